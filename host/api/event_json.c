@@ -1,6 +1,7 @@
 /* Events as JSON Lines. Scripts depend on these names: add fields, but never change one. */
 #include "api/event_json.h"
 
+#include "api/compare_json.h"
 #include "api/handles.h"
 #include "api/mlp_json.h"
 #include "api/model_event.h"
@@ -26,6 +27,14 @@ void json_device_member(JsonWriter *json, const offload_device_info *device)
     json_open(json_key(json, "device"), '{');
     write_device_fields(json, device);
     json_close(json, '}');
+}
+
+void json_shape_member(JsonWriter *json, int rank, const int64_t *shape)
+{
+    json_open(json_key(json, "shape"), '[');
+    for (int axis = 0; axis < rank; axis++)
+        json_put_integer(json, shape[axis]);
+    json_close(json, ']');
 }
 
 static void write_element(JsonWriter *json, DType dtype, const void *element)
@@ -125,10 +134,7 @@ static void write_round(JsonWriter *json, const offload_event *event)
     const offload_counters *counters = round->counters;
     json_put_integer(json_key(json, "round"), round->round);
     json_device_member(json, event->device);
-    json_open(json_key(json, "shape"), '[');
-    for (int axis = 0; axis < round->rank; axis++)
-        json_put_integer(json, round->shape[axis]);
-    json_close(json, ']');
+    json_shape_member(json, round->rank, round->shape);
     json_put_integer(json_key(json, "matrices"), round->matrices);
     if (round->resumed_matrices)
         json_put_integer(json_key(json, "resumed_matrices"), round->resumed_matrices);
@@ -250,6 +256,9 @@ static const struct {
     [OFFLOAD_EVENT_ROW] = {"row", json_row_fields},
     [OFFLOAD_EVENT_SWEEP] = {"sweep", json_sweep_fields},
     [OFFLOAD_EVENT_SELFTEST] = {"selftest", write_finding},
+    [OFFLOAD_EVENT_LATENCY] = {"latency", json_latency_fields},
+    [OFFLOAD_EVENT_CROSSOVER] = {"crossover", json_crossover_fields},
+    [OFFLOAD_EVENT_VERDICT] = {"verdict", json_verdict_fields},
 };
 
 static bool is_complete(const offload_event *event)
@@ -271,6 +280,9 @@ static bool is_complete(const offload_event *event)
     case OFFLOAD_EVENT_ROW: return event->row;
     case OFFLOAD_EVENT_SWEEP: return event->sweep && event->sweep->rows;
     case OFFLOAD_EVENT_SELFTEST: return event->finding;
+    case OFFLOAD_EVENT_LATENCY: return event->latency && event->device;
+    case OFFLOAD_EVENT_CROSSOVER: return event->crossover;
+    case OFFLOAD_EVENT_VERDICT: return event->verdict;
     case OFFLOAD_EVENT_PROGRESS: return true;
     }
     return false;

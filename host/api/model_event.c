@@ -1,5 +1,7 @@
 #include "api/model_event.h"
 
+#include "api/event_json.h"
+
 #include <string.h>
 
 Status send_model(JobRun *run, const Modelled *modelled, int rank, const int64_t *shape)
@@ -26,10 +28,9 @@ void json_model_fields(JsonWriter *json, const offload_event *event)
     const offload_model *model = event->model;
     json_put_string(json_key(json, "platform"), model->platform);
     json_put_string(json_key(json, "board"), model->board);
-    json_open(json_key(json, "shape"), '[');
-    for (int axis = 0; axis < model->rank; axis++)
-        json_put_integer(json, model->shape[axis]);
-    json_close(json, ']');
+    json_shape_member(json, model->rank, model->shape);
+    if (event->size)
+        json_put_integer(json_key(json, "size"), event->size->number);
     json_put_real(json_key(json, "modelled_us"), model->modelled_us);
     json_put_string(json_key(json, "bound"), model->bound);
     json_put_real(json_key(json, "launch_us"), model->launch_us);

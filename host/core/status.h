@@ -2,12 +2,13 @@
 #ifndef OFFLOAD_CORE_STATUS_H
 #define OFFLOAD_CORE_STATUS_H
 
-/* The first three are the command's exit statuses. */
+/* The first four are the command's exit statuses. */
 typedef enum {
     STATUS_OK = 0,
-    STATUS_FAILED = 1,  /* the run failed: device, disk, memory */
-    STATUS_INVALID = 2, /* the command, job or input is wrong */
-    STATUS_STOPPED = 4, /* the caller asked to stop */
+    STATUS_FAILED = 1,    /* the run failed: device, disk, memory */
+    STATUS_INVALID = 2,   /* the command, job or input is wrong */
+    STATUS_DISAGREED = 3, /* compared devices gave different results */
+    STATUS_STOPPED = 4,   /* the caller asked to stop */
 } Status;
 
 typedef struct {

@@ -24,9 +24,10 @@ OFFLOAD_API const char *offload_version(void);
 
 typedef enum offload_status {
     OFFLOAD_OK = 0,
-    OFFLOAD_FAILED = 1,  /* the run failed: device, disk, memory */
-    OFFLOAD_INVALID = 2, /* an argument, the job or an input is wrong */
-    OFFLOAD_STOPPED = 4  /* the caller asked to stop */
+    OFFLOAD_FAILED = 1,    /* the run failed: device, disk, memory */
+    OFFLOAD_INVALID = 2,   /* an argument, the job or an input is wrong */
+    OFFLOAD_DISAGREED = 3, /* a comparison ran, and the devices' results differ */
+    OFFLOAD_STOPPED = 4    /* the caller asked to stop */
 } offload_status;
 
 typedef struct offload_error {
@@ -411,6 +412,52 @@ typedef struct offload_finding {
     const char *line;    /* all of this for people, without a newline */
 } offload_finding;
 
+/* One size of a comparison: a round, a product, a training step, or one of them in a sweep. */
+typedef struct offload_size {
+    int64_t number;    /* from 1, in the order measured */
+    const char *label; /* "512 x 512", with a sweep's settings */
+    int64_t round;     /* 0 unless it is one */
+    int rank;          /* with `shape`: the largest input's; m, n, k; or the batch and the layers */
+    int64_t shape[OFFLOAD_MAX_RANK];
+    double work;      /* of one sample */
+    const char *unit; /* of work: "bytes" of inputs, or "flop" */
+} offload_size;
+
+/* One device at one size. A sample goes from inputs in host memory to results in host memory. */
+typedef struct offload_latency {
+    const offload_size *size;
+    int64_t runs;
+    const double *samples_us; /* each run's time, in the order taken */
+    double p50_us, p99_us;
+    double spread;     /* the interquartile range over the median; NaN of one run */
+    double throughput; /* the size's work per second, at p50 */
+    double setup_us;   /* compiling and allocating, once; it is in no sample */
+    /* Medians, by the device's clock. They may overlap, and so exceed p50_us together. */
+    double transfer_us, kernel_us;
+    uint64_t bytes_to_device, bytes_from_device; /* in one sample */
+    bool resident;                               /* the inputs stayed on the device */
+    double max_error, tolerance;                 /* the error is infinite for a NaN on one side */
+    bool agrees;
+    const char *reference;    /* the id of the device whose results it was held against */
+    const char *worst_result; /* the name of the one with max_error; NULL if they are equal */
+    int place;                /* among the hardware at this size, from 1; 0 if emulated */
+} offload_latency;
+
+/* A device is faster than another at a size and at all larger ones, but not at the one before.
+ * Only hardware has these. */
+typedef struct offload_crossover {
+    const char *device, *overtaken; /* ids */
+    const offload_size *size;
+} offload_crossover;
+
+/* What a comparison comes to, at the largest size that its hardware ran. */
+typedef struct offload_verdict {
+    const char *fastest;    /* a device's id; NULL if no hardware ran */
+    const char *bottleneck; /* "launch", "transfer", "kernel" or "host"; NULL if no hardware ran */
+    const char *sentence;   /* for people: the bottleneck, and what would help */
+    bool agrees;            /* every device did, at every size */
+} offload_verdict;
+
 /* Later versions add kinds: ignore those that you do not know. */
 typedef enum offload_event_kind {
     OFFLOAD_EVENT_START,    /* the job has passed its checks */
@@ -429,7 +476,10 @@ typedef enum offload_event_kind {
     OFFLOAD_EVENT_ROW,   /* a run of a sweep has ended, well or badly */
     OFFLOAD_EVENT_SWEEP, /* all of them have */
     OFFLOAD_EVENT_MODEL, /* after a round, gemm or epoch event of an emulated fpga */
-    OFFLOAD_EVENT_SELFTEST
+    OFFLOAD_EVENT_SELFTEST,
+    OFFLOAD_EVENT_LATENCY,   /* of a comparison, in order of size and device */
+    OFFLOAD_EVENT_CROSSOVER, /* after all latencies */
+    OFFLOAD_EVENT_VERDICT    /* after the crossovers */
 } offload_event_kind;
 
 /* Of the members after `device`, only the one for the event's kind is set; but in a sweep, a run's
@@ -453,6 +503,10 @@ typedef struct offload_event {
     const offload_sweep *sweep;
     const offload_model *model;
     const offload_finding *finding;
+    const offload_latency *latency;
+    const offload_crossover *crossover;
+    const offload_verdict *verdict;
+    const offload_size *size; /* with a comparison's `model` */
 } offload_event;
 
 /* Takes the next piece of some text. Returns false if it could not. */
