@@ -1,0 +1,73 @@
+#include "measure/cost.h"
+
+#include <math.h>
+
+/* The share of a device's memory that inputs may keep. */
+#define HOLDING_SHARE 0.75
+
+/* Two things that run side by side take longer than either, and most where they are alike. */
+static double overlapped(double a, double b)
+{
+    return cbrt(a * a * a + b * b * b);
+}
+
+static double arithmetic_seconds(const Rates *rates, const Work *work)
+{
+    return work->generated_bytes / rates->generate_rate +
+           work->float32_primitives / rates->float32_rate +
+           work->float64_primitives / rates->float64_rate + work->multiply_adds / rates->gemm_rate;
+}
+
+/* The same threads read and compute. Mapping a file costs what reading it takes beyond memory. */
+static Cost predict_on_host(const Rates *rates, Cost cost, const Work *work)
+{
+    cost.reading = work->read_bytes * fmax(1 / rates->read_rate - 1 / rates->memory_rate, 0);
+    cost.seconds = cost.latency + overlapped(cost.reading + cost.kernel, cost.saving);
+    return cost;
+}
+
+Cost cost_predict(const Rates *rates, const Work *work)
+{
+    if (work->needs_float64 && !rates->has_float64)
+        return (Cost){.seconds = INFINITY, .kernel = INFINITY};
+    Cost cost = {.kernel = overlapped(arithmetic_seconds(rates, work),
+                                      work->kernel_bytes / rates->memory_rate),
+                 .saving = work->saved_bytes / rates->save_rate,
+                 .latency = work->waits * rates->launch_seconds +
+                            fmax(work->launches - work->waits, 0) * rates->queued_seconds};
+    if (rates->memory_bytes == 0)
+        return predict_on_host(rates, cost, work);
+
+    const bool holds = work->held_bytes <= HOLDING_SHARE * rates->memory_bytes;
+    cost.bytes_to_device = holds ? work->stored_bytes : work->read_bytes;
+    cost.bytes_from_device = work->result_bytes;
+    cost.reading = cost.bytes_to_device / rates->read_rate;
+    cost.transfer =
+        cost.bytes_to_device / rates->upload_rate + cost.bytes_from_device / rates->download_rate;
+    cost.seconds = cost.latency + overlapped(overlapped(cost.reading, cost.saving),
+                                             overlapped(cost.transfer, cost.kernel));
+    return cost;
+}
+
+void cost_add(Cost *total, const Cost *part)
+{
+    total->seconds += part->seconds;
+    total->reading += part->reading;
+    total->transfer += part->transfer;
+    total->kernel += part->kernel;
+    total->saving += part->saving;
+    total->latency += part->latency;
+    total->bytes_to_device += part->bytes_to_device;
+    total->bytes_from_device += part->bytes_from_device;
+}
+
+const char *cost_bound(const Cost *cost)
+{
+    static const char *const names[] = {"kernel", "reading", "transfer", "saving", "latency"};
+    const double parts[] = {cost->kernel, cost->reading, cost->transfer, cost->saving,
+                            cost->latency};
+    size_t largest = 0;
+    for (size_t i = 1; i < COUNT_OF(parts); i++)
+        largest = parts[i] > parts[largest] ? i : largest;
+    return names[largest];
+}

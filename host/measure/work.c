@@ -1,0 +1,169 @@
+#include "measure/work.h"
+
+#include "stream/run.h"
+
+#include <math.h>
+
+/* In additions. */
+enum { DIVIDE_COST = 8, ACTIVATION_COST = 4, ADAM_COST = 30, SGD_COST = 4 };
+#define BYTES_PER_LAUNCH (16.0 * MIB)
+#define STEPS_PER_WAIT 32.0
+#define INFERENCE_BATCH 1024.0
+
+void work_add(Work *total, const Work *part, double times)
+{
+    total->passes = part->passes > total->passes ? part->passes : total->passes;
+    total->held_bytes = fmax(total->held_bytes, part->held_bytes);
+    total->stored_bytes += times * part->stored_bytes;
+    total->read_bytes += times * part->read_bytes;
+    total->generated_bytes += times * part->generated_bytes;
+    total->result_bytes += times * part->result_bytes;
+    total->saved_bytes += times * part->saved_bytes;
+    total->kernel_bytes += times * part->kernel_bytes;
+    total->float32_primitives += times * part->float32_primitives;
+    total->float64_primitives += times * part->float64_primitives;
+    total->multiply_adds += times * part->multiply_adds;
+    total->waits += times * part->waits;
+    total->launches += times * part->launches;
+    total->needs_float64 |= part->needs_float64;
+}
+
+static void add_program(Work *work, const Program *program, double elements)
+{
+    for (uint64_t i = 0; i < program->instruction_count; i++) {
+        const Instruction *step = &program->instructions[i];
+        const bool is_free = step->op <= OP_PARAMETER || step->op == OP_BITCAST;
+        const double cost = step->op == OP_DIVIDE || step->op == OP_SQRT ? DIVIDE_COST : !is_free;
+        *(type_size(step->type) == 8 ? &work->float64_primitives : &work->float32_primitives) +=
+            cost * elements;
+        if (step->op == OP_RARE_BLOCK)
+            i = step->immediate;
+    }
+    work->needs_float64 |= program_uses_type(program, TYPE_F64);
+}
+
+static bool was_read_before(const Plan *plan, const Pass *pass, const Port *port)
+{
+    for (const Pass *earlier = plan->passes.items; earlier < pass; earlier++) {
+        for (size_t i = 0; i < earlier->ports.count; i++) {
+            if (ports_read_the_same(&earlier->ports.items[i], port) &&
+                layout_equal(&earlier->layout, &pass->layout))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Returns the bytes that the port takes in the device's memory. */
+static double add_port(Work *work, const Plan *plan, const Pass *pass, const Port *port)
+{
+    const Layout *layout = &pass->layout;
+    const double size = (double)operand_element_size(&port->type);
+    if (port->type.role == ROLE_REDUCTION) {
+        const double down = (double)layout_tiles_down(layout);
+        const double across = (double)layout_tiles_across(layout);
+        const double values[] = {[SCOPE_TILE] = down * across,
+                                 [SCOPE_ROW] = (double)layout->rows * across,
+                                 [SCOPE_COLUMN] = down * (double)layout->columns,
+                                 [SCOPE_BINS] = down * across * port->type.bins};
+        work->result_bytes += size * values[port->type.scope];
+        return size * values[port->type.scope];
+    }
+    if (port->type.role == ROLE_RANDOM) {
+        work->generated_bytes += size * (double)shape_size(&layout->shape);
+        return 0;
+    }
+    const double bytes = size * (double)shape_size(&port->shape);
+    if (port_is_written(port)) {
+        work->result_bytes += bytes;
+    } else {
+        work->read_bytes += bytes;
+        work->stored_bytes += was_read_before(plan, pass, port) ? 0 : bytes;
+    }
+    return bytes;
+}
+
+Work work_of_computation(const Computation *computation, uint64_t saved_bytes)
+{
+    const Plan *plan = &computation->plan;
+    Work work = {.passes = computation_passes(computation), .saved_bytes = (double)saved_bytes};
+    const double share_of_batch = 1 / (double)computation_batch_limit(computation);
+    for (const Pass *pass = plan->passes.items; pass < plan->passes.items + plan->passes.count;
+         pass++) {
+        if (pass_is_empty(pass))
+            continue;
+        const Layout *layout = &pass->layout;
+        double bytes = 0;
+        for (size_t i = 0; i < pass->ports.count; i++)
+            bytes += add_port(&work, plan, pass, &pass->ports.items[i]);
+        for (size_t i = 0; i < pass->stages.count; i++) {
+            const Stage *stage = &pass->stages.items[i];
+            const double visited = fmin(1, (double)stage->row_limit / layout->tile_rows) *
+                                   fmin(1, (double)stage->column_limit / layout->tile_columns);
+            add_program(&work, &plan->programs.items[stage->program],
+                        visited * (double)shape_size(&layout->shape));
+        }
+        work.kernel_bytes += bytes;
+        work.waits += share_of_batch;
+        work.launches += (double)pass->stages.count * fmax(1, ceil(bytes / BYTES_PER_LAUNCH));
+    }
+    work.held_bytes = work.stored_bytes;
+    return work;
+}
+
+Work work_of_product(const GemmForm *form)
+{
+    const double m = (double)form->m, n = (double)form->n, k = (double)form->k;
+    const double operands = (m * k + k * n) * (double)precision_size(form->precision);
+    const double result = m * n * sizeof(float);
+    return (Work){.passes = 1,
+                  .held_bytes = operands + result,
+                  .stored_bytes = operands,
+                  .read_bytes = operands,
+                  .result_bytes = result,
+                  .kernel_bytes = operands + result,
+                  .multiply_adds = m * n * k,
+                  .waits = 1,
+                  .launches = 1};
+}
+
+static Work work_of_forward(const Network *network, double samples, double batches)
+{
+    const double inputs = samples * (double)network->widths[0] * sizeof(float);
+    const double weights = (double)network_parameter_count(network);
+    Work work = {.passes = 1,
+                 .held_bytes = inputs,
+                 .stored_bytes = inputs,
+                 .read_bytes = inputs,
+                 .kernel_bytes = inputs + batches * weights * sizeof(float),
+                 .multiply_adds = samples * weights,
+                 .launches = batches * (double)(network->layer_count + 1)};
+    for (size_t i = 1; i <= network->layer_count; i++)
+        work.float32_primitives += samples * (double)network->widths[i] * ACTIVATION_COST;
+    return work;
+}
+
+Work work_of_epoch(const Network *network, const TrainingSettings *settings, uint64_t samples)
+{
+    const double steps = (double)divide_up(samples, max_u64(settings->batch, 1));
+    const double weights = (double)network_parameter_count(network);
+    const int moments = optimizer_moments(&settings->optimizer);
+    Work work = work_of_forward(network, (double)samples, steps);
+    /* The first layer passes no gradient back. */
+    work.multiply_adds =
+        3 * work.multiply_adds - (double)samples * (double)network_offset(network, 1);
+    work.float32_primitives += steps * weights * (moments == 2 ? ADAM_COST : SGD_COST);
+    work.kernel_bytes += steps * weights * sizeof(float) * (1 + moments);
+    work.launches += steps * (4 * (double)network->layer_count + 2);
+    work.waits = ceil(steps / STEPS_PER_WAIT);
+    return work;
+}
+
+Work work_of_inference(const Network *network, uint64_t samples)
+{
+    const double batches = ceil((double)samples / INFERENCE_BATCH);
+    Work work = work_of_forward(network, (double)samples, batches);
+    work.result_bytes = (double)samples * (double)network_outputs(network) * sizeof(float);
+    work.waits = batches;
+    return work;
+}

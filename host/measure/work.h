@@ -1,0 +1,40 @@
+/* What a job asks of any device, counted before it runs. */
+#ifndef OFFLOAD_MEASURE_WORK_H
+#define OFFLOAD_MEASURE_WORK_H
+
+#include "gemm/problem.h"
+#include "mlp/trainer.h"
+#include "stream/executor.h"
+
+/* Nothing when zeroed. Doubles, since a job may describe more than 2^64. */
+typedef struct {
+    /* These two are of the largest part, not sums. */
+    int passes;
+    double held_bytes; /* a device with this much memory is sent each input only once */
+
+    double stored_bytes; /* of the inputs in files or the host's memory, each counted once */
+    double read_bytes;   /* the same, counted in every pass that reads them */
+    double generated_bytes;
+    double result_bytes; /* that come back to the host */
+    double saved_bytes;  /* of those, what is written to files */
+    double kernel_bytes; /* that kernels read and write in the device's memory */
+    double float32_primitives, float64_primitives;
+    double multiply_adds; /* of matrix products */
+    double waits;         /* times that the host needs a result before it goes on */
+    double launches;
+    bool needs_float64;
+} Work;
+
+/* Adds `part`, so many times over. */
+void work_add(Work *total, const Work *part, double times);
+
+/* One matrix. `saved_bytes` is the size of its files. The computation may be any device's. */
+Work work_of_computation(const Computation *computation, uint64_t saved_bytes);
+/* One run, from operands in the host's memory. */
+Work work_of_product(const GemmForm *form);
+/* One epoch. The samples count as stored bytes: a device that holds them reads them only once. */
+Work work_of_epoch(const Network *network, const TrainingSettings *settings, uint64_t samples);
+/* Testing or predicting. */
+Work work_of_inference(const Network *network, uint64_t samples);
+
+#endif
