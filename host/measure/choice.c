@@ -1,0 +1,150 @@
+#include "measure/choice.h"
+
+#include <math.h>
+
+/* Devices differ in their last bits, so a change has to be worth something: a round must get this
+ * much faster, and a set-up must save this share of all that is left. Together they lose under 10%.
+ */
+#define ROUND_MARGIN 0.03
+#define SETUP_MARGIN 0.05
+/* No driver starts and opens a device in less. */
+#define LEAST_SETUP_SECONDS 0.25
+/* The model counts as a measurement of this length, so that a slow first launch is not believed. */
+#define TRUSTED_SECONDS 0.05
+#define FADING_SECONDS 10.0
+
+void correction_add(Correction *correction, double predicted, double measured)
+{
+    const double kept = exp(-measured / FADING_SECONDS);
+    correction->predicted = correction->predicted * kept + predicted;
+    correction->measured = correction->measured * kept + measured;
+}
+
+double correction_factor(const Correction *correction)
+{
+    /* The model's weight lessens as the measured time grows, however little it predicted. */
+    const double trusted = TRUSTED_SECONDS / (1 + correction->measured / TRUSTED_SECONDS);
+    return (correction->measured + trusted) / (correction->predicted + trusted);
+}
+
+bool could_repay_a_device(double cpu_seconds)
+{
+    return cpu_seconds > LEAST_SETUP_SECONDS;
+}
+
+static double round_seconds(const Outlook *outlook, size_t index, size_t stretch)
+{
+    const Contender *contender = &outlook->contenders[index];
+    return contender->ruled_out
+               ? INFINITY
+               : contender->seconds[stretch] * correction_factor(&contender->correction);
+}
+
+static double next_seconds(const Outlook *outlook, size_t index)
+{
+    return round_seconds(outlook, index, outlook->next_stretch);
+}
+
+static bool is_ready(const Outlook *outlook, size_t index)
+{
+    return index == outlook->current || outlook->contenders[index].setup_seconds <= 0;
+}
+
+/* Of those that are ready, and `also`. */
+static size_t fastest_for(const Outlook *outlook, size_t stretch, size_t also)
+{
+    size_t best = also;
+    for (size_t i = 0; i < outlook->contender_count; i++) {
+        if (is_ready(outlook, i) &&
+            round_seconds(outlook, i, stretch) < round_seconds(outlook, best, stretch))
+            best = i;
+    }
+    return best;
+}
+
+static double seconds_left(const Outlook *outlook, size_t also)
+{
+    double seconds = 0;
+    for (size_t i = outlook->next_stretch; i < outlook->stretch_count; i++)
+        seconds +=
+            (double)outlook->rounds[i] * round_seconds(outlook, fastest_for(outlook, i, also), i);
+    return seconds;
+}
+
+static size_t fastest_other(const Outlook *outlook, size_t chosen)
+{
+    size_t best = chosen;
+    for (size_t i = 0; i < outlook->contender_count; i++) {
+        if (i != chosen && !outlook->contenders[i].ruled_out &&
+            (best == chosen || next_seconds(outlook, i) < next_seconds(outlook, best)))
+            best = i;
+    }
+    return best;
+}
+
+/* Finds the one set-up that shortens the rest most. Returns whether it does by enough. */
+static bool weigh_setups(const Outlook *outlook, Choice *choice)
+{
+    const double without = seconds_left(outlook, outlook->current);
+    double best_gain = -INFINITY;
+    for (size_t i = 0; i < outlook->contender_count; i++) {
+        if (is_ready(outlook, i) || outlook->contenders[i].ruled_out)
+            continue;
+        const double saved = without - seconds_left(outlook, i);
+        const double gain = saved - outlook->contenders[i].setup_seconds;
+        if (gain > best_gain) {
+            best_gain = gain;
+            *choice = (Choice){.weighed = true, .newcomer = i, .saved_seconds = saved};
+        }
+    }
+    return best_gain > SETUP_MARGIN * without;
+}
+
+Choice choose_device(const Outlook *outlook)
+{
+    const size_t next = outlook->next_stretch, current = outlook->current;
+    Choice choice = {0};
+    size_t best = fastest_for(outlook, next, current);
+    /* A set-up waits for the first round that gains by it, by when more has been measured. */
+    const bool faster_exists =
+        next_seconds(outlook, fastest_other(outlook, best)) < next_seconds(outlook, best);
+    if (faster_exists && weigh_setups(outlook, &choice))
+        best = fastest_for(outlook, next, choice.newcomer);
+    const bool clear =
+        next_seconds(outlook, best) < (1 - ROUND_MARGIN) * next_seconds(outlook, current);
+    choice.chosen = clear ? best : current;
+    choice.rival = fastest_other(outlook, choice.chosen);
+    return choice;
+}
+
+static void append_seconds(Text *text, double seconds)
+{
+    if (seconds >= 0.9995)
+        text_printf(text, "%.*f s", seconds < 10, seconds);
+    else if (seconds >= 0.9995e-3)
+        text_printf(text, "%.3g ms", seconds * 1e3);
+    else
+        text_printf(text, "%.3g us", seconds * 1e6);
+}
+
+void choice_append_reason(const Outlook *outlook, const Choice *choice, Text *reason)
+{
+    const Contender *contenders = outlook->contenders;
+    if (choice->rival == choice->chosen) {
+        text_append(reason, "no other hardware here can run the job");
+        return;
+    }
+    text_append(reason, "predicted ");
+    append_seconds(reason, next_seconds(outlook, choice->chosen));
+    text_printf(reason, " on %s, ", contenders[choice->chosen].id);
+    append_seconds(reason, next_seconds(outlook, choice->rival));
+    text_printf(reason, " on %s", contenders[choice->rival].id);
+    if (!choice->weighed)
+        return;
+    text_printf(reason, "; %s takes ", contenders[choice->newcomer].id);
+    append_seconds(reason, contenders[choice->newcomer].setup_seconds);
+    text_printf(reason, " to set up, and %s ",
+                choice->newcomer == choice->chosen ? "saves" : "would save");
+    append_seconds(reason, choice->saved_seconds);
+    text_append(reason, " in all");
+}
