@@ -1,9 +1,7 @@
 /* The contract of backend/backend.h, which every back end keeps.
- *
- *     test_backends [--small] [DEVICE]...
- *
- * The default devices are cpu, gpu:emu and fpga:emu. --small is for simulators such as Oclgrind. */
+ * conformance/each_device.h has its command line. */
 #include "backend/registry.h"
+#include "conformance/each_device.h"
 #include "conformance/interpreter.h"
 #include "conformance/trial.h"
 #include "formula/builder.h"
@@ -356,7 +354,6 @@ static int run_suite(void)
 
 static bool device_conforms(const char *name, Pool *pool)
 {
-    printf("== %s\n", name);
     device = NULL;
     Module *module = NULL;
     const bool ready = device_open(name, &(DeviceOptions){.pool = pool}, &device) == STATUS_OK &&
@@ -375,16 +372,5 @@ static bool device_conforms(const char *name, Pool *pool)
 
 int main(int count, char **arguments)
 {
-    static const char *const defaults[] = {"cpu", "gpu:emu", "fpga:emu"};
-    small = count > 1 && strcmp(arguments[1], "--small") == 0;
-    const int first = small ? 2 : 1;
-    Pool *pool;
-    require_memory(pool_create(2, &pool) == STATUS_OK);
-    bool passed = true;
-    for (int i = first; i < count; i++)
-        passed &= device_conforms(arguments[i], pool);
-    for (size_t i = 0; first == count && i < COUNT_OF(defaults); i++)
-        passed &= device_conforms(defaults[i], pool);
-    pool_destroy(pool);
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return check_each_device(count, arguments, &small, device_conforms);
 }

@@ -1,10 +1,8 @@
 /* The contract of backend/gemm.h, which every back end keeps.
- *
- *     test_gemm [--small] [DEVICE]...
- *
- * The default devices are cpu, gpu:emu and fpga:emu. --small is for simulators such as Oclgrind. */
+ * conformance/each_device.h has its command line. */
 #include "backend/cpu/cpu.h"
 #include "backend/registry.h"
+#include "conformance/each_device.h"
 #include "conformance/products.h"
 #include "conformance/samples.h"
 #include "formula/builder.h"
@@ -548,7 +546,6 @@ static void threads_change_no_bit(void)
 
 static bool device_conforms(const char *name, Pool *pool)
 {
-    printf("== %s\n", name);
     if (device_open(name, &(DeviceOptions){.pool = pool}, &device) != STATUS_OK) {
         printf("%s\n", error_last()->message);
         return false;
@@ -570,16 +567,5 @@ static bool device_conforms(const char *name, Pool *pool)
 
 int main(int count, char **arguments)
 {
-    static const char *const defaults[] = {"cpu", "gpu:emu", "fpga:emu"};
-    small = count > 1 && strcmp(arguments[1], "--small") == 0;
-    const int first = small ? 2 : 1;
-    Pool *pool;
-    require_memory(pool_create(2, &pool) == STATUS_OK);
-    bool passed = true;
-    for (int i = first; i < count; i++)
-        passed &= device_conforms(arguments[i], pool);
-    for (size_t i = 0; first == count && i < COUNT_OF(defaults); i++)
-        passed &= device_conforms(defaults[i], pool);
-    pool_destroy(pool);
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return check_each_device(count, arguments, &small, device_conforms);
 }
