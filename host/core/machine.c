@@ -9,6 +9,8 @@
 
 #if defined __x86_64__
 #include <cpuid.h>
+#elif defined __aarch64__
+#include <sys/auxv.h>
 #endif
 
 enum { LINE_LENGTH = 1024 };
@@ -134,13 +136,36 @@ static Simd best_simd(void)
 #endif
 }
 
+static bool is_capped_at(const char *name)
+{
+    const char *cap = getenv("OFFLOAD_SIMD");
+    return cap && strcmp(cap, name) == 0;
+}
+
 Simd machine_simd(void)
 {
     const Simd best = best_simd();
-    const char *cap = getenv("OFFLOAD_SIMD");
-    if (cap && strcmp(cap, "baseline") == 0)
+    if (is_capped_at("baseline"))
         return SIMD_BASELINE;
-    return cap && strcmp(cap, "avx2") == 0 && best == SIMD_AVX512 ? SIMD_AVX2 : best;
+    return is_capped_at("avx2") && best == SIMD_AVX512 ? SIMD_AVX2 : best;
+}
+
+bool machine_multiplies_bf16(void)
+{
+    if (is_capped_at("avx512") || is_capped_at("neon"))
+        return false;
+#if defined __x86_64__
+    enum { AVX512_BF16 = 1 << 5 };
+    unsigned features, other[3];
+    return machine_simd() == SIMD_AVX512 &&
+           __get_cpuid_count(7, 1, &features, other, other + 1, other + 2) &&
+           features & AVX512_BF16;
+#elif defined __aarch64__
+    enum { CAPABILITY_BF16 = 1 << 14 };
+    return machine_simd() == SIMD_NEON && getauxval(AT_HWCAP2) & CAPABILITY_BF16;
+#else
+    return false;
+#endif
 }
 
 const char *simd_name(Simd simd)

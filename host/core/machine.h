@@ -18,6 +18,8 @@ typedef enum { SIMD_BASELINE, SIMD_AVX2, SIMD_AVX512, SIMD_NEON } Simd;
 
 /* The best that the processor has. OFFLOAD_SIMD=baseline or avx2 holds it to a lower one. */
 Simd machine_simd(void);
+/* Whether that set comes with its bf16 instructions. OFFLOAD_SIMD=avx512 or neon masks them. */
+bool machine_multiplies_bf16(void);
 const char *simd_name(Simd simd);
 void machine_processor_name(char *name, size_t size);
 

@@ -2,36 +2,19 @@
 
 #include "core/machine.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-#if defined __x86_64__
-#include <cpuid.h>
-#elif defined __aarch64__
-#include <sys/auxv.h>
-#endif
 
 #define USUAL_CACHE_BYTES (512 * KIB)
 
-static const TileKernels *find_bf16_kernels(Simd simd)
+static const TileKernels *find_bf16_kernels(void)
 {
-    const char *cap = getenv("OFFLOAD_SIMD");
-    if (cap && (strcmp(cap, "avx512") == 0 || strcmp(cap, "neon") == 0))
-        return NULL;
 #if defined __x86_64__ && GEMM_HAS_BF16_KERNELS
-    enum { AVX512_BF16 = 1 << 5 };
-    unsigned features, other[3];
-    if (simd == SIMD_AVX512 && __get_cpuid_count(7, 1, &features, other, other + 1, other + 2) &&
-        features & AVX512_BF16)
-        return &avx512_bf16_tiles;
+    return machine_multiplies_bf16() ? &avx512_bf16_tiles : NULL;
 #elif defined __aarch64__ && GEMM_HAS_BF16_KERNELS
-    enum { CAPABILITY_BF16 = 1 << 14 };
-    if (simd == SIMD_NEON && getauxval(AT_HWCAP2) & CAPABILITY_BF16)
-        return &neon_bf16_tiles;
-#endif
-    (void)simd;
+    return machine_multiplies_bf16() ? &neon_bf16_tiles : NULL;
+#else
     return NULL;
+#endif
 }
 
 static Tier tier_for(Simd simd)
@@ -60,7 +43,7 @@ Tier tier_find(void)
 {
     const Simd simd = machine_simd();
     Tier tier = tier_for(simd);
-    tier.bf16 = find_bf16_kernels(simd);
+    tier.bf16 = find_bf16_kernels();
 #ifdef _SC_LEVEL2_CACHE_SIZE
     tier.cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
 #endif
