@@ -1,5 +1,6 @@
 #include "api/handles.h"
 
+#include "backend/hardware.h"
 #include "backend/registry.h"
 #include "core/machine.h"
 #include "rounds/programs.h"
@@ -26,6 +27,15 @@ offload_device_info public_device_info(const DeviceInfo *info, const char *block
                                  .reason = info->available ? NULL : info->reason,
                                  .block_count = (size_t)info->blocks.count,
                                  .blocks = blocks};
+}
+
+offload_device_info kept_device_info(const KeptDevice *device)
+{
+    return (offload_device_info){.id = device->id,
+                                 .kind = device->kind,
+                                 .name = device->name,
+                                 .emulated = device->emulated,
+                                 .available = true};
 }
 
 static Status find_programs(const void *rounds, TileLimits tiles, ProgramSet *programs)
@@ -114,6 +124,7 @@ const char *offload_device_notice(const offload_device *device)
 static Status fill_list(offload_device_list *list)
 {
     TRY(device_list(&list->devices));
+    hardware_remember(&list->devices);
     list->entries = calloc(list->devices.count + 1, sizeof *list->entries);
     if (!list->entries)
         return FAIL_NO_MEMORY();

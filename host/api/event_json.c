@@ -90,11 +90,18 @@ void json_value(JsonWriter *json, const offload_value *value)
     write_array(json, &walk, 0);
 }
 
+static void write_choice(JsonWriter *json, const offload_event *event)
+{
+    json_device_member(json, event->device);
+    if (event->reason)
+        json_put_string(json_key(json, "reason"), event->reason);
+}
+
 static void write_start(JsonWriter *json, const offload_event *event)
 {
     json_put_integer(json_key(json, "format"), JSON_FORMAT);
     json_put_string(json_key(json, "version"), offload_version());
-    json_device_member(json, event->device);
+    write_choice(json, event);
     if (event->row)
         json_run_members(json, event->row);
 }
@@ -133,7 +140,7 @@ static void write_round(JsonWriter *json, const offload_event *event)
     const offload_round *round = event->round;
     const offload_counters *counters = round->counters;
     json_put_integer(json_key(json, "round"), round->round);
-    json_device_member(json, event->device);
+    write_choice(json, event);
     json_shape_member(json, round->rank, round->shape);
     json_put_integer(json_key(json, "matrices"), round->matrices);
     if (round->resumed_matrices)

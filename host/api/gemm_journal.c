@@ -132,8 +132,9 @@ Status gemm_journal_finish(JobRun *run, Journal *journal, const ProductReport *r
     const Status status = output_folder_sync(run->folder, &names, poll);
     text_free(&names);
     TRY(status);
+    const KeptDevice device = KEEP_DEVICE(&run->device->info);
     journal_begin(journal, PRODUCT_RECORD);
-    journal_put_device(journal, &run->device->info);
+    journal_put_device(journal, &device);
     journal_put_text(journal, report->block);
     journal_put_real(journal, report->product.padding);
     journal_put_number(journal, report->product.native);

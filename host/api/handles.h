@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_API_HANDLES_H
 #define OFFLOAD_API_HANDLES_H
 
+#include "io/kept_device.h"
 #include "offload.h"
 #include "rounds/settings.h"
 #include "stream/executor.h"
@@ -45,8 +46,9 @@ static inline offload_status public_status(Status status)
 
 /* The error borrows from `error`. */
 offload_error public_error(const Error *error);
-/* It borrows from both. */
+/* These borrow from their arguments. */
 offload_device_info public_device_info(const DeviceInfo *info, const char *blocks[MAX_BLOCKS]);
+offload_device_info kept_device_info(const KeptDevice *device);
 offload_array public_form(const NamedValue *value);
 offload_counters public_counters(const RunCounters *counters, int passes);
 

@@ -2,7 +2,6 @@
 
 #include "io/number_text.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -102,39 +101,4 @@ double record_real(Record *record)
     const double value = parse_double(field, &end);
     record->malformed |= end == field || *end;
     return value;
-}
-
-void journal_put_device(Journal *journal, const offload_device_info *device)
-{
-    journal_put_text(journal, device->id);
-    journal_put_text(journal, device->kind);
-    journal_put_text(journal, device->name);
-    journal_put_number(journal, device->emulated);
-}
-
-KeptDevice keep_device(const offload_device_info *device)
-{
-    KeptDevice kept = {.emulated = device->emulated};
-    snprintf(kept.id, sizeof kept.id, "%s", device->id);
-    snprintf(kept.kind, sizeof kept.kind, "%s", device->kind);
-    snprintf(kept.name, sizeof kept.name, "%s", device->name);
-    return kept;
-}
-
-KeptDevice record_device(Record *record)
-{
-    offload_device_info device = {.id = record_text(record)};
-    device.kind = record_text(record);
-    device.name = record_text(record);
-    device.emulated = record_number(record);
-    return keep_device(&device);
-}
-
-offload_device_info kept_device_info(const KeptDevice *device)
-{
-    return (offload_device_info){.id = device->id,
-                                 .kind = device->kind,
-                                 .name = device->name,
-                                 .emulated = device->emulated,
-                                 .available = true};
 }

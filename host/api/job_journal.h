@@ -3,7 +3,7 @@
 #define OFFLOAD_API_JOB_JOURNAL_H
 
 #include "api/job_run.h"
-#include "io/journal.h"
+#include "io/kept_device.h"
 
 #define OR_START_AGAIN "or leave out --resume to start again"
 
@@ -25,16 +25,5 @@ Status job_journal_begin(JobRun *run, const JournalIntent *intent, Journal *jour
 
 void journal_put_real(Journal *journal, double value);
 double record_real(Record *record);
-void journal_put_device(Journal *journal, const offload_device_info *device);
-
-/* A device's description that outlives it. It may be moved until it is described. */
-typedef struct {
-    char id[48], kind[8], name[160];
-    bool emulated;
-} KeptDevice;
-
-KeptDevice keep_device(const offload_device_info *device);
-KeptDevice record_device(Record *record);
-offload_device_info kept_device_info(const KeptDevice *device);
 
 #endif

@@ -2,6 +2,9 @@
 
 #include "api/event_json.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 enum { RECORD_FORMAT = 1 };
 
 void job_run_take_latencies(JobRun *run, const Latencies *latencies)
@@ -16,6 +19,8 @@ Status job_run_send(JobRun *run, offload_event event)
 {
     if (!event.device)
         event.device = offload_device_describe(run->device);
+    if ((event.start || event.round) && run->reason.length)
+        event.reason = text_string(&run->reason);
     if (run->listener && !run->listener(&event, run->context))
         return FAIL(STATUS_STOPPED, "the run was stopped by its caller");
     return STATUS_OK;
@@ -49,16 +54,49 @@ static Status between_chunks(void *context, double done)
     return run->between_chunks ? run->between_chunks(run->workload, done) : STATUS_OK;
 }
 
+static Status find_or_open(JobRun *run, const char *id, offload_device **device)
+{
+    for (size_t i = 0; i < run->devices.count; i++) {
+        *device = run->devices.items[i];
+        if (strcmp((*device)->info.id, id) == 0)
+            return STATUS_OK;
+    }
+    offload_options options = run->options;
+    options.no_emulation |= run->chooses;
+    TRY(device_handle_open(id, &options, between_chunks, run, device));
+    if (LIST_PUSH(run->devices, *device))
+        return STATUS_OK;
+    offload_device_close(*device);
+    return FAIL_NO_MEMORY();
+}
+
+Status job_run_use_device(JobRun *run, const char *id)
+{
+    offload_device *device;
+    TRY(find_or_open(run, id, &device));
+    if (run->device && run->device != device)
+        executor_rest(run->device->executor);
+    run->device = device;
+    return STATUS_OK;
+}
+
 Status job_run_open_device(JobRun *run)
 {
     if (run->only_checks)
         return FAIL(STATUS_STOPPED, "the settings are in order");
     const char *name = run->options.device ? run->options.device : run->settings.device;
-    const Status status =
-        device_handle_open(name ? name : "auto", &run->options, between_chunks, run, &run->device);
+    run->chooses = !name || strcmp(name, "auto") == 0;
+    const Status status = job_run_use_device(run, name ? name : "auto");
     if (status != STATUS_OK && name && !run->options.device)
         setting_locate(setting_member(run->job->root, "device"));
     return status;
+}
+
+void job_run_stay_for_stream(JobRun *run)
+{
+    if (run->chooses)
+        text_append(&run->reason, "a live stream is answered on the cpu");
+    run->chooses = false;
 }
 
 Status job_run_write_record(JobRun *run)
@@ -106,6 +144,9 @@ Status job_run_start(JobRun *run, offload_start start)
 void job_run_close(JobRun *run)
 {
     output_folder_close(run->folder);
-    offload_device_close(run->device);
+    for (size_t i = 0; i < run->devices.count; i++)
+        offload_device_close(run->devices.items[i]);
+    free((void *)run->devices.items);
+    text_free(&run->reason);
     text_free(&run->output_path);
 }

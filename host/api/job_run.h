@@ -37,8 +37,11 @@ typedef struct {
     void *workload;
     offload_totals totals;
 
-    offload_device *device; /* once job_run_open_device has succeeded */
-    OutputFolder *folder;   /* once job_run_open_folder has, if there is one */
+    LIST(offload_device *) devices; /* all that it has opened */
+    offload_device *device;         /* the one in use, once job_run_open_device has succeeded */
+    bool chooses;                   /* the device is auto, which starts as the cpu */
+    Text reason;                    /* why auto is on this one */
+    OutputFolder *folder;           /* once job_run_open_folder has, if there is one */
     bool started;
 } JobRun;
 
@@ -56,7 +59,13 @@ Status run_mlp(JobRun *run);
 /* For the totals of a live stream. */
 void job_run_take_latencies(JobRun *run, const Latencies *latencies);
 
+/* Opens the device that the options or the job name. */
 Status job_run_open_device(JobRun *run);
+/* Changes to the device with this id, and opens it if the run has not yet. The one that is left
+ * frees its buffers, so that they share one budget. A failure changes nothing. */
+Status job_run_use_device(JobRun *run, const char *id);
+/* Keeps auto on the cpu, where the size of the work is not known. */
+void job_run_stay_for_stream(JobRun *run);
 /* Creates and locks the output folder, if there is one. The workload then readies it. */
 Status job_run_open_folder(JobRun *run);
 /* Gives a failure that concerns the folder the place of the setting that named it. */

@@ -34,9 +34,8 @@ Status translator_send_matrix(Translator *to, const MatrixReport *report)
     }
     TRY(translate_files(to, report));
     offload_device_info earlier;
-    const char *blocks[MAX_BLOCKS];
     if (report->earlier_device)
-        earlier = public_device_info(report->earlier_device, blocks);
+        earlier = kept_device_info(report->earlier_device);
     const offload_result result = {.round = (int64_t)report->id.round,
                                    .matrix = (int64_t)report->id.matrix,
                                    .value_count = report->value_count,
@@ -73,7 +72,12 @@ Status translator_send_round(Translator *to, const RoundReport *report)
                            .resumed_matrices = (int64_t)report->resumed_matrices};
     for (int axis = 0; axis < round.rank; axis++)
         round.shape[axis] = (int64_t)report->shape.dims[axis];
-    TRY(job_run_send(to->run, (offload_event){.kind = OFFLOAD_EVENT_ROUND, .round = &round}));
+    offload_device_info earlier;
+    if (report->earlier_device)
+        earlier = kept_device_info(report->earlier_device);
+    TRY(job_run_send(to->run, (offload_event){.kind = OFFLOAD_EVENT_ROUND,
+                                              .device = report->earlier_device ? &earlier : NULL,
+                                              .round = &round}));
     Timeline *timeline = to->run->device->device->timeline;
     Modelled modelled;
     if (!timeline_stop(timeline, &modelled))

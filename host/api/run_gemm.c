@@ -1,6 +1,7 @@
 /* Runs a gemm job: checks it, times the product, and saves it. */
 #include "api/gemm_journal.h"
 
+#include "api/chooser.h"
 #include "api/model_event.h"
 #include "api/timings.h"
 #include "gemm/product.h"
@@ -54,8 +55,11 @@ static Status send_progress(void *context, double done)
 }
 
 /* Matrices that fit the budget are read first, so that the time is the product's alone. */
-static Status prepare(GemmJob *job)
+static Status prepare(void *context)
 {
+    GemmJob *job = context;
+    product_free(&job->product);
+    operands_free_room(&job->operands);
     const offload_device *handle = job->run->device;
     ExecutorOptions options = *executor_budgets(handle->executor);
     options.poll = send_progress;
@@ -196,6 +200,15 @@ static Status send_product(GemmJob *job)
     return send_model(job->run, &job->modelled, 3, (int64_t[]){product.m, product.n, product.k});
 }
 
+static Status choose_device_for_product(GemmJob *job)
+{
+    const offload_options *options = &job->run->options;
+    const Work each = work_of_product(&job->operands.problem.form);
+    Work work = {0};
+    work_add(&work, &each, (double)(options->warmup + max_u64(options->runs, 1)));
+    return choose_device_once(job->run, "the product", &work, NULL, (Adopter){prepare, job});
+}
+
 static Status check_and_run(GemmJob *job)
 {
     JobRun *run = job->run;
@@ -212,6 +225,8 @@ static Status check_and_run(GemmJob *job)
         if (run->options.resume && !job->report.product.resumed)
             TRY(check_disk_space(output_folder_path(run->folder), bytes));
     }
+    if (!job->report.product.resumed)
+        TRY(choose_device_for_product(job));
     TRY(job_run_start(run, (offload_start){.resumable = run->folder != NULL}));
     if (!job->report.product.resumed)
         TRY(compute(job));

@@ -1,6 +1,7 @@
 /* Runs an mlp job: checks it, readies its folder, and trains, tests and predicts. */
 #include "api/mlp_events.h"
 
+#include "api/mlp_choice.h"
 #include "job/read_mlp.h"
 
 #include <inttypes.h>
@@ -229,20 +230,42 @@ static Status work_within_reach(MlpJob *job)
     return status;
 }
 
+static Status check_block(const MlpJob *job)
+{
+    const MlpSettings *settings = &job->settings;
+    int index;
+    if (!settings->block)
+        return STATUS_OK;
+    return status_at(blocks_find(&job->run->device->device->info.blocks, settings->block, &index),
+                     &settings->block_place);
+}
+
 static Status open_problem(MlpJob *job)
 {
     const MlpSettings *settings = &job->settings;
     const offload_device *handle = job->run->device;
-    const ExecutorOptions *budgets = executor_budgets(handle->executor);
-    int index;
-    if (settings->block)
-        TRY(status_at(blocks_find(&handle->device->info.blocks, settings->block, &index),
-                      &settings->block_place));
+    TRY(check_block(job));
     job->problem =
         (Problem){settings, .poll = {send_progress, job},
                   .placement = {handle->device, handle->pool, settings->precision, settings->block,
-                                budgets->memory, budgets->device_memory}};
+                                executor_budgets(handle->executor)->memory}};
     return problem_open(&job->problem);
+}
+
+/* On the run's device, in place of any other. */
+static Status open_first_task(void *context)
+{
+    MlpJob *job = context;
+    const offload_device *handle = job->run->device;
+    Problem *problem = &job->problem;
+    training_close(&job->training);
+    inference_close(&job->inference);
+    TRY(check_block(job));
+    problem->placement.device = handle->device;
+    problem->placement.device_memory = executor_budgets(handle->executor)->device_memory;
+    if (job->settings.train.given)
+        return training_open(&job->training);
+    return open_inference(job, job->settings.test.given ? &problem->test : &problem->predict);
 }
 
 static Status check_and_run(MlpJob *job)
@@ -261,12 +284,12 @@ static Status check_and_run(MlpJob *job)
     job->keeper.problem = &job->problem;
     job->training.keeper = &job->keeper;
     TRY(keeper_create(&job->keeper));
-    const Subset *first = settings->test.given ? &job->problem.test : &job->problem.predict;
-    TRY(settings->train.given ? training_open(&job->training) : open_inference(job, first));
+    TRY(open_first_task(job));
     TRY(job_run_open_folder(run));
     if (run->folder)
         TRY(job_run_blame_folder(
             run, keeper_begin_in_folder(&job->keeper, run->folder, run->options.resume)));
+    TRY(choose_device_for_network(run, &job->keeper, (Adopter){open_first_task, job}));
     return work_within_reach(job);
 }
 

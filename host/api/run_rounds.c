@@ -1,10 +1,13 @@
 /* Runs a rounds job: checks it, readies its folder, and computes what is not finished. */
 #include "api/rounds_events.h"
 
+#include "api/chooser.h"
 #include "job/read_rounds.h"
 #include "rounds/resume.h"
 #include "rounds/run.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +19,12 @@ typedef struct {
     Ledger ledger;
     Translator translator;
     Text notice;
+
+    Chooser chooser;
+    AlikeMatrices counting; /* the rounds that the check has come to, and the work of one */
+    Work counted;
+    uint64_t next_to_place;
+    bool fell_back; /* in this round */
 } RoundsJob;
 
 static Status send_progress(void *context)
@@ -31,9 +40,31 @@ static Status send_progress(void *context)
     return job_run_progress(job->run, &progress);
 }
 
+static Status add_counted_rounds(RoundsJob *job)
+{
+    if (job->counting.rounds)
+        TRY(contest_add_rounds(&job->chooser.contest, &job->counted, job->counting.rounds));
+    job->counted = (Work){0};
+    return STATUS_OK;
+}
+
+static Status count_work(RoundsJob *job, const AlikeMatrices *matrices)
+{
+    if (matrices->first.round != job->counting.first.round)
+        TRY(add_counted_rounds(job));
+    job->counting = *matrices;
+    const Recipe *recipe = matrices->recipe;
+    const Work each = work_of_computation(recipe->computation, recipe_cost(recipe).saved_bytes);
+    work_add(&job->counted, &each, (double)matrices->matrices);
+    return STATUS_OK;
+}
+
 static Status on_alike(void *context, const AlikeMatrices *matrices)
 {
-    forecast_add(&((RoundsJob *)context)->forecast, matrices);
+    RoundsJob *job = context;
+    forecast_add(&job->forecast, matrices);
+    if (job->run->chooses)
+        TRY(count_work(job, matrices));
     return send_progress(context);
 }
 
@@ -51,6 +82,38 @@ static Status on_chunk(void *context, double done)
     return on_computing(job);
 }
 
+static Status adopt_device(void *context)
+{
+    RoundsJob *job = context;
+    const offload_device *handle = job->run->device;
+    const KeptDevice device = KEEP_DEVICE(&handle->info);
+    return ledger_use_device(&job->ledger, handle->executor, &device);
+}
+
+/* The first round is placed ahead of its turn, so that the start event has its device. */
+static Status place_round(void *context, uint64_t round)
+{
+    RoundsJob *job = context;
+    if (!job->run->chooses || round < job->next_to_place)
+        return STATUS_OK;
+    job->next_to_place = round + 1;
+    job->fell_back = false;
+    bool unfinished;
+    const KeptDevice *begun_on;
+    TRY(ledger_find_round(&job->ledger, round, &unfinished, &begun_on));
+    text_clear(&job->run->reason);
+    char subject[32];
+    snprintf(subject, sizeof subject, "round %" PRIu64, round);
+    return unfinished ? chooser_place(&job->chooser, subject, begun_on) : STATUS_OK;
+}
+
+static Status on_refusal(void *context, Status failure)
+{
+    RoundsJob *job = context;
+    job->fell_back = true;
+    return chooser_fall_back(&job->chooser, failure);
+}
+
 static Status on_matrix(void *context, const MatrixReport *report)
 {
     return translator_send_matrix(&((RoundsJob *)context)->translator, report);
@@ -58,7 +121,10 @@ static Status on_matrix(void *context, const MatrixReport *report)
 
 static Status on_round(void *context, const RoundReport *report)
 {
-    return translator_send_round(&((RoundsJob *)context)->translator, report);
+    RoundsJob *job = context;
+    const bool timed_whole = !report->resumed_matrices && !job->fell_back;
+    TRY(chooser_end_round(&job->chooser, timed_whole ? report->seconds : 0));
+    return translator_send_round(&job->translator, report);
 }
 
 static void end_ledger(void *ledger)
@@ -90,6 +156,7 @@ static Status start_and_compute(RoundsJob *job)
 {
     JobRun *run = job->run;
     const bool live = job->settings.live;
+    TRY(place_round(job, job->settings.first_round));
     TRY(job_run_start(run, (offload_start){.live = live, .resumable = run->folder && !live}));
     if (job->notice.length)
         TRY(job_run_notify(run, text_string(&job->notice)));
@@ -97,7 +164,8 @@ static Status start_and_compute(RoundsJob *job)
         timeline_start(run->device->device->timeline);
     run->between_chunks = on_chunk;
     run->workload = job;
-    const RoundsObserver observer = {on_computing, on_matrix, on_round, job};
+    const RoundsObserver observer = {on_computing, place_round, on_refusal,
+                                     on_matrix,    on_round,    job};
     return live ? run_live(job, &observer) : rounds_run(&job->ledger, &job->forecast, &observer);
 }
 
@@ -138,11 +206,12 @@ static Status check_and_run(RoundsJob *job)
             "a live stream cannot be resumed, since its frames are gone; leave out --resume, "
             "and set first_matrix to carry on the numbering");
     run->options.rounds = &job->settings;
-    const Status opened = job_run_open_device(run);
-    run->options.rounds = NULL;
-    TRY(opened);
+    TRY(job_run_open_device(run));
+    if (job->settings.live)
+        job_run_stay_for_stream(run);
     TRY(rounds_check(&job->settings, run->device->executor, &(CheckObserver){on_alike, job},
                      &job->rounds));
+    TRY(add_counted_rounds(job));
     if (job->settings.result_file)
         TRY(check_room_for_result_file(job));
     TRY(job_run_open_folder(run));
@@ -155,13 +224,17 @@ static Status check_and_run(RoundsJob *job)
 
 Status run_rounds(JobRun *run)
 {
-    RoundsJob job = {.run = run, .translator.run = run};
+    RoundsJob job = {.run = run,
+                     .translator.run = run,
+                     .chooser = {.run = run, .adopter = {adopt_device, &job}}};
     Status status = read_rounds(run->job, run->settings.workload, &job.settings);
     job.settings.has_output_folder = run->output_path.length > 0;
     job.settings.memory = run->options.memory;
     job.settings.poll = (ReadPoll){send_progress, &job};
     if (status == STATUS_OK)
         status = check_and_run(&job);
+    run->options.rounds = NULL;
+    chooser_free(&job.chooser);
     rounds_free(&job.rounds);
     rounds_settings_free(&job.settings);
     translator_free(&job.translator);

@@ -60,7 +60,7 @@ static Status take_event(SweepJob *job, const offload_event *event)
 {
     SweepRow *row = &job->rows[job->index];
     if (event->device) {
-        job->device = keep_device(event->product ? event->product->device : event->device);
+        job->device = KEEP_DEVICE(event->product ? event->product->device : event->device);
         job->has_device = true;
     }
     switch (event->kind) {

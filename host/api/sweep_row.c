@@ -124,8 +124,7 @@ Status row_publish(SweepRow *row, int64_t run, offload_row *published)
 
 void row_put_record(const SweepRow *row, Journal *journal)
 {
-    const offload_device_info device = kept_device_info(&row->device);
-    journal_put_device(journal, &device);
+    journal_put_device(journal, &row->device);
     journal_put_real(journal, row->speed);
     for (size_t i = 0; i < row->cells.count; i++) {
         const offload_cell *cell = &row->cells.items[i];

@@ -55,7 +55,20 @@ typedef struct {
     Layout layout;
     bool has_heading; /* in this round */
     uint64_t columns; /* under the last heading */
+    uintptr_t in_use; /* tells the last event's device from others; 0 before the start */
+    char used[256];   /* the ids of the devices that computed rounds, each after ", " */
 } Display;
+
+static void note_device_used(Display *display, const offload_device_info *device)
+{
+    char entry[64];
+    const int length = snprintf(entry, sizeof entry, ", %s", device->id);
+    for (const char *at = display->used; (at = strstr(at, entry)); at++) {
+        if (at[length] == ',' || !at[length])
+            return;
+    }
+    strncat(display->used, entry, sizeof display->used - strlen(display->used) - 1);
+}
 
 static void print_row(Display *display, const offload_result *result)
 {
@@ -128,6 +141,8 @@ static void show_in_table(Display *display, const offload_event *event)
         print_row(display, event->result);
     } else if (event->kind == OFFLOAD_EVENT_ROUND) {
         print_round(event->round, device);
+        if (event->round->resumed_matrices < event->round->matrices)
+            note_device_used(display, device);
         display->has_heading = false;
     } else if (event->kind == OFFLOAD_EVENT_MODEL) {
         print_model(event->model);
@@ -138,7 +153,7 @@ static void show_in_table(Display *display, const offload_event *event)
     } else if (event->kind == OFFLOAD_EVENT_DONE) {
         fputs("\nDone in ", stdout);
         print_seconds(event->totals->seconds);
-        printf(" on %s%s, with at most ", device->id, label);
+        printf(" on %s%s, with at most ", display->used[0] ? display->used + 2 : device->id, label);
         print_bytes(event->totals->peak_memory_bytes);
         fputs(" of memory.\n", stdout);
         if (event->totals->frames)
@@ -167,10 +182,13 @@ static void show_progress(const offload_progress *progress)
 static bool show_event(const offload_event *event, void *context)
 {
     Display *display = context;
-    if (event->kind == OFFLOAD_EVENT_START) {
-        /* After the device is open, since an OpenCL driver may install a handler of its own. */
-        bus_error_install();
+    if (event->start)
         stop_set_started(event->start->resumable);
+    /* After each device is open, since an OpenCL driver may install a handler of its own. */
+    if (event->start ||
+        (display->in_use && event->device && (uintptr_t)event->device != display->in_use)) {
+        bus_error_install();
+        display->in_use = (uintptr_t)event->device;
     }
     if (bus_error_happened() && event->kind != OFFLOAD_EVENT_ERROR)
         return false;

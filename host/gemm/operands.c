@@ -184,10 +184,17 @@ Status operands_open(const GemmSettings *settings, ReadPoll poll, Operands *oper
     return bias->file.path ? status_at(take_bias(operands), &bias->place) : STATUS_OK;
 }
 
+void operands_free_room(Operands *operands)
+{
+    for (Part part = 0; part < PART_COUNT; part++) {
+        pages_free(operands->held[part], operands->held_bytes[part]);
+        operands->held[part] = NULL;
+    }
+}
+
 void operands_free(Operands *operands)
 {
-    for (Part part = 0; part < PART_COUNT; part++)
-        pages_free(operands->held[part], operands->held_bytes[part]);
+    operands_free_room(operands);
     for (Part part = 0; part < PART_C; part++)
         input_file_release(&operands->files[part]);
 }

@@ -23,6 +23,7 @@ void operands_free(Operands *operands);
 uint64_t operands_bytes(const Operands *operands);
 /* Fills `in_memory` with the same problem on matrices in memory, which are still untouched. */
 Status operands_make_room(Operands *operands, Problem *in_memory);
+void operands_free_room(Operands *operands);
 /* Reads or generates the operands into that room. */
 Status operands_load(const Operands *operands, Loader *loader);
 /* Fails if a file has changed since it was opened. */

@@ -66,7 +66,8 @@ typedef struct offload_device_info {
     const char *const *blocks;
 } offload_device_info;
 
-/* `name` is "auto", "cpu", "gpu", "fpga", or a device's id. */
+/* `name` is "auto" (here the cpu, since no work is known), "cpu", "gpu", "fpga", or a device's id.
+ */
 OFFLOAD_API offload_status offload_device_open(const char *name, const offload_options *options,
                                                offload_device **device);
 /* After freeing its formulas and products. */
@@ -507,6 +508,8 @@ typedef struct offload_event {
     const offload_crossover *crossover;
     const offload_verdict *verdict;
     const offload_size *size; /* with a comparison's `model` */
+    /* Why "auto" chose the device of a start or a round; otherwise NULL. */
+    const char *reason;
 } offload_event;
 
 /* Takes the next piece of some text. Returns false if it could not. */

@@ -23,7 +23,7 @@ void correction_add(Correction *correction, double predicted, double measured)
 double correction_factor(const Correction *correction)
 {
     /* The model's weight lessens as the measured time grows, however little it predicted. */
-    const double trusted = TRUSTED_SECONDS / (1 + correction->measured / TRUSTED_SECONDS);
+    const double trusted = TRUSTED_SECONDS / pow(1 + correction->measured / TRUSTED_SECONDS, 2);
     return (correction->measured + trusted) / (correction->predicted + trusted);
 }
 

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MEASURE_WORK_H
 #define OFFLOAD_MEASURE_WORK_H
 
-#include "gemm/problem.h"
+#include "backend/gemm.h"
 #include "mlp/trainer.h"
 #include "stream/executor.h"
 

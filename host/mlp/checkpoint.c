@@ -15,6 +15,7 @@
 #define TENSOR_SUM_KEY "tensor_checksum"
 
 static const char *const tensor_names[] = {"parameters", "moment1", "moment2"};
+static const char *const device_keys[] = {"device_id", "device_kind", "device_name"};
 
 /* A number of the state, which is either whole or real. */
 typedef struct {
@@ -73,6 +74,31 @@ static NumberText text_sum(const Metadata *metadata)
     return hex_text(sum);
 }
 
+static Status describe_device(const KeptDevice *device, Metadata *metadata)
+{
+    if (!device->id[0] || device->emulated) /* no later run would choose an emulator */
+        return STATUS_OK;
+    const char *const values[] = {device->id, device->kind, device->name};
+    for (size_t i = 0; i < COUNT_OF(device_keys); i++)
+        TRY(metadata_add(metadata, device_keys[i], values[i]));
+    return STATUS_OK;
+}
+
+/* A checkpoint that names no device has one in each finished epoch. */
+static KeptDevice read_device(const Metadata *metadata, const Epochs *epochs)
+{
+    const char *id = metadata_get(metadata, device_keys[0]);
+    const char *kind = metadata_get(metadata, device_keys[1]);
+    const char *name = metadata_get(metadata, device_keys[2]);
+    if (id && kind && name)
+        return kept_device(id, kind, name, false);
+    if (!epochs->count)
+        return (KeptDevice){0};
+    const EpochRecord *last = &epochs->items[epochs->count - 1];
+    return kept_device(last->device_id, last->device_kind, last->device_name,
+                       last->figures[FIGURE_EMULATED] != 0);
+}
+
 static Status describe(const Checkpoint *checkpoint, Metadata *metadata)
 {
     TRY(metadata_add(metadata, FORMAT_KEY, FORMAT));
@@ -88,6 +114,7 @@ static Status describe(const Checkpoint *checkpoint, Metadata *metadata)
             field->whole ? integer_text((int64_t)*field->whole) : real_text(*field->real);
         TRY(metadata_add(metadata, field->key, value.text));
     }
+    TRY(describe_device(&checkpoint->device, metadata));
     Text lines = {0};
     epochs_append_lines(&checkpoint->epochs, &lines);
     TRY(metadata_add_text(metadata, "epochs", &lines));
@@ -146,7 +173,9 @@ static Status read_state(const Safetensors *file, Checkpoint *checkpoint)
     const char *lines = metadata_get(metadata, "epochs");
     if (!lines || !has_value(metadata, TENSOR_SUM_KEY, tensor_sum(checkpoint).text))
         return STATUS_INVALID;
-    return epochs_parse_lines(lines, &checkpoint->epochs);
+    TRY(epochs_parse_lines(lines, &checkpoint->epochs));
+    checkpoint->device = read_device(metadata, &checkpoint->epochs);
+    return STATUS_OK;
 }
 
 static Status read_file(const char *path, Safetensors *file, Checkpoint *checkpoint)

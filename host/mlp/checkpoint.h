@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_MLP_CHECKPOINT_H
 #define OFFLOAD_MLP_CHECKPOINT_H
 
+#include "io/kept_device.h"
 #include "mlp/epochs.h"
 #include "mlp/meaning.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     TrainingState state;
     Epochs epochs;          /* that are finished */
     EpochProgress progress; /* of the next */
+    KeptDevice device;      /* that trained last; its id is empty if that is unknown */
 } Checkpoint;
 
 /* Fills an empty file. */

@@ -170,7 +170,11 @@ Status training_run(Training *training, EpochObserver observer)
 {
     training->cores = machine_cores();
     training->ghz = machine_ghz();
+    Checkpoint *checkpoint = &training->keeper->checkpoint;
+    const Problem *problem = training->keeper->problem;
+    if (checkpoint->epochs.count < problem->settings->epochs)
+        checkpoint->device = KEEP_DEVICE(&problem->placement.device->info);
     TRY(keeper_write(training->keeper));
-    TRY(trainer_load(training->trainer, &training->keeper->checkpoint.state));
+    TRY(trainer_load(training->trainer, &checkpoint->state));
     return run_epochs(training, observer);
 }

@@ -28,10 +28,7 @@ void history_put_run(Journal *journal, const RunRecord *run)
     journal_put_number(journal, run->number);
     journal_put_text(journal, OFFLOAD_VERSION);
     journal_put_text(journal, run->boot.text);
-    journal_put_text(journal, run->device.id);
-    journal_put_text(journal, run->device.kind);
-    journal_put_text(journal, run->device.name);
-    journal_put_number(journal, run->device.emulated);
+    journal_put_device(journal, &run->device);
     journal_put_number(journal, (int64_t)run->last.round);
     journal_put_number(journal, (int64_t)run->last.matrix);
     journal_end(journal);
@@ -98,8 +95,6 @@ static Status compare_job(Record *record, const Meaning *meaning)
     return STATUS_OK;
 }
 
-#define TAKE_TEXT(array, record) snprintf(array, sizeof(array), "%s", record_text(record))
-
 static MatrixId take_id(Record *record)
 {
     const uint64_t round = (uint64_t)record_number(record);
@@ -114,13 +109,10 @@ static void note_run_number(History *history, int64_t number)
 
 static Status read_run(History *history, Record *record)
 {
-    RunRecord run = {.number = record_number(record), .device.available = true};
+    RunRecord run = {.number = record_number(record)};
     record_text(record); /* the version is there for people */
-    TAKE_TEXT(run.boot.text, record);
-    TAKE_TEXT(run.device.id, record);
-    TAKE_TEXT(run.device_kind, record);
-    TAKE_TEXT(run.device.name, record);
-    run.device.emulated = record_number(record);
+    snprintf(run.boot.text, sizeof run.boot.text, "%s", record_text(record));
+    run.device = record_device(record);
     run.last = take_id(record);
     note_run_number(history, run.number);
     return record->malformed || LIST_PUSH(history->runs, run) ? STATUS_OK : FAIL_NO_MEMORY();
@@ -199,8 +191,6 @@ Status history_read(History *history, const Journal *journal, const Meaning *mea
     }
     history->damaged += reader.damaged;
     keep_last_words(history);
-    for (size_t i = 0; i < history->runs.count; i++)
-        history->runs.items[i].device.kind = history->runs.items[i].device_kind;
     matrix_record_free(&matrix);
     journal_reader_free(&reader);
     return status;

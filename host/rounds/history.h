@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_ROUNDS_HISTORY_H
 #define OFFLOAD_ROUNDS_HISTORY_H
 
-#include "backend/backend.h"
 #include "io/durable.h"
+#include "io/kept_device.h"
 #include "rounds/matrix_record.h"
 #include "rounds/meaning.h"
 
@@ -12,8 +12,7 @@ typedef struct {
     int64_t number;
     BootId boot;
     MatrixId last; /* the highest round, and the highest matrix, that it meant to reach */
-    DeviceInfo device;
-    char device_kind[16]; /* what device.kind points to, in a record that was read */
+    KeptDevice device;
 } RunRecord;
 
 typedef struct {

@@ -3,6 +3,9 @@
 #include "rounds/outputs.h"
 #include "rounds/replay.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #define SYNC_EVERY_SECONDS 1.0
 #define LONGEST_SYNC_AFTER_FAILURE_SECONDS 0.5
 
@@ -20,7 +23,51 @@ void ledger_free(Ledger *ledger)
 {
     history_free(&ledger->history);
     journal_close(&ledger->journal);
+    free(ledger->parts.items);
     text_free(&ledger->unsynced_files);
+}
+
+Status ledger_add_part(Ledger *ledger, RunRecord part)
+{
+    ledger->run = part.number = ledger->history.highest_run + 1 + (int64_t)ledger->parts.count;
+    history_put_run(&ledger->journal, &part);
+    return LIST_PUSH(ledger->parts, part) ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+Status ledger_use_device(Ledger *ledger, Executor *executor, const KeptDevice *device)
+{
+    recipe_clear(&ledger->rounds->recipe);
+    ledger->rounds->recipe.executor = executor;
+    if (!ledger->folder)
+        return STATUS_OK;
+    for (size_t i = 0; i < ledger->parts.count; i++) {
+        ledger->run = ledger->parts.items[i].number;
+        if (strcmp(ledger->parts.items[i].device.id, device->id) == 0)
+            return STATUS_OK;
+    }
+    RunRecord part = ledger->parts.items[0];
+    part.device = *device;
+    pthread_mutex_lock(ledger->lock);
+    const Status status = ledger_add_part(ledger, part);
+    pthread_mutex_unlock(ledger->lock);
+    return status;
+}
+
+Status ledger_find_round(const Ledger *ledger, uint64_t round, bool *unfinished,
+                         const KeptDevice **device)
+{
+    const History *history = &ledger->history;
+    const size_t first = history_search(history, (MatrixId){round, 0});
+    const size_t end = history_search(history, (MatrixId){round + 1, 0});
+    *unfinished = end - first < inputs_matrices_in_round(&ledger->rounds->inputs, round);
+    *device = NULL;
+    if (first == end)
+        return STATUS_OK;
+    Replay replay = {.reader.journal = &ledger->journal};
+    const Status status = replay_load(&replay, history, end - 1, &ledger->rounds->inputs, NULL);
+    *device = replay.report.earlier_device;
+    replay_free(&replay);
+    return status;
 }
 
 void ledger_note_files(Ledger *ledger, const MatrixRecord *record)

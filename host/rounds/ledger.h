@@ -18,7 +18,9 @@ typedef struct {
 
     History history; /* what earlier runs finished, and is still good */
     Journal journal;
-    int64_t run;
+    /* This run has a record, with a number of its own, for each device that it has used. */
+    LIST(RunRecord) parts;
+    int64_t run;       /* the number for the device in use */
     MatrixId next_row; /* no matrix before it is missing from the table */
     bool ended;
 
@@ -30,6 +32,15 @@ typedef struct {
 /* It records nothing in the folder until rounds_begin_in_folder has been called. */
 Ledger ledger_create(Rounds *rounds, OutputFolder *folder, pthread_mutex_t *lock, Poll poll);
 void ledger_free(Ledger *ledger);
+
+/* Journals that a device takes part in this run, and gives it the next number. */
+Status ledger_add_part(Ledger *ledger, RunRecord part);
+/* Computes later matrices on another device, and journals them as its own. */
+Status ledger_use_device(Ledger *ledger, Executor *executor, const KeptDevice *device);
+/* Whether earlier runs left some of the round to do. `device` gets the one that gave its last
+ * finished matrix, or NULL. */
+Status ledger_find_round(const Ledger *ledger, uint64_t round, bool *unfinished,
+                         const KeptDevice **device);
 
 /* Takes the next matrix. `record` is NULL if the journal has it already, or cannot use it. */
 Status ledger_add(Ledger *ledger, const MatrixReport *report, const MatrixRecord *record);

@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_REPORT_H
 #define OFFLOAD_ROUNDS_REPORT_H
 
+#include "io/kept_device.h"
 #include "rounds/inputs.h"
 #include "stream/executor.h"
 
@@ -28,7 +29,7 @@ typedef struct {
     const MatchedFile *files;
     size_t file_count;
     bool resumed;                     /* an earlier run computed it */
-    const DeviceInfo *earlier_device; /* of that run, if the journal still knows it */
+    const KeptDevice *earlier_device; /* of that run, if the journal still knows it */
 } MatrixReport;
 
 typedef struct {
@@ -45,6 +46,7 @@ typedef struct {
     RunCounters counters;
     const Summary *summaries;
     size_t summary_count;
+    const KeptDevice *earlier_device; /* where an earlier run did the whole round; or NULL */
 } RoundReport;
 
 Shape largest_input_shape(const MatrixInputs *inputs);
@@ -54,6 +56,10 @@ void round_report_note(RoundReport *report, const Shape *shape, int passes);
 /* Reports last for the call. Any status but STATUS_OK ends the run with it. */
 typedef struct {
     Status (*computing)(void *context); /* before any long wait, and after computing */
+    /* Before each round, unless it is live. It may call ledger_use_device. */
+    Status (*place)(void *context, uint64_t round);
+    /* The device failed to prepare. Returns `failure`, or STATUS_OK after ledger_use_device. */
+    Status (*refused)(void *context, Status failure);
     Status (*matrix)(void *context, const MatrixReport *report);
     Status (*round)(void *context, const RoundReport *report);
     void *context;

@@ -269,9 +269,8 @@ static Status begin(Beginning *beginning, bool resume, Text *notice)
         TRY(read_history(beginning, notice));
     TRY(ready_folder(beginning));
 
-    ledger->run = beginning->run.number = ledger->history.highest_run + 1;
     history_put_job(&ledger->journal, &beginning->meaning);
-    history_put_run(&ledger->journal, &beginning->run);
+    TRY(ledger_add_part(ledger, beginning->run));
     /* A withdrawal must reach the disk before a new, unsynced file stands under the old name. */
     TRY(beginning->withdrawn ? journal_sync(&ledger->journal) : journal_write(&ledger->journal));
     return table_begin_file(&rounds->table, ledger->folder);
@@ -285,7 +284,7 @@ Status rounds_begin_in_folder(Ledger *ledger, bool resume, const DeviceInfo *dev
         .ledger = ledger,
         .inputs = inputs,
         .forecast = forecast,
-        .run = {.boot = boot_id(), .last = last_of_job(inputs), .device = *device},
+        .run = {.boot = boot_id(), .last = last_of_job(inputs), .device = KEEP_DEVICE(device)},
         .reader.journal = &ledger->journal};
     const Status status = begin(&beginning, resume, notice);
     meaning_free(&beginning.meaning);

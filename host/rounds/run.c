@@ -102,13 +102,22 @@ static Status open_inputs(RoundsRun *run, size_t index)
     return status == STATUS_OK ? check_files_as_before(run->rounds, matrix) : status;
 }
 
-static Status prepare_recipe(RoundsRun *run)
+static Status compile_recipe(RoundsRun *run)
 {
     Recipe *recipe = &run->rounds->recipe;
-    TRY(tell_computing(run));
     if (!recipe_fits(recipe, &run->batch[0].inputs))
         TRY(recipe_make(recipe, &run->batch[0].inputs));
     return computation_compile(recipe->computation);
+}
+
+static Status prepare_recipe(RoundsRun *run)
+{
+    TRY(tell_computing(run));
+    const Status status = compile_recipe(run);
+    if (status == STATUS_OK)
+        return STATUS_OK;
+    TRY(run->observer->refused(run->observer->context, status));
+    return compile_recipe(run);
 }
 
 /* A matrix that cannot be opened ends the batch, and fails as the first of the next. */
@@ -234,7 +243,8 @@ static Status repeat_matrix(RoundsRun *run, size_t index)
     TRY(replay_load(replay, &ledger->history, index, &run->rounds->inputs, ledger->folder));
     TRY(ledger_add(ledger, &replay->report, NULL));
     round_report_note(&run->report, &replay->record.shape, replay->record.passes);
-    run->report.resumed_matrices++;
+    if (++run->report.resumed_matrices == run->report.matrices)
+        run->report.earlier_device = replay->report.earlier_device;
     run->count = 1;
     return run->observer->matrix(run->observer->context, &replay->report);
 }
@@ -256,6 +266,7 @@ static Status run_round(RoundsRun *run, uint64_t round)
     const uint64_t matrices = inputs_matrices_in_round(&run->rounds->inputs, round);
     run->report = (RoundReport){.round = round, .matrices = matrices};
     run->first = (MatrixId){round, run->rounds->settings->first_matrix};
+    TRY(run->observer->place(run->observer->context, round));
     for (const uint64_t end = run->first.matrix + matrices; run->first.matrix < end;
          run->first.matrix += run->count)
         TRY(take_step(run, end));

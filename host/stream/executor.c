@@ -45,6 +45,15 @@ const ExecutorOptions *executor_budgets(const Executor *executor)
     return &executor->options;
 }
 
+void executor_rest(Executor *executor)
+{
+    ring_free_buffers(&executor->ring);
+    gather_free(&executor->gather);
+    pages_free(executor->workspace, executor->workspace_bytes);
+    executor->workspace = NULL;
+    executor->workspace_bytes = 0;
+}
+
 void executor_destroy(Executor *executor)
 {
     if (!executor)
@@ -52,9 +61,8 @@ void executor_destroy(Executor *executor)
     for (size_t i = 0; i < executor->modules.count; i++)
         executor->device->backend->release(executor->device, executor->modules.items[i].module);
     free(executor->modules.items);
+    executor_rest(executor);
     ring_destroy(&executor->ring);
-    gather_free(&executor->gather);
-    pages_free(executor->workspace, executor->workspace_bytes);
     if (executor->spill_fd >= 0)
         close(executor->spill_fd);
     free(executor);

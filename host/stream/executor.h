@@ -27,6 +27,9 @@ Status executor_create(Device *device, Pool *pool, const ExecutorOptions *option
                        Executor **executor);
 /* Its options, with the default budgets filled in. */
 const ExecutorOptions *executor_budgets(const Executor *executor);
+/* Frees the buffers, so that another executor can have the budget. The next run makes them again.
+ */
+void executor_rest(Executor *executor);
 /* After its computations. */
 void executor_destroy(Executor *executor);
 

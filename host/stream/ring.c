@@ -32,12 +32,19 @@ static void free_buffer(Device *device, Slot *slot)
     slot->residents.count = 0;
 }
 
-void ring_destroy(Ring *ring)
+void ring_free_buffers(Ring *ring)
 {
     for (int i = 0; ring->slots && i < ring->device->queue_count; i++) {
+        free_host(ring->device, &ring->slots[i]);
+        free_buffer(ring->device, &ring->slots[i]);
+    }
+}
+
+void ring_destroy(Ring *ring)
+{
+    ring_free_buffers(ring);
+    for (int i = 0; ring->slots && i < ring->device->queue_count; i++) {
         Slot *slot = &ring->slots[i];
-        free_host(ring->device, slot);
-        free_buffer(ring->device, slot);
         free(slot->uploads.items);
         free(slot->windows.items);
         free(slot->residents.items);

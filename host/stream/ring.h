@@ -54,6 +54,8 @@ typedef struct {
 
 Status ring_create(Ring *ring, Device *device);
 void ring_destroy(Ring *ring);
+/* While no slot is busy. */
+void ring_free_buffers(Ring *ring);
 /* While no slot is busy. A slot that gets a new buffer loses its residents. */
 Status ring_reserve(Ring *ring, const RingSize *size);
 void ring_forget_residents(Ring *ring);

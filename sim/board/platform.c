@@ -21,7 +21,7 @@ static cl_uint card_count;
 bool has_fault(const char *name)
 {
     const char *fault = getenv("OFFLOAD_SIM_FAULT");
-    return fault && strcmp(fault, name) == 0;
+    return fault && strstr(fault, name);
 }
 
 void complain(const char *format, ...)

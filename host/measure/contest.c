@@ -1,0 +1,142 @@
+#include "measure/contest.h"
+
+#include "backend/hardware.h"
+#include "measure/record.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool costs_the_same(const Work *a, const Work *b)
+{
+    return a->kernel_bytes == b->kernel_bytes && a->generated_bytes == b->generated_bytes &&
+           a->float32_primitives == b->float32_primitives &&
+           a->float64_primitives == b->float64_primitives && a->launches == b->launches;
+}
+
+Status contest_add_rounds(Contest *contest, const Work *each, uint64_t rounds)
+{
+    const size_t count = contest->works.count;
+    if (count && costs_the_same(&contest->works.items[count - 1], each))
+        contest->rounds.items[count - 1] += rounds;
+    else if (!LIST_PUSH(contest->works, *each) || !LIST_PUSH(contest->rounds, rounds))
+        return FAIL_NO_MEMORY();
+    return STATUS_OK;
+}
+
+static void predict(Contest *contest, size_t index, const Rates *rates)
+{
+    Contender *contender = &contest->contenders[index];
+    double *seconds = (double *)contender->seconds;
+    for (size_t i = contest->next_stretch; i < contest->works.count; i++) {
+        seconds[i] = cost_predict(rates, &contest->works.items[i]).seconds;
+        contender->ruled_out |= index != CONTEST_CPU && isinf(seconds[i]);
+    }
+}
+
+static Status enter(Contest *contest, const KeptDevice *device, const Rates *rates, double setup)
+{
+    const double *seconds = calloc(contest->works.count + 1, sizeof *seconds);
+    if (!seconds)
+        return FAIL_NO_MEMORY();
+    const size_t index = contest->count++;
+    contest->devices[index] = *device;
+    contest->contenders[index] =
+        (Contender){.id = contest->devices[index].id, .setup_seconds = setup, .seconds = seconds};
+    predict(contest, index, rates);
+    return STATUS_OK;
+}
+
+Status contest_begin(Contest *contest, const Device *cpu, int threads)
+{
+    contest->threads = threads;
+    const KeptDevice device = KEEP_DEVICE(&cpu->info);
+    const Rates rates = rates_of_device(cpu, threads);
+    TRY(enter(contest, &device, &rates, 0));
+    for (size_t i = 0; i < contest->works.count; i++)
+        contest->cpu_seconds_left +=
+            (double)contest->rounds.items[i] * contest->contenders[CONTEST_CPU].seconds[i];
+    return STATUS_OK;
+}
+
+static Rates rates_before_opening(const RatesList *tuned, const KeptDevice *device, int threads)
+{
+    for (const Rates *rates = tuned->items; rates != tuned->items + tuned->count; rates++) {
+        if (strcmp(rates->id, device->id) == 0 && record_texts_match(rates->name, device->name))
+            return *rates;
+    }
+    return rates_usual(device->kind, threads);
+}
+
+Status contest_invite_hardware(Contest *contest)
+{
+    Hardware hardware = {0};
+    RatesList tuned = {0};
+    Status status = hardware_find(&hardware);
+    if (hardware.count)
+        rates_load_all(contest->threads, &tuned);
+    for (size_t i = 0;
+         status == STATUS_OK && i < hardware.count && contest->count < MOST_CONTENDERS; i++) {
+        const Rates rates = rates_before_opening(&tuned, &hardware.items[i], contest->threads);
+        status =
+            enter(contest, &hardware.items[i], &rates, rates.setup_seconds + rates.compile_seconds);
+    }
+    free(hardware.items);
+    free(tuned.items);
+    return status;
+}
+
+void contest_free(Contest *contest)
+{
+    for (size_t i = 0; i < contest->count; i++)
+        free((void *)contest->contenders[i].seconds);
+    free(contest->works.items);
+    free(contest->rounds.items);
+}
+
+bool contest_is_worth_holding(const Contest *contest)
+{
+    return could_repay_a_device(contest->cpu_seconds_left *
+                                correction_factor(&contest->contenders[CONTEST_CPU].correction));
+}
+
+Outlook contest_outlook(const Contest *contest)
+{
+    return (Outlook){contest->contenders,   contest->count,        contest->current,
+                     contest->rounds.items, contest->next_stretch, contest->works.count};
+}
+
+/* Ids can shift from one run to the next, and opening may lengthen a name. */
+size_t contest_find(const Contest *contest, const KeptDevice *device)
+{
+    size_t found = contest->count;
+    for (size_t i = 0; i < contest->count; i++) {
+        const KeptDevice *here = &contest->devices[i];
+        if (!contest->contenders[i].ruled_out &&
+            strncmp(here->name, device->name, strlen(here->name)) == 0 &&
+            (found == contest->count || strcmp(here->id, device->id) == 0))
+            found = i;
+    }
+    return found;
+}
+
+void contest_move(Contest *contest, size_t index, const Device *device)
+{
+    contest->current = index;
+    Contender *contender = &contest->contenders[index];
+    if (contender->setup_seconds <= 0)
+        return;
+    contender->setup_seconds = 0;
+    const Rates rates = rates_of_device(device, contest->threads);
+    predict(contest, index, &rates);
+}
+
+void contest_end_round(Contest *contest, double seconds)
+{
+    const size_t stretch = contest->next_stretch;
+    Contender *current = &contest->contenders[contest->current];
+    if (seconds > 0)
+        correction_add(&current->correction, current->seconds[stretch], seconds);
+    contest->cpu_seconds_left -= contest->contenders[CONTEST_CPU].seconds[stretch];
+    contest->next_stretch += --contest->rounds.items[stretch] == 0;
+}
