@@ -3,6 +3,7 @@
 #include "backend/hardware.h"
 #include "backend/registry.h"
 #include "core/machine.h"
+#include "core/trace.h"
 #include "rounds/programs.h"
 
 #include <stdlib.h>
@@ -46,6 +47,7 @@ static Status find_programs(const void *rounds, TileLimits tiles, ProgramSet *pr
 static Status open_parts(const char *name, const offload_options *options,
                          const ExecutorOptions *executor_options, offload_device *handle)
 {
+    TRACE("open device");
     Pool *pool;
     TRY(pool_create(options->threads ? (int)options->threads : machine_cores(), &pool));
     handle->pool = pool;

@@ -14,6 +14,7 @@ struct offload_options {
     bool no_emulation, resident, map_files, resume;
     char *platform, *bitstream;
     char *device, *out; /* for jobs, like the rest */
+    char *trace, *report;
     uint64_t runs, warmup;
     bool has_warmup;
     const RoundsSettings *rounds; /* set by a rounds job, for the device that it opens */

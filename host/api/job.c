@@ -1,6 +1,8 @@
 #include "api/job_run.h"
 
+#include "api/recording.h"
 #include "core/machine.h"
+#include "core/trace.h"
 #include "job/parse.h"
 
 #include <stdlib.h>
@@ -110,12 +112,20 @@ Status job_run_workload(JobRun *run)
     return run_it(run);
 }
 
-static Status run_job(JobRun *run)
+static Status do_work(JobRun *run)
 {
+    TRACE("job");
+    return setting_member(run->job->root, "sweep") ? run_sweep(run) : job_run_workload(run);
+}
+
+static Status run_job(JobRun *run, Recording **recording)
+{
+    TRY(recording_start(run, recording));
     const double start = clock_seconds();
-    TRY(setting_member(run->job->root, "sweep") ? run_sweep(run) : job_run_workload(run));
+    const Status outcome = do_work(run);
     run->totals.seconds = clock_seconds() - start;
     run->totals.peak_memory_bytes = machine_peak_memory();
+    TRY(recording_finish(*recording, outcome));
     return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_DONE, .totals = &run->totals});
 }
 
@@ -138,10 +148,12 @@ offload_status offload_job_run(const offload_job *job, const offload_options *op
                   .rescue = (Rescue *)&job->rescue};
     if (options)
         run.options = *options;
-    const Status status = run_job(&run);
+    Recording *recording = NULL;
+    const Status status = run_job(&run, &recording);
     if (status != STATUS_OK && status != STATUS_STOPPED)
         send_error(&run);
     job_run_close(&run);
+    recording_free(recording);
     return public_status(status);
 }
 
@@ -152,5 +164,6 @@ void offload_job_abandon(offload_job *job)
     pthread_mutex_lock(&job->rescue.lock);
     if (job->rescue.end)
         job->rescue.end(job->rescue.context);
+    recording_abandon(job->rescue.recording);
     pthread_mutex_unlock(&job->rescue.lock);
 }

@@ -9,11 +9,14 @@
 
 #include <pthread.h>
 
+typedef struct Recording Recording;
+
 /* How another thread ends a run that is stuck. `end` is NULL while there is nothing to keep. */
 typedef struct {
     pthread_mutex_t lock;
     void (*end)(void *context); /* called with the lock held */
     void *context;
+    Recording *recording; /* or NULL */
 } Rescue;
 
 struct offload_job {

@@ -80,6 +80,7 @@ static const struct {
     {"bitstream", read_name, offsetof(offload_options, bitstream)},
     {"runs", read_runs, offsetof(offload_options, runs)},
     {"warmup", read_warmup, 0},
+    {"trace", read_name, offsetof(offload_options, trace)},
     {"out", read_name, offsetof(offload_options, out)},
 };
 
@@ -96,6 +97,7 @@ void offload_options_free(offload_options *options)
         return;
     free(options->device);
     free(options->out);
+    free(options->trace);
     free(options->platform);
     free(options->bitstream);
     free(options);

@@ -4,6 +4,7 @@
 #include "api/chooser.h"
 #include "api/model_event.h"
 #include "api/timings.h"
+#include "core/trace.h"
 #include "gemm/product.h"
 #include "io/npy.h"
 #include "job/read_gemm.h"
@@ -86,6 +87,7 @@ static Status prepare(void *context)
 
 static Status run_once(GemmJob *job)
 {
+    TRACE_FOR("run", "run", job->finished + 1);
     TRY(send_progress(job, 0));
     RunCounters counters = {0};
     timeline_start(job->product.device->timeline);
@@ -153,6 +155,7 @@ static Status open_file(GemmJob *job)
 
 static Status save(GemmJob *job)
 {
+    TRACE("save");
     const char *held = job->operands.held[PART_C];
     const uint64_t bytes = held ? array_bytes(&job->saved) : 0, piece = 64 * MIB;
     for (uint64_t at = 0; at < bytes; at += piece) {

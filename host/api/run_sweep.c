@@ -1,6 +1,7 @@
 /* Runs a job once for each combination in its sweep, and compares the runs. */
 #include "api/sweep_folder.h"
 #include "api/sweep_tally.h"
+#include "core/trace.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -188,6 +189,7 @@ static Status settle_row(SweepJob *job, Status outcome)
 
 static Status run_combination(SweepJob *job)
 {
+    TRACE_FOR("combination", "combination", job->index + 1);
     JobRun *run = job->run;
     SweepRow *row = &job->rows[job->index];
     Text folder = {0};

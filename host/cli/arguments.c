@@ -34,6 +34,7 @@ static const Option options[] = {
     {"--runs", LIBRARY_VALUE, "10"},
     {"--warmup", LIBRARY_VALUE, "2"},
     {"--out", LIBRARY_VALUE, "results"},
+    {"--trace", LIBRARY_VALUE, "trace.json"},
     {"--resume", LIBRARY_SWITCH, NULL},
     {"--no-emulation", LIBRARY_SWITCH, NULL},
     {"--set", OVERRIDE, "rounds.count=28"},

@@ -1,5 +1,7 @@
 #include "core/pool.h"
 
+#include "core/trace.h"
+
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -37,6 +39,7 @@ struct Pool {
     atomic_bool failed;
 
     _Alignas(CACHE_LINE) Error error;
+    TraceThread caller; /* what it is doing, if it is in a trace */
 };
 
 static atomic_uint forks;
@@ -110,8 +113,15 @@ static void await_news(Pool *pool, uint64_t seen)
     pthread_mutex_unlock(&pool->mutex);
 }
 
+static void help(Pool *pool, int thread)
+{
+    TRACE_FOR(pool->caller.doing, pool->caller.subject.key, pool->caller.subject.number);
+    take_tasks(pool, thread);
+}
+
 static void *work(void *argument)
 {
+    trace_name_thread("worker");
     const Worker *worker = argument;
     Pool *pool = worker->pool;
     while (!atomic_load(&pool->closing)) {
@@ -119,7 +129,7 @@ static void *work(void *argument)
         if (epoch % 2) {
             atomic_fetch_add(&pool->inside, 1);
             if (atomic_load(&pool->epoch) == epoch)
-                take_tasks(pool, worker->thread);
+                help(pool, worker->thread);
             atomic_fetch_sub(&pool->inside, 1);
         }
         await_news(pool, epoch);
@@ -146,7 +156,7 @@ bool thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    const bool started = pthread_create(thread, NULL, body, argument) == 0;
+    const bool started = trace_create_thread(thread, body, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return started;
 }
@@ -225,6 +235,9 @@ Status pool_run_if(bool worth_sharing, Pool *pool, uint64_t count, PoolTask *tas
     pool->task = task;
     pool->context = context;
     pool->count = count;
+    const TraceThread *caller = trace_thread();
+    if (caller)
+        pool->caller = *caller;
     atomic_store_explicit(&pool->taken, 0, memory_order_relaxed);
     atomic_store_explicit(&pool->failed, false, memory_order_relaxed);
 

@@ -1,5 +1,7 @@
 #include "gemm/plane.h"
 
+#include "core/trace.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -155,6 +157,7 @@ static Status convert_band(Loader *loader, const Plane *plane, Rectangle area, c
 
 Status plane_load(Loader *loader, const Plane *plane, Rectangle area, char *to, uint64_t pitch)
 {
+    TRACE("read");
     if (!area.rows || !area.columns)
         return STATUS_OK;
     const bool converts = needs_converting(plane);
@@ -177,6 +180,7 @@ Status plane_load(Loader *loader, const Plane *plane, Rectangle area, char *to, 
 
 Status plane_store(const Plane *plane, Rectangle area, char *from, uint64_t pitch)
 {
+    TRACE("save");
     const Array *array = &plane->array;
     const uint64_t stride = (uint64_t)array->strides[0], bytes = area.columns * sizeof(float);
     const uint64_t offset = area.row * stride + area.column * sizeof(float);

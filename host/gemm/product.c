@@ -3,6 +3,7 @@
 #include "gemm/product.h"
 
 #include "core/pages.h"
+#include "core/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -286,6 +287,7 @@ static Status fetch(const Turn *turn, bool *complete)
 /* Takes the lane's step as far as one turn can. */
 static Status advance(const Turn *turn)
 {
+    TRACE_FOR("submit", "panel", turn->lane->step + 1);
     const Product *product = turn->product;
     const bool *in_place = product->panels.in_place;
     const bool last = ends_sum(product, &turn->step);

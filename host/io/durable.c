@@ -1,5 +1,7 @@
 #include "io/durable.h"
 
+#include "core/trace.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -55,6 +57,7 @@ static Status for_each_file(int folder_fd, const char *path, const Text *names,
 
 Status sync_files(int folder_fd, const char *path, const Text *names, Poll poll)
 {
+    TRACE("sync");
     TRY(text_status(names));
     size_t count = 0;
     for (size_t at = 0; at < names->length; at++)

@@ -1,5 +1,6 @@
 #include "mlp/dataset.h"
 
+#include "core/trace.h"
 #include "io/number_text.h"
 #include "mlp/table.h"
 
@@ -218,6 +219,7 @@ static Status open_files(Opening *opening)
 Status dataset_open(Dataset *dataset, const MlpSettings *settings, DataRole role, Model *model,
                     Loading *loading)
 {
+    TRACE("open inputs");
     Opening opening = {dataset,
                        data_settings(settings, role),
                        &settings->train,

@@ -1,6 +1,7 @@
 #include "mlp/feed.h"
 
 #include "core/pages.h"
+#include "core/trace.h"
 
 #include <stdlib.h>
 
@@ -112,12 +113,14 @@ static Status read_piece(void *context, uint64_t piece, int thread)
 
 static Status read_window(Feed *feed, bool on_all_threads)
 {
+    TRACE("read");
     return pool_run_if(on_all_threads, feed->arena->placement.pool,
                        divide_up(feed->coming.count, feed->piece_rows), read_piece, feed);
 }
 
 static void *read_in_background(void *context)
 {
+    trace_name_thread("reader");
     Feed *feed = context;
     feed->error.status = STATUS_OK;
     if (read_window(feed, false) != STATUS_OK)

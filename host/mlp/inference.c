@@ -1,5 +1,6 @@
 #include "mlp/inference.h"
 
+#include "core/trace.h"
 #include "io/csv_cells.h"
 #include "io/npy.h"
 #include "stream/gather.h"
@@ -106,6 +107,7 @@ static Status run_piece(Inference *inference, const Subset *data, uint64_t first
 Status inference_score(Inference *inference, const Subset *data, bool must_be_finite, Poll poll,
                        Score *score)
 {
+    TRACE("test");
     const uint64_t width = network_outputs(&inference->model->network);
     const bool mse = inference->model->loss == LOSS_MSE;
     const int32_t *classes = data->dataset->classes;

@@ -1,5 +1,6 @@
 #include "mlp/keeper.h"
 
+#include "core/trace.h"
 #include "mlp/inference.h"
 
 #include <inttypes.h>
@@ -139,6 +140,7 @@ static Status write_results(const Keeper *keeper)
 
 Status keeper_write(Keeper *keeper)
 {
+    TRACE(keeper->folder ? "save" : NULL);
     OutputFolder *folder = keeper->folder;
     const Checkpoint *checkpoint = &keeper->checkpoint;
     if (!folder)

@@ -1,5 +1,6 @@
 #include "mlp/predictor.h"
 
+#include "core/trace.h"
 #include "mlp/layer.h"
 
 #include <stdlib.h>
@@ -100,6 +101,7 @@ static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows,
 
 Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs)
 {
+    TRACE("predict");
     const Network *network = &predictor->network;
     for (uint64_t first = 0; first < rows; first += predictor->rows)
         TRY(run_rows(predictor, inputs + first * network->widths[0],

@@ -1,5 +1,7 @@
 #include "mlp/step.h"
 
+#include "core/trace.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -245,6 +247,7 @@ void step_free(Step *step)
 
 Status step_run(Step *step, const StepMemory *memory, uint64_t place)
 {
+    TRACE("step");
     const uint64_t indices = arena_matrix(&memory->arena, &memory->feed.indices).address;
     for (size_t i = 0; i < COUNT_OF(step->indices); i++)
         step->indices[i]->address = indices + place * memory->batch.rows * sizeof(int32_t);

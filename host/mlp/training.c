@@ -1,6 +1,7 @@
 #include "mlp/training.h"
 
 #include "core/machine.h"
+#include "core/trace.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -102,6 +103,7 @@ static EpochRecord record_of(const Training *training, Score test)
 
 static Status run_epoch(Training *training)
 {
+    TRACE_FOR("epoch", "epoch", training->keeper->checkpoint.epochs.count + 1);
     const Problem *problem = training->keeper->problem;
     Checkpoint *checkpoint = &training->keeper->checkpoint;
     Timeline *timeline = problem->placement.device->timeline;

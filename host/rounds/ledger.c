@@ -1,5 +1,6 @@
 #include "rounds/ledger.h"
 
+#include "core/trace.h"
 #include "rounds/outputs.h"
 #include "rounds/replay.h"
 
@@ -105,6 +106,7 @@ Status ledger_add(Ledger *ledger, const MatrixReport *report, const MatrixRecord
 
 Status ledger_write(Ledger *ledger)
 {
+    TRACE(ledger->folder ? "journal" : NULL);
     if (!ledger->folder)
         return STATUS_OK;
     pthread_mutex_lock(ledger->lock);

@@ -1,6 +1,7 @@
 /* Runs the rounds in order, each as batches of consecutive matrices that share a recipe. */
 #include "rounds/run.h"
 
+#include "core/trace.h"
 #include "rounds/outputs.h"
 #include "rounds/replay.h"
 
@@ -123,6 +124,7 @@ static Status prepare_recipe(RoundsRun *run)
 /* A matrix that cannot be opened ends the batch, and fails as the first of the next. */
 static Status open_batch(RoundsRun *run, uint64_t waiting)
 {
+    TRACE("open inputs");
     const Recipe *recipe = &run->rounds->recipe;
     resume_clock(run);
     TRY(open_inputs(run, 0));
@@ -263,6 +265,7 @@ static Status take_step(RoundsRun *run, uint64_t end)
 
 static Status run_round(RoundsRun *run, uint64_t round)
 {
+    TRACE_FOR("round", "round", round);
     const uint64_t matrices = inputs_matrices_in_round(&run->rounds->inputs, round);
     run->report = (RoundReport){.round = round, .matrices = matrices};
     run->first = (MatrixId){round, run->rounds->settings->first_matrix};

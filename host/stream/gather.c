@@ -1,6 +1,7 @@
 #include "stream/gather.h"
 
 #include "core/file.h"
+#include "core/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -236,6 +237,7 @@ static Status run_piece(void *context, uint64_t index, int thread)
 
 Status gather_run(Gather *gather, Pool *pool)
 {
+    TRACE(gather->count ? "read" : NULL);
     if (gather->count && !gather->bounce)
         gather->bounce = malloc((size_t)pool_threads(pool) * PIECE_BYTES);
     Status status = gather->count && !gather->bounce ? FAIL_NO_MEMORY() : STATUS_OK;

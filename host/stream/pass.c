@@ -1,6 +1,8 @@
 /* Streams one pass through the ring: fills a slot, submits it, and empties it a lap later. */
 #include "stream/run.h"
 
+#include "core/trace.h"
+
 /* Below this, reading a part costs less than mapping it. */
 #define SMALLEST_WINDOW (256 * KIB)
 #define FEWEST_TILES_FOR_THREADS 8
@@ -155,6 +157,7 @@ static Status add_launches(const Run *run, const Schedule *schedule, const Item 
 
 static Status fill_slot(const Run *run, const Schedule *schedule, int queue)
 {
+    TRACE_FOR("submit", "chunk", run->computation->executor->ring.slots[queue].first_item + 1);
     Executor *executor = run->computation->executor;
     Slot *slot = &executor->ring.slots[queue];
     for (uint64_t place = 0; place < slot->items; place++) {
@@ -209,6 +212,7 @@ static Status merge_chunk(void *context, uint64_t index, int thread)
 
 static Status empty_item(Run *run, const Schedule *schedule, Slot *slot, Item item)
 {
+    TRACE("merge");
     const Pass *pass = schedule->pass;
     for (size_t i = 0; i < pass->ports.count; i++) {
         const BoundPort *bound = bound_port(schedule, &item, i);
@@ -235,6 +239,7 @@ static Status empty_slot(Run *run, const Schedule *schedule, int queue)
     Slot *slot = &executor->ring.slots[queue];
     if (!slot->busy)
         return STATUS_OK;
+    TRACE_FOR("collect", "chunk", slot->first_item + 1);
     TRY(ring_wait(&executor->ring, queue, run->counters));
     for (uint64_t place = 0; place < slot->items; place++)
         TRY(empty_item(run, schedule, slot, item_at(schedule, slot, place)));

@@ -3,6 +3,7 @@
 
 #include "core/file.h"
 #include "core/pages.h"
+#include "core/trace.h"
 #include "formula/evaluate.h"
 
 const Array *run_array(const Run *run, size_t matrix, size_t index)
@@ -119,6 +120,7 @@ static Status run_passes(Run *run)
     TRY(place_temporaries(run));
     TRY(schedule_run(run));
     for (size_t i = 0; i < count; i++) {
+        TRACE_FOR("pass", "pass", i + 1);
         place_mergers(computation, &computation->schedules[i]);
         TRY(run_pass(run, &computation->schedules[i]));
     }

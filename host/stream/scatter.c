@@ -1,6 +1,7 @@
 #include "stream/scatter.h"
 
 #include "core/pool.h"
+#include "core/trace.h"
 #include "stream/gather.h"
 
 #include <string.h>
@@ -44,6 +45,7 @@ static Status scatter_rows(const Array *array, const Layout *layout, const Recta
 
 static Status write_parts(const Scatter *scatter)
 {
+    TRACE(scatter->parts.count ? "save" : NULL);
     for (size_t i = 0; i < scatter->parts.count; i++) {
         const OutputPart *part = &scatter->parts.items[i];
         TRY(scatter_rows(part->array, part->layout, &part->area, part->rows, part->pitch));
@@ -53,6 +55,7 @@ static Status write_parts(const Scatter *scatter)
 
 static void *write_in_background(void *argument)
 {
+    trace_name_thread("writer");
     Scatter *scatter = argument;
     if (write_parts(scatter) != STATUS_OK)
         scatter->error = *error_last();

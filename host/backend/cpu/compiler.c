@@ -2,6 +2,7 @@
 
 #include "core/cache.h"
 #include "core/file.h"
+#include "core/trace.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -213,6 +214,7 @@ static bool load_cached(CacheKey key, void **library)
 
 Status compiler_load(const Compiler *compiler, const Text *source, void **library)
 {
+    TRACE("compile");
     TRY(text_status(source));
     Text recipe = {0};
     text_append_bytes(&recipe, compiler->identity.data, compiler->identity.length);

@@ -4,6 +4,7 @@
 #include "backend/cpu/fallback.h"
 #include "backend/cpu/launch.h"
 #include "backend/cpu/source.h"
+#include "core/trace.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -156,6 +157,7 @@ static Status prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan,
 static Status launch(Device *device, int queue, Buffer *buffer, const Launch *launches,
                      size_t count)
 {
+    TRACE("compute");
     (void)buffer;
     CpuDevice *cpu = (CpuDevice *)device;
     const double start = clock_seconds();

@@ -4,6 +4,7 @@
 #include "backend/fpga/commands.h"
 #include "backend/fpga/native.h"
 #include "core/machine.h"
+#include "core/trace.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -153,6 +154,7 @@ static Status run_program(Fallback *fallback, Buffer *buffer, const Launch *laun
 static Status fallback_launch(Device *device, int queue, Buffer *buffer, const Launch *launches,
                               size_t count)
 {
+    TRACE("compute");
     (void)queue;
     Fallback *fallback = (Fallback *)device;
     const double start = clock_seconds();

@@ -3,6 +3,7 @@
 #include "backend/opencl/signals.h"
 #include "core/cache.h"
 #include "core/file.h"
+#include "core/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -111,6 +112,7 @@ static Status build_through_cache(const OpenclDevice *device, const Text *source
 Status opencl_build(const OpenclDevice *device, const Text *source, const char *options,
                     cl_program *program)
 {
+    TRACE("compile");
     TRY(text_status(source));
     /* Without -w, some compilers count their warnings on the program's stderr. */
     Text all = {0};

@@ -15,10 +15,12 @@ typedef enum { COMMAND_WRITE, COMMAND_READ, COMMAND_KERNEL } CommandKind;
 
 static const char *const command_doing[] = {"copying to the device", "copying from the device",
                                             "running a kernel"};
+static const char *const command_span[] = {"upload", "download", "compute"};
 
 typedef struct {
     cl_event event;
     CommandKind kind;
+    CommandNote note;
 } Command;
 
 struct OpenclQueue {
@@ -172,13 +174,16 @@ static Status check_alive(const OpenclDevice *device)
 }
 
 /* Makes room first, so that no command is ever in flight without being on the list. */
-static Status begin_command(OpenclDevice *device, OpenclQueue *queue, cl_event **event)
+static Status begin_command(OpenclDevice *device, OpenclQueue *queue, uint64_t bytes,
+                            cl_event **event)
 {
     TRY(check_alive(device));
     if (!list_reserve(&queue->commands.items, &queue->commands.capacity, queue->commands.count + 1,
                       sizeof(Command)))
         return FAIL_NO_MEMORY();
-    *event = &queue->commands.items[queue->commands.count].event;
+    Command *command = &queue->commands.items[queue->commands.count];
+    command->note = command_note(bytes);
+    *event = &command->event;
     return STATUS_OK;
 }
 
@@ -293,7 +298,7 @@ Status opencl_write(Device *device, int queue, Buffer *buffer, uint64_t offset, 
     cl_event *event;
     if (bytes == 0)
         return STATUS_OK;
-    TRY(begin_command(self, chosen, &event));
+    TRY(begin_command(self, chosen, bytes, &event));
     return submit_command(self, chosen, COMMAND_WRITE,
                           clEnqueueWriteBuffer(chosen->handle, opencl_memory(buffer), CL_FALSE,
                                                offset, bytes, from, 0, NULL, event));
@@ -307,7 +312,7 @@ Status opencl_read(Device *device, int queue, Buffer *buffer, uint64_t offset, v
     cl_event *event;
     if (bytes == 0)
         return STATUS_OK;
-    TRY(begin_command(self, chosen, &event));
+    TRY(begin_command(self, chosen, bytes, &event));
     return submit_command(self, chosen, COMMAND_READ,
                           clEnqueueReadBuffer(chosen->handle, opencl_memory(buffer), CL_FALSE,
                                               offset, bytes, to, 0, NULL, event));
@@ -336,13 +341,13 @@ Status opencl_run(Device *device, int queue, cl_kernel kernel, size_t groups, si
     OpenclQueue *chosen = &self->queues[queue];
     const size_t items = groups * group_size;
     cl_event *event;
-    TRY(begin_command(self, chosen, &event));
+    TRY(begin_command(self, chosen, 0, &event));
     return submit_command(self, chosen, COMMAND_KERNEL,
                           clEnqueueNDRangeKernel(chosen->handle, kernel, 1, NULL, &items,
                                                  &group_size, 0, NULL, event));
 }
 
-static Status retire_commands(OpenclQueue *queue, DeviceTimes *times)
+static Status retire_commands(OpenclDevice *device, OpenclQueue *queue, DeviceTimes *times)
 {
     Status status = STATUS_OK;
     for (size_t i = 0; i < queue->commands.count; i++) {
@@ -354,6 +359,9 @@ static Status retire_commands(OpenclQueue *queue, DeviceTimes *times)
             times->kernel_seconds += opencl_event_seconds(command->event);
         else if (times)
             times->transfer_seconds += opencl_event_seconds(command->event);
+        if (command->note.queued_at)
+            command_trace(&device->base.info, &device->clock, (int)(queue - device->queues),
+                          command->event, command_span[command->kind], &command->note);
         clReleaseEvent(command->event);
     }
     queue->commands.count = 0;
@@ -368,11 +376,12 @@ Status opencl_wait(Device *device, int queue, DeviceTimes *times)
     TRY(check_alive(self));
     if (chosen->commands.count == 0)
         return STATUS_OK;
+    TRACE("wait");
     cl_event last = chosen->commands.items[chosen->commands.count - 1].event;
     await_commands(self, chosen);
     TRY(check_alive(self));
     /* Returns at once. Only a waiting call promises that what was read is visible to the host. */
     const cl_int code = clWaitForEvents(1, &last);
-    TRY(retire_commands(chosen, times));
+    TRY(retire_commands(self, chosen, times));
     return opencl_check(code, "waiting for the device");
 }

@@ -3,6 +3,7 @@
 #ifndef OFFLOAD_BACKEND_OPENCL_DEVICE_H
 #define OFFLOAD_BACKEND_OPENCL_DEVICE_H
 
+#include "backend/opencl/command_trace.h"
 #include "backend/opencl/discover.h"
 #include "backend/opencl/error.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     /* A wait ran out of time. Later work fails at once, and nothing blocks on the device again. */
     bool hung;
     char advice[256]; /* a line to add when the device fails, from its newline on; or empty */
+    DeviceClock clock;
 } OpenclDevice;
 
 typedef struct {

@@ -1,0 +1,157 @@
+#include "api/recording.h"
+
+#include "core/trace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* About a million spans, which a browser still opens in seconds. */
+#define TRACE_LIMIT (128 * MIB)
+
+struct Recording {
+    JobRun *run;
+    offload_listener *listener; /* the caller's */
+    void *context;
+    Trace *trace;
+    TraceThread outside; /* where the thread was before */
+    bool finished;       /* under the Rescue's lock */
+    Text notice;         /* from finishing */
+};
+
+/* The caller's listener may use the library, and that is no part of this job. */
+static bool listen(const offload_event *event, void *context)
+{
+    Recording *recording = context;
+    const TraceThread place = trace_enter(recording->outside);
+    const bool goes_on = !recording->listener || recording->listener(event, recording->context);
+    trace_enter(place);
+    return goes_on;
+}
+
+static const char *without_dots(const char *path)
+{
+    while (strncmp(path, "./", 2) == 0)
+        path += 2;
+    return path;
+}
+
+static bool lies_in(const char *path, const char *folder)
+{
+    path = without_dots(path);
+    folder = without_dots(folder);
+    size_t length = strlen(folder);
+    while (length && folder[length - 1] == '/')
+        length--;
+    return length && strncmp(path, folder, length) == 0 && strrchr(path, '/') == path + length;
+}
+
+/* A file may be meant for the output folder, which the run has yet to make. */
+static Status make_folder_for(const JobRun *run, const char *path)
+{
+    const Setting *output = setting_member(run->job->root, "output");
+    SplitPath parts = {"", run->options.out ? run->options.out : ""};
+    if (output && !run->options.out)
+        TRY(setting_path(output, run->job->folder, &parts));
+    Text folder = {0};
+    text_printf(&folder, "%s%s", parts.folder, parts.rest);
+    const Status status = lies_in(path, text_string(&folder))
+                              ? file_make_folders(text_string(&folder), 0777)
+                              : STATUS_OK;
+    text_free(&folder);
+    return status;
+}
+
+static Status open_files(Recording *recording)
+{
+    const JobRun *run = recording->run;
+    const char *trace = run->options.trace;
+    if (trace) {
+        TRY(make_folder_for(run, trace));
+        TRY(trace_open(trace, TRACE_LIMIT, &recording->trace));
+    }
+    return STATUS_OK;
+}
+
+static void offer_for_rescue(Rescue *rescue, Recording *recording)
+{
+    pthread_mutex_lock(&rescue->lock);
+    rescue->recording = recording;
+    pthread_mutex_unlock(&rescue->lock);
+}
+
+Status recording_start(JobRun *run, Recording **recording)
+{
+    if (!run->options.trace)
+        return STATUS_OK;
+    Recording *made = *recording = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_NO_MEMORY();
+    *made = (Recording){run, run->listener, run->context, .outside = trace_enter((TraceThread){0})};
+    const Status status = open_files(made);
+    made->finished = status != STATUS_OK;
+    TRY(status);
+    run->listener = listen;
+    run->context = made;
+    trace_enter((TraceThread){.trace = made->trace});
+    offer_for_rescue(run->rescue, made);
+    return STATUS_OK;
+}
+
+static Status finish_trace(Recording *recording)
+{
+    double covered;
+    TRY(trace_finish(recording->trace, &covered));
+    if (covered > 0)
+        text_printf(&recording->notice,
+                    "the trace reached its limit of %d MiB, so it covers only the first %.1f s; "
+                    "trace a shorter job to see the rest",
+                    (int)(TRACE_LIMIT / MIB), covered);
+    return STATUS_OK;
+}
+
+static Status finish_files(Recording *recording)
+{
+    if (recording->finished)
+        return STATUS_OK;
+    recording->finished = true;
+    return recording->trace ? finish_trace(recording) : STATUS_OK;
+}
+
+Status recording_finish(Recording *recording, Status outcome)
+{
+    if (!recording)
+        return outcome;
+    JobRun *run = recording->run;
+    const Error error = *error_last();
+    pthread_mutex_lock(&run->rescue->lock);
+    const Status status = finish_files(recording);
+    pthread_mutex_unlock(&run->rescue->lock);
+    if (outcome == STATUS_OK) {
+        TRY(status);
+        return recording->notice.length ? job_run_notify(run, recording->notice.data) : STATUS_OK;
+    }
+    if (status != STATUS_OK) /* the run's own error comes first */
+        text_printf(&recording->notice, "%s%s", recording->notice.length ? "\n" : "",
+                    error_last()->message);
+    if (recording->notice.length && outcome != STATUS_STOPPED)
+        job_run_notify(run, recording->notice.data);
+    *error_last() = error;
+    return outcome;
+}
+
+void recording_abandon(Recording *recording)
+{
+    if (recording)
+        finish_files(recording);
+}
+
+void recording_free(Recording *recording)
+{
+    if (!recording)
+        return;
+    offer_for_rescue(recording->run->rescue, NULL);
+    trace_enter(recording->outside);
+    trace_free(recording->trace);
+    text_free(&recording->notice);
+    free(recording);
+}
