@@ -47,9 +47,29 @@ static Status enter(Contest *contest, const KeptDevice *device, const Rates *rat
     return STATUS_OK;
 }
 
+static double setup_seconds(const Rates *rates)
+{
+    return rates->setup_seconds + rates->compile_seconds;
+}
+
+static double least_setup_seconds(int threads)
+{
+    const Rates usual = rates_usual("gpu", threads);
+    double least = setup_seconds(&usual);
+    RatesList tuned = {0};
+    rates_load_all(threads, &tuned);
+    for (size_t i = 0; i < tuned.count; i++) {
+        if (!tuned.items[i].emulated && strcmp(tuned.items[i].kind, "cpu") != 0)
+            least = fmin(least, setup_seconds(&tuned.items[i]));
+    }
+    free(tuned.items);
+    return least;
+}
+
 Status contest_begin(Contest *contest, const Device *cpu, int threads)
 {
     contest->threads = threads;
+    contest->least_setup_seconds = least_setup_seconds(threads);
     const KeptDevice device = KEEP_DEVICE(&cpu->info);
     const Rates rates = rates_of_device(cpu, threads);
     TRY(enter(contest, &device, &rates, 0));
@@ -78,8 +98,7 @@ Status contest_invite_hardware(Contest *contest)
     for (size_t i = 0;
          status == STATUS_OK && i < hardware.count && contest->count < MOST_CONTENDERS; i++) {
         const Rates rates = rates_before_opening(&tuned, &hardware.items[i], contest->threads);
-        status =
-            enter(contest, &hardware.items[i], &rates, rates.setup_seconds + rates.compile_seconds);
+        status = enter(contest, &hardware.items[i], &rates, setup_seconds(&rates));
     }
     free(hardware.items);
     free(tuned.items);
@@ -96,8 +115,9 @@ void contest_free(Contest *contest)
 
 bool contest_is_worth_holding(const Contest *contest)
 {
-    return could_repay_a_device(contest->cpu_seconds_left *
-                                correction_factor(&contest->contenders[CONTEST_CPU].correction));
+    const double seconds =
+        contest->cpu_seconds_left * correction_factor(&contest->contenders[CONTEST_CPU].correction);
+    return could_repay_a_device(seconds) && seconds > contest->least_setup_seconds;
 }
 
 Outlook contest_outlook(const Contest *contest)

@@ -19,7 +19,8 @@ typedef struct {
     Contender contenders[MOST_CONTENDERS];
     size_t count, current;
     int threads;
-    double cpu_seconds_left; /* as predicted, before any correction */
+    double least_setup_seconds; /* of any device that may be here, seen or not */
+    double cpu_seconds_left;    /* as predicted, before any correction */
 } Contest;
 
 /* Adds the job's rounds in order, before the contest begins. */

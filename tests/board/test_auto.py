@@ -109,6 +109,19 @@ def test_rounds_move_to_the_faster_device_and_say_why():
     assert f" on cpu, {CARD}, with at most" in quiet.stdout
 
 
+def test_rounds_go_back_and_forth_between_open_devices(describe):
+    describe("cpu", memory_rate=1e6)
+    arrays = [np.arange(size, dtype=np.float32) % 7 for size in (1, 200_000, 1, 300_000)]
+    for number, array in enumerate(arrays, 1):
+        np.save(f"x_{number}.npy", array)
+    text = 'count = 4; inputs = { x = "x_{round}.npy"; }; formula = "total = sum(x)";'
+    found = events(write_job(text, top="threads = 1;"), "--out", "out")
+    assert devices(found) == ["cpu", CARD] * 2
+    assert totals(found) == [array.sum() for array in arrays]
+    assert Path("out/offload-run.journal").read_text().count("\trun\t") == 2
+    assert devices(events("job.cfg", "--out", "out", "--resume"), "result") == ["cpu", CARD] * 2
+
+
 @pytest.mark.parametrize(
     ("card", "reason"),
     [({"generate_rate": 1e4}, f"on {CARD}"), ({"setup_seconds": 1e4}, "10000 s to set up")],
@@ -136,6 +149,11 @@ def test_a_short_job_loads_no_driver(cache):
     found, notices = run(rounds(), "--set", "rounds.count=1")
     assert "too short" in found[0]["reason"]
     assert notices == ""
+
+    (cache / "rates-v1" / CARD).unlink()  # half a second repays only a set-up known to be quick
+    assert not loads_a_driver(
+        rounds(), "--set", "rounds.count=1", "--set", "rounds.shape=[1, 4096]"
+    )
 
 
 def test_emulators_are_never_chosen_and_are_looked_at_once(cache, monkeypatch):
