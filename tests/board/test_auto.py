@@ -151,9 +151,8 @@ def test_a_short_job_loads_no_driver(cache):
     assert notices == ""
 
     (cache / "rates-v1" / CARD).unlink()  # half a second repays only a set-up known to be quick
-    assert not loads_a_driver(
-        rounds(), "--set", "rounds.count=1", "--set", "rounds.shape=[1, 4096]"
-    )
+    half_second = ("--set", "rounds.count=1", "--set", "rounds.shape=[1, 4096]")
+    assert not loads_a_driver(rounds(), *half_second)
 
 
 def test_emulators_are_never_chosen_and_are_looked_at_once(cache, monkeypatch):
