@@ -62,6 +62,7 @@ static Status open_parts(const char *name, const offload_options *options,
     TRY(device_open(name, &device_options, &device));
     handle->device = device;
     handle->info = public_device_info(&device->info, handle->blocks);
+    handle->info.driver = device->driver;
     Executor *executor;
     TRY(executor_create(device, pool, executor_options, &executor));
     handle->executor = executor;

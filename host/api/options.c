@@ -81,6 +81,7 @@ static const struct {
     {"runs", read_runs, offsetof(offload_options, runs)},
     {"warmup", read_warmup, 0},
     {"trace", read_name, offsetof(offload_options, trace)},
+    {"report", read_name, offsetof(offload_options, report)},
     {"out", read_name, offsetof(offload_options, out)},
 };
 
@@ -98,6 +99,7 @@ void offload_options_free(offload_options *options)
     free(options->device);
     free(options->out);
     free(options->trace);
+    free(options->report);
     free(options->platform);
     free(options->bitstream);
     free(options);

@@ -1,6 +1,8 @@
 #include "api/recording.h"
 
 #include "core/trace.h"
+#include "io/number_text.h"
+#include "report/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +15,7 @@ struct Recording {
     offload_listener *listener; /* the caller's */
     void *context;
     Trace *trace;
+    Report *report;
     TraceThread outside; /* where the thread was before */
     bool finished;       /* under the Rescue's lock */
     Text notice;         /* from finishing */
@@ -22,6 +25,8 @@ struct Recording {
 static bool listen(const offload_event *event, void *context)
 {
     Recording *recording = context;
+    if (recording->report)
+        report_take(recording->report, event);
     const TraceThread place = trace_enter(recording->outside);
     const bool goes_on = !recording->listener || recording->listener(event, recording->context);
     trace_enter(place);
@@ -61,15 +66,63 @@ static Status make_folder_for(const JobRun *run, const char *path)
     return status;
 }
 
+static void describe_setting(Report *report, const Setting *setting)
+{
+    if (setting->type == SETTING_GROUP) {
+        for (size_t i = 0; i < setting->children.count; i++)
+            describe_setting(report, setting->children.items[i]);
+        return;
+    }
+    Text list = {0};
+    if (!setting->text)
+        setting_append_json(setting, &list);
+    const char *value = setting->text ? setting->text : text_string(&list);
+    report_add_setting(report, setting->path, value + strspn(value, "\n"));
+    text_free(&list);
+}
+
+/* Those that bear on the figures. */
+static void describe_options(Report *report, const offload_options *options)
+{
+    const struct {
+        const char *name;
+        uint64_t value;
+    } numbers[] = {{"--threads", options->threads},
+                   {"--memory", options->memory},
+                   {"--device-memory", options->device_memory}};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        if (numbers[i].value)
+            report_add_setting(report, numbers[i].name,
+                               integer_text((int64_t)numbers[i].value).text);
+    }
+    if (options->resident)
+        report_add_setting(report, "--resident", "the inputs stay on the device");
+}
+
+static Status open_report(Recording *recording, const char *path)
+{
+    const JobRun *run = recording->run;
+    const Setting *root = run->job->root;
+    TRY(make_folder_for(run, path));
+    TRY(report_open(path, root->file ? basename(root->file) : "A formula", &recording->report));
+    if (root->file)
+        report_add_setting(recording->report, "job file", root->file);
+    describe_setting(recording->report, root);
+    describe_options(recording->report, &run->options);
+    return STATUS_OK;
+}
+
 static Status open_files(Recording *recording)
 {
     const JobRun *run = recording->run;
-    const char *trace = run->options.trace;
+    const char *trace = run->options.trace, *report = run->options.report;
+    if (trace && report && strcmp(without_dots(trace), without_dots(report)) == 0)
+        return FAIL(STATUS_INVALID, "the trace and the report cannot both be %s", report);
     if (trace) {
         TRY(make_folder_for(run, trace));
         TRY(trace_open(trace, TRACE_LIMIT, &recording->trace));
     }
-    return STATUS_OK;
+    return report ? open_report(recording, report) : STATUS_OK;
 }
 
 static void offer_for_rescue(Rescue *rescue, Recording *recording)
@@ -81,7 +134,7 @@ static void offer_for_rescue(Rescue *rescue, Recording *recording)
 
 Status recording_start(JobRun *run, Recording **recording)
 {
-    if (!run->options.trace)
+    if (!run->options.trace && !run->options.report)
         return STATUS_OK;
     Recording *made = *recording = calloc(1, sizeof *made);
     if (!made)
@@ -109,12 +162,16 @@ static Status finish_trace(Recording *recording)
     return STATUS_OK;
 }
 
-static Status finish_files(Recording *recording)
+/* One file is written even if the other cannot be. */
+static Status finish_files(Recording *recording, const Error *error, const offload_totals *totals)
 {
     if (recording->finished)
         return STATUS_OK;
     recording->finished = true;
-    return recording->trace ? finish_trace(recording) : STATUS_OK;
+    const Status traced = recording->trace ? finish_trace(recording) : STATUS_OK;
+    if (recording->report)
+        TRY(report_finish(recording->report, error, totals));
+    return traced;
 }
 
 Status recording_finish(Recording *recording, Status outcome)
@@ -122,9 +179,11 @@ Status recording_finish(Recording *recording, Status outcome)
     if (!recording)
         return outcome;
     JobRun *run = recording->run;
-    const Error error = *error_last();
+    Error error = *error_last();
+    error.status = outcome;
     pthread_mutex_lock(&run->rescue->lock);
-    const Status status = finish_files(recording);
+    const Status status =
+        finish_files(recording, outcome == STATUS_OK ? NULL : &error, &run->totals);
     pthread_mutex_unlock(&run->rescue->lock);
     if (outcome == STATUS_OK) {
         TRY(status);
@@ -142,7 +201,7 @@ Status recording_finish(Recording *recording, Status outcome)
 void recording_abandon(Recording *recording)
 {
     if (recording)
-        finish_files(recording);
+        finish_files(recording, &(Error){.status = STATUS_STOPPED}, NULL);
 }
 
 void recording_free(Recording *recording)
@@ -152,6 +211,7 @@ void recording_free(Recording *recording)
     offer_for_rescue(recording->run->rescue, NULL);
     trace_enter(recording->outside);
     trace_free(recording->trace);
+    report_free(recording->report);
     text_free(&recording->notice);
     free(recording);
 }

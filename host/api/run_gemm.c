@@ -197,6 +197,7 @@ static Status send_product(GemmJob *job)
     product.block = job->report.block;
     product.gflops = operations > 0 ? operations / product.seconds / 1e9 : 0;
     product.issued_gflops = product.gflops / (1 - product.padding);
+    product.samples = job->seconds.items;
     product.counters = &job->report.counters;
     product.device = product.resumed ? &earlier : &job->run->device->info;
     TRY(job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_GEMM, .product = &product}));

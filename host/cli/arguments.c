@@ -35,6 +35,7 @@ static const Option options[] = {
     {"--warmup", LIBRARY_VALUE, "2"},
     {"--out", LIBRARY_VALUE, "results"},
     {"--trace", LIBRARY_VALUE, "trace.json"},
+    {"--report", LIBRARY_VALUE, "report.html"},
     {"--resume", LIBRARY_SWITCH, NULL},
     {"--no-emulation", LIBRARY_SWITCH, NULL},
     {"--set", OVERRIDE, "rounds.count=28"},

@@ -34,6 +34,7 @@ static const char help[] =
     "  --out DIR             write results, saved arrays and models to this folder\n"
     "  --resume              continue the run that is in the output folder\n"
     "  -o FILE.npy           save the result of eval\n"
+    "  --report FILE         write charts and tables of the run as one HTML page\n"
     "  --trace FILE          record what each thread and device queue did, for Perfetto\n"
     "  --json                write JSON Lines to stdout\n"
     "  --quiet               show no progress or notices\n"

@@ -26,6 +26,9 @@ Status text_status(const Text *text);
 void text_clear(Text *text);
 void text_free(Text *text);
 
+/* The length of the well-formed UTF-8 character that starts the string, or 0. */
+int utf8_length(const char *string);
+
 /* strtod with a decimal point. */
 double parse_double(const char *string, char **end);
 

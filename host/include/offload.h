@@ -64,6 +64,7 @@ typedef struct offload_device_info {
     /* The register blocks that a matrix product may name: "4x4". */
     size_t block_count;
     const char *const *blocks;
+    const char *driver; /* of an open device: its versions, or empty; otherwise NULL */
 } offload_device_info;
 
 /* `name` is "auto" (here the cpu, since no work is known), "cpu", "gpu", "fpga", or a device's id.
@@ -304,6 +305,7 @@ typedef struct offload_product {
     const offload_counters *counters;  /* of one run; the times are medians */
     bool resumed;                      /* an earlier run computed it */
     const offload_device_info *device; /* that did */
+    const double *samples;             /* the runs' seconds, in any order; NULL if it is resumed */
 } offload_product;
 
 /* One epoch of training. Losses are means over samples; an accuracy is a share of them, and NaN

@@ -62,32 +62,13 @@ JsonWriter *json_key(JsonWriter *json, const char *key)
     return json;
 }
 
-/* The length of the well-formed UTF-8 character at `bytes`, or 0. */
-static int character_length(const unsigned char *bytes)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xC0 || bytes[0] > 0xF4)
-        return 0;
-    const int length = 2 + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
-    uint32_t code = bytes[0] & (0x7FU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3F);
-    }
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code < smallest[length] || code > 0x10FFFF || surrogate ? 0 : length;
-}
-
 void json_put_string(JsonWriter *json, const char *string)
 {
     put_value(json, string ? "\"" : "null");
     if (!string)
         return;
     for (const unsigned char *at = (const unsigned char *)string; *at;) {
-        const int length = character_length(at);
+        const int length = utf8_length((const char *)at);
         if (length == 0) {
             put_all(json, "\\ufffd");
         } else if (*at == '\n') {

@@ -106,6 +106,9 @@ static Status run_test(Selftest *test, const offload_options *options)
     const double start = clock_seconds();
     if (options->resume || options->runs || options->has_warmup)
         return FAIL(STATUS_INVALID, "selftest takes no --resume, --runs or --warmup");
+    if (options->trace || options->report)
+        return FAIL(STATUS_INVALID, "selftest takes no --trace or --report; --out DIR saves its "
+                                    "findings");
     if (options->out &&
         (file_make_folders(options->out, 0777) != STATUS_OK || access(options->out, W_OK | X_OK)))
         return FAIL(STATUS_INVALID, "cannot write to the folder %s; name another with --out",

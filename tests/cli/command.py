@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -47,6 +48,17 @@ def refusal(*arguments, **options):
     assert (error["event"], error["status"]) == ("error", 2)
     assert error["message"] in done.stderr
     return error
+
+
+def interrupt_after_a_round(*options):
+    """Runs the example, made endless, and sends it Ctrl-C."""
+    command = [OFFLOAD, EXAMPLE, "--set=rounds.count=34", "--json", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout
+        next(line for line in process.stdout if json.loads(line)["event"] == "round")
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+    assert process.returncode == 128 + signal.SIGINT
 
 
 def write_job(rounds, top="", path="job.cfg"):

@@ -1,8 +1,6 @@
 """--trace: the Trace Event Format, its tracks, and where the device's spans lie."""
 
 import json
-import signal
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,7 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from .command import EXAMPLE, OFFLOAD, ROOT, events, listing, offload, refusal, write_job
+from .command import (
+    EXAMPLE,
+    ROOT,
+    events,
+    interrupt_after_a_round,
+    listing,
+    offload,
+    refusal,
+    write_job,
+)
 
 SMALL = ("--set", "rounds.count=3", "--set", "rounds.matrices=2", EXAMPLE)
 
@@ -124,17 +131,11 @@ def test_a_failed_run_has_a_trace():
 
 
 def test_an_interrupted_run_has_a_trace():
-    command = [OFFLOAD, EXAMPLE, "--set=rounds.count=34", "--json", "--trace=t.json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        assert process.stdout
-        next(line for line in process.stdout if json.loads(line)["event"] == "round")
-        process.send_signal(signal.SIGINT)
-        process.communicate(timeout=60)
-    assert process.returncode == 128 + signal.SIGINT
+    interrupt_after_a_round("--trace=t.json")
     assert "round 1" in names_of(read_trace()["main"])
 
 
-@pytest.mark.parametrize("option", ["--trace"])
+@pytest.mark.parametrize("option", ["--trace", "--report"])
 @pytest.mark.parametrize(
     ("path", "cause"),
     [

@@ -1,0 +1,21 @@
+/* One self-contained HTML page about a run, made from its events. */
+#ifndef OFFLOAD_REPORT_REPORT_H
+#define OFFLOAD_REPORT_REPORT_H
+
+#include "core/status.h"
+#include "offload.h"
+
+typedef struct Report Report;
+
+/* Checks the path now; the file appears when the report is finished. */
+Status report_open(const char *path, const char *title, Report **report);
+/* Before the first event: a setting of the job, or an option. */
+void report_add_setting(Report *report, const char *name, const char *value);
+void report_take(Report *report, const offload_event *event);
+/* Writes the page. Any thread may call it, once. `error` is NULL for a run that succeeded, and
+ * `totals` for one that has not come to an end. */
+Status report_finish(Report *report, const Error *error, const offload_totals *totals);
+/* Takes NULL. */
+void report_free(Report *report);
+
+#endif

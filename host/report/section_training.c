@@ -1,0 +1,171 @@
+/* Loss curves, and what the epochs took. */
+#include "report/sections.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define FIGURE(member) offsetof(offload_epoch, member)
+
+static const Epoch *last_epoch(const Curve *curve)
+{
+    return (const Epoch *)curve->epochs.items + curve->epochs.count - 1;
+}
+
+static Nature nature_of_epoch(const Digest *digest, const Epoch *epoch)
+{
+    return digest->sources.items[epoch->source].nature;
+}
+
+/* `figure` is the offset of a double in offload_epoch. Positive values over a wide range make the
+ * scale logarithmic. */
+static void add_curve(Chart *chart, const Digest *digest, const Curve *curve, const char *name,
+                      size_t figure)
+{
+    chart_add_series(chart, name, chart->series.count, nature_of_epoch(digest, last_epoch(curve)));
+    double low = INFINITY, high = 0;
+    FOR_EXCERPT (Epoch, epoch, &curve->epochs) {
+        const double value = *(const double *)((const char *)&epoch->figures + figure);
+        chart_add_point(chart, (Point){(double)epoch->figures.epoch, value, 0});
+        low = fmin(low, value);
+        high = fmax(high, value);
+    }
+    chart->y.logarithmic |= chart->y.unit == UNIT_NONE && low > 0 && high > 30 * low;
+}
+
+static Chart epoch_chart(const char *title, Unit unit)
+{
+    return (Chart){.x = {"epoch", UNIT_COUNT, false}, .y = {title, unit, false}};
+}
+
+static void put_curves(const Digest *digest, Chart chart, size_t training, size_t test, Text *page)
+{
+    const Curve *curve = digest->curves;
+    add_curve(&chart, digest, curve, "training", training);
+    if (last_epoch(curve)->figures.tested)
+        add_curve(&chart, digest, curve, "test", test);
+    chart_draw(&chart, page);
+}
+
+static void put_sweep_curves(const Digest *digest, Text *page)
+{
+    Chart chart = epoch_chart("training loss", UNIT_NONE);
+    Text names[MOST_CURVES] = {{0}};
+    for (size_t i = 0; i < digest->curve_count; i++) {
+        const size_t run = (size_t)digest->curves[i].run;
+        const Fields *settings =
+            run <= digest->runs.count ? &digest->runs.items[run - 1].settings : &(Fields){0};
+        text_printf(&names[i], "run %zu", run);
+        for (size_t k = 0; k < settings->count; k++)
+            text_printf(&names[i], "%s%s", k ? ", " : ": ", settings->items[k].text);
+        add_curve(&chart, digest, &digest->curves[i], text_string(&names[i]), FIGURE(loss));
+    }
+    html_open_section(page, "Loss curves",
+                      digest->runs.count > MOST_CURVES ? "Of the sweep's first runs." : NULL);
+    chart_draw(&chart, page);
+    html_close_section(page);
+    for (size_t i = 0; i < digest->curve_count; i++)
+        text_free(&names[i]);
+}
+
+static void put_epoch_times(const Digest *digest, Text *page)
+{
+    Chart times = epoch_chart("time for an epoch", UNIT_SECONDS);
+    Chart spread = distribution_chart(NULL, "time for an epoch");
+    times.y.logarithmic = true;
+    for (size_t i = 0; i < digest->sources.count; i++) {
+        const Source *source = &digest->sources.items[i];
+        LIST(double) samples = {0};
+        chart_add_series(&times, source->id, i, source->nature);
+        FOR_EXCERPT (Epoch, epoch, &digest->curves[0].epochs) {
+            const double number = (double)epoch->figures.epoch;
+            if (source->nature == NATURE_MODELLED && !isnan(epoch->modelled_seconds))
+                chart_add_point(&times, (Point){number, epoch->modelled_seconds, 0});
+            if (epoch->source != i)
+                continue;
+            chart_add_point(&times, (Point){number, epoch->figures.seconds, 0});
+            page->failed |= !LIST_PUSH(samples, epoch->figures.seconds);
+        }
+        distribution_add_samples(&spread, digest, i, samples.items, samples.count);
+        free(samples.items);
+    }
+    text_append(page, "<div class=\"pair\">");
+    chart_draw(&times, page);
+    chart_draw(&spread, page);
+    text_append(page, "</div>");
+}
+
+static void put_epoch_table(const Digest *digest, Text *page)
+{
+    const offload_epoch *last = &last_epoch(digest->curves)->figures;
+    html_open_table(page, "Each epoch");
+    html_headings(page, "Epoch|<Device|Loss|Accuracy");
+    html_headings(page, last->tested ? "Test loss|Test accuracy" : "");
+    html_headings(page, "Time|MCps|Arithmetic");
+    FOR_EXCERPT (Epoch, epoch, &digest->curves[0].epochs) {
+        const offload_epoch *figures = &epoch->figures;
+        html_next_row(page);
+        html_cell(page, (double)figures->epoch, UNIT_COUNT);
+        html_name_cell(page, digest->sources.items[epoch->source].id,
+                       nature_of_epoch(digest, epoch));
+        html_cell(page, figures->loss, UNIT_NONE);
+        html_cell(page, figures->accuracy, UNIT_SHARE);
+        if (last->tested) {
+            html_cell(page, figures->test_loss, UNIT_NONE);
+            html_cell(page, figures->test_accuracy, UNIT_SHARE);
+        }
+        html_cell(page, figures->seconds, UNIT_SECONDS);
+        html_cell(page, figures->mcps, UNIT_NONE);
+        html_cell(page, figures->gflops * 1e9, UNIT_FLOP_RATE);
+    }
+    html_close_table(page, true);
+}
+
+static void put_layers(const Digest *digest, Text *page)
+{
+    if (!digest->layer_rows.length)
+        return;
+    const bool emulated = nature_of_epoch(digest, last_epoch(digest->curves)) == NATURE_EMULATED;
+    html_open_table(page, "Each layer");
+    html_headings(page, "Layer|Inputs|Outputs|<Block|Padding");
+    html_headings(page, emulated ? "Arithmetic (emulated)" : "Arithmetic");
+    text_append(page, text_string(&digest->layer_rows));
+    html_close_table(page, true);
+}
+
+void put_training_tiles(const Digest *digest, Text *page)
+{
+    if (!digest->curve_count || digest->curves[0].run)
+        return;
+    const Epoch *epoch = last_epoch(digest->curves);
+    const offload_epoch *last = &epoch->figures;
+    const Nature nature = nature_of_epoch(digest, epoch);
+    html_tile(page, "final loss", last->loss, UNIT_NONE, nature);
+    html_tile(page, "test accuracy", last->tested ? last->test_accuracy : NAN, UNIT_SHARE, nature);
+    html_tile(page, "in the last epoch", last->gflops * 1e9, UNIT_FLOP_RATE, nature);
+}
+
+void put_training(const Digest *digest, Text *page)
+{
+    if (!digest->curve_count)
+        return;
+    if (digest->curves[0].run) {
+        put_sweep_curves(digest, page);
+        return;
+    }
+    html_open_section(page, "Loss curves",
+                      "Training figures are means over an epoch's batches, each before its step.");
+    text_append(page, "<div class=\"pair\">");
+    put_curves(digest, epoch_chart("loss", UNIT_NONE), FIGURE(loss), FIGURE(test_loss), page);
+    if (!isnan(last_epoch(digest->curves)->figures.accuracy))
+        put_curves(digest, epoch_chart("accuracy", UNIT_SHARE), FIGURE(accuracy),
+                   FIGURE(test_accuracy), page);
+    text_append(page, "</div>");
+    put_excerpt_note(&digest->curves[0].epochs, "epoch", page);
+    html_close_section(page);
+
+    html_open_section(page, "Speed", "Of training alone, without testing or saving.");
+    put_epoch_times(digest, page);
+    put_epoch_table(digest, page);
+    put_layers(digest, page);
+    html_close_section(page);
+}

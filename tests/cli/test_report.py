@@ -1,0 +1,217 @@
+"""--report: the page is read back, and held against the same run's JSON events."""
+
+import re
+from dataclasses import dataclass, field
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from .command import EXAMPLE, ROOT, events, interrupt_after_a_round, offload, refusal, write_job
+
+REPORT = "--report=r.html"
+PREFIXES = {"n": 1e-9, "µ": 1e-6, "m": 1e-3, "": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+
+
+@dataclass
+class Element:
+    tag: str
+    attributes: dict[str, str] = field(default_factory=dict)
+    children: list["Element"] = field(default_factory=list)
+    text: str = ""
+
+    def find(self, tag=None, kind=None):
+        found = []
+        for child in self.children:
+            if tag in (None, child.tag) and (not kind or kind in child.kinds()):
+                found.append(child)
+            found += child.find(tag, kind)
+        return found
+
+    def kinds(self):
+        return self.attributes.get("class", "").split()
+
+    def section(self, title):
+        (found,) = (s for s in self.find("section") if s.children[0].text == title)
+        return found
+
+    def table(self, index=0):
+        rows = self.find("table")[index].find("tr")
+        headings, *body = ([cell.text for cell in row.children] for row in rows)
+        return [dict(zip(headings, row, strict=True)) for row in body]
+
+
+class Reader(HTMLParser):
+    """Insists that every element is closed, and that nothing runs or is fetched."""
+
+    def __init__(self):
+        super().__init__()
+        self.open = [Element("")]
+
+    def handle_starttag(self, tag, attrs):
+        assert tag not in {"script", "link", "img", "iframe", "a"}
+        for name, value in attrs:
+            assert not re.match("on|src|href", name)
+            assert name in {"title", "aria-label"} or not re.search("nan|inf", value or "")
+        element = Element(tag, {name: value or "" for name, value in attrs})
+        self.open[-1].children.append(element)
+        if tag != "meta":
+            self.open.append(element)
+
+    def handle_endtag(self, tag):
+        assert self.open.pop().tag == tag
+
+    def handle_data(self, data):
+        for element in self.open:
+            element.text += data
+
+
+def read_report():
+    reader = Reader()
+    reader.feed(Path("r.html").read_text(encoding="utf-8"))
+    (page,) = reader.open
+    assert not re.search(r"url\(|@import", page.find("style")[0].text)
+    for dot in page.find("circle"):
+        assert 0 <= place(dot, "cx") <= 100
+        assert 0 <= place(dot, "cy") <= 100
+    return page
+
+
+def place(element, name):
+    return float(element.attributes[name].removesuffix("%"))
+
+
+def figure(text):
+    found = re.fullmatch(r"(\S+)\u00a0([nµmkMGT]?)(s|B|B/s|FLOP|FLOP/s)", text)
+    assert found, text
+    return pytest.approx(float(found[1]) * PREFIXES[found[2]], rel=0.006)
+
+
+def read_off(chart, axis, dots):
+    """The dots' values, as a reader gets them from a logarithmic axis."""
+    ticks = chart.find("text", axis)
+    places = [place(tick, axis) for tick in ticks]
+    line = np.polyfit(places, [np.log(figure(tick.text).expected) for tick in ticks], 1)
+    return np.exp(np.polyval(line, [place(dot, f"c{axis}") for dot in dots]))
+
+
+def test_rounds_are_drawn_where_their_figures_say():
+    rounds = events(EXAMPLE, "--set=rounds.count=12", "--set=rounds.matrices=2", REPORT)
+    rounds = [event for event in rounds if event["event"] == "round"]
+    page = read_report()
+    chart = page.section("Latency against size")
+    (series,) = chart.find("g", "hardware")
+    times = [event["seconds"] / 2 for event in rounds]
+    sizes = [event["input_bytes"] / 2 for event in rounds]
+    assert read_off(chart, "x", series.find("circle")) == pytest.approx(sizes, rel=0.01)
+    assert read_off(chart, "y", series.find("circle")) == pytest.approx(times, rel=0.01)
+    assert times == [figure(row["Each"]) for row in page.section("Times").table()]
+    means = [float(row["energy"]) for row in page.section("Results").table()]
+    assert means == pytest.approx([r["summary"]["energy"]["mean"] for r in rounds], rel=1e-4)
+    assert offload("--version").stdout.split()[1] in page.section("Machine and versions").text
+    assert not page.find(kind="emulated")
+
+
+def test_emulated_and_modelled_figures_are_set_apart():
+    found = events(EXAMPLE, "--device=fpga:emu", "--set=rounds.count=2", REPORT)
+    page = read_report()
+    chart = page.section("Latency against size")
+    assert [g.kinds()[-1] for g in chart.find("g", "series")] == ["modelled", "emulated"]
+    rows = page.section("Times").table()
+    assert [row["Device"].split()[-1] for row in rows] == ["emulated", "modelled"] * 2
+    modelled = [event["modelled_us"] * 1e-6 / 42 for event in found if event["event"] == "model"]
+    assert modelled == [figure(row["Each"]) for row in rows[1::2]]
+    assert "driver" in page.section("Machine and versions").text
+
+
+def test_training_has_loss_curves():
+    epochs = events(ROOT / "examples/mlp_csv.cfg", "--out=out", REPORT, kind="epoch")
+    page = read_report()
+    test, training = page.section("Loss curves").find("figure")[0].find("g", "series")
+    heights = [place(dot, "cy") for dot in training.find("circle") + test.find("circle")]
+    losses = [epoch[name] for name in ("loss", "test_loss") for epoch in epochs]
+    assert min(np.corrcoef(heights, [losses, np.log(losses)])[0, 1:]) < -0.9999
+    shown = [float(row["Loss"]) for row in page.section("Speed").table()]
+    assert shown == pytest.approx(losses[: len(epochs)], rel=1e-4)
+
+
+def test_a_product_has_the_distribution_of_its_runs():
+    Path("job.cfg").write_text("gemm = { m = 8; n = 16; k = 4; };")
+    (product,) = events("job.cfg", "--runs=5", REPORT, kind="gemm")
+    page = read_report()
+    (path,) = page.section("Latency distribution").find("path")
+    assert path.attributes["d"].count(" ") == 2 * 5
+    (row,) = page.section("Times").table()
+    assert product["gflops"] * 1e9 == figure(row["Throughput"])
+
+
+def test_a_sweep_has_a_heat_map_with_its_failures():
+    sweep = 'sweep = { gemm = { n = [1, 8, 64]; block = ["4x4", "3x3"]; }; };'
+    Path("job.cfg").write_text("gemm = { m = 64; k = 64; };" + sweep)
+    rates = [
+        row["gflops"] for row in events("job.cfg", "--runs=1", REPORT, kind="row", status=1)[::2]
+    ]
+    page = read_report()
+    assert "3 of the sweep's 6 runs failed" in page.find(kind="failure")[0].text
+    _, headings, good, bad = page.find("figure", "heat")[0].find("tr")
+    assert [cell.text for cell in headings.children] == ["gemm.block", "1", "8", "64"]
+    assert [rate * 1e9 for rate in rates] == [figure(cell.text) for cell in good.find("td")]
+    heats = [float(cell.attributes["style"].split(":")[1]) for cell in good.find("td")]
+    assert heats[np.argmax(rates)] == max(heats) > min(heats)
+    assert [cell.text for cell in bad.children] == ["3x3", "failed", "failed", "failed"]
+
+
+def test_names_stay_text():
+    name = "<script>&amp;\"größe'"
+    np.save(f"in_{name}.npy", np.ones(3, np.float32))
+    np.save("in_\udcff.npy", np.ones(3, np.float32))
+    text = 'inputs = { x = "in_*.npy"; }; formula = "y = sum(x) # </dd><img src=x>";'
+    offload(write_job(text, path=f"{name}.cfg"), REPORT)
+    page = read_report()
+    assert page.find("h1")[0].text == f"{name}.cfg"
+    assert [row["x"] for row in page.table(-1)] == [f"in_{name}.npy", "in_\ufffd.npy"]
+    assert "# </dd><img src=x>" in page.section("The job").text
+
+    offload("eval", "sum(x)", "x=<img src=x>.npy", REPORT, status=2)
+    assert "<img src=x>.npy" in read_report().find(kind="failure")[0].text
+
+
+def test_values_that_cannot_be_drawn_are_counted():
+    gains = 'g = { per_round = [0.0, 1.0, -1.0]; }; x = { random = "uniform"; };'
+    formula = "lone = log(g); none = g * nan; zero = g * 0; huge = g * 1e299; y = sum(x)"
+    offload(
+        write_job(f'count = 3; shape = [1]; inputs = {{ {gains} }}; formula = "{formula}";'), REPORT
+    )
+    charts = read_report().section("Results").find("figure")
+    assert [len(chart.find("circle")) for chart in charts] == [1, 0, 3, 3, 3]
+    assert "2 values are not drawn" in charts[0].text
+    assert "3 values are not drawn" in charts[1].text
+
+
+def test_a_long_run_is_sampled_evenly():
+    offload(
+        EXAMPLE,
+        "--set=rounds.count=5002",
+        "--set=rounds.growth=1",
+        "--set=rounds.matrices=1",
+        REPORT,
+    )
+    page = read_report()
+    assert [int(row["Round"]) for row in page.section("Times").table()] == [
+        *range(1, 5002, 8),
+        5002,
+    ]
+    assert "One round in 8" in page.section("Latency by round").text
+    assert page.section("Latency distribution").find("path")
+
+
+def test_an_interrupted_run_says_so():
+    interrupt_after_a_round(REPORT)
+    page = read_report()
+    assert "stopped" in page.find(kind="warning")[0].text
+    assert page.section("Times").table()[0]["Round"] == "1"
+
+
+def test_the_trace_and_the_report_need_a_name_each():
+    assert "cannot both" in refusal(EXAMPLE, "--trace=./r.html", REPORT)["message"]
