@@ -136,6 +136,9 @@ Status recording_start(JobRun *run, Recording **recording)
 {
     if (!run->options.trace && !run->options.report)
         return STATUS_OK;
+    if (!run->job)
+        return FAIL(STATUS_INVALID,
+                    "--trace and --report record a job; name one, or leave them out");
     Recording *made = *recording = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define WRITE_EVERY (64 * KIB)
+#define GROUP_BASE 10000
 
 static const FileKind kind = {"trace", "{\"otherData\":{\"producer\":\"offload\""};
 
@@ -64,13 +65,14 @@ static void add_name(TraceFile *file, const char *what, size_t track, const char
     text_append(&file->waiting, "\"}}");
 }
 
-/* A group has the number of its first track, which viewers take for the process's main thread. */
+/* Viewers take the track that has its group's number for a main thread, which only the first is. */
 size_t trace_file_track(TraceFile *file, const char *group, const char *name)
 {
     if (!is_recording(file))
         return 0;
     const size_t number = file->tracks.count + 1;
-    size_t group_number = number;
+    const size_t new_group = number == 1 ? 1 : GROUP_BASE + number;
+    size_t group_number = new_group;
     for (size_t i = 0; i < file->tracks.count; i++) {
         const Track *known = &file->tracks.items[i];
         if (strcmp(known->group, group) != 0)
@@ -86,7 +88,7 @@ size_t trace_file_track(TraceFile *file, const char *group, const char *name)
         file->error = (Error){.status = STATUS_FAILED, .message = "out of memory for the trace"};
         return 0;
     }
-    if (group_number == number)
+    if (group_number == new_group)
         add_name(file, "process_name", number, group);
     add_name(file, "thread_name", number, name);
     return number;

@@ -192,7 +192,9 @@ Status feed_stage(Feed *feed, uint64_t first, uint64_t *count)
 
 void feed_end(Feed *feed)
 {
-    if (feed->reading)
+    if (feed->reading) {
+        TRACE("wait for reader");
         pthread_join(feed->thread, NULL);
+    }
     feed->reading = false;
 }

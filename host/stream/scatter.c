@@ -78,8 +78,10 @@ Status scatter_start(Scatter *scatter)
 Status scatter_finish(Scatter *scatter)
 {
     const bool was_in_background = scatter->in_background;
-    if (was_in_background)
+    if (was_in_background) {
+        TRACE("wait for writer");
         pthread_join(scatter->thread, NULL);
+    }
     scatter->in_background = false;
     scatter->parts.count = 0;
     if (!was_in_background || scatter->error.status == STATUS_OK)
