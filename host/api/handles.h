@@ -16,7 +16,8 @@ struct offload_options {
     char *device, *out; /* for jobs, like the rest */
     char *trace, *report;
     uint64_t runs, warmup;
-    bool has_warmup;
+    bool has_warmup, has_tolerance;
+    double tolerance;
     const RoundsSettings *rounds; /* set by a rounds job, for the device that it opens */
 };
 

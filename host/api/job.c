@@ -98,13 +98,18 @@ static Status merge_options(JobRun *run)
     return STATUS_OK;
 }
 
-Status job_run_workload(JobRun *run)
+Status job_run_read(JobRun *run)
 {
     const char *names[COUNT_OF(workloads)];
     for (size_t i = 0; i < COUNT_OF(workloads); i++)
         names[i] = workloads[i].name;
     TRY(job_read(run->job, names, COUNT_OF(names), &run->settings));
-    TRY(merge_options(run));
+    return merge_options(run);
+}
+
+Status job_run_workload(JobRun *run)
+{
+    TRY(job_run_read(run));
     Status (*const run_it)(JobRun *) = workloads[run->settings.workload_index].run;
     if ((run->options.runs || run->options.has_warmup) && run_it != run_gemm && !run->in_sweep)
         TRY(job_run_notify(run, "--runs and --warmup repeat only gemm jobs and sweeps, so this job "
@@ -112,17 +117,24 @@ Status job_run_workload(JobRun *run)
     return run_it(run);
 }
 
-static Status do_work(JobRun *run)
+static Status run_as_written(JobRun *run)
 {
-    TRACE("job");
     return setting_member(run->job->root, "sweep") ? run_sweep(run) : job_run_workload(run);
 }
 
-static Status run_job(JobRun *run, Recording **recording)
+typedef Status JobWork(JobRun *run);
+
+static Status do_work(JobRun *run, JobWork *work)
+{
+    TRACE("job");
+    return work(run);
+}
+
+static Status run_job(JobRun *run, JobWork *work, Recording **recording)
 {
     TRY(recording_start(run, recording));
     const double start = clock_seconds();
-    const Status outcome = do_work(run);
+    const Status outcome = do_work(run, work);
     run->totals.seconds = clock_seconds() - start;
     run->totals.peak_memory_bytes = machine_peak_memory();
     TRY(recording_finish(*recording, outcome));
@@ -138,10 +150,9 @@ static void send_error(JobRun *run)
     *error_last() = error;
 }
 
-offload_status offload_job_run(const offload_job *job, const offload_options *options,
-                               offload_listener *listener, void *context)
+static offload_status enter(const offload_job *job, const offload_options *options,
+                            offload_listener *listener, void *context, JobWork *work)
 {
-    REQUIRE(job);
     JobRun run = {.job = &job->job,
                   .listener = listener,
                   .context = context,
@@ -149,12 +160,26 @@ offload_status offload_job_run(const offload_job *job, const offload_options *op
     if (options)
         run.options = *options;
     Recording *recording = NULL;
-    const Status status = run_job(&run, &recording);
+    const Status status = run_job(&run, work, &recording);
     if (status != STATUS_OK && status != STATUS_STOPPED)
         send_error(&run);
     job_run_close(&run);
     recording_free(recording);
     return public_status(status);
+}
+
+offload_status offload_job_run(const offload_job *job, const offload_options *options,
+                               offload_listener *listener, void *context)
+{
+    REQUIRE(job);
+    return enter(job, options, listener, context, run_as_written);
+}
+
+offload_status offload_job_compare(const offload_job *job, const offload_options *options,
+                                   offload_listener *listener, void *context)
+{
+    REQUIRE(job);
+    return enter(job, options, listener, context, run_comparison);
 }
 
 void offload_job_abandon(offload_job *job)

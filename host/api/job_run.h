@@ -5,7 +5,7 @@
 #include "api/handles.h"
 #include "core/latency.h"
 #include "io/output_folder.h"
-#include "job/job.h"
+#include "job/sweep.h"
 
 #include <pthread.h>
 
@@ -48,11 +48,17 @@ typedef struct {
     bool started;
 } JobRun;
 
-/* Reads the shared settings, and runs the job's workload. Call job_run_close afterwards. */
+/* Reads the shared settings, and fills in the options. Call job_run_close afterwards. */
+Status job_run_read(JobRun *run);
+/* The same, and runs the job's workload. */
 Status job_run_workload(JobRun *run);
 void job_run_close(JobRun *run);
 /* For a job that has a sweep. */
 Status run_sweep(JobRun *run);
+/* Without the settings that the options replace. Call sweep_free either way. */
+Status read_sweep(const Job *job, const offload_options *given, Sweep *sweep);
+/* Times the job on several devices instead of running it. */
+Status run_comparison(JobRun *run);
 
 /* A workload reads its settings, opens the device, checks its work, starts, and does the work. */
 Status run_rounds(JobRun *run);

@@ -6,6 +6,12 @@
 
 Status send_model(JobRun *run, const Modelled *modelled, int rank, const int64_t *shape)
 {
+    return send_model_as(run, modelled, rank, shape, (offload_event){0});
+}
+
+Status send_model_as(JobRun *run, const Modelled *modelled, int rank, const int64_t *shape,
+                     offload_event event)
+{
     if (!modelled->units_used)
         return STATUS_OK;
     const double *seconds = modelled->end.seconds;
@@ -20,7 +26,9 @@ Status send_model(JobRun *run, const Modelled *modelled, int rank, const int64_t
                            .bound = cause_names[moment_bound(&modelled->end)],
                            .units = (int)modelled->units_used};
     memcpy(model.shape, shape, (size_t)rank * sizeof *shape);
-    return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_MODEL, .model = &model});
+    event.kind = OFFLOAD_EVENT_MODEL;
+    event.model = &model;
+    return job_run_send(run, event);
 }
 
 void json_model_fields(JsonWriter *json, const offload_event *event)

@@ -20,12 +20,23 @@ static Status read_runs(const char *value, void *member)
     return parse_whole(value, 1, MAX_RUNS, member);
 }
 
-/* The member is all the options, since 0 differs from not given. */
+/* For these two the member is all the options, since 0 differs from not given. */
 static Status read_warmup(const char *value, void *member)
 {
     offload_options *options = member;
     TRY(parse_whole(value, 0, MAX_RUNS, &options->warmup));
     options->has_warmup = true;
+    return STATUS_OK;
+}
+
+static Status read_tolerance(const char *value, void *member)
+{
+    offload_options *options = member;
+    Number number;
+    if (!parse_number(value, &number) || !(number.real >= 0 && number.real <= 1e9))
+        return FAIL(STATUS_INVALID, "expected a number from 0 up, such as 1e-4, not \"%s\"", value);
+    options->tolerance = number.real;
+    options->has_tolerance = true;
     return STATUS_OK;
 }
 
@@ -82,6 +93,7 @@ static const struct {
     {"warmup", read_warmup, 0},
     {"trace", read_name, offsetof(offload_options, trace)},
     {"report", read_name, offsetof(offload_options, report)},
+    {"tolerance", read_tolerance, 0},
     {"out", read_name, offsetof(offload_options, out)},
 };
 

@@ -3,11 +3,11 @@
 
 #include "api/chooser.h"
 #include "api/model_event.h"
-#include "api/timings.h"
 #include "core/trace.h"
 #include "gemm/product.h"
 #include "io/npy.h"
 #include "job/read_gemm.h"
+#include "measure/timings.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* Runs a job once for each combination in its sweep, and compares the runs. */
+#include "api/notices.h"
 #include "api/sweep_folder.h"
 #include "api/sweep_tally.h"
 #include "core/trace.h"
@@ -13,7 +14,7 @@ typedef struct {
     Sweep sweep;
     SweepRow *rows;
     Journal journal;
-    LIST(char *) notices; /* that have been sent */
+    Notices notices;
     double started_at;
     size_t replayed; /* runs that an earlier sweep finished, which took no time */
 
@@ -26,20 +27,6 @@ typedef struct {
     Status refusal; /* why the listener ended it, with `error` */
     Error error;
 } SweepJob;
-
-static Status notify_once(SweepJob *job, const char *notice)
-{
-    for (size_t i = 0; i < job->notices.count; i++) {
-        if (strcmp(job->notices.items[i], notice) == 0)
-            return STATUS_OK;
-    }
-    char *copy = strdup(notice);
-    if (!copy || !LIST_PUSH(job->notices, copy)) {
-        free(copy);
-        return FAIL_NO_MEMORY();
-    }
-    return job_run_notify(job->run, notice);
-}
 
 static Status send_progress(const SweepJob *job, const offload_progress *inner)
 {
@@ -66,7 +53,8 @@ static Status take_event(SweepJob *job, const offload_event *event)
     }
     switch (event->kind) {
     case OFFLOAD_EVENT_PROGRESS: return send_progress(job, event->progress);
-    case OFFLOAD_EVENT_NOTICE: return row->is_over ? STATUS_OK : notify_once(job, event->notice);
+    case OFFLOAD_EVENT_NOTICE:
+        return row->is_over ? STATUS_OK : notices_send_once(&job->notices, job->run, event->notice);
     default: break;
     }
     if (event->start && event->start->live)
@@ -226,9 +214,8 @@ static Status check_combination(SweepJob *job, size_t index)
     return row_set_settings(&job->rows[index], &job->sweep.runs.items[index]);
 }
 
-static Status read_and_check(SweepJob *job)
+Status read_sweep(const Job *job, const offload_options *given, Sweep *sweep)
 {
-    const offload_options *given = &job->given;
     const char *by_options[5] = {0}, **next = by_options;
     if (given->device)
         *next++ = "device";
@@ -238,7 +225,12 @@ static Status read_and_check(SweepJob *job)
         *next++ = "memory";
     if (given->device_memory)
         *next = "device_memory";
-    TRY(sweep_read(job->run->job, by_options, &job->sweep));
+    return sweep_read(job, by_options, sweep);
+}
+
+static Status read_and_check(SweepJob *job)
+{
+    TRY(read_sweep(job->run->job, &job->given, &job->sweep));
     if (!(job->rows = calloc(job->sweep.runs.count, sizeof *job->rows)))
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < job->sweep.runs.count; i++) {
@@ -284,7 +276,7 @@ static Status tell_of_pinned(SweepJob *job, const char *path)
 {
     Text notice = {0};
     text_printf(&notice, "%s is not swept, since the command line sets it", path);
-    const Status status = notify_once(job, text_string(&notice));
+    const Status status = notices_send_once(&job->notices, job->run, text_string(&notice));
     text_free(&notice);
     return status;
 }
@@ -315,9 +307,7 @@ Status run_sweep(JobRun *run)
     for (size_t i = 0; job.rows && i < job.sweep.runs.count; i++)
         row_free(&job.rows[i]);
     free(job.rows);
-    for (size_t i = 0; i < job.notices.count; i++)
-        free(job.notices.items[i]);
-    free((void *)job.notices.items);
+    notices_free(&job.notices);
     journal_close(&job.journal);
     sweep_free(&job.sweep);
     return status;

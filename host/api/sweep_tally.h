@@ -3,7 +3,7 @@
 #define OFFLOAD_API_SWEEP_TALLY_H
 
 #include "api/sweep_row.h"
-#include "api/timings.h"
+#include "measure/timings.h"
 
 /* Empty when zeroed. */
 typedef struct {

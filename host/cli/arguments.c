@@ -33,6 +33,8 @@ static const Option options[] = {
     {"--bitstream", LIBRARY_VALUE, "u250.xclbin"},
     {"--runs", LIBRARY_VALUE, "10"},
     {"--warmup", LIBRARY_VALUE, "2"},
+    {"--resident", LIBRARY_SWITCH, NULL},
+    {"--tolerance", LIBRARY_VALUE, "1e-4"},
     {"--out", LIBRARY_VALUE, "results"},
     {"--trace", LIBRARY_VALUE, "trace.json"},
     {"--report", LIBRARY_VALUE, "report.html"},
@@ -152,6 +154,9 @@ int arguments_parse(int argc, char **argv, Arguments *arguments)
     bool options_ended = false;
     for (char **word = argv + (argc > 0); status == 0 && *word; word++) {
         const Option *option = options_ended ? NULL : find_option(*word);
+        if (option &&
+            (strcmp(option->name, "--resident") == 0 || strcmp(option->name, "--tolerance") == 0))
+            arguments->compare_option = option->name;
         if (option)
             status = take_option(arguments, option, &word);
         else if (options_ended || strncmp(*word, "--", 2) != 0)

@@ -11,6 +11,7 @@ typedef struct {
     char **overrides; /* PATH=VALUE */
     int override_count;
     const char *result_file, *target;
+    const char *compare_option; /* one that was given, of those that only compare takes */
     bool help, version;
     offload_options *options;
 } Arguments;

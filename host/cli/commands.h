@@ -6,6 +6,7 @@
 
 int command_run(const Arguments *arguments);
 int command_eval(const Arguments *arguments);
+int command_compare(const Arguments *arguments);
 int command_devices(const Arguments *arguments);
 int command_selftest(const Arguments *arguments);
 int command_emit(const Arguments *arguments);

@@ -15,13 +15,16 @@ static const char help[] =
     "  offload [run] [OPTIONS] JOB.cfg              run a job file: rounds, gemm or mlp\n"
     "  offload eval [OPTIONS] FORMULA NAME=FILE...  compute one formula on .npy, .npz or CSV\n"
     "                                               files; NAME=2.0 gives a constant\n"
+    "  offload compare [OPTIONS] JOB.cfg            time the job on every device, and check that\n"
+    "                                               the results agree\n"
     "  offload devices                              list what is here, and why the rest is not\n"
     "  offload selftest [OPTIONS]                   check and time a device, for a new board or\n"
     "                                               GPU; --out DIR saves the report\n"
     "  offload emit --target opencl|hls JOB.cfg     print the kernel made for the job's formula\n"
     "\n"
     "Options:\n"
-    "  --device D            auto (the default), cpu, gpu, fpga, or an id from offload devices\n"
+    "  --device D            auto (the default), cpu, gpu, fpga, or an id from offload devices;\n"
+    "                        compare takes a list, such as cpu,gpu\n"
     "  --no-emulation        with no GPU or board, fail instead of emulating one\n"
     "  --platform NAME       the FPGA board's description: a name such as u250, or a path\n"
     "  --bitstream FILE      the .xclbin to load on the card, where it is not found by itself\n"
@@ -30,7 +33,9 @@ static const char help[] =
     "  --device-memory SIZE  the same on the device\n"
     "  --timeout SECONDS     the longest wait for one launch\n"
     "  --set PATH=VALUE      change one setting of the job; may be repeated\n"
-    "  --runs N, --warmup N  timed and untimed repetitions of a gemm job, or of a sweep's runs\n"
+    "  --runs N, --warmup N  timed and untimed repetitions, for compare, gemm jobs and sweeps\n"
+    "  --resident            compare with the inputs left on the device\n"
+    "  --tolerance X         the agreement that compare asks: 1e-5, or 1e-12 in float64\n"
     "  --out DIR             write results, saved arrays and models to this folder\n"
     "  --resume              continue the run that is in the output folder\n"
     "  -o FILE.npy           save the result of eval\n"
@@ -47,14 +52,14 @@ static const char help[] =
     "  offload eval \"sum(abs(a * b) ** 2)\" a=a.npy b=b.npy\n"
     "\n"
     "Exit status: 0 done; 1 the run failed; 2 the command, job or input is wrong;\n"
-    "128+N stopped by signal N.\n";
+    "3 compared devices disagree; 128+N stopped by signal N.\n";
 
 static const struct {
     const char *name;
     int (*run)(const Arguments *arguments);
 } commands[] = {
     {"run", command_run},           {"eval", command_eval}, {"devices", command_devices},
-    {"selftest", command_selftest}, {"emit", command_emit},
+    {"selftest", command_selftest}, {"emit", command_emit}, {"compare", command_compare},
 };
 
 static int dispatch(Arguments arguments)
@@ -70,6 +75,8 @@ static int dispatch(Arguments arguments)
     }
     if (arguments.target && !(first && strcmp(first, "emit") == 0))
         return console_misuse("--target belongs to emit; choose where a job runs with --device");
+    if (arguments.compare_option && !(first && strcmp(first, "compare") == 0))
+        return console_misuse("%s belongs to compare; leave it out", arguments.compare_option);
     for (size_t i = 0; first && i < sizeof commands / sizeof *commands; i++) {
         if (strcmp(first, commands[i].name) == 0) {
             arguments.operands++;
@@ -79,7 +86,7 @@ static int dispatch(Arguments arguments)
     }
     if (first && first[0] != '-' && !strpbrk(first, "./") && access(first, F_OK) != 0)
         return console_misuse("\"%s\" is neither a job file nor a command (run, eval, devices, "
-                              "selftest, emit); see offload --help",
+                              "compare, selftest, emit); see offload --help",
                               first);
     return command_run(&arguments);
 }

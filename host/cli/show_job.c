@@ -3,6 +3,7 @@
 #include "bus_error.h"
 #include "console.h"
 #include "progress.h"
+#include "show_compare.h"
 #include "show_gemm.h"
 #include "show_mlp.h"
 #include "show_sweep.h"
@@ -203,6 +204,8 @@ static bool show_event(const offload_event *event, void *context)
         console_error(event->error);
     else if (console.json)
         console_json(event);
+    else if (display->layout == LAYOUT_COMPARISON)
+        show_compare_event(event);
     else if (event->sweep || !event->device) /* a sweep's text ends in its table */
         show_sweep_event(event);
     else if (display->layout == LAYOUT_TABLE)
@@ -232,7 +235,10 @@ int show_job(offload_job *job, const Arguments *arguments, Layout layout)
         return refused;
     Display display = {.layout = layout};
     stop_set_job(job);
-    const offload_status status = offload_job_run(job, arguments->options, show_event, &display);
+    const offload_status status =
+        layout == LAYOUT_COMPARISON
+            ? offload_job_compare(job, arguments->options, show_event, &display)
+            : offload_job_run(job, arguments->options, show_event, &display);
     stop_set_job(NULL);
     if (status == OFFLOAD_STOPPED && bus_error_happened())
         return bus_error_report();

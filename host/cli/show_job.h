@@ -5,8 +5,9 @@
 #include "arguments.h"
 
 typedef enum {
-    LAYOUT_TABLE, /* a row for each matrix, and a line for each round */
-    LAYOUT_LINES, /* NAME = VALUE, and nothing else */
+    LAYOUT_TABLE,      /* a row for each matrix, and a line for each round */
+    LAYOUT_LINES,      /* NAME = VALUE, and nothing else */
+    LAYOUT_COMPARISON, /* the job is compared rather than run */
 } Layout;
 
 /* Those of --set. */

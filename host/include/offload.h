@@ -470,7 +470,7 @@ typedef enum offload_event_kind {
     OFFLOAD_EVENT_ERROR,    /* the last event of a run that fails */
     OFFLOAD_EVENT_NOTICE,   /* something to tell the user */
     OFFLOAD_EVENT_PROGRESS, /* often, from the checks on: a chance to flush, or to stop */
-    OFFLOAD_EVENT_DEVICE,   /* a line of a device listing; jobs do not send it */
+    OFFLOAD_EVENT_DEVICE,   /* a line of a device listing, or a device of a comparison */
     OFFLOAD_EVENT_EPOCH,
     OFFLOAD_EVENT_LAYER, /* one for each layer, after training */
     OFFLOAD_EVENT_TEST,
@@ -547,6 +547,14 @@ typedef bool offload_listener(const offload_event *event, void *context);
  * `listener` may be NULL. */
 OFFLOAD_API offload_status offload_job_run(const offload_job *job, const offload_options *options,
                                            offload_listener *listener, void *context);
+
+/* Times the job on every device, or on those that the option "device" lists, and holds their
+ * results against the first's; see docs/compare.md. After the start event come a device event for
+ * each, the latencies with any models, the crossovers and the verdict. OFFLOAD_DISAGREED follows a
+ * verdict that does not agree. */
+OFFLOAD_API offload_status offload_job_compare(const offload_job *job,
+                                               const offload_options *options,
+                                               offload_listener *listener, void *context);
 
 /* For a run that cannot reach its listener, being stuck in a compiler or a driver, in a process
  * that is about to exit. Any other thread may call it. It writes results.csv with what is finished,

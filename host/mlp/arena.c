@@ -93,6 +93,7 @@ void arena_release(Arena *arena)
 Status arena_write(Arena *arena, uint64_t offset, const void *from, uint64_t bytes)
 {
     Device *device = arena->placement.device;
+    arena->counters.bytes_to_device += arena->buffer ? bytes : 0;
     if (arena->buffer)
         return device->backend->write(device, 0, arena->buffer, offset, from, bytes);
     memcpy(arena->memory + offset, from, bytes);
@@ -102,6 +103,7 @@ Status arena_write(Arena *arena, uint64_t offset, const void *from, uint64_t byt
 Status arena_read(Arena *arena, uint64_t offset, void *to, uint64_t bytes)
 {
     Device *device = arena->placement.device;
+    arena->counters.bytes_from_device += arena->buffer ? bytes : 0;
     if (arena->buffer)
         return device->backend->read(device, 0, arena->buffer, offset, to, bytes);
     memcpy(to, arena->memory + offset, bytes);
@@ -110,8 +112,8 @@ Status arena_read(Arena *arena, uint64_t offset, void *to, uint64_t bytes)
 
 Status arena_wait(Arena *arena)
 {
-    DeviceTimes times = {0};
-    return arena->placement.device->backend->wait(arena->placement.device, 0, &times);
+    Device *device = arena->placement.device;
+    return device->backend->wait(device, 0, &arena->counters.times);
 }
 
 /* In bytes, from one of the tensor's rows and columns to the next in the host's dense array. */

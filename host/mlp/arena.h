@@ -20,6 +20,7 @@ typedef struct {
     Buffer *buffer; /* where it does not */
     char *transit;  /* for copies that change the layout */
     uint64_t transit_bytes;
+    RunCounters counters;
 } Arena;
 
 Tensor arena_add(Arena *arena, uint64_t rows, uint64_t columns, Precision precision);

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MLP_NETWORK_H
 #define OFFLOAD_MLP_NETWORK_H
 
-#include "backend/backend.h"
+#include "stream/executor.h"
 
 #define NETWORK_MAX_LAYERS 256
 #define NETWORK_MAX_WIDTH ((uint64_t)1 << 24)

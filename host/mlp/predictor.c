@@ -109,3 +109,8 @@ Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, f
                      outputs + first * network_outputs(network)));
     return STATUS_OK;
 }
+
+RunCounters *predictor_counters(Predictor *predictor)
+{
+    return &predictor->arena.counters;
+}

@@ -18,5 +18,7 @@ Status predictor_load(Predictor *predictor, const float *parameters);
 
 /* Both arrays are dense. It allocates nothing. */
 Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs);
+/* All of its work adds to them; the caller may zero them. */
+RunCounters *predictor_counters(Predictor *predictor);
 
 #endif

@@ -238,6 +238,16 @@ Status trainer_run_epoch(Trainer *trainer, uint32_t epoch, EpochProgress *progre
     return status;
 }
 
+void trainer_forget_samples(Trainer *trainer)
+{
+    trainer->memory.feed.loaded = false;
+}
+
+RunCounters *trainer_counters(Trainer *trainer)
+{
+    return &trainer->memory.arena.counters;
+}
+
 Arithmetic trainer_arithmetic(const Trainer *trainer, size_t layer)
 {
     const size_t count = trainer->memory.layer_count;

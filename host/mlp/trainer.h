@@ -85,6 +85,11 @@ Status trainer_save(Trainer *trainer, TrainingState *state);
  * give STATUS_FAILED and the likely cause; the state is then worthless. */
 Status trainer_run_epoch(Trainer *trainer, uint32_t epoch, EpochProgress *progress, Poll poll);
 
+/* Makes the next epoch send its samples again, even if the device has kept them. */
+void trainer_forget_samples(Trainer *trainer);
+/* All of its work adds to them; the caller may zero them. */
+RunCounters *trainer_counters(Trainer *trainer);
+
 /* `layer` is layer_count for the whole network. */
 Arithmetic trainer_arithmetic(const Trainer *trainer, size_t layer);
 

@@ -1,4 +1,4 @@
-#include "api/timings.h"
+#include "measure/timings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,12 +16,17 @@ static double quantile(const Timings *sorted, double share)
     return below + (above - below) * (place - floor(place));
 }
 
-double timings_median(Timings *timings)
+double timings_quantile(Timings *timings, double share)
 {
     if (!timings->count)
         return NAN;
     qsort(timings->items, timings->count, sizeof *timings->items, compare_times);
-    return quantile(timings, 0.5);
+    return quantile(timings, share);
+}
+
+double timings_median(Timings *timings)
+{
+    return timings_quantile(timings, 0.5);
 }
 
 double timings_spread(Timings *timings)

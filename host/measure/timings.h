@@ -1,12 +1,13 @@
 /* Repeated timings, and their median and spread. */
-#ifndef OFFLOAD_API_TIMINGS_H
-#define OFFLOAD_API_TIMINGS_H
+#ifndef OFFLOAD_MEASURE_TIMINGS_H
+#define OFFLOAD_MEASURE_TIMINGS_H
 
 #include "core/base.h"
 
 typedef LIST(double) Timings;
 
-/* Sorts them. NaN of none. */
+/* These sort them, and interpolate as NumPy does. NaN of none. */
+double timings_quantile(Timings *timings, double share);
 double timings_median(Timings *timings);
 /* The interquartile range over the median; NaN of fewer than two. */
 double timings_spread(Timings *timings);

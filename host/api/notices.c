@@ -1,0 +1,25 @@
+#include "api/notices.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+Status notices_send_once(Notices *notices, JobRun *run, const char *notice)
+{
+    for (size_t i = 0; i < notices->count; i++) {
+        if (strcmp(notices->items[i], notice) == 0)
+            return STATUS_OK;
+    }
+    char *copy = strdup(notice);
+    if (!copy || !LIST_PUSH(*notices, copy)) {
+        free(copy);
+        return FAIL_NO_MEMORY();
+    }
+    return job_run_notify(run, notice);
+}
+
+void notices_free(Notices *notices)
+{
+    for (size_t i = 0; i < notices->count; i++)
+        free(notices->items[i]);
+    free((void *)notices->items);
+}

@@ -1,0 +1,138 @@
+#include "show_compare.h"
+
+#include "values.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LABEL_WIDTH = 13, PAGE_WIDTH = 100 };
+
+static struct {
+    int64_t size; /* of the last row */
+    bool has_emulated, has_ended;
+    FILE *models; /* their lines, which wait for the end of the table */
+    char *model_lines;
+    size_t model_bytes;
+} table;
+
+typedef struct {
+    char text[32];
+} Cell;
+
+static Cell time_cell(double microseconds)
+{
+    Cell cell = {"-"};
+    if (microseconds > 0)
+        format_seconds(cell.text, sizeof cell.text, microseconds / 1e6);
+    return cell;
+}
+
+static void print_device(const offload_device_info *device)
+{
+    if (device->available)
+        printf("%-9s %s%s\n", device->id, device->name, device->emulated ? " (emulated)" : "");
+    else
+        printf("%-9s takes no part: %s\n", device->id, device->reason);
+}
+
+static void print_heading(const offload_size *size)
+{
+    printf("\n%-*s %-9s %5s %9s %9s %6s %8s %9s %9s %9s %8s\n", LABEL_WIDTH, "size", "device",
+           "runs", "p50", "p99", "spread", strcmp(size->unit, "flop") == 0 ? "GFLOP/s" : "GB/s",
+           "set-up", "transfer", "kernel", "error");
+}
+
+/* A long label gets a line of its own. */
+static void print_label(const offload_size *size)
+{
+    const char *label = size->number == table.size ? "" : size->label;
+    if (strlen(label) > LABEL_WIDTH) {
+        puts(label);
+        label = "";
+    }
+    printf("%-*s ", LABEL_WIDTH, label);
+    table.size = size->number;
+}
+
+static void print_latency(const offload_latency *latency, const offload_device_info *device)
+{
+    if (!table.size)
+        print_heading(latency->size);
+    print_label(latency->size);
+    Cell name, spread = {"-"}, error = {"-"};
+    snprintf(name.text, sizeof name.text, "%s%s", device->id, device->emulated ? "*" : "");
+    if (!isnan(latency->spread))
+        snprintf(spread.text, sizeof spread.text, "%.0f%%", 100 * latency->spread);
+    if (strcmp(latency->reference, device->id) != 0)
+        snprintf(error.text, sizeof error.text, "%.2g", latency->max_error);
+    const double rate = latency->throughput / 1e9;
+    printf("%-9s %5" PRId64 " %9s %9s %6s %8.*f %9s %9s %9s %8s", name.text, latency->runs,
+           time_cell(latency->p50_us).text, time_cell(latency->p99_us).text, spread.text,
+           rate >= 100 ? 0
+           : rate >= 1 ? 1
+                       : 3,
+           rate, time_cell(latency->setup_us).text, time_cell(latency->transfer_us).text,
+           time_cell(latency->kernel_us).text, error.text);
+    if (!latency->agrees)
+        printf("  DISAGREES on %s", latency->worst_result);
+    putchar('\n');
+    table.has_emulated |= device->emulated;
+}
+
+static void keep_model(const offload_model *model, const offload_size *size)
+{
+    if (!table.models) {
+        if (!(table.models = open_memstream(&table.model_lines, &table.model_bytes)))
+            return;
+        fprintf(table.models, "\nModelled for the %s, not measured:\n", model->board);
+    }
+    fprintf(table.models, "%-*s %9s, bound by %s\n", LABEL_WIDTH, size->label,
+            time_cell(model->modelled_us).text,
+            strcmp(model->bound, "pcie") == 0 ? "PCIe" : model->bound);
+}
+
+static void end_table(void)
+{
+    if (table.has_ended)
+        return;
+    table.has_ended = true;
+    if (table.has_emulated)
+        puts("* emulated: its results are checked, but its times say nothing of hardware");
+    if (table.models && fclose(table.models) == 0)
+        fputs(table.model_lines, stdout);
+    free(table.model_lines);
+    putchar('\n');
+}
+
+static void print_wrapped(const char *text)
+{
+    for (size_t column = 0; *text; text += strspn(text, " ")) {
+        const size_t length = strcspn(text, " ");
+        const bool fits = column + length < PAGE_WIDTH;
+        printf("%s%.*s", !column ? "" : fits ? " " : "\n", (int)length, text);
+        column = (fits ? column : 0) + length + 1;
+        text += length;
+    }
+    putchar('\n');
+}
+
+void show_compare_event(const offload_event *event)
+{
+    if (event->kind == OFFLOAD_EVENT_DEVICE) {
+        print_device(event->device);
+    } else if (event->latency) {
+        print_latency(event->latency, event->device);
+    } else if (event->model) {
+        keep_model(event->model, event->size);
+    } else if (event->crossover) {
+        end_table();
+        printf("%s overtakes %s from %s on.\n", event->crossover->device,
+               event->crossover->overtaken, event->crossover->size->label);
+    } else if (event->verdict) {
+        end_table();
+        print_wrapped(event->verdict->sentence);
+    }
+}

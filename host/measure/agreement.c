@@ -1,0 +1,120 @@
+#include "measure/agreement.h"
+
+#include "io/number_text.h"
+#include "stream/gather.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { PIECE = 1024, LARGEST_ELEMENT = 16 };
+
+static double part_distance(double a, double b)
+{
+    if (a == b || (isnan(a) && isnan(b)))
+        return 0;
+    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+}
+
+static void add_elements(Difference *difference, DType dtype, const void *a, const void *b)
+{
+    const double real = element_part(dtype, a, 0);
+    double distance = part_distance(real, element_part(dtype, b, 0)), magnitude = fabs(real);
+    if (dtype_is_complex(dtype)) {
+        const double imaginary = element_part(dtype, a, 1);
+        const double apart = part_distance(imaginary, element_part(dtype, b, 1));
+        /* hypot is slow, and matters only where it may set a record. */
+        if (distance + apart > difference->distance)
+            distance = hypot(distance, apart);
+        if (!(magnitude + fabs(imaginary) <= difference->magnitude))
+            magnitude = hypot(real, imaginary);
+    }
+    if (distance > difference->distance)
+        difference->distance = distance;
+    if (magnitude > difference->magnitude && isfinite(magnitude))
+        difference->magnitude = magnitude;
+}
+
+typedef struct {
+    uint64_t count;
+    int64_t words[2][PIECE * LARGEST_ELEMENT / sizeof(int64_t)];
+} Pieces;
+
+static Status read_pieces(const Array *reference, const Array *other, uint64_t first, Poll poll,
+                          Pieces *pieces)
+{
+    const uint64_t size = dtype_size(reference->dtype);
+    pieces->count = min_u64(PIECE, shape_size(&reference->shape) - first);
+    TRY(poll.call ? poll.call(poll.context) : STATUS_OK);
+    TRY(array_read(reference, (int64_t)(first * size), pieces->words[0], pieces->count * size));
+    return array_read(other, (int64_t)(first * size), pieces->words[1], pieces->count * size);
+}
+
+Status difference_of(const Array *reference, const Array *other, Poll poll, Difference *difference)
+{
+    const uint64_t size = dtype_size(reference->dtype);
+    Pieces pieces;
+    *difference = (Difference){0};
+    for (uint64_t first = 0; first < shape_size(&reference->shape); first += PIECE) {
+        TRY(read_pieces(reference, other, first, poll, &pieces));
+        for (uint64_t i = 0; i < pieces.count; i++)
+            add_elements(difference, reference->dtype, (char *)pieces.words[0] + i * size,
+                         (char *)pieces.words[1] + i * size);
+    }
+    return STATUS_OK;
+}
+
+/* `place` is the two indices' own, in their arrays. */
+static Status add_picked(const Array *searched, Axes axes, uint64_t place, const int64_t indices[2],
+                         Difference *difference)
+{
+    const Shape *shape = &searched->shape;
+    const Axes later = shape_all_axes(shape) & ~(axes | (axes - 1));
+    const uint64_t length = shape_extent(shape, axes), inner = shape_extent(shape, later);
+    const uint64_t size = dtype_size(searched->dtype);
+    int64_t values[2][LARGEST_ELEMENT / sizeof(int64_t)];
+    for (int side = 0; side < 2; side++) {
+        const uint64_t index = (uint64_t)indices[side];
+        if (index >= length) {
+            difference->distance = indices[0] == indices[1] ? difference->distance : INFINITY;
+            return STATUS_OK;
+        }
+        const uint64_t element = (place / inner * length + index) * inner + place % inner;
+        TRY(array_read(searched, (int64_t)(element * size), values[side], size));
+    }
+    add_elements(difference, searched->dtype, values[0], values[1]);
+    return STATUS_OK;
+}
+
+Status difference_at_indices(const Array *reference, const Array *other, const Array *searched,
+                             Axes axes, Poll poll, Difference *difference)
+{
+    Pieces pieces;
+    *difference = (Difference){0};
+    for (uint64_t first = 0; first < shape_size(&reference->shape); first += PIECE) {
+        TRY(read_pieces(reference, other, first, poll, &pieces));
+        for (uint64_t i = 0; i < pieces.count; i++)
+            TRY(add_picked(searched, axes, first + i,
+                           (int64_t[]){pieces.words[0][i], pieces.words[1][i]}, difference));
+    }
+    return STATUS_OK;
+}
+
+double difference_error(Difference difference)
+{
+    if (difference.distance == 0)
+        return 0;
+    return difference.magnitude > 0 && isfinite(difference.magnitude)
+               ? difference.distance / difference.magnitude
+               : INFINITY;
+}
+
+void agreement_add(Agreement *agreement, const char *result, double error, double usual_tolerance)
+{
+    const double tolerance = agreement->asked ? *agreement->asked : usual_tolerance;
+    const bool holds = error <= tolerance;
+    if (holds == agreement_holds(agreement) ? error < agreement->error : holds)
+        return;
+    agreement->error = error;
+    agreement->tolerance = tolerance;
+    snprintf(agreement->result, sizeof agreement->result, "%s", error > 0 ? result : "");
+}

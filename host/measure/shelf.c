@@ -1,0 +1,73 @@
+#include "measure/shelf.h"
+
+#include "core/file.h"
+#include "core/pages.h"
+#include "stream/gather.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define READ_PIECE (64 * MIB)
+
+static void release(const Array *array)
+{
+    if (array->kind == ARRAY_FILE)
+        close(array->fd);
+    else
+        pages_free(array->data, max_u64(array_bytes(array), 1));
+}
+
+Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Array *array)
+{
+    *array = array_in_memory(dtype, shape, NULL);
+    const uint64_t bytes = array_bytes(array);
+    if (bytes > shelf->room && shape->rank > 0) {
+        array->kind = ARRAY_FILE;
+        array->path = "a temporary file";
+        shelf->spilled = true;
+        TRY(file_open_temporary(NULL, &array->fd));
+    } else {
+        shelf->room -= min_u64(bytes, shelf->room);
+        if (!(array->data = pages_allocate(max_u64(bytes, 1))))
+            return FAIL(STATUS_FAILED, "out of memory for the matrices; lower --memory");
+    }
+    if (LIST_PUSH(shelf->arrays, *array))
+        return STATUS_OK;
+    release(array);
+    return FAIL_NO_MEMORY();
+}
+
+Status shelf_read_in(Shelf *shelf, Array *array, Poll poll)
+{
+    uint64_t span = array_bytes(array) ? dtype_size(array->dtype) : 0;
+    for (int axis = 0; span && axis < array->shape.rank; axis++)
+        span += (array->shape.dims[axis] - 1) * (uint64_t)array->strides[axis];
+    if (span > shelf->room) {
+        shelf->spilled = true;
+        return STATUS_OK;
+    }
+    Array copy;
+    TRY(shelf_add(shelf, DTYPE_UINT8, &(Shape){1, {span}}, &copy));
+    for (uint64_t at = 0; at < span; at += READ_PIECE) {
+        TRY(poll.call(poll.context));
+        TRY(array_read(array, (int64_t)at, (char *)copy.data + at, min_u64(READ_PIECE, span - at)));
+    }
+    array->kind = ARRAY_MEMORY;
+    array->data = copy.data;
+    return STATUS_OK;
+}
+
+void shelf_clear(Shelf *shelf)
+{
+    for (size_t i = 0; i < shelf->arrays.count; i++)
+        release(&shelf->arrays.items[i]);
+    free(shelf->arrays.items);
+    *shelf = (Shelf){0};
+}
+
+void array_spoil(const Array *array)
+{
+    if (array->kind == ARRAY_MEMORY)
+        memset(array->data, 0xff, array_bytes(array));
+}

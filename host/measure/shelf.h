@@ -1,0 +1,25 @@
+/* Room for whole arrays: in memory while a budget lasts, and after that in temporary files. */
+#ifndef OFFLOAD_MEASURE_SHELF_H
+#define OFFLOAD_MEASURE_SHELF_H
+
+#include "io/array.h"
+#include "io/durable.h"
+
+/* Set `room`, and zero the rest. */
+typedef struct {
+    uint64_t room; /* the memory that is left */
+    bool spilled;  /* some array is in a file */
+    LIST(Array) arrays;
+} Shelf;
+
+/* A dense array, which lasts until shelf_clear. */
+Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Array *array);
+/* Replaces an array in a file by a copy with the same strides, if there is room in memory. */
+Status shelf_read_in(Shelf *shelf, Array *array, Poll poll);
+void shelf_clear(Shelf *shelf);
+
+/* Fills an array in memory with NaN, so that a device which writes nothing cannot pass for the one
+ * before it. */
+void array_spoil(const Array *array);
+
+#endif

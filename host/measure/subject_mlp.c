@@ -1,0 +1,231 @@
+#include "measure/subject_mlp.h"
+
+#include "measure/shelf.h"
+#include "mlp/predictor.h"
+#include "mlp/problem.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Where activations are rounded to 16 bits, the order of a sum can move them by a whole unit. */
+#define FP16_TOLERANCE 1e-3
+#define BF16_TOLERANCE 1e-2
+
+typedef struct {
+    Subject base;
+    Problem problem;
+    const Subset *data;
+    uint64_t batch;
+    Shelf shelf;
+    Array x, y;
+    Array results, reference; /* the outputs; or the losses before and after a step */
+    Samples samples;
+    TrainingState start;
+} MlpSubject;
+
+typedef struct {
+    Placement placement;
+    bool resident;
+    Trainer *trainer; /* or */
+    Predictor *predictor;
+} Entry;
+
+static bool trains(const MlpSubject *subject)
+{
+    return subject->data == &subject->problem.train;
+}
+
+static Status read_batch(const void *context, const uint64_t *numbers, size_t count,
+                         const SampleRows *to)
+{
+    const MlpSubject *subject = context;
+    const uint64_t x_bytes = (uint64_t)subject->x.strides[0];
+    const uint64_t y_bytes = (uint64_t)subject->y.strides[0];
+    for (size_t i = 0; i < count; i++) {
+        memcpy((char *)to->x + i * to->x_stride, (char *)subject->x.data + numbers[i] * x_bytes,
+               x_bytes);
+        memcpy((char *)to->y + i * to->y_stride, (char *)subject->y.data + numbers[i] * y_bytes,
+               y_bytes);
+    }
+    return STATUS_OK;
+}
+
+static Status hold(MlpSubject *subject, uint64_t rows, uint64_t columns, Array *array)
+{
+    return shelf_add(&subject->shelf, DTYPE_FLOAT32, &(Shape){2, {rows, columns}}, array);
+}
+
+static Status load_targets(MlpSubject *subject)
+{
+    const Model *model = &subject->problem.model;
+    const uint64_t words = model->loss == LOSS_MSE ? network_outputs(&model->network) : 1;
+    const Samples all = subset_samples(subject->data);
+    TRY(hold(subject, subject->batch, words, &subject->y));
+    SampleRows row = {subject->x.data, subject->y.data, 0, 0};
+    for (uint64_t i = 0; i < subject->batch; i++) {
+        TRY(all.read(all.context, &i, 1, &row));
+        row.x += model->network.widths[0];
+        row.y = (float *)row.y + words;
+    }
+    Array zeros;
+    TRY(hold(subject, 1, network_parameter_count(&model->network), &zeros));
+    subject->start = (TrainingState){model->parameters, .moments = {zeros.data, zeros.data}};
+    subject->samples = (Samples){subject->batch, read_batch, subject};
+    return STATUS_OK;
+}
+
+static Status load(Subject *base, size_t size)
+{
+    (void)size;
+    MlpSubject *subject = (MlpSubject *)base;
+    const Network *network = &subject->problem.model.network;
+    const uint64_t rows = trains(subject) ? 2 : subject->batch;
+    const uint64_t columns = trains(subject) ? 1 : network_outputs(network);
+    subject->shelf.room = UINT64_MAX;
+    TRY(hold(subject, subject->batch, network->widths[0], &subject->x));
+    TRY(hold(subject, rows, columns, &subject->results));
+    TRY(hold(subject, rows, columns, &subject->reference));
+    return trains(subject) ? load_targets(subject)
+                           : subset_read(subject->data, 0, subject->batch, subject->x.data, NULL);
+}
+
+static Status create_trainer(const MlpSubject *subject, const Entry *entry, bool learns,
+                             Trainer **trainer)
+{
+    TrainingSettings settings = subject->problem.settings->training;
+    settings.loss = subject->problem.model.loss;
+    settings.batch = subject->batch;
+    settings.shuffle = false;
+    settings.optimizer.rate = learns ? settings.optimizer.rate : 0;
+    TRY(trainer_create(&entry->placement, &subject->problem.model.network, &settings,
+                       &subject->samples, trainer));
+    return trainer_load(*trainer, &subject->start);
+}
+
+static Status prepare(Subject *base, const Station *station, void **made)
+{
+    const MlpSubject *subject = (MlpSubject *)base;
+    const MlpSettings *settings = subject->problem.settings;
+    const Model *model = &subject->problem.model;
+    const ExecutorOptions *budgets = executor_budgets(station->executor);
+    TRY(station_check_block(station, settings->block, &settings->block_place));
+    Entry *entry = *made = malloc(sizeof *entry);
+    if (!entry)
+        return FAIL_NO_MEMORY();
+    *entry = (Entry){.placement = {station->device, station->pool, settings->precision,
+                                   settings->block, budgets->memory, budgets->device_memory},
+                     .resident = budgets->resident};
+    /* Timed steps have a rate of 0: the arithmetic is the same, and no number of them diverges. */
+    if (trains(subject))
+        return create_trainer(subject, entry, false, &entry->trainer);
+    TRY(predictor_create(&entry->placement, &model->network, subject->batch, &entry->predictor));
+    TRY(predictor_load(entry->predictor, model->parameters));
+    return STATUS_OK;
+}
+
+static Status sample(Subject *base, void *context, RunCounters *counters)
+{
+    const MlpSubject *subject = (MlpSubject *)base;
+    const Entry *entry = context;
+    RunCounters *own =
+        entry->trainer ? trainer_counters(entry->trainer) : predictor_counters(entry->predictor);
+    *own = (RunCounters){0};
+    if (entry->trainer && !entry->resident)
+        trainer_forget_samples(entry->trainer);
+    TRY(entry->trainer ? trainer_run_epoch(entry->trainer, 1, &(EpochProgress){0}, (Poll){0})
+                       : predictor_run(entry->predictor, subject->x.data, subject->batch,
+                                       subject->results.data));
+    *counters = *own;
+    return STATUS_OK;
+}
+
+/* The second loss depends on every gradient and on the optimizer. Weights would not do: Adam moves
+ * each by the sign of its gradient, which for one near zero is a matter of rounding. */
+static Status find_losses(const MlpSubject *subject, const Entry *entry, float losses[2])
+{
+    Trainer *trainer = NULL;
+    Status status = create_trainer(subject, entry, true, &trainer);
+    for (int step = 0; status == STATUS_OK && step < 2; step++) {
+        EpochProgress progress = {0};
+        status = trainer_run_epoch(trainer, 1, &progress, subject->base.referee.poll);
+        losses[step] = (float)(progress.loss_sum / (double)subject->batch);
+    }
+    trainer_destroy(trainer);
+    return status;
+}
+
+static Status judge(Subject *base, void *entry, bool is_reference, Agreement *agreement)
+{
+    const MlpSubject *subject = (MlpSubject *)base;
+    const Precision precision = subject->problem.settings->precision;
+    if (trains(subject))
+        TRY(find_losses(subject, entry, subject->results.data));
+    if (is_reference)
+        memcpy(subject->reference.data, subject->results.data, array_bytes(&subject->results));
+    Difference difference;
+    TRY(difference_of(&subject->reference, &subject->results, base->referee.poll, &difference));
+    array_spoil(&subject->results);
+    agreement_add(agreement, trains(subject) ? "loss" : "outputs", difference_error(difference),
+                  precision == PRECISION_FP16   ? FP16_TOLERANCE
+                  : precision == PRECISION_BF16 ? BF16_TOLERANCE
+                                                : SINGLE_TOLERANCE);
+    return STATUS_OK;
+}
+
+static void release(void *context)
+{
+    Entry *entry = context;
+    trainer_destroy(entry->trainer);
+    predictor_destroy(entry->predictor);
+    free(entry);
+}
+
+static void free_subject(Subject *base)
+{
+    MlpSubject *subject = (MlpSubject *)base;
+    shelf_clear(&subject->shelf);
+    problem_close(&subject->problem);
+}
+
+/* A step has three products for each layer but the first, whose inputs need no gradient. A shape
+ * without room for every width ends in the last. */
+static Status add_size(MlpSubject *subject)
+{
+    const Network *network = &subject->problem.model.network;
+    Size size = {.shape = {2, {subject->batch, network->widths[0]}}, .unit = "flop"};
+    for (size_t i = 0; i < network->layer_count; i++) {
+        const double products = !trains(subject) ? 1 : i ? 3 : 2;
+        const double weights = (double)(network->widths[i] * network->widths[i + 1]);
+        size.work += 2 * products * weights * (double)subject->batch;
+        size.shape.rank += size.shape.rank < MAX_RANK;
+        size.shape.dims[size.shape.rank - 1] = network->widths[i + 1];
+    }
+    Text label = {0};
+    text_printf(&label, "%" PRIu64 " x ", subject->batch);
+    append_layers(&label, network);
+    const Status status = subject_add_size(&subject->base, size, text_string(&label));
+    text_free(&label);
+    return status;
+}
+
+Status subject_of_mlp(const MlpSettings *settings, const Referee *referee, Subject **made)
+{
+    static const SubjectKind kind = {load, prepare, sample, judge, release, free_subject};
+    TRY(subject_create(&kind, sizeof(MlpSubject), referee, made));
+    MlpSubject *subject = (MlpSubject *)*made;
+    Problem *problem = &subject->problem;
+    *problem = (Problem){settings, referee->poll,
+                         .placement = {referee->station.device, referee->station.pool,
+                                       settings->precision, .memory = referee->memory}};
+    TRY(problem_open(problem));
+    subject->data = settings->train.given  ? &problem->train
+                    : settings->test.given ? &problem->test
+                                           : &problem->predict;
+    subject->batch = min_u64(settings->training.batch, subject->data->count);
+    if (!subject->batch)
+        return status_at(FAIL(STATUS_INVALID, "there are no rows to compare on; name a file that "
+                                              "has some"),
+                         &settings->place);
+    return add_size(subject);
+}

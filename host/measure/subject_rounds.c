@@ -1,0 +1,217 @@
+#include "measure/subject_rounds.h"
+
+#include "formula/yardstick.h"
+#include "measure/shelf.h"
+#include "rounds/check.h"
+#include "rounds/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+    Subject base;
+    Rounds rounds;
+    Formula *copy;         /* "x", which makes a generated input */
+    LIST(MatrixId) firsts; /* of each size */
+    MatrixInputs matrix;
+    Shelf shelf;
+    Array *results, *reference; /* as the recipe's values */
+} RoundsSubject;
+
+static Status compute_on_referee(const RoundsSubject *subject, const Graph *graph, size_t index,
+                                 const Array *inputs, Shelf *shelf, Array *output)
+{
+    const NamedValue *value = graph_value(graph, index);
+    TRY(shelf_add(shelf, value->dtype, &value->shape, output));
+    Computation *computation;
+    TRY(computation_create(subject->base.referee.station.executor, graph, &index, 1, &computation));
+    const Status status =
+        computation_run(computation, &(Binding){inputs, output}, 1, &(RunCounters){0});
+    computation_destroy(computation);
+    return status;
+}
+
+static Status generate(RoundsSubject *subject, InputType type, Array *array)
+{
+    const Array random = *array;
+    type.name = "x";
+    type.shape = random.shape;
+    Graph *graph;
+    TRY(graph_build(subject->copy, &type, 1, &graph));
+    const Status status = compute_on_referee(subject, graph, 0, &random, &subject->shelf, array);
+    graph_free(graph);
+    return status;
+}
+
+static Status hold_inputs(RoundsSubject *subject)
+{
+    for (size_t i = 0; i < subject->matrix.count; i++) {
+        Array *array = &subject->matrix.arrays[i];
+        if (array->kind == ARRAY_RANDOM)
+            TRY(generate(subject, subject->rounds.settings->inputs.items[i].type, array));
+        else if (array->kind == ARRAY_FILE)
+            TRY(shelf_read_in(&subject->shelf, array, subject->base.referee.poll));
+    }
+    return matrix_inputs_verify(&subject->matrix);
+}
+
+static Status hold_results(RoundsSubject *subject, Array **arrays)
+{
+    const Recipe *recipe = &subject->rounds.recipe;
+    free(*arrays);
+    if (!(*arrays = calloc(recipe->values.count, sizeof **arrays)))
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < recipe->values.count; i++) {
+        const NamedValue *value = recipe->values.items[i].value;
+        TRY(shelf_add(&subject->shelf, value->dtype, &value->shape, &(*arrays)[i]));
+        array_spoil(&(*arrays)[i]);
+    }
+    return STATUS_OK;
+}
+
+static Status load(Subject *base, size_t size)
+{
+    RoundsSubject *subject = (RoundsSubject *)base;
+    shelf_clear(&subject->shelf);
+    subject->shelf.room = base->referee.memory;
+    TRY(matrix_inputs_open(&subject->matrix, &subject->rounds.inputs, subject->firsts.items[size]));
+    TRY(recipe_make(&subject->rounds.recipe, &subject->matrix));
+    TRY(hold_inputs(subject));
+    TRY(hold_results(subject, &subject->results));
+    TRY(hold_results(subject, &subject->reference));
+    base->spilled = subject->shelf.spilled;
+    return STATUS_OK;
+}
+
+static Status prepare(Subject *base, const Station *station, void **entry)
+{
+    RoundsSubject *subject = (RoundsSubject *)base;
+    Recipe *recipe = *entry = malloc(sizeof *recipe);
+    if (!recipe)
+        return FAIL_NO_MEMORY();
+    *recipe = (Recipe){.inputs = &subject->rounds.inputs,
+                       .formula = subject->rounds.formula,
+                       .executor = station->executor};
+    TRY(recipe_make(recipe, &subject->matrix));
+    return computation_compile(recipe->computation);
+}
+
+static Status sample(Subject *base, void *entry, RunCounters *counters)
+{
+    const RoundsSubject *subject = (RoundsSubject *)base;
+    const Binding binding = {subject->matrix.arrays, subject->results};
+    return computation_run(((Recipe *)entry)->computation, &binding, 1, counters);
+}
+
+static Status apply_yardstick(RoundsSubject *subject, Graph *graph, size_t result, Shelf *shelf,
+                              Difference *difference)
+{
+    const Poll poll = subject->base.referee.poll;
+    Yardstick yardstick;
+    TRY(graph_add_yardstick(graph, subject->rounds.recipe.values.items[result].index, &yardstick));
+    if (yardstick.kind == YARDSTICK_NONE)
+        return STATUS_OK;
+    Array values;
+    TRY(compute_on_referee(subject, graph, yardstick.value, subject->matrix.arrays, shelf,
+                           &values));
+    if (yardstick.kind == YARDSTICK_SEARCHED)
+        return difference_at_indices(&subject->reference[result], &subject->results[result],
+                                     &values, yardstick.axes, poll, difference);
+    Difference sums;
+    TRY(difference_of(&values, &values, poll, &sums));
+    difference->magnitude = fmax(difference->magnitude, sums.magnitude);
+    return STATUS_OK;
+}
+
+/* A yardstick costs a pass over the inputs, so only results that differ get one. */
+static Status measure_result(RoundsSubject *subject, size_t result, Difference *difference)
+{
+    const Recipe *recipe = &subject->rounds.recipe;
+    TRY(difference_of(&subject->reference[result], &subject->results[result],
+                      subject->base.referee.poll, difference));
+    if (difference->distance == 0)
+        return STATUS_OK;
+    Graph *graph;
+    TRY(graph_build(recipe->formula, recipe->types, subject->matrix.count, &graph));
+    Shelf shelf = {.room = subject->shelf.room};
+    const Status status = apply_yardstick(subject, graph, result, &shelf, difference);
+    shelf_clear(&shelf);
+    graph_free(graph);
+    return status;
+}
+
+static Status judge(Subject *base, void *entry, bool is_reference, Agreement *agreement)
+{
+    RoundsSubject *subject = (RoundsSubject *)base;
+    const Recipe *recipe = entry;
+    for (size_t i = 0; i < recipe->values.count; i++) {
+        const WantedValue *wanted = &recipe->values.items[i];
+        Difference difference = {0};
+        bool is_double;
+        TRY(graph_value_is_double(recipe->graph, wanted->index, &is_double));
+        if (is_reference) {
+            const Array spare = subject->reference[i];
+            subject->reference[i] = subject->results[i];
+            subject->results[i] = spare;
+        } else {
+            TRY(measure_result(subject, i, &difference));
+            array_spoil(&subject->results[i]);
+        }
+        agreement_add(agreement, wanted->value->name, difference_error(difference),
+                      is_double ? DOUBLE_TOLERANCE : SINGLE_TOLERANCE);
+    }
+    return STATUS_OK;
+}
+
+static void release(void *entry)
+{
+    recipe_clear(entry);
+    free(entry);
+}
+
+static void free_subject(Subject *base)
+{
+    RoundsSubject *subject = (RoundsSubject *)base;
+    shelf_clear(&subject->shelf);
+    matrix_inputs_free(&subject->matrix);
+    rounds_free(&subject->rounds);
+    formula_free(subject->copy);
+    free(subject->firsts.items);
+    free(subject->results);
+    free(subject->reference);
+}
+
+static Status note_size(void *context, const AlikeMatrices *matrices)
+{
+    RoundsSubject *subject = context;
+    Subject *base = &subject->base;
+    TRY(base->referee.poll.call(base->referee.poll.context));
+    TRY(matrix_inputs_describe(&subject->matrix, &subject->rounds.inputs, matrices->first));
+    const Size size = {.round = matrices->first.round,
+                       .shape = largest_input_shape(&subject->matrix),
+                       .work = (double)computation_input_bytes(matrices->recipe->computation),
+                       .unit = "bytes"};
+    for (size_t i = base->sizes.count; i-- > 0;) {
+        const Size *known = &base->sizes.items[i];
+        if (known->work == size.work && shape_equal(&known->shape, &size.shape))
+            return STATUS_OK;
+    }
+    TRY(subject_add_size(base, size, NULL));
+    return LIST_PUSH(subject->firsts, matrices->first) ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+Status subject_of_rounds(const RoundsSettings *settings, const Referee *referee, Subject **made)
+{
+    static const SubjectKind kind = {load, prepare, sample, judge, release, free_subject};
+    TRY(subject_create(&kind, sizeof(RoundsSubject), referee, made));
+    RoundsSubject *subject = (RoundsSubject *)*made;
+    TRY(rounds_check(settings, referee->station.executor, &(CheckObserver){note_size, subject},
+                     &subject->rounds));
+    /* To the devices, a generated input is an array like any other. */
+    for (size_t i = 0; i < subject->rounds.inputs.list.count; i++) {
+        RoundsInput *input = &subject->rounds.inputs.list.items[i].given;
+        if (input->source == SOURCE_GENERATED)
+            input->type.kind = INPUT_ARRAY;
+    }
+    return formula_parse("x", NULL, &subject->copy);
+}

@@ -1,0 +1,213 @@
+/* A comparison's judgements, on described figures and arrays. */
+#include "measure/agreement.h"
+#include "measure/pace.h"
+#include "measure/timings.h"
+#include "measure/verdict.h"
+#include "suite.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CPU, GPU, EMULATOR, SIZES = 24 };
+
+typedef struct {
+    double launch, bus_rate, kernel_rate; /* seconds, and bytes a second */
+} Gpu;
+
+static Heat heats[SIZES];
+
+/* Sizes of 1 KiB to 8 GiB; a cpu that takes 10 GB/s; and an emulator that is faster than all. */
+static Standings describe(Gpu gpu)
+{
+    for (int i = 0; i < SIZES; i++) {
+        const double bytes = ldexp(1024, i), on_cpu = bytes / 10e9;
+        const double transfer = bytes / gpu.bus_rate, kernel = bytes / gpu.kernel_rate;
+        heats[i] =
+            (Heat){{.work = bytes, .unit = "bytes"},
+                   {{true, on_cpu, 0, on_cpu, 0},
+                    {true, gpu.launch + transfer + kernel, transfer, kernel, (uint64_t)bytes},
+                    {true, 1e-6, 0, 1e-6, 0}}};
+        snprintf(heats[i].size.label, sizeof heats[i].size.label, "size %d", i);
+    }
+    return (Standings){3,
+                       {{"cpu", false, true}, {"gpu:0", false, false}, {"gpu:emu", true, false}},
+                       .heats = {heats, SIZES, SIZES}};
+}
+
+static void expect(const Standings *standings, const char *fastest, const char *bottleneck,
+                   const char *words)
+{
+    Verdict verdict = verdict_of(standings);
+    CU_ASSERT_STRING_EQUAL(verdict.fastest ? verdict.fastest : "", fastest);
+    CU_ASSERT_STRING_EQUAL(verdict.bottleneck ? verdict.bottleneck : "", bottleneck);
+    CU_ASSERT_PTR_NOT_NULL(strstr(text_string(&verdict.sentence), words));
+    CU_ASSERT_PTR_NULL(strstr(text_string(&verdict.sentence), "gpu:emu"));
+    text_free(&verdict.sentence);
+}
+
+static void a_gpu_overtakes_where_it_has_paid_for_its_launch(void)
+{
+    Standings standings = describe((Gpu){40e-6, 50e9, 1000e9});
+    /* 40 us / (1/10 - 1/50 - 1/1000 ns a byte) is 506 kB, and at 512 KiB the lead is not clear. */
+    CU_ASSERT_PTR_EQUAL(standings_crossover(&standings, GPU, CPU), &heats[10]);
+    CU_ASSERT_PTR_NULL(standings_crossover(&standings, CPU, GPU));
+    CU_ASSERT_EQUAL(standings_place(&standings, &heats[0], CPU), 1);
+    CU_ASSERT_EQUAL(standings_place(&standings, &heats[0], GPU), 2);
+    CU_ASSERT_EQUAL(standings_place(&standings, &heats[20], GPU), 1);
+    expect(&standings, "gpu:0", "transfer", "At size 23, offloading pays: gpu:0 is 4.8 times");
+    expect(&standings, "gpu:0", "transfer", "--resident");
+
+    heats[15].figures[GPU].p50 = 1;
+    CU_ASSERT_PTR_EQUAL(standings_crossover(&standings, GPU, CPU), &heats[16]);
+    const Heat moved = heats[16]; /* a sweep's sizes come in any order */
+    heats[16] = heats[0];
+    heats[0] = moved;
+    CU_ASSERT_PTR_EQUAL(standings_crossover(&standings, GPU, CPU), &heats[0]);
+}
+
+static void a_gpu_behind_a_slow_bus_never_overtakes(void)
+{
+    Standings standings = describe((Gpu){40e-6, 5e9, 1000e9});
+    CU_ASSERT_PTR_NULL(standings_crossover(&standings, GPU, CPU));
+    CU_ASSERT_PTR_NULL(standings_crossover(&standings, CPU, GPU));
+    expect(&standings, "cpu", "transfer", "does not pay: gpu:0 takes 2.0 times as long as cpu");
+    heats[23].figures[GPU].ran = false;
+    expect(&standings, "cpu", "transfer", "At size 22");
+}
+
+static void each_bottleneck_is_named(void)
+{
+    Standings standings = describe((Gpu){40e-6, 50e9, 20e9});
+    expect(&standings, "gpu:0", "kernel", "bound by its kernel (71% of its time)");
+    heats[23].figures[GPU].p50 *= 3;
+    expect(&standings, "cpu", "host", "on the host (67% of its time)");
+    standings.heats.count = 4;
+    expect(&standings, "cpu", "launch", "larger matrices");
+    standings.disagree = true;
+    expect(&standings, "cpu", "launch", "The results disagree");
+}
+
+static void emulators_are_never_ranked(void)
+{
+    Standings standings = describe((Gpu){40e-6, 50e9, 1000e9});
+    CU_ASSERT_EQUAL(standings_place(&standings, &heats[20], EMULATOR), 0);
+    CU_ASSERT_PTR_NULL(standings_crossover(&standings, EMULATOR, CPU));
+    standings.racers[GPU].emulated = true;
+    expect(&standings, "cpu", "kernel", "cannot show whether offloading would pay");
+    standings.racers[CPU].emulated = true;
+    expect(&standings, "", "", "Only emulated devices ran");
+}
+
+static void percentiles_are_numpys(void)
+{
+    double times[] = {5, 1, 4, 2, 103};
+    Timings timings = {times, 5, 5};
+    CU_ASSERT_EQUAL(timings_median(&timings), 4);
+    CU_ASSERT_DOUBLE_EQUAL(timings_quantile(&timings, 0.99), 99.08, 1e-9);
+    CU_ASSERT_EQUAL(timings_spread(&timings), 0.75);
+}
+
+/* Plays 28 doubling rounds of up to 4 GiB, whose inputs take a second for each GiB to make. */
+static void the_whole_experiment_keeps_to_a_minute(void)
+{
+    const double rates[] = {5e9, 0.3e9, 0.05e9};
+    Stint stints[] = {{.emulated = false}, {.emulated = true}, {.emulated = true}};
+    int reached[] = {0, 0, 0};
+    Pace pace = {.sizes_left = 28, .devices = 3};
+    for (int round = 1; round <= 28; round++, pace.sizes_left--) {
+        const double bytes = ldexp(16, round);
+        pace.elapsed += bytes / GIB;
+        for (int i = 0; i < 3; i++) {
+            const double seconds = 50e-6 + bytes / rates[i];
+            if (!pace_admits(&pace, &stints[i], bytes))
+                continue;
+            const double spent = seconds * (double)(1 + pace_runs(&pace, &stints[i], seconds));
+            stints[i] = (Stint){stints[i].emulated, stints[i].spent + spent, seconds, bytes};
+            pace.elapsed += spent;
+            reached[i] = round;
+        }
+    }
+    CU_ASSERT(pace.elapsed > 20 && pace.elapsed < 65);
+    CU_ASSERT_EQUAL(reached[0], 28);
+    CU_ASSERT(reached[2] >= 20 && reached[2] < reached[1] && reached[1] < 28);
+    CU_ASSERT_EQUAL(pace_predict(&(Stint){true, 1, 1e-4, 1}, 1e9), 0);
+}
+
+static double error_of(DType dtype, const float *reference, const float *other)
+{
+    const Shape shape = {1, {dtype == DTYPE_FLOAT32 ? 2 : 1}};
+    const Array a = array_in_memory(dtype, &shape, (void *)reference);
+    const Array b = array_in_memory(dtype, &shape, (void *)other);
+    Difference difference;
+    CU_ASSERT_EQUAL(difference_of(&a, &b, (Poll){0}, &difference), STATUS_OK);
+    return difference_error(difference);
+}
+
+static void nan_and_infinity_agree_only_with_themselves(void)
+{
+    static const struct {
+        float reference[2], other[2];
+        double error;
+    } cases[] = {
+        {{-8, 1}, {-8, 2}, 0.125},
+        {{NAN, 4}, {NAN, 5}, 0.25},
+        {{INFINITY, 4}, {INFINITY, 5}, 0.25},
+        {{NAN, 4}, {1, 4}, INFINITY},
+        {{1, 4}, {NAN, 4}, INFINITY},
+        {{INFINITY, 4}, {-INFINITY, 4}, INFINITY},
+        {{INFINITY, 4}, {NAN, 4}, INFINITY},
+        {{0, 0}, {0, 1e-30F}, INFINITY},
+        {{0, 0}, {-0.0F, 0}, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        CU_ASSERT_EQUAL(error_of(DTYPE_FLOAT32, cases[i].reference, cases[i].other),
+                        cases[i].error);
+    CU_ASSERT_EQUAL(error_of(DTYPE_COMPLEX64, (float[]){6, 8}, (float[]){9, 4}), 0.5);
+    CU_ASSERT_EQUAL(error_of(DTYPE_COMPLEX64, (float[]){6, 8}, (float[]){6, NAN}), INFINITY);
+}
+
+static double error_at(Axes axes, const int64_t *reference, const int64_t *other)
+{
+    static float values[2][2] = {{8, 8}, {6, 1}};
+    const Array searched = array_in_memory(DTYPE_FLOAT32, &(Shape){2, {2, 2}}, values);
+    const Shape shape = {1, {axes == 3 ? 1 : 2}};
+    const Array a = array_in_memory(DTYPE_INT64, &shape, (void *)reference);
+    const Array b = array_in_memory(DTYPE_INT64, &shape, (void *)other);
+    Difference difference;
+    CU_ASSERT_EQUAL(difference_at_indices(&a, &b, &searched, axes, (Poll){0}, &difference),
+                    STATUS_OK);
+    return difference_error(difference);
+}
+
+static void indices_agree_if_their_values_do(void)
+{
+    CU_ASSERT_EQUAL(error_at(3, (int64_t[]){0}, (int64_t[]){1}), 0);
+    CU_ASSERT_EQUAL(error_at(3, (int64_t[]){0}, (int64_t[]){2}), 0.25);
+    CU_ASSERT_EQUAL(error_at(3, (int64_t[]){0}, (int64_t[]){-1}), INFINITY);
+    CU_ASSERT_EQUAL(error_at(2, (int64_t[]){0, 0}, (int64_t[]){1, 1}), 5.0 / 8);
+    CU_ASSERT_EQUAL(error_at(1, (int64_t[]){0, 0}, (int64_t[]){0, 1}), 7.0 / 8);
+}
+
+static void a_result_beyond_its_tolerance_is_the_worst(void)
+{
+    Agreement agreement = {0};
+    agreement_add(&agreement, "single", 1e-6, SINGLE_TOLERANCE);
+    CU_ASSERT(agreement_holds(&agreement));
+    agreement_add(&agreement, "double", 1e-9, DOUBLE_TOLERANCE);
+    agreement_add(&agreement, "later", 2e-6, SINGLE_TOLERANCE);
+    CU_ASSERT(!agreement_holds(&agreement));
+    CU_ASSERT_STRING_EQUAL(agreement.result, "double");
+}
+
+int main(void)
+{
+    return RUN_TESTS(TEST(a_gpu_overtakes_where_it_has_paid_for_its_launch),
+                     TEST(a_gpu_behind_a_slow_bus_never_overtakes), TEST(each_bottleneck_is_named),
+                     TEST(emulators_are_never_ranked), TEST(percentiles_are_numpys),
+                     TEST(the_whole_experiment_keeps_to_a_minute),
+                     TEST(nan_and_infinity_agree_only_with_themselves),
+                     TEST(indices_agree_if_their_values_do),
+                     TEST(a_result_beyond_its_tolerance_is_the_worst));
+}
