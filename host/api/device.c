@@ -4,6 +4,7 @@
 #include "backend/registry.h"
 #include "core/machine.h"
 #include "core/trace.h"
+#include "measure/block_choices.h"
 #include "rounds/programs.h"
 
 #include <stdlib.h>
@@ -57,12 +58,15 @@ static Status open_parts(const char *name, const offload_options *options,
                                           .platform = options->platform,
                                           .bitstream = options->bitstream,
                                           .find_programs = options->rounds ? find_programs : NULL,
-                                          .job = options->rounds};
+                                          .job = options->rounds,
+                                          .dry = options->dry};
     Device *device;
     TRY(device_open(name, &device_options, &device));
     handle->device = device;
     handle->info = public_device_info(&device->info, handle->blocks);
     handle->info.driver = device->driver;
+    block_choices_load(device, pool_threads(pool), &handle->block_choices);
+    device->block_choices = &handle->block_choices;
     Executor *executor;
     TRY(executor_create(device, pool, executor_options, &executor));
     handle->executor = executor;
@@ -111,6 +115,7 @@ void offload_device_close(offload_device *device)
         device_close(device->device);
     if (device->pool)
         pool_destroy(device->pool);
+    free(device->block_choices.items);
     free(device);
 }
 

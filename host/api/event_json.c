@@ -5,6 +5,7 @@
 #include "api/handles.h"
 #include "api/mlp_json.h"
 #include "api/model_event.h"
+#include "api/plan_json.h"
 #include "api/sweep_json.h"
 #include "io/number_text.h"
 
@@ -266,6 +267,9 @@ static const struct {
     [OFFLOAD_EVENT_LATENCY] = {"latency", json_latency_fields},
     [OFFLOAD_EVENT_CROSSOVER] = {"crossover", json_crossover_fields},
     [OFFLOAD_EVENT_VERDICT] = {"verdict", json_verdict_fields},
+    [OFFLOAD_EVENT_PLAN] = {"plan", json_plan_fields},
+    [OFFLOAD_EVENT_RATES] = {"rates", json_rates_fields},
+    [OFFLOAD_EVENT_BLOCKS] = {"blocks", json_blocks_fields},
 };
 
 static bool is_complete(const offload_event *event)
@@ -290,6 +294,9 @@ static bool is_complete(const offload_event *event)
     case OFFLOAD_EVENT_LATENCY: return event->latency && event->device;
     case OFFLOAD_EVENT_CROSSOVER: return event->crossover;
     case OFFLOAD_EVENT_VERDICT: return event->verdict;
+    case OFFLOAD_EVENT_PLAN: return event->plan && event->device;
+    case OFFLOAD_EVENT_RATES: return event->rates && event->device;
+    case OFFLOAD_EVENT_BLOCKS: return event->block_timings && event->device;
     case OFFLOAD_EVENT_PROGRESS: return true;
     }
     return false;

@@ -19,6 +19,7 @@ struct offload_options {
     bool has_warmup, has_tolerance;
     double tolerance;
     const RoundsSettings *rounds; /* set by a rounds job, for the device that it opens */
+    bool dry;                     /* set by a plan: see backend/dry.h */
 };
 
 struct offload_device {
@@ -27,6 +28,7 @@ struct offload_device {
     Executor *executor;
     offload_device_info info;
     const char *blocks[MAX_BLOCKS];
+    BlockChoices block_choices;
 };
 
 /* Like offload_device_open, with the executor's poll function, which may be NULL. */

@@ -122,8 +122,6 @@ static Status run_as_written(JobRun *run)
     return setting_member(run->job->root, "sweep") ? run_sweep(run) : job_run_workload(run);
 }
 
-typedef Status JobWork(JobRun *run);
-
 static Status do_work(JobRun *run, JobWork *work)
 {
     TRACE("job");
@@ -150,13 +148,14 @@ static void send_error(JobRun *run)
     *error_last() = error;
 }
 
-static offload_status enter(const offload_job *job, const offload_options *options,
-                            offload_listener *listener, void *context, JobWork *work)
+offload_status job_perform(const offload_job *job, const offload_options *options,
+                           offload_listener *listener, void *context, JobWork *work)
 {
-    JobRun run = {.job = &job->job,
+    Rescue unreachable = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    JobRun run = {.job = job ? &job->job : NULL,
                   .listener = listener,
                   .context = context,
-                  .rescue = (Rescue *)&job->rescue};
+                  .rescue = job ? (Rescue *)&job->rescue : &unreachable};
     if (options)
         run.options = *options;
     Recording *recording = NULL;
@@ -172,14 +171,14 @@ offload_status offload_job_run(const offload_job *job, const offload_options *op
                                offload_listener *listener, void *context)
 {
     REQUIRE(job);
-    return enter(job, options, listener, context, run_as_written);
+    return job_perform(job, options, listener, context, run_as_written);
 }
 
 offload_status offload_job_compare(const offload_job *job, const offload_options *options,
                                    offload_listener *listener, void *context)
 {
     REQUIRE(job);
-    return enter(job, options, listener, context, run_comparison);
+    return job_perform(job, options, listener, context, run_comparison);
 }
 
 void offload_job_abandon(offload_job *job)

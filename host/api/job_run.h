@@ -48,6 +48,11 @@ typedef struct {
     bool started;
 } JobRun;
 
+typedef Status JobWork(JobRun *run);
+/* Does `work` in a new run, and ends with a done or an error event. `job` may be NULL. */
+offload_status job_perform(const offload_job *job, const offload_options *options,
+                           offload_listener *listener, void *context, JobWork *work);
+
 /* Reads the shared settings, and fills in the options. Call job_run_close afterwards. */
 Status job_run_read(JobRun *run);
 /* The same, and runs the job's workload. */

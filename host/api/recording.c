@@ -53,7 +53,7 @@ static bool lies_in(const char *path, const char *folder)
 /* A file may be meant for the output folder, which the run has yet to make. */
 static Status make_folder_for(const JobRun *run, const char *path)
 {
-    const Setting *output = setting_member(run->job->root, "output");
+    const Setting *output = run->job ? setting_member(run->job->root, "output") : NULL;
     SplitPath parts = {"", run->options.out ? run->options.out : ""};
     if (output && !run->options.out)
         TRY(setting_path(output, run->job->folder, &parts));

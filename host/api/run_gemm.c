@@ -4,7 +4,7 @@
 #include "api/chooser.h"
 #include "api/model_event.h"
 #include "core/trace.h"
-#include "gemm/product.h"
+#include "gemm/fitting.h"
 #include "io/npy.h"
 #include "job/read_gemm.h"
 #include "measure/timings.h"
@@ -17,8 +17,6 @@
  * run of it says little. */
 #define SHORT_SECONDS 0.1
 enum { MOST_UNASKED_RUNS = 1000 };
-/* A device's staging buffers gain little from more. */
-#define AMPLE_STAGING (64 * MIB)
 
 typedef struct {
     JobRun *run;
@@ -55,7 +53,6 @@ static Status send_progress(void *context, double done)
     return job_run_progress(job->run, &progress);
 }
 
-/* Matrices that fit the budget are read first, so that the time is the product's alone. */
 static Status prepare(void *context)
 {
     GemmJob *job = context;
@@ -65,24 +62,12 @@ static Status prepare(void *context)
     ExecutorOptions options = *executor_budgets(handle->executor);
     options.poll = send_progress;
     options.poll_context = job;
-    const uint64_t bytes = operands_bytes(&job->operands);
-    const uint64_t spare = handle->device->borrows_host_memory && job->operands.problem.form.k
-                               ? loader_scratch_bytes(options.memory)
-                               : min_u64(options.memory / 2, AMPLE_STAGING);
-    Problem problem = job->operands.problem;
-    job->report.product.streamed = bytes && bytes + spare > options.memory;
-    if (!job->report.product.streamed) {
-        TRY(operands_make_room(&job->operands, &problem));
-        options.memory -= bytes;
-    } else if (job->run->output_path.length) {
-        problem.planes[PART_C].array.kind = ARRAY_FILE; /* which is opened later */
-        problem.discards_c = false;
-    }
     int index;
     if (job->settings.block)
         TRY(status_at(blocks_find(&handle->device->info.blocks, job->settings.block, &index),
                       &job->settings.block_place));
-    return product_prepare(&job->product, handle->device, handle->pool, &options, &problem);
+    return product_fit(&job->product, handle->device, handle->pool, options, &job->operands,
+                       job->run->output_path.length, &job->report.product.streamed);
 }
 
 static Status run_once(GemmJob *job)

@@ -272,10 +272,7 @@ static Status check_and_run(MlpJob *job)
 {
     JobRun *run = job->run;
     const MlpSettings *settings = &job->settings;
-    if (settings->predict.given && !settings->live && !run->output_path.length)
-        return status_at(FAIL(STATUS_INVALID, "there is no output folder for the predictions; give "
-                                              "--out DIR, or add output = \"results\"; to the job"),
-                         &settings->predict.place);
+    TRY(mlp_require_folder(settings, run->output_path.length));
     if (settings->live && !settings->train.given && run->options.resume)
         return FAIL(STATUS_INVALID, "a live stream cannot be resumed, since its records are gone; "
                                     "leave out --resume");

@@ -36,6 +36,7 @@ typedef struct {
      * to a set. Otherwise NULL. */
     Status (*find_programs)(const void *job, TileLimits tiles, ProgramSet *programs);
     const void *job;
+    bool dry; /* see dry.h; the cpu ignores it */
 } DeviceOptions;
 
 /* The first member of each back end's own state. */
@@ -57,6 +58,11 @@ typedef struct {
     /* Of the board that it emulates, or NULL. It is told of all work; whoever wants a modelled time
      * starts and stops it. */
     Timeline *timeline;
+    bool dry;
+    /* Both are borrowed, and may be NULL: what has been measured of blocks, and where to note every
+     * form that is prepared. */
+    const BlockChoices *block_choices;
+    GemmForms *forms_seen;
 } Device;
 
 typedef enum {
@@ -162,5 +168,8 @@ struct Backend {
     /* Returns when the queue is idle, with the first error of its work; adds to `times`. */
     Status (*wait)(Device *device, int queue, DeviceTimes *times);
 };
+
+/* The back end's prepare_gemm, with the block that has been measured to suit the form. */
+Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module);
 
 #endif

@@ -1,7 +1,8 @@
-#include "backend/gemm.h"
+#include "backend/backend.h"
 
 #include "core/text.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -37,4 +38,53 @@ Status blocks_find(const Blocks *blocks, const char *name, int *index)
                                name, text_string(&choices));
     text_free(&choices);
     return status;
+}
+
+bool blocks_find_preferred(const Blocks *blocks, const GemmForm *form, int *index)
+{
+    for (int i = 0; i < blocks->count && form->preferred_block && !form->block; i++) {
+        if (strcmp(blocks->names[i], form->preferred_block) == 0) {
+            *index = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static double doublings_apart(uint64_t a, uint64_t b)
+{
+    return fabs(log2((double)min_u64(a, GEMM_LARGE_SIDE) / (double)min_u64(b, GEMM_LARGE_SIDE)));
+}
+
+double gemm_forms_apart(const GemmForm *a, const GemmForm *b)
+{
+    if (a->precision != b->precision || a->transpose_a != b->transpose_a ||
+        a->transpose_b != b->transpose_b)
+        return INFINITY;
+    return fmax(doublings_apart(a->m, b->m),
+                fmax(doublings_apart(a->n, b->n), doublings_apart(a->k, b->k)));
+}
+
+const char *block_choices_find(const BlockChoices *choices, const GemmForm *form)
+{
+    const BlockChoice *nearest = NULL;
+    double least = INFINITY;
+    for (size_t i = 0; choices && i < choices->count; i++) {
+        const double apart = gemm_forms_apart(form, &choices->items[i].form);
+        if (apart <= 1 && apart < least) {
+            nearest = &choices->items[i];
+            least = apart;
+        }
+    }
+    return nearest && nearest->block[0] ? nearest->block : NULL;
+}
+
+Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module)
+{
+    if (device->forms_seen && !LIST_PUSH(*device->forms_seen, *form))
+        return FAIL_NO_MEMORY();
+    GemmForm tuned = *form;
+    if (!tuned.preferred_block)
+        tuned.preferred_block = block_choices_find(device->block_choices, form);
+    return device->backend->prepare_gemm(device, &tuned, plan, module);
 }

@@ -41,7 +41,18 @@ typedef struct {
     const char *block;
     /* Every launch has all of n and k, and the same values in B, so B may be packed only once. */
     bool constant_b;
+    /* For the back end's choice: a block that measured faster, or NULL. The back end takes it only
+     * where that changes no bit of the result, so a run may be tuned halfway. */
+    const char *preferred_block;
 } GemmForm;
+
+typedef LIST(GemmForm) GemmForms;
+
+static inline uint64_t *gemm_longest_side(GemmForm *form)
+{
+    uint64_t *longest = form->m >= form->n ? &form->m : &form->n;
+    return form->k > *longest ? &form->k : longest;
+}
 
 #define GEMM_COLUMN_STEP 64
 #define BLOCK_NAME_SIZE 12
@@ -58,6 +69,24 @@ void block_name(char name[BLOCK_NAME_SIZE], int rows, int columns);
 void blocks_add(Blocks *blocks, int rows, int columns);
 /* Refuses a name that is not there, and lists those that are. */
 Status blocks_find(const Blocks *blocks, const char *name, int *index);
+
+/* Whether the form prefers one of these blocks, and names none; if so, sets `index`. */
+bool blocks_find_preferred(const Blocks *blocks, const GemmForm *form, int *index);
+
+/* The block that was measured fastest for a form, whose sizes, transposes and precision are set. */
+typedef struct {
+    GemmForm form;
+    char block[BLOCK_NAME_SIZE]; /* empty where none beat the back end's own choice */
+} BlockChoice;
+
+typedef LIST(BlockChoice) BlockChoices;
+
+/* Sides beyond this one are all alike to a block. */
+#define GEMM_LARGE_SIDE 1024
+/* The most doublings between a side of one and the other's; infinite if they differ otherwise. */
+double gemm_forms_apart(const GemmForm *a, const GemmForm *b);
+/* The block of the nearest choice that is within one doubling, or NULL. */
+const char *block_choices_find(const BlockChoices *choices, const GemmForm *form);
 
 /* How a device will run a form. */
 typedef struct {

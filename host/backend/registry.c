@@ -1,6 +1,7 @@
 #include "backend/registry.h"
 
 #include "backend/cpu/cpu.h"
+#include "backend/dry.h"
 #include "backend/fpga/fpga.h"
 #include "backend/fpga/pipeline_source.h"
 #include "backend/gpu/gpu.h"
@@ -19,6 +20,17 @@ static const struct {
     {"opencl", &opencl_backend},
 };
 
+static Status open_with(const Backend *backend, const char *selector, const DeviceOptions *options,
+                        Device **device)
+{
+    TRY(backend->open(selector, options, device));
+    if (!options->dry || (*device)->borrows_host_memory || dry_take_over(*device))
+        return STATUS_OK;
+    device_close(*device);
+    *device = NULL;
+    return FAIL_NO_MEMORY();
+}
+
 Status device_open(const char *name, const DeviceOptions *options, Device **device)
 {
     *device = NULL;
@@ -31,7 +43,7 @@ Status device_open(const char *name, const DeviceOptions *options, Device **devi
     suggestion_offer(&suggestion, "auto");
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
         if (strcmp(family, backends[i].name) == 0)
-            return backends[i].backend->open(colon ? colon + 1 : NULL, options, device);
+            return open_with(backends[i].backend, colon ? colon + 1 : NULL, options, device);
         suggestion_offer(&suggestion, backends[i].name);
     }
     if (suggestion.best)

@@ -101,6 +101,19 @@ int console_error(const offload_error *error)
     return status;
 }
 
+bool console_take_event(const offload_event *event)
+{
+    if (event->kind == OFFLOAD_EVENT_NOTICE)
+        console_notice(event->notice);
+    else if (event->kind == OFFLOAD_EVENT_ERROR)
+        console_error(event->error);
+    else if (!console.json)
+        return false;
+    else if (event->kind != OFFLOAD_EVENT_PROGRESS)
+        console_json(event);
+    return true;
+}
+
 int console_library_error(void)
 {
     return console_error(offload_last_error());

@@ -21,6 +21,8 @@ bool console_lost_its_reader(void);
 bool console_flush(void);
 void console_json(const offload_event *event);
 void console_notice(const char *notice);
+/* Shows a notice or an error, and under --json any event. False if it is still to be shown. */
+bool console_take_event(const offload_event *event);
 
 /* These report an error, as an event too under --json, and return its exit status. */
 int console_error(const offload_error *error);

@@ -17,6 +17,10 @@ static const char help[] =
     "                                               files; NAME=2.0 gives a constant\n"
     "  offload compare [OPTIONS] JOB.cfg            time the job on every device, and check that\n"
     "                                               the results agree\n"
+    "  offload plan [OPTIONS] JOB.cfg               check a job, and predict its time, memory and\n"
+    "                                               disk on each device, without running it\n"
+    "  offload tune [OPTIONS] [JOB.cfg]             measure the devices and their blocks, and\n"
+    "                                               remember them\n"
     "  offload devices                              list what is here, and why the rest is not\n"
     "  offload selftest [OPTIONS]                   check and time a device, for a new board or\n"
     "                                               GPU; --out DIR saves the report\n"
@@ -59,7 +63,7 @@ static const struct {
     int (*run)(const Arguments *arguments);
 } commands[] = {
     {"run", command_run},           {"eval", command_eval}, {"devices", command_devices},
-    {"selftest", command_selftest}, {"emit", command_emit}, {"compare", command_compare},
+    {"selftest", command_selftest}, {"emit", command_emit}, {"compare", command_compare}, {"plan", command_plan}, {"tune", command_tune},
 };
 
 static int dispatch(Arguments arguments)
@@ -86,7 +90,7 @@ static int dispatch(Arguments arguments)
     }
     if (first && first[0] != '-' && !strpbrk(first, "./") && access(first, F_OK) != 0)
         return console_misuse("\"%s\" is neither a job file nor a command (run, eval, devices, "
-                              "compare, selftest, emit); see offload --help",
+                              "compare, plan, tune, selftest, emit); see offload --help",
                               first);
     return command_run(&arguments);
 }

@@ -4,9 +4,9 @@
 #include "console.h"
 #include "show_job.h"
 
-static int show_job_file(const char *command, const Arguments *arguments, Layout layout)
+int open_job_operand(const Arguments *arguments, const char *command, offload_job **job)
 {
-    int status = arguments_refuse_dashes(arguments, 0);
+    const int status = arguments_refuse_dashes(arguments, 0);
     if (status != 0)
         return status;
     if (arguments->operand_count == 0)
@@ -19,11 +19,15 @@ static int show_job_file(const char *command, const Arguments *arguments, Layout
                               command, arguments->operands[1]);
     if (arguments->result_file)
         return console_misuse("-o belongs to eval; give a job's output folder with --out DIR");
+    return offload_job_open(arguments->operands[0], job) ? console_library_error() : 0;
+}
 
-    offload_job *job;
-    if (offload_job_open(arguments->operands[0], &job) != OFFLOAD_OK)
-        return console_library_error();
-    status = show_job(job, arguments, layout);
+static int show_job_file(const char *command, const Arguments *arguments, Layout layout)
+{
+    offload_job *job = NULL;
+    int status = open_job_operand(arguments, command, &job);
+    if (status == 0)
+        status = show_job(job, arguments, layout);
     offload_job_free(job);
     return status;
 }

@@ -9,13 +9,7 @@
 static bool show_event(const offload_event *event, void *context)
 {
     (void)context;
-    if (event->kind == OFFLOAD_EVENT_NOTICE)
-        console_notice(event->notice);
-    else if (event->kind == OFFLOAD_EVENT_ERROR)
-        console_error(event->error);
-    else if (console.json)
-        console_json(event);
-    else if (event->kind == OFFLOAD_EVENT_SELFTEST)
+    if (!console_take_event(event) && event->kind == OFFLOAD_EVENT_SELFTEST)
         puts(event->finding->line);
     return console_flush() && (!stop_signal() || event->kind == OFFLOAD_EVENT_DONE);
 }

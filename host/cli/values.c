@@ -96,14 +96,20 @@ void print_shape(int rank, const int64_t *shape)
     fputs(rank == 1 ? ",)" : ")", stdout);
 }
 
-void print_bytes(uint64_t bytes)
+void format_bytes(char *text, size_t size, double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    double amount = (double)bytes;
-    int unit = 0;
-    for (; amount >= 1024; unit++)
-        amount /= 1024;
-    printf("%.4g %s", amount, units[unit]);
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++)
+        bytes /= 1024;
+    snprintf(text, size, "%.4g %s", bytes, units[unit]);
+}
+
+void print_bytes(uint64_t bytes)
+{
+    char text[32];
+    format_bytes(text, sizeof text, (double)bytes);
+    fputs(text, stdout);
 }
 
 void format_seconds(char *text, size_t size, double seconds)

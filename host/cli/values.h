@@ -11,6 +11,7 @@ int number_width(offload_dtype dtype);
 void print_value(const offload_value *value, int width);
 /* As Python prints it: "(3,)", "(2, 3)". */
 void print_shape(int rank, const int64_t *shape);
+void format_bytes(char *text, size_t size, double bytes);
 void print_bytes(uint64_t bytes);
 void format_seconds(char *text, size_t size, double seconds);
 void print_seconds(double seconds);

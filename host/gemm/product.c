@@ -55,8 +55,7 @@ static Status prepare_module(Product *product)
     GemmForm form = product->problem.form;
     if (product->is_empty)
         form.m = form.n = form.k = 1;
-    TRY(product->device->backend->prepare_gemm(product->device, &form, &product->plan,
-                                               &product->module));
+    TRY(device_prepare_gemm(product->device, &form, &product->plan, &product->module));
     product->padding =
         product->is_empty || product->sums_nothing ? 0 : gemm_padding(&form, &product->plan);
     return STATUS_OK;

@@ -461,6 +461,64 @@ typedef struct offload_verdict {
     bool agrees;            /* every device did, at every size */
 } offload_verdict;
 
+/* What a job, or a part of it, would take on a device. Sizes are doubles, since a job may describe
+ * more than 2^64 bytes. */
+typedef struct offload_plan_figures {
+    int passes;
+    double bytes; /* that all passes read or generate, and that are saved */
+    double bytes_to_device, bytes_from_device;
+    double memory_bytes, device_memory_bytes; /* of data buffers, at the most */
+    double disk_bytes;                        /* that are left in the output folder */
+    double padding;                           /* the share of the arithmetic that is spent on it */
+    double predicted_seconds;                 /* NaN of a refused job, or a live stream */
+    /* "kernel", "reading", "transfer", "saving", "latency" or "host"; NULL where there is no work
+     */
+    const char *bound;
+    bool chosen; /* among the plan's devices, for this part or for some part of the job */
+} offload_plan_figures;
+
+/* Its figures are of all `count` repeats together. */
+typedef struct offload_plan_part {
+    /* "round", "product", "epoch", "test", "prediction", "loading" or "saving" */
+    const char *name;
+    int64_t first, count; /* the number of the first round or epoch, and how many are alike */
+    int64_t matrices;     /* in each round; otherwise 0 */
+    int rank;             /* with `shape`: the largest input's; m, n, k; or samples and inputs */
+    int64_t shape[OFFLOAD_MAX_RANK];
+    offload_plan_figures figures;
+} offload_plan_part;
+
+typedef struct offload_plan {
+    offload_plan_figures figures;
+    double setup_seconds;   /* to open the device; they are in the predicted time */
+    double compile_seconds; /* which are not, since only a kernel's first use takes them */
+    const char *basis;      /* of the time: "sample", "tuning" or "defaults" */
+    const char *refusal;    /* why the device would not run the job; or NULL */
+    size_t part_count;
+    const offload_plan_part *const *parts;
+} offload_plan;
+
+/* A device's measured speeds; docs/planning.md says what each is. NaN where it has none. */
+typedef struct offload_rates {
+    int threads; /* of the host */
+    double setup_seconds, compile_seconds, launch_seconds, queued_seconds;
+    /* Bytes a second. */
+    double read_rate, save_rate, upload_rate, download_rate, memory_rate, generate_rate;
+    double float32_rate, float64_rate; /* primitives on one element, a second */
+    double gflops;                     /* of a large product in the device's memory */
+} offload_rates;
+
+/* One product, timed with each block that "auto" can take for it. */
+typedef struct offload_block_timings {
+    int64_t m, n, k;
+    bool transpose_a, transpose_b;
+    const char *precision;
+    size_t block_count;
+    const char *const *blocks; /* the first is what "auto" takes when it has no timings */
+    const double *gflops;
+    const char *chosen;
+} offload_block_timings;
+
 /* Later versions add kinds: ignore those that you do not know. */
 typedef enum offload_event_kind {
     OFFLOAD_EVENT_START,    /* the job has passed its checks */
@@ -482,7 +540,10 @@ typedef enum offload_event_kind {
     OFFLOAD_EVENT_SELFTEST,
     OFFLOAD_EVENT_LATENCY,   /* of a comparison, in order of size and device */
     OFFLOAD_EVENT_CROSSOVER, /* after all latencies */
-    OFFLOAD_EVENT_VERDICT    /* after the crossovers */
+    OFFLOAD_EVENT_VERDICT,   /* after the crossovers */
+    OFFLOAD_EVENT_PLAN,      /* one for each device, and in a sweep for each run */
+    OFFLOAD_EVENT_RATES,     /* of tuning, after each device's start */
+    OFFLOAD_EVENT_BLOCKS     /* after its rates */
 } offload_event_kind;
 
 /* Of the members after `device`, only the one for the event's kind is set; but in a sweep, a run's
@@ -512,6 +573,9 @@ typedef struct offload_event {
     const offload_size *size; /* with a comparison's `model` */
     /* Why "auto" chose the device of a start or a round; otherwise NULL. */
     const char *reason;
+    const offload_plan *plan;
+    const offload_rates *rates;
+    const offload_block_timings *block_timings;
 } offload_event;
 
 /* Takes the next piece of some text. Returns false if it could not. */
@@ -566,6 +630,17 @@ OFFLOAD_API void offload_job_abandon(offload_job *job);
  * "opencl" for a GPU's, or "hls" for an FPGA pipeline. */
 OFFLOAD_API offload_status offload_job_emit(const offload_job *job, const char *target,
                                             offload_writer *writer, void *context);
+
+/* Checks the job on each device, without running it or writing output, and sends what it would
+ * take. The devices are those of the option "device", a comma list, or else all. It times a moment
+ * of the job on the cpu. It fails as a run would if every device refuses the job. */
+OFFLOAD_API offload_status offload_job_plan(const offload_job *job, const offload_options *options,
+                                            offload_listener *listener, void *context);
+
+/* Measures the same devices, and keeps the figures in the cache for plans, for "auto" and for
+ * products. `job` may be NULL; otherwise the blocks are timed on its products too. */
+OFFLOAD_API offload_status offload_tune(const offload_job *job, const offload_options *options,
+                                        offload_listener *listener, void *context);
 
 /* Checks and times the device that the options name, and sends events as a job does. With the
  * option "out" it saves the report there. OFFLOAD_FAILED if any check fails. */

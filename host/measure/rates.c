@@ -11,14 +11,8 @@
 #define RATES_KIND "rates"
 #define USUAL_GHZ 3.0
 
-#define TEXT(member)                                                                               \
-    {                                                                                              \
-#member, offsetof(Rates, member), FIELD_TEXT, sizeof((Rates *)0)->member                   \
-    }
-#define OTHER(type, member)                                                                        \
-    {                                                                                              \
-#member, offsetof(Rates, member), type, 0                                                  \
-    }
+#define TEXT(member) RECORD_FIELD(Rates, FIELD_TEXT, member)
+#define OTHER(type, member) RECORD_FIELD(Rates, type, member)
 
 static const Field fields[] = {
     TEXT(id),

@@ -24,8 +24,13 @@ typedef struct {
     const char *name;
     size_t offset;
     FieldType type;
-    size_t size; /* of a text's array */
+    size_t size;
 } Field;
+
+#define RECORD_FIELD(Struct, type, member)                                                         \
+    {                                                                                              \
+#member, offsetof(Struct, member), type, sizeof((Struct *)0)->member                       \
+    }
 
 typedef struct {
     const char *kind; /* names the cache folder too */

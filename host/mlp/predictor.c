@@ -65,6 +65,11 @@ void predictor_destroy(Predictor *predictor)
     free(predictor);
 }
 
+uint64_t predictor_bytes(const Predictor *predictor)
+{
+    return predictor->arena.bytes;
+}
+
 Status predictor_load(Predictor *predictor, const float *parameters)
 {
     for (size_t i = 0; i < predictor->network.layer_count; i++) {

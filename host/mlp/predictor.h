@@ -13,6 +13,9 @@ Status predictor_create(const Placement *placement, const Network *network, uint
 /* Takes NULL. */
 void predictor_destroy(Predictor *predictor);
 
+/* What it takes of the device's memory. */
+uint64_t predictor_bytes(const Predictor *predictor);
+
 /* Copies the parameters, in place of any before. */
 Status predictor_load(Predictor *predictor, const float *parameters);
 

@@ -74,6 +74,15 @@ static Status check_fp16(const Problem *problem)
     return STATUS_OK;
 }
 
+Status mlp_require_folder(const MlpSettings *settings, bool has_folder)
+{
+    if (has_folder || !settings->predict.given || settings->live)
+        return STATUS_OK;
+    return status_at(FAIL(STATUS_INVALID, "there is no output folder for the predictions; give "
+                                          "--out DIR, or add output = \"results\"; to the job"),
+                     &settings->predict.place);
+}
+
 Status problem_open(Problem *problem)
 {
     const MlpSettings *settings = problem->settings;

@@ -16,6 +16,9 @@ typedef struct {
     FileSet files;               /* all that the job reads */
 } Problem;
 
+/* Refuses a job whose predictions would have nowhere to go. */
+Status mlp_require_folder(const MlpSettings *settings, bool has_folder);
+
 /* Set the first three members and zero the rest; it must not move afterwards. Call problem_close
  * whether or not this succeeds. */
 Status problem_open(Problem *problem);

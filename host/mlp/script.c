@@ -35,7 +35,7 @@ void script_add_product(Script *script, const GemmForm *form, Gemm gemm, GemmPla
     Device *device = script->arena->placement.device;
     GemmPlan unwanted;
     Module *module;
-    script->status = device->backend->prepare_gemm(device, form, plan ? plan : &unwanted, &module);
+    script->status = device_prepare_gemm(device, form, plan ? plan : &unwanted, &module);
     if (script->status == STATUS_OK)
         script->launches.items[script->launches.count - 1].module = module;
 }

@@ -248,6 +248,12 @@ RunCounters *trainer_counters(Trainer *trainer)
     return &trainer->memory.arena.counters;
 }
 
+TrainerNeeds trainer_needs(const Trainer *trainer)
+{
+    const StepMemory *memory = &trainer->memory;
+    return (TrainerNeeds){memory->arena.bytes, memory->feed.staging_bytes, memory->feed.resident};
+}
+
 Arithmetic trainer_arithmetic(const Trainer *trainer, size_t layer)
 {
     const size_t count = trainer->memory.layer_count;

@@ -90,6 +90,14 @@ void trainer_forget_samples(Trainer *trainer);
 /* All of its work adds to them; the caller may zero them. */
 RunCounters *trainer_counters(Trainer *trainer);
 
+typedef struct {
+    uint64_t arena_bytes;   /* in the device's memory, which for the cpu is the host's */
+    uint64_t staging_bytes; /* in the host's */
+    bool holds_samples;     /* they go to the device only once */
+} TrainerNeeds;
+
+TrainerNeeds trainer_needs(const Trainer *trainer);
+
 /* `layer` is layer_count for the whole network. */
 Arithmetic trainer_arithmetic(const Trainer *trainer, size_t layer);
 

@@ -144,7 +144,8 @@ Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFo
         if (bytes_of(value) <= LARGEST_IN_MEMORY) {
             array = array_in_memory(value->dtype, &value->shape, memory);
             memory += room_in_memory(value);
-        } else if (wanted->saved != SAVED_NOWHERE) {
+        } else if (wanted->saved == SAVED_AS_RESULT_FILE ||
+                   (wanted->saved == SAVED_IN_FOLDER && folder)) {
             TRY(begin_saved_file(matrix, recipe, i, folder, id, &array));
         } else {
             TRY(begin_temporary_file(&matrix->outputs.items[i], value, &array));

@@ -25,7 +25,7 @@ typedef struct {
 
 OutputNeeds output_needs(const Recipe *recipe);
 
-/* `folder` is NULL if the job has none. */
+/* With no `folder`, large arrays that belong in one go to temporary files. */
 Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
                            MatrixId id);
 /* After computing: gives saved files their names, and fills `reported`. */

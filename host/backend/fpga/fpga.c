@@ -85,12 +85,26 @@ static void describe_card(FpgaDevice *fpga, const Card *card, const DeviceOption
                  card->address, card->address);
 }
 
+static Status load_card(FpgaDevice *fpga, const Bitstream *bitstream)
+{
+    const XclbinSection *file = &bitstream->xclbin.whole;
+    if (opencl_load_binary(&fpga->opencl, file->data, file->bytes, "", &fpga->whole) != STATUS_OK)
+        return FAIL(
+            STATUS_FAILED,
+            "XRT did not load %s: the card may be busy with another program, or run another "
+            "release of the shell; `dmesg` has the driver's reason\n%s%s",
+            text_string(&bitstream->path), error_last()->message, fpga->opencl.advice);
+    for (int queue = 0; queue < fpga->opencl.base.queue_count; queue++)
+        TRY(unit_open_numbered(&fpga->units[queue], &fpga->opencl.base, queue,
+                               fpga->units[queue].number, fpga->whole, bitstream->manifest.design));
+    return STATUS_OK;
+}
+
 static Status start_card(FpgaDevice *fpga, const FpgaSelection *selection)
 {
     Device *device = &fpga->opencl.base;
     const Bitstream *bitstream = &selection->bitstream;
     const Platform *platform = &selection->platform;
-    const XclbinSection *file = &bitstream->xclbin.whole;
     fpga->gemm = platform->gemm;
     /* What XRT says of these is about the shell, and the bitstream decides. */
     device->has_float64 = platform->float64 || fpga->pipeline.count;
@@ -102,16 +116,10 @@ static Status start_card(FpgaDevice *fpga, const FpgaSelection *selection)
              "; bitstream %s, design %016" PRIx64, text_string(&bitstream->path),
              bitstream->manifest.design);
     device->memory_bytes = device->max_buffer_bytes = UINT64_MAX;
-    if (opencl_load_binary(&fpga->opencl, file->data, file->bytes, "", &fpga->whole) != STATUS_OK)
-        return FAIL(
-            STATUS_FAILED,
-            "XRT did not load %s: the card may be busy with another program, or run another "
-            "release of the shell; `dmesg` has the driver's reason\n%s%s",
-            text_string(&bitstream->path), error_last()->message, fpga->opencl.advice);
     for (int queue = 0; queue < device->queue_count; queue++)
-        TRY(unit_open_numbered(&fpga->units[queue], device, queue,
-                               queue % (int)platform->unit_count, fpga->whole,
-                               bitstream->manifest.design));
+        fpga->units[queue].number = queue % (int)platform->unit_count;
+    if (!device->dry)
+        TRY(load_card(fpga, bitstream));
     take_limits(fpga, platform);
     return STATUS_OK;
 }
@@ -124,6 +132,17 @@ static Status start_model(Device *device, const Platform *platform)
     const Design design = platform_design(platform ? platform : &usual);
     device->timeline = timeline_create(&design, device->queue_count);
     return device->timeline ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+static Status open_emulated_units(FpgaDevice *fpga, cl_program program, uint64_t design)
+{
+    Device *device = &fpga->opencl.base;
+    for (int queue = 0; queue < device->queue_count; queue++) {
+        fpga->units[queue].number = queue;
+        if (!device->dry)
+            TRY(unit_open(&fpga->units[queue], device, queue, program, design));
+    }
+    return STATUS_OK;
 }
 
 /* `platform` is NULL for no board in particular. */
@@ -144,10 +163,10 @@ static Status start_emulation(FpgaDevice *fpga, EngineSwitches switches, const P
              device->queue_count, device->queue_count == 1 ? "" : "s", platform ? " of the " : "",
              platform ? platform->board : "", switches.float64 ? "" : ", without float64",
              switches.flush ? ", flushing subnormals" : "");
-    uint64_t design;
-    TRY(emulation_build(&fpga->opencl, switches, NULL, &fpga->engine_only, &design));
-    for (int queue = 0; queue < device->queue_count; queue++)
-        TRY(unit_open(&fpga->units[queue], device, queue, fpga->engine_only, design));
+    uint64_t design = 0;
+    if (!device->dry)
+        TRY(emulation_build(&fpga->opencl, switches, NULL, &fpga->engine_only, &design));
+    TRY(open_emulated_units(fpga, fpga->engine_only, design));
     if (platform)
         take_limits(fpga, platform);
     return start_model(device, platform);
@@ -164,13 +183,11 @@ static Status start_emulated_pipeline(FpgaDevice *fpga, const Platform *platform
         "PoCL; its times say nothing about a board");
     Text source = {0};
     Status status = pipeline_append_source(&source, &fpga->pipeline);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && !device->dry)
         status = opencl_build(&fpga->opencl, &source, "", &fpga->whole);
     text_free(&source);
     TRY(status);
-    for (int queue = 0; queue < device->queue_count; queue++)
-        TRY(unit_open(&fpga->units[queue], device, queue, fpga->whole,
-                      program_set_hash(&fpga->pipeline)));
+    TRY(open_emulated_units(fpga, fpga->whole, program_set_hash(&fpga->pipeline)));
     if (platform)
         take_limits(fpga, platform);
     return STATUS_OK;
@@ -211,7 +228,7 @@ static Status open_selected(FpgaSelection *selection, const DeviceOptions *optio
     if (!fpga)
         return FAIL_NO_MEMORY();
     Device *base = &fpga->opencl.base;
-    *base = (Device){.backend = &fpga_backend, .info = selection->info};
+    *base = (Device){.backend = &fpga_backend, .info = selection->info, .dry = options->dry};
     base->tile_limits = ENGINE_TILE_LIMITS;
     base->queues_compute_apart = true;
     fpga->pipeline = selection->pipeline.programs;
@@ -296,7 +313,7 @@ static Status fpga_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *
     FpgaDevice *fpga = (FpgaDevice *)device;
     Module *made;
     TRY(engine_prepare_gemm(fpga->gemm.array_rows, form, plan, &made));
-    const Status status = fpga->whole ? STATUS_OK : load_gemm(fpga);
+    const Status status = fpga->whole || device->dry ? STATUS_OK : load_gemm(fpga);
     if (status == STATUS_OK)
         *module = made;
     else

@@ -46,11 +46,11 @@ Status product_plan(uint32_t array_rows, const GemmForm *form, GemmPlan *plan, P
     int block = WHOLE_ARRAY;
     if (form->block)
         TRY(blocks_find(&blocks, form->block, &block));
+    const bool given = form->block || blocks_find_preferred(&blocks, form, &block);
     *product = (ProductForm){
-        .block_rows =
-            form->block ? block_side(block, array_rows) : fitting_side(form->m, array_rows),
+        .block_rows = given ? block_side(block, array_rows) : fitting_side(form->m, array_rows),
         .block_columns =
-            form->block ? block_side(block, ENGINE_LANES) : fitting_side(form->n, ENGINE_LANES),
+            given ? block_side(block, ENGINE_LANES) : fitting_side(form->n, ENGINE_LANES),
         .flags = flags_of(form),
         .activation = form->activation,
         .precision = form->precision,

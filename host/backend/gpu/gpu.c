@@ -59,8 +59,9 @@ static Status gpu_open_opencl(const char *selector, const DeviceOptions *options
 static Status gpu_prepare(Device *device, const Program *programs, size_t count, Module **module)
 {
     const GpuDevice *gpu = (GpuDevice *)device;
-    GpuModule *built;
-    TRY(gpu_module_build(&gpu->opencl, gpu->shape, programs, count, &built));
+    GpuModule *built = NULL;
+    if (!device->dry)
+        TRY(gpu_module_build(&gpu->opencl, gpu->shape, programs, count, &built));
     *module = (Module *)built;
     return STATUS_OK;
 }

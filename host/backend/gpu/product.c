@@ -58,7 +58,7 @@ static Status require_kernel(const OpenclDevice *device, ProductKernels *kernels
                              bool *built)
 {
     ProductShape *shapes = kernels->tuning.shapes;
-    if (kernels->kernels[name])
+    if (kernels->kernels[name] || device->base.dry)
         return STATUS_OK;
     *built = true;
     for (int twin = 0; twin < SHAPE_COUNT; twin++) {
@@ -77,11 +77,14 @@ Status gpu_product_prepare(const OpenclDevice *device, ProductKernels *kernels,
     int block = 0;
     if (form->block)
         TRY(blocks_find(&device->base.info.blocks, form->block, &block));
+    const bool prefers = blocks_find_preferred(&device->base.info.blocks, form, &block);
     /* Building may change a shape, and with it the route. */
     Route route;
     for (bool built = true; built;) {
         built = false;
         route = gpu_product_route(&kernels->tuning, form, block);
+        if (prefers)
+            route = gpu_product_reroute(&kernels->tuning, form, route, block);
         TRY(require_kernel(device, kernels, route.method.shape, &built));
         if (route.splits_edges)
             TRY(require_kernel(device, kernels, SHAPE_DIRECT, &built));
@@ -92,7 +95,7 @@ Status gpu_product_prepare(const OpenclDevice *device, ProductKernels *kernels,
         return FAIL_NO_MEMORY();
     **module =
         (ProductModule){.is_product = true, .kernels = kernels, .form = *form, .route = route};
-    (*module)->form.block = NULL;
+    (*module)->form.block = (*module)->form.preferred_block = NULL;
     return STATUS_OK;
 }
 

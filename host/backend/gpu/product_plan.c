@@ -203,3 +203,10 @@ Route gpu_product_route(const ProductTuning *tuning, const GemmForm *form, int b
                                  tuning->compute_units / DIRECT_SLOWDOWN;
     return thin || small || mostly_idle ? (Route){.method = choose_direct(tuning, form)} : tiled;
 }
+
+Route gpu_product_reroute(const ProductTuning *tuning, const GemmForm *form, Route route, int block)
+{
+    if (route.method.shape == SHAPE_DIRECT || route.method.shape == (ShapeName)block)
+        return route;
+    return tiled_route(tuning, form, (Method){.shape = (ShapeName)block});
+}

@@ -30,6 +30,10 @@ enum { MOST_REGIONS = 3 };
 
 /* `block` is the place of the form's block among the device's, if it names one. */
 Route gpu_product_route(const ProductTuning *tuning, const GemmForm *form, int block);
+/* Moves a tiled route to a preferred block. Tiled kernels all sum in one chain, so no bit changes.
+ */
+Route gpu_product_reroute(const ProductTuning *tuning, const GemmForm *form, Route route,
+                          int block);
 /* Covers m × n, and returns the number of regions. */
 int gpu_product_regions(const ProductTuning *tuning, const Route *route, uint64_t m, uint64_t n,
                         Region regions[MOST_REGIONS]);

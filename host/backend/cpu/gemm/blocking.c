@@ -63,6 +63,16 @@ static void fit_block(const Tier *tier, Blocking *blocking)
             (RegisterBlock){block->kernels, (int)min_u64(form->m, TILE_MAX_ROWS), (int)vectors};
 }
 
+/* Every block sums a pass in one chain, but dot products and pairs depend on its lanes. */
+static void take_preferred_block(const Tier *tier, Blocking *blocking)
+{
+    const Blocks names = tier_block_names(tier);
+    int index;
+    if (blocking->dots == DOTS_NOWHERE && !blocking->pairs &&
+        blocks_find_preferred(&names, &blocking->form, &index))
+        blocking->block = tier->blocks[index];
+}
+
 static Status choose_block(const Tier *tier, Blocking *blocking)
 {
     const GemmForm *form = &blocking->form;
@@ -81,6 +91,8 @@ static Status choose_block(const Tier *tier, Blocking *blocking)
     if (blocking->pads)
         return STATUS_OK;
     choose_dots(blocking);
+    if (form->preferred_block)
+        take_preferred_block(tier, blocking);
     fit_block(tier, blocking);
     return STATUS_OK;
 }
@@ -191,7 +203,7 @@ Status blocking_choose(const Tier *tier, const GemmForm *form, int threads, Bloc
 {
     *blocking = (Blocking){.form = *form, .support = tier->support};
     TRY(choose_block(tier, blocking));
-    blocking->form.block = NULL;
+    blocking->form.block = blocking->form.preferred_block = NULL;
     choose_cache_blocks(tier, blocking);
     choose_split(blocking, threads);
     *plan = describe(blocking);

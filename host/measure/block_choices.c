@@ -1,0 +1,179 @@
+#include "measure/block_choices.h"
+
+#include "measure/probe.h"
+#include "measure/record.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define CLEARLY_FASTER 1.1
+#define HEAT_SECONDS 0.02
+enum { HEATS = 3 };
+
+typedef struct {
+    char id[48], name[160], driver[768];
+    double threads; /* 0 unless it is the cpu */
+    double m, n, k;
+    bool transpose_a, transpose_b;
+    char precision[8], block[BLOCK_NAME_SIZE];
+} Stored;
+
+static const Field fields[] = {
+    RECORD_FIELD(Stored, FIELD_TEXT, id),          RECORD_FIELD(Stored, FIELD_TEXT, name),
+    RECORD_FIELD(Stored, FIELD_TEXT, driver),      RECORD_FIELD(Stored, FIELD_AMOUNT, threads),
+    RECORD_FIELD(Stored, FIELD_RATE, m),           RECORD_FIELD(Stored, FIELD_RATE, n),
+    RECORD_FIELD(Stored, FIELD_RATE, k),           RECORD_FIELD(Stored, FIELD_FLAG, transpose_a),
+    RECORD_FIELD(Stored, FIELD_FLAG, transpose_b), RECORD_FIELD(Stored, FIELD_TEXT, precision),
+    RECORD_FIELD(Stored, FIELD_TEXT, block),
+};
+static const RecordForm record_form = {"blocks", 1, fields, COUNT_OF(fields)};
+
+static int threads_that_matter(const Device *device, int threads)
+{
+    return device->borrows_host_memory ? threads : 0;
+}
+
+static bool is_of_device(const Stored *stored, const Device *device, int threads)
+{
+    return strcmp(stored->id, device->info.id) == 0 &&
+           stored->threads == threads_that_matter(device, threads) &&
+           record_texts_match(stored->name, device->info.name) &&
+           record_texts_match(stored->driver, device->driver);
+}
+
+static uint64_t side_of(double stored)
+{
+    return (uint64_t)fmin(stored, GEMM_LARGE_SIDE);
+}
+
+static bool take_choice(const Stored *stored, BlockChoice *choice)
+{
+    *choice = (BlockChoice){.form = {side_of(stored->m), side_of(stored->n), side_of(stored->k),
+                                     stored->transpose_a, stored->transpose_b}};
+    if (strcmp(stored->block, "auto") != 0)
+        memcpy(choice->block, stored->block, sizeof choice->block);
+    for (Precision precision = 0; precision < PRECISION_COUNT; precision++) {
+        choice->form.precision = precision;
+        if (strcmp(stored->precision, precision_names[precision]) == 0)
+            return true;
+    }
+    return false;
+}
+
+void block_choices_load(const Device *device, int threads, BlockChoices *choices)
+{
+    RecordTexts texts = {0};
+    record_read_all(&record_form, &texts);
+    for (size_t i = 0; i < texts.count; i++) {
+        Stored stored = {0};
+        BlockChoice choice;
+        if (record_parse(&record_form, texts.items[i].text, &stored) &&
+            is_of_device(&stored, device, threads) && take_choice(&stored, &choice) &&
+            !LIST_PUSH(*choices, choice))
+            break;
+    }
+    record_texts_free(&texts);
+}
+
+Status block_choice_store(const Device *device, int threads, const BlockChoice *choice)
+{
+    const GemmForm *form = &choice->form;
+    Stored stored = {.threads = threads_that_matter(device, threads),
+                     .m = (double)side_of((double)form->m),
+                     .n = (double)side_of((double)form->n),
+                     .k = (double)side_of((double)form->k),
+                     .transpose_a = form->transpose_a,
+                     .transpose_b = form->transpose_b};
+    snprintf(stored.id, sizeof stored.id, "%s", device->info.id);
+    snprintf(stored.name, sizeof stored.name, "%s", device->info.name);
+    snprintf(stored.driver, sizeof stored.driver, "%s", device->driver);
+    snprintf(stored.precision, sizeof stored.precision, "%s", precision_names[form->precision]);
+    snprintf(stored.block, sizeof stored.block, "%s", choice->block[0] ? choice->block : "auto");
+    Text key = {0};
+    text_printf(&key, "%s\n%s\n%s\n%g %g %g %g %d %d %s", stored.id, stored.name, stored.driver,
+                stored.threads, stored.m, stored.n, stored.k, stored.transpose_a,
+                stored.transpose_b, stored.precision);
+    const Status status = record_store(&record_form, &key, &stored);
+    text_free(&key);
+    return status;
+}
+
+typedef struct {
+    ProductProbe probe;
+    Script scripts[MAX_BLOCKS + 1];
+    const char *preferences[MAX_BLOCKS + 1];
+    bool always_faster[MAX_BLOCKS + 1];
+} Track;
+
+static bool has_entered(const BlockRace *race, const char *block)
+{
+    for (int i = 0; i < race->count; i++) {
+        if (strcmp(race->trials[i].block, block) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* No block is named "auto", so that preference leaves the back end to its own choice. */
+static Status enter_blocks(Track *track, const Blocks *blocks, Poll poll, BlockRace *race)
+{
+    for (int i = -1; i < blocks->count; i++) {
+        TRY(poll.call(poll.context));
+        Script *script = &track->scripts[race->count];
+        GemmPlan plan;
+        track->preferences[race->count] = i < 0 ? "auto" : blocks->names[i];
+        TRY(product_probe_add(&track->probe, track->preferences[race->count], script, &plan));
+        if (has_entered(race, plan.block)) {
+            script_clear(script);
+            continue;
+        }
+        memcpy(race->trials[race->count].block, plan.block, sizeof plan.block);
+        race->trials[race->count].seconds = INFINITY;
+        track->always_faster[race->count++] = true;
+    }
+    return STATUS_OK;
+}
+
+static Status run_heat(Track *track, Poll poll, BlockRace *race)
+{
+    double own = 0;
+    for (int i = 0; i < race->count; i++) {
+        TRY(poll.call(poll.context));
+        Timing timing;
+        TRY(probe_script(&track->scripts[i], HEAT_SECONDS, &timing));
+        own = i ? own : timing.p50;
+        track->always_faster[i] &= CLEARLY_FASTER * timing.p50 < own;
+        race->trials[i].seconds = fmin(race->trials[i].seconds, timing.p50);
+    }
+    return STATUS_OK;
+}
+
+static Status run_race(Track *track, const Device *device, Poll poll, BlockRace *race)
+{
+    TRY(enter_blocks(track, &device->info.blocks, poll, race));
+    for (int heat = 0; heat < HEATS; heat++)
+        TRY(run_heat(track, poll, race));
+    double to_beat = race->trials[0].seconds / CLEARLY_FASTER;
+    for (int i = 1; i < race->count; i++) {
+        if (track->always_faster[i] && race->trials[i].seconds < to_beat) {
+            to_beat = race->trials[i].seconds;
+            race->winner = i;
+            snprintf(race->choice.block, sizeof race->choice.block, "%s", track->preferences[i]);
+        }
+    }
+    return STATUS_OK;
+}
+
+Status blocks_race(const Placement *placement, const GemmForm *form, Poll poll, BlockRace *race)
+{
+    *race = (BlockRace){.choice.form = *form};
+    Track track = {0};
+    Status status = product_probe_open(&track.probe, placement, form);
+    if (status == STATUS_OK)
+        status = run_race(&track, placement->device, poll, race);
+    for (size_t i = 0; i < COUNT_OF(track.scripts); i++)
+        script_clear(&track.scripts[i]);
+    product_probe_close(&track.probe);
+    return status;
+}

@@ -1,0 +1,64 @@
+#include "measure/footprint.h"
+
+#include "backend/dry.h"
+#include "stream/run.h"
+
+#include <stdlib.h>
+
+/* On a device, each row is filled out to whole vectors. */
+static double padding_of(const Computation *computation)
+{
+    double useful = 0, issued = 0;
+    const uint64_t lanes = computation->executor->device->borrows_host_memory ? 1 : DEVICE_LANES;
+    for (size_t i = 0; i < computation->plan.passes.count; i++) {
+        const Layout *layout = &computation->plan.passes.items[i].layout;
+        const double weight = (double)computation->schedules[i].cost * (double)layout->rows;
+        useful += weight * (double)layout->columns;
+        issued += weight * (double)round_up(layout->columns, lanes);
+    }
+    return issued > 0 ? 1 - useful / issued : 0;
+}
+
+static void describe_inputs(const Plan *plan, Array *inputs)
+{
+    for (size_t i = 0; i < plan->input_count; i++) {
+        const InputType *type = &plan->inputs[i];
+        inputs[i] = array_in_memory(type->dtype, &type->shape, NULL);
+        if (type->kind != INPUT_CONSTANT)
+            inputs[i].kind = type->kind == INPUT_ARRAY ? ARRAY_FILE : ARRAY_RANDOM;
+    }
+}
+
+static Needs needs_of(const Run *run)
+{
+    const Computation *computation = run->computation;
+    uint64_t slot_bytes = 0;
+    for (size_t i = 0; i < computation->plan.passes.count; i++) {
+        const Schedule *schedule = &computation->schedules[i];
+        slot_bytes = max_u64(slot_bytes, schedule->items_per_slot *
+                                             (schedule->input_bytes + schedule->output_bytes));
+    }
+    return (Needs){
+        computation->temporary_bytes + computation->merge_bytes + (uint64_t)run->slots * slot_bytes,
+        dry_buffer_bytes(computation->executor->device, BUFFER_DEVICE), padding_of(computation)};
+}
+
+Status computation_needs(Computation *computation, const Array *outputs, size_t matrices,
+                         Needs *needs)
+{
+    Array *inputs = calloc(computation->plan.input_count + 1, sizeof *inputs);
+    Binding *batch = calloc(matrices, sizeof *batch);
+    Status status = inputs && batch ? STATUS_OK : FAIL_NO_MEMORY();
+    Run run = {.computation = computation, .batch = batch, .count = matrices};
+    if (status == STATUS_OK) {
+        describe_inputs(&computation->plan, inputs);
+        for (size_t i = 0; i < matrices; i++)
+            batch[i] = (Binding){inputs, outputs};
+        status = schedule_run(&run);
+    }
+    if (status == STATUS_OK)
+        *needs = needs_of(&run);
+    free(inputs);
+    free(batch);
+    return status;
+}
