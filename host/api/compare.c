@@ -2,6 +2,7 @@
 #include "api/compare.h"
 
 #include "api/sweep_row.h"
+#include "core/trace.h"
 #include "job/read_gemm.h"
 #include "job/read_mlp.h"
 #include "job/read_rounds.h"
@@ -124,6 +125,7 @@ static Status make_subject(Comparison *comparison, Variant *variant)
 
 static Status compare_size(Comparison *comparison, const Variant *variant, size_t index)
 {
+    TRACE_FOR("size", "size", comparison->standings.heats.count + 1);
     Size size = variant->subject->sizes.items[index];
     const size_t length = strlen(size.label);
     if (variant->settings.length)

@@ -130,7 +130,7 @@ static Status do_work(JobRun *run, JobWork *work)
 
 static Status run_job(JobRun *run, JobWork *work, Recording **recording)
 {
-    TRY(recording_start(run, recording));
+    TRY(recording_start(run, work == run_comparison, recording));
     const double start = clock_seconds();
     const Status outcome = do_work(run, work);
     run->totals.seconds = clock_seconds() - start;

@@ -14,6 +14,7 @@ struct Recording {
     JobRun *run;
     offload_listener *listener; /* the caller's */
     void *context;
+    bool compares;
     Trace *trace;
     Report *report;
     TraceThread outside; /* where the thread was before */
@@ -85,16 +86,30 @@ static void describe_setting(Report *report, const Setting *setting)
 static void describe_options(Report *report, const offload_options *options)
 {
     const struct {
+        const char *name, *value;
+    } names[] = {{"--device", options->device},
+                 {"--platform", options->platform},
+                 {"--bitstream", options->bitstream}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (names[i].value)
+            report_add_setting(report, names[i].name, names[i].value);
+    }
+    const struct {
         const char *name;
         uint64_t value;
     } numbers[] = {{"--threads", options->threads},
                    {"--memory", options->memory},
-                   {"--device-memory", options->device_memory}};
+                   {"--device-memory", options->device_memory},
+                   {"--runs", options->runs}};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         if (numbers[i].value)
             report_add_setting(report, numbers[i].name,
                                integer_text((int64_t)numbers[i].value).text);
     }
+    if (options->has_warmup)
+        report_add_setting(report, "--warmup", integer_text((int64_t)options->warmup).text);
+    if (options->has_tolerance)
+        report_add_setting(report, "--tolerance", real_text(options->tolerance).text);
     if (options->resident)
         report_add_setting(report, "--resident", "the inputs stay on the device");
 }
@@ -104,7 +119,9 @@ static Status open_report(Recording *recording, const char *path)
     const JobRun *run = recording->run;
     const Setting *root = run->job->root;
     TRY(make_folder_for(run, path));
-    TRY(report_open(path, root->file ? basename(root->file) : "A formula", &recording->report));
+    const ReportSubject subject = {root->file ? basename(root->file) : "A formula",
+                                   recording->compares, setting_member(root, "sweep") != NULL};
+    TRY(report_open(path, subject, &recording->report));
     if (root->file)
         report_add_setting(recording->report, "job file", root->file);
     describe_setting(recording->report, root);
@@ -132,7 +149,7 @@ static void offer_for_rescue(Rescue *rescue, Recording *recording)
     pthread_mutex_unlock(&rescue->lock);
 }
 
-Status recording_start(JobRun *run, Recording **recording)
+Status recording_start(JobRun *run, bool compares, Recording **recording)
 {
     if (!run->options.trace && !run->options.report)
         return STATUS_OK;
@@ -142,7 +159,8 @@ Status recording_start(JobRun *run, Recording **recording)
     Recording *made = *recording = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
-    *made = (Recording){run, run->listener, run->context, .outside = trace_enter((TraceThread){0})};
+    *made = (Recording){run, run->listener, run->context, compares,
+                        .outside = trace_enter((TraceThread){0})};
     const Status status = open_files(made);
     made->finished = status != STATUS_OK;
     TRY(status);

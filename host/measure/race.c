@@ -1,5 +1,7 @@
 #include "measure/race.h"
 
+#include "core/trace.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +49,7 @@ static Status blame(const Seat *seat, Status status)
 
 static Status prepare(Race *race, Seat *seat)
 {
+    TRACE("set up");
     Outcome *outcome = &seat->outcome;
     TRY(race->poll.call(race->poll.context));
     const double start = clock_seconds();
@@ -98,6 +101,7 @@ static Status take_sample(Race *race, Seat *seat, bool timed)
     Outcome *outcome = &seat->outcome;
     Timeline *timeline = seat->station.device->timeline;
     TRY(race->poll.call(race->poll.context));
+    TRACE_FOR(timed ? "sample" : "warm-up", "device", (uint64_t)(seat - race->seats) + 1);
     outcome->counters = (RunCounters){0};
     timeline_start(timeline);
     const double start = clock_seconds();

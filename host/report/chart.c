@@ -147,8 +147,8 @@ static void draw_legend(const Chart *chart, Text *page)
         const Series *series = &chart->series.items[i];
         if (!series->name || !series->points.count)
             continue;
-        text_printf(page, "<li><i class=\"c%zu %s\"></i>", series->colour,
-                    nature_name(series->nature));
+        text_printf(page, "<li><i class=\"c%zu %s%s\"></i>", series->colour,
+                    nature_name(series->nature), chart->dots_only ? " dot" : "");
         html_name(page, series->name, series->nature);
         text_append(page, "</li>");
     }

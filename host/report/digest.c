@@ -29,8 +29,12 @@ static size_t find_source(Digest *digest, Source source)
     size_t index = 0;
     while (index < digest->sources.count && strcmp(digest->sources.items[index].id, source.id) != 0)
         index++;
-    if (index < digest->sources.count)
+    if (index < digest->sources.count) {
+        Source *known = &digest->sources.items[index];
+        if (!*known->driver && source.driver && *source.driver) /* a listing has none */
+            known->driver = digest_keep(digest, source.driver);
         return index;
+    }
     source.id = digest_keep(digest, source.id);
     source.name = digest_keep(digest, source.name);
     source.driver = digest_keep(digest, source.driver);
@@ -158,7 +162,7 @@ static void take_figures(Digest *digest, const offload_event *event)
         digest->planned_runs = event->sweep->row_count;
     if (event->kind == OFFLOAD_EVENT_ROW)
         take_row(digest, event->row);
-    if (event->row && !event->latency && !event->size)
+    if (event->row)
         return;
     take_headlines(digest, event);
     if (event->model && digest->curves[0].epochs.count)
@@ -173,11 +177,21 @@ static void take_figures(Digest *digest, const offload_event *event)
         take_layer(digest, event->layer);
 }
 
+static bool is_resumed(const offload_event *event)
+{
+    return (event->result && event->result->resumed) ||
+           (event->product && event->product->resumed) || (event->epoch && event->epoch->resumed) ||
+           (event->kind == OFFLOAD_EVENT_ROW && event->row->resumed);
+}
+
 void digest_take(Digest *digest, const offload_event *event)
 {
-    if (event->device && !event->result)
+    digest->resumed |= is_resumed(event);
+    if (event->kind == OFFLOAD_EVENT_DEVICE && !event->device->available)
+        digest_add_text(digest, &digest->absent, event->device->id, event->device->reason);
+    else if (event->device && !event->result)
         digest_device(digest, event->device);
-    if (event->notice && digest->notices.count < MOST_NOTES)
+    if (event->notice && digest->notice_count++ < MOST_NOTES)
         digest_add_text(digest, &digest->notices, NULL, event->notice);
     if (event->crossover)
         take_crossover(digest, event->crossover);
@@ -198,6 +212,7 @@ void digest_free(Digest *digest)
     }
     free((void *)digest->strings.items);
     free(digest->sources.items);
+    free(digest->absent.items);
     free(digest->notices.items);
     free(digest->settings.items);
     free(digest->timings.items);

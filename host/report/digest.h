@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     uint64_t step;
     size_t source;
-    char label[160];
+    char label[256];
     int64_t round;
     double work, runs;
     double seconds, p99, spread;
@@ -69,12 +69,15 @@ typedef struct {
     LIST(char *) strings; /* all that the rest points to */
     bool failed;          /* memory ran out */
     LIST(Source) sources;
+    Fields absent; /* devices that take no part in a comparison, and why */
     Fields notices, settings;
+    uint64_t notice_count; /* also of those that were not kept */
+    bool resumed;
     Text tiles; /* markup, like the next two */
     Text result_rows, layer_rows;
     uint64_t result_count;
 
-    bool compares;
+    bool compares, sweeps;
     Unit work_unit;
     Excerpt timings;
     Timing latest;     /* not a model's; it is there if `timings` has any */

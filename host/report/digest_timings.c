@@ -57,7 +57,6 @@ static void set_shape(Timing *timing, int rank, const int64_t *shape)
 
 static void set_size(Digest *digest, Timing *timing, const offload_size *size)
 {
-    digest->compares = true;
     digest->work_unit = strcmp(size->unit, "bytes") == 0 ? UNIT_BYTES : UNIT_FLOP;
     timing->step = (uint64_t)size->number - 1;
     timing->round = size->round;

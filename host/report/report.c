@@ -4,6 +4,7 @@
 #include "core/own_file.h"
 #include "report/sections.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -19,13 +20,15 @@ struct Report {
     Digest digest;
 };
 
-Status report_open(const char *path, const char *title, Report **report)
+Status report_open(const char *path, ReportSubject subject, Report **report)
 {
     Report *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
     pthread_mutex_init(&made->lock, NULL);
-    made->title = digest_keep(&made->digest, title);
+    made->title = digest_keep(&made->digest, subject.title);
+    made->digest.compares = subject.compares;
+    made->digest.sweeps = subject.sweeps;
     made->started = time(NULL);
     const Status status = own_file_open(&made->file, path, &kind);
     if (status == STATUS_OK)
@@ -83,7 +86,7 @@ static void put_failure(const Digest *digest, const Error *error, Text *page)
                           "shows what it had finished.</div>\n");
         return;
     }
-    const bool disagreed = (offload_status)error->status == OFFLOAD_DISAGREED;
+    const bool disagreed = error->status == STATUS_DISAGREED;
     text_printf(page, "<div class=\"banner failure\"><b>%s</b>%s<pre>",
                 disagreed ? "The devices disagree." : "The run failed.",
                 !disagreed && digest->sources.count ? " This page shows what it had finished."
@@ -114,6 +117,9 @@ static bool has_nature(const Digest *digest, Nature nature)
 
 static void put_caveats(const Digest *digest, Text *page)
 {
+    if (digest->resumed)
+        text_append(page, "<p class=\"note\">This run continued an earlier one. Its time in all, "
+                          "and the times of rounds, cover only what was left to do.</p>\n");
     if (has_nature(digest, NATURE_EMULATED))
         text_append(page, "<p class=\"note\"><span class=\"tag emulated\">emulated</span> figures "
                           "are drawn with dashes. This machine's processor stood in for the "
@@ -122,6 +128,16 @@ static void put_caveats(const Digest *digest, Text *page)
         text_append(page, "<p class=\"note\"><span class=\"tag modelled\">modelled</span> figures "
                           "are drawn with dots. They are a cycle model's estimates for a board, "
                           "not measurements.</p>\n");
+}
+
+/* They say what was left out or cut short, so they come before the figures. */
+static void put_notices(const Digest *digest, Text *page)
+{
+    for (size_t i = 0; i < digest->notices.count; i++)
+        html_wrap(page, "<p class=\"note\">Notice: ", digest->notices.items[i].text, "</p>\n");
+    if (digest->notice_count > digest->notices.count)
+        text_printf(page, "<p class=\"note\">Further notices, not shown: %" PRIu64 ".</p>\n",
+                    digest->notice_count - digest->notices.count);
 }
 
 static void put_tiles(const Digest *digest, const offload_totals *totals, Text *page)
@@ -169,9 +185,11 @@ static void put_machine(const Digest *digest, Text *page)
         html_wrap(page, "</dt><dd>", source->name, "");
         html_wrap(page, "<small>", source->driver, "</small></dd>\n");
     }
+    for (size_t i = 0; i < digest->absent.count; i++) {
+        html_wrap(page, "<dt>", digest->absent.items[i].name, "</dt><dd>Not available");
+        html_wrap(page, "<small>", digest->absent.items[i].text, "</small></dd>\n");
+    }
     text_append(page, "</dl>");
-    for (size_t i = 0; i < digest->notices.count; i++)
-        html_wrap(page, "<p class=\"note\">Notice: ", digest->notices.items[i].text, "</p>\n");
     html_close_section(page);
 }
 
@@ -200,6 +218,7 @@ static Status write_page(Report *report, const Error *error, const offload_total
     put_verdict(digest, page);
     put_tiles(digest, totals, page);
     put_caveats(digest, page);
+    put_notices(digest, page);
     put_timings(digest, page);
     put_results(digest, page);
     put_sweep(digest, page);

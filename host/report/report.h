@@ -7,8 +7,13 @@
 
 typedef struct Report Report;
 
+typedef struct {
+    const char *title;
+    bool compares, sweeps;
+} ReportSubject;
+
 /* Checks the path now; the file appears when the report is finished. */
-Status report_open(const char *path, const char *title, Report **report);
+Status report_open(const char *path, ReportSubject subject, Report **report);
 /* Before the first event: a setting of the job, or an option. */
 void report_add_setting(Report *report, const char *name, const char *value);
 void report_take(Report *report, const offload_event *event);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { SIZES_COMPARED = 3, SIZES_OF_A_RUN = 6 };
+enum { SIZES_COMPARED = 3, SIZES_OF_A_RUN = 6, SIZES_OF_A_SWEEP = 12 };
 
 static const char *const parts[] = {"kernel", "transfer", "other"};
 
@@ -58,7 +58,9 @@ static bool is_chosen(size_t index, size_t steps, size_t shown)
 void put_time_split(const Digest *digest, Text *page)
 {
     const Timing *timings = (const Timing *)digest->timings.items;
-    const size_t shown = digest->sources.count > 1 ? SIZES_COMPARED : SIZES_OF_A_RUN;
+    const size_t shown = digest->sweeps              ? SIZES_OF_A_SWEEP
+                         : digest->sources.count > 1 ? SIZES_COMPARED
+                                                     : SIZES_OF_A_RUN;
     size_t steps = 1;
     for (size_t i = 1; i < digest->timings.count; i++)
         steps += timings[i].step != timings[i - 1].step;
@@ -79,5 +81,8 @@ void put_time_split(const Digest *digest, Text *page)
         put_line(digest, &timings[i], page);
     }
     text_append(page, "</div>");
+    if (steps > shown)
+        text_printf(page, "<p class=\"note\">These are %zu of the table's %zu %s.</p>\n", shown,
+                    steps, digest->compares ? "sizes" : "rounds");
     html_close_section(page);
 }

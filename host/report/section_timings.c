@@ -6,7 +6,8 @@
 
 /* How the steps' sizes run. */
 typedef struct {
-    const Timing *first, *smallest, *largest;
+    const Timing *first, *smallest,
+        *largest; /* the first of the smallest, the last of the largest */
     bool several; /* steps */
     bool repeats; /* two of them have one size */
 } Sizes;
@@ -18,7 +19,7 @@ static Sizes survey(const Digest *digest)
     FOR_EXCERPT (Timing, timing, &digest->timings) {
         sizes.several |= timing->step != first->step;
         sizes.smallest = timing->work < sizes.smallest->work ? timing : sizes.smallest;
-        sizes.largest = timing->work > sizes.largest->work ? timing : sizes.largest;
+        sizes.largest = timing->work >= sizes.largest->work ? timing : sizes.largest;
         for (const Timing *before = first; before < timing; before++)
             sizes.repeats |= before->step != timing->step && before->work == timing->work;
     }
@@ -32,9 +33,14 @@ void put_excerpt_note(const Excerpt *excerpt, const char *what, Text *page)
                     what, (uint64_t)1 << excerpt->halvings);
 }
 
+static bool sizes_differ(const Sizes *sizes)
+{
+    return sizes->largest->work > sizes->smallest->work;
+}
+
 static void put_latency_chart(const Digest *digest, const Sizes *sizes, Text *page)
 {
-    const bool by_size = sizes->largest->work > sizes->smallest->work || digest->compares;
+    const bool by_size = sizes_differ(sizes);
     const bool of_bytes = digest->work_unit == UNIT_BYTES;
     Chart chart = {.x = {of_bytes ? "input of one matrix" : "arithmetic", digest->work_unit, true},
                    .y = {digest->compares ? "latency" : "time for one matrix", UNIT_SECONDS, true},
@@ -60,16 +66,16 @@ static void put_latency_chart(const Digest *digest, const Sizes *sizes, Text *pa
     html_close_section(page);
 }
 
-/* For a comparison over a sweep, whose runs a size does not tell apart. */
+/* Names the combinations of a sweep, and shapes that their work does not tell apart. */
 static void put_latency_map(const Digest *digest, Text *page)
 {
-    HeatMap map = {"Median latency", "", "device", UNIT_SECONDS, true, {0}};
+    HeatMap map = {"Median", "", "device", UNIT_SECONDS, true, {0}};
     FOR_EXCERPT (Timing, timing, &digest->timings) {
         const Source *source = &digest->sources.items[timing->source];
         page->failed |= !LIST_PUSH(map.cells, (HeatCell){timing->label, source->id, timing->seconds,
                                                          source->nature, NULL});
     }
-    html_open_section(page, "Sweep", "The stronger the colour, the shorter the time.");
+    html_open_section(page, "Latency by device", "The stronger the colour, the shorter the time.");
     heat_map_draw(&map, page);
     html_close_section(page);
 }
@@ -136,12 +142,12 @@ static void put_distribution_of_rounds(const Digest *digest, const Timing *size,
 static void put_distributions(const Digest *digest, const Sizes *sizes, Text *page)
 {
     const bool sampled = sizes->first->quantile_count > (digest->compares ? 0 : 1);
-    if (!sampled && !(sizes->several && sizes->smallest->work == sizes->largest->work))
+    if (!sampled && (!sizes->several || sizes_differ(sizes)))
         return;
     html_open_section(page, "Latency distribution",
                       "A steep curve is a steady time, and a long top is a slow tail.");
     text_append(page, "<div class=\"pair\">");
-    if (sampled && sizes->smallest != sizes->largest)
+    if (sampled && sizes->smallest->step != sizes->largest->step)
         put_distribution_at(digest, sizes->smallest, page);
     (sampled ? put_distribution_at : put_distribution_of_rounds)(digest, sizes->largest, page);
     text_append(page, "</div>");
@@ -199,9 +205,9 @@ void put_timings(const Digest *digest, Text *page)
     if (!digest->timings.count)
         return;
     const Sizes sizes = survey(digest);
-    if (sizes.several || digest->compares)
+    if (digest->compares ? sizes_differ(&sizes) : sizes.several)
         put_latency_chart(digest, &sizes, page);
-    if (digest->compares && sizes.repeats)
+    if (digest->compares && (digest->sweeps || sizes.repeats))
         put_latency_map(digest, page);
     put_distributions(digest, &sizes, page);
     put_time_split(digest, page);

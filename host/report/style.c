@@ -58,6 +58,8 @@ const char report_style[] =
     ".legend i{display:inline-block;width:24px;margin:0 7px 4px 0;border-top:2px solid var(--c)}\n"
     ".legend i.emulated{border-top-style:dashed}.legend i.modelled{border-top:3px dotted "
     "var(--c)}\n"
+    ".legend i.dot{width:9px;height:9px;margin-bottom:0;border:1.5px solid var(--c);\n"
+    "border-radius:50%}.legend .dot.hardware{background:var(--c)}\n"
     /* Bars */
     ".legend b{display:inline-block;width:11px;height:11px;margin-right:6px;border-radius:2px}\n"
     ".kernel{background:#2a6fd0;color:#fff}.transfer{background:#f0a040;color:#1b2027}\n"
@@ -89,4 +91,6 @@ const char report_style[] =
     "@media(max-width:560px){main{padding:16px 8px}section{padding:14px 12px}h1{font-size:21px}\n"
     ".split{grid-template-columns:1fr auto;grid-auto-flow:dense;gap:2px 8px}\n"
     ".bar{grid-column:1/-1;margin-bottom:5px}.total{text-align:right}\n"
+    ".heat table{font-size:12px}.heat th.text{font-size:11px;padding-left:0}\n"
+    ".heat tr td{padding-left:4px;padding-right:4px}.heat small{font-size:10px}\n"
     "dl{grid-template-columns:1fr;gap:0}dd{margin-bottom:7px}}\n";

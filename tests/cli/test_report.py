@@ -78,6 +78,11 @@ def read_report():
     return page
 
 
+def definitions(section):
+    pairs = zip(section.find("dt"), section.find("dd"), strict=True)
+    return {name.text: value.text for name, value in pairs}
+
+
 def place(element, name):
     return float(element.attributes[name].removesuffix("%"))
 
@@ -160,6 +165,76 @@ def test_a_sweep_has_a_heat_map_with_its_failures():
     heats = [float(cell.attributes["style"].split(":")[1]) for cell in good.find("td")]
     assert heats[np.argmax(rates)] == max(heats) > min(heats)
     assert [cell.text for cell in bad.children] == ["3x3", "failed", "failed", "failed"]
+
+
+def test_a_comparison_is_drawn_where_its_figures_say():
+    found = events("compare", EXAMPLE, "--set=rounds.count=8", "--runs=3", REPORT)
+    page = read_report()
+    assert page.find(kind="banner")[0].text.startswith(found[-2]["sentence"])
+    latencies = [event for event in found if event["event"] == "latency"]
+    chart = page.section("Latency against size")
+    dots = chart.find("g", "c0")[0].find("circle")
+    on_cpu = [event for event in latencies if event["device"]["id"] == "cpu"]
+    assert read_off(chart, "x", dots) == pytest.approx([e["work"] for e in on_cpu], rel=0.01)
+    heights = np.corrcoef([place(dot, "cy") for dot in dots], np.log([e["p50_us"] for e in on_cpu]))
+    assert heights[0, 1] < -0.99
+    rows = [row for row in page.section("Times").table() if "modelled" not in row["Device"]]
+    for row, event in zip(rows, latencies, strict=True):
+        device = event["device"]
+        assert row["Device"] == device["id"] + " emulated" * device["emulated"]
+        for column in ("p50", "p99", "Transfer", "Kernel", "Set-up"):
+            assert event[column.lower().replace("-", "") + "_us"] * 1e-6 == figure(row[column])
+    assert "3 of the table's 8 sizes" in page.section("Where the time goes").text
+    assert definitions(page.section("The job"))["--runs"] == "3"
+
+    machine = definitions(page.section("Machine and versions"))
+    assert "driver" in machine["fpga:emu emulated"]
+    for device in events("devices"):
+        if not device["available"] and device["id"].startswith(device["kind"]):
+            assert machine[device["id"]] == "Not available" + device["reason"]
+
+
+def test_a_compared_sweep_has_a_heat_map_and_one_size_has_no_curve():
+    Path("job.cfg").write_text("gemm = { m = 8; k = 8; }; sweep = { gemm = { n = [1, 9]; }; };")
+    found = events("compare", "job.cfg", "--device=cpu", "--runs=2", REPORT, kind="latency")
+    _, _, *rows = read_report().section("Latency by device").find("tr")
+    shown = [(row.children[0].text, figure(row.children[1].text)) for row in rows]
+    assert [(event["label"], event["p50_us"] * 1e-6) for event in found] == shown
+
+    offload("compare", EXAMPLE, "--set=rounds.count=1", "--device=cpu", "--runs=2", REPORT)
+    titles = [title.text for title in read_report().find("h2")]
+    assert titles[:3] == ["Latency distribution", "Where the time goes", "Times"]
+
+
+def test_a_comparison_that_fails_or_disagrees_says_so():
+    offload("compare", EXAMPLE, "--device=cpu,<b>", REPORT, status=2)
+    page = read_report()
+    assert page.find("header")[0].text.startswith("offload comparison")
+    assert definitions(page.section("The job"))["--device"] == "cpu,<b>"
+
+    options = ("--set=rounds.count=9", "--device=cpu,fpga:emu", "--runs=1", "--tolerance=0")
+    found = events("compare", EXAMPLE, *options, REPORT, kind="latency", status=3)
+    page = read_report()
+    assert "disagree" in page.find(kind="failure")[0].text
+    assert len(page.section("Times").find("td", "bad")) == sum(not e["agrees"] for e in found)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        'rounds = { shape = [2]; inputs = { x = { random = "normal"; }; }; formula = "sum(x)"; };',
+        "gemm = { m = 8; n = 8; k = 8; };",
+        "gemm = { m = 8; k = 8; }; sweep = { gemm = { n = [1, 2]; }; };",
+        'mlp = { layers = [2, 1]; loss = "mse"; epochs = 2; train = { random = 8; }; };',
+    ],
+    ids=["rounds", "gemm", "sweep", "mlp"],
+)
+def test_a_resumed_run_says_so(job):
+    Path("job.cfg").write_text(job)
+    offload("job.cfg", "--out=out", REPORT)
+    assert "continued an earlier one" not in read_report().text
+    offload("job.cfg", "--out=out", "--resume", REPORT)
+    assert "continued an earlier one" in read_report().text
 
 
 def test_names_stay_text():

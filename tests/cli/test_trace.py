@@ -125,6 +125,15 @@ def test_training_and_sweeps_of_products():
     assert len(named(main, "compute")) == 6
 
 
+def test_a_comparison_shows_each_device_s_samples():
+    options = ("--set=rounds.count=2", "--device=cpu,fpga:emu", "--runs=3", "--warmup=1")
+    offload("compare", EXAMPLE, *options, "--trace=t.json")
+    main = read_trace()["main"]
+    for (size,) in (named(main, "size 1"), named(main, "size 2")):
+        devices = [span.args["device"] for span in named(main, "sample") if size.holds(span)]
+        assert sorted(devices) == [1, 1, 1, 2, 2, 2]
+
+
 def test_a_failed_run_has_a_trace():
     offload("eval", "sum(x)", "x=missing.npy", "--trace=t.json", status=2)
     assert "job" in names_of(read_trace()["main"])
