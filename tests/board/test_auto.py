@@ -262,3 +262,17 @@ def test_a_live_stream_stays_on_the_cpu(describe):
     with Path("frame.npy").open("rb") as frames:
         start = events("eval", "sum(x)", "x=-", "--threads", 1, stdin=frames)[0]
     assert (start["device"]["id"], "live stream" in start["reason"]) == ("cpu", True)
+
+
+def test_the_device_that_is_left_frees_its_buffers(describe):
+    """Both devices gather Fortran order into buffers. The card lacks round 2's float64."""
+    describe("cpu", memory_rate=1e6)
+    for number, dtype in enumerate((np.float32, np.float64), 1):
+        np.save(f"x_{number}.npy", np.ones((2048, 2048), dtype, order="F"))
+    np.save("w.npy", np.ones((2048, 2048), np.float32))
+    text = 'inputs = { x = "x_{round}.npy"; w = "w.npy"; }; formula = "total = sum(x * w)";'
+    job = write_job(text, top="threads = 1;")
+    both, alone = events(job, "--set", "rounds.count=2"), events(job, "--device", CARD)
+    assert devices(both) == [CARD, "cpu"]
+    assert totals(both) == [2048**2] * 2
+    assert both[-1]["peak_memory_bytes"] < alone[-1]["peak_memory_bytes"] + 4 * 2**20
