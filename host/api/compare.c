@@ -10,6 +10,7 @@
 #include "measure/subject_mlp.h"
 #include "measure/subject_rounds.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,7 +33,7 @@ typedef struct {
 typedef struct {
     Comparison comparison;
     Sweep sweep;
-    size_t sizes_done;
+    size_t sizes_done, failures; /* the second counts combinations */
     double progress_due;
 } CompareJob;
 
@@ -137,13 +138,9 @@ static Status compare_size(Comparison *comparison, const Variant *variant, size_
 }
 
 /* `later` variants follow, which are taken to have as many sizes. */
-static Status compare_variant(CompareJob *job, Variant *variant, size_t later)
+static Status compare_sizes(CompareJob *job, const Variant *variant, size_t later)
 {
     Comparison *comparison = &job->comparison;
-    TRY(comparison_open_devices(comparison, &variant->run.options));
-    TRY(make_subject(comparison, variant));
-    if (!comparison->started)
-        TRY(comparison_open_table(comparison));
     const size_t count = variant->subject->sizes.count;
     comparison->race.sizes_left = count * (later + 1);
     for (size_t i = 0; i < count; i++) {
@@ -154,6 +151,43 @@ static Status compare_variant(CompareJob *job, Variant *variant, size_t later)
         job->sizes_done++;
     }
     return STATUS_OK;
+}
+
+/* A device's message gives the least that it needs, and knows nothing of the other shares. */
+static void explain_shares(const Comparison *comparison)
+{
+    const char *message = error_last()->message;
+    if (comparison->budgets.memory && strstr(message, "--memory") && !strstr(message, "comparison"))
+        error_add_context("a device gets 1/%" PRIu64 " of --memory, so give %" PRIu64
+                          " times what it needs",
+                          comparison->shares, comparison->shares);
+}
+
+/* A sweep goes on without a combination that fails, unless all of them have. */
+static Status pass_over(CompareJob *job, const Variant *variant, Status status)
+{
+    if (status == STATUS_OK || status == STATUS_STOPPED)
+        return status;
+    explain_shares(&job->comparison);
+    if (++job->failures >= job->sweep.runs.count)
+        return status;
+    Text notice = {0};
+    text_printf(&notice, "%s failed: %s", text_string(&variant->settings), error_last()->message);
+    status = job_run_notify(job->comparison.run, text_string(&notice));
+    text_free(&notice);
+    return status;
+}
+
+static Status compare_variant(CompareJob *job, Variant *variant, size_t later)
+{
+    Comparison *comparison = &job->comparison;
+    TRY(comparison_open_devices(comparison, &variant->run.options));
+    const Status status = make_subject(comparison, variant);
+    if (status != STATUS_OK)
+        return pass_over(job, variant, status);
+    if (!comparison->run->folder)
+        TRY(comparison_open_table(comparison));
+    return pass_over(job, variant, compare_sizes(job, variant, later));
 }
 
 /* The job's own `device` says where it runs, and narrows a comparison only if it is a list. */
@@ -199,14 +233,18 @@ static Status check_and_compare(CompareJob *job)
 }
 
 /* What was measured before a failure is kept too. */
-static Status finish(Comparison *comparison, Status outcome)
+static Status finish(CompareJob *job, Status outcome)
 {
+    Comparison *comparison = &job->comparison;
     if (outcome == STATUS_OK) {
         TRY(comparison_write_table(comparison));
-        return comparison_conclude(comparison);
+        TRY(comparison_conclude(comparison));
+        return job->failures
+                   ? FAIL(STATUS_FAILED,
+                          "%zu of the sweep's %zu combinations failed; the notices say why",
+                          job->failures, job->sweep.runs.count)
+                   : STATUS_OK;
     }
-    if (comparison->budgets.memory && strstr(error_last()->message, "--memory"))
-        error_add_context("with half of --memory shared among the devices");
     const Error error = *error_last();
     comparison_write_table(comparison);
     *error_last() = error;
@@ -227,7 +265,7 @@ Status run_comparison(JobRun *run)
                               .tolerance = options->has_tolerance ? &options->tolerance : NULL,
                               .poll = {send_progress, job},
                               .began_at = clock_seconds()};
-    const Status status = finish(comparison, check_and_compare(job));
+    const Status status = finish(job, check_and_compare(job));
 
     comparison_close_devices(comparison);
     for (size_t i = 0; i < comparison->race.count; i++)

@@ -16,6 +16,7 @@ typedef struct {
     Entrant entrants[MAX_RACERS];
     offload_device *referee;
     uint64_t held_memory;    /* for one size's inputs and results */
+    uint64_t shares;         /* a device has one of so many in the host's budget */
     offload_options budgets; /* that the devices were opened with */
     Race race;
     Standings standings;

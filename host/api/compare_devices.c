@@ -121,7 +121,8 @@ Status comparison_open_devices(Comparison *comparison, const offload_options *op
     for (size_t i = 0; i < comparison->race.count; i++)
         sharers += comparison->entrants[i].info.available;
     offload_options shared = *options;
-    shared.memory = divide_up(options->memory, 2 * sharers);
+    comparison->shares = 2 * sharers;
+    shared.memory = divide_up(options->memory, comparison->shares);
     for (size_t i = 0; i < comparison->race.count; i++) {
         if (comparison->entrants[i].info.available)
             TRY(open_entrant(comparison, i, &shared));

@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* How far under a result its sums are looked for. Shared nodes are visited once for each use. */
+enum { DEEPEST = 10 };
+
 static bool applies(const Node *node, const char *name)
 {
     return node->kind == NODE_FUNCTION && node->function == function_find(name);
@@ -27,14 +30,14 @@ static NodeId magnitude_of(Graph *graph, NodeId id)
     return APPLY(graph, "abs", graph_raise(graph, id, KIND_REAL));
 }
 
-/* For a sum or a mean, also if it is scaled by a constant or taken apart; otherwise NO_NODE. */
-static NodeId sum_of_magnitudes(Graph *graph, NodeId id)
+/* For a sum or a mean, also if it is scaled, added to or taken apart; otherwise NO_NODE. */
+static NodeId sum_of_magnitudes(Graph *graph, NodeId id, int depth)
 {
     const Node node = *graph_node(graph, id);
-    if (kind_of(node.dtype) < KIND_REAL)
+    if (kind_of(node.dtype) < KIND_REAL || depth > DEEPEST)
         return NO_NODE;
     if (keeps_magnitude(&node))
-        return sum_of_magnitudes(graph, node.arguments[0]);
+        return sum_of_magnitudes(graph, node.arguments[0], depth + 1);
     if (reduces_to(&node, STATISTIC_SUM, STATISTIC_MEAN)) {
         const NodeId terms = magnitude_of(graph, node.arguments[0]);
         Node sum = node_new(NODE_REDUCTION, graph_node(graph, terms)->dtype, false, &node.shape);
@@ -42,16 +45,19 @@ static NodeId sum_of_magnitudes(Graph *graph, NodeId id)
         sum.reduction = node.reduction;
         return graph_add(graph, sum);
     }
-    const bool multiplies = applies(&node, "multiply");
-    if (!multiplies && !applies(&node, "divide"))
+    const bool adds = applies(&node, "add") || applies(&node, "subtract");
+    const bool divides = applies(&node, "divide");
+    if (!adds && !divides && !applies(&node, "multiply"))
         return NO_NODE;
-    const int factor = !(multiplies && graph_node(graph, node.arguments[0])->constant);
-    const NodeId sum = graph_node(graph, node.arguments[factor])->constant
-                           ? sum_of_magnitudes(graph, node.arguments[!factor])
-                           : NO_NODE;
-    return sum == NO_NODE ? NO_NODE
-                          : APPLY(graph, multiplies ? "multiply" : "divide", sum,
-                                  magnitude_of(graph, node.arguments[factor]));
+    const NodeId left = sum_of_magnitudes(graph, node.arguments[0], depth + 1);
+    const NodeId right = divides || (!adds && left != NO_NODE)
+                             ? NO_NODE
+                             : sum_of_magnitudes(graph, node.arguments[1], depth + 1);
+    if (left == NO_NODE && right == NO_NODE)
+        return NO_NODE;
+    const NodeId first = left == NO_NODE ? magnitude_of(graph, node.arguments[0]) : left;
+    const NodeId second = right == NO_NODE ? magnitude_of(graph, node.arguments[1]) : right;
+    return APPLY(graph, adds ? "add" : divides ? "divide" : "multiply", first, second);
 }
 
 Status graph_add_yardstick(Graph *graph, size_t value, Yardstick *yardstick)
@@ -62,7 +68,7 @@ Status graph_add_yardstick(Graph *graph, size_t value, Yardstick *yardstick)
     if (reduces_to(node, STATISTIC_ARGMIN, STATISTIC_ARGMAX)) {
         added.node = node->arguments[0];
     } else {
-        added.node = sum_of_magnitudes(graph, added.node);
+        added.node = sum_of_magnitudes(graph, added.node, 0);
         yardstick->kind = added.node == NO_NODE ? YARDSTICK_NONE : YARDSTICK_SUM;
     }
     if (graph->status != STATUS_OK || yardstick->kind == YARDSTICK_NONE)

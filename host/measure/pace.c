@@ -6,6 +6,8 @@
 #define EMULATOR_SECONDS 10.0
 /* Shorter samples are mostly fixed costs, which do not grow with the work. */
 #define SCALABLE_SECONDS 0.02
+/* Bytes a second, which making or reading inputs seldom exceeds. */
+#define LOADING_RATE 4e9
 
 double pace_seconds_left(const Pace *pace, const Stint *stint)
 {
@@ -26,6 +28,11 @@ bool pace_admits(const Pace *pace, const Stint *stint, double work)
     const double samples = stint->emulated ? 1 : 3;
     return !stint->last_seconds ||
            samples * pace_predict(stint, work) < pace_seconds_left(pace, stint);
+}
+
+bool pace_admits_inputs(const Pace *pace, const Stint *stint, double bytes)
+{
+    return !stint->last_seconds || bytes / LOADING_RATE < WHOLE_SECONDS - pace->elapsed;
 }
 
 uint64_t pace_runs(const Pace *pace, const Stint *stint, double seconds)

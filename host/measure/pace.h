@@ -26,6 +26,8 @@ double pace_seconds_left(const Pace *pace, const Stint *stint);
 double pace_predict(const Stint *stint, double work);
 /* Whether a size is worth starting. A device's first always is. */
 bool pace_admits(const Pace *pace, const Stint *stint, double work);
+/* Likewise for making its inputs, which tells of a leap from samples too short to scale from. */
+bool pace_admits_inputs(const Pace *pace, const Stint *stint, double bytes);
 /* How many samples to time, if one takes `seconds`. At least 1. */
 uint64_t pace_runs(const Pace *pace, const Stint *stint, double seconds);
 

@@ -78,8 +78,10 @@ Status race_begin(Race *race, Subject *subject, size_t size)
     const Pace pace = pace_of(race);
     race->subject = subject;
     race->work = subject->sizes.items[size].work;
+    const double bytes = strcmp(subject->sizes.items[size].unit, "bytes") == 0 ? race->work : 0;
     for (Seat *seat = race->seats; seat < race->seats + race->count; seat++) {
-        const bool admitted = race->runs || pace_admits(&pace, &seat->stint, race->work);
+        const bool admitted = race->runs || (pace_admits(&pace, &seat->stint, race->work) &&
+                                             pace_admits_inputs(&pace, &seat->stint, bytes));
         if (seat->station.device)
             seat->outcome = (Outcome){.state = admitted ? SEAT_TAKEN : SEAT_TOO_SLOW,
                                       .agreement.asked = race->tolerance};

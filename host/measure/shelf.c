@@ -4,8 +4,10 @@
 #include "core/pages.h"
 #include "stream/gather.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define READ_PIECE (64 * MIB)
@@ -16,6 +18,25 @@ static void release(const Array *array)
         close(array->fd);
     else
         pages_free(array->data, max_u64(array_bytes(array), 1));
+}
+
+/* Takes the space at once where the file system can, so that the next array sees what is left. */
+static Status reserve_disk(int fd, uint64_t bytes)
+{
+    struct statvfs disk;
+    if (fstatvfs(fd, &disk) != 0 || !disk.f_blocks ||
+        bytes <= (uint64_t)disk.f_bavail * disk.f_frsize) {
+        (void)fallocate(fd, 0, 0, (off_t)bytes);
+        return STATUS_OK;
+    }
+    Text size = {0};
+    text_append_size(&size, bytes);
+    error_set(STATUS_FAILED,
+              "a comparison holds whole arrays, and one of %s fits neither in memory nor among the "
+              "temporary files; compare a smaller size, or set TMPDIR to a larger disk",
+              text_string(&size));
+    text_free(&size);
+    return STATUS_FAILED;
 }
 
 Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Array *array)
@@ -33,7 +54,7 @@ Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Array *array)
             return FAIL(STATUS_FAILED, "out of memory for the matrices; lower --memory");
     }
     if (LIST_PUSH(shelf->arrays, *array))
-        return STATUS_OK;
+        return array->kind == ARRAY_FILE ? reserve_disk(array->fd, bytes) : STATUS_OK;
     release(array);
     return FAIL_NO_MEMORY();
 }

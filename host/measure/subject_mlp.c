@@ -90,17 +90,19 @@ static Status load(Subject *base, size_t size)
                            : subset_read(subject->data, 0, subject->batch, subject->x.data, NULL);
 }
 
-static Status create_trainer(const MlpSubject *subject, const Entry *entry, bool learns,
-                             Trainer **trainer)
+/* One at a time, because the budgets may not hold two. */
+static Status replace_trainer(const MlpSubject *subject, Entry *entry, bool learns)
 {
+    trainer_destroy(entry->trainer);
+    entry->trainer = NULL;
     TrainingSettings settings = subject->problem.settings->training;
     settings.loss = subject->problem.model.loss;
     settings.batch = subject->batch;
     settings.shuffle = false;
     settings.optimizer.rate = learns ? settings.optimizer.rate : 0;
     TRY(trainer_create(&entry->placement, &subject->problem.model.network, &settings,
-                       &subject->samples, trainer));
-    return trainer_load(*trainer, &subject->start);
+                       &subject->samples, &entry->trainer));
+    return trainer_load(entry->trainer, &subject->start);
 }
 
 static Status prepare(Subject *base, const Station *station, void **made)
@@ -118,7 +120,7 @@ static Status prepare(Subject *base, const Station *station, void **made)
                      .resident = budgets->resident};
     /* Timed steps have a rate of 0: the arithmetic is the same, and no number of them diverges. */
     if (trains(subject))
-        return create_trainer(subject, entry, false, &entry->trainer);
+        return replace_trainer(subject, entry, false);
     TRY(predictor_create(&entry->placement, &model->network, subject->batch, &entry->predictor));
     TRY(predictor_load(entry->predictor, model->parameters));
     return STATUS_OK;
@@ -140,19 +142,31 @@ static Status sample(Subject *base, void *context, RunCounters *counters)
     return STATUS_OK;
 }
 
+/* Steps until one is not skipped, since a dynamic scale may have to fall first. The trainer fails
+ * after a few dozen in a row. */
+static Status update_once(Trainer *trainer, Poll poll, EpochProgress *progress)
+{
+    do {
+        *progress = (EpochProgress){0};
+        TRY(trainer_run_epoch(trainer, 1, progress, poll));
+    } while (progress->skipped_steps);
+    return STATUS_OK;
+}
+
 /* The second loss depends on every gradient and on the optimizer. Weights would not do: Adam moves
  * each by the sign of its gradient, which for one near zero is a matter of rounding. */
-static Status find_losses(const MlpSubject *subject, const Entry *entry, float losses[2])
+static Status find_losses(const MlpSubject *subject, Entry *entry, float losses[2])
 {
-    Trainer *trainer = NULL;
-    Status status = create_trainer(subject, entry, true, &trainer);
-    for (int step = 0; status == STATUS_OK && step < 2; step++) {
-        EpochProgress progress = {0};
-        status = trainer_run_epoch(trainer, 1, &progress, subject->base.referee.poll);
-        losses[step] = (float)(progress.loss_sum / (double)subject->batch);
-    }
-    trainer_destroy(trainer);
-    return status;
+    const Poll poll = subject->base.referee.poll;
+    EpochProgress before, after = {0};
+    TRY(replace_trainer(subject, entry, true));
+    TRY(update_once(entry->trainer, poll, &before));
+    TRY(trainer_run_epoch(entry->trainer, 1, &after, poll));
+    losses[0] = (float)(before.loss_sum / (double)subject->batch);
+    losses[1] = (float)(after.loss_sum / (double)subject->batch);
+    /* The samples that follow get a trainer as warm as the one that this replaced. */
+    TRY(replace_trainer(subject, entry, false));
+    return update_once(entry->trainer, poll, &after);
 }
 
 static Status judge(Subject *base, void *entry, bool is_reference, Agreement *agreement)

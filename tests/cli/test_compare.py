@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -65,8 +66,9 @@ def test_a_sum_is_judged_against_the_sum_of_magnitudes():
     assert on_cpu != on_fpga
     expected = abs(on_cpu - on_fpga) / (2 * np.abs(half).sum(dtype=np.float64))
     assert [row["max_error"] for row in latencies(job, *PAIR)] == [0, pytest.approx(expected, 1e-4)]
-    scaled = latencies(job, *PAIR, "--set", "rounds.formula=s = 3 * abs(sum(x)) / x.size")
-    assert scaled[1]["max_error"] < 1e-7
+    for formula in ("3 * abs(sum(x)) / x.size", "sum(x) / sum(x > 0)", "0 - max(x) * sum(x)"):
+        scaled = latencies(job, *PAIR, "--set", f"rounds.formula=s = {formula}")
+        assert 0 < scaled[1]["max_error"] < 1e-7
 
     *_, verdict, error = events("compare", job, *PAIR, "--tolerance", expected / 2, status=3)
     assert (verdict["agrees"], error["status"]) == (False, 3)
@@ -141,6 +143,60 @@ def test_a_network_that_only_predicts_is_compared_by_its_outputs():
     _, row = latencies(job, *PAIR, "--tolerance", 0, status=3)
     assert (row["shape"], row["worst_result"]) == ([5, 64, 9, 3], "outputs")
     assert 0 < row["max_error"] < 1e-5
+
+
+def test_a_step_that_the_loss_scale_skips_is_not_the_one_compared():
+    job = write(
+        'mlp = { layers = [16, 9, 3]; batch = 4; train = { random = 4; }; precision = "fp16"; '
+        'loss = "mse"; epochs = 1; input_scale = 100; '
+        'optimizer = { name = "sgd"; rate = 1e-6; }; };'
+    )
+    assert events(job, "--device", "cpu", kind="epoch")[0]["skipped_steps"] == 1
+    assert latencies(job, *PAIR)[1]["agrees"]
+    # Only an update that was made can overflow the next loss.
+    wild = events("compare", job, *PAIR, "--set", "mlp.optimizer.rate=1e9", status=1)
+    assert "diverged" in wild[-1]["message"]
+    # No scale is low enough for the gradient of so large an error.
+    Path("far.csv").write_text("a,y\n1,60000\n")
+    write(
+        'mlp = { layers = [1, 1]; loss = "mse"; precision = "fp16"; '
+        'train = { file = "far.csv"; label = "y"; }; };'
+    )
+    endless = events("compare", job, *PAIR, status=1)
+    assert "even with no loss scaling" in endless[-1]["message"]
+
+
+def test_a_sweep_goes_on_without_a_combination_that_fails():
+    job = write(
+        'mlp = { layers = [16, 9, 3]; batch = 4; train = { random = 4; }; precision = "fp16"; };'
+        "sweep = { mlp = { input_scale = [1e6, 1.0, 2e6, 2.0]; }; };"
+    )
+    arguments = ("compare", job, "--device", "cpu", "--runs", 1, "--out", "out")
+    done = offload("--json", *arguments, status=1)
+    found = parse_events(done.stdout)
+    assert [e["event"] for e in found[2:]] == ["latency", "latency", "verdict", "error"]
+    assert "2 of the sweep's 4 combinations failed" in found[-1]["message"]
+    assert "mlp.input_scale = 2e6 failed: " in done.stderr
+    assert len(Path("out/compare.csv").read_text().splitlines()) == 3
+    write(Path(job).read_text().replace("1.0, 2e6, 2.0", "2e6"))
+    assert "overflows fp16" in refusal(*arguments)["message"]
+
+
+def test_a_size_beyond_the_minute_is_left_out_and_one_beyond_the_disk_is_refused():
+    job = write_job(f'shape = [4, 4]; {RANDOM} formula = "s = sum(x)";')
+    leap = ("--set", "rounds.growth=1000000000000")
+    done = offload("compare", job, "--device", "cpu", "--set", "rounds.count=2", *leap)
+    assert "cpu is left out at 4 x 4000000000000" in done.stderr
+    huge = ("--set", "rounds.shape=[16777216, 16777216]")
+    error = events("compare", job, "--device", "cpu", *huge, status=1)[-1]
+    assert "fits neither in memory nor among the temporary files" in error["message"]
+
+
+def test_the_memory_that_a_refusal_asks_for_is_enough():
+    job = write_job(f'shape = [8, 8]; {RANDOM} formula = "s = sum(x)";')
+    message = refusal("compare", job, *PAIR, "--memory", "1KiB")["message"]
+    times, least = re.findall(r"give (\d+) times .* --memory (\d+)KiB", message)[0]
+    assert latencies(job, *PAIR, "--memory", f"{int(times) * int(least)}KiB")
 
 
 def test_the_table_leaves_a_runs_files_alone():
