@@ -80,7 +80,7 @@ static Status read_workload(CompareJob *job, Variant *variant)
     TRY(read_rounds(run->job, run->settings.workload, &variant->rounds));
     variant->rounds.has_output_folder = true; /* arrays to save are compared, and not written */
     variant->rounds.memory = run->options.memory;
-    variant->rounds.poll = (ReadPoll){send_progress, job};
+    variant->rounds.poll = (Poll){send_progress, job};
     run->options.rounds = &variant->rounds;
     return STATUS_OK;
 }

@@ -66,7 +66,7 @@ static bool product_is_there(const JobRun *run, const Operands *operands)
     DType dtype;
     Shape shape;
     const bool readable = array_file_describe(&(ArrayFileSpec){.path = text_string(&path)},
-                                              (ReadPoll){0}, &dtype, &shape, NULL) == STATUS_OK;
+                                              (Poll){0}, &dtype, &shape, NULL) == STATUS_OK;
     text_free(&path);
     return readable && dtype == DTYPE_FLOAT32 && shape_equal(&shape, &operands->shape);
 }

@@ -191,7 +191,7 @@ static Status open_and_plan(GemmPlanning *plan)
     const JobRun *run = plan->planner->run;
     TRY(read_gemm(run->job, run->settings.workload, &plan->settings));
     const double start = clock_seconds();
-    TRY(operands_open(&plan->settings, (ReadPoll){planner_poll, plan->planner}, &plan->operands));
+    TRY(operands_open(&plan->settings, (Poll){planner_poll, plan->planner}, &plan->operands));
     plan->open_seconds = clock_seconds() - start;
     return planner_try_devices(plan->planner, plan_on, plan);
 }

@@ -135,7 +135,7 @@ Status plan_rounds(Planner *planner)
     Status status = read_rounds(run->job, run->settings.workload, &plan.settings);
     plan.settings.has_output_folder = run->output_path.length > 0;
     plan.settings.memory = run->options.memory;
-    plan.settings.poll = (ReadPoll){planner_poll, planner};
+    plan.settings.poll = (Poll){planner_poll, planner};
     planner->chooses_per_part = true;
     planner->is_live = plan.settings.live;
     run->options.rounds = &plan.settings;

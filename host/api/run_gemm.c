@@ -203,7 +203,7 @@ static Status check_and_run(GemmJob *job)
     JobRun *run = job->run;
     TRY(read_gemm(run->job, run->settings.workload, &job->settings));
     TRY(job_run_open_device(run));
-    TRY(operands_open(&job->settings, (ReadPoll){send_idle_progress, job}, &job->operands));
+    TRY(operands_open(&job->settings, (Poll){send_idle_progress, job}, &job->operands));
     TRY(prepare(job));
     TRY(job_run_open_folder(run));
     if (run->folder) {

@@ -230,7 +230,7 @@ Status run_rounds(JobRun *run)
     Status status = read_rounds(run->job, run->settings.workload, &job.settings);
     job.settings.has_output_folder = run->output_path.length > 0;
     job.settings.memory = run->options.memory;
-    job.settings.poll = (ReadPoll){send_progress, &job};
+    job.settings.poll = (Poll){send_progress, &job};
     if (status == STATUS_OK)
         status = check_and_run(&job);
     run->options.rounds = NULL;

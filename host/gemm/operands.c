@@ -19,7 +19,7 @@ static Plane plane_of(const Array *array, bool column, Precision precision)
     return plane;
 }
 
-static Status open_file(const OperandSettings *given, Part part, ReadPoll poll, InputFile **file)
+static Status open_file(const OperandSettings *given, Part part, Poll poll, InputFile **file)
 {
     TRY(input_file_create(&given->file, FILE_OPENED, poll, file));
     const Array *array = &(*file)->file.array;
@@ -150,7 +150,7 @@ static Status take_bias(Operands *operands)
     return STATUS_OK;
 }
 
-Status operands_open(const GemmSettings *settings, ReadPoll poll, Operands *operands)
+Status operands_open(const GemmSettings *settings, Poll poll, Operands *operands)
 {
     Problem *problem = &operands->problem;
     *problem = (Problem){.form = {.transpose_a = settings->transpose_a,

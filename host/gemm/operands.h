@@ -16,7 +16,7 @@ typedef struct {
 } Operands;
 
 /* Call operands_free whether or not it succeeds. */
-Status operands_open(const GemmSettings *settings, ReadPoll poll, Operands *operands);
+Status operands_open(const GemmSettings *settings, Poll poll, Operands *operands);
 void operands_free(Operands *operands);
 
 /* What holding all the matrices in memory takes. */

@@ -171,8 +171,7 @@ Status plane_load(Loader *loader, const Plane *plane, Rectangle area, char *to, 
                                     min_u64(columns, area.columns - column)};
             char *start = to + row * pitch + column * precision_size(plane->precision);
             TRY((converts ? convert_band : copy_band)(loader, plane, band, start, pitch));
-            if (loader->poll.call)
-                TRY(loader->poll.call(loader->poll.context));
+            TRY(poll_caller(loader->poll));
         }
     }
     return STATUS_OK;

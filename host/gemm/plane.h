@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_GEMM_PLANE_H
 #define OFFLOAD_GEMM_PLANE_H
 
+#include "core/poll.h"
 #include "core/precision.h"
-#include "io/durable.h"
 #include "stream/gather.h"
 
 typedef struct {
@@ -33,7 +33,7 @@ bool plane_is_usable(const Plane *plane);
 /* Set the first three, and zero the rest. */
 typedef struct {
     Pool *pool;
-    Poll poll;              /* its `call` may be NULL */
+    Poll poll;
     uint64_t scratch_bytes; /* for elements on their way to another type */
     char *scratch;
     Gather gather;

@@ -171,7 +171,7 @@ Status array_file_open_bytes(const char *path, ArrayFile *file)
     return STATUS_OK;
 }
 
-static Status read_file(const ArrayFileSpec *spec, ReadPoll poll, Spool *spool, ArrayFile *file)
+static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, ArrayFile *file)
 {
     TRY(array_file_open_bytes(spec->path, file));
     ByteSource source = {.fd = file->source_fd,
@@ -193,7 +193,7 @@ static Status read_file(const ArrayFileSpec *spec, ReadPoll poll, Spool *spool, 
     }
 }
 
-static Status open_file(const ArrayFileSpec *spec, ReadPoll poll, bool counts_only, ArrayFile *file)
+static Status open_file(const ArrayFileSpec *spec, Poll poll, bool counts_only, ArrayFile *file)
 {
     *file = (ArrayFile){0};
     Spool spool = {.counts_only = counts_only};
@@ -204,7 +204,7 @@ static Status open_file(const ArrayFileSpec *spec, ReadPoll poll, bool counts_on
     return status;
 }
 
-Status array_file_open(const ArrayFileSpec *spec, ReadPoll poll, ArrayFile *file)
+Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
 {
     return open_file(spec, poll, false, file);
 }
@@ -221,7 +221,7 @@ void array_file_close(ArrayFile *file)
     *file = (ArrayFile){0};
 }
 
-Status array_file_describe(const ArrayFileSpec *spec, ReadPoll poll, DType *dtype, Shape *shape,
+Status array_file_describe(const ArrayFileSpec *spec, Poll poll, DType *dtype, Shape *shape,
                            struct stat *source)
 {
     ArrayFile file;

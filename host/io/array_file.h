@@ -2,17 +2,10 @@
 #ifndef OFFLOAD_IO_ARRAY_FILE_H
 #define OFFLOAD_IO_ARRAY_FILE_H
 
-#include "core/status.h"
+#include "core/poll.h"
 #include "io/array.h"
 
 #include <sys/stat.h>
-
-/* Called now and then during long unpacking or parsing, unless `call` is NULL. A status other than
- * STATUS_OK ends the work and is passed on. */
-typedef struct {
-    Status (*call)(void *context);
-    void *context;
-} ReadPoll;
 
 typedef enum { CSV_HEADER_AUTO, CSV_HEADER_PRESENT, CSV_HEADER_ABSENT } CsvHeader;
 
@@ -64,14 +57,14 @@ typedef struct {
 } ArrayFile;
 
 /* After a failure `file` is closed. */
-Status array_file_open(const ArrayFileSpec *spec, ReadPoll poll, ArrayFile *file);
+Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);
 /* Only opens the file, for a reader of another format. Close it whether or not this succeeds. */
 Status array_file_open_bytes(const char *path, ArrayFile *file);
 void array_file_close(ArrayFile *file);
 
 /* Gives the dtype and shape that opening would, and unpacks and stores nothing. It reads only
  * headers, except that it must count a CSV file's rows. `source` may be NULL. */
-Status array_file_describe(const ArrayFileSpec *spec, ReadPoll poll, DType *dtype, Shape *shape,
+Status array_file_describe(const ArrayFileSpec *spec, Poll poll, DType *dtype, Shape *shape,
                            struct stat *source);
 
 #endif

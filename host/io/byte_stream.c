@@ -15,8 +15,7 @@ typedef struct Inflater {
 static Status read_stored(ByteStream *stream, void *data, size_t wanted, size_t *got)
 {
     const ByteSource *source = &stream->source;
-    if (source->poll.call)
-        TRY(source->poll.call(source->poll.context));
+    TRY(poll_caller(source->poll));
     *got = min_u64(wanted, source->size - stream->consumed);
     TRY(file_read_at(source->fd, source->name, data, *got, source->offset + stream->consumed));
     stream->consumed += *got;

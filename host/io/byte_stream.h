@@ -12,7 +12,7 @@ typedef struct ByteSource {
     uint64_t offset, size;
     Packing packing;
     uint32_t crc; /* PACKING_DEFLATE: of the inflated bytes. gzip carries its own. */
-    ReadPoll poll;
+    Poll poll;
 } ByteSource;
 
 typedef struct {

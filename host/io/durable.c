@@ -20,7 +20,7 @@ static Status write_out(int fd, Poll poll)
     if (fstat(fd, &facts) != 0)
         return STATUS_FAILED;
     for (off_t at = 0; at < facts.st_size; at += PIECE) {
-        TRY(poll.call(poll.context));
+        TRY(poll_caller(poll));
         bool sound = sync_file_range(fd, at, PIECE, SYNC_FILE_RANGE_WRITE) == 0;
         if (sound && at > 0)
             sound = sync_file_range(fd, at - (off_t)PIECE, PIECE, SYNC_FILE_RANGE_WAIT_BEFORE) == 0;
@@ -33,7 +33,7 @@ static Status write_out(int fd, Poll poll)
 
 static Status sync_data(int fd, Poll poll)
 {
-    TRY(poll.call(poll.context));
+    TRY(poll_caller(poll));
     return fdatasync(fd) == 0 || errno == EINVAL ? STATUS_OK : STATUS_FAILED;
 }
 

@@ -2,13 +2,8 @@
 #ifndef OFFLOAD_IO_DURABLE_H
 #define OFFLOAD_IO_DURABLE_H
 
+#include "core/poll.h"
 #include "core/text.h"
-
-/* Called between the steps of a long wait. Any status but STATUS_OK ends the wait with it. */
-typedef struct {
-    Status (*call)(void *context);
-    void *context;
-} Poll;
 
 /* Syncs the files of a folder that `names` lists, each ended by a NUL, and then the folder. Those
  * that have been removed are skipped. `path` ends in a slash, and names the folder in errors. */

@@ -115,8 +115,7 @@ static Status read_into_spool(FrameReader *reader, uint64_t bytes, FrameOutcome 
         TRY(file_open_temporary(NULL, &reader->spool_fd));
     reader->has_spool = true;
     while (reader->spooled < bytes) {
-        if (reader->poll.call)
-            TRY(reader->poll.call(reader->poll.context));
+        TRY(poll_caller(reader->poll));
         TRY(await(reader, 1, outcome));
         if (*outcome != FRAME_READY)
             return STATUS_OK;

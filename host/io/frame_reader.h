@@ -15,7 +15,7 @@ typedef struct {
     int fd;
     const Array *raw;        /* every frame's type and layout, or NULL for .npy records */
     uint64_t largest_buffer; /* a larger frame goes through a temporary file */
-    ReadPoll poll;           /* called while it does */
+    Poll poll;               /* called while it does */
 
     char *buffer;
     size_t capacity, start, end; /* the bytes from `start` to `end` are read but not yet used */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Status examine(InputFile *input, ArrayFileSpec spec, ReadPoll poll)
+static Status examine(InputFile *input, ArrayFileSpec spec, Poll poll)
 {
     ArrayFile *file = &input->file;
     spec.path = input->path;
@@ -18,8 +18,7 @@ static Status examine(InputFile *input, ArrayFileSpec spec, ReadPoll poll)
     return STATUS_OK;
 }
 
-Status input_file_create(const ArrayFileSpec *spec, FileAccess access, ReadPoll poll,
-                         InputFile **file)
+Status input_file_create(const ArrayFileSpec *spec, FileAccess access, Poll poll, InputFile **file)
 {
     const size_t path_size = strlen(spec->path) + 1;
     InputFile *created = calloc(1, sizeof *created + path_size);

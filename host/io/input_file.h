@@ -19,8 +19,7 @@ typedef struct {
 } InputFile;
 
 /* The caller is its first user. */
-Status input_file_create(const ArrayFileSpec *spec, FileAccess access, ReadPoll poll,
-                         InputFile **file);
+Status input_file_create(const ArrayFileSpec *spec, FileAccess access, Poll poll, InputFile **file);
 InputFile *input_file_share(InputFile *file);
 /* Clears the pointer, which may be NULL already. The last user closes the file. */
 void input_file_release(InputFile **file);

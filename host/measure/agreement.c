@@ -44,7 +44,7 @@ static Status read_pieces(const Array *reference, const Array *other, uint64_t f
 {
     const uint64_t size = dtype_size(reference->dtype);
     pieces->count = min_u64(PIECE, shape_size(&reference->shape) - first);
-    TRY(poll.call ? poll.call(poll.context) : STATUS_OK);
+    TRY(poll_caller(poll));
     TRY(array_read(reference, (int64_t)(first * size), pieces->words[0], pieces->count * size));
     return array_read(other, (int64_t)(first * size), pieces->words[1], pieces->count * size);
 }

@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_MEASURE_AGREEMENT_H
 #define OFFLOAD_MEASURE_AGREEMENT_H
 
+#include "core/poll.h"
 #include "io/array.h"
-#include "io/durable.h"
 
 #define SINGLE_TOLERANCE 1e-5
 #define DOUBLE_TOLERANCE 1e-12

@@ -119,7 +119,7 @@ static bool has_entered(const BlockRace *race, const char *block)
 static Status enter_blocks(Track *track, const Blocks *blocks, Poll poll, BlockRace *race)
 {
     for (int i = -1; i < blocks->count; i++) {
-        TRY(poll.call(poll.context));
+        TRY(poll_caller(poll));
         Script *script = &track->scripts[race->count];
         GemmPlan plan;
         track->preferences[race->count] = i < 0 ? "auto" : blocks->names[i];
@@ -139,7 +139,7 @@ static Status run_heat(Track *track, Poll poll, BlockRace *race)
 {
     double own = 0;
     for (int i = 0; i < race->count; i++) {
-        TRY(poll.call(poll.context));
+        TRY(poll_caller(poll));
         Timing timing;
         TRY(probe_script(&track->scripts[i], HEAT_SECONDS, &timing));
         own = i ? own : timing.p50;

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MEASURE_BLOCK_CHOICES_H
 #define OFFLOAD_MEASURE_BLOCK_CHOICES_H
 
-#include "io/durable.h"
+#include "core/poll.h"
 #include "mlp/network.h"
 
 /* Adds those that were measured on this device and driver, with so many threads if it is the cpu.

@@ -34,7 +34,7 @@ static double less(double seconds, double part)
 
 static Status run_probe(const Calibration *work, FormulaProbe *probe)
 {
-    TRY(work->poll.call(work->poll.context));
+    TRY(poll_caller(work->poll));
     return probe_formula(work->placement->device, work->placement->pool, work->budgets,
                          PROBE_SECONDS, probe);
 }
@@ -163,7 +163,7 @@ static Status measure_compiling(const Calibration *work)
 static Status time_products(const Calibration *work, const GemmForm *form, int copies,
                             double *seconds)
 {
-    TRY(work->poll.call(work->poll.context));
+    TRY(poll_caller(work->poll));
     ProductProbe probe;
     Script script = {0};
     Timing timing = {0};

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MEASURE_CALIBRATE_H
 #define OFFLOAD_MEASURE_CALIBRATE_H
 
-#include "io/durable.h"
+#include "core/poll.h"
 #include "measure/rates.h"
 #include "mlp/network.h"
 #include "stream/executor.h"

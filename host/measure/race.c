@@ -36,7 +36,7 @@ Status race_between_chunks(void *context, double done)
             return FAIL(STATUS_STOPPED, "the sample would take too long");
         }
     }
-    return race->poll.call(race->poll.context);
+    return poll_caller(race->poll);
 }
 
 static Status blame(const Seat *seat, Status status)
@@ -51,7 +51,7 @@ static Status prepare(Race *race, Seat *seat)
 {
     TRACE("set up");
     Outcome *outcome = &seat->outcome;
-    TRY(race->poll.call(race->poll.context));
+    TRY(poll_caller(race->poll));
     const double start = clock_seconds();
     const Status status =
         race->subject->kind->prepare(race->subject, &seat->station, &outcome->entry);
@@ -102,7 +102,7 @@ static Status take_sample(Race *race, Seat *seat, bool timed)
 {
     Outcome *outcome = &seat->outcome;
     Timeline *timeline = seat->station.device->timeline;
-    TRY(race->poll.call(race->poll.context));
+    TRY(poll_caller(race->poll));
     TRACE_FOR(timed ? "sample" : "warm-up", "device", (uint64_t)(seat - race->seats) + 1);
     outcome->counters = (RunCounters){0};
     timeline_start(timeline);

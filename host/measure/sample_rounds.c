@@ -121,7 +121,7 @@ static Status take_sample(Sampler *sampler, double seconds, Poll poll, RoundsSam
     Spent warming = {0}, spent = {0};
     TRY(run_batch(sampler, &warming));
     while (clock_seconds() < deadline) {
-        TRY(poll.call(poll.context));
+        TRY(poll_caller(poll));
         TRY(run_batch(sampler, &spent));
     }
     spent = spent.matrices ? spent : warming;

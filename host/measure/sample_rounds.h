@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_MEASURE_SAMPLE_ROUNDS_H
 #define OFFLOAD_MEASURE_SAMPLE_ROUNDS_H
 
-#include "io/durable.h"
+#include "core/poll.h"
 #include "measure/cost.h"
 #include "rounds/rounds.h"
 

@@ -71,7 +71,7 @@ Status shelf_read_in(Shelf *shelf, Array *array, Poll poll)
     Array copy;
     TRY(shelf_add(shelf, DTYPE_UINT8, &(Shape){1, {span}}, &copy));
     for (uint64_t at = 0; at < span; at += READ_PIECE) {
-        TRY(poll.call(poll.context));
+        TRY(poll_caller(poll));
         TRY(array_read(array, (int64_t)at, (char *)copy.data + at, min_u64(READ_PIECE, span - at)));
     }
     array->kind = ARRAY_MEMORY;

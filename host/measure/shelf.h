@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_MEASURE_SHELF_H
 #define OFFLOAD_MEASURE_SHELF_H
 
+#include "core/poll.h"
 #include "io/array.h"
-#include "io/durable.h"
 
 /* Set `room`, and zero the rest. */
 typedef struct {

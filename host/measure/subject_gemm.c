@@ -134,8 +134,7 @@ Status subject_of_gemm(const GemmSettings *settings, const Referee *referee, Sub
     TRY(subject_create(&kind, sizeof(GemmSubject), referee, made));
     GemmSubject *subject = (GemmSubject *)*made;
     subject->settings = settings;
-    TRY(operands_open(settings, (ReadPoll){referee->poll.call, referee->poll.context},
-                      &subject->operands));
+    TRY(operands_open(settings, referee->poll, &subject->operands));
     const GemmForm *form = &subject->operands.problem.form;
     const uint64_t bytes = operands_bytes(&subject->operands) + form->m * form->n * sizeof(float);
     if (bytes > referee->memory)

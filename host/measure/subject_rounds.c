@@ -185,7 +185,7 @@ static Status note_size(void *context, const AlikeMatrices *matrices)
 {
     RoundsSubject *subject = context;
     Subject *base = &subject->base;
-    TRY(base->referee.poll.call(base->referee.poll.context));
+    TRY(poll_caller(base->referee.poll));
     TRY(matrix_inputs_describe(&subject->matrix, &subject->rounds.inputs, matrices->first));
     const Size size = {.round = matrices->first.round,
                        .shape = largest_input_shape(&subject->matrix),

@@ -38,7 +38,7 @@ static Status open_file(const Opening *opening, const DataFile *file, SampleTabl
     table->names_model = opening->role == DATA_TRAIN;
     spec.table = sample_table_reader(table);
     const Poll poll = opening->loading->poll;
-    TRY(input_file_create(&spec, FILE_OPENED, (ReadPoll){poll.call, poll.context}, opened));
+    TRY(input_file_create(&spec, FILE_OPENED, poll, opened));
     if (opening->data->has_label_columns && !table->was_table)
         return FAIL(STATUS_INVALID,
                     "%s is not a table with a label column; give inputs and targets apart, as in "
@@ -114,7 +114,7 @@ static Status read_classes_through(const Opening *opening, const Rows *rows, flo
     const Poll poll = opening->loading->poll;
     for (uint64_t first = 0; first < rows->count; first += step) {
         const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll.call(poll.context));
+        TRY(poll_caller(poll));
         TRY(rows_read(rows, first, count, NULL, piece, rows->width * sizeof *piece));
         TRY(rows_check_finite(rows->array.path, piece, first, count, rows->width));
         for (uint64_t i = 0; i < count; i++)
@@ -253,7 +253,7 @@ static Status check_fp16_through(const Dataset *dataset, const Model *model, Pol
     const uint64_t step = rows_per_piece(rows->width);
     for (uint64_t first = 0; first < rows->count; first += step) {
         const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll.call(poll.context));
+        TRY(poll_caller(poll));
         TRY(rows_read(rows, first, count, &model->scaling, piece, rows->width * sizeof *piece));
         TRY(rows_check_fp16(name, model, piece, first, count));
     }

@@ -165,7 +165,7 @@ Status feed_begin(Feed *feed, const uint64_t *order, Poll poll)
          first += feed->window_rows) {
         TRY(take_window(feed, first));
         TRY(arena_wait(feed->arena));
-        TRY(poll.call ? poll.call(poll.context) : STATUS_OK);
+        TRY(poll_caller(poll));
     }
     feed->loaded = true;
     feed->current = (FeedWindow){0};

@@ -4,7 +4,7 @@
 #ifndef OFFLOAD_MLP_FEED_H
 #define OFFLOAD_MLP_FEED_H
 
-#include "io/durable.h"
+#include "core/poll.h"
 #include "mlp/arena.h"
 #include "mlp/samples.h"
 

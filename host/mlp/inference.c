@@ -95,7 +95,7 @@ static double mean_square_error(const float *outputs, const float *targets, uint
 static Status run_piece(Inference *inference, const Subset *data, uint64_t first, uint64_t count,
                         bool with_targets, Poll poll)
 {
-    TRY(poll.call(poll.context));
+    TRY(poll_caller(poll));
     const Status status = subset_read(data, first, count, inference->inputs,
                                       with_targets ? inference->targets : NULL);
     if (status != STATUS_OK)

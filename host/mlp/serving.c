@@ -49,7 +49,7 @@ static Status compute(Server *server, Answer *answer)
     for (uint64_t first = 0; first < rows.count; first += inference->rows) {
         const uint64_t count = min_u64(inference->rows, rows.count - first);
         if (first)
-            TRY(server->problem->poll.call(server->problem->poll.context));
+            TRY(poll_caller(server->problem->poll));
         TRY(rows_read(&rows, first, count, &model->scaling, inference->inputs,
                       inputs * sizeof(float)));
         TRY(rows_check_finite("in it", inference->inputs, first, count, inputs));
@@ -80,7 +80,7 @@ static Status answer_record(Server *server, AnswerObserver observer, Latencies *
     TRY(status);
     answer.seconds = rint((clock_seconds() - start) * 1e9) / 1e9; /* which prints fast */
     TRY(observer.answer(observer.context, &answer));
-    TRY(server->problem->poll.call(server->problem->poll.context));
+    TRY(poll_caller(server->problem->poll));
     latencies_add(latencies, clock_seconds() - start);
     return STATUS_OK;
 }
@@ -92,11 +92,11 @@ static Status answer_records(Server *server, AnswerObserver observer, Latencies 
     const Poll poll = server->problem->poll;
     memset(inference->inputs, 0, inference->model->network.widths[0] * sizeof(float));
     TRY(predictor_run(inference->predictor, inference->inputs, 1, inference->outputs));
-    TRY(poll.call(poll.context));
+    TRY(poll_caller(poll));
     for (FrameOutcome outcome = FRAME_READY; outcome != FRAME_END;) {
         TRY(frame_reader_next(&server->reader, &outcome));
         if (outcome == FRAME_INTERRUPTED)
-            TRY(poll.call(poll.context));
+            TRY(poll_caller(poll));
         if (outcome == FRAME_READY)
             TRY(answer_record(server, observer, latencies));
     }
@@ -111,7 +111,7 @@ Status serve(const Problem *problem, Inference *inference, AnswerObserver observ
     server.reader = (FrameReader){.fd = STDIN_FILENO,
                                   .raw = settings->has_raw_frames ? &settings->raw_frame : NULL,
                                   .largest_buffer = problem->placement.memory / RECORD_SHARE,
-                                  .poll = {problem->poll.call, problem->poll.context}};
+                                  .poll = problem->poll};
     const Status status = answer_records(&server, observer, latencies);
     frame_reader_free(&server.reader);
     free(server.outputs.items);

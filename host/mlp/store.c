@@ -1,7 +1,6 @@
 #include "mlp/store.h"
 
 #include "core/pages.h"
-#include "io/durable.h"
 #include "stream/gather.h"
 
 #include <math.h>
@@ -85,7 +84,7 @@ static Status fill_all(Filling *filling, uint64_t threads, const Loading *loadin
     const Rows *rows = &filling->store->rows;
     filling->stretch = piece_rows(rows->width) * divide_up(PIECES_BETWEEN_POLLS, 2 * threads);
     for (; filling->first < rows->count; filling->first = filling->end) {
-        TRY(loading->poll.call(loading->poll.context));
+        TRY(poll_caller(loading->poll));
         filling->end = min_u64(filling->first + threads * filling->stretch, rows->count);
         const uint64_t stretches = divide_up(filling->end - filling->first, filling->stretch);
         TRY(pool_run_if(stretches > 1, loading->pool, stretches, fill_stretch, filling));

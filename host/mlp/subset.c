@@ -84,7 +84,7 @@ static Status sum_moments(const Subset *subset, Poll poll, float *piece, double 
     const uint64_t width = subset->model->network.widths[0], step = rows_per_piece(width);
     for (uint64_t first = 0; first < subset->count; first += step) {
         const uint64_t count = min_u64(step, subset->count - first);
-        TRY(poll.call(poll.context));
+        TRY(poll_caller(poll));
         TRY(subset_read(subset, first, count, piece, NULL));
         for (uint64_t row = 0; row < count; row++) {
             const double share = 1 / (double)(first + row + 1);

@@ -221,7 +221,7 @@ static Status run_batches(Trainer *trainer, uint32_t epoch, EpochProgress *progr
     for (uint64_t i = 0; i < trainer->samples && !settings->shuffle; i++)
         trainer->order[i] = i;
     while (progress->steps < divide_up(trainer->samples, settings->batch)) {
-        TRY(poll.call ? poll.call(poll.context) : STATUS_OK);
+        TRY(poll_caller(poll));
         TRY(run_steps(trainer, progress));
         progress->seconds = clock_seconds() - start;
     }

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MLP_TRAINER_H
 #define OFFLOAD_MLP_TRAINER_H
 
-#include "io/durable.h"
+#include "core/poll.h"
 #include "mlp/network.h"
 #include "mlp/samples.h"
 

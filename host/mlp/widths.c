@@ -95,7 +95,7 @@ static Status time_trials(Trials *all, Poll poll)
     for (int round = 0; round < ROUNDS && (!round || clock_seconds() < deadline); round++) {
         for (size_t i = 0; i < all->count; i++) {
             TRY(time_trial(&all->trials[i]));
-            TRY(poll.call ? poll.call(poll.context) : STATUS_OK);
+            TRY(poll_caller(poll));
         }
     }
     return STATUS_OK;

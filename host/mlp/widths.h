@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MLP_WIDTHS_H
 #define OFFLOAD_MLP_WIDTHS_H
 
-#include "io/durable.h"
+#include "core/poll.h"
 #include "mlp/network.h"
 
 typedef struct {

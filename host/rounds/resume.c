@@ -199,7 +199,7 @@ static Status judge_history(Beginning *beginning)
     Finished *finished = ledger->history.finished.items;
     size_t kept = 0;
     for (size_t i = 0; i < ledger->history.finished.count; i++) {
-        TRY(ledger->poll.call(ledger->poll.context));
+        TRY(poll_caller(ledger->poll));
         TRY(judge(beginning, &finished[i]));
         if (!finished[i].withdrawn)
             finished[kept++] = finished[i];

@@ -73,7 +73,7 @@ typedef struct {
     /* Whoever runs the job sets these three. */
     uint64_t memory; /* the host's budget, or 0 for the default; a live frame must share it */
     bool has_output_folder;
-    ReadPoll poll; /* called while an input is unpacked, parsed or spooled */
+    Poll poll; /* called while an input is unpacked, parsed or spooled */
 
     const char *result_file; /* where the last statement's value is saved, or NULL */
 } RoundsSettings;

@@ -67,7 +67,7 @@ static void integers_keep_all_their_bits(void)
     const int fd = make_file("-9223372036854775808 9007199254740993\n", 1);
     ArrayFile file;
     CU_ASSERT_EQUAL_FATAL(
-        array_file_open(&(ArrayFileSpec){.path = path, .dtype = "int64"}, (ReadPoll){0}, &file),
+        array_file_open(&(ArrayFileSpec){.path = path, .dtype = "int64"}, (Poll){0}, &file),
         STATUS_OK);
     const int64_t expected[] = {INT64_MIN, 9007199254740993};
     CU_ASSERT(file.array.kind == ARRAY_MEMORY &&
@@ -86,14 +86,14 @@ static void a_poll_stops_the_work_and_leaves_nothing_open(void)
     const int fd = make_file("1,2,3,4\n", 100000);
     const ArrayFileSpec spec = {.path = path};
     ArrayFile file;
-    CU_ASSERT_EQUAL_FATAL(array_file_open(&spec, (ReadPoll){0}, &file), STATUS_OK);
+    CU_ASSERT_EQUAL_FATAL(array_file_open(&spec, (Poll){0}, &file), STATUS_OK);
     const int source_fd = file.source_fd, temporary_fd = file.array.fd;
     CU_ASSERT(file.array.kind == ARRAY_FILE && temporary_fd != source_fd);
     CU_ASSERT_EQUAL(file.source.st_size, 800000);
     array_file_close(&file);
 
     int countdown = 20;
-    CU_ASSERT_EQUAL(array_file_open(&spec, (ReadPoll){stop_at_zero, &countdown}, &file),
+    CU_ASSERT_EQUAL(array_file_open(&spec, (Poll){stop_at_zero, &countdown}, &file),
                     STATUS_STOPPED);
     CU_ASSERT_EQUAL(countdown, 0);
     CU_ASSERT(fcntl(source_fd, F_GETFD) < 0 && fcntl(temporary_fd, F_GETFD) < 0);

@@ -27,7 +27,7 @@ static Text npy_file(int version, const char *dict, size_t offset, size_t bytes)
 static Status describe(Array *array)
 {
     ArrayFile file;
-    TRY(array_file_open(&(ArrayFileSpec){.path = path}, (ReadPoll){0}, &file));
+    TRY(array_file_open(&(ArrayFileSpec){.path = path}, (Poll){0}, &file));
     *array = file.array;
     array_file_close(&file);
     return STATUS_OK;
