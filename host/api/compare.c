@@ -158,8 +158,8 @@ static void explain_shares(const Comparison *comparison)
 {
     const char *message = error_last()->message;
     if (comparison->budgets.memory && strstr(message, "--memory") && !strstr(message, "comparison"))
-        error_add_context("a device gets 1/%" PRIu64 " of --memory, so give %" PRIu64
-                          " times what it needs",
+        error_add_context("the data gets half of --memory and each device 1/%" PRIu64
+                          ", so give %" PRIu64 " times what a device needs",
                           comparison->shares, comparison->shares);
 }
 

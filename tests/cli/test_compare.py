@@ -237,7 +237,8 @@ def test_an_interrupt_ends_it():
         assert process.stdout
         assert b'"start"' in process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        process.communicate(timeout=20)
+        _, notices = process.communicate(timeout=20)
+    assert b"only `offload run`" in notices
     assert process.returncode in (130, -signal.SIGINT)
 
 
