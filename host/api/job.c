@@ -130,7 +130,10 @@ static Status do_work(JobRun *run, JobWork *work)
 
 static Status run_job(JobRun *run, JobWork *work, Recording **recording)
 {
-    TRY(recording_start(run, work == run_comparison, recording));
+    const bool compares = work == run_comparison;
+    if (run->job && run->options.report && !compares && work != run_as_written)
+        return FAIL(STATUS_INVALID, "--report belongs to run and compare; save this with --json");
+    TRY(recording_start(run, compares, recording));
     const double start = clock_seconds();
     const Status outcome = do_work(run, work);
     run->totals.seconds = clock_seconds() - start;

@@ -56,8 +56,6 @@ static Status plan_combination(const JobRun *whole, const Sweep *sweep, size_t i
 
 static Status plan_job(JobRun *run)
 {
-    if (run->options.report)
-        return FAIL(STATUS_INVALID, "--report belongs to run and compare; save a plan with --json");
     if (run->options.resume)
         TRY(job_run_notify(run, "the plan is for the whole job, with what is finished already"));
     if (!setting_member(run->job->root, "sweep"))

@@ -248,6 +248,12 @@ def test_names_stay_text():
     assert [row["x"] for row in page.table(-1)] == [f"in_{name}.npy", "in_\ufffd.npy"]
     assert "# </dd><img src=x>" in page.section("The job").text
 
+    np.save("<i>.npy", np.ones(4, np.float32))
+    swept = 'sweep = { rounds = { inputs = { x = ["<i>.npy", "./<i>.npy"]; }; }; };'
+    for command in (["run"], ["compare", "--device=cpu", "--runs=1"]):
+        offload(*command, write_job(text, swept), REPORT)
+        assert "./<i>.npy" in read_report().find("figure", "heat")[0].text
+
     offload("eval", "sum(x)", "x=<img src=x>.npy", REPORT, status=2)
     assert "<img src=x>.npy" in read_report().find(kind="failure")[0].text
 
@@ -286,6 +292,15 @@ def test_an_interrupted_run_says_so():
     page = read_report()
     assert "stopped" in page.find(kind="warning")[0].text
     assert page.section("Times").table()[0]["Round"] == "1"
+
+
+@pytest.mark.parametrize("command", ["plan", "tune"])
+def test_a_command_with_no_report_leaves_an_earlier_one(command):
+    offload(EXAMPLE, "--set=rounds.count=1", REPORT)
+    earlier = Path("r.html").read_bytes()
+    job = [EXAMPLE] if command == "plan" else []
+    assert "--report" in refusal(command, *job, REPORT)["message"]
+    assert Path("r.html").read_bytes() == earlier
 
 
 def test_the_trace_and_the_report_need_a_name_each():
