@@ -25,7 +25,8 @@ static Status plan_and_send(JobRun *run, double sample_seconds, offload_event li
     if (status == STATUS_OK && run->in_sweep && !setting_member(run->job->root, "gemm"))
         repeat_parts(&planner, run->options.warmup + max_u64(run->options.runs, 1));
     if (status == STATUS_OK && planner.is_live)
-        status = job_run_notify(run, "a live stream has no known end, so no time is predicted");
+        status =
+            job_run_notify(run, "a live stream has no known end, so no total time is predicted");
     if (status == STATUS_OK)
         status = planner_send(&planner, run, like);
     planner_free(&planner);
@@ -49,9 +50,31 @@ static Status plan_combination(const JobRun *whole, const Sweep *sweep, size_t i
     const Status status = plan_and_send(&run, share >= LEAST_SAMPLE_SECONDS ? share : 0,
                                         (offload_event){.row = &published, .sweep = &size});
     job_run_close(&run);
-    if (status != STATUS_OK)
-        error_add_context("run %zu", index + 1);
     return status;
+}
+
+/* As in a real sweep, a run that fails does not keep the others from their turn. */
+static Status plan_combinations(JobRun *run, const Sweep *sweep)
+{
+    size_t failures = 0;
+    for (size_t i = 0; i < sweep->runs.count; i++) {
+        Job made = {0};
+        SweepRow row = {0};
+        const Status status = plan_combination(run, sweep, i, &made, &row);
+        row_free(&row);
+        job_free(&made);
+        if (status == STATUS_STOPPED)
+            return status;
+        if (status != STATUS_OK) {
+            failures++;
+            error_add_context("run %zu would fail", i + 1);
+            const Error failure = *error_last();
+            TRY(job_run_notify(run, failure.message));
+        }
+    }
+    return failures ? FAIL(STATUS_FAILED, "%zu of the sweep's %zu runs would fail", failures,
+                           sweep->runs.count)
+                    : STATUS_OK;
 }
 
 static Status plan_job(JobRun *run)
@@ -62,13 +85,8 @@ static Status plan_job(JobRun *run)
         return plan_and_send(run, SAMPLE_SECONDS, (offload_event){0});
     Sweep sweep = {0};
     Status status = read_sweep(run->job, &run->options, &sweep);
-    for (size_t i = 0; i < sweep.runs.count && status == STATUS_OK; i++) {
-        Job made = {0};
-        SweepRow row = {0};
-        status = plan_combination(run, &sweep, i, &made, &row);
-        row_free(&row);
-        job_free(&made);
-    }
+    if (status == STATUS_OK)
+        status = plan_combinations(run, &sweep);
     sweep_free(&sweep);
     return status;
 }

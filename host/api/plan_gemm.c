@@ -114,6 +114,18 @@ static Status take_sample(const GemmPlanning *plan, const DevicePlan *device, Pl
     return status;
 }
 
+/* Rows cross the bus with the padding that they have in a panel. */
+static double widening(const Product *product, Part part)
+{
+    const Panels *panels = &product->panels;
+    if (product->device->borrows_host_memory)
+        return 1;
+    const Box step = panels_step(panels, &product->problem.form, 0);
+    const uint64_t row_bytes = problem_area(&product->problem, part, &step).columns *
+                               precision_size(product->problem.planes[part].precision);
+    return (double)panels->pitch[part] / (double)row_bytes;
+}
+
 /* Panels read A again for each column of tiles, and B for each row of them, unless one stays. */
 static Work work_of_panels(const Product *product)
 {
@@ -125,8 +137,13 @@ static Work work_of_panels(const Product *product)
     const bool whole_k = panels->count[AXIS_K] == 1;
     const double a_reads = whole_k && !panels->down_first ? 1 : (double)panels->count[AXIS_N];
     const double b_reads = whole_k && panels->down_first ? 1 : (double)panels->count[AXIS_M];
-    work.stored_bytes = work.read_bytes = (double)(form->k * precision_size(form->precision)) *
-                                          ((double)form->m * a_reads + (double)form->n * b_reads);
+    const double k_bytes = (double)(form->k * precision_size(form->precision));
+    const double a_bytes = a_reads * (double)form->m * k_bytes;
+    const double b_bytes = b_reads * (double)form->n * k_bytes;
+    work.read_bytes = a_bytes + b_bytes;
+    work.stored_bytes =
+        round(a_bytes * widening(product, PART_A) + b_bytes * widening(product, PART_B));
+    work.result_bytes = round(work.result_bytes * widening(product, PART_C));
     work.launches = (double)panels_tiles(panels) * (double)panels->count[AXIS_K];
     return work;
 }
@@ -163,7 +180,7 @@ static Status add_parts(const GemmPlanning *plan, DevicePlan *device, const Fitt
     TRY(plan_add_part(device, &product));
     if (!run->output_path.length)
         return STATUS_OK;
-    const double bytes = product.work.result_bytes;
+    const double bytes = work_of_product(form).result_bytes;
     return plan_add_part(device,
                          &(PlanPart){"saving", .first = 1, .repeats = 1, .work.saved_bytes = bytes,
                                      .disk_bytes = bytes, .syncs = SYNCS});

@@ -191,6 +191,7 @@ static Status add_inference(MlpPlan *plan, DevicePlan *device, Inference *infere
                      .shape = {2, {data->count, network->widths[0]}},
                      .work = work_of_inference(network, data->count),
                      .needs = needs_of(plan, predictor_bytes(inference->predictor), 0)};
+    part.needs.padding = predictor_padding(inference->predictor);
     if (predicts)
         part.disk_bytes = part.work.saved_bytes =
             part.work.result_bytes +

@@ -113,6 +113,15 @@ static Status take_sample(const RoundsPlan *plan, Rounds *rounds)
     return STATUS_OK;
 }
 
+/* Raw frames have their shape before any has come, so one of them can be planned. */
+static Status plan_frame(RoundsPlan *plan, Recipe *recipe)
+{
+    const MatrixId first = {plan->settings.first_round, plan->settings.first_matrix};
+    TRY(on_alike(plan, &(AlikeMatrices){first, 1, 1, recipe}));
+    plan->device->parts.items[0].name = "frame";
+    return STATUS_OK;
+}
+
 static Status plan_on(void *context, DevicePlan *device)
 {
     RoundsPlan *plan = context;
@@ -122,7 +131,10 @@ static Status plan_on(void *context, DevicePlan *device)
     Rounds rounds;
     Status status = rounds_check(&plan->settings, device->handle->executor,
                                  &(CheckObserver){on_alike, plan}, &rounds);
-    if (status == STATUS_OK && planner_should_sample(plan->planner, device, plan->modelled_seconds))
+    if (status == STATUS_OK && plan->settings.live)
+        status = rounds.recipe.computation ? plan_frame(plan, &rounds.recipe) : STATUS_OK;
+    else if (status == STATUS_OK &&
+             planner_should_sample(plan->planner, device, plan->modelled_seconds))
         status = take_sample(plan, &rounds);
     rounds_free(&rounds);
     return status;

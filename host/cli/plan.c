@@ -40,7 +40,7 @@ static Cell time_cell(double seconds)
     return cell;
 }
 
-#define ROW "%-19s %-18s %6s %10s %10s %10s %10s %10s %7s %9s  %s"
+#define ROW "%-21s %-18s %6s %10s %10s %10s %10s %10s %7s %9s  %s"
 
 static void print_heading(const char *first, const char *second)
 {
@@ -106,7 +106,7 @@ static void print_plan(View *view, const offload_event *event)
     snprintf(label, sizeof label, "%s%s%s", event->row ? "  " : "", device->id,
              device->emulated ? " (emulated)" : "");
     if (plan->refusal) {
-        printf("%-19s would refuse the job: %s\n", label, plan->refusal);
+        printf("%-21s would refuse the job: %s\n", label, plan->refusal);
         return;
     }
     print_row(label, "", &plan->figures);

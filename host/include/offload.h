@@ -479,7 +479,7 @@ typedef struct offload_plan_figures {
 
 /* Its figures are of all `count` repeats together. */
 typedef struct offload_plan_part {
-    /* "round", "product", "epoch", "test", "prediction", "loading" or "saving" */
+    /* "round", "frame", "product", "epoch", "test", "prediction", "loading" or "saving" */
     const char *name;
     int64_t first, count; /* the number of the first round or epoch, and how many are alike */
     int64_t matrices;     /* in each round; otherwise 0 */

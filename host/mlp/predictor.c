@@ -11,6 +11,7 @@ struct Predictor {
     Script script;
     uint64_t rows; /* at once */
     Tensor input;
+    double padding;
     Layer layers[];
 };
 
@@ -29,10 +30,16 @@ static Status write_script(Predictor *predictor)
     Script *script = &predictor->script;
     script_clear(script);
     script->arena = &predictor->arena;
-    for (size_t i = 0; i < predictor->network.layer_count; i++)
-        layer_add_forward(script, &predictor->layers[i],
-                          i ? &predictor->layers[i - 1].values : &predictor->input, predictor->rows,
-                          true, NULL);
+    double useful = 0, issued = 0;
+    for (size_t i = 0; i < predictor->network.layer_count; i++) {
+        const Layer *layer = &predictor->layers[i];
+        GemmPlan plan = {0};
+        layer_add_forward(script, layer, i ? &predictor->layers[i - 1].values : &predictor->input,
+                          predictor->rows, true, &plan);
+        useful += (double)predictor->rows * (double)layer->inputs * (double)layer->outputs;
+        issued += plan.multiply_adds;
+    }
+    predictor->padding = issued > 0 ? 1 - useful / issued : 0;
     return script->status;
 }
 
@@ -68,6 +75,11 @@ void predictor_destroy(Predictor *predictor)
 uint64_t predictor_bytes(const Predictor *predictor)
 {
     return predictor->arena.bytes;
+}
+
+double predictor_padding(const Predictor *predictor)
+{
+    return predictor->padding;
 }
 
 Status predictor_load(Predictor *predictor, const float *parameters)

@@ -15,6 +15,8 @@ void predictor_destroy(Predictor *predictor);
 
 /* What it takes of the device's memory. */
 uint64_t predictor_bytes(const Predictor *predictor);
+/* The share of its arithmetic that is spent on padding, for the usual rows. */
+double predictor_padding(const Predictor *predictor);
 
 /* Copies the parameters, in place of any before. */
 Status predictor_load(Predictor *predictor, const float *parameters);

@@ -75,14 +75,14 @@ JOBS: dict[str, Writer] = {
     "saving": saving,
     "small": small_matrices,
     "gemm": product,
-    "mlp-small": network([16, 32, 2], 32),
-    "mlp-large": network([1000, 512, 256, 2], 256),
+    "mlp-16": network([16, 32, 2], 32),
+    "mlp-1000": network([1000, 512, 256, 2], 256),
 }
 
 
 def event(kind: str, environment: Mapping[str, str], *arguments: str | Path) -> Any:
     lines = output_of([COMMAND, "--json", "--quiet", *arguments], environment).splitlines()
-    return next(json.loads(line) for line in lines if line.startswith(f'{{"event":"{kind}"'))
+    return next(found for found in map(json.loads, lines) if found["event"] == kind)
 
 
 def own_cache(settings: Settings) -> dict[str, str]:
