@@ -20,6 +20,8 @@ Input = Array | bool | int | float | complex
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = Path(os.environ.get("OFFLOAD", ROOT / "build" / "offload")).absolute()
 LIBRARY = COMMAND.with_name("liboffload.so")
+# OFFLOAD_TEST_GPU=gpu:0 puts a real GPU in the emulator's place.
+GPU = os.environ.get("OFFLOAD_TEST_GPU", "gpu:emu")
 
 STATUS_INVALID = 2
 MAX_RANK = 8

@@ -52,6 +52,7 @@ typedef struct {
     bool borrows_host_memory;
     int queue_count;
     bool queues_compute_apart; /* each has arithmetic of its own, as an FPGA's compute units do */
+    uint32_t parallel_units;   /* that share one launch, as a GPU's compute units do; or 0 */
     TileLimits tile_limits;
     uint64_t memory_bytes;     /* that all buffers together may take */
     uint64_t max_buffer_bytes; /* that one may take */

@@ -156,7 +156,11 @@ TileLimits planner_tile_limits(const Planner *planner, const Shape *shape)
     const Appetite appetite = appetite_for(planner, shape);
     TileLimits limits = planner->target->tiles;
     limits.rows = (uint32_t)max_u64(scaled_side(limits.rows, appetite.bytes_down), TILE_STEP);
-    if (!appetite.generated && shape_size(shape) >= BEYOND_CACHES / appetite.bytes) {
+    if (limits.fewest_flat_tiles) {
+        while (limits.flat_columns < limits.streaming_flat_columns &&
+               shape_size(shape) / limits.flat_columns >= 2 * (uint64_t)limits.fewest_flat_tiles)
+            limits.flat_columns *= 2;
+    } else if (!appetite.generated && shape_size(shape) >= BEYOND_CACHES / appetite.bytes) {
         limits.columns = (uint32_t)max_u64(
             scaled_side(limits.streaming_columns, appetite.bytes_down), limits.columns);
         limits.flat_columns = (uint32_t)max_u64(limits.streaming_flat_columns, limits.flat_columns);

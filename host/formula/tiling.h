@@ -15,6 +15,9 @@ typedef struct {
      * of it is, and fewer tiles are less to merge. The first is for column reductions of float32.
      */
     uint32_t streaming_columns, streaming_flat_columns;
+    /* If not 0, flat tiles instead grow towards that second figure, whatever the inputs are, for as
+     * long as a matrix keeps this many: enough to fill the device. */
+    uint32_t fewest_flat_tiles;
 } TileLimits;
 
 #endif

@@ -63,6 +63,32 @@ static bool use_in_place(const Schedule *schedule, Slot *slot, const Item *item,
     return true;
 }
 
+/* Sends a part of an input to `address` now, a piece at a time. */
+static Status lodge(const Run *run, Slot *slot, const View *view, const Footprint *part,
+                    uint64_t address)
+{
+    Executor *executor = run->computation->executor;
+    const Rectangle *area = &part->area;
+    const uint64_t most_rows = max_u64(LODGING_BYTES / part->pitch, 1);
+    const uint64_t most_columns = LODGING_BYTES / view->element_size;
+    const uint64_t from = slot->host_bytes - LODGING_BYTES;
+    for (uint64_t row = 0; row < area->rows; row += most_rows) {
+        for (uint64_t column = 0; column < area->columns; column += most_columns) {
+            const Rectangle piece = {.row = area->row + row,
+                                     .column = area->column + column,
+                                     .rows = min_u64(most_rows, area->rows - row),
+                                     .columns = min_u64(most_columns, area->columns - column)};
+            const Upload upload = {from, address + row * part->pitch + column * view->element_size,
+                                   (piece.rows - 1) * part->pitch +
+                                       piece.columns * view->element_size};
+            TRY(gather_add(&executor->gather, view, &piece, slot->host + from, part->pitch));
+            TRY(gather_run(&executor->gather, executor->pool));
+            TRY(ring_upload_now(&executor->ring, slot, upload, run->counters));
+        }
+    }
+    return STATUS_OK;
+}
+
 /* Sets the address on the device, and uploads the part unless it is there from an earlier pass. */
 static Status stage_input(const Run *run, const Schedule *schedule, Slot *slot, Item *item,
                           size_t index, Operand *operand)
@@ -77,9 +103,17 @@ static Status stage_input(const Run *run, const Schedule *schedule, Slot *slot, 
                          part.area,
                          0};
     *operand = part.operand;
-    if (slot_find_resident(slot, &resident)) {
-        operand->address = resident.address;
+    const Residence residence = slot_find_resident(slot, &resident);
+    operand->address = resident.address;
+    if (residence == RESIDENCE_CURRENT)
         return STATUS_OK;
+    const bool lodged = port_is_lodged(schedule, resident.port);
+    const bool stays =
+        residence == RESIDENCE_STALE ||
+        ((lodged || schedule->stays[index]) && slot_add_resident(slot, &resident, part.bytes));
+    if (lodged) {
+        operand->address = resident.address;
+        return stays ? lodge(run, slot, view, &part, resident.address) : FAIL_NO_MEMORY();
     }
     const uint64_t offset = item->next_input;
     item->next_input += part.bytes;
@@ -88,7 +122,6 @@ static Status stage_input(const Run *run, const Schedule *schedule, Slot *slot, 
         operand->address = (uintptr_t)slot->host + offset;
         return STATUS_OK;
     }
-    const bool stays = schedule->stays[index] && slot_add_resident(slot, &resident, part.bytes);
     operand->address = stays ? resident.address : offset;
     return slot_add_upload(slot, (Upload){offset, operand->address, part.bytes});
 }

@@ -135,19 +135,20 @@ bool ports_read_the_same(const Port *a, const Port *b)
            shape_equal(&a->shape, &b->shape);
 }
 
-bool slot_find_resident(const Slot *slot, Resident *part)
+Residence slot_find_resident(Slot *slot, Resident *part)
 {
     for (size_t i = 0; i < slot->residents.count; i++) {
-        const Resident *resident = &slot->residents.items[i];
+        Resident *resident = &slot->residents.items[i];
         if (memcmp(&resident->area, &part->area, sizeof part->area) == 0 &&
-            resident->matrix == part->matrix && resident->data == part->data &&
-            ports_read_the_same(resident->port, part->port) &&
+            resident->matrix == part->matrix && ports_read_the_same(resident->port, part->port) &&
             layout_equal(resident->layout, part->layout)) {
+            const bool current = resident->data == part->data;
+            resident->data = part->data;
             part->address = resident->address;
-            return true;
+            return current ? RESIDENCE_CURRENT : RESIDENCE_STALE;
         }
     }
-    return false;
+    return RESIDENCE_NONE;
 }
 
 bool slot_add_resident(Slot *slot, Resident *part, uint64_t bytes)
@@ -188,18 +189,29 @@ const void *slot_map(Slot *slot, const Array *array, uint64_t offset, uint64_t b
     return NULL;
 }
 
+static Status queue_upload(Device *device, int queue, const Slot *slot, const Upload *upload,
+                           RunCounters *counters)
+{
+    counters->bytes_to_device += upload->bytes;
+    return device->backend->write(device, queue, slot->buffer, upload->to,
+                                  slot->host + upload->from, upload->bytes);
+}
+
+Status ring_upload_now(Ring *ring, Slot *slot, Upload upload, RunCounters *counters)
+{
+    const int queue = (int)(slot - ring->slots);
+    TRY(queue_upload(ring->device, queue, slot, &upload, counters));
+    return ring->device->backend->wait(ring->device, queue, &counters->times);
+}
+
 Status ring_submit(Ring *ring, int queue, const Launch *launches, size_t count,
                    uint64_t output_bytes, RunCounters *counters)
 {
     Device *device = ring->device;
     Slot *slot = &ring->slots[queue];
     slot->busy = true;
-    for (size_t i = 0; i < slot->uploads.count; i++) {
-        const Upload *upload = &slot->uploads.items[i];
-        TRY(device->backend->write(device, queue, slot->buffer, upload->to,
-                                   slot->host + upload->from, upload->bytes));
-        counters->bytes_to_device += upload->bytes;
-    }
+    for (size_t i = 0; i < slot->uploads.count; i++)
+        TRY(queue_upload(device, queue, slot, &slot->uploads.items[i], counters));
     TRY(device->backend->launch(device, queue, slot->buffer, launches, count));
     if (device->borrows_host_memory)
         return STATUS_OK;

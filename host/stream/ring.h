@@ -60,8 +60,10 @@ void ring_free_buffers(Ring *ring);
 Status ring_reserve(Ring *ring, const RingSize *size);
 void ring_forget_residents(Ring *ring);
 
-/* Whether this part is on the device already; if so, sets `address`. */
-bool slot_find_resident(const Slot *slot, Resident *part);
+/* Whether this part has a place on the device; if so, sets `address`. A stale place holds the same
+ * part of another array, and the caller must now fill it. */
+typedef enum { RESIDENCE_NONE, RESIDENCE_STALE, RESIDENCE_CURRENT } Residence;
+Residence slot_find_resident(Slot *slot, Resident *part);
 /* Makes room for it, if there is any, and then sets `address`. */
 bool slot_add_resident(Slot *slot, Resident *part, uint64_t bytes);
 bool ports_read_the_same(const Port *a, const Port *b);
@@ -70,6 +72,8 @@ Status slot_add_upload(Slot *slot, Upload upload);
 /* NULL if the file cannot be mapped. The window lasts until the slot is waited for. */
 const void *slot_map(Slot *slot, const Array *array, uint64_t offset, uint64_t bytes);
 
+/* For a slot that is being filled. Returns when the host's bytes are free again. */
+Status ring_upload_now(Ring *ring, Slot *slot, Upload upload, RunCounters *counters);
 /* Queues the uploads, the launches, and the download of the first `output_bytes`. */
 Status ring_submit(Ring *ring, int queue, const Launch *launches, size_t count,
                    uint64_t output_bytes, RunCounters *counters);

@@ -47,6 +47,7 @@ typedef struct {
     uint64_t cost;                         /* instructions for each element */
     BoundPort *bound;                      /* for each matrix, each port */
 
+    size_t lodged_inputs; /* the plan's input count if the run lodges them; otherwise 0 */
     uint64_t chunk_tiles, items_per_slot;
     Chunking chunking;
     uint64_t output_bytes, input_bytes; /* of a full item in the slot's buffer */
@@ -77,8 +78,14 @@ typedef struct {
     RunCounters *counters;
     int slots;
     bool maps_files;
+    /* Resident inputs all fit the device. They go there through LODGING_BYTES at the end of a
+     * slot's host buffer, so chunks can be far larger than that buffer, and a later run is few
+     * launches. */
+    bool lodges;
     double elements, elements_done; /* over all passes */
 } Run;
+
+#define LODGING_BYTES (8 * MIB)
 
 /* One of the plan's arrays. */
 const Array *run_array(const Run *run, size_t matrix, size_t index);
@@ -94,6 +101,11 @@ Status schedule_run(Run *run);
 static inline uint64_t temporary_bytes(const Array *array)
 {
     return round_up(max_u64(array_bytes(array), 1), DEVICE_ALIGNMENT);
+}
+
+static inline bool port_is_lodged(const Schedule *schedule, const Port *port)
+{
+    return !port_is_written(port) && port->array < schedule->lodged_inputs;
 }
 
 static inline bool pass_is_empty(const Pass *pass)

@@ -9,8 +9,8 @@
 #define MAPPED_CHUNK_BYTES (68 * MIB)
 /* Where inputs can stay on the device, passing chunks take one part in so many of it. */
 #define STAYING_SHARES 16
-/* Element-instructions in a chunk. It keeps launches short, for a desktop GPU's watchdog and for a
- * prompt stop. */
+/* Element-instructions in a chunk, for each thread or compute unit. It keeps launches short, for a
+ * desktop GPU's watchdog and for a prompt stop. */
 #define CHUNK_WORK ((uint64_t)1 << 30)
 
 typedef struct {
@@ -84,7 +84,8 @@ static ItemBytes item_bytes(const Schedule *schedule, const Device *device, cons
         const Port *port = &pass->ports.items[i];
         const uint64_t bytes =
             footprint_of(port, &pass->layout, chunk, !device->borrows_host_memory).bytes;
-        *(port_is_written(port) ? &total.outputs : &total.inputs) += bytes;
+        if (!port_is_lodged(schedule, port))
+            *(port_is_written(port) ? &total.outputs : &total.inputs) += bytes;
         total.staying += schedule->stays[i] ? bytes : 0;
         total.mapped += matrices && schedule->bound[i].access == ACCESS_MAPPED ? bytes : 0;
     }
@@ -211,20 +212,22 @@ static uint64_t divide_budgets(Run *run, RingSize *size)
     return computation->inputs_stay ? min_u64(share, device_share / STAYING_SHARES) : share;
 }
 
-Status schedule_run(Run *run)
+/* False if the inputs that stay do not all fit on the device. */
+static bool cut_passes(Run *run, RingSize *size)
 {
     Computation *computation = run->computation;
-    Executor *executor = computation->executor;
-    const bool on_host = executor->device->borrows_host_memory;
-    const uint64_t threads = on_host ? (uint64_t)pool_threads(executor->pool) : 1;
+    const Device *device = computation->executor->device;
+    const bool on_host = device->borrows_host_memory;
+    const uint64_t threads = on_host ? (uint64_t)pool_threads(computation->executor->pool) : 1;
     Schedule *schedules = computation->schedules;
     const size_t count = computation->plan.passes.count;
 
-    RingSize size = {.usual_bytes = max_u64(CHUNK_BYTES, threads * CHUNK_BYTES_PER_THREAD)};
+    *size = (RingSize){.usual_bytes = max_u64(CHUNK_BYTES, threads * CHUNK_BYTES_PER_THREAD)};
     const Capacity capacity = {
-        min_u64(divide_budgets(run, &size), max_u64(size.usual_bytes, MAPPED_CHUNK_BYTES)),
-        size.usual_bytes, CHUNK_WORK * threads};
+        min_u64(divide_budgets(run, size), max_u64(size->usual_bytes, MAPPED_CHUNK_BYTES)),
+        size->usual_bytes, CHUNK_WORK * max_u64(threads, device->parallel_units)};
     for (Schedule *schedule = schedules; schedule < schedules + count; schedule++) {
+        schedule->lodged_inputs = run->lodges ? computation->plan.input_count : 0;
         if (!pass_is_empty(schedule->pass)) {
             bind_ports(run, schedule);
             size_chunks(run, schedule, capacity);
@@ -236,14 +239,31 @@ Status schedule_run(Run *run)
     uint64_t staying = 0;
     for (Schedule *schedule = schedules; schedule < schedules + count; schedule++) {
         if (!pass_is_empty(schedule->pass))
-            settle(run, schedule, &size, &staying);
+            settle(run, schedule, size, &staying);
     }
-    run->slots = size.slots;
-    if (!on_host && size.slots) {
-        const uint64_t share = min_u64(size.device_allowance / (uint64_t)size.slots,
-                                       executor->device->max_buffer_bytes);
-        size.device_bytes =
-            min_u64(size.host_bytes + staying, share / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT);
+    run->slots = size->slots;
+    if (on_host || !size->slots)
+        return true;
+    if (run->lodges)
+        size->host_bytes += LODGING_BYTES;
+    const uint64_t slots = (uint64_t)size->slots;
+    const uint64_t share = min_u64(size->device_allowance / slots, device->max_buffer_bytes);
+    size->device_bytes =
+        min_u64(size->host_bytes + staying, share / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT);
+    return size->device_bytes == size->host_bytes + staying &&
+           size->host_bytes <= size->host_allowance / slots;
+}
+
+Status schedule_run(Run *run)
+{
+    Executor *executor = run->computation->executor;
+    const Device *device = executor->device;
+    RingSize size;
+    run->lodges =
+        executor->options.resident && !device->borrows_host_memory && !device->queues_compute_apart;
+    if (!cut_passes(run, &size) && run->lodges) {
+        run->lodges = false;
+        cut_passes(run, &size);
     }
     return ring_reserve(&executor->ring, &size);
 }

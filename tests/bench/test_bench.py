@@ -13,8 +13,8 @@ from .workloads import F4, Case, WrongResult
 
 
 def test_every_row_reaches_a_verdict():
-    # One of these has no peer but CLBlast, and the other needs all of Fashion-MNIST.
-    rows = {row.name for row in all_rows()} - {"gemm-gpu", "M3-accuracy"}
+    # Left out: what needs a real GPU, CLBlast, or all of Fashion-MNIST.
+    rows = {row.name for row in all_rows() if row.group != "gpu"} - {"gemm-gpu", "M3-accuracy"}
     # No row that is left has a use for CLBlast, so each must pass over it.
     options = [*rows, "--peers", "numpy,clblast", "--samples", "1", "--shape", "67x131"]
     output = subprocess.check_output(

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from liboffload import GPU
+
 from .command import events, listing, offload, parse_events, write_job
 
-DEVICES = ["cpu", "gpu:emu", "fpga:emu"]
+DEVICES = ["cpu", GPU, "fpga:emu"]
 JOURNAL = Path("out/offload-run.journal")
 MATRICES = 12
 

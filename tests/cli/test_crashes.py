@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from liboffload import GPU
+
 from .command import OFFLOAD, events, listing, offload, refusal, write_job
 from .experiment import (
     DEVICES,
@@ -33,7 +35,7 @@ def job():
 
 
 @pytest.mark.parametrize(
-    ("device", "seed"), [("cpu", 1), ("cpu", 2), ("cpu", 3), ("gpu:emu", 4), ("fpga:emu", 5)]
+    ("device", "seed"), [("cpu", 1), ("cpu", 2), ("cpu", 3), (GPU, 4), ("fpga:emu", 5)]
 )
 def test_kills_at_random_moments(job, fault, device, seed):
     shown = set()
@@ -51,7 +53,7 @@ def test_kills_at_random_moments(job, fault, device, seed):
     [
         *(("cpu", number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)),
         ("cpu", signal.SIGHUP),
-        ("gpu:emu", signal.SIGINT),
+        (GPU, signal.SIGINT),
         ("fpga:emu", signal.SIGUSR1),
     ],
 )
@@ -81,7 +83,7 @@ def test_a_run_under_nohup_outlives_its_terminal(job, fault):
     assert len(table_numbers()) == MATRICES
 
 
-@pytest.mark.parametrize("device", ["cpu", "gpu:emu"])
+@pytest.mark.parametrize("device", ["cpu", GPU])
 @pytest.mark.parametrize("folder", [[], ["--out", "out"]])
 def test_a_reader_that_leaves_stops_the_run_in_order(device, folder):
     command = [OFFLOAD, "--json", "--quiet", "--device", device, write_job(ENDLESS), *folder]
@@ -113,7 +115,7 @@ def test_a_signal_stops_a_run_whose_stdout_is_blocked():
     assert table_numbers()
 
 
-@pytest.mark.parametrize(("device", "point"), [("gpu:emu", "launch"), ("cpu", "sync")])
+@pytest.mark.parametrize(("device", "point"), [(GPU, "launch"), ("cpu", "sync")])
 def test_a_signal_stops_a_run_that_is_stuck(job, fault, device, point):
     stuck = fault(point=point, count=3, signal=15, hang=1)
     found, errors = broken_run(job, "--device", device, status=143, env=stuck)

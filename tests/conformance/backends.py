@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from liboffload import COMMAND, STATUS_INVALID, Device, Formula, OffloadError
+from liboffload import COMMAND, GPU, STATUS_INVALID, Device, Formula, OffloadError
 
 from . import reference, rusticl
 
@@ -51,7 +51,7 @@ BACKENDS = [
     Backend("cpu", "cpu"),
     Backend("cpu-baseline", "cpu", {"OFFLOAD_SIMD": "baseline"}),
     Backend("cpu-no-compiler", "cpu", {"CC": "/nonexistent"}),
-    Backend("gpu", "gpu:emu"),
+    Backend("gpu", GPU),
     Backend("gpu-work-groups", "gpu:emu", {"OFFLOAD_GPU_TUNING": "gpu"}),
     Backend("fpga", "fpga:emu"),
     Backend("fpga-float32", "fpga:emu", {"OFFLOAD_FPGA_FLOAT64": "0"}, has_float64=False),
@@ -62,6 +62,10 @@ BACKENDS = [
 
 def backend_named(label):
     return next(backend for backend in BACKENDS if backend.label == label)
+
+
+def is_emulated(device):
+    return device.endswith(":emu") or device.startswith("opencl:")
 
 
 def needs_float64(dtype):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from liboffload import STATUS_INVALID, OffloadError
+from liboffload import GPU, STATUS_INVALID, Device, Formula, OffloadError
 
 from .backends import Target, results_of, run_command
 from .reference import assert_conforms, epsilons, identical, normal, small_integers
@@ -79,7 +79,7 @@ def test_too_small_a_budget_is_refused_with_one_that_works(target, option):
         Target(target.backend, device).check(formula, inputs, identical)
 
 
-@pytest.mark.parametrize("device", ["cpu", "gpu:emu", "fpga:emu"])
+@pytest.mark.parametrize("device", ["cpu", GPU, "fpga:emu"])
 def test_more_than_2_to_the_32_elements(device, tmp_path):
     size, path = 2**32 + 8, tmp_path / "sparse.npy"
     sparse = np.lib.format.open_memmap(path, "w+", np.uint8, (size,))
@@ -89,3 +89,25 @@ def test_more_than_2_to_the_32_elements(device, tmp_path):
     process = run_command("eval", "--device", device, formula, f"a={path}")
     assert results_of(process) == [{"at": size - 1, "zeros": size - 3}]
     path.unlink()
+
+
+@pytest.mark.parametrize("shape", [(1, 2_200_000), (2100, 1030)])
+@pytest.mark.parametrize("budget", [{}, {"device-memory": "12MiB"}])
+def test_resident_inputs_are_sent_once_and_change_no_bit(shape, budget):
+    text = "total = sum(x * w); spread = sum(abs(x - total), axis=0)"
+    random = np.random.default_rng(5)
+    inputs = {name: random.standard_normal(shape, np.float32) for name in ("x", "w")}
+    outputs = ["total", "spread"]
+    with Device(GPU) as plain, Formula(plain, text, inputs, outputs) as formula:
+        expected = formula.run()
+    with (
+        Device(GPU, {"resident": "true"} | budget) as device,
+        Formula(device, text, inputs, outputs) as formula,
+    ):
+        sent = []
+        for _ in range(2):
+            for name, value in formula.run().items():
+                assert value.tobytes() == expected[name].tobytes()
+            sent.append(formula.counters.bytes_to_device)
+    assert sent[0] >= 2 * inputs["x"].nbytes
+    assert 0 < sent[1] < sent[0] if budget else sent[1] == 0

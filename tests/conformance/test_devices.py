@@ -5,7 +5,7 @@ import pytest
 
 from liboffload import STATUS_INVALID
 
-from .backends import BACKENDS, Target, backend_named, results_of
+from .backends import BACKENDS, Target, backend_named, is_emulated, results_of
 from .reference import identical, small_integers
 
 
@@ -14,7 +14,7 @@ def test_device_describes_itself(target):
     with backend.open() as device:
         Target(backend, device).check("s = sum(x)", {"x": small_integers(9, "float32")}, identical)
         assert device.info.id.decode() == backend.device
-        assert device.info.emulated == (backend.device != "cpu")
+        assert device.info.emulated == is_emulated(backend.device)
         assert ("emulat" in device.notice) == device.info.emulated
         assert (b"llvmpipe" in device.info.name) == (backend.label == "gpu-rusticl")
         assert ("flushing" in device.notice) == (backend.label == "fpga-flush")

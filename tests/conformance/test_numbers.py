@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy import nan
 
-from liboffload import STATUS_INVALID, OffloadError
+from liboffload import GPU, STATUS_INVALID, OffloadError
 
 from .backends import results_of, run_command
 from .reference import assert_agree, identical, ulps
@@ -64,7 +64,7 @@ def test_a_count_is_an_integer(target):
     assert (count.dtype, count) == (np.int64, 4)
 
 
-@pytest.mark.parametrize("device", ["cpu", "gpu:emu", "fpga:emu"])
+@pytest.mark.parametrize("device", ["cpu", GPU, "fpga:emu"])
 def test_index_beyond_two_to_the_31(device, tmp_path):
     path = tmp_path / "sparse.npy"
     np.lib.format.open_memmap(path, "w+", np.uint8, (2**31 + 8,))[-1] = 1

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from liboffload import STATUS_INVALID, Device, Gemm, OffloadError
+from liboffload import GPU, STATUS_INVALID, Device, Gemm, OffloadError
 
-from .backends import UNWRITTEN, between_guards, run_command
+from .backends import UNWRITTEN, between_guards, is_emulated, run_command
 from .philox import Stream
 
-on_each_device = pytest.mark.parametrize("device", ["cpu", "gpu:emu", "fpga:emu"])
+on_each_device = pytest.mark.parametrize("device", ["cpu", GPU, "fpga:emu"])
 
 
 def normal(*shape):
@@ -26,7 +26,7 @@ def run_job(folder, device, settings, *options):
     process = run_command("run", folder / "job.cfg", "--device", device, "--runs", 1, *options)
     assert process.returncode == 0, process.stderr
     _, event, *_, done = process.events
-    assert event["device"]["emulated"] == (device != "cpu")
+    assert event["device"]["emulated"] == is_emulated(device)
     return np.load(folder / "out" / "product.npy"), event | done
 
 
@@ -75,7 +75,7 @@ def test_resident_memory_keeps_to_the_budget(tmp_path):
 
 
 def test_an_operand_that_fits_crosses_once(tmp_path):
-    _, event = run_job(tmp_path, "gpu:emu", "m = 8192; n = 32; k = 64;", "--memory", "1MiB")
+    _, event = run_job(tmp_path, GPU, "m = 8192; n = 32; k = 64;", "--memory", "1MiB")
     assert 8192 * 64 * 4 < event["bytes_to_device"] < 1.05 * 8192 * 64 * 4
     assert event["bytes_from_device"] == 8192 * 32 * 4
 
@@ -146,5 +146,5 @@ def test_a_long_product_is_launched_in_pieces():
     """An emulated device gets at most 2^30 multiply-adds at a time."""
     m, n, k = 1501, 1499, 1000
     a, b, bias = normal(m, k), normal(k, n), normal(m, n)
-    with Device("gpu:emu") as device, Gemm(device, m, n, k, bias="matrix") as gemm:
+    with Device(GPU) as device, Gemm(device, m, n, k, bias="matrix") as gemm:
         assert_product(gemm.run(a, b, np.full_like(bias, np.nan), bias), a, b, bias)

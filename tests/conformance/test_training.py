@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import networks
+from liboffload import GPU
 from networks import load_model, random_parameters, random_samples, save_samples, write_mlp
 
-from .backends import run_command
+from .backends import is_emulated, run_command
 
 LAYERS = [13, 21, 9, 4]
 MODEL = Path("out/model.safetensors")
@@ -64,7 +65,7 @@ def check_training(device, activation, loss, optimizer, tolerance=2e-5, **settin
     )
     if loss == "cross_entropy":
         assert epochs[-1]["test_accuracy"] == np.mean(predicted.argmax(axis=1) == test_y)
-    assert {epoch["device"]["emulated"] for epoch in epochs} == {device != "cpu"}
+    assert {epoch["device"]["emulated"] for epoch in epochs} == {is_emulated(device)}
     return epochs
 
 
@@ -90,14 +91,14 @@ def test_optimizers(optimizer):
     check_training("cpu", "tanh", "cross_entropy", optimizer)
 
 
-@pytest.mark.parametrize("device", ["gpu:emu", "fpga:emu"])
-def test_emulated_devices(device):
+@pytest.mark.parametrize("device", [GPU, "fpga:emu"])
+def test_other_devices(device):
     check_training(device, "relu", "cross_entropy", ADAM)
 
 
 @pytest.mark.parametrize(
     ("device", "precision"),
-    [("cpu", "fp16"), ("cpu", "bf16"), ("gpu:emu", "fp16"), ("fpga:emu", "bf16")],
+    [("cpu", "fp16"), ("cpu", "bf16"), (GPU, "fp16"), ("fpga:emu", "bf16")],
 )
 def test_short_formats_follow_float64(device, precision):
     tolerance = {"fp16": 3e-3, "bf16": 2e-2}[precision]
@@ -231,7 +232,7 @@ def test_a_diverging_run_keeps_the_last_good_model():
     [
         ("cpu", ["--threads", 1]),
         ("cpu", ["--threads", 3, "--memory", "1MiB"]),
-        ("gpu:emu", ["--device-memory", "1MiB"]),
+        (GPU, ["--device-memory", "1MiB"]),
         ("fpga:emu", ["--device-memory", "1MiB", "--memory", "1MiB"]),
     ],
 )

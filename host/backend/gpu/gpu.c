@@ -30,6 +30,7 @@ static Status open_selection(const Backend *backend, const Selection *selection,
     gpu->products.tuning = tuning.products;
     base->backend = backend;
     base->info = selection->info;
+    base->parallel_units = selection->target->is_software ? 0 : selection->target->compute_units;
     base->tile_limits = tuning.tile_limits;
     snprintf(base->notice, sizeof base->notice, "%s", selection->notice);
     const Status status = opencl_open(&gpu->opencl, selection->target, GPU_QUEUE_COUNT, options);

@@ -7,7 +7,11 @@
  */
 const GpuTuning tuning_for_gpus = {
     .shape = {.lanes = 4, .group_size = 256},
-    .tile_limits = {.rows = 64, .columns = 512, .flat_columns = 4096},
+    .tile_limits = {.rows = 64,
+                    .columns = 512,
+                    .flat_columns = 4096,
+                    .streaming_flat_columns = 32768,
+                    .fewest_flat_tiles = 1024},
 };
 
 /* A core runs a group's items one after another, so one item with long vectors reads memory in

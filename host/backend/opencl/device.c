@@ -251,8 +251,8 @@ static void await_commands(OpenclDevice *device, const OpenclQueue *queue)
 {
     const size_t count = queue->commands.count;
     if (count && !device->hung)
-        device->hung =
-            !opencl_event_await(queue->commands.items[count - 1].event, device->timeout_seconds);
+        device->hung = !opencl_event_await(queue->commands.items[count - 1].event,
+                                           device->timeout_seconds, !device->target->is_software);
 }
 
 void opencl_free(Device *device, Buffer *buffer)

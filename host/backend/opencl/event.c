@@ -11,6 +11,8 @@
 #define SHORTEST_NAP 50e-6
 #define LONGEST_NAP 20e-3
 #define NAP_SHARE 0.125
+/* Waking from a nap takes longer than a GPU does for a small launch. */
+#define SPIN_SECONDS 5e-3
 
 /* One for the process, since a callback may arrive after its device is closed. */
 static struct {
@@ -61,14 +63,16 @@ cl_int opencl_event_state(cl_event event)
     return code == CL_SUCCESS ? state : code;
 }
 
-bool opencl_event_await(cl_event event, double seconds)
+bool opencl_event_await(cl_event event, double seconds, bool spins)
 {
-    if (opencl_event_state(event) <= CL_COMPLETE)
-        return true;
+    const double start = clock_seconds();
+    do {
+        if (opencl_event_state(event) <= CL_COMPLETE)
+            return true;
+    } while (spins && clock_seconds() - start < fmin(SPIN_SECONDS, seconds));
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_bell);
     clSetEventCallback(event, CL_COMPLETE, ring_bell, NULL);
-    const double start = clock_seconds();
     for (uint64_t heard = 0; opencl_event_state(event) > CL_COMPLETE;) {
         const double waited = clock_seconds() - start;
         if (waited > seconds)

@@ -7,8 +7,9 @@
 
 /* CL_COMPLETE, a negative error code, or a positive state of a command that has not ended. */
 cl_int opencl_event_state(cl_event event);
-/* Sleeps until the command ends, well or badly. False if `seconds` pass first. */
-bool opencl_event_await(cl_event event, double seconds);
+/* Sleeps until the command ends, well or badly. False if `seconds` pass first. A waiter that
+ * `spins` at first takes a core, so that is not for a device that runs on the processor. */
+bool opencl_event_await(cl_event event, double seconds, bool spins);
 /* How long a finished command ran, by the device's clock; 0 if the driver does not say. */
 double opencl_event_seconds(cl_event event);
 
