@@ -76,7 +76,7 @@ static void put_message(FILE *out)
     else if (state == RUN_NOT_STARTED)
         fputs(" before any work. To run the job:\n ", out);
     else
-        fputs("; only `offload run` with an output folder and no live stream can be resumed. To "
+        fputs("; only `run` or `eval` with an output folder and no live stream can be resumed. To "
               "start "
               "again:\n ",
               out);

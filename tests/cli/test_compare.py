@@ -238,7 +238,7 @@ def test_an_interrupt_ends_it():
         assert b'"start"' in process.stdout.readline()
         process.send_signal(signal.SIGINT)
         _, notices = process.communicate(timeout=20)
-    assert b"only `offload run`" in notices
+    assert b"only `run` or `eval`" in notices
     assert process.returncode in (130, -signal.SIGINT)
 
 
