@@ -77,8 +77,7 @@ static void put_message(FILE *out)
         fputs(" before any work. To run the job:\n ", out);
     else
         fputs("; only `run` or `eval` with an output folder and no live stream can be resumed. To "
-              "start "
-              "again:\n ",
+              "start again:\n ",
               out);
     put_command(out, state == RUN_RESUMABLE);
 }
