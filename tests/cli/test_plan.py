@@ -193,7 +193,7 @@ def test_records_are_not_waited_for():
 )
 def test_a_plan_that_takes_a_sample_writes_nothing(job):
     write(job)
-    assert plan_on("cpu", "job.cfg", "--out", "new/out")["basis"] == "sample"
+    assert plan_on("cpu", "job.cfg", "--out", "new/out", "--threads=1")["basis"] == "sample"
     assert list(Path().iterdir()) == [Path("job.cfg")]
 
 
