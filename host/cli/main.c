@@ -63,7 +63,8 @@ static const struct {
     int (*run)(const Arguments *arguments);
 } commands[] = {
     {"run", command_run},           {"eval", command_eval}, {"devices", command_devices},
-    {"selftest", command_selftest}, {"emit", command_emit}, {"compare", command_compare}, {"plan", command_plan}, {"tune", command_tune},
+    {"selftest", command_selftest}, {"emit", command_emit}, {"compare", command_compare},
+    {"plan", command_plan},         {"tune", command_tune},
 };
 
 static int dispatch(Arguments arguments)
