@@ -3,6 +3,7 @@
 #define OFFLOAD_API_JOB_RUN_H
 
 #include "api/handles.h"
+#include "cluster/team.h"
 #include "core/latency.h"
 #include "io/output_folder.h"
 #include "job/sweep.h"
@@ -46,7 +47,14 @@ typedef struct {
     Text reason;                    /* why auto is on this one */
     OutputFolder *folder;           /* once job_run_open_folder has, if there is one */
     bool started;
+    /* Of a follower, from the start; of the leader, once job_run_summon has found others. */
+    Team *team;
 } JobRun;
+
+static inline bool job_run_follows(const JobRun *run)
+{
+    return team_member(run->team) > 0;
+}
 
 typedef Status JobWork(JobRun *run);
 /* Does `work` in a new run, and ends with a done or an error event. `job` may be NULL. */
@@ -73,7 +81,13 @@ Status run_mlp(JobRun *run);
 /* For the totals of a live stream. */
 void job_run_take_latencies(JobRun *run, const Latencies *latencies);
 
-/* Opens the device that the options or the job name. */
+/* For the leader of work that can be shared, once it has passed its checks. If there are other
+ * members, it sets `team`, and each of them calls the same workload function on a run of its own:
+ * with the same job and output_path, its own device, no folder, and a listener that passes on only
+ * notices. Whatever status a member's function returns becomes the team's. */
+Status job_run_summon(JobRun *run);
+
+/* Opens the device that the options or the job name; of several, this member's. */
 Status job_run_open_device(JobRun *run);
 /* Changes to the device with this id, and opens it if the run has not yet. The one that is left
  * frees its buffers, so that they share one budget. A failure changes nothing. */
