@@ -1,0 +1,88 @@
+/* The inside of a team: its members in this process, who are its crew. */
+#ifndef OFFLOAD_CLUSTER_CREW_H
+#define OFFLOAD_CLUSTER_CREW_H
+
+#include "cluster/bell.h"
+#include "cluster/ranks.h"
+
+#include <pthread.h>
+
+/* How long to sleep on a bell that is sure to be rung. */
+#define UNTIL_RUNG 3600.0
+
+typedef struct Delivered {
+    struct Delivered *next;
+    Letter letter;
+} Delivered;
+
+typedef struct {
+    Delivered *first, *last;
+} Mailbox;
+
+/* A sum or a broadcast. */
+typedef struct {
+    bool sums;
+    char *bytes;
+    uint64_t length;
+} Collective;
+
+/* The thread that takes a member through its collectives, in order. */
+typedef struct {
+    pthread_t thread;
+    bool started, dismissed;
+    LIST(Collective) queue;
+    size_t done;
+    Bell bell;
+} Runner;
+
+/* Bytes that a member lets another of its crew read where they lie. */
+typedef struct {
+    enum { OFFER_NONE, OFFER_OPEN, OFFER_TAKEN } state;
+    int to;
+    const char *bytes;
+    uint64_t length;
+} Offer;
+
+typedef struct Crew Crew;
+
+struct Team {
+    Crew *crew;
+    int member;
+    Bell bell; /* for a letter, a finished collective or a failure */
+    Mailbox mail[CHANNEL_COUNT];
+    Runner runner;
+    Offer offer;
+    atomic_uint_least64_t bytes_sent;
+};
+
+struct Crew {
+    int size;         /* of the whole team */
+    int first, count; /* the members here */
+    char host[256];
+    pthread_mutex_t lock; /* guards mailboxes, runners' queues and offers */
+    atomic_bool failed;
+    Error failure; /* fixed once `failed` is set */
+    Team members[];
+};
+
+/* NULL for a member on another rank. */
+static inline Team *crew_member(Crew *crew, int member)
+{
+    const int index = member - crew->first;
+    return index >= 0 && index < crew->count ? &crew->members[index] : NULL;
+}
+
+/* Wakes every member to the failure, unless there is one already. */
+void crew_fail(Crew *crew, const Error *failure);
+
+/* Sleeps until `is_ready`, which is called under the crew's lock, or until the team or `poll`
+ * fails. */
+Status member_wait(Team *team, bool (*is_ready)(Team *, void *), void *context, Poll poll);
+
+/* Takes over the letter's bytes, also when it fails. */
+Status mail_deliver(Team *to, Channel channel, Letter letter);
+void mail_discard(Team *team);
+
+void runner_dismiss(Team *team);
+
+#endif

@@ -1,0 +1,89 @@
+/* Members' mailboxes. */
+#include "cluster/crew.h"
+
+#include <stdlib.h>
+
+Status mail_deliver(Team *to, Channel channel, Letter letter)
+{
+    Delivered *delivered = letter.bytes.failed ? NULL : malloc(sizeof *delivered);
+    if (!delivered) {
+        text_free(&letter.bytes);
+        return FAIL_NO_MEMORY();
+    }
+    *delivered = (Delivered){.letter = letter};
+    Mailbox *box = &to->mail[channel];
+    pthread_mutex_lock(&to->crew->lock);
+    *(box->last ? &box->last->next : &box->first) = delivered;
+    box->last = delivered;
+    pthread_mutex_unlock(&to->crew->lock);
+    bell_ring(&to->bell);
+    return STATUS_OK;
+}
+
+void mail_discard(Team *team)
+{
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++)
+        for (Delivered *next, *each = team->mail[channel].first; each; each = next) {
+            next = each->next;
+            text_free(&each->letter.bytes);
+            free(each);
+        }
+}
+
+Status team_send(Team *team, int to, Channel channel, const void *bytes, uint64_t length)
+{
+    TRY(team_check(team));
+    if (to < 0 || to >= team_size(team))
+        return FAIL(STATUS_FAILED, "a team of %d has no member %d", team_size(team), to);
+    if (to != team->member)
+        atomic_fetch_add(&team->bytes_sent, length);
+    Letter letter = {.from = team->member};
+    text_append_bytes(&letter.bytes, length ? bytes : "", length);
+    return mail_deliver(crew_member(team->crew, to), channel, letter);
+}
+
+/* The first letter from that sender, and the one that lies before it. */
+static Delivered *find_letter(const Mailbox *box, int from, Delivered **before)
+{
+    *before = NULL;
+    Delivered *each = box->first;
+    for (; each && from != TEAM_ANYONE && each->letter.from != from; each = each->next)
+        *before = each;
+    return each;
+}
+
+bool team_has_letter(Team *team, int from, Channel channel)
+{
+    Delivered *before;
+    pthread_mutex_lock(&team->crew->lock);
+    const bool found = find_letter(&team->mail[channel], from, &before) != NULL;
+    pthread_mutex_unlock(&team->crew->lock);
+    return found;
+}
+
+typedef struct {
+    int from;
+    Channel channel;
+    Letter *letter;
+} Wanted;
+
+static bool take_letter(Team *team, void *context)
+{
+    const Wanted *wanted = context;
+    Mailbox *box = &team->mail[wanted->channel];
+    Delivered *before, *found = find_letter(box, wanted->from, &before);
+    if (!found)
+        return false;
+    *(before ? &before->next : &box->first) = found->next;
+    if (box->last == found)
+        box->last = before;
+    text_free(&wanted->letter->bytes);
+    *wanted->letter = found->letter;
+    free(found);
+    return true;
+}
+
+Status team_receive(Team *team, int from, Channel channel, Poll poll, Letter *letter)
+{
+    return member_wait(team, take_letter, &(Wanted){from, channel, letter}, poll);
+}
