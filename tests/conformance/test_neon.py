@@ -13,7 +13,7 @@ import pytest
 from liboffload import ROOT
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
-CORE = ("base", "machine", "pages", "pool", "status", "text")
+CORE = ("base", "machine", "pages", "pool", "status", "text", "trace")
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 15, 16, 17, 31, 33, 47, 49, 67)
 FP32, FP16, BF16 = range(3)
 
@@ -27,8 +27,9 @@ def build(folder):
     ]
     options = ["-O1", "-static", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
     includes = [f"-I{ROOT / name}" for name in ("host", "device", "sim")]
-    subprocess.run([COMPILER, *options, *includes, *sources, "-o", folder / "multiply"], check=True)
-    return folder / "multiply"
+    program = folder / "multiply"
+    subprocess.run([COMPILER, *options, *includes, *sources, "-lm", "-o", program], check=True)
+    return program
 
 
 def stored(values, precision):
