@@ -13,7 +13,7 @@ import pytest
 from liboffload import ROOT
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
-CORE = ("base", "machine", "pages", "pool", "status", "text", "trace")
+NEED_MORE_THAN_LIBC = ("cache", "device_source")
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 15, 16, 17, 31, 33, 47, 49, 67)
 FP32, FP16, BF16 = range(3)
 
@@ -23,7 +23,7 @@ def build(folder):
         ROOT / "tests/conformance/cross/multiply.c",
         ROOT / "host/backend/gemm.c",
         *(ROOT / "host/backend/cpu/gemm").glob("*.c"),
-        *(ROOT / f"host/core/{name}.c" for name in CORE),
+        *(c for c in (ROOT / "host/core").glob("*.c") if c.stem not in NEED_MORE_THAN_LIBC),
     ]
     options = ["-O1", "-static", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
     includes = [f"-I{ROOT / name}" for name in ("host", "device", "sim")]
