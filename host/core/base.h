@@ -11,6 +11,9 @@
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)
 
+/* Inlines what a hot function calls in its own file, even steps that have other callers. */
+#define FLATTEN __attribute__((flatten))
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -18,6 +18,7 @@ typedef union {
     double real;
     uint64_t integer; /* two's complement, wrapping around */
 } Cell;
+_Static_assert(sizeof(Cell) == MERGER_CELL_BYTES, "parts exchange cells");
 
 /* The state of some neighbouring results: an array for each field.
  *   folds    the folded partials
@@ -97,6 +98,11 @@ static State state_at(Cell *cells, int fields, uint64_t field_length)
     for (int field = 0; field < PARTIAL_KINDS; field++)
         state.fields[field] = cells + (field < fields ? (uint64_t)field * field_length : 0);
     return state;
+}
+
+static State state_in_hand(const Merger *merger)
+{
+    return state_at(merger->memory, merger->fields, merger->width);
 }
 
 static State level_state(const Merger *merger, int level, uint64_t first)
@@ -374,14 +380,13 @@ static Status write_results(const Merger *merger, State state, uint64_t first, u
 
 /* The levels count the tiles in binary: level k holds a subtree of 2^k of them wherever bit k of
  * the step is set. A tile goes to the lowest empty level, and takes in those below. */
-Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
-                  const void *const partials[PARTIAL_KINDS], const Array *result)
+FLATTEN Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
+                          const void *const partials[PARTIAL_KINDS], const Array *result)
 {
     const Share share = share_of(merger, down, across);
     const bool is_last = share.step + 1 == merger->steps;
     const int home = is_last ? merger->levels : __builtin_ctzll(~share.step);
-    const State state = is_last ? state_at(merger->memory, merger->fields, merger->width)
-                                : level_state(merger, home, share.first);
+    const State state = is_last ? state_in_hand(merger) : level_state(merger, home, share.first);
     load_tile(merger, &share, partials, state);
     for (int level = 0; level < home; level++) {
         if (share.step >> level & 1)
@@ -392,7 +397,7 @@ Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
 
 Status merger_add_nothing(const Merger *merger, const Array *result)
 {
-    const State state = state_at(merger->memory, merger->fields, merger->width);
+    const State state = state_in_hand(merger);
     const Type type = merger->types[PARTIAL_VALUE];
     const Fold fold = statistic_fold(merger->merge->reduction.statistic);
     const Cell identity = {.integer =
@@ -405,4 +410,32 @@ Status merger_add_nothing(const Merger *merger, const Array *result)
     for (uint64_t first = 0; first < count; first += merger->width)
         TRY(write_results(merger, state, first, min_u64(merger->width, count - first), result));
     return STATUS_OK;
+}
+
+void *merger_cells_in_hand(const Merger *merger, int field)
+{
+    return state_in_hand(merger).fields[field];
+}
+
+void *merger_cells_at(const Merger *merger, int level, int field, uint64_t first)
+{
+    return level_state(merger, level, first).fields[field];
+}
+
+void merger_take_in_hand(const Merger *merger, uint64_t down, uint64_t across,
+                         const void *const partials[PARTIAL_KINDS])
+{
+    const Share share = share_of(merger, down, across);
+    load_tile(merger, &share, partials, state_in_hand(merger));
+}
+
+void merger_join_in_hand(const Merger *merger, int level, uint64_t first, uint64_t count)
+{
+    join(merger, level_state(merger, level, first), state_in_hand(merger), count);
+}
+
+Status merger_finish_in_hand(const Merger *merger, uint64_t first, uint64_t count,
+                             const Array *result)
+{
+    return write_results(merger, state_in_hand(merger), first, count, result);
 }

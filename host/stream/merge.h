@@ -31,4 +31,16 @@ Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
 /* Writes the results for a layout with no elements. */
 Status merger_add_nothing(const Merger *merger, const Array *result);
 
+/* The steps of merger_add, for a caller that has only some of a tree's tiles. They work on the
+ * state in hand, of `count` results from `first` on. A state has `fields` runs of cells. */
+#define MERGER_CELL_BYTES 8
+void *merger_cells_in_hand(const Merger *merger, int field);
+void *merger_cells_at(const Merger *merger, int level, int field, uint64_t first);
+void merger_take_in_hand(const Merger *merger, uint64_t down, uint64_t across,
+                         const void *const partials[PARTIAL_KINDS]);
+/* Takes in the earlier state at this level. */
+void merger_join_in_hand(const Merger *merger, int level, uint64_t first, uint64_t count);
+Status merger_finish_in_hand(const Merger *merger, uint64_t first, uint64_t count,
+                             const Array *result);
+
 #endif

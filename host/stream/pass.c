@@ -16,9 +16,13 @@ typedef struct {
 /* The slot's buffer holds its items' outputs, and then their inputs. */
 static Item item_at(const Schedule *schedule, const Slot *slot, uint64_t place)
 {
-    const uint64_t chunks = chunk_count(&schedule->chunking), index = slot->first_item + place;
+    const Layout *layout = &schedule->pass->layout;
+    const uint64_t chunks = schedule->chunks, index = slot->first_item + place;
     return (Item){
-        index / chunks, chunk_at(&schedule->pass->layout, &schedule->chunking, index % chunks),
+        index / chunks,
+        schedule->portion
+            ? stretch_chunk_at(layout, schedule->portion->tiles, &schedule->chunking, index)
+            : chunk_at(layout, &schedule->chunking, index % chunks),
         place * schedule->output_bytes,
         schedule->items_per_slot * schedule->output_bytes + place * schedule->input_bytes};
 }
@@ -221,6 +225,7 @@ static Status merge_chunk(void *context, uint64_t index, int thread)
     const Run *run = merging->run;
     const Item *item = merging->item;
     const Merger *merger = &merging->schedule->mergers[index];
+    const Portion *portion = merging->schedule->portion;
     const Chunk *chunk = &item->chunk;
     const bool walks_down = merger->layout->walks_down;
     const Array *result = run_array(run, item->matrix, merger->merge->array);
@@ -236,8 +241,9 @@ static Status merge_chunk(void *context, uint64_t index, int thread)
                 partials[kind] = operand_host_memory(at->address + down * at->down_stride +
                                                      across * at->across_stride);
             }
-            TRY(merger_add(merger, chunk->first_down + down, chunk->first_across + across, partials,
-                           result));
+            const uint64_t band = chunk->first_down + down, strip = chunk->first_across + across;
+            TRY(portion ? subtrees_add(&portion->subtrees[index], band, strip, partials)
+                        : merger_add(merger, band, strip, partials, result));
         }
     }
     return STATUS_OK;
@@ -298,7 +304,7 @@ Status run_pass(Run *run, const Schedule *schedule)
 {
     if (pass_is_empty(schedule->pass))
         return run_empty_pass(run, schedule);
-    const uint64_t items = chunk_count(&schedule->chunking) * run->count;
+    const uint64_t items = schedule->chunks * run->count;
     int queue = 0;
     for (uint64_t first = 0; first < items; first += schedule->items_per_slot) {
         Slot *slot = &run->computation->executor->ring.slots[queue];

@@ -38,7 +38,7 @@ Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars)
     return STATUS_OK;
 }
 
-static Status write_scalar_outputs(const Run *run, size_t matrix)
+Status run_write_scalars(const Run *run, size_t matrix)
 {
     const Computation *computation = run->computation;
     TRY(run_scalars(run, matrix, &computation->plan.results));
@@ -85,9 +85,17 @@ static Status place_temporaries(const Run *run)
     return STATUS_OK;
 }
 
-/* Passes take turns with the rest of the workspace. */
-static void place_mergers(const Computation *computation, const Schedule *schedule)
+Status run_prepare(Run *run)
 {
+    TRY(reserve_workspace(run->computation));
+    TRY(place_temporaries(run));
+    return schedule_run(run);
+}
+
+/* Passes take turns with the rest of the workspace. */
+void run_place_mergers(const Run *run, const Schedule *schedule)
+{
+    const Computation *computation = run->computation;
     char *memory = computation->executor->workspace + computation->temporary_bytes;
     for (size_t i = 0; i < schedule->pass->merges.count; i++) {
         schedule->mergers[i].memory = memory;
@@ -116,21 +124,18 @@ static Status run_passes(Run *run)
         const Layout *layout = &computation->plan.passes.items[i].layout;
         run->elements += (double)run->count * (double)layout->rows * (double)layout->columns;
     }
-    TRY(reserve_workspace(computation));
-    TRY(place_temporaries(run));
-    TRY(schedule_run(run));
+    TRY(run_prepare(run));
     for (size_t i = 0; i < count; i++) {
         TRACE_FOR("pass", "pass", i + 1);
-        place_mergers(computation, &computation->schedules[i]);
+        run_place_mergers(run, &computation->schedules[i]);
         TRY(run_pass(run, &computation->schedules[i]));
     }
     for (size_t matrix = 0; matrix < run->count; matrix++)
-        TRY(write_scalar_outputs(run, matrix));
+        TRY(run_write_scalars(run, matrix));
     return STATUS_OK;
 }
 
-/* Takes the buffers back from the device, and keeps the first error. */
-static void abandon(const Run *run)
+void run_abandon(const Run *run)
 {
     Executor *executor = run->computation->executor;
     const Error error = *error_last();
@@ -142,8 +147,8 @@ static void abandon(const Run *run)
     *error_last() = error;
 }
 
-Status computation_run(Computation *computation, const Binding *batch, size_t count,
-                       RunCounters *counters)
+FLATTEN Status computation_run(Computation *computation, const Binding *batch, size_t count,
+                               RunCounters *counters)
 {
     if (count > computation->batch_limit)
         return FAIL(STATUS_FAILED, "internal error: too many matrices in one run");
@@ -155,6 +160,6 @@ Status computation_run(Computation *computation, const Binding *batch, size_t co
     const Status status = count ? run_passes(&run) : STATUS_OK;
     executor->last_run = status == STATUS_OK && count == 1 ? computation : NULL;
     if (status != STATUS_OK)
-        abandon(&run);
+        run_abandon(&run);
     return status;
 }

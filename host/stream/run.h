@@ -3,8 +3,8 @@
 #define OFFLOAD_STREAM_RUN_H
 
 #include "stream/gather.h"
-#include "stream/merge.h"
 #include "stream/ring.h"
+#include "stream/subtree.h"
 
 typedef struct {
     uint64_t hash;
@@ -38,6 +38,12 @@ typedef struct {
     Access access;
 } BoundPort;
 
+/* What one part of a split matrix has of a pass. */
+typedef struct {
+    Stretch tiles;
+    Subtrees *subtrees; /* for each merger */
+} Portion;
+
 /* A pass, and how this run takes it. An item is one chunk of one matrix. */
 typedef struct {
     const Pass *pass;
@@ -49,7 +55,9 @@ typedef struct {
 
     size_t lodged_inputs; /* the plan's input count if the run lodges them; otherwise 0 */
     uint64_t chunk_tiles, items_per_slot;
+    const Portion *portion; /* NULL unless the matrix is split */
     Chunking chunking;
+    uint64_t chunks;                    /* of a matrix, or of the portion */
     uint64_t output_bytes, input_bytes; /* of a full item in the slot's buffer */
 } Schedule;
 
@@ -91,7 +99,14 @@ typedef struct {
 const Array *run_array(const Run *run, size_t matrix, size_t index);
 /* Leaves the results in the computation's scalar_outputs. */
 Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars);
+
+/* The steps of a run, in order. */
+Status run_prepare(Run *run);
+void run_place_mergers(const Run *run, const Schedule *schedule);
 Status run_pass(Run *run, const Schedule *schedule);
+Status run_write_scalars(const Run *run, size_t matrix);
+/* After a failure: takes the buffers back from the device, and keeps the first error. */
+void run_abandon(const Run *run);
 
 /* The buffer space that one tile takes if nothing can be used in place. */
 uint64_t schedule_tile_bytes(const Schedule *schedule, const Device *device);

@@ -159,14 +159,16 @@ static void settle(const Run *run, Schedule *schedule, RingSize *size, uint64_t 
 {
     const Layout *layout = &schedule->pass->layout;
     schedule->chunking = chunking_make(layout, schedule->chunk_tiles);
+    schedule->chunks = schedule->portion ? stretch_chunk_count(layout, schedule->portion->tiles,
+                                                               &schedule->chunking)
+                                         : chunk_count(&schedule->chunking);
     const Chunk chunk = chunk_at(layout, &schedule->chunking, 0);
     const ItemBytes bytes =
         item_bytes(schedule, run->computation->executor->device, &chunk, run->count);
     schedule->output_bytes = bytes.outputs;
     schedule->input_bytes = bytes.inputs;
 
-    const uint64_t fills =
-        divide_up(chunk_count(&schedule->chunking) * run->count, schedule->items_per_slot);
+    const uint64_t fills = divide_up(schedule->chunks * run->count, schedule->items_per_slot);
     size->slots = (int)max_u64((uint64_t)size->slots, min_u64(fills, (uint64_t)run->slots));
     size->host_bytes =
         max_u64(size->host_bytes, (bytes.outputs + bytes.inputs) * schedule->items_per_slot);

@@ -19,7 +19,9 @@ typedef struct {
 uint64_t computation_useful_parts(const Computation *computation);
 
 /* Every part calls it, and reads only its share of the inputs. An output in a file is the same file
- * for all, and is complete once part 0 returns. An output in memory is complete in part 0 only. */
+ * for all, and is complete once part 0 returns. An output in memory is complete in part 0 only,
+ * though every part needs room for it. A part that fails tells nobody: its caller must then make
+ * the others' `receive` fail. */
 Status computation_run_part(Computation *computation, const Binding *matrix, const Split *split,
                             RunCounters *counters);
 

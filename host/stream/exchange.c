@@ -1,0 +1,145 @@
+#include "stream/exchange.h"
+
+#include "core/trace.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+bool passes_read(const Plan *plan, size_t array)
+{
+    for (const Pass *pass = plan->passes.items; pass < plan->passes.items + plan->passes.count;
+         pass++) {
+        for (size_t i = 0; i < pass->ports.count; i++) {
+            if (!port_is_written(&pass->ports.items[i]) && pass->ports.items[i].array == array)
+                return true;
+        }
+        for (size_t i = 0; i < pass->scalars.sources.count; i++) {
+            if (pass->scalars.sources.items[i].array == array)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* How many parts this one speaks for, itself included. */
+static int parts_under(const Split *split, int part)
+{
+    const int rest = split->parts - part, lowest_bit = part & -part;
+    return part && lowest_bit < rest ? lowest_bit : rest;
+}
+
+static int parent_of(int part)
+{
+    return part & (part - 1);
+}
+
+/* The layout is natural, or transposed with all of its rows in every tile. */
+static Status carry_area(Relay *relay, const Array *array, const Layout *layout, Rectangle area)
+{
+    const uint64_t size = dtype_size(array->dtype);
+    if (!row_axes_are_natural(layout->row_axes))
+        return relay_carry(relay, array, area.column * layout->rows * size,
+                           area.columns * area.rows * size);
+    for (uint64_t row = area.row; row < area.row + area.rows; row++)
+        TRY(relay_carry(relay, array, (row * layout->columns + area.column) * size,
+                        area.columns * size));
+    return STATUS_OK;
+}
+
+static Status carry_outputs(const Run *run, const Pass *pass, Stretch tiles, Relay *relay)
+{
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        if (pass->ports.items[i].type.role != ROLE_OUTPUT)
+            continue;
+        const Array *array = run_array(run, 0, pass->ports.items[i].array);
+        for (int k = 0; k < STRETCH_BLOCKS && array->kind == ARRAY_MEMORY; k++)
+            TRY(carry_area(relay, array, &pass->layout,
+                           stretch_block(&pass->layout, tiles, k).area));
+    }
+    return STATUS_OK;
+}
+
+/* From `child` to its parent, one of which is this part. */
+static Status carry_up(const Run *run, const Schedule *schedule, int child, Relay *relay)
+{
+    const Split *split = relay->split;
+    const Pass *pass = schedule->pass;
+    const Stretch tiles =
+        stretch_of_parts(&pass->layout, child, child + parts_under(split, child), split->parts);
+    const bool sends = child == split->part;
+    TRY(relay_open(relay, sends ? parent_of(child) : child, sends));
+    for (size_t i = 0; i < pass->merges.count; i++)
+        TRY(subtrees_carry(&schedule->portion->subtrees[i], tiles, relay));
+    TRY(carry_outputs(run, pass, tiles, relay));
+    return relay_close(relay);
+}
+
+/* Another host sees what was written only once it has left this one's cache. */
+static Status flush_outputs(const Run *run)
+{
+    for (size_t i = 0; i < run->computation->plan.output_count; i++) {
+        const Array *array = &run->batch->outputs[i];
+        const bool shared =
+            array->kind == ARRAY_FILE &&
+            !passes_read(&run->computation->plan, run->computation->plan.input_count + i);
+        if (shared && array->shape.rank && fdatasync(array->fd) != 0 && errno != EINVAL)
+            return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
+    }
+    return STATUS_OK;
+}
+
+static Status collect(const Run *run, const Schedule *schedule, Relay *relay)
+{
+    const Computation *computation = run->computation;
+    const int part = relay->split->part;
+    for (int gap = 1; gap < parts_under(relay->split, part); gap *= 2)
+        TRY(carry_up(run, schedule, part + gap, relay));
+    if (part == 0)
+        return STATUS_OK;
+    if (schedule == &computation->schedules[computation->plan.passes.count - 1])
+        TRY(flush_outputs(run));
+    return carry_up(run, schedule, part, relay);
+}
+
+/* A histogram of many bins is several merges into one array. */
+static bool is_spread(const Plan *plan, const Merge *merge)
+{
+    return merge->first_bin == 0 && passes_read(plan, merge->array);
+}
+
+static Status carry_down(const Run *run, const Pass *pass, int child, Relay *relay)
+{
+    const bool sends = child != relay->split->part;
+    TRY(relay_open(relay, sends ? child : parent_of(child), sends));
+    for (size_t i = 0; i < pass->merges.count; i++) {
+        const Array *array = run_array(run, 0, pass->merges.items[i].array);
+        if (is_spread(&run->computation->plan, &pass->merges.items[i]))
+            TRY(relay_carry(relay, array, 0, array_bytes(array)));
+    }
+    return relay_close(relay);
+}
+
+/* The furthest child goes first, since it has the most to pass on to. */
+static Status spread(const Run *run, const Pass *pass, Relay *relay)
+{
+    const int part = relay->split->part;
+    if (part)
+        TRY(carry_down(run, pass, part, relay));
+    for (int gap = 1 << 30; gap; gap /= 2) {
+        if (gap < parts_under(relay->split, part))
+            TRY(carry_down(run, pass, part + gap, relay));
+    }
+    return STATUS_OK;
+}
+
+Status exchange_results(const Run *run, const Schedule *schedule, Relay *relay)
+{
+    TRACE("exchange");
+    const Pass *pass = schedule->pass;
+    TRY(collect(run, schedule, relay));
+    for (size_t i = 0; i < pass->merges.count; i++) {
+        if (is_spread(&run->computation->plan, &pass->merges.items[i]))
+            return spread(run, pass, relay);
+    }
+    return STATUS_OK;
+}

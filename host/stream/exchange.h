@@ -1,0 +1,16 @@
+/* What the parts of a split matrix tell one another after each pass. They form a binomial tree: a
+ * part hears from those 1, 2, 4, … after it, up to its own number's lowest set bit, and so speaks
+ * for a run of parts. None talks to more than log2(parts) others, rounded up. */
+#ifndef OFFLOAD_STREAM_EXCHANGE_H
+#define OFFLOAD_STREAM_EXCHANGE_H
+
+#include "stream/run.h"
+
+/* Whether some pass reads this one of the plan's arrays. */
+bool passes_read(const Plan *plan, size_t array);
+
+/* Completes the pass's results in part 0, but for those that go straight to a shared file; then
+ * gives every part those that later passes read. */
+Status exchange_results(const Run *run, const Schedule *schedule, Relay *relay);
+
+#endif
