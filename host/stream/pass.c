@@ -217,23 +217,20 @@ typedef struct {
     const Item *item;
 } Merging;
 
-/* A PoolTask: takes the item's tiles, in walking order, into one of the pass's reductions. */
-static Status merge_chunk(void *context, uint64_t index, int thread)
+/* Takes the item's tiles, in walking order, into one of the pass's reductions. `subtrees` is NULL
+ * unless the matrix is split. */
+static Status merge_tiles(const Merging *merging, const Merger *merger, const Subtrees *subtrees)
 {
-    (void)thread;
-    const Merging *merging = context;
     const Run *run = merging->run;
-    const Item *item = merging->item;
-    const Merger *merger = &merging->schedule->mergers[index];
-    const Portion *portion = merging->schedule->portion;
-    const Chunk *chunk = &item->chunk;
+    const Chunk *chunk = &merging->item->chunk;
     const bool walks_down = merger->layout->walks_down;
-    const Array *result = run_array(run, item->matrix, merger->merge->array);
-    for (uint64_t line = 0; line < (walks_down ? chunk->tiles_across : chunk->tiles_down); line++) {
-        for (uint64_t along = 0; along < (walks_down ? chunk->tiles_down : chunk->tiles_across);
-             along++) {
+    const Array *result = run_array(run, merging->item->matrix, merger->merge->array);
+    const uint64_t lines = walks_down ? chunk->tiles_across : chunk->tiles_down;
+    const uint64_t line_tiles = walks_down ? chunk->tiles_down : chunk->tiles_across;
+    const void *partials[PARTIAL_KINDS] = {NULL};
+    for (uint64_t line = 0; line < lines; line++) {
+        for (uint64_t along = 0; along < line_tiles; along++) {
             const uint64_t down = walks_down ? along : line, across = walks_down ? line : along;
-            const void *partials[PARTIAL_KINDS] = {NULL};
             for (int kind = 0; kind < merger->fields; kind++) {
                 if (merger->merge->ports[kind] == NO_PORT)
                     continue;
@@ -242,11 +239,22 @@ static Status merge_chunk(void *context, uint64_t index, int thread)
                                                      across * at->across_stride);
             }
             const uint64_t band = chunk->first_down + down, strip = chunk->first_across + across;
-            TRY(portion ? subtrees_add(&portion->subtrees[index], band, strip, partials)
-                        : merger_add(merger, band, strip, partials, result));
+            TRY(subtrees ? subtrees_add(subtrees, band, strip, partials)
+                         : merger_add(merger, band, strip, partials, result));
         }
     }
     return STATUS_OK;
+}
+
+/* A PoolTask. Each case gets a loop of its own. */
+FLATTEN static Status merge_chunk(void *context, uint64_t index, int thread)
+{
+    (void)thread;
+    const Merging *merging = context;
+    const Schedule *schedule = merging->schedule;
+    const Merger *merger = &schedule->mergers[index];
+    return schedule->portion ? merge_tiles(merging, merger, &schedule->portion->subtrees[index])
+                             : merge_tiles(merging, merger, NULL);
 }
 
 static Status empty_item(Run *run, const Schedule *schedule, Slot *slot, Item item)
@@ -267,6 +275,8 @@ static Status empty_item(Run *run, const Schedule *schedule, Slot *slot, Item it
             return FAIL_NO_MEMORY();
     }
     run->elements_done += (double)item.chunk.area.rows * (double)item.chunk.area.columns;
+    if (!pass->merges.count)
+        return STATUS_OK;
     Merging merging = {run, schedule, &item};
     return pool_run_if(item.chunk.tiles_down * item.chunk.tiles_across >= FEWEST_TILES_FOR_THREADS,
                        run->computation->executor->pool, pass->merges.count, merge_chunk, &merging);

@@ -203,7 +203,8 @@ static void run_parts(Scene *scene, const Player *whole)
                            plan->batch_limit * plan->plan.temporaries.count * DEVICE_ALIGNMENT;
     const uint64_t budgets[] = {least, 3 * least, 0, 9 * least};
     Player *players = calloc((size_t)trial->parts, sizeof *players);
-    must(players ? STATUS_OK : FAIL_NO_MEMORY());
+    if (!players || trial->parts < 1)
+        abort();
     for (int i = 0; i < trial->parts; i++) {
         const uint64_t turn = trial->seed + (uint64_t)i;
         players[i] = (Player){.scene = scene, .part = i};
