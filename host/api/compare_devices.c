@@ -20,19 +20,12 @@ static Status add_entrant(Comparison *comparison, const DeviceInfo *info)
 
 static Status add_named(Comparison *comparison, const char *names)
 {
-    for (const char *rest = names;; rest++) {
+    for (const char *rest = names; rest;) {
         DeviceInfo info = {.available = true};
-        rest += strspn(rest, " ");
-        const size_t length = strcspn(rest, ", ");
-        snprintf(info.id, sizeof info.id, "%.*s", (int)length, rest);
-        rest += length + strspn(rest + length, " ");
-        if (!length || (*rest && *rest != ',') || strcmp(info.id, "auto") == 0)
-            return FAIL(STATUS_INVALID,
-                        "\"%s\" is not a list of devices; write it as in --device cpu,gpu", names);
+        TRY(device_take_name(names, &rest, info.id, sizeof info.id));
         TRY(add_entrant(comparison, &info));
-        if (!*rest)
-            return STATUS_OK;
     }
+    return STATUS_OK;
 }
 
 /* A device whose id does not start with its kind is another way to one that does. */

@@ -82,6 +82,8 @@ Status device_handle_open(const char *name, const offload_options *options,
         return FAIL_NO_MEMORY();
     const ExecutorOptions executor_options = {.memory = options->memory,
                                               .device_memory = options->device_memory,
+                                              .host_sharers = options->host_sharers,
+                                              .device_sharers = options->device_sharers,
                                               .map_files = options->map_files,
                                               .resident = options->resident,
                                               .poll = poll,

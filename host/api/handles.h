@@ -19,7 +19,10 @@ struct offload_options {
     bool has_warmup, has_tolerance;
     double tolerance;
     const RoundsSettings *rounds; /* set by a rounds job, for the device that it opens */
-    bool dry;                     /* set by a plan: see backend/dry.h */
+    offload_cluster *cluster;
+    /* Set for a member: how many divide the default budgets of the host, and of its device. */
+    int host_sharers, device_sharers;
+    bool dry; /* set by a plan: see backend/dry.h */
 };
 
 struct offload_device {

@@ -1,5 +1,6 @@
 #include "api/job_run.h"
 
+#include "api/company.h"
 #include "api/recording.h"
 #include "core/machine.h"
 #include "core/trace.h"
@@ -114,11 +115,13 @@ Status job_run_workload(JobRun *run)
     if ((run->options.runs || run->options.has_warmup) && run_it != run_gemm && !run->in_sweep)
         TRY(job_run_notify(run, "--runs and --warmup repeat only gemm jobs and sweeps, so this job "
                                 "runs once"));
-    return run_it(run);
+    return company_dismiss(run, run_it(run));
 }
 
 static Status run_as_written(JobRun *run)
 {
+    TRY(cluster_take_job(run->cluster, run->job, &run->options));
+    TRY(cluster_start_job(run->cluster));
     return setting_member(run->job->root, "sweep") ? run_sweep(run) : job_run_workload(run);
 }
 
@@ -161,12 +164,19 @@ offload_status job_perform(const offload_job *job, const offload_options *option
                   .rescue = job ? (Rescue *)&job->rescue : &unreachable};
     if (options)
         run.options = *options;
+    offload_cluster alone = CLUSTER_OF_ONE;
+    if (work == run_as_written)
+        run.cluster = run.options.cluster ? run.options.cluster : &alone;
+    if (run.cluster && cluster_follows(run.cluster))
+        return public_status(company_follow(&run));
     Recording *recording = NULL;
     const Status status = run_job(&run, work, &recording);
     if (status != STATUS_OK && status != STATUS_STOPPED)
         send_error(&run);
     job_run_close(&run);
     recording_free(recording);
+    if (run.cluster)
+        cluster_end_job(run.cluster, status);
     return public_status(status);
 }
 

@@ -1,6 +1,9 @@
 #include "api/job_run.h"
 
+#include "api/company.h"
 #include "api/event_json.h"
+#include "api/notices.h"
+#include "api/seat.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,8 +29,14 @@ Status job_run_send(JobRun *run, offload_event event)
     return STATUS_OK;
 }
 
+/* Members with like devices have the same things to say. */
 Status job_run_notify(JobRun *run, const char *notice)
 {
+    bool is_new = true;
+    if (run->shares)
+        TRY(notices_add(&run->notices, notice, &is_new));
+    if (!is_new)
+        return STATUS_OK;
     return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_NOTICE, .notice = notice});
 }
 
@@ -43,8 +52,12 @@ static Status send_notice(JobRun *run)
 
 Status job_run_progress(JobRun *run, const offload_progress *progress)
 {
-    if (run->started)
+    if (run->started || (job_run_follows(run) && run->device))
         TRY(send_notice(run));
+    if (run->started && run->company)
+        TRY(company_pass_on_notices(run));
+    if (run->cluster && !run->team)
+        TRY(cluster_check_resting(run->cluster));
     return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_PROGRESS, .progress = progress});
 }
 
@@ -54,14 +67,14 @@ static Status between_chunks(void *context, double done)
     return run->between_chunks ? run->between_chunks(run->workload, done) : STATUS_OK;
 }
 
-static Status find_or_open(JobRun *run, const char *id, offload_device **device)
+static Status find_or_open(JobRun *run, const char *id, offload_options options,
+                           offload_device **device)
 {
     for (size_t i = 0; i < run->devices.count; i++) {
         *device = run->devices.items[i];
         if (strcmp((*device)->info.id, id) == 0)
             return STATUS_OK;
     }
-    offload_options options = run->options;
     options.no_emulation |= run->chooses;
     TRY(device_handle_open(id, &options, between_chunks, run, device));
     if (LIST_PUSH(run->devices, *device))
@@ -70,26 +83,60 @@ static Status find_or_open(JobRun *run, const char *id, offload_device **device)
     return FAIL_NO_MEMORY();
 }
 
-Status job_run_use_device(JobRun *run, const char *id)
+static Status use_device(JobRun *run, const char *id, const offload_options *options)
 {
     offload_device *device;
-    TRY(find_or_open(run, id, &device));
+    TRY(find_or_open(run, id, *options, &device));
     if (run->device && run->device != device)
         executor_rest(run->device->executor);
     run->device = device;
     return STATUS_OK;
 }
 
+Status job_run_use_device(JobRun *run, const char *id)
+{
+    return use_device(run, id, &run->options);
+}
+
+const char *job_run_devices_named(const JobRun *run)
+{
+    const char *name = run->options.device ? run->options.device : run->settings.device;
+    return name ? name : "auto";
+}
+
+static bool has_company(const JobRun *run)
+{
+    return run->cluster && (run->cluster->ranks || strchr(job_run_devices_named(run), ','));
+}
+
+static bool can_be_shared(const JobRun *run)
+{
+    const RoundsSettings *rounds = run->options.rounds;
+    return rounds ? !rounds->live : setting_member(run->settings.workload, "train") != NULL;
+}
+
+static Status take_seat(JobRun *run)
+{
+    const char *names = job_run_devices_named(run);
+    const bool is_auto = strcmp(names, "auto") == 0;
+    run->shares = has_company(run) && can_be_shared(run);
+    run->chooses = is_auto && !run->shares;
+    if (is_auto && run->shares)
+        text_append(&run->reason, "auto is the cpu when ranks share a job");
+    Seat seat;
+    TRY(run->shares ? seat_find(run->cluster, names, &run->options, run->own_index, &seat)
+                    : seat_alone(names, &run->options, &seat));
+    return use_device(run, seat.device, &seat.options);
+}
+
 Status job_run_open_device(JobRun *run)
 {
     if (run->only_checks)
         return FAIL(STATUS_STOPPED, "the settings are in order");
-    const char *name = run->options.device ? run->options.device : run->settings.device;
-    run->chooses = !name || strcmp(name, "auto") == 0;
-    const Status status = job_run_use_device(run, name ? name : "auto");
-    if (status != STATUS_OK && name && !run->options.device)
+    const Status status = take_seat(run);
+    if (status != STATUS_OK && run->settings.device && !run->options.device)
         setting_locate(setting_member(run->job->root, "device"));
-    return status;
+    return status == STATUS_OK && job_run_follows(run) ? send_notice(run) : status;
 }
 
 void job_run_stay_for_stream(JobRun *run)
@@ -126,10 +173,23 @@ Status job_run_blame_folder(const JobRun *run, Status status)
 
 Status job_run_open_folder(JobRun *run)
 {
-    if (!run->output_path.length)
+    if (!run->output_path.length || job_run_follows(run))
         return STATUS_OK;
     return job_run_blame_folder(run,
                                 output_folder_open(text_string(&run->output_path), &run->folder));
+}
+
+static Status tell_of_idle_hardware(JobRun *run)
+{
+    if (!has_company(run) || job_run_follows(run))
+        return STATUS_OK;
+    if (!run->shares)
+        TRY(job_run_notify(run, "only rounds of stored or generated matrices, and training, are "
+                                "shared, so this job runs on the first device of the first rank"));
+    if (run->shares && !run->options.threads && seats_leave_cores_idle(run->cluster))
+        TRY(job_run_notify(run, "mpirun has bound the ranks to some of this host's cores; "
+                                "mpirun --bind-to none lets them divide all of them"));
+    return STATUS_OK;
 }
 
 Status job_run_start(JobRun *run, offload_start start)
@@ -138,6 +198,7 @@ Status job_run_start(JobRun *run, offload_start start)
         TRY(job_run_write_record(run));
     run->started = true;
     TRY(job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_START, .start = &start}));
+    TRY(tell_of_idle_hardware(run));
     return send_notice(run);
 }
 
@@ -147,6 +208,7 @@ void job_run_close(JobRun *run)
     for (size_t i = 0; i < run->devices.count; i++)
         offload_device_close(run->devices.items[i]);
     free((void *)run->devices.items);
+    notices_free(&run->notices);
     text_free(&run->reason);
     text_free(&run->output_path);
 }

@@ -2,15 +2,18 @@
 #ifndef OFFLOAD_API_JOB_RUN_H
 #define OFFLOAD_API_JOB_RUN_H
 
-#include "api/handles.h"
-#include "cluster/team.h"
+#include "api/cluster.h"
 #include "core/latency.h"
 #include "io/output_folder.h"
 #include "job/sweep.h"
 
 #include <pthread.h>
 
+typedef struct Company Company;
 typedef struct Recording Recording;
+
+/* Those that have been sent. */
+typedef LIST(char *) Notices;
 
 /* How another thread ends a run that is stuck. `end` is NULL while there is nothing to keep. */
 typedef struct {
@@ -33,7 +36,9 @@ typedef struct {
     offload_listener *listener;
     void *context;
     Rescue *rescue;
+    offload_cluster *cluster; /* NULL unless the job is being run, rather than studied */
     bool in_sweep;
+    SweepPlace sweep;
     bool only_checks; /* its settings: it ends with STATUS_STOPPED instead of opening the device */
 
     /* The workload sets these as it goes. */
@@ -49,6 +54,10 @@ typedef struct {
     bool started;
     /* Of a follower, from the start; of the leader, once job_run_summon has found others. */
     Team *team;
+    bool shares;      /* it has opened its device as one of several members */
+    int own_index;    /* among this process's members */
+    Company *company; /* of a leader that has summoned the others */
+    Notices notices;
 } JobRun;
 
 static inline bool job_run_follows(const JobRun *run)
@@ -68,7 +77,10 @@ Status job_run_workload(JobRun *run);
 void job_run_close(JobRun *run);
 /* For a job that has a sweep. */
 Status run_sweep(JobRun *run);
-/* Without the settings that the options replace. Call sweep_free either way. */
+/* A bit for each setting that the options replace. */
+unsigned sweep_pinned_by(const offload_options *given);
+/* Both leave out those settings. Call sweep_free either way. */
+Status read_sweep_without(const Job *job, unsigned pinned, Sweep *sweep);
 Status read_sweep(const Job *job, const offload_options *given, Sweep *sweep);
 /* Times the job on several devices instead of running it. */
 Status run_comparison(JobRun *run);
@@ -87,6 +99,8 @@ void job_run_take_latencies(JobRun *run, const Latencies *latencies);
  * notices. Whatever status a member's function returns becomes the team's. */
 Status job_run_summon(JobRun *run);
 
+/* A device, a list of them, or "auto". */
+const char *job_run_devices_named(const JobRun *run);
 /* Opens the device that the options or the job name; of several, this member's. */
 Status job_run_open_device(JobRun *run);
 /* Changes to the device with this id, and opens it if the run has not yet. The one that is left

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-Status notices_send_once(Notices *notices, JobRun *run, const char *notice)
+Status notices_add(Notices *notices, const char *notice, bool *is_new)
 {
+    *is_new = false;
     for (size_t i = 0; i < notices->count; i++) {
         if (strcmp(notices->items[i], notice) == 0)
             return STATUS_OK;
@@ -14,7 +15,15 @@ Status notices_send_once(Notices *notices, JobRun *run, const char *notice)
         free(copy);
         return FAIL_NO_MEMORY();
     }
-    return job_run_notify(run, notice);
+    *is_new = true;
+    return STATUS_OK;
+}
+
+Status notices_send_once(Notices *notices, JobRun *run, const char *notice)
+{
+    bool is_new;
+    TRY(notices_add(notices, notice, &is_new));
+    return is_new ? job_run_notify(run, notice) : STATUS_OK;
 }
 
 void notices_free(Notices *notices)

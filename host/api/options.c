@@ -117,6 +117,12 @@ void offload_options_free(offload_options *options)
     free(options);
 }
 
+void offload_options_set_cluster(offload_options *options, offload_cluster *cluster)
+{
+    if (options)
+        options->cluster = cluster;
+}
+
 static Status set_option(offload_options *options, const char *name, const char *value)
 {
     Suggestion suggestion = {.typed = name};

@@ -89,7 +89,9 @@ static Status run_once(SweepJob *job, const Job *made, const Text *folder, bool 
                   .listener = listen,
                   .context = job,
                   .rescue = job->run->rescue,
-                  .in_sweep = true};
+                  .cluster = job->run->cluster,
+                  .in_sweep = true,
+                  .sweep = {job->index + 1, sweep_pinned_by(&job->given)}};
     run.options.out = folder->length ? folder->data : NULL;
     run.options.resume = resume;
     job->refusal = STATUS_OK;
@@ -214,18 +216,26 @@ static Status check_combination(SweepJob *job, size_t index)
     return row_set_settings(&job->rows[index], &job->sweep.runs.items[index]);
 }
 
+unsigned sweep_pinned_by(const offload_options *given)
+{
+    return (given->device ? 1U : 0) | (given->threads ? 2U : 0) | (given->memory ? 4U : 0) |
+           (given->device_memory ? 8U : 0);
+}
+
+Status read_sweep_without(const Job *job, unsigned pinned, Sweep *sweep)
+{
+    static const char *const names[] = {"device", "threads", "memory", "device_memory"};
+    const char *by_options[COUNT_OF(names) + 1] = {0}, **next = by_options;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (pinned >> i & 1)
+            *next++ = names[i];
+    }
+    return sweep_read(job, by_options, sweep);
+}
+
 Status read_sweep(const Job *job, const offload_options *given, Sweep *sweep)
 {
-    const char *by_options[5] = {0}, **next = by_options;
-    if (given->device)
-        *next++ = "device";
-    if (given->threads)
-        *next++ = "threads";
-    if (given->memory)
-        *next++ = "memory";
-    if (given->device_memory)
-        *next = "device_memory";
-    return sweep_read(job, by_options, sweep);
+    return read_sweep_without(job, sweep_pinned_by(given), sweep);
 }
 
 static Status read_and_check(SweepJob *job)

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define KIND "hardware"
 enum { FORMAT = 1, SECONDS_IN_DAY = 86400 };
@@ -35,6 +36,12 @@ static CacheKey entry_key(void)
     const CacheKey key = cache_key(&recipe);
     text_free(&recipe);
     return key;
+}
+
+uint64_t hardware_visibility(void)
+{
+    const CacheKey key = entry_key();
+    return XXH3_64bits(key.hex, strlen(key.hex));
 }
 
 static void append_last_change(Text *text, const char *path)

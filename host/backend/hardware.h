@@ -15,4 +15,7 @@ Status hardware_find(Hardware *hardware);
 void hardware_remember(const DeviceList *devices);
 void hardware_forget(void);
 
+/* A hash of the host, and of the variables with which a launcher hides its devices. */
+uint64_t hardware_visibility(void);
+
 #endif

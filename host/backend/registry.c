@@ -60,6 +60,19 @@ void device_close(Device *device)
         device->backend->close(device);
 }
 
+Status device_take_name(const char *list, const char **rest, char *name, size_t size)
+{
+    const char *start = *rest + strspn(*rest, " ");
+    const size_t length = strcspn(start, ", ");
+    const char *end = start + length + strspn(start + length, " ");
+    snprintf(name, size, "%.*s", (int)length, start);
+    if (!length || (*end && *end != ',') || strcmp(name, "auto") == 0)
+        return FAIL(STATUS_INVALID,
+                    "\"%s\" is not a list of devices; write it as in --device cpu,gpu", list);
+    *rest = *end ? end + 1 : NULL;
+    return STATUS_OK;
+}
+
 Status device_list(DeviceList *devices)
 {
     for (size_t i = 0; i < COUNT_OF(backends); i++)

@@ -9,6 +9,9 @@
 Status device_open(const char *name, const DeviceOptions *options, Device **device);
 void device_close(Device *device);
 
+/* Copies the next name of a list such as "cpu,gpu". `*rest` starts as `list`, and ends as NULL. */
+Status device_take_name(const char *list, const char **rest, char *name, size_t size);
+
 /* Adds every device, available or not. */
 Status device_list(DeviceList *devices);
 

@@ -234,6 +234,8 @@ int show_job(offload_job *job, const Arguments *arguments, Layout layout)
     if (refused)
         return refused;
     Display display = {.layout = layout};
+    /* Before there are other members, whose drivers put back the handler that they find. */
+    bus_error_install();
     stop_set_job(job);
     const offload_status status =
         layout == LAYOUT_COMPARISON

@@ -626,6 +626,30 @@ OFFLOAD_API offload_status offload_job_compare(const offload_job *job,
  * running. */
 OFFLOAD_API void offload_job_abandon(offload_job *job);
 
+/* Sharing jobs among the processes that mpirun or srun started. Nothing else here touches MPI. */
+
+typedef struct offload_cluster offload_cluster;
+
+/* Every rank calls it, once. `task` is any text that says what this rank was asked to do, or NULL.
+ * If the ranks' tasks differ, or there is no launcher, each gets a cluster of one. */
+OFFLOAD_API offload_status offload_cluster_join(const char *task, offload_cluster **cluster);
+/* Rank 0 leads. For NULL, the rank that a launcher gave this process, or 0; and a size of 1. */
+OFFLOAD_API int offload_cluster_rank(const offload_cluster *cluster);
+OFFLOAD_API int offload_cluster_size(const offload_cluster *cluster);
+/* Makes offload_job_run share its job, which every rank must then run. The leader gets the events
+ * and writes the output. The others' listeners get only empty progress events, one at a time but
+ * from any thread. */
+OFFLOAD_API void offload_options_set_cluster(offload_options *options, offload_cluster *cluster);
+/* Ends the job in hand, and any later one, with this error on the leader. From any thread. */
+OFFLOAD_API void offload_cluster_fail(offload_cluster *cluster, const offload_error *why);
+/* For a thread that calls it several times a second. It gives a failure that should have ended the
+ * job seconds ago, so that some device or rank is stuck: call offload_job_abandon, and exit. */
+OFFLOAD_API offload_status offload_cluster_check(offload_cluster *cluster);
+/* Every rank calls it before offload_cluster_free. The others sleep until the leader does, and get
+ * its `outcome`, such as an exit status. If that is 0, the leader hears of any rank's failure. */
+OFFLOAD_API offload_status offload_cluster_finish(offload_cluster *cluster, int *outcome);
+OFFLOAD_API void offload_cluster_free(offload_cluster *cluster);
+
 /* Writes the source of the kernel for a rounds job's formula, without opening a device. `target` is
  * "opencl" for a GPU's, or "hls" for an FPGA pipeline. */
 OFFLOAD_API offload_status offload_job_emit(const offload_job *job, const char *target,

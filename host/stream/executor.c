@@ -14,13 +14,15 @@
 static void fill_in_budgets(ExecutorOptions *options, const Device *device)
 {
     const uint64_t given = options->memory;
+    const uint64_t of_host = machine_memory() / 4 / max_u64((uint64_t)options->host_sharers, 1);
+    const uint64_t sharers = max_u64((uint64_t)options->device_sharers, 1);
     if (!options->memory)
-        options->memory = min_u64(machine_memory() / 4, DEFAULT_MEMORY);
+        options->memory = min_u64(of_host, DEFAULT_MEMORY);
     if (!options->device_memory && device->info.emulated)
-        options->device_memory =
-            given ? given : min_u64(machine_memory() / 4, DEFAULT_EMULATED_MEMORY);
+        options->device_memory = given ? given : min_u64(of_host, DEFAULT_EMULATED_MEMORY);
     else if (!options->device_memory && !device->borrows_host_memory)
-        options->device_memory = device->memory_bytes / 4 * 3; /* a desktop needs some too */
+        options->device_memory =
+            device->memory_bytes / 4 * 3 / sharers; /* a desktop needs some too */
     options->device_memory = min_u64(options->device_memory, device->memory_bytes);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
      * STATUS_OK ends the run with it. */
     Status (*poll)(void *context, double done);
     void *poll_context;
+    int host_sharers, device_sharers; /* executors that divide the default budgets; 0 for one */
 } ExecutorOptions;
 
 /* Holds the buffers and the compiled kernels, which all of its computations share. It borrows the
