@@ -51,7 +51,8 @@ static bool listen_to_follower(const offload_event *event, void *context)
 
 static void fail_team(const JobRun *run)
 {
-    if (run->device && error_last()->status != STATUS_STOPPED)
+    const bool at_work = run->started || job_run_follows(run);
+    if (at_work && run->device && error_last()->status != STATUS_STOPPED)
         error_add_context("%s", run->device->info.id);
     team_fail(run->team);
 }

@@ -98,6 +98,8 @@ static int pass_on(Arguments *arguments, const char *name, const char *value)
 
 static int apply_value(Arguments *arguments, const Option *option, char *value)
 {
+    if (strcmp(option->name, "--out") == 0)
+        arguments->output_folder = value;
     if (option->meaning == LIBRARY_VALUE)
         return pass_on(arguments, option->name + 2, value);
     if (option->meaning == RESULT_FILE)

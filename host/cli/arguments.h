@@ -10,7 +10,7 @@ typedef struct {
     int operand_count;
     char **overrides; /* PATH=VALUE */
     int override_count;
-    const char *result_file, *target;
+    const char *output_folder, *result_file, *target;
     const char *compare_option; /* one that was given, of those that only compare takes */
     bool help, version;
     offload_options *options;

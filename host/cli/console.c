@@ -85,7 +85,12 @@ void console_notice(const char *notice)
 
 int console_error(const offload_error *error)
 {
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
     const int status = (int)error->status;
+    if (console.divert)
+        console.divert(error);
+    if (console.divert || atomic_flag_test_and_set(&reported))
+        return status;
     progress_erase();
     fflush(stdout);
     fputs("offload: error: ", stderr);
@@ -131,6 +136,8 @@ int console_misuse(const char *format, ...)
 
 void console_stopped(int status, const char *message)
 {
+    if (console.divert)
+        return;
     progress_erase();
     fprintf(stderr, "offload: %s\n", message);
     const offload_error error = {.status = (offload_status)status, .message = message};

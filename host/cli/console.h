@@ -6,6 +6,8 @@
 
 typedef struct {
     bool json, quiet;
+    /* On a rank that does not speak for itself: takes each error instead of the streams. */
+    void (*_Atomic divert)(const offload_error *error);
 } Console;
 
 extern Console console;
@@ -24,7 +26,8 @@ void console_notice(const char *notice);
 /* Shows a notice or an error, and under --json any event. False if it is still to be shown. */
 bool console_take_event(const offload_event *event);
 
-/* These report an error, as an event too under --json, and return its exit status. */
+/* These report the command's first error, as an event too under --json, and return its exit status.
+ */
 int console_error(const offload_error *error);
 int console_library_error(void);
 int console_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "console.h"
+#include "launch.h"
 #include "progress.h"
 #include "stop.h"
 
@@ -28,7 +29,7 @@ static const char help[] =
     "\n"
     "Options:\n"
     "  --device D            auto (the default), cpu, gpu, fpga, or an id from offload devices;\n"
-    "                        compare takes a list, such as cpu,gpu\n"
+    "                        a list, such as gpu:0,gpu:1,cpu, shares the work or is compared\n"
     "  --no-emulation        with no GPU or board, fail instead of emulating one\n"
     "  --platform NAME       the FPGA board's description: a name such as u250, or a path\n"
     "  --bitstream FILE      the .xclbin to load on the card, where it is not found by itself\n"
@@ -54,6 +55,7 @@ static const char help[] =
     "  offload --device fpga examples/round.cfg\n"
     "  offload examples/round.cfg --set rounds.count=28 --out results\n"
     "  offload eval \"sum(abs(a * b) ** 2)\" a=a.npy b=b.npy\n"
+    "  mpirun -n 4 --bind-to none offload examples/round.cfg\n"
     "\n"
     "Exit status: 0 done; 1 the run failed; 2 the command, job or input is wrong;\n"
     "3 compared devices disagree; 128+N stopped by signal N.\n";
@@ -61,21 +63,36 @@ static const char help[] =
 static const struct {
     const char *name;
     int (*run)(const Arguments *arguments);
+    bool is_shared; /* among ranks */
 } commands[] = {
-    {"run", command_run},           {"eval", command_eval}, {"devices", command_devices},
-    {"selftest", command_selftest}, {"emit", command_emit}, {"compare", command_compare},
-    {"plan", command_plan},         {"tune", command_tune},
+    {"run", command_run, true},          {"eval", command_eval, true},
+    {"devices", command_devices, false}, {"selftest", command_selftest, false},
+    {"emit", command_emit, false},       {"compare", command_compare, false},
+    {"plan", command_plan, false},       {"tune", command_tune, false},
 };
+
+static int run_command(size_t index, Arguments arguments)
+{
+    arguments.operands++;
+    arguments.operand_count--;
+    if (!commands[index].is_shared && launch_follows())
+        return 0;
+    if (!commands[index].is_shared)
+        launch_tell_of_idle_ranks(commands[index].name);
+    return commands[index].run(&arguments);
+}
 
 static int dispatch(Arguments arguments)
 {
     const char *first = arguments.operand_count ? arguments.operands[0] : NULL;
     if (arguments.help || (first && strcmp(first, "help") == 0)) {
-        fputs(help, stdout);
+        if (!launch_follows())
+            fputs(help, stdout);
         return 0;
     }
     if (arguments.version) {
-        printf("offload %s\n", offload_version());
+        if (!launch_follows())
+            printf("offload %s\n", offload_version());
         return 0;
     }
     if (arguments.target && !(first && strcmp(first, "emit") == 0))
@@ -83,11 +100,8 @@ static int dispatch(Arguments arguments)
     if (arguments.compare_option && !(first && strcmp(first, "compare") == 0))
         return console_misuse("%s belongs to compare; leave it out", arguments.compare_option);
     for (size_t i = 0; first && i < sizeof commands / sizeof *commands; i++) {
-        if (strcmp(first, commands[i].name) == 0) {
-            arguments.operands++;
-            arguments.operand_count--;
-            return commands[i].run(&arguments);
-        }
+        if (strcmp(first, commands[i].name) == 0)
+            return run_command(i, arguments);
     }
     if (first && first[0] != '-' && !strpbrk(first, "./") && access(first, F_OK) != 0)
         return console_misuse("\"%s\" is neither a job file nor a command (run, eval, devices, "
@@ -99,19 +113,21 @@ static int dispatch(Arguments arguments)
 int main(int argc, char **argv)
 {
     console_start();
+    launch_start();
     stop_watch(argv);
     Arguments arguments;
-    int status = arguments_parse(argc, argv, &arguments);
+    int status = launch_join(&arguments, arguments_parse(argc, argv, &arguments));
     if (status == 0)
         status = dispatch(arguments);
     arguments_free(&arguments);
     /* A signal that came after the work was done only matters if it cut the output short. */
     const bool written = console_flush();
     if (stop_signal() && (status != 0 || !written))
-        _exit(stop_report()); /* exit would wait for a blocked stdout, and for drivers */
+        _exit(launch_finish(
+            stop_report())); /* exit would wait for a blocked stdout, and for drivers */
     if (console_lost_its_reader() && status != OFFLOAD_INVALID) {
         progress_erase();
-        return stop_for_lost_reader(status != 0);
+        return launch_finish(stop_for_lost_reader(status != 0));
     }
-    return console_finish(status);
+    return launch_finish(console_finish(status));
 }

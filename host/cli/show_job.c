@@ -2,6 +2,7 @@
 
 #include "bus_error.h"
 #include "console.h"
+#include "launch.h"
 #include "progress.h"
 #include "show_compare.h"
 #include "show_gemm.h"
@@ -240,10 +241,13 @@ int show_job(offload_job *job, const Arguments *arguments, Layout layout)
     const offload_status status =
         layout == LAYOUT_COMPARISON
             ? offload_job_compare(job, arguments->options, show_event, &display)
-            : offload_job_run(job, arguments->options, show_event, &display);
+            : offload_job_run(job, arguments->options,
+                              launch_follows() ? launch_follow_event : show_event, &display);
     stop_set_job(NULL);
     if (status == OFFLOAD_STOPPED && bus_error_happened())
         return bus_error_report();
+    if (status == OFFLOAD_STOPPED)
+        stop_adopt(offload_last_error());
     /* The other reasons to stop are a signal and a failed write, which main reports. */
     return status == OFFLOAD_STOPPED ? OFFLOAD_FAILED : (int)status;
 }

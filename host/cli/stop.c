@@ -1,6 +1,7 @@
 /* A thread waits for the signals, which stay blocked everywhere, so the handlers that an OpenCL
  * driver installs never see them. The run normally stops at its next event. One that is blocked on
- * a stream is interrupted, and one that is stuck in a compiler or a driver is abandoned. */
+ * a stream is interrupted, and one that is stuck in a compiler or a driver is abandoned.
+ * Meanwhile the thread looks out for a run that is stuck after one of its members has failed. */
 #include "stop.h"
 
 #include "console.h"
@@ -17,15 +18,19 @@
 
 /* Milliseconds after the signal. A reader of stdout that is merely slow gets whole lines. */
 enum { INTERRUPT_FROM = 200, INTERRUPT_EVERY = 20, ABANDON_AT = 1000, EXIT_AT = 1700 };
+/* Milliseconds too. A launcher takes a second to pass the leader's exit on. */
+enum { LOOK_EVERY = 200, WAIT_FOR_LEADER = 2500 };
 
 typedef enum { RUN_NOT_STARTED, RUN_RESUMABLE, RUN_NOT_RESUMABLE } RunState;
 
 static char **command_line; /* a copy, since parsing cuts the words up for a while */
 static pthread_t main_thread;
-static atomic_int received, run_state;
+static atomic_int received, run_state, status_at_deadline;
+static atomic_int rank_count = 1;
 static atomic_flag reported = ATOMIC_FLAG_INIT;
 static pthread_mutex_t job_lock = PTHREAD_MUTEX_INITIALIZER;
 static offload_job *running_job;
+static offload_cluster *watched_cluster;
 
 static void put_quoted(FILE *out, const char *word)
 {
@@ -43,6 +48,10 @@ static void put_quoted(FILE *out, const char *word)
 
 static void put_command(FILE *out, bool add_resume)
 {
+    if (rank_count > 1)
+        fprintf(out, " %s -n %d",
+                getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_SIZE") ? "srun" : "mpirun",
+                rank_count);
     char **word = command_line;
     for (; *word && strcmp(*word, "--") != 0; word++) {
         add_resume &= strcmp(*word, "--resume") != 0;
@@ -112,31 +121,108 @@ static void on_interruption(int number)
 static void on_deadline(int number)
 {
     (void)number;
-    _exit(128 + received);
+    _exit(status_at_deadline);
+}
+
+static void exit_at_deadline(int status)
+{
+    status_at_deadline = status;
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_deadline}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {EXIT_AT / 1000, EXIT_AT % 1000 * 1000}},
+              NULL);
+}
+
+static struct timespec milliseconds(long count)
+{
+    return (struct timespec){count / 1000, count % 1000 * 1000000};
 }
 
 static void sleep_milliseconds(long count)
 {
-    nanosleep(&(struct timespec){count / 1000, count % 1000 * 1000000}, NULL);
+    const struct timespec span = milliseconds(count);
+    nanosleep(&span, NULL);
+}
+
+/* 0 if none comes. */
+static int await_signal(const sigset_t *signals, long limit)
+{
+    const struct timespec span = milliseconds(limit);
+    const int number = sigtimedwait(signals, NULL, &span);
+    return number > 0 ? number : 0;
+}
+
+/* With the lock held. The error's message is the signal's name. */
+static void pass_signal_on(void)
+{
+    if (received && console.divert)
+        offload_cluster_fail(watched_cluster, &(offload_error){.status = OFFLOAD_STOPPED,
+                                                               .message = signal_name(received)});
+}
+
+void stop_adopt(const offload_error *stopped)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+    for (size_t i = 0; !received && i < sizeof numbers / sizeof *numbers; i++) {
+        if (strcmp(stopped->message, signal_name(numbers[i])) == 0)
+            received = numbers[i];
+    }
+}
+
+/* If the launcher does not end this rank meanwhile, the leader is not reporting the failure, and
+ * the rank where it arose does. */
+static void stand_in_for_leader(const sigset_t *signals, const offload_error *failure)
+{
+    char place[32];
+    const int length =
+        snprintf(place, sizeof place, "rank %d ", offload_cluster_rank(watched_cluster));
+    if (!await_signal(signals, WAIT_FOR_LEADER) &&
+        strncmp(failure->message, place, (size_t)length) == 0)
+        console.divert = NULL;
+}
+
+static void end_if_stuck(const sigset_t *signals)
+{
+    pthread_mutex_lock(&job_lock);
+    if (!watched_cluster || offload_cluster_check(watched_cluster) == OFFLOAD_OK) {
+        pthread_mutex_unlock(&job_lock);
+        return;
+    }
+    const offload_error *failure = offload_last_error();
+    const bool stopped = failure->status == OFFLOAD_STOPPED;
+    stop_adopt(failure);
+    if (console.divert)
+        stand_in_for_leader(signals, failure);
+    const int status = received ? 128 + received : stopped ? OFFLOAD_FAILED : (int)failure->status;
+    exit_at_deadline(status);
+    if (!received)
+        console_error(failure);
+    offload_job_abandon(running_job);
+    if (received)
+        stop_report();
+    console_flush();
+    _exit(status);
 }
 
 static void *watch(void *signals)
 {
     int number;
-    if (sigwait(signals, &number) != 0)
-        return NULL;
+    while (!(number = await_signal(signals, LOOK_EVERY)))
+        end_if_stuck(signals);
     received = number;
+    exit_at_deadline(128 + number);
+    pthread_mutex_lock(&job_lock);
+    pass_signal_on();
+    pthread_mutex_unlock(&job_lock);
     /* Without SA_RESTART, so that a blocked read or write returns. */
     sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = on_interruption}, NULL);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_deadline}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {EXIT_AT / 1000, EXIT_AT % 1000 * 1000}},
-              NULL);
 
     sleep_milliseconds(INTERRUPT_FROM);
     for (int waited = INTERRUPT_FROM; waited < ABANDON_AT; waited += INTERRUPT_EVERY) {
         pthread_kill(main_thread, SIGRTMIN);
         sleep_milliseconds(INTERRUPT_EVERY);
     }
+    while (console.divert) /* the leader goes first, unless the deadline comes */
+        pause();
     pthread_mutex_lock(&job_lock);
     offload_job_abandon(running_job);
     _exit(stop_report());
@@ -179,6 +265,16 @@ void stop_set_job(offload_job *job)
 {
     pthread_mutex_lock(&job_lock);
     running_job = job;
+    pthread_mutex_unlock(&job_lock);
+}
+
+void stop_set_cluster(offload_cluster *cluster)
+{
+    pthread_mutex_lock(&job_lock);
+    watched_cluster = cluster;
+    if (cluster)
+        rank_count = offload_cluster_size(cluster);
+    pass_signal_on();
     pthread_mutex_unlock(&job_lock);
 }
 

@@ -1,4 +1,5 @@
-/* SIGHUP, SIGINT, SIGTERM and SIGUSR1 end a run within two seconds, wherever it is. */
+/* SIGHUP, SIGINT, SIGTERM and SIGUSR1 end a run within two seconds, wherever it is. So does a
+ * failure of another device or rank. */
 #ifndef OFFLOAD_CLI_STOP_H
 #define OFFLOAD_CLI_STOP_H
 
@@ -9,6 +10,10 @@ void stop_watch(char *const *argv);
 
 /* The job to abandon if it does not stop by itself; NULL before that job is freed. */
 void stop_set_job(offload_job *job);
+/* The cluster to watch, and to pass a signal on to; NULL before it is freed. */
+void stop_set_cluster(offload_cluster *cluster);
+/* Takes the signal that another rank got as this one's, if that is what stopped the run. */
+void stop_adopt(const offload_error *stopped);
 /* The run has started. It decides what the user is told to do next. */
 void stop_set_started(bool resumable);
 

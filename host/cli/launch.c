@@ -1,0 +1,116 @@
+#include "launch.h"
+
+#include "bus_error.h"
+#include "console.h"
+#include "stop.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* For rank 0 to say why there is no cluster, before this rank's exit has it killed. */
+enum { SECONDS_FOR_LEADER = 2 };
+
+static offload_cluster *cluster;
+
+/* A mistake in the arguments, until it is known whose it is to report. */
+static struct {
+    offload_error error;
+    char message[2048];
+} held;
+
+static void hold_error(const offload_error *error)
+{
+    snprintf(held.message, sizeof held.message, "%s", error->message);
+    held.error = (offload_error){.status = error->status, .message = held.message};
+}
+
+static void tell_leader(const offload_error *error)
+{
+    offload_cluster_fail(cluster, error);
+}
+
+bool launch_follows(void)
+{
+    return offload_cluster_rank(cluster) > 0;
+}
+
+void launch_start(void)
+{
+    if (launch_follows())
+        console.divert = hold_error;
+}
+
+static void put_words(FILE *out, const char *label, char *const *words, int count)
+{
+    for (int i = 0; i < count; i++)
+        fprintf(out, "%s %s\n", label, words[i]);
+}
+
+/* What to compute and where it goes, but not what with. NULL if memory runs out. */
+static char *describe_task(const Arguments *arguments)
+{
+    char *task = NULL;
+    size_t length;
+    FILE *out = open_memstream(&task, &length);
+    if (!out)
+        return NULL;
+    const int implied = arguments->operand_count && strcmp(arguments->operands[0], "run") == 0;
+    put_words(out, "operand", arguments->operands + implied, arguments->operand_count - implied);
+    put_words(out, "--set", arguments->overrides, arguments->override_count);
+    fprintf(out, "--out %s\n-o %s\n", arguments->output_folder ? arguments->output_folder : "",
+            arguments->result_file ? arguments->result_file : "");
+    fclose(out);
+    return task;
+}
+
+int launch_join(const Arguments *arguments, int status)
+{
+    char *task = status == 0 ? describe_task(arguments) : NULL;
+    const offload_status joined = offload_cluster_join(task, &cluster);
+    free(task);
+    if (joined != OFFLOAD_OK) {
+        if (launch_follows())
+            sleep(SECONDS_FOR_LEADER);
+        return status ? status : console_library_error();
+    }
+    console.divert = launch_follows() ? tell_leader : NULL;
+    if (held.error.status != OFFLOAD_OK)
+        console_error(&held.error);
+    offload_options_set_cluster(arguments->options, cluster);
+    stop_set_cluster(cluster);
+    return status;
+}
+
+void launch_tell_of_idle_ranks(const char *command)
+{
+    char notice[128];
+    snprintf(notice, sizeof notice, "%s is not shared among ranks, so rank 0 does it alone",
+             command);
+    if (offload_cluster_size(cluster) > 1)
+        console_notice(notice);
+}
+
+bool launch_follow_event(const offload_event *event, void *context)
+{
+    (void)event, (void)context;
+    if (bus_error_happened())
+        bus_error_report();
+    return !bus_error_happened();
+}
+
+int launch_finish(int status)
+{
+    if (!cluster)
+        return status;
+    const offload_status late = offload_cluster_finish(cluster, &status);
+    if (late != OFFLOAD_OK && late != OFFLOAD_STOPPED && status == 0) {
+        status = console_library_error();
+        console_flush();
+    }
+    stop_set_cluster(NULL);
+    offload_cluster_free(cluster);
+    cluster = NULL;
+    return status;
+}
