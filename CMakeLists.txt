@@ -3,6 +3,7 @@ project(offload VERSION 0.1.0 LANGUAGES C)
 
 option(OFFLOAD_WERROR "Treat compiler warnings as errors in the library and the command" OFF)
 option(OFFLOAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(OFFLOAD_MPI "Build the plugin for runs under mpirun or srun, if MPI is found" ON)
 option(OFFLOAD_TESTS "Build the tests (needs CUnit)" OFF)
 set(OFFLOAD_BITSTREAM_FOLDER ${PROJECT_SOURCE_DIR}/bitstreams CACHE PATH
   "Where bitstreams are written, and looked for")
@@ -33,7 +34,7 @@ endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS host/cli/*.c)
-list(REMOVE_ITEM library_sources ${command_sources})
+list(REMOVE_ITEM library_sources ${command_sources} ${PROJECT_SOURCE_DIR}/host/cluster/mpi/plugin.c)
 embed_folder(kernel_table device device_files *.c *.h *.cl)
 embed_folder(platform_table platforms platform_files *.cfg)
 
@@ -59,6 +60,8 @@ set_target_properties(offload_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVER
 add_executable(offload ${command_sources})
 target_compile_options(offload PRIVATE ${offload_warnings})
 target_link_libraries(offload PRIVATE offload_static m)
+
+include(cmake/mpi.cmake)
 
 if(OFFLOAD_TESTS)
   enable_testing()

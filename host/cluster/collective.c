@@ -183,4 +183,5 @@ void runner_dismiss(Team *team)
     if (runner->started)
         pthread_join(runner->thread, NULL);
     free(runner->queue.items);
+    free(runner->scratch);
 }

@@ -32,6 +32,7 @@ typedef struct {
     bool started, dismissed;
     LIST(Collective) queue;
     size_t done;
+    char *scratch; /* for addends from other ranks */
     Bell bell;
 } Runner;
 
@@ -43,7 +44,17 @@ typedef struct {
     uint64_t length;
 } Offer;
 
+/* A rank's share of a team. */
+typedef struct {
+    int first, count; /* members */
+    char host[72];
+} Seat;
+
+/* On a rank among others. Two members' places and the team's generation make up a tag. */
+enum { CREW_LIMIT = 64 };
+
 typedef struct Crew Crew;
+typedef struct Post Post;
 
 struct Team {
     Crew *crew;
@@ -58,7 +69,10 @@ struct Team {
 struct Crew {
     int size;         /* of the whole team */
     int first, count; /* the members here */
-    char host[256];
+    Post *post;       /* NULL if there are no other ranks */
+    const Seat *seats; /* by rank */
+    int rank, rank_count;
+    Seat only_seat;
     pthread_mutex_t lock; /* guards mailboxes, runners' queues and offers */
     atomic_bool failed;
     Error failure; /* fixed once `failed` is set */
@@ -72,7 +86,9 @@ static inline Team *crew_member(Crew *crew, int member)
     return index >= 0 && index < crew->count ? &crew->members[index] : NULL;
 }
 
-/* Wakes every member to the failure, unless there is one already. */
+/* This thread's error, naming the rank unless that is the leader's. Takes NULL. */
+Error crew_place_failure(const Crew *crew);
+/* Wakes every member here to the failure, unless there is one already. */
 void crew_fail(Crew *crew, const Error *failure);
 
 /* Sleeps until `is_ready`, which is called under the crew's lock, or until the team or `poll`

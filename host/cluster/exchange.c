@@ -1,20 +1,13 @@
 #include "cluster/exchange.h"
 
+#include "cluster/post.h"
+
+#include <stdlib.h>
 #include <string.h>
 
-static void add_floats(Stretch sums, const void *addends)
-{
-    float *restrict to = (float *)sums.bytes;
-    const float *restrict from = addends;
-    for (uint64_t i = 0; i < sums.length / sizeof(float); i++)
-        to[i] += from[i];
-}
-
-static Status fail_unequal(void)
-{
-    return FAIL(STATUS_FAILED, "the members of a team disagree on the size of what they exchange; "
-                               "give every rank the same job and the same files");
-}
+/* The longest rests, in seconds, while waiting for a partner who rings, and for one who cannot. */
+#define REST_UNTIL_RUNG 2e-3
+#define REST_BETWEEN_POLLS 200e-6
 
 /* Sleeps, with the crew's lock let go, until the runner is called. */
 static void await_change(Team *team, unsigned *seen)
@@ -48,9 +41,9 @@ static Status take_offer(Team *team, Team *partner, const Exchange *exchange)
     TRY(status);
 
     if (offer->length != exchange->taken.length)
-        status = fail_unequal();
+        status = fail_unequal_sizes();
     else if (exchange->adds)
-        add_floats(exchange->taken, offer->bytes);
+        add_floats(exchange->taken.bytes, offer->bytes, offer->length);
     else
         memcpy(exchange->taken.bytes, offer->bytes, offer->length);
     if (status != STATUS_OK)
@@ -82,9 +75,66 @@ static Status exchange_in_crew(Team *team, Team *partner, const Exchange *exchan
     return took;
 }
 
+static int place_in_crew(const Team *team, int member)
+{
+    return member - team->crew->seats[team_rank_of(team, member)].first;
+}
+
+static Transfer transfer_with(const Team *team, int partner, Stretch stretch, bool sends)
+{
+    const Post *post = team->crew->post;
+    const int generation = (int)(post->generation % (WIRE_TAGS / CREW_LIMIT / CREW_LIMIT));
+    const int from = place_in_crew(team, sends ? team->member : partner);
+    const int to = place_in_crew(team, sends ? partner : team->member);
+    return (Transfer){.lane = LANE_COLLECTIVES,
+                      .rank = team_rank_of(team, partner),
+                      .tag = (generation * CREW_LIMIT + from) * CREW_LIMIT + to,
+                      .sends = sends,
+                      .bytes = stretch.bytes,
+                      .length = stretch.length,
+                      .piece = post->link->piece};
+}
+
+static void advance(Team *team, Transfer *transfer, bool *moved)
+{
+    Link *link = team->crew->post->link;
+    pthread_mutex_lock(&link->lock);
+    if (atomic_load(&team->crew->failed))
+        transfer_abandon(link, transfer);
+    const Status status = transfer_advance(link, transfer, moved);
+    pthread_mutex_unlock(&link->lock);
+    if (status != STATUS_OK)
+        team_fail(team);
+}
+
+static Status exchange_between_ranks(Team *team, const Exchange *exchange)
+{
+    const Link *link = team->crew->post->link;
+    Transfer out = transfer_with(team, exchange->partner, exchange->given, true);
+    Transfer in = transfer_with(team, exchange->partner, exchange->taken, false);
+    if (exchange->adds) {
+        if (!team->runner.scratch)
+            team->runner.scratch = malloc(TRANSFER_SCRATCH_PIECES * LINK_PIECE);
+        if (!team->runner.scratch)
+            return FAIL_NO_MEMORY();
+        in.scratch = team->runner.scratch;
+    }
+    const double rest = link->doors[in.rank] ? REST_UNTIL_RUNG : REST_BETWEEN_POLLS;
+    for (Pacer pacer = pacer_start(link_bell(link, LANE_COLLECTIVES));;) {
+        bool moved = false;
+        advance(team, &out, &moved);
+        advance(team, &in, &moved);
+        if (transfer_is_done(&out) && transfer_is_done(&in))
+            return team_check(team);
+        pacer_rest(&pacer, moved, rest);
+    }
+}
+
 Status exchange_run(Team *team, Exchange exchange)
 {
     TRY(team_check(team));
     atomic_fetch_add(&team->bytes_sent, exchange.given.length);
-    return exchange_in_crew(team, crew_member(team->crew, exchange.partner), &exchange);
+    Team *partner = crew_member(team->crew, exchange.partner);
+    return partner ? exchange_in_crew(team, partner, &exchange)
+                   : exchange_between_ranks(team, &exchange);
 }

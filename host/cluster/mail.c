@@ -1,5 +1,5 @@
 /* Members' mailboxes. */
-#include "cluster/crew.h"
+#include "cluster/post.h"
 
 #include <stdlib.h>
 
@@ -37,9 +37,15 @@ Status team_send(Team *team, int to, Channel channel, const void *bytes, uint64_
         return FAIL(STATUS_FAILED, "a team of %d has no member %d", team_size(team), to);
     if (to != team->member)
         atomic_fetch_add(&team->bytes_sent, length);
+    Team *here = crew_member(team->crew, to);
+    if (!here) {
+        const Envelope envelope = {length, PARCEL_LETTER, .from = team->member, .to = to,
+                                   .channel = channel};
+        return post_send(team->crew->post, team_rank_of(team, to), envelope, bytes);
+    }
     Letter letter = {.from = team->member};
-    text_append_bytes(&letter.bytes, length ? bytes : "", length);
-    return mail_deliver(crew_member(team->crew, to), channel, letter);
+    text_append_bytes(&letter.bytes, bytes, length);
+    return mail_deliver(here, channel, letter);
 }
 
 /* The first letter from that sender, and the one that lies before it. */
@@ -85,5 +91,11 @@ static bool take_letter(Team *team, void *context)
 
 Status team_receive(Team *team, int from, Channel channel, Poll poll, Letter *letter)
 {
-    return member_wait(team, take_letter, &(Wanted){from, channel, letter}, poll);
+    Post *post = team->crew->post;
+    if (post)
+        post_count_waiting(post, 1);
+    const Status status = member_wait(team, take_letter, &(Wanted){from, channel, letter}, poll);
+    if (post)
+        post_count_waiting(post, -1);
+    return status;
 }

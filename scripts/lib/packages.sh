@@ -22,6 +22,8 @@ python_packages=(python3:command:python3 python3-venv:module:ensurepip)
 test_packages=(
     libcunit1-dev:header:CUnit/CUnit.h
     libopenblas-dev:header:openblas_config.h
+    libopenmpi-dev:command:mpicc
+    openmpi-bin:command:mpirun
     oclgrind:command:oclgrind
     tcl:command:tclsh
     locales:file:/usr/share/i18n/charmaps
