@@ -33,6 +33,22 @@ foreach(source IN LISTS test_sources)
   endif()
 endforeach()
 
+# test_team runs among ranks too. With three, Open MPI is held to TCP, as it is between hosts.
+if(TARGET offload_mpi)
+  add_dependencies(test_team offload_mpi)
+  set_target_properties(test_team PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set(among_3 OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_osc=^sm,ucx,pt2pt)
+  foreach(count 2 3 4)
+    add_offload_test(test_team_${count}_ranks
+      COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${count} $<TARGET_FILE:test_team> ${count}
+      ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+        OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+        ${among_${count}})
+  endforeach()
+else()
+  message(WARNING "Without MPI, teams are tested on threads only.")
+endif()
+
 # What the Python tests of board/ run, besides the command and the library.
 add_executable(board_buffers board/buffers.c)
 target_link_libraries(board_buffers PRIVATE unit_support)

@@ -67,9 +67,9 @@ struct Team {
 };
 
 struct Crew {
-    int size;         /* of the whole team */
-    int first, count; /* the members here */
-    Post *post;       /* NULL if there are no other ranks */
+    int size;          /* of the whole team */
+    int first, count;  /* the members here */
+    Post *post;        /* NULL if there are no other ranks */
     const Seat *seats; /* by rank */
     int rank, rank_count;
     Seat only_seat;

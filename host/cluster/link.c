@@ -23,7 +23,8 @@ static Status load_and_start(Link *link)
 /* MPI libraries install handlers as they load and start, but signals are the program's. */
 static Status start_keeping_handlers(Link *link)
 {
-    static const int signals[] = {SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGSEGV, SIGTERM};
+    static const int signals[] = {SIGABRT, SIGBUS, SIGFPE,  SIGHUP,
+                                  SIGILL,  SIGINT, SIGSEGV, SIGTERM};
     struct sigaction handlers[COUNT_OF(signals)];
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         sigaction(signals[i], NULL, &handlers[i]);
@@ -156,7 +157,8 @@ static Status finish_pieces(Link *link, Transfer *transfer)
         const Piece piece = piece_of(transfer, transfer->finished);
         bool done;
         int length = 0;
-        const WireProblem problem = link->wire->test(piece.request, &done, expects ? &length : NULL);
+        const WireProblem problem =
+            link->wire->test(piece.request, &done, expects ? &length : NULL);
         if (!done)
             break;
         transfer->finished++;

@@ -183,8 +183,8 @@ static Status check_patience(void *context)
     /* Rank 0 goes first, so that its exit status is the launcher's. */
     const double margin = post->link->place.rank == 0 ? 0 : 2;
     const double now = clock_seconds();
-    patience->deadline = fmin(patience->deadline,
-                              now + (post->leader_has_left ? after_leader + margin : before_leader));
+    patience->deadline = fmin(
+        patience->deadline, now + (post->leader_has_left ? after_leader + margin : before_leader));
     return now < patience->deadline ? STATUS_OK : STATUS_STOPPED;
 }
 
@@ -193,7 +193,8 @@ static bool all_leave(Ranks *ranks)
     Patience patience = {&ranks->post, INFINITY};
     post_announce_leaving(&ranks->post);
     for (int other = 0; other >= 0;)
-        if (call_roll(ranks, ANSWER_LEAVING, (Poll){check_patience, &patience}, &other) != STATUS_OK)
+        if (call_roll(ranks, ANSWER_LEAVING, (Poll){check_patience, &patience}, &other) !=
+            STATUS_OK)
             return false;
     return true;
 }
