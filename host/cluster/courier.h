@@ -8,7 +8,7 @@
 #include <semaphore.h>
 
 struct Ranks {
-    Link link;
+    Uplink link;
     Post post;
     pthread_t courier;
     sem_t started;

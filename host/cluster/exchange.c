@@ -97,7 +97,7 @@ static Transfer transfer_with(const Team *team, int partner, Stretch stretch, bo
 
 static void advance(Team *team, Transfer *transfer, bool *moved)
 {
-    Link *link = team->crew->post->link;
+    Uplink *link = team->crew->post->link;
     pthread_mutex_lock(&link->lock);
     if (atomic_load(&team->crew->failed))
         transfer_abandon(link, transfer);
@@ -109,18 +109,18 @@ static void advance(Team *team, Transfer *transfer, bool *moved)
 
 static Status exchange_between_ranks(Team *team, const Exchange *exchange)
 {
-    const Link *link = team->crew->post->link;
+    const Uplink *link = team->crew->post->link;
     Transfer out = transfer_with(team, exchange->partner, exchange->given, true);
     Transfer in = transfer_with(team, exchange->partner, exchange->taken, false);
     if (exchange->adds) {
         if (!team->runner.scratch)
-            team->runner.scratch = malloc(TRANSFER_SCRATCH_PIECES * LINK_PIECE);
+            team->runner.scratch = malloc(TRANSFER_SCRATCH_PIECES * UPLINK_PIECE);
         if (!team->runner.scratch)
             return FAIL_NO_MEMORY();
         in.scratch = team->runner.scratch;
     }
     const double rest = link->doors[in.rank] ? REST_UNTIL_RUNG : REST_BETWEEN_POLLS;
-    for (Pacer pacer = pacer_start(link_bell(link, LANE_COLLECTIVES));;) {
+    for (Pacer pacer = pacer_start(uplink_bell(link, LANE_COLLECTIVES));;) {
         bool moved = false;
         advance(team, &out, &moved);
         advance(team, &in, &moved);

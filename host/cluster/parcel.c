@@ -42,7 +42,7 @@ static void remove_parcel(ParcelQueue *queue, Parcel *before, Parcel *parcel)
     free(parcel);
 }
 
-static Transfer transfer_of_contents(const Parcel *parcel, const Link *link, int rank, bool sends)
+static Transfer transfer_of_contents(const Parcel *parcel, const Uplink *link, int rank, bool sends)
 {
     return (Transfer){.lane = LANE_LETTERS,
                       .rank = rank,
@@ -53,7 +53,7 @@ static Transfer transfer_of_contents(const Parcel *parcel, const Link *link, int
                       .piece = link->piece};
 }
 
-static Status advance(Parcel *parcel, Link *link, bool *moved)
+static Status advance(Parcel *parcel, Uplink *link, bool *moved)
 {
     TRY(transfer_advance(link, &parcel->head_transfer, moved));
     return transfer_advance(link, &parcel->contents_transfer, moved);
@@ -64,7 +64,7 @@ static bool is_done(const Parcel *parcel)
     return transfer_is_done(&parcel->head_transfer) && transfer_is_done(&parcel->contents_transfer);
 }
 
-static Status advance_and_drop(ParcelQueue *queue, Link *link, bool *moved)
+static Status advance_and_drop(ParcelQueue *queue, Uplink *link, bool *moved)
 {
     for (Parcel *before = NULL, *next, *parcel = queue->first; parcel; parcel = next) {
         next = parcel->next;
@@ -77,7 +77,7 @@ static Status advance_and_drop(ParcelQueue *queue, Link *link, bool *moved)
     return STATUS_OK;
 }
 
-Status parcels_send(Parcels *parcels, Link *link, int rank, Envelope envelope, const void *bytes)
+Status parcels_send(Parcels *parcels, Uplink *link, int rank, Envelope envelope, const void *bytes)
 {
     envelope.from_rank = link->place.rank;
     envelope.tag = 1 + (int)(parcels->sent++ % (WIRE_TAGS - 1));
@@ -103,7 +103,7 @@ Status parcels_send(Parcels *parcels, Link *link, int rank, Envelope envelope, c
     return status;
 }
 
-static Status accept_head(Parcels *parcels, const Link *link)
+static Status accept_head(Parcels *parcels, const Uplink *link)
 {
     const Envelope *envelope = &parcels->head.envelope;
     Parcel *parcel = add_parcel(&parcels->incoming, *envelope, envelope->length);
@@ -116,20 +116,20 @@ static Status accept_head(Parcels *parcels, const Link *link)
     return STATUS_OK;
 }
 
-static Status listen_for_head(Parcels *parcels, Link *link, bool *moved)
+static Status listen_for_head(Parcels *parcels, Uplink *link, bool *moved)
 {
     const WireLabel label = {LANE_LETTERS, WIRE_ANYONE, HEAD_TAG, sizeof(Head)};
     if (!parcels->listening)
-        TRY(link_status(link->wire->receive(label, &parcels->head, &parcels->request)));
+        TRY(uplink_status(link->wire->receive(label, &parcels->head, &parcels->request)));
     bool came;
     const WireProblem problem = link->wire->test(&parcels->request, &came, NULL);
     parcels->listening = !came;
-    TRY(link_status(problem));
+    TRY(uplink_status(problem));
     *moved |= came;
     return came ? accept_head(parcels, link) : STATUS_OK;
 }
 
-Status parcels_advance(Parcels *parcels, Link *link, bool *moved)
+Status parcels_advance(Parcels *parcels, Uplink *link, bool *moved)
 {
     TRY(listen_for_head(parcels, link, moved));
     for (Parcel *parcel = parcels->incoming.first; parcel; parcel = parcel->next)
@@ -166,7 +166,7 @@ bool parcels_take(Parcels *parcels, Envelope *envelope, Text *contents)
     return false;
 }
 
-Status parcels_discard_strays(Parcels *parcels, Link *link, Lane lane)
+Status parcels_discard_strays(Parcels *parcels, Uplink *link, Lane lane)
 {
     for (WireLabel label; link->wire->probe(lane, &label);) {
         const uint64_t length = (uint64_t)label.length;
@@ -182,7 +182,7 @@ Status parcels_discard_strays(Parcels *parcels, Link *link, Lane lane)
     return STATUS_OK;
 }
 
-void parcels_stop_listening(Parcels *parcels, Link *link)
+void parcels_stop_listening(Parcels *parcels, Uplink *link)
 {
     if (!parcels->listening)
         return;

@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_CLUSTER_PARCEL_H
 #define OFFLOAD_CLUSTER_PARCEL_H
 
-#include "cluster/link.h"
+#include "cluster/uplink.h"
 
 /* With the envelope, under the 4 KiB that MPIs send without a handshake. */
 enum { ENCLOSURE_BYTES = 3584 };
@@ -41,19 +41,19 @@ typedef struct {
 } Parcels;
 
 /* Copies the bytes. */
-Status parcels_send(Parcels *parcels, Link *link, int rank, Envelope envelope, const void *bytes);
+Status parcels_send(Parcels *parcels, Uplink *link, int rank, Envelope envelope, const void *bytes);
 /* Moves parcels along, both ways, and sets `*moved` if any got anywhere. */
-Status parcels_advance(Parcels *parcels, Link *link, bool *moved);
+Status parcels_advance(Parcels *parcels, Uplink *link, bool *moved);
 /* Takes one that has arrived, if any. Each rank's letters come in the order of sending. */
 bool parcels_take(Parcels *parcels, Envelope *envelope, Text *contents);
 /* Starts receiving, only to drop them, the messages on a lane that nobody has asked for. */
-Status parcels_discard_strays(Parcels *parcels, Link *link, Lane lane);
+Status parcels_discard_strays(Parcels *parcels, Uplink *link, Lane lane);
 
 static inline bool parcels_are_under_way(const Parcels *parcels)
 {
     return parcels->outgoing.first || parcels->incoming.first || parcels->strays.first;
 }
 
-void parcels_stop_listening(Parcels *parcels, Link *link);
+void parcels_stop_listening(Parcels *parcels, Uplink *link);
 
 #endif

@@ -12,7 +12,7 @@ static Status send_parcel(Post *post, int rank, Envelope envelope, const void *b
     envelope.generation = post->generation;
     const Status status = parcels_send(&post->parcels, post->link, rank, envelope, bytes);
     /* Even a finished send may lie in MPI's buffers until it is polled. */
-    bell_ring(link_bell(post->link, LANE_LETTERS));
+    bell_ring(uplink_bell(post->link, LANE_LETTERS));
     return status;
 }
 
@@ -89,8 +89,8 @@ static double longest_rest(Post *post)
 
 void post_run(Post *post)
 {
-    Link *link = post->link;
-    Pacer pacer = pacer_start(link_bell(link, LANE_LETTERS));
+    Uplink *link = post->link;
+    Pacer pacer = pacer_start(uplink_bell(link, LANE_LETTERS));
     pthread_mutex_lock(&link->lock);
     while (!post->closing || parcels_are_under_way(&post->parcels)) {
         bool moved = false;
@@ -108,7 +108,7 @@ void post_close(Post *post)
 {
     pthread_mutex_lock(&post->link->lock);
     post->closing = true;
-    bell_ring(link_bell(post->link, LANE_LETTERS));
+    bell_ring(uplink_bell(post->link, LANE_LETTERS));
     pthread_mutex_unlock(&post->link->lock);
 }
 
@@ -147,7 +147,7 @@ void post_report_failure(Post *post, const Error *failure)
 void post_count_waiting(Post *post, int change)
 {
     if (atomic_fetch_add(&post->waiting, change) == 0 && !post->link->all_ring)
-        bell_ring(link_bell(post->link, LANE_LETTERS));
+        bell_ring(uplink_bell(post->link, LANE_LETTERS));
 }
 
 void post_announce_leaving(Post *post)

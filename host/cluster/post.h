@@ -8,7 +8,7 @@
 
 /* Zeroed but for the link, whose lock guards it. */
 struct Post {
-    Link *link;
+    Uplink *link;
     Parcels parcels;
     Crew *crew;           /* NULL between teams */
     unsigned generation;  /* counts the teams */

@@ -24,7 +24,7 @@ static _Atomic(Ranks *) joined;
 
 static Status open_ranks(Ranks *ranks)
 {
-    TRY(link_open(&ranks->link));
+    TRY(uplink_open(&ranks->link));
     ranks->post.link = &ranks->link;
     ranks->seats = calloc((size_t)ranks->link.place.count, sizeof(Seat));
     ranks->answers = calloc((size_t)ranks->link.place.count, sizeof(uint64_t));
@@ -41,7 +41,7 @@ static void *run_courier(void *argument)
     sem_post(&ranks->started);
     if (status == STATUS_OK) {
         post_run(&ranks->post);
-        link_close(&ranks->link);
+        uplink_close(&ranks->link);
     }
     return NULL;
 }
@@ -98,18 +98,18 @@ RankPlace ranks_place(const Ranks *ranks)
 }
 
 /* Calls `poll` under the link's lock. If that fails, MPI keeps the buffers. */
-static Status gather_piece(Link *link, const void *own, uint64_t length, void *all, uint64_t stride,
-                           Poll poll)
+static Status gather_piece(Uplink *link, const void *own, uint64_t length, void *all,
+                           uint64_t stride, Poll poll)
 {
     WireRequest request;
     pthread_mutex_lock(&link->lock);
-    Status status = link_status(link->wire->gather(own, (int)length, all, stride, &request));
+    Status status = uplink_status(link->wire->gather(own, (int)length, all, stride, &request));
     for (int rank = 0; rank < link->place.count; rank++)
-        link_ring(link, rank, LANE_COLLECTIVES);
-    Pacer pacer = pacer_start(link_bell(link, LANE_COLLECTIVES));
+        uplink_ring(link, rank, LANE_COLLECTIVES);
+    Pacer pacer = pacer_start(uplink_bell(link, LANE_COLLECTIVES));
     while (status == STATUS_OK) {
         bool done;
-        status = link_status(link->wire->test(&request, &done, NULL));
+        status = uplink_status(link->wire->test(&request, &done, NULL));
         if (done)
             break;
         status = poll_caller(poll);
@@ -162,7 +162,7 @@ Status ranks_gather(Ranks *ranks, const void *own, uint64_t length, void *all)
         return STATUS_OK;
     }
     TRY(meet(ranks, length));
-    Link *link = &ranks->link;
+    Uplink *link = &ranks->link;
     for (uint64_t done = 0; done < length; done += link->piece)
         TRY(gather_piece(link, (const char *)own + done, min_u64(link->piece, length - done),
                          (char *)all + done, length, (Poll){0}));

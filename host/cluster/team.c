@@ -154,7 +154,7 @@ void crew_fail(Crew *crew, const Error *failure)
         bell_ring(&crew->members[i].runner.bell);
     }
     for (Lane lane = 0; crew->post && lane < LANE_COUNT; lane++)
-        bell_ring(link_bell(crew->post->link, lane));
+        bell_ring(uplink_bell(crew->post->link, lane));
 }
 
 Error crew_place_failure(const Crew *crew)

@@ -167,7 +167,7 @@ static void test_messages_in_many_pieces(void)
     play(ranks, 2, send_letters_to_all);
     play(ranks, 1, broadcast_each_length);
     play(ranks, 1, sum_several_arrays);
-    set_piece(LINK_PIECE);
+    set_piece(UPLINK_PIECE);
 }
 
 static void check_seats(Team *team)

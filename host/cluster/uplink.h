@@ -2,8 +2,8 @@
  *
  * MPI can only spin or be polled, so threads poll it and sleep in between. Ranks on one host ring
  * each other's bells, in shared memory, and need hardly poll at all. */
-#ifndef OFFLOAD_CLUSTER_LINK_H
-#define OFFLOAD_CLUSTER_LINK_H
+#ifndef OFFLOAD_CLUSTER_UPLINK_H
+#define OFFLOAD_CLUSTER_UPLINK_H
 
 #include "cluster/bell.h"
 #include "cluster/wire.h"
@@ -11,7 +11,7 @@
 #include <pthread.h>
 
 /* Transfers go in pieces of this size: small enough to be summed while in the cache. */
-#define LINK_PIECE (256 * KIB)
+#define UPLINK_PIECE (256 * KIB)
 
 typedef struct {
     Bell lanes[LANE_COUNT];
@@ -22,25 +22,25 @@ typedef struct {
     const Wire *wire;
     pthread_mutex_t lock; /* for every use of the wire */
     RankPlace place;
-    uint64_t piece; /* LINK_PIECE, or a lesser multiple of 4 on every rank */
+    uint64_t piece; /* UPLINK_PIECE, or a lesser multiple of 4 on every rank */
     Door **doors;   /* by rank; NULL for those that cannot be rung */
     bool all_ring;
     Door unshared_door;
-} Link;
+} Uplink;
 
 /* Fills a zeroed link, starting MPI. Close it on the same thread; after a failure there is no need.
  */
-Status link_open(Link *link);
-void link_close(Link *link);
+Status uplink_open(Uplink *link);
+void uplink_close(Uplink *link);
 /* STATUS_OK for NULL. */
-Status link_status(WireProblem problem);
+Status uplink_status(WireProblem problem);
 
-static inline Bell *link_bell(const Link *link, Lane lane)
+static inline Bell *uplink_bell(const Uplink *link, Lane lane)
 {
     return &link->doors[link->place.rank]->lanes[lane];
 }
 
-void link_ring(const Link *link, int rank, Lane lane);
+void uplink_ring(const Uplink *link, int rank, Lane lane);
 
 /* Paces a polling loop, which sleeps for longer the longer nothing has happened. */
 typedef struct {
@@ -72,9 +72,9 @@ typedef struct {
 /* These two need the link's lock. */
 
 /* Sets `*moved` if it gets anywhere. A failure abandons the transfer. */
-Status transfer_advance(Link *link, Transfer *transfer, bool *moved);
+Status transfer_advance(Uplink *link, Transfer *transfer, bool *moved);
 /* Starts no more pieces. The bytes are still in use until the transfer is done. */
-void transfer_abandon(Link *link, Transfer *transfer);
+void transfer_abandon(Uplink *link, Transfer *transfer);
 
 bool transfer_is_done(const Transfer *transfer);
 

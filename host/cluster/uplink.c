@@ -1,4 +1,4 @@
-#include "cluster/link.h"
+#include "cluster/uplink.h"
 
 #include "cluster/launcher.h"
 
@@ -8,12 +8,12 @@
 
 #define SHORTEST_REST 50e-6
 
-Status link_status(WireProblem problem)
+Status uplink_status(WireProblem problem)
 {
     return problem ? FAIL(STATUS_FAILED, "MPI failed: %s", problem) : STATUS_OK;
 }
 
-static Status load_and_start(Link *link)
+static Status load_and_start(Uplink *link)
 {
     TRY(wire_load(&link->wire));
     const WireProblem problem = link->wire->start(&link->place);
@@ -21,7 +21,7 @@ static Status load_and_start(Link *link)
 }
 
 /* MPI libraries install handlers as they load and start, but signals are the program's. */
-static Status start_keeping_handlers(Link *link)
+static Status start_keeping_handlers(Uplink *link)
 {
     static const int signals[] = {SIGABRT, SIGBUS, SIGFPE,  SIGHUP,
                                   SIGILL,  SIGINT, SIGSEGV, SIGTERM};
@@ -34,7 +34,7 @@ static Status start_keeping_handlers(Link *link)
     return status;
 }
 
-static Status find_doors(Link *link)
+static Status find_doors(Uplink *link)
 {
     const size_t on_host = (size_t)link->place.count_on_host;
     link->doors = calloc((size_t)link->place.count, sizeof(Door *));
@@ -53,9 +53,9 @@ static Status find_doors(Link *link)
     return STATUS_OK;
 }
 
-Status link_open(Link *link)
+Status uplink_open(Uplink *link)
 {
-    link->piece = LINK_PIECE;
+    link->piece = UPLINK_PIECE;
     pthread_mutex_init(&link->lock, NULL);
     TRY(start_keeping_handlers(link));
     if (launcher_check_count(link->place.count) != STATUS_OK) {
@@ -65,14 +65,14 @@ Status link_open(Link *link)
     return find_doors(link);
 }
 
-void link_close(Link *link)
+void uplink_close(Uplink *link)
 {
     link->wire->stop();
     free(link->doors);
     pthread_mutex_destroy(&link->lock);
 }
 
-void link_ring(const Link *link, int rank, Lane lane)
+void uplink_ring(const Uplink *link, int rank, Lane lane)
 {
     if (link->doors[rank])
         bell_ring(&link->doors[rank]->lanes[lane]);
@@ -137,20 +137,20 @@ static Piece piece_of(Transfer *transfer, uint64_t index)
                    &transfer->requests[index % TRANSFER_WINDOW]};
 }
 
-static Status start_pieces(Link *link, Transfer *transfer)
+static Status start_pieces(Uplink *link, Transfer *transfer)
 {
     const uint64_t window = transfer->scratch ? TRANSFER_SCRATCH_PIECES : TRANSFER_WINDOW;
     const uint64_t end = min_u64(pieces_of(transfer), transfer->finished + window);
     for (; transfer->started < end; transfer->started++) {
         const Piece piece = piece_of(transfer, transfer->started);
-        TRY(link_status(transfer->sends
-                            ? link->wire->send(piece.label, piece.buffer, piece.request)
-                            : link->wire->receive(piece.label, piece.buffer, piece.request)));
+        TRY(uplink_status(transfer->sends
+                              ? link->wire->send(piece.label, piece.buffer, piece.request)
+                              : link->wire->receive(piece.label, piece.buffer, piece.request)));
     }
     return STATUS_OK;
 }
 
-static Status finish_pieces(Link *link, Transfer *transfer)
+static Status finish_pieces(Uplink *link, Transfer *transfer)
 {
     const bool expects = !transfer->sends && !transfer->abandoned;
     while (transfer->finished < transfer->started) {
@@ -162,7 +162,7 @@ static Status finish_pieces(Link *link, Transfer *transfer)
         if (!done)
             break;
         transfer->finished++;
-        TRY(link_status(problem));
+        TRY(uplink_status(problem));
         if (expects && length != piece.label.length)
             return fail_unequal_sizes();
         if (expects && transfer->scratch)
@@ -171,12 +171,12 @@ static Status finish_pieces(Link *link, Transfer *transfer)
     return STATUS_OK;
 }
 
-Status transfer_advance(Link *link, Transfer *transfer, bool *moved)
+Status transfer_advance(Uplink *link, Transfer *transfer, bool *moved)
 {
     const uint64_t started = transfer->started, finished = transfer->finished;
     Status status = start_pieces(link, transfer);
     if (transfer->sends && transfer->started != started)
-        link_ring(link, transfer->rank, transfer->lane);
+        uplink_ring(link, transfer->rank, transfer->lane);
     if (status == STATUS_OK)
         status = finish_pieces(link, transfer);
     if (status != STATUS_OK)
@@ -184,13 +184,13 @@ Status transfer_advance(Link *link, Transfer *transfer, bool *moved)
     if (transfer->started != started || transfer->finished != finished) {
         *moved = true;
         if (!transfer->sends)
-            link_ring(link, transfer->rank, transfer->lane);
+            uplink_ring(link, transfer->rank, transfer->lane);
     }
     return status;
 }
 
 /* Sends cannot be taken back. They end because the other rank's post discards them. */
-void transfer_abandon(Link *link, Transfer *transfer)
+void transfer_abandon(Uplink *link, Transfer *transfer)
 {
     if (!transfer->sends && !transfer->abandoned)
         for (uint64_t index = transfer->finished; index < transfer->started; index++)
