@@ -161,7 +161,7 @@ static void await_release(Team *team)
 Status team_finish_sums(Team *team, Poll poll)
 {
     if (!team || member_wait(team, is_idle, NULL, poll) == STATUS_OK)
-        return STATUS_OK;
+        return team_check(team); /* a failure may be what has just made it idle */
     team_fail(team);
     await_release(team);
     return team_check(team);
