@@ -48,8 +48,9 @@ static Status move_to(MlpPlan *plan, const DevicePlan *device)
     if (settings->block)
         TRY(status_at(blocks_find(&device->info.blocks, settings->block, &index),
                       &settings->block_place));
-    Placement placement = {handle->device,  handle->pool,    settings->precision,
-                           settings->block, budgets->memory, budgets->device_memory};
+    Placement placement = {handle->device,      handle->pool,
+                           settings->precision, settings->block,
+                           budgets->memory,     .device_memory = budgets->device_memory};
     if (!plan->is_open)
         return open_problem(plan, placement);
     placement.memory -= plan->held_bytes;

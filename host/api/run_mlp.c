@@ -123,10 +123,10 @@ static Status report_layers(MlpJob *job)
     for (size_t i = 0; i < count; i++)
         arithmetic[i] = trainer_arithmetic(job->training.trainer, i);
     training_close(&job->training);
+    const uint64_t rows = divide_up(job->training.batch, (uint64_t)team_size(job->run->team));
     for (size_t i = 0; i < count; i++) {
         WidthAdvice advice;
-        TRY(widths_measure(&problem->placement, network, i, job->training.batch, problem->poll,
-                           &advice));
+        TRY(widths_measure(&problem->placement, network, i, rows, problem->poll, &advice));
         TRY(send_layer(job->run, network, i, &arithmetic[i], &advice));
     }
     return STATUS_OK;
@@ -245,10 +245,10 @@ static Status open_problem(MlpJob *job)
     const MlpSettings *settings = &job->settings;
     const offload_device *handle = job->run->device;
     TRY(check_block(job));
-    job->problem =
-        (Problem){settings, .poll = {send_progress, job},
-                  .placement = {handle->device, handle->pool, settings->precision, settings->block,
-                                executor_budgets(handle->executor)->memory}};
+    job->problem = (Problem){
+        settings, .poll = {send_progress, job},
+        .placement = {handle->device, handle->pool, settings->precision, settings->block,
+                      executor_budgets(handle->executor)->memory, .team = job->run->team}};
     return problem_open(&job->problem);
 }
 
@@ -268,6 +268,26 @@ static Status open_first_task(void *context)
     return open_inference(job, job->settings.test.given ? &problem->test : &problem->predict);
 }
 
+static Status open_keeper(MlpJob *job)
+{
+    job->keeper.problem = &job->problem;
+    job->training.keeper = &job->keeper;
+    return keeper_create(&job->keeper);
+}
+
+/* Only training is shared, so a follower opens no other data. */
+static Status follow(MlpJob *job)
+{
+    JobRun *run = job->run;
+    job->settings.test.given = job->settings.predict.given = job->settings.live = false;
+    TRY(job_run_open_device(run));
+    TRY(open_problem(job));
+    TRY(open_keeper(job));
+    TRY(open_first_task(job));
+    TRY(choose_device_for_network(run, &job->keeper, (Adopter){open_first_task, job}));
+    return training_follow(&job->training);
+}
+
 static Status check_and_run(MlpJob *job)
 {
     JobRun *run = job->run;
@@ -278,9 +298,11 @@ static Status check_and_run(MlpJob *job)
                                     "leave out --resume");
     TRY(job_run_open_device(run));
     TRY(open_problem(job));
-    job->keeper.problem = &job->problem;
-    job->training.keeper = &job->keeper;
-    TRY(keeper_create(&job->keeper));
+    TRY(open_keeper(job));
+    /* Before the trainer is made, since a slice may fit where the batch does not. */
+    if (settings->train.given)
+        TRY(job_run_summon(run));
+    job->problem.placement.team = run->team;
     TRY(open_first_task(job));
     TRY(job_run_open_folder(run));
     if (run->folder)
@@ -295,7 +317,7 @@ Status run_mlp(JobRun *run)
     MlpJob job = {.run = run};
     Status status = read_mlp(run->job, run->settings.workload, &job.settings);
     if (status == STATUS_OK)
-        status = check_and_run(&job);
+        status = job_run_follows(run) ? follow(&job) : check_and_run(&job);
     inference_close(&job.inference);
     training_close(&job.training);
     keeper_free(&job.keeper);

@@ -115,9 +115,10 @@ static Status prepare(Subject *base, const Station *station, void **made)
     Entry *entry = *made = malloc(sizeof *entry);
     if (!entry)
         return FAIL_NO_MEMORY();
-    *entry = (Entry){.placement = {station->device, station->pool, settings->precision,
-                                   settings->block, budgets->memory, budgets->device_memory},
-                     .resident = budgets->resident};
+    *entry =
+        (Entry){.placement = {station->device, station->pool, settings->precision, settings->block,
+                              budgets->memory, .device_memory = budgets->device_memory},
+                .resident = budgets->resident};
     /* Timed steps have a rate of 0: the arithmetic is the same, and no number of them diverges. */
     if (trains(subject))
         return replace_trainer(subject, entry, false);

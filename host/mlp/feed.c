@@ -130,8 +130,9 @@ static void *read_in_background(void *context)
 
 static void plan_window(Feed *feed, uint64_t first)
 {
-    feed->coming = (FeedWindow){first, min_u64(feed->window_rows, feed->samples->count - first),
-                                !feed->current.half};
+    const uint64_t end = feed->resident ? feed->samples->count : feed->order_count;
+    feed->coming =
+        (FeedWindow){first, min_u64(feed->window_rows, end - first), !feed->current.half};
 }
 
 /* Makes the window from `first` on the current one. */
@@ -158,9 +159,10 @@ static Status take_window(Feed *feed, uint64_t first)
     return STATUS_OK;
 }
 
-Status feed_begin(Feed *feed, const uint64_t *order, Poll poll)
+Status feed_begin(Feed *feed, const uint64_t *order, uint64_t count, Poll poll)
 {
     feed->order = order;
+    feed->order_count = count;
     for (uint64_t first = 0; feed->resident && !feed->loaded && first < feed->samples->count;
          first += feed->window_rows) {
         TRY(take_window(feed, first));

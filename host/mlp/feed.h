@@ -27,6 +27,7 @@ typedef struct {
     int32_t *host_indices;
 
     const uint64_t *order;
+    uint64_t order_count;
     FeedWindow current, coming;
     bool reading; /* `coming`, on the thread */
     pthread_t thread;
@@ -42,9 +43,9 @@ Status feed_allocate(Feed *feed);
 /* Does nothing to a zeroed feed. */
 void feed_free(Feed *feed);
 
-/* `order` lists the epoch's samples, and is borrowed until feed_end. The first time, this loads
- * those that stay. */
-Status feed_begin(Feed *feed, const uint64_t *order, Poll poll);
+/* `order` lists the `count` samples that the epoch takes, and is borrowed until feed_end. The first
+ * time, this loads those that stay. */
+Status feed_begin(Feed *feed, const uint64_t *order, uint64_t count, Poll poll);
 /* While the device is idle: queues what is needed for the samples from place `first` of the order
  * on, which starts a batch. It lowers `count` to the end of a window. */
 Status feed_stage(Feed *feed, uint64_t first, uint64_t *count);

@@ -24,6 +24,8 @@ Status keeper_create(Keeper *keeper)
         if (!checkpoint->state.moments[i])
             return FAIL_NO_MEMORY();
     }
+    if (team_member(problem->placement.team) > 0)
+        return STATUS_OK; /* it writes nothing, and has no test data to describe */
     return mlp_meaning_create(problem, &checkpoint->meaning);
 }
 

@@ -79,12 +79,13 @@ void layer_add_backward(Script *script, const Layer *layer, const Layer *before,
 }
 
 void layer_add_gradient(Script *script, const Layer *layer, const Tensor *input, uint64_t rows,
-                        const Tensor *gradient, bool transient, GemmPlan *plan)
+                        const Tensor *gradient, uint64_t first, bool transient, GemmPlan *plan)
 {
     GemmForm form = form_of(script, gradient->rows, gradient->columns, rows, gradient);
     form.transpose_a = true;
     Gemm gemm = layer->turned ? gemm_of(script, input, &layer->deltas, gradient)
                               : gemm_of(script, &layer->deltas, input, gradient);
+    gemm.a.address += first * precision_size(form.precision);
     gemm.transient = transient;
     script_add_product(script, &form, gemm, plan);
 }

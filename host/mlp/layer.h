@@ -31,8 +31,9 @@ void layer_add_forward(Script *script, const Layer *layer, const Tensor *input, 
 /* From this layer's deltas to those of the one before. */
 void layer_add_backward(Script *script, const Layer *layer, const Layer *before, uint64_t rows,
                         GemmPlan *plan);
-/* `transient` is as in Gemm. */
+/* `gradient` holds the weights' rows from `first` on, a multiple of 32. `transient` is as in Gemm.
+ */
 void layer_add_gradient(Script *script, const Layer *layer, const Tensor *input, uint64_t rows,
-                        const Tensor *gradient, bool transient, GemmPlan *plan);
+                        const Tensor *gradient, uint64_t first, bool transient, GemmPlan *plan);
 
 #endif

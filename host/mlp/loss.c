@@ -127,11 +127,11 @@ static Terms squared_error(Sketch *sketch, const LossTensors *loss, const Layer 
 }
 
 LossReports loss_add(Sketch *sketch, const LossTensors *loss, const Layer *last, uint64_t rows,
-                     Operand scale, const Tensor *reports, uint64_t *parameter)
+                     uint64_t batch, Operand scale, const Tensor *reports, uint64_t *parameter)
 {
     Builder *b = &sketch->builder;
     const bool classes = loss->kind == LOSS_CROSS_ENTROPY;
-    *parameter = scalar_bits((float)(1 / ((double)rows * (classes ? 1 : (double)last->outputs))));
+    *parameter = scalar_bits((float)(1 / ((double)batch * (classes ? 1 : (double)last->outputs))));
     Launch launch = {
         .rows = rows, .columns = last->outputs, .follows = FOLLOWS_ALL, .parameters = parameter};
     if (classes)

@@ -27,9 +27,10 @@ typedef struct {
     Operand *loss, *correct;
 } LossReports;
 
-/* `scale` is a broadcast operand that multiplies the deltas. `parameter` is the launch's own, and
- * must last as long as the script. */
+/* For `rows` samples of the `batch` that the loss is a mean over. `scale` is a broadcast operand
+ * that multiplies the deltas. `parameter` is the launch's own, and must last as long as the script.
+ */
 LossReports loss_add(Sketch *sketch, const LossTensors *loss, const Layer *last, uint64_t rows,
-                     Operand scale, const Tensor *reports, uint64_t *parameter);
+                     uint64_t batch, Operand scale, const Tensor *reports, uint64_t *parameter);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_MLP_NETWORK_H
 #define OFFLOAD_MLP_NETWORK_H
 
+#include "cluster/team.h"
 #include "stream/executor.h"
 
 #define NETWORK_MAX_LAYERS 256
@@ -43,6 +44,7 @@ typedef struct {
     Precision precision;
     const char *block;              /* NULL for the device's choice */
     uint64_t memory, device_memory; /* budgets; the second is unused on the host's own memory */
+    Team *team;                     /* that shares every batch in training, or NULL */
 } Placement;
 
 /* Fills the parameters as PyTorch does: uniform within 1 / sqrt(inputs) of zero. */

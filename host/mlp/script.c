@@ -81,11 +81,18 @@ Operand script_tile_results(const Script *script, const Tensor *source, const Te
                      .across_stride = matrix.row_stride};
 }
 
-Status script_run(Script *script)
+Status script_run_part(Script *script, size_t first, size_t end)
 {
     Device *device = script->arena->placement.device;
-    return device->backend->launch(device, 0, script->arena->buffer, script->launches.items,
-                                   script->launches.count);
+    if (first == end)
+        return STATUS_OK;
+    return device->backend->launch(device, 0, script->arena->buffer, script->launches.items + first,
+                                   end - first);
+}
+
+Status script_run(Script *script)
+{
+    return script_run_part(script, 0, script->launches.count);
 }
 
 void script_clear(Script *script)

@@ -37,6 +37,8 @@ static inline uint64_t script_tiles(uint64_t rows, uint64_t columns)
 
 /* Queues it; arena_wait awaits it. */
 Status script_run(Script *script);
+/* The same for the launches from `first` up to `end`, which may be none. */
+Status script_run_part(Script *script, size_t first, size_t end);
 /* Leaves it empty. Does nothing to a zeroed script. */
 void script_clear(Script *script);
 

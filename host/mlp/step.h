@@ -2,40 +2,18 @@
 #ifndef OFFLOAD_MLP_STEP_H
 #define OFFLOAD_MLP_STEP_H
 
-#include "mlp/feed.h"
-#include "mlp/loss.h"
-#include "mlp/optimizer.h"
+#include "mlp/step_memory.h"
+
+/* Part of the summed stretch: it is complete up to the offset `end` after so many launches. */
+typedef struct {
+    size_t launches;
+    uint64_t end;
+} Bucket;
 
 typedef struct {
-    Layer dense;
-    Trainable weights, biases;
-} TrainedLayer;
-
-/* Everything that steps work on. */
-typedef struct {
-    Arena arena;
-    size_t layer_count;
-    TrainedLayer *layers;
-    Tensor batch, ones;
-    LossTensors loss;
-    OptimizerKernels optimizer;
-    Tensor findings; /* of the search for overflows, level after level */
-    /* For each step that is queued, `report_rows` rows: the tiles' losses, as many counts of right
-     * answers, and whether it was skipped. */
-    Tensor reports;
-    uint64_t report_tiles, report_rows, most_queued;
-    Feed feed;
-} StepMemory;
-
-/* Lays it out, allocates it and writes what is constant. It must not move afterwards. Free it even
- * if this fails. */
-Status step_memory_create(StepMemory *memory, const Placement *placement, const Network *network,
-                          const TrainingSettings *settings, const Samples *samples);
-void step_memory_free(StepMemory *memory);
-
-typedef struct {
-    uint64_t rows;
+    uint64_t batch, rows; /* the samples of the team, and of this member, who may have none */
     Script script;
+    LIST(Bucket) buckets; /* in a team, whose members all have the same ends; the updates follow */
     Arithmetic *arithmetic; /* of each layer */
 
     uint64_t loss_parameter;
@@ -43,11 +21,20 @@ typedef struct {
     LossReports reports;
 } Step;
 
-/* For batches of `rows`; it must not move afterwards. Free it even if this fails. */
-Status step_write(Step *step, StepMemory *memory, Library *library, uint64_t rows);
+/* For batches of this size; it must not move afterwards. Free it even if this fails. */
+Status step_write(Step *step, StepMemory *memory, Library *library, uint64_t batch);
 void step_free(Step *step);
 
-/* Queues it as step number `place` of those that the feed has staged. */
-Status step_run(Step *step, const StepMemory *memory, uint64_t place);
+/* Makes it step number `place` of those that the feed has staged. */
+void step_aim(Step *step, const StepMemory *memory, uint64_t place);
+
+typedef struct {
+    double loss; /* summed over samples and outputs */
+    uint64_t correct;
+    bool skipped;
+} StepReport;
+
+/* From its rows of the reports, of this member's samples. */
+StepReport step_report(const Step *step, const StepMemory *memory, const float *rows);
 
 #endif

@@ -1,6 +1,7 @@
 #include "mlp/trainer.h"
 
-#include "mlp/step.h"
+#include "core/trace.h"
+#include "mlp/exchange.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -17,7 +18,8 @@ struct Trainer {
     uint64_t samples;
     StepMemory memory;
     Library library;
-    Step whole, rest; /* the second has no rows if the batches come out even */
+    Step whole, rest;  /* the second has no batch if they come out even */
+    Exchange exchange; /* in a team */
 
     uint64_t *order;
     float *reports; /* or integers in their place */
@@ -35,6 +37,8 @@ static Status prepare(Trainer *trainer, const Placement *placement, const Networ
     trainer->reports = calloc(memory->reports.rows, sizeof *trainer->reports);
     if (!trainer->order || !trainer->reports)
         return FAIL_NO_MEMORY();
+    if (placement->team)
+        TRY(exchange_create(&trainer->exchange, memory));
     TRY(step_write(&trainer->whole, memory, &trainer->library, batch));
     if (samples->count % batch)
         TRY(step_write(&trainer->rest, memory, &trainer->library, samples->count % batch));
@@ -63,6 +67,7 @@ void trainer_destroy(Trainer *trainer)
     if (!trainer)
         return;
     step_memory_free(&trainer->memory);
+    exchange_free(&trainer->exchange);
     step_free(&trainer->whole);
     step_free(&trainer->rest);
     library_free(&trainer->library, trainer->memory.arena.placement.device);
@@ -159,32 +164,48 @@ static Status fail_overflowing(const Trainer *trainer, bool loss_is_finite)
                 trainer->settings.fixed_scale);
 }
 
-static Status take_report(Trainer *trainer, const float *report, uint64_t rows,
+/* Followers see the same reports, and leave it to the leader to find fault. */
+static bool follows(const Trainer *trainer)
+{
+    return team_member(trainer->memory.arena.placement.team) > 0;
+}
+
+static Status take_report(Trainer *trainer, StepReport report, uint64_t rows,
                           EpochProgress *progress)
 {
     const StepMemory *memory = &trainer->memory;
     const uint64_t outputs = memory->layers[memory->layer_count - 1].dense.outputs;
     const bool classes = trainer->settings.loss == LOSS_CROSS_ENTROPY;
-    double loss = 0;
-    uint64_t correct = 0;
-    for (uint64_t tile = 0; tile < script_tiles(rows, outputs); tile++) {
-        loss += report[tile];
-        correct += classes ? scalar_bits(report[memory->report_tiles + tile]) : 0;
+    const double loss = report.loss;
+    if (follows(trainer)) {
+        progress->steps++;
+        return STATUS_OK;
     }
     if (!isfinite(loss) && !memory->optimizer.scaled)
         return fail_diverged(trainer, "the loss is NaN or infinite");
-    const bool skipped = memory->optimizer.scaled && scalar_bits(report[2 * memory->report_tiles]);
+    const bool skipped = report.skipped;
     trainer->updates += !skipped;
     trainer->skipped_in_a_row = skipped ? trainer->skipped_in_a_row + 1 : 0;
     progress->steps++;
     progress->skipped_steps += skipped;
     if (isfinite(loss)) {
         progress->samples += rows;
-        progress->correct += correct;
+        progress->correct += report.correct;
         progress->loss_sum += classes ? loss : loss / (double)outputs;
     }
     return trainer->skipped_in_a_row < HOPELESS_STEPS ? STATUS_OK
                                                       : fail_overflowing(trainer, isfinite(loss));
+}
+
+static Step *next_step(Trainer *trainer, uint64_t steps_done)
+{
+    return steps_done < trainer->samples / trainer->settings.batch ? &trainer->whole
+                                                                   : &trainer->rest;
+}
+
+static bool is_over(const Trainer *trainer, const EpochProgress *progress)
+{
+    return progress->steps >= divide_up(trainer->samples, trainer->settings.batch);
 }
 
 /* Queues some steps, and awaits them. */
@@ -199,34 +220,63 @@ static Status run_steps(Trainer *trainer, EpochProgress *progress)
 
     const double start = clock_seconds();
     const uint64_t steps = divide_up(count, batch);
-    for (uint64_t i = 0; i < steps; i++)
-        TRY(step_run(i < count / batch ? &trainer->whole : &trainer->rest, memory, i));
+    for (uint64_t i = 0; i < steps; i++) {
+        TRACE("step");
+        Step *step = next_step(trainer, progress->steps + i);
+        step_aim(step, memory, i);
+        TRY(script_run(&step->script));
+    }
     const Tensor reports = tensor_rows(&memory->reports, 0, steps * memory->report_rows);
     TRY(arena_fetch(&memory->arena, &reports, trainer->reports, false));
     if (count >= batch)
         trainer->step_seconds = (clock_seconds() - start) / (double)steps;
-    for (uint64_t i = 0; i < steps; i++)
-        TRY(take_report(trainer, trainer->reports + i * memory->report_rows,
-                        min_u64(batch, count - i * batch), progress));
+    for (uint64_t i = 0; i < steps; i++) {
+        const Step *step = next_step(trainer, progress->steps);
+        const float *rows = trainer->reports + i * memory->report_rows;
+        TRY(take_report(trainer, step_report(step, memory, rows), step->batch, progress));
+    }
+    return STATUS_OK;
+}
+
+/* Runs some steps with the team, one at a time. */
+static Status share_steps(Trainer *trainer, EpochProgress *progress, Poll poll)
+{
+    const double until = clock_seconds() + QUEUED_SECONDS;
+    do {
+        Step *step = next_step(trainer, progress->steps);
+        uint64_t count = step->rows;
+        if (count)
+            TRY(feed_stage(&trainer->memory.feed, progress->steps * trainer->whole.rows, &count));
+        StepReport report;
+        TRY(exchange_run_step(&trainer->exchange, step, poll, &report));
+        TRY(take_report(trainer, report, step->batch, progress));
+    } while (!is_over(trainer, progress) && clock_seconds() < until);
     return STATUS_OK;
 }
 
 static Status run_batches(Trainer *trainer, uint32_t epoch, EpochProgress *progress, Poll poll)
 {
     const TrainingSettings *settings = &trainer->settings;
-    TRY(feed_begin(&trainer->memory.feed, trainer->order, poll));
+    const Team *team = trainer->memory.arena.placement.team;
+    const uint64_t own =
+        trainer->samples / settings->batch * trainer->whole.rows + trainer->rest.rows;
+    TRY(feed_begin(&trainer->memory.feed, trainer->order, own, poll));
     const double start = clock_seconds() - progress->seconds;
     if (settings->shuffle)
         samples_shuffle(settings->seed, "order", epoch, trainer->order, trainer->samples);
     for (uint64_t i = 0; i < trainer->samples && !settings->shuffle; i++)
         trainer->order[i] = i;
-    while (progress->steps < divide_up(trainer->samples, settings->batch)) {
+    if (team)
+        slices_keep_own(team, settings->batch, trainer->order, trainer->samples);
+    while (!is_over(trainer, progress)) {
         TRY(poll_caller(poll));
-        TRY(run_steps(trainer, progress));
+        const Status status =
+            team ? share_steps(trainer, progress, poll) : run_steps(trainer, progress);
         progress->seconds = clock_seconds() - start;
+        TRY(status);
     }
     const bool all_skipped = progress->skipped_steps == progress->steps;
-    if (!progress->samples || (all_skipped && !settings->dynamic_scale))
+    if (!follows(trainer) && (!progress->samples || (all_skipped && !settings->dynamic_scale)))
         return fail_overflowing(trainer, progress->samples > 0);
     return STATUS_OK;
 }
@@ -236,6 +286,11 @@ Status trainer_run_epoch(Trainer *trainer, uint32_t epoch, EpochProgress *progre
     const Status status = run_batches(trainer, epoch, progress, poll);
     feed_end(&trainer->memory.feed);
     return status;
+}
+
+void trainer_take_leaders_weights(Trainer *trainer)
+{
+    trainer->exchange.takes_leaders_weights = true;
 }
 
 void trainer_forget_samples(Trainer *trainer)
@@ -251,7 +306,8 @@ RunCounters *trainer_counters(Trainer *trainer)
 TrainerNeeds trainer_needs(const Trainer *trainer)
 {
     const StepMemory *memory = &trainer->memory;
-    return (TrainerNeeds){memory->arena.bytes, memory->feed.staging_bytes, memory->feed.resident};
+    return (TrainerNeeds){memory->arena.bytes, memory->feed.staging_bytes + memory->mirror_bytes,
+                          memory->feed.resident};
 }
 
 Arithmetic trainer_arithmetic(const Trainer *trainer, size_t layer)

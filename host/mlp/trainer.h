@@ -32,7 +32,7 @@ static inline int optimizer_moments(const Optimizer *optimizer)
 typedef struct {
     Loss loss;
     Optimizer optimizer;
-    uint64_t batch; /* at most the number of samples */
+    uint64_t batch; /* of the whole team; at most the number of samples */
     bool shuffle;
     uint64_t seed;
     /* The loss is multiplied by a scale, and steps whose gradients overflow are skipped. This is so
@@ -82,8 +82,14 @@ Status trainer_save(Trainer *trainer, TrainingState *state);
 /* Runs the rest of an epoch, numbered from 1. `poll` is called some tens of times a second, with
  * `progress` up to date. If it fails, that status is returned, and the state can be saved and
  * continued with the same bits. A loss that is not finite, or steps that overflow at any scale,
- * give STATUS_FAILED and the likely cause; the state is then worthless. */
+ * give STATUS_FAILED and the likely cause; the state is then worthless.
+ *
+ * In a team, every member runs it with the same state, and only the leader finds such faults. */
 Status trainer_run_epoch(Trainer *trainer, uint32_t epoch, EpochProgress *progress, Poll poll);
+
+/* For every member of a team whose devices may round differently: from now on, each step starts
+ * from the leader's weights. */
+void trainer_take_leaders_weights(Trainer *trainer);
 
 /* Makes the next epoch send its samples again, even if the device has kept them. */
 void trainer_forget_samples(Trainer *trainer);

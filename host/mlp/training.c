@@ -18,7 +18,8 @@ static Status open_parts(Training *training)
 {
     Problem *problem = training->keeper->problem;
     Placement placement = problem->placement, tester = placement;
-    if (problem->test.dataset) {
+    const bool tests = problem->test.dataset && team_member(placement.team) == 0;
+    if (tests) {
         placement.memory -= tester.memory /= TESTER_SHARE;
         placement.device_memory -= tester.device_memory /= TESTER_SHARE;
     }
@@ -28,7 +29,7 @@ static Status open_parts(Training *training)
     training->samples = subset_samples(&problem->train);
     TRY(trainer_create(&placement, &problem->model.network, &settings, &training->samples,
                        &training->trainer));
-    if (!problem->test.dataset)
+    if (!tests)
         return STATUS_OK;
     return inference_open(&training->tester, &tester, &problem->model, problem->test.count);
 }
@@ -75,25 +76,24 @@ static EpochRecord record_of(const Training *training, Score test)
     double weights = 0;
     for (size_t i = 0; i < network->layer_count; i++)
         weights += (double)(network->widths[i] * network->widths[i + 1]);
-    const bool on_host = device->borrows_host_memory;
-    const uint64_t threads = (uint64_t)pool_threads(problem->placement.pool);
+    const Partners *partners = &training->partners;
     EpochRecord record = {
-        .figures = {
-            [FIGURE_LOSS] = progress->loss_sum / samples,
-            [FIGURE_ACCURACY] =
-                problem->model.loss == LOSS_MSE ? NAN : (double)progress->correct / samples,
-            [FIGURE_TEST_LOSS] = test.loss,
-            [FIGURE_TEST_ACCURACY] = test.accuracy,
-            [FIGURE_LOSS_SCALE] = checkpoint->state.loss_scale,
-            [FIGURE_SKIPPED_STEPS] = (double)progress->skipped_steps,
-            [FIGURE_SECONDS] = progress->seconds,
-            [FIGURE_MCPS] = weights * (double)problem->train.count / progress->seconds / 1e6,
-            [FIGURE_GFLOPS] = 2 * arithmetic.useful / progress->seconds / 1e9,
-            [FIGURE_PADDING] = 1 - arithmetic.useful / arithmetic.issued,
-            [FIGURE_CORES] = on_host ? (double)min_u64(threads, (uint64_t)training->cores) : 0,
-            [FIGURE_GHZ] = on_host ? training->ghz : 0,
-            [FIGURE_NATIVE] = arithmetic.native,
-            [FIGURE_EMULATED] = device->info.emulated}};
+        .figures = {[FIGURE_LOSS] = progress->loss_sum / samples,
+                    [FIGURE_ACCURACY] =
+                        problem->model.loss == LOSS_MSE ? NAN : (double)progress->correct / samples,
+                    [FIGURE_TEST_LOSS] = test.loss,
+                    [FIGURE_TEST_ACCURACY] = test.accuracy,
+                    [FIGURE_LOSS_SCALE] = checkpoint->state.loss_scale,
+                    [FIGURE_SKIPPED_STEPS] = (double)progress->skipped_steps,
+                    [FIGURE_SECONDS] = progress->seconds,
+                    [FIGURE_MCPS] =
+                        weights * (double)problem->train.count / progress->seconds / 1e6,
+                    [FIGURE_GFLOPS] = 2 * arithmetic.useful / progress->seconds / 1e9,
+                    [FIGURE_PADDING] = 1 - arithmetic.useful / arithmetic.issued,
+                    [FIGURE_CORES] = partners->cores,
+                    [FIGURE_GHZ] = partners->cores ? training->ghz : 0,
+                    [FIGURE_NATIVE] = arithmetic.native,
+                    [FIGURE_EMULATED] = partners->emulated}};
     snprintf(record.block, sizeof record.block, "%s", arithmetic.block);
     snprintf(record.device_id, sizeof record.device_id, "%s", device->info.id);
     snprintf(record.device_kind, sizeof record.device_kind, "%s", device->info.kind);
@@ -106,15 +106,18 @@ static Status run_epoch(Training *training)
     TRACE_FOR("epoch", "epoch", training->keeper->checkpoint.epochs.count + 1);
     const Problem *problem = training->keeper->problem;
     Checkpoint *checkpoint = &training->keeper->checkpoint;
-    Timeline *timeline = problem->placement.device->timeline;
+    Team *team = problem->placement.team;
+    /* A board's model knows nothing of the time between members. */
+    Timeline *timeline = team ? NULL : problem->placement.device->timeline;
     if (!checkpoint->progress.steps)
         timeline_start(timeline);
-    const Status status =
-        trainer_run_epoch(training->trainer, (uint32_t)checkpoint->epochs.count + 1,
-                          &checkpoint->progress, problem->poll);
+    Status status = trainer_run_epoch(training->trainer, (uint32_t)checkpoint->epochs.count + 1,
+                                      &checkpoint->progress, problem->poll);
     Modelled modelled = {0};
     timeline_stop(timeline, &modelled);
     TRY(problem_verify(problem)); /* a changed file explains a failure best */
+    if (status == STATUS_OK)
+        status = partners_await(team, problem->poll); /* for their files to be verified */
     if (status == STATUS_OK || status == STATUS_STOPPED)
         TRY(trainer_save(training->trainer, &checkpoint->state));
     TRY(status);
@@ -168,15 +171,42 @@ static Status run_epochs(Training *training, EpochObserver observer)
     return STATUS_OK;
 }
 
+/* `finished` is the count of epochs that the run has. */
+static Status load_state(Training *training, uint64_t *finished)
+{
+    Checkpoint *checkpoint = &training->keeper->checkpoint;
+    TRY(partners_meet(training->keeper->problem, checkpoint, &training->partners, finished));
+    if (training->partners.unlike)
+        trainer_take_leaders_weights(training->trainer);
+    return trainer_load(training->trainer, &checkpoint->state);
+}
+
+Status training_follow(Training *training)
+{
+    const Problem *problem = training->keeper->problem;
+    EpochProgress *progress = &training->keeper->checkpoint.progress;
+    uint64_t finished;
+    TRY(load_state(training, &finished));
+    for (; finished < problem->settings->epochs; finished++) {
+        const Status status =
+            trainer_run_epoch(training->trainer, (uint32_t)finished + 1, progress, problem->poll);
+        TRY(problem_verify(problem));
+        TRY(status);
+        TRY(partners_await(problem->placement.team, problem->poll));
+        *progress = (EpochProgress){0};
+    }
+    return STATUS_OK;
+}
+
 Status training_run(Training *training, EpochObserver observer)
 {
-    training->cores = machine_cores();
     training->ghz = machine_ghz();
     Checkpoint *checkpoint = &training->keeper->checkpoint;
     const Problem *problem = training->keeper->problem;
     if (checkpoint->epochs.count < problem->settings->epochs)
         checkpoint->device = KEEP_DEVICE(&problem->placement.device->info);
     TRY(keeper_write(training->keeper));
-    TRY(trainer_load(training->trainer, &checkpoint->state));
+    uint64_t finished;
+    TRY(load_state(training, &finished));
     return run_epochs(training, observer);
 }

@@ -4,6 +4,7 @@
 
 #include "mlp/inference.h"
 #include "mlp/keeper.h"
+#include "mlp/partners.h"
 
 typedef struct {
     /* Called once the epoch is kept. */
@@ -17,7 +18,7 @@ typedef struct {
     uint64_t batch;
     Trainer *trainer;
     Inference tester;
-    int cores;
+    Partners partners;
     double ghz;
 } Training;
 
@@ -29,6 +30,8 @@ void training_close(Training *training);
 /* Runs the epochs that the keeper does not have. If the problem's poll stops it, the work so far is
  * kept. */
 Status training_run(Training *training, EpochObserver observer);
+/* What the other members of the placement's team do meanwhile: their slices, and nothing else. */
+Status training_follow(Training *training);
 /* From 0 to 1. */
 double training_share_done(const Training *training);
 

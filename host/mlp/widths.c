@@ -67,7 +67,7 @@ static Status write_script(const Trials *all, Trial *trial)
     layer_add_forward(script, &trial->layer, input, all->rows, false, NULL);
     if (all->goes_back)
         layer_add_backward(script, &trial->layer, &trial->before, all->rows, NULL);
-    layer_add_gradient(script, &trial->layer, input, all->rows, &trial->gradient, false, NULL);
+    layer_add_gradient(script, &trial->layer, input, all->rows, &trial->gradient, 0, false, NULL);
     return script->status;
 }
 

@@ -81,7 +81,10 @@ def make_data(training: Training, settings: Settings) -> tuple[Array, Array]:
     )
 
 
-def run_training(training: Training, settings: Settings) -> list[Verdict]:
+def prepare_job(
+    training: Training, settings: Settings
+) -> tuple[Problem, Callable[[str, float], None]]:
+    """Writes job.cfg, of two epochs. Also gives a check of a trainer's first loss."""
     folder = settings.folder
     problem = Problem(
         make_layers(training.widths, folder), *make_data(training, settings), training.batch
@@ -100,9 +103,14 @@ def run_training(training: Training, settings: Settings) -> list[Verdict]:
         f"  batch = {training.batch}; epochs = 2; shuffle = false;\n"
         '  train = { x = "x.npy"; y = "y.npy"; }; };\n'
     )
+    return problem, check
+
+
+def run_training(training: Training, settings: Settings) -> list[Verdict]:
+    problem, check = prepare_job(training, settings)
 
     def second_epoch() -> float:
-        first, second = (e for e in events_of(folder / "job.cfg") if e["event"] == "epoch")
+        first, second = (e for e in events_of(settings.folder / "job.cfg") if e["event"] == "epoch")
         check("offload", first["loss"])
         return float(second["seconds"])
 

@@ -1,0 +1,21 @@
+/* What the members of a team settle before they train together. */
+#ifndef OFFLOAD_MLP_PARTNERS_H
+#define OFFLOAD_MLP_PARTNERS_H
+
+#include "mlp/checkpoint.h"
+
+/* Of the whole team, or of a run on its own. */
+typedef struct {
+    int cores;     /* 0 unless every device is a cpu */
+    bool emulated; /* any device is */
+    bool unlike;   /* the devices differ in model, driver or instructions */
+} Partners;
+
+/* Every member calls it. It refuses a member whose network or samples are not the leader's, and
+ * gives the followers the leader's state and progress, and in `finished` its count of epochs. */
+Status partners_meet(const Problem *problem, Checkpoint *checkpoint, Partners *partners,
+                     uint64_t *finished);
+/* Returns once every member has called it, or with the team's failure. */
+Status partners_await(Team *team, Poll poll);
+
+#endif
