@@ -124,8 +124,12 @@ static void write_result(JsonWriter *json, const offload_event *event)
     }
     if (result->resumed)
         json_put_bool(json_key(json, "resumed"), true);
-    if (result->earlier_device)
-        json_device_member(json, result->earlier_device);
+    if (result->device || result->earlier_device)
+        json_device_member(json, result->device ? result->device : result->earlier_device);
+    if (result->device)
+        json_put_integer(json_key(json, "rank"), result->process_rank);
+    if (result->parts > 1)
+        json_put_integer(json_key(json, "parts"), result->parts);
 }
 
 static void write_counters(JsonWriter *json, const offload_counters *counters)
@@ -134,6 +138,23 @@ static void write_counters(JsonWriter *json, const offload_counters *counters)
     json_put_integer(json_key(json, "bytes_from_device"), (int64_t)counters->bytes_from_device);
     json_put_real(json_key(json, "kernel_seconds"), counters->kernel_seconds);
     json_put_real(json_key(json, "transfer_seconds"), counters->transfer_seconds);
+}
+
+static void write_shares(JsonWriter *json, const offload_round *round)
+{
+    json_put_integer(json_key(json, "bytes_exchanged"), (int64_t)round->bytes_exchanged);
+    json_open(json_key(json, "shares"), '[');
+    for (size_t i = 0; i < round->share_count; i++) {
+        const offload_share *share = round->shares[i];
+        json_open(json, '{');
+        json_device_member(json, share->device);
+        json_put_integer(json_key(json, "rank"), share->process_rank);
+        json_put_integer(json_key(json, "matrices"), share->matrices);
+        json_put_integer(json_key(json, "parts"), share->parts);
+        json_put_real(json_key(json, "seconds"), share->seconds);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 static void write_round(JsonWriter *json, const offload_event *event)
@@ -150,6 +171,8 @@ static void write_round(JsonWriter *json, const offload_event *event)
     json_put_real(json_key(json, "seconds"), round->seconds);
     json_put_integer(json_key(json, "input_bytes"), (int64_t)round->input_bytes);
     write_counters(json, counters);
+    if (round->share_count)
+        write_shares(json, round);
     json_open(json_key(json, "summary"), '{');
     for (size_t i = 0; i < round->summary_count; i++) {
         const offload_summary *summary = round->summaries[i];

@@ -43,7 +43,7 @@ Status job_run_notify(JobRun *run, const char *notice)
 static Status send_notice(JobRun *run)
 {
     char *notice = run->device->device->notice;
-    if (!notice[0])
+    if (run->lends_device || !notice[0])
         return STATUS_OK;
     const Status status = job_run_notify(run, notice);
     notice[0] = '\0';

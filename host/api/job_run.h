@@ -54,9 +54,10 @@ typedef struct {
     bool started;
     /* Of a follower, from the start; of the leader, once job_run_summon has found others. */
     Team *team;
-    bool shares;      /* it has opened its device as one of several members */
-    int own_index;    /* among this process's members */
-    Company *company; /* of a leader that has summoned the others */
+    bool shares;       /* it has opened its device as one of several members */
+    int own_index;     /* among this process's members */
+    Company *company;  /* of a leader that has summoned the others */
+    bool lends_device; /* to another thread, which takes its notices */
     Notices notices;
 } JobRun;
 

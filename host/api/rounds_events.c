@@ -36,6 +36,9 @@ Status translator_send_matrix(Translator *to, const MatrixReport *report)
     offload_device_info earlier;
     if (report->earlier_device)
         earlier = kept_device_info(report->earlier_device);
+    offload_device_info maker;
+    if (report->maker.device)
+        maker = kept_device_info(report->maker.device);
     const offload_result result = {.round = (int64_t)report->id.round,
                                    .matrix = (int64_t)report->id.matrix,
                                    .value_count = report->value_count,
@@ -43,8 +46,41 @@ Status translator_send_matrix(Translator *to, const MatrixReport *report)
                                    .file_count = report->file_count,
                                    .files = to->file_pointers.items,
                                    .resumed = report->resumed,
-                                   .earlier_device = report->earlier_device ? &earlier : NULL};
+                                   .earlier_device = report->earlier_device ? &earlier : NULL,
+                                   .device = report->maker.device ? &maker : NULL,
+                                   .process_rank = report->maker.rank,
+                                   .parts = report->maker.parts};
     return job_run_send(to->run, (offload_event){.kind = OFFLOAD_EVENT_RESULT, .result = &result});
+}
+
+static Status translate_shares(Translator *to, const RoundReport *report)
+{
+    to->shares.count = to->share_pointers.count = 0;
+    for (size_t i = 0; i < report->share_count; i++) {
+        const Share *from = &report->shares[i];
+        const offload_share share = {NULL, from->rank, (int64_t)from->matrices,
+                                     (int64_t)from->parts, from->seconds};
+        if (!LIST_PUSH(to->shares, (TranslatedShare){share, kept_device_info(from->device)}))
+            return FAIL_NO_MEMORY();
+    }
+    for (size_t i = 0; i < report->share_count; i++) {
+        TranslatedShare *translated = &to->shares.items[i];
+        translated->share.device = &translated->device;
+        if (!LIST_PUSH(to->share_pointers, &translated->share))
+            return FAIL_NO_MEMORY();
+    }
+    return STATUS_OK;
+}
+
+/* NULL for the run's own. An emulated member stands for the team, so that its figures are labelled.
+ */
+static const KeptDevice *device_of_round(const RoundReport *report)
+{
+    for (size_t i = 0; i < report->share_count; i++) {
+        if (report->shares[i].device->emulated)
+            return report->shares[i].device;
+    }
+    return report->share_count ? report->shares[0].device : report->earlier_device;
 }
 
 Status translator_send_round(Translator *to, const RoundReport *report)
@@ -60,6 +96,7 @@ Status translator_send_round(Translator *to, const RoundReport *report)
         if (!LIST_PUSH(to->summary_pointers, &to->summaries.items[i]))
             return FAIL_NO_MEMORY();
     }
+    TRY(translate_shares(to, report));
     const offload_counters counters = public_counters(&report->counters, report->passes);
     offload_round round = {.round = (int64_t)report->round,
                            .matrices = (int64_t)report->matrices,
@@ -69,14 +106,18 @@ Status translator_send_round(Translator *to, const RoundReport *report)
                            .counters = &counters,
                            .summary_count = report->summary_count,
                            .summaries = to->summary_pointers.items,
-                           .resumed_matrices = (int64_t)report->resumed_matrices};
+                           .resumed_matrices = (int64_t)report->resumed_matrices,
+                           .share_count = report->share_count,
+                           .shares = to->share_pointers.items,
+                           .bytes_exchanged = report->bytes_exchanged};
     for (int axis = 0; axis < round.rank; axis++)
         round.shape[axis] = (int64_t)report->shape.dims[axis];
-    offload_device_info earlier;
-    if (report->earlier_device)
-        earlier = kept_device_info(report->earlier_device);
+    const KeptDevice *kept = device_of_round(report);
+    offload_device_info device;
+    if (kept)
+        device = kept_device_info(kept);
     TRY(job_run_send(to->run, (offload_event){.kind = OFFLOAD_EVENT_ROUND,
-                                              .device = report->earlier_device ? &earlier : NULL,
+                                              .device = kept ? &device : NULL,
                                               .round = &round}));
     Timeline *timeline = to->run->device->device->timeline;
     Modelled modelled;
@@ -92,6 +133,8 @@ void translator_free(Translator *to)
     free((void *)to->value_pointers.items);
     free(to->files.items);
     free((void *)to->file_pointers.items);
+    free(to->shares.items);
+    free((void *)to->share_pointers.items);
     free(to->summaries.items);
     free((void *)to->summary_pointers.items);
 }

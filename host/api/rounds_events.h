@@ -5,6 +5,11 @@
 #include "api/job_run.h"
 #include "rounds/report.h"
 
+typedef struct {
+    offload_share share;
+    offload_device_info device;
+} TranslatedShare;
+
 /* Set `run`, and zero the rest. The lists are kept, so that sending an event does not allocate. */
 typedef struct {
     JobRun *run;
@@ -14,6 +19,8 @@ typedef struct {
     LIST(const offload_matched_file *) file_pointers;
     LIST(offload_summary) summaries;
     LIST(const offload_summary *) summary_pointers;
+    LIST(TranslatedShare) shares;
+    LIST(const offload_share *) share_pointers;
 } Translator;
 
 Status translator_send_matrix(Translator *to, const MatrixReport *report);

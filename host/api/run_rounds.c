@@ -3,6 +3,7 @@
 
 #include "api/chooser.h"
 #include "job/read_rounds.h"
+#include "rounds/lead.h"
 #include "rounds/resume.h"
 #include "rounds/run.h"
 
@@ -10,6 +11,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* With no folder, a member sends array results in a letter, which is held in memory. */
+#define MOST_CARRIED_BYTES (16 * MIB)
 
 typedef struct {
     JobRun *run;
@@ -19,6 +23,9 @@ typedef struct {
     Ledger ledger;
     Translator translator;
     Text notice;
+
+    Outline outline;
+    Roster roster; /* has a worker if there is a team to lead */
 
     Chooser chooser;
     AlikeMatrices counting; /* the rounds that the check has come to, and the work of one */
@@ -63,6 +70,8 @@ static Status on_alike(void *context, const AlikeMatrices *matrices)
 {
     RoundsJob *job = context;
     forecast_add(&job->forecast, matrices);
+    if (job->run->shares)
+        TRY(outline_add(&job->outline, matrices));
     if (job->run->chooses)
         TRY(count_work(job, matrices));
     return send_progress(context);
@@ -127,6 +136,11 @@ static Status on_round(void *context, const RoundReport *report)
     return translator_send_round(&job->translator, report);
 }
 
+static Status on_notice(void *context, const char *notice)
+{
+    return job_run_notify(((RoundsJob *)context)->run, notice);
+}
+
 static void end_ledger(void *ledger)
 {
     ledger_end(ledger);
@@ -160,12 +174,18 @@ static Status start_and_compute(RoundsJob *job)
     TRY(job_run_start(run, (offload_start){.live = live, .resumable = run->folder && !live}));
     if (job->notice.length)
         TRY(job_run_notify(run, text_string(&job->notice)));
+    if (run->team && !job->roster.worker)
+        TRY(job_run_notify(run, "the results are arrays too large to send, so the first device "
+                                "computes them all; with --out DIR, the others can help"));
+    run->lends_device = job->roster.worker != NULL;
+    const RoundsObserver observer = {on_computing, place_round, on_refusal, on_matrix,
+                                     on_round,     on_notice,   job};
+    if (job->roster.worker)
+        return rounds_lead(&job->roster, &job->ledger, &job->forecast, &observer);
     if (!live)
         timeline_start(run->device->device->timeline);
     run->between_chunks = on_chunk;
     run->workload = job;
-    const RoundsObserver observer = {on_computing, place_round, on_refusal,
-                                     on_matrix,    on_round,    job};
     return live ? run_live(job, &observer) : rounds_run(&job->ledger, &job->forecast, &observer);
 }
 
@@ -197,6 +217,40 @@ static Status check_room_for_result_file(const RoundsJob *job)
     return status;
 }
 
+static Status create_worker(RoundsJob *job, Poll poll)
+{
+    JobRun *run = job->run;
+    const Workplace place = {run->team,
+                             &job->settings,
+                             run->device->device,
+                             run->device->executor,
+                             text_string(&run->output_path),
+                             poll};
+    TRY(worker_create(&place, &job->roster.worker));
+    run->between_chunks = worker_between_chunks;
+    run->workload = job->roster.worker;
+    return STATUS_OK;
+}
+
+static Status gather_team(RoundsJob *job)
+{
+    JobRun *run = job->run;
+    TRY(job_run_summon(run));
+    if (!run->team)
+        return STATUS_OK;
+    if (job->outline.carried_bytes > MOST_CARRIED_BYTES)
+        return roster_dismiss(run->team, job->settings.poll);
+    job->roster = (Roster){.team = run->team, .outline = &job->outline};
+    TRY(create_worker(job, (Poll){0}));
+    return roster_muster(&job->roster, &job->rounds, run->folder, job->settings.poll);
+}
+
+static Status follow(RoundsJob *job)
+{
+    TRY(create_worker(job, job->settings.poll));
+    return worker_follow(job->roster.worker);
+}
+
 static Status check_and_run(RoundsJob *job)
 {
     JobRun *run = job->run;
@@ -207,6 +261,8 @@ static Status check_and_run(RoundsJob *job)
             "and set first_matrix to carry on the numbering");
     run->options.rounds = &job->settings;
     TRY(job_run_open_device(run));
+    if (job_run_follows(run))
+        return follow(job);
     if (job->settings.live)
         job_run_stay_for_stream(run);
     TRY(rounds_check(&job->settings, run->device->executor, &(CheckObserver){on_alike, job},
@@ -215,6 +271,8 @@ static Status check_and_run(RoundsJob *job)
     if (job->settings.result_file)
         TRY(check_room_for_result_file(job));
     TRY(job_run_open_folder(run));
+    if (run->shares)
+        TRY(gather_team(job));
     job->ledger =
         ledger_create(&job->rounds, run->folder, &run->rescue->lock, (Poll){send_progress, job});
     const Status status = run_with_ledger(job);
@@ -234,6 +292,9 @@ Status run_rounds(JobRun *run)
     if (status == STATUS_OK)
         status = check_and_run(&job);
     run->options.rounds = NULL;
+    worker_free(job.roster.worker);
+    roster_free(&job.roster);
+    outline_free(&job.outline);
     chooser_free(&job.chooser);
     rounds_free(&job.rounds);
     rounds_settings_free(&job.settings);

@@ -63,8 +63,9 @@ typedef struct {
 
 static void note_device_used(Display *display, const offload_device_info *device)
 {
-    char entry[64];
-    const int length = snprintf(entry, sizeof entry, ", %s", device->id);
+    char entry[80];
+    const int length =
+        snprintf(entry, sizeof entry, ", %s%s", device->id, device->emulated ? " (emulated)" : "");
     for (const char *at = display->used; (at = strstr(at, entry)); at++) {
         if (at[length] == ',' || !at[length])
             return;
@@ -104,7 +105,32 @@ static void print_speed(const offload_round *round, const offload_device_info *d
     print_seconds(round->seconds);
     fputs(", ", stdout);
     print_rate(round->input_bytes, round->seconds);
-    printf(" on %s%s", device->id, device->emulated ? " (emulated)" : "");
+    if (round->share_count > 1)
+        printf(" on %zu devices%s", round->share_count,
+               device->emulated ? " (with emulation)" : "");
+    else
+        printf(" on %s%s", device->id, device->emulated ? " (emulated)" : "");
+}
+
+static void print_shares(const offload_round *round)
+{
+    enum { MOST_SHOWN = 8 };
+    const bool has_ranks = round->shares[round->share_count - 1]->process_rank > 0;
+    fputs("  Shared:", stdout);
+    for (size_t i = 0; i < round->share_count && i < MOST_SHOWN; i++) {
+        const offload_share *share = round->shares[i];
+        fputs(i ? ", " : " ", stdout);
+        if (share->parts)
+            fputs("a part", stdout);
+        else
+            printf("%" PRId64, share->matrices);
+        printf(" on %s%s", share->device->id, share->device->emulated ? " (emulated)" : "");
+        if (has_ranks)
+            printf(" of rank %d", share->process_rank);
+    }
+    if (round->share_count > MOST_SHOWN)
+        printf(", and the rest on %zu more", round->share_count - MOST_SHOWN);
+    putchar('\n');
 }
 
 static void print_round(const offload_round *round, const offload_device_info *device)
@@ -117,6 +143,8 @@ static void print_round(const offload_round *round, const offload_device_info *d
     if (round->resumed_matrices < round->matrices)
         print_speed(round, device);
     putchar('\n');
+    if (round->share_count > 1)
+        print_shares(round);
     for (size_t i = 0; round->matrices > 1 && i < round->summary_count; i++) {
         const offload_summary *summary = round->summaries[i];
         printf("  %s: mean %.7g, standard error %.3g\n", summary->name, summary->mean,
@@ -143,6 +171,8 @@ static void show_in_table(Display *display, const offload_event *event)
         print_row(display, event->result);
     } else if (event->kind == OFFLOAD_EVENT_ROUND) {
         print_round(event->round, device);
+        for (size_t i = 0; i < event->round->share_count; i++)
+            note_device_used(display, event->round->shares[i]->device);
         if (event->round->resumed_matrices < event->round->matrices)
             note_device_used(display, device);
         display->has_heading = false;
@@ -155,7 +185,8 @@ static void show_in_table(Display *display, const offload_event *event)
     } else if (event->kind == OFFLOAD_EVENT_DONE) {
         fputs("\nDone in ", stdout);
         print_seconds(event->totals->seconds);
-        printf(" on %s%s, with at most ", display->used[0] ? display->used + 2 : device->id, label);
+        printf(" on %s%s, with at most ", display->used[0] ? display->used + 2 : device->id,
+               display->used[0] ? "" : label);
         print_bytes(event->totals->peak_memory_bytes);
         fputs(" of memory.\n", stdout);
         if (event->totals->frames)

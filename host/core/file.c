@@ -179,19 +179,35 @@ Status pending_file_open(PendingFile *file, const char *path)
     return status;
 }
 
+static bool link_nameless(const PendingFile *file, const char *path)
+{
+    char source[32];
+    snprintf(source, sizeof source, "/proc/self/fd/%d", file->fd);
+    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+static bool give_hidden_name(PendingFile *file)
+{
+    return file->hidden_path ||
+           (choose_hidden_path(file) && link_nameless(file, file->hidden_path));
+}
+
+Status pending_file_reveal(PendingFile *file)
+{
+    return give_hidden_name(file) ? STATUS_OK
+                                  : FAIL_ERRNO(STATUS_FAILED, "cannot create %s", file->path);
+}
+
 static bool give_name(PendingFile *file)
 {
     if (!file->hidden_path) {
-        char source[32];
-        snprintf(source, sizeof source, "/proc/self/fd/%d", file->fd);
-        if (linkat(AT_FDCWD, source, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0)
+        if (link_nameless(file, file->path))
             return true;
-        /* Only rename can replace a file. */
-        if (errno != EEXIST || !choose_hidden_path(file) ||
-            linkat(AT_FDCWD, source, AT_FDCWD, file->hidden_path, AT_SYMLINK_FOLLOW) != 0)
+        if (errno != EEXIST)
             return false;
     }
-    return rename(file->hidden_path, file->path) == 0;
+    /* Only rename can replace a file. */
+    return give_hidden_name(file) && rename(file->hidden_path, file->path) == 0;
 }
 
 Status pending_file_commit(PendingFile *file, bool durable)

@@ -32,6 +32,8 @@ typedef struct {
 } PendingFile;
 
 Status pending_file_open(PendingFile *file, const char *path);
+/* Makes sure that it has a `hidden_path`, by which other processes can open it. */
+Status pending_file_reveal(PendingFile *file);
 /* Gives the file its name, replacing any file there; `durable` flushes it to the disk first.
  * The file is closed whether or not this succeeds. */
 Status pending_file_commit(PendingFile *file, bool durable);

@@ -249,7 +249,19 @@ typedef struct offload_result {
     const offload_matched_file *const *files;
     bool resumed;                              /* an earlier run computed it */
     const offload_device_info *earlier_device; /* of that run; NULL if the journal has lost it */
+    /* Where devices or ranks shared the run that computed it; otherwise NULL and 0. */
+    const offload_device_info *device;
+    int process_rank;
+    int parts; /* the devices that it was split among, that one first; 0 if it is resumed */
 } offload_result;
+
+/* What one of several devices did in a round. */
+typedef struct offload_share {
+    const offload_device_info *device;
+    int process_rank;
+    int64_t matrices, parts; /* whole ones, and parts of split ones */
+    double seconds;          /* for which it was busy */
+} offload_share;
 
 /* A real, single-number result over the matrices of a round. */
 typedef struct offload_summary {
@@ -267,6 +279,10 @@ typedef struct offload_round {
     size_t summary_count;
     const offload_summary *const *summaries;
     int64_t resumed_matrices; /* they are in the summaries, but not in the time or the bytes */
+    /* Where devices or ranks share the run: those that had work, and what they sent each other. */
+    size_t share_count;
+    const offload_share *const *shares;
+    uint64_t bytes_exchanged;
 } offload_round;
 
 typedef struct offload_totals {

@@ -144,6 +144,18 @@ const char *record_text(Record *record)
     return field;
 }
 
+Record record_from_lines(char **lines)
+{
+    char *end = strchr(*lines, '\n');
+    if (!end || end - *lines <= FIELDS_FROM)
+        return (Record){.malformed = true};
+    Record record = {.rest = *lines + FIELDS_FROM};
+    *end = '\0';
+    *lines = end + 1;
+    record.kind = record_text(&record);
+    return record;
+}
+
 int64_t record_number(Record *record)
 {
     const char *field = record_text(record);

@@ -40,6 +40,10 @@ typedef struct {
     bool malformed;
 } Record;
 
+/* Takes the first of the records at `*lines`, which come from a journal's `unwritten` and end in a
+ * NUL, and moves on to the next. Its texts lie in those lines, which it changes. */
+Record record_from_lines(char **lines);
+
 const char *record_text(Record *record);
 int64_t record_number(Record *record);
 Shape record_shape(Record *record);

@@ -24,6 +24,7 @@ struct OutputFolder {
     pthread_mutex_t list_lock;
     uint64_t list_size;
     Text scratch;
+    bool visited, syncs_each_file;
 };
 
 /* The files of an earlier run. */
@@ -67,23 +68,38 @@ static Status create_and_lock(OutputFolder *folder, const char *path)
     return STATUS_OK;
 }
 
+static Status allocate_folder(const char *path, OutputFolder **folder)
+{
+    OutputFolder *made = malloc(sizeof *made);
+    char *spelt;
+    if (!made || asprintf(&spelt, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/") < 0) {
+        free(made);
+        return FAIL_NO_MEMORY();
+    }
+    *made = (OutputFolder){
+        .path = spelt, .fd = -1, .list_fd = -1, .list_lock = PTHREAD_MUTEX_INITIALIZER};
+    *folder = made;
+    return STATUS_OK;
+}
+
 Status output_folder_open(const char *path, OutputFolder **folder)
 {
-    OutputFolder *opened = malloc(sizeof *opened);
-    if (!opened)
-        return FAIL_NO_MEMORY();
-    *opened = (OutputFolder){.fd = -1, .list_fd = -1, .list_lock = PTHREAD_MUTEX_INITIALIZER};
-    Status status = create_and_lock(opened, path);
-    if (status == STATUS_OK &&
-        asprintf(&opened->path, "%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/") < 0) {
-        opened->path = NULL;
-        status = FAIL_NO_MEMORY();
-    }
+    OutputFolder *opened;
+    TRY(allocate_folder(path, &opened));
+    const Status status = create_and_lock(opened, path);
     if (status == STATUS_OK)
         *folder = opened;
     else
         output_folder_close(opened);
     return status;
+}
+
+Status output_folder_visit(const char *path, bool another_machine, OutputFolder **folder)
+{
+    TRY(allocate_folder(path, folder));
+    (*folder)->visited = true;
+    (*folder)->syncs_each_file = another_machine;
+    return STATUS_OK;
 }
 
 void output_folder_close(OutputFolder *folder)
@@ -316,9 +332,10 @@ Status output_folder_claim(OutputFolder *folder, const char *name)
 
 Status output_folder_end_file(OutputFolder *folder, PendingFile *file, Status outcome, bool durable)
 {
-    Status status = outcome == STATUS_OK ? list_path(folder, file->path) : outcome;
+    Status status =
+        outcome == STATUS_OK && !folder->visited ? list_path(folder, file->path) : outcome;
     if (status == STATUS_OK)
-        status = pending_file_commit(file, durable);
+        status = pending_file_commit(file, durable || folder->syncs_each_file);
     pending_file_discard(file);
     return status;
 }

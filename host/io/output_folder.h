@@ -27,6 +27,10 @@ typedef struct OutputFolder OutputFolder;
 
 /* Creates the folder and keeps other runs out of it. Nothing in it changes yet. */
 Status output_folder_open(const char *path, OutputFolder **folder);
+/* Opens a folder that another has readied, only to begin and commit files. Its owner claims their
+ * names first, and syncs them, unless this is `another_machine`, whose cache is out of its reach.
+ */
+Status output_folder_visit(const char *path, bool another_machine, OutputFolder **folder);
 void output_folder_close(OutputFolder *folder);
 /* It ends in a slash. */
 const char *output_folder_path(const OutputFolder *folder);
@@ -46,7 +50,7 @@ Status output_folder_commit_file(OutputFolder *folder, PendingFile *file);
 Status output_folder_end_file(OutputFolder *folder, PendingFile *file, Status outcome,
                               bool durable);
 Status output_folder_write_file(OutputFolder *folder, const char *name, const Text *content);
-/* Lists a name as offload's, for a subfolder that the caller then makes. It moves aside whole. */
+/* Lists a name as offload's, for a visitor's file, or for a subfolder, which moves aside whole. */
 Status output_folder_claim(OutputFolder *folder, const char *name);
 /* Syncs the named files (see sync_files), the list and the folder. */
 Status output_folder_sync(OutputFolder *folder, Text *names, Poll poll);

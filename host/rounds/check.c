@@ -70,6 +70,10 @@ static Status describe_matrix(Check *check, MatrixId id)
         if (matrix->files[i])
             TRY(file_set_add(set, &matrix->files[i]->file.source));
     }
+    for (size_t i = 0; i < matrix->stamps.count; i++) {
+        if (!LIST_PUSH(check->rounds->fingerprints, stamp_fingerprint(&matrix->stamps.items[i])))
+            return FAIL_NO_MEMORY();
+    }
     return STATUS_OK;
 }
 
@@ -170,6 +174,18 @@ static Status check_result_file(Rounds *rounds, const char *path)
     return STATUS_OK;
 }
 
+Status rounds_create(const RoundsSettings *settings, Executor *executor, Rounds *rounds)
+{
+    *rounds = (Rounds){.settings = settings};
+    Formula *formula;
+    TRY(status_at(formula_parse(settings->formula, &settings->origin, &formula),
+                  &settings->formula_place));
+    rounds->formula = formula;
+    TRY(inputs_create(settings, formula, &rounds->inputs));
+    rounds->recipe = (Recipe){.inputs = &rounds->inputs, .formula = formula, .executor = executor};
+    return STATUS_OK;
+}
+
 Status rounds_check(const RoundsSettings *settings, Executor *executor,
                     const CheckObserver *observer, Rounds *rounds)
 {
@@ -179,12 +195,7 @@ Status rounds_check(const RoundsSettings *settings, Executor *executor,
                               "there is no folder to save in; add output = \"results\"; to the "
                               "job, or give --out DIR"),
                          &settings->save.place);
-    Formula *formula;
-    TRY(status_at(formula_parse(settings->formula, &settings->origin, &formula),
-                  &settings->formula_place));
-    rounds->formula = formula;
-    TRY(inputs_create(settings, formula, &rounds->inputs));
-    rounds->recipe = (Recipe){.inputs = &rounds->inputs, .formula = formula, .executor = executor};
+    TRY(rounds_create(settings, executor, rounds));
     TRY(check_matrices(rounds, observer));
     return settings->result_file ? check_result_file(rounds, settings->result_file) : STATUS_OK;
 }
@@ -197,6 +208,7 @@ void rounds_free(Rounds *rounds)
         formula_free(rounds->formula);
     table_free(&rounds->table);
     file_set_free(&rounds->input_files);
+    free(rounds->fingerprints.items);
     for (size_t i = 0; i < rounds->saved_values.count; i++)
         free(rounds->saved_values.items[i]);
     free((void *)rounds->saved_values.items);

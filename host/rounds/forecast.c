@@ -24,7 +24,7 @@ MatrixCost recipe_cost(const Recipe *recipe)
     return cost;
 }
 
-static double work_of(MatrixCost cost)
+double work_of(MatrixCost cost)
 {
     return WORK_PER_MATRIX + (double)cost.input_bytes + (double)cost.saved_bytes;
 }
@@ -57,16 +57,20 @@ void forecast_begin_batch(Forecast *forecast, MatrixId first, size_t count, Matr
     forecast->measured_at = clock_seconds();
 }
 
-void forecast_advance(Forecast *forecast, double batch_share)
+void forecast_gain(Forecast *forecast, double work)
 {
     const double now = clock_seconds(), seconds = now - forecast->measured_at;
-    const double work = (batch_share - forecast->batch_share) * forecast->batch_work;
     const double kept = exp(-seconds / FADING_SECONDS);
     forecast->recent_work = forecast->recent_work * kept + work;
     forecast->recent_seconds = forecast->recent_seconds * kept + seconds;
     forecast->work_done += work;
-    forecast->batch_share = batch_share;
     forecast->measured_at = now;
+}
+
+void forecast_advance(Forecast *forecast, double batch_share)
+{
+    forecast_gain(forecast, (batch_share - forecast->batch_share) * forecast->batch_work);
+    forecast->batch_share = batch_share;
 }
 
 double forecast_share_done(const Forecast *forecast)

@@ -20,6 +20,7 @@ typedef struct {
 } MatrixCost;
 
 MatrixCost recipe_cost(const Recipe *recipe);
+double work_of(MatrixCost cost);
 uint64_t saved_bytes_of(const NamedValue *value);
 
 void forecast_add(Forecast *forecast, const AlikeMatrices *alike);
@@ -30,6 +31,8 @@ uint64_t forecast_bytes_to_save(const Forecast *forecast);
 /* Begin after compiling, which says nothing about the speed. A share of 1 ends the batch. */
 void forecast_begin_batch(Forecast *forecast, MatrixId first, size_t count, MatrixCost cost);
 void forecast_advance(Forecast *forecast, double batch_share);
+/* Counts work that others have done since the last call. */
+void forecast_gain(Forecast *forecast, double work);
 
 /* From 0 to 1. */
 double forecast_share_done(const Forecast *forecast);

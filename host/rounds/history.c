@@ -31,6 +31,8 @@ void history_put_run(Journal *journal, const RunRecord *run)
     journal_put_device(journal, &run->device);
     journal_put_number(journal, (int64_t)run->last.round);
     journal_put_number(journal, (int64_t)run->last.matrix);
+    if (run->shared)
+        journal_put_number(journal, run->rank);
     journal_end(journal);
 }
 
@@ -114,6 +116,8 @@ static Status read_run(History *history, Record *record)
     snprintf(run.boot.text, sizeof run.boot.text, "%s", record_text(record));
     run.device = record_device(record);
     run.last = take_id(record);
+    run.shared = record->rest != NULL;
+    run.rank = run.shared ? (int)record_number(record) : 0;
     note_run_number(history, run.number);
     return record->malformed || LIST_PUSH(history->runs, run) ? STATUS_OK : FAIL_NO_MEMORY();
 }
@@ -125,6 +129,7 @@ static Status read_record(History *history, Record *record, const Meaning *meani
     Finished entry = {.offset = record->offset};
     if (strcmp(record->kind, MATRIX_RECORD) == 0) {
         TRY(matrix_record_take(matrix, record));
+        record->malformed |= !matrix_record_has_files(matrix);
         note_run_number(history, matrix->run);
         entry.id = matrix->id;
     } else if (strcmp(record->kind, WITHDRAWAL_RECORD) == 0) {
@@ -163,8 +168,7 @@ static int compare_entries(const void *first, const void *second)
     return order ? order : compare_numbers(a->offset, b->offset);
 }
 
-/* The last record about a matrix is the one that counts. */
-static void keep_last_words(History *history)
+void history_keep_last_words(History *history)
 {
     Finished *entries = history->finished.items;
     const size_t count = history->finished.count;
@@ -190,7 +194,7 @@ Status history_read(History *history, const Journal *journal, const Meaning *mea
         history->damaged += record.malformed;
     }
     history->damaged += reader.damaged;
-    keep_last_words(history);
+    history_keep_last_words(history);
     matrix_record_free(&matrix);
     journal_reader_free(&reader);
     return status;
@@ -225,6 +229,20 @@ size_t history_search(const History *history, MatrixId id)
     return low;
 }
 
+uint64_t history_count_in_round(const History *history, uint64_t round)
+{
+    return history_search(history, (MatrixId){round + 1, 0}) -
+           history_search(history, (MatrixId){round, 0});
+}
+
+uint64_t history_gap(const History *history, MatrixId id, uint64_t end, size_t *index)
+{
+    *index = history_search(history, id);
+    if (*index < history->finished.count && history->finished.items[*index].id.round == id.round)
+        end = history->finished.items[*index].id.matrix;
+    return end - id.matrix;
+}
+
 Status history_load(const Finished *finished, JournalReader *reader, MatrixRecord *matrix)
 {
     Record record;
@@ -233,7 +251,7 @@ Status history_load(const Finished *finished, JournalReader *reader, MatrixRecor
     const bool present = record.kind && record.offset == finished->offset;
     if (present)
         TRY(matrix_record_take(matrix, &record));
-    if (!present || record.malformed)
+    if (!present || record.malformed || !matrix_record_has_files(matrix))
         return FAIL(STATUS_FAILED, "%s was changed during the run; resume again",
                     reader->journal->path);
     return STATUS_OK;

@@ -13,6 +13,8 @@ typedef struct {
     BootId boot;
     MatrixId last; /* the highest round, and the highest matrix, that it meant to reach */
     KeptDevice device;
+    bool shared; /* it was one of a team, in this rank */
+    int rank;
 } RunRecord;
 
 typedef struct {
@@ -34,12 +36,19 @@ typedef struct {
 
 /* Refuses a journal whose job has another meaning, and names the difference. */
 Status history_read(History *history, const Journal *journal, const Meaning *meaning);
+/* Puts `finished` in order. The last record about a matrix is the one that counts. */
+void history_keep_last_words(History *history);
 void history_free(History *history);
 
 /* NULL if that run's record was lost. */
 const RunRecord *history_run(const History *history, int64_t number);
 /* The index of the first finished matrix that does not come before `id`. */
 size_t history_search(const History *history, MatrixId id);
+/* How many of the round's matrices are finished. */
+uint64_t history_count_in_round(const History *history, uint64_t round);
+/* How many matrices in a row are unfinished, from `id` up to the one numbered `end`. If that is
+ * none, `*index` is that of `id`. */
+uint64_t history_gap(const History *history, MatrixId id, uint64_t end, size_t *index);
 /* Reads a finished matrix's record, whose names last until the reader's next use. */
 Status history_load(const Finished *finished, JournalReader *reader, MatrixRecord *matrix);
 

@@ -57,6 +57,8 @@ typedef struct {
     int64_t modified_ns; /* since 1970 */
 } FileStamp;
 
+uint64_t stamp_fingerprint(const FileStamp *stamp);
+
 /* One matrix's inputs, in the order of the list. Zero it once; it can then be opened and closed
  * any number of times, and must not move while it is open. */
 typedef struct {

@@ -25,6 +25,7 @@ void ledger_free(Ledger *ledger)
     history_free(&ledger->history);
     journal_close(&ledger->journal);
     free(ledger->parts.items);
+    free(ledger->ahead.items);
     text_free(&ledger->unsynced_files);
 }
 
@@ -83,10 +84,19 @@ void ledger_note_files(Ledger *ledger, const MatrixRecord *record)
     ledger->has_unsynced = true;
 }
 
+bool ledger_journals_matrices(const Ledger *ledger)
+{
+    return ledger->folder && !ledger->rounds->settings->result_file;
+}
+
+static Status check_not_ended(const Ledger *ledger)
+{
+    return ledger->ended ? FAIL(STATUS_STOPPED, "the run was abandoned by its caller") : STATUS_OK;
+}
+
 static Status add(Ledger *ledger, const MatrixReport *report, const MatrixRecord *record)
 {
-    if (ledger->ended)
-        return FAIL(STATUS_STOPPED, "the run was abandoned by its caller");
+    TRY(check_not_ended(ledger));
     TRY(table_add_row(&ledger->rounds->table, report));
     ledger->next_row = (MatrixId){report->id.round, report->id.matrix + 1};
     if (record) {
@@ -100,6 +110,55 @@ Status ledger_add(Ledger *ledger, const MatrixReport *report, const MatrixRecord
 {
     pthread_mutex_lock(ledger->lock);
     const Status status = add(ledger, report, record);
+    pthread_mutex_unlock(ledger->lock);
+    return status;
+}
+
+/* Drops those that have had their turn, once the list is full. It is left at most half so. */
+static Status make_room_ahead(Ledger *ledger)
+{
+    if (ledger->ahead.count < ledger->ahead.capacity)
+        return STATUS_OK;
+    size_t kept = 0;
+    for (size_t i = 0; i < ledger->ahead.count; i++) {
+        const MatrixId id = ledger->ahead.items[i].id, next = ledger->next_row;
+        if (id.round > next.round || (id.round == next.round && id.matrix >= next.matrix))
+            ledger->ahead.items[kept++] = ledger->ahead.items[i];
+    }
+    ledger->ahead.count = kept;
+    return list_reserve((void *)&ledger->ahead.items, &ledger->ahead.capacity, 2 * kept + 1,
+                        sizeof(Finished))
+               ? STATUS_OK
+               : FAIL_NO_MEMORY();
+}
+
+static Status take_ahead(Ledger *ledger, RunRecord *member, MatrixRecord *records, size_t count)
+{
+    Journal *journal = &ledger->journal;
+    TRY(check_not_ended(ledger));
+    if (!member->number) {
+        member->last = ledger->parts.items[0].last;
+        TRY(ledger_add_part(ledger, *member));
+        member->number = ledger->run;
+    }
+    for (size_t i = 0; i < count; i++) {
+        TRY(make_room_ahead(ledger));
+        ledger->ahead.items[ledger->ahead.count++] =
+            (Finished){.id = records[i].id, .offset = journal->size + journal->unwritten.length};
+        records[i].run = member->number;
+        matrix_record_put(&records[i], journal);
+        ledger_note_files(ledger, &records[i]);
+    }
+    return journal_write(journal);
+}
+
+Status ledger_take_ahead(Ledger *ledger, RunRecord *member, MatrixRecord *records, size_t count)
+{
+    if (!ledger_journals_matrices(ledger))
+        return STATUS_OK;
+    TRACE("journal");
+    pthread_mutex_lock(ledger->lock);
+    const Status status = take_ahead(ledger, member, records, count);
     pthread_mutex_unlock(ledger->lock);
     return status;
 }
@@ -157,19 +216,36 @@ Status ledger_sync_if_due(Ledger *ledger)
                                                        : STATUS_OK;
 }
 
-/* A resumed run may end before it has come to all that earlier runs finished. */
-static Status add_unreached_rows(Ledger *ledger)
+static Status find_unreached(const Ledger *ledger, History *unreached)
 {
     const History *history = &ledger->history;
+    for (size_t i = history_search(history, ledger->next_row); i < history->finished.count; i++) {
+        if (!LIST_PUSH(unreached->finished, history->finished.items[i]))
+            return FAIL_NO_MEMORY();
+    }
+    for (size_t i = 0; i < ledger->ahead.count; i++) {
+        const Finished *finished = &ledger->ahead.items[i];
+        if (finished->offset < ledger->journal.size && !LIST_PUSH(unreached->finished, *finished))
+            return FAIL_NO_MEMORY();
+    }
+    history_keep_last_words(unreached);
+    return STATUS_OK;
+}
+
+/* A run may end before it has come to all that earlier runs, or its members, finished. */
+static Status add_unreached_rows(Ledger *ledger)
+{
+    History unreached = {0};
     Replay replay = {.reader.journal = &ledger->journal};
-    Status status = STATUS_OK;
-    for (size_t i = history_search(history, ledger->next_row);
-         status == STATUS_OK && i < history->finished.count; i++) {
-        status = replay_load(&replay, history, i, &ledger->rounds->inputs, NULL);
+    Status status = find_unreached(ledger, &unreached);
+    for (size_t i = history_search(&unreached, ledger->next_row);
+         status == STATUS_OK && i < unreached.finished.count; i++) {
+        status = replay_load(&replay, &unreached, i, &ledger->rounds->inputs, NULL);
         if (status == STATUS_OK)
             status = table_add_row(&ledger->rounds->table, &replay.report);
     }
     replay_free(&replay);
+    history_free(&unreached);
     return status;
 }
 

@@ -20,8 +20,9 @@ typedef struct {
     Journal journal;
     /* This run has a record, with a number of its own, for each device that it has used. */
     LIST(RunRecord) parts;
-    int64_t run;       /* the number for the device in use */
-    MatrixId next_row; /* no matrix before it is missing from the table */
+    int64_t run;          /* the number for the device in use */
+    MatrixId next_row;    /* no matrix before it is missing from the table */
+    LIST(Finished) ahead; /* journalled before their turn in the table; some may have had it */
     bool ended;
 
     Text unsynced_files; /* names, each ended by a NUL */
@@ -44,12 +45,19 @@ Status ledger_find_round(const Ledger *ledger, uint64_t round, bool *unfinished,
 
 /* Takes the next matrix. `record` is NULL if the journal has it already, or cannot use it. */
 Status ledger_add(Ledger *ledger, const MatrixReport *report, const MatrixRecord *record);
+/* Journals matrices that a member of a team finished, whatever their turn; ledger_add comes later.
+ * `member` has no number until its first. */
+Status ledger_take_ahead(Ledger *ledger, RunRecord *member, MatrixRecord *records, size_t count);
 /* Journals what has been added. Call it before telling anyone of those matrices. */
 Status ledger_write(Ledger *ledger);
 /* Notes a matrix's saved files for the next sync. */
 void ledger_note_files(Ledger *ledger, const MatrixRecord *record);
 Status ledger_sync_if_due(Ledger *ledger);
 Status ledger_summarise(Ledger *ledger, RoundReport *report);
+
+/* Whether a finished matrix goes in the journal. A result file lies outside the folder, so a
+ * resumed run makes it again. */
+bool ledger_journals_matrices(const Ledger *ledger);
 
 /* Writes results.csv with all that is finished, and refuses more. The caller holds the lock, and
  * may be any thread. */

@@ -4,6 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
+
+uint64_t stamp_fingerprint(const FileStamp *stamp)
+{
+    const uint64_t version[] = {stamp->size, (uint64_t)stamp->modified_ns};
+    return XXH64(stamp->name, strlen(stamp->name), XXH64(version, sizeof version, 0));
+}
 
 /* Each round multiplies the smallest side, the last of them on a tie. */
 static Status shape_in_round(const RoundsSettings *settings, uint64_t round, Shape *shape)

@@ -60,9 +60,6 @@ static RecordedValue take_value(Record *record)
     recorded.reported = record_number(record);
     recorded.file_size = (uint64_t)record_number(record);
     record_bytes(record, &recorded.number, number_size(&recorded));
-    /* An array is read back from its file. */
-    record->malformed |= value->shape.rank > 0 &&
-                         recorded.file_size <= shape_size(&value->shape) * dtype_size(value->dtype);
     return recorded;
 }
 
@@ -84,6 +81,16 @@ Status matrix_record_take(MatrixRecord *matrix, Record *record)
             return FAIL_NO_MEMORY();
     }
     return STATUS_OK;
+}
+
+bool matrix_record_has_files(const MatrixRecord *matrix)
+{
+    for (size_t i = 0; i < matrix->values.count; i++) {
+        const RecordedValue *recorded = &matrix->values.items[i];
+        if (recorded->value.shape.rank > 0 && recorded->file_size <= value_bytes(&recorded->value))
+            return false;
+    }
+    return true;
 }
 
 void matrix_record_free(MatrixRecord *matrix)

@@ -7,6 +7,11 @@
 
 #define MATRIX_RECORD "matrix"
 
+static inline uint64_t value_bytes(const NamedValue *value)
+{
+    return shape_size(&value->shape) * dtype_size(value->dtype);
+}
+
 typedef struct {
     NamedValue value;
     bool reported;
@@ -28,6 +33,8 @@ typedef struct {
 void matrix_record_put(const MatrixRecord *matrix, Journal *journal);
 /* The caller looks at `record->malformed` afterwards. */
 Status matrix_record_take(MatrixRecord *matrix, Record *record);
+/* Whether each of its arrays can be read back from a file. */
+bool matrix_record_has_files(const MatrixRecord *matrix);
 void matrix_record_free(MatrixRecord *matrix);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "io/npy.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,19 +13,14 @@
 
 struct Output {
     PendingFile file;
-    int temporary_fd; /* of a large result that is not saved, or -1 */
+    int temporary_fd; /* of a large result that is not saved, or that another part saves; or -1 */
     uint64_t saved_size;
     Mapping mapping;
 };
 
-static uint64_t bytes_of(const NamedValue *value)
+uint64_t room_in_memory(const NamedValue *value)
 {
-    return shape_size(&value->shape) * dtype_size(value->dtype);
-}
-
-static uint64_t room_in_memory(const NamedValue *value)
-{
-    return round_up(bytes_of(value), sizeof(max_align_t));
+    return round_up(value_bytes(value), sizeof(max_align_t));
 }
 
 OutputNeeds output_needs(const Recipe *recipe)
@@ -32,10 +28,12 @@ OutputNeeds output_needs(const Recipe *recipe)
     OutputNeeds needs = {0};
     for (size_t i = 0; i < recipe->values.count; i++) {
         const NamedValue *value = recipe->values.items[i].value;
-        if (bytes_of(value) > LARGEST_IN_MEMORY)
+        if (value_bytes(value) > LARGEST_IN_MEMORY)
             needs.files++;
         else
             needs.bytes += room_in_memory(value);
+        needs.has_temporary_file |= value_bytes(value) > LARGEST_IN_MEMORY &&
+                                    recipe->values.items[i].saved == SAVED_NOWHERE;
     }
     return needs;
 }
@@ -128,8 +126,25 @@ static Status begin_temporary_file(Output *output, const NamedValue *value, Arra
     return STATUS_OK;
 }
 
-Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
-                           MatrixId id)
+/* An invitation has, for each file, the offset of its elements and then its path. */
+static Status join_file(Output *output, const NamedValue *value, const char **invitation,
+                        Array *array)
+{
+    *array = (Array){.kind = ARRAY_FILE, .dtype = value->dtype, .shape = value->shape};
+    array_set_dense(array, false);
+    memcpy(&array->offset, *invitation, sizeof array->offset);
+    array->path = *invitation + sizeof array->offset;
+    *invitation = array->path + strlen(array->path) + 1;
+    array->fd = output->temporary_fd = open(array->path, O_RDWR | O_CLOEXEC);
+    if (array->fd >= 0)
+        return STATUS_OK;
+    error_set_errno(STATUS_FAILED, "cannot open %s", array->path);
+    return FAIL(STATUS_FAILED, "%s; save on a file system that every rank shares",
+                error_last()->message);
+}
+
+static Status open_outputs(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
+                           MatrixId id, const char *invitation)
 {
     if (!list_reserve((void *)&matrix->memory.items, &matrix->memory.capacity,
                       output_needs(recipe).bytes + 1, 1))
@@ -141,9 +156,11 @@ Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFo
         if (!LIST_PUSH(matrix->outputs, (Output){.temporary_fd = -1}))
             return FAIL_NO_MEMORY();
         Array array;
-        if (bytes_of(value) <= LARGEST_IN_MEMORY) {
+        if (value_bytes(value) <= LARGEST_IN_MEMORY) {
             array = array_in_memory(value->dtype, &value->shape, memory);
             memory += room_in_memory(value);
+        } else if (invitation) {
+            TRY(join_file(&matrix->outputs.items[i], value, &invitation, &array));
         } else if (wanted->saved == SAVED_AS_RESULT_FILE ||
                    (wanted->saved == SAVED_IN_FOLDER && folder)) {
             TRY(begin_saved_file(matrix, recipe, i, folder, id, &array));
@@ -154,6 +171,31 @@ Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFo
             return FAIL_NO_MEMORY();
     }
     return STATUS_OK;
+}
+
+Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
+                           MatrixId id)
+{
+    return open_outputs(matrix, recipe, folder, id, NULL);
+}
+
+Status matrix_outputs_invite(MatrixOutputs *matrix, Text *invitation)
+{
+    for (size_t i = 0; i < matrix->arrays.count; i++) {
+        const Array *array = &matrix->arrays.items[i];
+        PendingFile *file = &matrix->outputs.items[i].file;
+        if (array->kind != ARRAY_FILE)
+            continue;
+        TRY(pending_file_reveal(file));
+        text_append_bytes(invitation, &array->offset, sizeof array->offset);
+        text_append_bytes(invitation, file->hidden_path, strlen(file->hidden_path) + 1);
+    }
+    return text_status(invitation);
+}
+
+Status matrix_outputs_join(MatrixOutputs *matrix, const Recipe *recipe, const Text *invitation)
+{
+    return open_outputs(matrix, recipe, NULL, (MatrixId){0}, text_string(invitation));
 }
 
 static Status report(MatrixOutputs *matrix, const NamedValue *value, size_t index)
@@ -207,7 +249,7 @@ Status matrix_outputs_record(const MatrixOutputs *matrix, const Recipe *recipe,
                                   .reported = wanted->reported,
                                   .file_size = matrix->outputs.items[i].saved_size};
         if (wanted->value->shape.rank == 0)
-            memcpy(&recorded.number, matrix->arrays.items[i].data, bytes_of(wanted->value));
+            memcpy(&recorded.number, matrix->arrays.items[i].data, value_bytes(wanted->value));
         if (!LIST_PUSH(record->values, recorded))
             return FAIL_NO_MEMORY();
     }

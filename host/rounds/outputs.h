@@ -21,13 +21,20 @@ typedef struct {
 /* What one matrix's outputs hold while they are open. */
 typedef struct {
     uint64_t bytes, files;
+    bool has_temporary_file;
 } OutputNeeds;
 
 OutputNeeds output_needs(const Recipe *recipe);
+/* A value's bytes, padded so that any other can follow. */
+uint64_t room_in_memory(const NamedValue *value);
 
 /* With no `folder`, large arrays that belong in one go to temporary files. */
 Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
                            MatrixId id);
+/* For a split matrix with no temporary file: the first part opens the outputs and writes an
+ * invitation, with which each other opens the same files, and borrows it until it closes them. */
+Status matrix_outputs_invite(MatrixOutputs *matrix, Text *invitation);
+Status matrix_outputs_join(MatrixOutputs *matrix, const Recipe *recipe, const Text *invitation);
 /* After computing: gives saved files their names, and fills `reported`. */
 Status matrix_outputs_finish(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
                              MatrixId id);

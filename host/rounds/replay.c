@@ -11,13 +11,13 @@ static void unmap_arrays(Replay *replay)
     replay->mappings.count = 0;
 }
 
-static Status map_array(Replay *replay, const RecordedValue *recorded, const OutputFolder *folder,
-                        const void **data)
+static Status map_array(Replay *replay, const RecordedValue *recorded, MatrixId id,
+                        const OutputFolder *folder, const void **data)
 {
     const NamedValue *value = &recorded->value;
     text_clear(&replay->path);
     text_append(&replay->path, output_folder_path(folder));
-    append_saved_name(&replay->path, value->name, replay->record.id);
+    append_saved_name(&replay->path, value->name, id);
     TRY(text_status(&replay->path));
     if (!LIST_PUSH(replay->mappings, (Mapping){0}))
         return FAIL_NO_MEMORY();
@@ -32,32 +32,45 @@ static Status map_array(Replay *replay, const RecordedValue *recorded, const Out
     return status;
 }
 
-Status replay_load(Replay *replay, const History *history, size_t index, const Inputs *inputs,
-                   const OutputFolder *folder)
+Status replay_describe(Replay *replay, const MatrixRecord *record, const Inputs *inputs,
+                       const OutputFolder *folder, const char **carried)
 {
-    const MatrixRecord *record = &replay->record;
     unmap_arrays(replay);
     replay->values.count = 0;
-    TRY(history_load(&history->finished.items[index], &replay->reader, &replay->record));
     for (size_t i = 0; i < record->values.count; i++) {
         const RecordedValue *recorded = &record->values.items[i];
-        ReportedValue value = {&recorded->value, &recorded->number, recorded->value.shape.rank > 0};
-        if (!recorded->reported || (value.mapped && !folder))
+        const bool is_array = recorded->value.shape.rank > 0;
+        ReportedValue value = {&recorded->value, &recorded->number, is_array && folder};
+        if (!recorded->reported || (is_array && !folder && !carried))
             continue;
-        if (value.mapped)
-            TRY(map_array(replay, recorded, folder, &value.data));
+        if (value.mapped) {
+            TRY(map_array(replay, recorded, record->id, folder, &value.data));
+        } else if (is_array) {
+            value.data = *carried;
+            *carried += room_in_memory(value.value);
+        }
         if (!LIST_PUSH(replay->values, value))
             return FAIL_NO_MEMORY();
     }
     TRY(find_matched_files(inputs, record->id, &replay->files));
-    const RunRecord *run = history_run(history, record->run);
     replay->report = (MatrixReport){.id = record->id,
                                     .values = replay->values.items,
                                     .value_count = replay->values.count,
                                     .files = replay->files.items,
-                                    .file_count = replay->files.count,
-                                    .resumed = true,
-                                    .earlier_device = run ? &run->device : NULL};
+                                    .file_count = replay->files.count};
+    return STATUS_OK;
+}
+
+Status replay_load(Replay *replay, const History *history, size_t index, const Inputs *inputs,
+                   const OutputFolder *folder)
+{
+    TRY(history_load(&history->finished.items[index], &replay->reader, &replay->record));
+    TRY(replay_describe(replay, &replay->record, inputs, folder, NULL));
+    const RunRecord *run = history_run(history, replay->record.run);
+    replay->report.resumed = true;
+    replay->report.earlier_device = run ? &run->device : NULL;
+    if (run && run->shared)
+        replay->report.maker = (Maker){.device = &run->device, .rank = run->rank};
     return STATUS_OK;
 }
 

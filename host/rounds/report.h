@@ -22,6 +22,21 @@ typedef LIST(MatchedFile) MatchedFiles;
 /* Replaces the list by this matrix's, in the order of the inputs. */
 Status find_matched_files(const Inputs *inputs, MatrixId id, MatchedFiles *files);
 
+/* The member of a team that computed a matrix. Zeroed where there was no team. */
+typedef struct {
+    const KeptDevice *device;
+    int rank;
+    int parts; /* the members that it was split among, this being the first; 0 if unknown */
+} Maker;
+
+/* What one member of a team did in a round. */
+typedef struct {
+    const KeptDevice *device;
+    int rank;
+    uint64_t matrices, parts; /* whole ones, and parts of split ones */
+    double seconds;
+} Share;
+
 typedef struct {
     MatrixId id;
     const ReportedValue *values;
@@ -30,6 +45,7 @@ typedef struct {
     size_t file_count;
     bool resumed;                     /* an earlier run computed it */
     const KeptDevice *earlier_device; /* of that run, if the journal still knows it */
+    Maker maker;
 } MatrixReport;
 
 typedef struct {
@@ -47,6 +63,9 @@ typedef struct {
     const Summary *summaries;
     size_t summary_count;
     const KeptDevice *earlier_device; /* where an earlier run did the whole round; or NULL */
+    const Share *shares; /* of the members that had work; none where there is no team */
+    size_t share_count;
+    uint64_t bytes_exchanged; /* by all of them, the leader's orders included */
 } RoundReport;
 
 Shape largest_input_shape(const MatrixInputs *inputs);
@@ -62,6 +81,7 @@ typedef struct {
     Status (*refused)(void *context, Status failure);
     Status (*matrix)(void *context, const MatrixReport *report);
     Status (*round)(void *context, const RoundReport *report);
+    Status (*notice)(void *context, const char *notice); /* from the device of a team's member */
     void *context;
 } RoundsObserver;
 

@@ -14,9 +14,12 @@ typedef struct {
     Recipe recipe; /* for the matrix that was last looked at */
     Table table;
     FileSet input_files;
-    LIST(char *) saved_values; /* the names of those that go to the output folder */
+    LIST(uint64_t) fingerprints; /* of their stamps, which mean the same on other machines */
+    LIST(char *) saved_values;   /* the names of those that go to the output folder */
 } Rounds;
 
+/* Without the checks, for a job that another has checked. Call rounds_free either way. */
+Status rounds_create(const RoundsSettings *settings, Executor *executor, Rounds *rounds);
 void rounds_free(Rounds *rounds);
 
 #endif

@@ -5,9 +5,14 @@
 #include "core/latency.h"
 #include "rounds/forecast.h"
 #include "rounds/ledger.h"
+#include "rounds/replay.h"
 
 /* Goes through the rounds in order, and reports again what the ledger's history has. */
 Status rounds_run(Ledger *ledger, Forecast *forecast, const RoundsObserver *observer);
+
+/* Reports again the history's finished matrix `index`, and counts it in its round. */
+Status rounds_repeat_matrix(Ledger *ledger, Replay *replay, size_t index,
+                            const RoundsObserver *observer, RoundReport *round);
 
 /* Answers each frame on stdin before it waits for the next, until the input ends. */
 Status rounds_run_live(Ledger *ledger, const RoundsObserver *observer, Latencies *latencies);

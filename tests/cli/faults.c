@@ -70,6 +70,8 @@ ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
 
 int fdatasync(int fildes)
 {
+    if (path_has(fildes, "/out/") && reach("any-sync"))
+        return -1;
     return path_has(fildes, ".npy") && reach("sync") ? -1 : NEXT(fdatasync)(fildes);
 }
 

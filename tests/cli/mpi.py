@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from command import OFFLOAD, parse_events
+from .command import OFFLOAD, parse_events
 
 # Naming the transports, and not waiting before signals, saves seconds a run.
 QUICK = {"pml": "ob1", "btl": "self,vader", "odls_base_sigkill_timeout": "0"}

@@ -1,0 +1,202 @@
+#include "rounds/batch.h"
+
+#include "core/trace.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+enum { MOST_ARRAYS_IN_BATCH = 4096 };
+#define MOST_OUTPUT_BYTES_IN_BATCH (2 * MIB)
+
+static void pause_clock(Batch *batch)
+{
+    batch->tally->seconds += clock_seconds() - batch->resumed_at;
+}
+
+static void resume_clock(Batch *batch)
+{
+    batch->resumed_at = clock_seconds();
+}
+
+static Status tell_computing(const Batch *batch)
+{
+    return batch->owner.computing(batch->owner.context);
+}
+
+static MatrixId id_in_batch(const Batch *batch, size_t index)
+{
+    return (MatrixId){batch->first.round, batch->first.matrix + index};
+}
+
+/* A quarter of the limit, since the process and the device's driver have files of their own. */
+static uint64_t file_allowance(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur / 4 : 0;
+}
+
+static uint64_t batch_limit(const Batch *batch, uint64_t waiting)
+{
+    const Rounds *rounds = batch->rounds;
+    const OutputNeeds needs = output_needs(&rounds->recipe);
+    const uint64_t files = needs.files + rounds->inputs.files_per_matrix;
+    const uint64_t arrays = rounds->recipe.values.count + rounds->inputs.list.count;
+    uint64_t limit = min_u64(LARGEST_BATCH, waiting);
+    limit = min_u64(limit, computation_batch_limit(rounds->recipe.computation));
+    limit = min_u64(limit, batch->file_allowance / max_u64(files, 1));
+    limit = min_u64(limit, MOST_ARRAYS_IN_BATCH / max_u64(arrays, 1));
+    return min_u64(limit, MOST_OUTPUT_BYTES_IN_BATCH / max_u64(needs.bytes, 1));
+}
+
+static Status open_inputs(Batch *batch, size_t index)
+{
+    MatrixInputs *matrix = &batch->matrices[index].inputs;
+    batch->most_opened = max_u64(batch->most_opened, index + 1);
+    const Status status =
+        matrix_inputs_open(matrix, &batch->rounds->inputs, id_in_batch(batch, index));
+    return batch->owner.opened(batch->owner.context, matrix, status);
+}
+
+static Status compile_recipe(Batch *batch)
+{
+    Recipe *recipe = &batch->rounds->recipe;
+    if (!recipe_fits(recipe, &batch->matrices[0].inputs))
+        TRY(recipe_make(recipe, &batch->matrices[0].inputs));
+    return computation_compile(recipe->computation);
+}
+
+static Status prepare_recipe(Batch *batch)
+{
+    TRY(tell_computing(batch));
+    const Status status = compile_recipe(batch);
+    if (status == STATUS_OK || !batch->owner.refused)
+        return status;
+    TRY(batch->owner.refused(batch->owner.context, status));
+    return compile_recipe(batch);
+}
+
+/* A matrix that cannot be opened ends the batch, and fails as the first of the next. */
+Status batch_open_inputs(Batch *batch, MatrixId first, uint64_t waiting)
+{
+    TRACE("open inputs");
+    const Recipe *recipe = &batch->rounds->recipe;
+    batch->first = first;
+    batch->count = batch->finished = 0;
+    if (!batch->file_allowance)
+        batch->file_allowance = file_allowance();
+    resume_clock(batch);
+    TRY(open_inputs(batch, 0));
+    pause_clock(batch);
+    const double paused_at = clock_seconds();
+    TRY(prepare_recipe(batch));
+    resume_clock(batch);
+    batch->compiling_seconds += batch->resumed_at - paused_at;
+
+    const uint64_t limit = batch_limit(batch, waiting);
+    for (batch->count = 1; batch->count < limit; batch->count++) {
+        MatrixInputs *next = &batch->matrices[batch->count].inputs;
+        if (open_inputs(batch, batch->count) != STATUS_OK || !recipe_fits(recipe, next)) {
+            matrix_inputs_close(next);
+            break;
+        }
+    }
+    forecast_begin_batch(batch->forecast, first, batch->count, recipe_cost(recipe));
+    return STATUS_OK;
+}
+
+static Status open_outputs(Batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        OpenMatrix *matrix = &batch->matrices[i];
+        TRY(matrix_outputs_open(&matrix->outputs, &batch->rounds->recipe, batch->folder,
+                                id_in_batch(batch, i)));
+        batch->bindings[i] = (Binding){matrix->inputs.arrays, matrix->outputs.arrays.items};
+    }
+    return STATUS_OK;
+}
+
+Status batch_judge_computing(Batch *batch, Status outcome)
+{
+    pause_clock(batch);
+    /* The caller's last word before results count: it may know of a fault in a mapped file. */
+    const Status status = outcome == STATUS_OK ? tell_computing(batch) : outcome;
+    resume_clock(batch);
+    for (size_t i = 0; status != STATUS_OK && i < batch->count; i++)
+        TRY(matrix_inputs_verify(&batch->matrices[i].inputs)); /* that would explain it best */
+    return status;
+}
+
+static Status describe_matrix(Batch *batch, const OpenMatrix *matrix)
+{
+    MatrixRecord *record = &batch->record;
+    record->id = matrix->report.id;
+    record->stamps.count = 0;
+    for (size_t i = 0; i < matrix->inputs.stamps.count; i++) {
+        if (!LIST_PUSH(record->stamps, matrix->inputs.stamps.items[i]))
+            return FAIL_NO_MEMORY();
+    }
+    return matrix_outputs_record(&matrix->outputs, &batch->rounds->recipe, record);
+}
+
+static Status finish_matrix(Batch *batch, size_t index)
+{
+    OpenMatrix *matrix = &batch->matrices[index];
+    const MatrixId id = id_in_batch(batch, index);
+    TRY(matrix_inputs_verify(&matrix->inputs));
+    TRY(matrix_outputs_finish(&matrix->outputs, &batch->rounds->recipe, batch->folder, id));
+    TRY(find_matched_files(&batch->rounds->inputs, id, &matrix->files));
+    matrix->report = matrix_outputs_report(&matrix->outputs, id, &matrix->files);
+    if (batch->makes_records)
+        TRY(describe_matrix(batch, matrix));
+    TRY(batch->owner.finished(batch->owner.context, &matrix->report,
+                              batch->makes_records ? &batch->record : NULL));
+    matrix_inputs_close(&matrix->inputs);
+    return STATUS_OK;
+}
+
+static void count_batch(Batch *batch)
+{
+    const Computation *computation = batch->rounds->recipe.computation;
+    MatrixRecord *alike = &batch->record;
+    alike->passes = computation_passes(computation);
+    alike->input_bytes = computation_input_bytes(computation);
+    alike->shape = largest_input_shape(&batch->matrices[0].inputs);
+    round_report_note(batch->tally, &alike->shape, alike->passes);
+    batch->tally->input_bytes += batch->count * alike->input_bytes;
+}
+
+Status batch_finish(Batch *batch)
+{
+    count_batch(batch);
+    for (; batch->finished < batch->count; batch->finished++)
+        TRY(finish_matrix(batch, batch->finished));
+    pause_clock(batch);
+    forecast_advance(batch->forecast, 1);
+    return STATUS_OK;
+}
+
+Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
+{
+    TRY(batch_open_inputs(batch, first, waiting));
+    TRY(open_outputs(batch));
+    TRY(batch_judge_computing(batch,
+                              computation_run(batch->rounds->recipe.computation, batch->bindings,
+                                              batch->count, &batch->tally->counters)));
+    return batch_finish(batch);
+}
+
+void batch_close(Batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        matrix_outputs_close(&batch->matrices[i].outputs);
+}
+
+void batch_free(Batch *batch)
+{
+    for (size_t i = 0; i < batch->most_opened; i++) {
+        matrix_inputs_free(&batch->matrices[i].inputs);
+        matrix_outputs_free(&batch->matrices[i].outputs);
+        free(batch->matrices[i].files.items);
+    }
+    matrix_record_free(&batch->record);
+}

@@ -1,0 +1,59 @@
+/* Computes consecutive matrices that share a recipe, from opening their inputs to naming their
+ * saved files. */
+#ifndef OFFLOAD_ROUNDS_BATCH_H
+#define OFFLOAD_ROUNDS_BATCH_H
+
+#include "rounds/forecast.h"
+#include "rounds/outputs.h"
+
+enum { LARGEST_BATCH = 256 };
+
+typedef struct {
+    /* These two are as in RoundsObserver; `refused` may be NULL. */
+    Status (*computing)(void *context);
+    Status (*refused)(void *context, Status failure);
+    /* Sees the outcome of opening a matrix, and refuses files other than those that were checked.
+     */
+    Status (*opened)(void *context, const MatrixInputs *matrix, Status outcome);
+    /* Takes a finished matrix. `record` is NULL unless the batch `makes_records`. */
+    Status (*finished)(void *context, const MatrixReport *report, MatrixRecord *record);
+    void *context;
+} BatchOwner;
+
+typedef struct {
+    MatrixInputs inputs;
+    MatrixOutputs outputs;
+    MatchedFiles files;
+    MatrixReport report;
+} OpenMatrix;
+
+/* Set the first six members, and zero the rest. */
+typedef struct {
+    Rounds *rounds;
+    OutputFolder *folder; /* or NULL */
+    Forecast *forecast;
+    RoundReport *tally; /* gains the time, less compiling, and the bytes and the counters */
+    BatchOwner owner;
+    bool makes_records;
+
+    OpenMatrix matrices[LARGEST_BATCH];
+    Binding bindings[LARGEST_BATCH];
+    MatrixId first;
+    size_t count, finished, most_opened;
+    uint64_t file_allowance; /* how many files it may have open */
+    MatrixRecord record;
+    double resumed_at, compiling_seconds;
+} Batch;
+
+/* Computes one or more of the `waiting` matrices from `first` on. After a failure, the `finished`
+ * ones before it still count. Their reports last until batch_close. */
+Status batch_run(Batch *batch, MatrixId first, uint64_t waiting);
+void batch_close(Batch *batch);
+void batch_free(Batch *batch);
+
+/* The steps of batch_run, around opening the outputs and computing. */
+Status batch_open_inputs(Batch *batch, MatrixId first, uint64_t waiting);
+Status batch_judge_computing(Batch *batch, Status outcome);
+Status batch_finish(Batch *batch);
+
+#endif

@@ -1,0 +1,266 @@
+#include "rounds/lead.h"
+
+#include "core/trace.h"
+#include "rounds/arrivals.h"
+#include "rounds/dealing.h"
+#include "rounds/run.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* While results wait for a slow member's in more memory than this, no more are ordered. */
+#define MOST_BYTES_WAITING (32 * MIB)
+
+typedef struct {
+    RunRecord record;
+    Share share; /* in this round */
+    uint64_t bytes_sent;
+} Member;
+
+typedef struct {
+    Team *team;
+    Ledger *ledger;
+    Forecast *forecast;
+    const RoundsObserver *observer;
+    Member *members;
+    Dealing dealing;
+    Arrivals arrivals;
+    Replay replay;
+    Letter letter;
+    bool has_paused, has_failure;
+    int failed; /* the member that has yet to be dismissed for it, or -1 */
+
+    RoundReport report;
+    Share *shares;
+    uint64_t next; /* the matrix whose turn it is */
+    double reporting_seconds, compiling_seconds;
+} Leader;
+
+static void count_order(Leader *leader, Member *member, const Report *report)
+{
+    Share *share = &member->share;
+    share->matrices += report->parts == 1 ? report->count : 0;
+    share->parts += report->parts > 1;
+    share->seconds += report->seconds;
+    leader->compiling_seconds = fmax(leader->compiling_seconds, report->compiling_seconds);
+    RunCounters *sum = &leader->report.counters;
+    sum->bytes_to_device += report->counters.bytes_to_device;
+    sum->bytes_from_device += report->counters.bytes_from_device;
+    sum->times.kernel_seconds += report->counters.times.kernel_seconds;
+    sum->times.transfer_seconds += report->counters.times.transfer_seconds;
+}
+
+static Status order_more(Leader *leader, int member)
+{
+    if (leader->has_failure)
+        return STATUS_OK;
+    leader->has_paused |= leader->arrivals.bytes > MOST_BYTES_WAITING;
+    return leader->has_paused ? STATUS_OK : dealing_top_up(&leader->dealing, member);
+}
+
+static Status take_matrices(Leader *leader, Member *member)
+{
+    /* The caller's last word before results count: it may know of a fault in a mapped file. */
+    TRY(leader->observer->computing(leader->observer->context));
+    Arrival *arrival;
+    TRY(arrivals_add(&leader->arrivals, &leader->letter, &arrival));
+    return ledger_take_ahead(leader->ledger, &member->record, arrival->records, arrival->count);
+}
+
+static Status take_report(Leader *leader)
+{
+    const RoundsObserver *observer = leader->observer;
+    Letter *letter = &leader->letter;
+    TRY(team_receive(leader->team, TEAM_ANYONE, CHANNEL_REPORTS,
+                     (Poll){observer->computing, observer->context}, letter));
+    const Report *report = (const Report *)letter->bytes.data;
+    Member *member = &leader->members[letter->from];
+    if (letter->from > 0) {
+        const uint64_t sent = report->earlier_bytes + letter->bytes.length;
+        leader->report.bytes_exchanged += sent - member->bytes_sent;
+        member->bytes_sent = sent;
+    }
+    forecast_gain(leader->forecast, report->work);
+    if (report->kind == REPORT_PROGRESS)
+        return observer->computing(observer->context);
+    if (report->kind == REPORT_NOTICE)
+        return observer->notice(observer->context, (const char *)(report + 1));
+    if (report->kind == REPORT_DONE) {
+        count_order(leader, member, report);
+        dealing_note_done(&leader->dealing, letter->from);
+        TRY(order_more(leader, letter->from));
+    } else if (!leader->has_failure) {
+        leader->has_failure = true;
+        leader->failed = letter->from;
+    }
+    return report->count ? take_matrices(leader, member) : STATUS_OK;
+}
+
+static Status report_arrival(Leader *leader, const Arrival *arrival)
+{
+    Ledger *ledger = leader->ledger;
+    MatrixReport *report = &leader->replay.report;
+    const RunRecord *maker = &leader->members[arrival->member].record;
+    const char *arrays = arrival->arrays;
+    for (size_t i = 0; i < arrival->count; i++) {
+        const MatrixRecord *record = &arrival->records[i];
+        TRY(replay_describe(&leader->replay, record, &ledger->rounds->inputs, ledger->folder,
+                            &arrays));
+        report->maker = (Maker){&maker->device, maker->rank, arrival->parts};
+        TRY(ledger_add(ledger, report, NULL));
+        round_report_note(&leader->report, &record->shape, record->passes);
+        leader->report.input_bytes += record->input_bytes;
+        TRY(leader->observer->matrix(leader->observer->context, report));
+    }
+    leader->next += arrival->count;
+    arrivals_drop_next(&leader->arrivals);
+    return STATUS_OK;
+}
+
+static Status report_in_turn(Leader *leader)
+{
+    const uint64_t end = leader->dealing.end;
+    while (leader->next < end) {
+        const Arrival *arrival = arrivals_find_next(&leader->arrivals, leader->next);
+        const MatrixId id = {leader->report.round, leader->next};
+        size_t index;
+        if (arrival) {
+            TRY(report_arrival(leader, arrival));
+        } else if (history_gap(&leader->ledger->history, id, end, &index) == 0) {
+            TRY(rounds_repeat_matrix(leader->ledger, &leader->replay, index, leader->observer,
+                                     &leader->report));
+            leader->next++;
+        } else {
+            break;
+        }
+    }
+    return STATUS_OK;
+}
+
+/* After a member's failure, this goes on until the member has made it the team's. */
+static Status collect_round(Leader *leader)
+{
+    for (;;) {
+        const double start = clock_seconds();
+        TRY(report_in_turn(leader));
+        leader->reporting_seconds += clock_seconds() - start;
+        if (leader->has_paused && leader->arrivals.bytes <= MOST_BYTES_WAITING) {
+            leader->has_paused = false;
+            TRY(order_more(leader, TEAM_ANYONE));
+        }
+        if (leader->failed >= 0 && !team_has_letter(leader->team, TEAM_ANYONE, CHANNEL_REPORTS)) {
+            TRY(dealing_dismiss(&leader->dealing, leader->failed));
+            leader->failed = -1;
+        }
+        if (!leader->dealing.orders_out)
+            return STATUS_OK;
+        TRY(take_report(leader));
+    }
+}
+
+/* Compiling and reporting are left out of a round's time, except where a member worked on. */
+static void sum_up_round(Leader *leader, double elapsed)
+{
+    RoundReport *report = &leader->report;
+    report->shares = leader->shares;
+    for (int i = 0; i < team_size(leader->team); i++) {
+        Share *share = &leader->members[i].share;
+        if (share->matrices || share->parts)
+            leader->shares[report->share_count++] = *share;
+        report->seconds = fmax(report->seconds, share->seconds);
+        *share = (Share){.device = share->device, .rank = share->rank};
+    }
+    if (report->share_count)
+        report->seconds =
+            fmax(report->seconds, elapsed - leader->compiling_seconds - leader->reporting_seconds);
+    leader->compiling_seconds = leader->reporting_seconds = 0;
+}
+
+static Status lead_round(Leader *leader, uint64_t round)
+{
+    TRACE_FOR("round", "round", round);
+    const Rounds *rounds = leader->ledger->rounds;
+    const double start = clock_seconds();
+    const uint64_t sent_before = team_bytes_sent(leader->team);
+    leader->report =
+        (RoundReport){.round = round, .matrices = inputs_matrices_in_round(&rounds->inputs, round)};
+    leader->next = rounds->settings->first_matrix;
+    forecast_begin_batch(leader->forecast, (MatrixId){round, leader->next}, 0, (MatrixCost){0});
+    TRY(dealing_begin(&leader->dealing, round));
+    TRY(collect_round(leader));
+    sum_up_round(leader, clock_seconds() - start);
+    leader->report.bytes_exchanged += team_bytes_sent(leader->team) - sent_before;
+    TRY(ledger_summarise(leader->ledger, &leader->report));
+    return leader->observer->round(leader->observer->context, &leader->report);
+}
+
+static Status lead_rounds(Leader *leader)
+{
+    const RoundsSettings *settings = leader->ledger->rounds->settings;
+    for (uint64_t i = 0; i < settings->count; i++)
+        TRY(lead_round(leader, settings->first_round + i));
+    for (int member = 0; member < team_size(leader->team); member++)
+        TRY(dealing_dismiss(&leader->dealing, member));
+    return STATUS_OK;
+}
+
+static void *serve(void *context)
+{
+    Worker *worker = context;
+    trace_name_thread("member");
+    if (worker_serve(worker) == STATUS_OK)
+        return NULL;
+    error_add_context("%s", worker->place.device->info.id);
+    team_fail(worker->place.team);
+    return NULL;
+}
+
+static Status lead_and_serve(Leader *leader, const Roster *roster)
+{
+    for (int i = 0; i < team_size(leader->team); i++) {
+        Member *member = &leader->members[i];
+        member->record = (RunRecord){.boot = roster->greetings[i].boot,
+                                     .device = roster->greetings[i].device,
+                                     .shared = true,
+                                     .rank = team_rank_of(leader->team, i)};
+        member->share = (Share){.device = &member->record.device, .rank = member->record.rank};
+    }
+    pthread_t thread;
+    if (!thread_start(&thread, serve, roster->worker))
+        return FAIL(STATUS_FAILED, "cannot start a thread; raise the limit on processes");
+    const Status status = lead_rounds(leader);
+    if (status != STATUS_OK) {
+        const Error error = *error_last();
+        team_fail(leader->team);
+        *error_last() = error;
+    }
+    pthread_join(thread, NULL);
+    return status;
+}
+
+Status rounds_lead(Roster *roster, Ledger *ledger, Forecast *forecast,
+                   const RoundsObserver *observer)
+{
+    const size_t size = (size_t)team_size(roster->team);
+    Leader leader = {
+        .team = roster->team,
+        .ledger = ledger,
+        .forecast = forecast,
+        .observer = observer,
+        .members = calloc(size, sizeof(Member)),
+        .dealing = {.roster = roster, .ledger = ledger, .in_hand = calloc(size, sizeof(int))},
+        .replay.reader.journal = &ledger->journal,
+        .failed = -1,
+        .shares = calloc(size, sizeof(Share))};
+    const Status status = leader.members && leader.dealing.in_hand && leader.shares
+                              ? lead_and_serve(&leader, roster)
+                              : FAIL_NO_MEMORY();
+    free(leader.members);
+    free(leader.dealing.in_hand);
+    free(leader.shares);
+    text_free(&leader.dealing.name);
+    text_free(&leader.letter.bytes);
+    arrivals_free(&leader.arrivals);
+    replay_free(&leader.replay);
+    return status;
+}

@@ -1,0 +1,206 @@
+#include "rounds/worker.h"
+
+#include "core/trace.h"
+#include "rounds/outline.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SECONDS_BETWEEN_REPORTS 0.25
+
+/* Starts the outgoing letter. A split matrix's work is counted by its first part. */
+static void begin_report(Worker *worker, Report report)
+{
+    report.work = worker->order.part ? 0 : worker->forecast.work_done;
+    report.earlier_bytes = team_bytes_sent(worker->place.team) - worker->bytes_before_seating;
+    worker->forecast.work_done = 0;
+    worker->reported_at = clock_seconds();
+    text_clear(&worker->outgoing);
+    text_append_bytes(&worker->outgoing, &report, sizeof report);
+}
+
+static Status send_report(Worker *worker)
+{
+    TRY(text_status(&worker->outgoing));
+    return team_send(worker->place.team, 0, CHANNEL_REPORTS, worker->outgoing.data,
+                     worker->outgoing.length);
+}
+
+static Status on_computing(void *context)
+{
+    Worker *worker = context;
+    TRY(poll_caller(worker->place.poll));
+    char *notice = worker->place.device->notice;
+    if (notice[0]) {
+        begin_report(worker, (Report){.kind = REPORT_NOTICE});
+        text_append(&worker->outgoing, notice);
+        notice[0] = '\0';
+        return send_report(worker);
+    }
+    if (worker->order.part || clock_seconds() - worker->reported_at < SECONDS_BETWEEN_REPORTS)
+        return team_check(worker->place.team);
+    begin_report(worker, (Report){.kind = REPORT_PROGRESS});
+    return send_report(worker);
+}
+
+Status worker_between_chunks(void *context, double done)
+{
+    Worker *worker = context;
+    forecast_advance(&worker->forecast, done);
+    return on_computing(worker);
+}
+
+static Status on_opened(void *context, const MatrixInputs *matrix, Status outcome)
+{
+    const Worker *worker = context;
+    if (outcome == STATUS_INVALID) { /* the leader's check found nothing wrong with it */
+        error_add_context("an input is damaged past its header, was changed during the run, or is "
+                          "not in the same place for every rank");
+        return error_last()->status = STATUS_FAILED;
+    }
+    TRY(outcome);
+    const FileStamp *stamp = matrix->stamps.items;
+    for (size_t i = 0; i < matrix->count; i++) {
+        if (!matrix->files[i])
+            continue;
+        const uint64_t fingerprint = stamp_fingerprint(stamp++);
+        if (!bsearch(&fingerprint, worker->fingerprints, worker->fingerprint_count,
+                     sizeof fingerprint, compare_fingerprints))
+            return status_at(FAIL(STATUS_FAILED,
+                                  "%s has another size or modification time than the file that was "
+                                  "checked; leave inputs alone until the run is over, and give "
+                                  "every rank the same files (cp -p keeps times)",
+                                  matrix->files[i]->path),
+                             &worker->rounds.inputs.list.items[i].given.place);
+    }
+    return STATUS_OK;
+}
+
+static Status on_finished(void *context, const MatrixReport *report, MatrixRecord *record)
+{
+    static const char padding[sizeof(max_align_t)];
+    Worker *worker = context;
+    for (size_t i = 0; !worker->batch.folder && i < report->value_count; i++) {
+        const NamedValue *value = report->values[i].value;
+        if (value->shape.rank == 0)
+            continue;
+        text_append_bytes(&worker->arrays, report->values[i].data, value_bytes(value));
+        text_append_bytes(&worker->arrays, padding, room_in_memory(value) - value_bytes(value));
+    }
+    matrix_record_put(record, &worker->records);
+    worker->finished++;
+    return STATUS_OK;
+}
+
+static Status while_unpacking(void *context)
+{
+    const Workplace *place = context;
+    TRY(poll_caller(place->poll));
+    return team_check(place->team);
+}
+
+Status worker_create(const Workplace *place, Worker **worker)
+{
+    Worker *made = *worker = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_NO_MEMORY();
+    made->place = *place;
+    made->settings = *place->settings;
+    made->settings.poll = (Poll){while_unpacking, &made->place};
+    made->records.fd = -1;
+    made->batch.rounds = &made->rounds;
+    made->batch.forecast = &made->forecast;
+    made->batch.tally = &made->tally;
+    made->batch.owner = (BatchOwner){on_computing, NULL, on_opened, on_finished, made};
+    made->batch.makes_records = true;
+    made->seats = calloc((size_t)team_size(place->team), sizeof *made->seats);
+    return made->seats ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+void worker_free(Worker *worker)
+{
+    if (!worker)
+        return;
+    batch_free(&worker->batch);
+    output_folder_close(worker->batch.folder);
+    rounds_free(&worker->rounds);
+    journal_close(&worker->records);
+    text_free(&worker->briefing);
+    text_free(&worker->arrays);
+    text_free(&worker->outgoing);
+    text_free(&worker->letter.bytes);
+    free(worker->seats);
+    free(worker);
+}
+
+static Status run_whole_matrices(Worker *worker)
+{
+    MatrixId next = worker->order.first;
+    for (const uint64_t end = next.matrix + worker->order.count; next.matrix < end;
+         next.matrix += worker->batch.count) {
+        TRY(batch_run(&worker->batch, next, end - next.matrix));
+        batch_close(&worker->batch);
+    }
+    return STATUS_OK;
+}
+
+static Status report_on_order(Worker *worker, ReportKind kind)
+{
+    Text *records = &worker->records.unwritten;
+    TRY(text_status(records));
+    TRY(text_status(&worker->arrays));
+    begin_report(worker, (Report){.kind = kind,
+                                  .count = worker->finished,
+                                  .parts = (uint32_t)worker->order.parts,
+                                  .array_bytes = worker->arrays.length,
+                                  .seconds = worker->tally.seconds,
+                                  .compiling_seconds = worker->batch.compiling_seconds,
+                                  .counters = worker->tally.counters});
+    text_append_bytes(&worker->outgoing, text_string(&worker->arrays), worker->arrays.length);
+    text_append(&worker->outgoing, text_string(records));
+    text_clear(&worker->arrays);
+    text_clear(records);
+    worker->finished = 0;
+    worker->tally = (RoundReport){0};
+    worker->batch.compiling_seconds = 0;
+    return send_report(worker);
+}
+
+static Status take_order(Worker *worker, Poll poll)
+{
+    TRY(team_receive(worker->place.team, 0, CHANNEL_ORDERS, poll, &worker->letter));
+    memcpy(&worker->order, worker->letter.bytes.data, sizeof worker->order);
+    worker->reported_at = clock_seconds();
+    return STATUS_OK;
+}
+
+/* A team that has failed delivers nothing more, so the leader hears of it first. */
+static Status give_up(Worker *worker, Status failure)
+{
+    const Error error = *error_last();
+    Status status = report_on_order(worker, REPORT_FAILED);
+    while (status == STATUS_OK && worker->order.count)
+        status = take_order(worker, (Poll){0});
+    *error_last() = error;
+    return failure;
+}
+
+static Status carry_out(Worker *worker)
+{
+    TRACE_FOR("order", "round", worker->order.first.round);
+    return worker->order.parts > 1 ? worker_run_part(worker) : run_whole_matrices(worker);
+}
+
+Status worker_serve(Worker *worker)
+{
+    worker->bytes_before_seating = team_bytes_sent(worker->place.team);
+    for (;;) {
+        TRY(take_order(worker, worker->place.poll));
+        if (!worker->order.count)
+            return STATUS_OK;
+        const Status status = carry_out(worker);
+        if (status != STATUS_OK)
+            return give_up(worker, status);
+        TRY(report_on_order(worker, REPORT_DONE));
+    }
+}

@@ -1,0 +1,98 @@
+/* A member's part of a split matrix. The first part makes the files, and names them once every
+ * other has vouched for what it read and wrote. */
+#include "rounds/worker.h"
+
+#include "stream/split.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static int member_of(const Worker *worker, int part)
+{
+    return worker->seats[worker->order.first_seat + part];
+}
+
+static Status send_to_part(void *context, int to, const void *bytes, uint64_t length)
+{
+    const Worker *worker = context;
+    return team_send(worker->place.team, member_of(worker, to), CHANNEL_PARTIALS, bytes, length);
+}
+
+static Status receive_from_part(void *context, int from, Text *bytes)
+{
+    const Worker *worker = context;
+    Letter letter = {.bytes = *bytes};
+    const Status status = team_receive(worker->place.team, member_of(worker, from),
+                                       CHANNEL_PARTIALS, worker->place.poll, &letter);
+    *bytes = letter.bytes;
+    return status;
+}
+
+static Status compute_part(Worker *worker)
+{
+    Batch *batch = &worker->batch;
+    const OpenMatrix *matrix = batch->matrices;
+    const Binding binding = {matrix->inputs.arrays, matrix->outputs.arrays.items};
+    const Split split = {.part = worker->order.part,
+                         .parts = worker->order.parts,
+                         .send = send_to_part,
+                         .receive = receive_from_part,
+                         .context = worker};
+    return batch_judge_computing(batch,
+                                 computation_run_part(worker->rounds.recipe.computation, &binding,
+                                                      &split, &worker->tally.counters));
+}
+
+static bool has_output_files(const Worker *worker)
+{
+    return output_needs(&worker->rounds.recipe).files > 0;
+}
+
+static Status run_first_part(Worker *worker, Text *invitation)
+{
+    Batch *batch = &worker->batch;
+    MatrixOutputs *outputs = &batch->matrices[0].outputs;
+    TRY(matrix_outputs_open(outputs, &worker->rounds.recipe, batch->folder, batch->first));
+    TRY(matrix_outputs_invite(outputs, invitation));
+    for (int part = 1; has_output_files(worker) && part < worker->order.parts; part++)
+        TRY(send_to_part(worker, part, invitation->data, invitation->length));
+    TRY(compute_part(worker));
+    for (int part = 1; part < worker->order.parts; part++)
+        TRY(receive_from_part(worker, part, &worker->letter.bytes));
+    return batch_finish(batch);
+}
+
+static Status sync_outputs(const MatrixOutputs *outputs)
+{
+    for (size_t i = 0; i < outputs->arrays.count; i++) {
+        const Array *array = &outputs->arrays.items[i];
+        if (array->kind == ARRAY_FILE && fdatasync(array->fd) != 0 && errno != EINVAL)
+            return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
+    }
+    return STATUS_OK;
+}
+
+static Status run_later_part(Worker *worker, Text *invitation)
+{
+    OpenMatrix *matrix = worker->batch.matrices;
+    if (has_output_files(worker))
+        TRY(receive_from_part(worker, 0, invitation));
+    TRY(matrix_outputs_join(&matrix->outputs, &worker->rounds.recipe, invitation));
+    TRY(compute_part(worker));
+    TRY(matrix_inputs_verify(&matrix->inputs));
+    matrix_inputs_close(&matrix->inputs);
+    if (worker->on_another_machine)
+        TRY(sync_outputs(&matrix->outputs));
+    return send_to_part(worker, 0, "", 0);
+}
+
+Status worker_run_part(Worker *worker)
+{
+    TRY(batch_open_inputs(&worker->batch, worker->order.first, 1));
+    Text invitation = {0};
+    const Status status = worker->order.part ? run_later_part(worker, &invitation)
+                                             : run_first_part(worker, &invitation);
+    batch_close(&worker->batch);
+    text_free(&invitation);
+    return status;
+}
