@@ -188,10 +188,27 @@ static Status check_patience(void *context)
     return now < patience->deadline ? STATUS_OK : STATUS_STOPPED;
 }
 
+/* Once a rank has said that it is leaving, the others may stop listening to it. */
+static bool all_is_sent(Ranks *ranks, Patience *patience)
+{
+    Uplink *link = &ranks->link;
+    for (Pacer pacer = pacer_start(uplink_bell(link, LANE_LETTERS));;) {
+        pthread_mutex_lock(&link->lock);
+        const bool sent = !ranks->post.parcels.outgoing.first;
+        const bool is_late = check_patience(patience) != STATUS_OK;
+        pthread_mutex_unlock(&link->lock);
+        if (sent || is_late)
+            return sent;
+        pacer_rest(&pacer, false, LONGEST_REST);
+    }
+}
+
 static bool all_leave(Ranks *ranks)
 {
     Patience patience = {&ranks->post, INFINITY};
     post_announce_leaving(&ranks->post);
+    if (!all_is_sent(ranks, &patience))
+        return false;
     for (int other = 0; other >= 0;)
         if (call_roll(ranks, ANSWER_LEAVING, (Poll){check_patience, &patience}, &other) !=
             STATUS_OK)

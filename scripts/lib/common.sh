@@ -49,8 +49,10 @@ configure_strict() {
     configure "$strict" -DOFFLOAD_TESTS=ON -DOFFLOAD_TEST_CACHE="$test_cache" -DOFFLOAD_WERROR=ON
 }
 
+# The stamp names the MPI compiler, if any, so that the plugin is built once MPI has been installed.
 product_is_current() {
     [[ -x $build/offload && -e $build/liboffload.so && -e $build/built &&
+        (-s $build/built || -z $(command -v mpicc)) &&
         -z $(find "$root"/{CMakeLists.txt,cmake,host,device,platforms,sim} -newer "$build/built" -print -quit) ]]
 }
 
@@ -67,7 +69,7 @@ build_product() {
         product_is_current && exit 0
         say "building $build/offload"
         # The stamp has the time of the start, so an edit made during the build is not missed.
-        touch "$build/building"
+        command -v mpicc >"$build/building" || true
         configure "$build"
         compile "$build" offload offload_shared
         mv "$build/building" "$build/built"

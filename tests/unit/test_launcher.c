@@ -59,7 +59,19 @@ static void test_an_mpi_that_sees_one_rank_is_refused(void)
     CU_ASSERT(strstr(error_last()->message, "--mpi=pmix") != NULL);
 }
 
+/* There is none beside this program. */
+static void test_a_missing_plugin_matters_only_under_a_launcher(void)
+{
+    Ranks *ranks;
+    set_environment(SBATCH);
+    CU_ASSERT(ranks_join(&ranks) == STATUS_OK && !ranks);
+    set_environment(SRUN);
+    CU_ASSERT(ranks_join(&ranks) == STATUS_INVALID && !ranks);
+    CU_ASSERT(strstr(error_last()->message, "built without MPI") != NULL);
+}
+
 int main(void)
 {
-    return RUN_TESTS(TEST(test_detection), TEST(test_an_mpi_that_sees_one_rank_is_refused));
+    return RUN_TESTS(TEST(test_detection), TEST(test_an_mpi_that_sees_one_rank_is_refused),
+                     TEST(test_a_missing_plugin_matters_only_under_a_launcher));
 }

@@ -295,15 +295,22 @@ static void test_only_our_thread_takes_signals(void)
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
+static void send_what_nobody_reads(Team *team)
+{
+    char *bytes = calloc(8, MIB);
+    const int next = (team_member(team) + 1) % team_size(team);
+    EXPECT(team_send(team, next, CHANNEL_JOB, bytes, 8 * MIB) == STATUS_OK);
+    free(bytes);
+}
+
+/* mpirun fails the test if a rank gives up, and so ends without finalising. */
 static void test_nobody_waits_for_a_rank_that_has_left(void)
 {
-    Team *team;
-    if (ranks_place(ranks).rank != 1) {
-        CU_ASSERT_EQUAL(team_form(ranks, 1, &team), ranks ? STATUS_FAILED : STATUS_OK);
-        if (ranks)
-            CU_ASSERT_STRING_EQUAL(error_last()->message, "rank 1 has left the job")
-        else
-            team_disband(&team, 1);
+    play(ranks, 1, send_what_nobody_reads);
+    if (ranks && ranks_place(ranks).rank != 1) {
+        Team *team;
+        CU_ASSERT_EQUAL(team_form(ranks, 1, &team), STATUS_FAILED);
+        CU_ASSERT_STRING_EQUAL(error_last()->message, "rank 1 has left the job");
     }
     ranks_leave(ranks);
 }

@@ -1,11 +1,27 @@
 /* The Wire on MPI-3. This file alone is built against MPI, as offload-mpi.so. */
 #include "cluster/wire.h"
 
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
 
 _Static_assert(sizeof(MPI_Request) <= sizeof(WireRequest), "a request must fit");
+
+/* Open MPI leaks as it starts and stops, in modules that it unloads, which no suppression can name.
+ * These exist only under LeakSanitizer. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak, visibility("default"))) void __lsan_disable(void), __lsan_enable(void);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void excuse_leaks(bool excused)
+{
+    if (!__lsan_disable)
+        return;
+    (excused ? __lsan_disable : __lsan_enable)();
+    /* That covers only this thread. PMIx has its own, so it stays loaded, to be named. */
+    dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
 
 static struct {
     bool ours; /* to finalise */
@@ -55,7 +71,9 @@ static WireProblem initialise(void)
 
 static WireProblem start(RankPlace *place)
 {
+    excuse_leaks(true);
     const WireProblem problem = initialise();
+    excuse_leaks(false);
     if (problem)
         return problem;
     for (int lane = 0; lane < LANE_COUNT; lane++) {
@@ -100,8 +118,10 @@ static void stop(void)
         MPI_Win_free(&mpi.window);
     MPI_Comm_free(&mpi.host);
     /* The lanes are not freed: a new communicator could inherit their unreceived messages. */
+    excuse_leaks(true);
     if (mpi.ours)
         MPI_Finalize();
+    excuse_leaks(false);
 }
 
 static MPI_Request *native(WireRequest *request)
