@@ -7,7 +7,7 @@
 #define BUCKET_BYTES (256 * KIB)
 /* A large gradient is made and sent in pieces. Each reads the deltas again, so they are few, and
  * their rows fill whole blocks on every device. */
-#define PIECE_BYTES MIB
+#define PIECE_BYTES (2 * MIB)
 enum { MOST_PIECES = 8, PIECE_ROW_STEP = 384 };
 
 /* Copies rows as 32-bit words. Returns the operand that names them. */

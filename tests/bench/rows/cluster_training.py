@@ -25,7 +25,7 @@ def run_two_ranks(settings: Settings) -> list[Verdict]:
         return float(second["seconds"])
 
     mpirun = ("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2")
-    samplers = {"one process": second_epoch, "two ranks": partial(second_epoch, *mpirun)}
+    samplers = {"one process": partial(second_epoch), "two ranks": partial(second_epoch, *mpirun)}
     one, two = race(samplers, settings.samples).values()
     measured = f"{one / two:.2f}x one process ({format_seconds(two)}, {format_seconds(one)})"
     return [Verdict(measured, f"{MUST_REACH:g}x", one / two >= MUST_REACH)]
