@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A sum of less would be mostly latency, so smaller gradients travel with the next. */
-#define BUCKET_BYTES (256 * KIB)
+#define BUCKET_BYTES (128 * KIB)
 /* A large gradient is made and sent in pieces. Each reads the deltas again, so they are few, and
  * their rows fill whole blocks on every device. */
 #define PIECE_BYTES (2 * MIB)
