@@ -174,18 +174,18 @@ Status cluster_check_resting(offload_cluster *cluster)
     return cluster->at_work ? STATUS_OK : team_check(own_view(cluster));
 }
 
-static void sleep_until_woken(Team *team, Poll poll)
+static void sleep_until_woken(Team *team)
 {
     Letter letter = {0};
-    if (team && team_receive(team, 0, CHANNEL_JOB, poll, &letter) != STATUS_OK)
+    if (team && team_receive(team, 0, CHANNEL_JOB, (Poll){0}, &letter) != STATUS_OK)
         team_fail(team);
     text_free(&letter.bytes);
 }
 
-Status cluster_await_call(offload_cluster *cluster, Poll poll, Call *call)
+Status cluster_await_call(offload_cluster *cluster, Call *call)
 {
     for (*call = cluster->attendees[0].call; call->purpose != CALL_LEAVE;) {
-        sleep_until_woken(own_view(cluster), poll);
+        sleep_until_woken(own_view(cluster));
         TRY(meet(cluster));
         *call = cluster->attendees[0].call;
         if (call->purpose == CALL_REST || call->purpose == CALL_END_OF_JOB)
@@ -326,7 +326,7 @@ static Status await_dismissal(offload_cluster *cluster, int *outcome)
 {
     Call call;
     do
-        TRY(cluster_await_call(cluster, (Poll){0}, &call));
+        TRY(cluster_await_call(cluster, &call));
     while (call.purpose != CALL_LEAVE);
     *outcome = call.outcome;
     return STATUS_OK;

@@ -78,8 +78,7 @@ void cluster_end_job(offload_cluster *cluster, Status outcome);
 /* The failure of a rank that is waiting for work. */
 Status cluster_check_resting(offload_cluster *cluster);
 
-/* For a follower: sleeps until a meeting with a call other than to rest. If `poll` fails, so does
- * the team. */
-Status cluster_await_call(offload_cluster *cluster, Poll poll, Call *call);
+/* For a follower: sleeps until a meeting with a call other than to rest. */
+Status cluster_await_call(offload_cluster *cluster, Call *call);
 
 #endif

@@ -23,22 +23,7 @@ struct Company {
     Hand *hands;
     int count;
     int still_working; /* followers on any rank, as far as the leader has heard */
-
-    const JobRun *caller; /* on a rank that follows, whose listener may stop the work; or NULL */
-    pthread_mutex_t caller_lock;
 };
-
-static Status ask_caller(void *context)
-{
-    Company *company = context;
-    if (!company->caller)
-        return STATUS_OK;
-    pthread_mutex_lock(&company->caller_lock);
-    const Status status =
-        job_run_send((JobRun *)company->caller, (offload_event){.kind = OFFLOAD_EVENT_PROGRESS});
-    pthread_mutex_unlock(&company->caller_lock);
-    return status;
-}
 
 static bool listen_to_follower(const offload_event *event, void *context)
 {
@@ -46,7 +31,7 @@ static bool listen_to_follower(const offload_event *event, void *context)
     Team *team = hand->company->model.cluster->members[hand->index];
     if (event->kind == OFFLOAD_EVENT_NOTICE && *event->notice)
         team_send(team, 0, CHANNEL_JOB, event->notice, strlen(event->notice) + 1);
-    return ask_caller(hand->company) == STATUS_OK;
+    return true;
 }
 
 static void fail_team(const JobRun *run)
@@ -98,7 +83,7 @@ static Status start_company(Company *company, const JobRun *run)
     company->count = count;
     company->hands[0].company = company;
     Seat seat; /* finding one loads the drivers, which must come before the threads */
-    if (company->caller && count > 1)
+    if (cluster_follows(run->cluster) && count > 1)
         TRY(seat_find(run->cluster, job_run_devices_named(run), &run->options, 0, &seat));
     for (int i = 1; i < count; i++) {
         Hand *hand = &company->hands[i];
@@ -228,9 +213,8 @@ static Status read_summons(const Call *summons, JobRun *run, Job *made)
 }
 
 /* The team is formed even if the summons cannot be followed, since it is how the others hear. */
-static Status answer_summons(Company *company)
+static Status answer_summons(Company *company, const JobRun *caller)
 {
-    const JobRun *caller = company->caller;
     offload_cluster *cluster = caller->cluster;
     Job made = {0};
     JobRun run = {.job = caller->job, .options = caller->options, .cluster = cluster};
@@ -254,14 +238,14 @@ static Status answer_summons(Company *company)
 
 Status company_follow(JobRun *run)
 {
-    Company company = {.caller = run, .caller_lock = PTHREAD_MUTEX_INITIALIZER};
+    Company company = {0};
     const Call *call = &company.summons;
     Status status = cluster_take_job(run->cluster, run->job, &run->options);
     while (status == STATUS_OK) {
-        status = cluster_await_call(run->cluster, (Poll){ask_caller, &company}, &company.summons);
+        status = cluster_await_call(run->cluster, &company.summons);
         if (status != STATUS_OK || call->purpose != CALL_SUMMONS)
             break;
-        status = answer_summons(&company);
+        status = answer_summons(&company, run);
     }
     run->cluster->own.job = 0;
     TRY(status);

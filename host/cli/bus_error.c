@@ -11,11 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LONGEST_LINE = PATH_MAX + 128 };
 
-static atomic_bool happened;
+static atomic_bool happened, reported;
 static char lost_file[LONGEST_LINE];
 static uintptr_t page_size;
 
@@ -67,6 +68,8 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
         signal(number, SIG_DFL);
         raise(number);
     }
+    while (console.divert && !reported)
+        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
     errno = saved_errno;
 }
 
@@ -80,6 +83,14 @@ void bus_error_install(void)
 bool bus_error_happened(void)
 {
     return happened;
+}
+
+void bus_error_tell_leader(void)
+{
+    if (!console.divert || !happened || reported)
+        return;
+    bus_error_report();
+    reported = true;
 }
 
 int bus_error_report(void)

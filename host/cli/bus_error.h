@@ -10,5 +10,8 @@ void bus_error_install(void);
 bool bus_error_happened(void);
 /* Reports it as an error that names the file, and returns the exit status. */
 int bus_error_report(void);
+/* For another thread of a rank that follows, which gets no events. Its reader waits for this, so
+ * that nothing computed from the zeros is accepted. */
+void bus_error_tell_leader(void);
 
 #endif

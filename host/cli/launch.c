@@ -1,6 +1,5 @@
 #include "launch.h"
 
-#include "bus_error.h"
 #include "console.h"
 #include "stop.h"
 
@@ -90,14 +89,6 @@ void launch_tell_of_idle_ranks(const char *command)
              command);
     if (offload_cluster_size(cluster) > 1)
         console_notice(notice);
-}
-
-bool launch_follow_event(const offload_event *event, void *context)
-{
-    (void)event, (void)context;
-    if (bus_error_happened())
-        bus_error_report();
-    return !bus_error_happened();
 }
 
 int launch_finish(int status)

@@ -12,8 +12,6 @@ int launch_join(const Arguments *arguments, int status);
 bool launch_follows(void);
 /* For a command that the other ranks take no part in. */
 void launch_tell_of_idle_ranks(const char *command);
-/* A follower's listener. */
-bool launch_follow_event(const offload_event *event, void *context);
 
 /* Once everything is printed, since a launcher kills all ranks when one exits with an error. Gives
  * every rank the leader's status. */

@@ -2,7 +2,6 @@
 
 #include "bus_error.h"
 #include "console.h"
-#include "launch.h"
 #include "progress.h"
 #include "show_compare.h"
 #include "show_gemm.h"
@@ -273,7 +272,7 @@ int show_job(offload_job *job, const Arguments *arguments, Layout layout)
         layout == LAYOUT_COMPARISON
             ? offload_job_compare(job, arguments->options, show_event, &display)
             : offload_job_run(job, arguments->options,
-                              launch_follows() ? launch_follow_event : show_event, &display);
+                              show_event, &display);
     stop_set_job(NULL);
     if (status == OFFLOAD_STOPPED && bus_error_happened())
         return bus_error_report();

@@ -4,6 +4,7 @@
  * Meanwhile the thread looks out for a run that is stuck after one of its members has failed. */
 #include "stop.h"
 
+#include "bus_error.h"
 #include "console.h"
 
 #include <pthread.h>
@@ -206,8 +207,10 @@ static void end_if_stuck(const sigset_t *signals)
 static void *watch(void *signals)
 {
     int number;
-    while (!(number = await_signal(signals, LOOK_EVERY)))
+    while (!(number = await_signal(signals, LOOK_EVERY))) {
+        bus_error_tell_leader();
         end_if_stuck(signals);
+    }
     received = number;
     exit_at_deadline(128 + number);
     pthread_mutex_lock(&job_lock);

@@ -653,8 +653,7 @@ OFFLOAD_API offload_status offload_cluster_join(const char *task, offload_cluste
 OFFLOAD_API int offload_cluster_rank(const offload_cluster *cluster);
 OFFLOAD_API int offload_cluster_size(const offload_cluster *cluster);
 /* Makes offload_job_run share its job, which every rank must then run. The leader gets the events
- * and writes the output. The others' listeners get only empty progress events, one at a time but
- * from any thread. */
+ * and writes the output. The others' listeners are never called. */
 OFFLOAD_API void offload_options_set_cluster(offload_options *options, offload_cluster *cluster);
 /* Ends the job in hand, and any later one, with this error on the leader. From any thread. */
 OFFLOAD_API void offload_cluster_fail(offload_cluster *cluster, const offload_error *why);

@@ -24,6 +24,7 @@ test_packages=(
     libopenblas-dev:header:openblas_config.h
     libopenmpi-dev:command:mpicc
     openmpi-bin:command:mpirun
+    iproute2:command:ip
     oclgrind:command:oclgrind
     tcl:command:tclsh
     locales:file:/usr/share/i18n/charmaps
