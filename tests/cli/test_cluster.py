@@ -7,11 +7,11 @@ import signal
 import subprocess
 from pathlib import Path
 
-import mpi
+from . import mpi
 import numpy as np
 import pytest
-from command import EXAMPLE, OFFLOAD, events, offload, parse_events, refusal, values, write_job
-from mpi import launcher, mpi_events, mpirun, ranks, run_groups
+from .command import EXAMPLE, OFFLOAD, events, offload, parse_events, refusal, values, write_job
+from .mpi import launcher, mpi_events, mpirun, ranks, run_groups
 
 SHORT = [EXAMPLE, "--set=rounds.count=3", "--set=rounds.shape=[64,64]"]
 ENDLESS = [EXAMPLE, "--set=rounds.count=34", "--json", "--out", "out"]
