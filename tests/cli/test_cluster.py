@@ -7,9 +7,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-from . import mpi
 import numpy as np
 import pytest
+
+from . import mpi
 from .command import EXAMPLE, OFFLOAD, events, offload, parse_events, refusal, values, write_job
 from .mpi import launcher, mpi_events, mpirun, ranks, run_groups
 
@@ -159,13 +160,17 @@ def test_a_file_that_shrinks_under_a_follower_gives_no_result(fault):
     assert all(result == {"total": 3 * 512 * 1024} for result in values_in(done))
 
 
-@pytest.mark.parametrize(("rank", "number"), [(2, signal.SIGTERM), (None, signal.SIGUSR1)])
+@pytest.mark.parametrize(
+    ("rank", "number"), [(0, signal.SIGINT), (2, signal.SIGUSR1), (None, signal.SIGTERM)]
+)
 def test_a_signal_stops_every_rank_with_one_message(rank, number):
-    with mpi.started(ranks(3, *ENDLESS)) as process:
+    """With no rank it goes to mpirun, which must then give the ranks their usual second."""
+    launch = launcher(odls_base_sigkill_timeout=None) if rank is None else None
+    with mpi.started(ranks(3, *ENDLESS), launch=launch) as process:
         next(line for line in process.stdout if json.loads(line)["event"] == "round")
-        os.kill(mpi.pid_of_rank(process, rank) if rank else process.pid, number)
+        os.kill(process.pid if rank is None else mpi.pid_of_rank(process, rank), number)
         _, stderr = process.communicate(timeout=60)
-    assert process.returncode == 128 + number
+    assert process.returncode == (1 if rank is None else 128 + number)
     assert stderr.count(f"stopped by {number.name}; finished results are kept") == 1
     assert f"mpirun -n 3 {OFFLOAD} {EXAMPLE}" in stderr
     assert "--out out --resume" in stderr
