@@ -179,21 +179,22 @@ def test_a_rank_with_other_data_is_refused(monkeypatch, tmp_path, rows, differen
 def test_a_signal_keeps_the_teams_finished_steps(fault):
     job = write_streamed_training()
     options = ("--device=cpu,cpu", "--memory=4MiB")
-    # Each member reads 1,000 rows in an epoch, but for its windows.
     stopper = fault(point="input", count=1500, command="kill -INT $PPID; sleep 0.1")
     broken_run(job, *options, status=128 + signal.SIGINT, env=stopper)
     assert 0 < int(metadata(CHECKPOINT)["steps"]) < 125
     resume_and_compare(job, *options)
 
 
-@pytest.mark.parametrize(("victim", "resumers"), [(1, 3), (0, None)])
-def test_a_killed_rank_ends_the_run_and_another_number_resume_it(victim, resumers):
+@pytest.mark.parametrize(
+    ("victim", "name", "resumers"), [(1, "KILL", 3), (0, "KILL", None), (1, "TERM", None)]
+)
+def test_a_signal_to_one_rank_ends_the_run_and_another_number_resume_it(victim, name, resumers):
     start, (x, y) = random_parameters(LAYERS), random_samples(530, LAYERS)
     optimizer = {"name": "adam", "rate": 1e-4}
     job = write_from(start, x, y, activation="tanh", optimizer=optimizer, batch=17, epochs=10**6)
     with mpi.started(mpi.ranks(2, job, "--device=cpu", "--json", "--out", "out")) as process:
         next(line for line in process.stdout if json.loads(line)["event"] == "epoch")
-        mpi.signal_rank(process, victim, signal.SIGKILL)
+        mpi.signal_rank(process, victim, signal.Signals[f"SIG{name}"])
         process.communicate(timeout=30)
     assert process.returncode != 0
     total = int(metadata(MODEL)["epochs"]) + 3
