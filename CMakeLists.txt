@@ -1,12 +1,13 @@
 cmake_minimum_required(VERSION 3.16)
-project(offload VERSION 0.1.0 LANGUAGES C)
+project(offload VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "NumPy formulas, matrix products and MLPs on a CPU, GPU or FPGA")
 
 option(OFFLOAD_WERROR "Treat compiler warnings as errors in the library and the command" OFF)
 option(OFFLOAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(OFFLOAD_MPI "Build the plugin for runs under mpirun or srun, if MPI is found" ON)
 option(OFFLOAD_TESTS "Build the tests (needs CUnit)" OFF)
 set(OFFLOAD_BITSTREAM_FOLDER ${PROJECT_SOURCE_DIR}/bitstreams CACHE PATH
-  "Where bitstreams are written, and looked for")
+  "Where bitstreams are written, looked for, and installed from")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -16,7 +17,10 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Dependencies outside the system's folders, such as a cluster's modules, are found once installed.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
 
@@ -42,16 +46,14 @@ add_library(offload_objects OBJECT ${library_sources} ${kernel_table} ${platform
 target_include_directories(offload_objects PUBLIC host/include host device)
 target_compile_definitions(offload_objects
   PUBLIC CL_TARGET_OPENCL_VERSION=120 PRIVATE OFFLOAD_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(host/backend/fpga/bitstream.c PROPERTIES
-  COMPILE_DEFINITIONS OFFLOAD_BITSTREAM_FOLDER="${OFFLOAD_BITSTREAM_FOLDER}")
 target_compile_options(offload_objects PRIVATE ${offload_warnings})
 target_link_libraries(offload_objects PUBLIC ${offload_dependencies})
 
 add_library(offload_static STATIC)
 add_library(offload_shared SHARED)
 foreach(library offload_static offload_shared)
-  target_link_libraries(${library} PRIVATE offload_objects)
-  target_include_directories(${library} PUBLIC host/include)
+  target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:offload_objects>)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/host/include>)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME offload)
 endforeach()
 set_target_properties(offload_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
@@ -69,3 +71,5 @@ if(OFFLOAD_TESTS)
 endif()
 add_subdirectory(bitstreams)
 add_subdirectory(sim)
+
+include(cmake/install.cmake)

@@ -5,6 +5,15 @@ set_property(CACHE OFFLOAD_BITSTREAM_TARGET PROPERTY STRINGS hw hw_emu)
 option(OFFLOAD_BITSTREAM_FLOAT64 "Build bitstreams with the float64 cores" OFF)
 set(OFFLOAD_BITSTREAM_SOURCE "" CACHE FILEPATH "A kernel to build in place of device/hls/engine.c")
 
+# The library looks for bitstreams from its own place, so a build has a link where a prefix has the
+# folder.
+get_filename_component(folder ${OFFLOAD_BITSTREAM_FOLDER} ABSOLUTE BASE_DIR ${CMAKE_CURRENT_BINARY_DIR})
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/offload)
+file(CREATE_LINK ${folder} ${PROJECT_BINARY_DIR}/share/offload/bitstreams SYMBOLIC)
+install(DIRECTORY DESTINATION share/offload/bitstreams COMPONENT data)
+install(DIRECTORY ${folder}/ DESTINATION share/offload/bitstreams COMPONENT data OPTIONAL
+  FILES_MATCHING PATTERN *.xclbin PATTERN *.manifest PATTERN emconfig.json)
+
 add_executable(offload-bitstream main.c build.c)
 target_compile_options(offload-bitstream PRIVATE ${offload_warnings})
 target_link_libraries(offload-bitstream PRIVATE offload_objects)

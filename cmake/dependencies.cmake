@@ -1,8 +1,10 @@
-# Finds the libraries, and lists them in offload_dependencies.
+# Finds the libraries, and lists them in offload_dependencies. offload_link_flags has the same for
+# programs that link the installed static library, without this machine's paths.
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 set(offload_dependencies Threads::Threads m ${CMAKE_DL_LIBS})
+set(offload_link_flags -lm -ldl -pthread)
 
 macro(require_library name header package)
   find_path(${name}_INCLUDE_DIR ${header})
@@ -15,6 +17,7 @@ macro(require_library name header package)
   target_include_directories(dependency::${name} INTERFACE ${${name}_INCLUDE_DIR})
   target_link_libraries(dependency::${name} INTERFACE ${${name}_LIBRARY})
   list(APPEND offload_dependencies dependency::${name})
+  list(PREPEND offload_link_flags -l${name})
 endmacro()
 
 require_library(config libconfig.h libconfig-dev)

@@ -13,8 +13,7 @@ if(NOT MPI_C_FOUND)
 endif()
 
 add_library(offload_mpi MODULE host/cluster/mpi/plugin.c)
-set_target_properties(offload_mpi PROPERTIES PREFIX "" OUTPUT_NAME offload-mpi
-  INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(offload_mpi PROPERTIES PREFIX "" OUTPUT_NAME offload-mpi)
 target_include_directories(offload_mpi PRIVATE host)
 target_compile_options(offload_mpi PRIVATE ${offload_warnings})
 target_link_libraries(offload_mpi PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})

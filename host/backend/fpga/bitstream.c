@@ -3,6 +3,7 @@
 #include "backend/fpga/design.h"
 #include "backend/fpga/shell.h"
 #include "core/file.h"
+#include "core/installation.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 #include <string.h>
 
 #define LONGEST_FILE (2 * GIB)
+#define INSTALLED "share/offload/bitstreams"
 #define REMEDY "; build it with a bitstream target"
 
 static bool ports_share_a_bank(const Xclbin *xclbin, uint32_t unit)
@@ -190,20 +192,35 @@ static bool try_folders(Search *search, const char *list)
     return found;
 }
 
+/* Leaves `path` saying where it looked, if there is no such folder. */
+static bool find_installed_folder(char path[PATH_MAX])
+{
+    /* The prefix, as seen from a build folder, from bin or lib, and from lib/ARCHITECTURE. */
+    static const char *const places[] = {"", "../", "../../", NULL};
+    char folder[PATH_MAX];
+    if (installation_folder(folder) == STATUS_OK &&
+        installation_find(folder, places, INSTALLED, path))
+        return true;
+    snprintf(path, PATH_MAX, INSTALLED " under the program's prefix");
+    return false;
+}
+
 Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream)
 {
     const char *list = getenv("OFFLOAD_BITSTREAM_PATH");
     const bool listed = list && *list;
     Search search = {.wanted = wanted, .found = bitstream};
     Status status = STATUS_OK;
-    if (!(listed ? try_folders(&search, list) : try_folder(&search, OFFLOAD_BITSTREAM_FOLDER))) {
+    char installed[PATH_MAX];
+    const bool found = listed ? try_folders(&search, list)
+                              : find_installed_folder(installed) && try_folder(&search, installed);
+    if (!found) {
         Text advice = {0};
         shell_append_advice(&advice, wanted->shell, wanted->emulation);
         status = FAIL(STATUS_FAILED,
                       "there is no bitstream for it in %s%s; %s, or give --bitstream or "
                       "OFFLOAD_BITSTREAM_PATH",
-                      listed ? list : OFFLOAD_BITSTREAM_FOLDER, text_string(&search.miss),
-                      text_string(&advice));
+                      listed ? list : installed, text_string(&search.miss), text_string(&advice));
         text_free(&advice);
     }
     text_free(&search.miss);

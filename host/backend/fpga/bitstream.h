@@ -27,7 +27,8 @@ Status bitstream_read_content(const char *path, Bitstream *bitstream);
 /* Reads the file and its manifest, and checks them. `wanted` may be NULL. Free it either way. */
 Status bitstream_load(const char *path, const WantedDesign *wanted, Bitstream *bitstream);
 /* Loads the first that is as wanted from the folders of OFFLOAD_BITSTREAM_PATH or, without that,
- * from where the bitstream targets write. The error says why the nearest miss does not serve. */
+ * from the installed folder, which in a build leads to where the bitstream targets write. The error
+ * says why the nearest miss does not serve. */
 Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream);
 void bitstream_free(Bitstream *bitstream);
 

@@ -1,0 +1,48 @@
+# What `cmake --install` copies, by component. No installed file names the prefix, so it can be
+# chosen late or moved.
+
+install(TARGETS offload RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT command)
+
+if(TARGET offload_mpi)
+  install(TARGETS offload_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/offload COMPONENT mpi)
+endif()
+
+# library and development
+set_target_properties(offload_shared PROPERTIES EXPORT_NAME offload)
+set_target_properties(offload_static PROPERTIES EXPORT_NAME static)
+add_library(offload::offload ALIAS offload_shared)
+add_library(offload::static ALIAS offload_static)
+foreach(flag IN LISTS offload_link_flags)
+  target_link_libraries(offload_static INTERFACE $<INSTALL_INTERFACE:${flag}>)
+endforeach()
+install(TARGETS offload_shared offload_static EXPORT offload
+  LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT library NAMELINK_COMPONENT development
+  ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT development
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES host/include/offload.h TYPE INCLUDE COMPONENT development)
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/offload)
+set(generated ${PROJECT_BINARY_DIR}/packaging)
+write_basic_package_version_file(${generated}/offloadConfigVersion.cmake
+  COMPATIBILITY SameMajorVersion)
+install(EXPORT offload NAMESPACE offload:: FILE offloadConfig.cmake
+  DESTINATION ${package_folder} COMPONENT development)
+install(FILES ${generated}/offloadConfigVersion.cmake
+  DESTINATION ${package_folder} COMPONENT development)
+
+file(RELATIVE_PATH includedir_from_pkgconfig
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN offload_link_flags " " private_flags)
+configure_file(packaging/offload.pc.in ${generated}/offload.pc @ONLY)
+install(FILES ${generated}/offload.pc
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+
+# data; bitstreams/CMakeLists.txt adds the bitstreams
+install(DIRECTORY platforms DESTINATION ${CMAKE_INSTALL_DATADIR}/offload COMPONENT data)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/offload COMPONENT data
+  USE_SOURCE_PERMISSIONS PATTERN results EXCLUDE PATTERN __pycache__ EXCLUDE)
+
+# documentation
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT documentation)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT documentation)
