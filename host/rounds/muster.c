@@ -56,12 +56,12 @@ static Status try_recipes(Rounds *rounds, const InputForm *forms, uint64_t count
 }
 
 /* The token is a file that the leader has just made, or empty if nothing is saved. */
-static Status visit_folder(Worker *worker, const char *token)
+static Status visit_folder(Worker *worker, const char *token, bool on_another_machine)
 {
     const char *path = worker->place.output_path;
     if (!*path)
         return STATUS_OK;
-    TRY(output_folder_visit(path, worker->on_another_machine, &worker->batch.folder));
+    TRY(output_folder_visit(path, on_another_machine, &worker->batch.folder));
     Text token_path = {0};
     text_printf(&token_path, "%s%s", output_folder_path(worker->batch.folder), token);
     const bool is_shared = !*token || access(text_string(&token_path), F_OK) == 0;
@@ -92,7 +92,7 @@ static Status study_briefing(Worker *worker)
     worker->fingerprint_count = briefing->fingerprint_count;
     const Greeting greeting = {KEEP_DEVICE(&place->device->info), boot_id(),
                                model_of(place->device)};
-    worker->on_another_machine =
+    const bool on_another_machine =
         team_rank_of(place->team, team_member(place->team)) != 0 &&
         (!greeting.boot.text[0] || strcmp(greeting.boot.text, briefing->boot.text) != 0);
 
@@ -100,7 +100,8 @@ static Status study_briefing(Worker *worker)
     TRY(check_matches(worker));
     if (team_member(place->team) > 0)
         TRY(try_recipes(&worker->rounds, forms, briefing->form_count));
-    TRY(visit_folder(worker, (const char *)(worker->fingerprints + worker->fingerprint_count)));
+    const char *token = (const char *)(worker->fingerprints + worker->fingerprint_count);
+    TRY(visit_folder(worker, token, on_another_machine));
     return team_send(place->team, 0, CHANNEL_REPORTS, &greeting, sizeof greeting);
 }
 

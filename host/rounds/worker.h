@@ -23,7 +23,6 @@ typedef struct {
     Text briefing;
     const uint64_t *fingerprints; /* in the briefing */
     size_t fingerprint_count;
-    bool on_another_machine;
     int *seats; /* the member in each */
 
     Order order;

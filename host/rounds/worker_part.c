@@ -1,11 +1,8 @@
 /* A member's part of a split matrix. The first part makes the files, and names them once every
- * other has vouched for what it read and wrote. */
+ * other has vouched for what it read. */
 #include "rounds/worker.h"
 
 #include "stream/split.h"
-
-#include <errno.h>
-#include <unistd.h>
 
 static int member_of(const Worker *worker, int part)
 {
@@ -62,16 +59,6 @@ static Status run_first_part(Worker *worker, Text *invitation)
     return batch_finish(batch);
 }
 
-static Status sync_outputs(const MatrixOutputs *outputs)
-{
-    for (size_t i = 0; i < outputs->arrays.count; i++) {
-        const Array *array = &outputs->arrays.items[i];
-        if (array->kind == ARRAY_FILE && fdatasync(array->fd) != 0 && errno != EINVAL)
-            return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
-    }
-    return STATUS_OK;
-}
-
 static Status run_later_part(Worker *worker, Text *invitation)
 {
     OpenMatrix *matrix = worker->batch.matrices;
@@ -81,8 +68,6 @@ static Status run_later_part(Worker *worker, Text *invitation)
     TRY(compute_part(worker));
     TRY(matrix_inputs_verify(&matrix->inputs));
     matrix_inputs_close(&matrix->inputs);
-    if (worker->on_another_machine)
-        TRY(sync_outputs(&matrix->outputs));
     return send_to_part(worker, 0, "", 0);
 }
 

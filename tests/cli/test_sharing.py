@@ -214,10 +214,9 @@ def test_a_rank_that_cannot_see_the_folder_is_refused():
     assert not list(Path("here/out").iterdir())
 
 
-@pytest.mark.parametrize("split", [False, True])
-def test_only_a_rank_on_another_machine_syncs_its_own_files(fault, split):
+def test_only_a_rank_on_another_machine_syncs_its_own_files(fault):
     """The leader's sync cannot reach that machine's cache. Here any sync by rank 1 fails."""
-    write_split_job(matrices=1 if split else 2, rows=1001)
+    write_split_job(matrices=2, rows=1001)
     Path("boot").write_text("another machine\n")
     failing = fault(point="any-sync", count=1, errno=errno.EIO)
     setting = [f"{name}={failing[name]}" for name in failing if failing[name] != os.getenv(name)]
@@ -226,7 +225,7 @@ def test_only_a_rank_on_another_machine_syncs_its_own_files(fault, split):
         second = ranks(1, *job, before=["env", *setting, *boot])
         done = run_groups(ranks(1, *job), second, status=status)
     assert "Input/output error" in error_of(done)
-    assert not Path("out/y_1_1.npy" if split else "out/y_1_2.npy").exists()
+    assert not Path("out/y_1_2.npy").exists()
 
 
 def test_a_device_that_would_refuse_is_found_before_work():
@@ -263,6 +262,15 @@ def test_matrices_behind_a_stuck_one_are_kept(fault):
     assert kept == sorted(kept)
     assert kept[-1] == (1, 40)
     assert resume_and_compare(job) == kept
+
+
+def test_results_do_not_pile_up_behind_a_slow_member(fault):
+    np.save("x3.npy", np.ones(2048, np.float32))
+    job = write_job('matrices = 60000; inputs = { x = "x3.npy"; }; formula = "s = sum(x)";')
+    slow = fault(point="input", count=1, command=f"sleep 1; wc -l < {JOURNAL} > lines")
+    offload(job, *PAIR, "--out", "out", env=slow)
+    assert int(Path("lines").read_text()) < 40000
+    assert table_numbers() == [(1, matrix) for matrix in range(1, 60001)]
 
 
 @pytest.mark.parametrize("victim", [0, 1])
