@@ -23,6 +23,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
+include(cmake/hide_symbols.cmake)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 # A multiply and an add fuse only where a program asks for it, so that results are reproducible.
@@ -57,6 +58,7 @@ foreach(library offload_static offload_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME offload)
 endforeach()
 set_target_properties(offload_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+hide_internal_symbols(offload_static offload_shared)
 
 # The command sees the public header and nothing else of the library.
 add_executable(offload ${command_sources})

@@ -131,6 +131,34 @@ const char *offload_device_notice(const offload_device *device)
     return device && device->device->notice[0] ? device->device->notice : NULL;
 }
 
+static Status ask_caller(void *context)
+{
+    const offload_device *device = context;
+    if (!device || !device->poll || device->poll(device->poll_context))
+        return STATUS_OK;
+    return FAIL(STATUS_STOPPED, "stopped at the caller's request");
+}
+
+static Status ask_between_chunks(void *device, double done)
+{
+    (void)done;
+    return ask_caller(device);
+}
+
+Poll device_handle_poll(offload_device *device)
+{
+    return (Poll){ask_caller, device};
+}
+
+void offload_device_set_poll(offload_device *device, offload_poll *poll, void *context)
+{
+    if (!device)
+        return;
+    device->poll = poll;
+    device->poll_context = context;
+    executor_set_poll(device->executor, poll ? ask_between_chunks : NULL, device);
+}
+
 static Status fill_list(offload_device_list *list)
 {
     TRY(device_list(&list->devices));

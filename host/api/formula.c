@@ -1,5 +1,5 @@
-/* Formulas on the caller's arrays. */
-#include "api/handles.h"
+/* Compiles formulas for the caller's arrays. */
+#include "api/formula.h"
 
 #include "rounds/recipe.h"
 
@@ -8,25 +8,6 @@
 
 /* Room for round_number and matrix_number after the caller's inputs. */
 enum { IMPLIED_INPUTS = 2 };
-
-struct offload_formula {
-    Formula *parsed;
-    Graph *graph;
-    Computation *computation;
-
-    size_t given_count, input_count;
-    InputType *types; /* their names are owned */
-    Array *inputs;
-    bool *needs_data;
-
-    size_t output_count;
-    size_t *values;
-    Array *outputs;
-    offload_array *forms;
-
-    int64_t one;
-    offload_counters counters;
-};
 
 static Status check_form(const offload_array *form, Shape *shape)
 {
@@ -126,14 +107,21 @@ static Status add_output(offload_formula *formula, size_t index)
     return STATUS_OK;
 }
 
-static Status add_outputs(offload_formula *formula, const char *const *names, size_t count)
+static Status reserve_outputs(offload_formula *formula)
 {
     const size_t most = graph_value_count(formula->graph);
     formula->values = calloc(most + 1, sizeof *formula->values);
     formula->outputs = calloc(most + 1, sizeof *formula->outputs);
     formula->forms = calloc(most + 1, sizeof *formula->forms);
-    if (!formula->values || !formula->outputs || !formula->forms)
+    formula->bound = calloc(formula->input_count + most + 1, sizeof *formula->bound);
+    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound)
         return FAIL_NO_MEMORY();
+    return STATUS_OK;
+}
+
+static Status add_outputs(offload_formula *formula, const char *const *names, size_t count)
+{
+    const size_t most = graph_value_count(formula->graph);
     for (size_t i = 0; names && i < count; i++) {
         if (!names[i])
             return FAIL(STATUS_INVALID, "the name of output %zu is NULL", i);
@@ -161,7 +149,7 @@ static Status build_graph(offload_formula *formula, const char *text, const offl
     Graph *graph;
     TRY(graph_build(parsed, formula->types, formula->input_count, &graph));
     formula->graph = graph;
-    return STATUS_OK;
+    return reserve_outputs(formula);
 }
 
 static Status compile(offload_formula *formula, Executor *executor)
@@ -172,6 +160,15 @@ static Status compile(offload_formula *formula, Executor *executor)
     formula->computation = computation;
     formula->counters.passes = computation_passes(computation);
     return computation_compile(computation);
+}
+
+static offload_status hand_over(Status status, offload_formula *made, offload_formula **formula)
+{
+    if (status == STATUS_OK)
+        *formula = made;
+    else
+        offload_formula_free(made);
+    return public_status(status);
 }
 
 offload_status offload_formula_compile(offload_device *device, const char *text,
@@ -191,11 +188,22 @@ offload_status offload_formula_compile(offload_device *device, const char *text,
         status = add_outputs(made, outputs, output_count);
     if (status == STATUS_OK)
         status = compile(made, device->executor);
-    if (status == STATUS_OK)
-        *formula = made;
-    else
-        offload_formula_free(made);
-    return public_status(status);
+    return hand_over(status, made, formula);
+}
+
+offload_status offload_formula_check(const char *text, const offload_array *inputs,
+                                     size_t input_count, offload_formula **formula)
+{
+    REQUIRE(formula);
+    *formula = NULL;
+    REQUIRE(text);
+    if (input_count)
+        REQUIRE(inputs);
+    offload_formula *made = calloc(1, sizeof *made);
+    Status status = made ? build_graph(made, text, inputs, input_count) : FAIL_NO_MEMORY();
+    for (size_t i = 0; status == STATUS_OK && i < graph_value_count(made->graph); i++)
+        status = add_output(made, i);
+    return hand_over(status, made, formula);
 }
 
 void offload_formula_free(offload_formula *formula)
@@ -212,6 +220,7 @@ void offload_formula_free(offload_formula *formula)
         free((char *)formula->types[i].name);
     free(formula->types);
     free(formula->inputs);
+    free(formula->bound);
     free(formula->needs_data);
     free(formula->values);
     free(formula->outputs);
@@ -229,33 +238,7 @@ const offload_array *offload_formula_output(const offload_formula *formula, size
     return index < offload_formula_output_count(formula) ? &formula->forms[index] : NULL;
 }
 
-offload_status offload_formula_run(offload_formula *formula, const void *const *inputs,
-                                   void *const *outputs)
+bool offload_formula_ends_in_expression(const offload_formula *formula)
 {
-    REQUIRE(formula);
-    REQUIRE(outputs);
-    if (formula->given_count)
-        REQUIRE(inputs);
-    for (size_t i = 0; i < formula->given_count; i++) {
-        if (!inputs[i] && formula->needs_data[i])
-            return public_status(
-                FAIL(STATUS_INVALID, "the input %s is NULL", formula->types[i].name));
-        formula->inputs[i].data = (void *)inputs[i];
-    }
-    for (size_t i = 0; i < formula->output_count; i++) {
-        if (!outputs[i] && array_bytes(&formula->outputs[i]))
-            return public_status(
-                FAIL(STATUS_INVALID, "the output %s is NULL", formula->forms[i].name));
-        formula->outputs[i].data = outputs[i];
-    }
-    const Binding binding = {formula->inputs, formula->outputs};
-    RunCounters counters = {0};
-    const Status status = computation_run(formula->computation, &binding, 1, &counters);
-    formula->counters = public_counters(&counters, formula->counters.passes);
-    return public_status(status);
-}
-
-const offload_counters *offload_formula_counters(const offload_formula *formula)
-{
-    return formula ? &formula->counters : NULL;
+    return formula && formula_ends_in_expression(formula->parsed);
 }

@@ -12,6 +12,7 @@ _Static_assert((int)OFFLOAD_BF16 == (int)PRECISION_BF16 &&
 
 struct offload_gemm {
     Product product;
+    const ExecutorOptions *options; /* the device's, whose poll may change */
     offload_gemm_info info;
     offload_counters counters;
     /* The low bits that each array's address must not have; 0 if it is not read or written. */
@@ -101,10 +102,9 @@ static Status prepare(offload_gemm *gemm, offload_device *device, const offload_
     Problem problem;
     TRY(check_form(form));
     TRY(make_problem(form, &problem));
-    ExecutorOptions options = *executor_budgets(device->executor);
-    options.poll = NULL;
+    gemm->options = executor_budgets(device->executor);
     Product *product = &gemm->product;
-    TRY(product_prepare(product, device->device, device->pool, &options, &problem));
+    TRY(product_prepare(product, device->device, device->pool, gemm->options, &problem));
     for (Part part = 0; part < PART_COUNT && !product->is_empty; part++) {
         if (problem_has(&problem, part) && (part > PART_B || !product->sums_nothing))
             gemm->alignment[part] = dtype_size(problem.planes[part].array.dtype) - 1;
@@ -151,6 +151,8 @@ offload_status offload_gemm_run(offload_gemm *gemm, const void *a, const void *b
                                       arrays[part] ? "not aligned to its elements" : "NULL"));
         gemm->product.problem.planes[part].array.data = arrays[part];
     }
+    gemm->product.options.poll = gemm->options->poll;
+    gemm->product.options.poll_context = gemm->options->poll_context;
     RunCounters counters = {0};
     const Status status = product_run(&gemm->product, &counters);
     gemm->counters = public_counters(&counters, 1);

@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_API_HANDLES_H
 #define OFFLOAD_API_HANDLES_H
 
+#include "io/array_file.h"
 #include "io/kept_device.h"
 #include "offload.h"
 #include "rounds/settings.h"
@@ -32,7 +33,19 @@ struct offload_device {
     offload_device_info info;
     const char *blocks[MAX_BLOCKS];
     BlockChoices block_choices;
+    offload_poll *poll; /* the caller's, or NULL */
+    void *poll_context;
 };
+
+struct offload_data {
+    Array array;
+    offload_array form;
+    ArrayFile file;
+    char *path;
+};
+
+/* Asks the caller's poll whether to go on. `device` may be NULL. */
+Poll device_handle_poll(offload_device *device);
 
 /* Like offload_device_open, with the executor's poll function, which may be NULL. */
 Status device_handle_open(const char *name, const offload_options *options,

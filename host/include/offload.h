@@ -77,6 +77,13 @@ OFFLOAD_API const offload_device_info *offload_device_describe(const offload_dev
 /* What a user should be told about the device (it is emulated; it has no compiler), or NULL. */
 OFFLOAD_API const char *offload_device_notice(const offload_device *device);
 
+/* Runs on the calling thread. Returning false ends the call with OFFLOAD_STOPPED: its outputs are
+ * undefined, and its handles still work. */
+typedef bool offload_poll(void *context);
+/* Has `poll` called between the chunks of the device's formulas, products and files; NULL for none.
+ * Set it before preparing a product, which on the cpu is otherwise one chunk. */
+OFFLOAD_API void offload_device_set_poll(offload_device *device, offload_poll *poll, void *context);
+
 typedef struct offload_device_list offload_device_list;
 
 /* Every device, and an unavailable one for each kind that is missing, to say why. */
@@ -134,8 +141,13 @@ OFFLOAD_API offload_status offload_formula_compile(offload_device *device, const
                                                    const offload_array *inputs, size_t input_count,
                                                    const char *const *outputs, size_t output_count,
                                                    offload_formula **formula);
+/* Only checks `text`. The formula cannot be run, and its outputs are all of its named values. */
+OFFLOAD_API offload_status offload_formula_check(const char *text, const offload_array *inputs,
+                                                 size_t input_count, offload_formula **formula);
 OFFLOAD_API void offload_formula_free(offload_formula *formula);
 
+/* Whether the last statement is a bare expression, whose value is named "result". */
+OFFLOAD_API bool offload_formula_ends_in_expression(const offload_formula *formula);
 OFFLOAD_API size_t offload_formula_output_count(const offload_formula *formula);
 /* NULL past the last. */
 OFFLOAD_API const offload_array *offload_formula_output(const offload_formula *formula,
@@ -154,6 +166,30 @@ typedef struct offload_counters {
 } offload_counters;
 
 OFFLOAD_API const offload_counters *offload_formula_counters(const offload_formula *formula);
+
+/* Arrays that the library holds */
+
+typedef struct offload_data offload_data;
+
+/* Opens a .npy, "FILE.npz:KEY", CSV or IDX file, which runs read a chunk at a time. Text and
+ * compressed files are unpacked now. `device` only lends its poll, and may be NULL. */
+OFFLOAD_API offload_status offload_data_open(offload_device *device, const char *path,
+                                             offload_data **data);
+OFFLOAD_API void offload_data_free(offload_data *data);
+/* Its dtype and shape. Copy it and give it a name, to compile a formula for it. */
+OFFLOAD_API const offload_array *offload_data_form(const offload_data *data);
+
+/* An input or an output of a run: `data`, or if that is NULL, the caller's `elements`. */
+typedef struct offload_argument {
+    offload_data *data;
+    const void *elements;
+    bool swapped; /* an input's elements are in the other byte order */
+} offload_argument;
+
+/* Like offload_formula_run. Data has the dtype and shape that the formula was compiled for. */
+OFFLOAD_API offload_status offload_formula_run_with(offload_formula *formula,
+                                                    const offload_argument *inputs,
+                                                    const offload_argument *outputs);
 
 /* Matrix products on the caller's arrays: C = activation(alpha * A·B + beta * bias) */
 

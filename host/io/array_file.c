@@ -150,6 +150,14 @@ static Status check_settings(const ArrayFileSpec *spec, Format format)
     return STATUS_OK;
 }
 
+size_t array_path_split(const char *path, const char **key)
+{
+    const char *archive = strcasestr(path, ".npz:");
+    const size_t length = archive ? (size_t)(archive - path) + strlen(".npz") : strlen(path);
+    *key = archive && path[length + 1] ? path + length + 1 : NULL;
+    return length;
+}
+
 Status array_file_open_bytes(const char *path, ArrayFile *file)
 {
     /* Without O_NONBLOCK, a named pipe would wait for a writer. */

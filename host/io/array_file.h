@@ -56,6 +56,10 @@ typedef struct {
     bool is_open;
 } ArrayFile;
 
+/* The length of a path without the ":KEY" that may follow ".npz". `*key` is NULL if there is none.
+ */
+size_t array_path_split(const char *path, const char **key);
+
 /* After a failure `file` is closed. */
 Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);
 /* Only opens the file, for a reader of another format. Close it whether or not this succeeds. */

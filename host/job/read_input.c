@@ -108,11 +108,10 @@ static Status read_path(const Job *job, const Setting *setting, RoundsInput *inp
     input->source = strcmp(path.rest, "-") == 0 ? SOURCE_LIVE : SOURCE_FILE;
     input->type.kind = INPUT_ARRAY;
     input->type.dtype = DTYPE_FLOAT32; /* until the file is opened */
-    const char *archive = strcasestr(path.rest, ".npz:");
-    const size_t length =
-        archive ? (size_t)(archive - path.rest) + strlen(".npz") : strlen(path.rest);
-    if (archive && path.rest[length + 1])
-        input->file.key = path.rest + length + 1;
+    const char *key;
+    const size_t length = array_path_split(path.rest, &key);
+    if (key)
+        input->file.key = key;
     input->folder = path.folder;
     input->pattern = strndup(path.rest, length);
     return input->pattern ? STATUS_OK : FAIL_NO_MEMORY();

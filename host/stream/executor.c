@@ -47,6 +47,13 @@ const ExecutorOptions *executor_budgets(const Executor *executor)
     return &executor->options;
 }
 
+void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
+                       void *context)
+{
+    executor->options.poll = poll;
+    executor->options.poll_context = context;
+}
+
 void executor_rest(Executor *executor)
 {
     ring_free_buffers(&executor->ring);

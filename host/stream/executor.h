@@ -28,6 +28,8 @@ Status executor_create(Device *device, Pool *pool, const ExecutorOptions *option
                        Executor **executor);
 /* Its options, with the default budgets filled in. */
 const ExecutorOptions *executor_budgets(const Executor *executor);
+void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
+                       void *context);
 /* Frees the buffers, so that another executor can have the budget. The next run makes them again.
  */
 void executor_rest(Executor *executor);

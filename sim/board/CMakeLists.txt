@@ -8,7 +8,10 @@ target_include_directories(simulated_board PRIVATE
   $<TARGET_PROPERTY:offload_objects,INCLUDE_DIRECTORIES>)
 target_compile_definitions(simulated_board PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_compile_options(simulated_board PRIVATE ${offload_warnings})
-target_link_libraries(simulated_board PRIVATE offload_static)
+# An archive, so that the board takes only the insides that it uses.
+add_library(offload_insides STATIC)
+target_link_libraries(offload_insides PRIVATE offload_objects)
+target_link_libraries(simulated_board PRIVATE offload_insides)
 
 # A folder for OCL_ICD_VENDORS, with the board in the place of XRT.
 file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/vendors/xilinx.icd
