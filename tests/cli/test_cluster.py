@@ -179,7 +179,7 @@ def test_a_signal_stops_every_rank_with_one_message(rank, number):
 
 def test_members_start_together_on_cold_caches():
     write_sums()
-    cold = os.environ | {name: os.getcwd() for name in ("OFFLOAD_CACHE_DIR", "POCL_CACHE_DIR")}
+    cold = os.environ | {name: str(Path.cwd()) for name in ("OFFLOAD_CACHE_DIR", "POCL_CACHE_DIR")}
     done = mpirun(2, "--json", "job.cfg", "--device", "gpu,gpu,gpu,cpu,cpu,cpu", env=cold)
     assert values_in(done) == [{"total": matrix * 512 * 1024} for matrix in range(1, 9)]
     assert done.stderr.count("times are emulated") == 1
