@@ -1,21 +1,16 @@
 #include "api/cluster.h"
 
 #include "backend/hardware.h"
+#include "core/cache.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 /* Seconds for which members may fail to notice a failure before they count as stuck. A sweep has
  * more to lose, so it waits out a compiler. */
 enum { PATIENCE_WHEN_STOPPED = 1, PATIENCE = 2, PATIENCE_IN_SWEEP = 60 };
-
-static uint64_t hash_of(const char *text)
-{
-    return text ? XXH3_64bits(text, strlen(text)) : 0;
-}
 
 Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_options *options)
 {
@@ -24,14 +19,14 @@ Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_
     Attendee *own = &cluster->own;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    own->host = hash_of(host);
-    own->device_option = hash_of(options->device);
+    own->host = string_hash(host);
+    own->device_option = string_hash(options->device);
     own->visible_hardware = hardware_visibility();
     if (sched_getaffinity(0, sizeof own->cores, &own->cores) != 0)
         memset(&own->cores, 0xff, sizeof own->cores);
     Text settings = {0};
     setting_append_json(job->root, &settings);
-    own->job = hash_of(text_string(&settings));
+    own->job = string_hash(text_string(&settings));
     const Status status = text_status(&settings);
     text_free(&settings);
     return status;
@@ -137,10 +132,19 @@ static Status hear_of_failure(offload_cluster *cluster)
     return status;
 }
 
+static Status call_end(offload_cluster *cluster, Status outcome)
+{
+    cluster->owes_end = false;
+    TRY(cluster_call(cluster, &(Call){.purpose = CALL_END_OF_JOB, .outcome = (int)outcome}));
+    return cluster_rest(cluster);
+}
+
 Status cluster_start_job(offload_cluster *cluster)
 {
     if (!cluster->ranks)
         return STATUS_OK;
+    if (cluster->owes_end)
+        TRY(call_end(cluster, STATUS_STOPPED));
     TRY(cluster_call_rest(cluster));
     TRY(hear_of_failure(cluster));
     for (int rank = 1; rank < ranks_place(cluster->ranks).count; rank++) {
@@ -161,11 +165,11 @@ void cluster_end_job(offload_cluster *cluster, Status outcome)
     pthread_mutex_lock(&cluster->lock);
     cluster->outlives_failure = false;
     pthread_mutex_unlock(&cluster->lock);
-    if (outcome != STATUS_OK && cluster->members)
+    if (outcome != STATUS_OK)
         team_fail(own_view(cluster));
-    const Call end = {.purpose = CALL_END_OF_JOB, .outcome = (int)outcome};
-    if (cluster_call(cluster, &end) == STATUS_OK)
-        cluster_rest(cluster);
+    cluster->owes_end = outcome == STATUS_STOPPED;
+    if (!cluster->owes_end)
+        call_end(cluster, outcome);
     *error_last() = error;
 }
 
@@ -194,92 +198,6 @@ Status cluster_await_call(offload_cluster *cluster, Call *call)
             break;
     }
     return STATUS_OK;
-}
-
-/* The first thing that ranks exchange, so no version may change it. */
-typedef struct {
-    uint64_t task; /* a hash; 0 for any */
-    char version[56];
-} Greeting;
-
-static bool have_one_task(const Greeting *greetings, int count)
-{
-    uint64_t task = 0;
-    for (int rank = 0; rank < count; rank++) {
-        if (task && greetings[rank].task && greetings[rank].task != task)
-            return false;
-        task = task ? task : greetings[rank].task;
-    }
-    return true;
-}
-
-static Status check_versions(const Greeting *greetings, int count)
-{
-    for (int rank = 1; rank < count; rank++) {
-        if (strcmp(greetings[rank].version, greetings[0].version) != 0)
-            return FAIL(STATUS_INVALID,
-                        "rank %d has offload %s, and rank 0 has %s; install one version on every "
-                        "host",
-                        rank, greetings[rank].version, greetings[0].version);
-    }
-    return STATUS_OK;
-}
-
-static Status greet(offload_cluster *cluster, const char *task, Greeting *greetings, int count)
-{
-    Greeting own = {.task = hash_of(task)};
-    snprintf(own.version, sizeof own.version, "%s", offload_version());
-    TRY(ranks_gather(cluster->ranks, &own, sizeof own, greetings));
-    if (have_one_task(greetings, count)) {
-        TRY(check_versions(greetings, count));
-        return cluster_rest(cluster);
-    }
-    ranks_leave(cluster->ranks);
-    cluster->ranks = NULL;
-    return STATUS_OK;
-}
-
-static Status join(offload_cluster *cluster, const char *task)
-{
-    TRY(ranks_join(&cluster->ranks));
-    if (!cluster->ranks)
-        return STATUS_OK;
-    const int count = ranks_place(cluster->ranks).count;
-    cluster->attendees = calloc((size_t)count, sizeof *cluster->attendees);
-    Greeting *greetings = calloc((size_t)count, sizeof *greetings);
-    const Status status =
-        greetings && cluster->attendees ? greet(cluster, task, greetings, count) : FAIL_NO_MEMORY();
-    free(greetings);
-    return status;
-}
-
-offload_status offload_cluster_join(const char *task, offload_cluster **cluster)
-{
-    REQUIRE(cluster);
-    if (!(*cluster = malloc(sizeof **cluster)))
-        return public_status(FAIL_NO_MEMORY());
-    **cluster = CLUSTER_OF_ONE;
-    const Status status = join(*cluster, task);
-    if (status != STATUS_OK) {
-        const Error error = *error_last();
-        offload_cluster_free(*cluster);
-        *cluster = NULL;
-        *error_last() = error;
-    }
-    return public_status(status);
-}
-
-int offload_cluster_rank(const offload_cluster *cluster)
-{
-    int rank = 0;
-    if (cluster)
-        return ranks_place(cluster->ranks).rank;
-    return ranks_were_launched(&rank) ? rank : 0;
-}
-
-int offload_cluster_size(const offload_cluster *cluster)
-{
-    return cluster ? ranks_place(cluster->ranks).count : 1;
 }
 
 void offload_cluster_fail(offload_cluster *cluster, const offload_error *why)
@@ -340,15 +258,4 @@ offload_status offload_cluster_finish(offload_cluster *cluster, int *outcome)
         return OFFLOAD_OK;
     return public_status(cluster_follows(cluster) ? await_dismissal(cluster, outcome)
                                                   : dismiss_followers(cluster, *outcome));
-}
-
-void offload_cluster_free(offload_cluster *cluster)
-{
-    if (!cluster)
-        return;
-    cluster_disband_team(cluster);
-    if (cluster->ranks)
-        ranks_leave(cluster->ranks);
-    free(cluster->attendees);
-    free(cluster);
 }

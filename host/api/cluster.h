@@ -42,6 +42,9 @@ struct offload_cluster {
     Ranks *ranks; /* NULL for a process on its own, which has a team only while it shares work */
     Attendee own, *attendees; /* the latter as at the last meeting, by rank */
     bool at_work;             /* the team is one that was summoned, and is not yet dismissed */
+    /* A stopped job's last meeting is put off, since a rank may be dead, and the launcher leaves
+     * the caller only a moment to say how to resume. */
+    bool owes_end;
 
     pthread_mutex_t lock; /* for the rest, which other threads read */
     Team **members;       /* this process's */

@@ -250,7 +250,7 @@ Status company_follow(JobRun *run)
     run->cluster->own.job = 0;
     TRY(status);
     if (call->purpose == CALL_LEAVE)
-        return FAIL(STATUS_STOPPED, "rank 0 finished without running the job");
+        return FAIL(STATUS_STOPPED, "rank 0 left before the job was done");
     if (call->outcome != STATUS_OK)
         return FAIL((Status)call->outcome, "the job did not finish; rank 0 has the reason");
     return STATUS_OK;

@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #define KIND "hardware"
 enum { FORMAT = 1, SECONDS_IN_DAY = 86400 };
@@ -41,7 +40,7 @@ static CacheKey entry_key(void)
 uint64_t hardware_visibility(void)
 {
     const CacheKey key = entry_key();
-    return XXH3_64bits(key.hex, strlen(key.hex));
+    return string_hash(key.hex);
 }
 
 static void append_last_change(Text *text, const char *path)

@@ -47,12 +47,18 @@ static void put_quoted(FILE *out, const char *word)
     fputc('\'', out);
 }
 
+static void put_launcher(FILE *out)
+{
+    const bool by_srun = getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_SIZE");
+    const char *plugin = by_srun ? getenv("SLURM_MPI_TYPE") : NULL;
+    fprintf(out, " %s%s%s -n %d", by_srun ? "srun" : "mpirun", plugin ? " --mpi=" : "",
+            plugin ? plugin : "", rank_count);
+}
+
 static void put_command(FILE *out, bool add_resume)
 {
     if (rank_count > 1)
-        fprintf(out, " %s -n %d",
-                getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_SIZE") ? "srun" : "mpirun",
-                rank_count);
+        put_launcher(out);
     char **word = command_line;
     for (; *word && strcmp(*word, "--") != 0; word++) {
         add_resume &= strcmp(*word, "--resume") != 0;
@@ -195,7 +201,9 @@ static void end_if_stuck(const sigset_t *signals)
         stand_in_for_leader(signals, failure);
     const int status = received ? 128 + received : stopped ? OFFLOAD_FAILED : (int)failure->status;
     exit_at_deadline(status);
-    if (!received)
+    if (bus_error_happened())
+        bus_error_report();
+    else if (!received)
         console_error(failure);
     offload_job_abandon(running_job);
     if (received)

@@ -21,6 +21,11 @@ CacheKey cache_key(const Text *recipe)
     return key;
 }
 
+uint64_t string_hash(const char *string)
+{
+    return string ? XXH3_64bits(string, strlen(string)) : 0;
+}
+
 static Status append_root(Text *path)
 {
     static const struct {

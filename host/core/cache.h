@@ -10,6 +10,8 @@ typedef struct {
 
 /* `recipe` must hold everything that the entry depends on: source, options, compiler, device. */
 CacheKey cache_key(const Text *recipe);
+/* The same on every host; 0 for NULL. */
+uint64_t string_hash(const char *string);
 
 /* Appends the path of the folder for `kind`, creating it if need be. It lies under
  * OFFLOAD_CACHE_DIR, or else the XDG cache folder. Entries are executed, so a folder that another

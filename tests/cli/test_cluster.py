@@ -177,6 +177,16 @@ def test_a_signal_stops_every_rank_with_one_message(rank, number):
     assert len(Path("out/results.csv").read_text().splitlines()) > 42
 
 
+def test_a_killed_rank_leaves_the_way_to_resume():
+    launch = launcher(odls_base_sigkill_timeout=None)
+    with mpi.started(ranks(2, *ENDLESS), launch=launch) as process:
+        next(line for line in process.stdout if json.loads(line)["event"] == "round")
+        mpi.signal_rank(process, 1, signal.SIGKILL)
+        _, stderr = process.communicate(timeout=60)
+    assert process.returncode == 128 + signal.SIGKILL
+    assert stderr.count("--out out --resume") == 1
+
+
 def test_members_start_together_on_cold_caches():
     write_sums()
     cold = os.environ | {name: str(Path.cwd()) for name in ("OFFLOAD_CACHE_DIR", "POCL_CACHE_DIR")}
