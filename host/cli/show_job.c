@@ -271,8 +271,7 @@ int show_job(offload_job *job, const Arguments *arguments, Layout layout)
     const offload_status status =
         layout == LAYOUT_COMPARISON
             ? offload_job_compare(job, arguments->options, show_event, &display)
-            : offload_job_run(job, arguments->options,
-                              show_event, &display);
+            : offload_job_run(job, arguments->options, show_event, &display);
     stop_set_job(NULL);
     if (status == OFFLOAD_STOPPED && bus_error_happened())
         return bus_error_report();
