@@ -22,13 +22,24 @@
 #endif
 
 #define SQRT(suffix, a) RESULT_OF(a, __asm__("vsqrtp" suffix " %1, %0" : "=v"(result_) : "v"(a)))
-#if defined __clang__ || defined __AVX512F__
+#if defined __clang__
 #define MULTIPLY_ADD(suffix, a, b, c)                                                              \
     RESULT_OF(a, __asm__("vfmadd213p" suffix " %2, %1, %0"                                         \
                          : "+v"(result_)                                                           \
                          : "v"(b), REGISTER_OR_MEMORY(c)))
-#else /* the built-in, unlike assembly, is free to overwrite any of the three */
+#else /* the built-in, unlike assembly, is free to overwrite any of the three, and to negate one   \
+       */
+#ifdef __AVX512F__
+#define FUSED_512_f32(a, b, c) __builtin_ia32_vfmaddps512_mask(a, b, c, -1, CURRENT_ROUNDING)
+#define FUSED_512_f64(a, b, c) __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, CURRENT_ROUNDING)
+#define CURRENT_ROUNDING 4
 #define MULTIPLY_ADD(suffix, a, b, c)                                                              \
+    FUSED(sizeof(a[0]) == 4 && sizeof(a) == 64, FUSED_512_f32, f32, 64, a, b, c,                   \
+          FUSED(sizeof(a) == 64, FUSED_512_f64, f64, 64, a, b, c, FUSED_TO_256(a, b, c)))
+#else
+#define MULTIPLY_ADD(suffix, a, b, c) FUSED_TO_256(a, b, c)
+#endif
+#define FUSED_TO_256(a, b, c)                                                                      \
     FUSED(sizeof(a[0]) == 4 && sizeof(a) == 32, __builtin_ia32_vfmaddps256, f32, 32, a, b, c,      \
           FUSED(sizeof(a[0]) == 4, __builtin_ia32_vfmaddps, f32, 16, a, b, c,                      \
                 FUSED(1, __builtin_ia32_vfmaddpd256, f64, 32, a, b, c, 0)))

@@ -16,6 +16,12 @@
     const i64 rows = tile->rows, columns = tile->columns, whole_steps_end = columns & -STEP;       \
     const TileOperand *const operands = tile->operands;                                            \
     const u64 *const parameters = tile->parameters;
+/* GCC at -O1 leaves the registers' upper halves in use, which stalls the caller's SSE code. */
+#ifdef __AVX2__
+#define END_TILE __builtin_ia32_vzeroupper();
+#else
+#define END_TILE
+#endif
 #define FOR_EACH_ROW for (i64 row = 0, column = 0; row < rows; row++, column = 0)
 #define AT_START_OF_BLOCK if (row % BLOCK == 0)
 #define IN_WHOLE_BLOCK if (row < (rows & -BLOCK))

@@ -118,6 +118,11 @@ Status plan_build(const Graph *graph, const size_t *values, size_t value_count,
                   const PlanTarget *target, Plan *plan);
 void plan_free(Plan *plan);
 
+static inline size_t plan_first_temporary(const Plan *plan)
+{
+    return plan->input_count + plan->output_count;
+}
+
 static inline size_t stage_parameter_count(const Stage *stage)
 {
     return stage->parameters.count + (stage->edges.count ? stage->edges.count + 3 : 0);

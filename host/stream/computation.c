@@ -1,5 +1,6 @@
 /* Everything about a computation that is known before its arrays are. */
 #include "stream/run.h"
+#include "stream/shortcut.h"
 
 #include <stdlib.h>
 
@@ -223,6 +224,7 @@ void computation_destroy(Computation *computation)
         free(computation->schedules[i].stays);
         free(computation->schedules[i].bound);
     }
+    shortcut_destroy(computation->shortcut);
     free(computation->schedules);
     free(computation->temporaries);
     free(computation->launches);

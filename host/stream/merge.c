@@ -395,6 +395,17 @@ FLATTEN Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
     return is_last ? write_results(merger, state, share.first, share.count, result) : STATUS_OK;
 }
 
+bool merger_only_copies(const Merger *merger, DType dtype)
+{
+    const Statistic statistic = merger->merge->reduction.statistic;
+    const Type type = merger->types[PARTIAL_VALUE];
+    return (statistic == STATISTIC_SUM || statistic == STATISTIC_MIN ||
+            statistic == STATISTIC_MAX) &&
+           merger->merge->scope == SCOPE_TILE && merger->steps == 1 &&
+           merger->fields == 1 + dtype_is_complex(dtype) && type_is_float(type) &&
+           dtype != DTYPE_INT64 && type_size(type) == dtype_part_size(dtype);
+}
+
 Status merger_add_nothing(const Merger *merger, const Array *result)
 {
     const State state = state_in_hand(merger);

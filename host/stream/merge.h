@@ -28,6 +28,10 @@ uint64_t merger_bytes(const Merger *merger);
 Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
                   const void *const partials[PARTIAL_KINDS], const Array *result);
 
+/* Whether the result is one number whose parts, in this type, are one tile's partials as they are.
+ */
+bool merger_only_copies(const Merger *merger, DType dtype);
+
 /* Writes the results for a layout with no elements. */
 Status merger_add_nothing(const Merger *merger, const Array *result);
 

@@ -157,28 +157,23 @@ static Status place_ports(const Run *run, const Schedule *schedule, Slot *slot, 
     return STATUS_OK;
 }
 
-static Status add_launches(const Run *run, const Schedule *schedule, const Item *item,
-                           uint64_t place)
+void pass_make_launches(const Computation *computation, const Pass *pass, const Rectangle *area,
+                        Launch *launches, Operand *operands, const uint64_t *parameters)
 {
-    const Computation *computation = run->computation;
-    const Pass *pass = schedule->pass;
-    Operand *operands = computation->operands + place * schedule->operand_count;
-    uint64_t *parameters = computation->parameters + place * schedule->parameter_count;
     for (size_t i = 0; i < pass->stages.count; i++) {
         const Stage *stage = &pass->stages.items[i];
         const Program *program = &computation->plan.programs.items[stage->program];
-        computation->launches[place * pass->stages.count + i] =
-            (Launch){.module = computation->module,
-                     .program = (uint32_t)stage->program,
-                     .rows = item->chunk.area.rows,
-                     .columns = item->chunk.area.columns,
-                     .tile_rows = pass->layout.tile_rows,
-                     .tile_columns = pass->layout.tile_columns,
-                     .row_limit = stage->row_limit,
-                     .column_limit = stage->column_limit,
-                     .follows = i ? FOLLOWS_TILE : FOLLOWS_NOTHING,
-                     .operands = operands,
-                     .parameters = parameters};
+        launches[i] = (Launch){.module = computation->module,
+                               .program = (uint32_t)stage->program,
+                               .rows = area->rows,
+                               .columns = area->columns,
+                               .tile_rows = pass->layout.tile_rows,
+                               .tile_columns = pass->layout.tile_columns,
+                               .row_limit = stage->row_limit,
+                               .column_limit = stage->column_limit,
+                               .follows = i ? FOLLOWS_TILE : FOLLOWS_NOTHING,
+                               .operands = operands,
+                               .parameters = parameters};
         for (uint32_t k = 0; k < program->operand_count; k++, operands++) {
             const OperandType *written = &pass->ports.items[stage->ports[k]].type;
             *operands = computation->port_operands[stage->ports[k]];
@@ -186,10 +181,29 @@ static Status add_launches(const Run *run, const Schedule *schedule, const Item 
                 program->operands[k].role == ROLE_BROADCAST)
                 operands->row_stride = written->part_size;
         }
-        TRY(stage_fill_parameters(stage, computation->scalar_outputs, parameters));
         parameters += stage_parameter_count(stage);
     }
+}
+
+Status pass_fill_parameters(const Computation *computation, const Pass *pass, uint64_t *parameters)
+{
+    for (size_t i = 0; i < pass->stages.count; i++) {
+        TRY(stage_fill_parameters(&pass->stages.items[i], computation->scalar_outputs, parameters));
+        parameters += stage_parameter_count(&pass->stages.items[i]);
+    }
     return STATUS_OK;
+}
+
+static Status add_launches(const Run *run, const Schedule *schedule, const Item *item,
+                           uint64_t place)
+{
+    const Computation *computation = run->computation;
+    const Pass *pass = schedule->pass;
+    uint64_t *parameters = computation->parameters + place * schedule->parameter_count;
+    pass_make_launches(computation, pass, &item->chunk.area,
+                       computation->launches + place * pass->stages.count,
+                       computation->operands + place * schedule->operand_count, parameters);
+    return pass_fill_parameters(computation, pass, parameters);
 }
 
 static Status fill_slot(const Run *run, const Schedule *schedule, int queue)

@@ -5,18 +5,7 @@
 #include "core/pages.h"
 #include "core/trace.h"
 #include "formula/evaluate.h"
-
-const Array *run_array(const Run *run, size_t matrix, size_t index)
-{
-    const Plan *plan = &run->computation->plan;
-    if (index < plan->input_count)
-        return &run->batch[matrix].inputs[index];
-    index -= plan->input_count;
-    if (index < plan->output_count)
-        return &run->batch[matrix].outputs[index];
-    return &run->computation
-                ->temporaries[matrix * plan->temporaries.count + index - plan->output_count];
-}
+#include "stream/shortcut.h"
 
 Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars)
 {
@@ -71,6 +60,7 @@ static Status place_temporaries(const Run *run)
 {
     const Computation *computation = run->computation;
     Executor *executor = computation->executor;
+    TRY(reserve_workspace(computation));
     uint64_t in_memory = 0, in_file = 0;
     for (size_t i = 0; i < run->count * computation->plan.temporaries.count; i++) {
         Array *array = &computation->temporaries[i];
@@ -87,7 +77,6 @@ static Status place_temporaries(const Run *run)
 
 Status run_prepare(Run *run)
 {
-    TRY(reserve_workspace(run->computation));
     TRY(place_temporaries(run));
     return schedule_run(run);
 }
@@ -116,15 +105,29 @@ static bool keeps_residents(const Run *run)
     return true;
 }
 
+static bool takes_shortcut(const Run *run)
+{
+    Computation *computation = run->computation;
+    if (run->count > 1 || !computation->executor->device->borrows_host_memory)
+        return false;
+    if (!computation->sought_shortcut)
+        computation->shortcut = shortcut_create(run);
+    computation->sought_shortcut = true;
+    return computation->shortcut && shortcut_suits(computation->shortcut, run);
+}
+
 static Status run_passes(Run *run)
 {
+    TRY(place_temporaries(run));
     const Computation *computation = run->computation;
+    if (takes_shortcut(run))
+        return shortcut_run(computation->shortcut, run);
     const size_t count = computation->plan.passes.count;
     for (size_t i = 0; i < count; i++) {
         const Layout *layout = &computation->plan.passes.items[i].layout;
         run->elements += (double)run->count * (double)layout->rows * (double)layout->columns;
     }
-    TRY(run_prepare(run));
+    TRY(schedule_run(run));
     for (size_t i = 0; i < count; i++) {
         TRACE_FOR("pass", "pass", i + 1);
         run_place_mergers(run, &computation->schedules[i]);

@@ -61,6 +61,8 @@ typedef struct {
     uint64_t output_bytes, input_bytes; /* of a full item in the slot's buffer */
 } Schedule;
 
+typedef struct Shortcut Shortcut;
+
 struct Computation {
     Executor *executor;
     Plan plan;
@@ -70,6 +72,8 @@ struct Computation {
     bool inputs_stay;                      /* in some pass */
     uint64_t temporary_bytes, merge_bytes; /* of the workspace */
     uint64_t tile_bytes;                   /* the largest schedule_tile_bytes */
+    Shortcut *shortcut;                    /* or NULL */
+    bool sought_shortcut;
 
     /* Sized for the largest batch, so that a run allocates nothing. */
     Array *temporaries;
@@ -96,7 +100,17 @@ typedef struct {
 #define LODGING_BYTES (8 * MIB)
 
 /* One of the plan's arrays. */
-const Array *run_array(const Run *run, size_t matrix, size_t index);
+static inline const Array *run_array(const Run *run, size_t matrix, size_t index)
+{
+    const Plan *plan = &run->computation->plan;
+    if (index < plan->input_count)
+        return &run->batch[matrix].inputs[index];
+    if (index < plan_first_temporary(plan))
+        return &run->batch[matrix].outputs[index - plan->input_count];
+    return &run->computation->temporaries[matrix * plan->temporaries.count + index -
+                                          plan_first_temporary(plan)];
+}
+
 /* Leaves the results in the computation's scalar_outputs. */
 Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars);
 
@@ -108,6 +122,14 @@ Status run_write_scalars(const Run *run, size_t matrix);
 /* After a failure: takes the buffers back from the device, and keeps the first error. */
 void run_abandon(const Run *run);
 
+/* One launch for each stage, on the computation's port_operands. */
+void pass_make_launches(const Computation *computation, const Pass *pass, const Rectangle *area,
+                        Launch *launches, Operand *operands, const uint64_t *parameters);
+/* Those launches' parameters, from the computation's scalar_outputs. */
+Status pass_fill_parameters(const Computation *computation, const Pass *pass, uint64_t *parameters);
+
+/* For a port that is not a reduction. */
+BoundPort schedule_bind_port(const Run *run, size_t matrix, const Pass *pass, const Port *port);
 /* The buffer space that one tile takes if nothing can be used in place. */
 uint64_t schedule_tile_bytes(const Schedule *schedule, const Device *device);
 /* Binds the ports, sizes the chunks for the budgets, and reserves the ring. */

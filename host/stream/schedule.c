@@ -43,6 +43,15 @@ static Access choose_access(const Run *run, const Port *port, const View *view)
     return run->maps_files && mappable ? ACCESS_MAPPED : ACCESS_STAGED;
 }
 
+BoundPort schedule_bind_port(const Run *run, size_t matrix, const Pass *pass, const Port *port)
+{
+    BoundPort bound;
+    view_init(&bound.view, run_array(run, matrix, port->array), &port->shape,
+              operand_element_size(&port->type), &pass->layout);
+    bound.access = choose_access(run, port, &bound.view);
+    return bound;
+}
+
 static void bind_ports(const Run *run, const Schedule *schedule)
 {
     const Pass *pass = schedule->pass;
@@ -50,12 +59,10 @@ static void bind_ports(const Run *run, const Schedule *schedule)
     for (size_t matrix = 0; matrix < run->count; matrix++) {
         for (size_t i = 0; i < pass->ports.count; i++, bound++) {
             const Port *port = &pass->ports.items[i];
-            bound->access = ACCESS_STAGED;
             if (port->type.role == ROLE_REDUCTION)
-                continue;
-            view_init(&bound->view, run_array(run, matrix, port->array), &port->shape,
-                      operand_element_size(&port->type), &pass->layout);
-            bound->access = choose_access(run, port, &bound->view);
+                bound->access = ACCESS_STAGED;
+            else
+                *bound = schedule_bind_port(run, matrix, pass, port);
         }
     }
 }

@@ -106,23 +106,38 @@ static Status reserve_scratch(Launcher *launcher, uint64_t bytes)
     return launcher->scratch ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
+static uint64_t tile_elements(const Launch *launch)
+{
+    return min_u64(launch->tile_rows, launch->rows) *
+           min_u64(launch->tile_columns, launch->columns);
+}
+
+static bool is_one_tile(const Launch *launch)
+{
+    return launch->rows <= launch->tile_rows && launch->columns <= launch->tile_columns;
+}
+
+static uint64_t scratch_bytes_of(const Launch *launch)
+{
+    const CpuKernel *kernel = kernel_of(launch);
+    return operand_table_bytes(kernel) + tile_elements(launch) * kernel->random_bytes +
+           launch->tile_columns * kernel->column_bytes +
+           (kernel->operand_count + 1ULL) * CACHE_LINE;
+}
+
 /* Adds the chain that starts the list, and its work to `*work`. */
 static Status add_chain(Launcher *launcher, const Launch *launches, size_t count,
                         uint64_t task_work, uint64_t *tasks, uint64_t *work)
 {
     Chain chain = {launches, .tiles_across = divide_up(launches->columns, launches->tile_columns),
                    .first_task = *tasks};
-    const uint64_t elements = min_u64(launches->tile_rows, launches->rows) *
-                              min_u64(launches->tile_columns, launches->columns);
     uint64_t tile_work = 1;
     do {
-        const CpuKernel *kernel = kernel_of(&launches[chain.count++]);
-        tile_work +=
-            elements * (kernel->instruction_count + kernel->random_bytes * RANDOM_BYTE_WORK);
-        TRY(reserve_scratch(launcher, operand_table_bytes(kernel) +
-                                          elements * kernel->random_bytes +
-                                          launches->tile_columns * kernel->column_bytes +
-                                          (kernel->operand_count + 1ULL) * CACHE_LINE));
+        const Launch *launch = &launches[chain.count++];
+        const CpuKernel *kernel = kernel_of(launch);
+        tile_work += tile_elements(launch) *
+                     (kernel->instruction_count + kernel->random_bytes * RANDOM_BYTE_WORK);
+        TRY(reserve_scratch(launcher, scratch_bytes_of(launch)));
     } while (chain.count < count && launches[chain.count].follows == FOLLOWS_TILE);
     chain.tiles = divide_up(launches->rows, launches->tile_rows) * chain.tiles_across;
     chain.tiles_per_task =
@@ -136,6 +151,12 @@ static Status add_chain(Launcher *launcher, const Launch *launches, size_t count
 /* Runs the chains that start the list and need not wait for one another. */
 static Status run_programs(Launcher *launcher, const Launch *launches, size_t count, size_t *done)
 {
+    if (count == 1 && is_one_tile(launches)) {
+        *done = 1;
+        TRY(reserve_scratch(launcher, scratch_bytes_of(launches)));
+        run_tile(launches, 0, 0, launcher->scratch);
+        return STATUS_OK;
+    }
     const uint64_t task_work = pool_is_awake(launcher->pool) ? AWAKE_TASK_WORK : TASK_WORK;
     uint64_t tasks = 0, work = 0;
     launcher->chains.count = *done = 0;

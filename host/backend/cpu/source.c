@@ -343,7 +343,7 @@ static void write_kernel(Text *source, const Program *program, size_t index, int
     text_append(source, "}\n");
     write_results(&writer, SCOPE_TILE);
     write_results(&writer, SCOPE_BINS);
-    text_append(source, "}\n");
+    text_append(source, "END_TILE\n}\n");
 }
 
 void cpu_source_write(Text *source, const Program *programs, size_t count, Simd simd)
