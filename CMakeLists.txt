@@ -75,3 +75,4 @@ add_subdirectory(bitstreams)
 add_subdirectory(sim)
 
 include(cmake/install.cmake)
+include(cmake/package.cmake)

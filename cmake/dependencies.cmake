@@ -18,6 +18,7 @@ macro(require_library name header package)
   target_link_libraries(dependency::${name} INTERFACE ${${name}_LIBRARY})
   list(APPEND offload_dependencies dependency::${name})
   list(PREPEND offload_link_flags -l${name})
+  list(APPEND offload_development_packages ${package})
 endmacro()
 
 require_library(config libconfig.h libconfig-dev)

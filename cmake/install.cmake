@@ -46,3 +46,24 @@ install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/offload COMPONEN
 # documentation
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT documentation)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT documentation)
+
+file(GLOB boards RELATIVE ${PROJECT_SOURCE_DIR}/platforms CONFIGURE_DEPENDS platforms/*.cfg)
+list(TRANSFORM boards REPLACE "\\.cfg$" "")
+list(JOIN boards " " boards)
+configure_file(packaging/completion.bash ${generated}/completion.bash @ONLY)
+install(FILES ${generated}/completion.bash RENAME offload
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT documentation)
+
+if(CMAKE_CROSSCOMPILING)
+  message(STATUS "There will be no man page, since it is made by running the command.")
+else()
+  set(template ${PROJECT_SOURCE_DIR}/packaging/offload.1.in)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/manual.cmake)
+  set_property(TARGET offload APPEND PROPERTY LINK_DEPENDS ${template} ${script})
+  add_custom_command(TARGET offload POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:offload> -DVERSION=${PROJECT_VERSION}
+            -DTEMPLATE=${template} -DOUTPUT=${generated}/offload.1 -P ${script}
+    BYPRODUCTS ${generated}/offload.1 VERBATIM)
+  install(FILES ${generated}/offload.1
+    DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT documentation)
+endif()
