@@ -42,11 +42,12 @@ compile() {
     quietly cmake --build "$folder" --parallel "$cores" ${1:+--target} "$@"
 }
 
-# The build that lint reads and the tests run: with the tests, and with warnings as errors.
-strict=$build/strict
 test_cache=$build/test-cache
+
+# configure_strict FOLDER [CMAKE_OPTION...]: with the tests, and with warnings as errors.
 configure_strict() {
-    configure "$strict" -DOFFLOAD_TESTS=ON -DOFFLOAD_TEST_CACHE="$test_cache" -DOFFLOAD_WERROR=ON
+    configure "$1" -DOFFLOAD_TESTS=ON -DOFFLOAD_MPI=ON -DOFFLOAD_WERROR=ON \
+        -DOFFLOAD_TEST_CACHE="$test_cache" "${@:2}"
 }
 
 # The stamp names the MPI compiler, if any, so that the plugin is built once MPI has been installed.

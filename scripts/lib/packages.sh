@@ -25,6 +25,8 @@ test_packages=(
     libopenmpi-dev:command:mpicc
     openmpi-bin:command:mpirun
     iproute2:command:ip
+    pkg-config:command:pkg-config
+    groff-base:command:groff
     oclgrind:command:oclgrind
     tcl:command:tclsh
     locales:file:/usr/share/i18n/charmaps
@@ -33,7 +35,11 @@ test_packages=(
 if grep -qs bookworm /etc/os-release; then # whose XRT still has the no-op shim
     test_packages+=("libxrt1:file:/usr/lib/$(uname -m)-linux-gnu/libxrt_noop.so.2")
 fi
-if command -v apt-get >/dev/null; then test_packages+=('mesa-opencl-icd:driver:Rusticl\|Mesa'); fi
+if command -v apt-get >/dev/null; then
+    test_packages+=('mesa-opencl-icd:driver:Rusticl\|Mesa')
+    # For the .deb.
+    test_packages+=(dpkg-dev:command:dpkg-shlibdeps file:command:file)
+fi
 # For the NEON kernels.
 if command -v apt-get >/dev/null && [[ $(uname -m) != aarch64 ]]; then
     test_packages+=(
@@ -42,6 +48,7 @@ if command -v apt-get >/dev/null && [[ $(uname -m) != aarch64 ]]; then
         qemu-user:command:qemu-aarch64
     )
 fi
+object_cache_packages=(ccache:command:ccache)
 lint_packages=(clang-tidy:command:clang-tidy shellcheck:command:shellcheck)
 # torch.compile builds C++ extension modules.
 bench_packages=(
@@ -90,7 +97,8 @@ install_missing() {
     local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq
         -o DPkg::Lock::Timeout=300)
     # One broken source fails the update, though the others may have all that is needed.
-    quietly "${apt[@]}" update || true
+    [[ ${apt_is_updated:-} ]] || quietly "${apt[@]}" update || true
+    apt_is_updated=true
     quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}" && return 0
     say "that failed; please run as root: apt-get install ${missing[*]}"
     return 1

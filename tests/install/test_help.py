@@ -43,7 +43,9 @@ def complete(prefix):
             timeout=60,
             start_new_session=True,
         )
-        return set(done.stdout.splitlines()[len(f"offload {line}_".replace("\\ ", "").split()) - 1 :])
+        return set(
+            done.stdout.splitlines()[len(f"offload {line}_".replace("\\ ", "").split()) - 1 :]
+        )
 
     return type_line
 

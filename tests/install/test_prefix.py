@@ -1,6 +1,7 @@
 """An installed copy serves users of the command, of CMake and of pkg-config."""
 
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cli.command import EXAMPLE, ROOT, parse_events, values
+from cli.mpi import run_groups
 
 from .prefix import BUILD, install, run
 
@@ -20,7 +22,9 @@ def results(output):
 
 
 def check_linking(program, prefix, kind, **environment):
-    loaded = [line for line in run("ldd", program, **environment).split("\n") if "liboffload" in line]
+    loaded = [
+        line for line in run("ldd", program, **environment).split("\n") if "liboffload" in line
+    ]
     assert [str(prefix) in line for line in loaded] == ([True] if kind == "shared" else [])
 
 
@@ -35,6 +39,12 @@ def expected():
 def test_the_command_runs_the_main_job(prefix, expected):
     output = run(prefix / "bin/offload", "--json", "--device", "fpga", prefix / MAIN_JOB)
     assert results(output) == expected
+
+
+def test_the_command_finds_its_mpi_plugin(prefix, expected):
+    """Without it, the command would refuse to run."""
+    command = [prefix / "bin/offload", "--json", "--device", "fpga", prefix / MAIN_JOB]
+    assert results(run_groups(["-n", "2", *command]).stdout) == expected
 
 
 def test_cmake_consumers_run_the_main_job(prefix, expected):
@@ -61,10 +71,12 @@ def test_pkg_config_consumers_run_the_main_job(prefix, expected, kind):
 
 def test_no_file_leads_to_the_checkout_or_names_the_prefix(prefix):
     """Debugging information would, but a Release build has none."""
-    paths = [os.fsencode(path) for path in (f"{ROOT}/", f"{BUILD}/", "/opt/as chosen")]
+    paths = "|".join(re.escape(f"{path}/") for path in (ROOT, BUILD, "/opt/as chosen"))
+    # A checkout such as /offload must not match the end of a relative path.
+    absolute = re.compile(os.fsencode(rf"(?<![\w.*])({paths})"))
     for file in prefix.rglob("*"):
         assert file.resolve().is_relative_to(prefix)
-        assert file.is_dir() or not any(path in file.read_bytes() for path in paths), file
+        assert file.is_dir() or not absolute.search(file.read_bytes()), file
 
 
 def test_data_and_documents_are_complete(prefix):
