@@ -1,6 +1,7 @@
 # A script that writes the man page OUTPUT from TEMPLATE and the --help of PROGRAM, so that the two
 # cannot differ. VERSION is the project's.
 
+set(ENV{OFFLOAD_MPI} 0) # the build may be a step of srun
 execute_process(COMMAND ${PROGRAM} --help OUTPUT_VARIABLE HELP RESULT_VARIABLE status
   OUTPUT_STRIP_TRAILING_WHITESPACE)
 if(NOT status EQUAL 0)
