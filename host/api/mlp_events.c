@@ -2,40 +2,46 @@
 
 #include "api/model_event.h"
 
-Status send_epoch(JobRun *run, const Keeper *keeper, size_t number, bool resumed)
+offload_epoch public_epoch(const Keeper *keeper, size_t number, bool resumed)
 {
     const Problem *problem = keeper->problem;
     const EpochRecord *record = &keeper->checkpoint.epochs.items[number - 1];
     const double *figures = record->figures;
+    return (offload_epoch){.epoch = (int64_t)number,
+                           .epochs = (int64_t)problem->settings->epochs,
+                           .samples = (int64_t)problem->train.count,
+                           .loss = figures[FIGURE_LOSS],
+                           .accuracy = figures[FIGURE_ACCURACY],
+                           .seconds = figures[FIGURE_SECONDS],
+                           .mcps = figures[FIGURE_MCPS],
+                           .gflops = figures[FIGURE_GFLOPS],
+                           .cores = (int)figures[FIGURE_CORES],
+                           .ghz = figures[FIGURE_GHZ],
+                           .block = record->block,
+                           .padding = figures[FIGURE_PADDING],
+                           .precision = precision_names[problem->settings->precision],
+                           .native = figures[FIGURE_NATIVE] != 0,
+                           .tested = problem->test.dataset != NULL,
+                           .test_loss = figures[FIGURE_TEST_LOSS],
+                           .test_accuracy = figures[FIGURE_TEST_ACCURACY],
+                           .scaled = mlp_scales_loss(problem->settings),
+                           .loss_scale = figures[FIGURE_LOSS_SCALE],
+                           .skipped_steps = (int64_t)figures[FIGURE_SKIPPED_STEPS],
+                           .resumed = resumed};
+}
+
+Status send_epoch(JobRun *run, const Keeper *keeper, size_t number, bool resumed)
+{
+    const EpochRecord *record = &keeper->checkpoint.epochs.items[number - 1];
     const offload_device_info device = {.id = record->device_id,
                                         .kind = record->device_kind,
                                         .name = record->device_name,
-                                        .emulated = figures[FIGURE_EMULATED] != 0,
+                                        .emulated = record->figures[FIGURE_EMULATED] != 0,
                                         .available = true};
-    const offload_epoch epoch = {.epoch = (int64_t)number,
-                                 .epochs = (int64_t)problem->settings->epochs,
-                                 .samples = (int64_t)problem->train.count,
-                                 .loss = figures[FIGURE_LOSS],
-                                 .accuracy = figures[FIGURE_ACCURACY],
-                                 .seconds = figures[FIGURE_SECONDS],
-                                 .mcps = figures[FIGURE_MCPS],
-                                 .gflops = figures[FIGURE_GFLOPS],
-                                 .cores = (int)figures[FIGURE_CORES],
-                                 .ghz = figures[FIGURE_GHZ],
-                                 .block = record->block,
-                                 .padding = figures[FIGURE_PADDING],
-                                 .precision = precision_names[problem->settings->precision],
-                                 .native = figures[FIGURE_NATIVE] != 0,
-                                 .tested = problem->test.dataset != NULL,
-                                 .test_loss = figures[FIGURE_TEST_LOSS],
-                                 .test_accuracy = figures[FIGURE_TEST_ACCURACY],
-                                 .scaled = mlp_scales_loss(problem->settings),
-                                 .loss_scale = figures[FIGURE_LOSS_SCALE],
-                                 .skipped_steps = (int64_t)figures[FIGURE_SKIPPED_STEPS],
-                                 .resumed = resumed};
+    const offload_epoch epoch = public_epoch(keeper, number, resumed);
     TRY(job_run_send(
         run, (offload_event){.kind = OFFLOAD_EVENT_EPOCH, .device = &device, .epoch = &epoch}));
-    const int64_t shape[] = {epoch.samples, (int64_t)problem->model.network.widths[0]};
+    const int64_t shape[] = {epoch.samples, (int64_t)keeper->problem->model.network.widths[0]};
     return send_model(run, &record->modelled, 2, shape);
 }
 

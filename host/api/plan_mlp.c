@@ -44,10 +44,7 @@ static Status move_to(MlpPlan *plan, const DevicePlan *device)
     const MlpSettings *settings = &plan->settings;
     const offload_device *handle = device->handle;
     const ExecutorOptions *budgets = executor_budgets(handle->executor);
-    int index;
-    if (settings->block)
-        TRY(status_at(blocks_find(&device->info.blocks, settings->block, &index),
-                      &settings->block_place));
+    TRY(mlp_check_block(settings, handle->device));
     Placement placement = {handle->device,      handle->pool,
                            settings->precision, settings->block,
                            budgets->memory,     .device_memory = budgets->device_memory};

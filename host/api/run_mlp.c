@@ -230,21 +230,11 @@ static Status work_within_reach(MlpJob *job)
     return status;
 }
 
-static Status check_block(const MlpJob *job)
-{
-    const MlpSettings *settings = &job->settings;
-    int index;
-    if (!settings->block)
-        return STATUS_OK;
-    return status_at(blocks_find(&job->run->device->device->info.blocks, settings->block, &index),
-                     &settings->block_place);
-}
-
 static Status open_problem(MlpJob *job)
 {
     const MlpSettings *settings = &job->settings;
     const offload_device *handle = job->run->device;
-    TRY(check_block(job));
+    TRY(mlp_check_block(&job->settings, handle->device));
     job->problem = (Problem){
         settings, .poll = {send_progress, job},
         .placement = {handle->device, handle->pool, settings->precision, settings->block,
@@ -260,7 +250,7 @@ static Status open_first_task(void *context)
     Problem *problem = &job->problem;
     training_close(&job->training);
     inference_close(&job->inference);
-    TRY(check_block(job));
+    TRY(mlp_check_block(&job->settings, handle->device));
     problem->placement.device = handle->device;
     problem->placement.device_memory = executor_budgets(handle->executor)->device_memory;
     if (job->settings.train.given)

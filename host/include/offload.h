@@ -678,6 +678,63 @@ OFFLOAD_API offload_status offload_job_compare(const offload_job *job,
  * running. */
 OFFLOAD_API void offload_job_abandon(offload_job *job);
 
+/* Multilayer perceptrons on the caller's arrays */
+
+typedef struct offload_mlp offload_mlp;
+
+/* A setting of an mlp job, as --set takes it but without "mlp.": {"layers", "[784, 256, 10]"},
+ * {"optimizer.rate", "0.01"}. Not `train`, `test`, `predict` or `epochs`, which are arguments. */
+typedef struct offload_mlp_setting {
+    const char *name, *value;
+} offload_mlp_setting;
+
+OFFLOAD_API offload_status offload_mlp_create(offload_device *device,
+                                              const offload_mlp_setting *settings,
+                                              size_t setting_count, offload_mlp **mlp);
+/* Starts from a .safetensors model. One that offload did not write needs "activation". */
+OFFLOAD_API offload_status offload_mlp_load(offload_device *device, const char *path,
+                                            const offload_mlp_setting *settings,
+                                            size_t setting_count, offload_mlp **mlp);
+/* Before closing its device. */
+OFFLOAD_API void offload_mlp_free(offload_mlp *mlp);
+
+typedef struct offload_mlp_info {
+    size_t layer_count;
+    const int64_t *widths;          /* layer_count + 1 of them, from the inputs to the outputs */
+    const char *activation, *loss;  /* as their settings name them */
+    int64_t class_count;            /* the outputs, if they score classes; otherwise 0 */
+    const char *const *class_names; /* NULL if the classes are only numbered */
+    int64_t epochs;                 /* that this handle has trained */
+} offload_mlp_info;
+
+/* Training changes it. */
+OFFLOAD_API const offload_mlp_info *offload_mlp_describe(const offload_mlp *mlp);
+
+/* Dense arrays in C order, which are read only during the call. Give labels or targets. */
+typedef struct offload_samples {
+    int64_t rows;
+    const float *x;        /* rows × inputs, before the model's scaling */
+    const int64_t *labels; /* a class for each row, from 0 */
+    const float *targets;  /* rows × outputs; one-hot for cross_entropy */
+} offload_samples;
+
+/* Trains `epochs` more, continuing the optimizer and the shuffling, with the bits of a job. `test`
+ * is scored after each epoch, and may be NULL. `listener` may be NULL; it gets each epoch's event,
+ * and may use the network but not train or free it. The device's poll can stop within an epoch.
+ * However the call ends, the network is as its last whole epoch left it. */
+OFFLOAD_API offload_status offload_mlp_train(offload_mlp *mlp, const offload_samples *train,
+                                             const offload_samples *test, int64_t epochs,
+                                             offload_listener *listener, void *context);
+OFFLOAD_API offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples,
+                                            offload_test *result);
+/* From rows × inputs to the last layer's rows × outputs, which must not overlap them. After
+ * creating or training, only the first call for one row and the first for several allocate. */
+OFFLOAD_API offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows,
+                                               float *outputs);
+/* Writes the model that a job would, without the optimizer's state. A file at `path` is replaced
+ * only when the new one is whole and on the disk. */
+OFFLOAD_API offload_status offload_mlp_save(const offload_mlp *mlp, const char *path);
+
 /* Sharing jobs among the processes that mpirun or srun started. Nothing else here touches MPI. */
 
 typedef struct offload_cluster offload_cluster;

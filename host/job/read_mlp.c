@@ -6,9 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-/* Epochs are numbered in 32 bits of a Philox counter. */
-#define MOST_EPOCHS (UINT32_MAX - 1)
-
 static Given given(const Job *job, const Setting *group, const char *name)
 {
     const Setting *setting = setting_member(group, name);
@@ -155,6 +152,23 @@ static Status read_training(const Setting *group, MlpSettings *settings)
     return read_within(group, "holdout", FRACTION, &settings->holdout);
 }
 
+static Status check_has_layers(const Setting *group, const MlpSettings *settings)
+{
+    if (!settings->layers_given.given && !settings->weights.spec.path)
+        return FAIL_AT(group,
+                       "the network has no layers; list their widths, from the inputs to the "
+                       "outputs, as in layers = [784, 256, 10];");
+    return STATUS_OK;
+}
+
+static Status check_scaling(const Setting *group, const MlpSettings *settings)
+{
+    if (settings->standardize && settings->input_scale != 1)
+        return FAIL_AT(setting_member(group, "standardize"),
+                       "standardizing undoes input_scale; leave out one of them");
+    return STATUS_OK;
+}
+
 static Status check_together(const Setting *group, const MlpSettings *settings)
 {
     const bool weights = settings->weights.spec.path != NULL;
@@ -162,10 +176,7 @@ static Status check_together(const Setting *group, const MlpSettings *settings)
         return FAIL_AT(group,
                        "there is no model; add train = { x = \"x.npy\"; y = \"y.npy\"; }; to "
                        "train one, or weights = \"model.safetensors\"; to load one");
-    if (!settings->layers_given.given && !weights)
-        return FAIL_AT(group,
-                       "the network has no layers; list their widths, from the inputs to the "
-                       "outputs, as in layers = [784, 256, 10];");
+    TRY(check_has_layers(group, settings));
     if (!settings->train.given && !settings->test.given && !settings->predict.given)
         return FAIL_AT(group,
                        "there is nothing to do with the weights; add train, test or predict");
@@ -174,13 +185,10 @@ static Status check_together(const Setting *group, const MlpSettings *settings)
                        settings->test.given
                            ? "there is test data already; leave out test or holdout"
                            : "there is no train data to hold out; leave it out");
-    if (settings->standardize && settings->input_scale != 1)
-        return FAIL_AT(setting_member(group, "standardize"),
-                       "standardizing undoes input_scale; leave out one of them");
-    return STATUS_OK;
+    return check_scaling(group, settings);
 }
 
-Status read_mlp(const Job *job, const Setting *group, MlpSettings *settings)
+static Status read_each(const Job *job, const Setting *group, MlpSettings *settings)
 {
     static const char *const names[] = {
         "layers", "activation", "loss",    "optimizer",  "batch",       "epochs",      "shuffle",
@@ -203,6 +211,18 @@ Status read_mlp(const Job *job, const Setting *group, MlpSettings *settings)
         TRY(read_layers(setting_member(group, "layers"), &settings->network));
     TRY(read_choices(group, settings));
     TRY(read_training(group, settings));
-    TRY(read_mlp_data(job, group, settings));
+    return read_mlp_data(job, group, settings);
+}
+
+Status read_mlp(const Job *job, const Setting *group, MlpSettings *settings)
+{
+    TRY(read_each(job, group, settings));
     return check_together(group, settings);
+}
+
+Status read_mlp_without_data(const Job *job, const Setting *group, MlpSettings *settings)
+{
+    TRY(read_each(job, group, settings));
+    TRY(check_has_layers(group, settings));
+    return check_scaling(group, settings);
 }

@@ -47,11 +47,21 @@ static Status open_file(const Opening *opening, const DataFile *file, SampleTabl
     return rows_refuse_complex(&(*opened)->file.array, spec.path);
 }
 
+static Status open_array(const Opening *opening, const DataFile *file, SampleTable *table,
+                         InputFile **opened, const Array **array)
+{
+    if (!file->array)
+        TRY(open_file(opening, file, table, opened));
+    *array = file->array ? file->array : &(*opened)->file.array;
+    return STATUS_OK;
+}
+
 static Status open_inputs(Opening *opening)
 {
     Dataset *dataset = opening->dataset;
-    TRY(open_file(opening, &opening->data->x, &opening->inputs, &dataset->x_file));
-    const Array *array = &dataset->x_file->file.array;
+    const Array *array;
+    TRY(open_array(opening, &opening->data->x, &opening->inputs, &dataset->x_file, &array));
+    dataset->name = opening->data->x.array ? array->path : dataset->x_file->path;
     const uint64_t inputs = opening->model->network.widths[0];
     Rows rows = rows_of(array, false);
     if (opening->role == DATA_PREDICT && !opening->inputs.was_table)
@@ -169,13 +179,14 @@ static Status open_targets(Opening *opening, const DataFile *file)
     Dataset *dataset = opening->dataset;
     const Model *model = opening->model;
     opening->targets.reads_targets = true;
-    TRY(open_file(opening, file, &opening->targets, &dataset->y_file));
-    const Rows rows = rows_of(&dataset->y_file->file.array, false);
+    const Array *array;
+    TRY(open_array(opening, file, &opening->targets, &dataset->y_file, &array));
+    const Rows rows = rows_of(array, false);
     const uint64_t outputs = network_outputs(&model->network), count = dataset->x.rows.count;
     const bool may_lack_header = opening->targets.was_table && rows.count + 1 == count;
     if (rows.count != count)
         return FAIL(STATUS_INVALID, "%s has %" PRIu64 " rows, but %s has %" PRIu64 "; %s",
-                    rows.array.path, rows.count, dataset->x_file->path, count,
+                    rows.array.path, rows.count, dataset->name, count,
                     may_lack_header ? "if its first line is a label too, set header = false"
                                     : "give one target for each sample");
     if (rows.width != 1 && rows.width != outputs)
@@ -195,6 +206,7 @@ static Status generate(const Opening *opening, uint64_t seed)
     const uint64_t count = opening->data->random_rows, outputs = network_outputs(network);
     const PhiloxStream x = philox_stream(seed, "x", opening->role, 0);
     const PhiloxStream y = philox_stream(seed, "y", opening->role, 0);
+    dataset->name = "the random data";
     TRY(store_generate(&dataset->x, &x, count, network->widths[0], opening->loading));
     if (opening->model->loss == LOSS_MSE)
         return store_generate(&dataset->y, &y, count, outputs, opening->loading);
@@ -249,13 +261,12 @@ static Status check_fp16_through(const Dataset *dataset, const Model *model, Pol
                                  float *piece)
 {
     const Rows *rows = &dataset->x.rows;
-    const char *name = dataset->x_file ? dataset->x_file->path : "the random data";
     const uint64_t step = rows_per_piece(rows->width);
     for (uint64_t first = 0; first < rows->count; first += step) {
         const uint64_t count = min_u64(step, rows->count - first);
         TRY(poll_caller(poll));
         TRY(rows_read(rows, first, count, &model->scaling, piece, rows->width * sizeof *piece));
-        TRY(rows_check_fp16(name, model, piece, first, count));
+        TRY(rows_check_fp16(dataset->name, model, piece, first, count));
     }
     return STATUS_OK;
 }

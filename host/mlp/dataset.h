@@ -16,6 +16,7 @@ static inline const DataSettings *data_settings(const MlpSettings *settings, Dat
 /* Empty when zeroed. */
 typedef struct {
     InputFile *x_file, *y_file; /* or NULL */
+    const char *name;           /* of x, for errors */
     Store x, y;
     int32_t *classes; /* of each row, in place of y; or NULL */
     bool single;      /* there is one sample to predict, with no axis for rows */

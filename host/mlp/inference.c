@@ -43,8 +43,9 @@ Status inference_load(Inference *inference)
     return predictor_load(inference->predictor, inference->model->parameters);
 }
 
-Status inference_check_outputs(const Inference *inference, const float *outputs, uint64_t first,
-                               uint64_t count)
+/* Fails on a row that overflowed, which would get a label by chance. `first` numbers the first. */
+static Status check_outputs(const Inference *inference, const float *outputs, uint64_t first,
+                            uint64_t count)
 {
     const uint64_t width = network_outputs(&inference->model->network);
     if (all_finite(outputs, count * width))
@@ -56,6 +57,25 @@ Status inference_check_outputs(const Inference *inference, const float *outputs,
                 inference->precision == PRECISION_FP16
                     ? "fp16 overflows at 65504, so scale the inputs, or use bf16 or fp32"
                     : "scale the inputs as they were scaled in training");
+}
+
+Status inference_run(Inference *inference, const Rows *rows, const char *name, Poll poll,
+                     float *outputs)
+{
+    const Model *model = inference->model;
+    const uint64_t inputs = model->network.widths[0], width = network_outputs(&model->network);
+    for (uint64_t first = 0; first < rows->count; first += inference->rows) {
+        const uint64_t count = min_u64(inference->rows, rows->count - first);
+        if (first)
+            TRY(poll_caller(poll));
+        TRY(rows_read(rows, first, count, &model->scaling, inference->inputs,
+                      inputs * sizeof(float)));
+        TRY(rows_check_finite(name, inference->inputs, first, count, inputs));
+        if (inference->precision == PRECISION_FP16)
+            TRY(rows_check_fp16(name, model, inference->inputs, first, count));
+        TRY(predictor_run(inference->predictor, inference->inputs, count, outputs + first * width));
+    }
+    return check_outputs(inference, outputs, 0, rows->count);
 }
 
 uint64_t best_class(const float *outputs, uint64_t count)
@@ -117,7 +137,7 @@ Status inference_score(Inference *inference, const Subset *data, bool must_be_fi
         const uint64_t count = min_u64(inference->rows, data->count - first);
         TRY(run_piece(inference, data, first, count, mse, poll));
         if (must_be_finite)
-            TRY(inference_check_outputs(inference, inference->outputs, first, count));
+            TRY(check_outputs(inference, inference->outputs, first, count));
         for (uint64_t i = 0; i < count; i++) {
             const float *outputs = inference->outputs + i * width;
             const uint64_t label = classes ? (uint64_t)classes[subset_row(data, first + i)] : 0;
@@ -178,7 +198,7 @@ static Status write_predictions(Inference *inference, const Subset *data, Output
     for (uint64_t first = 0; first < data->count; first += inference->rows) {
         const uint64_t count = min_u64(inference->rows, data->count - first);
         TRY(run_piece(inference, data, first, count, false, poll));
-        TRY(inference_check_outputs(inference, inference->outputs, first, count));
+        TRY(check_outputs(inference, inference->outputs, first, count));
         TRY(array_write(&out->array, first * row_bytes, inference->outputs, count * row_bytes));
         if (model->classifier)
             TRY(write_labels(inference, first, count, out));

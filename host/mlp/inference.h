@@ -25,9 +25,9 @@ Status inference_open(Inference *inference, const Placement *placement, const Mo
 void inference_close(Inference *inference);
 /* Takes the model's parameters as they are now. */
 Status inference_load(Inference *inference);
-/* Fails on a row that overflowed, which would get a label by chance. `first` numbers the first. */
-Status inference_check_outputs(const Inference *inference, const float *outputs, uint64_t first,
-                               uint64_t count);
+/* Scales and checks the rows, and gives their outputs, without allocating. `name` is for errors. */
+Status inference_run(Inference *inference, const Rows *rows, const char *name, Poll poll,
+                     float *outputs);
 
 typedef struct {
     double loss, accuracy; /* the second is NaN where there are no classes */

@@ -24,9 +24,7 @@ Status keeper_create(Keeper *keeper)
         if (!checkpoint->state.moments[i])
             return FAIL_NO_MEMORY();
     }
-    if (team_member(problem->placement.team) > 0)
-        return STATUS_OK; /* it writes nothing, and has no test data to describe */
-    return mlp_meaning_create(problem, &checkpoint->meaning);
+    return STATUS_OK;
 }
 
 void keeper_free(Keeper *keeper)
@@ -110,6 +108,7 @@ static Status check_room(const Keeper *keeper)
 
 Status keeper_begin_in_folder(Keeper *keeper, OutputFolder *folder, bool resume)
 {
+    TRY(mlp_meaning_create(keeper->problem, &keeper->checkpoint.meaning));
     keeper->folder = folder;
     Text path = {0};
     const Status status = resume ? read_earlier_run(keeper, &path) : STATUS_OK;

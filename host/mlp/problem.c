@@ -83,14 +83,30 @@ Status mlp_require_folder(const MlpSettings *settings, bool has_folder)
                      &settings->predict.place);
 }
 
+Status mlp_check_block(const MlpSettings *settings, const Device *device)
+{
+    int index;
+    if (!settings->block)
+        return STATUS_OK;
+    return status_at(blocks_find(&device->info.blocks, settings->block, &index),
+                     &settings->block_place);
+}
+
 Status problem_open(Problem *problem)
 {
     const MlpSettings *settings = problem->settings;
     TRY(model_create(settings, &problem->placement.memory, &problem->model));
     if (settings->weights.spec.path)
         TRY(file_set_add(&problem->files, &problem->model.source));
-    Loading loading = {problem->placement.memory / DATA_SHARE, problem->placement.pool,
-                       problem->poll};
+    return problem_open_data(problem);
+}
+
+Status problem_open_data(Problem *problem)
+{
+    const MlpSettings *settings = problem->settings;
+    /* Arrays that are in memory already stay where they are. */
+    Loading loading = {settings->train.x.array ? 0 : problem->placement.memory / DATA_SHARE,
+                       problem->placement.pool, problem->poll};
     if (settings->train.given)
         TRY(open_training_data(problem, &loading));
     if (settings->test.given)
@@ -101,12 +117,19 @@ Status problem_open(Problem *problem)
     return settings->precision == PRECISION_FP16 ? check_fp16(problem) : STATUS_OK;
 }
 
-void problem_close(Problem *problem)
+void problem_close_data(Problem *problem)
 {
     for (size_t i = 0; i < COUNT_OF(problem->datasets); i++)
         dataset_close(&problem->datasets[i]);
-    model_free(&problem->model);
     free(problem->split);
+    problem->split = NULL;
+    problem->train = problem->test = problem->predict = (Subset){0};
+}
+
+void problem_close(Problem *problem)
+{
+    problem_close_data(problem);
+    model_free(&problem->model);
     file_set_free(&problem->files);
 }
 

@@ -18,11 +18,16 @@ typedef struct {
 
 /* Refuses a job whose predictions would have nowhere to go. */
 Status mlp_require_folder(const MlpSettings *settings, bool has_folder);
+/* Refuses a block that the device does not have. */
+Status mlp_check_block(const MlpSettings *settings, const Device *device);
 
 /* Set the first three members and zero the rest; it must not move afterwards. Call problem_close
  * whether or not this succeeds. */
 Status problem_open(Problem *problem);
 void problem_close(Problem *problem);
+/* Their parts after the model, for a model that meets several sets of data. */
+Status problem_open_data(Problem *problem);
+void problem_close_data(Problem *problem);
 /* Fails if a file that is still being read has changed. */
 Status problem_verify(const Problem *problem);
 

@@ -41,24 +41,12 @@ static Status make_room(Server *server, uint64_t rows)
 static Status compute(Server *server, Answer *answer)
 {
     const Model *model = &server->problem->model;
-    Inference *inference = server->inference;
     const uint64_t inputs = model->network.widths[0], outputs = network_outputs(&model->network);
     Rows rows;
     TRY(rows_to_predict(&server->reader.frame, inputs, "it", &rows, &answer->single));
     TRY(make_room(server, max_u64(rows.count, 1)));
-    for (uint64_t first = 0; first < rows.count; first += inference->rows) {
-        const uint64_t count = min_u64(inference->rows, rows.count - first);
-        if (first)
-            TRY(poll_caller(server->problem->poll));
-        TRY(rows_read(&rows, first, count, &model->scaling, inference->inputs,
-                      inputs * sizeof(float)));
-        TRY(rows_check_finite("in it", inference->inputs, first, count, inputs));
-        if (inference->precision == PRECISION_FP16)
-            TRY(rows_check_fp16("in it", model, inference->inputs, first, count));
-        TRY(predictor_run(inference->predictor, inference->inputs, count,
-                          server->outputs.items + first * outputs));
-    }
-    TRY(inference_check_outputs(inference, server->outputs.items, 0, rows.count));
+    TRY(inference_run(server->inference, &rows, "in it", server->problem->poll,
+                      server->outputs.items));
     for (uint64_t row = 0; model->classifier && row < rows.count; row++)
         server->labels.items[row] =
             class_label(model, best_class(server->outputs.items + row * outputs, outputs),

@@ -6,12 +6,16 @@
 #include "io/array_file.h"
 #include "mlp/trainer.h"
 
+/* Epochs are numbered in 32 bits of a Philox counter. */
+#define MOST_EPOCHS (UINT32_MAX - 1)
+
 /* As job files spell them; a NULL follows the last. */
 extern const char *const loss_names[3], *const optimizer_names[4];
 
 typedef struct {
     ArrayFileSpec spec; /* the settings own its path, which is NULL for no file, and its columns */
     Place place;
+    const Array *array; /* in memory, in place of a file; its path names it. Or NULL */
 } DataFile;
 
 /* `train`, `test` or `predict`. */

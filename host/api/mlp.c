@@ -1,0 +1,190 @@
+/* Creates, describes and saves networks. */
+#include "api/mlp.h"
+
+#include "job/parse.h"
+#include "job/read_mlp.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+Placement mlp_placement(const offload_mlp *mlp, int copies)
+{
+    const offload_device *device = mlp->device;
+    const ExecutorOptions *budgets = executor_budgets(device->executor);
+    const uint64_t held =
+        network_parameter_count(&mlp->problem.model.network) * sizeof(float) * (uint64_t)copies;
+    return (Placement){.device = device->device,
+                       .pool = device->pool,
+                       .precision = mlp->settings.precision,
+                       .block = mlp->settings.block,
+                       .memory = budgets->memory - min_u64(held, budgets->memory),
+                       .device_memory = budgets->device_memory};
+}
+
+static void close_inferences(offload_mlp *mlp)
+{
+    for (MlpLayout layout = 0; layout < LAYOUT_COUNT; layout++)
+        inference_close(&mlp->inferences[layout]);
+}
+
+void mlp_take_changes(offload_mlp *mlp)
+{
+    const Model *model = &mlp->problem.model;
+    const Network *network = &model->network;
+    close_inferences(mlp);
+    for (size_t i = 0; i <= network->layer_count; i++)
+        mlp->widths[i] = (int64_t)network->widths[i];
+    mlp->info = (offload_mlp_info){
+        .layer_count = network->layer_count,
+        .widths = mlp->widths,
+        .activation = activation_names[network->activation],
+        .loss = loss_names[model->loss],
+        .class_count = model->classifier ? (int64_t)network_outputs(network) : 0,
+        .class_names = model->classes.count ? (const char *const *)model->classes.items : NULL,
+        .epochs = (int64_t)mlp->keeper.checkpoint.epochs.count};
+}
+
+Status mlp_require_scaling(const offload_mlp *mlp)
+{
+    if (!mlp->settings.standardize || mlp->problem.model.scaling.means)
+        return STATUS_OK;
+    return status_at(FAIL(STATUS_INVALID,
+                          "the network has no means to standardize by, since they come from its "
+                          "training data; train it first, or leave the setting out"),
+                     &mlp->settings.standardize_given.place);
+}
+
+static Status apply_setting(Setting *root, const offload_mlp_setting *setting)
+{
+    if (!setting->name || !setting->value)
+        return FAIL(STATUS_INVALID, "a setting's name or value is NULL");
+    Text path = {0};
+    text_printf(&path, "mlp.%s", setting->name);
+    Status status = text_status(&path);
+    if (status == STATUS_OK)
+        status = parse_override(root, text_string(&path), setting->value);
+    text_free(&path);
+    return status;
+}
+
+static Status refuse_arguments(const Setting *group)
+{
+    static const char *const names[][2] = {
+        {"train", "train"}, {"epochs", "train"}, {"test", "test"}, {"predict", "predict"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const Setting *setting = setting_member(group, names[i][0]);
+        if (setting)
+            return FAIL_AT(setting, "only a job has this setting; pass it when you %s the network",
+                           names[i][1]);
+    }
+    return STATUS_OK;
+}
+
+/* `path` is the model's, or NULL. */
+static Status read_settings(offload_mlp *mlp, const char *path, const offload_mlp_setting *settings,
+                            size_t count)
+{
+    Job *job = &mlp->job;
+    Setting *group, *weights;
+    job->folder = strdup("");
+    if (!job->folder)
+        return FAIL_NO_MEMORY();
+    TRY(setting_create_root(&job->root));
+    TRY(setting_add(job->root, "mlp", &group));
+    for (size_t i = 0; i < count; i++)
+        TRY(apply_setting(job->root, &settings[i]));
+    if (path) {
+        TRY(setting_add(group, "weights", &weights));
+        TRY(setting_make_text(weights, path));
+    }
+    TRY(refuse_arguments(group));
+    return read_mlp_without_data(job, group, &mlp->settings);
+}
+
+static Status open_model(offload_mlp *mlp)
+{
+    MlpSettings *settings = &mlp->settings;
+    uint64_t memory = executor_budgets(mlp->device->executor)->memory;
+    mlp->problem.settings = settings;
+    mlp->problem.poll = device_handle_poll(mlp->device);
+    TRY(mlp_check_block(settings, mlp->device->device));
+    /* One that standardizes may need training for its means; any other may never be trained. */
+    settings->train.given = settings->standardize;
+    TRY(model_create(settings, &memory, &mlp->problem.model));
+    mlp_take_changes(mlp);
+    return STATUS_OK;
+}
+
+static Status create(offload_device *device, const char *path, const offload_mlp_setting *settings,
+                     size_t count, offload_mlp **mlp)
+{
+    if (count && !settings)
+        return FAIL(STATUS_INVALID, "there are %zu settings, but their array is NULL", count);
+    offload_mlp *made = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_NO_MEMORY();
+    made->device = device;
+    Status status = read_settings(made, path, settings, count);
+    if (status == STATUS_OK)
+        status = open_model(made);
+    if (status == STATUS_OK)
+        *mlp = made;
+    else
+        offload_mlp_free(made);
+    return status;
+}
+
+offload_status offload_mlp_create(offload_device *device, const offload_mlp_setting *settings,
+                                  size_t setting_count, offload_mlp **mlp)
+{
+    REQUIRE(mlp);
+    *mlp = NULL;
+    REQUIRE(device);
+    return public_status(create(device, NULL, settings, setting_count, mlp));
+}
+
+offload_status offload_mlp_load(offload_device *device, const char *path,
+                                const offload_mlp_setting *settings, size_t setting_count,
+                                offload_mlp **mlp)
+{
+    REQUIRE(mlp);
+    *mlp = NULL;
+    REQUIRE(device);
+    REQUIRE(path);
+    return public_status(create(device, path, settings, setting_count, mlp));
+}
+
+void offload_mlp_free(offload_mlp *mlp)
+{
+    if (!mlp)
+        return;
+    close_inferences(mlp);
+    keeper_free(&mlp->keeper);
+    problem_close(&mlp->problem);
+    mlp_data_free(&mlp->settings);
+    job_free(&mlp->job);
+    free(mlp);
+}
+
+const offload_mlp_info *offload_mlp_describe(const offload_mlp *mlp)
+{
+    return mlp ? &mlp->info : NULL;
+}
+
+static Status save(const offload_mlp *mlp, const char *path, PendingFile *file)
+{
+    TRY(mlp_require_scaling(mlp));
+    TRY(pending_file_open(file, path));
+    TRY(model_write(&mlp->problem.model, mlp->keeper.checkpoint.epochs.count, file));
+    return pending_file_commit(file, true);
+}
+
+offload_status offload_mlp_save(const offload_mlp *mlp, const char *path)
+{
+    REQUIRE(mlp);
+    REQUIRE(path);
+    PendingFile file = {0};
+    const Status status = save(mlp, path, &file);
+    pending_file_discard(&file);
+    return public_status(status);
+}

@@ -1,0 +1,44 @@
+/* What lies behind a network's handle. */
+#ifndef OFFLOAD_API_MLP_H
+#define OFFLOAD_API_MLP_H
+
+#include "api/handles.h"
+#include "job/job.h"
+#include "mlp/training.h"
+
+/* A network is laid out differently for one row than for many, and may be kept both ways. */
+typedef enum { FOR_ONE_ROW, FOR_MANY_ROWS, LAYOUT_COUNT } MlpLayout;
+
+struct offload_mlp {
+    offload_device *device;
+    Job job; /* which the settings borrow from */
+    MlpSettings settings;
+    Problem problem; /* it has data only during offload_mlp_train */
+    Keeper keeper;   /* zeroed until the first training */
+    bool is_training;
+    Inference inferences[LAYOUT_COUNT]; /* those that are open have the current weights */
+
+    offload_mlp_info info;
+    int64_t widths[NETWORK_MAX_LAYERS + 1];
+};
+
+/* The device's budgets, less so many copies of the parameters on the host. */
+Placement mlp_placement(const offload_mlp *mlp, int copies);
+/* Call it whenever the model has changed. */
+void mlp_take_changes(offload_mlp *mlp);
+/* Refuses a network that is to standardize its inputs, and has met no training data. */
+Status mlp_require_scaling(const offload_mlp *mlp);
+
+/* A dense array of the caller's, unless `data` is NULL or misaligned or the rows are impossible. */
+Status mlp_wrap_array(const char *name, const void *data, DType dtype, int64_t rows, uint64_t width,
+                      Array *array);
+
+typedef struct {
+    Array x, y;
+} SampleArrays;
+
+/* Makes `data` stand for the caller's samples. It borrows `arrays`. */
+Status mlp_wrap_samples(const offload_mlp *mlp, const offload_samples *samples, DataRole role,
+                        SampleArrays *arrays, DataSettings *data);
+
+#endif

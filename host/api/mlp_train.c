@@ -1,0 +1,164 @@
+/* Trains a network on the caller's arrays, by a job's own epochs. An epoch that is stopped or
+ * diverges is undone, since there is no checkpoint to go back to. */
+#include "api/mlp.h"
+
+#include "api/mlp_events.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What training may change, as the last whole epoch left it. */
+typedef struct {
+    float *arrays; /* the parameters, then each moment; NULL before any training can happen */
+    TrainingState state;
+    bool classifier, had_means;
+} Snapshot;
+
+typedef struct {
+    offload_mlp *mlp;
+    offload_listener *listener;
+    void *context;
+    SampleArrays train, test;
+    Training training;
+    Snapshot snapshot;
+} Fit;
+
+static void copy_state(Snapshot *snapshot, Checkpoint *checkpoint, bool back)
+{
+    TrainingState *state = &checkpoint->state;
+    const uint64_t count = checkpoint->parameter_count;
+    for (int i = 0; i <= checkpoint->moment_count; i++) {
+        float *live = i ? state->moments[i - 1] : state->parameters;
+        float *kept = snapshot->arrays + (uint64_t)i * count;
+        memcpy(back ? live : kept, back ? kept : live, count * sizeof(float));
+    }
+    if (back)
+        *state = snapshot->state;
+    else
+        snapshot->state = *state;
+}
+
+static void remember(Fit *fit)
+{
+    const Model *model = &fit->mlp->problem.model;
+    fit->snapshot.classifier = model->classifier;
+    fit->snapshot.had_means = model->scaling.means != NULL;
+    if (fit->snapshot.arrays)
+        copy_state(&fit->snapshot, &fit->mlp->keeper.checkpoint, false);
+}
+
+static void undo(Fit *fit)
+{
+    Model *model = &fit->mlp->problem.model;
+    Checkpoint *checkpoint = &fit->mlp->keeper.checkpoint;
+    model->classifier = fit->snapshot.classifier;
+    if (!fit->snapshot.had_means) {
+        free(model->scaling.means);
+        model->scaling.means = model->scaling.deviations = NULL;
+    }
+    checkpoint->progress = (EpochProgress){0};
+    if (fit->snapshot.arrays)
+        copy_state(&fit->snapshot, checkpoint, true);
+    mlp_take_changes(fit->mlp);
+}
+
+static Status on_epoch(void *context, size_t number)
+{
+    Fit *fit = context;
+    offload_mlp *mlp = fit->mlp;
+    if (!mlp->problem.model.classifier)
+        names_free(&mlp->problem.model.classes);
+    remember(fit);
+    mlp_take_changes(mlp);
+    const offload_epoch epoch = public_epoch(&mlp->keeper, number, false);
+    const offload_event event = {
+        .kind = OFFLOAD_EVENT_EPOCH, .device = &mlp->device->info, .epoch = &epoch};
+    if (fit->listener && !fit->listener(&event, fit->context))
+        return FAIL(STATUS_STOPPED, "stopped at the caller's request");
+    return STATUS_OK;
+}
+
+static Status take_arguments(Fit *fit, const offload_samples *train, const offload_samples *test,
+                             int64_t epochs)
+{
+    MlpSettings *settings = &fit->mlp->settings;
+    const uint64_t finished = fit->mlp->keeper.checkpoint.epochs.count;
+    if (epochs < 1 || (uint64_t)epochs > MOST_EPOCHS - finished)
+        return FAIL(STATUS_INVALID, "epochs is %" PRId64 "; it must be from 1 to %" PRIu64, epochs,
+                    MOST_EPOCHS - finished);
+    settings->epochs = finished + (uint64_t)epochs;
+    TRY(mlp_wrap_samples(fit->mlp, train, DATA_TRAIN, &fit->train, &settings->train));
+    if (test && settings->holdout > 0)
+        return status_at(
+            FAIL(STATUS_INVALID, "there is test data already; leave out test or holdout"),
+            &settings->holdout_place);
+    return test ? mlp_wrap_samples(fit->mlp, test, DATA_TEST, &fit->test, &settings->test)
+                : STATUS_OK;
+}
+
+/* Data for regression makes a model forget its classes, but here only once an epoch counts. */
+static Status open_data(Problem *problem)
+{
+    const Names classes = problem->model.classes;
+    problem->model.classes = (Names){0};
+    const Status status = problem_open_data(problem);
+    problem->model.classes = classes;
+    return status;
+}
+
+static Status open_keeper(offload_mlp *mlp)
+{
+    if (mlp->keeper.problem)
+        return STATUS_OK;
+    mlp->keeper.problem = &mlp->problem;
+    const Status status = keeper_create(&mlp->keeper);
+    if (status != STATUS_OK) {
+        keeper_free(&mlp->keeper);
+        memset(&mlp->keeper, 0, sizeof mlp->keeper);
+    }
+    return status;
+}
+
+static Status run(Fit *fit)
+{
+    offload_mlp *mlp = fit->mlp;
+    Checkpoint *checkpoint = &mlp->keeper.checkpoint;
+    const int arrays = 1 + optimizer_moments(&mlp->settings.training.optimizer);
+    mlp->problem.placement = mlp_placement(mlp, 2 * arrays); /* with the snapshot */
+    TRY(open_data(&mlp->problem));
+    TRY(open_keeper(mlp));
+    mlp_take_changes(mlp); /* which frees the device's memory for the trainer */
+    fit->training.keeper = &mlp->keeper;
+    TRY(training_open(&fit->training));
+    fit->snapshot.arrays = malloc((uint64_t)arrays * checkpoint->parameter_count * sizeof(float));
+    if (!fit->snapshot.arrays)
+        return FAIL_NO_MEMORY();
+    copy_state(&fit->snapshot, checkpoint, false);
+    return training_run(&fit->training, (EpochObserver){on_epoch, fit});
+}
+
+offload_status offload_mlp_train(offload_mlp *mlp, const offload_samples *train,
+                                 const offload_samples *test, int64_t epochs,
+                                 offload_listener *listener, void *context)
+{
+    REQUIRE(mlp);
+    REQUIRE(train);
+    if (mlp->is_training)
+        return public_status(FAIL(
+            STATUS_INVALID, "the network is being trained already; let that call return first"));
+    mlp->is_training = true;
+    Fit fit = {.mlp = mlp, .listener = listener, .context = context};
+    remember(&fit);
+    Status status = take_arguments(&fit, train, test, epochs);
+    if (status == STATUS_OK)
+        status = run(&fit);
+    if (status != STATUS_OK)
+        undo(&fit);
+    training_close(&fit.training);
+    problem_close_data(&mlp->problem);
+    free(fit.snapshot.arrays);
+    mlp->settings.train = mlp->settings.test = (DataSettings){0};
+    mlp->is_training = false;
+    return public_status(status);
+}
