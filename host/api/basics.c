@@ -41,6 +41,27 @@ size_t offload_dtype_size(offload_dtype dtype)
     return (unsigned)dtype < DTYPE_COUNT ? dtype_size((DType)dtype) : 0;
 }
 
+Status array_of_form(const offload_array *form, Array *array)
+{
+    if (!offload_dtype_name(form->dtype))
+        return FAIL(STATUS_INVALID, "%d is not an offload_dtype", (int)form->dtype);
+    if (form->rank < 0 || form->rank > MAX_RANK)
+        return FAIL(STATUS_INVALID, "the rank is %d; it must be from 0 to %d", form->rank,
+                    MAX_RANK);
+    Shape shape = {.rank = form->rank};
+    for (int axis = 0; axis < form->rank; axis++) {
+        if (form->shape[axis] < 0)
+            return FAIL(STATUS_INVALID, "the size of axis %d is negative", axis);
+        shape.dims[axis] = (uint64_t)form->shape[axis];
+    }
+    if (!shape_is_within_limit(&shape))
+        return FAIL(STATUS_INVALID, "an array can have at most 2^54 elements");
+    *array = array_in_memory((DType)form->dtype, &shape, NULL);
+    if (form->strides)
+        memcpy(array->strides, form->strides, (size_t)shape.rank * sizeof(int64_t));
+    return STATUS_OK;
+}
+
 offload_array public_form(const NamedValue *value)
 {
     offload_array form = {

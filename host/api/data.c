@@ -36,10 +36,67 @@ offload_status offload_data_open(offload_device *device, const char *path, offlo
                      made, data);
 }
 
+static Status write_kept(const offload_data *data, Array from, const void *elements)
+{
+    from.data = (void *)elements;
+    TRY(device_handle_enter(data->device));
+    return device_handle_leave(data->device, kept_write(data->kept, &from));
+}
+
+static Status keep(offload_data *data, offload_device *device, const offload_array *form,
+                   const void *elements)
+{
+    Array given;
+    TRY(array_of_form(form, &given));
+    data->device = device_handle_hold(device);
+    TRY(kept_create(device->executor, given.dtype, &given.shape, &data->kept));
+    data->array = *kept_array(data->kept);
+    return elements ? write_kept(data, given, elements) : STATUS_OK;
+}
+
+offload_status offload_data_keep(offload_device *device, const offload_array *form,
+                                 const void *elements, offload_data **data)
+{
+    REQUIRE(data);
+    *data = NULL;
+    REQUIRE(device);
+    REQUIRE(form);
+    offload_data *made = calloc(1, sizeof *made);
+    return hand_over(made ? keep(made, device, form, elements) : FAIL_NO_MEMORY(), made, data);
+}
+
+static Status refuse_file(const offload_data *data)
+{
+    return FAIL(STATUS_INVALID, "%s is a file, which only formulas read; use offload_data_keep",
+                data->path);
+}
+
+offload_status offload_data_write(offload_data *data, const void *elements)
+{
+    REQUIRE(data);
+    REQUIRE(elements);
+    return public_status(data->kept ? write_kept(data, data->array, elements) : refuse_file(data));
+}
+
+static Status read_kept(const offload_data *data, void *elements)
+{
+    TRY(device_handle_enter(data->device));
+    return device_handle_leave(data->device, kept_read(data->kept, elements));
+}
+
+offload_status offload_data_read(offload_data *data, void *elements)
+{
+    REQUIRE(data);
+    REQUIRE(elements);
+    return public_status(data->kept ? read_kept(data, elements) : refuse_file(data));
+}
+
 void offload_data_free(offload_data *data)
 {
-    if (!data)
+    if (!data || (data->device && device_handle_is_torn(data->device)))
         return;
+    kept_free(data->kept);
+    device_handle_release(data->device);
     array_file_close(&data->file);
     free(data->path);
     free(data);

@@ -1,7 +1,9 @@
 #include "api/handles.h"
 
 #include "backend/hardware.h"
+#include "backend/inherited.h"
 #include "backend/registry.h"
+#include "core/fork.h"
 #include "core/machine.h"
 #include "core/trace.h"
 #include "measure/block_choices.h"
@@ -80,6 +82,7 @@ Status device_handle_open(const char *name, const offload_options *options,
     offload_device *handle = calloc(1, sizeof *handle);
     if (!handle)
         return FAIL_NO_MEMORY();
+    atomic_init(&handle->holders, 1);
     const ExecutorOptions executor_options = {.memory = options->memory,
                                               .device_memory = options->device_memory,
                                               .host_sharers = options->host_sharers,
@@ -107,9 +110,44 @@ offload_status offload_device_open(const char *name, const offload_options *opti
         device_handle_open(name, options ? options : &defaults, NULL, NULL, device));
 }
 
-void offload_device_close(offload_device *device)
+offload_device *device_handle_hold(offload_device *device)
 {
-    if (!device)
+    atomic_fetch_add(&device->holders, 1);
+    return device;
+}
+
+bool device_handle_is_torn(const offload_device *device)
+{
+    const unsigned user = atomic_load(&device->user);
+    return user && user != fork_count() + 1;
+}
+
+/* A guard against mistakes, and not a lock: an exchange would slow the smallest calls. */
+Status device_handle_enter(offload_device *device)
+{
+    TRY(inherited_check(device->device));
+    if (!atomic_load_explicit(&device->user, memory_order_acquire)) {
+        atomic_store_explicit(&device->user, fork_count() + 1, memory_order_relaxed);
+        return STATUS_OK;
+    }
+    if (device_handle_is_torn(device))
+        return FAIL(STATUS_FAILED, "%s was in use on another thread at a fork; open it again here",
+                    device->info.id);
+    return FAIL(STATUS_INVALID,
+                "%s is in the middle of another call; open it once for each thread, and do not use "
+                "it from its poll",
+                device->info.id);
+}
+
+Status device_handle_leave(offload_device *device, Status status)
+{
+    atomic_store_explicit(&device->user, 0, memory_order_release);
+    return status;
+}
+
+void device_handle_release(offload_device *device)
+{
+    if (!device || atomic_fetch_sub(&device->holders, 1) > 1 || device_handle_is_torn(device))
         return;
     if (device->executor)
         executor_destroy(device->executor);
@@ -119,6 +157,13 @@ void offload_device_close(offload_device *device)
         pool_destroy(device->pool);
     free(device->block_choices.items);
     free(device);
+}
+
+void offload_device_close(offload_device *device)
+{
+    if (device && device->poll)
+        offload_device_set_poll(device, NULL, NULL);
+    device_handle_release(device);
 }
 
 const offload_device_info *offload_device_describe(const offload_device *device)

@@ -9,21 +9,9 @@
 /* Room for round_number and matrix_number after the caller's inputs. */
 enum { IMPLIED_INPUTS = 2 };
 
-static Status check_form(const offload_array *form, Shape *shape)
+static Status check_form(const offload_array *form, Array *array)
 {
-    if (!offload_dtype_name(form->dtype))
-        return FAIL(STATUS_INVALID, "%d is not an offload_dtype", (int)form->dtype);
-    if (form->rank < 0 || form->rank > MAX_RANK)
-        return FAIL(STATUS_INVALID, "the rank is %d; it must be from 0 to %d", form->rank,
-                    MAX_RANK);
-    *shape = (Shape){.rank = form->rank};
-    for (int axis = 0; axis < form->rank; axis++) {
-        if (form->shape[axis] < 0)
-            return FAIL(STATUS_INVALID, "the size of axis %d is negative", axis);
-        shape->dims[axis] = (uint64_t)form->shape[axis];
-    }
-    if (!shape_is_within_limit(shape))
-        return FAIL(STATUS_INVALID, "an array can have at most 2^54 elements");
+    TRY(array_of_form(form, array));
     const bool python_type = form->dtype == OFFLOAD_BOOL || form->dtype == OFFLOAD_INT64 ||
                              form->dtype == OFFLOAD_FLOAT64 || form->dtype == OFFLOAD_COMPLEX128;
     if (form->constant && (form->rank != 0 || !python_type))
@@ -50,8 +38,8 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
                     form->name ? form->name : "");
     if (has_input(formula, form->name))
         return FAIL(STATUS_INVALID, "the input %s is given twice; remove one of them", form->name);
-    Shape shape;
-    if (check_form(form, &shape) != STATUS_OK) {
+    Array array;
+    if (check_form(form, &array) != STATUS_OK) {
         error_add_context("input %s", form->name);
         return STATUS_INVALID;
     }
@@ -62,11 +50,10 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
     formula->types[index] = (InputType){.name = name,
                                         .kind = form->constant ? INPUT_CONSTANT : INPUT_ARRAY,
                                         .dtype = (DType)form->dtype,
-                                        .shape = shape};
-    formula->inputs[index] = array_in_memory((DType)form->dtype, &shape, data);
-    if (form->strides)
-        memcpy(formula->inputs[index].strides, form->strides, (size_t)shape.rank * sizeof(int64_t));
-    formula->needs_data[index] = shape_size(&shape) > 0 && formula_reads(formula->parsed, name);
+                                        .shape = array.shape};
+    array.data = data;
+    formula->inputs[index] = array;
+    formula->needs_data[index] = shape_size(&array.shape) > 0 && formula_reads(formula->parsed, name);
     return STATUS_OK;
 }
 
@@ -114,7 +101,8 @@ static Status reserve_outputs(offload_formula *formula)
     formula->outputs = calloc(most + 1, sizeof *formula->outputs);
     formula->forms = calloc(most + 1, sizeof *formula->forms);
     formula->bound = calloc(formula->input_count + most + 1, sizeof *formula->bound);
-    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound)
+    formula->kept = (KeptArray **)calloc(formula->input_count + most + 1, sizeof(KeptArray *));
+    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound || !formula->kept)
         return FAIL_NO_MEMORY();
     return STATUS_OK;
 }
@@ -152,14 +140,16 @@ static Status build_graph(offload_formula *formula, const char *text, const offl
     return reserve_outputs(formula);
 }
 
-static Status compile(offload_formula *formula, Executor *executor)
+static Status compile(offload_formula *formula, offload_device *device)
 {
+    formula->device = device_handle_hold(device);
     Computation *computation;
-    TRY(computation_create(executor, formula->graph, formula->values, formula->output_count,
+    TRY(computation_create(device->executor, formula->graph, formula->values, formula->output_count,
                            &computation));
     formula->computation = computation;
     formula->counters.passes = computation_passes(computation);
-    return computation_compile(computation);
+    TRY(device_handle_enter(device));
+    return device_handle_leave(device, computation_compile(computation));
 }
 
 static offload_status hand_over(Status status, offload_formula *made, offload_formula **formula)
@@ -187,7 +177,7 @@ offload_status offload_formula_compile(offload_device *device, const char *text,
     if (status == STATUS_OK)
         status = add_outputs(made, outputs, output_count);
     if (status == STATUS_OK)
-        status = compile(made, device->executor);
+        status = compile(made, device);
     return hand_over(status, made, formula);
 }
 
@@ -208,7 +198,7 @@ offload_status offload_formula_check(const char *text, const offload_array *inpu
 
 void offload_formula_free(offload_formula *formula)
 {
-    if (!formula)
+    if (!formula || (formula->device && device_handle_is_torn(formula->device)))
         return;
     if (formula->computation)
         computation_destroy(formula->computation);
@@ -221,6 +211,8 @@ void offload_formula_free(offload_formula *formula)
     free(formula->types);
     free(formula->inputs);
     free(formula->bound);
+    free((void *)formula->kept);
+    device_handle_release(formula->device);
     free(formula->needs_data);
     free(formula->values);
     free(formula->outputs);

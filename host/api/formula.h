@@ -5,20 +5,24 @@
 #include "api/handles.h"
 
 struct offload_formula {
+    offload_device *device; /* with `computation`, NULL if it was only checked */
     Formula *parsed;
     Graph *graph;
-    Computation *computation; /* NULL if it was only checked */
+    Computation *computation;
 
     size_t given_count, input_count;
     InputType *types; /* their names are owned */
     Array *inputs;
-    Array *bound; /* the inputs and then the outputs of offload_formula_run_with */
     bool *needs_data;
 
     size_t output_count;
     size_t *values;
     Array *outputs;
     offload_array *forms;
+
+    /* The inputs and then the outputs of offload_formula_run_with. */
+    Array *bound;
+    KeptArray **kept;
 
     int64_t one;
     offload_counters counters;

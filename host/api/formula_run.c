@@ -22,12 +22,20 @@ static Status point_output(const offload_formula *formula, size_t index, const v
                           formula->forms[index].name);
 }
 
-static Status run(offload_formula *formula, const Binding *binding)
+/* Before the formula is touched, since it may be running. */
+static Status enter(const offload_formula *formula)
 {
     if (!formula->computation)
         return FAIL(STATUS_INVALID, "the formula was only checked; use offload_formula_compile");
+    return device_handle_enter(formula->device);
+}
+
+static Status run(offload_formula *formula, const Binding *binding, bool has_kept)
+{
     RunCounters counters = {0};
-    const Status status = computation_run(formula->computation, binding, 1, &counters);
+    const Status status =
+        has_kept ? computation_run_kept(formula->computation, binding, formula->kept, &counters)
+                 : computation_run(formula->computation, binding, 1, &counters);
     formula->counters = public_counters(&counters, formula->counters.passes);
     return status;
 }
@@ -39,7 +47,7 @@ static Status run_on_pointers(offload_formula *formula, const void *const *input
         TRY(point_input(formula, i, inputs[i], &formula->inputs[i]));
     for (size_t i = 0; i < formula->output_count; i++)
         TRY(point_output(formula, i, outputs[i], &formula->outputs[i]));
-    return run(formula, &(Binding){formula->inputs, formula->outputs});
+    return run(formula, &(Binding){formula->inputs, formula->outputs}, false);
 }
 
 offload_status offload_formula_run(offload_formula *formula, const void *const *inputs,
@@ -49,56 +57,74 @@ offload_status offload_formula_run(offload_formula *formula, const void *const *
     REQUIRE(outputs);
     if (formula->given_count)
         REQUIRE(inputs);
-    return public_status(run_on_pointers(formula, inputs, outputs));
+    Status status = enter(formula);
+    if (status == STATUS_OK)
+        status = device_handle_leave(formula->device, run_on_pointers(formula, inputs, outputs));
+    return public_status(status);
 }
 
-/* Replaces `array`, which has the form that the formula was compiled for. */
-static Status take_data(const offload_data *data, const char *name, Array *array)
+/* Replaces the bound array, which has the form that the formula was compiled for. */
+static Status take_data(offload_formula *formula, size_t place, const offload_data *data,
+                        const char *name)
 {
     const Array *held = &data->array;
+    Array *array = &formula->bound[place];
     if (held->dtype != array->dtype || !shape_equal(&held->shape, &array->shape))
         return FAIL(STATUS_INVALID,
                     "%s is %s %s, but the formula was compiled for %s %s; compile it again", name,
                     dtype_name(held->dtype), shape_text(&held->shape).text,
                     dtype_name(array->dtype), shape_text(&array->shape).text);
+    if (data->kept && data->device != formula->device)
+        return FAIL(STATUS_INVALID, "%s is kept on another device; read it, and keep it on this one",
+                    name);
     *array = *held;
+    formula->kept[place] = data->kept;
     return STATUS_OK;
 }
 
-static Status bind_input(const offload_formula *formula, size_t index,
-                         const offload_argument *given, Array *array)
+static Status bind_input(offload_formula *formula, size_t index, const offload_argument *given)
 {
     if (given->data)
-        return take_data(given->data, formula->types[index].name, array);
+        return take_data(formula, index, given->data, formula->types[index].name);
+    Array *array = &formula->bound[index];
     array->swapped = given->swapped && dtype_size(array->dtype) > 1;
     return point_input(formula, index, given->elements, array);
 }
 
-static Status bind_output(const offload_formula *formula, size_t index,
-                          const offload_argument *given, Array *array)
+static Status bind_output(offload_formula *formula, size_t index, const offload_argument *given)
 {
     const char *name = formula->forms[index].name;
-    if (given->data)
-        return FAIL(STATUS_INVALID, "the output %s is a file, which can only be an input", name);
-    if (given->swapped)
+    const size_t place = formula->input_count + index;
+    if (!given->data && given->swapped)
         return FAIL(STATUS_INVALID, "the output %s is swapped; only an input can be", name);
-    return point_output(formula, index, given->elements, array);
+    if (!given->data)
+        return point_output(formula, index, given->elements, &formula->bound[place]);
+    if (!given->data->kept)
+        return FAIL(STATUS_INVALID, "the output %s is a file, which can only be an input", name);
+    for (size_t i = 0; i < place; i++) {
+        if (formula->kept[i] == given->data->kept)
+            return FAIL(STATUS_INVALID,
+                        "the output %s is also another argument; keep a second array for it", name);
+    }
+    return take_data(formula, place, given->data, name);
 }
 
 static Status run_on_arguments(offload_formula *formula, const offload_argument *inputs,
                                const offload_argument *outputs)
 {
-    Array *bound_inputs = formula->bound, *bound_outputs = formula->bound + formula->input_count;
-    for (size_t i = 0; i < formula->input_count; i++) {
-        bound_inputs[i] = formula->inputs[i];
+    const size_t first_output = formula->input_count;
+    bool has_kept = false;
+    for (size_t i = 0; i < first_output + formula->output_count; i++) {
+        const bool is_input = i < first_output;
+        formula->bound[i] = is_input ? formula->inputs[i] : formula->outputs[i - first_output];
+        formula->kept[i] = NULL;
         if (i < formula->given_count)
-            TRY(bind_input(formula, i, &inputs[i], &bound_inputs[i]));
+            TRY(bind_input(formula, i, &inputs[i]));
+        else if (!is_input)
+            TRY(bind_output(formula, i - first_output, &outputs[i - first_output]));
+        has_kept |= formula->kept[i] != NULL;
     }
-    for (size_t i = 0; i < formula->output_count; i++) {
-        bound_outputs[i] = formula->outputs[i];
-        TRY(bind_output(formula, i, &outputs[i], &bound_outputs[i]));
-    }
-    return run(formula, &(Binding){bound_inputs, bound_outputs});
+    return run(formula, &(Binding){formula->bound, formula->bound + first_output}, has_kept);
 }
 
 offload_status offload_formula_run_with(offload_formula *formula, const offload_argument *inputs,
@@ -108,7 +134,10 @@ offload_status offload_formula_run_with(offload_formula *formula, const offload_
     REQUIRE(outputs);
     if (formula->given_count)
         REQUIRE(inputs);
-    return public_status(run_on_arguments(formula, inputs, outputs));
+    Status status = enter(formula);
+    if (status == STATUS_OK)
+        status = device_handle_leave(formula->device, run_on_arguments(formula, inputs, outputs));
+    return public_status(status);
 }
 
 const offload_counters *offload_formula_counters(const offload_formula *formula)

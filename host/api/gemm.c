@@ -12,7 +12,7 @@ _Static_assert((int)OFFLOAD_BF16 == (int)PRECISION_BF16 &&
 
 struct offload_gemm {
     Product product;
-    const ExecutorOptions *options; /* the device's, whose poll may change */
+    offload_device *device;
     offload_gemm_info info;
     offload_counters counters;
     /* The low bits that each array's address must not have; 0 if it is not read or written. */
@@ -102,9 +102,11 @@ static Status prepare(offload_gemm *gemm, offload_device *device, const offload_
     Problem problem;
     TRY(check_form(form));
     TRY(make_problem(form, &problem));
-    gemm->options = executor_budgets(device->executor);
+    gemm->device = device_handle_hold(device);
     Product *product = &gemm->product;
-    TRY(product_prepare(product, device->device, device->pool, gemm->options, &problem));
+    TRY(device_handle_enter(device));
+    TRY(device_handle_leave(device, product_prepare(product, device->device, device->pool,
+                                                    executor_budgets(device->executor), &problem)));
     for (Part part = 0; part < PART_COUNT && !product->is_empty; part++) {
         if (problem_has(&problem, part) && (part > PART_B || !product->sums_nothing))
             gemm->alignment[part] = dtype_size(problem.planes[part].array.dtype) - 1;
@@ -132,9 +134,31 @@ offload_status offload_gemm_prepare(offload_device *device, const offload_gemm_f
 
 void offload_gemm_free(offload_gemm *gemm)
 {
-    if (gemm)
-        product_free(&gemm->product);
+    if (!gemm || (gemm->device && device_handle_is_torn(gemm->device)))
+        return;
+    product_free(&gemm->product);
+    device_handle_release(gemm->device);
     free(gemm);
+}
+
+static Status run(offload_gemm *gemm, void *const arrays[PART_COUNT])
+{
+    Product *product = &gemm->product;
+    for (Part part = 0; part < PART_COUNT; part++) {
+        if (!gemm->alignment[part])
+            continue;
+        if (!arrays[part] || ((uintptr_t)arrays[part] & gemm->alignment[part]))
+            return FAIL(STATUS_INVALID, "offload_gemm_run: %s is %s", part_names[part],
+                        arrays[part] ? "not aligned to its elements" : "NULL");
+        product->problem.planes[part].array.data = arrays[part];
+    }
+    const ExecutorOptions *options = executor_budgets(gemm->device->executor);
+    product->options.poll = options->poll;
+    product->options.poll_context = options->poll_context;
+    RunCounters counters = {0};
+    const Status status = product_run(product, &counters);
+    gemm->counters = public_counters(&counters, 1);
+    return status;
 }
 
 offload_status offload_gemm_run(offload_gemm *gemm, const void *a, const void *b, const float *bias,
@@ -143,19 +167,9 @@ offload_status offload_gemm_run(offload_gemm *gemm, const void *a, const void *b
     REQUIRE(gemm);
     void *arrays[PART_COUNT] = {(void *)a, (void *)b, (void *)bias};
     arrays[PART_C] = c;
-    for (Part part = 0; part < PART_COUNT; part++) {
-        if (!gemm->alignment[part])
-            continue;
-        if (!arrays[part] || ((uintptr_t)arrays[part] & gemm->alignment[part]))
-            return public_status(FAIL(STATUS_INVALID, "%s: %s is %s", __func__, part_names[part],
-                                      arrays[part] ? "not aligned to its elements" : "NULL"));
-        gemm->product.problem.planes[part].array.data = arrays[part];
-    }
-    gemm->product.options.poll = gemm->options->poll;
-    gemm->product.options.poll_context = gemm->options->poll_context;
-    RunCounters counters = {0};
-    const Status status = product_run(&gemm->product, &counters);
-    gemm->counters = public_counters(&counters, 1);
+    Status status = device_handle_enter(gemm->device);
+    if (status == STATUS_OK)
+        status = device_handle_leave(gemm->device, run(gemm, arrays));
     return public_status(status);
 }
 

@@ -2,11 +2,13 @@
 #ifndef OFFLOAD_API_HANDLES_H
 #define OFFLOAD_API_HANDLES_H
 
-#include "io/array_file.h"
+#include "io/frame_reader.h"
 #include "io/kept_device.h"
 #include "offload.h"
 #include "rounds/settings.h"
 #include "stream/executor.h"
+
+#include <stdatomic.h>
 
 /* Zero or NULL where nothing was set. */
 struct offload_options {
@@ -21,6 +23,7 @@ struct offload_options {
     double tolerance;
     const RoundsSettings *rounds; /* set by a rounds job, for the device that it opens */
     offload_cluster *cluster;
+    const FrameFeed *feed; /* set by a stream */
     /* Set for a member: how many divide the default budgets of the host, and of its device. */
     int host_sharers, device_sharers;
     bool dry; /* set by a plan: see backend/dry.h */
@@ -35,14 +38,30 @@ struct offload_device {
     BlockChoices block_choices;
     offload_poll *poll; /* the caller's, or NULL */
     void *poll_context;
+    atomic_uint holders; /* the caller, and the handles that were made from it */
+    atomic_uint user;    /* 0, or during a call one more than its process's fork count */
 };
 
 struct offload_data {
     Array array;
     offload_array form;
-    ArrayFile file;
+    ArrayFile file; /* with `path`, unless it is kept */
     char *path;
+    KeptArray *kept; /* with `device`; or NULL */
+    offload_device *device;
 };
+
+/* A handle holds the device that it was made from, so that the caller may close that first. */
+offload_device *device_handle_hold(offload_device *device);
+/* Takes NULL. */
+void device_handle_release(offload_device *device);
+/* Call these around work on the device. The first refuses one that is in use, or lost in a fork.
+ * The second passes on the work's status. */
+Status device_handle_enter(offload_device *device);
+Status device_handle_leave(offload_device *device, Status status);
+/* Whether this process was forked while another thread used it. Its state may then be half changed,
+ * so it is not even freed. */
+bool device_handle_is_torn(const offload_device *device);
 
 /* Asks the caller's poll whether to go on. `device` may be NULL. */
 Poll device_handle_poll(offload_device *device);
@@ -63,6 +82,13 @@ static inline offload_status public_status(Status status)
         if (!(argument))                                                                           \
             return public_status(FAIL(STATUS_INVALID, "%s: %s is NULL", __func__, #argument));     \
     } while (0)
+
+/* Fills zeroed options. Call options_clear whether or not it succeeds. */
+Status options_copy(const offload_options *from, offload_options *to);
+void options_clear(offload_options *options);
+
+/* Checks a caller's form, and describes it as an array in memory, with no data yet. */
+Status array_of_form(const offload_array *form, Array *array);
 
 /* The error borrows from `error`. */
 offload_error public_error(const Error *error);

@@ -51,7 +51,7 @@ typedef struct {
     bool chooses;                   /* the device is auto, which starts as the cpu */
     Text reason;                    /* why auto is on this one */
     OutputFolder *folder;           /* once job_run_open_folder has, if there is one */
-    bool started;
+    bool started, takes_feed;
     /* Of a follower, from the start; of the leader, once job_run_summon has found others. */
     Team *team;
     bool shares;       /* it has opened its device as one of several members */
@@ -109,6 +109,9 @@ Status job_run_open_device(JobRun *run);
 Status job_run_use_device(JobRun *run, const char *id);
 /* Keeps auto on the cpu, where the size of the work is not known. */
 void job_run_stay_for_stream(JobRun *run);
+/* Where a live input's frames come from; NULL for stdin. A stream whose job does not take its feed
+ * fails in job_run_open_folder, before anything is written. */
+const FrameFeed *job_run_take_feed(JobRun *run, bool live);
 /* Creates and locks the output folder, if there is one. The workload then readies it. */
 Status job_run_open_folder(JobRun *run);
 /* Gives a failure that concerns the folder the place of the setting that named it. */

@@ -104,16 +104,37 @@ offload_status offload_options_create(offload_options **options)
     return public_status(*options ? STATUS_OK : FAIL_NO_MEMORY());
 }
 
+static char **name_in(offload_options *options, size_t option)
+{
+    return known_options[option].read == read_name
+               ? (char **)((char *)options + known_options[option].offset)
+               : NULL;
+}
+
+Status options_copy(const offload_options *from, offload_options *to)
+{
+    bool copied = true;
+    *to = *from;
+    for (size_t i = 0; i < COUNT_OF(known_options); i++) {
+        char **name = name_in(to, i);
+        if (name && *name)
+            copied &= (*name = strdup(*name)) != NULL;
+    }
+    return copied ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+void options_clear(offload_options *options)
+{
+    for (size_t i = 0; i < COUNT_OF(known_options); i++) {
+        char **name = name_in(options, i);
+        free(name ? *name : NULL);
+    }
+}
+
 void offload_options_free(offload_options *options)
 {
-    if (!options)
-        return;
-    free(options->device);
-    free(options->out);
-    free(options->trace);
-    free(options->report);
-    free(options->platform);
-    free(options->bitstream);
+    if (options)
+        options_clear(options);
     free(options);
 }
 

@@ -306,6 +306,7 @@ Status run_mlp(JobRun *run)
 {
     MlpJob job = {.run = run};
     Status status = read_mlp(run->job, run->settings.workload, &job.settings);
+    job.settings.feed = job_run_take_feed(run, job.settings.live);
     if (status == STATUS_OK)
         status = job_run_follows(run) ? follow(&job) : check_and_run(&job);
     inference_close(&job.inference);

@@ -288,6 +288,7 @@ Status run_rounds(JobRun *run)
     Status status = read_rounds(run->job, run->settings.workload, &job.settings);
     job.settings.has_output_folder = run->output_path.length > 0;
     job.settings.memory = run->options.memory;
+    job.settings.feed = job_run_take_feed(run, job.settings.live);
     job.settings.poll = (Poll){send_progress, &job};
     if (status == STATUS_OK)
         status = check_and_run(&job);

@@ -5,6 +5,7 @@
 #include "backend/fpga/fpga.h"
 #include "backend/fpga/pipeline_source.h"
 #include "backend/gpu/gpu.h"
+#include "backend/inherited.h"
 #include "core/text.h"
 
 #include <stdio.h>
@@ -24,7 +25,8 @@ static Status open_with(const Backend *backend, const char *selector, const Devi
                         Device **device)
 {
     TRY(backend->open(selector, options, device));
-    if (!options->dry || (*device)->borrows_host_memory || dry_take_over(*device))
+    if ((*device)->borrows_host_memory ||
+        (options->dry ? dry_take_over(*device) : inherited_watch(*device)))
         return STATUS_OK;
     device_close(*device);
     *device = NULL;
@@ -56,8 +58,10 @@ Status device_open(const char *name, const DeviceOptions *options, Device **devi
 
 void device_close(Device *device)
 {
-    if (device)
-        device->backend->close(device);
+    if (!device)
+        return;
+    inherited_forget(device);
+    device->backend->close(device);
 }
 
 Status device_take_name(const char *list, const char **rest, char *name, size_t size)

@@ -1,5 +1,6 @@
 #include "core/pool.h"
 
+#include "core/fork.h"
 #include "core/trace.h"
 
 #include <sched.h>
@@ -41,18 +42,6 @@ struct Pool {
     _Alignas(CACHE_LINE) Error error;
     TraceThread caller; /* what it is doing, if it is in a trace */
 };
-
-static atomic_uint forks;
-
-static void count_fork(void)
-{
-    atomic_fetch_add(&forks, 1);
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, count_fork);
-}
 
 static void relax(void)
 {
@@ -146,7 +135,7 @@ static void wake_workers(Pool *pool)
 
 static bool has_workers(const Pool *pool)
 {
-    return pool->started && pool->forks_at_start == atomic_load(&forks);
+    return pool->started && pool->forks_at_start == fork_count();
 }
 
 bool thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
@@ -168,7 +157,7 @@ static void start_workers(Pool *pool)
     pthread_cond_init(&pool->wake, NULL);
     atomic_store(&pool->sleepers, 0);
     atomic_store(&pool->inside, 0);
-    pool->forks_at_start = atomic_load(&forks);
+    pool->forks_at_start = fork_count();
 
     for (pool->started = 0; pool->started < pool->threads - 1; pool->started++) {
         Worker *worker = &pool->workers[pool->started];
@@ -180,8 +169,6 @@ static void start_workers(Pool *pool)
 
 Status pool_create(int threads, Pool **pool)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     *pool = aligned_alloc(CACHE_LINE, sizeof **pool);
     Worker *workers = calloc((size_t)threads, sizeof *workers);
     if (!*pool || !workers) {

@@ -2,8 +2,9 @@
  *
  * The library never exits, prints or installs a signal handler. A function that can fail returns a
  * status, and offload_last_error gives the message. Use a handle, and those made from it, on one
- * thread at a time; separate devices and jobs are independent. Functions that free take NULL.
- * Structs that the library hands out may gain members at their end. */
+ * thread at a time; separate devices, jobs and streams are independent. Functions that free take
+ * NULL. After a fork the cpu works, and OpenCL fails if the parent had started it. Structs that the
+ * library hands out may gain members at their end. */
 #ifndef OFFLOAD_H
 #define OFFLOAD_H
 
@@ -71,7 +72,7 @@ typedef struct offload_device_info {
  */
 OFFLOAD_API offload_status offload_device_open(const char *name, const offload_options *options,
                                                offload_device **device);
-/* After freeing its formulas and products. */
+/* Its formulas, products and kept arrays go on working, without its poll, until they are freed. */
 OFFLOAD_API void offload_device_close(offload_device *device);
 OFFLOAD_API const offload_device_info *offload_device_describe(const offload_device *device);
 /* What a user should be told about the device (it is emulated; it has no compiler), or NULL. */
@@ -175,6 +176,13 @@ typedef struct offload_data offload_data;
  * compressed files are unpacked now. `device` only lends its poll, and may be NULL. */
 OFFLOAD_API offload_status offload_data_open(offload_device *device, const char *path,
                                              offload_data **data);
+/* Copies an array to the device, where it stays as the input or the output of any of its formulas;
+ * NULL gives zeros. Beyond the option "device-memory", kept arrays are sent from the host. */
+OFFLOAD_API offload_status offload_data_keep(offload_device *device, const offload_array *form,
+                                             const void *elements, offload_data **data);
+/* Replace and fetch all the elements of a kept array, in C order. */
+OFFLOAD_API offload_status offload_data_write(offload_data *data, const void *elements);
+OFFLOAD_API offload_status offload_data_read(offload_data *data, void *elements);
 OFFLOAD_API void offload_data_free(offload_data *data);
 /* Its dtype and shape. Copy it and give it a name, to compile a formula for it. */
 OFFLOAD_API const offload_array *offload_data_form(const offload_data *data);
@@ -330,7 +338,7 @@ typedef struct offload_totals {
 } offload_totals;
 
 typedef struct offload_start {
-    bool live;      /* the matrices are frames from stdin */
+    bool live;      /* the matrices are frames, from stdin or pushed */
     bool resumable; /* if it stops, the option "resume" continues it */
 } offload_start;
 
@@ -734,6 +742,24 @@ OFFLOAD_API offload_status offload_mlp_predict(offload_mlp *mlp, const float *x,
 /* Writes the model that a job would, without the optimizer's state. A file at `path` is replaced
  * only when the new one is whole and on the disk. */
 OFFLOAD_API offload_status offload_mlp_save(const offload_mlp *mlp, const char *path);
+
+/* Streams: a job whose live input, "-", is fed by the caller instead of stdin */
+
+typedef struct offload_stream offload_stream;
+
+/* Runs a copy of the job until it is ready for a frame. `listener` gets its events on a thread of
+ * the library's, but only while the caller waits in one of these three functions. */
+OFFLOAD_API offload_status offload_stream_open(const offload_job *job,
+                                               const offload_options *options,
+                                               offload_listener *listener, void *context,
+                                               offload_stream **stream);
+/* Returns once the listener has had the frame's results. The frame is in C order, and is not
+ * copied. `form` may be NULL if the job gives the dtype and shape. A wrong form is only refused;
+ * any other failure ends the job, and later calls repeat it. */
+OFFLOAD_API offload_status offload_stream_push(offload_stream *stream, const offload_array *form,
+                                               const void *elements);
+/* Ends the job, with its round and done events, and frees the stream. Gives the job's status. */
+OFFLOAD_API offload_status offload_stream_close(offload_stream *stream);
 
 /* Sharing jobs among the processes that mpirun or srun started. Nothing else here touches MPI. */
 

@@ -6,7 +6,8 @@
 #include "core/philox.h"
 #include "core/shape.h"
 
-typedef enum { ARRAY_MEMORY, ARRAY_FILE, ARRAY_RANDOM } ArrayKind;
+/* Only the executor makes an ARRAY_DEVICE, whose `data` is an address in a device's buffer. */
+typedef enum { ARRAY_MEMORY, ARRAY_FILE, ARRAY_RANDOM, ARRAY_DEVICE } ArrayKind;
 
 /* A description: it owns neither the memory nor the file. */
 typedef struct {

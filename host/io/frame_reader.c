@@ -134,6 +134,10 @@ static Status read_into_spool(FrameReader *reader, uint64_t bytes, FrameOutcome 
 
 static Status read_frame(FrameReader *reader, FrameOutcome *outcome)
 {
+    if (reader->feed) {
+        *outcome = reader->feed->next(reader->feed->context, reader->raw, &reader->frame);
+        return STATUS_OK;
+    }
     if (!reader->has_header)
         TRY(read_header(reader, outcome));
     if (!reader->has_header)
@@ -153,12 +157,17 @@ static Status read_frame(FrameReader *reader, FrameOutcome *outcome)
     return STATUS_OK;
 }
 
+void frame_reader_blame(const FrameReader *reader, uint64_t number)
+{
+    error_add_context("%s %" PRIu64 "%s", reader->raw || reader->feed ? "frame" : "record", number,
+                      reader->feed ? "" : " on stdin");
+}
+
 Status frame_reader_next(FrameReader *reader, FrameOutcome *outcome)
 {
     const Status status = read_frame(reader, outcome);
     if (status != STATUS_OK && status != STATUS_STOPPED)
-        error_add_context("%s %" PRIu64 " on stdin", reader->raw ? "frame" : "record",
-                          reader->finished + 1);
+        frame_reader_blame(reader, reader->finished + 1);
     if (status == STATUS_OK && *outcome == FRAME_READY) {
         reader->has_header = false;
         reader->finished++;

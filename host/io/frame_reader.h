@@ -10,8 +10,15 @@ typedef enum {
     FRAME_INTERRUPTED, /* by a signal; nothing is lost, and the same call carries on */
 } FrameOutcome;
 
-/* Set the first four members and zero the rest. */
+/* Gives frames that lie in memory. It is told the reader's `raw`, and keeps to it. */
 typedef struct {
+    FrameOutcome (*next)(void *context, const Array *raw, Array *frame);
+    void *context;
+} FrameFeed;
+
+/* Set the first five members and zero the rest. */
+typedef struct {
+    const FrameFeed *feed; /* or NULL, to read `fd` */
     int fd;
     const Array *raw;        /* every frame's type and layout, or NULL for .npy records */
     uint64_t largest_buffer; /* a larger frame goes through a temporary file */
@@ -30,6 +37,8 @@ typedef struct {
 /* Waits for the next frame and for nothing after it. It is in `frame` until the next call. Each
  * read takes all that has arrived and fits the buffer, which only a larger frame makes grow. */
 Status frame_reader_next(FrameReader *reader, FrameOutcome *outcome);
+/* Adds to the error which frame it concerns, from 1. */
+void frame_reader_blame(const FrameReader *reader, uint64_t number);
 /* Leaves `fd` open. */
 void frame_reader_free(FrameReader *reader);
 

@@ -26,14 +26,25 @@ Status job_open(const char *path, Job *job)
     return parse_job_file(path, job->folder, job->root);
 }
 
-Status job_from_formula(const char *formula, const char *result_file, Job *job)
+static Status start_job(const char *folder, const char *result_file, Job *job)
 {
-    job->folder = strdup("");
+    job->folder = strdup(folder);
     job->result_file = result_file ? strdup(result_file) : NULL;
     if (!job->folder || (result_file && !job->result_file))
         return FAIL_NO_MEMORY();
+    return setting_create_root(&job->root);
+}
+
+Status job_copy(const Job *from, Job *job)
+{
+    TRY(start_job(from->folder, from->result_file, job));
+    return setting_copy(from->root, job->root);
+}
+
+Status job_from_formula(const char *formula, const char *result_file, Job *job)
+{
     Setting *rounds, *text;
-    TRY(setting_create_root(&job->root));
+    TRY(start_job("", result_file, job));
     TRY(setting_add(job->root, "rounds", &rounds));
     TRY(setting_add(rounds, "formula", &text));
     return setting_make_text(text, formula);

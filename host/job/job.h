@@ -10,7 +10,8 @@ typedef struct {
     char *result_file; /* see RoundsSettings */
 } Job;
 
-/* Both fill a zeroed job. Call job_free whether or not they succeed. */
+/* These fill a zeroed job. Call job_free whether or not they succeed. */
+Status job_copy(const Job *from, Job *job);
 Status job_open(const char *path, Job *job);
 Status job_from_formula(const char *formula, const char *result_file, Job *job);
 void job_free(Job *job);

@@ -63,8 +63,7 @@ static Status answer_record(Server *server, AnswerObserver observer, Latencies *
     Answer answer;
     const Status status = compute(server, &answer);
     if (status != STATUS_OK && status != STATUS_STOPPED)
-        error_add_context("%s %" PRIu64 " on stdin", server->reader.raw ? "frame" : "record",
-                          server->reader.finished);
+        frame_reader_blame(&server->reader, server->reader.finished);
     TRY(status);
     answer.seconds = rint((clock_seconds() - start) * 1e9) / 1e9; /* which prints fast */
     TRY(observer.answer(observer.context, &answer));
@@ -96,7 +95,7 @@ Status serve(const Problem *problem, Inference *inference, AnswerObserver observ
 {
     const MlpSettings *settings = problem->settings;
     Server server = {.problem = problem, .inference = inference};
-    server.reader = (FrameReader){.fd = STDIN_FILENO,
+    server.reader = (FrameReader){.feed = settings->feed, .fd = STDIN_FILENO,
                                   .raw = settings->has_raw_frames ? &settings->raw_frame : NULL,
                                   .largest_buffer = problem->placement.memory / RECORD_SHARE,
                                   .poll = problem->poll};

@@ -3,7 +3,7 @@
 #define OFFLOAD_MLP_SETTINGS_H
 
 #include "core/place.h"
-#include "io/array_file.h"
+#include "io/frame_reader.h"
 #include "mlp/trainer.h"
 
 /* Epochs are numbered in 32 bits of a Philox counter. */
@@ -50,6 +50,7 @@ typedef struct {
     DataFile weights;
     DataSettings train, test, predict;
     bool live; /* predict is "-" */
+    const FrameFeed *feed; /* in place of stdin, or NULL; whoever runs the job sets it */
     bool has_raw_frames;
     Array raw_frame; /* their type and layout */
 } MlpSettings;

@@ -147,7 +147,7 @@ static Status prepare_file(Inputs *inputs, Input *input)
 
 static Status prepare_live(Inputs *inputs, const RoundsInput *input)
 {
-    if (isatty(STDIN_FILENO))
+    if (!inputs->settings->feed && isatty(STDIN_FILENO))
         return FAIL(STATUS_INVALID, "\"-\" reads arrays from stdin, which is a terminal; pipe them "
                                     "in, as in PROGRAM | offload ...");
     inputs->raw_frame = array_in_memory(input->type.dtype, &input->type.shape, NULL);
@@ -157,6 +157,7 @@ static Status prepare_live(Inputs *inputs, const RoundsInput *input)
         return FAIL_NO_MEMORY();
     const uint64_t memory = inputs->settings->memory;
     *inputs->frames = (FrameReader){
+        .feed = inputs->settings->feed,
         .fd = STDIN_FILENO,
         .raw = input->has_own_shape ? &inputs->raw_frame : NULL,
         .largest_buffer =

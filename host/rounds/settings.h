@@ -4,7 +4,7 @@
 
 #include "core/place.h"
 #include "formula/formula.h"
-#include "io/array_file.h"
+#include "io/frame_reader.h"
 
 /* Rounds and matrices are numbered in 32 bits of a Philox counter, whose last value is reserved. */
 #define ROUNDS_MAX_NUMBER (UINT32_MAX - 1)
@@ -70,9 +70,10 @@ typedef struct {
     Place formula_place;
     ValueNames results, save;
 
-    /* Whoever runs the job sets these three. */
+    /* Whoever runs the job sets these four. */
     uint64_t memory; /* the host's budget, or 0 for the default; a live frame must share it */
     bool has_output_folder;
+    const FrameFeed *feed; /* in place of stdin, or NULL */
     Poll poll; /* called while an input is unpacked, parsed or spooled */
 
     const char *result_file; /* where the last statement's value is saved, or NULL */

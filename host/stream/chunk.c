@@ -42,7 +42,7 @@ void operand_set_strides(Operand *operand, const Port *port, const Layout *layou
 static uint64_t line_bytes(const Port *port, uint64_t elements, bool padded)
 {
     const size_t size = operand_element_size(&port->type);
-    return padded ? round_up(round_up(elements, DEVICE_LANES) * size, DEVICE_ALIGNMENT)
+    return padded ? padded_line_bytes(elements, size)
                   : elements * size;
 }
 

@@ -28,6 +28,12 @@ static inline uint64_t chunk_count(const Chunking *chunking)
     return chunking->chunks_down * chunking->chunks_across;
 }
 
+/* What a row takes in a device's buffer. */
+static inline uint64_t padded_line_bytes(uint64_t elements, size_t element_size)
+{
+    return round_up(round_up(elements, DEVICE_LANES) * element_size, DEVICE_ALIGNMENT);
+}
+
 /* A port's part of a chunk. */
 typedef struct {
     Rectangle area;  /* of the port's view: one row, or column, along which it does not change */

@@ -71,6 +71,7 @@ void executor_destroy(Executor *executor)
         executor->device->backend->release(executor->device, executor->modules.items[i].module);
     free(executor->modules.items);
     executor_rest(executor);
+    depot_free(executor);
     ring_destroy(&executor->ring);
     if (executor->spill_fd >= 0)
         close(executor->spill_fd);

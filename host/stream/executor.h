@@ -72,4 +72,21 @@ typedef struct {
 Status computation_run(Computation *computation, const Binding *batch, size_t count,
                        RunCounters *counters);
 
+/* An array that stays on the device between runs; see depot.h. Free it before its executor. */
+typedef struct KeptArray KeptArray;
+
+/* It holds zeros. */
+Status kept_create(Executor *executor, DType dtype, const Shape *shape, KeptArray **kept);
+void kept_free(KeptArray *kept);
+/* What stands for it in a Binding. */
+const Array *kept_array(const KeptArray *kept);
+/* `from` has its dtype and shape. */
+Status kept_write(KeptArray *kept, const Array *from);
+/* In C order. */
+Status kept_read(KeptArray *kept, void *to);
+
+/* `kept` has an entry, or NULL, for each input and then each output. No output is there twice. */
+Status computation_run_kept(Computation *computation, const Binding *binding,
+                            KeptArray *const *kept, RunCounters *counters);
+
 #endif

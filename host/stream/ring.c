@@ -70,6 +70,8 @@ static Status allocate_host(Device *device, int queue, Slot *slot, uint64_t byte
 
 static uint64_t buffer_bytes(const Slot *slot)
 {
+    if (slot->borrowed_bytes)
+        return slot->borrowed_bytes;
     return slot->buffer ? slot->buffer->bytes : 0;
 }
 
@@ -94,7 +96,7 @@ static void shed_excess(Ring *ring, const RingSize *size, uint64_t host_bytes,
     for (int i = 0; i < ring->device->queue_count; i++) {
         if (host > size->host_allowance)
             free_host(ring->device, &ring->slots[i]);
-        if (device > size->device_allowance)
+        if (device > size->device_allowance && !ring->slots->borrowed_bytes)
             free_buffer(ring->device, &ring->slots[i]);
     }
 }
@@ -127,6 +129,16 @@ void ring_forget_residents(Ring *ring)
 {
     for (int i = 0; i < ring->device->queue_count; i++)
         ring->slots[i].residents.count = 0;
+}
+
+void ring_borrow(Ring *ring, Buffer *buffer, uint64_t bytes)
+{
+    Slot *slot = ring->slots;
+    if (!slot->borrowed_bytes)
+        slot->own_buffer = slot->buffer;
+    slot->buffer = buffer ? buffer : slot->own_buffer;
+    slot->borrowed_bytes = buffer ? bytes : 0;
+    ring_forget_residents(ring);
 }
 
 bool ports_read_the_same(const Port *a, const Port *b)

@@ -36,6 +36,8 @@ typedef struct {
     LIST(Resident) residents;
     uint64_t residents_end;
     Scatter scatter; /* of the outputs of the work before */
+    uint64_t borrowed_bytes; /* if `buffer` is not its own: how much of its start it may use */
+    Buffer *own_buffer;      /* meanwhile */
     bool busy;
     uint64_t first_item, items; /* the work in flight, as the pass numbers it */
 } Slot;
@@ -59,6 +61,9 @@ void ring_free_buffers(Ring *ring);
 /* While no slot is busy. A slot that gets a new buffer loses its residents. */
 Status ring_reserve(Ring *ring, const RingSize *size);
 void ring_forget_residents(Ring *ring);
+/* While no slot is busy. Has the first slot use the start of another's buffer, and forgets the
+ * residents. NULL gives the slot its own again. */
+void ring_borrow(Ring *ring, Buffer *buffer, uint64_t bytes);
 
 /* Whether this part has a place on the device; if so, sets `address`. A stale place holds the same
  * part of another array, and the caller must now fill it. */

@@ -4,6 +4,7 @@
 
 #include "stream/gather.h"
 #include "stream/ring.h"
+#include "stream/depot.h"
 #include "stream/subtree.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ struct Executor {
     Pool *pool;
     ExecutorOptions options; /* with the budgets filled in */
     Ring ring;
+    Depot depot;
     Gather gather;
     LIST(Compiled) modules;
     /* Holds a run's temporaries, and then the merge trees of the pass in hand. */

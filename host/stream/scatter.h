@@ -25,6 +25,9 @@ typedef struct {
     Error error;
 } Scatter;
 
+/* Writes one part now. */
+Status scatter_rows(const Array *array, const Layout *layout, const Rectangle *area, char *rows,
+                    uint64_t pitch);
 /* Writes the parts that were pushed, or starts to. Their rows are in use until scatter_finish. */
 Status scatter_start(Scatter *scatter);
 /* Leaves it idle, with no parts. */

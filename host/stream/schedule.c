@@ -32,6 +32,8 @@ static Access choose_access(const Run *run, const Port *port, const View *view)
     if (port->type.role == ROLE_RANDOM)
         return ACCESS_GENERATED;
     const Array *array = view->array;
+    if (array->kind == ARRAY_DEVICE)
+        return ACCESS_BORROWED;
     const bool repeats_across = view->across.rank && !extent_stride(&view->across);
     if (!run->computation->executor->device->borrows_host_memory || array->swapped ||
         !view_is_plain(view) || (repeats_across && port->type.role != ROLE_BROADCAST))
@@ -200,7 +202,8 @@ static uint64_t divide_budgets(Run *run, RingSize *size)
     const uint64_t tile = max_u64(computation->tile_bytes, 1);
     size->host_allowance =
         executor->options.memory - computation->temporary_bytes - computation->merge_bytes;
-    size->device_allowance = executor->options.device_memory;
+    const uint64_t borrowed = executor->ring.slots->borrowed_bytes;
+    size->device_allowance = borrowed ? borrowed : depot_spare_bytes(executor);
 
     /* Windows are resident too: up to twice a chunk, beside whatever the buffer held before. */
     run->maps_files = executor->options.map_files && device->borrows_host_memory &&
@@ -215,7 +218,8 @@ static uint64_t divide_budgets(Run *run, RingSize *size)
         return size->host_allowance / (uint64_t)run->slots;
     }
     const uint64_t allowance = min_u64(size->host_allowance, size->device_allowance);
-    run->slots = (int)min_u64((uint64_t)device->queue_count, max_u64(allowance / tile, 1));
+    const uint64_t queues = borrowed ? 1 : (uint64_t)device->queue_count;
+    run->slots = (int)min_u64(queues, max_u64(allowance / tile, 1));
     const uint64_t share = min_u64(allowance / (uint64_t)run->slots, device->max_buffer_bytes);
     const uint64_t device_share = size->device_allowance / (uint64_t)run->slots;
     return computation->inputs_stay ? min_u64(share, device_share / STAYING_SHARES) : share;
@@ -267,6 +271,9 @@ Status schedule_run(Run *run)
 {
     Executor *executor = run->computation->executor;
     const Device *device = executor->device;
+    if (!executor->ring.slots->borrowed_bytes && executor->depot.buffer &&
+        depot_spare_bytes(executor) < run->computation->tile_bytes)
+        TRY(depot_vacate(executor, run->counters));
     RingSize size;
     run->lodges =
         executor->options.resident && !device->borrows_host_memory && !device->queues_compute_apart;

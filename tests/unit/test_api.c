@@ -1,21 +1,11 @@
 /* The library as a C program sees it: only through offload.h. */
+#include "public.h"
 #include "suite.h"
 
-#include "offload.h"
-
-#include <ftw.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static offload_device *cpu;
-
-static bool refused(offload_status status, const char *words)
-{
-    const offload_error *error = offload_last_error();
-    return status == OFFLOAD_INVALID && error->status == status && strstr(error->message, words);
-}
 
 static void a_formula_runs_on_the_callers_arrays(void)
 {
@@ -171,18 +161,9 @@ static void events_become_json(void)
     CU_ASSERT(refused(offload_event_write_json(&event, collect, line), "lacks"));
 }
 
-static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *walk)
-{
-    (void)facts;
-    (void)type;
-    (void)walk;
-    return remove(path);
-}
-
 int main(void)
 {
-    char cache[] = "/tmp/offload-api-XXXXXX";
-    if (!mkdtemp(cache) || setenv("OFFLOAD_CACHE_DIR", cache, 1) != 0 ||
+    if (!enter_scratch_folder() ||
         offload_device_open("cpu", NULL, &cpu) != OFFLOAD_OK)
         return 1;
     const int status =
@@ -190,6 +171,6 @@ int main(void)
                   TEST(options_are_checked_as_they_are_set),
                   TEST(a_job_reports_events_and_can_be_stopped), TEST(events_become_json));
     offload_device_close(cpu);
-    nftw(cache, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    leave_scratch_folder();
     return status;
 }

@@ -248,6 +248,7 @@ static Status open_selected(FpgaSelection *selection, const DeviceOptions *optio
 
 static Status fpga_open(const char *selector, const DeviceOptions *options, Device **device)
 {
+    TRY(opencl_check_process());
     FpgaSelection selection = {0};
     Status status = fpga_select(selector, options, &selection);
     if (status == STATUS_OK)

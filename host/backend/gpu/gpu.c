@@ -46,6 +46,7 @@ static Status open_selection(const Backend *backend, const Selection *selection,
 static Status gpu_open(const char *selector, const DeviceOptions *options, Device **device)
 {
     Selection selection;
+    TRY(opencl_check_process());
     TRY(gpu_select(selector, options->no_emulation, &selection));
     return open_selection(&gpu_backend, &selection, options, device);
 }
@@ -53,6 +54,7 @@ static Status gpu_open(const char *selector, const DeviceOptions *options, Devic
 static Status gpu_open_opencl(const char *selector, const DeviceOptions *options, Device **device)
 {
     Selection selection;
+    TRY(opencl_check_process());
     TRY(gpu_select_opencl(selector, options->no_emulation, &selection));
     return open_selection(&opencl_backend, &selection, options, device);
 }

@@ -5,7 +5,6 @@
 #include "core/file.h"
 #include "core/trace.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -131,15 +130,11 @@ Status opencl_build(const OpenclDevice *device, const Text *source, const char *
         text_printf(&all, " %s", options);
     Status status = text_status(&all);
     if (status == STATUS_OK) {
-        /* One at a time: a second build would save the handlers that the first's driver installed,
-         * and PoCL would write the same files twice. It finds the first's binary instead. */
-        static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
-        pthread_mutex_lock(&building);
+        /* This also keeps PoCL from writing the same files twice at once. */
         SignalHandlers handlers;
         signal_handlers_save(&handlers);
         status = build_through_cache(device, source, all.data, program);
         signal_handlers_restore(&handlers);
-        pthread_mutex_unlock(&building);
     }
     text_free(&all);
     return status;

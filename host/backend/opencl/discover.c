@@ -1,10 +1,13 @@
 #include "backend/opencl/discover.h"
 
+#include "backend/inherited.h"
 #include "backend/opencl/pocl.h"
 #include "backend/opencl/signals.h"
 #include "backend/opencl/xrt.h"
+#include "core/fork.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -185,9 +188,28 @@ static void search_with_signals_held(void)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+/* 0 until a search starts; then one more than the fork count of its process. */
+static atomic_uint searcher;
+
+static bool is_inherited(void)
+{
+    const unsigned started = atomic_load(&searcher);
+    return started && started != fork_count() + 1;
+}
+
+Status opencl_check_process(void)
+{
+    return is_inherited() ? FAIL(STATUS_FAILED, DRIVER_LOST_IN_FORK) : STATUS_OK;
+}
+
 const OpenclInventory *opencl_discover(void)
 {
+    static const OpenclInventory lost = {.no_emulator_reason = DRIVER_LOST_IN_FORK,
+                                         .no_card_reason = DRIVER_LOST_IN_FORK};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (is_inherited())
+        return &lost;
+    atomic_store(&searcher, fork_count() + 1);
     pthread_once(&once, search_with_signals_held);
     return &inventory;
 }

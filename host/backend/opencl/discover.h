@@ -35,7 +35,10 @@ typedef struct {
     char no_card_reason[400];
 } OpenclInventory;
 
-/* Looks once per process, and leaves the signal handlers as they were. Never NULL. */
+/* Looks once per process, and leaves the signal handlers as they were. Never NULL. It is empty in a
+ * child that was forked after the search began. */
 const OpenclInventory *opencl_discover(void);
+/* Fails in such a child. */
+Status opencl_check_process(void);
 
 #endif

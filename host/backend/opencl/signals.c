@@ -1,9 +1,13 @@
 #include "backend/opencl/signals.h"
 
+#include <pthread.h>
 #include <stddef.h>
+
+static pthread_mutex_t saving = PTHREAD_MUTEX_INITIALIZER;
 
 void signal_handlers_save(SignalHandlers *saved)
 {
+    pthread_mutex_lock(&saving);
     *saved = (SignalHandlers){0};
     for (int number = 1; number < STANDARD_SIGNALS; number++)
         sigaction(number, NULL, &saved->actions[number]);
@@ -17,4 +21,5 @@ void signal_handlers_restore(const SignalHandlers *saved)
             now.sa_handler != saved->actions[number].sa_handler)
             sigaction(number, &saved->actions[number], NULL);
     }
+    pthread_mutex_unlock(&saving);
 }

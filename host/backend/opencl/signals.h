@@ -11,6 +11,7 @@ typedef struct {
     struct sigaction actions[STANDARD_SIGNALS];
 } SignalHandlers;
 
+/* One thread at a time is between them, or it could save what another's driver had installed. */
 void signal_handlers_save(SignalHandlers *saved);
 void signal_handlers_restore(const SignalHandlers *saved);
 

@@ -1,0 +1,182 @@
+/* A live job whose frames the caller pushes. The job runs on a thread of its own, as it would on
+ * stdin, and that thread and the caller's take turns: only one of them is ever at work. */
+#include "api/job_run.h"
+
+#include "core/fork.h"
+#include "io/frame_reader.h"
+
+#include <sched.h>
+#include <semaphore.h>
+#include <stdlib.h>
+
+/* A small frame is answered sooner than a sleeping thread wakes. */
+#define SPIN_SECONDS 200e-6
+
+struct offload_stream {
+    offload_job job;
+    offload_options options;
+    offload_listener *listener;
+    void *context;
+
+    pthread_t thread;
+    unsigned forks_at_start;
+    sem_t jobs_turn, callers_turn;
+    bool caller_waits;
+
+    FrameFeed feed;
+    const Array *raw; /* the form that the job gives its frames, or NULL */
+    Array frame;
+    bool closing, ended;
+    Error outcome; /* once it has ended */
+};
+
+static void await_turn(sem_t *turn)
+{
+    for (const double deadline = clock_seconds() + SPIN_SECONDS; clock_seconds() < deadline;) {
+        if (sem_trywait(turn) == 0)
+            return;
+        sched_yield();
+    }
+    while (sem_wait(turn) != 0)
+        continue; /* a signal's handler has run */
+}
+
+static FrameOutcome take_frame(void *context, const Array *raw, Array *frame)
+{
+    offload_stream *stream = context;
+    stream->raw = raw;
+    sem_post(&stream->callers_turn);
+    await_turn(&stream->jobs_turn);
+    *frame = stream->frame;
+    return stream->closing ? FRAME_END : FRAME_READY;
+}
+
+static void *run_job(void *context)
+{
+    offload_stream *stream = context;
+    await_turn(&stream->jobs_turn);
+    if (offload_job_run(&stream->job, &stream->options, stream->listener, stream->context))
+        stream->outcome = *error_last();
+    stream->ended = true;
+    sem_post(&stream->callers_turn);
+    return NULL;
+}
+
+/* Lets the job work until it wants a frame, or ends. One that has failed keeps giving its error. */
+static Status give_turn(offload_stream *stream)
+{
+    if (!stream->ended) {
+        stream->caller_waits = true;
+        sem_post(&stream->jobs_turn);
+        await_turn(&stream->callers_turn);
+        stream->caller_waits = false;
+        if (stream->ended)
+            pthread_join(stream->thread, NULL);
+    }
+    if (stream->outcome.status != STATUS_OK)
+        *error_last() = stream->outcome;
+    return stream->outcome.status;
+}
+
+static Status start(offload_stream *stream, const offload_job *job, const offload_options *options)
+{
+    TRY(job_copy(&job->job, &stream->job.job));
+    if (options)
+        TRY(options_copy(options, &stream->options));
+    stream->feed = (FrameFeed){take_frame, stream};
+    stream->options.feed = &stream->feed;
+    stream->options.cluster = NULL;
+    if (!thread_start(&stream->thread, run_job, stream))
+        return FAIL(STATUS_FAILED, "cannot start a thread for the stream; raise ulimit -u");
+    return give_turn(stream);
+}
+
+static void free_stream(offload_stream *stream)
+{
+    sem_destroy(&stream->jobs_turn);
+    sem_destroy(&stream->callers_turn);
+    options_clear(&stream->options);
+    job_free(&stream->job.job);
+    free(stream);
+}
+
+offload_status offload_stream_open(const offload_job *job, const offload_options *options,
+                                   offload_listener *listener, void *context,
+                                   offload_stream **stream)
+{
+    REQUIRE(stream);
+    *stream = NULL;
+    REQUIRE(job);
+    offload_stream *made = malloc(sizeof *made);
+    if (!made)
+        return public_status(FAIL_NO_MEMORY());
+    *made = (offload_stream){.job.rescue.lock = PTHREAD_MUTEX_INITIALIZER,
+                             .listener = listener,
+                             .context = context,
+                             .forks_at_start = fork_count()};
+    sem_init(&made->jobs_turn, 0, 0);
+    sem_init(&made->callers_turn, 0, 0);
+    const Status status = start(made, job, options);
+    if (status == STATUS_OK)
+        *stream = made;
+    else
+        free_stream(made);
+    return public_status(status);
+}
+
+static Status check_caller(const offload_stream *stream)
+{
+    if (stream->forks_at_start != fork_count())
+        return FAIL(STATUS_FAILED, "the stream stayed with the parent at a fork; open another");
+    if (stream->caller_waits)
+        return FAIL(STATUS_INVALID, "a stream's listener cannot push to it or close it");
+    return STATUS_OK;
+}
+
+static Status describe_frame(const Array *raw, const offload_array *form, Array *frame)
+{
+    if (!form && !raw)
+        return FAIL(STATUS_INVALID, "the job gives its frames no dtype and shape; push a form");
+    if (form && form->strides)
+        return FAIL(STATUS_INVALID, "a frame is in C order; copy it so, and leave out its strides");
+    if (form)
+        TRY(array_of_form(form, frame));
+    if (form && raw && (frame->dtype != raw->dtype || !shape_equal(&frame->shape, &raw->shape)))
+        return FAIL(STATUS_INVALID, "the frame is %s %s, but the job takes %s %s; push one of those",
+                    dtype_name(frame->dtype), shape_text(&frame->shape).text,
+                    dtype_name(raw->dtype), shape_text(&raw->shape).text);
+    if (raw)
+        *frame = *raw;
+    frame->kind = ARRAY_MEMORY;
+    return STATUS_OK;
+}
+
+static Status push(offload_stream *stream, const offload_array *form, const void *elements)
+{
+    TRY(check_caller(stream));
+    if (!stream->ended)
+        TRY(describe_frame(stream->raw, form, &stream->frame));
+    stream->frame.data = (void *)elements;
+    return give_turn(stream);
+}
+
+offload_status offload_stream_push(offload_stream *stream, const offload_array *form,
+                                   const void *elements)
+{
+    REQUIRE(stream);
+    REQUIRE(elements);
+    return public_status(push(stream, form, elements));
+}
+
+offload_status offload_stream_close(offload_stream *stream)
+{
+    if (!stream)
+        return OFFLOAD_OK;
+    Status status = check_caller(stream);
+    if (status == STATUS_OK) {
+        stream->closing = true;
+        status = give_turn(stream);
+        free_stream(stream);
+    }
+    return public_status(status);
+}

@@ -1,0 +1,127 @@
+#include "backend/inherited.h"
+
+#include <pthread.h>
+
+static LIST(Device *) watched;
+static pthread_mutex_t watched_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static Status refuse(const Device *device)
+{
+    return FAIL(STATUS_FAILED, "%s: " DRIVER_LOST_IN_FORK, device->info.id);
+}
+
+static void leave_open(Device *device)
+{
+    (void)device;
+}
+
+static Status refuse_allocate(Device *device, int queue, BufferKind kind, uint64_t bytes,
+                              Buffer **buffer)
+{
+    (void)queue, (void)kind, (void)bytes, (void)buffer;
+    return refuse(device);
+}
+
+static void leave_buffer(Device *device, Buffer *buffer)
+{
+    (void)device, (void)buffer;
+}
+
+static Status refuse_write(Device *device, int queue, Buffer *buffer, uint64_t offset,
+                           const void *from, uint64_t bytes)
+{
+    (void)queue, (void)buffer, (void)offset, (void)from, (void)bytes;
+    return refuse(device);
+}
+
+static Status refuse_read(Device *device, int queue, Buffer *buffer, uint64_t offset, void *to,
+                          uint64_t bytes)
+{
+    return refuse_write(device, queue, buffer, offset, to, bytes);
+}
+
+static Status refuse_prepare(Device *device, const Program *programs, size_t count, Module **module)
+{
+    (void)programs, (void)count, (void)module;
+    return refuse(device);
+}
+
+static Status refuse_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module)
+{
+    (void)form, (void)plan, (void)module;
+    return refuse(device);
+}
+
+static void leave_module(Device *device, Module *module)
+{
+    (void)device, (void)module;
+}
+
+static Status refuse_launch(Device *device, int queue, Buffer *buffer, const Launch *launches,
+                            size_t count)
+{
+    (void)queue, (void)buffer, (void)launches, (void)count;
+    return refuse(device);
+}
+
+static Status refuse_wait(Device *device, int queue, DeviceTimes *times)
+{
+    (void)queue, (void)times;
+    return refuse(device);
+}
+
+static const Backend inherited_backend = {.close = leave_open,
+                                          .allocate = refuse_allocate,
+                                          .free = leave_buffer,
+                                          .write = refuse_write,
+                                          .read = refuse_read,
+                                          .prepare = refuse_prepare,
+                                          .prepare_gemm = refuse_gemm,
+                                          .release = leave_module,
+                                          .launch = refuse_launch,
+                                          .wait = refuse_wait};
+
+static void lock(void)
+{
+    pthread_mutex_lock(&watched_lock);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&watched_lock);
+}
+
+static void disarm_in_child(void)
+{
+    for (size_t i = 0; i < watched.count; i++)
+        watched.items[i]->backend = &inherited_backend;
+    unlock();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(lock, unlock, disarm_in_child);
+}
+
+bool inherited_watch(Device *device)
+{
+    lock();
+    const bool added = LIST_PUSH(watched, device);
+    unlock();
+    return added;
+}
+
+void inherited_forget(const Device *device)
+{
+    lock();
+    for (size_t i = 0; i < watched.count; i++) {
+        if (watched.items[i] == device)
+            watched.items[i] = watched.items[--watched.count];
+    }
+    unlock();
+}
+
+Status inherited_check(const Device *device)
+{
+    return device->backend == &inherited_backend ? refuse(device) : STATUS_OK;
+}

@@ -1,0 +1,238 @@
+/* Kept arrays, and the runs that use them. */
+#include "stream/run.h"
+
+#include "core/pages.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static uint64_t host_bytes(const KeptArray *kept)
+{
+    return max_u64(array_bytes(&kept->host), 1);
+}
+
+/* The host does the arithmetic on single numbers. */
+static bool belongs_on_device(const KeptArray *kept)
+{
+    return !kept->executor->device->borrows_host_memory && shape_size(&kept->host.shape) > 1;
+}
+
+Status kept_create(Executor *executor, DType dtype, const Shape *shape, KeptArray **kept)
+{
+    KeptArray *made = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_NO_MEMORY();
+    *made = (KeptArray){.executor = executor, .host = array_in_memory(dtype, shape, NULL)};
+    made->host.data = pages_allocate(host_bytes(made));
+    if (!made->host.data) {
+        free(made);
+        return FAIL(STATUS_FAILED, "out of memory for a kept array; stream it from a file instead");
+    }
+    *kept = made;
+    return STATUS_OK;
+}
+
+void kept_free(KeptArray *kept)
+{
+    if (!kept)
+        return;
+    depot_forget(kept);
+    pages_free(kept->host.data, host_bytes(kept));
+    free(kept);
+}
+
+const Array *kept_array(const KeptArray *kept)
+{
+    return &kept->host;
+}
+
+static Status copy_to_host(const KeptArray *kept, const Array *from)
+{
+    Executor *executor = kept->executor;
+    const Layout flat = {.shape = from->shape, .rows = 1, .columns = shape_size(&from->shape)};
+    if (!flat.columns)
+        return STATUS_OK;
+    View view;
+    view_init(&view, from, &from->shape, dtype_size(from->dtype), &flat);
+    TRY(gather_add(&executor->gather, &view, &(Rectangle){0, 0, 1, flat.columns}, kept->host.data,
+                   array_bytes(from)));
+    return gather_run(&executor->gather, executor->pool);
+}
+
+/* The new values are laid out as the old ones were last used. */
+Status kept_write(KeptArray *kept, const Array *from)
+{
+    Depot *depot = &kept->executor->depot;
+    Image image = image_make(kept, 0);
+    for (size_t i = 0; i < depot->images.count; i++) {
+        const Image *old = &depot->images.items[i];
+        if (old->kept == kept && old->last_use >= image.last_use)
+            image = *old;
+    }
+    depot_forget(kept);
+    TRY(copy_to_host(kept, from));
+    depot->use++;
+    return belongs_on_device(kept) ? depot_add(&image, true, &(RunCounters){0}) : STATUS_OK;
+}
+
+Status kept_read(KeptArray *kept, void *to)
+{
+    TRY(depot_fetch(kept, &(RunCounters){0}));
+    if (array_bytes(&kept->host))
+        memcpy(to, kept->host.data, array_bytes(&kept->host));
+    return STATUS_OK;
+}
+
+static bool port_uses(const Port *port, size_t array)
+{
+    return port->type.role != ROLE_REDUCTION && port->array == array;
+}
+
+/* Whether the image lies as the port's chunks would in a buffer. */
+static bool port_can_use(const Port *port, const Layout *layout, const Image *image)
+{
+    const Array array = image_array(image);
+    View view;
+    view_init(&view, &array, &port->shape, operand_element_size(&port->type), layout);
+    const uint64_t pitch = (uint64_t)extent_stride(&view.down);
+    if (!view_is_plain(&view))
+        return false;
+    if (port->type.role == ROLE_BROADCAST)
+        return pitch == 0 || pitch == view.element_size;
+    return (!view.across.rank || extent_stride(&view.across)) &&
+           (pitch == 0 || pitch == padded_line_bytes(layout->columns, view.element_size));
+}
+
+static bool plan_can_use(const Plan *plan, size_t array, const Image *image)
+{
+    for (size_t i = 0; i < plan->passes.count; i++) {
+        const Pass *pass = &plan->passes.items[i];
+        for (size_t k = 0; k < pass->merges.count; k++) {
+            if (pass->merges.items[k].array == array) /* the host writes it */
+                return false;
+        }
+        for (size_t k = 0; k < pass->ports.count; k++) {
+            const Port *port = &pass->ports.items[k];
+            if (port_uses(port, array) && !port_can_use(port, &pass->layout, image))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Among the port's axes that are longer than 1. */
+static Axes port_row_axes(const Port *port, const Layout *layout)
+{
+    const int lead = layout->shape.rank - port->shape.rank;
+    Axes row_axes = 0;
+    for (int axis = 0, longer = 0; axis < port->shape.rank; axis++) {
+        if (port->shape.dims[axis] != 1)
+            row_axes |= (layout->row_axes >> (lead + axis) & 1) << longer++;
+    }
+    return row_axes;
+}
+
+/* The rows of the first pass that touches the array. False if none does. */
+static bool find_row_axes(const Plan *plan, size_t array, Axes *row_axes)
+{
+    for (size_t i = 0; i < plan->passes.count; i++) {
+        const Pass *pass = &plan->passes.items[i];
+        for (size_t k = 0; k < pass->ports.count; k++) {
+            if (port_uses(&pass->ports.items[k], array)) {
+                *row_axes = port_row_axes(&pass->ports.items[k], &pass->layout);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static Image *find_image(const Plan *plan, size_t array, const KeptArray *kept)
+{
+    const Depot *depot = &kept->executor->depot;
+    for (size_t i = 0; i < depot->images.count; i++) {
+        Image *image = &depot->images.items[i];
+        if (image->kept == kept && plan_can_use(plan, array, image))
+            return image;
+    }
+    return NULL;
+}
+
+/* Leaves the image's address 0 if the run has to use the host's copy. */
+static Status choose_image(const Computation *computation, size_t array, KeptArray *kept,
+                           RunCounters *counters, Image *image)
+{
+    const Plan *plan = &computation->plan;
+    Axes row_axes;
+    if (!belongs_on_device(kept) || !find_row_axes(plan, array, &row_axes) ||
+        computation->tile_bytes > depot_chunk_bytes(kept->executor))
+        return STATUS_OK;
+    const Image *found = find_image(plan, array, kept);
+    if (found) {
+        *image = *found;
+        return STATUS_OK;
+    }
+    *image = image_make(kept, 0);
+    if (!plan_can_use(plan, array, image))
+        *image = image_make(kept, row_axes);
+    return plan_can_use(plan, array, image) ? depot_add(image, array < plan->input_count, counters)
+                                            : STATUS_OK;
+}
+
+/* Before any image is added, so that none pushes out one that the run needs. */
+static void claim_images(const Plan *plan, KeptArray *const *kept)
+{
+    for (size_t i = 0; i < plan->input_count + plan->output_count; i++) {
+        if (kept[i] && i >= plan->input_count)
+            depot_forget(kept[i]);
+        Image *image = kept[i] ? find_image(plan, i, kept[i]) : NULL;
+        if (image)
+            image->last_use = kept[i]->executor->depot.use;
+    }
+}
+
+static Status place_arguments(const Computation *computation, const Binding *binding,
+                              KeptArray *const *kept, RunCounters *counters, Array *arguments)
+{
+    const Plan *plan = &computation->plan;
+    for (size_t i = 0; i < plan->input_count + plan->output_count; i++) {
+        Image image = {0};
+        if (kept[i])
+            TRY(choose_image(computation, i, kept[i], counters, &image));
+        if (kept[i] && !image.address)
+            TRY(depot_fetch(kept[i], counters));
+        arguments[i] = image.address           ? image_array(&image)
+                       : i < plan->input_count ? binding->inputs[i]
+                                               : binding->outputs[i - plan->input_count];
+    }
+    return STATUS_OK;
+}
+
+Status computation_run_kept(Computation *computation, const Binding *binding,
+                            KeptArray *const *kept, RunCounters *counters)
+{
+    Executor *executor = computation->executor;
+    Depot *depot = &executor->depot;
+    const Plan *plan = &computation->plan;
+    const size_t count = plan->input_count + plan->output_count;
+    if (!list_reserve(&depot->arguments.items, &depot->arguments.capacity, count, sizeof(Array)))
+        return FAIL_NO_MEMORY();
+    Array *arguments = depot->arguments.items;
+    depot->use++;
+    claim_images(plan, kept);
+    TRY(place_arguments(computation, binding, kept, counters, arguments));
+
+    bool uses_depot = false;
+    for (size_t i = 0; i < count; i++) {
+        const bool in_depot = arguments[i].kind == ARRAY_DEVICE;
+        if (in_depot && i >= plan->input_count)
+            kept[i]->host_stale = true;
+        uses_depot |= in_depot;
+    }
+    /* A kept array changes at the same address, which `resident` does not expect. */
+    ring_borrow(&executor->ring, uses_depot ? depot->buffer : NULL, depot_chunk_bytes(executor));
+    const Status status = computation_run(
+        computation, &(Binding){arguments, arguments + plan->input_count}, 1, counters);
+    ring_borrow(&executor->ring, NULL, 0);
+    return status;
+}

@@ -1,0 +1,212 @@
+/* Arrays that the library holds, and stopping a call. */
+#include "public.h"
+#include "suite.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { ROWS = 256, COLUMNS = 1024, COUNT = ROWS * COLUMNS, BYTES = COUNT * sizeof(float) };
+
+static const char *const devices[] = {"cpu", "gpu:emu", "fpga:emu"};
+static const offload_array form = {
+    .name = "x", .dtype = OFFLOAD_FLOAT32, .rank = 2, .shape = {ROWS, COLUMNS}};
+static float x[COUNT], y[COUNT];
+
+/* Whole numbers, whose sums are exact. Returns the sum. */
+static float fill(int salt)
+{
+    float total = 0;
+    for (int i = 0; i < COUNT; i++)
+        total += x[i] = (float)((i + salt) % 7 + salt);
+    return total;
+}
+
+static offload_data *keep(offload_device *device, const float *elements)
+{
+    offload_data *data;
+    CU_ASSERT_EQUAL_FATAL(offload_data_keep(device, &form, elements, &data), OFFLOAD_OK);
+    return data;
+}
+
+static offload_status run(offload_formula *formula, offload_data *input, offload_argument output)
+{
+    return offload_formula_run_with(formula, &(offload_argument){.data = input}, &output);
+}
+
+static float sum_of(offload_formula *sum, offload_data *input)
+{
+    float total = -1;
+    CU_ASSERT_EQUAL(run(sum, input, (offload_argument){.elements = &total}), OFFLOAD_OK);
+    return total;
+}
+
+static uint64_t sent(const offload_formula *formula)
+{
+    return offload_formula_counters(formula)->bytes_to_device;
+}
+
+static void check_chain(offload_device *device)
+{
+    offload_formula *sum = compile_for(device, "sum(x)", &form);
+    offload_formula *twice = compile_for(device, "x + x", &form);
+    float total = fill(0);
+    offload_data *a = keep(device, x), *b = keep(device, NULL);
+    offload_device_close(device);
+    CU_ASSERT(sum_of(sum, a) == total && sent(sum) == 0);
+    CU_ASSERT(sum_of(sum, b) == 0);
+    for (int salt = 1; salt <= 2; salt++) {
+        total = fill(salt);
+        CU_ASSERT_EQUAL(offload_data_write(a, x), OFFLOAD_OK);
+        CU_ASSERT_EQUAL(run(twice, a, (offload_argument){.data = b}), OFFLOAD_OK);
+        CU_ASSERT(sent(twice) == 0 && offload_formula_counters(twice)->bytes_from_device == 0);
+        CU_ASSERT(sum_of(sum, b) == 2 * total && sent(sum) == 0);
+        CU_ASSERT(offload_formula_counters(sum)->bytes_from_device < BYTES / 100);
+        CU_ASSERT_EQUAL(offload_data_read(b, y), OFFLOAD_OK);
+        CU_ASSERT(y[0] == 2 * x[0] && y[COUNT - 1] == 2 * x[COUNT - 1]);
+    }
+    CU_ASSERT(refused(run(twice, a, (offload_argument){.data = a}), "second array"));
+    offload_data_free(a);
+    offload_formula_free(sum);
+    offload_formula_free(twice);
+    offload_data_free(b);
+}
+
+static void kept_arrays_pass_between_formulas_without_crossing(void)
+{
+    for (size_t i = 0; i < sizeof devices / sizeof *devices; i++)
+        check_chain(open_device(devices[i], "resident", i == 1 ? "true" : "false"));
+}
+
+static void kept_arrays_beyond_the_budget_come_from_the_host(void)
+{
+    enum { ARRAYS = 12 };
+    offload_device *device = open_device("fpga:emu", "device-memory", "8MiB");
+    offload_formula *sum = compile_for(device, "sum(x)", &form);
+    offload_formula *twice = compile_for(device, "x + x", &form);
+    offload_data *kept[ARRAYS];
+    float totals[ARRAYS];
+    for (int i = 0; i < ARRAYS; i++) {
+        totals[i] = 2 * fill(i);
+        kept[i] = keep(device, NULL);
+        CU_ASSERT_EQUAL(offload_formula_run_with(twice, &(offload_argument){.elements = x},
+                                                 &(offload_argument){.data = kept[i]}),
+                        OFFLOAD_OK);
+    }
+    uint64_t bytes = 0;
+    for (int i = ARRAYS - 1; i >= 0; i--) {
+        CU_ASSERT(sum_of(sum, kept[i]) == totals[i]);
+        bytes += sent(sum);
+    }
+    CU_ASSERT_EQUAL(bytes, 5 * BYTES); /* seven fit */
+    for (int i = 0; i < ARRAYS; i++)
+        offload_data_free(kept[i]);
+    offload_formula_free(sum);
+    offload_formula_free(twice);
+    offload_device_close(device);
+}
+
+static void files_and_swapped_arrays_are_inputs(void)
+{
+    FILE *file = fopen("x.csv", "we");
+    CU_ASSERT_FATAL(file && fputs("1,2\n3,4.5\n", file) >= 0 && fclose(file) == 0);
+    offload_device *device = open_device("cpu", NULL, NULL);
+    offload_data *data;
+    CU_ASSERT(refused(offload_data_open(device, "y.npz:a", &data), "y.npz does not exist"));
+    CU_ASSERT_EQUAL_FATAL(offload_data_open(device, "x.csv", &data), OFFLOAD_OK);
+    offload_array table = *offload_data_form(data);
+    table.name = "x";
+    CU_ASSERT_FATAL(table.dtype == OFFLOAD_FLOAT32 && table.shape[0] == 2 && table.shape[1] == 2);
+    offload_formula *sum = compile_for(device, "sum(x)", &table);
+    CU_ASSERT(sum_of(sum, data) == 10.5F);
+
+    const unsigned char big_endian[4][4] = {{0x3F, 0x80}, {0x40}, {0x40, 0x40}, {0x40, 0x80}};
+    float total = 0;
+    const offload_argument swapped = {.elements = big_endian, .swapped = true};
+    CU_ASSERT_EQUAL(offload_formula_run_with(sum, &swapped, &(offload_argument){.elements = &total}),
+                    OFFLOAD_OK);
+    CU_ASSERT(total == 10);
+    CU_ASSERT(refused(run(sum, data, (offload_argument){.data = data}), "only be an input"));
+    CU_ASSERT(refused(offload_data_read(data, y), "x.csv is a file"));
+    CU_ASSERT(refused(offload_data_write(data, y), "x.csv is a file"));
+    offload_data_free(data);
+    offload_formula_free(sum);
+    offload_device_close(device);
+}
+
+static void data_must_suit_its_formula(void)
+{
+    offload_device *device = open_device("cpu", NULL, NULL), *other = open_device("cpu", NULL, NULL);
+    offload_array shorter = form;
+    shorter.shape[0] = 2;
+    offload_formula *sum = compile_for(device, "sum(x)", &form);
+    offload_formula *short_sum = compile_for(other, "sum(x)", &shorter);
+    offload_data *data = keep(other, NULL);
+    const offload_argument output = {.elements = y};
+    CU_ASSERT(refused(run(sum, data, output), "another device"));
+    CU_ASSERT(refused(run(short_sum, data, output), "compiled for float32 (2, 1024)"));
+    CU_ASSERT(refused(run(sum, NULL, output), "the input x is NULL"));
+    offload_device_close(other);
+    offload_device_close(device);
+    offload_formula_free(short_sum);
+    offload_formula_free(sum);
+    offload_data_free(data);
+}
+
+static void a_checked_formula_lists_its_values(void)
+{
+    offload_formula *named, *bare;
+    CU_ASSERT_EQUAL_FATAL(offload_formula_check("y = x * 2; t = sum(y)", &form, 1, &named), 0);
+    CU_ASSERT_EQUAL_FATAL(offload_formula_check("x * 2", &form, 1, &bare), 0);
+    CU_ASSERT(!offload_formula_ends_in_expression(named) && offload_formula_ends_in_expression(bare));
+    CU_ASSERT_EQUAL_FATAL(offload_formula_output_count(named), 2);
+    CU_ASSERT_STRING_EQUAL(offload_formula_output(named, 0)->name, "y");
+    CU_ASSERT(offload_formula_output(named, 0)->shape[1] == COLUMNS);
+    CU_ASSERT(refused(offload_formula_run(bare, (const void *[]){x}, (void *[]){y}), "only checked"));
+    offload_formula_free(named);
+    offload_formula_free(bare);
+}
+
+static offload_status run_sum(offload_formula *sum)
+{
+    return offload_formula_run(sum, (const void *[]){x}, (void *[]){y});
+}
+
+static bool meddle_and_stop(void *sum)
+{
+    CU_ASSERT(refused(run_sum(sum), "middle of another call"));
+    return false;
+}
+
+static void a_poll_stops_calls_and_spoils_nothing(void)
+{
+    const float total = fill(1), a[2] = {1, 2};
+    for (size_t i = 0; i < sizeof devices / sizeof *devices; i++) {
+        offload_device *device = open_device(devices[i], "memory", "512KiB");
+        offload_formula *sum = compile_for(device, "sum(x)", &form);
+        offload_device_set_poll(device, meddle_and_stop, sum);
+        offload_gemm_form dot = offload_gemm_form_of(1, 1, 2);
+        dot.precision = i ? OFFLOAD_FP32 : OFFLOAD_BF16; /* the cpu then has steps to stop between */
+        offload_gemm *gemm;
+        CU_ASSERT_EQUAL_FATAL(offload_gemm_prepare(device, &dot, &gemm), OFFLOAD_OK);
+        CU_ASSERT(failed_with(run_sum(sum), OFFLOAD_STOPPED, "stopped"));
+        CU_ASSERT(failed_with(offload_gemm_run(gemm, a, a, NULL, y), OFFLOAD_STOPPED, "stopped"));
+        offload_device_close(device);
+        CU_ASSERT(run_sum(sum) == OFFLOAD_OK && y[0] == total);
+        offload_formula_free(sum);
+        CU_ASSERT(offload_gemm_run(gemm, a, a, NULL, y) == OFFLOAD_OK && y[0] == 5);
+        offload_gemm_free(gemm);
+    }
+}
+
+int main(void)
+{
+    if (!enter_scratch_folder())
+        return 1;
+    const int status = RUN_TESTS(
+        TEST(kept_arrays_pass_between_formulas_without_crossing),
+        TEST(kept_arrays_beyond_the_budget_come_from_the_host),
+        TEST(files_and_swapped_arrays_are_inputs), TEST(data_must_suit_its_formula),
+        TEST(a_checked_formula_lists_its_values), TEST(a_poll_stops_calls_and_spoils_nothing));
+    leave_scratch_folder();
+    return status;
+}
