@@ -58,6 +58,10 @@ class ArrayForm(ctypes.Structure):
     )
 
 
+class Argument(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("elements", c_void_p), ("swapped", c_bool))
+
+
 class Counters(ctypes.Structure):
     _fields_ = (
         ("passes", c_int),
@@ -109,6 +113,10 @@ def library() -> ctypes.CDLL:
         "formula_output": (forms, handle, c_size_t),
         "formula_run": (c_int, handle, POINTER(c_void_p), POINTER(c_void_p)),
         "formula_counters": (POINTER(Counters), handle),
+        "formula_run_with": (c_int, handle, POINTER(Argument), POINTER(Argument)),
+        "data_keep": (c_int, handle, forms, c_void_p, new_handle),
+        "data_read": (c_int, handle, c_void_p),
+        "data_free": (None, handle),
         "gemm_prepare": (c_int, handle, POINTER(GemmForm), new_handle),
         "gemm_free": (None, handle),
         "gemm_describe": (POINTER(GemmInfo), handle),
@@ -174,6 +182,28 @@ class Device:
         return (library().offload_device_notice(self.handle) or b"").decode()
 
 
+class Kept:
+    """A copy of an array, on a device."""
+
+    def __init__(self, device: Device, array: Array) -> None:
+        self.handle, self.like = c_void_p(), array
+        form = byref(describe("", array))
+        raise_on_failure(
+            library().offload_data_keep(device.handle, form, array.ctypes.data, byref(self.handle))
+        )
+
+    def __enter__(self) -> Kept:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        library().offload_data_free(self.handle)
+
+    def read(self) -> Array:
+        array = np.empty(self.like.shape, self.like.dtype)
+        raise_on_failure(library().offload_data_read(self.handle, array.ctypes.data))
+        return array
+
+
 class Formula:
     """A formula compiled for, and bound to, these inputs. `outputs` holds room for its results;
     an entry may be replaced by another array of the same form."""
@@ -219,6 +249,13 @@ class Formula:
             )
         )
         return self.outputs
+
+    def run_kept(self, inputs: Sequence[Kept], outputs: Sequence[Kept]) -> None:
+        arguments = [
+            (Argument * len(side))(*(Argument(kept.handle) for kept in side))
+            for side in (inputs, outputs)
+        ]
+        raise_on_failure(library().offload_formula_run_with(self.handle, *arguments))
 
     @property
     def counters(self) -> Counters:

@@ -5,9 +5,13 @@
 #include <string.h>
 
 #define MOST_CHUNK_BYTES (32 * MIB)
-#define SMALLEST_DEPOT (64 * MIB)
-/* One part in so many of the budget is for chunks in the depot, and one for runs outside it. */
-#define BUDGET_SHARES 16
+#define USUAL_DEPOT_BYTES (64 * MIB)
+
+/* Of a budget: room for the tiles of most formulas, and little more. */
+static uint64_t share_for_chunks(uint64_t budget)
+{
+    return min_u64(max_u64(budget / 16, 2 * MIB), budget / 4);
+}
 
 static uint64_t align_down(uint64_t bytes)
 {
@@ -33,12 +37,12 @@ static uint64_t largest_depot(const Executor *executor)
 {
     const Device *device = executor->device;
     const uint64_t budget = min_u64(executor->options.device_memory, memory_of_first_queue(device));
-    return align_down(min_u64(budget - budget / BUDGET_SHARES, device->max_buffer_bytes));
+    return align_down(min_u64(budget - share_for_chunks(budget), device->max_buffer_bytes));
 }
 
 uint64_t depot_chunk_bytes(const Executor *executor)
 {
-    return round_up(min_u64(largest_depot(executor) / BUDGET_SHARES, MOST_CHUNK_BYTES) + 1,
+    return round_up(min_u64(share_for_chunks(largest_depot(executor)), MOST_CHUNK_BYTES) + 1,
                     DEVICE_ALIGNMENT);
 }
 
@@ -100,6 +104,12 @@ Status depot_vacate(Executor *executor, RunCounters *counters)
     executor->depot.images.count = 0;
     free_buffer(executor);
     return STATUS_OK;
+}
+
+void depot_trim(Executor *executor)
+{
+    if (!executor->depot.images.count)
+        free_buffer(executor);
 }
 
 void depot_free(Executor *executor)
@@ -170,7 +180,8 @@ static Status make_room(Executor *executor, uint64_t bytes, RunCounters *counter
     const uint64_t end = *address + bytes;
     if (end <= capacity(depot))
         return STATUS_OK;
-    return grow(executor, min_u64(max_u64(2 * end, SMALLEST_DEPOT), largest), counters);
+    const uint64_t least = align_down(min_u64(USUAL_DEPOT_BYTES, largest / 2));
+    return grow(executor, min_u64(max_u64(2 * end, least), largest), counters);
 }
 
 Status depot_add(Image *image, bool filled, RunCounters *counters)

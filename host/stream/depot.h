@@ -52,6 +52,8 @@ Status depot_fetch(KeptArray *kept, RunCounters *counters);
 void depot_forget(KeptArray *kept);
 /* Fetches every array, and frees the buffer. */
 Status depot_vacate(Executor *executor, RunCounters *counters);
+/* Frees the buffer if no image is left. */
+void depot_trim(Executor *executor);
 void depot_free(Executor *executor);
 
 #endif

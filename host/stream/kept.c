@@ -37,6 +37,7 @@ void kept_free(KeptArray *kept)
     if (!kept)
         return;
     depot_forget(kept);
+    depot_trim(kept->executor);
     pages_free(kept->host.data, host_bytes(kept));
     free(kept);
 }

@@ -161,6 +161,58 @@ static void events_become_json(void)
     CU_ASSERT(refused(offload_event_write_json(&event, collect, line), "lacks"));
 }
 
+static void null_arguments_are_refused(void)
+{
+    const offload_array x = {.name = "x"};
+    offload_device *device;
+    offload_formula *formula;
+    offload_data *data;
+    offload_gemm *gemm;
+    offload_job *job;
+    offload_stream *stream;
+    float room;
+#define CHECK(call) CU_ASSERT(refused(offload_##call, "is NULL"))
+    CHECK(options_create(NULL));
+    CHECK(options_set(NULL, "threads", "1"));
+    CHECK(device_open(NULL, NULL, &device));
+    CHECK(device_open("cpu", NULL, NULL));
+    CHECK(device_list_create(NULL));
+    CHECK(formula_compile(cpu, NULL, &x, 1, NULL, 0, &formula));
+    CHECK(formula_compile(cpu, "x", NULL, 1, NULL, 0, &formula));
+    CHECK(formula_compile(cpu, "x", &x, 1, (const char *[]){NULL}, 1, &formula));
+    CHECK(formula_check(NULL, &x, 1, &formula));
+    CHECK(formula_check("x", NULL, 1, &formula));
+    CHECK(formula_check("x", &x, 1, NULL));
+    CHECK(formula_run(NULL, NULL, NULL));
+    CHECK(formula_run_with(NULL, NULL, NULL));
+    CHECK(data_open(cpu, NULL, &data));
+    CHECK(data_open(cpu, "x.npy", NULL));
+    CHECK(data_keep(NULL, &x, NULL, &data));
+    CHECK(data_keep(cpu, NULL, NULL, &data));
+    CHECK(data_keep(cpu, &x, NULL, NULL));
+    CHECK(data_write(NULL, &room));
+    CHECK(data_read(NULL, &room));
+    CHECK(gemm_prepare(cpu, NULL, &gemm));
+    CHECK(gemm_run(NULL, &room, &room, NULL, &room));
+    CHECK(event_write_json(NULL, collect, NULL));
+    CHECK(job_open(NULL, &job));
+    CHECK(job_from_formula(NULL, NULL, &job));
+    CHECK(job_add_input(NULL, "x", "1"));
+    CHECK(job_set(NULL, "device", "cpu"));
+    CHECK(job_run(NULL, NULL, NULL, NULL));
+    CHECK(job_compare(NULL, NULL, NULL, NULL));
+    CHECK(job_plan(NULL, NULL, NULL, NULL));
+    CHECK(job_emit(NULL, "hls", collect, NULL));
+    CHECK(stream_open(NULL, NULL, NULL, NULL, &stream));
+    CHECK(stream_push(NULL, &x, &room));
+    CU_ASSERT(!device && !formula && !data && !gemm && !job && !stream);
+    CU_ASSERT(!offload_data_form(NULL) && !offload_formula_ends_in_expression(NULL) &&
+              !offload_formula_counters(NULL) && !offload_device_describe(NULL) &&
+              !offload_gemm_describe(NULL) && offload_stream_close(NULL) == OFFLOAD_OK);
+    offload_device_set_poll(NULL, NULL, NULL);
+    offload_data_free(NULL);
+}
+
 int main(void)
 {
     if (!enter_scratch_folder() ||
@@ -169,7 +221,7 @@ int main(void)
     const int status =
         RUN_TESTS(TEST(a_formula_runs_on_the_callers_arrays), TEST(wrong_forms_are_refused),
                   TEST(options_are_checked_as_they_are_set),
-                  TEST(a_job_reports_events_and_can_be_stopped), TEST(events_become_json));
+                  TEST(a_job_reports_events_and_can_be_stopped), TEST(events_become_json), TEST(null_arguments_are_refused));
     offload_device_close(cpu);
     leave_scratch_folder();
     return status;

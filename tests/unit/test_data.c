@@ -97,7 +97,7 @@ static void kept_arrays_beyond_the_budget_come_from_the_host(void)
         CU_ASSERT(sum_of(sum, kept[i]) == totals[i]);
         bytes += sent(sum);
     }
-    CU_ASSERT_EQUAL(bytes, 5 * BYTES); /* seven fit */
+    CU_ASSERT_EQUAL(bytes, 8 * BYTES); /* four fit */
     for (int i = 0; i < ARRAYS; i++)
         offload_data_free(kept[i]);
     offload_formula_free(sum);
@@ -115,12 +115,12 @@ static void files_and_swapped_arrays_are_inputs(void)
     CU_ASSERT_EQUAL_FATAL(offload_data_open(device, "x.csv", &data), OFFLOAD_OK);
     offload_array table = *offload_data_form(data);
     table.name = "x";
-    CU_ASSERT_FATAL(table.dtype == OFFLOAD_FLOAT32 && table.shape[0] == 2 && table.shape[1] == 2);
+    CU_ASSERT_FATAL(table.dtype == OFFLOAD_FLOAT64 && table.shape[0] == 2 && table.shape[1] == 2);
     offload_formula *sum = compile_for(device, "sum(x)", &table);
-    CU_ASSERT(sum_of(sum, data) == 10.5F);
+    double total = 0;
+    CU_ASSERT(run(sum, data, (offload_argument){.elements = &total}) == OFFLOAD_OK && total == 10.5);
 
-    const unsigned char big_endian[4][4] = {{0x3F, 0x80}, {0x40}, {0x40, 0x40}, {0x40, 0x80}};
-    float total = 0;
+    const unsigned char big_endian[4][8] = {{0x3F, 0xF0}, {0x40}, {0x40, 0x08}, {0x40, 0x10}};
     const offload_argument swapped = {.elements = big_endian, .swapped = true};
     CU_ASSERT_EQUAL(offload_formula_run_with(sum, &swapped, &(offload_argument){.elements = &total}),
                     OFFLOAD_OK);
