@@ -53,7 +53,8 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
                                         .shape = array.shape};
     array.data = data;
     formula->inputs[index] = array;
-    formula->needs_data[index] = shape_size(&array.shape) > 0 && formula_reads(formula->parsed, name);
+    formula->needs_data[index] =
+        shape_size(&array.shape) > 0 && formula_reads(formula->parsed, name);
     return STATUS_OK;
 }
 
@@ -102,7 +103,8 @@ static Status reserve_outputs(offload_formula *formula)
     formula->forms = calloc(most + 1, sizeof *formula->forms);
     formula->bound = calloc(formula->input_count + most + 1, sizeof *formula->bound);
     formula->kept = (KeptArray **)calloc(formula->input_count + most + 1, sizeof(KeptArray *));
-    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound || !formula->kept)
+    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound ||
+        !formula->kept)
         return FAIL_NO_MEMORY();
     return STATUS_OK;
 }

@@ -75,8 +75,8 @@ static Status take_data(offload_formula *formula, size_t place, const offload_da
                     dtype_name(held->dtype), shape_text(&held->shape).text,
                     dtype_name(array->dtype), shape_text(&array->shape).text);
     if (data->kept && data->device != formula->device)
-        return FAIL(STATUS_INVALID, "%s is kept on another device; read it, and keep it on this one",
-                    name);
+        return FAIL(STATUS_INVALID,
+                    "%s is kept on another device; read it, and keep it on this one", name);
     *array = *held;
     formula->kept[place] = data->kept;
     return STATUS_OK;

@@ -180,8 +180,9 @@ const FrameFeed *job_run_take_feed(JobRun *run, bool live)
 Status job_run_open_folder(JobRun *run)
 {
     if (run->options.feed && !run->takes_feed)
-        return FAIL(STATUS_INVALID, "the job has no live input to push frames to; make \"-\" one of "
-                                    "its inputs, or what it predicts, and leave out any sweep");
+        return FAIL(STATUS_INVALID,
+                    "the job has no live input to push frames to; make \"-\" one of "
+                    "its inputs, or what it predicts, and leave out any sweep");
     if (!run->output_path.length || job_run_follows(run))
         return STATUS_OK;
     return job_run_blame_folder(run,

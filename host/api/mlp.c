@@ -123,7 +123,7 @@ static Status create(offload_device *device, const char *path, const offload_mlp
     offload_mlp *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
-    made->device = device;
+    made->device = device_handle_hold(device);
     Status status = read_settings(made, path, settings, count);
     if (status == STATUS_OK)
         status = open_model(made);
@@ -156,13 +156,14 @@ offload_status offload_mlp_load(offload_device *device, const char *path,
 
 void offload_mlp_free(offload_mlp *mlp)
 {
-    if (!mlp)
+    if (!mlp || device_handle_is_torn(mlp->device))
         return;
     close_inferences(mlp);
     keeper_free(&mlp->keeper);
     problem_close(&mlp->problem);
     mlp_data_free(&mlp->settings);
     job_free(&mlp->job);
+    device_handle_release(mlp->device);
     free(mlp);
 }
 

@@ -52,7 +52,10 @@ static Status predict(offload_mlp *mlp, const float *x, int64_t count, float *ou
 offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows, float *outputs)
 {
     REQUIRE(mlp);
-    return public_status(predict(mlp, x, rows, outputs));
+    Status status = device_handle_enter(mlp->device);
+    if (status == STATUS_OK)
+        status = device_handle_leave(mlp->device, predict(mlp, x, rows, outputs));
+    return public_status(status);
 }
 
 static Status test(offload_mlp *mlp, const MlpSettings *settings, Dataset *dataset,
@@ -85,7 +88,9 @@ offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples
     Dataset dataset = {0};
     Status status = mlp_wrap_samples(mlp, samples, DATA_TEST, &arrays, &settings.test);
     if (status == STATUS_OK)
-        status = test(mlp, &settings, &dataset, result);
+        status = device_handle_enter(mlp->device);
+    if (status == STATUS_OK)
+        status = device_handle_leave(mlp->device, test(mlp, &settings, &dataset, result));
     dataset_close(&dataset);
     return public_status(status);
 }

@@ -142,7 +142,8 @@ static Status describe_frame(const Array *raw, const offload_array *form, Array 
     if (form)
         TRY(array_of_form(form, frame));
     if (form && raw && (frame->dtype != raw->dtype || !shape_equal(&frame->shape, &raw->shape)))
-        return FAIL(STATUS_INVALID, "the frame is %s %s, but the job takes %s %s; push one of those",
+        return FAIL(STATUS_INVALID,
+                    "the frame is %s %s, but the job takes %s %s; push one of those",
                     dtype_name(frame->dtype), shape_text(&frame->shape).text,
                     dtype_name(raw->dtype), shape_text(&raw->shape).text);
     if (raw)

@@ -157,6 +157,7 @@ static void start_workers(Pool *pool)
     pthread_cond_init(&pool->wake, NULL);
     atomic_store(&pool->sleepers, 0);
     atomic_store(&pool->inside, 0);
+    atomic_store(&pool->epoch, 0); /* a fork may have come in the middle of a run */
     pool->forks_at_start = fork_count();
 
     for (pool->started = 0; pool->started < pool->threads - 1; pool->started++) {

@@ -72,7 +72,7 @@ typedef struct offload_device_info {
  */
 OFFLOAD_API offload_status offload_device_open(const char *name, const offload_options *options,
                                                offload_device **device);
-/* Its formulas, products and kept arrays go on working, without its poll, until they are freed. */
+/* Handles made from it go on working, without its poll, until they are freed. */
 OFFLOAD_API void offload_device_close(offload_device *device);
 OFFLOAD_API const offload_device_info *offload_device_describe(const offload_device *device);
 /* What a user should be told about the device (it is emulated; it has no compiler), or NULL. */
@@ -703,7 +703,6 @@ OFFLOAD_API offload_status offload_mlp_create(offload_device *device,
 OFFLOAD_API offload_status offload_mlp_load(offload_device *device, const char *path,
                                             const offload_mlp_setting *settings,
                                             size_t setting_count, offload_mlp **mlp);
-/* Before closing its device. */
 OFFLOAD_API void offload_mlp_free(offload_mlp *mlp);
 
 typedef struct offload_mlp_info {

@@ -95,7 +95,8 @@ Status serve(const Problem *problem, Inference *inference, AnswerObserver observ
 {
     const MlpSettings *settings = problem->settings;
     Server server = {.problem = problem, .inference = inference};
-    server.reader = (FrameReader){.feed = settings->feed, .fd = STDIN_FILENO,
+    server.reader = (FrameReader){.feed = settings->feed,
+                                  .fd = STDIN_FILENO,
                                   .raw = settings->has_raw_frames ? &settings->raw_frame : NULL,
                                   .largest_buffer = problem->placement.memory / RECORD_SHARE,
                                   .poll = problem->poll};

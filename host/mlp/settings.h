@@ -49,7 +49,7 @@ typedef struct {
 
     DataFile weights;
     DataSettings train, test, predict;
-    bool live; /* predict is "-" */
+    bool live;             /* predict is "-" */
     const FrameFeed *feed; /* in place of stdin, or NULL; whoever runs the job sets it */
     bool has_raw_frames;
     Array raw_frame; /* their type and layout */

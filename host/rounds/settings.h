@@ -74,7 +74,7 @@ typedef struct {
     uint64_t memory; /* the host's budget, or 0 for the default; a live frame must share it */
     bool has_output_folder;
     const FrameFeed *feed; /* in place of stdin, or NULL */
-    Poll poll; /* called while an input is unpacked, parsed or spooled */
+    Poll poll;             /* called while an input is unpacked, parsed or spooled */
 
     const char *result_file; /* where the last statement's value is saved, or NULL */
 } RoundsSettings;

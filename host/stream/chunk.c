@@ -42,8 +42,7 @@ void operand_set_strides(Operand *operand, const Port *port, const Layout *layou
 static uint64_t line_bytes(const Port *port, uint64_t elements, bool padded)
 {
     const size_t size = operand_element_size(&port->type);
-    return padded ? padded_line_bytes(elements, size)
-                  : elements * size;
+    return padded ? padded_line_bytes(elements, size) : elements * size;
 }
 
 /* A reduction's partial results lie so that those of neighbouring tiles continue one another. */

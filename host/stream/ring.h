@@ -35,7 +35,7 @@ typedef struct {
     LIST(Window) windows; /* of mapped files */
     LIST(Resident) residents;
     uint64_t residents_end;
-    Scatter scatter; /* of the outputs of the work before */
+    Scatter scatter;         /* of the outputs of the work before */
     uint64_t borrowed_bytes; /* if `buffer` is not its own: how much of its start it may use */
     Buffer *own_buffer;      /* meanwhile */
     bool busy;

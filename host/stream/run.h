@@ -2,9 +2,9 @@
 #ifndef OFFLOAD_STREAM_RUN_H
 #define OFFLOAD_STREAM_RUN_H
 
+#include "stream/depot.h"
 #include "stream/gather.h"
 #include "stream/ring.h"
-#include "stream/depot.h"
 #include "stream/subtree.h"
 
 typedef struct {

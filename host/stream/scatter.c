@@ -25,8 +25,8 @@ static Status scatter_transposed(const Array *array, const Rectangle *area, cons
     return STATUS_OK;
 }
 
-Status scatter_rows(const Array *array, const Layout *layout, const Rectangle *area,
-                           char *rows, uint64_t pitch)
+Status scatter_rows(const Array *array, const Layout *layout, const Rectangle *area, char *rows,
+                    uint64_t pitch)
 {
     if (!row_axes_are_natural(layout->row_axes))
         return scatter_transposed(array, area, rows, pitch);

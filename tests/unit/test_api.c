@@ -215,13 +215,12 @@ static void null_arguments_are_refused(void)
 
 int main(void)
 {
-    if (!enter_scratch_folder() ||
-        offload_device_open("cpu", NULL, &cpu) != OFFLOAD_OK)
+    if (!enter_scratch_folder() || offload_device_open("cpu", NULL, &cpu) != OFFLOAD_OK)
         return 1;
-    const int status =
-        RUN_TESTS(TEST(a_formula_runs_on_the_callers_arrays), TEST(wrong_forms_are_refused),
-                  TEST(options_are_checked_as_they_are_set),
-                  TEST(a_job_reports_events_and_can_be_stopped), TEST(events_become_json), TEST(null_arguments_are_refused));
+    const int status = RUN_TESTS(
+        TEST(a_formula_runs_on_the_callers_arrays), TEST(wrong_forms_are_refused),
+        TEST(options_are_checked_as_they_are_set), TEST(a_job_reports_events_and_can_be_stopped),
+        TEST(events_become_json), TEST(null_arguments_are_refused));
     offload_device_close(cpu);
     leave_scratch_folder();
     return status;

@@ -118,12 +118,14 @@ static void files_and_swapped_arrays_are_inputs(void)
     CU_ASSERT_FATAL(table.dtype == OFFLOAD_FLOAT64 && table.shape[0] == 2 && table.shape[1] == 2);
     offload_formula *sum = compile_for(device, "sum(x)", &table);
     double total = 0;
-    CU_ASSERT(run(sum, data, (offload_argument){.elements = &total}) == OFFLOAD_OK && total == 10.5);
+    CU_ASSERT(run(sum, data, (offload_argument){.elements = &total}) == OFFLOAD_OK &&
+              total == 10.5);
 
     const unsigned char big_endian[4][8] = {{0x3F, 0xF0}, {0x40}, {0x40, 0x08}, {0x40, 0x10}};
     const offload_argument swapped = {.elements = big_endian, .swapped = true};
-    CU_ASSERT_EQUAL(offload_formula_run_with(sum, &swapped, &(offload_argument){.elements = &total}),
-                    OFFLOAD_OK);
+    CU_ASSERT_EQUAL(
+        offload_formula_run_with(sum, &swapped, &(offload_argument){.elements = &total}),
+        OFFLOAD_OK);
     CU_ASSERT(total == 10);
     CU_ASSERT(refused(run(sum, data, (offload_argument){.data = data}), "only be an input"));
     CU_ASSERT(refused(offload_data_read(data, y), "x.csv is a file"));
@@ -135,7 +137,8 @@ static void files_and_swapped_arrays_are_inputs(void)
 
 static void data_must_suit_its_formula(void)
 {
-    offload_device *device = open_device("cpu", NULL, NULL), *other = open_device("cpu", NULL, NULL);
+    offload_device *device = open_device("cpu", NULL, NULL),
+                   *other = open_device("cpu", NULL, NULL);
     offload_array shorter = form;
     shorter.shape[0] = 2;
     offload_formula *sum = compile_for(device, "sum(x)", &form);
@@ -157,11 +160,13 @@ static void a_checked_formula_lists_its_values(void)
     offload_formula *named, *bare;
     CU_ASSERT_EQUAL_FATAL(offload_formula_check("y = x * 2; t = sum(y)", &form, 1, &named), 0);
     CU_ASSERT_EQUAL_FATAL(offload_formula_check("x * 2", &form, 1, &bare), 0);
-    CU_ASSERT(!offload_formula_ends_in_expression(named) && offload_formula_ends_in_expression(bare));
+    CU_ASSERT(!offload_formula_ends_in_expression(named) &&
+              offload_formula_ends_in_expression(bare));
     CU_ASSERT_EQUAL_FATAL(offload_formula_output_count(named), 2);
     CU_ASSERT_STRING_EQUAL(offload_formula_output(named, 0)->name, "y");
     CU_ASSERT(offload_formula_output(named, 0)->shape[1] == COLUMNS);
-    CU_ASSERT(refused(offload_formula_run(bare, (const void *[]){x}, (void *[]){y}), "only checked"));
+    CU_ASSERT(
+        refused(offload_formula_run(bare, (const void *[]){x}, (void *[]){y}), "only checked"));
     offload_formula_free(named);
     offload_formula_free(bare);
 }
@@ -185,7 +190,8 @@ static void a_poll_stops_calls_and_spoils_nothing(void)
         offload_formula *sum = compile_for(device, "sum(x)", &form);
         offload_device_set_poll(device, meddle_and_stop, sum);
         offload_gemm_form dot = offload_gemm_form_of(1, 1, 2);
-        dot.precision = i ? OFFLOAD_FP32 : OFFLOAD_BF16; /* the cpu then has steps to stop between */
+        dot.precision =
+            i ? OFFLOAD_FP32 : OFFLOAD_BF16; /* the cpu then has steps to stop between */
         offload_gemm *gemm;
         CU_ASSERT_EQUAL_FATAL(offload_gemm_prepare(device, &dot, &gemm), OFFLOAD_OK);
         CU_ASSERT(failed_with(run_sum(sum), OFFLOAD_STOPPED, "stopped"));

@@ -77,7 +77,8 @@ static bool all_devices_work_and_leave_no_mark(void)
     bool well = dup2(printed, STDOUT_FILENO) >= 0 && dup2(printed, STDERR_FILENO) >= 0 &&
                 all_devices_work_at_once();
     for (int number = 1; number < STANDARD_SIGNALS; number++)
-        well &= sigaction(number, NULL, &after) == 0 && after.sa_handler == before[number].sa_handler;
+        well &=
+            sigaction(number, NULL, &after) == 0 && after.sa_handler == before[number].sa_handler;
     struct stat facts;
     return well && fflush(NULL) == 0 && fstat(printed, &facts) == 0 && facts.st_size == 0;
 }

@@ -106,7 +106,8 @@ static void a_stream_that_has_ended_repeats_why(void)
     Heard heard = {.stop_at = 1};
     CU_ASSERT_EQUAL_FATAL(open_stream(RAW_JOB, NULL, &heard), OFFLOAD_OK);
     for (int i = 0; i < 2; i++)
-        CU_ASSERT(failed_with(offload_stream_push(heard.stream, NULL, frame), OFFLOAD_STOPPED, "stop"));
+        CU_ASSERT(
+            failed_with(offload_stream_push(heard.stream, NULL, frame), OFFLOAD_STOPPED, "stop"));
     CU_ASSERT(offload_stream_close(heard.stream) == OFFLOAD_STOPPED && heard.answers == 1);
 }
 
@@ -142,8 +143,9 @@ static void a_forked_child_cannot_push(void)
     const pid_t child = fork();
     if (child == 0) {
         alarm(60);
-        _exit(!failed_with(offload_stream_push(heard.stream, NULL, frame), OFFLOAD_FAILED, "fork") ||
-              !failed_with(offload_stream_close(heard.stream), OFFLOAD_FAILED, "fork"));
+        _exit(
+            !failed_with(offload_stream_push(heard.stream, NULL, frame), OFFLOAD_FAILED, "fork") ||
+            !failed_with(offload_stream_close(heard.stream), OFFLOAD_FAILED, "fork"));
     }
     int status = -1;
     CU_ASSERT(waitpid(child, &status, 0) == child && status == 0);
