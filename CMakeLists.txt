@@ -4,6 +4,7 @@ project(offload VERSION 0.1.0 LANGUAGES C
 
 option(OFFLOAD_WERROR "Treat compiler warnings as errors in the library and the command" OFF)
 option(OFFLOAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(OFFLOAD_FUZZ "Build the libFuzzer programs, as scripts/fuzz does (needs Clang)" OFF)
 option(OFFLOAD_MPI "Build the plugin for runs under mpirun or srun, if MPI is found" ON)
 option(OFFLOAD_TESTS "Build the tests (needs CUnit)" OFF)
 set(OFFLOAD_BITSTREAM_FOLDER ${PROJECT_SOURCE_DIR}/bitstreams CACHE PATH
@@ -70,6 +71,9 @@ include(cmake/mpi.cmake)
 if(OFFLOAD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(OFFLOAD_TESTS OR OFFLOAD_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 add_subdirectory(bitstreams)
 add_subdirectory(sim)

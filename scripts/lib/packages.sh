@@ -2,7 +2,8 @@
 # The system packages that each script needs, and how missing ones are installed.
 #
 # An entry is DEBIAN_NAME:KIND:WHAT. The package counts as present if WHAT is found, however it was
-# installed: a command on PATH, a file, a C or Python header, a Python module or an OpenCL driver.
+# installed: a command on PATH, a file, a C or Python header, a Python module, an OpenCL driver, or
+# an option that clang can link with.
 
 build_packages=(
     gcc:command:"${CC:-cc}"
@@ -50,6 +51,9 @@ if command -v apt-get >/dev/null && [[ $(uname -m) != aarch64 ]]; then
 fi
 object_cache_packages=(ccache:command:ccache)
 lint_packages=(clang-tidy:command:clang-tidy shellcheck:command:shellcheck)
+# The symbolizer turns a finding's addresses into lines.
+fuzz_packages=(clang:command:clang libclang-rt-dev:clang-option:-fsanitize=fuzzer
+    llvm:command:llvm-symbolizer)
 # torch.compile builds C++ extension modules.
 bench_packages=(
     g++:command:g++
@@ -70,6 +74,7 @@ is_present() {
     python-header)
         [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/$what ]]
         ;;
+    clang-option) clang "$what" -o /dev/null -x c - <<<'int main(void) { return 0; }' ;;
     driver) grep -Rqs "$what" /etc/OpenCL/vendors "${OCL_ICD_VENDORS:-/dev/null}" ;;
     esac &>/dev/null
 }

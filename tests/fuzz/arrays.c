@@ -1,0 +1,65 @@
+/* What the targets for array files share. */
+#include "fuzz.h"
+
+#include "core/file.h"
+
+#include <string.h>
+#include <zlib.h>
+
+void check_array(const Array *array)
+{
+    REQUIRE(array->dtype < DTYPE_COUNT && array->shape.rank >= 0 && array->shape.rank <= MAX_RANK);
+    REQUIRE(shape_is_within_limit(&array->shape));
+    if (!array_bytes(array))
+        return;
+    uint64_t end = dtype_size(array->dtype);
+    for (int axis = 0; axis < array->shape.rank; axis++)
+        end += (array->shape.dims[axis] - 1) * (uint64_t)array->strides[axis];
+    REQUIRE(end == array_bytes(array));
+    char last;
+    if (array->kind == ARRAY_MEMORY)
+        (void)((const volatile char *)array->data)[end - 1];
+    else
+        REQUIRE(file_read_at(array->fd, "it", &last, 1, array->offset + end - 1) == STATUS_OK);
+}
+
+/* As stored blocks with a right checksum, so that the fuzzer's changes reach what is inside. */
+static void append_gzipped(Text *file, Bytes content)
+{
+    text_append_bytes(file, "\x1f\x8b\x08\0\0\0\0\0\0\3", 10);
+    size_t done = 0;
+    do {
+        const size_t size = min_u64(content.size - done, UINT16_MAX);
+        append_little_endian(file, done + size == content.size, 1);
+        append_little_endian(file, size | ~size << 16, 4);
+        text_append_bytes(file, content.data + done, size);
+        done += size;
+    } while (done < content.size);
+    append_little_endian(file, crc32_z(0, (const Bytef *)content.data, content.size), 4);
+    append_little_endian(file, content.size, 4);
+}
+
+/* A job is checked on descriptions, and then run on what is opened. */
+static void check_description(const ArrayFileSpec *spec, const Array *array)
+{
+    DType dtype;
+    Shape shape;
+    REQUIRE(array_file_describe(spec, (Poll){0}, &dtype, &shape, NULL) == STATUS_OK);
+    REQUIRE(dtype == array->dtype && shape_equal(&shape, &array->shape));
+}
+
+Status read_array_file(const char *name, bool gzipped, Bytes content, ArrayFileSpec spec)
+{
+    Text packed = {0};
+    if (gzipped)
+        append_gzipped(&packed, content);
+    spec.path = scratch_write(name, gzipped ? text_bytes(&packed) : content);
+    text_free(&packed);
+    ArrayFile file;
+    TRY(array_file_open(&spec, (Poll){0}, &file));
+    check_array(&file.array);
+    if (!spec.table.read)
+        check_description(&spec, &file.array);
+    array_file_close(&file);
+    return STATUS_OK;
+}

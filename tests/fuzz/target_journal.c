@@ -1,0 +1,81 @@
+/* The journal of a rounds job, as --resume reads it; or its records, as a team sends them. */
+#include "fuzz.h"
+
+#include "rounds/history.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+enum { READ_AS_IT_IS, READ_WITH_CHECKSUMS, READ_AS_MESSAGE, READERS };
+
+static void append_with_checksums(Text *file, Bytes lines)
+{
+    while (lines.size) {
+        const Bytes line = take_until(&lines, '\n');
+        text_printf(file, "%016" PRIx64 "\t", (uint64_t)XXH64(line.data, line.size, 0));
+        text_append_bytes(file, line.data, line.size);
+        text_append(file, "\n");
+    }
+}
+
+/* Each matrix that the history lists must be found again, and load. */
+static void check_history(const History *history, const Journal *journal)
+{
+    JournalReader reader = {.journal = journal};
+    MatrixRecord matrix = {0};
+    for (size_t i = 0; i < history->finished.count; i++) {
+        const Finished *finished = &history->finished.items[i];
+        size_t index;
+        REQUIRE(history_gap(history, finished->id, UINT64_MAX, &index) == 0 && index == i);
+        const uint64_t in_round = history_count_in_round(history, finished->id.round);
+        REQUIRE(in_round > 0 && in_round <= history->finished.count);
+        REQUIRE(history_load(finished, &reader, &matrix) == STATUS_OK);
+        history_run(history, matrix.run);
+    }
+    matrix_record_free(&matrix);
+    journal_reader_free(&reader);
+}
+
+static Status read_history(Bytes file)
+{
+    MeaningPart parts[] = {{"rounds.inputs.gain", "1.5, 2.5,", true}, {"rounds.seed", "1", false}};
+    Journal journal = {.fd = -1};
+    History history = {0};
+    REQUIRE(journal_open(&journal, scratch_write("journal", file)) == STATUS_OK);
+    Status status = history_read(&history, &journal, &(Meaning){parts, COUNT_OF(parts), 0});
+    if (status == STATUS_OK)
+        check_history(&history, &journal);
+    if (status == STATUS_OK && history.damaged)
+        status = FAIL(STATUS_INVALID, "%" PRIu64 " records are damaged", history.damaged);
+    history_free(&history);
+    journal_close(&journal);
+    return status;
+}
+
+static Status read_message(Bytes message)
+{
+    char *lines = bytes_to_string(message), *next = lines;
+    MatrixRecord matrix = {0};
+    Record record = {0};
+    while (*next && !record.malformed) {
+        record = record_from_lines(&next);
+        REQUIRE(matrix_record_take(&matrix, &record) == STATUS_OK);
+    }
+    matrix_record_free(&matrix);
+    free(lines);
+    return record.malformed ? FAIL(STATUS_INVALID, "a record is malformed") : STATUS_OK;
+}
+
+Status fuzz_journal(Bytes input)
+{
+    const size_t reader = take_choice(&input, READERS);
+    if (reader == READ_AS_IT_IS)
+        return read_history(input);
+    Text file = {0};
+    append_with_checksums(&file, input);
+    const Status status =
+        (reader == READ_AS_MESSAGE ? read_message : read_history)(text_bytes(&file));
+    text_free(&file);
+    return status;
+}
