@@ -34,7 +34,8 @@ static Shape broadcast_shape(Graph *graph, int count, const NodeId *arguments)
                        shape_text(&shape).text, shape_text(next).text);
     }
     if (!shape_is_within_limit(&shape))
-        graph_fail(graph, "shape %s has too many elements", shape_text(&shape).text);
+        graph_fail(graph, "shape %s has too many elements; the limit is 2^54",
+                   shape_text(&shape).text);
     return shape;
 }
 

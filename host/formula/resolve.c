@@ -188,7 +188,8 @@ static Status check_inputs(const InputType *inputs, size_t count)
                     FORMULA_MAX_INPUTS);
     for (size_t i = 0; i < count; i++) {
         if (!shape_is_within_limit(&inputs[i].shape))
-            return FAIL(STATUS_INVALID, "input `%s` of shape %s has too many elements",
+            return FAIL(STATUS_INVALID,
+                        "input `%s` of shape %s has too many elements; the limit is 2^54",
                         inputs[i].name, shape_text(&inputs[i].shape).text);
     }
     return STATUS_OK;

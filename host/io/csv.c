@@ -183,8 +183,11 @@ Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *compl
 static Status refuse_text(const CsvReader *reader, size_t column)
 {
     const char *complaint = "is not a number; correct it, or leave the cell empty for NaN";
-    if (cell_is_number(cell_kind(reader->cells.items[column])))
+    const char *cell = reader->cells.items[column];
+    if (cell_is_number(cell_kind(cell)))
         complaint = "does not fit the decimal setting; correct one or the other";
+    else if (strspn(cell, "+-0123456789.,") > CSV_MAX_NUMBER)
+        complaint = "is over the limit of 1100 characters for a number; write fewer digits";
     else if (reader->layout.columns[column].is_text)
         complaint = "is text, like the rest of its column; pick the columns of numbers in a job "
                     "file, with columns = [\"NAME\", ...] or by index from 0";

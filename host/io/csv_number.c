@@ -5,8 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { LONGEST_NUMBER = 1100 }; /* enough for any double, written out in full */
-
 typedef unsigned __int128 Wide;
 
 static bool is_digit(char c)
@@ -98,8 +96,8 @@ static bool scale_exactly(uint64_t digits, int64_t exponent, double *value)
 
 static bool convert_slowly(const char *first, const char *end, double *value)
 {
-    char copy[LONGEST_NUMBER + 1];
-    if (end - first > LONGEST_NUMBER)
+    char copy[CSV_MAX_NUMBER + 1];
+    if (end - first > CSV_MAX_NUMBER)
         return false;
     char *to = copy;
     for (; first < end; first++)

@@ -4,6 +4,8 @@
 
 #include "core/base.h"
 
+#define CSV_MAX_NUMBER 1100 /* characters: enough for any double, written out in full */
+
 typedef enum { CELL_TEXT, CELL_MISSING, CELL_REAL, CELL_COMPLEX } CellKind;
 
 typedef struct {

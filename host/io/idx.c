@@ -42,7 +42,9 @@ static Status read_stream(ByteStream *stream, Spool *spool, Array *array)
             array->shape.dims[axis] = array->shape.dims[axis] << 8 | sizes[axis][i];
     }
     if (!shape_is_within_limit(&array->shape))
-        return FAIL(STATUS_INVALID, "%s has a damaged IDX header; copy or save it again", name);
+        return FAIL(STATUS_INVALID,
+                    "%s has a damaged IDX header, with over 2^54 elements; copy or save it again",
+                    name);
     array->swapped = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && dtype_size(array->dtype) > 1;
     array_set_dense(array, false);
     return read_elements(stream, MAGIC_SIZE + sizes_size, spool, array);

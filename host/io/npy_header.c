@@ -160,7 +160,9 @@ static Status parse_shape(Cursor *cursor, Shape *shape)
         shape->dims[shape->rank++] = size;
         take(cursor, "L"); /* Python 2 */
     }
-    return shape_is_within_limit(shape) ? STATUS_OK : damaged(cursor, "the shape is too large");
+    return shape_is_within_limit(shape)
+               ? STATUS_OK
+               : damaged(cursor, "the shape is too large: over 2^54 elements");
 }
 
 Status npy_parse_header(const char *path, const char *header, size_t size, Array *array)

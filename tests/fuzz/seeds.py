@@ -32,7 +32,7 @@ FORMULAS = [
     "h = histogram(u, 5000, (-c, c))[0]",
     "sum(v[:, None] * v[None, ...], axis=1)",
     "clip(exp(y), 0, inf) + sin(pi * s) + arctan2(u, v)",
-    "t = y.astype(float32)\nt = t + nanmax(y)\ncount_nonzero(t != 0x10)",
+    "t = y.astype(float32)\nt = t + nanmax(y)\ncount_nonzero(t != 1_000)",
     "any(isnan(x)) | all(m) ^ (round(c) >= k)",
     "sum(log(g) ** z)",
 ]

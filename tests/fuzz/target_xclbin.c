@@ -9,7 +9,8 @@
 static void use_platform(Platform *platform)
 {
     for (uint32_t unit = 0; unit < platform->unit_count; unit++)
-        REQUIRE(platform_unit_bytes(platform, unit) <= (uint64_t)platform->banks * platform->bank_mib * MIB);
+        REQUIRE(platform_unit_bytes(platform, unit) <=
+                (uint64_t)platform->banks * platform->bank_mib * MIB);
     REQUIRE(platform_buffer_bytes(platform) > 0 && platform_fullest(platform) > 0);
     platform_add_float64(platform);
     Text configuration = {0};
