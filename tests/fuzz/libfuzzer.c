@@ -8,7 +8,6 @@
 
 enum { SECONDS_FOR_AN_INPUT = 10 };
 
-int initialize(int *count, char ***arguments) __asm__("LLVMFuzzerInitialize");
 int test_one_input(const uint8_t *data, size_t size) __asm__("LLVMFuzzerTestOneInput");
 
 static void input_took_too_long(int number)
@@ -24,13 +23,10 @@ static void run_took_its_time(int number)
     raise(SIGUSR1);
 }
 
-int initialize(int *count, char ***arguments)
+__attribute__((constructor)) static void catch_limits(void)
 {
-    (void)count;
-    (void)arguments;
     signal(SIGPROF, input_took_too_long);
     signal(SIGXCPU, run_took_its_time);
-    return 0;
 }
 
 int test_one_input(const uint8_t *data, size_t size)
