@@ -12,6 +12,7 @@
 struct Trace {
     pthread_mutex_t lock;
     TraceFile file;
+    atomic_int holders; /* its owner, and the living threads that were started in it */
 };
 
 atomic_int traces_open;
@@ -23,6 +24,7 @@ Status trace_open(const char *path, uint64_t limit, Trace **trace)
     if (!made)
         return FAIL_NO_MEMORY();
     pthread_mutex_init(&made->lock, NULL);
+    atomic_init(&made->holders, 1);
     atomic_fetch_add(&traces_open, 1);
     const Status status = trace_file_open(&made->file, path, limit);
     if (status != STATUS_OK) {
@@ -45,7 +47,7 @@ Status trace_finish(Trace *trace, double *covered_seconds)
 
 void trace_free(Trace *trace)
 {
-    if (!trace)
+    if (!trace || atomic_fetch_sub(&trace->holders, 1) > 1)
         return;
     atomic_fetch_sub(&traces_open, 1);
     trace_file_free(&trace->file);
@@ -101,10 +103,13 @@ static void *live_in_trace(void *argument)
     free(argument);
     self = birth.place;
     void *result = birth.body(birth.argument);
-    pthread_mutex_lock(&self.trace->lock);
-    if (self.track)
-        self.trace->file.tracks.items[self.track - 1].taken = false;
-    pthread_mutex_unlock(&self.trace->lock);
+    Trace *trace = birth.place.trace;
+    const size_t track = trace_enter((TraceThread){0}).track;
+    pthread_mutex_lock(&trace->lock);
+    if (track)
+        trace->file.tracks.items[track - 1].taken = false;
+    pthread_mutex_unlock(&trace->lock);
+    trace_free(trace);
     return result;
 }
 
@@ -117,9 +122,12 @@ int trace_create_thread(pthread_t *thread, void *(*body)(void *), void *argument
         return ENOMEM;
     *birth = (Birth){
         {.trace = self.trace, .role = "background", .subject = self.subject}, body, argument};
+    atomic_fetch_add(&self.trace->holders, 1);
     const int code = pthread_create(thread, NULL, live_in_trace, birth);
-    if (code != 0)
+    if (code != 0) {
+        atomic_fetch_sub(&self.trace->holders, 1);
         free(birth);
+    }
     return code;
 }
 

@@ -18,7 +18,8 @@ Status trace_open(const char *path, uint64_t limit, Trace **trace);
 /* Completes the file and gives it its name; later spans are dropped. Any thread may call it, once.
  * `*covered_seconds` is how far the trace goes if it reached its limit, and otherwise 0. */
 Status trace_finish(Trace *trace, double *covered_seconds);
-/* Once its threads have left it or ended. Takes NULL. */
+/* Once the threads that entered it have left. Those started in it may live on, and the last of them
+ * frees it. Takes NULL. */
 void trace_free(Trace *trace);
 
 /* What work is being done for: "chunk", 3. Names and keys are literals that need no escaping. */
