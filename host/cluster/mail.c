@@ -89,6 +89,14 @@ static bool take_letter(Team *team, void *context)
     return true;
 }
 
+bool team_salvage(Team *team, Channel channel, Letter *letter)
+{
+    pthread_mutex_lock(&team->crew->lock);
+    const bool found = take_letter(team, &(Wanted){TEAM_ANYONE, channel, letter});
+    pthread_mutex_unlock(&team->crew->lock);
+    return found;
+}
+
 Status team_receive(Team *team, int from, Channel channel, Poll poll, Letter *letter)
 {
     Post *post = team->crew->post;

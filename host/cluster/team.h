@@ -45,6 +45,8 @@ Status team_send(Team *team, int to, Channel channel, const void *bytes, uint64_
 /* Calls `poll` some twenty times a second while it waits. */
 Status team_receive(Team *team, int from, Channel channel, Poll poll, Letter *letter);
 bool team_has_letter(Team *team, int from, Channel channel);
+/* Takes a letter that has already arrived, even if the team has failed since. */
+bool team_salvage(Team *team, Channel channel, Letter *letter);
 
 /* Every member calls these two in the same order, with the same sizes. */
 

@@ -12,9 +12,8 @@ typedef struct {
     /* These two are as in RoundsObserver; `refused` may be NULL. */
     Status (*computing)(void *context);
     Status (*refused)(void *context, Status failure);
-    /* Sees the outcome of opening a matrix, and refuses files other than those that were checked.
-     */
-    Status (*opened)(void *context, const MatrixInputs *matrix, Status outcome);
+    /* May refuse files that are not the ones that were checked. */
+    Status (*opened)(void *context, const MatrixInputs *matrix);
     /* Takes a finished matrix. `record` is NULL unless the batch `makes_records`. */
     Status (*finished)(void *context, const MatrixReport *report, MatrixRecord *record);
     void *context;
@@ -27,7 +26,7 @@ typedef struct {
     MatrixReport report;
 } OpenMatrix;
 
-/* Set the first six members, and zero the rest. */
+/* Set the first seven members, and zero the rest. */
 typedef struct {
     Rounds *rounds;
     OutputFolder *folder; /* or NULL */
@@ -35,6 +34,7 @@ typedef struct {
     RoundReport *tally; /* gains the time, less compiling, and the bytes and the counters */
     BatchOwner owner;
     bool makes_records;
+    bool was_checked_elsewhere; /* by another rank, whose files may not be these */
 
     OpenMatrix matrices[LARGEST_BATCH];
     Binding bindings[LARGEST_BATCH];

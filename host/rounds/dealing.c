@@ -8,6 +8,8 @@
 /* Beside a longer order, the wait for the next is nothing. */
 #define LONG_ORDER_WORK (256.0 * MIB)
 enum { MOST_MATRICES_IN_ORDER = 1024 };
+/* With this many matrices for each member, little is lost by waiting for a few odd ones. */
+enum { PLENTY_FOR_A_MEMBER = 8 };
 
 /* A name is listed in the folder before its file appears. */
 static Status claim_names(Dealing *dealing, MatrixId first, uint64_t count)
@@ -78,12 +80,12 @@ Status dealing_top_up(Dealing *dealing, int member)
 }
 
 /* Each matrix goes to the bench where it gets the most members. A result file is the leader's. */
-static void share_among_benches(Dealing *dealing, int most_parts)
+static void share_among_benches(Dealing *dealing, uint64_t matrices, int most_parts)
 {
     Bench *benches = dealing->roster->benches.items;
     const size_t count =
         dealing->ledger->rounds->settings->result_file ? 1 : dealing->roster->benches.count;
-    for (uint64_t i = 0; i < dealing->undealt; i++) {
+    for (uint64_t i = 0; i < matrices; i++) {
         Bench *best = benches;
         for (Bench *bench = benches; bench < benches + count; bench++) {
             const int offered = best->members / (best->matrices + 1);
@@ -109,12 +111,26 @@ static Status split_on_bench(Dealing *dealing, Bench *bench, int most_parts)
     return STATUS_OK;
 }
 
-static Status split_matrices(Dealing *dealing, int most_parts)
+static Status split_matrices(Dealing *dealing, uint64_t matrices, int most_parts)
 {
-    share_among_benches(dealing, most_parts);
+    share_among_benches(dealing, matrices, most_parts);
     for (size_t i = 0; i < dealing->roster->benches.count; i++)
         TRY(split_on_bench(dealing, &dealing->roster->benches.items[i], most_parts));
     return STATUS_OK;
+}
+
+/* Like members would all wait for the matrices that are left over when each has had as many. So
+ * that number are split, and first, while everyone is free. */
+static uint64_t count_to_split(const Dealing *dealing, uint64_t members)
+{
+    if (dealing->stretch->useful_parts < 2 || dealing->stretch->stays_whole)
+        return 0;
+    if (dealing->undealt < members)
+        return dealing->undealt;
+    const uint64_t left_over = dealing->undealt % members;
+    const bool are_alike = dealing->roster->benches.count == 1;
+    const bool are_few = dealing->undealt < PLENTY_FOR_A_MEMBER * members;
+    return are_alike && are_few && 2 * left_over <= members ? left_over : 0;
 }
 
 Status dealing_begin(Dealing *dealing, uint64_t round)
@@ -131,8 +147,8 @@ Status dealing_begin(Dealing *dealing, uint64_t round)
     dealing->undealt = matrices - history_count_in_round(&dealing->ledger->history, round);
 
     const uint64_t members = (uint64_t)team_size(dealing->roster->team);
-    if (dealing->undealt < members && stretch->useful_parts > 1 && !stretch->stays_whole)
-        return split_matrices(dealing, (int)min_u64(stretch->useful_parts, members));
+    TRY(split_matrices(dealing, count_to_split(dealing, members),
+                       (int)min_u64(stretch->useful_parts, members)));
     return dealing_top_up(dealing, TEAM_ANYONE);
 }
 

@@ -58,10 +58,10 @@ static Status order_more(Leader *leader, int member)
     return leader->has_paused ? STATUS_OK : dealing_top_up(&leader->dealing, member);
 }
 
-static Status take_matrices(Leader *leader, Member *member)
+/* Leaves the leader's letter empty. */
+static Status keep_matrices(Leader *leader)
 {
-    /* The caller's last word before results count: it may know of a fault in a mapped file. */
-    TRY(leader->observer->computing(leader->observer->context));
+    Member *member = &leader->members[leader->letter.from];
     Arrival *arrival;
     TRY(arrivals_add(&leader->arrivals, &leader->letter, &arrival));
     return ledger_take_ahead(leader->ledger, &member->record, arrival->records, arrival->count);
@@ -93,7 +93,27 @@ static Status take_report(Leader *leader)
         leader->has_failure = true;
         leader->failed = letter->from;
     }
-    return report->count ? take_matrices(leader, member) : STATUS_OK;
+    if (!report->count)
+        return STATUS_OK;
+    /* The caller's last word before results count: it may know of a fault in a mapped file. */
+    TRY(observer->computing(observer->context));
+    return keep_matrices(leader);
+}
+
+/* Journals the reports that were still waiting when the run ended. This rank's own are dropped,
+ * since a fault in a mapped file may be why it did; other ranks send nothing after such a fault. */
+static void salvage_reports(Leader *leader)
+{
+    Letter *letter = &leader->letter;
+    if (!ledger_journals_matrices(leader->ledger) || leader->ledger->sync_failed)
+        return;
+    do {
+        const bool is_wanted = letter->bytes.length &&
+                               ((const Report *)letter->bytes.data)->count &&
+                               team_rank_of(leader->team, letter->from) != 0;
+        if (is_wanted && keep_matrices(leader) != STATUS_OK)
+            return;
+    } while (team_salvage(leader->team, CHANNEL_REPORTS, letter));
 }
 
 static Status report_arrival(Leader *leader, const Arrival *arrival)
@@ -232,6 +252,7 @@ static Status lead_and_serve(Leader *leader, const Roster *roster)
     if (status != STATUS_OK) {
         const Error error = *error_last();
         team_fail(leader->team);
+        salvage_reports(leader);
         *error_last() = error;
     }
     pthread_join(thread, NULL);

@@ -28,8 +28,9 @@ static Status on_refusal(void *context, Status failure)
 }
 
 /* Matrices that share a file must all see the version that was checked. */
-static Status check_files_as_before(Rounds *rounds, const MatrixInputs *matrix)
+static Status on_opened(void *context, const MatrixInputs *matrix)
 {
+    Rounds *rounds = ((RoundsRun *)context)->rounds;
     for (size_t i = 0; i < matrix->count; i++) {
         const InputFile *file = matrix->files[i];
         if (file && !file_set_has_unchanged(&rounds->input_files, &file->file.source))
@@ -40,16 +41,6 @@ static Status check_files_as_before(Rounds *rounds, const MatrixInputs *matrix)
                              &rounds->inputs.list.items[i].given.place);
     }
     return STATUS_OK;
-}
-
-static Status on_opened(void *context, const MatrixInputs *matrix, Status outcome)
-{
-    if (outcome == STATUS_INVALID) { /* the check found nothing wrong with it */
-        error_add_context("an input is damaged past its header, or was changed during the run");
-        return error_last()->status = STATUS_FAILED;
-    }
-    TRY(outcome);
-    return check_files_as_before(((RoundsRun *)context)->rounds, matrix);
 }
 
 static Status on_finished(void *context, const MatrixReport *report, MatrixRecord *record)

@@ -50,15 +50,9 @@ Status worker_between_chunks(void *context, double done)
     return on_computing(worker);
 }
 
-static Status on_opened(void *context, const MatrixInputs *matrix, Status outcome)
+static Status on_opened(void *context, const MatrixInputs *matrix)
 {
     const Worker *worker = context;
-    if (outcome == STATUS_INVALID) { /* the leader's check found nothing wrong with it */
-        error_add_context("an input is damaged past its header, was changed during the run, or is "
-                          "not in the same place for every rank");
-        return error_last()->status = STATUS_FAILED;
-    }
-    TRY(outcome);
     const FileStamp *stamp = matrix->stamps.items;
     for (size_t i = 0; i < matrix->count; i++) {
         if (!matrix->files[i])
@@ -113,6 +107,7 @@ Status worker_create(const Workplace *place, Worker **worker)
     made->batch.tally = &made->tally;
     made->batch.owner = (BatchOwner){on_computing, NULL, on_opened, on_finished, made};
     made->batch.makes_records = true;
+    made->batch.was_checked_elsewhere = team_rank_of(place->team, team_member(place->team)) > 0;
     made->seats = calloc((size_t)team_size(place->team), sizeof *made->seats);
     return made->seats ? STATUS_OK : FAIL_NO_MEMORY();
 }

@@ -276,8 +276,29 @@ static void sum_unequal_counts(Team *team)
     EXPECT(team_finish_sums(team, no_poll) == STATUS_FAILED);
 }
 
+static atomic_bool crew_is_locked;
+
+/* The failure comes after the leader has looked for one, and before it finds its runner idle. */
+static void fail_as_the_sums_end(Team *team)
+{
+    Crew *crew = team->crew;
+    if (team_member(team) == 0) {
+        while (!crew_is_locked)
+            usleep(100);
+        EXPECT(team_finish_sums(team, no_poll) == STATUS_FAILED);
+        return;
+    }
+    pthread_mutex_lock(&crew->lock);
+    crew_is_locked = true;
+    usleep(20000);
+    crew->failure = (Error){.status = STATUS_FAILED};
+    crew->failed = true;
+    pthread_mutex_unlock(&crew->lock);
+}
+
 static void test_stopping_and_misuse(void)
 {
+    play(NULL, 2, fail_as_the_sums_end);
     play(ranks, 2, stop_while_waiting);
     play(ranks, 2, sum_unequal_counts);
     play(ranks, 1 + !ranks, sum_unequal_counts);
