@@ -126,6 +126,8 @@ Status job_run_summon(JobRun *run)
         run->team = run->cluster->members[0];
         run->cluster->at_work = true;
         company->still_working = team_size(run->team) - 1;
+        run->totals.members = team_size(run->team);
+        run->totals.processes = ranks_place(run->cluster->ranks).count;
     }
     return status;
 }

@@ -211,6 +211,10 @@ static void write_done(JsonWriter *json, const offload_event *event)
     json_put_real(json_key(json, "seconds"), event->totals->seconds);
     json_put_integer(json_key(json, "peak_memory_bytes"),
                      (int64_t)event->totals->peak_memory_bytes);
+    if (event->totals->members > 1) {
+        json_put_integer(json_key(json, "members"), event->totals->members);
+        json_put_integer(json_key(json, "ranks"), event->totals->processes);
+    }
     if (!event->totals->live)
         return;
     json_put_integer(json_key(json, "frames"), (int64_t)event->totals->frames);

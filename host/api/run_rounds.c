@@ -238,8 +238,10 @@ static Status gather_team(RoundsJob *job)
     TRY(job_run_summon(run));
     if (!run->team)
         return STATUS_OK;
-    if (job->outline.carried_bytes > MOST_CARRIED_BYTES)
+    if (job->outline.carried_bytes > MOST_CARRIED_BYTES) {
+        run->totals.members = run->totals.processes = 0;
         return roster_dismiss(run->team, job->settings.poll);
+    }
     job->roster = (Roster){.team = run->team, .outline = &job->outline};
     TRY(create_worker(job, (Poll){0}));
     return roster_muster(&job->roster, &job->rounds, run->folder, job->settings.poll);

@@ -58,6 +58,7 @@ typedef struct {
     uint64_t columns; /* under the last heading */
     uintptr_t in_use; /* tells the last event's device from others; 0 before the start */
     char used[256];   /* the ids of the devices that computed rounds, each after ", " */
+    bool emulates;    /* any event's device so far */
 } Display;
 
 static void note_device_used(Display *display, const offload_device_info *device)
@@ -119,10 +120,10 @@ static void print_shares(const offload_round *round)
     for (size_t i = 0; i < round->share_count && i < MOST_SHOWN; i++) {
         const offload_share *share = round->shares[i];
         fputs(i ? ", " : " ", stdout);
-        if (share->parts)
-            fputs("a part", stdout);
-        else
+        if (share->matrices)
             printf("%" PRId64, share->matrices);
+        if (share->parts)
+            fputs(share->matrices ? " and a part" : "a part", stdout);
         printf(" on %s%s", share->device->id, share->device->emulated ? " (emulated)" : "");
         if (has_ranks)
             printf(" of rank %d", share->process_rank);
@@ -160,18 +161,39 @@ static void print_model(const offload_model *model)
            strcmp(model->bound, "pcie") == 0 ? "PCIe" : model->bound);
 }
 
+static void print_done(const Display *display, const offload_totals *totals,
+                       const offload_device_info *device)
+{
+    const char *label = device->emulated ? " (emulated)" : "";
+    fputs("\nDone in ", stdout);
+    print_seconds(totals->seconds);
+    if (totals->members > 1)
+        printf(" on %d devices%s", totals->members, display->emulates ? " (with emulation)" : "");
+    else if (display->used[0])
+        printf(" on %s", display->used + 2);
+    else
+        printf(" on %s%s", device->id, label);
+    if (totals->processes > 1)
+        printf(" of %d ranks", totals->processes);
+    fputs(", with at most ", stdout);
+    print_bytes(totals->peak_memory_bytes);
+    printf(" of memory%s.\n", totals->processes > 1 ? " on rank 0" : "");
+    if (totals->frames)
+        printf("Frames: %" PRIu64 ", answered in %.1f us at p50 and %.1f us at p99%s.\n",
+               totals->frames, totals->p50_us, totals->p99_us, label);
+}
+
 static void show_in_table(Display *display, const offload_event *event)
 {
     const offload_device_info *device = event->device;
-    const char *label = device->emulated ? " (emulated)" : "";
+    display->emulates |= device->emulated;
     if (event->kind == OFFLOAD_EVENT_START) {
-        printf("Device %s%s: %s\n", device->id, label, device->name);
+        printf("Device %s%s: %s\n", device->id, device->emulated ? " (emulated)" : "",
+               device->name);
     } else if (event->kind == OFFLOAD_EVENT_RESULT) {
         print_row(display, event->result);
     } else if (event->kind == OFFLOAD_EVENT_ROUND) {
         print_round(event->round, device);
-        for (size_t i = 0; i < event->round->share_count; i++)
-            note_device_used(display, event->round->shares[i]->device);
         if (event->round->resumed_matrices < event->round->matrices)
             note_device_used(display, device);
         display->has_heading = false;
@@ -182,15 +204,7 @@ static void show_in_table(Display *display, const offload_event *event)
     } else if (event->epoch || event->layer || event->test || event->prediction) {
         show_mlp_event(event);
     } else if (event->kind == OFFLOAD_EVENT_DONE) {
-        fputs("\nDone in ", stdout);
-        print_seconds(event->totals->seconds);
-        printf(" on %s%s, with at most ", display->used[0] ? display->used + 2 : device->id,
-               display->used[0] ? "" : label);
-        print_bytes(event->totals->peak_memory_bytes);
-        fputs(" of memory.\n", stdout);
-        if (event->totals->frames)
-            printf("Frames: %" PRIu64 ", answered in %.1f us at p50 and %.1f us at p99%s.\n",
-                   event->totals->frames, event->totals->p50_us, event->totals->p99_us, label);
+        print_done(display, event->totals, device);
     }
 }
 

@@ -332,9 +332,10 @@ typedef struct offload_round {
 typedef struct offload_totals {
     double seconds;
     uint64_t peak_memory_bytes; /* resident, of the whole process */
-    bool live;                  /* the rest are set only after a live stream */
+    bool live;                  /* the next three are set only after a live stream */
     uint64_t frames;
-    double p50_us, p99_us; /* from a frame's arrival to its answer; NaN of no frames */
+    double p50_us, p99_us;  /* from a frame's arrival to its answer; NaN of no frames */
+    int members, processes; /* the devices and the ranks that shared the job; otherwise 0 */
 } offload_totals;
 
 typedef struct offload_start {

@@ -146,6 +146,8 @@ static void put_tiles(const Digest *digest, const offload_totals *totals, Text *
     text_append(page, "<div class=\"tiles\">\n");
     put_training_tiles(digest, page);
     text_append(page, text_string(&digest->tiles));
+    if (totals && totals->members > 1)
+        html_tile(page, "devices sharing the work", totals->members, UNIT_COUNT, nature);
     if (digest->result_count > 1)
         html_tile(page, "matrices", (double)digest->result_count, UNIT_COUNT, NATURE_HARDWARE);
     if (digest->runs.count)
