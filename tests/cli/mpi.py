@@ -24,6 +24,12 @@ def ranks(count, *arguments, before=()):
     return ["-n", str(count), *map(str, before), str(OFFLOAD), *map(str, arguments)]
 
 
+def with_environment(environment):
+    """A wrapper that gives some ranks what `environment` adds to this process's."""
+    added = environment.items() - os.environ.items()
+    return ["env", *(f"{name}={value}" for name, value in added)]
+
+
 @contextlib.contextmanager
 def started(*groups, launch=None, **options):
     """mpirun with these groups of ranks. It is ended on the way out."""

@@ -12,7 +12,7 @@ import pytest
 
 from . import mpi
 from .command import EXAMPLE, OFFLOAD, events, offload, parse_events, refusal, values, write_job
-from .mpi import launcher, mpi_events, mpirun, ranks, run_groups
+from .mpi import launcher, mpi_events, mpirun, ranks, run_groups, with_environment
 
 SHORT = [EXAMPLE, "--set=rounds.count=3", "--set=rounds.shape=[64,64]"]
 ENDLESS = [EXAMPLE, "--set=rounds.count=34", "--json", "--out", "out"]
@@ -27,12 +27,6 @@ def values_in(done):
 def only_error(done):
     (line,) = [line for line in done.stderr.splitlines() if line.startswith("offload: error")]
     return line
-
-
-def with_environment(environment):
-    """A wrapper that gives some ranks what `environment` adds to this process's."""
-    added = environment.items() - os.environ.items()
-    return ["env", *(f"{name}={value}" for name, value in added)]
 
 
 def write_sums(folder="."):
@@ -69,6 +63,7 @@ def test_work_that_is_not_shared_runs_once():
         assert done.stderr.count("runs on the first device of the first rank") == 1
 
 
+@pytest.mark.slow
 def test_other_commands_are_rank_0s():
     assert mpirun(2, "--help").stdout == offload("--help").stdout
     done = mpirun(2, "emit", "--target", "opencl", EXAMPLE)
@@ -128,6 +123,7 @@ def test_a_sweep_follows_its_devices_and_outlives_a_failure():
     assert totals[-8:] == [np.load(f"x{matrix}.npy").sum() for matrix in range(1, 9)]
 
 
+@pytest.mark.slow
 def test_binding_to_one_core_is_pointed_out():
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two cores, to leave one idle")
@@ -135,6 +131,7 @@ def test_binding_to_one_core_is_pointed_out():
     assert run_groups(ranks(2, *SHORT, before=first)).stderr.count("--bind-to none") == 1
 
 
+@pytest.mark.slow
 def test_a_failure_ends_a_run_in_which_the_leader_is_stuck(fault):
     on_gpu = [*ENDLESS, "--device", "gpu:emu"]
     stuck = fault(point="launch", count=1, hang=1, command="touch stuck")
@@ -163,6 +160,7 @@ def test_a_file_that_shrinks_under_a_follower_gives_no_result(fault):
 @pytest.mark.parametrize(
     ("rank", "number"), [(0, signal.SIGINT), (2, signal.SIGUSR1), (None, signal.SIGTERM)]
 )
+@pytest.mark.slow
 def test_a_signal_stops_every_rank_with_one_message(rank, number):
     """With no rank it goes to mpirun, which must then give the ranks their usual second."""
     launch = launcher(odls_base_sigkill_timeout=None) if rank is None else None
@@ -177,6 +175,7 @@ def test_a_signal_stops_every_rank_with_one_message(rank, number):
     assert len(Path("out/results.csv").read_text().splitlines()) > 42
 
 
+@pytest.mark.slow
 def test_a_killed_rank_leaves_the_way_to_resume():
     launch = launcher(odls_base_sigkill_timeout=None)
     with mpi.started(ranks(2, *ENDLESS), launch=launch) as process:
@@ -187,6 +186,7 @@ def test_a_killed_rank_leaves_the_way_to_resume():
     assert stderr.count("--out out --resume") == 1
 
 
+@pytest.mark.slow
 def test_members_start_together_on_cold_caches():
     write_sums()
     cold = os.environ | {name: str(Path.cwd()) for name in ("OFFLOAD_CACHE_DIR", "POCL_CACHE_DIR")}

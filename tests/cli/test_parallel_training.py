@@ -67,6 +67,7 @@ def check_against_float64(*options, ranks=None, layers=LAYERS, batch=17, optimiz
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+@pytest.mark.slow
 def test_ranks_follow_float64_and_count_for_the_whole_team(ranks):
     epochs = check_against_float64("--device=cpu", "--threads=1", ranks=ranks)
     alone = train("job.cfg", "--device=cpu", out="alone")
@@ -79,6 +80,7 @@ def test_ranks_follow_float64_and_count_for_the_whole_team(ranks):
 
 
 @pytest.mark.parametrize("device", [GPU, "fpga:emu"])
+@pytest.mark.slow
 def test_ranks_on_other_back_ends(device):
     check_against_float64("--device", device, ranks=3)
 
@@ -122,6 +124,7 @@ def test_windows_on_devices_with_memory_of_their_own():
     assert Path("windows", MODEL.name).read_bytes() == MODEL.read_bytes()
 
 
+@pytest.mark.slow
 def test_unlike_devices_keep_the_leaders_weights():
     """A resumed run gives all members the leader's weights, which would show any drift."""
     start, (x, y) = random_parameters(LAYERS), random_samples(53, LAYERS)
@@ -188,6 +191,7 @@ def test_a_signal_keeps_the_teams_finished_steps(fault):
 @pytest.mark.parametrize(
     ("victim", "name", "resumers"), [(1, "KILL", 3), (0, "KILL", None), (1, "TERM", None)]
 )
+@pytest.mark.slow
 def test_a_signal_to_one_rank_ends_the_run_and_another_number_resume_it(victim, name, resumers):
     start, (x, y) = random_parameters(LAYERS), random_samples(530, LAYERS)
     optimizer = {"name": "adam", "rate": 1e-4}

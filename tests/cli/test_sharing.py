@@ -24,7 +24,7 @@ from .experiment import (
     table_numbers,
     write_experiment,
 )
-from .mpi import mpi_events, ranks, run_groups, signal_rank, started
+from .mpi import mpi_events, mpirun, ranks, run_groups, signal_rank, started, with_environment
 
 PAIR = ("--device", "cpu,cpu")
 SPLIT_FORMULA = "y = x - mean(x); s = sum(y * y); v = max(x, axis=0)"
@@ -79,6 +79,7 @@ def write_split_job(matrices=1, rows=3001):
 @pytest.mark.parametrize(
     ("device", "count"), [("cpu", 1), ("cpu", 3), ("cpu", 4), (GPU, 2), ("fpga:emu", 2)]
 )
+@pytest.mark.slow
 def test_ranks_give_the_bits_of_one_process(device, count):
     job = write_experiment()
     alone = events(job, "--device", device, "--out", "alone")
@@ -89,6 +90,7 @@ def test_ranks_give_the_bits_of_one_process(device, count):
         assert result["values"]["s"] == pytest.approx(y.sum(), rel=1e-6)
     if count == 1:
         return
+    assert (found[-1]["members"], found[-1]["ranks"]) == (count, count)
     assert {result["rank"] for result in results(found)} == set(range(min(count, 3)))
     rank_of_run = {fields[0]: int(fields[-1]) for fields in journal_records("run")[1:]}
     journalled = {(int(m[0]), int(m[1])): rank_of_run[m[2]] for m in journal_records("matrix")}
@@ -114,7 +116,7 @@ def test_unlike_devices_each_give_their_own_bits():
     assert all(event["device"]["emulated"] for event in rounds_of(found))
     text = offload(job, "--device", "cpu,fpga:emu", "--out", "text").stdout
     assert text.count(" on fpga:emu (emulated)\n") == text.count("  Shared: ") == 4
-    assert "on cpu, fpga:emu (emulated), with" in text
+    assert " on 2 devices (with emulation), with at most" in text
     assert "Modelled" not in text
 
 
@@ -157,6 +159,36 @@ def test_split_matrices(device, count, matrices):
     assert not list(Path("out").glob(".*.partial"))
 
 
+@pytest.mark.parametrize(
+    ("devices", "matrices", "parts"),
+    [
+        ("cpu,cpu,cpu", 4, [3, 1, 1, 1]),
+        ("cpu,cpu,cpu,cpu", 6, [2, 2, 1, 1, 1, 1]),
+        ("cpu,cpu,cpu", 5, [1] * 5),
+        ("cpu,cpu,fpga:emu", 4, [1] * 4),
+    ],
+)
+def test_matrices_that_would_be_left_over_are_split(devices, matrices, parts):
+    x = write_split_job(matrices, rows=1001)
+    found = results(events("job.cfg", "--device", devices, "--out", "out"))
+    assert [result.get("parts", 1) for result in found] == parts
+    assert found[0]["values"]["s"] == pytest.approx(x.var() * x.size, rel=1e-5)
+    assert found[0]["values"]["s"] == found[1]["values"]["s"]
+    assert Path("out/y_1_1.npy").read_bytes() == Path("out/y_1_2.npy").read_bytes()
+
+
+def test_ranks_print_trace_and_report_once():
+    """The leader's exchanger starts in the trace, and ends after it."""
+    write_split_job(matrices=3, rows=1001)
+    text = mpirun(2, "job.cfg", "--out=out", "--trace=t.json", "--report=r.html").stdout
+    assert " and a part on cpu of rank " in text
+    assert text.count("Done in") == text.count(" on 2 devices of 2 ranks, with at most") == 1
+    assert text.endswith(" of memory on rank 0.\n")
+    assert '"broadcast"' in Path("t.json").read_text()
+    assert "devices sharing the work" in Path("r.html").read_text()
+
+
+@pytest.mark.slow
 def test_each_rank_reads_only_its_part():
     """Each rank's copy of the file is spoilt in most of the other's half."""
     x = np.random.default_rng(2).random((2048, 1024), np.float32)
@@ -218,11 +250,10 @@ def test_only_a_rank_on_another_machine_syncs_its_own_files(fault):
     """The leader's sync cannot reach that machine's cache. Here any sync by rank 1 fails."""
     write_split_job(matrices=2, rows=1001)
     Path("boot").write_text("another machine\n")
-    failing = fault(point="any-sync", count=1, errno=errno.EIO)
-    setting = [f"{name}={failing[name]}" for name in failing if failing[name] != os.getenv(name)]
+    failing = with_environment(fault(point="any-sync", count=1, errno=errno.EIO))
     for boot, status in (([], 0), (["FAULT_BOOT_FILE=boot"], 1)):
         job = ("--json", "job.cfg", "--out", "out")
-        second = ranks(1, *job, before=["env", *setting, *boot])
+        second = ranks(1, *job, before=[*failing, *boot])
         done = run_groups(ranks(1, *job), second, status=status)
     assert "Input/output error" in error_of(done)
     assert not Path("out/y_1_2.npy").exists()
@@ -264,6 +295,27 @@ def test_matrices_behind_a_stuck_one_are_kept(fault):
     assert resume_and_compare(job) == kept
 
 
+def test_reports_that_wait_for_a_stopped_leader_are_kept(fault):
+    """The leader's disk holds up its first result until rank 1 has done both of its orders."""
+    job = write_job("""matrices = 6; shape = [64, 64]; results = ["s"];
+        inputs = { x = { random = "uniform"; }; }; formula = "y = x; s = sum(x)"; save = ["y"];""")
+    wait = "timeout 60 sh -c 'until [ -e out/y_1_4.npy ]; do sleep 0.02; done'"
+    slow = fault(point="journal", count=2, command=f"{wait}; sleep 0.3; kill $PPID; sleep 0.1")
+    run = (job, "--out", "out")
+    leader = ranks(1, *run, before=with_environment(slow))
+    run_groups(leader, ranks(1, *run), status=128 + signal.SIGTERM)
+    assert {(1, 2), (1, 4)} <= set(resume_and_compare(job))
+
+
+def test_a_full_disk_under_one_rank(fault):
+    write_split_job(matrices=4, rows=1001)
+    full = with_environment(fault(point="array", count=1, errno=errno.ENOSPC))
+    run = ("--json", "job.cfg", "--out", "out")
+    message = error_of(run_groups(ranks(1, *run), ranks(1, *run, before=full), status=1))
+    assert all(part in message for part in ("rank 1", "y_1_2.npy", "No space left"))
+    assert (1, 2) not in resume_and_compare("job.cfg")
+
+
 def test_results_do_not_pile_up_behind_a_slow_member(fault):
     np.save("x3.npy", np.ones(2048, np.float32))
     job = write_job('matrices = 60000; inputs = { x = "x3.npy"; }; formula = "s = sum(x)";')
@@ -274,6 +326,7 @@ def test_results_do_not_pile_up_behind_a_slow_member(fault):
 
 
 @pytest.mark.parametrize("victim", [0, 1])
+@pytest.mark.slow
 def test_kill_a_rank_and_resume_with_another_number(victim):
     job = write_job("""matrices = 5; shape = [64, 64]; growth = 1; results = ["s"];
         inputs = { x = { random = "uniform"; }; }; formula = "y = x; s = sum(x)"; save = ["y"];""")
