@@ -6,6 +6,7 @@ option(OFFLOAD_WERROR "Treat compiler warnings as errors in the library and the 
 option(OFFLOAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(OFFLOAD_FUZZ "Build the libFuzzer programs, as scripts/fuzz does (needs Clang)" OFF)
 option(OFFLOAD_MPI "Build the plugin for runs under mpirun or srun, if MPI is found" ON)
+option(OFFLOAD_PYTHON "Build the Python module (needs NumPy 2)" OFF)
 option(OFFLOAD_TESTS "Build the tests (needs CUnit)" OFF)
 set(OFFLOAD_BITSTREAM_FOLDER ${PROJECT_SOURCE_DIR}/bitstreams CACHE PATH
   "Where bitstreams are written, looked for, and installed from")
@@ -40,7 +41,9 @@ endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS host/cli/*.c)
-list(REMOVE_ITEM library_sources ${command_sources} ${PROJECT_SOURCE_DIR}/host/cluster/mpi/plugin.c)
+file(GLOB module_sources CONFIGURE_DEPENDS host/python/*.c)
+list(REMOVE_ITEM library_sources ${command_sources} ${module_sources}
+  ${PROJECT_SOURCE_DIR}/host/cluster/mpi/plugin.c)
 embed_folder(kernel_table device device_files *.c *.h *.cl)
 embed_folder(platform_table platforms platform_files *.cfg)
 
@@ -67,6 +70,7 @@ target_compile_options(offload PRIVATE ${offload_warnings})
 target_link_libraries(offload PRIVATE offload_static m)
 
 include(cmake/mpi.cmake)
+include(cmake/python.cmake)
 
 if(OFFLOAD_TESTS)
   enable_testing()

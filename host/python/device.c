@@ -1,0 +1,189 @@
+#include "device.h"
+
+#include <pthread.h>
+
+#define BRIEF_SECONDS 50e-6
+enum { WAIT_MICROSECONDS = 100000 };
+
+struct Retired {
+    void (*free_handle)(void *handle);
+    void *handle;
+    Retired *next;
+};
+
+unsigned long process_generation;
+
+static void count_fork(void)
+{
+    process_generation++;
+}
+
+bool device_watch_forks(void)
+{
+    if (pthread_atfork(NULL, NULL, count_fork) == 0)
+        return true;
+    PyErr_NoMemory();
+    return false;
+}
+
+static void free_retired(Device *device)
+{
+    while (device->retired) {
+        Retired *retired = device->retired;
+        device->retired = retired->next;
+        retired->free_handle(retired->handle);
+        PyMem_Free(retired);
+    }
+}
+
+void device_retire(Device *device, void (*free_handle)(void *handle), void *handle)
+{
+    if (device_is_inherited(device))
+        return;
+    if (!device->users) {
+        free_handle(handle);
+        return;
+    }
+    Retired *retired = PyMem_Malloc(sizeof *retired);
+    if (retired) {
+        *retired = (Retired){free_handle, handle, device->retired};
+        device->retired = retired;
+    }
+}
+
+static bool wait_for_turn(Device *device)
+{
+    PyLockStatus status = PyThread_acquire_lock_timed(device->turn, 0, 0);
+    while (status != PY_LOCK_ACQUIRED && PyErr_CheckSignals() == 0) {
+        PyThreadState *thread = PyEval_SaveThread();
+        status = PyThread_acquire_lock_timed(device->turn, WAIT_MICROSECONDS, 1);
+        PyEval_RestoreThread(thread);
+    }
+    return status == PY_LOCK_ACQUIRED;
+}
+
+bool device_enter(Device *device)
+{
+    const unsigned long thread = PyThread_get_thread_ident();
+    if (device->owner == thread) {
+        PyErr_SetString(PyExc_RuntimeError, "a signal handler cannot use the device that it has "
+                                            "interrupted; set a flag there instead");
+        return false;
+    }
+    device->users++;
+    if (!wait_for_turn(device)) {
+        device->users--;
+        return false;
+    }
+    device->owner = thread;
+    unlocked_begin(&device->unlocked);
+    return true;
+}
+
+static bool end_turn(Device *device, offload_status status)
+{
+    const bool fine = succeeded(status);
+    free_retired(device);
+    device->owner = 0;
+    device->users--;
+    PyThread_release_lock(device->turn);
+    return fine;
+}
+
+bool device_leave(Device *device, offload_status status)
+{
+    unlocked_end(&device->unlocked);
+    return end_turn(device, status);
+}
+
+bool device_run(Device *device, offload_status (*work)(void *context), void *context, bool *brief)
+{
+    if (*brief && !device->users) {
+        const offload_status status = work(context);
+        return status == OFFLOAD_OK || succeeded(status);
+    }
+    if (!device_enter(device))
+        return false;
+    const double start = device->unlocked.since;
+    const offload_status status = work(context);
+    const bool polled = device->unlocked.since != start;
+    if (unlocked_end(&device->unlocked) < BRIEF_SECONDS && !polled && status == OFFLOAD_OK)
+        *brief = strcmp(offload_device_describe(device->handle)->kind, "cpu") == 0;
+    return end_turn(device, status);
+}
+
+static bool keep_going(void *context)
+{
+    Device *device = context;
+    return unlocked_poll(&device->unlocked, false);
+}
+
+static bool open_handle(Device *device, const char *name, PyObject *pairs)
+{
+    device->turn = PyThread_allocate_lock();
+    if (!device->turn) {
+        PyErr_NoMemory();
+        return false;
+    }
+    offload_options *options = options_from(pairs);
+    if (!options)
+        return false;
+    unlocked_begin(&device->unlocked);
+    const offload_status status = offload_device_open(name, options, &device->handle);
+    unlocked_end(&device->unlocked);
+    offload_options_free(options);
+    if (!succeeded(status))
+        return false;
+    offload_device_set_poll(device->handle, keep_going, device);
+    return true;
+}
+
+static PyObject *device_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    const char *name;
+    PyObject *pairs;
+    if (!PyArg_ParseTuple(arguments, "sO!", &name, &PyTuple_Type, &pairs))
+        return NULL;
+    Device *device = (Device *)type->tp_alloc(type, 0);
+    if (!device)
+        return NULL;
+    device->generation = process_generation;
+    if (!open_handle(device, name, pairs))
+        Py_CLEAR(device);
+    return (PyObject *)device;
+}
+
+static void device_dealloc(PyObject *self)
+{
+    Device *device = (Device *)self;
+    if (!device_is_inherited(device)) {
+        free_retired(device);
+        offload_device_close(device->handle);
+        if (device->turn)
+            PyThread_free_lock(device->turn);
+    }
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *device_notice(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    Device *device = (Device *)self;
+    if (!device_enter(device))
+        return NULL;
+    unlocked_end(&device->unlocked);
+    PyObject *notice = text_object(offload_device_notice(device->handle));
+    end_turn(device, OFFLOAD_OK);
+    return notice;
+}
+
+static PyMethodDef methods[] = {{"notice", device_notice, METH_NOARGS, NULL}, {0}};
+
+PyTypeObject device_type = {
+    TYPE_HEAD,
+    .tp_name = "offload._native.OpenDevice",
+    .tp_basicsize = sizeof(Device),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = device_new,
+    .tp_dealloc = device_dealloc,
+    .tp_methods = methods,
+};

@@ -1,0 +1,89 @@
+/* The module's table, and the translation of errors and options. */
+#define DEFINE_NUMPY_API
+#include "native.h"
+
+#include "device.h"
+
+PyObject *text_object(const char *text)
+{
+    if (!text)
+        Py_RETURN_NONE;
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+/* As the command prints it: "job.cfg:3: rounds.count: the cause". */
+static PyObject *describe_error(const offload_error *error)
+{
+    char line[16] = "";
+    if (error->file && error->line)
+        snprintf(line, sizeof line, ":%d", error->line);
+    return PyUnicode_FromFormat("%s%s%s%s%s%s", error->file ? error->file : "", line,
+                                error->file ? ": " : "", error->setting ? error->setting : "",
+                                error->setting ? ": " : "", error->message);
+}
+
+bool succeeded(offload_status status)
+{
+    if (PyErr_Occurred())
+        return false;
+    if (status == OFFLOAD_OK)
+        return true;
+    PyObject *message = describe_error(offload_last_error());
+    if (message)
+        PyErr_SetObject(status == OFFLOAD_INVALID ? PyExc_ValueError : PyExc_RuntimeError, message);
+    Py_XDECREF(message);
+    return false;
+}
+
+offload_options *options_from(PyObject *pairs)
+{
+    offload_options *options;
+    if (!succeeded(offload_options_create(&options)))
+        return NULL;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(pairs); i++) {
+        const char *name, *value;
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(pairs, i), "sy", &name, &value) ||
+            !succeeded(offload_options_set(options, name, value))) {
+            offload_options_free(options);
+            return NULL;
+        }
+    }
+    return options;
+}
+
+static PyMethodDef functions[] = {
+    {"check_formula", check_formula, METH_VARARGS, NULL},
+    {"list_devices", list_devices, METH_NOARGS, NULL},
+    {"run_job", run_job, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "offload._native",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+static bool fill(PyObject *module)
+{
+    PyTypeObject *const types[] = {&data_type, &device_type, &formula_type, &plan_type, &product_type, NULL};
+    for (PyTypeObject *const *type = types; *type; type++) {
+        if (PyModule_AddType(module, *type) < 0)
+            return false;
+    }
+    return PyModule_AddStringConstant(module, "version", offload_version()) == 0 &&
+           device_watch_forks();
+}
+
+PyMODINIT_FUNC PyInit__native(void); /* NOLINT(bugprone-reserved-identifier): CPython's name */
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    if (PyArray_ImportNumPyAPI() < 0)
+        return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !fill(module))
+        Py_CLEAR(module);
+    return module;
+}

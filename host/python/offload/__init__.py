@@ -1,0 +1,26 @@
+"""NumPy formulas, matrix products and jobs on CPU SIMD, an OpenCL GPU or an FPGA.
+
+>>> offload.evaluate("sum(abs(a * b) ** 2)", a=a, b="b.npy", device="gpu")
+>>> step = offload.compile("total = sum(x * w); peak = max(x)")
+>>> step(x=x, w=w)["peak"]
+"""
+
+from ._devices import Device
+from ._events import devices, run
+from ._formulas import compile, evaluate
+from ._gemm import gemm
+from ._native import Formula
+from ._native import version as __version__
+from ._notices import Notice
+
+__all__ = [
+    "Device",
+    "Formula",
+    "Notice",
+    "__version__",
+    "compile",
+    "devices",
+    "evaluate",
+    "gemm",
+    "run",
+]

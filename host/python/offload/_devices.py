@@ -1,0 +1,97 @@
+"""Naming a device, and keeping the last few open."""
+
+import functools
+import os
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from . import _native
+from ._notices import notify
+
+MAX_OPEN_DEVICES = 8
+
+Option = str | os.PathLike[str] | bool | int | float | None
+Pairs = tuple[tuple[str, bytes], ...]
+
+
+def option_pairs(options: Mapping[str, Option]) -> Pairs:
+    """As the library takes them: no_emulation=True is ("no-emulation", b"true")."""
+
+    def spell(value: Option) -> bytes:
+        if isinstance(value, str | os.PathLike):
+            return os.fsencode(value)
+        return str(value).lower().encode()
+
+    given = ((name, value) for name, value in options.items() if value is not None)
+    return tuple((name.replace("_", "-"), spell(value)) for name, value in given)
+
+
+@dataclass(frozen=True, init=False)
+class Device:
+    """A device with options, for any `device=`. It is opened when it is first used."""
+
+    name: str
+    options: Pairs
+
+    def __init__(
+        self,
+        name: str = "auto",
+        *,
+        threads: int | None = None,
+        memory: int | str | None = None,
+        device_memory: int | str | None = None,
+        timeout: float | None = None,
+        no_emulation: bool | None = None,
+        platform: str | os.PathLike[str] | None = None,
+        bitstream: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f'a device is a name such as "gpu", or an offload.Device, not {name!r}')
+        options: dict[str, Option] = {
+            "threads": threads,
+            "memory": memory,
+            "device_memory": device_memory,
+            "timeout": timeout,
+            "no_emulation": no_emulation,
+            "platform": platform,
+            "bitstream": bitstream,
+        }
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "options", option_pairs(options))
+
+
+def as_device(device: str | Device) -> Device:
+    return device if isinstance(device, Device) else Device(device)
+
+
+_lock = threading.RLock()
+_shown: set[str] = set()
+
+
+@functools.lru_cache(MAX_OPEN_DEVICES)
+def _open(name: str, options: Pairs) -> _native.OpenDevice:
+    return _native.OpenDevice(name, options)
+
+
+def open_device(device: str | Device) -> _native.OpenDevice:
+    key = (device, ()) if isinstance(device, str) else (as_device(device).name, as_device(device).options)
+    with _lock:  # a board can be opened only once
+        return _open(*key)
+
+
+def show_notice(device: _native.OpenDevice) -> None:
+    """For after compiling, which may be what brings it to light."""
+    notice = device.notice()
+    if notice and notice not in _shown:
+        _shown.add(notice)
+        notify(notice)
+
+
+def _forget_devices() -> None:
+    global _lock
+    _lock = threading.RLock()
+    _open.cache_clear()
+
+
+os.register_at_fork(after_in_child=_forget_devices)

@@ -1,0 +1,91 @@
+"""Jobs and the device listing, which both give events: dicts with the fields of --json."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._devices import Device, Option, as_device, option_pairs
+from ._notices import notify
+
+NOT_FINITE = ("nan", "inf", "-inf")
+# Where "nan" can be a user's own word.
+TEXT_FIELDS = {"name", "files", "labels", "settings", "file", "setting"}
+
+Event = dict[str, Any]
+
+
+def with_floats(value: Any) -> Any:
+    """JSON has only text for numbers that are not finite."""
+    if isinstance(value, dict):
+        return {key: x if key in TEXT_FIELDS else with_floats(x) for key, x in value.items()}
+    if isinstance(value, list):
+        return [with_floats(item) for item in value]
+    return float(value) if value in NOT_FINITE else value
+
+
+def parse_event(line: bytearray) -> Event:
+    event: Event = with_floats(json.loads(line.decode(errors="replace")))
+    return event
+
+
+def spell(value: Any, nested: bool = False) -> str:
+    """A setting's value as --set takes it."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, str | os.PathLike):
+        text = os.fsdecode(value)
+        return json.dumps(text, ensure_ascii=False) if nested else text
+    if isinstance(value, Mapping):
+        return "{" + " ".join(f"{key} = {spell(x, True)};" for key, x in value.items()) + "}"
+    if isinstance(value, list | tuple | range):
+        return "(" + ", ".join(spell(item, True) for item in value) + ")"
+    if isinstance(value, complex):
+        return spell(str(value).strip("()"), nested)
+    if isinstance(value, int | float):
+        return str(value).lower()
+    raise TypeError(f"a setting is a number, text, a path, a list or a dict, not {value!r}")
+
+
+def run(
+    job: str | os.PathLike[str],
+    *,
+    device: str | Device | None = None,
+    settings: Mapping[str, Any] | None = None,
+    on_event: Callable[[Event], object] | None = None,
+    **options: Option,
+) -> list[Event]:
+    """Runs a job file, and returns its events. The values of a result are NumPy's.
+
+    `settings` overrides the job's, as {"rounds.count": 28}. The options are the command's, with _
+    for -: out, resume, threads, memory and so on. `on_event` gets each event as it happens, and
+    stops the job by raising an exception.
+    """
+    events: list[Event] = []
+
+    def deliver(line: bytearray, values: dict[str, Any]) -> None:
+        event = parse_event(line)
+        if event["event"] == "notice":
+            notify(event["message"])
+            return
+        if values:
+            event["values"] = values
+        events.append(event)
+        if on_event:
+            on_event(event)
+
+    pairs = option_pairs(options)
+    if device is not None:
+        chosen = as_device(device)
+        pairs = (("device", chosen.name.encode()), *chosen.options, *pairs)
+    overrides = tuple((path, os.fsencode(spell(x))) for path, x in (settings or {}).items())
+    _native.run_job(os.fsencode(job), overrides, pairs, deliver)
+    return events
+
+
+def devices() -> list[Event]:
+    """Each device's id, kind, name, emulated, available, reason and blocks."""
+    return [parse_event(line) for line in _native.list_devices()]

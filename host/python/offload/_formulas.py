@@ -1,0 +1,138 @@
+"""evaluate and compile, and the part of a call that no plan fits yet."""
+
+import functools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import _native
+from ._devices import Device, open_device, show_notice
+from ._inputs import FILE_TYPES, Array, Input, as_operand, check_out
+
+MAX_FORMULAS = 64
+# Keywords that a caller may have meant as options.
+OPTIONS = {"device", "results", *(Device.__init__.__kwdefaults__ or ())}
+TOKEN = re.compile(r"#.*|\\\n|(?<![\w.])(?P<name>\w+)(?P<assigned>[ \t]*=(?!=))?|[][();\n]")
+
+Out = Array | Mapping[str, Array] | None
+Results = str | Sequence[str] | None
+
+
+def unread_names(text: str) -> set[str]:
+    """The names of a valid formula whose last value no later statement reads."""
+    unread: set[str] = set()
+    target, depth = "", 0
+    for token in TOKEN.finditer(text + "\n"):
+        if token["assigned"]:
+            target = target if depth else token["name"]
+        elif token["name"]:
+            unread.discard(token["name"])
+        elif token[0] in "([])":
+            depth += 1 if token[0] in "([" else -1
+        elif token[0] in ";\n" and target and not depth:
+            unread.add(target)
+            target = ""
+    return unread
+
+
+@dataclass(frozen=True, repr=False)
+class Planner:
+    """What a Formula calls on for all but its fast path."""
+
+    text: str
+    device: str | Device
+    results: str | tuple[str, ...] | None
+
+    def __repr__(self) -> str:
+        return f"offload.compile({self.text!r}, device={self.device!r}, results={self.results!r})"
+
+    def reduce(self) -> tuple[object, ...]:
+        return cached_formula, (self.text, self.device, self.results)
+
+    def adopt(
+        self, inputs: Mapping[str, Input] | None = None, /, *, out: Out = None, **named: Input
+    ) -> tuple[tuple[str, ...], tuple[object, ...], Out]:
+        """A call's arguments as the inputs' names, their values, and `out`."""
+        for name in OPTIONS.intersection(named):
+            if not re.search(rf"\b{name}\b", self.text):
+                raise TypeError(
+                    f"the formula has no input {name}; device= and results= belong to evaluate and "
+                    "compile, and a device's options to offload.Device"
+                )
+        if inputs is not None:
+            if not isinstance(inputs, Mapping):
+                raise TypeError("give the inputs by name, as x=x, or in one dict")
+            if twice := named.keys() & inputs.keys():
+                raise TypeError(f"the input {min(twice)} is given twice; remove one of them")
+            named = {**inputs, **named}
+        out = dict(out) if isinstance(out, Mapping) else out
+        for target in out.values() if isinstance(out, dict) else [out]:
+            check_out(target)
+        return tuple(named), tuple(self.operand(*item) for item in named.items()), out
+
+    def operand(self, name: str, value: Input) -> object:
+        if isinstance(value, FILE_TYPES):
+            return _native.Data(open_device(self.device), os.fsencode(value))
+        return as_operand(name, value)
+
+    def plan(self, names: tuple[str, ...], values: tuple[object, ...]) -> _native.Plan:
+        wanted, single = self.choose_results(names, values)
+        device = open_device(self.device)
+        plan = _native.Plan(device, self.text, names, values, wanted, single)
+        show_notice(device)
+        return plan
+
+    def choose_results(
+        self, names: tuple[str, ...], values: tuple[object, ...]
+    ) -> tuple[tuple[str, ...], bool]:
+        """Their names, and whether the call returns a value rather than a dict."""
+        if isinstance(self.results, str):
+            return (self.results,), True
+        if self.results is not None:
+            return self.results, False
+        ranks, bare = _native.check_formula(self.text, names, values)
+        final = unread_names(self.text) | ({"result"} if bare else set())
+        wanted = tuple(name for name, rank in ranks.items() if rank == 0 or name in final)
+        return wanted, bare and len(ranks) == 1
+
+
+@functools.lru_cache(MAX_FORMULAS)
+def cached_formula(
+    text: str, device: str | Device, results: str | tuple[str, ...] | None
+) -> _native.Formula:
+    if not isinstance(text, str):
+        raise TypeError(f'a formula is text, such as "sum(x * x)", not {type(text).__name__}')
+    return _native.Formula(Planner(text, device, results))
+
+
+def compile(formula: str, *, device: str | Device = "auto", results: Results = None) -> _native.Formula:
+    """Returns a function that takes the formula's inputs, and `out=`, as `evaluate` does.
+
+    It is planned, and its text checked, on the first call with each set of types, shapes and
+    strides. It can be pickled, and called from any thread.
+    """
+    wanted = results if results is None or isinstance(results, str) else tuple(results)
+    return cached_formula(formula, device, wanted)
+
+
+def evaluate(
+    formula: str,
+    inputs: Mapping[str, Input] | None = None,
+    /,
+    *,
+    device: str | Device = "auto",
+    results: Results = None,
+    out: Out = None,
+    **named: Input,
+) -> Any:
+    """Computes a NumPy formula on arrays, numbers and files, which are given by name.
+
+    A lone expression gives its value. A formula that assigns names gives a dict of them, without
+    the arrays that only feed later lines. `results` chooses instead: a list of names gives a dict,
+    and one name its value. `out` is an array to write the result to, or a dict of them.
+    The dict `inputs` takes any name, even one of these keywords.
+    """
+    function = compile(formula, device=device, results=results)
+    return function(out=out, **named) if inputs is None else function(inputs, out=out, **named)

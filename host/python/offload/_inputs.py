@@ -1,0 +1,65 @@
+"""What users pass, as the plain arrays and numbers that the extension takes."""
+
+import os
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+MAX_RANK = 8
+INT64 = range(-(2**63), 2**63)
+LARGEST_ITEM = {"b": 1, "i": 8, "u": 8, "f": 8, "c": 16}
+
+Input = ArrayLike | os.PathLike[str]
+Array = NDArray[Any]
+FILE_TYPES = (str, bytes, os.PathLike)
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    """Without importing the module: if nobody has, it has no instances."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _has_mask(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return "numpy.ma" in sys.modules and any(map(_has_mask, value))
+    return _is_instance(value, "numpy.ma", "MaskedArray") and bool(np.ma.is_masked(value))
+
+
+def _from_tensor(name: str, tensor: Any) -> Any:
+    if tensor.device.type != "cpu":
+        raise TypeError(f"{name} is a tensor on {tensor.device}; pass {name}.cpu()")
+    if str(tensor.dtype) == "torch.bfloat16":  # which NumPy lacks
+        tensor = tensor.float()
+    return tensor.detach().resolve_conj().resolve_neg().numpy()
+
+
+def as_array(name: str, value: Any) -> Array:
+    """On the same memory, where the value has any."""
+    if _has_mask(value):
+        raise TypeError(
+            f"{name} has masked elements, and the mask would be lost; pass {name}.filled(numpy.nan) "
+            f"and use nansum and the like, or pass {name}.compressed()"
+        )
+    array = np.asarray(_from_tensor(name, value) if _is_instance(value, "torch", "Tensor") else value)
+    if array.itemsize > LARGEST_ITEM.get(array.dtype.kind, -1):
+        raise TypeError(
+            f"{name} is {type(value).__name__} of dtype {array.dtype}; offload takes bools, "
+            "integers, floats up to float64 and complex numbers up to complex128"
+        )
+    if array.ndim > MAX_RANK:
+        raise ValueError(f"{name} has {array.ndim} dimensions; reshape it to at most {MAX_RANK}")
+    return array
+
+
+def as_operand(name: str, value: Any) -> Array | complex:
+    """Python's own numbers stay so, since they never widen an array."""
+    if type(value) is int and value not in INT64:
+        return float(value)
+    return value if type(value) in (bool, int, float, complex) else as_array(name, value)
+
+
+def check_out(out: object) -> None:
+    if _is_instance(out, "numpy.ma", "MaskedArray"):
+        raise TypeError("out is a masked array, whose mask would not be updated; pass out.data")

@@ -1,0 +1,179 @@
+/* Checking formulas, and making plans. plan_run.c runs them. */
+#include "plan.h"
+
+bool call_describe(Call *call, PyObject *names, PyObject *values)
+{
+    call->count = PyTuple_GET_SIZE(names);
+    if (call->count > MAX_INPUTS) {
+        PyErr_Format(PyExc_ValueError, "a formula can have at most %d inputs", MAX_INPUTS);
+        return false;
+    }
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        call->names[i] = PyTuple_GET_ITEM(names, i);
+        call->values[i] = PyTuple_GetItem(values, i);
+        if (!call->values[i])
+            return false;
+        if (!PyUnicode_Check(call->names[i]) ||
+            !operand_describe(call->values[i], &call->operands[i])) {
+            PyErr_Format(PyExc_TypeError, "the input %R is no array or number", call->names[i]);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The forms borrow from `kept`, and from the call. Free them with PyMem_Free. */
+static offload_array *forms_of(const Call *call, OperandForm *kept)
+{
+    offload_array *forms = kept ? PyMem_Calloc((size_t)call->count, sizeof *forms) : NULL;
+    if (!forms)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; forms && i < call->count; i++) {
+        forms[i] = operand_keep_form(&call->operands[i], &kept[i]);
+        if (!PyArg_Parse(call->names[i], "s", &forms[i].name)) {
+            PyMem_Free(forms);
+            return NULL;
+        }
+    }
+    return forms;
+}
+
+static PyObject *describe_checked(const offload_formula *formula)
+{
+    PyObject *ranks = PyDict_New();
+    for (size_t i = 0; ranks && i < offload_formula_output_count(formula); i++) {
+        const offload_array *form = offload_formula_output(formula, i);
+        PyObject *rank = PyLong_FromLong(form->rank);
+        if (!rank || PyDict_SetItemString(ranks, form->name, rank) < 0)
+            Py_CLEAR(ranks);
+        Py_XDECREF(rank);
+    }
+    return Py_BuildValue("NN", ranks, PyBool_FromLong(offload_formula_ends_in_expression(formula)));
+}
+
+PyObject *check_formula(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *names, *values;
+    const char *text;
+    Call call;
+    if (!PyArg_ParseTuple(arguments, "sO!O!", &text, &PyTuple_Type, &names, &PyTuple_Type, &values) ||
+        !call_describe(&call, names, values))
+        return NULL;
+    OperandForm *kept = PyMem_Calloc((size_t)call.count, sizeof *kept);
+    offload_array *forms = forms_of(&call, kept);
+    offload_formula *formula = NULL;
+    const bool fine = forms && succeeded(offload_formula_check(text, forms, (size_t)call.count, &formula));
+    PyObject *found = fine ? describe_checked(formula) : NULL;
+    offload_formula_free(formula);
+    PyMem_Free(forms);
+    PyMem_Free(kept);
+    return found;
+}
+
+static bool keep_input_names(Plan *plan, const offload_array *forms, Py_ssize_t count)
+{
+    for (; plan->input_count < count; plan->input_count++) {
+        PyObject *name = PyUnicode_InternFromString(forms[plan->input_count].name);
+        if (!name)
+            return false;
+        plan->inputs[plan->input_count].name = name;
+    }
+    return true;
+}
+
+static bool read_names(PyObject *tuple, const char **names)
+{
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple); i++) {
+        if (!PyArg_Parse(PyTuple_GET_ITEM(tuple, i), "s", &names[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool compile(Plan *plan, const char *text, const Call *call, PyObject *results)
+{
+    const size_t input_count = (size_t)call->count, count = (size_t)PyTuple_GET_SIZE(results);
+    const char **names = PyMem_Calloc(count, sizeof *names);
+    if (!names) {
+        PyErr_NoMemory();
+        return false;
+    }
+    plan->inputs = PyMem_Calloc(input_count, sizeof *plan->inputs);
+    offload_array *forms = forms_of(call, plan->inputs);
+    const bool fine = forms && keep_input_names(plan, forms, call->count) && read_names(results, names) &&
+           device_enter(plan->device) &&
+           device_leave(plan->device,
+                        offload_formula_compile(plan->device->handle, text, forms, input_count,
+                                                names, count, &plan->handle));
+    PyMem_Free(forms);
+    PyMem_Free(names);
+    return fine;
+}
+
+static bool keep_outputs(Plan *plan)
+{
+    const size_t count = offload_formula_output_count(plan->handle);
+    plan->outputs = PyMem_Calloc(count, sizeof *plan->outputs);
+    if (!plan->outputs) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const offload_array *form = offload_formula_output(plan->handle, i);
+        PyObject *name = PyUnicode_InternFromString(form->name);
+        if (!name)
+            return false;
+        plan->outputs[plan->output_count++] = (Output){name, form, numpy_dtype(form->dtype)};
+    }
+    return true;
+}
+
+static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    PyObject *device, *names, *values, *results;
+    const char *text;
+    int single;
+    Call call;
+    if (!PyArg_ParseTuple(arguments, "O!sO!O!O!p", &device_type, &device, &text, &PyTuple_Type,
+                          &names, &PyTuple_Type, &values, &PyTuple_Type, &results, &single) ||
+        !call_describe(&call, names, values))
+        return NULL;
+    Plan *plan = (Plan *)type->tp_alloc(type, 0);
+    if (!plan)
+        return NULL;
+    plan->device = (Device *)Py_NewRef(device);
+    plan->single = single;
+    if (!compile(plan, text, &call, results) || !keep_outputs(plan))
+        Py_CLEAR(plan);
+    return (PyObject *)plan;
+}
+
+static void free_handle(void *handle)
+{
+    offload_formula_free(handle);
+}
+
+static void plan_dealloc(PyObject *self)
+{
+    Plan *plan = (Plan *)self;
+    for (Py_ssize_t i = 0; i < plan->input_count; i++)
+        Py_DECREF(plan->inputs[i].name);
+    for (Py_ssize_t i = 0; i < plan->output_count; i++) {
+        Py_DECREF(plan->outputs[i].name);
+        Py_DECREF(plan->outputs[i].dtype);
+    }
+    PyMem_Free(plan->inputs);
+    PyMem_Free(plan->outputs);
+    device_retire(plan->device, free_handle, plan->handle);
+    Py_DECREF(plan->device);
+    Py_TYPE(self)->tp_free(self);
+}
+
+PyTypeObject plan_type = {
+    TYPE_HEAD,
+    .tp_name = "offload._native.Plan",
+    .tp_basicsize = sizeof(Plan),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = plan_new,
+    .tp_dealloc = plan_dealloc,
+};

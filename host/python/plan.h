@@ -1,0 +1,59 @@
+/* A formula compiled for one set of names, types, shapes and strides. */
+#ifndef OFFLOAD_PYTHON_PLAN_H
+#define OFFLOAD_PYTHON_PLAN_H
+
+#include "device.h"
+#include "operand.h"
+
+enum { MAX_INPUTS = 256 };
+
+typedef struct {
+    Py_ssize_t count;
+    PyObject *names[MAX_INPUTS], *values[MAX_INPUTS]; /* borrowed, like `out` */
+    Operand operands[MAX_INPUTS];
+    PyObject *out; /* NULL if there is none */
+} Call;
+
+typedef struct {
+    PyObject *name;
+    const offload_array *form;
+    PyArray_Descr *dtype;
+} Output;
+
+typedef struct {
+    PyObject ob_base;
+    Device *device;
+    offload_formula *handle;
+    Py_ssize_t input_count, output_count;
+    OperandForm *inputs;
+    Output *outputs;
+    bool single; /* it returns its one output, rather than a dict */
+    bool brief;
+} Plan;
+
+/* Sets all but `out`, from tuples of names and of values that need no converting. */
+bool call_describe(Call *call, PyObject *names, PyObject *values);
+
+/* Keywords that are written in the source are interned, so comparing them takes no reading. */
+static inline bool name_is(PyObject *name, PyObject *interned)
+{
+    return name == interned ||
+           (!PyUnicode_CHECK_INTERNED(name) && PyUnicode_Compare(name, interned) == 0);
+}
+
+static inline bool plan_fits(const Plan *plan, const Call *call)
+{
+    if (call->count != plan->input_count || device_is_inherited(plan->device))
+        return false;
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        if (!name_is(call->names[i], plan->inputs[i].name) ||
+            !operand_has_form(&call->operands[i], &plan->inputs[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Returns a value or a dict. The call must fit. */
+PyObject *plan_run(Plan *plan, const Call *call);
+
+#endif

@@ -1,0 +1,192 @@
+/* Running a plan: finding room for its results, in `out` or in new objects, and returning them. */
+#include "plan.h"
+
+enum { USUAL_OUTPUTS = 16 };
+
+typedef struct {
+    PyObject *room;        /* the array or scalar that the library writes to */
+    PyArrayObject *target; /* the caller's array, which may be the room; or NULL */
+} Slot;
+
+typedef struct {
+    offload_formula *handle;
+    offload_argument inputs[MAX_INPUTS], *outputs;
+    Slot *slots;
+    Py_ssize_t slot_count; /* that are set */
+} Run;
+
+static bool check_target(const Output *output, PyObject *target)
+{
+    if (!PyArray_Check(target)) {
+        PyErr_Format(PyExc_TypeError, "out for %U must be a NumPy array, not %s", output->name,
+                     Py_TYPE(target)->tp_name);
+        return false;
+    }
+    PyArrayObject *array = (PyArrayObject *)target;
+    const int rank = output->form->rank;
+    const npy_intp *shape = (const npy_intp *)output->form->shape;
+    if (PyArray_NDIM(array) != rank || !PyArray_CompareLists(PyArray_DIMS(array), shape, rank)) {
+        PyObject *wanted = PyArray_IntTupleFromIntp(rank, shape);
+        if (wanted)
+            PyErr_Format(PyExc_ValueError, "out for %U must have the shape %R", output->name,
+                         wanted);
+        Py_XDECREF(wanted);
+        return false;
+    }
+    if (!PyArray_CanCastTypeTo(output->dtype, PyArray_DESCR(array), NPY_SAME_KIND_CASTING)) {
+        PyErr_Format(PyExc_TypeError, "%U is %S, which an out of %S cannot hold", output->name,
+                     output->dtype, PyArray_DESCR(array));
+        return false;
+    }
+    return PyArray_FailUnlessWriteable(array, "out") == 0;
+}
+
+static bool find_target(const Output *output, PyObject *out, Slot *slot)
+{
+    PyObject *target = PyDict_Check(out) ? PyDict_GetItem(out, output->name) : out;
+    if (target && !check_target(output, target))
+        return false;
+    slot->target = (PyArrayObject *)Py_XNewRef(target);
+    return true;
+}
+
+static bool is_output(const Plan *plan, PyObject *name)
+{
+    for (Py_ssize_t i = 0; PyUnicode_Check(name) && i < plan->output_count; i++) {
+        if (name_is(name, plan->outputs[i].name))
+            return true;
+    }
+    return false;
+}
+
+static bool check_out(const Plan *plan, PyObject *out)
+{
+    if (!PyDict_Check(out)) {
+        if (plan->output_count == 1)
+            return true;
+        PyErr_SetString(PyExc_TypeError, "the formula has several results, so out must be a dict "
+                                         "from their names to arrays");
+        return false;
+    }
+    PyObject *name;
+    for (Py_ssize_t place = 0; PyDict_Next(out, &place, &name, NULL);) {
+        if (!is_output(plan, name)) {
+            PyErr_Format(PyExc_ValueError, "out has %R, which is not a result; name it in results=",
+                         name);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether the library can write where the caller wants it to. Otherwise the result is copied. */
+static bool can_write_directly(const Output *output, const Call *call, const Run *run,
+                               PyArrayObject *target)
+{
+    if (!PyArray_ISCARRAY(target) || !PyArray_EquivTypes(output->dtype, PyArray_DESCR(target)))
+        return false;
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        if (PyArray_Check(call->values[i]) &&
+            arrays_may_overlap(target, (PyArrayObject *)call->values[i]))
+            return false;
+    }
+    for (const Slot *slot = run->slots; slot < run->slots + run->slot_count - 1; slot++) {
+        if (slot->target && arrays_may_overlap(target, slot->target))
+            return false;
+    }
+    return true;
+}
+
+static bool add_slot(const Output *output, const Call *call, Run *run)
+{
+    offload_argument *argument = &run->outputs[run->slot_count];
+    Slot *slot = &run->slots[run->slot_count++];
+    *slot = (Slot){0};
+    if (call->out && !find_target(output, call->out, slot))
+        return false;
+    /* NumPy has only two bool scalars, so none can be made to write to. */
+    if (!slot->target && output->form->rank == 0 && output->form->dtype != OFFLOAD_BOOL) {
+        slot->room = output->dtype->typeobj->tp_alloc(output->dtype->typeobj, 0);
+        *argument = (offload_argument){.elements = slot->room ? scalar_data(slot->room) : NULL};
+        return slot->room;
+    }
+    slot->room = slot->target && can_write_directly(output, call, run, slot->target)
+                     ? Py_NewRef(slot->target)
+                     : array_of_form(output->form);
+    *argument = (offload_argument){.elements = slot->room ? PyArray_DATA((PyArrayObject *)slot->room) : NULL};
+    return slot->room;
+}
+
+/* A borrowed reference. */
+static PyObject *finish_slot(const Output *output, Slot *slot)
+{
+    PyArrayObject *room = (PyArrayObject *)slot->room;
+    if (slot->target)
+        return room == slot->target || PyArray_CopyInto(slot->target, room) == 0
+                   ? (PyObject *)slot->target
+                   : NULL;
+    if (output->form->rank == 0 && output->form->dtype == OFFLOAD_BOOL)
+        slot->room = PyArray_Return(room);
+    return slot->room;
+}
+
+static PyObject *gather(const Plan *plan, Slot *slots)
+{
+    if (plan->single)
+        return Py_XNewRef(finish_slot(&plan->outputs[0], &slots[0]));
+    PyObject *results = PyDict_New();
+    for (Py_ssize_t i = 0; results && i < plan->output_count; i++) {
+        PyObject *value = finish_slot(&plan->outputs[i], &slots[i]);
+        if (!value || PyDict_SetItem(results, plan->outputs[i].name, value) < 0)
+            Py_CLEAR(results);
+    }
+    return results;
+}
+
+static offload_status compute(void *context)
+{
+    Run *run = context;
+    return offload_formula_run_with(run->handle, run->inputs, run->outputs);
+}
+
+static PyObject *run_in(Plan *plan, const Call *call, Slot *slots, offload_argument *outputs)
+{
+    Run run; /* not cleared, since it is large */
+    run.handle = plan->handle;
+    run.outputs = outputs;
+    run.slots = slots;
+    run.slot_count = 0;
+    bool in_memory = true; /* a file may take any time to read */
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        run.inputs[i] = call->operands[i].argument;
+        in_memory &= !run.inputs[i].data;
+    }
+    bool fine = !call->out || check_out(plan, call->out);
+    for (Py_ssize_t i = 0; fine && i < plan->output_count; i++)
+        fine = add_slot(&plan->outputs[i], call, &run);
+    bool brief = plan->brief && in_memory;
+    fine = fine && device_run(plan->device, compute, &run, &brief);
+    if (in_memory)
+        plan->brief = brief;
+    PyObject *results = fine ? gather(plan, slots) : NULL;
+    for (Py_ssize_t i = 0; i < run.slot_count; i++) {
+        Py_XDECREF(slots[i].room);
+        Py_XDECREF(slots[i].target);
+    }
+    return results;
+}
+
+PyObject *plan_run(Plan *plan, const Call *call)
+{
+    if (plan->output_count <= USUAL_OUTPUTS) {
+        Slot slots[USUAL_OUTPUTS];
+        offload_argument outputs[USUAL_OUTPUTS];
+        return run_in(plan, call, slots, outputs);
+    }
+    Slot *slots = PyMem_Calloc((size_t)plan->output_count, sizeof *slots);
+    offload_argument *outputs = PyMem_Calloc((size_t)plan->output_count, sizeof *outputs);
+    PyObject *results = slots && outputs ? run_in(plan, call, slots, outputs) : PyErr_NoMemory();
+    PyMem_Free(slots);
+    PyMem_Free(outputs);
+    return results;
+}

@@ -1,0 +1,93 @@
+/* A prepared matrix product. _gemm.py sees to it that the arrays have its form. */
+#include "device.h"
+
+typedef struct {
+    PyObject ob_base;
+    Device *device;
+    offload_gemm *handle;
+    bool brief;
+} Product;
+
+typedef struct {
+    offload_gemm *handle;
+    PyArrayObject *a, *b, *bias, *c;
+} Run;
+
+static bool read_form(PyObject *tuple, offload_gemm_form *form)
+{
+    int bias, activation, precision, narrowed, transpose_a, transpose_b;
+    *form = offload_gemm_form_of(0, 0, 0);
+    if (!PyArg_ParseTuple(tuple, "lllllllffiiippps", &form->m, &form->n, &form->k, &form->a_stride,
+                          &form->b_stride, &form->bias_stride, &form->c_stride, &form->alpha,
+                          &form->beta, &bias, &activation, &precision, &narrowed, &transpose_a,
+                          &transpose_b, &form->block))
+        return false;
+    form->bias = (offload_bias)bias;
+    form->activation = (offload_activation)activation;
+    form->precision = (offload_precision)precision;
+    form->narrowed = narrowed;
+    form->transpose_a = transpose_a;
+    form->transpose_b = transpose_b;
+    return true;
+}
+
+static PyObject *product_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    Device *device;
+    PyObject *tuple;
+    offload_gemm_form form;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &device_type, &device, &PyTuple_Type, &tuple) ||
+        !read_form(tuple, &form))
+        return NULL;
+    Product *product = (Product *)type->tp_alloc(type, 0);
+    if (!product)
+        return NULL;
+    product->device = (Device *)Py_NewRef(device);
+    if (!device_enter(device) ||
+        !device_leave(device, offload_gemm_prepare(device->handle, &form, &product->handle)))
+        Py_CLEAR(product);
+    return (PyObject *)product;
+}
+
+static void free_handle(void *handle)
+{
+    offload_gemm_free(handle);
+}
+
+static void product_dealloc(PyObject *self)
+{
+    Product *product = (Product *)self;
+    device_retire(product->device, free_handle, product->handle);
+    Py_DECREF(product->device);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static offload_status multiply(void *context)
+{
+    const Run *run = context;
+    return offload_gemm_run(run->handle, PyArray_DATA(run->a), PyArray_DATA(run->b),
+                            PyArray_DATA(run->bias), PyArray_DATA(run->c));
+}
+
+static PyObject *product_run(PyObject *self, PyObject *arguments)
+{
+    Product *product = (Product *)self;
+    Run run = {.handle = product->handle};
+    if (!PyArg_ParseTuple(arguments, "O!O!O!O!", &PyArray_Type, &run.a, &PyArray_Type, &run.b,
+                          &PyArray_Type, &run.bias, &PyArray_Type, &run.c) ||
+        !device_run(product->device, multiply, &run, &product->brief))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {{"run", product_run, METH_VARARGS, NULL}, {0}};
+
+PyTypeObject product_type = {
+    TYPE_HEAD,
+    .tp_name = "offload._native.Product",
+    .tp_basicsize = sizeof(Product),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = product_new,
+    .tp_dealloc = product_dealloc,
+    .tp_methods = methods,
+};
