@@ -1,8 +1,15 @@
 """What all Python tests share. The environment variable OFFLOAD names the command under test."""
 
 import os
+import sys
 
 import pytest
+
+from liboffload import MODULE_FOLDER
+
+# The Python module of the same build, for the tests and for the processes that they start.
+sys.path.insert(0, str(MODULE_FOLDER))
+os.environ["PYTHONPATH"] = str(MODULE_FOLDER)
 
 
 @pytest.fixture(scope="session", autouse=True)

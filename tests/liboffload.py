@@ -20,6 +20,7 @@ Input = Array | bool | int | float | complex
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = Path(os.environ.get("OFFLOAD", ROOT / "build" / "offload")).absolute()
 LIBRARY = COMMAND.with_name("liboffload.so")
+MODULE_FOLDER = COMMAND.with_name("python")  # where -DOFFLOAD_PYTHON=ON puts the Python module
 # OFFLOAD_TEST_GPU=gpu:0 puts a real GPU in the emulator's place.
 GPU = os.environ.get("OFFLOAD_TEST_GPU", "gpu:emu")
 

@@ -32,8 +32,8 @@ bool device_enter(Device *device);
 /* Undoes both, and raises what `status` calls for. */
 bool device_leave(Device *device, offload_status status);
 
-/* Calls `work` in its turn. Once work on the cpu has proved so `*brief` that releasing the GIL would
- * cost as much, it keeps the GIL, which then keeps other threads out. */
+/* Calls `work` in its turn. Once work on the cpu has proved so `*brief` that releasing the GIL
+ * would cost as much, it keeps the GIL, which then keeps other threads out. */
 bool device_run(Device *device, offload_status (*work)(void *context), void *context, bool *brief);
 
 /* Frees a handle that was made from the device, as soon as no thread is using the device. */

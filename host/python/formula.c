@@ -9,7 +9,8 @@ enum { MAX_PLANS = 32 };
 typedef struct {
     PyObject ob_base;
     vectorcallfunc call;
-    PyObject *planner, *out_keyword;
+    PyObject *planner, *adopt, *plan; /* the last two are its methods */
+    PyObject *out_keyword;
     int plan_count;
     Plan *plans[MAX_PLANS]; /* the last that was used comes first */
 } Formula;
@@ -43,7 +44,7 @@ static void keep_plan(Formula *formula, Plan *plan)
 
 static Plan *make_plan(Formula *formula, Call *call, PyObject *names, PyObject *values)
 {
-    Plan *plan = (Plan *)PyObject_CallMethod(formula->planner, "plan", "OO", names, values);
+    Plan *plan = (Plan *)PyObject_CallFunctionObjArgs(formula->plan, names, values, NULL);
     /* Other threads have run meanwhile, and an array's shape can be assigned. */
     if (plan && Py_IS_TYPE(plan, &plan_type) && call_describe(call, names, values) &&
         plan_fits(plan, call)) {
@@ -106,10 +107,8 @@ static PyObject *formula_call(PyObject *self, PyObject *const *arguments, size_t
         if (plan)
             return run_and_release(plan, &call);
     }
-    PyObject *adopt = PyObject_GetAttrString(formula->planner, "adopt");
-    PyObject *adopted = adopt ? PyObject_Vectorcall(adopt, arguments, count, keywords) : NULL;
+    PyObject *adopted = PyObject_Vectorcall(formula->adopt, arguments, count, keywords);
     PyObject *results = adopted ? run_adopted(formula, &call, adopted) : NULL;
-    Py_XDECREF(adopt);
     Py_XDECREF(adopted);
     return results;
 }
@@ -124,8 +123,9 @@ static PyObject *formula_new(PyTypeObject *type, PyObject *arguments, PyObject *
         return NULL;
     formula->call = formula_call;
     formula->planner = Py_NewRef(planner);
-    formula->out_keyword = PyUnicode_InternFromString("out");
-    if (!formula->out_keyword)
+    if (!(formula->adopt = PyObject_GetAttrString(planner, "adopt")) ||
+        !(formula->plan = PyObject_GetAttrString(planner, "plan")) ||
+        !(formula->out_keyword = PyUnicode_InternFromString("out")))
         Py_CLEAR(formula);
     return (PyObject *)formula;
 }
@@ -136,6 +136,8 @@ static void formula_dealloc(PyObject *self)
     for (int i = 0; i < formula->plan_count; i++)
         Py_DECREF(formula->plans[i]);
     Py_DECREF(formula->planner);
+    Py_XDECREF(formula->adopt);
+    Py_XDECREF(formula->plan);
     Py_XDECREF(formula->out_keyword);
     Py_TYPE(self)->tp_free(self);
 }

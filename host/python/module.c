@@ -67,7 +67,8 @@ static PyModuleDef definition = {
 
 static bool fill(PyObject *module)
 {
-    PyTypeObject *const types[] = {&data_type, &device_type, &formula_type, &plan_type, &product_type, NULL};
+    PyTypeObject *const types[] = {&data_type, &device_type,  &formula_type,
+                                   &plan_type, &product_type, NULL};
     for (PyTypeObject *const *type = types; *type; type++) {
         if (PyModule_AddType(module, *type) < 0)
             return false;

@@ -46,7 +46,8 @@ static bool describe_array(PyArrayObject *array, Operand *operand)
     operand->kind = (OperandKind){.rank = (uint8_t)PyArray_NDIM(array)};
     operand->shape = PyArray_DIMS(array);
     operand->strides = PyArray_IS_C_CONTIGUOUS(array) ? NULL : PyArray_STRIDES(array);
-    operand->argument = (offload_argument){.elements = PyArray_DATA(array), .swapped = PyArray_ISBYTESWAPPED(array)};
+    operand->argument = (offload_argument){.elements = PyArray_DATA(array),
+                                           .swapped = PyArray_ISBYTESWAPPED(array)};
     return PyArray_NDIM(array) <= OFFLOAD_MAX_RANK &&
            find_dtype(PyArray_TYPE(array), &operand->kind);
 }

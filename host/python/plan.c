@@ -56,13 +56,15 @@ PyObject *check_formula(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *names, *values;
     const char *text;
     Call call;
-    if (!PyArg_ParseTuple(arguments, "sO!O!", &text, &PyTuple_Type, &names, &PyTuple_Type, &values) ||
+    if (!PyArg_ParseTuple(arguments, "sO!O!", &text, &PyTuple_Type, &names, &PyTuple_Type,
+                          &values) ||
         !call_describe(&call, names, values))
         return NULL;
     OperandForm *kept = PyMem_Calloc((size_t)call.count, sizeof *kept);
     offload_array *forms = forms_of(&call, kept);
     offload_formula *formula = NULL;
-    const bool fine = forms && succeeded(offload_formula_check(text, forms, (size_t)call.count, &formula));
+    const bool fine =
+        forms && succeeded(offload_formula_check(text, forms, (size_t)call.count, &formula));
     PyObject *found = fine ? describe_checked(formula) : NULL;
     offload_formula_free(formula);
     PyMem_Free(forms);
@@ -100,11 +102,11 @@ static bool compile(Plan *plan, const char *text, const Call *call, PyObject *re
     }
     plan->inputs = PyMem_Calloc(input_count, sizeof *plan->inputs);
     offload_array *forms = forms_of(call, plan->inputs);
-    const bool fine = forms && keep_input_names(plan, forms, call->count) && read_names(results, names) &&
-           device_enter(plan->device) &&
-           device_leave(plan->device,
-                        offload_formula_compile(plan->device->handle, text, forms, input_count,
-                                                names, count, &plan->handle));
+    const bool fine = forms && keep_input_names(plan, forms, call->count) &&
+                      read_names(results, names) && device_enter(plan->device) &&
+                      device_leave(plan->device, offload_formula_compile(plan->device->handle, text,
+                                                                         forms, input_count, names,
+                                                                         count, &plan->handle));
     PyMem_Free(forms);
     PyMem_Free(names);
     return fine;

@@ -71,8 +71,8 @@ static bool check_out(const Plan *plan, PyObject *out)
     PyObject *name;
     for (Py_ssize_t place = 0; PyDict_Next(out, &place, &name, NULL);) {
         if (!is_output(plan, name)) {
-            PyErr_Format(PyExc_ValueError, "out has %R, which is not a result; name it in results=",
-                         name);
+            PyErr_Format(PyExc_ValueError,
+                         "out has %R, which is not a result; name it in results=", name);
             return false;
         }
     }
@@ -113,7 +113,8 @@ static bool add_slot(const Output *output, const Call *call, Run *run)
     slot->room = slot->target && can_write_directly(output, call, run, slot->target)
                      ? Py_NewRef(slot->target)
                      : array_of_form(output->form);
-    *argument = (offload_argument){.elements = slot->room ? PyArray_DATA((PyArrayObject *)slot->room) : NULL};
+    *argument = (offload_argument){
+        .elements = slot->room ? PyArray_DATA((PyArrayObject *)slot->room) : NULL};
     return slot->room;
 }
 

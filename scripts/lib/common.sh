@@ -47,6 +47,7 @@ test_cache=$build/test-cache
 # configure_strict FOLDER [CMAKE_OPTION...]: with the tests, and with warnings as errors.
 configure_strict() {
     configure "$1" -DOFFLOAD_TESTS=ON -DOFFLOAD_MPI=ON -DOFFLOAD_WERROR=ON \
+        -DOFFLOAD_PYTHON=ON -DPython_EXECUTABLE="$build/tools/bin/python" \
         -DOFFLOAD_TEST_CACHE="$test_cache" "${@:2}"
 }
 

@@ -20,7 +20,10 @@ emulation_packages=(pocl-opencl-icd:driver:pocl)
 fashion_mnist=/usr/share/datasets/fashion-mnist
 fashion_mnist_packages=(dataset-fashion-mnist:file:"$fashion_mnist/train-images-idx3-ubyte.gz")
 python_packages=(python3:command:python3 python3-venv:module:ensurepip)
+module_packages=(python3-dev:python-header:Python.h)
 test_packages=(
+    "${module_packages[@]}"
+    git:command:git
     libcunit1-dev:header:CUnit/CUnit.h
     libopenblas-dev:header:openblas_config.h
     libopenmpi-dev:command:mpicc
@@ -57,7 +60,7 @@ fuzz_packages=(clang:command:clang libclang-rt-dev:clang-option:-fsanitize=fuzze
 # torch.compile builds C++ extension modules.
 bench_packages=(
     g++:command:g++
-    python3-dev:python-header:Python.h
+    "${module_packages[@]}"
     libblis-openmp-dev:header:blis.h
     libclblast-dev:header:clblast_c.h
     "${fashion_mnist_packages[@]}"

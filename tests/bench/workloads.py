@@ -126,6 +126,18 @@ class Case:
     def library_sampler(self, formula: Formula) -> Sampler:
         return timed(formula.run, lambda _: self.check_outputs(formula))
 
+    def module_sampler(self, repeats: int = 1) -> Sampler:
+        """Through the Python module, with the keywords written out as in a user's script."""
+        import offload  # here, so that the other rows need no module
+
+        names = {"formula": offload.compile(self.workload.text, device="cpu"), **self.inputs}
+        keywords = ", ".join(f"{name}={name}" for name in self.inputs)
+
+        def check(results: Mapping[str, Any]) -> None:
+            self.check("offload", [results[name] for name in self.workload.results])
+
+        return timed(eval(f"lambda: formula({keywords})", names), check, repeats)
+
     def write_job(self, folder: Path) -> tuple[Path, list[Path]]:
         """Writes a job file and the inputs, each in one piece, and returns their paths."""
         paths = [folder / f"{name}.npy" for name in self.inputs]

@@ -75,7 +75,11 @@ def _open(name: str, options: Pairs) -> _native.OpenDevice:
 
 
 def open_device(device: str | Device) -> _native.OpenDevice:
-    key = (device, ()) if isinstance(device, str) else (as_device(device).name, as_device(device).options)
+    key = (
+        (device, ())
+        if isinstance(device, str)
+        else (as_device(device).name, as_device(device).options)
+    )
     with _lock:  # a board can be opened only once
         return _open(*key)
 

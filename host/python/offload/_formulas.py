@@ -107,7 +107,9 @@ def cached_formula(
     return _native.Formula(Planner(text, device, results))
 
 
-def compile(formula: str, *, device: str | Device = "auto", results: Results = None) -> _native.Formula:
+def compile(
+    formula: str, *, device: str | Device = "auto", results: Results = None
+) -> _native.Formula:
     """Returns a function that takes the formula's inputs, and `out=`, as `evaluate` does.
 
     It is planned, and its text checked, on the first call with each set of types, shapes and

@@ -58,8 +58,8 @@ def real_array(name: str, value: Input) -> Array:
 def product_shape(a: Array, b: Array) -> tuple[int, ...]:
     if not (a.ndim in (1, 2) and b.ndim in (1, 2) and a.shape[-1] == b.shape[0]):
         raise ValueError(
-            f"cannot multiply the shapes {a.shape} and {b.shape}; both must be matrices or vectors, "
-            "and a must have a column for each row of b"
+            f"cannot multiply the shapes {a.shape} and {b.shape}; both must be matrices or "
+            "vectors, and a must have a column for each row of b"
         )
     return a.shape[:-1] + b.shape[1:]
 
@@ -72,7 +72,9 @@ def as_bias(value: Input | None, shape: tuple[int, ...], m: int, n: int) -> tupl
         whole = np.broadcast_to(bias, shape).reshape(m, n)
     except ValueError:
         raise ValueError(f"a bias of shape {bias.shape} does not broadcast to {shape}") from None
-    down, across = (size > 1 and stride != 0 for size, stride in zip((m, n), whole.strides, strict=True))
+    down, across = (
+        size > 1 and stride != 0 for size, stride in zip((m, n), whole.strides, strict=True)
+    )
     kind = ((BIAS_SCALAR, BIAS_ROW), (BIAS_COLUMN, BIAS_MATRIX))[down][across]
     distinct = whole[: m if down else 1, : n if across else 1]
     return kind, as_matrix(distinct, np.float32, may_transpose=False)

@@ -24,7 +24,7 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 def _has_mask(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return "numpy.ma" in sys.modules and any(map(_has_mask, value))
-    return _is_instance(value, "numpy.ma", "MaskedArray") and bool(np.ma.is_masked(value))
+    return _is_instance(value, "numpy.ma", "MaskedArray") and bool(np.any(value.mask))
 
 
 def _from_tensor(name: str, tensor: Any) -> Any:
@@ -39,10 +39,12 @@ def as_array(name: str, value: Any) -> Array:
     """On the same memory, where the value has any."""
     if _has_mask(value):
         raise TypeError(
-            f"{name} has masked elements, and the mask would be lost; pass {name}.filled(numpy.nan) "
-            f"and use nansum and the like, or pass {name}.compressed()"
+            f"{name} has masked elements, and the mask would be lost; pass "
+            f"{name}.filled(numpy.nan) and use nansum and the like, or {name}.compressed()"
         )
-    array = np.asarray(_from_tensor(name, value) if _is_instance(value, "torch", "Tensor") else value)
+    array = np.asarray(
+        _from_tensor(name, value) if _is_instance(value, "torch", "Tensor") else value
+    )
     if array.itemsize > LARGEST_ITEM.get(array.dtype.kind, -1):
         raise TypeError(
             f"{name} is {type(value).__name__} of dtype {array.dtype}; offload takes bools, "

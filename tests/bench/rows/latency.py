@@ -14,8 +14,16 @@ from ..workloads import F1, Case, output_of, run_job
 ELEMENTS = 1024
 CALLS = 5000
 CALL_MUST_REACH = 2
+PYTHON_CALL_MUST_REACH = 1
 JOB_MUST_REACH = 10
 NEW_FORMULA_SECONDS = 0.3
+
+
+def race_calls(case: Case, ours: Sampler, settings: Settings, must_reach: float) -> list[Verdict]:
+    samplers = {"offload": ours}
+    for name, peer in load_peers(settings.peers, F1.name, case.arrays).items():
+        samplers[name] = case.sampler(name, peer.bind(case.arrays), CALLS // 5)
+    return against_fastest_peer(race(samplers, settings.samples), settings.peers, must_reach)
 
 
 def run_calls(settings: Settings) -> list[Verdict]:
@@ -24,11 +32,12 @@ def run_calls(settings: Settings) -> list[Verdict]:
         batch = timed(
             lambda: probes.run_repeatedly(formula, CALLS), lambda _: case.check_outputs(formula)
         )
-        samplers: dict[str, Sampler] = {"offload": lambda: batch() / CALLS}
-        for name, peer in load_peers(settings.peers, F1.name, case.arrays).items():
-            samplers[name] = case.sampler(name, peer.bind(case.arrays), CALLS // 5)
-        medians = race(samplers, settings.samples)
-    return against_fastest_peer(medians, settings.peers, CALL_MUST_REACH)
+        return race_calls(case, lambda: batch() / CALLS, settings, CALL_MUST_REACH)
+
+
+def run_python_calls(settings: Settings) -> list[Verdict]:
+    case = Case(F1, (ELEMENTS,))
+    return race_calls(case, case.module_sampler(CALLS // 5), settings, PYTHON_CALL_MUST_REACH)
 
 
 def run_small_job(settings: Settings) -> list[Verdict]:
@@ -69,5 +78,6 @@ def run_small_job(settings: Settings) -> list[Verdict]:
 
 ROWS = [
     Row("call", "latency", "F1 on 1,024 elements, per call; offload from C", run_calls),
+    Row("python-call", "latency", "F1 on 1,024 elements, per call from Python", run_python_calls),
     Row("small-job", "latency", "F1 on 1,024 elements in files, whole process", run_small_job),
 ]

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import offload
+
+from .test_inputs import LAYOUTS
+
+RNG = np.random.default_rng(2)
+# Eighths, so that every precision holds them and all sums are exact.
+A, B, C = (RNG.integers(-16, 16, shape).astype("f") / 8 for shape in [(9, 21), (21, 13), (9, 13)])
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_layouts(layout):
+    a, b, bias = map(layout, (A, B, C))
+    expected = np.asarray(a) @ np.asarray(b) + np.asarray(bias)
+    assert_array_equal(offload.gemm(a, b, bias=bias), expected, strict=True)
+
+
+@pytest.mark.parametrize("bias", [0.5, C[0], C[:, :1], C[:1], C.T.copy().T, C.tolist()])
+def test_bias_and_activation(bias):
+    found = offload.gemm(A, B, bias=bias, alpha=0.5, beta=2, activation="tanh")
+    assert_allclose(found, np.tanh(0.5 * np.float64(A @ B) + 2 * np.array(bias)), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [(A[0], B), (A, B[:, 0]), (A[0], B[:, 0]), (A[:0], B), (A[:, :0], B[:0]), (A[:1, ::-1], B)],
+)
+def test_vectors_and_empty_matrices(a, b):
+    assert_array_equal(offload.gemm(a, b, bias=a @ b), 2 * (a @ b), strict=True)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"])
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_precisions(precision, dtype):
+    found = offload.gemm(A.astype(dtype), B.T.astype(dtype), transpose_b=True, precision=precision)
+    assert_array_equal(found, A @ B, strict=True)
+
+
+def test_files(tmp_path):
+    np.save(tmp_path / "a.npy", A.T)
+    assert_array_equal(offload.gemm(tmp_path / "a.npy", B, transpose_a=True), A @ B)
+
+
+@pytest.mark.parametrize("layout", ["plain", "fortran", "gaps", "unaligned", "big-endian"])
+def test_out_may_lie_anywhere_and_be_an_input(layout):
+    out = LAYOUTS[layout](np.zeros_like(C))
+    assert offload.gemm(A, B, out=out) is out
+    offload.gemm(out, B[:13], bias=out, out=out)
+    assert_array_equal(out, A @ B @ B[:13] + A @ B)
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "words"),
+    [
+        ({"b": A}, ValueError, r"\(9, 21\) and \(9, 21\)"),
+        ({"b": B * 1j}, TypeError, "complex"),
+        ({"bias": A}, ValueError, "does not broadcast"),
+        ({"activation": "swish"}, ValueError, "relu"),
+        ({"block": "3x77"}, ValueError, "3x77"),
+        ({"out": A.copy()}, ValueError, "shape"),
+        ({"out": np.zeros(C.shape, int)}, TypeError, "floats"),
+        ({"out": LAYOUTS["read-only"](C)}, ValueError, "read-only"),
+    ],
+)
+def test_what_is_refused(change, error, words):
+    with pytest.raises(error, match=words):
+        offload.gemm(**{"a": A, "b": B} | change)

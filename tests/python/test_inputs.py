@@ -1,0 +1,236 @@
+"""What a formula takes, and what it gives back."""
+
+import collections
+import enum
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import offload
+
+RNG = np.random.default_rng(1)
+X = RNG.standard_normal((37, 53)).astype(np.float32)
+W = RNG.standard_normal((37, 53)).astype(np.float32)
+
+
+def unaligned(array):
+    moved = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    moved[...] = array
+    return moved
+
+
+def field(array):
+    records = np.zeros(array.shape, [("pad", "u1"), ("x", array.dtype)])
+    records["x"] = array
+    return records["x"]
+
+
+LAYOUTS = {
+    "plain": lambda x: x,
+    "big-endian": lambda x: x.astype(x.dtype.newbyteorder(">")),
+    "unaligned": unaligned,
+    "fortran": np.asfortranarray,
+    "strided": lambda x: np.repeat(x, 3, axis=1)[:, ::3],
+    "gaps": lambda x: np.hstack([x, x])[:, : x.shape[1]],
+    "reversed": lambda x: x[::-1, ::-1],
+    "broadcast": lambda x: np.broadcast_to(x[0], x.shape),
+    "read-only": lambda x: np.frombuffer(x.tobytes(), x.dtype).reshape(x.shape),
+    "field": field,
+    "big-endian reversed": lambda x: x.astype(x.dtype.newbyteorder(">"))[::-1],
+    "unmasked": np.ma.array,
+    "buffer": memoryview,
+}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_one_formula_follows_its_input_through_every_layout(dtype):
+    function = offload.compile("x * w")
+    values = (X + 1j * W).astype(dtype) if dtype == "complex64" else X
+    for name, layout in [*LAYOUTS.items()] * 2:
+        x = layout(values)
+        assert_array_equal(function(x=x, w=W), np.asarray(x) * W, name, strict=True)
+
+
+def test_a_small_sum_follows_its_input_through_every_layout():
+    function = offload.compile("sum(x * x)")
+    for name, layout in [*LAYOUTS.items()] * 2:
+        x = layout(X[:8, :32].copy())
+        assert_allclose(function(x=x), np.sum(np.float64(x) ** 2), 1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("code", "?bBhHiIlLqQefd")
+def test_every_real_type_as_an_array_and_as_a_scalar(code):
+    x = np.array([0, 1, 100]).astype(code)
+    assert_array_equal(offload.evaluate("x * w", x=x, w=2.5), x.astype(float) * 2.5)
+    assert offload.evaluate("x * w", x=x[2], w=2.5) == float(x[2]) * 2.5
+
+
+@pytest.mark.parametrize(
+    "w",
+    [2, 2.5, True, 1 + 2j, 2**70, np.float32(3), np.float64(3), np.array(3.0), np.complex64(1j)],
+)
+def test_scalars_widen_as_in_numpy(w):
+    assert_array_equal(offload.evaluate("x * w", x=X, w=w), X * w, strict=True)
+
+
+def test_a_number_can_change_without_a_new_plan():
+    function = offload.compile("x * w  # numbers")
+    for w in (1.0, 2.0, -0.5):
+        assert_array_equal(function(x=X, w=w), X * w)
+    assert function.plan_count == 1
+
+
+def test_sequences_and_empty_arrays():
+    three = enum.IntEnum("Numbers", {"three": 3}).three
+    assert offload.evaluate("x * w", x=[[1, 2], [3, 4]], w=three).tolist() == [[3, 6], [9, 12]]
+    assert offload.evaluate("x * w", x=range(3), w=(1.5,)).tolist() == [0, 1.5, 3]
+    assert offload.evaluate("x * w", x=X[:0], w=W[0]).shape == (0, 53)
+    assert offload.evaluate("1 + 2") == 3
+
+
+def test_memmaps_and_views_are_not_copied(tmp_path):
+    np.save(tmp_path / "x.npy", np.full((1024, 1024), 2, np.float32))
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    for x in (mapped, mapped.T, mapped[::-1, ::2], mapped.astype(">f4")):
+        tracemalloc.start()
+        total = offload.evaluate("sum(x * x)", x=x)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert total == 4 * x.size
+        assert peak < x.nbytes / 8
+
+
+def test_files_are_read_anew_on_each_call(tmp_path):
+    function, path = offload.compile("x * w"), tmp_path / "é x.npy"
+    np.savez(tmp_path / "both.npz", w=W, other=X)
+    for x in (X, 2 * X, np.asfortranarray(X), X.astype(">f4"), X[0]):
+        np.save(path, x)
+        assert_array_equal(function(x=path, w=f"{tmp_path}/both.npz:w"), x * W)
+        assert_array_equal(function(x=X, w=str(path)), X * x)
+    with pytest.raises(ValueError, match=r"absent\.npy"):
+        function(x=tmp_path / "absent.npy", w=W)
+
+
+@pytest.mark.parametrize(
+    ("x", "error", "words"),
+    [
+        (np.ma.masked_less(X, 0), TypeError, "mask would be lost"),
+        ([np.ma.masked_less(X, 0)], TypeError, "mask would be lost"),
+        (np.ma.masked, TypeError, "mask would be lost"),
+        (None, TypeError, "x is NoneType"),
+        (np.array(["a"]), TypeError, "dtype <U1"),
+        (X.astype(np.longdouble), TypeError, "up to float64"),
+        (np.datetime64("2020"), TypeError, "datetime64"),
+        (np.zeros((1,) * 9), ValueError, "9 dimensions"),
+        (X[:, :2], ValueError, "broadcast"),
+    ],
+)
+def test_what_is_refused(x, error, words):
+    with pytest.raises(error, match=words):
+        offload.evaluate("x * w", x=x, w=W)
+
+
+def test_wrong_calls():
+    with pytest.raises(ValueError, match=r"(?s)summ.*\^"):
+        offload.evaluate("summ(x)", x=X)
+    with pytest.raises(ValueError, match="null"):
+        offload.evaluate("x\0 + 1", x=X)
+    with pytest.raises(TypeError, match="by name"):
+        offload.compile("x * w")(X)
+    with pytest.raises(TypeError, match="twice"):
+        offload.evaluate("x * w", {"x": X}, x=X, w=W)
+    with pytest.raises(TypeError, match=r"offload\.Device"):
+        offload.evaluate("x * w", x=X, w=W, threads=2)
+    with pytest.raises(ValueError, match="at most 256"):
+        offload.evaluate("x0", **{f"x{i}": X for i in range(300)})
+    with pytest.raises(ValueError, match="tpu"):
+        offload.evaluate("x * w", x=X, w=W, device="tpu")
+    with pytest.raises(ValueError, match="option threads"):
+        offload.evaluate("x * w", x=X, w=W, device=offload.Device("cpu", threads=0))
+
+
+def test_inputs_can_have_the_names_of_keywords():
+    inputs = collections.UserDict(out=X, device=W)
+    assert_array_equal(offload.evaluate("out * device", inputs, device="cpu"), X * W)
+    assert_array_equal(offload.evaluate("formula * inputs", formula=X, inputs=W), X * W)
+    assert_array_equal(offload.evaluate("self * threads", self=X, threads=W), X * W)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("y = x * w; total = sum(y)", ["total"]),
+        ("y = x * w; sum(y)", ["result"]),
+        ("result = x * w", ["result"]),
+        ("y = x * w; total = sum(y); y = y / total  # y", ["y", "total"]),
+        ("real = x * w\ntotal = sum(x.real,\n axis=None)", ["real", "total"]),
+        ("y = x * w; found = any(y > 0); where_is = argmax(y)", ["found", "where_is"]),
+    ],
+)
+def test_a_dict_leaves_out_the_arrays_that_feed_later_lines(text, names):
+    expected = {**vars(np), "x": X, "w": W}
+    exec(text.replace("; sum", "; result = sum"), expected)
+    results = offload.evaluate(text, x=X, w=W)
+    assert list(results) == names
+    for name, value in results.items():
+        assert (type(value), value.dtype) == (type(expected[name]), expected[name].dtype)
+        assert_allclose(value, expected[name], 1e-5)
+
+
+def test_results_chooses():
+    text = "y = x * w; total = sum(y)"
+    assert_array_equal(offload.evaluate(text, x=X, w=W, results="y"), X * W)
+    assert list(offload.evaluate(text, x=X, w=W, results=["total", "y"])) == ["total", "y"]
+    with pytest.raises(ValueError, match="totl"):
+        offload.evaluate(text, x=X, w=W, results="totl")
+
+
+def test_many_results():
+    results = offload.evaluate("; ".join(f"r{i} = x + {i}" for i in range(40)), x=0.5)
+    assert list(results.values()) == [i + 0.5 for i in range(40)]
+
+
+@pytest.mark.parametrize("layout", ["plain", "fortran", "strided", "unaligned", "big-endian"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_out(layout, dtype):
+    out = LAYOUTS[layout](np.zeros(X.shape, dtype))
+    assert offload.evaluate("x * w", x=X, w=W, out=out) is out
+    assert_array_equal(out, X * W)
+
+
+def test_out_may_overlap_an_input():
+    x = X.copy()
+    offload.evaluate("x * w", x=x, w=x[0], out=x)
+    assert_array_equal(x, X * X[0])
+    x = X.copy()
+    offload.evaluate("x * w", x=x[-2::-1], w=W[1:], out=x[1:])
+    assert_array_equal(x[1:], X[-2::-1] * W[1:])
+
+
+def test_out_for_some_of_several_results(tmp_path):
+    function = offload.compile("y = x * w; total = sum(y)", results=["total", "y"])
+    y, total = np.memmap(tmp_path / "y", np.float32, "w+", shape=X.shape), np.zeros(())
+    assert function(x=X, w=W, out={"y": y})["y"] is y
+    assert function(x=X, w=W, out={"total": total})["total"] is total
+    assert_array_equal(y, X * W)
+    assert_allclose(total, np.sum(X * W), 1e-5)
+    with pytest.raises(TypeError, match="must be a dict"):
+        function(x=X, w=W, out=y)
+
+
+@pytest.mark.parametrize(
+    ("out", "error", "words"),
+    [
+        (np.zeros(X.shape, int), TypeError, "int64 cannot hold"),
+        (np.zeros(3), ValueError, r"shape \(37, 53\)"),
+        (np.broadcast_to(0.0, X.shape), ValueError, "read-only"),
+        (np.ma.zeros(X.shape), TypeError, "masked"),
+        ([], TypeError, "not list"),
+        ({"z": np.zeros(X.shape)}, ValueError, "not a result"),
+    ],
+)
+def test_a_wrong_out(out, error, words):
+    with pytest.raises(error, match=words):
+        offload.evaluate("x * w", x=X, w=W, out=out)
