@@ -1,31 +1,104 @@
 #include "data.h"
 
-#include "device.h"
+#include "operand.h"
 
-static PyObject *data_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+/* Returns with the device entered. */
+static Data *begin_data(Device *device)
+{
+    Data *data = (Data *)data_type.tp_alloc(&data_type, 0);
+    if (!data)
+        return NULL;
+    data->device = (Device *)Py_NewRef(device);
+    if (!device_enter(device))
+        Py_CLEAR(data);
+    return data;
+}
+
+static PyObject *finish_data(Data *data, offload_status status)
+{
+    if (!device_leave(data->device, status))
+        Py_CLEAR(data);
+    return (PyObject *)data;
+}
+
+PyObject *open_file(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Device *device;
     const char *path;
     if (!PyArg_ParseTuple(arguments, "O!y", &device_type, &device, &path))
         return NULL;
-    Data *data = (Data *)type->tp_alloc(type, 0);
-    if (data && (!device_enter(device) ||
-                 !device_leave(device, offload_data_open(device->handle, path, &data->handle))))
-        Py_CLEAR(data);
-    return (PyObject *)data;
+    Data *data = begin_data(device);
+    return data ? finish_data(data, offload_data_open(device->handle, path, &data->handle)) : NULL;
+}
+
+PyObject *keep_array(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Device *device;
+    PyObject *array;
+    Operand operand;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &device_type, &device, &PyArray_Type, &array))
+        return NULL;
+    if (!operand_describe(array, &operand) || operand.argument.swapped)
+        return PyErr_Format(PyExc_TypeError, "the array must be converted first");
+    OperandForm kept;
+    const offload_array form = operand_keep_form(&operand, &kept);
+    Data *data = begin_data(device);
+    if (!data)
+        return NULL;
+    return finish_data(
+        data, offload_data_keep(device->handle, &form, operand.argument.elements, &data->handle));
+}
+
+static void free_handle(void *handle)
+{
+    offload_data_free(handle);
 }
 
 static void data_dealloc(PyObject *self)
 {
-    offload_data_free(((Data *)self)->handle);
+    Data *data = (Data *)self;
+    device_retire(data->device, free_handle, data->handle);
+    Py_DECREF(data->device);
     Py_TYPE(self)->tp_free(self);
 }
 
+static PyObject *data_read(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    Data *data = (Data *)self;
+    PyArrayObject *array = (PyArrayObject *)array_of_form(offload_data_form(data->handle));
+    if (array &&
+        (!device_enter(data->device) ||
+         !device_leave(data->device, offload_data_read(data->handle, PyArray_DATA(array)))))
+        Py_CLEAR(array);
+    return (PyObject *)array;
+}
+
+static PyObject *data_shape(PyObject *self, void *Py_UNUSED(closure))
+{
+    const offload_array *form = offload_data_form(((Data *)self)->handle);
+    return PyArray_IntTupleFromIntp(form->rank, (const npy_intp *)form->shape);
+}
+
+static PyObject *data_dtype(PyObject *self, void *Py_UNUSED(closure))
+{
+    return (PyObject *)numpy_dtype(offload_data_form(((Data *)self)->handle)->dtype);
+}
+
+static PyMethodDef methods[] = {{"read", data_read, METH_NOARGS, "A NumPy copy of it."}, {0}};
+
+static PyGetSetDef properties[] = {
+    {.name = "shape", .get = data_shape},
+    {.name = "dtype", .get = data_dtype},
+    {0},
+};
+
 PyTypeObject data_type = {
     TYPE_HEAD,
-    .tp_name = "offload._native.Data",
+    .tp_name = "offload.DeviceArray",
+    .tp_doc = "What offload.keep returns: an array that stays on its device.",
     .tp_basicsize = sizeof(Data),
     .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = data_new,
     .tp_dealloc = data_dealloc,
+    .tp_methods = methods,
+    .tp_getset = properties,
 };

@@ -38,7 +38,7 @@ static void free_retired(Device *device)
 
 void device_retire(Device *device, void (*free_handle)(void *handle), void *handle)
 {
-    if (device_is_inherited(device))
+    if (device_is_lost(device))
         return;
     if (!device->users) {
         free_handle(handle);
@@ -65,6 +65,11 @@ static bool wait_for_turn(Device *device)
 bool device_enter(Device *device)
 {
     const unsigned long thread = PyThread_get_thread_ident();
+    if (device_is_lost(device)) {
+        PyErr_SetString(PyExc_RuntimeError, "another thread was using this device at the fork; "
+                                            "make the array or network again in this process");
+        return false;
+    }
     if (device->owner == thread) {
         PyErr_SetString(PyExc_RuntimeError, "a signal handler cannot use the device that it has "
                                             "interrupted; set a flag there instead");
@@ -156,7 +161,9 @@ static PyObject *device_new(PyTypeObject *type, PyObject *arguments, PyObject *P
 static void device_dealloc(PyObject *self)
 {
     Device *device = (Device *)self;
-    if (!device_is_inherited(device)) {
+    if (device->weak_references)
+        PyObject_ClearWeakRefs(self);
+    if (!device_is_lost(device)) {
         free_retired(device);
         offload_device_close(device->handle);
         if (device->turn)
@@ -176,13 +183,23 @@ static PyObject *device_notice(PyObject *self, PyObject *Py_UNUSED(unused))
     return notice;
 }
 
-static PyMethodDef methods[] = {{"notice", device_notice, METH_NOARGS, NULL}, {0}};
+static PyObject *device_lost(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return PyBool_FromLong(device_is_lost((Device *)self));
+}
+
+static PyMethodDef methods[] = {
+    {"notice", device_notice, METH_NOARGS, NULL},
+    {"is_lost", device_lost, METH_NOARGS, NULL},
+    {0},
+};
 
 PyTypeObject device_type = {
     TYPE_HEAD,
     .tp_name = "offload._native.OpenDevice",
     .tp_basicsize = sizeof(Device),
     .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_weaklistoffset = offsetof(Device, weak_references),
     .tp_new = device_new,
     .tp_dealloc = device_dealloc,
     .tp_methods = methods,

@@ -9,21 +9,24 @@ typedef struct Retired Retired;
 typedef struct {
     PyObject ob_base;
     offload_device *handle;
-    unsigned long generation; /* of the process that opened it */
+    unsigned long generation; /* of the process that it serves */
     PyThread_type_lock turn;
     int users;           /* threads that have the turn, or wait for it */
     unsigned long owner; /* the thread that has it, or 0 */
     Unlocked unlocked;
     Retired *retired;
+    PyObject *weak_references;
 } Device;
 
 /* Grows in each forked child. */
 extern unsigned long process_generation;
 bool device_watch_forks(void);
 
-/* A forked child neither uses nor frees its parent's devices: a thread may have been inside. */
-static inline bool device_is_inherited(const Device *device)
+/* A forked child takes over a device, unless a thread was using it at the fork. */
+static inline bool device_is_lost(Device *device)
 {
+    if (!device->users)
+        device->generation = process_generation;
     return device->generation != process_generation;
 }
 

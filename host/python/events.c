@@ -1,11 +1,7 @@
 /* Jobs and device listings. Their events reach Python as JSON, but results as NumPy values. */
-#include "operand.h"
-#include "unlocked.h"
+#include "events.h"
 
-typedef struct {
-    PyObject *deliver; /* takes an event's JSON, and a dict of its values */
-    Unlocked unlocked;
-} Listener;
+#include "operand.h"
 
 static bool append(const char *bytes, size_t length, void *json)
 {
@@ -60,15 +56,15 @@ static bool deliver(PyObject *function, offload_event event)
     return delivered;
 }
 
-static bool listen(const offload_event *event, void *context)
+bool forward_event(const offload_event *event, void *context)
 {
     Listener *listener = context;
     /* A live stream has no progress, and may go straight back to waiting for a frame. */
     if (event->kind == OFFLOAD_EVENT_PROGRESS)
-        return unlocked_poll(&listener->unlocked, !event->progress);
-    unlocked_end(&listener->unlocked);
+        return unlocked_poll(listener->unlocked, !event->progress);
+    unlocked_end(listener->unlocked);
     const bool delivered = !PyErr_Occurred() && deliver(listener->deliver, *event);
-    unlocked_begin(&listener->unlocked);
+    unlocked_begin(listener->unlocked);
     return delivered;
 }
 
@@ -87,7 +83,8 @@ PyObject *run_job(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *path;
     PyObject *settings, *pairs;
-    Listener listener;
+    Unlocked unlocked;
+    Listener listener = {.unlocked = &unlocked};
     if (!PyArg_ParseTuple(arguments, "yO!O!O", &path, &PyTuple_Type, &settings, &PyTuple_Type,
                           &pairs, &listener.deliver))
         return NULL;
@@ -95,9 +92,9 @@ PyObject *run_job(PyObject *Py_UNUSED(module), PyObject *arguments)
     offload_options *options = options_from(pairs);
     bool fine = options && succeeded(offload_job_open(path, &job)) && apply_settings(job, settings);
     if (fine) {
-        unlocked_begin(&listener.unlocked);
-        const offload_status status = offload_job_run(job, options, listen, &listener);
-        unlocked_end(&listener.unlocked);
+        unlocked_begin(&unlocked);
+        const offload_status status = offload_job_run(job, options, forward_event, &listener);
+        unlocked_end(&unlocked);
         fine = succeeded(status);
     }
     offload_job_free(job);

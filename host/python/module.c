@@ -53,6 +53,8 @@ offload_options *options_from(PyObject *pairs)
 
 static PyMethodDef functions[] = {
     {"check_formula", check_formula, METH_VARARGS, NULL},
+    {"open_file", open_file, METH_VARARGS, NULL},
+    {"keep_array", keep_array, METH_VARARGS, NULL},
     {"list_devices", list_devices, METH_NOARGS, NULL},
     {"run_job", run_job, METH_VARARGS, NULL},
     {0},
@@ -67,7 +69,7 @@ static PyModuleDef definition = {
 
 static bool fill(PyObject *module)
 {
-    PyTypeObject *const types[] = {&data_type, &device_type,  &formula_type,
+    PyTypeObject *const types[] = {&data_type, &device_type,  &formula_type, &network_type,
                                    &plan_type, &product_type, NULL};
     for (PyTypeObject *const *type = types; *type; type++) {
         if (PyModule_AddType(module, *type) < 0)

@@ -19,7 +19,7 @@
 /* The first member of a static type, in a form that clang-format leaves on its own line. */
 #define TYPE_HEAD .ob_base = {PyObject_HEAD_INIT(NULL) 0}
 
-extern PyTypeObject data_type, device_type, formula_type, plan_type, product_type;
+extern PyTypeObject data_type, device_type, formula_type, network_type, plan_type, product_type;
 
 /* Raises the library's last error, if it failed and no exception has stopped it. */
 bool succeeded(offload_status status);
@@ -29,6 +29,8 @@ PyObject *text_object(const char *text);
 offload_options *options_from(PyObject *pairs);
 
 PyObject *check_formula(PyObject *module, PyObject *arguments);
+PyObject *open_file(PyObject *module, PyObject *arguments);
+PyObject *keep_array(PyObject *module, PyObject *arguments);
 PyObject *list_devices(PyObject *module, PyObject *unused);
 PyObject *run_job(PyObject *module, PyObject *arguments);
 

@@ -43,7 +43,7 @@ static inline bool name_is(PyObject *name, PyObject *interned)
 
 static inline bool plan_fits(const Plan *plan, const Call *call)
 {
-    if (call->count != plan->input_count || device_is_inherited(plan->device))
+    if (call->count != plan->input_count || device_is_lost(plan->device))
         return false;
     for (Py_ssize_t i = 0; i < call->count; i++) {
         if (!name_is(call->names[i], plan->inputs[i].name) ||

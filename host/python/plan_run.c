@@ -1,10 +1,12 @@
 /* Running a plan: finding room for its results, in `out` or in new objects, and returning them. */
 #include "plan.h"
 
+#include "data.h"
+
 enum { USUAL_OUTPUTS = 16 };
 
 typedef struct {
-    PyObject *room;        /* the array or scalar that the library writes to */
+    PyObject *room;        /* the array, scalar or data that the library writes to */
     PyArrayObject *target; /* the caller's array, which may be the room; or NULL */
 } Slot;
 
@@ -39,15 +41,6 @@ static bool check_target(const Output *output, PyObject *target)
         return false;
     }
     return PyArray_FailUnlessWriteable(array, "out") == 0;
-}
-
-static bool find_target(const Output *output, PyObject *out, Slot *slot)
-{
-    PyObject *target = PyDict_Check(out) ? PyDict_GetItem(out, output->name) : out;
-    if (target && !check_target(output, target))
-        return false;
-    slot->target = (PyArrayObject *)Py_XNewRef(target);
-    return true;
 }
 
 static bool is_output(const Plan *plan, PyObject *name)
@@ -102,8 +95,16 @@ static bool add_slot(const Output *output, const Call *call, Run *run)
     offload_argument *argument = &run->outputs[run->slot_count];
     Slot *slot = &run->slots[run->slot_count++];
     *slot = (Slot){0};
-    if (call->out && !find_target(output, call->out, slot))
+    PyObject *out =
+        call->out && PyDict_Check(call->out) ? PyDict_GetItem(call->out, output->name) : call->out;
+    if (out && Py_IS_TYPE(out, &data_type)) {
+        slot->room = Py_NewRef(out);
+        *argument = (offload_argument){.data = ((Data *)out)->handle};
+        return true;
+    }
+    if (out && !check_target(output, out))
         return false;
+    slot->target = (PyArrayObject *)Py_XNewRef(out);
     /* NumPy has only two bool scalars, so none can be made to write to. */
     if (!slot->target && output->form->rank == 0 && output->form->dtype != OFFLOAD_BOOL) {
         slot->room = output->dtype->typeobj->tp_alloc(output->dtype->typeobj, 0);
@@ -119,14 +120,14 @@ static bool add_slot(const Output *output, const Call *call, Run *run)
 }
 
 /* A borrowed reference. */
-static PyObject *finish_slot(const Output *output, Slot *slot)
+static PyObject *finish_slot(Slot *slot)
 {
     PyArrayObject *room = (PyArrayObject *)slot->room;
     if (slot->target)
         return room == slot->target || PyArray_CopyInto(slot->target, room) == 0
                    ? (PyObject *)slot->target
                    : NULL;
-    if (output->form->rank == 0 && output->form->dtype == OFFLOAD_BOOL)
+    if (PyArray_CheckExact(slot->room))
         slot->room = PyArray_Return(room);
     return slot->room;
 }
@@ -134,10 +135,10 @@ static PyObject *finish_slot(const Output *output, Slot *slot)
 static PyObject *gather(const Plan *plan, Slot *slots)
 {
     if (plan->single)
-        return Py_XNewRef(finish_slot(&plan->outputs[0], &slots[0]));
+        return Py_XNewRef(finish_slot(&slots[0]));
     PyObject *results = PyDict_New();
     for (Py_ssize_t i = 0; results && i < plan->output_count; i++) {
-        PyObject *value = finish_slot(&plan->outputs[i], &slots[i]);
+        PyObject *value = finish_slot(&slots[i]);
         if (!value || PyDict_SetItem(results, plan->outputs[i].name, value) < 0)
             Py_CLEAR(results);
     }

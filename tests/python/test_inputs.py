@@ -234,3 +234,15 @@ def test_out_for_some_of_several_results(tmp_path):
 def test_a_wrong_out(out, error, words):
     with pytest.raises(error, match=words):
         offload.evaluate("x * w", x=X, w=W, out=out)
+
+
+def test_kept_arrays_are_inputs_and_outputs_of_their_device():
+    x, y = offload.keep(X.astype(">f4")[::-1]), offload.keep(np.zeros_like(X))
+    assert (x.shape, x.dtype) == (X.shape, np.float32)
+    with pytest.raises(ValueError, match="another device"):
+        offload.evaluate("x * w", x=x, w=W, device=offload.Device("cpu", threads=1))
+    assert offload.evaluate("x * w", x=x, w=W, out=y) is y
+    assert_array_equal(y.read(), X[::-1] * W)
+    assert_array_equal(offload.evaluate("x * w", x=y, w=x), X[::-1] * W * X[::-1])
+    with pytest.raises(ValueError, match="second array"):
+        offload.evaluate("x * w", x=x, w=W, out=x)

@@ -49,7 +49,11 @@ def installed(tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", environment, cwd=tmp_path)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
     # Without optimisation, which would take most of the time.
-    cheaply = {"SKBUILD_CMAKE_BUILD_TYPE": "None", "TMPDIR": str(scratch)}
+    cheaply = {
+        "SKBUILD_CMAKE_BUILD_TYPE": "None",
+        "CFLAGS": "-DNDEBUG -pipe",
+        "TMPDIR": str(scratch),
+    }
     run(*pip, "install", "--no-compile", f"git+{source.as_uri()}", cwd=tmp_path, **cheaply)
     shutil.move(source / "examples", tmp_path)
     shutil.rmtree(source)

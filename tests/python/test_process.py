@@ -100,6 +100,18 @@ def test_children_compute_while_a_thread_of_the_parent_does():
     assert output == "328350.0 1048576.0 328350.0\n" * 2
 
 
+def test_children_inherit_the_arrays_of_an_idle_device():
+    output = script("""
+        kept, big = offload.keep(x), np.ones(2**20, "f")
+        square(x=big)
+        if os.fork() == 0:
+            print(square(x=kept), square(x=big))
+        else:
+            os.wait()
+    """)
+    assert output == "328350.0 1048576.0\n"
+
+
 def test_emulation_warns_once_and_is_refused_after_a_fork():
     output = script("""
         on_fpga = offload.compile("sum(x * x)", device="fpga:emu")
@@ -143,7 +155,7 @@ def test_nothing_accumulates(tmp_path):
                 with pytest.raises((TypeError, ValueError)):
                     offload.evaluate("x * w", **wrong)
         for memory in range(first, first + 10):
-            offload.evaluate("x * w", x=x, w=2, device=offload.Device(memory=f"{memory}MiB"))
+            offload.keep(x, device=offload.Device(memory=f"{memory}MiB")).read()
         sys._clear_type_cache()
         gc.collect()
         references = [sys.getrefcount(each) for each in (x, out)]

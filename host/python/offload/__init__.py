@@ -1,4 +1,4 @@
-"""NumPy formulas, matrix products and jobs on CPU SIMD, an OpenCL GPU or an FPGA.
+"""NumPy formulas, matrix products, networks and jobs on CPU SIMD, an OpenCL GPU or an FPGA.
 
 >>> offload.evaluate("sum(abs(a * b) ** 2)", a=a, b="b.npy", device="gpu")
 >>> step = offload.compile("total = sum(x * w); peak = max(x)")
@@ -7,14 +7,17 @@
 
 from ._devices import Device
 from ._events import devices, run
-from ._formulas import compile, evaluate
+from ._formulas import compile, evaluate, keep
 from ._gemm import gemm
-from ._native import Formula
+from ._mlp import MLP
+from ._native import DeviceArray, Formula
 from ._native import version as __version__
 from ._notices import Notice
 
 __all__ = [
+    "MLP",
     "Device",
+    "DeviceArray",
     "Formula",
     "Notice",
     "__version__",
@@ -22,5 +25,6 @@ __all__ = [
     "devices",
     "evaluate",
     "gemm",
+    "keep",
     "run",
 ]

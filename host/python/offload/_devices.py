@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from . import _native
 from ._notices import notify
@@ -67,21 +68,22 @@ def as_device(device: str | Device) -> Device:
 
 _lock = threading.RLock()
 _shown: set[str] = set()
+# A device is open while it is among the last few that were used, or anything made from it lives.
+_open: WeakValueDictionary[Device, _native.OpenDevice] = WeakValueDictionary()
 
 
 @functools.lru_cache(MAX_OPEN_DEVICES)
-def _open(name: str, options: Pairs) -> _native.OpenDevice:
-    return _native.OpenDevice(name, options)
+def _hold(opened: _native.OpenDevice) -> _native.OpenDevice:
+    return opened
 
 
 def open_device(device: str | Device) -> _native.OpenDevice:
-    key = (
-        (device, ())
-        if isinstance(device, str)
-        else (as_device(device).name, as_device(device).options)
-    )
+    device = as_device(device)
     with _lock:  # a board can be opened only once
-        return _open(*key)
+        opened = _open.get(device)
+        if opened is None or opened.is_lost():
+            opened = _open[device] = _native.OpenDevice(device.name, device.options)
+    return _hold(opened)
 
 
 def show_notice(device: _native.OpenDevice) -> None:
@@ -92,10 +94,9 @@ def show_notice(device: _native.OpenDevice) -> None:
         notify(notice)
 
 
-def _forget_devices() -> None:
+def _renew_lock() -> None:
     global _lock
     _lock = threading.RLock()
-    _open.cache_clear()
 
 
-os.register_at_fork(after_in_child=_forget_devices)
+os.register_at_fork(after_in_child=_renew_lock)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._devices import Device, Option, as_device, option_pairs
+from ._devices import Device, Option, Pairs, as_device, option_pairs
 from ._notices import notify
 
 NOT_FINITE = ("nan", "inf", "-inf")
@@ -50,6 +50,27 @@ def spell(value: Any, nested: bool = False) -> str:
     raise TypeError(f"a setting is a number, text, a path, a list or a dict, not {value!r}")
 
 
+def setting_pairs(settings: Mapping[str, Any]) -> Pairs:
+    return tuple((path, os.fsencode(spell(value))) for path, value in settings.items())
+
+
+class EventLog:
+    def __init__(self, on_event: Callable[[Event], object] | None = None) -> None:
+        self.events: list[Event] = []
+        self.on_event = on_event
+
+    def deliver(self, line: bytearray, values: dict[str, Any]) -> None:
+        event = parse_event(line)
+        if event["event"] == "notice":
+            notify(event["message"])
+            return
+        if values:
+            event["values"] = values
+        self.events.append(event)
+        if self.on_event:
+            self.on_event(event)
+
+
 def run(
     job: str | os.PathLike[str],
     *,
@@ -64,26 +85,13 @@ def run(
     for -: out, resume, threads, memory and so on. `on_event` gets each event as it happens, and
     stops the job by raising an exception.
     """
-    events: list[Event] = []
-
-    def deliver(line: bytearray, values: dict[str, Any]) -> None:
-        event = parse_event(line)
-        if event["event"] == "notice":
-            notify(event["message"])
-            return
-        if values:
-            event["values"] = values
-        events.append(event)
-        if on_event:
-            on_event(event)
-
+    log = EventLog(on_event)
     pairs = option_pairs(options)
     if device is not None:
         chosen = as_device(device)
         pairs = (("device", chosen.name.encode()), *chosen.options, *pairs)
-    overrides = tuple((path, os.fsencode(spell(x))) for path, x in (settings or {}).items())
-    _native.run_job(os.fsencode(job), overrides, pairs, deliver)
-    return events
+    _native.run_job(os.fsencode(job), setting_pairs(settings or {}), pairs, log.deliver)
+    return log.events
 
 
 def devices() -> list[Event]:

@@ -9,14 +9,14 @@ from typing import Any
 
 from . import _native
 from ._devices import Device, open_device, show_notice
-from ._inputs import FILE_TYPES, Array, Input, as_operand, check_out
+from ._inputs import FILE_TYPES, Array, Input, as_array, as_operand, check_out
 
 MAX_FORMULAS = 64
 # Keywords that a caller may have meant as options.
 OPTIONS = {"device", "results", *(Device.__init__.__kwdefaults__ or ())}
 TOKEN = re.compile(r"#.*|\\\n|(?<![\w.])(?P<name>\w+)(?P<assigned>[ \t]*=(?!=))?|[][();\n]")
 
-Out = Array | Mapping[str, Array] | None
+Out = Array | _native.DeviceArray | Mapping[str, Array | _native.DeviceArray] | None
 Results = str | Sequence[str] | None
 
 
@@ -74,8 +74,8 @@ class Planner:
 
     def operand(self, name: str, value: Input) -> object:
         if isinstance(value, FILE_TYPES):
-            return _native.Data(open_device(self.device), os.fsencode(value))
-        return as_operand(name, value)
+            return _native.open_file(open_device(self.device), os.fsencode(value))
+        return value if isinstance(value, _native.DeviceArray) else as_operand(name, value)
 
     def plan(self, names: tuple[str, ...], values: tuple[object, ...]) -> _native.Plan:
         wanted, single = self.choose_results(names, values)
@@ -138,3 +138,15 @@ def evaluate(
     """
     function = compile(formula, device=device, results=results)
     return function(out=out, **named) if inputs is None else function(inputs, out=out, **named)
+
+
+def load(name: str, value: Input) -> Array:
+    """Any input as an array in memory."""
+    return as_array(name, evaluate("x", x=value) if isinstance(value, FILE_TYPES) else value)
+
+
+def keep(array: Input, *, device: str | Device = "auto") -> _native.DeviceArray:
+    """Copies an array to a device, to be an input or the `out` of that device's formulas."""
+    elements = load("the array", array)
+    native = elements.astype(elements.dtype.newbyteorder("="), copy=False)
+    return _native.keep_array(open_device(device), native)

@@ -8,8 +8,8 @@ import numpy as np
 
 from . import _native
 from ._devices import Device, open_device, show_notice
-from ._formulas import evaluate
-from ._inputs import FILE_TYPES, Array, Input, as_array, check_out
+from ._formulas import load
+from ._inputs import Array, Input, check_out
 
 MAX_PRODUCTS = 16
 
@@ -49,9 +49,9 @@ def as_matrix(array: Array, dtype: type[np.generic], may_transpose: bool = True)
 
 
 def real_array(name: str, value: Input) -> Array:
-    array = as_array(name, evaluate("x", x=value) if isinstance(value, FILE_TYPES) else value)
+    array = load(name, value)
     if array.dtype.kind == "c":
-        raise TypeError(f"{name} is complex; multiply the real and imaginary parts apart")
+        raise TypeError(f"{name} is complex; pass its real and imaginary parts apart")
     return array
 
 

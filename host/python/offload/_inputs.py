@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._native import DeviceArray
+
 MAX_RANK = 8
 INT64 = range(-(2**63), 2**63)
 LARGEST_ITEM = {"b": 1, "i": 8, "u": 8, "f": 8, "c": 16}
 
-Input = ArrayLike | os.PathLike[str]
+Input = ArrayLike | os.PathLike[str] | DeviceArray
 Array = NDArray[Any]
 FILE_TYPES = (str, bytes, os.PathLike)
 
@@ -37,6 +39,8 @@ def _from_tensor(name: str, tensor: Any) -> Any:
 
 def as_array(name: str, value: Any) -> Array:
     """On the same memory, where the value has any."""
+    if isinstance(value, DeviceArray):
+        return value.read()
     if _has_mask(value):
         raise TypeError(
             f"{name} has masked elements, and the mask would be lost; pass "

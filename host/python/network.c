@@ -1,0 +1,153 @@
+/* A network. _mlp.py sees to it that the arrays are dense, and of its types and widths. */
+#include "device.h"
+#include "events.h"
+
+enum { MAX_SETTINGS = 64 };
+
+typedef struct {
+    PyObject ob_base;
+    Device *device;
+    offload_mlp *handle;
+} Network;
+
+static bool read_settings(PyObject *pairs, offload_mlp_setting settings[MAX_SETTINGS])
+{
+    if (PyTuple_GET_SIZE(pairs) > MAX_SETTINGS) {
+        PyErr_SetString(PyExc_TypeError, "a network does not have so many settings");
+        return false;
+    }
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(pairs); i++) {
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(pairs, i), "sy", &settings[i].name,
+                              &settings[i].value))
+            return false;
+    }
+    return true;
+}
+
+static offload_status make_handle(Network *network, const char *path,
+                                  const offload_mlp_setting *settings, size_t count)
+{
+    offload_device *device = network->device->handle;
+    return path ? offload_mlp_load(device, path, settings, count, &network->handle)
+                : offload_mlp_create(device, settings, count, &network->handle);
+}
+
+static PyObject *network_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    Device *device;
+    PyObject *file, *pairs;
+    const char *path = NULL;
+    offload_mlp_setting settings[MAX_SETTINGS];
+    if (!PyArg_ParseTuple(arguments, "O!OO!", &device_type, &device, &file, &PyTuple_Type,
+                          &pairs) ||
+        (file != Py_None && !PyArg_Parse(file, "y", &path)) || !read_settings(pairs, settings))
+        return NULL;
+    Network *network = (Network *)type->tp_alloc(type, 0);
+    if (!network)
+        return NULL;
+    network->device = (Device *)Py_NewRef(device);
+    const size_t count = (size_t)PyTuple_GET_SIZE(pairs);
+    if (!device_enter(device) || !device_leave(device, make_handle(network, path, settings, count)))
+        Py_CLEAR(network);
+    return (PyObject *)network;
+}
+
+static void free_handle(void *handle)
+{
+    offload_mlp_free(handle);
+}
+
+static void network_dealloc(PyObject *self)
+{
+    Network *network = (Network *)self;
+    device_retire(network->device, free_handle, network->handle);
+    Py_DECREF(network->device);
+    Py_TYPE(self)->tp_free(self);
+}
+
+/* For PyArg_ParseTuple: a pair of inputs, and labels or targets. */
+static int read_samples(PyObject *pair, void *samples)
+{
+    PyArrayObject *x, *y;
+    if (!PyArg_ParseTuple(pair, "O!O!", &PyArray_Type, &x, &PyArray_Type, &y))
+        return false;
+    *(offload_samples *)samples =
+        (offload_samples){.rows = PyArray_DIM(x, 0),
+                          .x = PyArray_DATA(x),
+                          .labels = PyArray_ISINTEGER(y) ? PyArray_DATA(y) : NULL,
+                          .targets = PyArray_ISINTEGER(y) ? NULL : PyArray_DATA(y)};
+    return true;
+}
+
+static PyObject *leave(Network *network, offload_status status)
+{
+    return device_leave(network->device, status) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *network_train(PyObject *self, PyObject *arguments)
+{
+    Network *network = (Network *)self;
+    offload_samples train, test;
+    PyObject *pair;
+    long long epochs;
+    Listener listener = {.unlocked = &network->device->unlocked};
+    if (!PyArg_ParseTuple(arguments, "O&OLO", read_samples, &train, &pair, &epochs,
+                          &listener.deliver) ||
+        (pair != Py_None && !read_samples(pair, &test)) || !device_enter(network->device))
+        return NULL;
+    return leave(network, offload_mlp_train(network->handle, &train, pair != Py_None ? &test : NULL,
+                                            epochs, forward_event, &listener));
+}
+
+static PyObject *network_test(PyObject *self, PyObject *pair)
+{
+    Network *network = (Network *)self;
+    offload_samples samples;
+    offload_test result;
+    if (!read_samples(pair, &samples) || !device_enter(network->device) ||
+        !device_leave(network->device, offload_mlp_test(network->handle, &samples, &result)))
+        return NULL;
+    return Py_BuildValue("dd", result.loss, result.accuracy);
+}
+
+static PyObject *network_predict(PyObject *self, PyObject *arguments)
+{
+    Network *network = (Network *)self;
+    PyArrayObject *x, *outputs;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyArray_Type, &x, &PyArray_Type, &outputs) ||
+        !device_enter(network->device))
+        return NULL;
+    return leave(network, offload_mlp_predict(network->handle, PyArray_DATA(x), PyArray_DIM(x, 0),
+                                              PyArray_DATA(outputs)));
+}
+
+static PyObject *network_save(PyObject *self, PyObject *file)
+{
+    Network *network = (Network *)self;
+    const char *path;
+    if (!PyArg_Parse(file, "y", &path) || !device_enter(network->device))
+        return NULL;
+    return leave(network, offload_mlp_save(network->handle, path));
+}
+
+static PyObject *network_widths(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const offload_mlp_info *info = offload_mlp_describe(((Network *)self)->handle);
+    return PyArray_IntTupleFromIntp((int)info->layer_count + 1, (const npy_intp *)info->widths);
+}
+
+static PyMethodDef methods[] = {
+    {"train", network_train, METH_VARARGS, NULL},     {"test", network_test, METH_O, NULL},
+    {"predict", network_predict, METH_VARARGS, NULL}, {"save", network_save, METH_O, NULL},
+    {"widths", network_widths, METH_NOARGS, NULL},    {0},
+};
+
+PyTypeObject network_type = {
+    TYPE_HEAD,
+    .tp_name = "offload._native.Network",
+    .tp_basicsize = sizeof(Network),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = network_new,
+    .tp_dealloc = network_dealloc,
+    .tp_methods = methods,
+};

@@ -1,0 +1,85 @@
+"""Multilayer perceptrons."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._devices import Device, open_device, show_notice
+from ._events import Event, EventLog, setting_pairs
+from ._gemm import real_array
+from ._inputs import Array, Input
+
+
+def dense(array: Array, dtype: type[np.generic] = np.float32) -> Array:
+    return np.require(array, dtype, ["C", "A"])
+
+
+class MLP:
+    """A new network of these `layers`, or the one in the .safetensors file `weights`.
+
+    The other settings are those of an mlp job: MLP([784, 256, 10], optimizer={"rate": 0.002}).
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[int] | None = None,
+        *,
+        weights: str | os.PathLike[str] | None = None,
+        device: str | Device = "auto",
+        **settings: Any,
+    ) -> None:
+        if layers is not None:
+            settings["layers"] = layers
+        opened = open_device(device)
+        path = None if weights is None else os.fsencode(weights)
+        self._network = _native.Network(opened, path, setting_pairs(settings))
+        self._layers = self._network.widths()
+        show_notice(opened)
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return self._layers
+
+    def train(
+        self, x: Input, y: Input, *, epochs: int = 1, test: tuple[Input, Input] | None = None
+    ) -> list[Event]:
+        """Trains further, and returns each epoch's event. `y` holds integer labels, or targets."""
+        log = EventLog()
+        scored = None if test is None else self._samples(*test)
+        self._network.train(self._samples(x, y), scored, epochs, log.deliver)
+        return log.events
+
+    def test(self, x: Input, y: Input) -> dict[str, float]:
+        """The mean loss, and the accuracy, which is NaN where there are no classes."""
+        loss, accuracy = self._network.test(self._samples(x, y))
+        return {"loss": loss, "accuracy": accuracy}
+
+    def predict(self, x: Input) -> Array:
+        """The last layer's outputs, for one sample or for a row each."""
+        x = real_array("x", x)
+        rows = self._rows(x[None] if x.ndim == 1 else x)
+        outputs = np.empty((len(rows), self._layers[-1]), np.float32)
+        self._network.predict(rows, outputs)
+        return outputs.reshape(-1) if x.ndim == 1 else outputs
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._network.save(os.fsencode(path))
+
+    def _rows(self, x: Array) -> Array:
+        if x.ndim != 2 or x.shape[1] != self._layers[0]:
+            raise ValueError(f"x has the shape {x.shape}; it must be (rows, {self._layers[0]})")
+        return dense(x)
+
+    def _samples(self, x: Input, y: Input) -> tuple[Array, Array]:
+        x, y = self._rows(real_array("x", x)), real_array("y", y)
+        shape = (len(x), self._layers[-1])
+        if y.shape == shape or (y.shape == shape[:1] and shape[1] == 1):
+            return x, dense(y)
+        if y.shape == shape[:1] and y.dtype.kind != "f":
+            return x, dense(y, np.int64)
+        raise ValueError(
+            f"y is {y.dtype} {y.shape}; it must be {len(x)} integer labels, or targets {shape}"
+        )

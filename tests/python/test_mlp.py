@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import load_file
+
+import offload
+
+X = np.asfortranarray(np.random.default_rng(3).standard_normal((512, 4)))
+LABELS = (X[:, 0] + X[:, 1] > 0).astype(np.uint8)
+
+
+def test_a_classifier_learns_and_predicts_as_its_saved_weights_do(tmp_path):
+    network = offload.MLP([4, 16, 2], optimizer={"rate": 0.02}, batch=32)
+    epochs = network.train(X, LABELS, epochs=5, test=(X, LABELS))
+    assert [event["epoch"] for event in epochs] == [1, 2, 3, 4, 5]
+    network.save(tmp_path / "model.safetensors")
+    saved = load_file(tmp_path / "model.safetensors")
+    hidden = np.maximum(X @ saved["0.weight"].T + saved["0.bias"], 0)
+    scores = hidden @ saved["2.weight"].T + saved["2.bias"]
+    accuracy = np.mean(scores.argmax(1) == LABELS)
+    assert network.test(X, LABELS)["accuracy"] == epochs[-1]["test_accuracy"] == accuracy > 0.95
+    assert_allclose(network.predict(X), scores, atol=1e-4)
+    assert_allclose(network.predict(X[7]), scores[7], atol=1e-4)
+    loaded = offload.MLP(weights=tmp_path / "model.safetensors")
+    assert loaded.layers == (4, 16, 2)
+    assert_array_equal(loaded.predict(X), network.predict(X))
+
+
+def test_one_output_takes_a_vector_of_targets():
+    network = offload.MLP([4, 1], loss="mse")
+    error = np.mean((network.predict(X)[:, 0] - LABELS) ** 2)
+    assert network.test(X, LABELS)["loss"] == pytest.approx(error, rel=1e-5)
+
+
+def test_what_is_refused():
+    with pytest.raises(ValueError, match="bacth"):
+        offload.MLP([4, 16, 2], bacth=32)
+    network = offload.MLP([4, 16, 2])
+    with pytest.raises(ValueError, match=r"\(rows, 4\)"):
+        network.predict(X.T)
+    with pytest.raises(ValueError, match="512 integer labels"):
+        network.train(X, LABELS[1:])
+    with pytest.raises(ValueError, match="label"):
+        network.train(X, LABELS + 1)
