@@ -7,7 +7,7 @@
 #include "hls/engine.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include "backend/cpu/fallback.h"
-#include "backend/fpga/commands.h"
+#include "backend/engine/commands.h"
 #include "backend/fpga/fpga.h"
 #include "formula/builder.h"
 #include "formula/bytecode.h"

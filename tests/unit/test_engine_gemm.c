@@ -10,7 +10,7 @@
 #define GEMM_TILE_DEPTH 32
 #include "hls/engine.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "backend/fpga/commands.h"
+#include "backend/engine/commands.h"
 #include "backend/fpga/fpga.h"
 #include "suite.h"
 

@@ -12,7 +12,7 @@ static uint64_t issued;
 #define GEMM_TILE_DEPTH 64
 #include "hls/engine.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "backend/fpga/commands.h"
+#include "backend/engine/commands.h"
 #include "backend/fpga/platform.h"
 #include "model/cycles.h"
 #include "model/resources.h"

@@ -1,8 +1,8 @@
 #include "backend/cpu/fallback.h"
 
 #include "backend/cpu/gemm/multiplier.h"
-#include "backend/fpga/commands.h"
-#include "backend/fpga/native.h"
+#include "backend/engine/commands.h"
+#include "backend/engine/native.h"
 #include "core/machine.h"
 #include "core/trace.h"
 

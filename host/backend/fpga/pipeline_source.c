@@ -11,7 +11,7 @@
  *   block<k>    the block, for the process that generates or folds it. */
 #include "backend/fpga/pipeline_source.h"
 
-#include "backend/fpga/commands.h"
+#include "backend/engine/commands.h"
 #include "core/device_source.h"
 #include "formula/emit.h"
 

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_BACKEND_FPGA_PLATFORM_H
 #define OFFLOAD_BACKEND_FPGA_PLATFORM_H
 
-#include "backend/fpga/products.h"
+#include "backend/engine/products.h"
 #include "core/device_source.h"
 #include "model/resources.h"
 

@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_BACKEND_FPGA_UNIT_H
 #define OFFLOAD_BACKEND_FPGA_UNIT_H
 
-#include "backend/fpga/commands.h"
+#include "backend/engine/commands.h"
 #include "backend/opencl/device.h"
 
 typedef struct Receipt Receipt;

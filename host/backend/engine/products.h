@@ -1,6 +1,6 @@
 /* The host's side of the GEMM in device/hls: its blocks, its plans and its commands. */
-#ifndef OFFLOAD_BACKEND_FPGA_PRODUCTS_H
-#define OFFLOAD_BACKEND_FPGA_PRODUCTS_H
+#ifndef OFFLOAD_BACKEND_ENGINE_PRODUCTS_H
+#define OFFLOAD_BACKEND_ENGINE_PRODUCTS_H
 
 #include "backend/gemm.h"
 #include "hls/interface.h"

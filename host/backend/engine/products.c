@@ -1,4 +1,4 @@
-#include "backend/fpga/products.h"
+#include "backend/engine/products.h"
 
 _Static_assert((int)FORMAT_FP32 == PRECISION_FP32 && (int)FORMAT_FP16 == PRECISION_FP16 &&
                    (int)FORMAT_BF16 == PRECISION_BF16,

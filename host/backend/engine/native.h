@@ -1,6 +1,6 @@
 /* The engine of device/hls as the host's compiler builds it, a tile at a time. */
-#ifndef OFFLOAD_BACKEND_FPGA_NATIVE_H
-#define OFFLOAD_BACKEND_FPGA_NATIVE_H
+#ifndef OFFLOAD_BACKEND_ENGINE_NATIVE_H
+#define OFFLOAD_BACKEND_ENGINE_NATIVE_H
 
 #include "hls/interface.h"
 

@@ -1,4 +1,4 @@
-#include "backend/fpga/commands.h"
+#include "backend/engine/commands.h"
 
 #include "formula/bytecode.h"
 

@@ -1,4 +1,4 @@
-#include "backend/fpga/native.h"
+#include "backend/engine/native.h"
 
 #include "hls/sequencer.h"
 

@@ -1,10 +1,10 @@
 /* The host's side of hls/interface.h, wherever the engine runs: modules of bytecode, lists of
  * launches as commands, and the completion word. */
-#ifndef OFFLOAD_BACKEND_FPGA_COMMANDS_H
-#define OFFLOAD_BACKEND_FPGA_COMMANDS_H
+#ifndef OFFLOAD_BACKEND_ENGINE_COMMANDS_H
+#define OFFLOAD_BACKEND_ENGINE_COMMANDS_H
 
 #include "backend/backend.h"
-#include "backend/fpga/products.h"
+#include "backend/engine/products.h"
 
 #define ENGINE_TILE_LIMITS                                                                         \
     ((TileLimits){.rows = ENGINE_TILE_ROWS,                                                        \
