@@ -1,4 +1,4 @@
-#include "backend/backend.h"
+#include "backend/gemm.h"
 
 #include "core/text.h"
 
@@ -77,14 +77,4 @@ const char *block_choices_find(const BlockChoices *choices, const GemmForm *form
         }
     }
     return nearest && nearest->block[0] ? nearest->block : NULL;
-}
-
-Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module)
-{
-    if (device->forms_seen && !LIST_PUSH(*device->forms_seen, *form))
-        return FAIL_NO_MEMORY();
-    GemmForm tuned = *form;
-    if (!tuned.preferred_block)
-        tuned.preferred_block = block_choices_find(device->block_choices, form);
-    return device->backend->prepare_gemm(device, &tuned, plan, module);
 }

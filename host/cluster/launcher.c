@@ -1,7 +1,5 @@
 #include "cluster/launcher.h"
 
-#include "cluster/ranks.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

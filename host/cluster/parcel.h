@@ -3,6 +3,7 @@
 #ifndef OFFLOAD_CLUSTER_PARCEL_H
 #define OFFLOAD_CLUSTER_PARCEL_H
 
+#include "cluster/team.h"
 #include "cluster/uplink.h"
 
 /* With the envelope, under the 4 KiB that MPIs send without a handshake. */

@@ -2,19 +2,10 @@
 #ifndef OFFLOAD_CLUSTER_RANKS_H
 #define OFFLOAD_CLUSTER_RANKS_H
 
+#include "cluster/launcher.h"
 #include "cluster/team.h"
 
 typedef struct Ranks Ranks;
-
-/* All zero but the counts, which are 1, for a process on its own. */
-typedef struct {
-    int rank, count;
-    int rank_on_host, count_on_host;
-} RankPlace;
-
-/* What the environment says, at no cost: whether a launcher started this process among others, and
- * as which. `rank` may be NULL. */
-bool ranks_were_launched(int *rank);
 
 /* Gives NULL if there are no others. Otherwise it loads and starts MPI, once in a process, or says
  * why it cannot. */

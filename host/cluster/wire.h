@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_CLUSTER_WIRE_H
 #define OFFLOAD_CLUSTER_WIRE_H
 
-#include "cluster/ranks.h"
+#include "cluster/launcher.h"
 
 /* The plugin's one symbol, a Wire. Its number changes whenever this file does. */
 #define WIRE_SYMBOL "offload_wire_1"

@@ -7,6 +7,7 @@
 
 #include "core/base.h"
 #include "core/status.h"
+#include "core/trace_span.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -21,12 +22,6 @@ Status trace_finish(Trace *trace, double *covered_seconds);
 /* Once the threads that entered it have left. Those started in it may live on, and the last of them
  * frees it. Takes NULL. */
 void trace_free(Trace *trace);
-
-/* What work is being done for: "chunk", 3. Names and keys are literals that need no escaping. */
-typedef struct {
-    const char *key; /* NULL for nothing */
-    uint64_t number;
-} TraceSubject;
 
 /* A thread's place in a trace; zeroed, in none. */
 typedef struct {
@@ -80,13 +75,6 @@ static inline void trace_leave_scope(const TraceScope *scope)
         0                                                                                          \
     }
 #define TRACE(name) TRACE_FOR(name, NULL, 0)
-
-typedef struct {
-    const char *name;
-    double start, end; /* as clock_seconds gives them */
-    TraceSubject subject;
-    uint64_t bytes; /* 0 if it moves none */
-} TraceSpan;
 
 /* Adds a span to a queue's track in the calling thread's trace, after those that are there. */
 void trace_queue_span(const char *device_id, const char *device_name, bool emulated, int queue,

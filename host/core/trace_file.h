@@ -3,7 +3,7 @@
 #define OFFLOAD_CORE_TRACE_FILE_H
 
 #include "core/file.h"
-#include "core/trace.h"
+#include "core/trace_span.h"
 
 /* Tracks of one group are shown together, as the threads of a process. */
 typedef struct {

@@ -3,56 +3,17 @@
 #include <math.h>
 #include <string.h>
 
-static uint64_t wrap(Type type, uint64_t bits)
-{
-    return type_size(type) == 8 ? bits : (uint32_t)bits;
-}
-
-static int64_t to_signed(Type type, uint64_t bits)
-{
-    return type_size(type) == 8 ? (int64_t)bits : (int32_t)(uint32_t)bits;
-}
-
-static uint64_t float_bits(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-uint64_t bits_from_double(Type type, double value)
-{
-    uint64_t bits;
-    switch (type) {
-    case TYPE_F32: return float_bits((float)value);
-    case TYPE_F64: memcpy(&bits, &value, sizeof bits); return bits;
-    default: return wrap(type, (uint64_t)(fabs(value) < 0x1p63 ? (int64_t)value : INT64_MIN));
-    }
-}
-
-double bits_to_double(Type type, uint64_t bits)
-{
-    const uint32_t low = (uint32_t)bits;
-    float narrow;
-    double wide;
-    switch (type) {
-    case TYPE_F32: memcpy(&narrow, &low, sizeof narrow); return narrow;
-    case TYPE_F64: memcpy(&wide, &bits, sizeof wide); return wide;
-    default: return (double)to_signed(type, bits);
-    }
-}
-
 static uint64_t convert(Type type, Type from, uint64_t bits)
 {
     if (type_is_float(from) || type == TYPE_F64)
         return bits_from_double(type, bits_to_double(from, bits));
-    const int64_t value = to_signed(from, bits);
-    return type == TYPE_F32 ? float_bits((float)value) : wrap(type, (uint64_t)value);
+    const int64_t value = bits_to_signed(from, bits);
+    return type == TYPE_F32 ? bits_from_float((float)value) : bits_wrap(type, (uint64_t)value);
 }
 
 static uint64_t mask(Type type, bool set)
 {
-    return wrap(type, set ? UINT64_MAX : 0);
+    return bits_wrap(type, set ? UINT64_MAX : 0);
 }
 
 /* Float32 goes through double, which is wide enough that rounding twice changes nothing. */
@@ -76,12 +37,12 @@ static uint64_t evaluate_float(Op op, Type type, uint64_t a, uint64_t b)
 
 static uint64_t evaluate_integer(Op op, Type type, uint64_t a, uint64_t b)
 {
-    const int64_t x = to_signed(type, a), y = to_signed(type, b);
+    const int64_t x = bits_to_signed(type, a), y = bits_to_signed(type, b);
     const unsigned shift = (unsigned)(b & (8 * type_size(type) - 1));
     switch (op) {
-    case OP_ADD: return wrap(type, a + b);
-    case OP_SUBTRACT: return wrap(type, a - b);
-    case OP_MULTIPLY: return wrap(type, a * b);
+    case OP_ADD: return bits_wrap(type, a + b);
+    case OP_SUBTRACT: return bits_wrap(type, a - b);
+    case OP_MULTIPLY: return bits_wrap(type, a * b);
     case OP_MIN: return x < y ? a : b;
     case OP_MAX: return x > y ? a : b;
     case OP_LESS: return mask(type, x < y);
@@ -91,9 +52,9 @@ static uint64_t evaluate_integer(Op op, Type type, uint64_t a, uint64_t b)
     case OP_AND: return a & b;
     case OP_OR: return a | b;
     case OP_XOR: return a ^ b;
-    case OP_SHIFT_LEFT: return wrap(type, a << shift);
+    case OP_SHIFT_LEFT: return bits_wrap(type, a << shift);
     case OP_SHIFT_RIGHT: return a >> shift;
-    default: return wrap(type, (uint64_t)(x >> shift));
+    default: return bits_wrap(type, (uint64_t)(x >> shift));
     }
 }
 
@@ -123,7 +84,9 @@ void evaluate_program(const Program *program, const uint64_t *parameters, uint64
         switch (step->op) {
         case OP_CONSTANT: values[i] = step->immediate; break;
         case OP_PARAMETER:
-        case OP_LOOKUP: values[i] = wrap(step->type, parameters[step->immediate + given[0]]); break;
+        case OP_LOOKUP:
+            values[i] = bits_wrap(step->type, parameters[step->immediate + given[0]]);
+            break;
         case OP_STORE: outputs[step->immediate] = given[0]; break;
         case OP_RARE_BLOCK:
             if (!given[0]) {

@@ -1,12 +1,9 @@
 /* The primitives on the host, one value at a time: for constant folding and for arithmetic on
- * scalars alone. A value is held as its bits, those of 32-bit types in the low half. */
+ * scalars alone. Values are bits, as in program.h. */
 #ifndef OFFLOAD_FORMULA_EVALUATE_H
 #define OFFLOAD_FORMULA_EVALUATE_H
 
 #include "formula/program.h"
-
-uint64_t bits_from_double(Type type, double value);
-double bits_to_double(Type type, uint64_t bits);
 
 /* Applies an op from OP_ADD to OP_SELECT_RARE; `from` is the type of a. A multiply-add rounds
  * twice. */

@@ -1,7 +1,5 @@
 #include "formula/functions.h"
 
-#include "formula/operators.h"
-
 #include <string.h>
 
 #define ON_PARTS "apply it to .real, .imag or abs() of a complex value"

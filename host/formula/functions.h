@@ -3,16 +3,13 @@
 #define OFFLOAD_FORMULA_FUNCTIONS_H
 
 #include "core/text.h"
-#include "formula/number.h"
+#include "formula/operators.h"
 
 typedef enum {
     GIVES_SAME,
     GIVES_REAL, /* the same, but real for complex arguments */
     GIVES_BOOL,
 } Gives;
-
-/* Lowers a function whose arguments all have this kind. */
-typedef Number Lowering(Builder *b, Kind kind, const Number *arguments);
 
 typedef struct {
     const char *name;

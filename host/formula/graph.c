@@ -1,7 +1,5 @@
 #include "formula/graph.h"
 
-#include "formula/evaluate.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,5 @@
 #include "formula/number.h"
 
-#include "formula/evaluate.h"
-
 #include <math.h>
 
 Kind kind_of(DType dtype)

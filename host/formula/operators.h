@@ -3,7 +3,10 @@
 #ifndef OFFLOAD_FORMULA_OPERATORS_H
 #define OFFLOAD_FORMULA_OPERATORS_H
 
-#include "formula/functions.h"
+#include "formula/number.h"
+
+/* Lowers a function whose arguments all have this kind. */
+typedef Number Lowering(Builder *b, Kind kind, const Number *arguments);
 
 Lowering lower_identity, lower_negative, lower_add, lower_subtract, lower_multiply, lower_square;
 Lowering lower_integer_floor_divide, lower_integer_remainder, lower_integer_fmod;

@@ -1,5 +1,4 @@
 /* A stage's launch parameters for one matrix. */
-#include "formula/evaluate.h"
 #include "formula/plan.h"
 
 #include <math.h>

@@ -8,6 +8,8 @@
 
 #include "core/base.h"
 
+#include <string.h>
+
 /* A mask is an integer with all bits set or none. Integer arithmetic wraps around. */
 typedef enum { TYPE_F32, TYPE_F64, TYPE_I32, TYPE_I64, TYPE_COUNT } Type;
 
@@ -155,6 +157,27 @@ static inline Type type_integer(Type type)
 static inline Type type_float(Type type)
 {
     return type_size(type) == 8 ? TYPE_F64 : TYPE_F32;
+}
+
+/* On the host a value is held as its bits, those of 32-bit types in the low half. */
+uint64_t bits_from_double(Type type, double value);
+double bits_to_double(Type type, uint64_t bits);
+
+static inline uint64_t bits_wrap(Type type, uint64_t bits)
+{
+    return type_size(type) == 8 ? bits : (uint32_t)bits;
+}
+
+static inline int64_t bits_to_signed(Type type, uint64_t bits)
+{
+    return type_size(type) == 8 ? (int64_t)bits : (int32_t)(uint32_t)bits;
+}
+
+static inline uint64_t bits_from_float(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
 }
 
 static inline bool operand_has_scope(const OperandType *operand, Scope scope)

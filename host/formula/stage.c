@@ -1,5 +1,4 @@
 /* The stages of a pass: their ports, their parameters, and where their values come from. */
-#include "formula/evaluate.h"
 #include "formula/lower.h"
 
 #include <stdlib.h>

@@ -2,7 +2,8 @@
 #ifndef OFFLOAD_IO_BYTE_STREAM_H
 #define OFFLOAD_IO_BYTE_STREAM_H
 
-#include "io/array_file.h"
+#include "core/base.h"
+#include "core/poll.h"
 
 typedef enum { PACKING_NONE, PACKING_DEFLATE, PACKING_GZIP } Packing;
 

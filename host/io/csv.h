@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_IO_CSV_H
 #define OFFLOAD_IO_CSV_H
 
+#include "io/array_file.h"
 #include "io/csv_cells.h"
 #include "io/csv_layout.h"
 #include "io/csv_lines.h"

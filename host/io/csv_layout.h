@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_IO_CSV_LAYOUT_H
 #define OFFLOAD_IO_CSV_LAYOUT_H
 
+#include "io/array_file.h"
 #include "io/byte_stream.h"
 
 typedef struct {

@@ -5,6 +5,7 @@
 #ifndef OFFLOAD_IO_FORMATS_H
 #define OFFLOAD_IO_FORMATS_H
 
+#include "io/array_file.h"
 #include "io/spool.h"
 
 /* A .npy file, which may be compressed or lie inside another file. */

@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_IO_SPOOL_H
 #define OFFLOAD_IO_SPOOL_H
 
+#include "io/array.h"
 #include "io/byte_stream.h"
 
 #define SPOOL_BUFFER (256 * KIB)

@@ -4,7 +4,7 @@
 
 #include "mlp/layer.h"
 #include "mlp/sketch.h"
-#include "mlp/trainer.h"
+#include "mlp/training_settings.h"
 
 /* Each tile of classes is three operands of one program. */
 #define LOSS_MAX_CLASSES ((uint64_t)256 * SCRIPT_TILE_COLUMNS)

@@ -4,7 +4,7 @@
 #define OFFLOAD_MLP_OPTIMIZER_H
 
 #include "mlp/sketch.h"
-#include "mlp/trainer.h"
+#include "mlp/training_settings.h"
 
 /* The rows of the control tensor. The first three last from step to step. */
 typedef enum {

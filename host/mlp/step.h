@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_MLP_STEP_H
 #define OFFLOAD_MLP_STEP_H
 
+#include "mlp/arithmetic.h"
 #include "mlp/step_memory.h"
 
 /* Part of the summed stretch: it is complete up to the offset `end` after so many launches. */

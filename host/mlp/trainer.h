@@ -3,43 +3,10 @@
 #define OFFLOAD_MLP_TRAINER_H
 
 #include "core/poll.h"
+#include "mlp/arithmetic.h"
 #include "mlp/network.h"
 #include "mlp/samples.h"
-
-typedef enum { LOSS_CROSS_ENTROPY, LOSS_MSE } Loss;
-typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAM, OPTIMIZER_ADAMW } OptimizerKind;
-
-/* As in PyTorch: weight decay is decoupled in AdamW, and added to the gradient in the others. */
-typedef struct {
-    OptimizerKind kind;
-    double rate, weight_decay;
-    double momentum;              /* SGD */
-    double beta1, beta2, epsilon; /* Adam and AdamW */
-} Optimizer;
-
-/* How many numbers it keeps for each parameter: 0, 1 or 2. */
-static inline int optimizer_moments(const Optimizer *optimizer)
-{
-    return optimizer->kind == OPTIMIZER_SGD ? optimizer->momentum != 0 : 2;
-}
-
-/* A dynamic scale halves when a step overflows, and doubles after so many that do not. */
-#define LOSS_SCALE_START 65536.0
-#define LOSS_SCALE_FLOOR 1.0
-#define LOSS_SCALE_CEILING 16777216.0
-#define LOSS_SCALE_GROWTH_STEPS 2000
-
-typedef struct {
-    Loss loss;
-    Optimizer optimizer;
-    uint64_t batch; /* of the whole team; at most the number of samples */
-    bool shuffle;
-    uint64_t seed;
-    /* The loss is multiplied by a scale, and steps whose gradients overflow are skipped. This is so
-     * in fp16, and wherever the scale is dynamic or not 1. */
-    bool dynamic_scale;
-    double fixed_scale;
-} TrainingSettings;
+#include "mlp/training_settings.h"
 
 /* How far an epoch has come. Zero at its start. */
 typedef struct {
@@ -58,13 +25,6 @@ typedef struct {
     double loss_scale; /* 0 at the start */
     uint64_t steps_at_scale;
 } TrainingState;
-
-/* What the arithmetic of one layer, or of all, is spent on in an epoch. */
-typedef struct {
-    char block[BLOCK_NAME_SIZE]; /* that does the most */
-    double useful, issued;       /* multiply-adds, without and with padding */
-    bool native;
-} Arithmetic;
 
 typedef struct Trainer Trainer;
 

@@ -1,6 +1,6 @@
 #include "conformance/samples.h"
 
-#include "formula/evaluate.h"
+#include "formula/program.h"
 
 #include <math.h>
 

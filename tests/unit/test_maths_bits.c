@@ -1,5 +1,5 @@
 /* The functions between floats and bits: 16-bit formats and random values. */
-#include "formula/evaluate.h"
+#include "formula/program.h"
 #include "maths_bench.h"
 #include "suite.h"
 
