@@ -6,6 +6,7 @@
 #include "backend/fpga/pipeline_source.h"
 #include "backend/gpu/gpu.h"
 #include "backend/inherited.h"
+#include "backend/kinds.h"
 #include "core/text.h"
 
 #include <stdio.h>
@@ -37,7 +38,7 @@ Status device_open(const char *name, const DeviceOptions *options, Device **devi
 {
     *device = NULL;
     if (strcmp(name, "auto") == 0)
-        name = "cpu";
+        name = HOST_DEVICE;
     const char *colon = strchr(name, ':');
     char family[32];
     snprintf(family, sizeof family, "%.*s", (int)strcspn(name, ":"), name);

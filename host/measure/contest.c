@@ -54,12 +54,11 @@ static double setup_seconds(const Rates *rates)
 
 static double least_setup_seconds(int threads)
 {
-    const Rates usual = rates_usual("gpu", threads);
-    double least = setup_seconds(&usual);
+    double least = usual_least_setup_seconds();
     RatesList tuned = {0};
     rates_load_all(threads, &tuned);
     for (size_t i = 0; i < tuned.count; i++) {
-        if (!tuned.items[i].emulated && strcmp(tuned.items[i].kind, "cpu") != 0)
+        if (!tuned.items[i].emulated && !is_host_device(tuned.items[i].kind))
             least = fmin(least, setup_seconds(&tuned.items[i]));
     }
     free(tuned.items);
