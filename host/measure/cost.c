@@ -49,18 +49,6 @@ Cost cost_predict(const Rates *rates, const Work *work)
     return cost;
 }
 
-void cost_add(Cost *total, const Cost *part)
-{
-    total->seconds += part->seconds;
-    total->reading += part->reading;
-    total->transfer += part->transfer;
-    total->kernel += part->kernel;
-    total->saving += part->saving;
-    total->latency += part->latency;
-    total->bytes_to_device += part->bytes_to_device;
-    total->bytes_from_device += part->bytes_from_device;
-}
-
 const char *cost_bound(const Cost *cost)
 {
     static const char *const names[] = {"kernel", "reading", "transfer", "saving", "latency"};

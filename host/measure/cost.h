@@ -15,7 +15,6 @@ typedef struct {
 
 /* Infinite if the device lacks the float64 that the work needs. */
 Cost cost_predict(const Rates *rates, const Work *work);
-void cost_add(Cost *total, const Cost *part);
 
 /* The largest part: "reading", "transfer", "kernel", "saving" or "latency". */
 const char *cost_bound(const Cost *cost);
