@@ -1,0 +1,87 @@
+"""The rules of docs/architecture.md on which file may include, or name, what."""
+
+import graphlib
+import os
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+INCLUDE_PATH = ("host", "host/include", "device", "sim")
+
+# From the top down. A file belongs to the longest entry that its path starts with. It may include
+# its own entry's files and those of later lines, but not those of another entry on its line.
+LAYERS = """
+    bitstreams/ sim/board/ sim/hls/ host/cli/ host/python/ host/selftest/
+    host/api/
+    host/report/ host/job/ host/measure/
+    host/include/
+    host/rounds/ host/mlp/ host/gemm/
+    host/cluster/ host/stream/
+    host/backend/hardware.
+    host/backend/registry.
+    host/backend/cpu/ host/backend/gpu/ host/backend/fpga/
+    host/backend/cpu/gemm/ host/backend/opencl/ host/backend/engine/
+    host/backend/
+    host/formula/
+    host/formula/maths/
+    host/formula/builder. host/io/ sim/model/
+    host/formula/evaluate. host/formula/schedule.
+    host/formula/program.
+    host/core/
+    device/cpu/ device/opencl/ device/hls/
+    device/common/
+"""
+DEPTH = {entry: depth for depth, line in enumerate(LAYERS.splitlines()) for entry in line.split()}
+CLIENTS = ("host/cli/", "host/python/")
+BACK_ENDS = tuple(f"host/backend/{name}/" for name in ("cpu", "gpu", "fpga", "opencl", "engine"))
+
+SOURCES = {
+    str(path.relative_to(ROOT)): re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
+    for folder in ("host", "device", "sim", "bitstreams")
+    for path in (ROOT / folder).rglob("*")
+    if path.suffix in (".c", ".h", ".cl")
+}
+
+
+def included_by(file):
+    for name in re.findall(r'#include "(.*)"', SOURCES[file]):
+        places = (f"{folder}/{name}" for folder in (Path(file).parent, *INCLUDE_PATH, "device/hls"))
+        yield next(path for path in map(os.path.normpath, places) if path in SOURCES)
+
+
+INCLUDES = {file: list(included_by(file)) for file in SOURCES}
+PAIRS = [(file, header) for file, headers in INCLUDES.items() for header in headers]
+
+
+def layer(file):
+    entries = [entry for entry in DEPTH if file.startswith(entry)]
+    assert entries, f"give the folder of {file} its place in LAYERS"
+    return max(entries, key=len)
+
+
+def test_includes_point_down():
+    assert not [
+        (file, header)
+        for file, header in PAIRS
+        if layer(file) != layer(header) and DEPTH[layer(file)] >= DEPTH[layer(header)]
+    ]
+
+
+def test_no_header_leads_back_to_itself():
+    assert len(list(graphlib.TopologicalSorter(INCLUDES).static_order())) == len(SOURCES)
+
+
+def test_the_command_and_the_module_see_only_the_public_header():
+    outside = {h for file, h in PAIRS if file.startswith(CLIENTS) and layer(h) != layer(file)}
+    assert outside == {"host/include/offload.h"}
+
+
+def test_only_the_registry_includes_a_back_end():
+    users = {file for file, header in PAIRS if header.startswith(BACK_ENDS)}
+    in_library = {file for file in users if file.startswith("host/")}
+    assert {f for f in in_library if not f.startswith(BACK_ENDS)} == {"host/backend/registry.c"}
+
+
+def test_only_the_plugin_includes_mpi():
+    users = [file for file, text in SOURCES.items() if "<mpi.h>" in text]
+    assert users == ["host/cluster/mpi/plugin.c"]
