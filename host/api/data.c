@@ -93,9 +93,10 @@ offload_status offload_data_read(offload_data *data, void *elements)
 
 void offload_data_free(offload_data *data)
 {
-    if (!data || (data->device && device_handle_is_torn(data->device)))
+    if (!data)
         return;
-    kept_free(data->kept);
+    if (!device_handle_is_torn(data->device))
+        kept_free(data->kept);
     device_handle_release(data->device);
     array_file_close(&data->file);
     free(data->path);

@@ -118,7 +118,7 @@ offload_device *device_handle_hold(offload_device *device)
 
 bool device_handle_is_torn(const offload_device *device)
 {
-    const unsigned user = atomic_load(&device->user);
+    const unsigned user = device ? atomic_load(&device->user) : 0;
     return user && user != fork_count() + 1;
 }
 

@@ -200,9 +200,9 @@ offload_status offload_formula_check(const char *text, const offload_array *inpu
 
 void offload_formula_free(offload_formula *formula)
 {
-    if (!formula || (formula->device && device_handle_is_torn(formula->device)))
+    if (!formula)
         return;
-    if (formula->computation)
+    if (formula->computation && !device_handle_is_torn(formula->device))
         computation_destroy(formula->computation);
     if (formula->graph)
         graph_free(formula->graph);

@@ -134,9 +134,10 @@ offload_status offload_gemm_prepare(offload_device *device, const offload_gemm_f
 
 void offload_gemm_free(offload_gemm *gemm)
 {
-    if (!gemm || (gemm->device && device_handle_is_torn(gemm->device)))
+    if (!gemm)
         return;
-    product_free(&gemm->product);
+    if (!device_handle_is_torn(gemm->device))
+        product_free(&gemm->product);
     device_handle_release(gemm->device);
     free(gemm);
 }

@@ -60,7 +60,7 @@ void device_handle_release(offload_device *device);
 Status device_handle_enter(offload_device *device);
 Status device_handle_leave(offload_device *device, Status status);
 /* Whether this process was forked while another thread used it. Its state may then be half changed,
- * so it is not even freed. */
+ * so it is not even freed. False for NULL. */
 bool device_handle_is_torn(const offload_device *device);
 
 /* Asks the caller's poll whether to go on. `device` may be NULL. */

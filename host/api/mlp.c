@@ -156,9 +156,10 @@ offload_status offload_mlp_load(offload_device *device, const char *path,
 
 void offload_mlp_free(offload_mlp *mlp)
 {
-    if (!mlp || device_handle_is_torn(mlp->device))
+    if (!mlp)
         return;
-    close_inferences(mlp);
+    if (!device_handle_is_torn(mlp->device))
+        close_inferences(mlp);
     keeper_free(&mlp->keeper);
     problem_close(&mlp->problem);
     mlp_data_free(&mlp->settings);
