@@ -3,9 +3,11 @@
 #include "suite.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -94,6 +96,8 @@ enum { CPU, BUSY, GPU, FPGA, OPENED };
 static offload_device *devices[OPENED];
 static offload_formula *sums[OPENED];
 static offload_data *kept[OPENED];
+static offload_gemm *busy_product;
+static offload_mlp *busy_network;
 static sem_t inside, released;
 
 static bool wait_inside(void *unused)
@@ -110,8 +114,19 @@ static void *run_until_released(void *sum)
     return NULL;
 }
 
+/* Whether its weights were given back. AddressSanitizer's allocator reports no totals. */
+static bool free_busy_network(void)
+{
+    const struct mallinfo2 before = mallinfo2();
+    offload_mlp_free(busy_network);
+    const struct mallinfo2 after = mallinfo2();
+    const size_t held = before.uordblks + before.hblkhd;
+    return !held || held >= after.uordblks + after.hblkhd + sizeof(float) * 512 * 512;
+}
+
 static void free_handles(void)
 {
+    offload_gemm_free(busy_product);
     for (int i = 0; i < OPENED; i++) {
         offload_device_close(devices[i]);
         offload_data_free(kept[i]);
@@ -140,6 +155,7 @@ static bool only_the_cpu_works(void)
     well &= offload_device_list_create(&list) == OFFLOAD_OK;
     for (size_t i = 0; i < offload_device_list_count(list); i++)
         well &= offload_device_list_get(list, i)->available == (i == 0);
+    well &= free_busy_network();
     free_handles();
     return well;
 }
@@ -153,6 +169,10 @@ static void after_a_fork_only_the_cpu_works(void)
         CU_ASSERT_EQUAL(offload_data_keep(devices[i], &form, ones, &kept[i]), OFFLOAD_OK);
         CU_ASSERT_EQUAL(run_sum(sums[i]), OFFLOAD_OK);
     }
+    const offload_gemm_form product = offload_gemm_form_of(2, 2, 2);
+    const offload_mlp_setting layers = {"layers", "[512, 512]"};
+    CU_ASSERT_EQUAL(offload_gemm_prepare(devices[BUSY], &product, &busy_product), OFFLOAD_OK);
+    CU_ASSERT_EQUAL(offload_mlp_create(devices[BUSY], &layers, 1, &busy_network), OFFLOAD_OK);
     pthread_t thread;
     sem_init(&inside, 0, 0);
     sem_init(&released, 0, 0);
@@ -163,7 +183,45 @@ static void after_a_fork_only_the_cpu_works(void)
     sem_post(&released);
     pthread_join(thread, NULL);
     CU_ASSERT(run_sum(sums[GPU]) == OFFLOAD_OK && run_sum(sums[FPGA]) == OFFLOAD_OK);
+    CU_ASSERT(free_busy_network());
     free_handles();
+}
+
+static atomic_bool enough;
+
+/* Opening the cpu loads and unloads a kernel, to try the compiler. */
+static bool the_cpu_opens(void)
+{
+    offload_device *device;
+    const offload_status status = offload_device_open("cpu", NULL, &device);
+    offload_device_close(device);
+    return status == OFFLOAD_OK;
+}
+
+static void *keep_loading_kernels(void *unused)
+{
+    while (!enough && the_cpu_opens())
+        continue;
+    return unused;
+}
+
+static void a_fork_may_come_while_a_kernel_is_loaded(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    const int forks = 0; /* its allocator's locks do not survive a fork */
+#else
+    const int forks = 150;
+#endif
+    pthread_t thread;
+    bool well = the_cpu_opens();
+    CU_ASSERT_EQUAL_FATAL(pthread_create(&thread, NULL, keep_loading_kernels, NULL), 0);
+    for (int i = 0; well && i < forks; i++) {
+        usleep((useconds_t)i * 5);
+        well = holds_in_child(the_cpu_opens);
+    }
+    enough = true;
+    pthread_join(thread, NULL);
+    CU_ASSERT(well);
 }
 
 int main(void)
@@ -172,8 +230,9 @@ int main(void)
         ones[i] = 1;
     if (!enter_scratch_folder())
         return 1;
-    const int status =
-        RUN_TESTS(TEST(threads_share_the_process_quietly), TEST(after_a_fork_only_the_cpu_works));
+    const int status = RUN_TESTS(TEST(threads_share_the_process_quietly),
+                                 TEST(a_fork_may_come_while_a_kernel_is_loaded),
+                                 TEST(after_a_fork_only_the_cpu_works));
     leave_scratch_folder();
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include "core/cache.h"
 #include "core/file.h"
+#include "core/fork.h"
 #include "core/trace.h"
 
 #include <dlfcn.h>
@@ -81,7 +82,7 @@ Status compiler_find(Compiler *compiler)
     const Status status = compiler_load(compiler, &probe, &library);
     text_free(&probe);
     if (status == STATUS_OK)
-        dlclose(library);
+        compiler_unload(library);
     return status;
 }
 
@@ -177,9 +178,12 @@ static Status run_compiler(const Compiler *compiler, const Workshop *shop)
     return status;
 }
 
+/* A child that was forked in the middle of dlopen or dlclose would hang in its own first one. */
 static Status open_library(const char *path, void **library)
 {
+    fork_hold_off();
     *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    fork_allow();
     return *library ? STATUS_OK
                     : FAIL(STATUS_FAILED, "cannot load a compiled kernel: %s", dlerror());
 }
@@ -224,4 +228,11 @@ Status compiler_load(const Compiler *compiler, const Text *source, void **librar
     text_free(&recipe);
     TRY(status);
     return load_cached(key, library) ? STATUS_OK : build(compiler, source, key, library);
+}
+
+void compiler_unload(void *library)
+{
+    fork_hold_off();
+    dlclose(library);
+    fork_allow();
 }

@@ -16,7 +16,8 @@ typedef struct {
 Status compiler_find(Compiler *compiler);
 void compiler_free(Compiler *compiler);
 
-/* Gives a handle for dlsym and dlclose. */
+/* Gives a handle for dlsym. */
 Status compiler_load(const Compiler *compiler, const Text *source, void **library);
+void compiler_unload(void *library);
 
 #endif

@@ -101,7 +101,7 @@ static void release(Device *device, Module *module)
     for (size_t i = 0; i < loaded->count; i++)
         free(loaded->kernels[i].operands);
     if (loaded->library)
-        dlclose(loaded->library);
+        compiler_unload(loaded->library);
     free(loaded);
 }
 
