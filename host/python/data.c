@@ -84,7 +84,34 @@ static PyObject *data_dtype(PyObject *self, void *Py_UNUSED(closure))
     return (PyObject *)numpy_dtype(offload_data_form(((Data *)self)->handle)->dtype);
 }
 
-static PyMethodDef methods[] = {{"read", data_read, METH_NOARGS, "A NumPy copy of it."}, {0}};
+/* NumPy converts the result, if it asked for another type. */
+static PyObject *data_as_array(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"dtype", "copy", NULL};
+    PyObject *dtype, *copy = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|OO", names, &dtype, &copy))
+        return NULL;
+    if (copy == Py_False)
+        return PyErr_Format(PyExc_ValueError, "a kept array can only be read as a copy");
+    return data_read(self, NULL);
+}
+
+static PyObject *data_repr(PyObject *self)
+{
+    PyObject *dtype = data_dtype(self, NULL), *shape = data_shape(self, NULL);
+    const char *id = offload_device_describe(((Data *)self)->device->handle)->id;
+    PyObject *text =
+        shape ? PyUnicode_FromFormat("<offload.DeviceArray %S %S on %s>", dtype, shape, id) : NULL;
+    Py_DECREF(dtype);
+    Py_XDECREF(shape);
+    return text;
+}
+
+static PyMethodDef methods[] = {
+    {"read", data_read, METH_NOARGS, "A NumPy copy of it."},
+    {"__array__", (PyCFunction)(void (*)(void))data_as_array, METH_VARARGS | METH_KEYWORDS, NULL},
+    {0},
+};
 
 static PyGetSetDef properties[] = {
     {.name = "shape", .get = data_shape},
@@ -99,6 +126,7 @@ PyTypeObject data_type = {
     .tp_basicsize = sizeof(Data),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_dealloc = data_dealloc,
+    .tp_repr = data_repr,
     .tp_methods = methods,
     .tp_getset = properties,
 };

@@ -188,7 +188,13 @@ static PyObject *device_lost(PyObject *self, PyObject *Py_UNUSED(unused))
     return PyBool_FromLong(device_is_lost((Device *)self));
 }
 
+static PyObject *device_id(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return text_object(offload_device_describe(((Device *)self)->handle)->id);
+}
+
 static PyMethodDef methods[] = {
+    {"id", device_id, METH_NOARGS, NULL},
     {"notice", device_notice, METH_NOARGS, NULL},
     {"is_lost", device_lost, METH_NOARGS, NULL},
     {0},

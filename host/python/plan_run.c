@@ -17,6 +17,28 @@ typedef struct {
     Py_ssize_t slot_count; /* that are set */
 } Run;
 
+static bool check_shape(const Output *output, int rank, const npy_intp *shape)
+{
+    const npy_intp *right = (const npy_intp *)output->form->shape;
+    if (rank == output->form->rank && PyArray_CompareLists(shape, right, rank))
+        return true;
+    PyObject *wanted = PyArray_IntTupleFromIntp(output->form->rank, right);
+    if (wanted)
+        PyErr_Format(PyExc_ValueError, "out for %U must have the shape %R", output->name, wanted);
+    Py_XDECREF(wanted);
+    return false;
+}
+
+static bool check_kept_target(const Output *output, const Data *target)
+{
+    const offload_array *form = offload_data_form(target->handle);
+    if (form->dtype == output->form->dtype)
+        return check_shape(output, form->rank, (const npy_intp *)form->shape);
+    PyErr_Format(PyExc_TypeError, "%U is %S, and a kept out must be too, not %s", output->name,
+                 output->dtype, offload_dtype_name(form->dtype));
+    return false;
+}
+
 static bool check_target(const Output *output, PyObject *target)
 {
     if (!PyArray_Check(target)) {
@@ -25,17 +47,10 @@ static bool check_target(const Output *output, PyObject *target)
         return false;
     }
     PyArrayObject *array = (PyArrayObject *)target;
-    const int rank = output->form->rank;
-    const npy_intp *shape = (const npy_intp *)output->form->shape;
-    if (PyArray_NDIM(array) != rank || !PyArray_CompareLists(PyArray_DIMS(array), shape, rank)) {
-        PyObject *wanted = PyArray_IntTupleFromIntp(rank, shape);
-        if (wanted)
-            PyErr_Format(PyExc_ValueError, "out for %U must have the shape %R", output->name,
-                         wanted);
-        Py_XDECREF(wanted);
+    if (!check_shape(output, PyArray_NDIM(array), PyArray_DIMS(array)))
         return false;
-    }
-    if (!PyArray_CanCastTypeTo(output->dtype, PyArray_DESCR(array), NPY_SAME_KIND_CASTING)) {
+    if (!PyArray_ISNUMBER(array) ||
+        !PyArray_CanCastTypeTo(output->dtype, PyArray_DESCR(array), NPY_SAME_KIND_CASTING)) {
         PyErr_Format(PyExc_TypeError, "%U is %S, which an out of %S cannot hold", output->name,
                      output->dtype, PyArray_DESCR(array));
         return false;
@@ -100,7 +115,7 @@ static bool add_slot(const Output *output, const Call *call, Run *run)
     if (out && Py_IS_TYPE(out, &data_type)) {
         slot->room = Py_NewRef(out);
         *argument = (offload_argument){.data = ((Data *)out)->handle};
-        return true;
+        return check_kept_target(output, (Data *)out);
     }
     if (out && !check_target(output, out))
         return false;

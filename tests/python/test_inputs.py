@@ -224,6 +224,7 @@ def test_out_for_some_of_several_results(tmp_path):
     ("out", "error", "words"),
     [
         (np.zeros(X.shape, int), TypeError, "int64 cannot hold"),
+        (np.zeros(X.shape, "U3"), TypeError, "U3 cannot hold"),
         (np.zeros(3), ValueError, r"shape \(37, 53\)"),
         (np.broadcast_to(0.0, X.shape), ValueError, "read-only"),
         (np.ma.zeros(X.shape), TypeError, "masked"),
@@ -246,3 +247,23 @@ def test_kept_arrays_are_inputs_and_outputs_of_their_device():
     assert_array_equal(offload.evaluate("x * w", x=y, w=x), X[::-1] * W * X[::-1])
     with pytest.raises(ValueError, match="second array"):
         offload.evaluate("x * w", x=x, w=W, out=x)
+    with pytest.raises(ValueError, match=r"must have the shape \(37, 53\)"):
+        offload.evaluate("x * w", x=x, w=W, out=offload.keep(X[0]))
+    with pytest.raises(TypeError, match="float32, and a kept out must be too, not float64"):
+        offload.evaluate("x * w", x=x, w=W, out=offload.keep(np.float64(X)))
+
+
+@pytest.mark.parametrize("names", [("auto", "cpu"), ("cpu", "auto")])
+def test_kept_arrays_serve_every_name_of_their_device(names):
+    first, second = (offload.Device(name, memory=f"{len(names[0])}GiB") for name in names)
+    x = offload.keep(X, device=first)
+    assert_array_equal(offload.evaluate("x * w", x=x, w=W, device=second), X * W)
+
+
+def test_numpy_reads_a_kept_array():
+    x = offload.keep(X)
+    assert repr(x) == "<offload.DeviceArray float32 (37, 53) on cpu>"
+    assert_array_equal(np.asarray(x), X, strict=True)
+    assert_array_equal(np.array(x, np.float64), np.float64(X), strict=True)
+    with pytest.raises(ValueError, match="copy"):
+        np.asarray(x, copy=False)

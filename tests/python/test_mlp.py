@@ -32,6 +32,17 @@ def test_one_output_takes_a_vector_of_targets():
     assert network.test(X, LABELS)["loss"] == pytest.approx(error, rel=1e-5)
 
 
+def test_labels_may_be_files_whole_floats_or_a_column(tmp_path):
+    np.save(tmp_path / "y.npy", LABELS)
+    np.savetxt(tmp_path / "y.csv", LABELS, "%d")
+    network = offload.MLP([4, 16, 2])
+    for y in (tmp_path / "y.npy", tmp_path / "y.csv", np.float16(LABELS), LABELS[:, None]):
+        assert network.test(X, y) == network.test(X, LABELS)
+    for wrong in (0.5, np.nan, np.inf, 1e30):
+        with pytest.raises(ValueError, match="512 integer labels"):
+            network.test(X, np.append(LABELS[1:], wrong))
+
+
 def test_what_is_refused():
     with pytest.raises(ValueError, match="bacth"):
         offload.MLP([4, 16, 2], bacth=32)

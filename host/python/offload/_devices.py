@@ -69,7 +69,7 @@ def as_device(device: str | Device) -> Device:
 _lock = threading.RLock()
 _shown: set[str] = set()
 # A device is open while it is among the last few that were used, or anything made from it lives.
-_open: WeakValueDictionary[Device, _native.OpenDevice] = WeakValueDictionary()
+_open: WeakValueDictionary[tuple[str, Pairs], _native.OpenDevice] = WeakValueDictionary()
 
 
 @functools.lru_cache(MAX_OPEN_DEVICES)
@@ -77,12 +77,21 @@ def _hold(opened: _native.OpenDevice) -> _native.OpenDevice:
     return opened
 
 
+def _find(name: str, options: Pairs) -> _native.OpenDevice | None:
+    opened = _open.get((name, options))
+    return None if opened is None or opened.is_lost() else opened
+
+
 def open_device(device: str | Device) -> _native.OpenDevice:
+    """All names of a device, such as "gpu" and "gpu:0", give one handle, to share kept arrays."""
     device = as_device(device)
-    with _lock:  # a board can be opened only once
-        opened = _open.get(device)
-        if opened is None or opened.is_lost():
-            opened = _open[device] = _native.OpenDevice(device.name, device.options)
+    name, options = device.name, device.options
+    with _lock:
+        opened = _find(name, options)
+        if opened is None:
+            fresh = _native.OpenDevice(name, options)
+            opened = _find(fresh.id(), options) or fresh
+            _open[name, options] = _open[opened.id(), options] = opened
     return _hold(opened)
 
 

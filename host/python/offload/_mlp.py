@@ -17,6 +17,11 @@ def dense(array: Array, dtype: type[np.generic] = np.float32) -> Array:
     return np.require(array, dtype, ["C", "A"])
 
 
+def is_whole(y: Array) -> bool:
+    """Labels are floats when they come from a file, or from numpy.loadtxt."""
+    return y.dtype.kind != "f" or bool(np.all((y == np.trunc(y)) & (abs(y) < np.float64(2**63))))
+
+
 class MLP:
     """A new network of these `layers`, or the one in the .safetensors file `weights`.
 
@@ -78,7 +83,7 @@ class MLP:
         shape = (len(x), self._layers[-1])
         if y.shape == shape or (y.shape == shape[:1] and shape[1] == 1):
             return x, dense(y)
-        if y.shape == shape[:1] and y.dtype.kind != "f":
+        if y.shape in (shape[:1], (len(x), 1)) and is_whole(y):
             return x, dense(y, np.int64)
         raise ValueError(
             f"y is {y.dtype} {y.shape}; it must be {len(x)} integer labels, or targets {shape}"
