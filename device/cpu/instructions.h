@@ -159,6 +159,17 @@ static const i32 word_masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
 
 #endif
 
+#ifdef __AVX512F__
+#define NARROW_TO_BYTES(value)                                                                     \
+    ({                                                                                             \
+        vu8 bytes_;                                                                                \
+        __asm__("vpmovdb %1, %0" : "=m"(bytes_) : "v"(value));                                     \
+        bytes_;                                                                                    \
+    })
+#else
+#define NARROW_TO_BYTES(value) CONVERT(vu8, CONVERT(vu16, value))
+#endif
+
 #ifdef __AVX2__
 #define WIDEN(instruction, narrow)                                                                 \
     RESULT_OF((vi32){0}, __asm__(instruction " %1, %0" : "=v"(result_) : "m"(narrow)))

@@ -107,7 +107,7 @@
 #define load_u8(how, Vector, at) LOAD_NARROW(how, vu8, "vpmovzxbd", at)
 #define load_u16(how, Vector, at) LOAD_NARROW(how, vu16, "vpmovzxwd", at)
 #define store_u8(how, Vector, at, value)                                                           \
-    WRITE_NARROW_##how(vu8, at, BYTES_LEFT(vu8), CONVERT(vu8, CONVERT(vu16, value)))
+    WRITE_NARROW_##how(vu8, at, BYTES_LEFT(vu8), NARROW_TO_BYTES(value))
 #define store_u16(how, Vector, at, value)                                                          \
     WRITE_NARROW_##how(vu16, at, BYTES_LEFT(vu16), CONVERT(vu16, value))
 

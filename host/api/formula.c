@@ -50,7 +50,8 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
     formula->types[index] = (InputType){.name = name,
                                         .kind = form->constant ? INPUT_CONSTANT : INPUT_ARRAY,
                                         .dtype = (DType)form->dtype,
-                                        .shape = array.shape};
+                                        .shape = array.shape,
+                                        .run_axes = array_run_axes(&array)};
     array.data = data;
     formula->inputs[index] = array;
     formula->needs_data[index] =

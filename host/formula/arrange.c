@@ -20,6 +20,30 @@ static size_t irregular_reads(const Planner *planner, const Shape *shape, Axes r
     return count;
 }
 
+/* The row axes with which most inputs of this shape can be read where they lie, if they are not in
+ * C order. Otherwise none. */
+static Axes stored_row_axes(const Graph *graph, const Shape *shape)
+{
+    Axes run_axes = 0;
+    int lead = 0;
+    for (const InputType *input = graph->inputs; input < graph->inputs + graph->input_count;
+         input++) {
+        if (!shape_equal(&input->shape, shape))
+            continue;
+        run_axes = run_axes ? run_axes : input->run_axes;
+        lead += run_axes && input->run_axes == run_axes ? 1 : -1;
+    }
+    return lead > 0 ? shape_all_axes(shape) & ~run_axes : 0;
+}
+
+Axes planner_reduction_row_axes(const Planner *planner, const Shape *shape, Axes reduced)
+{
+    const Axes stored = stored_row_axes(planner->graph, shape);
+    return stored == reduced || stored == (shape_all_axes(shape) & ~reduced)
+               ? stored
+               : row_axes_for_reduction(shape, reduced);
+}
+
 /* For a sink that does not reduce along axes. */
 static bool can_take(const Sink *sink, Axes row_axes)
 {
@@ -38,7 +62,9 @@ static Axes choose_row_axes(const Planner *planner, const Sink *sink)
             can_take(sink, other->row_axes))
             return other->row_axes;
     }
-    Axes best = 0;
+    Axes best = stored_row_axes(planner->graph, shape);
+    if (!can_take(sink, best))
+        best = 0;
     for (Axes first = 1; first < shape_all_axes(shape); first = 2 * first + 1) {
         const Axes rows = rows_are_narrow(shape, first) ? shape_all_axes(shape) & ~first : first;
         if (can_take(sink, rows) &&

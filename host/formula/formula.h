@@ -41,13 +41,15 @@ typedef enum {
     INPUT_NORMAL,
 } InputKind;
 
-/* All that planning needs to know of an input. Its values, strides and byte order come later. */
+/* All that planning needs to know of an input. Its values, exact strides and byte order come later.
+ */
 typedef struct {
     const char *name;
     InputKind kind;
     DType dtype;
     Shape shape;
     double distribution[2]; /* low and high, or mean and standard deviation */
+    Axes run_axes;          /* see array_run_axes */
 } InputType;
 
 /* The last value that the formula gives to a name. */

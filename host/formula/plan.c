@@ -44,7 +44,7 @@ static void add_sink(Planner *planner, NodeId id, size_t stored_in)
         sink.needs_natural_order =
             reduction->statistic == STATISTIC_ARGMIN || reduction->statistic == STATISTIC_ARGMAX;
         if (reduction->axes != shape_all_axes(sink.shape))
-            sink.row_axes = row_axes_for_reduction(sink.shape, reduction->axes);
+            sink.row_axes = planner_reduction_row_axes(planner, sink.shape, reduction->axes);
         find_argument_reads(planner, &sink, node);
     }
     if (!LIST_PUSH(planner->sinks, sink)) {

@@ -38,6 +38,8 @@ typedef struct {
     bool failed; /* for want of memory */
 } Planner;
 
+/* For a reduction over some, but not all, of the shape's axes. */
+Axes planner_reduction_row_axes(const Planner *planner, const Shape *shape, Axes reduced);
 /* Fills `groups`, in the order that they must run, and sets each sink's `pass`. */
 void planner_group_sinks(Planner *planner, int highest_level);
 TileLimits planner_tile_limits(const Planner *planner, const Shape *shape);

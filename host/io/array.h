@@ -44,6 +44,23 @@ static inline Array array_in_memory(DType dtype, const Shape *shape, void *data)
     return array;
 }
 
+/* The axes along which elements lie side by side, where they do so only in long runs: in Fortran
+ * order, or with gaps between rows. Otherwise none. */
+static inline Axes array_run_axes(const Array *array)
+{
+    enum { SHORTEST_RUN = 64 };
+    Axes axes = 0;
+    uint64_t run = 1;
+    for (int axis = array->shape.rank - 1; axis >= 0 && array->kind != ARRAY_RANDOM; axis--) {
+        if (array->shape.dims[axis] > 1 &&
+            (uint64_t)array->strides[axis] == run * dtype_size(array->dtype)) {
+            axes |= 1U << axis;
+            run *= array->shape.dims[axis];
+        }
+    }
+    return run >= SHORTEST_RUN && run < shape_size(&array->shape) ? axes : 0;
+}
+
 static inline uint64_t array_bytes(const Array *array)
 {
     return shape_size(&array->shape) * dtype_size(array->dtype);

@@ -48,11 +48,6 @@ void swap_bytes(void *part, size_t size)
     memcpy(part, &bits, size);
 }
 
-static uint64_t magnitude(int64_t stride)
-{
-    return stride < 0 ? -(uint64_t)stride : (uint64_t)stride;
-}
-
 static uint64_t piece_bytes(const Piece *piece)
 {
     uint64_t bytes = piece->element_size;
@@ -62,38 +57,6 @@ static uint64_t piece_bytes(const Piece *piece)
 }
 
 /* Copying elements */
-
-/* Inlined for each size, so that the copies become single moves. */
-static inline __attribute__((always_inline)) void
-copy_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
-{
-    /* Far-apart elements are taken a few at a time, before their cache lines are evicted. */
-    const uint64_t block = magnitude(inner.from) > 64 ? 16 : 1024;
-    for (uint64_t start = 0; start < inner.length; start += block) {
-        const int64_t end = (int64_t)min_u64(start + block, inner.length);
-        for (int64_t i = 0; i < (int64_t)outer.length; i++) {
-            for (int64_t j = (int64_t)start; j < end; j++)
-                memcpy(to + i * outer.to + j * inner.to, from + i * outer.from + j * inner.from,
-                       size);
-        }
-    }
-}
-
-void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner)
-{
-    if (inner.from == (int64_t)size && inner.to == (int64_t)size) {
-        for (int64_t i = 0; i < (int64_t)outer.length; i++)
-            memcpy(to + i * outer.to, from + i * outer.from, inner.length * size);
-        return;
-    }
-    switch (size) {
-    case 1: copy_plane_of(1, to, from, outer, inner); break;
-    case 2: copy_plane_of(2, to, from, outer, inner); break;
-    case 4: copy_plane_of(4, to, from, outer, inner); break;
-    case 8: copy_plane_of(8, to, from, outer, inner); break;
-    default: copy_plane_of(16, to, from, outer, inner);
-    }
-}
 
 static inline __attribute__((always_inline)) void swap_run_of(size_t size, char *at, uint64_t count,
                                                               int64_t stride)
@@ -268,7 +231,8 @@ static void add_axis(Piece *piece, Axis axis)
     if (axis.length == 1)
         return;
     int place = piece->rank++;
-    for (; place && magnitude(piece->axes[place - 1].from) < magnitude(axis.from); place--)
+    for (; place && stride_magnitude(piece->axes[place - 1].from) < stride_magnitude(axis.from);
+         place--)
         piece->axes[place] = piece->axes[place - 1];
     piece->axes[place] = axis;
 }

@@ -4,6 +4,7 @@
 #define OFFLOAD_STREAM_GATHER_H
 
 #include "core/pool.h"
+#include "stream/plane_copy.h"
 #include "stream/view.h"
 
 typedef struct Piece Piece;
@@ -27,14 +28,6 @@ void gather_free(Gather *gather);
 /* `bytes` of an array as it is stored, from `offset` bytes after its first element. */
 Status array_read(const Array *array, int64_t offset, void *to, uint64_t bytes);
 Status array_write(const Array *array, uint64_t offset, const void *from, uint64_t bytes);
-
-typedef struct {
-    uint64_t length;
-    int64_t from, to; /* strides */
-} Axis;
-
-/* Copies elements of `size` bytes along two axes. */
-void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner);
 
 void swap_bytes(void *part, size_t size);
 

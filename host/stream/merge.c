@@ -378,12 +378,27 @@ static Status write_results(const Merger *merger, State state, uint64_t first, u
     return array_write(result, (merger->merge->first_bin + first) * size, stored, count * size);
 }
 
+static bool partials_are_results(const Merger *merger, DType dtype)
+{
+    const Statistic statistic = merger->merge->reduction.statistic;
+    const Type type = merger->types[PARTIAL_VALUE];
+    return merger->steps == 1 &&
+           (statistic == STATISTIC_SUM || statistic == STATISTIC_MIN ||
+            statistic == STATISTIC_MAX) &&
+           merger->fields == 1 + dtype_is_complex(dtype) && type_is_float(type) &&
+           dtype != DTYPE_INT64 && type_size(type) == dtype_part_size(dtype);
+}
+
 /* The levels count the tiles in binary: level k holds a subtree of 2^k of them wherever bit k of
  * the step is set. A tile goes to the lowest empty level, and takes in those below. */
 FLATTEN Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
                           const void *const partials[PARTIAL_KINDS], const Array *result)
 {
     const Share share = share_of(merger, down, across);
+    if (merger->fields == 1 && partials_are_results(merger, result->dtype)) {
+        const size_t size = dtype_size(result->dtype);
+        return array_write(result, share.first * size, partials[PARTIAL_VALUE], share.count * size);
+    }
     const bool is_last = share.step + 1 == merger->steps;
     const int home = is_last ? merger->levels : __builtin_ctzll(~share.step);
     const State state = is_last ? state_in_hand(merger) : level_state(merger, home, share.first);
@@ -397,13 +412,7 @@ FLATTEN Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
 
 bool merger_only_copies(const Merger *merger, DType dtype)
 {
-    const Statistic statistic = merger->merge->reduction.statistic;
-    const Type type = merger->types[PARTIAL_VALUE];
-    return (statistic == STATISTIC_SUM || statistic == STATISTIC_MIN ||
-            statistic == STATISTIC_MAX) &&
-           merger->merge->scope == SCOPE_TILE && merger->steps == 1 &&
-           merger->fields == 1 + dtype_is_complex(dtype) && type_is_float(type) &&
-           dtype != DTYPE_INT64 && type_size(type) == dtype_part_size(dtype);
+    return merger->merge->scope == SCOPE_TILE && partials_are_results(merger, dtype);
 }
 
 Status merger_add_nothing(const Merger *merger, const Array *result)

@@ -146,3 +146,16 @@ def test_reductions_of_reductions(target):
         }
         inputs["x"][0] = 7  # keeps the mean clear of 4, which elements equal
         target.check(text, inputs, identical)
+
+
+def test_inputs_that_are_not_in_c_order(target):
+    """The passes turn to suit them. Whole numbers keep every sum exact, and make ties."""
+    text = """
+        total = sum(x); first = sum(x, axis=0); last = max(x, axis=-1); place = argmax(x)
+        y = x - sum(x, axis=-1, keepdims=True)
+    """
+    for shape in [(67, 1031), (1031, 67), (130, 3), (67, 5, 70)]:
+        x = small_integers(shape, "float32")
+        with_gaps = np.concatenate([x, x], axis=-1)[..., : shape[-1]]
+        for stored in (np.asfortranarray(x), with_gaps):
+            target.check(text, {"x": stored}, identical)
