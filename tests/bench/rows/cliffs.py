@@ -1,0 +1,88 @@
+"""Formulas and networks unlike the targets', none of which may be slower than NumPy or PyTorch."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from liboffload import Array, Device, Formula
+
+from ..measure import Row, Settings, Verdict, against_fastest_peer, race, timed
+from ..workloads import OFFLOAD_TOLERANCE, WrongResult
+from .mlp import Training, run_training
+
+SHARE_OF_LARGE_INPUTS = 8
+
+
+@dataclass(frozen=True)
+class Cliff:
+    name: str
+    text: str  # of x and w
+    dtype: str = "float32"
+    last_axes: tuple[int, ...] = (2048,)
+    fortran: bool = False
+
+
+CLIFFS = [
+    Cliff("float64", "sum(exp(-x * x) * sin(w) + sqrt(abs(x)))", "float64"),
+    Cliff("float64-axes", "std(x, axis=0)", "float64"),
+    Cliff("complex128", "sum(x * conj(w))", "complex128"),
+    Cliff("tall", "mean(x * w, axis=0)", last_axes=(17,)),
+    Cliff("tall-rows", "max(x, axis=1)", last_axes=(40,)),
+    Cliff("three-columns", "sqrt(sum(x * x, axis=1))", last_axes=(3,)),
+    Cliff("centred", "x - mean(x, axis=0)", last_axes=(3,)),
+    Cliff("histogram", "histogram(x, bins=64, range=(-4, 4))[0]"),
+    Cliff("masks", "sum(where((x > 0) & (w < 1), x, 0))"),
+    Cliff("saved-mask", "(x > 0) | (w > 0)"),
+    Cliff("saved", "2 * x + w"),
+    Cliff("softmax", "exp(x) / sum(exp(x), axis=1, keepdims=True)", last_axes=(1000,)),
+    Cliff("bytes", "mean(x)", "uint8"),
+    Cliff("tanh", "tanh(x)"),
+    Cliff("argmax", "argmax(x)"),
+    Cliff("middle-axis", "sum(x, axis=1)", last_axes=(256, 256)),
+    Cliff("fortran", "sum(x, axis=0)", fortran=True),
+    Cliff("fortran-saved", "2 * x + w", fortran=True),
+]
+NETWORKS = [
+    Training("odd-widths", (37, 101, 53, 3), 50, 10_000, 1),
+    Training("one-sample", (300, 65, 5), 1, 2_000, 1),
+    Training("deep", (16, *[33] * 8, 4), 64, 20_000, 1),
+    Training("wide", (50, 4097, 1001), 333, 2_000, 1),
+]
+
+
+def make_input(cliff: Cliff, elements: int, seed: int) -> Array:
+    shape = (max(elements // int(np.prod(cliff.last_axes)), 1), *cliff.last_axes)
+    real, imaginary = np.random.default_rng(seed).standard_normal((2, *shape))
+    kind = np.dtype(cliff.dtype).kind
+    values = real + 1j * imaginary if kind == "c" else abs(30 * real) if kind == "u" else real
+    return np.asarray(values, cliff.dtype, order="F" if cliff.fortran else "C")
+
+
+def run(cliff: Cliff, settings: Settings) -> list[Verdict]:
+    elements = settings.shape[0] * settings.shape[1] // SHARE_OF_LARGE_INPUTS
+    code = compile(cliff.text, cliff.name, "eval")
+    inputs = {n: make_input(cliff, elements, i) for i, n in enumerate("xw") if n in code.co_names}
+    wide = {name: x.astype(np.promote_types(x.dtype, np.float64)) for name, x in inputs.items()}
+    expected = np.asarray(eval(code, vars(np) | wide), complex)
+
+    def check(outputs: dict[str, Array]) -> None:
+        error = np.max(np.abs(outputs["result"] - expected))
+        if not error <= OFFLOAD_TOLERANCE * np.max(np.abs(expected)):
+            raise WrongResult(f"offload is wrong by {error:.2g}")
+        outputs["result"].fill(0)
+
+    with Device("cpu") as device, Formula(device, cliff.text, inputs) as formula:
+        samplers = {"offload": timed(formula.run, check)}
+        if "numpy" in settings.peers:
+            samplers["numpy"] = timed(partial(eval, code, vars(np) | inputs), lambda _: None)
+        return against_fastest_peer(race(samplers, settings.samples), settings.peers, 1)
+
+
+ROWS = [
+    *(Row(each.name, "cliffs", each.text, partial(run, each)) for each in CLIFFS),
+    *(
+        Row(each.name, "cliffs", f"training {list(each.widths)}", partial(run_training, each))
+        for each in NETWORKS
+    ),
+]
