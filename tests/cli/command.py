@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 OFFLOAD = Path(os.environ.get("OFFLOAD", ROOT / "build" / "offload")).resolve()
+SAMPLES = ROOT / "tests" / "formats"
 EXAMPLE = ROOT / "examples" / "round.cfg"
 
 

@@ -11,9 +11,10 @@ from safetensors.numpy import load_file, save_file
 import networks
 from networks import metadata
 
+from .command import SAMPLES
 from .mlp import LAYERS, MODEL, PARAMETERS, X, foreign_model, predictions, refused, run
 
-STORED = Path(__file__).with_name("mlp_v1")
+STORED = SAMPLES / "mlp_v1"
 
 
 @pytest.fixture(autouse=True)

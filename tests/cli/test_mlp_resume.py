@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from networks import load_model, metadata, random_samples, save_samples, write_mlp
 
-from .command import events, listing, offload, refusal, write_job
+from .command import SAMPLES, events, listing, offload, refusal, write_job
 from .experiment import broken_run
 from .mlp import LAYERS, MODEL, X, Y
 
@@ -176,7 +176,7 @@ def test_a_newer_checkpoint_and_another_kind_of_run_are_refused():
 
 
 def test_a_stored_checkpoint_of_format_1():
-    stored = Path(__file__).with_name("mlp_v1")
+    stored = SAMPLES / "mlp_v1"
     Path("out").mkdir()
     shutil.copy(stored / CHECKPOINT.name, CHECKPOINT)
     arguments = (stored / "job.cfg", "--set", "mlp.epochs=4")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from .command import events, listing, offload, refusal, write_job
+from .command import SAMPLES, events, listing, offload, refusal, write_job
 from .experiment import (
     JOURNAL,
     MATRICES,
@@ -19,7 +19,7 @@ from .experiment import (
     write_experiment,
 )
 
-SAMPLE = Path(__file__).with_name("folder_v1")
+SAMPLE = SAMPLES / "folder_v1"
 
 
 @pytest.fixture

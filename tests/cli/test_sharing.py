@@ -12,7 +12,7 @@ import pytest
 
 from liboffload import GPU
 
-from .command import events, offload, parse_events, refusal, write_job
+from .command import SAMPLES, events, offload, parse_events, refusal, write_job
 from .experiment import (
     DEVICES,
     JOURNAL,
@@ -347,7 +347,7 @@ def test_kill_a_rank_and_resume_with_another_number(victim):
 
 
 def test_a_released_folder_is_resumed():
-    shutil.copytree(Path(__file__).with_name("folder_v1"), ".", dirs_exist_ok=True)
+    shutil.copytree(SAMPLES / "folder_v1", ".", dirs_exist_ok=True)
     os.utime("w.npy", (1e9, 1e9))
     assert resume_and_compare("job.cfg", *PAIR, "--set=rounds.count=2") == [(1, 1), (1, 2)]
 

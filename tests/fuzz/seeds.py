@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
-STORED = ROOT / "tests" / "cli"
+STORED = ROOT / "tests" / "formats"
 
 FORMULAS = [
     "t = x * y + 1.5e-3 # note\nsum(abs(t) ** 2)",

@@ -62,7 +62,7 @@ static Status read_model(const char *path)
     return status;
 }
 
-/* As the run of tests/cli/mlp_v1 would. */
+/* As the run of tests/formats/mlp_v1 would. */
 static Status read_checkpoint(const char *path)
 {
     enum { PARAMETERS = 26 };

@@ -1,0 +1,41 @@
+"""The stored bitstream and board description of docs/formats.md."""
+
+import gzip
+import platform
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cli.command import SAMPLES, evaluate, offload
+
+from .lab import IDLE_KERNEL, U50, build
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the sample's kernel is x86-64 code")
+def test_a_released_bitstream_still_computes(monkeypatch):
+    """It holds that release's engine, so this fails if the commands change under one version."""
+    monkeypatch.setenv("OFFLOAD_SIM_CARDS", f"0000:3b:00.1={U50}")
+    stored = SAMPLES / "bitstream_v2"
+    Path("old.xclbin").write_bytes(gzip.decompress((stored / "u50.xclbin.gz").read_bytes()))
+    shutil.copy(stored / "u50.manifest", "old.manifest")
+    card = ("--device", "fpga:0", "--bitstream", "old.xclbin")
+
+    x = np.random.default_rng(1).normal(size=(70, 70)).astype(np.float32)
+    np.save("x.npy", x)
+    wanted = (np.exp(x) * np.sqrt(abs(x))).max(axis=0).sum()
+    found = evaluate("sum(max(exp(x) * sqrt(abs(x)), axis=0))", "x=x.npy", *card)
+    assert found == pytest.approx(wanted, rel=1e-5)
+
+    Path("job.cfg").write_text('gemm = { a = "x.npy"; b = "x.npy"; activation = "relu"; };')
+    offload("job.cfg", *card, "--runs", "1", "--out", "out")
+    assert np.load("out/product.npy") == pytest.approx(np.maximum(x @ x, 0), abs=1e-4)
+
+
+def test_a_released_description_is_still_built_from():
+    build(SAMPLES / "board_v1/u50.cfg", kernel=IDLE_KERNEL)
+    now = Path("bits/u50-custom.manifest").read_text().splitlines()
+    then = (SAMPLES / "bitstream_v2/u50.manifest").read_text().splitlines()
+    of_the_build = ("offload-bitstream ", "interface ", "design ", "uuid ")
+    assert {line for line in then if not line.startswith(of_the_build)} <= set(now)
