@@ -35,6 +35,14 @@ static bool take_word(const char **at, char end, char *word, size_t size)
     return true;
 }
 
+/* These figures become integers again. */
+static bool has_sound_counts(const EpochRecord *record)
+{
+    const double skipped = record->figures[FIGURE_SKIPPED_STEPS];
+    const double cores = record->figures[FIGURE_CORES];
+    return skipped >= 0 && skipped <= 0x1p62 && cores >= 0 && cores <= INT32_MAX;
+}
+
 static bool take_record(const char **at, EpochRecord *record)
 {
     for (int figure = 0; figure < FIGURE_COUNT; figure++) {
@@ -53,7 +61,7 @@ Status epochs_parse_lines(const char *text, Epochs *epochs)
 {
     while (*text) {
         EpochRecord record = {0};
-        if (!take_record(&text, &record))
+        if (!take_record(&text, &record) || !has_sound_counts(&record))
             return FAIL(STATUS_INVALID, "an epoch's record is malformed");
         if (!LIST_PUSH(*epochs, record))
             return FAIL_NO_MEMORY();

@@ -97,15 +97,10 @@ static Status compare_job(Record *record, const Meaning *meaning)
     return STATUS_OK;
 }
 
-static MatrixId take_id(Record *record)
-{
-    const uint64_t round = (uint64_t)record_number(record);
-    return (MatrixId){round, (uint64_t)record_number(record)};
-}
-
+/* A number that no run could have reached is passed over, so that counting on cannot overflow. */
 static void note_run_number(History *history, int64_t number)
 {
-    if (number > history->highest_run && number < INT64_MAX)
+    if (number > history->highest_run && number <= UINT32_MAX)
         history->highest_run = number;
 }
 
@@ -115,7 +110,8 @@ static Status read_run(History *history, Record *record)
     record_text(record); /* the version is there for people */
     snprintf(run.boot.text, sizeof run.boot.text, "%s", record_text(record));
     run.device = record_device(record);
-    run.last = take_id(record);
+    run.last.round = (uint64_t)record_number(record);
+    run.last.matrix = (uint64_t)record_number(record);
     run.shared = record->rest != NULL;
     run.rank = run.shared ? (int)record_number(record) : 0;
     note_run_number(history, run.number);
@@ -133,7 +129,7 @@ static Status read_record(History *history, Record *record, const Meaning *meani
         note_run_number(history, matrix->run);
         entry.id = matrix->id;
     } else if (strcmp(record->kind, WITHDRAWAL_RECORD) == 0) {
-        entry.id = take_id(record);
+        entry.id = record_matrix_id(record);
         entry.withdrawn = true;
     } else if (strcmp(record->kind, JOB_RECORD) == 0) {
         history->has_job = true;

@@ -38,6 +38,14 @@ void matrix_record_put(const MatrixRecord *matrix, Journal *journal)
     journal_end(journal);
 }
 
+MatrixId record_matrix_id(Record *record)
+{
+    const uint64_t round = (uint64_t)record_number(record);
+    const MatrixId id = {round, (uint64_t)record_number(record)};
+    record->malformed |= max_u64(id.round, id.matrix) > ROUNDS_MAX_NUMBER;
+    return id;
+}
+
 static FileStamp take_stamp(Record *record)
 {
     FileStamp stamp = {0};
@@ -65,8 +73,7 @@ static RecordedValue take_value(Record *record)
 
 Status matrix_record_take(MatrixRecord *matrix, Record *record)
 {
-    matrix->id.round = (uint64_t)record_number(record);
-    matrix->id.matrix = (uint64_t)record_number(record);
+    matrix->id = record_matrix_id(record);
     matrix->run = record_number(record);
     matrix->passes = (int)record_number(record);
     matrix->input_bytes = (uint64_t)record_number(record);

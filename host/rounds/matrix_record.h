@@ -30,6 +30,9 @@ typedef struct {
     LIST(RecordedValue) values;
 } MatrixRecord;
 
+/* Takes a round and a matrix, which are malformed if no job could number them so. */
+MatrixId record_matrix_id(Record *record);
+
 void matrix_record_put(const MatrixRecord *matrix, Journal *journal);
 /* The caller looks at `record->malformed` afterwards. */
 Status matrix_record_take(MatrixRecord *matrix, Record *record);

@@ -24,6 +24,7 @@ static void check_history(const History *history, const Journal *journal)
 {
     JournalReader reader = {.journal = journal};
     MatrixRecord matrix = {0};
+    REQUIRE(history->highest_run <= UINT32_MAX);
     for (size_t i = 0; i < history->finished.count; i++) {
         const Finished *finished = &history->finished.items[i];
         size_t index;

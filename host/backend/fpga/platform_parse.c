@@ -2,6 +2,8 @@
  * short, as it does at an unclosed comment, cannot pass. */
 #include "backend/fpga/platform.h"
 
+#include "backend/fpga/platform_screen.h"
+
 #include <libconfig.h>
 #include <locale.h>
 #include <stdio.h>
@@ -209,25 +211,10 @@ static Status read_settings(Node root, Platform *platform)
     return read_kernels(root, platform);
 }
 
-/* libconfig would look for the file from the working folder, and ends the process at a folder. */
-static Status refuse_includes(const char *text)
-{
-    for (int line = 1; text; line++) {
-        if (text[strspn(text, " \t")] == '@') {
-            error_set(STATUS_INVALID, "a board's description is one file; remove the @include");
-            error_locate(NULL, line, NULL);
-            return STATUS_INVALID;
-        }
-        text = strchr(text, '\n');
-        text = text ? text + 1 : NULL;
-    }
-    return STATUS_OK;
-}
-
 static Status read_text(const Text *text, Platform *platform)
 {
     TRY(text_status(text));
-    TRY(refuse_includes(text->data));
+    TRY(platform_screen(text->data));
     config_t config;
     config_init(&config);
     /* libconfig leaves the thread in the global locale, whatever it had before. */
