@@ -107,6 +107,15 @@ double parse_double(const char *string, char **end)
     return value;
 }
 
+int name_index(const char *const *names, const char *name)
+{
+    for (int i = 0; names[i]; i++) {
+        if (strcmp(names[i], name) == 0)
+            return i;
+    }
+    return -1;
+}
+
 int compare_naturally(const char *a, const char *b)
 {
     static const char digits[] = "0123456789";

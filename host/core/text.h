@@ -32,6 +32,9 @@ int utf8_length(const char *string);
 /* strtod with a decimal point. */
 double parse_double(const char *string, char **end);
 
+/* The place of a name in a list that ends with NULL, or -1. */
+int name_index(const char *const *names, const char *name);
+
 /* Like strcmp, but runs of digits compare by their value. */
 int compare_naturally(const char *a, const char *b);
 

@@ -37,15 +37,6 @@ NodeId require_value(Graph *graph, const Expr *expr, const NodeId *nodes)
     return FAIL_ON(graph, expr, "expected a number or an array here");
 }
 
-static int parameter_index(const char *const *parameters, const char *name)
-{
-    for (int i = 0; parameters[i]; i++) {
-        if (strcmp(parameters[i], name) == 0)
-            return i;
-    }
-    return -1;
-}
-
 static void fail_with_signature(const Call *call, const Expr *place, const char *problem)
 {
     Text list = {0};
@@ -65,7 +56,7 @@ void call_match(Call *call, const char *const *parameters, int required)
     for (const Expr *argument = expr_first_child(graph, call->expr); argument;
          argument = expr_next_sibling(graph, argument)) {
         const bool named = argument->kind == EXPR_KEYWORD;
-        const int index = named ? parameter_index(parameters, argument->name) : position;
+        const int index = named ? name_index(parameters, argument->name) : position;
         const char *problem = named && index < 0 ? "there is no such argument"
                               : index < 0        ? "an argument without a name follows a named one"
                               : !parameters[index] ? "there are too many arguments"
@@ -88,7 +79,7 @@ void call_match(Call *call, const char *const *parameters, int required)
 
 const Expr *call_argument(const Call *call, const char *parameter)
 {
-    const int index = parameter_index(call->parameters, parameter);
+    const int index = name_index(call->parameters, parameter);
     return index < 0 ? NULL : call->arguments[index];
 }
 

@@ -4,15 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int find_name(const char *const *names, const char *name)
-{
-    for (int i = 0; names[i]; i++) {
-        if (strcmp(names[i], name) == 0)
-            return i;
-    }
-    return -1;
-}
-
 static Status unknown(const Setting *setting, const char *what, const char *typed,
                       const char *const *names)
 {
@@ -38,7 +29,7 @@ Status read_check_group(const Setting *group, const char *const *names)
                        group->name, names[0]);
     for (size_t i = 0; i < group->children.count; i++) {
         const Setting *child = group->children.items[i];
-        if (find_name(names, child->name) < 0)
+        if (name_index(names, child->name) < 0)
             return unknown(child, "setting", child->name, names);
     }
     return STATUS_OK;
@@ -126,7 +117,7 @@ Status read_choice(const Setting *group, const char *name, const char *const *ch
         return STATUS_OK;
     const char *text;
     TRY(setting_text(setting, &text));
-    const int found = find_name(choices, text);
+    const int found = name_index(choices, text);
     if (found < 0)
         return unknown(setting, "value", text, choices);
     *index = found;

@@ -1,13 +1,9 @@
 #include "measure/timings.h"
 
+#include "core/order.h"
+
 #include <math.h>
 #include <stdlib.h>
-
-static int compare_times(const void *first, const void *second)
-{
-    const double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
 
 static double quantile(const Timings *sorted, double share)
 {
@@ -20,7 +16,7 @@ double timings_quantile(Timings *timings, double share)
 {
     if (!timings->count)
         return NAN;
-    qsort(timings->items, timings->count, sizeof *timings->items, compare_times);
+    qsort(timings->items, timings->count, sizeof *timings->items, ascending_double);
     return quantile(timings, share);
 }
 

@@ -1,5 +1,7 @@
 #include "mlp/problem.h"
 
+#include "core/order.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -19,12 +21,6 @@ static Status open_data(Problem *problem, DataRole role, Loading *loading, Subse
                            : STATUS_OK;
 }
 
-static int compare_rows(const void *first, const void *second)
-{
-    const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return (a > b) - (a < b);
-}
-
 static Status hold_out(Problem *problem)
 {
     const uint64_t count = problem->train.count;
@@ -38,7 +34,7 @@ static Status hold_out(Problem *problem)
     if (!split)
         return FAIL_NO_MEMORY();
     samples_shuffle(problem->settings->training.seed, "holdout", 0, split, count);
-    qsort(split, held, sizeof *split, compare_rows);
+    qsort(split, held, sizeof *split, ascending_u64);
     for (uint64_t row = 0, passed = 0; row < count; row++) {
         if (passed < held && split[passed] == row)
             passed++;

@@ -1,5 +1,7 @@
 #include "report/chart.h"
 
+#include "core/order.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -31,8 +33,8 @@ static bool has_whisker(const Chart *chart, const Point *point)
 static int compare_points(const void *left, const void *right)
 {
     const Point *a = left, *b = right;
-    const int by_x = (a->x > b->x) - (a->x < b->x);
-    return by_x ? by_x : (a->y > b->y) - (a->y < b->y);
+    const int by_x = compare_double(a->x, b->x);
+    return by_x ? by_x : compare_double(a->y, b->y);
 }
 
 /* Returns how many points cannot be shown. */

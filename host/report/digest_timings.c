@@ -1,4 +1,5 @@
 /* Latencies, rounds, products and modelled times, all as Timings. */
+#include "core/order.h"
 #include "report/digest.h"
 
 #include <inttypes.h>
@@ -9,15 +10,9 @@
 
 #define MICRO 1e-6
 
-static int compare_samples(const void *left, const void *right)
-{
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 void timing_set_quantiles(Timing *timing, double *samples, size_t count, double unit)
 {
-    qsort(samples, count, sizeof *samples, compare_samples);
+    qsort(samples, count, sizeof *samples, ascending_double);
     timing->quantile_count = min_u64(count, QUANTILES);
     const size_t gaps = max_u64(timing->quantile_count - 1, 1);
     for (size_t i = 0; i < timing->quantile_count; i++)

@@ -1,5 +1,7 @@
 #include "rounds/history.h"
 
+#include "core/order.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,22 +148,16 @@ static Status read_record(History *history, Record *record, const Meaning *meani
     return record->malformed || LIST_PUSH(history->finished, entry) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_ids(MatrixId a, MatrixId b)
 {
-    return a.round != b.round ? compare_numbers(a.round, b.round)
-                              : compare_numbers(a.matrix, b.matrix);
+    return a.round != b.round ? compare_u64(a.round, b.round) : compare_u64(a.matrix, b.matrix);
 }
 
 static int compare_entries(const void *first, const void *second)
 {
     const Finished *a = first, *b = second;
     const int order = compare_ids(a->id, b->id);
-    return order ? order : compare_numbers(a->offset, b->offset);
+    return order ? order : compare_u64(a->offset, b->offset);
 }
 
 void history_keep_last_words(History *history)

@@ -1,5 +1,7 @@
 #include "rounds/muster.h"
 
+#include "core/order.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -30,7 +32,7 @@ static Status check_matches(const Worker *worker)
         const Input *input = &inputs->list.items[i];
         const uint64_t fingerprint = matches_fingerprint(input);
         if (!bsearch(&fingerprint, worker->fingerprints, worker->fingerprint_count,
-                     sizeof fingerprint, compare_fingerprints))
+                     sizeof fingerprint, ascending_u64))
             return status_at(FAIL(STATUS_INVALID,
                                   "%s%s does not match the files that were checked; give every "
                                   "rank the same files",
@@ -125,7 +127,7 @@ static Status write_briefing(Text *text, const Outline *outline, Rounds *rounds,
     text_append_bytes(text, &briefing, sizeof briefing);
     if (briefing.form_count) { /* a job may have no inputs */
         qsort(rounds->fingerprints.items, briefing.fingerprint_count, sizeof(uint64_t),
-              compare_fingerprints);
+              ascending_u64);
         text_append_bytes(text, outline->forms.items, briefing.form_count * sizeof(InputForm));
         text_append_bytes(text, rounds->fingerprints.items,
                           briefing.fingerprint_count * sizeof(uint64_t));

@@ -79,9 +79,3 @@ uint64_t matches_fingerprint(const Input *input)
     }
     return hash;
 }
-
-int compare_fingerprints(const void *first, const void *second)
-{
-    const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return (a > b) - (a < b);
-}

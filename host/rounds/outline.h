@@ -25,6 +25,5 @@ void outline_free(Outline *outline);
 
 /* Stands for the files that an input's * matched. */
 uint64_t matches_fingerprint(const Input *input);
-int compare_fingerprints(const void *first, const void *second);
 
 #endif

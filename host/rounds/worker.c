@@ -1,5 +1,6 @@
 #include "rounds/worker.h"
 
+#include "core/order.h"
 #include "core/trace.h"
 #include "rounds/outline.h"
 
@@ -59,7 +60,7 @@ static Status on_opened(void *context, const MatrixInputs *matrix)
             continue;
         const uint64_t fingerprint = stamp_fingerprint(stamp++);
         if (!bsearch(&fingerprint, worker->fingerprints, worker->fingerprint_count,
-                     sizeof fingerprint, compare_fingerprints))
+                     sizeof fingerprint, ascending_u64))
             return status_at(FAIL(STATUS_FAILED,
                                   "%s has another size or modification time than the file that was "
                                   "checked; leave inputs alone until the run is over, and give "
