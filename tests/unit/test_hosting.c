@@ -32,6 +32,8 @@ static void *open_and_sum(void *name)
 {
     offload_device *device;
     offload_formula *sum = NULL;
+    stack_t before, after;
+    sigaltstack(NULL, &before);
     offload_status status = offload_device_open(name, NULL, &device);
     if (status == OFFLOAD_OK)
         status = offload_formula_compile(device, "sum(x)", &form, 1, NULL, 0, &sum);
@@ -39,7 +41,8 @@ static void *open_and_sum(void *name)
         status = run_sum(sum);
     offload_formula_free(sum);
     offload_device_close(device);
-    return status == OFFLOAD_OK ? NULL : name;
+    sigaltstack(NULL, &after);
+    return status == OFFLOAD_OK && after.ss_sp == before.ss_sp ? NULL : name;
 }
 
 static bool holds_in_child(bool (*check)(void))

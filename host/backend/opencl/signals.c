@@ -9,6 +9,7 @@ void signal_handlers_save(SignalHandlers *saved)
 {
     pthread_mutex_lock(&saving);
     *saved = (SignalHandlers){0};
+    sigaltstack(NULL, &saved->stack);
     for (int number = 1; number < STANDARD_SIGNALS; number++)
         sigaction(number, NULL, &saved->actions[number]);
 }
@@ -21,5 +22,8 @@ void signal_handlers_restore(const SignalHandlers *saved)
             now.sa_handler != saved->actions[number].sa_handler)
             sigaction(number, &saved->actions[number], NULL);
     }
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) == 0 && stack.ss_sp != saved->stack.ss_sp)
+        sigaltstack(&saved->stack, NULL);
     pthread_mutex_unlock(&saving);
 }

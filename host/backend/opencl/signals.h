@@ -9,6 +9,7 @@ enum { STANDARD_SIGNALS = 32 };
 
 typedef struct {
     struct sigaction actions[STANDARD_SIGNALS];
+    stack_t stack; /* the calling thread's alternate one, which LLVM replaces too */
 } SignalHandlers;
 
 /* One thread at a time is between them, or it could save what another's driver had installed. */
