@@ -35,8 +35,16 @@ Status file_write_at(int fd, const char *path, const void *data, uint64_t bytes,
     return STATUS_OK;
 }
 
+static Status refuse_length(const char *path, uint64_t limit)
+{
+    return FAIL(STATUS_INVALID, "%s is over the limit of %" PRIu64 " bytes", path, limit);
+}
+
 static Status read_to_end(int fd, const char *path, uint64_t limit, Text *text)
 {
+    struct stat facts;
+    if (fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) && (uint64_t)facts.st_size > limit)
+        return refuse_length(path, limit);
     char block[16 * KIB];
     for (uint64_t total = 0;;) {
         const ssize_t count = read(fd, block, sizeof block);
@@ -48,8 +56,9 @@ static Status read_to_end(int fd, const char *path, uint64_t limit, Text *text)
             return FAIL_ERRNO(STATUS_INVALID, "cannot read %s", path);
         total += (uint64_t)count;
         if (total > limit)
-            return FAIL(STATUS_INVALID, "%s is over the limit of %" PRIu64 " bytes", path, limit);
+            return refuse_length(path, limit);
         text_append_bytes(text, block, (size_t)count);
+        TRY(text_status(text));
     }
 }
 

@@ -251,8 +251,8 @@ static Status builder_status(const Builder *builder)
     case BUILDER_NO_MEMORY: return FAIL_NO_MEMORY();
     case BUILDER_TOO_LONG:
         return FAIL(STATUS_INVALID,
-                    "one pass of the formula needs over %d operations or %d arrays and reductions; "
-                    "split it into two jobs, and save the arrays between them",
+                    "one pass of the formula needs over %d operations or %d arrays, reductions and "
+                    "constants; split it into two jobs, and save the arrays between them",
                     MAX_INSTRUCTIONS, PROGRAM_MAX_OPERANDS);
     default: return FAIL(STATUS_FAILED, "internal error: a kernel mixes types");
     }

@@ -34,8 +34,10 @@ static Status parse_header(Safetensors *file, uint64_t *length)
     char start[32] = "";
     TRY(file_read_at(bytes->fd, bytes->path, start, min_u64(size, sizeof start - 1), 0));
     memcpy(length, start, LENGTH_SIZE);
-    if (start[LENGTH_SIZE] != '{' || *length > LONGEST_HEADER || *length == 0)
+    if (start[LENGTH_SIZE] != '{' || *length == 0 || *length > max_u64(LONGEST_HEADER, size))
         return refuse_other_format(bytes->path, start);
+    if (*length > LONGEST_HEADER)
+        return damaged(file, "its header is over the format's limit of 100 MB");
     if (*length > size - LENGTH_SIZE)
         return damaged(file, "it is truncated in its header");
     char *text = malloc(*length);

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import resource
 import struct
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cli.command import refusal
+from cli.command import ROOT, offload, refusal
 
 MIB, HUGE = 1 << 20, 1 << 34
 ADDRESS_SPACE, PROCESSOR_SECONDS = 128 * MIB, 2
@@ -75,8 +76,8 @@ def weights(name):
     )
 
 
-def stored_layers(count):
-    tensor = {"dtype": "F32", "shape": [1, 1], "data_offsets": [0, 4]}
+def stored_layers(count, shape=(1, 1)):
+    tensor = {"dtype": "F32", "shape": shape, "data_offsets": [0, 4]}
     header = json.dumps({f"{i}.weight": tensor for i in range(count)}).encode()
     return weights(write("w.safetensors", struct.pack("<Q", len(header)) + header + bytes(4)))
 
@@ -85,6 +86,35 @@ def many_operations():
     """At a byte each, so that the formula is not too long."""
     lines = (f"a={'-~' * 75}int64(x>{i})" for i in range(350))
     return rounds(formula=";".join(lines))
+
+
+def many_constants(hundreds):
+    lines = (f"a{i}=sum(x+{numbered(f'{i}.{{}}1', 100, '+')})" for i in range(hundreds))
+    return rounds(formula=";".join(lines))
+
+
+def many_instructions():
+    lines = (f"a{i}=sum({'tan(' * 150}x*1j+{i}{')' * 150})" for i in range(60))
+    return rounds(formula=";".join(lines))
+
+
+def many_sums(count):
+    return rounds(formula=numbered("a{0}=sum(x+{0})", count, ";"))
+
+
+def raw(shape):
+    described = f'y = {{ file = "{write("y.bin", "1")}"; dtype = "uint8"; shape = {shape}; }};'
+    return rounds(formula="sum(y)", inputs=described)
+
+
+def on_fpga(option, name):
+    return ["--device=fpga", option, f"./{name}", *rounds()]
+
+
+def board(setting, value):
+    text = (ROOT / "platforms" / "u250.cfg").read_text()
+    text = re.sub(rf"{setting} = \d+", f"{setting} = {value}", text)
+    return on_fpga("--platform", write("board.cfg", text))
 
 
 LIMITS = {
@@ -115,11 +145,25 @@ LIMITS = {
     ),
     "layers": (lambda: job(f"mlp = {{ layers = {[1] * 258}; }};"), "256"),
     "stored layers": (lambda: stored_layers(257), "256 layers"),
+    "width": (lambda: job(f"mlp = {{ layers = {[1, 2**24 + 1]}; }};"), str(2**24)),
+    "stored width": (lambda: stored_layers(1, (1, 2**24 + 1)), str(2**24)),
+    "classes": (
+        lambda: job("mlp = { layers = [1, 131073]; train = { random = 1; }; };"),
+        "131072 classes",
+    ),
+    "safetensors header": (
+        lambda: weights(write("w.safetensors", struct.pack("<Qc", 10**8 + 1, b"{"), HUGE)),
+        "100 MB",
+    ),
+    "product elements": (lambda: job(f"gemm = {{ m = {2**28}; n = {2**28}; k = 1; }};"), "2^54"),
     "formula bytes": (lambda: rounds(formula="x" + " " * 65536), "65536"),
     "formula nesting": (lambda: rounds(formula="(" * 30000 + "x" + ")" * 30000), "200"),
     "formula signs": (lambda: rounds(formula="-" * 60000 + "x"), "200"),
     "chain": (lambda: rounds(formula="x" + "+x" * 30000), "1000"),
     "operations": (many_operations, "50000"),
+    "reductions in a pass": (lambda: many_sums(1024), "1024 arrays"),
+    "constants in a pass": (lambda: many_constants(11), "1024 arrays, reductions and constants"),
+    "instructions in a pass": (many_instructions, "100000 operations"),
     "formula dimensions": (lambda: rounds(formula="x[" + "None," * 8 + "]"), "8 dimensions"),
     "broadcast elements": (
         lambda: rounds(f"shape = [{2**28}];", "sum(y * y[:, None])", 'y={random="normal"}'),
@@ -131,15 +175,37 @@ LIMITS = {
     "npy header": (lambda: summed(write("x.npy", b"\x93NUMPY\2\0\0\0\0\xff", HUGE)), "1 MiB"),
     "npz directory": (lambda: npz(64 * MIB + 1), "64 MiB"),
     "idx elements": (lambda: summed(write("x", b"\0\0\x08\2" + b"\xff" * 8)), "2^54"),
+    "raw dimensions": (lambda: raw([1] * 9), "8 dimensions"),
+    "raw elements": (lambda: raw([2**27, 2**27 + 1]), "2^54"),
     "table line": (lambda: endless_line(b""), "16 MiB"),
     "quoted table line": (lambda: endless_line(b'a\n"'), "quote is never closed"),
     "table number": (lambda: summed(write("x.csv", "1\n2\n0." + "1" * 1099)), "1100"),
+    "board array": (lambda: board("array_rows", 24), "8 to 16"),
+    "board tile": (lambda: board("tile_rows", 288), "32 to 256"),
+    "board bytes": (lambda: on_fpga("--platform", write("board.cfg", "#", HUGE)), str(MIB)),
+    "bitstream bytes": (lambda: on_fpga("--bitstream", write("x.xclbin", "", HUGE)), str(2**31)),
 }
 
 
-@pytest.mark.parametrize("limit", LIMITS)
-def test_refused_at_once(limit, tmp_path, monkeypatch):
+PIPELINE_LIMITS = {
+    "bytes": (lambda: many_sums(32), "room for 128"),
+    "constants": (lambda: many_constants(3), "room for 256"),
+}
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_refused_at_once(limit):
     arguments, named = LIMITS[limit]
     options = ["--device=cpu", "--threads=1"]
     assert named in refusal(*options, *arguments(), preexec_fn=cap)["message"]
+
+
+@pytest.mark.parametrize("limit", PIPELINE_LIMITS)
+def test_pipeline_refused_at_once(limit):
+    arguments, named = PIPELINE_LIMITS[limit]
+    assert named in offload("emit", "--target=hls", *arguments(), status=2, preexec_fn=cap).stderr
