@@ -61,6 +61,58 @@ transpose_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inn
     copy_plane_of(size, to + rows * outer.to, from + rows * outer.from, last_rows, inner);
 }
 
+/* Rows that are a multiple of this apart compete for a few sets of the caches. */
+enum { CROWDING_STRIDE = 1024 };
+enum { LINE = 64, STAGE_ROWS = 128, STAGE_ROW_BYTES = 256, STAGE_PITCH = STAGE_ROW_BYTES + 16 };
+
+static void prefetch_run(const char *start, uint64_t bytes)
+{
+    for (uint64_t at = 0; at < bytes; at += LINE)
+        __builtin_prefetch(start + at);
+}
+
+/* Reads and writes each crowded line at one go, by way of a block whose rows are not crowded. */
+static inline __attribute__((always_inline)) void
+transpose_block_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+{
+    enum { ROWS_AHEAD = 4 };
+    _Alignas(LINE) char stage[STAGE_ROWS * STAGE_PITCH];
+    const uint64_t side = sizeof(Quad) / size;
+    const Axis staged = {outer.length, outer.from, STAGE_PITCH};
+    for (uint64_t j = 0; j < inner.length; j += side) {
+        const Axis few = {min_u64(side, inner.length - j), inner.from, inner.to};
+        const char *columns = from + (int64_t)j * inner.from;
+        for (int64_t k = 0; k < (int64_t)few.length; k++)
+            prefetch_run(columns + (k + 2 * (int64_t)side) * inner.from, outer.length * size);
+        transpose_plane_of(size, stage + j * size, columns, staged, few);
+    }
+    for (int64_t i = 0; i < (int64_t)outer.length; i++) {
+        prefetch_run(to + (i + ROWS_AHEAD) * outer.to, inner.length * size);
+        memcpy(to + i * outer.to, stage + i * STAGE_PITCH, inner.length * size);
+    }
+}
+
+static inline __attribute__((always_inline)) void
+copy_words_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+{
+    if (outer.from != (int64_t)size || inner.to != (int64_t)size) {
+        copy_plane_of(size, to, from, outer, inner);
+        return;
+    }
+    if (outer.to % CROWDING_STRIDE || outer.length < FAR_BLOCK || inner.length < FAR_BLOCK) {
+        transpose_plane_of(size, to, from, outer, inner);
+        return;
+    }
+    const uint64_t most_columns = STAGE_ROW_BYTES / size;
+    for (uint64_t j = 0; j < inner.length; j += most_columns) {
+        for (uint64_t i = 0; i < outer.length; i += STAGE_ROWS)
+            transpose_block_of(size, to + (int64_t)i * outer.to + j * size,
+                               from + i * size + (int64_t)j * inner.from,
+                               (Axis){min_u64(STAGE_ROWS, outer.length - i), outer.from, outer.to},
+                               (Axis){min_u64(most_columns, inner.length - j), inner.from, inner.to});
+    }
+}
+
 void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
     if (inner.from == (int64_t)size && inner.to == (int64_t)size) {
@@ -68,22 +120,11 @@ void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner)
             memcpy(to + i * outer.to, from + i * outer.from, inner.length * size);
         return;
     }
-    const bool transposes = outer.from == (int64_t)size && inner.to == (int64_t)size;
     switch (size) {
     case 1: copy_plane_of(1, to, from, outer, inner); break;
     case 2: copy_plane_of(2, to, from, outer, inner); break;
-    case 4:
-        if (transposes)
-            transpose_plane_of(4, to, from, outer, inner);
-        else
-            copy_plane_of(4, to, from, outer, inner);
-        break;
-    case 8:
-        if (transposes)
-            transpose_plane_of(8, to, from, outer, inner);
-        else
-            copy_plane_of(8, to, from, outer, inner);
-        break;
+    case 4: copy_words_of(4, to, from, outer, inner); break;
+    case 8: copy_words_of(8, to, from, outer, inner); break;
     default: copy_plane_of(16, to, from, outer, inner);
     }
 }
