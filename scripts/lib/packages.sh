@@ -35,9 +35,10 @@ test_packages=(
     tcl:command:tclsh
     locales:file:/usr/share/i18n/charmaps
 )
-# Mesa's rusticl and XRT are optional: where there are none to be had, their tests skip.
+# Mesa's rusticl, XRT and PyTorch are optional: where there are none to be had, their tests skip.
 if grep -qs bookworm /etc/os-release; then # whose XRT still has the no-op shim
     test_packages+=("libxrt1:file:/usr/lib/$(uname -m)-linux-gnu/libxrt_noop.so.2")
+    test_packages+=(python3-torch:file:/usr/lib/python3/dist-packages/torch/version.py)
 fi
 if command -v apt-get >/dev/null; then
     test_packages+=('mesa-opencl-icd:driver:Rusticl\|Mesa')

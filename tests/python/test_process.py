@@ -186,13 +186,35 @@ def test_the_example_agrees_with_the_numpy_that_it_ports():
     assert energies("cpu") == pytest.approx(expected, rel=1e-5)
 
 
+TORCH_SCRIPT = """
+import numpy as np, offload, torch
+x = torch.randn(300, 200, requires_grad=True)
+z = torch.randn(300, 200, dtype=torch.complex64).conj()
+for tensor in (x, x.T, x[::2], x.bfloat16(), x[0, 0], z, z.imag):
+    expected = (tensor * 2).tolist()
+    np.testing.assert_array_equal(offload.evaluate("x * w", x=tensor, w=2), expected)
+np.testing.assert_allclose(offload.gemm(x, x.T), (x @ x.T).tolist(), atol=1e-3)
+try:
+    offload.evaluate("x * w", x=x.to("meta"), w=2)
+except TypeError as error:
+    print(error)
+"""
+
+
+def python_with_torch():
+    """Debian's PyTorch is far smaller than PyPI's, but only Debian's Python has it."""
+    suits = (
+        "import importlib.util, sys;"
+        f"sys.exit(sys.version_info[:2] != {sys.version_info[:2]}"
+        " or not importlib.util.find_spec('torch'))"
+    )
+    for interpreter in (sys.executable, "/usr/bin/python3"):
+        if os.access(interpreter, os.X_OK) and subprocess.call([interpreter, "-c", suits]) == 0:
+            return interpreter
+    pytest.skip("no Python of this version has PyTorch")
+
+
 def test_torch_tensors():
-    torch = pytest.importorskip("torch", reason="PyTorch is too large to install for one test")
-    x = torch.randn(300, 200, requires_grad=True)
-    z = torch.randn(300, 200, dtype=torch.complex64).conj()
-    for tensor in (x, x.T, x[::2], x.bfloat16(), x[0, 0], z, z.imag):
-        expected = (tensor * 2).tolist()
-        np.testing.assert_array_equal(offload.evaluate("x * w", x=tensor, w=2), expected)
-    np.testing.assert_allclose(offload.gemm(x, x.T), (x @ x.T).tolist(), atol=1e-3)
-    with pytest.raises(TypeError, match=r"x\.cpu\(\)"):
-        offload.evaluate("x * w", x=x.to("meta"), w=2)
+    assert "x.cpu()" in subprocess.check_output(
+        [python_with_torch(), "-c", TORCH_SCRIPT], text=True
+    )
