@@ -1,6 +1,15 @@
 #include "formula/layout.h"
 
-enum { NARROW_COLUMNS = 16, MANY_ROWS = 256 };
+enum { NARROW_COLUMNS = 16, MANY_ROWS = 256, SHORTEST_RUN = 32, SMALLEST_SLAB = 2048 };
+
+/* The elements of the axes after the last row axis. */
+static uint64_t last_axes_extent(const Layout *layout)
+{
+    uint64_t extent = 1;
+    for (int axis = layout->shape.rank - 1; axis >= 0 && !(layout->row_axes >> axis & 1); axis--)
+        extent *= layout->shape.dims[axis];
+    return extent;
+}
 
 Layout layout_make(const Shape *shape, Axes row_axes, const TileLimits *limits)
 {
@@ -10,6 +19,10 @@ Layout layout_make(const Shape *shape, Axes row_axes, const TileLimits *limits)
     const uint32_t widest = layout.rows > 1 ? limits->columns : limits->flat_columns;
     layout.tile_rows = (uint32_t)max_u64(min_u64(layout.rows, limits->rows), 1);
     layout.tile_columns = (uint32_t)max_u64(min_u64(layout.columns, widest), 1);
+    const uint64_t run = last_axes_extent(&layout);
+    if (limits->follows_last_axes && run >= SHORTEST_RUN && run < layout.tile_columns &&
+        run * layout.tile_rows >= SMALLEST_SLAB)
+        layout.tile_columns = (uint32_t)run;
     return layout;
 }
 

@@ -56,6 +56,8 @@ static bool use_in_place(const Schedule *schedule, Slot *slot, const Item *item,
         operand->stream = array->stream;
     } else if (bound->access == ACCESS_BORROWED) {
         operand->address = (uintptr_t)array->data + offset;
+        if (bound->view.across.rank == 2)
+            operand->across_stride = (uint64_t)extent_stride(&bound->view.across);
     } else {
         const uint64_t row_bytes = area->columns * bound->view.element_size;
         const uint64_t span = (area->rows - 1) * row_stride + row_bytes;

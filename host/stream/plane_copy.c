@@ -106,10 +106,11 @@ copy_words_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
     const uint64_t most_columns = STAGE_ROW_BYTES / size;
     for (uint64_t j = 0; j < inner.length; j += most_columns) {
         for (uint64_t i = 0; i < outer.length; i += STAGE_ROWS)
-            transpose_block_of(size, to + (int64_t)i * outer.to + j * size,
-                               from + i * size + (int64_t)j * inner.from,
-                               (Axis){min_u64(STAGE_ROWS, outer.length - i), outer.from, outer.to},
-                               (Axis){min_u64(most_columns, inner.length - j), inner.from, inner.to});
+            transpose_block_of(
+                size, to + (int64_t)i * outer.to + j * size,
+                from + i * size + (int64_t)j * inner.from,
+                (Axis){min_u64(STAGE_ROWS, outer.length - i), outer.from, outer.to},
+                (Axis){min_u64(most_columns, inner.length - j), inner.from, inner.to});
     }
 }
 

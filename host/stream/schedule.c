@@ -24,10 +24,12 @@ typedef struct {
 
 static bool is_aligned(uint64_t address, const View *view, const Port *port)
 {
-    return (address | (uint64_t)extent_stride(&view->down)) % port->type.part_size == 0;
+    const int64_t strides = extent_stride(&view->down) | extent_stride(&view->across);
+    return (address | (uint64_t)strides) % port->type.part_size == 0;
 }
 
-static Access choose_access(const Run *run, const Port *port, const View *view)
+static Access choose_access(const Run *run, const Layout *layout, const Port *port,
+                            const View *view)
 {
     if (port->type.role == ROLE_RANDOM)
         return ACCESS_GENERATED;
@@ -35,12 +37,14 @@ static Access choose_access(const Run *run, const Port *port, const View *view)
     if (array->kind == ARRAY_DEVICE)
         return ACCESS_BORROWED;
     const bool repeats_across = view->across.rank && !extent_stride(&view->across);
-    if (!run->computation->executor->device->borrows_host_memory || array->swapped ||
-        !view_is_plain(view) || (repeats_across && port->type.role != ROLE_BROADCAST))
+    if (!run->computation->executor->device->borrows_host_memory || array->swapped)
         return ACCESS_STAGED;
-    if (array->kind == ARRAY_MEMORY && is_aligned((uintptr_t)array->data, view, port))
+    const bool plain =
+        view_is_plain(view) && (!repeats_across || port->type.role == ROLE_BROADCAST);
+    if (array->kind == ARRAY_MEMORY && (plain || view_is_in_slabs(view, layout)) &&
+        is_aligned((uintptr_t)array->data, view, port))
         return ACCESS_BORROWED;
-    const bool mappable = array->kind == ARRAY_FILE && port->type.role == ROLE_INPUT &&
+    const bool mappable = plain && array->kind == ARRAY_FILE && port->type.role == ROLE_INPUT &&
                           is_aligned(array->offset, view, port);
     return run->maps_files && mappable ? ACCESS_MAPPED : ACCESS_STAGED;
 }
@@ -50,7 +54,7 @@ BoundPort schedule_bind_port(const Run *run, size_t matrix, const Pass *pass, co
     BoundPort bound;
     view_init(&bound.view, run_array(run, matrix, port->array), &port->shape,
               operand_element_size(&port->type), &pass->layout);
-    bound.access = choose_access(run, port, &bound.view);
+    bound.access = choose_access(run, &pass->layout, port, &bound.view);
     return bound;
 }
 

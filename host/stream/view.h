@@ -34,7 +34,7 @@ static inline int64_t extent_stride(const Extent *extent)
 }
 
 /* Whether each row's elements lie side by side (or are one element), and rows are evenly spaced.
- * Only then do view_offset and extent_stride describe the view. */
+ * Only then does extent_stride describe the view. */
 static inline bool view_is_plain(const View *view)
 {
     const int64_t across = extent_stride(&view->across);
@@ -42,11 +42,22 @@ static inline bool view_is_plain(const View *view)
            (across == 0 || across == (int64_t)view->element_size);
 }
 
-/* The bytes from the array's first element to the rectangle's. */
+/* Whether it is plain within each tile, and the tiles across are evenly spaced. */
+static inline bool view_is_in_slabs(const View *view, const Layout *layout)
+{
+    const Extent *across = &view->across;
+    return view->down.rank <= 1 && extent_stride(&view->down) >= 0 && across->rank == 2 &&
+           across->strides[0] >= 0 && across->dims[1] == layout->tile_columns &&
+           across->strides[1] == (int64_t)view->element_size;
+}
+
+/* The bytes from the array's first element to the rectangle's, in a view that is plain or in slabs.
+ */
 static inline uint64_t view_offset(const View *view, const Rectangle *rectangle)
 {
+    const uint64_t slab = view->across.rank == 2 ? view->across.dims[1] : 1;
     return rectangle->row * (uint64_t)extent_stride(&view->down) +
-           rectangle->column * (uint64_t)extent_stride(&view->across);
+           rectangle->column / slab * (uint64_t)extent_stride(&view->across);
 }
 
 #endif

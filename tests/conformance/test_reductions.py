@@ -154,8 +154,17 @@ def test_inputs_that_are_not_in_c_order(target):
         total = sum(x); first = sum(x, axis=0); last = max(x, axis=-1); place = argmax(x)
         y = x - sum(x, axis=-1, keepdims=True)
     """
-    for shape in [(67, 1031), (1031, 67), (130, 3), (67, 5, 70)]:
+    for shape in [(67, 1031), (1031, 67), (130, 3), (67, 5, 70), (131, 256)]:
         x = small_integers(shape, "float32")
         with_gaps = np.concatenate([x, x], axis=-1)[..., : shape[-1]]
         for stored in (np.asfortranarray(x), with_gaps):
             target.check(text, {"x": stored}, identical)
+
+
+def test_middle_axes(target):
+    """The cpu cuts its tiles at the last axis, and reads them where they lie."""
+    text = "s = sum(x * w, axis=1); at = argmax(x, axis=1); total = sum(x); y = x - s[:, None]"
+    for shape in [(3, 131, 33), (5, 23, 100), (2, 3, 1024), (2, 3, 1030)]:
+        x = small_integers(shape, "float32")
+        for stored in (x, x[::-1], np.concatenate([x, x], axis=1)[:, : shape[1]]):
+            target.check(text, {"x": stored, "w": x[0]}, identical)

@@ -86,6 +86,7 @@ static Status open_device(const char *selector, const DeviceOptions *options, De
                          .tile_limits = {.rows = 256,
                                          .columns = 1024,
                                          .flat_columns = 8192,
+                                         .follows_last_axes = true,
                                          .streaming_columns = 4096,
                                          .streaming_flat_columns = 32768}};
     cpu->launcher = launcher_create(options->pool);
