@@ -173,4 +173,9 @@ struct Backend {
 /* The back end's prepare_gemm, with the block that has been measured to suit the form. */
 Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module);
 
+/* Adds a line to the device's notice, unless it is empty. */
+void device_add_notice(Device *device, const char *notice);
+/* Adds a notice if that kind of kernel cannot be cached because of other users. */
+void device_check_cache(Device *device, const char *kind);
+
 #endif

@@ -1,6 +1,7 @@
 #include "core/cache.h"
 
 #include "core/file.h"
+#include "core/trust.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -42,20 +43,46 @@ static Status append_root(Text *path)
     return FAIL(STATUS_FAILED, "there is no cache folder; set OFFLOAD_CACHE_DIR or HOME");
 }
 
+static Status check_private(const char *folder, char resolved[PATH_MAX])
+{
+    struct stat facts;
+    TRY(trust_folder(folder, resolved));
+    if (lstat(resolved, &facts) != 0 || !trust_is_private(&facts))
+        return FAIL(STATUS_INVALID, "other users can write to %s", resolved);
+    return STATUS_OK;
+}
+
+static Status make_private(const char *kind, Text *folder, char resolved[PATH_MAX])
+{
+    TRY(append_root(folder));
+    text_printf(folder, "/%s-" CACHE_FORMAT, kind);
+    TRY(text_status(folder));
+    TRY(file_make_folders(folder->data, 0700));
+    return check_private(folder->data, resolved);
+}
+
 Status cache_folder(const char *kind, Text *path)
 {
-    const size_t start = path->length;
-    TRY(append_root(path));
-    text_printf(path, "/%s-" CACHE_FORMAT, kind);
-    TRY(text_status(path));
-    const char *folder = path->data + start;
-    TRY(file_make_folders(folder, 0700));
-    struct stat facts;
-    if (stat(folder, &facts) != 0)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot use the cache folder %s", folder);
-    if (facts.st_uid != geteuid() || (facts.st_mode & (S_IWGRP | S_IWOTH)))
-        return FAIL(STATUS_FAILED, "other users can write to the cache folder %s", folder);
-    return STATUS_OK;
+    Text folder = {0};
+    char resolved[PATH_MAX];
+    const Status status = make_private(kind, &folder, resolved);
+    text_free(&folder);
+    TRY(status);
+    text_append(path, resolved);
+    return text_status(path);
+}
+
+bool cache_is_exposed(const char *kind)
+{
+    Text folder = {0};
+    const bool exposed = cache_folder(kind, &folder) == STATUS_INVALID;
+    text_free(&folder);
+    if (exposed)
+        error_set(STATUS_INVALID,
+                  "kernels are compiled on every run, since %.300s. Correct that, or set "
+                  "OFFLOAD_CACHE_DIR to a folder that only you can write to",
+                  error_last()->message);
+    return exposed;
 }
 
 Status cache_path(const char *kind, CacheKey key, Text *path)
@@ -76,16 +103,41 @@ static bool strip_checksum(Text *content)
     return stored == XXH3_64bits(content->data, content->length);
 }
 
-bool cache_load(const char *kind, CacheKey key, Text *content)
+static bool is_private_file(const char *path)
 {
-    Text path = {0};
-    const bool found = cache_path(kind, key, &path) == STATUS_OK &&
-                       file_read_all(path.data, LARGEST_ENTRY, content) == STATUS_OK &&
+    struct stat facts;
+    return lstat(path, &facts) == 0 && S_ISREG(facts.st_mode) && trust_is_private(&facts);
+}
+
+bool cache_load_from(const char *path, Text *content)
+{
+    const bool found = is_private_file(path) &&
+                       file_read_all(path, LARGEST_ENTRY, content) == STATUS_OK &&
                        strip_checksum(content);
-    text_free(&path);
     if (!found)
         text_free(content);
     return found;
+}
+
+bool cache_load(const char *kind, CacheKey key, Text *content)
+{
+    Text path = {0};
+    const bool found =
+        cache_path(kind, key, &path) == STATUS_OK && cache_load_from(path.data, content);
+    text_free(&path);
+    return found;
+}
+
+static Status write_private_file(const char *path, const Text *entry)
+{
+    PendingFile file;
+    TRY(pending_file_open(&file, path));
+    fchmod(file.fd, 0600); /* whatever the umask */
+    Status status = file_write_at(file.fd, path, entry->data, entry->length, 0);
+    if (status == STATUS_OK)
+        status = pending_file_commit(&file, false);
+    pending_file_discard(&file);
+    return status;
 }
 
 Status cache_store(const char *kind, CacheKey key, const void *content, size_t bytes)
@@ -98,7 +150,7 @@ Status cache_store(const char *kind, CacheKey key, const void *content, size_t b
     if (status == STATUS_OK)
         status = cache_path(kind, key, &path);
     if (status == STATUS_OK)
-        status = file_replace(path.data, entry.data, entry.length, false);
+        status = write_private_file(path.data, &entry);
     text_free(&path);
     text_free(&entry);
     return status;

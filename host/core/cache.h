@@ -15,13 +15,17 @@ uint64_t string_hash(const char *string);
 
 /* Appends the path of the folder for `kind`, creating it if need be. It lies under
  * OFFLOAD_CACHE_DIR, or else the XDG cache folder. Entries are executed, so a folder that another
- * user can write to is an error. */
+ * user can write to or replace is STATUS_INVALID. The path has no links, and stays safe to use. */
 Status cache_folder(const char *kind, Text *path);
+/* Whether the folder is refused for that reason. If so, this thread's error has a notice of it. */
+bool cache_is_exposed(const char *kind);
 /* Appends the path that an entry has, or would have. */
 Status cache_path(const char *kind, CacheKey key, Text *path);
 
-/* Fills the empty `content` and returns true if the entry is there and intact. */
+/* Fills the empty `content` and returns true if the entry is there, private and intact. */
 bool cache_load(const char *kind, CacheKey key, Text *content);
+/* The same, given the result of cache_path. */
+bool cache_load_from(const char *path, Text *content);
 /* The file holds the content, then a checksum, so a shared object loads from it as it is. */
 Status cache_store(const char *kind, CacheKey key, const void *content, size_t bytes);
 

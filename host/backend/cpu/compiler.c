@@ -4,6 +4,7 @@
 #include "core/file.h"
 #include "core/fork.h"
 #include "core/trace.h"
+#include "core/trust.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,7 +17,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CACHE_KIND "cpu"
 #define LARGEST_LIBRARY (64 * MIB)
 enum { MOST_ARGUMENTS = 64 };
 
@@ -97,26 +97,26 @@ typedef struct {
     char folder[4000], source[4096], library[4096], log[4096];
 } Workshop;
 
+static bool make_folder_in(const char *parent, Workshop *shop)
+{
+    char resolved[PATH_MAX];
+    return parent && trust_folder(parent, resolved) == STATUS_OK &&
+           snprintf(shop->folder, sizeof shop->folder, "%s/offload-XXXXXX", resolved) <
+               (int)sizeof shop->folder &&
+           mkdtemp(shop->folder);
+}
+
 /* In the cache if possible, since /tmp may forbid executing. */
 static Status open_workshop(Workshop *shop, CacheKey key)
 {
     Text cache = {0};
-    const char *temporary = getenv("TMPDIR");
-    const char *parents[] = {cache_folder(CACHE_KIND, &cache) == STATUS_OK ? cache.data : NULL,
-                             temporary && *temporary ? temporary : "/tmp"};
-    bool made = false;
-    for (size_t i = 0; i < COUNT_OF(parents) && !made; i++) {
-        if (!parents[i])
-            continue;
-        snprintf(shop->folder, sizeof shop->folder, "%s%s/offload-XXXXXX",
-                 *parents[i] == '/' ? "" : "./", parents[i]);
-        made = mkdtemp(shop->folder) != NULL;
-    }
+    const bool made =
+        (cache_folder(CPU_CACHE, &cache) == STATUS_OK && make_folder_in(cache.data, shop)) ||
+        make_folder_in(getenv("TMPDIR"), shop) || make_folder_in("/tmp", shop);
     text_free(&cache);
     if (!made)
-        return FAIL_ERRNO(STATUS_FAILED,
-                          "cannot create a folder to compile in, in the cache or in %s",
-                          parents[1]);
+        return FAIL(STATUS_FAILED, "there is no folder to compile in, since the cache, TMPDIR and "
+                                   "/tmp are unwritable or open to other users");
     snprintf(shop->source, sizeof shop->source, "%s/kernel.c", shop->folder);
     snprintf(shop->library, sizeof shop->library, "%s/%s.so", shop->folder, key.hex);
     snprintf(shop->log, sizeof shop->log, "%s/log", shop->folder);
@@ -199,7 +199,7 @@ static Status build(const Compiler *compiler, const Text *source, CacheKey key, 
         status = open_library(shop.library, library);
     Text built = {0};
     if (status == STATUS_OK && file_read_all(shop.library, LARGEST_LIBRARY, &built) == STATUS_OK)
-        cache_store(CACHE_KIND, key, built.data, built.length); /* failing only costs time later */
+        cache_store(CPU_CACHE, key, built.data, built.length); /* failing only costs time later */
     text_free(&built);
     close_workshop(&shop);
     return status;
@@ -208,8 +208,8 @@ static Status build(const Compiler *compiler, const Text *source, CacheKey key, 
 static bool load_cached(CacheKey key, void **library)
 {
     Text content = {0}, path = {0};
-    const bool loaded = cache_load(CACHE_KIND, key, &content) &&
-                        cache_path(CACHE_KIND, key, &path) == STATUS_OK &&
+    const bool loaded = cache_path(CPU_CACHE, key, &path) == STATUS_OK &&
+                        cache_load_from(path.data, &content) &&
                         open_library(path.data, library) == STATUS_OK;
     text_free(&content);
     text_free(&path);

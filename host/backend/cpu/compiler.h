@@ -5,6 +5,8 @@
 #include "core/machine.h"
 #include "core/text.h"
 
+#define CPU_CACHE "cpu"
+
 typedef struct {
     Simd simd;
     Text command;  /* the program's path and its arguments, each ended by a NUL */

@@ -90,6 +90,7 @@ static Status open_device(const char *selector, const DeviceOptions *options, De
                                          .streaming_columns = 4096,
                                          .streaming_flat_columns = 32768}};
     cpu->launcher = launcher_create(options->pool);
+    device_check_cache(&cpu->base, CPU_CACHE);
     *device = &cpu->base;
     return STATUS_OK;
 }

@@ -210,14 +210,6 @@ static Status start(FpgaDevice *fpga, const FpgaSelection *selection, const Devi
     return start_emulation(fpga, switches, platform ? &variant : NULL);
 }
 
-static void add_notice(Device *device, const char *notice)
-{
-    const size_t length = strlen(device->notice);
-    if (*notice)
-        snprintf(device->notice + length, sizeof device->notice - length, "%s%s",
-                 length ? "\n" : "", notice);
-}
-
 static Status open_selected(FpgaSelection *selection, const DeviceOptions *options, Device **device)
 {
     size_t queues = selection->has_platform ? selection->platform.unit_count
@@ -237,7 +229,9 @@ static Status open_selected(FpgaSelection *selection, const DeviceOptions *optio
     if (status == STATUS_OK)
         status = start(fpga, selection, options);
     if (status == STATUS_OK) {
-        add_notice(base, selection->pipeline.notice);
+        device_add_notice(base, selection->pipeline.notice);
+        if (!selection->card.target)
+            device_check_cache(base, OPENCL_CACHE);
         *device = base;
     } else {
         fpga_close(base);

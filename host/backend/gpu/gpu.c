@@ -3,6 +3,7 @@
 #include "backend/gpu/device.h"
 #include "backend/gpu/select.h"
 #include "backend/gpu/tuning.h"
+#include "backend/opencl/build.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ static Status open_selection(const Backend *backend, const Selection *selection,
     base->parallel_units = selection->target->is_software ? 0 : selection->target->compute_units;
     base->tile_limits = tuning.tile_limits;
     snprintf(base->notice, sizeof base->notice, "%s", selection->notice);
+    device_check_cache(base, OPENCL_CACHE);
     const Status status = opencl_open(&gpu->opencl, selection->target, GPU_QUEUE_COUNT, options);
     if (status == STATUS_OK) {
         *device = base;

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CACHE_KIND "opencl"
-
 static Status build_failure(const OpenclDevice *device, cl_program program, cl_int code)
 {
     size_t size = 0;
@@ -53,7 +51,7 @@ static bool load_cached(const OpenclDevice *device, CacheKey key, const char *op
 {
     Text binary = {0};
     const bool loaded =
-        cache_load(CACHE_KIND, key, &binary) &&
+        cache_load(OPENCL_CACHE, key, &binary) &&
         opencl_load_binary(device, binary.data, binary.length, options, program) == STATUS_OK;
     text_free(&binary);
     return loaded;
@@ -67,7 +65,7 @@ static void store_cached(CacheKey key, cl_program program)
         return;
     unsigned char *binary = malloc(bytes);
     if (binary && !clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL))
-        cache_store(CACHE_KIND, key, binary, bytes);
+        cache_store(OPENCL_CACHE, key, binary, bytes);
     free(binary);
 }
 

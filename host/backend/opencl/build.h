@@ -5,6 +5,8 @@
 #include "backend/opencl/device.h"
 #include "core/text.h"
 
+#define OPENCL_CACHE "opencl"
+
 /* Builds OpenCL C 1.2. To `options` it adds the language version and, where the device has them,
  * correctly rounded division and square root. An error quotes the compiler's log. */
 Status opencl_build(const OpenclDevice *device, const Text *source, const char *options,

@@ -142,7 +142,8 @@ static const char *why_no_emulator(cl_uint platform_count, bool has_pocl, bool h
         return "emulation needs PoCL, which is not among the OpenCL platforms; install it "
                "(pocl-opencl-icd on Debian and Ubuntu)";
     if (!has_folder)
-        return "PoCL has no folder to compile kernels in; set OFFLOAD_CACHE_DIR to one that you "
+        return "PoCL has no folder to compile kernels in; set OFFLOAD_CACHE_DIR to one that only "
+               "you "
                "can write to and run programs from";
     return "PoCL is installed but offers no CPU device; unset POCL_DEVICES, or set POCL_DEBUG=err "
            "to see its reason";

@@ -1,6 +1,7 @@
 #include "backend/opencl/pocl.h"
 
 #include "core/cache.h"
+#include "core/trust.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -78,8 +79,8 @@ static void remove_abandoned(const char *parent, const char *prefix)
 static bool make_folder_in(const char *parent)
 {
     struct statvfs disk;
-    char absolute[PATH_MAX]; /* since the program may change its working folder */
-    if (!parent || !realpath(parent, absolute) || statvfs(absolute, &disk) != 0 ||
+    char absolute[PATH_MAX];
+    if (!parent || trust_folder(parent, absolute) != STATUS_OK || statvfs(absolute, &disk) != 0 ||
         (disk.f_flag & ST_NOEXEC))
         return false;
     /* A lock on a folder is not seen by other hosts that share the disk. */
@@ -118,19 +119,19 @@ __attribute__((destructor)) static void remove_folder(void)
 
 bool pocl_before_start(void)
 {
-    if (!make_folder())
-        return false;
+    const bool made = make_folder();
     const char *setting = getenv(FOLDER_VARIABLE);
     users_setting = setting ? strdup(setting) : NULL;
-    setenv(FOLDER_VARIABLE, folder.path, 1);
-    return true;
+    /* PoCL must not fall back to a folder that was refused here. */
+    setenv(FOLDER_VARIABLE, made ? folder.path : "/dev/null/none", 1);
+    return made;
 }
 
 void pocl_after_start(bool started)
 {
-    if (folder.owner && users_setting)
+    if (users_setting)
         setenv(FOLDER_VARIABLE, users_setting, 1);
-    else if (folder.owner)
+    else
         unsetenv(FOLDER_VARIABLE);
     free(users_setting);
     users_setting = NULL;

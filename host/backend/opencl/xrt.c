@@ -1,8 +1,10 @@
 #include "backend/opencl/xrt.h"
 
+#include "backend/opencl/build.h"
 #include "backend/opencl/probe.h"
 #include "core/cache.h"
 #include "core/file.h"
+#include "core/trust.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -80,9 +82,12 @@ static bool names_broken_xrt(const char *path, XrtProbe *probe)
 
 static bool make_folder_in(const char *parent, Text *folder)
 {
+    char resolved[PATH_MAX];
+    if (!parent || trust_folder(parent, resolved) != STATUS_OK)
+        return false;
     text_clear(folder);
-    text_printf(folder, "%s/offload-vendors.XXXXXX", parent ? parent : "");
-    if (parent && *parent && !folder->failed && mkdtemp(folder->data))
+    text_printf(folder, "%s/offload-vendors.XXXXXX", resolved);
+    if (!folder->failed && mkdtemp(folder->data))
         return true;
     text_clear(folder);
     return false;
@@ -92,10 +97,10 @@ static bool make_folder_in(const char *parent, Text *folder)
 static void hide_drivers(XrtProbe *probe)
 {
     Text cache = {0};
-    const bool made =
-        make_folder_in(getenv("TMPDIR"), &probe->folder) ||
-        make_folder_in("/tmp", &probe->folder) ||
-        (cache_folder("opencl", &cache) == STATUS_OK && make_folder_in(cache.data, &probe->folder));
+    const bool made = make_folder_in(getenv("TMPDIR"), &probe->folder) ||
+                      make_folder_in("/tmp", &probe->folder) ||
+                      (cache_folder(OPENCL_CACHE, &cache) == STATUS_OK &&
+                       make_folder_in(cache.data, &probe->folder));
     text_free(&cache);
     const char *setting = getenv(VENDORS_VARIABLE);
     probe->users_setting = setting ? strdup(setting) : NULL;
