@@ -42,8 +42,8 @@ Status own_file_open(PendingFile *file, const char *path, const FileKind *kind)
 {
     TRY(check_place(path, kind, STATUS_INVALID));
     if (pending_file_open(file, path) != STATUS_OK)
-        return FAIL(STATUS_INVALID, "%s; put the %s in a folder that exists and can be written",
-                    error_last()->message, kind->name);
+        return FAIL_BLAMING_INPUT("%s; put the %s in a folder that exists and can be written",
+                                  error_last()->message, kind->name);
     return STATUS_OK;
 }
 

@@ -30,13 +30,21 @@ void error_set(Status status, const char *format, ...)
 void error_set_errno(Status status, const char *format, ...)
 {
     char buffer[128];
-    const char *reason = strerror_r(errno, buffer, sizeof buffer);
+    const int code = errno;
+    const char *reason = strerror_r(code, buffer, sizeof buffer);
     va_list arguments;
     va_start(arguments, format);
-    set(status, format, arguments);
+    set(code == ENOMEM ? STATUS_FAILED : status, format, arguments);
     va_end(arguments);
     append(last.message, ": ");
     append(last.message, reason);
+    last.no_memory = code == ENOMEM;
+    errno = code;
+}
+
+void error_set_no_memory(void)
+{
+    last = (Error){.status = STATUS_FAILED, .message = "out of memory", .no_memory = true};
 }
 
 void error_add_context(const char *format, ...)

@@ -2,6 +2,9 @@
 #ifndef OFFLOAD_CORE_STATUS_H
 #define OFFLOAD_CORE_STATUS_H
 
+#include <errno.h>
+#include <stdbool.h>
+
 /* The first four are the command's exit statuses. */
 typedef enum {
     STATUS_OK = 0,
@@ -16,7 +19,8 @@ typedef struct {
     char message[2048]; /* the cause and the remedy; may hold several lines */
     char file[1024];    /* empty where unknown, like `setting` */
     char setting[256];
-    int line; /* 0 where unknown */
+    int line;       /* 0 where unknown */
+    bool no_memory; /* the cause, which is never the fault of the input */
 } Error;
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
@@ -32,12 +36,18 @@ typedef struct {
 /* Replaces this thread's error, and evaluates to `status`. The arguments may point into the old
  * error. A macro, so that compilers and analysers see which status is returned. */
 #define FAIL(status, ...) (error_set(status, __VA_ARGS__), (Status)(status))
-#define FAIL_NO_MEMORY() FAIL(STATUS_FAILED, "out of memory")
-/* Like FAIL, with ": " and the text of errno appended. */
-#define FAIL_ERRNO(status, ...) (error_set_errno(status, __VA_ARGS__), (Status)(status))
+#define FAIL_NO_MEMORY() (error_set_no_memory(), STATUS_FAILED)
+/* Like FAIL, with ": " and the text of errno appended. ENOMEM always gives STATUS_FAILED. */
+#define FAIL_ERRNO(status, ...)                                                                    \
+    (error_set_errno(status, __VA_ARGS__), errno == ENOMEM ? STATUS_FAILED : (Status)(status))
+/* Like FAIL with STATUS_INVALID, to blame the input for the last error. It leaves an error alone
+ * whose cause is a lack of memory. */
+#define FAIL_BLAMING_INPUT(...)                                                                    \
+    (error_last()->no_memory ? STATUS_FAILED : FAIL(STATUS_INVALID, __VA_ARGS__))
 
 void error_set(Status status, const char *format, ...) PRINTF_LIKE(2);
 void error_set_errno(Status status, const char *format, ...) PRINTF_LIKE(2);
+void error_set_no_memory(void);
 
 /* Puts "context: " in front of the message, as an error travels up. */
 void error_add_context(const char *format, ...) PRINTF_LIKE(1);

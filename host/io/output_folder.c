@@ -35,7 +35,7 @@ typedef struct {
     Text unlisted; /* lines for files of that run which its list has lost */
 } EarlierRun;
 
-/* Valid until the next use of the folder. */
+/* Valid until the next use of the folder. It cannot fail, since `scratch` has room for any path. */
 static const char *path_of(OutputFolder *folder, const char *name)
 {
     text_clear(&folder->scratch);
@@ -45,6 +45,8 @@ static const char *path_of(OutputFolder *folder, const char *name)
 
 static Status create_and_open(OutputFolder *folder, const char *path)
 {
+    if (!list_reserve(&folder->scratch.data, &folder->scratch.capacity, (size_t)2 * PATH_MAX, 1))
+        return FAIL_NO_MEMORY();
     TRY(file_make_folders(path, 0777));
     folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder->fd < 0 || access(path, W_OK) != 0)
@@ -58,8 +60,8 @@ static Status create_and_lock(OutputFolder *folder, const char *path)
     if (stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode))
         return FAIL(STATUS_INVALID, "the output folder %s is a file; choose another name", path);
     if (create_and_open(folder, path) != STATUS_OK)
-        return FAIL(STATUS_INVALID, "%s; choose an output folder that you can write to",
-                    error_last()->message);
+        return FAIL_BLAMING_INPUT("%s; choose an output folder that you can write to",
+                                  error_last()->message);
     /* Some network file systems have no locks, which is no reason to refuse them. */
     if (flock(folder->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return FAIL(STATUS_INVALID,
@@ -260,6 +262,7 @@ static Status start_list(OutputFolder *folder, const EarlierRun *earlier)
             text_printf(&list, "%s\n", name);
     }
     text_append(&list, text_string(&earlier->unlisted));
+    list.failed |= earlier->unlisted.failed;
     folder->list_size = list.length;
     const char *path = path_of(folder, LIST_NAME);
     Status status = text_status(&list);

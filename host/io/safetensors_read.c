@@ -43,11 +43,11 @@ static Status parse_header(Safetensors *file, uint64_t *length)
     char *text = malloc(*length);
     if (!text)
         return FAIL_NO_MEMORY();
-    json_error_t error;
     Status status = file_read_at(bytes->fd, bytes->path, text, *length, LENGTH_SIZE);
+    errno = 0; /* Jansson reports most failed allocations as bad syntax, or not at all */
     if (status == STATUS_OK &&
-        !(file->header = json_loadb(text, *length, JSON_REJECT_DUPLICATES, &error)))
-        status = damaged(file, "its header is not valid JSON");
+        !(file->header = json_loadb(text, *length, JSON_REJECT_DUPLICATES, NULL)))
+        status = errno == ENOMEM ? FAIL_NO_MEMORY() : damaged(file, "its header is not valid JSON");
     free(text);
     return status;
 }
@@ -71,9 +71,12 @@ static Status add_tensor(Safetensors *file, const char *name, json_t *entry, uin
     StoredTensor tensor = {.name = name};
     json_t *sizes;
     json_int_t begin, end;
-    if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &tensor.dtype, "shape", &sizes,
-                    "data_offsets", &begin, &end) != 0 ||
-        !unpack_shape(sizes, &tensor.shape) || begin < 0 || end < begin)
+    errno = 0;
+    const int unpacked = json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &tensor.dtype, "shape",
+                                     &sizes, "data_offsets", &begin, &end);
+    if (unpacked != 0 && errno == ENOMEM)
+        return FAIL_NO_MEMORY();
+    if (unpacked != 0 || !unpack_shape(sizes, &tensor.shape) || begin < 0 || end < begin)
         return damaged(file, "a tensor has no valid dtype, shape or data_offsets");
     if ((uint64_t)end > (uint64_t)file->file.source.st_size - data_offset)
         return damaged(file, "it is truncated");

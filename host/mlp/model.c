@@ -33,12 +33,13 @@ static Status charge_for_parameters(const MlpSettings *settings, uint64_t count,
 Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, Model *model)
 {
     const uint64_t count = network_parameter_count(&model->network);
-    if (count > 0 && count <= machine_memory() / sizeof(float))
-        model->parameters = calloc(count, sizeof(float));
-    if (!model->parameters)
+    if (count == 0 || count > machine_memory() / sizeof(float))
         return FAIL(STATUS_INVALID,
                     "the network's %" PRIu64 " parameters do not fit in memory; narrow its layers",
                     count);
+    model->parameters = calloc(count, sizeof(float));
+    if (!model->parameters)
+        return FAIL_NO_MEMORY();
     return charge_for_parameters(settings, count, memory);
 }
 

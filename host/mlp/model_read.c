@@ -149,7 +149,10 @@ static Status read_list(const Reading *reading, const char *key, uint64_t count,
     const char *text = metadata_get(&reading->file.metadata, key);
     if (!text)
         return names ? STATUS_OK : refuse_metadata(reading, key);
+    errno = 0;
     json_t *list = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
+    if (!list && errno == ENOMEM)
+        return FAIL_NO_MEMORY();
     const size_t size = json_array_size(list);
     Status status = size && (size == count || !count) ? STATUS_OK : refuse_metadata(reading, key);
     for (size_t i = 0; status == STATUS_OK && i < size; i++) {

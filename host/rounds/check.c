@@ -168,8 +168,8 @@ static Status check_result_file(Rounds *rounds, const char *path)
                     "cannot save to %s, which is a folder, a pipe or a device; name a file", path);
     PendingFile trial;
     if (pending_file_open(&trial, path) != STATUS_OK)
-        return FAIL(STATUS_INVALID, "%s; name a file in a folder that you can write to",
-                    error_last()->message);
+        return FAIL_BLAMING_INPUT("%s; name a file in a folder that you can write to",
+                                  error_last()->message);
     pending_file_discard(&trial);
     return STATUS_OK;
 }
