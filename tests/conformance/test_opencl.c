@@ -178,12 +178,13 @@ static void on_interrupt(int number)
 static void compare_handlers(void)
 {
     signal(SIGINT, on_interrupt);
-    SignalHandlers before, after;
-    signal_handlers_save(&before);
-    count_to_seven();
-    signal_handlers_save(&after);
+    struct sigaction before[STANDARD_SIGNALS] = {0}, after = {0};
     for (int number = 1; number < STANDARD_SIGNALS; number++)
-        EXPECT(after.actions[number].sa_handler == before.actions[number].sa_handler);
+        sigaction(number, NULL, &before[number]);
+    count_to_seven();
+    for (int number = 1; number < STANDARD_SIGNALS; number++)
+        EXPECT(sigaction(number, NULL, &after) == 0 &&
+               after.sa_handler == before[number].sa_handler);
     sigset_t blocked;
     EXPECT(sigprocmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGINT));
 }
