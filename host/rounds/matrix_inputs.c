@@ -123,13 +123,13 @@ static Status open_input(MatrixInputs *matrix, const Inputs *inputs, size_t inde
 static Status open_inputs(MatrixInputs *matrix, const Inputs *inputs, MatrixId id,
                           FileAccess access)
 {
-    if (!matrix->arrays) {
+    if (!matrix->arrays)
         matrix->arrays = calloc(inputs->list.count + 1, sizeof *matrix->arrays);
+    if (!matrix->files)
         matrix->files = calloc(inputs->list.count + 1, sizeof(InputFile *));
-        if (!matrix->arrays || !matrix->files)
-            return FAIL_NO_MEMORY();
-        matrix->count = inputs->list.count;
-    }
+    if (!matrix->arrays || !matrix->files)
+        return FAIL_NO_MEMORY();
+    matrix->count = inputs->list.count;
     matrix_inputs_close(matrix);
     matrix->round = (int64_t)id.round;
     matrix->matrix = (int64_t)id.matrix;
