@@ -24,7 +24,11 @@ typedef struct {
     Blocks blocks;
 } DeviceInfo;
 
-typedef LIST(DeviceInfo) DeviceList;
+typedef struct {
+    DeviceInfo *items; /* as in a LIST */
+    size_t count, capacity;
+    bool partial; /* a driver ran out of resources, so a later search may find more */
+} DeviceList;
 
 typedef struct {
     Pool *pool; /* the host's threads; outlives the device */

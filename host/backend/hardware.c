@@ -82,7 +82,7 @@ static void store(const DeviceList *devices, Text *entry)
         if (is_hardware(&devices->items[i]))
             text_append_bytes(entry, &device, sizeof device);
     }
-    if (!entry->failed) /* a cache that cannot be written only costs time */
+    if (!entry->failed && !devices->partial) /* a cache that cannot be written only costs time */
         cache_store(KIND, entry_key(), entry->data, entry->length);
 }
 

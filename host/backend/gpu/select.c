@@ -81,6 +81,7 @@ Status gpu_list(DeviceList *devices)
 {
     Selection found;
     size_t count = 0;
+    devices->partial |= opencl_discover()->shortages > 0;
     for (; find_gpu(count, &found); count++)
         TRY(add(devices, &found.info));
     if (count == 0)

@@ -18,18 +18,25 @@ enum { XRT_PCIE_ADDRESS = 0x1120 }; /* CL_DEVICE_PCIE_BDF */
 static OpenclTarget targets[MAX_TARGETS], cards[MAX_TARGETS];
 static OpenclInventory inventory = {.targets = targets, .cards = cards};
 
+/* Counts the questions that a driver lacked the means to answer; others it may just not know. */
+static bool answered(cl_int code)
+{
+    inventory.shortages += code == CL_OUT_OF_HOST_MEMORY || code == CL_OUT_OF_RESOURCES;
+    return code == CL_SUCCESS;
+}
+
 /* A driver refuses to write into too small a space, so answers are cut to size afterwards. */
 static void platform_text(cl_platform_id platform, cl_platform_info what, char *text, size_t size)
 {
     char answer[LONGEST_ANSWER] = "";
-    clGetPlatformInfo(platform, what, sizeof answer - 1, answer, NULL);
+    answered(clGetPlatformInfo(platform, what, sizeof answer - 1, answer, NULL));
     snprintf(text, size, "%.*s", (int)size - 1, answer);
 }
 
 static void device_text(cl_device_id device, cl_device_info what, char *text, size_t size)
 {
     char answer[LONGEST_ANSWER] = "";
-    clGetDeviceInfo(device, what, sizeof answer - 1, answer, NULL);
+    answered(clGetDeviceInfo(device, what, sizeof answer - 1, answer, NULL));
     snprintf(text, size, "%.*s", (int)size - 1, answer + strspn(answer, " "));
 }
 
@@ -37,7 +44,7 @@ static void device_text(cl_device_id device, cl_device_info what, char *text, si
 static uint64_t device_number(cl_device_id device, cl_device_info what)
 {
     cl_ulong answer = 0;
-    clGetDeviceInfo(device, what, sizeof answer, &answer, NULL);
+    answered(clGetDeviceInfo(device, what, sizeof answer, &answer, NULL));
     return answer;
 }
 
@@ -45,15 +52,15 @@ static uint64_t device_number(cl_device_id device, cl_device_info what)
 static uint32_t device_count(cl_device_id device, cl_device_info what)
 {
     cl_uint answer = 0;
-    clGetDeviceInfo(device, what, sizeof answer, &answer, NULL);
+    answered(clGetDeviceInfo(device, what, sizeof answer, &answer, NULL));
     return answer;
 }
 
 static uint64_t largest_group(cl_device_id device)
 {
     size_t total = 0, each[MAX_DIMENSIONS] = {0};
-    clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof total, &total, NULL);
-    clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof each, each, NULL);
+    answered(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof total, &total, NULL));
+    answered(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof each, each, NULL));
     return min_u64(total, each[0]);
 }
 
@@ -107,9 +114,11 @@ static void add_card(const OpenclTarget *common, cl_device_id id)
         device_text(id, XRT_PCIE_ADDRESS, card->address, sizeof card->address);
 }
 
-/* Returns what its devices have in common. */
+/* Returns what its devices have in common. One that is only half described is left out, since it
+ * would get other kernels, and give other bits. */
 static OpenclTarget add_platform(cl_platform_id platform)
 {
+    unsigned shortages = inventory.shortages;
     OpenclTarget common = {.platform = platform};
     platform_text(platform, CL_PLATFORM_NAME, common.platform_name, sizeof common.platform_name);
     platform_text(platform, CL_PLATFORM_VERSION, common.platform_version,
@@ -119,14 +128,19 @@ static OpenclTarget add_platform(cl_platform_id platform)
 
     cl_device_id ids[MAX_TARGETS];
     cl_uint count = 0;
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_TARGETS, ids, &count) != CL_SUCCESS)
+    if (inventory.shortages != shortages ||
+        !answered(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_TARGETS, ids, &count)))
         count = 0;
     for (cl_uint i = 0; common.is_xrt && i < count && i < MAX_TARGETS; i++)
         add_card(&common, ids[i]);
     for (cl_uint i = 0; !common.is_xrt && i < count && inventory.count < MAX_TARGETS; i++) {
-        OpenclTarget *target = &targets[inventory.count++];
+        OpenclTarget *target = &targets[inventory.count];
         *target = common;
+        shortages = inventory.shortages;
         describe_device(target, ids[i]);
+        if (inventory.shortages != shortages)
+            continue;
+        inventory.count++;
         if (!inventory.emulator && target->is_pocl && (target->type & CL_DEVICE_TYPE_CPU))
             inventory.emulator = target;
     }
@@ -135,6 +149,9 @@ static OpenclTarget add_platform(cl_platform_id platform)
 
 static const char *why_no_emulator(cl_uint platform_count, bool has_pocl, bool has_folder)
 {
+    if (inventory.shortages && (!has_pocl || has_folder))
+        return "an OpenCL driver ran out of memory or resources while it listed its devices; try "
+               "again, or check that PoCL is installed (pocl-opencl-icd on Debian and Ubuntu)";
     if (platform_count == 0)
         return "no OpenCL platform is installed; install the device's OpenCL driver, or PoCL for "
                "emulation (pocl-opencl-icd on Debian and Ubuntu)";
@@ -143,8 +160,7 @@ static const char *why_no_emulator(cl_uint platform_count, bool has_pocl, bool h
                "(pocl-opencl-icd on Debian and Ubuntu)";
     if (!has_folder)
         return "PoCL has no folder to compile kernels in; set OFFLOAD_CACHE_DIR to one that only "
-               "you "
-               "can write to and run programs from";
+               "you can write to and run programs from";
     return "PoCL is installed but offers no CPU device; unset POCL_DEVICES, or set POCL_DEBUG=err "
            "to see its reason";
 }
@@ -156,7 +172,7 @@ static void search_platforms(void)
     const bool has_folder = pocl_before_start();
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
-    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) != CL_SUCCESS)
+    if (!answered(clGetPlatformIDs(MAX_PLATFORMS, platforms, &count)))
         count = 0;
     xrt_after_start(&probe);
     bool has_pocl = false, has_xrt = false;

@@ -33,6 +33,8 @@ typedef struct {
     const OpenclTarget *cards;
     size_t card_count;
     char no_card_reason[400];
+    unsigned
+        shortages; /* how often a driver ran out of resources; if ever, devices may be missing */
 } OpenclInventory;
 
 /* Looks once per process, and leaves the signal handlers as they were. Never NULL. It is empty in a
