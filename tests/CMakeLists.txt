@@ -56,3 +56,6 @@ add_custom_target(board_tools)
 add_dependencies(board_tools board_buffers test_backends simulated_board offload-bitstream)
 
 add_subdirectory(conformance)
+if(NOT OFFLOAD_SANITIZE)
+  add_subdirectory(races)
+endif()

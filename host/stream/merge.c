@@ -5,8 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-/* Merging column reductions is on the critical path between chunks. */
-#if defined __x86_64__ && !defined __clang__
+/* Merging column reductions is on the critical path between chunks. A clone's resolver would
+ * run before ThreadSanitizer has started. */
+#if defined __x86_64__ && !defined __clang__ && !defined __SANITIZE_THREAD__
 #define WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
 #define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #else

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -227,15 +228,18 @@ static void a_fork_may_come_while_a_kernel_is_loaded(void)
     CU_ASSERT(well);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     for (int i = 0; i < COUNT; i++)
         ones[i] = 1;
     if (!enter_scratch_folder())
         return 1;
-    const int status = RUN_TESTS(TEST(threads_share_the_process_quietly),
-                                 TEST(a_fork_may_come_while_a_kernel_is_loaded),
-                                 TEST(after_a_fork_only_the_cpu_works));
+    /* ThreadSanitizer cannot follow a fork among threads. */
+    const int status = argc > 1 && strcmp(argv[1], "--threads-only") == 0
+                           ? RUN_TESTS(TEST(threads_share_the_process_quietly))
+                           : RUN_TESTS(TEST(threads_share_the_process_quietly),
+                                       TEST(a_fork_may_come_while_a_kernel_is_loaded),
+                                       TEST(after_a_fork_only_the_cpu_works));
     leave_scratch_folder();
     return status;
 }
