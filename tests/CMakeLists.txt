@@ -57,5 +57,6 @@ add_dependencies(board_tools board_buffers test_backends simulated_board offload
 
 add_subdirectory(conformance)
 if(NOT OFFLOAD_SANITIZE)
+  add_subdirectory(failures)
   add_subdirectory(races)
 endif()

@@ -1,0 +1,21 @@
+# The command and a client of the API, with each function that has a stand-in here redirected to it.
+set(stand_ins failing_memory.c failing_opencl.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${stand_ins})
+add_library(failing OBJECT failing.c ${stand_ins})
+target_compile_options(failing PRIVATE -fno-optimize-sibling-calls) # call_fails counts frames
+target_link_libraries(failing PUBLIC offload_objects)
+foreach(source IN LISTS stand_ins)
+  file(STRINGS ${source} definitions REGEX "^[A-Z_]+\\(")
+  foreach(definition IN LISTS definitions)
+    string(REGEX REPLACE "^(WRAP|MAY_FAIL)\\([^,]*, " "(" definition "${definition}")
+    string(REGEX MATCH "\\(([A-Za-z0-9_]+)" definition "${definition}")
+    target_link_options(failing INTERFACE LINKER:--wrap=${CMAKE_MATCH_1})
+  endforeach()
+endforeach()
+
+add_executable(failing_offload ${command_sources})
+add_executable(failing_client client.c)
+foreach(program failing_offload failing_client)
+  target_link_libraries(${program} PRIVATE failing offload_objects)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()

@@ -1,0 +1,103 @@
+/* client DEVICE [formulas] uses the handles of the API, and prints its results. It tries a failed
+ * call again, since a failure must leave the handles usable or say again that they are not. */
+#include <offload.h>
+#include <stdio.h>
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        if ((call) != OFFLOAD_OK && (call) != OFFLOAD_OK)                                          \
+            return false;                                                                          \
+    } while (0)
+
+enum { ROWS = 8, COLUMNS = 6, CLASSES = 3 };
+
+static float x[ROWS * COLUMNS];
+
+static struct {
+    offload_options *options;
+    offload_device *device;
+    offload_data *data;
+    offload_formula *formula;
+    offload_gemm *gemm;
+    offload_mlp *mlp, *loaded;
+} my;
+
+static void print(const char *name, const float *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        printf("{\"event\": \"result\", \"values\": {\"%s\": %.9g}}\n", name, values[i]);
+}
+
+static bool compute(void)
+{
+    const char *const name = "s";
+    float sum;
+    offload_array input = {.name = "x", .dtype = OFFLOAD_FLOAT32, .rank = 1, .shape = {ROWS}};
+    TRY(offload_formula_compile(my.device, "s = sum(x * 1.25)", &input, 1, &name, 1, &my.formula));
+    for (int run = 0; run < 2; run++) {
+        TRY(offload_formula_run(my.formula, (const void *[]){x}, (void *[]){&sum}));
+        print(name, &sum, 1);
+    }
+    TRY(offload_data_open(my.device, "../vector.npy", &my.data));
+    const offload_argument from_file = {.data = my.data}, to_memory = {.elements = &sum};
+    TRY(offload_formula_run_with(my.formula, &from_file, &to_memory));
+    print(name, &sum, 1);
+    return true;
+}
+
+static bool multiply(void)
+{
+    float c[ROWS * ROWS];
+    offload_gemm_form form = offload_gemm_form_of(ROWS, ROWS, COLUMNS);
+    form.constant_b = true;
+    TRY(offload_gemm_prepare(my.device, &form, &my.gemm));
+    TRY(offload_gemm_run(my.gemm, x, x, NULL, c));
+    print("c", c, ROWS * ROWS);
+    return true;
+}
+
+static bool learn(void)
+{
+    const offload_mlp_setting layers = {"layers", "[6, 5, 3]"};
+    const int64_t labels[ROWS] = {0, 1, 2, 0, 1, 2, 0, 1};
+    const offload_samples samples = {.rows = ROWS, .x = x, .labels = labels};
+    float outputs[ROWS * CLASSES];
+    offload_test score;
+    TRY(offload_mlp_create(my.device, &layers, 1, &my.mlp));
+    TRY(offload_mlp_train(my.mlp, &samples, &samples, 2 - offload_mlp_describe(my.mlp)->epochs,
+                          NULL, NULL));
+    TRY(offload_mlp_test(my.mlp, &samples, &score));
+    TRY(offload_mlp_save(my.mlp, "model.safetensors"));
+    TRY(offload_mlp_load(my.device, "model.safetensors", NULL, 0, &my.loaded));
+    TRY(offload_mlp_predict(my.loaded, x, ROWS, outputs));
+    print("outputs", outputs, ROWS * CLASSES);
+    return true;
+}
+
+static bool use(const char *device, bool formulas_only)
+{
+    TRY(offload_options_create(&my.options));
+    TRY(offload_options_set(my.options, "threads", "2"));
+    TRY(offload_device_open(device, my.options, &my.device));
+    if (offload_device_notice(my.device))
+        fprintf(stderr, "%s\n", offload_device_notice(my.device));
+    return compute() && (formulas_only || (multiply() && learn()));
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 0; i < ROWS * COLUMNS; i++)
+        x[i] = (float)(i % 7 - 3);
+    const bool done = use(argv[1], argc > 2);
+    const offload_status status = done ? OFFLOAD_OK : offload_last_error()->status;
+    if (!done)
+        fprintf(stderr, "offload: error: %s\n", offload_last_error()->message);
+    offload_mlp_free(my.loaded);
+    offload_mlp_free(my.mlp);
+    offload_gemm_free(my.gemm);
+    offload_formula_free(my.formula);
+    offload_data_free(my.data);
+    offload_device_close(my.device);
+    offload_options_free(my.options);
+    return (int)status;
+}

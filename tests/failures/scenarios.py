@@ -1,0 +1,124 @@
+"""Small runs that between them reach the program's allocations and OpenCL calls."""
+
+import gzip
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+import networks
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    line: str  # the arguments; it runs in a folder beside the inputs
+    after: str = ""  # the arguments of an earlier run in the same folder
+    stdin: str = "empty"
+    program: str = "failing_offload"
+    cold: bool = False  # whether the kernel cache starts empty
+    no_compiler: bool = False
+    timed: bool = False  # its files hold measurements, or depend on them
+    long: bool = False  # only for the long form
+
+
+OUT = "--out out --threads 2"
+CPU = f"--device cpu {OUT}"
+SUM = "eval sum(x*1.25) x=../vector.npy"
+ONE_RUN = "--runs 1 --warmup 0"
+TRAIN = "../table.cfg --out first"
+SCENARIOS = [
+    Scenario("formats", f"../formats.cfg {CPU}"),
+    Scenario("rounds", f"../rounds.cfg {CPU} --memory 1MiB --report r.html --trace t.json"),
+    Scenario(
+        "resume", f"../rounds.cfg {CPU} --resume", f"../rounds.cfg {CPU} --set rounds.count=1"
+    ),
+    Scenario("again", f"../sum.cfg {CPU}", f"../sum.cfg {CPU}"),
+    Scenario("eval", "eval x*1.25 x=../vector.npy -o y.npy"),
+    Scenario("live", "eval sum(x*1.25) x=- --device cpu", stdin="frames"),
+    Scenario("cold", f"{SUM} --device cpu", cold=True),
+    Scenario("interpreter", f"../rounds.cfg {CPU}", no_compiler=True),
+    Scenario("gemm", f"../gemm.cfg {CPU} {ONE_RUN}"),
+    Scenario("panels", f"../gemm.cfg {OUT} {ONE_RUN} --memory 128KiB --report r.html"),
+    Scenario("mlp", f"../table.cfg {CPU} --report r.html"),
+    Scenario("feed", f"../arrays.cfg {OUT} --memory 256KiB"),
+    Scenario(
+        "checkpoint", f"../table.cfg {CPU} --resume", f"../table.cfg {CPU} --set mlp.epochs=1"
+    ),
+    Scenario("predict", f"../predict.cfg {CPU} --set mlp.weights=first/model.safetensors", TRAIN),
+    Scenario("sweep", f"../sweep.cfg {CPU} {ONE_RUN} --report r.html", timed=True),
+    Scenario("compare", f"compare ../sum.cfg {CPU} {ONE_RUN} --report r.html", timed=True),
+    Scenario("compare_gemm", f"compare ../gemm.cfg --device cpu {ONE_RUN}"),
+    Scenario("compare_mlp", f"compare ../table.cfg --device cpu {ONE_RUN}"),
+    Scenario("plan", "plan ../rounds.cfg --device cpu --set output=out"),
+    Scenario("plan_gemm", "plan ../gemm.cfg --device cpu"),
+    Scenario("plan_mlp", "plan ../table.cfg --device cpu --set output=out"),
+    Scenario("emit", "emit --target hls ../sum.cfg"),
+    Scenario("api", "cpu", program="failing_client"),
+    Scenario("devices", "devices"),
+    Scenario("gpu", f"../sum.cfg --device gpu:emu {OUT} --timeout 60 --trace t.json"),
+    Scenario("fpga", f"../sum.cfg --device fpga:emu {OUT}"),
+    Scenario("shared", f"../sum.cfg --device cpu,gpu:emu {OUT}"),
+    Scenario("gpu_api", "gpu:emu", program="failing_client", long=True),
+    Scenario("fpga_api", "fpga:emu", program="failing_client", long=True),
+    Scenario("split", f"../split.cfg --device cpu,gpu:emu {OUT}", long=True),
+    Scenario("shared_mlp", f"../arrays.cfg --device cpu,gpu:emu {OUT}", timed=True, long=True),
+    Scenario("plan_all", "plan ../sum.cfg", long=True),
+    Scenario("compare_all", f"compare ../sum.cfg {ONE_RUN} --resident", long=True),
+    Scenario("tune", "tune --device cpu --memory 2M", cold=True, long=True),
+]
+
+JOBS = {
+    "sum": """rounds = { inputs = { x = "vector.npy"; }; matrices = 2;
+        formula = "s = sum(x * 1.25)"; };""",
+    "split": """rounds = { inputs = { x = "ones.npy"; }; formula = "s = sum(x * 1.25)"; };""",
+    "formats": """rounds = { @include "inputs.cfg"
+        formula = "s = sum(a) + sum(b) + sum(c) + sum(d) + sum(e) + sum(f) + sum(g)"; };""",
+    "inputs": """inputs = { a = "scan_*.npy"; b = "stored.npz:x"; c = "packed.npz"; d = "x.csv.gz";
+        e = { file = "x.bin"; dtype = "float32"; shape = [-1, 6]; }; f = "x.idx";
+        g = { file = "table.csv"; columns = ["c0", "c1"]; }; };""",
+    "rounds": """rounds = { count = 2; matrices = 2; shape = [300, 400]; save = ["y"];
+        inputs = { x = { random = "normal"; }; w = "fortran.npy"; g = { per_matrix = [1, 2]; }; };
+        formula = "y = g * (x - mean(w)) * w; v = var(y, axis=0); i = argmax(y); z = sum(y * 1j)";
+        results = ["v", "i", "z"]; };""",
+    "gemm": """gemm = { a = "fortran.npy"; n = 50; bias = "bias.npy"; activation = "relu"; };""",
+    "sweep": """gemm = { m = 8; n = 8; k = 8; };
+        sweep = { gemm = { m = [4, 8]; n = [4, 8]; }; };""",
+    "table": """mlp = { layers = [6, 5, 3]; epochs = 2; batch = 8; standardize = true;
+        train = { file = "table.csv"; label = "kind"; };
+        holdout = 0.25; predict = "table.csv"; };""",
+    "arrays": """mlp = { layers = [6, 5, 3]; epochs = 2; batch = 64; predict = "x.npy";
+        train = { x = "many_x.npy"; y = "many_y.npy"; }; };""",
+    "predict": """mlp = { predict = "table.csv"; };""",
+}
+
+
+def write_arrays(folder):
+    x = np.arange(48, dtype=np.float32).reshape(8, 6)
+    for name in ("x", "scan_1", "scan_2"):
+        np.save(folder / name, x)
+    np.save(folder / "vector", x[:, 0].copy())
+    np.save(folder / "bias", np.ones(50, np.float32))
+    np.save(folder / "ones", np.ones(1 << 22, np.float32))
+    np.save(folder / "fortran", np.random.default_rng(0).random((400, 300), np.float32).T)
+    np.savez(folder / "stored", x=x, other=x)
+    np.savez_compressed(folder / "packed", x=np.tile(x, (1500, 1)))
+    x.tofile(folder / "x.bin")
+    (folder / "x.idx").write_bytes(bytes([0, 0, 8, 1, 0, 0, 0, 3, 1, 2, 3]))
+    (folder / "x.csv.gz").write_bytes(gzip.compress(b"1,2\n3,4\n"))
+    frames = io.BytesIO()
+    for frame in (x[0], x[1], x):
+        np.save(frames, frame)
+    (folder / "frames").write_bytes(frames.getvalue())
+    (folder / "empty").touch()
+
+
+def write_inputs(folder):
+    write_arrays(folder)
+    x, y = networks.random_samples(12000, [6, 5, 3])
+    np.save(folder / "many_x", x)
+    np.save(folder / "many_y", y)
+    rows = [f"{','.join(map(str, x[i]))},{'abc'[i % 3]}\n" for i in range(24)]
+    (folder / "table.csv").write_text("c0,c1,c2,c3,c4,c5,kind\n" + "".join(rows))
+    for name, text in JOBS.items():
+        (folder / f"{name}.cfg").write_text(text.replace("@include", "\n@include"))
