@@ -61,10 +61,11 @@ INLINED void store_halves(const Precision precision, char *at, Vector value)
 #include "backend/cpu/gemm/support_kernels.h"
 #include "backend/cpu/gemm/tile_kernel.h"
 
-TILES_FOR_32_REGISTERS(DEFINE_TILE)
+/* The last is for a vector times a matrix, which is as fast as B can be read in long runs. */
+#define TILES(X) TILES_FOR_32_REGISTERS(X) X(1, 16)
+TILES(DEFINE_TILE)
 END_TARGET
 
-const TileKernels avx512_tiles = {
-    .lanes = LANES, .packers = &avx512_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
+const TileKernels avx512_tiles = {.lanes = LANES, .packers = &avx512_support, TILES(LIST_TILE)};
 const SupportKernels avx512_support = SUPPORT_KERNELS(16);
 #endif

@@ -34,7 +34,7 @@ static void choose_dots(Blocking *blocking)
         blocking->dots = form->n < lanes ? DOTS_EVERYWHERE : DOTS_AFTER_WHOLE_VECTORS;
 }
 
-static void fit_block(const Tier *tier, Blocking *blocking)
+static void fit_block(const Tier *tier, int threads, Blocking *blocking)
 {
     const GemmForm *form = &blocking->form;
     RegisterBlock *block = &blocking->block;
@@ -47,14 +47,16 @@ static void fit_block(const Tier *tier, Blocking *blocking)
     }
     if (block->vectors == 1)
         return;
-    /* Few rows take a wider block, and few columns a taller one, to keep the sums many. */
+    /* Few rows take a wider block, and few columns a taller one, to keep the sums many. The widest
+     * must leave a panel for each thread. */
+    const uint64_t lanes = (uint64_t)block->kernels->lanes;
     if (form->m < (uint64_t)block->rows) {
         block->rows = (int)form->m;
-        for (block->vectors = TILE_MAX_VECTORS;
+        const bool is_wide = form->n >= TILE_MAX_VECTORS * lanes * (uint64_t)threads;
+        for (block->vectors = is_wide ? TILE_MAX_VECTORS : TILE_MAX_VECTORS / 2;
              !block->kernels->tiles[block->rows - 1][block->vectors - 1];)
             block->vectors--;
     }
-    const uint64_t lanes = (uint64_t)block->kernels->lanes;
     const uint64_t across = divide_up(form->n - (blocking->dots ? form->n % lanes : 0), lanes);
     const uint64_t panels = divide_up(across, (uint64_t)block->vectors);
     const uint64_t vectors = panels ? divide_up(across, panels) : 1;
@@ -73,7 +75,7 @@ static void take_preferred_block(const Tier *tier, Blocking *blocking)
         blocking->block = tier->blocks[index];
 }
 
-static Status choose_block(const Tier *tier, Blocking *blocking)
+static Status choose_block(const Tier *tier, int threads, Blocking *blocking)
 {
     const GemmForm *form = &blocking->form;
     int index = tier->block_count - 1;
@@ -93,7 +95,7 @@ static Status choose_block(const Tier *tier, Blocking *blocking)
     choose_dots(blocking);
     if (form->preferred_block)
         take_preferred_block(tier, blocking);
-    fit_block(tier, blocking);
+    fit_block(tier, threads, blocking);
     return STATUS_OK;
 }
 
@@ -202,7 +204,7 @@ Status blocking_choose(const Tier *tier, const GemmForm *form, int threads, Bloc
                        GemmPlan *plan)
 {
     *blocking = (Blocking){.form = *form, .support = tier->support};
-    TRY(choose_block(tier, blocking));
+    TRY(choose_block(tier, threads, blocking));
     blocking->form.block = blocking->form.preferred_block = NULL;
     choose_cache_blocks(tier, blocking);
     choose_split(blocking, threads);

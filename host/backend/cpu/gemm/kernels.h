@@ -5,7 +5,7 @@
 
 #include "backend/gemm.h"
 
-enum { TILE_MAX_ROWS = 8, TILE_MAX_VECTORS = 8, DOT_MAX_SIDE = 4 };
+enum { TILE_MAX_ROWS = 8, TILE_MAX_VECTORS = 16, DOT_MAX_SIDE = 4 };
 
 /* A few rows and columns of C, summed from zero over `depth` and then stored, or added to C. An
  * element's sum does not depend on the kernel's size, nor on its place in the tile. */

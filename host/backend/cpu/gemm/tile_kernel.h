@@ -25,14 +25,16 @@ INLINED void tile_step(TileSums sums, TileWalk *walk, const int rows, const int 
 {
     Vector b[TILE_MAX_VECTORS];
     UNROLL
-    for (int v = 0; v < vectors; v++)
-        b[v] = load(walk->b + v * LANES);
-    UNROLL
     for (int r = 0; r < rows; r++) {
         const Vector a = broadcast(walk->a[r / 3] + r % 3 * walk->a_row);
         UNROLL
-        for (int v = 0; v < vectors; v++)
+        for (int v = 0; v < vectors; v++) {
+            if (vectors == TILE_MAX_VECTORS)
+                __builtin_prefetch(walk->b + v * LANES + STEPS_AT_ONCE * walk->b_step);
+            if (r == 0)
+                b[v] = load(walk->b + v * LANES);
             sums[r][v] = multiply_add(a, b[v], sums[r][v]);
+        }
     }
     UNROLL
     for (int i = 0; 3 * i < rows; i++) {
