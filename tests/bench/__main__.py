@@ -17,6 +17,7 @@ from liboffload import COMMAND
 from .blas import BLAS_PEERS
 from .measure import FULL_SHAPE, Settings, Verdict
 from .peers import PEERS
+from .plot import draw
 from .rows import all_rows
 from .workloads import WrongResult
 
@@ -49,6 +50,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="ROWSxCOLUMNS",
         help="of the large inputs; the targets are for {}x{}".format(*FULL_SHAPE),
     )
+    parser.add_argument("--plot", type=Path, metavar="FILE.svg", help="also draw the ratios")
     arguments = parser.parse_intermixed_args()
     arguments.peers = [] if arguments.peers == "none" else arguments.peers.split(",")
     unknown = set(arguments.names) - {name for row in rows for name in (row.name, row.group)}
@@ -100,6 +102,8 @@ def main() -> int:
         print(f"  {name:14}{verdict}")
     if arguments.shape != FULL_SHAPE or set(arguments.peers) != set(ALL_PEERS):
         print("  The targets are for the default shape and all peers, which this run did not use.")
+    if arguments.plot:
+        arguments.plot.write_text(draw(verdicts, f"{cores} cores of {processor_name()}"))
     return 0
 
 

@@ -25,13 +25,23 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Lead:
+    peer: str
+    ratio: float  # of offload's speed to the peer's
+    must_reach: float
+
+
+@dataclass(frozen=True)
 class Verdict:
     measured: str
     target: str
     met: bool
+    lead: Lead | None = None
+    label: str = ""  # among a row's verdicts
 
     def __str__(self) -> str:
-        return f"{self.measured:50}target {self.target:17}{'met' if self.met else 'NOT MET'}"
+        measured = f"{self.label}: {self.measured}" if self.label else self.measured
+        return f"{measured:50}target {self.target:17}{'met' if self.met else 'NOT MET'}"
 
 
 @dataclass(frozen=True)
@@ -103,4 +113,5 @@ def against_fastest_peer(
     fastest = min(ran, key=medians.__getitem__)
     ours, theirs = medians["offload"], medians[fastest]
     measured = f"{theirs / ours:.2f}x {fastest} ({format_seconds(ours)}, {format_seconds(theirs)})"
-    return [Verdict(measured, f"{must_reach:g}x", theirs / ours >= must_reach)]
+    lead = Lead(fastest, theirs / ours, must_reach)
+    return [Verdict(measured, f"{must_reach:g}x", lead.ratio >= must_reach, lead)]

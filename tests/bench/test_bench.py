@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
@@ -12,17 +13,20 @@ from .rows import all_rows
 from .workloads import F4, Case, WrongResult
 
 
-def test_every_row_reaches_a_verdict():
+def test_every_row_reaches_a_verdict(tmp_path):
     # Left out: what needs a real GPU, CLBlast, or all of Fashion-MNIST.
     rows = {row.name for row in all_rows() if row.group != "gpu"} - {"gemm-gpu", "M3-accuracy"}
     # No row that is left has a use for CLBlast, so each must pass over it.
     options = [*rows, "--peers", "numpy,clblast", "--samples", "1", "--shape", "67x131"]
+    options += ["--plot", tmp_path / "plot.svg"]
     output = subprocess.check_output(
         [sys.executable, "-m", "bench", *options], cwd=ROOT / "tests", text=True
     )
     summary = output.partition("Summary\n")[2].splitlines()
     judged = {line.split()[0] for line in summary if line.lower().endswith(" met")}
     assert judged == rows
+    labels = {element.text for element in ET.parse(tmp_path / "plot.svg").iter()}
+    assert {"F1", "gemm-256, 1 thread", "tanh"} <= labels
 
 
 @pytest.mark.parametrize("factor", [np.nan, np.inf, 1.001])

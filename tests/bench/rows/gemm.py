@@ -52,7 +52,7 @@ def compete(
 
 
 def labelled(label: str, verdicts: list[Verdict]) -> list[Verdict]:
-    return [replace(verdict, measured=f"{label}: {verdict.measured}") for verdict in verdicts]
+    return [replace(verdict, label=label) for verdict in verdicts]
 
 
 def run_on_cpu(sizes: Sizes, settings: Settings) -> list[Verdict]:
