@@ -64,7 +64,7 @@ def test_the_library(watch, line):
 @pytest.mark.parametrize(
     ("job", "options"),
     [
-        ("ring", "--device cpu --memory 2MiB"),
+        ("ring", "--device cpu --memory 12MiB"),
         ("sum", "--device gpu:emu --memory 1MiB --timeout 200"),
         ("sum", "--device fpga:emu --memory 1MiB"),
         ("sum", "--device cpu,gpu:emu"),
@@ -73,7 +73,7 @@ def test_the_library(watch, line):
     ],
 )
 def test_a_job(watch, tmp_path, job, options):
-    np.save(tmp_path / "x", np.ones((1024, 1024), np.float32))
+    np.save(tmp_path / "x", np.ones((4096 if job == "ring" else 1024, 1024), np.float32))
     samples, labels = networks.random_samples(12000, [6, 5, 3])
     np.save(tmp_path / "samples", samples)
     np.save(tmp_path / "labels", labels)
