@@ -1,6 +1,7 @@
 #include "backend/inherited.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 static LIST(Device *) watched;
 static pthread_mutex_t watched_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -117,6 +118,11 @@ void inherited_forget(const Device *device)
     for (size_t i = 0; i < watched.count; i++) {
         if (watched.items[i] == device)
             watched.items[i] = watched.items[--watched.count];
+    }
+    if (watched.count == 0) {
+        free((void *)watched.items);
+        watched.items = NULL;
+        watched.capacity = 0;
     }
     unlock();
 }

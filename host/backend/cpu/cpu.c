@@ -74,7 +74,7 @@ static Status open_device(const char *selector, const DeviceOptions *options, De
         return FAIL_NO_MEMORY();
     if (compiler_find(&cpu->compiler) != STATUS_OK) {
         close_device(&cpu->base);
-        return open_without_compiler(options, device);
+        return error_last()->no_memory ? STATUS_FAILED : open_without_compiler(options, device);
     }
     /* A flat tile of generated inputs fits the second-level cache, and a row of a tile's column
      * sums the first. */
