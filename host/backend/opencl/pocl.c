@@ -31,7 +31,8 @@ static struct {
     pid_t owner;
 } folder;
 
-static char *users_setting;
+static char users_setting[PATH_MAX];
+static bool had_setting;
 
 static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk)
 {
@@ -121,7 +122,8 @@ bool pocl_before_start(void)
 {
     const bool made = make_folder();
     const char *setting = getenv(FOLDER_VARIABLE);
-    users_setting = setting ? strdup(setting) : NULL;
+    had_setting = setting;
+    snprintf(users_setting, sizeof users_setting, "%s", setting ? setting : "");
     /* PoCL must not fall back to a folder that was refused here. */
     setenv(FOLDER_VARIABLE, made ? folder.path : "/dev/null/none", 1);
     return made;
@@ -129,12 +131,10 @@ bool pocl_before_start(void)
 
 void pocl_after_start(bool started)
 {
-    if (users_setting)
+    if (had_setting)
         setenv(FOLDER_VARIABLE, users_setting, 1);
     else
         unsetenv(FOLDER_VARIABLE);
-    free(users_setting);
-    users_setting = NULL;
     /* Otherwise each kernel is compiled again at its first launch, outside the cached binary. */
     if (started)
         setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
