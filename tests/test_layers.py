@@ -82,6 +82,13 @@ def test_only_the_registry_includes_a_back_end():
     assert {f for f in in_library if not f.startswith(BACK_ENDS)} == {"host/backend/registry.c"}
 
 
+def test_the_library_names_no_device_above_the_back_ends():
+    """The command and the module may use the kinds that offload.h documents."""
+    above = (f for f in SOURCES if f.startswith("host/") and not f.startswith("host/backend/"))
+    naming = {file for file in above if re.search(r'"(cpu|gpu|fpga|opencl)[":]', SOURCES[file])}
+    assert not {file for file in naming if not file.startswith(CLIENTS)}
+
+
 def test_only_the_plugin_includes_mpi():
     users = [file for file, text in SOURCES.items() if "<mpi.h>" in text]
     assert users == ["host/cluster/mpi/plugin.c"]

@@ -1,6 +1,7 @@
 #include "api/chooser.h"
 
 #include "backend/hardware.h"
+#include "backend/kinds.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -67,7 +68,7 @@ static Status find_earlier_choice(Chooser *chooser, const KeptDevice *device, si
 {
     if (!device || device->emulated)
         return STATUS_OK;
-    if (strcmp(device->kind, "cpu") == 0) {
+    if (is_host_device(device->kind)) {
         *index = CONTEST_CPU;
         return STATUS_OK;
     }

@@ -1,6 +1,7 @@
 /* Which devices a comparison has, and their shares of the budget. */
 #include "api/compare.h"
 
+#include "backend/kinds.h"
 #include "backend/registry.h"
 #include "core/machine.h"
 
@@ -35,7 +36,7 @@ static Status add_listed(Comparison *comparison, const DeviceList *devices)
     for (size_t i = 0; i < devices->count; i++) {
         DeviceInfo info = devices->items[i];
         /* The list knows only of the bitstreams that are found by themselves. */
-        info.available |= options->bitstream && strcmp(info.kind, "fpga") == 0 && !info.emulated;
+        info.available |= options->bitstream && kind_loads_bitstreams(info.kind) && !info.emulated;
         if (strncmp(info.id, info.kind, strlen(info.kind)) == 0 &&
             !(info.emulated && options->no_emulation))
             TRY(add_entrant(comparison, &info));
@@ -121,7 +122,7 @@ Status comparison_open_devices(Comparison *comparison, const offload_options *op
             TRY(open_entrant(comparison, i, &shared));
     }
     shared.resident = false;
-    return device_handle_open("cpu", &shared, race_between_chunks, &comparison->race,
+    return device_handle_open(HOST_DEVICE, &shared, race_between_chunks, &comparison->race,
                               &comparison->referee);
 }
 

@@ -1,6 +1,7 @@
 /* Plans a rounds job: a part for each round, or for all of them where they are alike. */
 #include "api/planner.h"
 
+#include "backend/kinds.h"
 #include "job/read_rounds.h"
 #include "measure/sample_rounds.h"
 #include "rounds/forecast.h"
@@ -62,7 +63,7 @@ static void add_outputs(PlanPart *part, const AlikeMatrices *alike)
         primitives += wanted->reported ? PRIMITIVES_PER_RESULT : 0;
         part->files += wanted->saved == SAVED_IN_FOLDER ? matrices * FILES_PER_SAVED_ARRAY : 0;
     }
-    part->host_seconds += matrices * primitives / rates_usual("cpu", 1).float32_rate;
+    part->host_seconds += matrices * primitives / rates_usual(HOST_DEVICE, 1).float32_rate;
     part->disk_bytes = (double)part->repeats * part->work.saved_bytes;
 }
 

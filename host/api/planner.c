@@ -1,5 +1,6 @@
 #include "api/planner.h"
 
+#include "backend/kinds.h"
 #include "backend/registry.h"
 #include "measure/choice.h"
 #include "measure/probe.h"
@@ -240,7 +241,7 @@ Status planner_run(Planner *planner)
     TRY(setting_member(run->job->root, "rounds") ? plan_rounds(planner)
         : setting_member(run->job->root, "gemm") ? plan_gemm(planner)
                                                  : plan_mlp(planner));
-    const double usual = rates_usual("cpu", 1).save_rate;
+    const double usual = rates_usual(HOST_DEVICE, 1).save_rate;
     DiskSpeed disk = {.write_rate = usual, .flush_rate = usual};
     if (run->output_path.length)
         TRY(job_run_blame_folder(run, look_at_disk(planner, &disk)));

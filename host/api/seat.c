@@ -1,5 +1,6 @@
 #include "api/seat.h"
 
+#include "backend/kinds.h"
 #include "backend/registry.h"
 #include "core/machine.h"
 
@@ -34,7 +35,7 @@ static Status read_list(const char *devices, Listed *listed)
 
 static bool is_cpu(const char *name)
 {
-    return strcmp(name, "cpu") == 0 || strcmp(name, "auto") == 0;
+    return is_host_device(name) || strcmp(name, "auto") == 0;
 }
 
 /* The ranks on this host that are alike in some way, and this one's place among them. */

@@ -1,6 +1,7 @@
 /* Measures each device's rates and blocks, and keeps them in the cache. */
 #include "api/planner.h"
 
+#include "backend/kinds.h"
 #include "backend/registry.h"
 #include "measure/block_choices.h"
 #include "measure/calibrate.h"
@@ -44,7 +45,7 @@ static Status find_forms(Tuner *tuner)
     if (setting_member(run->job->root, "sweep"))
         TRY(job_run_notify(run, "tuning for the job as it stands, without its sweep"));
     char *const named = run->options.device;
-    run->options.device = (char[]){"cpu"};
+    run->options.device = (char[]){HOST_DEVICE};
     Planner planner = {.run = run};
     const Status status = planner_run(&planner);
     run->options.device = named;
@@ -166,7 +167,7 @@ static Status open_timed(Tuner *tuner, const char *name, double *seconds)
     offload_device *opened;
     TRY(device_handle_open(name, &run->options, NULL, NULL, &opened));
     run->device = opened;
-    *seconds = clock_seconds() - start + (strcmp(name, "cpu") == 0 ? 0 : tuner->driver_seconds);
+    *seconds = clock_seconds() - start + (is_host_device(name) ? 0 : tuner->driver_seconds);
     return STATUS_OK;
 }
 
@@ -199,7 +200,7 @@ static Status find_devices(Tuner *tuner, DeviceList *devices)
 {
     const JobRun *run = tuner->run;
     const char *names = run->options.device ? run->options.device : run->settings.device;
-    if (!names || strcmp(names, "cpu") != 0) {
+    if (!names || !is_host_device(names)) {
         const double start = clock_seconds();
         TRY(device_list(devices));
         tuner->driver_seconds = clock_seconds() - start;
