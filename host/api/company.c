@@ -1,6 +1,5 @@
 #include "api/company.h"
 
-#include "api/notices.h"
 #include "api/seat.h"
 #include "core/trace.h"
 

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_API_COMPARE_H
 #define OFFLOAD_API_COMPARE_H
 
-#include "api/notices.h"
+#include "api/job_run.h"
 #include "measure/race.h"
 
 /* A device, under the index that it has in the race and in the standings. */

@@ -1,8 +1,7 @@
 #include "api/job_run.h"
 
 #include "api/company.h"
-#include "api/event_json.h"
-#include "api/notices.h"
+#include "api/json_parts.h"
 #include "api/seat.h"
 
 #include <stdlib.h>
@@ -38,6 +37,13 @@ Status job_run_notify(JobRun *run, const char *notice)
     if (!is_new)
         return STATUS_OK;
     return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_NOTICE, .notice = notice});
+}
+
+Status notices_send_once(Notices *notices, JobRun *run, const char *notice)
+{
+    bool is_new;
+    TRY(notices_add(notices, notice, &is_new));
+    return is_new ? job_run_notify(run, notice) : STATUS_OK;
 }
 
 static Status send_notice(JobRun *run)

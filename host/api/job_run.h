@@ -3,6 +3,7 @@
 #define OFFLOAD_API_JOB_RUN_H
 
 #include "api/cluster.h"
+#include "api/notices.h"
 #include "core/latency.h"
 #include "io/output_folder.h"
 #include "job/sweep.h"
@@ -11,9 +12,6 @@
 
 typedef struct Company Company;
 typedef struct Recording Recording;
-
-/* Those that have been sent. */
-typedef LIST(char *) Notices;
 
 /* How another thread ends a run that is stuck. `end` is NULL while there is nothing to keep. */
 typedef struct {
@@ -123,6 +121,8 @@ Status job_run_start(JobRun *run, offload_start start);
 /* Fills in the event's device, if it has none. STATUS_STOPPED if the listener says so. */
 Status job_run_send(JobRun *run, offload_event event);
 Status job_run_notify(JobRun *run, const char *notice);
+/* Unless it is among `notices`, to which it is added. */
+Status notices_send_once(Notices *notices, JobRun *run, const char *notice);
 /* Sends the device's notice if it has a new one, then a progress event. `progress` may be NULL. */
 Status job_run_progress(JobRun *run, const offload_progress *progress);
 

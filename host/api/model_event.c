@@ -1,7 +1,5 @@
 #include "api/model_event.h"
 
-#include "api/event_json.h"
-
 #include <string.h>
 
 Status send_model(JobRun *run, const Modelled *modelled, int rank, const int64_t *shape)
@@ -29,21 +27,4 @@ Status send_model_as(JobRun *run, const Modelled *modelled, int rank, const int6
     event.kind = OFFLOAD_EVENT_MODEL;
     event.model = &model;
     return job_run_send(run, event);
-}
-
-void json_model_fields(JsonWriter *json, const offload_event *event)
-{
-    const offload_model *model = event->model;
-    json_put_string(json_key(json, "platform"), model->platform);
-    json_put_string(json_key(json, "board"), model->board);
-    json_shape_member(json, model->rank, model->shape);
-    if (event->size)
-        json_put_integer(json_key(json, "size"), event->size->number);
-    json_put_real(json_key(json, "modelled_us"), model->modelled_us);
-    json_put_string(json_key(json, "bound"), model->bound);
-    json_put_real(json_key(json, "launch_us"), model->launch_us);
-    json_put_real(json_key(json, "pcie_us"), model->pcie_us);
-    json_put_real(json_key(json, "memory_us"), model->memory_us);
-    json_put_real(json_key(json, "compute_us"), model->compute_us);
-    json_put_integer(json_key(json, "units"), model->units);
 }

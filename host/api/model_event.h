@@ -3,13 +3,11 @@
 #define OFFLOAD_API_MODEL_EVENT_H
 
 #include "api/job_run.h"
-#include "io/json.h"
 
 /* Sends nothing if no work was modelled. */
 Status send_model(JobRun *run, const Modelled *modelled, int rank, const int64_t *shape);
 /* The same, in an event that has its device and its size. */
 Status send_model_as(JobRun *run, const Modelled *modelled, int rank, const int64_t *shape,
                      offload_event event);
-void json_model_fields(JsonWriter *json, const offload_event *event);
 
 #endif

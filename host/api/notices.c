@@ -19,13 +19,6 @@ Status notices_add(Notices *notices, const char *notice, bool *is_new)
     return STATUS_OK;
 }
 
-Status notices_send_once(Notices *notices, JobRun *run, const char *notice)
-{
-    bool is_new;
-    TRY(notices_add(notices, notice, &is_new));
-    return is_new ? job_run_notify(run, notice) : STATUS_OK;
-}
-
 void notices_free(Notices *notices)
 {
     for (size_t i = 0; i < notices->count; i++)

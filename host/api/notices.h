@@ -2,11 +2,14 @@
 #ifndef OFFLOAD_API_NOTICES_H
 #define OFFLOAD_API_NOTICES_H
 
-#include "api/job_run.h"
+#include "core/base.h"
+#include "core/status.h"
+
+/* Those that have been sent. */
+typedef LIST(char *) Notices;
 
 /* `*is_new` tells whether it was not among them yet. */
 Status notices_add(Notices *notices, const char *notice, bool *is_new);
-Status notices_send_once(Notices *notices, JobRun *run, const char *notice);
 void notices_free(Notices *notices);
 
 #endif

@@ -1,6 +1,6 @@
 #include "api/plan_json.h"
 
-#include "api/event_json.h"
+#include "api/json_parts.h"
 #include "api/sweep_json.h"
 
 /* Whole, unless it is beyond an integer. */

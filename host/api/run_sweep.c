@@ -1,5 +1,4 @@
 /* Runs a job once for each combination in its sweep, and compares the runs. */
-#include "api/notices.h"
 #include "api/sweep_folder.h"
 #include "api/sweep_tally.h"
 #include "core/trace.h"

@@ -1,10 +1,11 @@
-/* The parts of events that the output folder's record repeats. */
-#ifndef OFFLOAD_API_EVENT_JSON_H
-#define OFFLOAD_API_EVENT_JSON_H
+/* The parts that several events, and the output folder's record, have in common. */
+#ifndef OFFLOAD_API_JSON_PARTS_H
+#define OFFLOAD_API_JSON_PARTS_H
 
 #include "io/json.h"
 #include "offload.h"
 
+void json_device_fields(JsonWriter *json, const offload_device_info *device);
 /* Writes the member "device". */
 void json_device_member(JsonWriter *json, const offload_device_info *device);
 /* Writes the member "shape". */

@@ -1,0 +1,10 @@
+/* The cycle model's event as JSON. */
+#ifndef OFFLOAD_API_MODEL_JSON_H
+#define OFFLOAD_API_MODEL_JSON_H
+
+#include "io/json.h"
+#include "offload.h"
+
+void json_model_fields(JsonWriter *json, const offload_event *event);
+
+#endif
