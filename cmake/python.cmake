@@ -18,6 +18,8 @@ target_compile_options(offload_python PRIVATE ${offload_warnings} -fno-plt)
 # The library's symbols stay inside, so that another liboffload in the process does no harm.
 target_link_options(offload_python PRIVATE LINKER:--exclude-libs,ALL)
 target_link_libraries(offload_python PRIVATE offload_static Python::NumPy)
+# Debian's python3-numpy links its own headers, which may be NumPy 1's, in among Python's.
+target_include_directories(offload_python SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 
 if(SKBUILD)
   # The command finds its plugin from the environment's bin/.

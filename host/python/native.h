@@ -13,6 +13,9 @@
 #endif
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
+#if NPY_ABI_VERSION < 0x02000000
+#error "The module is built with NumPy 2, and then runs with NumPy 1 too. These are older headers."
+#endif
 
 #include <offload.h>
 

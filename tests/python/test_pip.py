@@ -2,10 +2,13 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from liboffload import COMMAND, ROOT
@@ -86,3 +89,16 @@ def test_missing_libraries_are_all_named(tmp_path):
     done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, *hidden], capture_output=True)
     assert done.returncode != 0
     assert b"apt-get install libconfig-dev libjansson-dev ocl-icd-opencl-dev" in done.stderr
+
+
+def test_the_interpreters_numpy_comes_before_any_among_pythons_headers():
+    """Debian's python3-numpy puts NumPy 1 there, with which the module would not load."""
+    commands = json.loads(COMMAND.with_name("compile_commands.json").read_text())
+    sources = [entry for entry in commands if Path(entry["file"]).parent == ROOT / "host/python"]
+    assert sources
+    for source in sources:
+        folders = [Path(word) for word in shlex.split(source["command"]) if word.startswith("/")]
+        first = next(folder for folder in folders if (folder / "numpy").is_dir())
+        python = next(folder for folder in folders if (folder / "Python.h").exists())
+        assert first.samefile(np.get_include())
+        assert folders.index(first) < folders.index(python)
