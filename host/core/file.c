@@ -72,10 +72,14 @@ Status file_read_all(const char *path, uint64_t limit, Text *text)
     return status;
 }
 
+/* Keeps errno, which may say why the folder could not be made. */
 static bool is_folder(const char *path)
 {
     struct stat facts;
-    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+    const int earlier = errno;
+    const bool found = stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+    errno = earlier;
+    return found;
 }
 
 Status file_make_folders(const char *path, unsigned mode)

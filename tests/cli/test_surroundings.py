@@ -142,6 +142,17 @@ def test_a_read_only_home_or_none(device, has_home):
     assert "interpreter" not in done.stderr
 
 
+def test_an_output_folder_that_cannot_be_made_gives_the_cause():
+    with tempfile.TemporaryDirectory() as name:  # where another user can reach it
+        for path in (OFFLOAD, "x.npy"):
+            Path(shutil.copy(path, name)).chmod(0o555)
+        Path(name).chmod(0o555)
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if IS_ROOT else {}
+        options = {"executable": Path(name, OFFLOAD.name), "cwd": name} | user
+        done = offload(*SUM, "--out", "new/results", status=2, **options)
+    assert "cannot create the folder new: Permission denied" in done.stderr
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_paths_with_spaces_and_accents(device):
     place = Path("d'été à Łódź").resolve()
