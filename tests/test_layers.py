@@ -17,16 +17,14 @@ LAYERS = """
     host/include/
     host/rounds/ host/mlp/ host/gemm/
     host/cluster/ host/stream/
+    host/formula/
+    host/formula/maths/
     host/backend/hardware.
     host/backend/registry.
     host/backend/cpu/ host/backend/gpu/ host/backend/fpga/
     host/backend/cpu/gemm/ host/backend/opencl/ host/backend/engine/
     host/backend/
-    host/formula/
-    host/formula/maths/
-    host/formula/builder. host/io/ sim/model/
-    host/formula/evaluate. host/formula/schedule.
-    host/formula/program.
+    host/program/ host/io/ sim/model/
     host/core/
     device/cpu/ device/opencl/ device/hls/
     device/common/
@@ -69,6 +67,20 @@ def test_includes_point_down():
 
 def test_no_header_leads_back_to_itself():
     assert len(list(graphlib.TopologicalSorter(INCLUDES).static_order())) == len(SOURCES)
+
+
+def test_no_folder_leads_back_to_itself():
+    """Subfolders count. The registry lies above the back ends, though in the folder they use."""
+    above_their_folder = ("host/backend/registry.", "host/backend/hardware.")
+
+    def folder(file):
+        return layer(file) if file.startswith(above_their_folder) else str(Path(file).parent)
+
+    folders = graphlib.TopologicalSorter()
+    for file, header in PAIRS:
+        if folder(file) != folder(header):
+            folders.add(folder(file), folder(header))
+    assert "host/formula/maths" in list(folders.static_order())
 
 
 def test_the_command_and_the_module_see_only_the_public_header():

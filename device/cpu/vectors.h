@@ -1,4 +1,4 @@
-/* The primitives of formula/emit.h on GCC's vector extensions, for the LANES in force where they
+/* The primitives of program/emit.h on GCC's vector extensions, for the LANES in force where they
  * are used.
  *
  * Kernels are compiled while the user waits, so this includes no header (immintrin.h alone takes

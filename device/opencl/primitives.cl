@@ -1,4 +1,4 @@
-/* The primitives of formula/program.h on vectors of type T, under the names of formula/emit.h. */
+/* The primitives of program/program.h on vectors of type T, under the names of program/emit.h. */
 #define BINARY(Result, prefix, expression)                                                         \
     INLINE Result NAME(prefix)(VECTOR a, VECTOR b)                                                 \
     {                                                                                              \

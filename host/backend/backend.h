@@ -9,9 +9,9 @@
 #include "core/philox.h"
 #include "core/pool.h"
 #include "core/status.h"
-#include "formula/program_set.h"
-#include "formula/tiling.h"
 #include "model/timeline.h"
+#include "program/program_set.h"
+#include "program/tiling.h"
 
 typedef struct Backend Backend;
 

@@ -3,7 +3,7 @@
 #define OFFLOAD_FORMULA_LAYOUT_H
 
 #include "core/shape.h"
-#include "formula/tiling.h"
+#include "program/tiling.h"
 
 typedef struct {
     Shape shape;

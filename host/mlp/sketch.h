@@ -3,8 +3,8 @@
 #ifndef OFFLOAD_MLP_SKETCH_H
 #define OFFLOAD_MLP_SKETCH_H
 
-#include "formula/builder.h"
 #include "mlp/script.h"
+#include "program/builder.h"
 
 /* The distinct programs of some scripts. Empty when zeroed. */
 typedef struct {

@@ -4,7 +4,7 @@
 #include "core/file.h"
 #include "core/pages.h"
 #include "core/trace.h"
-#include "formula/evaluate.h"
+#include "program/evaluate.h"
 #include "stream/shortcut.h"
 
 Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars)

@@ -1,6 +1,6 @@
 #include "conformance/arena.h"
 
-#include "formula/program.h"
+#include "program/program.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "conformance/interpreter.h"
 
-#include "formula/evaluate.h"
+#include "program/evaluate.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "conformance/kernels.h"
 
-#include "formula/builder.h"
+#include "program/builder.h"
 
 typedef struct {
     Builder *builder;

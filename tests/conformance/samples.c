@@ -1,6 +1,6 @@
 #include "conformance/samples.h"
 
-#include "formula/program.h"
+#include "program/program.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #include "conformance/each_device.h"
 #include "conformance/interpreter.h"
 #include "conformance/trial.h"
-#include "formula/builder.h"
+#include "program/builder.h"
 #include "suite.h"
 
 #include <stdio.h>

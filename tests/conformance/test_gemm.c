@@ -5,7 +5,7 @@
 #include "conformance/each_device.h"
 #include "conformance/products.h"
 #include "conformance/samples.h"
-#include "formula/builder.h"
+#include "program/builder.h"
 #include "suite.h"
 
 #include <math.h>

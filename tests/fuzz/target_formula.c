@@ -1,10 +1,10 @@
 /* A formula: parsed, typed, planned, lowered, and turned into bytecode and source. */
 #include "fuzz.h"
 
-#include "formula/bytecode.h"
-#include "formula/emit.h"
-#include "formula/evaluate.h"
 #include "formula/plan.h"
+#include "program/bytecode.h"
+#include "program/emit.h"
+#include "program/evaluate.h"
 
 #include <stdlib.h>
 

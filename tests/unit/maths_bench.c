@@ -1,6 +1,6 @@
 #include "maths_bench.h"
 
-#include "formula/evaluate.h"
+#include "program/evaluate.h"
 #include "suite.h"
 
 #include <float.h>

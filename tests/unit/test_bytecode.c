@@ -1,6 +1,6 @@
 /* What programs cost as bytecode. test_engine.c checks what the bytecode computes. */
-#include "formula/builder.h"
-#include "formula/bytecode.h"
+#include "program/builder.h"
+#include "program/bytecode.h"
 #include "suite.h"
 
 static uint32_t add_operand(Builder *builder, Role role, Type type, int parts)

@@ -9,9 +9,9 @@
 #include "backend/cpu/fallback.h"
 #include "backend/engine/commands.h"
 #include "backend/fpga/fpga.h"
-#include "formula/builder.h"
-#include "formula/bytecode.h"
-#include "formula/evaluate.h"
+#include "program/builder.h"
+#include "program/bytecode.h"
+#include "program/evaluate.h"
 #include "suite.h"
 
 #include <stdlib.h>

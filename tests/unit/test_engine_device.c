@@ -3,7 +3,7 @@
 #include "backend/fpga/unit.h"
 #include "backend/opencl/build.h"
 #include "core/file.h"
-#include "formula/builder.h"
+#include "program/builder.h"
 #include "suite.h"
 
 #include <ftw.h>

@@ -1,6 +1,6 @@
 /* The functions between floats and bits: 16-bit formats and random values. */
-#include "formula/program.h"
 #include "maths_bench.h"
+#include "program/program.h"
 #include "suite.h"
 
 #include <math.h>

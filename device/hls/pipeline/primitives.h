@@ -1,4 +1,4 @@
-/* The primitives that formula/emit.h prints, for one lane. Each use becomes a core of its own. */
+/* The primitives that program/emit.h prints, for one lane. Each use becomes a core of its own. */
 #ifndef OFFLOAD_HLS_PIPELINE_PRIMITIVES_H
 #define OFFLOAD_HLS_PIPELINE_PRIMITIVES_H
 

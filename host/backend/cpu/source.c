@@ -12,7 +12,7 @@
 #include "backend/cpu/source.h"
 
 #include "core/device_source.h"
-#include "formula/emit.h"
+#include "program/emit.h"
 
 #include <inttypes.h>
 

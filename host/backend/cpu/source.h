@@ -4,7 +4,7 @@
 
 #include "core/machine.h"
 #include "core/text.h"
-#include "formula/program.h"
+#include "program/program.h"
 
 /* The printf format of the name of the TileKernel for the program at an index. */
 #define CPU_KERNEL_NAME "program_%zu"

@@ -1,6 +1,6 @@
 #include "backend/engine/commands.h"
 
-#include "formula/bytecode.h"
+#include "program/bytecode.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -13,7 +13,7 @@
 
 #include "backend/engine/commands.h"
 #include "core/device_source.h"
-#include "formula/emit.h"
+#include "program/emit.h"
 
 #include <inttypes.h>
 

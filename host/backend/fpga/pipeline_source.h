@@ -3,8 +3,8 @@
 #define OFFLOAD_BACKEND_FPGA_PIPELINE_SOURCE_H
 
 #include "core/text.h"
-#include "formula/program_set.h"
-#include "formula/tiling.h"
+#include "program/program_set.h"
+#include "program/tiling.h"
 
 TileLimits pipeline_tiles(void);
 

@@ -7,7 +7,7 @@
 #include "backend/gpu/source.h"
 
 #include "core/device_source.h"
-#include "formula/emit.h"
+#include "program/emit.h"
 
 #include <inttypes.h>
 #include <string.h>

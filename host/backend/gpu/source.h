@@ -3,8 +3,8 @@
 #define OFFLOAD_BACKEND_GPU_SOURCE_H
 
 #include "core/text.h"
-#include "formula/program.h"
 #include "opencl/table.h"
+#include "program/program.h"
 
 /* The printf format of a kernel's name; its argument is the program's place in the list. */
 #define GPU_KERNEL_NAME "program_%zu"

@@ -8,7 +8,7 @@
 #ifndef OFFLOAD_FORMULA_MATHS_MATHS_H
 #define OFFLOAD_FORMULA_MATHS_MATHS_H
 
-#include "formula/builder.h"
+#include "program/builder.h"
 
 typedef struct {
     Value re, im;

@@ -1,4 +1,4 @@
-#include "formula/evaluate.h"
+#include "program/evaluate.h"
 
 #include <math.h>
 #include <string.h>

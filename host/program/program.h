@@ -3,8 +3,8 @@
  * It is straight-line code over a few primitives and four types, with no shapes in it. Complex
  * arithmetic, composite functions, narrow types and composite reductions are lowered to this
  * before any back end sees them. backend/backend.h says how a program meets memory. */
-#ifndef OFFLOAD_FORMULA_PROGRAM_H
-#define OFFLOAD_FORMULA_PROGRAM_H
+#ifndef OFFLOAD_PROGRAM_PROGRAM_H
+#define OFFLOAD_PROGRAM_PROGRAM_H
 
 #include "core/base.h"
 

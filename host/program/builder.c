@@ -1,7 +1,7 @@
-#include "formula/builder.h"
+#include "program/builder.h"
 
-#include "formula/evaluate.h"
-#include "formula/schedule.h"
+#include "program/evaluate.h"
+#include "program/schedule.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The sizes of tiles. They depend on the device, the shape and the formula, never on threads or
  * budgets, which is why results do not either. */
-#ifndef OFFLOAD_FORMULA_TILING_H
-#define OFFLOAD_FORMULA_TILING_H
+#ifndef OFFLOAD_PROGRAM_TILING_H
+#define OFFLOAD_PROGRAM_TILING_H
 
 #include "core/base.h"
 

@@ -2,11 +2,11 @@
  *
  * A value has one home for all its life, found by linear scan. Nothing moves between homes, so
  * skipping a rare block leaves every other value where the code after it expects. */
-#ifndef OFFLOAD_FORMULA_BYTECODE_HOMES_H
-#define OFFLOAD_FORMULA_BYTECODE_HOMES_H
+#ifndef OFFLOAD_PROGRAM_BYTECODE_HOMES_H
+#define OFFLOAD_PROGRAM_BYTECODE_HOMES_H
 
 #include "core/status.h"
-#include "formula/program.h"
+#include "program/program.h"
 
 /* The first registers are no value's home: they carry spilled values through an instruction. */
 #define TRANSIT_REGISTERS 3

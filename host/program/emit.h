@@ -7,11 +7,11 @@
  *   - constant_T(bits), from an unsigned literal; any_T(mask), true if a lane is set.
  * The back end writes the loops around the statements, and whatever touches memory. Only numbers
  * and these names are printed, so no text of the user's can reach generated source. */
-#ifndef OFFLOAD_FORMULA_EMIT_H
-#define OFFLOAD_FORMULA_EMIT_H
+#ifndef OFFLOAD_PROGRAM_EMIT_H
+#define OFFLOAD_PROGRAM_EMIT_H
 
 #include "core/text.h"
-#include "formula/program.h"
+#include "program/program.h"
 
 typedef struct Emitter Emitter;
 

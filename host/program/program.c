@@ -1,4 +1,4 @@
-#include "formula/program.h"
+#include "program/program.h"
 
 #include <math.h>
 #include <stdlib.h>

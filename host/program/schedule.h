@@ -1,9 +1,9 @@
 /* Puts a builder's instructions in the order that program.h promises. */
-#ifndef OFFLOAD_FORMULA_SCHEDULE_H
-#define OFFLOAD_FORMULA_SCHEDULE_H
+#ifndef OFFLOAD_PROGRAM_SCHEDULE_H
+#define OFFLOAD_PROGRAM_SCHEDULE_H
 
 #include "core/status.h"
-#include "formula/program.h"
+#include "program/program.h"
 
 /* Sets the program's instructions: those that its stores and reductions need, each just before its
  * first use so that few values are live at once, with rare work gathered into blocks. */

@@ -1,4 +1,4 @@
-#include "formula/emit.h"
+#include "program/emit.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* The different programs of a job, over all its rounds. */
-#ifndef OFFLOAD_FORMULA_PROGRAM_SET_H
-#define OFFLOAD_FORMULA_PROGRAM_SET_H
+#ifndef OFFLOAD_PROGRAM_PROGRAM_SET_H
+#define OFFLOAD_PROGRAM_PROGRAM_SET_H
 
 #include "core/status.h"
-#include "formula/program.h"
+#include "program/program.h"
 
 /* In order of first use. Empty when zeroed. */
 typedef LIST(Program) ProgramSet;

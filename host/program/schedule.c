@@ -1,4 +1,4 @@
-#include "formula/schedule.h"
+#include "program/schedule.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "formula/bytecode_homes.h"
+#include "program/bytecode_homes.h"
 
 #include "hls/interface.h"
 

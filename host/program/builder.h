@@ -3,11 +3,11 @@
  *
  * C leaves the order of a call's arguments open. builder_finish orders instructions by their
  * dependencies alone, so the program does not depend on the compiler that built the library. */
-#ifndef OFFLOAD_FORMULA_BUILDER_H
-#define OFFLOAD_FORMULA_BUILDER_H
+#ifndef OFFLOAD_PROGRAM_BUILDER_H
+#define OFFLOAD_PROGRAM_BUILDER_H
 
 #include "core/status.h"
-#include "formula/program.h"
+#include "program/program.h"
 
 /* Empty when zeroed. */
 typedef struct {

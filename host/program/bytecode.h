@@ -1,10 +1,10 @@
 /* A program as instructions for the engine of device/hls. */
-#ifndef OFFLOAD_FORMULA_BYTECODE_H
-#define OFFLOAD_FORMULA_BYTECODE_H
+#ifndef OFFLOAD_PROGRAM_BYTECODE_H
+#define OFFLOAD_PROGRAM_BYTECODE_H
 
 #include "core/status.h"
-#include "formula/program.h"
 #include "hls/interface.h"
+#include "program/program.h"
 
 /* It keeps no pointer to the program. */
 typedef struct {

@@ -1,6 +1,6 @@
-#include "formula/bytecode.h"
+#include "program/bytecode.h"
 
-#include "formula/bytecode_homes.h"
+#include "program/bytecode_homes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The primitives on the host, one value at a time: for constant folding and for arithmetic on
  * scalars alone. Values are bits, as in program.h. */
-#ifndef OFFLOAD_FORMULA_EVALUATE_H
-#define OFFLOAD_FORMULA_EVALUATE_H
+#ifndef OFFLOAD_PROGRAM_EVALUATE_H
+#define OFFLOAD_PROGRAM_EVALUATE_H
 
-#include "formula/program.h"
+#include "program/program.h"
 
 /* Applies an op from OP_ADD to OP_SELECT_RARE; `from` is the type of a. A multiply-add rounds
  * twice. */

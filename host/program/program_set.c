@@ -1,4 +1,4 @@
-#include "formula/program_set.h"
+#include "program/program_set.h"
 
 #include <stdlib.h>
 #include <string.h>
