@@ -2,6 +2,7 @@
 
 #include "backend/gpu/product.h"
 #include "backend/opencl/build.h"
+#include "core/order.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,19 +37,14 @@ static uint64_t record_words(const GpuKernel *kernel)
     return gpu_record_words(kernel->operand_count, kernel->parameter_count);
 }
 
-static int compare_numbers(uintptr_t a, uintptr_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_staged(const void *first, const void *second)
 {
     const StagedLaunch *a = first, *b = second;
     if (a->stage != b->stage)
-        return compare_numbers(a->stage, b->stage);
+        return compare_u64(a->stage, b->stage);
     if (a->kernel != b->kernel)
-        return compare_numbers((uintptr_t)a->kernel, (uintptr_t)b->kernel);
-    return compare_numbers((uintptr_t)a->launch, (uintptr_t)b->launch);
+        return compare_u64((uintptr_t)a->kernel, (uintptr_t)b->kernel);
+    return compare_u64((uintptr_t)a->launch, (uintptr_t)b->launch);
 }
 
 /* No launch moves across a FOLLOWS_ALL. */

@@ -47,11 +47,6 @@ static bool is_narrow(const OperandType *operand)
     return operand->part_size < 4;
 }
 
-static bool has_scope(const OperandType *operand, Scope scope)
-{
-    return operand->role == ROLE_REDUCTION && operand->scope == scope;
-}
-
 static size_t word_vectors(const OperandType *operand)
 {
     return operand_element_size(operand) / 4;
@@ -95,7 +90,7 @@ static void append_row_to_read(const Subject *s)
 
 static void before_row(const Subject *s)
 {
-    if (has_scope(s->operand, SCOPE_TILE) || has_scope(s->operand, SCOPE_ROW))
+    if (operand_has_scope(s->operand, SCOPE_TILE) || operand_has_scope(s->operand, SCOPE_ROW))
         declare_identity(s, "partial");
     if (s->operand->role == ROLE_REDUCTION)
         return;
@@ -113,13 +108,13 @@ static void before_vector(const Subject *s)
     const Role role = s->operand->role;
     if ((role == ROLE_INPUT || role == ROLE_RANDOM) && !is_narrow(s->operand))
         text_printf(s->source, "vu32 words%u[%zu];\n", s->k, word_vectors(s->operand));
-    if (has_scope(s->operand, SCOPE_BINS))
+    if (operand_has_scope(s->operand, SCOPE_BINS))
         text_printf(s->source, "v%s weights%u = 0;\nvi32 bins%u = -1;\n", s->type, s->k, s->k);
 }
 
 static void after_vector(const Subject *s)
 {
-    if (!has_scope(s->operand, SCOPE_BINS))
+    if (!operand_has_scope(s->operand, SCOPE_BINS))
         return;
     text_printf(s->source,
                 "fill_bins_%s(total%u, %u, weights%u, bins%u, scratch, bin_scratch, &tile, "
@@ -130,10 +125,10 @@ static void after_vector(const Subject *s)
 /* A tile's total is folded from its rows', which keeps chains of additions short. */
 static void after_row(const Subject *s)
 {
-    if (has_scope(s->operand, SCOPE_TILE)) {
+    if (operand_has_scope(s->operand, SCOPE_TILE)) {
         text_printf(s->source, "total%u = fold_%s(%s, total%u, partial%u);\n", s->k, s->type,
                     s->fold, s->k, s->k);
-    } else if (has_scope(s->operand, SCOPE_ROW)) {
+    } else if (operand_has_scope(s->operand, SCOPE_ROW)) {
         text_printf(s->source, "finish_row_%s(%s, partial%u, results%u, scratch, &tile, row);\n",
                     s->type, s->fold, s->k, s->k);
     }
@@ -141,13 +136,13 @@ static void after_row(const Subject *s)
 
 static void after_tile(const Subject *s)
 {
-    if (has_scope(s->operand, SCOPE_TILE)) {
+    if (operand_has_scope(s->operand, SCOPE_TILE)) {
         text_printf(s->source, "finish_tile_%s(%s, total%u, results%u, scratch);\n", s->type,
                     s->fold, s->k, s->k);
-    } else if (has_scope(s->operand, SCOPE_COLUMN)) {
+    } else if (operand_has_scope(s->operand, SCOPE_COLUMN)) {
         text_printf(s->source, "finish_columns_%s(%s, total%u, results%u, scratch, &tile);\n",
                     s->type, s->fold, s->k, s->k);
-    } else if (has_scope(s->operand, SCOPE_BINS)) {
+    } else if (operand_has_scope(s->operand, SCOPE_BINS)) {
         text_printf(s->source, "finish_bins_%s(total%u, %u, results%u);\n", s->type, s->k,
                     s->operand->bins, s->k);
     }
@@ -249,7 +244,7 @@ static void write_constants(Writer *writer)
     const Program *program = writer->program;
     bool folds_columns = false;
     for (uint32_t k = 0; k < program->operand_count; k++)
-        folds_columns |= has_scope(&program->operands[k], SCOPE_COLUMN);
+        folds_columns |= operand_has_scope(&program->operands[k], SCOPE_COLUMN);
     text_printf(writer->source,
                 "const uint operand_count = %u, record_words = %" PRIu64 ";\n"
                 "const bool folds_columns = %d;\n",
