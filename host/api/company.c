@@ -21,7 +21,6 @@ struct Company {
     Call summons;
     Hand *hands;
     int count;
-    int still_working; /* followers on any rank, as far as the leader has heard */
 };
 
 static bool listen_to_follower(const offload_event *event, void *context)
@@ -124,42 +123,17 @@ Status job_run_summon(JobRun *run)
     if (run->cluster->members) {
         run->team = run->cluster->members[0];
         run->cluster->at_work = true;
-        company->still_working = team_size(run->team) - 1;
+        run->followers_at_work = team_size(run->team) - 1;
         run->totals.members = team_size(run->team);
         run->totals.processes = ranks_place(run->cluster->ranks).count;
     }
     return status;
 }
 
-static Status send_idle_progress(void *run)
-{
-    return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_PROGRESS});
-}
-
-static Status take_letter(JobRun *run)
-{
-    Letter letter = {0};
-    Status status =
-        team_receive(run->team, TEAM_ANYONE, CHANNEL_JOB, (Poll){send_idle_progress, run}, &letter);
-    if (status == STATUS_OK && letter.bytes.length)
-        status = job_run_notify(run, letter.bytes.data);
-    else if (status == STATUS_OK)
-        run->company->still_working--;
-    text_free(&letter.bytes);
-    return status;
-}
-
-Status company_pass_on_notices(JobRun *run)
-{
-    while (run->team && team_has_letter(run->team, TEAM_ANYONE, CHANNEL_JOB))
-        TRY(take_letter(run));
-    return STATUS_OK;
-}
-
 static Status await_followers(JobRun *run, Status outcome)
 {
-    while (outcome == STATUS_OK && run->company->still_working)
-        outcome = take_letter(run);
+    while (outcome == STATUS_OK && run->followers_at_work)
+        outcome = job_run_hear_follower(run);
     if (outcome == STATUS_OK)
         return STATUS_OK;
     const Error own = *error_last();

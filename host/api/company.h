@@ -5,8 +5,6 @@
 
 #include "api/job_run.h"
 
-/* Passes on the followers' notices, for a leader that has summoned them. */
-Status company_pass_on_notices(JobRun *run);
 /* Once the leader's workload has returned, whether or not it summoned anyone: waits for the
  * followers, and gives the team's first failure. */
 Status company_dismiss(JobRun *run, Status outcome);

@@ -1,6 +1,5 @@
 #include "api/job_run.h"
 
-#include "api/company.h"
 #include "api/json_parts.h"
 #include "api/seat.h"
 
@@ -56,12 +55,37 @@ static Status send_notice(JobRun *run)
     return status;
 }
 
+static Status send_idle_progress(void *run)
+{
+    return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_PROGRESS});
+}
+
+Status job_run_hear_follower(JobRun *run)
+{
+    Letter letter = {0};
+    Status status =
+        team_receive(run->team, TEAM_ANYONE, CHANNEL_JOB, (Poll){send_idle_progress, run}, &letter);
+    if (status == STATUS_OK && letter.bytes.length)
+        status = job_run_notify(run, letter.bytes.data);
+    else if (status == STATUS_OK)
+        run->followers_at_work--;
+    text_free(&letter.bytes);
+    return status;
+}
+
+static Status pass_on_notices(JobRun *run)
+{
+    while (run->team && team_has_letter(run->team, TEAM_ANYONE, CHANNEL_JOB))
+        TRY(job_run_hear_follower(run));
+    return STATUS_OK;
+}
+
 Status job_run_progress(JobRun *run, const offload_progress *progress)
 {
     if (run->started || (job_run_follows(run) && run->device))
         TRY(send_notice(run));
     if (run->started && run->company)
-        TRY(company_pass_on_notices(run));
+        TRY(pass_on_notices(run));
     if (run->cluster && !run->team)
         TRY(cluster_check_resting(run->cluster));
     return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_PROGRESS, .progress = progress});

@@ -52,10 +52,11 @@ typedef struct {
     bool started, takes_feed;
     /* Of a follower, from the start; of the leader, once job_run_summon has found others. */
     Team *team;
-    bool shares;       /* it has opened its device as one of several members */
-    int own_index;     /* among this process's members */
-    Company *company;  /* of a leader that has summoned the others */
-    bool lends_device; /* to another thread, which takes its notices */
+    bool shares;           /* it has opened its device as one of several members */
+    int own_index;         /* among this process's members */
+    Company *company;      /* of a leader that has summoned the others */
+    int followers_at_work; /* on any rank, as far as that leader has heard */
+    bool lends_device;     /* to another thread, which takes its notices */
     Notices notices;
 } JobRun;
 
@@ -97,6 +98,8 @@ void job_run_take_latencies(JobRun *run, const Latencies *latencies);
  * with the same job and output_path, its own device, no folder, and a listener that passes on only
  * notices. Whatever status a member's function returns becomes the team's. */
 Status job_run_summon(JobRun *run);
+/* Waits for a follower's letter: a notice to pass on, or an empty one to say that it is done. */
+Status job_run_hear_follower(JobRun *run);
 
 /* A device, a list of them, or "auto". */
 const char *job_run_devices_named(const JobRun *run);

@@ -4,6 +4,7 @@
 #define OFFLOAD_CLUSTER_COURIER_H
 
 #include "cluster/post.h"
+#include "cluster/ranks.h"
 
 #include <semaphore.h>
 

@@ -3,7 +3,8 @@
 #define OFFLOAD_CLUSTER_CREW_H
 
 #include "cluster/bell.h"
-#include "cluster/ranks.h"
+#include "cluster/team.h"
+#include "cluster/uplink.h"
 
 #include <pthread.h>
 
@@ -70,6 +71,7 @@ struct Crew {
     int size;          /* of the whole team */
     int first, count;  /* the members here */
     Post *post;        /* NULL if there are no other ranks */
+    Uplink *link;      /* likewise */
     const Seat *seats; /* by rank */
     int rank, rank_count;
     Seat only_seat;

@@ -1,34 +1,7 @@
-/* Members' mailboxes. */
+/* Sending letters, and taking them from a mailbox. */
 #include "cluster/post.h"
 
 #include <stdlib.h>
-
-Status mail_deliver(Team *to, Channel channel, Letter letter)
-{
-    Delivered *delivered = letter.bytes.failed ? NULL : malloc(sizeof *delivered);
-    if (!delivered) {
-        text_free(&letter.bytes);
-        return FAIL_NO_MEMORY();
-    }
-    *delivered = (Delivered){.letter = letter};
-    Mailbox *box = &to->mail[channel];
-    pthread_mutex_lock(&to->crew->lock);
-    *(box->last ? &box->last->next : &box->first) = delivered;
-    box->last = delivered;
-    pthread_mutex_unlock(&to->crew->lock);
-    bell_ring(&to->bell);
-    return STATUS_OK;
-}
-
-void mail_discard(Team *team)
-{
-    for (int channel = 0; channel < CHANNEL_COUNT; channel++)
-        for (Delivered *next, *each = team->mail[channel].first; each; each = next) {
-            next = each->next;
-            text_free(&each->letter.bytes);
-            free(each);
-        }
-}
 
 Status team_send(Team *team, int to, Channel channel, const void *bytes, uint64_t length)
 {

@@ -5,6 +5,7 @@
 #include "backend/backend.h"
 #include "formula/formula.h"
 #include "io/array.h"
+#include "stream/counters.h"
 
 typedef struct {
     uint64_t memory, device_memory; /* budgets for data buffers; 0 for the default */
@@ -62,12 +63,6 @@ typedef struct {
         *inputs; /* as in graph_build; one that the formula does not read is not looked at */
     const Array *outputs; /* as in `values`: dense, in C order, with the value's dtype and shape */
 } Binding;
-
-/* A run adds to it. */
-typedef struct {
-    uint64_t bytes_to_device, bytes_from_device;
-    DeviceTimes times;
-} RunCounters;
 
 Status computation_run(Computation *computation, const Binding *batch, size_t count,
                        RunCounters *counters);

@@ -4,7 +4,8 @@
 #ifndef OFFLOAD_STREAM_RELAY_H
 #define OFFLOAD_STREAM_RELAY_H
 
-#include "stream/split.h"
+#include "io/array.h"
+#include "stream/parts.h"
 
 #define RELAY_MESSAGE_BYTES (256 * KIB)
 

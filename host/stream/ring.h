@@ -4,7 +4,7 @@
 #define OFFLOAD_STREAM_RING_H
 
 #include "stream/chunk.h"
-#include "stream/executor.h"
+#include "stream/counters.h"
 #include "stream/scatter.h"
 
 /* A part of an input that stays on the device. */

@@ -1,47 +1,10 @@
-/* One run of a computation: its temporaries, its scalars and its passes. */
+/* One run of a computation: its temporaries and its passes. */
 #include "stream/run.h"
 
 #include "core/file.h"
 #include "core/pages.h"
 #include "core/trace.h"
-#include "program/evaluate.h"
 #include "stream/shortcut.h"
-
-Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars)
-{
-    const Computation *computation = run->computation;
-    for (size_t i = 0; i < scalars->sources.count; i++) {
-        const ScalarSource *source = &scalars->sources.items[i];
-        const Array *array = run_array(run, matrix, source->array);
-        const size_t size = source->type.part_size;
-        for (size_t part = 0; part < source->type.parts; part++) {
-            uint64_t *bits = &computation->scalar_inputs[2 * i + part];
-            *bits = 0;
-            TRY(array_read(array, (int64_t)(part * size), bits, size));
-            if (array->swapped)
-                swap_bytes(bits, size);
-        }
-    }
-    evaluate_program(&scalars->program, computation->scalar_inputs, computation->scalar_values,
-                     computation->scalar_outputs);
-    return STATUS_OK;
-}
-
-Status run_write_scalars(const Run *run, size_t matrix)
-{
-    const Computation *computation = run->computation;
-    TRY(run_scalars(run, matrix, &computation->plan.results));
-    for (size_t i = 0; i < computation->plan.scalar_outputs.count; i++) {
-        const ScalarOutput *output = &computation->plan.scalar_outputs.items[i];
-        const Array *array = run_array(run, matrix, output->array);
-        const size_t size = dtype_part_size(array->dtype);
-        const uint64_t *parts = &computation->scalar_outputs[output->first];
-        TRY(array_write(array, 0, parts, size));
-        if (dtype_is_complex(array->dtype))
-            TRY(array_write(array, size, parts + 1, size));
-    }
-    return STATUS_OK;
-}
 
 static Status reserve_workspace(const Computation *computation)
 {
@@ -79,17 +42,6 @@ Status run_prepare(Run *run)
 {
     TRY(place_temporaries(run));
     return schedule_run(run);
-}
-
-/* Passes take turns with the rest of the workspace. */
-void run_place_mergers(const Run *run, const Schedule *schedule)
-{
-    const Computation *computation = run->computation;
-    char *memory = computation->executor->workspace + computation->temporary_bytes;
-    for (size_t i = 0; i < schedule->pass->merges.count; i++) {
-        schedule->mergers[i].memory = memory;
-        memory += merger_bytes(&schedule->mergers[i]);
-    }
 }
 
 /* Between runs only memory is known again, by its address. */

@@ -287,3 +287,14 @@ Status schedule_run(Run *run)
     }
     return ring_reserve(&executor->ring, &size);
 }
+
+/* Passes take turns with the rest of the workspace. */
+void run_place_mergers(const Run *run, const Schedule *schedule)
+{
+    const Computation *computation = run->computation;
+    char *memory = computation->executor->workspace + computation->temporary_bytes;
+    for (size_t i = 0; i < schedule->pass->merges.count; i++) {
+        schedule->mergers[i].memory = memory;
+        memory += merger_bytes(&schedule->mergers[i]);
+    }
+}

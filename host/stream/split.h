@@ -4,16 +4,8 @@
 #ifndef OFFLOAD_STREAM_SPLIT_H
 #define OFFLOAD_STREAM_SPLIT_H
 
-#include "core/text.h"
 #include "stream/executor.h"
-
-/* Messages between two parts arrive in order, and sending does not wait for the receiver. */
-typedef struct {
-    int part, parts;
-    Status (*send)(void *context, int to, const void *bytes, uint64_t length);
-    Status (*receive)(void *context, int from, Text *bytes); /* replaces them */
-    void *context;
-} Split;
+#include "stream/parts.h"
 
 /* The most parts that are worth the messages; 1 for a small matrix. More are still correct. */
 uint64_t computation_useful_parts(const Computation *computation);

@@ -2,10 +2,9 @@
 #ifndef OFFLOAD_BACKEND_OPENCL_BUILD_H
 #define OFFLOAD_BACKEND_OPENCL_BUILD_H
 
+#include "backend/opencl/cache_name.h"
 #include "backend/opencl/device.h"
 #include "core/text.h"
-
-#define OPENCL_CACHE "opencl"
 
 /* Builds OpenCL C 1.2. To `options` it adds the language version and, where the device has them,
  * correctly rounded division and square root. An error quotes the compiler's log. */

@@ -1,6 +1,6 @@
 #include "backend/opencl/xrt.h"
 
-#include "backend/opencl/build.h"
+#include "backend/opencl/cache_name.h"
 #include "backend/opencl/probe.h"
 #include "core/cache.h"
 #include "core/file.h"

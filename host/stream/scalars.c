@@ -1,0 +1,40 @@
+/* The arithmetic on single numbers that the host does before a pass, and after the last. */
+#include "stream/run.h"
+
+#include "program/evaluate.h"
+
+Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars)
+{
+    const Computation *computation = run->computation;
+    for (size_t i = 0; i < scalars->sources.count; i++) {
+        const ScalarSource *source = &scalars->sources.items[i];
+        const Array *array = run_array(run, matrix, source->array);
+        const size_t size = source->type.part_size;
+        for (size_t part = 0; part < source->type.parts; part++) {
+            uint64_t *bits = &computation->scalar_inputs[2 * i + part];
+            *bits = 0;
+            TRY(array_read(array, (int64_t)(part * size), bits, size));
+            if (array->swapped)
+                swap_bytes(bits, size);
+        }
+    }
+    evaluate_program(&scalars->program, computation->scalar_inputs, computation->scalar_values,
+                     computation->scalar_outputs);
+    return STATUS_OK;
+}
+
+Status run_write_scalars(const Run *run, size_t matrix)
+{
+    const Computation *computation = run->computation;
+    TRY(run_scalars(run, matrix, &computation->plan.results));
+    for (size_t i = 0; i < computation->plan.scalar_outputs.count; i++) {
+        const ScalarOutput *output = &computation->plan.scalar_outputs.items[i];
+        const Array *array = run_array(run, matrix, output->array);
+        const size_t size = dtype_part_size(array->dtype);
+        const uint64_t *parts = &computation->scalar_outputs[output->first];
+        TRY(array_write(array, 0, parts, size));
+        if (dtype_is_complex(array->dtype))
+            TRY(array_write(array, size, parts + 1, size));
+    }
+    return STATUS_OK;
+}
