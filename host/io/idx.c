@@ -17,11 +17,15 @@ static bool dtype_from_code(unsigned char code, DType *dtype)
     }
 }
 
+/* Beyond it, the file is more likely raw floats. */
+enum { MOST_LIKELY_RANK = 32 };
+
 bool idx_starts(const char *start, size_t length)
 {
     DType dtype;
     return length >= MAGIC_SIZE && !start[0] && !start[1] &&
-           dtype_from_code((unsigned char)start[2], &dtype) && start[3] > 0 && start[3] <= MAX_RANK;
+           dtype_from_code((unsigned char)start[2], &dtype) && start[3] > 0 &&
+           start[3] <= MOST_LIKELY_RANK;
 }
 
 static Status read_stream(ByteStream *stream, Spool *spool, Array *array)
@@ -32,6 +36,9 @@ static Status read_stream(ByteStream *stream, Spool *spool, Array *array)
     TRY(byte_stream_read(stream, magic, sizeof magic, &got));
     if (!idx_starts((const char *)magic, got) || !dtype_from_code(magic[2], &array->dtype))
         return FAIL(STATUS_FAILED, "%s changed while it was being read", name);
+    if (magic[3] > MAX_RANK)
+        return FAIL(STATUS_INVALID, "%s has more than %d dimensions; reshape it to fewer", name,
+                    MAX_RANK);
     const size_t sizes_size = (size_t)magic[3] * SIZE_SIZE;
     TRY(byte_stream_read(stream, sizes, sizes_size, &got));
     if (got < sizes_size)

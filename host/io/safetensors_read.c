@@ -76,6 +76,10 @@ static Status add_tensor(Safetensors *file, const char *name, json_t *entry, uin
                                      &sizes, "data_offsets", &begin, &end);
     if (unpacked != 0 && errno == ENOMEM)
         return FAIL_NO_MEMORY();
+    if (unpacked == 0 && json_array_size(sizes) > MAX_RANK)
+        return FAIL(STATUS_INVALID,
+                    "%s has a tensor of more than %d dimensions; save it without that one",
+                    file->file.array.path, MAX_RANK);
     if (unpacked != 0 || !unpack_shape(sizes, &tensor.shape) || begin < 0 || end < begin)
         return damaged(file, "a tensor has no valid dtype, shape or data_offsets");
     if ((uint64_t)end > (uint64_t)file->file.source.st_size - data_offset)

@@ -147,6 +147,7 @@ LIMITS = {
     "stored layers": (lambda: stored_layers(257), "256 layers"),
     "width": (lambda: job(f"mlp = {{ layers = {[1, 2**24 + 1]}; }};"), str(2**24)),
     "stored width": (lambda: stored_layers(1, (1, 2**24 + 1)), str(2**24)),
+    "stored dimensions": (lambda: stored_layers(1, (1,) * 9), "8 dimensions"),
     "classes": (
         lambda: job("mlp = { layers = [1, 131073]; train = { random = 1; }; };"),
         "131072 classes",
@@ -174,6 +175,7 @@ LIMITS = {
     "npy elements": (lambda: npy((2**27, 2**27 + 1)), "2^54"),
     "npy header": (lambda: summed(write("x.npy", b"\x93NUMPY\2\0\0\0\0\xff", HUGE)), "1 MiB"),
     "npz directory": (lambda: npz(64 * MIB + 1), "64 MiB"),
+    "idx dimensions": (lambda: summed(write("x", b"\0\0\x08\x09", 64)), "8 dimensions"),
     "idx elements": (lambda: summed(write("x", b"\0\0\x08\2" + b"\xff" * 8)), "2^54"),
     "raw dimensions": (lambda: raw([1] * 9), "8 dimensions"),
     "raw elements": (lambda: raw([2**27, 2**27 + 1]), "2^54"),
