@@ -104,3 +104,13 @@ def test_the_library_names_no_device_above_the_back_ends():
 def test_only_the_plugin_includes_mpi():
     users = [file for file, text in SOURCES.items() if "<mpi.h>" in text]
     assert users == ["host/cluster/mpi/plugin.c"]
+
+
+def test_the_library_reaches_the_environment_under_its_lock():
+    """The probe and the plugin run as OpenCL and MPI start, which is when it is written."""
+    direct = {f for f, text in SOURCES.items() if re.search(r"\b(environ|(get|set)env)\b", text)}
+    assert {f for f in direct if f.startswith("host/") and not f.startswith(CLIENTS)} == {
+        "host/core/environment.c",
+        "host/backend/opencl/probe.c",
+        "host/cluster/mpi/plugin.c",
+    }

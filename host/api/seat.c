@@ -2,6 +2,7 @@
 
 #include "backend/kinds.h"
 #include "backend/registry.h"
+#include "core/environment.h"
 #include "core/machine.h"
 
 #include <ctype.h>
@@ -262,7 +263,7 @@ Status seat_alone(const char *devices, const offload_options *options, Seat *sea
 bool seats_leave_cores_idle(const offload_cluster *cluster)
 {
     cpu_set_t used = cluster->own.cores, offered;
-    if (!cluster->ranks || !getenv("OMPI_COMM_WORLD_SIZE") ||
+    if (!cluster->ranks || !environment_get("OMPI_COMM_WORLD_SIZE") ||
         sched_getaffinity(getppid(), sizeof offered, &offered) != 0)
         return false;
     for (int rank = 0; rank < ranks_place(cluster->ranks).count; rank++) {

@@ -2,6 +2,7 @@
 
 #include "backend/registry.h"
 #include "core/cache.h"
+#include "core/environment.h"
 #include "io/durable.h"
 
 #include <limits.h>
@@ -29,7 +30,7 @@ static CacheKey entry_key(void)
     Text recipe = {0};
     text_printf(&recipe, "%d %zu %s", FORMAT, sizeof(KeptDevice), host);
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = getenv(variables[i]);
+        const char *value = environment_get(variables[i]);
         text_printf(&recipe, "\n%s", value ? value : "");
     }
     const CacheKey key = cache_key(&recipe);
@@ -60,7 +61,7 @@ static CacheKey circumstances(void)
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         append_last_change(&text, paths[i]);
     for (size_t i = 0; i < COUNT_OF(variables); i++)
-        append_last_change(&text, getenv(variables[i]));
+        append_last_change(&text, environment_get(variables[i]));
     const CacheKey key = cache_key(&text);
     text_free(&text);
     return key;

@@ -1,5 +1,7 @@
 #include "cluster/launcher.h"
 
+#include "core/environment.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,7 +30,7 @@ static const Launcher launchers[] = {
 
 static long long number_in(const char *variable)
 {
-    const char *text = variable ? getenv(variable) : NULL;
+    const char *text = variable ? environment_get(variable) : NULL;
     if (!text)
         return UNKNOWN;
     char *end;
@@ -40,13 +42,13 @@ static long long number_in(const char *variable)
 static bool is_in_slurm_shell(void)
 {
     return number_in("SLURM_STEP_ID") >= FIRST_SPECIAL_STEP ||
-           (getenv("SLURM_PTY_PORT") && (isatty(STDIN_FILENO) || isatty(STDERR_FILENO)));
+           (environment_get("SLURM_PTY_PORT") && (isatty(STDIN_FILENO) || isatty(STDERR_FILENO)));
 }
 
 /* NULL unless one started this process among others, or may have. */
 static const Launcher *find_launcher(void)
 {
-    const char *wanted = getenv("OFFLOAD_MPI");
+    const char *wanted = environment_get("OFFLOAD_MPI");
     if (wanted && strcmp(wanted, "0") == 0)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(launchers); i++) {

@@ -1,11 +1,11 @@
 #include "core/cache.h"
 
+#include "core/environment.h"
 #include "core/file.h"
 #include "core/trust.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -34,7 +34,7 @@ static Status append_root(Text *path)
     } roots[] = {
         {"OFFLOAD_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/offload"}, {"HOME", "/.cache/offload"}};
     for (size_t i = 0; i < COUNT_OF(roots); i++) {
-        const char *value = getenv(roots[i].variable);
+        const char *value = environment_get(roots[i].variable);
         if (value && *value) {
             text_printf(path, "%s%s", value, roots[i].suffix);
             return STATUS_OK;

@@ -1,5 +1,7 @@
 #include "core/file.h"
 
+#include "core/environment.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -113,7 +115,7 @@ bool file_find_program(const char *name, int length, Text *path, struct stat *fa
         text_printf(path, "%.*s", length, name);
         return is_program(text_string(path), facts);
     }
-    const char *folders = getenv("PATH");
+    const char *folders = environment_get("PATH");
     for (folders = folders ? folders : "/usr/bin:/bin"; *folders; folders += strspn(folders, ":")) {
         const int folder_length = (int)strcspn(folders, ":");
         text_clear(path);
@@ -128,7 +130,7 @@ bool file_find_program(const char *name, int length, Text *path, struct stat *fa
 Status file_open_temporary(const char *folder, int *fd)
 {
     if (!folder)
-        folder = getenv("TMPDIR");
+        folder = environment_get("TMPDIR");
     if (!folder || !*folder) /* /tmp is often held in memory */
         folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
     char *path;

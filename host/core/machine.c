@@ -1,5 +1,7 @@
 #include "core/machine.h"
 
+#include "core/environment.h"
+
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -138,7 +140,7 @@ static Simd best_simd(void)
 
 static bool is_capped_at(const char *name)
 {
-    const char *cap = getenv("OFFLOAD_SIMD");
+    const char *cap = environment_get("OFFLOAD_SIMD");
     return cap && strcmp(cap, name) == 0;
 }
 

@@ -1,7 +1,8 @@
 #include "job/read.h"
 
+#include "core/environment.h"
+
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static Status unknown(const Setting *setting, const char *what, const char *typed,
@@ -148,7 +149,7 @@ Status setting_path(const Setting *setting, const char *job_folder, SplitPath *p
 {
     const char *text;
     TRY(setting_text(setting, &text));
-    const char *home = strncmp(text, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    const char *home = strncmp(text, "~/", 2) == 0 ? environment_get("HOME") : NULL;
     if (home)
         *path = (SplitPath){home, text + 1};
     else

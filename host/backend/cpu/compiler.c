@@ -1,6 +1,7 @@
 #include "backend/cpu/compiler.h"
 
 #include "core/cache.h"
+#include "core/environment.h"
 #include "core/file.h"
 #include "core/fork.h"
 #include "core/trace.h"
@@ -65,7 +66,7 @@ static bool try_command(Compiler *compiler, const char *command)
 Status compiler_find(Compiler *compiler)
 {
     *compiler = (Compiler){.simd = machine_simd()};
-    const char *chosen = getenv("CC");
+    const char *chosen = environment_get("CC");
     if (chosen && *chosen) {
         if (!try_command(compiler, chosen))
             return FAIL(STATUS_FAILED, "CC names `%s`, which is not a program", chosen);
@@ -112,7 +113,7 @@ static Status open_workshop(Workshop *shop, CacheKey key)
     Text cache = {0};
     const bool made =
         (cache_folder(CPU_CACHE, &cache) == STATUS_OK && make_folder_in(cache.data, shop)) ||
-        make_folder_in(getenv("TMPDIR"), shop) || make_folder_in("/tmp", shop);
+        make_folder_in(environment_get("TMPDIR"), shop) || make_folder_in("/tmp", shop);
     text_free(&cache);
     if (!made)
         return FAIL(STATUS_FAILED, "there is no folder to compile in, since the cache, TMPDIR and "
@@ -151,8 +152,7 @@ static int start_compiler(const Compiler *compiler, const Workshop *shop, pid_t 
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    const int error =
-        posix_spawn(child, arguments[0], &actions, &attributes, (char **)arguments, environ);
+    const int error = environment_spawn(child, &actions, &attributes, arguments);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;

@@ -2,6 +2,7 @@
 
 #include "backend/fpga/design.h"
 #include "backend/fpga/shell.h"
+#include "core/environment.h"
 #include "core/file.h"
 #include "core/installation.h"
 
@@ -207,7 +208,7 @@ static bool find_installed_folder(char path[PATH_MAX])
 
 Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream)
 {
-    const char *list = getenv("OFFLOAD_BITSTREAM_PATH");
+    const char *list = environment_get("OFFLOAD_BITSTREAM_PATH");
     const bool listed = list && *list;
     Search search = {.wanted = wanted, .found = bitstream};
     Status status = STATUS_OK;

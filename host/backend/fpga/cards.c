@@ -1,6 +1,7 @@
 #include "backend/fpga/cards.h"
 
 #include "backend/opencl/xrt.h"
+#include "core/environment.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -62,7 +63,7 @@ static int compare_addresses(const void *a, const void *b)
 
 static Status find_on_bus(CardList *cards)
 {
-    const char *folder = getenv("OFFLOAD_PCI_DEVICES");
+    const char *folder = environment_get("OFFLOAD_PCI_DEVICES");
     if (!folder || !*folder)
         folder = "/sys/bus/pci/devices";
     DIR *listing = opendir(folder);

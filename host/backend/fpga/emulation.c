@@ -1,13 +1,13 @@
 #include "backend/fpga/emulation.h"
 
 #include "backend/opencl/build.h"
+#include "core/environment.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 Status emulation_read_switch(const char *name, bool *value)
 {
-    const char *text = getenv(name);
+    const char *text = environment_get(name);
     if (!text || !*text)
         return STATUS_OK;
     if (strcmp(text, "0") != 0 && strcmp(text, "1") != 0)

@@ -1,6 +1,7 @@
 #include "backend/gpu/tuning.h"
 
-#include <stdlib.h>
+#include "core/environment.h"
+
 #include <string.h>
 
 /* 16-byte accesses. A tile is a work-group, so tiles are small: 4 MiB of float32 is 256 flat ones.
@@ -30,7 +31,7 @@ static bool group_fits(const OpenclTarget *target, KernelShape shape)
 
 Status gpu_choose_tuning(const OpenclTarget *target, GpuTuning *tuning)
 {
-    const char *forced = getenv("OFFLOAD_GPU_TUNING");
+    const char *forced = environment_get("OFFLOAD_GPU_TUNING");
     if (!forced || !*forced)
         *tuning = (target->type & CL_DEVICE_TYPE_CPU) ? for_cpus : tuning_for_gpus;
     else if (strcmp(forced, "gpu") == 0)

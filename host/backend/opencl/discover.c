@@ -4,6 +4,7 @@
 #include "backend/opencl/pocl.h"
 #include "backend/opencl/signals.h"
 #include "backend/opencl/xrt.h"
+#include "core/environment.h"
 #include "core/fork.h"
 
 #include <pthread.h>
@@ -200,7 +201,9 @@ static void search_with_signals_held(void)
     pthread_sigmask(SIG_BLOCK, &held, &before);
     SignalHandlers handlers;
     signal_handlers_save(&handlers);
+    environment_hold();
     search_platforms();
+    environment_release();
     signal_handlers_restore(&handlers);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -1,6 +1,7 @@
 #include "backend/opencl/pocl.h"
 
 #include "core/cache.h"
+#include "core/environment.h"
 #include "core/trust.h"
 
 #include <dirent.h>
@@ -16,6 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define SPECIALIZATION_VARIABLE "POCL_WORK_GROUP_SPECIALIZATION"
 #define FOLDER_VARIABLE "POCL_CACHE_DIR"
 
 enum {
@@ -102,9 +104,9 @@ static bool make_folder_in(const char *parent)
 static bool make_folder(void)
 {
     Text cache = {0};
-    const bool made = make_folder_in(getenv(FOLDER_VARIABLE)) ||
+    const bool made = make_folder_in(environment_get(FOLDER_VARIABLE)) ||
                       (cache_folder("pocl", &cache) == STATUS_OK && make_folder_in(cache.data)) ||
-                      make_folder_in(getenv("TMPDIR")) || make_folder_in("/tmp");
+                      make_folder_in(environment_get("TMPDIR")) || make_folder_in("/tmp");
     text_free(&cache);
     return made;
 }
@@ -121,23 +123,20 @@ __attribute__((destructor)) static void remove_folder(void)
 bool pocl_before_start(void)
 {
     const bool made = make_folder();
-    const char *setting = getenv(FOLDER_VARIABLE);
+    const char *setting = environment_get(FOLDER_VARIABLE);
     had_setting = setting;
     snprintf(users_setting, sizeof users_setting, "%s", setting ? setting : "");
     /* PoCL must not fall back to a folder that was refused here. */
-    setenv(FOLDER_VARIABLE, made ? folder.path : "/dev/null/none", 1);
+    environment_set(FOLDER_VARIABLE, made ? folder.path : "/dev/null/none");
     return made;
 }
 
 void pocl_after_start(bool started)
 {
-    if (had_setting)
-        setenv(FOLDER_VARIABLE, users_setting, 1);
-    else
-        unsetenv(FOLDER_VARIABLE);
+    environment_set(FOLDER_VARIABLE, had_setting ? users_setting : NULL);
     /* Otherwise each kernel is compiled again at its first launch, outside the cached binary. */
-    if (started)
-        setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
-    else
+    if (started && !environment_get(SPECIALIZATION_VARIABLE))
+        environment_set(SPECIALIZATION_VARIABLE, "0");
+    if (!started)
         remove_folder();
 }

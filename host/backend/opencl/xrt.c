@@ -3,6 +3,7 @@
 #include "backend/opencl/cache_name.h"
 #include "backend/opencl/probe.h"
 #include "core/cache.h"
+#include "core/environment.h"
 #include "core/file.h"
 #include "core/trust.h"
 
@@ -97,15 +98,15 @@ static bool make_folder_in(const char *parent, Text *folder)
 static void hide_drivers(XrtProbe *probe)
 {
     Text cache = {0};
-    const bool made = make_folder_in(getenv("TMPDIR"), &probe->folder) ||
+    const bool made = make_folder_in(environment_get("TMPDIR"), &probe->folder) ||
                       make_folder_in("/tmp", &probe->folder) ||
                       (cache_folder(OPENCL_CACHE, &cache) == STATUS_OK &&
                        make_folder_in(cache.data, &probe->folder));
     text_free(&cache);
-    const char *setting = getenv(VENDORS_VARIABLE);
+    const char *setting = environment_get(VENDORS_VARIABLE);
     probe->users_setting = setting ? strdup(setting) : NULL;
     probe->hidden = true;
-    setenv(VENDORS_VARIABLE, made ? probe->folder.data : "/nonexistent", 1);
+    environment_set(VENDORS_VARIABLE, made ? probe->folder.data : "/nonexistent");
 }
 
 static bool join(char path[PATH_MAX], const char *folder, const char *name)
@@ -145,10 +146,10 @@ static bool screen_folder(const char *vendors, XrtProbe *probe)
 /* As ocl-icd reads the variable: a folder, an .icd file, or a library. */
 void xrt_before_start(XrtProbe *probe)
 {
-    const char *usual = getenv("OPENCL_VENDOR_PATH");
+    const char *usual = environment_get("OPENCL_VENDOR_PATH");
     usual = usual && *usual ? usual : "/etc/OpenCL/vendors";
     char chosen[PATH_MAX], among_usual[PATH_MAX];
-    const char *setting = getenv(VENDORS_VARIABLE);
+    const char *setting = environment_get(VENDORS_VARIABLE);
     snprintf(chosen, sizeof chosen, "%s", setting && *setting ? setting : usual);
     if (screen_folder(chosen, probe) || !setting || !*setting)
         return;
@@ -164,10 +165,8 @@ void xrt_before_start(XrtProbe *probe)
 
 void xrt_after_start(XrtProbe *probe)
 {
-    if (probe->users_setting)
-        setenv(VENDORS_VARIABLE, probe->users_setting, 1);
-    else if (probe->hidden)
-        unsetenv(VENDORS_VARIABLE);
+    if (probe->users_setting || probe->hidden)
+        environment_set(VENDORS_VARIABLE, probe->users_setting);
     free(probe->users_setting);
     DIR *entries = probe->folder.length ? opendir(probe->folder.data) : NULL;
     if (entries) {
@@ -181,7 +180,7 @@ void xrt_after_start(XrtProbe *probe)
 
 const char *xrt_emulation_mode(void)
 {
-    const char *mode = getenv("XCL_EMULATION_MODE");
+    const char *mode = environment_get("XCL_EMULATION_MODE");
     return mode && *mode ? mode : NULL;
 }
 

@@ -1,0 +1,61 @@
+#include "core/environment.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static pthread_mutex_t lock;
+
+static void reset_lock(void)
+{
+    pthread_mutexattr_t recursive;
+    pthread_mutexattr_init(&recursive);
+    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&lock, &recursive);
+    pthread_mutexattr_destroy(&recursive);
+}
+
+/* A child does not have the thread that held it. */
+__attribute__((constructor(102))) static void prepare_lock(void)
+{
+    reset_lock();
+    pthread_atfork(NULL, NULL, reset_lock);
+}
+
+void environment_hold(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void environment_release(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+const char *environment_get(const char *name)
+{
+    environment_hold();
+    const char *value = getenv(name);
+    environment_release();
+    return value;
+}
+
+void environment_set(const char *name, const char *value)
+{
+    environment_hold();
+    if (value)
+        setenv(name, value, 1);
+    else
+        unsetenv(name);
+    environment_release();
+}
+
+int environment_spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
+                      const posix_spawnattr_t *attributes, const char *const *arguments)
+{
+    environment_hold();
+    const int error =
+        posix_spawn(child, arguments[0], actions, attributes, (char *const *)arguments, environ);
+    environment_release();
+    return error;
+}
