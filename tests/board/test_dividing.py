@@ -1,6 +1,5 @@
 """Members on one host divide its cards."""
 
-
 import pytest
 
 from cli.command import events, parse_events

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -170,7 +171,7 @@ def test_a_signal_stops_every_rank_with_one_message(rank, number):
         _, stderr = process.communicate(timeout=60)
     assert process.returncode == (1 if rank is None else 128 + number)
     assert stderr.count(f"stopped by {number.name}; finished results are kept") == 1
-    assert f"mpirun -n 3 {OFFLOAD} {EXAMPLE}" in stderr
+    assert f"mpirun -n 3 {shlex.join(map(str, [OFFLOAD, EXAMPLE]))}" in stderr
     assert "--out out --resume" in stderr
     assert len(Path("out/results.csv").read_text().splitlines()) > 42
 

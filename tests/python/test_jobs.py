@@ -1,4 +1,7 @@
+import json
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -15,7 +18,10 @@ def of_kind(kind, events):
 
 def test_version_and_devices_are_those_of_the_command():
     assert command.offload("--version").stdout.split()[1] == offload.__version__
-    assert offload.devices() == command.events("devices")
+    # In a new process, since the conformance suite gives this one another device.
+    script = "import json, offload; print(json.dumps(offload.devices()))"
+    listed = subprocess.check_output([sys.executable, "-c", script], timeout=60)
+    assert json.loads(listed) == command.events("devices")
 
 
 def test_events_are_those_of_the_command():

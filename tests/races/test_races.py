@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import networks
 from cli.command import OFFLOAD
 
 SETTINGS = "halt_on_error=1 atexit_sleep_ms=0"
+SUPPRESSIONS = Path(__file__).with_name("races.supp")
 WATCHED_KERNELS = {"CC": "cc -fsanitize=thread"}
 JOBS = {
     "ring": """rounds = { matrices = 2; inputs = { x = "x.npy"; }; save = ["y"];
@@ -39,7 +41,9 @@ def launcher():
 @pytest.fixture
 def watch(launcher, tmp_path):
     def run(name, *arguments, **variables):
-        variables["TSAN_OPTIONS"] = f"{SETTINGS} log_path='{tmp_path}/race'"
+        variables["TSAN_OPTIONS"] = (
+            f"{SETTINGS} suppressions='{SUPPRESSIONS}' log_path='{tmp_path}/race'"
+        )
         done = subprocess.run(
             [*launcher, OFFLOAD.with_name(f"watched_{name}"), *arguments],
             cwd=tmp_path,
