@@ -7,7 +7,7 @@ is the start of a test's "file::function[parameters]".
 import os
 
 ALWAYS = ["test_devices", "test_differential"]
-FUNCTIONS = ["test_elementwise.py::test_exact", "test_elementwise.py::test_real", "test_complex"]
+FUNCTIONS = ["test_elementwise.py::test_exact", "test_elementwise.py::test_real"]
 SELECTED = {
     # No fused multiply-add, and short vectors; files and budgets see neither. The engine runs the
     # complex functions unfused.
@@ -44,6 +44,7 @@ SELECTED = {
     # Another compiler, and no float64 to hide in a kernel.
     "gpu-rusticl": [
         *FUNCTIONS,
+        "test_complex.py::test_complex_arithmetic",
         "test_elementwise.py::test_broadcasting",
         "test_flushing",
         "test_generated.py::test_normal",
@@ -66,7 +67,14 @@ SELECTED = {
         "test_types",
     ],
     # Only the arithmetic differs.
-    "fpga-flush": [*FUNCTIONS, "test_flushing", "test_generated", "test_reductions", "test_types"],
+    "fpga-flush": [
+        *FUNCTIONS,
+        "test_complex",
+        "test_flushing",
+        "test_generated",
+        "test_reductions",
+        "test_types",
+    ],
 }
 
 
