@@ -135,7 +135,7 @@ static void emit_access(const Emitter *emitter, const Instruction *step, int cop
         break;
     case OP_ROW: text_printf(writer->source, "constant_i32(row + %d)", writer->row); break;
     case OP_COLUMN:
-        text_printf(writer->source, "constant_i32(column + %d) + (vi32){IOTA}",
+        text_printf(writer->source, "constant_i32(column) + (vi32){EACH(LANE_PLUS, %d)}",
                     copy * writer->lanes);
         break;
     case OP_LOAD: write_load(writer, step, copy); break;

@@ -120,7 +120,8 @@ static void choose_cache_blocks(const Tier *tier, Blocking *blocking)
     blocking->depth = (int64_t)depth;
     blocking->packs_a =
         widened || (form->transpose_a && (depth > SHALLOW_DEPTH || blocking->dots != DOTS_NOWHERE));
-    const uint64_t fitting = (uint64_t)tier->cache_bytes * 9 / 20 / sizeof(float) / depth;
+    const uint64_t fitting =
+        (uint64_t)(tier->cache_bytes * tier->b_percent / 100) / sizeof(float) / depth;
     const uint64_t panels = min_u64(fitting, STREAMED_COLUMNS) / (uint64_t)blocking->panel_columns;
     blocking->most_columns = (int64_t)max_u64(panels, 1) * blocking->panel_columns;
     blocking->most_rows =

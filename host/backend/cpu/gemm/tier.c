@@ -43,6 +43,7 @@ Tier tier_find(void)
 {
     const Simd simd = machine_simd();
     Tier tier = tier_for(simd);
+    tier.b_percent = simd == SIMD_AVX2 ? 60 : 45;
     tier.bf16 = find_bf16_kernels();
 #ifdef _SC_LEVEL2_CACHE_SIZE
     tier.cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);

@@ -16,6 +16,7 @@ typedef struct {
     RegisterBlock blocks[MAX_BLOCKS]; /* the fastest is last */
     int64_t depth;                    /* the most of k that one pass over C takes */
     int64_t cache_bytes;              /* a core's second level */
+    int64_t b_percent;                /* of it, for a block of B */
 } Tier;
 
 Tier tier_find(void);
