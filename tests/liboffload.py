@@ -99,6 +99,7 @@ class OffloadError(Exception):
 def library() -> ctypes.CDLL:
     handle, new_handle = c_void_p, POINTER(c_void_p)
     names, forms = POINTER(c_char_p), POINTER(ArrayForm)
+    compiling = (c_int, handle, c_char_p, forms, c_size_t, names, c_size_t, new_handle)
     signatures: dict[str, tuple[Any, ...]] = {
         "last_error": (POINTER(ErrorRecord),),
         "options_create": (c_int, new_handle),
@@ -108,7 +109,8 @@ def library() -> ctypes.CDLL:
         "device_close": (None, handle),
         "device_describe": (POINTER(DeviceInfo), handle),
         "device_notice": (c_char_p, handle),
-        "formula_compile": (c_int, handle, c_char_p, forms, c_size_t, names, c_size_t, new_handle),
+        "formula_compile": compiling,
+        "formula_compile_any_order": compiling,
         "formula_free": (None, handle),
         "formula_output_count": (c_size_t, handle),
         "formula_output": (forms, handle, c_size_t),
@@ -215,13 +217,15 @@ class Formula:
         text: str,
         inputs: Mapping[str, Input],
         outputs: Sequence[str] | None = None,
+        any_order: bool = False,
     ) -> None:
+        name = "offload_formula_compile" + "_any_order" * any_order
         forms = (ArrayForm * len(inputs))(*(describe(*item) for item in inputs.items()))
         wanted = [name.encode() for name in outputs or ()]
         names = (c_char_p * len(wanted))(*wanted) if wanted else None
         self.handle = c_void_p()
         raise_on_failure(
-            library().offload_formula_compile(
+            getattr(library(), name)(
                 device.handle,
                 text.encode(),
                 forms,
@@ -235,7 +239,9 @@ class Formula:
         self.outputs: dict[str, Array] = {}
         for index in range(library().offload_formula_output_count(self.handle)):
             form = library().offload_formula_output(self.handle, index).contents
-            self.outputs[form.name.decode()] = np.empty(form.shape[: form.rank], DTYPES[form.dtype])
+            self.outputs[form.name.decode()] = np.empty(
+                form.shape[: form.rank], DTYPES[form.dtype], "F" if form.strides else "C"
+            )
 
     def __enter__(self) -> Formula:
         return self

@@ -51,7 +51,8 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
                                         .kind = form->constant ? INPUT_CONSTANT : INPUT_ARRAY,
                                         .dtype = (DType)form->dtype,
                                         .shape = array.shape,
-                                        .run_axes = array_run_axes(&array)};
+                                        .run_axes = array_run_axes(&array),
+                                        .lends_order = formula->any_order};
     array.data = data;
     formula->inputs[index] = array;
     formula->needs_data[index] =
@@ -151,6 +152,12 @@ static Status compile(offload_formula *formula, offload_device *device)
                            &computation));
     formula->computation = computation;
     formula->counters.passes = computation_passes(computation);
+    for (size_t i = 0; i < formula->output_count; i++) {
+        if (computation_output_is_fortran(computation, i)) {
+            array_set_dense(&formula->outputs[i], true);
+            formula->forms[i].strides = formula->outputs[i].strides;
+        }
+    }
     TRY(device_handle_enter(device));
     return device_handle_leave(device, computation_compile(computation));
 }
@@ -164,24 +171,44 @@ static offload_status hand_over(Status status, offload_formula *made, offload_fo
     return public_status(status);
 }
 
-offload_status offload_formula_compile(offload_device *device, const char *text,
-                                       const offload_array *inputs, size_t input_count,
-                                       const char *const *outputs, size_t output_count,
-                                       offload_formula **formula)
+static offload_status compile_new(const char *caller, bool any_order, offload_device *device,
+                                  const char *text, const offload_array *inputs, size_t input_count,
+                                  const char *const *outputs, size_t output_count,
+                                  offload_formula **formula)
 {
-    REQUIRE(formula);
+    REQUIRE_IN(caller, formula);
     *formula = NULL;
-    REQUIRE(device);
-    REQUIRE(text);
+    REQUIRE_IN(caller, device);
+    REQUIRE_IN(caller, text);
     if (input_count)
-        REQUIRE(inputs);
+        REQUIRE_IN(caller, inputs);
     offload_formula *made = calloc(1, sizeof *made);
+    if (made)
+        made->any_order = any_order;
     Status status = made ? build_graph(made, text, inputs, input_count) : FAIL_NO_MEMORY();
     if (status == STATUS_OK)
         status = add_outputs(made, outputs, output_count);
     if (status == STATUS_OK)
         status = compile(made, device);
     return hand_over(status, made, formula);
+}
+
+offload_status offload_formula_compile(offload_device *device, const char *text,
+                                       const offload_array *inputs, size_t input_count,
+                                       const char *const *outputs, size_t output_count,
+                                       offload_formula **formula)
+{
+    return compile_new(__func__, false, device, text, inputs, input_count, outputs, output_count,
+                       formula);
+}
+
+offload_status offload_formula_compile_any_order(offload_device *device, const char *text,
+                                                 const offload_array *inputs, size_t input_count,
+                                                 const char *const *outputs, size_t output_count,
+                                                 offload_formula **formula)
+{
+    return compile_new(__func__, true, device, text, inputs, input_count, outputs, output_count,
+                       formula);
 }
 
 offload_status offload_formula_check(const char *text, const offload_array *inputs,

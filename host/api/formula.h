@@ -19,6 +19,7 @@ struct offload_formula {
     size_t *values;
     Array *outputs;
     offload_array *forms;
+    bool any_order;
 
     /* The inputs and then the outputs of offload_formula_run_with. */
     Array *bound;

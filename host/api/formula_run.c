@@ -101,6 +101,11 @@ static Status bind_output(offload_formula *formula, size_t index, const offload_
         return point_output(formula, index, given->elements, &formula->bound[place]);
     if (!given->data->kept)
         return FAIL(STATUS_INVALID, "the output %s is a file, which can only be an input", name);
+    if (formula->forms[index].strides)
+        return FAIL(STATUS_INVALID,
+                    "the output %s is in Fortran order, and a kept array is not; use "
+                    "offload_formula_compile",
+                    name);
     for (size_t i = 0; i < place; i++) {
         if (formula->kept[i] == given->data->kept)
             return FAIL(STATUS_INVALID,

@@ -77,10 +77,11 @@ static inline offload_status public_status(Status status)
 }
 
 /* Returns from a public function if a pointer argument is NULL. */
-#define REQUIRE(argument)                                                                          \
+#define REQUIRE(argument) REQUIRE_IN(__func__, argument)
+#define REQUIRE_IN(function, argument)                                                             \
     do {                                                                                           \
         if (!(argument))                                                                           \
-            return public_status(FAIL(STATUS_INVALID, "%s: %s is NULL", __func__, #argument));     \
+            return public_status(FAIL(STATUS_INVALID, "%s: %s is NULL", function, #argument));     \
     } while (0)
 
 /* Fills zeroed options. Call options_clear whether or not it succeeds. */

@@ -44,6 +44,20 @@ Axes planner_reduction_row_axes(const Planner *planner, const Shape *shape, Axes
                : row_axes_for_reduction(shape, reduced);
 }
 
+void planner_choose_order(Planner *planner, Sink *sink)
+{
+    const Axes second_axis = 1U << 1;
+    const Graph *graph = planner->graph;
+    bool is_lent = false;
+    for (size_t i = 0; i < graph->input_count; i++)
+        is_lent |= graph->inputs[i].lends_order;
+    if (!is_lent || sink->shape->rank != 2 || sink->row_axes != ANY_ROW_AXES ||
+        stored_row_axes(graph, sink->shape) != second_axis)
+        return;
+    sink->row_axes = second_axis;
+    planner->failed |= !LIST_PUSH(planner->plan->fortran_outputs, sink->stored_in);
+}
+
 /* For a sink that does not reduce along axes. */
 static bool can_take(const Sink *sink, Axes row_axes)
 {

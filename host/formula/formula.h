@@ -50,6 +50,7 @@ typedef struct {
     Shape shape;
     double distribution[2]; /* low and high, or mean and standard deviation */
     Axes run_axes;          /* see array_run_axes */
+    bool lends_order;       /* outputs of its shape may be in Fortran order, if it is */
 } InputType;
 
 /* The last value that the formula gives to a name. */

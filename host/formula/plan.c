@@ -38,6 +38,7 @@ static void add_sink(Planner *planner, NodeId id, size_t stored_in)
     planner->walks++;
     if (stored_in != NO_ARRAY) {
         find_reads(planner, &sink, id);
+        planner_choose_order(planner, &sink);
     } else {
         const Reduction *reduction = &node->reduction;
         sink.shape = &graph_node(planner->graph, node->arguments[0])->shape;
@@ -214,5 +215,6 @@ void plan_free(Plan *plan)
     free(plan->programs.items);
     free(plan->passes.items);
     free(plan->scalar_outputs.items);
+    free(plan->fortran_outputs.items);
     *plan = (Plan){0};
 }

@@ -103,6 +103,7 @@ typedef struct {
     LIST(Pass) passes; /* in the order that they must run */
     ScalarProgram results;
     LIST(ScalarOutput) scalar_outputs;
+    LIST(size_t) fortran_outputs; /* their arrays; the others are in C order */
 } Plan;
 
 /* What a plan depends on of its device. */

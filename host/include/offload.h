@@ -142,6 +142,11 @@ OFFLOAD_API offload_status offload_formula_compile(offload_device *device, const
                                                    const offload_array *inputs, size_t input_count,
                                                    const char *const *outputs, size_t output_count,
                                                    offload_formula **formula);
+/* The same, but a matrix that is computed from inputs in Fortran order may come in that order too,
+ * which saves transposing. Its form then has strides, and it cannot be written to a kept array. */
+OFFLOAD_API offload_status offload_formula_compile_any_order(
+    offload_device *device, const char *text, const offload_array *inputs, size_t input_count,
+    const char *const *outputs, size_t output_count, offload_formula **formula);
 /* Only checks `text`. The formula cannot be run, and its outputs are all of its named values. */
 OFFLOAD_API offload_status offload_formula_check(const char *text, const offload_array *inputs,
                                                  size_t input_count, offload_formula **formula);
@@ -154,8 +159,8 @@ OFFLOAD_API size_t offload_formula_output_count(const offload_formula *formula);
 OFFLOAD_API const offload_array *offload_formula_output(const offload_formula *formula,
                                                         size_t index);
 
-/* Takes each input's first element and room for each output, in C order. Outputs must not overlap
- * inputs. The CPU works on the arrays where they are. */
+/* Takes each input's first element and room for each output, in C order unless its form has
+ * strides. Outputs must not overlap inputs. The CPU works on the arrays where they are. */
 OFFLOAD_API offload_status offload_formula_run(offload_formula *formula, const void *const *inputs,
                                                void *const *outputs);
 

@@ -102,11 +102,13 @@ static bool compile(Plan *plan, const char *text, const Call *call, PyObject *re
     }
     plan->inputs = PyMem_Calloc(input_count, sizeof *plan->inputs);
     offload_array *forms = forms_of(call, plan->inputs);
-    const bool fine = forms && keep_input_names(plan, forms, call->count) &&
-                      read_names(results, names) && device_enter(plan->device) &&
-                      device_leave(plan->device, offload_formula_compile(plan->device->handle, text,
-                                                                         forms, input_count, names,
-                                                                         count, &plan->handle));
+    const bool fine =
+        forms && keep_input_names(plan, forms, call->count) && read_names(results, names) &&
+        device_enter(plan->device) &&
+        device_leave(
+            plan->device,
+            (plan->for_out ? offload_formula_compile : offload_formula_compile_any_order)(
+                plan->device->handle, text, forms, input_count, names, count, &plan->handle));
     PyMem_Free(forms);
     PyMem_Free(names);
     return fine;
@@ -134,10 +136,11 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
 {
     PyObject *device, *names, *values, *results;
     const char *text;
-    int single;
+    int single, for_out;
     Call call;
-    if (!PyArg_ParseTuple(arguments, "O!sO!O!O!p", &device_type, &device, &text, &PyTuple_Type,
-                          &names, &PyTuple_Type, &values, &PyTuple_Type, &results, &single) ||
+    if (!PyArg_ParseTuple(arguments, "O!sO!O!O!pp", &device_type, &device, &text, &PyTuple_Type,
+                          &names, &PyTuple_Type, &values, &PyTuple_Type, &results, &single,
+                          &for_out) ||
         !call_describe(&call, names, values))
         return NULL;
     Plan *plan = (Plan *)type->tp_alloc(type, 0);
@@ -145,6 +148,7 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
         return NULL;
     plan->device = (Device *)Py_NewRef(device);
     plan->single = single;
+    plan->for_out = for_out;
     if (!compile(plan, text, &call, results) || !keep_outputs(plan))
         Py_CLEAR(plan);
     return (PyObject *)plan;

@@ -29,6 +29,7 @@ typedef struct {
     Output *outputs;
     bool single; /* it returns its one output, rather than a dict */
     bool brief;
+    bool for_out; /* its outputs are in C order, whatever its inputs are in */
 } Plan;
 
 /* Sets all but `out`, from tuples of names and of values that need no converting. */
@@ -43,7 +44,8 @@ static inline bool name_is(PyObject *name, PyObject *interned)
 
 static inline bool plan_fits(const Plan *plan, const Call *call)
 {
-    if (call->count != plan->input_count || device_is_lost(plan->device))
+    if (call->count != plan->input_count || plan->for_out != (call->out != NULL) ||
+        device_is_lost(plan->device))
         return false;
     for (Py_ssize_t i = 0; i < call->count; i++) {
         if (!name_is(call->names[i], plan->inputs[i].name) ||

@@ -276,3 +276,13 @@ size_t computation_batch_limit(const Computation *computation)
 {
     return computation->batch_limit;
 }
+
+bool computation_output_is_fortran(const Computation *computation, size_t output)
+{
+    const Plan *plan = &computation->plan;
+    for (size_t i = 0; i < plan->fortran_outputs.count; i++) {
+        if (plan->fortran_outputs.items[i] == plan->input_count + output)
+            return true;
+    }
+    return false;
+}

@@ -54,6 +54,8 @@ Status computation_compile(Computation *computation);
 int computation_passes(const Computation *computation);
 /* The bytes of input, generated ones included, that those passes read for one matrix. */
 uint64_t computation_input_bytes(const Computation *computation);
+/* Only where an input lends its order. */
+bool computation_output_is_fortran(const Computation *computation, size_t output);
 /* The most matrices that one run takes; more than 1 where they are small. */
 size_t computation_batch_limit(const Computation *computation);
 
@@ -61,7 +63,7 @@ size_t computation_batch_limit(const Computation *computation);
 typedef struct {
     const Array
         *inputs; /* as in graph_build; one that the formula does not read is not looked at */
-    const Array *outputs; /* as in `values`: dense, in C order, with the value's dtype and shape */
+    const Array *outputs; /* as in `values`: dense, with the value's dtype, shape and order */
 } Binding;
 
 Status computation_run(Computation *computation, const Binding *batch, size_t count,

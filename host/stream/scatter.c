@@ -28,7 +28,7 @@ static Status scatter_transposed(const Array *array, const Rectangle *area, cons
 Status scatter_rows(const Array *array, const Layout *layout, const Rectangle *area, char *rows,
                     uint64_t pitch)
 {
-    if (!row_axes_are_natural(layout->row_axes))
+    if (!row_axes_are_natural(layout->row_axes) && !array_run_axes(array))
         return scatter_transposed(array, area, rows, pitch);
     const uint64_t size = dtype_size(array->dtype), row_bytes = area->columns * size;
     const uint64_t start = (area->row * layout->columns + area->column) * size;

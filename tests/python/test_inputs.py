@@ -102,6 +102,14 @@ def test_memmaps_and_views_are_not_copied(tmp_path):
         assert peak < x.nbytes / 8
 
 
+def test_a_result_keeps_the_fortran_order_of_its_inputs():
+    function, x = offload.compile("x + x"), np.asfortranarray(np.vstack([X, W]))
+    for out in (None, np.empty(x.shape, "f4"), None, np.empty_like(x)):
+        result = function(x=x, out=out)
+        assert_array_equal(result, x + x)
+        assert result is out or result.flags.f_contiguous
+
+
 def test_files_are_read_anew_on_each_call(tmp_path):
     function, path = offload.compile("x * w"), tmp_path / "é x.npy"
     np.savez(tmp_path / "both.npz", w=W, other=X)

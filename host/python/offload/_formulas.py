@@ -77,10 +77,12 @@ class Planner:
             return _native.open_file(open_device(self.device), os.fsencode(value))
         return value if isinstance(value, _native.DeviceArray) else as_operand(name, value)
 
-    def plan(self, names: tuple[str, ...], values: tuple[object, ...]) -> _native.Plan:
+    def plan(
+        self, names: tuple[str, ...], values: tuple[object, ...], for_out: bool
+    ) -> _native.Plan:
         wanted, single = self.choose_results(names, values)
         device = open_device(self.device)
-        plan = _native.Plan(device, self.text, names, values, wanted, single)
+        plan = _native.Plan(device, self.text, names, values, wanted, single, for_out)
         show_notice(device)
         return plan
 

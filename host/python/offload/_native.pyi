@@ -53,6 +53,7 @@ class Plan:
         values: tuple[object, ...],
         results: _Names,
         single: bool,
+        for_out: bool,
         /,
     ) -> Self: ...
 

@@ -42,6 +42,7 @@ CLIFFS = [
     Cliff("middle-axis", "sum(x, axis=1)", last_axes=(256, 256)),
     Cliff("fortran", "sum(x, axis=0)", fortran=True),
     Cliff("fortran-saved", "2 * x + w", fortran=True),
+    Cliff("fortran-mean", "x - mean(x, axis=0)", fortran=True),
 ]
 NETWORKS = [
     Training("odd-widths", (37, 101, 53, 3), 50, 10_000, 1),
@@ -72,7 +73,7 @@ def run(cliff: Cliff, settings: Settings) -> list[Verdict]:
             raise WrongResult(f"offload is wrong by {error:.2g}")
         outputs["result"].fill(0)
 
-    with Device("cpu") as device, Formula(device, cliff.text, inputs) as formula:
+    with Device("cpu") as device, Formula(device, cliff.text, inputs, any_order=True) as formula:
         samplers = {"offload": timed(formula.run, check)}
         if "numpy" in settings.peers:
             samplers["numpy"] = timed(partial(eval, code, vars(np) | inputs), lambda _: None)

@@ -1,0 +1,54 @@
+"""Outputs that follow their inputs into Fortran order."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from liboffload import Device, Formula, Kept, OffloadError
+
+# Whether the result follows x.
+FORMULAS = {
+    "2 * x + w": True,
+    "x > row": True,
+    "x * 1j - column": True,
+    "x - max(x, axis=0)": True,
+    "x * argmax(x)": True,
+    "x - sum(w)": True,
+    "c + x + 2 * d": False,
+    "row + column": False,
+    "sum(x, axis=0, keepdims=True)": False,
+}
+
+
+def whole_numbers(shape):
+    x, w, c, d = np.random.default_rng(1).integers(-4, 5, (4, *shape)).astype(np.float32)
+    sides = {"row": c[:1].copy(), "column": d[:, :1].copy()}
+    return {"x": np.asfortranarray(x), "w": np.asfortranarray(w), "c": c, "d": d} | sides
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("cpu", {}), ("fpga:emu", {}), ("fpga:emu", {"device-memory": "1MiB"})]
+)
+def test_results_follow_most_inputs(name, options):
+    with Device(name, options) as device:
+        for shape in [(67, 1500), (5003, 3), (1100, 300)]:
+            arrays = whole_numbers(shape)
+            for text, follows in FORMULAS.items():
+                code = compile(text, "formula", "eval")
+                inputs = {each: x for each, x in arrays.items() if each in code.co_names}
+                with Formula(device, text, inputs, any_order=True) as formula:
+                    result = formula.run()["result"]
+                assert_array_equal(result, eval(code, vars(np) | inputs), text)
+                assert result.flags.c_contiguous != follows, text
+
+
+def test_a_kept_output_is_refused():
+    x = whole_numbers((70, 70))["x"]
+    with (
+        Device("cpu") as device,
+        Formula(device, "x + x", {"x": x}, any_order=True) as formula,
+        Kept(device, x) as source,
+        Kept(device, x) as target,
+        pytest.raises(OffloadError, match="Fortran order"),
+    ):
+        formula.run_kept([source], [target])
