@@ -76,6 +76,14 @@
     })
 #define load_pair(how, Vector, at, part) LOAD_PAIR_##how(Vector, at, part)
 #define LOAD_PAIR_PART(Vector, at, part) SPLIT_PAIRS(PART, Vector, at, part)
+#define TAKE_PART_OF_HALF(lane, part)                                                              \
+    (lane / (LANES / 2) * (LANES / 2) + lane % (LANES / 2) * 2 % (LANES / 2) + (part) +            \
+     (lane % (LANES / 2) * 4 >= LANES) * LANES)
+/* For vectors of 32 bytes: the middle quarters of the lanes stay swapped until they are folded. */
+#define LOAD_PAIR_CROSSED(Vector, at, part)                                                        \
+    SHUFFLE(UNALIGNED(Vector, at), UNALIGNED(Vector, at + 32), TAKE_PART_OF_HALF, part)
+#define CROSS(lane, quarter) (lane / (quarter) % 3 ? lane ^ 3 * (quarter) : lane)
+#define uncross(a) SHUFFLE(a, a, CROSS, LANES / 4)
 #if defined __AVX2__ && !defined __AVX512F__
 /* Shuffling across a register's halves is slow, and loading into either half is not. */
 #define TWO_HALVES(Vector, at)                                                                     \
@@ -83,9 +91,6 @@
               __asm__("vmovups %1, %x0; vinsertf128 $1, %2, %t0, %t0"                              \
                       : "=&x"(result_)                                                             \
                       : "m"(*(const char(*)[16])(at)), "m"(*(const char(*)[16])(at + 32))))
-#define TAKE_PART_OF_HALF(lane, part)                                                              \
-    (lane / (LANES / 2) * (LANES / 2) + lane % (LANES / 2) * 2 % (LANES / 2) + (part) +            \
-     (lane % (LANES / 2) * 4 >= LANES) * LANES)
 #define LOAD_PAIR_WHOLE(Vector, at, part)                                                          \
     (sizeof(Vector) < 32 ? SPLIT_PAIRS(WHOLE, Vector, at, part) : ({                               \
         const Vector low_ = TWO_HALVES(Vector, at), high_ = TWO_HALVES(Vector, at + 16);           \

@@ -17,6 +17,7 @@
 #include <inttypes.h>
 
 enum { STEP_BYTES = 64, LONGEST_BLOCKED_PROGRAM = 32 };
+enum { MANY_LOADS = 6, LONGEST_BROAD_PROGRAM = 64 };
 /* More rows fit the registers where one vector is a whole step. */
 enum { BLOCK_ROWS = 4, WIDE_VECTOR_BLOCK_ROWS = 8 };
 
@@ -24,8 +25,10 @@ typedef struct {
     Text *source;
     const Program *program;
     int lanes, copies;
-    int rows, row; /* that the loop in hand takes at once; the one being written */
+    int rows, row;  /* that the loop in hand takes at once; the one being written */
+    int first_copy; /* of the step, that the emitter knows as 0 */
     bool in_tail;
+    bool crossed; /* whole steps hold their lanes as loops.h describes */
 } Writer;
 
 static const char *const fold_names[] = {"add", "multiply", "least", "greatest"};
@@ -48,9 +51,11 @@ static void write_access(const Writer *writer, const char *verb, uint32_t k, int
     const OperandType *operand = &writer->program->operands[k];
     text_printf(writer->source, "%s%s(%s, v%s, o%u_%d + (column + %d) * %zu", verb,
                 operand->parts == 2 ? "_pair" : narrow_forms[operand->part_size % 4],
-                writer->in_tail ? "PART" : "WHOLE", type_name(operand->type), k,
-                operand->role == ROLE_REDUCTION ? 0 : writer->row, copy * writer->lanes,
-                operand_element_size(operand));
+                writer->in_tail   ? "PART"
+                : writer->crossed ? "CROSSED"
+                                  : "WHOLE",
+                type_name(operand->type), k, operand->role == ROLE_REDUCTION ? 0 : writer->row,
+                (writer->first_copy + copy) * writer->lanes, operand_element_size(operand));
 }
 
 static void write_load(const Writer *writer, const Instruction *step, int copy)
@@ -77,15 +82,16 @@ static void write_column_fold(const Writer *writer, uint32_t k, Value value, int
 {
     const OperandType *operand = &writer->program->operands[k];
     const char *type = type_name(operand->type), *fold = fold_names[operand->fold];
+    const int place = writer->first_copy + copy;
     if (writer->row == 0)
-        text_printf(writer->source, "down%u_%d = " VALUE_NAME ";\n", k, copy, value, copy);
+        text_printf(writer->source, "down%u_%d = " VALUE_NAME ";\n", k, place, value, copy);
     else
-        text_printf(writer->source, "down%u_%d = %s_%s(down%u_%d, " VALUE_NAME ");\n", k, copy,
-                    fold, type, k, copy, value, copy);
+        text_printf(writer->source, "down%u_%d = %s_%s(down%u_%d, " VALUE_NAME ");\n", k, place,
+                    fold, type, k, place, value, copy);
     if (writer->row + 1 < writer->rows)
         return;
     write_access(writer, "fold_into", k, copy);
-    text_printf(writer->source, ", %s_%s, down%u_%d);\n", fold, type, k, copy);
+    text_printf(writer->source, ", %s_%s, down%u_%d);\n", fold, type, k, place);
 }
 
 /* Each row of a block has its own accumulator for itself, and they share one for the tile. */
@@ -118,7 +124,7 @@ static void write_reduce(const Writer *writer, const Instruction *step, int copy
         text_append(source, "));\n");
     } else {
         text_printf(source, "accumulate(%s_%s, run%u_%d_%d, " VALUE_NAME ");\n", fold, type, k,
-                    accumulator_row(operand, writer->row), copy, value, copy);
+                    accumulator_row(operand, writer->row), writer->first_copy + copy, value, copy);
     }
 }
 
@@ -136,7 +142,7 @@ static void emit_access(const Emitter *emitter, const Instruction *step, int cop
     case OP_ROW: text_printf(writer->source, "constant_i32(row + %d)", writer->row); break;
     case OP_COLUMN:
         text_printf(writer->source, "constant_i32(column) + (vi32){EACH(LANE_PLUS, %d)}",
-                    copy * writer->lanes);
+                    (writer->first_copy + copy) * writer->lanes);
         break;
     case OP_LOAD: write_load(writer, step, copy); break;
     case OP_STORE: write_store(writer, step, copy); break;
@@ -158,9 +164,22 @@ static void write_prefetches(const Writer *writer)
     }
 }
 
+/* Taking a step's vectors side by side hides the latency of a long chain, but these programs have
+ * work enough to overlap without that, and would run out of registers. */
+static bool is_broad(const Writer *writer)
+{
+    const Program *program = writer->program;
+    int loads = 0;
+    for (uint32_t i = 0; i < program->instruction_count; i++)
+        loads += program->instructions[i].op == OP_LOAD;
+    return writer->rows > 1 ||
+           (loads >= MANY_LOADS && program->instruction_count <= LONGEST_BROAD_PROGRAM);
+}
+
 static void write_body(Writer *writer, bool in_tail)
 {
     const int copies = in_tail ? 1 : writer->copies;
+    const int at_once = is_broad(writer) ? 1 : copies;
     writer->in_tail = in_tail;
     for (uint32_t k = 0; k < writer->program->operand_count; k++) {
         const OperandType *operand = &writer->program->operands[k];
@@ -168,11 +187,14 @@ static void write_body(Writer *writer, bool in_tail)
             text_printf(writer->source, "v%s down%u_%d;\n", type_name(operand->type), k, copy);
     }
     for (writer->row = 0; writer->row < writer->rows; writer->row++) {
-        text_append(writer->source, "{\n");
         if (!in_tail)
             write_prefetches(writer);
-        emit_instructions(&(Emitter){writer->source, writer->program, copies, emit_access, writer});
-        text_append(writer->source, "}\n");
+        for (writer->first_copy = 0; writer->first_copy < copies; writer->first_copy += at_once) {
+            text_append(writer->source, "{\n");
+            emit_instructions(
+                &(Emitter){writer->source, writer->program, at_once, emit_access, writer});
+            text_append(writer->source, "}\n");
+        }
     }
 }
 
@@ -281,9 +303,9 @@ static void write_runs(const Writer *writer, bool declare)
                 text_append(writer->source, ";\n");
             } else {
                 text_printf(writer->source,
-                            "accumulate(%s_%s, total%u[%s + %d][%d], run%u_%d_%d);\n",
-                            fold_names[operand->fold], type, k, first_total(operand), row, copy, k,
-                            row, copy);
+                            "accumulate(%s_%s, total%u[%s + %d][%d], %s(run%u_%d_%d));\n",
+                            fold_names[operand->fold], type, k, first_total(operand), row, copy,
+                            writer->crossed ? "uncross" : "", k, row, copy);
             }
         }
     }
@@ -314,6 +336,24 @@ static int block_rows(const Program *program, int vector_bytes)
     return 1;
 }
 
+/* Whether it only folds rows of pairs, in whole vectors, and so is blind to the order of lanes. */
+static bool can_cross(const Program *program, size_t lane_bytes)
+{
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        if (program->instructions[i].op == OP_COLUMN)
+            return false;
+    }
+    for (uint32_t k = 0; k < program->operand_count; k++) {
+        const OperandType *operand = &program->operands[k];
+        const bool reads_pairs =
+            (operand->role == ROLE_INPUT || operand->role == ROLE_RANDOM) && operand->parts == 2;
+        if (operand->role != ROLE_BROADCAST &&
+            (operand->part_size != lane_bytes || !(reads_pairs || accumulates_in_lanes(operand))))
+            return false;
+    }
+    return true;
+}
+
 static void write_kernel(Text *source, const Program *program, size_t index, int vector_bytes)
 {
     const bool wide = program_uses_type(program, TYPE_F64) || program_uses_type(program, TYPE_I64);
@@ -321,7 +361,8 @@ static void write_kernel(Text *source, const Program *program, size_t index, int
     Writer writer = {.source = source,
                      .program = program,
                      .lanes = vector_bytes / (wide ? 8 : 4),
-                     .copies = STEP_BYTES / vector_bytes};
+                     .copies = STEP_BYTES / vector_bytes,
+                     .crossed = vector_bytes == 32 && can_cross(program, wide ? 8 : 4)};
     text_printf(source,
                 "#undef LANES\n#define LANES %d\n"
                 "void " CPU_KERNEL_NAME "(const Tile *tile)\n{\nBEGIN_TILE(%d)\n",
