@@ -1,5 +1,5 @@
 /* The loops and the memory accesses that backend/cpu/source.c builds kernels from. An access's
- * first argument is WHOLE, or PART for the `count` elements that are left of a row. */
+ * first argument is WHOLE, PART for the `count` elements that are left of a row, or CROSSED. */
 #ifndef OFFLOAD_DEVICE_CPU_LOOPS_H
 #define OFFLOAD_DEVICE_CPU_LOOPS_H
 

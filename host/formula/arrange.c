@@ -4,6 +4,8 @@
 /* Up to this many columns, merging keeps the state of them all while it goes down the rows. */
 #define MOST_COLUMNS_IN_PROGRESS 16384
 #define BEYOND_CACHES (64 * MIB)
+#define FIRST_AXIS 1U
+#define SECOND_AXIS 2U
 
 /* How many reads of this shape's sinks would have to be copied out, rather than used in place. */
 static size_t irregular_reads(const Planner *planner, const Shape *shape, Axes row_axes)
@@ -44,17 +46,35 @@ Axes planner_reduction_row_axes(const Planner *planner, const Shape *shape, Axes
                : row_axes_for_reduction(shape, reduced);
 }
 
-void planner_choose_order(Planner *planner, Sink *sink)
+/* Whether most of the whole matrices that it reads are in Fortran order, and lend that. */
+static bool borrows_fortran_order(const Graph *graph, const Sink *sink)
 {
-    const Axes second_axis = 1U << 1;
-    const Graph *graph = planner->graph;
-    bool is_lent = false;
-    for (size_t i = 0; i < graph->input_count; i++)
-        is_lent |= graph->inputs[i].lends_order;
-    if (!is_lent || sink->shape->rank != 2 || sink->row_axes != ANY_ROW_AXES ||
-        stored_row_axes(graph, sink->shape) != second_axis)
+    int lead = 0;
+    for (size_t k = 0; k < sink->reads.count; k++) {
+        const Node *source = graph_node(graph, graph_viewed(graph, sink->reads.items[k]));
+        if (source->kind != NODE_INPUT || !shape_equal(&source->shape, sink->shape))
+            continue;
+        const InputType *input = &graph->inputs[source->input];
+        lead += input->lends_order && input->run_axes == FIRST_AXIS ? 1 : -1;
+    }
+    return lead > 0;
+}
+
+/* Unless that would part it from a pass that it could share. */
+static void choose_stored_order(Planner *planner, Sink *sink)
+{
+    if (sink->stored_in == NO_ARRAY || sink->shape->rank != 2 || sink->row_axes != ANY_ROW_AXES ||
+        !borrows_fortran_order(planner->graph, sink))
         return;
-    sink->row_axes = second_axis;
+    for (size_t i = 0; i < planner->sinks.count; i++) {
+        const Sink *other = &planner->sinks.items[i];
+        const bool objects = other->row_axes == ANY_ROW_AXES
+                                 ? other->stored_in == NO_ARRAY && other->needs_natural_order
+                                 : other->row_axes != SECOND_AXIS;
+        if (objects && other->level == sink->level && shape_equal(other->shape, sink->shape))
+            return;
+    }
+    sink->row_axes = SECOND_AXIS;
     planner->failed |= !LIST_PUSH(planner->plan->fortran_outputs, sink->stored_in);
 }
 
@@ -110,6 +130,8 @@ static void join_group(Planner *planner, Sink *sink)
 /* Sinks with no choice of layout go first, so that the others can join them. */
 void planner_group_sinks(Planner *planner, int highest_level)
 {
+    for (size_t i = 0; i < planner->sinks.count; i++)
+        choose_stored_order(planner, &planner->sinks.items[i]);
     for (int level = 0; level <= highest_level; level++) {
         for (int is_free = 0; is_free < 2; is_free++) {
             for (size_t i = planner->sinks.count; i-- > 0;) {

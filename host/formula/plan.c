@@ -38,7 +38,6 @@ static void add_sink(Planner *planner, NodeId id, size_t stored_in)
     planner->walks++;
     if (stored_in != NO_ARRAY) {
         find_reads(planner, &sink, id);
-        planner_choose_order(planner, &sink);
     } else {
         const Reduction *reduction = &node->reduction;
         sink.shape = &graph_node(planner->graph, node->arguments[0])->shape;

@@ -40,9 +40,8 @@ typedef struct {
 
 /* For a reduction over some, but not all, of the shape's axes. */
 Axes planner_reduction_row_axes(const Planner *planner, const Shape *shape, Axes reduced);
-/* Lets a sink that stores a matrix follow inputs in Fortran order, if they lend theirs. */
-void planner_choose_order(Planner *planner, Sink *sink);
-/* Fills `groups`, in the order that they must run, and sets each sink's `pass`. */
+/* Fills `groups`, in the order that they must run, and sets each sink's `pass` and the plan's
+ * `fortran_outputs`. */
 void planner_group_sinks(Planner *planner, int highest_level);
 TileLimits planner_tile_limits(const Planner *planner, const Shape *shape);
 /* Once every pass is lowered. */

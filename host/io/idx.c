@@ -37,8 +37,10 @@ static Status read_stream(ByteStream *stream, Spool *spool, Array *array)
     if (!idx_starts((const char *)magic, got) || !dtype_from_code(magic[2], &array->dtype))
         return FAIL(STATUS_FAILED, "%s changed while it was being read", name);
     if (magic[3] > MAX_RANK)
-        return FAIL(STATUS_INVALID, "%s has more than %d dimensions; reshape it to fewer", name,
-                    MAX_RANK);
+        return FAIL(STATUS_INVALID,
+                    "%s starts like an IDX file of more than %d dimensions; reshape it to fewer, "
+                    "or give its dtype if it is raw binary",
+                    name, MAX_RANK);
     const size_t sizes_size = (size_t)magic[3] * SIZE_SIZE;
     TRY(byte_stream_read(stream, sizes, sizes_size, &got));
     if (got < sizes_size)

@@ -44,8 +44,8 @@ static void keep_plan(Formula *formula, Plan *plan)
 
 static Plan *make_plan(Formula *formula, Call *call, PyObject *names, PyObject *values)
 {
-    Plan *plan = (Plan *)PyObject_CallFunctionObjArgs(formula->plan, names, values,
-                                                      call->out ? Py_True : Py_False, NULL);
+    PyObject *c_order = call->out && out_needs_c_order(call->out) ? Py_True : Py_False;
+    Plan *plan = (Plan *)PyObject_CallFunctionObjArgs(formula->plan, names, values, c_order, NULL);
     /* Other threads have run meanwhile, and an array's shape can be assigned. */
     if (plan && Py_IS_TYPE(plan, &plan_type) && call_describe(call, names, values) &&
         plan_fits(plan, call)) {

@@ -22,6 +22,24 @@ bool call_describe(Call *call, PyObject *names, PyObject *values)
     return true;
 }
 
+static bool target_needs_c_order(PyObject *target)
+{
+    PyArrayObject *array = (PyArrayObject *)target;
+    return !PyArray_Check(target) || (PyArray_NDIM(array) == 2 && PyArray_IS_C_CONTIGUOUS(array));
+}
+
+bool out_needs_c_order(PyObject *out)
+{
+    if (!PyDict_Check(out))
+        return target_needs_c_order(out);
+    PyObject *target;
+    for (Py_ssize_t place = 0; PyDict_Next(out, &place, NULL, &target);) {
+        if (target_needs_c_order(target))
+            return true;
+    }
+    return false;
+}
+
 /* The forms borrow from `kept`, and from the call. Free them with PyMem_Free. */
 static offload_array *forms_of(const Call *call, OperandForm *kept)
 {
@@ -107,7 +125,7 @@ static bool compile(Plan *plan, const char *text, const Call *call, PyObject *re
         device_enter(plan->device) &&
         device_leave(
             plan->device,
-            (plan->for_out ? offload_formula_compile : offload_formula_compile_any_order)(
+            (plan->c_order ? offload_formula_compile : offload_formula_compile_any_order)(
                 plan->device->handle, text, forms, input_count, names, count, &plan->handle));
     PyMem_Free(forms);
     PyMem_Free(names);
@@ -136,11 +154,11 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
 {
     PyObject *device, *names, *values, *results;
     const char *text;
-    int single, for_out;
+    int single, c_order;
     Call call;
     if (!PyArg_ParseTuple(arguments, "O!sO!O!O!pp", &device_type, &device, &text, &PyTuple_Type,
                           &names, &PyTuple_Type, &values, &PyTuple_Type, &results, &single,
-                          &for_out) ||
+                          &c_order) ||
         !call_describe(&call, names, values))
         return NULL;
     Plan *plan = (Plan *)type->tp_alloc(type, 0);
@@ -148,7 +166,7 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
         return NULL;
     plan->device = (Device *)Py_NewRef(device);
     plan->single = single;
-    plan->for_out = for_out;
+    plan->c_order = c_order;
     if (!compile(plan, text, &call, results) || !keep_outputs(plan))
         Py_CLEAR(plan);
     return (PyObject *)plan;

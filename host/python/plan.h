@@ -29,11 +29,14 @@ typedef struct {
     Output *outputs;
     bool single; /* it returns its one output, rather than a dict */
     bool brief;
-    bool for_out; /* its outputs are in C order, whatever its inputs are in */
+    bool c_order; /* its outputs are in C order, whatever its inputs are in */
 } Plan;
 
 /* Sets all but `out`, from tuples of names and of values that need no converting. */
 bool call_describe(Call *call, PyObject *names, PyObject *values);
+
+/* Whether it is, or is a dict with, a kept array or a matrix in C order. */
+bool out_needs_c_order(PyObject *out);
 
 /* Keywords that are written in the source are interned, so comparing them takes no reading. */
 static inline bool name_is(PyObject *name, PyObject *interned)
@@ -44,7 +47,8 @@ static inline bool name_is(PyObject *name, PyObject *interned)
 
 static inline bool plan_fits(const Plan *plan, const Call *call)
 {
-    if (call->count != plan->input_count || plan->for_out != (call->out != NULL) ||
+    if (call->count != plan->input_count ||
+        plan->c_order != (call->out && out_needs_c_order(call->out)) ||
         device_is_lost(plan->device))
         return false;
     for (Py_ssize_t i = 0; i < call->count; i++) {

@@ -91,7 +91,9 @@ static bool check_out(const Plan *plan, PyObject *out)
 static bool can_write_directly(const Output *output, const Call *call, const Run *run,
                                PyArrayObject *target)
 {
-    if (!PyArray_ISCARRAY(target) || !PyArray_EquivTypes(output->dtype, PyArray_DESCR(target)))
+    const bool in_order =
+        output->form->strides ? PyArray_ISFARRAY(target) : PyArray_ISCARRAY(target);
+    if (!in_order || !PyArray_EquivTypes(output->dtype, PyArray_DESCR(target)))
         return false;
     for (Py_ssize_t i = 0; i < call->count; i++) {
         if (PyArray_Check(call->values[i]) &&

@@ -42,6 +42,17 @@ def test_results_follow_most_inputs(name, options):
                 assert result.flags.c_contiguous != follows, text
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["y = x + x; s = argmax(y)", "y = c + c; s = sum(x * w)", "y = row + column; s = sum(x)"],
+)
+def test_c_order_stays_where_it_is_natural_or_saves_a_pass(text):
+    inputs = whole_numbers((70, 70))
+    with Device("cpu") as device, Formula(device, text, inputs, ["y", "s"], True) as formula:
+        assert formula.run()["y"].flags.c_contiguous
+        assert formula.counters.passes == 1
+
+
 def test_a_kept_output_is_refused():
     x = whole_numbers((70, 70))["x"]
     with (

@@ -108,6 +108,11 @@ def test_a_result_keeps_the_fortran_order_of_its_inputs():
         result = function(x=x, out=out)
         assert_array_equal(result, x + x)
         assert result is out or result.flags.f_contiguous
+    tracemalloc.start()
+    function(x=x, out=result)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < x.nbytes / 2
 
 
 def test_files_are_read_anew_on_each_call(tmp_path):

@@ -78,11 +78,11 @@ class Planner:
         return value if isinstance(value, _native.DeviceArray) else as_operand(name, value)
 
     def plan(
-        self, names: tuple[str, ...], values: tuple[object, ...], for_out: bool
+        self, names: tuple[str, ...], values: tuple[object, ...], c_order: bool
     ) -> _native.Plan:
         wanted, single = self.choose_results(names, values)
         device = open_device(self.device)
-        plan = _native.Plan(device, self.text, names, values, wanted, single, for_out)
+        plan = _native.Plan(device, self.text, names, values, wanted, single, c_order)
         show_notice(device)
         return plan
 

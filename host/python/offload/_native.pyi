@@ -53,7 +53,7 @@ class Plan:
         values: tuple[object, ...],
         results: _Names,
         single: bool,
-        for_out: bool,
+        c_order: bool,
         /,
     ) -> Self: ...
 
