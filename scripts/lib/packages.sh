@@ -3,7 +3,7 @@
 #
 # An entry is DEBIAN_NAME:KIND:WHAT. The package counts as present if WHAT is found, however it was
 # installed: a command on PATH, a file, a C or Python header, a Python module, an OpenCL driver, or
-# an option that clang can link with.
+# an option with which clang links a fuzzer.
 
 build_packages=(
     gcc:command:"${CC:-cc}"
@@ -56,7 +56,7 @@ fi
 object_cache_packages=(ccache:command:ccache)
 lint_packages=(clang-tidy:command:clang-tidy shellcheck:command:shellcheck)
 # The symbolizer turns a finding's addresses into lines.
-fuzz_packages=(clang:command:clang libclang-rt-dev:clang-option:-fsanitize=fuzzer
+fuzz_packages=(clang:command:clang libclang-rt-dev:fuzzer:-fsanitize=fuzzer
     llvm:command:llvm-symbolizer)
 # torch.compile builds C++ extension modules.
 bench_packages=(
@@ -78,7 +78,7 @@ is_present() {
     python-header)
         [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/$what ]]
         ;;
-    clang-option) clang "$what" -o /dev/null -x c - <<<'int main(void) { return 0; }' ;;
+    fuzzer) clang "$what" -o /dev/null -x c - <<<'int LLVMFuzzerTestOneInput() { return 0; }' ;;
     driver) grep -Rqs "$what" /etc/OpenCL/vendors "${OCL_ICD_VENDORS:-/dev/null}" ;;
     esac &>/dev/null
 }
