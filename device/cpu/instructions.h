@@ -147,10 +147,21 @@ static const i32 word_masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
     RESULT_OF((Vector){0}, __asm__("vmaskmovps %1, %2, %0"                                         \
                                    : "=x"(result_)                                                 \
                                    : "m"(*(const Vector *)(at)), "x"(WORD_MASK(Vector, bytes))))
+/* In halving pieces, since masked stores take AMD's processors dozens of cycles. */
 #define WRITE_WORDS(Vector, at, bytes, value)                                                      \
-    __asm__("vmaskmovps %1, %2, %0"                                                                \
-            : "+m"(*(Vector *)(at))                                                                \
-            : "x"(value), "x"(WORD_MASK(Vector, bytes)))
+    ({                                                                                             \
+        char *to_ = (at);                                                                          \
+        Vector rest_ = (value);                                                                    \
+        __asm__(                                                                                   \
+            "test $32, %k3; jz 1f; vmovups %t2, (%1)\n"                                            \
+            "1: test $16, %k3; jz 2f; vmovups %x2, (%1); vextractf128 $1, %t2, %x2; add $16, %1\n" \
+            "2: test $8, %k3; jz 3f; vmovlps %x2, (%1); vmovhlps %x2, %x2, %x2; add $8, %1\n"      \
+            "3: test $4, %k3; jz 4f; vmovss %x2, (%1)\n"                                           \
+            "4:"                                                                                   \
+            : "+m"(*(Vector *)to_), "+&r"(to_), "+x"(rest_)                                        \
+            : "r"(CLAMPED(bytes, Vector))                                                          \
+            : "cc");                                                                               \
+    })
 
 #else
 

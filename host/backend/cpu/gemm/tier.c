@@ -22,7 +22,7 @@ static Tier tier_for(Simd simd)
 #if defined __x86_64__
     const RegisterBlock four = {&fma128_tiles, 4, 1}, eight = {&avx2_tiles, 8, 1};
     if (simd == SIMD_AVX2)
-        return (Tier){&avx2_support, .depth = 256, .block_count = 3,
+        return (Tier){&avx2_support, .depth = 512, .block_count = 3,
                       .blocks = {four, eight, {&avx2_tiles, 6, 2}}};
     if (simd == SIMD_AVX512)
         return (Tier){
