@@ -35,10 +35,12 @@
 #define row_of(operand, row) (operands[operand].data + (row)*operands[operand].row_stride)
 
 /* The processor's own prefetcher stops at the end of each page, and so at the end of a tile's row.
- * But a block of eight rows is too far to look ahead: the first-level cache would not hold it. */
+ * But a block of eight rows, or of long ones, is too far to look ahead: the first-level cache would
+ * not hold it. */
+#define LONG_ROW 2048
 #define PREFETCH_BYTES 1024
 #define prefetch_distance(operand)                                                                 \
-    (BLOCK >= 8 ? PREFETCH_BYTES / 2                                                               \
+    (BLOCK >= 8 || (BLOCK > 1 && columns >= LONG_ROW) ? PREFETCH_BYTES / 2                         \
      : rows > 1 && operands[operand].row_stride > PREFETCH_BYTES / BLOCK                           \
          ? BLOCK * operands[operand].row_stride                                                    \
          : PREFETCH_BYTES)
