@@ -67,6 +67,15 @@ bench_packages=(
     "${fashion_mnist_packages[@]}"
 )
 
+# A package that was removed but not purged leaves its .icd file, so the loader must find the library.
+has_driver() {
+    local library
+    while read -r library; do
+        [[ $(LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=$library /bin/sh 2>&1 </dev/null) == *"cannot be preloaded"* ]] || return 0
+    done < <(grep -Rhs "$1" /etc/OpenCL/vendors "${OCL_ICD_VENDORS:-/dev/null}")
+    return 1
+}
+
 is_present() {
     local kind what
     IFS=: read -r _ kind what <<<"$1"
@@ -79,7 +88,7 @@ is_present() {
         [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/$what ]]
         ;;
     fuzzer) clang "$what" -o /dev/null -x c - <<<'int LLVMFuzzerTestOneInput() { return 0; }' ;;
-    driver) grep -Rqs "$what" /etc/OpenCL/vendors "${OCL_ICD_VENDORS:-/dev/null}" ;;
+    driver) has_driver "$what" ;;
     esac &>/dev/null
 }
 
