@@ -71,7 +71,7 @@ static bool is_made_of_literals(const Graph *graph, const Node *node)
 static Node fold_literals(Graph *graph, const Node *node)
 {
     Builder b = {0};
-    Number arguments[NODE_ARGUMENTS];
+    Number arguments[NODE_ARGUMENTS] = {0};
     DType from = node->dtype;
     for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
         from = graph_node(graph, node->arguments[k])->dtype;

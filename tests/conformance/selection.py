@@ -21,11 +21,11 @@ SELECTED = {
         "test_types",
     ],
     # Other loads, stores and reductions, around the same sequences of primitives. test_sizes and
-    # test_backends.c have its float64 folds, and test_oclgrind its rows and columns in stages.
+    # test_backends.c have its float64 folds and random inputs, and test_oclgrind its rows and
+    # columns in stages.
     "gpu-work-groups": [
         "test_elementwise.py::test_exact",
         "test_elementwise.py::test_broadcasting",
-        "test_generated.py::test_uniform",
         "test_numbers.py::test_column_sums",
         "test_numbers.py::test_padding",
         "test_reductions.py::test_real_statistics[gpu-work-groups-float32]",

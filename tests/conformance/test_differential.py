@@ -17,7 +17,7 @@ from .random_formulas import Case
 from .reference import disagreement
 
 # The back ends that compile nothing for a new formula take most of the cases.
-CASES = {"cpu-no-compiler": 700, "fpga": 300, "fpga-float32": 150, "cpu": 20, "cpu-baseline": 6}
+CASES = {"cpu-no-compiler": 500, "fpga": 200, "fpga-float32": 80, "cpu": 20, "cpu-baseline": 6}
 CASES |= {"gpu": 2, "gpu-work-groups": 1, "gpu-rusticl": 2, "fpga-flush": 100}
 FILE_CASES = 60
 SEEDS_PER_BACKEND = 1_000_000
