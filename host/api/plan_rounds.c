@@ -9,9 +9,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Of recording and printing a matrix's results, as the cpu's primitives on one thread. */
-#define PRIMITIVES_PER_MATRIX 2e4
-#define PRIMITIVES_PER_RESULT 3e4
+/* Of recording and printing a matrix's results, which vectors do not speed up. */
+#define CYCLES_PER_MATRIX 600
+#define CYCLES_PER_RESULT 1000
 /* A saved file is also named, and noted for the journal. */
 #define FILES_PER_SAVED_ARRAY 2.0
 
@@ -57,13 +57,13 @@ static void note_shape(PlanPart *part, const Recipe *recipe, const Needs *needs)
 static void add_outputs(PlanPart *part, const AlikeMatrices *alike)
 {
     const double matrices = (double)alike->matrices;
-    double primitives = PRIMITIVES_PER_MATRIX;
+    double cycles = CYCLES_PER_MATRIX;
     for (size_t i = 0; i < alike->recipe->values.count; i++) {
         const WantedValue *wanted = &alike->recipe->values.items[i];
-        primitives += wanted->reported ? PRIMITIVES_PER_RESULT : 0;
+        cycles += wanted->reported ? CYCLES_PER_RESULT : 0;
         part->files += wanted->saved == SAVED_IN_FOLDER ? matrices * FILES_PER_SAVED_ARRAY : 0;
     }
-    part->host_seconds += matrices * primitives / rates_usual(HOST_DEVICE, 1).float32_rate;
+    part->host_seconds += matrices * cycles / host_cycle_rate();
     part->disk_bytes = (double)part->repeats * part->work.saved_bytes;
 }
 

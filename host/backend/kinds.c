@@ -8,13 +8,17 @@
 
 #define USUAL_GHZ 3.0
 
+double host_cycle_rate(void)
+{
+    const double ghz = machine_ghz();
+    return 1e9 * (ghz > 0 ? ghz : USUAL_GHZ);
+}
+
 static Rates usual_host(int threads)
 {
     static const double lanes_of[] = {
         [SIMD_BASELINE] = 4, [SIMD_AVX2] = 8, [SIMD_AVX512] = 12, [SIMD_NEON] = 4};
-    const double ghz = machine_ghz();
-    const double lane_cycles =
-        lanes_of[machine_simd()] * (ghz > 0 ? ghz : USUAL_GHZ) * 1e9 * threads;
+    const double lane_cycles = lanes_of[machine_simd()] * host_cycle_rate() * threads;
     /* A few cores fill the memory's channels. */
     const double memory_rate = 14e9 * fmin(threads, 2 * sqrt(threads));
     return (Rates){.has_float64 = true,

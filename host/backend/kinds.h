@@ -42,6 +42,8 @@ typedef struct {
 Rates rates_usual(const char *kind, int threads);
 /* The same under an open device's name, and lowered if it is emulated. */
 Rates rates_usual_for(const Device *device, int threads);
+/* A core's cycles a second; a usual figure if the system gives none. */
+double host_cycle_rate(void);
 /* The least time that any kind but the host usually takes to open and to compile. */
 double usual_least_setup_seconds(void);
 
