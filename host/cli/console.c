@@ -1,5 +1,6 @@
 #include "console.h"
 
+#include "plain_stream.h"
 #include "progress.h"
 
 #include <errno.h>
@@ -23,6 +24,10 @@ void console_start(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
             break;
+    }
+    if (!plain_streams_install()) {
+        fputs("offload: error: out of memory\n", stderr);
+        _exit(OFFLOAD_FAILED);
     }
     /* Passing the limit on file size is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);

@@ -53,6 +53,12 @@ static void describe_time_left(double seconds, char *text, size_t size)
         snprintf(text, size, ", %.0f h %.0f min left", floor(minutes / 60), fmod(minutes, 60));
 }
 
+/* Past the stream, which would spell out the control characters. */
+static bool command_terminal(const char *text)
+{
+    return write(STDERR_FILENO, text, strlen(text)) >= 0;
+}
+
 /* It stays short of the last column, since a line that wraps cannot be erased. */
 static void draw_bar(double share, const char *text)
 {
@@ -64,10 +70,12 @@ static void draw_bar(double share, const char *text)
     char bar[WIDEST_BAR + 1] = "";
     for (int i = 0; i < width; i++)
         bar[i] = i < (int)(share * width) ? '#' : '-';
+    char line[256];
     if (width >= NARROWEST_BAR)
-        fprintf(stderr, "\r[%s] %s\033[K", bar, text);
+        snprintf(line, sizeof line, "\r[%s] %s\033[K", bar, text);
     else
-        fprintf(stderr, "\r%.*s\033[K", room, text);
+        snprintf(line, sizeof line, "\r%.*s\033[K", room, text);
+    command_terminal(line);
     state.drawn = state.has_appeared = true;
 }
 
@@ -95,7 +103,7 @@ void progress_show(const offload_progress *progress)
 void progress_erase(void)
 {
     if (atomic_exchange(&state.drawn, false))
-        fputs("\r\033[K", stderr);
+        command_terminal("\r\033[K");
 }
 
 void progress_erase_for_stdout(void)

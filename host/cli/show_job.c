@@ -2,6 +2,7 @@
 
 #include "bus_error.h"
 #include "console.h"
+#include "plain_stream.h"
 #include "progress.h"
 #include "show_compare.h"
 #include "show_gemm.h"
@@ -88,8 +89,10 @@ static void print_row(Display *display, const offload_result *result)
             print_value(result->values[i], column_width(&result->values[i]->form));
         }
     }
-    for (size_t i = 0; i < result->file_count; i++)
-        printf("  %s", result->files[i]->name);
+    for (size_t i = 0; i < result->file_count; i++) {
+        fputs("  ", stdout);
+        print_on_one_line(result->files[i]->name);
+    }
     puts(result->resumed ? "  (resumed)" : "");
     for (size_t i = 0; i < result->value_count; i++) {
         if (result->values[i]->form.rank > 0)
@@ -212,8 +215,11 @@ static void show_in_lines(const offload_event *event)
 {
     if (event->kind != OFFLOAD_EVENT_RESULT)
         return;
-    for (size_t i = 0; i < event->result->file_count; i++)
-        printf("%s_file = %s\n", event->result->files[i]->input, event->result->files[i]->name);
+    for (size_t i = 0; i < event->result->file_count; i++) {
+        printf("%s_file = ", event->result->files[i]->input);
+        print_on_one_line(event->result->files[i]->name);
+        putchar('\n');
+    }
     for (size_t i = 0; i < event->result->value_count; i++)
         print_line("", event->result->values[i]);
 }

@@ -1,5 +1,6 @@
 #include "show_mlp.h"
 
+#include "plain_stream.h"
 #include "values.h"
 
 #include <inttypes.h>
@@ -110,7 +111,8 @@ static void print_answer(const offload_prediction *prediction)
     for (int64_t row = 0; row < prediction->rows; row++) {
         for (int64_t i = 0; !prediction->labels && i < width; i++)
             printf("%s%.7g", i ? " " : "", outputs[row * width + i]);
-        puts(prediction->labels ? prediction->labels[row] : "");
+        print_on_one_line(prediction->labels ? prediction->labels[row] : "");
+        putchar('\n');
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "bus_error.h"
 #include "console.h"
+#include "plain_stream.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -41,9 +42,14 @@ static void put_quoted(FILE *out, const char *word)
         fprintf(out, " %s", word);
         return;
     }
-    fputs(" '", out);
-    for (; *word; word++)
-        fputs(*word == '\'' ? "'\\''" : (char[]){*word, '\0'}, out);
+    /* Within $'...', a shell reads control characters as the stream spells them. */
+    const bool escapes = has_control_character(word);
+    fputs(escapes ? " $'" : " '", out);
+    for (; *word; word++) {
+        if (escapes && strchr("'\\", *word))
+            fputc('\\', out);
+        fputs(*word == '\'' && !escapes ? "'\\''" : (char[]){*word, '\0'}, out);
+    }
     fputc('\'', out);
 }
 

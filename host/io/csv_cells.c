@@ -108,10 +108,21 @@ Status csv_split(char *line, char separator, CsvCells *cells)
     return STATUS_OK;
 }
 
+static bool looks_like_formula(const char *text)
+{
+    if (*text != '+' && *text != '-')
+        return *text && strchr("=@\t\r", *text);
+    char *end;
+    parse_double(text, &end);
+    return *end != '\0';
+}
+
 void csv_append_cell(Text *row, const char *text)
 {
     const char *quote = strpbrk(text, ",\"\r\n") ? "\"" : "";
-    text_printf(row, ",%s", quote);
+    text_append(row, ",");
+    text_append(row, quote);
+    text_append(row, looks_like_formula(text) ? "'" : "");
     for (; *text; text++)
         text_append(row, *text == '"' ? "\"\"" : (char[]){*text, '\0'});
     text_append(row, quote);

@@ -17,7 +17,8 @@ bool csv_is_comment(const char *line);
  * blanks around them. A comment, a blank line and a line of bare separators have no cells. */
 Status csv_split(char *line, char separator, CsvCells *cells);
 
-/* Appends a comma and the text, in quotes if it needs them. */
+/* Appends a comma and the text, in quotes if it needs them. Text that a spreadsheet would run as a
+ * formula gets an apostrophe in front; a number with a sign does not. */
 void csv_append_cell(Text *row, const char *text);
 
 /* The number of cells without the empty ones at the end. */

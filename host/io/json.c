@@ -73,9 +73,10 @@ void json_put_string(JsonWriter *json, const char *string)
             put_all(json, "\\ufffd");
         } else if (*at == '\n') {
             put_all(json, "\\n");
-        } else if (*at < ' ') {
-            put_all(json, *at < 16 ? "\\u000" : "\\u001");
-            put(json, "0123456789abcdef"[*at % 16]);
+        } else if (*at < ' ' || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0)) {
+            put_all(json, "\\u00"); /* a control character, whose last byte is its number */
+            put(json, "0123456789abcdef"[at[length - 1] / 16]);
+            put(json, "0123456789abcdef"[at[length - 1] % 16]);
         } else {
             if (*at == '"' || *at == '\\')
                 put(json, '\\');
