@@ -73,7 +73,7 @@ include(cmake/mpi.cmake)
 include(cmake/python.cmake)
 
 if(OFFLOAD_TESTS)
-  enable_testing()
+  include(cmake/testing.cmake)
   add_subdirectory(tests)
 endif()
 if(OFFLOAD_TESTS OR OFFLOAD_FUZZ)

@@ -3,17 +3,6 @@
 find_library(cunit_LIBRARY cunit REQUIRED)
 find_library(openblas_LIBRARY openblas REQUIRED)
 
-# add_offload_test(NAME COMMAND ... [ENVIRONMENT NAME=VALUE...] [LABELS ...]). Its kernels are cached
-# in OFFLOAD_TEST_CACHE.
-set(OFFLOAD_TEST_CACHE ${PROJECT_BINARY_DIR}/test-cache CACHE PATH "For the tests' kernels")
-function(add_offload_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT;LABELS")
-  list(APPEND test_ENVIRONMENT OFFLOAD_CACHE_DIR=${OFFLOAD_TEST_CACHE})
-  add_test(NAME ${name} COMMAND ${test_COMMAND})
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "${test_ENVIRONMENT}" LABELS "${test_LABELS}" TIMEOUT 900)
-endfunction()
-
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS unit/test_*.c conformance/test_*.c)
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)
@@ -37,17 +26,15 @@ endforeach()
 if(TARGET offload_mpi)
   add_dependencies(test_team offload_mpi)
   set_target_properties(test_team PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  set(among_3 OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_osc=^sm,ucx,pt2pt)
-  foreach(count 2 3 4)
-    add_offload_test(test_team_${count}_ranks
-      COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${count} $<TARGET_FILE:test_team> ${count}
-      ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-        OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-        ${among_${count}})
-  endforeach()
-else()
-  message(WARNING "Without MPI, teams are tested on threads only.")
 endif()
+set(among_3 OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_osc=^sm,ucx,pt2pt)
+foreach(count 2 3 4)
+  add_offload_test(test_team_${count}_ranks NEEDS MPI_C_FOUND MPIEXEC_EXECUTABLE
+    COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${count} $<TARGET_FILE:test_team> ${count}
+    ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+      OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+      ${among_${count}})
+endforeach()
 
 # What the Python tests of board/ run, besides the command and the library.
 add_executable(board_buffers board/buffers.c)

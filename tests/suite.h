@@ -6,6 +6,9 @@
 
 /* clang-format off */
 #define TEST(function) {#function, function}
+/* For a test that only some runs of its program take. It may depend on the program's arguments, but
+ * not on the machine: a test that needs a tool is given NEEDS in CMake. */
+#define TEST_IF(applies, function) {#function, (applies) ? (function) : NULL}
 /* clang-format on */
 
 /* Returns main's exit status: 0 if at least one assertion ran and none failed. */

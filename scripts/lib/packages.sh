@@ -24,6 +24,7 @@ module_packages=(python3-dev:python-header:Python.h)
 test_packages=(
     "${module_packages[@]}"
     git:command:git
+    clang:command:clang
     libcunit1-dev:header:CUnit/CUnit.h
     libopenblas-dev:header:openblas_config.h
     libopenmpi-dev:command:mpicc
@@ -35,7 +36,7 @@ test_packages=(
     tcl:command:tclsh
     locales:file:/usr/share/i18n/charmaps
 )
-# Mesa's rusticl, XRT and PyTorch are optional: where there are none to be had, their tests skip.
+# Where Mesa's rusticl, XRT or PyTorch is not to be had, its tests skip, which CI does not allow.
 if grep -qs bookworm /etc/os-release; then # whose XRT still has the no-op shim
     test_packages+=("libxrt1:file:/usr/lib/$(uname -m)-linux-gnu/libxrt_noop.so.2")
     test_packages+=(python3-torch:file:/usr/lib/python3/dist-packages/torch/version.py)

@@ -34,10 +34,6 @@ if(OFFLOAD_TESTS)
   target_link_libraries(hls_bench PRIVATE m)
   add_offload_test(hls_bench COMMAND hls_bench)
   find_program(tclsh_PROGRAM tclsh)
-  if(tclsh_PROGRAM)
-    add_offload_test(hls_script
-      COMMAND ${tclsh_PROGRAM} ${CMAKE_CURRENT_SOURCE_DIR}/rehearse.tcl ${folder})
-  else()
-    message(STATUS "There is no tclsh, so sim/hls/run.tcl is not tested")
-  endif()
+  add_offload_test(hls_script NEEDS tclsh_PROGRAM
+    COMMAND ${tclsh_PROGRAM} ${CMAKE_CURRENT_SOURCE_DIR}/rehearse.tcl ${folder})
 endif()

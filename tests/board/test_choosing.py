@@ -184,7 +184,7 @@ def test_the_shared_library_tries_the_runtime_without_a_fork(fault, status, monk
     plug_in("0000:3b:00")
     library = shutil.copy(OFFLOAD.with_name("liboffload.so"), "./a space: a colon.so")
     if b"libasan" in Path(library).read_bytes():
-        pytest.skip("Python cannot load a library that was built with ASan")
+        pytest.skip("runs only in the build without AddressSanitizer")
     done = subprocess.run([sys.executable, "-c", HOST_PROGRAM, library], timeout=60)
     assert done.returncode == status
 

@@ -13,7 +13,7 @@ from cli.command import SAMPLES, evaluate, offload
 from .lab import IDLE_KERNEL, U50, build
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the sample's kernel is x86-64 code")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 processor")
 def test_a_released_bitstream_still_computes(monkeypatch):
     """It holds that release's engine, so this fails if the commands change under one version."""
     monkeypatch.setenv("OFFLOAD_SIM_CARDS", f"0000:3b:00.1={U50}")

@@ -127,7 +127,7 @@ def test_a_sweep_follows_its_devices_and_outlives_a_failure():
 @pytest.mark.slow
 def test_binding_to_one_core_is_pointed_out():
     if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("needs two cores, to leave one idle")
+        pytest.skip("needs two cores")
     first = ["taskset", "-c", min(os.sched_getaffinity(0))]
     assert run_groups(ranks(2, *SHORT, before=first)).stderr.count("--bind-to none") == 1
 
@@ -205,8 +205,8 @@ def two_hosts():
     def ip(words, check=True):
         return subprocess.run(["ip", *words.split()], check=check, capture_output=True, text=True)
 
-    if (tried := ip(f"netns add {first}", check=False)).returncode:
-        pytest.skip(f"may not make network namespaces: {tried.stderr}")
+    if ip(f"netns add {first}", check=False).returncode:
+        pytest.skip("needs the right to make namespaces")
     try:
         ip(f"netns add {second}")
         ip(f"link add cable netns {first} type veth peer name cable netns {second}")

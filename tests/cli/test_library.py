@@ -6,13 +6,12 @@ import subprocess
 import pytest
 
 from .command import OFFLOAD, ROOT
+from .marks import unsanitized
 
 HEADER = ROOT / "host" / "include" / "offload.h"
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 
-pytestmark = pytest.mark.skipif(
-    b"__asan_init" in OFFLOAD.read_bytes(), reason="a plain program cannot load this library"
-)
+pytestmark = unsanitized
 
 
 def run(*words, **options):

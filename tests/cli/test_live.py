@@ -10,6 +10,7 @@ import pytest
 
 from .command import OFFLOAD, events, offload, refusal
 from .experiment import DEVICES, broken_run, numbers, record, table_numbers
+from .marks import unsanitized
 
 SUM = ("eval", "s = sum(x)", "x=-")
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -66,7 +67,7 @@ def test_a_stream_cannot_be_resumed():
         assert "first_matrix" in refusal(*SUM, "--out", "out", "--resume", stdin=stdin)["message"]
 
 
-@pytest.mark.skipif(b"__asan_init" in OFFLOAD.read_bytes(), reason="it has its own allocator")
+@unsanitized
 @pytest.mark.parametrize("options", [["--json"], ["--out", "out"]])
 def test_frames_allocate_nothing(preload, options):
     def allocations(frames):

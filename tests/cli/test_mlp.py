@@ -14,6 +14,7 @@ from networks import save_samples, write_mlp
 
 from .command import OFFLOAD, ROOT, events, listing, offload, parse_events, refusal
 from .experiment import record
+from .marks import unsanitized
 from .mlp import LAYERS, PARAMETERS, X, Y, foreign_model, refused, run
 from .test_live import PIPES, stream_of
 
@@ -167,7 +168,7 @@ def test_a_stream_may_follow_training():
     assert np.array(found[-2]["values"]) == pytest.approx(wanted, abs=1e-5)
 
 
-@pytest.mark.skipif(b"__asan_init" in OFFLOAD.read_bytes(), reason="it has its own allocator")
+@unsanitized
 def test_records_allocate_nothing(preload):
     def allocations(count):
         with stream_of((record(X[0]) + record(X[:3])) * count) as stdin:

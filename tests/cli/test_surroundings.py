@@ -17,7 +17,7 @@ IS_ROOT = os.geteuid() == 0
 EXPOSED = "kernels are compiled on every run"
 SUM = ("eval", "sum(x * 1.25)", "x=x.npy")
 pytestmark = pytest.mark.slow
-needs_root = pytest.mark.skipif(not IS_ROOT, reason="only root can give files to another user")
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 
 
 @pytest.fixture(autouse=True)

@@ -16,14 +16,10 @@ add_offload_test(gpu_tuning_on_pocl COMMAND test_backends gpu:emu
   ENVIRONMENT OFFLOAD_GPU_TUNING=gpu LABELS slow)
 
 find_program(oclgrind_PROGRAM oclgrind)
-if(NOT oclgrind_PROGRAM)
-  message(WARNING "oclgrind is missing, so the gpu kernels will not be checked for races")
-  return()
-endif()
 
 # Oclgrind exits with 0 whatever it finds. Its reports name the kernel, or itself.
 function(add_oclgrind_test name program tuning)
-  add_offload_test(${name}
+  add_offload_test(${name} NEEDS oclgrind_PROGRAM
     COMMAND ${oclgrind_PROGRAM} --data-races --uniform-writes --check-api ${ARGN}
             $<TARGET_FILE:${program}> --small opencl:0
     ENVIRONMENT OFFLOAD_GPU_TUNING=${tuning} LABELS slow)

@@ -510,10 +510,6 @@ static void threads_change_no_bit(void)
     static const int threads[] = {1, 2, 5};
     static const Size sizes[] = {{101, 131, 530}, {1, 523, 600}, {523, 1, 600}, {300, 2, 600},
                                  {32, 64, 1000},  {5, 7, 20000}, {500, 64, 32}};
-    if (small || !device->borrows_host_memory) {
-        printf("skipped: only full runs on the cpu use the host's threads ... ");
-        return;
-    }
     Pool *pools[COUNT_OF(threads)];
     Device *devices[COUNT_OF(threads)];
     for (size_t t = 0; t < COUNT_OF(threads); t++) {
@@ -560,7 +556,8 @@ static bool device_conforms(const char *name, Pool *pool)
         TEST(nan_and_infinity_reach_their_own_results_only),
         TEST(smaller_launches_give_the_same_bits), TEST(modules_are_used_again),
         TEST(depth_can_come_in_pieces), TEST(programs_follow_a_product_tile_by_tile),
-        TEST(a_product_can_follow_all_before_it), TEST(threads_change_no_bit));
+        TEST(a_product_can_follow_all_before_it),
+        TEST_IF(!small && device->borrows_host_memory, threads_change_no_bit));
     device_close(device);
     return !failed;
 }

@@ -146,9 +146,7 @@ static void run_as(const StandIn *target)
 
 static void every_shape_of_kernel_is_right_in_short_launches(void)
 {
-    if (!device_name)
-        printf("skipped: no device was named ... ");
-    for (size_t t = 0; device_name && t < COUNT_OF(targets); t++) {
+    for (size_t t = 0; t < COUNT_OF(targets); t++) {
         if (targets[t].simulated)
             run_as(&targets[t]);
     }
@@ -159,5 +157,5 @@ int main(int count, char **arguments)
     device_name = count > 1 ? arguments[count - 1] : NULL;
     return RUN_TESTS(TEST(shapes_fit_their_devices), TEST(awkward_shapes_are_hardly_padded),
                      TEST(processors_hardly_pad_any_short_side),
-                     TEST(every_shape_of_kernel_is_right_in_short_launches));
+                     TEST_IF(device_name, every_shape_of_kernel_is_right_in_short_launches));
 }

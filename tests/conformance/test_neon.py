@@ -60,7 +60,7 @@ def random_case(random):
 def test_neon_products(tmp_path):
     if platform.machine() == "aarch64":
         pytest.skip("the other suites run NEON itself here")
-    if not shutil.which("apt-get") and not (shutil.which(COMPILER) and shutil.which(EMULATOR)):
+    if not (shutil.which(COMPILER) and shutil.which(EMULATOR)):
         pytest.skip(f"{COMPILER} and {EMULATOR} are not installed")
     program = build(tmp_path)
     random = np.random.default_rng(1)

@@ -14,7 +14,7 @@ REPLAY = OFFLOAD.parent / "tests" / "fuzz" / "fuzz_replay"
 FINDINGS = Path(__file__).with_name("findings")
 
 pytestmark = pytest.mark.skipif(
-    not REPLAY.exists() and "CI" not in os.environ,
+    not REPLAY.exists(),
     reason="needs the target fuzz_replay, of a build with -DOFFLOAD_TESTS=ON",
 )
 
