@@ -5,7 +5,7 @@ if(NOT OFFLOAD_PYTHON)
 endif()
 
 find_package(Python 3.10 COMPONENTS Interpreter Development.Module NumPy)
-if(NOT Python_FOUND)
+if(NOT Python_FOUND OR Python_NumPy_VERSION VERSION_LESS 2)
   message(FATAL_ERROR "The Python module needs Python 3.10 or newer, its headers and NumPy 2. "
                       "Install python3-dev (Debian, Ubuntu), and NumPy with pip.")
 endif()

@@ -51,19 +51,20 @@ configure_strict() {
         -DOFFLOAD_TEST_CACHE="$test_cache" "${@:2}"
 }
 
-# The stamp names the MPI compiler, if any, so that the plugin is built once MPI has been installed.
+# The stamp is empty if MPI was unusable, so that the plugin is built once it has been installed.
 product_is_current() {
     [[ -x $build/offload && -e $build/liboffload.so && -e $build/built &&
-        (-s $build/built || -z $(command -v mpicc)) &&
-        -z $(find "$root"/{CMakeLists.txt,cmake,host,device,platforms,sim} -newer "$build/built" -print -quit) ]]
+        -z $(find "$root"/{CMakeLists.txt,cmake,host,device,platforms,sim} -newer "$build/built" -print -quit) ]] &&
+        { [[ -s $build/built ]] || ! is_present "$mpi_package"; }
 }
 
 # Brings the optimised command and library in $build up to date.
 build_product() {
     product_is_current && return 0
-    install_missing "${build_packages[@]}"
-    install_missing "${emulation_packages[@]}" ||
+    if ! install_missing "${build_packages[@]}" "${emulation_packages[@]}"; then
+        install_missing "${build_packages[@]}"
         say "going on without PoCL: gpu and fpga will need real hardware"
+    fi
     mkdir -p "$build"
     (
         # Both ends of a pipeline may get here at once.
@@ -71,7 +72,7 @@ build_product() {
         product_is_current && exit 0
         say "building $build/offload"
         # The stamp has the time of the start, so an edit made during the build is not missed.
-        command -v mpicc >"$build/building" || true
+        if is_present "$mpi_package"; then echo MPI; fi >"$build/building"
         configure "$build"
         compile "$build" offload offload_shared
         mv "$build/building" "$build/built"

@@ -2,8 +2,8 @@
 # The system packages that each script needs, and how missing ones are installed.
 #
 # An entry is DEBIAN_NAME:KIND:WHAT. The package counts as present if WHAT is found, however it was
-# installed: a command on PATH, a file, a C or Python header, a Python module, an OpenCL driver, or
-# an option with which clang links a fuzzer.
+# installed: a command on PATH, a file, a C or Python header, a Python module, an OpenCL driver, a
+# compiler that builds MPI programs, or an option with which clang links a fuzzer.
 
 build_packages=(
     gcc:command:"${CC:-cc}"
@@ -16,6 +16,7 @@ build_packages=(
     zlib1g-dev:header:zlib.h
     ocl-icd-opencl-dev:header:CL/cl.h
 )
+mpi_package=libopenmpi-dev:mpi:mpicc
 emulation_packages=(pocl-opencl-icd:driver:pocl)
 fashion_mnist=/usr/share/datasets/fashion-mnist
 fashion_mnist_packages=(dataset-fashion-mnist:file:"$fashion_mnist/train-images-idx3-ubyte.gz")
@@ -27,7 +28,7 @@ test_packages=(
     clang:command:clang
     libcunit1-dev:header:CUnit/CUnit.h
     libopenblas-dev:header:openblas_config.h
-    libopenmpi-dev:command:mpicc
+    "$mpi_package"
     openmpi-bin:command:mpirun
     iproute2:command:ip
     pkg-config:command:pkg-config
@@ -89,6 +90,7 @@ is_present() {
         [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/$what ]]
         ;;
     fuzzer) clang "$what" -o /dev/null -x c - <<<'int LLVMFuzzerTestOneInput() { return 0; }' ;;
+    mpi) "$what" -o /dev/null -x c - <<<$'#include <mpi.h>\nint main() { return MPI_Finalize(); }' ;;
     driver) has_driver "$what" ;;
     esac &>/dev/null
 }

@@ -1,0 +1,16 @@
+# IEEE arithmetic, whatever CC, CFLAGS and LDFLAGS ask for: these options come after theirs.
+# host/backend/cpu/compiler.c has the same for kernels.
+
+add_compile_options(-fno-fast-math)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-fno-single-precision-constant -fno-cx-limited-range)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    add_compile_options(-mfpmath=sse)
+  endif()
+endif()
+# A multiply and an add fuse only where a program asks for it, so that results are reproducible.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+
+# Linking with -Ofast, which only a later -O cancels, or with one of these two, adds code that makes
+# the whole process flush subnormals.
+add_link_options(-O2 -fno-fast-math -fno-unsafe-math-optimizations)
