@@ -116,9 +116,10 @@ int name_index(const char *const *names, const char *name)
     return -1;
 }
 
-int compare_naturally(const char *a, const char *b)
+static int compare_by_parts(const char *a, const char *b, bool *by_number)
 {
     static const char digits[] = "0123456789";
+    *by_number = true;
     while (*a && *b) {
         if (strchr(digits, *a) && strchr(digits, *b)) {
             a += strspn(a, "0");
@@ -138,7 +139,20 @@ int compare_naturally(const char *a, const char *b)
             break;
         }
     }
+    *by_number = false;
     return (unsigned char)*a - (unsigned char)*b;
+}
+
+int compare_naturally(const char *a, const char *b)
+{
+    bool by_number;
+    return compare_by_parts(a, b, &by_number);
+}
+
+bool is_numbered_before(const char *a, const char *b)
+{
+    bool by_number;
+    return compare_by_parts(a, b, &by_number) < 0 && by_number;
 }
 
 enum { LONGEST_COMPARED_NAME = 63 };

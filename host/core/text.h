@@ -37,6 +37,8 @@ int name_index(const char *const *names, const char *name);
 
 /* Like strcmp, but runs of digits compare by their value. */
 int compare_naturally(const char *a, const char *b);
+/* Whether the first difference is in a run of digits, and a has the lower value there. */
+bool is_numbered_before(const char *a, const char *b);
 
 /* Finds the likeliest name behind a misspelling: set `typed`, offer each candidate, and read
  * `best`, which stays NULL if none is close. */

@@ -110,6 +110,21 @@ static Status read_samples(const Job *job, const Setting *setting, DataSettings 
     return read_file(job, y, &data->y, NULL);
 }
 
+static Status read_order(const Job *job, const Setting *order, MlpSettings *settings)
+{
+    settings->order_place = place_of(job, order);
+    if (order->type != SETTING_LIST || !order->children.count)
+        return FAIL_AT(order, "expected the names of the layers, from the inputs to the outputs, "
+                              "such as [\"stem\", \"body\", \"top\"]");
+    for (size_t i = 0; i < order->children.count; i++) {
+        const char *name;
+        TRY(setting_text(order->children.items[i], &name));
+        if (!LIST_PUSH(settings->order, name))
+            return FAIL_NO_MEMORY();
+    }
+    return STATUS_OK;
+}
+
 Status read_mlp_data(const Job *job, const Setting *group, MlpSettings *settings)
 {
     TRY(read_samples(job, setting_member(group, "train"), &settings->train));
@@ -121,8 +136,14 @@ Status read_mlp_data(const Job *job, const Setting *group, MlpSettings *settings
         TRY(read_file(job, predict, &settings->predict.x, settings));
     }
     const Setting *weights = setting_member(group, "weights");
+    const Setting *order = setting_member(group, "order");
+    if (order && !weights)
+        return FAIL_AT(order, "there is no file whose layers this could name; add weights, or "
+                              "leave it out");
     if (!weights)
         return STATUS_OK;
+    if (order)
+        TRY(read_order(job, order, settings));
     SplitPath path;
     settings->weights.place = place_of(job, weights);
     TRY(setting_path(weights, job->folder, &path));
@@ -144,4 +165,5 @@ void mlp_data_free(MlpSettings *settings)
         free((void *)all[i]->label.items);
     }
     free_file(&settings->weights);
+    free((void *)settings->order.items);
 }

@@ -193,7 +193,7 @@ static Status read_each(const Job *job, const Setting *group, MlpSettings *setti
     static const char *const names[] = {
         "layers", "activation", "loss",    "optimizer",  "batch",       "epochs",      "shuffle",
         "seed",   "precision",  "block",   "loss_scale", "input_scale", "standardize", "train",
-        "test",   "holdout",    "weights", "predict",    NULL};
+        "test",   "holdout",    "weights", "order",      "predict",     NULL};
     *settings = (MlpSettings){.training = {.batch = 128, .shuffle = true, .seed = 1},
                               .epochs = 1,
                               .input_scale = 1,

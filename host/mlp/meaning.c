@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define PREFIX "mlp."
+#define ORDER_KEY PREFIX "order"
 #define NAME_KEY " name"
 #define SIZE_KEY " size"
 #define TIME_KEY " time"
@@ -136,6 +137,9 @@ Status mlp_meaning_create(const Problem *problem, Metadata *meaning)
     put_word(&writing, "weights", settings->weights.spec.path ? "" : "none");
     if (settings->weights.spec.path)
         put_stamp(&writing, "weights", settings->weights.spec.path, &model->source);
+    for (size_t i = 0; i < settings->order.count; i++)
+        text_printf(&writing.value, "%s\"%s\"", i ? ", " : "", settings->order.items[i]);
+    put_word(&writing, "order", settings->order.count ? "" : "none");
     append_layers(&writing.value, &model->network);
     put(&writing, "layers", "");
     put_word(&writing, "activation", activation_names[model->network.activation]);
@@ -189,6 +193,8 @@ Status mlp_meaning_compare(const Metadata *earlier, const Metadata *now)
         if (strstr(now->items[i].key, NAME_KEY))
             file = now->items[i].value;
         const char *value = metadata_get(earlier, now->items[i].key);
+        if (!value && strcmp(now->items[i].key, ORDER_KEY) == 0)
+            continue; /* the checkpoint is older than the setting, and its layers have an order */
         if (!value || strcmp(value, now->items[i].value) != 0)
             return refuse(&now->items[i], value ? value : "none", file);
     }

@@ -3,7 +3,7 @@
 #include "mlp/model.h"
 
 #include "io/number_text.h"
-#include "io/safetensors.h"
+#include "mlp/layer_order.h"
 #include "mlp/rows.h"
 
 #include <inttypes.h>
@@ -16,7 +16,7 @@ typedef struct {
     const char *path;
     Safetensors file;
     Model *model;
-    const StoredTensor *weights[NETWORK_MAX_LAYERS], *biases[NETWORK_MAX_LAYERS];
+    StoredLayer layers[NETWORK_MAX_LAYERS];
 } Reading;
 
 /* The length of "fc1." in "fc1.weight"; -1 if the name has another ending. */
@@ -50,37 +50,44 @@ static Status add_layer(Reading *reading, const StoredTensor *weight)
         return FAIL(STATUS_INVALID,
                     "%s is too large: a network has at most %d layers, of width %" PRIu64,
                     reading->path, NETWORK_MAX_LAYERS, NETWORK_MAX_WIDTH);
-    if (layer > 0 && inputs != network->widths[layer])
-        return FAIL(STATUS_INVALID,
-                    "in %s, \"%.80s\" takes %" PRIu64
-                    " inputs, but \"%.80s\" before it has %" PRIu64
-                    " outputs; name the layers so that they sort in order (fc1, fc2, ...), and "
-                    "store each weight as outputs x inputs",
-                    reading->path, weight->name, inputs, reading->weights[layer - 1]->name,
-                    network->widths[layer]);
-    network->widths[layer] = inputs;
-    network->widths[layer + 1] = outputs;
-    reading->weights[network->layer_count++] = weight;
+    int length = layer_name_length(weight->name, "weight");
+    length -= length > 0 && strchr("._/", weight->name[length - 1]);
+    reading->layers[network->layer_count++] = (StoredLayer){weight, NULL, length};
     return STATUS_OK;
 }
 
 static Status add_bias(Reading *reading, const StoredTensor *bias)
 {
-    const Network *network = &reading->model->network;
     const int length = layer_name_length(bias->name, "bias");
-    for (size_t i = 0; length >= 0 && i < network->layer_count; i++) {
-        const char *weight = reading->weights[i]->name;
+    for (size_t i = 0; length >= 0 && i < reading->model->network.layer_count; i++) {
+        const char *weight = reading->layers[i].weight->name;
         if (layer_name_length(weight, "weight") == length &&
-            strncmp(weight, bias->name, (size_t)length) == 0 &&
-            shape_size(&bias->shape) == network->widths[i + 1]) {
-            reading->biases[i] = bias;
+            strncmp(weight, bias->name, (size_t)length) == 0) {
+            reading->layers[i].bias = bias;
             return STATUS_OK;
         }
     }
     return refuse_tensor(reading, bias);
 }
 
-static Status find_layers(Reading *reading)
+static Status take_widths(const Reading *reading)
+{
+    Network *network = &reading->model->network;
+    for (size_t i = 0; i < network->layer_count; i++) {
+        const StoredLayer *layer = &reading->layers[i];
+        if (layer->bias && !stored_bias_fits(layer))
+            return FAIL(STATUS_INVALID,
+                        "in %s, the tensor \"%.80s\" of shape %s does not fit its weight, of shape "
+                        "%s; store each weight as outputs x inputs, with a bias for each output",
+                        reading->path, layer->bias->name, shape_text(&layer->bias->shape).text,
+                        shape_text(&layer->weight->shape).text);
+        network->widths[i] = stored_inputs(layer);
+        network->widths[i + 1] = stored_outputs(layer);
+    }
+    return STATUS_OK;
+}
+
+static Status find_layers(Reading *reading, const MlpSettings *settings)
 {
     StoredTensor *tensors = reading->file.tensors.items;
     const size_t count = reading->file.tensors.count;
@@ -96,7 +103,8 @@ static Status find_layers(Reading *reading)
             TRY(add_bias(reading, &tensors[i]));
         TRY(safetensors_check_floats(&reading->file, &tensors[i]));
     }
-    return STATUS_OK;
+    TRY(layers_arrange(settings, reading->layers, reading->model->network.layer_count));
+    return take_widths(reading);
 }
 
 static Status read_tensor(const Reading *reading, const StoredTensor *tensor, float *to)
@@ -115,10 +123,10 @@ static Status read_parameters(const Reading *reading)
     Model *model = reading->model;
     for (size_t i = 0; i < model->network.layer_count; i++) {
         float *weights = model->parameters + network_offset(&model->network, i);
-        TRY(read_tensor(reading, reading->weights[i], weights));
-        if (reading->biases[i])
-            TRY(read_tensor(reading, reading->biases[i],
-                            weights + shape_size(&reading->weights[i]->shape)));
+        const StoredLayer *layer = &reading->layers[i];
+        TRY(read_tensor(reading, layer->weight, weights));
+        if (layer->bias)
+            TRY(read_tensor(reading, layer->bias, weights + shape_size(&layer->weight->shape)));
     }
     return STATUS_OK;
 }
@@ -235,7 +243,7 @@ static Status read_model(Reading *reading, const MlpSettings *settings, uint64_t
                     "continue its run with --resume",
                     reading->path);
     reading->model->source = reading->file.file.source;
-    TRY(find_layers(reading));
+    TRY(find_layers(reading, settings));
     TRY(read_description(reading));
     TRY(model_allocate_parameters(settings, memory, reading->model));
     return read_parameters(reading);

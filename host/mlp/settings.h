@@ -45,9 +45,10 @@ typedef struct {
     double input_scale, holdout;
     bool standardize;
     Given layers_given, activation_given, loss_given, input_scale_given, standardize_given;
-    Place place, holdout_place, block_place;
+    Place place, holdout_place, block_place, order_place;
 
     DataFile weights;
+    LIST(const char *) order; /* of its layers, by name; or empty */
     DataSettings train, test, predict;
     bool live;             /* predict is "-" */
     const FrameFeed *feed; /* in place of stdin, or NULL; whoever runs the job sets it */

@@ -123,6 +123,15 @@ def test_a_changed_job_is_refused_by_name(change):
     assert CHECKPOINT.read_bytes() == before
 
 
+def test_a_changed_order_of_layers_is_refused():
+    save_file({f"{name}.weight": np.eye(6, dtype="f4") for name in "ab"}, "m.safetensors")
+    given = {"weights": "m.safetensors", "activation": "relu", "order": ["a", "b"]}
+    job = write_training(layers=None, **given)
+    assert resume_and_compare(job) == 0
+    error = refusal(job, "--out", "out", "--resume", "--set", 'mlp.order=["b", "a"]')
+    assert error["setting"] == "mlp.order"
+
+
 def test_a_changed_input_is_refused_by_name():
     job = write_training()
     offload(job, "--out", "out")

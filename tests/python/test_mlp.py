@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 import offload
 
@@ -53,3 +53,13 @@ def test_what_is_refused():
         network.train(X, LABELS[1:])
     with pytest.raises(ValueError, match="label"):
         network.train(X, LABELS + 1)
+
+
+def test_the_order_of_layers_may_be_named(tmp_path):
+    weights = {"fc_in.weight": -1, "fc_hidden.weight": 2, "fc_out.weight": 1}
+    path = tmp_path / "m.safetensors"
+    save_file({name: np.float32([[value]]) for name, value in weights.items()}, path)
+    with pytest.raises(ValueError, match="order = "):
+        offload.MLP(weights=path, activation="relu")
+    network = offload.MLP(weights=path, activation="relu", order=["fc_in", "fc_hidden", "fc_out"])
+    assert network.predict([-3]) == [6]
