@@ -114,3 +114,12 @@ def test_the_library_reaches_the_environment_under_its_lock():
         "host/backend/opencl/probe.c",
         "host/cluster/mpi/plugin.c",
     }
+
+
+def test_every_public_call_that_can_fail_sets_the_floating_point_mode():
+    library = "\n".join(text for file, text in SOURCES.items() if not file.startswith(CLIENTS))
+    calls = dict(
+        re.findall(r"^offload_status (offload_\w+)\([^{;]*\{\s*(.*)", library, re.MULTILINE)
+    )
+    assert "offload_formula_run" in calls
+    assert not [name for name, first in calls.items() if first != "DEFAULT_FLOAT_MODE;"]

@@ -2,6 +2,7 @@
 
 #include "backend/hardware.h"
 #include "core/cache.h"
+#include "core/float_mode.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -217,6 +218,7 @@ void offload_cluster_fail(offload_cluster *cluster, const offload_error *why)
 
 offload_status offload_cluster_check(offload_cluster *cluster)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(cluster);
     pthread_mutex_lock(&cluster->lock);
     const Status status = team_check(own_view(cluster));
@@ -252,6 +254,7 @@ static Status await_dismissal(offload_cluster *cluster, int *outcome)
 
 offload_status offload_cluster_finish(offload_cluster *cluster, int *outcome)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(cluster);
     REQUIRE(outcome);
     if (!cluster->ranks)

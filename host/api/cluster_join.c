@@ -2,6 +2,7 @@
 #include "api/cluster.h"
 
 #include "core/cache.h"
+#include "core/float_mode.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,6 +67,7 @@ static Status join(offload_cluster *cluster, const char *task)
 
 offload_status offload_cluster_join(const char *task, offload_cluster **cluster)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(cluster);
     if (!(*cluster = malloc(sizeof **cluster)))
         return public_status(FAIL_NO_MEMORY());

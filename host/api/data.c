@@ -1,6 +1,8 @@
 /* Arrays that the library holds for the caller. */
 #include "api/handles.h"
 
+#include "core/float_mode.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +30,7 @@ static offload_status hand_over(Status status, offload_data *made, offload_data 
 
 offload_status offload_data_open(offload_device *device, const char *path, offload_data **data)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(data);
     *data = NULL;
     REQUIRE(path);
@@ -57,6 +60,7 @@ static Status keep(offload_data *data, offload_device *device, const offload_arr
 offload_status offload_data_keep(offload_device *device, const offload_array *form,
                                  const void *elements, offload_data **data)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(data);
     *data = NULL;
     REQUIRE(device);
@@ -73,6 +77,7 @@ static Status refuse_file(const offload_data *data)
 
 offload_status offload_data_write(offload_data *data, const void *elements)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(data);
     REQUIRE(elements);
     return public_status(data->kept ? write_kept(data, data->array, elements) : refuse_file(data));
@@ -86,6 +91,7 @@ static Status read_kept(const offload_data *data, void *elements)
 
 offload_status offload_data_read(offload_data *data, void *elements)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(data);
     REQUIRE(elements);
     return public_status(data->kept ? read_kept(data, elements) : refuse_file(data));

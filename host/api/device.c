@@ -3,6 +3,7 @@
 #include "backend/hardware.h"
 #include "backend/inherited.h"
 #include "backend/registry.h"
+#include "core/float_mode.h"
 #include "core/fork.h"
 #include "core/machine.h"
 #include "core/trace.h"
@@ -102,6 +103,7 @@ Status device_handle_open(const char *name, const offload_options *options,
 offload_status offload_device_open(const char *name, const offload_options *options,
                                    offload_device **device)
 {
+    DEFAULT_FLOAT_MODE;
     static const offload_options defaults;
     REQUIRE(device);
     *device = NULL;
@@ -178,6 +180,7 @@ const char *offload_device_notice(const offload_device *device)
 
 static Status ask_caller(void *context)
 {
+    DEFAULT_FLOAT_MODE;
     const offload_device *device = context;
     if (!device || !device->poll || device->poll(device->poll_context))
         return STATUS_OK;
@@ -219,6 +222,7 @@ static Status fill_list(offload_device_list *list)
 
 offload_status offload_device_list_create(offload_device_list **list)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(list);
     *list = calloc(1, sizeof **list);
     const Status status = *list ? fill_list(*list) : FAIL_NO_MEMORY();

@@ -2,6 +2,7 @@
 #include "api/job_run.h"
 
 #include "backend/registry.h"
+#include "core/float_mode.h"
 #include "job/read_rounds.h"
 #include "rounds/programs.h"
 
@@ -36,6 +37,7 @@ static Status append_source(const Job *job, const SourceTarget *target, Text *so
 offload_status offload_job_emit(const offload_job *job, const char *target, offload_writer *writer,
                                 void *context)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(job);
     REQUIRE(target);
     REQUIRE(writer);

@@ -6,6 +6,7 @@
 #include "api/model_json.h"
 #include "api/plan_json.h"
 #include "api/sweep_json.h"
+#include "core/float_mode.h"
 #include "io/number_text.h"
 
 #include <math.h>
@@ -253,6 +254,7 @@ static bool is_complete(const offload_event *event)
 offload_status offload_event_write_json(const offload_event *event, offload_writer *writer,
                                         void *context)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(event);
     REQUIRE(writer);
     if (!is_complete(event))

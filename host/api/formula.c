@@ -1,6 +1,7 @@
 /* Compiles formulas for the caller's arrays. */
 #include "api/formula.h"
 
+#include "core/float_mode.h"
 #include "rounds/recipe.h"
 
 #include <stdlib.h>
@@ -198,6 +199,7 @@ offload_status offload_formula_compile(offload_device *device, const char *text,
                                        const char *const *outputs, size_t output_count,
                                        offload_formula **formula)
 {
+    DEFAULT_FLOAT_MODE;
     return compile_new(__func__, false, device, text, inputs, input_count, outputs, output_count,
                        formula);
 }
@@ -207,6 +209,7 @@ offload_status offload_formula_compile_any_order(offload_device *device, const c
                                                  const char *const *outputs, size_t output_count,
                                                  offload_formula **formula)
 {
+    DEFAULT_FLOAT_MODE;
     return compile_new(__func__, true, device, text, inputs, input_count, outputs, output_count,
                        formula);
 }
@@ -214,6 +217,7 @@ offload_status offload_formula_compile_any_order(offload_device *device, const c
 offload_status offload_formula_check(const char *text, const offload_array *inputs,
                                      size_t input_count, offload_formula **formula)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(formula);
     *formula = NULL;
     REQUIRE(text);

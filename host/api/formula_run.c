@@ -1,6 +1,8 @@
 /* Runs a compiled formula on the caller's arrays, and on those that the library holds. */
 #include "api/formula.h"
 
+#include "core/float_mode.h"
+
 static Status check_elements(const void *elements, bool needed, const char *role, const char *name)
 {
     return elements || !needed ? STATUS_OK : FAIL(STATUS_INVALID, "the %s %s is NULL", role, name);
@@ -53,6 +55,7 @@ static Status run_on_pointers(offload_formula *formula, const void *const *input
 offload_status offload_formula_run(offload_formula *formula, const void *const *inputs,
                                    void *const *outputs)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(formula);
     REQUIRE(outputs);
     if (formula->given_count)
@@ -135,6 +138,7 @@ static Status run_on_arguments(offload_formula *formula, const offload_argument 
 offload_status offload_formula_run_with(offload_formula *formula, const offload_argument *inputs,
                                         const offload_argument *outputs)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(formula);
     REQUIRE(outputs);
     if (formula->given_count)

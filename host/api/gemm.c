@@ -1,6 +1,7 @@
 /* Matrix products on the caller's arrays. */
 #include "api/handles.h"
 
+#include "core/float_mode.h"
 #include "gemm/product.h"
 
 #include <stdlib.h>
@@ -119,6 +120,7 @@ static Status prepare(offload_gemm *gemm, offload_device *device, const offload_
 offload_status offload_gemm_prepare(offload_device *device, const offload_gemm_form *form,
                                     offload_gemm **gemm)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(gemm);
     *gemm = NULL;
     REQUIRE(device);
@@ -165,6 +167,7 @@ static Status run(offload_gemm *gemm, void *const arrays[PART_COUNT])
 offload_status offload_gemm_run(offload_gemm *gemm, const void *a, const void *b, const float *bias,
                                 float *c)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(gemm);
     void *arrays[PART_COUNT] = {(void *)a, (void *)b, (void *)bias};
     arrays[PART_C] = c;

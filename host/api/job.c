@@ -2,6 +2,7 @@
 
 #include "api/company.h"
 #include "api/recording.h"
+#include "core/float_mode.h"
 #include "core/machine.h"
 #include "core/trace.h"
 #include "job/parse.h"
@@ -36,6 +37,7 @@ static offload_status hand_over(Status status, offload_job *made, offload_job **
 
 offload_status offload_job_open(const char *path, offload_job **job)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(job);
     *job = NULL;
     REQUIRE(path);
@@ -46,6 +48,7 @@ offload_status offload_job_open(const char *path, offload_job **job)
 offload_status offload_job_from_formula(const char *text, const char *result_file,
                                         offload_job **job)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(job);
     *job = NULL;
     REQUIRE(text);
@@ -65,6 +68,7 @@ void offload_job_free(offload_job *job)
 
 offload_status offload_job_add_input(offload_job *job, const char *name, const char *value)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(job);
     REQUIRE(name);
     REQUIRE(value);
@@ -73,6 +77,7 @@ offload_status offload_job_add_input(offload_job *job, const char *name, const c
 
 offload_status offload_job_set(offload_job *job, const char *path, const char *value)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(job);
     REQUIRE(path);
     REQUIRE(value);
@@ -183,6 +188,7 @@ offload_status job_perform(const offload_job *job, const offload_options *option
 offload_status offload_job_run(const offload_job *job, const offload_options *options,
                                offload_listener *listener, void *context)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(job);
     return job_perform(job, options, listener, context, run_as_written);
 }
@@ -190,6 +196,7 @@ offload_status offload_job_run(const offload_job *job, const offload_options *op
 offload_status offload_job_compare(const offload_job *job, const offload_options *options,
                                    offload_listener *listener, void *context)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(job);
     return job_perform(job, options, listener, context, run_comparison);
 }

@@ -2,6 +2,7 @@
 
 #include "api/json_parts.h"
 #include "api/seat.h"
+#include "core/float_mode.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ void job_run_take_latencies(JobRun *run, const Latencies *latencies)
 
 Status job_run_send(JobRun *run, offload_event event)
 {
+    DEFAULT_FLOAT_MODE;
     if (!event.device)
         event.device = offload_device_describe(run->device);
     if ((event.start || event.round) && run->reason.length)

@@ -1,6 +1,7 @@
 /* Creates, describes and saves networks. */
 #include "api/mlp.h"
 
+#include "core/float_mode.h"
 #include "job/parse.h"
 #include "job/read_mlp.h"
 
@@ -137,6 +138,7 @@ static Status create(offload_device *device, const char *path, const offload_mlp
 offload_status offload_mlp_create(offload_device *device, const offload_mlp_setting *settings,
                                   size_t setting_count, offload_mlp **mlp)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     *mlp = NULL;
     REQUIRE(device);
@@ -147,6 +149,7 @@ offload_status offload_mlp_load(offload_device *device, const char *path,
                                 const offload_mlp_setting *settings, size_t setting_count,
                                 offload_mlp **mlp)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     *mlp = NULL;
     REQUIRE(device);
@@ -183,6 +186,7 @@ static Status save(const offload_mlp *mlp, const char *path, PendingFile *file)
 
 offload_status offload_mlp_save(const offload_mlp *mlp, const char *path)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     REQUIRE(path);
     PendingFile file = {0};

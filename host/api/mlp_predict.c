@@ -1,6 +1,8 @@
 /* Applies a network to the caller's arrays. */
 #include "api/mlp.h"
 
+#include "core/float_mode.h"
+
 /* It is closed if this fails. `taken` is what the budgets have given already. */
 static Status open_within(offload_mlp *mlp, MlpLayout layout, uint64_t taken)
 {
@@ -51,6 +53,7 @@ static Status predict(offload_mlp *mlp, const float *x, int64_t count, float *ou
 
 offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows, float *outputs)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     Status status = device_handle_enter(mlp->device);
     if (status == STATUS_OK)
@@ -80,6 +83,7 @@ static Status test(offload_mlp *mlp, const MlpSettings *settings, Dataset *datas
 offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples,
                                 offload_test *result)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     REQUIRE(samples);
     REQUIRE(result);

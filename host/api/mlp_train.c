@@ -3,6 +3,7 @@
 #include "api/mlp.h"
 
 #include "api/mlp_events.h"
+#include "core/float_mode.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -74,6 +75,7 @@ static Status on_epoch(void *context, size_t number)
     const offload_epoch epoch = public_epoch(&mlp->keeper, number, false);
     const offload_event event = {
         .kind = OFFLOAD_EVENT_EPOCH, .device = &mlp->device->info, .epoch = &epoch};
+    DEFAULT_FLOAT_MODE;
     if (fit->listener && !fit->listener(&event, fit->context))
         return FAIL(STATUS_STOPPED, "stopped at the caller's request");
     return STATUS_OK;
@@ -142,6 +144,7 @@ offload_status offload_mlp_train(offload_mlp *mlp, const offload_samples *train,
                                  const offload_samples *test, int64_t epochs,
                                  offload_listener *listener, void *context)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     REQUIRE(train);
     if (mlp->is_training)

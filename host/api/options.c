@@ -1,5 +1,6 @@
 #include "api/handles.h"
 
+#include "core/float_mode.h"
 #include "core/text.h"
 #include "job/literal.h"
 
@@ -99,6 +100,7 @@ static const struct {
 
 offload_status offload_options_create(offload_options **options)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(options);
     *options = calloc(1, sizeof **options);
     return public_status(*options ? STATUS_OK : FAIL_NO_MEMORY());
@@ -165,6 +167,7 @@ static Status set_option(offload_options *options, const char *name, const char 
 
 offload_status offload_options_set(offload_options *options, const char *name, const char *value)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(options);
     REQUIRE(name);
     REQUIRE(value);

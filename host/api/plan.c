@@ -1,6 +1,7 @@
 /* Plans a job, or each run of its sweep. */
 #include "api/planner.h"
 #include "api/sweep_row.h"
+#include "core/float_mode.h"
 
 #include <math.h>
 
@@ -94,6 +95,7 @@ static Status plan_job(JobRun *run)
 offload_status offload_job_plan(const offload_job *job, const offload_options *options,
                                 offload_listener *listener, void *context)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(job);
     return job_perform(job, options, listener, context, plan_job);
 }

@@ -1,5 +1,6 @@
 #include "api/recording.h"
 
+#include "core/float_mode.h"
 #include "core/trace.h"
 #include "io/number_text.h"
 #include "report/report.h"
@@ -25,6 +26,7 @@ struct Recording {
 /* The caller's listener may use the library, and that is no part of this job. */
 static bool listen(const offload_event *event, void *context)
 {
+    DEFAULT_FLOAT_MODE;
     Recording *recording = context;
     if (recording->report)
         report_take(recording->report, event);

@@ -2,6 +2,7 @@
  * stdin, and that thread and the caller's take turns: only one of them is ever at work. */
 #include "api/job_run.h"
 
+#include "core/float_mode.h"
 #include "core/fork.h"
 #include "io/frame_reader.h"
 
@@ -104,6 +105,7 @@ offload_status offload_stream_open(const offload_job *job, const offload_options
                                    offload_listener *listener, void *context,
                                    offload_stream **stream)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(stream);
     *stream = NULL;
     REQUIRE(job);
@@ -164,6 +166,7 @@ static Status push(offload_stream *stream, const offload_array *form, const void
 offload_status offload_stream_push(offload_stream *stream, const offload_array *form,
                                    const void *elements)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(stream);
     REQUIRE(elements);
     return public_status(push(stream, form, elements));
@@ -171,6 +174,7 @@ offload_status offload_stream_push(offload_stream *stream, const offload_array *
 
 offload_status offload_stream_close(offload_stream *stream)
 {
+    DEFAULT_FLOAT_MODE;
     if (!stream)
         return OFFLOAD_OK;
     Status status = check_caller(stream);

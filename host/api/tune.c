@@ -3,6 +3,7 @@
 
 #include "backend/kinds.h"
 #include "backend/registry.h"
+#include "core/float_mode.h"
 #include "measure/block_choices.h"
 #include "measure/calibrate.h"
 #include "mlp/arena.h"
@@ -248,5 +249,6 @@ static Status tune(JobRun *run)
 offload_status offload_tune(const offload_job *job, const offload_options *options,
                             offload_listener *listener, void *context)
 {
+    DEFAULT_FLOAT_MODE;
     return job_perform(job, options, listener, context, tune);
 }

@@ -1,5 +1,6 @@
 #include "core/cache.h"
 
+#include "core/cache_prune.h"
 #include "core/environment.h"
 #include "core/file.h"
 #include "core/trust.h"
@@ -148,7 +149,12 @@ Status cache_store(const char *kind, CacheKey key, const void *content, size_t b
     text_append_bytes(&entry, &checksum, sizeof checksum);
     Status status = text_status(&entry);
     if (status == STATUS_OK)
-        status = cache_path(kind, key, &path);
+        status = cache_folder(kind, &path);
+    if (status == STATUS_OK) {
+        cache_prune(path.data, key, entry.length);
+        text_printf(&path, "/%s", key.hex);
+        status = text_status(&path);
+    }
     if (status == STATUS_OK)
         status = write_private_file(path.data, &entry);
     text_free(&path);

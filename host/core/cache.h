@@ -4,6 +4,9 @@
 
 #include "core/text.h"
 
+/* Starts the name of a temporary folder among entries. Pruning removes one that is a day old. */
+#define CACHE_TEMPORARY_PREFIX "offload-"
+
 typedef struct {
     char hex[33];
 } CacheKey;
@@ -26,7 +29,8 @@ Status cache_path(const char *kind, CacheKey key, Text *path);
 bool cache_load(const char *kind, CacheKey key, Text *content);
 /* The same, given the result of cache_path. */
 bool cache_load_from(const char *path, Text *content);
-/* The file holds the content, then a checksum, so a shared object loads from it as it is. */
+/* The file holds the content, then a checksum, so a shared object loads from it as it is.
+ * Entries of the same kind may be removed to make room; see cache_prune.h. */
 Status cache_store(const char *kind, CacheKey key, const void *content, size_t bytes);
 
 #endif

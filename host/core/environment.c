@@ -1,7 +1,11 @@
 #include "core/environment.h"
 
+#include "core/base.h"
+
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock;
@@ -51,11 +55,20 @@ void environment_set(const char *name, const char *value)
 }
 
 int environment_spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
-                      const posix_spawnattr_t *attributes, const char *const *arguments)
+                      const posix_spawnattr_t *attributes, const char *const *arguments,
+                      const char *setting)
 {
+    const size_t name_length = strcspn(setting, "=") + 1;
+    LIST(const char *) entries = {0};
+    bool listed = LIST_PUSH(entries, setting);
     environment_hold();
-    const int error =
-        posix_spawn(child, arguments[0], actions, attributes, (char *const *)arguments, environ);
+    for (char **entry = environ; listed && entry && *entry; entry++)
+        listed = strncmp(*entry, setting, name_length) == 0 || LIST_PUSH(entries, *entry);
+    const int error = listed && LIST_PUSH(entries, NULL)
+                          ? posix_spawn(child, arguments[0], actions, attributes,
+                                        (char *const *)arguments, (char *const *)entries.items)
+                          : ENOMEM;
     environment_release();
+    free((void *)entries.items);
     return error;
 }

@@ -14,8 +14,10 @@ const char *environment_get(const char *name);
 /* NULL removes it. */
 void environment_set(const char *name, const char *value);
 
-/* As posix_spawn, for the program that `arguments` start with. */
+/* As posix_spawn, for the program that `arguments` start with. Its environment is this process's,
+ * but for `setting`, which is NAME=VALUE. */
 int environment_spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
-                      const posix_spawnattr_t *attributes, const char *const *arguments);
+                      const posix_spawnattr_t *attributes, const char *const *arguments,
+                      const char *setting);
 
 #endif

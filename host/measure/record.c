@@ -53,7 +53,7 @@ Status record_store(const RecordForm *form, const Text *key, const void *record)
     if (status == STATUS_OK)
         status = cache_path(form->kind, cache_key(&recipe), &path);
     if (status == STATUS_OK)
-        status = file_replace(path.data, text.data, text.length, false);
+        status = file_replace(path.data, text.data, text.length, true);
     text_free(&text);
     text_free(&recipe);
     text_free(&path);

@@ -1,6 +1,7 @@
 #include "selftest/selftest.h"
 
 #include "core/file.h"
+#include "core/float_mode.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -25,6 +26,7 @@ static bool keep_json(const char *bytes, size_t length, void *text)
 
 Status report_event(Selftest *test, offload_event event)
 {
+    DEFAULT_FLOAT_MODE;
     event.device = offload_device_describe(test->device);
     offload_event_write_json(&event, keep_json, &test->json);
     if (test->listener && !test->listener(&event, test->context))

@@ -1,6 +1,7 @@
 #include "selftest/selftest.h"
 
 #include "core/file.h"
+#include "core/float_mode.h"
 #include "core/machine.h"
 
 #include <math.h>
@@ -126,6 +127,7 @@ static Status run_test(Selftest *test, const offload_options *options)
 offload_status offload_selftest(const offload_options *options, offload_listener *listener,
                                 void *context)
 {
+    DEFAULT_FLOAT_MODE;
     offload_options own = options ? *options : (offload_options){0};
     own.resident = false;
     Selftest test = {.listener = listener, .context = context, .section = "system"};

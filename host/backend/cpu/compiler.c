@@ -1,32 +1,28 @@
 #include "backend/cpu/compiler.h"
 
+#include "backend/cpu/workshop.h"
 #include "core/cache.h"
+#include "core/device_source.h"
 #include "core/environment.h"
 #include "core/file.h"
+#include "core/float_mode.h"
 #include "core/fork.h"
 #include "core/trace.h"
-#include "core/trust.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define LARGEST_LIBRARY (64 * MIB)
-enum { MOST_ARGUMENTS = 64 };
 
 /* The source is in vectors already, and -O1 builds it in half the time of -O2. Naming instruction
- * sets, rather than -march=native, keeps a cache that unlike machines share safe. */
+ * sets, rather than -march=native, keeps a cache that unlike machines share safe. These follow CC's
+ * own options, and so overrule them. */
 #define COMMON_FLAGS                                                                               \
-    "-O1 -std=gnu11 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -fwrapv -w -pipe "      \
-    "-fPIC "                                                                                       \
-    "-shared -nostdlib -fno-stack-protector -fno-asynchronous-unwind-tables"
+    "-O1 -std=gnu11 -fno-fast-math -ffp-contract=off -fno-math-errno -fno-strict-aliasing "        \
+    "-fwrapv "                                                                                     \
+    "-w -pipe -fPIC -shared -nostdlib -fno-stack-protector -fno-asynchronous-unwind-tables"
 
 static const char *const simd_flags[] = {
     [SIMD_BASELINE] = "",
@@ -93,94 +89,24 @@ void compiler_free(Compiler *compiler)
     text_free(&compiler->identity);
 }
 
-/* A private folder, and the files of one compilation in it. */
-typedef struct {
-    char folder[4000], source[4096], library[4096], log[4096];
-} Workshop;
-
-static bool make_folder_in(const char *parent, Workshop *shop)
-{
-    char resolved[PATH_MAX];
-    return parent && trust_folder(parent, resolved) == STATUS_OK &&
-           snprintf(shop->folder, sizeof shop->folder, "%s/offload-XXXXXX", resolved) <
-               (int)sizeof shop->folder &&
-           mkdtemp(shop->folder);
-}
-
-/* In the cache if possible, since /tmp may forbid executing. */
-static Status open_workshop(Workshop *shop, CacheKey key)
-{
-    Text cache = {0};
-    const bool made =
-        (cache_folder(CPU_CACHE, &cache) == STATUS_OK && make_folder_in(cache.data, shop)) ||
-        make_folder_in(environment_get("TMPDIR"), shop) || make_folder_in("/tmp", shop);
-    text_free(&cache);
-    if (!made)
-        return FAIL(STATUS_FAILED, "there is no folder to compile in, since the cache, TMPDIR and "
-                                   "/tmp are unwritable or open to other users");
-    snprintf(shop->source, sizeof shop->source, "%s/kernel.c", shop->folder);
-    snprintf(shop->library, sizeof shop->library, "%s/%s.so", shop->folder, key.hex);
-    snprintf(shop->log, sizeof shop->log, "%s/log", shop->folder);
-    return STATUS_OK;
-}
-
-static void close_workshop(const Workshop *shop)
-{
-    unlink(shop->source);
-    unlink(shop->library);
-    unlink(shop->log);
-    rmdir(shop->folder);
-}
-
-/* The compiler gets a process group of its own, so that Ctrl-C is for the caller to handle. */
-static int start_compiler(const Compiler *compiler, const Workshop *shop, pid_t *child)
-{
-    const char *arguments[MOST_ARGUMENTS + 4] = {compiler->command.data};
-    size_t count = 0;
-    for (size_t at = 0; at < compiler->command.length && count < MOST_ARGUMENTS;
-         at += strlen(compiler->command.data + at) + 1)
-        arguments[count++] = compiler->command.data + at;
-    arguments[count++] = shop->source;
-    arguments[count++] = "-o";
-    arguments[count] = shop->library;
-
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, shop->log, O_WRONLY | O_CREAT, 0600);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    const int error = environment_spawn(child, &actions, &attributes, arguments);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-}
-
 static Status run_compiler(const Compiler *compiler, const Workshop *shop)
 {
-    pid_t child;
-    errno = start_compiler(compiler, shop, &child);
-    if (errno)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot run %s", compiler->command.data);
-    /* A program that ignores SIGCHLD gets no exit status; the library's presence tells then. */
-    int exit_status = 0;
-    while (waitpid(child, &exit_status, 0) < 0 && errno == EINTR)
-        continue;
-    if (exit_status == 0 && access(shop->library, R_OK) == 0)
-        return STATUS_OK;
-    Text log = {0};
-    file_read_all(shop->log, LARGEST_LIBRARY, &log);
-    const Status status = FAIL(STATUS_FAILED, "%s could not compile a kernel: %.300s",
-                               compiler->command.data, log.length ? log.data : "it gave no reason");
-    text_free(&log);
+    const Text *command = &compiler->command;
+    LIST(const char *) words = {0};
+    bool listed = true;
+    for (size_t at = 0; listed && at < command->length; at += strlen(command->data + at) + 1)
+        listed = LIST_PUSH(words, command->data + at);
+    listed = listed && LIST_PUSH(words, shop->source) && LIST_PUSH(words, "-o") &&
+             LIST_PUSH(words, shop->library) && LIST_PUSH(words, NULL);
+    const Status status = listed ? workshop_run(shop, words.items) : FAIL_NO_MEMORY();
+    free((void *)words.items);
     return status;
 }
 
 /* A child that was forked in the middle of dlopen or dlclose would hang in its own first one. */
 static Status open_library(const char *path, void **library)
 {
+    DEFAULT_FLOAT_MODE; /* CC may have linked in a constructor that flushes subnormals */
     fork_hold_off();
     *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     fork_allow();
@@ -188,21 +114,81 @@ static Status open_library(const char *path, void **library)
                     : FAIL(STATUS_FAILED, "cannot load a compiled kernel: %s", dlerror());
 }
 
-static Status build(const Compiler *compiler, const Text *source, CacheKey key, void **library)
+/* gcc would otherwise copy the file's path into its assembly, without escaping it. */
+static Status write_source(const char *path, const Text *source)
+{
+    Text text = {0};
+    text_append(&text, "#line 1 \"kernel.c\"\n");
+    text_append_bytes(&text, source->data, source->length);
+    device_source_append(&text, "cpu/arithmetic_check.h");
+    Status status = text_status(&text);
+    if (status == STATUS_OK)
+        status = file_replace(path, text.data, text.length, false);
+    text_free(&text);
+    return status;
+}
+
+/* `built` gets the library's bytes, if they can be read. */
+static Status build_in(const char *parent, const Compiler *compiler, const Text *source,
+                       CacheKey key, void **library, Text *built)
 {
     Workshop shop;
-    TRY(open_workshop(&shop, key));
-    Status status = file_replace(shop.source, source->data, source->length, false);
+    TRY(workshop_open(&shop, parent, key.hex));
+    Status status = write_source(shop.source, source);
     if (status == STATUS_OK)
         status = run_compiler(compiler, &shop);
     if (status == STATUS_OK)
         status = open_library(shop.library, library);
+    if (status == STATUS_OK && file_read_all(shop.library, LARGEST_LIBRARY, built) != STATUS_OK)
+        text_free(built);
+    workshop_close(&shop);
+    return status;
+}
+
+/* A folder may be full, over its quota or unable to run programs, which only trying shows. If none
+ * serves, the error is that of /tmp, which is there on every system. */
+static Status build_anywhere(const Compiler *compiler, const Text *source, CacheKey key,
+                             void **library, Text *built)
+{
+    Text cache = {0};
+    const char *const parents[] = {cache_folder(CPU_CACHE, &cache) == STATUS_OK ? cache.data : NULL,
+                                   environment_get("TMPDIR"), "/tmp"};
+    Status status = STATUS_FAILED;
+    for (size_t i = 0; i < COUNT_OF(parents) && status != STATUS_OK; i++) {
+        if (parents[i])
+            status = build_in(parents[i], compiler, source, key, library, built);
+    }
+    text_free(&cache);
+    if (status == STATUS_OK)
+        return STATUS_OK;
+    const Error error = *error_last();
+    if (build_in("/dev/shm", compiler, source, key, library, built) == STATUS_OK)
+        return STATUS_OK;
+    *error_last() = error;
+    return STATUS_FAILED;
+}
+
+static bool has_strict_arithmetic(void *library)
+{
+    int (*check)(void);
+    *(void **)&check = dlsym(library, "arithmetic_is_strict");
+    return check && check();
+}
+
+static Status build(const Compiler *compiler, const Text *source, CacheKey key, void **library)
+{
     Text built = {0};
-    if (status == STATUS_OK && file_read_all(shop.library, LARGEST_LIBRARY, &built) == STATUS_OK)
+    TRY(build_anywhere(compiler, source, key, library, &built));
+    const bool strict = has_strict_arithmetic(*library);
+    if (strict && built.length)
         cache_store(CPU_CACHE, key, built.data, built.length); /* failing only costs time later */
     text_free(&built);
-    close_workshop(&shop);
-    return status;
+    if (strict)
+        return STATUS_OK;
+    compiler_unload(*library);
+    *library = NULL;
+    return FAIL(STATUS_FAILED, "%s relaxes floating-point arithmetic, in spite of -fno-fast-math",
+                compiler->command.data);
 }
 
 static bool load_cached(CacheKey key, void **library)

@@ -13,8 +13,8 @@ typedef struct {
     Text identity; /* changes when the compiler does */
 } Compiler;
 
-/* Looks for CC, or else cc, gcc or clang, and proves that what it builds can be loaded. Free the
- * compiler whether or not this succeeds. */
+/* Looks for CC, or else cc, gcc or clang, and proves that what it builds can be loaded and keeps to
+ * IEEE arithmetic. Free the compiler whether or not this succeeds. */
 Status compiler_find(Compiler *compiler);
 void compiler_free(Compiler *compiler);
 

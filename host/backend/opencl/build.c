@@ -1,12 +1,20 @@
 #include "backend/opencl/build.h"
 
+#include "backend/opencl/outside_options.h"
 #include "backend/opencl/signals.h"
 #include "core/cache.h"
 #include "core/file.h"
+#include "core/float_mode.h"
 #include "core/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* For options that reach a driver in some way that outside_options.h does not know. */
+#define STRICT_ARITHMETIC                                                                          \
+    "#if defined __FAST_RELAXED_MATH__ || __FINITE_MATH_ONLY__\n"                                  \
+    "#error results would be wrong: remove the driver setting that relaxes floating point\n"       \
+    "#endif\n#line 1\n"
 
 static Status build_failure(const OpenclDevice *device, cl_program program, cl_int code)
 {
@@ -86,12 +94,12 @@ static Status build_through_cache(const OpenclDevice *device, const Text *source
                                   const char *options, cl_program *program)
 {
     const OpenclTarget *target = device->target;
-    const char *code = text_string(source);
+    const char *code[] = {STRICT_ARITHMETIC, text_string(source)};
     Text recipe = {0};
     text_printf(&recipe, "%s\n%s\n%s\n%s\n%s\n%s\n", target->platform_name,
                 target->platform_version, target->name, target->version, target->driver_version,
                 options);
-    text_append(&recipe, code);
+    text_printf(&recipe, "%s%s", code[0], code[1]);
     const Status status = text_status(&recipe);
     const CacheKey key = cache_key(&recipe);
     text_free(&recipe);
@@ -100,7 +108,8 @@ static Status build_through_cache(const OpenclDevice *device, const Text *source
 
     TRY(check_linker(target));
     cl_int result;
-    cl_program created = clCreateProgramWithSource(device->context, 1, &code, NULL, &result);
+    cl_program created =
+        clCreateProgramWithSource(device->context, COUNT_OF(code), code, NULL, &result);
     TRY(opencl_check(result, "loading kernel source"));
     TRY(finish_program(device, created, options, program));
     store_cached(key, *program);
@@ -110,6 +119,7 @@ static Status build_through_cache(const OpenclDevice *device, const Text *source
 Status opencl_build(const OpenclDevice *device, const Text *source, const char *options,
                     cl_program *program)
 {
+    DEFAULT_FLOAT_MODE;
     TRACE("compile");
     TRY(text_status(source));
     /* Without -w, some compilers count their warnings on the program's stderr. */
@@ -131,7 +141,9 @@ Status opencl_build(const OpenclDevice *device, const Text *source, const char *
         /* This also keeps PoCL from writing the same files twice at once. */
         SignalHandlers handlers;
         signal_handlers_save(&handlers);
+        const OutsideOptions outside = outside_options_hide();
         status = build_through_cache(device, source, all.data, program);
+        outside_options_restore(&outside);
         signal_handlers_restore(&handlers);
     }
     text_free(&all);

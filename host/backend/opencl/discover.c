@@ -1,10 +1,12 @@
 #include "backend/opencl/discover.h"
 
 #include "backend/inherited.h"
+#include "backend/opencl/outside_options.h"
 #include "backend/opencl/pocl.h"
 #include "backend/opencl/signals.h"
 #include "backend/opencl/xrt.h"
 #include "core/environment.h"
+#include "core/float_mode.h"
 #include "core/fork.h"
 
 #include <pthread.h>
@@ -161,7 +163,7 @@ static const char *why_no_emulator(cl_uint platform_count, bool has_pocl, bool h
                "(pocl-opencl-icd on Debian and Ubuntu)";
     if (!has_folder)
         return "PoCL has no folder to compile kernels in; set OFFLOAD_CACHE_DIR to one that only "
-               "you can write to and run programs from";
+               "you can write to and run programs from, on a disk with 16 MiB free";
     return "PoCL is installed but offers no CPU device; unset POCL_DEVICES, or set POCL_DEBUG=err "
            "to see its reason";
 }
@@ -193,6 +195,7 @@ static void search_platforms(void)
  * meanwhile inherit the mask, and so leave such signals to the program's threads. */
 static void search_with_signals_held(void)
 {
+    DEFAULT_FLOAT_MODE;
     static const int requests[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     sigset_t held, before;
     sigemptyset(&held);
@@ -202,7 +205,9 @@ static void search_with_signals_held(void)
     SignalHandlers handlers;
     signal_handlers_save(&handlers);
     environment_hold();
+    const OutsideOptions outside = outside_options_hide();
     search_platforms();
+    outside_options_restore(&outside);
     environment_release();
     signal_handlers_restore(&handlers);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -2,11 +2,11 @@
 
 #include "core/cache.h"
 #include "core/environment.h"
+#include "core/folder.h"
 #include "core/trust.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,12 +19,18 @@
 
 #define SPECIALIZATION_VARIABLE "POCL_WORK_GROUP_SPECIALIZATION"
 #define FOLDER_VARIABLE "POCL_CACHE_DIR"
+#define FOLDER_PREFIX "offload-pocl-"
 
 enum {
     /* PoCL aborts on a path of over 1024 bytes, and adds up to about 200 to the folder's. */
     LONGEST_FOLDER = 768,
     /* A younger folder may be one whose owner has yet to lock it. */
     ABANDONED_SECONDS = 60,
+    /* Another host's lock cannot be seen, so only time shows that its folder is abandoned. */
+    ABANDONED_ELSEWHERE_SECONDS = 90 * 24 * 3600,
+    /* PoCL aborts if it cannot write a kernel, so there must be room to spare. */
+    NEEDED_BYTES = 16 << 20,
+    NEEDED_FILES = 256,
 };
 
 static struct {
@@ -36,62 +42,58 @@ static struct {
 static char users_setting[PATH_MAX];
 static bool had_setting;
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk)
-{
-    (void)facts, (void)kind, (void)walk;
-    (void)remove(path);
-    return 0;
-}
-
-static void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 static int open_folder(const char *path)
 {
     return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static void remove_if_abandoned(const char *path)
+static void remove_if_abandoned(const char *path, time_t least_age)
 {
     const int fd = open_folder(path);
     if (fd < 0)
         return;
     struct stat facts;
     if (fstat(fd, &facts) == 0 && facts.st_uid == geteuid() &&
-        time(NULL) - facts.st_mtime > ABANDONED_SECONDS && flock(fd, LOCK_EX | LOCK_NB) == 0)
-        remove_tree(path);
+        time(NULL) - facts.st_mtime > least_age && flock(fd, LOCK_EX | LOCK_NB) == 0)
+        folder_remove(path);
     close(fd);
 }
 
-static void remove_abandoned(const char *parent, const char *prefix)
+static void remove_abandoned(const char *parent, const char *own_prefix)
 {
     DIR *entries = opendir(parent);
     if (!entries)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));) {
         char path[PATH_MAX];
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
+        const bool own = strncmp(entry->d_name, own_prefix, strlen(own_prefix)) == 0;
+        if (strncmp(entry->d_name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) == 0 &&
             snprintf(path, sizeof path, "%s/%s", parent, entry->d_name) < (int)sizeof path)
-            remove_if_abandoned(path);
+            remove_if_abandoned(path, own ? ABANDONED_SECONDS : ABANDONED_ELSEWHERE_SECONDS);
     }
     closedir(entries);
 }
 
-static bool make_folder_in(const char *parent)
+/* dlopen replaces words such as $LIB in a path. A disk without a limit gives a total of 0. */
+static bool suits_kernels(const char *path)
 {
     struct statvfs disk;
+    return !strchr(path, '$') && statvfs(path, &disk) == 0 && !(disk.f_flag & ST_NOEXEC) &&
+           (!disk.f_blocks || (uint64_t)disk.f_bavail * disk.f_frsize >= NEEDED_BYTES) &&
+           (!disk.f_files || disk.f_favail >= NEEDED_FILES);
+}
+
+static bool make_folder_in(const char *parent)
+{
     char absolute[PATH_MAX];
-    if (!parent || trust_folder(parent, absolute) != STATUS_OK || statvfs(absolute, &disk) != 0 ||
-        (disk.f_flag & ST_NOEXEC))
+    if (!parent || trust_folder(parent, absolute) != STATUS_OK)
         return false;
-    /* A lock on a folder is not seen by other hosts that share the disk. */
     char host[HOST_NAME_MAX + 1] = "", prefix[sizeof host + 16];
     gethostname(host, sizeof host - 1);
-    snprintf(prefix, sizeof prefix, "offload-pocl-%s.", host);
+    snprintf(prefix, sizeof prefix, FOLDER_PREFIX "%s.", host);
     remove_abandoned(absolute, prefix);
-    if (snprintf(folder.path, sizeof folder.path, "%s/%sXXXXXX", absolute, prefix) >=
+    if (!suits_kernels(absolute) ||
+        snprintf(folder.path, sizeof folder.path, "%s/%sXXXXXX", absolute, prefix) >=
             (int)sizeof folder.path ||
         !mkdtemp(folder.path))
         return false;
@@ -106,7 +108,8 @@ static bool make_folder(void)
     Text cache = {0};
     const bool made = make_folder_in(environment_get(FOLDER_VARIABLE)) ||
                       (cache_folder("pocl", &cache) == STATUS_OK && make_folder_in(cache.data)) ||
-                      make_folder_in(environment_get("TMPDIR")) || make_folder_in("/tmp");
+                      make_folder_in(environment_get("TMPDIR")) || make_folder_in("/tmp") ||
+                      make_folder_in("/dev/shm");
     text_free(&cache);
     return made;
 }
@@ -115,7 +118,7 @@ __attribute__((destructor)) static void remove_folder(void)
 {
     if (folder.owner != getpid())
         return;
-    remove_tree(folder.path);
+    folder_remove(folder.path);
     close(folder.lock);
     folder.owner = 0;
 }

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -58,6 +59,7 @@ static _Noreturn void be_the_child(const char *request)
     /* Neither is for the programs that the driver runs. */
     unsetenv(REQUEST_VARIABLE);
     unsetenv(PRELOAD_VARIABLE);
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* a driver that hangs must not outlive the run */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     _exit(!say(BEGUN) || !start_driver(library) || !say(SUCCEEDED));
 }
