@@ -2,7 +2,10 @@
 # host/backend/cpu/compiler.c has the same for kernels.
 
 add_compile_options(-fno-fast-math)
-if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+# The rest only where they may be needed, since clang-tidy refuses gcc's own options.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+set(given_flags "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}}")
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND given_flags MATCHES "fast|math|-fcx|single-precision")
   add_compile_options(-fno-single-precision-constant -fno-cx-limited-range)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     add_compile_options(-mfpmath=sse)
