@@ -42,7 +42,8 @@ void mlp_take_changes(offload_mlp *mlp)
         .loss = loss_names[model->loss],
         .class_count = model->classifier ? (int64_t)network_outputs(network) : 0,
         .class_names = model->classes.count ? (const char *const *)model->classes.items : NULL,
-        .epochs = (int64_t)mlp->keeper.checkpoint.epochs.count};
+        .epochs = (int64_t)mlp->keeper.checkpoint.epochs.count,
+        .input_names = model->columns.count ? (const char *const *)model->columns.items : NULL};
 }
 
 Status mlp_require_scaling(const offload_mlp *mlp)

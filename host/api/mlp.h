@@ -29,16 +29,22 @@ void mlp_take_changes(offload_mlp *mlp);
 /* Refuses a network that is to standardize its inputs, and has met no training data. */
 Status mlp_require_scaling(const offload_mlp *mlp);
 
-/* A dense array of the caller's, unless `data` is NULL or misaligned or the rows are impossible. */
-Status mlp_wrap_array(const char *name, const void *data, DType dtype, int64_t rows, uint64_t width,
-                      Array *array);
+/* A dense array of the caller's, unless its address, its type or its rows are impossible. */
+Status mlp_wrap_array(const char *name, const void *data, offload_dtype dtype, int64_t rows,
+                      uint64_t width, Array *array);
 
 typedef struct {
     Array x, y;
 } SampleArrays;
 
+static inline offload_typed_samples mlp_float_samples(const offload_samples *samples)
+{
+    return (offload_typed_samples){samples->rows,    samples->x,      samples->labels,
+                                   samples->targets, OFFLOAD_FLOAT32, OFFLOAD_FLOAT32};
+}
+
 /* Makes `data` stand for the caller's samples. It borrows `arrays`. */
-Status mlp_wrap_samples(const offload_mlp *mlp, const offload_samples *samples, DataRole role,
+Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *samples, DataRole role,
                         SampleArrays *arrays, DataSettings *data);
 
 #endif

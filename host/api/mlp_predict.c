@@ -36,12 +36,13 @@ static Status inference_for(offload_mlp *mlp, uint64_t rows, Inference **inferen
     return open_within(mlp, layout, 0);
 }
 
-static Status predict(offload_mlp *mlp, const float *x, int64_t count, float *outputs)
+static Status predict(offload_mlp *mlp, const void *x, offload_dtype dtype, int64_t count,
+                      float *outputs)
 {
     const Network *network = &mlp->problem.model.network;
     Array inputs, results;
-    TRY(mlp_wrap_array("x", x, DTYPE_FLOAT32, count, network->widths[0], &inputs));
-    TRY(mlp_wrap_array("outputs", outputs, DTYPE_FLOAT32, count, network_outputs(network),
+    TRY(mlp_wrap_array("x", x, dtype, count, network->widths[0], &inputs));
+    TRY(mlp_wrap_array("outputs", outputs, OFFLOAD_FLOAT32, count, network_outputs(network),
                        &results));
     if (!count)
         return STATUS_OK;
@@ -51,14 +52,21 @@ static Status predict(offload_mlp *mlp, const float *x, int64_t count, float *ou
     return inference_run(inference, &rows, inputs.path, mlp->problem.poll, outputs);
 }
 
-offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows, float *outputs)
+offload_status offload_mlp_predict_typed(offload_mlp *mlp, const void *x, offload_dtype dtype,
+                                         int64_t rows, float *outputs)
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     Status status = device_handle_enter(mlp->device);
     if (status == STATUS_OK)
-        status = device_handle_leave(mlp->device, predict(mlp, x, rows, outputs));
+        status = device_handle_leave(mlp->device, predict(mlp, x, dtype, rows, outputs));
     return public_status(status);
+}
+
+offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows, float *outputs)
+{
+    REQUIRE(mlp);
+    return offload_mlp_predict_typed(mlp, x, OFFLOAD_FLOAT32, rows, outputs);
 }
 
 static Status test(offload_mlp *mlp, const MlpSettings *settings, Dataset *dataset,
@@ -80,8 +88,8 @@ static Status test(offload_mlp *mlp, const MlpSettings *settings, Dataset *datas
     return STATUS_OK;
 }
 
-offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples,
-                                offload_test *result)
+offload_status offload_mlp_test_typed(offload_mlp *mlp, const offload_typed_samples *samples,
+                                      offload_test *result)
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
@@ -97,4 +105,14 @@ offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples
         status = device_handle_leave(mlp->device, test(mlp, &settings, &dataset, result));
     dataset_close(&dataset);
     return public_status(status);
+}
+
+offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples,
+                                offload_test *result)
+{
+    REQUIRE(mlp);
+    REQUIRE(samples);
+    REQUIRE(result);
+    const offload_typed_samples typed = mlp_float_samples(samples);
+    return offload_mlp_test_typed(mlp, &typed, result);
 }

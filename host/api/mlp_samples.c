@@ -3,9 +3,14 @@
 
 #include <inttypes.h>
 
-Status mlp_wrap_array(const char *name, const void *data, DType dtype, int64_t rows, uint64_t width,
-                      Array *array)
+Status mlp_wrap_array(const char *name, const void *data, offload_dtype type, int64_t rows,
+                      uint64_t width, Array *array)
 {
+    const DType dtype = (DType)type;
+    if ((unsigned)type >= DTYPE_COUNT || dtype == DTYPE_BOOL || dtype_is_complex(dtype))
+        return FAIL(
+            STATUS_INVALID,
+            "the dtype of %s is not set, or is not a real type; give bools as OFFLOAD_UINT8", name);
     const Shape shape = {2, {(uint64_t)rows, width}};
     if (rows < 0 || !shape_is_within_limit(&shape))
         return FAIL(STATUS_INVALID,
@@ -20,7 +25,7 @@ Status mlp_wrap_array(const char *name, const void *data, DType dtype, int64_t r
     return STATUS_OK;
 }
 
-Status mlp_wrap_samples(const offload_mlp *mlp, const offload_samples *samples, DataRole role,
+Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *samples, DataRole role,
                         SampleArrays *arrays, DataSettings *data)
 {
     static const struct {
@@ -29,15 +34,15 @@ Status mlp_wrap_samples(const offload_mlp *mlp, const offload_samples *samples, 
                  [DATA_TEST] = {"test.x", "test.labels", "test.targets"}};
     const Network *network = &mlp->problem.model.network;
     const int64_t rows = samples->rows;
-    TRY(mlp_wrap_array(names[role].x, samples->x, DTYPE_FLOAT32, rows, network->widths[0],
+    TRY(mlp_wrap_array(names[role].x, samples->x, samples->x_dtype, rows, network->widths[0],
                        &arrays->x));
     if (rows && !samples->labels == !samples->targets)
         return FAIL(STATUS_INVALID, "%s and %s are both %s; give one of them", names[role].labels,
                     names[role].targets, samples->labels ? "given" : "NULL");
     *data = (DataSettings){.given = true, .x.array = &arrays->x, .y.array = &arrays->y};
     if (samples->labels)
-        return mlp_wrap_array(names[role].labels, samples->labels, DTYPE_INT64, rows, 1,
+        return mlp_wrap_array(names[role].labels, samples->labels, OFFLOAD_INT64, rows, 1,
                               &arrays->y);
-    return mlp_wrap_array(names[role].targets, samples->targets, DTYPE_FLOAT32, rows,
+    return mlp_wrap_array(names[role].targets, samples->targets, samples->targets_dtype, rows,
                           network_outputs(network), &arrays->y);
 }

@@ -54,10 +54,8 @@ static void undo(Fit *fit)
     Model *model = &fit->mlp->problem.model;
     Checkpoint *checkpoint = &fit->mlp->keeper.checkpoint;
     model->classifier = fit->snapshot.classifier;
-    if (!fit->snapshot.had_means) {
-        free(model->scaling.means);
-        model->scaling.means = model->scaling.deviations = NULL;
-    }
+    if (!fit->snapshot.had_means)
+        model_free_means(model);
     checkpoint->progress = (EpochProgress){0};
     if (fit->snapshot.arrays)
         copy_state(&fit->snapshot, checkpoint, true);
@@ -81,8 +79,8 @@ static Status on_epoch(void *context, size_t number)
     return STATUS_OK;
 }
 
-static Status take_arguments(Fit *fit, const offload_samples *train, const offload_samples *test,
-                             int64_t epochs)
+static Status take_arguments(Fit *fit, const offload_typed_samples *train,
+                             const offload_typed_samples *test, int64_t epochs)
 {
     MlpSettings *settings = &fit->mlp->settings;
     const uint64_t finished = fit->mlp->keeper.checkpoint.epochs.count;
@@ -140,9 +138,9 @@ static Status run(Fit *fit)
     return training_run(&fit->training, (EpochObserver){on_epoch, fit});
 }
 
-offload_status offload_mlp_train(offload_mlp *mlp, const offload_samples *train,
-                                 const offload_samples *test, int64_t epochs,
-                                 offload_listener *listener, void *context)
+offload_status offload_mlp_train_typed(offload_mlp *mlp, const offload_typed_samples *train,
+                                       const offload_typed_samples *test, int64_t epochs,
+                                       offload_listener *listener, void *context)
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
@@ -164,4 +162,16 @@ offload_status offload_mlp_train(offload_mlp *mlp, const offload_samples *train,
     mlp->settings.train = mlp->settings.test = (DataSettings){0};
     mlp->is_training = false;
     return public_status(status);
+}
+
+offload_status offload_mlp_train(offload_mlp *mlp, const offload_samples *train,
+                                 const offload_samples *test, int64_t epochs,
+                                 offload_listener *listener, void *context)
+{
+    REQUIRE(mlp);
+    REQUIRE(train);
+    const offload_typed_samples typed[] = {mlp_float_samples(train),
+                                           mlp_float_samples(test ? test : train)};
+    return offload_mlp_train_typed(mlp, &typed[0], test ? &typed[1] : NULL, epochs, listener,
+                                   context);
 }

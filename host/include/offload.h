@@ -705,7 +705,8 @@ typedef struct offload_mlp_setting {
 OFFLOAD_API offload_status offload_mlp_create(offload_device *device,
                                               const offload_mlp_setting *settings,
                                               size_t setting_count, offload_mlp **mlp);
-/* Starts from a .safetensors model. One that offload did not write needs "activation". */
+/* Starts from a .safetensors model. One that offload did not write needs "activation", and "order"
+ * where neither the names nor the shapes of its layers settle that. */
 OFFLOAD_API offload_status offload_mlp_load(offload_device *device, const char *path,
                                             const offload_mlp_setting *settings,
                                             size_t setting_count, offload_mlp **mlp);
@@ -718,6 +719,7 @@ typedef struct offload_mlp_info {
     int64_t class_count;            /* the outputs, if they score classes; otherwise 0 */
     const char *const *class_names; /* NULL if the classes are only numbered */
     int64_t epochs;                 /* that this handle has trained */
+    const char *const *input_names; /* of the table's columns that it was trained on, or NULL */
 } offload_mlp_info;
 
 /* Training changes it. */
@@ -744,6 +746,30 @@ OFFLOAD_API offload_status offload_mlp_test(offload_mlp *mlp, const offload_samp
  * creating or training, only the first call for one row and the first for several allocate. */
 OFFLOAD_API offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows,
                                                float *outputs);
+
+/* Samples of any real type but OFFLOAD_BOOL, for the next three, which are otherwise like those
+ * above. "standardize" takes the means off before it rounds to float32, so timestamps need these.
+ */
+typedef struct offload_typed_samples {
+    int64_t rows;
+    const void *x;
+    const int64_t *labels;
+    const void *targets;
+    offload_dtype x_dtype, targets_dtype;
+} offload_typed_samples;
+
+OFFLOAD_API offload_status offload_mlp_train_typed(offload_mlp *mlp,
+                                                   const offload_typed_samples *train,
+                                                   const offload_typed_samples *test,
+                                                   int64_t epochs, offload_listener *listener,
+                                                   void *context);
+OFFLOAD_API offload_status offload_mlp_test_typed(offload_mlp *mlp,
+                                                  const offload_typed_samples *samples,
+                                                  offload_test *result);
+OFFLOAD_API offload_status offload_mlp_predict_typed(offload_mlp *mlp, const void *x,
+                                                     offload_dtype dtype, int64_t rows,
+                                                     float *outputs);
+
 /* Writes the model that a job would, without the optimizer's state. A file at `path` is replaced
  * only when the new one is whole and on the disk. */
 OFFLOAD_API offload_status offload_mlp_save(const offload_mlp *mlp, const char *path);

@@ -11,6 +11,7 @@
 
 #define FORMAT_KEY "offload_checkpoint"
 #define FORMAT "1"
+#define PRECISION_KEY "standardize_precision"
 #define TEXT_SUM_KEY "metadata_checksum"
 #define TENSOR_SUM_KEY "tensor_checksum"
 
@@ -114,6 +115,8 @@ static Status describe(const Checkpoint *checkpoint, Metadata *metadata)
             field->whole ? integer_text((int64_t)*field->whole) : real_text(*field->real);
         TRY(metadata_add(metadata, field->key, value.text));
     }
+    if (!checkpoint->rounds_first)
+        TRY(metadata_add(metadata, PRECISION_KEY, "exact"));
     TRY(describe_device(&checkpoint->device, metadata));
     Text lines = {0};
     epochs_append_lines(&checkpoint->epochs, &lines);
@@ -174,6 +177,7 @@ static Status read_state(const Safetensors *file, Checkpoint *checkpoint)
     if (!lines || !has_value(metadata, TENSOR_SUM_KEY, tensor_sum(checkpoint).text))
         return STATUS_INVALID;
     TRY(epochs_parse_lines(lines, &checkpoint->epochs));
+    checkpoint->rounds_first = !metadata_get(metadata, PRECISION_KEY);
     checkpoint->device = read_device(metadata, &checkpoint->epochs);
     return STATUS_OK;
 }

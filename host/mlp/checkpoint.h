@@ -16,6 +16,7 @@ typedef struct {
     Epochs epochs;          /* that are finished */
     EpochProgress progress; /* of the next */
     KeptDevice device;      /* that trained last; its id is empty if that is unknown */
+    bool rounds_first;      /* as in a Scaling */
 } Checkpoint;
 
 /* Fills an empty file. */

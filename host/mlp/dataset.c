@@ -2,6 +2,7 @@
 
 #include "core/trace.h"
 #include "io/number_text.h"
+#include "mlp/standardize.h"
 #include "mlp/table.h"
 
 #include <inttypes.h>
@@ -18,7 +19,7 @@ typedef struct {
     DataRole role;
     Model *model;
     Loading *loading;
-    bool may_name_classes;
+    bool may_name_classes, standardizes;
     SampleTable inputs, targets;
 } Opening;
 
@@ -60,6 +61,7 @@ static Status open_inputs(Opening *opening)
 {
     Dataset *dataset = opening->dataset;
     const Array *array;
+    opening->inputs.exact = opening->standardizes;
     TRY(open_array(opening, &opening->data->x, &opening->inputs, &dataset->x_file, &array));
     dataset->name = opening->data->x.array ? array->path : dataset->x_file->path;
     const uint64_t inputs = opening->model->network.widths[0];
@@ -76,8 +78,10 @@ static Status open_inputs(Opening *opening)
                         : "correct the first number in layers, or give a row for each sample");
     if (!rows.count && opening->role != DATA_PREDICT)
         return FAIL(STATUS_INVALID, "%s has no rows; give at least one sample", array->path);
+    rows.origins = dataset->origins = opening->inputs.origins;
+    opening->inputs.origins = NULL;
     if (rows.count)
-        return store_load(&dataset->x, &rows, opening->loading);
+        return store_load(&dataset->x, &rows, opening->standardizes, opening->loading);
     dataset->x.rows = rows;
     return STATUS_OK;
 }
@@ -88,22 +92,41 @@ static Status allocate_classes(Dataset *dataset)
     return dataset->classes ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static Status class_of_row(const Opening *opening, const Rows *rows, uint64_t row,
-                           const float *values, int32_t *label)
+typedef struct {
+    const Opening *opening;
+    const Rows *rows;
+    uint64_t first; /* of the rows that are visited */
+} Labelling;
+
+static Status take_label(void *context, const RowPart *part)
 {
-    const char *path = rows->array.path;
-    if (rows->width == 1) {
-        LabelComplaint complaint;
-        if (!label_is_valid(*values, network_outputs(&opening->model->network), &complaint))
-            return FAIL(STATUS_INVALID, "%s, row %" PRIu64 " (from 0): the label %s %s", path, row,
-                        (fabsf(*values) < 1e9F && *values == floorf(*values)
-                             ? integer_text((int64_t)*values)
-                             : real_text(*values))
-                            .text,
-                        complaint.text);
-        *label = (int32_t)*values;
+    const Labelling *work = context;
+    const uint64_t row = work->first + part->row;
+    const double label = *part->values;
+    LabelComplaint complaint;
+    if (label_is_valid(label, network_outputs(&work->opening->model->network), &complaint)) {
+        work->opening->dataset->classes[row] = (int32_t)label;
         return STATUS_OK;
     }
+    const bool whole = fabs(label) < 0x1p53 && label == floor(label);
+    return FAIL(STATUS_INVALID, "%s, row %" PRIu64 " (from 0): the label %s %s",
+                work->rows->array.path, row,
+                (whole ? integer_text((int64_t)label) : real_text(label)).text, complaint.text);
+}
+
+static Status read_labels(const Opening *opening, const Rows *rows)
+{
+    const uint64_t step = rows_per_piece(1);
+    for (uint64_t first = 0; first < rows->count; first += step) {
+        TRY(poll_caller(opening->loading->poll));
+        TRY(rows_visit(rows, first, min_u64(step, rows->count - first), NULL, take_label,
+                       &(Labelling){opening, rows, first}));
+    }
+    return STATUS_OK;
+}
+
+static Status class_of_one_hot(const Rows *rows, uint64_t row, const float *values, int32_t *label)
+{
     uint64_t ones = 0, zeros = 0;
     for (uint64_t i = 0; i < rows->width; i++) {
         ones += values[i] == 1;
@@ -114,24 +137,32 @@ static Status class_of_row(const Opening *opening, const Rows *rows, uint64_t ro
         return FAIL(STATUS_INVALID,
                     "%s, row %" PRIu64 " (from 0): the targets are not one-hot; give each row a "
                     "single 1 among zeros, or for regression set loss = \"mse\"",
-                    path, row);
+                    rows->array.path, row);
     return STATUS_OK;
 }
 
-static Status read_classes_through(const Opening *opening, const Rows *rows, float *piece)
+static Status read_one_hot_through(const Opening *opening, const Rows *rows, float *piece)
 {
     const uint64_t step = rows_per_piece(rows->width);
     const Poll poll = opening->loading->poll;
     for (uint64_t first = 0; first < rows->count; first += step) {
         const uint64_t count = min_u64(step, rows->count - first);
         TRY(poll_caller(poll));
-        TRY(rows_read(rows, first, count, NULL, piece, rows->width * sizeof *piece));
+        TRY(rows_read(rows, first, count, 1, piece, rows->width * sizeof *piece));
         TRY(rows_check_finite(rows->array.path, piece, first, count, rows->width));
         for (uint64_t i = 0; i < count; i++)
-            TRY(class_of_row(opening, rows, first + i, piece + i * rows->width,
-                             &opening->dataset->classes[first + i]));
+            TRY(class_of_one_hot(rows, first + i, piece + i * rows->width,
+                                 &opening->dataset->classes[first + i]));
     }
     return STATUS_OK;
+}
+
+static Status read_one_hot(const Opening *opening, const Rows *rows)
+{
+    float *piece = malloc(rows_per_piece(rows->width) * rows->width * sizeof *piece);
+    const Status status = piece ? read_one_hot_through(opening, rows, piece) : FAIL_NO_MEMORY();
+    free(piece);
+    return status;
 }
 
 /* Gives the model the text labels that the table met, and numbers the rows in their order. */
@@ -167,10 +198,7 @@ static Status name_classes(Opening *opening, const char *path)
 static Status read_classes(Opening *opening, const Rows *rows)
 {
     TRY(allocate_classes(opening->dataset));
-    float *piece = malloc(rows_per_piece(rows->width) * rows->width * sizeof *piece);
-    const Status status = piece ? read_classes_through(opening, rows, piece) : FAIL_NO_MEMORY();
-    free(piece);
-    TRY(status);
+    TRY(rows->width == 1 ? read_labels(opening, rows) : read_one_hot(opening, rows));
     return opening->targets.classes.count ? name_classes(opening, rows->array.path) : STATUS_OK;
 }
 
@@ -196,7 +224,7 @@ static Status open_targets(Opening *opening, const DataFile *file)
                     rows.array.path, rows.width, outputs);
     if (targets_are_labels(model, rows.width) || model->loss == LOSS_CROSS_ENTROPY)
         return read_classes(opening, &rows);
-    return store_load(&dataset->y, &rows, opening->loading);
+    return store_load(&dataset->y, &rows, false, opening->loading);
 }
 
 static Status generate(const Opening *opening, uint64_t seed)
@@ -239,7 +267,8 @@ Status dataset_open(Dataset *dataset, const MlpSettings *settings, DataRole role
                        model,
                        loading,
                        .may_name_classes =
-                           role == DATA_TRAIN || (!settings->train.given && !model->described)};
+                           role == DATA_TRAIN || (!settings->train.given && !model->described),
+                       .standardizes = settings->standardize || model->scaling.means};
     const Status status = opening.data->random_rows ? generate(&opening, settings->training.seed)
                                                     : open_files(&opening);
     sample_table_free(&opening.inputs);
@@ -251,6 +280,7 @@ void dataset_close(Dataset *dataset)
 {
     store_free(&dataset->x);
     store_free(&dataset->y);
+    free(dataset->origins);
     free(dataset->classes);
     input_file_release(&dataset->x_file);
     input_file_release(&dataset->y_file);
@@ -265,7 +295,8 @@ static Status check_fp16_through(const Dataset *dataset, const Model *model, Pol
     for (uint64_t first = 0; first < rows->count; first += step) {
         const uint64_t count = min_u64(step, rows->count - first);
         TRY(poll_caller(poll));
-        TRY(rows_read(rows, first, count, &model->scaling, piece, rows->width * sizeof *piece));
+        TRY(rows_read_scaled(rows, first, count, &model->scaling, piece,
+                             rows->width * sizeof *piece));
         TRY(rows_check_fp16(dataset->name, model, piece, first, count));
     }
     return STATUS_OK;

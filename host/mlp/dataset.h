@@ -18,6 +18,7 @@ typedef struct {
     InputFile *x_file, *y_file; /* or NULL */
     const char *name;           /* of x, for errors */
     Store x, y;
+    double *origins;  /* of x's rows */
     int32_t *classes; /* of each row, in place of y; or NULL */
     bool single;      /* there is one sample to predict, with no axis for rows */
 } Dataset;

@@ -3,6 +3,7 @@
 #include "core/trace.h"
 #include "io/csv_cells.h"
 #include "io/npy.h"
+#include "mlp/standardize.h"
 #include "stream/gather.h"
 
 #include <inttypes.h>
@@ -68,8 +69,8 @@ Status inference_run(Inference *inference, const Rows *rows, const char *name, P
         const uint64_t count = min_u64(inference->rows, rows->count - first);
         if (first)
             TRY(poll_caller(poll));
-        TRY(rows_read(rows, first, count, &model->scaling, inference->inputs,
-                      inputs * sizeof(float)));
+        TRY(rows_read_scaled(rows, first, count, &model->scaling, inference->inputs,
+                             inputs * sizeof(float)));
         TRY(rows_check_finite(name, inference->inputs, first, count, inputs));
         if (inference->precision == PRECISION_FP16)
             TRY(rows_check_fp16(name, model, inference->inputs, first, count));

@@ -85,6 +85,8 @@ static Status read_earlier_run(Keeper *keeper, Text *path)
     if (keeper->resumed) {
         TRY(checkpoint_read(text_string(path), &keeper->checkpoint));
         keeper->kept_epochs = keeper->checkpoint.epochs.count;
+        if (keeper->checkpoint.rounds_first)
+            TRY(problem_round_inputs_first(keeper->problem));
         return check_epochs(keeper);
     }
     if (folder_has(keeper, OUTPUT_JOURNAL, path))

@@ -46,17 +46,24 @@ Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, 
 Status model_allocate_means(Model *model)
 {
     Scaling *scaling = &model->scaling;
-    scaling->means = calloc(2 * model->network.widths[0], sizeof(float));
+    scaling->means = calloc(3 * model->network.widths[0], sizeof(double));
     if (!scaling->means)
         return FAIL_NO_MEMORY();
-    scaling->deviations = scaling->means + model->network.widths[0];
+    scaling->remainders = scaling->means + model->network.widths[0];
+    scaling->deviations = scaling->remainders + model->network.widths[0];
     return STATUS_OK;
+}
+
+void model_free_means(Model *model)
+{
+    free(model->scaling.means);
+    model->scaling = (Scaling){.factor = model->scaling.factor};
 }
 
 void model_free(Model *model)
 {
     free(model->parameters);
-    free(model->scaling.means);
+    model_free_means(model);
     names_free(&model->columns);
     names_free(&model->label_columns);
     names_free(&model->classes);

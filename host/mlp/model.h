@@ -9,10 +9,14 @@
 
 enum { MODEL_FORMAT = 1 };
 
-/* An input becomes x * factor or, if there are means, (x - mean) / deviation. */
+/* An input becomes x * factor or, if there are means, (x - mean - remainder) / deviation. */
 typedef struct {
     float factor;
-    float *means, *deviations;
+    /* A remainder is what a double cannot hold of the mean of 64-bit integers. */
+    double *means, *remainders, *deviations;
+    /* All of it is done in float32. Stored models and checkpoints that were trained so must go on
+     * so, since their weights have never met the digits that it drops. */
+    bool rounds_first;
 } Scaling;
 
 typedef struct {
@@ -42,6 +46,7 @@ Status model_write(const Model *model, uint64_t epochs, const PendingFile *file)
 /* Charges the budget before any of them is touched. */
 Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, Model *model);
 Status model_allocate_means(Model *model);
+void model_free_means(Model *model);
 
 /* "[784, 256, 10]" */
 void append_layers(Text *text, const Network *network);

@@ -152,7 +152,7 @@ static Status read_word(const Reading *reading, const char *key, const char *con
 
 /* Into `names` or else `numbers`, if there is such a key. A `count` of 0 takes any number. */
 static Status read_list(const Reading *reading, const char *key, uint64_t count, Names *names,
-                        float *numbers)
+                        double *numbers)
 {
     const char *text = metadata_get(&reading->file.metadata, key);
     if (!text)
@@ -168,7 +168,7 @@ static Status read_list(const Reading *reading, const char *key, uint64_t count,
         if (names && json_is_string(item))
             status = names_add(names, json_string_value(item));
         else if (!names && json_is_real(item) && isfinite((float)json_real_value(item)))
-            numbers[i] = (float)json_real_value(item);
+            numbers[i] = json_real_value(item);
         else
             status = refuse_metadata(reading, key);
     }
@@ -191,9 +191,14 @@ static Status read_scaling(const Reading *reading)
     TRY(model_allocate_means(model));
     TRY(read_list(reading, "input_mean", inputs, NULL, scaling->means));
     TRY(read_list(reading, "input_std", inputs, NULL, scaling->deviations));
+    scaling->rounds_first = !metadata_get(&reading->file.metadata, "input_mean_remainder");
+    if (!scaling->rounds_first)
+        TRY(read_list(reading, "input_mean_remainder", inputs, NULL, scaling->remainders));
     for (uint64_t i = 0; i < inputs; i++) {
         if (scaling->deviations[i] <= 0)
             return refuse_metadata(reading, "input_std");
+        scaling->rounds_first &= scaling->means[i] == (float)scaling->means[i] &&
+                                 scaling->deviations[i] == (float)scaling->deviations[i];
     }
     return STATUS_OK;
 }

@@ -10,7 +10,7 @@
 /* The format's metadata holds only text, so a list is JSON within it. One that is absent is left
  * out. */
 static Status add_list(Metadata *metadata, const char *key, char *const *names,
-                       const float *numbers, size_t count)
+                       const double *numbers, size_t count)
 {
     if (!count || (!names && !numbers))
         return STATUS_OK;
@@ -47,6 +47,8 @@ static Status describe(const Model *model, uint64_t epochs, Metadata *metadata)
     TRY(metadata_add(metadata, "input_scale", real_text(scaling->factor).text));
     const size_t inputs = model->network.widths[0];
     TRY(add_list(metadata, "input_mean", NULL, scaling->means, inputs));
+    if (!scaling->rounds_first)
+        TRY(add_list(metadata, "input_mean_remainder", NULL, scaling->remainders, inputs));
     TRY(add_list(metadata, "input_std", NULL, scaling->deviations, inputs));
     TRY(add_names(metadata, "columns", &model->columns));
     TRY(add_names(metadata, "label_columns", &model->label_columns));

@@ -140,7 +140,7 @@ static Status share_state(const Problem *problem, Checkpoint *checkpoint, Partne
     return STATUS_OK;
 }
 
-Status partners_meet(const Problem *problem, Checkpoint *checkpoint, Partners *partners,
+Status partners_meet(Problem *problem, Checkpoint *checkpoint, Partners *partners,
                      uint64_t *finished)
 {
     Team *team = problem->placement.team;
@@ -149,6 +149,10 @@ Status partners_meet(const Problem *problem, Checkpoint *checkpoint, Partners *p
     if (!team)
         return STATUS_OK;
     TRACE("meet the team");
+    TRY(team_broadcast(team, &checkpoint->rounds_first, sizeof checkpoint->rounds_first,
+                       problem->poll));
+    if (checkpoint->rounds_first)
+        TRY(problem_round_inputs_first(problem));
     Introduction self;
     TRY(introduce(problem, &self));
     Letter letter = {0};

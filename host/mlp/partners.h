@@ -13,7 +13,7 @@ typedef struct {
 
 /* Every member calls it. It refuses a member whose network or samples are not the leader's, and
  * gives the followers the leader's state and progress, and in `finished` its count of epochs. */
-Status partners_meet(const Problem *problem, Checkpoint *checkpoint, Partners *partners,
+Status partners_meet(Problem *problem, Checkpoint *checkpoint, Partners *partners,
                      uint64_t *finished);
 /* Returns once every member has called it, or with the team's failure. */
 Status partners_await(Team *team, Poll poll);

@@ -1,6 +1,7 @@
 #include "mlp/problem.h"
 
 #include "core/order.h"
+#include "mlp/standardize.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -47,6 +48,22 @@ static Status hold_out(Problem *problem)
     return STATUS_OK;
 }
 
+static Status measure_inputs(Problem *problem)
+{
+    const Subset *train = &problem->train;
+    return standardize_measure(&train->dataset->x.rows, train->rows, train->count, problem->poll,
+                               &problem->model.scaling);
+}
+
+Status problem_round_inputs_first(Problem *problem)
+{
+    Model *model = &problem->model;
+    if (!model->scaling.means || model->described || model->scaling.rounds_first)
+        return STATUS_OK;
+    model->scaling.rounds_first = true;
+    return measure_inputs(problem);
+}
+
 static Status open_training_data(Problem *problem, Loading *loading)
 {
     const MlpSettings *settings = problem->settings;
@@ -57,9 +74,10 @@ static Status open_training_data(Problem *problem, Loading *loading)
         names_free(&model->classes);
     if (settings->holdout > 0)
         TRY(status_at(hold_out(problem), &settings->holdout_place));
-    if (settings->standardize && !model->scaling.means)
-        TRY(subset_standardize(&problem->train, model, problem->poll));
-    return STATUS_OK;
+    if (!settings->standardize || model->scaling.means)
+        return STATUS_OK;
+    TRY(model_allocate_means(model));
+    return measure_inputs(problem);
 }
 
 static Status check_fp16(const Problem *problem)

@@ -28,6 +28,8 @@ void problem_close(Problem *problem);
 /* Their parts after the model, for a model that meets several sets of data. */
 Status problem_open_data(Problem *problem);
 void problem_close_data(Problem *problem);
+/* Takes any means that came from the training data again, for a checkpoint that `rounds_first`. */
+Status problem_round_inputs_first(Problem *problem);
 /* Fails if a file that is still being read has changed. */
 Status problem_verify(const Problem *problem);
 

@@ -105,6 +105,15 @@ static void widen(DType dtype, float *to, const char *from, size_t count, float 
 }
 
 /* Elements that lie side by side, from `offset` bytes into the array. */
+static Status copy_run(const Array *array, uint64_t offset, uint64_t count, char *to)
+{
+    const size_t size = dtype_size(array->dtype);
+    TRY(array_read(array, (int64_t)offset, to, count * size));
+    for (uint64_t i = 0; array->swapped && i < count; i++)
+        swap_bytes(to + i * size, size);
+    return STATUS_OK;
+}
+
 static Status read_run(const Array *array, uint64_t offset, uint64_t count, float factor, float *to)
 {
     if (array->kind == ARRAY_MEMORY && !array->swapped) {
@@ -112,17 +121,24 @@ static Status read_run(const Array *array, uint64_t offset, uint64_t count, floa
         return STATUS_OK;
     }
     const size_t size = dtype_size(array->dtype), most = PIECE_BYTES / size;
-    if (array->dtype == DTYPE_FLOAT32 && !array->swapped && factor == 1)
-        return array_read(array, (int64_t)offset, to, count * size);
+    if (array->dtype == DTYPE_FLOAT32 && factor == 1)
+        return copy_run(array, offset, count, (char *)to);
     char piece[PIECE_BYTES];
     for (uint64_t done = 0; done < count; done += most) {
         const size_t length = min_u64(most, count - done);
-        TRY(array_read(array, (int64_t)(offset + done * size), piece, length * size));
-        for (size_t i = 0; array->swapped && i < length; i++)
-            swap_bytes(piece + i * size, size);
+        TRY(copy_run(array, offset + done * size, length, piece));
         widen(array->dtype, to + done, piece, length, factor);
     }
     return STATUS_OK;
+}
+
+/* Of rows that are not contiguous. */
+static uint64_t element_offset(const Array *array, uint64_t row, uint64_t column)
+{
+    uint64_t offset = row * dtype_size(array->dtype);
+    for (int axis = array->shape.rank; column && axis-- > 0; column /= array->shape.dims[axis])
+        offset += column % array->shape.dims[axis] * (uint64_t)array->strides[axis];
+    return offset;
 }
 
 static float *row_at(float *to, uint64_t row, uint64_t stride)
@@ -135,15 +151,12 @@ static Status read_by_columns(const Rows *rows, uint64_t first, uint64_t count, 
                               float *to, uint64_t stride)
 {
     const Array *array = &rows->array;
-    const size_t size = dtype_size(array->dtype);
     float piece[PIECE_FLOATS];
     for (uint64_t done = 0; done < count; done += PIECE_FLOATS) {
         const size_t length = min_u64(PIECE_FLOATS, count - done);
         for (uint64_t column = 0; column < rows->width; column++) {
-            uint64_t offset = (first + done) * size, rest = column;
-            for (int axis = array->shape.rank; rest && axis-- > 0; rest /= array->shape.dims[axis])
-                offset += rest % array->shape.dims[axis] * (uint64_t)array->strides[axis];
-            TRY(read_run(array, offset, length, factor, piece));
+            TRY(read_run(array, element_offset(array, first + done, column), length, factor,
+                         piece));
             for (size_t i = 0; i < length; i++)
                 row_at(to, done + i, stride)[column] = piece[i];
         }
@@ -174,21 +187,98 @@ static Status read_by_rows(const Rows *rows, uint64_t first, uint64_t count, flo
     return STATUS_OK;
 }
 
-static void standardize(const Scaling *scaling, float *restrict row, uint64_t width)
+Status rows_read(const Rows *rows, uint64_t first, uint64_t count, float factor, float *to,
+                 uint64_t stride)
 {
-    const float *means = scaling->means, *deviations = scaling->deviations;
-    for (uint64_t i = 0; i < width; i++)
-        row[i] = (row[i] - means[i]) / deviations[i];
+    return rows->contiguous ? read_by_rows(rows, first, count, factor, to, stride)
+                            : read_by_columns(rows, first, count, factor, to, stride);
 }
 
-Status rows_read(const Rows *rows, uint64_t first, uint64_t count, const Scaling *scaling,
-                 float *to, uint64_t stride)
+Status rows_copy(const Rows *rows, uint64_t first, uint64_t count, char *to)
 {
-    const float factor = scaling ? scaling->factor : 1;
-    TRY(rows->contiguous ? read_by_rows(rows, first, count, factor, to, stride)
-                         : read_by_columns(rows, first, count, factor, to, stride));
-    for (uint64_t i = 0; scaling && scaling->means && i < count; i++)
-        standardize(scaling, row_at(to, i, stride), rows->width);
+    const Array *array = &rows->array;
+    const size_t size = dtype_size(array->dtype), most = PIECE_BYTES / size;
+    if (rows->contiguous)
+        return copy_run(array, first * rows->width * size, count * rows->width, to);
+    char piece[PIECE_BYTES];
+    for (uint64_t done = 0; done < count; done += most) {
+        const size_t length = min_u64(most, count - done);
+        for (uint64_t column = 0; column < rows->width; column++) {
+            TRY(copy_run(array, element_offset(array, first + done, column), length, piece));
+            for (size_t i = 0; i < length; i++)
+                memcpy(to + ((done + i) * rows->width + column) * size, piece + i * size, size);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Dense elements, from the one that is `first` in C order. */
+static Status copy_elements(const Rows *rows, uint64_t first, size_t count, char *to)
+{
+    const size_t size = dtype_size(rows->array.dtype);
+    if (rows->contiguous)
+        return copy_run(&rows->array, first * size, count, to);
+    for (uint64_t at = first; at < first + count; at++, to += size)
+        TRY(copy_run(&rows->array, element_offset(&rows->array, at / rows->width, at % rows->width),
+                     1, to));
+    return STATUS_OK;
+}
+
+#define CENTRE(Type, ...)                                                                          \
+    for (size_t i = 0; i < count; i++) {                                                           \
+        Type value;                                                                                \
+        memcpy(&value, from + i * sizeof value, sizeof value);                                     \
+        to[i] = __VA_ARGS__;                                                                       \
+    }                                                                                              \
+    break
+#define CENTRE_WHOLE(Type) CENTRE(Type, value - centres[i])
+/* Each half fits a double. */
+#define CENTRE_IN_HALVES(Type)                                                                     \
+    CENTRE(Type, ((double)(value >> 32) * 0x1p32 - centres[i]) + (uint32_t)value)
+
+static void centre(DType dtype, double *restrict to, const char *from, size_t count,
+                   const double *centres, const double *origins)
+{
+    switch (dtype) {
+    case DTYPE_INT8: CENTRE_WHOLE(int8_t);
+    case DTYPE_INT16: CENTRE_WHOLE(int16_t);
+    case DTYPE_INT32: CENTRE_WHOLE(int32_t);
+    case DTYPE_INT64: CENTRE_IN_HALVES(int64_t);
+    case DTYPE_UINT8: CENTRE_WHOLE(uint8_t);
+    case DTYPE_UINT16: CENTRE_WHOLE(uint16_t);
+    case DTYPE_UINT32: CENTRE_WHOLE(uint32_t);
+    case DTYPE_UINT64: CENTRE_IN_HALVES(uint64_t);
+    case DTYPE_FLOAT32: CENTRE_WHOLE(float);
+    case DTYPE_FLOAT64: CENTRE(double, value - (centres[i] - origins[i]));
+    case DTYPE_BOOL: CENTRE(uint8_t, (value != 0) - centres[i]);
+    default: CENTRE(uint16_t, widen_fp16(value) - centres[i]);
+    }
+}
+
+Status rows_visit(const Rows *rows, uint64_t first, uint64_t count, const double *centres,
+                  Status (*visit)(void *context, const RowPart *part), void *context)
+{
+    static const double zeros[PIECE_FLOATS];
+    const size_t size = dtype_size(rows->array.dtype), most = PIECE_BYTES / size;
+    char piece[PIECE_BYTES];
+    double values[PIECE_FLOATS];
+    RowPart part = {.values = values};
+    for (uint64_t done = 0, total = count * rows->width; done < total; done += most) {
+        const size_t length = min_u64(most, total - done);
+        TRY(copy_elements(rows, first * rows->width + done, length, piece));
+        for (size_t at = 0; at < length; at += part.count) {
+            part.count = min_u64(min_u64(length - at, rows->width - part.column), PIECE_FLOATS);
+            centre(rows->array.dtype, values, piece + at * size, part.count,
+                   centres ? centres + part.column : zeros,
+                   rows->origins ? rows->origins + part.column : zeros);
+            TRY(visit(context, &part));
+            part.column += part.count;
+            if (part.column == rows->width) {
+                part.column = 0;
+                part.row++;
+            }
+        }
+    }
     return STATUS_OK;
 }
 

@@ -1,4 +1,4 @@
-/* An array of any real type and layout, seen as rows of floats. */
+/* An array of any real type and layout, seen as rows of numbers. */
 #ifndef OFFLOAD_MLP_ROWS_H
 #define OFFLOAD_MLP_ROWS_H
 
@@ -9,7 +9,16 @@ typedef struct {
     Array array; /* dense, in C or Fortran order; borrowed */
     uint64_t count, width;
     bool contiguous; /* a row's elements lie side by side, in order */
+    /* Or NULL. A float64 array holds the differences from these, one for each column, which only
+     * rows_visit adds back. Borrowed. */
+    const double *origins;
 } Rows;
+
+/* How many rows of this width are converted at a time. */
+static inline uint64_t rows_per_piece(uint64_t width)
+{
+    return max_u64(256 * KIB / sizeof(float) / width, 1);
+}
 
 /* A row for each index of the first axis; or, if `single`, the whole array as one row. */
 Rows rows_of(const Array *array, bool single);
@@ -18,10 +27,25 @@ Status rows_to_predict(const Array *array, uint64_t inputs, const char *name, Ro
                        bool *single);
 Status rows_refuse_complex(const Array *array, const char *name);
 
-/* Converts consecutive rows, and scales them unless `scaling` is NULL. `stride` is in bytes. It
- * allocates nothing, and several threads may call it at once. */
-Status rows_read(const Rows *rows, uint64_t first, uint64_t count, const Scaling *scaling,
-                 float *to, uint64_t stride);
+/* The next three take consecutive rows. They allocate nothing, and several threads may call them at
+ * once. This one rounds to float32 and multiplies by `factor`; `stride` is in bytes. */
+Status rows_read(const Rows *rows, uint64_t first, uint64_t count, float factor, float *to,
+                 uint64_t stride);
+/* Dense, in the array's own type, and in this machine's byte order. */
+Status rows_copy(const Rows *rows, uint64_t first, uint64_t count, char *to);
+
+/* Some neighbouring values of a row, which is counted from the first that is visited. */
+typedef struct {
+    uint64_t row, column;
+    const double *values;
+    size_t count;
+} RowPart;
+
+/* Passes on, in order, each value less its column's centre, which comes off before a 64-bit integer
+ * is rounded. `centres` may be NULL. Rows in a file are slow unless they are contiguous. */
+Status rows_visit(const Rows *rows, uint64_t first, uint64_t count, const double *centres,
+                  Status (*visit)(void *context, const RowPart *part), void *context);
+
 /* Starts to fetch a row that is in memory. */
 void rows_prefetch(const Rows *rows, uint64_t row);
 

@@ -13,7 +13,7 @@ typedef struct {
     Store *store;
     const Rows *source; /* or NULL, for the stream */
     const PhiloxStream *stream;
-    enum { IN_PLACE, AS_STORED, AS_FLOATS } keeping;
+    enum { IN_PLACE, IN_OWN_TYPE, AS_FLOATS } keeping;
 
     /* Each thread takes one stretch of the rows from `first` to `end`. */
     uint64_t first, end, stretch;
@@ -44,18 +44,27 @@ static uint64_t piece_rows(uint64_t width)
     return round_up(rows_per_piece(width), 2);
 }
 
+static Status copy_piece(const Filling *filling, uint64_t first, uint64_t count, char *piece)
+{
+    const Array *kept = &filling->store->rows.array;
+    const uint64_t row_bytes = (uint64_t)kept->strides[0];
+    if (kept->kind == ARRAY_MEMORY)
+        return rows_copy(filling->source, first, count, (char *)kept->data + first * row_bytes);
+    TRY(rows_copy(filling->source, first, count, piece));
+    return array_write(kept, first * row_bytes, piece, count * row_bytes);
+}
+
 static Status fill_piece(const Filling *filling, uint64_t first, uint64_t count, float *piece)
 {
     const Rows *kept = &filling->store->rows, *source = filling->source;
-    const uint64_t width = kept->width, row_bytes = width * dtype_size(kept->array.dtype);
-    if (filling->keeping == AS_STORED)
-        TRY(array_read(&source->array, (int64_t)(first * row_bytes),
-                       (char *)kept->array.data + first * row_bytes, count * row_bytes));
+    const uint64_t width = kept->width, row_bytes = width * sizeof *piece;
+    if (filling->keeping == IN_OWN_TYPE)
+        TRY(copy_piece(filling, first, count, (char *)piece));
     if (!source) {
         fill_normal(filling->stream, first * width, count * width, piece);
     } else if (filling->keeping == AS_FLOATS || dtype_kind(source->array.dtype) == 'f') {
-        TRY(rows_read(filling->keeping == AS_STORED ? kept : source, first, count, NULL, piece,
-                      width * sizeof *piece));
+        TRY(rows_read(filling->keeping == IN_OWN_TYPE ? kept : source, first, count, 1, piece,
+                      row_bytes));
         TRY(rows_check_finite(source->array.path, piece, first, count, width));
     }
     if (filling->keeping == AS_FLOATS)
@@ -102,7 +111,8 @@ static Status fill(Filling *filling, const Loading *loading)
 {
     const uint64_t width = filling->store->rows.width;
     const uint64_t threads = min_u64((uint64_t)pool_threads(loading->pool), MOST_THREADS);
-    filling->piece_size = piece_rows(width) * width;
+    const size_t floats = divide_up(dtype_size(filling->store->rows.array.dtype), sizeof(float));
+    filling->piece_size = piece_rows(width) * width * floats;
     filling->pieces = malloc(threads * filling->piece_size * sizeof(float));
     filling->errors = calloc(threads, sizeof(Error));
     const Status status =
@@ -136,18 +146,20 @@ static Status make_room(Store *store, uint64_t count, uint64_t width, DType dtyp
     return STATUS_OK;
 }
 
-Status store_load(Store *store, const Rows *source, Loading *loading)
+Status store_load(Store *store, const Rows *source, bool exact, Loading *loading)
 {
     const Array *array = &source->array;
-    const bool plain =
-        source->contiguous && !array->swapped && dtype_size(array->dtype) <= sizeof(float);
-    const DType dtype = plain ? array->dtype : DTYPE_FLOAT32;
-    Filling filling = {store, source, .keeping = plain ? AS_STORED : AS_FLOATS};
+    const size_t size = dtype_size(array->dtype);
+    const bool would_round = size >= sizeof(float) && array->dtype != DTYPE_FLOAT32;
+    const bool own_type = (exact && would_round) || (source->contiguous && size <= sizeof(float));
+    const DType dtype = own_type ? array->dtype : DTYPE_FLOAT32;
+    Filling filling = {store, source, .keeping = own_type ? IN_OWN_TYPE : AS_FLOATS};
     if (source->contiguous && !fits(source->count, source->width, dtype, loading)) {
         filling.keeping = IN_PLACE;
         store->rows = *source;
     } else {
         TRY(make_room(store, source->count, source->width, dtype, loading));
+        store->rows.origins = source->origins;
     }
     return fill(&filling, loading);
 }

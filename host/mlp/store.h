@@ -18,18 +18,12 @@ typedef struct {
     Poll poll;
 } Loading;
 
-/* Refuses NaN and infinity. Rows that do not fit may stay where they are, so the source must last.
- */
-Status store_load(Store *store, const Rows *source, Loading *loading);
+/* Refuses NaN, infinity and what is beyond float32's range. Rows that do not fit may stay where
+ * they are, so the source must last. Unless they must be `exact`, they may be kept as float32. */
+Status store_load(Store *store, const Rows *source, bool exact, Loading *loading);
 /* Standard normal numbers. */
 Status store_generate(Store *store, const PhiloxStream *stream, uint64_t count, uint64_t width,
                       Loading *loading);
 void store_free(Store *store);
-
-/* How many rows of this width are converted at a time. */
-static inline uint64_t rows_per_piece(uint64_t width)
-{
-    return max_u64(256 * KIB / sizeof(float) / width, 1);
-}
 
 #endif

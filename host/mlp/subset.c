@@ -1,7 +1,7 @@
 #include "mlp/subset.h"
 
-#include <math.h>
-#include <stdlib.h>
+#include "mlp/standardize.h"
+
 #include <string.h>
 
 /* The samples in `numbers` or, if that is NULL, those from `first` on. */
@@ -28,7 +28,8 @@ static Status read_runs(const Selection *selection, const Rows *rows, const Scal
             length++;
         if (i + length + AHEAD <= selection->count)
             rows_prefetch(rows, row_of(selection, i + length + AHEAD - 1));
-        TRY(rows_read(rows, row, length, scaling, (float *)((char *)to + i * stride), stride));
+        TRY(rows_read_scaled(rows, row, length, scaling, (float *)((char *)to + i * stride),
+                             stride));
     }
     return STATUS_OK;
 }
@@ -41,7 +42,7 @@ static Status read_selection(const Selection *selection, const SampleRows *to)
     if (!to->y)
         return STATUS_OK;
     if (!dataset->classes)
-        return read_runs(selection, &dataset->y.rows, NULL, to->y, to->y_stride);
+        return read_runs(selection, &dataset->y.rows, &(Scaling){.factor = 1}, to->y, to->y_stride);
     for (uint64_t i = 0; i < selection->count; i++) {
         const int32_t label = dataset->classes[row_of(selection, i)];
         void *target = (char *)to->y + i * to->y_stride;
@@ -75,44 +76,4 @@ Status subset_read(const Subset *subset, uint64_t first, uint64_t count, float *
     to.x = inputs;
     to.y = targets;
     return read_selection(&(Selection){subset, NULL, first, count}, &to);
-}
-
-/* Welford's method, a row at a time. */
-static Status sum_moments(const Subset *subset, Poll poll, float *piece, double *means,
-                          double *squares)
-{
-    const uint64_t width = subset->model->network.widths[0], step = rows_per_piece(width);
-    for (uint64_t first = 0; first < subset->count; first += step) {
-        const uint64_t count = min_u64(step, subset->count - first);
-        TRY(poll_caller(poll));
-        TRY(subset_read(subset, first, count, piece, NULL));
-        for (uint64_t row = 0; row < count; row++) {
-            const double share = 1 / (double)(first + row + 1);
-            for (uint64_t i = 0; i < width; i++) {
-                const double value = piece[row * width + i], change = value - means[i];
-                means[i] += change * share;
-                squares[i] += change * (value - means[i]);
-            }
-        }
-    }
-    return STATUS_OK;
-}
-
-Status subset_standardize(const Subset *subset, Model *model, Poll poll)
-{
-    const uint64_t width = model->network.widths[0];
-    float *piece = malloc(rows_per_piece(width) * width * sizeof *piece);
-    double *sums = calloc(2 * width, sizeof *sums);
-    Status status =
-        piece && sums ? sum_moments(subset, poll, piece, sums, sums + width) : FAIL_NO_MEMORY();
-    if (status == STATUS_OK)
-        status = model_allocate_means(model);
-    for (uint64_t i = 0; status == STATUS_OK && i < width; i++) {
-        const float deviation = (float)sqrt(sums[width + i] / (double)subset->count);
-        model->scaling.means[i] = (float)sums[i];
-        model->scaling.deviations[i] = isnormal(deviation) ? deviation : 1; /* a constant column */
-    }
-    free(piece);
-    free(sums);
-    return status;
 }

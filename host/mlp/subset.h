@@ -23,7 +23,4 @@ Samples subset_samples(const Subset *subset);
 Status subset_read(const Subset *subset, uint64_t first, uint64_t count, float *inputs,
                    float *targets);
 
-/* Makes the model standardize its inputs by their mean and deviation over this subset. */
-Status subset_standardize(const Subset *subset, Model *model, Poll poll);
-
 #endif

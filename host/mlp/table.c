@@ -184,20 +184,48 @@ static const char *complaint_about_text(const Reading *reading, size_t column)
            "{ file = ...; columns = [0, 1]; }";
 }
 
-static Status read_number(Reading *reading, size_t column, float *number)
+static Status read_value(Reading *reading, size_t column, CellValue *value)
 {
     CsvReader *reader = &reading->reader;
-    CellValue value;
-    const Status status = csv_number(reader, column, &value);
+    const Status status = csv_number(reader, column, value);
     if (status != STATUS_OK && cell_kind(reader->cells.items[column]) == CELL_TEXT)
         return csv_refuse_cell(reader, column, complaint_about_text(reading, column));
     TRY(status);
-    *number = (float)value.real;
-    if (value.kind == CELL_MISSING)
+    if (value->kind == CELL_MISSING)
         return refuse_missing(reading, column);
-    if (value.kind == CELL_COMPLEX || !isfinite(*number))
+    if (value->kind == CELL_COMPLEX || !isfinite((float)value->real))
         return csv_refuse_cell(
             reader, column, "is not a finite real number in float32; correct it, or drop the row");
+    return STATUS_OK;
+}
+
+static Status read_number(Reading *reading, size_t column, float *number)
+{
+    CellValue value;
+    TRY(read_value(reading, column, &value));
+    *number = (float)value.real;
+    return STATUS_OK;
+}
+
+/* A double drops the last digits of a large integer, but not those of its difference from one
+ * nearby: the model's mean, or else the column's first value. */
+static Status read_exactly(Reading *reading, size_t column, size_t input, double *difference)
+{
+    const Model *model = reading->table->model;
+    double *origin = &reading->table->origins[input];
+    CellValue value;
+    TRY(read_value(reading, column, &value));
+    if (reading->reader.rows == 1) {
+        const bool has_mean = model->scaling.means && input < model->network.widths[0];
+        const double usual = has_mean ? model->scaling.means[input] : value.real;
+        *origin = fabs(usual) >= 0x1p53 ? usual : 0;
+    }
+    *difference = value.real - *origin;
+    if (value.is_integer && *origin != 0) {
+        const double sign = copysign(1, value.real);
+        *difference = (sign * (double)(value.magnitude >> 32) * 0x1p32 - *origin) +
+                      sign * (uint32_t)value.magnitude;
+    }
     return STATUS_OK;
 }
 
@@ -254,9 +282,11 @@ static Status read_label(Reading *reading, size_t column, float *number)
     const Model *model = reading->table->model;
     if (model->classes.count || reading->reader.layout.columns[column].is_text)
         return read_class(reading, column, number);
-    TRY(read_number(reading, column, number));
+    CellValue value;
+    TRY(read_value(reading, column, &value));
+    *number = (float)value.real;
     LabelComplaint complaint;
-    if (!label_is_valid(*number, network_outputs(&model->network), &complaint))
+    if (!label_is_valid(value.real, network_outputs(&model->network), &complaint))
         return csv_refuse_cell(&reading->reader, column, complaint.text);
     return STATUS_OK;
 }
@@ -265,19 +295,24 @@ static Status read_rows(Reading *reading, Spool *spool, Array *array)
 {
     const Columns *chosen;
     TRY(choose_columns(reading, &chosen));
-    const bool labels =
-        reading->table->reads_targets && targets_are_labels(reading->table->model, chosen->count);
+    SampleTable *table = reading->table;
+    const bool labels = table->reads_targets && targets_are_labels(table->model, chosen->count);
+    array->dtype = table->exact ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+    const size_t size = dtype_size(array->dtype);
+    if (table->exact && !(table->origins = calloc(chosen->count + 1, sizeof(double))))
+        return FAIL_NO_MEMORY();
     for (;;) {
         TRY(csv_next_row(&reading->reader));
         if (reading->reader.cells.count == 0)
             break;
         for (size_t i = 0; i < chosen->count; i++) {
             void *element;
-            TRY(spool_append(spool, sizeof(float), &element));
-            TRY((labels ? read_label : read_number)(reading, chosen->items[i], element));
+            TRY(spool_append(spool, size, &element));
+            TRY(table->exact
+                    ? read_exactly(reading, chosen->items[i], i, element)
+                    : (labels ? read_label : read_number)(reading, chosen->items[i], element));
         }
     }
-    array->dtype = DTYPE_FLOAT32;
     array->shape = (Shape){2, {reading->reader.rows, chosen->count}};
     array_set_dense(array, false);
     return spool_hand_over(spool, array);
@@ -308,6 +343,7 @@ TableReader sample_table_reader(SampleTable *table)
 
 void sample_table_free(SampleTable *table)
 {
+    free(table->origins);
     names_free(&table->classes);
     free(table->numbers.items);
 }

@@ -1,18 +1,20 @@
-/* Reads a CSV file's inputs or targets as a float32 array of rows. */
+/* Reads a CSV file's inputs or targets as an array of rows. */
 #ifndef OFFLOAD_MLP_TABLE_H
 #define OFFLOAD_MLP_TABLE_H
 
 #include "mlp/model.h"
 
-/* The context of a TableReader. Set the members up to reads_targets, and zero the rest. */
+/* The context of a TableReader. Set the members up to `exact`, and zero the rest. */
 typedef struct {
     const DataSettings *data, *train; /* the second gives a default for the label */
     Model *model;
     /* The model takes the names that it lacks from this table. */
     bool names_model;
     bool reads_targets;
+    bool exact; /* inputs become float64 differences from `origins`; all else becomes float32 */
 
     bool was_table;
+    double *origins; /* as in Rows */
     /* Of text labels that the model has no names for. The array then holds numbers in order of
      * appearance, and `numbers` has each of these classes' own. */
     Names classes;

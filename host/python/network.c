@@ -1,6 +1,7 @@
-/* A network. _mlp.py sees to it that the arrays are dense, and of its types and widths. */
+/* A network. _mlp.py sees to it that the arrays are dense and native, and of its widths. */
 #include "device.h"
 #include "events.h"
+#include "operand.h"
 
 enum { MAX_SETTINGS = 64 };
 
@@ -65,17 +66,26 @@ static void network_dealloc(PyObject *self)
     Py_TYPE(self)->tp_free(self);
 }
 
-/* For PyArg_ParseTuple: a pair of inputs, and labels or targets. */
+static offload_dtype dtype_of(PyArrayObject *array)
+{
+    Operand operand;
+    /* The library refuses bools. */
+    return operand_describe((PyObject *)array, &operand) ? operand.kind.dtype : OFFLOAD_BOOL;
+}
+
+/* For PyArg_ParseTuple: a pair of inputs, and a vector of labels or a matrix of targets. */
 static int read_samples(PyObject *pair, void *samples)
 {
     PyArrayObject *x, *y;
     if (!PyArg_ParseTuple(pair, "O!O!", &PyArray_Type, &x, &PyArray_Type, &y))
         return false;
-    *(offload_samples *)samples =
-        (offload_samples){.rows = PyArray_DIM(x, 0),
-                          .x = PyArray_DATA(x),
-                          .labels = PyArray_ISINTEGER(y) ? PyArray_DATA(y) : NULL,
-                          .targets = PyArray_ISINTEGER(y) ? NULL : PyArray_DATA(y)};
+    *(offload_typed_samples *)samples =
+        (offload_typed_samples){.rows = PyArray_DIM(x, 0),
+                                .x = PyArray_DATA(x),
+                                .labels = PyArray_NDIM(y) == 1 ? PyArray_DATA(y) : NULL,
+                                .targets = PyArray_NDIM(y) == 1 ? NULL : PyArray_DATA(y),
+                                .x_dtype = dtype_of(x),
+                                .targets_dtype = dtype_of(y)};
     return true;
 }
 
@@ -87,7 +97,7 @@ static PyObject *leave(Network *network, offload_status status)
 static PyObject *network_train(PyObject *self, PyObject *arguments)
 {
     Network *network = (Network *)self;
-    offload_samples train, test;
+    offload_typed_samples train, test;
     PyObject *pair;
     long long epochs;
     Listener listener = {.unlocked = &network->device->unlocked};
@@ -95,17 +105,18 @@ static PyObject *network_train(PyObject *self, PyObject *arguments)
                           &listener.deliver) ||
         (pair != Py_None && !read_samples(pair, &test)) || !device_enter(network->device))
         return NULL;
-    return leave(network, offload_mlp_train(network->handle, &train, pair != Py_None ? &test : NULL,
-                                            epochs, forward_event, &listener));
+    return leave(network,
+                 offload_mlp_train_typed(network->handle, &train, pair != Py_None ? &test : NULL,
+                                         epochs, forward_event, &listener));
 }
 
 static PyObject *network_test(PyObject *self, PyObject *pair)
 {
     Network *network = (Network *)self;
-    offload_samples samples;
+    offload_typed_samples samples;
     offload_test result;
     if (!read_samples(pair, &samples) || !device_enter(network->device) ||
-        !device_leave(network->device, offload_mlp_test(network->handle, &samples, &result)))
+        !device_leave(network->device, offload_mlp_test_typed(network->handle, &samples, &result)))
         return NULL;
     return Py_BuildValue("dd", result.loss, result.accuracy);
 }
@@ -114,11 +125,13 @@ static PyObject *network_predict(PyObject *self, PyObject *arguments)
 {
     Network *network = (Network *)self;
     PyArrayObject *x, *outputs;
-    if (!PyArg_ParseTuple(arguments, "O!O!", &PyArray_Type, &x, &PyArray_Type, &outputs) ||
-        !device_enter(network->device))
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyArray_Type, &x, &PyArray_Type, &outputs))
         return NULL;
-    return leave(network, offload_mlp_predict(network->handle, PyArray_DATA(x), PyArray_DIM(x, 0),
-                                              PyArray_DATA(outputs)));
+    const offload_dtype dtype = dtype_of(x);
+    if (!device_enter(network->device))
+        return NULL;
+    return leave(network, offload_mlp_predict_typed(network->handle, PyArray_DATA(x), dtype,
+                                                    PyArray_DIM(x, 0), PyArray_DATA(outputs)));
 }
 
 static PyObject *network_save(PyObject *self, PyObject *file)
@@ -136,10 +149,29 @@ static PyObject *network_widths(PyObject *self, PyObject *Py_UNUSED(unused))
     return PyArray_IntTupleFromIntp((int)info->layer_count + 1, (const npy_intp *)info->widths);
 }
 
+static PyObject *network_input_names(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const offload_mlp_info *info = offload_mlp_describe(((Network *)self)->handle);
+    const Py_ssize_t count = info->input_names ? info->widths[0] : 0;
+    PyObject *names = PyTuple_New(count);
+    for (Py_ssize_t i = 0; names && i < count; i++) {
+        PyObject *name = text_object(info->input_names[i]);
+        if (name)
+            PyTuple_SET_ITEM(names, i, name);
+        else
+            Py_CLEAR(names);
+    }
+    return names;
+}
+
 static PyMethodDef methods[] = {
-    {"train", network_train, METH_VARARGS, NULL},     {"test", network_test, METH_O, NULL},
-    {"predict", network_predict, METH_VARARGS, NULL}, {"save", network_save, METH_O, NULL},
-    {"widths", network_widths, METH_NOARGS, NULL},    {0},
+    {"train", network_train, METH_VARARGS, NULL},
+    {"test", network_test, METH_O, NULL},
+    {"predict", network_predict, METH_VARARGS, NULL},
+    {"save", network_save, METH_O, NULL},
+    {"widths", network_widths, METH_NOARGS, NULL},
+    {"input_names", network_input_names, METH_NOARGS, NULL},
+    {0},
 };
 
 PyTypeObject network_type = {

@@ -63,3 +63,16 @@ def test_the_order_of_layers_may_be_named(tmp_path):
         offload.MLP(weights=path, activation="relu")
     network = offload.MLP(weights=path, activation="relu", order=["fc_in", "fc_hidden", "fc_out"])
     assert network.predict([-3]) == [6]
+
+
+@pytest.mark.parametrize(("start", "dtype"), [(1.7e9, "f8"), (17 * 10**17, "i8"), (2**31, ">u4")])
+def test_timestamps_are_standardized_before_they_are_rounded(tmp_path, start, dtype):
+    steps = np.arange(60)[:, None]
+    x, late = (start + steps).astype(dtype), steps[:, 0] >= 30
+    network = offload.MLP([1, 2], standardize=True, batch=10, optimizer={"rate": 0.05})
+    assert network.train(x, late, epochs=30, test=(x, late))[-1]["test_accuracy"] == 1
+    assert network.test(x, late)["accuracy"] == 1
+    network.save(tmp_path / "m.safetensors")
+    saved = load_file(tmp_path / "m.safetensors")
+    wanted = (steps - 29.5) / steps.std() @ saved["0.weight"].T + saved["0.bias"]
+    assert_allclose(offload.MLP(weights=tmp_path / "m.safetensors").predict(x), wanted, atol=1e-5)

@@ -72,6 +72,37 @@ static void wrong_settings_make_no_network(void)
     offload_mlp_free(NULL);
 }
 
+static void typed_samples_are_standardized_before_they_are_rounded(void)
+{
+    static float steps[ROWS][INPUTS];
+    static int64_t times[ROWS][INPUTS];
+    for (int i = 0; i < ROWS * INPUTS; i++) {
+        steps[i / INPUTS][i % INPUTS] = (float)(i * 7 % 60);
+        times[i / INPUTS][i % INPUTS] = 1700000000123456789 + i * 7 % 60;
+    }
+    const offload_samples small = {ROWS, steps[0], labels, NULL};
+    offload_typed_samples large = {.rows = ROWS, .x = times, .labels = labels};
+    offload_mlp *plain = network("standardize", "true"), *typed = network("standardize", "true");
+    CU_ASSERT(refuses(offload_mlp_train_typed(typed, &large, NULL, 1, NULL, NULL), "not set"));
+    large.x_dtype = OFFLOAD_INT64;
+    Outputs wanted, found;
+    offload_test wanted_score, score;
+    CU_ASSERT_FATAL(offload_mlp_train(plain, &small, NULL, 2, NULL, NULL) == OFFLOAD_OK &&
+                    offload_mlp_train_typed(typed, &large, &large, 2, NULL, NULL) == OFFLOAD_OK &&
+                    offload_mlp_test(plain, &small, &wanted_score) == OFFLOAD_OK &&
+                    offload_mlp_test_typed(typed, &large, &score) == OFFLOAD_OK &&
+                    offload_mlp_predict(plain, steps[0], ROWS, wanted.of[0]) == OFFLOAD_OK &&
+                    offload_mlp_predict_typed(typed, times, OFFLOAD_INT64, ROWS, found.of[0]) ==
+                        OFFLOAD_OK);
+    CU_ASSERT_DOUBLE_EQUAL(score.loss, wanted_score.loss, 1e-5);
+    for (int row = 0; row < ROWS; row++)
+        CU_ASSERT_DOUBLE_EQUAL(found.of[row][0], wanted.of[row][0], 1e-4);
+    CU_ASSERT(refuses(offload_mlp_predict_typed(typed, times, OFFLOAD_COMPLEX64, 1, found.of[0]),
+                      "not a real type"));
+    offload_mlp_free(plain);
+    offload_mlp_free(typed);
+}
+
 static void wrong_samples_change_nothing(void)
 {
     const int64_t negative[ROWS] = {[5] = -1};
@@ -236,6 +267,7 @@ int main(void)
         return 1;
     const int status =
         RUN_TESTS(TEST(wrong_settings_make_no_network), TEST(wrong_samples_change_nothing),
+                  TEST(typed_samples_are_standardized_before_they_are_rounded),
                   TEST(holdout_refuses_test_data), TEST(a_stop_at_any_poll_leaves_whole_epochs),
                   TEST(a_listener_sees_each_epochs_weights_and_can_stop),
                   TEST(an_epoch_that_diverges_is_undone),

@@ -10,16 +10,20 @@ from . import _native
 from ._devices import Device, open_device, show_notice
 from ._events import Event, EventLog, setting_pairs
 from ._gemm import real_array
-from ._inputs import Array, Input
+from ._inputs import INT64, Array, Input
 
 
-def dense(array: Array, dtype: type[np.generic] = np.float32) -> Array:
+def dense(array: Array) -> Array:
+    """In its own type, since the library standardizes before it rounds."""
+    dtype = np.uint8 if array.dtype == bool else array.dtype.newbyteorder("=")
     return np.require(array, dtype, ["C", "A"])
 
 
 def is_whole(y: Array) -> bool:
     """Labels are floats when they come from a file, or from numpy.loadtxt."""
-    return y.dtype.kind != "f" or bool(np.all((y == np.trunc(y)) & (abs(y) < np.float64(2**63))))
+    if y.dtype.kind != "f":
+        return int(y.max(initial=0)) in INT64
+    return bool(np.all((y == np.trunc(y)) & (abs(y) < np.float64(2**63))))
 
 
 class MLP:
@@ -82,9 +86,9 @@ class MLP:
         x, y = self._rows(real_array("x", x)), real_array("y", y)
         shape = (len(x), self._layers[-1])
         if y.shape == shape or (y.shape == shape[:1] and shape[1] == 1):
-            return x, dense(y)
+            return x, dense(y.reshape(shape))
         if y.shape in (shape[:1], (len(x), 1)) and is_whole(y):
-            return x, dense(y, np.int64)
+            return x, dense(y.reshape(-1).astype(np.int64, copy=False))
         raise ValueError(
             f"y is {y.dtype} {y.shape}; it must be {len(x)} integer labels, or targets {shape}"
         )
