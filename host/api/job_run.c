@@ -239,6 +239,8 @@ Status job_run_start(JobRun *run, offload_start start)
     if (run->folder)
         TRY(job_run_write_record(run));
     run->started = true;
+    start.summary = run->settings.prints_summary;
+    start.output = run->folder ? text_string(&run->output_path) : NULL;
     TRY(job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_START, .start = &start}));
     TRY(tell_of_idle_hardware(run));
     return send_notice(run);

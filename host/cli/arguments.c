@@ -11,6 +11,7 @@ typedef enum {
     OVERRIDE,
     RESULT_FILE,
     TARGET,
+    SUMMARY,
     JSON,
     QUIET,
     HELP,
@@ -43,6 +44,7 @@ static const Option options[] = {
     {"--set", OVERRIDE, "rounds.count=28"},
     {"-o", RESULT_FILE, "result.npy"},
     {"--target", TARGET, "hls"},
+    {"--summary", SUMMARY, NULL},
     {"--json", JSON, NULL},
     {"--quiet", QUIET, NULL},
     {"--help", HELP, NULL},
@@ -115,6 +117,9 @@ static int apply_value(Arguments *arguments, const Option *option, char *value)
 
 static int apply_switch(Arguments *arguments, const Option *option)
 {
+    static char summary[] = "print=summary";
+    if (option->meaning == SUMMARY)
+        arguments->overrides[arguments->override_count++] = summary;
     arguments->help |= option->meaning == HELP;
     arguments->version |= option->meaning == VERSION;
     console.quiet |= option->meaning == QUIET;

@@ -46,6 +46,8 @@ static const char help[] =
     "  -o FILE.npy           save the result of eval\n"
     "  --report FILE         write charts and tables of the run as one HTML page\n"
     "  --trace FILE          record what each thread and device queue did, for Perfetto\n"
+    "  --summary             print a line for each round and a closing table, not a row for each\n"
+    "                        matrix; --set print=matrices brings the rows back\n"
     "  --json                write JSON Lines to stdout\n"
     "  --quiet               show no progress or notices\n"
     "  -h, --help            show this text\n"

@@ -7,11 +7,13 @@
 #include "show_compare.h"
 #include "show_gemm.h"
 #include "show_mlp.h"
+#include "show_summary.h"
 #include "show_sweep.h"
 #include "stop.h"
 #include "values.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,6 +62,10 @@ typedef struct {
     uintptr_t in_use; /* tells the last event's device from others; 0 before the start */
     char used[256];   /* the ids of the devices that computed rounds, each after ", " */
     bool emulates;    /* any event's device so far */
+
+    bool summarises, has_matrices;
+    Summary summary;
+    char output[PATH_MAX]; /* the output folder, or empty */
 } Display;
 
 static void note_device_used(Display *display, const offload_device_info *device)
@@ -160,8 +166,7 @@ static void print_model(const offload_model *model)
     fputs("  Modelled, not measured: ", stdout);
     print_seconds(model->modelled_us / 1e6);
     printf(" on %d compute unit%s of the %s, bound by %s\n", model->units,
-           model->units == 1 ? "" : "s", model->board,
-           strcmp(model->bound, "pcie") == 0 ? "PCIe" : model->bound);
+           model->units == 1 ? "" : "s", model->board, bound_name(model));
 }
 
 static void print_done(const Display *display, const offload_totals *totals,
@@ -186,19 +191,53 @@ static void print_done(const Display *display, const offload_totals *totals,
                totals->frames, totals->p50_us, totals->p99_us, label);
 }
 
+/* A summary leaves out what a long name has in brackets, such as the processor under PoCL. */
+static void print_device(const Display *display, const offload_device_info *device)
+{
+    const int lead = printf("Device %s%s: ", device->id, device->emulated ? " (emulated)" : "");
+    const char *details = strstr(device->name, " (");
+    int length = (int)strlen(device->name);
+    if (display->summarises && details && lead + length > SUMMARY_WIDTH)
+        length = (int)(details - device->name);
+    printf("%.*s\n", length, device->name);
+}
+
+static void print_how_to_keep(const Display *display)
+{
+    if (*display->output)
+        printf("The results are in the folder %s%s.\n", display->output,
+               display->has_matrices ? ", where results.csv has a row for each matrix" : "");
+    else if (display->has_matrices)
+        puts("To keep every matrix's results, add --out DIR. To print them, add --set "
+             "print=matrices.");
+    else
+        puts("To keep the results, add --out DIR.");
+}
+
+/* False if the event is shown in the usual way. */
+static bool show_in_summary(Display *display, const offload_event *event)
+{
+    display->has_matrices |= event->kind == OFFLOAD_EVENT_RESULT;
+    if (!display->has_matrices || !(event->result || event->round || event->model))
+        return false;
+    summary_take(&display->summary, event);
+    return true;
+}
+
 static void show_in_table(Display *display, const offload_event *event)
 {
     const offload_device_info *device = event->device;
     display->emulates |= device->emulated;
+    if (event->round && event->round->resumed_matrices < event->round->matrices)
+        note_device_used(display, device);
+    if (display->summarises && show_in_summary(display, event))
+        return;
     if (event->kind == OFFLOAD_EVENT_START) {
-        printf("Device %s%s: %s\n", device->id, device->emulated ? " (emulated)" : "",
-               device->name);
+        print_device(display, device);
     } else if (event->kind == OFFLOAD_EVENT_RESULT) {
         print_row(display, event->result);
     } else if (event->kind == OFFLOAD_EVENT_ROUND) {
         print_round(event->round, device);
-        if (event->round->resumed_matrices < event->round->matrices)
-            note_device_used(display, device);
         display->has_heading = false;
     } else if (event->kind == OFFLOAD_EVENT_MODEL) {
         print_model(event->model);
@@ -208,6 +247,8 @@ static void show_in_table(Display *display, const offload_event *event)
         show_mlp_event(event);
     } else if (event->kind == OFFLOAD_EVENT_DONE) {
         print_done(display, event->totals, device);
+        if (display->summarises)
+            print_how_to_keep(display);
     }
 }
 
@@ -231,11 +272,19 @@ static void show_progress(const offload_progress *progress)
         progress_show(progress);
 }
 
+static void note_start(Display *display, const offload_start *start)
+{
+    stop_set_started(start->resumable);
+    display->summarises = start->summary;
+    display->summary.live = start->live;
+    snprintf(display->output, sizeof display->output, "%s", start->output ? start->output : "");
+}
+
 static bool show_event(const offload_event *event, void *context)
 {
     Display *display = context;
     if (event->start)
-        stop_set_started(event->start->resumable);
+        note_start(display, event->start);
     /* After each device is open, since an OpenCL driver may install a handler of its own. */
     if (event->start ||
         (display->in_use && event->device && (uintptr_t)event->device != display->in_use)) {
@@ -244,8 +293,12 @@ static bool show_event(const offload_event *event, void *context)
     }
     if (bus_error_happened() && event->kind != OFFLOAD_EVENT_ERROR)
         return false;
-    if (event->kind != OFFLOAD_EVENT_PROGRESS)
+    if (event->kind != OFFLOAD_EVENT_PROGRESS || display->summary.holds_line)
         progress_erase_for_stdout();
+    if (event->kind == OFFLOAD_EVENT_DONE || event->kind == OFFLOAD_EVENT_ERROR)
+        summary_close(&display->summary);
+    else if (event->kind != OFFLOAD_EVENT_MODEL)
+        summary_flush(&display->summary);
 
     if (event->kind == OFFLOAD_EVENT_PROGRESS)
         show_progress(event->progress);
@@ -259,7 +312,7 @@ static bool show_event(const offload_event *event, void *context)
         show_compare_event(event);
     else if (event->sweep || !event->device) /* a sweep's text ends in its table */
         show_sweep_event(event);
-    else if (display->layout == LAYOUT_TABLE)
+    else if (display->layout == LAYOUT_TABLE || display->summarises)
         show_in_table(display, event);
     else
         show_in_lines(event);
@@ -293,6 +346,10 @@ int show_job(offload_job *job, const Arguments *arguments, Layout layout)
             ? offload_job_compare(job, arguments->options, show_event, &display)
             : offload_job_run(job, arguments->options, show_event, &display);
     stop_set_job(NULL);
+    if (status == OFFLOAD_STOPPED && !bus_error_happened()) { /* as a live stream often ends */
+        progress_erase_for_stdout();
+        summary_close(&display.summary);
+    }
     if (status == OFFLOAD_STOPPED && bus_error_happened())
         return bus_error_report();
     if (status == OFFLOAD_STOPPED)

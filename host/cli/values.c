@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { FLOAT32_DIGITS = 7, FLOAT64_DIGITS = 15, ROOM_AROUND_DIGITS = 6 };
 
@@ -18,27 +19,44 @@ int number_width(offload_dtype dtype)
     }
 }
 
-/* A NaN's sign means nothing, so it is not shown. */
-static double part_of(const void *element, bool single, int part)
+long double number_part(offload_dtype dtype, const void *element, int part)
 {
-    const double value = single ? ((const float *)element)[part] : ((const double *)element)[part];
+    if (part && dtype != OFFLOAD_COMPLEX64 && dtype != OFFLOAD_COMPLEX128)
+        return 0;
+    switch (dtype) {
+    case OFFLOAD_BOOL: return *(const uint8_t *)element;
+    case OFFLOAD_INT64: return (long double)*(const int64_t *)element;
+    case OFFLOAD_FLOAT32:
+    case OFFLOAD_COMPLEX64: return ((const float *)element)[part];
+    default: return ((const double *)element)[part];
+    }
+}
+
+double unsigned_nan(double value)
+{
     return isnan(value) ? fabs(value) : value;
+}
+
+void format_number(char text[LONGEST_NUMBER], offload_dtype dtype, const void *element)
+{
+    const bool single = dtype == OFFLOAD_FLOAT32 || dtype == OFFLOAD_COMPLEX64;
+    const int digits = single ? FLOAT32_DIGITS : FLOAT64_DIGITS;
+    const double real = unsigned_nan((double)number_part(dtype, element, 0));
+    if (dtype == OFFLOAD_BOOL)
+        snprintf(text, LONGEST_NUMBER, "%s", *(const uint8_t *)element ? "True" : "False");
+    else if (dtype == OFFLOAD_INT64)
+        snprintf(text, LONGEST_NUMBER, "%" PRId64, *(const int64_t *)element);
+    else if (dtype == OFFLOAD_FLOAT32 || dtype == OFFLOAD_FLOAT64)
+        snprintf(text, LONGEST_NUMBER, "%.*g", digits, real);
+    else
+        snprintf(text, LONGEST_NUMBER, "%.*g%+.*gj", digits, real, digits,
+                 unsigned_nan((double)number_part(dtype, element, 1)));
 }
 
 static void print_number(offload_dtype dtype, const void *element, int width)
 {
-    const bool single = dtype == OFFLOAD_FLOAT32 || dtype == OFFLOAD_COMPLEX64;
-    const int digits = single ? FLOAT32_DIGITS : FLOAT64_DIGITS;
-    char text[64];
-    if (dtype == OFFLOAD_BOOL)
-        snprintf(text, sizeof text, "%s", *(const uint8_t *)element ? "True" : "False");
-    else if (dtype == OFFLOAD_INT64)
-        snprintf(text, sizeof text, "%" PRId64, *(const int64_t *)element);
-    else if (dtype == OFFLOAD_FLOAT32 || dtype == OFFLOAD_FLOAT64)
-        snprintf(text, sizeof text, "%.*g", digits, part_of(element, single, 0));
-    else
-        snprintf(text, sizeof text, "%.*g%+.*gj", digits, part_of(element, single, 0), digits,
-                 part_of(element, single, 1));
+    char text[LONGEST_NUMBER];
+    format_number(text, dtype, element);
     printf("%*s", width, text);
 }
 
@@ -88,12 +106,20 @@ void print_value(const offload_value *value, int width)
     print_shape(value->form.rank, value->form.shape);
 }
 
+void format_shape(char text[LONGEST_SHAPE], int rank, const int64_t *shape)
+{
+    size_t length = (size_t)snprintf(text, LONGEST_SHAPE, "(");
+    for (int axis = 0; axis < rank; axis++)
+        length += (size_t)snprintf(text + length, LONGEST_SHAPE - length, "%s%" PRId64,
+                                   axis ? ", " : "", shape[axis]);
+    snprintf(text + length, LONGEST_SHAPE - length, rank == 1 ? ",)" : ")");
+}
+
 void print_shape(int rank, const int64_t *shape)
 {
-    putchar('(');
-    for (int axis = 0; axis < rank; axis++)
-        printf("%s%" PRId64, axis ? ", " : "", shape[axis]);
-    fputs(rank == 1 ? ",)" : ")", stdout);
+    char text[LONGEST_SHAPE];
+    format_shape(text, rank, shape);
+    fputs(text, stdout);
 }
 
 void format_bytes(char *text, size_t size, double bytes)
@@ -129,9 +155,21 @@ void print_seconds(double seconds)
     fputs(text, stdout);
 }
 
-void print_rate(uint64_t bytes, double seconds)
+void format_rate(char *text, size_t size, uint64_t bytes, double seconds)
 {
     const double rate = seconds > 0 ? (double)bytes / seconds / 1e9 : 0;
     const int decimals = rate > 0 && rate < 0.1 ? 1 - (int)floor(log10(rate)) : 2;
-    printf("%.*f GB/s", decimals, rate);
+    snprintf(text, size, "%.*f", decimals, rate);
+}
+
+void print_rate(uint64_t bytes, double seconds)
+{
+    char text[32];
+    format_rate(text, sizeof text, bytes, seconds);
+    printf("%s GB/s", text);
+}
+
+const char *bound_name(const offload_model *model)
+{
+    return strcmp(model->bound, "pcie") == 0 ? "PCIe" : model->bound;
 }

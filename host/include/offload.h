@@ -344,8 +344,10 @@ typedef struct offload_totals {
 } offload_totals;
 
 typedef struct offload_start {
-    bool live;      /* the matrices are frames, from stdin or pushed */
-    bool resumable; /* if it stops, the option "resume" continues it */
+    bool live;          /* the matrices are frames, from stdin or pushed */
+    bool resumable;     /* if it stops, the option "resume" continues it */
+    bool summary;       /* the job has print = "summary"; its events are the same either way */
+    const char *output; /* the output folder, or NULL */
 } offload_start;
 
 typedef struct offload_progress {

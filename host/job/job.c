@@ -98,7 +98,7 @@ static Status check_levels(const Setting *root, const Setting *workload, const c
 static Status check_names(const Job *job, const char *const *workloads, size_t workload_count)
 {
     static const char *const shared[] = {"device",        "output", "threads", "memory",
-                                         "device_memory", "sweep",  NULL};
+                                         "device_memory", "sweep",  "print",   NULL};
     for (size_t i = 0; i < workload_count; i++)
         TRY(check_levels(job->root, setting_member(job->root, workloads[i]), shared));
     const char **names = calloc(workload_count + COUNT_OF(shared), sizeof *names);
@@ -142,6 +142,9 @@ Status job_read(const Job *job, const char *const *workloads, size_t workload_co
     TRY(read_whole(root, "threads", 1, MAX_THREADS, &settings->threads));
     TRY(read_size(root, "memory", &settings->memory));
     TRY(read_size(root, "device_memory", &settings->device_memory));
+    int print = 0;
+    TRY(read_choice(root, "print", (const char *const[]){"matrices", "summary", NULL}, &print));
+    settings->prints_summary = print == 1;
     const Setting *output = setting_member(root, "output");
     return output ? setting_path(output, job->folder, &settings->output) : STATUS_OK;
 }

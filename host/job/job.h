@@ -26,6 +26,7 @@ typedef struct {
     const char *device;
     SplitPath output;
     uint64_t threads, memory, device_memory;
+    bool prints_summary;
 } JobSettings;
 
 /* The job must have exactly one of the groups named in `workloads`. */
