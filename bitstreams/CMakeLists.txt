@@ -14,7 +14,7 @@ install(DIRECTORY DESTINATION share/offload/bitstreams COMPONENT data)
 install(DIRECTORY ${folder}/ DESTINATION share/offload/bitstreams COMPONENT data OPTIONAL
   FILES_MATCHING PATTERN *.xclbin PATTERN *.manifest PATTERN emconfig.json)
 
-add_executable(offload-bitstream main.c build.c)
+add_executable(offload-bitstream main.c build.c shell_check.c)
 target_compile_options(offload-bitstream PRIVATE ${offload_warnings})
 target_link_libraries(offload-bitstream PRIVATE offload_objects)
 set_target_properties(offload-bitstream PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

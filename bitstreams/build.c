@@ -3,6 +3,7 @@
 #include "backend/fpga/bitstream.h"
 #include "backend/fpga/design.h"
 #include "core/file.h"
+#include "shell_check.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,10 +20,11 @@
 #define LONGEST_DESCRIPTION MIB
 #define LONGEST_SOURCE (64 * MIB)
 #define PACKAGED "packaged.xclbin"
+#define SHELL_REPORT "platforminfo.txt"
 
 typedef struct {
     const BuildRequest *request;
-    Text description, kernel, source, link, name, result;
+    Text description, kernel, source, link, name, report, result;
     Bitstream bitstream;
     char out[PATH_MAX], work[PATH_MAX]; /* absolute, since Vitis runs in `work` */
 } Build;
@@ -137,17 +139,13 @@ static Status enter_work_folder(Build *build)
     return file_replace("link.cfg", build->link.data, build->link.length, false);
 }
 
-/* `words` ends with a NULL, and none of them needs quoting. */
-static Status run_tool(const Build *build, const char *const *words)
+/* `words` ends with a NULL. `actions` may be NULL. */
+static Status spawn_tool(const Build *build, const char *const *words,
+                         const posix_spawn_file_actions_t *actions)
 {
-    for (const char *const *word = words; *word; word++)
-        printf("%s%c", *word, word[1] ? ' ' : '\n');
-    fflush(stdout);
-    if (build->request->dry_run)
-        return STATUS_OK;
     pid_t child;
     int result;
-    errno = posix_spawnp(&child, words[0], NULL, NULL, (char *const *)words, environ);
+    errno = posix_spawnp(&child, words[0], actions, NULL, (char *const *)words, environ);
     if (errno || waitpid(child, &result, 0) < 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot run %s", words[0]);
     if (result != 0)
@@ -155,6 +153,48 @@ static Status run_tool(const Build *build, const char *const *words)
                     "`%s %s` failed; its logs are in %s. If it found no platform, install %s, or "
                     "add its folder to PLATFORM_REPO_PATHS",
                     words[0], words[1], build->work, build->bitstream.manifest.platform.shell);
+    return STATUS_OK;
+}
+
+/* None of the words needs quoting. */
+static Status run_tool(const Build *build, const char *const *words)
+{
+    for (const char *const *word = words; *word; word++)
+        printf("%s%c", *word, word[1] ? ' ' : '\n');
+    fflush(stdout);
+    return build->request->dry_run ? STATUS_OK : spawn_tool(build, words, NULL);
+}
+
+static Status read_shell_report(Build *build)
+{
+    const char *const words[] = {"platforminfo", "--platform",
+                                 build->bitstream.manifest.platform.shell, NULL};
+    posix_spawn_file_actions_t actions;
+    if (posix_spawn_file_actions_init(&actions) != 0)
+        return FAIL_NO_MEMORY();
+    const Status status = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, SHELL_REPORT,
+                                                           O_WRONLY | O_CREAT | O_TRUNC, 0666) == 0
+                              ? spawn_tool(build, words, &actions)
+                              : FAIL_NO_MEMORY();
+    posix_spawn_file_actions_destroy(&actions);
+    TRY(status);
+    return file_read_all(SHELL_REPORT, LONGEST_DESCRIPTION, &build->report);
+}
+
+/* The estimate goes by the installed shell where that is known, and else by the description. */
+static Status check_fit(Build *build)
+{
+    Platform platform = build->bitstream.manifest.platform;
+    bool found = true;
+    if (!build->request->dry_run) {
+        TRY(read_shell_report(build));
+        TRY(shell_check_regions(text_string(&build->report), &platform, &found));
+    }
+    if (!found)
+        fprintf(stderr, "offload-bitstream: warning: " SHELL_REPORT " lists no resources per SLR, "
+                        "so the description's regions are unchecked\n");
+    if (!build->request->source)
+        estimate_fit(&platform);
     return STATUS_OK;
 }
 
@@ -216,16 +256,16 @@ static Status run_steps(Build *build)
     const BuildRequest *request = build->request;
     const Platform *platform = &build->bitstream.manifest.platform;
     TRY(generate(build));
-    if (!request->source)
-        estimate_fit(platform);
     /* Whatever can fail is tried before the hours of synthesis. */
     if (!request->dry_run) {
         TRY(require_tool("v++", platform));
+        TRY(require_tool("platforminfo", platform));
         if (request->emulation)
             TRY(require_tool("emconfigutil", platform));
         TRY(make_folder(request->out, ".", build->out));
     }
     TRY(enter_work_folder(build));
+    TRY(check_fit(build));
     /* One that is left from an earlier design must not get this one's manifest. */
     if (!request->dry_run)
         unlink(PACKAGED);
@@ -237,8 +277,8 @@ Status build_bitstream(const BuildRequest *request)
 {
     Build build = {.request = request};
     const Status status = run_steps(&build);
-    Text *texts[] = {&build.description, &build.kernel, &build.source,
-                     &build.link,        &build.name,   &build.result};
+    Text *texts[] = {&build.description, &build.kernel, &build.source, &build.link,
+                     &build.name,        &build.report, &build.result};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         text_free(texts[i]);
     bitstream_free(&build.bitstream);

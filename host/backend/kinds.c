@@ -51,17 +51,17 @@ static const Rates usual_gpu = {.has_float64 = true,
                                 .float64_rate = 5e10,
                                 .gemm_rate = 1e12};
 
-/* Four engines of 16 lanes at 300 MHz. */
+/* Three engines of 16 lanes at 300 MHz. */
 static const Rates usual_fpga = {.memory_bytes = 16e9,
                                  .setup_seconds = 4,
                                  .launch_seconds = 150e-6,
                                  .queued_seconds = 50e-6,
-                                 .upload_rate = 9e9,
-                                 .download_rate = 9e9,
-                                 .memory_rate = 60e9,
-                                 .generate_rate = 60e9,
-                                 .float32_rate = 19e9,
-                                 .float64_rate = 9e9,
+                                 .upload_rate = 7.5e9,
+                                 .download_rate = 8e9,
+                                 .memory_rate = 45e9,
+                                 .generate_rate = 45e9,
+                                 .float32_rate = 14e9,
+                                 .float64_rate = 7e9,
                                  .gemm_rate = 7e10};
 
 typedef struct {

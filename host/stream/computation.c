@@ -6,6 +6,8 @@
 
 #define LARGEST_BATCH 64
 #define BATCH_BYTES (8 * MIB)
+/* With this many, little is lost while the queues wait for the last one. */
+#define CHUNKS_FOR_A_QUEUE 4
 /* What making a random element's bits costs, in instructions. */
 #define GENERATING_COST 40
 
@@ -57,12 +59,10 @@ static uint64_t program_cost(const Program *program)
 
 static Status prepare_schedule(Computation *computation, Schedule *schedule, const Pass *pass)
 {
-    *schedule = (Schedule){
-        .pass = pass,
-        .mergers = calloc(pass->merges.count + 1, sizeof(Merger)),
-        .stays = calloc(pass->ports.count + 1, sizeof(bool)),
-        .bound = calloc(computation->batch_limit * pass->ports.count + 1, sizeof(BoundPort))};
-    if (!schedule->mergers || !schedule->stays || !schedule->bound)
+    *schedule = (Schedule){.pass = pass,
+                           .mergers = calloc(pass->merges.count + 1, sizeof(Merger)),
+                           .stays = calloc(pass->ports.count + 1, sizeof(bool))};
+    if (!schedule->mergers || !schedule->stays)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < pass->ports.count; i++) {
         schedule->stays[i] = should_stay(computation, pass, &pass->ports.items[i]);
@@ -87,7 +87,7 @@ static Status prepare_schedule(Computation *computation, Schedule *schedule, con
 }
 
 /* Small matrices go out together, so that launches do not dominate. */
-static size_t choose_batch_limit(const Plan *plan)
+static uint64_t matrices_for_a_launch(const Plan *plan)
 {
     uint64_t bytes = 1;
     for (size_t i = 0; i < plan->passes.count; i++) {
@@ -101,7 +101,29 @@ static size_t choose_batch_limit(const Plan *plan)
         }
         bytes = max_u64(bytes, max_u64(pass_bytes, elements));
     }
-    return max_u64(min_u64(BATCH_BYTES / bytes, LARGEST_BATCH), 1);
+    return max_u64(BATCH_BYTES / bytes, 1);
+}
+
+/* Where queues compute apart, a matrix of few chunks cannot keep them all busy, so a run takes up
+ * to one for each: as many as the budget holds without spilling their vectors. */
+static uint64_t matrices_side_by_side(const Computation *computation)
+{
+    const Plan *plan = &computation->plan;
+    const Executor *executor = computation->executor;
+    const uint64_t queues = (uint64_t)executor->device->queue_count;
+    if (!executor->device->queues_compute_apart)
+        return 1;
+    uint64_t chunks = 1, bytes = max_u64(computation->tile_bytes + computation->merge_bytes, 1);
+    for (size_t i = 0; i < plan->passes.count; i++)
+        chunks =
+            max_u64(chunks, schedule_fewest_chunks(&computation->schedules[i], executor->device));
+    for (size_t i = 0; i < plan->temporaries.count; i++) {
+        const Temporary *temporary = &plan->temporaries.items[i];
+        const Array array = array_in_memory(temporary->dtype, &temporary->shape, NULL);
+        bytes += 2 * min_u64(temporary_bytes(&array), executor->options.memory);
+    }
+    const uint64_t wanted = min_u64(divide_up(CHUNKS_FOR_A_QUEUE * queues, chunks), queues);
+    return max_u64(min_u64(wanted, executor->options.memory / bytes), 1);
 }
 
 static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimum)
@@ -160,6 +182,10 @@ static Status allocate_scratch(Computation *computation)
     size_t scalars = plan->results.program.instruction_count + 2 * plan->results.sources.count + 1;
     for (size_t i = 0; i < plan->passes.count; i++) {
         const Pass *pass = &plan->passes.items[i];
+        computation->schedules[i].bound =
+            calloc(computation->batch_limit * pass->ports.count + 1, sizeof(BoundPort));
+        if (!computation->schedules[i].bound)
+            return FAIL_NO_MEMORY();
         launches = max_u64(launches, pass->stages.count);
         ports = max_u64(ports, pass->ports.count);
         operands = max_u64(operands, computation->schedules[i].operand_count);
@@ -188,12 +214,13 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
                                !device->borrows_host_memory};
     const Plan *plan = &computation->plan;
     TRY(plan_build(graph, values, value_count, &target, &computation->plan));
-    computation->batch_limit = choose_batch_limit(plan);
     computation->schedules = calloc(plan->passes.count + 1, sizeof(Schedule));
     if (!computation->schedules)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < plan->passes.count; i++)
         TRY(prepare_schedule(computation, &computation->schedules[i], &plan->passes.items[i]));
+    computation->batch_limit =
+        min_u64(matrices_for_a_launch(plan) * matrices_side_by_side(computation), LARGEST_BATCH);
     TRY(budget_memory(computation));
     return allocate_scratch(computation);
 }

@@ -56,7 +56,8 @@ int computation_passes(const Computation *computation);
 uint64_t computation_input_bytes(const Computation *computation);
 /* Only where an input lends its order. */
 bool computation_output_is_fortran(const Computation *computation, size_t output);
-/* The most matrices that one run takes; more than 1 where they are small. */
+/* The most matrices that one run takes; more than 1 where they are small. It divides them among a
+ * device's compute units. */
 size_t computation_batch_limit(const Computation *computation);
 
 /* One matrix's arrays. */

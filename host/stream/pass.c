@@ -332,11 +332,12 @@ Status run_pass(Run *run, const Schedule *schedule)
         return run_empty_pass(run, schedule);
     const uint64_t items = schedule->chunks * run->count;
     int queue = 0;
-    for (uint64_t first = 0; first < items; first += schedule->items_per_slot) {
+    for (uint64_t first = 0, fills = schedule->fills; fills; fills--) {
         Slot *slot = &run->computation->executor->ring.slots[queue];
         TRY(empty_slot(run, schedule, queue));
         slot->first_item = first;
-        slot->items = min_u64(schedule->items_per_slot, items - first);
+        slot->items = divide_up(items - first, fills);
+        first += slot->items;
         TRY(fill_slot(run, schedule, queue));
         if (!slot->buffer) /* the host has done the work, so writing can start */
             TRY(empty_slot(run, schedule, queue));

@@ -57,6 +57,7 @@ typedef struct {
 
     size_t lodged_inputs; /* the plan's input count if the run lodges them; otherwise 0 */
     uint64_t chunk_tiles, items_per_slot;
+    uint64_t fills;         /* of a slot, among which the items are divided evenly */
     const Portion *portion; /* NULL unless the matrix is split */
     Chunking chunking;
     uint64_t chunks;                    /* of a matrix, or of the portion */
@@ -134,6 +135,8 @@ Status pass_fill_parameters(const Computation *computation, const Pass *pass, ui
 BoundPort schedule_bind_port(const Run *run, size_t matrix, const Pass *pass, const Port *port);
 /* The buffer space that one tile takes if nothing can be used in place. */
 uint64_t schedule_tile_bytes(const Schedule *schedule, const Device *device);
+/* About how many chunks one matrix has where the budgets are ample. */
+uint64_t schedule_fewest_chunks(const Schedule *schedule, const Device *device);
 /* Binds the ports, sizes the chunks for the budgets, and reserves the ring. */
 Status schedule_run(Run *run);
 

@@ -120,6 +120,19 @@ uint64_t schedule_tile_bytes(const Schedule *schedule, const Device *device)
     return bytes.outputs + bytes.inputs;
 }
 
+uint64_t schedule_fewest_chunks(const Schedule *schedule, const Device *device)
+{
+    if (pass_is_empty(schedule->pass))
+        return 0;
+    const Layout *layout = &schedule->pass->layout;
+    const Rectangle tile = first_chunk(layout, 1).area;
+    const uint64_t most_tiles =
+        min_u64(CHUNK_BYTES / max_u64(schedule_tile_bytes(schedule, device), 1),
+                CHUNK_WORK / schedule->cost / (tile.rows * tile.columns));
+    return divide_up(layout_tiles_down(layout) * layout_tiles_across(layout),
+                     max_u64(most_tiles, 1));
+}
+
 /* How many chunks of so many tiles fit at once. */
 static uint64_t chunks_that_fit(const Run *run, const Schedule *schedule, uint64_t tiles,
                                 Capacity capacity)
@@ -181,7 +194,12 @@ static void settle(const Run *run, Schedule *schedule, RingSize *size, uint64_t 
     schedule->output_bytes = bytes.outputs;
     schedule->input_bytes = bytes.inputs;
 
-    const uint64_t fills = divide_up(schedule->chunks * run->count, schedule->items_per_slot);
+    const uint64_t items = schedule->chunks * run->count;
+    uint64_t fills = divide_up(items, schedule->items_per_slot);
+    if (run->computation->executor->device->queues_compute_apart) /* so each gets its share */
+        fills = min_u64(round_up(fills, (uint64_t)run->slots), items);
+    schedule->fills = fills;
+    schedule->items_per_slot = max_u64(divide_up(items, max_u64(fills, 1)), 1);
     size->slots = (int)max_u64((uint64_t)size->slots, min_u64(fills, (uint64_t)run->slots));
     size->host_bytes =
         max_u64(size->host_bytes, (bytes.outputs + bytes.inputs) * schedule->items_per_slot);

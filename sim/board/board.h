@@ -2,8 +2,9 @@
  * vitis.py, and runs the kernel in it on memory that the host reaches only by copying.
  *
  * It has the calls that offload makes, with XRT's habits: a buffer gets its bank on becoming an
- * argument, an argument keeps its buffer, clFlush waits, and a failed kernel is a success. What
- * would corrupt memory under XRT ends the process here. docs/lab.md lists its variables. */
+ * argument, copies reach that bank only once it is resident, an argument keeps its buffer, clFlush
+ * waits, and a failed kernel is a success. What would corrupt memory under XRT ends the process
+ * here, and what would leak is refused. docs/lab.md lists its variables. */
 #ifndef OFFLOAD_SIM_BOARD_BOARD_H
 #define OFFLOAD_SIM_BOARD_BOARD_H
 
@@ -50,6 +51,7 @@ struct _cl_mem {
     int bank;
     size_t bytes;
     char *data;
+    char *shadow; /* on the host, which copies reach instead; NULL once the buffer is resident */
 };
 
 struct _cl_kernel {
@@ -58,6 +60,7 @@ struct _cl_kernel {
     uint32_t unit;
     void (*run)(void *, void *, void *, void *);
     cl_mem arguments[KERNEL_PORTS];
+    int doublings; /* how often a buffer has been set that was another of its arguments */
 };
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -82,6 +85,8 @@ int count_by(int *count, int change);
 cl_int program_release(cl_program program);
 /* Places the buffer if it is new, and fails unless the port reaches its bank. */
 cl_int memory_attach(cl_mem memory, cl_kernel kernel, cl_uint port);
+/* Does nothing to one that is resident already. */
+void memory_make_resident(cl_mem memory, bool with_contents);
 cl_int memory_release(cl_mem memory);
 
 #endif

@@ -29,10 +29,14 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes
     if (!program || program->context != context)
         return refuse(code, CL_INVALID_CONTEXT);
     cl_mem memory = malloc(sizeof *memory);
-    if (!memory)
+    char *shadow = calloc(1, bytes);
+    if (!memory || !shadow) {
+        free(memory);
+        free(shadow);
         return refuse(code, CL_OUT_OF_HOST_MEMORY);
-    *memory = (struct _cl_mem){&dispatch, .users = 1, .program = program, .bank = NO_BANK,
-                               .bytes = bytes};
+    }
+    *memory = (struct _cl_mem){&dispatch,       .users = 1,     .program = program,
+                               .bank = NO_BANK, .bytes = bytes, .shadow = shadow};
     count_by(&program->users, 1);
     return grant(code, memory);
 }
@@ -79,6 +83,14 @@ cl_int memory_attach(cl_mem memory, cl_kernel kernel, cl_uint port)
     return CL_SUCCESS;
 }
 
+void memory_make_resident(cl_mem memory, bool with_contents)
+{
+    if (memory->shadow && with_contents)
+        memcpy(memory->data, memory->shadow, memory->bytes);
+    free(memory->shadow);
+    memory->shadow = NULL;
+}
+
 cl_int memory_release(cl_mem memory)
 {
     if (count_by(&memory->users, -1) > 0)
@@ -94,6 +106,7 @@ cl_int memory_release(cl_mem memory)
         memory->program->room[memory->bank] += footprint(memory);
     pthread_mutex_unlock(&board_lock);
     program_release(memory->program);
+    free(memory->shadow);
     free(memory);
     return CL_SUCCESS;
 }

@@ -128,6 +128,12 @@ static cl_int set_argument(cl_kernel kernel, cl_uint port, size_t bytes, const v
     if (bytes != sizeof(cl_mem))
         return CL_INVALID_ARG_SIZE;
     cl_mem memory = *(const cl_mem *)value;
+    for (cl_uint other = 0; other < port; other++)
+        kernel->doublings += kernel->arguments[other] == memory;
+    if (kernel->doublings > 1) {
+        complain("XRT grows whenever a buffer is set as a second argument; do that once");
+        return CL_OUT_OF_HOST_MEMORY;
+    }
     const cl_int code = memory_attach(memory, kernel, port);
     if (code != CL_SUCCESS)
         return code;

@@ -7,6 +7,8 @@
 
 /* The kernel's on-chip memories lie there. */
 #define STACK_BYTES (64 * MIB)
+/* A faulty link spares the kernel's commands, with which it could run wild. */
+#define SMALLEST_SPOILT_COPY (256 * KIB)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): OpenCL's own names */
 struct _cl_event {
@@ -18,10 +20,11 @@ struct _cl_event {
     void *callback_data;
     cl_event next;
 
-    struct _cl_kernel call; /* as it was when queued; a copy has only `arguments[0]` */
+    struct _cl_kernel call; /* as it was when queued; the others have only `arguments[0]` */
+    enum { CALL, WRITE, READ, MIGRATE, MIGRATE_UNDEFINED } kind;
     void *to;
     const void *from;
-    size_t bytes;
+    size_t offset, bytes;
 };
 
 struct _cl_command_queue {
@@ -58,6 +61,8 @@ static void call_kernel(cl_kernel call)
 {
     cl_mem *ports = call->arguments;
     pthread_mutex_t *running = &call->program->running[call->unit];
+    for (int port = 0; port < KERNEL_PORTS; port++)
+        memory_make_resident(ports[port], true);
     pthread_mutex_lock(running);
     while (has_fault("hang"))
         pause();
@@ -68,19 +73,34 @@ static void call_kernel(cl_kernel call)
     pthread_mutex_unlock(running);
 }
 
-static cl_int carry_out(cl_event event)
+static cl_int copy(cl_event event)
 {
     static int copies;
-    if (has_fault("slow"))
-        usleep(20000);
-    if (event->call.run) {
-        call_kernel(&event->call);
-        return CL_COMPLETE;
-    }
     /* Only the third, so that the work after it ends well and could hide it. */
     if (count_by(&copies, 1) == 3 && has_fault("transfer"))
         return CL_OUT_OF_RESOURCES;
-    memcpy(event->to, event->from, event->bytes);
+    cl_mem memory = event->call.arguments[0];
+    char *place = (memory->shadow ? memory->shadow : memory->data) + event->offset;
+    if (event->kind == READ) {
+        memcpy(event->to, place, event->bytes);
+        return CL_COMPLETE;
+    }
+    memcpy(place, event->from, event->bytes);
+    if (!memory->shadow && event->bytes >= SMALLEST_SPOILT_COPY && has_fault("link"))
+        place[event->bytes / 2] ^= 0x20;
+    return CL_COMPLETE;
+}
+
+static cl_int carry_out(cl_event event)
+{
+    if (has_fault("slow"))
+        usleep(20000);
+    if (event->kind == WRITE || event->kind == READ)
+        return copy(event);
+    if (event->kind == CALL)
+        call_kernel(&event->call);
+    else
+        memory_make_resident(event->call.arguments[0], event->kind == MIGRATE);
     return CL_COMPLETE;
 }
 
@@ -188,9 +208,9 @@ static cl_int write_buffer(cl_command_queue queue, cl_mem memory, cl_bool blocki
 {
     if (blocking || waits || awaited || !can_copy(memory, offset, bytes))
         return CL_INVALID_VALUE;
-    const struct _cl_event copy = {
-        .call.arguments = {memory}, .to = memory->data + offset, .from = from, .bytes = bytes};
-    return enqueue(queue, &copy, event);
+    const struct _cl_event command = {
+        .call.arguments = {memory}, .kind = WRITE, .from = from, .offset = offset, .bytes = bytes};
+    return enqueue(queue, &command, event);
 }
 
 static cl_int read_buffer(cl_command_queue queue, cl_mem memory, cl_bool blocking, size_t offset,
@@ -199,9 +219,21 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem memory, cl_bool blockin
 {
     if (blocking || waits || awaited || !can_copy(memory, offset, bytes))
         return CL_INVALID_VALUE;
-    const struct _cl_event copy = {
-        .call.arguments = {memory}, .to = to, .from = memory->data + offset, .bytes = bytes};
-    return enqueue(queue, &copy, event);
+    const struct _cl_event command = {
+        .call.arguments = {memory}, .kind = READ, .to = to, .offset = offset, .bytes = bytes};
+    return enqueue(queue, &command, event);
+}
+
+static cl_int migrate(cl_command_queue queue, cl_uint count, const cl_mem *memories,
+                      cl_mem_migration_flags flags, cl_uint waits, const cl_event *awaited,
+                      cl_event *event)
+{
+    if (count != 1 || (flags & CL_MIGRATE_MEM_OBJECT_HOST) || waits || awaited ||
+        !can_copy(*memories, 0, 0))
+        return CL_INVALID_VALUE;
+    const struct _cl_event command = {.call.arguments = {*memories},
+                                      .kind = flags ? MIGRATE_UNDEFINED : MIGRATE};
+    return enqueue(queue, &command, event);
 }
 
 static cl_int run_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
@@ -272,6 +304,7 @@ void queue_add_calls(void)
     dispatch.clFlush = dispatch.clFinish = finish;
     dispatch.clEnqueueWriteBuffer = write_buffer;
     dispatch.clEnqueueReadBuffer = read_buffer;
+    dispatch.clEnqueueMigrateMemObjects = migrate;
     dispatch.clEnqueueNDRangeKernel = run_kernel;
     dispatch.clWaitForEvents = wait_for_events;
     dispatch.clGetEventInfo = describe_event;

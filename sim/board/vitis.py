@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Stands in for v++ and emconfigutil, under those names in bin/. It synthesises nothing.
+"""Stands in for v++, platforminfo and emconfigutil, under those names in bin/.
 
-The .xclbin holds the metadata that XRT reads, made from the kernel's own signature and the link
-configuration, and the kernel as the host's compiler builds it, which the simulated board runs.
-With no configuration for an FPGA in it, offload never loads it on a card.
+It synthesises nothing. The .xclbin holds the metadata that XRT reads, made from the kernel's own
+signature and the link configuration, and the kernel as the host's compiler builds it, which the
+simulated board runs. With no configuration for an FPGA in it, offload never loads it on a card.
 """
 
 from __future__ import annotations
@@ -30,6 +30,18 @@ MODES = {"hw": 0, "hw_emu": 4}
 MEMORY_TYPES = {"DDR": 1, "HBM": 6}
 IP_KERNEL, INTERRUPTS, AP_CTRL_CHAIN = 1, 0x1, 0x100
 
+# The LUTs, BRAMs, URAMs and DSPs that a shell leaves of each die, apart from platforms/ so that a
+# description can be wrong. The sources are named there.
+SHELL_REGIONS = {
+    "xilinx_u250_gen3x16_xdma_4_1_202210_1": [
+        (427520, 672, 320, 3072),
+        (213120, 384, 128, 1536),
+        (424608, 672, 320, 3072),
+        (432000, 672, 320, 3072),
+    ],
+    "xilinx_u50_gen3x16_xdma_5_202210_1": [(351840, 552, 272, 2352), (353680, 564, 272, 2568)],
+}
+
 
 class Kernel(NamedTuple):
     name: str
@@ -54,6 +66,20 @@ def find_board(shell: str) -> Board:
             regions = len(re.findall(r"\burams\s*=", text))
             return Board(shell, value["kind"], int(value["banks"]), int(value["bank_mib"]), regions)
     sys.exit(f"v++: no platform {shell} was found")
+
+
+def report_platform(shell: str) -> str:
+    """As in the manual of platforminfo. A shell whose figures are not here gets no regions."""
+    lines = ["Basic Platform Information", f"Platform: {shell}"]
+    regions = SHELL_REGIONS.get(shell, [])
+    if regions:
+        lines += ["Valid SLRs", ", ".join(f"SLR{i}" for i in range(len(regions)))]
+        lines += ["Resource Availability", "  Total", f"    LUTs:  {sum(r[0] for r in regions)}"]
+        lines += ["  =======", "  Per SLR", "  ======="]
+    for i, (luts, brams, urams, dsps) in enumerate(regions):
+        figures = {"LUTs": luts, "FFs": 2 * luts, "BRAMs": brams, "URAMs": urams, "DSPs": dsps}
+        lines += [f"    SLR{i}:", *(f"      {name + ':':6} {n}" for name, n in figures.items())]
+    return "\n".join([*lines, "Memory Information", "  Segment Index: 0", "    SLR: SLR0"])
 
 
 def compile_kernel(name: str, source: Path) -> Kernel:
@@ -181,6 +207,8 @@ def main() -> None:
     board = find_board(given.platform)
     if parser.prog == "emconfigutil":
         Path("emconfig.json").write_text(json.dumps({"Platform": board.shell}))
+    elif parser.prog == "platforminfo":
+        print(report_platform(board.shell))
     elif given.compile:
         given.output.write_bytes(pickle.dumps(compile_kernel(given.kernel, given.input)))
     elif given.link:

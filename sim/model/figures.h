@@ -9,6 +9,10 @@
 #define COPY_SECONDS 13e-6
 #define LAUNCH_SECONDS 45e-6
 
+/* Those are of migrating a buffer. XRT's clEnqueueWriteBuffer first copies into its own shadow of
+ * the buffer, and clEnqueueReadBuffer out of it afterwards. An estimate, for one core's memcpy. */
+#define SHADOW_BYTES_PER_SECOND 10e9
+
 /* The share of a channel's peak that one port reaches with long bursts. */
 #define READ_SHARE (16.8 / 19.25)
 #define WRITE_SHARE (14.3 / 19.25)

@@ -90,9 +90,11 @@ void timeline_copy(Timeline *timeline, int queue, LinkDirection direction, uint6
         link_scale(&timeline->design) *
         (direction == TO_CARD ? TO_CARD_BYTES_PER_SECOND : FROM_CARD_BYTES_PER_SECOND);
     const double seconds = (double)bytes / rate;
-    /* Setting a copy up is the driver's work, and leaves the link to others. */
+    const double shadow_seconds = (double)bytes / SHADOW_BYTES_PER_SECOND;
+    /* Setting a copy up, and the shadow, are the driver's work, and leave the link to others. */
     Moment now = later(timeline->host, timeline->queues[queue]);
     now.seconds[CAUSE_LAUNCH] += COPY_SECONDS;
+    now.seconds[CAUSE_PCIE] += direction == TO_CARD ? shadow_seconds : 0;
     /* Copies come here in the order of queueing, not of running. One that is over in less than it
      * takes to set up slips between the others, or a completion word would wait for every kernel
      * that was queued before its own. */
@@ -102,6 +104,7 @@ void timeline_copy(Timeline *timeline, int queue, LinkDirection direction, uint6
     now.seconds[CAUSE_PCIE] += seconds;
     if (takes_turn)
         timeline->link[direction] = now;
+    now.seconds[CAUSE_PCIE] += direction == FROM_CARD ? shadow_seconds : 0;
     timeline->queues[queue] = now;
 }
 

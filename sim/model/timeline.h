@@ -1,8 +1,8 @@
 /* Plays a host's copies, kernel calls and waits on a modelled board.
  *
  * Work on a queue runs in order. Queues overlap, but share the link, which carries one copy at a
- * time in each direction; queue q has compute unit q modulo their number. The host itself takes no
- * time. Nothing here allocates after timeline_create, or can fail. */
+ * time in each direction; queue q has compute unit q modulo their number. The host takes no time,
+ * but for the driver's. Nothing here allocates after timeline_create, or can fail. */
 #ifndef OFFLOAD_MODEL_TIMELINE_H
 #define OFFLOAD_MODEL_TIMELINE_H
 

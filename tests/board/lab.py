@@ -1,6 +1,7 @@
 """A lab without hardware: the stand-in for Vitis, and the cards that a test puts on its bus."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -34,6 +35,17 @@ def build(board, *options, out="bits", kernel=None, status=0, vitis=ROOT / "sim/
     )
     assert done.returncode == status, done.stderr
     return done
+
+
+def four_equal_dies(name="old.cfg"):
+    """The U250 as its 2018 shell had it, under the name of today's."""
+    text = (PLATFORMS / "u250.cfg").read_text()
+    text = re.sub(r"{ luts.*}", "{ luts = 345000; dsps = 2877; brams = 500; urams = 320; }", text)
+    third = "  { region = 2;"
+    Path(name).write_text(
+        text.replace(third, "{ region = 1; first_bank = 1; banks = 1; }," + third)
+    )
+    return Path(name)
 
 
 def plug_in(address):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from .lab import IDLE_KERNEL, PLATFORMS, build
+from .lab import IDLE_KERNEL, PLATFORMS, build, four_equal_dies
 
 
 @pytest.mark.parametrize("path", sorted(PLATFORMS.glob("*.cfg")), ids=lambda path: path.stem)
@@ -45,10 +45,27 @@ def test_a_design_that_is_too_large_gets_a_warning():
     assert build("u250", "--dry-run").stderr == ""
 
 
+def test_the_u250_has_no_unit_in_the_die_that_its_shell_halves():
+    assert build("u250", kernel=IDLE_KERNEL).stderr == ""
+    links = Path("work/u250-custom/link.cfg").read_text()
+    assert re.findall(r"SLR(\d)", links) == re.findall(r"arena:DDR\[(\d)", links) == list("023")
+
+
+def test_a_description_is_held_against_the_installed_shell_before_linking():
+    done = build(four_equal_dies(), kernel=IDLE_KERNEL, status=2)
+    assert "region 1, where it counts on 345000 LUTs and the shell leaves 213120" in done.stderr
+    assert "v++" not in done.stdout
+    text = (PLATFORMS / "u50.cfg").read_text().replace("region = 1", "region = 2")
+    extra = "regions = ({ luts = 351840; dsps = 2352; brams = 552; urams = 272; },"
+    Path("three.cfg").write_text(text.replace("regions = (", extra))
+    assert "there are only 2" in build(Path("three.cfg"), kernel=IDLE_KERNEL, status=2).stderr
+    assert "regions are unchecked" in build("u280", kernel=IDLE_KERNEL).stderr
+
+
 def test_float64_takes_the_smaller_array_only_where_it_needs_the_room():
     text = (PLATFORMS / "u250.cfg").read_text()
-    Path("roomy.cfg").write_text(re.sub(r"luts = \d+", "luts = 500000", text))
-    for path, rows in ((PLATFORMS / "u250.cfg", 8), (Path("roomy.cfg"), 16)):
+    Path("tight.cfg").write_text(re.sub(r"luts = \d+", "luts = 345000", text))
+    for path, rows in ((Path("tight.cfg"), 8), (PLATFORMS / "u250.cfg", 16)):
         said = build(path, "--float64", "--dry-run").stdout
         assert ("8 rows in place of 16" in said) == (rows == 8)
         kernel = Path(f"work/{path.stem}-float64/kernel.c").read_text()
@@ -65,7 +82,7 @@ def test_variants_lie_side_by_side():
     first, second = (Path(f"bits/{stem}.manifest").read_text().splitlines() for stem in stems)
     assert first[0] == "offload-bitstream 2"
     assert first[2] != second[2]
-    assert {"target hw_emu", "float64 yes", "array-rows 8"} < set(first)
+    assert {"target hw_emu", "float64 yes", "array-rows 16"} < set(first)
     assert {"target hw", "float64 no", "array-rows 16", "formula 0000000000000abc"} < set(second)
 
 

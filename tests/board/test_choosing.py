@@ -103,8 +103,8 @@ DAMAGE = {
     "shell": (".xclbin", patched(352, b"xilinx_u200"), "linked for xilinx_u200"),
     "uuid": (".xclbin", patched(416, bytes(16)), "another build"),
     "kernel": (".xclbin", replaced(b":offload_engine_2", b":offload_engine_x"), "no compute unit"),
-    # Port 3 of unit 1 to bank 0, in place of bank 1.
-    "bank": (".xclbin", replaced(b"(\3\0{3}\1\0{3})\1(\0{7}\2)", b"\\1\0\\2"), "different banks"),
+    # Port 3 of unit 1 to bank 0, in place of bank 2.
+    "bank": (".xclbin", replaced(b"(\3\0{3}\1\0{3})\2(\0{7}\2)", b"\\1\0\\2"), "different banks"),
     "format": (".manifest", replaced(b"bitstream 2", b"bitstream 3"), "format 3"),
     "interface": (".manifest", replaced(rb"interface \d+", b"interface 1"), "interface version 1"),
     "field": (".manifest", replaced(b"design .", b"design "), "`design` is missing or damaged"),

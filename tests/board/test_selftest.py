@@ -30,6 +30,12 @@ def test_one_stuck_bit_fails_the_checks(monkeypatch):
     assert [name for name in found if found[name] != "fail"] == ["copies there and back", "float64"]
 
 
+def test_the_copy_check_crosses_the_link(monkeypatch):
+    monkeypatch.setenv("OFFLOAD_SIM_FAULT", "link")
+    found = verdicts(events("selftest", "--device", "fpga", kind="selftest", status=1))
+    assert found["copies there and back"] == "fail"
+
+
 def test_a_board_that_fails_outright_still_leaves_a_report(monkeypatch):
     for number, (fault, words) in enumerate([("silent", "completion"), ("busy", "not load")], 1):
         monkeypatch.setenv("OFFLOAD_SIM_FAULT", fault)

@@ -11,7 +11,7 @@ import pytest
 import networks
 from cli.command import OFFLOAD, ROOT, evaluate, events, offload, parse_events, write_job
 
-from .lab import IDLE_KERNEL, PLATFORMS, U50, U250, build, failure, plug_in, use_hw_emu
+from .lab import IDLE_KERNEL, PLATFORMS, ROUNDS, U50, U250, build, failure, plug_in, use_hw_emu
 
 on_each_board = pytest.mark.parametrize("shell", [U250, U50], ids=["u250", "u50"], indirect=True)
 
@@ -51,6 +51,33 @@ def test_rounds_agree_with_numpy_and_use_each_unit_in_its_own_bank(shell, monkey
     links = (PLATFORMS / f"{shell.split('_')[1]}.cfg").read_text()
     first_banks = map(int, re.findall(r"first_bank = (\d+)", links))
     assert set(calls(done.stderr)) == set(enumerate(first_banks))
+
+
+@pytest.mark.parametrize("budget", ["1G", "3M"])
+def test_small_matrices_go_to_every_unit_and_keep_their_order_and_bits(budget, monkeypatch):
+    monkeypatch.setenv("OFFLOAD_SIM_TRACE", "1")
+    arrays = [save_normal(f"a{i}", 60, 70) for i in range(8)]
+    job = write_job(
+        """inputs = { a = "a*.npy"; }; save = ["y"];
+           formula = "y = a - mean(a, axis=0) / max(a); total = sum(y * y)";"""
+    )
+    done = offload(job, "--json", "--device", "fpga", "--memory", budget, "--out", "out")
+    assert set(calls(done.stderr)) == {(0, 0), (1, 2), (2, 3)}
+    results = [event for event in parse_events(done.stdout) if event["event"] == "result"]
+    for i, (a, result) in enumerate(zip(arrays, results, strict=True)):
+        y = a - a.mean(axis=0) / a.max()
+        np.testing.assert_allclose(np.load(f"out/y_1_{i + 1}.npy"), y, atol=1e-5)
+        assert result["values"]["total"] == pytest.approx((y * y).sum(), 1e-5)
+    alone = events(job, "--device", "fpga", "--set=rounds.inputs.a=a7.npy", "--out", "alone")
+    assert alone[1]["values"] == results[7]["values"]
+
+
+def test_matrices_of_one_chunk_are_in_flight_together(monkeypatch):
+    """No call ever ends, so none of these waited for another."""
+    monkeypatch.setenv("OFFLOAD_SIM_FAULT", "hang")
+    monkeypatch.setenv("OFFLOAD_SIM_TRACE", "1")
+    message = failure(*ROUNDS, "--set", "rounds.shape=[1024, 1024]", "--timeout", 0.2)
+    assert [unit for unit, _ in calls(message)] == [0, 1, 2] * 2
 
 
 @on_each_board

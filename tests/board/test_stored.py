@@ -10,7 +10,7 @@ import pytest
 
 from cli.command import SAMPLES, evaluate, offload
 
-from .lab import IDLE_KERNEL, U50, build
+from .lab import IDLE_KERNEL, ROUNDS, U50, build, failure, four_equal_dies
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 processor")
@@ -39,3 +39,15 @@ def test_a_released_description_is_still_built_from():
     then = (SAMPLES / "bitstream_v2/u50.manifest").read_text().splitlines()
     of_the_build = ("offload-bitstream ", "interface ", "design ", "uuid ")
     assert {line for line in then if not line.startswith(of_the_build)} <= set(now)
+
+
+@pytest.mark.usefixtures("_pocl")
+def test_the_old_u250_layout_opens_as_a_description_and_is_refused_as_a_bitstream(copied):
+    old = four_equal_dies()
+    offload("plan", *ROUNDS, "--device", "fpga:emu", "--platform", old)
+    manifest = copied.with_suffix(".manifest")
+    manifest.write_text(manifest.read_text().split("\n\n")[0] + "\n\n" + old.read_text())
+    for message in (failure(), failure(*ROUNDS, "--bitstream", copied, status=2)):
+        assert (
+            "outdated; build it again with `cmake --build build --target bitstream-u250`" in message
+        )

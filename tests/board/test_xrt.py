@@ -1,11 +1,12 @@
 """The real XRT library, under the shim that checks calls and computes nothing."""
 
 from pathlib import Path
+from subprocess import STDOUT
 
 import pytest
 
 import networks
-from cli.command import events
+from cli.command import events, offload
 
 from .lab import ROUNDS, failure, plug_in, use_hw_emu
 
@@ -41,6 +42,15 @@ def test_xrt_accepts_every_call_and_no_numbers_come_out(job, board, monkeypatch)
     assert "emulating" in message
     assert "left no completion word" in message
     assert "[XRT]" not in message
+
+
+def test_the_copy_check_reaches_the_card_before_any_launch(monkeypatch):
+    monkeypatch.setenv("XCL_EMULATION_MODE", "noop")
+    Path("xrt.ini").write_text("[Runtime]\nverbosity=7\nruntime_log=console\n")
+    monkeypatch.setenv("XRT_INI_PATH", str(Path("xrt.ini").resolve()))
+    log = offload("selftest", "--device=fpga", "--platform=u250", stderr=STDOUT, status=1).stdout
+    queues = 6
+    assert log[: log.index("copies there and back")].count("xclSyncBO") == 2 * queues
 
 
 @pytest.mark.usefixtures("_pocl")

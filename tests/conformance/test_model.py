@@ -45,12 +45,23 @@ def test_one_matrix_of_f1_is_bound_by_pcie():
     ((round_, model),) = modelled(
         "round", f'rounds = {{ inputs = {{ {inputs} }}; formula = "{F1}"; }};'
     )
-    assert (model["platform"], model["shape"], model["units"]) == ("u250", list(shape), 4)
+    assert (model["platform"], model["shape"], model["units"]) == ("u250", list(shape), 3)
     assert model["bound"] == "pcie"
-    # The link never rests: only the last chunk's kernel comes on top.
+    # The link never rests: only the first chunk's shadow and the last one's kernel come on top.
     link_us = round_["bytes_to_device"] / 7.5e3
-    assert model["pcie_us"] == pytest.approx(link_us, rel=0.01)
-    assert model["modelled_us"] < 1.2 * link_us
+    assert model["pcie_us"] == pytest.approx(link_us + 2**24 / 10e3, rel=0.01)
+    assert model["modelled_us"] < 1.25 * link_us
+
+
+@pytest.mark.parametrize("options", [(), ("--platform", "u250")], ids=["usual", "named"])
+@pytest.mark.parametrize("side", [8, 256, 1500])
+def test_small_matrices_share_the_units(side, options, monkeypatch):
+    monkeypatch.setenv("OFFLOAD_FPGA_FLOAT64", "1")  # the build that is cached already
+    text = f"""rounds = {{ matrices = %d; shape = [{side}, {side}]; formula = "s = sum(x)";
+        inputs = {{ x = {{ random = "uniform"; }}; }}; }};"""
+    ((_, one),), ((_, six),) = (modelled("round", text % n, *options) for n in (1, 6))
+    assert (one["units"], six["units"]) == (1, 3)
+    assert six["compute_us"] == pytest.approx(2 * one["compute_us"], rel=0.1)
 
 
 def test_one_product_reaches_300_gflops_with_its_copies():
@@ -58,8 +69,8 @@ def test_one_product_reaches_300_gflops_with_its_copies():
     ((_, model),) = modelled(
         "gemm", f"gemm = {{ m = {side}; n = {side}; k = {side}; }};", "--runs", 1
     )
-    assert (model["shape"], model["bound"], model["units"]) == ([side] * 3, "compute", 4)
-    peak = 4 * 16 * 16 * 2 * 0.3
+    assert (model["shape"], model["bound"], model["units"]) == ([side] * 3, "compute", 3)
+    peak = 3 * 16 * 16 * 2 * 0.3
     assert 300 <= 2 * side**3 / model["modelled_us"] / 1e3 < peak
 
 

@@ -191,7 +191,7 @@ static void every_call_must_leave_its_completion_word(void)
     CU_ASSERT_EQUAL(unit_wait(&unit, NULL), STATUS_OK);
 
     fpga_backend.release(device, module);
-    fpga_backend.free(device, arena);
+    CU_ASSERT(unit_free_arena(&unit, arena));
     unit_close(&unit);
     clReleaseProgram(program);
     fpga_backend.close(device);

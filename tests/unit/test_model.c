@@ -213,7 +213,7 @@ static bool takes(Modelled modelled, double seconds, Cause bound)
 static void queues_overlap_and_share_the_link_and_the_units(void)
 {
     const Design design = design_of("u250");
-    Timeline *timeline = timeline_create(&design, 5);
+    Timeline *timeline = timeline_create(&design, 4);
     Modelled modelled;
     timeline_copy(timeline, 0, TO_CARD, GIB);
     CU_ASSERT(!timeline_stop(timeline, &modelled) && !timeline_stop(NULL, &modelled));
@@ -221,7 +221,10 @@ static void queues_overlap_and_share_the_link_and_the_units(void)
     timeline_copy(timeline, 0, TO_CARD, 7500000000);
     timeline_copy(timeline, 1, TO_CARD, 7500000000);
     timeline_copy(timeline, 2, FROM_CARD, 7500000000);
-    CU_ASSERT(takes(finish(timeline), 2, CAUSE_PCIE));
+    /* The second copy's shadow is hidden behind the first's. */
+    CU_ASSERT(takes(finish(timeline), 0.75 + 2, CAUSE_PCIE));
+    timeline_copy(timeline, 2, FROM_CARD, 7500000000);
+    CU_ASSERT(takes(finish(timeline), 11.0 / 12.2 + 0.75, CAUSE_PCIE));
 
     const Beat empty = {{0}};
     timeline_call(timeline, 0, &empty, sizeof empty);
@@ -231,16 +234,16 @@ static void queues_overlap_and_share_the_link_and_the_units(void)
 
     const Beat *product = square_product(&design, 8192);
     const double one = kernel_seconds(&design, product);
-    for (int queues = 4; queues <= 5; queues++) {
+    for (int queues = 3; queues <= 4; queues++) {
         for (int queue = 0; queue < queues; queue++)
             timeline_call(timeline, queue, product, 7 * sizeof(Beat));
         modelled = finish(timeline);
-        CU_ASSERT(takes(modelled, (queues - 3) * one, CAUSE_COMPUTE) && modelled.units_used == 4);
+        CU_ASSERT(takes(modelled, (queues - 2) * one, CAUSE_COMPUTE) && modelled.units_used == 3);
     }
     timeline_call(timeline, 0, product, 7 * sizeof(Beat));
     timeline_wait(timeline, 0);
     timeline_copy(timeline, 1, TO_CARD, 7500000000);
-    CU_ASSERT(takes(finish(timeline), one + 1, CAUSE_COMPUTE));
+    CU_ASSERT(takes(finish(timeline), one + 0.75 + 1, CAUSE_COMPUTE));
     free(timeline);
 }
 
@@ -266,12 +269,11 @@ static void the_stock_design_fits_each_board(void)
         Platform platform;
         CU_ASSERT_EQUAL_FATAL(platform_parse(file->content, file->name, &platform), STATUS_OK);
         CU_ASSERT(platform_fullest(&platform) <= FULLEST_REGION && *platform.part);
-        /* As docs/fpga.md says, float64 needs the smaller array, and is tight even then. */
         platform_add_float64(&platform);
-        CU_ASSERT(platform.float64 && platform_fullest(&platform) < 0.85);
+        CU_ASSERT(platform.float64 && platform_fullest(&platform) <= FULLEST_REGION);
         platform.gemm.array_rows = 16;
         platform_add_float64(&platform); /* leaves a design that has it as it is */
-        CU_ASSERT(platform_fullest(&platform) > 0.9);
+        CU_ASSERT_EQUAL(platform.gemm.array_rows, 16);
         platform.gemm.array_rows = 8;
         platform.units[1].region = platform.units[0].region;
         CU_ASSERT(platform_fullest(&platform) > 1);
@@ -280,7 +282,7 @@ static void the_stock_design_fits_each_board(void)
     double gemm_dsps = 0;
     for (UnitBlock block = BLOCK_ARRAY; block <= BLOCK_EPILOGUE; block++)
         gemm_dsps += u250.units * resources_of_block(&u250, block).of[DSPS];
-    CU_ASSERT(gemm_dsps >= 4 * 256 * 4 && gemm_dsps <= 0.7 * 11508);
+    CU_ASSERT(gemm_dsps >= 3 * 256 * 4 && gemm_dsps <= 0.7 * 3 * 3072);
 }
 
 static void shifts_convert_fp16_as_float_arithmetic_does(void)

@@ -135,7 +135,7 @@ static Device *open_as(const char *platform)
 static void emulation_is_the_stock_design(void)
 {
     Device *device = open_as("u250");
-    CU_ASSERT(device->queue_count == 4 && !device->has_float64);
+    CU_ASSERT(device->queue_count == 3 && !device->has_float64);
     CU_ASSERT(strstr(device->notice, "U250") && strstr(device->info.name, "U250"));
     CU_ASSERT_STRING_EQUAL(device->info.blocks.names[2], "16x16");
     fpga_backend.close(device);

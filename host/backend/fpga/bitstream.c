@@ -94,12 +94,31 @@ static Status check_wanted(const Manifest *manifest, const WantedDesign *wanted)
     return STATUS_OK;
 }
 
+/* A manifest keeps the description that it was built from, which may since have proved wrong. */
+static Status check_layout(const Manifest *manifest)
+{
+    Platform current;
+    if (!shell_find_platform(manifest->platform.shell, &current) ||
+        platform_check_regions(&manifest->platform, &current) == STATUS_OK)
+        return STATUS_OK;
+    const bool float64 = manifest->platform.float64 && !manifest->formula;
+    return FAIL(STATUS_INVALID,
+                "its layout is outdated; build it again with `cmake --build build --target "
+                "bitstream-%s`%s%s%s%s (%s)",
+                current.name,
+                float64 || manifest->emulation || manifest->formula ? ", configured with" : "",
+                float64 ? " -DOFFLOAD_BITSTREAM_FLOAT64=ON" : "",
+                manifest->emulation ? " -DOFFLOAD_BITSTREAM_TARGET=hw_emu" : "",
+                manifest->formula ? " -DOFFLOAD_BITSTREAM_SOURCE=FILE" : "", error_last()->message);
+}
+
 static Status load(const char *path, const WantedDesign *wanted, Bitstream *bitstream)
 {
     TRY(read_xclbin(path, bitstream));
     TRY(manifest_read(path, &bitstream->manifest));
     if (strcmp(bitstream->xclbin.uuid, bitstream->manifest.uuid) != 0)
         return FAIL(STATUS_INVALID, "its manifest belongs to another build; copy both files again");
+    TRY(check_layout(&bitstream->manifest));
     TRY(check_content(&bitstream->xclbin, &bitstream->manifest));
     if (!wanted)
         return STATUS_OK;

@@ -13,9 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The board that is modelled if none is named. Even on one core, emulation drives all its units. */
+/* The board that is modelled if none is named. */
 #define USUAL_PLATFORM "u250"
-#define FEWEST_UNITS 4
 /* A queue runs in order, so a card's unit has two: one copies while the other computes. */
 #define QUEUES_PER_UNIT 2
 /* A simulation of the logic is many thousand times slower than the logic. */
@@ -154,15 +153,19 @@ static Status start_emulation(FpgaDevice *fpga, EngineSwitches switches, const P
     fpga->gemm = platform ? platform->gemm : DEFAULT_GEMM_SIZES;
     device->has_float64 = switches.float64;
     device->info.blocks = product_blocks(fpga->gemm.array_rows);
-    if (platform)
+    char sizes[128] = "";
+    if (platform) {
         snprintf(device->info.name, sizeof device->info.name, "HLS engine on PoCL, sized as the %s",
                  platform->board);
-    snprintf(device->notice, sizeof device->notice,
-             "emulating the FPGA: the engine's HLS source runs on the CPU through PoCL, as %d "
-             "compute unit%s%s%s%s%s; its times say nothing about a board",
-             device->queue_count, device->queue_count == 1 ? "" : "s", platform ? " of the " : "",
-             platform ? platform->board : "", switches.float64 ? "" : ", without float64",
-             switches.flush ? ", flushing subnormals" : "");
+        snprintf(sizes, sizeof sizes, ", as %d compute unit%s of the %s", device->queue_count,
+                 device->queue_count == 1 ? "" : "s", platform->board);
+    }
+    snprintf(
+        device->notice, sizeof device->notice,
+        "emulating the FPGA: its HLS source runs on the CPU%s%s%s; its times say nothing about "
+        "a board",
+        sizes, switches.float64 ? "" : ", without float64",
+        switches.flush ? ", flushing subnormals" : "");
     uint64_t design = 0;
     if (!device->dry)
         TRY(emulation_build(&fpga->opencl, switches, NULL, &fpga->engine_only, &design));
@@ -210,12 +213,25 @@ static Status start(FpgaDevice *fpga, const FpgaSelection *selection, const Devi
     return start_emulation(fpga, switches, platform ? &variant : NULL);
 }
 
+/* With no board named, emulation has the usual card's queues, or enough for every core: the same
+ * number for each unit that is modelled. */
+static Status count_queues(const FpgaSelection *selection, size_t *queues)
+{
+    *queues =
+        (size_t)selection->platform.unit_count * (selection->card.target ? QUEUES_PER_UNIT : 1);
+    if (selection->has_platform)
+        return STATUS_OK;
+    Platform usual;
+    TRY(platform_load(USUAL_PLATFORM, &usual));
+    const uint64_t units = usual.unit_count;
+    *queues = round_up(max_u64(QUEUES_PER_UNIT * units, (uint64_t)machine_cores()), units);
+    return STATUS_OK;
+}
+
 static Status open_selected(FpgaSelection *selection, const DeviceOptions *options, Device **device)
 {
-    size_t queues = selection->has_platform ? selection->platform.unit_count
-                                            : max_u64(FEWEST_UNITS, (uint64_t)machine_cores());
-    if (selection->card.target)
-        queues *= QUEUES_PER_UNIT;
+    size_t queues;
+    TRY(count_queues(selection, &queues));
     FpgaDevice *fpga = calloc(1, sizeof *fpga + queues * sizeof(ComputeUnit));
     if (!fpga)
         return FAIL_NO_MEMORY();
@@ -261,8 +277,10 @@ static Status fpga_allocate(Device *device, int queue, BufferKind kind, uint64_t
 
 static void fpga_free(Device *device, Buffer *buffer)
 {
-    for (int queue = 0; queue < device->queue_count; queue++)
-        unit_forget_arena(unit_of(device, queue), buffer);
+    for (int queue = 0; queue < device->queue_count; queue++) {
+        if (unit_free_arena(unit_of(device, queue), buffer))
+            return;
+    }
     opencl_free(device, buffer);
 }
 

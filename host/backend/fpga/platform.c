@@ -12,6 +12,7 @@
 #define RESERVED_BYTES (16 * MIB)
 /* XRT's buffers stay under 4 GiB. */
 #define LARGEST_BUFFER (4 * GIB - 4 * KIB)
+#define MOST_OVERSTATED 1.25
 
 static Status load_file(const char *path, Platform *platform)
 {
@@ -105,6 +106,28 @@ double platform_fullest(const Platform *platform)
     for (uint32_t region = 0; region < platform->region_count; region++)
         fullest = fmax(fullest, platform_fullness(platform, region, &unit));
     return fullest;
+}
+
+Status platform_check_regions(const Platform *described, const Platform *real)
+{
+    for (uint32_t unit = 0; unit < described->unit_count; unit++) {
+        const uint32_t region = described->units[unit].region;
+        if (region >= real->region_count)
+            return FAIL(STATUS_INVALID, "it has a compute unit in region %u, and there are only %u",
+                        region, real->region_count);
+        const Resources claimed = platform_region_resources(described, region);
+        const Resources left = platform_region_resources(real, region);
+        for (Resource kind = 0; kind < RESOURCE_COUNT; kind++) {
+            if (claimed.of[kind] > MOST_OVERSTATED * left.of[kind])
+                return FAIL(
+                    STATUS_INVALID,
+                    "it has a compute unit in region %u, where it counts on %.0f %s and the "
+                    "shell leaves %.0f",
+                    region, claimed.of[kind],
+                    (const char *[]){"LUTs", "DSPs", "BRAMs", "URAMs"}[kind], left.of[kind]);
+        }
+    }
+    return STATUS_OK;
 }
 
 void platform_add_float64(Platform *platform)

@@ -56,6 +56,10 @@ double platform_fullness(const Platform *platform, uint32_t region, const Resour
 /* The same in the fullest region, for the platform's own design. */
 double platform_fullest(const Platform *platform);
 
+/* Fails if `described` has a unit in a region that `real` lacks, or of which it claims over a
+ * quarter more than there is. Sources differ by a tenth or so on one shell. */
+Status platform_check_regions(const Platform *described, const Platform *real);
+
 /* Makes the float64 variant of a design that has no float64. If that is estimated to be too full,
  * it gets the smallest array. */
 void platform_add_float64(Platform *platform);

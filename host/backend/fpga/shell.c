@@ -39,6 +39,16 @@ static bool is_same_board(const char *a, const char *b)
     return model && strncmp(a, b, (size_t)(model - a) + strcspn(model + 1, "_") + 2) == 0;
 }
 
+bool shell_find_platform(const char *name, Platform *platform)
+{
+    for (const DeviceFile *file = platform_files; file->name; file++) {
+        if (platform_parse(file->content, file->name, platform) == STATUS_OK &&
+            shell_matches(name, platform->shell))
+            return true;
+    }
+    return false;
+}
+
 void shell_append_advice(Text *text, const char *running, bool emulation)
 {
     /* The card that XRT makes up where it finds no emconfig.json. */
@@ -47,17 +57,17 @@ void shell_append_advice(Text *text, const char *running, bool emulation)
                           "build writes");
         return;
     }
-    const DeviceFile *relative = NULL;
     Platform platform, related;
+    if (shell_find_platform(running, &platform)) {
+        text_printf(text, "build one with `cmake --build build --target bitstream-%s`%s",
+                    platform.name,
+                    emulation ? ", configured with -DOFFLOAD_BITSTREAM_TARGET=hw_emu" : "");
+        return;
+    }
+    const DeviceFile *relative = NULL;
     for (const DeviceFile *file = platform_files; file->name; file++) {
         if (platform_parse(file->content, file->name, &platform) != STATUS_OK)
             continue;
-        if (shell_matches(running, platform.shell)) {
-            text_printf(text, "build one with `cmake --build build --target bitstream-%.*s`%s",
-                        (int)(strlen(file->name) - strlen(".cfg")), file->name,
-                        emulation ? ", configured with -DOFFLOAD_BITSTREAM_TARGET=hw_emu" : "");
-            return;
-        }
         if (is_same_board(running, platform.shell)) {
             relative = file;
             related = platform;

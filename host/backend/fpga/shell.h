@@ -8,6 +8,9 @@
 /* Whether a card that gives the name `running` takes what was built for this Vitis platform. */
 bool shell_matches(const char *running, const char *built_for);
 
+/* The built-in description for a shell of either kind of name. False if there is none. */
+bool shell_find_platform(const char *name, Platform *platform);
+
 /* Appends what to do to get a bitstream for a card that gives this name. */
 void shell_append_advice(Text *text, const char *running, bool emulation);
 

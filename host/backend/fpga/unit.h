@@ -8,13 +8,21 @@
 
 typedef struct Receipt Receipt;
 
+/* An arena is two of a kernel's arguments, and XRT's list of a buffer's uses grows whenever the
+ * second is set. So each arena has a kernel of its own, on which they are set once. */
 typedef struct {
-    Device *device;    /* an OpenclDevice */
-    int queue, number; /* on a card, two queues feed the unit of each number */
+    Buffer *buffer;
     cl_kernel kernel;
+} UnitArena;
+
+typedef struct {
+    Device *device;     /* an OpenclDevice */
+    int queue, number;  /* on a card, two queues feed the unit of each number */
+    cl_program program; /* borrowed */
+    cl_kernel kernel;   /* is never run: it gives the commands and the scratch memory their bank */
     uint64_t design;
     uint64_t room; /* for more arenas; only a board's description limits it */
-    LIST(Buffer *) arenas;
+    LIST(UnitArena) arenas;
     Commands commands;
     Buffer *command_buffer, *scratch;
     uint32_t sequence;
@@ -33,8 +41,8 @@ void unit_close(ComputeUnit *unit);
 
 /* A buffer in this unit's bank. */
 Status unit_allocate_arena(ComputeUnit *unit, uint64_t bytes, Buffer **arena);
-/* Gives back the room of a buffer that is about to be freed, if it is one of this unit's arenas. */
-void unit_forget_arena(ComputeUnit *unit, const Buffer *buffer);
+/* False, and does nothing, if the buffer is not one of this unit's arenas. */
+bool unit_free_arena(ComputeUnit *unit, Buffer *buffer);
 
 /* Sends the whole list in one kernel call. */
 Status unit_launch(ComputeUnit *unit, Buffer *arena, const Launch *launches, size_t count);

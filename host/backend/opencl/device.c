@@ -11,11 +11,11 @@
 #define DEFAULT_TIMEOUT_SECONDS 300.0
 #define PAGE_BYTES 4096
 
-typedef enum { COMMAND_WRITE, COMMAND_READ, COMMAND_KERNEL } CommandKind;
+typedef enum { COMMAND_WRITE, COMMAND_READ, COMMAND_KERNEL, COMMAND_MIGRATE } CommandKind;
 
 static const char *const command_doing[] = {"copying to the device", "copying from the device",
-                                            "running a kernel"};
-static const char *const command_span[] = {"upload", "download", "compute"};
+                                            "running a kernel", "allocating device memory"};
+static const char *const command_span[] = {"upload", "download", "compute", "allocate"};
 
 typedef struct {
     cl_event event;
@@ -244,6 +244,19 @@ Status opencl_allocate(Device *device, int queue, BufferKind kind, uint64_t byte
     else
         opencl_free(device, &allocation->base.base);
     return status;
+}
+
+Status opencl_make_resident(Device *device, int queue, Buffer *buffer)
+{
+    OpenclDevice *self = (OpenclDevice *)device;
+    OpenclQueue *chosen = &self->queues[queue];
+    cl_mem memory = opencl_memory(buffer);
+    cl_event *event;
+    TRY(begin_command(self, chosen, 0, &event));
+    return submit_command(self, chosen, COMMAND_MIGRATE,
+                          clEnqueueMigrateMemObjects(chosen->handle, 1, &memory,
+                                                     CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0,
+                                                     NULL, event));
 }
 
 /* Leaves the commands, and so their errors, for the next wait. */

@@ -36,6 +36,9 @@ void opencl_close(OpenclDevice *device);
 
 /* Gives an OpenclBuffer. A device buffer is not touched, so XRT can still choose its bank. */
 Status opencl_allocate(Device *device, int queue, BufferKind kind, uint64_t bytes, Buffer **buffer);
+/* Queues the move of a new buffer to the device, without its contents. Until XRT has made such a
+ * move, its copies reach only the host's shadow of the buffer. */
+Status opencl_make_resident(Device *device, int queue, Buffer *buffer);
 /* Accepts NULL. Queued work keeps a device buffer alive for as long as it needs it. */
 void opencl_free(Device *device, Buffer *buffer);
 /* Leaves a device buffer of at least `bytes` in `buffer`, which may be NULL. A new one is empty. */
