@@ -47,11 +47,13 @@ static Status send_order(Dealing *dealing, int member, const Order *order)
 }
 
 /* Orders shrink towards the end of a round, so that the members finish together. */
-static uint64_t order_size(const Dealing *dealing, uint64_t members)
+static uint64_t order_size(const Dealing *dealing, int member, uint64_t members)
 {
     const double work = fmin(ORDER_WORK_PER_MEMBER * (double)members, LONG_ORDER_WORK);
-    const uint64_t worthwhile =
+    uint64_t worthwhile =
         min_u64((uint64_t)(work / dealing->stretch->work), MOST_MATRICES_IN_ORDER);
+    if (dealing->stretch->work < LONG_ORDER_WORK)
+        worthwhile = max_u64(worthwhile, dealing->roster->greetings[member].side_by_side);
     return max_u64(min_u64(worthwhile, dealing->undealt / (2 * members)), 1);
 }
 
@@ -64,7 +66,7 @@ static Status offer_order(Dealing *dealing, int member, int orders_wanted)
     if (!dealing->undealt || dealing->in_hand[member] >= (may_wait ? orders_wanted : 1))
         return STATUS_OK;
     Order order;
-    TRY(take_matrices(dealing, order_size(dealing, members), &order));
+    TRY(take_matrices(dealing, order_size(dealing, member, members), &order));
     return send_order(dealing, member, &order);
 }
 

@@ -27,7 +27,8 @@ typedef struct {
 typedef struct {
     KeptDevice device;
     BootId boot;
-    uint64_t model; /* equal where results are the same bits */
+    uint64_t model;        /* equal where results are the same bits */
+    uint64_t side_by_side; /* matrices that it takes to occupy the device */
 } Greeting;
 
 typedef struct {

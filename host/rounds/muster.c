@@ -92,8 +92,9 @@ static Status study_briefing(Worker *worker)
     const InputForm *forms = (const InputForm *)(briefing + 1);
     worker->fingerprints = (const uint64_t *)(forms + briefing->form_count);
     worker->fingerprint_count = briefing->fingerprint_count;
-    const Greeting greeting = {KEEP_DEVICE(&place->device->info), boot_id(),
-                               model_of(place->device)};
+    const Device *device = place->device;
+    const Greeting greeting = {KEEP_DEVICE(&device->info), boot_id(), model_of(device),
+                               device->queues_compute_apart ? (uint64_t)device->queue_count : 1};
     const bool on_another_machine =
         team_rank_of(place->team, team_member(place->team)) != 0 &&
         (!greeting.boot.text[0] || strcmp(greeting.boot.text, briefing->boot.text) != 0);

@@ -1,11 +1,13 @@
 """Members on one host divide its cards."""
 
+import re
+
 import pytest
 
 from cli.command import events, parse_events
 from cli.mpi import mpi_events, ranks, run_groups
 
-from .lab import ROUNDS, U250
+from .lab import ROUNDS, U250, failure
 
 CARDS = [f"0000:{bus}:00.1={U250}" for bus in ("3b", "5e")]
 
@@ -35,3 +37,12 @@ def test_a_rank_that_is_shown_one_card_uses_it():
     job = ["--json", *ROUNDS, "--device", "fpga:0,fpga:1"]
     done = run_groups(*(ranks(1, *job, before=["env", f"OFFLOAD_SIM_CARDS={c}"]) for c in CARDS))
     assert seats(parse_events(done.stdout)) == [(0, "fpga:0"), (1, "fpga:0")]
+
+
+def test_an_order_is_enough_for_a_cards_units(monkeypatch):
+    """No call ever ends, so each card has only its first order."""
+    monkeypatch.setenv("OFFLOAD_SIM_FAULT", "hang")
+    monkeypatch.setenv("OFFLOAD_SIM_TRACE", "1")
+    larger = ("--set", "rounds.shape=[512, 1024]", "--timeout", 0.5)
+    message = failure(*ROUNDS, *larger, device="fpga,fpga")
+    assert len(set(re.findall(r"call on (\S+), unit (\d)", message))) == 6

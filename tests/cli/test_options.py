@@ -9,7 +9,7 @@ import pytest
 
 from .command import EXAMPLE, evaluate, events, offload, refusal, values, write_job
 
-SMALL = (EXAMPLE, "--set", "rounds.count=2", "--set", "rounds.matrices=2")
+SMALL = (EXAMPLE, "--set=rounds.count=2", "--set=rounds.matrices=2", "--set=print=matrices")
 
 
 def test_help_and_version():
