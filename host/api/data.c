@@ -2,19 +2,32 @@
 #include "api/handles.h"
 
 #include "core/float_mode.h"
+#include "job/parse.h"
+#include "job/read_input.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static Status open_file(offload_data *data, const char *path, Poll poll)
+static Status read_settings(const char *settings, Setting **root, ArrayFileSpec *spec)
+{
+    TRY(setting_create_root(root));
+    TRY(parse_override(*root, "input", settings));
+    return read_file_settings(setting_member(*root, "input"), spec);
+}
+
+static Status open_file(offload_data *data, const char *path, const char *settings, Poll poll)
 {
     ArrayFileSpec spec = {0};
-    spec.path = data->path = strndup(path, array_path_split(path, &spec.key));
-    if (!spec.path)
-        return FAIL_NO_MEMORY();
-    TRY(array_file_open(&spec, poll, &data->file));
+    Setting *root = NULL;
+    Status status = read_path_suffix(path, &spec, &data->path);
+    spec.path = data->path;
+    if (status == STATUS_OK && settings)
+        status = read_settings(settings, &root, &spec);
+    if (status == STATUS_OK)
+        status = array_file_open(&spec, poll, &data->file);
     data->array = data->file.array;
-    return STATUS_OK;
+    free((void *)spec.csv.columns);
+    setting_free(root);
+    return status;
 }
 
 static offload_status hand_over(Status status, offload_data *made, offload_data **data)
@@ -30,12 +43,19 @@ static offload_status hand_over(Status status, offload_data *made, offload_data 
 
 offload_status offload_data_open(offload_device *device, const char *path, offload_data **data)
 {
+    return offload_data_open_with(device, path, NULL, data);
+}
+
+offload_status offload_data_open_with(offload_device *device, const char *path,
+                                      const char *settings, offload_data **data)
+{
     DEFAULT_FLOAT_MODE;
     REQUIRE(data);
     *data = NULL;
     REQUIRE(path);
     offload_data *made = calloc(1, sizeof *made);
-    return hand_over(made ? open_file(made, path, device_handle_poll(device)) : FAIL_NO_MEMORY(),
+    return hand_over(made ? open_file(made, path, settings, device_handle_poll(device))
+                          : FAIL_NO_MEMORY(),
                      made, data);
 }
 

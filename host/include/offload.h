@@ -181,6 +181,9 @@ typedef struct offload_data offload_data;
  * compressed files are unpacked now. `device` only lends its poll, and may be NULL. */
 OFFLOAD_API offload_status offload_data_open(offload_device *device, const char *path,
                                              offload_data **data);
+/* The same, with an input's settings as a job file has them: "{ header = false; }", or NULL. */
+OFFLOAD_API offload_status offload_data_open_with(offload_device *device, const char *path,
+                                                  const char *settings, offload_data **data);
 /* Copies an array to the device, where it stays as the input or the output of any of its formulas;
  * NULL gives zeros. Beyond the option "device-memory", kept arrays are sent from the host. */
 OFFLOAD_API offload_status offload_data_keep(offload_device *device, const offload_array *form,

@@ -1,7 +1,7 @@
 /* Tells a file's format, and hands the file to that format's reader. */
 #include "io/array_file.h"
 
-#include "io/csv_lines.h"
+#include "io/decoder.h"
 #include "io/formats.h"
 
 #include <errno.h>
@@ -50,16 +50,6 @@ static bool is_declared_raw(const ArrayFileSpec *spec)
            !is_named_as_table(spec->path) && !has_extension(spec->path, ".npz");
 }
 
-static const char *csv_setting_given(const CsvOptions *csv)
-{
-    return csv->separator                   ? "separator"
-           : csv->decimal                   ? "decimal"
-           : csv->header != CSV_HEADER_AUTO ? "header"
-           : csv->skip_rows                 ? "skip_rows"
-           : csv->column_count              ? "columns"
-                                            : NULL;
-}
-
 static Status read_start(const ByteSource *source, Start *start)
 {
     ByteStream stream = byte_stream(source);
@@ -94,6 +84,25 @@ static Status refuse_foreign_format(const char *path, const Start *start)
     return STATUS_OK;
 }
 
+/* Text has no control characters, and a digit, a comma or a line end. */
+static Status check_for_text(const ArrayFileSpec *spec, const Start *start, bool *is_text)
+{
+    enum { LONGEST_CHARACTER = 4 };
+    Undecoded bytes = {start->bytes, start->length};
+    Decoder decoder;
+    TRY(decoder_open(spec->path, spec->csv.encoding, &bytes, &decoder));
+    Text text = {0};
+    const Status status = decoder_run(&decoder, &bytes, false, &text);
+    *is_text = bytes.left < LONGEST_CHARACTER && strpbrk(text_string(&text), "0123456789\r\n,");
+    for (size_t i = 0; i < text.length; i++) {
+        const unsigned char byte = (unsigned char)text.data[i];
+        *is_text &= byte >= ' ' || (byte >= '\t' && byte <= '\r');
+    }
+    text_free(&text);
+    decoder_close(&decoder);
+    return status;
+}
+
 /* Also sets the source's packing. */
 static Status tell_format(const ArrayFileSpec *spec, ByteSource *source, Format *format)
 {
@@ -117,16 +126,17 @@ static Status tell_format(const ArrayFileSpec *spec, ByteSource *source, Format 
     if (is_zip && source->packing == PACKING_GZIP)
         return FAIL(STATUS_INVALID, "%s is a gzipped archive; unpack it with gunzip", path);
 
+    bool is_text = is_named_as_table(path) || has_extension(path, ".txt");
+    if (!is_text && !is_npy && !is_zip)
+        TRY(check_for_text(spec, &start, &is_text));
     if (is_npy || is_zip)
         *format = is_npy ? FORMAT_NPY : FORMAT_NPZ;
     else if (has_extension(path, ".npy") || has_extension(path, ".npz"))
         *format = has_extension(path, ".npy") ? FORMAT_NPY : FORMAT_NPZ; /* which says why not */
     else if (!spec->dtype && idx_starts(start.bytes, start.length))
         *format = FORMAT_IDX;
-    else if (is_named_as_table(path) || looks_like_text(start.bytes, start.length))
-        *format = FORMAT_CSV;
     else
-        *format = FORMAT_RAW;
+        *format = is_text ? FORMAT_CSV : FORMAT_RAW;
     return STATUS_OK;
 }
 
@@ -150,12 +160,21 @@ static Status check_settings(const ArrayFileSpec *spec, Format format)
     return STATUS_OK;
 }
 
-size_t array_path_split(const char *path, const char **key)
+PathSuffix array_path_suffix(const char *path)
 {
-    const char *archive = strcasestr(path, ".npz:");
-    const size_t length = archive ? (size_t)(archive - path) + strlen(".npz") : strlen(path);
-    *key = archive && path[length + 1] ? path + length + 1 : NULL;
-    return length;
+    static const char *const tables[] = {".csv", ".tsv", ".txt", ".dat"};
+    for (const char *colon = path; (colon = strchr(colon, ':')); colon++) {
+        const size_t length = (size_t)(colon - path);
+        const char *rest = colon[1] ? colon + 1 : NULL;
+        if (ends_with(path, length, ".npz"))
+            return (PathSuffix){length, .key = rest};
+        const size_t unpacked = length - (ends_with(path, length, ".gz") ? strlen(".gz") : 0);
+        for (size_t i = 0; i < COUNT_OF(tables); i++) {
+            if (ends_with(path, unpacked, tables[i]))
+                return (PathSuffix){length, .column = rest};
+        }
+    }
+    return (PathSuffix){.length = strlen(path)};
 }
 
 Status array_file_open_bytes(const char *path, ArrayFile *file)
@@ -207,6 +226,8 @@ static Status open_file(const ArrayFileSpec *spec, Poll poll, bool counts_only, 
     Spool spool = {.counts_only = counts_only};
     const Status status = read_file(spec, poll, &spool, file);
     spool_free(&spool);
+    if (status == STATUS_INVALID)
+        spell_remedies(spec->spelling, (const char *const[]){ARRAY_FILE_SETTINGS, NULL});
     if (status != STATUS_OK)
         array_file_close(file);
     return status;

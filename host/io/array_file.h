@@ -4,21 +4,10 @@
 
 #include "core/poll.h"
 #include "io/array.h"
+#include "io/csv_options.h"
+#include "io/spelling.h"
 
 #include <sys/stat.h>
-
-typedef enum { CSV_HEADER_AUTO, CSV_HEADER_PRESENT, CSV_HEADER_ABSENT } CsvHeader;
-
-/* Zeroed, everything is told from the file. Errors call the fields by these names. */
-typedef struct {
-    const char *separator; /* one character, "tab", or " " or "space" for any run of blanks */
-    const char *decimal;   /* "." or "," */
-    CsvHeader header;
-    uint64_t skip_rows; /* lines to drop at the top, blank lines and comments included */
-    /* The columns to read, in order: names, or indices in decimal (from 0; -1 is the last). */
-    const char *const *columns;
-    size_t column_count;
-} CsvOptions;
 
 struct ByteSource;
 struct Spool;
@@ -29,6 +18,8 @@ typedef struct {
                    Array *array);
     void *context;
 } TableReader;
+
+#define ARRAY_FILE_SETTINGS "key", "dtype", "shape", "offset", CSV_SETTINGS
 
 /* What a job says about a file. All but `path` may be zero. The strings are borrowed. Settings that
  * do not suit the file's format are errors. */
@@ -44,6 +35,7 @@ typedef struct {
 
     CsvOptions csv;
     TableReader table;
+    Spelling spelling;
 } ArrayFileSpec;
 
 /* Closed when zeroed. It may be moved. */
@@ -56,9 +48,13 @@ typedef struct {
     bool is_open;
 } ArrayFile;
 
-/* The length of a path without the ":KEY" that may follow ".npz". `*key` is NULL if there is none.
- */
-size_t array_path_split(const char *path, const char **key);
+/* What may follow a colon in a path: "aux.npz:KEY" or "table.csv:COLUMN". */
+typedef struct {
+    size_t length;            /* of the path without it */
+    const char *key, *column; /* NULL if there is none */
+} PathSuffix;
+
+PathSuffix array_path_suffix(const char *path);
 
 /* After a failure `file` is closed. */
 Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);

@@ -5,18 +5,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NAMES_LISTED = 30 };
-
 Status csv_open(const ByteSource *source, const CsvOptions *options, CsvReader *reader)
 {
-    *reader = (CsvReader){.path = source->name, .lines = csv_lines(source)};
+    *reader = (CsvReader){
+        .path = source->name, .options = *options, .lines = csv_lines(source, options->encoding)};
     if (options->decimal && strcmp(options->decimal, ".") != 0 &&
         strcmp(options->decimal, ",") != 0)
         return FAIL(STATUS_INVALID, "%s cannot have decimal = \"%s\"; use \".\" or \",\"",
                     reader->path, options->decimal);
     reader->decimal = options->decimal ? *options->decimal : '\0';
     TRY(csv_layout_detect(source, options, &reader->layout));
-    for (CsvLine line; reader->lines.lines_read + 1 < reader->layout.first_line;) {
+    return csv_rewind(reader);
+}
+
+Status csv_rewind(CsvReader *reader)
+{
+    const ByteSource source = reader->lines.stream.source;
+    csv_lines_close(&reader->lines);
+    reader->lines = csv_lines(&source, reader->options.encoding);
+    reader->rows = reader->empty_line = reader->total_rows = 0;
+    for (CsvLine line; reader->lines.lines_read < reader->layout.heading_lines;) {
         TRY(csv_lines_next(&reader->lines, false, &line));
         if (!line.text)
             break;
@@ -28,72 +36,9 @@ void csv_close(CsvReader *reader)
 {
     csv_layout_free(&reader->layout);
     csv_lines_close(&reader->lines);
+    free((void *)reader->by_name);
     free(reader->cells.items);
     *reader = (CsvReader){0};
-}
-
-static Status refuse_column(const CsvReader *reader, const char *wanted)
-{
-    const CsvLayout *layout = &reader->layout;
-    const size_t count = layout->width - layout->row_labels;
-    const CsvColumn *columns = layout->columns + layout->row_labels;
-    Text names = {0};
-    for (size_t i = 0; i < min_u64(count, MOST_NAMES_LISTED) && columns[i].name; i++)
-        text_printf(&names, "%s\"%.40s\"", i ? ", " : "", columns[i].name);
-    if (!columns[0].name)
-        text_append(&names, "set header = true if its first row holds names");
-    else if (count > MOST_NAMES_LISTED)
-        text_append(&names, ", ...");
-    error_set(STATUS_INVALID, "%s has no column \"%s\"; its columns are 0 to %zu: %s", reader->path,
-              wanted, count - 1, text_string(&names));
-    text_free(&names);
-    return STATUS_INVALID;
-}
-
-static size_t count_named(const CsvLayout *layout, const char *wanted, bool exactly, size_t *column)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < layout->width && layout->columns[i].name; i++) {
-        const char *name = layout->columns[i].name;
-        if (exactly ? strcmp(name, wanted) == 0 : equal_in_any_case(name, wanted)) {
-            *column = i;
-            count++;
-        }
-    }
-    return count;
-}
-
-Status csv_find_named_column(const CsvReader *reader, const char *wanted, size_t *column)
-{
-    const CsvLayout *layout = &reader->layout;
-    size_t matches = count_named(layout, wanted, true, column);
-    if (matches == 0)
-        matches = count_named(layout, wanted, false, column);
-    if (matches > 1)
-        return FAIL(STATUS_INVALID, "%s has %zu columns named \"%s\"; pick one by its index",
-                    reader->path, matches, wanted);
-    return matches ? STATUS_OK : refuse_column(reader, wanted);
-}
-
-Status csv_find_column(const CsvReader *reader, const char *wanted, size_t *column)
-{
-    const CsvLayout *layout = &reader->layout;
-    const int64_t count = (int64_t)(layout->width - layout->row_labels);
-    char *end;
-    const int64_t index = strtoll(wanted, &end, 10);
-    const size_t matches = count_named(layout, wanted, true, column);
-    if (*wanted && !*end && index >= -count && index < count) {
-        const size_t indexed = layout->row_labels + (size_t)(index < 0 ? index + count : index);
-        if (matches && *column != indexed && index >= 0)
-            return FAIL(STATUS_INVALID,
-                        "in %s, %s is one column's name and another's index; count from the end "
-                        "instead: %" PRId64 " for the name, or %" PRId64 " for the index",
-                        reader->path, wanted, (int64_t)*column - (int64_t)layout->width,
-                        index - count);
-        *column = indexed;
-        return STATUS_OK;
-    }
-    return csv_find_named_column(reader, wanted, column);
 }
 
 static Status refuse_doubtful_mark(const CsvReader *reader, const MarkUse *use, char mark)
@@ -130,54 +75,95 @@ static bool is_total_label(const char *cell)
     return false;
 }
 
+static bool has_hash(const CsvCells *cells)
+{
+    for (size_t i = 0; i < cells->count; i++) {
+        if (strchr(cells->items[i], '#'))
+            return true;
+    }
+    return false;
+}
+
+static bool has_width(const CsvReader *reader)
+{
+    const size_t width = reader->layout.width;
+    return reader->cells.count >= width && csv_used_cells(&reader->cells) <= width;
+}
+
 static Status refuse_ragged_row(const CsvReader *reader)
 {
     const CsvLayout *layout = &reader->layout;
     const bool is_short = reader->cells.count < layout->width;
     const size_t count = is_short ? reader->cells.count : csv_used_cells(&reader->cells);
     return FAIL(STATUS_INVALID,
-                "%s, line %" PRIu64 ": %zu cell%s, but line %" PRIu64
-                " has %zu; give every row the "
-                "same number, or set separator, or skip_rows to pass lines above the table",
+                "%s, line %" PRIu64 ": %zu cell%s, but line %" PRIu64 " has %zu; give every row "
+                "the same number, or set %s",
                 reader->path, reader->line, count, count == 1 ? "" : "s",
-                layout->header_line ? layout->header_line : layout->first_line, layout->width);
+                layout->header_line ? layout->header_line : layout->first_line, layout->width,
+                has_hash(&reader->cells) && !reader->options.comments
+                    ? "comments = true if # starts a comment"
+                    : "separator, or skip_rows to pass lines above the table");
 }
 
-Status csv_next_row(CsvReader *reader)
+/* "#00ff00,1,2" has the cells of a row. "# 0,1,2" is a comment, and so is "#0,1,2" among numbers.
+ */
+static Status refuse_doubtful_comment(CsvReader *reader, char *comment)
 {
-    CsvCells *cells = &reader->cells;
-    CsvLine line;
-    for (cells->count = 0; cells->count == 0;) {
-        TRY(csv_lines_next(&reader->lines, true, &line));
-        if (!line.text)
-            return check_whole_table(reader);
-        TRY(csv_split(line.text, reader->layout.separator, cells));
-    }
-    reader->line = line.number;
-    reader->rows++;
-    if (cells->count < reader->layout.width || csv_used_cells(cells) > reader->layout.width)
-        return refuse_ragged_row(reader);
-    if (is_total_label(cells->items[0])) {
-        reader->total_rows++;
-        reader->last_total_line = reader->line;
+    const CsvLayout *layout = &reader->layout;
+    const CsvCells *cells = &reader->cells;
+    comment += strspn(comment, " \t");
+    if (reader->options.comments || *comment != '#' || strchr(" \t", comment[1]))
+        return STATUS_OK;
+    TRY(csv_split(comment, layout->separator, CSV_NO, &reader->cells));
+    if (!has_width(reader) || is_total_label(cells->items[0] + 1))
+        return STATUS_OK;
+    bool has_value = false;
+    for (size_t i = 1; i < layout->width; i++)
+        has_value |= *cells->items[i] && cell_kind(cells->items[i]) != CELL_TEXT;
+    const bool is_doubtful = layout->columns[0].is_text
+                                 ? has_value || layout->width == 1
+                                 : has_value && (layout->header_line || reader->rows) &&
+                                       !cell_is_number(cell_kind(cells->items[0] + 1));
+    if (!is_doubtful)
+        return STATUS_OK;
+    return csv_refuse_cell(reader, 0,
+                           "may start a row or a comment; set comments = false for a row, or "
+                           "comments = true for a comment");
+}
+
+static Status make_missing_row(CsvReader *reader)
+{
+    static char nothing[] = "";
+    for (reader->cells.count = 0; reader->cells.count < reader->layout.width;) {
+        if (!LIST_PUSH(reader->cells, nothing))
+            return FAIL_NO_MEMORY();
     }
     return STATUS_OK;
 }
 
-Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *complaint)
+/* Leaves no cells if the line is no row. */
+static Status take_line(CsvReader *reader, char *text)
 {
-    const char *name = reader->layout.columns[column].name;
-    Text place = {0}, cell = {0};
-    if (name && *name)
-        text_printf(&place, "\"%.60s\"", name);
-    else
-        text_printf(&place, "%zu", column - min_u64(column, reader->layout.row_labels));
-    text_append_as_utf8(&cell, reader->cells.items[column]);
-    error_set(STATUS_INVALID, "%s, line %" PRIu64 ", column %s: \"%.60s\" %s", reader->path,
-              reader->line, text_string(&place), text_string(&cell), complaint);
-    text_free(&place);
-    text_free(&cell);
-    return STATUS_INVALID;
+    const CsvOptions *options = &reader->options;
+    const size_t width = reader->layout.width;
+    CsvCells *cells = &reader->cells;
+    if (csv_is_comment(text, options->comments)) {
+        TRY(refuse_doubtful_comment(reader, text));
+        cells->count = 0;
+        return STATUS_OK;
+    }
+    TRY(csv_split(text, reader->layout.separator, options->comments, cells));
+    if (cells->count > width && *cells->items[width] == '#' && options->comments != CSV_NO)
+        cells->count = width;
+    /* One column has no separators, so its empty row is a blank line. */
+    if (cells->count ? !csv_is_empty_row(cells) : width > 1)
+        return STATUS_OK;
+    if (options->empty_rows == EMPTY_ROWS_NAN)
+        return make_missing_row(reader);
+    if (options->empty_rows == EMPTY_ROWS_REFUSED && reader->rows && !reader->empty_line)
+        reader->empty_line = reader->line;
+    cells->count = 0;
+    return STATUS_OK;
 }
 
 static Status refuse_text(const CsvReader *reader, size_t column)
@@ -188,13 +174,81 @@ static Status refuse_text(const CsvReader *reader, size_t column)
         complaint = "does not fit the decimal setting; correct one or the other";
     else if (strspn(cell, "+-0123456789.,") > CSV_MAX_NUMBER)
         complaint = "is over the limit of 1100 characters for a number; write fewer digits";
+    else if (strchr(cell, '#') && !csv_is_error_value(cell) && column && !reader->options.comments)
+        complaint = "is not a number; set comments = true if # starts a comment, or pick other "
+                    "columns, with columns = [\"NAME\", ...]";
     else if (reader->layout.columns[column].is_text)
-        complaint = "is text, like the rest of its column; pick the columns of numbers in a job "
-                    "file, with columns = [\"NAME\", ...] or by index from 0";
-    else if (reader->rows == 1 && !reader->layout.header_line)
-        complaint = "is not a number; correct it, or set header = true if this line holds names, "
-                    "or skip_rows to pass it";
+        complaint = "is text, like the rest of its column; pick the columns of numbers by name or "
+                    "by index from 0, with columns = [\"NAME\", ...]";
+    else if (reader->rows == 1 && reader->layout.header_line)
+        complaint = "is not a number; correct it, or set units = true if this line holds units, "
+                    "or skip_rows to pass titles";
+    else if (reader->rows == 1 && !reader->options.header)
+        complaint = "is not a number; correct it, set header = true if this line holds names or "
+                    "header = false if it is data, or skip_rows to pass it";
     return csv_refuse_cell(reader, column, complaint);
+}
+
+/* A header such as "time,400,500" must not pass for data where only its numbers are picked. */
+static Status refuse_name_among_numbers(const CsvReader *reader)
+{
+    for (size_t i = 0; i < reader->layout.width; i++) {
+        if (!reader->layout.columns[i].is_text && cell_kind(reader->cells.items[i]) == CELL_TEXT)
+            return refuse_text(reader, i);
+    }
+    return STATUS_OK;
+}
+
+Status csv_next_row(CsvReader *reader)
+{
+    const uint64_t last_row = reader->line;
+    for (reader->cells.count = 0; reader->cells.count == 0;) {
+        CsvLine line;
+        TRY(csv_lines_next(&reader->lines, true, &line));
+        reader->line = line.text ? line.number : last_row;
+        if (!line.text)
+            return check_whole_table(reader);
+        TRY(take_line(reader, line.text));
+    }
+    reader->rows++;
+    if (reader->empty_line)
+        return FAIL(STATUS_INVALID,
+                    "%s, line %" PRIu64 ": an empty row may be a gap or missing values; set "
+                    "empty_rows = \"skip\" to drop such rows, or empty_rows = \"nan\" to keep them",
+                    reader->path, reader->empty_line);
+    if (!has_width(reader))
+        return refuse_ragged_row(reader);
+    if (is_total_label(reader->cells.items[0])) {
+        reader->total_rows++;
+        reader->last_total_line = reader->line;
+    }
+    if (reader->rows == 1 && !reader->layout.header_line && !reader->options.header)
+        return refuse_name_among_numbers(reader);
+    return STATUS_OK;
+}
+
+Status csv_check_text(const CsvReader *reader, const char *text)
+{
+    if (is_utf8(text))
+        return STATUS_OK;
+    return FAIL(
+        STATUS_INVALID,
+        "%s has text that is not UTF-8; name its encoding, as in encoding = \"windows-1252\"",
+        reader->path);
+}
+
+Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *complaint)
+{
+    const char *name = reader->layout.columns[column].name;
+    Text place = {0};
+    if (name && *name)
+        text_printf(&place, "\"%.60s\"", name);
+    else
+        text_printf(&place, "%zu", column - min_u64(column, reader->layout.row_labels));
+    error_set(STATUS_INVALID, "%s, line %" PRIu64 ", column %s: \"%.60s\" %s", reader->path,
+              reader->line, text_string(&place), reader->cells.items[column], complaint);
+    text_free(&place);
+    return STATUS_INVALID;
 }
 
 static Status note_mark(CsvReader *reader, const char *cell, const CellValue *value)

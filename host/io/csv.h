@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_IO_CSV_H
 #define OFFLOAD_IO_CSV_H
 
-#include "io/array_file.h"
 #include "io/csv_cells.h"
 #include "io/csv_layout.h"
 #include "io/csv_lines.h"
@@ -17,25 +16,25 @@ typedef struct {
 
 typedef struct {
     const char *path;
+    CsvOptions options;
     CsvLayout layout;
     CsvCells cells; /* of the current row: layout.width or more, or none after the last row */
     uint64_t line;  /* of the current row */
     uint64_t rows;  /* read so far */
 
     CsvLines lines;
-    char decimal; /* 0 unless the options give it */
+    const CsvColumn **by_name; /* the columns in order of their names, once one is looked for */
+    char decimal;              /* 0 unless the options give it */
     MarkUse point, comma;
+    uint64_t empty_line;                  /* the first empty row since the last row of data; or 0 */
     uint64_t total_rows, last_total_line; /* rows labelled "Total" */
 } CsvReader;
 
 /* `options->columns` is the caller's to apply. Call csv_close whether or not this succeeds. */
 Status csv_open(const ByteSource *source, const CsvOptions *options, CsvReader *reader);
+/* Goes back to before the first row. */
+Status csv_rewind(CsvReader *reader);
 void csv_close(CsvReader *reader);
-
-/* Finds a column of the layout by its index among those after the row labels (-1 is the last),
- * or else by its name. */
-Status csv_find_column(const CsvReader *reader, const char *wanted, size_t *column);
-Status csv_find_named_column(const CsvReader *reader, const char *wanted, size_t *column);
 
 /* Moves to the next row. Some doubts are settled only by the whole table, so the numbers can be
  * trusted once this has succeeded at the end. */
@@ -43,6 +42,9 @@ Status csv_next_row(CsvReader *reader);
 
 /* A cell of the current row, as a number or as missing. Text is an error. */
 Status csv_number(CsvReader *reader, size_t column, CellValue *value);
+
+/* Refuses a name or a label that is to be kept as text, and is not UTF-8. */
+Status csv_check_text(const CsvReader *reader, const char *text);
 
 /* Fails with the place of a cell of the current row and its text, followed by `complaint`. */
 Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *complaint);

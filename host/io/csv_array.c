@@ -1,8 +1,9 @@
-/* A table as an array, with the type and shape that numpy.loadtxt gives it. */
-#include "io/csv.h"
+/* A table as an array, with the shape that numpy.loadtxt gives it. */
+#include "io/csv_names.h"
 #include "io/formats.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,10 +23,9 @@ static uint16_t float16_bits(double value)
 /* In two's complement. False if the value is not whole, or the type cannot hold it. */
 static bool integer_bits(const CellValue *value, DType dtype, uint64_t *bits)
 {
-    const double size = fabs(value->real);
-    if (!value->is_integer && !(size <= 0x1p53 && size == floor(size)))
+    if (!value->is_whole)
         return false;
-    const uint64_t magnitude = value->is_integer ? value->magnitude : (uint64_t)size;
+    const uint64_t magnitude = value->magnitude;
     const bool negative = value->real < 0, is_signed = dtype_kind(dtype) == 'i';
     const uint64_t largest =
         dtype == DTYPE_BOOL ? 1 : UINT64_MAX >> (64 - 8 * dtype_size(dtype) + is_signed);
@@ -39,27 +39,20 @@ static void store_bits(uint64_t bits, size_t size, void *element)
     memcpy(element, (const char *)&bits + low_end, size);
 }
 
-static Status store_cell(CsvReader *reader, size_t column, DType dtype, void *element)
+static Status store_cell(const CsvReader *reader, size_t column, const CellValue *value,
+                         DType dtype, void *element)
 {
-    const char *cell = reader->cells.items[column];
-    if (dtype == DTYPE_BOOL &&
-        (equal_in_any_case(cell, "true") || equal_in_any_case(cell, "false"))) {
-        store_bits(equal_in_any_case(cell, "true"), 1, element);
-        return STATUS_OK;
-    }
-    CellValue value;
-    TRY(csv_number(reader, column, &value));
-    if (value.kind == CELL_COMPLEX && !dtype_is_complex(dtype))
+    if (value->kind == CELL_COMPLEX && !dtype_is_complex(dtype))
         return csv_refuse_cell(reader, column, "is complex; set dtype = \"complex128\"");
     uint64_t bits;
     switch (dtype) {
-    case DTYPE_COMPLEX128: ((double *)element)[1] = value.imaginary; /* fall through */
-    case DTYPE_FLOAT64: *(double *)element = value.real; break;
-    case DTYPE_COMPLEX64: ((float *)element)[1] = (float)value.imaginary; /* fall through */
-    case DTYPE_FLOAT32: *(float *)element = (float)value.real; break;
-    case DTYPE_FLOAT16: *(uint16_t *)element = float16_bits(value.real); break;
+    case DTYPE_COMPLEX128: ((double *)element)[1] = value->imaginary; /* fall through */
+    case DTYPE_FLOAT64: *(double *)element = value->real; break;
+    case DTYPE_COMPLEX64: ((float *)element)[1] = (float)value->imaginary; /* fall through */
+    case DTYPE_FLOAT32: *(float *)element = (float)value->real; break;
+    case DTYPE_FLOAT16: *(uint16_t *)element = float16_bits(value->real); break;
     default:
-        if (!integer_bits(&value, dtype, &bits))
+        if (!integer_bits(value, dtype, &bits))
             return csv_refuse_cell(reader, column,
                                    "is not a whole number that the dtype holds; correct it, or set "
                                    "dtype = \"float64\"");
@@ -68,7 +61,7 @@ static Status store_cell(CsvReader *reader, size_t column, DType dtype, void *el
     return STATUS_OK;
 }
 
-static Status choose_columns(const CsvReader *reader, const CsvOptions *options, ColumnList *chosen)
+static Status choose_columns(CsvReader *reader, const CsvOptions *options, ColumnList *chosen)
 {
     const CsvLayout *layout = &reader->layout;
     const size_t count =
@@ -83,10 +76,64 @@ static Status choose_columns(const CsvReader *reader, const CsvOptions *options,
     return STATUS_OK;
 }
 
+/* The first of bool, int64, uint64 and float64, from `dtype` on, that suits how a cell is written.
+ */
+static DType widen(DType dtype, const CellValue *value)
+{
+    uint64_t bits;
+    if (dtype == DTYPE_BOOL && value->kind != CELL_BOOL)
+        dtype = DTYPE_INT64;
+    if (dtype == DTYPE_INT64 && !(value->is_integer && integer_bits(value, dtype, &bits)))
+        dtype = DTYPE_UINT64;
+    if (dtype == DTYPE_UINT64 && !(value->is_integer && integer_bits(value, dtype, &bits)))
+        dtype = DTYPE_FLOAT64;
+    return dtype;
+}
+
+static Status refuse_rounding(const CsvReader *reader, size_t column, const CellValue *value,
+                              DType dtype)
+{
+    char complaint[256];
+    snprintf(complaint, sizeof complaint,
+             "would be rounded, since %s; %sset dtype = \"%s\" to round it",
+             value->is_whole ? "no integer type holds all the chosen cells"
+                             : "it needs more than 64 bits",
+             value->is_whole ? "read its column apart, with columns = [\"NAME\"], or " : "",
+             dtype_name(dtype));
+    return csv_refuse_cell(reader, column, complaint);
+}
+
+/* With `may_widen`, it stops at a cell that needs a wider type, and changes `dtype` to that. */
+static Status read_rows(CsvReader *reader, const ColumnList *chosen, bool may_widen, DType *dtype,
+                        Spool *spool)
+{
+    const DType stored = *dtype;
+    const size_t size = dtype_size(stored);
+    const bool refuses_rounding =
+        may_widen && (stored == DTYPE_FLOAT64 || stored == DTYPE_COMPLEX128);
+    for (;;) {
+        TRY(csv_next_row(reader));
+        if (reader->cells.count == 0)
+            return STATUS_OK;
+        for (size_t i = 0; i < chosen->count; i++) {
+            const size_t column = chosen->items[i];
+            CellValue value;
+            TRY(csv_number(reader, column, &value));
+            if (may_widen && (*dtype = widen(stored, &value)) != stored)
+                return STATUS_OK;
+            if (refuses_rounding && value.is_rounded)
+                return refuse_rounding(reader, column, &value, stored);
+            void *element;
+            TRY(spool_append(spool, size, &element));
+            TRY(store_cell(reader, column, &value, stored, element));
+        }
+    }
+}
+
 static Status read_table(CsvReader *reader, const ColumnList *chosen, const char *dtype,
                          Spool *spool, Array *array)
 {
-    array->dtype = DTYPE_FLOAT64;
+    array->dtype = DTYPE_BOOL;
     for (size_t i = 0; i < chosen->count; i++) {
         if (reader->layout.columns[chosen->items[i]].has_complex)
             array->dtype = DTYPE_COMPLEX128;
@@ -94,17 +141,13 @@ static Status read_table(CsvReader *reader, const ColumnList *chosen, const char
     if (dtype)
         TRY(parse_file_dtype(dtype, array));
     array->swapped = false;
-
-    const size_t size = dtype_size(array->dtype);
     for (;;) {
-        TRY(csv_next_row(reader));
-        if (reader->cells.count == 0)
+        const DType tried_dtype = array->dtype;
+        TRY(read_rows(reader, chosen, !dtype, &array->dtype, spool));
+        if (array->dtype == tried_dtype)
             break;
-        for (size_t i = 0; i < chosen->count; i++) {
-            void *element;
-            TRY(spool_append(spool, size, &element));
-            TRY(store_cell(reader, chosen->items[i], array->dtype, element));
-        }
+        spool_clear(spool);
+        TRY(csv_rewind(reader));
     }
     array->shape = (Shape){0};
     if (reader->rows != 1)

@@ -4,24 +4,21 @@
 
 #include <string.h>
 
-static bool is_spreadsheet_error(const char *at)
+bool csv_is_error_value(const char *text)
 {
-    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
-                                         "#NAME?", "#NUM!",   "#NULL!",  "#SPILL!",
-                                         "#NV",    "#WERT!",  "#ZAHL!"};
-    for (size_t i = 0; i < COUNT_OF(errors); i++) {
-        const size_t length = strlen(errors[i]);
-        if (strncmp(at, errors[i], length) == 0 && strchr(",;|\t ", at[length]))
-            return true;
-    }
-    return false;
+    const size_t length = strcspn(text, ",;|\t ");
+    return *text == '#' && length > 2 &&
+           strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0/!?") == length - 1 &&
+           ((text[1] == 'N' && length <= strlen("#N/A")) || strchr("!?", text[length - 1]));
 }
 
-bool csv_is_comment(const char *line)
+bool csv_is_comment(const char *line, CsvChoice comments)
 {
     while (*line == ' ' || *line == '\t')
         line++;
-    return *line == '#' ? !is_spreadsheet_error(line) : *line == '`' && !strncmp(line, "```", 3);
+    if (*line == '#')
+        return comments != CSV_NO && !csv_is_error_value(line);
+    return *line == '`' && strncmp(line, "```", 3) == 0;
 }
 
 static bool is_padding(char c, char separator)
@@ -36,17 +33,32 @@ static char *trim_end(const char *cell, char *end, char separator)
     return end;
 }
 
-/* A # after a number starts a comment. In "Item #" or "#ff0000" it is text. */
-static bool starts_comment(char *cell, char *hash, char separator)
+typedef struct {
+    char separator;
+    CsvChoice comments;
+    const CsvCells *before; /* the line's earlier cells */
+    char stops[4];          /* a #, and what ends a cell */
+} Splitting;
+
+/* A comment follows a number, with a blank beside its #. So "Item #", "#ff0000" and "1.#INF" are
+ * cells. */
+static bool starts_comment(const Splitting *line, char *cell, char *hash)
 {
+    if (line->comments == CSV_NO || csv_is_error_value(hash))
+        return false;
+    const bool is_set_off =
+        strchr(" \t", hash[1]) || (line->comments == CSV_YES && (hash == cell || hash[-1] != '.'));
+    const CsvCells *before = line->before;
     if (hash == cell)
-        return separator == CSV_BLANKS ? !is_spreadsheet_error(hash) : hash[1] == ' ';
-    char *end = trim_end(cell, hash, separator);
+        return is_set_off && before->count &&
+               (line->separator == CSV_BLANKS ||
+                cell_is_number(cell_kind(before->items[before->count - 1])));
+    char *end = trim_end(cell, hash, line->separator);
     const char replaced = *end;
     *end = '\0';
     const bool after_number = cell_is_number(cell_kind(cell));
     *end = replaced;
-    return after_number;
+    return after_number && (is_set_off || end < hash);
 }
 
 /* Moves the quoted text to the cell's start, and returns what follows the closing quote. */
@@ -62,27 +74,27 @@ static char *unquote(char *cell, char **text_end)
 }
 
 /* Returns the separator, comment or terminator that ends the cell. */
-static char *find_cell_end(char *cell, char separator, const char *stops)
+static char *find_cell_end(const Splitting *line, char *cell)
 {
-    char *at = cell + strcspn(cell, stops);
-    if (*at != '#' || starts_comment(cell, at, separator))
+    char *at = cell + strcspn(cell, line->stops);
+    if (*at != '#' || starts_comment(line, cell, at))
         return at;
-    return at + strcspn(at, stops + 1);
+    return at + strcspn(at, line->stops + 1);
 }
 
-Status csv_split(char *line, char separator, CsvCells *cells)
+Status csv_split(char *line, char separator, CsvChoice comments, CsvCells *cells)
 {
+    const Splitting splitting = {
+        separator, comments, cells, {'#', separator, separator == CSV_BLANKS ? '\t' : '\0'}};
     char *at = line;
-    const char stops[] = {'#', separator, separator == CSV_BLANKS ? '\t' : '\0', '\0'};
-    bool is_blank = true, is_quoted = false;
     cells->count = 0;
-    for (bool more = !csv_is_comment(at); more;) {
+    for (bool more = true; more;) {
         while (is_padding(*at, separator))
             at++;
         char *cell = at, *end = at;
-        is_quoted = *at == '"';
+        const bool is_quoted = *at == '"';
         char *rest = is_quoted ? unquote(cell, &end) : at;
-        at = find_cell_end(rest, separator, stops);
+        at = find_cell_end(&splitting, rest);
         more = *at != '\0' && *at != '#';
         if (is_quoted) { /* text after the quote stays, so that "1"x is no number */
             memmove(end, rest, (size_t)(at - rest));
@@ -94,17 +106,13 @@ Status csv_split(char *line, char separator, CsvCells *cells)
         }
         *trim_end(cell, end, separator) = '\0';
         at += more;
-        is_blank &= !*cell;
-        if (!*cell && !is_quoted && separator == CSV_BLANKS)
+        if (!*cell && !is_quoted && (separator == CSV_BLANKS || (!more && !cells->count)))
             continue;
         if (cells->count < cells->capacity)
             cells->items[cells->count++] = cell;
         else if (!LIST_PUSH(*cells, cell))
             return FAIL_NO_MEMORY();
     }
-    /* A lone "" is how a one-column table keeps a missing value from being a blank line. */
-    if (is_blank && !(is_quoted && cells->count == 1))
-        cells->count = 0;
     return STATUS_OK;
 }
 

@@ -2,20 +2,23 @@
 #ifndef OFFLOAD_IO_CSV_CELLS_H
 #define OFFLOAD_IO_CSV_CELLS_H
 
-#include "core/text.h"
+#include "io/csv_options.h"
 
 /* As a separator: any run of spaces and tabs. */
 #define CSV_BLANKS ' '
 
 typedef LIST(char *) CsvCells;
 
-/* A line that starts with #, unless that begins a spreadsheet's error value, such as #N/A; or
- * the Markdown fence around a pasted table. */
-bool csv_is_comment(const char *line);
+/* Whether the text starts with a spreadsheet's error value, such as #N/A or #DIV/0!. */
+bool csv_is_error_value(const char *text);
+
+/* A line that starts with #, unless that begins an error value; or the Markdown fence around a
+ * pasted table. */
+bool csv_is_comment(const char *line, CsvChoice comments);
 
 /* Replaces `cells` by pointers into the line, which is changed. Cells lose their quotes and the
- * blanks around them. A comment, a blank line and a line of bare separators have no cells. */
-Status csv_split(char *line, char separator, CsvCells *cells);
+ * blanks around them, and the line a comment at its end. A blank line has no cells. */
+Status csv_split(char *line, char separator, CsvChoice comments, CsvCells *cells);
 
 /* Appends a comma and the text, in quotes if it needs them. Text that a spreadsheet would run as a
  * formula gets an apostrophe in front; a number with a sign does not. */
@@ -28,6 +31,12 @@ static inline size_t csv_used_cells(const CsvCells *cells)
     while (count > 0 && !*cells->items[count - 1])
         count--;
     return count;
+}
+
+/* Bare separators. A lone "" is not that: it is how a one-column table writes a missing value. */
+static inline bool csv_is_empty_row(const CsvCells *cells)
+{
+    return cells->count > 1 && csv_used_cells(cells) == 0;
 }
 
 #endif

@@ -2,21 +2,22 @@
 #ifndef OFFLOAD_IO_CSV_LAYOUT_H
 #define OFFLOAD_IO_CSV_LAYOUT_H
 
-#include "io/array_file.h"
 #include "io/byte_stream.h"
+#include "io/csv_options.h"
 
 typedef struct {
-    char *name;                /* UTF-8; NULL if the table has no header */
-    bool is_text, has_complex; /* in the first rows */
+    char *name;                /* NULL if the table has no names */
+    bool is_text, has_complex; /* in the first rows; True and False count as text */
 } CsvColumn;
 
 typedef struct {
     char separator;
-    uint64_t first_line;  /* of the data */
-    uint64_t header_line; /* 0 if there is none, or it is a comment */
+    uint64_t heading_lines; /* all up to the last title, header or row of units */
+    uint64_t first_line;    /* that has data */
+    uint64_t header_line;   /* 0 if there is none, or it is a comment */
     size_t width;
     CsvColumn *columns;
-    size_t row_labels; /* 1 if the first column is the unnamed index that pandas and R write */
+    size_t row_labels; /* 1 if the first column has the rows' names, as pandas and R write them */
 } CsvLayout;
 
 /* Call csv_layout_free whether or not this succeeds. */

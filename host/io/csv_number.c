@@ -2,7 +2,9 @@
 
 #include "core/text.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 typedef unsigned __int128 Wide;
@@ -17,11 +19,11 @@ static int lower_case(char c)
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
-bool equal_in_any_case(const char *a, const char *b)
+int compare_in_any_case(const char *a, const char *b)
 {
     for (; *a && lower_case(*a) == lower_case(*b); a++)
         b++;
-    return *a == *b;
+    return lower_case(*a) - lower_case(*b);
 }
 
 static bool take_word(const char **at, const char *word)
@@ -134,7 +136,53 @@ static const char *take_exponent(const char *at, int64_t *exponent)
     return digit;
 }
 
+/* Whether the digits, without their mark and times 10^exponent, are a whole number of 64 bits. */
+static bool scale_to_whole(const char *first, const char *end, int64_t exponent, uint64_t *whole)
+{
+    for (; end > first && (end[-1] == '0' || !is_digit(end[-1])); end--)
+        exponent += end[-1] == '0';
+    bool overflowed = false;
+    *whole = 0;
+    while (first < end) {
+        first += !is_digit(*first);
+        overflowed |= __builtin_mul_overflow(*whole, 10, whole) ||
+                      __builtin_add_overflow(*whole, (uint64_t)(*first++ - '0'), whole);
+        if (overflowed)
+            return false;
+    }
+    for (; *whole && exponent > 0 && !overflowed; exponent--)
+        overflowed = __builtin_mul_overflow(*whole, 10, whole);
+    return !overflowed && (exponent == 0 || *whole == 0);
+}
+
+static bool has_these_digits(double value, const char *first, const char *end)
+{
+    char digits[DBL_MAX_10_EXP + 2];
+    first += strspn(first, "0");
+    return snprintf(digits, sizeof digits, "%.0f", value) == end - first &&
+           memcmp(digits, first, (size_t)(end - first)) == 0;
+}
+
 /* The scanners return the end of what they read, or NULL if there is no number. */
+static const char *scan_not_finite(const char *at, double *part)
+{
+    *part = lower_case(*at) == 'n' ? NAN : INFINITY;
+    if (take_word(&at, "nan(")) /* with a payload, as in nan(ind) */
+        return (at = strchr(at, ')')) ? at + 1 : NULL;
+    return take_word(&at, "nan") || take_word(&at, "infinity") || take_word(&at, "inf") ? at : NULL;
+}
+
+/* What follows "1.#" from Microsoft's older C library, which pads it like a fraction. */
+static const char *scan_windows_not_finite(const char *at, double *part)
+{
+    int64_t exponent = 0;
+    *part = take_word(&at, "inf") ? INFINITY : NAN;
+    if (isnan(*part) && !take_word(&at, "ind") && !take_word(&at, "qnan") &&
+        !take_word(&at, "snan"))
+        return NULL;
+    return take_exponent(at + strspn(at, "0"), &exponent);
+}
+
 static const char *scan_unsigned(const char *first, char decimal, CellValue *value, double *part)
 {
     uint64_t digits = 0;
@@ -146,20 +194,26 @@ static const char *scan_unsigned(const char *first, char decimal, CellValue *val
         at = take_digits(at + 1, &digits, &overflowed);
         exponent = whole_end + 1 - at;
     }
-    if (whole_end == first && exponent == 0) {
-        at = first;
-        *part = lower_case(*at) == 'n' ? NAN : INFINITY;
-        return take_word(&at, "nan") || take_word(&at, "infinity") || take_word(&at, "inf") ? at
-                                                                                            : NULL;
-    }
+    if (whole_end == first && exponent == 0)
+        return scan_not_finite(first, part);
+    if (*first == '1' && (first[1] == '.' || first[1] == ',') && first[2] == '#')
+        return scan_windows_not_finite(first + 3, part);
     const char *end = take_exponent(at, &exponent);
     value->may_be_group =
         end == at && exponent == -3 && whole_end > first && whole_end - first <= 3 && *first != '0';
-    value->is_integer = end == whole_end && !overflowed;
-    value->magnitude = digits;
-    if (!overflowed && scale_exactly(digits, exponent, part))
-        return end;
-    return convert_slowly(first, end, part) ? end : NULL;
+    if ((overflowed || !scale_exactly(digits, exponent, part)) && !convert_slowly(first, end, part))
+        return NULL;
+    value->is_integer = end == whole_end;
+    if (value->is_integer) {
+        value->is_whole = !overflowed;
+        value->magnitude = digits;
+        value->is_rounded = overflowed ? !has_these_digits(*part, first, end)
+                                       : *part >= 0x1p64 || (uint64_t)*part != digits;
+    } else {
+        value->is_whole = *part <= 0x1p64 && (*part >= 0x1p53 || *part == (double)(int64_t)*part) &&
+                          scale_to_whole(first, at, exponent, &value->magnitude);
+    }
+    return end;
 }
 
 static const char *scan_signed(const char *at, char decimal, CellValue *value, double *part)
@@ -188,7 +242,7 @@ static bool read_complex(const char *at, char decimal, CellValue *value)
         value->real = value->imaginary;
         at = scan_signed(at + (at[0] == '+' && at[1] == '-'), decimal, value, &value->imaginary);
     }
-    value->is_integer = value->may_be_group = false;
+    value->is_integer = value->is_whole = value->is_rounded = value->may_be_group = false;
     return at && (take_word(&at, "j") || take_word(&at, "i")) &&
            (!bracketed || take_word(&at, ")")) && !*at;
 }
@@ -232,7 +286,8 @@ static bool read_with_thousands(const char *cell, char decimal, CellValue *value
 
 static bool is_missing(const char *cell)
 {
-    static const char *const words[] = {"", "na", "n/a", "#n/a", "<na>", "null", "none"};
+    static const char *const words[] = {"",         "na",   "n/a",  "#n/a", "#na",
+                                        "#n/a n/a", "<na>", "null", "none"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (equal_in_any_case(cell, words[i]))
             return true;
@@ -240,9 +295,17 @@ static bool is_missing(const char *cell)
     return false;
 }
 
+static bool read_bool(const char *cell, CellValue *value)
+{
+    const bool truth = equal_in_any_case(cell, "true");
+    *value = (CellValue){
+        .kind = CELL_BOOL, .real = truth, .is_integer = true, .is_whole = true, .magnitude = truth};
+    return truth || equal_in_any_case(cell, "false");
+}
+
 void cell_value(const char *cell, char decimal, CellValue *value)
 {
     if (!read_real(cell, decimal, value) && !read_complex(cell, decimal, value) &&
-        !read_with_thousands(cell, decimal, value))
+        !read_with_thousands(cell, decimal, value) && !read_bool(cell, value))
         *value = (CellValue){.kind = is_missing(cell) ? CELL_MISSING : CELL_TEXT, .real = NAN};
 }

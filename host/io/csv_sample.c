@@ -34,6 +34,7 @@ static char named_separator(const char *line)
 
 static Status read_rows(CsvLines *lines, uint64_t skip_rows, CsvSample *sample)
 {
+    sample->skipped_lines = skip_rows;
     for (size_t bytes = 0; sample->rows.count < (bytes < ENOUGH_BYTES ? MOST_ROWS : FEWEST_ROWS);) {
         CsvLine line;
         TRY(csv_lines_next(lines, lines->lines_read >= skip_rows, &line));
@@ -43,14 +44,19 @@ static Status read_rows(CsvLines *lines, uint64_t skip_rows, CsvSample *sample)
         if (line.number <= skip_rows || !line.text[strspn(line.text, " \t,;")])
             continue;
         if (at_top && named_separator(line.text)) {
+            sample->skipped_lines = line.number;
             if (!sample->separator)
                 sample->separator = named_separator(line.text);
-        } else if (!csv_is_comment(line.text)) {
-            if (!LIST_PUSH(sample->rows, (SampleRow){.line = line.number}))
+        } else if (!csv_is_comment(line.text, sample->comments)) {
+            const SampleRow row = {.line = line.number, .last_line = lines->lines_read};
+            if (!LIST_PUSH(sample->rows, row))
                 return FAIL_NO_MEMORY();
             text_append(&sample->rows.items[sample->rows.count - 1].text, line.text);
             bytes += strlen(line.text);
-        } else if (at_top) {
+        } else {
+            sample->has_comments = true;
+            if (!at_top)
+                continue;
             text_clear(&sample->comment.text);
             text_append(&sample->comment.text, line.text + strspn(line.text, "# \t"));
         }
@@ -58,17 +64,18 @@ static Status read_rows(CsvLines *lines, uint64_t skip_rows, CsvSample *sample)
     return STATUS_OK;
 }
 
-static Status split_row(SampleRow *row, char separator)
+static Status split_row(const CsvSample *sample, SampleRow *row, char separator)
 {
     text_clear(&row->pieces);
     text_append(&row->pieces, text_string(&row->text));
     TRY(text_status(&row->text));
     TRY(text_status(&row->pieces));
-    TRY(csv_split(row->pieces.data, separator, &row->cells));
-    row->numbers = row->texts = 0;
+    TRY(csv_split(row->pieces.data, separator, sample->comments, &row->cells));
+    row->numbers = row->bools = row->texts = 0;
     for (size_t i = 0; i < row->cells.count; i++) {
         const CellKind kind = cell_kind(row->cells.items[i]);
-        row->numbers += cell_is_number(kind);
+        row->numbers += kind > CELL_BOOL;
+        row->bools += kind == CELL_BOOL;
         row->texts += kind == CELL_TEXT;
     }
     return STATUS_OK;
@@ -88,7 +95,7 @@ static Status measure_fit(CsvSample *sample, char separator, Fit *fit)
         SampleRow *row = &sample->rows.items[r];
         if (separator != CSV_BLANKS && !strchr(text_string(&row->text), separator))
             continue;
-        TRY(split_row(row, separator));
+        TRY(split_row(sample, row, separator));
         if (row->cells.count < 2)
             continue;
         fit->cuts += row->cells.count - 1;
@@ -135,10 +142,10 @@ static void free_row(SampleRow *row)
 
 Status csv_sample_read(const ByteSource *source, const CsvOptions *options, CsvSample *sample)
 {
-    *sample = (CsvSample){0};
+    *sample = (CsvSample){.comments = options->comments};
     if (options->separator)
         TRY(parse_separator(source->name, options->separator, &sample->separator));
-    CsvLines lines = csv_lines(source);
+    CsvLines lines = csv_lines(source, options->encoding);
     const Status status = read_rows(&lines, options->skip_rows, sample);
     csv_lines_close(&lines);
     TRY(status);
@@ -153,15 +160,16 @@ Status csv_sample_read(const ByteSource *source, const CsvOptions *options, CsvS
 
     size_t kept = 0;
     for (size_t r = 0; r < sample->rows.count; r++)
-        TRY(split_row(&sample->rows.items[r], sample->separator));
+        TRY(split_row(sample, &sample->rows.items[r], sample->separator));
     for (size_t r = 0; r < sample->rows.count; r++) {
-        if (sample->rows.items[r].cells.count > 0)
+        const CsvCells *cells = &sample->rows.items[r].cells;
+        if (cells->count > 0 && !csv_is_empty_row(cells))
             sample->rows.items[kept++] = sample->rows.items[r];
         else
             free_row(&sample->rows.items[r]);
     }
     sample->rows.count = kept;
-    return split_row(&sample->comment, sample->separator);
+    return split_row(sample, &sample->comment, sample->separator);
 }
 
 void csv_sample_free(CsvSample *sample)

@@ -2,23 +2,24 @@
 #ifndef OFFLOAD_IO_CSV_SAMPLE_H
 #define OFFLOAD_IO_CSV_SAMPLE_H
 
-#include "io/array_file.h"
 #include "io/csv_cells.h"
 #include "io/csv_lines.h"
 
 typedef struct {
-    uint64_t line;
+    uint64_t line, last_line;
     Text text;   /* as in the file */
     Text pieces; /* a copy, which `cells` point into */
     CsvCells cells;
-    size_t numbers, texts; /* how many cells are such */
+    size_t numbers, bools, texts; /* how many cells are such */
 } SampleRow;
 
 typedef struct {
     char separator;
-    bool separator_is_guessed;
-    LIST(SampleRow) rows; /* each has cells */
-    SampleRow comment;    /* the last one above the rows, without its # */
+    bool separator_is_guessed, has_comments;
+    CsvChoice comments;
+    uint64_t skipped_lines; /* by skip_rows and sep= */
+    LIST(SampleRow) rows;   /* each has cells */
+    SampleRow comment;      /* the last one above the rows, without its # */
 } CsvSample;
 
 /* Reads past options->skip_rows and a sep= line, and settles the separator. Call csv_sample_free

@@ -102,9 +102,10 @@ Status raw_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spoo
     if (!spec->dtype)
         return FAIL(
             STATUS_INVALID,
-            "%s is not a .npy, .npz, IDX or CSV file; if it is raw binary, describe it in a job "
-            "file: { file = \"%s\"; dtype = \"float32\"; shape = [-1]; }",
-            spec->path, spec->path);
+            "%s is not a .npy, .npz, IDX or CSV file; if it is raw binary, describe it, as in "
+            "dtype = \"float32\" and shape = [-1]; if it is a table in UTF-16, set "
+            "encoding = \"UTF-16LE\"",
+            spec->path);
     int open_axis;
     TRY(parse_file_dtype(spec->dtype, array));
     TRY(read_shape(spec, &array->shape, &open_axis));

@@ -1,6 +1,6 @@
 #include "io/safetensors.h"
 
-#include "io/csv_lines.h"
+#include "io/decoder.h"
 #include "io/json.h"
 
 #include <stdlib.h>
@@ -9,10 +9,15 @@
 Status metadata_add(Metadata *metadata, const char *key, const char *value)
 {
     Text utf8 = {0};
-    text_append(&utf8, "");
-    text_append_as_utf8(&utf8, value);
+    Undecoded bytes = {value, strlen(value)};
+    Decoder decoder = {0};
+    /* A file's name can be any bytes. JSON must be UTF-8, and then has a character for each. */
+    if (!is_utf8(value))
+        TRY(decoder_open(value, "ISO-8859-1", &bytes, &decoder));
+    const Status status = decoder_run(&decoder, &bytes, true, &utf8);
+    decoder_close(&decoder);
     const MetadataEntry entry = {strdup(key), utf8.data};
-    if (entry.key && !utf8.failed && LIST_PUSH(*metadata, entry))
+    if (entry.key && status == STATUS_OK && LIST_PUSH(*metadata, entry))
         return STATUS_OK;
     free(entry.key);
     free(entry.value);

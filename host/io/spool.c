@@ -66,6 +66,13 @@ Status spool_hand_over(Spool *spool, Array *array)
     return STATUS_OK;
 }
 
+void spool_clear(Spool *spool)
+{
+    const bool counts_only = spool->counts_only;
+    spool_free(spool);
+    spool->counts_only = counts_only;
+}
+
 void spool_free(Spool *spool)
 {
     if (spool->flushed > 0 && !spool->counts_only)

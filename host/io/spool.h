@@ -40,6 +40,8 @@ Status spool_drain(Spool *spool, ByteStream *stream, uint64_t limit);
 /* Makes the bytes the array's elements. Its `data` or `fd` then belongs to the caller. A spool that
  * only counts leaves the array alone. */
 Status spool_hand_over(Spool *spool, Array *array);
+/* Drops what it has collected. */
+void spool_clear(Spool *spool);
 void spool_free(Spool *spool);
 
 #endif

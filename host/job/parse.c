@@ -2,6 +2,7 @@
 
 #include "job/prescan.h"
 
+#include <fnmatch.h>
 #include <libconfig.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -136,6 +137,31 @@ static Status check_path(const char *path)
     return STATUS_OK;
 }
 
+/* Whether text there stands for a group that has only `file`. */
+static bool names_a_file(const Setting *setting)
+{
+    static const char *const paths[] = {"rounds.inputs.*", "gemm.[ab]",    "gemm.bias",
+                                        "mlp.predict",     "mlp.train",    "mlp.train.[xy]",
+                                        "mlp.test",        "mlp.test.[xy]"};
+    for (size_t i = 0; setting->type == SETTING_TEXT && i < COUNT_OF(paths); i++) {
+        if (fnmatch(paths[i], setting->path, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static Status make_file_group(Setting *setting)
+{
+    const Setting path = *setting;
+    Setting *file;
+    TRY(setting_add(setting, "file", &file));
+    TRY(setting_copy(&path, file));
+    free(setting->text);
+    setting->text = NULL;
+    setting->type = SETTING_GROUP;
+    return STATUS_OK;
+}
+
 /* `path` is cut up on the way. */
 static Status override(Setting *group, char *path, const char *value)
 {
@@ -144,6 +170,8 @@ static Status override(Setting *group, char *path, const char *value)
         Setting *inner = setting_member(group, path);
         if (!inner)
             TRY(setting_add(group, path, &inner));
+        if (names_a_file(inner))
+            TRY(make_file_group(inner));
         if (inner->type != SETTING_GROUP)
             return FAIL(STATUS_INVALID, "%s is not a group, so it has no %s; set it as a whole",
                         inner->path, dot + 1);

@@ -8,9 +8,8 @@
 
 #define MOST_RANDOM_ROWS ((uint64_t)1 << 30)
 
-static const char *const sample_settings[] = {"x",      "y",         "random",    "file",
-                                              "label",  "columns",   "separator", "decimal",
-                                              "header", "skip_rows", NULL};
+static const char *const sample_settings[] = {"x",     "y",          "random", "file",
+                                              "label", CSV_SETTINGS, NULL};
 
 static Status join_path(const char *folder, const char *rest, DataFile *file)
 {

@@ -100,7 +100,28 @@ static Status read_constants(const Setting *group, const char *name, InputSource
     return STATUS_OK;
 }
 
-/* `setting` is a path, which may end in ".npz:KEY", or "-". */
+static Status allocate_columns(size_t count, CsvOptions *csv, const char ***names)
+{
+    *names = calloc(count, sizeof **names);
+    csv->columns = *names;
+    csv->column_count = *names ? count : 0;
+    return *names ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+Status read_path_suffix(const char *path, ArrayFileSpec *file, char **plain_path)
+{
+    const PathSuffix suffix = array_path_suffix(path);
+    file->key = suffix.key;
+    if (suffix.column) {
+        const char **names;
+        TRY(allocate_columns(1, &file->csv, &names));
+        names[0] = suffix.column;
+    }
+    *plain_path = strndup(path, suffix.length);
+    return *plain_path ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+/* `setting` is a path, or "-". */
 static Status read_path(const Job *job, const Setting *setting, RoundsInput *input)
 {
     SplitPath path;
@@ -108,13 +129,8 @@ static Status read_path(const Job *job, const Setting *setting, RoundsInput *inp
     input->source = strcmp(path.rest, "-") == 0 ? SOURCE_LIVE : SOURCE_FILE;
     input->type.kind = INPUT_ARRAY;
     input->type.dtype = DTYPE_FLOAT32; /* until the file is opened */
-    const char *key;
-    const size_t length = array_path_split(path.rest, &key);
-    if (key)
-        input->file.key = key;
     input->folder = path.folder;
-    input->pattern = strndup(path.rest, length);
-    return input->pattern ? STATUS_OK : FAIL_NO_MEMORY();
+    return read_path_suffix(path.rest, &input->file, &input->pattern);
 }
 
 static Status read_raw_frames(const Setting *group, RoundsInput *input)
@@ -168,13 +184,22 @@ static Status read_columns(const Setting *columns, CsvOptions *csv)
     const size_t count = list ? columns->children.count : 1;
     if (!count)
         return FAIL_AT(columns, "the list is empty; name some columns, or leave the setting out");
-    const char **names = calloc(count, sizeof *names);
-    if (!names)
-        return FAIL_NO_MEMORY();
-    csv->columns = names;
-    csv->column_count = count;
+    if (csv->column_count)
+        return FAIL_AT(columns, "the columns are given twice; remove :%s from the file's name",
+                       csv->columns[0]);
+    const char **names;
+    TRY(allocate_columns(count, csv, &names));
     for (size_t i = 0; i < count; i++)
         TRY(setting_text(list ? columns->children.items[i] : columns, &names[i]));
+    return STATUS_OK;
+}
+
+static Status read_csv_choice(const Setting *group, const char *name, CsvChoice *choice)
+{
+    bool flag = false;
+    TRY(read_bool(group, name, &flag));
+    if (setting_member(group, name))
+        *choice = flag ? CSV_YES : CSV_NO;
     return STATUS_OK;
 }
 
@@ -183,25 +208,21 @@ static Status read_csv_options(const Setting *group, CsvOptions *csv)
     TRY(read_text(group, "separator", &csv->separator));
     TRY(read_text(group, "decimal", &csv->decimal));
     TRY(read_whole(group, "skip_rows", 0, INT64_MAX, &csv->skip_rows));
-    bool has_header = false;
-    TRY(read_bool(group, "header", &has_header));
-    if (setting_member(group, "header"))
-        csv->header = has_header ? CSV_HEADER_PRESENT : CSV_HEADER_ABSENT;
+    TRY(read_text(group, "encoding", &csv->encoding));
+    TRY(read_csv_choice(group, "header", &csv->header));
+    TRY(read_csv_choice(group, "units", &csv->units));
+    TRY(read_csv_choice(group, "row_names", &csv->row_names));
+    TRY(read_csv_choice(group, "comments", &csv->comments));
+    int empty_rows = -1;
+    TRY(read_choice(group, "empty_rows", (const char *const[]){"skip", "nan", NULL}, &empty_rows));
+    csv->empty_rows = (EmptyRows)(EMPTY_ROWS_SKIP + empty_rows);
     const Setting *columns = setting_member(group, "columns");
     return columns ? read_columns(columns, csv) : STATUS_OK;
 }
 
-#define FILE_SETTINGS                                                                              \
-    "file", "key", "dtype", "shape", "offset", "columns", "separator", "decimal", "header",        \
-        "skip_rows"
-
-static Status read_file(const Job *job, const Setting *group, RoundsInput *input)
+Status read_file_settings(const Setting *group, ArrayFileSpec *file)
 {
-    TRY(read_path(job, setting_member(group, "file"), input));
-    if (input->source == SOURCE_LIVE)
-        return read_raw_frames(group, input);
-    TRY(read_check_group(group, (const char *const[]){FILE_SETTINGS, NULL}));
-    ArrayFileSpec *file = &input->file;
+    TRY(read_check_group(group, (const char *const[]){"file", ARRAY_FILE_SETTINGS, NULL}));
     if (file->key && setting_member(group, "key"))
         return FAIL_AT(group, "the key is given twice; remove :%s from the file's name", file->key);
     TRY(read_text(group, "key", &file->key));
@@ -213,11 +234,18 @@ static Status read_file(const Job *job, const Setting *group, RoundsInput *input
     return read_csv_options(group, &file->csv);
 }
 
+static Status read_file(const Job *job, const Setting *group, RoundsInput *input)
+{
+    TRY(read_path(job, setting_member(group, "file"), input));
+    return input->source == SOURCE_LIVE ? read_raw_frames(group, input)
+                                        : read_file_settings(group, &input->file);
+}
+
 Status read_input(const Job *job, const Setting *setting, RoundsInput *input)
 {
-    static const char *const all_names[] = {FILE_SETTINGS, "random", "low",    "high",
-                                            "mean",        "std",    "shared", "per_matrix",
-                                            "per_round",   NULL};
+    static const char *const all_names[] = {
+        "file",   ARRAY_FILE_SETTINGS, "random",    "low", "high", "mean", "std",
+        "shared", "per_matrix",        "per_round", NULL};
     *input = (RoundsInput){.place = place_of(job, setting), .type.name = setting->name};
     if (!formula_is_name(setting->name))
         return status_at(FAIL(STATUS_INVALID,
@@ -225,6 +253,10 @@ Status read_input(const Job *job, const Setting *setting, RoundsInput *input)
                               "digits and _ that is not a Python keyword",
                               setting->name),
                          &input->place);
+    if (!setting->file)
+        input->file.spelling = (Spelling){SPELLING_OVERRIDE, setting->path};
+    else if (setting->text)
+        input->file.spelling = (Spelling){SPELLING_NEW_GROUP, setting->name};
     Constant constant = {0};
     if (parse_constant(setting, &constant))
         return add_constant(input, SOURCE_CONSTANT, constant);

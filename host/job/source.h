@@ -7,7 +7,7 @@
 /* Of a job with all that it includes. */
 #define JOB_MAX_BYTES (4 * MIB)
 
-/* Fills the empty `text`: UTF-16 becomes UTF-8, every line ends in "\n", and there is no byte-order
+/* Fills the empty `text` with UTF-8, in which every line ends in "\n", and there is no byte-order
  * mark and no NUL. */
 Status source_read(const char *path, Text *text);
 

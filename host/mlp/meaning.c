@@ -65,10 +65,7 @@ static void append_file(Text *text, const ArrayFileSpec *spec)
         text_printf(text, "%s %" PRId64, axis ? "" : ", shape", spec->dims[axis]);
     if (spec->offset)
         text_printf(text, ", offset %" PRIu64, spec->offset);
-    append_option(text, "separator", spec->csv.separator);
-    append_option(text, "decimal", spec->csv.decimal);
-    if (spec->csv.header != CSV_HEADER_AUTO)
-        append_option(text, "header", spec->csv.header == CSV_HEADER_PRESENT ? "true" : "false");
+    csv_spell_settings(&spec->csv, append_option, text);
     if (spec->csv.skip_rows)
         text_printf(text, ", skip_rows %" PRIu64, spec->csv.skip_rows);
     for (size_t i = 0; i < spec->csv.column_count; i++)

@@ -1,6 +1,6 @@
 #include "mlp/table.h"
 
-#include "io/csv.h"
+#include "io/csv_names.h"
 #include "io/spool.h"
 
 #include <inttypes.h>
@@ -11,12 +11,14 @@
 
 typedef LIST(size_t) Columns;
 
+enum { ROLE_LABEL = 1, ROLE_PICKED = 2 };
+
 typedef struct {
     SampleTable *table;
     const CsvOptions *options;
     CsvReader reader;
     Columns labels, picked, inputs;
-    Text label;
+    unsigned char *roles; /* for each of the table's columns */
 } Reading;
 
 bool label_is_valid(double label, uint64_t classes, LabelComplaint *complaint)
@@ -36,17 +38,14 @@ bool label_is_valid(double label, uint64_t classes, LabelComplaint *complaint)
     return false;
 }
 
-static bool has_column(const Columns *columns, size_t column)
+static void give_role(Reading *reading, const Columns *columns, unsigned char role)
 {
-    for (size_t i = 0; i < columns->count; i++) {
-        if (columns->items[i] == column)
-            return true;
-    }
-    return false;
+    for (size_t i = 0; i < columns->count; i++)
+        reading->roles[columns->items[i]] |= role;
 }
 
-static Status find_columns(const CsvReader *reader, const char *const *wanted, size_t count,
-                           bool by_name, Columns *columns)
+static Status find_columns(CsvReader *reader, const char *const *wanted, size_t count, bool by_name,
+                           Columns *columns)
 {
     for (size_t i = 0; i < count; i++) {
         size_t column;
@@ -86,7 +85,7 @@ static Status pick_columns(Reading *reading)
     TRY(find_columns(&reading->reader, options->columns, options->column_count, false,
                      &reading->picked));
     for (size_t i = layout->row_labels; !options->column_count && i < layout->width; i++) {
-        if (!has_column(&reading->labels, i) && !LIST_PUSH(reading->picked, i))
+        if (!(reading->roles[i] & ROLE_LABEL) && !LIST_PUSH(reading->picked, i))
             return FAIL_NO_MEMORY();
     }
     return STATUS_OK;
@@ -100,9 +99,10 @@ static Status match_model_columns(Reading *reading)
         error_add_context("the model takes its inputs by name");
         return error_last()->status;
     }
+    give_role(reading, &reading->picked, ROLE_PICKED);
     bool same = reading->picked.count == known->count;
     for (size_t i = 0; same && reading->options->column_count && i < known->count; i++)
-        same = has_column(&reading->picked, reading->inputs.items[i]);
+        same = reading->roles[reading->inputs.items[i]] & ROLE_PICKED;
     if (reading->options->column_count && !same)
         return FAIL(STATUS_INVALID,
                     "the model's inputs are the columns %s; list those, or leave "
@@ -112,24 +112,19 @@ static Status match_model_columns(Reading *reading)
 }
 
 /* Only names that tell the columns apart are kept. */
-static Status take_names(const Reading *reading, const Columns *columns, Names *names)
+static Status take_names(Reading *reading, const Columns *columns, Names *names)
 {
     if (!reading->table->names_model || names->count || !has_names(reading))
         return STATUS_OK;
     const CsvColumn *all = reading->reader.layout.columns;
-    Names sorted = {0};
-    Status status = STATUS_OK;
     bool distinct = true;
-    for (size_t i = 0, at; status == STATUS_OK && distinct && i < columns->count; i++) {
-        const char *name = all[columns->items[i]].name;
-        distinct = *name && !names_search(&sorted, name, &at);
-        if (distinct)
-            status = names_insert(&sorted, at, name);
+    for (size_t i = 0; distinct && i < columns->count; i++)
+        TRY(csv_has_own_name(&reading->reader, columns->items[i], &distinct));
+    for (size_t i = 0; distinct && i < columns->count; i++) {
+        TRY(csv_check_text(&reading->reader, all[columns->items[i]].name));
+        TRY(names_add(names, all[columns->items[i]].name));
     }
-    names_free(&sorted);
-    for (size_t i = 0; status == STATUS_OK && distinct && i < columns->count; i++)
-        status = names_add(names, all[columns->items[i]].name);
-    return status;
+    return STATUS_OK;
 }
 
 static Status choose_inputs(Reading *reading, const Columns **chosen)
@@ -139,8 +134,8 @@ static Status choose_inputs(Reading *reading, const Columns **chosen)
     if (by_name)
         TRY(match_model_columns(reading));
     *chosen = by_name ? &reading->inputs : &reading->picked;
-    for (size_t i = 0; i < reading->labels.count; i++) {
-        if (has_column(*chosen, reading->labels.items[i]))
+    for (size_t i = 0; i < (*chosen)->count; i++) {
+        if (reading->roles[(*chosen)->items[i]] & ROLE_LABEL)
             return FAIL(STATUS_INVALID,
                         "in %s, a column is both an input and the label; correct "
                         "columns or label",
@@ -154,6 +149,9 @@ static Status choose_columns(Reading *reading, const Columns **chosen)
     const SampleTable *table = reading->table;
     if (table->data->has_label_columns)
         TRY(status_at(find_label_columns(reading), &table->data->label_place));
+    if (!(reading->roles = calloc(reading->reader.layout.width, 1)))
+        return FAIL_NO_MEMORY();
+    give_role(reading, &reading->labels, ROLE_LABEL);
     TRY(pick_columns(reading));
     if (!table->reads_targets)
         return choose_inputs(reading, chosen);
@@ -263,15 +261,13 @@ static Status read_class(Reading *reading, size_t column, float *number)
     if (!equal_in_any_case(cell, "none") &&
         (cell_kind(cell) == CELL_MISSING || equal_in_any_case(cell, "nan")))
         return refuse_missing(reading, column);
-    text_clear(&reading->label);
-    text_append_as_utf8(&reading->label, cell);
-    TRY(text_status(&reading->label));
+    TRY(csv_check_text(&reading->reader, cell));
     const Names *classes = model->classes.count ? &model->classes : &table->classes;
     size_t at;
-    if (!names_search(classes, text_string(&reading->label), &at)) {
+    if (!names_search(classes, cell, &at)) {
         if (classes->count == network_outputs(&model->network))
             return refuse_class(reading, column, classes);
-        TRY(add_class(table, at, text_string(&reading->label)));
+        TRY(add_class(table, at, cell));
     }
     *number = (float)(model->classes.count ? at : table->numbers.items[at]);
     return STATUS_OK;
@@ -323,7 +319,11 @@ static Status read_table(void *context, const ByteSource *source, Spool *spool, 
     SampleTable *table = context;
     const DataSettings *data = table->data;
     const DataFile *file = table->reads_targets && !data->has_label_columns ? &data->y : &data->x;
-    Reading reading = {.table = table, .options = &file->spec.csv};
+    CsvOptions options = file->spec.csv;
+    /* A row's place does not matter where its label is in it. */
+    if (data->has_label_columns && options.empty_rows == EMPTY_ROWS_REFUSED)
+        options.empty_rows = EMPTY_ROWS_SKIP;
+    Reading reading = {.table = table, .options = &options};
     table->was_table = true;
     Status status = csv_open(source, reading.options, &reading.reader);
     if (status == STATUS_OK)
@@ -332,7 +332,7 @@ static Status read_table(void *context, const ByteSource *source, Spool *spool, 
     free(reading.labels.items);
     free(reading.picked.items);
     free(reading.inputs.items);
-    text_free(&reading.label);
+    free(reading.roles);
     return status;
 }
 

@@ -24,11 +24,13 @@ static PyObject *finish_data(Data *data, offload_status status)
 PyObject *open_file(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Device *device;
-    const char *path;
-    if (!PyArg_ParseTuple(arguments, "O!y", &device_type, &device, &path))
+    const char *path, *settings = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!y|y", &device_type, &device, &path, &settings))
         return NULL;
     Data *data = begin_data(device);
-    return data ? finish_data(data, offload_data_open(device->handle, path, &data->handle)) : NULL;
+    return data ? finish_data(data,
+                              offload_data_open_with(device->handle, path, settings, &data->handle))
+                : NULL;
 }
 
 PyObject *keep_array(PyObject *Py_UNUSED(module), PyObject *arguments)

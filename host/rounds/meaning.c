@@ -91,7 +91,7 @@ static void spell_list(const Inputs *inputs, size_t index, Text *text)
     }
 }
 
-static void spell_option(const char *name, const char *value, Text *text)
+static void spell_option(Text *text, const char *name, const char *value)
 {
     if (value)
         text_printf(text, " %s=\"%s\"", name, value);
@@ -101,22 +101,19 @@ static void spell_file(const RoundsInput *input, Text *text)
 {
     const ArrayFileSpec *file = &input->file;
     text_printf(text, "\"%s\"", input->pattern);
-    spell_option("key", file->key, text);
-    spell_option("dtype", file->dtype, text);
+    spell_option(text, "key", file->key);
+    spell_option(text, "dtype", file->dtype);
     if (file->has_shape)
         text_append(text, " shape=");
     for (int axis = 0; axis < file->rank; axis++)
         text_printf(text, "%s%" PRId64, axis ? "x" : "", file->dims[axis]);
     if (file->offset)
         text_printf(text, " offset=%" PRIu64, file->offset);
-    spell_option("separator", file->csv.separator, text);
-    spell_option("decimal", file->csv.decimal, text);
-    if (file->csv.header != CSV_HEADER_AUTO)
-        spell_option("header", file->csv.header == CSV_HEADER_PRESENT ? "true" : "false", text);
+    csv_spell_settings(&file->csv, spell_option, text);
     if (file->csv.skip_rows)
         text_printf(text, " skip_rows=%" PRIu64, file->csv.skip_rows);
     for (size_t i = 0; i < file->csv.column_count; i++)
-        spell_option("column", file->csv.columns[i], text);
+        spell_option(text, "column", file->csv.columns[i]);
 }
 
 static void spell_own_shape(const RoundsInput *input, Text *text)

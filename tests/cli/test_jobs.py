@@ -168,7 +168,7 @@ def test_a_formulas_error_has_the_line_of_the_included_file():
     assert (error["file"], error["line"], error["setting"]) == ("part.cfg", 5, "rounds.formula")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_a_job_saved_on_windows_means_the_same(encoding):
     Path("job.cfg").write_text(EXAMPLE.read_text(), encoding=encoding, newline="\r\n")
     assert values("job.cfg", "--set", "rounds.count=1e0") == values(EXAMPLE, "--set=rounds.count=1")

@@ -117,6 +117,38 @@ def test_everyday_tables():
     assert_scores({"x": "x.csv", "y": write_table("y.csv", {"kind": CLASSES[Y]})})
 
 
+def test_an_empty_row_matters_only_where_rows_are_paired():
+    def with_gap(path):
+        lines = Path(path).read_text().splitlines()
+        Path(path).write_text("\n".join([*lines[:3], ",,,,,", *lines[3:]]))
+        return path
+
+    assert_scores(with_gap(write_table("t.csv", named_columns() | {"kind": Y})))
+    x, y = with_gap(write_table("x.csv", named_columns())), "t.csv:kind"
+    assert "empty_rows" in refused(test={"x": x, "y": y}, **foreign_model())["message"]
+    assert "empty_rows" in refused(predict=x, **foreign_model())["message"]
+    skips = [f"--set=mlp.test.{part}.empty_rows=skip" for part in "xy"]
+    assert_scores({"x": x, "y": y}, X, *skips)
+
+
+@pytest.mark.parametrize(
+    ("classes", "encoding", "remedy"),
+    [
+        (["#00ff00", "red"], "utf-8", {"comments": False}),
+        (["blé", "maïs"], "cp1252", {"encoding": "windows-1252"}),
+        (["False", "True"], "utf-8", {}),
+    ],
+)
+def test_classes_keep_their_names(classes, encoding, remedy):
+    rows = "".join(f"{classes[i % 2]},{i}\n" for i in range(4))
+    Path("t.csv").write_text("kind,v\n" + rows, encoding)
+    train = {"file": "t.csv", "label": "kind"}
+    for setting in remedy:
+        assert f"{setting} = " in refused(layers=[1, 2], train=train)["message"]
+    run(layers=[1, 2], train=train | remedy)
+    assert json.loads(metadata(MODEL)["classes"]) == classes
+
+
 def test_a_table_without_names_has_its_label_where_the_training_table_does():
     np.savetxt("bare.csv", np.c_[Y, X], delimiter=",")
     train = {"file": "bare.csv", "label": 0}

@@ -19,7 +19,13 @@ static ArrayFileSpec take_settings(Bytes *input)
     ArrayFileSpec spec = {.csv.columns = columns};
     spec.csv.separator = TAKE_ONE_OF(input, separators);
     spec.csv.decimal = TAKE_ONE_OF(input, decimals);
-    spec.csv.header = (CsvHeader)take_choice(input, CSV_HEADER_ABSENT + 1);
+    /* One choice holds a digit in base 3 for each of five settings. */
+    const size_t choices = take_choice(input, 243);
+    spec.csv.header = (CsvChoice)(choices % 3);
+    spec.csv.empty_rows = (EmptyRows)(choices / 3 % 3);
+    spec.csv.comments = (CsvChoice)(choices / 9 % 3);
+    spec.csv.row_names = (CsvChoice)(choices / 27 % 3);
+    spec.csv.units = (CsvChoice)(choices / 81);
     spec.csv.skip_rows = take_choice(input, 3);
     spec.csv.column_count = take_choice(input, COUNT_OF(columns) + 1);
     spec.dtype = TAKE_ONE_OF(input, dtypes);
@@ -57,6 +63,8 @@ static Status read_cell(Bytes input)
     const double expected = strtod(cell, &end);
     if (value.kind == CELL_REAL && !*end && !isnan(expected))
         REQUIRE(value.real == expected && !signbit(value.real) == !signbit(expected));
+    if (value.is_whole)
+        REQUIRE((double)value.magnitude == fabs(value.real));
     free(cell);
     return value.kind == CELL_TEXT ? FAIL(STATUS_INVALID, "it is text") : STATUS_OK;
 }

@@ -126,6 +126,29 @@ def test_files_are_read_anew_on_each_call(tmp_path):
         function(x=tmp_path / "absent.npy", w=W)
 
 
+def test_a_dict_gives_a_file_its_settings(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("0,1\n1.5,2.5\n,\n3.5,4.5\n")
+    with pytest.raises(ValueError, match='"header": False'):
+        offload.evaluate("x", x=path)
+    with pytest.raises(ValueError, match='"empty_rows": "nan"'):
+        offload.evaluate("x", x={"file": path, "header": False})
+    table = {"file": path, "header": False, "empty_rows": "skip"}
+    rows = np.array([[0, 1], [1.5, 2.5], [3.5, 4.5]])
+    assert_array_equal(offload.evaluate("x", x=table), rows)
+    assert_array_equal(offload.evaluate("x", {"x": table | {"file": f"{path}:1"}}), rows[:, 1])
+    assert_array_equal(offload.gemm(table, table, transpose_a=True), rows.T @ rows)
+    assert offload.keep(table | {"columns": [1], "dtype": np.float32}).dtype == np.float32
+    X.tofile(path := tmp_path / "x.bin")
+    assert_array_equal(
+        offload.evaluate("x", x={"file": path, "dtype": X.dtype, "shape": X.shape}), X
+    )
+    with pytest.raises(ValueError, match='did you mean "header"'):
+        offload.evaluate("x", x={"file": path, "haeder": True})
+    with pytest.raises(TypeError, match="needs a path"):
+        offload.evaluate("x", x={"header": True})
+
+
 @pytest.mark.parametrize(
     ("x", "error", "words"),
     [

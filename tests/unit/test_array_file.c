@@ -1,7 +1,8 @@
 /* What the command cannot show of the file readers: rounding, polling, descriptors, text cells. */
 #include "core/file.h"
 #include "core/philox.h"
-#include "io/csv.h"
+#include "io/array_file.h"
+#include "io/csv_names.h"
 #include "suite.h"
 
 #include <fcntl.h>
@@ -62,18 +63,43 @@ static void numbers_are_rounded_correctly(void)
         CU_ASSERT(reads_as_strtod(extremes[i]));
 }
 
-static void integers_keep_all_their_bits(void)
+static bool reads_as(const char *table, const char *setting, DType dtype, const void *expected,
+                     size_t size)
 {
-    const int fd = make_file("-9223372036854775808 9007199254740993\n", 1);
+    const int fd = make_file(table, 1);
     ArrayFile file;
-    CU_ASSERT_EQUAL_FATAL(
-        array_file_open(&(ArrayFileSpec){.path = path, .dtype = "int64"}, (Poll){0}, &file),
-        STATUS_OK);
-    const int64_t expected[] = {INT64_MIN, 9007199254740993};
-    CU_ASSERT(file.array.kind == ARRAY_MEMORY &&
-              !memcmp(file.array.data, expected, sizeof expected));
+    const ArrayFileSpec spec = {.path = path, .dtype = setting};
+    const bool same = array_file_open(&spec, (Poll){0}, &file) == STATUS_OK &&
+                      file.array.dtype == dtype && array_bytes(&file.array) == size &&
+                      memcmp(file.array.data, expected, size) == 0;
     array_file_close(&file);
     close(fd);
+    return same;
+}
+
+#define READS_AS(table, setting, dtype, Type, ...)                                                 \
+    CU_ASSERT(reads_as(table, setting, dtype, (Type[]){__VA_ARGS__}, sizeof((Type[]){__VA_ARGS__})))
+
+static void integers_keep_all_their_bits(void)
+{
+    READS_AS("t\n1700000000123456789\n1700000000123456790\n", NULL, DTYPE_INT64, int64_t,
+             1700000000123456789, 1700000000123456790);
+    READS_AS("-9223372036854775808 9007199254740993\n", NULL, DTYPE_INT64, int64_t, INT64_MIN,
+             9007199254740993);
+    READS_AS("1 18446744073709551615\n", NULL, DTYPE_UINT64, uint64_t, 1, UINT64_MAX);
+    READS_AS("9007199254740993.000000 -1.700000000123456789e18 1200e-2 0.0e99\n", "int64",
+             DTYPE_INT64, int64_t, 9007199254740993, -1700000000123456789, 12, 0);
+    READS_AS("18446744073709551615.0\n", "uint64", DTYPE_UINT64, uint64_t, UINT64_MAX);
+}
+
+static void a_type_follows_how_the_cells_are_written(void)
+{
+    READS_AS("True FALSE\n", NULL, DTYPE_BOOL, bool, true, false);
+    READS_AS("True 2\n", NULL, DTYPE_INT64, int64_t, 1, 2);
+    READS_AS("1 2.0\n", NULL, DTYPE_FLOAT64, double, 1, 2);
+    READS_AS("9223372036854775808 -1 36893488147419103232\n", NULL, DTYPE_FLOAT64, double, 0x1p63,
+             -1, 0x1p65);
+    READS_AS("9007199254740993 0.5\n", "float64", DTYPE_FLOAT64, double, 0x1p53, 0.5);
 }
 
 static Status stop_at_zero(void *countdown)
@@ -108,7 +134,8 @@ static void a_reader_gives_names_and_labels(void)
     CsvReader reader;
     size_t label = 0;
     CellValue value = {0};
-    CU_ASSERT_EQUAL_FATAL(csv_open(&source, &(CsvOptions){0}, &reader), STATUS_OK);
+    CU_ASSERT_EQUAL_FATAL(csv_open(&source, &(CsvOptions){.encoding = "latin1"}, &reader),
+                          STATUS_OK);
     CU_ASSERT_EQUAL(csv_find_column(&reader, "Esp\xC3\xA8\x63\x65", &label), STATUS_OK);
     CU_ASSERT(label == 1 && reader.layout.columns[1].is_text && !reader.layout.columns[0].is_text);
     CU_ASSERT_EQUAL_FATAL(csv_next_row(&reader), STATUS_OK);
@@ -123,6 +150,7 @@ static void a_reader_gives_names_and_labels(void)
 int main(void)
 {
     return RUN_TESTS(TEST(numbers_are_rounded_correctly), TEST(integers_keep_all_their_bits),
+                     TEST(a_type_follows_how_the_cells_are_written),
                      TEST(a_poll_stops_the_work_and_leaves_nothing_open),
                      TEST(a_reader_gives_names_and_labels));
 }

@@ -1,7 +1,6 @@
 """evaluate and compile, and the part of a call that no plan fits yet."""
 
 import functools
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,8 @@ from typing import Any
 
 from . import _native
 from ._devices import Device, open_device, show_notice
-from ._inputs import FILE_TYPES, Array, Input, as_array, as_operand, check_out
+from ._files import FILE_TYPES, open_file
+from ._inputs import Array, Input, as_array, as_operand, check_out
 
 MAX_FORMULAS = 64
 # Keywords that a caller may have meant as options.
@@ -74,7 +74,7 @@ class Planner:
 
     def operand(self, name: str, value: Input) -> object:
         if isinstance(value, FILE_TYPES):
-            return _native.open_file(open_device(self.device), os.fsencode(value))
+            return open_file(self.device, name, value)
         return value if isinstance(value, _native.DeviceArray) else as_operand(name, value)
 
     def plan(
@@ -136,7 +136,8 @@ def evaluate(
     A lone expression gives its value. A formula that assigns names gives a dict of them, without
     the arrays that only feed later lines. `results` chooses instead: a list of names gives a dict,
     and one name its value. `out` is an array to write the result to, or a dict of them.
-    The dict `inputs` takes any name, even one of these keywords.
+    The dict `inputs` takes any name, even one of these keywords. A file with settings is a dict:
+    x={"file": "table.csv", "header": False}.
     """
     function = compile(formula, device=device, results=results)
     return function(out=out, **named) if inputs is None else function(inputs, out=out, **named)

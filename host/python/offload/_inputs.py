@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,8 @@ MAX_RANK = 8
 INT64 = range(-(2**63), 2**63)
 LARGEST_ITEM = {"b": 1, "i": 8, "u": 8, "f": 8, "c": 16}
 
-Input = ArrayLike | os.PathLike[str] | DeviceArray
+Input = ArrayLike | os.PathLike[str] | Mapping[str, Any] | DeviceArray
 Array = NDArray[Any]
-FILE_TYPES = (str, bytes, os.PathLike)
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
