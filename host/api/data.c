@@ -43,6 +43,7 @@ static offload_status hand_over(Status status, offload_data *made, offload_data 
 
 offload_status offload_data_open(offload_device *device, const char *path, offload_data **data)
 {
+    DEFAULT_FLOAT_MODE;
     return offload_data_open_with(device, path, NULL, data);
 }
 
