@@ -1,6 +1,8 @@
 /* Runs a compiled formula on the caller's arrays, and on those that the library holds. */
 #include "api/formula.h"
 
+#include "io/crc_check.h"
+
 #include "core/float_mode.h"
 
 static Status check_elements(const void *elements, bool needed, const char *role, const char *name)
@@ -132,7 +134,14 @@ static Status run_on_arguments(offload_formula *formula, const offload_argument 
             TRY(bind_output(formula, i - first_output, &outputs[i - first_output]));
         has_kept |= formula->kept[i] != NULL;
     }
-    return run(formula, &(Binding){formula->bound, formula->bound + first_output}, has_kept);
+    TRY(run(formula, &(Binding){formula->bound, formula->bound + first_output}, has_kept));
+    for (size_t i = 0; i < formula->given_count; i++) {
+        /* Damage to its header may have made it empty. */
+        if (inputs[i].data && (formula->needs_data[i] || !array_bytes(&inputs[i].data->array)))
+            TRY(crc_check_finish(inputs[i].data->array.crc_check, STATUS_INVALID,
+                                 device_handle_poll(formula->device)));
+    }
+    return STATUS_OK;
 }
 
 offload_status offload_formula_run_with(offload_formula *formula, const offload_argument *inputs,

@@ -165,7 +165,7 @@ static Status compute(GemmJob *job)
         TRY(open_file(job));
     TRY(load(job));
     TRY(measure(job));
-    TRY(operands_verify(&job->operands));
+    TRY(operands_verify(&job->operands, (Poll){send_idle_progress, job}));
     return run->folder ? save(job) : STATUS_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "gemm/operands.h"
 
 #include "core/pages.h"
+#include "io/crc_check.h"
 
 #include <inttypes.h>
 
@@ -243,11 +244,14 @@ Status operands_load(const Operands *operands, Loader *loader)
     return STATUS_OK;
 }
 
-Status operands_verify(const Operands *operands)
+Status operands_verify(const Operands *operands, Poll poll)
 {
     for (Part part = 0; part < PART_C; part++) {
-        if (operands->files[part])
-            TRY(input_file_verify(operands->files[part]));
+        const InputFile *file = operands->files[part];
+        if (!file)
+            continue;
+        TRY(input_file_verify(file));
+        TRY(crc_check_finish(file->file.array.crc_check, STATUS_FAILED, poll));
     }
     return STATUS_OK;
 }

@@ -26,7 +26,7 @@ Status operands_make_room(Operands *operands, Problem *in_memory);
 void operands_free_room(Operands *operands);
 /* Reads or generates the operands into that room. */
 Status operands_load(const Operands *operands, Loader *loader);
-/* Fails if a file has changed since it was opened. */
-Status operands_verify(const Operands *operands);
+/* Fails if a file has changed since it was opened, or its CRC does not match. */
+Status operands_verify(const Operands *operands, Poll poll);
 
 #endif

@@ -22,6 +22,8 @@ typedef struct {
     int fd;           /* ARRAY_FILE */
     uint64_t offset;  /* of the first element */
     const char *path; /* for errors */
+    /* Or NULL. Whoever reads the file tells it, and finishes it before a result counts. */
+    struct CrcCheck *crc_check;
 
     PhiloxStream stream; /* ARRAY_RANDOM */
 } Array;

@@ -1,6 +1,7 @@
 /* Tells a file's format, and hands the file to that format's reader. */
 #include "io/array_file.h"
 
+#include "io/crc_check.h"
 #include "io/decoder.h"
 #include "io/formats.h"
 
@@ -246,6 +247,7 @@ void array_file_close(ArrayFile *file)
         free(file->array.data);
     else if (file->array.fd != file->source_fd)
         close(file->array.fd);
+    crc_check_free(file->array.crc_check);
     close(file->source_fd);
     *file = (ArrayFile){0};
 }

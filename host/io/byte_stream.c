@@ -2,12 +2,13 @@
 
 #include "core/file.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <zlib.h>
 
 typedef struct Inflater {
     z_stream zlib;
-    uLong crc;
+    uint32_t crc;
     bool ended;
     unsigned char input[64 * KIB];
 } Inflater;
@@ -85,7 +86,7 @@ static Status inflate_some(ByteStream *stream, unsigned char *data, size_t wante
         return damaged(stream, zlib->msg ? zlib->msg : "it does not inflate");
     if (stream->source.packing == PACKING_GZIP)
         return outcome == Z_STREAM_END ? end_gzip_member(stream) : STATUS_OK;
-    inflater->crc = crc32(inflater->crc, data, (uInt)*got);
+    inflater->crc = libdeflate_crc32(inflater->crc, data, *got);
     inflater->ended = outcome == Z_STREAM_END;
     if (inflater->ended && inflater->crc != stream->source.crc)
         return damaged(stream, "its CRC does not match");

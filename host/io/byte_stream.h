@@ -12,7 +12,7 @@ typedef struct ByteSource {
     const char *name; /* for errors */
     uint64_t offset, size;
     Packing packing;
-    uint32_t crc; /* PACKING_DEFLATE: of the inflated bytes. gzip carries its own. */
+    uint32_t crc; /* of a ZIP member, once it is inflated. gzip carries its own. */
     Poll poll;
 } ByteSource;
 

@@ -1,4 +1,5 @@
 /* NumPy's .npz files: ZIP archives with a member KEY.npy for each array. */
+#include "io/crc_check.h"
 #include "io/formats.h"
 #include "io/npy.h"
 #include "io/zip.h"
@@ -145,6 +146,8 @@ static Status read_member(const Zip *zip, const char *key, Spool *spool, Array *
         status = zip_locate(zip, found, text_string(&name), &source);
     if (status == STATUS_OK)
         status = npy_stream_read(&source, spool, array);
+    if (status == STATUS_OK && source.packing == PACKING_NONE && !spool->counts_only)
+        status = crc_check_create(&source, &array->crc_check);
     text_free(&name);
     return status;
 }

@@ -33,7 +33,7 @@ static Status load(Subject *base, size_t size)
                      .scratch_bytes = loader_scratch_bytes(base->referee.memory)};
     const Status status = operands_load(&subject->operands, &loader);
     loader_free(&loader);
-    return status == STATUS_OK ? operands_verify(&subject->operands) : status;
+    return status == STATUS_OK ? operands_verify(&subject->operands, loader.poll) : status;
 }
 
 static Status prepare(Subject *base, const Station *station, void **entry)

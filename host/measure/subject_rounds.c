@@ -52,7 +52,8 @@ static Status hold_inputs(RoundsSubject *subject)
         else if (array->kind == ARRAY_FILE)
             TRY(shelf_read_in(&subject->shelf, array, subject->base.referee.poll));
     }
-    return matrix_inputs_verify(&subject->matrix);
+    TRY(matrix_inputs_verify(&subject->matrix));
+    return matrix_inputs_check_crcs(&subject->matrix, subject->base.referee.poll);
 }
 
 static Status hold_results(RoundsSubject *subject, Array **arrays)

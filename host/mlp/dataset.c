@@ -1,6 +1,7 @@
 #include "mlp/dataset.h"
 
 #include "core/trace.h"
+#include "io/crc_check.h"
 #include "io/number_text.h"
 #include "mlp/standardize.h"
 #include "mlp/table.h"
@@ -246,14 +247,22 @@ static Status generate(const Opening *opening, uint64_t seed)
     return STATUS_OK;
 }
 
+static Status check_crc(const Opening *opening, const InputFile *file)
+{
+    return crc_check_finish(file ? file->file.array.crc_check : NULL, STATUS_INVALID,
+                            opening->loading->poll);
+}
+
 static Status open_files(Opening *opening)
 {
     const DataSettings *data = opening->data;
     TRY(status_at(open_inputs(opening), &data->x.place));
+    TRY(status_at(check_crc(opening, opening->dataset->x_file), &data->x.place));
     const DataFile *targets = data->has_label_columns ? &data->x : &data->y;
     if (opening->role == DATA_PREDICT)
         return STATUS_OK;
-    return status_at(open_targets(opening, targets), &targets->place);
+    TRY(status_at(open_targets(opening, targets), &targets->place));
+    return status_at(check_crc(opening, opening->dataset->y_file), &targets->place);
 }
 
 Status dataset_open(Dataset *dataset, const MlpSettings *settings, DataRole role, Model *model,

@@ -150,6 +150,7 @@ static Status finish_matrix(Batch *batch, size_t index)
     OpenMatrix *matrix = &batch->matrices[index];
     const MatrixId id = id_in_batch(batch, index);
     TRY(matrix_inputs_verify(&matrix->inputs));
+    TRY(matrix_inputs_check_crcs(&matrix->inputs, batch->rounds->inputs.settings->poll));
     TRY(matrix_outputs_finish(&matrix->outputs, &batch->rounds->recipe, batch->folder, id));
     TRY(find_matched_files(&batch->rounds->inputs, id, &matrix->files));
     matrix->report = matrix_outputs_report(&matrix->outputs, id, &matrix->files);

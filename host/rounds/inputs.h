@@ -85,6 +85,12 @@ Status matrix_inputs_stamp(MatrixInputs *matrix, const Inputs *inputs, MatrixId 
 /* Fails, naming the file, if one has been changed, replaced or removed since it was opened. Call it
  * after computing, or failing to, and before closing. */
 Status matrix_inputs_verify(const MatrixInputs *matrix);
+/* Fails if a file's CRC does not match. Call it after computing, and before a result counts. */
+Status matrix_inputs_check_crcs(const MatrixInputs *matrix, Poll poll);
+/* For a split matrix: each later part calls the first instead, and its first part the second too.
+ */
+Status matrix_inputs_hand_over_crcs(const MatrixInputs *matrix, Poll poll, Text *account);
+Status matrix_inputs_take_over_crcs(const MatrixInputs *matrix, Poll poll, const Text *account);
 
 void matrix_inputs_close(MatrixInputs *matrix);
 void matrix_inputs_free(MatrixInputs *matrix);

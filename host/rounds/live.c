@@ -31,6 +31,7 @@ static Status compute_frame(LiveRun *run, MatrixId id)
     const Status status = computation_run(recipe->computation, &binding, 1, &run->report.counters);
     TRY(matrix_inputs_verify(&run->inputs)); /* a changed file explains a failure best */
     TRY(status);
+    TRY(matrix_inputs_check_crcs(&run->inputs, run->ledger->rounds->settings->poll));
     return matrix_outputs_finish(&run->outputs, recipe, run->ledger->folder, id);
 }
 

@@ -1,6 +1,8 @@
 /* Opens the arrays of one matrix. */
 #include "rounds/inputs.h"
 
+#include "io/crc_check.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -183,6 +185,33 @@ Status matrix_inputs_verify(const MatrixInputs *matrix)
         if (matrix->files[i])
             TRY(input_file_verify(matrix->files[i]));
     }
+    return STATUS_OK;
+}
+
+static CrcCheck *crc_check_of(const MatrixInputs *matrix, size_t index)
+{
+    return matrix->files[index] ? matrix->files[index]->file.array.crc_check : NULL;
+}
+
+Status matrix_inputs_check_crcs(const MatrixInputs *matrix, Poll poll)
+{
+    for (size_t i = 0; i < matrix->count; i++)
+        TRY(crc_check_finish(crc_check_of(matrix, i), STATUS_FAILED, poll));
+    return STATUS_OK;
+}
+
+Status matrix_inputs_hand_over_crcs(const MatrixInputs *matrix, Poll poll, Text *account)
+{
+    text_clear(account);
+    for (size_t i = 0; i < matrix->count; i++)
+        TRY(crc_check_hand_over(crc_check_of(matrix, i), poll, account));
+    return STATUS_OK;
+}
+
+Status matrix_inputs_take_over_crcs(const MatrixInputs *matrix, Poll poll, const Text *account)
+{
+    for (size_t i = 0, at = 0; i < matrix->count; i++)
+        TRY(crc_check_take_over(crc_check_of(matrix, i), poll, account, &at));
     return STATUS_OK;
 }
 

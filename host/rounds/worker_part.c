@@ -54,8 +54,11 @@ static Status run_first_part(Worker *worker, Text *invitation)
     for (int part = 1; has_output_files(worker) && part < worker->order.parts; part++)
         TRY(send_to_part(worker, part, invitation->data, invitation->length));
     TRY(compute_part(worker));
-    for (int part = 1; part < worker->order.parts; part++)
+    for (int part = 1; part < worker->order.parts; part++) {
         TRY(receive_from_part(worker, part, &worker->letter.bytes));
+        TRY(matrix_inputs_take_over_crcs(&batch->matrices[0].inputs, worker->place.poll,
+                                         &worker->letter.bytes));
+    }
     return batch_finish(batch);
 }
 
@@ -67,8 +70,10 @@ static Status run_later_part(Worker *worker, Text *invitation)
     TRY(matrix_outputs_join(&matrix->outputs, &worker->rounds.recipe, invitation));
     TRY(compute_part(worker));
     TRY(matrix_inputs_verify(&matrix->inputs));
+    Text *account = &worker->letter.bytes;
+    TRY(matrix_inputs_hand_over_crcs(&matrix->inputs, worker->place.poll, account));
     matrix_inputs_close(&matrix->inputs);
-    return send_to_part(worker, 0, "", 0);
+    return send_to_part(worker, 0, text_string(account), account->length);
 }
 
 Status worker_run_part(Worker *worker)

@@ -2,6 +2,7 @@
 
 #include "core/file.h"
 #include "core/trace.h"
+#include "io/crc_check.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +24,15 @@ struct Piece {
 
 Status array_read(const Array *array, int64_t offset, void *to, uint64_t bytes)
 {
-    if (array->kind == ARRAY_FILE)
-        return file_read_at(array->fd, array->path, to, bytes, array->offset + (uint64_t)offset);
-    if (array->kind == ARRAY_RANDOM)
+    if (array->kind == ARRAY_FILE) {
+        const uint64_t start = array->offset + (uint64_t)offset;
+        TRY(file_read_at(array->fd, array->path, to, bytes, start));
+        crc_check_note(array->crc_check, start, to, bytes);
+    } else if (array->kind == ARRAY_RANDOM) {
         philox_fill(&array->stream, (uint64_t)offset / 4, bytes / 4, to);
-    else
+    } else {
         memcpy(to, (const char *)array->data + offset, bytes);
+    }
     return STATUS_OK;
 }
 

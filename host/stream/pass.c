@@ -2,6 +2,7 @@
 #include "stream/run.h"
 
 #include "core/trace.h"
+#include "io/crc_check.h"
 
 /* Below this, reading a part costs less than mapping it. */
 #define SMALLEST_WINDOW (256 * KIB)
@@ -39,8 +40,8 @@ static Footprint footprint(const Run *run, const Schedule *schedule, const Item 
 }
 
 /* Points the operand at the array itself, if the kernel can reach it there. */
-static bool use_in_place(const Schedule *schedule, Slot *slot, const Item *item, size_t index,
-                         Operand *operand)
+static bool use_in_place(Pool *pool, const Schedule *schedule, Slot *slot, const Item *item,
+                         size_t index, Operand *operand)
 {
     const Port *port = &schedule->pass->ports.items[index];
     const BoundPort *bound = bound_port(schedule, item, index);
@@ -63,8 +64,11 @@ static bool use_in_place(const Schedule *schedule, Slot *slot, const Item *item,
         const uint64_t span = (area->rows - 1) * row_stride + row_bytes;
         if (span < SMALLEST_WINDOW || span > area->rows * row_bytes)
             return false;
-        operand->address = (uintptr_t)slot_map(slot, array, offset, span);
-        return operand->address != 0;
+        const void *window = slot_map(slot, array, offset, span);
+        if (window)
+            crc_check_note_on(pool, array->crc_check, array->offset + offset, window, span);
+        operand->address = (uintptr_t)window;
+        return window != NULL;
     }
     return true;
 }
@@ -146,7 +150,7 @@ static Status place_ports(const Run *run, const Schedule *schedule, Slot *slot, 
 {
     for (size_t i = 0; i < schedule->pass->ports.count; i++) {
         Operand *operand = &run->computation->port_operands[i];
-        if (use_in_place(schedule, slot, item, i, operand))
+        if (use_in_place(run->computation->executor->pool, schedule, slot, item, i, operand))
             continue;
         if (!port_is_written(&schedule->pass->ports.items[i])) {
             TRY(stage_input(run, schedule, slot, item, i, operand));

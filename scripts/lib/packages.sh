@@ -14,6 +14,7 @@ build_packages=(
     libjansson-dev:header:jansson.h
     libxxhash-dev:header:xxhash.h
     zlib1g-dev:header:zlib.h
+    libdeflate-dev:header:libdeflate.h
     ocl-icd-opencl-dev:header:CL/cl.h
 )
 mpi_package=libopenmpi-dev:mpi:mpicc

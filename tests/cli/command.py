@@ -71,3 +71,9 @@ def write_job(rounds, top="", path="job.cfg"):
 
 def listing(folder):
     return sorted(path.name for path in Path(folder).iterdir() if not path.name.startswith("."))
+
+
+def flip_bit(path, offset):
+    content = bytearray(Path(path).read_bytes())
+    content[offset] ^= 1
+    Path(path).write_bytes(content)

@@ -24,7 +24,15 @@ def test_the_package_has_the_installed_files_and_declares_its_needs(prefix):
     (package,) = Path().glob("offload_*.deb")
 
     needed = relations(package, "Depends")
-    assert {"gcc", "binutils", "libc6", "libjansson4", "libxxhash0", "zlib1g"} <= needed
+    assert {
+        "gcc",
+        "binutils",
+        "libc6",
+        "libdeflate0",
+        "libjansson4",
+        "libxxhash0",
+        "zlib1g",
+    } <= needed
     assert {"libconfig", "libopencl"} <= {re.sub(r"\d+$", "", name) for name in needed}
     assert not [name for name in needed if re.search("mpi|pocl", name)]
     assert relations(package, "Recommends") == {"pocl-opencl-icd", "opencl-icd"}

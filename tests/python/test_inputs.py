@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import offload
+from cli.command import flip_bit
 
 RNG = np.random.default_rng(1)
 X = RNG.standard_normal((37, 53)).astype(np.float32)
@@ -303,3 +304,14 @@ def test_numpy_reads_a_kept_array():
     assert_array_equal(np.array(x, np.float64), np.float64(X), strict=True)
     with pytest.raises(ValueError, match="copy"):
         np.asarray(x, copy=False)
+
+
+def test_a_damaged_member_is_an_error(tmp_path):
+    path = tmp_path / "x.npz"
+    np.savez(path, x=np.ones((300, 300)))
+    assert offload.evaluate("sum(x)", x=path) == 90000
+    flip_bit(path, 300_000)
+    with pytest.raises(ValueError, match=r"x\.npz:x is damaged"):
+        offload.evaluate("sum(x)", x=path)
+    with pytest.raises(ValueError, match=r"x\.npz:x is damaged"):
+        offload.gemm(path, np.ones(300))
