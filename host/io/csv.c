@@ -60,7 +60,7 @@ static Status check_whole_table(const CsvReader *reader)
                     "to make it a comment",
                     reader->path, reader->line);
     /* Semicolons come from the countries that write a thousand as 1.000. */
-    if (reader->layout.separator == ';')
+    if (reader->layout.separator == ';' || reader->hints_at_thousands)
         TRY(refuse_doubtful_mark(reader, &reader->point, '.'));
     return refuse_doubtful_mark(reader, &reader->comma, ',');
 }
@@ -275,5 +275,8 @@ Status csv_number(CsvReader *reader, size_t column, CellValue *value)
     cell_value(cell, reader->decimal, value);
     if (value->kind == CELL_TEXT)
         return refuse_text(reader, column);
-    return value->decimal && !reader->decimal ? note_mark(reader, cell, value) : STATUS_OK;
+    if (!value->decimal || reader->decimal)
+        return STATUS_OK;
+    reader->hints_at_thousands |= reader->layout.columns[column].hints_at_thousands;
+    return note_mark(reader, cell, value);
 }

@@ -26,6 +26,7 @@ typedef struct {
     const CsvColumn **by_name; /* the columns in order of their names, once one is looked for */
     char decimal;              /* 0 unless the options give it */
     MarkUse point, comma;
+    bool hints_at_thousands;              /* a column that has been read does */
     uint64_t empty_line;                  /* the first empty row since the last row of data; or 0 */
     uint64_t total_rows, last_total_line; /* rows labelled "Total" */
 } CsvReader;
