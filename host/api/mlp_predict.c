@@ -65,6 +65,7 @@ offload_status offload_mlp_predict_typed(offload_mlp *mlp, const void *x, offloa
 
 offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows, float *outputs)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     return offload_mlp_predict_typed(mlp, x, OFFLOAD_FLOAT32, rows, outputs);
 }
@@ -110,6 +111,7 @@ offload_status offload_mlp_test_typed(offload_mlp *mlp, const offload_typed_samp
 offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples,
                                 offload_test *result)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     REQUIRE(samples);
     REQUIRE(result);

@@ -168,6 +168,7 @@ offload_status offload_mlp_train(offload_mlp *mlp, const offload_samples *train,
                                  const offload_samples *test, int64_t epochs,
                                  offload_listener *listener, void *context)
 {
+    DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     REQUIRE(train);
     const offload_typed_samples typed[] = {mlp_float_samples(train),
