@@ -127,6 +127,7 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
 {
     const offload_latency *latency = event->latency;
     Text *text = &comparison->disagreement;
+    const double *asked = comparison->race.tolerance;
     if (latency->agrees || comparison->standings.disagree)
         return;
     comparison->standings.disagree = true;
@@ -135,6 +136,9 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
     if (isinf(latency->max_error))
         text_append(text, "where one has NaN, an infinity or only zeros, the other does not; run "
                           "the job on each to see the values");
+    else if (!latency->tolerance && (!asked || *asked))
+        text_append(text, "its integers differ where no rounding can explain it; run the job on "
+                          "each to see the values");
     else
         text_printf(text,
                     "the error is %.3g, and the tolerance %g; if that is close enough, raise "

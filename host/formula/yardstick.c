@@ -1,99 +1,113 @@
 #include "formula/yardstick.h"
 
-#include "formula/graph.h"
+#include "formula/error_bound.h"
 
 #include <stdlib.h>
 
-/* How far under a result its sums are looked for. Shared nodes are visited once for each use. */
-enum { DEEPEST = 10 };
-
-static bool applies(const Node *node, const char *name)
+/* For each node up to `last`, whether that depends on it. NULL if memory runs out. */
+static bool *find_needed(const Graph *graph, NodeId last)
 {
-    return node->kind == NODE_FUNCTION && node->function == function_find(name);
-}
-
-static bool reduces_to(const Node *node, Statistic one, Statistic other)
-{
-    return node->kind == NODE_REDUCTION &&
-           (node->reduction.statistic == one || node->reduction.statistic == other);
-}
-
-static bool keeps_magnitude(const Node *node)
-{
-    return node->kind == NODE_VIEW || node->kind == NODE_CAST || applies(node, "abs") ||
-           applies(node, "real") || applies(node, "imag") || applies(node, "conj") ||
-           applies(node, "negative");
-}
-
-static NodeId magnitude_of(Graph *graph, NodeId id)
-{
-    return APPLY(graph, "abs", graph_raise(graph, id, KIND_REAL));
-}
-
-/* For a sum or a mean, also if it is scaled, added to or taken apart; otherwise NO_NODE. */
-static NodeId sum_of_magnitudes(Graph *graph, NodeId id, int depth)
-{
-    const Node node = *graph_node(graph, id);
-    if (kind_of(node.dtype) < KIND_REAL || depth > DEEPEST)
-        return NO_NODE;
-    if (keeps_magnitude(&node))
-        return sum_of_magnitudes(graph, node.arguments[0], depth + 1);
-    if (reduces_to(&node, STATISTIC_SUM, STATISTIC_MEAN)) {
-        const NodeId terms = magnitude_of(graph, node.arguments[0]);
-        Node sum = node_new(NODE_REDUCTION, graph_node(graph, terms)->dtype, false, &node.shape);
-        sum.arguments[0] = terms;
-        sum.reduction = node.reduction;
-        return graph_add(graph, sum);
+    bool *needed = calloc((size_t)last + 1, sizeof *needed);
+    if (!needed)
+        return NULL;
+    needed[last] = true;
+    for (NodeId id = last; id >= 0; id--) {
+        const Node *node = graph_node(graph, id);
+        for (int k = 0; needed[id] && k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
+            needed[node->arguments[k]] = true;
     }
-    const bool adds = applies(&node, "add") || applies(&node, "subtract");
-    const bool divides = applies(&node, "divide");
-    if (!adds && !divides && !applies(&node, "multiply"))
-        return NO_NODE;
-    const NodeId left = sum_of_magnitudes(graph, node.arguments[0], depth + 1);
-    const NodeId right = divides || (!adds && left != NO_NODE)
-                             ? NO_NODE
-                             : sum_of_magnitudes(graph, node.arguments[1], depth + 1);
-    if (left == NO_NODE && right == NO_NODE)
-        return NO_NODE;
-    const NodeId first = left == NO_NODE ? magnitude_of(graph, node.arguments[0]) : left;
-    const NodeId second = right == NO_NODE ? magnitude_of(graph, node.arguments[1]) : right;
-    return APPLY(graph, adds ? "add" : divides ? "divide" : "multiply", first, second);
+    return needed;
 }
 
-Status graph_add_yardstick(Graph *graph, size_t value, Yardstick *yardstick)
+static NodeId bound_of_view(const Analysis *analysis, NodeId id)
 {
-    Variable added = graph->variables.items[value];
-    const Node *node = graph_node(graph, graph_viewed(graph, added.node));
-    *yardstick = (Yardstick){YARDSTICK_SEARCHED, graph->variables.count, node->reduction.axes};
-    if (reduces_to(node, STATISTIC_ARGMIN, STATISTIC_ARGMAX)) {
-        added.node = node->arguments[0];
-    } else {
-        added.node = sum_of_magnitudes(graph, added.node, 0);
-        yardstick->kind = added.node == NO_NODE ? YARDSTICK_NONE : YARDSTICK_SUM;
+    const Node *view = graph_node(analysis->graph, id);
+    const Shape *shown = &graph_node(analysis->graph, view->arguments[0])->shape;
+    const NodeId bound = analysis->bounds[view->arguments[0]];
+    Axes inserted = 0;
+    for (int axis = 0, from = 0; axis < view->shape.rank; axis++) {
+        if (from < shown->rank && view->shape.dims[axis] == shown->dims[from])
+            from++;
+        else
+            inserted |= 1U << axis;
     }
-    if (graph->status != STATUS_OK || yardstick->kind == YARDSTICK_NONE)
-        return graph->status;
-    added.value.dtype = graph_node(graph, added.node)->dtype;
-    added.value.shape = graph_node(graph, added.node)->shape;
-    return LIST_PUSH(graph->variables, added) ? STATUS_OK : FAIL_NO_MEMORY();
+    return bound == NO_NODE ? NO_NODE : graph_insert_axes(analysis->graph, bound, inserted);
+}
+
+static NodeId bound_of(const Analysis *analysis, NodeId id)
+{
+    Graph *graph = analysis->graph;
+    NodeId bound = NO_NODE;
+    switch (graph_node(graph, id)->kind) {
+    case NODE_LITERAL:
+    case NODE_INPUT: break;
+    case NODE_VIEW: return bound_of_view(analysis, id);
+    case NODE_CAST: bound = bound_of_cast(analysis, id); break;
+    case NODE_FUNCTION: bound = bound_of_function(analysis, id); break;
+    case NODE_REDUCTION: bound = bound_of_reduction(analysis, id); break;
+    }
+    if (bound == NO_NODE)
+        return NO_NODE;
+    const bool is_whole =
+        shape_equal(&graph_node(graph, bound)->shape, &graph_node(graph, id)->shape);
+    const NodeId zeros =
+        is_whole ? graph_real(graph, 0) : bound_scaled(graph, finite_size(graph, id), 0);
+    return in_double(graph, APPLY(graph, "fmax", bound, zeros));
+}
+
+static Status analyse(Graph *graph, NodeId last, bool across_domains, NodeId *bound)
+{
+    bool *needed = find_needed(graph, last);
+    NodeId *bounds = calloc((size_t)last + 1, sizeof *bounds);
+    const Analysis analysis = {graph, bounds, across_domains};
+    if (!needed || !bounds)
+        graph_fail_no_memory(graph);
+    for (NodeId id = 0; needed && bounds && id <= last && graph->status == STATUS_OK; id++)
+        *bound = bounds[id] = needed[id] ? bound_of(&analysis, id) : NO_NODE;
+    free(needed);
+    free(bounds);
+    return graph->status;
+}
+
+static Status add_value(Graph *graph, const char *name, NodeId id, size_t *value)
+{
+    const Node *node = graph_node(graph, id);
+    *value = graph->variables.count;
+    return LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, id})
+               ? STATUS_OK
+               : FAIL_NO_MEMORY();
+}
+
+Status graph_add_yardstick(Graph *graph, size_t value, bool across_domains, Yardstick *yardstick)
+{
+    const Variable variable = graph->variables.items[value];
+    const Node node = *graph_node(graph, graph_viewed(graph, variable.node));
+    const bool is_index = node.kind == NODE_REDUCTION && node.dtype == DTYPE_INT64 &&
+                          (node.reduction.statistic == STATISTIC_ARGMIN ||
+                           node.reduction.statistic == STATISTIC_ARGMAX);
+    const NodeId judged = is_index ? node.arguments[0] : variable.node;
+    NodeId bound = NO_NODE;
+    TRY(analyse(graph, judged, across_domains, &bound));
+    *yardstick = (Yardstick){YARDSTICK_EXACT, .axes = node.reduction.axes};
+    if (bound == NO_NODE)
+        return STATUS_OK;
+    yardstick->kind = is_index ? YARDSTICK_SEARCHED : YARDSTICK_BOUNDED;
+    TRY(add_value(graph, variable.value.name, bound, &yardstick->bounds));
+    return is_index ? add_value(graph, variable.value.name, judged, &yardstick->searched)
+                    : STATUS_OK;
 }
 
 Status graph_value_is_double(const Graph *graph, size_t value, bool *is_double)
 {
     const NodeId last = graph->variables.items[value].node;
-    bool *needed = calloc((size_t)last + 1, sizeof *needed);
+    bool *needed = find_needed(graph, last);
     if (!needed)
         return FAIL_NO_MEMORY();
     bool has_single = false, has_double = false;
-    needed[last] = true;
-    for (NodeId id = last; id >= 0; id--) {
-        const Node *node = graph_node(graph, id);
-        if (!needed[id])
-            continue;
-        has_single |= node->dtype == DTYPE_FLOAT32 || node->dtype == DTYPE_COMPLEX64;
-        has_double |= node->dtype == DTYPE_FLOAT64 || node->dtype == DTYPE_COMPLEX128;
-        for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
-            needed[node->arguments[k]] = true;
+    for (NodeId id = 0; id <= last; id++) {
+        const DType dtype = graph_node(graph, id)->dtype;
+        has_single |= needed[id] && (dtype == DTYPE_FLOAT32 || dtype == DTYPE_COMPLEX64);
+        has_double |= needed[id] && (dtype == DTYPE_FLOAT64 || dtype == DTYPE_COMPLEX128);
     }
     free(needed);
     *is_double = has_double && !has_single;

@@ -3,8 +3,10 @@
 #include "io/number_text.h"
 #include "stream/gather.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { PIECE = 1024, LARGEST_ELEMENT = 16 };
 
@@ -19,6 +21,9 @@ static void add_elements(Difference *difference, DType dtype, const void *a, con
 {
     const double real = element_part(dtype, a, 0);
     double distance = part_distance(real, element_part(dtype, b, 0)), magnitude = fabs(real);
+    if (!distance && magnitude >= 0x1p53 && strchr("iu", dtype_kind(dtype)) &&
+        memcmp(a, b, dtype_size(dtype)) != 0)
+        distance = 1; /* or more, but a double has lost it */
     if (dtype_is_complex(dtype)) {
         const double imaginary = element_part(dtype, a, 1);
         const double apart = part_distance(imaginary, element_part(dtype, b, 1));
@@ -63,23 +68,40 @@ Status difference_of(const Array *reference, const Array *other, Poll poll, Diff
     return STATUS_OK;
 }
 
-/* `place` is the two indices' own, in their arrays. */
-static Status add_picked(const Array *searched, Axes axes, uint64_t place, const int64_t indices[2],
-                         Difference *difference)
+/* Gives the places in `searched` of two indices, or false if one is out of range. `place` is their
+ * own, in their arrays. */
+static bool find_picked(const Array *searched, Axes axes, uint64_t place, const int64_t indices[2],
+                        uint64_t picked[2])
 {
     const Shape *shape = &searched->shape;
     const Axes later = shape_all_axes(shape) & ~(axes | (axes - 1));
     const uint64_t length = shape_extent(shape, axes), inner = shape_extent(shape, later);
+    for (int side = 0; side < 2; side++) {
+        if ((uint64_t)indices[side] >= length)
+            return false;
+        picked[side] = (place / inner * length + (uint64_t)indices[side]) * inner + place % inner;
+    }
+    return true;
+}
+
+/* With `bounds`, also adds those of the two values to `*bound`. */
+static Status add_picked(const Array *searched, Axes axes, uint64_t place, const int64_t indices[2],
+                         Difference *difference, const Array *bounds, double *bound)
+{
+    uint64_t picked[2];
+    if (!find_picked(searched, axes, place, indices, picked)) {
+        difference->distance = indices[0] == indices[1] ? difference->distance : INFINITY;
+        return STATUS_OK;
+    }
     const uint64_t size = dtype_size(searched->dtype);
     int64_t values[2][LARGEST_ELEMENT / sizeof(int64_t)];
     for (int side = 0; side < 2; side++) {
-        const uint64_t index = (uint64_t)indices[side];
-        if (index >= length) {
-            difference->distance = indices[0] == indices[1] ? difference->distance : INFINITY;
-            return STATUS_OK;
+        TRY(array_read(searched, (int64_t)(picked[side] * size), values[side], size));
+        double own;
+        if (bounds) {
+            TRY(array_read(bounds, (int64_t)(picked[side] * sizeof own), &own, sizeof own));
+            *bound += own;
         }
-        const uint64_t element = (place / inner * length + index) * inner + place % inner;
-        TRY(array_read(searched, (int64_t)(element * size), values[side], size));
     }
     add_elements(difference, searched->dtype, values[0], values[1]);
     return STATUS_OK;
@@ -94,7 +116,8 @@ Status difference_at_indices(const Array *reference, const Array *other, const A
         TRY(read_pieces(reference, other, first, poll, &pieces));
         for (uint64_t i = 0; i < pieces.count; i++)
             TRY(add_picked(searched, axes, first + i,
-                           (int64_t[]){pieces.words[0][i], pieces.words[1][i]}, difference));
+                           (int64_t[]){pieces.words[0][i], pieces.words[1][i]}, difference, NULL,
+                           NULL));
     }
     return STATUS_OK;
 }
@@ -108,9 +131,56 @@ double difference_error(Difference difference)
                : INFINITY;
 }
 
+Status error_within(const Allowance *allowance, const Array *reference, const Array *other,
+                    Poll poll, double *error)
+{
+    const uint64_t size = dtype_size(reference->dtype);
+    Pieces pieces;
+    *error = 0;
+    for (uint64_t first = 0; first < shape_size(&reference->shape); first += PIECE) {
+        double bounds[PIECE] = {0};
+        TRY(read_pieces(reference, other, first, poll, &pieces));
+        if (!allowance->searched)
+            TRY(array_read(allowance->bounds, (int64_t)(first * sizeof *bounds), bounds,
+                           pieces.count * sizeof *bounds));
+        for (uint64_t i = 0; i < pieces.count; i++) {
+            Difference one = {0};
+            if (allowance->searched)
+                TRY(add_picked(allowance->searched, allowance->axes, first + i,
+                               (int64_t[]){pieces.words[0][i], pieces.words[1][i]}, &one,
+                               allowance->bounds, &bounds[i]));
+            else
+                add_elements(&one, reference->dtype, (char *)pieces.words[0] + i * size,
+                             (char *)pieces.words[1] + i * size);
+            one.magnitude = fmax(allowance->least, fmin(bounds[i] / allowance->tolerance, DBL_MAX));
+            if (!isinf(bounds[i]))
+                *error = fmax(*error, difference_error(one));
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Every bit is inverted, which makes NaN of 0 and a number of NaN; but a bool stays 0 or 1. */
+Status array_spoil(const Array *results, const Array *reference, Poll poll)
+{
+    const uint8_t inverted = reference->dtype == DTYPE_BOOL ? 1 : UINT8_MAX;
+    const uint64_t total = array_bytes(reference);
+    uint8_t piece[64 * KIB];
+    for (uint64_t at = 0; at < total; at += sizeof piece) {
+        const uint64_t bytes = min_u64(sizeof piece, total - at);
+        TRY(poll_caller(poll));
+        TRY(array_read(reference, (int64_t)at, piece, bytes));
+        for (uint64_t i = 0; i < bytes; i++)
+            piece[i] ^= inverted;
+        TRY(array_write(results, at, piece, bytes));
+    }
+    return STATUS_OK;
+}
+
 void agreement_add(Agreement *agreement, const char *result, double error, double usual_tolerance)
 {
-    const double tolerance = agreement->asked ? *agreement->asked : usual_tolerance;
+    const double tolerance =
+        agreement->asked && usual_tolerance ? *agreement->asked : usual_tolerance;
     const bool holds = error <= tolerance;
     if (holds == agreement_holds(agreement) ? error < agreement->error : holds)
         return;

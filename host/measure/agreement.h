@@ -3,10 +3,8 @@
 #define OFFLOAD_MEASURE_AGREEMENT_H
 
 #include "core/poll.h"
+#include "formula/yardstick.h"
 #include "io/array.h"
-
-#define SINGLE_TOLERANCE 1e-5
-#define DOUBLE_TOLERANCE 1e-12
 
 typedef struct {
     /* The largest between two elements. Two NaNs are alike, and so are equal infinities; either
@@ -22,6 +20,23 @@ Status difference_at_indices(const Array *reference, const Array *other, const A
 /* The distance over the magnitude. Never NaN. */
 double difference_error(Difference difference);
 
+/* What rounding explains. An element's distance is divided by its bound over `tolerance`, or by
+ * `least` if that is more. */
+typedef struct {
+    const Array *bounds; /* float64, for each element of the results, or of `searched` */
+    double tolerance, least;
+    const Array *searched; /* NULL unless the results are indices into it, along `axes` */
+    Axes axes;
+} Allowance;
+
+/* The largest of those quotients. Never NaN. */
+Status error_within(const Allowance *allowance, const Array *reference, const Array *other,
+                    Poll poll, double *error);
+
+/* Fills `results` with what differs from `reference` in every element, so that a device which
+ * writes nothing cannot pass for one before it. */
+Status array_spoil(const Array *results, const Array *reference, Poll poll);
+
 /* The worst of some results. Zero it, but for the tolerance that the user asked for. */
 typedef struct {
     const double *asked; /* or NULL */
@@ -29,6 +44,7 @@ typedef struct {
     char result[64]; /* empty while all are equal */
 } Agreement;
 
+/* A `usual_tolerance` of 0 is for integers, and holds whatever was asked. */
 void agreement_add(Agreement *agreement, const char *result, double error, double usual_tolerance);
 
 static inline bool agreement_holds(const Agreement *agreement)

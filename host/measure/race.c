@@ -131,6 +131,7 @@ static bool skips_warmup(const Race *race, const Seat *seat)
 static Status run_first(Race *race, Seat *seat, bool is_reference)
 {
     Outcome *outcome = &seat->outcome;
+    TRY(race->subject->kind->spoil(race->subject));
     const bool timed = skips_warmup(race, seat);
     const bool dispensable = seat->stint.last_seconds || !(race->named || is_reference);
     race->watched = seat->stint.emulated && dispensable && !race->runs ? seat : NULL;

@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -26,7 +25,8 @@ static Status reserve_disk(int fd, uint64_t bytes)
     struct statvfs disk;
     if (fstatvfs(fd, &disk) != 0 || !disk.f_blocks ||
         bytes <= (uint64_t)disk.f_bavail * disk.f_frsize) {
-        (void)fallocate(fd, 0, 0, (off_t)bytes);
+        if (fallocate(fd, 0, 0, (off_t)bytes) != 0 && ftruncate(fd, (off_t)bytes) != 0)
+            return FAIL_ERRNO(STATUS_FAILED, "cannot write a temporary file");
         return STATUS_OK;
     }
     Text size = {0};
@@ -85,10 +85,4 @@ void shelf_clear(Shelf *shelf)
         release(&shelf->arrays.items[i]);
     free(shelf->arrays.items);
     *shelf = (Shelf){0};
-}
-
-void array_spoil(const Array *array)
-{
-    if (array->kind == ARRAY_MEMORY)
-        memset(array->data, 0xff, array_bytes(array));
 }

@@ -12,14 +12,10 @@ typedef struct {
     LIST(Array) arrays;
 } Shelf;
 
-/* A dense array, which lasts until shelf_clear. */
+/* A dense array of zeros, which lasts until shelf_clear. */
 Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Array *array);
 /* Replaces an array in a file by a copy with the same strides, if there is room in memory. */
 Status shelf_read_in(Shelf *shelf, Array *array, Poll poll);
 void shelf_clear(Shelf *shelf);
-
-/* Fills an array in memory with NaN, so that a device which writes nothing cannot pass for the one
- * before it. */
-void array_spoil(const Array *array);
 
 #endif

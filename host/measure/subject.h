@@ -29,6 +29,8 @@ typedef struct {
     Status (*load)(Subject *subject, size_t size);
     /* Compiles and allocates, or refuses. Release the entry either way, unless it is NULL. */
     Status (*prepare)(Subject *subject, const Station *station, void **entry);
+    /* Precedes an entry's first sample; see array_spoil. */
+    Status (*spoil)(Subject *subject);
     Status (*sample)(Subject *subject, void *entry, RunCounters *counters);
     /* Follows an entry's first sample. The reference comes first, and has no error. */
     Status (*judge)(Subject *subject, void *entry, bool is_reference, Agreement *agreement);

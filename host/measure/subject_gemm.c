@@ -27,7 +27,6 @@ static Status load(Subject *base, size_t size)
     const Array *c = &subject->problem.planes[PART_C].array;
     subject->shelf.room = UINT64_MAX;
     TRY(shelf_add(&subject->shelf, DTYPE_FLOAT32, &c->shape, &subject->reference));
-    array_spoil(&subject->reference);
     Loader loader = {.pool = base->referee.station.pool,
                      .poll = base->referee.poll,
                      .scratch_bytes = loader_scratch_bytes(base->referee.memory)};
@@ -46,6 +45,14 @@ static Status prepare(Subject *base, const Station *station, void **entry)
                            executor_budgets(station->executor), &subject->problem);
 }
 
+static Status spoil(Subject *base)
+{
+    const GemmSubject *subject = (GemmSubject *)base;
+    Array results = subject->reference;
+    results.data = subject->problem.planes[PART_C].array.data;
+    return array_spoil(&results, &subject->reference, base->referee.poll);
+}
+
 static Status sample(Subject *base, void *entry, RunCounters *counters)
 {
     Product *product = entry;
@@ -53,7 +60,7 @@ static Status sample(Subject *base, void *entry, RunCounters *counters)
     return product_run(product, counters);
 }
 
-static double magnitude_at(const Problem *problem, Part part, const Box *box)
+static double value_at(const Problem *problem, Part part, const Box *box)
 {
     const Plane *plane = &problem->planes[part];
     const Rectangle at = problem_area(problem, part, box);
@@ -61,26 +68,35 @@ static double magnitude_at(const Problem *problem, Part part, const Box *box)
     float value;
     precision_widen(plane->precision, &value,
                     (char *)plane->array.data + place * precision_size(plane->precision), 1);
-    return fabsf(value);
+    return value;
 }
 
-/* The largest element of a product shows how large its sums grow, unless there are few or the
- * activation squashes them. Then some of the sums of absolute values do. */
-static double hidden_magnitude(const Problem *problem)
+/* The largest element of a product, `shown`, tells how large its sums grow, unless there are few,
+ * the activation squashes them, or they cancel: among themselves more than by chance, or with the
+ * bias. Then some of the sums of absolute values do. */
+static double hidden_magnitude(const Problem *problem, double shown)
 {
     const GemmForm *form = &problem->form;
-    const bool squashed =
-        form->activation == ACTIVATION_TANH || form->activation == ACTIVATION_SIGMOID;
     const uint64_t elements = form->m * form->n, step = divide_up(elements, PROBES);
+    bool hidden = form->activation == ACTIVATION_TANH || form->activation == ACTIVATION_SIGMOID ||
+                  elements <= PROBES;
     double largest = 0;
-    for (uint64_t i = 0; (squashed || elements <= PROBES) && i < elements; i += step) {
-        double sum = 0;
+    for (uint64_t i = 0; i < elements; i += step) {
+        double sum = 0, magnitudes = 0, squares = 0;
         for (Box box = {.start = {i / form->n, i % form->n}}; box.start[AXIS_K] < form->k;
-             box.start[AXIS_K]++)
-            sum += magnitude_at(problem, PART_A, &box) * magnitude_at(problem, PART_B, &box);
-        largest = isfinite(sum) ? fmax(largest, sum) : largest;
+             box.start[AXIS_K]++) {
+            const double term =
+                problem->alpha * value_at(problem, PART_A, &box) * value_at(problem, PART_B, &box);
+            sum += term;
+            magnitudes += fabs(term);
+            squares += term * term;
+        }
+        if (isfinite(magnitudes)) {
+            hidden |= fmax(fabs(sum) / 2, sqrt(squares)) > shown;
+            largest = fmax(largest, magnitudes);
+        }
     }
-    return fabsf(problem->alpha) * largest;
+    return hidden ? largest : 0;
 }
 
 static Status judge(Subject *base, void *entry, bool is_reference, Agreement *agreement)
@@ -95,8 +111,8 @@ static Status judge(Subject *base, void *entry, bool is_reference, Agreement *ag
         subject->reference = result;
     } else if (array_bytes(&result)) {
         TRY(difference_of(&subject->reference, &result, base->referee.poll, &difference));
-        difference.magnitude = fmax(difference.magnitude, hidden_magnitude(&subject->problem));
-        array_spoil(&result);
+        difference.magnitude =
+            fmax(difference.magnitude, hidden_magnitude(&subject->problem, difference.magnitude));
     }
     agreement_add(agreement, "product", difference_error(difference), SINGLE_TOLERANCE);
     return STATUS_OK;
@@ -130,7 +146,7 @@ static Status refuse_size(uint64_t bytes)
 
 Status subject_of_gemm(const GemmSettings *settings, const Referee *referee, Subject **made)
 {
-    static const SubjectKind kind = {load, prepare, sample, judge, release, free_subject};
+    static const SubjectKind kind = {load, prepare, spoil, sample, judge, release, free_subject};
     TRY(subject_create(&kind, sizeof(GemmSubject), referee, made));
     GemmSubject *subject = (GemmSubject *)*made;
     subject->settings = settings;

@@ -5,6 +5,7 @@
 #include "mlp/problem.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -127,6 +128,12 @@ static Status prepare(Subject *base, const Station *station, void **made)
     return STATUS_OK;
 }
 
+static Status spoil(Subject *base)
+{
+    const MlpSubject *subject = (MlpSubject *)base;
+    return array_spoil(&subject->results, &subject->reference, base->referee.poll);
+}
+
 static Status sample(Subject *base, void *context, RunCounters *counters)
 {
     const MlpSubject *subject = (MlpSubject *)base;
@@ -170,6 +177,21 @@ static Status find_losses(const MlpSubject *subject, Entry *entry, float losses[
     return update_once(entry->trainer, poll, &after);
 }
 
+/* A loss near 0 is what is left of larger numbers: of probabilities near 1, or of outputs near
+ * their targets, whose errors it has times twice the residual. */
+static double hidden_magnitude(const MlpSubject *subject, double loss)
+{
+    if (subject->problem.model.loss != LOSS_MSE)
+        return 1;
+    const float *targets = subject->y.data;
+    const uint64_t count = shape_size(&subject->y.shape);
+    double squares = 0;
+    for (uint64_t i = 0; i < count; i++)
+        squares += (double)targets[i] * targets[i];
+    const double size = sqrt(squares / (double)count);
+    return size * (2 * sqrt(loss) + SINGLE_TOLERANCE * size);
+}
+
 static Status judge(Subject *base, void *entry, bool is_reference, Agreement *agreement)
 {
     const MlpSubject *subject = (MlpSubject *)base;
@@ -180,7 +202,9 @@ static Status judge(Subject *base, void *entry, bool is_reference, Agreement *ag
         memcpy(subject->reference.data, subject->results.data, array_bytes(&subject->results));
     Difference difference;
     TRY(difference_of(&subject->reference, &subject->results, base->referee.poll, &difference));
-    array_spoil(&subject->results);
+    if (trains(subject))
+        difference.magnitude =
+            fmax(difference.magnitude, hidden_magnitude(subject, difference.magnitude));
     agreement_add(agreement, trains(subject) ? "loss" : "outputs", difference_error(difference),
                   precision == PRECISION_FP16   ? FP16_TOLERANCE
                   : precision == PRECISION_BF16 ? BF16_TOLERANCE
@@ -226,7 +250,7 @@ static Status add_size(MlpSubject *subject)
 
 Status subject_of_mlp(const MlpSettings *settings, const Referee *referee, Subject **made)
 {
-    static const SubjectKind kind = {load, prepare, sample, judge, release, free_subject};
+    static const SubjectKind kind = {load, prepare, spoil, sample, judge, release, free_subject};
     TRY(subject_create(&kind, sizeof(MlpSubject), referee, made));
     MlpSubject *subject = (MlpSubject *)*made;
     Problem *problem = &subject->problem;

@@ -1,12 +1,12 @@
 #include "measure/subject_rounds.h"
 
-#include "formula/yardstick.h"
 #include "measure/shelf.h"
 #include "rounds/check.h"
 #include "rounds/report.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     Subject base;
@@ -65,7 +65,6 @@ static Status hold_results(RoundsSubject *subject, Array **arrays)
     for (size_t i = 0; i < recipe->values.count; i++) {
         const NamedValue *value = recipe->values.items[i].value;
         TRY(shelf_add(&subject->shelf, value->dtype, &value->shape, &(*arrays)[i]));
-        array_spoil(&(*arrays)[i]);
     }
     return STATUS_OK;
 }
@@ -97,6 +96,14 @@ static Status prepare(Subject *base, const Station *station, void **entry)
     return computation_compile(recipe->computation);
 }
 
+static Status spoil(Subject *base)
+{
+    const RoundsSubject *subject = (RoundsSubject *)base;
+    for (size_t i = 0; i < subject->rounds.recipe.values.count; i++)
+        TRY(array_spoil(&subject->results[i], &subject->reference[i], base->referee.poll));
+    return STATUS_OK;
+}
+
 static Status sample(Subject *base, void *entry, RunCounters *counters)
 {
     const RoundsSubject *subject = (RoundsSubject *)base;
@@ -104,41 +111,65 @@ static Status sample(Subject *base, void *entry, RunCounters *counters)
     return computation_run(((Recipe *)entry)->computation, &binding, 1, counters);
 }
 
-static Status apply_yardstick(RoundsSubject *subject, Graph *graph, size_t result, Shelf *shelf,
-                              Difference *difference)
+static bool holds_integers(const Array *array)
 {
-    const Poll poll = subject->base.referee.poll;
-    Yardstick yardstick;
-    TRY(graph_add_yardstick(graph, subject->rounds.recipe.values.items[result].index, &yardstick));
-    if (yardstick.kind == YARDSTICK_NONE)
-        return STATUS_OK;
-    Array values;
-    TRY(compute_on_referee(subject, graph, yardstick.value, subject->matrix.arrays, shelf,
-                           &values));
-    if (yardstick.kind == YARDSTICK_SEARCHED)
-        return difference_at_indices(&subject->reference[result], &subject->results[result],
-                                     &values, yardstick.axes, poll, difference);
-    Difference sums;
-    TRY(difference_of(&values, &values, poll, &sums));
-    difference->magnitude = fmax(difference->magnitude, sums.magnitude);
-    return STATUS_OK;
+    return strchr("biu", dtype_kind(array->dtype));
 }
 
-/* A yardstick costs a pass over the inputs, so only results that differ get one. */
-static Status measure_result(RoundsSubject *subject, size_t result, Difference *difference)
+/* How one result fares: its error, and the usual tolerance for that. */
+typedef struct {
+    double error, tolerance;
+} Finding;
+
+static Status apply_yardstick(RoundsSubject *subject, Graph *graph, size_t result, Shelf *shelf,
+                              Difference difference, Finding *finding)
+{
+    const Poll poll = subject->base.referee.poll;
+    const Array *inputs = subject->matrix.arrays;
+    const Array *reference = &subject->reference[result], *other = &subject->results[result];
+    Yardstick yardstick;
+    TRY(graph_add_yardstick(graph, subject->rounds.recipe.values.items[result].index,
+                            isinf(difference.distance), &yardstick));
+    if (yardstick.kind == YARDSTICK_EXACT)
+        return STATUS_OK;
+    Array bounds, searched;
+    Allowance allowance = {&bounds, finding->tolerance, .axes = yardstick.axes};
+    TRY(compute_on_referee(subject, graph, yardstick.bounds, inputs, shelf, &bounds));
+    if (yardstick.kind == YARDSTICK_SEARCHED) {
+        TRY(compute_on_referee(subject, graph, yardstick.searched, inputs, shelf, &searched));
+        TRY(difference_at_indices(reference, other, &searched, yardstick.axes, poll, &difference));
+        allowance.searched = &searched;
+    }
+    if (!holds_integers(allowance.searched ? &searched : reference))
+        allowance.least = difference.magnitude;
+    return error_within(&allowance, reference, other, poll, &finding->error);
+}
+
+/* A yardstick costs a kernel and passes over the inputs, so only results that need one get it. */
+static Status measure_result(RoundsSubject *subject, size_t result, const double *asked,
+                             Finding *finding)
 {
     const Recipe *recipe = &subject->rounds.recipe;
+    const bool is_exact = holds_integers(&subject->reference[result]);
+    Difference difference;
     TRY(difference_of(&subject->reference[result], &subject->results[result],
-                      subject->base.referee.poll, difference));
-    if (difference->distance == 0)
+                      subject->base.referee.poll, &difference));
+    finding->error = difference_error(difference);
+    if (finding->error <= (is_exact ? 0 : asked ? *asked : finding->tolerance))
         return STATUS_OK;
     Graph *graph;
     TRY(graph_build(recipe->formula, recipe->types, subject->matrix.count, &graph));
     Shelf shelf = {.room = subject->shelf.room};
-    const Status status = apply_yardstick(subject, graph, result, &shelf, difference);
+    Finding bounded = {NAN, finding->tolerance};
+    const Status status = apply_yardstick(subject, graph, result, &shelf, difference, &bounded);
     shelf_clear(&shelf);
     graph_free(graph);
-    return status;
+    if (status == STATUS_OK && !isnan(bounded.error) && !(is_exact && isinf(bounded.error)))
+        *finding = bounded;
+    else if (is_exact)
+        finding->tolerance = 0;
+    /* Bounds that exceed a formula's limits leave the plain error standing. */
+    return status == STATUS_INVALID ? STATUS_OK : status;
 }
 
 static Status judge(Subject *base, void *entry, bool is_reference, Agreement *agreement)
@@ -147,19 +178,17 @@ static Status judge(Subject *base, void *entry, bool is_reference, Agreement *ag
     const Recipe *recipe = entry;
     for (size_t i = 0; i < recipe->values.count; i++) {
         const WantedValue *wanted = &recipe->values.items[i];
-        Difference difference = {0};
         bool is_double;
         TRY(graph_value_is_double(recipe->graph, wanted->index, &is_double));
+        Finding finding = {0, is_double ? DOUBLE_TOLERANCE : SINGLE_TOLERANCE};
         if (is_reference) {
             const Array spare = subject->reference[i];
             subject->reference[i] = subject->results[i];
             subject->results[i] = spare;
         } else {
-            TRY(measure_result(subject, i, &difference));
-            array_spoil(&subject->results[i]);
+            TRY(measure_result(subject, i, agreement->asked, &finding));
         }
-        agreement_add(agreement, wanted->value->name, difference_error(difference),
-                      is_double ? DOUBLE_TOLERANCE : SINGLE_TOLERANCE);
+        agreement_add(agreement, wanted->value->name, finding.error, finding.tolerance);
     }
     return STATUS_OK;
 }
@@ -203,7 +232,7 @@ static Status note_size(void *context, const AlikeMatrices *matrices)
 
 Status subject_of_rounds(const RoundsSettings *settings, const Referee *referee, Subject **made)
 {
-    static const SubjectKind kind = {load, prepare, sample, judge, release, free_subject};
+    static const SubjectKind kind = {load, prepare, spoil, sample, judge, release, free_subject};
     TRY(subject_create(&kind, sizeof(RoundsSubject), referee, made));
     RoundsSubject *subject = (RoundsSubject *)*made;
     TRY(rounds_check(settings, referee->station.executor, &(CheckObserver){note_size, subject},

@@ -1,8 +1,10 @@
 /* A comparison's judgements, on described figures and arrays. */
 #include "measure/agreement.h"
 #include "measure/pace.h"
+#include "measure/shelf.h"
 #include "measure/timings.h"
 #include "measure/verdict.h"
+#include "stream/gather.h"
 #include "suite.h"
 
 #include <math.h>
@@ -190,6 +192,42 @@ static void indices_agree_if_their_values_do(void)
     CU_ASSERT_EQUAL(error_at(1, (int64_t[]){0, 0}, (int64_t[]){0, 1}), 7.0 / 8);
 }
 
+static void integers_agree_only_to_the_last_digit(void)
+{
+    int64_t values[] = {INT64_MAX, INT64_MAX - 1};
+    const Array a = array_in_memory(DTYPE_INT64, &(Shape){0}, &values[0]);
+    const Array b = array_in_memory(DTYPE_INT64, &(Shape){0}, &values[1]);
+    Difference difference;
+    CU_ASSERT_EQUAL(difference_of(&a, &b, (Poll){0}, &difference), STATUS_OK);
+    Agreement agreement = {.asked = &(double){0.5}};
+    agreement_add(&agreement, "time", difference_error(difference), 0);
+    CU_ASSERT(!agreement_holds(&agreement));
+}
+
+static void spoilt_results_differ_in_memory_and_in_files(void)
+{
+    static const uint8_t patterns[] = {0, 1, 0xff};
+    static const DType dtypes[] = {DTYPE_BOOL, DTYPE_INT64, DTYPE_FLOAT32, DTYPE_COMPLEX128};
+    for (size_t i = 0; i < 2 * COUNT_OF(patterns) * COUNT_OF(dtypes); i++) {
+        const DType dtype = dtypes[i / 2 % COUNT_OF(dtypes)];
+        uint8_t element[16];
+        memset(element, patterns[i / 2 / COUNT_OF(dtypes)] & (dtype == DTYPE_BOOL ? 1 : 0xff),
+               sizeof element);
+        Shelf shelf = {.room = i % 2 ? MIB : 0};
+        Array arrays[2];
+        for (int k = 0; k < 2; k++) {
+            CU_ASSERT_FATAL(shelf_add(&shelf, dtype, &(Shape){1, {1}}, &arrays[k]) == STATUS_OK);
+            CU_ASSERT(array_write(&arrays[k], 0, element, dtype_size(dtype)) == STATUS_OK);
+        }
+        CU_ASSERT_EQUAL(shelf.spilled, i % 2 == 0);
+        Difference difference;
+        CU_ASSERT(array_spoil(&arrays[1], &arrays[0], (Poll){0}) == STATUS_OK);
+        CU_ASSERT(difference_of(&arrays[0], &arrays[1], (Poll){0}, &difference) == STATUS_OK);
+        CU_ASSERT(difference_error(difference) >= 1);
+        shelf_clear(&shelf);
+    }
+}
+
 static void a_result_beyond_its_tolerance_is_the_worst(void)
 {
     Agreement agreement = {0};
@@ -209,5 +247,7 @@ int main(void)
                      TEST(the_whole_experiment_keeps_to_a_minute),
                      TEST(nan_and_infinity_agree_only_with_themselves),
                      TEST(indices_agree_if_their_values_do),
+                     TEST(integers_agree_only_to_the_last_digit),
+                     TEST(spoilt_results_differ_in_memory_and_in_files),
                      TEST(a_result_beyond_its_tolerance_is_the_worst));
 }
