@@ -36,7 +36,8 @@ void csv_close(CsvReader *reader)
 {
     csv_layout_free(&reader->layout);
     csv_lines_close(&reader->lines);
-    free((void *)reader->by_name);
+    for (size_t i = 0; i < COUNT_OF(reader->by_name); i++)
+        free(reader->by_name[i]);
     free(reader->cells.items);
     *reader = (CsvReader){0};
 }

@@ -23,8 +23,8 @@ typedef struct {
     uint64_t rows;  /* read so far */
 
     CsvLines lines;
-    const CsvColumn **by_name; /* the columns in order of their names, once one is looked for */
-    char decimal;              /* 0 unless the options give it */
+    struct CsvNameSlot *by_name[2]; /* exactly, and in any case; each made when first needed */
+    char decimal;                   /* 0 unless the options give it */
     MarkUse point, comma;
     bool hints_at_thousands;              /* a column that has been read does */
     uint64_t empty_line;                  /* the first empty row since the last row of data; or 0 */

@@ -80,12 +80,12 @@ static Status choose_columns(CsvReader *reader, const CsvOptions *options, Colum
  */
 static DType widen(DType dtype, const CellValue *value)
 {
-    uint64_t bits;
+    const bool is_integer = value->is_integer && value->is_whole, negative = value->real < 0;
     if (dtype == DTYPE_BOOL && value->kind != CELL_BOOL)
         dtype = DTYPE_INT64;
-    if (dtype == DTYPE_INT64 && !(value->is_integer && integer_bits(value, dtype, &bits)))
+    if (dtype == DTYPE_INT64 && !(is_integer && value->magnitude - negative <= INT64_MAX))
         dtype = DTYPE_UINT64;
-    if (dtype == DTYPE_UINT64 && !(value->is_integer && integer_bits(value, dtype, &bits)))
+    if (dtype == DTYPE_UINT64 && !(is_integer && !negative))
         dtype = DTYPE_FLOAT64;
     return dtype;
 }

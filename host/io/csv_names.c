@@ -6,59 +6,41 @@
 
 enum { MOST_NAMES_LISTED = 30 };
 
-/* Names that differ only in case lie side by side. */
-static int compare_exactly(const char *a, const char *b)
+/* One distinct name. Half of a table's slots stay empty, with a count of 0. */
+typedef struct CsvNameSlot {
+    uint32_t column, count; /* a line of 16 MiB has far fewer columns than these hold */
+} CsvNameSlot;
+
+static CsvNameSlot *find_slot(const CsvReader *reader, const char *name, bool any_case)
 {
-    const int order = compare_in_any_case(a, b);
-    return order ? order : strcmp(a, b);
+    uint64_t hash = 0xCBF29CE484222325; /* FNV-1a */
+    for (const char *at = name; *at; at++)
+        hash = (hash ^ (unsigned char)(any_case ? *at | ('a' - 'A') : *at)) * 0x100000001B3;
+    const size_t size = 2 * reader->layout.width;
+    CsvNameSlot *slots = reader->by_name[any_case];
+    size_t at = (hash ^ hash >> 32) % size;
+    for (; slots[at].count; at = (at + 1) % size) {
+        const char *other = reader->layout.columns[slots[at].column].name;
+        if (any_case ? equal_in_any_case(other, name) : strcmp(other, name) == 0)
+            break;
+    }
+    return &slots[at];
 }
 
-static int compare_columns(const void *a, const void *b)
-{
-    return compare_exactly((*(const CsvColumn *const *)a)->name,
-                           (*(const CsvColumn *const *)b)->name);
-}
-
-static Status sort_names(CsvReader *reader)
+/* How many columns have the name, and one of them. */
+static Status look_up(CsvReader *reader, const char *name, bool any_case, CsvNameSlot *found)
 {
     const CsvLayout *layout = &reader->layout;
-    if (reader->by_name || !layout->columns[0].name)
-        return STATUS_OK;
-    reader->by_name = calloc(layout->width, sizeof(CsvColumn *));
-    if (!reader->by_name)
-        return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < layout->width; i++)
-        reader->by_name[i] = &layout->columns[i];
-    qsort((void *)reader->by_name, layout->width, sizeof(CsvColumn *), compare_columns);
-    return STATUS_OK;
-}
-
-typedef int Comparison(const char *a, const char *b);
-
-/* The number of names whose comparison with `wanted` is below `limit`. */
-static size_t count_below(const CsvReader *reader, const char *wanted, Comparison *compare,
-                          int limit)
-{
-    size_t low = 0;
-    for (size_t high = reader->by_name ? reader->layout.width : 0; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (compare(reader->by_name[middle]->name, wanted) < limit)
-            low = middle + 1;
-        else
-            high = middle;
+    if (!reader->by_name[any_case]) {
+        if (!(reader->by_name[any_case] = calloc(2 * layout->width, sizeof(CsvNameSlot))))
+            return FAIL_NO_MEMORY();
+        for (uint32_t i = 0; i < layout->width && layout->columns[i].name; i++) {
+            CsvNameSlot *slot = find_slot(reader, layout->columns[i].name, any_case);
+            *slot = (CsvNameSlot){i, slot->count + 1};
+        }
     }
-    return low;
-}
-
-/* Sets `column` to one of them. */
-static size_t count_named(const CsvReader *reader, const char *wanted, Comparison *compare,
-                          size_t *column)
-{
-    const size_t first = count_below(reader, wanted, compare, 0);
-    const size_t count = count_below(reader, wanted, compare, 1) - first;
-    if (count)
-        *column = (size_t)(reader->by_name[first] - reader->layout.columns);
-    return count;
+    *found = *find_slot(reader, name, any_case);
+    return STATUS_OK;
 }
 
 static Status refuse_column(const CsvReader *reader, const char *wanted)
@@ -87,14 +69,16 @@ static Status refuse_column(const CsvReader *reader, const char *wanted)
 
 Status csv_find_named_column(CsvReader *reader, const char *wanted, size_t *column)
 {
-    TRY(sort_names(reader));
-    size_t matches = count_named(reader, wanted, compare_exactly, column);
-    if (matches == 0)
-        matches = count_named(reader, wanted, compare_in_any_case, column);
-    if (matches > 1)
-        return FAIL(STATUS_INVALID, "%s has %zu columns named \"%s\"; pick one by its index",
-                    reader->path, matches, wanted);
-    return matches ? STATUS_OK : refuse_column(reader, wanted);
+    CsvNameSlot named;
+    TRY(look_up(reader, wanted, false, &named));
+    if (named.count == 0)
+        TRY(look_up(reader, wanted, true, &named));
+    if (named.count > 1)
+        return FAIL(STATUS_INVALID,
+                    "%s has %" PRIu32 " columns named \"%s\"; pick one by its index", reader->path,
+                    named.count, wanted);
+    *column = named.column;
+    return named.count ? STATUS_OK : refuse_column(reader, wanted);
 }
 
 Status csv_find_column(CsvReader *reader, const char *wanted, size_t *column)
@@ -106,22 +90,23 @@ Status csv_find_column(CsvReader *reader, const char *wanted, size_t *column)
     if (!*wanted || *end || index < -count || index >= count)
         return csv_find_named_column(reader, wanted, column);
     *column = layout->row_labels + (size_t)(index < 0 ? index + count : index);
-    if (index < 0)
-        return STATUS_OK;
-    TRY(sort_names(reader));
-    size_t named;
-    if (count_named(reader, wanted, compare_exactly, &named) && named != *column)
+    CsvNameSlot named;
+    TRY(look_up(reader, wanted, false, &named));
+    if (index >= 0 && named.count && named.column != *column)
         return FAIL(STATUS_INVALID,
                     "in %s, %s is one column's name and another's index; count from the end "
                     "instead: %" PRId64 " for the name, or %" PRId64 " for the index",
-                    reader->path, wanted, (int64_t)named - (int64_t)layout->width, index - count);
+                    reader->path, wanted, (int64_t)named.column - (int64_t)layout->width,
+                    index - count);
     return STATUS_OK;
 }
 
 Status csv_has_own_name(CsvReader *reader, size_t column, bool *has_own_name)
 {
-    TRY(sort_names(reader));
     const char *name = reader->layout.columns[column].name;
-    *has_own_name = name && *name && count_named(reader, name, compare_exactly, &column) == 1;
+    CsvNameSlot named = {0};
+    if (name && *name)
+        TRY(look_up(reader, name, false, &named));
+    *has_own_name = named.count == 1;
     return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* Finds a table's columns by name or index, in a time that hardly grows with their number. */
+/* Finds a table's columns by name or index, in a time that does not grow with their number. */
 #ifndef OFFLOAD_IO_CSV_NAMES_H
 #define OFFLOAD_IO_CSV_NAMES_H
 

@@ -19,11 +19,11 @@ static int lower_case(char c)
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
-int compare_in_any_case(const char *a, const char *b)
+bool equal_in_any_case(const char *a, const char *b)
 {
     for (; *a && lower_case(*a) == lower_case(*b); a++)
         b++;
-    return lower_case(*a) - lower_case(*b);
+    return *a == *b;
 }
 
 static bool take_word(const char **at, const char *word)
@@ -196,7 +196,7 @@ static const char *scan_unsigned(const char *first, char decimal, CellValue *val
     }
     if (whole_end == first && exponent == 0)
         return scan_not_finite(first, part);
-    if (*first == '1' && (first[1] == '.' || first[1] == ',') && first[2] == '#')
+    if ((*at == '#' || *at == ',') && (!strncmp(first, "1.#", 3) || !strncmp(first, "1,#", 3)))
         return scan_windows_not_finite(first + 3, part);
     const char *end = take_exponent(at, &exponent);
     value->may_be_group =
@@ -207,8 +207,9 @@ static const char *scan_unsigned(const char *first, char decimal, CellValue *val
     if (value->is_integer) {
         value->is_whole = !overflowed;
         value->magnitude = digits;
-        value->is_rounded = overflowed ? !has_these_digits(*part, first, end)
-                                       : *part >= 0x1p64 || (uint64_t)*part != digits;
+        value->is_rounded =
+            overflowed ? !has_these_digits(*part, first, end)
+                       : digits >> DBL_MANT_DIG && (*part >= 0x1p64 || (uint64_t)*part != digits);
     } else {
         value->is_whole = *part <= 0x1p64 && (*part >= 0x1p53 || *part == (double)(int64_t)*part) &&
                           scale_to_whole(first, at, exponent, &value->magnitude);

@@ -34,12 +34,7 @@ static inline CellKind cell_kind(const char *cell)
     return value.kind;
 }
 
-/* Like strcmp, but for the case of ASCII letters. */
-int compare_in_any_case(const char *a, const char *b);
-
-static inline bool equal_in_any_case(const char *a, const char *b)
-{
-    return compare_in_any_case(a, b) == 0;
-}
+/* Whether the strings are equal but for the case of ASCII letters. */
+bool equal_in_any_case(const char *a, const char *b);
 
 #endif

@@ -351,3 +351,12 @@ def test_a_job_that_only_names_a_file_takes_settings_too():
     assert "x = { file = ...; header = true; }" in refusal(path)["message"]
     (result,) = events(path, "--set", "rounds.inputs.x.header=true", kind="result")
     assert result["values"] == {"result": 4}
+
+
+@pytest.mark.parametrize("b", ["1,0\n1,1\n", "True,False\nTrue,True\n"])
+def test_tables_of_any_type_are_operands_of_a_product(b):
+    Path("a.csv").write_text("1,2\n,\n3,4\n")
+    Path("b.csv").write_text(b)
+    Path("job.cfg").write_text('gemm = { a = "a.csv"; b = "b.csv"; }; output = "out";')
+    offload("job.cfg", "--set", "gemm.a.empty_rows=skip")
+    assert_same(np.load("out/c.npy"), [[3, 2], [7, 4]])
