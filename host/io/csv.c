@@ -167,6 +167,15 @@ static Status take_line(CsvReader *reader, char *text)
     return STATUS_OK;
 }
 
+static bool has_number(const CsvCells *cells)
+{
+    for (size_t i = 0; i < cells->count; i++) {
+        if (cell_is_number(cell_kind(cells->items[i])))
+            return true;
+    }
+    return false;
+}
+
 static Status refuse_text(const CsvReader *reader, size_t column)
 {
     const char *complaint = "is not a number; correct it, or leave the cell empty for NaN";
@@ -181,10 +190,10 @@ static Status refuse_text(const CsvReader *reader, size_t column)
     else if (reader->layout.columns[column].is_text)
         complaint = "is text, like the rest of its column; pick the columns of numbers by name or "
                     "by index from 0, with columns = [\"NAME\", ...]";
-    else if (reader->rows == 1 && reader->layout.header_line)
+    else if (reader->rows == 1 && reader->layout.header_line && !has_number(&reader->cells))
         complaint = "is not a number; correct it, or set units = true if this line holds units, "
                     "or skip_rows to pass titles";
-    else if (reader->rows == 1 && !reader->options.header)
+    else if (reader->rows == 1 && !reader->layout.header_line && !reader->options.header)
         complaint = "is not a number; correct it, set header = true if this line holds names or "
                     "header = false if it is data, or skip_rows to pass it";
     return csv_refuse_cell(reader, column, complaint);

@@ -136,7 +136,7 @@ static bool may_be_heading(const Survey *survey, const SampleRow *row)
     if (filled == 0 ||
         (survey->header && csv_used_cells(&survey->header->cells) >= survey->used_width))
         return filled == 0;
-    return !row->numbers || (is_name(row->cells.items[0]) && filled != survey->usual_width);
+    return filled != survey->usual_width && (!row->numbers || is_name(row->cells.items[0]));
 }
 
 /* Of a row of group names, one of names and one of units, the names are the first fullest row. A

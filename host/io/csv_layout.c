@@ -28,7 +28,7 @@ static Status describe_column(const Survey *survey, const SampleRow *names, size
         texts += value.kind == CELL_TEXT || value.kind == CELL_BOOL;
         column->has_complex |= value.kind == CELL_COMPLEX;
         has_integer |= value.is_integer;
-        has_last_zero |= value.may_be_group && cell[strlen(cell) - 1] == '0';
+        has_last_zero |= value.may_be_group && *cell && cell[strlen(cell) - 1] == '0';
     }
     column->is_text = texts > numbers;
     column->hints_at_thousands = has_integer && has_last_zero;

@@ -239,6 +239,7 @@ def test_gaps_and_settings(content, settings, expected):
         ("Spectra\n\n400,500,600\n0.5,1.5,2.5\n", "", ["header = false with skip_rows = 1"]),
         ("n,2019,2020\na,0.5,1.5\n", "columns = [1, 2];", ["header = true"]),
         ("t,0.5,1.5\n1,0.5,1.5\n2,1,2\n", "columns = [1, 2];", ['"t"', "header = true"]),
+        ("?,?\nERR,BAD\n1,2\n", "", ['line 1, column 0: "?"']),
         ("?,?\n1,2\n", "", ['line 1, column 0: "?"']),
         ("12 kg\n1\n2\n", 'separator = ",";', ['line 1, column 0: "12 kg"']),
         ("a,b\n\u2014,-\n1,2\n", "", ["line 2", "units = true"]),
@@ -359,4 +360,4 @@ def test_tables_of_any_type_are_operands_of_a_product(b):
     Path("b.csv").write_text(b)
     Path("job.cfg").write_text('gemm = { a = "a.csv"; b = "b.csv"; }; output = "out";')
     offload("job.cfg", "--set", "gemm.a.empty_rows=skip")
-    assert_same(np.load("out/c.npy"), [[3, 2], [7, 4]])
+    assert_same(np.load("out/product.npy"), [[3, 2], [7, 4]])
