@@ -83,6 +83,12 @@ def test_a_compiler_that_has_the_last_word_is_not_used(options):
     assert not list(Path("cache/cpu-v1").iterdir())
 
 
+def test_a_misspelt_instruction_set_is_refused():
+    assert run(OFFLOAD_SIMD="avx512")
+    done = offload("job.cfg", env=environment(OFFLOAD_SIMD="avx-2"), status=2)
+    assert "set it to baseline, avx2" in done.stderr
+
+
 def test_a_constructor_in_a_kernel_cannot_flush_subnormals():
     startup = subprocess.check_output(["gcc", "-print-file-name=crtfastmath.o"], text=True)
     for _ in ("compiled", "cached"):

@@ -4,6 +4,7 @@
 #include "backend/cpu/fallback.h"
 #include "backend/cpu/launch.h"
 #include "backend/cpu/source.h"
+#include "core/environment.h"
 #include "core/trace.h"
 
 #include <dlfcn.h>
@@ -64,11 +65,26 @@ static Status open_without_compiler(const DeviceOptions *options, Device **devic
     return STATUS_OK;
 }
 
+static Status check_simd_setting(void)
+{
+    static const char *const caps[] = {"baseline", "avx2", "avx512", "neon"};
+    const char *cap = environment_get("OFFLOAD_SIMD");
+    bool known = !cap || !*cap;
+    for (size_t i = 0; !known && i < COUNT_OF(caps); i++)
+        known = strcmp(cap, caps[i]) == 0;
+    return known ? STATUS_OK
+                 : FAIL(STATUS_INVALID,
+                        "OFFLOAD_SIMD is \"%s\"; set it to baseline, avx2, avx512 or neon, or "
+                        "unset it",
+                        cap);
+}
+
 static Status open_device(const char *selector, const DeviceOptions *options, Device **device)
 {
     if (selector)
         return FAIL(STATUS_INVALID, "there is no device `cpu:%s`; use `cpu`, with --threads",
                     selector);
+    TRY(check_simd_setting());
     CpuDevice *cpu = calloc(1, sizeof *cpu);
     if (!cpu)
         return FAIL_NO_MEMORY();
