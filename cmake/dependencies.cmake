@@ -49,6 +49,7 @@ require_library(OpenCL CL/cl.h ocl-icd-opencl-dev
 require_library(xxhash xxhash.h libxxhash-dev 0.8 "XXH_VERSION_NUMBER >= 800" XXH3_128bits)
 require_library(z zlib.h zlib1g-dev 1.2.11 "ZLIB_VERNUM >= 0x12b0" crc32_z)
 require_library(deflate libdeflate.h libdeflate-dev 1.0 "LIBDEFLATE_VERSION_MAJOR >= 1" libdeflate_crc32)
+require_library(utf8proc utf8proc.h libutf8proc-dev 2.0 "UTF8PROC_VERSION_MAJOR >= 2" utf8proc_NFC)
 if(faults)
   message(FATAL_ERROR "Some libraries cannot be used.\n${faults}"
                       "On Debian 11, Ubuntu 22.04 or newer, run:\n apt-get install${wanted_packages}\n"

@@ -171,36 +171,29 @@ static Status name_classes(Opening *opening, const char *path)
 {
     SampleTable *table = &opening->targets;
     Dataset *dataset = opening->dataset;
-    const size_t count = table->classes.count;
+    const size_t count = table->classes.names.count;
     const uint64_t outputs = network_outputs(&opening->model->network);
     if (!opening->may_name_classes)
         return FAIL(STATUS_INVALID,
                     "%s has text labels (%s), but the network was trained on numbered classes; "
                     "label all the data in the same way",
-                    path, names_text(&table->classes).text);
+                    path, names_text(&table->classes.names).text);
     if (count != outputs)
         return FAIL(STATUS_INVALID,
                     "%s has %zu class%s (%s), but the last layer has %" PRIu64
                     " outputs; give that layer one for each class",
-                    path, count, count == 1 ? "" : "es", names_text(&table->classes).text, outputs);
-    int32_t *places = calloc(count, sizeof *places);
-    if (!places)
-        return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < count; i++)
-        places[table->numbers.items[i]] = (int32_t)i;
-    for (uint64_t row = 0; row < dataset->x.rows.count; row++)
-        dataset->classes[row] = places[dataset->classes[row]];
-    free(places);
-    opening->model->classes = table->classes;
-    table->classes = (Names){0};
-    return STATUS_OK;
+                    path, count, count == 1 ? "" : "es", names_text(&table->classes.names).text,
+                    outputs);
+    return classes_sort(&table->classes, dataset->classes, dataset->x.rows.count,
+                        &opening->model->classes);
 }
 
 static Status read_classes(Opening *opening, const Rows *rows)
 {
     TRY(allocate_classes(opening->dataset));
     TRY(rows->width == 1 ? read_labels(opening, rows) : read_one_hot(opening, rows));
-    return opening->targets.classes.count ? name_classes(opening, rows->array.path) : STATUS_OK;
+    const bool new_names = opening->targets.classes.names.count && !opening->model->classes.count;
+    return new_names ? name_classes(opening, rows->array.path) : STATUS_OK;
 }
 
 static Status open_targets(Opening *opening, const DataFile *file)

@@ -7,12 +7,9 @@
 /* Empty when zeroed. It owns its text. */
 typedef LIST(char *) Names;
 
-Status names_insert(Names *names, size_t at, const char *name);
 Status names_add(Names *names, const char *name);
 void names_free(Names *names);
 
-/* In sorted names: whether it is there, and where it is or would go. */
-bool names_search(const Names *names, const char *name, size_t *at);
 /* The first few, in quotes, for a message. */
 typedef struct {
     char text[512];

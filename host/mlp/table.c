@@ -11,13 +11,13 @@
 
 typedef LIST(size_t) Columns;
 
-enum { ROLE_LABEL = 1, ROLE_PICKED = 2 };
+enum { ROLE_LABEL = 1, ROLE_PICKED = 2, ROLE_MATCHED = 4 };
 
 typedef struct {
     SampleTable *table;
     const CsvOptions *options;
     CsvReader reader;
-    Columns labels, picked, inputs;
+    Columns labels, picked, matched;
     unsigned char *roles; /* for each of the table's columns */
 } Reading;
 
@@ -91,18 +91,34 @@ static Status pick_columns(Reading *reading)
     return STATUS_OK;
 }
 
+/* Names also match in another case, so two of them can find one column. */
+static Status find_known_columns(Reading *reading, const Names *known)
+{
+    TRY(find_columns(&reading->reader, (const char *const *)known->items, known->count, true,
+                     &reading->matched));
+    for (size_t i = 0; i < known->count; i++) {
+        const size_t column = reading->matched.items[i];
+        if (reading->roles[column] & ROLE_MATCHED)
+            return FAIL(STATUS_INVALID,
+                        "%s has one column \"%.80s\" where there were two that differ in case; "
+                        "add the other",
+                        reading->reader.path, reading->reader.layout.columns[column].name);
+        reading->roles[column] |= ROLE_MATCHED;
+    }
+    return STATUS_OK;
+}
+
 static Status match_model_columns(Reading *reading)
 {
     const Names *known = &reading->table->model->columns;
-    if (find_columns(&reading->reader, (const char *const *)known->items, known->count, true,
-                     &reading->inputs) != STATUS_OK) {
+    if (find_known_columns(reading, known) != STATUS_OK) {
         error_add_context("the model takes its inputs by name");
         return error_last()->status;
     }
     give_role(reading, &reading->picked, ROLE_PICKED);
     bool same = reading->picked.count == known->count;
     for (size_t i = 0; same && reading->options->column_count && i < known->count; i++)
-        same = reading->roles[reading->inputs.items[i]] & ROLE_PICKED;
+        same = reading->roles[reading->matched.items[i]] & ROLE_PICKED;
     if (reading->options->column_count && !same)
         return FAIL(STATUS_INVALID,
                     "the model's inputs are the columns %s; list those, or leave "
@@ -133,7 +149,7 @@ static Status choose_inputs(Reading *reading, const Columns **chosen)
     const bool by_name = model->columns.count && has_names(reading);
     if (by_name)
         TRY(match_model_columns(reading));
-    *chosen = by_name ? &reading->inputs : &reading->picked;
+    *chosen = by_name ? &reading->matched : &reading->picked;
     for (size_t i = 0; i < (*chosen)->count; i++) {
         if (reading->roles[(*chosen)->items[i]] & ROLE_LABEL)
             return FAIL(STATUS_INVALID,
@@ -142,6 +158,25 @@ static Status choose_inputs(Reading *reading, const Columns **chosen)
                         reading->reader.path);
     }
     return take_names(reading, *chosen, &model->columns);
+}
+
+/* In a table of their own, several targets are found by name, as inputs are. */
+static Status choose_targets(Reading *reading, const Columns **chosen)
+{
+    const SampleTable *table = reading->table;
+    Names *known = &table->model->label_columns;
+    *chosen = table->data->has_label_columns ? &reading->labels : &reading->picked;
+    if (!table->names_model && !table->data->has_label_columns && !reading->options->column_count &&
+        known->count > 1 && reading->picked.count > 1 && has_names(reading)) {
+        *chosen = &reading->matched;
+        if (find_known_columns(reading, known) != STATUS_OK)
+            return FAIL_BLAMING_INPUT("the model takes its targets by name, unless columns lists "
+                                      "them: %s",
+                                      error_last()->message);
+    }
+    if (table->names_model)
+        names_free(known);
+    return take_names(reading, *chosen, known);
 }
 
 static Status choose_columns(Reading *reading, const Columns **chosen)
@@ -153,12 +188,7 @@ static Status choose_columns(Reading *reading, const Columns **chosen)
         return FAIL_NO_MEMORY();
     give_role(reading, &reading->labels, ROLE_LABEL);
     TRY(pick_columns(reading));
-    if (!table->reads_targets)
-        return choose_inputs(reading, chosen);
-    *chosen = table->data->has_label_columns ? &reading->labels : &reading->picked;
-    if (table->names_model)
-        names_free(&table->model->label_columns);
-    return take_names(reading, *chosen, &table->model->label_columns);
+    return (table->reads_targets ? choose_targets : choose_inputs)(reading, chosen);
 }
 
 static Status refuse_missing(const Reading *reading, size_t column)
@@ -241,17 +271,6 @@ static Status refuse_class(const Reading *reading, size_t column, const Names *c
     return csv_refuse_cell(&reading->reader, column, complaint);
 }
 
-static Status add_class(SampleTable *table, size_t at, const char *name)
-{
-    const uint32_t number = (uint32_t)table->numbers.count;
-    if (!LIST_PUSH(table->numbers, number))
-        return FAIL_NO_MEMORY();
-    uint32_t *numbers = table->numbers.items;
-    memmove(numbers + at + 1, numbers + at, (number - at) * sizeof number);
-    numbers[at] = number;
-    return names_insert(&table->classes, at, name);
-}
-
 static Status read_class(Reading *reading, size_t column, float *number)
 {
     SampleTable *table = reading->table;
@@ -262,14 +281,18 @@ static Status read_class(Reading *reading, size_t column, float *number)
         (cell_kind(cell) == CELL_MISSING || equal_in_any_case(cell, "nan")))
         return refuse_missing(reading, column);
     TRY(csv_check_text(&reading->reader, cell));
-    const Names *classes = model->classes.count ? &model->classes : &table->classes;
-    size_t at;
-    if (!names_search(classes, cell, &at)) {
-        if (classes->count == network_outputs(&model->network))
-            return refuse_class(reading, column, classes);
-        TRY(add_class(table, at, cell));
+    Classes *classes = &table->classes;
+    while (classes->names.count < model->classes.count)
+        TRY(classes_add(classes, model->classes.items[classes->names.count]));
+    size_t found;
+    TRY(classes_find(classes, cell, &found));
+    if (found == NO_CLASS) {
+        found = classes->names.count;
+        if (found == network_outputs(&model->network))
+            return refuse_class(reading, column, &classes->names);
+        TRY(classes_add(classes, cell));
     }
-    *number = (float)(model->classes.count ? at : table->numbers.items[at]);
+    *number = (float)found;
     return STATUS_OK;
 }
 
@@ -331,7 +354,7 @@ static Status read_table(void *context, const ByteSource *source, Spool *spool, 
     csv_close(&reading.reader);
     free(reading.labels.items);
     free(reading.picked.items);
-    free(reading.inputs.items);
+    free(reading.matched.items);
     free(reading.roles);
     return status;
 }
@@ -344,6 +367,5 @@ TableReader sample_table_reader(SampleTable *table)
 void sample_table_free(SampleTable *table)
 {
     free(table->origins);
-    names_free(&table->classes);
-    free(table->numbers.items);
+    classes_free(&table->classes);
 }

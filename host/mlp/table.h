@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_MLP_TABLE_H
 #define OFFLOAD_MLP_TABLE_H
 
+#include "mlp/classes.h"
 #include "mlp/model.h"
 
 /* The context of a TableReader. Set the members up to `exact`, and zero the rest. */
@@ -15,10 +16,9 @@ typedef struct {
 
     bool was_table;
     double *origins; /* as in Rows */
-    /* Of text labels that the model has no names for. The array then holds numbers in order of
-     * appearance, and `numbers` has each of these classes' own. */
-    Names classes;
-    LIST(uint32_t) numbers;
+    /* Of text labels: the model's, or else those that the table has, in order of appearance. The
+     * array holds their numbers. */
+    Classes classes;
 } SampleTable;
 
 TableReader sample_table_reader(SampleTable *table);

@@ -15,6 +15,7 @@ build_packages=(
     libxxhash-dev:header:xxhash.h
     zlib1g-dev:header:zlib.h
     libdeflate-dev:header:libdeflate.h
+    libutf8proc-dev:header:utf8proc.h
     ocl-icd-opencl-dev:header:CL/cl.h
 )
 mpi_package=libopenmpi-dev:mpi:mpicc

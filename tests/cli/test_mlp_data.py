@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import struct
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -204,6 +205,42 @@ def test_a_model_remembers_its_columns_classes_and_scaling():
     assert 'no column "c2"' in error["message"]
     write_table("odd.csv", named_columns(x[:2]) | {"kind": ["ant", "wasp"]})
     assert 'line 3, column "kind": "wasp"' in refused(weights=path, test="odd.csv")["message"]
+
+
+@pytest.mark.parametrize("forms", [["NFC"], ["NFD"], ["NFD", "NFC"]], ids="+".join)
+def test_a_class_is_the_same_in_any_normal_form(forms):
+    def table(path, forms):
+        names = np.array(["été", "fall", "겨울"])[Y]
+        kinds = [unicodedata.normalize(forms[i % len(forms)], n) for i, n in enumerate(names)]
+        return write_table(path, named_columns() | {"kind": kinds})
+
+    train, test = table("train.csv", forms), table("test.csv", ["NFC", "NFD"])
+    (epoch,) = run(kind="epoch", layers=LAYERS, train=train, test=test, epochs=1)
+    classes = [unicodedata.normalize("NFC", n) for n in json.loads(metadata(MODEL)["classes"])]
+    labels = np.array([classes.index(name) for name in ["été", "fall", "겨울"]])[Y]
+    wanted = pytest.approx(networks.loss_of(load_model(MODEL), X, labels), rel=1e-5)
+    assert epoch["test_loss"] == wanted
+    (found,) = run(kind="test", weights=str(MODEL.rename("m.safetensors")), test=test)
+    assert found["test_loss"] == wanted
+
+
+def test_targets_in_a_table_of_their_own_are_found_by_name():
+    np.save("x.npy", X)
+    targets = dict(zip("pqr", X.T[:3] ** 2, strict=True))
+    train = {"x": "x.npy", "y": write_table("train.csv", targets)}
+    test = {"x": "x.npy", "y": write_table("test.csv", dict(reversed(targets.items())))}
+    settings = {"layers": LAYERS, "loss": "mse", "train": train, "test": test}
+    (epoch,) = run(kind="epoch", **settings)
+    wanted = networks.loss_of(load_model(MODEL), X, X[:, :3] ** 2)
+    assert epoch["test_loss"] == pytest.approx(wanted, rel=1e-5)
+    write_table("test.csv", dict(zip("pqs", targets.values(), strict=True)))
+    assert 'no column "r"' in refused(**settings)["message"]
+
+
+def test_one_column_does_not_stand_for_two_that_differ_in_case():
+    train = write_table("train.csv", {"t": X[:, 0], "T": X[:, 1], "kind": Y})
+    new = write_table("new.csv", {"t": X[:, 0], "other": X[:, 1]})
+    assert "differ in case" in refused(layers=[2, 3], train=train, predict=new)["message"]
 
 
 def test_a_holdout_is_a_seeded_share_that_is_not_trained_on():
