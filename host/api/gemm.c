@@ -81,6 +81,7 @@ static Status make_problem(const offload_gemm_form *given, Problem *problem)
         Plane *plane = &problem->planes[part];
         *plane = plane_in_memory(area.rows, area.columns, stored, NULL);
         plane->precision = form->precision;
+        plane->array.path = part_names[part];
         plane->narrowed = stored == form->precision;
     }
     const bool whole = given->bias == OFFLOAD_BIAS_MATRIX;

@@ -2,6 +2,7 @@
 
 #include "common/narrow.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *const precision_names[PRECISION_COUNT + 1] = {"fp32", "fp16", "bf16", NULL};
@@ -32,4 +33,19 @@ void precision_widen(Precision precision, float *to, const void *from, size_t co
         for (size_t i = 0; i < count; i++)
             to[i] = widen_bf16(halves[i]);
     }
+}
+
+size_t precision_find_overflow(Precision precision, const float *values, size_t count)
+{
+    static const float limits[] = {[PRECISION_FP32] = INFINITY,
+                                   [PRECISION_FP16] = FP16_OVERFLOW,
+                                   [PRECISION_BF16] = 0x1.ffp127F};
+    const float limit = limits[precision];
+    int found = 0;
+    for (size_t i = 0; i < count; i++) /* with no exit, so that it is vectorised */
+        found |= !(fabsf(values[i]) < limit);
+    size_t at = found ? 0 : count;
+    while (at < count && fabsf(values[at]) < limit)
+        at++;
+    return at;
 }

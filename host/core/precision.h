@@ -19,4 +19,9 @@ static inline size_t precision_size(Precision precision)
 void precision_narrow(Precision precision, void *to, const float *from, size_t count);
 void precision_widen(Precision precision, float *to, const void *from, size_t count);
 
+/* The least that rounds to infinity. */
+#define FP16_OVERFLOW 65520.0F
+/* The place of the first value that is NaN or would be infinite in the precision; or `count`. */
+size_t precision_find_overflow(Precision precision, const float *values, size_t count);
+
 #endif

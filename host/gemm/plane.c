@@ -1,6 +1,7 @@
 #include "gemm/plane.h"
 
 #include "core/trace.h"
+#include "io/number_text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -99,6 +100,22 @@ static void to_float32(const Plane *plane, float *to, const void *from, size_t c
     }
 }
 
+/* Infinities and NaN pass, but no finite element may become one. `run` is `from` as float32. */
+static Status check_range(const Plane *plane, const float *run, const void *from, size_t count)
+{
+    for (size_t at = precision_find_overflow(plane->precision, run, count); at < count; at++) {
+        const double value =
+            plane->array.dtype == DTYPE_FLOAT64 ? ((const double *)from)[at] : run[at];
+        if (isfinite(value) && precision_find_overflow(plane->precision, run + at, 1) == 0)
+            return FAIL(STATUS_INVALID, "%s holds %s, which overflows %s; %s", plane->array.path,
+                        real_text(value).text, precision_names[plane->precision],
+                        plane->precision == PRECISION_FP16
+                            ? "fp16 ends at 65504, so use the precision bf16 or fp32"
+                            : "scale it down");
+    }
+    return STATUS_OK;
+}
+
 /* From dense rows. */
 typedef struct {
     const Plane *plane;
@@ -117,7 +134,9 @@ static Status convert(void *context, uint64_t index, int thread)
         const uint64_t row = at / conversion->columns, column = at % conversion->columns;
         const size_t count = min_u64(min_u64(end - at, conversion->columns - column), RUN);
         float run[RUN];
-        to_float32(plane, run, conversion->from + at * dtype_size(plane->array.dtype), count);
+        const char *from = conversion->from + at * dtype_size(plane->array.dtype);
+        to_float32(plane, run, from, count);
+        TRY(check_range(plane, run, from, count));
         char *to = conversion->to + row * conversion->pitch;
         precision_narrow(plane->precision, to + column * precision_size(plane->precision), run,
                          count);

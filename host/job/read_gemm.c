@@ -14,6 +14,9 @@ static Status read_float(const Setting *group, const char *name, float *value)
     TRY(read_real(group, name, &real));
     if (fabs(real) > FLT_MAX)
         return FAIL_AT(setting_member(group, name), "this overflows float32; make it smaller");
+    if (real != 0 && fabs(real) < FLT_MIN)
+        return FAIL_AT(setting_member(group, name),
+                       "this underflows float32; make it larger, or 0");
     *value = (float)real;
     return STATUS_OK;
 }

@@ -5,6 +5,7 @@
 #include "stream/gather.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define TRANSIT_BYTES (256 * KIB)
@@ -164,6 +165,26 @@ Status arena_fetch(Arena *arena, const Tensor *tensor, float *to, bool turned)
         TRY(arena_wait(arena));
         copy_plane(sizeof(float), (char *)to + (int64_t)first * row_step, arena->transit,
                    turned ? across : down, turned ? down : across);
+    }
+    return STATUS_OK;
+}
+
+Status arena_mark_overflows(Arena *arena, const Tensor *tensor, float *marks, uint64_t width)
+{
+    enum { EXPONENT = 0x7C00 };
+    const uint64_t stride = tensor->row_stride, at_once = arena->transit_bytes / stride;
+    for (uint64_t first = 0; first < tensor->rows; first += at_once) {
+        const uint64_t rows = min_u64(at_once, tensor->rows - first);
+        TRY(arena_read(arena, tensor->offset + first * stride, arena->transit, rows * stride));
+        TRY(arena_wait(arena));
+        for (uint64_t row = 0; row < rows; row++) {
+            const uint16_t *halves = (const uint16_t *)(arena->transit + row * stride);
+            int found = 0;
+            for (uint64_t i = 0; i < tensor->columns; i++)
+                found |= (halves[i] & EXPONENT) == EXPONENT;
+            if (found)
+                marks[(first + row) * width] = NAN;
+        }
     }
     return STATUS_OK;
 }

@@ -57,5 +57,8 @@ Status arena_wait(Arena *arena);
  * float32 can be got. */
 Status arena_send(Arena *arena, const Tensor *tensor, const float *from, bool turned);
 Status arena_fetch(Arena *arena, const Tensor *tensor, float *to, bool turned);
+/* For each row of an fp16 tensor that holds infinity or NaN, sets the first of that row's `width`
+ * dense floats to NaN. It waits. */
+Status arena_mark_overflows(Arena *arena, const Tensor *tensor, float *marks, uint64_t width);
 
 #endif

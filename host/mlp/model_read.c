@@ -118,13 +118,27 @@ static Status read_tensor(const Reading *reading, const StoredTensor *tensor, fl
     return STATUS_OK;
 }
 
-static Status read_parameters(const Reading *reading)
+static Status check_weights(const Reading *reading, const StoredTensor *tensor,
+                            const float *weights, Precision precision)
+{
+    const uint64_t count = shape_size(&tensor->shape);
+    const uint64_t at = precision_find_overflow(precision, weights, count);
+    if (at == count)
+        return STATUS_OK;
+    return FAIL(
+        STATUS_INVALID,
+        "in %s, the tensor \"%.80s\" holds %s, which overflows %s; use precision = \"fp32\"",
+        reading->path, tensor->name, real_text(weights[at]).text, precision_names[precision]);
+}
+
+static Status read_parameters(const Reading *reading, Precision precision)
 {
     Model *model = reading->model;
     for (size_t i = 0; i < model->network.layer_count; i++) {
         float *weights = model->parameters + network_offset(&model->network, i);
         const StoredLayer *layer = &reading->layers[i];
         TRY(read_tensor(reading, layer->weight, weights));
+        TRY(check_weights(reading, layer->weight, weights, precision));
         if (layer->bias)
             TRY(read_tensor(reading, layer->bias, weights + shape_size(&layer->weight->shape)));
     }
@@ -251,7 +265,7 @@ static Status read_model(Reading *reading, const MlpSettings *settings, uint64_t
     TRY(find_layers(reading, settings));
     TRY(read_description(reading));
     TRY(model_allocate_parameters(settings, memory, reading->model));
-    return read_parameters(reading);
+    return read_parameters(reading, settings->precision);
 }
 
 Status model_read(const MlpSettings *settings, uint64_t *memory, Model *model)

@@ -3,7 +3,14 @@
 #include "core/trace.h"
 #include "mlp/layer.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* No value that a layer gives exceeds its largest input times `gain`, plus `offset`. */
+typedef struct {
+    float gain, offset;
+} Bound;
 
 struct Predictor {
     Network network;
@@ -12,6 +19,7 @@ struct Predictor {
     uint64_t rows; /* at once */
     Tensor input;
     double padding;
+    Bound bounds[NETWORK_MAX_LAYERS]; /* of the watched layers */
     Layer layers[];
 };
 
@@ -82,10 +90,51 @@ double predictor_padding(const Predictor *predictor)
     return predictor->padding;
 }
 
+/* An activation that overflows fp16 usually reaches the outputs, but the next layer can turn it
+ * into -inf, and relu or gelu that into 0. This many layers, from the first, could hide one so. */
+static size_t watched_layers(const Predictor *predictor)
+{
+    const Network *network = &predictor->network;
+    const bool can_hide =
+        network->activation == ACTIVATION_RELU || network->activation == ACTIVATION_GELU;
+    return can_hide && predictor->input.precision == PRECISION_FP16 && network->layer_count > 2
+               ? network->layer_count - 2
+               : 0;
+}
+
+static float largest_size(const float *values, uint64_t count)
+{
+    uint32_t largest = 0; /* sizes are in the order of their bits, which a vector can compare */
+    for (uint64_t i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, values + i, sizeof bits);
+        bits &= INT32_MAX;
+        largest = bits > largest ? bits : largest;
+    }
+    float size;
+    memcpy(&size, &largest, sizeof size);
+    return size;
+}
+
+static Bound bound_of(const Layer *layer, const float *parameters)
+{
+    const float rounding = 1.01F;
+    double gain = 0;
+    for (uint64_t output = 0; output < layer->outputs; output++) {
+        double sum = 0;
+        for (uint64_t input = 0; input < layer->inputs; input++)
+            sum += fabsf(*parameters++);
+        gain = fmax(gain, sum);
+    }
+    return (Bound){rounding * (float)gain, rounding * largest_size(parameters, layer->outputs)};
+}
+
 Status predictor_load(Predictor *predictor, const float *parameters)
 {
     for (size_t i = 0; i < predictor->network.layer_count; i++) {
         const Layer *layer = &predictor->layers[i];
+        if (i < watched_layers(predictor))
+            predictor->bounds[i] = bound_of(layer, parameters);
         TRY(arena_send(&predictor->arena, &layer->weights, parameters, layer->turned));
         parameters += layer->inputs * layer->outputs;
         TRY(arena_send(&predictor->arena, &layer->biases, parameters, false));
@@ -98,6 +147,22 @@ Status predictor_load(Predictor *predictor, const float *parameters)
 static Gemm *product_of(Predictor *predictor, size_t layer)
 {
     return (Gemm *)predictor->script.launches.items[layer].gemm;
+}
+
+/* Only layers whose bound allows an overflow are fetched and searched. */
+static Status reveal_overflows(Predictor *predictor, const float *inputs, uint64_t rows,
+                               float *outputs)
+{
+    const size_t watched = watched_layers(predictor);
+    float bound = watched ? largest_size(inputs, rows * predictor->input.columns) : 0;
+    for (size_t i = 0; i < watched; i++) {
+        bound = bound * predictor->bounds[i].gain + predictor->bounds[i].offset;
+        const Tensor values = tensor_rows(&predictor->layers[i].values, 0, rows);
+        if (!(bound < FP16_OVERFLOW))
+            TRY(arena_mark_overflows(&predictor->arena, &values, outputs,
+                                     network_outputs(&predictor->network)));
+    }
+    return STATUS_OK;
 }
 
 static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs)
@@ -113,7 +178,8 @@ static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows,
     else
         TRY(arena_send(arena, &input, inputs, false));
     TRY(script_run(&predictor->script));
-    return arena_fetch(arena, &output, outputs, false);
+    TRY(arena_fetch(arena, &output, outputs, false));
+    return reveal_overflows(predictor, inputs, rows, outputs);
 }
 
 Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs)

@@ -21,7 +21,8 @@ double predictor_padding(const Predictor *predictor);
 /* Copies the parameters, in place of any before. */
 Status predictor_load(Predictor *predictor, const float *parameters);
 
-/* Both arrays are dense. It allocates nothing. */
+/* Both arrays are dense. It allocates nothing. A row that overflows in any layer gets NaN or
+ * infinity among its outputs. */
 Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs);
 /* All of its work adds to them; the caller may zero them. */
 RunCounters *predictor_counters(Predictor *predictor);

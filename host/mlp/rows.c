@@ -292,27 +292,17 @@ void rows_prefetch(const Rows *rows, uint64_t row)
         __builtin_prefetch((const char *)rows->array.data + row * bytes + at);
 }
 
-static bool all_below(const float *values, uint64_t count, float limit)
-{
-    int found = 0;
-    for (uint64_t i = 0; i < count; i++)
-        found |= !(fabsf(values[i]) < limit);
-    return !found;
-}
-
 bool all_finite(const float *values, uint64_t count)
 {
-    return all_below(values, count, INFINITY);
+    return precision_find_overflow(PRECISION_FP32, values, count) == count;
 }
 
 Status rows_check_finite(const char *name, const float *values, uint64_t first, uint64_t count,
                          uint64_t width)
 {
-    if (all_finite(values, count * width))
+    const uint64_t at = precision_find_overflow(PRECISION_FP32, values, count * width);
+    if (at == count * width)
         return STATUS_OK;
-    uint64_t at = 0;
-    while (isfinite(values[at]))
-        at++;
     return FAIL(STATUS_INVALID,
                 "%s, row %" PRIu64 ", column %" PRIu64
                 " (both from 0): the value is %s; correct it, "
@@ -325,11 +315,9 @@ Status rows_check_fp16(const char *name, const Model *model, const float *inputs
                        uint64_t count)
 {
     const uint64_t width = model->network.widths[0];
-    if (all_below(inputs, count * width, FP16_OVERFLOW))
+    const uint64_t at = precision_find_overflow(PRECISION_FP16, inputs, count * width);
+    if (at == count * width)
         return STATUS_OK;
-    uint64_t at = 0;
-    while (fabsf(inputs[at]) < FP16_OVERFLOW)
-        at++;
     char column[64];
     if (model->columns.count)
         snprintf(column, sizeof column, "(from 0), column \"%.40s\"",

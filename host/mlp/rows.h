@@ -54,8 +54,6 @@ bool all_finite(const float *values, uint64_t count);
 Status rows_check_finite(const char *name, const float *values, uint64_t first, uint64_t count,
                          uint64_t width);
 
-/* The least that rounds to infinity. */
-#define FP16_OVERFLOW 65520.0F
 /* Likewise for a model's scaled inputs that fp16 cannot hold. */
 Status rows_check_fp16(const char *name, const Model *model, const float *inputs, uint64_t first,
                        uint64_t count);

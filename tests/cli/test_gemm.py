@@ -50,6 +50,37 @@ def test_any_real_type_order_and_byte_order(dtype):
     np.testing.assert_array_equal(product(FILES), a.astype(float) @ b)
 
 
+@pytest.mark.parametrize(
+    ("value", "dtype", "precision"),
+    [
+        (65520, "f4", "fp16"),
+        (-70000, "i4", "fp16"),
+        (65535, "u2", "fp16"),
+        (3.4e38, "f4", "bf16"),
+        (1e39, "f8", "bf16"),
+        (-1e39, "f8", "fp32"),
+    ],
+)
+def test_an_operand_that_overflows_its_precision_is_an_error(value, dtype, precision):
+    """tanh would hide the infinity."""
+    save(a=np.array([[1, value]], dtype), b=np.float32([[0], [1e-6]]))
+    settings = f'{FILES} precision = "{precision}"; activation = "tanh";'
+    error = offload(job(settings), "--out", "out", status=2).stderr
+    assert "a.npy holds" in error
+    assert f"overflows {precision}" in error
+    assert not Path("out/product.npy").exists()
+
+
+def test_infinities_and_the_largest_numbers_are_no_overflow():
+    save(a=np.array([[np.inf], [np.nan], [65519]]), b=np.ones((1, 1)))
+    found = product(f'{FILES} precision = "fp16";')
+    np.testing.assert_array_equal(found, [[np.inf], [np.nan], [65504]])
+
+
+def test_a_factor_is_not_rounded_to_zero():
+    assert refusal(job("m = 1; n = 1; k = 1; alpha = 1e-50;"))["setting"] == "gemm.alpha"
+
+
 def test_other_formats():
     a, b = whole_numbers(4, 3), whole_numbers(3, 2, seed=1)
     np.savetxt("a.csv", a, delimiter=",", header="x,y,z", comments="")

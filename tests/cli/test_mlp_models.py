@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 import networks
 from networks import metadata
 
-from .command import SAMPLES
+from .command import SAMPLES, offload
 from .mlp import LAYERS, MODEL, PARAMETERS, X, foreign_model, predictions, refused, run
 
 STORED = SAMPLES / "mlp_v1"
@@ -157,3 +157,30 @@ def test_a_model_is_not_saved_over_its_start():
     before = MODEL.read_bytes()
     assert "is an input" in refused(weights=str(MODEL), train={"random": 9})["message"]
     assert MODEL.read_bytes() == before
+
+
+def save_chain(*layers):
+    """Of one input each: a weight and a bias."""
+    parameters = [np.array(part, ndmin=2 - i) for layer in layers for i, part in enumerate(layer)]
+    networks.save_model("m.safetensors", parameters)
+    return parameters
+
+
+def test_weights_beyond_fp16_are_refused():
+    save_chain((1e5, 0), (1, 0))
+    np.save("x.npy", [[1e-5]])
+    error = refusal_of(activation="tanh", precision="fp16")
+    assert '"0.weight" holds 100000.0, which overflows fp16' in error["message"]
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu:emu", "fpga:emu"])
+def test_relu_does_not_hide_an_overflow_of_fp16(device):
+    parameters = save_chain((1024, 0), (-(2**-14), 8), (1, 0))
+    settings = {"weights": "m.safetensors", "activation": "relu", "predict": "x.npy"}
+    arguments = (networks.write_mlp(precision="fp16", **settings), "--device", device, "--out=out")
+    x = np.array([[32.0], [-100]])
+    np.save("x.npy", x)
+    offload(*arguments)
+    assert np.load("out/predictions.npy") == pytest.approx(networks.forward(parameters, x))
+    np.save("x.npy", -x)
+    assert "row 1 (from 0) are NaN or infinite" in offload(*arguments, status=1).stderr

@@ -68,3 +68,18 @@ def test_out_may_lie_anywhere_and_be_an_input(layout):
 def test_what_is_refused(change, error, words):
     with pytest.raises(error, match=words):
         offload.gemm(**{"a": A, "b": B} | change)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"b": B * np.float64(1e39)}, "b holds a number that overflows float32"),
+        ({"bias": 1e39}, "bias holds"),
+        ({"a": A * 1e5, "precision": "fp16"}, "a holds .* overflows fp16"),
+        ({"alpha": 1e39}, "alpha is 1e"),
+        ({"beta": 1e-50}, "beta is 1e"),
+    ],
+)
+def test_what_the_precision_cannot_hold_is_an_error(changes, words):
+    with pytest.raises(ValueError, match=words):
+        offload.gemm(**{"a": A, "b": B, "activation": "tanh"} | changes)

@@ -12,6 +12,7 @@ from ._formulas import load
 from ._inputs import Array, Input, check_out
 
 MAX_PRODUCTS = 16
+FLOAT32_MIN, FLOAT32_MAX = float(np.finfo("f4").tiny), float(np.finfo("f4").max)
 
 # In the order of their enums in offload.h.
 Activation = Literal["none", "relu", "tanh", "sigmoid", "gelu"]
@@ -39,8 +40,26 @@ def row_stride(array: Array) -> int | None:
     return apart if within == array.itemsize and apart >= within * array.shape[1] else None
 
 
-def as_matrix(array: Array, dtype: type[np.generic], may_transpose: bool = True) -> Matrix:
-    array = array.astype(dtype, copy=False)
+def as_factor(name: str, value: float) -> float:
+    value = float(value)
+    if 0 < abs(value) < FLOAT32_MIN or FLOAT32_MAX < abs(value) < np.inf:
+        raise ValueError(f"{name} is {value}, which is outside the range of float32")
+    return value
+
+
+def rounded(name: str, array: Array, dtype: type[np.generic]) -> Array:
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            return array.astype(dtype)
+    except FloatingPointError:
+        raise ValueError(f"{name} holds a number that overflows float32; scale it down") from None
+
+
+def as_matrix(
+    name: str, array: Array, dtype: type[np.generic], may_transpose: bool = True
+) -> Matrix:
+    if array.dtype != dtype:
+        array = rounded(name, array, dtype)
     if (stride := row_stride(array)) is not None:
         return Matrix(array, stride)
     if may_transpose and (stride := row_stride(array.T)) is not None:
@@ -77,7 +96,7 @@ def as_bias(value: Input | None, shape: tuple[int, ...], m: int, n: int) -> tupl
     )
     kind = ((BIAS_SCALAR, BIAS_ROW), (BIAS_COLUMN, BIAS_MATRIX))[down][across]
     distinct = whole[: m if down else 1, : n if across else 1]
-    return kind, as_matrix(distinct, np.float32, may_transpose=False)
+    return kind, as_matrix("bias", distinct, np.float32, may_transpose=False)
 
 
 def room_in(out: Array, shape: tuple[int, ...], m: int, n: int, *read: Matrix) -> Matrix | None:
@@ -138,12 +157,13 @@ def gemm(
     (m, k), n = a.shape, b.shape[1]
     narrowed = precision == "fp16" and a.dtype == b.dtype == np.float16
     stored = np.float16 if narrowed else np.float32
-    left, right = as_matrix(a, stored), as_matrix(b, stored)
+    left, right = as_matrix("a", a, stored), as_matrix("b", b, stored)
     bias_kind, added = as_bias(bias, shape, m, n)
     direct = None if out is None else room_in(out, shape, m, n, left, right, added)
     c = direct or Matrix(np.empty((m, n), np.float32), 0)
     form = (
-        *(m, n, k, left.stride, right.stride, added.stride, c.stride, float(alpha), float(beta)),
+        *(m, n, k, left.stride, right.stride, added.stride, c.stride),
+        *(as_factor("alpha", alpha), as_factor("beta", beta)),
         bias_kind,
         place_in(ACTIVATIONS, "activation", activation),
         place_in(PRECISIONS, "precision", precision),
