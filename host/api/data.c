@@ -6,6 +6,7 @@
 #include "job/read_input.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static Status read_settings(const char *settings, Setting **root, ArrayFileSpec *spec)
 {
@@ -14,9 +15,18 @@ static Status read_settings(const char *settings, Setting **root, ArrayFileSpec 
     return read_file_settings(setting_member(*root, "input"), spec);
 }
 
+static Status list_columns(offload_data *data)
+{
+    for (size_t at = 0; at < data->names.length; at += strlen(data->names.data + at) + 1) {
+        if (!LIST_PUSH(data->columns, data->names.data + at))
+            return FAIL_NO_MEMORY();
+    }
+    return STATUS_OK;
+}
+
 static Status open_file(offload_data *data, const char *path, const char *settings, Poll poll)
 {
-    ArrayFileSpec spec = {0};
+    ArrayFileSpec spec = {.column_names = &data->names};
     Setting *root = NULL;
     Status status = read_path_suffix(path, &spec, &data->path);
     spec.path = data->path;
@@ -27,7 +37,7 @@ static Status open_file(offload_data *data, const char *path, const char *settin
     data->array = data->file.array;
     free((void *)spec.csv.columns);
     setting_free(root);
-    return status;
+    return status == STATUS_OK ? list_columns(data) : status;
 }
 
 static offload_status hand_over(Status status, offload_data *made, offload_data **data)
@@ -126,6 +136,8 @@ void offload_data_free(offload_data *data)
         kept_free(data->kept);
     device_handle_release(data->device);
     array_file_close(&data->file);
+    free((void *)data->columns.items);
+    text_free(&data->names);
     free(data->path);
     free(data);
 }
@@ -133,4 +145,9 @@ void offload_data_free(offload_data *data)
 const offload_array *offload_data_form(const offload_data *data)
 {
     return data ? &data->form : NULL;
+}
+
+const char *offload_data_column(const offload_data *data, size_t index)
+{
+    return data && index < data->columns.count ? data->columns.items[index] : NULL;
 }

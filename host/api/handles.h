@@ -47,7 +47,9 @@ struct offload_data {
     offload_array form;
     ArrayFile file; /* with `path`, unless it is kept */
     char *path;
-    KeptArray *kept; /* with `device`; or NULL */
+    Text names;                 /* of a table's columns, as in ArrayFileSpec */
+    LIST(const char *) columns; /* in `names` */
+    KeptArray *kept;            /* with `device`; or NULL */
     offload_device *device;
 };
 

@@ -194,6 +194,8 @@ OFFLOAD_API offload_status offload_data_read(offload_data *data, void *elements)
 OFFLOAD_API void offload_data_free(offload_data *data);
 /* Its dtype and shape. Copy it and give it a name, to compile a formula for it. */
 OFFLOAD_API const offload_array *offload_data_form(const offload_data *data);
+/* The name of a table's column. NULL past the last, and where there is no header. */
+OFFLOAD_API const char *offload_data_column(const offload_data *data, size_t index);
 
 /* An input or an output of a run: `data`, or if that is NULL, the caller's `elements`. */
 typedef struct offload_argument {

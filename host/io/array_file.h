@@ -35,6 +35,7 @@ typedef struct {
 
     CsvOptions csv;
     TableReader table;
+    Text *column_names; /* or NULL; gets those of a table with a header, each ended by a NUL */
     Spelling spelling;
 } ArrayFileSpec;
 

@@ -167,6 +167,12 @@ Status csv_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spoo
         status = choose_columns(&reader, &spec->csv, &chosen);
     if (status == STATUS_OK)
         status = read_table(&reader, &chosen, spec->dtype, spool, array);
+    for (size_t i = 0; status == STATUS_OK && spec->column_names && i < chosen.count; i++) {
+        const char *name = reader.layout.columns[chosen.items[i]].name;
+        if (name)
+            text_append_bytes(spec->column_names, name, strlen(name) + 1);
+        status = text_status(spec->column_names);
+    }
     free(chosen.items);
     csv_close(&reader);
     return status;

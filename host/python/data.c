@@ -86,6 +86,19 @@ static PyObject *data_dtype(PyObject *self, void *Py_UNUSED(closure))
     return (PyObject *)numpy_dtype(offload_data_form(((Data *)self)->handle)->dtype);
 }
 
+static PyObject *data_columns(PyObject *self, void *Py_UNUSED(closure))
+{
+    const offload_data *data = ((Data *)self)->handle;
+    PyObject *names = PyList_New(0);
+    for (size_t i = 0; names && offload_data_column(data, i); i++) {
+        PyObject *name = text_object(offload_data_column(data, i));
+        if (!name || PyList_Append(names, name) < 0)
+            Py_CLEAR(names);
+        Py_XDECREF(name);
+    }
+    return names;
+}
+
 /* NumPy converts the result, if it asked for another type. */
 static PyObject *data_as_array(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
@@ -118,6 +131,7 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {
     {.name = "shape", .get = data_shape},
     {.name = "dtype", .get = data_dtype},
+    {.name = "_columns", .get = data_columns},
     {0},
 };
 

@@ -315,3 +315,14 @@ def test_a_damaged_member_is_an_error(tmp_path):
         offload.evaluate("sum(x)", x=path)
     with pytest.raises(ValueError, match=r"x\.npz:x is damaged"):
         offload.gemm(path, np.ones(300))
+
+
+def test_an_integer_beyond_int64_loses_no_digits_unasked():
+    n = 2**63 + 1
+    assert offload.evaluate("x / n", x=np.float32([2**64]), n=n) == [2]
+    assert offload.evaluate("n / 4", n=2**70) == 2**68
+    for formula, inputs in [("n % 10", {}), ("x - n", {"x": np.int64([5])})]:
+        with pytest.raises(ValueError, match=r"pass float\(n\)"):
+            offload.evaluate(formula, inputs, n=n)
+    with pytest.raises(ValueError, match="int64 cannot hold"):
+        offload.evaluate("x * n", x=np.ones(2), n=10**400)

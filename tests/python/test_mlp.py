@@ -76,3 +76,36 @@ def test_timestamps_are_standardized_before_they_are_rounded(tmp_path, start, dt
     saved = load_file(tmp_path / "m.safetensors")
     wanted = (steps - 29.5) / steps.std() @ saved["0.weight"].T + saved["0.bias"]
     assert_allclose(offload.MLP(weights=tmp_path / "m.safetensors").predict(x), wanted, atol=1e-5)
+
+
+class Frame:
+    """What the module uses of a pandas or Polars data frame."""
+
+    def __init__(self, **columns):
+        self.columns = columns
+
+    def __getitem__(self, names):
+        return Frame(**{name: self.columns[name] for name in names})
+
+    def __array__(self, dtype=None, copy=None):
+        return np.column_stack(list(self.columns.values()))
+
+
+def test_named_columns_are_found_by_name(tmp_path):
+    def table(name, columns, header):
+        np.savetxt(tmp_path / name, columns, delimiter=",", header=header, comments="")
+        return tmp_path / name
+
+    table("t.csv", np.c_[X, LABELS], "a,b,c,d,y")
+    (tmp_path / "job.cfg").write_text('mlp = { layers = [4, 2]; train = "t.csv"; };')
+    offload.run(tmp_path / "job.cfg", out=tmp_path / "out")
+    loaded, trained = offload.MLP(weights=tmp_path / "out/model.safetensors"), offload.MLP([4, 2])
+    trained.train(Frame(**dict(zip("abcd", X.T, strict=True))), LABELS)
+    backwards = Frame(**dict(zip("dcba", X.T[::-1], strict=True)))
+    for network in (loaded, trained):
+        shuffled = table("new.csv", np.c_[LABELS, X[:, ::-1]], "y,d,c,b,a")
+        for x in (backwards, shuffled, table("bare.csv", X, "")):
+            assert_array_equal(network.predict(x), network.predict(X))
+            assert network.test(x, LABELS) == network.test(X, LABELS)
+        with pytest.raises(ValueError, match='0 columns named "d"'):
+            network.predict(table("other.csv", X, "a,b,c,e"))

@@ -9,7 +9,7 @@ from typing import Any
 from . import _native
 from ._devices import Device, open_device, show_notice
 from ._files import FILE_TYPES, open_file
-from ._inputs import Array, Input, as_array, as_operand, check_out
+from ._inputs import Array, Input, as_array, as_operand, check_out, fit_integers
 
 MAX_FORMULAS = 64
 # Keywords that a caller may have meant as options.
@@ -70,7 +70,8 @@ class Planner:
         out = dict(out) if isinstance(out, Mapping) else out
         for target in out.values() if isinstance(out, dict) else [out]:
             check_out(target)
-        return tuple(named), tuple(self.operand(*item) for item in named.items()), out
+        names = tuple(named)
+        return names, fit_integers(names, [self.operand(*item) for item in named.items()]), out
 
     def operand(self, name: str, value: Input) -> object:
         if isinstance(value, FILE_TYPES):

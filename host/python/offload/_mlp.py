@@ -1,6 +1,7 @@
 """Multilayer perceptrons."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from . import _native
 from ._devices import Device, open_device, show_notice
 from ._events import Event, EventLog, setting_pairs
+from ._files import FILE_TYPES, open_file
+from ._formulas import evaluate
 from ._gemm import real_array
 from ._inputs import INT64, Array, Input
 
@@ -24,6 +27,42 @@ def is_whole(y: Array) -> bool:
     if y.dtype.kind != "f":
         return int(y.max(initial=0)) in INT64
     return bool(np.all((y == np.trunc(y)) & (abs(y) < np.float64(2**63))))
+
+
+Names = tuple[str, ...]
+
+
+def column_names(labels: Any) -> Names:
+    """None, unless they are text: a data frame with no header numbers its columns."""
+    return tuple(labels) if all(isinstance(label, str) for label in labels) else ()
+
+
+def places_of(wanted: Names, names: Names) -> list[int]:
+    counts = Counter(names)
+    for name in wanted:
+        if counts[name] != 1:
+            raise ValueError(
+                f'x has {counts[name]} columns named "{name}", and the network takes its inputs by '
+                "name; correct the names, or pass an array to have them taken by position"
+            )
+    places = {name: place for place, name in enumerate(names)}
+    return [places[name] for name in wanted]
+
+
+def read_inputs(x: Any, wanted: Names) -> tuple[Array, Names]:
+    """The inputs, and their names if they have any. Those that are `wanted` are picked by name."""
+    if isinstance(x, FILE_TYPES):
+        file = open_file("auto", "x", x)
+        array, names = real_array("x", evaluate("x", x=file)), tuple(file._columns)
+        if wanted and names:
+            array = array[..., None] if len(names) == 1 else array
+            return array[..., places_of(wanted, names)], wanted
+        return array, names
+    names = column_names(getattr(x, "columns", ()))
+    if wanted and names:
+        places_of(wanted, names)
+        return real_array("x", x[list(wanted)]), wanted
+    return real_array("x", x), names
 
 
 class MLP:
@@ -46,6 +85,7 @@ class MLP:
         path = None if weights is None else os.fsencode(weights)
         self._network = _native.Network(opened, path, setting_pairs(settings))
         self._layers = self._network.widths()
+        self._names = self._network.input_names()
         show_notice(opened)
 
     @property
@@ -57,18 +97,23 @@ class MLP:
     ) -> list[Event]:
         """Trains further, and returns each epoch's event. `y` holds integer labels, or targets."""
         log = EventLog()
-        scored = None if test is None else self._samples(*test)
-        self._network.train(self._samples(x, y), scored, epochs, log.deliver)
+        x, names = read_inputs(x, self._names)
+        names = names if names and len(set(names)) == len(names) else self._names
+        scored = None if test is None else self._samples(read_inputs(test[0], names)[0], test[1])
+        try:
+            self._network.train(self._samples(x, y), scored, epochs, log.deliver)
+        finally:
+            self._names = names if log.events else self._names
         return log.events
 
     def test(self, x: Input, y: Input) -> dict[str, float]:
         """The mean loss, and the accuracy, which is NaN where there are no classes."""
-        loss, accuracy = self._network.test(self._samples(x, y))
+        loss, accuracy = self._network.test(self._samples(read_inputs(x, self._names)[0], y))
         return {"loss": loss, "accuracy": accuracy}
 
     def predict(self, x: Input) -> Array:
         """The last layer's outputs, for one sample or for a row each."""
-        x = real_array("x", x)
+        x, _ = read_inputs(x, self._names)
         rows = self._rows(x[None] if x.ndim == 1 else x)
         outputs = np.empty((len(rows), self._layers[-1]), np.float32)
         self._network.predict(rows, outputs)
@@ -82,8 +127,8 @@ class MLP:
             raise ValueError(f"x has the shape {x.shape}; it must be (rows, {self._layers[0]})")
         return dense(x)
 
-    def _samples(self, x: Input, y: Input) -> tuple[Array, Array]:
-        x, y = self._rows(real_array("x", x)), real_array("y", y)
+    def _samples(self, x: Array, y: Input) -> tuple[Array, Array]:
+        x, y = self._rows(x), real_array("y", y)
         shape = (len(x), self._layers[-1])
         if y.shape == shape or (y.shape == shape[:1] and shape[1] == 1):
             return x, dense(y.reshape(shape))
