@@ -1,6 +1,7 @@
 """Jobs among other users, with no usable home, in another locale, and from awkward paths."""
 
 import os
+import resource
 import shutil
 import subprocess
 import tempfile
@@ -206,3 +207,12 @@ def test_a_network_under_a_decimal_comma(german):
         assert Path("plain", file).read_bytes() == Path("german", file).read_bytes()
     rows = Path("german/results.csv").read_text().splitlines()
     assert len({row.count(",") for row in rows}) == 1
+
+
+def test_emulation_runs_under_a_small_stack_limit():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_STACK, (2**19, 2**19))
+
+    np.save("x.npy", np.ones(5, np.float32))
+    done = offload("eval", "sum(x)", "x=x.npy", "--device", "fpga:emu", preexec_fn=limit)
+    assert done.stdout == "result = 5\n"

@@ -114,7 +114,8 @@ static Status start_card(FpgaDevice *fpga, const FpgaSelection *selection)
     snprintf(device->driver + length, sizeof device->driver - length,
              "; bitstream %s, design %016" PRIx64, text_string(&bitstream->path),
              bitstream->manifest.design);
-    device->memory_bytes = device->max_buffer_bytes = UINT64_MAX;
+    /* XRT pins a shadow of every buffer in the host's memory. */
+    device->memory_bytes = device->max_buffer_bytes = machine_memory() / 2;
     for (int queue = 0; queue < device->queue_count; queue++)
         fpga->units[queue].number = queue % (int)platform->unit_count;
     if (!device->dry)

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,8 @@ enum {
     LONGEST_FOLDER = 768,
     /* A younger folder may be one whose owner has yet to lock it. */
     ABANDONED_SECONDS = 60,
+    /* The engine's on-chip memories lie on the stack of a thread of PoCL's. */
+    SMALLEST_STACK = 8 << 20,
     /* Another host's lock cannot be seen, so only time shows that its folder is abandoned. */
     ABANDONED_ELSEWHERE_SECONDS = 90 * 24 * 3600,
     /* PoCL aborts if it cannot write a kernel, so there must be room to spare. */
@@ -41,6 +44,7 @@ static struct {
 
 static char users_setting[PATH_MAX];
 static bool had_setting;
+static size_t users_stack;
 
 static int open_folder(const char *path)
 {
@@ -123,8 +127,24 @@ __attribute__((destructor)) static void remove_folder(void)
     folder.owner = 0;
 }
 
+/* Sets the stack of new threads to `bytes`, unless that is 0, and to no less than `least`. Gives
+ * what it was. */
+static size_t set_default_stack(size_t bytes, size_t least)
+{
+    pthread_attr_t attributes;
+    size_t before = 0;
+    if (pthread_getattr_default_np(&attributes) != 0)
+        return 0;
+    pthread_attr_getstacksize(&attributes, &before);
+    if (pthread_attr_setstacksize(&attributes, max_u64(bytes ? bytes : before, least)) == 0)
+        pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+    return before;
+}
+
 bool pocl_before_start(void)
 {
+    users_stack = set_default_stack(0, SMALLEST_STACK);
     const bool made = make_folder();
     const char *setting = environment_get(FOLDER_VARIABLE);
     had_setting = setting;
@@ -136,6 +156,7 @@ bool pocl_before_start(void)
 
 void pocl_after_start(bool started)
 {
+    set_default_stack(users_stack, 0);
     environment_set(FOLDER_VARIABLE, had_setting ? users_setting : NULL);
     /* Otherwise each kernel is compiled again at its first launch, outside the cached binary. */
     if (started && !environment_get(SPECIALIZATION_VARIABLE))

@@ -11,7 +11,8 @@
 
 /* Once, before PoCL starts. False if no folder could be made anywhere. */
 bool pocl_before_start(void);
-/* Gives POCL_CACHE_DIR back, and drops the folder unless PoCL has `started`. */
+/* Gives POCL_CACHE_DIR and the threads' stack size back, and drops the folder unless PoCL has
+ * `started`. */
 void pocl_after_start(bool started);
 
 #endif
