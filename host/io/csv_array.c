@@ -125,7 +125,10 @@ static Status read_rows(CsvReader *reader, const ColumnList *chosen, bool may_wi
                 return refuse_rounding(reader, column, &value, stored);
             void *element;
             TRY(spool_append(spool, size, &element));
-            TRY(store_cell(reader, column, &value, stored, element));
+            if (may_widen && stored == DTYPE_INT64) /* widen has checked its range */
+                *(uint64_t *)element = value.real < 0 ? -value.magnitude : value.magnitude;
+            else
+                TRY(store_cell(reader, column, &value, stored, element));
         }
     }
 }
