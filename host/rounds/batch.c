@@ -183,14 +183,34 @@ Status batch_finish(Batch *batch)
     return STATUS_OK;
 }
 
+/* The matrices that a failed device had completed count, as they would have one at a time. */
+static Status finish_salvaged(Batch *batch, size_t salvaged)
+{
+    const Error error = *error_last();
+    const size_t opened = batch->count;
+    batch->count = salvaged;
+    Status status = batch_judge_computing(batch, STATUS_OK);
+    if (status == STATUS_OK)
+        status = batch_finish(batch);
+    batch->count = opened;
+    if (status == STATUS_STOPPED)
+        return status;
+    *error_last() = error;
+    return error.status;
+}
+
 Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
 {
     TRY(batch_open_inputs(batch, first, waiting));
     TRY(open_outputs(batch));
-    TRY(batch_judge_computing(batch,
-                              computation_run(batch->rounds->recipe.computation, batch->bindings,
-                                              batch->count, &batch->tally->counters)));
-    return batch_finish(batch);
+    Computation *computation = batch->rounds->recipe.computation;
+    const Status status =
+        batch_judge_computing(batch, computation_run(computation, batch->bindings, batch->count,
+                                                     &batch->tally->counters));
+    if (status == STATUS_OK)
+        return batch_finish(batch);
+    const size_t salvaged = computation_salvaged(computation);
+    return salvaged ? finish_salvaged(batch, salvaged) : status;
 }
 
 void batch_close(Batch *batch)

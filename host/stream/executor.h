@@ -69,6 +69,8 @@ typedef struct {
 
 Status computation_run(Computation *computation, const Binding *batch, size_t count,
                        RunCounters *counters);
+/* If the device failed in the last run, the outputs of so many of its first matrices are whole. */
+size_t computation_salvaged(const Computation *computation);
 
 /* An array that stays on the device between runs; see depot.h. Free it before its executor. */
 typedef struct KeptArray KeptArray;

@@ -212,7 +212,7 @@ static Status add_launches(const Run *run, const Schedule *schedule, const Item 
     return pass_fill_parameters(computation, pass, parameters);
 }
 
-static Status fill_slot(const Run *run, const Schedule *schedule, int queue)
+static Status fill_slot(Run *run, const Schedule *schedule, int queue)
 {
     TRACE_FOR("submit", "chunk", run->computation->executor->ring.slots[queue].first_item + 1);
     Executor *executor = run->computation->executor;
@@ -226,9 +226,13 @@ static Status fill_slot(const Run *run, const Schedule *schedule, int queue)
     }
     TRY(gather_run(&executor->gather, executor->pool));
     TRY(scatter_finish(&slot->scatter));
-    return ring_submit(&executor->ring, queue, run->computation->launches,
-                       slot->items * schedule->pass->stages.count,
-                       slot->items * schedule->output_bytes, run->counters);
+    const Status status = ring_submit(&executor->ring, queue, run->computation->launches,
+                                      slot->items * schedule->pass->stages.count,
+                                      slot->items * schedule->output_bytes, run->counters);
+    run->device_failed = status != STATUS_OK;
+    if (run->device_failed)
+        slot->items = 0;
+    return status;
 }
 
 typedef struct {
@@ -302,17 +306,26 @@ static Status empty_item(Run *run, const Schedule *schedule, Slot *slot, Item it
                        run->computation->executor->pool, pass->merges.count, merge_chunk, &merging);
 }
 
-static Status empty_slot(Run *run, const Schedule *schedule, int queue)
+static Status collect_slot(Run *run, const Schedule *schedule, int queue)
 {
     Executor *executor = run->computation->executor;
     Slot *slot = &executor->ring.slots[queue];
-    if (!slot->busy)
-        return STATUS_OK;
     TRACE_FOR("collect", "chunk", slot->first_item + 1);
-    TRY(ring_wait(&executor->ring, queue, run->counters));
+    const Status status = ring_wait(&executor->ring, queue, run->counters);
+    run->device_failed = status != STATUS_OK;
+    TRY(status);
     for (uint64_t place = 0; place < slot->items; place++)
         TRY(empty_item(run, schedule, slot, item_at(schedule, slot, place)));
-    TRY(scatter_start(&slot->scatter));
+    run->items_done += slot->items;
+    return scatter_start(&slot->scatter);
+}
+
+static Status empty_slot(Run *run, const Schedule *schedule, int queue)
+{
+    const Executor *executor = run->computation->executor;
+    if (!executor->ring.slots[queue].busy)
+        return STATUS_OK;
+    TRY(collect_slot(run, schedule, queue));
     const ExecutorOptions *options = &executor->options;
     return options->poll ? options->poll(options->poll_context, run->elements_done / run->elements)
                          : STATUS_OK;
@@ -336,6 +349,7 @@ Status run_pass(Run *run, const Schedule *schedule)
         return run_empty_pass(run, schedule);
     const uint64_t items = schedule->chunks * run->count;
     int queue = 0;
+    run->items_done = 0;
     for (uint64_t first = 0, fills = schedule->fills; fills; fills--) {
         Slot *slot = &run->computation->executor->ring.slots[queue];
         TRY(empty_slot(run, schedule, queue));
@@ -352,4 +366,24 @@ Status run_pass(Run *run, const Schedule *schedule)
     for (int i = 0; i < run->slots; i++)
         TRY(scatter_finish(&run->computation->executor->ring.slots[i].scatter));
     return STATUS_OK;
+}
+
+size_t run_salvage(Run *run, const Schedule *schedule)
+{
+    Slot *slots = run->computation->executor->ring.slots;
+    /* The oldest work may be anywhere in the ring. */
+    for (int turn = 0; turn < 2 * run->slots; turn++) {
+        const Slot *slot = &slots[turn % run->slots];
+        if (slot->busy && slot->items && slot->first_item == run->items_done &&
+            collect_slot(run, schedule, turn % run->slots) != STATUS_OK)
+            return 0;
+    }
+    for (int i = 0; i < run->slots; i++) {
+        if (scatter_finish(&slots[i].scatter) != STATUS_OK)
+            return 0;
+    }
+    size_t whole = 0;
+    while (whole < run->items_done / schedule->chunks && run_write_scalars(run, whole) == STATUS_OK)
+        whole++;
+    return whole;
 }

@@ -83,7 +83,13 @@ static Status run_passes(Run *run)
     for (size_t i = 0; i < count; i++) {
         TRACE_FOR("pass", "pass", i + 1);
         run_place_mergers(run, &computation->schedules[i]);
-        TRY(run_pass(run, &computation->schedules[i]));
+        const Status status = run_pass(run, &computation->schedules[i]);
+        if (run->device_failed && i + 1 == count) {
+            const Error error = *error_last();
+            run->computation->salvaged = run_salvage(run, &computation->schedules[i]);
+            *error_last() = error;
+        }
+        TRY(status);
     }
     for (size_t matrix = 0; matrix < run->count; matrix++)
         TRY(run_write_scalars(run, matrix));
@@ -105,6 +111,7 @@ void run_abandon(const Run *run)
 FLATTEN Status computation_run(Computation *computation, const Binding *batch, size_t count,
                                RunCounters *counters)
 {
+    computation->salvaged = 0;
     if (count > computation->batch_limit)
         return FAIL(STATUS_FAILED, "internal error: too many matrices in one run");
     TRY(computation_compile(computation));
@@ -117,4 +124,9 @@ FLATTEN Status computation_run(Computation *computation, const Binding *batch, s
     if (status != STATUS_OK)
         run_abandon(&run);
     return status;
+}
+
+size_t computation_salvaged(const Computation *computation)
+{
+    return computation->salvaged;
 }

@@ -71,7 +71,7 @@ struct Computation {
     Plan plan;
     Module *module;
     Schedule *schedules;
-    size_t batch_limit;
+    size_t batch_limit, salvaged;
     bool inputs_stay;                      /* in some pass */
     uint64_t temporary_bytes, merge_bytes; /* of the workspace */
     uint64_t tile_bytes;                   /* the largest schedule_tile_bytes */
@@ -98,6 +98,8 @@ typedef struct {
      * launches. */
     bool lodges;
     double elements, elements_done; /* over all passes */
+    uint64_t items_done;            /* of the pass in hand */
+    bool device_failed;             /* rather than the host */
 } Run;
 
 #define LODGING_BYTES (8 * MIB)
@@ -122,6 +124,9 @@ Status run_prepare(Run *run);
 void run_place_mergers(const Run *run, const Schedule *schedule);
 Status run_pass(Run *run, const Schedule *schedule);
 Status run_write_scalars(const Run *run, size_t matrix);
+/* After the device has failed in the last pass: collects the work before the failure, and gives the
+ * number of matrices that it completes. */
+size_t run_salvage(Run *run, const Schedule *schedule);
 /* After a failure: takes the buffers back from the device, and keeps the first error. */
 void run_abandon(const Run *run);
 

@@ -218,6 +218,13 @@ def test_a_device_error(job, fault, device):
     assert resume_and_compare(job, "--device", device) == numbers(found) != []
 
 
+def test_a_device_error_spares_the_matrices_in_flight_before_it(job, fault):
+    failing = fault(point="launch", count=6, errno=1)  # each of a round's three has a launch
+    found, _ = broken_run(job, "--device", "fpga:emu", status=1, env=failing)
+    assert resume_and_compare(job, "--device", "fpga:emu") == numbers(found)
+    assert numbers(found)[-1] == (2, 2)
+
+
 def test_a_second_run_is_refused_while_the_first_lives(job):
     command = [OFFLOAD, "--json", write_job(ENDLESS, path="endless.cfg"), "--out", "out"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
