@@ -41,7 +41,7 @@ void console_start(void)
 
 bool console_is_writable(void)
 {
-    if (!write_error && ferror(stdout))
+    if (!write_error && ferror_unlocked(stdout))
         write_error = errno ? errno : EIO;
     return !write_error;
 }

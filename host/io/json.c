@@ -3,6 +3,7 @@
 #include "io/number_text.h"
 
 #include <math.h>
+#include <string.h>
 
 static bool append(const char *bytes, size_t length, void *text)
 {
@@ -28,13 +29,23 @@ static void put(JsonWriter *json, char byte)
     json->buffer[json->length++] = byte;
 }
 
-static void put_all(JsonWriter *json, const char *bytes)
+static inline void put_bytes(JsonWriter *json, const char *bytes, size_t length)
 {
-    while (*bytes)
-        put(json, *bytes++);
+    if (length > sizeof json->buffer - json->length) {
+        while (length--)
+            put(json, *bytes++);
+        return;
+    }
+    memcpy(json->buffer + json->length, bytes, length);
+    json->length += length;
 }
 
-static void put_value(JsonWriter *json, const char *text)
+static inline void put_all(JsonWriter *json, const char *bytes)
+{
+    put_bytes(json, bytes, strlen(bytes));
+}
+
+static inline void put_value(JsonWriter *json, const char *text)
 {
     if (json->follows_value)
         put_all(json, ", ");
@@ -64,10 +75,17 @@ JsonWriter *json_key(JsonWriter *json, const char *key)
 
 void json_put_string(JsonWriter *json, const char *string)
 {
-    put_value(json, string ? "\"" : "null");
-    if (!string)
+    if (!string) {
+        put_value(json, "null");
         return;
-    for (const unsigned char *at = (const unsigned char *)string; *at;) {
+    }
+    put_value(json, "\"");
+    size_t plain = 0; /* all of nearly every string, so it goes in one piece */
+    while (string[plain] >= ' ' && string[plain] <= '~' && string[plain] != '"' &&
+           string[plain] != '\\')
+        plain++;
+    put_bytes(json, string, plain);
+    for (const unsigned char *at = (const unsigned char *)string + plain; *at;) {
         const int length = utf8_length((const char *)at);
         if (length == 0) {
             put_all(json, "\\ufffd");

@@ -17,12 +17,28 @@ static bool is_ordinary(double value)
 /* `size` times 10^places, rounded to the nearest whole number, and on a tie to the even one. */
 static uint64_t scaled(double size, int places)
 {
-    int exponent;
-    const uint64_t mantissa = (uint64_t)(frexp(size, &exponent) * 0x1p53);
-    const int shift = 53 - exponent;
+    uint64_t bits;
+    memcpy(&bits, &size, sizeof bits);
+    const uint64_t one = (uint64_t)1 << 52, mantissa = one | (bits & (one - 1));
+    const int shift = 1023 + 52 - (int)(bits >> 52);
     const __uint128_t product = (__uint128_t)mantissa * (uint64_t)powers_of_ten[places];
     const __uint128_t below_half = ((__uint128_t)1 << (shift - 1)) - 1;
     return (uint64_t)((product + below_half + (product >> shift & 1)) >> shift);
+}
+
+/* Twenty digits, with leading zeros. The groups do not wait for each other's divisions. */
+static void write_digits(uint64_t number, char *digits)
+{
+    const uint32_t high = (uint32_t)(number / 100000000 % 100000000), low = number % 100000000;
+    const uint32_t groups[] = {(uint32_t)(number / 10000000000000000), high / 10000, high % 10000,
+                               low / 10000, low % 10000};
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        const uint32_t left = groups[i] / 100, right = groups[i] % 100;
+        *digits++ = (char)('0' + left / 10);
+        *digits++ = (char)('0' + left % 10);
+        *digits++ = (char)('0' + right / 10);
+        *digits++ = (char)('0' + right % 10);
+    }
 }
 
 /* 17 significant digits, or 15 if they read back. It takes a tenth of the time of snprintf, which
@@ -37,19 +53,23 @@ static NumberText ordinary_text(double value)
     const uint64_t fewer = (digits + 50) / 100;
     if ((double)fewer / powers_of_ten[places - 2] == size)
         digits = fewer * 100;
-    for (; places > 1 && digits % 10 == 0; places--)
-        digits /= 10;
 
-    char backwards[24];
-    int count = 0;
-    for (; digits || count <= places; digits /= 10)
-        backwards[count++] = (char)('0' + digits % 10);
-    NumberText result = {"-"};
-    for (char *to = result.text + (value < 0); count;) {
-        if (count == places)
-            *to++ = '.';
-        *to++ = backwards[--count];
-    }
+    char all[40] = "";
+    write_digits(digits, all);
+    const int point = 20 - places;
+    int first = 0, end = 20;
+    while (first < point - 1 && all[first] == '0')
+        first++;
+    while (end > point + 1 && all[end - 1] == '0')
+        end--;
+    char text[40 + sizeof(NumberText)] = "-", *to = text + (value < 0);
+    memcpy(to, all + first, 20);
+    to += point - first;
+    *to++ = '.';
+    memcpy(to, all + point, 20);
+    to[end - point] = '\0';
+    NumberText result;
+    memcpy(result.text, text, sizeof result.text);
     return result;
 }
 
