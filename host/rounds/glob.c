@@ -1,17 +1,28 @@
 /* glob(3) would also give ?, [ and \ a meaning, and sort by the caller's locale. */
 #include "rounds/glob.h"
 
+#include "core/order.h"
+#include "rounds/path_pattern.h"
+
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static int compare_names(const void *first, const void *second)
+typedef struct {
+    uint64_t round;
+    char *name;
+} Match;
+
+static int compare_matches(const void *first, const void *second)
 {
-    const char *a = *(char *const *)first, *b = *(char *const *)second;
-    const int order = compare_naturally(a, b);
-    return order ? order : strcmp(a, b);
+    const Match *a = first, *b = second;
+    if (a->round != b->round)
+        return compare_u64(a->round, b->round);
+    const int order = compare_naturally(a->name, b->name);
+    return order ? order : strcmp(a->name, b->name);
 }
 
 /* Whether the pattern, up to its first slash, matches the name. */
@@ -41,7 +52,9 @@ static bool part_matches(const char *pattern, const char *name)
 typedef struct {
     Text path; /* as far as it has matched */
     size_t folder_length;
-    FileNames *names;
+    uint64_t first, count; /* of the rounds sought */
+    uint64_t round;        /* that the path belongs to, once it has come to a {round} */
+    LIST(Match) matches;
 } Search;
 
 /* A dangling link counts, so that opening it reports it instead of shifting later matrices. */
@@ -53,16 +66,59 @@ static Status add_if_file(Search *search)
                                 : errno != EACCES && lstat(path, &facts) != 0)
         return STATUS_OK;
     char *name = strdup(path + search->folder_length);
-    if (name && LIST_PUSH(*search->names, name))
+    if (name && LIST_PUSH(search->matches, (Match){search->round, name}))
         return STATUS_OK;
     free(name);
     return FAIL_NO_MEMORY();
 }
 
-/* Calls itself once for each part of the pattern that has a star. */
-static Status search_from(Search *search, const char *pattern) /* NOLINT(misc-no-recursion) */
+static const char *first_wildcard(const char *pattern)
 {
-    const char *part = strchrnul(pattern, '*');
+    const char *star = strchrnul(pattern, '*'), *field = path_pattern_find(pattern, "round");
+    return field && field < star ? field : star;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): once for each part of the pattern that has a wildcard */
+static Status search_from(Search *search, const char *pattern);
+
+static Status try_name(Search *search, size_t length, const char *part, const char *name)
+{
+    if (!part_matches(part, name))
+        return STATUS_OK;
+    search->path.length = length;
+    text_append(&search->path, name);
+    return search_from(search, strchrnul(part, '/'));
+}
+
+/* The name can only be of a round whose number is among its digits. Each number is tried where it
+ * first occurs. */
+static Status try_rounds(Search *search, size_t length, const char *part, const char *name)
+{
+    Text expanded = {0};
+    Status status = STATUS_OK;
+    for (const char *from = name; *from; from++) {
+        uint64_t round = 0;
+        for (size_t digits = 1; status == STATUS_OK && isdigit((unsigned char)from[digits - 1]);
+             digits++) {
+            round = round * 10 + (uint64_t)(from[digits - 1] - '0');
+            if (round >= search->first + search->count || (digits > 1 && *from == '0'))
+                break;
+            if (round < search->first || memmem(name, strlen(name), from, digits) != from)
+                continue;
+            search->round = round;
+            text_clear(&expanded);
+            status = path_pattern_expand(part, (MatrixId){.round = round}, &expanded);
+            if (status == STATUS_OK)
+                status = try_name(search, length, expanded.data, name);
+        }
+    }
+    text_free(&expanded);
+    return status;
+}
+
+static Status search_from(Search *search, const char *pattern)
+{
+    const char *part = first_wildcard(pattern);
     while (*part && part > pattern && part[-1] != '/')
         part--;
     text_append_bytes(&search->path, pattern, (size_t)(part - pattern));
@@ -77,34 +133,85 @@ static Status search_from(Search *search, const char *pattern) /* NOLINT(misc-no
         return STATUS_OK;
     if (!listing)
         return FAIL_ERRNO(STATUS_INVALID, "cannot list the folder %s", folder);
+    const char *field = path_pattern_find(part, "round");
+    const bool tells_round = field && field < strchrnul(part, '/');
     Status status = STATUS_OK;
-    for (const struct dirent *entry;
-         status == STATUS_OK && (errno = 0, entry = readdir(listing));) {
-        if (!part_matches(part, entry->d_name))
-            continue;
-        search->path.length = length;
-        text_append(&search->path, entry->d_name);
-        status = search_from(search, strchrnul(part, '/'));
-    }
+    for (const struct dirent *entry; status == STATUS_OK && (errno = 0, entry = readdir(listing));)
+        status = (tells_round ? try_rounds : try_name)(search, length, part, entry->d_name);
     if (status == STATUS_OK && errno)
         status = FAIL_ERRNO(STATUS_FAILED, "cannot list the folder %.*s", (int)length,
                             text_string(&search->path));
     closedir(listing);
     return status;
 }
+/* NOLINTEND(misc-no-recursion) */
 
-Status glob_files(const char *folder, const char *pattern, FileNames *names)
+static Status refuse_round(const char *folder, const char *pattern, uint64_t round)
+{
+    Text expanded = {0};
+    if (path_pattern_expand(pattern, (MatrixId){.round = round}, &expanded) == STATUS_OK)
+        error_set(STATUS_INVALID, "no file matches %s%s; check its name and folder", folder,
+                  expanded.data);
+    text_free(&expanded);
+    return error_last()->status;
+}
+
+/* Takes the names out of the matches. */
+static Status deal_matches(Search *search, const char *folder, const char *pattern,
+                           FileNamesByRound *rounds)
+{
+    Match *matches = search->matches.items;
+    if (matches)
+        qsort(matches, search->matches.count, sizeof *matches, compare_matches);
+    size_t next = 0;
+    for (uint64_t round = search->first; round < search->first + search->count; round++) {
+        if (!LIST_PUSH(*rounds, (FileNames){0}))
+            return FAIL_NO_MEMORY();
+        FileNames *names = &rounds->items[rounds->count - 1];
+        for (; next < search->matches.count && matches[next].round == round; next++) {
+            if (!LIST_PUSH(*names, matches[next].name))
+                return FAIL_NO_MEMORY();
+            matches[next].name = NULL;
+        }
+        if (!names->count)
+            return refuse_round(folder, pattern, round);
+    }
+    return STATUS_OK;
+}
+
+/* One walk finds the files of all these rounds. */
+static Status walk(const char *folder, const char *pattern, uint64_t first, uint64_t count,
+                   FileNamesByRound *rounds)
+{
+    Search search = {
+        .folder_length = strlen(folder), .first = first, .count = count, .round = first};
+    Text expanded = {0};
+    text_append(&search.path, folder);
+    Status status = path_pattern_expand(pattern, (MatrixId){.round = first}, &expanded);
+    if (status == STATUS_OK)
+        status = search_from(&search, count == 1 ? expanded.data : pattern);
+    if (status == STATUS_OK)
+        status = deal_matches(&search, folder, pattern, rounds);
+    for (size_t i = 0; i < search.matches.count; i++)
+        free(search.matches.items[i].name);
+    free(search.matches.items);
+    text_free(&search.path);
+    text_free(&expanded);
+    return status;
+}
+
+Status glob_files(const char *folder, const char *pattern, uint64_t first, uint64_t count,
+                  FileNamesByRound *rounds)
 {
     if (strstr(pattern, "**"))
         return FAIL(STATUS_INVALID, "** does not search folders within folders here; write one * "
                                     "for each level, as in \"*/scan_*.npy\"");
-    Search search = {.folder_length = strlen(folder), .names = names};
-    text_append(&search.path, folder);
-    const Status status = search_from(&search, pattern);
-    text_free(&search.path);
-    if (names->count)
-        qsort((void *)names->items, names->count, sizeof *names->items, compare_names);
-    return status;
+    const bool has_folder_per_round =
+        strchrnul(first_wildcard(pattern), '/') < strchr(pattern, '*');
+    const uint64_t step = has_folder_per_round ? 1 : count;
+    for (uint64_t done = 0; done < count; done += step)
+        TRY(walk(folder, pattern, first + done, step, rounds));
+    return STATUS_OK;
 }
 
 void file_names_free(FileNames *names)

@@ -7,10 +7,14 @@
 /* Empty when zeroed. */
 typedef LIST(char *) FileNames;
 
-/* Lists, without `folder` and in natural order (2 before 10), the files that folder + pattern
- * matches. Only * is special, and only in `pattern`: it stands for any characters but a slash or a
- * name's leading dot. */
-Status glob_files(const char *folder, const char *pattern, FileNames *names);
+typedef LIST(FileNames) FileNamesByRound;
+
+/* Adds a list for each of `count` rounds from `first`: the files that folder + pattern matches in
+ * that round, without `folder` and in natural order (2 before 10). Only * and {round} are special,
+ * and only in `pattern`. A * stands for any characters but a slash or a name's leading dot. No
+ * folder is listed again for each round. A round with no file is an error. */
+Status glob_files(const char *folder, const char *pattern, uint64_t first, uint64_t count,
+                  FileNamesByRound *rounds);
 void file_names_free(FileNames *names);
 
 #endif

@@ -108,32 +108,14 @@ bool input_has_file_per_matrix(const RoundsInput *input)
     return strchr(input->pattern, '*') || path_pattern_uses(input->pattern, "matrix");
 }
 
-static Status match_round(Input *input, uint64_t round, Text *pattern)
-{
-    text_clear(pattern);
-    TRY(path_pattern_expand(input->given.pattern, (MatrixId){.round = round}, pattern));
-    if (!LIST_PUSH(input->matches, (FileNames){0}))
-        return FAIL_NO_MEMORY();
-    FileNames *names = &input->matches.items[input->matches.count - 1];
-    TRY(glob_files(input->given.folder, text_string(pattern), names));
-    if (!names->count)
-        return FAIL(STATUS_INVALID, "no file matches %s%s; check its name and folder",
-                    input->given.folder, text_string(pattern));
-    return STATUS_OK;
-}
-
 /* Folders are listed once, so that files which appear later do not renumber the matrices. */
 static Status match_files(const RoundsSettings *settings, Input *input)
 {
     if (path_pattern_uses(input->given.pattern, "matrix"))
         return FAIL(STATUS_INVALID, "both * and {matrix} choose a file for each matrix; keep one");
     const uint64_t rounds = path_pattern_uses(input->given.pattern, "round") ? settings->count : 1;
-    Text pattern = {0};
-    Status status = STATUS_OK;
-    for (uint64_t i = 0; status == STATUS_OK && i < rounds; i++)
-        status = match_round(input, settings->first_round + i, &pattern);
-    text_free(&pattern);
-    return status;
+    return glob_files(input->given.folder, input->given.pattern, settings->first_round, rounds,
+                      &input->matches);
 }
 
 static Status prepare_file(Inputs *inputs, Input *input)

@@ -12,7 +12,7 @@ typedef struct {
     RoundsInput given;
     bool read; /* by the formula; the others are never opened */
     /* What a * matched: a list for each round, or only one if the path has no {round}. */
-    LIST(FileNames) matches;
+    FileNamesByRound matches;
     InputFile *kept; /* for the next matrix, if that reads the same file */
 } Input;
 

@@ -12,13 +12,17 @@ static bool starts_field(const char *at, const char *field)
            (at[1 + length] == '}' || at[1 + length] == ':');
 }
 
+const char *path_pattern_find(const char *pattern, const char *field)
+{
+    const char *at = strchr(pattern, '{');
+    while (at && !starts_field(at, field))
+        at = strchr(at + 1, '{');
+    return at;
+}
+
 bool path_pattern_uses(const char *pattern, const char *field)
 {
-    for (const char *at = pattern; (at = strchr(at, '{')); at++) {
-        if (starts_field(at, field))
-            return true;
-    }
-    return false;
+    return path_pattern_find(pattern, field) != NULL;
 }
 
 /* Moves `*at` from the field's opening brace to its closing one. */

@@ -14,5 +14,7 @@ Status path_pattern_expand(const char *pattern, MatrixId id, Text *path);
 
 /* Whether the pattern has the field "round", or "matrix". */
 bool path_pattern_uses(const char *pattern, const char *field);
+/* The opening brace of that field's first use, or NULL. */
+const char *path_pattern_find(const char *pattern, const char *field);
 
 #endif

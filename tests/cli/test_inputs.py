@@ -172,3 +172,30 @@ def test_a_budget_that_is_too_small_does_not_blame_the_formula():
 )
 def test_a_job_past_a_limit_is_refused(rounds, words):
     assert words in refusal(write_job(rounds))["message"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "a{round}_*.npy",
+        "*{round}.npy",
+        "*{round:02}*.npy",
+        "{round}*{round}.npy",
+        "*/a{round}_1.npy",
+        "*/*_{round}.npy",
+        "d{round}/*.npy",
+        "d{round}*/*{round}.npy",
+    ],
+)
+def test_each_round_gets_what_its_own_pattern_matches(pattern):
+    for folder in (".", "d10x", *(f"d{number}" for number in range(12))):
+        Path(folder).mkdir(exist_ok=True)
+        for number in range(12):
+            for name in (f"a{number}_1", f"{number}0_{number}", f"{number}{number:03}{number}"):
+                np.save(f"{folder}/{name}.npy", np.float32(1))
+    job = write_job(
+        f'first_round = 0; count = 11; inputs = {{ x = "{pattern}"; }}; formula = "s = x";'
+    )
+    found = [(event["round"], event["files"]["x"]) for event in events(job, kind="result")]
+    wanted = [(n, str(path)) for n in range(11) for path in Path().glob(pattern.format(round=n))]
+    assert sorted(found) == sorted(wanted)
