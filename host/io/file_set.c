@@ -1,5 +1,7 @@
 #include "io/file_set.h"
 
+#include "io/contents.h"
+
 #include <stdlib.h>
 
 static int compare(const void *first, const void *second)
@@ -12,9 +14,19 @@ static int compare(const void *first, const void *second)
 
 Status file_set_add(FileSet *set, const struct stat *facts)
 {
-    const KnownFile file = {facts->st_dev, facts->st_ino, facts->st_size, facts->st_mtim};
+    const KnownFile file = {facts->st_dev, facts->st_ino, facts->st_size,
+                            .modified = facts->st_mtim};
     set->sorted = false;
     return LIST_PUSH(set->files, file) ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+Status file_set_add_input(FileSet *set, const InputFile *file)
+{
+    TRY(file_set_add(set, &file->file.source));
+    KnownFile *known = &set->files.items[set->files.count - 1];
+    known->has_checksum = file->watch.has_checksum;
+    known->checksum = file->watch.checksum;
+    return STATUS_OK;
 }
 
 static const KnownFile *find(FileSet *set, const struct stat *facts)
@@ -34,11 +46,20 @@ bool file_set_has(FileSet *set, const char *path)
     return set->files.count && stat(path, &facts) == 0 && find(set, &facts);
 }
 
-bool file_set_has_unchanged(FileSet *set, const struct stat *facts)
+Status file_set_has_unchanged(FileSet *set, const InputFile *file, bool *unchanged)
 {
-    const KnownFile *file = find(set, facts);
-    return file && file->size == facts->st_size && file->modified.tv_sec == facts->st_mtim.tv_sec &&
-           file->modified.tv_nsec == facts->st_mtim.tv_nsec;
+    const struct stat *facts = &file->file.source;
+    const KnownFile *known = find(set, facts);
+    *unchanged = known && known->size == facts->st_size &&
+                 known->modified.tv_sec == facts->st_mtim.tv_sec &&
+                 known->modified.tv_nsec == facts->st_mtim.tv_nsec;
+    if (!*unchanged || !known->has_checksum)
+        return STATUS_OK;
+    uint64_t checksum = file->watch.checksum;
+    if (!file->watch.has_checksum) /* its writer has gone since */
+        TRY(file_checksum(file->file.source_fd, file->path, &checksum));
+    *unchanged = checksum == known->checksum;
+    return STATUS_OK;
 }
 
 void file_set_free(FileSet *set)

@@ -3,7 +3,7 @@
 #define OFFLOAD_IO_FILE_SET_H
 
 #include "core/base.h"
-#include "core/status.h"
+#include "io/input_file.h"
 
 #include <sys/stat.h>
 
@@ -11,6 +11,8 @@ typedef struct {
     uint64_t device, inode;
     int64_t size;
     struct timespec modified;
+    bool has_checksum; /* see ChangeWatch */
+    uint64_t checksum;
 } KnownFile;
 
 /* Empty when zeroed. */
@@ -21,8 +23,9 @@ typedef struct {
 
 Status file_set_add(FileSet *set, const struct stat *facts);
 bool file_set_has(FileSet *set, const char *path);
-/* Whether the set has this file, with the size and time that it had when it was added. */
-bool file_set_has_unchanged(FileSet *set, const struct stat *facts);
+Status file_set_add_input(FileSet *set, const InputFile *file);
+/* Whether the set has this open file, as it was when it was added. */
+Status file_set_has_unchanged(FileSet *set, const InputFile *file, bool *unchanged);
 void file_set_free(FileSet *set);
 
 #endif

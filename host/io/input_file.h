@@ -3,6 +3,7 @@
 #define OFFLOAD_IO_INPUT_FILE_H
 
 #include "io/array_file.h"
+#include "io/change_watch.h"
 
 /* How much is known of a file; each level includes the one before. */
 typedef enum {
@@ -14,6 +15,7 @@ typedef enum {
 typedef struct {
     ArrayFile file;
     FileAccess access;
+    ChangeWatch watch;
     size_t users;
     char path[];
 } InputFile;
@@ -24,7 +26,7 @@ InputFile *input_file_share(InputFile *file);
 /* Clears the pointer, which may be NULL already. The last user closes the file. */
 void input_file_release(InputFile **file);
 
-/* Fails if the path no longer names this file, or its size or time has changed. */
+/* Fails if the path no longer names this file, or the file has been written to. */
 Status input_file_verify(const InputFile *file);
 
 int64_t input_file_modified_ns(const InputFile *file);

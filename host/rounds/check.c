@@ -68,7 +68,7 @@ static Status describe_matrix(Check *check, MatrixId id)
     TRY(matrix_inputs_describe(matrix, &check->rounds->inputs, id));
     for (size_t i = 0; i < matrix->count; i++) {
         if (matrix->files[i])
-            TRY(file_set_add(set, &matrix->files[i]->file.source));
+            TRY(file_set_add_input(set, matrix->files[i]));
     }
     for (size_t i = 0; i < matrix->stamps.count; i++) {
         if (!LIST_PUSH(check->rounds->fingerprints, stamp_fingerprint(&matrix->stamps.items[i])))

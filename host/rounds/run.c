@@ -33,7 +33,10 @@ static Status on_opened(void *context, const MatrixInputs *matrix)
     Rounds *rounds = ((RoundsRun *)context)->rounds;
     for (size_t i = 0; i < matrix->count; i++) {
         const InputFile *file = matrix->files[i];
-        if (file && !file_set_has_unchanged(&rounds->input_files, &file->file.source))
+        bool unchanged = true;
+        if (file)
+            TRY(file_set_has_unchanged(&rounds->input_files, file, &unchanged));
+        if (!unchanged)
             return status_at(FAIL(STATUS_FAILED,
                                   "%s was changed or replaced during the run; leave inputs alone "
                                   "until the run is over",

@@ -1,0 +1,92 @@
+#include "io/change_watch.h"
+
+#include "io/contents.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Files are dated by a clock that may tick only this often. */
+enum { LONGEST_TICK_NS = 10000000 };
+
+typedef enum { WRITERS_NONE, WRITERS_SOME, WRITERS_UNKNOWN } Writers;
+
+/* A read lease is refused while the file is open or mapped for writing, and to all but its owner.
+ * A writer that opens it during the lease signals this process: with SIGURG, which is ignored. */
+static Writers find_writers(int fd)
+{
+    if (fcntl(fd, F_SETSIG, SIGURG) != 0 || fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
+        return errno == EAGAIN ? WRITERS_SOME : WRITERS_UNKNOWN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return WRITERS_NONE;
+}
+
+static void await_later_time(const struct timespec *modified)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const double age_ns = ((double)now.tv_sec - (double)modified->tv_sec) * 1e9 +
+                          (double)(now.tv_nsec - modified->tv_nsec);
+    if (age_ns >= 0 && age_ns < LONGEST_TICK_NS)
+        nanosleep(&(struct timespec){.tv_nsec = LONGEST_TICK_NS - (long)age_ns}, NULL);
+}
+
+/* Writing a page back protects it, so that the next write faults. sync_file_range costs nothing on
+ * a clean file, but only fdatasync reaches through an overlay. Their errors are the writer's. */
+static void protect_pages(int fd, Writers writers, const struct timespec *modified)
+{
+    await_later_time(modified);
+    if (writers == WRITERS_SOME)
+        fdatasync(fd);
+    else
+        sync_file_range(fd, 0, 0,
+                        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+                            SYNC_FILE_RANGE_WAIT_AFTER);
+}
+
+static Status begin(int fd, const char *path, ChangeWatch *watch)
+{
+    struct statfs disk;
+    if (fstat(fd, &watch->before) != 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", path);
+    watch->in_memory = fstatfs(fd, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+    const Writers writers = find_writers(fd);
+    if (writers == WRITERS_NONE)
+        return STATUS_OK;
+    watch->has_checksum = watch->in_memory;
+    if (watch->has_checksum)
+        return file_checksum(fd, path, &watch->checksum);
+    protect_pages(fd, writers, &watch->before.st_mtim);
+    return STATUS_OK;
+}
+
+Status change_watch_begin(const char *path, ChangeWatch *watch)
+{
+    *watch = (ChangeWatch){0};
+    struct stat facts;
+    /* Opening a named pipe would wake its writer. */
+    const int fd = stat(path, &facts) == 0 && S_ISREG(facts.st_mode)
+                       ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                       : -1;
+    if (fd < 0)
+        return STATUS_OK;
+    const Status status = begin(fd, path, watch);
+    close(fd);
+    return status;
+}
+
+Status change_watch_check(const ChangeWatch *watch, int fd, const char *path, const char **change)
+{
+    if (!watch->has_checksum) {
+        *change =
+            watch->in_memory && find_writers(fd) == WRITERS_SOME ? "opened for writing" : NULL;
+        return STATUS_OK;
+    }
+    uint64_t checksum;
+    TRY(file_checksum(fd, path, &checksum));
+    *change = checksum != watch->checksum ? "changed" : NULL;
+    return STATUS_OK;
+}
