@@ -79,10 +79,13 @@ Status comparison_write_table(const Comparison *comparison)
     if (!comparison->run->folder || !csv->length)
         return STATUS_OK;
     TRY(text_status(csv));
-    Text path = {0};
+    Text path = {0}, kept = {0};
     Status status = find_path(comparison, &path);
+    if (status == STATUS_OK && access(path.data, F_OK) == 0)
+        status = file_keep(path.data, &kept);
     if (status == STATUS_OK)
-        status = file_replace(path.data, csv->data, csv->length, false);
+        status = file_replace(path.data, csv->data, csv->length, true);
+    text_free(&kept);
     text_free(&path);
     return status;
 }

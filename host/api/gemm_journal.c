@@ -100,7 +100,9 @@ static Status begin(JobRun *run, const GemmSettings *settings, const Operands *o
     whole.names = names;
     whole.values = values;
     whole.count = COUNT_OF(names);
-    return job_journal_begin(run, &whole, journal);
+    TRY(job_journal_begin(run, &whole, journal));
+    /* Now, so that a power cut cannot leave a list that has reached the disk without it. */
+    return output_folder_claim(run->folder, PRODUCT_FILE);
 }
 
 Status gemm_journal_begin(JobRun *run, const GemmSettings *settings, const Operands *operands,
@@ -147,5 +149,5 @@ Status gemm_journal_finish(JobRun *run, Journal *journal, const ProductReport *r
     journal_put_number(journal, (int64_t)report->counters.bytes_to_device);
     journal_put_number(journal, (int64_t)report->counters.bytes_from_device);
     journal_end(journal);
-    return journal_write(journal);
+    return journal_sync(journal);
 }

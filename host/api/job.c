@@ -120,14 +120,17 @@ Status job_run_workload(JobRun *run)
     if ((run->options.runs || run->options.has_warmup) && run_it != run_gemm && !run->in_sweep)
         TRY(job_run_notify(run, "--runs and --warmup repeat only gemm jobs and sweeps, so this job "
                                 "runs once"));
-    return company_dismiss(run, run_it(run));
+    TRY(company_dismiss(run, run_it(run)));
+    return job_run_sync_folder(run);
 }
 
 static Status run_as_written(JobRun *run)
 {
     TRY(cluster_take_job(run->cluster, run->job, &run->options));
     TRY(cluster_start_job(run->cluster));
-    return setting_member(run->job->root, "sweep") ? run_sweep(run) : job_run_workload(run);
+    const Status outcome =
+        setting_member(run->job->root, "sweep") ? run_sweep(run) : job_run_workload(run);
+    return job_run_tell_of_kept(run, run->folder, outcome);
 }
 
 static Status do_work(JobRun *run, JobWork *work)

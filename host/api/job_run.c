@@ -221,6 +221,29 @@ Status job_run_open_folder(JobRun *run)
                                 output_folder_open(text_string(&run->output_path), &run->folder));
 }
 
+Status job_run_sync_folder(JobRun *run)
+{
+    if (!run->folder || run->defers_sync)
+        return STATUS_OK;
+    return output_folder_finish(run->folder, (Poll){send_idle_progress, run});
+}
+
+Status job_run_tell_of_kept(JobRun *run, const OutputFolder *folder, Status outcome)
+{
+    Text notice = {0};
+    if (folder)
+        output_folder_describe_kept(folder, &notice);
+    if (!notice.length)
+        return outcome;
+    const Error error = *error_last();
+    const Status status = job_run_notify(run, notice.data);
+    text_free(&notice);
+    if (outcome == STATUS_OK)
+        return status;
+    *error_last() = error;
+    return outcome;
+}
+
 static Status tell_of_idle_hardware(JobRun *run)
 {
     if (!has_company(run) || job_run_follows(run))

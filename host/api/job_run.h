@@ -37,6 +37,7 @@ typedef struct {
     offload_cluster *cluster; /* NULL unless the job is being run, rather than studied */
     bool in_sweep;
     SweepPlace sweep;
+    bool defers_sync; /* the sweep syncs its folder later */
     bool only_checks; /* its settings: it ends with STATUS_STOPPED instead of opening the device */
 
     /* The workload sets these as it goes. */
@@ -115,6 +116,11 @@ void job_run_stay_for_stream(JobRun *run);
 const FrameFeed *job_run_take_feed(JobRun *run, bool live);
 /* Creates and locks the output folder, if there is one. The workload then readies it. */
 Status job_run_open_folder(JobRun *run);
+/* After the work: puts all of the run's folder on the disk, if it has one. */
+Status job_run_sync_folder(JobRun *run);
+/* Tells of users' files that were kept in `folder`, which may be NULL, after work that gave
+ * `outcome`. The first failure is kept. */
+Status job_run_tell_of_kept(JobRun *run, const OutputFolder *folder, Status outcome);
 /* Gives a failure that concerns the folder the place of the setting that named it. */
 Status job_run_blame_folder(const JobRun *run, Status status);
 Status job_run_write_record(JobRun *run);

@@ -2,6 +2,7 @@
 
 #include "core/float_mode.h"
 #include "core/trace.h"
+#include "core/trace_file.h"
 #include "io/number_text.h"
 #include "report/report.h"
 
@@ -173,12 +174,33 @@ Status recording_start(JobRun *run, bool compares, Recording **recording)
     return STATUS_OK;
 }
 
-static Status finish_trace(Recording *recording)
+static Text *next_notice(Recording *recording)
+{
+    text_append(&recording->notice, recording->notice.length ? "\n" : "");
+    return &recording->notice;
+}
+
+/* The record of a run that ended early is no replacement for an earlier one. */
+static Status keep_earlier(Recording *recording, const Error *error, const char *path,
+                           Status (*keep)(const char *path, Text *kept))
+{
+    if (!error || error->status == STATUS_DISAGREED)
+        return STATUS_OK;
+    Text kept = {0};
+    const Status status = keep(path, &kept);
+    if (status == STATUS_OK && kept.length)
+        text_printf(next_notice(recording), "the earlier %s is kept as %s", path, kept.data);
+    text_free(&kept);
+    return status;
+}
+
+static Status finish_trace(Recording *recording, const Error *error)
 {
     double covered;
+    TRY(keep_earlier(recording, error, recording->run->options.trace, trace_file_keep_earlier));
     TRY(trace_finish(recording->trace, &covered));
     if (covered > 0)
-        text_printf(&recording->notice,
+        text_printf(next_notice(recording),
                     "the trace reached its limit of %d MiB, so it covers only the first %.1f s; "
                     "trace a shorter job to see the rest",
                     (int)(TRACE_LIMIT / MIB), covered);
@@ -191,9 +213,11 @@ static Status finish_files(Recording *recording, const Error *error, const offlo
     if (recording->finished)
         return STATUS_OK;
     recording->finished = true;
-    const Status traced = recording->trace ? finish_trace(recording) : STATUS_OK;
-    if (recording->report)
+    const Status traced = recording->trace ? finish_trace(recording, error) : STATUS_OK;
+    if (recording->report) {
+        TRY(keep_earlier(recording, error, recording->run->options.report, report_keep_earlier));
         TRY(report_finish(recording->report, error, totals));
+    }
     return traced;
 }
 
@@ -213,8 +237,7 @@ Status recording_finish(Recording *recording, Status outcome)
         return recording->notice.length ? job_run_notify(run, recording->notice.data) : STATUS_OK;
     }
     if (status != STATUS_OK) /* the run's own error comes first */
-        text_printf(&recording->notice, "%s%s", recording->notice.length ? "\n" : "",
-                    error_last()->message);
+        text_append(next_notice(recording), error_last()->message);
     if (recording->notice.length && outcome != STATUS_STOPPED)
         job_run_notify(run, recording->notice.data);
     *error_last() = error;

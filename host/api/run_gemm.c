@@ -147,7 +147,7 @@ static Status save(GemmJob *job)
         TRY(send_idle_progress(job));
         TRY(array_write(&job->saved, at, held + at, min_u64(piece, bytes - at)));
     }
-    TRY(output_folder_commit_file(job->run->folder, &job->file));
+    TRY(output_folder_commit_once(job->run->folder, &job->file));
     return gemm_journal_finish(job->run, &job->journal, &job->report,
                                (Poll){send_idle_progress, job});
 }

@@ -186,8 +186,8 @@ static Status predict_live(MlpJob *job)
     Latencies *latencies = calloc(1, sizeof *latencies);
     if (!latencies)
         return FAIL_NO_MEMORY();
-    const Status status =
-        serve(&job->problem, &job->inference, (AnswerObserver){on_answer, job}, latencies);
+    const Status status = serve(&job->problem, &job->inference, job->run->folder,
+                                (AnswerObserver){on_answer, job}, latencies);
     job_run_take_latencies(job->run, latencies);
     free(latencies);
     return status;

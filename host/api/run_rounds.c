@@ -277,6 +277,7 @@ static Status check_and_run(RoundsJob *job)
         TRY(gather_team(job));
     job->ledger =
         ledger_create(&job->rounds, run->folder, &run->rescue->lock, (Poll){send_progress, job});
+    job->ledger.defers_sync = run->defers_sync;
     const Status status = run_with_ledger(job);
     ledger_free(&job->ledger);
     return status;

@@ -7,6 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A sweep with more runs syncs its whole file system at the end, rather than each run's folder. */
+enum { MOST_RUNS_SYNCED_SINGLY = 16 };
+/* sweep.csv grows with the runs. Past this many, writing it takes only a share of the time. */
+enum { MOST_RUNS_TABLED_SINGLY = 100 };
+#define TABLE_SHARE 0.02
+
 typedef struct {
     JobRun *run;
     offload_options given; /* the caller's, with nothing filled in from the job */
@@ -16,6 +22,8 @@ typedef struct {
     Notices notices;
     double started_at;
     size_t replayed; /* runs that an earlier sweep finished, which took no time */
+    bool table_is_stale;
+    double table_due_at;
 
     /* The run in hand. */
     size_t index;
@@ -26,6 +34,27 @@ typedef struct {
     Status refusal; /* why the listener ended it, with `error` */
     Error error;
 } SweepJob;
+
+static Status write_table(SweepJob *job)
+{
+    const double start = clock_seconds();
+    job->table_is_stale = false;
+    TRY(rows_write_csv(job->rows, job->sweep.runs.count, job->run->folder));
+    job->table_due_at = start + (clock_seconds() - start) / TABLE_SHARE;
+    return STATUS_OK;
+}
+
+static Status write_table_if_due(SweepJob *job)
+{
+    const bool due =
+        job->sweep.runs.count <= MOST_RUNS_TABLED_SINGLY || clock_seconds() >= job->table_due_at;
+    return job->table_is_stale && due ? write_table(job) : STATUS_OK;
+}
+
+static bool defers_syncs(const SweepJob *job)
+{
+    return job->sweep.runs.count > MOST_RUNS_SYNCED_SINGLY;
+}
 
 static Status send_progress(const SweepJob *job, const offload_progress *inner)
 {
@@ -51,7 +80,9 @@ static Status take_event(SweepJob *job, const offload_event *event)
         job->has_device = true;
     }
     switch (event->kind) {
-    case OFFLOAD_EVENT_PROGRESS: return send_progress(job, event->progress);
+    case OFFLOAD_EVENT_PROGRESS:
+        TRY(write_table_if_due(job));
+        return send_progress(job, event->progress);
     case OFFLOAD_EVENT_NOTICE:
         return row->is_over ? STATUS_OK : notices_send_once(&job->notices, job->run, event->notice);
     default: break;
@@ -90,12 +121,14 @@ static Status run_once(SweepJob *job, const Job *made, const Text *folder, bool 
                   .rescue = job->run->rescue,
                   .cluster = job->run->cluster,
                   .in_sweep = true,
+                  .defers_sync = defers_syncs(job) || job->repetition + 1 < job->repetitions,
                   .sweep = {job->index + 1, sweep_pinned_by(&job->given)}};
     run.options.out = folder->length ? folder->data : NULL;
     run.options.resume = resume;
     job->refusal = STATUS_OK;
     tally_begin_repetition(&job->tally);
-    const Status status = job_run_workload(&run);
+    Status status = job_run_workload(&run);
+    status = job_run_tell_of_kept(job->run, run.folder, status);
     job_run_close(&run);
     if (status == STATUS_STOPPED && job->refusal != STATUS_OK) {
         *error_last() = job->error;
@@ -173,7 +206,8 @@ static Status settle_row(SweepJob *job, Status outcome)
     TRY(outcome == STATUS_OK ? tally_fill_row(&job->tally, row) : set_reason(row));
     if (run->folder && outcome == STATUS_OK)
         TRY(sweep_folder_end_run(&job->journal, row, job->index + 1));
-    return run->folder ? rows_write_csv(job->rows, job->sweep.runs.count, run->folder) : STATUS_OK;
+    job->table_is_stale = run->folder != NULL;
+    return write_table_if_due(job);
 }
 
 static Status run_combination(SweepJob *job)
@@ -290,6 +324,29 @@ static Status tell_of_pinned(SweepJob *job, const char *path)
     return status;
 }
 
+/* The table has every finished run, however the sweep ends. */
+static Status run_combinations(SweepJob *job)
+{
+    job->started_at = clock_seconds();
+    Status status = STATUS_OK;
+    for (; status == STATUS_OK && job->index < job->sweep.runs.count; job->index++)
+        status = run_combination(job);
+    if (status != STATUS_OK && job->table_is_stale) {
+        const Error error = *error_last();
+        write_table(job);
+        *error_last() = error;
+    }
+    return status;
+}
+
+static Status finish_folder(SweepJob *job)
+{
+    TRY(write_table(job));
+    if (defers_syncs(job))
+        TRY(output_folder_sync_everything(job->run->folder));
+    return job_run_sync_folder(job->run);
+}
+
 static Status check_and_run(SweepJob *job)
 {
     JobRun *run = job->run;
@@ -301,11 +358,9 @@ static Status check_and_run(SweepJob *job)
     }
     for (size_t i = 0; i < job->sweep.pinned.count; i++)
         TRY(tell_of_pinned(job, job->sweep.pinned.items[i]));
-    job->started_at = clock_seconds();
-    for (; job->index < job->sweep.runs.count; job->index++)
-        TRY(run_combination(job));
+    TRY(run_combinations(job));
     if (run->folder)
-        TRY(rows_write_csv(job->rows, job->sweep.runs.count, run->folder));
+        TRY(finish_folder(job));
     return compare_runs(job);
 }
 

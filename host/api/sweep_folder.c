@@ -78,6 +78,19 @@ static Status note_inputs(const Job *job, const Setting *setting, FileSet *input
     return slash && stat(path->data, &facts) == 0 ? file_set_add(inputs, &facts) : STATUS_OK;
 }
 
+/* Every name is on the disk before its folder, so that no power cut leaves a run's folder unlisted.
+ */
+static Status claim_names(JobRun *run, size_t count)
+{
+    TRY(output_folder_claim(run->folder, SWEEP_FILE));
+    for (size_t number = 1; number <= count; number++) {
+        char name[32];
+        snprintf(name, sizeof name, RUN_PREFIX "%zu", number);
+        TRY(output_folder_claim(run->folder, name));
+    }
+    return job_run_sync_folder(run);
+}
+
 Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *journal)
 {
     FileSet inputs = {0};
@@ -92,7 +105,7 @@ Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *jo
         status = job_journal_begin(run, &intent, journal);
     file_set_free(&inputs);
     text_free(&resumption.settings);
-    return status;
+    return status == STATUS_OK ? claim_names(run, count) : status;
 }
 
 static Status begin_record(Journal *journal, const char *kind, const SweepRow *row, size_t number)
@@ -112,14 +125,11 @@ static Status begin_record(Journal *journal, const char *kind, const SweepRow *r
 Status sweep_folder_begin_run(JobRun *run, Journal *journal, const SweepRow *row, size_t number,
                               Text *path)
 {
-    char name[32];
-    snprintf(name, sizeof name, RUN_PREFIX "%zu", number);
-    text_printf(path, "%s%s", output_folder_path(run->folder), name);
+    text_printf(path, "%s" RUN_PREFIX "%zu", output_folder_path(run->folder), number);
     TRY(text_status(path));
     TRY(begin_record(journal, BEGUN_RECORD, row, number));
     journal_end(journal);
-    TRY(journal_write(journal));
-    return output_folder_claim(run->folder, name);
+    return journal_write(journal);
 }
 
 Status sweep_folder_end_run(Journal *journal, const SweepRow *row, size_t number)

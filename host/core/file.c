@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -213,23 +214,84 @@ Status pending_file_reveal(PendingFile *file)
                                   : FAIL_ERRNO(STATUS_FAILED, "cannot create %s", file->path);
 }
 
-static bool give_name(PendingFile *file)
+/* EINVAL and EROFS: the file system has nothing to sync, which is no reason to refuse it. */
+static bool synced(int result)
 {
-    if (!file->hidden_path) {
-        if (link_nameless(file, file->path))
-            return true;
-        if (errno != EEXIST)
-            return false;
+    return result == 0 || errno == EINVAL || errno == EROFS;
+}
+
+bool file_sync_folders(int folder_fd)
+{
+    struct stat below, above;
+    bool sound = synced(fsync(folder_fd)) && fstat(folder_fd, &below) == 0;
+    char path[PATH_MAX] = "";
+    for (size_t length = 0; sound && length + 4 <= sizeof path; length += 3, below = above) {
+        memcpy(path + length, "../", 4);
+        const int fd = openat(folder_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0) /* one that cannot be read was not made for this file */
+            return errno == EACCES;
+        const bool is_above =
+            fstat(fd, &above) == 0 && above.st_dev == below.st_dev && above.st_ino != below.st_ino;
+        sound = !is_above || synced(fsync(fd));
+        close(fd);
+        if (!is_above)
+            break;
     }
-    /* Only rename can replace a file. */
-    return give_hidden_name(file) && rename(file->hidden_path, file->path) == 0;
+    return sound;
+}
+
+static bool sync_name(const char *path)
+{
+    char folder[PATH_MAX + 1];
+    snprintf(folder, sizeof folder, "%.*s.", folder_length(path), path);
+    const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == EACCES;
+    const bool sound = file_sync_folders(fd);
+    close(fd);
+    return sound;
+}
+
+Status file_keep(const char *path, Text *kept)
+{
+    struct stat facts;
+    const int folder = folder_length(path);
+    unsigned number = 0;
+    do {
+        text_clear(kept);
+        text_printf(kept, "%.*skept-%u-%s", folder, path, ++number, path + folder);
+        TRY(text_status(kept));
+    } while (lstat(kept->data, &facts) == 0);
+    return rename(path, kept->data) == 0
+               ? STATUS_OK
+               : FAIL_ERRNO(STATUS_FAILED, "cannot keep %s as %s", path, kept->data);
+}
+
+/* Only rename can replace a file. A network file system may report a failed write as late as the
+ * close, so that comes first. A link changes the file's own record, which fdatasync left out. */
+static bool give_name_and_close(PendingFile *file, bool durable)
+{
+    const bool was_nameless = !file->hidden_path;
+    const bool named = was_nameless && link_nameless(file, file->path);
+    if (was_nameless && !named && (errno != EEXIST || !give_hidden_name(file)))
+        return false;
+    if (was_nameless && durable && !synced(fsync(file->fd)))
+        return false;
+    const int fd = file->fd;
+    file->fd = -1;
+    if (close(fd) != 0 || (!named && rename(file->hidden_path, file->path) != 0))
+        return false;
+    free(file->hidden_path);
+    file->hidden_path = NULL;
+    return true;
 }
 
 Status pending_file_commit(PendingFile *file, bool durable)
 {
-    Status status = STATUS_OK;
-    if ((durable && fdatasync(file->fd) != 0) || !give_name(file))
-        status = FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);
+    const bool sound = (!durable || synced(fdatasync(file->fd))) &&
+                       give_name_and_close(file, durable) && (!durable || sync_name(file->path));
+    const Status status =
+        sound ? STATUS_OK : FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);
     pending_file_discard(file);
     return status;
 }
@@ -238,11 +300,10 @@ void pending_file_discard(PendingFile *file)
 {
     if (!file->path)
         return;
-    if (file->fd >= 0) {
+    if (file->fd >= 0)
         close(file->fd);
-        if (file->hidden_path)
-            unlink(file->hidden_path);
-    }
+    if (file->hidden_path)
+        unlink(file->hidden_path);
     free(file->hidden_path);
     free(file->path);
     *file = (PendingFile){.fd = -1};

@@ -16,6 +16,14 @@ Status file_read_all(const char *path, uint64_t limit, Text *text);
 /* Creates the folder and its missing parents. */
 Status file_make_folders(const char *path, unsigned mode);
 
+/* Syncs an open folder and those above it on its file system, any of which may be new. A failure
+ * leaves its cause in errno. */
+bool file_sync_folders(int folder_fd);
+
+/* Renames the file, within its folder, to the first kept-N-NAME that is free, and leaves that path
+ * in the empty `kept`. */
+Status file_keep(const char *path, Text *kept);
+
 /* Finds the program that the first `length` bytes of `name` spell, as a path or along PATH, and
  * leaves its path in the empty `path`. */
 bool file_find_program(const char *name, int length, Text *path, struct stat *facts);
@@ -34,8 +42,8 @@ typedef struct {
 Status pending_file_open(PendingFile *file, const char *path);
 /* Makes sure that it has a `hidden_path`, by which other processes can open it. */
 Status pending_file_reveal(PendingFile *file);
-/* Gives the file its name, replacing any file there; `durable` flushes it to the disk first.
- * The file is closed whether or not this succeeds. */
+/* Gives the file its name, replacing any file there; a `durable` one is on the disk before
+ * that, and its name afterwards. The file is closed whether or not this succeeds. */
 Status pending_file_commit(PendingFile *file, bool durable);
 /* Does nothing to a zeroed, committed or discarded file. */
 void pending_file_discard(PendingFile *file);

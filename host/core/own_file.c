@@ -47,11 +47,19 @@ Status own_file_open(PendingFile *file, const char *path, const FileKind *kind)
     return STATUS_OK;
 }
 
+Status own_file_keep_earlier(const char *path, const FileKind *kind, Text *kept)
+{
+    struct stat facts;
+    const bool is_earlier =
+        lstat(path, &facts) == 0 && S_ISREG(facts.st_mode) && starts_with(path, kind->signature);
+    return is_earlier ? file_keep(path, kept) : STATUS_OK;
+}
+
 Status own_file_commit(PendingFile *file, const FileKind *kind)
 {
     const Status status = check_place(file->path, kind, STATUS_FAILED);
     if (status == STATUS_OK)
-        return pending_file_commit(file, false);
+        return pending_file_commit(file, true);
     pending_file_discard(file);
     return status;
 }

@@ -139,6 +139,11 @@ void trace_file_add(TraceFile *file, size_t track, const TraceSpan *span)
         write_waiting(file);
 }
 
+Status trace_file_keep_earlier(const char *path, Text *kept)
+{
+    return own_file_keep_earlier(path, &kind, kept);
+}
+
 Status trace_file_finish(TraceFile *file)
 {
     text_append(&file->waiting, "\n]}\n");

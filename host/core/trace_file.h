@@ -24,6 +24,8 @@ typedef struct {
 
 /* Fills a zeroed one. Free it whether or not this succeeds. */
 Status trace_file_open(TraceFile *file, const char *path, uint64_t limit);
+/* Before a trace is finished at `path`: see own_file_keep_earlier. */
+Status trace_file_keep_earlier(const char *path, Text *kept);
 Status trace_file_finish(TraceFile *file);
 void trace_file_free(TraceFile *file);
 

@@ -1,5 +1,6 @@
 #include "io/durable.h"
 
+#include "core/file.h"
 #include "core/trace.h"
 
 #include <errno.h>
@@ -11,7 +12,6 @@
 
 /* No signal ends a sync, so data goes out in pieces that even a slow disk takes in a moment. */
 #define PIECE (8 * MIB)
-enum { MOST_FILES_SYNCED_SINGLY = 64 };
 
 /* Starts writing the file out, and waits for all but its last piece. */
 static Status write_out(int fd, Poll poll)
@@ -55,7 +55,17 @@ static Status for_each_file(int folder_fd, const char *path, const Text *names,
     return STATUS_OK;
 }
 
-Status sync_files(int folder_fd, const char *path, const Text *names, Poll poll)
+static Status fail_in_folder(const char *path)
+{
+    return FAIL_ERRNO(STATUS_FAILED, "cannot write in the output folder %s", path);
+}
+
+Status sync_file_system(int folder_fd, const char *path)
+{
+    return syncfs(folder_fd) == 0 || errno == EINVAL ? STATUS_OK : fail_in_folder(path);
+}
+
+Status sync_files(int folder_fd, const char *path, const Text *names, bool with_parents, Poll poll)
 {
     TRACE("sync");
     TRY(text_status(names));
@@ -66,9 +76,11 @@ Status sync_files(int folder_fd, const char *path, const Text *names, Poll poll)
     const bool singly = count <= MOST_FILES_SYNCED_SINGLY;
     if (singly)
         TRY(for_each_file(folder_fd, path, names, sync_data, poll));
-    if ((singly ? fsync(folder_fd) : syncfs(folder_fd)) != 0 && errno != EINVAL)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot write in the output folder %s", path);
-    return STATUS_OK;
+    else
+        TRY(sync_file_system(folder_fd, path));
+    const bool sound =
+        with_parents ? file_sync_folders(folder_fd) : fsync(folder_fd) == 0 || errno == EINVAL;
+    return sound ? STATUS_OK : fail_in_folder(path);
 }
 
 BootId boot_id(void)

@@ -5,9 +5,13 @@
 #include "core/poll.h"
 #include "core/text.h"
 
+/* Given more, sync_files syncs the whole file system, which is then quicker. */
+enum { MOST_FILES_SYNCED_SINGLY = 64 };
+
 /* Syncs the files of a folder that `names` lists, each ended by a NUL, and then the folder. Those
  * that have been removed are skipped. `path` ends in a slash, and names the folder in errors. */
-Status sync_files(int folder_fd, const char *path, const Text *names, Poll poll);
+Status sync_files(int folder_fd, const char *path, const Text *names, bool with_parents, Poll poll);
+Status sync_file_system(int folder_fd, const char *path);
 
 typedef struct {
     char text[40];

@@ -1,9 +1,13 @@
 #include "io/output_folder.h"
 
+#include "io/contents.h"
+#include "io/own_versions.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -13,18 +17,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The heading, then a name on each line. A name is listed before its file appears, so a crash never
- * leaves a file of offload's unlisted. */
+/* The heading, then a name or a checksum on each line. They are listed before their file appears,
+ * so a crash never leaves a file of offload's unlisted. */
 #define LIST_NAME ".offload-files"
 #define LIST_HEADING "offload files 1\n"
 
 struct OutputFolder {
     char *path; /* with a final slash */
     int fd, list_fd;
-    pthread_mutex_t list_lock;
-    uint64_t list_size;
     Text scratch;
-    bool visited, syncs_each_file;
+    bool visited, syncs_each_file, has_synced;
+
+    pthread_mutex_t list_lock; /* for these */
+    uint64_t list_size, synced_list_size;
+    Text line;
+    OwnVersions versions;
+    uint64_t kept_count;
+    Text first_kept;
 };
 
 /* The files of an earlier run. */
@@ -32,7 +41,9 @@ typedef struct {
     Text list;
     LIST(const char *) names; /* sorted; they point into the list */
     bool continued;
-    Text unlisted; /* lines for files of that run which its list has lost */
+    bool list_is_whole;
+    bool list_is_empty; /* as when the machine went down before it reached the disk */
+    Text unlisted;      /* files of that run which its list has lost, each ended by a NUL */
 } EarlierRun;
 
 /* Valid until the next use of the folder. It cannot fail, since `scratch` has room for any path. */
@@ -113,6 +124,8 @@ void output_folder_close(OutputFolder *folder)
     if (folder->fd >= 0)
         close(folder->fd);
     text_free(&folder->scratch);
+    text_free(&folder->line);
+    text_free(&folder->first_kept);
     free(folder->path);
     free(folder);
 }
@@ -133,7 +146,8 @@ static Status read_earlier_run(OutputFolder *folder, EarlierRun *earlier)
         return STATUS_OK;
     const char *path = path_of(folder, LIST_NAME);
     TRY(file_read_all(path, 4 * GIB, &earlier->list));
-    if (!*text_string(&earlier->list)) /* the machine went down before it reached the disk */
+    earlier->list_is_empty = !*text_string(&earlier->list);
+    if (earlier->list_is_empty)
         return STATUS_OK;
     if (strncmp(earlier->list.data, LIST_HEADING, strlen(LIST_HEADING)) != 0)
         return FAIL(STATUS_INVALID,
@@ -145,7 +159,10 @@ static Status read_earlier_run(OutputFolder *folder, EarlierRun *earlier)
         const bool in_this_folder = name[0] && name[0] != '.' && !strchr(name, '/');
         if (in_this_folder && !LIST_PUSH(earlier->names, name))
             return FAIL_NO_MEMORY();
+        if (earlier->continued)
+            own_versions_take_line(&folder->versions, name);
     }
+    earlier->list_is_whole = name == earlier->list.data + earlier->list.length;
     if (earlier->names.count)
         qsort((void *)earlier->names.items, earlier->names.count, sizeof(char *), compare_names);
     return STATUS_OK;
@@ -160,9 +177,11 @@ static Status check_entry(OutputFolder *folder, EarlierRun *earlier, const Outpu
     const bool replaced = strcmp(name, OUTPUT_RECORD) == 0 || strcmp(name, OUTPUT_JOURNAL) == 0 ||
                           intent->writes(intent->context, name);
     const bool list_in_doubt = intent->machine_restarted || !earlier->names.count;
-    if (!ours && replaced && earlier->continued && list_in_doubt &&
-        intent->could_have_written(intent->context, name)) {
-        text_printf(&earlier->unlisted, "%s\n", name);
+    const bool unlisted = earlier->continued
+                              ? list_in_doubt && intent->could_have_written(intent->context, name)
+                              : earlier->list_is_empty;
+    if (!ours && replaced && unlisted) {
+        text_append_bytes(&earlier->unlisted, name, strlen(name) + 1);
         ours = true;
     }
     if (!replaced && (!ours || earlier->continued))
@@ -235,7 +254,12 @@ static Status move_aside(OutputFolder *folder, const EarlierRun *earlier)
         if (previous[0])
             TRY(move_file(folder, earlier->names.items[i], previous));
     }
-    return previous[0] ? move_file(folder, LIST_NAME, previous) : STATUS_OK;
+    if (!previous[0])
+        return STATUS_OK;
+    TRY(move_file(folder, LIST_NAME, previous));
+    /* A folder is synced as a file is. */
+    const Text name = {.data = previous, .length = strlen(previous) + 1};
+    return sync_files(folder->fd, folder->path, &name, false, (Poll){0});
 }
 
 /* A killed run leaves these on file systems that have no nameless files. */
@@ -251,22 +275,23 @@ static void remove_partial_files(const OutputFolder *folder)
     closedir(entries);
 }
 
-/* A continued list is written anew, without its repeats or a torn last line. */
+/* A continued list is written anew if it is torn or has lost names, or most of it is repeats. */
 static Status start_list(OutputFolder *folder, const EarlierRun *earlier)
 {
     Text list = {0};
     text_append(&list, LIST_HEADING OUTPUT_JOURNAL "\n");
+    own_versions_append_lines(&folder->versions, &list);
     for (size_t i = 0; earlier->continued && i < earlier->names.count; i++) {
         const char *name = earlier->names.items[i];
         if (i == 0 || strcmp(name, earlier->names.items[i - 1]) != 0)
             text_printf(&list, "%s\n", name);
     }
-    text_append(&list, text_string(&earlier->unlisted));
-    list.failed |= earlier->unlisted.failed;
-    folder->list_size = list.length;
+    const bool stays = earlier->continued && earlier->list_is_whole && !earlier->unlisted.length &&
+                       earlier->list.length <= 2 * list.length + 4 * KIB;
+    folder->list_size = stays ? earlier->list.length : list.length;
     const char *path = path_of(folder, LIST_NAME);
     Status status = text_status(&list);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && !stays)
         status = file_replace(path, list.data, list.length, false);
     text_free(&list);
     TRY(status);
@@ -274,11 +299,22 @@ static Status start_list(OutputFolder *folder, const EarlierRun *earlier)
     return folder->list_fd < 0 ? FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path) : STATUS_OK;
 }
 
+static Status add_unlisted(EarlierRun *earlier)
+{
+    const Text *unlisted = &earlier->unlisted;
+    TRY(text_status(unlisted));
+    for (size_t at = 0; at < unlisted->length; at += strlen(unlisted->data + at) + 1) {
+        if (!LIST_PUSH(earlier->names, unlisted->data + at))
+            return FAIL_NO_MEMORY();
+    }
+    return STATUS_OK;
+}
+
 static Status take_over(OutputFolder *folder, EarlierRun *earlier, const OutputIntent *intent)
 {
     TRY(read_earlier_run(folder, earlier));
     TRY(check_entries(folder, earlier, intent));
-    TRY(text_status(&earlier->unlisted));
+    TRY(add_unlisted(earlier));
     remove_partial_files(folder);
     if (!earlier->continued)
         TRY(move_aside(folder, earlier));
@@ -312,16 +348,29 @@ Status output_folder_begin_file(OutputFolder *folder, const char *name, PendingF
     return pending_file_open(file, path);
 }
 
-static Status list_path(OutputFolder *folder, const char *path)
+/* With the lock held. `checksum` may be NULL. */
+static Status list_name(OutputFolder *folder, const char *path, const uint64_t *checksum)
 {
-    char line[NAME_MAX + 2];
-    const int length = snprintf(line, sizeof line, "%s\n", path + strlen(folder->path));
-    if (length >= (int)sizeof line)
+    const char *name = path + strlen(folder->path);
+    if (strlen(name) > NAME_MAX)
         return FAIL(STATUS_FAILED, "the name of %s is too long; shorten the value's", path);
+    Text *line = &folder->line;
+    text_clear(line);
+    text_printf(line, "%s\n", name);
+    if (checksum)
+        own_version_append_line(name, *checksum, line);
+    TRY(text_status(line));
+    TRY(file_write_at(folder->list_fd, path, line->data, line->length, folder->list_size));
+    folder->list_size += line->length;
+    if (checksum)
+        own_versions_add(&folder->versions, name, *checksum);
+    return STATUS_OK;
+}
+
+static Status list_path(OutputFolder *folder, const char *path, const uint64_t *checksum)
+{
     pthread_mutex_lock(&folder->list_lock);
-    const Status status =
-        file_write_at(folder->list_fd, path, line, (size_t)length, folder->list_size);
-    folder->list_size += status == STATUS_OK ? (size_t)length : 0;
+    const Status status = list_name(folder, path, checksum);
     pthread_mutex_unlock(&folder->list_lock);
     return status;
 }
@@ -330,15 +379,72 @@ Status output_folder_claim(OutputFolder *folder, const char *name)
 {
     const char *path = path_of(folder, name);
     TRY(text_status(&folder->scratch));
-    return list_path(folder, path);
+    return list_path(folder, path, NULL);
+}
+
+static Status judge(OutputFolder *folder, const PendingFile *file, uint64_t checksum,
+                    Standing *standing)
+{
+    pthread_mutex_lock(&folder->list_lock);
+    const OwnVersions versions = folder->versions;
+    pthread_mutex_unlock(&folder->list_lock);
+    return own_versions_judge(&versions, file->path + strlen(folder->path), file, checksum,
+                              standing);
+}
+
+static Status keep_users_file(OutputFolder *folder, const PendingFile *file)
+{
+    Text kept = {0};
+    const Status status = file_keep(file->path, &kept);
+    pthread_mutex_lock(&folder->list_lock);
+    if (status == STATUS_OK && folder->kept_count++ == 0)
+        text_printf(&folder->first_kept, "%s may hold changes of yours, so it is kept as %s",
+                    file->path, kept.data);
+    pthread_mutex_unlock(&folder->list_lock);
+    text_free(&kept);
+    return status;
+}
+
+void output_folder_describe_kept(const OutputFolder *folder, Text *notice)
+{
+    if (folder->kept_count)
+        text_append(notice, text_string(&folder->first_kept));
+    if (folder->kept_count > 1)
+        text_printf(notice, "; other files kept in that way: %" PRIu64, folder->kept_count - 1);
+}
+
+/* Replacing a file can take a hundred times as long, and a resumed sweep has thousands that stay
+ * the same. Leaving it alone would not do, since its last sync may have failed. */
+static bool write_over(const PendingFile *file)
+{
+    uint64_t size;
+    const int fd = open(file->path, O_WRONLY | O_CLOEXEC);
+    const bool written = fd >= 0 && file_copy(file->fd, fd, file->path, &size) == STATUS_OK;
+    return fd >= 0 && close(fd) == 0 && written;
+}
+
+/* Only the data waits for the disk. The name gets there with the folder's next sync. */
+static Status commit(OutputFolder *folder, PendingFile *file, bool with_checksum, bool durable)
+{
+    uint64_t checksum = 0;
+    if (with_checksum)
+        TRY(file_checksum(file->fd, file->path, &checksum));
+    if ((durable || folder->syncs_each_file) && fdatasync(file->fd) != 0 && errno != EINVAL)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);
+    Standing standing;
+    TRY(judge(folder, file, checksum, &standing));
+    if (standing == STANDING_USERS)
+        TRY(keep_users_file(folder, file));
+    if (!folder->visited)
+        TRY(list_path(folder, file->path, with_checksum ? &checksum : NULL));
+    if (standing == STANDING_SAME && with_checksum && write_over(file))
+        return STATUS_OK;
+    return pending_file_commit(file, false);
 }
 
 Status output_folder_end_file(OutputFolder *folder, PendingFile *file, Status outcome, bool durable)
 {
-    Status status =
-        outcome == STATUS_OK && !folder->visited ? list_path(folder, file->path) : outcome;
-    if (status == STATUS_OK)
-        status = pending_file_commit(file, durable || folder->syncs_each_file);
+    const Status status = outcome == STATUS_OK ? commit(folder, file, true, durable) : outcome;
     pending_file_discard(file);
     return status;
 }
@@ -346,6 +452,13 @@ Status output_folder_end_file(OutputFolder *folder, PendingFile *file, Status ou
 Status output_folder_commit_file(OutputFolder *folder, PendingFile *file)
 {
     return output_folder_end_file(folder, file, STATUS_OK, false);
+}
+
+Status output_folder_commit_once(OutputFolder *folder, PendingFile *file)
+{
+    const Status status = commit(folder, file, false, false);
+    pending_file_discard(file);
+    return status;
 }
 
 Status output_folder_write_file(OutputFolder *folder, const char *name, const Text *content)
@@ -359,6 +472,32 @@ Status output_folder_write_file(OutputFolder *folder, const char *name, const Te
 
 Status output_folder_sync(OutputFolder *folder, Text *names, Poll poll)
 {
+    pthread_mutex_lock(&folder->list_lock);
+    const uint64_t list_size = folder->list_size;
+    for (size_t i = 0; i < folder->versions.count; i++) {
+        const char *name = folder->versions.files[i].name;
+        text_append_bytes(names, name, strlen(name) + 1);
+    }
+    pthread_mutex_unlock(&folder->list_lock);
     text_append_bytes(names, LIST_NAME, sizeof LIST_NAME);
-    return sync_files(folder->fd, folder->path, names, poll);
+    TRY(sync_files(folder->fd, folder->path, names, !folder->has_synced, poll));
+    folder->has_synced = true;
+    folder->synced_list_size = list_size;
+    return STATUS_OK;
+}
+
+Status output_folder_finish(OutputFolder *folder, Poll poll)
+{
+    if (folder->list_size == folder->synced_list_size)
+        return STATUS_OK;
+    Text names = {0};
+    text_append_bytes(&names, OUTPUT_JOURNAL, sizeof OUTPUT_JOURNAL);
+    const Status status = output_folder_sync(folder, &names, poll);
+    text_free(&names);
+    return status;
+}
+
+Status output_folder_sync_everything(OutputFolder *folder)
+{
+    return sync_file_system(folder->fd, folder->path);
 }

@@ -42,9 +42,13 @@ Status output_folder_start_afresh(OutputFolder *folder, const OutputIntent *inte
 Status output_folder_continue(OutputFolder *folder, const OutputIntent *intent);
 
 Status output_folder_begin_file(OutputFolder *folder, const char *name, PendingFile *file);
-/* Lists the file as offload's, then gives it its name. It is closed either way. Any thread
- * may call it. */
+/* Lists the file as offload's, with its checksum, then gives it its name. Whatever a user has
+ * written under that name becomes kept-N-NAME. The file is closed either way. Any thread may call
+ * it. */
 Status output_folder_commit_file(OutputFolder *folder, PendingFile *file);
+/* The same for a file that is only made again if it was lost. It needs no checksum, and the caller
+ * syncs it. */
+Status output_folder_commit_once(OutputFolder *folder, PendingFile *file);
 /* Commits the file if `outcome` is STATUS_OK, and otherwise discards it and returns that. A
  * `durable` file is on the disk before it replaces an earlier one. */
 Status output_folder_end_file(OutputFolder *folder, PendingFile *file, Status outcome,
@@ -52,7 +56,15 @@ Status output_folder_end_file(OutputFolder *folder, PendingFile *file, Status ou
 Status output_folder_write_file(OutputFolder *folder, const char *name, const Text *content);
 /* Lists a name as offload's, for a visitor's file, or for a subfolder, which moves aside whole. */
 Status output_folder_claim(OutputFolder *folder, const char *name);
-/* Syncs the named files (see sync_files), the list and the folder. */
+/* Tells the user of the files that were kept, if there are any. */
+void output_folder_describe_kept(const OutputFolder *folder, Text *notice);
+
+/* Syncs the named files (see sync_files), every file that has a checksum, the list, the folder and
+ * those above it. */
 Status output_folder_sync(OutputFolder *folder, Text *names, Poll poll);
+/* Syncs the journal too, unless the folder has gained nothing since its last sync. */
+Status output_folder_finish(OutputFolder *folder, Poll poll);
+/* Syncs the whole file system, for subfolders that are too many to sync singly. */
+Status output_folder_sync_everything(OutputFolder *folder);
 
 #endif

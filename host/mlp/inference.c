@@ -159,20 +159,38 @@ typedef struct {
     uint64_t table_size;
 } Predictions;
 
+void append_label_heading(const Model *model, Text *lines)
+{
+    text_append(lines, model->loss == LOSS_MSE ? "row,label\n" : "row,label,probability\n");
+}
+
+/* To six digits, without printf, which a live stream has no time for. */
+static void append_probability(double probability, Text *lines)
+{
+    double scale = 1e6;
+    while (probability > 0 && probability * scale < 1e5)
+        scale *= 10;
+    text_append(lines, ",");
+    text_append(lines, real_text(rint(probability * scale) / scale).text);
+}
+
+void append_label_row(const Model *model, uint64_t row, const float *outputs, Text *lines)
+{
+    const uint64_t width = network_outputs(&model->network), label = best_class(outputs, width);
+    NumberText room;
+    text_append(lines, integer_text((int64_t)row).text);
+    csv_append_cell(lines, class_label(model, label, &room));
+    if (model->loss == LOSS_CROSS_ENTROPY)
+        append_probability(exp(outputs[label] - log_sum_exp(outputs, width)), lines);
+    text_append(lines, "\n");
+}
+
 static Status write_labels(const Inference *inference, uint64_t first, uint64_t count,
                            Predictions *out)
 {
     const uint64_t width = network_outputs(&inference->model->network);
-    for (uint64_t i = 0; i < count; i++) {
-        const float *outputs = inference->outputs + i * width;
-        const uint64_t label = best_class(outputs, width);
-        NumberText room;
-        text_append(&out->lines, integer_text((int64_t)(first + i)).text);
-        csv_append_cell(&out->lines, class_label(inference->model, label, &room));
-        if (inference->model->loss == LOSS_CROSS_ENTROPY)
-            text_printf(&out->lines, ",%.6g", exp(outputs[label] - log_sum_exp(outputs, width)));
-        text_append(&out->lines, "\n");
-    }
+    for (uint64_t i = 0; i < count; i++)
+        append_label_row(inference->model, first + i, inference->outputs + i * width, &out->lines);
     TRY(text_status(&out->lines));
     TRY(file_write_at(out->table_file.fd, out->table_file.path, out->lines.data, out->lines.length,
                       out->table_size));
@@ -192,8 +210,7 @@ static Status write_predictions(Inference *inference, const Subset *data, Output
     TRY(npy_begin(&out->array_file, DTYPE_FLOAT32, &shape, &out->array));
     if (model->classifier) {
         TRY(output_folder_begin_file(folder, PREDICTIONS_TABLE, &out->table_file));
-        text_append(&out->lines,
-                    model->loss == LOSS_MSE ? "row,label\n" : "row,label,probability\n");
+        append_label_heading(model, &out->lines);
         TRY(write_labels(inference, 0, 0, out));
     }
     for (uint64_t first = 0; first < data->count; first += inference->rows) {

@@ -39,6 +39,10 @@ Status inference_score(Inference *inference, const Subset *data, bool must_be_fi
 /* Writes the outputs and, for a classifier, the labels. */
 Status inference_write(Inference *inference, const Subset *data, OutputFolder *folder, Poll poll);
 
+/* The lines of a classifier's predictions.csv. */
+void append_label_heading(const Model *model, Text *lines);
+void append_label_row(const Model *model, uint64_t row, const float *outputs, Text *lines);
+
 /* The first of the largest outputs. */
 uint64_t best_class(const float *outputs, uint64_t count);
 /* Its name, or else its number, which is kept in `room`. */

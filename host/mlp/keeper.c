@@ -49,7 +49,8 @@ static bool job_writes(const void *context, const char *name)
     const bool predictions = strcmp(name, PREDICTIONS_ARRAY) == 0 ||
                              (problem->model.classifier && strcmp(name, PREDICTIONS_TABLE) == 0);
     return (problem->train.dataset && is_written_by_training(NULL, name)) ||
-           (problem->predict.dataset && predictions);
+           (problem->predict.dataset && predictions) ||
+           (problem->settings->live && strcmp(name, PREDICTIONS_TABLE) == 0);
 }
 
 static bool could_have_written(const void *context, const char *name)

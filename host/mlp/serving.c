@@ -1,6 +1,7 @@
 #include "mlp/serving.h"
 
 #include "io/frame_reader.h"
+#include "mlp/answer_table.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,6 +16,7 @@ typedef struct {
     const Problem *problem;
     Inference *inference;
     FrameReader reader;
+    AnswerTable table;
     LIST(float) outputs;
     LIST(const char *) labels;
     LIST(NumberText) numbers;
@@ -66,6 +68,7 @@ static Status answer_record(Server *server, AnswerObserver observer, Latencies *
         frame_reader_blame(&server->reader, server->reader.finished);
     TRY(status);
     answer.seconds = rint((clock_seconds() - start) * 1e9) / 1e9; /* which prints fast */
+    TRY(answer_table_add(&server->table, answer.outputs, answer.rows));
     TRY(observer.answer(observer.context, &answer));
     TRY(poll_caller(server->problem->poll));
     latencies_add(latencies, clock_seconds() - start);
@@ -87,14 +90,16 @@ static Status answer_records(Server *server, AnswerObserver observer, Latencies 
         if (outcome == FRAME_READY)
             TRY(answer_record(server, observer, latencies));
     }
-    return STATUS_OK;
+    return answer_table_finish(&server->table);
 }
 
-Status serve(const Problem *problem, Inference *inference, AnswerObserver observer,
-             Latencies *latencies)
+Status serve(const Problem *problem, Inference *inference, OutputFolder *folder,
+             AnswerObserver observer, Latencies *latencies)
 {
     const MlpSettings *settings = problem->settings;
-    Server server = {.problem = problem, .inference = inference};
+    Server server = {.problem = problem,
+                     .inference = inference,
+                     .table = answer_table_create(&problem->model, folder)};
     server.reader = (FrameReader){.feed = settings->feed,
                                   .fd = STDIN_FILENO,
                                   .raw = settings->has_raw_frames ? &settings->raw_frame : NULL,
@@ -102,6 +107,7 @@ Status serve(const Problem *problem, Inference *inference, AnswerObserver observ
                                   .poll = problem->poll};
     const Status status = answer_records(&server, observer, latencies);
     frame_reader_free(&server.reader);
+    answer_table_free(&server.table);
     free(server.outputs.items);
     free((void *)server.labels.items);
     free(server.numbers.items);

@@ -233,6 +233,11 @@ static Status write_page(Report *report, const Error *error, const offload_total
     return own_file_commit(&report->file, &kind);
 }
 
+Status report_keep_earlier(const char *path, Text *kept)
+{
+    return own_file_keep_earlier(path, &kind, kept);
+}
+
 Status report_finish(Report *report, const Error *error, const offload_totals *totals)
 {
     Text page = {0};

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_REPORT_REPORT_H
 #define OFFLOAD_REPORT_REPORT_H
 
-#include "core/status.h"
+#include "core/text.h"
 #include "offload.h"
 
 typedef struct Report Report;
@@ -17,6 +17,8 @@ Status report_open(const char *path, ReportSubject subject, Report **report);
 /* Before the first event: a setting of the job, or an option. */
 void report_add_setting(Report *report, const char *name, const char *value);
 void report_take(Report *report, const offload_event *event);
+/* Before a report is finished at `path`: see own_file_keep_earlier. */
+Status report_keep_earlier(const char *path, Text *kept);
 /* Writes the page. Any thread may call it, once. `error` is NULL for a run that succeeded, and
  * `totals` for one that has not come to an end. */
 Status report_finish(Report *report, const Error *error, const offload_totals *totals);

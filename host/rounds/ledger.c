@@ -72,16 +72,33 @@ Status ledger_find_round(const Ledger *ledger, uint64_t round, bool *unfinished,
     return status;
 }
 
+static void note_file(Ledger *ledger, const char *value, MatrixId id)
+{
+    append_saved_name(&ledger->unsynced_files, value, id);
+    text_append_bytes(&ledger->unsynced_files, "", 1);
+}
+
 void ledger_note_files(Ledger *ledger, const MatrixRecord *record)
 {
     for (size_t i = 0; i < record->values.count; i++) {
-        if (record->values.items[i].file_size) {
-            append_saved_name(&ledger->unsynced_files, record->values.items[i].value.name,
-                              record->id);
-            text_append_bytes(&ledger->unsynced_files, "", 1);
-        }
+        if (record->values.items[i].file_size)
+            note_file(ledger, record->values.items[i].value.name, record->id);
     }
     ledger->has_unsynced = true;
+}
+
+/* Once there are so many names that the whole file system is synced, more would only take memory.
+ */
+void ledger_note_frame(Ledger *ledger, MatrixId id)
+{
+    const Recipe *recipe = &ledger->rounds->recipe;
+    for (size_t i = 0; i < recipe->values.count; i++) {
+        const WantedValue *wanted = &recipe->values.items[i];
+        if (wanted->saved == SAVED_IN_FOLDER && ledger->frame_files <= MOST_FILES_SYNCED_SINGLY) {
+            note_file(ledger, wanted->value->name, id);
+            ledger->frame_files++;
+        }
+    }
 }
 
 bool ledger_journals_matrices(const Ledger *ledger)
@@ -200,7 +217,6 @@ static Status sync_folder(Ledger *ledger, Poll poll)
     history_put_synced(&ledger->journal);
     TRY(ledger_write(ledger));
     TRY(journal_sync(&ledger->journal));
-    ledger->has_synced = true;
     ledger->synced_at = clock_seconds();
     return STATUS_OK;
 }
@@ -270,12 +286,10 @@ static Status end_and_sync(Ledger *ledger, Poll poll)
     const Status status = ledger_end(ledger);
     pthread_mutex_unlock(ledger->lock);
     TRY(status);
-    /* A moment's work that saved no array is quicker to repeat than to sync. */
-    const bool worth_syncing =
-        ledger->unsynced_files.length || ledger->has_synced || sync_is_due(ledger);
-    if (!ledger->folder || !worth_syncing || ledger->sync_failed)
+    /* Saved arrays cannot be left to the caller, since the journal must vouch for them. */
+    const bool deferred = ledger->defers_sync && !ledger->unsynced_files.length;
+    if (!ledger->folder || deferred || ledger->sync_failed)
         return STATUS_OK;
-    text_append_bytes(&ledger->unsynced_files, TABLE_FILE, sizeof TABLE_FILE);
     return sync_folder(ledger, poll);
 }
 

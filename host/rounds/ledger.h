@@ -13,6 +13,7 @@ typedef struct {
     Rounds *rounds;
     OutputFolder *folder; /* or NULL */
     Poll poll;            /* for the waits of a sync */
+    bool defers_sync;     /* the caller syncs the folder later, with many others */
     /* Held while the ledger changes, so that another thread can end it. */
     pthread_mutex_t *lock;
 
@@ -26,7 +27,8 @@ typedef struct {
     bool ended;
 
     Text unsynced_files; /* names, each ended by a NUL */
-    bool has_unsynced, has_synced, sync_failed;
+    size_t frame_files;  /* how many of them a live stream has noted */
+    bool has_unsynced, sync_failed;
     double synced_at;
 } Ledger;
 
@@ -52,6 +54,8 @@ Status ledger_take_ahead(Ledger *ledger, RunRecord *member, MatrixRecord *record
 Status ledger_write(Ledger *ledger);
 /* Notes a matrix's saved files for the next sync. */
 void ledger_note_files(Ledger *ledger, const MatrixRecord *record);
+/* The same for a live frame's. They wait until the end, so that no frame waits for the disk. */
+void ledger_note_frame(Ledger *ledger, MatrixId id);
 Status ledger_sync_if_due(Ledger *ledger);
 Status ledger_summarise(Ledger *ledger, RoundReport *report);
 

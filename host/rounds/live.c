@@ -47,6 +47,7 @@ static Status answer_frame(LiveRun *run, MatrixId id, Latencies *latencies)
     run->report.seconds += clock_seconds() - start;
     TRY(find_matched_files(recipe->inputs, id, &run->files));
     const MatrixReport report = matrix_outputs_report(&run->outputs, id, &run->files);
+    ledger_note_frame(run->ledger, id);
     TRY(ledger_add(run->ledger, &report, NULL));
     TRY(observer->matrix(observer->context, &report));
     TRY(observer->computing(observer->context));

@@ -13,7 +13,7 @@
 
 struct Output {
     PendingFile file;
-    int temporary_fd; /* of a large result that is not saved, or that another part saves; or -1 */
+    int temporary_fd; /* of a large result that is not saved, or of a part of a saved one; or -1 */
     uint64_t saved_size;
     Mapping mapping;
 };
@@ -126,6 +126,14 @@ static Status begin_temporary_file(Output *output, const NamedValue *value, Arra
     return STATUS_OK;
 }
 
+/* Parts meet inside pages. Linux's NFS client reads such a page in for a descriptor that may read,
+ * and later sends all of it back, over what the neighbour wrote. So none of them may read. */
+static Status open_for_part(Output *output, const char *path, Array *array)
+{
+    array->fd = output->temporary_fd = open(path, O_WRONLY | O_CLOEXEC);
+    return array->fd < 0 ? FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path) : STATUS_OK;
+}
+
 /* An invitation has, for each file, the offset of its elements and then its path. */
 static Status join_file(Output *output, const NamedValue *value, const char **invitation,
                         Array *array)
@@ -135,10 +143,8 @@ static Status join_file(Output *output, const NamedValue *value, const char **in
     memcpy(&array->offset, *invitation, sizeof array->offset);
     array->path = *invitation + sizeof array->offset;
     *invitation = array->path + strlen(array->path) + 1;
-    array->fd = output->temporary_fd = open(array->path, O_RDWR | O_CLOEXEC);
-    if (array->fd >= 0)
+    if (open_for_part(output, array->path, array) == STATUS_OK)
         return STATUS_OK;
-    error_set_errno(STATUS_FAILED, "cannot open %s", array->path);
     return FAIL(STATUS_FAILED, "%s; save on a file system that every rank shares",
                 error_last()->message);
 }
@@ -182,11 +188,14 @@ Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFo
 Status matrix_outputs_invite(MatrixOutputs *matrix, Text *invitation)
 {
     for (size_t i = 0; i < matrix->arrays.count; i++) {
-        const Array *array = &matrix->arrays.items[i];
+        Array *array = &matrix->arrays.items[i];
         PendingFile *file = &matrix->outputs.items[i].file;
         if (array->kind != ARRAY_FILE)
             continue;
         TRY(pending_file_reveal(file));
+        /* The header's page would be sent back whole too, if it stayed in the cache. */
+        posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
+        TRY(open_for_part(&matrix->outputs.items[i], file->hidden_path, array));
         text_append_bytes(invitation, &array->offset, sizeof array->offset);
         text_append_bytes(invitation, file->hidden_path, strlen(file->hidden_path) + 1);
     }
@@ -207,11 +216,23 @@ static Status report(MatrixOutputs *matrix, const NamedValue *value, size_t inde
     return LIST_PUSH(matrix->reported, reported) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
+/* The first part of a split matrix goes back to the descriptor that can read. */
+static Status end_part(Output *output, Array *array)
+{
+    if (!output->file.path || output->temporary_fd < 0)
+        return STATUS_OK;
+    const int fd = output->temporary_fd;
+    output->temporary_fd = -1;
+    array->fd = output->file.fd;
+    return close(fd) == 0 ? STATUS_OK : FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
+}
+
 Status matrix_outputs_finish(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
                              MatrixId id)
 {
     for (size_t i = 0; i < recipe->values.count; i++) {
         const WantedValue *wanted = &recipe->values.items[i];
+        TRY(end_part(&matrix->outputs.items[i], &matrix->arrays.items[i]));
         if (wanted->reported)
             TRY(report(matrix, wanted->value, i));
         if (wanted->saved == SAVED_NOWHERE)
@@ -223,8 +244,8 @@ Status matrix_outputs_finish(MatrixOutputs *matrix, const Recipe *recipe, Output
             TRY(file_write_at(saved.fd, saved.path, array->data, array_bytes(array), saved.offset));
         }
         PendingFile *file = &matrix->outputs.items[i].file;
-        TRY(wanted->saved == SAVED_IN_FOLDER ? output_folder_commit_file(folder, file)
-                                             : pending_file_commit(file, false));
+        TRY(wanted->saved == SAVED_IN_FOLDER ? output_folder_commit_once(folder, file)
+                                             : pending_file_commit(file, true));
     }
     return STATUS_OK;
 }

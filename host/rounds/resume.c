@@ -273,7 +273,7 @@ static Status begin(Beginning *beginning, bool resume, Text *notice)
     TRY(ledger_add_part(ledger, beginning->run));
     /* A withdrawal must reach the disk before a new, unsynced file stands under the old name. */
     TRY(beginning->withdrawn ? journal_sync(&ledger->journal) : journal_write(&ledger->journal));
-    return table_begin_file(&rounds->table, ledger->folder);
+    return table_begin_file(&rounds->table, ledger->folder, rounds->settings->live);
 }
 
 Status rounds_begin_in_folder(Ledger *ledger, bool resume, const DeviceInfo *device,

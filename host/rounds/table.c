@@ -3,7 +3,6 @@
 #include "io/csv_cells.h"
 #include "io/number_text.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,14 +113,19 @@ static Status append_heading(Table *table)
     return STATUS_OK;
 }
 
-Status table_begin_file(Table *table, OutputFolder *folder)
+Status table_begin_file(Table *table, OutputFolder *folder, bool live)
 {
-    return output_folder_begin_file(folder, TABLE_FILE, &table->file);
+    if (!live)
+        return output_folder_begin_file(folder, TABLE_FILE, &table->file);
+    table->live_file = (GrowingFile){.folder = folder, .name = TABLE_FILE};
+    return STATUS_OK;
 }
 
 Status table_commit_file(Table *table, OutputFolder *folder)
 {
     TRY(append_heading(table));
+    if (table->live_file.folder)
+        return growing_file_finish(&table->live_file, &table->rows);
     TRY(write_rows(table));
     return output_folder_commit_file(folder, &table->file);
 }
@@ -165,7 +169,9 @@ static const ReportedValue *find_cell(const MatrixReport *report, const char *na
 
 static void append_row(Table *table, const MatrixReport *report)
 {
-    text_printf(&table->rows, "%" PRIu64 ",%" PRIu64, report->id.round, report->id.matrix);
+    text_append(&table->rows, integer_text((int64_t)report->id.round).text);
+    text_append(&table->rows, ",");
+    text_append(&table->rows, integer_text((int64_t)report->id.matrix).text);
     for (size_t i = 0; i < table->columns.count; i++) {
         const Column *column = &table->columns.items[i];
         for (int part = 0; part <= column->complex_valued; part++)
@@ -176,10 +182,21 @@ static void append_row(Table *table, const MatrixReport *report)
     text_append(&table->rows, "\n");
 }
 
+static Status append_live_row(Table *table, const MatrixReport *report)
+{
+    TRY(append_heading(table));
+    append_row(table, report);
+    const Status status = growing_file_append(&table->live_file, &table->rows);
+    table->has_heading = table->live_file.size > 0;
+    return status;
+}
+
 /* A row that fails is not in the table at all. */
 Status table_add_row(Table *table, const MatrixReport *report)
 {
-    if (table->file.path) {
+    if (table->live_file.folder) {
+        TRY(append_live_row(table, report));
+    } else if (table->file.path) {
         TRY(append_heading(table));
         if (table->rows.length >= 64 * KIB)
             TRY(write_rows(table));
@@ -222,6 +239,7 @@ void table_free(Table *table)
     free(table->file_columns.items);
     free(table->summaries.items);
     pending_file_discard(&table->file);
+    growing_file_free(&table->live_file);
     text_free(&table->rows);
     *table = (Table){0};
 }

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_TABLE_H
 #define OFFLOAD_ROUNDS_TABLE_H
 
-#include "io/output_folder.h"
+#include "io/growing_file.h"
 #include "rounds/report.h"
 
 #define TABLE_FILE "results.csv"
@@ -15,6 +15,7 @@ typedef struct {
     MatchedFiles file_columns; /* only their inputs count */
     LIST(Summary) summaries;
     PendingFile file;
+    GrowingFile live_file; /* in place of that */
     bool has_heading;
     uint64_t written;
     Text rows; /* not yet written */
@@ -28,8 +29,9 @@ Status table_add_file_columns(Table *table, const Inputs *inputs);
 /* Refuses results whose columns in the file would have the same heading. */
 Status table_check_headings(const Table *table);
 
-/* Without these two, the table only makes summaries. The file appears when it is committed. */
-Status table_begin_file(Table *table, OutputFolder *folder);
+/* Without these two, the table only makes summaries. The file appears when it is committed, but
+ * a `live` one has each row as soon as it is added. */
+Status table_begin_file(Table *table, OutputFolder *folder, bool live);
 Status table_commit_file(Table *table, OutputFolder *folder);
 
 Status table_add_row(Table *table, const MatrixReport *report);

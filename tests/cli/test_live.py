@@ -1,6 +1,7 @@
 """The loop that answers a live stream."""
 
 import json
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -8,9 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from networks import forward, write_mlp
+
 from .command import OFFLOAD, events, offload, refusal
 from .experiment import DEVICES, broken_run, numbers, record, table_numbers
 from .marks import unsanitized
+from .mlp import PARAMETERS, X, foreign_model
 
 SUM = ("eval", "s = sum(x)", "x=-")
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -93,3 +97,43 @@ def test_the_table_outlives_the_terminal_and_the_reader(cause):
             process.stdin.flush()
         assert process.wait(timeout=60) == 128 + cause
     assert table_numbers()[0] == (1, 1)
+
+
+def test_a_kill_loses_no_answered_frame():
+    with subprocess.Popen([OFFLOAD, "--json", "--out", "out", *SUM], **PIPES) as process:
+        for number in range(1, 4):
+            assert ask(process, np.ones(number)) == (number, number)
+        process.kill()
+    assert Path("out/results.csv").read_text() == "round,matrix,s\n1,1,1.0\n1,2,2.0\n1,3,3.0\n"
+
+
+def small_files():
+    """Like a full disk, the limit lets part of a write through."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2001, 2001))
+
+
+def test_a_full_disk_leaves_exactly_the_answered_frames():
+    with stream_of(record(np.ones(4))) as stdin:
+        offload(*SUM, stdin=stdin)  # fills the kernel cache
+    with stream_of(*(record(np.full(4, i / 8)) for i in range(1000))) as stdin:
+        found, errors = broken_run(*SUM, status=1, stdin=stdin, preexec_fn=small_files)
+    assert "results.csv" in errors
+    rows = [f"1,{i + 1},{i / 2}" for i in range(len(numbers(found)))]
+    assert len(rows) > 100
+    assert Path("out/results.csv").read_text() == "\n".join(["round,matrix,s", *rows, ""])
+
+
+@pytest.mark.parametrize("loss", ["cross_entropy", "mse"])
+def test_a_kill_loses_no_answer_of_a_network(loss):
+    job = write_mlp(**foreign_model(), loss=loss, predict="-")
+    with subprocess.Popen([OFFLOAD, job, "--json", "--quiet", "--out", "out"], **PIPES) as process:
+        process.stdin.write(record(X[0]) + record(X[1:4]))
+        process.stdin.flush()
+        assert [json.loads(process.stdout.readline())["event"] for _ in range(3)][-1] == "predict"
+        process.kill()
+    outputs = forward(PARAMETERS, X[:4])
+    if loss == "cross_entropy":
+        best = np.exp(outputs).max(axis=1) / np.exp(outputs).sum(axis=1)
+        outputs = np.column_stack([outputs.argmax(axis=1), best])
+    table = np.loadtxt("out/predictions.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(table, np.column_stack([range(4), outputs]), atol=1e-5)

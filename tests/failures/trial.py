@@ -134,7 +134,8 @@ class Trials:
         if run.status == 1 or (run.status == 2 and UNLISTED_DEVICE in run.stderr):
             if "offload: error: " not in run.stderr:
                 yield "no message"
-            if "--out" in self.scenario.line and not self.scenario.line.startswith("compare"):
+            is_run = not self.scenario.line.startswith("compare")
+            if "--out" in self.scenario.line and is_run and not self.scenario.stdin:
                 resumed = Run(self.scenario, folder, f"{self.scenario.line} --resume")
                 for difference in self.differences(resumed):
                     yield f"after --resume, {difference}: {resumed.stderr[-300:]}"

@@ -129,7 +129,7 @@ def round_trips(process: subprocess.Popen[bytes], record: bytes, energy: float) 
     return seconds
 
 
-def run_live(form: str, settings: Settings) -> list[Verdict]:
+def run_live(form: str, keeps: bool, settings: Settings) -> list[Verdict]:
     frame = normal_array((FRAME_ELEMENTS,), "float32", 0)
     saved = io.BytesIO()
     np.save(saved, frame)
@@ -141,8 +141,9 @@ def run_live(form: str, settings: Settings) -> list[Verdict]:
     job.write_text(f'rounds = {{ inputs = {{ x = {source}; }}; formula = "{FRAME_FORMULA}"; }};')
     energy = float(np.square(frame, dtype=np.float64).sum())
     times: dict[str, list[float]] = {"offload": [], "numpy": []}
+    folder: list[str | Path] = ["--out", settings.folder / "out"] if keeps else []
     with (
-        start_piped([COMMAND, "--json", "--quiet", job]) as ours,
+        start_piped([COMMAND, "--json", "--quiet", job, *folder]) as ours,
         start_piped([sys.executable, "-c", NUMPY_LOOP, str(len(record)), form]) as theirs,
     ):
         for turn in range(11):
@@ -150,6 +151,10 @@ def run_live(form: str, settings: Settings) -> list[Verdict]:
                 seconds = round_trips(process, record, energy)
                 times[name] += seconds if turn else []  # the first turn warms up
         ours.communicate()
+    if keeps:
+        table = np.loadtxt(settings.folder / "out" / "results.csv", delimiter=",", skiprows=1)
+        if len(table) != 11 * (FRAMES // 10) or not np.allclose(table[:, 2], energy, 1e-5):
+            raise WrongResult("results.csv does not have every answer")
     verdicts = []
     for percent in (50, 99):
         offload, numpy = (float(np.percentile(values, percent)) for values in times.values())
@@ -170,9 +175,15 @@ ROWS = [
             f"live-{form}",
             "streaming",
             f"4 KiB {form} frames, pipe to pipe",
-            partial(run_live, form),
+            partial(run_live, form, False),
         )
         for form in ("npy", "raw")
+    ),
+    Row(
+        "live-out",
+        "streaming",
+        "4 KiB raw frames, each kept in the output folder",
+        partial(run_live, "raw", True),
     ),
     *(
         Row(
