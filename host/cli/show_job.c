@@ -293,7 +293,9 @@ static bool show_event(const offload_event *event, void *context)
     }
     if (bus_error_happened() && event->kind != OFFLOAD_EVENT_ERROR)
         return false;
-    if (event->kind != OFFLOAD_EVENT_PROGRESS || display->summary.holds_line)
+    const bool is_silent = event->kind == OFFLOAD_EVENT_PROGRESS ||
+                           (event->result && display->summarises && !console.json);
+    if (!is_silent || display->summary.holds_line)
         progress_erase_for_stdout();
     if (event->kind == OFFLOAD_EVENT_DONE || event->kind == OFFLOAD_EVENT_ERROR)
         summary_close(&display->summary);
