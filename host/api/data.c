@@ -2,6 +2,7 @@
 #include "api/handles.h"
 
 #include "core/float_mode.h"
+#include "io/crc_check.h"
 #include "job/parse.h"
 #include "job/read_input.h"
 
@@ -68,6 +69,43 @@ offload_status offload_data_open_with(offload_device *device, const char *path,
     return hand_over(made ? open_file(made, path, settings, device_handle_poll(device))
                           : FAIL_NO_MEMORY(),
                      made, data);
+}
+
+static bool is_read_in_place(const offload_data *data)
+{
+    return data->array.kind == ARRAY_FILE && data->array.fd == data->file.source_fd;
+}
+
+Status data_begin_reading(offload_data *data)
+{
+    if (!is_read_in_place(data))
+        return STATUS_OK;
+    const struct stat *opened = &data->file.source, *named = &data->watch.before;
+    TRY(change_watch_begin(data->path, &data->watch));
+    if (named->st_dev == opened->st_dev && named->st_ino == opened->st_ino)
+        return STATUS_OK;
+    data->watch = (ChangeWatch){0}; /* the handle has outlived the file's name */
+    if (fstat(data->array.fd, &data->watch.before) != 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", data->path);
+    return STATUS_OK;
+}
+
+Status data_end_reading(const offload_data *data, Poll poll)
+{
+    if (!is_read_in_place(data))
+        return STATUS_OK;
+    const struct stat *before = &data->watch.before;
+    struct stat now;
+    const char *change = "changed";
+    if (fstat(data->array.fd, &now) != 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", data->path);
+    if (now.st_size == before->st_size && now.st_mtim.tv_sec == before->st_mtim.tv_sec &&
+        now.st_mtim.tv_nsec == before->st_mtim.tv_nsec)
+        TRY(change_watch_check(&data->watch, data->array.fd, data->path, &change));
+    if (change)
+        return FAIL(STATUS_FAILED, "%s was %s while it was read; leave it alone during the call",
+                    data->path, change);
+    return crc_check_finish(data->array.crc_check, STATUS_INVALID, poll);
 }
 
 static Status write_kept(const offload_data *data, Array from, const void *elements)

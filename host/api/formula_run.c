@@ -1,8 +1,6 @@
 /* Runs a compiled formula on the caller's arrays, and on those that the library holds. */
 #include "api/formula.h"
 
-#include "io/crc_check.h"
-
 #include "core/float_mode.h"
 
 static Status check_elements(const void *elements, bool needed, const char *role, const char *name)
@@ -119,6 +117,12 @@ static Status bind_output(offload_formula *formula, size_t index, const offload_
     return take_data(formula, place, given->data, name);
 }
 
+/* An empty array counts, since damage to its header may have made it so. */
+static bool reads_data(const offload_formula *formula, size_t index, const offload_data *data)
+{
+    return data && (formula->needs_data[index] || !array_bytes(&data->array));
+}
+
 static Status run_on_arguments(offload_formula *formula, const offload_argument *inputs,
                                const offload_argument *outputs)
 {
@@ -134,12 +138,14 @@ static Status run_on_arguments(offload_formula *formula, const offload_argument 
             TRY(bind_output(formula, i - first_output, &outputs[i - first_output]));
         has_kept |= formula->kept[i] != NULL;
     }
+    for (size_t i = 0; i < formula->given_count; i++) {
+        if (reads_data(formula, i, inputs[i].data))
+            TRY(data_begin_reading(inputs[i].data));
+    }
     TRY(run(formula, &(Binding){formula->bound, formula->bound + first_output}, has_kept));
     for (size_t i = 0; i < formula->given_count; i++) {
-        /* Damage to its header may have made it empty. */
-        if (inputs[i].data && (formula->needs_data[i] || !array_bytes(&inputs[i].data->array)))
-            TRY(crc_check_finish(inputs[i].data->array.crc_check, STATUS_INVALID,
-                                 device_handle_poll(formula->device)));
+        if (reads_data(formula, i, inputs[i].data))
+            TRY(data_end_reading(inputs[i].data, device_handle_poll(formula->device)));
     }
     return STATUS_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_API_HANDLES_H
 #define OFFLOAD_API_HANDLES_H
 
+#include "io/change_watch.h"
 #include "io/frame_reader.h"
 #include "io/kept_device.h"
 #include "offload.h"
@@ -49,9 +50,15 @@ struct offload_data {
     char *path;
     Text names;                 /* of a table's columns, as in ArrayFileSpec */
     LIST(const char *) columns; /* in `names` */
+    ChangeWatch watch;          /* of the file, during a run */
     KeptArray *kept;            /* with `device`; or NULL */
     offload_device *device;
 };
+
+/* Call these around a run that reads the data. The second fails if its file was written to
+ * meanwhile, or is damaged. */
+Status data_begin_reading(offload_data *data);
+Status data_end_reading(const offload_data *data, Poll poll);
 
 /* A handle holds the device that it was made from, so that the caller may close that first. */
 offload_device *device_handle_hold(offload_device *device);

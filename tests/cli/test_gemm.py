@@ -204,6 +204,11 @@ def test_resuming():
     assert "resumed" not in reported(*arguments)
     assert Path("out/product.npy").read_bytes() == saved
 
+    np.save("out/product.npy", [1, 2, 3])
+    assert "resumed" not in reported(*arguments)
+    assert Path("out/product.npy").read_bytes() == saved
+    assert np.load("out/kept-1-product.npy").tolist() == [1, 2, 3]
+
     assert refusal(*arguments, "--set", "gemm.alpha=2")["setting"] == "gemm.alpha"
     os.utime("b.npy", (1, 1))
     assert refusal(*arguments)["setting"] == "gemm.b"

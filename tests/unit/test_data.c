@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <utime.h>
 
 enum { ROWS = 256, COLUMNS = 1024, COUNT = ROWS * COLUMNS, BYTES = COUNT * sizeof(float) };
 
@@ -204,6 +205,38 @@ static void a_poll_stops_calls_and_spoils_nothing(void)
     }
 }
 
+static bool write_x(void *path)
+{
+    FILE *file = fopen(path, "r+e");
+    CU_ASSERT(file && fwrite(x, 1, BYTES, file) == BYTES && fclose(file) == 0);
+    return true;
+}
+
+static void a_file_may_change_between_runs_but_not_during_one(void)
+{
+    FILE *file = fopen("x.bin", "we");
+    CU_ASSERT_FATAL(file && fclose(file) == 0);
+    write_x("x.bin");
+    offload_device *device = open_device("cpu", "memory", "512KiB");
+    offload_formula *sum = compile_for(device, "sum(x)", &form);
+    offload_data *data;
+    CU_ASSERT_FATAL(offload_data_open_with(device, "x.bin",
+                                           "{ dtype = \"float32\"; shape = [256, 1024]; }",
+                                           &data) == OFFLOAD_OK);
+    const float total = fill(2);
+    write_x("x.bin");
+    CU_ASSERT(sum_of(sum, data) == total);
+    CU_ASSERT(utime("x.bin", &(struct utimbuf){1, 1}) == 0); /* the clock may not have ticked */
+    offload_device_set_poll(device, write_x, "x.bin");
+    CU_ASSERT(failed_with(run(sum, data, (offload_argument){.elements = y}), OFFLOAD_FAILED,
+                          "x.bin was changed while it was read"));
+    offload_device_set_poll(device, NULL, NULL);
+    CU_ASSERT(remove("x.bin") == 0 && sum_of(sum, data) == total);
+    offload_data_free(data);
+    offload_formula_free(sum);
+    offload_device_close(device);
+}
+
 int main(void)
 {
     if (!enter_scratch_folder())
@@ -212,7 +245,8 @@ int main(void)
         TEST(kept_arrays_pass_between_formulas_without_crossing),
         TEST(kept_arrays_beyond_the_budget_come_from_the_host),
         TEST(files_and_swapped_arrays_are_inputs), TEST(data_must_suit_its_formula),
-        TEST(a_checked_formula_lists_its_values), TEST(a_poll_stops_calls_and_spoils_nothing));
+        TEST(a_checked_formula_lists_its_values), TEST(a_poll_stops_calls_and_spoils_nothing),
+        TEST(a_file_may_change_between_runs_but_not_during_one));
     leave_scratch_folder();
     return status;
 }
