@@ -228,7 +228,8 @@ static void show_in_table(Display *display, const offload_event *event)
 {
     const offload_device_info *device = event->device;
     display->emulates |= device->emulated;
-    if (event->round && event->round->resumed_matrices < event->round->matrices)
+    if (event->kind == OFFLOAD_EVENT_ROUND &&
+        event->round->resumed_matrices < event->round->matrices)
         note_device_used(display, device);
     if (display->summarises && show_in_summary(display, event))
         return;
@@ -293,8 +294,9 @@ static bool show_event(const offload_event *event, void *context)
     }
     if (bus_error_happened() && event->kind != OFFLOAD_EVENT_ERROR)
         return false;
-    const bool is_silent = event->kind == OFFLOAD_EVENT_PROGRESS ||
-                           (event->result && display->summarises && !console.json);
+    const bool is_silent =
+        event->kind == OFFLOAD_EVENT_PROGRESS ||
+        (event->kind == OFFLOAD_EVENT_RESULT && display->summarises && !console.json);
     if (!is_silent || display->summary.holds_line)
         progress_erase_for_stdout();
     if (event->kind == OFFLOAD_EVENT_DONE || event->kind == OFFLOAD_EVENT_ERROR)
