@@ -57,7 +57,11 @@ static void print_number(offload_dtype dtype, const void *element, int width)
 {
     char text[LONGEST_NUMBER];
     format_number(text, dtype, element);
-    printf("%*s", width, text);
+    flockfile(stdout); /* printf would slow a live stream */
+    for (int room = width - (int)strlen(text); room > 0; room--)
+        putchar_unlocked(' ');
+    fputs_unlocked(text, stdout);
+    funlockfile(stdout);
 }
 
 /* How many entries to show at each end of an axis; those with more dimensions get fewer. */

@@ -202,6 +202,8 @@ Status array_file_open_bytes(const char *path, ArrayFile *file)
 static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, ArrayFile *file)
 {
     TRY(array_file_open_bytes(spec->path, file));
+    if (spec->watch)
+        TRY(change_watch_begin(spec->watch, file->source_fd, spec->path, &file->source));
     ByteSource source = {.fd = file->source_fd,
                          .name = spec->path,
                          .size = (uint64_t)file->source.st_size,

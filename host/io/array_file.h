@@ -4,6 +4,7 @@
 
 #include "core/poll.h"
 #include "io/array.h"
+#include "io/change_watch.h"
 #include "io/csv_options.h"
 #include "io/spelling.h"
 
@@ -37,6 +38,7 @@ typedef struct {
     TableReader table;
     Text *column_names; /* or NULL; gets those of a table with a header, each ended by a NUL */
     Spelling spelling;
+    ChangeWatch *watch; /* is begun before anything is read */
 } ArrayFileSpec;
 
 /* Closed when zeroed. It may be moved. */

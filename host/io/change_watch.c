@@ -47,35 +47,18 @@ static void protect_pages(int fd, Writers writers, const struct timespec *modifi
                             SYNC_FILE_RANGE_WAIT_AFTER);
 }
 
-static Status begin(int fd, const char *path, ChangeWatch *watch)
+Status change_watch_begin(ChangeWatch *watch, int fd, const char *path, const struct stat *facts)
 {
     struct statfs disk;
-    if (fstat(fd, &watch->before) != 0)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", path);
-    watch->in_memory = fstatfs(fd, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+    *watch = (ChangeWatch){.in_memory = fstatfs(fd, &disk) == 0 && disk.f_type == TMPFS_MAGIC};
     const Writers writers = find_writers(fd);
     if (writers == WRITERS_NONE)
         return STATUS_OK;
     watch->has_checksum = watch->in_memory;
     if (watch->has_checksum)
         return file_checksum(fd, path, &watch->checksum);
-    protect_pages(fd, writers, &watch->before.st_mtim);
+    protect_pages(fd, writers, &facts->st_mtim);
     return STATUS_OK;
-}
-
-Status change_watch_begin(const char *path, ChangeWatch *watch)
-{
-    *watch = (ChangeWatch){0};
-    struct stat facts;
-    /* Opening a named pipe would wake its writer. */
-    const int fd = stat(path, &facts) == 0 && S_ISREG(facts.st_mode)
-                       ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                       : -1;
-    if (fd < 0)
-        return STATUS_OK;
-    const Status status = begin(fd, path, watch);
-    close(fd);
-    return status;
 }
 
 Status change_watch_check(const ChangeWatch *watch, int fd, const char *path, const char **change)

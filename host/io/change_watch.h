@@ -6,17 +6,15 @@
 #include "core/file.h"
 
 typedef struct {
-    struct stat before; /* zeroed if the file could not be opened */
-    bool in_memory;     /* on tmpfs, whose pages are never written back, and so never protected */
-    bool has_checksum;  /* in place of that, if it may have a writer */
+    bool in_memory;    /* on tmpfs, whose pages are never written back, and so never protected */
+    bool has_checksum; /* in place of that, if it may have a writer */
     uint64_t checksum;
 } ChangeWatch;
 
-/* Call it before reading the file. Afterwards a write moves the time on from that in `before`, or
- * else change_watch_check finds it. A file that cannot be opened is left for its reader to refuse.
- */
-Status change_watch_begin(const char *path, ChangeWatch *watch);
-/* `fd` is the file, open for reading. `change` gets what has been done to it, or NULL. */
+/* Call it after taking the file's `facts`, and before reading. Any later write then changes the
+ * file's time, or else change_watch_check finds it. `fd` is open for reading only. */
+Status change_watch_begin(ChangeWatch *watch, int fd, const char *path, const struct stat *facts);
+/* `change` gets what has been done to the file, or NULL. */
 Status change_watch_check(const ChangeWatch *watch, int fd, const char *path, const char **change);
 
 #endif

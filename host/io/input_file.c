@@ -4,26 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Status read_watched(InputFile *input, const ArrayFileSpec *spec, Poll poll)
-{
-    ArrayFile *file = &input->file;
-    const struct stat *before = &input->watch.before;
-    TRY(change_watch_begin(spec->path, &input->watch));
-    TRY(input->access == FILE_OPENED ? array_file_open(spec, poll, file)
-                                     : array_file_describe(spec, poll, &file->array.dtype,
-                                                           &file->array.shape, &file->source));
-    /* A write since the watch began may have left pages whose next writes would go unseen. */
-    if (before->st_dev == file->source.st_dev && before->st_ino == file->source.st_ino)
-        file->source.st_mtim = before->st_mtim;
-    return STATUS_OK;
-}
-
 static Status examine(InputFile *input, ArrayFileSpec spec, Poll poll)
 {
+    ArrayFile *file = &input->file;
     spec.path = input->path;
-    if (input->access != FILE_STAMPED)
-        return read_watched(input, &spec, poll);
-    if (stat(spec.path, &input->file.source) != 0)
+    spec.watch = &input->watch;
+    if (input->access == FILE_OPENED)
+        return array_file_open(&spec, poll, file);
+    if (input->access == FILE_DESCRIBED)
+        return array_file_describe(&spec, poll, &file->array.dtype, &file->array.shape,
+                                   &file->source);
+    if (stat(spec.path, &file->source) != 0)
         return FAIL_ERRNO(STATUS_INVALID, "cannot examine %s", spec.path);
     return STATUS_OK;
 }

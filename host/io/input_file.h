@@ -3,7 +3,6 @@
 #define OFFLOAD_IO_INPUT_FILE_H
 
 #include "io/array_file.h"
-#include "io/change_watch.h"
 
 /* How much is known of a file; each level includes the one before. */
 typedef enum {
