@@ -13,11 +13,11 @@ enum { IMPLIED_INPUTS = 2 };
 static Status check_form(const offload_array *form, Array *array)
 {
     TRY(array_of_form(form, array));
-    const bool python_type = form->dtype == OFFLOAD_BOOL || form->dtype == OFFLOAD_INT64 ||
+    const bool python_type = form->dtype == OFFLOAD_BOOL || dtype_is_integer(array->dtype) ||
                              form->dtype == OFFLOAD_FLOAT64 || form->dtype == OFFLOAD_COMPLEX128;
     if (form->constant && (form->rank != 0 || !python_type))
         return FAIL(STATUS_INVALID,
-                    "a constant has rank 0 and is bool, int64, float64 or complex128");
+                    "a constant has rank 0 and is bool, an integer, float64 or complex128");
     return STATUS_OK;
 }
 

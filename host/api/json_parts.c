@@ -33,8 +33,8 @@ static void write_element(JsonWriter *json, DType dtype, const void *element)
 {
     if (dtype == DTYPE_BOOL) {
         json_put_bool(json, element_part(dtype, element, 0) != 0);
-    } else if (dtype == DTYPE_INT64) {
-        json_put_integer(json, *(const int64_t *)element);
+    } else if (dtype_is_integer(dtype)) {
+        json_put_integer(json, element_integer(dtype, element));
     } else if (dtype_is_complex(dtype)) {
         json_open(json, '{');
         json_put_real(json_key(json, "re"), element_part(dtype, element, 0));

@@ -52,6 +52,7 @@ typedef struct {
     char notice[768];
     char driver[768]; /* its versions, and what it has loaded, for reports; or empty */
     bool has_float64;
+    bool has_fixed_programs; /* it runs those of one job, and prepares no others */
     /* Operands are host addresses, and there are no buffers to allocate, write or read. */
     bool borrows_host_memory;
     int queue_count;

@@ -11,11 +11,11 @@ int number_width(offload_dtype dtype)
 {
     switch (dtype) {
     case OFFLOAD_BOOL: return 5;
-    case OFFLOAD_INT64: return 12;
+    case OFFLOAD_FLOAT64: return FLOAT64_DIGITS + ROOM_AROUND_DIGITS;
     case OFFLOAD_FLOAT32: return FLOAT32_DIGITS + ROOM_AROUND_DIGITS;
     case OFFLOAD_COMPLEX64: return 2 * number_width(OFFLOAD_FLOAT32) + 1;
     case OFFLOAD_COMPLEX128: return 2 * number_width(OFFLOAD_FLOAT64) + 1;
-    default: return FLOAT64_DIGITS + ROOM_AROUND_DIGITS;
+    default: return 12;
     }
 }
 
@@ -24,7 +24,14 @@ long double number_part(offload_dtype dtype, const void *element, int part)
     if (part && dtype != OFFLOAD_COMPLEX64 && dtype != OFFLOAD_COMPLEX128)
         return 0;
     switch (dtype) {
-    case OFFLOAD_BOOL: return *(const uint8_t *)element;
+    case OFFLOAD_BOOL:
+    case OFFLOAD_UINT8: return *(const uint8_t *)element;
+    case OFFLOAD_UINT16: return *(const uint16_t *)element;
+    case OFFLOAD_UINT32: return *(const uint32_t *)element;
+    case OFFLOAD_UINT64: return (long double)*(const uint64_t *)element;
+    case OFFLOAD_INT8: return *(const int8_t *)element;
+    case OFFLOAD_INT16: return *(const int16_t *)element;
+    case OFFLOAD_INT32: return *(const int32_t *)element;
     case OFFLOAD_INT64: return (long double)*(const int64_t *)element;
     case OFFLOAD_FLOAT32:
     case OFFLOAD_COMPLEX64: return ((const float *)element)[part];
@@ -44,8 +51,8 @@ void format_number(char text[LONGEST_NUMBER], offload_dtype dtype, const void *e
     const double real = unsigned_nan((double)number_part(dtype, element, 0));
     if (dtype == OFFLOAD_BOOL)
         snprintf(text, LONGEST_NUMBER, "%s", *(const uint8_t *)element ? "True" : "False");
-    else if (dtype == OFFLOAD_INT64)
-        snprintf(text, LONGEST_NUMBER, "%" PRId64, *(const int64_t *)element);
+    else if (dtype == OFFLOAD_INT64 || dtype >= OFFLOAD_INT8)
+        snprintf(text, LONGEST_NUMBER, "%.0Lf", number_part(dtype, element, 0));
     else if (dtype == OFFLOAD_FLOAT32 || dtype == OFFLOAD_FLOAT64)
         snprintf(text, LONGEST_NUMBER, "%.*g", digits, real);
     else

@@ -4,8 +4,7 @@
 
 #include "core/base.h"
 
-/* Formulas compute in the first six. The others exist only in inputs. The order is that of
- * offload_dtype. */
+/* Formulas read float16 as float32. The order is that of offload_dtype. */
 typedef enum {
     DTYPE_BOOL,
     DTYPE_INT64,
@@ -30,6 +29,14 @@ size_t dtype_size(DType dtype);
 char dtype_kind(DType dtype);
 bool dtype_from_name(const char *name, DType *dtype);
 bool dtype_from_kind(char kind, size_t size, DType *dtype);
+
+/* Holds any element of any integer dtype. */
+typedef __int128 Int128;
+
+static inline bool dtype_is_integer(DType dtype)
+{
+    return dtype == DTYPE_INT64 || (dtype >= DTYPE_INT8 && dtype <= DTYPE_UINT64);
+}
 
 static inline bool dtype_is_complex(DType dtype)
 {

@@ -8,17 +8,30 @@ typedef struct {
     bool weak, single_precision;
 } Promotion;
 
+/* float32 holds the integers of up to 16 bits. */
+static bool suits_single_precision(const Node *node)
+{
+    return kind_of(node->dtype) == KIND_INTEGER ? dtype_size(node->numpy_dtype) <= 2
+                                                : is_single_precision(node->dtype);
+}
+
+/* Narrow integers are float32 beside float32, and in functions such as sqrt. They are float64
+ * beside a constant that is a float, and in a quotient. */
 static Promotion promotion_of(const Graph *graph, const Function *function, const NodeId *arguments)
 {
     Promotion promotion = {function->lowest, true, true};
+    bool has_single = false, has_weak_float = false;
     for (int k = function->conditions; k < function->arity; k++) {
         const Node *argument = graph_node(graph, arguments[k]);
         if (kind_of(argument->dtype) > promotion.kind)
             promotion.kind = kind_of(argument->dtype);
         promotion.weak &= argument->weak;
-        promotion.single_precision &= argument->weak || is_single_precision(argument->dtype);
+        promotion.single_precision &= argument->weak || suits_single_precision(argument);
+        has_single |= is_single_precision(argument->dtype);
+        has_weak_float |= argument->weak && kind_of(argument->dtype) >= KIND_REAL;
     }
-    promotion.single_precision &= !promotion.weak;
+    promotion.single_precision &=
+        !promotion.weak && (has_single || (!has_weak_float && function != function_find("divide")));
     return promotion;
 }
 
@@ -39,12 +52,11 @@ static Shape broadcast_shape(Graph *graph, int count, const NodeId *arguments)
     return shape;
 }
 
-/* x ** n for n >= 1, by squaring. */
-static NodeId repeated_product(Graph *graph, NodeId x, int n)
+NodeId graph_repeated_product(Graph *graph, NodeId x, int n)
 {
     if (n == 1)
         return x;
-    const NodeId square = APPLY(graph, "square", repeated_product(graph, x, n / 2));
+    const NodeId square = APPLY(graph, "square", graph_repeated_product(graph, x, n / 2));
     return n % 2 ? APPLY(graph, "multiply", square, x) : square;
 }
 
@@ -52,15 +64,15 @@ static NodeId repeated_product(Graph *graph, NodeId x, int n)
  * products stop at 4, past which they would be less accurate than the general power. */
 static NodeId rewrite_power(Graph *graph, NodeId base, const Literal *exponent, DType dtype)
 {
-    const Kind kind = kind_of(dtype);
-    const double n = exponent->re, highest = kind == KIND_REAL ? 4 : 16;
-    const bool whole = n == floor(n) && n != 0 && n <= highest && n >= (kind < KIND_REAL ? 1 : -2);
+    const double n = exponent->re, highest = dtype_is_complex(dtype) ? LONGEST_PRODUCT : 4;
+    const bool whole = n == floor(n) && n != 0 && n <= highest && n >= -2;
     if (exponent->im != 0 || !(whole || n == 0.5))
         return NO_NODE;
     base = graph_promote(graph, base, dtype);
     if (n == 0.5)
         return APPLY(graph, "sqrt", base);
-    return repeated_product(graph, n < 0 ? APPLY(graph, "reciprocal", base) : base, (int)fabs(n));
+    return graph_repeated_product(graph, n < 0 ? APPLY(graph, "reciprocal", base) : base,
+                                  (int)fabs(n));
 }
 
 static NodeId rewrite(Graph *graph, const Function *function, const NodeId *arguments, DType dtype)
@@ -74,44 +86,7 @@ static NodeId rewrite(Graph *graph, const Function *function, const NodeId *argu
     const Node exponent = *graph_node(graph, arguments[1]);
     if (exponent.kind != NODE_LITERAL || !exponent.weak)
         return NO_NODE;
-    if (dtype == DTYPE_INT64 && exponent.literal.re < 0 && !node_is_scalar(&first))
-        return graph_fail(graph, "integers cannot be raised to a negative power; write it as a "
-                                 "float, such as -1.0");
     return rewrite_power(graph, arguments[0], &exponent.literal, dtype);
-}
-
-/* Whether a power of single integers may be a fraction, or too large. Where it is of constant
- * inputs, as in 2 ** -round_number, the type is chosen before their values are known. */
-static bool power_may_leave_integers(const Node *base, const Node *exponent)
-{
-    enum { HIGHEST_SAFE_EXPONENT = 4 };
-    if (exponent->kind != NODE_LITERAL)
-        return base->constant && exponent->constant;
-    if (exponent->literal.re < 0)
-        return node_is_scalar(base);
-    return base->constant && base->kind != NODE_LITERAL &&
-           exponent->literal.re > HIGHEST_SAFE_EXPONENT;
-}
-
-/* Python's integers have no limit, and become floats under a negative exponent. Where 64 bits would
- * not do, the arithmetic is done in float64. */
-static bool needs_floats(Graph *graph, const Function *function, const NodeId *arguments)
-{
-    if (function->highest < KIND_REAL || function->conditions || function->gives == GIVES_BOOL)
-        return false;
-    if (function == function_find("power") &&
-        power_may_leave_integers(graph_node(graph, arguments[0]), graph_node(graph, arguments[1])))
-        return true;
-    if (function == function_find("floor_divide") || function == function_find("reciprocal"))
-        return false;
-    NodeId floats[NODE_ARGUMENTS] = {0};
-    for (int k = 0; k < function->arity; k++) {
-        if (graph_node(graph, arguments[k])->kind != NODE_LITERAL)
-            return false;
-        floats[k] = graph_raise(graph, arguments[k], KIND_REAL);
-    }
-    const NodeId result = graph_apply(graph, function, floats);
-    return fabs(graph_node(graph, result)->literal.re) >= 0x1p63;
 }
 
 static NodeId add_function(Graph *graph, const Function *function, const NodeId *arguments,
@@ -134,6 +109,17 @@ NodeId graph_apply(Graph *graph, const Function *function, const NodeId *argumen
 {
     Promotion promotion = promotion_of(graph, function, arguments);
     const Shape shape = broadcast_shape(graph, function->arity, arguments);
+    if (promotion.kind == KIND_INTEGER && graph->status == STATUS_OK) {
+        const NodeId result = graph_apply_to_integers(graph, function, arguments, &shape);
+        if (result != NO_NODE)
+            return result;
+        if (function->highest == KIND_INTEGER)
+            graph_fail(
+                graph,
+                "no integer type holds the result of %s here; convert with int64() or uint64()",
+                function->name);
+        promotion = (Promotion){KIND_REAL, promotion.weak, false};
+    }
     if (promotion.kind > function->highest)
         graph_fail(graph, "%s does not take %s values; %s", function->name,
                    dtype_name(dtype_of(promotion.kind, promotion.single_precision)),
@@ -142,8 +128,6 @@ NodeId graph_apply(Graph *graph, const Function *function, const NodeId *argumen
         graph_fail(graph, "%s does not take masks; %s", function->name, function->advice);
     if (graph->status != STATUS_OK)
         return 0;
-    if (promotion.kind == KIND_INTEGER && needs_floats(graph, function, arguments))
-        promotion.kind = KIND_REAL;
     const NodeId rewritten =
         rewrite(graph, function, arguments, dtype_of(promotion.kind, promotion.single_precision));
     return rewritten != NO_NODE ? rewritten

@@ -113,7 +113,7 @@ bool dtype_from_spelling(const char *name, DType *dtype)
         if (strcmp(name, python[i].name) == 0)
             name = dtype_name(python[i].dtype);
     }
-    return dtype_from_name(name, dtype) && *dtype <= DTYPE_COMPLEX128;
+    return dtype_from_name(name, dtype) && *dtype != DTYPE_FLOAT16;
 }
 
 DType call_dtype(const Call *call, const Expr *argument)
@@ -122,8 +122,9 @@ DType call_dtype(const Call *call, const Expr *argument)
     if (argument && (argument->kind == EXPR_NAME || argument->kind == EXPR_STRING) &&
         dtype_from_spelling(argument->name, &dtype))
         return dtype;
-    FAIL_ON(call->graph, argument ? argument : call->expr,
-            "the type must be float32, float64, complex64, complex128, int64 or bool");
+    FAIL_ON(
+        call->graph, argument ? argument : call->expr,
+        "the type must be float32, float64, complex64, complex128, bool, or one of int8 to uint64");
     return DTYPE_FLOAT64;
 }
 

@@ -61,19 +61,28 @@ static bool borrows_fortran_order(const Graph *graph, const Sink *sink)
 }
 
 /* Unless that would part it from a pass that it could share. */
-static void choose_stored_order(Planner *planner, Sink *sink)
+static bool suits_fortran_order(const Planner *planner, const Sink *sink)
 {
-    if (sink->stored_in == NO_ARRAY || sink->shape->rank != 2 || sink->row_axes != ANY_ROW_AXES ||
+    if (sink->shape->rank != 2 || sink->row_axes != ANY_ROW_AXES ||
         !borrows_fortran_order(planner->graph, sink))
-        return;
+        return false;
     for (size_t i = 0; i < planner->sinks.count; i++) {
         const Sink *other = &planner->sinks.items[i];
         const bool objects = other->row_axes == ANY_ROW_AXES
                                  ? other->stored_in == NO_ARRAY && other->needs_natural_order
                                  : other->row_axes != SECOND_AXIS;
         if (objects && other->level == sink->level && shape_equal(other->shape, sink->shape))
-            return;
+            return false;
     }
+    return true;
+}
+
+static void choose_stored_order(Planner *planner, Sink *sink)
+{
+    const Plan *like = planner->target->like;
+    if (sink->stored_in == NO_ARRAY || !(like ? plan_output_is_fortran(like, sink->stored_in)
+                                              : suits_fortran_order(planner, sink)))
+        return;
     sink->row_axes = SECOND_AXIS;
     planner->failed |= !LIST_PUSH(planner->plan->fortran_outputs, sink->stored_in);
 }

@@ -42,6 +42,23 @@ static NodeId round_part(Graph *graph, NodeId x, double decimals)
     return APPLY(graph, back, APPLY(graph, "rint", APPLY(graph, there, x, scale)), scale);
 }
 
+/* To a multiple of a power of ten, and at a tie to an even one. */
+static NodeId round_integer(Graph *graph, NodeId x, double decimals)
+{
+    if (decimals < -18)
+        return graph_fail(graph,
+                          "integers can be rounded to at most 18 places; convert with float64()");
+    Int128 unit = 1;
+    for (int place = 0; place > decimals; place--)
+        unit *= 10;
+    const NodeId step = graph_integer(graph, unit);
+    const NodeId below = APPLY(graph, "floor_divide", x, step);
+    const NodeId odd = APPLY(graph, "bitwise_and", below, graph_integer(graph, 1));
+    const NodeId excess = APPLY(graph, "add", APPLY(graph, "remainder", x, step), odd);
+    const NodeId up = APPLY(graph, "greater", excess, graph_integer(graph, unit / 2));
+    return APPLY(graph, "multiply", APPLY(graph, "add", below, up), step);
+}
+
 static NodeId resolve_round(Call *call)
 {
     Graph *graph = call->graph;
@@ -50,8 +67,7 @@ static NodeId resolve_round(Call *call)
     const double decimals = call_literal(call, call_argument(call, "decimals"), true);
     const Kind kind = kind_of(graph_node(graph, x)->dtype);
     if (kind == KIND_INTEGER)
-        return decimals >= 0 ? x
-                             : graph_convert(graph, round_part(graph, x, decimals), DTYPE_INT64);
+        return decimals >= 0 ? x : round_integer(graph, x, decimals);
     if (decimals == 0)
         return APPLY(graph, "rint", x);
     if (kind != KIND_COMPLEX)
@@ -75,7 +91,7 @@ static NodeId resolve_astype(Call *call)
     return graph_convert(call->graph, x, call_dtype(call, call_argument(call, "dtype")));
 }
 
-/* Python's own float() and complex() give Python numbers, which never widen an array. */
+/* Python's own int(), float() and complex() give Python numbers, which never widen an array. */
 static NodeId python_number(const Call *call, const char *parameter, DType dtype)
 {
     Graph *graph = call->graph;
@@ -87,7 +103,19 @@ static NodeId python_number(const Call *call, const char *parameter, DType dtype
         return graph_promote(graph, x, dtype);
     Node number = node_new(NODE_CAST, dtype, true, &(Shape){0});
     number.arguments[0] = graph_convert(graph, x, dtype);
+    number.range = graph_node(graph, number.arguments[0])->range;
     return graph_add(graph, number);
+}
+
+/* Unlike Python's, it takes arrays too. It leaves a uint64 whole. */
+static NodeId resolve_python_int(Call *call)
+{
+    call_match(call, PARAMETERS("x"), 1);
+    const NodeId x = call_value(call, "x");
+    const Node *node = graph_node(call->graph, x);
+    const DType dtype = node->dtype == DTYPE_UINT64 ? DTYPE_UINT64 : DTYPE_INT64;
+    return node_is_scalar(node) ? python_number(call, "x", dtype)
+                                : graph_convert(call->graph, x, dtype);
 }
 
 static NodeId resolve_python_float(Call *call)
@@ -132,6 +160,7 @@ static const struct Composite {
     {"around", resolve_round},       {"angle", resolve_angle},
     {"astype", resolve_astype},      {"len", resolve_length},
     {"float", resolve_python_float}, {"complex", resolve_python_complex},
+    {"int", resolve_python_int},
 };
 
 static const struct Composite *find_composite(const char *name)
@@ -164,8 +193,7 @@ static NodeId refuse_unknown(const Call *call)
         {" ptp ", "write max(x) - min(x)"},
         {" nanargmin nanargmax ", "write argmin(where(isnan(x), inf, x)), or argmax with -inf"},
         {" nanprod ", "write prod(where(isnan(x), 1, x))"},
-        {" int8 int16 int32 uint8 uint16 uint32 uint64 float16 ",
-         "convert with int64(), float32() or float64()"},
+        {" float16 ", "convert with float32()"},
         {" copy item ", "leave it out, since the value is the same without it"},
         {" nan_to_num ", "write where(isfinite(x), x, 0)"},
         {" median percentile quantile sort argsort ", "a histogram gives quantiles approximately"},

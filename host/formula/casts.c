@@ -7,8 +7,11 @@ static NodeId plain_cast(Graph *graph, NodeId id, DType dtype, bool weak)
 {
     const Node *source = graph_node(graph, id);
     Node node = node_new(NODE_CAST, dtype, weak, &source->shape);
-    if (source->dtype == dtype && source->weak == node.weak)
+    if (source->dtype == dtype && source->weak == node.weak &&
+        (kind_of(dtype) != KIND_INTEGER || source->numpy_dtype == dtype))
         return id;
+    if (kind_of(dtype) == KIND_INTEGER)
+        node.range = range_after_cast(node_type(source), dtype);
     node.arguments[0] = id;
     return graph_add(graph, node);
 }
@@ -89,15 +92,31 @@ static NodeId integers_as_floats(Graph *graph, NodeId id, DType dtype, bool weak
     return graph_add(graph, node);
 }
 
+/* The same arithmetic on float64. */
+static NodeId unbounded_as_float(Graph *graph, NodeId id)
+{
+    const Node node = *graph_node(graph, id);
+    if (node.floated != NO_NODE)
+        return node.floated;
+    NodeId arguments[NODE_ARGUMENTS] = {0};
+    for (int k = 0; k < node.function->arity; k++)
+        arguments[k] = graph_promote(graph, node.arguments[k], DTYPE_FLOAT64);
+    const NodeId result = graph_apply(graph, node.function, arguments);
+    graph->nodes.items[id].floated = result;
+    return result;
+}
+
 static NodeId cast(Graph *graph, NodeId id, DType dtype, bool weak)
 {
+    if (kind_of(dtype) >= KIND_REAL && graph_node(graph, id)->unbounded)
+        id = unbounded_as_float(graph, id);
     if (is_single_precision(dtype) && is_weak_float(graph_node(graph, id)))
         id = narrow(graph, id);
     const DType from = graph_node(graph, id)->dtype;
     /* A last cast from real to complex shows the kernel that the imaginary part is zero. */
     if (dtype_is_complex(dtype) && !dtype_is_complex(from))
         id = cast(graph, id, dtype_of(KIND_REAL, is_single_precision(dtype)), weak);
-    else if (from == DTYPE_INT64 && kind_of(dtype) == KIND_REAL)
+    else if (from == DTYPE_INT64 && graph_node(graph, id)->weak && kind_of(dtype) == KIND_REAL)
         return integers_as_floats(graph, id, dtype, weak);
     return plain_cast(graph, id, dtype, weak);
 }
@@ -117,5 +136,5 @@ NodeId graph_raise(Graph *graph, NodeId id, Kind kind)
 
 NodeId graph_convert(Graph *graph, NodeId id, DType dtype)
 {
-    return cast(graph, id, dtype, false);
+    return cast(graph, id, dtype, dtype == DTYPE_INT64 && graph_node(graph, id)->weak);
 }

@@ -5,6 +5,7 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "core/status.h"
+#include "formula/range.h"
 
 #define FORMULA_MAX_LENGTH (64 * KIB)
 #define FORMULA_MAX_NESTING 200
@@ -34,8 +35,8 @@ bool formula_is_name(const char *name);
 
 typedef enum {
     INPUT_ARRAY,
-    /* One number that never widens an array, like a Python scalar. Its dtype is bool, int64,
-     * float64 or complex128. round_number and matrix_number are inputs of this kind. */
+    /* One number that never widens an array, like a Python scalar. Its dtype is bool, an
+     * integer, float64 or complex128. round_number and matrix_number are inputs of this kind. */
     INPUT_CONSTANT,
     INPUT_UNIFORM, /* generated in [low, high): float32, float64, complex64 or complex128 */
     INPUT_NORMAL,
@@ -51,12 +52,18 @@ typedef struct {
     double distribution[2]; /* low and high, or mean and standard deviation */
     Axes run_axes;          /* see array_run_axes */
     bool lends_order;       /* outputs of its shape may be in Fortran order, if it is */
+    /* The least and greatest value of an integer constant, where they are known. */
+    bool has_bounds;
+    Range bounds;
 } InputType;
+
+/* Widens the bounds of a constant to take in this value. */
+void input_include_value(InputType *input, Int128 value);
 
 /* The last value that the formula gives to a name. */
 typedef struct {
     const char *name;
-    DType dtype; /* one of the six that formulas compute in */
+    DType dtype; /* any but float16 */
     Shape shape;
 } NamedValue;
 

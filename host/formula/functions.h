@@ -3,6 +3,7 @@
 #define OFFLOAD_FORMULA_FUNCTIONS_H
 
 #include "core/text.h"
+#include "formula/integer_operators.h"
 #include "formula/operators.h"
 
 typedef enum {
@@ -23,6 +24,7 @@ typedef struct {
     const char *advice;
     bool refuses_masks;
     /* The definition for the arguments' kind is used if there is one, and `any` if not. */
+    const IntegerOperator *integer;
     RealUnary *real;
     RealBinary *real2;
     ComplexUnary *cplx;
@@ -34,7 +36,7 @@ typedef struct {
 const Function *function_find(const char *name);
 void function_offer_names(Suggestion *suggestion);
 
-/* `kind` is that of the promoted arguments. */
+/* `kind` is that of the promoted arguments. Integers go to integer_lower, if it has `integer`. */
 Number function_lower(const Function *function, Builder *b, Kind kind, const Number *arguments);
 
 #endif

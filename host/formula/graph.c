@@ -1,5 +1,6 @@
 #include "formula/graph.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +29,9 @@ Node node_new(NodeKind kind, DType dtype, bool weak, const Shape *shape)
 {
     return (Node){.kind = kind,
                   .dtype = dtype,
-                  .weak = weak || kind_of(dtype) < KIND_REAL,
+                  .weak = weak || dtype == DTYPE_BOOL,
+                  .numpy_dtype = dtype,
+                  .range = kind_of(dtype) < KIND_REAL ? dtype_range(dtype) : (Range){0, 0},
                   .shape = *shape,
                   .arguments = {NO_NODE, NO_NODE, NO_NODE, NO_NODE}};
 }
@@ -43,6 +46,7 @@ static bool nodes_equal(const Node *a, const Node *b)
 {
     const Reduction *x = &a->reduction, *y = &b->reduction;
     return a->kind == b->kind && a->dtype == b->dtype && a->weak == b->weak &&
+           (kind_of(a->dtype) != KIND_INTEGER || a->numpy_dtype == b->numpy_dtype) &&
            memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0 && a->input == b->input &&
            a->function == b->function && a->literal.integer == b->literal.integer &&
            same_bits(a->literal.re, b->literal.re) && same_bits(a->literal.im, b->literal.im) &&
@@ -72,29 +76,37 @@ static Node fold_literals(Graph *graph, const Node *node)
 {
     Builder b = {0};
     Number arguments[NODE_ARGUMENTS] = {0};
-    DType from = node->dtype;
-    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
-        from = graph_node(graph, node->arguments[k])->dtype;
+    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
         arguments[k] = number_from_literal(&b, &graph_node(graph, node->arguments[k])->literal);
-    }
-    const Number value = node->kind == NODE_CAST
-                             ? number_cast(&b, arguments[0], from, node->dtype)
-                             : function_lower(node->function, &b, kind_of(from), arguments);
+    Faults faults = NO_FAULTS;
+    const Number value = node_lower(graph, node, &b, arguments, &faults);
     Node folded = node_new(NODE_LITERAL, node->dtype, node->weak, &node->shape);
+    folded.numpy_dtype = node->numpy_dtype;
     if (b.failure)
         graph_fail_no_memory(graph);
     else
-        folded.literal = number_to_literal(&b, value, node->dtype);
+        folded.literal = number_to_literal(&b, value, node_type(node));
+    for (Fault fault = 0; fault < FAULT_KINDS && !b.failure; fault++) {
+        if (faults.masks[fault] != NO_VALUE && b.instructions.items[faults.masks[fault]].immediate)
+            graph->status = node_report_fault(graph, node, fault);
+    }
     builder_discard(&b);
     return folded;
 }
 
 NodeId graph_add(Graph *graph, Node node)
 {
+    /* A node that is made from another keeps the place of that. */
+    if (!node.call) {
+        node.span = graph->span;
+        node.call = graph->call;
+    }
     if (graph->status == STATUS_OK && is_made_of_literals(graph, &node))
-        node = fold_literals(graph, &node);
+        return graph_add(graph, fold_literals(graph, &node));
     if (graph->status != STATUS_OK)
         return 0;
+    if (node.kind == NODE_LITERAL && kind_of(node.dtype) == KIND_INTEGER)
+        node.range = range_of(literal_integer(&node.literal));
     NodeId *bucket = bucket_of(graph, &node);
     for (NodeId id = *bucket; id != NO_NODE; id = graph_node(graph, id)->next_equal) {
         if (nodes_equal(graph_node(graph, id), &node))
@@ -113,9 +125,8 @@ NodeId graph_add(Graph *graph, Node node)
                           "the formula is over the limit of %d operations, or of %d in one chain; "
                           "split it into two jobs, and save the arrays between them",
                           GRAPH_MAX_NODES, GRAPH_MAX_DEPTH);
-    node.span = graph->span;
     node.next_equal = *bucket;
-    node.narrowed = node.lightened = NO_NODE;
+    node.narrowed = node.lightened = node.floated = NO_NODE;
     if (!LIST_PUSH(graph->nodes, node))
         return graph_fail_no_memory(graph);
     *bucket = (NodeId)graph->nodes.count - 1;
@@ -129,9 +140,10 @@ NodeId graph_literal(Graph *graph, Literal literal)
     return graph_add(graph, node);
 }
 
-NodeId graph_integer(Graph *graph, int64_t value)
+NodeId graph_integer(Graph *graph, Int128 value)
 {
-    return graph_literal(graph, (Literal){DTYPE_INT64, .integer = value, .re = (double)value});
+    const DType dtype = value > INT64_MAX ? DTYPE_UINT64 : DTYPE_INT64;
+    return graph_literal(graph, (Literal){dtype, (int64_t)value, (double)value, 0});
 }
 
 NodeId graph_real(Graph *graph, double value)
@@ -142,8 +154,9 @@ NodeId graph_real(Graph *graph, double value)
 NodeId graph_input(Graph *graph, size_t input)
 {
     const InputType *type = &graph->inputs[input];
-    Node node = node_new(NODE_INPUT, input_computed_dtype(type), type->kind == INPUT_CONSTANT,
-                         &type->shape);
+    const NumberType computed = input_computed_type(type);
+    Node node = node_new(NODE_INPUT, computed.dtype, type->kind == INPUT_CONSTANT, &type->shape);
+    node.range = computed.range;
     node.input = input;
     return graph_add(graph, node);
 }
@@ -176,7 +189,10 @@ static NodeId insert_axes(Graph *graph, NodeId id, const Insertion *insertion)
                 node.arguments[k] = insert_axes(graph, node.arguments[k], insertion);
         }
     } else if (node.kind != NODE_VIEW) {
-        node = node_new(NODE_VIEW, node.dtype, node.weak, &node.shape);
+        const Node viewed = node;
+        node = node_new(NODE_VIEW, viewed.dtype, viewed.weak, &viewed.shape);
+        node.numpy_dtype = viewed.numpy_dtype;
+        node.range = viewed.range;
         node.arguments[0] = id;
     }
     node.shape = shape_after(&node.shape, insertion);
@@ -198,6 +214,38 @@ NodeId graph_insert_axes(Graph *graph, NodeId id, Axes inserted)
     const NodeId result = insert_axes(graph, id, &insertion);
     free(insertion.done);
     return result;
+}
+
+Axes graph_inserted_axes(const Graph *graph, NodeId view)
+{
+    const Shape *shape = &graph_node(graph, view)->shape;
+    const Shape *shown = &graph_node(graph, graph_viewed(graph, view))->shape;
+    Axes inserted = 0;
+    for (int axis = 0, from = 0; axis < shape->rank; axis++) {
+        if (from < shown->rank && shape->dims[axis] == shown->dims[from])
+            from++;
+        else
+            inserted |= 1U << axis;
+    }
+    return inserted;
+}
+
+Status graph_create(const Formula *formula, const InputType *inputs, size_t input_count,
+                    Graph **graph)
+{
+    Graph *created = *graph = calloc(1, sizeof **graph);
+    if (!created)
+        return FAIL_NO_MEMORY();
+    created->formula = formula;
+    created->input_count = input_count;
+    created->inputs = calloc(input_count + 1, sizeof *inputs);
+    if (!created->inputs)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < input_count; i++)
+        created->inputs[i] = inputs[i];
+    memset(created->buckets, 0xff, sizeof created->buckets);
+    graph_real(created, NAN); /* node 0, which stands in for every node after a failure */
+    return created->status;
 }
 
 void graph_free(Graph *graph)

@@ -54,6 +54,9 @@ typedef struct {
     DType dtype;
     /* Made only of constants, masks and counts, and so never widens an array. */
     bool weak;
+    /* Of an integer. The sum of two uint8 is an int64 here, but meets other types as a uint8. */
+    DType numpy_dtype;
+    Range range; /* of an integer or a bool */
     Shape shape;
     NodeId arguments[NODE_ARGUMENTS]; /* NO_NODE after the last */
     Literal literal;
@@ -63,10 +66,14 @@ typedef struct {
 
     /* Not part of what makes nodes equal. */
     int depth;
-    bool constant;              /* made only of literals and constant inputs */
-    Span span;                  /* the text that first needed it */
-    NodeId next_equal;          /* in its hash bucket */
-    NodeId narrowed, lightened; /* what casts.c has made of it, or NO_NODE */
+    bool constant; /* made only of literals and constant inputs */
+    /* An integer made from a power of constants that may not fit 64 bits. It is computed as a float
+     * wherever a float will do. */
+    bool unbounded;
+    Span span;                           /* the text that first needed it */
+    const char *call;                    /* the name of the function or operator there */
+    NodeId next_equal;                   /* in its hash bucket */
+    NodeId narrowed, lightened, floated; /* what casts.c has made of it, or NO_NODE */
 } Node;
 
 typedef struct {
@@ -82,8 +89,13 @@ struct Graph {
     LIST(Variable) variables;
     NodeId buckets[4096];
     Span span;
+    const char *call;
     Status status;
 };
+
+/* A graph with only node 0. Free it whether or not this succeeds. */
+Status graph_create(const Formula *formula, const InputType *inputs, size_t input_count,
+                    Graph **graph);
 
 /* Valid until a node is added. */
 static inline const Node *graph_node(const Graph *graph, NodeId id)
@@ -102,6 +114,24 @@ static inline bool node_is_scalar(const Node *node)
     return node->shape.rank == 0;
 }
 
+static inline NumberType node_type(const Node *node)
+{
+    return (NumberType){node->dtype, node->range};
+}
+
+/* Whether it stands for one of Python's integers, which takes the type of the array that it meets.
+ */
+static inline bool node_is_python_integer(const Node *node)
+{
+    return node->weak && node->constant && kind_of(node->dtype) == KIND_INTEGER;
+}
+
+/* Lowers a cast or a function, given its arguments' numbers. */
+Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number *arguments,
+                  Faults *faults);
+/* Sets the error for a node that has no value. Returns STATUS_INVALID. */
+Status node_report_fault(const Graph *graph, const Node *node, Fault fault);
+
 /* Fails the graph with an error at `span`, unless it has failed already. Returns node 0. */
 NodeId graph_fail(Graph *graph, const char *format, ...) PRINTF_LIKE(2);
 NodeId graph_fail_no_memory(Graph *graph);
@@ -112,23 +142,33 @@ Node node_new(NodeKind kind, DType dtype, bool weak, const Shape *shape);
 NodeId graph_add(Graph *graph, Node node);
 
 NodeId graph_literal(Graph *graph, Literal literal);
-NodeId graph_integer(Graph *graph, int64_t value);
+NodeId graph_integer(Graph *graph, Int128 value); /* which fits int64 or uint64 */
 NodeId graph_real(Graph *graph, double value);
 NodeId graph_input(Graph *graph, size_t input);
 /* Puts in axes of length 1; `inserted` numbers the axes of the result. */
 NodeId graph_insert_axes(Graph *graph, NodeId id, Axes inserted);
+/* Those of a view. */
+Axes graph_inserted_axes(const Graph *graph, NodeId view);
 
 /* Applies a function by NumPy's rules of promotion and broadcasting. */
 NodeId graph_apply(Graph *graph, const Function *function, const NodeId *arguments);
 #define APPLY(graph, name, ...)                                                                    \
     graph_apply(graph, function_find(name), (const NodeId[NODE_ARGUMENTS]){__VA_ARGS__})
 
+/* x ** n for n from 1 to LONGEST_PRODUCT, by squaring. */
+#define LONGEST_PRODUCT 16
+NodeId graph_repeated_product(Graph *graph, NodeId x, int n);
+/* For graph_apply, where the arguments are integers or masks. Gives NO_NODE if NumPy or Python
+ * would leave the integers. */
+NodeId graph_apply_to_integers(Graph *graph, const Function *function, const NodeId *arguments,
+                               const Shape *shape);
+
 /* A promotion. A weak array that becomes single precision is computed in single precision
  * throughout, so that it needs no float64 on the device. */
 NodeId graph_promote(Graph *graph, NodeId id, DType dtype);
 /* Promotes to at least this kind, keeping the precision. */
 NodeId graph_raise(Graph *graph, NodeId id, Kind kind);
-/* A conversion that the formula asks for; a float or complex result is not weak. */
+/* A conversion that the formula asks for. Only int64 of what is weak stays weak. */
 NodeId graph_convert(Graph *graph, NodeId id, DType dtype);
 
 #endif

@@ -73,8 +73,21 @@ static size_t digits_length(const char *text)
     return length;
 }
 
+/* The base of an integer that starts with 0x, 0o or 0b, or else 10. */
+static int base_of(const char *text)
+{
+    switch (text[0] == '0' ? text[1] | 0x20 : 0) {
+    case 'x': return 16;
+    case 'o': return 8;
+    case 'b': return 2;
+    default: return 10;
+    }
+}
+
 static size_t number_length(const char *text)
 {
+    if (base_of(text) != 10)
+        return 1 + name_length(text + 1);
     size_t length = digits_length(text);
     if (text[length] == '.')
         length += 1 + digits_length(text + length + 1);
@@ -87,18 +100,24 @@ static size_t number_length(const char *text)
     return length + (text[length] == 'j' || text[length] == 'J');
 }
 
-/* An integer that does not fit 64 bits becomes a float. */
-static Literal number_value(const char *digits)
+/* False if the digits are not all of the base, or too many for a base other than 10. A decimal
+ * integer that does not fit 64 bits becomes a float. */
+static bool number_value(const char *digits, Literal *number)
 {
-    const double value = parse_double(digits, NULL);
-    if (strpbrk(digits, "jJ"))
-        return (Literal){.dtype = DTYPE_COMPLEX128, .im = value};
+    const int base = base_of(digits);
+    const char *first = digits + (base == 10 ? 0 : 2);
     char *end;
     errno = 0;
-    const long long integer = strtoll(digits, &end, 10);
-    if (*end || errno)
-        return (Literal){.dtype = DTYPE_FLOAT64, .re = value};
-    return (Literal){.dtype = DTYPE_INT64, .integer = integer, .re = value};
+    const unsigned long long integer = strtoull(first, &end, base);
+    if (end > first && !*end && !errno) {
+        *number = (Literal){integer > INT64_MAX ? DTYPE_UINT64 : DTYPE_INT64, (int64_t)integer,
+                            (double)integer, 0};
+        return true;
+    }
+    const double value = parse_double(digits, NULL);
+    *number = strpbrk(digits, "jJ") ? (Literal){.dtype = DTYPE_COMPLEX128, .im = value}
+                                    : (Literal){.dtype = DTYPE_FLOAT64, .re = value};
+    return base == 10;
 }
 
 static Status read_number(const Lexer *lexer, Token *token)
@@ -109,15 +128,19 @@ static Status read_number(const Lexer *lexer, Token *token)
     token->span.end += (uint32_t)(length + attached);
     if (attached) {
         return FAIL_AT(lexer->formula, token->span,
-                       "this is not a decimal number; to multiply, put * between the two");
+                       "this is not a number; to multiply, put * between the two");
     }
     Text digits = {0};
     for (size_t i = 0; i < length; i++)
         text_append_bytes(&digits, at + i, at[i] != '_');
-    token->number = number_value(text_string(&digits));
+    const bool valid = number_value(text_string(&digits), &token->number);
     const Status status = text_status(&digits);
     text_free(&digits);
-    return status;
+    if (status != STATUS_OK || valid)
+        return status;
+    return FAIL_AT(lexer->formula, token->span,
+                   "this is not a number of up to 64 bits in base %d; check its digits",
+                   base_of(at));
 }
 
 static Status read_string(const Lexer *lexer, Token *token)
@@ -147,10 +170,11 @@ static Status refuse_character(const Lexer *lexer, Span span)
 
 static Status read_symbol(Lexer *lexer, Token *token)
 {
-    static const char *const symbols[] = {
-        "...", "**=", "//=", "**", "//", "<=", ">=", "==", "!=", "<<", ">>", "&&", "||", "+=",
-        "-=",  "*=",  "/=",  "%=", "&=", "|=", "^=", "+",  "-",  "*",  "/",  "%",  "&",  "|",
-        "^",   "~",   "<",   ">",  "=",  "(",  ")",  "[",  "]",  ",",  ":",  ".",  "@"};
+    static const char *const symbols[] = {"...", "**=", "//=", "<<=", ">>=", "**", "//", "<=", ">=",
+                                          "==",  "!=",  "<<",  ">>",  "&&",  "||", "+=", "-=", "*=",
+                                          "/=",  "%=",  "&=",  "|=",  "^=",  "+",  "-",  "*",  "/",
+                                          "%",   "&",   "|",   "^",   "~",   "<",  ">",  "=",  "(",
+                                          ")",   "[",   "]",   ",",   ":",   ".",  "@"};
     const char *at = lexer->formula->text + token->span.start;
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         if (!starts_with(at, symbols[i]))

@@ -11,6 +11,21 @@ static void *node_table(const Graph *graph, size_t size)
     return table ? memset(table, 0xff, graph->nodes.count * size) : NULL;
 }
 
+/* Earlier nodes have higher codes, since later faults may only follow from theirs. */
+static int32_t fault_code(NodeId id, Fault fault)
+{
+    return (GRAPH_MAX_NODES - id) * FAULT_KINDS + (int32_t)fault;
+}
+
+Status plan_report_fault(const Plan *plan, int64_t code)
+{
+    const int64_t id = GRAPH_MAX_NODES - code / FAULT_KINDS;
+    if (id < 0 || id >= (int64_t)plan->graph->nodes.count)
+        return FAIL(STATUS_FAILED, "the device returned damaged results; run offload selftest");
+    return node_report_fault(plan->graph, graph_node(plan->graph, (NodeId)id),
+                             (Fault)(code % FAULT_KINDS));
+}
+
 bool draft_start(Draft *draft, const Graph *graph, const Kept *kept)
 {
     *draft = (Draft){.graph = graph, .kept = kept, .numbers = node_table(graph, sizeof(Number))};
@@ -18,17 +33,20 @@ bool draft_start(Draft *draft, const Graph *graph, const Kept *kept)
     return draft->numbers != NULL;
 }
 
-static Number compute(Draft *draft, const Node *node)
+static Number compute(Draft *draft, NodeId id)
 {
+    const Node *node = graph_node(draft->graph, id);
     Number arguments[NODE_ARGUMENTS] = {{0}};
-    DType from = node->dtype;
-    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
+    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
         arguments[k] = draft_lower(draft, node->arguments[k]);
-        from = graph_node(draft->graph, node->arguments[k])->dtype;
+    Faults faults = NO_FAULTS;
+    const Number number = node_lower(draft->graph, node, &draft->b, arguments, &faults);
+    for (Fault fault = FAULT_KINDS; fault-- > 0;) {
+        if (faults.masks[fault] != NO_VALUE &&
+            !LIST_PUSH(draft->faults, (FaultMask){faults.masks[fault], fault_code(id, fault)}))
+            draft->b.failure = BUILDER_NO_MEMORY;
     }
-    if (node->kind == NODE_FUNCTION)
-        return function_lower(node->function, &draft->b, kind_of(from), arguments);
-    return number_cast(&draft->b, arguments[0], from, node->dtype);
+    return number;
 }
 
 Number draft_lower(Draft *draft, NodeId id)
@@ -38,14 +56,29 @@ Number draft_lower(Draft *draft, NodeId id)
     if (draft->numbers[id].re == NO_VALUE) {
         Number number;
         if (!draft->fetch(draft, id, &number))
-            number = compute(draft, graph_node(draft->graph, id));
+            number = compute(draft, id);
         draft->numbers[id] = number;
     }
     return draft->numbers[id];
 }
 
+Value draft_fault_code(Draft *draft)
+{
+    if (!draft->faults.count)
+        return NO_VALUE;
+    Builder *b = &draft->b;
+    const Type type = ir_type(b, draft->faults.items->mask);
+    Value code = ir_bits(b, type, 0);
+    for (size_t i = draft->faults.count; i-- > 0;) {
+        const FaultMask *fault = &draft->faults.items[i];
+        code = ir_select(b, fault->mask, ir_constant(b, type, fault->code), code);
+    }
+    return code;
+}
+
 Status draft_finish(Draft *draft, Program *program)
 {
+    free(draft->faults.items);
     free(draft->numbers);
     if (program)
         return builder_finish(&draft->b, program);
@@ -86,7 +119,7 @@ static bool fetch_scalar(Draft *draft, NodeId id, Number *number)
     case NODE_REDUCTION:
         *number =
             read_source(scalars, draft->kept[id].array, dtype_operand(node->dtype, ROLE_INPUT));
-        *number = number_decode(&draft->b, node->dtype, *number);
+        *number = number_decode(&draft->b, node_type(node), *number);
         return true;
     default: return false;
     }
@@ -110,8 +143,9 @@ uint32_t scalar_draft_output(ScalarDraft *draft, NodeId id)
     if (b->failure)
         return 0;
     if (draft->outputs[id] < 0) {
-        const DType dtype = graph_node(draft->draft.graph, id)->dtype;
-        const Number parts = number_encode(b, dtype, draft_lower(&draft->draft, id));
+        const Node *node = graph_node(draft->draft.graph, id);
+        const DType dtype = node->dtype;
+        const Number parts = number_encode(b, node_type(node), draft_lower(&draft->draft, id));
         OperandType part = dtype_operand(dtype, ROLE_OUTPUT);
         part.parts = 1;
         draft->outputs[id] = (int32_t)ir_operand(b, part);
@@ -124,6 +158,12 @@ uint32_t scalar_draft_output(ScalarDraft *draft, NodeId id)
 
 Status scalar_draft_finish(ScalarDraft *draft)
 {
+    Builder *b = &draft->draft.b;
+    const Value fault = draft_fault_code(&draft->draft);
+    draft->scalars->can_fault = fault != NO_VALUE;
+    if (fault != NO_VALUE)
+        ir_store(b, ir_operand(b, dtype_operand(DTYPE_INT64, ROLE_OUTPUT)),
+                 ir_convert(b, TYPE_I64, fault), NO_VALUE);
     free(draft->outputs);
     return draft_finish(&draft->draft, &draft->scalars->program);
 }

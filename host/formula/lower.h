@@ -12,6 +12,12 @@ typedef struct {
     int level;    /* passes of a higher level can read it */
 } Kept;
 
+/* The elements of a node that have no value, and the code that says so. */
+typedef struct {
+    Value mask;
+    int32_t code;
+} FaultMask;
+
 /* A program being written, for the host or for a stage. */
 typedef struct Draft Draft;
 struct Draft {
@@ -19,12 +25,15 @@ struct Draft {
     const Kept *kept; /* for each node */
     Builder b;
     Number *numbers; /* for each node; `re` is NO_VALUE until it is lowered */
+    LIST(FaultMask) faults;
     /* Gives the node's number if it comes from outside the program, and is not computed in it. */
     bool (*fetch)(Draft *draft, NodeId id, Number *number);
 };
 
 bool draft_start(Draft *draft, const Graph *graph, const Kept *kept);
 Number draft_lower(Draft *draft, NodeId id);
+/* For each element, the code of its first fault, or 0. NO_VALUE if the program can have none. */
+Value draft_fault_code(Draft *draft);
 /* Frees the draft. With no `program`, that is all it does. */
 Status draft_finish(Draft *draft, Program *program);
 
@@ -93,6 +102,7 @@ void pass_draft_reduce(PassDraft *draft, NodeId id);
 Value stage_argument(StageDraft *stage, Type type, double value);
 /* Returns the port of the partial results. `bin` is NO_VALUE unless the scope is SCOPE_BINS. */
 int32_t stage_fold(StageDraft *stage, Fold fold, Scope scope, Value value, Value bin);
+void pass_draft_watch(PassDraft *draft, int32_t port, Watch watch);
 /* The partial result of an earlier stage that this element went into. */
 Value stage_load_partial(StageDraft *stage, int32_t port);
 

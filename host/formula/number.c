@@ -4,10 +4,11 @@
 
 Kind kind_of(DType dtype)
 {
-    switch (dtype) {
-    case DTYPE_BOOL: return KIND_BOOL;
-    case DTYPE_INT64: return KIND_INTEGER;
-    default: return dtype_is_complex(dtype) ? KIND_COMPLEX : KIND_REAL;
+    switch (dtype_kind(dtype)) {
+    case 'b': return KIND_BOOL;
+    case 'f': return KIND_REAL;
+    case 'c': return KIND_COMPLEX;
+    default: return KIND_INTEGER;
     }
 }
 
@@ -34,12 +35,23 @@ Type number_type(DType dtype)
     return is_float ? type_float(integer) : integer;
 }
 
-DType input_computed_dtype(const InputType *input)
+void input_include_value(InputType *input, Int128 value)
+{
+    input->bounds =
+        input->has_bounds ? range_hull(input->bounds, range_of(value)) : range_of(value);
+    input->has_bounds = true;
+}
+
+NumberType input_computed_type(const InputType *input)
 {
     const DType dtype = input->dtype;
-    if (input->kind == INPUT_CONSTANT || dtype == DTYPE_BOOL || type_is_float(number_type(dtype)))
-        return dtype;
-    return dtype_size(dtype) <= 2 ? DTYPE_FLOAT32 : DTYPE_FLOAT64;
+    if (kind_of(dtype) >= KIND_REAL)
+        return (NumberType){.dtype = dtype == DTYPE_FLOAT16 ? DTYPE_FLOAT32 : dtype};
+    const Range limits = dtype_range(dtype);
+    if (input->kind != INPUT_CONSTANT || dtype == DTYPE_BOOL)
+        return (NumberType){dtype, limits};
+    return (NumberType){dtype == DTYPE_UINT64 ? dtype : DTYPE_INT64,
+                        input->has_bounds ? range_clipped(input->bounds, limits) : limits};
 }
 
 Number number_from_literal(Builder *b, const Literal *literal)
@@ -47,23 +59,26 @@ Number number_from_literal(Builder *b, const Literal *literal)
     const Type type = number_type(literal->dtype);
     switch (kind_of(literal->dtype)) {
     case KIND_BOOL: return number_of(ir_constant(b, type, -literal->re));
-    case KIND_INTEGER: return number_of(ir_bits(b, type, (uint64_t)literal->integer));
+    case KIND_INTEGER: return number_of(integer_constant(b, literal_integer(literal)).value);
     case KIND_REAL: return number_of(ir_constant(b, type, literal->re));
     default: return (Number){ir_constant(b, type, literal->re), ir_constant(b, type, literal->im)};
     }
 }
 
-Literal number_to_literal(const Builder *b, Number number, DType dtype)
+Literal number_to_literal(const Builder *b, Number number, NumberType type)
 {
-    const Type type = number_type(dtype);
+    const Type held = ir_type(b, number.re);
     const uint64_t bits = b->instructions.items[number.re].immediate;
-    Literal literal = {.dtype = dtype, .re = bits_to_double(type, bits)};
-    if (dtype == DTYPE_BOOL)
-        literal = (Literal){.dtype = dtype, .integer = bits != 0, .re = bits != 0};
-    else if (dtype == DTYPE_INT64)
-        literal.integer = (int64_t)bits;
-    else if (dtype_is_complex(dtype))
-        literal.im = bits_to_double(type, b->instructions.items[number.im].immediate);
+    Literal literal = {.dtype = type.dtype, .re = bits_to_double(held, bits)};
+    if (type.dtype == DTYPE_BOOL) {
+        literal.re = (double)(literal.integer = bits != 0);
+    } else if (kind_of(type.dtype) == KIND_INTEGER) {
+        literal.integer =
+            range_is_unsigned(type.range) ? (int64_t)bits : bits_to_signed(held, bits);
+        literal.re = (double)literal_integer(&literal);
+    } else if (dtype_is_complex(type.dtype)) {
+        literal.im = bits_to_double(held, b->instructions.items[number.im].immediate);
+    }
     return literal;
 }
 
@@ -72,22 +87,51 @@ static Value is_nonzero(Builder *b, Value value)
     return ir_not_equal(b, value, ir_like(b, value, 0));
 }
 
-Number number_cast(Builder *b, Number number, DType from, DType to)
+Range range_after_cast(NumberType from, DType to)
 {
-    if (from == to)
+    return kind_of(from.dtype) < KIND_REAL && range_fits(from.range, to) ? from.range
+                                                                         : dtype_range(to);
+}
+
+/* 1 or 0. */
+static Value mask_to_number(Builder *b, Value mask, Type type)
+{
+    return ir_and(b, ir_constant(b, type, 1), ir_convert(b, type_integer(type), mask));
+}
+
+static Value cast_to_integer(Builder *b, Value value, NumberType from, DType to)
+{
+    switch (kind_of(from.dtype)) {
+    case KIND_BOOL: return mask_to_number(b, value, TYPE_I32);
+    case KIND_INTEGER: return integer_wrapped(b, (Integer){value, from.range}, to).value;
+    default: return integer_from_float(b, value, to).value;
+    }
+}
+
+static Value cast_to_float(Builder *b, Value value, NumberType from, Type type)
+{
+    switch (kind_of(from.dtype)) {
+    case KIND_BOOL: return mask_to_number(b, value, type);
+    case KIND_INTEGER: return integer_to_float(b, (Integer){value, from.range}, type);
+    default: return ir_convert(b, type, value);
+    }
+}
+
+Number number_cast(Builder *b, Number number, NumberType from, DType to)
+{
+    if (from.dtype == to)
         return number;
+    const bool has_imaginary = dtype_is_complex(from.dtype);
     if (to == DTYPE_BOOL) {
         const Value re = is_nonzero(b, number.re);
-        return number_of(dtype_is_complex(from) ? ir_or(b, re, is_nonzero(b, number.im)) : re);
+        return number_of(has_imaginary ? ir_or(b, re, is_nonzero(b, number.im)) : re);
     }
+    if (kind_of(to) == KIND_INTEGER)
+        return number_of(cast_to_integer(b, number.re, from, to));
     const Type type = number_type(to);
-    Number result =
-        number_of(from == DTYPE_BOOL ? ir_and(b, ir_constant(b, type, 1),
-                                              ir_convert(b, type_integer(type), number.re))
-                                     : ir_convert(b, type, number.re));
+    Number result = number_of(cast_to_float(b, number.re, from, type));
     if (dtype_is_complex(to))
-        result.im =
-            dtype_is_complex(from) ? ir_convert(b, type, number.im) : ir_constant(b, type, 0);
+        result.im = has_imaginary ? ir_convert(b, type, number.im) : ir_constant(b, type, 0);
     return result;
 }
 
@@ -141,40 +185,18 @@ static Number draw(Builder *b, const InputType *input, Number bits, const Value 
     return (Number){rescale(b, pair.re, scale), is_complex ? rescale(b, pair.im, scale) : NO_VALUE};
 }
 
-/* Reads as unsigned an integer that was converted as signed. */
-static Value from_unsigned(Builder *b, Value bits)
-{
-    if (ir_type(b, bits) == TYPE_I32) {
-        const Value shifted = ir_xor(b, bits, ir_constant(b, TYPE_I32, INT32_MIN));
-        return ir_add(b, ir_convert(b, TYPE_F64, shifted), ir_constant(b, TYPE_F64, 0x1p31));
-    }
-    const Value high = ir_convert(b, TYPE_F64, ir_shift_right(b, bits, ir_like(b, bits, 32)));
-    const Value low = ir_convert(b, TYPE_F64, ir_and(b, bits, ir_like(b, bits, UINT32_MAX)));
-    return ir_multiply_add(b, high, ir_like(b, high, 0x1p32), low);
-}
-
 Number input_decode(Builder *b, const InputType *input, Number parts, const Value scale[3])
 {
-    const DType stored = input->dtype, computed = input_computed_dtype(input);
     if (input_is_generated(input))
         return draw(b, input, parts, scale);
-    if (stored == computed)
-        return number_decode(b, stored, parts);
-    if (stored == DTYPE_FLOAT16)
+    if (input->dtype == DTYPE_FLOAT16)
         return number_of(real_from_float16(b, parts.re));
-    if (stored == DTYPE_UINT32 || stored == DTYPE_UINT64)
-        return number_of(from_unsigned(b, parts.re));
-    Value integer = parts.re;
-    if (stored == DTYPE_INT8 || stored == DTYPE_INT16) {
-        const Value sign = ir_like(b, integer, stored == DTYPE_INT8 ? 0x80 : 0x8000);
-        integer = ir_subtract(b, ir_xor(b, integer, sign), sign);
-    }
-    return number_of(ir_convert(b, number_type(computed), integer));
+    return number_decode(b, (NumberType){input->dtype, input_computed_type(input).range}, parts);
 }
 
 /* Rounds the significand to nearest even at the place that the float32, subnormal or not, keeps. A
  * carry out of it raises the exponent. */
-static Value single_from_double_bits(Builder *b, Value bits)
+Value single_from_double_bits(Builder *b, Value bits)
 {
     enum { LOWEST_NORMAL_EXPONENT = 1023 - 126, DROPPED_BITS = 52 - 23 };
     const Value zero = ir_like(b, bits, 0), one = ir_like(b, bits, 1);
@@ -199,28 +221,18 @@ static Value single_from_double_bits(Builder *b, Value bits)
     return ir_bitcast(b, TYPE_F32, ir_convert(b, TYPE_I32, ir_or(b, unsigned_result, sign)));
 }
 
-Value single_from_bits(Builder *b, DType stored, Value bits)
+Number number_decode(Builder *b, NumberType type, Number parts)
 {
-    if (dtype_kind(stored) == 'i')
-        return ir_convert(b, TYPE_F32, bits);
-    if (dtype_kind(stored) != 'u')
-        return single_from_double_bits(b, bits);
-    /* With the top bit set: halve, keeping the lowest bit for the rounding, and double. */
-    const Value one = ir_like(b, bits, 1);
-    const Value half =
-        ir_convert(b, TYPE_F32, ir_or(b, ir_shift_right(b, bits, one), ir_and(b, bits, one)));
-    return ir_select(b, ir_less(b, bits, ir_like(b, bits, 0)), ir_add(b, half, half),
-                     ir_convert(b, TYPE_F32, bits));
+    if (kind_of(type.dtype) != KIND_INTEGER)
+        return type.dtype == DTYPE_BOOL ? number_of(is_nonzero(b, parts.re)) : parts;
+    return number_of(
+        integer_in_range(b, integer_from_memory(b, type.dtype, parts.re), type.range).value);
 }
 
-Number number_decode(Builder *b, DType dtype, Number parts)
+Number number_encode(Builder *b, NumberType type, Number number)
 {
-    return dtype == DTYPE_BOOL ? number_of(is_nonzero(b, parts.re)) : parts;
-}
-
-Number number_encode(Builder *b, DType dtype, Number number)
-{
-    if (dtype != DTYPE_BOOL)
-        return number;
-    return number_of(ir_and(b, ir_convert(b, TYPE_I32, number.re), ir_constant(b, TYPE_I32, 1)));
+    if (kind_of(type.dtype) == KIND_INTEGER)
+        return number_of(
+            integer_bits(b, (Integer){number.re, type.range}, number_type(type.dtype)));
+    return type.dtype == DTYPE_BOOL ? number_of(mask_to_number(b, number.re, TYPE_I32)) : number;
 }

@@ -26,11 +26,6 @@ static Number choose(Builder *b, Kind kind, Value mask, Number x, Number y)
                     kind == KIND_COMPLEX ? ir_select(b, mask, x.im, y.im) : NO_VALUE};
 }
 
-static Value integer_negative(Builder *b, Value x)
-{
-    return ir_subtract(b, ir_like(b, x, 0), x);
-}
-
 Number lower_identity(Builder *b, Kind kind, const Number *x)
 {
     (void)b, (void)kind;
@@ -39,7 +34,7 @@ Number lower_identity(Builder *b, Kind kind, const Number *x)
 
 Number lower_negative(Builder *b, Kind kind, const Number *x)
 {
-    return map_parts(b, kind == KIND_INTEGER ? integer_negative : real_negative, kind, x[0]);
+    return map_parts(b, real_negative, kind, x[0]);
 }
 
 Number lower_add(Builder *b, Kind kind, const Number *x)
@@ -62,57 +57,6 @@ Number lower_multiply(Builder *b, Kind kind, const Number *x)
 Number lower_square(Builder *b, Kind kind, const Number *x)
 {
     return lower_multiply(b, kind, (const Number[]){x[0], x[0]});
-}
-
-/* No device divides integers, so they go through float64: exact up to 2^53. What is not finite
- * there, as after a division by zero, is 0, as in NumPy. */
-static Number through_float64(Builder *b, RealBinary *function, Value x, Value y)
-{
-    const Value result = function(b, ir_convert(b, TYPE_F64, x), ir_convert(b, TYPE_F64, y));
-    const Value finite = ir_select(b, real_isfinite(b, result), result, ir_like(b, result, 0));
-    return number_of(ir_convert(b, TYPE_I64, finite));
-}
-
-Number lower_integer_floor_divide(Builder *b, Kind kind, const Number *x)
-{
-    (void)kind;
-    return through_float64(b, real_floor_divide, x[0].re, x[1].re);
-}
-
-Number lower_integer_remainder(Builder *b, Kind kind, const Number *x)
-{
-    (void)kind;
-    return through_float64(b, real_remainder, x[0].re, x[1].re);
-}
-
-Number lower_integer_fmod(Builder *b, Kind kind, const Number *x)
-{
-    (void)kind;
-    return through_float64(b, real_fmod, x[0].re, x[1].re);
-}
-
-Number lower_integer_reciprocal(Builder *b, Kind kind, const Number *x)
-{
-    (void)kind;
-    return through_float64(b, ir_divide, ir_like(b, x[0].re, 1), x[0].re);
-}
-
-/* By squaring, for the exponents that can give a 64-bit result. A negative exponent, which NumPy
- * refuses, gives the integer part. */
-Number lower_integer_power(Builder *b, Kind kind, const Number *x)
-{
-    enum { EXPONENT_BITS = 6 };
-    const Value zero = ir_like(b, x[0].re, 0), one = ir_like(b, x[0].re, 1), exponent = x[1].re;
-    Value result = one, square = x[0].re;
-    for (int bit = 0; bit < EXPONENT_BITS; bit++) {
-        const Value clear = ir_equal(b, ir_and(b, exponent, ir_like(b, one, 1 << bit)), zero);
-        result = ir_select(b, clear, result, ir_multiply(b, result, square));
-        square = ir_multiply(b, square, square);
-    }
-    const Value beyond =
-        ir_not_equal(b, ir_shift_right(b, exponent, ir_like(b, one, EXPONENT_BITS)), zero);
-    const Value not_unit = ir_not_equal(b, lower_abs(b, kind, x).re, one);
-    return number_of(ir_select(b, ir_and(b, beyond, not_unit), zero, result));
 }
 
 Value real_reciprocal(Builder *b, Value x)
@@ -146,7 +90,6 @@ Number lower_abs(Builder *b, Kind kind, const Number *x)
 {
     switch (kind) {
     case KIND_BOOL: return x[0];
-    case KIND_INTEGER: return number_of(ir_max(b, x[0].re, integer_negative(b, x[0].re)));
     case KIND_REAL: return number_of(real_abs(b, x[0].re));
     default: return number_of(real_hypot(b, x[0].re, x[0].im));
     }
@@ -158,16 +101,9 @@ Number lower_abs_squared(Builder *b, Kind kind, const Number *x)
     return number_of(kind == KIND_COMPLEX ? ir_multiply_add(b, x[0].im, x[0].im, square) : square);
 }
 
-Number lower_integer_sign(Builder *b, Kind kind, const Number *x)
-{
-    (void)kind;
-    const Value value = x[0].re;
-    return number_of(ir_max(b, ir_min(b, value, ir_like(b, value, 1)), ir_like(b, value, -1)));
-}
-
 Number lower_rint(Builder *b, Kind kind, const Number *x)
 {
-    return kind < KIND_REAL ? x[0] : map_parts(b, real_rint, kind, x[0]);
+    return map_parts(b, real_rint, kind, x[0]);
 }
 
 Number lower_real(Builder *b, Kind kind, const Number *x)
@@ -294,16 +230,12 @@ static Number extreme(Builder *b, Kind kind, const Number *x, Lowering *wins)
 
 Number lower_minimum(Builder *b, Kind kind, const Number *x)
 {
-    if (kind == KIND_COMPLEX)
-        return extreme(b, kind, x, lower_less_equal);
-    return partwise(b, kind == KIND_BOOL ? OP_AND : OP_MIN, kind, x[0], x[1]);
+    return kind == KIND_BOOL ? lower_and(b, kind, x) : extreme(b, kind, x, lower_less_equal);
 }
 
 Number lower_maximum(Builder *b, Kind kind, const Number *x)
 {
-    if (kind == KIND_COMPLEX)
-        return extreme(b, kind, x, lower_greater_equal);
-    return partwise(b, kind == KIND_BOOL ? OP_OR : OP_MAX, kind, x[0], x[1]);
+    return kind == KIND_BOOL ? lower_or(b, kind, x) : extreme(b, kind, x, lower_greater_equal);
 }
 
 Number lower_where(Builder *b, Kind kind, const Number *x)

@@ -1,5 +1,5 @@
 /* Definitions of the functions that span several kinds of number. Those that take only floats are
- * in maths/. */
+ * in maths/, and those of integers in integer_operators.h. */
 #ifndef OFFLOAD_FORMULA_OPERATORS_H
 #define OFFLOAD_FORMULA_OPERATORS_H
 
@@ -9,9 +9,7 @@
 typedef Number Lowering(Builder *b, Kind kind, const Number *arguments);
 
 Lowering lower_identity, lower_negative, lower_add, lower_subtract, lower_multiply, lower_square;
-Lowering lower_integer_floor_divide, lower_integer_remainder, lower_integer_fmod;
-Lowering lower_integer_power, lower_integer_reciprocal;
-Lowering lower_abs, lower_abs_squared, lower_integer_sign, lower_rint;
+Lowering lower_abs, lower_abs_squared, lower_rint;
 Lowering lower_real, lower_imag, lower_conj, lower_angle, lower_make_complex;
 Lowering lower_less, lower_less_equal, lower_greater, lower_greater_equal;
 Lowering lower_equal, lower_not_equal;

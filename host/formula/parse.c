@@ -30,10 +30,11 @@ static const struct Operator {
     {">", "greater", COMPARISON}, {">=", "greater_equal", COMPARISON},
     {"==", "equal", COMPARISON},  {"!=", "not_equal", COMPARISON},
     {"|", "bitwise_or", 2},       {"^", "bitwise_xor", 3},
-    {"&", "bitwise_and", 4},      {"+", "add", 5},
-    {"-", "subtract", 5},         {"*", "multiply", 6},
-    {"/", "divide", 6},           {"//", "floor_divide", 6},
-    {"%", "remainder", 6},
+    {"&", "bitwise_and", 4},      {"<<", "left_shift", 5},
+    {">>", "right_shift", 5},     {"+", "add", 6},
+    {"-", "subtract", 6},         {"*", "multiply", 7},
+    {"/", "divide", 7},           {"//", "floor_divide", 7},
+    {"%", "remainder", 7},
 };
 
 #define ADVICE_MASKS "combine masks with &, | and ~, each comparison in brackets: (a > 0) & (b > 0)"
@@ -48,8 +49,6 @@ static const struct {
     const char *token, *advice;
 } unsupported[] = {
     {"@", "write a dot product as sum(a * b), and a matrix times a vector as sum(m * v, axis=1)"},
-    {"<<", "multiply by a power of two"},
-    {">>", "divide by a power of two with //"},
     {"and", ADVICE_MASKS},
     {"or", ADVICE_MASKS},
     {"not", ADVICE_MASKS},
@@ -117,7 +116,7 @@ static Status unexpected(const Parser *parser, const char *expected)
     }
     const int length = token_length(parser);
     if (parser->token.kind == TOKEN_SYMBOL && length > 1 && text[length - 1] == '=' &&
-        !strchr("<>=!", *text))
+        (length > 2 || !strchr("<>=!", *text)))
         return FAIL_AT(parser->formula, span, "`%.*s` is not supported; write x = x %.*s (...)",
                        length, text, length - 1, text);
     if (at_statement_end(parser))

@@ -169,8 +169,10 @@ static Status run_planner(Planner *planner, const size_t *values)
 Status plan_build(const Graph *graph, const size_t *values, size_t value_count,
                   const PlanTarget *target, Plan *plan)
 {
-    *plan = (Plan){
-        .inputs = graph->inputs, .input_count = graph->input_count, .output_count = value_count};
+    *plan = (Plan){.graph = graph,
+                   .inputs = graph->inputs,
+                   .input_count = graph->input_count,
+                   .output_count = value_count};
     Planner planner = {.graph = graph,
                        .target = target,
                        .plan = plan,
@@ -186,6 +188,15 @@ Status plan_build(const Graph *graph, const size_t *values, size_t value_count,
     free(planner.needed);
     free(planner.visitor);
     return status;
+}
+
+bool plan_output_is_fortran(const Plan *plan, size_t array)
+{
+    for (size_t i = 0; i < plan->fortran_outputs.count; i++) {
+        if (plan->fortran_outputs.items[i] == array)
+            return true;
+    }
+    return false;
 }
 
 static void scalar_program_free(ScalarProgram *scalars)

@@ -10,12 +10,20 @@
 
 #define NO_PORT (-1)
 
+/* What the host looks for in a reduction's partial results, besides merging them. */
+typedef enum {
+    WATCH_NOTHING,
+    WATCH_FAULTS,   /* a code for plan_report_fault, unless it is 0 */
+    WATCH_OVERFLOW, /* of a sum of floats; see scaled.h */
+} Watch;
+
 /* Something that a pass reads or writes for each tile. Its stages share it. */
 typedef struct {
     OperandType type;  /* where a later stage reads a reduction, its own operand differs in role */
     size_t array;      /* unless it is a reduction */
     Shape shape;       /* the array's, with axes of length 1 put in to line up with the layout */
     bool changes_down; /* the array's rows differ, rather than one being broadcast to all */
+    Watch watch;
 } Port;
 
 typedef struct {
@@ -43,13 +51,18 @@ typedef struct {
 } Stage;
 
 typedef enum {
-    PARTIAL_VALUE, /* the fold of the values, or of their real parts, moduli or deviations */
-    /* The sum of the imaginary parts, of the angles or of the squared deviations; or the place of
-     * the extreme within the tile. Angles are integers that wrap around at a full turn. */
+    PARTIAL_VALUE, /* the fold of the values, or of their real parts or deviations */
+    /* The sum of the imaginary parts or of the squared deviations; the place of the extreme within
+     * the tile; or, where a sum of integers may wrap around, the sum of their high bits. */
     PARTIAL_SECOND,
     PARTIAL_COUNT,  /* of the values that are not NaN, where those are skipped */
     PARTIAL_CENTRE, /* what the deviations are measured from */
-    PARTIAL_KINDS
+    PARTIAL_KINDS,
+
+    /* A product of floats folds the members of a Factor; see maths/factor.h. */
+    PARTIAL_EXPONENT = PARTIAL_SECOND,
+    PARTIAL_FRACTION = PARTIAL_COUNT,
+    PARTIAL_TURNS = PARTIAL_CENTRE,
 } PartialKind;
 
 /* The fold of PARTIAL_VALUE. */
@@ -62,6 +75,11 @@ typedef struct {
     int32_t ports[PARTIAL_KINDS]; /* or NO_PORT */
     size_t array;
     uint64_t first_bin;
+    /* Of integers. Sums are then read as unsigned, and extremes have their top bit flipped. */
+    bool is_unsigned;
+    int high_shift;     /* the place of the lowest of the high bits, or 0 if there is no such sum */
+    const Graph *graph; /* with `node`, for an error */
+    NodeId node;
 } Merge;
 
 /* A 0-d array that a scalar program reads: source k is its parameters 2k and 2k + 1. */
@@ -74,6 +92,7 @@ typedef struct {
 typedef struct {
     Program program;
     LIST(ScalarSource) sources;
+    bool can_fault; /* its last output is then a code for plan_report_fault, or 0 */
 } ScalarProgram;
 
 typedef struct {
@@ -96,6 +115,7 @@ typedef struct {
 } ScalarOutput;
 
 typedef struct {
+    const Graph *graph;
     const InputType *inputs; /* the graph's */
     size_t input_count, output_count;
     LIST(Temporary) temporaries;
@@ -106,18 +126,24 @@ typedef struct {
     LIST(size_t) fortran_outputs; /* their arrays; the others are in C order */
 } Plan;
 
-/* What a plan depends on of its device. */
+/* What a plan depends on, besides its graph. */
 typedef struct {
     const char *name;
     TileLimits tiles;
     bool has_float64;
     bool has_own_memory; /* where inputs can stay between passes */
+    const Plan *like;    /* whose outputs' orders it must have, or NULL */
 } PlanTarget;
 
 /* `values` are indices for graph_value. Free the plan whether or not this succeeds. */
 Status plan_build(const Graph *graph, const size_t *values, size_t value_count,
                   const PlanTarget *target, Plan *plan);
 void plan_free(Plan *plan);
+
+/* Sets the error that a program has reported, and returns its status. */
+Status plan_report_fault(const Plan *plan, int64_t code);
+
+bool plan_output_is_fortran(const Plan *plan, size_t array);
 
 static inline size_t plan_first_temporary(const Plan *plan)
 {

@@ -87,6 +87,31 @@ static NodeId as_array(Graph *graph, NodeId x)
     return node_is_scalar(graph_node(graph, x)) ? graph_insert_axes(graph, x, 1) : x;
 }
 
+/* The sum of `count` integers or masks like these. */
+static void bound_sum(Node *sum, const Node *terms, uint64_t count)
+{
+    const Range exact = range_of_sum(terms->range, count);
+    sum->range = range_clipped(exact, dtype_range(sum->dtype));
+    /* NumPy's sum of unsigned values is a uint64, which a signed array would turn into floats. */
+    if (!terms->weak && sum->dtype == DTYPE_INT64 && dtype_kind(terms->numpy_dtype) == 'u')
+        sum->numpy_dtype = DTYPE_UINT32;
+}
+
+static void bound_integers(Node *node, const Node *source)
+{
+    const Statistic statistic = node->reduction.statistic;
+    const uint64_t count = shape_extent(&source->shape, node->reduction.axes);
+    if (is_index(statistic)) {
+        node->weak = true;
+        node->range = (Range){0, count};
+    } else if (is_extreme(statistic)) {
+        node->range = source->range;
+        node->numpy_dtype = source->numpy_dtype;
+    } else if (statistic == STATISTIC_SUM) {
+        bound_sum(node, source, count);
+    }
+}
+
 static NodeId add_reduction(Graph *graph, NodeId x, Reduction reduction, DType dtype)
 {
     const Node *source = graph_node(graph, x);
@@ -98,7 +123,8 @@ static NodeId add_reduction(Graph *graph, NodeId x, Reduction reduction, DType d
     Node node = node_new(NODE_REDUCTION, dtype, source->weak, &shape);
     node.arguments[0] = x;
     node.reduction = reduction;
-    node.reduction.skips_nan &= kind_of(source->dtype) >= KIND_REAL;
+    if (kind_of(dtype) == KIND_INTEGER)
+        bound_integers(&node, source);
     return graph_add(graph, node);
 }
 
@@ -142,13 +168,51 @@ static NodeId complex_extreme(Graph *graph, NodeId z, Reduction reduction)
                   (Reduction){.statistic = STATISTIC_ARGMAX, .axes = reduction.axes});
 }
 
+/* Integers with more digits than float64 has are measured from the least, which takes a pass. */
+static NodeId values_to_spread(Graph *graph, NodeId x, Axes axes)
+{
+    const Node *node = graph_node(graph, x);
+    if (kind_of(node->dtype) == KIND_INTEGER && !node->weak && shape_size(&node->shape) &&
+        range_magnitudes(node->range).high > (Int128)1 << 53) {
+        const NodeId least =
+            reduce(graph, x, (Reduction){.statistic = STATISTIC_MIN, .axes = axes});
+        const NodeId origin = graph_convert(graph, least, DTYPE_UINT64);
+        x = APPLY(graph, "subtract", graph_convert(graph, x, DTYPE_UINT64),
+                  node_is_scalar(graph_node(graph, least))
+                      ? origin
+                      : graph_insert_axes(graph, origin, axes));
+    }
+    return graph_raise(graph, x, KIND_REAL);
+}
+
+/* The product wraps around on the device, and is then 2^64 or more from the product of floats. */
+static NodeId integer_product(Graph *graph, NodeId x, Reduction reduction)
+{
+    const NodeId wrapped = add_reduction(graph, x, reduction, DTYPE_INT64);
+    if (range_within(graph_node(graph, x)->range, (Range){-1, 1}))
+        return wrapped;
+    const NodeId estimate = reduce(graph, graph_convert(graph, x, DTYPE_FLOAT32), reduction);
+    const NodeId error =
+        APPLY(graph, "subtract", estimate, graph_convert(graph, wrapped, DTYPE_FLOAT32));
+    const NodeId overflows =
+        APPLY(graph, "greater", APPLY(graph, "abs", error), graph_real(graph, 0x1p62));
+    return APPLY(graph, " unless_overflowed", overflows, wrapped);
+}
+
+/* Of a sum of values of this type. */
+static DType sum_dtype(DType dtype)
+{
+    return kind_of(dtype) >= KIND_REAL || dtype == DTYPE_UINT64 ? dtype : DTYPE_INT64;
+}
+
 static NodeId reduce(Graph *graph, NodeId x, Reduction reduction)
 {
     const Statistic statistic = reduction.statistic;
+    reduction.skips_nan &= kind_of(graph_node(graph, x)->dtype) >= KIND_REAL;
     if (statistic == STATISTIC_ROOT_OF_SUM)
-        x = APPLY(graph, " abs_squared", x);
+        x = APPLY(graph, " abs_squared", graph_raise(graph, x, KIND_REAL));
     if (is_spread(statistic))
-        x = graph_raise(graph, x, KIND_REAL);
+        x = values_to_spread(graph, x, reduction.axes);
     DType dtype = graph_node(graph, x)->dtype;
     if (dtype_is_complex(dtype) && is_spread(statistic))
         return complex_spread(graph, x, reduction);
@@ -156,8 +220,12 @@ static NodeId reduce(Graph *graph, NodeId x, Reduction reduction)
         return complex_extreme(graph, x, reduction);
     if (statistic == STATISTIC_MEAN && kind_of(dtype) < KIND_REAL)
         dtype = DTYPE_FLOAT64;
-    else if (is_index(statistic) || (dtype == DTYPE_BOOL && !is_extreme(statistic)))
+    else if (is_index(statistic))
         dtype = DTYPE_INT64;
+    else if (!is_extreme(statistic))
+        dtype = sum_dtype(dtype);
+    if (statistic == STATISTIC_PRODUCT && dtype == DTYPE_INT64)
+        return integer_product(graph, x, reduction);
     return add_reduction(graph, x, reduction, dtype);
 }
 
@@ -298,6 +366,8 @@ static NodeId resolve_histogram(const Call *call)
     node.reduction.statistic = STATISTIC_HISTOGRAM;
     node.reduction.axes = shape_all_axes(&graph_node(graph, x)->shape);
     node.arguments[0] = x;
+    const uint64_t count = shape_size(&graph_node(graph, x)->shape);
+    node.range = (Range){0, count};
     read_range(call, x, node.arguments + 1);
     if (call_argument(call, "weights")) {
         node.arguments[3] = as_array(graph, call_value(call, "weights"));
@@ -306,8 +376,11 @@ static NodeId resolve_histogram(const Call *call)
             return graph_fail(
                 graph, "the weights have shape %s, but the values %s; they must agree",
                 shape_text(&weights->shape).text, shape_text(&graph_node(graph, x)->shape).text);
-        node.dtype = weights->dtype;
+        node.dtype = node.numpy_dtype =
+            weights->dtype == DTYPE_BOOL ? DTYPE_BOOL : sum_dtype(weights->dtype);
         node.weak = weights->weak;
+        if (kind_of(node.dtype) < KIND_REAL)
+            bound_sum(&node, weights, count);
     }
     return graph_add(graph, node);
 }

@@ -170,6 +170,7 @@ static NodeId assign(const Resolver *resolver, const Expr *expr)
 static NodeId resolve(Resolver *resolver, const Expr *expr)
 {
     resolver->graph->span = expr->span;
+    resolver->graph->call = expr->kind == EXPR_CALL ? expr->name : NULL;
     switch (expr->kind) {
     case EXPR_LITERAL: return graph_literal(resolver->graph, expr->literal);
     case EXPR_NAME: return resolve_name(resolver->graph, expr);
@@ -195,17 +196,28 @@ static Status check_inputs(const InputType *inputs, size_t count)
     return STATUS_OK;
 }
 
+/* Later lines use the integer, but a result's type must hold any value that it may have. */
+static void widen_unbounded_values(Graph *graph)
+{
+    for (size_t i = 0; i < graph->variables.count; i++) {
+        Variable *variable = &graph->variables.items[i];
+        if (graph_node(graph, variable->node)->unbounded) {
+            variable->node = graph_raise(graph, variable->node, KIND_REAL);
+            variable->value.dtype = DTYPE_FLOAT64;
+        }
+    }
+}
+
 static Status resolve_all(Graph *graph)
 {
     const Formula *formula = graph->formula;
     Resolver resolver = {.graph = graph, .nodes = calloc(formula->exprs.count, sizeof(NodeId))};
     if (!resolver.nodes)
         return FAIL_NO_MEMORY();
-    memset(graph->buckets, 0xff, sizeof graph->buckets);
-    graph_real(graph, NAN); /* node 0, which stands in for every node after a failure */
     for (size_t i = 0; i < formula->exprs.count && graph->status == STATUS_OK; i++)
         resolver.nodes[i] = resolve(&resolver, &formula->exprs.items[i]);
     free(resolver.nodes);
+    widen_unbounded_values(graph);
     return graph->status;
 }
 
@@ -214,15 +226,10 @@ Status graph_build(const Formula *formula, const InputType *inputs, size_t input
 {
     *graph = NULL;
     TRY(check_inputs(inputs, input_count));
-    Graph *built = calloc(1, sizeof *built);
-    if (!built)
-        return FAIL_NO_MEMORY();
-    built->formula = formula;
-    built->input_count = input_count;
-    built->inputs = calloc(input_count + 1, sizeof *inputs);
-    for (size_t i = 0; built->inputs && i < input_count; i++)
-        built->inputs[i] = inputs[i];
-    const Status status = built->inputs ? resolve_all(built) : FAIL_NO_MEMORY();
+    Graph *built;
+    Status status = graph_create(formula, inputs, input_count, &built);
+    if (status == STATUS_OK)
+        status = resolve_all(built);
     if (status == STATUS_OK)
         *graph = built;
     else

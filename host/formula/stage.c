@@ -64,12 +64,19 @@ int32_t stage_fold(StageDraft *stage, Fold fold, Scope scope, Value value, Value
                                  .parts = 1,
                                  .fold = (uint8_t)fold,
                                  .scope = (uint8_t)scope,
-                                 .bins = (uint16_t)stage->stage.edges.count,
+                                 .bins =
+                                     scope == SCOPE_BINS ? (uint16_t)stage->stage.edges.count : 0,
                                  .row_index = NO_OPERAND};
     const int32_t port = add_port(draft, (Port){.type = partial, .array = NO_ARRAY});
     ir_reduce(&stage->draft.b, operand_for(stage, port, partial), value, bin);
     draft->failed |= !LIST_PUSH(stage->folded, (Folded){value, bin, port});
     return port;
+}
+
+void pass_draft_watch(PassDraft *draft, int32_t port, Watch watch)
+{
+    if (!draft->failed)
+        draft->pass->ports.items[port].watch = watch;
 }
 
 Value stage_load_partial(StageDraft *stage, int32_t port)
@@ -122,14 +129,16 @@ static Number pass_scalar(StageDraft *stage, NodeId id)
 {
     const Node *node = graph_node(stage->draft.graph, id);
     const uint32_t first = scalar_draft_output(&stage->pass->scalars, id);
+    if (kind_of(node->dtype) == KIND_INTEGER)
+        return number_of(add_parameter(stage, range_type(node->range), (Parameter){true, first}));
     const Type type = number_type(node->dtype);
     Number parts = number_of(add_parameter(stage, type, (Parameter){true, first}));
     if (dtype_is_complex(node->dtype))
         parts.im = add_parameter(stage, type, (Parameter){true, first + 1});
-    return number_decode(&stage->draft.b, node->dtype, parts);
+    return number_decode(&stage->draft.b, node_type(node), parts);
 }
 
-/* float32() of a 64-bit input, on a device that has no float64 to hold it first. */
+/* float32() of a float64 input, on a device that has no float64 to hold it first. */
 static bool load_as_single(StageDraft *stage, const Node *cast, Number *number)
 {
     const Graph *graph = stage->draft.graph;
@@ -138,14 +147,13 @@ static bool load_as_single(StageDraft *stage, const Node *cast, Number *number)
         source->kind != NODE_INPUT || node_is_scalar(source) ||
         number_type(source->dtype) != TYPE_F64 || input_is_generated(&graph->inputs[source->input]))
         return false;
-    const DType stored = graph->inputs[source->input].dtype;
     OperandType bits =
-        dtype_operand(stored, role_of(&stage->pass->pass->layout, &cast->shape, false));
+        dtype_operand(source->dtype, role_of(&stage->pass->pass->layout, &cast->shape, false));
     bits.type = (uint8_t)type_integer(bits.type);
     const Number parts = load_array(stage, source->input, &cast->shape, bits);
-    *number = number_of(single_from_bits(&stage->draft.b, stored, parts.re));
+    *number = number_of(single_from_double_bits(&stage->draft.b, parts.re));
     if (dtype_is_complex(cast->dtype))
-        number->im = single_from_bits(&stage->draft.b, stored, parts.im);
+        number->im = single_from_double_bits(&stage->draft.b, parts.im);
     return true;
 }
 
@@ -154,20 +162,11 @@ static Number load_reduction(StageDraft *stage, NodeId id, const Shape *shape)
     const Kept *kept = &stage->draft.kept[id];
     if (kept->array == NO_ARRAY || kept->level >= stage->pass->level)
         return stage_reduce_within_tile(stage, id);
-    const DType dtype = graph_node(stage->draft.graph, id)->dtype;
+    const Node *node = graph_node(stage->draft.graph, id);
     const OperandType type =
-        dtype_operand(dtype, role_of(&stage->pass->pass->layout, shape, false));
-    return number_decode(&stage->draft.b, dtype, load_array(stage, kept->array, shape, type));
-}
-
-/* Integers are divided in float64. */
-static bool takes_float64(const Node *node)
-{
-    if (node->kind != NODE_FUNCTION || node->dtype != DTYPE_INT64)
-        return number_type(node->dtype) == TYPE_F64;
-    return node->function == function_find("floor_divide") ||
-           node->function == function_find("remainder") ||
-           node->function == function_find("fmod") || node->function == function_find("reciprocal");
+        dtype_operand(node->dtype, role_of(&stage->pass->pass->layout, shape, false));
+    return number_decode(&stage->draft.b, node_type(node),
+                         load_array(stage, kept->array, shape, type));
 }
 
 static bool fetch_element(Draft *draft, NodeId id, Number *number)
@@ -177,7 +176,7 @@ static bool fetch_element(Draft *draft, NodeId id, Number *number)
     const NodeId source_id = graph_viewed(draft->graph, id);
     const Node *source = graph_node(draft->graph, source_id);
     NodeId *first_float64 = &stage->pass->first_float64;
-    if (!node_is_scalar(node) && takes_float64(node) &&
+    if (!node_is_scalar(node) && number_type(node->dtype) == TYPE_F64 &&
         (*first_float64 == NO_NODE || id < *first_float64))
         *first_float64 = id;
 
@@ -235,7 +234,7 @@ void pass_draft_store(PassDraft *draft, NodeId id, size_t array)
     const Node *node = graph_node(draft->graph, id);
     StageDraft *stage = pass_draft_stage(draft, ORDER_MAIN);
     const Number parts =
-        number_encode(&stage->draft.b, node->dtype, draft_lower(&stage->draft, id));
+        number_encode(&stage->draft.b, node_type(node), draft_lower(&stage->draft, id));
     const OperandType type = dtype_operand(node->dtype, ROLE_OUTPUT);
     const int32_t port =
         add_port(draft, (Port){.type = type, .array = array, .shape = node->shape});
@@ -306,6 +305,13 @@ static Status finish_stage(PassDraft *draft, StageDraft *stage, Plan *plan)
 
 Status pass_draft_finish(PassDraft *draft, Plan *plan)
 {
+    for (size_t i = 0; i < draft->stages.count; i++) {
+        StageDraft *stage = draft->stages.items[i];
+        const Value fault = draft_fault_code(&stage->draft);
+        if (fault != NO_VALUE)
+            pass_draft_watch(draft, stage_fold(stage, FOLD_MAX, SCOPE_TILE, fault, NO_VALUE),
+                             WATCH_FAULTS);
+    }
     Status status = scalar_draft_finish(&draft->scalars);
     if (draft->failed)
         status = FAIL_NO_MEMORY();

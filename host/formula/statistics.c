@@ -2,17 +2,34 @@
  * results in the same terms. */
 #include "formula/lower.h"
 
-#include <math.h>
+#include "formula/maths/factor.h"
 
 /* A variance is measured from the mean of this share of the tile. The mean of any eighth is near
  * enough the tile's own that cancellation costs at most three bits. */
 enum { SAMPLE_SHARE = 8, SAMPLE_COLUMN_STEP = 16 };
 
-/* What the stage folds of a node: masks count as 0 and 1. */
-static Number folded_number(StageDraft *stage, NodeId id)
+static bool holds_integers(const PassDraft *draft, NodeId id)
 {
-    return number_encode(&stage->draft.b, graph_node(stage->pass->graph, id)->dtype,
-                         draft_lower(&stage->draft, id));
+    return kind_of(graph_node(draft->graph, id)->dtype) < KIND_REAL;
+}
+
+/* Masks count as 0 and 1. */
+static Integer folded_integer(StageDraft *stage, NodeId id)
+{
+    const Node *node = graph_node(stage->pass->graph, id);
+    const Number x = draft_lower(&stage->draft, id);
+    return (Integer){
+        node->dtype == DTYPE_BOOL ? number_encode(&stage->draft.b, node_type(node), x).re : x.re,
+        node->range};
+}
+
+/* Something in the same order as a real node's values. */
+static Value ordered_value(StageDraft *stage, NodeId id)
+{
+    if (!holds_integers(stage->pass, id))
+        return draft_lower(&stage->draft, id).re;
+    const Integer x = folded_integer(stage, id);
+    return integer_order(&stage->draft.b, x, x.range);
 }
 
 Fold statistic_fold(Statistic statistic)
@@ -30,6 +47,15 @@ Fold statistic_fold(Statistic statistic)
 static int32_t fold(StageDraft *stage, const Merge *merge, Fold how, Value value)
 {
     return stage_fold(stage, how, merge->scope, value, NO_VALUE);
+}
+
+/* A fold of floats that may be a sum, which could overflow on the way. */
+static int32_t watched_fold(StageDraft *stage, Fold how, Scope scope, Value value, Value bin)
+{
+    const int32_t port = stage_fold(stage, how, scope, value, bin);
+    if (how == FOLD_SUM)
+        pass_draft_watch(stage->pass, port, WATCH_OVERFLOW);
+    return port;
 }
 
 /* The mask of the elements that count. */
@@ -50,37 +76,102 @@ static Value or_identity(Builder *b, Value present, Value value, Fold how)
 static void count_present(StageDraft *stage, Merge *merge, Value present)
 {
     if (merge->reduction.skips_nan && merge->reduction.statistic != STATISTIC_SUM)
-        merge->ports[PARTIAL_COUNT] =
-            fold(stage, merge, FOLD_SUM,
-                 number_encode(&stage->draft.b, DTYPE_BOOL, number_of(present)).re);
+        merge->ports[PARTIAL_COUNT] = fold(
+            stage, merge, FOLD_SUM,
+            number_encode(&stage->draft.b, (NumberType){.dtype = DTYPE_BOOL}, number_of(present))
+                .re);
 }
 
-/* The angle as an integer that wraps around at a full turn, so that sums of angles are exact. */
-static Value turns_of(Builder *b, Number z)
+/* The most elements of a tile that go into one partial result. */
+static uint64_t terms_in_tile(const Layout *layout, Scope scope)
 {
-    const Type integer = type_integer(ir_type(b, z.re));
-    const Value angle = real_arctan2(b, z.im, z.re);
-    const Value half_turns = ir_divide(
-        b, or_identity(b, ir_equal(b, angle, angle), angle, FOLD_SUM), ir_like(b, angle, M_PI));
-    const Value unit = ir_like(b, angle, integer == TYPE_I64 ? 0x1p62 : 0x1p30);
-    const Value half = ir_convert(b, integer, real_rint(b, ir_multiply(b, half_turns, unit)));
-    return ir_add(b, half, half);
+    return (uint64_t)(scope == SCOPE_ROW ? 1 : layout->tile_rows) *
+           (scope == SCOPE_COLUMN ? 1 : layout->tile_columns);
+}
+
+/* Adds in 32 bits where it can. A sum that may wrap around comes with the sum of the terms' high
+ * bits, which tells the host how often it did. */
+static void sum_integers(StageDraft *stage, Merge *merge, NodeId terms, Value bin)
+{
+    Builder *b = &stage->draft.b;
+    const Layout *layout = &stage->pass->pass->layout;
+    const Integer x = folded_integer(stage, terms);
+    const uint64_t count = terms_in_tile(layout, merge->scope);
+    const Range total = range_of_sum(x.range, shape_extent(&layout->shape, merge->reduction.axes));
+    const Range in_tile = range_of_sum(x.range, count);
+    const bool wraps = graph_node(merge->graph, merge->node)->dtype == DTYPE_UINT64;
+
+    /* The low bits of all the terms must add up to less than 2^31. */
+    const int shift = count <= 1 << 15 ? 16 : 10;
+    const Range high_bits =
+        range_of_sum((Range){x.range.low >> shift, x.range.high >> shift}, count);
+    Type type = TYPE_I64;
+    if (!range_fits(total, DTYPE_INT64)) {
+        merge->high_shift = wraps ? 0 : 32;
+    } else if (range_type(in_tile) == TYPE_I32) {
+        type = TYPE_I32;
+        merge->is_unsigned = range_is_unsigned(in_tile);
+    } else if (range_type(x.range) == TYPE_I32 && range_fits(high_bits, DTYPE_INT32)) {
+        type = TYPE_I32;
+        merge->high_shift = shift;
+    }
+    const Value bits = integer_bits(b, x, type);
+    merge->ports[PARTIAL_VALUE] = stage_fold(stage, FOLD_SUM, merge->scope, bits, bin);
+    if (!merge->high_shift)
+        return;
+    const Value high = ir_binary(b, x.range.low < 0 ? OP_SHIFT_RIGHT_SIGNED : OP_SHIFT_RIGHT, bits,
+                                 ir_like(b, bits, merge->high_shift));
+    merge->ports[PARTIAL_SECOND] = stage_fold(stage, FOLD_SUM, merge->scope, high, bin);
+}
+
+static void fold_integers(StageDraft *stage, Merge *merge, NodeId id)
+{
+    const Fold how = statistic_fold(merge->reduction.statistic);
+    if (how == FOLD_SUM) {
+        sum_integers(stage, merge, id, NO_VALUE);
+    } else if (how == FOLD_PRODUCT) {
+        const Value bits = integer_bits(&stage->draft.b, folded_integer(stage, id), TYPE_I64);
+        merge->ports[PARTIAL_VALUE] = fold(stage, merge, how, bits);
+    } else {
+        merge->is_unsigned = range_is_unsigned(graph_node(merge->graph, id)->range);
+        merge->ports[PARTIAL_VALUE] = fold(stage, merge, how, ordered_value(stage, id));
+    }
+}
+
+static void multiply_floats(StageDraft *stage, Merge *merge, Number x)
+{
+    const uint64_t count = shape_extent(&stage->pass->pass->layout.shape, merge->reduction.axes);
+    const Factor factor = factor_of(&stage->draft.b, x, count);
+    merge->ports[PARTIAL_VALUE] = fold(stage, merge, FOLD_PRODUCT, factor.scale);
+    merge->ports[PARTIAL_EXPONENT] = fold(stage, merge, FOLD_SUM, factor.exponent);
+    if (factor.fraction != NO_VALUE) {
+        merge->ports[PARTIAL_FRACTION] = fold(stage, merge, FOLD_SUM, factor.fraction);
+        merge->high_shift = FACTOR_EXPONENT_SHIFT;
+    }
+    if (factor.turns != NO_VALUE)
+        merge->ports[PARTIAL_TURNS] = fold(stage, merge, FOLD_SUM, factor.turns);
+}
+
+static void fold_floats(StageDraft *stage, Merge *merge, Number x, Value bin)
+{
+    Builder *b = &stage->draft.b;
+    const Fold how = statistic_fold(merge->reduction.statistic);
+    const Value present = is_present(b, merge, x), parts[] = {x.re, x.im};
+    for (int i = 0; i < 2 && parts[i] != NO_VALUE; i++)
+        merge->ports[i ? PARTIAL_SECOND : PARTIAL_VALUE] =
+            watched_fold(stage, how, merge->scope, or_identity(b, present, parts[i], how), bin);
+    count_present(stage, merge, present);
 }
 
 static void lower_fold(PassDraft *draft, const Node *node, Merge *merge)
 {
     StageDraft *stage = pass_draft_stage(draft, ORDER_MAIN);
-    Builder *b = &stage->draft.b;
-    const Fold how = statistic_fold(merge->reduction.statistic);
-    Number x = folded_number(stage, node->arguments[0]);
-    if (how == FOLD_PRODUCT && x.im != NO_VALUE)
-        x = (Number){real_hypot(b, x.re, x.im), turns_of(b, x)};
-    const Value present = is_present(b, merge, x);
-    merge->ports[PARTIAL_VALUE] = fold(stage, merge, how, or_identity(b, present, x.re, how));
-    if (x.im != NO_VALUE)
-        merge->ports[PARTIAL_SECOND] =
-            fold(stage, merge, FOLD_SUM, or_identity(b, present, x.im, FOLD_SUM));
-    count_present(stage, merge, present);
+    if (holds_integers(draft, node->arguments[0]))
+        fold_integers(stage, merge, node->arguments[0]);
+    else if (merge->reduction.statistic == STATISTIC_PRODUCT)
+        multiply_floats(stage, merge, draft_lower(&stage->draft, node->arguments[0]));
+    else
+        fold_floats(stage, merge, draft_lower(&stage->draft, node->arguments[0]), NO_VALUE);
 }
 
 /* First the tile's extreme, then the first place that has it, or that has a NaN. */
@@ -88,11 +179,11 @@ static void lower_index(PassDraft *draft, const Node *node, Merge *merge)
 {
     StageDraft *survey = pass_draft_stage(draft, ORDER_SURVEY);
     merge->ports[PARTIAL_VALUE] = fold(survey, merge, statistic_fold(merge->reduction.statistic),
-                                       folded_number(survey, node->arguments[0]).re);
+                                       ordered_value(survey, node->arguments[0]));
 
     StageDraft *stage = pass_draft_stage(draft, ORDER_MAIN);
     Builder *b = &stage->draft.b;
-    const Value x = folded_number(stage, node->arguments[0]).re;
+    const Value x = ordered_value(stage, node->arguments[0]);
     const Value is_extreme = ir_equal(b, x, stage_load_partial(stage, merge->ports[PARTIAL_VALUE]));
     Value place = ir_position(b, merge->scope == SCOPE_COLUMN ? OP_ROW : OP_COLUMN);
     if (merge->scope == SCOPE_TILE && draft->pass->layout.row_axes) {
@@ -156,7 +247,7 @@ static void lower_spread(PassDraft *draft, const Node *node, Merge *merge)
     const Value deviation = or_identity(b, present, ir_subtract(b, x.re, centre), FOLD_SUM);
     merge->ports[PARTIAL_VALUE] = fold(stage, merge, FOLD_SUM, deviation);
     merge->ports[PARTIAL_SECOND] =
-        fold(stage, merge, FOLD_SUM, ir_multiply(b, deviation, deviation));
+        watched_fold(stage, FOLD_SUM, merge->scope, ir_multiply(b, deviation, deviation), NO_VALUE);
     count_present(stage, merge, present);
 }
 
@@ -195,13 +286,16 @@ static void lower_bins(PassDraft *draft, const Node *node, Merge *merge)
                    .high = scalar_draft_output(&draft->scalars, node->arguments[2]),
                    .type = number_type(graph_node(draft->graph, node->arguments[0])->dtype)};
     const Value x = draft_lower(&stage->draft, node->arguments[0]).re;
-    const Number weight = node->arguments[3] != NO_NODE
-                              ? folded_number(stage, node->arguments[3])
-                              : number_of(ir_constant(&stage->draft.b, TYPE_I32, 1));
+    const NodeId weights = node->arguments[3];
+    const Number weight = weights != NO_NODE ? draft_lower(&stage->draft, weights)
+                                             : number_of(ir_constant(&stage->draft.b, TYPE_I32, 1));
     const Value bin = bin_of(stage, x); /* last, since its parameters follow all others */
-    merge->ports[PARTIAL_VALUE] = stage_fold(stage, FOLD_SUM, SCOPE_BINS, weight.re, bin);
-    if (weight.im != NO_VALUE)
-        merge->ports[PARTIAL_SECOND] = stage_fold(stage, FOLD_SUM, SCOPE_BINS, weight.im, bin);
+    if (weights == NO_NODE)
+        merge->ports[PARTIAL_VALUE] = stage_fold(stage, FOLD_SUM, SCOPE_BINS, weight.re, bin);
+    else if (holds_integers(draft, weights))
+        sum_integers(stage, merge, weights, bin);
+    else
+        fold_floats(stage, merge, weight, bin);
 }
 
 static Scope scope_of(const Layout *layout, const Reduction *reduction)
@@ -219,7 +313,9 @@ void pass_draft_reduce(PassDraft *draft, NodeId id)
     Merge merge = {.reduction = node->reduction,
                    .scope = scope_of(&draft->pass->layout, &node->reduction),
                    .ports = {NO_PORT, NO_PORT, NO_PORT, NO_PORT},
-                   .array = draft->kept[id].array};
+                   .array = draft->kept[id].array,
+                   .graph = draft->graph,
+                   .node = id};
     do {
         switch (node->reduction.statistic) {
         case STATISTIC_ARGMIN:
@@ -266,7 +362,7 @@ Number stage_reduce_within_tile(StageDraft *stage, NodeId reduction)
     Value parts[2] = {x.re, x.im};
     for (int i = 0; i < 2 && parts[i] != NO_VALUE; i++) {
         parts[i] = stage_load_partial(
-            stage, stage_fold(earlier, statistic_fold(statistic), SCOPE_ROW, parts[i], NO_VALUE));
+            stage, watched_fold(earlier, statistic_fold(statistic), SCOPE_ROW, parts[i], NO_VALUE));
         if (statistic == STATISTIC_MEAN)
             parts[i] = ir_divide(b, parts[i],
                                  stage_argument(stage, number_type(node->dtype),

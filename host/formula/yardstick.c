@@ -21,17 +21,10 @@ static bool *find_needed(const Graph *graph, NodeId last)
 
 static NodeId bound_of_view(const Analysis *analysis, NodeId id)
 {
-    const Node *view = graph_node(analysis->graph, id);
-    const Shape *shown = &graph_node(analysis->graph, view->arguments[0])->shape;
-    const NodeId bound = analysis->bounds[view->arguments[0]];
-    Axes inserted = 0;
-    for (int axis = 0, from = 0; axis < view->shape.rank; axis++) {
-        if (from < shown->rank && view->shape.dims[axis] == shown->dims[from])
-            from++;
-        else
-            inserted |= 1U << axis;
-    }
-    return bound == NO_NODE ? NO_NODE : graph_insert_axes(analysis->graph, bound, inserted);
+    const NodeId bound = analysis->bounds[graph_viewed(analysis->graph, id)];
+    return bound == NO_NODE ? NO_NODE
+                            : graph_insert_axes(analysis->graph, bound,
+                                                graph_inserted_axes(analysis->graph, id));
 }
 
 static NodeId bound_of(const Analysis *analysis, NodeId id)

@@ -99,7 +99,7 @@ OFFLOAD_API const offload_device_info *offload_device_list_get(const offload_dev
 
 #define OFFLOAD_MAX_RANK 8
 
-/* Results have one of the first six types. */
+/* Results have any type but float16. */
 typedef enum offload_dtype {
     OFFLOAD_BOOL,
     OFFLOAD_INT64,
@@ -128,8 +128,8 @@ typedef struct offload_array {
     int rank;
     int64_t shape[OFFLOAD_MAX_RANK];
     const int64_t *strides; /* in bytes; NULL for C order */
-    /* A single bool, int64, float64 or complex128 that never widens an array, like a Python number.
-     */
+    /* A single bool, integer, float64 or complex128 that never widens an array, like a Python
+     * number. A narrow integer type only tells its bounds, which can make a formula faster. */
     bool constant;
 } offload_array;
 

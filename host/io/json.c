@@ -111,7 +111,7 @@ void json_put_bool(JsonWriter *json, bool value)
     put_value(json, value ? "true" : "false");
 }
 
-void json_put_integer(JsonWriter *json, int64_t value)
+void json_put_integer(JsonWriter *json, Int128 value)
 {
     put_value(json, integer_text(value).text);
 }

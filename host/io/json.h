@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_IO_JSON_H
 #define OFFLOAD_IO_JSON_H
 
+#include "core/dtype.h"
 #include "core/text.h"
 
 /* Set `sink` and `context`, and zero the rest. Commas are put in where they belong. */
@@ -26,7 +27,7 @@ JsonWriter *json_key(JsonWriter *json, const char *key);
 /* NULL is null. Bytes that are not UTF-8 become U+FFFD. */
 void json_put_string(JsonWriter *json, const char *string);
 void json_put_bool(JsonWriter *json, bool value);
-void json_put_integer(JsonWriter *json, int64_t value);
+void json_put_integer(JsonWriter *json, Int128 value);
 /* Non-finite numbers are the strings "nan", "inf" and "-inf". */
 void json_put_real(JsonWriter *json, double value);
 

@@ -10,9 +10,11 @@ typedef struct {
 
 /* "0.1", "4.0", "1e+300", "nan", "-inf". */
 NumberText real_text(double value);
-NumberText integer_text(int64_t value);
+/* For a value of int64 or uint64. */
+NumberText integer_text(Int128 value);
 
-/* The real (0) or imaginary (1) part of an element of a type that formulas compute in. */
+Int128 element_integer(DType dtype, const void *element);
+/* The real (0) or imaginary (1) part of an element of any type but float16. */
 double element_part(DType dtype, const void *element, int part);
 
 #endif

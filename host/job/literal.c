@@ -61,6 +61,11 @@ bool parse_number(const char *text, Number *number)
         errno = 0;
         number->integer = strtoll(text, NULL, hexadecimal ? 16 : 10);
         number->is_integer = errno == 0;
+        if (errno && *text != '-') {
+            errno = 0;
+            number->integer = (int64_t)strtoull(text, NULL, hexadecimal ? 16 : 10);
+            number->is_uint64 = errno == 0;
+        }
     }
     return true;
 }

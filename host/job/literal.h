@@ -8,9 +8,10 @@
 #define MAX_THREADS 4096
 
 typedef struct {
-    bool is_integer; /* written with no point or exponent, and within 64 bits */
+    bool is_integer; /* written with no point or exponent, and within int64 */
     int64_t integer;
-    double real; /* infinite if it is too large */
+    double real;    /* infinite if it is too large */
+    bool is_uint64; /* past int64, and `integer` has its bits */
 } Number;
 
 /* Each of these takes the whole text or nothing. */

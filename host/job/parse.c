@@ -23,7 +23,7 @@ static Status copy_scalar(const config_setting_t *from, const Mark *mark, Settin
         to->number.real = config_setting_get_float(from);
     } else {
         const int64_t integer = config_setting_get_int64(from);
-        to->number = (Number){true, integer, (double)integer};
+        to->number = (Number){.is_integer = true, .integer = integer, .real = (double)integer};
     }
     return STATUS_OK;
 }

@@ -104,6 +104,8 @@ static Status rewrite_word(Rewriter *rewriter, const char *name)
             return FAIL_AT_LINE(scanner, scanner->line, "%s is too large for a float64", word);
         if (number.is_integer)
             text_printf(text, "%" PRId64 "L\n", number.integer);
+        else if (number.is_uint64) /* libconfig has no such number, but text is read as one */
+            write_string(text, word);
         else
             text_printf(text, "%.17e\n", number.real);
     } else if (parse_bool(word, &flag)) {

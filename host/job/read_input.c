@@ -1,6 +1,7 @@
 #include "job/read_input.h"
 
 #include "io/formats.h"
+#include "io/number_text.h"
 
 #include <float.h>
 #include <math.h>
@@ -65,8 +66,9 @@ static bool parse_constant(const Setting *setting, Constant *constant)
     if (setting->type == SETTING_BOOL)
         *constant = (Constant){DTYPE_BOOL, {.flag = setting->flag}};
     else if (setting->type == SETTING_NUMBER || parse_number(setting->text, &number))
-        *constant = number.is_integer ? (Constant){DTYPE_INT64, {.integer = number.integer}}
-                                      : (Constant){DTYPE_FLOAT64, {.parts = {number.real, 0}}};
+        *constant = number.is_integer  ? (Constant){DTYPE_INT64, {.integer = number.integer}}
+                    : number.is_uint64 ? (Constant){DTYPE_UINT64, {.integer = number.integer}}
+                                       : (Constant){DTYPE_FLOAT64, {.parts = {number.real, 0}}};
     else if (parse_complex(setting->text, constant->value.parts, &is_complex))
         constant->dtype = is_complex ? DTYPE_COMPLEX128 : DTYPE_FLOAT64;
     else
@@ -79,6 +81,8 @@ static Status add_constant(RoundsInput *input, InputSource source, Constant cons
     input->source = source;
     input->type.kind = INPUT_CONSTANT;
     input->type.dtype = constant.dtype;
+    if (dtype_is_integer(constant.dtype))
+        input_include_value(&input->type, element_integer(constant.dtype, &constant.value));
     return LIST_PUSH(input->constants, constant) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 

@@ -51,9 +51,9 @@ static Status read_layers(const Setting *layers, Network *network)
     return STATUS_OK;
 }
 
-typedef enum { POSITIVE, NOT_NEGATIVE, FRACTION } Range;
+typedef enum { POSITIVE, NOT_NEGATIVE, FRACTION } Interval;
 
-static Status read_within(const Setting *group, const char *name, Range range, double *value)
+static Status read_within(const Setting *group, const char *name, Interval range, double *value)
 {
     static const char *const ranges[] = {"above 0", "0 or more", "at least 0 and below 1"};
     const Setting *setting = setting_member(group, name);

@@ -66,17 +66,35 @@ static bool describe_scalar(PyObject *scalar, Operand *operand)
     return known;
 }
 
+/* The type tells the library its bounds. A narrow one lies in the low bytes of `whole`. */
+static bool describe_integer(PyObject *number, Operand *operand)
+{
+    int overflow;
+    const int64_t value = operand->number.whole = PyLong_AsLongLongAndOverflow(number, &overflow);
+    if (overflow) {
+        operand->kind.dtype = OFFLOAD_UINT64;
+        operand->number.whole = (int64_t)PyLong_AsUnsignedLongLong(number);
+        const bool fits = !PyErr_Occurred();
+        PyErr_Clear();
+        return fits;
+    }
+    operand->kind.dtype = value == (uint8_t)value    ? OFFLOAD_UINT8
+                          : value == (uint16_t)value ? OFFLOAD_UINT16
+                          : value == (int16_t)value  ? OFFLOAD_INT16
+                          : value == (uint32_t)value ? OFFLOAD_UINT32
+                                                     : OFFLOAD_INT64;
+    return true;
+}
+
 static bool describe_number(PyObject *number, Operand *operand)
 {
-    int overflow = 0;
     operand->kind.constant = true;
     operand->argument.elements = &operand->number;
     if (PyFloat_CheckExact(number)) {
         operand->kind.dtype = OFFLOAD_FLOAT64;
         operand->number.parts[0] = PyFloat_AS_DOUBLE(number);
     } else if (PyLong_CheckExact(number)) {
-        operand->kind.dtype = OFFLOAD_INT64;
-        operand->number.whole = PyLong_AsLongLongAndOverflow(number, &overflow);
+        return describe_integer(number, operand);
     } else if (PyComplex_CheckExact(number)) {
         operand->kind.dtype = OFFLOAD_COMPLEX128;
         operand->number.parts[0] = PyComplex_RealAsDouble(number);
@@ -87,7 +105,7 @@ static bool describe_number(PyObject *number, Operand *operand)
     } else {
         return false;
     }
-    return !overflow;
+    return true;
 }
 
 static bool describe_data(const Data *data, Operand *operand)

@@ -11,11 +11,11 @@ static void put_number(Text *page, offload_dtype dtype, const void *data)
     const double *doubles = data;
     switch (dtype) {
     case OFFLOAD_BOOL: text_append(page, *(const char *)data ? "True" : "False"); break;
-    case OFFLOAD_INT64: text_append(page, integer_text(*(const int64_t *)data).text); break;
     case OFFLOAD_FLOAT32: text_printf(page, "%.7g", *singles); break;
     case OFFLOAD_FLOAT64: text_append(page, real_text(*doubles).text); break;
     case OFFLOAD_COMPLEX64: text_printf(page, "%.7g%+.7gj", singles[0], singles[1]); break;
-    default: text_printf(page, "%.15g%+.15gj", doubles[0], doubles[1]); break;
+    case OFFLOAD_COMPLEX128: text_printf(page, "%.15g%+.15gj", doubles[0], doubles[1]); break;
+    default: text_append(page, integer_text(element_integer((DType)dtype, data)).text); break;
     }
 }
 

@@ -19,8 +19,12 @@ static Status add_number(Inputs *inputs, const Formula *formula, const char *nam
         if (strcmp(inputs->list.items[i].given.type.name, name) == 0)
             return STATUS_OK;
     }
-    const RoundsInput number = {
-        .source = source, .type = {.name = name, .kind = INPUT_CONSTANT, .dtype = DTYPE_INT64}};
+    const RoundsInput number = {.source = source,
+                                .type = {.name = name,
+                                         .kind = INPUT_CONSTANT,
+                                         .dtype = DTYPE_INT64,
+                                         .has_bounds = true,
+                                         .bounds = {0, ROUNDS_MAX_NUMBER}}};
     return LIST_PUSH(inputs->list, (Input){.given = number, .read = true}) ? STATUS_OK
                                                                            : FAIL_NO_MEMORY();
 }

@@ -63,7 +63,7 @@ static RecordedValue take_value(Record *record)
     value->name = record_text(record);
     record->malformed |= !formula_is_name(value->name) ||
                          !dtype_from_name(record_text(record), &value->dtype) ||
-                         value->dtype > DTYPE_COMPLEX128;
+                         value->dtype == DTYPE_FLOAT16;
     value->shape = record_shape(record);
     recorded.reported = record_number(record);
     recorded.file_size = (uint64_t)record_number(record);

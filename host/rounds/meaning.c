@@ -69,8 +69,8 @@ static void spell_constant(const Constant *constant, Text *text)
     const double *parts = constant->value.parts;
     if (constant->dtype == DTYPE_BOOL)
         text_append(text, constant->value.flag ? "true" : "false");
-    else if (constant->dtype == DTYPE_INT64)
-        text_append(text, integer_text(constant->value.integer).text);
+    else if (dtype_is_integer(constant->dtype))
+        text_append(text, integer_text(element_integer(constant->dtype, &constant->value)).text);
     else if (constant->dtype == DTYPE_FLOAT64)
         text_append(text, real_text(parts[0]).text);
     else

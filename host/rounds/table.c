@@ -149,8 +149,8 @@ static void append_cell(Text *row, const ReportedValue *cell, int part)
     if (!cell)
         return;
     const DType dtype = cell->value->dtype;
-    if (part == 0 && dtype == DTYPE_INT64)
-        text_append(row, integer_text(*(const int64_t *)cell->data).text);
+    if (part == 0 && dtype_is_integer(dtype))
+        text_append(row, integer_text(element_integer(dtype, cell->data)).text);
     else if (dtype == DTYPE_BOOL)
         text_append(row, element_part(dtype, cell->data, part) != 0 ? "1" : "0");
     else

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#define LARGEST_BATCH 64
+#define LARGEST_BATCH 64 /* a bit of `overflowed` for each */
 #define BATCH_BYTES (8 * MIB)
 /* With this many, little is lost while the queues wait for the last one. */
 #define CHUNKS_FOR_A_QUEUE 4
@@ -139,6 +139,19 @@ static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimu
     return status;
 }
 
+static Status check_budgets(const Computation *computation)
+{
+    const Executor *executor = computation->executor;
+    if (executor->options.memory < computation->least_memory)
+        return refuse_budget("memory", executor->options.memory, computation->least_memory);
+    if (!executor->device->borrows_host_memory &&
+        min_u64(executor->options.device_memory, executor->device->max_buffer_bytes) <
+            computation->tile_bytes)
+        return refuse_budget("device-memory", executor->options.device_memory,
+                             computation->tile_bytes);
+    return STATUS_OK;
+}
+
 /* Vectors stay in memory while they take at most half of what the budget has to spare. */
 static Status budget_memory(Computation *computation)
 {
@@ -150,15 +163,11 @@ static Status budget_memory(Computation *computation)
         return FAIL_NO_MEMORY();
     const uint64_t minimum =
         computation->tile_bytes + computation->merge_bytes + count * DEVICE_ALIGNMENT;
-    if (executor->options.memory < minimum)
-        return refuse_budget("memory", executor->options.memory, minimum);
-    if (!executor->device->borrows_host_memory &&
-        min_u64(executor->options.device_memory, executor->device->max_buffer_bytes) <
-            computation->tile_bytes)
-        return refuse_budget("device-memory", executor->options.device_memory,
-                             computation->tile_bytes);
+    computation->least_memory = minimum;
+    if (!computation->is_scaled)
+        TRY(check_budgets(computation));
 
-    uint64_t spare = (executor->options.memory - minimum) / 2;
+    uint64_t spare = (max_u64(executor->options.memory, minimum) - minimum) / 2;
     for (size_t i = 0; i < count; i++) {
         const Temporary *temporary = &plan->temporaries.items[i % plan->temporaries.count];
         Array *array = &computation->temporaries[i];
@@ -207,11 +216,17 @@ static Status allocate_scratch(Computation *computation)
 }
 
 static Status prepare(Computation *computation, const Graph *graph, const size_t *values,
-                      size_t value_count)
+                      size_t value_count, const Plan *like)
 {
+    computation->is_scaled = like != NULL;
+    computation->values = calloc(value_count + 1, sizeof *values);
+    if (!computation->values)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < value_count; i++)
+        computation->values[i] = values[i];
     const Device *device = computation->executor->device;
     const PlanTarget target = {device->info.id, device->tile_limits, device->has_float64,
-                               !device->borrows_host_memory};
+                               !device->borrows_host_memory, like};
     const Plan *plan = &computation->plan;
     TRY(plan_build(graph, values, value_count, &target, &computation->plan));
     computation->schedules = calloc(plan->passes.count + 1, sizeof(Schedule));
@@ -219,25 +234,37 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < plan->passes.count; i++)
         TRY(prepare_schedule(computation, &computation->schedules[i], &plan->passes.items[i]));
-    computation->batch_limit =
-        min_u64(matrices_for_a_launch(plan) * matrices_side_by_side(computation), LARGEST_BATCH);
+    computation->batch_limit = min_u64(
+        matrices_for_a_launch(plan) * matrices_side_by_side(computation), like ? 1 : LARGEST_BATCH);
     TRY(budget_memory(computation));
     return allocate_scratch(computation);
 }
 
-Status computation_create(Executor *executor, const Graph *graph, const size_t *values,
-                          size_t value_count, Computation **computation)
+static Status create(Executor *executor, const Graph *graph, const size_t *values,
+                     size_t value_count, const Plan *like, Computation **computation)
 {
     *computation = calloc(1, sizeof **computation);
     if (!*computation)
         return FAIL_NO_MEMORY();
     (*computation)->executor = executor;
-    const Status status = prepare(*computation, graph, values, value_count);
+    const Status status = prepare(*computation, graph, values, value_count, like);
     if (status != STATUS_OK) {
         computation_destroy(*computation);
         *computation = NULL;
     }
     return status;
+}
+
+Status computation_create(Executor *executor, const Graph *graph, const size_t *values,
+                          size_t value_count, Computation **computation)
+{
+    return create(executor, graph, values, value_count, NULL, computation);
+}
+
+Status computation_create_like(const Computation *first, const Graph *graph, Computation **scaled)
+{
+    return create(first->executor, graph, first->values, first->plan.output_count, &first->plan,
+                  scaled);
 }
 
 void computation_destroy(Computation *computation)
@@ -252,6 +279,9 @@ void computation_destroy(Computation *computation)
         free(computation->schedules[i].bound);
     }
     shortcut_destroy(computation->shortcut);
+    computation_destroy(computation->scaled);
+    graph_free(computation->scaled_graph);
+    free(computation->values);
     free(computation->schedules);
     free(computation->temporaries);
     free(computation->launches);
@@ -306,10 +336,5 @@ size_t computation_batch_limit(const Computation *computation)
 
 bool computation_output_is_fortran(const Computation *computation, size_t output)
 {
-    const Plan *plan = &computation->plan;
-    for (size_t i = 0; i < plan->fortran_outputs.count; i++) {
-        if (plan->fortran_outputs.items[i] == plan->input_count + output)
-            return true;
-    }
-    return false;
+    return plan_output_is_fortran(&computation->plan, computation->plan.input_count + output);
 }

@@ -59,6 +59,14 @@ static Status carry_outputs(const Run *run, const Pass *pass, Stretch tiles, Rel
     return STATUS_OK;
 }
 
+static Status carry_overflow(const Run *run, Relay *relay)
+{
+    uint8_t overflowed = run->computation->overflowed != 0;
+    TRY(relay_carry_memory(relay, &overflowed, sizeof overflowed));
+    run->computation->overflowed |= overflowed != 0;
+    return STATUS_OK;
+}
+
 /* From `child` to its parent, one of which is this part. */
 static Status carry_up(const Run *run, const Schedule *schedule, int child, Relay *relay)
 {
@@ -71,6 +79,7 @@ static Status carry_up(const Run *run, const Schedule *schedule, int child, Rela
     for (size_t i = 0; i < pass->merges.count; i++)
         TRY(subtrees_carry(&schedule->portion->subtrees[i], tiles, relay));
     TRY(carry_outputs(run, pass, tiles, relay));
+    TRY(carry_overflow(run, relay));
     return relay_close(relay);
 }
 
@@ -141,5 +150,38 @@ Status exchange_results(const Run *run, const Schedule *schedule, Relay *relay)
         if (is_spread(&run->computation->plan, &pass->merges.items[i]))
             return spread(run, pass, relay);
     }
+    return STATUS_OK;
+}
+
+static Status send_overflow_down(const Run *run, int child, Relay *relay)
+{
+    const bool sends = child != relay->split->part;
+    TRY(relay_open(relay, sends ? child : parent_of(child), sends));
+    TRY(carry_overflow(run, relay));
+    return relay_close(relay);
+}
+
+static bool may_overflow(const Computation *computation)
+{
+    const Plan *plan = &computation->plan;
+    for (const Pass *pass = plan->passes.items; pass < plan->passes.items + plan->passes.count;
+         pass++) {
+        for (size_t i = 0; i < pass->ports.count; i++) {
+            if (pass->ports.items[i].watch == WATCH_OVERFLOW)
+                return !computation->is_scaled;
+        }
+    }
+    return false;
+}
+
+Status exchange_overflow(const Run *run, Relay *relay)
+{
+    const int part = relay->split->part;
+    if (!may_overflow(run->computation))
+        return STATUS_OK;
+    if (part)
+        TRY(send_overflow_down(run, part, relay));
+    for (int gap = 1; gap < parts_under(relay->split, part); gap *= 2)
+        TRY(send_overflow_down(run, part + gap, relay));
     return STATUS_OK;
 }

@@ -13,4 +13,7 @@ bool passes_read(const Plan *plan, size_t array);
  * gives every part those that later passes read. */
 Status exchange_results(const Run *run, const Schedule *schedule, Relay *relay);
 
+/* After the last pass: gives every part the first one's `overflowed`, which has all of theirs. */
+Status exchange_overflow(const Run *run, Relay *relay);
+
 #endif

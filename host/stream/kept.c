@@ -2,6 +2,7 @@
 #include "stream/run.h"
 
 #include "core/pages.h"
+#include "stream/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -232,8 +233,9 @@ Status computation_run_kept(Computation *computation, const Binding *binding,
     }
     /* A kept array changes at the same address, which `resident` does not expect. */
     ring_borrow(&executor->ring, uses_depot ? depot->buffer : NULL, depot_chunk_bytes(executor));
-    const Status status = computation_run(
+    const Status status = computation_run_once(
         computation, &(Binding){arguments, arguments + plan->input_count}, 1, counters);
     ring_borrow(&executor->ring, NULL, 0);
-    return status;
+    TRY(status);
+    return rerun_overflowed(computation, &(Rerun){binding, counters, .kept = kept});
 }

@@ -1,6 +1,6 @@
-/* Joins tiles' partial results, in float64 or int64, by a binary tree over the tiles' places. The
- * tree depends on the layout alone, so chunks and threads cannot change a result, and long sums do
- * not drift. */
+/* Joins tiles' partial results, in float64 or exact integers, by a binary tree over the tiles'
+ * places. The tree depends on the layout alone, so chunks and threads cannot change a result, and
+ * long sums do not drift. */
 #ifndef OFFLOAD_STREAM_MERGE_H
 #define OFFLOAD_STREAM_MERGE_H
 

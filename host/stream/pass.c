@@ -3,6 +3,7 @@
 
 #include "core/trace.h"
 #include "io/crc_check.h"
+#include "stream/watch.h"
 
 /* Below this, reading a part costs less than mapping it. */
 #define SMALLEST_WINDOW (256 * KIB)
@@ -291,6 +292,9 @@ static Status empty_item(Run *run, const Schedule *schedule, Slot *slot, Item it
             continue;
         const Footprint part = place_output(run, schedule, slot, &item, i);
         run->computation->port_operands[i] = part.operand;
+        if (pass->ports.items[i].watch)
+            TRY(watch_chunk(run, item.matrix, &pass->layout, &pass->ports.items[i], &part.operand,
+                            &item.chunk));
         if (pass->ports.items[i].type.role != ROLE_OUTPUT)
             continue;
         const OutputPart output = {bound->view.array, &pass->layout, part.area,

@@ -5,6 +5,7 @@
 #include "core/pages.h"
 #include "core/trace.h"
 #include "stream/shortcut.h"
+#include "stream/watch.h"
 
 static Status reserve_workspace(const Computation *computation)
 {
@@ -108,8 +109,8 @@ void run_abandon(const Run *run)
     *error_last() = error;
 }
 
-FLATTEN Status computation_run(Computation *computation, const Binding *batch, size_t count,
-                               RunCounters *counters)
+FLATTEN Status computation_run_once(Computation *computation, const Binding *batch, size_t count,
+                                    RunCounters *counters)
 {
     computation->salvaged = 0;
     if (count > computation->batch_limit)
@@ -117,6 +118,7 @@ FLATTEN Status computation_run(Computation *computation, const Binding *batch, s
     TRY(computation_compile(computation));
     Executor *executor = computation->executor;
     Run run = {.computation = computation, .batch = batch, .count = count, .counters = counters};
+    computation->overflowed = 0;
     if (!keeps_residents(&run))
         ring_forget_residents(&executor->ring);
     const Status status = count ? run_passes(&run) : STATUS_OK;
@@ -129,4 +131,11 @@ FLATTEN Status computation_run(Computation *computation, const Binding *batch, s
 size_t computation_salvaged(const Computation *computation)
 {
     return computation->salvaged;
+}
+
+Status computation_run(Computation *computation, const Binding *batch, size_t count,
+                       RunCounters *counters)
+{
+    TRY(computation_run_once(computation, batch, count, counters));
+    return rerun_overflowed(computation, &(Rerun){.batch = batch, .counters = counters});
 }

@@ -78,6 +78,14 @@ struct Computation {
     Shortcut *shortcut;                    /* or NULL */
     bool sought_shortcut;
 
+    size_t *values;        /* of the graph, one for each output */
+    uint64_t least_memory; /* the smallest budget that it can run in */
+    uint64_t overflowed;   /* a bit for each matrix of the last run; see watch.h */
+    /* What those are computed with, made when it is first needed. */
+    Graph *scaled_graph;
+    Computation *scaled;
+    bool is_scaled;
+
     /* Sized for the largest batch, so that a run allocates nothing. */
     Array *temporaries;
     Launch *launches;
@@ -118,6 +126,12 @@ static inline const Array *run_array(const Run *run, size_t matrix, size_t index
 
 /* Leaves the results in the computation's scalar_outputs. */
 Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars);
+
+/* For the same outputs of a graph with scaled sums. No budget is too small for it. */
+Status computation_create_like(const Computation *first, const Graph *graph, Computation **scaled);
+/* computation_run, less the second run of matrices that overflow. */
+Status computation_run_once(Computation *computation, const Binding *batch, size_t count,
+                            RunCounters *counters);
 
 /* The steps of a run, in order. */
 Status run_prepare(Run *run);

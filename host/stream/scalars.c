@@ -20,7 +20,9 @@ Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars)
     }
     evaluate_program(&scalars->program, computation->scalar_inputs, computation->scalar_values,
                      computation->scalar_outputs);
-    return STATUS_OK;
+    const uint64_t fault =
+        scalars->can_fault ? computation->scalar_outputs[scalars->program.operand_count - 1] : 0;
+    return fault ? plan_report_fault(&computation->plan, (int64_t)fault) : STATUS_OK;
 }
 
 Status run_write_scalars(const Run *run, size_t matrix)

@@ -1,6 +1,7 @@
 #include "stream/shortcut.h"
 
 #include "core/trace.h"
+#include "stream/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,12 @@ typedef struct {
     const void *partials[PARTIAL_KINDS];
 } Finish;
 
+/* A port that is watched, and the operand that it is written through. */
+typedef struct {
+    const Port *port;
+    const Operand *operand;
+} Watched;
+
 typedef struct {
     Launch *launches;
     Operand *operands;
@@ -35,6 +42,7 @@ typedef struct {
     char *partials;
     LIST(Patch) patches;
     LIST(Finish) finishes;
+    LIST(Watched) watched;
 } ShortPass;
 
 /* A scalar output that is just another of the plan's arrays. */
@@ -135,6 +143,10 @@ static bool make_launches(ShortPass *made, const Run *run, const Schedule *sched
             const Patch *place = &places[stage->ports[k]];
             if (place->array != NOWHERE &&
                 !LIST_PUSH(made->patches, (Patch){operand, place->array, place->offset}))
+                return false;
+            const Port *port = &pass->ports.items[stage->ports[k]];
+            if (port->watch && program->operands[k].role == ROLE_REDUCTION &&
+                !LIST_PUSH(made->watched, (Watched){port, operand}))
                 return false;
         }
     }
@@ -241,6 +253,7 @@ void shortcut_destroy(Shortcut *shortcut)
         free(pass->partials);
         free(pass->patches.items);
         free(pass->finishes.items);
+        free(pass->watched.items);
     }
     free(shortcut->expected.items);
     free(shortcut->copies.items);
@@ -279,6 +292,11 @@ static Status run_short_pass(const ShortPass *made, const Run *run, const Schedu
         device->backend->launch(device, 0, NULL, made->launches, pass->stages.count);
     TRY(device->backend->wait(device, 0, &run->counters->times));
     TRY(status);
+    for (size_t i = 0; i < made->watched.count; i++) {
+        const Watched *watched = &made->watched.items[i];
+        TRY(watch_tile(run, 0, watched->port, operand_host_memory(watched->operand->address),
+                       pass->layout.rows, pass->layout.columns));
+    }
     if (made->finishes.count)
         run_place_mergers(run, schedule);
     for (size_t i = 0; i < made->finishes.count; i++) {

@@ -4,6 +4,7 @@
 #include "core/file.h"
 #include "core/trace.h"
 #include "stream/exchange.h"
+#include "stream/watch.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -212,6 +213,7 @@ static Status run_part(Part *part)
             TRY(run_pass(run, schedule));
         TRY(exchange_results(run, schedule, &part->relay));
     }
+    TRY(exchange_overflow(run, &part->relay));
     return leads ? write_whole_outputs(part) : STATUS_OK;
 }
 
@@ -239,6 +241,7 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
     TRY(computation_compile(computation));
     ring_forget_residents(&computation->executor->ring);
     computation->executor->last_run = NULL;
+    computation->overflowed = 0;
 
     Part part = {.relay = {.split = split},
                  .given_outputs = matrix->outputs,
@@ -252,5 +255,6 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
     if (status != STATUS_OK)
         run_abandon(&part.run);
     part_free(&part);
-    return status;
+    TRY(status);
+    return rerun_overflowed(computation, &(Rerun){matrix, counters, .split = split});
 }

@@ -18,8 +18,6 @@ pytestmark = pytest.mark.slow
 # x is normal, and so is y; `even` has rows that cancel exactly; z holds phasors.
 ILL_CONDITIONED = {
     "squared_mean": "mean(even + x * 1e-4) ** 2",
-    "long_product": "prod(1 + abs(x) * 1e-5)",
-    "phasors": "prod(z)",
     "quotient": "std(even) / mean(even)",
     "difference": "mean((x + 99) ** 2, axis=1) - mean(x + 99, axis=1) ** 2",
     "root_of_noise": "sqrt(sum(even, axis=1))",
@@ -89,6 +87,31 @@ def test_healthy_devices_agree_though_their_results_are_far_apart(name):
     first, second = results
     assert not np.allclose(second, first, 0, 1e-5 * np.nanmax(np.abs(first)), equal_nan=True)
     assert second_row(job, *PAIR)["agrees"]
+
+
+@pytest.mark.parametrize("formula", ["prod(1 + abs(x) * 1e-5)", "prod(z)", "prod(exp(1j * x))"])
+def test_healthy_devices_agree_on_long_products(formula):
+    assert second_row(job_of(formula), *PAIR)["agrees"]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(k * k)",
+        "max(k >> 3, axis=0)",
+        "prod(k | 1, axis=0)",
+        "mean(k) + std(t)",
+        "uint8(x * 9) + k",
+        "~uint64(t) * 3",
+    ],
+)
+def test_healthy_devices_agree_on_integers(formula):
+    k = np.random.default_rng(1).integers(0, 2**16, (3, COLUMNS), np.uint16)
+    np.save("k.npy", k)
+    np.save("t.npy", k + np.int64(2**60))
+    np.save("x.npy", np.load("x.npy")[0])
+    files = "".join(f'{name} = "{name}.npy"; ' for name in "ktx")
+    assert second_row(write_job(f'inputs = {{ {files} }}; formula = "{formula}";'), *PAIR)["agrees"]
 
 
 @pytest.mark.parametrize("formula", SENSITIVE)

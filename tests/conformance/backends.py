@@ -69,11 +69,7 @@ def is_emulated(device):
 
 
 def needs_float64(dtype):
-    """Integers of more than 16 bits are computed as float64."""
-    dtype = np.dtype(dtype)
-    if dtype.kind in "iu":
-        return dtype.itemsize > 2
-    return dtype in (np.float64, np.complex128)
+    return np.dtype(dtype) in (np.float64, np.complex128)
 
 
 def between_guards(like, fill):

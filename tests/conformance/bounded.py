@@ -6,6 +6,7 @@ an infinite bound and is not judged.
 """
 
 import itertools
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,7 @@ class Bounded:
     bound: np.ndarray
     single: bool
     weak: bool  # made only of constants, masks and counts
+    numpy_type: np.dtype | None = None  # of an integer that is not weak
 
     @property
     def kind(self):
@@ -40,6 +42,14 @@ class Bounded:
     @property
     def dtype(self):
         return np.dtype(SINGLE[self.kind]) if self.single else self.data.dtype
+
+    @property
+    def suits_single(self):
+        return self.weak or self.single or (self.kind == "i" and self.numpy_type.itemsize <= 2)
+
+    def has_dtype(self, dtype):
+        """test_integers.py tells the integer types apart."""
+        return dtype.kind in "iu" if self.kind == "i" else dtype == self.dtype
 
     def agrees(self, actual, _expected=None):
         with np.errstate(all="ignore"):
@@ -53,8 +63,15 @@ def from_input(value):
     kind, size = array.dtype.kind, array.dtype.itemsize
     if kind == "b" or constant:
         return Bounded(array, np.zeros(array.shape), single=False, weak=True)
-    data = array.astype(complex if kind == "c" else float)
-    return Bounded(data, np.zeros(array.shape), size <= {"c": 8, "f": 4}.get(kind, 2), weak=False)
+    data, bound = array.astype(WIDE[kind]), np.zeros(array.shape)
+    if kind in "iu":
+        return Bounded(data, bound, single=False, weak=False, numpy_type=array.dtype)
+    return Bounded(data, bound, size <= {"c": 8, "f": 4}[kind], weak=False)
+
+
+def common_integer_type(operands):
+    types = [x.numpy_type for x in operands if x.numpy_type is not None]
+    return np.result_type(*types) if types else None
 
 
 def evaluate(template, *operands):
@@ -105,19 +122,25 @@ class Oracle:
     def __init__(self, narrows, function_ulps):
         self.narrows, self.function_ulps = narrows, function_ulps
 
-    def precision(self, operands):
+    def precision(self, operands, integers_give_single=False):
         """Whether the operands promote to single precision, to a weak type, and the epsilon."""
         weak = all(x.weak for x in operands)
-        single = not weak and all(x.weak or x.single for x in operands)
+        single = not weak and all(x.suits_single for x in operands)
+        if not any(x.single for x in operands):
+            single &= integers_give_single and all(x.kind in "bi" for x in operands)
         return single, weak, 2.0**-23 if single or (weak and self.narrows) else 2.0**-52
 
-    def finish(self, data, bound, single, weak):
+    def finish(self, data, bound, single, weak, numpy_type=None):
         """Leaves unjudged what could overflow or underflow on the way."""
         data = np.asarray(data)
         bound = np.broadcast_to(np.where(np.isnan(bound), UNKNOWN, bound), data.shape)
         size = magnitude(data)
         if data.dtype.kind in "bi":
-            return Bounded(data, np.where((bound > 0) | (size > 2**40), UNKNOWN, 0), False, True)
+            if (size > 2**30).any():  # the next product could overflow, which is an error
+                raise UnsuitableError
+            numpy_type = numpy_type if data.dtype.kind == "i" else None
+            bound = np.where(bound > 0, UNKNOWN, 0)
+            return Bounded(data, bound, False, numpy_type is None, numpy_type)
         doubtful = (size > 1e15) | ((size < 1e-15) & (size > 0)) | (bound > 1e15)
         doubtful |= ~np.isfinite(data) & ((bound > 0) | (data.dtype.kind == "c"))
         return Bounded(data, np.where(doubtful, UNKNOWN, bound), single, weak)
@@ -125,7 +148,11 @@ class Oracle:
     def apply(self, template, rounding, operands, conditions=0):
         """An elementwise operation, whose first operands may be taken as truths."""
         operands = [truth(x) for x in operands[:conditions]] + operands[conditions:]
-        single, weak, epsilon = self.precision(operands)
+        leaves_integers = re.search(r" / |^divide|\d\.\d", template)
+        single, weak, epsilon = self.precision(operands, not leaves_integers)
+        numpy_type = common_integer_type(operands)
+        if "~" in template and numpy_type is not None:  # the data has lost its type's width
+            raise UnsuitableError
         data = evaluate(template, *(x.data for x in operands))
         kinds = {x.kind for x in operands} | {data.dtype.kind}
         values, bounds = [x.data for x in operands], [x.bound for x in operands]
@@ -135,7 +162,7 @@ class Oracle:
                 and magnitude(evaluate(template, *(1.0 * x for x in values))).max(initial=0) > 2**40
             ):
                 raise UnsuitableError
-            return self.finish(data, sum(bounds), single, weak)
+            return self.finish(data, sum(bounds), single, weak, numpy_type)
         if epsilon > 2.0**-52:
             bounds = [b + distance(x, to_single(x)) for x, b in zip(values, bounds, strict=True)]
         moved = np.zeros(data.shape)
@@ -185,7 +212,9 @@ class Oracle:
             bound = np.where(
                 np.isfinite(whole.data) & (magnitude(whole.data) < 2**40), whole.bound, UNKNOWN
             )
-            return self.finish(whole.data.astype(dtype), bound, False, True)
+            return self.finish(
+                whole.data.astype(dtype), bound, False, True, None if x.weak else dtype
+            )
         data = (x.data if dtype.kind == "c" else x.data.real).astype(WIDE[dtype.kind])
         single = dtype in SINGLE.values()
         rounding = distance(data, to_single(data)) + 2.0**-23 * x.bound if single else 0
@@ -208,6 +237,11 @@ class Oracle:
         single, weak, epsilon = self.precision([x])
         data = evaluate(template, x.data)
         family, size = name.removeprefix("nan"), magnitude(x.data)
+        numpy_type = None if family.startswith("arg") else x.numpy_type
+        if numpy_type is not None and family in ("sum", "prod"):
+            numpy_type = np.dtype(np.int64)
+        if x.kind == "i" and family == "prod" and (over(np.prod, size) > 2**30).any():
+            raise UnsuitableError
         bounds = x.bound
         if epsilon > 2.0**-52 and x.kind in "fc":
             bounds = bounds + distance(x.data, to_single(x.data))
@@ -242,7 +276,9 @@ class Oracle:
             bound = np.where(np.isfinite(data) | (bound == UNKNOWN), bound + TINY * (data == 0), 0)
         if x.kind == "c" and data.dtype.kind in "fc":
             bound = np.where(over(np.any, np.isinf(x.data)), UNKNOWN, bound)
-        return self.finish(data, np.where(worst == UNKNOWN, UNKNOWN, bound), single, weak)
+        return self.finish(
+            data, np.where(worst == UNKNOWN, UNKNOWN, bound), single, weak, numpy_type
+        )
 
     @staticmethod
     def index_bound(name, data, bounds, axis, keepdims):
@@ -285,6 +321,5 @@ class Oracle:
             near = (values + blur >= edges[i]) & (values - blur <= edges[i + 1])
             sure = (blur == 0) | ((values - blur > edges[i]) & (values + blur < edges[i + 1]))
             bound[i] = np.sum(np.where(sure, 0, np.abs(mass)) + slack, where=near)
-        return self.finish(
-            data, bound + TINY * (data == 0) * (data.dtype.kind != "i"), single, weak
-        )
+        bound = bound + TINY * (data == 0) * (data.dtype.kind != "i")
+        return self.finish(data, bound, single, weak, None if weak else np.dtype(np.int64))

@@ -59,6 +59,11 @@ LONG = [63, 65, 127, 129, 255, 256, 257, 511, 512, 513, 1023, 1024, 1025, 2049, 
 MOST_ELEMENTS = 70_000
 
 
+def precision_of(dtype):
+    wide_integer = dtype.kind in "iu" and dtype.itemsize > 2
+    return "double" if wide_integer or needs_float64(dtype) else "single"
+
+
 @dataclass(frozen=True)
 class Term:
     text: str
@@ -79,9 +84,9 @@ class Case:
         self.dtypes = [
             dtype
             for dtype in [*DTYPES, *map(np.dtype, ["float32", "float64"] * 3)]
-            if precision in ("mixed", "double" if needs_float64(dtype) else "single")
-            or dtype.kind == "b"
+            if precision in ("mixed", precision_of(dtype)) or dtype.kind == "b"
         ]
+        self.dtypes = [dtype for dtype in self.dtypes if dtype != np.uint64]  # it wraps around
         self.oracle = bounded.Oracle(precision != "double", function_ulps)
         self.may_need_float64 = precision != "single"
         self.shape = self.choose_shape()
@@ -195,7 +200,7 @@ class Case:
         if kinds <= set("bi") and (inverts or ("**" in template and size <= 1)):
             raise UnsuitableError
         value = self.oracle.apply(template, rounding, [x.value for x in operands], conditions)
-        if all(x.value.weak for x in operands) and value.data.ndim:
+        if not self.oracle.precision([x.value for x in operands], True)[0] and value.data.ndim:
             self.may_need_float64 |= (
                 bool(kinds - set("bi")) or rounding >= bounded.MODULO or "signbit" in template
             )

@@ -8,6 +8,7 @@ import re
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from liboffload import OffloadError
 
@@ -40,7 +41,7 @@ def in_least_memory(backend, case):
 def faults_in(actual, case):
     for name in actual:
         expected = case.expected[name]
-        if actual[name].dtype != expected.dtype:
+        if not expected.has_dtype(actual[name].dtype):
             yield f"{name} is {actual[name].dtype}, not {expected.dtype}"
         elif fault := disagreement(name, actual[name], expected.data, expected.agrees, case.inputs):
             yield fault
@@ -106,6 +107,15 @@ def test_an_empty_array_in_the_least_memory(monkeypatch):
         inputs = {"x": np.empty((rows, 0), np.float32)}
         case = SimpleNamespace(text="y = var(x, axis=1)", inputs=inputs, expected=["y"])
         assert np.isnan(in_least_memory(backend, case)["y"]).tolist() == [True] * rows
+
+
+@pytest.mark.parametrize("label", ["cpu-no-compiler", "fpga"])
+def test_a_sum_that_overflows_in_the_least_memory(monkeypatch, label):
+    backend = backend_named(label)
+    backend.set_environment(monkeypatch)
+    inputs = {"x": np.full((600, 700), 2.0**127, np.float32)}
+    case = SimpleNamespace(text="y = mean(x, axis=0)", inputs=inputs, expected=["y"])
+    assert in_least_memory(backend, case)["y"].tolist() == [2.0**127] * 700
 
 
 def test_random_formulas_on_files(tmp_path):

@@ -53,14 +53,30 @@ def test_formulas_share_kept_arrays(engine, shape, dtype):
             expected = eval(text, {"sum": np.sum, "max": np.max}, wide)
             formula = stack.enter_context(Formula(device, text, inputs))
             like = np.full_like(formula.outputs["result"], 9)
-            result, negated = (stack.enter_context(Kept(device, like)) for _ in range(2))
+            negate = stack.enter_context(Formula(device, "-y", {"y": like}))
+            result, negated = (
+                stack.enter_context(Kept(device, x)) for x in (like, negate.outputs["result"])
+            )
             for _ in range(2):
                 formula.run_kept(kept, [result])
             if has_room and stays:
                 assert formula.counters.bytes_to_device == 0, text
-            stack.enter_context(Formula(device, "-y", {"y": like})).run_kept([result], [negated])
+            negate.run_kept([result], [negated])
             np.testing.assert_array_equal(result.read(), expected, text)
             np.testing.assert_array_equal(negated.read(), -expected, text)
+
+
+def test_a_sum_of_a_kept_array_that_overflows_on_the_way(engine):
+    device, _ = engine
+    large = whole_numbers((67, 128), "f4") * np.float32(2**125)
+    with (
+        Kept(device, large) as x,
+        Kept(device, large) as y,
+        Formula(device, "x / max(mean(abs(x), axis=0))", {"x": large}) as formula,
+    ):
+        formula.run_kept([x], [y])
+        wide = large.astype(float)
+        np.testing.assert_allclose(y.read(), wide / np.abs(wide).mean(axis=0).max(), rtol=1e-6)
 
 
 def test_arrays_outlive_a_larger_buffer_and_one_that_never_fits(engine):

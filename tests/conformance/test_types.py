@@ -1,4 +1,4 @@
-"""NumPy 2's type rules, and the three places where formulas leave them on purpose."""
+"""NumPy 2's type rules, and the places where formulas leave them on purpose."""
 
 import itertools
 
@@ -55,20 +55,12 @@ def test_constants_and_counts_never_widen_an_array(target):
     assert_agree(actual, numpy_values(text, widened(inputs)), epsilons(4), inputs)
 
 
-def test_integers_and_float16_are_computed_as_floats(target):
-    """Doubling a type's extremes would wrap around or overflow in NumPy."""
-    narrow = ["int8", "uint8", "int16", "uint16", "float16"]
-    wide = ["int32", "uint32", "int64", "uint64"]
-    for dtypes, computed in ((narrow, "float32"), (wide, "float64")):
-        inputs = {}
-        for dtype in dtypes:
-            limits = np.finfo(dtype) if dtype == "float16" else np.iinfo(dtype)
-            inputs[f"x_{dtype}"] = np.array([limits.min, 0, 1, 100, limits.max] * 7, dtype)
-        text = "\n".join(f"twice_{x} = {x} + {x}" for x in inputs)
-        if not target.refuses_float64(text, inputs):
-            actual = target.evaluate(text, inputs)
-            assert {value.dtype.name for value in actual.values()} == {computed}
-            assert_agree(actual, numpy_values(text, widened(inputs)), identical, inputs)
+def test_float16_is_computed_as_float32(target):
+    """Doubling its extremes would overflow in NumPy."""
+    inputs = {"x": np.array([-65504, 0, 1, 100, 65504] * 7, np.float16)}
+    actual = target.evaluate("y = x + x", inputs)
+    assert actual["y"].dtype == np.float32
+    assert_agree(actual, numpy_values("y = x + x", widened(inputs)), identical, inputs)
 
 
 def test_counts_are_exact_beyond_float32(target):

@@ -132,10 +132,11 @@ static void many_parts_send_only_subtrees(void)
     const Trial trial = {"cpu", "v = var(x)", {1, {1000003}}, MANY_PARTS, X_GENERATED, .seed = 1};
     const Outcome *outcome = trial_run(&trial);
     CU_ASSERT(outcome->same);
-    CU_ASSERT_EQUAL(outcome->messages, MANY_PARTS - 1);
+    /* The subtrees go up, and a byte comes down to say that no sum overflowed. */
+    CU_ASSERT_EQUAL(outcome->messages, 2 * (MANY_PARTS - 1));
     CU_ASSERT(outcome->longest <= 2 * levels * state_bytes);
     CU_ASSERT((1U << outcome->parts[0].messages) < 2 * MANY_PARTS);
-    CU_ASSERT_EQUAL(outcome->parts[0].sent, 0);
+    CU_ASSERT_EQUAL(outcome->parts[0].sent, outcome->parts[0].messages);
 }
 
 static void long_vectors_go_in_bounded_messages(void)
@@ -146,7 +147,7 @@ static void long_vectors_go_in_bounded_messages(void)
     const Outcome *outcome = trial_run(&trial);
     CU_ASSERT(outcome->same);
     CU_ASSERT_EQUAL(outcome->longest, RELAY_MESSAGE_BYTES);
-    CU_ASSERT_EQUAL(outcome->parts[0].sent, rows * sizeof(double));
+    CU_ASSERT_EQUAL(outcome->parts[0].sent, rows * sizeof(double) + 1);
 }
 
 static void any_bad_message_ends_the_run(void)

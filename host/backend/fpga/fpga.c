@@ -242,6 +242,7 @@ static Status open_selected(FpgaSelection *selection, const DeviceOptions *optio
     base->queues_compute_apart = true;
     fpga->pipeline = selection->pipeline.programs;
     selection->pipeline.programs = (ProgramSet){0};
+    base->has_fixed_programs = fpga->pipeline.count;
     Status status = opencl_open(&fpga->opencl, selection->target, (int)queues, options);
     if (status == STATUS_OK)
         status = start(fpga, selection, options);

@@ -1,84 +1,16 @@
-/* x^y = e^(y log x). The exponent needs about ten bits more than the format has, with no wider type
- * and no fused multiply-add to rely on, so it is computed in pairs of floats. */
+/* x^y = e^(y log x). The exponent needs about ten bits more than the format has. */
 #include "formula/maths/kernels.h"
+#include "formula/maths/pair.h"
 
-/* high + low, where low is much the smaller. A pair is short if `high` is a high_half. */
-typedef struct {
-    Value high, low;
-} Pair;
-
-/* (3 atanh(s) / s - 3 - s^2) / s^4 in s^2, for |s| <= 0.1717. The relative error in atanh s is
- * 2^-36.8 and 2^-66.3. */
-static const Polynomial atanh_far_tail = {
-    {0.6000023, 0.42820632, 0.35129592},
-    {0.6000000000000341, 0.4285714285513823, 0.3333333378196038, 0.2727267636177576,
-     0.23080145010897893, 0.1988500991312798, 0.1979656378321407},
-};
-
-static const SplitConstant two_thirds = {{0x1.554p-1, 0x1.555556p-13},
-                                         {0x1.555555p-1, 0x1.5555555555555p-27}};
-
-static Value pair_value(Builder *b, Pair pair)
-{
-    return ir_add(b, pair.high, pair.low);
-}
-
-static Pair short_pair(Builder *b, Value x)
-{
-    const Value high = high_half(b, x);
-    return (Pair){high, ir_subtract(b, x, high)};
-}
-
-/* x + y as a short pair, for an x that is zero or the larger. */
-static Pair short_sum(Builder *b, Value x, Pair y)
-{
-    const Value high = high_half(b, ir_add(b, x, pair_value(b, y)));
-    return (Pair){high, ir_add(b, ir_add(b, ir_subtract(b, x, high), y.high), y.low)};
-}
-
-static Pair shortened(Builder *b, Pair pair)
-{
-    const Value high = high_half(b, pair_value(b, pair));
-    return (Pair){high, ir_add(b, ir_subtract(b, pair.high, high), pair.low)};
-}
-
-/* Of two short pairs. */
-static Pair pair_product(Builder *b, Pair x, Pair y)
-{
-    return (Pair){ir_multiply(b, x.high, y.high),
-                  ir_multiply_add(b, x.high, y.low, ir_multiply(b, x.low, pair_value(b, y)))};
-}
-
-/* (m - 1) / (m + 1) as a short pair. */
-static Pair atanh_argument(Builder *b, Value m)
-{
-    const Value numerator = plus(b, m, -1), rounded_sum = plus(b, m, 1);
-    const Value sum_high = high_half(b, rounded_sum);
-    const Value sum_low = ir_subtract(b, m, plus(b, sum_high, -1));
-    const Value inverse = ir_divide(b, ir_like(b, m, 1), rounded_sum);
-    const Value high = high_half(b, ir_multiply(b, numerator, inverse));
-    const Value left = ir_subtract(b, ir_subtract(b, numerator, ir_multiply(b, high, sum_high)),
-                                   ir_multiply(b, high, sum_low));
-    return (Pair){high, ir_multiply(b, left, inverse)};
-}
-
-/* log x as a short pair, from log m = 2/3 s (3 + s^2 + ...), for a finite x above zero. */
+/* log x as a short pair, for a finite x above zero. */
 static Pair precise_log(Builder *b, Value x)
 {
     const Value tiny = is_below(b, x, float_format(b, x)->smallest_normal);
     const LogReduction reduction = log_reduce(b, ir_multiply(b, x, choose(b, tiny, 0x1p54, 1)));
     const Value exponent = ir_add(b, reduction.exponent, choose(b, tiny, -54, 0));
 
-    const Pair s = atanh_argument(b, reduction.mantissa);
-    Pair terms = pair_product(b, s, s);
-    const Value square = pair_value(b, terms);
-    terms.low = ir_multiply_add(b, squared(b, square), polynomial_at(b, &atanh_far_tail, square),
-                                terms.low);
-    const Pair series = shortened(b, pair_product(b, s, short_sum(b, ir_like(b, x, 3), terms)));
-
-    const double *factor = split_parts(b, &two_thirds, x), *ln2 = split_parts(b, &split_ln2, x);
-    Pair log_m =
-        pair_product(b, series, (Pair){ir_like(b, x, factor[0]), ir_like(b, x, factor[1])});
+    const double *ln2 = split_parts(b, &split_ln2, x);
+    Pair log_m = pair_log_of_mantissa(b, reduction.mantissa);
     log_m.low = times_add(b, exponent, ln2[1], log_m.low);
     return short_sum(b, times(b, exponent, ln2[0]), log_m);
 }

@@ -37,6 +37,12 @@ CLIFFS = [
     Cliff("saved", "2 * x + w"),
     Cliff("softmax", "exp(x) / sum(exp(x), axis=1, keepdims=True)", last_axes=(1000,)),
     Cliff("bytes", "mean(x)", "uint8"),
+    Cliff("uint8-sum", "sum(x)", "uint8"),
+    Cliff("uint16-sum", "sum(x)", "uint16"),
+    Cliff("uint16-columns", "sum(x, axis=0)", "uint16"),
+    Cliff("uint16-bits", "sum((x >> 2) & 7)", "uint16"),
+    Cliff("int64-ticks", "sum(x % 60 + x // 1000)", "int64"),
+    Cliff("product", "prod(1 + x / 4096)", "float64"),
     Cliff("tanh", "tanh(x)"),
     Cliff("argmax", "argmax(x)"),
     Cliff("middle-axis", "sum(x, axis=1)", last_axes=(256, 256)),
@@ -56,7 +62,7 @@ def make_input(cliff: Cliff, elements: int, seed: int) -> Array:
     shape = (max(elements // int(np.prod(cliff.last_axes)), 1), *cliff.last_axes)
     real, imaginary = np.random.default_rng(seed).standard_normal((2, *shape))
     kind = np.dtype(cliff.dtype).kind
-    values = real + 1j * imaginary if kind == "c" else abs(30 * real) if kind == "u" else real
+    values = real + 1j * imaginary if kind == "c" else abs(30 * real) if kind in "iu" else real
     return np.asarray(values, cliff.dtype, order="F" if cliff.fortran else "C")
 
 
@@ -64,7 +70,8 @@ def run(cliff: Cliff, settings: Settings) -> list[Verdict]:
     elements = settings.shape[0] * settings.shape[1] // SHARE_OF_LARGE_INPUTS
     code = compile(cliff.text, cliff.name, "eval")
     inputs = {n: make_input(cliff, elements, i) for i, n in enumerate("xw") if n in code.co_names}
-    wide = {name: x.astype(np.promote_types(x.dtype, np.float64)) for name, x in inputs.items()}
+    wide_type = {"f": np.float64, "c": np.complex128}.get(np.dtype(cliff.dtype).kind, np.int64)
+    wide = {name: x.astype(wide_type) for name, x in inputs.items()}
     expected = np.asarray(eval(code, vars(np) | wide), complex)
 
     def check(outputs: dict[str, Array]) -> None:

@@ -1,0 +1,156 @@
+/* Exact quotients and remainders, for devices that divide only float32. Dividing by 0 gives 0, as
+ * in NumPy. */
+#include "formula/integer_operators.h"
+
+#include "formula/maths/toolkit.h"
+
+/* Long division, with digits of this many bits estimated in float32. Even where a device's own
+ * division is 2.5 places off, an estimate that is lowered by ESTIMATE_SHARE is never too large, and
+ * is short by less than 2. So each digit overlaps the last by a bit. */
+enum { DIGIT_BITS = 19 };
+#define ESTIMATE_SHARE (1 - 0x1p-20)
+
+typedef struct {
+    Range range; /* of the three magnitudes */
+    Value quotient, remainder, divisor;
+    Value rounds_down; /* the mask of inexact quotients below zero */
+} Division;
+
+static Value negated_where(Builder *b, Value mask, Value x)
+{
+    return ir_select(b, mask, subtract_from(b, 0, x), x);
+}
+
+static Integer magnitude_of(Builder *b, Integer x)
+{
+    const Range range = range_magnitudes(x.range);
+    const Value negative = integer_is_negative(b, x, range_type(x.range));
+    return (Integer){ir_convert(b, range_type(range), negated_where(b, negative, x.value)), range};
+}
+
+/* To within two roundings, which is quicker than one. */
+static Value estimate_of(Builder *b, Integer x)
+{
+    const Value as_signed = ir_convert(b, TYPE_F32, x.value);
+    if (!range_is_unsigned(x.range))
+        return as_signed;
+    const Value whole_type = ir_like(b, as_signed, is_wide(b, x.value) ? 0x1p64 : 0x1p32);
+    return ir_add(b, as_signed, ir_and(b, whole_type, is_below(b, as_signed, 0)));
+}
+
+static Division divide(const IntegerCall *call)
+{
+    Builder *b = call->b;
+    const Integer dividend = magnitude_of(b, call->x[0]), given = magnitude_of(b, call->x[1]);
+    const Range range = {0, max_i128(dividend.range.high, given.range.high)};
+    const Value by_zero =
+        given.range.low ? ir_like(b, given.value, 0) : is_exactly(b, given.value, 0);
+    const Integer nonzero = {replace_where(b, by_zero, 1, given.value), given.range};
+    const Integer divisor = integer_in_range(b, nonzero, range);
+    const Value inverse =
+        ir_divide(b, ir_constant(b, TYPE_F32, ESTIMATE_SHARE), estimate_of(b, nonzero));
+
+    Integer left = integer_in_range(b, dividend, range);
+    left.value = replace_where(b, by_zero, 0, left.value);
+    Value quotient = ir_like(b, left.value, 0);
+    int place = bit_length(dividend.range.high / max_i128(given.range.low, 1)) - 1;
+    do {
+        place = place < DIGIT_BITS ? 0 : place - (DIGIT_BITS - 1);
+        const Value estimate =
+            ir_multiply(b, estimate_of(b, left), times(b, inverse, ldexp(1, -place)));
+        const Value digit =
+            shifted_left(b, ir_convert(b, range_type(range), to_integer(b, estimate)), place);
+        quotient = ir_add(b, quotient, digit);
+        left.value = ir_subtract(b, left.value, ir_multiply(b, digit, divisor.value));
+    } while (place);
+    const Value short_by_one = integer_compare(b, OP_LESS_EQUAL, divisor, left);
+    quotient = ir_subtract(b, quotient, short_by_one);
+    left.value = ir_subtract(b, left.value, ir_and(b, divisor.value, short_by_one));
+    const Value signs_differ = ir_xor(b, integer_is_negative(b, call->x[0], range_type(range)),
+                                      integer_is_negative(b, call->x[1], range_type(range)));
+    return (Division){
+        range, quotient, left.value, divisor.value,
+        ir_select(b, signs_differ, ir_not(b, is_exactly(b, left.value, 0)), signs_differ)};
+}
+
+static Value argument_is_negative(const IntegerCall *call, int k)
+{
+    return integer_is_negative(call->b, call->x[k], call->type);
+}
+
+static Value with_sign(const IntegerCall *call, Value negative, Integer magnitude)
+{
+    return negated_where(call->b, negative, integer_bits(call->b, magnitude, call->type));
+}
+
+static Range floored_quotient(Int128 x, Int128 y)
+{
+    return range_of(y ? x / y - (x % y != 0 && (x < 0) != (y < 0)) : 0);
+}
+
+/* The extremes are at the ends, or at the divisors next to 0. */
+static Range floor_divide_bounds(const Range *x)
+{
+    const Range near_zero = range_clipped((Range){-1, 1}, x[1]);
+    const Int128 divisors[] = {x[1].low, x[1].high, near_zero.low, near_zero.high,
+                               range_clipped(range_of(0), x[1]).low};
+    Range range = floored_quotient(x[0].low, x[1].low);
+    for (size_t i = 0; i < COUNT_OF(divisors); i++)
+        range = range_hull(range, range_hull(floored_quotient(x[0].low, divisors[i]),
+                                             floored_quotient(x[0].high, divisors[i])));
+    return range;
+}
+
+static Value lower_floor_divide(const IntegerCall *call)
+{
+    Builder *b = call->b;
+    const Division division = divide(call);
+    const Value negative = ir_xor(b, argument_is_negative(call, 0), argument_is_negative(call, 1));
+    const Value magnitude = ir_subtract(b, division.quotient, division.rounds_down);
+    return with_sign(call, negative, (Integer){magnitude, division.range});
+}
+
+/* Only the least value over -1 does. */
+static Value floor_divide_overflows(const IntegerCall *call, Value result)
+{
+    Builder *b = call->b;
+    return ir_and(b, ir_and(b, argument_is_negative(call, 0), argument_is_negative(call, 1)),
+                  is_below(b, result, 0));
+}
+
+const IntegerOperator integer_floor_divide = {.bounds = floor_divide_bounds,
+                                              .lower = lower_floor_divide,
+                                              .overflows = floor_divide_overflows};
+
+static Range remainder_bounds(const Range *x)
+{
+    const Range range = {min_i128(x[1].low + 1, 0), max_i128(x[1].high - 1, 0)};
+    return x[0].low < 0 ? range : (Range){range.low, min_i128(range.high, x[0].high)};
+}
+
+static Value lower_remainder(const IntegerCall *call)
+{
+    Builder *b = call->b;
+    const Division division = divide(call);
+    const Value magnitude =
+        ir_select(b, division.rounds_down, ir_subtract(b, division.divisor, division.remainder),
+                  division.remainder);
+    return with_sign(call, argument_is_negative(call, 1), (Integer){magnitude, division.range});
+}
+
+const IntegerOperator integer_remainder = {.bounds = remainder_bounds, .lower = lower_remainder};
+
+static Range fmod_bounds(const Range *x)
+{
+    const Int128 largest = max_i128(range_magnitudes(x[1]).high - 1, 0);
+    return range_clipped(range_hull(x[0], range_of(0)), (Range){-largest, largest});
+}
+
+static Value lower_fmod(const IntegerCall *call)
+{
+    const Division division = divide(call);
+    return with_sign(call, argument_is_negative(call, 0),
+                     (Integer){division.remainder, division.range});
+}
+
+const IntegerOperator integer_fmod = {.bounds = fmod_bounds, .lower = lower_fmod};

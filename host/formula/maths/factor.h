@@ -1,0 +1,25 @@
+/* A factor of a product, in a form that cannot overflow or underflow on the way, in whatever order
+ * the factors are taken:
+ *     scale * 2^exponent * e^(2 pi i turns)
+ * The scales are multiplied. The others are integers, whose sums are exact, and they have about ten
+ * bits more than the floats, so long products stay accurate. */
+#ifndef OFFLOAD_FORMULA_MATHS_FACTOR_H
+#define OFFLOAD_FORMULA_MATHS_FACTOR_H
+
+#include "formula/maths/maths.h"
+
+#define FACTOR_EXPONENT_SHIFT 36
+
+typedef struct {
+    Value scale;
+    /* The exponent is a whole I32 if `fraction` is NO_VALUE. Otherwise it has 64 binary places:
+     * those are the I64 `fraction`, and the I64 `exponent` is all of it, shifted right by
+     * FACTOR_EXPONENT_SHIFT. */
+    Value exponent, fraction;
+    Value turns; /* 64 binary places in an I64, or NO_VALUE for a real number */
+} Factor;
+
+/* For a product of `count` factors. `z.im` is NO_VALUE for a real one. */
+Factor factor_of(Builder *b, Complex z, uint64_t count);
+
+#endif
