@@ -80,21 +80,16 @@ Status data_begin_reading(offload_data *data)
 {
     if (!is_read_in_place(data))
         return STATUS_OK;
-    const struct stat *opened = &data->file.source, *named = &data->watch.before;
-    TRY(change_watch_begin(data->path, &data->watch));
-    if (named->st_dev == opened->st_dev && named->st_ino == opened->st_ino)
-        return STATUS_OK;
-    data->watch = (ChangeWatch){0}; /* the handle has outlived the file's name */
-    if (fstat(data->array.fd, &data->watch.before) != 0)
+    if (fstat(data->array.fd, &data->before) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", data->path);
-    return STATUS_OK;
+    return change_watch_begin(&data->watch, data->array.fd, data->path, &data->before);
 }
 
 Status data_end_reading(const offload_data *data, Poll poll)
 {
     if (!is_read_in_place(data))
         return STATUS_OK;
-    const struct stat *before = &data->watch.before;
+    const struct stat *before = &data->before;
     struct stat now;
     const char *change = "changed";
     if (fstat(data->array.fd, &now) != 0)
