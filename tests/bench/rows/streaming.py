@@ -28,9 +28,12 @@ NUMPY_LOOP = """
 import io, json, sys
 import numpy as np
 source = sys.stdin.buffer
+table = open(sys.argv[3], "w") if sys.argv[3] else None
 while record := source.read(int(sys.argv[1])):
     x = np.load(io.BytesIO(record)) if sys.argv[2] == "npy" else np.frombuffer(record, np.float32)
     values = {"energy": float((x * x).sum()), "peak": float(np.abs(x).max())}
+    if table:
+        print(*values.values(), sep=",", file=table, flush=True)
     print(json.dumps({"event": "result", "values": values}), flush=True)
 """
 
@@ -142,9 +145,10 @@ def run_live(form: str, keeps: bool, settings: Settings) -> list[Verdict]:
     energy = float(np.square(frame, dtype=np.float64).sum())
     times: dict[str, list[float]] = {"offload": [], "numpy": []}
     folder: list[str | Path] = ["--out", settings.folder / "out"] if keeps else []
+    their_table = settings.folder / "numpy.csv" if keeps else ""
     with (
         start_piped([COMMAND, "--json", "--quiet", job, *folder]) as ours,
-        start_piped([sys.executable, "-c", NUMPY_LOOP, str(len(record)), form]) as theirs,
+        start_piped([sys.executable, "-c", NUMPY_LOOP, str(len(record)), form, their_table]) as theirs,
     ):
         for turn in range(11):
             for name, process in (("offload", ours), ("numpy", theirs)):
