@@ -10,6 +10,7 @@
 #include "io/number_text.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { JSON_FORMAT = 1 };
 
@@ -260,7 +261,10 @@ offload_status offload_event_write_json(const offload_event *event, offload_writ
     if (!is_complete(event))
         return public_status(FAIL(
             STATUS_INVALID, "the event is of no known kind, or lacks the member for its kind"));
-    JsonWriter json = {.sink = writer, .context = context};
+    JsonWriter json;
+    memset(&json, 0, offsetof(JsonWriter, buffer)); /* clearing that too would slow a stream */
+    json.sink = writer;
+    json.context = context;
     json_open(&json, '{');
     json_put_string(json_key(&json, "event"), kinds[event->kind].name);
     if (kinds[event->kind].write_fields)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* In UTF-8, this byte and one from 0x80 to 0x9f make a control character too. */
@@ -32,11 +33,12 @@ bool has_control_character(const char *text)
     return false;
 }
 
-/* A write that a signal interrupts fails, as in any stream, so that a blocked run can stop. */
+/* A write that a signal interrupts fails, as in any stream, so that a blocked run can stop. No
+ * thread is ever cancelled, so a live frame is spared what libc's write does about that. */
 static bool write_all(int fd, const char *bytes, size_t length)
 {
     for (ssize_t count; length; bytes += count, length -= (size_t)count) {
-        if ((count = write(fd, bytes, length)) < 0)
+        if ((count = syscall(SYS_write, fd, bytes, length)) < 0)
             return false;
     }
     return true;

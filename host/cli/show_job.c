@@ -84,11 +84,14 @@ static void print_row(Display *display, const offload_result *result)
 {
     if (result->value_count == 0)
         return;
-    if (!display->has_heading || columns_of(result) != display->columns)
+    const uint64_t columns = columns_of(result);
+    if (!display->has_heading || columns != display->columns)
         print_heading(result);
     display->has_heading = true;
-    display->columns = columns_of(result);
-    printf("%5" PRId64 "  %6" PRId64, result->round, result->matrix);
+    display->columns = columns;
+    print_count((uint64_t)result->round, 5);
+    fputs("  ", stdout);
+    print_count((uint64_t)result->matrix, 6);
     for (size_t i = 0; i < result->value_count; i++) {
         if (result->values[i]->form.rank == 0) {
             fputs("  ", stdout);

@@ -60,15 +60,30 @@ void format_number(char text[LONGEST_NUMBER], offload_dtype dtype, const void *e
                  unsigned_nan((double)number_part(dtype, element, 1)));
 }
 
-static void print_number(offload_dtype dtype, const void *element, int width)
+/* This and the next do without printf, which would slow a live stream. */
+static void print_right_aligned(const char *text, int width)
 {
-    char text[LONGEST_NUMBER];
-    format_number(text, dtype, element);
-    flockfile(stdout); /* printf would slow a live stream */
+    flockfile(stdout);
     for (int room = width - (int)strlen(text); room > 0; room--)
         putchar_unlocked(' ');
     fputs_unlocked(text, stdout);
     funlockfile(stdout);
+}
+
+void print_count(uint64_t count, int width)
+{
+    char text[24] = "", *first = text + sizeof text - 1;
+    do
+        *--first = (char)('0' + count % 10);
+    while (count /= 10);
+    print_right_aligned(first, width);
+}
+
+static void print_number(offload_dtype dtype, const void *element, int width)
+{
+    char text[LONGEST_NUMBER];
+    format_number(text, dtype, element);
+    print_right_aligned(text, width);
 }
 
 /* How many entries to show at each end of an axis; those with more dimensions get fewer. */

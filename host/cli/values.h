@@ -16,6 +16,7 @@ double unsigned_nan(double value);
 void format_number(char text[LONGEST_NUMBER], offload_dtype dtype, const void *element);
 /* Right-aligns a single number in `width`. An array shows only the ends of its long axes. */
 void print_value(const offload_value *value, int width);
+void print_count(uint64_t count, int width);
 /* As Python prints it: "(3,)", "(2, 3)". */
 void format_shape(char text[LONGEST_SHAPE], int rank, const int64_t *shape);
 void print_shape(int rank, const int64_t *shape);

@@ -25,7 +25,8 @@ static locale_t use_c_locale(void)
 
 static bool make_room(Text *text, size_t length)
 {
-    if (!text->failed && !list_reserve(&text->data, &text->capacity, text->length + length + 1, 1))
+    if (!text->failed && text->length + length >= text->capacity &&
+        !list_reserve(&text->data, &text->capacity, text->length + length + 1, 1))
         text->failed = true;
     return !text->failed;
 }

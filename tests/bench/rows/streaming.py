@@ -148,7 +148,9 @@ def run_live(form: str, keeps: bool, settings: Settings) -> list[Verdict]:
     their_table = settings.folder / "numpy.csv" if keeps else ""
     with (
         start_piped([COMMAND, "--json", "--quiet", job, *folder]) as ours,
-        start_piped([sys.executable, "-c", NUMPY_LOOP, str(len(record)), form, their_table]) as theirs,
+        start_piped(
+            [sys.executable, "-c", NUMPY_LOOP, str(len(record)), form, their_table]
+        ) as theirs,
     ):
         for turn in range(11):
             for name, process in (("offload", ours), ("numpy", theirs)):
