@@ -1,6 +1,8 @@
 /* Gives sinks their passes, and passes their layouts, tiles and walking order. */
 #include "formula/planner.h"
 
+#include "formula/maths/factor.h"
+
 /* Up to this many columns, merging keeps the state of them all while it goes down the rows. */
 #define MOST_COLUMNS_IN_PROGRESS 16384
 #define BEYOND_CACHES (64 * MIB)
@@ -219,6 +221,20 @@ static uint64_t scaled_side(uint32_t side, uint64_t bytes)
     return bytes ? side * sizeof(float) / bytes / TILE_STEP * TILE_STEP : 0;
 }
 
+/* Whether a product of real floats goes along the rows of this shape. */
+static bool multiplies_along(const Planner *planner, const Shape *shape)
+{
+    for (size_t i = 0; i < planner->sinks.count; i++) {
+        const Sink *sink = &planner->sinks.items[i];
+        const Node *node = graph_node(planner->graph, sink->node);
+        if (sink->stored_in == NO_ARRAY && shape_equal(sink->shape, shape) &&
+            node->reduction.statistic == STATISTIC_PRODUCT && kind_of(node->dtype) == KIND_REAL &&
+            sink->row_axes != node->reduction.axes)
+            return true;
+    }
+    return false;
+}
+
 /* Tall tiles keep column reductions' partial results few. Otherwise they only raise the least
  * memory that a pass needs, so their height falls as elements grow. All passes over a shape get the
  * same. */
@@ -235,6 +251,11 @@ TileLimits planner_tile_limits(const Planner *planner, const Shape *shape)
         limits.columns = (uint32_t)max_u64(
             scaled_side(limits.streaming_columns, appetite.bytes_down), limits.columns);
         limits.flat_columns = (uint32_t)max_u64(limits.streaming_flat_columns, limits.flat_columns);
+    }
+    /* Multiplying mantissas is several times faster than adding their logarithms. */
+    if (planner->target->has_float64 && multiplies_along(planner, shape)) {
+        limits.flat_columns = factor_most_mantissas(TYPE_F64) / TILE_STEP * TILE_STEP;
+        limits.columns = (uint32_t)min_u64(limits.columns, limits.flat_columns);
     }
     return limits;
 }

@@ -79,7 +79,7 @@ static Node fold_literals(Graph *graph, const Node *node)
     for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
         arguments[k] = number_from_literal(&b, &graph_node(graph, node->arguments[k])->literal);
     Faults faults = NO_FAULTS;
-    const Number value = node_lower(graph, node, &b, arguments, &faults);
+    const Number value = node_lower(graph, node, &b, arguments, true, &faults);
     Node folded = node_new(NODE_LITERAL, node->dtype, node->weak, &node->shape);
     folded.numpy_dtype = node->numpy_dtype;
     if (b.failure)

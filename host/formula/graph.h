@@ -128,7 +128,7 @@ static inline bool node_is_python_integer(const Node *node)
 
 /* Lowers a cast or a function, given its arguments' numbers. */
 Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number *arguments,
-                  Faults *faults);
+                  bool has_float64, Faults *faults);
 /* Sets the error for a node that has no value. Returns STATUS_INVALID. */
 Status node_report_fault(const Graph *graph, const Node *node, Fault fault);
 

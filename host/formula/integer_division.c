@@ -1,14 +1,8 @@
-/* Exact quotients and remainders, for devices that divide only float32. Dividing by 0 gives 0, as
+/* Exact quotients and remainders, for devices that divide only floats. Dividing by 0 gives 0, as
  * in NumPy. */
 #include "formula/integer_operators.h"
 
 #include "formula/maths/toolkit.h"
-
-/* Long division, with digits of this many bits estimated in float32. Even where a device's own
- * division is 2.5 places off, an estimate that is lowered by ESTIMATE_SHARE is never too large, and
- * is short by less than 2. So each digit overlaps the last by a bit. */
-enum { DIGIT_BITS = 19 };
-#define ESTIMATE_SHARE (1 - 0x1p-20)
 
 typedef struct {
     Range range; /* of the three magnitudes */
@@ -29,15 +23,35 @@ static Integer magnitude_of(Builder *b, Integer x)
 }
 
 /* To within two roundings, which is quicker than one. */
-static Value estimate_of(Builder *b, Integer x)
+static Value estimate_of(Builder *b, Integer x, Type type)
 {
-    const Value as_signed = ir_convert(b, TYPE_F32, x.value);
+    if (type == TYPE_F64) { /* by its halves, since AVX2 cannot convert 64-bit integers */
+        const Value bits = integer_bits(b, x, TYPE_I64);
+        const Value high = ir_or(b, ir_constant(b, type, 0x1p84), shifted_right(b, bits, 32));
+        const Value low = ir_or(b, ir_constant(b, type, 0x1p52), keep_bits(b, bits, UINT32_MAX));
+        return ir_add(b, plus(b, high, -(0x1p84 + 0x1p52)), low);
+    }
+    const Value as_signed = ir_convert(b, type, x.value);
     if (!range_is_unsigned(x.range))
         return as_signed;
     const Value whole_type = ir_like(b, as_signed, is_wide(b, x.value) ? 0x1p64 : 0x1p32);
     return ir_add(b, as_signed, ir_and(b, whole_type, is_below(b, as_signed, 0)));
 }
 
+/* An integer from x - 1 to x, for a small x that is not negative. */
+static Value digit_of(Builder *b, Value x)
+{
+    if (!is_wide(b, x))
+        return to_integer(b, x);
+    const Value offset = ir_like(b, x, rounding_offset(b, x));
+    return ir_subtract(b, as_integer(b, ir_add(b, plus(b, x, -0.5), offset)),
+                       as_integer(b, offset));
+}
+
+/* Long division, with digits estimated in floats. They have four bits less than a float's fraction,
+ * so even where a device's own division is 2.5 places off, an estimate that is lowered by half a
+ * digit's last place is never too large, and is short by less than 2. So each digit overlaps the
+ * last by a bit. */
 static Division divide(const IntegerCall *call)
 {
     Builder *b = call->b;
@@ -47,19 +61,22 @@ static Division divide(const IntegerCall *call)
         given.range.low ? ir_like(b, given.value, 0) : is_exactly(b, given.value, 0);
     const Integer nonzero = {replace_where(b, by_zero, 1, given.value), given.range};
     const Integer divisor = integer_in_range(b, nonzero, range);
+    const Type real = call->has_float64 ? type_float(range_type(range)) : TYPE_F32;
+    const Value rough_divisor = estimate_of(b, nonzero, real);
+    const int digit_bits = float_format(b, rough_divisor)->fraction_bits - 4;
     const Value inverse =
-        ir_divide(b, ir_constant(b, TYPE_F32, ESTIMATE_SHARE), estimate_of(b, nonzero));
+        ir_divide(b, ir_constant(b, real, 1 - ldexp(0.5, -digit_bits)), rough_divisor);
 
     Integer left = integer_in_range(b, dividend, range);
     left.value = replace_where(b, by_zero, 0, left.value);
     Value quotient = ir_like(b, left.value, 0);
     int place = bit_length(dividend.range.high / max_i128(given.range.low, 1)) - 1;
     do {
-        place = place < DIGIT_BITS ? 0 : place - (DIGIT_BITS - 1);
+        place = place < digit_bits ? 0 : place - (digit_bits - 1);
         const Value estimate =
-            ir_multiply(b, estimate_of(b, left), times(b, inverse, ldexp(1, -place)));
+            ir_multiply(b, estimate_of(b, left, real), times(b, inverse, ldexp(1, -place)));
         const Value digit =
-            shifted_left(b, ir_convert(b, range_type(range), to_integer(b, estimate)), place);
+            shifted_left(b, ir_convert(b, range_type(range), digit_of(b, estimate)), place);
         quotient = ir_add(b, quotient, digit);
         left.value = ir_subtract(b, left.value, ir_multiply(b, digit, divisor.value));
     } while (place);

@@ -211,7 +211,7 @@ static Value raised(const IntegerCall *call, Value base)
     Builder *b = call->b;
     Value exponent = call->x[1].value, power = ir_like(b, base, 1);
     Int128 highest = max_i128(call->x[1].range.high, 0);
-    if (!call->wraps && highest > DECISIVE_EXPONENT) {
+    if (call->dtype != DTYPE_UINT64 && highest > DECISIVE_EXPONENT) {
         const Integer decisive = integer_constant(b, DECISIVE_EXPONENT);
         exponent = ir_select(b, integer_compare(b, OP_LESS, call->x[1], decisive), exponent,
                              plus(b, keep_bits(b, exponent, 1), DECISIVE_EXPONENT));
@@ -352,28 +352,30 @@ static Value any_negative(Builder *b, const Integer *x, int count)
     return mask;
 }
 
-Value integer_lower(const IntegerOperator *operation, Builder *b, const Integer *x, int arity,
-                    DType dtype, Faults *faults)
+Value integer_lower(const IntegerOperator *operation, IntegerCall call, Faults *faults)
 {
-    IntegerCall call = {b, x, TYPE_I64, dtype == DTYPE_UINT64};
+    Builder *b = call.b;
+    const Integer *x = call.x;
+    const DType dtype = call.dtype;
+    const bool wraps = dtype == DTYPE_UINT64;
     if (!operation->bounds)
         return operation->lower(&call);
     Range ranges[3] = {0};
-    for (int k = 0; k < arity; k++)
+    for (int k = 0; k < call.count; k++)
         ranges[k] = x[k].range;
     const Range exact = operation->bounds(ranges);
     const Range range = integer_result_range(operation, exact, dtype);
     if (operation->count_name && ranges[1].low < 0)
         faults->masks[FAULT_NEGATIVE] = integer_is_negative(b, x[1], range_type(ranges[1]));
 
-    const bool checks = !range_fits(exact, dtype) && !(call.wraps && operation->modular);
+    const bool checks = !range_fits(exact, dtype) && !(wraps && operation->modular);
     call.type = range_type(checks ? exact : range);
     const Value result = operation->lower(&call);
     if (!checks)
         return result;
     faults->masks[FAULT_OVERFLOW] = range_fits_64_bits(exact)
                                         ? is_outside(b, (Integer){result, exact}, dtype)
-                                    : call.wraps ? any_negative(b, x, arity)
-                                                 : operation->overflows(&call, result);
+                                    : wraps ? any_negative(b, x, call.count)
+                                            : operation->overflows(&call, result);
     return integer_bits(b, (Integer){result, exact}, range_type(range));
 }

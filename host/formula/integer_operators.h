@@ -17,8 +17,10 @@ typedef struct {
 typedef struct {
     Builder *b;
     const Integer *x; /* a condition has only its mask */
-    Type type;        /* of the result */
-    bool wraps;       /* the result is uint64 */
+    int count;
+    DType dtype;      /* of the result */
+    bool has_float64; /* the program may use it */
+    Type type;        /* of the result; integer_lower sets it */
 } IntegerCall;
 
 typedef struct {
@@ -55,7 +57,6 @@ static inline Value integer_argument(const IntegerCall *call, int k)
 Range integer_result_range(const IntegerOperator *operation, Range exact, DType dtype);
 
 /* The result, in the type for its integer_result_range. */
-Value integer_lower(const IntegerOperator *operation, Builder *b, const Integer *x, int arity,
-                    DType dtype, Faults *faults);
+Value integer_lower(const IntegerOperator *operation, IntegerCall call, Faults *faults);
 
 #endif

@@ -40,7 +40,8 @@ static Number compute(Draft *draft, NodeId id)
     for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
         arguments[k] = draft_lower(draft, node->arguments[k]);
     Faults faults = NO_FAULTS;
-    const Number number = node_lower(draft->graph, node, &draft->b, arguments, &faults);
+    const Number number =
+        node_lower(draft->graph, node, &draft->b, arguments, !draft->lacks_float64, &faults);
     for (Fault fault = FAULT_KINDS; fault-- > 0;) {
         if (faults.masks[fault] != NO_VALUE &&
             !LIST_PUSH(draft->faults, (FaultMask){faults.masks[fault], fault_code(id, fault)}))

@@ -26,6 +26,7 @@ struct Draft {
     Builder b;
     Number *numbers; /* for each node; `re` is NO_VALUE until it is lowered */
     LIST(FaultMask) faults;
+    bool lacks_float64;
     /* Gives the node's number if it comes from outside the program, and is not computed in it. */
     bool (*fetch)(Draft *draft, NodeId id, Number *number);
 };

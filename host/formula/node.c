@@ -2,7 +2,7 @@
 #include "formula/graph.h"
 
 Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number *arguments,
-                  Faults *faults)
+                  bool has_float64, Faults *faults)
 {
     if (node->kind != NODE_FUNCTION) /* a view is a cast to its own type */
         return number_cast(b, arguments[0], node_type(graph_node(graph, node->arguments[0])),
@@ -14,8 +14,9 @@ Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number
     Integer integers[NODE_ARGUMENTS];
     for (int k = 0; k < function->arity; k++)
         integers[k] = (Integer){arguments[k].re, graph_node(graph, node->arguments[k])->range};
-    return number_of(
-        integer_lower(function->integer, b, integers, function->arity, node->dtype, faults));
+    const IntegerCall call = {b, integers, function->arity, node->dtype,
+                              .has_float64 = has_float64};
+    return number_of(integer_lower(function->integer, call, faults));
 }
 
 Status node_report_fault(const Graph *graph, const Node *node, Fault fault)

@@ -222,6 +222,7 @@ StageDraft *pass_draft_stage(PassDraft *draft, int order)
     draft->stages.items[place] = stage;
     draft_start(&stage->draft, draft->graph, draft->kept);
     stage->draft.fetch = fetch_element;
+    stage->draft.lacks_float64 = !draft->target->has_float64;
     stage->pass = draft;
     stage->order = order;
     stage->stage.row_limit = draft->pass->layout.tile_rows;

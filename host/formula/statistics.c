@@ -140,7 +140,11 @@ static void fold_integers(StageDraft *stage, Merge *merge, NodeId id)
 
 static void multiply_floats(StageDraft *stage, Merge *merge, Number x)
 {
-    const uint64_t count = shape_extent(&stage->pass->pass->layout.shape, merge->reduction.axes);
+    const uint64_t count = terms_in_tile(&stage->pass->pass->layout, merge->scope);
+    const bool suits_float64 = x.im == NO_VALUE && count > factor_most_mantissas(TYPE_F32) &&
+                               count <= factor_most_mantissas(TYPE_F64);
+    if (suits_float64 && stage->pass->target->has_float64)
+        x.re = ir_convert(&stage->draft.b, TYPE_F64, x.re);
     const Factor factor = factor_of(&stage->draft.b, x, count);
     merge->ports[PARTIAL_VALUE] = fold(stage, merge, FOLD_PRODUCT, factor.scale);
     merge->ports[PARTIAL_EXPONENT] = fold(stage, merge, FOLD_SUM, factor.exponent);

@@ -86,7 +86,10 @@ static Status write_results(const Merger *merger, State state, uint64_t first, u
                             const Array *result)
 {
     void *stored = (Cell *)merger->memory + (uint64_t)merger->fields * merger->width;
-    TRY(reducer_finish(merger, state, count, result->dtype, stored));
+    if (reducer_holds_results(merger, result->dtype))
+        stored = state.fields[PARTIAL_VALUE];
+    else
+        TRY(reducer_finish(merger, state, count, result->dtype, stored));
     const size_t size = dtype_size(result->dtype);
     return array_write(result, (merger->merge->first_bin + first) * size, stored, count * size);
 }

@@ -1,17 +1,8 @@
 #include "stream/reducer.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
-
-/* Merging column reductions is on the critical path between chunks. A clone's resolver would
- * run before ThreadSanitizer has started. */
-#if defined __x86_64__ && !defined __clang__ && !defined __SANITIZE_THREAD__
-#define WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
-#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
-#else
-#define WIDE_VECTORS
-#define INDEPENDENT_ITERATIONS
-#endif
 
 typedef enum { FAMILY_FOLD, FAMILY_WIDE_SUM, FAMILY_PRODUCT, FAMILY_INDEX, FAMILY_SPREAD } Family;
 
@@ -68,6 +59,19 @@ WIDE_VECTORS static void unwrap_sums(Type type, int shift, Cell *restrict low, C
     }
 }
 
+/* Moves the exponents of a product's scales, unless those are 0, infinite or NaN. */
+WIDE_VECTORS static void normalize_scales(State state, uint64_t count)
+{
+    Cell *restrict scales = state.fields[PARTIAL_VALUE];
+    Cell *restrict exponents = state.fields[PARTIAL_EXPONENT];
+    for (uint64_t i = 0; i < count; i++) {
+        const uint64_t field = scales[i].integer >> 52 & 0x7ff;
+        const uint64_t exponent = field && field != 0x7ff ? field - 1023 : 0;
+        scales[i].integer -= exponent << 52;
+        exponents[i].integer += exponent;
+    }
+}
+
 static void place_indices(const Merger *merger, const Share *share, Cell *indices)
 {
     const Layout *layout = merger->layout;
@@ -117,6 +121,8 @@ void reducer_load(const Merger *merger, const Share *share, const void *const *p
         place_indices(merger, share, state.fields[PARTIAL_SECOND]);
     } else if (family == FAMILY_SPREAD) {
         centre_spreads(merger, share, state);
+    } else if (family == FAMILY_PRODUCT) {
+        normalize_scales(state, share->count);
     }
 }
 
@@ -220,6 +226,8 @@ void reducer_join(const Merger *merger, State earlier, State later, uint64_t cou
             family_of(merger) == FAMILY_PRODUCT ? PARTIAL_FRACTION : PARTIAL_VALUE;
         if (merger->merge->high_shift)
             carry(earlier.fields[low], later.fields[low], later.fields[PARTIAL_SECOND], count);
+        else if (family_of(merger) == FAMILY_PRODUCT)
+            normalize_scales(later, count);
     }
 }
 
@@ -228,6 +236,12 @@ void reducer_join(const Merger *merger, State earlier, State later, uint64_t cou
 static Cell cell_or_zero(const Merger *merger, State state, PartialKind kind, uint64_t i)
 {
     return merger_has_partial(merger, kind) ? state.fields[kind][i] : (Cell){0};
+}
+
+static double times_power_of_two(double x, int exponent)
+{
+    const Cell power = {.integer = (uint64_t)(exponent + 1023) << 52};
+    return abs(exponent) < 1023 ? x * power.real : ldexp(x, exponent);
 }
 
 /* In long double, so that a product that float64 can hold comes out exactly. Single precision
@@ -241,7 +255,7 @@ static Literal finish_product(const Merger *merger, State state, uint64_t i)
                       -BEYOND_FLOAT64);
     const double scale = state.fields[PARTIAL_VALUE][i].real;
     if (!merger_has_partial(merger, PARTIAL_FRACTION))
-        return (Literal){DTYPE_FLOAT64, .re = ldexp(scale, exponent)};
+        return (Literal){DTYPE_FLOAT64, .re = times_power_of_two(scale, exponent)};
     const long double fraction = state.fields[PARTIAL_FRACTION][i].integer * 0x1p-64L;
     const long double size = scale * (single ? exp2((double)fraction) : exp2l(fraction));
 
@@ -353,12 +367,16 @@ WIDE_VECTORS static bool store_plainly(const Merger *merger, const Cell *values,
     } else if (sums_integers && dtype == DTYPE_FLOAT64) {
         for (uint64_t i = 0; i < count; i++)
             ((double *)to)[i] = (double)(int64_t)values[i].integer / divisor;
-    } else if (sums_integers && dtype == DTYPE_INT64) {
-        memcpy(to, values, count * sizeof *values);
     } else {
         return false;
     }
     return true;
+}
+
+bool reducer_holds_results(const Merger *merger, DType dtype)
+{
+    return merger->fields == 1 && dtype_is_integer(dtype) && dtype_size(dtype) == sizeof(Cell) &&
+           statistic_fold(merger->merge->reduction.statistic) == FOLD_SUM;
 }
 
 FLATTEN Status reducer_finish(const Merger *merger, State state, uint64_t count, DType dtype,

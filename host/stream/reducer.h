@@ -5,6 +5,16 @@
 
 #include "stream/merge.h"
 
+/* Merging column reductions is on the critical path between chunks. A clone's resolver would
+ * run before ThreadSanitizer has started. */
+#if defined __x86_64__ && !defined __clang__ && !defined __SANITIZE_THREAD__
+#define WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#else
+#define WIDE_VECTORS
+#define INDEPENDENT_ITERATIONS
+#endif
+
 typedef union {
     double real;
     uint64_t integer; /* two's complement, wrapping around */
@@ -32,6 +42,8 @@ void reducer_load(const Merger *merger, const Share *share, const void *const *p
                   State state);
 /* Into the later state. */
 void reducer_join(const Merger *merger, State earlier, State later, uint64_t count);
+/* Whether a state's first field is the results as they are, with no need to finish it. */
+bool reducer_holds_results(const Merger *merger, DType dtype);
 /* Fails if a sum of integers does not fit the dtype. */
 Status reducer_finish(const Merger *merger, State state, uint64_t count, DType dtype, void *to);
 

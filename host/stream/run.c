@@ -130,7 +130,9 @@ FLATTEN Status computation_run_once(Computation *computation, const Binding *bat
 
 size_t computation_salvaged(const Computation *computation)
 {
-    return computation->salvaged;
+    const uint64_t unfinished = computation->overflowed;
+    return min_u64(computation->salvaged,
+                   unfinished ? (uint64_t)__builtin_ctzll(unfinished) : SIZE_MAX);
 }
 
 Status computation_run(Computation *computation, const Binding *batch, size_t count,

@@ -3,12 +3,13 @@
 #include "stream/watch.h"
 
 #include "formula/scaled.h"
+#include "stream/reducer.h"
 
 #include <string.h>
 
 /* On the bits, so that it is a loop of integer maxima. Merging in float64 leaves float32 room
  * enough; float64 itself needs room for the squares of all tiles. */
-static bool any_is_large(Type type, const void *partials, uint64_t count)
+WIDE_VECTORS static bool any_is_large(Type type, const void *partials, uint64_t count)
 {
     const size_t step = type_size(type) / sizeof(uint32_t);
     const uint32_t *high_words = (const uint32_t *)partials + step - 1;

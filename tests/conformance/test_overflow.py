@@ -110,10 +110,14 @@ def test_products_carry_their_exponent(target, dtype):
 @pytest.mark.parametrize("dtype", REAL_TYPES)
 def test_long_real_products(target, dtype):
     text = "p = prod(x); rows = prod(x, axis=1); columns = prod(x, axis=0)"
+    last_places = 4 if dtype == "float32" else 400  # about the root of the count
     logs = normal((3, 40_000), "float64")
     inputs = {"x": np.exp(logs - logs.mean(axis=1, keepdims=True)).astype(dtype)}
     if actual := run(target, text, inputs):
-        assert_agree(actual, in_long_double(text, inputs), ulps(4))
+        assert_agree(actual, in_long_double(text, inputs), ulps(last_places))
+    text = "p = prod(x)"  # alone, it has flat tiles
+    if actual := run(target, text, inputs):
+        assert_agree(actual, in_long_double(text, inputs), ulps(last_places))
 
 
 @pytest.mark.parametrize("dtype", COMPLEX_TYPES)

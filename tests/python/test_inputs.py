@@ -317,12 +317,23 @@ def test_a_damaged_member_is_an_error(tmp_path):
         offload.gemm(path, np.ones(300))
 
 
+@pytest.mark.parametrize("n", [0, 3, -3, 200, 300, -300, 70_000, -70_000, 2**40])
+def test_a_python_int_of_any_size_is_exact_and_takes_the_arrays_type(n):
+    k = np.uint8([0, 7, 255])
+    assert offload.evaluate("k * n - n", k=k, n=n).tolist() == [-n, 6 * n, 254 * n]
+    assert offload.evaluate("k > n", k=k, n=n).tolist() == [x > n for x in k.tolist()]
+    assert_array_equal(offload.evaluate("k & n", k=k, n=n), k & (n % 256), strict=True)
+    assert offload.evaluate("n ** 4", n=n) == pytest.approx(n**4, rel=1e-15)
+
+
 def test_an_integer_beyond_int64_loses_no_digits_unasked():
-    n = 2**63 + 1
-    assert offload.evaluate("x / n", x=np.float32([2**64]), n=n) == [2]
+    assert offload.evaluate("x - n", x=np.uint64([2**63 + 5]), n=2**63 + 1) == [4]
+    assert offload.evaluate("n % 10", n=2**63 + 1) == 9
+    n = 2**64 + 1
+    assert offload.evaluate("x / n", x=np.float32([2**65]), n=n) == [2]
     assert offload.evaluate("n / 4", n=2**70) == 2**68
     for formula, inputs in [("n % 10", {}), ("x - n", {"x": np.int64([5])})]:
         with pytest.raises(ValueError, match=r"pass float\(n\)"):
             offload.evaluate(formula, inputs, n=n)
-    with pytest.raises(ValueError, match="int64 cannot hold"):
+    with pytest.raises(ValueError, match="64 bits cannot hold"):
         offload.evaluate("x * n", x=np.ones(2), n=10**400)

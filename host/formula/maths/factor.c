@@ -44,7 +44,6 @@ static Value is_ordinary(Builder *b, Value magnitude)
     return ir_and(b, is_above(b, magnitude, 0), is_below(b, magnitude, INFINITY));
 }
 
-/* A few mantissas cannot overflow, and are multiplied as they are. */
 static Factor real_factor(Builder *b, Value x, uint64_t count)
 {
     const Value one = ir_like(b, x, 1), ordinary = is_ordinary(b, real_abs(b, x));
@@ -52,7 +51,7 @@ static Factor real_factor(Builder *b, Value x, uint64_t count)
     const Value normalizer = normalizing_factor(b, magnitude);
     const LogReduction parts = log_reduce(b, ir_multiply(b, magnitude, normalizer));
     const Value exponent = ir_subtract(b, parts.exponent, log_reduce(b, normalizer).exponent);
-    const bool few = count < 2 * ((uint64_t)float_format(b, x)->bias - 2);
+    const bool few = count <= factor_most_mantissas(ir_type(b, x));
     const Value scale = ir_select(b, ordinary, flip_sign(b, few ? parts.mantissa : one, x), x);
     if (few)
         return (Factor){scale, ir_convert(b, TYPE_I32, exponent), NO_VALUE, NO_VALUE};

@@ -1,8 +1,9 @@
 /* A factor of a product, in a form that cannot overflow or underflow on the way, in whatever order
  * the factors are taken:
  *     scale * 2^exponent * e^(2 pi i turns)
- * The scales are multiplied. The others are integers, whose sums are exact, and they have about ten
- * bits more than the floats, so long products stay accurate. */
+ * The scales are multiplied, and the others, which are integers, added. Where a tile has few real
+ * factors, the scale is the mantissa. Otherwise it is only a sign, 0, infinity or NaN, and the
+ * integers have about ten bits more than the floats, so that long products stay accurate. */
 #ifndef OFFLOAD_FORMULA_MATHS_FACTOR_H
 #define OFFLOAD_FORMULA_MATHS_FACTOR_H
 
@@ -19,7 +20,13 @@ typedef struct {
     Value turns; /* 64 binary places in an I64, or NO_VALUE for a real number */
 } Factor;
 
-/* For a product of `count` factors. `z.im` is NO_VALUE for a real one. */
+/* So many mantissas between sqrt(1/2) and sqrt(2) cannot overflow or underflow. */
+static inline uint32_t factor_most_mantissas(Type type)
+{
+    return type == TYPE_F64 ? 2040 : 248;
+}
+
+/* For a tile that multiplies `count` factors. `z.im` is NO_VALUE for a real one. */
 Factor factor_of(Builder *b, Complex z, uint64_t count);
 
 #endif

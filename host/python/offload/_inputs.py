@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._native import DeviceArray
 
 MAX_RANK = 8
-INT64, UINT64 = range(-(2**63), 2**63), range(2**64)
+INT64, INTEGERS = range(-(2**63), 2**63), range(-(2**63), 2**64)
 LARGEST_ITEM = {"b": 1, "i": 8, "u": 8, "f": 8, "c": 16}
 
 Input = ArrayLike | os.PathLike[str] | Mapping[str, Any] | DeviceArray
@@ -64,23 +64,21 @@ def as_operand(name: str, value: Any) -> Array | complex:
     return value if type(value) in (bool, int, float, complex) else as_array(name, value)
 
 
-def fit_large_integer(name: str, value: int, operands: Sequence[Any]) -> np.uint64 | float:
-    """A Python int beyond int64, in a type that costs no digit that the other inputs have."""
+def fit_large_integer(name: str, value: int, operands: Sequence[Any]) -> float:
+    """A Python int beyond 64 bits, if a float costs no digit that the other inputs have."""
     types = [operand.dtype for operand in operands if hasattr(operand, "dtype")]
     integers = [dtype for dtype in types if dtype.kind in "iu"]
-    if integers and value in UINT64 and all(dtype.kind == "u" for dtype in integers):
-        return np.uint64(value)
     has_floats = any(dtype.kind in "fc" for dtype in types)
     if not integers and abs(value) <= sys.float_info.max and (has_floats or float(value) == value):
         return float(value)
     raise ValueError(
-        f"{name} is an integer that int64 cannot hold; pass float({name}) to have it rounded"
+        f"{name} is an integer that 64 bits cannot hold; pass float({name}) to have it rounded"
     )
 
 
 def fit_integers(names: Sequence[str], operands: Sequence[object]) -> tuple[object, ...]:
     return tuple(
-        fit_large_integer(name, x, operands) if type(x) is int and x not in INT64 else x
+        fit_large_integer(name, x, operands) if type(x) is int and x not in INTEGERS else x
         for name, x in zip(names, operands, strict=True)
     )
 
