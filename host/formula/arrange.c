@@ -221,15 +221,14 @@ static uint64_t scaled_side(uint32_t side, uint64_t bytes)
     return bytes ? side * sizeof(float) / bytes / TILE_STEP * TILE_STEP : 0;
 }
 
-/* Whether a product of real floats goes along the rows of this shape. */
-static bool multiplies_along(const Planner *planner, const Shape *shape)
+/* Whether a product of real floats is taken over this shape. */
+static bool has_real_product(const Planner *planner, const Shape *shape)
 {
     for (size_t i = 0; i < planner->sinks.count; i++) {
         const Sink *sink = &planner->sinks.items[i];
         const Node *node = graph_node(planner->graph, sink->node);
         if (sink->stored_in == NO_ARRAY && shape_equal(sink->shape, shape) &&
-            node->reduction.statistic == STATISTIC_PRODUCT && kind_of(node->dtype) == KIND_REAL &&
-            sink->row_axes != node->reduction.axes)
+            node->reduction.statistic == STATISTIC_PRODUCT && kind_of(node->dtype) == KIND_REAL)
             return true;
     }
     return false;
@@ -253,7 +252,7 @@ TileLimits planner_tile_limits(const Planner *planner, const Shape *shape)
         limits.flat_columns = (uint32_t)max_u64(limits.streaming_flat_columns, limits.flat_columns);
     }
     /* Multiplying mantissas is several times faster than adding their logarithms. */
-    if (planner->target->has_float64 && multiplies_along(planner, shape)) {
+    if (planner->target->has_float64 && has_real_product(planner, shape)) {
         limits.flat_columns = factor_most_mantissas(TYPE_F64) / TILE_STEP * TILE_STEP;
         limits.columns = (uint32_t)min_u64(limits.columns, limits.flat_columns);
     }

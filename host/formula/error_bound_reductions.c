@@ -1,5 +1,6 @@
 /* Error bounds of reductions: what the terms' errors become, and what the order of work adds. */
 #include "formula/error_bound.h"
+#include "formula/maths/factor.h"
 #include "formula/yardstick.h"
 
 /* Long runs of equal values round one way, which moves a variance more than a sum. */
@@ -53,15 +54,18 @@ static NodeId of_root(const Reducing *r)
                  APPLY(graph, "sqrt", sum));
 }
 
-/* Relative errors add up. Every multiplication counts in full, since factors that are equal, or
- * near 1, all round the same way. */
+/* Relative errors add up. Every rounding counts in full, since factors that are equal, or near 1,
+ * all round the same way. Logarithms and angles have more bits than the type. */
 static NodeId of_product(const Reducing *r)
 {
     Graph *graph = r->graph;
     if (r->bound == NO_NODE && !r->tolerance)
         return NO_NODE;
     const DType dtype = r->node.dtype;
-    const double each = !r->tolerance ? 0 : epsilon_of(dtype) * (dtype_is_complex(dtype) ? 1 : 0.5);
+    const bool rounds_to_type =
+        dtype == DTYPE_FLOAT64 ||
+        (dtype == DTYPE_FLOAT32 && r->length <= factor_most_mantissas(TYPE_F32));
+    const double each = !r->tolerance ? 0 : epsilon_of(dtype) * (rounds_to_type ? 0.5 : 0x1p-9);
     NodeId relative = graph_real(graph, r->tolerance + r->length * each);
     if (r->bound != NO_NODE) {
         const NodeId shares = APPLY(graph, "divide", r->bound, finite_size(graph, r->x));

@@ -138,14 +138,19 @@ static void fold_integers(StageDraft *stage, Merge *merge, NodeId id)
     }
 }
 
+/* Only a short product rounds to float32, whose errors would add up in a long one. */
 static void multiply_floats(StageDraft *stage, Merge *merge, Number x)
 {
-    const uint64_t count = terms_in_tile(&stage->pass->pass->layout, merge->scope);
-    const bool suits_float64 = x.im == NO_VALUE && count > factor_most_mantissas(TYPE_F32) &&
-                               count <= factor_most_mantissas(TYPE_F64);
-    if (suits_float64 && stage->pass->target->has_float64)
-        x.re = ir_convert(&stage->draft.b, TYPE_F64, x.re);
-    const Factor factor = factor_of(&stage->draft.b, x, count);
+    Builder *b = &stage->draft.b;
+    const Layout *layout = &stage->pass->pass->layout;
+    const bool is_short =
+        shape_extent(&layout->shape, merge->reduction.axes) <= factor_most_mantissas(TYPE_F32);
+    const bool suits_float64 =
+        x.im == NO_VALUE && stage->pass->target->has_float64 &&
+        terms_in_tile(layout, merge->scope) <= factor_most_mantissas(TYPE_F64);
+    if (suits_float64 && !is_short)
+        x.re = ir_convert(b, TYPE_F64, x.re);
+    const Factor factor = factor_of(b, x, is_short || suits_float64);
     merge->ports[PARTIAL_VALUE] = fold(stage, merge, FOLD_PRODUCT, factor.scale);
     merge->ports[PARTIAL_EXPONENT] = fold(stage, merge, FOLD_SUM, factor.exponent);
     if (factor.fraction != NO_VALUE) {

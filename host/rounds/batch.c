@@ -2,6 +2,7 @@
 
 #include "core/trace.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -183,7 +184,7 @@ Status batch_finish(Batch *batch)
     return STATUS_OK;
 }
 
-/* The matrices that a failed device had completed count, as they would have one at a time. */
+/* The matrices that were complete before a failure count, as they would have one at a time. */
 static Status finish_salvaged(Batch *batch, size_t salvaged)
 {
     const Error error = *error_last();
@@ -199,6 +200,22 @@ static Status finish_salvaged(Batch *batch, size_t salvaged)
     return error.status;
 }
 
+/* After an error in some matrix's values, such as an overflow: computes them one at a time, up to
+ * the one that has it. Returns how many come before that. */
+static size_t find_faulty_matrix(Batch *batch)
+{
+    size_t index = 0;
+    while (batch->count > 1 && index < batch->count &&
+           computation_run(batch->rounds->recipe.computation, &batch->bindings[index], 1,
+                           &batch->tally->counters) == STATUS_OK)
+        index++;
+    const RoundsSettings *settings = batch->rounds->inputs.settings;
+    const MatrixId id = id_in_batch(batch, index);
+    if (settings->count > 1 || inputs_matrices_in_round(&batch->rounds->inputs, id.round) > 1)
+        error_add_context("round %" PRIu64 ", matrix %" PRIu64, id.round, id.matrix);
+    return index;
+}
+
 Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
 {
     TRY(batch_open_inputs(batch, first, waiting));
@@ -209,7 +226,8 @@ Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
                                                      &batch->tally->counters));
     if (status == STATUS_OK)
         return batch_finish(batch);
-    const size_t salvaged = computation_salvaged(computation);
+    const size_t salvaged =
+        status == STATUS_INVALID ? find_faulty_matrix(batch) : computation_salvaged(computation);
     return salvaged ? finish_salvaged(batch, salvaged) : status;
 }
 

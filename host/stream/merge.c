@@ -82,16 +82,35 @@ static Share share_of(const Merger *merger, uint64_t down, uint64_t across)
     }
 }
 
+/* Where the results from `first` on can be put directly, or NULL. */
+static void *results_in_memory(const Merger *merger, uint64_t first, const Array *result)
+{
+    if (result->kind != ARRAY_MEMORY || (uintptr_t)result->data % dtype_part_size(result->dtype))
+        return NULL;
+    return (char *)result->data + (merger->merge->first_bin + first) * dtype_size(result->dtype);
+}
+
 static Status write_results(const Merger *merger, State state, uint64_t first, uint64_t count,
                             const Array *result)
 {
-    void *stored = (Cell *)merger->memory + (uint64_t)merger->fields * merger->width;
-    if (reducer_holds_results(merger, result->dtype))
-        stored = state.fields[PARTIAL_VALUE];
-    else
-        TRY(reducer_finish(merger, state, count, result->dtype, stored));
+    void *direct = results_in_memory(merger, first, result);
+    if (direct == state.fields[PARTIAL_VALUE])
+        return STATUS_OK;
     const size_t size = dtype_size(result->dtype);
-    return array_write(result, (merger->merge->first_bin + first) * size, stored, count * size);
+    const uint64_t offset = (merger->merge->first_bin + first) * size;
+    if (reducer_holds_results(merger, result->dtype))
+        return array_write(result, offset, state.fields[PARTIAL_VALUE], count * size);
+    void *stored = (Cell *)merger->memory + (uint64_t)merger->fields * merger->width;
+    TRY(reducer_finish(merger, state, count, result->dtype, direct ? direct : stored));
+    return direct ? STATUS_OK : array_write(result, offset, stored, count * size);
+}
+
+/* For a result's last tile. */
+static State last_state(const Merger *merger, uint64_t first, const Array *result)
+{
+    Cell *direct = results_in_memory(merger, first, result);
+    return direct && reducer_holds_results(merger, result->dtype) ? state_at(direct, 1, 0)
+                                                                  : state_in_hand(merger);
 }
 
 static bool partials_are_results(const Merger *merger, DType dtype)
@@ -117,7 +136,8 @@ FLATTEN Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
     }
     const bool is_last = share.step + 1 == merger->steps;
     const int home = is_last ? merger->levels : __builtin_ctzll(~share.step);
-    const State state = is_last ? state_in_hand(merger) : level_state(merger, home, share.first);
+    const State state =
+        is_last ? last_state(merger, share.first, result) : level_state(merger, home, share.first);
     reducer_load(merger, &share, partials, state);
     for (int level = 0; level < home; level++) {
         if (share.step >> level & 1)

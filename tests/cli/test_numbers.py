@@ -58,9 +58,9 @@ def test_constants_are_pythons_integers(formula, n, expected):
 
 def test_an_overflow_keeps_the_matrices_before_it():
     np.save("t.npy", np.array([NOW]))
-    inputs = 'inputs = { t = "t.npy"; k = { per_round = [5, 6]; }; };'
+    inputs = 'inputs = { t = "t.npy"; k = { per_matrix = [5, 6, 1]; }; };'
     job = write_job(f'{inputs} formula = "y = max(t * k)";', 'output = "out";')
-    assert "multiply overflows int64 in `t * k`" in offload(job, status=2).stderr
+    assert "matrix 2: multiply overflows int64 in `t * k`" in offload(job, status=2).stderr
     assert Path("out/results.csv").read_text().splitlines()[1:] == [f"1,1,{5 * NOW}"]
 
 

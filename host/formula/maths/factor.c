@@ -44,14 +44,13 @@ static Value is_ordinary(Builder *b, Value magnitude)
     return ir_and(b, is_above(b, magnitude, 0), is_below(b, magnitude, INFINITY));
 }
 
-static Factor real_factor(Builder *b, Value x, uint64_t count)
+static Factor real_factor(Builder *b, Value x, bool few)
 {
     const Value one = ir_like(b, x, 1), ordinary = is_ordinary(b, real_abs(b, x));
     const Value magnitude = ir_select(b, ordinary, real_abs(b, x), one);
     const Value normalizer = normalizing_factor(b, magnitude);
     const LogReduction parts = log_reduce(b, ir_multiply(b, magnitude, normalizer));
     const Value exponent = ir_subtract(b, parts.exponent, log_reduce(b, normalizer).exponent);
-    const bool few = count <= factor_most_mantissas(ir_type(b, x));
     const Value scale = ir_select(b, ordinary, flip_sign(b, few ? parts.mantissa : one, x), x);
     if (few)
         return (Factor){scale, ir_convert(b, TYPE_I32, exponent), NO_VALUE, NO_VALUE};
@@ -126,7 +125,7 @@ static Factor complex_factor(Builder *b, Complex z)
     return factor;
 }
 
-Factor factor_of(Builder *b, Complex z, uint64_t count)
+Factor factor_of(Builder *b, Complex z, bool few)
 {
-    return z.im == NO_VALUE ? real_factor(b, z.re, count) : complex_factor(b, z);
+    return z.im == NO_VALUE ? real_factor(b, z.re, few) : complex_factor(b, z);
 }

@@ -26,7 +26,7 @@ static inline uint32_t factor_most_mantissas(Type type)
     return type == TYPE_F64 ? 2040 : 248;
 }
 
-/* For a tile that multiplies `count` factors. `z.im` is NO_VALUE for a real one. */
-Factor factor_of(Builder *b, Complex z, uint64_t count);
+/* `z.im` is NO_VALUE for a real factor, whose scale is its mantissa if there are `few`. */
+Factor factor_of(Builder *b, Complex z, bool few);
 
 #endif
