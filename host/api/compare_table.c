@@ -6,6 +6,8 @@
 #include "io/number_text.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -73,6 +75,13 @@ void comparison_add_row(Comparison *comparison, const offload_event *event)
     text_append(csv, latency->agrees ? ",true\n" : ",false\n");
 }
 
+static Status tell_of_kept(JobRun *run, const char *path, const char *kept)
+{
+    char notice[2 * PATH_MAX + 32];
+    snprintf(notice, sizeof notice, "the earlier %s is kept as %s", path, kept);
+    return job_run_notify(run, notice);
+}
+
 Status comparison_write_table(const Comparison *comparison)
 {
     const Text *csv = &comparison->csv;
@@ -85,6 +94,8 @@ Status comparison_write_table(const Comparison *comparison)
         status = file_keep(path.data, &kept);
     if (status == STATUS_OK)
         status = file_replace(path.data, csv->data, csv->length, true);
+    if (status == STATUS_OK && kept.length)
+        status = tell_of_kept(comparison->run, path.data, kept.data);
     text_free(&kept);
     text_free(&path);
     return status;

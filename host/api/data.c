@@ -85,7 +85,7 @@ Status data_begin_reading(offload_data *data)
     return change_watch_begin(&data->watch, data->array.fd, data->path, &data->before);
 }
 
-Status data_end_reading(const offload_data *data, Poll poll)
+Status data_end_reading(offload_data *data, Poll poll)
 {
     if (!is_read_in_place(data))
         return STATUS_OK;

@@ -59,7 +59,7 @@ struct offload_data {
 /* Call these around a run that reads the data. The second fails if its file was written to
  * meanwhile, or is damaged. */
 Status data_begin_reading(offload_data *data);
-Status data_end_reading(const offload_data *data, Poll poll);
+Status data_end_reading(offload_data *data, Poll poll);
 
 /* A handle holds the device that it was made from, so that the caller may close that first. */
 offload_device *device_handle_hold(offload_device *device);

@@ -39,7 +39,7 @@ static Status write_table(SweepJob *job)
 {
     const double start = clock_seconds();
     job->table_is_stale = false;
-    TRY(rows_write_csv(job->rows, job->sweep.runs.count, job->run->folder));
+    TRY(sweep_folder_write_table(job->run, job->rows, job->sweep.runs.count));
     job->table_due_at = start + (clock_seconds() - start) / TABLE_SHARE;
     return STATUS_OK;
 }

@@ -91,6 +91,35 @@ static Status claim_names(JobRun *run, size_t count)
     return job_run_sync_folder(run);
 }
 
+/* A table with no checksum is offload's if the journal's rows make it again. */
+static Status recognise_table(JobRun *run, const SweepRow *rows, size_t count)
+{
+    if (!output_folder_lacks_checksum(run->folder, SWEEP_FILE))
+        return STATUS_OK;
+    Text path = {0}, made = {0}, found = {0};
+    text_printf(&path, "%s" SWEEP_FILE, output_folder_path(run->folder));
+    Status status = text_status(&path);
+    if (status == STATUS_OK)
+        status = rows_append_csv(rows, count, &made);
+    if (status == STATUS_OK && file_read_all(path.data, made.length, &found) == STATUS_OK &&
+        strcmp(text_string(&found), made.data) == 0)
+        status = output_folder_vouch_for(run->folder, SWEEP_FILE);
+    text_free(&path);
+    text_free(&made);
+    text_free(&found);
+    return status;
+}
+
+Status sweep_folder_write_table(JobRun *run, const SweepRow *rows, size_t count)
+{
+    Text csv = {0};
+    Status status = rows_append_csv(rows, count, &csv);
+    if (status == STATUS_OK)
+        status = output_folder_write_file(run->folder, SWEEP_FILE, &csv);
+    text_free(&csv);
+    return status;
+}
+
 Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *journal)
 {
     FileSet inputs = {0};
@@ -105,7 +134,9 @@ Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *jo
         status = job_journal_begin(run, &intent, journal);
     file_set_free(&inputs);
     text_free(&resumption.settings);
-    return status == STATUS_OK ? claim_names(run, count) : status;
+    TRY(status);
+    TRY(recognise_table(run, rows, count));
+    return claim_names(run, count);
 }
 
 static Status begin_record(Journal *journal, const char *kind, const SweepRow *row, size_t number)

@@ -6,6 +6,7 @@
 
 /* Readies the open folder. When resuming, the rows that succeeded get their outcomes back. */
 Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *journal);
+Status sweep_folder_write_table(JobRun *run, const SweepRow *rows, size_t count);
 
 /* Notes the run's settings, and leaves its folder's path in the empty `path`. */
 Status sweep_folder_begin_run(JobRun *run, Journal *journal, const SweepRow *row, size_t number,

@@ -210,28 +210,24 @@ static void append_row(const SweepRow *row, const Headings *settings, const Head
     text_append(csv, "\n");
 }
 
-Status rows_write_csv(const SweepRow *rows, size_t count, OutputFolder *folder)
+Status rows_append_csv(const SweepRow *rows, size_t count, Text *csv)
 {
     Headings settings = {0}, cells = {0};
-    Text csv = {0};
-    Status status = find_headings(rows, count, &settings, &cells);
-    text_append(&csv, "run");
+    const Status status = find_headings(rows, count, &settings, &cells);
+    text_append(csv, "run");
     for (size_t i = 0; i < settings.count; i++)
-        csv_append_cell(&csv, settings.items[i]);
-    text_append(&csv, ",device,emulated");
+        csv_append_cell(csv, settings.items[i]);
+    text_append(csv, ",device,emulated");
     for (size_t i = 0; i < cells.count; i++)
-        csv_append_cell(&csv, cells.items[i]);
-    text_append(&csv, ",status,reason\n");
+        csv_append_cell(csv, cells.items[i]);
+    text_append(csv, ",status,reason\n");
     for (size_t i = 0; i < count; i++) {
         if (!rows[i].is_over)
             continue;
-        text_printf(&csv, "%zu", i + 1);
-        append_row(&rows[i], &settings, &cells, &csv);
+        text_printf(csv, "%zu", i + 1);
+        append_row(&rows[i], &settings, &cells, csv);
     }
-    if (status == STATUS_OK)
-        status = output_folder_write_file(folder, SWEEP_FILE, &csv);
     free((void *)settings.items);
     free((void *)cells.items);
-    text_free(&csv);
-    return status;
+    return status == STATUS_OK ? text_status(csv) : status;
 }

@@ -46,6 +46,6 @@ void row_put_record(const SweepRow *row, Journal *journal);
 Status row_take_record(SweepRow *row, Record *record);
 
 /* The rows that are over. */
-Status rows_write_csv(const SweepRow *rows, size_t count, OutputFolder *folder);
+Status rows_append_csv(const SweepRow *rows, size_t count, Text *csv);
 
 #endif

@@ -214,10 +214,10 @@ Status pending_file_reveal(PendingFile *file)
                                   : FAIL_ERRNO(STATUS_FAILED, "cannot create %s", file->path);
 }
 
-/* EINVAL and EROFS: the file system has nothing to sync, which is no reason to refuse it. */
-static bool synced(int result)
+/* Not EROFS, with which ext4 answers once an error has made it give up writing. */
+bool synced(int result)
 {
-    return result == 0 || errno == EINVAL || errno == EROFS;
+    return result == 0 || errno == EINVAL || errno == ENOSYS || errno == ENOTSUP;
 }
 
 bool file_sync_folders(int folder_fd)

@@ -16,6 +16,10 @@ Status file_read_all(const char *path, uint64_t limit, Text *text);
 /* Creates the folder and its missing parents. */
 Status file_make_folders(const char *path, unsigned mode);
 
+/* Whether the `result` of fsync or its kin is a success, or says that the file system has no such
+ * call, which is no reason to refuse it. */
+bool synced(int result);
+
 /* Syncs an open folder and those above it on its file system, any of which may be new. A failure
  * leaves its cause in errno. */
 bool file_sync_folders(int folder_fd);

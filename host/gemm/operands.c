@@ -247,7 +247,7 @@ Status operands_load(const Operands *operands, Loader *loader)
 Status operands_verify(const Operands *operands, Poll poll)
 {
     for (Part part = 0; part < PART_C; part++) {
-        const InputFile *file = operands->files[part];
+        InputFile *file = operands->files[part];
         if (!file)
             continue;
         TRY(input_file_verify(file));

@@ -54,22 +54,42 @@ Status change_watch_begin(ChangeWatch *watch, int fd, const char *path, const st
     const Writers writers = find_writers(fd);
     if (writers == WRITERS_NONE)
         return STATUS_OK;
-    watch->has_checksum = watch->in_memory;
+    watch->has_checksum = watch->had_writer = watch->in_memory;
     if (watch->has_checksum)
         return file_checksum(fd, path, &watch->checksum);
     protect_pages(fd, writers, &facts->st_mtim);
     return STATUS_OK;
 }
 
-Status change_watch_check(const ChangeWatch *watch, int fd, const char *path, const char **change)
+/* Most files are checked once, and are spared a second reading. One that stays in use gets its
+ * checksum while it still has no writer, so that a program may then open it and only read. */
+static Status check_without_checksum(ChangeWatch *watch, int fd, const char *path,
+                                     const char **change)
 {
-    if (!watch->has_checksum) {
-        *change =
-            watch->in_memory && find_writers(fd) == WRITERS_SOME ? "opened for writing" : NULL;
+    if (watch->was_checked)
+        TRY(file_checksum(fd, path, &watch->checksum));
+    if (find_writers(fd) == WRITERS_SOME)
+        *change = "opened for writing";
+    else
+        watch->has_checksum = watch->was_checked;
+    watch->was_checked = true;
+    return STATUS_OK;
+}
+
+Status change_watch_check(ChangeWatch *watch, int fd, const char *path, const char **change)
+{
+    *change = NULL;
+    if (!watch->in_memory)
         return STATUS_OK;
-    }
-    uint64_t checksum;
-    TRY(file_checksum(fd, path, &checksum));
-    *change = checksum != watch->checksum ? "changed" : NULL;
+    if (!watch->has_checksum)
+        return check_without_checksum(watch, fd, path, change);
+    const bool has_writer = find_writers(fd) != WRITERS_NONE;
+    uint64_t checksum = watch->checksum;
+    if (has_writer || watch->had_writer)
+        TRY(file_checksum(fd, path, &checksum));
+    if (checksum != watch->checksum)
+        *change = "changed";
+    else
+        watch->had_writer = has_writer;
     return STATUS_OK;
 }

@@ -7,7 +7,9 @@
 
 typedef struct {
     bool in_memory;    /* on tmpfs, whose pages are never written back, and so never protected */
-    bool has_checksum; /* in place of that, if it may have a writer */
+    bool has_checksum; /* in place of that, if it has had a writer or is read again and again */
+    bool had_writer;   /* perhaps, when that was last asked */
+    bool was_checked;
     uint64_t checksum;
 } ChangeWatch;
 
@@ -15,6 +17,6 @@ typedef struct {
  * file's time, or else change_watch_check finds it. `fd` is open for reading only. */
 Status change_watch_begin(ChangeWatch *watch, int fd, const char *path, const struct stat *facts);
 /* `change` gets what has been done to the file, or NULL. */
-Status change_watch_check(const ChangeWatch *watch, int fd, const char *path, const char **change);
+Status change_watch_check(ChangeWatch *watch, int fd, const char *path, const char **change);
 
 #endif

@@ -34,7 +34,7 @@ static Status write_out(int fd, Poll poll)
 static Status sync_data(int fd, Poll poll)
 {
     TRY(poll_caller(poll));
-    return fdatasync(fd) == 0 || errno == EINVAL ? STATUS_OK : STATUS_FAILED;
+    return synced(fdatasync(fd)) ? STATUS_OK : STATUS_FAILED;
 }
 
 /* `step` leaves the cause of STATUS_FAILED in errno. */
@@ -62,7 +62,7 @@ static Status fail_in_folder(const char *path)
 
 Status sync_file_system(int folder_fd, const char *path)
 {
-    return syncfs(folder_fd) == 0 || errno == EINVAL ? STATUS_OK : fail_in_folder(path);
+    return synced(syncfs(folder_fd)) ? STATUS_OK : fail_in_folder(path);
 }
 
 Status sync_files(int folder_fd, const char *path, const Text *names, bool with_parents, Poll poll)
@@ -78,8 +78,7 @@ Status sync_files(int folder_fd, const char *path, const Text *names, bool with_
         TRY(for_each_file(folder_fd, path, names, sync_data, poll));
     else
         TRY(sync_file_system(folder_fd, path));
-    const bool sound =
-        with_parents ? file_sync_folders(folder_fd) : fsync(folder_fd) == 0 || errno == EINVAL;
+    const bool sound = with_parents ? file_sync_folders(folder_fd) : synced(fsync(folder_fd));
     return sound ? STATUS_OK : fail_in_folder(path);
 }
 

@@ -81,7 +81,7 @@ Status growing_file_append(GrowingFile *file, Text *rows)
 Status growing_file_finish(GrowingFile *file, Text *rows)
 {
     TRY(append(file, rows, true));
-    if (fdatasync(file->fd) != 0 && errno != EINVAL)
+    if (!synced(fdatasync(file->fd)))
         return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);
     return STATUS_OK;
 }

@@ -73,7 +73,7 @@ static const char *change_between(const struct stat *then, const struct stat *no
                                                                                   : NULL;
 }
 
-Status input_file_verify(const InputFile *file)
+Status input_file_verify(InputFile *file)
 {
     struct stat now;
     const bool exists = stat(file->path, &now) == 0;

@@ -26,7 +26,7 @@ InputFile *input_file_share(InputFile *file);
 void input_file_release(InputFile **file);
 
 /* Fails if the path no longer names this file, or the file has been written to. */
-Status input_file_verify(const InputFile *file);
+Status input_file_verify(InputFile *file);
 
 int64_t input_file_modified_ns(const InputFile *file);
 

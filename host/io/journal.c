@@ -120,8 +120,7 @@ Status journal_write(Journal *journal)
 Status journal_sync(Journal *journal)
 {
     TRY(journal_write(journal));
-    /* EINVAL: the file system cannot sync, which is no reason to refuse it. */
-    if (fdatasync(journal->fd) != 0 && errno != EINVAL)
+    if (!synced(fdatasync(journal->fd)))
         return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", journal->path);
     return STATUS_OK;
 }

@@ -310,14 +310,55 @@ static Status add_unlisted(EarlierRun *earlier)
     return STATUS_OK;
 }
 
+bool output_folder_lacks_checksum(const OutputFolder *folder, const char *name)
+{
+    struct stat facts;
+    return !own_versions_has(&folder->versions, name) &&
+           fstatat(folder->fd, name, &facts, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(facts.st_mode) &&
+           faccessat(folder->fd, name, R_OK, 0) == 0;
+}
+
+Status output_folder_vouch_for(OutputFolder *folder, const char *name)
+{
+    const char *path = path_of(folder, name);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path);
+    uint64_t checksum;
+    const Status status = file_checksum(fd, path, &checksum);
+    close(fd);
+    if (status == STATUS_OK)
+        own_versions_add(&folder->versions, name, checksum);
+    return status;
+}
+
+/* The record cannot be made again. But it is one line, and was listed after it was written, so an
+ * edit shows in its form or its time. Copying the folder may date it a moment after the list. */
+static Status recognise_record(OutputFolder *folder)
+{
+    enum { COPYING_SECONDS = 1 };
+    struct stat record, list;
+    if (!output_folder_lacks_checksum(folder, OUTPUT_RECORD) ||
+        fstatat(folder->fd, OUTPUT_RECORD, &record, 0) != 0 ||
+        fstatat(folder->fd, LIST_NAME, &list, 0) != 0 ||
+        record.st_mtime > list.st_mtime + COPYING_SECONDS)
+        return STATUS_OK;
+    Text text = {0};
+    const Status status = file_read_all(path_of(folder, OUTPUT_RECORD), 4 * GIB, &text);
+    const bool has_its_form =
+        fnmatch("{\"format\": 1, *}}\n", text_string(&text), 0) == 0 && !strchr(text.data, '\n')[1];
+    text_free(&text);
+    TRY(status);
+    return has_its_form ? output_folder_vouch_for(folder, OUTPUT_RECORD) : STATUS_OK;
+}
+
 static Status take_over(OutputFolder *folder, EarlierRun *earlier, const OutputIntent *intent)
 {
     TRY(read_earlier_run(folder, earlier));
     TRY(check_entries(folder, earlier, intent));
     TRY(add_unlisted(earlier));
     remove_partial_files(folder);
-    if (!earlier->continued)
-        TRY(move_aside(folder, earlier));
+    TRY(earlier->continued ? recognise_record(folder) : move_aside(folder, earlier));
     return start_list(folder, earlier);
 }
 
@@ -429,7 +470,7 @@ static Status commit(OutputFolder *folder, PendingFile *file, bool with_checksum
     uint64_t checksum = 0;
     if (with_checksum)
         TRY(file_checksum(file->fd, file->path, &checksum));
-    if ((durable || folder->syncs_each_file) && fdatasync(file->fd) != 0 && errno != EINVAL)
+    if ((durable || folder->syncs_each_file) && !synced(fdatasync(file->fd)))
         return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);
     Standing standing;
     TRY(judge(folder, file, checksum, &standing));

@@ -41,6 +41,11 @@ Status output_folder_start_afresh(OutputFolder *folder, const OutputIntent *inte
 /* Carries on with the earlier run's files, and refuses in the same way. */
 Status output_folder_continue(OutputFolder *folder, const OutputIntent *intent);
 
+/* Whether the list has no checksum to tell edits of this file by, as in a folder of version 0.1.0.
+ * If the caller can tell in another way, it may vouch for the file as it stands. */
+bool output_folder_lacks_checksum(const OutputFolder *folder, const char *name);
+Status output_folder_vouch_for(OutputFolder *folder, const char *name);
+
 Status output_folder_begin_file(OutputFolder *folder, const char *name, PendingFile *file);
 /* Lists the file as offload's, with its checksum, then gives it its name. Whatever a user has
  * written under that name becomes kept-N-NAME. The file is closed either way. Any thread may call

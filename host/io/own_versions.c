@@ -16,6 +16,11 @@ static size_t find(const OwnVersions *versions, const char *name)
     return index;
 }
 
+bool own_versions_has(const OwnVersions *versions, const char *name)
+{
+    return find(versions, name) < versions->count;
+}
+
 void own_versions_add(OwnVersions *versions, const char *name, uint64_t checksum)
 {
     const size_t index = find(versions, name);

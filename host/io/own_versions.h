@@ -18,6 +18,7 @@ typedef struct {
 } OwnVersions;
 
 void own_versions_add(OwnVersions *versions, const char *name, uint64_t checksum);
+bool own_versions_has(const OwnVersions *versions, const char *name);
 
 /* The lines of the folder's list: NAME/CHECKSUM. Taking one ignores any other, and cuts it up. */
 void own_version_append_line(const char *name, uint64_t checksum, Text *list);

@@ -318,7 +318,7 @@ Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
     return status;
 }
 
-static Status verify(const InputFile *file, const Store *store)
+static Status verify(InputFile *file, const Store *store)
 {
     const Array *array = &store->rows.array;
     const bool in_use = file && array->kind == ARRAY_FILE && array->fd == file->file.source_fd;

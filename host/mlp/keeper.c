@@ -123,8 +123,13 @@ Status keeper_begin_in_folder(Keeper *keeper, OutputFolder *folder, bool resume)
                                  .could_have_written = could_have_written,
                                  .machine_restarted = true, /* a checkpoint vouches for its files */
                                  .context = keeper->problem};
-    return keeper->resumed ? output_folder_continue(folder, &intent)
-                           : output_folder_start_afresh(folder, &intent);
+    if (!keeper->resumed)
+        return output_folder_start_afresh(folder, &intent);
+    TRY(output_folder_continue(folder, &intent));
+    /* Reading it has checked the sums inside it. */
+    return output_folder_lacks_checksum(folder, CHECKPOINT_FILE)
+               ? output_folder_vouch_for(folder, CHECKPOINT_FILE)
+               : STATUS_OK;
 }
 
 static Status write_results(const Keeper *keeper)

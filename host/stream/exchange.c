@@ -1,8 +1,8 @@
 #include "stream/exchange.h"
 
+#include "core/file.h"
 #include "core/trace.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 bool passes_read(const Plan *plan, size_t array)
@@ -91,7 +91,7 @@ static Status flush_outputs(const Run *run)
         const bool shared =
             array->kind == ARRAY_FILE &&
             !passes_read(&run->computation->plan, run->computation->plan.input_count + i);
-        if (shared && array->shape.rank && fdatasync(array->fd) != 0 && errno != EINVAL)
+        if (shared && array->shape.rank && !synced(fdatasync(array->fd)))
             return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
     }
     return STATUS_OK;

@@ -7,7 +7,7 @@ import pytest
 
 from cli.command import offload, parse_events, write_job
 
-from .lab import build, failure
+from .lab import build, failure, four_equal_dies
 
 CHOSEN = "runs on the pipeline made for its formula, bits/u250-formula-"
 
@@ -56,3 +56,14 @@ def test_a_pipeline_is_preferred_for_its_formula_alone(copied, monkeypatch):
         values, notices = run(write_job(f"inputs = {{ {frames} }}; {formula}"), stdin=stream)
     assert values == wanted
     assert CHOSEN in notices
+
+
+def test_an_outdated_pipeline_is_passed_over_with_the_command_that_rebuilds_it(copied):
+    job = write_job('shape = 8; inputs = { x = { random = "uniform"; }; }; formula = "sum(x)";')
+    build("u250", kernel=offload("emit", "--target", "hls", job).stdout)
+    (manifest,) = copied.parent.glob("*formula*.manifest")
+    heading = manifest.read_text().split("\n\n")[0]
+    manifest.write_text(heading + "\n\n" + four_equal_dies().read_text())
+    notices = run(job)[1]
+    assert "runs on the engine" in notices
+    assert "--target bitstream-u250`, configured with -DOFFLOAD_BITSTREAM_SOURCE=" in notices

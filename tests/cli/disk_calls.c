@@ -3,7 +3,7 @@
  * Each line of the file DISK_LOG is "change INODE", "sync INODE", "sync all", "close INODE" or
  * for a hidden file "open to-write" or "open to-read". A folder changes when it gains a name.
  * DISK_FAIL names a kind of line, and the call that would log the DISK_FAIL_COUNT'th of them fails
- * instead. */
+ * instead, or every one if there is no count. It sets errno to DISK_ERRNO, or else EIO. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,9 +29,10 @@ static bool note(const char *kind, const char *subject)
     fprintf(log, "%s %s\n", kind, subject);
     fclose(log);
     const char *failing = getenv("DISK_FAIL"), *count = getenv("DISK_FAIL_COUNT");
+    const char *cause = getenv("DISK_ERRNO");
     const bool fails =
-        failing && count && strcmp(failing, kind) == 0 && ++calls == strtol(count, NULL, 10);
-    errno = fails ? EIO : earlier;
+        failing && strcmp(failing, kind) == 0 && (!count || ++calls == strtol(count, NULL, 10));
+    errno = !fails ? earlier : cause ? (int)strtol(cause, NULL, 10) : EIO;
     return fails;
 }
 

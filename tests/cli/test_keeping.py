@@ -1,5 +1,6 @@
 """Nothing that a user wrote is replaced without a copy, and nothing else is copied."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -113,13 +114,52 @@ def test_a_file_made_during_the_run(fault, name, devices):
     assert np.load("out/y_4_3.npy").shape == (64, 128)
 
 
-@pytest.mark.parametrize("edited", [False, True])
-def test_a_folder_from_before_checksums(edited):
-    shutil.copytree(SAMPLES / "shared_v1", ".", dirs_exist_ok=True)
-    mine = {"kept-1-results.csv": edit("out/results.csv")} if edited else {}
-    mine["kept-1-offload-run.json"] = Path("out/offload-run.json").read_bytes()  # it may be edited
-    events("job.cfg", "--resume", "--set=rounds.matrices=4")
-    assert kept() == mine
+RELEASED = {
+    "shared_v1": "--set=rounds.matrices=4",
+    "sweep_v1": "--set=rounds.matrices=4",
+    "training_v1": "--set=mlp.epochs=4",
+    "gemm_v1": "--runs=1",
+}
+
+
+def copy_released(sample):
+    """Dates its files alike, whenever they were checked out."""
+    shutil.copytree(SAMPLES / sample, ".", dirs_exist_ok=True)
+    for path in Path("out").rglob("*"):
+        os.utime(path, (1e9, 1e9))
+
+
+@pytest.mark.parametrize("sample", RELEASED)
+def test_a_folder_from_before_checksums_needs_no_copies(sample):
+    copy_released(sample)
+    events("job.cfg", "--resume", RELEASED[sample])
+    assert kept() == {}
+
+
+@pytest.mark.parametrize(
+    ("sample", "name"),
+    [
+        ("shared_v1", "results.csv"),
+        ("shared_v1", "offload-run.json"),
+        ("sweep_v1", "sweep.csv"),
+        ("training_v1", "model.safetensors"),
+    ],
+)
+def test_an_edit_in_a_folder_from_before_checksums_whatever_its_time(sample, name):
+    copy_released(sample)
+    mine = edit(f"out/{name}")
+    os.utime(f"out/{name}", (1e9, 1e9))
+    events("job.cfg", "--resume", RELEASED[sample])
+    assert kept() == {f"kept-1-{name}": mine}
+
+
+def test_a_changed_value_in_a_record_from_before_checksums():
+    copy_released("shared_v1")
+    path = Path("out/offload-run.json")
+    mine = path.read_bytes().replace(b"job.cfg", b"mine.cfg")
+    path.write_bytes(mine)
+    events("job.cfg", "--resume")
+    assert kept() == {"kept-1-offload-run.json": mine}
 
 
 def test_an_editor_may_save_the_table_of_a_live_stream():
@@ -143,7 +183,7 @@ def test_a_comparison_keeps_the_one_before():
     command = ("compare", write_job(SMALL), "--device=cpu", "--runs=2", *OUT)
     offload(*command)
     mine = edit("out/compare.csv")
-    offload(*command)
+    assert "kept as out/kept-1-compare.csv" in offload(*command).stderr
     assert kept() == {"kept-1-compare.csv": mine}
 
 

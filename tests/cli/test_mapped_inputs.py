@@ -25,13 +25,14 @@ def dirty_mapping(path):
     return mapped
 
 
-def answer_after(path, meddle):
-    """The outcome of a stream's second frame."""
+def answer_after(path, meddle, frames=1):
+    """The outcome of a stream's next frame."""
     command = [OFFLOAD, "eval", "s = sum(x * dark)", "x=-", f"dark={path}"]
     with subprocess.Popen(command, **PIPES) as process:
-        process.stdin.write(record(np.float32(1)))
-        process.stdin.flush()
-        assert process.stdout.readline() == b"s = 5000\n"
+        for _ in range(frames):
+            process.stdin.write(record(np.float32(1)))
+            process.stdin.flush()
+            assert process.stdout.readline() == b"s = 5000\n"
         meddle()
         answer, errors = process.communicate(record(np.float32(1)), timeout=60)
     return process.returncode, answer, b"x2.npy was" in errors
@@ -46,7 +47,24 @@ def test_a_write_through_a_mapping_that_was_open(path):
     assert answer_after(path, lambda: mapped.put(4000, 2)) == (1, b"", True)
 
 
-def test_a_write_through_a_new_mapping(path):
+def test_a_write_through_a_mapping_that_has_been_closed_since(path):
+    mappings = [dirty_mapping(path)]
+    assert answer_after(path, lambda: mappings.pop().put(4000, 2), frames=3) == (1, b"", True)
+
+
+def test_a_new_mapping_that_could_write_and_only_reads_does_no_harm(path):
+    np.save(path, np.ones(5000, "f4"))
+    mappings = []
+
+    def look():
+        mappings.append(np.load(path, mmap_mode="r+"))
+        assert mappings[0].sum() == 5000
+
+    assert answer_after(path, look, frames=2) == (0, b"s = 5000\n", False)
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_write_through_a_new_mapping(path, frames):
     np.save(path, np.ones(5000, "f4"))
     mappings = []
 
@@ -54,7 +72,7 @@ def test_a_write_through_a_new_mapping(path):
         mappings.append(np.load(path, mmap_mode="r+"))
         mappings[0][4000] += 1
 
-    assert answer_after(path, meddle) == (1, b"", True)
+    assert answer_after(path, meddle, frames) == (1, b"", True)
 
 
 @pytest.mark.parametrize("closed", [False, True])

@@ -1,5 +1,6 @@
 """Status 0 means that the output is on the disk, judged by the order of the calls."""
 
+import errno
 import os
 import shutil
 from pathlib import Path
@@ -100,6 +101,13 @@ def test_any_sync_that_fails_fails_the_run(logged, name):
         shutil.rmtree("disk")
         Path("disk").mkdir()
         logged(name, status=1, DISK_FAIL="sync", DISK_FAIL_COUNT=str(count + 1))
+
+
+@pytest.mark.parametrize("name", ["saved", "live", "mlp", "long sweep", "eval"])
+@pytest.mark.parametrize("cause", ["EINVAL", "ENOSYS", "ENOTSUP", "EROFS"])
+def test_a_file_system_may_lack_syncs_but_not_have_given_up_writing(logged, name, cause):
+    status = int(cause == "EROFS")
+    logged(name, status=status, DISK_FAIL="sync", DISK_ERRNO=str(getattr(errno, cause)))
 
 
 @pytest.mark.parametrize("kind", ["change", "sync", "close"])

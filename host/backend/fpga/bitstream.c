@@ -225,7 +225,7 @@ static bool find_installed_folder(char path[PATH_MAX])
     return false;
 }
 
-Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream)
+Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream, Text *flaw)
 {
     const char *list = environment_get("OFFLOAD_BITSTREAM_PATH");
     const bool listed = list && *list;
@@ -242,6 +242,8 @@ Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream)
                       "OFFLOAD_BITSTREAM_PATH",
                       listed ? list : installed, text_string(&search.miss), text_string(&advice));
         text_free(&advice);
+        if (flaw && search.nearness == MISS_DAMAGED)
+            text_append(flaw, text_string(&search.miss));
     }
     text_free(&search.miss);
     return status;

@@ -28,8 +28,9 @@ Status bitstream_read_content(const char *path, Bitstream *bitstream);
 Status bitstream_load(const char *path, const WantedDesign *wanted, Bitstream *bitstream);
 /* Loads the first that is as wanted from the folders of OFFLOAD_BITSTREAM_PATH or, without that,
  * from the installed folder, which in a build leads to where the bitstream targets write. The error
- * says why the nearest miss does not serve. */
-Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream);
+ * says why the nearest miss does not serve. If that was built as wanted, and is outdated or
+ * damaged, `flaw` gets its path and the reason too. `flaw` may be NULL. */
+Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream, Text *flaw);
 void bitstream_free(Bitstream *bitstream);
 
 #endif

@@ -20,7 +20,7 @@ static Status settle_for_engine(Status status, PipelineChoice *choice)
     if (status == STATUS_OK)
         return STATUS_OK;
     program_set_free(&choice->programs);
-    snprintf(choice->notice, sizeof choice->notice, "this job runs on the engine: %.400s",
+    snprintf(choice->notice, sizeof choice->notice, "this job runs on the engine: %.900s",
              error_last()->message);
     return status == STATUS_STOPPED ? status : STATUS_OK;
 }
@@ -48,10 +48,13 @@ static Status find_for_job(const DeviceOptions *options, WantedDesign wanted, Bi
 {
     TRY(plan_pipeline(options, choice));
     wanted.formula = program_set_hash(&choice->programs);
-    if (bitstream_find(&wanted, bitstream) != STATUS_OK)
-        return FAIL(STATUS_FAILED, "none of the pipelines serves its formula, %016" PRIx64,
-                    wanted.formula);
-    return STATUS_OK;
+    Text flaw = {0};
+    Status status = bitstream_find(&wanted, bitstream, &flaw);
+    if (status != STATUS_OK)
+        status = FAIL(STATUS_FAILED, "none of the pipelines serves its formula, %016" PRIx64 "%s",
+                      wanted.formula, text_string(&flaw));
+    text_free(&flaw);
+    return status;
 }
 
 /* Planning reads the inputs' headers once more, so it waits until there is a pipeline to match. */
@@ -61,7 +64,11 @@ static Status take_if_found(const DeviceOptions *options, WantedDesign wanted, B
     bool allowed = true;
     TRY(emulation_read_switch(SWITCH, &allowed));
     wanted.formula = ANY_FORMULA;
-    if (!allowed || bitstream_find(&wanted, bitstream) != STATUS_OK)
+    Text flaw = {0};
+    const bool any =
+        allowed && (bitstream_find(&wanted, bitstream, &flaw) == STATUS_OK || flaw.length);
+    text_free(&flaw);
+    if (!any)
         return STATUS_OK;
     bitstream_free(bitstream);
     return settle_for_engine(find_for_job(options, wanted, bitstream, choice), choice);

@@ -9,7 +9,7 @@
 /* Zero it first, and free its programs afterwards. */
 typedef struct {
     ProgramSet programs; /* of the pipeline; empty for the engine */
-    char notice[512];    /* what the user should be told of the choice; or empty */
+    char notice[1024];   /* what the user should be told of the choice; or empty */
 } PipelineChoice;
 
 /* A pipeline, if its bitstream is there and OFFLOAD_FPGA_PIPELINE is not 0, or if the options name

@@ -50,7 +50,7 @@ static Status prepare_card(const CardList *cards, size_t index, const DeviceOpti
     TRY(pipeline_choose_for_card(options, wanted, &selection->bitstream, &selection->pipeline));
     if (!selection->pipeline.programs.count)
         TRY(options->bitstream ? bitstream_load(options->bitstream, &wanted, &selection->bitstream)
-                               : bitstream_find(&wanted, &selection->bitstream));
+                               : bitstream_find(&wanted, &selection->bitstream, NULL));
     selection->card = *card;
     selection->target = card->target;
     selection->has_platform = true;
