@@ -33,9 +33,10 @@ static Status publish(GrowingFile *file, const Text *rows)
     if (status == STATUS_OK)
         status = output_folder_commit_once(file->folder, &pending);
     pending_file_discard(&pending);
-    growing_file_free(status == STATUS_OK ? file : &next);
+    GrowingFile unused = status == STATUS_OK ? *file : next;
     if (status == STATUS_OK)
         *file = next;
+    growing_file_free(&unused);
     return status;
 }
 
