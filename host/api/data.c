@@ -27,7 +27,7 @@ static Status list_columns(offload_data *data)
 
 static Status open_file(offload_data *data, const char *path, const char *settings, Poll poll)
 {
-    ArrayFileSpec spec = {.column_names = &data->names};
+    ArrayFileSpec spec = {.column_names = &data->names, .notice = &data->notice};
     Setting *root = NULL;
     Status status = read_path_suffix(path, &spec, &data->path);
     spec.path = data->path;
@@ -171,6 +171,7 @@ void offload_data_free(offload_data *data)
     array_file_close(&data->file);
     free((void *)data->columns.items);
     text_free(&data->names);
+    text_free(&data->notice);
     free(data->path);
     free(data);
 }
@@ -178,6 +179,11 @@ void offload_data_free(offload_data *data)
 const offload_array *offload_data_form(const offload_data *data)
 {
     return data ? &data->form : NULL;
+}
+
+const char *offload_data_notice(const offload_data *data)
+{
+    return data && data->notice.length ? data->notice.data : NULL;
 }
 
 const char *offload_data_column(const offload_data *data, size_t index)

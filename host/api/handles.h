@@ -50,9 +50,10 @@ struct offload_data {
     char *path;
     Text names;                 /* of a table's columns, as in ArrayFileSpec */
     LIST(const char *) columns; /* in `names` */
-    ChangeWatch watch;          /* of the file, during a run */
-    struct stat before;         /* that run */
-    KeptArray *kept;            /* with `device`; or NULL */
+    Text notice;
+    ChangeWatch watch;  /* of the file, during a run */
+    struct stat before; /* that run */
+    KeptArray *kept;    /* with `device`; or NULL */
     offload_device *device;
 };
 

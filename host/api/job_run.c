@@ -47,6 +47,15 @@ Status notices_send_once(Notices *notices, JobRun *run, const char *notice)
     return is_new ? job_run_notify(run, notice) : STATUS_OK;
 }
 
+Status job_run_tell_of_input(JobRun *run, const Text *notice)
+{
+    if (!notice->length)
+        return STATUS_OK;
+    /* A run that shares its work sends every notice once. */
+    return run->shares ? job_run_notify(run, notice->data)
+                       : notices_send_once(&run->notices, run, notice->data);
+}
+
 static Status send_notice(JobRun *run)
 {
     char *notice = run->device->device->notice;

@@ -130,6 +130,8 @@ Status job_run_start(JobRun *run, offload_start start);
 /* Fills in the event's device, if it has none. STATUS_STOPPED if the listener says so. */
 Status job_run_send(JobRun *run, offload_event event);
 Status job_run_notify(JobRun *run, const char *notice);
+/* Sends the notice of an input's files, unless it is empty or has been sent. */
+Status job_run_tell_of_input(JobRun *run, const Text *notice);
 /* Unless it is among `notices`, to which it is added. */
 Status notices_send_once(Notices *notices, JobRun *run, const char *notice);
 /* Sends the device's notice if it has a new one, then a progress event. `progress` may be NULL. */

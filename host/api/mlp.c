@@ -2,9 +2,11 @@
 #include "api/mlp.h"
 
 #include "core/float_mode.h"
+#include "io/decoder.h"
 #include "job/parse.h"
 #include "job/read_mlp.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -175,6 +177,35 @@ void offload_mlp_free(offload_mlp *mlp)
 const offload_mlp_info *offload_mlp_describe(const offload_mlp *mlp)
 {
     return mlp ? &mlp->info : NULL;
+}
+
+static Status copy_names(const char *const *given, size_t count, Names *names)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!given[i] || !is_utf8(given[i]))
+            return FAIL(STATUS_INVALID, "the name of input %zu is NULL or is not UTF-8", i);
+        TRY(names_add(names, given[i]));
+    }
+    return STATUS_OK;
+}
+
+offload_status offload_mlp_name_inputs(offload_mlp *mlp, const char *const *names, size_t count)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(mlp);
+    REQUIRE(names);
+    Model *model = &mlp->problem.model;
+    if (count != model->network.widths[0])
+        return public_status(FAIL(STATUS_INVALID, "there are %zu names for %" PRIu64 " inputs",
+                                  count, model->network.widths[0]));
+    Names copies = {0};
+    const Status status = copy_names(names, count, &copies);
+    names_free(status == STATUS_OK ? &model->columns : &copies);
+    if (status == STATUS_OK) {
+        model->columns = copies;
+        mlp->info.input_names = (const char *const *)copies.items;
+    }
+    return public_status(status);
 }
 
 static Status save(const offload_mlp *mlp, const char *path, PendingFile *file)

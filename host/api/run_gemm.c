@@ -217,6 +217,10 @@ static Status check_and_run(GemmJob *job)
     if (!job->report.product.resumed)
         TRY(choose_device_for_product(job));
     TRY(job_run_start(run, (offload_start){.resumable = run->folder != NULL}));
+    for (Part part = PART_A; part < PART_C; part++) {
+        if (job->operands.files[part])
+            TRY(job_run_tell_of_input(run, &job->operands.files[part]->notice));
+    }
     if (!job->report.product.resumed)
         TRY(compute(job));
     return send_product(job);

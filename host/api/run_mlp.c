@@ -199,6 +199,13 @@ static Status start_and_work(MlpJob *job)
     const bool trains = settings->train.given;
     TRY(job_run_start(job->run, (offload_start){.live = settings->live,
                                                 .resumable = job->run->folder && trains}));
+    for (DataRole role = DATA_TRAIN; role <= DATA_PREDICT; role++) {
+        const Dataset *dataset = &job->problem.datasets[role];
+        if (dataset->x_file)
+            TRY(job_run_tell_of_input(job->run, &dataset->x_file->notice));
+        if (dataset->y_file)
+            TRY(job_run_tell_of_input(job->run, &dataset->y_file->notice));
+    }
     if (trains)
         TRY(train(job));
     if (!trains && settings->test.given)

@@ -172,6 +172,9 @@ static Status start_and_compute(RoundsJob *job)
     const bool live = job->settings.live;
     TRY(place_round(job, job->settings.first_round));
     TRY(job_run_start(run, (offload_start){.live = live, .resumable = run->folder && !live}));
+    const Inputs *inputs = &job->rounds.inputs;
+    for (size_t i = 0; i < inputs->list.count; i++)
+        TRY(job_run_tell_of_input(run, &inputs->list.items[i].notice));
     if (job->notice.length)
         TRY(job_run_notify(run, text_string(&job->notice)));
     if (run->team && !job->roster.worker)

@@ -196,6 +196,8 @@ OFFLOAD_API void offload_data_free(offload_data *data);
 OFFLOAD_API const offload_array *offload_data_form(const offload_data *data);
 /* The name of a table's column. NULL past the last, and where there is no header. */
 OFFLOAD_API const char *offload_data_column(const offload_data *data, size_t index);
+/* For your user: the lines of a table that were skipped, such as a title or units. Or NULL. */
+OFFLOAD_API const char *offload_data_notice(const offload_data *data);
 
 /* An input or an output of a run: `data`, or if that is NULL, the caller's `elements`. */
 typedef struct offload_argument {
@@ -731,6 +733,9 @@ typedef struct offload_mlp_info {
 
 /* Training changes it. */
 OFFLOAD_API const offload_mlp_info *offload_mlp_describe(const offload_mlp *mlp);
+/* Copies a distinct name for each input. A saved model finds a table's columns by them. */
+OFFLOAD_API offload_status offload_mlp_name_inputs(offload_mlp *mlp, const char *const *names,
+                                                   size_t count);
 
 /* Dense arrays in C order, which are read only during the call. Give labels or targets. */
 typedef struct offload_samples {

@@ -207,7 +207,8 @@ static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, Arra
     ByteSource source = {.fd = file->source_fd,
                          .name = spec->path,
                          .size = (uint64_t)file->source.st_size,
-                         .poll = poll};
+                         .poll = poll,
+                         .notice = spec->notice};
     Format format;
     TRY(tell_format(spec, &source, &format));
     TRY(check_settings(spec, format));

@@ -37,6 +37,7 @@ typedef struct {
     CsvOptions csv;
     TableReader table;
     Text *column_names; /* or NULL; gets those of a table with a header, each ended by a NUL */
+    Text *notice;       /* or NULL; gets word of the lines that a table skips */
     Spelling spelling;
     ChangeWatch *watch; /* is begun before anything is read */
 } ArrayFileSpec;

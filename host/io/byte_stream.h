@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_IO_BYTE_STREAM_H
 #define OFFLOAD_IO_BYTE_STREAM_H
 
-#include "core/base.h"
 #include "core/poll.h"
+#include "core/text.h"
 
 typedef enum { PACKING_NONE, PACKING_DEFLATE, PACKING_GZIP } Packing;
 
@@ -14,6 +14,7 @@ typedef struct ByteSource {
     Packing packing;
     uint32_t crc; /* of a ZIP member, once it is inflated. gzip carries its own. */
     Poll poll;
+    Text *notice; /* as in ArrayFileSpec */
 } ByteSource;
 
 typedef struct {

@@ -106,6 +106,18 @@ static Status refuse_ragged_row(const CsvReader *reader)
                     : "separator, or skip_rows to pass lines above the table");
 }
 
+/* Of the first comment among the rows that has the cells of one. */
+static Status announce_comment(CsvReader *reader)
+{
+    Text *notice = reader->lines.stream.source.notice;
+    if (!notice || reader->told_of_comment || !(reader->layout.header_line || reader->rows))
+        return STATUS_OK;
+    reader->told_of_comment = true;
+    text_printf(notice, "%s%s: skipped line %" PRIu64 " and any like it as a comment (\"%.40s\")",
+                notice->length ? "; " : "", reader->path, reader->line, reader->cells.items[0]);
+    return text_status(notice);
+}
+
 /* "#00ff00,1,2" has the cells of a row. "# 0,1,2" is a comment, and so is "#0,1,2" among numbers.
  */
 static Status refuse_doubtful_comment(CsvReader *reader, char *comment)
@@ -126,7 +138,7 @@ static Status refuse_doubtful_comment(CsvReader *reader, char *comment)
                                  : has_value && (layout->header_line || reader->rows) &&
                                        !cell_is_number(cell_kind(cells->items[0] + 1));
     if (!is_doubtful)
-        return STATUS_OK;
+        return announce_comment(reader);
     return csv_refuse_cell(reader, 0,
                            "may start a row or a comment; set comments = false for a row, or "
                            "comments = true for a comment");
@@ -237,10 +249,8 @@ Status csv_next_row(CsvReader *reader)
     return STATUS_OK;
 }
 
-Status csv_check_text(const CsvReader *reader, const char *text)
+Status csv_refuse_encoding(const CsvReader *reader)
 {
-    if (is_utf8(text))
-        return STATUS_OK;
     return FAIL(
         STATUS_INVALID,
         "%s has text that is not UTF-8; name its encoding, as in encoding = \"windows-1252\"",

@@ -26,7 +26,8 @@ typedef struct {
     struct CsvNameSlot *by_name[2]; /* exactly, and in any case; each made when first needed */
     char decimal;                   /* 0 unless the options give it */
     MarkUse point, comma;
-    bool hints_at_thousands;              /* a column that has been read does */
+    bool hints_at_thousands; /* a column that has been read does */
+    bool told_of_comment;
     uint64_t empty_line;                  /* the first empty row since the last row of data; or 0 */
     uint64_t total_rows, last_total_line; /* rows labelled "Total" */
 } CsvReader;
@@ -44,8 +45,8 @@ Status csv_next_row(CsvReader *reader);
 /* A cell of the current row, as a number or as missing. Text is an error. */
 Status csv_number(CsvReader *reader, size_t column, CellValue *value);
 
-/* Refuses a name or a label that is to be kept as text, and is not UTF-8. */
-Status csv_check_text(const CsvReader *reader, const char *text);
+/* For a name or a label that is needed as text, and is not UTF-8. */
+Status csv_refuse_encoding(const CsvReader *reader);
 
 /* Fails with the place of a cell of the current row and its text, followed by `complaint`. */
 Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *complaint);

@@ -7,9 +7,14 @@
 bool csv_is_error_value(const char *text)
 {
     const size_t length = strcspn(text, ",;|\t ");
-    return *text == '#' && length > 2 &&
-           strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0/!?") == length - 1 &&
-           ((text[1] == 'N' && length <= strlen("#N/A")) || strchr("!?", text[length - 1]));
+    if (*text != '#' || length <= 2)
+        return false;
+    for (size_t i = 1; i < length; i++) { /* in any language */
+        if ((unsigned char)text[i] < 0x80 && !strchr("ABCDEFGHIJKLMNOPQRSTUVWXYZ0/!?", text[i]))
+            return false;
+    }
+    return (text[1] == 'N' && length <= strlen("#N/A")) || strchr("!?", text[length - 1]) ||
+           (length <= strlen("#Н/Д") && memchr(text, '/', length));
 }
 
 bool csv_is_comment(const char *line, CsvChoice comments)

@@ -41,18 +41,24 @@ Status csv_refuse_doubtful_commas(const Survey *survey)
         survey->path, example->line, example->text.data);
 }
 
-/* Below the first row: the column's fractions less its whole numbers. */
-static int fraction_lead(const Survey *survey, size_t column)
+/* Of a column's finite numbers below the first row. */
+typedef struct {
+    int fraction_lead; /* its fractions less its whole numbers */
+    double low, high;
+} Below;
+
+static Below look_below(const Survey *survey, size_t column)
 {
-    int lead = 0;
+    Below below = {0, INFINITY, -INFINITY};
     for (size_t r = survey->first_row + 1; r < survey->sample.rows.count; r++) {
         const CsvCells *cells = &survey->sample.rows.items[r].cells;
         CellValue value;
         cell_value(column < cells->count ? cells->items[column] : "", 0, &value);
         if (isfinite(value.real))
-            lead += value.is_integer ? -1 : 1;
+            below = (Below){below.fraction_lead + (value.is_integer ? -1 : 1),
+                            fmin(below.low, value.real), fmax(below.high, value.real)};
     }
-    return lead;
+    return below;
 }
 
 static int compare_cells(const void *a, const void *b)
@@ -91,10 +97,26 @@ static bool stands_out(const Survey *survey, const SampleRow *first, size_t used
         cell_value(first->cells.items[i], 0, &value);
         if (!value.is_integer && value.kind != CELL_TEXT)
             return false;
-        const int own_lead = value.is_integer ? fraction_lead(survey, i) : 0;
-        lead += counts && own_lead < 0 ? 0 : own_lead;
+        const Below rest = value.is_integer ? look_below(survey, i) : (Below){0};
+        /* A lone 12 above 12.5 and 11.9 is one of them, but 0 is the name that pandas gives. */
+        const double span = rest.high - rest.low;
+        if (used == 1 && value.real != 0 && value.real >= rest.low - span &&
+            value.real <= rest.high + span)
+            return false;
+        lead += counts && rest.fraction_lead < 0 ? 0 : rest.fraction_lead;
     }
     return lead > 0;
+}
+
+/* "ERR,ERR" names no column apart. */
+static bool repeats_one_word(const SampleRow *row)
+{
+    const size_t used = csv_used_cells(&row->cells);
+    for (size_t i = 1; i < used; i++) {
+        if (strcmp(row->cells.items[i], row->cells.items[0]) != 0)
+            return false;
+    }
+    return used > 1 && !is_symbol(row->cells.items[0]);
 }
 
 Status csv_refuse_doubtful_header(const Survey *survey)
@@ -102,9 +124,15 @@ Status csv_refuse_doubtful_header(const Survey *survey)
     const CsvSample *sample = &survey->sample;
     const SampleRow *first = &sample->rows.items[survey->first_row];
     const size_t used = csv_used_cells(&first->cells);
-    if (survey->header || survey->options->header != CSV_AUTO || used == 0 ||
-        survey->first_row + 1 == sample->rows.count || sample->comment.cells.count == used ||
-        !stands_out(survey, first, used))
+    if (survey->options->header != CSV_AUTO)
+        return STATUS_OK;
+    if (survey->header && survey->first_row == 1 && repeats_one_word(survey->header))
+        return FAIL(STATUS_INVALID,
+                    "%s, line %" PRIu64 ": \"%.40s\" may be spoilt data or the columns' names; "
+                    "correct it, or set header = true",
+                    survey->path, survey->header->line, survey->header->text.data);
+    if (survey->header || used == 0 || survey->first_row + 1 == sample->rows.count ||
+        sample->comment.cells.count == used || !stands_out(survey, first, used))
         return STATUS_OK;
     bool distinct;
     TRY(check_distinct(&first->cells, used, &distinct));

@@ -3,6 +3,7 @@
 #include "io/csv_survey.h"
 
 #include <inttypes.h>
+#include <utf8proc.h>
 
 static bool has_values(const SampleRow *row)
 {
@@ -45,16 +46,31 @@ static Status weigh_columns(Survey *survey)
     return STATUS_OK;
 }
 
-/* Text whose first letter comes before any digit: "x1" and "(µm)", but not "?", "12 kg" or
- * "#DIV/0!"; or a sign such as "%". In UTF-8, dashes, currency signs and wide digits start with E2
- * or EF. */
+typedef enum { NO_LETTER, LETTER_AFTER_DIGIT, NAME } Wording;
+
+/* A name has a letter before any digit, as "x1" and "(µm)" have, or is a sign such as "%" or "€".
+ * A byte that is not UTF-8 is classed as the character of its number. */
+static Wording wording(const char *cell)
+{
+    if (cell_kind(cell) != CELL_TEXT || csv_is_error_value(cell))
+        return NO_LETTER;
+    bool has_digit = false, has_sign = false;
+    for (const utf8proc_uint8_t *at = (const utf8proc_uint8_t *)cell; *at; at++) {
+        utf8proc_int32_t code = *at;
+        if (utf8_length((const char *)at))
+            at += utf8proc_iterate(at, -1, &code) - 1;
+        const char *category = utf8proc_category_string(code);
+        if (*category == 'L' || !strcmp(category, "So")) /* such as ° */
+            return has_digit ? LETTER_AFTER_DIGIT : NAME;
+        has_digit |= *category == 'N';
+        has_sign |= code == '%' || !strcmp(category, "Sc");
+    }
+    return has_sign && !has_digit ? NAME : NO_LETTER;
+}
+
 static bool is_name(const char *cell)
 {
-    const char *first = cell + strspn(cell, " !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~");
-    if (!*first)
-        return strpbrk(cell, "%$") != NULL;
-    return !strchr(DIGITS "\xE2\xEF", *first) && cell_kind(cell) == CELL_TEXT &&
-           !csv_is_error_value(cell);
+    return wording(cell) == NAME;
 }
 
 static bool is_text_column(const Survey *survey, size_t column)
@@ -62,13 +78,17 @@ static bool is_text_column(const Survey *survey, size_t column)
     return column < survey->usual_width && survey->number_lead[column] < 0;
 }
 
+/* A header may also be all such as "400nm", but one "12 kg" is a spoilt number. */
 static bool names_a_number_column(const Survey *survey, const SampleRow *row)
 {
+    size_t lettered = 0;
     for (size_t i = 0; i < row->cells.count; i++) {
-        if (!is_text_column(survey, i) && is_name(row->cells.items[i]))
+        const Wording own = is_text_column(survey, i) ? NO_LETTER : wording(row->cells.items[i]);
+        if (own == NAME)
             return true;
+        lettered += own == LETTER_AFTER_DIGIT;
     }
-    return false;
+    return !survey->header && lettered > 1 && lettered == filled_cells(row);
 }
 
 /* Whether the row has a cell for each column, trailing separators aside. A title that a spreadsheet
@@ -81,13 +101,14 @@ static bool spans_table(const Survey *survey, const SampleRow *row)
 }
 
 /* Whether words under the header could be a row whose numbers are spoilt: "cat,unknown" where other
- * rows have such a label, "about 5,NA", or one bare word all across. */
+ * rows have such a label, "about 5,NA", or bare words, longer than "mV", that are alike or in
+ * capitals. */
 static bool may_be_spoilt_row(const Survey *survey, const SampleRow *row)
 {
     const CsvCells *cells = &row->cells;
     const CsvCells *last = &survey->sample.rows.items[survey->sample.rows.count - 1].cells;
     const char *word = NULL;
-    size_t words = 0, repeats = 0;
+    size_t words = 0, markers = 0;
     for (size_t i = 0; i < cells->count; i++) {
         const char *cell = cells->items[i], *blank = strrchr(cell, ' ');
         if (!*cell || strchr("([", *cell))
@@ -101,13 +122,14 @@ static bool may_be_spoilt_row(const Survey *survey, const SampleRow *row)
             return true;
         word = word ? word : cell;
         words++;
-        repeats += strcmp(cell, word) == 0;
+        markers += !is_symbol(cell) &&
+                   (strcmp(cell, word) == 0 || !cell[strspn(cell, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")]);
     }
     if (survey->usual_width > 1)
-        return words > 1 && repeats == words;
+        return words > 1 && markers == words;
     /* Above one column, a title differs from a header by its several words, or the gap below. */
     const SampleRow *header = survey->header;
-    return words && row->line == header->last_line + 1 && !strchr(header->cells.items[0], ' ');
+    return markers && row->line == header->last_line + 1 && !strchr(header->cells.items[0], ' ');
 }
 
 /* A title, a detail such as "Rows,3", the header or a row of units. */

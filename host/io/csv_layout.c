@@ -2,12 +2,18 @@
 
 #include "io/csv_survey.h"
 
+#include <inttypes.h>
+
 /* A last column with no name and no values is only a trailing separator. */
 static size_t table_width(const Survey *survey)
 {
     const CsvSample *sample = &survey->sample;
     const SampleRow *first =
         survey->header ? survey->header : &sample->rows.items[survey->first_row];
+    const size_t usual = survey->usual_width;
+    if (!survey->header && first->cells.count > usual && *first->cells.items[usual] == '#' &&
+        survey->options->comments != CSV_NO)
+        return usual; /* the rest is a comment */
     size_t used = csv_used_cells(&first->cells) + survey->header_is_short;
     for (size_t r = survey->first_row; r < sample->rows.count; r++)
         used = max_u64(used, csv_used_cells(&sample->rows.items[r].cells));
@@ -35,7 +41,9 @@ static Status describe_column(const Survey *survey, const SampleRow *names, size
     if (!names)
         return STATUS_OK;
     const size_t unnamed = survey->header_is_short;
-    column->name = strdup(index < unnamed ? "" : names->cells.items[index - unnamed]);
+    const char *name = index < unnamed ? "" : names->cells.items[index - unnamed];
+    column->name_is_escaped = !is_utf8(name);
+    column->name = escape_to_utf8(name);
     return column->name ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
@@ -46,6 +54,33 @@ static Status refuse_no_rows(const Survey *survey)
                 : survey->sample.has_comments
                     ? "set comments = false if its rows start with #, or save it again"
                     : "export or save it again");
+}
+
+/* Tells of the sample's rows from `first` up to `end`. */
+static void announce(const Survey *survey, const SampleRow *first, const SampleRow *end,
+                     const char *as, Text *notice)
+{
+    if (first >= end)
+        return;
+    const bool several = end - first > 1;
+    text_printf(notice, "%s%s: skipped line%s %" PRIu64, notice->length ? "; " : "", survey->path,
+                several ? "s" : "", first->line);
+    if (several)
+        text_printf(notice, " to %" PRIu64, end[-1].last_line);
+    text_printf(notice, " as %s (\"%.40s\"%s)", as, first->text.data, several ? ", ..." : "");
+}
+
+/* All cells that are neither names nor data are told of, unless a setting has dealt with them. */
+static Status announce_skipped(const Survey *survey, size_t width, Text *notice)
+{
+    const SampleRow *rows = survey->sample.rows.items, *data = rows + survey->first_row;
+    announce(survey, rows, survey->header ? survey->header : data, "a title", notice);
+    if (survey->header && survey->options->units != CSV_YES)
+        announce(survey, survey->header + 1, data, "units", notice);
+    if (!survey->header && data->cells.count > width && !*data->cells.items[width])
+        text_printf(notice, "%s%s: skipped the empty cells after column %zu",
+                    notice->length ? "; " : "", survey->path, width - 1);
+    return text_status(notice);
 }
 
 static Status survey_table(Survey *survey, CsvLayout *layout)
@@ -88,6 +123,8 @@ Status csv_layout_detect(const ByteSource *source, const CsvOptions *options, Cs
     Status status = csv_sample_read(source, options, &survey.sample);
     if (status == STATUS_OK)
         status = survey_table(&survey, layout);
+    if (status == STATUS_OK && source->notice)
+        status = announce_skipped(&survey, layout->width, source->notice);
     csv_sample_free(&survey.sample);
     free(survey.number_lead);
     return status;

@@ -49,7 +49,8 @@ static Status refuse_column(const CsvReader *reader, const char *wanted)
     const size_t count = layout->width - layout->row_labels;
     const CsvColumn *columns = layout->columns + layout->row_labels;
     for (size_t i = 0; i < count && columns[i].name; i++) {
-        if (csv_check_text(reader, columns[i].name) != STATUS_OK) {
+        if (columns[i].name_is_escaped) {
+            csv_refuse_encoding(reader);
             error_add_context("found no column \"%s\"", wanted);
             return STATUS_INVALID;
         }
@@ -69,10 +70,13 @@ static Status refuse_column(const CsvReader *reader, const char *wanted)
 
 Status csv_find_named_column(CsvReader *reader, const char *wanted, size_t *column)
 {
+    char *name = escape_to_utf8(wanted);
     CsvNameSlot named;
-    TRY(look_up(reader, wanted, false, &named));
-    if (named.count == 0)
-        TRY(look_up(reader, wanted, true, &named));
+    Status status = name ? look_up(reader, name, false, &named) : FAIL_NO_MEMORY();
+    if (status == STATUS_OK && named.count == 0)
+        status = look_up(reader, name, true, &named);
+    free(name);
+    TRY(status);
     if (named.count > 1)
         return FAIL(STATUS_INVALID,
                     "%s has %" PRIu32 " columns named \"%s\"; pick one by its index", reader->path,

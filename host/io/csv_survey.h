@@ -35,6 +35,14 @@ static inline bool is_digits(const char *cell)
     return *cell && !cell[strspn(cell, DIGITS)];
 }
 
+/* At most two characters, as "V", "mm" and "°C" have. */
+static inline bool is_symbol(const char *word)
+{
+    for (int i = 0; i < 2 && *word; i++)
+        word += max_u64((uint64_t)utf8_length(word), 1);
+    return !*word;
+}
+
 /* Whether the cells from `first` on are 0, 1, 2…, the names that pandas gives by default. */
 static inline bool counts_columns(const SampleRow *row, size_t first)
 {

@@ -1,5 +1,7 @@
 #include "io/decoder.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char *take_mark(Undecoded *bytes, const char *otherwise)
@@ -81,4 +83,20 @@ bool is_utf8(const char *string)
             return false;
     }
     return true;
+}
+
+char *escape_to_utf8(const char *string)
+{
+    if (is_utf8(string))
+        return strdup(string);
+    char *copy = malloc(4 * strlen(string) + 1), *to = copy;
+    if (!copy)
+        return NULL;
+    for (int length; *string; string += length ? length : 1) {
+        length = utf8_length(string);
+        to = length ? mempcpy(to, string, (size_t)length)
+                    : to + snprintf(to, sizeof "\\xb5", "\\x%02x", (unsigned char)*string);
+    }
+    *to = '\0';
+    return copy;
 }

@@ -26,5 +26,7 @@ Status decoder_run(Decoder *decoder, Undecoded *bytes, bool is_last, Text *text)
 void decoder_close(Decoder *decoder);
 
 bool is_utf8(const char *string);
+/* A copy with each byte that is not UTF-8 written as in \xb5; NULL if memory runs out. */
+char *escape_to_utf8(const char *string);
 
 #endif

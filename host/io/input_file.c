@@ -9,6 +9,7 @@ static Status examine(InputFile *input, ArrayFileSpec spec, Poll poll)
     ArrayFile *file = &input->file;
     spec.path = input->path;
     spec.watch = &input->watch;
+    spec.notice = &input->notice;
     if (input->access == FILE_OPENED)
         return array_file_open(&spec, poll, file);
     if (input->access == FILE_DESCRIBED)
@@ -32,7 +33,7 @@ Status input_file_create(const ArrayFileSpec *spec, FileAccess access, Poll poll
     if (status == STATUS_OK)
         *file = created;
     else
-        free(created);
+        input_file_release(&created);
     return status;
 }
 
@@ -46,6 +47,7 @@ void input_file_release(InputFile **file)
 {
     if (*file && --(*file)->users == 0) {
         array_file_close(&(*file)->file);
+        text_free(&(*file)->notice);
         free(*file);
     }
     *file = NULL;

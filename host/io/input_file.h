@@ -15,6 +15,7 @@ typedef struct {
     ArrayFile file;
     FileAccess access;
     ChangeWatch watch;
+    Text notice; /* for the user; usually empty */
     size_t users;
     char path[];
 } InputFile;

@@ -136,10 +136,8 @@ static Status take_names(Reading *reading, const Columns *columns, Names *names)
     bool distinct = true;
     for (size_t i = 0; distinct && i < columns->count; i++)
         TRY(csv_has_own_name(&reading->reader, columns->items[i], &distinct));
-    for (size_t i = 0; distinct && i < columns->count; i++) {
-        TRY(csv_check_text(&reading->reader, all[columns->items[i]].name));
+    for (size_t i = 0; distinct && i < columns->count; i++)
         TRY(names_add(names, all[columns->items[i]].name));
-    }
     return STATUS_OK;
 }
 
@@ -280,7 +278,8 @@ static Status read_class(Reading *reading, size_t column, float *number)
     if (!equal_in_any_case(cell, "none") &&
         (cell_kind(cell) == CELL_MISSING || equal_in_any_case(cell, "nan")))
         return refuse_missing(reading, column);
-    TRY(csv_check_text(&reading->reader, cell));
+    if (!is_utf8(cell))
+        return csv_refuse_encoding(&reading->reader);
     Classes *classes = &table->classes;
     while (classes->names.count < model->classes.count)
         TRY(classes_add(classes, model->classes.items[classes->names.count]));

@@ -99,6 +99,12 @@ static PyObject *data_columns(PyObject *self, void *Py_UNUSED(closure))
     return names;
 }
 
+static PyObject *data_notice(PyObject *self, void *Py_UNUSED(closure))
+{
+    const char *notice = offload_data_notice(((Data *)self)->handle);
+    return text_object(notice ? notice : "");
+}
+
 /* NumPy converts the result, if it asked for another type. */
 static PyObject *data_as_array(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
@@ -132,6 +138,7 @@ static PyGetSetDef properties[] = {
     {.name = "shape", .get = data_shape},
     {.name = "dtype", .get = data_dtype},
     {.name = "_columns", .get = data_columns},
+    {.name = "_notice", .get = data_notice},
     {0},
 };
 

@@ -164,6 +164,27 @@ static PyObject *network_input_names(PyObject *self, PyObject *Py_UNUSED(unused)
     return names;
 }
 
+/* Takes a tuple of bytes. */
+static PyObject *network_name_inputs(PyObject *self, PyObject *tuple)
+{
+    Network *network = (Network *)self;
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    if (count < 0)
+        return NULL;
+    const char **names = PyMem_New(const char *, count);
+    if (!names)
+        return PyErr_NoMemory();
+    Py_ssize_t taken = 0;
+    while (taken < count && (names[taken] = PyBytes_AsString(PyTuple_GET_ITEM(tuple, taken))))
+        taken++;
+    PyObject *result =
+        taken == count && device_enter(network->device)
+            ? leave(network, offload_mlp_name_inputs(network->handle, names, (size_t)count))
+            : NULL;
+    PyMem_Free((void *)names);
+    return result;
+}
+
 static PyMethodDef methods[] = {
     {"train", network_train, METH_VARARGS, NULL},
     {"test", network_test, METH_O, NULL},
@@ -171,6 +192,7 @@ static PyMethodDef methods[] = {
     {"save", network_save, METH_O, NULL},
     {"widths", network_widths, METH_NOARGS, NULL},
     {"input_names", network_input_names, METH_NOARGS, NULL},
+    {"name_inputs", network_name_inputs, METH_O, NULL},
     {0},
 };
 

@@ -276,6 +276,7 @@ void inputs_free(Inputs *inputs)
             file_names_free(&input->matches.items[round]);
         free(input->matches.items);
         input_file_release(&input->kept);
+        text_free(&input->notice);
     }
     free(inputs->list.items);
     if (inputs->frames)

@@ -14,6 +14,7 @@ typedef struct {
     /* What a * matched: a list for each round, or only one if the path has no {round}. */
     FileNamesByRound matches;
     InputFile *kept; /* for the next matrix, if that reads the same file */
+    Text notice;     /* those of its first few files that have one */
 } Input;
 
 /* The job's inputs, then round_number and matrix_number if the formula reads them. It must not

@@ -56,6 +56,17 @@ static Status spell_path(Text *path, const Inputs *inputs, size_t index, MatrixI
     return text_status(path);
 }
 
+static Status gather_notice(const InputFile *file, Text *all)
+{
+    enum { ENOUGH_BYTES = 256 };
+    static const char more[] = "more of these files have skipped lines";
+    const char *own = all->length < ENOUGH_BYTES ? text_string(&file->notice) : more;
+    if (file->notice.length && !strstr(text_string(all), file->notice.data) &&
+        !strstr(text_string(all), more))
+        text_printf(all, "%s%s", all->length ? "; " : "", own);
+    return text_status(all);
+}
+
 static Status open_file(MatrixInputs *matrix, const Inputs *inputs, size_t index, MatrixId id,
                         FileAccess access)
 {
@@ -71,6 +82,7 @@ static Status open_file(MatrixInputs *matrix, const Inputs *inputs, size_t index
         TRY(input_file_create(&spec, access, inputs->settings->poll, file));
         if (!input_has_file_per_matrix(&input->given))
             input->kept = input_file_share(*file);
+        TRY(gather_notice(*file, &input->notice));
     }
     matrix->arrays[index] = (*file)->file.array;
     const FileStamp stamp = {.input = input->given.type.name,

@@ -72,6 +72,12 @@ SAME_TABLE = {
     "names like True": "true,pred,z\n" + BODY,
     "rule under the header": "x,y,z\n-----\n" + BODY,
     "one unit for all": "x,y,z\n[m],[m],[m]\n" + BODY,
+    "one symbol for all": "x,y,z\nmm,mm,mm\n" + BODY,
+    "one symbol for all in Latin-1": ("x,y,z\n°C,°C,°C\n" + BODY).encode("latin-1"),
+    "names that start with digits": "400nm,500 nm,2nd\n" + BODY,
+    "wide letters": "\uff58,\uff59,\uff5a\n" + BODY,
+    "accents first": ("âge,ïle,âme\n" + BODY).encode("cp1252"),
+    "comment on the first row": BODY.replace(",", " ").replace(" 1\n", " 1 #a\n"),
     "signs for units": "x,y,z\n-,$,%\n" + BODY,
     "padded details": "Operator,Ada,\nRows,3,\n,,\n" + CLEAN,
     "R write.table": '"x" "y" "z"\n' + each_line('"{1}" {0}', BODY.replace(",", " ")),
@@ -183,6 +189,10 @@ def test_dtype_rounds_as_numpy_does(dtype):
         ("Daily returns\nv\n1\n2\n", 'columns = ["v"];', [1, 2]),
         ("v\nmm\n1\n2\n", 'units = true; columns = ["v"];', [1, 2]),
         ("n\tv\n1\t4.500\n2\t1.250\n", "", [[1, 4.5], [2, 1.25]]),
+        ("12\n12.5\n13.1\n11.9\n", "", [12, 12.5, 13.1, 11.9]),
+        ("Voltage\nV\n1.5\n2.5\n", "", [1.5, 2.5]),
+        ("€\n1.5\n2.5\n", 'columns = ["€"];', [1.5, 2.5]),
+        ("mass,mass\n1,2\n", "header = true;", [1, 2]),
         ("0,0\n0.5,0.25\n", "", [[0, 0], [0.5, 0.25]]),
         ("0,1,2\n3,4,5\n", "", [[0, 1, 2], [3, 4, 5]]),
         ("# t,v\n0,1\n0.5,0.25\n", "", [[0, 1], [0.5, 0.25]]),
@@ -244,6 +254,14 @@ def test_gaps_and_settings(content, settings, expected):
         ("12 kg\n1\n2\n", 'separator = ",";', ['line 1, column 0: "12 kg"']),
         ("a,b\n\u2014,-\n1,2\n", "", ["line 2", "units = true"]),
         ("a,b\nERR,ERR\n1,2\n", "", ['line 2, column "a": "ERR"', "units = true"]),
+        ("a,b\nERR,BAD\n1,2\n", "", ['line 2, column "a": "ERR"', "units = true"]),
+        ("a,b\n\u2014,\u2014\n1,2\n".encode("cp1252"), "", ["line 2"]),
+        ("ERR,ERR\n1,2\n", "", ['line 1: "ERR,ERR"', "header = true"]),
+        ("cat,12 kg\ndog,3\nhen,4\n", "columns = [1];", ['line 1, column 1: "12 kg"']),
+        ("2020\n1.5\n2.5\n", "", ['line 1: "2020"', "header = true"]),
+        ("0\n-1.5\n2.5\n", "", ['line 1: "0"', "header = true"]),
+        ("v\n1\n#¡DIV/0!\n2\n", "", ["line 3", "not a number"]),
+        ("v\n1\n#\u041d/\u0414\n2\n", "", ["line 3", "not a number"]),
         ("n,v\ncat,unknown\ndog,3\n", 'columns = ["v"];', ['line 2, column "v"']),
         ("v\nERR\n1\n", "", ['line 2, column "v"', "units = true", "skip_rows"]),
         ("v\nabout 1.5\n2.25\n3\n", "", ["line 2"]),
@@ -297,6 +315,51 @@ def test_what_cannot_be_read_for_certain_is_refused(content, settings, words):
     assert "x.csv" in message
     for word in words:
         assert word in message
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "told"),
+    [
+        (CLEAN, "", []),
+        ("# a note\n" + CLEAN + "# 1,2,3\n", "", []),
+        ("Results\n" + CLEAN, "", ['line 1 as a title ("Results")']),
+        ("Results\n" + CLEAN, "skip_rows = 1;", []),
+        ("a,b\nlow,high\n1,2\n", "", ['line 2 as units ("low,high")']),
+        ("a,b\nlow,high\n1,2\n", "units = true;", []),
+        ("Run\n\nMonday\na,b\nm,s\n1,2\n", "", ["lines 1 to 3 as a title", "line 5 as units"]),
+        ("v\n1\n####\n#ERR\n2.5\n", "", ['line 3 and any like it as a comment ("####")']),
+        ("v\n1\n####\n2\n", "comments = true;", []),
+        ("1,2,\n3,4,\n", "", ["the empty cells after column 1"]),
+    ],
+)
+def test_what_is_skipped_is_announced(content, settings, told):
+    said = offload(job(content, settings)).stderr
+    assert said.count("skipped") == len(told)
+    for words in told:
+        assert f"x.csv: skipped {words}" in said
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'rounds = { inputs = { a = "0.csv"; b = "0.csv"; }; formula = "sum(a + b)"; count = 2; };',
+        'gemm = { a = "0.csv"; b = "0.csv"; };',
+        'mlp = { layers = [1, 1]; train = "0.csv"; };',
+    ],
+)
+def test_every_kind_of_job_announces_once(text):
+    Path("0.csv").write_text("x,y\nm,s\n1,2\n3,4\n")
+    Path("job.cfg").write_text(text)
+    assert offload("job.cfg").stderr.count("0.csv: skipped line 2") == 1
+
+
+def test_many_files_are_announced_briefly():
+    for i in range(50):
+        Path(f"{i}.csv").write_text("x,y\n" + "m,s\n" * (i > 9) + "1,2\n")
+    said = offload(write_job('inputs = { x = "*.csv"; }; formula = "sum(x)";')).stderr
+    assert "10.csv: skipped line 2" in said
+    assert "more of these files" in said
+    assert "49.csv" not in said
 
 
 def test_an_endless_line_is_refused():

@@ -150,6 +150,18 @@ def test_classes_keep_their_names(classes, encoding, remedy):
     assert json.loads(metadata(MODEL)["classes"]) == classes
 
 
+def test_names_that_are_not_utf8_need_no_encoding():
+    columns = {"Länge": X[:, 0], "Lünge": X[:, 1], "Größe": Y}
+    for path, names in ("t.csv", list(columns)), ("back.csv", list(columns)[::-1]):
+        table = Path(write_table(path, {name: columns[name] for name in names}))
+        table.write_text(table.read_text(), "cp1252")
+    (epoch,) = run(
+        kind="epoch", layers=[2, 3], train="t.csv", test="back.csv", optimizer={"rate": 0}
+    )
+    assert epoch["test_loss"] == pytest.approx(epoch["loss"])
+    assert json.loads(metadata(MODEL)["columns"]) == [r"L\xe4nge", r"L\xfcnge"]
+
+
 def test_a_table_without_names_has_its_label_where_the_training_table_does():
     np.savetxt("bare.csv", np.c_[Y, X], delimiter=",")
     train = {"file": "bare.csv", "label": 0}

@@ -67,6 +67,7 @@ static bool learn(void)
     TRY(offload_mlp_train(my.mlp, &samples, &samples, 2 - offload_mlp_describe(my.mlp)->epochs,
                           NULL, NULL));
     TRY(offload_mlp_test(my.mlp, &samples, &score));
+    TRY(offload_mlp_name_inputs(my.mlp, (const char *[]){"a", "b", "c", "d", "e", "f"}, COLUMNS));
     TRY(offload_mlp_save(my.mlp, "model.safetensors"));
     TRY(offload_mlp_load(my.device, "model.safetensors", NULL, 0, &my.loaded));
     TRY(offload_mlp_predict(my.loaded, x, ROWS, outputs));

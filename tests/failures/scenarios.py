@@ -120,6 +120,6 @@ def write_inputs(folder):
     np.save(folder / "many_x", x)
     np.save(folder / "many_y", y)
     rows = [f"{','.join(map(str, x[i]))},{'abc'[i % 3]}\n" for i in range(24)]
-    (folder / "table.csv").write_text("c0,c1,c2,c3,c4,c5,kind\n" + "".join(rows))
+    (folder / "table.csv").write_text("Title\nc0,c1,c2,c3,c4,c5,kind\n" + "".join(rows))
     for name, text in JOBS.items():
         (folder / f"{name}.cfg").write_text(text.replace("@include", "\n@include"))

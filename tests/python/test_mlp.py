@@ -88,7 +88,44 @@ class Frame:
         return Frame(**{name: self.columns[name] for name in names})
 
     def __array__(self, dtype=None, copy=None):
-        return np.column_stack(list(self.columns.values()))
+        columns = list(self.columns.values())
+        has_bools = {column.dtype == bool for column in columns}
+        stacked = np.column_stack(columns)
+        return stacked.astype(object) if len(has_bools) > 1 else stacked
+
+
+class Row(Frame):
+    """A pandas Series."""
+
+    ndim = 1
+
+    def keys(self):
+        return self.columns
+
+    def __getitem__(self, names):
+        return Row(**super().__getitem__(names).columns)
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(list(self.columns.values()))
+
+
+def test_a_frame_may_mix_bools_and_floats():
+    mixed = offload.MLP([2, 2]).train(Frame(a=X[:, 0], b=X[:, 1] > 0), LABELS)
+    plain = offload.MLP([2, 2]).train(np.c_[X[:, 0], X[:, 1] > 0], LABELS)
+    assert mixed[0]["loss"] == plain[0]["loss"]
+
+
+def test_a_frame_does_not_flatten_timestamps():
+    steps, network = np.arange(len(X)), offload.MLP([2, 2], standardize=True)
+    with pytest.raises(ValueError, match='"t" of x would lose its last digits'):
+        network.train(Frame(a=X[:, 0], t=17 * 10**17 + steps), LABELS)
+    assert network.train(Frame(a=X[:, 0], t=17 * 10**17 + steps * 1_000_001), LABELS)
+
+
+def test_a_tables_skipped_lines_are_announced(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\nm,s\n1,2\n")
+    with pytest.warns(offload.Notice, match="skipped line 2 as units"):
+        assert offload.evaluate("sum(x)", x=tmp_path / "t.csv") == 3
 
 
 def test_named_columns_are_found_by_name(tmp_path):
@@ -102,9 +139,14 @@ def test_named_columns_are_found_by_name(tmp_path):
     loaded, trained = offload.MLP(weights=tmp_path / "out/model.safetensors"), offload.MLP([4, 2])
     trained.train(Frame(**dict(zip("abcd", X.T, strict=True))), LABELS)
     backwards = Frame(**dict(zip("dcba", X.T[::-1], strict=True)))
-    for network in (loaded, trained):
+    trained.save(tmp_path / "saved.safetensors")
+    worded = tmp_path / "worded.csv"
+    worded.write_text("id,d,c,b,a\n" + "".join(f"s,{d},{c},{b},{a}\n" for a, b, c, d in X))
+    for network in (loaded, trained, offload.MLP(weights=tmp_path / "saved.safetensors")):
+        row = Row(**dict(zip("dcba", X[0, ::-1], strict=True)))
+        assert_array_equal(network.predict(row), network.predict(X[0]))
         shuffled = table("new.csv", np.c_[LABELS, X[:, ::-1]], "y,d,c,b,a")
-        for x in (backwards, shuffled, table("bare.csv", X, "")):
+        for x in (backwards, shuffled, worded, table("bare.csv", X, "")):
             assert_array_equal(network.predict(x), network.predict(X))
             assert network.test(x, LABELS) == network.test(X, LABELS)
         with pytest.raises(ValueError, match='0 columns named "d"'):

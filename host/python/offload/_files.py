@@ -10,6 +10,7 @@ import numpy as np
 from . import _native
 from ._devices import Device, open_device
 from ._events import spell
+from ._notices import notify
 
 PATH_TYPES = (str, bytes, os.PathLike)
 FILE_TYPES = (*PATH_TYPES, Mapping)
@@ -28,7 +29,7 @@ def open_file(device: str | Device, name: str, value: Any) -> _native.DeviceArra
         settings["dtype"] = np.dtype(settings["dtype"]).str
     spelled = [os.fsencode(spell(settings))] if settings else []
     try:
-        return _native.open_file(open_device(device), os.fsencode(path), *spelled)
+        file = _native.open_file(open_device(device), os.fsencode(path), *spelled)
     except ValueError as error:
         forms = [
             f'{{"file": ..., "{key}": {BOOLS.get(text, text)}}}'
@@ -37,3 +38,6 @@ def open_file(device: str | Device, name: str, value: Any) -> _native.DeviceArra
         if forms:
             error.args = (f"{error} (written here as {', '.join(forms)})",)
         raise
+    if file._notice:
+        notify(file._notice)
+    return file

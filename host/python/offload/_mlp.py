@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -49,20 +50,47 @@ def places_of(wanted: Names, names: Names) -> list[int]:
     return [places[name] for name in wanted]
 
 
+def open_inputs(x: Any, wanted: Names) -> _native.DeviceArray:
+    """Columns that are not wanted, such as one of text, must not get a table refused."""
+    try:
+        return open_file("auto", "x", x)
+    except ValueError as error:
+        if wanted:
+            with suppress(ValueError):
+                given = x if isinstance(x, Mapping) else {"file": x}
+                return open_file("auto", "x", {"columns": list(wanted), **given})
+        raise error
+
+
 def read_inputs(x: Any, wanted: Names) -> tuple[Array, Names]:
     """The inputs, and their names if they have any. Those that are `wanted` are picked by name."""
     if isinstance(x, FILE_TYPES):
-        file = open_file("auto", "x", x)
+        file = open_inputs(x, wanted)
         array, names = real_array("x", evaluate("x", x=file)), tuple(file._columns)
         if wanted and names:
             array = array[..., None] if len(names) == 1 else array
             return array[..., places_of(wanted, names)], wanted
         return array, names
-    names = column_names(getattr(x, "columns", ()))
+    is_row = getattr(x, "ndim", 0) == 1 and hasattr(x, "keys")  # a pandas Series
+    names = column_names(x.keys() if is_row else getattr(x, "columns", ()))
     if wanted and names:
         places_of(wanted, names)
-        return real_array("x", x[list(wanted)]), wanted
+        x, names = x[list(wanted)], wanted
+    if len(set(names)) == len(names) > 0 and np.asarray(x).dtype == object:  # as bools and floats
+        x = np.array(x.tolist()) if is_row else np.hstack([np.asarray(x[[n]]) for n in names])
     return real_array("x", x), names
+
+
+def check_digits(frame: Any, x: Array, names: Names) -> None:
+    """A data frame of integers and floats comes as float64, which can flatten a timestamp."""
+    for place in np.flatnonzero(abs(x[0]) >= np.float64(2**53)):
+        column = np.asarray(frame[[names[place]]])
+        spread = int(column.max()) - int(column.min()) if column.dtype.kind in "iu" else 0
+        if 0 < spread < 2**16 * np.spacing(abs(x[0, place])):
+            raise ValueError(
+                f'the column "{names[place]}" of x would lose its last digits beside columns of '
+                "floats; subtract a fixed start from it"
+            )
 
 
 class MLP:
@@ -97,7 +125,9 @@ class MLP:
     ) -> list[Event]:
         """Trains further, and returns each epoch's event. `y` holds integer labels, or targets."""
         log = EventLog()
-        x, names = read_inputs(x, self._names)
+        given, (x, names) = x, read_inputs(x, self._names)
+        if names and hasattr(given, "columns") and x.dtype == np.float64 and len(x):
+            check_digits(given, x, names)
         names = names if names and len(set(names)) == len(names) else self._names
         scored = None if test is None else self._samples(read_inputs(test[0], names)[0], test[1])
         try:
@@ -120,6 +150,8 @@ class MLP:
         return outputs.reshape(-1) if x.ndim == 1 else outputs
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        if self._names:
+            self._network.name_inputs(tuple(n.encode(errors="replace") for n in self._names))
         self._network.save(os.fsencode(path))
 
     def _rows(self, x: Array) -> Array:
