@@ -213,6 +213,25 @@ NodeId bound_of_function(const Analysis *analysis, NodeId id)
                             : bound_sum(graph, propagate(analysis, &node, rule, total), rounding);
 }
 
+/* A conversion that is within its bound of one end of its type may come out at the other. A
+ * variance goes through uint64, where that does no harm. */
+static NodeId with_wrapping(Graph *graph, NodeId id, NodeId bound)
+{
+    const DType dtype = graph_node(graph, id)->dtype;
+    if (dtype_size(dtype) == 8)
+        return bound;
+    const Range limits = dtype_range(dtype);
+    const double whole_type = (double)(limits.high - limits.low);
+    const Int128 ends[] = {limits.low - 1, limits.high + 1};
+    NodeId total = bound;
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        const NodeId room =
+            APPLY(graph, "subtract", in_double(graph, id), graph_real(graph, (double)ends[i]));
+        total = bound_sum(graph, total, near_zero(graph, room, bound, whole_type));
+    }
+    return total;
+}
+
 NodeId bound_of_cast(const Analysis *analysis, NodeId id)
 {
     Graph *graph = analysis->graph;
@@ -224,8 +243,10 @@ NodeId bound_of_cast(const Analysis *analysis, NodeId id)
         return near_zero(graph, in_double(graph, source), bound, 1);
     if (holds_floats(graph, source) && !holds_floats(graph, id)) {
         const NodeId real = APPLY(graph, "real", source);
-        return probe(analysis, function_find("trunc"), &real, 0, bound);
+        return with_wrapping(graph, id, probe(analysis, function_find("trunc"), &real, 0, bound));
     }
+    if (!holds_floats(graph, id) && !range_fits(graph_node(graph, source)->range, node.dtype))
+        return with_wrapping(graph, id, bound);
     const bool narrows =
         dtype_part_size(node.dtype) < dtype_part_size(graph_node(graph, source)->dtype);
     return bound_sum(graph, bound, rounding_of(graph, id, narrows));

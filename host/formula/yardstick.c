@@ -27,6 +27,14 @@ static NodeId bound_of_view(const Analysis *analysis, NodeId id)
                                                 graph_inserted_axes(analysis->graph, id));
 }
 
+/* Later steps move an integer by its bound in float64, which must not round that away. */
+static NodeId kept_in_double(Graph *graph, NodeId integer, NodeId bound)
+{
+    const NodeId spacing = bound_scaled(graph, finite_size(graph, integer), 2 * DBL_EPSILON);
+    const NodeId inexact = APPLY(graph, "greater", bound, graph_real(graph, 0));
+    return bound_sum(graph, bound, bound_where(graph, inexact, APPLY(graph, "floor", spacing)));
+}
+
 static NodeId bound_of(const Analysis *analysis, NodeId id)
 {
     Graph *graph = analysis->graph;
@@ -41,6 +49,8 @@ static NodeId bound_of(const Analysis *analysis, NodeId id)
     }
     if (bound == NO_NODE)
         return NO_NODE;
+    if (kind_of(graph_node(graph, id)->dtype) == KIND_INTEGER)
+        bound = kept_in_double(graph, id, bound);
     const bool is_whole =
         shape_equal(&graph_node(graph, bound)->shape, &graph_node(graph, id)->shape);
     const NodeId zeros =

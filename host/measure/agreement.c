@@ -6,7 +6,6 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 enum { PIECE = 1024, LARGEST_ELEMENT = 16 };
 
@@ -21,9 +20,8 @@ static void add_elements(Difference *difference, DType dtype, const void *a, con
 {
     const double real = element_part(dtype, a, 0);
     double distance = part_distance(real, element_part(dtype, b, 0)), magnitude = fabs(real);
-    if (!distance && magnitude >= 0x1p53 && strchr("iu", dtype_kind(dtype)) &&
-        memcmp(a, b, dtype_size(dtype)) != 0)
-        distance = 1; /* or more, but a double has lost it */
+    if (magnitude >= 0x1p53 && dtype_is_integer(dtype))
+        distance = fabs((double)(element_integer(dtype, a) - element_integer(dtype, b)));
     if (dtype_is_complex(dtype)) {
         const double imaginary = element_part(dtype, a, 1);
         const double apart = part_distance(imaginary, element_part(dtype, b, 1));

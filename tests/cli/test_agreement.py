@@ -114,6 +114,19 @@ def test_healthy_devices_agree_on_integers(formula):
     assert second_row(write_job(f'inputs = {{ {files} }}; formula = "{formula}";'), *PAIR)["agrees"]
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "2**60 + int64(sin(x) * 1e9)",
+        "(2**60 + int64(sin(x) * 1e9)) % 1000",
+        "uint8(sin(x) * 1e9)",
+        "uint8(int64(sin(x) * 1e9))",
+    ],
+)
+def test_healthy_devices_agree_on_integers_made_from_rounded_values(formula):
+    assert second_row(job_of(formula), *PAIR)["agrees"]
+
+
 @pytest.mark.parametrize("formula", SENSITIVE)
 def test_a_device_that_is_off_by_a_thousandth_is_caught(preload, formula):
     job = job_of(formula)
