@@ -49,8 +49,11 @@ static bool check_target(const Output *output, PyObject *target)
     PyArrayObject *array = (PyArrayObject *)target;
     if (!check_shape(output, PyArray_NDIM(array), PyArray_DIMS(array)))
         return false;
+    /* An int64 may stand for any narrower type, signed or not. */
+    const bool of_integers = PyDataType_ISINTEGER(output->dtype) && PyArray_ISINTEGER(array);
     if (!PyArray_ISNUMBER(array) ||
-        !PyArray_CanCastTypeTo(output->dtype, PyArray_DESCR(array), NPY_SAME_KIND_CASTING)) {
+        !(of_integers ||
+          PyArray_CanCastTypeTo(output->dtype, PyArray_DESCR(array), NPY_SAME_KIND_CASTING))) {
         PyErr_Format(PyExc_TypeError, "%U is %S, which an out of %S cannot hold", output->name,
                      output->dtype, PyArray_DESCR(array));
         return false;

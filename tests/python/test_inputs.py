@@ -237,6 +237,13 @@ def test_out(layout, dtype):
     assert_array_equal(out, X * W)
 
 
+def test_out_of_any_integer_type_takes_the_low_bits():
+    a = np.uint16([0, 7, 65535])
+    expected = a + 1
+    assert offload.evaluate("a + 1", a=a, out=a) is a
+    assert_array_equal(a, expected)
+
+
 def test_out_may_overlap_an_input():
     x = X.copy()
     offload.evaluate("x * w", x=x, w=x[0], out=x)
