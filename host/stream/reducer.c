@@ -266,8 +266,8 @@ static Literal finish_product(const Merger *merger, State state, uint64_t i)
     const bool on_axis = fabsl(angle) < (single ? 0x1p-33L : 0x1p-60L) && !isnan(scale);
     const long double cosine = single ? cos((double)angle) : cosl(angle);
     const long double sine = single ? sin((double)angle) : sinl(angle);
-    const double along = (double)ldexpl(size * cosine, exponent);
-    const double aside = on_axis ? 0 : (double)ldexpl(size * sine, exponent);
+    const double along = times_power_of_two((double)(size * cosine), exponent);
+    const double aside = on_axis ? 0 : times_power_of_two((double)(size * sine), exponent);
     const double re[] = {along, 0 - aside, -along, aside}, im[] = {aside, along, 0 - aside, -along};
     return (Literal){DTYPE_COMPLEX128, .re = re[quarters], .im = im[quarters]};
 }
