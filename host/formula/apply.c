@@ -105,8 +105,32 @@ static NodeId add_function(Graph *graph, const Function *function, const NodeId 
     return graph_add(graph, node);
 }
 
+/* Where an integer meets one past 64 bits, both would be rounded. NO_NODE if that does no harm. */
+static NodeId meet_large_integer(Graph *graph, const Function *function, const NodeId *arguments)
+{
+    for (int k = 0; k < 2 && function->arity == 2; k++) {
+        const Node *large = graph_node(graph, arguments[k]);
+        const Node *other = graph_node(graph, arguments[1 - k]);
+        if (!node_is_large_integer(large) || kind_of(other->dtype) != KIND_INTEGER ||
+            other->unbounded)
+            continue;
+        if (function_needs_every_digit(function) && !other->constant)
+            return graph_fail(graph, "%s does not take an integer that 64 bits cannot hold",
+                              function->name);
+        if (function->gives == GIVES_BOOL) {
+            NodeId compared[NODE_ARGUMENTS] = {arguments[0], arguments[1]};
+            compared[k] = graph_real(graph, large->literal.re * INFINITY);
+            return graph_apply(graph, function, compared);
+        }
+    }
+    return NO_NODE;
+}
+
 NodeId graph_apply(Graph *graph, const Function *function, const NodeId *arguments)
 {
+    NodeId exact = graph_fold_integers(graph, function, arguments);
+    if (exact != NO_NODE || (exact = meet_large_integer(graph, function, arguments)) != NO_NODE)
+        return exact;
     Promotion promotion = promotion_of(graph, function, arguments);
     const Shape shape = broadcast_shape(graph, function->arity, arguments);
     if (promotion.kind == KIND_INTEGER && graph->status == STATUS_OK) {

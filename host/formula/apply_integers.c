@@ -5,7 +5,7 @@
  * are bool if there is nothing else. */
 typedef struct {
     DType dtype, numpy_dtype;
-    bool weak, constant, unbounded;
+    bool weak, constant, unbounded, may_be_fraction;
     bool has_uint64, has_signed; /* arrays, by NumPy's types */
     bool has_large_constant;     /* that int64 may not hold */
     Range ranges[NODE_ARGUMENTS];
@@ -35,6 +35,7 @@ static Operands survey(const Graph *graph, const Function *function, const NodeI
             continue;
         all.weak &= node->weak;
         all.unbounded |= node->unbounded;
+        all.may_be_fraction |= node->may_be_fraction;
         if (node_is_python_integer(node))
             all.has_large_constant |= !range_fits(node->range, DTYPE_INT64);
         else
@@ -90,20 +91,31 @@ static bool choose_dtype(const Graph *graph, const Function *function, const Nod
     return range_fits(exact, *dtype);
 }
 
+/* Whether the result is arithmetic on constants, which can be done again in floats. */
+static bool may_be_unbounded(const Function *function, const Operands *all)
+{
+    return all->constant && function->highest >= KIND_REAL && function->integer &&
+           function->integer->widens;
+}
+
 /* Python's integers have no limit, so their powers should not fail where a float would do. Squares
  * seldom overflow, and are better exact. */
-static bool is_unbounded(const Function *function, const Operands *all, const Node *node)
+static void mark_unbounded(const Function *function, const Operands *all, Node *node)
 {
-    if (!all->constant || !function->integer->widens || function->highest < KIND_REAL)
-        return false;
-    return all->unbounded || (function == function_find("power") && all->ranges[1].high > 2 &&
-                              !range_fits(function->integer->bounds(all->ranges), node->dtype));
+    const bool is_power = function == function_find("power");
+    node->may_be_fraction = all->may_be_fraction || (is_power && all->ranges[1].low < 0);
+    node->unbounded = all->unbounded || node->may_be_fraction ||
+                      (is_power && all->ranges[1].high > 2 &&
+                       !range_fits(function->integer->bounds(all->ranges), node->dtype));
 }
 
 static NodeId add_node(Graph *graph, const Function *function, const NodeId *arguments,
                        const Shape *shape)
 {
     const Operands all = survey(graph, function, arguments);
+    if (all.may_be_fraction && !may_be_unbounded(function, &all) &&
+        !function_needs_every_digit(function))
+        return NO_NODE;
     DType dtype = DTYPE_BOOL;
     if (function->gives != GIVES_BOOL && !choose_dtype(graph, function, arguments, &all, &dtype))
         return NO_NODE;
@@ -113,7 +125,8 @@ static NodeId add_node(Graph *graph, const Function *function, const NodeId *arg
         node.numpy_dtype = all.weak ? dtype : all.numpy_dtype;
         node.range =
             integer_result_range(function->integer, function->integer->bounds(all.ranges), dtype);
-        node.unbounded = is_unbounded(function, &all, &node);
+        if (may_be_unbounded(function, &all))
+            mark_unbounded(function, &all, &node);
     }
     for (int k = 0; k < function->arity; k++)
         node.arguments[k] = k < function->conditions
@@ -128,7 +141,9 @@ static NodeId add_power(Graph *graph, const NodeId *arguments, const Shape *shap
     const Node base = *graph_node(graph, arguments[0]), exponent = *graph_node(graph, arguments[1]);
     const bool is_written = exponent.kind == NODE_LITERAL && exponent.weak;
     if (exponent.range.low < 0) {
-        if (is_written ? node_is_scalar(&base) : base.constant && exponent.constant)
+        const bool may_be_whole = exponent.range.high > 0 && base.weak && exponent.weak;
+        if (is_written ? node_is_scalar(&base)
+                       : base.constant && exponent.constant && !may_be_whole)
             return NO_NODE;
         if (is_written)
             return graph_fail(graph, "integers cannot be raised to a negative power; write it as a "

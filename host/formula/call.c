@@ -66,7 +66,7 @@ static NodeId resolve_round(Call *call)
     const NodeId x = call_value(call, "a");
     const double decimals = call_literal(call, call_argument(call, "decimals"), true);
     const Kind kind = kind_of(graph_node(graph, x)->dtype);
-    if (kind == KIND_INTEGER)
+    if (kind == KIND_INTEGER && !graph_node(graph, x)->may_be_fraction)
         return decimals >= 0 ? x : round_integer(graph, x, decimals);
     if (decimals == 0)
         return APPLY(graph, "rint", x);
@@ -99,6 +99,8 @@ static NodeId python_number(const Call *call, const char *parameter, DType dtype
     if (!node_is_scalar(graph_node(graph, x)))
         return graph_fail(graph, "%s() takes a single number; for an array, use %s()",
                           call->expr->name, dtype_name(dtype));
+    if (dtype == DTYPE_FLOAT64 && node_is_large_integer(graph_node(graph, x)))
+        return graph_real(graph, graph_node(graph, x)->literal.re);
     if (graph_node(graph, x)->weak)
         return graph_promote(graph, x, dtype);
     Node number = node_new(NODE_CAST, dtype, true, &(Shape){0});
@@ -107,15 +109,24 @@ static NodeId python_number(const Call *call, const char *parameter, DType dtype
     return graph_add(graph, number);
 }
 
-/* Unlike Python's, it takes arrays too. It leaves a uint64 whole. */
+/* Unlike Python's, it takes arrays too. It leaves a uint64 whole. Of one float, it fails where
+ * int64() would give the least int64. */
 static NodeId resolve_python_int(Call *call)
 {
     call_match(call, PARAMETERS("x"), 1);
+    Graph *graph = call->graph;
     const NodeId x = call_value(call, "x");
-    const Node *node = graph_node(call->graph, x);
-    const DType dtype = node->dtype == DTYPE_UINT64 ? DTYPE_UINT64 : DTYPE_INT64;
-    return node_is_scalar(node) ? python_number(call, "x", dtype)
-                                : graph_convert(call->graph, x, dtype);
+    const Node node = *graph_node(graph, x);
+    const DType dtype = node.dtype == DTYPE_UINT64 ? DTYPE_UINT64 : DTYPE_INT64;
+    if (!node_is_scalar(&node))
+        return graph_convert(graph, x, dtype);
+    if ((node_is_python_integer(&node) && !node.may_be_fraction) || node_is_large_integer(&node))
+        return x;
+    const NodeId whole = python_number(call, "x", dtype);
+    if (kind_of(node.dtype) < KIND_REAL && !node.may_be_fraction)
+        return whole;
+    const NodeId unfit = APPLY(graph, "equal", whole, graph_integer(graph, INT64_MIN));
+    return APPLY(graph, " unless_overflowed", unfit, whole);
 }
 
 static NodeId resolve_python_float(Call *call)

@@ -7,7 +7,7 @@ static NodeId plain_cast(Graph *graph, NodeId id, DType dtype, bool weak)
 {
     const Node *source = graph_node(graph, id);
     Node node = node_new(NODE_CAST, dtype, weak, &source->shape);
-    if (source->dtype == dtype && source->weak == node.weak &&
+    if (source->dtype == dtype && source->weak == node.weak && !source->unbounded &&
         (kind_of(dtype) != KIND_INTEGER || source->numpy_dtype == dtype))
         return id;
     if (kind_of(dtype) == KIND_INTEGER)
@@ -108,7 +108,8 @@ static NodeId unbounded_as_float(Graph *graph, NodeId id)
 
 static NodeId cast(Graph *graph, NodeId id, DType dtype, bool weak)
 {
-    if (kind_of(dtype) >= KIND_REAL && graph_node(graph, id)->unbounded)
+    const Node *source = graph_node(graph, id);
+    if (source->may_be_fraction || (source->unbounded && kind_of(dtype) >= KIND_REAL))
         id = unbounded_as_float(graph, id);
     if (is_single_precision(dtype) && is_weak_float(graph_node(graph, id)))
         id = narrow(graph, id);

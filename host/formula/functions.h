@@ -32,6 +32,12 @@ typedef struct {
     Lowering *any;
 } Function;
 
+/* Whether it divides to a whole number or a remainder, or works on bits. */
+static inline bool function_needs_every_digit(const Function *function)
+{
+    return function->highest == KIND_INTEGER || (function->integer && function->integer->divides);
+}
+
 /* NULL if there is none. Names that start with a space are internal. */
 const Function *function_find(const char *name);
 void function_offer_names(Suggestion *suggestion);

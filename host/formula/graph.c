@@ -49,6 +49,7 @@ static bool nodes_equal(const Node *a, const Node *b)
            (kind_of(a->dtype) != KIND_INTEGER || a->numpy_dtype == b->numpy_dtype) &&
            memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0 && a->input == b->input &&
            a->function == b->function && a->literal.integer == b->literal.integer &&
+           (a->kind != NODE_LITERAL || a->range.low == b->range.low) &&
            same_bits(a->literal.re, b->literal.re) && same_bits(a->literal.im, b->literal.im) &&
            x->statistic == y->statistic && x->axes == y->axes && x->skips_nan == y->skips_nan &&
            same_bits(x->ddof, y->ddof) && shape_equal(&a->shape, &b->shape);
@@ -142,8 +143,13 @@ NodeId graph_literal(Graph *graph, Literal literal)
 
 NodeId graph_integer(Graph *graph, Int128 value)
 {
-    const DType dtype = value > INT64_MAX ? DTYPE_UINT64 : DTYPE_INT64;
-    return graph_literal(graph, (Literal){dtype, (int64_t)value, (double)value, 0});
+    const DType dtype = !range_fits_64_bits(range_of(value)) ? DTYPE_FLOAT64
+                        : value > INT64_MAX                  ? DTYPE_UINT64
+                                                             : DTYPE_INT64;
+    Node node = node_new(NODE_LITERAL, dtype, true, &(Shape){0});
+    node.literal = (Literal){dtype, (int64_t)value, (double)value, 0};
+    node.range = range_of(value);
+    return graph_add(graph, node);
 }
 
 NodeId graph_real(Graph *graph, double value)

@@ -56,7 +56,7 @@ typedef struct {
     bool weak;
     /* Of an integer. The sum of two uint8 is an int64 here, but meets other types as a uint8. */
     DType numpy_dtype;
-    Range range; /* of an integer or a bool */
+    Range range; /* of an integer or a bool; see node_is_large_integer too */
     Shape shape;
     NodeId arguments[NODE_ARGUMENTS]; /* NO_NODE after the last */
     Literal literal;
@@ -70,6 +70,9 @@ typedef struct {
     /* An integer made from a power of constants that may not fit 64 bits. It is computed as a float
      * wherever a float will do. */
     bool unbounded;
+    /* Unbounded, and with an exponent of either sign. It is an integer only where it divides, is
+     * divided, or gives its bits. */
+    bool may_be_fraction;
     Span span;                           /* the text that first needed it */
     const char *call;                    /* the name of the function or operator there */
     NodeId next_equal;                   /* in its hash bucket */
@@ -126,6 +129,12 @@ static inline bool node_is_python_integer(const Node *node)
     return node->weak && node->constant && kind_of(node->dtype) == KIND_INTEGER;
 }
 
+/* Whether it is a float64 literal that stands for an integer past 64 bits, which is its range. */
+static inline bool node_is_large_integer(const Node *node)
+{
+    return node->kind == NODE_LITERAL && !range_fits_64_bits(node->range);
+}
+
 /* Lowers a cast or a function, given its arguments' numbers. */
 Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number *arguments,
                   bool has_float64, Faults *faults);
@@ -142,7 +151,7 @@ Node node_new(NodeKind kind, DType dtype, bool weak, const Shape *shape);
 NodeId graph_add(Graph *graph, Node node);
 
 NodeId graph_literal(Graph *graph, Literal literal);
-NodeId graph_integer(Graph *graph, Int128 value); /* which fits int64 or uint64 */
+NodeId graph_integer(Graph *graph, Int128 value); /* a float64, past 64 bits */
 NodeId graph_real(Graph *graph, double value);
 NodeId graph_input(Graph *graph, size_t input);
 /* Puts in axes of length 1; `inserted` numbers the axes of the result. */
@@ -158,6 +167,9 @@ NodeId graph_apply(Graph *graph, const Function *function, const NodeId *argumen
 /* x ** n for n from 1 to LONGEST_PRODUCT, by squaring. */
 #define LONGEST_PRODUCT 16
 NodeId graph_repeated_product(Graph *graph, NodeId x, int n);
+/* For graph_apply. The exact result, if the arguments are Python's integers and are written in the
+ * formula; or NO_NODE. */
+NodeId graph_fold_integers(Graph *graph, const Function *function, const NodeId *arguments);
 /* For graph_apply, where the arguments are integers or masks. Gives NO_NODE if NumPy or Python
  * would leave the integers. */
 NodeId graph_apply_to_integers(Graph *graph, const Function *function, const NodeId *arguments,

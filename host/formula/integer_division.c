@@ -137,7 +137,8 @@ static Value floor_divide_overflows(const IntegerCall *call, Value result)
 
 const IntegerOperator integer_floor_divide = {.bounds = floor_divide_bounds,
                                               .lower = lower_floor_divide,
-                                              .overflows = floor_divide_overflows};
+                                              .overflows = floor_divide_overflows,
+                                              .divides = true};
 
 static Range remainder_bounds(const Range *x)
 {
@@ -155,7 +156,8 @@ static Value lower_remainder(const IntegerCall *call)
     return with_sign(call, argument_is_negative(call, 1), (Integer){magnitude, division.range});
 }
 
-const IntegerOperator integer_remainder = {.bounds = remainder_bounds, .lower = lower_remainder};
+const IntegerOperator integer_remainder = {
+    .bounds = remainder_bounds, .lower = lower_remainder, .divides = true};
 
 static Range fmod_bounds(const Range *x)
 {
@@ -170,4 +172,4 @@ static Value lower_fmod(const IntegerCall *call)
                      (Integer){division.remainder, division.range});
 }
 
-const IntegerOperator integer_fmod = {.bounds = fmod_bounds, .lower = lower_fmod};
+const IntegerOperator integer_fmod = {.bounds = fmod_bounds, .lower = lower_fmod, .divides = true};

@@ -32,6 +32,7 @@ typedef struct {
     Value (*overflows)(const IntegerCall *call, Value result);
     bool widens;  /* the result is int64, where NumPy keeps a narrow type */
     bool modular; /* in uint64 it wraps around */
+    bool divides;
     /* What the second argument is called, if it must not be negative. */
     const char *count_name;
 } IntegerOperator;

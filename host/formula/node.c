@@ -1,6 +1,8 @@
 /* What one cast or function computes, and what is said where it has no value. */
 #include "formula/graph.h"
 
+#include <string.h>
+
 Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number *arguments,
                   bool has_float64, Faults *faults)
 {
@@ -29,7 +31,11 @@ Status node_report_fault(const Graph *graph, const Node *node, Fault fault)
                        "%s of integers has a negative %s in `%.*s`; write a power of a float, as "
                        "in 2.0 ** n",
                        node->call, node->function->integer->count_name, length, text);
-    return FAIL_AT(formula, node->span, "%s overflows %s in `%.*s`; convert an operand with %s",
-                   node->call, dtype_name(node->dtype), length, text,
-                   node->dtype == DTYPE_INT64 ? "float64()" : "int64() or float64()");
+    const char *advice = node->dtype != DTYPE_INT64       ? "convert an operand with int64()"
+                         : strcmp(node->call, "int") == 0 ? "write trunc(), which takes any float"
+                         : node->function == function_find("left_shift")
+                             ? "shift a uint64(), which wraps around"
+                             : "convert an operand with float64()";
+    return FAIL_AT(formula, node->span, "%s overflows %s in `%.*s`; %s", node->call,
+                   dtype_name(node->dtype), length, text, advice);
 }

@@ -10,8 +10,9 @@
 
 #define DEFAULT_FRAME_BUFFER (256 * MIB)
 
+/* Its bounds choose types, so they are the same for a part of a job as for the whole. */
 static Status add_number(Inputs *inputs, const Formula *formula, const char *name,
-                         InputSource source)
+                         InputSource source, uint64_t first)
 {
     if (!formula_reads(formula, name))
         return STATUS_OK;
@@ -24,7 +25,7 @@ static Status add_number(Inputs *inputs, const Formula *formula, const char *nam
                                          .kind = INPUT_CONSTANT,
                                          .dtype = DTYPE_INT64,
                                          .has_bounds = true,
-                                         .bounds = {0, ROUNDS_MAX_NUMBER}}};
+                                         .bounds = {min_u64(first, 1), ROUNDS_MAX_NUMBER}}};
     return LIST_PUSH(inputs->list, (Input){.given = number, .read = true}) ? STATUS_OK
                                                                            : FAIL_NO_MEMORY();
 }
@@ -263,8 +264,8 @@ Status inputs_create(const RoundsSettings *settings, const Formula *formula, Inp
         if (read)
             TRY(status_at(prepare(inputs, &inputs->list.items[i]), &given->place));
     }
-    TRY(add_number(inputs, formula, "round_number", SOURCE_ROUND_NUMBER));
-    TRY(add_number(inputs, formula, "matrix_number", SOURCE_MATRIX_NUMBER));
+    TRY(add_number(inputs, formula, "round_number", SOURCE_ROUND_NUMBER, settings->first_round));
+    TRY(add_number(inputs, formula, "matrix_number", SOURCE_MATRIX_NUMBER, settings->first_matrix));
     return settings->live ? STATUS_OK : check_rounds(inputs);
 }
 

@@ -48,6 +48,7 @@ def test_every_integer_type_is_printed_kept_and_resumed(dtype):
         ("2 ** n", -1, 0.5),
         ("n - 1", 2**64 - 1, 2**64 - 2),
         ("n & (2 ** (round_number + 3) - 1)", 255, 15),
+        ("max(n) + uint8(0) + 10 ** (round_number - 1)", NOW, NOW + 1),
     ],
 )
 def test_constants_are_pythons_integers(formula, n, expected):

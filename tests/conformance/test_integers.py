@@ -179,6 +179,47 @@ def test_constants_take_the_arrays_type(target):
     assert_exact(beyond, {"y": np.where(inputs["m"], a, -1), "z": a | 0x10000})
 
 
+def test_constants_may_pass_64_bits_on_the_way(target):
+    text = """
+        low = u & (2**64 - 1); high = u & ((1 << 64) - (1 << 32)); top = u == 2**64 - 1
+        third = 2**64 // 3; rest = -(3**50) % 7; shifted = 10**30 >> 60; back = int(2**70) >> 10
+    """
+    if target.supports("float64"):
+        text += "    below = u < 2**64; above = -(2**63) - 1 < i; rounded = u < float(2**64)"
+    inputs = {"u": np.uint64([5, 2**63, 2**64 - 2, 2**64 - 1]), "i": np.int64([INT64.min, 0])}
+    assert_exact(target.evaluate(text, inputs), numpy_values(text, inputs))
+    with pytest.raises(OffloadError, match="remainder does not take an integer that 64 bits"):
+        target.evaluate("y = u % 2**64", inputs)
+
+
+def test_powers_whose_exponent_may_be_negative(target):
+    """They keep every digit where digits matter, and may be fractions elsewhere."""
+    text = """
+        whole = t // 10 ** (9 - n); rest = t % 10 ** (9 - n); low = t & (2 ** (n - 1) - 1)
+        converted = int64(n**39)
+    """
+    inputs = {"t": NOW + np.array([0, 1, 11]), "n": 3}
+    assert_exact(target.evaluate(text, inputs), numpy_values(text, inputs))
+    with pytest.raises(OffloadError, match="negative exponent"):
+        target.evaluate(text, inputs | {"n": 10})
+    if target.supports("float64"):
+        text = """
+            p = 2 ** (1 - n); scaled = k * p; above = k > p; picked = where(k > 0, k, p + 1)
+            rounded = round(p, 1); cut = int(p * 9); truth = bool(p); least = minimum(p, 1)
+        """
+        target.check(text, {"k": np.int64([0, 1, 2]), "n": 3}, identical)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1e19])
+def test_pythons_int_of_what_does_not_fit_is_an_error(target, value):
+    text = "y = int(min(x))"
+    assert_exact(target.evaluate(text, {"x": np.float32([-2.5, 1])}), {"y": -2})
+    with pytest.raises(
+        OffloadError, match=r"int overflows int64 in `int\(min\(x\)\)`; write trunc"
+    ):
+        target.evaluate(text, {"x": np.float32([value])})
+
+
 def test_conversions(target):
     inputs = {"i": awkward_integers("int64", 300), "u": awkward_integers("uint32", 300)}
     inputs["x"] = np.float32([0, -0.9, 1.9, 127.5, 100, 3])
@@ -199,7 +240,7 @@ def test_conversions(target):
         ("where(x > 0, t * 6, 0)", "multiply overflows int64 in `t * 6`"),
         ("mean(t ** 2)", "power overflows int64 in `t ** 2`"),
         ("2 ** k", "power overflows int64"),
-        ("1 << k", "left_shift overflows int64"),
+        ("1 << k", "left_shift overflows int64 in `1 << k`; shift a uint64()"),
         ("-least", "negative overflows int64"),
         ("abs(least)", "abs overflows int64"),
         ("least // -1", "floor_divide overflows int64"),
