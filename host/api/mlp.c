@@ -212,9 +212,9 @@ static Status save(const offload_mlp *mlp, const char *path, PendingFile *file)
 {
     TRY(mlp_require_scaling(mlp));
     struct stat facts;
-    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
-        return FAIL(STATUS_INVALID,
-                    "cannot save to %s, which is a folder, a pipe or a device; name a file", path);
+    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode))
+        return FAIL(STATUS_INVALID, "cannot save to %s, which is a pipe or a device; name a file",
+                    path);
     TRY(pending_file_open(file, path));
     TRY(model_write(&mlp->problem.model, mlp->keeper.checkpoint.epochs.count, file));
     return pending_file_commit(file, true);

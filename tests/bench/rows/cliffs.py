@@ -71,7 +71,7 @@ def run(cliff: Cliff, settings: Settings) -> list[Verdict]:
     code = compile(cliff.text, cliff.name, "eval")
     inputs = {n: make_input(cliff, elements, i) for i, n in enumerate("xw") if n in code.co_names}
     wide_type = {"f": np.float64, "c": np.complex128}.get(np.dtype(cliff.dtype).kind, np.int64)
-    wide = {name: x.astype(wide_type) for name, x in inputs.items()}
+    wide: dict[str, Array] = {name: x.astype(wide_type) for name, x in inputs.items()}
     expected = np.asarray(eval(code, vars(np) | wide), complex)
 
     def check(outputs: dict[str, Array]) -> None:
