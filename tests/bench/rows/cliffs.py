@@ -39,7 +39,7 @@ CLIFFS = [
     Cliff("bytes", "mean(x)", "uint8"),
     Cliff("uint8-sum", "sum(x)", "uint8"),
     Cliff("uint16-sum", "sum(x)", "uint16"),
-    Cliff("uint16-columns", "sum(x, axis=0)", "uint16"),
+    Cliff("uint16-stack", "sum(x, axis=0)", "uint16"),
     Cliff("uint16-bits", "sum((x >> 2) & 7)", "uint16"),
     Cliff("int64-ticks", "sum(x % 60 + x // 1000)", "int64"),
     Cliff("product", "prod(1 + x / 4096)", "float64"),
