@@ -7,21 +7,20 @@
 
 #include <string.h>
 
-/* On the bits, so that it is a loop of integer maxima. Merging in float64 leaves float32 room
- * enough; float64 itself needs room for the squares of all tiles. */
+/* Merging in float64 leaves float32 room enough; float64 itself needs room for the squares of all
+ * tiles. This looks at the bits, which vectorises and takes in NaN. */
+static inline bool is_large(Type type, const void *partials, uint64_t i)
+{
+    const int32_t *words = partials;
+    return type == TYPE_F32 ? (words[i] & INT32_MAX) >= 0xff << 23
+                            : (words[2 * i + 1] & INT32_MAX) >= (1023 + 480) << 20;
+}
+
 WIDE_VECTORS static bool any_is_large(Type type, const void *partials, uint64_t count)
 {
-    const size_t step = type_size(type) / sizeof(uint32_t);
-    const uint32_t *high_words = (const uint32_t *)partials + step - 1;
-    const int32_t limit = type == TYPE_F32 ? 0xff << 23 : (1023 + 480) << 20;
     int32_t found = 0;
-    if (step == 1) {
-        for (uint64_t i = 0; i < count; i++)
-            found |= (int32_t)(high_words[i] & INT32_MAX) >= limit;
-    } else {
-        for (uint64_t i = 0; i < count; i++)
-            found |= (int32_t)(high_words[2 * i] & INT32_MAX) >= limit;
-    }
+    for (uint64_t i = 0; i < count; i++)
+        found |= is_large(type, partials, i);
     return found;
 }
 
@@ -34,9 +33,11 @@ Status watch_tile(const Run *run, size_t matrix, const Port *port, const void *p
         memcpy(&code, partials, type->part_size);
         return code ? plan_report_fault(&run->computation->plan, (int64_t)code) : STATUS_OK;
     }
-    const uint64_t counts[] = {
-        [SCOPE_TILE] = 1, [SCOPE_ROW] = rows, [SCOPE_COLUMN] = columns, [SCOPE_BINS] = type->bins};
-    if (any_is_large(type->type, partials, counts[type->scope]))
+    const uint64_t count = type->scope == SCOPE_ROW      ? rows
+                           : type->scope == SCOPE_COLUMN ? columns
+                                                         : type->bins;
+    if (type->scope == SCOPE_TILE ? is_large(type->type, partials, 0)
+                                  : any_is_large(type->type, partials, count))
         run->computation->overflowed |= (uint64_t)1 << matrix;
     return STATUS_OK;
 }
