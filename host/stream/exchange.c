@@ -116,6 +116,26 @@ static bool is_spread(const Plan *plan, const Merge *merge)
     return merge->first_bin == 0 && passes_read(plan, merge->array);
 }
 
+static bool may_overflow(const Computation *computation)
+{
+    const Plan *plan = &computation->plan;
+    for (const Pass *pass = plan->passes.items; pass < plan->passes.items + plan->passes.count;
+         pass++) {
+        for (size_t i = 0; i < pass->ports.count; i++) {
+            if (pass->ports.items[i].watch == WATCH_OVERFLOW)
+                return !computation->is_scaled;
+        }
+    }
+    return false;
+}
+
+/* After the last pass, every part must learn whether the matrix is to be computed again. */
+static bool spreads_overflow(const Run *run, const Pass *pass)
+{
+    const Plan *plan = &run->computation->plan;
+    return pass == &plan->passes.items[plan->passes.count - 1] && may_overflow(run->computation);
+}
+
 static Status carry_down(const Run *run, const Pass *pass, int child, Relay *relay)
 {
     const bool sends = child != relay->split->part;
@@ -125,6 +145,8 @@ static Status carry_down(const Run *run, const Pass *pass, int child, Relay *rel
         if (is_spread(&run->computation->plan, &pass->merges.items[i]))
             TRY(relay_carry(relay, array, 0, array_bytes(array)));
     }
+    if (spreads_overflow(run, pass))
+        TRY(carry_overflow(run, relay));
     return relay_close(relay);
 }
 
@@ -146,42 +168,8 @@ Status exchange_results(const Run *run, const Schedule *schedule, Relay *relay)
     TRACE("exchange");
     const Pass *pass = schedule->pass;
     TRY(collect(run, schedule, relay));
-    for (size_t i = 0; i < pass->merges.count; i++) {
-        if (is_spread(&run->computation->plan, &pass->merges.items[i]))
-            return spread(run, pass, relay);
-    }
-    return STATUS_OK;
-}
-
-static Status send_overflow_down(const Run *run, int child, Relay *relay)
-{
-    const bool sends = child != relay->split->part;
-    TRY(relay_open(relay, sends ? child : parent_of(child), sends));
-    TRY(carry_overflow(run, relay));
-    return relay_close(relay);
-}
-
-static bool may_overflow(const Computation *computation)
-{
-    const Plan *plan = &computation->plan;
-    for (const Pass *pass = plan->passes.items; pass < plan->passes.items + plan->passes.count;
-         pass++) {
-        for (size_t i = 0; i < pass->ports.count; i++) {
-            if (pass->ports.items[i].watch == WATCH_OVERFLOW)
-                return !computation->is_scaled;
-        }
-    }
-    return false;
-}
-
-Status exchange_overflow(const Run *run, Relay *relay)
-{
-    const int part = relay->split->part;
-    if (!may_overflow(run->computation))
-        return STATUS_OK;
-    if (part)
-        TRY(send_overflow_down(run, part, relay));
-    for (int gap = 1; gap < parts_under(relay->split, part); gap *= 2)
-        TRY(send_overflow_down(run, part + gap, relay));
-    return STATUS_OK;
+    bool spreads = spreads_overflow(run, pass);
+    for (size_t i = 0; i < pass->merges.count; i++)
+        spreads |= is_spread(&run->computation->plan, &pass->merges.items[i]);
+    return spreads ? spread(run, pass, relay) : STATUS_OK;
 }

@@ -10,10 +10,8 @@
 bool passes_read(const Plan *plan, size_t array);
 
 /* Completes the pass's results in part 0, but for those that go straight to a shared file; then
- * gives every part those that later passes read. */
+ * gives every part those that later passes read and, after the last pass, whether any part's sums
+ * overflowed. */
 Status exchange_results(const Run *run, const Schedule *schedule, Relay *relay);
-
-/* After the last pass: gives every part the first one's `overflowed`, which has all of theirs. */
-Status exchange_overflow(const Run *run, Relay *relay);
 
 #endif

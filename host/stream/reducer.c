@@ -19,6 +19,12 @@ static Family family_of(const Merger *merger)
     }
 }
 
+/* The low half of a 128-bit sum, whose high half is PARTIAL_SECOND. */
+static PartialKind low_half(const Merger *merger)
+{
+    return family_of(merger) == FAMILY_PRODUCT ? PARTIAL_FRACTION : PARTIAL_VALUE;
+}
+
 /* From partial results to a state */
 
 WIDE_VECTORS static void widen(Type type, const void *from, Cell *to, uint64_t count)
@@ -112,7 +118,7 @@ void reducer_load(const Merger *merger, const Share *share, const void *const *p
     const Merge *merge = merger->merge;
     const Family family = family_of(merger);
     if (merge->high_shift) {
-        const PartialKind low = family == FAMILY_PRODUCT ? PARTIAL_FRACTION : PARTIAL_VALUE;
+        const PartialKind low = low_half(merger);
         unwrap_sums(merger->types[low], merge->high_shift, state.fields[low],
                     state.fields[PARTIAL_SECOND], share->count);
     } else if (merge->is_unsigned && statistic_fold(merge->reduction.statistic) == FOLD_SUM) {
@@ -222,8 +228,7 @@ void reducer_join(const Merger *merger, State earlier, State later, uint64_t cou
                 join_folds(fold, type_is_float(merger->types[kind]), earlier.fields[kind],
                            later.fields[kind], count);
         }
-        const PartialKind low =
-            family_of(merger) == FAMILY_PRODUCT ? PARTIAL_FRACTION : PARTIAL_VALUE;
+        const PartialKind low = low_half(merger);
         if (merger->merge->high_shift)
             carry(earlier.fields[low], later.fields[low], later.fields[PARTIAL_SECOND], count);
         else if (family_of(merger) == FAMILY_PRODUCT)

@@ -27,7 +27,8 @@ _Static_assert(sizeof(Cell) == MERGER_CELL_BYTES, "parts exchange cells");
  *   products   the scale; the exponent's whole part and its fraction; the turns
  *   indices    the extreme, and its index in the whole array
  *   spreads    the mean's distance from the centre, the sum of squares about the mean, the count,
- * and the centre, which is kept apart so that a large one costs the mean no digits */
+ *              and the centre, which is kept apart so that a large one costs the mean no digits
+ */
 typedef struct {
     Cell *fields[PARTIAL_KINDS];
 } State;

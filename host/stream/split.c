@@ -213,7 +213,6 @@ static Status run_part(Part *part)
             TRY(run_pass(run, schedule));
         TRY(exchange_results(run, schedule, &part->relay));
     }
-    TRY(exchange_overflow(run, &part->relay));
     return leads ? write_whole_outputs(part) : STATUS_OK;
 }
 
