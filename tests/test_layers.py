@@ -16,9 +16,10 @@ LAYERS = """
     host/report/ host/job/ host/measure/
     host/include/
     host/rounds/ host/mlp/ host/gemm/
-    host/cluster/ host/stream/
-    host/formula/
-    host/formula/maths/
+    host/cluster/ host/runtime/
+    host/schedule/ host/language/
+    host/graph/
+    host/maths/
     host/backend/hardware.
     host/backend/registry.
     host/backend/cpu/ host/backend/gpu/ host/backend/fpga/
@@ -80,7 +81,7 @@ def test_no_folder_leads_back_to_itself():
     for file, header in PAIRS:
         if folder(file) != folder(header):
             folders.add(folder(file), folder(header))
-    assert "host/formula/maths" in list(folders.static_order())
+    assert "host/maths" in list(folders.static_order())
 
 
 def test_the_command_and_the_module_see_only_the_public_header():

@@ -20,7 +20,7 @@ typedef struct {
     uint64_t down, across;
 } TileOffset;
 
-/* Takes one chunk's tiles into one reduction, by the tree of host/stream/merge.h. A step is a tile
+/* Takes one chunk's tiles into one reduction, by the tree of host/runtime/merge.h. A step is a tile
  * among those that go into a result. A task needs those of the earlier steps to have ended.
  * Where the chunk starts is given apart, so that a stream of chunks repeats its tasks. */
 typedef struct {
@@ -59,7 +59,7 @@ typedef enum {
 /* A scalar task is a list of instructions with no parameters, whose loads and stores reach the
  * shared buffer at the address `immediate`. A load takes `part` bytes, and a store writes 8.
  *
- * OP_STORE_EDGES writes what host/formula/plan.h's BinEdges describes, for `part` bins. Its
+ * OP_STORE_EDGES writes what host/schedule/schedule.h's BinEdges describes, for `part` bins. Its
  * arguments are the range's ends, and a constant with `first` in the low half and `total` in the
  * high one. */
 #define OP_STORE_EDGES OP_COUNT

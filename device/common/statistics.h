@@ -14,7 +14,7 @@ typedef enum {
     PARTIAL_CENTRE, /* what the deviations are measured from */
     PARTIAL_KINDS,
 
-    /* A product of floats folds the members of a Factor; see formula/maths/factor.h. */
+    /* A product of floats folds the members of a Factor; see maths/factor.h. */
     PARTIAL_EXPONENT = PARTIAL_SECOND,
     PARTIAL_FRACTION = PARTIAL_COUNT,
     PARTIAL_TURNS = PARTIAL_CENTRE,

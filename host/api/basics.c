@@ -41,7 +41,7 @@ size_t offload_dtype_size(offload_dtype dtype)
     return (unsigned)dtype < DTYPE_COUNT ? dtype_size((DType)dtype) : 0;
 }
 
-Status array_of_form(const offload_array *form, Array *array)
+Status tensor_of_form(const offload_array *form, Tensor *array)
 {
     if (!offload_dtype_name(form->dtype))
         return FAIL(STATUS_INVALID, "%d is not an offload_dtype", (int)form->dtype);
@@ -56,7 +56,7 @@ Status array_of_form(const offload_array *form, Array *array)
     }
     if (!shape_is_within_limit(&shape))
         return FAIL(STATUS_INVALID, "an array can have at most 2^54 elements");
-    *array = array_in_memory((DType)form->dtype, &shape, NULL);
+    *array = tensor_in_memory((DType)form->dtype, &shape, NULL);
     if (form->strides)
         memcpy(array->strides, form->strides, (size_t)shape.rank * sizeof(int64_t));
     return STATUS_OK;

@@ -73,7 +73,7 @@ offload_status offload_data_open_with(offload_device *device, const char *path,
 
 static bool is_read_in_place(const offload_data *data)
 {
-    return data->array.kind == ARRAY_FILE && data->array.fd == data->file.source_fd;
+    return data->array.kind == STORAGE_FILE && data->array.fd == data->file.source_fd;
 }
 
 Status data_begin_reading(offload_data *data)
@@ -103,7 +103,7 @@ Status data_end_reading(offload_data *data, Poll poll)
     return crc_check_finish(data->array.crc_check, STATUS_INVALID, poll);
 }
 
-static Status write_kept(const offload_data *data, Array from, const void *elements)
+static Status write_kept(const offload_data *data, Tensor from, const void *elements)
 {
     from.data = (void *)elements;
     TRY(device_handle_enter(data->device));
@@ -113,8 +113,8 @@ static Status write_kept(const offload_data *data, Array from, const void *eleme
 static Status keep(offload_data *data, offload_device *device, const offload_array *form,
                    const void *elements)
 {
-    Array given;
-    TRY(array_of_form(form, &given));
+    Tensor given;
+    TRY(tensor_of_form(form, &given));
     data->device = device_handle_hold(device);
     TRY(kept_create(device->executor, given.dtype, &given.shape, &data->kept));
     data->array = *kept_array(data->kept);

@@ -10,9 +10,9 @@
 /* Room for round_number and matrix_number after the caller's inputs. */
 enum { IMPLIED_INPUTS = 2 };
 
-static Status check_form(const offload_array *form, Array *array)
+static Status check_form(const offload_array *form, Tensor *array)
 {
-    TRY(array_of_form(form, array));
+    TRY(tensor_of_form(form, array));
     const bool python_type = form->dtype == OFFLOAD_BOOL || dtype_is_integer(array->dtype) ||
                              form->dtype == OFFLOAD_FLOAT64 || form->dtype == OFFLOAD_COMPLEX128;
     if (form->constant && (form->rank != 0 || !python_type))
@@ -39,7 +39,7 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
                     form->name ? form->name : "");
     if (has_input(formula, form->name))
         return FAIL(STATUS_INVALID, "the input %s is given twice; remove one of them", form->name);
-    Array array;
+    Tensor array;
     if (check_form(form, &array) != STATUS_OK) {
         error_add_context("input %s", form->name);
         return STATUS_INVALID;
@@ -52,7 +52,7 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
                                         .kind = form->constant ? INPUT_CONSTANT : INPUT_ARRAY,
                                         .dtype = (DType)form->dtype,
                                         .shape = array.shape,
-                                        .run_axes = array_run_axes(&array),
+                                        .run_axes = tensor_run_axes(&array),
                                         .lends_order = formula->any_order};
     array.data = data;
     formula->inputs[index] = array;
@@ -93,7 +93,7 @@ static Status add_output(offload_formula *formula, size_t index)
     }
     const size_t output = formula->output_count++;
     formula->values[output] = index;
-    formula->outputs[output] = array_in_memory(value->dtype, &value->shape, NULL);
+    formula->outputs[output] = tensor_in_memory(value->dtype, &value->shape, NULL);
     formula->forms[output] = public_form(value);
     return STATUS_OK;
 }
@@ -155,7 +155,7 @@ static Status compile(offload_formula *formula, offload_device *device)
     formula->counters.passes = computation_passes(computation);
     for (size_t i = 0; i < formula->output_count; i++) {
         if (computation_output_is_fortran(computation, i)) {
-            array_set_dense(&formula->outputs[i], true);
+            tensor_set_dense(&formula->outputs[i], true);
             formula->forms[i].strides = formula->outputs[i].strides;
         }
     }

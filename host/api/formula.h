@@ -3,6 +3,7 @@
 #define OFFLOAD_API_FORMULA_H
 
 #include "api/handles.h"
+#include "language/formula.h"
 
 struct offload_formula {
     offload_device *device; /* with `computation`, NULL if it was only checked */
@@ -12,17 +13,17 @@ struct offload_formula {
 
     size_t given_count, input_count;
     InputType *types; /* their names are owned */
-    Array *inputs;
+    Tensor *inputs;
     bool *needs_data;
 
     size_t output_count;
     size_t *values;
-    Array *outputs;
+    Tensor *outputs;
     offload_array *forms;
     bool any_order;
 
     /* The inputs and then the outputs of offload_formula_run_with. */
-    Array *bound;
+    Tensor *bound;
     KeptArray **kept;
 
     int64_t one;

@@ -9,7 +9,7 @@ static Status check_elements(const void *elements, bool needed, const char *role
 }
 
 static Status point_input(const offload_formula *formula, size_t index, const void *elements,
-                          Array *array)
+                          Tensor *array)
 {
     array->data = (void *)elements;
     return check_elements(elements, formula->needs_data[index], "input",
@@ -17,10 +17,10 @@ static Status point_input(const offload_formula *formula, size_t index, const vo
 }
 
 static Status point_output(const offload_formula *formula, size_t index, const void *elements,
-                           Array *array)
+                           Tensor *array)
 {
     array->data = (void *)elements;
-    return check_elements(elements, !elements && array_bytes(array), "output",
+    return check_elements(elements, !elements && tensor_bytes(array), "output",
                           formula->forms[index].name);
 }
 
@@ -70,8 +70,8 @@ offload_status offload_formula_run(offload_formula *formula, const void *const *
 static Status take_data(offload_formula *formula, size_t place, const offload_data *data,
                         const char *name)
 {
-    const Array *held = &data->array;
-    Array *array = &formula->bound[place];
+    const Tensor *held = &data->array;
+    Tensor *array = &formula->bound[place];
     if (held->dtype != array->dtype || !shape_equal(&held->shape, &array->shape))
         return FAIL(STATUS_INVALID,
                     "%s is %s %s, but the formula was compiled for %s %s; compile it again", name,
@@ -89,7 +89,7 @@ static Status bind_input(offload_formula *formula, size_t index, const offload_a
 {
     if (given->data)
         return take_data(formula, index, given->data, formula->types[index].name);
-    Array *array = &formula->bound[index];
+    Tensor *array = &formula->bound[index];
     array->swapped = given->swapped && dtype_size(array->dtype) > 1;
     return point_input(formula, index, given->elements, array);
 }
@@ -120,7 +120,7 @@ static Status bind_output(offload_formula *formula, size_t index, const offload_
 /* An empty array counts, since damage to its header may have made it so. */
 static bool reads_data(const offload_formula *formula, size_t index, const offload_data *data)
 {
-    return data && (formula->needs_data[index] || !array_bytes(&data->array));
+    return data && (formula->needs_data[index] || !tensor_bytes(&data->array));
 }
 
 static Status run_on_arguments(offload_formula *formula, const offload_argument *inputs,

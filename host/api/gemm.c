@@ -47,7 +47,7 @@ static Status check_form(const offload_gemm_form *form)
 
 static Status set_stride(Plane *plane, Part part, int64_t stride)
 {
-    Array *array = &plane->array;
+    Tensor *array = &plane->array;
     if (!stride)
         return STATUS_OK;
     if (stride < array->strides[0] || stride % (int64_t)dtype_size(array->dtype) ||
@@ -148,7 +148,7 @@ void offload_gemm_free(offload_gemm *gemm)
 }
 
 /* Axes of length 1 do not count. */
-static bool has_shape(const Array *array, const Plane *plane)
+static bool has_shape(const Tensor *array, const Plane *plane)
 {
     const Shape held = shape_without_ones(&array->shape);
     const Shape wanted = shape_without_ones(&plane->array.shape);

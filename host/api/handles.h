@@ -6,7 +6,7 @@
 #include "io/frame_reader.h"
 #include "io/kept_device.h"
 #include "offload.h"
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 #include <stdatomic.h>
 
@@ -42,7 +42,7 @@ struct offload_device {
 };
 
 struct offload_data {
-    Array array;
+    Tensor array;
     offload_array form;
     ArrayFile file; /* with `path`, unless it is kept */
     char *path;
@@ -98,7 +98,7 @@ Status options_copy(const offload_options *from, offload_options *to);
 void options_clear(offload_options *options);
 
 /* Checks a caller's form, and describes it as an array in memory, with no data yet. */
-Status array_of_form(const offload_array *form, Array *array);
+Status tensor_of_form(const offload_array *form, Tensor *array);
 
 /* The error borrows from `error`. */
 offload_error public_error(const Error *error);

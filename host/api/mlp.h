@@ -31,10 +31,10 @@ Status mlp_require_scaling(const offload_mlp *mlp);
 
 /* A dense array of the caller's, unless its address, its type or its rows are impossible. */
 Status mlp_wrap_array(const char *name, const void *data, offload_dtype dtype, int64_t rows,
-                      uint64_t width, Array *array);
+                      uint64_t width, Tensor *array);
 
 typedef struct {
-    Array x, y;
+    Tensor x, y;
 } SampleArrays;
 
 static inline offload_typed_samples mlp_float_samples(const offload_samples *samples)

@@ -40,7 +40,7 @@ static Status predict(offload_mlp *mlp, const void *x, offload_dtype dtype, int6
                       float *outputs)
 {
     const Network *network = &mlp->problem.model.network;
-    Array inputs, results;
+    Tensor inputs, results;
     TRY(mlp_wrap_array("x", x, dtype, count, network->widths[0], &inputs));
     TRY(mlp_wrap_array("outputs", outputs, OFFLOAD_FLOAT32, count, network_outputs(network),
                        &results));

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 Status mlp_wrap_array(const char *name, const void *data, offload_dtype type, int64_t rows,
-                      uint64_t width, Array *array)
+                      uint64_t width, Tensor *array)
 {
     const DType dtype = (DType)type;
     if ((unsigned)type >= DTYPE_COUNT || dtype == DTYPE_BOOL || dtype_is_complex(dtype))
@@ -20,7 +20,7 @@ Status mlp_wrap_array(const char *name, const void *data, offload_dtype type, in
     if ((rows && !data) || ((uintptr_t)data & (dtype_size(dtype) - 1)))
         return FAIL(STATUS_INVALID, "%s is %s", name,
                     data ? "not aligned to its elements" : "NULL");
-    *array = array_in_memory(dtype, &shape, (void *)data);
+    *array = tensor_in_memory(dtype, &shape, (void *)data);
     array->path = name;
     return STATUS_OK;
 }

@@ -26,13 +26,13 @@ typedef struct {
 static Status find_needs(const AlikeMatrices *alike, Needs *needs)
 {
     const Recipe *recipe = alike->recipe;
-    Array *outputs = calloc(recipe->values.count, sizeof *outputs);
+    Tensor *outputs = calloc(recipe->values.count, sizeof *outputs);
     if (!outputs)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < recipe->values.count; i++) {
         const WantedValue *wanted = &recipe->values.items[i];
-        outputs[i] = array_in_memory(wanted->value->dtype, &wanted->value->shape, NULL);
-        outputs[i].kind = wanted->saved == SAVED_NOWHERE ? ARRAY_MEMORY : ARRAY_FILE;
+        outputs[i] = tensor_in_memory(wanted->value->dtype, &wanted->value->shape, NULL);
+        outputs[i].kind = wanted->saved == SAVED_NOWHERE ? STORAGE_HOST : STORAGE_FILE;
     }
     const size_t batch = min_u64(computation_batch_limit(recipe->computation), alike->matrices);
     const Status status = computation_needs(recipe->computation, outputs, batch, needs);

@@ -26,7 +26,7 @@ typedef struct {
     Product product;
     Journal journal;
     PendingFile file;
-    Array saved; /* in that file */
+    Tensor saved; /* in that file */
 
     uint64_t warmup, runs, finished; /* `finished` counts both */
     double started_at;
@@ -130,7 +130,7 @@ static Status open_file(GemmJob *job)
 {
     TRY(output_folder_begin_file(job->run->folder, PRODUCT_FILE, &job->file));
     TRY(npy_begin(&job->file, DTYPE_FLOAT32, &job->operands.shape, &job->saved));
-    Array *c = &job->product.problem.planes[PART_C].array;
+    Tensor *c = &job->product.problem.planes[PART_C].array;
     if (job->report.product.streamed) {
         c->fd = job->saved.fd;
         c->offset = job->saved.offset;
@@ -143,10 +143,10 @@ static Status save(GemmJob *job)
 {
     TRACE("save");
     const char *held = job->operands.held[PART_C];
-    const uint64_t bytes = held ? array_bytes(&job->saved) : 0, piece = 64 * MIB;
+    const uint64_t bytes = held ? tensor_bytes(&job->saved) : 0, piece = 64 * MIB;
     for (uint64_t at = 0; at < bytes; at += piece) {
         TRY(send_idle_progress(job));
-        TRY(array_write(&job->saved, at, held + at, min_u64(piece, bytes - at)));
+        TRY(tensor_write(&job->saved, at, held + at, min_u64(piece, bytes - at)));
     }
     TRY(output_folder_commit_once(job->run->folder, &job->file));
     return gemm_journal_finish(job->run, &job->journal, &job->report,

@@ -25,8 +25,8 @@ struct offload_stream {
     bool caller_waits;
 
     FrameFeed feed;
-    const Array *raw; /* the form that the job gives its frames, or NULL */
-    Array frame;
+    const Tensor *raw; /* the form that the job gives its frames, or NULL */
+    Tensor frame;
     bool closing, ended;
     Error outcome; /* once it has ended */
 };
@@ -42,7 +42,7 @@ static void await_turn(sem_t *turn)
         continue; /* a signal's handler has run */
 }
 
-static FrameOutcome take_frame(void *context, const Array *raw, Array *frame)
+static FrameOutcome take_frame(void *context, const Tensor *raw, Tensor *frame)
 {
     offload_stream *stream = context;
     stream->raw = raw;
@@ -135,14 +135,14 @@ static Status check_caller(const offload_stream *stream)
     return STATUS_OK;
 }
 
-static Status describe_frame(const Array *raw, const offload_array *form, Array *frame)
+static Status describe_frame(const Tensor *raw, const offload_array *form, Tensor *frame)
 {
     if (!form && !raw)
         return FAIL(STATUS_INVALID, "the job gives its frames no dtype and shape; push a form");
     if (form && form->strides)
         return FAIL(STATUS_INVALID, "a frame is in C order; copy it so, and leave out its strides");
     if (form)
-        TRY(array_of_form(form, frame));
+        TRY(tensor_of_form(form, frame));
     if (form && raw && (frame->dtype != raw->dtype || !shape_equal(&frame->shape, &raw->shape)))
         return FAIL(STATUS_INVALID,
                     "the frame is %s %s, but the job takes %s %s; push one of those",
@@ -150,7 +150,7 @@ static Status describe_frame(const Array *raw, const offload_array *form, Array 
                     dtype_name(raw->dtype), shape_text(&raw->shape).text);
     if (raw)
         *frame = *raw;
-    frame->kind = ARRAY_MEMORY;
+    frame->kind = STORAGE_HOST;
     return STATUS_OK;
 }
 

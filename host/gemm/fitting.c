@@ -16,7 +16,7 @@ Status product_fit(Product *product, Device *device, Pool *pool, ExecutorOptions
         TRY(operands_make_room(operands, &problem));
         options.memory -= bytes;
     } else if (saves) {
-        problem.planes[PART_C].array.kind = ARRAY_FILE;
+        problem.planes[PART_C].array.kind = STORAGE_FILE;
         problem.discards_c = false;
     }
     return product_prepare(product, device, pool, &options, &problem);

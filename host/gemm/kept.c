@@ -1,6 +1,6 @@
 #include "gemm/kept.h"
 
-#include "stream/depot.h"
+#include "runtime/depot.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -43,7 +43,7 @@ Status kept_product_prepare(KeptProduct *self, Executor *executor, Device *devic
     return STATUS_OK;
 }
 
-static bool lie_alike(const Array *a, const Array *b)
+static bool lie_alike(const Tensor *a, const Tensor *b)
 {
     return a->kind == b->kind && a->dtype == b->dtype && a->swapped == b->swapped &&
            a->strides[0] == b->strides[0];
@@ -66,8 +66,8 @@ static Status arrange(KeptProduct *self, const Plane planes[PART_COUNT])
 /* The host's copy of a kept array, in the place of `given`. */
 static Plane plane_of_kept(const Plane *given, const KeptArray *kept)
 {
-    const Array *host = kept_array(kept);
-    Plane plane = {array_in_memory(host->dtype, &given->array.shape, host->data), given->precision,
+    const Tensor *host = kept_array(kept);
+    Plane plane = {tensor_in_memory(host->dtype, &given->array.shape, host->data), given->precision,
                    host->dtype == DTYPE_UINT16};
     plane.array.path = given->array.path;
     return plane;
@@ -94,7 +94,7 @@ static Plane plane_of_image(const Call *call, Part part)
     const Plane *host = &call->planes[part];
     Plane plane = plane_in_memory(plane_rows(host), plane_columns(host), host->precision,
                                   operand_host_memory(call->images[part].address));
-    plane.array.kind = ARRAY_DEVICE;
+    plane.array.kind = STORAGE_DEVICE;
     if (!is_packed(call, part))
         plane.array.strides[0] =
             (int64_t)padded_line_bytes(plane_columns(host), precision_size(host->precision));

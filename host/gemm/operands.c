@@ -9,13 +9,13 @@ const char *const operand_names[PART_C] = {"a", "b", "bias"};
 const char *const size_names[AXIS_COUNT] = {"m", "n", "k"};
 
 /* A vector becomes a row, or a column. */
-static Plane plane_of(const Array *array, bool column, Precision precision)
+static Plane plane_of(const Tensor *array, bool column, Precision precision)
 {
     Plane plane = {.array = *array, .precision = precision};
     if (array->shape.rank < 2) {
         const uint64_t length = shape_size(&array->shape);
         plane.array.shape = (Shape){2, {column ? length : 1, column ? 1 : length}};
-        array_set_dense(&plane.array, false);
+        tensor_set_dense(&plane.array, false);
     }
     return plane;
 }
@@ -23,7 +23,7 @@ static Plane plane_of(const Array *array, bool column, Precision precision)
 static Status open_file(const OperandSettings *given, Part part, Poll poll, InputFile **file)
 {
     TRY(input_file_create(&given->file, FILE_OPENED, poll, file));
-    const Array *array = &(*file)->file.array;
+    const Tensor *array = &(*file)->file.array;
     if (dtype_is_complex(array->dtype))
         return FAIL(STATUS_INVALID,
                     "%s is %s, and a product takes real numbers; save its real and imaginary "
@@ -128,17 +128,17 @@ static void generate(const GemmSettings *settings, Problem *problem, Part part)
 {
     const Box whole = {.size = {problem->form.m, problem->form.n, problem->form.k}};
     const Rectangle area = problem_area(problem, part, &whole);
-    Array array = {.kind = ARRAY_RANDOM,
-                   .dtype = DTYPE_FLOAT32,
-                   .shape = {2, {area.rows, area.columns}},
-                   .stream = philox_stream(settings->seed, operand_names[part], 1, 1)};
-    array_set_dense(&array, false);
+    Tensor array = {.kind = STORAGE_RANDOM,
+                    .dtype = DTYPE_FLOAT32,
+                    .shape = {2, {area.rows, area.columns}},
+                    .stream = philox_stream(settings->seed, operand_names[part], 1, 1)};
+    tensor_set_dense(&array, false);
     problem->planes[part] = (Plane){.array = array, .precision = settings->precision};
 }
 
 static Status take_bias(Operands *operands)
 {
-    const Array *array = &operands->files[PART_BIAS]->file.array;
+    const Tensor *array = &operands->files[PART_BIAS]->file.array;
     Shape both;
     if (!shape_broadcast(&array->shape, &operands->shape, &both) ||
         !shape_equal(&both, &operands->shape))

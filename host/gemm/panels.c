@@ -76,7 +76,7 @@ static double cost_of_part(const Search *search, Part part)
     const Plane *plane = &search->problem->planes[part];
     const uint64_t pieces = divide_up(plane_columns(plane), panel_of(search, part).columns);
     const double row = (double)plane_columns(plane) * (double)precision_size(plane->precision);
-    const bool scattered = pieces > 1 && plane->array.kind == ARRAY_FILE;
+    const bool scattered = pieces > 1 && plane->array.kind == STORAGE_FILE;
     return (double)plane_rows(plane) * (row + (scattered ? (double)pieces * FILE_ROW_COST : 0));
 }
 
@@ -238,7 +238,7 @@ Status panels_choose(const Problem *problem, const GemmPlan *plan, const Device 
     search.block[AXIS_N] = max_u64(*rest ? strtoull(rest + 1, NULL, 10) : 1, 1);
     for (Part part = 0; part < PART_COUNT; part++) {
         const Plane *plane = &problem->planes[part];
-        search.trial.in_place[part] = plane->array.kind == ARRAY_DEVICE ||
+        search.trial.in_place[part] = plane->array.kind == STORAGE_DEVICE ||
                                       (device->borrows_host_memory && plane_is_usable(plane) &&
                                        !(part == PART_C && problem->discards_c));
     }

@@ -15,12 +15,12 @@ enum { TASK = 16384, RUN = 1024 };
 Plane plane_in_memory(uint64_t rows, uint64_t columns, Precision precision, void *data)
 {
     const DType dtype = precision == PRECISION_FP32 ? DTYPE_FLOAT32 : DTYPE_UINT16;
-    return (Plane){array_in_memory(dtype, &(Shape){2, {rows, columns}}, data), precision, true};
+    return (Plane){tensor_in_memory(dtype, &(Shape){2, {rows, columns}}, data), precision, true};
 }
 
 void plane_transpose(Plane *plane)
 {
-    const Array before = plane->array;
+    const Tensor before = plane->array;
     for (int axis = 0; axis < 2; axis++) {
         plane->array.shape.dims[axis] = before.shape.dims[1 - axis];
         plane->array.strides[axis] = before.strides[1 - axis];
@@ -30,16 +30,16 @@ void plane_transpose(Plane *plane)
 bool plane_needs_converting(const Plane *plane)
 {
     const DType dtype = plane->array.dtype;
-    return plane->array.kind == ARRAY_RANDOM ||
+    return plane->array.kind == STORAGE_RANDOM ||
            !(plane->narrowed || (dtype == DTYPE_FLOAT32 && plane->precision == PRECISION_FP32) ||
              (dtype == DTYPE_FLOAT16 && plane->precision == PRECISION_FP16));
 }
 
 bool plane_is_usable(const Plane *plane)
 {
-    const Array *array = &plane->array;
+    const Tensor *array = &plane->array;
     const int64_t size = (int64_t)dtype_size(array->dtype);
-    return array->kind == ARRAY_MEMORY && !array->swapped && !plane_needs_converting(plane) &&
+    return array->kind == STORAGE_HOST && !array->swapped && !plane_needs_converting(plane) &&
            (uintptr_t)array->data % (size_t)size == 0 && array->strides[1] == size &&
            array->strides[0] >= size * (int64_t)plane_columns(plane);
 }
@@ -77,7 +77,7 @@ static float round_to_odd(double value)
 static void to_float32(const Plane *plane, float *to, const void *from, size_t count)
 {
     const bool rounded_again = plane->precision != PRECISION_FP32;
-    if (plane->array.kind == ARRAY_RANDOM) {
+    if (plane->array.kind == STORAGE_RANDOM) {
         for (size_t i = 0; i < count; i++)
             to[i] = (float)(int32_t)(((const uint32_t *)from)[i] >> 8) * 0x1p-23F - 1;
         return;
@@ -148,7 +148,7 @@ static Status convert(void *context, uint64_t index, int thread)
 static Status copy_band(Loader *loader, const Plane *plane, Rectangle area, char *to,
                         uint64_t pitch)
 {
-    const Array *array = &plane->array;
+    const Tensor *array = &plane->array;
     const View view = {array,
                        dtype_size(array->dtype),
                        {1, {plane_rows(plane)}, {array->strides[0]}},
@@ -199,15 +199,15 @@ Status plane_load(Loader *loader, const Plane *plane, Rectangle area, char *to, 
 Status plane_store(const Plane *plane, Rectangle area, char *from, uint64_t pitch)
 {
     TRACE("save");
-    const Array *array = &plane->array;
+    const Tensor *array = &plane->array;
     const uint64_t stride = (uint64_t)array->strides[0], bytes = area.columns * sizeof(float);
     const uint64_t offset = area.row * stride + area.column * sizeof(float);
-    if (array->kind == ARRAY_FILE && bytes == stride) { /* one write, rather than one a row */
+    if (array->kind == STORAGE_FILE && bytes == stride) { /* one write, rather than one a row */
         for (uint64_t row = 1; pitch != bytes && row < area.rows; row++)
             memmove(from + row * bytes, from + row * pitch, bytes);
-        return array_write(array, offset, from, area.rows * bytes);
+        return tensor_write(array, offset, from, area.rows * bytes);
     }
     for (uint64_t row = 0; row < area.rows; row++)
-        TRY(array_write(array, offset + row * stride, from + row * pitch, bytes));
+        TRY(tensor_write(array, offset + row * stride, from + row * pitch, bytes));
     return STATUS_OK;
 }

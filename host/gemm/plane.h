@@ -4,11 +4,11 @@
 
 #include "core/poll.h"
 #include "core/precision.h"
-#include "stream/gather.h"
+#include "runtime/gather.h"
 
 typedef struct {
     /* Of rank 2, and real. A generated one is float32, uniform in [-1, 1). */
-    Array array;
+    Tensor array;
     Precision precision; /* that kernels take it in */
     bool narrowed;       /* the elements are that precision's bits, whatever the dtype says */
 } Plane;

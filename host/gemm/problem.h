@@ -38,7 +38,7 @@ static inline bool problem_touches(const Problem *problem, Part part)
 static inline bool problem_lies_on_device(const Problem *problem)
 {
     for (Part part = 0; part < PART_COUNT; part++) {
-        if (problem->planes[part].array.kind == ARRAY_DEVICE)
+        if (problem->planes[part].array.kind == STORAGE_DEVICE)
             return true;
     }
     return false;

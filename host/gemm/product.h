@@ -3,7 +3,7 @@
 #define OFFLOAD_GEMM_PRODUCT_H
 
 #include "gemm/panels.h"
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 typedef struct Lane Lane;
 

@@ -188,7 +188,7 @@ Status array_file_open_bytes(const char *path, ArrayFile *file)
         return FAIL(STATUS_FAILED, "cannot open %s: too many open files; raise ulimit -n", path);
     if (fd < 0)
         return FAIL_ERRNO(STATUS_INVALID, "cannot open %s", path);
-    file->array = (Array){.kind = ARRAY_FILE, .fd = fd, .path = path};
+    file->array = (Tensor){.kind = STORAGE_FILE, .fd = fd, .path = path};
     file->source_fd = fd;
     file->is_open = true;
     if (fstat(fd, &file->source) != 0)
@@ -246,7 +246,7 @@ void array_file_close(ArrayFile *file)
 {
     if (!file->is_open)
         return;
-    if (file->array.kind == ARRAY_MEMORY)
+    if (file->array.kind == STORAGE_HOST)
         free(file->array.data);
     else if (file->array.fd != file->source_fd)
         close(file->array.fd);

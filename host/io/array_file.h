@@ -1,12 +1,12 @@
-/* Opens a file of any format that offload reads (.npy, .npz, IDX, raw binary, CSV) as an Array. */
+/* Opens a file of any format that offload reads (.npy, .npz, IDX, raw binary, CSV) as a Tensor. */
 #ifndef OFFLOAD_IO_ARRAY_FILE_H
 #define OFFLOAD_IO_ARRAY_FILE_H
 
 #include "core/poll.h"
-#include "io/array.h"
 #include "io/change_watch.h"
 #include "io/csv_options.h"
 #include "io/spelling.h"
+#include "io/tensor.h"
 
 #include <sys/stat.h>
 
@@ -16,7 +16,7 @@ struct Spool;
 /* Turns a CSV file into an array in the caller's own way, as a reader of formats.h would. */
 typedef struct {
     Status (*read)(void *context, const struct ByteSource *source, struct Spool *spool,
-                   Array *array);
+                   Tensor *array);
     void *context;
 } TableReader;
 
@@ -44,9 +44,9 @@ typedef struct {
 
 /* Closed when zeroed. It may be moved. */
 typedef struct {
-    /* ARRAY_FILE, maybe of a temporary file and at an offset of any alignment, or ARRAY_MEMORY. It
-     * borrows the spec's path. */
-    Array array;
+    /* STORAGE_FILE, maybe of a temporary file and at an offset of any alignment, or STORAGE_HOST.
+     * It borrows the spec's path. */
+    Tensor array;
     int source_fd;      /* the file that the spec names, whatever `array` reads */
     struct stat source; /* of source_fd, from before anything was read */
     bool is_open;

@@ -134,7 +134,7 @@ static Status read_rows(CsvReader *reader, const ColumnList *chosen, bool may_wi
 }
 
 static Status read_table(CsvReader *reader, const ColumnList *chosen, const char *dtype,
-                         Spool *spool, Array *array)
+                         Spool *spool, Tensor *array)
 {
     array->dtype = DTYPE_BOOL;
     for (size_t i = 0; i < chosen->count; i++) {
@@ -157,11 +157,11 @@ static Status read_table(CsvReader *reader, const ColumnList *chosen, const char
         array->shape.dims[array->shape.rank++] = reader->rows;
     if (chosen->count != 1)
         array->shape.dims[array->shape.rank++] = chosen->count;
-    array_set_dense(array, false);
+    tensor_set_dense(array, false);
     return spool_hand_over(spool, array);
 }
 
-Status csv_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Array *array)
+Status csv_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array)
 {
     CsvReader reader;
     ColumnList chosen = {0};

@@ -91,7 +91,7 @@ static Status read_header(FrameReader *reader, FrameOutcome *outcome)
                                     "the stream");
     if (*outcome == FRAME_INTERRUPTED)
         return STATUS_OK;
-    reader->frame = (Array){0};
+    reader->frame = (Tensor){0};
     TRY(npy_parse_header("it", reader->buffer + reader->start, size, &reader->frame));
     reader->start += size;
     reader->has_header = true;
@@ -102,7 +102,7 @@ static Status read_into_memory(FrameReader *reader, uint64_t bytes, FrameOutcome
 {
     TRY(await(reader, bytes, outcome));
     if (*outcome == FRAME_READY) {
-        reader->frame.kind = ARRAY_MEMORY;
+        reader->frame.kind = STORAGE_HOST;
         reader->frame.data = reader->buffer + reader->start;
         reader->start += bytes;
     }
@@ -126,7 +126,7 @@ static Status read_into_spool(FrameReader *reader, uint64_t bytes, FrameOutcome 
         reader->spooled += piece;
     }
     reader->spooled = 0;
-    reader->frame.kind = ARRAY_FILE;
+    reader->frame.kind = STORAGE_FILE;
     reader->frame.fd = reader->spool_fd;
     reader->frame.path = SPOOL_NAME;
     return STATUS_OK;
@@ -142,7 +142,7 @@ static Status read_frame(FrameReader *reader, FrameOutcome *outcome)
         TRY(read_header(reader, outcome));
     if (!reader->has_header)
         return STATUS_OK;
-    const uint64_t bytes = array_bytes(&reader->frame);
+    const uint64_t bytes = tensor_bytes(&reader->frame);
     TRY(bytes <= max_u64(reader->largest_buffer, SMALLEST_BUFFER)
             ? read_into_memory(reader, bytes, outcome)
             : read_into_spool(reader, bytes, outcome));

@@ -12,7 +12,7 @@ typedef enum {
 
 /* Gives frames that lie in memory. It is told the reader's `raw`, and keeps to it. */
 typedef struct {
-    FrameOutcome (*next)(void *context, const Array *raw, Array *frame);
+    FrameOutcome (*next)(void *context, const Tensor *raw, Tensor *frame);
     void *context;
 } FrameFeed;
 
@@ -20,14 +20,14 @@ typedef struct {
 typedef struct {
     const FrameFeed *feed; /* or NULL, to read `fd` */
     int fd;
-    const Array *raw;        /* every frame's type and layout, or NULL for .npy records */
+    const Tensor *raw;       /* every frame's type and layout, or NULL for .npy records */
     uint64_t largest_buffer; /* a larger frame goes through a temporary file */
     Poll poll;               /* called while it does */
 
     char *buffer;
     size_t capacity, start, end; /* the bytes from `start` to `end` are read but not yet used */
     uint64_t finished;           /* frames */
-    Array frame;
+    Tensor frame;
     bool has_header; /* `frame` describes the one that is arriving */
     uint64_t spooled;
     int spool_fd;

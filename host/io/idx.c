@@ -28,7 +28,7 @@ bool idx_starts(const char *start, size_t length)
            start[3] <= MOST_LIKELY_RANK;
 }
 
-static Status read_stream(ByteStream *stream, Spool *spool, Array *array)
+static Status read_stream(ByteStream *stream, Spool *spool, Tensor *array)
 {
     const char *name = stream->source.name;
     unsigned char magic[MAGIC_SIZE], sizes[MAX_RANK][SIZE_SIZE];
@@ -55,11 +55,11 @@ static Status read_stream(ByteStream *stream, Spool *spool, Array *array)
                     "%s has a damaged IDX header, with over 2^54 elements; copy or save it again",
                     name);
     array->swapped = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && dtype_size(array->dtype) > 1;
-    array_set_dense(array, false);
+    tensor_set_dense(array, false);
     return read_elements(stream, MAGIC_SIZE + sizes_size, spool, array);
 }
 
-Status idx_read(const ByteSource *source, Spool *spool, Array *array)
+Status idx_read(const ByteSource *source, Spool *spool, Tensor *array)
 {
     ByteStream stream = byte_stream(source);
     const Status status = read_stream(&stream, spool, array);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Array *array)
+Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Tensor *array)
 {
     enum { PREAMBLE = 10, ALIGNMENT = 64 };
     char header[128 + sizeof(ShapeText) + ALIGNMENT] = "\x93NUMPY\1";
@@ -20,15 +20,15 @@ Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Array
     header[PREAMBLE - 2] = (char)((size - PREAMBLE) & 0xFF);
     header[PREAMBLE - 1] = (char)((size - PREAMBLE) >> 8);
 
-    *array = (Array){.kind = ARRAY_FILE,
-                     .dtype = dtype,
-                     .shape = *shape,
-                     .fd = file->fd,
-                     .offset = size,
-                     .path = file->path};
-    array_set_dense(array, false);
+    *array = (Tensor){.kind = STORAGE_FILE,
+                      .dtype = dtype,
+                      .shape = *shape,
+                      .fd = file->fd,
+                      .offset = size,
+                      .path = file->path};
+    tensor_set_dense(array, false);
     TRY(file_write_at(file->fd, file->path, header, size, 0));
-    if (ftruncate(file->fd, (off_t)(size + array_bytes(array))) != 0)
+    if (ftruncate(file->fd, (off_t)(size + tensor_bytes(array))) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);
     return STATUS_OK;
 }

@@ -3,7 +3,7 @@
 #define OFFLOAD_IO_NPY_H
 
 #include "core/file.h"
-#include "io/array.h"
+#include "io/tensor.h"
 
 #define NPY_MAX_HEADER MIB
 /* Enough of a header to tell its size; no whole header is shorter. */
@@ -15,9 +15,9 @@ bool npy_could_start(const char *start, size_t available);
  * file in errors, which say what it is if it is not .npy, given 32. */
 Status npy_header_size(const char *path, const char *start, size_t available, uint64_t *size);
 /* Sets the array's dtype, shape, strides and byte order from a whole header. */
-Status npy_parse_header(const char *path, const char *header, size_t size, Array *array);
+Status npy_parse_header(const char *path, const char *header, size_t size, Tensor *array);
 
 /* Gives an empty file its header and full length, and describes the room for the elements. */
-Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Array *array);
+Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Tensor *array);
 
 #endif

@@ -130,7 +130,7 @@ static bool parse_type_code(const char *code, DType *dtype, bool *swapped)
     return true;
 }
 
-static Status parse_descr(Cursor *cursor, Array *array)
+static Status parse_descr(Cursor *cursor, Tensor *array)
 {
     if (take(cursor, "["))
         return FAIL(STATUS_INVALID,
@@ -165,7 +165,7 @@ static Status parse_shape(Cursor *cursor, Shape *shape)
                : damaged(cursor, "the shape is too large: over 2^54 elements");
 }
 
-Status npy_parse_header(const char *path, const char *header, size_t size, Array *array)
+Status npy_parse_header(const char *path, const char *header, size_t size, Tensor *array)
 {
     Cursor cursor = {path, header + preamble_size(header), header + size};
     bool has_descr = false, has_order = false, has_shape = false, fortran_order = false;
@@ -196,6 +196,6 @@ Status npy_parse_header(const char *path, const char *header, size_t size, Array
     skip_blanks(&cursor);
     if (cursor.at != cursor.end)
         return damaged(&cursor, "its length is wrong");
-    array_set_dense(array, fortran_order);
+    tensor_set_dense(array, fortran_order);
     return STATUS_OK;
 }

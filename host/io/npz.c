@@ -10,7 +10,7 @@
 
 enum { MOST_KEYS_LISTED = 30, LONGEST_KEY_LISTED = 48 };
 
-static Status read_header(ByteStream *stream, Array *array, uint64_t *size)
+static Status read_header(ByteStream *stream, Tensor *array, uint64_t *size)
 {
     const char *name = stream->source.name;
     char start[32];
@@ -32,31 +32,31 @@ static Status read_header(ByteStream *stream, Array *array, uint64_t *size)
     return status;
 }
 
-Status read_elements(ByteStream *stream, uint64_t header_size, Spool *spool, Array *array)
+Status read_elements(ByteStream *stream, uint64_t header_size, Spool *spool, Tensor *array)
 {
     const ByteSource *source = &stream->source;
     const bool in_place = source->packing == PACKING_NONE;
     if (!in_place && spool->counts_only)
         return STATUS_OK;
     if (!in_place)
-        TRY(spool_drain(spool, stream, array_bytes(array)));
+        TRY(spool_drain(spool, stream, tensor_bytes(array)));
     const uint64_t present = in_place ? source->size - header_size : spool_size(spool);
-    if (present < array_bytes(array))
+    if (present < tensor_bytes(array))
         return FAIL(STATUS_INVALID,
                     "%s is truncated: %s %s takes %" PRIu64 " bytes, and it holds %" PRIu64
                     "; copy or save it again",
                     source->name, dtype_name(array->dtype), shape_text(&array->shape).text,
-                    array_bytes(array), present);
-    if (present > array_bytes(array) && !in_place) /* and so its checksum was not reached */
+                    tensor_bytes(array), present);
+    if (present > tensor_bytes(array) && !in_place) /* and so its checksum was not reached */
         return FAIL(STATUS_INVALID,
                     "%s is damaged: it holds more than the %" PRIu64
                     " bytes that its header gives; copy or save it again",
-                    source->name, array_bytes(array));
+                    source->name, tensor_bytes(array));
     array->offset = source->offset + header_size;
     return in_place ? STATUS_OK : spool_hand_over(spool, array);
 }
 
-Status npy_stream_read(const ByteSource *source, Spool *spool, Array *array)
+Status npy_stream_read(const ByteSource *source, Spool *spool, Tensor *array)
 {
     ByteStream stream = byte_stream(source);
     uint64_t header_size;
@@ -124,7 +124,7 @@ static Status refuse_key(const Zip *zip, const char *key)
     return STATUS_INVALID;
 }
 
-static Status read_member(const Zip *zip, const char *key, Spool *spool, Array *array)
+static Status read_member(const Zip *zip, const char *key, Spool *spool, Tensor *array)
 {
     const ZipMember *found = NULL;
     for (size_t i = 0; i < zip->members.count; i++) {
@@ -152,7 +152,7 @@ static Status read_member(const Zip *zip, const char *key, Spool *spool, Array *
     return status;
 }
 
-Status npz_read(const ByteSource *source, const char *key, Spool *spool, Array *array)
+Status npz_read(const ByteSource *source, const char *key, Spool *spool, Tensor *array)
 {
     Zip zip;
     Status status = zip_open(source, &zip);

@@ -35,7 +35,7 @@ static bool dtype_from_code(const char *code, DType *dtype)
            dtype_from_kind(code[0], strtoul(code + 1, NULL, 10), dtype);
 }
 
-Status parse_file_dtype(const char *text, Array *array)
+Status parse_file_dtype(const char *text, Tensor *array)
 {
     const char *type = text + (text[0] && strchr("<>=|", text[0]));
     if (strncmp(type, "np.", 3) == 0 || strncmp(type, "numpy.", 6) == 0)
@@ -72,13 +72,13 @@ static Status read_shape(const ArrayFileSpec *spec, Shape *shape, int *open_axis
     return STATUS_OK;
 }
 
-static Status fit_shape(const ArrayFileSpec *spec, uint64_t file_size, int open_axis, Array *array)
+static Status fit_shape(const ArrayFileSpec *spec, uint64_t file_size, int open_axis, Tensor *array)
 {
     if (spec->offset > file_size)
         return FAIL(STATUS_INVALID,
                     "%s holds %" PRIu64 " bytes, and offset is %" PRIu64 "; correct the offset",
                     spec->path, file_size, spec->offset);
-    const uint64_t present = file_size - spec->offset, unit = array_bytes(array);
+    const uint64_t present = file_size - spec->offset, unit = tensor_bytes(array);
     if (open_axis < 0 && present != unit)
         return FAIL(STATUS_INVALID,
                     "%s holds %" PRIu64 " bytes%s, but %s %s takes %" PRIu64
@@ -93,11 +93,11 @@ static Status fit_shape(const ArrayFileSpec *spec, uint64_t file_size, int open_
                     dtype_name(array->dtype), shape_text(&array->shape).text);
     if (open_axis >= 0)
         array->shape.dims[open_axis] = present / unit;
-    array_set_dense(array, false);
+    tensor_set_dense(array, false);
     return STATUS_OK;
 }
 
-Status raw_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Array *array)
+Status raw_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array)
 {
     if (!spec->dtype)
         return FAIL(
@@ -119,8 +119,8 @@ Status raw_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spoo
     TRY(status);
     TRY(fit_shape(spec, spool_size(spool), open_axis, array));
     TRY(spool_hand_over(spool, array));
-    if (array->kind == ARRAY_MEMORY)
-        memmove(array->data, (char *)array->data + spec->offset, array_bytes(array));
+    if (array->kind == STORAGE_HOST)
+        memmove(array->data, (char *)array->data + spec->offset, tensor_bytes(array));
     else
         array->offset = spec->offset;
     return STATUS_OK;

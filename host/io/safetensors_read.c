@@ -29,7 +29,7 @@ static Status refuse_other_format(const char *path, const char *start)
 
 static Status parse_header(Safetensors *file, uint64_t *length)
 {
-    const Array *bytes = &file->file.array;
+    const Tensor *bytes = &file->file.array;
     const uint64_t size = (uint64_t)file->file.source.st_size;
     char start[32] = "";
     TRY(file_read_at(bytes->fd, bytes->path, start, min_u64(size, sizeof start - 1), 0));
@@ -157,7 +157,7 @@ Status safetensors_read_floats(const Safetensors *file, const StoredTensor *tens
 {
     enum { PIECE = 2048 };
     TRY(safetensors_check_floats(file, tensor));
-    const Array *bytes = &file->file.array;
+    const Tensor *bytes = &file->file.array;
     const size_t size = float_size(tensor->dtype);
     if (size == sizeof *to)
         return file_read_at(bytes->fd, bytes->path, to, tensor->bytes, tensor->offset);

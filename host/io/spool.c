@@ -45,7 +45,7 @@ Status spool_drain(Spool *spool, ByteStream *stream, uint64_t limit)
     return STATUS_OK;
 }
 
-Status spool_hand_over(Spool *spool, Array *array)
+Status spool_hand_over(Spool *spool, Tensor *array)
 {
     if (spool->counts_only)
         return STATUS_OK;
@@ -53,12 +53,12 @@ Status spool_hand_over(Spool *spool, Array *array)
         char *fitted = realloc(spool->buffer, max_u64(spool->buffered, 1));
         if (!fitted)
             return FAIL_NO_MEMORY();
-        array->kind = ARRAY_MEMORY;
+        array->kind = STORAGE_HOST;
         array->data = fitted;
     } else {
         TRY(flush(spool));
         free(spool->buffer);
-        array->kind = ARRAY_FILE;
+        array->kind = STORAGE_FILE;
         array->fd = spool->fd;
     }
     array->offset = 0;

@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_IO_SPOOL_H
 #define OFFLOAD_IO_SPOOL_H
 
-#include "io/array.h"
 #include "io/byte_stream.h"
+#include "io/tensor.h"
 
 #define SPOOL_BUFFER (256 * KIB)
 
@@ -39,7 +39,7 @@ Status spool_drain(Spool *spool, ByteStream *stream, uint64_t limit);
 
 /* Makes the bytes the array's elements. Its `data` or `fd` then belongs to the caller. A spool that
  * only counts leaves the array alone. */
-Status spool_hand_over(Spool *spool, Array *array);
+Status spool_hand_over(Spool *spool, Tensor *array);
 /* Drops what it has collected. */
 void spool_clear(Spool *spool);
 void spool_free(Spool *spool);

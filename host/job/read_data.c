@@ -27,7 +27,7 @@ static Status take_input(const Setting *setting, RoundsInput *input, DataFile *f
     if (input->source == SOURCE_LIVE && live) {
         live->live = true;
         live->has_raw_frames = input->has_own_shape;
-        live->raw_frame = array_in_memory(input->type.dtype, &input->type.shape, NULL);
+        live->raw_frame = tensor_in_memory(input->type.dtype, &input->type.shape, NULL);
         live->raw_frame.swapped = input->swapped;
         return STATUS_OK;
     }

@@ -150,7 +150,7 @@ static Status read_raw_frames(const Setting *group, RoundsInput *input)
         return STATUS_OK;
     if (shape_size(&input->type.shape) == 0)
         return FAIL_AT(setting_member(group, "shape"), "a frame needs at least one element");
-    Array frame = {.path = "stdin"};
+    Tensor frame = {.path = "stdin"};
     const Status status = parse_file_dtype(dtype, &frame);
     if (status != STATUS_OK)
         setting_locate(setting_member(group, "dtype"));

@@ -1,7 +1,7 @@
 #include "measure/agreement.h"
 
 #include "io/number_text.h"
-#include "stream/gather.h"
+#include "runtime/gather.h"
 
 #include <float.h>
 #include <math.h>
@@ -42,17 +42,18 @@ typedef struct {
     int64_t words[2][PIECE * LARGEST_ELEMENT / sizeof(int64_t)];
 } Pieces;
 
-static Status read_pieces(const Array *reference, const Array *other, uint64_t first, Poll poll,
+static Status read_pieces(const Tensor *reference, const Tensor *other, uint64_t first, Poll poll,
                           Pieces *pieces)
 {
     const uint64_t size = dtype_size(reference->dtype);
     pieces->count = min_u64(PIECE, shape_size(&reference->shape) - first);
     TRY(poll_caller(poll));
-    TRY(array_read(reference, (int64_t)(first * size), pieces->words[0], pieces->count * size));
-    return array_read(other, (int64_t)(first * size), pieces->words[1], pieces->count * size);
+    TRY(tensor_read(reference, (int64_t)(first * size), pieces->words[0], pieces->count * size));
+    return tensor_read(other, (int64_t)(first * size), pieces->words[1], pieces->count * size);
 }
 
-Status difference_of(const Array *reference, const Array *other, Poll poll, Difference *difference)
+Status difference_of(const Tensor *reference, const Tensor *other, Poll poll,
+                     Difference *difference)
 {
     const uint64_t size = dtype_size(reference->dtype);
     Pieces pieces;
@@ -68,7 +69,7 @@ Status difference_of(const Array *reference, const Array *other, Poll poll, Diff
 
 /* Gives the places in `searched` of two indices, or false if one is out of range. `place` is their
  * own, in their arrays. */
-static bool find_picked(const Array *searched, Axes axes, uint64_t place, const int64_t indices[2],
+static bool find_picked(const Tensor *searched, Axes axes, uint64_t place, const int64_t indices[2],
                         uint64_t picked[2])
 {
     const Shape *shape = &searched->shape;
@@ -83,8 +84,9 @@ static bool find_picked(const Array *searched, Axes axes, uint64_t place, const 
 }
 
 /* With `bounds`, also adds those of the two values to `*bound`. */
-static Status add_picked(const Array *searched, Axes axes, uint64_t place, const int64_t indices[2],
-                         Difference *difference, const Array *bounds, double *bound)
+static Status add_picked(const Tensor *searched, Axes axes, uint64_t place,
+                         const int64_t indices[2], Difference *difference, const Tensor *bounds,
+                         double *bound)
 {
     uint64_t picked[2];
     if (!find_picked(searched, axes, place, indices, picked)) {
@@ -94,10 +96,10 @@ static Status add_picked(const Array *searched, Axes axes, uint64_t place, const
     const uint64_t size = dtype_size(searched->dtype);
     int64_t values[2][LARGEST_ELEMENT / sizeof(int64_t)];
     for (int side = 0; side < 2; side++) {
-        TRY(array_read(searched, (int64_t)(picked[side] * size), values[side], size));
+        TRY(tensor_read(searched, (int64_t)(picked[side] * size), values[side], size));
         double own;
         if (bounds) {
-            TRY(array_read(bounds, (int64_t)(picked[side] * sizeof own), &own, sizeof own));
+            TRY(tensor_read(bounds, (int64_t)(picked[side] * sizeof own), &own, sizeof own));
             *bound += own;
         }
     }
@@ -105,7 +107,7 @@ static Status add_picked(const Array *searched, Axes axes, uint64_t place, const
     return STATUS_OK;
 }
 
-Status difference_at_indices(const Array *reference, const Array *other, const Array *searched,
+Status difference_at_indices(const Tensor *reference, const Tensor *other, const Tensor *searched,
                              Axes axes, Poll poll, Difference *difference)
 {
     Pieces pieces;
@@ -129,7 +131,7 @@ double difference_error(Difference difference)
                : INFINITY;
 }
 
-Status error_within(const Allowance *allowance, const Array *reference, const Array *other,
+Status error_within(const Allowance *allowance, const Tensor *reference, const Tensor *other,
                     Poll poll, double *error)
 {
     const uint64_t size = dtype_size(reference->dtype);
@@ -139,8 +141,8 @@ Status error_within(const Allowance *allowance, const Array *reference, const Ar
         double bounds[PIECE] = {0};
         TRY(read_pieces(reference, other, first, poll, &pieces));
         if (!allowance->searched)
-            TRY(array_read(allowance->bounds, (int64_t)(first * sizeof *bounds), bounds,
-                           pieces.count * sizeof *bounds));
+            TRY(tensor_read(allowance->bounds, (int64_t)(first * sizeof *bounds), bounds,
+                            pieces.count * sizeof *bounds));
         for (uint64_t i = 0; i < pieces.count; i++) {
             Difference one = {0};
             if (allowance->searched)
@@ -159,18 +161,18 @@ Status error_within(const Allowance *allowance, const Array *reference, const Ar
 }
 
 /* Every bit is inverted, which makes NaN of 0 and a number of NaN; but a bool stays 0 or 1. */
-Status array_spoil(const Array *results, const Array *reference, Poll poll)
+Status array_spoil(const Tensor *results, const Tensor *reference, Poll poll)
 {
     const uint8_t inverted = reference->dtype == DTYPE_BOOL ? 1 : UINT8_MAX;
-    const uint64_t total = array_bytes(reference);
+    const uint64_t total = tensor_bytes(reference);
     uint8_t piece[64 * KIB];
     for (uint64_t at = 0; at < total; at += sizeof piece) {
         const uint64_t bytes = min_u64(sizeof piece, total - at);
         TRY(poll_caller(poll));
-        TRY(array_read(reference, (int64_t)at, piece, bytes));
+        TRY(tensor_read(reference, (int64_t)at, piece, bytes));
         for (uint64_t i = 0; i < bytes; i++)
             piece[i] ^= inverted;
-        TRY(array_write(results, at, piece, bytes));
+        TRY(tensor_write(results, at, piece, bytes));
     }
     return STATUS_OK;
 }

@@ -3,8 +3,8 @@
 #define OFFLOAD_MEASURE_AGREEMENT_H
 
 #include "core/poll.h"
-#include "formula/yardstick.h"
-#include "io/array.h"
+#include "graph/yardstick.h"
+#include "io/tensor.h"
 
 typedef struct {
     /* The largest between two elements. Two NaNs are alike, and so are equal infinities; either
@@ -13,9 +13,10 @@ typedef struct {
     double magnitude; /* the reference's largest finite one */
 } Difference;
 
-Status difference_of(const Array *reference, const Array *other, Poll poll, Difference *difference);
+Status difference_of(const Tensor *reference, const Tensor *other, Poll poll,
+                     Difference *difference);
 /* Of the values that two arrays of indices pick from `searched` along its adjacent `axes`. */
-Status difference_at_indices(const Array *reference, const Array *other, const Array *searched,
+Status difference_at_indices(const Tensor *reference, const Tensor *other, const Tensor *searched,
                              Axes axes, Poll poll, Difference *difference);
 /* The distance over the magnitude. Never NaN. */
 double difference_error(Difference difference);
@@ -23,19 +24,19 @@ double difference_error(Difference difference);
 /* What rounding explains. An element's distance is divided by its bound over `tolerance`, or by
  * `least` if that is more. */
 typedef struct {
-    const Array *bounds; /* float64, for each element of the results, or of `searched` */
+    const Tensor *bounds; /* float64, for each element of the results, or of `searched` */
     double tolerance, least;
-    const Array *searched; /* NULL unless the results are indices into it, along `axes` */
+    const Tensor *searched; /* NULL unless the results are indices into it, along `axes` */
     Axes axes;
 } Allowance;
 
 /* The largest of those quotients. Never NaN. */
-Status error_within(const Allowance *allowance, const Array *reference, const Array *other,
+Status error_within(const Allowance *allowance, const Tensor *reference, const Tensor *other,
                     Poll poll, double *error);
 
 /* Fills `results` with what differs from `reference` in every element, so that a device which
  * writes nothing cannot pass for one before it. */
-Status array_spoil(const Array *results, const Array *reference, Poll poll);
+Status array_spoil(const Tensor *results, const Tensor *reference, Poll poll);
 
 /* The worst of some results. Zero it, but for the tolerance that the user asked for. */
 typedef struct {

@@ -70,16 +70,16 @@ static Status measure_link(const Calibration *work)
 }
 
 /* On a device, the reading is what the model leaves of the time once it has the transfer. */
-static Status measure_file(const Calibration *work, const Array *values, int fd)
+static Status measure_file(const Calibration *work, const Tensor *values, int fd)
 {
     Rates *rates = work->rates;
     FormulaProbe probe = {plain_sum, .x = *values};
-    probe.x.kind = ARRAY_FILE;
+    probe.x.kind = STORAGE_FILE;
     probe.x.fd = fd;
     probe.x.path = "a temporary file";
     probe.x.shape.dims[0] = min_u64(values->shape.dims[0], 256 * MIB / sizeof(float));
-    const double bytes = (double)array_bytes(&probe.x), start = clock_seconds();
-    TRY(file_write_at(fd, probe.x.path, values->data, array_bytes(&probe.x), 0));
+    const double bytes = (double)tensor_bytes(&probe.x), start = clock_seconds();
+    TRY(file_write_at(fd, probe.x.path, values->data, tensor_bytes(&probe.x), 0));
     rates->save_rate = bytes / (clock_seconds() - start);
     TRY(run_probe(work, &probe));
     const double whole = probe.timing.p50;
@@ -93,16 +93,16 @@ static Status measure_stored(const Calibration *work, float *values, uint64_t co
     Rates *rates = work->rates;
     for (uint64_t i = 0; i < count; i++)
         values[i] = (float)(i % 1000);
-    FormulaProbe probe = {plain_sum,
-                          .x = array_in_memory(DTYPE_FLOAT32, &(Shape){1, {DEVICE_LANES}}, values)};
+    FormulaProbe probe = {
+        plain_sum, .x = tensor_in_memory(DTYPE_FLOAT32, &(Shape){1, {DEVICE_LANES}}, values)};
     TRY(run_probe(work, &probe));
     rates->launch_seconds = probe.timing.p50;
 
-    probe.x = array_in_memory(DTYPE_FLOAT32, &(Shape){1, {count}}, values);
+    probe.x = tensor_in_memory(DTYPE_FLOAT32, &(Shape){1, {count}}, values);
     probe.resident = true;
     TRY(run_probe(work, &probe));
     rates->memory_rate =
-        (double)array_bytes(&probe.x) / less(probe.timing.p50, rates->launch_seconds);
+        (double)tensor_bytes(&probe.x) / less(probe.timing.p50, rates->launch_seconds);
     TRY(measure_link(work));
 
     int fd;
@@ -119,7 +119,7 @@ typedef struct {
 
 static Status measure_generated(const Calibration *work, const char *text, ElementCost *cost)
 {
-    FormulaProbe probe = {text, .x = {.kind = ARRAY_RANDOM, .dtype = DTYPE_FLOAT32}};
+    FormulaProbe probe = {text, .x = {.kind = STORAGE_RANDOM, .dtype = DTYPE_FLOAT32}};
     for (uint64_t count = FIRST_ELEMENTS;;) {
         probe.x.shape = (Shape){1, {count}};
         TRY(run_probe(work, &probe));
@@ -153,7 +153,7 @@ static Status measure_arithmetic(const Calibration *work)
 static Status measure_compiling(const Calibration *work)
 {
     FormulaProbe probe = {narrow_maths,
-                          {.kind = ARRAY_RANDOM, .dtype = DTYPE_FLOAT32, .shape = {1, {KIB}}},
+                          {.kind = STORAGE_RANDOM, .dtype = DTYPE_FLOAT32, .shape = {1, {KIB}}},
                           .compiles_afresh = true};
     TRY(run_probe(work, &probe));
     work->rates->compile_seconds = less(probe.timing.first, probe.timing.p50);

@@ -5,7 +5,7 @@
 #include "core/poll.h"
 #include "measure/rates.h"
 #include "mlp/network.h"
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 /* Fills in all but `setup_seconds`, which only whoever opened the device knows. `square` is the
  * product that gave `gemm_rate`. */

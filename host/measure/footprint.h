@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MEASURE_FOOTPRINT_H
 #define OFFLOAD_MEASURE_FOOTPRINT_H
 
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 typedef struct {
     uint64_t host_bytes, device_bytes;
@@ -11,7 +11,7 @@ typedef struct {
 
 /* For `matrices` at once, whose stored inputs are dense files. Use it on the cpu or a dry device,
  * since it reserves the executor's buffers. */
-Status computation_needs(Computation *computation, const Array *outputs, size_t matrices,
+Status computation_needs(Computation *computation, const Tensor *outputs, size_t matrices,
                          Needs *needs);
 
 #endif

@@ -3,7 +3,8 @@
 #include "core/file.h"
 #include "core/latency.h"
 #include "core/pages.h"
-#include "stream/run.h"
+#include "language/formula.h"
+#include "runtime/run.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -95,11 +96,11 @@ static Status run_formula(const void *work)
 }
 
 /* Only constants with bits in their lowest byte change, which leaves the round ones alone. */
-static void make_unique(const Plan *plan)
+static void make_unique(const Schedule *schedule)
 {
     uint64_t noise = (uint64_t)(clock_seconds() * 1e6);
-    for (size_t i = 0; i < plan->programs.count; i++) {
-        const Program *program = &plan->programs.items[i];
+    for (size_t i = 0; i < schedule->programs.count; i++) {
+        const Program *program = &schedule->programs.items[i];
         for (uint32_t k = 0; k < program->instruction_count; k++) {
             Instruction *step = &program->instructions[k];
             if (step->op == OP_CONSTANT && step->type == TYPE_F32 && (uint8_t)step->immediate) {
@@ -113,7 +114,7 @@ static void make_unique(const Plan *plan)
 static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
 {
     const InputType input = {.name = "x",
-                             .kind = probe->x.kind == ARRAY_RANDOM ? INPUT_UNIFORM : INPUT_ARRAY,
+                             .kind = probe->x.kind == STORAGE_RANDOM ? INPUT_UNIFORM : INPUT_ARRAY,
                              .dtype = probe->x.dtype,
                              .shape = probe->x.shape,
                              .distribution = {0, 1}};
@@ -121,10 +122,10 @@ static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
     TRY(graph_build(made->formula, &input, 1, &made->graph));
     TRY(computation_create(made->executor, made->graph, &(size_t){0}, 1, &made->computation));
     if (probe->compiles_afresh)
-        make_unique(&made->computation->plan);
+        make_unique(&made->computation->schedule);
     probe->work = work_of_computation(made->computation, 0);
-    const Array result =
-        array_in_memory(graph_value(made->graph, 0)->dtype, &(Shape){0}, &probe->result);
+    const Tensor result =
+        tensor_in_memory(graph_value(made->graph, 0)->dtype, &(Shape){0}, &probe->result);
     made->binding = (Binding){&probe->x, &result};
     return probe_repeatedly((Repeated){run_formula, made}, seconds, &probe->timing);
 }
@@ -147,7 +148,7 @@ Status probe_formula(Device *device, Pool *pool, const ExecutorOptions *budgets,
 }
 
 /* Zeros would flatter a device that is limited by its power. */
-static Status send_random(Arena *arena, const Tensor *tensor)
+static Status send_random(Arena *arena, const ArenaRows *tensor)
 {
     const uint64_t count = tensor->rows * tensor->columns;
     float *values = malloc(count * sizeof *values);
@@ -160,7 +161,7 @@ static Status send_random(Arena *arena, const Tensor *tensor)
     return status;
 }
 
-static Tensor add_operand(ProductProbe *probe, uint64_t down, uint64_t across, bool transposed)
+static ArenaRows add_operand(ProductProbe *probe, uint64_t down, uint64_t across, bool transposed)
 {
     return arena_add(&probe->arena, transposed ? across : down, transposed ? down : across,
                      probe->form.precision);

@@ -39,7 +39,7 @@ Status probe_link(const Link *link, double seconds, double *upload_rate, double 
 /* A formula that makes one number of a float32 vector `x`. */
 typedef struct {
     const char *text;
-    Array x;
+    Tensor x;
     bool resident;
     /* Changes the last bits of the kernel's constants, so that no cache has it. */
     bool compiles_afresh;
@@ -59,7 +59,7 @@ Status probe_formula(Device *device, Pool *pool, const ExecutorOptions *budgets,
 typedef struct {
     GemmForm form;
     Arena arena;
-    Tensor a, b, c;
+    ArenaRows a, b, c;
 } ProductProbe;
 
 /* Call product_probe_close whether or not it succeeds. */

@@ -35,12 +35,12 @@ static bool cut_down(const Inputs *inputs, MatrixInputs *matrix)
     if (longest < 2 * SHORTEST_CUT_SIDE)
         return false;
     for (size_t i = 0; i < matrix->count; i++) {
-        Array *array = &matrix->arrays[i];
+        Tensor *array = &matrix->arrays[i];
         const int rank = inputs->list.items[i].read ? array->shape.rank : 0;
         for (int axis = 0; axis < rank; axis++)
             array->shape.dims[axis] /= array->shape.dims[axis] == longest ? 2 : 1;
         if (rank)
-            array_set_dense(array, array->strides[0] < array->strides[rank - 1]);
+            tensor_set_dense(array, array->strides[0] < array->strides[rank - 1]);
     }
     return true;
 }

@@ -2,7 +2,7 @@
 
 #include "core/file.h"
 #include "core/pages.h"
-#include "stream/gather.h"
+#include "runtime/gather.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -11,12 +11,12 @@
 
 #define READ_PIECE (64 * MIB)
 
-static void release(const Array *array)
+static void release(const Tensor *array)
 {
-    if (array->kind == ARRAY_FILE)
+    if (array->kind == STORAGE_FILE)
         close(array->fd);
     else
-        pages_free(array->data, max_u64(array_bytes(array), 1));
+        pages_free(array->data, max_u64(tensor_bytes(array), 1));
 }
 
 /* Takes the space at once where the file system can, so that the next array sees what is left. */
@@ -39,12 +39,12 @@ static Status reserve_disk(int fd, uint64_t bytes)
     return STATUS_FAILED;
 }
 
-Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Array *array)
+Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Tensor *array)
 {
-    *array = array_in_memory(dtype, shape, NULL);
-    const uint64_t bytes = array_bytes(array);
+    *array = tensor_in_memory(dtype, shape, NULL);
+    const uint64_t bytes = tensor_bytes(array);
     if (bytes > shelf->room && shape->rank > 0) {
-        array->kind = ARRAY_FILE;
+        array->kind = STORAGE_FILE;
         array->path = "a temporary file";
         shelf->spilled = true;
         TRY(file_open_temporary(NULL, &array->fd));
@@ -54,27 +54,28 @@ Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Array *array)
             return FAIL(STATUS_FAILED, "out of memory for the matrices; lower --memory");
     }
     if (LIST_PUSH(shelf->arrays, *array))
-        return array->kind == ARRAY_FILE ? reserve_disk(array->fd, bytes) : STATUS_OK;
+        return array->kind == STORAGE_FILE ? reserve_disk(array->fd, bytes) : STATUS_OK;
     release(array);
     return FAIL_NO_MEMORY();
 }
 
-Status shelf_read_in(Shelf *shelf, Array *array, Poll poll)
+Status shelf_read_in(Shelf *shelf, Tensor *array, Poll poll)
 {
-    uint64_t span = array_bytes(array) ? dtype_size(array->dtype) : 0;
+    uint64_t span = tensor_bytes(array) ? dtype_size(array->dtype) : 0;
     for (int axis = 0; span && axis < array->shape.rank; axis++)
         span += (array->shape.dims[axis] - 1) * (uint64_t)array->strides[axis];
     if (span > shelf->room) {
         shelf->spilled = true;
         return STATUS_OK;
     }
-    Array copy;
+    Tensor copy;
     TRY(shelf_add(shelf, DTYPE_UINT8, &(Shape){1, {span}}, &copy));
     for (uint64_t at = 0; at < span; at += READ_PIECE) {
         TRY(poll_caller(poll));
-        TRY(array_read(array, (int64_t)at, (char *)copy.data + at, min_u64(READ_PIECE, span - at)));
+        TRY(tensor_read(array, (int64_t)at, (char *)copy.data + at,
+                        min_u64(READ_PIECE, span - at)));
     }
-    array->kind = ARRAY_MEMORY;
+    array->kind = STORAGE_HOST;
     array->data = copy.data;
     return STATUS_OK;
 }

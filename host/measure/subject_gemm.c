@@ -16,7 +16,7 @@ typedef struct {
     Operands operands;
     Problem problem; /* in memory */
     Shelf shelf;
-    Array reference;
+    Tensor reference;
 } GemmSubject;
 
 static Status load(Subject *base, size_t size)
@@ -24,7 +24,7 @@ static Status load(Subject *base, size_t size)
     (void)size;
     GemmSubject *subject = (GemmSubject *)base;
     TRY(operands_make_room(&subject->operands, &subject->problem));
-    const Array *c = &subject->problem.planes[PART_C].array;
+    const Tensor *c = &subject->problem.planes[PART_C].array;
     subject->shelf.room = UINT64_MAX;
     TRY(shelf_add(&subject->shelf, DTYPE_FLOAT32, &c->shape, &subject->reference));
     Loader loader = {.pool = base->referee.station.pool,
@@ -48,7 +48,7 @@ static Status prepare(Subject *base, const Station *station, void **entry)
 static Status spoil(Subject *base)
 {
     const GemmSubject *subject = (GemmSubject *)base;
-    Array results = subject->reference;
+    Tensor results = subject->reference;
     results.data = subject->problem.planes[PART_C].array.data;
     return array_spoil(&results, &subject->reference, base->referee.poll);
 }
@@ -103,13 +103,13 @@ static Status judge(Subject *base, void *entry, bool is_reference, Agreement *ag
 {
     (void)entry;
     GemmSubject *subject = (GemmSubject *)base;
-    Array *c = &subject->problem.planes[PART_C].array, result = subject->reference;
+    Tensor *c = &subject->problem.planes[PART_C].array, result = subject->reference;
     Difference difference = {0};
     result.data = c->data;
     if (is_reference) {
         c->data = subject->reference.data;
         subject->reference = result;
-    } else if (array_bytes(&result)) {
+    } else if (tensor_bytes(&result)) {
         TRY(difference_of(&subject->reference, &result, base->referee.poll, &difference));
         difference.magnitude =
             fmax(difference.magnitude, hidden_magnitude(&subject->problem, difference.magnitude));

@@ -19,8 +19,8 @@ typedef struct {
     const Subset *data;
     uint64_t batch;
     Shelf shelf;
-    Array x, y;
-    Array results, reference; /* the outputs; or the losses before and after a step */
+    Tensor x, y;
+    Tensor results, reference; /* the outputs; or the losses before and after a step */
     Samples samples;
     TrainingState start;
 } MlpSubject;
@@ -52,7 +52,7 @@ static Status read_batch(const void *context, const uint64_t *numbers, size_t co
     return STATUS_OK;
 }
 
-static Status hold(MlpSubject *subject, uint64_t rows, uint64_t columns, Array *array)
+static Status hold(MlpSubject *subject, uint64_t rows, uint64_t columns, Tensor *array)
 {
     return shelf_add(&subject->shelf, DTYPE_FLOAT32, &(Shape){2, {rows, columns}}, array);
 }
@@ -69,7 +69,7 @@ static Status load_targets(MlpSubject *subject)
         row.x += model->network.widths[0];
         row.y = (float *)row.y + words;
     }
-    Array zeros;
+    Tensor zeros;
     TRY(hold(subject, 1, network_parameter_count(&model->network), &zeros));
     subject->start = (TrainingState){model->parameters, .moments = {zeros.data, zeros.data}};
     subject->samples = (Samples){subject->batch, read_batch, subject};
@@ -199,7 +199,7 @@ static Status judge(Subject *base, void *entry, bool is_reference, Agreement *ag
     if (trains(subject))
         TRY(find_losses(subject, entry, subject->results.data));
     if (is_reference)
-        memcpy(subject->reference.data, subject->results.data, array_bytes(&subject->results));
+        memcpy(subject->reference.data, subject->results.data, tensor_bytes(&subject->results));
     Difference difference;
     TRY(difference_of(&subject->reference, &subject->results, base->referee.poll, &difference));
     if (trains(subject))

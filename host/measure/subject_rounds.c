@@ -15,11 +15,11 @@ typedef struct {
     LIST(MatrixId) firsts; /* of each size */
     MatrixInputs matrix;
     Shelf shelf;
-    Array *results, *reference; /* as the recipe's values */
+    Tensor *results, *reference; /* as the recipe's values */
 } RoundsSubject;
 
 static Status compute_on_referee(const RoundsSubject *subject, const Graph *graph, size_t index,
-                                 const Array *inputs, Shelf *shelf, Array *output)
+                                 const Tensor *inputs, Shelf *shelf, Tensor *output)
 {
     const NamedValue *value = graph_value(graph, index);
     TRY(shelf_add(shelf, value->dtype, &value->shape, output));
@@ -31,9 +31,9 @@ static Status compute_on_referee(const RoundsSubject *subject, const Graph *grap
     return status;
 }
 
-static Status generate(RoundsSubject *subject, InputType type, Array *array)
+static Status generate(RoundsSubject *subject, InputType type, Tensor *array)
 {
-    const Array random = *array;
+    const Tensor random = *array;
     type.name = "x";
     type.shape = random.shape;
     Graph *graph;
@@ -46,17 +46,17 @@ static Status generate(RoundsSubject *subject, InputType type, Array *array)
 static Status hold_inputs(RoundsSubject *subject)
 {
     for (size_t i = 0; i < subject->matrix.count; i++) {
-        Array *array = &subject->matrix.arrays[i];
-        if (array->kind == ARRAY_RANDOM)
+        Tensor *array = &subject->matrix.arrays[i];
+        if (array->kind == STORAGE_RANDOM)
             TRY(generate(subject, subject->rounds.settings->inputs.items[i].type, array));
-        else if (array->kind == ARRAY_FILE)
+        else if (array->kind == STORAGE_FILE)
             TRY(shelf_read_in(&subject->shelf, array, subject->base.referee.poll));
     }
     TRY(matrix_inputs_verify(&subject->matrix));
     return matrix_inputs_check_crcs(&subject->matrix, subject->base.referee.poll);
 }
 
-static Status hold_results(RoundsSubject *subject, Array **arrays)
+static Status hold_results(RoundsSubject *subject, Tensor **arrays)
 {
     const Recipe *recipe = &subject->rounds.recipe;
     free(*arrays);
@@ -111,7 +111,7 @@ static Status sample(Subject *base, void *entry, RunCounters *counters)
     return computation_run(((Recipe *)entry)->computation, &binding, 1, counters);
 }
 
-static bool holds_integers(const Array *array)
+static bool holds_integers(const Tensor *array)
 {
     return strchr("biu", dtype_kind(array->dtype));
 }
@@ -125,14 +125,14 @@ static Status apply_yardstick(RoundsSubject *subject, Graph *graph, size_t resul
                               Difference difference, Finding *finding)
 {
     const Poll poll = subject->base.referee.poll;
-    const Array *inputs = subject->matrix.arrays;
-    const Array *reference = &subject->reference[result], *other = &subject->results[result];
+    const Tensor *inputs = subject->matrix.arrays;
+    const Tensor *reference = &subject->reference[result], *other = &subject->results[result];
     Yardstick yardstick;
     TRY(graph_add_yardstick(graph, subject->rounds.recipe.values.items[result].index,
                             isinf(difference.distance), &yardstick));
     if (yardstick.kind == YARDSTICK_EXACT)
         return STATUS_OK;
-    Array bounds, searched;
+    Tensor bounds, searched;
     Allowance allowance = {&bounds, finding->tolerance, .axes = yardstick.axes};
     TRY(compute_on_referee(subject, graph, yardstick.bounds, inputs, shelf, &bounds));
     if (yardstick.kind == YARDSTICK_SEARCHED) {
@@ -182,7 +182,7 @@ static Status judge(Subject *base, void *entry, bool is_reference, Agreement *ag
         TRY(graph_value_is_double(recipe->graph, wanted->index, &is_double));
         Finding finding = {0, is_double ? DOUBLE_TOLERANCE : SINGLE_TOLERANCE};
         if (is_reference) {
-            const Array spare = subject->reference[i];
+            const Tensor spare = subject->reference[i];
             subject->reference[i] = subject->results[i];
             subject->results[i] = spare;
         } else {

@@ -1,6 +1,6 @@
 #include "measure/work.h"
 
-#include "stream/device_merge.h"
+#include "runtime/device_merge.h"
 
 #include <math.h>
 
@@ -49,9 +49,9 @@ static void add_program(Work *work, const Program *program, double elements)
     work->needs_float64 |= program_uses_type(program, TYPE_F64);
 }
 
-static bool was_read_before(const Plan *plan, const Pass *pass, const Port *port)
+static bool was_read_before(const Schedule *schedule, const Pass *pass, const Port *port)
 {
-    for (const Pass *earlier = plan->passes.items; earlier < pass; earlier++) {
+    for (const Pass *earlier = schedule->passes.items; earlier < pass; earlier++) {
         for (size_t i = 0; i < earlier->ports.count; i++) {
             if (ports_read_the_same(&earlier->ports.items[i], port) &&
                 layout_equal(&earlier->layout, &pass->layout))
@@ -62,7 +62,7 @@ static bool was_read_before(const Plan *plan, const Pass *pass, const Port *port
 }
 
 /* Returns the bytes that the port takes in the device's memory. */
-static double add_port(Work *work, const Plan *plan, const Pass *pass, const Port *port,
+static double add_port(Work *work, const Schedule *schedule, const Pass *pass, const Port *port,
                        bool merges)
 {
     const Layout *layout = &pass->layout;
@@ -86,38 +86,38 @@ static double add_port(Work *work, const Plan *plan, const Pass *pass, const Por
         work->result_bytes += bytes;
     } else {
         work->read_bytes += bytes;
-        work->stored_bytes += was_read_before(plan, pass, port) ? 0 : bytes;
+        work->stored_bytes += was_read_before(schedule, pass, port) ? 0 : bytes;
     }
     return bytes;
 }
 
 Work work_of_computation(const Computation *computation, uint64_t saved_bytes)
 {
-    const Plan *plan = &computation->plan;
+    const Schedule *schedule = &computation->schedule;
     Work work = {.passes = computation_passes(computation), .saved_bytes = (double)saved_bytes};
     const double share_of_batch = 1 / (double)computation_batch_limit(computation);
     const bool merges = device_merge_is_expected(computation);
     if (merges)
         work.result_bytes =
             (double)computation->shared.fetched_bytes + share_of_batch * SHARED_FLAG_BYTES;
-    for (const Pass *pass = plan->passes.items; pass < plan->passes.items + plan->passes.count;
-         pass++) {
+    for (const Pass *pass = schedule->passes.items;
+         pass < schedule->passes.items + schedule->passes.count; pass++) {
         if (pass_is_empty(pass))
             continue;
         const Layout *layout = &pass->layout;
         double bytes = 0;
         for (size_t i = 0; i < pass->ports.count; i++)
-            bytes += add_port(&work, plan, pass, &pass->ports.items[i], merges);
+            bytes += add_port(&work, schedule, pass, &pass->ports.items[i], merges);
         for (size_t i = 0; i < pass->stages.count; i++) {
             const Stage *stage = &pass->stages.items[i];
             const double visited = fmin(1, (double)stage->row_limit / layout->tile_rows) *
                                    fmin(1, (double)stage->column_limit / layout->tile_columns);
-            add_program(&work, &plan->programs.items[stage->program],
+            add_program(&work, &schedule->programs.items[stage->program],
                         visited * (double)shape_size(&layout->shape));
         }
         work.kernel_bytes += bytes;
-        const size_t next = (size_t)(pass - plan->passes.items) + 1;
-        if (!merges || next == plan->passes.count ||
+        const size_t next = (size_t)(pass - schedule->passes.items) + 1;
+        if (!merges || next == schedule->passes.count ||
             computation->shared.passes[next].waits_for_host)
             work.waits += share_of_batch;
         const size_t kernels = pass->stages.count + (merges && pass->merges.count);

@@ -4,7 +4,7 @@
 
 #include "backend/gemm.h"
 #include "mlp/trainer.h"
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 /* Nothing when zeroed. Doubles, since a job may describe more than 2^64. */
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "core/pages.h"
 #include "core/text.h"
-#include "stream/gather.h"
+#include "runtime/gather.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -14,16 +14,16 @@
 /* Beyond any memory, and small enough that sums of sizes do not wrap. */
 #define TOO_MANY_BYTES ((uint64_t)1 << 60)
 
-Tensor arena_add_spaced(Arena *arena, uint64_t rows, uint64_t columns, Precision precision,
-                        uint64_t row_stride)
+ArenaRows arena_add_spaced(Arena *arena, uint64_t rows, uint64_t columns, Precision precision,
+                           uint64_t row_stride)
 {
-    const Tensor tensor = {arena->bytes, row_stride, rows, columns, precision};
+    const ArenaRows tensor = {arena->bytes, row_stride, rows, columns, precision};
     const uint64_t bytes = rows > TOO_MANY_BYTES / row_stride ? TOO_MANY_BYTES : rows * row_stride;
     arena->bytes = min_u64(arena->bytes + round_up(bytes, DEVICE_ALIGNMENT), TOO_MANY_BYTES);
     return tensor;
 }
 
-Tensor arena_add(Arena *arena, uint64_t rows, uint64_t columns, Precision precision)
+ArenaRows arena_add(Arena *arena, uint64_t rows, uint64_t columns, Precision precision)
 {
     uint64_t stride = round_up(columns * precision_size(precision), DEVICE_ALIGNMENT);
     stride += stride % CROWDING_STRIDE ? 0 : DEVICE_ALIGNMENT;
@@ -132,18 +132,18 @@ Status arena_wait(Arena *arena)
 }
 
 /* In bytes, from one of the tensor's rows and columns to the next in the host's dense array. */
-static int64_t dense_row_step(const Tensor *tensor, bool turned)
+static int64_t dense_row_step(const ArenaRows *tensor, bool turned)
 {
     return (int64_t)sizeof(float) * (turned ? 1 : (int64_t)tensor->columns);
 }
 
-static int64_t dense_column_step(const Tensor *tensor, bool turned)
+static int64_t dense_column_step(const ArenaRows *tensor, bool turned)
 {
     return (int64_t)sizeof(float) * (turned ? (int64_t)tensor->rows : 1);
 }
 
 /* Leaves the last piece on its way. */
-static Status send(Arena *arena, const Tensor *tensor, const float *from, bool turned)
+static Status send(Arena *arena, const ArenaRows *tensor, const float *from, bool turned)
 {
     const uint64_t wide_row = tensor->columns * sizeof(float), stride = tensor->row_stride;
     const uint64_t at_once = arena->transit_bytes / (stride + wide_row);
@@ -169,19 +169,19 @@ static Status send(Arena *arena, const Tensor *tensor, const float *from, bool t
     return STATUS_OK;
 }
 
-Status arena_send(Arena *arena, const Tensor *tensor, const float *from, bool turned)
+Status arena_send(Arena *arena, const ArenaRows *tensor, const float *from, bool turned)
 {
     TRY(send(arena, tensor, from, turned));
     return arena_wait(arena);
 }
 
-Status arena_send_ahead(Arena *arena, const Tensor *tensor, const float *from)
+Status arena_send_ahead(Arena *arena, const ArenaRows *tensor, const float *from)
 {
     return send(arena, tensor, from, false);
 }
 
 /* The launches come before the first piece. */
-static Status fetch(Arena *arena, const Launch *launches, size_t count, const Tensor *tensor,
+static Status fetch(Arena *arena, const Launch *launches, size_t count, const ArenaRows *tensor,
                     float *to, bool turned)
 {
     const uint64_t stride = tensor->row_stride, at_once = arena->transit_bytes / stride;
@@ -199,18 +199,18 @@ static Status fetch(Arena *arena, const Launch *launches, size_t count, const Te
     return STATUS_OK;
 }
 
-Status arena_fetch(Arena *arena, const Tensor *tensor, float *to, bool turned)
+Status arena_fetch(Arena *arena, const ArenaRows *tensor, float *to, bool turned)
 {
     return fetch(arena, NULL, 0, tensor, to, turned);
 }
 
-Status arena_run_and_fetch(Arena *arena, const Launch *launches, size_t count, const Tensor *tensor,
-                           float *to)
+Status arena_run_and_fetch(Arena *arena, const Launch *launches, size_t count,
+                           const ArenaRows *tensor, float *to)
 {
     return fetch(arena, launches, count, tensor, to, false);
 }
 
-Status arena_mark_overflows(Arena *arena, const Tensor *tensor, float *marks, uint64_t width)
+Status arena_mark_overflows(Arena *arena, const ArenaRows *tensor, float *marks, uint64_t width)
 {
     enum { EXPONENT = 0x7C00 };
     const uint64_t stride = tensor->row_stride, at_once = arena->transit_bytes / stride;

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t offset, row_stride; /* in bytes */
     uint64_t rows, columns;
     Precision precision;
-} Tensor;
+} ArenaRows;
 
 /* Set `placement`, and zero the rest. */
 typedef struct {
@@ -26,10 +26,10 @@ typedef struct {
     RunCounters counters;
 } Arena;
 
-Tensor arena_add(Arena *arena, uint64_t rows, uint64_t columns, Precision precision);
+ArenaRows arena_add(Arena *arena, uint64_t rows, uint64_t columns, Precision precision);
 /* With rows this far apart, which must suit the device. */
-Tensor arena_add_spaced(Arena *arena, uint64_t rows, uint64_t columns, Precision precision,
-                        uint64_t row_stride);
+ArenaRows arena_add_spaced(Arena *arena, uint64_t rows, uint64_t columns, Precision precision,
+                           uint64_t row_stride);
 
 /* The most bytes that it may have. */
 uint64_t arena_limit(const Arena *arena);
@@ -38,14 +38,14 @@ uint64_t arena_limit(const Arena *arena);
 Status arena_allocate(Arena *arena, const char *what, uint64_t cleared);
 void arena_release(Arena *arena);
 
-static inline Matrix arena_matrix(const Arena *arena, const Tensor *tensor)
+static inline Matrix arena_matrix(const Arena *arena, const ArenaRows *tensor)
 {
     return (Matrix){(uintptr_t)arena->memory + tensor->offset, tensor->row_stride};
 }
 
-static inline Tensor tensor_rows(const Tensor *tensor, uint64_t first, uint64_t count)
+static inline ArenaRows arena_rows(const ArenaRows *tensor, uint64_t first, uint64_t count)
 {
-    Tensor part = *tensor;
+    ArenaRows part = *tensor;
     part.offset += first * tensor->row_stride;
     part.rows = count;
     return part;
@@ -58,15 +58,15 @@ Status arena_wait(Arena *arena);
 
 /* Copy a whole tensor from and to dense floats, which are its transpose if `turned`, and wait. Only
  * float32 can be got. */
-Status arena_send(Arena *arena, const Tensor *tensor, const float *from, bool turned);
-Status arena_fetch(Arena *arena, const Tensor *tensor, float *to, bool turned);
+Status arena_send(Arena *arena, const ArenaRows *tensor, const float *from, bool turned);
+Status arena_fetch(Arena *arena, const ArenaRows *tensor, float *to, bool turned);
 /* The two halves of one trip to the device. The first does not wait for its last copy, so the
  * second must come next; that queues the launches, and then fetches what they leave. */
-Status arena_send_ahead(Arena *arena, const Tensor *tensor, const float *from);
-Status arena_run_and_fetch(Arena *arena, const Launch *launches, size_t count, const Tensor *tensor,
-                           float *to);
+Status arena_send_ahead(Arena *arena, const ArenaRows *tensor, const float *from);
+Status arena_run_and_fetch(Arena *arena, const Launch *launches, size_t count,
+                           const ArenaRows *tensor, float *to);
 /* For each row of an fp16 tensor that holds infinity or NaN, sets the first of that row's `width`
  * dense floats to NaN. It waits. */
-Status arena_mark_overflows(Arena *arena, const Tensor *tensor, float *marks, uint64_t width);
+Status arena_mark_overflows(Arena *arena, const ArenaRows *tensor, float *marks, uint64_t width);
 
 #endif

@@ -49,7 +49,7 @@ static Status open_file(const Opening *opening, const DataFile *file, SampleTabl
 }
 
 static Status open_array(const Opening *opening, const DataFile *file, SampleTable *table,
-                         InputFile **opened, const Array **array)
+                         InputFile **opened, const Tensor **array)
 {
     if (!file->array)
         TRY(open_file(opening, file, table, opened));
@@ -60,7 +60,7 @@ static Status open_array(const Opening *opening, const DataFile *file, SampleTab
 static Status open_inputs(Opening *opening)
 {
     Dataset *dataset = opening->dataset;
-    const Array *array;
+    const Tensor *array;
     opening->inputs.exact = opening->standardizes;
     TRY(open_array(opening, &opening->data->x, &opening->inputs, &dataset->x_file, &array));
     dataset->name = opening->data->x.array ? array->path : dataset->x_file->path;
@@ -200,7 +200,7 @@ static Status open_targets(Opening *opening, const DataFile *file)
     Dataset *dataset = opening->dataset;
     const Model *model = opening->model;
     opening->targets.reads_targets = true;
-    const Array *array;
+    const Tensor *array;
     TRY(open_array(opening, file, &opening->targets, &dataset->y_file, &array));
     const Rows rows = rows_of(array, false);
     const uint64_t outputs = network_outputs(&model->network), count = dataset->x.rows.count;
@@ -319,8 +319,8 @@ Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
 
 static Status verify(InputFile *file, const Store *store)
 {
-    const Array *array = &store->rows.array;
-    const bool in_use = file && array->kind == ARRAY_FILE && array->fd == file->file.source_fd;
+    const Tensor *array = &store->rows.array;
+    const bool in_use = file && array->kind == STORAGE_FILE && array->fd == file->file.source_fd;
     return in_use ? input_file_verify(file) : STATUS_OK;
 }
 

@@ -33,7 +33,7 @@ static float *host_side(const Exchange *exchange, uint64_t offset)
 }
 
 /* A tensor has the same strides on every device, and no more bytes than its gradient. */
-static Status take_from_leader(Exchange *exchange, const Tensor *tensor, Poll poll)
+static Status take_from_leader(Exchange *exchange, const ArenaRows *tensor, Poll poll)
 {
     Arena *arena = &exchange->memory->arena;
     Team *team = arena->placement.team;
@@ -63,7 +63,7 @@ static Status take_leaders_weights(Exchange *exchange, Poll poll)
 static Status fetch_report(Exchange *exchange, const Step *step, StepReport *report)
 {
     StepMemory *memory = exchange->memory;
-    const Tensor reports = tensor_rows(&memory->reports, 0, memory->report_rows);
+    const ArenaRows reports = arena_rows(&memory->reports, 0, memory->report_rows);
     TRY(arena_fetch(&memory->arena, &reports, exchange->reports, false));
     *report = step_report(step, memory, exchange->reports);
     return STATUS_OK;

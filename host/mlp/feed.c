@@ -10,7 +10,7 @@
 #define PIECE_BYTES (64 * KIB)
 #define MOST_PIECE_ROWS 512
 
-static Tensor add_words(Arena *arena, uint64_t rows, uint64_t bytes, uint64_t alignment)
+static ArenaRows add_words(Arena *arena, uint64_t rows, uint64_t bytes, uint64_t alignment)
 {
     return arena_add_spaced(arena, rows, divide_up(bytes, sizeof(uint32_t)), PRECISION_FP32,
                             round_up(bytes, alignment));
@@ -76,7 +76,7 @@ static uint64_t first_row(const Feed *feed, const FeedWindow *window)
 }
 
 /* Where the host writes a window's part of x or y. */
-static char *host_side(const Feed *feed, const FeedWindow *window, const Tensor *tensor)
+static char *host_side(const Feed *feed, const FeedWindow *window, const ArenaRows *tensor)
 {
     if (!feed->staging)
         return feed->arena->memory + tensor->offset + first_row(feed, window) * tensor->row_stride;
@@ -150,9 +150,9 @@ static Status take_window(Feed *feed, uint64_t first)
     }
     const FeedWindow *window = &feed->current;
     feed->current = feed->coming;
-    const Tensor *const tensors[] = {&feed->x, &feed->y};
+    const ArenaRows *const tensors[] = {&feed->x, &feed->y};
     for (size_t i = 0; i < COUNT_OF(tensors) && feed->staging; i++) {
-        const Tensor part = tensor_rows(tensors[i], first_row(feed, window), window->count);
+        const ArenaRows part = arena_rows(tensors[i], first_row(feed, window), window->count);
         TRY(arena_write(feed->arena, part.offset, host_side(feed, window, tensors[i]),
                         part.rows * part.row_stride));
     }

@@ -16,8 +16,8 @@ typedef struct {
 typedef struct {
     Arena *arena;
     const Samples *samples;
-    Tensor x, y;    /* what steps gather from, as 32-bit words */
-    Tensor indices; /* one row: the rows of those for the steps that are queued */
+    ArenaRows x, y;    /* what steps gather from, as 32-bit words */
+    ArenaRows indices; /* one row: the rows of those for the steps that are queued */
     uint64_t inputs, window_rows;
     bool resident, loaded;
 

@@ -4,7 +4,7 @@
 #include "io/csv_cells.h"
 #include "io/npy.h"
 #include "mlp/standardize.h"
-#include "stream/gather.h"
+#include "runtime/gather.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -154,7 +154,7 @@ Status inference_score(Inference *inference, const Subset *data, bool must_be_fi
 
 typedef struct {
     PendingFile array_file, table_file;
-    Array array;
+    Tensor array;
     Text lines;
     uint64_t table_size;
 } Predictions;
@@ -217,7 +217,7 @@ static Status write_predictions(Inference *inference, const Subset *data, Output
         const uint64_t count = min_u64(inference->rows, data->count - first);
         TRY(run_piece(inference, data, first, count, false, poll));
         TRY(check_outputs(inference, inference->outputs, first, count));
-        TRY(array_write(&out->array, first * row_bytes, inference->outputs, count * row_bytes));
+        TRY(tensor_write(&out->array, first * row_bytes, inference->outputs, count * row_bytes));
         if (model->classifier)
             TRY(write_labels(inference, first, count, out));
     }

@@ -1,6 +1,6 @@
 #include "mlp/layer.h"
 
-static Tensor add_weights(Arena *arena, const Layer *layer, Precision precision)
+static ArenaRows add_weights(Arena *arena, const Layer *layer, Precision precision)
 {
     return layer->turned ? arena_add(arena, layer->inputs, layer->outputs, precision)
                          : arena_add(arena, layer->outputs, layer->inputs, precision);
@@ -24,12 +24,13 @@ Layer layer_lay_out(Arena *arena, const Network *network, size_t index, uint64_t
     return layer;
 }
 
-Tensor layer_add_like_weights(Arena *arena, const Layer *layer)
+ArenaRows layer_add_like_weights(Arena *arena, const Layer *layer)
 {
     return add_weights(arena, layer, PRECISION_FP32);
 }
 
-static GemmForm form_of(const Script *script, uint64_t m, uint64_t n, uint64_t k, const Tensor *c)
+static GemmForm form_of(const Script *script, uint64_t m, uint64_t n, uint64_t k,
+                        const ArenaRows *c)
 {
     const Placement *placement = &script->arena->placement;
     return (GemmForm){.m = m,
@@ -40,7 +41,8 @@ static GemmForm form_of(const Script *script, uint64_t m, uint64_t n, uint64_t k
                       .block = placement->block};
 }
 
-static Gemm gemm_of(const Script *script, const Tensor *a, const Tensor *b, const Tensor *c)
+static Gemm gemm_of(const Script *script, const ArenaRows *a, const ArenaRows *b,
+                    const ArenaRows *c)
 {
     const Arena *arena = script->arena;
     return (Gemm){.a = arena_matrix(arena, a),
@@ -50,7 +52,7 @@ static Gemm gemm_of(const Script *script, const Tensor *a, const Tensor *b, cons
                   .beta = 1};
 }
 
-void layer_add_forward(Script *script, const Layer *layer, const Tensor *input, uint64_t rows,
+void layer_add_forward(Script *script, const Layer *layer, const ArenaRows *input, uint64_t rows,
                        bool constant, GemmPlan *plan)
 {
     GemmForm form = form_of(script, rows, layer->outputs, layer->inputs, &layer->values);
@@ -78,8 +80,8 @@ void layer_add_backward(Script *script, const Layer *layer, const Layer *before,
     script_add_product(script, &form, gemm, plan);
 }
 
-void layer_add_gradient(Script *script, const Layer *layer, const Tensor *input, uint64_t rows,
-                        const Tensor *gradient, uint64_t first, bool transient, GemmPlan *plan)
+void layer_add_gradient(Script *script, const Layer *layer, const ArenaRows *input, uint64_t rows,
+                        const ArenaRows *gradient, uint64_t first, bool transient, GemmPlan *plan)
 {
     GemmForm form = form_of(script, gradient->rows, gradient->columns, rows, gradient);
     form.transpose_a = true;

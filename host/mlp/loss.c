@@ -1,6 +1,6 @@
 #include "mlp/loss.h"
 
-#include "formula/maths/toolkit.h"
+#include "maths/toolkit.h"
 
 #include <stdlib.h>
 
@@ -41,7 +41,7 @@ Status loss_fill(Arena *arena, const LossTensors *loss)
     return status;
 }
 
-static void reduce_rows(Sketch *sketch, Fold fold, const Tensor *partials, Value value)
+static void reduce_rows(Sketch *sketch, Fold fold, const ArenaRows *partials, Value value)
 {
     const Matrix matrix = arena_matrix(sketch->script->arena, partials);
     sketch_reduce(sketch, fold, SCOPE_ROW,
@@ -52,11 +52,11 @@ static void reduce_rows(Sketch *sketch, Fold fold, const Tensor *partials, Value
 }
 
 /* What reduce_rows left for this row, joined over the tiles across. */
-static Value row_result(Sketch *sketch, Op join, const Tensor *partials)
+static Value row_result(Sketch *sketch, Op join, const ArenaRows *partials)
 {
     Value result = NO_VALUE;
     for (uint64_t tile = 0; tile < partials->rows; tile++) {
-        Tensor line = tensor_rows(partials, tile, 1);
+        ArenaRows line = arena_rows(partials, tile, 1);
         line.row_stride = sizeof(float);
         const Value part =
             sketch_broadcast(sketch, TYPE_F32, script_row_values(sketch->script, &line));
@@ -67,7 +67,7 @@ static Value row_result(Sketch *sketch, Op join, const Tensor *partials)
 
 static Value class_number(Sketch *sketch, const LossTensors *loss)
 {
-    Tensor same_for_all = loss->classes;
+    ArenaRows same_for_all = loss->classes;
     same_for_all.row_stride = 0;
     return sketch_load(sketch, TYPE_F32, &same_for_all);
 }
@@ -165,7 +165,7 @@ static Terms squared_error(Sketch *sketch, const LossTensors *loss, const Layer 
 }
 
 LossReports loss_add(Sketch *sketch, const LossTensors *loss, const Layer *last, uint64_t rows,
-                     uint64_t batch, Operand scale, const Tensor *reports, uint64_t *parameter)
+                     uint64_t batch, Operand scale, const ArenaRows *reports, uint64_t *parameter)
 {
     Builder *b = &sketch->builder;
     const bool classes = loss->kind == LOSS_CROSS_ENTROPY;

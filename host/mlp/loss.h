@@ -11,10 +11,10 @@
 
 typedef struct {
     Loss kind;
-    Tensor targets; /* of the batch: a class, or a float for each output */
+    ArenaRows targets; /* of the batch: a class, or a float for each output */
     /* For classes: their numbers; and, a row for each tile across, every sample's largest value,
      * the first class that has it, and the sum of exponentials. */
-    Tensor classes, maxima, winners, sums;
+    ArenaRows classes, maxima, winners, sums;
     bool in_one_launch; /* every element goes through its row by itself, without the last three */
 } LossTensors;
 
@@ -32,6 +32,6 @@ typedef struct {
  * that multiplies the deltas. `parameter` is the launch's own, and must last as long as the script.
  */
 LossReports loss_add(Sketch *sketch, const LossTensors *loss, const Layer *last, uint64_t rows,
-                     uint64_t batch, Operand scale, const Tensor *reports, uint64_t *parameter);
+                     uint64_t batch, Operand scale, const ArenaRows *reports, uint64_t *parameter);
 
 #endif

@@ -3,7 +3,7 @@
 #define OFFLOAD_MLP_NETWORK_H
 
 #include "cluster/team.h"
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 #define NETWORK_MAX_LAYERS 256
 #define NETWORK_MAX_WIDTH ((uint64_t)1 << 24)

@@ -1,6 +1,6 @@
 #include "mlp/optimizer.h"
 
-#include "formula/maths/toolkit.h"
+#include "maths/toolkit.h"
 
 /* A moment that only decays would end up subnormal, which takes some processors a hundred times
  * longer. So the first goes to zero from here, and the second sees no smaller gradient than this.
@@ -45,8 +45,8 @@ OptimizerKernels optimizer_lay_out(Arena *arena, const TrainingSettings *setting
                                             [EPSILON] = given->epsilon};
     for (int i = 0; i < HYPERPARAMETERS; i++)
         optimizer.parameters[i] = scalar_bits((float)values[i]);
-    optimizer.step_size = tensor_rows(&optimizer.control, CONTROL_STEP_SIZE, 1);
-    optimizer.correction = tensor_rows(&optimizer.control, CONTROL_SECOND_CORRECTION, 1);
+    optimizer.step_size = arena_rows(&optimizer.control, CONTROL_STEP_SIZE, 1);
+    optimizer.correction = arena_rows(&optimizer.control, CONTROL_SECOND_CORRECTION, 1);
     return optimizer;
 }
 
@@ -72,12 +72,12 @@ static Value get_control(Sketch *sketch, const OptimizerKernels *optimizer, Cont
 static void set_control(Sketch *sketch, const OptimizerKernels *optimizer, ControlRow row,
                         Value value)
 {
-    const Tensor cell = tensor_rows(&optimizer->control, row, 1);
+    const ArenaRows cell = arena_rows(&optimizer->control, row, 1);
     sketch_store(sketch, &cell, value);
 }
 
-void optimizer_add_overflow_search(Sketch *sketch, const Tensor *values, const Tensor *findings,
-                                   bool follows_all)
+void optimizer_add_overflow_search(Sketch *sketch, const ArenaRows *values,
+                                   const ArenaRows *findings, bool follows_all)
 {
     const Value bits = sketch_load(sketch, TYPE_I32, values);
     sketch_reduce(sketch, FOLD_MAX, SCOPE_TILE,
@@ -141,7 +141,7 @@ void optimizer_add_schedule(Sketch *sketch, const OptimizerKernels *optimizer, u
 }
 
 Operand *optimizer_add_control(Sketch *sketch, const OptimizerKernels *optimizer,
-                               const Tensor *finding)
+                               const ArenaRows *finding)
 {
     Builder *b = &sketch->builder;
     const Value before = get_control(sketch, optimizer, CONTROL_UPDATES, TYPE_I32);

@@ -23,8 +23,8 @@ typedef enum {
 
 /* Weights or biases, with what is kept for each of them. All but `narrow` are float32. */
 typedef struct {
-    Tensor master, gradient, moments[2];
-    Tensor narrow; /* the copy that products read; absent if they read the master */
+    ArenaRows master, gradient, moments[2];
+    ArenaRows narrow; /* the copy that products read; absent if they read the master */
 } Trainable;
 
 enum { OPTIMIZER_PARAMETERS = 10 };
@@ -32,10 +32,10 @@ enum { OPTIMIZER_PARAMETERS = 10 };
 typedef struct {
     Optimizer settings;
     bool scaled, dynamic;
-    Tensor control;
+    ArenaRows control;
     /* What Adam's updates read: rows of `control`, or the first rows of a schedule. */
-    Tensor step_size, correction;
-    Tensor counts;                             /* of a schedule's updates */
+    ArenaRows step_size, correction;
+    ArenaRows counts;                          /* of a schedule's updates */
     uint64_t parameters[OPTIMIZER_PARAMETERS]; /* of its launches */
 } OptimizerKernels;
 
@@ -46,12 +46,12 @@ void optimizer_lay_out_schedule(Arena *arena, OptimizerKernels *optimizer, uint6
 
 /* For a row of `findings` for each tile of `values`: an integer that tells whether all are finite.
  * Findings can be searched in the same way. */
-void optimizer_add_overflow_search(Sketch *sketch, const Tensor *values, const Tensor *findings,
-                                   bool follows_all);
+void optimizer_add_overflow_search(Sketch *sketch, const ArenaRows *values,
+                                   const ArenaRows *findings, bool follows_all);
 /* Counts the step. If the loss is scaled, `finding` covers all gradients, and the result is where
  * the mask of a skipped step is reported too; otherwise both are NULL. */
 Operand *optimizer_add_control(Sketch *sketch, const OptimizerKernels *optimizer,
-                               const Tensor *finding);
+                               const ArenaRows *finding);
 /* Does the same for up to SCRIPT_TILE_ROWS steps ahead, whose loss is not scaled. Its launches have
  * a row for each step. */
 void optimizer_add_schedule(Sketch *sketch, const OptimizerKernels *optimizer, uint64_t steps);

@@ -20,7 +20,7 @@ struct Predictor {
     /* What its products are prepared for. That fixes the order of their sums, so no budget may
      * change it. */
     uint64_t usual_rows;
-    Tensor input;
+    ArenaRows input;
     double padding;
     Bound bounds[NETWORK_MAX_LAYERS]; /* of the watched layers */
     Layer layers[];
@@ -161,7 +161,7 @@ static Status reveal_overflows(Predictor *predictor, const float *inputs, uint64
     float bound = watched ? largest_size(inputs, rows * predictor->input.columns) : 0;
     for (size_t i = 0; i < watched; i++) {
         bound = bound * predictor->bounds[i].gain + predictor->bounds[i].offset;
-        const Tensor values = tensor_rows(&predictor->layers[i].values, 0, rows);
+        const ArenaRows values = arena_rows(&predictor->layers[i].values, 0, rows);
         if (!(bound < FP16_OVERFLOW))
             TRY(arena_mark_overflows(&predictor->arena, &values, outputs,
                                      network_outputs(&predictor->network)));
@@ -173,8 +173,8 @@ static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows,
 {
     Arena *arena = &predictor->arena;
     const size_t last = predictor->network.layer_count - 1;
-    const Tensor input = tensor_rows(&predictor->input, 0, rows);
-    const Tensor output = tensor_rows(&predictor->layers[last].values, 0, rows);
+    const ArenaRows input = arena_rows(&predictor->input, 0, rows);
+    const ArenaRows output = arena_rows(&predictor->layers[last].values, 0, rows);
     for (size_t i = 0; i <= last; i++)
         product_of(predictor, i)->m = rows;
     if (arena->memory && input.precision == PRECISION_FP32)

@@ -2,7 +2,7 @@
 
 #include "common/narrow.h"
 #include "io/number_text.h"
-#include "stream/gather.h"
+#include "runtime/gather.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,7 +11,7 @@
 
 enum { PIECE_BYTES = 32 * KIB, PIECE_FLOATS = 1024 };
 
-Rows rows_of(const Array *array, bool single)
+Rows rows_of(const Tensor *array, bool single)
 {
     const Shape *shape = &array->shape;
     const bool whole = single || shape->rank == 0;
@@ -25,7 +25,7 @@ Rows rows_of(const Array *array, bool single)
     return rows;
 }
 
-Status rows_refuse_complex(const Array *array, const char *name)
+Status rows_refuse_complex(const Tensor *array, const char *name)
 {
     if (dtype_is_complex(array->dtype))
         return FAIL(STATUS_INVALID, "%s is complex; give its real and imaginary parts as columns",
@@ -33,7 +33,7 @@ Status rows_refuse_complex(const Array *array, const char *name)
     return STATUS_OK;
 }
 
-Status rows_to_predict(const Array *array, uint64_t inputs, const char *name, Rows *rows,
+Status rows_to_predict(const Tensor *array, uint64_t inputs, const char *name, Rows *rows,
                        bool *single)
 {
     TRY(rows_refuse_complex(array, name));
@@ -105,18 +105,19 @@ static void widen(DType dtype, float *to, const char *from, size_t count, float 
 }
 
 /* Elements that lie side by side, from `offset` bytes into the array. */
-static Status copy_run(const Array *array, uint64_t offset, uint64_t count, char *to)
+static Status copy_run(const Tensor *array, uint64_t offset, uint64_t count, char *to)
 {
     const size_t size = dtype_size(array->dtype);
-    TRY(array_read(array, (int64_t)offset, to, count * size));
+    TRY(tensor_read(array, (int64_t)offset, to, count * size));
     for (uint64_t i = 0; array->swapped && i < count; i++)
         swap_bytes(to + i * size, size);
     return STATUS_OK;
 }
 
-static Status read_run(const Array *array, uint64_t offset, uint64_t count, float factor, float *to)
+static Status read_run(const Tensor *array, uint64_t offset, uint64_t count, float factor,
+                       float *to)
 {
-    if (array->kind == ARRAY_MEMORY && !array->swapped) {
+    if (array->kind == STORAGE_HOST && !array->swapped) {
         widen(array->dtype, to, (const char *)array->data + offset, count, factor);
         return STATUS_OK;
     }
@@ -133,7 +134,7 @@ static Status read_run(const Array *array, uint64_t offset, uint64_t count, floa
 }
 
 /* Of rows that are not contiguous. */
-static uint64_t element_offset(const Array *array, uint64_t row, uint64_t column)
+static uint64_t element_offset(const Tensor *array, uint64_t row, uint64_t column)
 {
     uint64_t offset = row * dtype_size(array->dtype);
     for (int axis = array->shape.rank; column && axis-- > 0; column /= array->shape.dims[axis])
@@ -150,7 +151,7 @@ static float *row_at(float *to, uint64_t row, uint64_t stride)
 static Status read_by_columns(const Rows *rows, uint64_t first, uint64_t count, float factor,
                               float *to, uint64_t stride)
 {
-    const Array *array = &rows->array;
+    const Tensor *array = &rows->array;
     float piece[PIECE_FLOATS];
     for (uint64_t done = 0; done < count; done += PIECE_FLOATS) {
         const size_t length = min_u64(PIECE_FLOATS, count - done);
@@ -169,7 +170,7 @@ static Status read_by_rows(const Rows *rows, uint64_t first, uint64_t count, flo
 {
     const uint64_t width = rows->width, row_bytes = width * dtype_size(rows->array.dtype);
     const bool dense = stride == width * sizeof *to;
-    if (dense || (rows->array.kind == ARRAY_FILE && width <= PIECE_FLOATS / 2)) {
+    if (dense || (rows->array.kind == STORAGE_FILE && width <= PIECE_FLOATS / 2)) {
         /* Narrow rows of a file are fetched together, and then moved apart. */
         float piece[PIECE_FLOATS];
         const uint64_t most = dense ? count : PIECE_FLOATS / width;
@@ -196,7 +197,7 @@ Status rows_read(const Rows *rows, uint64_t first, uint64_t count, float factor,
 
 Status rows_copy(const Rows *rows, uint64_t first, uint64_t count, char *to)
 {
-    const Array *array = &rows->array;
+    const Tensor *array = &rows->array;
     const size_t size = dtype_size(array->dtype), most = PIECE_BYTES / size;
     if (rows->contiguous)
         return copy_run(array, first * rows->width * size, count * rows->width, to);
@@ -285,7 +286,7 @@ Status rows_visit(const Rows *rows, uint64_t first, uint64_t count, const double
 void rows_prefetch(const Rows *rows, uint64_t row)
 {
     enum { LINE = 64, MOST_BYTES = 1024 }; /* the processor finds the rest by itself */
-    if (rows->array.kind != ARRAY_MEMORY)
+    if (rows->array.kind != STORAGE_HOST)
         return;
     const uint64_t bytes = rows->width * dtype_size(rows->array.dtype);
     for (uint64_t at = 0; at < min_u64(bytes, MOST_BYTES); at += LINE)

@@ -2,11 +2,11 @@
 #ifndef OFFLOAD_MLP_ROWS_H
 #define OFFLOAD_MLP_ROWS_H
 
-#include "io/array.h"
+#include "io/tensor.h"
 #include "mlp/model.h"
 
 typedef struct {
-    Array array; /* dense, in C or Fortran order; borrowed */
+    Tensor array; /* dense, in C or Fortran order; borrowed */
     uint64_t count, width;
     bool contiguous; /* a row's elements lie side by side, in order */
     /* Or NULL. A float64 array holds the differences from these, one for each column, which only
@@ -21,11 +21,11 @@ static inline uint64_t rows_per_piece(uint64_t width)
 }
 
 /* A row for each index of the first axis; or, if `single`, the whole array as one row. */
-Rows rows_of(const Array *array, bool single);
+Rows rows_of(const Tensor *array, bool single);
 /* Rows for a network with this many inputs, which may be a single one. Refuses any other width. */
-Status rows_to_predict(const Array *array, uint64_t inputs, const char *name, Rows *rows,
+Status rows_to_predict(const Tensor *array, uint64_t inputs, const char *name, Rows *rows,
                        bool *single);
-Status rows_refuse_complex(const Array *array, const char *name);
+Status rows_refuse_complex(const Tensor *array, const char *name);
 
 /* The next three take consecutive rows. They allocate nothing, and several threads may call them at
  * once. This one rounds to float32 and multiplies by `factor`; `stride` is in bytes. */

@@ -73,14 +73,14 @@ void script_spread_latest(Script *script, size_t operand_count)
         operands[i].down_stride /= SCRIPT_TILE_ROWS / rows;
 }
 
-Operand script_elements(const Script *script, const Tensor *tensor)
+Operand script_elements(const Script *script, const ArenaRows *tensor)
 {
     Operand operand = script_row_values(script, tensor);
     operand.across_stride = SCRIPT_TILE_COLUMNS * precision_size(tensor->precision);
     return operand;
 }
 
-Operand script_row_values(const Script *script, const Tensor *tensor)
+Operand script_row_values(const Script *script, const ArenaRows *tensor)
 {
     const Matrix matrix = arena_matrix(script->arena, tensor);
     return (Operand){.address = matrix.address,
@@ -88,13 +88,13 @@ Operand script_row_values(const Script *script, const Tensor *tensor)
                      .down_stride = SCRIPT_TILE_ROWS * matrix.row_stride};
 }
 
-Operand script_scalar(const Script *script, const Tensor *tensor, uint64_t row)
+Operand script_scalar(const Script *script, const ArenaRows *tensor, uint64_t row)
 {
     const Matrix matrix = arena_matrix(script->arena, tensor);
     return (Operand){.address = matrix.address + row * matrix.row_stride};
 }
 
-Operand script_tile_results(const Script *script, const Tensor *source, const Tensor *results)
+Operand script_tile_results(const Script *script, const ArenaRows *source, const ArenaRows *results)
 {
     const Matrix matrix = arena_matrix(script->arena, results);
     return (Operand){.address = matrix.address,

@@ -27,12 +27,13 @@ Operand *script_add_program(Script *script, Launch launch, size_t operand_count)
 void script_spread_latest(Script *script, size_t operand_count);
 
 /* For an operand that has an element for each of a launch's. */
-Operand script_elements(const Script *script, const Tensor *tensor);
+Operand script_elements(const Script *script, const ArenaRows *tensor);
 /* For a broadcast one that has a value for each row, or the same for all. */
-Operand script_row_values(const Script *script, const Tensor *tensor);
-Operand script_scalar(const Script *script, const Tensor *tensor, uint64_t row);
+Operand script_row_values(const Script *script, const ArenaRows *tensor);
+Operand script_scalar(const Script *script, const ArenaRows *tensor, uint64_t row);
 /* For the results of a launch over `source`, a tile's to each row of `results`. */
-Operand script_tile_results(const Script *script, const Tensor *source, const Tensor *results);
+Operand script_tile_results(const Script *script, const ArenaRows *source,
+                            const ArenaRows *results);
 
 static inline uint64_t script_tiles(uint64_t rows, uint64_t columns)
 {

@@ -15,7 +15,7 @@ extern const char *const loss_names[3], *const optimizer_names[4];
 typedef struct {
     ArrayFileSpec spec; /* the settings own its path, which is NULL for no file, and its columns */
     Place place;
-    const Array *array; /* in memory, in place of a file; its path names it. Or NULL */
+    const Tensor *array; /* in memory, in place of a file; its path names it. Or NULL */
 } DataFile;
 
 /* `train`, `test` or `predict`. */
@@ -53,7 +53,7 @@ typedef struct {
     bool live;             /* predict is "-" */
     const FrameFeed *feed; /* in place of stdin, or NULL; whoever runs the job sets it */
     bool has_raw_frames;
-    Array raw_frame; /* their type and layout */
+    Tensor raw_frame; /* their type and layout */
 } MlpSettings;
 
 static inline bool mlp_scales_loss(const MlpSettings *settings)

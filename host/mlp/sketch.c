@@ -1,6 +1,6 @@
 #include "mlp/sketch.h"
 
-#include "formula/maths/maths.h"
+#include "maths/maths.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +60,7 @@ static OperandType plain_operand(Role role, Type type)
     return (OperandType){.role = role, .type = type, .row_index = NO_OPERAND};
 }
 
-Value sketch_load(Sketch *sketch, Type type, const Tensor *tensor)
+Value sketch_load(Sketch *sketch, Type type, const ArenaRows *tensor)
 {
     Builder *b = &sketch->builder;
     const Value value =
@@ -73,7 +73,7 @@ Value sketch_load(Sketch *sketch, Type type, const Tensor *tensor)
     return (tensor->precision == PRECISION_FP16 ? real_from_float16 : real_from_bfloat16)(b, value);
 }
 
-void sketch_store(Sketch *sketch, const Tensor *tensor, Value value)
+void sketch_store(Sketch *sketch, const ArenaRows *tensor, Value value)
 {
     Builder *b = &sketch->builder;
     if (tensor->precision != PRECISION_FP32)

@@ -29,8 +29,8 @@ typedef struct {
 uint32_t sketch_operand(Sketch *sketch, OperandType type, Precision precision, Operand place);
 
 /* Floats are widened and narrowed on the way. */
-Value sketch_load(Sketch *sketch, Type type, const Tensor *tensor);
-void sketch_store(Sketch *sketch, const Tensor *tensor, Value value);
+Value sketch_load(Sketch *sketch, Type type, const ArenaRows *tensor);
+void sketch_store(Sketch *sketch, const ArenaRows *tensor, Value value);
 Value sketch_broadcast(Sketch *sketch, Type type, Operand place);
 /* Returns the operand's index. */
 uint32_t sketch_reduce(Sketch *sketch, Fold fold, Scope scope, Operand place, Value value);

@@ -11,7 +11,8 @@
 enum { MOST_PIECES = 8, PIECE_ROW_STEP = 384 };
 
 /* Copies rows as 32-bit words. Returns the operand that names them. */
-static Operand *add_gather(Sketch *sketch, const Tensor *from, Tensor to, uint64_t rows, bool first)
+static Operand *add_gather(Sketch *sketch, const ArenaRows *from, ArenaRows to, uint64_t rows,
+                           bool first)
 {
     const uint32_t index = sketch_operand(
         sketch, (OperandType){.role = ROLE_BROADCAST, .type = TYPE_I32, .row_index = NO_OPERAND},
@@ -32,7 +33,7 @@ static Operand *add_gather(Sketch *sketch, const Tensor *from, Tensor to, uint64
     return operands ? operands + index : NULL;
 }
 
-static const Tensor *input_of(const StepMemory *memory, size_t layer)
+static const ArenaRows *input_of(const StepMemory *memory, size_t layer)
 {
     return layer ? &memory->layers[layer - 1].dense.values : &memory->batch;
 }
@@ -135,7 +136,7 @@ static void end_bucket_if_full(Step *step, const StepMemory *memory, uint64_t en
 static void add_shared_backward(Step *step, const StepMemory *memory, size_t index)
 {
     const TrainedLayer *layer = &memory->layers[index];
-    const Tensor *gradient = &layer->weights.gradient;
+    const ArenaRows *gradient = &layer->weights.gradient;
     const uint64_t piece_rows = round_up(max_u64(divide_up(PIECE_BYTES, gradient->row_stride),
                                                  divide_up(gradient->rows, MOST_PIECES)),
                                          PIECE_ROW_STEP);
@@ -143,8 +144,8 @@ static void add_shared_backward(Step *step, const StepMemory *memory, size_t ind
     if (step->rows)
         add_bias_gradient(step, memory, layer);
     for (uint64_t first = 0; first < gradient->rows; first += piece_rows) {
-        const Tensor piece =
-            tensor_rows(gradient, first, min_u64(piece_rows, gradient->rows - first));
+        const ArenaRows piece =
+            arena_rows(gradient, first, min_u64(piece_rows, gradient->rows - first));
         GemmPlan plan = {0};
         if (step->rows)
             layer_add_gradient(&step->script, &layer->dense, input_of(memory, index), step->rows,
@@ -167,15 +168,15 @@ static void add_updates(const StepMemory *memory, Sketch *sketch)
 /* An overflow in any member's slice reaches the sums, so all skip the same steps. */
 static void add_updates_unless_overflowed(Step *step, const StepMemory *memory, Sketch *sketch)
 {
-    Tensor level = tensor_rows(&memory->findings, 0, 0);
+    ArenaRows level = arena_rows(&memory->findings, 0, 0);
     for (size_t i = 0; i < 2 * memory->layer_count; i++) {
-        const Tensor *gradient = &trainable_at(memory, i)->gradient;
-        const Tensor findings = tensor_rows(&level, level.rows, tiles_of(gradient));
+        const ArenaRows *gradient = &trainable_at(memory, i)->gradient;
+        const ArenaRows findings = arena_rows(&level, level.rows, tiles_of(gradient));
         optimizer_add_overflow_search(sketch, gradient, &findings, i == 0);
         level.rows += findings.rows;
     }
     while (level.rows > 1) {
-        const Tensor next = tensor_rows(&level, level.rows, tiles_of(&level));
+        const ArenaRows next = arena_rows(&level, level.rows, tiles_of(&level));
         optimizer_add_overflow_search(sketch, &level, &next, true);
         level = next;
     }

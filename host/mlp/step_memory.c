@@ -8,7 +8,7 @@ enum { MOST_QUEUED_STEPS = 256, MOST_QUEUED_SAMPLES = 1 << 15 };
 /* Batches that are gathered ahead should still be in a GPU's cache when their step comes. */
 #define SPAN_BYTES (16 * MIB)
 
-static Tensor add_like_master(Arena *arena, const Trainable *trainable)
+static ArenaRows add_like_master(Arena *arena, const Trainable *trainable)
 {
     return arena_add(arena, trainable->master.rows, trainable->master.columns, PRECISION_FP32);
 }
@@ -92,9 +92,9 @@ static void lay_out(StepMemory *memory, const Network *network, const TrainingSe
         arena_add(arena, memory->most_queued * memory->report_rows, 1, PRECISION_FP32);
 }
 
-static Tensor add_slots(Arena *arena, const Tensor *like, uint64_t slots)
+static ArenaRows add_slots(Arena *arena, const ArenaRows *like, uint64_t slots)
 {
-    Tensor first = arena_add(arena, slots * like->rows, like->columns, like->precision);
+    ArenaRows first = arena_add(arena, slots * like->rows, like->columns, like->precision);
     first.rows = like->rows;
     return first;
 }
@@ -104,7 +104,7 @@ static void lay_out_slots(StepMemory *memory, uint64_t samples)
 {
     enum { SCHEDULE_BYTES = 3 * DEVICE_ALIGNMENT };
     Arena *arena = &memory->arena;
-    Tensor *const batch = &memory->batch, *const targets = &memory->loss.targets;
+    ArenaRows *const batch = &memory->batch, *const targets = &memory->loss.targets;
     const uint64_t limit = arena_limit(arena);
     const uint64_t room = min_u64(limit - min_u64(limit, arena->bytes), SPAN_BYTES);
     const uint64_t fitting =

@@ -19,24 +19,24 @@ typedef struct {
     Arena arena;
     size_t layer_count;
     TrainedLayer *layers;
-    Tensor batch, ones;
+    ArenaRows batch, ones;
     LossTensors loss;
     OptimizerKernels optimizer;
-    Tensor findings; /* of the search for overflows, level after level */
+    ArenaRows findings; /* of the search for overflows, level after level */
     /* For each step that is queued, `report_rows` rows: the tiles' losses, as many counts of right
      * answers, and whether it was skipped. */
-    Tensor reports;
+    ArenaRows reports;
     uint64_t report_tiles, report_rows, most_queued;
     /* A team sums one stretch of the arena: the gradients in the order in which they are made, and
      * then the tally. Unless the device borrows the host's memory, the host needs a mirror of it.
      */
     uint64_t summed_from, mirror_bytes;
-    Tensor tally;
+    ArenaRows tally;
     Feed feed;
     /* How many steps have their samples gathered, and are counted, at once. Each then has a slot:
      * the `slotted` tensors are the first's, and the others' follow each of them. */
     uint64_t span;
-    Tensor slotted[4];
+    ArenaRows slotted[4];
 } StepMemory;
 
 /* Lays it out, allocates it and writes what is constant. It must not move afterwards. Free it even
@@ -48,7 +48,7 @@ void step_memory_free(StepMemory *memory);
 /* Weights and biases in turn, below 2 * layer_count. */
 const Trainable *trainable_at(const StepMemory *memory, size_t index);
 
-static inline uint64_t tiles_of(const Tensor *tensor)
+static inline uint64_t tiles_of(const ArenaRows *tensor)
 {
     return script_tiles(tensor->rows, tensor->columns);
 }

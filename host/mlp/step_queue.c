@@ -15,7 +15,7 @@ static uint32_t operand_count(const StepQueue *queue, const Launch *launch)
 static void move_to_slot(const StepMemory *memory, uint64_t *address, uint64_t slot)
 {
     for (size_t i = 0; i < COUNT_OF(memory->slotted); i++) {
-        const Tensor *tensor = &memory->slotted[i];
+        const ArenaRows *tensor = &memory->slotted[i];
         const uint64_t bytes = tensor->rows * tensor->row_stride;
         if (*address - arena_matrix(&memory->arena, tensor).address < bytes) {
             *address += slot * bytes;
@@ -115,7 +115,7 @@ Status step_queue_run(StepQueue *queue, Step *whole, uint64_t count, Step *rest,
     clear_list(queue);
     TRY((memory->arena.buffer ? list_steps : run_singly)(queue, whole, count, rest));
     const uint64_t steps = count + (rest != NULL);
-    const Tensor rows = tensor_rows(&memory->reports, 0, steps * memory->report_rows);
+    const ArenaRows rows = arena_rows(&memory->reports, 0, steps * memory->report_rows);
     return arena_run_and_fetch(&memory->arena, finish_list(queue), queue->launches.count, &rows,
                                reports);
 }

@@ -1,7 +1,7 @@
 #include "mlp/store.h"
 
 #include "core/pages.h"
-#include "stream/gather.h"
+#include "runtime/gather.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -46,12 +46,12 @@ static uint64_t piece_rows(uint64_t width)
 
 static Status copy_piece(const Filling *filling, uint64_t first, uint64_t count, char *piece)
 {
-    const Array *kept = &filling->store->rows.array;
+    const Tensor *kept = &filling->store->rows.array;
     const uint64_t row_bytes = (uint64_t)kept->strides[0];
-    if (kept->kind == ARRAY_MEMORY)
+    if (kept->kind == STORAGE_HOST)
         return rows_copy(filling->source, first, count, (char *)kept->data + first * row_bytes);
     TRY(rows_copy(filling->source, first, count, piece));
-    return array_write(kept, first * row_bytes, piece, count * row_bytes);
+    return tensor_write(kept, first * row_bytes, piece, count * row_bytes);
 }
 
 static Status fill_piece(const Filling *filling, uint64_t first, uint64_t count, float *piece)
@@ -68,7 +68,7 @@ static Status fill_piece(const Filling *filling, uint64_t first, uint64_t count,
         TRY(rows_check_finite(source->array.path, piece, first, count, width));
     }
     if (filling->keeping == AS_FLOATS)
-        TRY(array_write(&kept->array, first * row_bytes, piece, count * row_bytes));
+        TRY(tensor_write(&kept->array, first * row_bytes, piece, count * row_bytes));
     return STATUS_OK;
 }
 
@@ -129,15 +129,15 @@ static bool fits(uint64_t count, uint64_t width, DType dtype, const Loading *loa
 
 static Status make_room(Store *store, uint64_t count, uint64_t width, DType dtype, Loading *loading)
 {
-    Array array = array_in_memory(dtype, &(Shape){2, {count, width}}, NULL);
+    Tensor array = tensor_in_memory(dtype, &(Shape){2, {count, width}}, NULL);
     if (fits(count, width, dtype, loading)) {
-        array.data = pages_allocate(array_bytes(&array));
+        array.data = pages_allocate(tensor_bytes(&array));
         if (!array.data)
             return FAIL(STATUS_FAILED, "out of memory for the data; lower --memory");
-        store->held_bytes = array_bytes(&array);
+        store->held_bytes = tensor_bytes(&array);
         loading->memory -= store->held_bytes;
     } else {
-        array.kind = ARRAY_FILE;
+        array.kind = STORAGE_FILE;
         array.path = "the temporary file for data that is larger than --memory";
         TRY(file_open_temporary(NULL, &array.fd));
         store->owns_file = true;
@@ -148,7 +148,7 @@ static Status make_room(Store *store, uint64_t count, uint64_t width, DType dtyp
 
 Status store_load(Store *store, const Rows *source, bool exact, Loading *loading)
 {
-    const Array *array = &source->array;
+    const Tensor *array = &source->array;
     const size_t size = dtype_size(array->dtype);
     const bool would_round = size >= sizeof(float) && array->dtype != DTYPE_FLOAT32;
     const bool own_type = (exact && would_round) || (source->contiguous && size <= sizeof(float));

@@ -309,7 +309,7 @@ static Status read_label(Reading *reading, size_t column, float *number)
     return STATUS_OK;
 }
 
-static Status read_rows(Reading *reading, Spool *spool, Array *array)
+static Status read_rows(Reading *reading, Spool *spool, Tensor *array)
 {
     const Columns *chosen;
     TRY(choose_columns(reading, &chosen));
@@ -332,11 +332,11 @@ static Status read_rows(Reading *reading, Spool *spool, Array *array)
         }
     }
     array->shape = (Shape){2, {reading->reader.rows, chosen->count}};
-    array_set_dense(array, false);
+    tensor_set_dense(array, false);
     return spool_hand_over(spool, array);
 }
 
-static Status read_table(void *context, const ByteSource *source, Spool *spool, Array *array)
+static Status read_table(void *context, const ByteSource *source, Spool *spool, Tensor *array)
 {
     SampleTable *table = context;
     const DataSettings *data = table->data;

@@ -87,7 +87,7 @@ static Status copy_trainable(Trainer *trainer, const Trainable *trainable, bool 
 {
     Arena *arena = &trainer->memory.arena;
     for (int i = 0; i <= optimizer_moments(&trainer->settings.optimizer); i++) {
-        const Tensor *tensor = i ? &trainable->moments[i - 1] : &trainable->master;
+        const ArenaRows *tensor = i ? &trainable->moments[i - 1] : &trainable->master;
         float *const host = (i ? state->moments[i - 1] : state->parameters) + offset;
         TRY(to_device ? arena_send(arena, tensor, host, turned)
                       : arena_fetch(arena, tensor, host, turned));

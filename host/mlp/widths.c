@@ -13,7 +13,7 @@ enum { MOST_TRIALS = 9, ROUNDS = 5 };
 
 typedef struct {
     Layer before, layer;
-    Tensor gradient;
+    ArenaRows gradient;
     Script script;
     double seconds; /* the least that its script took */
 } Trial;
@@ -63,7 +63,7 @@ static void add_trials(Trials *all, const Network *network, size_t layer)
 static Status write_script(const Trials *all, Trial *trial)
 {
     Script *script = &trial->script;
-    const Tensor *input = &trial->before.values;
+    const ArenaRows *input = &trial->before.values;
     layer_add_forward(script, &trial->layer, input, all->rows, false, NULL);
     if (all->goes_back)
         layer_add_backward(script, &trial->layer, &trial->before, all->rows, NULL);

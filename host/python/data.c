@@ -67,7 +67,7 @@ static void data_dealloc(PyObject *self)
 static PyObject *data_read(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     Data *data = (Data *)self;
-    PyArrayObject *array = (PyArrayObject *)array_of_form(offload_data_form(data->handle), false);
+    PyArrayObject *array = (PyArrayObject *)tensor_of_form(offload_data_form(data->handle), false);
     if (array &&
         (!device_enter(data->device) ||
          !device_leave(data->device, offload_data_read(data->handle, PyArray_DATA(array)))))

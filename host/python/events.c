@@ -22,7 +22,7 @@ static PyObject *json_of(const offload_event *event)
 
 static PyObject *copy_of(const offload_value *value)
 {
-    PyArrayObject *array = (PyArrayObject *)array_of_form(&value->form, false);
+    PyArrayObject *array = (PyArrayObject *)tensor_of_form(&value->form, false);
     if (array && PyArray_NBYTES(array))
         memcpy(PyArray_DATA(array), value->data, (size_t)PyArray_NBYTES(array));
     return array ? PyArray_Return(array) : NULL;

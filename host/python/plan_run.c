@@ -133,7 +133,7 @@ static bool add_slot(const Output *output, const Call *call, Run *run)
     }
     slot->room = slot->target && can_write_directly(output, call, run, slot->target)
                      ? Py_NewRef(slot->target)
-                     : array_of_form(output->form, output->form->strides != NULL);
+                     : tensor_of_form(output->form, output->form->strides != NULL);
     *argument = (offload_argument){
         .elements = slot->room ? PyArray_DATA((PyArrayObject *)slot->room) : NULL};
     return slot->room;

@@ -137,7 +137,7 @@ static Status prepare_live(Inputs *inputs, const RoundsInput *input)
     if (!inputs->settings->feed && isatty(STDIN_FILENO))
         return FAIL(STATUS_INVALID, "\"-\" reads arrays from stdin, which is a terminal; pipe them "
                                     "in, as in PROGRAM | offload ...");
-    inputs->raw_frame = array_in_memory(input->type.dtype, &input->type.shape, NULL);
+    inputs->raw_frame = tensor_in_memory(input->type.dtype, &input->type.shape, NULL);
     inputs->raw_frame.swapped = input->swapped;
     inputs->frames = malloc(sizeof *inputs->frames);
     if (!inputs->frames)

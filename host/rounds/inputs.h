@@ -25,7 +25,7 @@ typedef struct {
     uint64_t listed_matrices; /* in each round, unless a * decides */
     size_t files_per_matrix;  /* that are its own */
     FrameReader *frames;      /* of a live job */
-    Array raw_frame;
+    Tensor raw_frame;
     /* Whether the files or shapes can differ from one round, or matrix, to the next. */
     bool vary_by_round, vary_by_matrix;
 } Inputs;
@@ -64,7 +64,7 @@ uint64_t stamp_fingerprint(const FileStamp *stamp);
  * any number of times, and must not move while it is open. */
 typedef struct {
     size_t count;
-    Array *arrays;
+    Tensor *arrays;
     InputFile **files; /* NULL for other inputs */
     Text path, names;  /* `names` holds the text of the stamps */
     int64_t round, matrix;

@@ -8,7 +8,7 @@
 
 #include "cluster/team.h"
 #include "rounds/history.h"
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 /* An input's type and shape. */
 typedef struct {

@@ -94,24 +94,24 @@ static Status open_file(MatrixInputs *matrix, const Inputs *inputs, size_t index
 }
 
 static Status open_generated(const RoundsSettings *settings, const RoundsInput *input, MatrixId id,
-                             Array *array)
+                             Tensor *array)
 {
     const uint32_t matrix = input->shared ? PHILOX_SHARED_MATRIX : (uint32_t)id.matrix;
-    *array = (Array){
-        .kind = ARRAY_RANDOM,
+    *array = (Tensor){
+        .kind = STORAGE_RANDOM,
         .dtype = input->type.dtype,
         .shape = input->type.shape,
         .stream = philox_stream(settings->seed, input->type.name, (uint32_t)id.round, matrix)};
     return input->has_own_shape ? STATUS_OK : shape_in_round(settings, id.round, &array->shape);
 }
 
-static Status open_number(DType dtype, const void *number, Array *array)
+static Status open_number(DType dtype, const void *number, Tensor *array)
 {
-    *array = array_in_memory(dtype, &(Shape){0}, (void *)number);
+    *array = tensor_in_memory(dtype, &(Shape){0}, (void *)number);
     return STATUS_OK;
 }
 
-static Status open_constant(const Constant *constant, MatrixId id, Array *array)
+static Status open_constant(const Constant *constant, MatrixId id, Tensor *array)
 {
     return constant ? open_number(constant->dtype, &constant->value, array)
                     : refuse_extra_frame("per_matrix value", id);
@@ -121,7 +121,7 @@ static Status open_input(MatrixInputs *matrix, const Inputs *inputs, size_t inde
                          FileAccess access)
 {
     const RoundsInput *input = &inputs->list.items[index].given;
-    Array *array = &matrix->arrays[index];
+    Tensor *array = &matrix->arrays[index];
     switch (input->source) {
     case SOURCE_FILE: return open_file(matrix, inputs, index, id, access);
     case SOURCE_LIVE:

@@ -1,7 +1,7 @@
 #include "rounds/meaning.h"
 
-#include "formula/lexer.h"
 #include "io/number_text.h"
+#include "language/lexer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -58,7 +58,7 @@ static Status spell_formula(const Formula *formula, Text *text)
             gap = *gap ? "; " : "";
         } else {
             text_printf(text, "%s%.*s", gap, (int)(token.span.end - token.span.start),
-                        formula->text + token.span.start);
+                        formula->source.text + token.span.start);
             gap = " ";
         }
     }

@@ -50,7 +50,7 @@ static Status try_recipes(Rounds *rounds, const InputForm *forms, uint64_t count
     Status status = matrix.arrays ? STATUS_OK : FAIL_NO_MEMORY();
     for (uint64_t at = 0; status == STATUS_OK && at < count; at += matrix.count) {
         for (size_t i = 0; i < matrix.count; i++)
-            matrix.arrays[i] = (Array){.dtype = forms[at + i].dtype, .shape = forms[at + i].shape};
+            matrix.arrays[i] = (Tensor){.dtype = forms[at + i].dtype, .shape = forms[at + i].shape};
         status = recipe_make(&rounds->recipe, &matrix);
     }
     free(matrix.arrays);

@@ -2,7 +2,7 @@
 
 #include "rounds/forecast.h"
 #include "rounds/outputs.h"
-#include "stream/split.h"
+#include "runtime/split.h"
 
 #include <math.h>
 #include <stdlib.h>

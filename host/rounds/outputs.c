@@ -67,9 +67,9 @@ bool parse_saved_name(const char *name, size_t *value_length, MatrixId *id)
            take_last_number(name, value_length, &id->round);
 }
 
-Status mapping_open(Mapping *mapping, const Array *array, const void **elements)
+Status mapping_open(Mapping *mapping, const Tensor *array, const void **elements)
 {
-    const size_t size = array->offset + array_bytes(array);
+    const size_t size = array->offset + tensor_bytes(array);
     char *start = mmap(NULL, size, PROT_READ, MAP_SHARED, array->fd, 0);
     if (start == MAP_FAILED)
         return FAIL_ERRNO(STATUS_FAILED, "cannot map %s", array->path);
@@ -95,7 +95,7 @@ static Status begin_result_file(const char *path, PendingFile *file)
 }
 
 static Status begin_saved_file(MatrixOutputs *matrix, const Recipe *recipe, size_t index,
-                               OutputFolder *folder, MatrixId id, Array *array)
+                               OutputFolder *folder, MatrixId id, Tensor *array)
 {
     const WantedValue *wanted = &recipe->values.items[index];
     PendingFile *file = &matrix->outputs.items[index].file;
@@ -108,27 +108,27 @@ static Status begin_saved_file(MatrixOutputs *matrix, const Recipe *recipe, size
         TRY(output_folder_begin_file(folder, text_string(&matrix->name), file));
     }
     TRY(npy_begin(file, wanted->value->dtype, &wanted->value->shape, array));
-    matrix->outputs.items[index].saved_size = array->offset + array_bytes(array);
+    matrix->outputs.items[index].saved_size = array->offset + tensor_bytes(array);
     return STATUS_OK;
 }
 
-static Status begin_temporary_file(Output *output, const NamedValue *value, Array *array)
+static Status begin_temporary_file(Output *output, const NamedValue *value, Tensor *array)
 {
     TRY(file_open_temporary(NULL, &output->temporary_fd));
-    *array = (Array){.kind = ARRAY_FILE,
-                     .dtype = value->dtype,
-                     .shape = value->shape,
-                     .fd = output->temporary_fd,
-                     .path = "a large result's temporary file (TMPDIR sets its folder)"};
-    array_set_dense(array, false);
-    if (ftruncate(array->fd, (off_t)array_bytes(array)) != 0)
+    *array = (Tensor){.kind = STORAGE_FILE,
+                      .dtype = value->dtype,
+                      .shape = value->shape,
+                      .fd = output->temporary_fd,
+                      .path = "a large result's temporary file (TMPDIR sets its folder)"};
+    tensor_set_dense(array, false);
+    if (ftruncate(array->fd, (off_t)tensor_bytes(array)) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
     return STATUS_OK;
 }
 
 /* Parts meet inside pages. Linux's NFS client reads such a page in for a descriptor that may read,
  * and later sends all of it back, over what the neighbour wrote. So none of them may read. */
-static Status open_for_part(Output *output, const char *path, Array *array)
+static Status open_for_part(Output *output, const char *path, Tensor *array)
 {
     array->fd = output->temporary_fd = open(path, O_WRONLY | O_CLOEXEC);
     return array->fd < 0 ? FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path) : STATUS_OK;
@@ -136,10 +136,10 @@ static Status open_for_part(Output *output, const char *path, Array *array)
 
 /* An invitation has, for each file, the offset of its elements and then its path. */
 static Status join_file(Output *output, const NamedValue *value, const char **invitation,
-                        Array *array)
+                        Tensor *array)
 {
-    *array = (Array){.kind = ARRAY_FILE, .dtype = value->dtype, .shape = value->shape};
-    array_set_dense(array, false);
+    *array = (Tensor){.kind = STORAGE_FILE, .dtype = value->dtype, .shape = value->shape};
+    tensor_set_dense(array, false);
     memcpy(&array->offset, *invitation, sizeof array->offset);
     array->path = *invitation + sizeof array->offset;
     *invitation = array->path + strlen(array->path) + 1;
@@ -161,9 +161,9 @@ static Status open_outputs(MatrixOutputs *matrix, const Recipe *recipe, OutputFo
         const NamedValue *value = wanted->value;
         if (!LIST_PUSH(matrix->outputs, (Output){.temporary_fd = -1}))
             return FAIL_NO_MEMORY();
-        Array array;
+        Tensor array;
         if (value_bytes(value) <= LARGEST_IN_MEMORY) {
-            array = array_in_memory(value->dtype, &value->shape, memory);
+            array = tensor_in_memory(value->dtype, &value->shape, memory);
             memory += room_in_memory(value);
         } else if (invitation) {
             TRY(join_file(&matrix->outputs.items[i], value, &invitation, &array));
@@ -188,9 +188,9 @@ Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFo
 Status matrix_outputs_invite(MatrixOutputs *matrix, Text *invitation)
 {
     for (size_t i = 0; i < matrix->arrays.count; i++) {
-        Array *array = &matrix->arrays.items[i];
+        Tensor *array = &matrix->arrays.items[i];
         PendingFile *file = &matrix->outputs.items[i].file;
-        if (array->kind != ARRAY_FILE)
+        if (array->kind != STORAGE_FILE)
             continue;
         TRY(pending_file_reveal(file));
         /* The header's page would be sent back whole too, if it stayed in the cache. */
@@ -209,15 +209,15 @@ Status matrix_outputs_join(MatrixOutputs *matrix, const Recipe *recipe, const Te
 
 static Status report(MatrixOutputs *matrix, const NamedValue *value, size_t index)
 {
-    const Array *array = &matrix->arrays.items[index];
-    ReportedValue reported = {value, array->data, array->kind == ARRAY_FILE};
+    const Tensor *array = &matrix->arrays.items[index];
+    ReportedValue reported = {value, array->data, array->kind == STORAGE_FILE};
     if (reported.mapped)
         TRY(mapping_open(&matrix->outputs.items[index].mapping, array, &reported.data));
     return LIST_PUSH(matrix->reported, reported) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 /* The first part of a split matrix goes back to the descriptor that can read. */
-static Status end_part(Output *output, Array *array)
+static Status end_part(Output *output, Tensor *array)
 {
     if (!output->file.path || output->temporary_fd < 0)
         return STATUS_OK;
@@ -237,11 +237,12 @@ Status matrix_outputs_finish(MatrixOutputs *matrix, const Recipe *recipe, Output
             TRY(report(matrix, wanted->value, i));
         if (wanted->saved == SAVED_NOWHERE)
             continue;
-        const Array *array = &matrix->arrays.items[i];
-        if (array->kind == ARRAY_MEMORY) {
-            Array saved;
+        const Tensor *array = &matrix->arrays.items[i];
+        if (array->kind == STORAGE_HOST) {
+            Tensor saved;
             TRY(begin_saved_file(matrix, recipe, i, folder, id, &saved));
-            TRY(file_write_at(saved.fd, saved.path, array->data, array_bytes(array), saved.offset));
+            TRY(file_write_at(saved.fd, saved.path, array->data, tensor_bytes(array),
+                              saved.offset));
         }
         PendingFile *file = &matrix->outputs.items[i].file;
         TRY(wanted->saved == SAVED_IN_FOLDER ? output_folder_commit_once(folder, file)

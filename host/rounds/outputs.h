@@ -11,7 +11,7 @@ typedef struct Output Output;
 
 /* Zero it once; it can then be opened and closed any number of times. */
 typedef struct {
-    LIST(Array) arrays; /* in the order of the recipe's values */
+    LIST(Tensor) arrays; /* in the order of the recipe's values */
     LIST(Output) outputs;
     LIST(ReportedValue) reported;
     LIST(char) memory;
@@ -58,7 +58,7 @@ typedef struct {
     size_t size;
 } Mapping;
 
-Status mapping_open(Mapping *mapping, const Array *array, const void **elements);
+Status mapping_open(Mapping *mapping, const Tensor *array, const void **elements);
 void mapping_close(Mapping *mapping);
 
 #endif

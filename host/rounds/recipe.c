@@ -18,10 +18,10 @@ bool recipe_fits(const Recipe *recipe, const MatrixInputs *matrix)
     if (!recipe->computation)
         return false;
     for (size_t i = 0; i < matrix->count; i++) {
-        const Array *array = &matrix->arrays[i];
+        const Tensor *array = &matrix->arrays[i];
         if (recipe->inputs->list.items[i].read &&
             (array->dtype != recipe->types[i].dtype ||
-             array_run_axes(array) != recipe->types[i].run_axes ||
+             tensor_run_axes(array) != recipe->types[i].run_axes ||
              !shape_equal(&array->shape, &recipe->types[i].shape)))
             return false;
     }
@@ -40,7 +40,7 @@ static Status build_graph(Recipe *recipe, const MatrixInputs *matrix)
         if (input->read) {
             recipe->types[i].dtype = matrix->arrays[i].dtype;
             recipe->types[i].shape = matrix->arrays[i].shape;
-            recipe->types[i].run_axes = array_run_axes(&matrix->arrays[i]);
+            recipe->types[i].run_axes = tensor_run_axes(&matrix->arrays[i]);
         }
     }
     return graph_build(recipe->formula, recipe->types, matrix->count, &recipe->graph);

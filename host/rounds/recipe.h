@@ -3,7 +3,7 @@
 #define OFFLOAD_ROUNDS_RECIPE_H
 
 #include "rounds/inputs.h"
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 typedef enum { SAVED_NOWHERE, SAVED_IN_FOLDER, SAVED_AS_RESULT_FILE } SavedAs;
 

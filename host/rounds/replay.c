@@ -21,8 +21,8 @@ static Status map_array(Replay *replay, const RecordedValue *recorded, MatrixId 
     TRY(text_status(&replay->path));
     if (!LIST_PUSH(replay->mappings, (Mapping){0}))
         return FAIL_NO_MEMORY();
-    Array array = {.dtype = value->dtype, .shape = value->shape, .path = replay->path.data};
-    array.offset = recorded->file_size - array_bytes(&array);
+    Tensor array = {.dtype = value->dtype, .shape = value->shape, .path = replay->path.data};
+    array.offset = recorded->file_size - tensor_bytes(&array);
     array.fd = open(array.path, O_RDONLY | O_CLOEXEC);
     if (array.fd < 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot open %s", array.path);

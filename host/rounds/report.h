@@ -4,7 +4,7 @@
 
 #include "io/kept_device.h"
 #include "rounds/inputs.h"
-#include "stream/executor.h"
+#include "runtime/executor.h"
 
 typedef struct {
     const NamedValue *value;

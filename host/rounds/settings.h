@@ -3,8 +3,8 @@
 #define OFFLOAD_ROUNDS_SETTINGS_H
 
 #include "core/place.h"
-#include "formula/formula.h"
 #include "io/frame_reader.h"
+#include "language/formula.h"
 
 /* Rounds and matrices are numbered in 32 bits of a Philox counter, whose last value is reserved. */
 #define ROUNDS_MAX_NUMBER (UINT32_MAX - 1)

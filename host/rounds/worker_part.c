@@ -2,7 +2,7 @@
  * other has vouched for what it read. */
 #include "rounds/worker.h"
 
-#include "stream/split.h"
+#include "runtime/split.h"
 
 static int member_of(const Worker *worker, int part)
 {

@@ -2,12 +2,14 @@
  * functions reach them only through a job, which would open the device again. */
 #include "selftest/selftest.h"
 
+#include "language/formula.h"
+
 #include <stdio.h>
 
 enum { COUNT = 70001 };
 
-static Status generate(Executor *executor, const Graph *graph, const Array *input,
-                       const Array *output)
+static Status generate(Executor *executor, const Graph *graph, const Tensor *input,
+                       const Tensor *output)
 {
     Computation *computation;
     TRY(computation_create(executor, graph, &(size_t){0}, 1, &computation));
@@ -24,15 +26,15 @@ Status selftest_generator(Selftest *test)
                             .dtype = DTYPE_FLOAT32,
                             .shape = {.rank = 1, .dims = {COUNT}},
                             .distribution = {0, 1}};
-    const Array input = {.kind = ARRAY_RANDOM,
-                         .dtype = type.dtype,
-                         .shape = type.shape,
-                         .stream = philox_stream(1, type.name, 2, 3)};
+    const Tensor input = {.kind = STORAGE_RANDOM,
+                          .dtype = type.dtype,
+                          .shape = type.shape,
+                          .stream = philox_stream(1, type.name, 2, 3)};
     float *values = scratch_take(test, COUNT * sizeof *values);
     uint32_t *words = scratch_take(test, COUNT * sizeof *words);
     if (!values || !words)
         return FAIL_NO_MEMORY();
-    const Array output = array_in_memory(type.dtype, &type.shape, values);
+    const Tensor output = tensor_in_memory(type.dtype, &type.shape, values);
     Formula *formula;
     TRY(formula_parse("y = 2 * u", NULL, &formula));
     Graph *graph;

@@ -81,7 +81,7 @@ static Status time_sum(const Selftest *test, float *values, size_t count, bool r
                        Timing *timing, Worst *worst)
 {
     const offload_device *handle = test->device;
-    FormulaProbe probe = {"sum(x)", array_in_memory(DTYPE_FLOAT32, &(Shape){1, {count}}, values),
+    FormulaProbe probe = {"sum(x)", tensor_in_memory(DTYPE_FLOAT32, &(Shape){1, {count}}, values),
                           .resident = resident, .result.narrow = NAN};
     TRY(probe_formula(handle->device, handle->pool, executor_budgets(handle->executor),
                       handle->info.simulated ? 0 : PROBE_SECONDS, &probe));

@@ -9,13 +9,13 @@ enum {
     TO_TILE = 2,                          /* CLIP_TILE, BEGIN_STEPS */
 };
 
-static const Beat *table_of(const Array *array)
+static const Beat *table_of(const Tensor *array)
 {
     return product_table(array->excerpt->commands, array->excerpt->record);
 }
 
 /* A tile's steps go down the rows of C, if it continues, and then along k. */
-static void begin_step(Array *array)
+static void begin_step(Tensor *array)
 {
     const Excerpt *excerpt = array->excerpt;
     const Beat *shape = &table_of(array)[PRODUCT_SHAPE];
@@ -47,7 +47,7 @@ static void begin_step(Array *array)
 
 void array_start(TimedUnit *unit, Cycle table_arrival)
 {
-    Array *array = &unit->array;
+    Tensor *array = &unit->array;
     array->is_working = array->is_asking = true;
     array->asks_at = table_arrival + TO_TILE;
     begin_step(array);
@@ -55,7 +55,7 @@ void array_start(TimedUnit *unit, Cycle table_arrival)
 
 static void ask_for_panel(TimedUnit *unit)
 {
-    Array *array = &unit->array;
+    Tensor *array = &unit->array;
     const Step *step = &array->step;
     const Beat *table = table_of(array), *matrix = &table[array->matrix];
     const uint32_t *shape = table[PRODUCT_SHAPE].lane;
@@ -79,7 +79,7 @@ static void ask_for_panel(TimedUnit *unit)
 
 static void ask_for_panels(TimedUnit *unit)
 {
-    Array *array = &unit->array;
+    Tensor *array = &unit->array;
     if (!array->is_asking || !is_due(unit, array->asks_at) ||
         !room_reaches(unit, &array->ring, array->step.ring_end, RING_DEPTH))
         return;
@@ -103,7 +103,7 @@ static void ask_for_panels(TimedUnit *unit)
 
 static void fill(TimedUnit *unit)
 {
-    Array *array = &unit->array;
+    Tensor *array = &unit->array;
     Panel *panel = &RING_HEAD(array->panels);
     if (!RING_USED(array->panels) || !is_due(unit, latest(panel->ready, array->fills_at)) ||
         !take_due_beat(unit, &unit->readers[FACTOR_READER].buffer))
@@ -124,7 +124,7 @@ static void fill(TimedUnit *unit)
  * which needs those of the drain too. */
 static void sweep(TimedUnit *unit)
 {
-    Array *array = &unit->array;
+    Tensor *array = &unit->array;
     const Step *step = &RING_HEAD(array->filled);
     if (!RING_USED(array->filled) || !is_due(unit, array->ring.freed_at - 1) ||
         (step->ends_tile && array->sums_left))
@@ -151,7 +151,7 @@ static void sweep(TimedUnit *unit)
 static void drain(TimedUnit *unit)
 {
     enum { TO_QUEUE = 1 + DRAIN_LATENCY, ROOM = BUFFER_BEATS - BEATS_IN_FLIGHT + TO_QUEUE + 2 };
-    Array *array = &unit->array;
+    Tensor *array = &unit->array;
     for (; array->sums_left && RING_USED(array->sums) < ROOM; array->sums_left--) {
         array->drained_at = latest(array->drained_at + 1, unit->now + 2);
         RING_PUSH(array->sums, array->drained_at + TO_QUEUE + FIFO_LATENCY);

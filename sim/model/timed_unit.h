@@ -240,7 +240,7 @@ typedef struct {
     Cycle asks_at, fills_at, sweeps_at, drained_at;
     uint32_t sums_left; /* beats that the array holds */
     Beats sums;
-} Array;
+} Tensor;
 
 typedef struct {
     Cycle now, next;
@@ -253,7 +253,7 @@ typedef struct {
     Generator generator;
     Unpacker unpacker;
     Issue issue;
-    Array array;
+    Tensor array;
 } TimedUnit;
 
 /* For stages: whether that cycle has come. If not, the unit stops in it. */

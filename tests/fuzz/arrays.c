@@ -6,18 +6,18 @@
 #include <string.h>
 #include <zlib.h>
 
-void check_array(const Array *array)
+void check_array(const Tensor *array)
 {
     REQUIRE(array->dtype < DTYPE_COUNT && array->shape.rank >= 0 && array->shape.rank <= MAX_RANK);
     REQUIRE(shape_is_within_limit(&array->shape));
-    if (!array_bytes(array))
+    if (!tensor_bytes(array))
         return;
     uint64_t end = dtype_size(array->dtype);
     for (int axis = 0; axis < array->shape.rank; axis++)
         end += (array->shape.dims[axis] - 1) * (uint64_t)array->strides[axis];
-    REQUIRE(end == array_bytes(array));
+    REQUIRE(end == tensor_bytes(array));
     char last;
-    if (array->kind == ARRAY_MEMORY)
+    if (array->kind == STORAGE_HOST)
         (void)((const volatile char *)array->data)[end - 1];
     else
         REQUIRE(file_read_at(array->fd, "it", &last, 1, array->offset + end - 1) == STATUS_OK);
@@ -40,7 +40,7 @@ static void append_gzipped(Text *file, Bytes content)
 }
 
 /* A job is checked on descriptions, and then run on what is opened. */
-static void check_description(const ArrayFileSpec *spec, const Array *array)
+static void check_description(const ArrayFileSpec *spec, const Tensor *array)
 {
     DType dtype;
     Shape shape;

@@ -37,7 +37,7 @@ const char *scratch_folder(void);
 const char *scratch_write(const char *name, Bytes content);
 
 /* Reads the array's last element, so that one which overhangs its storage is found. */
-void check_array(const Array *array);
+void check_array(const Tensor *array);
 /* Writes the file, then opens and checks it. `spec.path` is filled in. */
 Status read_array_file(const char *name, bool gzipped, Bytes content, ArrayFileSpec spec);
 

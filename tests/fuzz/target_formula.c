@@ -1,14 +1,14 @@
 /* A formula: parsed, typed, planned, lowered, and turned into bytecode and source. */
 #include "fuzz.h"
 
-#include "formula/plan.h"
 #include "program/bytecode.h"
 #include "program/emit.h"
 #include "program/evaluate.h"
+#include "schedule/schedule.h"
 
 #include <stdlib.h>
 
-static const PlanTarget devices[] = {
+static const ScheduleTarget devices[] = {
     {"cpu", {256, 1024, 8192, 4096, 32768, 0}, true, false},
     {"gpu", {64, 512, 4096, 0, 32768, 1024}, true, true},
     {"fpga", {256, 512, 65536, 0, 0, 0}, false, true},
@@ -85,13 +85,13 @@ static uint64_t *run_scalars(const ScalarProgram *scalars)
     return outputs;
 }
 
-static Status fill_parameters(const Plan *plan, const Pass *pass)
+static Status fill_parameters(const Schedule *schedule, const Pass *pass)
 {
     uint64_t *scalars = run_scalars(&pass->scalars);
     Status status = STATUS_OK;
     for (size_t i = 0; status == STATUS_OK && i < pass->stages.count; i++) {
         const Stage *stage = &pass->stages.items[i];
-        REQUIRE(stage->program < plan->programs.count);
+        REQUIRE(stage->program < schedule->programs.count);
         uint64_t *parameters = allocate_words(stage_parameter_count(stage));
         status = stage_fill_parameters(stage, scalars, parameters);
         free(parameters);
@@ -100,32 +100,32 @@ static Status fill_parameters(const Plan *plan, const Pass *pass)
     return status;
 }
 
-static Status use_plan(const Plan *plan, const PlanTarget *device)
+static Status use_plan(const Schedule *schedule, const ScheduleTarget *device)
 {
-    for (size_t i = 0; i < plan->programs.count; i++)
-        translate(&plan->programs.items[i], device == &devices[1]);
-    for (size_t i = 0; i < plan->passes.count; i++)
-        TRY(fill_parameters(plan, &plan->passes.items[i]));
-    free(run_scalars(&plan->results));
+    for (size_t i = 0; i < schedule->programs.count; i++)
+        translate(&schedule->programs.items[i], device == &devices[1]);
+    for (size_t i = 0; i < schedule->passes.count; i++)
+        TRY(fill_parameters(schedule, &schedule->passes.items[i]));
+    free(run_scalars(&schedule->results));
     return STATUS_OK;
 }
 
-static Status plan_last_values(const Graph *graph, const PlanTarget *device)
+static Status schedule_last_values(const Graph *graph, const ScheduleTarget *device)
 {
     size_t values[8];
     const size_t count = min_u64(graph_value_count(graph), COUNT_OF(values));
     for (size_t i = 0; i < count; i++)
         values[i] = graph_value_count(graph) - count + i;
-    Plan plan = {0};
-    Status status = plan_build(graph, values, count, device, &plan);
+    Schedule schedule = {0};
+    Status status = schedule_build(graph, values, count, device, &schedule);
     if (status == STATUS_OK)
-        status = use_plan(&plan, device);
-    plan_free(&plan);
+        status = use_plan(&schedule, device);
+    schedule_free(&schedule);
     return status;
 }
 
 static Status type_and_plan(const Formula *formula, DType dtype, Shape shape,
-                            const PlanTarget *device)
+                            const ScheduleTarget *device)
 {
     const Shape row = {shape.rank > 0, {shape.dims[shape.rank ? shape.rank - 1 : 0]}};
     const InputType offered[] = {
@@ -148,14 +148,14 @@ static Status type_and_plan(const Formula *formula, DType dtype, Shape shape,
     }
     Graph *graph;
     TRY(graph_build(formula, inputs, count, &graph));
-    const Status status = plan_last_values(graph, device);
+    const Status status = schedule_last_values(graph, device);
     graph_free(graph);
     return status;
 }
 
 Status fuzz_formula(Bytes input)
 {
-    const PlanTarget *device = &TAKE_ONE_OF(&input, devices);
+    const ScheduleTarget *device = &TAKE_ONE_OF(&input, devices);
     const DType dtype = (DType)take_choice(&input, DTYPE_COUNT);
     const Shape shape = TAKE_ONE_OF(&input, shapes);
     char *text = bytes_to_string(input);

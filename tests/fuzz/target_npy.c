@@ -20,7 +20,7 @@ static void append_record(Text *file, size_t version, Bytes input)
     text_append_bytes(file, input.data, input.size);
 }
 
-static Status read_frames(Bytes stream, const Array *raw)
+static Status read_frames(Bytes stream, const Tensor *raw)
 {
     /* So small a buffer sends the larger frames through a temporary file. */
     FrameReader reader = {.raw = raw, .largest_buffer = 256};
@@ -37,7 +37,7 @@ static Status read_frames(Bytes stream, const Array *raw)
 
 static Status read_as(size_t reader, Bytes file)
 {
-    const Array frame = array_in_memory(DTYPE_INT16, &(Shape){2, {2, 50}}, NULL);
+    const Tensor frame = tensor_in_memory(DTYPE_INT16, &(Shape){2, {2, 50}}, NULL);
     switch (reader) {
     case READ_NPZ: return read_array_file("x.npz", false, file, (ArrayFileSpec){0});
     case READ_NPZ_KEY: return read_array_file("x.npz", false, file, (ArrayFileSpec){.key = "a"});

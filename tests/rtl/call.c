@@ -17,7 +17,7 @@ static void *allocate(size_t bytes)
     return memory;
 }
 
-static Beat describe(const Array *array)
+static Beat describe(const Tensor *array)
 {
     const Operand *place = &array->place;
     Beat descriptor = {{
@@ -215,7 +215,7 @@ static uint64_t part_left(const Call *call, const Results *results, size_t launc
 }
 
 /* `wrong` counts the parts that differ, and the first few are printed. */
-static void compare_run(const Call *call, size_t launch, const Array *array, const Run *run,
+static void compare_run(const Call *call, size_t launch, const Tensor *array, const Run *run,
                         uint64_t *wrong)
 {
     enum { PRINTED = 6 };
@@ -240,7 +240,7 @@ static void compare_run(const Call *call, size_t launch, const Array *array, con
 static bool operand_matches(const Call *call, size_t launch, size_t operand)
 {
     const CaseLaunch *from = &call->test->launches.items[launch];
-    const Array *array = &from->operands.items[operand];
+    const Tensor *array = &from->operands.items[operand];
     const uint32_t *word = call->reference.scratch->lane;
     const bool has_run =
         word[COMPLETION_OUTCOME] == OUTCOME_DONE || launch < word[COMPLETION_LAUNCH];
@@ -262,7 +262,7 @@ static bool operand_matches(const Call *call, size_t launch, size_t operand)
 static void restore_results(const Case *test, const CaseLaunch *launch, unsigned char *arena)
 {
     for (size_t k = 0; k < launch->operands.count; k++) {
-        const Array *array = &launch->operands.items[k];
+        const Tensor *array = &launch->operands.items[k];
         const Runs runs = is_written(array) ? find_operand_runs(&launch->extent, array) : (Runs){0};
         for (size_t i = 0; i < runs.count; i++) {
             const Run *run = &runs.items[i];

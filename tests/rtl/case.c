@@ -34,7 +34,7 @@ CaseLaunch *latest_launch(const Case *test)
     return &test->launches.items[test->launches.count - 1];
 }
 
-Array *operand_at(const Case *test, uint32_t operand)
+Tensor *operand_at(const Case *test, uint32_t operand)
 {
     return &latest_launch(test)->operands.items[operand];
 }
@@ -64,7 +64,7 @@ static uint64_t run_elements(const OperandType *type, uint64_t rows, uint64_t co
     return operand_has_scope(type, SCOPE_ROW) ? rows : columns;
 }
 
-static void add_tile_runs(Runs *runs, const Extent *extent, const Array *array, Run run)
+static void add_tile_runs(Runs *runs, const Extent *extent, const Tensor *array, Run run)
 {
     const OperandType *type = &array->type;
     const Operand *place = &array->place;
@@ -86,7 +86,7 @@ static void add_tile_runs(Runs *runs, const Extent *extent, const Array *array, 
     }
 }
 
-Runs find_operand_runs(const Extent *extent, const Array *array)
+Runs find_operand_runs(const Extent *extent, const Tensor *array)
 {
     Runs runs = {0};
     for (uint64_t down = 0; down * extent->tile_rows < extent->rows; down++) {
@@ -96,7 +96,7 @@ Runs find_operand_runs(const Extent *extent, const Array *array)
     return runs;
 }
 
-Stretch find_stretch(const Extent *extent, const Array *array)
+Stretch find_stretch(const Extent *extent, const Tensor *array)
 {
     const Runs runs = find_operand_runs(extent, array);
     int64_t lowest = INT64_MAX, highest = INT64_MIN;
@@ -162,16 +162,16 @@ static uint64_t reserve(Case *test, uint64_t bytes)
     return start;
 }
 
-static uint32_t push_operand(Case *test, Array array)
+static uint32_t push_operand(Case *test, Tensor array)
 {
     CaseLaunch *launch = latest_launch(test);
     PUSH(launch->operands, array);
     return (uint32_t)launch->operands.count - 1;
 }
 
-static Array place(Case *test, const Extent *extent, OperandType type, unsigned spacing)
+static Tensor place(Case *test, const Extent *extent, OperandType type, unsigned spacing)
 {
-    Array array = {type, choose_strides(test, extent, &type, spacing)};
+    Tensor array = {type, choose_strides(test, extent, &type, spacing)};
     const Stretch stretch = find_stretch(extent, &array);
     const uint64_t before = type.role == ROLE_BROADCAST
                                 ? operand_element_size(&type) * below(test, DEVICE_ALIGNMENT)
@@ -183,7 +183,7 @@ static Array place(Case *test, const Extent *extent, OperandType type, unsigned 
 static uint32_t place_operand(Case *test, OperandType type, Values values, unsigned spacing)
 {
     const Extent *extent = &latest_launch(test)->extent;
-    const Array array = place(test, extent, type, spacing);
+    const Tensor array = place(test, extent, type, spacing);
     const Runs runs = find_operand_runs(extent, &array);
     for (size_t i = 0; values != VALUES_ANY_BITS && i < runs.count; i++) {
         unsigned char *to = test->arena.items + runs.items[i].address;
@@ -203,7 +203,7 @@ static OperandType operand_type(Role role, Layout layout)
                          .row_index = NO_OPERAND};
 }
 
-Array place_array(Case *test, const Extent *extent, Role role, Layout layout, unsigned spacing)
+Tensor place_array(Case *test, const Extent *extent, Role role, Layout layout, unsigned spacing)
 {
     return place(test, extent, operand_type(role, layout), spacing);
 }
@@ -223,7 +223,7 @@ uint32_t add_gathered(Case *test, Layout layout, Values values, unsigned spacing
 uint32_t add_stream(Case *test, Layout layout, uint64_t address, uint32_t alignment)
 {
     const Extent *extent = &latest_launch(test)->extent;
-    Array array = {.type = operand_type(ROLE_RANDOM, layout)};
+    Tensor array = {.type = operand_type(ROLE_RANDOM, layout)};
     const uint64_t size = operand_element_size(&array.type), unit = max_u64(alignment, size);
     array.place.address = round_up(address, unit);
     array.place.row_stride = round_up(extent->columns * size, unit);
@@ -252,12 +252,12 @@ uint32_t add_reduction(Case *test, Type type, Fold fold, Scope scope, uint32_t b
 
 uint32_t add_output_over(Case *test, uint32_t input)
 {
-    Array array = *operand_at(test, input);
+    Tensor array = *operand_at(test, input);
     array.type.role = ROLE_OUTPUT;
     return push_operand(test, array);
 }
 
-uint32_t add_earlier_result(Case *test, Array written)
+uint32_t add_earlier_result(Case *test, Tensor written)
 {
     const bool reduced = written.type.role == ROLE_REDUCTION;
     if (reduced)
@@ -282,7 +282,7 @@ void rotate_arena(Case *test)
     for (size_t i = 0; i < test->launches.count; i++) {
         CaseLaunch *launch = &test->launches.items[i];
         for (size_t k = 0; k < launch->operands.count; k++) {
-            Array *array = &launch->operands.items[k];
+            Tensor *array = &launch->operands.items[k];
             if (array->type.role != ROLE_RANDOM)
                 array->place.address = (array->place.address + size - cut) % size;
         }

@@ -46,7 +46,7 @@ typedef enum {
 typedef struct {
     OperandType type;
     Operand place;
-} Array;
+} Tensor;
 
 /* A product's PRODUCT_SHAPE. */
 typedef struct {
@@ -59,7 +59,7 @@ typedef struct {
     uint32_t kind;
     Extent extent; /* with no field left at 0 */
     LIST(Beat) code;
-    LIST(Array) operands;
+    LIST(Tensor) operands;
     LIST(uint64_t) parameters;
     Summing summing;
     Operand matrices[PRODUCT_BEATS]; /* from PRODUCT_A on */
@@ -89,12 +89,12 @@ unsigned any_spacing(Case *test, Role role);
 
 void add_launch(Case *test, Extent extent);
 CaseLaunch *latest_launch(const Case *test);
-Array *operand_at(const Case *test, uint32_t operand);
+Tensor *operand_at(const Case *test, uint32_t operand);
 /* Returns the number of the first. Those of a 32-bit type have anything in their high half. */
 uint32_t add_parameters(Case *test, uint32_t count, Values values, Type type);
 
 /* Finds room in the arena for what need not be an operand. */
-Array place_array(Case *test, const Extent *extent, Role role, Layout layout, unsigned spacing);
+Tensor place_array(Case *test, const Extent *extent, Role role, Layout layout, unsigned spacing);
 
 /* Each returns the operand's number. An input's role is ROLE_INPUT or ROLE_BROADCAST. */
 uint32_t add_input(Case *test, Role role, Layout layout, Values values, unsigned spacing);
@@ -107,7 +107,7 @@ uint32_t add_reduction(Case *test, Type type, Fold fold, Scope scope, uint32_t b
 uint32_t add_output_over(Case *test, uint32_t input);
 /* An input that gives each element what a launch of the same extent wrote for it, in any scope but
  * SCOPE_BINS. */
-uint32_t add_earlier_result(Case *test, Array written);
+uint32_t add_earlier_result(Case *test, Tensor written);
 
 /* Turns the arena round, so that an operand chosen at random is at its very end. */
 void rotate_arena(Case *test);
@@ -123,21 +123,21 @@ typedef struct {
 typedef LIST(Run) Runs;
 
 /* All that a launch may touch of an operand in memory. The caller frees the items. */
-Runs find_operand_runs(const Extent *extent, const Array *array);
+Runs find_operand_runs(const Extent *extent, const Tensor *array);
 
 /* From the lowest of those runs to the end of the highest. */
 typedef struct {
     uint64_t start, bytes;
 } Stretch;
 
-Stretch find_stretch(const Extent *extent, const Array *array);
+Stretch find_stretch(const Extent *extent, const Tensor *array);
 
 static inline Layout layout_of(Type type)
 {
     return (Layout){type, (uint8_t)type_size(type), 1};
 }
 
-static inline bool is_written(const Array *array)
+static inline bool is_written(const Tensor *array)
 {
     return array->type.role == ROLE_OUTPUT || array->type.role == ROLE_REDUCTION;
 }

@@ -34,7 +34,7 @@ void copy_in_first(Case *test, uint32_t operand)
     test->launches.count--;
     CaseLaunch *copy =
         add_copy(test, KIND_COPY_IN, (Extent){.rows = 1, .columns = stretch.bytes / 4});
-    PUSH(copy->operands, (Array){words, {.address = stretch.start}});
+    PUSH(copy->operands, (Tensor){words, {.address = stretch.start}});
     for (uint64_t at = stretch.start; at < stretch.start + stretch.bytes; at += sizeof(Beat)) {
         Beat beat;
         memcpy(&beat, test->arena.items + at, sizeof beat);
@@ -45,7 +45,7 @@ void copy_in_first(Case *test, uint32_t operand)
     PUSH(test->launches, reader);
 }
 
-void add_copy_out(Case *test, Extent extent, Array written)
+void add_copy_out(Case *test, Extent extent, Tensor written)
 {
     CaseLaunch *copy = add_copy(test, KIND_COPY_OUT, extent);
     PUSH(copy->operands, written);

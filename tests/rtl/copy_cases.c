@@ -10,7 +10,7 @@ static void copy_lengths(Case *test, uint32_t variant)
     add_launch(test, extent);
     load_new(test, TYPE_I32, VALUES_ANY_BITS, 1);
     store_new(test, TYPE_I32, REGISTER(1));
-    const Array written = *operand_at(test, 1);
+    const Tensor written = *operand_at(test, 1);
     if (variant != 1)
         copy_in_first(test, 0);
     if (variant != 2)

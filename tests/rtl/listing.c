@@ -41,7 +41,7 @@ static const char *const outcomes[] = {"done",        "other version",   "bad la
                                        "bad operand", "bad instruction", "no products",
                                        "read error",  "write error"};
 
-static void print_operand(size_t number, const Array *array)
+static void print_operand(size_t number, const Tensor *array)
 {
     const OperandType *type = &array->type;
     const Operand *place = &array->place;

@@ -30,7 +30,7 @@ static void random_epilogues(Case *test, uint32_t variant)
 /* Whether this operand of the latest launch is an input that no launch writes. */
 static bool is_only_read(const Case *test, uint32_t operand, uint64_t older_bytes)
 {
-    const Array *array = operand_at(test, operand);
+    const Tensor *array = operand_at(test, operand);
     for (uint32_t i = 0; i < latest_launch(test)->operands.count; i++) {
         if (is_written(operand_at(test, i)) &&
             operand_at(test, i)->place.address == array->place.address)

@@ -226,7 +226,7 @@ static uint32_t try_earlier_result(Case *test)
         now - 1 - (one_in(test, 3) ? below(test, test->launches.count - 1) : 0);
     if (!before->operands.count)
         return ENGINE_NONE;
-    const Array *array =
+    const Tensor *array =
         &before->operands
              .items[before->operands.count - 1 - below(test, min_u64(before->operands.count, 4))];
     const bool fits = is_written(array) && !operand_has_scope(&array->type, SCOPE_BINS) &&

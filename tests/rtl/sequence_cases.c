@@ -205,7 +205,7 @@ static void chain(Case *test, uint32_t variant)
 {
     const Extent extents[] = {SHAPE(1, 1), SHAPE(3, 40), TILED(2, 130, 2, 64)};
     const Extent extent = TAKE_FROM(&variant, extents);
-    Array written = {0};
+    Tensor written = {0};
     for (uint32_t i = 0; i < 5; i++) {
         add_launch(test, extent);
         const Layout layout = layout_of(TYPE_I32);
@@ -225,7 +225,7 @@ static void chain(Case *test, uint32_t variant)
 static void reduce_then_read(Case *test, uint32_t variant)
 {
     const Extent extent = variant ? TILED(66, 5, 64, 5) : SHAPE(7, 3);
-    Array minima[SCOPE_BINS];
+    Tensor minima[SCOPE_BINS];
     add_launch(test, extent);
     load_new(test, TYPE_I32, VALUES_ROW_NUMBERS, 0);
     for (Scope scope = 0; scope < SCOPE_BINS; scope++) {

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_TESTS_UNIT_MAILBOXES_H
 #define OFFLOAD_TESTS_UNIT_MAILBOXES_H
 
-#include "stream/split.h"
+#include "runtime/split.h"
 
 #include <pthread.h>
 

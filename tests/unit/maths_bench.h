@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_TESTS_UNIT_MATHS_BENCH_H
 #define OFFLOAD_TESTS_UNIT_MATHS_BENCH_H
 
-#include "formula/maths/maths.h"
+#include "maths/maths.h"
 
 /* On every model, conversions and shifts that are out of range give noise. */
 typedef struct {

@@ -2,8 +2,10 @@
 
 #include "backend/registry.h"
 #include "core/file.h"
-#include "stream/gather.h"
-#include "stream/run.h"
+#include "runtime/gather.h"
+#include "runtime/run.h"
+
+#include "language/formula.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -18,7 +20,7 @@ typedef struct {
     const Trial *trial;
     Graph *graph;
     size_t values[MOST_OUTPUTS], value_count;
-    Array x, files[MOST_OUTPUTS];
+    Tensor x, files[MOST_OUTPUTS];
     Mailboxes mail;
     bool stops;
     Outcome *outcome;
@@ -32,7 +34,7 @@ typedef struct {
     Device *device;
     Executor *executor;
     Computation *computation;
-    Array outputs[MOST_OUTPUTS];
+    Tensor outputs[MOST_OUTPUTS];
 } Player;
 
 static void must(Status status)
@@ -43,14 +45,14 @@ static void must(Status status)
     }
 }
 
-static Array new_array(DType dtype, const Shape *shape, bool in_file)
+static Tensor new_array(DType dtype, const Shape *shape, bool in_file)
 {
-    Array array = array_in_memory(dtype, shape, NULL);
-    array.data = malloc(array_bytes(&array) + 1);
+    Tensor array = tensor_in_memory(dtype, shape, NULL);
+    array.data = malloc(tensor_bytes(&array) + 1);
     must(array.data ? STATUS_OK : FAIL_NO_MEMORY());
-    memset(array.data, 0xa5, array_bytes(&array));
+    memset(array.data, 0xa5, tensor_bytes(&array));
     if (in_file) {
-        array.kind = ARRAY_FILE;
+        array.kind = STORAGE_FILE;
         array.offset = FILE_OFFSET;
         array.path = "a test's file";
         must(file_open_temporary(NULL, &array.fd));
@@ -58,22 +60,22 @@ static Array new_array(DType dtype, const Shape *shape, bool in_file)
     return array;
 }
 
-static void free_array(const Array *array)
+static void free_array(const Tensor *array)
 {
     free(array->data);
-    if (array->kind == ARRAY_FILE)
+    if (array->kind == STORAGE_FILE)
         close(array->fd);
 }
 
 /* Magnitudes differ widely, so that even float64 sums show the order of their terms; and values
  * repeat, so that extremes tie. */
-static Array make_x(const Trial *trial)
+static Tensor make_x(const Trial *trial)
 {
     const PhiloxStream stream = philox_stream(trial->seed, "x", 0, 0);
     if (trial->source == X_GENERATED)
-        return (Array){ARRAY_RANDOM, DTYPE_FLOAT64, trial->shape, .stream = stream};
-    Array x = new_array(DTYPE_FLOAT64, &trial->shape, trial->source != X_MEMORY);
-    array_set_dense(&x, trial->source == X_FORTRAN_FILE);
+        return (Tensor){STORAGE_RANDOM, DTYPE_FLOAT64, trial->shape, .stream = stream};
+    Tensor x = new_array(DTYPE_FLOAT64, &trial->shape, trial->source != X_MEMORY);
+    tensor_set_dense(&x, trial->source == X_FORTRAN_FILE);
     double values[1024];
     for (size_t i = 0; i < COUNT_OF(values); i++)
         values[i] = i == 0 && trial->with_nans ? NAN : sin((double)i) * exp((double)(i % 16) - 8);
@@ -82,8 +84,8 @@ static Array make_x(const Trial *trial)
         state = state * 6364136223846793005U + 1442695040888963407U;
         ((double *)x.data)[i] = values[state >> 54];
     }
-    if (x.kind == ARRAY_FILE)
-        must(array_write(&x, 0, x.data, array_bytes(&x)));
+    if (x.kind == STORAGE_FILE)
+        must(tensor_write(&x, 0, x.data, tensor_bytes(&x)));
     return x;
 }
 
@@ -124,7 +126,7 @@ static void player_open(Player *player, int threads, uint64_t memory, bool saves
 static void player_close(const Player *player)
 {
     for (size_t i = 0; i < player->scene->value_count; i++) {
-        if (player->outputs[i].kind == ARRAY_MEMORY)
+        if (player->outputs[i].kind == STORAGE_HOST)
             free_array(&player->outputs[i]);
     }
     computation_destroy(player->computation);
@@ -187,11 +189,11 @@ static void play_all(Scene *scene, Player *players, bool disturbed)
 static void compare(const Player *whole, const Player *leader, Outcome *outcome)
 {
     for (size_t i = 0; i < whole->scene->value_count && outcome->same; i++) {
-        const Array *output = &leader->outputs[i];
-        if (output->kind == ARRAY_FILE)
-            must(array_read(output, 0, output->data, array_bytes(output)));
-        outcome->same = memcmp(output->data, whole->outputs[i].data, array_bytes(output)) == 0;
-        outcome->output_bytes += array_bytes(output);
+        const Tensor *output = &leader->outputs[i];
+        if (output->kind == STORAGE_FILE)
+            must(tensor_read(output, 0, output->data, tensor_bytes(output)));
+        outcome->same = memcmp(output->data, whole->outputs[i].data, tensor_bytes(output)) == 0;
+        outcome->output_bytes += tensor_bytes(output);
     }
 }
 
@@ -200,7 +202,7 @@ static void run_parts(Scene *scene, const Player *whole)
     const Trial *trial = scene->trial;
     const Computation *plan = whole->computation;
     const uint64_t least = plan->tile_bytes + plan->merge_bytes + 1 +
-                           plan->batch_limit * plan->plan.temporaries.count * DEVICE_ALIGNMENT;
+                           plan->batch_limit * plan->schedule.temporaries.count * DEVICE_ALIGNMENT;
     const uint64_t budgets[] = {least, 3 * least, 0, 9 * least};
     Player *players = calloc((size_t)trial->parts, sizeof *players);
     if (!players || trial->parts < 1)

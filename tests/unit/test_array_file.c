@@ -70,7 +70,7 @@ static bool reads_as(const char *table, const char *setting, DType dtype, const 
     ArrayFile file;
     const ArrayFileSpec spec = {.path = path, .dtype = setting};
     const bool same = array_file_open(&spec, (Poll){0}, &file) == STATUS_OK &&
-                      file.array.dtype == dtype && array_bytes(&file.array) == size &&
+                      file.array.dtype == dtype && tensor_bytes(&file.array) == size &&
                       memcmp(file.array.data, expected, size) == 0;
     array_file_close(&file);
     close(fd);
@@ -114,7 +114,7 @@ static void a_poll_stops_the_work_and_leaves_nothing_open(void)
     ArrayFile file;
     CU_ASSERT_EQUAL_FATAL(array_file_open(&spec, (Poll){0}, &file), STATUS_OK);
     const int source_fd = file.source_fd, temporary_fd = file.array.fd;
-    CU_ASSERT(file.array.kind == ARRAY_FILE && temporary_fd != source_fd);
+    CU_ASSERT(file.array.kind == STORAGE_FILE && temporary_fd != source_fd);
     CU_ASSERT_EQUAL(file.source.st_size, 800000);
     array_file_close(&file);
 

@@ -1,7 +1,9 @@
 /* What formulas cost as bytecode, once fused. test_engine.c checks that fusing changes no bit. */
-#include "formula/plan.h"
 #include "program/bytecode.h"
+#include "schedule/schedule.h"
 #include "suite.h"
+
+#include "language/formula.h"
 
 #include <stdio.h>
 
@@ -14,13 +16,13 @@ typedef struct {
 } Counts;
 
 /* Parameters that the host would compute, such as gain, are left as 0. */
-static void count_stage(const Plan *plan, const Stage *stage, Counts *counts)
+static void count_stage(const Schedule *schedule, const Stage *stage, Counts *counts)
 {
     static const uint64_t scalars[PROGRAM_MAX_PARAMETERS];
     static uint64_t parameters[PROGRAM_MAX_PARAMETERS];
     Bytecode compiled;
     CU_ASSERT_EQUAL_FATAL(stage_fill_parameters(stage, scalars, parameters), STATUS_OK);
-    CU_ASSERT_EQUAL_FATAL(bytecode_compile(&plan->programs.items[stage->program], &compiled),
+    CU_ASSERT_EQUAL_FATAL(bytecode_compile(&schedule->programs.items[stage->program], &compiled),
                           STATUS_OK);
     const Bytecode *bytecode = bytecode_for_launch(&compiled, parameters);
     for (uint32_t i = 0; i < bytecode->length; i++) {
@@ -38,7 +40,7 @@ static void count_stage(const Plan *plan, const Stage *stage, Counts *counts)
 static Counts count(const char *text, size_t results, InputKind kind, DType dtype)
 {
     static const char *const names[] = {"a", "b", "c", "core"};
-    const PlanTarget target = {"fpga", {256, 512, 65536, 0, 0, 0}, true, true, NULL};
+    const ScheduleTarget target = {"fpga", {256, 512, 65536, 0, 0, 0}, true, true, NULL};
     Formula *formula;
     CU_ASSERT_EQUAL_FATAL(formula_parse(text, NULL, &formula), STATUS_OK);
     InputType inputs[1 + COUNT_OF(names)] = {
@@ -57,15 +59,15 @@ static Counts count(const char *text, size_t results, InputKind kind, DType dtyp
     size_t values[3];
     for (size_t i = 0; i < results; i++)
         values[i] = graph_value_count(graph) - results + i;
-    Plan plan = {0};
-    CU_ASSERT_EQUAL_FATAL(plan_build(graph, values, results, &target, &plan), STATUS_OK);
+    Schedule schedule = {0};
+    CU_ASSERT_EQUAL_FATAL(schedule_build(graph, values, results, &target, &schedule), STATUS_OK);
     Counts counts = {0};
-    for (const Pass *pass = plan.passes.items; pass < plan.passes.items + plan.passes.count;
-         pass++) {
+    for (const Pass *pass = schedule.passes.items;
+         pass < schedule.passes.items + schedule.passes.count; pass++) {
         for (size_t i = 0; i < pass->stages.count; i++)
-            count_stage(&plan, &pass->stages.items[i], &counts);
+            count_stage(&schedule, &pass->stages.items[i], &counts);
     }
-    plan_free(&plan);
+    schedule_free(&schedule);
     graph_free(graph);
     formula_free(formula);
     return counts;

@@ -4,7 +4,7 @@
 #include "measure/shelf.h"
 #include "measure/timings.h"
 #include "measure/verdict.h"
-#include "stream/gather.h"
+#include "runtime/gather.h"
 #include "suite.h"
 
 #include <math.h>
@@ -140,8 +140,8 @@ static void the_whole_experiment_keeps_to_a_minute(void)
 static double error_of(DType dtype, const float *reference, const float *other)
 {
     const Shape shape = {1, {dtype == DTYPE_FLOAT32 ? 2 : 1}};
-    const Array a = array_in_memory(dtype, &shape, (void *)reference);
-    const Array b = array_in_memory(dtype, &shape, (void *)other);
+    const Tensor a = tensor_in_memory(dtype, &shape, (void *)reference);
+    const Tensor b = tensor_in_memory(dtype, &shape, (void *)other);
     Difference difference;
     CU_ASSERT_EQUAL(difference_of(&a, &b, (Poll){0}, &difference), STATUS_OK);
     return difference_error(difference);
@@ -173,10 +173,10 @@ static void nan_and_infinity_agree_only_with_themselves(void)
 static double error_at(Axes axes, const int64_t *reference, const int64_t *other)
 {
     static float values[2][2] = {{8, 8}, {6, 1}};
-    const Array searched = array_in_memory(DTYPE_FLOAT32, &(Shape){2, {2, 2}}, values);
+    const Tensor searched = tensor_in_memory(DTYPE_FLOAT32, &(Shape){2, {2, 2}}, values);
     const Shape shape = {1, {axes == 3 ? 1 : 2}};
-    const Array a = array_in_memory(DTYPE_INT64, &shape, (void *)reference);
-    const Array b = array_in_memory(DTYPE_INT64, &shape, (void *)other);
+    const Tensor a = tensor_in_memory(DTYPE_INT64, &shape, (void *)reference);
+    const Tensor b = tensor_in_memory(DTYPE_INT64, &shape, (void *)other);
     Difference difference;
     CU_ASSERT_EQUAL(difference_at_indices(&a, &b, &searched, axes, (Poll){0}, &difference),
                     STATUS_OK);
@@ -195,8 +195,8 @@ static void indices_agree_if_their_values_do(void)
 static void integers_agree_only_to_the_last_digit(void)
 {
     int64_t values[] = {INT64_MAX, INT64_MAX - 1};
-    const Array a = array_in_memory(DTYPE_INT64, &(Shape){0}, &values[0]);
-    const Array b = array_in_memory(DTYPE_INT64, &(Shape){0}, &values[1]);
+    const Tensor a = tensor_in_memory(DTYPE_INT64, &(Shape){0}, &values[0]);
+    const Tensor b = tensor_in_memory(DTYPE_INT64, &(Shape){0}, &values[1]);
     Difference difference;
     CU_ASSERT_EQUAL(difference_of(&a, &b, (Poll){0}, &difference), STATUS_OK);
     Agreement agreement = {.asked = &(double){0.5}};
@@ -214,10 +214,10 @@ static void spoilt_results_differ_in_memory_and_in_files(void)
         memset(element, patterns[i / 2 / COUNT_OF(dtypes)] & (dtype == DTYPE_BOOL ? 1 : 0xff),
                sizeof element);
         Shelf shelf = {.room = i % 2 ? MIB : 0};
-        Array arrays[2];
+        Tensor arrays[2];
         for (int k = 0; k < 2; k++) {
             CU_ASSERT_FATAL(shelf_add(&shelf, dtype, &(Shape){1, {1}}, &arrays[k]) == STATUS_OK);
-            CU_ASSERT(array_write(&arrays[k], 0, element, dtype_size(dtype)) == STATUS_OK);
+            CU_ASSERT(tensor_write(&arrays[k], 0, element, dtype_size(dtype)) == STATUS_OK);
         }
         CU_ASSERT_EQUAL(shelf.spilled, i % 2 == 0);
         Difference difference;

@@ -17,7 +17,7 @@ static void ignore(int number)
     (void)number;
 }
 
-static FrameReader open_pipe(const Array *raw, int flags)
+static FrameReader open_pipe(const Tensor *raw, int flags)
 {
     CU_ASSERT_EQUAL(pipe2(ends, flags), 0);
     return (FrameReader){.fd = ends[0], .raw = raw};
@@ -55,7 +55,7 @@ static void a_signal_at_any_byte_loses_nothing(void)
             put(record + i, 1);
         }
         CU_ASSERT_EQUAL_FATAL(next(&reader), FRAME_READY);
-        CU_ASSERT_EQUAL(array_bytes(&reader.frame), 3);
+        CU_ASSERT_EQUAL(tensor_bytes(&reader.frame), 3);
         CU_ASSERT_EQUAL(memcmp(reader.frame.data, "abc", 3), 0);
         expect_end(&reader);
     }
@@ -63,7 +63,7 @@ static void a_signal_at_any_byte_loses_nothing(void)
 
 static void one_read_takes_every_frame_that_has_arrived(void)
 {
-    const Array raw = array_in_memory(DTYPE_UINT8, &(Shape){1, {2}}, NULL);
+    const Tensor raw = tensor_in_memory(DTYPE_UINT8, &(Shape){1, {2}}, NULL);
     FrameReader reader = open_pipe(&raw, 0);
     put("aabbc", 5);
     CU_ASSERT_EQUAL_FATAL(next(&reader), FRAME_READY);
@@ -83,7 +83,7 @@ static void one_read_takes_every_frame_that_has_arrived(void)
 static void a_large_frame_goes_through_a_file(void)
 {
     enum { PIECES = 64, PIECE = 4096 };
-    const Array raw = array_in_memory(DTYPE_UINT8, &(Shape){2, {PIECES, PIECE}}, NULL);
+    const Tensor raw = tensor_in_memory(DTYPE_UINT8, &(Shape){2, {PIECES, PIECE}}, NULL);
     FrameReader reader = open_pipe(&raw, 0);
     char piece[PIECE];
     for (int i = 0; i < PIECES; i++) {
@@ -91,8 +91,8 @@ static void a_large_frame_goes_through_a_file(void)
         put(memset(piece, i, PIECE), PIECE);
     }
     CU_ASSERT_EQUAL_FATAL(next(&reader), FRAME_READY);
-    CU_ASSERT_EQUAL_FATAL(reader.frame.kind, ARRAY_FILE);
-    CU_ASSERT(reader.capacity < array_bytes(&raw));
+    CU_ASSERT_EQUAL_FATAL(reader.frame.kind, STORAGE_FILE);
+    CU_ASSERT(reader.capacity < tensor_bytes(&raw));
     for (int i = 0; i < PIECES; i++) {
         CU_ASSERT_EQUAL(pread(reader.frame.fd, piece, PIECE, (off_t)i * PIECE), PIECE);
         CU_ASSERT(piece[0] == i && piece[PIECE - 1] == i);

@@ -24,7 +24,7 @@ static Text npy_file(int version, const char *dict, size_t offset, size_t bytes)
     return file;
 }
 
-static Status describe(Array *array)
+static Status describe(Tensor *array)
 {
     ArrayFile file;
     TRY(array_file_open(&(ArrayFileSpec){.path = path}, (Poll){0}, &file));
@@ -33,13 +33,13 @@ static Status describe(Array *array)
     return STATUS_OK;
 }
 
-static Status open_bytes(const char *bytes, size_t length, Array *array)
+static Status open_bytes(const char *bytes, size_t length, Tensor *array)
 {
     TRY(file_replace(path, bytes, length, false));
     return describe(array);
 }
 
-static Status open_dict(int version, const char *dict, size_t offset, size_t bytes, Array *array)
+static Status open_dict(int version, const char *dict, size_t offset, size_t bytes, Tensor *array)
 {
     Text file = npy_file(version, dict, offset, bytes);
     const Status status = open_bytes(file.data, file.length, array);
@@ -52,7 +52,7 @@ static void every_version_and_offset_is_read(void)
     static const size_t offsets[] = {80, 83, 128, 4096, 70000};
     for (int version = 1; version <= 3; version++) {
         for (size_t i = 0; i < COUNT_OF(offsets) - (version == 1); i++) {
-            Array array = {0};
+            Tensor array = {0};
             CU_ASSERT_EQUAL(open_dict(version,
                                       "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }",
                                       offsets[i], 24, &array),
@@ -66,7 +66,7 @@ static void every_version_and_offset_is_read(void)
 
 static void other_writers_spellings_are_read(void)
 {
-    Array array = {0};
+    Tensor array = {0};
     CU_ASSERT_EQUAL(
         open_dict(1, "{\"shape\":(2L,3L),u'fortran_order':True,'descr':u'>c16'}", 128, 96, &array),
         STATUS_OK);
@@ -99,7 +99,7 @@ static void wrong_headers_are_refused_by_name(void)
         char dict[128];
         snprintf(dict, sizeof dict, "{'descr': %s, 'fortran_order': False, 'shape': %s}",
                  cases[i][0], cases[i][1]);
-        Array array;
+        Tensor array;
         CU_ASSERT_EQUAL(open_dict(1, dict, 128, 64, &array), STATUS_INVALID);
         CU_ASSERT_PTR_NOT_NULL(strstr(error_last()->message, cases[i][2]));
         CU_ASSERT_PTR_NOT_NULL(strstr(error_last()->message, path));
@@ -109,7 +109,7 @@ static void wrong_headers_are_refused_by_name(void)
 static void a_file_cut_anywhere_is_refused(void)
 {
     Text file = npy_file(2, "{'descr': '<f4', 'fortran_order': False, 'shape': (2,)}", 80, 8);
-    Array array;
+    Tensor array;
     for (size_t length = 0; length <= file.length; length++) {
         CU_ASSERT_EQUAL(open_bytes(file.data, length, &array),
                         length < file.length ? STATUS_INVALID : STATUS_OK);
@@ -123,7 +123,7 @@ static void written_headers_read_back(void)
     for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++) {
         for (size_t i = 0; i < COUNT_OF(shapes); i++) {
             PendingFile file;
-            Array written = {0}, found = {0};
+            Tensor written = {0}, found = {0};
             CU_ASSERT_EQUAL_FATAL(pending_file_open(&file, path), STATUS_OK);
             CU_ASSERT_EQUAL(npy_begin(&file, dtype, &shapes[i], &written), STATUS_OK);
             CU_ASSERT_EQUAL(pending_file_commit(&file, false), STATUS_OK);

@@ -1,9 +1,11 @@
 /* A file streams through the emulated gpu while the test watches its reads and its launches. */
 #include "backend/registry.h"
 #include "core/file.h"
-#include "stream/depot.h"
-#include "stream/executor.h"
+#include "runtime/depot.h"
+#include "runtime/executor.h"
 #include "suite.h"
+
+#include "language/formula.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -27,7 +29,7 @@ static struct {
     Formula *formula;
     Graph *graph;
     Computation *computation;
-    Array x;
+    Tensor x;
     float *values, *doubled;
     KeptArray *kept; /* or NULL: the same values, as a second input */
 
@@ -115,8 +117,8 @@ static void open_scene(bool keeps)
     CU_ASSERT_FATAL(scene.values && scene.doubled);
     for (int i = 0; i < ELEMENTS; i++)
         scene.values[i] = (float)i;
-    scene.x = array_in_memory(DTYPE_FLOAT32, &shape, NULL);
-    scene.x.kind = ARRAY_FILE;
+    scene.x = tensor_in_memory(DTYPE_FLOAT32, &shape, NULL);
+    scene.x.kind = STORAGE_FILE;
     scene.x.path = "x";
     must(file_open_temporary(NULL, &scene.x.fd));
     watched_fd = scene.x.fd;
@@ -130,7 +132,7 @@ static void open_scene(bool keeps)
     must(executor_create(scene.device, scene.pool, &options, &scene.executor));
     scene.kept = NULL;
     if (keeps) {
-        const Array values = array_in_memory(DTYPE_FLOAT32, &shape, scene.values);
+        const Tensor values = tensor_in_memory(DTYPE_FLOAT32, &shape, scene.values);
         must(kept_create(scene.executor, DTYPE_FLOAT32, &shape, &scene.kept));
         must(kept_write(scene.kept, &values));
     }
@@ -171,10 +173,10 @@ static Status run_with(Mishap fault)
     scene.latest_queue = scene.uploads_out_of_turn = 0;
     bytes_asked = 0;
     reads_are_slow = fault != FAULT_NONE; /* so that the fault finds some under way */
-    const Array y = array_in_memory(DTYPE_FLOAT32, &scene.x.shape, scene.doubled);
+    const Tensor y = tensor_in_memory(DTYPE_FLOAT32, &scene.x.shape, scene.doubled);
     if (!scene.kept)
         return computation_run(scene.computation, &(Binding){&scene.x, &y}, 1, &scene.counters);
-    const Array inputs[] = {scene.x, *kept_array(scene.kept)};
+    const Tensor inputs[] = {scene.x, *kept_array(scene.kept)};
     return computation_run_kept(scene.computation, &(Binding){inputs, &y},
                                 (KeptArray *[]){NULL, scene.kept, NULL}, &scene.counters);
 }

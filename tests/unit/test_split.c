@@ -1,5 +1,5 @@
 /* One matrix in parts: the same bits as whole, from a share of the reading and few messages. */
-#include "stream/relay.h"
+#include "runtime/relay.h"
 #include "suite.h"
 #include "unit/split_trial.h"
 

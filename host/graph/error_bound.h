@@ -1,0 +1,66 @@
+/* A running error analysis, built as more nodes of the graph. A node's bound is a float64 of its
+ * shape: how far apart two devices' values may be. NO_NODE stands for a value that is exact. */
+#ifndef OFFLOAD_GRAPH_ERROR_BOUND_H
+#define OFFLOAD_GRAPH_ERROR_BOUND_H
+
+#include "graph/graph.h"
+
+#include <float.h>
+#include <math.h>
+
+typedef struct {
+    Graph *graph;
+    const NodeId *bounds; /* by node, for all that the one in question depends on */
+    bool across_domains;  /* see graph_add_yardstick */
+} Analysis;
+
+/* Each may give a smaller shape than the node's, and NaN for 0. */
+NodeId bound_of_cast(const Analysis *analysis, NodeId id);
+NodeId bound_of_function(const Analysis *analysis, NodeId id);
+NodeId bound_of_reduction(const Analysis *analysis, NodeId id);
+
+static inline bool holds_floats(const Graph *graph, NodeId id)
+{
+    return kind_of(graph_node(graph, id)->dtype) >= KIND_REAL;
+}
+
+static inline double epsilon_of(DType dtype)
+{
+    return is_single_precision(dtype) ? FLT_EPSILON : DBL_EPSILON;
+}
+
+static inline NodeId in_double(Graph *graph, NodeId id)
+{
+    const bool is_complex = dtype_is_complex(graph_node(graph, id)->dtype);
+    return graph_convert(graph, id, is_complex ? DTYPE_COMPLEX128 : DTYPE_FLOAT64);
+}
+
+/* The absolute value, or 0 where that is not finite. */
+static inline NodeId finite_size(Graph *graph, NodeId id)
+{
+    const NodeId size = APPLY(graph, "abs", in_double(graph, id));
+    return APPLY(graph, "where", APPLY(graph, "isfinite", size), size, graph_real(graph, 0));
+}
+
+static inline NodeId bound_or_zero(Graph *graph, NodeId bound)
+{
+    return bound == NO_NODE ? graph_real(graph, 0) : bound;
+}
+
+static inline NodeId bound_sum(Graph *graph, NodeId a, NodeId b)
+{
+    return a == NO_NODE ? b : b == NO_NODE ? a : APPLY(graph, "add", a, b);
+}
+
+static inline NodeId bound_scaled(Graph *graph, NodeId bound, double factor)
+{
+    return bound == NO_NODE ? NO_NODE : APPLY(graph, "multiply", bound, graph_real(graph, factor));
+}
+
+/* `amount` where the mask holds, and 0 elsewhere. */
+static inline NodeId bound_where(Graph *graph, NodeId mask, NodeId amount)
+{
+    return APPLY(graph, "where", mask, amount, graph_real(graph, 0));
+}
+
+#endif

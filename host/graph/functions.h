@@ -1,0 +1,48 @@
+/* The table of elementwise functions, operators included: their names, types and lowering. */
+#ifndef OFFLOAD_GRAPH_FUNCTIONS_H
+#define OFFLOAD_GRAPH_FUNCTIONS_H
+
+#include "core/text.h"
+#include "graph/integer_operators.h"
+#include "graph/operators.h"
+
+typedef enum {
+    GIVES_SAME,
+    GIVES_REAL, /* the same, but real for complex arguments */
+    GIVES_BOOL,
+} Gives;
+
+typedef struct {
+    const char *name;
+    int arity;
+    /* Arguments are promoted to a common kind, and at least to `lowest`. */
+    Kind lowest, highest;
+    Gives gives;
+    /* The first so many arguments are masks, and take no part in promotion. */
+    int conditions;
+    /* For what is above `highest`, or for masks where `refuses_masks`. */
+    const char *advice;
+    bool refuses_masks;
+    /* The definition for the arguments' kind is used if there is one, and `any` if not. */
+    const IntegerOperator *integer;
+    RealUnary *real;
+    RealBinary *real2;
+    ComplexUnary *cplx;
+    ComplexBinary *cplx2;
+    Lowering *any;
+} Function;
+
+/* Whether it divides to a whole number or a remainder, or works on bits. */
+static inline bool function_needs_every_digit(const Function *function)
+{
+    return function->highest == KIND_INTEGER || (function->integer && function->integer->divides);
+}
+
+/* NULL if there is none. Names that start with a space are internal. */
+const Function *function_find(const char *name);
+void function_offer_names(Suggestion *suggestion);
+
+/* `kind` is that of the promoted arguments. Integers go to integer_lower, if it has `integer`. */
+Number function_lower(const Function *function, Builder *b, Kind kind, const Number *arguments);
+
+#endif

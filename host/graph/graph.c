@@ -1,0 +1,290 @@
+#include "graph/graph.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+NodeId graph_fail(Graph *graph, const char *format, ...)
+{
+    if (graph->status != STATUS_OK)
+        return 0;
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    graph->status = FAIL_AT(graph->source, graph->span, "%s", message);
+    return 0;
+}
+
+NodeId graph_fail_no_memory(Graph *graph)
+{
+    graph->status = FAIL_NO_MEMORY();
+    return 0;
+}
+
+Node node_new(NodeKind kind, DType dtype, bool weak, const Shape *shape)
+{
+    return (Node){.kind = kind,
+                  .dtype = dtype,
+                  .weak = weak || dtype == DTYPE_BOOL,
+                  .numpy_dtype = dtype,
+                  .range = kind_of(dtype) < KIND_REAL ? dtype_range(dtype) : (Range){0, 0},
+                  .shape = *shape,
+                  .arguments = {NO_NODE, NO_NODE, NO_NODE, NO_NODE}};
+}
+
+/* Tells 0.0 from -0.0, and finds NaN equal to itself. */
+static bool same_bits(double a, double b)
+{
+    return bits_from_double(TYPE_F64, a) == bits_from_double(TYPE_F64, b);
+}
+
+static bool nodes_equal(const Node *a, const Node *b)
+{
+    const Reduction *x = &a->reduction, *y = &b->reduction;
+    return a->kind == b->kind && a->dtype == b->dtype && a->weak == b->weak &&
+           (kind_of(a->dtype) != KIND_INTEGER || a->numpy_dtype == b->numpy_dtype) &&
+           memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0 && a->input == b->input &&
+           a->function == b->function && a->literal.integer == b->literal.integer &&
+           (a->kind != NODE_LITERAL || a->range.low == b->range.low) &&
+           same_bits(a->literal.re, b->literal.re) && same_bits(a->literal.im, b->literal.im) &&
+           x->statistic == y->statistic && x->axes == y->axes && x->skips_nan == y->skips_nan &&
+           same_bits(x->ddof, y->ddof) && shape_equal(&a->shape, &b->shape);
+}
+
+static NodeId *bucket_of(Graph *graph, const Node *node)
+{
+    uint64_t hash = node->input + bits_from_double(TYPE_F64, node->literal.re) % 65521;
+    for (int k = 0; k < NODE_ARGUMENTS; k++)
+        hash = hash * 31 + (uint32_t)node->arguments[k];
+    return &graph->buckets[hash % COUNT_OF(graph->buckets)];
+}
+
+static bool is_made_of_literals(const Graph *graph, const Node *node)
+{
+    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
+        if (graph_node(graph, node->arguments[k])->kind != NODE_LITERAL)
+            return false;
+    }
+    return node->kind == NODE_CAST || node->kind == NODE_FUNCTION;
+}
+
+/* Computes the node by lowering it: the builder folds constants. */
+static Node fold_literals(Graph *graph, const Node *node)
+{
+    Builder b = {0};
+    Number arguments[NODE_ARGUMENTS] = {0};
+    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
+        arguments[k] = number_from_literal(&b, &graph_node(graph, node->arguments[k])->literal);
+    Faults faults = NO_FAULTS;
+    const Number value = node_lower(graph, node, &b, arguments, true, &faults);
+    Node folded = node_new(NODE_LITERAL, node->dtype, node->weak, &node->shape);
+    folded.numpy_dtype = node->numpy_dtype;
+    if (b.failure)
+        graph_fail_no_memory(graph);
+    else
+        folded.literal = number_to_literal(&b, value, node_type(node));
+    for (Fault fault = 0; fault < FAULT_KINDS && !b.failure; fault++) {
+        if (faults.masks[fault] != NO_VALUE && b.instructions.items[faults.masks[fault]].immediate)
+            graph->status = node_report_fault(graph, node, fault);
+    }
+    builder_discard(&b);
+    return folded;
+}
+
+NodeId graph_add(Graph *graph, Node node)
+{
+    /* A node that is made from another keeps the place of that. */
+    if (!node.call) {
+        node.span = graph->span;
+        node.call = graph->call;
+    }
+    if (graph->status == STATUS_OK && is_made_of_literals(graph, &node))
+        return graph_add(graph, fold_literals(graph, &node));
+    if (graph->status != STATUS_OK)
+        return 0;
+    if (node.kind == NODE_LITERAL && kind_of(node.dtype) == KIND_INTEGER)
+        node.range = range_of(literal_integer(&node.literal));
+    NodeId *bucket = bucket_of(graph, &node);
+    for (NodeId id = *bucket; id != NO_NODE; id = graph_node(graph, id)->next_equal) {
+        if (nodes_equal(graph_node(graph, id), &node))
+            return id;
+    }
+    node.depth = 0;
+    node.constant = node.kind == NODE_INPUT ? graph->inputs[node.input].kind == INPUT_CONSTANT
+                                            : node_is_scalar(&node);
+    for (int k = 0; k < NODE_ARGUMENTS && node.arguments[k] != NO_NODE; k++) {
+        const int below = graph_node(graph, node.arguments[k])->depth;
+        node.depth = below >= node.depth ? below + 1 : node.depth;
+        node.constant &= graph_node(graph, node.arguments[k])->constant;
+    }
+    if (node.depth > GRAPH_MAX_DEPTH || graph->nodes.count >= GRAPH_MAX_NODES)
+        return graph_fail(graph,
+                          "the formula is over the limit of %d operations, or of %d in one chain; "
+                          "split it into two jobs, and save the arrays between them",
+                          GRAPH_MAX_NODES, GRAPH_MAX_DEPTH);
+    node.next_equal = *bucket;
+    node.narrowed = node.lightened = node.floated = NO_NODE;
+    if (!LIST_PUSH(graph->nodes, node))
+        return graph_fail_no_memory(graph);
+    *bucket = (NodeId)graph->nodes.count - 1;
+    return *bucket;
+}
+
+NodeId graph_literal(Graph *graph, Literal literal)
+{
+    Node node = node_new(NODE_LITERAL, literal.dtype, true, &(Shape){0});
+    node.literal = literal;
+    return graph_add(graph, node);
+}
+
+NodeId graph_integer(Graph *graph, Int128 value)
+{
+    const DType dtype = !range_fits_64_bits(range_of(value)) ? DTYPE_FLOAT64
+                        : value > INT64_MAX                  ? DTYPE_UINT64
+                                                             : DTYPE_INT64;
+    Node node = node_new(NODE_LITERAL, dtype, true, &(Shape){0});
+    node.literal = (Literal){dtype, (int64_t)value, (double)value, 0};
+    node.range = range_of(value);
+    return graph_add(graph, node);
+}
+
+NodeId graph_real(Graph *graph, double value)
+{
+    return graph_literal(graph, (Literal){DTYPE_FLOAT64, .re = value});
+}
+
+NodeId graph_input(Graph *graph, size_t input)
+{
+    const InputType *type = &graph->inputs[input];
+    const NumberType computed = input_computed_type(type);
+    Node node = node_new(NODE_INPUT, computed.dtype, type->kind == INPUT_CONSTANT, &type->shape);
+    node.range = computed.range;
+    node.input = input;
+    return graph_add(graph, node);
+}
+
+typedef struct {
+    int rank; /* before the insertion */
+    Axes inserted;
+    NodeId *done; /* for each node that there was */
+} Insertion;
+
+/* An argument of lower rank gets the leading axes that broadcasting would give it. */
+static Shape shape_after(const Shape *shape, const Insertion *insertion)
+{
+    Shape result = {insertion->rank + __builtin_popcount(insertion->inserted), {0}};
+    for (int axis = result.rank - 1, from = shape->rank - 1; axis >= 0; axis--)
+        result.dims[axis] = insertion->inserted >> axis & 1 || from < 0 ? 1 : shape->dims[from--];
+    return result;
+}
+
+/* Moves the new axes down to where elements come from memory, so that no pass has to reshape. */
+static NodeId insert_axes(Graph *graph, NodeId id, const Insertion *insertion)
+{
+    if (insertion->done[id] != NO_NODE)
+        return insertion->done[id];
+    Node node = *graph_node(graph, id);
+    const bool elementwise = node.kind == NODE_CAST || node.kind == NODE_FUNCTION;
+    if (elementwise && !node_is_scalar(&node)) {
+        for (int k = 0; k < NODE_ARGUMENTS && node.arguments[k] != NO_NODE; k++) {
+            if (!node_is_scalar(graph_node(graph, node.arguments[k])))
+                node.arguments[k] = insert_axes(graph, node.arguments[k], insertion);
+        }
+    } else if (node.kind != NODE_VIEW) {
+        const Node viewed = node;
+        node = node_new(NODE_VIEW, viewed.dtype, viewed.weak, &viewed.shape);
+        node.numpy_dtype = viewed.numpy_dtype;
+        node.range = viewed.range;
+        node.arguments[0] = id;
+    }
+    node.shape = shape_after(&node.shape, insertion);
+    insertion->done[id] = graph_add(graph, node);
+    return insertion->done[id];
+}
+
+NodeId graph_insert_axes(Graph *graph, NodeId id, Axes inserted)
+{
+    if (!inserted)
+        return id;
+    const int rank = graph_node(graph, id)->shape.rank;
+    if (rank + __builtin_popcount(inserted) > MAX_RANK)
+        return graph_fail(graph, "an array may have at most %d dimensions", MAX_RANK);
+    const Insertion insertion = {rank, inserted, malloc(graph->nodes.count * sizeof(NodeId))};
+    if (!insertion.done)
+        return graph_fail_no_memory(graph);
+    memset(insertion.done, 0xff, graph->nodes.count * sizeof(NodeId));
+    const NodeId result = insert_axes(graph, id, &insertion);
+    free(insertion.done);
+    return result;
+}
+
+Axes graph_inserted_axes(const Graph *graph, NodeId view)
+{
+    const Shape *shape = &graph_node(graph, view)->shape;
+    const Shape *shown = &graph_node(graph, graph_viewed(graph, view))->shape;
+    Axes inserted = 0;
+    for (int axis = 0, from = 0; axis < shape->rank; axis++) {
+        if (from < shown->rank && shape->dims[axis] == shown->dims[from])
+            from++;
+        else
+            inserted |= 1U << axis;
+    }
+    return inserted;
+}
+
+Status graph_create(const SourceText *source, const InputType *inputs, size_t input_count,
+                    Graph **graph)
+{
+    Graph *created = *graph = calloc(1, sizeof **graph);
+    if (!created)
+        return FAIL_NO_MEMORY();
+    created->source = source;
+    created->input_count = input_count;
+    created->inputs = calloc(input_count + 1, sizeof *inputs);
+    if (!created->inputs)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < input_count; i++)
+        created->inputs[i] = inputs[i];
+    memset(created->buckets, 0xff, sizeof created->buckets);
+    graph_real(created, NAN); /* node 0, which stands in for every node after a failure */
+    return created->status;
+}
+
+void graph_free(Graph *graph)
+{
+    if (!graph)
+        return;
+    free(graph->inputs);
+    free(graph->nodes.items);
+    free(graph->variables.items);
+    free(graph);
+}
+
+size_t graph_value_count(const Graph *graph)
+{
+    return graph->variables.count;
+}
+
+const NamedValue *graph_value(const Graph *graph, size_t index)
+{
+    return &graph->variables.items[index].value;
+}
+
+Status graph_find_value(const Graph *graph, const char *name, size_t *index)
+{
+    Suggestion suggestion = {.typed = name};
+    for (*index = 0; *index < graph->variables.count; ++*index) {
+        if (strcmp(graph_value(graph, *index)->name, name) == 0)
+            return STATUS_OK;
+        suggestion_offer(&suggestion, graph_value(graph, *index)->name);
+    }
+    if (suggestion.best)
+        return FAIL(STATUS_INVALID, "the formula assigns no `%s`; did you mean `%s`?", name,
+                    suggestion.best);
+    return FAIL(STATUS_INVALID, "the formula assigns no `%s`; add a line `%s = ...` to it", name,
+                name);
+}

@@ -1,0 +1,189 @@
+/* The typed graph: every value that a formula computes, with its dtype and shape. Equal nodes are
+ * shared, promotions are explicit casts, and a node comes after its arguments.
+ *
+ * The functions that add nodes remember the first failure in the graph, with its error pointing at
+ * `span`, and from then on return node 0; so calls can nest. */
+#ifndef OFFLOAD_GRAPH_GRAPH_H
+#define OFFLOAD_GRAPH_GRAPH_H
+
+#include "graph/functions.h"
+#include "graph/source.h"
+
+/* The longest chain of operations, which bounds every recursion over the graph. */
+#define GRAPH_MAX_DEPTH 1000
+#define GRAPH_MAX_NODES 50000
+#define GRAPH_MAX_BINS 65536
+
+typedef int32_t NodeId;
+#define NO_NODE ((NodeId)-1)
+#define NODE_ARGUMENTS 4
+
+typedef enum {
+    NODE_LITERAL,
+    NODE_INPUT,
+    NODE_CAST,
+    NODE_FUNCTION,
+    NODE_VIEW, /* an input, a reduction or a single number, with axes of length 1 put in */
+    NODE_REDUCTION,
+} NodeKind;
+
+/* What a reduction computes. The result is cast to the node's dtype. */
+typedef enum {
+    STATISTIC_SUM,
+    STATISTIC_MEAN,
+    STATISTIC_ROOT_OF_SUM,
+    STATISTIC_PRODUCT,
+    STATISTIC_MIN,
+    STATISTIC_MAX,
+    STATISTIC_ARGMIN,
+    STATISTIC_ARGMAX,
+    STATISTIC_VARIANCE,
+    STATISTIC_DEVIATION,
+    STATISTIC_HISTOGRAM, /* of the values, from a low to a high float64, with weights if any */
+} Statistic;
+
+/* The fold of a tile's partial value. */
+Fold statistic_fold(Statistic statistic);
+
+typedef struct {
+    Statistic statistic;
+    Axes axes; /* of the first argument */
+    bool skips_nan;
+    double ddof;
+} Reduction;
+
+typedef struct {
+    NodeKind kind;
+    DType dtype;
+    /* Made only of constants, masks and counts, and so never widens an array. */
+    bool weak;
+    /* Of an integer. The sum of two uint8 is an int64 here, but meets other types as a uint8. */
+    DType numpy_dtype;
+    Range range; /* of an integer or a bool; see node_is_large_integer too */
+    Shape shape;
+    NodeId arguments[NODE_ARGUMENTS]; /* NO_NODE after the last */
+    Literal literal;
+    size_t input;
+    const Function *function;
+    Reduction reduction;
+
+    /* Not part of what makes nodes equal. */
+    int depth;
+    bool constant; /* made only of literals and constant inputs */
+    /* An integer made from a power of constants that may not fit 64 bits. It is computed as a float
+     * wherever a float will do. */
+    bool unbounded;
+    /* Unbounded, and with an exponent of either sign. It is an integer only where it divides, is
+     * divided, or gives its bits. */
+    bool may_be_fraction;
+    Span span;                           /* the text that first needed it */
+    const char *call;                    /* the name of the function or operator there */
+    NodeId next_equal;                   /* in its hash bucket */
+    NodeId narrowed, lightened, floated; /* what casts.c has made of it, or NO_NODE */
+} Node;
+
+typedef struct {
+    NamedValue value;
+    NodeId node;
+} Variable;
+
+struct Graph {
+    const SourceText *source;
+    InputType *inputs;
+    size_t input_count;
+    LIST(Node) nodes;
+    LIST(Variable) variables;
+    NodeId buckets[4096];
+    Span span;
+    const char *call;
+    Status status;
+};
+
+/* A graph with only node 0. Free it whether or not this succeeds. */
+Status graph_create(const SourceText *source, const InputType *inputs, size_t input_count,
+                    Graph **graph);
+
+/* Valid until a node is added. */
+static inline const Node *graph_node(const Graph *graph, NodeId id)
+{
+    return &graph->nodes.items[id];
+}
+
+/* What a view shows; any other node is itself. */
+static inline NodeId graph_viewed(const Graph *graph, NodeId id)
+{
+    return graph_node(graph, id)->kind == NODE_VIEW ? graph_node(graph, id)->arguments[0] : id;
+}
+
+static inline bool node_is_scalar(const Node *node)
+{
+    return node->shape.rank == 0;
+}
+
+static inline NumberType node_type(const Node *node)
+{
+    return (NumberType){node->dtype, node->range};
+}
+
+/* Whether it stands for one of Python's integers, which takes the type of the array that it meets.
+ */
+static inline bool node_is_python_integer(const Node *node)
+{
+    return node->weak && node->constant && kind_of(node->dtype) == KIND_INTEGER;
+}
+
+/* Whether it is a float64 literal that stands for an integer past 64 bits, which is its range. */
+static inline bool node_is_large_integer(const Node *node)
+{
+    return node->kind == NODE_LITERAL && !range_fits_64_bits(node->range);
+}
+
+/* Lowers a cast or a function, given its arguments' numbers. */
+Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number *arguments,
+                  bool has_float64, Faults *faults);
+/* Sets the error for a node that has no value. Returns STATUS_INVALID. */
+Status node_report_fault(const Graph *graph, const Node *node, Fault fault);
+
+/* Fails the graph with an error at `span`, unless it has failed already. Returns node 0. */
+NodeId graph_fail(Graph *graph, const char *format, ...) PRINTF_LIKE(2);
+NodeId graph_fail_no_memory(Graph *graph);
+
+/* A node to fill in and add. */
+Node node_new(NodeKind kind, DType dtype, bool weak, const Shape *shape);
+/* Returns an equal node if there is one. A cast or function of literals becomes a literal. */
+NodeId graph_add(Graph *graph, Node node);
+
+NodeId graph_literal(Graph *graph, Literal literal);
+NodeId graph_integer(Graph *graph, Int128 value); /* a float64, past 64 bits */
+NodeId graph_real(Graph *graph, double value);
+NodeId graph_input(Graph *graph, size_t input);
+/* Puts in axes of length 1; `inserted` numbers the axes of the result. */
+NodeId graph_insert_axes(Graph *graph, NodeId id, Axes inserted);
+/* Those of a view. */
+Axes graph_inserted_axes(const Graph *graph, NodeId view);
+
+/* Applies a function by NumPy's rules of promotion and broadcasting. */
+NodeId graph_apply(Graph *graph, const Function *function, const NodeId *arguments);
+#define APPLY(graph, name, ...)                                                                    \
+    graph_apply(graph, function_find(name), (const NodeId[NODE_ARGUMENTS]){__VA_ARGS__})
+
+/* x ** n for n from 1 to LONGEST_PRODUCT, by squaring. */
+#define LONGEST_PRODUCT 16
+NodeId graph_repeated_product(Graph *graph, NodeId x, int n);
+/* For graph_apply. The exact result, if the arguments are Python's integers and are written in the
+ * formula; or NO_NODE. */
+NodeId graph_fold_integers(Graph *graph, const Function *function, const NodeId *arguments);
+/* For graph_apply, where the arguments are integers or masks. Gives NO_NODE if NumPy or Python
+ * would leave the integers. */
+NodeId graph_apply_to_integers(Graph *graph, const Function *function, const NodeId *arguments,
+                               const Shape *shape);
+
+/* A promotion. A weak array that becomes single precision is computed in single precision
+ * throughout, so that it needs no float64 on the device. */
+NodeId graph_promote(Graph *graph, NodeId id, DType dtype);
+/* Promotes to at least this kind, keeping the precision. */
+NodeId graph_raise(Graph *graph, NodeId id, Kind kind);
+/* A conversion that the formula asks for. Only int64 of what is weak stays weak. */
+NodeId graph_convert(Graph *graph, NodeId id, DType dtype);
+
+#endif

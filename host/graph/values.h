@@ -1,0 +1,55 @@
+/* What goes into a typed graph, and what comes out of it. */
+#ifndef OFFLOAD_GRAPH_VALUES_H
+#define OFFLOAD_GRAPH_VALUES_H
+
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "core/status.h"
+#include "graph/range.h"
+
+typedef enum {
+    INPUT_ARRAY,
+    /* One number that never widens an array, like a Python scalar. Its dtype is bool, an
+     * integer, float64 or complex128. round_number and matrix_number are inputs of this kind. */
+    INPUT_CONSTANT,
+    INPUT_UNIFORM, /* generated in [low, high): float32, float64, complex64 or complex128 */
+    INPUT_NORMAL,
+} InputKind;
+
+/* All that planning needs to know of an input. Its values, exact strides and byte order come later.
+ */
+typedef struct {
+    const char *name;
+    InputKind kind;
+    DType dtype;
+    Shape shape;
+    double distribution[2]; /* low and high, or mean and standard deviation */
+    Axes run_axes;          /* see array_run_axes */
+    bool lends_order;       /* outputs of its shape may be in Fortran order, if it is */
+    /* The least and greatest value of an integer constant, where they are known. */
+    bool has_bounds;
+    Range bounds;
+} InputType;
+
+/* Widens the bounds of a constant to take in this value. */
+void input_include_value(InputType *input, Int128 value);
+
+/* The last value that the formula gives to a name. */
+typedef struct {
+    const char *name;
+    DType dtype; /* any but float16 */
+    Shape shape;
+} NamedValue;
+
+/* A formula typed for some inputs. It borrows the formula and the inputs' names. */
+typedef struct Graph Graph;
+
+void graph_free(Graph *graph);
+
+/* Named values come in the order of their first assignment. */
+size_t graph_value_count(const Graph *graph);
+const NamedValue *graph_value(const Graph *graph, size_t index);
+/* An unknown name is an error that suggests the nearest. */
+Status graph_find_value(const Graph *graph, const char *name, size_t *index);
+
+#endif

@@ -1,0 +1,118 @@
+#include "graph/yardstick.h"
+
+#include "graph/error_bound.h"
+
+#include <stdlib.h>
+
+/* For each node up to `last`, whether that depends on it. NULL if memory runs out. */
+static bool *find_needed(const Graph *graph, NodeId last)
+{
+    bool *needed = calloc((size_t)last + 1, sizeof *needed);
+    if (!needed)
+        return NULL;
+    needed[last] = true;
+    for (NodeId id = last; id >= 0; id--) {
+        const Node *node = graph_node(graph, id);
+        for (int k = 0; needed[id] && k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
+            needed[node->arguments[k]] = true;
+    }
+    return needed;
+}
+
+static NodeId bound_of_view(const Analysis *analysis, NodeId id)
+{
+    const NodeId bound = analysis->bounds[graph_viewed(analysis->graph, id)];
+    return bound == NO_NODE ? NO_NODE
+                            : graph_insert_axes(analysis->graph, bound,
+                                                graph_inserted_axes(analysis->graph, id));
+}
+
+/* Later steps move an integer by its bound in float64, which must not round that away. */
+static NodeId kept_in_double(Graph *graph, NodeId integer, NodeId bound)
+{
+    const NodeId spacing = bound_scaled(graph, finite_size(graph, integer), 2 * DBL_EPSILON);
+    const NodeId inexact = APPLY(graph, "greater", bound, graph_real(graph, 0));
+    return bound_sum(graph, bound, bound_where(graph, inexact, APPLY(graph, "floor", spacing)));
+}
+
+static NodeId bound_of(const Analysis *analysis, NodeId id)
+{
+    Graph *graph = analysis->graph;
+    NodeId bound = NO_NODE;
+    switch (graph_node(graph, id)->kind) {
+    case NODE_LITERAL:
+    case NODE_INPUT: break;
+    case NODE_VIEW: return bound_of_view(analysis, id);
+    case NODE_CAST: bound = bound_of_cast(analysis, id); break;
+    case NODE_FUNCTION: bound = bound_of_function(analysis, id); break;
+    case NODE_REDUCTION: bound = bound_of_reduction(analysis, id); break;
+    }
+    if (bound == NO_NODE)
+        return NO_NODE;
+    if (kind_of(graph_node(graph, id)->dtype) == KIND_INTEGER)
+        bound = kept_in_double(graph, id, bound);
+    const bool is_whole =
+        shape_equal(&graph_node(graph, bound)->shape, &graph_node(graph, id)->shape);
+    const NodeId zeros =
+        is_whole ? graph_real(graph, 0) : bound_scaled(graph, finite_size(graph, id), 0);
+    return in_double(graph, APPLY(graph, "fmax", bound, zeros));
+}
+
+static Status analyse(Graph *graph, NodeId last, bool across_domains, NodeId *bound)
+{
+    bool *needed = find_needed(graph, last);
+    NodeId *bounds = calloc((size_t)last + 1, sizeof *bounds);
+    const Analysis analysis = {graph, bounds, across_domains};
+    if (!needed || !bounds)
+        graph_fail_no_memory(graph);
+    for (NodeId id = 0; needed && bounds && id <= last && graph->status == STATUS_OK; id++)
+        *bound = bounds[id] = needed[id] ? bound_of(&analysis, id) : NO_NODE;
+    free(needed);
+    free(bounds);
+    return graph->status;
+}
+
+static Status add_value(Graph *graph, const char *name, NodeId id, size_t *value)
+{
+    const Node *node = graph_node(graph, id);
+    *value = graph->variables.count;
+    return LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, id})
+               ? STATUS_OK
+               : FAIL_NO_MEMORY();
+}
+
+Status graph_add_yardstick(Graph *graph, size_t value, bool across_domains, Yardstick *yardstick)
+{
+    const Variable variable = graph->variables.items[value];
+    const Node node = *graph_node(graph, graph_viewed(graph, variable.node));
+    const bool is_index = node.kind == NODE_REDUCTION && node.dtype == DTYPE_INT64 &&
+                          (node.reduction.statistic == STATISTIC_ARGMIN ||
+                           node.reduction.statistic == STATISTIC_ARGMAX);
+    const NodeId judged = is_index ? node.arguments[0] : variable.node;
+    NodeId bound = NO_NODE;
+    TRY(analyse(graph, judged, across_domains, &bound));
+    *yardstick = (Yardstick){YARDSTICK_EXACT, .axes = node.reduction.axes};
+    if (bound == NO_NODE)
+        return STATUS_OK;
+    yardstick->kind = is_index ? YARDSTICK_SEARCHED : YARDSTICK_BOUNDED;
+    TRY(add_value(graph, variable.value.name, bound, &yardstick->bounds));
+    return is_index ? add_value(graph, variable.value.name, judged, &yardstick->searched)
+                    : STATUS_OK;
+}
+
+Status graph_value_is_double(const Graph *graph, size_t value, bool *is_double)
+{
+    const NodeId last = graph->variables.items[value].node;
+    bool *needed = find_needed(graph, last);
+    if (!needed)
+        return FAIL_NO_MEMORY();
+    bool has_single = false, has_double = false;
+    for (NodeId id = 0; id <= last; id++) {
+        const DType dtype = graph_node(graph, id)->dtype;
+        has_single |= needed[id] && (dtype == DTYPE_FLOAT32 || dtype == DTYPE_COMPLEX64);
+        has_double |= needed[id] && (dtype == DTYPE_FLOAT64 || dtype == DTYPE_COMPLEX128);
+    }
+    free(needed);
+    *is_double = has_double && !has_single;
+    return STATUS_OK;
+}

@@ -1,0 +1,36 @@
+/* Formulas: from text to a typed graph of array values. */
+#ifndef OFFLOAD_LANGUAGE_FORMULA_H
+#define OFFLOAD_LANGUAGE_FORMULA_H
+
+#include "graph/values.h"
+
+#define FORMULA_MAX_LENGTH (64 * KIB)
+#define FORMULA_MAX_NESTING 200
+#define FORMULA_MAX_INPUTS 256
+
+/* Where the text came from, for errors. Copied by formula_parse. */
+typedef struct {
+    const char *file, *setting; /* or NULL */
+    const int *lines;           /* the file's line for each line of the text; NULL counts from 1 */
+    size_t line_count;
+} FormulaOrigin;
+
+/* Parsed text. It has no types yet, so one Formula serves every round. */
+typedef struct Formula Formula;
+
+/* `origin` may be NULL. Errors here and below quote the line and point at the place. */
+Status formula_parse(const char *text, const FormulaOrigin *origin, Formula **formula);
+void formula_free(Formula *formula);
+/* Whether the formula reads this name before assigning it. */
+bool formula_reads(const Formula *formula, const char *name);
+/* Whether the last statement is a bare expression, which is named "result". */
+bool formula_ends_in_expression(const Formula *formula);
+/* The name that the last statement assigns. */
+const char *formula_last_name(const Formula *formula);
+/* Whether a formula can spell this name. */
+bool formula_is_name(const char *name);
+
+Status graph_build(const Formula *formula, const InputType *inputs, size_t input_count,
+                   Graph **graph);
+
+#endif

@@ -1,0 +1,453 @@
+/* Recursive descent with Python's precedence. Each parse_ function leaves what it parsed as the
+ * last expression of the formula. */
+#include "language/lexer.h"
+
+#include "core/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    Formula *formula;
+    Lexer lexer;
+    Token token;
+    uint32_t consumed; /* where the token before this one ended */
+    int nesting;
+} Parser;
+
+/* An expression's children, as they are parsed. */
+typedef struct {
+    ExprId first, last;
+} Children;
+
+#define NO_CHILDREN ((Children){NO_EXPR, NO_EXPR})
+
+enum { COMPARISON = 1 };
+
+static const struct Operator {
+    const char *symbol, *function;
+    int precedence;
+} operators[] = {
+    {"<", "less", COMPARISON},    {"<=", "less_equal", COMPARISON},
+    {">", "greater", COMPARISON}, {">=", "greater_equal", COMPARISON},
+    {"==", "equal", COMPARISON},  {"!=", "not_equal", COMPARISON},
+    {"|", "bitwise_or", 2},       {"^", "bitwise_xor", 3},
+    {"&", "bitwise_and", 4},      {"<<", "left_shift", 5},
+    {">>", "right_shift", 5},     {"+", "add", 6},
+    {"-", "subtract", 6},         {"*", "multiply", 7},
+    {"/", "divide", 7},           {"//", "floor_divide", 7},
+    {"%", "remainder", 7},
+};
+
+#define ADVICE_MASKS "combine masks with &, | and ~, each comparison in brackets: (a > 0) & (b > 0)"
+#define ADVICE_WHERE "write where(condition, a, b)"
+#define ADVICE_STATEMENTS "a formula holds only lines of the form name = expression"
+#define ADVICE_INDEXING                                                                            \
+    "an index may hold only :, ... and None, as in v[:, None]; to pick elements, use "             \
+    "where(mask, x, 0), or where(mask, x, nan) with nanmean and the like"
+
+/* Python that formulas lack, and the way round. */
+static const struct {
+    const char *token, *advice;
+} unsupported[] = {
+    {"@", "write a dot product as sum(a * b), and a matrix times a vector as sum(m * v, axis=1)"},
+    {"and", ADVICE_MASKS},
+    {"or", ADVICE_MASKS},
+    {"not", ADVICE_MASKS},
+    {"&&", ADVICE_MASKS},
+    {"||", ADVICE_MASKS},
+    {"if", ADVICE_WHERE},
+    {"else", ADVICE_WHERE},
+    {"import", "leave the line out, since NumPy's names are there already"},
+    {"from", "leave the line out, since NumPy's names are there already"},
+    {"for", ADVICE_STATEMENTS},
+    {"while", ADVICE_STATEMENTS},
+    {"def", ADVICE_STATEMENTS},
+    {"return", ADVICE_STATEMENTS},
+};
+
+static Status parse_expression(Parser *parser);
+
+static const char *token_text(const Parser *parser)
+{
+    return parser->formula->source.text + parser->token.span.start;
+}
+
+static int token_length(const Parser *parser)
+{
+    return (int)(parser->token.span.end - parser->token.span.start);
+}
+
+static bool at(const Parser *parser, const char *text)
+{
+    return strlen(text) == (size_t)token_length(parser) &&
+           string_starts_with(token_text(parser), text);
+}
+
+static bool at_statement_end(const Parser *parser)
+{
+    return parser->token.kind == TOKEN_NEWLINE || parser->token.kind == TOKEN_END;
+}
+
+static bool at_name(const Parser *parser)
+{
+    return parser->token.kind == TOKEN_NAME &&
+           !is_reserved_word(token_text(parser), (size_t)token_length(parser));
+}
+
+static Status advance(Parser *parser)
+{
+    parser->consumed = parser->token.span.end;
+    return lexer_next(&parser->lexer, &parser->token);
+}
+
+static bool next_is(const Parser *parser, const char *text)
+{
+    Parser ahead = *parser;
+    return advance(&ahead) == STATUS_OK && at(&ahead, text);
+}
+
+static Status unexpected(const Parser *parser, const char *expected)
+{
+    const Span span = parser->token.span;
+    const char *text = token_text(parser);
+    for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
+        if (at(parser, unsupported[i].token))
+            return FAIL_AT(&parser->formula->source, span, "`%s` is not supported; %s",
+                           unsupported[i].token, unsupported[i].advice);
+    }
+    const int length = token_length(parser);
+    if (parser->token.kind == TOKEN_SYMBOL && length > 1 && text[length - 1] == '=' &&
+        (length > 2 || !strchr("<>=!", *text)))
+        return FAIL_AT(&parser->formula->source, span,
+                       "`%.*s` is not supported; write x = x %.*s (...)", length, text, length - 1,
+                       text);
+    if (at_statement_end(parser))
+        return FAIL_AT(&parser->formula->source, ((Span){parser->consumed, parser->consumed}),
+                       "expected %s, but the line ends here; a line continues only inside brackets",
+                       expected);
+    return FAIL_AT(&parser->formula->source, span, "expected %s, not `%.*s`", expected, length,
+                   text);
+}
+
+static Expr *last_expr(const Parser *parser)
+{
+    return &parser->formula->exprs.items[parser->formula->exprs.count - 1];
+}
+
+/* Makes the last expression the next child. */
+static void adopt(const Parser *parser, Children *children)
+{
+    const ExprId child = (ExprId)parser->formula->exprs.count - 1;
+    if (children->last == NO_EXPR)
+        children->first = child;
+    else
+        parser->formula->exprs.items[children->last].next_sibling = child;
+    children->last = child;
+}
+
+/* Adds an expression that reaches from `start` to here. With no `name`, the focus spells it. */
+static Status add(Parser *parser, ExprKind kind, uint32_t start, Span focus, const char *name,
+                  Children children)
+{
+    char *copy = name
+                     ? strdup(name)
+                     : strndup(parser->formula->source.text + focus.start, focus.end - focus.start);
+    const Expr expr = {.kind = kind,
+                       .span = {start, parser->consumed},
+                       .focus = focus,
+                       .name = copy,
+                       .first_child = children.first,
+                       .next_sibling = NO_EXPR};
+    if (copy && LIST_PUSH(parser->formula->exprs, expr))
+        return STATUS_OK;
+    free(copy);
+    return FAIL_NO_MEMORY();
+}
+
+/* Adds the current token as an expression. */
+static Status add_token(Parser *parser, ExprKind kind)
+{
+    const Span span = parser->token.span;
+    const uint32_t quote = kind == EXPR_STRING;
+    TRY(advance(parser));
+    return add(parser, kind, span.start, (Span){span.start + quote, span.end - quote}, NULL,
+               NO_CHILDREN);
+}
+
+/* Adds an operator whose last operand has just been parsed. */
+static Status add_operator(Parser *parser, const char *function, uint32_t start, Span symbol,
+                           Children operands)
+{
+    adopt(parser, &operands);
+    TRY(add(parser, EXPR_CALL, start, symbol, function, operands));
+    last_expr(parser)->of_numpy = true;
+    return STATUS_OK;
+}
+
+/* Parses items up to the bracket that closes the current one. `separated` tells (a,) from (a). */
+static Status parse_list(Parser *parser, Status (*parse_item)(Parser *), Children *children,
+                         bool *separated)
+{
+    const Span opening = parser->token.span;
+    const char *closing = at(parser, "(") ? ")" : "]";
+    TRY(advance(parser));
+    while (!at(parser, closing)) {
+        if (!at_statement_end(parser)) {
+            TRY(parse_item(parser));
+            adopt(parser, children);
+        }
+        /* `name =` after a whole item is the next line's assignment. */
+        if (at_statement_end(parser) || (at_name(parser) && next_is(parser, "=") &&
+                                         memchr(parser->formula->source.text + parser->consumed,
+                                                '\n', parser->token.span.start - parser->consumed)))
+            return FAIL_AT(&parser->formula->source, opening,
+                           "this bracket is never closed; add %s", closing);
+        if (at(parser, closing))
+            break;
+        if (!at(parser, ","))
+            return unexpected(parser,
+                              *closing == ')' ? "an operator, a comma or )" : "a comma or ]");
+        if (separated)
+            *separated = true;
+        TRY(advance(parser));
+    }
+    return advance(parser);
+}
+
+/* Parses `name = expression`, as a keyword argument or as a statement. */
+static Status parse_binding(Parser *parser, ExprKind kind)
+{
+    const Span name = parser->token.span;
+    Children value = NO_CHILDREN;
+    TRY(advance(parser));
+    TRY(advance(parser));
+    TRY(parse_expression(parser));
+    adopt(parser, &value);
+    return add(parser, kind, name.start, name, NULL, value);
+}
+
+static Status parse_argument(Parser *parser)
+{
+    return at_name(parser) && next_is(parser, "=") ? parse_binding(parser, EXPR_KEYWORD)
+                                                   : parse_expression(parser);
+}
+
+static Status parse_index(Parser *parser)
+{
+    const uint32_t start = parser->token.span.start;
+    const bool whole = at(parser, ":") || at(parser, "...");
+    const bool from_end = at(parser, "-");
+    if (from_end)
+        TRY(advance(parser));
+    if (whole)
+        TRY(add_token(parser, at(parser, ":") ? EXPR_FULL_SLICE : EXPR_ELLIPSIS));
+    else
+        TRY(parse_expression(parser));
+    const ExprKind kind = last_expr(parser)->kind;
+    if (from_end)
+        last_expr(parser)->literal.integer *= -1;
+    const bool ends = at(parser, ",") || at(parser, "]") || at_statement_end(parser);
+    if (ends && (whole || (kind == EXPR_NONE && !from_end) || kind == EXPR_LITERAL))
+        return STATUS_OK;
+    return FAIL_AT(&parser->formula->source, ((Span){start, parser->consumed}), ADVICE_INDEXING);
+}
+
+static Status parse_bracketed(Parser *parser)
+{
+    const Span opening = parser->token.span;
+    bool is_tuple = at(parser, "[");
+    Children items = NO_CHILDREN;
+    TRY(parse_list(parser, parse_expression, &items, &is_tuple));
+    if (is_tuple || items.first == NO_EXPR)
+        return add(parser, EXPR_TUPLE, opening.start, opening, "", items);
+    last_expr(parser)->span = (Span){opening.start, parser->consumed};
+    return STATUS_OK;
+}
+
+/* Steps over `module.` if it is here, and a name must follow. */
+static Status skip_module(Parser *parser, const char *module, bool *skipped)
+{
+    if (!at(parser, module) || !next_is(parser, "."))
+        return STATUS_OK;
+    *skipped = true;
+    TRY(advance(parser));
+    TRY(advance(parser));
+    return at_name(parser) ? STATUS_OK : unexpected(parser, "a name");
+}
+
+static Status parse_name_or_call(Parser *parser)
+{
+    static const char *const modules[] = {"np", "numpy", "cp", "cupy"};
+    const uint32_t start = parser->token.span.start;
+    bool prefixed = false, in_linalg = false;
+    for (size_t i = 0; i < COUNT_OF(modules) && !prefixed; i++)
+        TRY(skip_module(parser, modules[i], &prefixed));
+    Span name = parser->token.span;
+    TRY(skip_module(parser, "linalg", &in_linalg));
+    name.end = parser->token.span.end;
+    const bool is_newaxis = at(parser, "newaxis");
+    TRY(advance(parser));
+
+    Children arguments = NO_CHILDREN;
+    const ExprKind kind = at(parser, "(") ? EXPR_CALL : is_newaxis ? EXPR_NONE : EXPR_NAME;
+    if (kind == EXPR_CALL)
+        TRY(parse_list(parser, parse_argument, &arguments, NULL));
+    TRY(add(parser, kind, start, name, NULL, arguments));
+    last_expr(parser)->of_numpy = prefixed || in_linalg;
+    return STATUS_OK;
+}
+
+static Status parse_atom(Parser *parser)
+{
+    if (parser->token.kind == TOKEN_NUMBER || at(parser, "True") || at(parser, "False")) {
+        const bool truth = at(parser, "True");
+        const Literal literal = parser->token.kind == TOKEN_NUMBER
+                                    ? parser->token.number
+                                    : (Literal){.dtype = DTYPE_BOOL, .integer = truth, .re = truth};
+        TRY(add_token(parser, EXPR_LITERAL));
+        last_expr(parser)->literal = literal;
+        return STATUS_OK;
+    }
+    if (at(parser, "None"))
+        return add_token(parser, EXPR_NONE);
+    if (parser->token.kind == TOKEN_STRING)
+        return add_token(parser, EXPR_STRING);
+    if (at(parser, "(") || at(parser, "["))
+        return parse_bracketed(parser);
+    return at_name(parser) ? parse_name_or_call(parser) : unexpected(parser, "a value");
+}
+
+static Status parse_member(Parser *parser, uint32_t start, Children children)
+{
+    TRY(advance(parser));
+    if (!at_name(parser))
+        return unexpected(parser, "a method or attribute");
+    const Span name = parser->token.span;
+    TRY(advance(parser));
+    const bool is_method = at(parser, "(");
+    if (is_method)
+        TRY(parse_list(parser, parse_argument, &children, NULL));
+    TRY(add(parser, is_method ? EXPR_CALL : EXPR_ATTRIBUTE, start, name, NULL, children));
+    last_expr(parser)->of_numpy = true;
+    return STATUS_OK;
+}
+
+static Status parse_postfix(Parser *parser)
+{
+    const uint32_t start = parser->token.span.start;
+    TRY(parse_atom(parser));
+    while (at(parser, ".") || at(parser, "[")) {
+        const uint32_t opening = parser->token.span.start;
+        Children children = NO_CHILDREN;
+        adopt(parser, &children);
+        if (at(parser, ".")) {
+            TRY(parse_member(parser, start, children));
+            continue;
+        }
+        TRY(parse_list(parser, parse_index, &children, NULL));
+        TRY(add(parser, EXPR_SUBSCRIPT, start, (Span){opening, parser->consumed}, "", children));
+    }
+    return STATUS_OK;
+}
+
+/* Signs and powers. All recursion comes through here, so this is where it is bounded. */
+static Status parse_factor(Parser *parser)
+{
+    const uint32_t start = parser->token.span.start;
+    if (++parser->nesting > FORMULA_MAX_NESTING)
+        return FAIL_AT(&parser->formula->source, parser->token.span,
+                       "the formula nests over %d deep; give parts of it names",
+                       FORMULA_MAX_NESTING);
+    const char *function = at(parser, "-")   ? "negative"
+                           : at(parser, "+") ? "positive"
+                           : at(parser, "~") ? "invert"
+                                             : NULL;
+    Children operands = NO_CHILDREN;
+    if (!function) {
+        TRY(parse_postfix(parser));
+        adopt(parser, &operands);
+        function = at(parser, "**") ? "power" : NULL;
+    }
+    if (function) {
+        const Span symbol = parser->token.span;
+        TRY(advance(parser));
+        TRY(parse_factor(parser));
+        TRY(add_operator(parser, function, start, symbol, operands));
+    }
+    parser->nesting--;
+    return STATUS_OK;
+}
+
+static const struct Operator *current_operator(const Parser *parser)
+{
+    for (size_t i = 0; i < COUNT_OF(operators); i++) {
+        if (at(parser, operators[i].symbol))
+            return &operators[i];
+    }
+    return NULL;
+}
+
+static Status parse_binary(Parser *parser, int lowest_precedence)
+{
+    const uint32_t start = parser->token.span.start;
+    bool compared = false;
+    TRY(parse_factor(parser));
+    for (const struct Operator *found;
+         (found = current_operator(parser)) && found->precedence >= lowest_precedence;) {
+        const Span symbol = parser->token.span;
+        if (compared)
+            return FAIL_AT(&parser->formula->source, symbol,
+                           "comparisons cannot be chained; " ADVICE_MASKS);
+        compared = found->precedence == COMPARISON;
+        Children operands = NO_CHILDREN;
+        adopt(parser, &operands);
+        TRY(advance(parser));
+        TRY(parse_binary(parser, found->precedence + 1));
+        TRY(add_operator(parser, found->function, start, symbol, operands));
+    }
+    return STATUS_OK;
+}
+
+static Status parse_expression(Parser *parser)
+{
+    return parse_binary(parser, COMPARISON);
+}
+
+static Status parse_statement(Parser *parser)
+{
+    const uint32_t start = parser->token.span.start;
+    if (at_name(parser) && next_is(parser, "=")) {
+        TRY(parse_binding(parser, EXPR_ASSIGNMENT));
+    } else {
+        Children value = NO_CHILDREN;
+        TRY(parse_expression(parser));
+        adopt(parser, &value);
+        TRY(add(parser, EXPR_ASSIGNMENT, start, last_expr(parser)->span, "result", value));
+        parser->formula->ends_in_expression = true;
+    }
+    if (at(parser, ",") || at(parser, "="))
+        return FAIL_AT(&parser->formula->source, parser->token.span,
+                       "a line assigns one value to one plain name; use a line for each");
+    return at_statement_end(parser) ? STATUS_OK
+                                    : unexpected(parser, "an operator or the end of the line");
+}
+
+Status formula_parse_statements(Formula *formula)
+{
+    Parser parser = {.formula = formula, .lexer = {.formula = formula}};
+    TRY(advance(&parser));
+    while (parser.token.kind != TOKEN_END) {
+        if (parser.token.kind == TOKEN_NEWLINE)
+            TRY(advance(&parser));
+        else if (formula->ends_in_expression)
+            return FAIL_AT(&formula->source, last_expr(&parser)->span,
+                           "only the last line may go without a name; write name = ...");
+        else
+            TRY(parse_statement(&parser));
+    }
+    if (!formula->exprs.count)
+        return FAIL_AT(&formula->source, ((Span){0, 0}),
+                       "the formula is empty; write one, such as sum(x)");
+    return STATUS_OK;
+}

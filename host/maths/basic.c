@@ -1,0 +1,97 @@
+/* Signs, classes, rounding and extremes: the functions that are always exact. */
+#include "maths/toolkit.h"
+
+Value real_negative(Builder *b, Value x)
+{
+    return ir_xor(b, x, integer_like(b, x, float_format(b, x)->sign_mask));
+}
+
+Value real_abs(Builder *b, Value x)
+{
+    return keep_bits(b, x, ~float_format(b, x)->sign_mask);
+}
+
+Value real_copysign(Builder *b, Value x, Value y)
+{
+    return flip_sign(b, real_abs(b, x), y);
+}
+
+Value real_sign(Builder *b, Value x)
+{
+    const Value magnitude = real_abs(b, x);
+    return ir_select(b, is_above(b, magnitude, 0), flip_sign(b, ir_like(b, x, 1), x), magnitude);
+}
+
+Value real_isnan(Builder *b, Value x)
+{
+    return ir_not_equal(b, x, x);
+}
+
+Value real_isinf(Builder *b, Value x)
+{
+    return is_exactly(b, real_abs(b, x), INFINITY);
+}
+
+Value real_isfinite(Builder *b, Value x)
+{
+    return is_below(b, real_abs(b, x), INFINITY);
+}
+
+Value real_signbit(Builder *b, Value x)
+{
+    return is_below(b, as_integer(b, x), 0);
+}
+
+/* From 2^fraction_bits on, every float is an integer; below, adding that much rounds to one. */
+static Value round_magnitude(Builder *b, Value magnitude)
+{
+    const double whole = ldexp(1, float_format(b, magnitude)->fraction_bits);
+    const Value offset = ir_and(b, ir_like(b, magnitude, whole), is_below(b, magnitude, whole));
+    return ir_subtract(b, ir_add(b, magnitude, offset), offset);
+}
+
+static Value step_down_to(Builder *b, Value rounded, Value x)
+{
+    return ir_subtract(b, rounded, ir_and(b, ir_like(b, x, 1), ir_less(b, x, rounded)));
+}
+
+Value real_rint(Builder *b, Value x)
+{
+    return flip_sign(b, round_magnitude(b, real_abs(b, x)), x);
+}
+
+Value real_floor(Builder *b, Value x)
+{
+    return step_down_to(b, real_rint(b, x), x);
+}
+
+Value real_ceil(Builder *b, Value x)
+{
+    return real_negative(b, real_floor(b, real_negative(b, x)));
+}
+
+Value real_trunc(Builder *b, Value x)
+{
+    const Value magnitude = real_abs(b, x);
+    return flip_sign(b, step_down_to(b, round_magnitude(b, magnitude), magnitude), x);
+}
+
+Value real_minimum(Builder *b, Value x, Value y)
+{
+    return ir_select(b, real_isnan(b, x), x, ir_min(b, x, y));
+}
+
+Value real_maximum(Builder *b, Value x, Value y)
+{
+    return ir_select(b, real_isnan(b, x), x, ir_max(b, x, y));
+}
+
+Value real_fmin(Builder *b, Value x, Value y)
+{
+    return ir_select(b, real_isnan(b, y), x, ir_min(b, x, y));
+}
+
+Value real_fmax(Builder *b, Value x, Value y)
+{
+    return ir_select(b, real_isnan(b, y), x, ir_max(b, x, y));
+}

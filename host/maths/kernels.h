@@ -1,0 +1,125 @@
+/* The cores of the real functions, for the other functions that are made from them. */
+#ifndef OFFLOAD_MATHS_KERNELS_H
+#define OFFLOAD_MATHS_KERNELS_H
+
+#include "maths/toolkit.h"
+
+extern const SplitConstant split_ln2;
+
+/* exp.c */
+
+/* Beyond this x, e^x - 1 rounds to e^x in both widths, and e^2x is still finite. */
+#define EXP_DWARFS_ONE 40
+
+/* x = n ln 2 + rest, where |rest| is at most about ln 2 / 2. */
+typedef struct {
+    Value offset_n; /* n plus a rounding offset and the exponent bias */
+    Value n, rest;
+} ExpReduction;
+
+/* A number that may be out of range, as first * second. Multiplying by `second` last avoids
+ * needless overflow and underflow. */
+typedef struct {
+    Value first, second;
+} Factors;
+
+ExpReduction exp_reduce(Builder *b, Value x);
+/* (e^r - 1 - r) / r^2, for a reduced r. */
+Value exp_series_tail(Builder *b, Value r);
+/* fraction * 2^n for any n, given a fraction near 1. */
+Value exp_finish(Builder *b, Value fraction, ExpReduction reduction);
+Factors exp_factors(Builder *b, Value x);
+Factors exp2_factors(Builder *b, Value x);
+/* e^x - 1, where 2^n is normal. A zero loses its sign. */
+Value expm1_reduced(Builder *b, ExpReduction reduction);
+
+/* hyperbolic.c */
+
+/* sinh x and cosh x, each divided by `scale`, which is 1 unless x is large. */
+typedef struct {
+    Value sinh, cosh, scale;
+} Hyperbolic;
+
+Hyperbolic hyperbolic_pair(Builder *b, Value x);
+
+/* log.c */
+
+/* x = mantissa * 2^exponent, with the mantissa between sqrt(1/2) and sqrt(2). Both are floats. */
+typedef struct {
+    Value mantissa, exponent;
+} LogReduction;
+
+/* These two need a positive, normal, finite x. */
+LogReduction log_reduce(Builder *b, Value x);
+Value log_of_normal(Builder *b, Value x);
+/* log((x + error) * 2^exponent), for an error within x's last place and an x that is not
+ * subnormal. */
+Value log_of_sum(Builder *b, Value x, Value error, Value exponent);
+/* log((1 + x) * 2^exponent). A zero loses its sign. */
+Value log1p_scaled(Builder *b, Value x, Value exponent);
+
+/* angle.c */
+
+/* x = quadrant * pi/2 + rest, where |rest| is at most about pi/4. The quadrant is an integer of
+ * which only the low two bits count. */
+typedef struct {
+    Value quadrant, rest;
+} Angle;
+
+/* The rest is NaN unless x is finite. */
+Angle angle_reduce(Builder *b, Value x);
+/* Angles in about [-pi/2, pi/2] whose sines are sin x and cos x. */
+Value angle_with_same_sine(Builder *b, Value x);
+Value angle_with_cosine_as_sine(Builder *b, Value x);
+
+/* trigonometric.c */
+
+/* (cos, sin). */
+Complex angle_phasor(Builder *b, Angle angle);
+
+static inline Complex phasor_of(Builder *b, Value x)
+{
+    return angle_phasor(b, angle_reduce(b, x));
+}
+
+/* complex_arithmetic.c */
+
+/* long_way(z, w) where the seldom set mask is, and `usual` elsewhere. */
+Complex complex_select_rare(Builder *b, Value mask, ComplexBinary *long_way, Complex z, Complex w,
+                            Complex usual);
+
+static inline Value squared_modulus(Builder *b, Complex z)
+{
+    return ir_multiply_add(b, z.re, z.re, squared(b, z.im));
+}
+
+static inline Value larger_part(Builder *b, Complex z)
+{
+    return ir_max(b, real_abs(b, z.re), real_abs(b, z.im));
+}
+
+static inline Value has_infinite_part(Builder *b, Complex z)
+{
+    return ir_or(b, real_isinf(b, z.re), real_isinf(b, z.im));
+}
+
+static inline Complex complex_scaled(Builder *b, Complex z, Value factor)
+{
+    return (Complex){ir_multiply(b, z.re, factor), ir_multiply(b, z.im, factor)};
+}
+
+static inline Complex complex_select(Builder *b, Value mask, Complex if_set, Complex if_clear)
+{
+    return (Complex){ir_select(b, mask, if_set.re, if_clear.re),
+                     ir_select(b, mask, if_set.im, if_clear.im)};
+}
+
+/* i f(z / i): the circular function that goes with an odd hyperbolic one, and the reverse. As f is
+ * odd and commutes with conjugation, swapping the parts is enough. */
+static inline Complex complex_rotated(Builder *b, ComplexUnary *function, Complex z)
+{
+    const Complex w = function(b, (Complex){z.im, z.re});
+    return (Complex){w.im, w.re};
+}
+
+#endif

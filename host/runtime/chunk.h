@@ -1,0 +1,60 @@
+/* Chunks: the rectangles of whole tiles that a pass takes at a time, and where each port of one
+ * lies in a buffer. */
+#ifndef OFFLOAD_RUNTIME_CHUNK_H
+#define OFFLOAD_RUNTIME_CHUNK_H
+
+#include "backend/backend.h"
+#include "runtime/view.h"
+#include "schedule/schedule.h"
+
+/* A chunk is some whole bands (or strips, walking down), or a part of one. Either way its tiles
+ * follow one another in walking order. */
+typedef struct {
+    uint64_t tiles_down, tiles_across; /* in a full chunk */
+    uint64_t chunks_down, chunks_across;
+} Chunking;
+
+typedef struct {
+    Rectangle area;
+    uint64_t first_down, first_across, tiles_down, tiles_across;
+} Chunk;
+
+/* With at most `tiles` tiles to a chunk. The layout has elements. */
+Chunking chunking_make(const Layout *layout, uint64_t tiles);
+Chunk chunk_at(const Layout *layout, const Chunking *chunking, uint64_t index);
+
+static inline uint64_t chunk_count(const Chunking *chunking)
+{
+    return chunking->chunks_down * chunking->chunks_across;
+}
+
+/* What a row takes in a device's buffer. */
+static inline uint64_t padded_line_bytes(uint64_t elements, size_t element_size)
+{
+    return round_up(round_up(elements, DEVICE_LANES) * element_size, DEVICE_ALIGNMENT);
+}
+
+/* A port's part of a chunk. */
+typedef struct {
+    Rectangle area;  /* of the port's view: one row, or column, along which it does not change */
+    uint64_t pitch;  /* from one of those rows to the next, in the buffer */
+    uint64_t bytes;  /* a multiple of DEVICE_ALIGNMENT */
+    Operand operand; /* at address 0 */
+} Footprint;
+
+/* `padded` is for a device's buffer. */
+Footprint footprint_of(const Port *port, const Layout *layout, const Chunk *chunk, bool padded);
+
+/* Sets the strides from tile to tile, for rows that are `row_stride` apart. */
+void operand_set_strides(Operand *operand, const Port *port, const Layout *layout,
+                         const Chunk *chunk, uint64_t row_stride);
+
+/* Whether an array in a device's buffer lies as the port's chunks would there. */
+bool port_reaches_in_buffer(const Port *port, const Layout *layout, const Tensor *array);
+
+static inline bool port_is_written(const Port *port)
+{
+    return port->type.role == ROLE_OUTPUT || port->type.role == ROLE_REDUCTION;
+}
+
+#endif

@@ -1,0 +1,340 @@
+/* Decides, for one run, how each port is reached and how large the chunks are. */
+#include "runtime/run.h"
+
+#include "runtime/device_merge.h"
+
+/* Large enough to hide launches and to feed every thread; small enough to stay in the last cache
+ * between being read and being computed on. */
+#define CHUNK_BYTES (17 * MIB) /* 16, and partial results */
+#define CHUNK_BYTES_PER_THREAD (2 * MIB)
+/* Mapped files are not copied, and each window costs the same to map and unmap. */
+#define MAPPED_CHUNK_BYTES (68 * MIB)
+/* Where inputs can stay on the device, passing chunks take one part in so many of it. */
+#define STAYING_SHARES 16
+/* Element-instructions in a chunk, for each thread or compute unit. It keeps launches short, for a
+ * desktop GPU's watchdog and for a prompt stop. */
+#define CHUNK_WORK ((uint64_t)1 << 30)
+
+typedef struct {
+    uint64_t outputs, inputs;
+    uint64_t partials;        /* of the outputs */
+    uint64_t staying, mapped; /* of the inputs */
+} ItemBytes;
+
+typedef struct {
+    uint64_t bytes, copied_bytes, work;
+} Capacity;
+
+static bool is_aligned(uint64_t address, const View *view, const Port *port)
+{
+    const int64_t strides = extent_stride(&view->down) | extent_stride(&view->across);
+    return (address | (uint64_t)strides) % port->type.part_size == 0;
+}
+
+static Access choose_access(const Run *run, const Layout *layout, const Port *port,
+                            const View *view)
+{
+    if (port->type.role == ROLE_RANDOM)
+        return ACCESS_GENERATED;
+    const Tensor *array = view->array;
+    if (array->kind == STORAGE_DEVICE)
+        return ACCESS_BORROWED;
+    const bool repeats_across = view->across.rank && !extent_stride(&view->across);
+    if (!run->computation->executor->device->borrows_host_memory || array->swapped)
+        return ACCESS_STAGED;
+    const bool plain =
+        view_is_plain(view) && (!repeats_across || port->type.role == ROLE_BROADCAST);
+    if (array->kind == STORAGE_HOST && (plain || view_is_in_slabs(view, layout)) &&
+        is_aligned((uintptr_t)array->data, view, port))
+        return ACCESS_BORROWED;
+    const bool mappable = plain && array->kind == STORAGE_FILE && port->type.role == ROLE_INPUT &&
+                          is_aligned(array->offset, view, port);
+    return run->maps_files && mappable ? ACCESS_MAPPED : ACCESS_STAGED;
+}
+
+BoundPort streamed_bind_port(const Run *run, size_t matrix, const StreamedPass *streamed,
+                             const Port *port)
+{
+    const Pass *pass = streamed->pass;
+    BoundPort bound;
+    view_init(&bound.view, device_merge_array(run, streamed, matrix, port->array), &port->shape,
+              operand_element_size(&port->type), &pass->layout);
+    bound.access = choose_access(run, &pass->layout, port, &bound.view);
+    return bound;
+}
+
+static void bind_ports(const Run *run, const StreamedPass *streamed)
+{
+    const Pass *pass = streamed->pass;
+    BoundPort *bound = streamed->bound;
+    for (size_t matrix = 0; matrix < run->count; matrix++) {
+        for (size_t i = 0; i < pass->ports.count; i++, bound++) {
+            const Port *port = &pass->ports.items[i];
+            if (port->type.role == ROLE_REDUCTION)
+                bound->access = ACCESS_STAGED;
+            else
+                *bound = streamed_bind_port(run, matrix, streamed, port);
+        }
+    }
+}
+
+/* With no matrices, as if nothing could be borrowed. */
+static bool takes_space(const StreamedPass *streamed, size_t port, size_t matrices)
+{
+    const size_t ports = streamed->pass->ports.count;
+    if (streamed->pass->ports.items[port].type.role == ROLE_RANDOM)
+        return false;
+    for (size_t matrix = 0; matrix < matrices; matrix++) {
+        if (streamed->bound[matrix * ports + port].access != ACCESS_BORROWED)
+            return true;
+    }
+    return matrices == 0;
+}
+
+static ItemBytes item_bytes(const StreamedPass *streamed, const Device *device, const Chunk *chunk,
+                            size_t matrices)
+{
+    const Pass *pass = streamed->pass;
+    ItemBytes total = {0};
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        if (!takes_space(streamed, i, matrices))
+            continue;
+        const Port *port = &pass->ports.items[i];
+        const uint64_t bytes =
+            footprint_of(port, &pass->layout, chunk, !device->borrows_host_memory).bytes;
+        if (!port_is_lodged(streamed, port))
+            *(port_is_written(port) ? &total.outputs : &total.inputs) += bytes;
+        total.partials += port->type.role == ROLE_REDUCTION ? bytes : 0;
+        total.staying += streamed->stays[i] ? bytes : 0;
+        total.mapped += matrices && streamed->bound[i].access == ACCESS_MAPPED ? bytes : 0;
+    }
+    return total;
+}
+
+static Chunk first_chunk(const Layout *layout, uint64_t tiles)
+{
+    const Chunking chunking = chunking_make(layout, tiles);
+    return chunk_at(layout, &chunking, 0);
+}
+
+uint64_t streamed_tile_bytes(const StreamedPass *streamed, const Device *device)
+{
+    if (pass_is_empty(streamed->pass))
+        return 0;
+    const Chunk tile = first_chunk(&streamed->pass->layout, 1);
+    const ItemBytes bytes = item_bytes(streamed, device, &tile, 0);
+    return bytes.outputs + bytes.inputs;
+}
+
+uint64_t streamed_fewest_chunks(const StreamedPass *streamed, const Device *device)
+{
+    if (pass_is_empty(streamed->pass))
+        return 0;
+    const Layout *layout = &streamed->pass->layout;
+    const Rectangle tile = first_chunk(layout, 1).area;
+    const uint64_t most_tiles =
+        min_u64(CHUNK_BYTES / max_u64(streamed_tile_bytes(streamed, device), 1),
+                CHUNK_WORK / streamed->cost / (tile.rows * tile.columns));
+    return divide_up(layout_tiles_down(layout) * layout_tiles_across(layout),
+                     max_u64(most_tiles, 1));
+}
+
+/* How many chunks of so many tiles fit at once. */
+static uint64_t chunks_that_fit(const Run *run, const StreamedPass *streamed, uint64_t tiles,
+                                Capacity capacity)
+{
+    const Chunk chunk = first_chunk(&streamed->pass->layout, tiles);
+    const ItemBytes bytes =
+        item_bytes(streamed, run->computation->executor->device, &chunk, run->count);
+    const uint64_t all = bytes.outputs + bytes.inputs;
+    return min_u64(min_u64(capacity.bytes / max_u64(all, 1),
+                           capacity.copied_bytes / max_u64(all - bytes.mapped, 1)),
+                   capacity.work / streamed->cost / (chunk.area.rows * chunk.area.columns));
+}
+
+/* One tile always fits the budget, if not the usual size. With a power of two of them, every window
+ * of a file lies alike among the huge pages, and a long file needs no more memory than a short one.
+ */
+static void size_chunks(const Run *run, StreamedPass *streamed, Capacity capacity)
+{
+    const Layout *layout = &streamed->pass->layout;
+    const uint64_t tiles = layout_tiles_down(layout) * layout_tiles_across(layout);
+    streamed->chunk_tiles = streamed->items_per_slot = 1;
+    if (tiles == 1 && run->count == 1)
+        return;
+    const uint64_t whole_matrices = chunks_that_fit(run, streamed, tiles, capacity);
+    if (whole_matrices) {
+        streamed->chunk_tiles = tiles;
+        streamed->items_per_slot = min_u64(whole_matrices, run->count);
+        return;
+    }
+    while (chunks_that_fit(run, streamed, 2 * streamed->chunk_tiles, capacity))
+        streamed->chunk_tiles *= 2;
+}
+
+/* A chunk can find its inputs on the device only if an earlier pass sent the same chunk to the same
+ * queue. */
+static void cut_alike(StreamedPass *streamed_passes, size_t count)
+{
+    for (StreamedPass *a = streamed_passes; a < streamed_passes + count; a++) {
+        for (const StreamedPass *b = streamed_passes; b < streamed_passes + count; b++) {
+            if (!layout_equal(&a->pass->layout, &b->pass->layout))
+                continue;
+            a->chunk_tiles = min_u64(a->chunk_tiles, b->chunk_tiles);
+            a->items_per_slot = min_u64(a->items_per_slot, b->items_per_slot);
+        }
+    }
+}
+
+/* Fixes the chunks, and grows `size` to hold them and what stays of them. */
+static void settle(const Run *run, StreamedPass *streamed, RingSize *size, uint64_t *staying)
+{
+    const Layout *layout = &streamed->pass->layout;
+    streamed->chunking = chunking_make(layout, streamed->chunk_tiles);
+    streamed->chunks = streamed->portion ? stretch_chunk_count(layout, streamed->portion->tiles,
+                                                               &streamed->chunking)
+                                         : chunk_count(&streamed->chunking);
+    const Chunk chunk = chunk_at(layout, &streamed->chunking, 0);
+    const ItemBytes bytes =
+        item_bytes(streamed, run->computation->executor->device, &chunk, run->count);
+    streamed->output_bytes = bytes.outputs;
+    streamed->partial_bytes = bytes.partials;
+    streamed->input_bytes = bytes.inputs;
+
+    const uint64_t items = streamed->chunks * run->count;
+    uint64_t fills = divide_up(items, streamed->items_per_slot);
+    if (run->computation->executor->device->queues_compute_apart) /* so each gets its share */
+        fills = min_u64(round_up(fills, (uint64_t)run->slots), items);
+    streamed->fills = fills;
+    streamed->items_per_slot = max_u64(divide_up(items, max_u64(fills, 1)), 1);
+    size->slots = (int)max_u64((uint64_t)size->slots, min_u64(fills, (uint64_t)run->slots));
+    size->host_bytes =
+        max_u64(size->host_bytes, (bytes.outputs + bytes.inputs) * streamed->items_per_slot);
+    *staying += divide_up(fills, (uint64_t)run->slots) * streamed->items_per_slot * bytes.staying;
+}
+
+static bool saves_to_files(const Run *run)
+{
+    for (size_t i = 0; i < run->computation->schedule.output_count; i++) {
+        if (run->batch->outputs[i].kind == STORAGE_FILE)
+            return true;
+    }
+    return false;
+}
+
+/* Slots that take turns in borrowed room each have all of it. Returns the most that one may take.
+ */
+static uint64_t divide_for_turns(Run *run, const RingSize *size, uint64_t tile)
+{
+    const uint64_t queues = (uint64_t)run->computation->executor->device->queue_count;
+    const uint64_t chunk = max_u64(tile, min_u64(size->device_allowance, size->usual_bytes));
+    run->slots = (int)min_u64(queues, max_u64(size->host_allowance / chunk, 1));
+    return min_u64(size->host_allowance / (uint64_t)run->slots, size->device_allowance);
+}
+
+/* Shares the budgets among as many slots as can hold a tile. Returns the most that one may take. */
+static uint64_t divide_budgets(Run *run, RingSize *size)
+{
+    const Computation *computation = run->computation;
+    const Executor *executor = computation->executor;
+    const Device *device = executor->device;
+    const uint64_t tile = max_u64(computation->tile_bytes, 1);
+    size->host_allowance =
+        executor->options.memory - computation->temporary_bytes - computation->merge_bytes;
+    const uint64_t borrowed = executor->ring.slots->borrowed_bytes;
+    size->device_allowance = borrowed ? borrowed : depot_spare_bytes(executor);
+    device_merge_budget(run, size);
+
+    /* Windows are resident too: up to twice a chunk, beside whatever the buffer held before. */
+    run->maps_files = executor->options.map_files && device->borrows_host_memory &&
+                      size->host_allowance >= 3 * tile;
+    if (run->maps_files)
+        size->host_allowance /= 3;
+    if (device->borrows_host_memory) {
+        run->slots =
+            saves_to_files(run) && size->host_allowance / (uint64_t)device->queue_count >= tile
+                ? device->queue_count
+                : 1;
+        return size->host_allowance / (uint64_t)run->slots;
+    }
+    if (borrowed && device->backend->follow && !computation->inputs_stay &&
+        !executor->options.resident)
+        return divide_for_turns(run, size, tile);
+    const uint64_t allowance = min_u64(size->host_allowance, size->device_allowance);
+    const uint64_t queues = borrowed ? 1 : (uint64_t)device->queue_count;
+    run->slots = (int)min_u64(queues, max_u64(allowance / tile, 1));
+    const uint64_t share = min_u64(allowance / (uint64_t)run->slots, device->max_buffer_bytes);
+    const uint64_t device_share = size->device_allowance / (uint64_t)run->slots;
+    return computation->inputs_stay ? min_u64(share, device_share / STAYING_SHARES) : share;
+}
+
+/* False if the inputs that stay do not all fit on the device. */
+static bool cut_passes(Run *run, RingSize *size)
+{
+    Computation *computation = run->computation;
+    const Device *device = computation->executor->device;
+    const bool on_host = device->borrows_host_memory;
+    const uint64_t threads = on_host ? (uint64_t)pool_threads(computation->executor->pool) : 1;
+    StreamedPass *streamed_passes = computation->streamed_passes;
+    const size_t count = computation->schedule.passes.count;
+
+    *size = (RingSize){.usual_bytes = max_u64(CHUNK_BYTES, threads * CHUNK_BYTES_PER_THREAD)};
+    const Capacity capacity = {
+        min_u64(divide_budgets(run, size), max_u64(size->usual_bytes, MAPPED_CHUNK_BYTES)),
+        size->usual_bytes, CHUNK_WORK * max_u64(threads, device->parallel_units)};
+    run->chunk_work = capacity.work;
+    for (StreamedPass *streamed = streamed_passes; streamed < streamed_passes + count; streamed++) {
+        streamed->lodged_inputs = run->lodges ? computation->schedule.input_count : 0;
+        if (!pass_is_empty(streamed->pass)) {
+            bind_ports(run, streamed);
+            size_chunks(run, streamed, capacity);
+        }
+    }
+    if (!on_host)
+        cut_alike(streamed_passes, count);
+
+    uint64_t staying = 0;
+    for (StreamedPass *streamed = streamed_passes; streamed < streamed_passes + count; streamed++) {
+        if (!pass_is_empty(streamed->pass))
+            settle(run, streamed, size, &staying);
+    }
+    run->slots = size->slots;
+    if (on_host || !size->slots)
+        return true;
+    if (run->lodges)
+        size->host_bytes += LODGING_BYTES;
+    const uint64_t slots = (uint64_t)size->slots;
+    const uint64_t share = min_u64(size->device_allowance / slots, device->max_buffer_bytes);
+    size->device_bytes =
+        min_u64(size->host_bytes + staying, share / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT);
+    return size->device_bytes == size->host_bytes + staying &&
+           size->host_bytes <= size->host_allowance / slots;
+}
+
+Status run_cut_chunks(Run *run)
+{
+    Executor *executor = run->computation->executor;
+    const Device *device = executor->device;
+    if (!executor->ring.slots->borrowed_bytes && executor->depot.buffer &&
+        depot_spare_bytes(executor) < run->computation->tile_bytes)
+        TRY(depot_vacate(executor, run->counters));
+    RingSize size;
+    run->lodges =
+        executor->options.resident && !device->borrows_host_memory && !device->queues_compute_apart;
+    if (!cut_passes(run, &size) && run->lodges) {
+        run->lodges = false;
+        cut_passes(run, &size);
+    }
+    return ring_reserve(&executor->ring, &size);
+}
+
+/* Passes take turns with the rest of the workspace. */
+void run_place_mergers(const Run *run, const StreamedPass *streamed)
+{
+    const Computation *computation = run->computation;
+    char *memory = computation->executor->workspace + computation->temporary_bytes;
+    for (size_t i = 0; i < streamed->pass->merges.count; i++) {
+        streamed->mergers[i].memory = memory;
+        memory += merger_bytes(&streamed->mergers[i]);
+    }
+}

@@ -1,0 +1,350 @@
+/* Everything about a computation that is known before its arrays are. */
+#include "runtime/run.h"
+#include "runtime/shortcut.h"
+
+#include <stdlib.h>
+
+#define BATCH_BYTES (8 * MIB)
+/* With this many, little is lost while the queues wait for the last one. */
+#define CHUNKS_FOR_A_QUEUE 4
+/* What making a random element's bits costs, in instructions. */
+#define GENERATING_COST 40
+
+static bool is_input(const Schedule *schedule, const Port *port)
+{
+    return !port_is_written(port) && port->array < schedule->input_count;
+}
+
+static bool pass_reads(const Pass *pass, const Layout *layout, const Port *port)
+{
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        if (ports_read_the_same(&pass->ports.items[i], port) && layout_equal(&pass->layout, layout))
+            return true;
+    }
+    return false;
+}
+
+/* An input stays from the first pass that reads it, if another pass or run will. */
+static bool should_stay(const Computation *computation, const Pass *pass, const Port *port)
+{
+    const Schedule *schedule = &computation->schedule;
+    if (!is_input(schedule, port) || computation->executor->device->borrows_host_memory)
+        return false;
+    bool read_again = computation->executor->options.resident;
+    for (const Pass *other = schedule->passes.items;
+         other < schedule->passes.items + schedule->passes.count; other++) {
+        if (other == pass || !pass_reads(other, &pass->layout, port))
+            continue;
+        if (other < pass)
+            return false;
+        read_again = true;
+    }
+    return read_again;
+}
+
+static uint64_t program_cost(const Program *program)
+{
+    uint64_t cost = 0;
+    for (uint64_t i = 0; i < program->instruction_count; i++) {
+        const Instruction *step = &program->instructions[i];
+        cost += step->op > OP_PARAMETER && step->op != OP_BITCAST;
+        if (step->op == OP_LOAD && program->operands[step->immediate].role == ROLE_RANDOM)
+            cost += GENERATING_COST;
+        if (step->op == OP_RARE_BLOCK)
+            i = step->immediate;
+    }
+    return cost;
+}
+
+static Status prepare_streamed(Computation *computation, StreamedPass *streamed, const Pass *pass)
+{
+    *streamed = (StreamedPass){.pass = pass,
+                               .mergers = calloc(pass->merges.count + 1, sizeof(Merger)),
+                               .stays = calloc(pass->ports.count + 1, sizeof(bool))};
+    if (!streamed->mergers || !streamed->stays)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        streamed->stays[i] = should_stay(computation, pass, &pass->ports.items[i]);
+        computation->inputs_stay |= streamed->stays[i];
+    }
+    for (size_t i = 0; i < pass->stages.count; i++) {
+        const Program *program =
+            &computation->schedule.programs.items[pass->stages.items[i].program];
+        streamed->operand_count += program->operand_count;
+        streamed->parameter_count += stage_parameter_count(&pass->stages.items[i]);
+        streamed->cost += program_cost(program);
+    }
+    uint64_t merge_bytes = 0;
+    for (size_t i = 0; i < pass->merges.count; i++) {
+        merger_init(&streamed->mergers[i], pass, &pass->merges.items[i]);
+        merge_bytes += merger_bytes(&streamed->mergers[i]);
+    }
+    computation->merge_bytes =
+        max_u64(computation->merge_bytes, round_up(merge_bytes, DEVICE_ALIGNMENT));
+    computation->tile_bytes = max_u64(computation->tile_bytes,
+                                      streamed_tile_bytes(streamed, computation->executor->device));
+    return STATUS_OK;
+}
+
+/* Small matrices go out together, so that launches do not dominate. */
+static uint64_t matrices_for_a_launch(const Schedule *schedule)
+{
+    uint64_t bytes = 1;
+    for (size_t i = 0; i < schedule->passes.count; i++) {
+        const Pass *pass = &schedule->passes.items[i];
+        const uint64_t elements = min_u64(shape_size(&pass->layout.shape), BATCH_BYTES);
+        uint64_t pass_bytes = 0;
+        for (size_t k = 0; k < pass->ports.count; k++) {
+            const OperandType *type = &pass->ports.items[k].type;
+            pass_bytes += operand_element_size(type) *
+                          (type->role == ROLE_REDUCTION ? 16 * (uint64_t)type->bins : elements);
+        }
+        bytes = max_u64(bytes, max_u64(pass_bytes, elements));
+    }
+    return max_u64(BATCH_BYTES / bytes, 1);
+}
+
+/* Where queues compute apart, a matrix of few chunks cannot keep them all busy, so a run takes up
+ * to one for each: as many as the budget holds without spilling their vectors. */
+static uint64_t matrices_side_by_side(const Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    const Executor *executor = computation->executor;
+    const uint64_t queues = (uint64_t)executor->device->queue_count;
+    if (!executor->device->queues_compute_apart)
+        return 1;
+    uint64_t chunks = 1, bytes = max_u64(computation->tile_bytes + computation->merge_bytes, 1);
+    for (size_t i = 0; i < schedule->passes.count; i++)
+        chunks = max_u64(
+            chunks, streamed_fewest_chunks(&computation->streamed_passes[i], executor->device));
+    for (size_t i = 0; i < schedule->temporaries.count; i++) {
+        const Temporary *temporary = &schedule->temporaries.items[i];
+        const Tensor array = tensor_in_memory(temporary->dtype, &temporary->shape, NULL);
+        bytes += 2 * min_u64(temporary_bytes(&array), executor->options.memory);
+    }
+    const uint64_t wanted = min_u64(divide_up(CHUNKS_FOR_A_QUEUE * queues, chunks), queues);
+    return max_u64(min_u64(wanted, executor->options.memory / bytes), 1);
+}
+
+static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimum)
+{
+    Text given = {0};
+    text_append_size(&given, budget);
+    const Status status =
+        FAIL(STATUS_INVALID,
+             "a %s budget of %s cannot hold one tile of each operand; the minimum for this formula "
+             "and shape is --%s %lluKiB",
+             option, text_string(&given), option, (unsigned long long)divide_up(minimum, KIB));
+    text_free(&given);
+    return status;
+}
+
+static Status check_budgets(const Computation *computation)
+{
+    const Executor *executor = computation->executor;
+    if (executor->options.memory < computation->least_memory)
+        return refuse_budget("memory", executor->options.memory, computation->least_memory);
+    if (!executor->device->borrows_host_memory &&
+        min_u64(executor->options.device_memory, executor->device->max_buffer_bytes) <
+            computation->tile_bytes)
+        return refuse_budget("device-memory", executor->options.device_memory,
+                             computation->tile_bytes);
+    return STATUS_OK;
+}
+
+/* Vectors stay in memory while they take at most half of what the budget has to spare. */
+static Status budget_memory(Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    const Executor *executor = computation->executor;
+    const size_t count = computation->batch_limit * schedule->temporaries.count;
+    computation->temporaries = calloc(count + 1, sizeof(Tensor));
+    if (!computation->temporaries)
+        return FAIL_NO_MEMORY();
+    const uint64_t minimum =
+        computation->tile_bytes + computation->merge_bytes + count * DEVICE_ALIGNMENT;
+    computation->least_memory = minimum;
+    if (!computation->is_scaled)
+        TRY(check_budgets(computation));
+
+    uint64_t spare = (max_u64(executor->options.memory, minimum) - minimum) / 2;
+    for (size_t i = 0; i < count; i++) {
+        const Temporary *temporary = &schedule->temporaries.items[i % schedule->temporaries.count];
+        Tensor *array = &computation->temporaries[i];
+        *array = tensor_in_memory(temporary->dtype, &temporary->shape, NULL);
+        const uint64_t extra = temporary_bytes(array) - DEVICE_ALIGNMENT;
+        if (extra > spare) {
+            array->kind = STORAGE_FILE;
+            array->path = "a temporary file";
+            continue;
+        }
+        spare -= extra;
+        computation->temporary_bytes += temporary_bytes(array);
+    }
+    return STATUS_OK;
+}
+
+static Status allocate_scratch(Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    size_t launches = 1, operands = 1, ports = 1, parameters = 1;
+    size_t scalars =
+        schedule->results.program.instruction_count + 2 * schedule->results.sources.count + 1;
+    for (size_t i = 0; i < schedule->passes.count; i++) {
+        const Pass *pass = &schedule->passes.items[i];
+        computation->streamed_passes[i].bound =
+            calloc(computation->batch_limit * pass->ports.count + 1, sizeof(BoundPort));
+        if (!computation->streamed_passes[i].bound)
+            return FAIL_NO_MEMORY();
+        launches = max_u64(launches, pass->stages.count);
+        ports = max_u64(ports, pass->ports.count);
+        operands = max_u64(operands, computation->streamed_passes[i].operand_count);
+        parameters = max_u64(parameters, computation->streamed_passes[i].parameter_count);
+        scalars = max_u64(scalars, pass->scalars.program.instruction_count +
+                                       2 * pass->scalars.sources.count);
+    }
+    computation->launches = calloc(computation->batch_limit * launches, sizeof(Launch));
+    computation->operands = calloc(computation->batch_limit * operands, sizeof(Operand));
+    computation->port_operands = calloc(ports, sizeof(Operand));
+    computation->parameters = calloc(computation->batch_limit * parameters, sizeof(uint64_t));
+    computation->scalar_inputs = calloc(3 * scalars, sizeof(uint64_t));
+    if (!computation->launches || !computation->operands || !computation->port_operands ||
+        !computation->parameters || !computation->scalar_inputs)
+        return FAIL_NO_MEMORY();
+    computation->scalar_values = computation->scalar_inputs + scalars;
+    computation->scalar_outputs = computation->scalar_values + scalars;
+    return STATUS_OK;
+}
+
+static Status prepare(Computation *computation, const Graph *graph, const size_t *values,
+                      size_t value_count, const Schedule *like)
+{
+    computation->is_scaled = like != NULL;
+    computation->values = calloc(value_count + 1, sizeof *values);
+    if (!computation->values)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < value_count; i++)
+        computation->values[i] = values[i];
+    const Device *device = computation->executor->device;
+    const ScheduleTarget target = {device->info.id, device->tile_limits, device->has_float64,
+                                   !device->borrows_host_memory, like};
+    const Schedule *schedule = &computation->schedule;
+    TRY(schedule_build(graph, values, value_count, &target, &computation->schedule));
+    computation->streamed_passes = calloc(schedule->passes.count + 1, sizeof(StreamedPass));
+    if (!computation->streamed_passes)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < schedule->passes.count; i++)
+        TRY(prepare_streamed(computation, &computation->streamed_passes[i],
+                             &schedule->passes.items[i]));
+    computation->batch_limit =
+        min_u64(matrices_for_a_launch(schedule) * matrices_side_by_side(computation),
+                like ? 1 : LARGEST_BATCH);
+    TRY(budget_memory(computation));
+    TRY(shared_layout_make(computation));
+    return allocate_scratch(computation);
+}
+
+static Status create(Executor *executor, const Graph *graph, const size_t *values,
+                     size_t value_count, const Schedule *like, Computation **computation)
+{
+    *computation = calloc(1, sizeof **computation);
+    if (!*computation)
+        return FAIL_NO_MEMORY();
+    (*computation)->executor = executor;
+    const Status status = prepare(*computation, graph, values, value_count, like);
+    if (status != STATUS_OK) {
+        computation_destroy(*computation);
+        *computation = NULL;
+    }
+    return status;
+}
+
+Status computation_create(Executor *executor, const Graph *graph, const size_t *values,
+                          size_t value_count, Computation **computation)
+{
+    return create(executor, graph, values, value_count, NULL, computation);
+}
+
+Status computation_create_like(const Computation *first, const Graph *graph, Computation **scaled)
+{
+    return create(first->executor, graph, first->values, first->schedule.output_count,
+                  &first->schedule, scaled);
+}
+
+void computation_destroy(Computation *computation)
+{
+    if (!computation)
+        return;
+    if (computation->executor->last_run == computation)
+        computation->executor->last_run = NULL;
+    for (size_t i = 0; computation->streamed_passes && i < computation->schedule.passes.count;
+         i++) {
+        free(computation->streamed_passes[i].mergers);
+        free(computation->streamed_passes[i].stays);
+        free(computation->streamed_passes[i].bound);
+    }
+    shortcut_destroy(computation->shortcut);
+    computation_destroy(computation->scaled);
+    graph_free(computation->scaled_graph);
+    free(computation->values);
+    free(computation->streamed_passes);
+    free(computation->temporaries);
+    free(computation->launches);
+    free(computation->operands);
+    free(computation->port_operands);
+    free(computation->parameters);
+    free(computation->scalar_inputs);
+    free(computation->merge_tasks.items);
+    free(computation->scalar_tasks.items);
+    shared_layout_free(&computation->shared);
+    schedule_free(&computation->schedule);
+    free(computation);
+}
+
+static uint64_t input_bytes_of(const Schedule *schedule, const Pass *pass, bool *reads_any)
+{
+    uint64_t bytes = 0;
+    *reads_any = false;
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        const Port *port = &pass->ports.items[i];
+        if (is_input(schedule, port)) {
+            bytes += shape_size(&port->shape) * dtype_size(schedule->inputs[port->array].dtype);
+            *reads_any = true;
+        }
+    }
+    return bytes;
+}
+
+int computation_passes(const Computation *computation)
+{
+    int passes = 0;
+    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+        bool reads_input;
+        input_bytes_of(&computation->schedule, &computation->schedule.passes.items[i],
+                       &reads_input);
+        passes += reads_input;
+    }
+    return passes;
+}
+
+uint64_t computation_input_bytes(const Computation *computation)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+        bool reads_input;
+        bytes += input_bytes_of(&computation->schedule, &computation->schedule.passes.items[i],
+                                &reads_input);
+    }
+    return bytes;
+}
+
+size_t computation_batch_limit(const Computation *computation)
+{
+    return computation->batch_limit;
+}
+
+bool computation_output_is_fortran(const Computation *computation, size_t output)
+{
+    return schedule_output_is_fortran(&computation->schedule,
+                                      computation->schedule.input_count + output);
+}

@@ -1,0 +1,107 @@
+/* The executor's budgets, and its compiled kernels. */
+#include "core/machine.h"
+#include "core/pages.h"
+#include "runtime/run.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Chunks gain nothing from more; the rest is for reduced vectors. */
+#define DEFAULT_MEMORY GIB
+/* An emulated device's memory is the host's. */
+#define DEFAULT_EMULATED_MEMORY (2 * GIB)
+
+static void fill_in_budgets(ExecutorOptions *options, const Device *device)
+{
+    const uint64_t given = options->memory;
+    const uint64_t of_host = machine_memory() / 4 / max_u64((uint64_t)options->host_sharers, 1);
+    const uint64_t sharers = max_u64((uint64_t)options->device_sharers, 1);
+    if (!options->memory)
+        options->memory = min_u64(of_host, DEFAULT_MEMORY);
+    if (!options->device_memory && device->info.emulated)
+        options->device_memory = given ? given : min_u64(of_host, DEFAULT_EMULATED_MEMORY);
+    else if (!options->device_memory && !device->borrows_host_memory)
+        options->device_memory =
+            device->memory_bytes / 4 * 3 / sharers; /* a desktop needs some too */
+    options->device_memory = min_u64(options->device_memory, device->memory_bytes);
+}
+
+Status executor_create(Device *device, Pool *pool, const ExecutorOptions *options,
+                       Executor **executor)
+{
+    Executor *created = *executor = calloc(1, sizeof **executor);
+    if (!created)
+        return FAIL_NO_MEMORY();
+    *created = (Executor){.device = device, .pool = pool, .options = *options, .spill_fd = -1};
+    fill_in_budgets(&created->options, device);
+    const Status status = ring_create(&created->ring, device);
+    if (status != STATUS_OK) {
+        free(created);
+        *executor = NULL;
+    }
+    return status;
+}
+
+const ExecutorOptions *executor_budgets(const Executor *executor)
+{
+    return &executor->options;
+}
+
+void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
+                       void *context)
+{
+    executor->options.poll = poll;
+    executor->options.poll_context = context;
+}
+
+void executor_rest(Executor *executor)
+{
+    ring_free_buffers(&executor->ring);
+    gather_free(&executor->gather);
+    pages_free(executor->workspace, executor->workspace_bytes);
+    executor->workspace = NULL;
+    executor->workspace_bytes = 0;
+}
+
+void executor_destroy(Executor *executor)
+{
+    if (!executor)
+        return;
+    for (size_t i = 0; i < executor->modules.count; i++)
+        executor->device->backend->release(executor->device, executor->modules.items[i].module);
+    free(executor->modules.items);
+    executor_rest(executor);
+    depot_free(executor);
+    ring_destroy(&executor->ring);
+    if (executor->spill_fd >= 0)
+        close(executor->spill_fd);
+    free(executor);
+}
+
+Status computation_compile(Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    if (computation->module || !schedule->programs.count)
+        return STATUS_OK;
+    Executor *executor = computation->executor;
+    Device *device = executor->device;
+    if (computation->shared.places)
+        TRY(device->backend->prepare_merging(device, computation->shared.evaluates));
+    Compiled compiled = {0};
+    for (size_t i = 0; i < schedule->programs.count; i++)
+        compiled.hash = program_hash(&schedule->programs.items[i], compiled.hash);
+    for (size_t i = 0; i < executor->modules.count; i++) {
+        if (executor->modules.items[i].hash == compiled.hash) {
+            computation->module = executor->modules.items[i].module;
+            return STATUS_OK;
+        }
+    }
+    TRY(device->backend->prepare(device, schedule->programs.items, schedule->programs.count,
+                                 &compiled.module));
+    if (!LIST_PUSH(executor->modules, compiled)) {
+        device->backend->release(device, compiled.module);
+        return FAIL_NO_MEMORY();
+    }
+    computation->module = compiled.module;
+    return STATUS_OK;
+}

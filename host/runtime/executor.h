@@ -1,0 +1,95 @@
+/* Runs typed formulas on a device, a chunk at a time, within memory budgets. */
+#ifndef OFFLOAD_RUNTIME_EXECUTOR_H
+#define OFFLOAD_RUNTIME_EXECUTOR_H
+
+#include "backend/backend.h"
+#include "graph/values.h"
+#include "io/tensor.h"
+#include "runtime/counters.h"
+
+typedef struct {
+    uint64_t memory, device_memory; /* budgets for data buffers; 0 for the default */
+    /* Map files instead of reading them. A file that shrinks meanwhile raises SIGBUS. */
+    bool map_files;
+    /* Leave inputs on the device from one run to the next. The caller keeps them unchanged. */
+    bool resident;
+    const char *spill_folder; /* for reduced vectors over the budget; NULL for the system's */
+    /* Called between chunks with the share of the run that is done, or NULL. Any status but
+     * STATUS_OK ends the run with it. */
+    Status (*poll)(void *context, double done);
+    void *poll_context;
+    int host_sharers, device_sharers; /* executors that divide the default budgets; 0 for one */
+} ExecutorOptions;
+
+/* Holds the buffers and the compiled kernels, which all of its computations share. It borrows the
+ * device, the pool and the spill folder's name. */
+typedef struct Executor Executor;
+
+Status executor_create(Device *device, Pool *pool, const ExecutorOptions *options,
+                       Executor **executor);
+/* Its options, with the default budgets filled in. */
+const ExecutorOptions *executor_budgets(const Executor *executor);
+void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
+                       void *context);
+/* Frees the buffers, so that another executor can have the budget. The next run makes them again.
+ */
+void executor_rest(Executor *executor);
+/* After its computations. */
+void executor_destroy(Executor *executor);
+
+/* Some of a graph's named values, planned for one executor. It borrows the graph. */
+typedef struct Computation Computation;
+
+/* `values` are indices for graph_value. Refuses what the device or the budgets cannot do. It is
+ * quick and touches no data, so a job can check every round before the first. */
+Status computation_create(Executor *executor, const Graph *graph, const size_t *values,
+                          size_t value_count, Computation **computation);
+void computation_destroy(Computation *computation);
+
+/* Compiles the kernels, unless the executor has them from another computation. The first run does
+ * it otherwise; calling it first keeps compiling out of a timing. */
+Status computation_compile(Computation *computation);
+
+/* How many times a run goes through inputs. */
+int computation_passes(const Computation *computation);
+/* The bytes of input, generated ones included, that those passes read for one matrix. */
+uint64_t computation_input_bytes(const Computation *computation);
+/* The modelled cycles of the busiest compute unit, for so many matrices; see device_foresee_cycles.
+ * It compiles, and may not be called during a run. */
+double computation_cycles(Computation *computation, uint64_t matrices);
+/* Only where an input lends its order. */
+bool computation_output_is_fortran(const Computation *computation, size_t output);
+/* The most matrices that one run takes; more than 1 where they are small. It divides them among a
+ * device's compute units. */
+size_t computation_batch_limit(const Computation *computation);
+
+/* One matrix's arrays. */
+typedef struct {
+    /* As in graph_build; one that the formula does not read is not looked at. */
+    const Tensor *inputs;
+    const Tensor *outputs; /* as in `values`: dense, with the value's dtype, shape and order */
+} Binding;
+
+Status computation_run(Computation *computation, const Binding *batch, size_t count,
+                       RunCounters *counters);
+/* If the device failed in the last run, the outputs of so many of its first matrices are whole. */
+size_t computation_salvaged(const Computation *computation);
+
+/* An array that stays on the device between runs; see depot.h. Free it before its executor. */
+typedef struct KeptArray KeptArray;
+
+/* It holds zeros. */
+Status kept_create(Executor *executor, DType dtype, const Shape *shape, KeptArray **kept);
+void kept_free(KeptArray *kept);
+/* What stands for it in a Binding. */
+const Tensor *kept_array(const KeptArray *kept);
+/* `from` has its dtype and shape. */
+Status kept_write(KeptArray *kept, const Tensor *from);
+/* In C order. */
+Status kept_read(KeptArray *kept, void *to);
+
+/* `kept` has an entry, or NULL, for each input and then each output. No output is there twice. */
+Status computation_run_kept(Computation *computation, const Binding *binding,
+                            KeptArray *const *kept, RunCounters *counters);
+
+#endif

@@ -1,0 +1,154 @@
+/* One run of a computation: its temporaries and its passes. */
+#include "runtime/run.h"
+
+#include "core/file.h"
+#include "core/pages.h"
+#include "core/trace.h"
+#include "runtime/device_merge.h"
+#include "runtime/shortcut.h"
+#include "runtime/watch.h"
+
+static Status reserve_workspace(const Computation *computation)
+{
+    Executor *executor = computation->executor;
+    const uint64_t needed = computation->temporary_bytes + computation->merge_bytes + 1;
+    if (executor->workspace_bytes >= needed && executor->workspace_bytes <= needed + HUGE_PAGE)
+        return STATUS_OK;
+    const uint64_t bytes = round_up(needed, needed > HUGE_PAGE / 8 ? HUGE_PAGE : HUGE_PAGE / 8);
+    pages_free(executor->workspace, executor->workspace_bytes);
+    executor->workspace = pages_allocate(bytes);
+    executor->workspace_bytes = executor->workspace ? bytes : 0;
+    return executor->workspace ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+static Status place_temporaries(const Run *run)
+{
+    const Computation *computation = run->computation;
+    Executor *executor = computation->executor;
+    TRY(reserve_workspace(computation));
+    uint64_t in_memory = 0, in_file = 0;
+    for (size_t i = 0; i < run->count * computation->schedule.temporaries.count; i++) {
+        Tensor *array = &computation->temporaries[i];
+        const bool spills = array->kind == STORAGE_FILE;
+        if (spills && executor->spill_fd < 0)
+            TRY(file_open_temporary(executor->options.spill_folder, &executor->spill_fd));
+        array->fd = executor->spill_fd;
+        array->offset = in_file;
+        array->data = executor->workspace + in_memory;
+        *(spills ? &in_file : &in_memory) += temporary_bytes(array);
+    }
+    return STATUS_OK;
+}
+
+Status run_prepare(Run *run)
+{
+    TRY(place_temporaries(run));
+    return run_cut_chunks(run);
+}
+
+/* Between runs only memory is known again, by its address. */
+static bool keeps_residents(const Run *run)
+{
+    const Executor *executor = run->computation->executor;
+    if (!executor->options.resident || executor->last_run != run->computation || run->count > 1)
+        return false;
+    for (size_t i = 0; i < run->computation->schedule.input_count; i++) {
+        if (run->batch->inputs[i].kind != STORAGE_HOST)
+            return false;
+    }
+    return true;
+}
+
+static bool takes_shortcut(const Run *run)
+{
+    Computation *computation = run->computation;
+    if (run->count > 1 || !computation->executor->device->borrows_host_memory)
+        return false;
+    if (!computation->sought_shortcut)
+        computation->shortcut = shortcut_create(run);
+    computation->sought_shortcut = true;
+    return computation->shortcut && shortcut_suits(computation->shortcut, run);
+}
+
+static Status run_passes(Run *run)
+{
+    TRY(place_temporaries(run));
+    const Computation *computation = run->computation;
+    if (takes_shortcut(run))
+        return shortcut_run(computation->shortcut, run);
+    const size_t count = computation->schedule.passes.count;
+    for (size_t i = 0; i < count; i++) {
+        const Layout *layout = &computation->schedule.passes.items[i].layout;
+        run->elements += (double)run->count * (double)layout->rows * (double)layout->columns;
+    }
+    TRY(run_cut_chunks(run));
+    if (run->merges_on_device)
+        TRY(device_merge_start(run));
+    for (size_t i = 0; i < count; i++) {
+        TRACE_FOR("pass", "pass", i + 1);
+        run_place_mergers(run, &computation->streamed_passes[i]);
+        const Status status = run_pass(run, &computation->streamed_passes[i]);
+        if (run->device_failed && i + 1 == count && !run->merges_on_device) {
+            const Error error = *error_last();
+            run->computation->salvaged = run_salvage(run, &computation->streamed_passes[i]);
+            *error_last() = error;
+        }
+        TRY(status);
+    }
+    for (size_t matrix = 0; matrix < run->count; matrix++)
+        TRY(run_write_scalars(run, matrix));
+    return STATUS_OK;
+}
+
+static Status give_up(void *context)
+{
+    (void)context;
+    return STATUS_STOPPED;
+}
+
+void run_abandon(const Run *run)
+{
+    Executor *executor = run->computation->executor;
+    const Error error = *error_last();
+    gather_forget(&executor->gather);
+    for (int queue = 0; queue < executor->device->queue_count; queue++) {
+        ring_wait(&executor->ring, queue, (Poll){give_up, NULL}, run->counters);
+        scatter_finish(&executor->ring.slots[queue].scatter);
+    }
+    *error_last() = error;
+}
+
+FLATTEN Status computation_run_once(Computation *computation, const Binding *batch, size_t count,
+                                    RunCounters *counters)
+{
+    computation->salvaged = 0;
+    if (count > computation->batch_limit)
+        return FAIL(STATUS_FAILED, "internal error: too many matrices in one run");
+    TRY(computation_compile(computation));
+    Executor *executor = computation->executor;
+    Run run = {.computation = computation, .batch = batch, .count = count, .counters = counters};
+    computation->overflowed = 0;
+    if (!keeps_residents(&run))
+        ring_forget_residents(&executor->ring);
+    const Status status = count ? run_passes(&run) : STATUS_OK;
+    executor->last_run = status == STATUS_OK && count == 1 ? computation : NULL;
+    if (status != STATUS_OK)
+        run_abandon(&run);
+    return status;
+}
+
+size_t computation_salvaged(const Computation *computation)
+{
+    const uint64_t unfinished = computation->overflowed;
+    return min_u64(computation->salvaged,
+                   unfinished ? (uint64_t)__builtin_ctzll(unfinished) : SIZE_MAX);
+}
+
+Status computation_run(Computation *computation, const Binding *batch, size_t count,
+                       RunCounters *counters)
+{
+    TRY(computation_run_once(computation, batch, count, counters));
+    if (!computation->overflowed)
+        return STATUS_OK;
+    return rerun_overflowed(computation, &(Rerun){.batch = batch, .counters = counters});
+}

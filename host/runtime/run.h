@@ -1,0 +1,203 @@
+/* The insides of an executor and its computations. */
+#ifndef OFFLOAD_RUNTIME_RUN_H
+#define OFFLOAD_RUNTIME_RUN_H
+
+#include "runtime/depot.h"
+#include "runtime/gather.h"
+#include "runtime/ring.h"
+#include "runtime/shared_layout.h"
+#include "runtime/subtree.h"
+
+typedef struct {
+    uint64_t hash;
+    Module *module;
+} Compiled;
+
+struct Executor {
+    Device *device;
+    Pool *pool;
+    ExecutorOptions options; /* with the budgets filled in */
+    Ring ring;
+    Depot depot;
+    Gather gather;
+    LIST(Compiled) modules;
+    /* Holds a run's temporaries, and then the merge trees of the pass in hand. */
+    char *workspace;
+    uint64_t workspace_bytes;
+    int spill_fd;                /* for temporaries over the budget, or -1 */
+    const Computation *last_run; /* whose inputs may be resident */
+};
+
+/* How a port's elements get to the kernel, or back. */
+typedef enum {
+    ACCESS_STAGED, /* through the slot's buffers */
+    ACCESS_BORROWED,
+    ACCESS_MAPPED, /* staged after all, for chunks that are small or not in one piece */
+    ACCESS_GENERATED,
+} Access;
+
+typedef struct {
+    View view;
+    Access access;
+} BoundPort;
+
+/* What one part of a split matrix has of a pass. */
+typedef struct {
+    Stretch tiles;
+    Subtrees *subtrees; /* for each merger */
+} Portion;
+
+/* A pass, and how this run takes it. An item is one chunk of one matrix. */
+typedef struct {
+    const Pass *pass;
+    Merger *mergers;
+    bool *stays; /* for each port: it is worth keeping on the device for a later pass or run */
+    size_t operand_count, parameter_count; /* of an item, over all stages */
+    uint64_t cost;                         /* instructions for each element */
+    BoundPort *bound;                      /* for each matrix, each port */
+
+    size_t lodged_inputs; /* the schedule's input count if the run lodges them; otherwise 0 */
+    uint64_t chunk_tiles, items_per_slot;
+    uint64_t fills;         /* of a slot, among which the items are divided evenly */
+    const Portion *portion; /* NULL unless the matrix is split */
+    Chunking chunking;
+    uint64_t chunks;                    /* of a matrix, or of the portion */
+    uint64_t output_bytes, input_bytes; /* of a full item in the slot's buffer */
+    uint64_t partial_bytes;             /* among its outputs */
+} StreamedPass;
+
+typedef struct Shortcut Shortcut;
+
+struct Computation {
+    Executor *executor;
+    Schedule schedule;
+    Module *module;
+    StreamedPass *streamed_passes;
+    size_t batch_limit, salvaged;
+    bool inputs_stay;                      /* in some pass */
+    uint64_t temporary_bytes, merge_bytes; /* of the workspace */
+    uint64_t tile_bytes;                   /* the largest streamed_tile_bytes */
+    Shortcut *shortcut;                    /* or NULL */
+    bool sought_shortcut;
+    SharedLayout shared;
+
+    size_t *values;        /* of the graph, one for each output */
+    uint64_t least_memory; /* the smallest budget that it can run in */
+    uint64_t overflowed;   /* a bit for each matrix of the last run; see watch.h */
+    /* What those are computed with, made when it is first needed. */
+    Graph *scaled_graph;
+    Computation *scaled;
+    bool is_scaled;
+
+    /* Sized for the largest batch, so that a run allocates nothing. */
+    Tensor *temporaries;
+    Launch *launches;
+    Operand *operands, *port_operands;
+    uint64_t *parameters;
+    uint64_t *scalar_inputs, *scalar_values, *scalar_outputs;
+
+    /* Of the slot that is being submitted, where the device merges. */
+    TileOffset merge_origin;
+    LIST(MergeTask) merge_tasks;
+    LIST(Instruction) scalar_tasks;
+};
+
+typedef struct {
+    Computation *computation;
+    const Binding *batch;
+    size_t count;
+    RunCounters *counters;
+    int slots;
+    bool maps_files;
+    /* Resident inputs all fit the device. They go there through LODGING_BYTES at the end of a
+     * slot's host buffer, so chunks can be far larger than that buffer, and a later run is few
+     * launches. */
+    bool lodges;
+    double elements, elements_done; /* over all passes */
+    uint64_t items_done;            /* of the pass in hand */
+    bool device_failed;             /* rather than the host */
+
+    bool merges_on_device; /* see device_merge.h */
+    int shared_writer;     /* the queue that may still be writing the shared buffer, or NO_QUEUE */
+    size_t passes_delivered;
+    bool has_fault; /* the device has flagged one */
+    /* In element-instructions: of the largest chunk, and of the passes that have been left running.
+     */
+    uint64_t chunk_work, running_work;
+} Run;
+
+#define NO_QUEUE (-1)
+#define LODGING_BYTES (8 * MIB)
+
+/* One of the schedule's arrays. */
+static inline const Tensor *run_array(const Run *run, size_t matrix, size_t index)
+{
+    const Schedule *schedule = &run->computation->schedule;
+    if (index < schedule->input_count)
+        return &run->batch[matrix].inputs[index];
+    if (index < schedule_first_temporary(schedule))
+        return &run->batch[matrix].outputs[index - schedule->input_count];
+    return &run->computation->temporaries[matrix * schedule->temporaries.count + index -
+                                          schedule_first_temporary(schedule)];
+}
+
+/* Where the device merges. */
+static inline const SharedPass *run_shared_pass(const Run *run, const StreamedPass *streamed)
+{
+    return &run->computation->shared.passes[streamed - run->computation->streamed_passes];
+}
+
+Status run_read_source(const Run *run, size_t matrix, const ScalarSource *source, size_t part,
+                       uint64_t *bits);
+/* Leaves the results in the computation's scalar_outputs. */
+Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars);
+
+/* For the same outputs of a graph with scaled sums. No budget is too small for it. */
+Status computation_create_like(const Computation *first, const Graph *graph, Computation **scaled);
+/* computation_run, less the second run of matrices that overflow. */
+Status computation_run_once(Computation *computation, const Binding *batch, size_t count,
+                            RunCounters *counters);
+
+/* The steps of a run, in order. */
+Status run_prepare(Run *run);
+void run_place_mergers(const Run *run, const StreamedPass *streamed);
+Status run_pass(Run *run, const StreamedPass *streamed);
+Status run_write_scalars(const Run *run, size_t matrix);
+/* After the device has failed in the last pass: collects the work before the failure, and gives the
+ * number of matrices that it completes. */
+size_t run_salvage(Run *run, const StreamedPass *streamed);
+/* After a failure: takes the buffers back from the device, and keeps the first error. */
+void run_abandon(const Run *run);
+
+/* One launch for each stage, on the computation's port_operands. */
+void pass_make_launches(const Computation *computation, const Pass *pass, const Rectangle *area,
+                        Launch *launches, Operand *operands, const uint64_t *parameters);
+/* Those launches' parameters, from the computation's scalar_outputs. */
+Status pass_fill_parameters(const Computation *computation, const Pass *pass, uint64_t *parameters);
+
+/* For a port that is not a reduction. */
+BoundPort streamed_bind_port(const Run *run, size_t matrix, const StreamedPass *streamed,
+                             const Port *port);
+/* The buffer space that one tile takes if nothing can be used in place. */
+uint64_t streamed_tile_bytes(const StreamedPass *streamed, const Device *device);
+/* About how many chunks one matrix has where the budgets are ample. */
+uint64_t streamed_fewest_chunks(const StreamedPass *streamed, const Device *device);
+/* Binds the ports, sizes the chunks for the budgets, and reserves the ring. */
+Status run_cut_chunks(Run *run);
+
+static inline uint64_t temporary_bytes(const Tensor *array)
+{
+    return round_up(max_u64(tensor_bytes(array), 1), DEVICE_ALIGNMENT);
+}
+
+static inline bool port_is_lodged(const StreamedPass *streamed, const Port *port)
+{
+    return !port_is_written(port) && port->array < streamed->lodged_inputs;
+}
+
+static inline bool pass_is_empty(const Pass *pass)
+{
+    return !pass->layout.rows || !pass->layout.columns;
+}
+
+#endif

@@ -1,0 +1,326 @@
+#include "runtime/shortcut.h"
+
+#include "core/trace.h"
+#include "runtime/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* They lie outside the budget. */
+#define MOST_PARTIAL_BYTES (64 * KIB)
+
+/* How one of the schedule's arrays has to lie. */
+typedef struct {
+    size_t array;
+    uintptr_t alignment_mask;
+    int64_t strides[MAX_RANK];
+} Expected;
+
+/* An operand that lies in one of the schedule's arrays. */
+typedef struct {
+    Operand *operand;
+    size_t array;
+    uint64_t offset;
+} Patch;
+
+/* A reduction that the kernel cannot leave in its place. */
+typedef struct {
+    const Merger *merger;
+    const void *partials[PARTIAL_KINDS];
+} Finish;
+
+/* A port that is watched, and the operand that it is written through. */
+typedef struct {
+    const Port *port;
+    const Operand *operand;
+} Watched;
+
+typedef struct {
+    Launch *launches;
+    Operand *operands;
+    uint64_t *parameters;
+    char *partials;
+    LIST(Patch) patches;
+    LIST(Finish) finishes;
+    LIST(Watched) watched;
+} ShortPass;
+
+/* A scalar output that is just another of the schedule's arrays. */
+typedef struct {
+    size_t from, to, bytes;
+} Copy;
+
+struct Shortcut {
+    LIST(Expected) expected;
+    LIST(Copy) copies;
+    bool only_copies; /* they are all the scalar outputs */
+    size_t pass_count;
+    ShortPass passes[];
+};
+
+/* The array of a port whose operand stays where it is. */
+#define NOWHERE SIZE_MAX
+
+/* Points the ports at their arrays, or else gives them an offset among the pass's partials. */
+static bool place_ports(Shortcut *shortcut, const Run *run, const StreamedPass *streamed,
+                        Patch *places, uint64_t *partial_bytes)
+{
+    const Pass *pass = streamed->pass;
+    const Chunk chunk = {{0, 0, pass->layout.rows, pass->layout.columns}, 0, 0, 1, 1};
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        const Port *port = &pass->ports.items[i];
+        Operand *operand = &run->computation->port_operands[i];
+        places[i] = (Patch){.array = NOWHERE};
+        if (port->type.role == ROLE_REDUCTION) {
+            const Footprint part = footprint_of(port, &pass->layout, &chunk, false);
+            *operand = part.operand;
+            operand->address = *partial_bytes;
+            *partial_bytes += part.bytes;
+            continue;
+        }
+        const BoundPort bound = streamed_bind_port(run, 0, streamed, port);
+        Expected expected = {port->array, port->type.part_size - 1U, {0}};
+        memcpy(expected.strides, bound.view.array->strides, sizeof expected.strides);
+        if (bound.access != ACCESS_BORROWED || !LIST_PUSH(shortcut->expected, expected))
+            return false;
+        *operand = (Operand){.row_stride = (uint64_t)extent_stride(&bound.view.down)};
+        places[i].array = port->array;
+    }
+    return *partial_bytes <= MOST_PARTIAL_BYTES;
+}
+
+static bool shares_partials(const Pass *pass, const Merge *merge)
+{
+    for (const Merge *other = pass->merges.items; other < pass->merges.items + pass->merges.count;
+         other++) {
+        for (int own = 0; other != merge && own < PARTIAL_KINDS; own++) {
+            for (int kind = 0; merge->ports[own] != NO_PORT && kind < PARTIAL_KINDS; kind++) {
+                if (other->ports[kind] == merge->ports[own])
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool place_merge(ShortPass *made, const Run *run, const Pass *pass, const Merger *merger,
+                        Patch *places)
+{
+    const Merge *merge = merger->merge;
+    const Tensor *result = run_array(run, 0, merge->array);
+    const bool in_place = merge->array >= schedule_first_temporary(&run->computation->schedule) &&
+                          result->kind == STORAGE_HOST && merge->scope == SCOPE_TILE &&
+                          merger_only_copies(merger) && !shares_partials(pass, merge);
+    Finish finish = {merger, {NULL}};
+    for (int kind = 0; kind < merger->fields; kind++) {
+        if (merge->ports[kind] == NO_PORT)
+            continue;
+        Patch *place = &places[merge->ports[kind]];
+        finish.partials[kind] =
+            operand_host_memory(run->computation->port_operands[merge->ports[kind]].address);
+        if (in_place) {
+            place->array = merge->array;
+            place->offset = (uint64_t)kind * dtype_part_size(result->dtype);
+        }
+    }
+    return in_place || LIST_PUSH(made->finishes, finish);
+}
+
+static bool make_launches(ShortPass *made, const Run *run, const StreamedPass *streamed,
+                          const Patch *places)
+{
+    const Pass *pass = streamed->pass;
+    const Rectangle area = {0, 0, pass->layout.rows, pass->layout.columns};
+    if (!pass->scalars.sources.count && run_scalars(run, 0, &pass->scalars) != STATUS_OK)
+        return false;
+    pass_make_launches(run->computation, pass, &area, made->launches, made->operands,
+                       made->parameters);
+    Operand *operand = made->operands;
+    for (const Stage *stage = pass->stages.items; stage < pass->stages.items + pass->stages.count;
+         stage++) {
+        const Program *program = &run->computation->schedule.programs.items[stage->program];
+        for (uint32_t k = 0; k < program->operand_count; k++, operand++) {
+            const Patch *place = &places[stage->ports[k]];
+            if (place->array != NOWHERE &&
+                !LIST_PUSH(made->patches, (Patch){operand, place->array, place->offset}))
+                return false;
+            const Port *port = &pass->ports.items[stage->ports[k]];
+            if (port->watch && program->operands[k].role == ROLE_REDUCTION &&
+                !LIST_PUSH(made->watched, (Watched){port, operand}))
+                return false;
+        }
+    }
+    return pass->scalars.sources.count ||
+           pass_fill_parameters(run->computation, pass, made->parameters) == STATUS_OK;
+}
+
+static bool make_pass(Shortcut *shortcut, const Run *run, size_t index, Patch *places)
+{
+    const StreamedPass *streamed = &run->computation->streamed_passes[index];
+    const Pass *pass = streamed->pass;
+    ShortPass *made = &shortcut->passes[index];
+    uint64_t partial_bytes = 0;
+    if (!place_ports(shortcut, run, streamed, places, &partial_bytes))
+        return false;
+    made->launches = calloc(pass->stages.count, sizeof(Launch));
+    made->operands = calloc(streamed->operand_count + 1, sizeof(Operand));
+    made->parameters = calloc(streamed->parameter_count + 1, sizeof(uint64_t));
+    made->partials = aligned_alloc(DEVICE_ALIGNMENT, partial_bytes + DEVICE_ALIGNMENT);
+    if (!made->launches || !made->operands || !made->parameters || !made->partials)
+        return false;
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        if (pass->ports.items[i].type.role == ROLE_REDUCTION)
+            run->computation->port_operands[i].address += (uintptr_t)made->partials;
+    }
+    for (size_t i = 0; i < pass->merges.count; i++) {
+        if (!place_merge(made, run, pass, &streamed->mergers[i], places))
+            return false;
+    }
+    return make_launches(made, run, streamed, places);
+}
+
+/* The parameter that the program stores unchanged as this output, or -1. */
+static int64_t parameter_stored_as(const Program *program, uint64_t output)
+{
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        const Instruction *step = &program->instructions[i];
+        if (step->op != OP_STORE || step->immediate != output)
+            continue;
+        const Instruction *value = &program->instructions[step->arguments[0]];
+        return value->op == OP_PARAMETER ? (int64_t)value->immediate : -1;
+    }
+    return -1;
+}
+
+static bool add_copy(Shortcut *shortcut, const Run *run, const ScalarOutput *output)
+{
+    const Schedule *schedule = &run->computation->schedule;
+    const Tensor *to = run_array(run, 0, output->array);
+    const int64_t real = parameter_stored_as(&schedule->results.program, output->first);
+    if (real < 0 || real % 2 || to->kind != STORAGE_HOST)
+        return false;
+    if (dtype_is_complex(to->dtype) &&
+        parameter_stored_as(&schedule->results.program, output->first + 1) != real + 1)
+        return false;
+    const size_t source = schedule->results.sources.items[real / 2].array;
+    const Tensor *from = run_array(run, 0, source);
+    return source >= schedule_first_temporary(schedule) && from->kind == STORAGE_HOST &&
+           from->dtype == to->dtype &&
+           LIST_PUSH(shortcut->expected, (Expected){.array = output->array}) &&
+           LIST_PUSH(shortcut->copies, (Copy){source, output->array, dtype_size(to->dtype)});
+}
+
+static bool is_one_tile(const Pass *pass)
+{
+    return !pass_is_empty(pass) && layout_tiles_down(&pass->layout) == 1 &&
+           layout_tiles_across(&pass->layout) == 1;
+}
+
+Shortcut *shortcut_create(const Run *run)
+{
+    const Schedule *schedule = &run->computation->schedule;
+    size_t most_ports = 1;
+    for (size_t i = 0; i < schedule->passes.count; i++) {
+        if (!is_one_tile(&schedule->passes.items[i]))
+            return NULL;
+        most_ports = max_u64(most_ports, schedule->passes.items[i].ports.count);
+    }
+    Shortcut *shortcut = calloc(1, sizeof *shortcut + schedule->passes.count * sizeof(ShortPass));
+    Patch *places = calloc(most_ports, sizeof *places);
+    bool works = shortcut && places;
+    while (works && shortcut->pass_count < schedule->passes.count)
+        works = make_pass(shortcut, run, shortcut->pass_count++, places);
+    free(places);
+    if (!works) {
+        shortcut_destroy(shortcut);
+        return NULL;
+    }
+    shortcut->only_copies = true;
+    for (size_t i = 0; shortcut->only_copies && i < schedule->scalar_outputs.count; i++)
+        shortcut->only_copies = add_copy(shortcut, run, &schedule->scalar_outputs.items[i]);
+    return shortcut;
+}
+
+void shortcut_destroy(Shortcut *shortcut)
+{
+    if (!shortcut)
+        return;
+    for (size_t i = 0; i < shortcut->pass_count; i++) {
+        ShortPass *pass = &shortcut->passes[i];
+        free(pass->launches);
+        free(pass->operands);
+        free(pass->parameters);
+        free(pass->partials);
+        free(pass->patches.items);
+        free(pass->finishes.items);
+        free(pass->watched.items);
+    }
+    free(shortcut->expected.items);
+    free(shortcut->copies.items);
+    free(shortcut);
+}
+
+bool shortcut_suits(const Shortcut *shortcut, const Run *run)
+{
+    for (size_t i = 0; i < shortcut->expected.count; i++) {
+        const Expected *expected = &shortcut->expected.items[i];
+        const Tensor *array = run_array(run, 0, expected->array);
+        if (array->kind != STORAGE_HOST || array->swapped ||
+            (uintptr_t)array->data & expected->alignment_mask)
+            return false;
+        for (int axis = 0; axis < array->shape.rank; axis++) {
+            if (array->strides[axis] != expected->strides[axis])
+                return false;
+        }
+    }
+    return true;
+}
+
+static Status run_short_pass(const ShortPass *made, const Run *run, const StreamedPass *streamed)
+{
+    const Pass *pass = streamed->pass;
+    if (pass->scalars.sources.count) {
+        TRY(run_scalars(run, 0, &pass->scalars));
+        TRY(pass_fill_parameters(run->computation, pass, made->parameters));
+    }
+    for (size_t i = 0; i < made->patches.count; i++) {
+        const Patch *patch = &made->patches.items[i];
+        patch->operand->address = (uintptr_t)run_array(run, 0, patch->array)->data + patch->offset;
+    }
+    Device *device = run->computation->executor->device;
+    const Status status =
+        device->backend->launch(device, 0, NULL, made->launches, pass->stages.count);
+    TRY(device->backend->wait(device, 0, &run->counters->times));
+    TRY(status);
+    for (size_t i = 0; i < made->watched.count; i++) {
+        const Watched *watched = &made->watched.items[i];
+        TRY(watch_tile(run, 0, watched->port, operand_host_memory(watched->operand->address),
+                       pass->layout.rows, pass->layout.columns));
+    }
+    if (made->finishes.count)
+        run_place_mergers(run, streamed);
+    for (size_t i = 0; i < made->finishes.count; i++) {
+        const Finish *finish = &made->finishes.items[i];
+        TRY(merger_add(finish->merger, 0, 0, finish->partials,
+                       run_array(run, 0, finish->merger->merge->array)));
+    }
+    return STATUS_OK;
+}
+
+Status shortcut_run(const Shortcut *shortcut, const Run *run)
+{
+    for (size_t i = 0; i < shortcut->pass_count; i++) {
+        TRACE_FOR("pass", "pass", i + 1);
+        TRY(run_short_pass(&shortcut->passes[i], run, &run->computation->streamed_passes[i]));
+    }
+    const ExecutorOptions *options = &run->computation->executor->options;
+    if (options->poll)
+        TRY(options->poll(options->poll_context, 1));
+    if (!shortcut->only_copies)
+        return run_write_scalars(run, 0);
+    for (size_t i = 0; i < shortcut->copies.count; i++) {
+        const Copy *copy = &shortcut->copies.items[i];
+        memcpy(run_array(run, 0, copy->to)->data, run_array(run, 0, copy->from)->data, copy->bytes);
+    }
+    return STATUS_OK;
+}

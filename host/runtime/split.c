@@ -1,0 +1,261 @@
+/* One part's run of a split matrix. */
+#include "runtime/split.h"
+
+#include "core/file.h"
+#include "core/trace.h"
+#include "runtime/exchange.h"
+#include "runtime/watch.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* In the time of a pass's messages, a part could read this much; and so many bytes for each one
+ * that they carry. */
+#define MESSAGES_COST_BYTES MIB
+#define CARRYING_COST 4
+
+typedef struct {
+    Run run;
+    Relay relay;
+    const Tensor *given_outputs;
+    /* The caller's, but with a private copy of any file that a pass reads back, since a part cannot
+     * count on seeing what another host wrote. */
+    Binding binding;
+    Tensor *outputs;
+    Tensor held; /* passes take turns with it */
+    Portion *portions;
+
+    /* Private arrays follow the merge trees in the workspace, or spill. */
+    uint64_t spare_bytes, memory_bytes, file_bytes;
+    int spill_fd;
+} Part;
+
+static uint64_t held_bytes(const StreamedPass *streamed)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < streamed->pass->merges.count; i++)
+        bytes += subtrees_held_bytes(&streamed->mergers[i]);
+    return bytes;
+}
+
+static uint64_t spread_bytes(const Schedule *schedule, const Pass *pass)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < pass->merges.count; i++) {
+        const Merge *merge = &pass->merges.items[i];
+        const Shape *shape = &pass->layout.shape;
+        if (passes_read(schedule, merge->array))
+            bytes += shape_extent(shape, ~merge->reduction.axes) * sizeof(float);
+    }
+    return bytes;
+}
+
+uint64_t computation_useful_parts(const Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    uint64_t elements = 0, tiles = 0, cost = 0;
+    for (size_t i = 0; i < schedule->passes.count; i++) {
+        const Pass *pass = &schedule->passes.items[i];
+        if (pass_is_empty(pass))
+            continue;
+        elements += pass->layout.rows * pass->layout.columns;
+        tiles =
+            max_u64(tiles, layout_tiles_down(&pass->layout) * layout_tiles_across(&pass->layout));
+        cost += MESSAGES_COST_BYTES +
+                CARRYING_COST *
+                    (held_bytes(&computation->streamed_passes[i]) + spread_bytes(schedule, pass));
+    }
+    const uint64_t work = max_u64(computation_input_bytes(computation), elements * sizeof(float));
+    return max_u64(min_u64(work / max_u64(cost, 1), tiles), 1);
+}
+
+/* In memory, `offset` counts from the end of the merge trees until the workspace is there. */
+static Status make_private(Part *part, Tensor *array)
+{
+    const uint64_t bytes = temporary_bytes(array);
+    const bool spills = part->memory_bytes + bytes > part->spare_bytes;
+    if (spills && part->spill_fd < 0)
+        TRY(file_open_temporary(part->run.computation->executor->options.spill_folder,
+                                &part->spill_fd));
+    uint64_t *end = spills ? &part->file_bytes : &part->memory_bytes;
+    array->kind = spills ? STORAGE_FILE : STORAGE_HOST;
+    array->fd = part->spill_fd;
+    array->path = "a temporary file";
+    array->offset = *end;
+    *end += bytes;
+    return STATUS_OK;
+}
+
+static bool has_private_copy(const Part *part, size_t output)
+{
+    const Schedule *schedule = &part->run.computation->schedule;
+    return part->given_outputs[output].kind == STORAGE_FILE &&
+           passes_read(schedule, schedule->input_count + output);
+}
+
+/* Like reduced vectors, private arrays take at most half of what the budget has to spare. */
+static Status budget_private_arrays(Part *part)
+{
+    const Computation *computation = part->run.computation;
+    part->spare_bytes = (computation->executor->options.memory - computation->tile_bytes -
+                         computation->merge_bytes - computation->temporary_bytes) /
+                        2;
+    Shape most_held = {.rank = 1};
+    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+        if (part->portions[i].tiles.first)
+            most_held.dims[0] =
+                max_u64(most_held.dims[0], held_bytes(&computation->streamed_passes[i]));
+    }
+    part->held = tensor_in_memory(DTYPE_BOOL, &most_held, NULL);
+    if (most_held.dims[0])
+        TRY(make_private(part, &part->held));
+    for (size_t i = 0; i < computation->schedule.output_count; i++) {
+        part->outputs[i] = part->given_outputs[i];
+        if (has_private_copy(part, i))
+            TRY(make_private(part, &part->outputs[i]));
+    }
+    return STATUS_OK;
+}
+
+static Status take_portions(Part *part)
+{
+    Computation *computation = part->run.computation;
+    const Split *split = part->relay.split;
+    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+        const Pass *pass = &computation->schedule.passes.items[i];
+        Portion *portion = &part->portions[i];
+        portion->tiles =
+            stretch_of_parts(&pass->layout, split->part, split->part + 1, split->parts);
+        portion->subtrees = calloc(pass->merges.count + 1, sizeof(Subtrees));
+        if (!portion->subtrees)
+            return FAIL_NO_MEMORY();
+        computation->streamed_passes[i].portion = portion;
+        for (int k = 0; k < STRETCH_BLOCKS; k++) {
+            const Rectangle area = stretch_block(&pass->layout, portion->tiles, k).area;
+            part->run.elements += (double)area.rows * (double)area.columns;
+        }
+    }
+    return STATUS_OK;
+}
+
+static void place_subtrees(const Part *part, const StreamedPass *streamed)
+{
+    const Schedule *schedule = &part->run.computation->schedule;
+    Tensor held = part->held;
+    for (size_t i = 0; i < streamed->pass->merges.count; i++) {
+        const Merger *merger = &streamed->mergers[i];
+        const size_t array = merger->merge->array, output = array - schedule->input_count;
+        const bool is_shared = output < schedule->output_count && !has_private_copy(part, output) &&
+                               part->outputs[output].kind == STORAGE_FILE;
+        const uint64_t first_tile = streamed->portion->tiles.first;
+        streamed->portion->subtrees[i] =
+            (Subtrees){merger, first_tile, held, run_array(&part->run, 0, array), !is_shared};
+        const uint64_t bytes = first_tile ? subtrees_held_bytes(merger) : 0;
+        held.offset += bytes;
+        if (held.kind == STORAGE_HOST)
+            held.data = (char *)held.data + bytes;
+    }
+}
+
+/* run_prepare, with room for the private arrays. */
+static Status prepare(Part *part)
+{
+    Computation *computation = part->run.computation;
+    TRY(take_portions(part));
+    TRY(budget_private_arrays(part));
+    computation->merge_bytes += part->memory_bytes;
+    const Status status = run_prepare(&part->run);
+    computation->merge_bytes -= part->memory_bytes;
+    TRY(status);
+    char *memory =
+        computation->executor->workspace + computation->temporary_bytes + computation->merge_bytes;
+    if (part->held.kind == STORAGE_HOST)
+        part->held.data = memory + part->held.offset;
+    for (size_t i = 0; i < computation->schedule.output_count; i++) {
+        if (has_private_copy(part, i) && part->outputs[i].kind == STORAGE_HOST)
+            part->outputs[i].data = memory + part->outputs[i].offset;
+    }
+    return STATUS_OK;
+}
+
+static Status copy_array(const Tensor *from, const Tensor *to)
+{
+    char block[32 * KIB];
+    for (uint64_t offset = 0; offset < tensor_bytes(from); offset += sizeof block) {
+        const uint64_t bytes = min_u64(sizeof block, tensor_bytes(from) - offset);
+        TRY(tensor_read(from, (int64_t)offset, block, bytes));
+        TRY(tensor_write(to, offset, block, bytes));
+    }
+    return STATUS_OK;
+}
+
+/* What only part 0 writes. */
+static Status write_whole_outputs(const Part *part)
+{
+    for (size_t i = 0; i < part->run.computation->schedule.output_count; i++) {
+        if (has_private_copy(part, i))
+            TRY(copy_array(&part->outputs[i], &part->given_outputs[i]));
+    }
+    return run_write_scalars(&part->run, 0);
+}
+
+static Status run_part(Part *part)
+{
+    Run *run = &part->run;
+    const bool leads = part->relay.split->part == 0;
+    TRY(prepare(part));
+    for (size_t i = 0; i < run->computation->schedule.passes.count; i++) {
+        TRACE_FOR("pass", "pass", i + 1);
+        const StreamedPass *streamed = &run->computation->streamed_passes[i];
+        run_place_mergers(run, streamed);
+        place_subtrees(part, streamed);
+        if (!leads) /* a pass works them out at its very first tile */
+            TRY(run_scalars(run, 0, &streamed->pass->scalars));
+        if (leads || !pass_is_empty(streamed->pass))
+            TRY(run_pass(run, streamed));
+        TRY(exchange_results(run, streamed, &part->relay));
+    }
+    return leads ? write_whole_outputs(part) : STATUS_OK;
+}
+
+static void part_free(Part *part)
+{
+    Computation *computation = part->run.computation;
+    for (size_t i = 0; part->portions && i < computation->schedule.passes.count; i++) {
+        computation->streamed_passes[i].portion = NULL;
+        free(part->portions[i].subtrees);
+    }
+    free(part->portions);
+    free(part->outputs);
+    relay_free(&part->relay);
+    if (part->spill_fd >= 0)
+        close(part->spill_fd);
+}
+
+Status computation_run_part(Computation *computation, const Binding *matrix, const Split *split,
+                            RunCounters *counters)
+{
+    if (split->part < 0 || split->part >= split->parts)
+        return FAIL(STATUS_FAILED, "internal error: part %d of %d", split->part, split->parts);
+    if (split->parts == 1)
+        return computation_run(computation, matrix, 1, counters);
+    TRY(computation_compile(computation));
+    ring_forget_residents(&computation->executor->ring);
+    computation->executor->last_run = NULL;
+    computation->overflowed = 0;
+
+    Part part = {.relay = {.split = split},
+                 .given_outputs = matrix->outputs,
+                 .outputs = calloc(computation->schedule.output_count + 1, sizeof(Tensor)),
+                 .portions = calloc(computation->schedule.passes.count + 1, sizeof(Portion)),
+                 .spill_fd = -1};
+    part.binding = (Binding){matrix->inputs, part.outputs};
+    part.run =
+        (Run){.computation = computation, .batch = &part.binding, .count = 1, .counters = counters};
+    const Status status = part.outputs && part.portions ? run_part(&part) : FAIL_NO_MEMORY();
+    if (status != STATUS_OK)
+        run_abandon(&part.run);
+    part_free(&part);
+    TRY(status);
+    return rerun_overflowed(computation, &(Rerun){matrix, counters, .split = split});
+}

@@ -1,0 +1,63 @@
+/* An array as a pass sees it: broadcast to the pass's shape, and laid out as rows and columns. */
+#ifndef OFFLOAD_RUNTIME_VIEW_H
+#define OFFLOAD_RUNTIME_VIEW_H
+
+#include "io/tensor.h"
+#include "schedule/layout.h"
+
+typedef struct {
+    uint64_t row, column, rows, columns;
+} Rectangle;
+
+/* The axes that make up the rows, or the columns, with neighbours joined where their strides allow
+ * and those of length 1 left out. */
+typedef struct {
+    int rank;
+    uint64_t dims[MAX_RANK];
+    int64_t strides[MAX_RANK];
+} Extent;
+
+typedef struct {
+    const Tensor *array;
+    size_t element_size;
+    Extent down, across;
+} View;
+
+/* `shape` is the array's, perhaps with axes of length 1 put in. A generated array counts as dense,
+ * with `element_size` bytes of random bits for each element. */
+void view_init(View *view, const Tensor *array, const Shape *shape, size_t element_size,
+               const Layout *layout);
+
+static inline int64_t extent_stride(const Extent *extent)
+{
+    return extent->rank ? extent->strides[0] : 0;
+}
+
+/* Whether each row's elements lie side by side (or are one element), and rows are evenly spaced.
+ * Only then does extent_stride describe the view. */
+static inline bool view_is_plain(const View *view)
+{
+    const int64_t across = extent_stride(&view->across);
+    return view->down.rank <= 1 && extent_stride(&view->down) >= 0 && view->across.rank <= 1 &&
+           (across == 0 || across == (int64_t)view->element_size);
+}
+
+/* Whether it is plain within each tile, and the tiles across are evenly spaced. */
+static inline bool view_is_in_slabs(const View *view, const Layout *layout)
+{
+    const Extent *across = &view->across;
+    return view->down.rank <= 1 && extent_stride(&view->down) >= 0 && across->rank == 2 &&
+           across->strides[0] >= 0 && across->dims[1] == layout->tile_columns &&
+           across->strides[1] == (int64_t)view->element_size;
+}
+
+/* The bytes from the array's first element to the rectangle's, in a view that is plain or in slabs.
+ */
+static inline uint64_t view_offset(const View *view, const Rectangle *rectangle)
+{
+    const uint64_t slab = view->across.rank == 2 ? view->across.dims[1] : 1;
+    return rectangle->row * (uint64_t)extent_stride(&view->down) +
+           rectangle->column / slab * (uint64_t)extent_stride(&view->across);
+}
+
+#endif

@@ -1,0 +1,261 @@
+/* Gives sinks their passes, and passes their layouts, tiles and walking order. */
+#include "schedule/planner.h"
+
+#include "maths/factor.h"
+
+/* Up to this many columns, merging keeps the state of them all while it goes down the rows. */
+#define MOST_COLUMNS_IN_PROGRESS 16384
+#define BEYOND_CACHES (64 * MIB)
+#define FIRST_AXIS 1U
+#define SECOND_AXIS 2U
+
+/* How many reads of this shape's sinks would have to be copied out, rather than used in place. */
+static size_t irregular_reads(const Planner *planner, const Shape *shape, Axes row_axes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < planner->sinks.count; i++) {
+        const Sink *sink = &planner->sinks.items[i];
+        for (size_t k = 0; k < sink->reads.count && shape_equal(sink->shape, shape); k++) {
+            const Shape *read = &graph_node(planner->graph, sink->reads.items[k])->shape;
+            count += operand_spread(read, shape, row_axes) == SPREAD_MIXED ||
+                     operand_spread(read, shape, shape_all_axes(shape) & ~row_axes) == SPREAD_MIXED;
+        }
+    }
+    return count;
+}
+
+/* The row axes with which most inputs of this shape can be read where they lie, if they are not in
+ * C order. Otherwise none. */
+static Axes stored_row_axes(const Graph *graph, const Shape *shape)
+{
+    Axes run_axes = 0;
+    int lead = 0;
+    for (const InputType *input = graph->inputs; input < graph->inputs + graph->input_count;
+         input++) {
+        if (!shape_equal(&input->shape, shape))
+            continue;
+        run_axes = run_axes ? run_axes : input->run_axes;
+        lead += run_axes && input->run_axes == run_axes ? 1 : -1;
+    }
+    return lead > 0 ? shape_all_axes(shape) & ~run_axes : 0;
+}
+
+Axes planner_reduction_row_axes(const Planner *planner, const Shape *shape, Axes reduced)
+{
+    const Axes stored = stored_row_axes(planner->graph, shape);
+    return stored == reduced || stored == (shape_all_axes(shape) & ~reduced)
+               ? stored
+               : row_axes_for_reduction(shape, reduced);
+}
+
+/* Whether most of the whole matrices that it reads are in Fortran order, and lend that. */
+static bool borrows_fortran_order(const Graph *graph, const Sink *sink)
+{
+    int lead = 0;
+    for (size_t k = 0; k < sink->reads.count; k++) {
+        const Node *source = graph_node(graph, graph_viewed(graph, sink->reads.items[k]));
+        if (source->kind != NODE_INPUT || !shape_equal(&source->shape, sink->shape))
+            continue;
+        const InputType *input = &graph->inputs[source->input];
+        lead += input->lends_order && input->run_axes == FIRST_AXIS ? 1 : -1;
+    }
+    return lead > 0;
+}
+
+/* Unless that would part it from a pass that it could share. */
+static bool suits_fortran_order(const Planner *planner, const Sink *sink)
+{
+    if (sink->shape->rank != 2 || sink->row_axes != ANY_ROW_AXES ||
+        !borrows_fortran_order(planner->graph, sink))
+        return false;
+    for (size_t i = 0; i < planner->sinks.count; i++) {
+        const Sink *other = &planner->sinks.items[i];
+        const bool objects = other->row_axes == ANY_ROW_AXES
+                                 ? other->stored_in == NO_ARRAY && other->needs_natural_order
+                                 : other->row_axes != SECOND_AXIS;
+        if (objects && other->level == sink->level && shape_equal(other->shape, sink->shape))
+            return false;
+    }
+    return true;
+}
+
+static void choose_stored_order(Planner *planner, Sink *sink)
+{
+    const Schedule *like = planner->target->like;
+    if (sink->stored_in == NO_ARRAY || !(like ? schedule_output_is_fortran(like, sink->stored_in)
+                                              : suits_fortran_order(planner, sink)))
+        return;
+    sink->row_axes = SECOND_AXIS;
+    planner->failed |= !LIST_PUSH(planner->schedule->fortran_outputs, sink->stored_in);
+}
+
+/* For a sink that does not reduce along axes. */
+static bool can_take(const Sink *sink, Axes row_axes)
+{
+    return !sink->needs_natural_order || row_axes_are_natural(row_axes) ||
+           (sink->stored_in != NO_ARRAY && row_axes_are_transposed(sink->shape, row_axes));
+}
+
+/* For a pass that has a choice. All such passes over a shape get the same layout, and that of a
+ * pass with no choice if there is one, so that inputs can stay on the device between them. */
+static Axes choose_row_axes(const Planner *planner, const Sink *sink)
+{
+    const Shape *shape = sink->shape;
+    for (size_t i = 0; i < planner->sinks.count; i++) {
+        const Sink *other = &planner->sinks.items[i];
+        if (other->row_axes != ANY_ROW_AXES && shape_equal(other->shape, shape) &&
+            can_take(sink, other->row_axes))
+            return other->row_axes;
+    }
+    Axes best = stored_row_axes(planner->graph, shape);
+    if (!can_take(sink, best))
+        best = 0;
+    for (Axes first = 1; first < shape_all_axes(shape); first = 2 * first + 1) {
+        const Axes rows = rows_are_narrow(shape, first) ? shape_all_axes(shape) & ~first : first;
+        if (can_take(sink, rows) &&
+            irregular_reads(planner, shape, rows) < irregular_reads(planner, shape, best))
+            best = rows;
+    }
+    return best;
+}
+
+static bool can_join(const Sink *sink, const Group *group)
+{
+    if (sink->level != group->level || !shape_equal(sink->shape, group->shape))
+        return false;
+    return sink->row_axes == ANY_ROW_AXES ? can_take(sink, group->row_axes)
+                                          : sink->row_axes == group->row_axes;
+}
+
+static void join_group(Planner *planner, Sink *sink)
+{
+    for (sink->pass = 0; sink->pass < planner->groups.count; sink->pass++) {
+        if (can_join(sink, &planner->groups.items[sink->pass]))
+            return;
+    }
+    const Axes row_axes =
+        sink->row_axes != ANY_ROW_AXES ? sink->row_axes : choose_row_axes(planner, sink);
+    planner->failed |= !LIST_PUSH(planner->groups, (Group){sink->shape, row_axes, sink->level});
+}
+
+/* Sinks with no choice of layout go first, so that the others can join them. */
+void planner_group_sinks(Planner *planner, int highest_level)
+{
+    for (size_t i = 0; i < planner->sinks.count; i++)
+        choose_stored_order(planner, &planner->sinks.items[i]);
+    for (int level = 0; level <= highest_level; level++) {
+        for (int is_free = 0; is_free < 2; is_free++) {
+            for (size_t i = planner->sinks.count; i-- > 0;) {
+                Sink *sink = &planner->sinks.items[i];
+                if (sink->level == level && (sink->row_axes == ANY_ROW_AXES) == is_free)
+                    join_group(planner, sink);
+            }
+        }
+    }
+}
+
+static bool has_scope(const Pass *pass, Scope scope)
+{
+    for (size_t i = 0; i < pass->merges.count; i++) {
+        if (pass->merges.items[i].scope == scope)
+            return true;
+    }
+    return false;
+}
+
+/* Walks so that the reduction whose state must be kept throughout is the smaller one. Where inputs
+ * can stay on the device, other passes of that layout walk the same way, to meet the same chunks.
+ */
+void planner_choose_walks(const Planner *planner)
+{
+    Schedule *schedule = planner->schedule;
+    for (size_t i = 0; i < schedule->passes.count; i++) {
+        Pass *pass = &schedule->passes.items[i];
+        Layout *layout = &pass->layout;
+        if (layout->columns <= MOST_COLUMNS_IN_PROGRESS || layout_tiles_down(layout) <= 1 ||
+            (has_scope(pass, SCOPE_ROW) && layout->rows >= layout->columns))
+            continue;
+        for (size_t k = 0; k < schedule->passes.count; k++) {
+            const Pass *other = &schedule->passes.items[k];
+            const bool alike = shape_equal(&other->layout.shape, &layout->shape) &&
+                               other->layout.row_axes == layout->row_axes;
+            if (other == pass || (alike && planner->target->has_own_memory))
+                layout->walks_down |= has_scope(other, SCOPE_COLUMN);
+        }
+    }
+}
+
+/* What the sinks over one shape read for each element. */
+typedef struct {
+    uint64_t bytes, bytes_down; /* the most of any sink, and of any that reduces columns */
+    bool generated;
+} Appetite;
+
+static Appetite appetite_for(const Planner *planner, const Shape *shape)
+{
+    const Graph *graph = planner->graph;
+    Appetite appetite = {.bytes = sizeof(float)};
+    for (size_t i = 0; i < planner->sinks.count; i++) {
+        const Sink *sink = &planner->sinks.items[i];
+        if (!shape_equal(sink->shape, shape))
+            continue;
+        uint64_t bytes = 0;
+        for (size_t k = 0; k < sink->reads.count; k++) {
+            const Node *read = graph_node(graph, sink->reads.items[k]);
+            const Node *source = graph_node(graph, graph_viewed(graph, sink->reads.items[k]));
+            bytes += shape_equal(&read->shape, shape) ? dtype_size(read->dtype) : 0;
+            appetite.generated |=
+                source->kind == NODE_INPUT && input_is_generated(&graph->inputs[source->input]);
+        }
+        appetite.bytes = max_u64(appetite.bytes, bytes);
+        if (sink->stored_in == NO_ARRAY &&
+            sink->row_axes == graph_node(graph, sink->node)->reduction.axes)
+            appetite.bytes_down = max_u64(appetite.bytes_down, max_u64(bytes, sizeof(float)));
+    }
+    return appetite;
+}
+
+/* A side of a tile of float32, for elements of `bytes`; 0 where there are none. */
+static uint64_t scaled_side(uint32_t side, uint64_t bytes)
+{
+    return bytes ? side * sizeof(float) / bytes / TILE_STEP * TILE_STEP : 0;
+}
+
+/* Whether a product of real floats is taken over this shape. */
+static bool has_real_product(const Planner *planner, const Shape *shape)
+{
+    for (size_t i = 0; i < planner->sinks.count; i++) {
+        const Sink *sink = &planner->sinks.items[i];
+        const Node *node = graph_node(planner->graph, sink->node);
+        if (sink->stored_in == NO_ARRAY && shape_equal(sink->shape, shape) &&
+            node->reduction.statistic == STATISTIC_PRODUCT && kind_of(node->dtype) == KIND_REAL)
+            return true;
+    }
+    return false;
+}
+
+/* Tall tiles keep column reductions' partial results few. Otherwise they only raise the least
+ * memory that a pass needs, so their height falls as elements grow. All passes over a shape get the
+ * same. */
+TileLimits planner_tile_limits(const Planner *planner, const Shape *shape)
+{
+    const Appetite appetite = appetite_for(planner, shape);
+    TileLimits limits = planner->target->tiles;
+    limits.rows = (uint32_t)max_u64(scaled_side(limits.rows, appetite.bytes_down), TILE_STEP);
+    limits.tall_rows = (uint32_t)scaled_side(limits.tall_rows, appetite.bytes_down);
+    if (limits.fewest_flat_tiles) {
+        while (limits.flat_columns < limits.streaming_flat_columns &&
+               shape_size(shape) / limits.flat_columns >= 2 * (uint64_t)limits.fewest_flat_tiles)
+            limits.flat_columns *= 2;
+    } else if (!appetite.generated && shape_size(shape) >= BEYOND_CACHES / appetite.bytes) {
+        limits.columns = (uint32_t)max_u64(
+            scaled_side(limits.streaming_columns, appetite.bytes_down), limits.columns);
+        limits.flat_columns = (uint32_t)max_u64(limits.streaming_flat_columns, limits.flat_columns);
+    }
+    /* Multiplying mantissas is several times faster than adding their logarithms. */
+    if (planner->target->has_float64 && has_real_product(planner, shape)) {
+        limits.flat_columns = factor_most_mantissas(TYPE_F64) / TILE_STEP * TILE_STEP;
+        limits.columns = (uint32_t)min_u64(limits.columns, limits.flat_columns);
+    }
+    return limits;
+}

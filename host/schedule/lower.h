@@ -1,0 +1,116 @@
+/* Lowers the nodes of one pass to programs. plan.c decides what a pass holds. */
+#ifndef OFFLOAD_SCHEDULE_LOWER_H
+#define OFFLOAD_SCHEDULE_LOWER_H
+
+#include "schedule/schedule.h"
+
+#define NO_ARRAY SIZE_MAX
+
+/* Where a reduction's result is kept. */
+typedef struct {
+    size_t array; /* or NO_ARRAY */
+    int level;    /* passes of a higher level can read it */
+} Kept;
+
+/* The elements of a node that have no value, and the code that says so. */
+typedef struct {
+    Value mask;
+    int32_t code;
+} FaultMask;
+
+/* A program being written, for the host or for a stage. */
+typedef struct Draft Draft;
+struct Draft {
+    const Graph *graph;
+    const Kept *kept; /* for each node */
+    Builder b;
+    Number *numbers; /* for each node; `re` is NO_VALUE until it is lowered */
+    LIST(FaultMask) faults;
+    bool lacks_float64;
+    /* Gives the node's number if it comes from outside the program, and is not computed in it. */
+    bool (*fetch)(Draft *draft, NodeId id, Number *number);
+};
+
+bool draft_start(Draft *draft, const Graph *graph, const Kept *kept);
+Number draft_lower(Draft *draft, NodeId id);
+/* For each element, the code of its first fault, or 0. NO_VALUE if the program can have none. */
+Value draft_fault_code(Draft *draft);
+/* Frees the draft. With no `program`, that is all it does. */
+Status draft_finish(Draft *draft, Program *program);
+
+typedef struct {
+    Draft draft;
+    ScalarProgram *scalars;
+    int32_t *outputs; /* for each node: its first output, or -1 */
+} ScalarDraft;
+
+bool scalar_draft_start(ScalarDraft *draft, const Graph *graph, const Kept *kept,
+                        ScalarProgram *scalars);
+/* Makes the parts of a 0-d node, in the form that they have in memory, outputs. Returns the first.
+ */
+uint32_t scalar_draft_output(ScalarDraft *draft, NodeId id);
+Status scalar_draft_finish(ScalarDraft *draft);
+
+typedef struct PassDraft PassDraft;
+
+typedef struct {
+    Value value, bin;
+    int32_t port;
+} Folded;
+
+typedef struct {
+    Draft draft;
+    PassDraft *pass;
+    int order;
+    Stage stage;
+    LIST(int32_t) ports;
+    LIST(Folded) folded;
+} StageDraft;
+
+struct PassDraft {
+    const Graph *graph;
+    const Kept *kept;
+    const ScheduleTarget *target;
+    Pass *pass;
+    int level;
+    ScalarDraft scalars;
+    LIST(StageDraft *) stages;
+    StageDraft spare;     /* absorbs the calls that follow a failure */
+    NodeId first_float64; /* the earliest such array, or NO_NODE */
+    bool failed;          /* for want of memory */
+};
+
+/* Stages run in this order. Row reductions that finish within a tile come first, by their depth. */
+enum {
+    ORDER_SAMPLE_ROWS = GRAPH_MAX_DEPTH + 1,
+    ORDER_SAMPLE_COLUMNS,
+    ORDER_SURVEY,
+    ORDER_CENTRE, /* plus the scope */
+    ORDER_MAIN = ORDER_CENTRE + SCOPE_BINS,
+    ORDER_BINS, /* and on, a stage for each window of each histogram */
+};
+
+/* Set the first five members and zero the rest. */
+void pass_draft_start(PassDraft *draft);
+/* Adds the programs to the schedule, and frees the draft. */
+Status pass_draft_finish(PassDraft *draft, Schedule *schedule);
+/* The stage of this order, which visits whole tiles until its limits are lowered. */
+StageDraft *pass_draft_stage(PassDraft *draft, int order);
+void pass_draft_store(PassDraft *draft, NodeId id, size_t array);
+void pass_draft_reduce(PassDraft *draft, NodeId id);
+
+/* A number that is passed at launch, so that changing it compiles nothing. */
+Value stage_argument(StageDraft *stage, Type type, double value);
+/* Returns the port of the partial results. `bin` is NO_VALUE unless the scope is SCOPE_BINS. */
+int32_t stage_fold(StageDraft *stage, Fold fold, Scope scope, Value value, Value bin);
+void pass_draft_watch(PassDraft *draft, int32_t port, Watch watch);
+/* The partial result of an earlier stage that this element went into. */
+Value stage_load_partial(StageDraft *stage, int32_t port);
+
+/* Whether `view` lines a row reduction up with its rows, and these fit in a tile: then a pass with
+ * that shape and `*row_axes` can reduce and use the result at once. */
+bool reduces_within_tile(const Graph *graph, NodeId view, const Shape *shape,
+                         const TileLimits *limits, Axes *row_axes);
+Number stage_reduce_within_tile(StageDraft *stage, NodeId reduction);
+
+#endif

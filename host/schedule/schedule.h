@@ -1,0 +1,154 @@
+/* A schedule: the passes over the data that compute some of a graph's values, down to their
+ * programs.
+ *
+ * A schedule numbers the arrays of a run: the graph's inputs, then the outputs, then its
+ * temporaries.
+ */
+#ifndef OFFLOAD_SCHEDULE_SCHEDULE_H
+#define OFFLOAD_SCHEDULE_SCHEDULE_H
+
+#include "common/statistics.h"
+#include "graph/graph.h"
+#include "schedule/layout.h"
+
+#define NO_PORT (-1)
+
+/* What the host looks for in a reduction's partial results, besides merging them. */
+typedef enum {
+    WATCH_NOTHING,
+    WATCH_FAULTS,   /* a code for schedule_report_fault, unless it is 0 */
+    WATCH_OVERFLOW, /* of a sum of floats; see scaled.h */
+} Watch;
+
+/* Something that a pass reads or writes for each tile. Its stages share it. */
+typedef struct {
+    OperandType type;  /* where a later stage reads a reduction, its own operand differs in role */
+    size_t array;      /* unless it is a reduction */
+    Shape shape;       /* the array's, with axes of length 1 put in to line up with the layout */
+    bool changes_down; /* the array's rows differ, rather than one being broadcast to all */
+    Watch watch;
+} Port;
+
+typedef struct {
+    bool is_scalar; /* `value` numbers an output of the pass's scalar program; if not, it is the
+                       bits */
+    uint64_t value;
+} Parameter;
+
+/* A histogram's parameters, which follow the others: its low end, the bins per unit, and the edges
+ * of `count` bins from `first` on. */
+typedef struct {
+    uint32_t count, first, total; /* `count` is 0 in other stages */
+    uint32_t low, high;           /* outputs of the scalar program */
+    Type type;
+} BinEdges;
+
+/* One program of a pass. A tile goes through the stages in order, and later ones may read the
+ * partial results of earlier ones. */
+typedef struct {
+    size_t program;
+    int32_t *ports; /* for each operand */
+    LIST(Parameter) parameters;
+    BinEdges edges;
+    uint32_t row_limit, column_limit;
+} Stage;
+
+/* How the tiles' partial results become a reduction's. */
+typedef struct {
+    Reduction reduction;
+    Scope scope;
+    int32_t ports[PARTIAL_KINDS]; /* or NO_PORT */
+    size_t array;
+    uint64_t first_bin;
+    /* Of integers. Sums are then read as unsigned, and extremes have their top bit flipped. */
+    bool is_unsigned;
+    int high_shift;     /* the place of the lowest of the high bits, or 0 if there is no such sum */
+    const Graph *graph; /* with `node`, for an error */
+    NodeId node;
+} Merge;
+
+/* A 0-d array that a scalar program reads: source k is its parameters 2k and 2k + 1. */
+typedef struct {
+    size_t array;
+    OperandType type;
+} ScalarSource;
+
+/* Arithmetic on single numbers, which the host does. */
+typedef struct {
+    Program program;
+    LIST(ScalarSource) sources;
+    bool can_fault; /* its last output is then a code for schedule_report_fault, or 0 */
+} ScalarProgram;
+
+typedef struct {
+    Layout layout;
+    ScalarProgram scalars;
+    LIST(Port) ports;
+    LIST(Stage) stages;
+    LIST(Merge) merges;
+} Pass;
+
+typedef struct {
+    DType dtype;
+    Shape shape;
+} Temporary;
+
+/* An output that is one number; its parts are outputs of the schedule's `results`, from `first` on.
+ */
+typedef struct {
+    size_t array;
+    uint32_t first;
+} ScalarOutput;
+
+typedef struct {
+    const Graph *graph;
+    const InputType *inputs; /* the graph's */
+    size_t input_count, output_count;
+    LIST(Temporary) temporaries;
+    LIST(Program) programs;
+    LIST(Pass) passes; /* in the order that they must run */
+    ScalarProgram results;
+    LIST(ScalarOutput) scalar_outputs;
+    LIST(size_t) fortran_outputs; /* their arrays; the others are in C order */
+} Schedule;
+
+/* What a schedule depends on, besides its graph. */
+typedef struct {
+    const char *name;
+    TileLimits tiles;
+    bool has_float64;
+    bool has_own_memory;  /* where inputs can stay between passes */
+    const Schedule *like; /* whose outputs' orders it must have, or NULL */
+} ScheduleTarget;
+
+/* `values` are indices for graph_value. Free the schedule whether or not this succeeds. */
+Status schedule_build(const Graph *graph, const size_t *values, size_t value_count,
+                      const ScheduleTarget *target, Schedule *schedule);
+void schedule_free(Schedule *schedule);
+
+/* Never 0, and the higher the earlier the node is. */
+int32_t schedule_fault_code(NodeId id, Fault fault);
+/* Sets the error that a program has reported, and returns its status. */
+Status schedule_report_fault(const Schedule *schedule, int64_t code);
+
+bool schedule_output_is_fortran(const Schedule *schedule, size_t array);
+
+static inline size_t schedule_first_temporary(const Schedule *schedule)
+{
+    return schedule->input_count + schedule->output_count;
+}
+
+static inline size_t schedule_array_count(const Schedule *schedule)
+{
+    return schedule_first_temporary(schedule) + schedule->temporaries.count;
+}
+
+static inline size_t stage_parameter_count(const Stage *stage)
+{
+    return stage->parameters.count + (stage->edges.count ? stage->edges.count + 3 : 0);
+}
+
+/* Fails if a histogram's range turns out to be wrong. */
+Status stage_fill_parameters(const Stage *stage, const uint64_t *scalars, uint64_t *parameters);
+
+#endif
