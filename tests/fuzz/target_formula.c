@@ -1,6 +1,7 @@
 /* A formula: parsed, typed, planned, lowered, and turned into bytecode and source. */
 #include "fuzz.h"
 
+#include "language/formula.h"
 #include "program/bytecode.h"
 #include "program/emit.h"
 #include "program/evaluate.h"

@@ -2,10 +2,9 @@
 
 #include "backend/registry.h"
 #include "core/file.h"
+#include "language/formula.h"
 #include "runtime/gather.h"
 #include "runtime/run.h"
-
-#include "language/formula.h"
 
 #include <math.h>
 #include <stdio.h>

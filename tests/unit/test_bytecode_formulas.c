@@ -1,9 +1,8 @@
 /* What formulas cost as bytecode, once fused. test_engine.c checks that fusing changes no bit. */
+#include "language/formula.h"
 #include "program/bytecode.h"
 #include "schedule/schedule.h"
 #include "suite.h"
-
-#include "language/formula.h"
 
 #include <stdio.h>
 

@@ -1,11 +1,10 @@
 /* A file streams through the emulated gpu while the test watches its reads and its launches. */
 #include "backend/registry.h"
 #include "core/file.h"
+#include "language/formula.h"
 #include "runtime/depot.h"
 #include "runtime/executor.h"
 #include "suite.h"
-
-#include "language/formula.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
