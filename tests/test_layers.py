@@ -13,6 +13,7 @@ INCLUDE_PATH = ("host", "host/include", "device", "sim")
 LAYERS = """
     bitstreams/ synth/ sim/board/ sim/hls/ host/cli/ host/python/ host/selftest/
     host/api/
+    host/events/
     host/report/ host/job/ host/measure/
     host/include/
     host/rounds/ host/mlp/ host/gemm/

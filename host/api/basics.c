@@ -1,5 +1,6 @@
 /* The version, errors, and the public forms of the library's own types. */
 #include "api/handles.h"
+#include "core/float_mode.h"
 
 _Static_assert((int)OFFLOAD_FAILED == (int)STATUS_FAILED &&
                    (int)OFFLOAD_INVALID == (int)STATUS_INVALID &&
@@ -29,6 +30,15 @@ const offload_error *offload_last_error(void)
     static _Thread_local offload_error error;
     error = public_error(error_last());
     return &error;
+}
+
+offload_status offload_event_write_json(const offload_event *event, offload_writer *writer,
+                                        void *context)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(event);
+    REQUIRE(writer);
+    return public_status(event_write_json(event, writer, context));
 }
 
 const char *offload_dtype_name(offload_dtype dtype)

@@ -1,8 +1,8 @@
 /* Compares a job on several devices: every size of every combination in its sweep. */
 #include "api/compare.h"
 
-#include "api/sweep_row.h"
 #include "core/trace.h"
+#include "events/sweep_row.h"
 #include "job/read_gemm.h"
 #include "job/read_mlp.h"
 #include "job/read_rounds.h"

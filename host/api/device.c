@@ -35,16 +35,6 @@ offload_device_info public_device_info(const DeviceInfo *info, const char *block
                                  .simulated = info->simulated};
 }
 
-offload_device_info kept_device_info(const KeptDevice *device)
-{
-    return (offload_device_info){.id = device->id,
-                                 .kind = device->kind,
-                                 .name = device->name,
-                                 .emulated = device->emulated,
-                                 .available = true,
-                                 .simulated = is_simulator(device->id)};
-}
-
 static Status open_parts(const char *name, const offload_options *options,
                          const ExecutorOptions *executor_options, offload_device *handle)
 {

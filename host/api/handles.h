@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_API_HANDLES_H
 #define OFFLOAD_API_HANDLES_H
 
+#include "events/events.h"
 #include "io/change_watch.h"
 #include "io/frame_reader.h"
 #include "io/kept_device.h"
@@ -104,7 +105,6 @@ Status tensor_of_form(const offload_array *form, Tensor *array);
 offload_error public_error(const Error *error);
 /* These borrow from their arguments. */
 offload_device_info public_device_info(const DeviceInfo *info, const char *blocks[MAX_BLOCKS]);
-offload_device_info kept_device_info(const KeptDevice *device);
 offload_array public_form(const NamedValue *value);
 offload_counters public_counters(const RunCounters *counters, int passes);
 

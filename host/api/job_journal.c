@@ -88,17 +88,3 @@ Status job_journal_begin(JobRun *run, const JournalIntent *intent, Journal *jour
     text_free(&path);
     return job_run_blame_folder(run, status);
 }
-
-void journal_put_real(Journal *journal, double value)
-{
-    journal_put_text(journal, real_text(value).text);
-}
-
-double record_real(Record *record)
-{
-    const char *field = record_text(record);
-    char *end;
-    const double value = parse_double(field, &end);
-    record->malformed |= end == field || *end;
-    return value;
-}

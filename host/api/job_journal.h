@@ -23,7 +23,4 @@ typedef struct {
  * Close it whether or not this succeeds. */
 Status job_journal_begin(JobRun *run, const JournalIntent *intent, Journal *journal);
 
-void journal_put_real(Journal *journal, double value);
-double record_real(Record *record);
-
 #endif

@@ -1,8 +1,8 @@
 #include "api/job_run.h"
 
-#include "api/json_parts.h"
 #include "api/seat.h"
 #include "core/float_mode.h"
+#include "events/events.h"
 
 #include <stdlib.h>
 #include <string.h>

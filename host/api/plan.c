@@ -1,7 +1,7 @@
 /* Plans a job, or each run of its sweep. */
 #include "api/planner.h"
-#include "api/sweep_row.h"
 #include "core/float_mode.h"
+#include "events/sweep_row.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Runs a job once for each combination in its sweep, and compares the runs. */
 #include "api/sweep_folder.h"
-#include "api/sweep_tally.h"
 #include "core/trace.h"
+#include "events/sweep_tally.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,8 @@
 #ifndef OFFLOAD_API_SWEEP_FOLDER_H
 #define OFFLOAD_API_SWEEP_FOLDER_H
 
-#include "api/sweep_row.h"
+#include "api/job_journal.h"
+#include "events/sweep_row.h"
 
 /* Readies the open folder. When resuming, the rows that succeeded get their outcomes back. */
 Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *journal);

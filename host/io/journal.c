@@ -259,3 +259,17 @@ void journal_reader_free(JournalReader *reader)
     text_free(&reader->line);
     *reader = (JournalReader){0};
 }
+
+void journal_put_real(Journal *journal, double value)
+{
+    journal_put_text(journal, real_text(value).text);
+}
+
+double record_real(Record *record)
+{
+    const char *field = record_text(record);
+    char *end;
+    const double value = parse_double(field, &end);
+    record->malformed |= end == field || *end;
+    return value;
+}

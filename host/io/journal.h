@@ -24,6 +24,7 @@ void journal_close(Journal *journal);
 void journal_begin(Journal *journal, const char *kind);
 void journal_put_text(Journal *journal, const char *text);
 void journal_put_number(Journal *journal, int64_t number);
+void journal_put_real(Journal *journal, double value);
 void journal_put_shape(Journal *journal, const Shape *shape);
 void journal_put_bytes(Journal *journal, const void *bytes, size_t size);
 void journal_end(Journal *journal);
@@ -46,6 +47,7 @@ Record record_from_lines(char **lines);
 
 const char *record_text(Record *record);
 int64_t record_number(Record *record);
+double record_real(Record *record);
 Shape record_shape(Record *record);
 void record_bytes(Record *record, void *bytes, size_t size);
 

@@ -1,6 +1,6 @@
 /* The JSON of a sweep's events. */
-#ifndef OFFLOAD_API_SWEEP_JSON_H
-#define OFFLOAD_API_SWEEP_JSON_H
+#ifndef OFFLOAD_EVENTS_SWEEP_JSON_H
+#define OFFLOAD_EVENTS_SWEEP_JSON_H
 
 #include "io/json.h"
 #include "offload.h"

@@ -1,4 +1,4 @@
-#include "api/sweep_tally.h"
+#include "events/sweep_tally.h"
 
 #include <inttypes.h>
 #include <math.h>

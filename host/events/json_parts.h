@@ -1,13 +1,10 @@
 /* The parts that several events, and the output folder's record, have in common. */
-#ifndef OFFLOAD_API_JSON_PARTS_H
-#define OFFLOAD_API_JSON_PARTS_H
+#ifndef OFFLOAD_EVENTS_JSON_PARTS_H
+#define OFFLOAD_EVENTS_JSON_PARTS_H
 
-#include "io/json.h"
-#include "offload.h"
+#include "events/events.h"
 
 void json_device_fields(JsonWriter *json, const offload_device_info *device);
-/* Writes the member "device". */
-void json_device_member(JsonWriter *json, const offload_device_info *device);
 /* Writes the member "shape". */
 void json_shape_member(JsonWriter *json, int rank, const int64_t *shape);
 /* A number, or nested lists of them. */

@@ -1,7 +1,7 @@
 /* Scripts depend on these names: add fields, but never change one. */
-#include "api/sweep_json.h"
+#include "events/sweep_json.h"
 
-#include "api/json_parts.h"
+#include "events/json_parts.h"
 #include "job/setting.h"
 
 void json_run_members(JsonWriter *json, const offload_row *row)

@@ -1,12 +1,12 @@
 /* Events as JSON Lines. Scripts depend on these names: add fields, but never change one. */
-#include "api/compare_json.h"
-#include "api/handles.h"
-#include "api/json_parts.h"
-#include "api/mlp_json.h"
-#include "api/model_json.h"
-#include "api/plan_json.h"
-#include "api/sweep_json.h"
-#include "core/float_mode.h"
+#include "backend/kinds.h"
+#include "events/compare_json.h"
+#include "events/events.h"
+#include "events/json_parts.h"
+#include "events/mlp_json.h"
+#include "events/model_json.h"
+#include "events/plan_json.h"
+#include "events/sweep_json.h"
 #include "io/number_text.h"
 
 #include <math.h>
@@ -257,15 +257,11 @@ static bool is_complete(const offload_event *event)
     return false;
 }
 
-offload_status offload_event_write_json(const offload_event *event, offload_writer *writer,
-                                        void *context)
+Status event_write_json(const offload_event *event, offload_writer *writer, void *context)
 {
-    DEFAULT_FLOAT_MODE;
-    REQUIRE(event);
-    REQUIRE(writer);
     if (!is_complete(event))
-        return public_status(FAIL(
-            STATUS_INVALID, "the event is of no known kind, or lacks the member for its kind"));
+        return FAIL(STATUS_INVALID,
+                    "the event is of no known kind, or lacks the member for its kind");
     JsonWriter json;
     memset(&json, 0, offsetof(JsonWriter, buffer)); /* clearing that too would slow a stream */
     json.sink = writer;
@@ -275,6 +271,15 @@ offload_status offload_event_write_json(const offload_event *event, offload_writ
     if (kinds[event->kind].write_fields)
         kinds[event->kind].write_fields(&json, event);
     json_close(&json, '}');
-    return public_status(json_finish(&json) ? STATUS_OK
-                                            : FAIL(STATUS_FAILED, "the writer refused the event"));
+    return json_finish(&json) ? STATUS_OK : FAIL(STATUS_FAILED, "the writer refused the event");
+}
+
+offload_device_info kept_device_info(const KeptDevice *device)
+{
+    return (offload_device_info){.id = device->id,
+                                 .kind = device->kind,
+                                 .name = device->name,
+                                 .emulated = device->emulated,
+                                 .available = true,
+                                 .simulated = is_simulator(device->id)};
 }

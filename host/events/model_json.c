@@ -1,6 +1,6 @@
-#include "api/model_json.h"
+#include "events/model_json.h"
 
-#include "api/json_parts.h"
+#include "events/json_parts.h"
 
 void json_model_fields(JsonWriter *json, const offload_event *event)
 {

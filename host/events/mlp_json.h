@@ -1,6 +1,6 @@
 /* The fields of an mlp job's events. */
-#ifndef OFFLOAD_API_MLP_JSON_H
-#define OFFLOAD_API_MLP_JSON_H
+#ifndef OFFLOAD_EVENTS_MLP_JSON_H
+#define OFFLOAD_EVENTS_MLP_JSON_H
 
 #include "io/json.h"
 #include "offload.h"

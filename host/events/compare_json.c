@@ -1,7 +1,7 @@
 /* Scripts depend on these names: add fields, but never change one. */
-#include "api/compare_json.h"
+#include "events/compare_json.h"
 
-#include "api/json_parts.h"
+#include "events/json_parts.h"
 
 static void write_size(JsonWriter *json, const offload_size *size)
 {

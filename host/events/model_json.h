@@ -1,6 +1,6 @@
 /* The cycle model's event as JSON. */
-#ifndef OFFLOAD_API_MODEL_JSON_H
-#define OFFLOAD_API_MODEL_JSON_H
+#ifndef OFFLOAD_EVENTS_MODEL_JSON_H
+#define OFFLOAD_EVENTS_MODEL_JSON_H
 
 #include "io/json.h"
 #include "offload.h"

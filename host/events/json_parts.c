@@ -1,4 +1,4 @@
-#include "api/json_parts.h"
+#include "events/json_parts.h"
 
 #include "core/base.h"
 #include "io/number_text.h"

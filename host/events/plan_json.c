@@ -1,7 +1,7 @@
-#include "api/plan_json.h"
+#include "events/plan_json.h"
 
-#include "api/json_parts.h"
-#include "api/sweep_json.h"
+#include "events/json_parts.h"
+#include "events/sweep_json.h"
 
 /* Whole, unless it is beyond an integer. */
 static void put_bytes(JsonWriter *json, const char *key, double bytes)

@@ -1,6 +1,6 @@
 /* The JSON of plans and of tuning. */
-#ifndef OFFLOAD_API_PLAN_JSON_H
-#define OFFLOAD_API_PLAN_JSON_H
+#ifndef OFFLOAD_EVENTS_PLAN_JSON_H
+#define OFFLOAD_EVENTS_PLAN_JSON_H
 
 #include "io/json.h"
 #include "offload.h"

@@ -1,8 +1,8 @@
 /* Reduces the events of a run, and of its repetitions, to the figures in its row. */
-#ifndef OFFLOAD_API_SWEEP_TALLY_H
-#define OFFLOAD_API_SWEEP_TALLY_H
+#ifndef OFFLOAD_EVENTS_SWEEP_TALLY_H
+#define OFFLOAD_EVENTS_SWEEP_TALLY_H
 
-#include "api/sweep_row.h"
+#include "events/sweep_row.h"
 #include "measure/timings.h"
 
 /* Empty when zeroed. */

@@ -1,8 +1,8 @@
 /* One run of a sweep as a row of its table, and the row's stored forms. */
-#ifndef OFFLOAD_API_SWEEP_ROW_H
-#define OFFLOAD_API_SWEEP_ROW_H
+#ifndef OFFLOAD_EVENTS_SWEEP_ROW_H
+#define OFFLOAD_EVENTS_SWEEP_ROW_H
 
-#include "api/job_journal.h"
+#include "events/events.h"
 #include "job/sweep.h"
 
 #define SWEEP_FILE "sweep.csv"

@@ -1,6 +1,6 @@
-#include "api/sweep_row.h"
+#include "events/sweep_row.h"
 
-#include "api/sweep_json.h"
+#include "events/sweep_json.h"
 #include "io/csv_cells.h"
 #include "io/number_text.h"
 
@@ -113,7 +113,7 @@ Status row_publish(SweepRow *row, int64_t run, offload_row *published)
     *published = (offload_row){.run = run,
                                .setting_count = row->settings.count,
                                .settings = row->setting_places.items,
-                               .status = public_status(row->status),
+                               .status = (offload_status)row->status,
                                .reason = row->reason,
                                .device = row->has_device ? &row->device_info : NULL,
                                .cell_count = row->cells.count,

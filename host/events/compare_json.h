@@ -1,6 +1,6 @@
 /* A comparison's events as JSON. */
-#ifndef OFFLOAD_API_COMPARE_JSON_H
-#define OFFLOAD_API_COMPARE_JSON_H
+#ifndef OFFLOAD_EVENTS_COMPARE_JSON_H
+#define OFFLOAD_EVENTS_COMPARE_JSON_H
 
 #include "io/json.h"
 #include "offload.h"

@@ -1,7 +1,7 @@
 /* Scripts depend on these names: add fields, but never change one. */
-#include "api/mlp_json.h"
+#include "events/mlp_json.h"
 
-#include "api/json_parts.h"
+#include "events/json_parts.h"
 
 #include <math.h>
 
