@@ -13,10 +13,12 @@ INCLUDE_PATH = ("host", "host/include", "device", "sim")
 LAYERS = """
     bitstreams/ synth/ sim/board/ sim/hls/ host/cli/ host/python/ host/selftest/
     host/api/
+    host/commands/
+    host/report/ host/rounds/ host/mlp/ host/gemm/
+    host/session/
     host/events/
-    host/report/ host/job/ host/measure/
+    host/job/ host/measure/
     host/include/
-    host/rounds/ host/mlp/ host/gemm/
     host/cluster/ host/runtime/
     host/schedule/ host/language/
     host/graph/

@@ -16,15 +16,6 @@ const char *offload_version(void)
     return OFFLOAD_VERSION;
 }
 
-offload_error public_error(const Error *error)
-{
-    return (offload_error){.status = public_status(error->status),
-                           .message = error->message,
-                           .file = error->file[0] ? error->file : NULL,
-                           .setting = error->setting[0] ? error->setting : NULL,
-                           .line = error->line};
-}
-
 const offload_error *offload_last_error(void)
 {
     static _Thread_local offload_error error;
@@ -70,23 +61,4 @@ Status tensor_of_form(const offload_array *form, Tensor *array)
     if (form->strides)
         memcpy(array->strides, form->strides, (size_t)shape.rank * sizeof(int64_t));
     return STATUS_OK;
-}
-
-offload_array public_form(const NamedValue *value)
-{
-    offload_array form = {
-        .name = value->name, .dtype = (offload_dtype)value->dtype, .rank = value->shape.rank};
-    for (int axis = 0; axis < form.rank; axis++)
-        form.shape[axis] = (int64_t)value->shape.dims[axis];
-    return form;
-}
-
-offload_counters public_counters(const RunCounters *counters, int passes)
-{
-    return (offload_counters){.passes = passes,
-                              .bytes_to_device = counters->bytes_to_device,
-                              .bytes_from_device = counters->bytes_from_device,
-                              .kernel_seconds = counters->times.kernel_seconds,
-                              .transfer_seconds = counters->times.transfer_seconds,
-                              .launches = counters->times.launches};
 }

@@ -1,255 +1,117 @@
-#include "api/cluster.h"
+/* Finding the other ranks, and whether they have the same task. */
+#include "session/cluster.h"
 
-#include "backend/hardware.h"
+#include "api/handles.h"
 #include "core/cache.h"
 #include "core/float_mode.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-/* Seconds for which members may fail to notice a failure before they count as stuck. A sweep has
- * more to lose, so it waits out a compiler. */
-enum { PATIENCE_WHEN_STOPPED = 1, PATIENCE = 2, PATIENCE_IN_SWEEP = 60 };
+/* The first thing that ranks exchange, so no version may change it. */
+typedef struct {
+    uint64_t task; /* a hash; 0 for any */
+    char version[56];
+} Greeting;
 
-Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_options *options)
+static bool have_one_task(const Greeting *greetings, int count)
 {
-    if (!cluster->ranks)
-        return STATUS_OK;
-    Attendee *own = &cluster->own;
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    own->host = string_hash(host);
-    own->device_option = string_hash(options->device);
-    own->visible_hardware = hardware_visibility();
-    if (sched_getaffinity(0, sizeof own->cores, &own->cores) != 0)
-        memset(&own->cores, 0xff, sizeof own->cores);
-    Text settings = {0};
-    setting_append_json(job->root, &settings);
-    own->job = string_hash(text_string(&settings));
-    const Status status = text_status(&settings);
-    text_free(&settings);
-    return status;
-}
-
-/* With the lock held. */
-static void tell_own_failure(offload_cluster *cluster)
-{
-    if (!cluster->members || cluster->own_failure.status == STATUS_OK)
-        return;
-    *error_last() = cluster->own_failure;
-    team_fail(cluster->members[0]);
-}
-
-static void replace_team(offload_cluster *cluster, Team **members, int count, bool outlives_failure)
-{
-    pthread_mutex_lock(&cluster->lock);
-    Team **old = cluster->members;
-    const int old_count = cluster->member_count;
-    cluster->members = members;
-    cluster->member_count = count;
-    cluster->failure_seen_at = 0;
-    cluster->outlives_failure = outlives_failure;
-    tell_own_failure(cluster);
-    pthread_mutex_unlock(&cluster->lock);
-    if (old)
-        team_disband(old, old_count);
-    free((void *)old);
-}
-
-void cluster_disband_team(offload_cluster *cluster)
-{
-    replace_team(cluster, NULL, 0, false);
-}
-
-Status cluster_form_team(offload_cluster *cluster, int own_members, bool outlives_failure)
-{
-    cluster_disband_team(cluster);
-    Team **members = (Team **)calloc((size_t)own_members, sizeof(Team *));
-    const Status status =
-        members ? team_form(cluster->ranks, own_members, members) : FAIL_NO_MEMORY();
-    if (status == STATUS_OK)
-        replace_team(cluster, members, own_members, outlives_failure);
-    else
-        free((void *)members);
-    return status;
-}
-
-Status cluster_rest(offload_cluster *cluster)
-{
-    return cluster_form_team(cluster, 1, false);
-}
-
-static Team *own_view(const offload_cluster *cluster)
-{
-    return cluster->members ? cluster->members[0] : NULL;
-}
-
-static Status meet(offload_cluster *cluster)
-{
-    pthread_mutex_lock(&cluster->lock);
-    cluster->own.has_failed = cluster->own_failure.status != STATUS_OK;
-    pthread_mutex_unlock(&cluster->lock);
-    return ranks_gather(cluster->ranks, &cluster->own, sizeof cluster->own, cluster->attendees);
-}
-
-/* The first member of each rank is the one that sleeps. */
-static Status wake_followers(Team *team)
-{
-    for (int member = 1; member < team_size(team); member++) {
-        if (team_rank_of(team, member) != team_rank_of(team, member - 1))
-            TRY(team_send(team, member, CHANNEL_JOB, "", 1));
+    uint64_t task = 0;
+    for (int rank = 0; rank < count; rank++) {
+        if (task && greetings[rank].task && greetings[rank].task != task)
+            return false;
+        task = task ? task : greetings[rank].task;
     }
-    return STATUS_OK;
+    return true;
 }
 
-Status cluster_call(offload_cluster *cluster, const Call *call)
+static Status check_versions(const Greeting *greetings, int count)
 {
-    if (!cluster->ranks)
-        return STATUS_OK;
-    if (wake_followers(own_view(cluster)) != STATUS_OK)
-        team_fail(own_view(cluster));
-    cluster->own.call = *call;
-    return meet(cluster);
-}
-
-Status cluster_call_rest(offload_cluster *cluster)
-{
-    TRY(cluster_call(cluster, &(Call){.purpose = CALL_REST}));
-    return cluster_rest(cluster);
-}
-
-/* Waits for the failure that a rank owned up to at the meeting, which is on its way. */
-static Status hear_of_failure(offload_cluster *cluster)
-{
-    Status status = STATUS_OK;
-    Letter letter = {0};
-    for (int rank = 0; rank < ranks_place(cluster->ranks).count; rank++) {
-        while (status == STATUS_OK && cluster->attendees[rank].has_failed && cluster->members)
-            status = team_receive(own_view(cluster), TEAM_ANYONE, CHANNEL_JOB, (Poll){0}, &letter);
-    }
-    text_free(&letter.bytes);
-    return status;
-}
-
-static Status call_end(offload_cluster *cluster, Status outcome)
-{
-    cluster->owes_end = false;
-    TRY(cluster_call(cluster, &(Call){.purpose = CALL_END_OF_JOB, .outcome = (int)outcome}));
-    return cluster_rest(cluster);
-}
-
-Status cluster_start_job(offload_cluster *cluster)
-{
-    if (!cluster->ranks)
-        return STATUS_OK;
-    if (cluster->owes_end)
-        TRY(call_end(cluster, STATUS_STOPPED));
-    TRY(cluster_call_rest(cluster));
-    TRY(hear_of_failure(cluster));
-    for (int rank = 1; rank < ranks_place(cluster->ranks).count; rank++) {
-        if (cluster->attendees[rank].job != cluster->own.job)
+    for (int rank = 1; rank < count; rank++) {
+        if (strcmp(greetings[rank].version, greetings[0].version) != 0)
             return FAIL(STATUS_INVALID,
-                        "the job that rank %d read on %s differs from rank 0's; give every rank "
-                        "the same file, best on a file system that they share",
-                        rank, team_host_of(own_view(cluster), rank));
+                        "rank %d has offload %s, and rank 0 has %s; install one version on every "
+                        "host",
+                        rank, greetings[rank].version, greetings[0].version);
     }
     return STATUS_OK;
 }
 
-void cluster_end_job(offload_cluster *cluster, Status outcome)
+static Status greet(offload_cluster *cluster, const char *task, Greeting *greetings, int count)
 {
+    Greeting own = {.task = string_hash(task)};
+    snprintf(own.version, sizeof own.version, "%s", offload_version());
+    TRY(ranks_gather(cluster->ranks, &own, sizeof own, greetings));
+    if (have_one_task(greetings, count)) {
+        TRY(check_versions(greetings, count));
+        return cluster_rest(cluster);
+    }
+    ranks_leave(cluster->ranks);
+    cluster->ranks = NULL;
+    return STATUS_OK;
+}
+
+static Status join(offload_cluster *cluster, const char *task)
+{
+    TRY(ranks_join(&cluster->ranks));
     if (!cluster->ranks)
-        return;
-    const Error error = *error_last();
-    pthread_mutex_lock(&cluster->lock);
-    cluster->outlives_failure = false;
-    pthread_mutex_unlock(&cluster->lock);
-    if (outcome != STATUS_OK)
-        team_fail(own_view(cluster));
-    cluster->owes_end = outcome == STATUS_STOPPED;
-    if (!cluster->owes_end)
-        call_end(cluster, outcome);
-    *error_last() = error;
+        return STATUS_OK;
+    const int count = ranks_place(cluster->ranks).count;
+    cluster->attendees = calloc((size_t)count, sizeof *cluster->attendees);
+    Greeting *greetings = calloc((size_t)count, sizeof *greetings);
+    const Status status =
+        greetings && cluster->attendees ? greet(cluster, task, greetings, count) : FAIL_NO_MEMORY();
+    free(greetings);
+    return status;
 }
 
-Status cluster_check_resting(offload_cluster *cluster)
+offload_status offload_cluster_join(const char *task, offload_cluster **cluster)
 {
-    return cluster->at_work ? STATUS_OK : team_check(own_view(cluster));
-}
-
-static void sleep_until_woken(Team *team)
-{
-    Letter letter = {0};
-    if (team && team_receive(team, 0, CHANNEL_JOB, (Poll){0}, &letter) != STATUS_OK)
-        team_fail(team);
-    text_free(&letter.bytes);
-}
-
-Status cluster_await_call(offload_cluster *cluster, Call *call)
-{
-    for (*call = cluster->attendees[0].call; call->purpose != CALL_LEAVE;) {
-        sleep_until_woken(own_view(cluster));
-        TRY(meet(cluster));
-        *call = cluster->attendees[0].call;
-        if (call->purpose == CALL_REST || call->purpose == CALL_END_OF_JOB)
-            TRY(cluster_rest(cluster));
-        if (call->purpose != CALL_REST)
-            break;
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(cluster);
+    if (!(*cluster = malloc(sizeof **cluster)))
+        return public_status(FAIL_NO_MEMORY());
+    **cluster = CLUSTER_OF_ONE;
+    const Status status = join(*cluster, task);
+    if (status != STATUS_OK) {
+        const Error error = *error_last();
+        offload_cluster_free(*cluster);
+        *cluster = NULL;
+        *error_last() = error;
     }
-    return STATUS_OK;
+    return public_status(status);
 }
 
-void offload_cluster_fail(offload_cluster *cluster, const offload_error *why)
+int offload_cluster_rank(const offload_cluster *cluster)
 {
-    if (!cluster || !why || !why->message || why->status == OFFLOAD_OK)
+    int rank = 0;
+    if (cluster)
+        return ranks_place(cluster->ranks).rank;
+    return ranks_were_launched(&rank) ? rank : 0;
+}
+
+int offload_cluster_size(const offload_cluster *cluster)
+{
+    return cluster ? ranks_place(cluster->ranks).count : 1;
+}
+
+void offload_cluster_free(offload_cluster *cluster)
+{
+    if (!cluster)
         return;
-    Error error = {.status = (Status)why->status, .line = why->line};
-    snprintf(error.message, sizeof error.message, "%s", why->message);
-    snprintf(error.file, sizeof error.file, "%s", why->file ? why->file : "");
-    snprintf(error.setting, sizeof error.setting, "%s", why->setting ? why->setting : "");
-    pthread_mutex_lock(&cluster->lock);
-    if (cluster->own_failure.status == STATUS_OK)
-        cluster->own_failure = error;
-    tell_own_failure(cluster);
-    pthread_mutex_unlock(&cluster->lock);
+    cluster_disband_team(cluster);
+    if (cluster->ranks)
+        ranks_leave(cluster->ranks);
+    free(cluster->attendees);
+    free(cluster);
 }
 
 offload_status offload_cluster_check(offload_cluster *cluster)
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(cluster);
-    pthread_mutex_lock(&cluster->lock);
-    const Status status = team_check(own_view(cluster));
-    const double now = clock_seconds();
-    if (status != STATUS_OK && cluster->failure_seen_at == 0)
-        cluster->failure_seen_at = now;
-    const int patience = status == STATUS_STOPPED    ? PATIENCE_WHEN_STOPPED
-                         : cluster->outlives_failure ? PATIENCE_IN_SWEEP
-                                                     : PATIENCE;
-    const bool overdue = now - cluster->failure_seen_at >= patience;
-    pthread_mutex_unlock(&cluster->lock);
-    return public_status(overdue ? status : STATUS_OK);
-}
-
-static Status dismiss_followers(offload_cluster *cluster, int outcome)
-{
-    if (outcome)
-        offload_cluster_fail(cluster, &(offload_error){.status = OFFLOAD_FAILED,
-                                                       .message = "the leader has given up"});
-    TRY(cluster_call(cluster, &(Call){.purpose = CALL_LEAVE, .outcome = outcome}));
-    return outcome ? STATUS_OK : hear_of_failure(cluster);
-}
-
-static Status await_dismissal(offload_cluster *cluster, int *outcome)
-{
-    Call call;
-    do
-        TRY(cluster_await_call(cluster, &call));
-    while (call.purpose != CALL_LEAVE);
-    *outcome = call.outcome;
-    return STATUS_OK;
+    return public_status(cluster_check(cluster));
 }
 
 offload_status offload_cluster_finish(offload_cluster *cluster, int *outcome)
@@ -257,8 +119,5 @@ offload_status offload_cluster_finish(offload_cluster *cluster, int *outcome)
     DEFAULT_FLOAT_MODE;
     REQUIRE(cluster);
     REQUIRE(outcome);
-    if (!cluster->ranks)
-        return OFFLOAD_OK;
-    return public_status(cluster_follows(cluster) ? await_dismissal(cluster, outcome)
-                                                  : dismiss_followers(cluster, *outcome));
+    return public_status(cluster_finish(cluster, outcome));
 }

@@ -3,8 +3,9 @@
 
 #include "core/float_mode.h"
 #include "io/crc_check.h"
+#include "job/input.h"
+#include "job/job.h"
 #include "job/parse.h"
-#include "job/read_input.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,11 @@
 /* The kernel source for a job's formula. */
-#include "api/job_run.h"
+#include "session/job_run.h"
 
+#include "api/handles.h"
 #include "backend/registry.h"
 #include "core/float_mode.h"
-#include "job/read_rounds.h"
 #include "rounds/programs.h"
+#include "rounds/read.h"
 
 static Status append_source(const Job *job, const SourceTarget *target, Text *source)
 {

@@ -1,11 +1,12 @@
-#include "api/job_run.h"
+#include "session/job_run.h"
 
-#include "api/company.h"
-#include "api/recording.h"
+#include "api/handles.h"
+#include "commands/recording.h"
 #include "core/float_mode.h"
 #include "core/machine.h"
 #include "core/trace.h"
 #include "job/parse.h"
+#include "session/members.h"
 
 #include <stdlib.h>
 
@@ -213,4 +214,19 @@ void offload_job_abandon(offload_job *job)
         job->rescue.end(job->rescue.context);
     recording_abandon(job->rescue.recording);
     pthread_mutex_unlock(&job->rescue.lock);
+}
+
+offload_status offload_job_plan(const offload_job *job, const offload_options *options,
+                                offload_listener *listener, void *context)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(job);
+    return job_perform(job, options, listener, context, run_plan);
+}
+
+offload_status offload_tune(const offload_job *job, const offload_options *options,
+                            offload_listener *listener, void *context)
+{
+    DEFAULT_FLOAT_MODE;
+    return job_perform(job, options, listener, context, run_tune);
 }

@@ -4,7 +4,7 @@
 #include "core/float_mode.h"
 #include "io/decoder.h"
 #include "job/parse.h"
-#include "job/read_mlp.h"
+#include "mlp/read.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

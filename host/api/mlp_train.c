@@ -2,8 +2,8 @@
  * diverges is undone, since there is no checkpoint to go back to. */
 #include "api/mlp.h"
 
-#include "api/mlp_events.h"
 #include "core/float_mode.h"
+#include "mlp/events.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,8 @@
 /* A live job whose frames the caller pushes. The job runs on a thread of its own, as it would on
  * stdin, and that thread and the caller's take turns: only one of them is ever at work. */
-#include "api/job_run.h"
+#include "session/job_run.h"
 
+#include "api/handles.h"
 #include "core/float_mode.h"
 #include "core/fork.h"
 #include "io/frame_reader.h"

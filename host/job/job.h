@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_JOB_JOB_H
 #define OFFLOAD_JOB_JOB_H
 
+#include "job/input.h"
 #include "job/read.h"
 
 typedef struct {
@@ -32,5 +33,19 @@ typedef struct {
 /* The job must have exactly one of the groups named in `workloads`. */
 Status job_read(const Job *job, const char *const *workloads, size_t workload_count,
                 JobSettings *settings);
+
+Place place_of(const Job *job, const Setting *setting);
+
+/* The input borrows from the job. Call job_input_free whether or not this succeeds. */
+Status read_input(const Job *job, const Setting *setting, JobInput *input);
+
+void job_input_free(JobInput *input);
+
+/* Takes the ":KEY" or ":COLUMN" from a path. The caller frees `*plain_path` and the list of
+ * columns, whether or not these succeed. */
+Status read_path_suffix(const char *path, ArrayFileSpec *file, char **plain_path);
+
+/* Adds all that a group says about a file, other than its path. */
+Status read_file_settings(const Setting *group, ArrayFileSpec *file);
 
 #endif

@@ -3,7 +3,6 @@
 #define OFFLOAD_MEASURE_WORK_H
 
 #include "backend/gemm.h"
-#include "mlp/trainer.h"
 #include "runtime/executor.h"
 
 /* Nothing when zeroed. Doubles, since a job may describe more than 2^64. */
@@ -40,9 +39,5 @@ void work_end_batch(Work *work);
 Work work_of_computation(const Computation *computation, uint64_t saved_bytes);
 /* One run, from operands in the host's memory. */
 Work work_of_product(const GemmForm *form);
-/* One epoch. The samples count as stored bytes: a device that holds them reads them only once. */
-Work work_of_epoch(const Network *network, const TrainingSettings *settings, uint64_t samples);
-/* Testing or predicting. */
-Work work_of_inference(const Network *network, uint64_t samples);
 
 #endif

@@ -20,12 +20,12 @@ static Status add_number(Inputs *inputs, const Formula *formula, const char *nam
         if (strcmp(inputs->list.items[i].given.type.name, name) == 0)
             return STATUS_OK;
     }
-    const RoundsInput number = {.source = source,
-                                .type = {.name = name,
-                                         .kind = INPUT_CONSTANT,
-                                         .dtype = DTYPE_INT64,
-                                         .has_bounds = true,
-                                         .bounds = {min_u64(first, 1), ROUNDS_MAX_NUMBER}}};
+    const JobInput number = {.source = source,
+                             .type = {.name = name,
+                                      .kind = INPUT_CONSTANT,
+                                      .dtype = DTYPE_INT64,
+                                      .has_bounds = true,
+                                      .bounds = {min_u64(first, 1), ROUNDS_MAX_NUMBER}}};
     return LIST_PUSH(inputs->list, (Input){.given = number, .read = true}) ? STATUS_OK
                                                                            : FAIL_NO_MEMORY();
 }
@@ -91,7 +91,7 @@ const char *inputs_matched_file(const Inputs *inputs, size_t index, MatrixId id)
 
 uint64_t inputs_list_start(const Inputs *inputs, size_t index, uint64_t round)
 {
-    const RoundsInput *input = &inputs->list.items[index].given;
+    const JobInput *input = &inputs->list.items[index].given;
     return input->source == SOURCE_PER_ROUND
                ? list_start(input->constants.count, inputs->settings->first_round,
                             inputs->settings->count)
@@ -100,7 +100,7 @@ uint64_t inputs_list_start(const Inputs *inputs, size_t index, uint64_t round)
 
 const Constant *inputs_constant(const Inputs *inputs, size_t index, MatrixId id)
 {
-    const RoundsInput *input = &inputs->list.items[index].given;
+    const JobInput *input = &inputs->list.items[index].given;
     if (input->source == SOURCE_CONSTANT)
         return input->constants.items;
     const uint64_t number = input->source == SOURCE_PER_ROUND ? id.round : id.matrix;
@@ -108,7 +108,7 @@ const Constant *inputs_constant(const Inputs *inputs, size_t index, MatrixId id)
     return position < input->constants.count ? &input->constants.items[position] : NULL;
 }
 
-bool input_has_file_per_matrix(const RoundsInput *input)
+bool input_has_file_per_matrix(const JobInput *input)
 {
     return strchr(input->pattern, '*') || path_pattern_uses(input->pattern, "matrix");
 }
@@ -132,7 +132,7 @@ static Status prepare_file(Inputs *inputs, Input *input)
     return strchr(input->given.pattern, '*') ? match_files(inputs->settings, input) : STATUS_OK;
 }
 
-static Status prepare_live(Inputs *inputs, const RoundsInput *input)
+static Status prepare_live(Inputs *inputs, const JobInput *input)
 {
     if (!inputs->settings->feed && isatty(STDIN_FILENO))
         return FAIL(STATUS_INVALID, "\"-\" reads arrays from stdin, which is a terminal; pipe them "
@@ -153,7 +153,7 @@ static Status prepare_live(Inputs *inputs, const RoundsInput *input)
     return STATUS_OK;
 }
 
-static Status prepare_generated(Inputs *inputs, const RoundsInput *input)
+static Status prepare_generated(Inputs *inputs, const JobInput *input)
 {
     const RoundsSettings *settings = inputs->settings;
     if (input->has_own_shape)
@@ -168,7 +168,7 @@ static Status prepare_generated(Inputs *inputs, const RoundsInput *input)
 }
 
 /* Each value keeps its own type, so that a longer list leaves earlier results as they were. */
-static bool mixes_types(const RoundsInput *input)
+static bool mixes_types(const JobInput *input)
 {
     for (size_t i = 1; i < input->constants.count; i++) {
         if (input->constants.items[i].dtype != input->constants.items[0].dtype)
@@ -179,7 +179,7 @@ static bool mixes_types(const RoundsInput *input)
 
 static Status prepare(Inputs *inputs, Input *input)
 {
-    const RoundsInput *given = &input->given;
+    const JobInput *given = &input->given;
     const RoundsSettings *settings = inputs->settings;
     switch (given->source) {
     case SOURCE_FILE: return prepare_file(inputs, input);
@@ -257,7 +257,7 @@ Status inputs_create(const RoundsSettings *settings, const Formula *formula, Inp
 {
     *inputs = (Inputs){.settings = settings, .listed_matrices = settings->matrices};
     for (size_t i = 0; i < settings->inputs.count; i++) {
-        const RoundsInput *given = &settings->inputs.items[i];
+        const JobInput *given = &settings->inputs.items[i];
         const bool read = given->source == SOURCE_LIVE || formula_reads(formula, given->type.name);
         if (!LIST_PUSH(inputs->list, (Input){.given = *given, .read = read}))
             return FAIL_NO_MEMORY();

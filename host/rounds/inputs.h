@@ -9,7 +9,7 @@
 #include "rounds/settings.h"
 
 typedef struct {
-    RoundsInput given;
+    JobInput given;
     bool read; /* by the formula; the others are never opened */
     /* What a * matched: a list for each round, or only one if the path has no {round}. */
     FileNamesByRound matches;
@@ -48,7 +48,7 @@ uint64_t inputs_list_start(const Inputs *inputs, size_t index, uint64_t round);
 const Constant *inputs_constant(const Inputs *inputs, size_t index, MatrixId id);
 
 /* Whether matrices of one round read different files for this input. */
-bool input_has_file_per_matrix(const RoundsInput *input);
+bool input_has_file_per_matrix(const JobInput *input);
 
 /* What tells one version of an input file from another. */
 typedef struct {

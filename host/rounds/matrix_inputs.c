@@ -93,7 +93,7 @@ static Status open_file(MatrixInputs *matrix, const Inputs *inputs, size_t index
     return LIST_PUSH(matrix->stamps, stamp) ? text_status(&matrix->names) : FAIL_NO_MEMORY();
 }
 
-static Status open_generated(const RoundsSettings *settings, const RoundsInput *input, MatrixId id,
+static Status open_generated(const RoundsSettings *settings, const JobInput *input, MatrixId id,
                              Tensor *array)
 {
     const uint32_t matrix = input->shared ? PHILOX_SHARED_MATRIX : (uint32_t)id.matrix;
@@ -120,7 +120,7 @@ static Status open_constant(const Constant *constant, MatrixId id, Tensor *array
 static Status open_input(MatrixInputs *matrix, const Inputs *inputs, size_t index, MatrixId id,
                          FileAccess access)
 {
-    const RoundsInput *input = &inputs->list.items[index].given;
+    const JobInput *input = &inputs->list.items[index].given;
     Tensor *array = &matrix->arrays[index];
     switch (input->source) {
     case SOURCE_FILE: return open_file(matrix, inputs, index, id, access);

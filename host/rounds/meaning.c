@@ -80,7 +80,7 @@ static void spell_constant(const Constant *constant, Text *text)
 /* Every value ends in a comma, so that only a shorter list is a prefix. */
 static void spell_list(const Inputs *inputs, size_t index, Text *text)
 {
-    const RoundsInput *input = &inputs->list.items[index].given;
+    const JobInput *input = &inputs->list.items[index].given;
     text_printf(text, "%s from %" PRIu64 ":",
                 input->source == SOURCE_PER_ROUND ? "per_round" : "per_matrix",
                 inputs_list_start(inputs, index, inputs->settings->first_round));
@@ -97,7 +97,7 @@ static void spell_option(Text *text, const char *name, const char *value)
         text_printf(text, " %s=\"%s\"", name, value);
 }
 
-static void spell_file(const RoundsInput *input, Text *text)
+static void spell_file(const JobInput *input, Text *text)
 {
     const ArrayFileSpec *file = &input->file;
     text_printf(text, "\"%s\"", input->pattern);
@@ -116,7 +116,7 @@ static void spell_file(const RoundsInput *input, Text *text)
         spell_option(text, "column", file->csv.columns[i]);
 }
 
-static void spell_own_shape(const RoundsInput *input, Text *text)
+static void spell_own_shape(const JobInput *input, Text *text)
 {
     if (input->has_own_shape)
         text_printf(text, " %s", shape_text(&input->type.shape).text);
@@ -124,7 +124,7 @@ static void spell_own_shape(const RoundsInput *input, Text *text)
 
 static void spell_input(const Inputs *inputs, size_t index, Text *text)
 {
-    const RoundsInput *input = &inputs->list.items[index].given;
+    const JobInput *input = &inputs->list.items[index].given;
     const InputType *type = &input->type;
     switch (input->source) {
     case SOURCE_FILE: spell_file(input, text); break;
@@ -150,7 +150,7 @@ static Status add_inputs(Meaning *meaning, const Inputs *inputs, Text *text)
     const RoundsSettings *settings = inputs->settings;
     bool uses_seed = false, uses_shape = false;
     for (size_t i = 0; i < settings->inputs.count; i++) {
-        const RoundsInput *input = &settings->inputs.items[i];
+        const JobInput *input = &settings->inputs.items[i];
         if (!inputs->list.items[i].read)
             continue;
         uses_seed |= input->source == SOURCE_GENERATED;

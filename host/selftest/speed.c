@@ -1,7 +1,7 @@
 /* Copies, bandwidths and latency. Times are the host's, from the request to its completion. */
 #include "selftest/selftest.h"
 
-#include "measure/probe.h"
+#include "commands/probe.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,12 +2,12 @@
  * read, but the files that they name are never looked at. */
 #include "fuzz.h"
 
+#include "gemm/read.h"
 #include "job/parse.h"
-#include "job/read_gemm.h"
-#include "job/read_mlp.h"
-#include "job/read_rounds.h"
 #include "job/sweep.h"
+#include "mlp/read.h"
 #include "rounds/path_pattern.h"
+#include "rounds/read.h"
 
 #include <stdlib.h>
 
@@ -17,7 +17,7 @@ static Status try_rounds(const Job *job, const Setting *group)
     Text path = {0};
     Status status = read_rounds(job, group, &settings);
     for (size_t i = 0; status == STATUS_OK && i < settings.inputs.count; i++) {
-        const RoundsInput *input = &settings.inputs.items[i];
+        const JobInput *input = &settings.inputs.items[i];
         if (input->source == SOURCE_FILE)
             status = path_pattern_expand(input->pattern, (MatrixId){1, 2}, &path);
     }

@@ -2,8 +2,8 @@
 #include "suite.h"
 
 #include "core/file.h"
-#include "job/read_rounds.h"
 #include "rounds/meaning.h"
+#include "rounds/read.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,254 @@
+/* What a comparison finds, as public events. */
+#include "commands/compare.h"
+
+#include "measure/simulation_time.h"
+#include "measure/verdict.h"
+#include "session/model_event.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static Status send_and_free(Comparison *comparison, Text *notice)
+{
+    const Status status =
+        notices_send_once(&comparison->notices, comparison->run, text_string(notice));
+    text_free(notice);
+    return status;
+}
+
+static Status send_device_notices(Comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->race.count; i++) {
+        const offload_device *handle = comparison->entrants[i].handle;
+        if (offload_device_notice(handle))
+            TRY(notices_send_once(&comparison->notices, comparison->run,
+                                  offload_device_notice(handle)));
+    }
+    return STATUS_OK;
+}
+
+Status comparison_start(Comparison *comparison)
+{
+    if (comparison->started)
+        return STATUS_OK;
+    comparison->started = true;
+    const Entrant *first = comparison->entrants;
+    while (!first->handle)
+        first++;
+    TRY(job_run_send(comparison->run, (offload_event){.kind = OFFLOAD_EVENT_START,
+                                                      .device = &first->handle->info,
+                                                      .start = &(offload_start){0}}));
+    TRY(send_device_notices(comparison));
+    for (size_t i = 0; i < comparison->race.count; i++) {
+        const char *blocks[MAX_BLOCKS];
+        const offload_device_info info = public_device_info(&comparison->entrants[i].info, blocks);
+        TRY(job_run_send(comparison->run,
+                         (offload_event){.kind = OFFLOAD_EVENT_DEVICE, .device = &info}));
+    }
+    return STATUS_OK;
+}
+
+Status comparison_tell_of_long_simulation(Comparison *comparison, const Size *size)
+{
+    const Race *race = &comparison->race;
+    Text notice = {0};
+    for (const Seat *seat = race->seats; seat < race->seats + race->count; seat++) {
+        if (seat->outcome.state != SEAT_TAKEN || !seat->station.device->info.simulated)
+            continue;
+        const Work work = race->subject->kind->work(race->subject, seat->outcome.entry);
+        const uint64_t samples = max_u64(race->runs, 1) + (race->warmup ? *race->warmup : 0);
+        simulation_time_warn(
+            seat->station.device, &work, (double)samples, size->label,
+            race->runs ? "leave out --runs, or use smaller inputs" : "use smaller inputs", &notice);
+    }
+    return notice.length ? send_and_free(comparison, &notice) : STATUS_OK;
+}
+
+static offload_size public_size(const Standings *standings, const Heat *heat)
+{
+    const Size *size = &heat->size;
+    offload_size published = {.number = heat - standings->heats.items + 1,
+                              .label = size->label,
+                              .round = (int64_t)size->round,
+                              .rank = size->shape.rank,
+                              .work = size->work,
+                              .unit = size->unit};
+    for (int axis = 0; axis < size->shape.rank; axis++)
+        published.shape[axis] = (int64_t)size->shape.dims[axis];
+    return published;
+}
+
+static Status explain_absence(Comparison *comparison, size_t index, const Size *size)
+{
+    const Seat *seat = &comparison->race.seats[index];
+    const char *id = comparison->entrants[index].info.id;
+    Text notice = {0};
+    if (seat->outcome.state == SEAT_REFUSED) {
+        text_printf(&notice, "%s is passed over: %s", id, text_string(&seat->refusal));
+    } else if (seat->outcome.state == SEAT_TOO_SLOW && !comparison->told_too_slow[index]) {
+        comparison->told_too_slow[index] = true;
+        text_printf(&notice,
+                    "%s is left out at %s, and wherever else it would take too long; give --runs "
+                    "to time it at every size",
+                    id, size->label);
+    }
+    return notice.length ? send_and_free(comparison, &notice) : STATUS_OK;
+}
+
+static Status explain_conditions(Comparison *comparison, const Outcome *outcome,
+                                 const offload_device_info *device)
+{
+    const Race *race = &comparison->race;
+    if (race->subject->spilled)
+        TRY(notices_send_once(&comparison->notices, comparison->run,
+                              "inputs and results that exceed half of the memory lie in files, and "
+                              "the times include reading and writing them; raise --memory"));
+    if (!race->runs && !device->simulated && outcome->samples.count < PACE_FEW_RUNS)
+        TRY(notices_send_once(&comparison->notices, comparison->run,
+                              "to end in about a minute, slow samples are repeated less often, or "
+                              "not warmed up; --runs and --warmup set the numbers"));
+    return STATUS_OK;
+}
+
+/* Sorts the times, and leaves them in `samples_us` in the order taken. */
+static Figures take_figures(Outcome *outcome, double *samples_us)
+{
+    for (size_t i = 0; i < outcome->samples.count; i++)
+        samples_us[i] = 1e6 * outcome->samples.items[i];
+    return (Figures){true, timings_median(&outcome->samples), timings_median(&outcome->transfers),
+                     timings_median(&outcome->kernels),
+                     outcome->counters.bytes_to_device + outcome->counters.bytes_from_device};
+}
+
+/* What a first run takes beyond the others is set-up too: drivers compile and allocate late. */
+static offload_latency public_latency(Outcome *outcome, const Figures *figures, double work)
+{
+    const Agreement *agreement = &outcome->agreement;
+    return (offload_latency){
+        .runs = (int64_t)outcome->samples.count,
+        .p50_us = 1e6 * figures->p50,
+        .p99_us = 1e6 * timings_quantile(&outcome->samples, 0.99),
+        .spread = timings_spread(&outcome->samples),
+        .throughput = work > 0 ? work / figures->p50 : 0,
+        .setup_us = 1e6 * (outcome->setup + fmax(outcome->first_seconds - figures->p50, 0)),
+        .transfer_us = 1e6 * figures->transfer,
+        .kernel_us = 1e6 * figures->kernel,
+        .bytes_to_device = outcome->counters.bytes_to_device,
+        .bytes_from_device = outcome->counters.bytes_from_device,
+        .max_error = agreement->error,
+        .tolerance = agreement->tolerance,
+        .agrees = agreement_holds(agreement),
+        .worst_result = agreement->result[0] ? agreement->result : NULL};
+}
+
+static void note_disagreement(Comparison *comparison, const offload_event *event)
+{
+    const offload_latency *latency = event->latency;
+    Text *text = &comparison->disagreement;
+    const double *asked = comparison->race.tolerance;
+    if (latency->agrees || comparison->standings.disagree)
+        return;
+    comparison->standings.disagree = true;
+    text_printf(text, "%s disagrees with %s on `%s` at %s: ", event->device->id, latency->reference,
+                latency->worst_result, latency->size->label);
+    if (isinf(latency->max_error))
+        text_append(text, "where one has NaN, an infinity or only zeros, the other does not; run "
+                          "the job on each to see the values");
+    else if (!latency->tolerance && (!asked || *asked))
+        text_append(text, "its integers differ where no rounding can explain it; run the job on "
+                          "each to see the values");
+    else
+        text_printf(text,
+                    "the error is %.3g, and the tolerance %g; if that is close enough, raise "
+                    "--tolerance",
+                    latency->max_error, latency->tolerance);
+}
+
+static Status send_latencies(Comparison *comparison, const Heat *heat, const double *samples_us)
+{
+    const offload_size size = public_size(&comparison->standings, heat);
+    const char *reference = NULL;
+    for (size_t i = 0; i < comparison->race.count; i++) {
+        if (!heat->figures[i].ran)
+            continue;
+        Outcome *outcome = &comparison->race.seats[i].outcome;
+        const offload_device_info *device = &comparison->entrants[i].handle->info;
+        offload_latency latency = public_latency(outcome, &heat->figures[i], size.work);
+        latency.setup_us = device->simulated ? 0 : latency.setup_us;
+        latency.size = &size;
+        latency.samples_us = samples_us;
+        latency.resident = comparison->standings.resident;
+        latency.reference = reference = reference ? reference : device->id;
+        latency.place = standings_place(&comparison->standings, heat, i);
+        samples_us += latency.runs;
+        const offload_event event = {
+            .kind = OFFLOAD_EVENT_LATENCY, .device = device, .latency = &latency};
+        note_disagreement(comparison, &event);
+        comparison_add_row(comparison, &event);
+        TRY(job_run_send(comparison->run, event));
+        TRY(send_model_as(comparison->run, &outcome->modelled,
+                          (ModelSubject){size.rank, .shape = size.shape},
+                          (offload_event){.device = device, .size = &size}));
+        TRY(explain_conditions(comparison, outcome, device));
+    }
+    return STATUS_OK;
+}
+
+Status comparison_report(Comparison *comparison, const Size *size)
+{
+    Race *race = &comparison->race;
+    Standings *standings = &comparison->standings;
+    size_t count = 0;
+    TRY(send_device_notices(comparison));
+    for (size_t i = 0; i < race->count; i++) {
+        TRY(explain_absence(comparison, i, size));
+        count += race->seats[i].outcome.samples.count;
+    }
+    if (!count)
+        return STATUS_OK;
+    if (!LIST_PUSH(standings->heats, (Heat){.size = *size}))
+        return FAIL_NO_MEMORY();
+    Heat *heat = &standings->heats.items[standings->heats.count - 1];
+    double *samples_us = calloc(count, sizeof *samples_us);
+    if (!samples_us)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0, at = 0; i < race->count; at += race->seats[i++].outcome.samples.count) {
+        if (race->seats[i].outcome.samples.count)
+            heat->figures[i] = take_figures(&race->seats[i].outcome, samples_us + at);
+    }
+    const Status status = send_latencies(comparison, heat, samples_us);
+    free(samples_us);
+    return status;
+}
+
+static Status send_crossover(Comparison *comparison, size_t racer, size_t other)
+{
+    const Standings *standings = &comparison->standings;
+    const Heat *heat = standings_crossover(standings, racer, other);
+    if (!heat)
+        return STATUS_OK;
+    const offload_size size = public_size(standings, heat);
+    const offload_crossover crossover = {standings->racers[racer].id, standings->racers[other].id,
+                                         &size};
+    return job_run_send(comparison->run,
+                        (offload_event){.kind = OFFLOAD_EVENT_CROSSOVER, .crossover = &crossover});
+}
+
+Status comparison_conclude(Comparison *comparison)
+{
+    const Standings *standings = &comparison->standings;
+    for (size_t i = 0; i < standings->count; i++) {
+        for (size_t other = 0; other < standings->count; other++)
+            TRY(send_crossover(comparison, i, other));
+    }
+    Verdict verdict = verdict_of(standings);
+    const offload_verdict published = {verdict.fastest, verdict.bottleneck,
+                                       text_string(&verdict.sentence), !standings->disagree};
+    const Status status = job_run_send(
+        comparison->run, (offload_event){.kind = OFFLOAD_EVENT_VERDICT, .verdict = &published});
+    text_free(&verdict.sentence);
+    TRY(status);
+    return standings->disagree
+               ? FAIL(STATUS_DISAGREED, "%s", text_string(&comparison->disagreement))
+               : STATUS_OK;
+}

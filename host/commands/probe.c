@@ -1,0 +1,257 @@
+#include "commands/probe.h"
+
+#include "core/file.h"
+#include "core/latency.h"
+#include "core/pages.h"
+#include "language/formula.h"
+#include "runtime/run.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_RUNS = 1000, SMALL_FILES = 8, DISK_PIECES = 16 };
+#define DISK_PIECE (2 * MIB)
+#define LONGEST_DISK_SECONDS 0.1
+
+Status probe_repeatedly(Repeated repeated, double seconds, Timing *timing)
+{
+    const double asked_at = clock_seconds();
+    TRY(repeated.run(repeated.work));
+    Latencies latencies = {0};
+    const double start = clock_seconds();
+    for (double now = start; latencies.count < MOST_RUNS && now - start < seconds;) {
+        TRY(repeated.run(repeated.work));
+        const double before = now;
+        now = clock_seconds();
+        latencies_add(&latencies, now - before);
+    }
+    *timing = (Timing){start - asked_at, latencies_percentile_us(&latencies, 50) / 1e6,
+                       latencies_percentile_us(&latencies, 99) / 1e6};
+    return STATUS_OK;
+}
+
+Status link_open(Device *device, const ExecutorOptions *budgets, int queue, uint64_t bytes,
+                 Link *link)
+{
+    *link = (Link){.device = device, .queue = queue};
+    bytes = min_u64(bytes, min_u64(budgets->memory, budgets->device_memory));
+    bytes = round_up(min_u64(bytes, device->max_buffer_bytes / 2), DEVICE_ALIGNMENT);
+    TRY(device->backend->allocate(device, queue, BUFFER_DEVICE, bytes, &link->there));
+    return device->backend->allocate(device, queue, BUFFER_STAGING, bytes, &link->here);
+}
+
+void link_close(const Link *link)
+{
+    if (link->there)
+        link->device->backend->free(link->device, link->there);
+    if (link->here)
+        link->device->backend->free(link->device, link->here);
+}
+
+static Status link_finish(const Link *link, Status queued)
+{
+    TRY(queued);
+    return link->device->backend->wait(link->device, link->queue, &(DeviceTimes){0});
+}
+
+Status link_write(const void *work)
+{
+    const Link *link = work;
+    return link_finish(link, link->device->backend->write(link->device, link->queue, link->there, 0,
+                                                          link->here->host, link->there->bytes));
+}
+
+Status link_read(const void *work)
+{
+    const Link *link = work;
+    return link_finish(link, link->device->backend->read(link->device, link->queue, link->there, 0,
+                                                         link->here->host, link->there->bytes));
+}
+
+Status probe_link(const Link *link, double seconds, double *upload_rate, double *download_rate)
+{
+    memset(link->here->host, 1, link->there->bytes);
+    Timing up, down;
+    TRY(probe_repeatedly((Repeated){link_write, link}, seconds, &up));
+    TRY(probe_repeatedly((Repeated){link_read, link}, seconds, &down));
+    *upload_rate = (double)link->there->bytes / up.p50;
+    *download_rate = (double)link->there->bytes / down.p50;
+    return STATUS_OK;
+}
+
+typedef struct {
+    Executor *executor;
+    Formula *formula;
+    Graph *graph;
+    Computation *computation;
+    Binding binding;
+} Compiling;
+
+static Status run_formula(const void *work)
+{
+    const Compiling *made = work;
+    return computation_run(made->computation, &made->binding, 1, &(RunCounters){0});
+}
+
+/* Only constants with bits in their lowest byte change, which leaves the round ones alone. */
+static void make_unique(const Schedule *schedule)
+{
+    uint64_t noise = (uint64_t)(clock_seconds() * 1e6);
+    for (size_t i = 0; i < schedule->programs.count; i++) {
+        const Program *program = &schedule->programs.items[i];
+        for (uint32_t k = 0; k < program->instruction_count; k++) {
+            Instruction *step = &program->instructions[k];
+            if (step->op == OP_CONSTANT && step->type == TYPE_F32 && (uint8_t)step->immediate) {
+                step->immediate ^= noise & 0xF;
+                noise >>= 4;
+            }
+        }
+    }
+}
+
+static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
+{
+    const InputType input = {.name = "x",
+                             .kind = probe->x.kind == STORAGE_RANDOM ? INPUT_UNIFORM : INPUT_ARRAY,
+                             .dtype = probe->x.dtype,
+                             .shape = probe->x.shape,
+                             .distribution = {0, 1}};
+    TRY(formula_parse(probe->text, NULL, &made->formula));
+    TRY(graph_build(made->formula, &input, 1, &made->graph));
+    TRY(computation_create(made->executor, made->graph, &(size_t){0}, 1, &made->computation));
+    if (probe->compiles_afresh)
+        make_unique(&made->computation->schedule);
+    probe->work = work_of_computation(made->computation, 0);
+    const Tensor result =
+        tensor_in_memory(graph_value(made->graph, 0)->dtype, &(Shape){0}, &probe->result);
+    made->binding = (Binding){&probe->x, &result};
+    return probe_repeatedly((Repeated){run_formula, made}, seconds, &probe->timing);
+}
+
+Status probe_formula(Device *device, Pool *pool, const ExecutorOptions *budgets, double seconds,
+                     FormulaProbe *probe)
+{
+    ExecutorOptions options = *budgets;
+    options.resident = probe->resident;
+    Compiling made = {0};
+    TRY(executor_create(device, pool, &options, &made.executor));
+    const Status status = time_formula(&made, seconds, probe);
+    computation_destroy(made.computation);
+    if (made.graph)
+        graph_free(made.graph);
+    if (made.formula)
+        formula_free(made.formula);
+    executor_destroy(made.executor);
+    return status;
+}
+
+/* Zeros would flatter a device that is limited by its power. */
+static Status send_random(Arena *arena, const ArenaRows *tensor)
+{
+    const uint64_t count = tensor->rows * tensor->columns;
+    float *values = malloc(count * sizeof *values);
+    if (!values)
+        return FAIL_NO_MEMORY();
+    for (uint64_t i = 0; i < count; i++)
+        values[i] = (float)(int32_t)((uint32_t)i * 0x9E3779B9U) * 0x1p-31F;
+    const Status status = arena_send(arena, tensor, values, false);
+    free(values);
+    return status;
+}
+
+static ArenaRows add_operand(ProductProbe *probe, uint64_t down, uint64_t across, bool transposed)
+{
+    return arena_add(&probe->arena, transposed ? across : down, transposed ? down : across,
+                     probe->form.precision);
+}
+
+Status product_probe_open(ProductProbe *probe, const Placement *placement, const GemmForm *form)
+{
+    *probe = (ProductProbe){
+        .form = {form->m, form->n, form->k, form->transpose_a, form->transpose_b, form->precision},
+        .arena.placement = *placement};
+    probe->a = add_operand(probe, form->m, form->k, form->transpose_a);
+    probe->b = add_operand(probe, form->k, form->n, form->transpose_b);
+    probe->c = arena_add(&probe->arena, form->m, form->n, PRECISION_FP32);
+    TRY(arena_allocate(&probe->arena, "the matrices to be timed", 0));
+    TRY(send_random(&probe->arena, &probe->a));
+    return send_random(&probe->arena, &probe->b);
+}
+
+void product_probe_close(ProductProbe *probe)
+{
+    arena_release(&probe->arena);
+}
+
+Status product_probe_add(ProductProbe *probe, const char *preferred_block, Script *script,
+                         GemmPlan *plan)
+{
+    GemmForm form = probe->form;
+    form.preferred_block = preferred_block;
+    script->arena = &probe->arena;
+    script_add_product(script, &form,
+                       (Gemm){.a = arena_matrix(&probe->arena, &probe->a),
+                              .b = arena_matrix(&probe->arena, &probe->b),
+                              .c = arena_matrix(&probe->arena, &probe->c),
+                              .alpha = 1},
+                       plan);
+    return script->status;
+}
+
+static Status run_script(const void *work)
+{
+    Script *script = (Script *)work;
+    TRY(script_run(script));
+    return arena_wait(script->arena);
+}
+
+Status probe_script(Script *script, double seconds, Timing *timing)
+{
+    return probe_repeatedly((Repeated){run_script, script}, seconds, timing);
+}
+
+/* Writes a new file in pieces, for a short while at most. Adds to `seconds`: the writing, with the
+ * opening, and the flush. */
+static Status time_file(const char *folder, const void *piece, uint64_t piece_bytes, int pieces,
+                        double seconds[2], double *bytes)
+{
+    const double start = clock_seconds();
+    int fd;
+    TRY(file_open_temporary(folder, &fd));
+    Status status = STATUS_OK;
+    for (int i = 0; i < pieces && status == STATUS_OK; i++) {
+        status = file_write_at(fd, "a temporary file", piece, piece_bytes, i * piece_bytes);
+        *bytes += (double)piece_bytes;
+        if (clock_seconds() - start > LONGEST_DISK_SECONDS)
+            break;
+    }
+    const double written_at = clock_seconds();
+    fdatasync(fd);
+    seconds[0] += written_at - start;
+    seconds[1] += clock_seconds() - written_at;
+    close(fd);
+    return status;
+}
+
+Status probe_disk(const char *folder, DiskSpeed *speed)
+{
+    uint32_t *piece = pages_allocate(DISK_PIECE);
+    if (!piece)
+        return FAIL_NO_MEMORY();
+    philox_fill(&(PhiloxStream){0}, 0, DISK_PIECE / sizeof *piece, piece);
+    double small[2] = {0}, large[2] = {0}, files = 0, bytes = 0;
+    Status status = STATUS_OK;
+    while (status == STATUS_OK && files < SMALL_FILES && small[1] < LONGEST_DISK_SECONDS / 2)
+        status = time_file(folder, piece, 1, 1, small, &files);
+    if (status == STATUS_OK)
+        status = time_file(folder, piece, DISK_PIECE, DISK_PIECES, large, &bytes);
+    pages_free(piece, DISK_PIECE);
+    TRY(status);
+    *speed = (DiskSpeed){.write_rate = bytes / large[0],
+                         .flush_rate = bytes / fmax(large[1] - small[1] / files, large[1] / 2),
+                         .file_seconds = small[0] / files,
+                         .sync_seconds = small[1] / files};
+    return STATUS_OK;
+}

@@ -1,0 +1,83 @@
+/* Short timings of copies, formulas, products and disks. Times are the host's, from the request to
+ * its completion. */
+#ifndef OFFLOAD_COMMANDS_PROBE_H
+#define OFFLOAD_COMMANDS_PROBE_H
+
+#include "measure/work.h"
+#include "mlp/script.h"
+
+typedef struct {
+    Status (*run)(const void *work);
+    const void *work;
+} Repeated;
+
+/* In seconds. The first run, which may compile, is not in the percentiles. */
+typedef struct {
+    double first, p50, p99;
+} Timing;
+
+/* Repeats the work for about so long, or a thousand times. */
+Status probe_repeatedly(Repeated repeated, double seconds, Timing *timing);
+
+/* A buffer on a device that has its own memory, and its twin in pinned memory. */
+typedef struct {
+    Device *device;
+    int queue;
+    Buffer *there, *here;
+} Link;
+
+/* Takes fewer bytes if the budgets require. Call link_close whether or not it succeeds. */
+Status link_open(Device *device, const ExecutorOptions *budgets, int queue, uint64_t bytes,
+                 Link *link);
+void link_close(const Link *link);
+/* Copy a Link's whole buffer, and wait. */
+Status link_write(const void *work);
+Status link_read(const void *work);
+/* In bytes a second. */
+Status probe_link(const Link *link, double seconds, double *upload_rate, double *download_rate);
+
+/* A formula that makes one number of a float32 vector `x`. */
+typedef struct {
+    const char *text;
+    Tensor x;
+    bool resident;
+    /* Changes the last bits of the kernel's constants, so that no cache has it. */
+    bool compiles_afresh;
+
+    Timing timing;
+    Work work;
+    union {
+        float narrow;
+        double wide;
+    } result; /* of the last run */
+} FormulaProbe;
+
+Status probe_formula(Device *device, Pool *pool, const ExecutorOptions *budgets, double seconds,
+                     FormulaProbe *probe);
+
+/* A product's random operands, in the device's memory. */
+typedef struct {
+    GemmForm form;
+    Arena arena;
+    ArenaRows a, b, c;
+} ProductProbe;
+
+/* Call product_probe_close whether or not it succeeds. */
+Status product_probe_open(ProductProbe *probe, const Placement *placement, const GemmForm *form);
+void product_probe_close(ProductProbe *probe);
+/* Adds the product to a script, which may be zeroed. `preferred_block` and `plan` may be NULL. */
+Status product_probe_add(ProductProbe *probe, const char *preferred_block, Script *script,
+                         GemmPlan *plan);
+Status probe_script(Script *script, double seconds, Timing *timing);
+
+typedef struct {
+    double write_rate; /* bytes a second into the system's cache, for a new file */
+    double flush_rate; /* and from there onto the disk */
+    double file_seconds,
+        sync_seconds; /* to make a small file, and to wait for the disk to have it */
+} DiskSpeed;
+
+/* Uses files with no name, in the system's folder for them if `folder` is NULL. */
+Status probe_disk(const char *folder, DiskSpeed *speed);
+
+#endif

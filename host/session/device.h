@@ -1,0 +1,60 @@
+/* An open device with its threads and executor, and the public forms of devices and counters. */
+#ifndef OFFLOAD_SESSION_DEVICE_H
+#define OFFLOAD_SESSION_DEVICE_H
+
+#include "events/events.h"
+#include "io/kept_device.h"
+#include "runtime/executor.h"
+#include "session/options.h"
+#include <stdatomic.h>
+
+struct offload_device {
+    Pool *pool;
+    Device *device;
+    Executor *executor;
+    offload_device_info info;
+    const char *blocks[MAX_BLOCKS];
+    BlockChoices block_choices;
+    offload_poll *poll; /* the caller's, or NULL */
+    void *poll_context;
+    atomic_uint holders; /* the caller, and the handles that were made from it */
+    atomic_uint user;    /* 0, or during a call one more than its process's fork count */
+};
+
+/* Like offload_device_open, with the executor's poll function, which may be NULL. */
+Status device_handle_open(const char *name, const offload_options *options,
+                          Status (*poll)(void *context, double done), void *poll_context,
+                          offload_device **device);
+
+/* A handle holds the device that it was made from, so that the caller may close that first. */
+offload_device *device_handle_hold(offload_device *device);
+
+/* Takes NULL. */
+void device_handle_release(offload_device *device);
+
+/* Call these around work on the device. The first refuses one that is in use, or lost in a fork.
+ * The second passes on the work's status. */
+Status device_handle_enter(offload_device *device);
+
+Status device_handle_leave(offload_device *device, Status status);
+
+/* Whether this process was forked while another thread used it. Its state may then be half changed,
+ * so it is not even freed. False for NULL. */
+bool device_handle_is_torn(const offload_device *device);
+
+static inline offload_status public_status(Status status)
+{
+    return (offload_status)status;
+}
+
+/* The error borrows from `error`. */
+offload_error public_error(const Error *error);
+
+/* These borrow from their arguments. */
+offload_device_info public_device_info(const DeviceInfo *info, const char *blocks[MAX_BLOCKS]);
+
+offload_array public_form(const NamedValue *value);
+
+offload_counters public_counters(const RunCounters *counters, int passes);
+
+#endif
