@@ -2,7 +2,7 @@
 #include "api/formula.h"
 
 #include "core/float_mode.h"
-#include "rounds/recipe.h"
+#include "rounds/typed_formula.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -15,7 +15,7 @@ Placement mlp_placement(const offload_mlp *mlp, int copies)
     const offload_device *device = mlp->device;
     const ExecutorOptions *budgets = executor_budgets(device->executor);
     const uint64_t held =
-        network_parameter_count(&mlp->problem.model.network) * sizeof(float) * (uint64_t)copies;
+        network_parameter_count(&mlp->task.model.network) * sizeof(float) * (uint64_t)copies;
     return (Placement){.device = device->device,
                        .pool = device->pool,
                        .precision = mlp->settings.precision,
@@ -32,7 +32,7 @@ static void close_inferences(offload_mlp *mlp)
 
 void mlp_take_changes(offload_mlp *mlp)
 {
-    const Model *model = &mlp->problem.model;
+    const Model *model = &mlp->task.model;
     const Network *network = &model->network;
     close_inferences(mlp);
     for (size_t i = 0; i <= network->layer_count; i++)
@@ -44,13 +44,13 @@ void mlp_take_changes(offload_mlp *mlp)
         .loss = loss_names[model->loss],
         .class_count = model->classifier ? (int64_t)network_outputs(network) : 0,
         .class_names = model->classes.count ? (const char *const *)model->classes.items : NULL,
-        .epochs = (int64_t)mlp->keeper.checkpoint.epochs.count,
+        .epochs = (int64_t)mlp->checkpointer.checkpoint.epochs.count,
         .input_names = model->columns.count ? (const char *const *)model->columns.items : NULL};
 }
 
 Status mlp_require_scaling(const offload_mlp *mlp)
 {
-    if (!mlp->settings.standardize || mlp->problem.model.scaling.means)
+    if (!mlp->settings.standardize || mlp->task.model.scaling.means)
         return STATUS_OK;
     return status_at(FAIL(STATUS_INVALID,
                           "the network has no means to standardize by, since they come from its "
@@ -109,12 +109,12 @@ static Status open_model(offload_mlp *mlp)
 {
     MlpSettings *settings = &mlp->settings;
     uint64_t memory = executor_budgets(mlp->device->executor)->memory;
-    mlp->problem.settings = settings;
-    mlp->problem.poll = device_handle_poll(mlp->device);
+    mlp->task.settings = settings;
+    mlp->task.poll = device_handle_poll(mlp->device);
     TRY(mlp_check_block(settings, mlp->device->device));
     /* One that standardizes may need training for its means; any other may never be trained. */
     settings->train.given = settings->standardize;
-    TRY(model_create(settings, &memory, &mlp->problem.model));
+    TRY(model_create(settings, &memory, &mlp->task.model));
     mlp_take_changes(mlp);
     return STATUS_OK;
 }
@@ -166,8 +166,8 @@ void offload_mlp_free(offload_mlp *mlp)
         return;
     if (!device_handle_is_torn(mlp->device))
         close_inferences(mlp);
-    keeper_free(&mlp->keeper);
-    problem_close(&mlp->problem);
+    checkpointer_free(&mlp->checkpointer);
+    mlp_task_close(&mlp->task);
     mlp_data_free(&mlp->settings);
     job_free(&mlp->job);
     device_handle_release(mlp->device);
@@ -194,7 +194,7 @@ offload_status offload_mlp_name_inputs(offload_mlp *mlp, const char *const *name
     DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     REQUIRE(names);
-    Model *model = &mlp->problem.model;
+    Model *model = &mlp->task.model;
     if (count != model->network.widths[0])
         return public_status(FAIL(STATUS_INVALID, "there are %zu names for %" PRIu64 " inputs",
                                   count, model->network.widths[0]));
@@ -216,7 +216,7 @@ static Status save(const offload_mlp *mlp, const char *path, PendingFile *file)
         return FAIL(STATUS_INVALID, "cannot save to %s, which is a pipe or a device; name a file",
                     path);
     TRY(pending_file_open(file, path));
-    TRY(model_write(&mlp->problem.model, mlp->keeper.checkpoint.epochs.count, file));
+    TRY(model_write(&mlp->task.model, mlp->checkpointer.checkpoint.epochs.count, file));
     return pending_file_commit(file, true);
 }
 

@@ -13,8 +13,8 @@ struct offload_mlp {
     offload_device *device;
     Job job; /* which the settings borrow from */
     MlpSettings settings;
-    Problem problem; /* it has data only during offload_mlp_train */
-    Keeper keeper;   /* zeroed until the first training */
+    MlpTask task;              /* it has data only during offload_mlp_train */
+    Checkpointer checkpointer; /* zeroed until the first training */
     bool is_training;
     Inference inferences[LAYOUT_COUNT]; /* those that are open have the current weights */
 

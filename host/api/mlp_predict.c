@@ -7,11 +7,11 @@
 static Status open_within(offload_mlp *mlp, MlpLayout layout, uint64_t taken)
 {
     Inference *inference = &mlp->inferences[layout];
-    Placement placement = mlp_placement(mlp, 1 + mlp->keeper.checkpoint.moment_count);
+    Placement placement = mlp_placement(mlp, 1 + mlp->checkpointer.checkpoint.moment_count);
     uint64_t *budget =
         placement.device->borrows_host_memory ? &placement.memory : &placement.device_memory;
     *budget -= min_u64(taken, *budget);
-    Status status = inference_open(inference, &placement, &mlp->problem.model,
+    Status status = inference_open(inference, &placement, &mlp->task.model,
                                    layout == FOR_ONE_ROW ? 1 : UINT64_MAX);
     if (status == STATUS_OK)
         status = inference_load(inference);
@@ -39,7 +39,7 @@ static Status inference_for(offload_mlp *mlp, uint64_t rows, Inference **inferen
 static Status predict(offload_mlp *mlp, const void *x, offload_dtype dtype, int64_t count,
                       float *outputs)
 {
-    const Network *network = &mlp->problem.model.network;
+    const Network *network = &mlp->task.model.network;
     Tensor inputs, results;
     TRY(mlp_wrap_array("x", x, dtype, count, network->widths[0], &inputs));
     TRY(mlp_wrap_array("outputs", outputs, OFFLOAD_FLOAT32, count, network_outputs(network),
@@ -49,7 +49,7 @@ static Status predict(offload_mlp *mlp, const void *x, offload_dtype dtype, int6
     const Rows rows = rows_of(&inputs, false);
     Inference *inference;
     TRY(inference_for(mlp, rows.count, &inference));
-    return inference_run(inference, &rows, inputs.path, mlp->problem.poll, outputs);
+    return inference_run(inference, &rows, inputs.path, mlp->task.poll, outputs);
 }
 
 offload_status offload_mlp_predict_typed(offload_mlp *mlp, const void *x, offload_dtype dtype,
@@ -73,8 +73,8 @@ offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t row
 static Status test(offload_mlp *mlp, const MlpSettings *settings, Dataset *dataset,
                    offload_test *result)
 {
-    Model *model = &mlp->problem.model;
-    const Poll poll = mlp->problem.poll;
+    Model *model = &mlp->task.model;
+    const Poll poll = mlp->task.poll;
     TRY(dataset_open(dataset, settings, DATA_TEST, model, &(Loading){0, mlp->device->pool, poll}));
     const Subset all = {dataset, model, NULL, dataset->x.rows.count};
     Inference *inference;

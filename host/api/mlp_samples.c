@@ -32,7 +32,7 @@ Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *sam
         const char *x, *labels, *targets;
     } names[] = {[DATA_TRAIN] = {"train.x", "train.labels", "train.targets"},
                  [DATA_TEST] = {"test.x", "test.labels", "test.targets"}};
-    const Network *network = &mlp->problem.model.network;
+    const Network *network = &mlp->task.model.network;
     const int64_t rows = samples->rows;
     TRY(mlp_wrap_array(names[role].x, samples->x, samples->x_dtype, rows, network->widths[0],
                        &arrays->x));

@@ -42,17 +42,17 @@ static void copy_state(Snapshot *snapshot, Checkpoint *checkpoint, bool back)
 
 static void remember(Fit *fit)
 {
-    const Model *model = &fit->mlp->problem.model;
+    const Model *model = &fit->mlp->task.model;
     fit->snapshot.classifier = model->classifier;
     fit->snapshot.had_means = model->scaling.means != NULL;
     if (fit->snapshot.arrays)
-        copy_state(&fit->snapshot, &fit->mlp->keeper.checkpoint, false);
+        copy_state(&fit->snapshot, &fit->mlp->checkpointer.checkpoint, false);
 }
 
 static void undo(Fit *fit)
 {
-    Model *model = &fit->mlp->problem.model;
-    Checkpoint *checkpoint = &fit->mlp->keeper.checkpoint;
+    Model *model = &fit->mlp->task.model;
+    Checkpoint *checkpoint = &fit->mlp->checkpointer.checkpoint;
     model->classifier = fit->snapshot.classifier;
     if (!fit->snapshot.had_means)
         model_free_means(model);
@@ -66,11 +66,11 @@ static Status on_epoch(void *context, size_t number)
 {
     Fit *fit = context;
     offload_mlp *mlp = fit->mlp;
-    if (!mlp->problem.model.classifier)
-        names_free(&mlp->problem.model.classes);
+    if (!mlp->task.model.classifier)
+        names_free(&mlp->task.model.classes);
     remember(fit);
     mlp_take_changes(mlp);
-    const offload_epoch epoch = public_epoch(&mlp->keeper, number, false);
+    const offload_epoch epoch = public_epoch(&mlp->checkpointer, number, false);
     const offload_event event = {
         .kind = OFFLOAD_EVENT_EPOCH, .device = &mlp->device->info, .epoch = &epoch};
     DEFAULT_FLOAT_MODE;
@@ -83,7 +83,7 @@ static Status take_arguments(Fit *fit, const offload_typed_samples *train,
                              const offload_typed_samples *test, int64_t epochs)
 {
     MlpSettings *settings = &fit->mlp->settings;
-    const uint64_t finished = fit->mlp->keeper.checkpoint.epochs.count;
+    const uint64_t finished = fit->mlp->checkpointer.checkpoint.epochs.count;
     if (epochs < 1 || (uint64_t)epochs > MOST_EPOCHS - finished)
         return FAIL(STATUS_INVALID, "epochs is %" PRId64 "; it must be from 1 to %" PRIu64, epochs,
                     MOST_EPOCHS - finished);
@@ -98,24 +98,24 @@ static Status take_arguments(Fit *fit, const offload_typed_samples *train,
 }
 
 /* Data for regression makes a model forget its classes, but here only once an epoch counts. */
-static Status open_data(Problem *problem)
+static Status open_data(MlpTask *task)
 {
-    const Names classes = problem->model.classes;
-    problem->model.classes = (Names){0};
-    const Status status = problem_open_data(problem);
-    problem->model.classes = classes;
+    const Names classes = task->model.classes;
+    task->model.classes = (Names){0};
+    const Status status = mlp_task_open_data(task);
+    task->model.classes = classes;
     return status;
 }
 
-static Status open_keeper(offload_mlp *mlp)
+static Status open_checkpointer(offload_mlp *mlp)
 {
-    if (mlp->keeper.problem)
+    if (mlp->checkpointer.task)
         return STATUS_OK;
-    mlp->keeper.problem = &mlp->problem;
-    const Status status = keeper_create(&mlp->keeper);
+    mlp->checkpointer.task = &mlp->task;
+    const Status status = checkpointer_create(&mlp->checkpointer);
     if (status != STATUS_OK) {
-        keeper_free(&mlp->keeper);
-        memset(&mlp->keeper, 0, sizeof mlp->keeper);
+        checkpointer_free(&mlp->checkpointer);
+        memset(&mlp->checkpointer, 0, sizeof mlp->checkpointer);
     }
     return status;
 }
@@ -123,13 +123,13 @@ static Status open_keeper(offload_mlp *mlp)
 static Status run(Fit *fit)
 {
     offload_mlp *mlp = fit->mlp;
-    Checkpoint *checkpoint = &mlp->keeper.checkpoint;
+    Checkpoint *checkpoint = &mlp->checkpointer.checkpoint;
     const int arrays = 1 + optimizer_moments(&mlp->settings.training.optimizer);
-    mlp->problem.placement = mlp_placement(mlp, 2 * arrays); /* with the snapshot */
-    TRY(open_data(&mlp->problem));
-    TRY(open_keeper(mlp));
+    mlp->task.placement = mlp_placement(mlp, 2 * arrays); /* with the snapshot */
+    TRY(open_data(&mlp->task));
+    TRY(open_checkpointer(mlp));
     mlp_take_changes(mlp); /* which frees the device's memory for the trainer */
-    fit->training.keeper = &mlp->keeper;
+    fit->training.checkpointer = &mlp->checkpointer;
     TRY(training_open(&fit->training));
     fit->snapshot.arrays = malloc((uint64_t)arrays * checkpoint->parameter_count * sizeof(float));
     if (!fit->snapshot.arrays)
@@ -157,7 +157,7 @@ offload_status offload_mlp_train_typed(offload_mlp *mlp, const offload_typed_sam
     if (status != STATUS_OK)
         undo(&fit);
     training_close(&fit.training);
-    problem_close_data(&mlp->problem);
+    mlp_task_close_data(&mlp->task);
     free(fit.snapshot.arrays);
     mlp->settings.train = mlp->settings.test = (DataSettings){0};
     mlp->is_training = false;

@@ -13,9 +13,9 @@ typedef struct {
         char block[BLOCK_NAME_SIZE];
         double seconds;
     } trials[MAX_BLOCKS + 1];
-} BlockRace;
+} BlockTrials;
 
-/* Only a block that is clearly faster, in every heat, becomes the choice. */
-Status blocks_race(const Placement *placement, const GemmForm *form, Poll poll, BlockRace *race);
+/* Only a block that is clearly faster, in every turn, becomes the choice. */
+Status blocks_try(const Placement *placement, const GemmForm *form, Poll poll, BlockTrials *result);
 
 #endif

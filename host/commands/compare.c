@@ -27,7 +27,7 @@ typedef struct {
     GemmSettings gemm;
     MlpSettings mlp;
     Text settings; /* that the sweep gives it */
-    Subject *subject;
+    Benchmark *benchmark;
 } Variant;
 
 typedef struct {
@@ -102,7 +102,7 @@ static Status read_variant(CompareJob *job, size_t index, Variant *variant)
 
 static void free_variant(Variant *variant)
 {
-    subject_free(variant->subject);
+    benchmark_free(variant->benchmark);
     rounds_settings_free(&variant->rounds);
     gemm_settings_free(&variant->gemm);
     mlp_data_free(&variant->mlp);
@@ -111,26 +111,26 @@ static void free_variant(Variant *variant)
     text_free(&variant->settings);
 }
 
-static Status make_subject(Comparison *comparison, Variant *variant)
+static Status make_benchmark(Comparison *comparison, Variant *variant)
 {
     const offload_device *cpu = comparison->referee;
     const Referee referee = {
         {cpu->device, cpu->pool, cpu->executor}, comparison->held_memory, comparison->race.poll};
     if (is_workload(variant, "gemm"))
-        return subject_of_gemm(&variant->gemm, &referee, &variant->subject);
+        return gemm_benchmark(&variant->gemm, &referee, &variant->benchmark);
     if (is_workload(variant, "mlp"))
-        return subject_of_mlp(&variant->mlp, &referee, &variant->subject);
-    return subject_of_rounds(&variant->rounds, &referee, &variant->subject);
+        return mlp_benchmark(&variant->mlp, &referee, &variant->benchmark);
+    return rounds_benchmark(&variant->rounds, &referee, &variant->benchmark);
 }
 
 static Status compare_size(Comparison *comparison, const Variant *variant, size_t index)
 {
-    TRACE_FOR("size", "size", comparison->standings.heats.count + 1);
-    Size size = variant->subject->sizes.items[index];
+    TRACE_FOR("size", "size", comparison->ranking.sizes.count + 1);
+    Size size = variant->benchmark->sizes.items[index];
     const size_t length = strlen(size.label);
     if (variant->settings.length)
         snprintf(size.label + length, sizeof size.label - length, " (%s)", variant->settings.data);
-    TRY(race_begin(&comparison->race, variant->subject, index));
+    TRY(race_begin(&comparison->race, variant->benchmark, index));
     TRY(comparison_start(comparison));
     TRY(comparison_tell_of_long_simulation(comparison, &size));
     TRY(race_run(&comparison->race));
@@ -141,7 +141,7 @@ static Status compare_size(Comparison *comparison, const Variant *variant, size_
 static Status compare_sizes(CompareJob *job, const Variant *variant, size_t later)
 {
     Comparison *comparison = &job->comparison;
-    const size_t count = variant->subject->sizes.count;
+    const size_t count = variant->benchmark->sizes.count;
     comparison->race.sizes_left = count * (later + 1);
     for (size_t i = 0; i < count; i++) {
         const Status status = compare_size(comparison, variant, i);
@@ -182,7 +182,7 @@ static Status compare_variant(CompareJob *job, Variant *variant, size_t later)
 {
     Comparison *comparison = &job->comparison;
     TRY(comparison_open_devices(comparison, &variant->run.options));
-    const Status status = make_subject(comparison, variant);
+    const Status status = make_benchmark(comparison, variant);
     if (status != STATUS_OK)
         return pass_over(job, variant, status);
     if (!comparison->run->folder)
@@ -259,7 +259,7 @@ Status run_comparison(JobRun *run)
         return FAIL_NO_MEMORY();
     Comparison *comparison = &job->comparison;
     comparison->run = run;
-    comparison->standings.resident = options->resident;
+    comparison->ranking.resident = options->resident;
     comparison->race = (Race){.runs = options->runs,
                               .warmup = options->has_warmup ? &options->warmup : NULL,
                               .tolerance = options->has_tolerance ? &options->tolerance : NULL,
@@ -271,7 +271,7 @@ Status run_comparison(JobRun *run)
     for (size_t i = 0; i < comparison->race.count; i++)
         text_free(&comparison->race.seats[i].refusal);
     notices_free(&comparison->notices);
-    free(comparison->standings.heats.items);
+    free(comparison->ranking.sizes.items);
     text_free(&comparison->csv);
     text_free(&comparison->disagreement);
     sweep_free(&job->sweep);

@@ -2,10 +2,10 @@
 #ifndef OFFLOAD_COMMANDS_COMPARE_H
 #define OFFLOAD_COMMANDS_COMPARE_H
 
-#include "measure/race.h"
+#include "commands/compare_timing.h"
 #include "session/job_run.h"
 
-/* A device, under the index that it has in the race and in the standings. */
+/* A device, under the index that it has in the race and in the ranking. */
 typedef struct {
     DeviceInfo info; /* with the reason, if it takes no part */
     offload_device *handle;
@@ -13,17 +13,17 @@ typedef struct {
 
 typedef struct {
     JobRun *run;
-    Entrant entrants[MAX_RACERS];
+    Entrant entrants[MAX_COMPARED];
     offload_device *referee;
     uint64_t held_memory;    /* for one size's inputs and results */
     uint64_t shares;         /* a device has one of so many in the host's budget */
     offload_options budgets; /* that the devices were opened with */
     Race race;
-    Standings standings;
+    Ranking ranking;
 
     bool started;
     Notices notices;
-    bool told_too_slow[MAX_RACERS];
+    bool told_too_slow[MAX_COMPARED];
     Text csv, disagreement; /* the second describes the first that was found */
 } Comparison;
 
@@ -41,7 +41,7 @@ void comparison_close_devices(Comparison *comparison);
 Status comparison_start(Comparison *comparison);
 /* Once the race has begun. */
 Status comparison_tell_of_long_simulation(Comparison *comparison, const Size *size);
-/* Sends what the race found at a size, and adds it to the standings and the table. */
+/* Sends what the race found at a size, and adds it to the ranking and the table. */
 Status comparison_report(Comparison *comparison, const Size *size);
 /* Sends the crossovers and the verdict. STATUS_DISAGREED if any results did. */
 Status comparison_conclude(Comparison *comparison);

@@ -11,11 +11,11 @@
 
 static Status add_entrant(Comparison *comparison, const DeviceInfo *info)
 {
-    if (comparison->race.count == MAX_RACERS)
+    if (comparison->race.count == MAX_COMPARED)
         return FAIL(STATUS_INVALID, "at most %d devices can be compared; name fewer with --device",
-                    MAX_RACERS);
+                    MAX_COMPARED);
     comparison->entrants[comparison->race.count++].info = *info;
-    comparison->standings.count = comparison->race.count;
+    comparison->ranking.count = comparison->race.count;
     return STATUS_OK;
 }
 
@@ -65,16 +65,16 @@ static Status seat_entrant(Comparison *comparison, size_t index)
     Entrant *entrant = &comparison->entrants[index];
     const offload_device *handle = entrant->handle;
     Seat *seat = &comparison->race.seats[index];
-    Racer *racer = &comparison->standings.racers[index];
+    RankedDevice *device = &comparison->ranking.devices[index];
     entrant->info = handle->device->info;
     seat->station = (Station){handle->device, handle->pool, handle->executor};
-    seat->stint.emulated = racer->emulated = entrant->info.emulated;
-    racer->simulated = entrant->info.simulated;
-    racer->is_host = handle->device->borrows_host_memory;
-    memcpy(racer->id, entrant->info.id, sizeof racer->id);
+    seat->used.emulated = device->emulated = entrant->info.emulated;
+    device->simulated = entrant->info.simulated;
+    device->is_host = handle->device->borrows_host_memory;
+    memcpy(device->id, entrant->info.id, sizeof device->id);
     for (size_t i = 0; i < index; i++) {
-        if (strcmp(comparison->entrants[i].info.id, racer->id) == 0)
-            return FAIL(STATUS_INVALID, "the list names %s twice; leave one out", racer->id);
+        if (strcmp(comparison->entrants[i].info.id, device->id) == 0)
+            return FAIL(STATUS_INVALID, "the list names %s twice; leave one out", device->id);
     }
     return STATUS_OK;
 }

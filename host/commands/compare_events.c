@@ -55,7 +55,7 @@ Status comparison_tell_of_long_simulation(Comparison *comparison, const Size *si
     for (const Seat *seat = race->seats; seat < race->seats + race->count; seat++) {
         if (seat->outcome.state != SEAT_TAKEN || !seat->station.device->info.simulated)
             continue;
-        const Work work = race->subject->kind->work(race->subject, seat->outcome.entry);
+        const Work work = race->benchmark->kind->work(race->benchmark, seat->outcome.entry);
         const uint64_t samples = max_u64(race->runs, 1) + (race->warmup ? *race->warmup : 0);
         simulation_time_warn(
             seat->station.device, &work, (double)samples, size->label,
@@ -64,10 +64,10 @@ Status comparison_tell_of_long_simulation(Comparison *comparison, const Size *si
     return notice.length ? send_and_free(comparison, &notice) : STATUS_OK;
 }
 
-static offload_size public_size(const Standings *standings, const Heat *heat)
+static offload_size public_size(const Ranking *ranking, const SizeResult *size_result)
 {
-    const Size *size = &heat->size;
-    offload_size published = {.number = heat - standings->heats.items + 1,
+    const Size *size = &size_result->size;
+    offload_size published = {.number = size_result - ranking->sizes.items + 1,
                               .label = size->label,
                               .round = (int64_t)size->round,
                               .rank = size->shape.rank,
@@ -99,7 +99,7 @@ static Status explain_conditions(Comparison *comparison, const Outcome *outcome,
                                  const offload_device_info *device)
 {
     const Race *race = &comparison->race;
-    if (race->subject->spilled)
+    if (race->benchmark->spilled)
         TRY(notices_send_once(&comparison->notices, comparison->run,
                               "inputs and results that exceed half of the memory lie in files, and "
                               "the times include reading and writing them; raise --memory"));
@@ -146,9 +146,9 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
     const offload_latency *latency = event->latency;
     Text *text = &comparison->disagreement;
     const double *asked = comparison->race.tolerance;
-    if (latency->agrees || comparison->standings.disagree)
+    if (latency->agrees || comparison->ranking.disagree)
         return;
-    comparison->standings.disagree = true;
+    comparison->ranking.disagree = true;
     text_printf(text, "%s disagrees with %s on `%s` at %s: ", event->device->id, latency->reference,
                 latency->worst_result, latency->size->label);
     if (isinf(latency->max_error))
@@ -164,22 +164,23 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
                     latency->max_error, latency->tolerance);
 }
 
-static Status send_latencies(Comparison *comparison, const Heat *heat, const double *samples_us)
+static Status send_latencies(Comparison *comparison, const SizeResult *size_result,
+                             const double *samples_us)
 {
-    const offload_size size = public_size(&comparison->standings, heat);
+    const offload_size size = public_size(&comparison->ranking, size_result);
     const char *reference = NULL;
     for (size_t i = 0; i < comparison->race.count; i++) {
-        if (!heat->figures[i].ran)
+        if (!size_result->figures[i].ran)
             continue;
         Outcome *outcome = &comparison->race.seats[i].outcome;
         const offload_device_info *device = &comparison->entrants[i].handle->info;
-        offload_latency latency = public_latency(outcome, &heat->figures[i], size.work);
+        offload_latency latency = public_latency(outcome, &size_result->figures[i], size.work);
         latency.setup_us = device->simulated ? 0 : latency.setup_us;
         latency.size = &size;
         latency.samples_us = samples_us;
-        latency.resident = comparison->standings.resident;
+        latency.resident = comparison->ranking.resident;
         latency.reference = reference = reference ? reference : device->id;
-        latency.place = standings_place(&comparison->standings, heat, i);
+        latency.place = ranking_place(&comparison->ranking, size_result, i);
         samples_us += latency.runs;
         const offload_event event = {
             .kind = OFFLOAD_EVENT_LATENCY, .device = device, .latency = &latency};
@@ -197,7 +198,7 @@ static Status send_latencies(Comparison *comparison, const Heat *heat, const dou
 Status comparison_report(Comparison *comparison, const Size *size)
 {
     Race *race = &comparison->race;
-    Standings *standings = &comparison->standings;
+    Ranking *ranking = &comparison->ranking;
     size_t count = 0;
     TRY(send_device_notices(comparison));
     for (size_t i = 0; i < race->count; i++) {
@@ -206,29 +207,29 @@ Status comparison_report(Comparison *comparison, const Size *size)
     }
     if (!count)
         return STATUS_OK;
-    if (!LIST_PUSH(standings->heats, (Heat){.size = *size}))
+    if (!LIST_PUSH(ranking->sizes, (SizeResult){.size = *size}))
         return FAIL_NO_MEMORY();
-    Heat *heat = &standings->heats.items[standings->heats.count - 1];
+    SizeResult *size_result = &ranking->sizes.items[ranking->sizes.count - 1];
     double *samples_us = calloc(count, sizeof *samples_us);
     if (!samples_us)
         return FAIL_NO_MEMORY();
     for (size_t i = 0, at = 0; i < race->count; at += race->seats[i++].outcome.samples.count) {
         if (race->seats[i].outcome.samples.count)
-            heat->figures[i] = take_figures(&race->seats[i].outcome, samples_us + at);
+            size_result->figures[i] = take_figures(&race->seats[i].outcome, samples_us + at);
     }
-    const Status status = send_latencies(comparison, heat, samples_us);
+    const Status status = send_latencies(comparison, size_result, samples_us);
     free(samples_us);
     return status;
 }
 
-static Status send_crossover(Comparison *comparison, size_t racer, size_t other)
+static Status send_crossover(Comparison *comparison, size_t device, size_t other)
 {
-    const Standings *standings = &comparison->standings;
-    const Heat *heat = standings_crossover(standings, racer, other);
-    if (!heat)
+    const Ranking *ranking = &comparison->ranking;
+    const SizeResult *size_result = ranking_crossover(ranking, device, other);
+    if (!size_result)
         return STATUS_OK;
-    const offload_size size = public_size(standings, heat);
-    const offload_crossover crossover = {standings->racers[racer].id, standings->racers[other].id,
+    const offload_size size = public_size(ranking, size_result);
+    const offload_crossover crossover = {ranking->devices[device].id, ranking->devices[other].id,
                                          &size};
     return job_run_send(comparison->run,
                         (offload_event){.kind = OFFLOAD_EVENT_CROSSOVER, .crossover = &crossover});
@@ -236,19 +237,18 @@ static Status send_crossover(Comparison *comparison, size_t racer, size_t other)
 
 Status comparison_conclude(Comparison *comparison)
 {
-    const Standings *standings = &comparison->standings;
-    for (size_t i = 0; i < standings->count; i++) {
-        for (size_t other = 0; other < standings->count; other++)
+    const Ranking *ranking = &comparison->ranking;
+    for (size_t i = 0; i < ranking->count; i++) {
+        for (size_t other = 0; other < ranking->count; other++)
             TRY(send_crossover(comparison, i, other));
     }
-    Verdict verdict = verdict_of(standings);
+    Verdict verdict = verdict_of(ranking);
     const offload_verdict published = {verdict.fastest, verdict.bottleneck,
-                                       text_string(&verdict.sentence), !standings->disagree};
+                                       text_string(&verdict.sentence), !ranking->disagree};
     const Status status = job_run_send(
         comparison->run, (offload_event){.kind = OFFLOAD_EVENT_VERDICT, .verdict = &published});
     text_free(&verdict.sentence);
     TRY(status);
-    return standings->disagree
-               ? FAIL(STATUS_DISAGREED, "%s", text_string(&comparison->disagreement))
-               : STATUS_OK;
+    return ranking->disagree ? FAIL(STATUS_DISAGREED, "%s", text_string(&comparison->disagreement))
+                             : STATUS_OK;
 }

@@ -172,13 +172,13 @@ static void predict(const DevicePlan *device, const DiskSpeed *disk, PlanPart *p
 
 /* For each device, the seconds of each stretch; the whole job is one unless it is chosen per part.
  */
-static void fill_outlook(const Planner *planner, size_t stretches, Contender *contenders,
-                         double *seconds, uint64_t *rounds)
+static void fill_predictions(const Planner *planner, size_t stretches, Candidate *candidates,
+                             double *seconds, uint64_t *rounds)
 {
     for (size_t i = 0; i < planner->devices.count; i++, seconds += stretches) {
         const DevicePlan *device = &planner->devices.items[i];
         const Rates *rates = &device->rates;
-        contenders[i] = (Contender){
+        candidates[i] = (Candidate){
             .id = device->info.id,
             .ruled_out = device->refusal.status != STATUS_OK || device->info.emulated,
             .setup_seconds =
@@ -197,20 +197,21 @@ static void fill_outlook(const Planner *planner, size_t stretches, Contender *co
     }
 }
 
-static void follow_policy(Planner *planner, Outlook outlook, Contender *contenders)
+static void follow_policy(Planner *planner, Predictions predictions, Candidate *candidates)
 {
-    while (outlook.current < outlook.contender_count && contenders[outlook.current].ruled_out)
-        outlook.current++;
-    for (;
-         outlook.current < outlook.contender_count && outlook.next_stretch < outlook.stretch_count;
-         outlook.next_stretch++) {
-        outlook.current = choose_device(&outlook).chosen;
-        contenders[outlook.current].setup_seconds = 0;
-        DevicePlan *device = &planner->devices.items[outlook.current];
+    while (predictions.current < predictions.candidate_count &&
+           candidates[predictions.current].ruled_out)
+        predictions.current++;
+    for (; predictions.current < predictions.candidate_count &&
+           predictions.next_stretch < predictions.stretch_count;
+         predictions.next_stretch++) {
+        predictions.current = choose_device(&predictions).chosen;
+        candidates[predictions.current].setup_seconds = 0;
+        DevicePlan *device = &planner->devices.items[predictions.current];
         device->chosen = true;
         for (size_t k = 0; k < device->parts.count; k++)
             device->parts.items[k].chosen |=
-                !planner->chooses_per_part || k == outlook.next_stretch;
+                !planner->chooses_per_part || k == predictions.next_stretch;
     }
 }
 
@@ -220,15 +221,16 @@ static Status choose(Planner *planner)
     size_t stretches = 1;
     for (size_t i = 0; i < count && planner->chooses_per_part; i++)
         stretches = max_u64(stretches, planner->devices.items[i].parts.count);
-    Contender *contenders = calloc(count + 1, sizeof *contenders);
+    Candidate *candidates = calloc(count + 1, sizeof *candidates);
     double *seconds = calloc(count * stretches + 1, sizeof *seconds);
     uint64_t *rounds = calloc(stretches, sizeof *rounds);
-    const bool has_room = contenders && seconds && rounds;
+    const bool has_room = candidates && seconds && rounds;
     if (has_room) {
-        fill_outlook(planner, stretches, contenders, seconds, rounds);
-        follow_policy(planner, (Outlook){contenders, count, 0, rounds, 0, stretches}, contenders);
+        fill_predictions(planner, stretches, candidates, seconds, rounds);
+        follow_policy(planner, (Predictions){candidates, count, 0, rounds, 0, stretches},
+                      candidates);
     }
-    free(contenders);
+    free(candidates);
     free(seconds);
     free(rounds);
     return has_room ? STATUS_OK : FAIL_NO_MEMORY();

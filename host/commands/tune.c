@@ -77,14 +77,14 @@ static Status note_stored(Tuner *tuner, Status stored)
     return status;
 }
 
-static Status send_race(Tuner *tuner, const BlockRace *race)
+static Status send_trials(Tuner *tuner, const BlockTrials *result)
 {
-    const GemmForm *form = &race->choice.form;
+    const GemmForm *form = &result->choice.form;
     const char *blocks[MAX_BLOCKS + 1];
     double gflops[MAX_BLOCKS + 1];
-    for (int i = 0; i < race->count; i++) {
-        blocks[i] = race->trials[i].block;
-        gflops[i] = 2 * multiply_adds_of(form) / race->trials[i].seconds / 1e9;
+    for (int i = 0; i < result->count; i++) {
+        blocks[i] = result->trials[i].block;
+        gflops[i] = 2 * multiply_adds_of(form) / result->trials[i].seconds / 1e9;
     }
     const offload_block_timings timings = {(int64_t)form->m,
                                            (int64_t)form->n,
@@ -92,10 +92,10 @@ static Status send_race(Tuner *tuner, const BlockRace *race)
                                            form->transpose_a,
                                            form->transpose_b,
                                            precision_names[form->precision],
-                                           (size_t)race->count,
+                                           (size_t)result->count,
                                            blocks,
                                            gflops,
-                                           blocks[race->winner]};
+                                           blocks[result->winner]};
     return job_run_send(tuner->run,
                         (offload_event){.kind = OFFLOAD_EVENT_BLOCKS, .block_timings = &timings});
 }
@@ -110,31 +110,31 @@ static GemmForm cut_to_time(GemmForm form, const Rates *rates, const Placement *
     return form;
 }
 
-static bool was_raced(const BlockChoices *raced, const GemmForm *form)
+static bool was_tried(const BlockChoices *timed, const GemmForm *form)
 {
-    for (size_t i = 0; i < raced->count; i++) {
-        if (gemm_forms_apart(&raced->items[i].form, form) < 0.5)
+    for (size_t i = 0; i < timed->count; i++) {
+        if (gemm_forms_apart(&timed->items[i].form, form) < 0.5)
             return true;
     }
     return false;
 }
 
-static Status race_forms(Tuner *tuner, const Placement *placement, const Rates *rates,
-                         const GemmForm *square, BlockChoices *raced)
+static Status try_forms(Tuner *tuner, const Placement *placement, const Rates *rates,
+                        const GemmForm *square, BlockChoices *timed)
 {
-    for (size_t i = 0; i <= tuner->forms.count && raced->count <= MOST_JOB_FORMS; i++) {
+    for (size_t i = 0; i <= tuner->forms.count && timed->count <= MOST_JOB_FORMS; i++) {
         const bool is_square = i == tuner->forms.count;
         const GemmForm form =
             is_square ? *square : cut_to_time(tuner->forms.items[i], rates, placement);
-        if (was_raced(raced, &form) || (raced->count == MOST_JOB_FORMS && !is_square))
+        if (was_tried(timed, &form) || (timed->count == MOST_JOB_FORMS && !is_square))
             continue;
-        BlockRace race;
-        TRY(blocks_race(placement, &form, (Poll){poll_tuner, tuner}, &race));
-        if (!LIST_PUSH(*raced, race.choice))
+        BlockTrials result;
+        TRY(blocks_try(placement, &form, (Poll){poll_tuner, tuner}, &result));
+        if (!LIST_PUSH(*timed, result.choice))
             return FAIL_NO_MEMORY();
-        TRY(note_stored(tuner,
-                        block_choice_store(placement->device, (int)rates->threads, &race.choice)));
-        TRY(send_race(tuner, &race));
+        TRY(note_stored(
+            tuner, block_choice_store(placement->device, (int)rates->threads, &result.choice)));
+        TRY(send_trials(tuner, &result));
     }
     return STATUS_OK;
 }
@@ -197,9 +197,9 @@ static Status tune_device(Tuner *tuner, const char *name)
     rates.setup_seconds = setup_seconds;
     TRY(note_stored(tuner, rates_store(&rates)));
     TRY(send_rates(tuner, &rates));
-    BlockChoices raced = {0};
-    const Status status = race_forms(tuner, &placement, &rates, &square, &raced);
-    free(raced.items);
+    BlockChoices timed = {0};
+    const Status status = try_forms(tuner, &placement, &rates, &square, &timed);
+    free(timed.items);
     return status;
 }
 

@@ -2,7 +2,7 @@
 
 #include "gemm/operands.h"
 #include "gemm/product.h"
-#include "measure/shelf.h"
+#include "measure/array_store.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,52 +11,53 @@
 enum { PROBES = 64 };
 
 typedef struct {
-    Subject base;
+    Benchmark base;
     const GemmSettings *settings;
     Operands operands;
     Problem problem; /* in memory */
-    Shelf shelf;
+    ArrayStore store;
     Tensor reference;
-} GemmSubject;
+} GemmBenchmark;
 
-static Status load(Subject *base, size_t size)
+static Status load(Benchmark *base, size_t size)
 {
     (void)size;
-    GemmSubject *subject = (GemmSubject *)base;
-    TRY(operands_make_room(&subject->operands, &subject->problem));
-    const Tensor *c = &subject->problem.planes[PART_C].array;
-    subject->shelf.room = UINT64_MAX;
-    TRY(shelf_add(&subject->shelf, DTYPE_FLOAT32, &c->shape, &subject->reference));
+    GemmBenchmark *benchmark = (GemmBenchmark *)base;
+    TRY(operands_make_room(&benchmark->operands, &benchmark->problem));
+    const Tensor *c = &benchmark->problem.planes[PART_C].array;
+    benchmark->store.room = UINT64_MAX;
+    TRY(array_store_add(&benchmark->store, DTYPE_FLOAT32, &c->shape, &benchmark->reference));
     Loader loader = {.pool = base->referee.station.pool,
                      .poll = base->referee.poll,
                      .scratch_bytes = loader_scratch_bytes(base->referee.memory)};
-    const Status status = operands_load(&subject->operands, &loader);
+    const Status status = operands_load(&benchmark->operands, &loader);
     loader_free(&loader);
-    return status == STATUS_OK ? operands_verify(&subject->operands, loader.poll) : status;
+    return status == STATUS_OK ? operands_verify(&benchmark->operands, loader.poll) : status;
 }
 
-static Status prepare(Subject *base, const Station *station, void **entry)
+static Status prepare(Benchmark *base, const Station *station, void **entry)
 {
-    const GemmSubject *subject = (GemmSubject *)base;
-    TRY(station_check_block(station, subject->settings->block, &subject->settings->block_place));
+    const GemmBenchmark *benchmark = (GemmBenchmark *)base;
+    TRY(station_check_block(station, benchmark->settings->block,
+                            &benchmark->settings->block_place));
     if (!(*entry = calloc(1, sizeof(Product))))
         return FAIL_NO_MEMORY();
     return product_prepare(*entry, station->device, station->pool,
-                           executor_budgets(station->executor), &subject->problem);
+                           executor_budgets(station->executor), &benchmark->problem);
 }
 
-static Status spoil(Subject *base)
+static Status spoil(Benchmark *base)
 {
-    const GemmSubject *subject = (GemmSubject *)base;
-    Tensor results = subject->reference;
-    results.data = subject->problem.planes[PART_C].array.data;
-    return array_spoil(&results, &subject->reference, base->referee.poll);
+    const GemmBenchmark *benchmark = (GemmBenchmark *)base;
+    Tensor results = benchmark->reference;
+    results.data = benchmark->problem.planes[PART_C].array.data;
+    return array_spoil(&results, &benchmark->reference, base->referee.poll);
 }
 
-static Status sample(Subject *base, void *entry, RunCounters *counters)
+static Status sample(Benchmark *base, void *entry, RunCounters *counters)
 {
     Product *product = entry;
-    product->problem.planes[PART_C] = ((GemmSubject *)base)->problem.planes[PART_C];
+    product->problem.planes[PART_C] = ((GemmBenchmark *)base)->problem.planes[PART_C];
     return product_run(product, counters);
 }
 
@@ -99,28 +100,28 @@ static double hidden_magnitude(const Problem *problem, double shown)
     return hidden ? largest : 0;
 }
 
-static Status judge(Subject *base, void *entry, bool is_reference, Agreement *agreement)
+static Status judge(Benchmark *base, void *entry, bool is_reference, Agreement *agreement)
 {
     (void)entry;
-    GemmSubject *subject = (GemmSubject *)base;
-    Tensor *c = &subject->problem.planes[PART_C].array, result = subject->reference;
+    GemmBenchmark *benchmark = (GemmBenchmark *)base;
+    Tensor *c = &benchmark->problem.planes[PART_C].array, result = benchmark->reference;
     Difference difference = {0};
     result.data = c->data;
     if (is_reference) {
-        c->data = subject->reference.data;
-        subject->reference = result;
+        c->data = benchmark->reference.data;
+        benchmark->reference = result;
     } else if (tensor_bytes(&result)) {
-        TRY(difference_of(&subject->reference, &result, base->referee.poll, &difference));
+        TRY(difference_of(&benchmark->reference, &result, base->referee.poll, &difference));
         difference.magnitude =
-            fmax(difference.magnitude, hidden_magnitude(&subject->problem, difference.magnitude));
+            fmax(difference.magnitude, hidden_magnitude(&benchmark->problem, difference.magnitude));
     }
     agreement_add(agreement, "product", difference_error(difference), SINGLE_TOLERANCE);
     return STATUS_OK;
 }
 
-static Work work(const Subject *subject, const void *entry)
+static Work work(const Benchmark *benchmark, const void *entry)
 {
-    Work work = work_of_product(&((const GemmSubject *)subject)->problem.form);
+    Work work = work_of_product(&((const GemmBenchmark *)benchmark)->problem.form);
     work.cycles = product_cycles(entry);
     return work;
 }
@@ -131,11 +132,11 @@ static void release(void *entry)
     free(entry);
 }
 
-static void free_subject(Subject *base)
+static void free_benchmark(Benchmark *base)
 {
-    GemmSubject *subject = (GemmSubject *)base;
-    shelf_clear(&subject->shelf);
-    operands_free(&subject->operands);
+    GemmBenchmark *benchmark = (GemmBenchmark *)base;
+    array_store_clear(&benchmark->store);
+    operands_free(&benchmark->operands);
 }
 
 static Status refuse_size(uint64_t bytes)
@@ -151,20 +152,20 @@ static Status refuse_size(uint64_t bytes)
     return status;
 }
 
-Status subject_of_gemm(const GemmSettings *settings, const Referee *referee, Subject **made)
+Status gemm_benchmark(const GemmSettings *settings, const Referee *referee, Benchmark **made)
 {
-    static const SubjectKind kind = {load,  prepare, spoil,   sample,
-                                     judge, work,    release, free_subject};
-    TRY(subject_create(&kind, sizeof(GemmSubject), referee, made));
-    GemmSubject *subject = (GemmSubject *)*made;
-    subject->settings = settings;
-    TRY(operands_open(settings, referee->poll, &subject->operands));
-    const GemmForm *form = &subject->operands.problem.form;
-    const uint64_t bytes = operands_bytes(&subject->operands) + form->m * form->n * sizeof(float);
+    static const BenchmarkKind kind = {load,  prepare, spoil,   sample,
+                                       judge, work,    release, free_benchmark};
+    TRY(benchmark_create(&kind, sizeof(GemmBenchmark), referee, made));
+    GemmBenchmark *benchmark = (GemmBenchmark *)*made;
+    benchmark->settings = settings;
+    TRY(operands_open(settings, referee->poll, &benchmark->operands));
+    const GemmForm *form = &benchmark->operands.problem.form;
+    const uint64_t bytes = operands_bytes(&benchmark->operands) + form->m * form->n * sizeof(float);
     if (bytes > referee->memory)
         return status_at(refuse_size(bytes), &settings->place);
     const Size size = {.shape = {3, {form->m, form->n, form->k}},
                        .work = 2 * (double)form->m * (double)form->n * (double)form->k,
                        .unit = "flop"};
-    return subject_add_size(*made, size, NULL);
+    return benchmark_add_size(*made, size, NULL);
 }

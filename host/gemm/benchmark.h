@@ -3,9 +3,9 @@
 #define OFFLOAD_GEMM_BENCHMARK_H
 
 #include "gemm/settings.h"
-#include "measure/subject.h"
+#include "session/benchmark.h"
 
-/* Checks the job, and borrows the settings. Call subject_free whether or not it succeeds. */
-Status subject_of_gemm(const GemmSettings *settings, const Referee *referee, Subject **made);
+/* Checks the job, and borrows the settings. Call benchmark_free whether or not it succeeds. */
+Status gemm_benchmark(const GemmSettings *settings, const Referee *referee, Benchmark **made);
 
 #endif

@@ -32,66 +32,66 @@ bool could_repay_a_device(double cpu_seconds)
     return cpu_seconds > LEAST_SETUP_SECONDS;
 }
 
-static double round_seconds(const Outlook *outlook, size_t index, size_t stretch)
+static double round_seconds(const Predictions *predictions, size_t index, size_t stretch)
 {
-    const Contender *contender = &outlook->contenders[index];
-    return contender->ruled_out
+    const Candidate *candidate = &predictions->candidates[index];
+    return candidate->ruled_out
                ? INFINITY
-               : contender->seconds[stretch] * correction_factor(&contender->correction);
+               : candidate->seconds[stretch] * correction_factor(&candidate->correction);
 }
 
-static double next_seconds(const Outlook *outlook, size_t index)
+static double next_seconds(const Predictions *predictions, size_t index)
 {
-    return round_seconds(outlook, index, outlook->next_stretch);
+    return round_seconds(predictions, index, predictions->next_stretch);
 }
 
-static bool is_ready(const Outlook *outlook, size_t index)
+static bool is_ready(const Predictions *predictions, size_t index)
 {
-    return index == outlook->current || outlook->contenders[index].setup_seconds <= 0;
+    return index == predictions->current || predictions->candidates[index].setup_seconds <= 0;
 }
 
 /* Of those that are ready, and `also`. */
-static size_t fastest_for(const Outlook *outlook, size_t stretch, size_t also)
+static size_t fastest_for(const Predictions *predictions, size_t stretch, size_t also)
 {
     size_t best = also;
-    for (size_t i = 0; i < outlook->contender_count; i++) {
-        if (is_ready(outlook, i) &&
-            round_seconds(outlook, i, stretch) < round_seconds(outlook, best, stretch))
+    for (size_t i = 0; i < predictions->candidate_count; i++) {
+        if (is_ready(predictions, i) &&
+            round_seconds(predictions, i, stretch) < round_seconds(predictions, best, stretch))
             best = i;
     }
     return best;
 }
 
-static double seconds_left(const Outlook *outlook, size_t also)
+static double seconds_left(const Predictions *predictions, size_t also)
 {
     double seconds = 0;
-    for (size_t i = outlook->next_stretch; i < outlook->stretch_count; i++)
-        seconds +=
-            (double)outlook->rounds[i] * round_seconds(outlook, fastest_for(outlook, i, also), i);
+    for (size_t i = predictions->next_stretch; i < predictions->stretch_count; i++)
+        seconds += (double)predictions->rounds[i] *
+                   round_seconds(predictions, fastest_for(predictions, i, also), i);
     return seconds;
 }
 
-static size_t fastest_other(const Outlook *outlook, size_t chosen)
+static size_t fastest_other(const Predictions *predictions, size_t chosen)
 {
     size_t best = chosen;
-    for (size_t i = 0; i < outlook->contender_count; i++) {
-        if (i != chosen && !outlook->contenders[i].ruled_out &&
-            (best == chosen || next_seconds(outlook, i) < next_seconds(outlook, best)))
+    for (size_t i = 0; i < predictions->candidate_count; i++) {
+        if (i != chosen && !predictions->candidates[i].ruled_out &&
+            (best == chosen || next_seconds(predictions, i) < next_seconds(predictions, best)))
             best = i;
     }
     return best;
 }
 
 /* Finds the one set-up that shortens the rest most. Returns whether it does by enough. */
-static bool weigh_setups(const Outlook *outlook, Choice *choice)
+static bool weigh_setups(const Predictions *predictions, Choice *choice)
 {
-    const double without = seconds_left(outlook, outlook->current);
+    const double without = seconds_left(predictions, predictions->current);
     double best_gain = -INFINITY;
-    for (size_t i = 0; i < outlook->contender_count; i++) {
-        if (is_ready(outlook, i) || outlook->contenders[i].ruled_out)
+    for (size_t i = 0; i < predictions->candidate_count; i++) {
+        if (is_ready(predictions, i) || predictions->candidates[i].ruled_out)
             continue;
-        const double saved = without - seconds_left(outlook, i);
-        const double gain = saved - outlook->contenders[i].setup_seconds;
+        const double saved = without - seconds_left(predictions, i);
+        const double gain = saved - predictions->candidates[i].setup_seconds;
         if (gain > best_gain) {
             best_gain = gain;
             *choice = (Choice){.weighed = true, .newcomer = i, .saved_seconds = saved};
@@ -100,20 +100,20 @@ static bool weigh_setups(const Outlook *outlook, Choice *choice)
     return best_gain > SETUP_MARGIN * without;
 }
 
-Choice choose_device(const Outlook *outlook)
+Choice choose_device(const Predictions *predictions)
 {
-    const size_t next = outlook->next_stretch, current = outlook->current;
+    const size_t next = predictions->next_stretch, current = predictions->current;
     Choice choice = {0};
-    size_t best = fastest_for(outlook, next, current);
+    size_t best = fastest_for(predictions, next, current);
     /* A set-up waits for the first round that gains by it, by when more has been measured. */
-    const bool faster_exists =
-        next_seconds(outlook, fastest_other(outlook, best)) < next_seconds(outlook, best);
-    if (faster_exists && weigh_setups(outlook, &choice))
-        best = fastest_for(outlook, next, choice.newcomer);
+    const bool faster_exists = next_seconds(predictions, fastest_other(predictions, best)) <
+                               next_seconds(predictions, best);
+    if (faster_exists && weigh_setups(predictions, &choice))
+        best = fastest_for(predictions, next, choice.newcomer);
     const bool clear =
-        next_seconds(outlook, best) < (1 - ROUND_MARGIN) * next_seconds(outlook, current);
+        next_seconds(predictions, best) < (1 - ROUND_MARGIN) * next_seconds(predictions, current);
     choice.chosen = clear ? best : current;
-    choice.rival = fastest_other(outlook, choice.chosen);
+    choice.rival = fastest_other(predictions, choice.chosen);
     return choice;
 }
 
@@ -127,22 +127,22 @@ static void append_seconds(Text *text, double seconds)
         text_printf(text, "%.3g us", seconds * 1e6);
 }
 
-void choice_append_reason(const Outlook *outlook, const Choice *choice, Text *reason)
+void choice_append_reason(const Predictions *predictions, const Choice *choice, Text *reason)
 {
-    const Contender *contenders = outlook->contenders;
+    const Candidate *candidates = predictions->candidates;
     if (choice->rival == choice->chosen) {
         text_append(reason, "no other hardware here can run the job");
         return;
     }
     text_append(reason, "predicted ");
-    append_seconds(reason, next_seconds(outlook, choice->chosen));
-    text_printf(reason, " on %s, ", contenders[choice->chosen].id);
-    append_seconds(reason, next_seconds(outlook, choice->rival));
-    text_printf(reason, " on %s", contenders[choice->rival].id);
+    append_seconds(reason, next_seconds(predictions, choice->chosen));
+    text_printf(reason, " on %s, ", candidates[choice->chosen].id);
+    append_seconds(reason, next_seconds(predictions, choice->rival));
+    text_printf(reason, " on %s", candidates[choice->rival].id);
     if (!choice->weighed)
         return;
-    text_printf(reason, "; %s takes ", contenders[choice->newcomer].id);
-    append_seconds(reason, contenders[choice->newcomer].setup_seconds);
+    text_printf(reason, "; %s takes ", candidates[choice->newcomer].id);
+    append_seconds(reason, candidates[choice->newcomer].setup_seconds);
     text_printf(reason, " to set up, and %s ",
                 choice->newcomer == choice->chosen ? "saves" : "would save");
     append_seconds(reason, choice->saved_seconds);

@@ -26,11 +26,11 @@ Status contest_add_rounds(Contest *contest, const Work *each, uint64_t rounds)
 
 static void predict(Contest *contest, size_t index, const Rates *rates)
 {
-    Contender *contender = &contest->contenders[index];
-    double *seconds = (double *)contender->seconds;
+    Candidate *candidate = &contest->candidates[index];
+    double *seconds = (double *)candidate->seconds;
     for (size_t i = contest->next_stretch; i < contest->works.count; i++) {
         seconds[i] = cost_predict(rates, &contest->works.items[i]).seconds;
-        contender->ruled_out |= index != CONTEST_CPU && isinf(seconds[i]);
+        candidate->ruled_out |= index != CONTEST_CPU && isinf(seconds[i]);
     }
 }
 
@@ -41,8 +41,8 @@ static Status enter(Contest *contest, const KeptDevice *device, const Rates *rat
         return FAIL_NO_MEMORY();
     const size_t index = contest->count++;
     contest->devices[index] = *device;
-    contest->contenders[index] =
-        (Contender){.id = contest->devices[index].id, .setup_seconds = setup, .seconds = seconds};
+    contest->candidates[index] =
+        (Candidate){.id = contest->devices[index].id, .setup_seconds = setup, .seconds = seconds};
     predict(contest, index, rates);
     return STATUS_OK;
 }
@@ -74,7 +74,7 @@ Status contest_begin(Contest *contest, const Device *cpu, int threads)
     TRY(enter(contest, &device, &rates, 0));
     for (size_t i = 0; i < contest->works.count; i++)
         contest->cpu_seconds_left +=
-            (double)contest->rounds.items[i] * contest->contenders[CONTEST_CPU].seconds[i];
+            (double)contest->rounds.items[i] * contest->candidates[CONTEST_CPU].seconds[i];
     return STATUS_OK;
 }
 
@@ -95,7 +95,7 @@ Status contest_invite_hardware(Contest *contest)
     if (hardware.count)
         rates_load_all(contest->threads, &tuned);
     for (size_t i = 0;
-         status == STATUS_OK && i < hardware.count && contest->count < MOST_CONTENDERS; i++) {
+         status == STATUS_OK && i < hardware.count && contest->count < MOST_CANDIDATES; i++) {
         const Rates rates = rates_before_opening(&tuned, &hardware.items[i], contest->threads);
         status = enter(contest, &hardware.items[i], &rates, setup_seconds(&rates));
     }
@@ -107,7 +107,7 @@ Status contest_invite_hardware(Contest *contest)
 void contest_free(Contest *contest)
 {
     for (size_t i = 0; i < contest->count; i++)
-        free((void *)contest->contenders[i].seconds);
+        free((void *)contest->candidates[i].seconds);
     free(contest->works.items);
     free(contest->rounds.items);
 }
@@ -115,14 +115,14 @@ void contest_free(Contest *contest)
 bool contest_is_worth_holding(const Contest *contest)
 {
     const double seconds =
-        contest->cpu_seconds_left * correction_factor(&contest->contenders[CONTEST_CPU].correction);
+        contest->cpu_seconds_left * correction_factor(&contest->candidates[CONTEST_CPU].correction);
     return could_repay_a_device(seconds) && seconds > contest->least_setup_seconds;
 }
 
-Outlook contest_outlook(const Contest *contest)
+Predictions contest_outlook(const Contest *contest)
 {
-    return (Outlook){contest->contenders,   contest->count,        contest->current,
-                     contest->rounds.items, contest->next_stretch, contest->works.count};
+    return (Predictions){contest->candidates,   contest->count,        contest->current,
+                         contest->rounds.items, contest->next_stretch, contest->works.count};
 }
 
 /* Ids can shift from one run to the next, and opening may lengthen a name. */
@@ -131,7 +131,7 @@ size_t contest_find(const Contest *contest, const KeptDevice *device)
     size_t found = contest->count;
     for (size_t i = 0; i < contest->count; i++) {
         const KeptDevice *here = &contest->devices[i];
-        if (!contest->contenders[i].ruled_out &&
+        if (!contest->candidates[i].ruled_out &&
             strncmp(here->name, device->name, strlen(here->name)) == 0 &&
             (found == contest->count || strcmp(here->id, device->id) == 0))
             found = i;
@@ -142,10 +142,10 @@ size_t contest_find(const Contest *contest, const KeptDevice *device)
 void contest_move(Contest *contest, size_t index, const Device *device)
 {
     contest->current = index;
-    Contender *contender = &contest->contenders[index];
-    if (contender->setup_seconds <= 0)
+    Candidate *candidate = &contest->candidates[index];
+    if (candidate->setup_seconds <= 0)
         return;
-    contender->setup_seconds = 0;
+    candidate->setup_seconds = 0;
     const Rates rates = rates_of_device(device, contest->threads);
     predict(contest, index, &rates);
 }
@@ -153,9 +153,9 @@ void contest_move(Contest *contest, size_t index, const Device *device)
 void contest_end_round(Contest *contest, double seconds)
 {
     const size_t stretch = contest->next_stretch;
-    Contender *current = &contest->contenders[contest->current];
+    Candidate *current = &contest->candidates[contest->current];
     if (seconds > 0)
         correction_add(&current->correction, current->seconds[stretch], seconds);
-    contest->cpu_seconds_left -= contest->contenders[CONTEST_CPU].seconds[stretch];
+    contest->cpu_seconds_left -= contest->candidates[CONTEST_CPU].seconds[stretch];
     contest->next_stretch += --contest->rounds.items[stretch] == 0;
 }

@@ -7,7 +7,7 @@
 #include "measure/choice.h"
 #include "measure/cost.h"
 
-enum { CONTEST_CPU = 0, MOST_CONTENDERS = 17 };
+enum { CONTEST_CPU = 0, MOST_CANDIDATES = 17 };
 
 /* Empty when zeroed. It may not be moved. */
 typedef struct {
@@ -15,8 +15,8 @@ typedef struct {
     LIST(uint64_t) rounds;
     size_t next_stretch;
 
-    KeptDevice devices[MOST_CONTENDERS];
-    Contender contenders[MOST_CONTENDERS];
+    KeptDevice devices[MOST_CANDIDATES];
+    Candidate candidates[MOST_CANDIDATES];
     size_t count, current;
     int threads;
     double least_setup_seconds; /* of any device that may be here, seen or not */
@@ -34,13 +34,13 @@ void contest_free(Contest *contest);
 
 /* Whether the cpu has so much left to do that other hardware could be worth opening. */
 bool contest_is_worth_holding(const Contest *contest);
-Outlook contest_outlook(const Contest *contest);
-/* The contender that is this device and may run the job, or else `count`. */
+Predictions contest_outlook(const Contest *contest);
+/* The candidate that is this device and may run the job, or else `count`. */
 size_t contest_find(const Contest *contest, const KeptDevice *device);
 
-/* Makes a contender the current one, now that it is open and its driver is known. */
+/* Makes a candidate the current one, now that it is open and its driver is known. */
 void contest_move(Contest *contest, size_t index, const Device *device);
-/* `seconds` is what the whole round took on the current contender, or 0 if that is not known. */
+/* `seconds` is what the whole round took on the current candidate, or 0 if that is not known. */
 void contest_end_round(Contest *contest, double seconds);
 
 #endif

@@ -9,36 +9,36 @@
 /* Bytes a second, which making or reading inputs seldom exceeds. */
 #define LOADING_RATE 4e9
 
-double pace_seconds_left(const Pace *pace, const Stint *stint)
+double pace_seconds_left(const Pace *pace, const TimeUsed *used)
 {
     const double left = WHOLE_SECONDS - pace->elapsed;
-    return stint->emulated ? fmin(left, EMULATOR_SECONDS - stint->spent) : left;
+    return used->emulated ? fmin(left, EMULATOR_SECONDS - used->spent) : left;
 }
 
-double pace_predict(const Stint *stint, double work)
+double pace_predict(const TimeUsed *used, double work)
 {
-    return stint->last_seconds >= SCALABLE_SECONDS && stint->last_work > 0
-               ? stint->last_seconds * work / stint->last_work
+    return used->last_seconds >= SCALABLE_SECONDS && used->last_work > 0
+               ? used->last_seconds * work / used->last_work
                : 0;
 }
 
-bool pace_admits(const Pace *pace, const Stint *stint, double work)
+bool pace_admits(const Pace *pace, const TimeUsed *used, double work)
 {
     /* Making the inputs and judging the results take about as long as two samples on a cpu. */
-    const double samples = stint->emulated ? 1 : 3;
-    return !stint->last_seconds ||
-           samples * pace_predict(stint, work) < pace_seconds_left(pace, stint);
+    const double samples = used->emulated ? 1 : 3;
+    return !used->last_seconds ||
+           samples * pace_predict(used, work) < pace_seconds_left(pace, used);
 }
 
-bool pace_admits_inputs(const Pace *pace, const Stint *stint, double bytes)
+bool pace_admits_inputs(const Pace *pace, const TimeUsed *used, double bytes)
 {
-    return !stint->last_seconds || bytes / LOADING_RATE < WHOLE_SECONDS - pace->elapsed;
+    return !used->last_seconds || bytes / LOADING_RATE < WHOLE_SECONDS - pace->elapsed;
 }
 
-uint64_t pace_runs(const Pace *pace, const Stint *stint, double seconds)
+uint64_t pace_runs(const Pace *pace, const TimeUsed *used, double seconds)
 {
-    const double left = pace_seconds_left(pace, stint), sizes = (double)pace->sizes_left;
-    if (stint->emulated) {
+    const double left = pace_seconds_left(pace, used), sizes = (double)pace->sizes_left;
+    if (used->emulated) {
         const double runs = fmin(0.1, left / sizes / 2) / seconds;
         return (uint64_t)fmax(fmin(runs, 100), fmax(fmin(left / sizes / 3 / seconds, 5), 1));
     }

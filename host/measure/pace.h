@@ -18,17 +18,17 @@ typedef struct {
     bool emulated;
     double spent;                   /* in its samples, timed or not */
     double last_seconds, last_work; /* of a sample at the last size that it ran */
-} Stint;
+} TimeUsed;
 
 /* What the device may still spend. An emulator, whose times matter least, gets only a share. */
-double pace_seconds_left(const Pace *pace, const Stint *stint);
+double pace_seconds_left(const Pace *pace, const TimeUsed *used);
 /* For a sample; 0 while the device has run nothing long enough to scale from. */
-double pace_predict(const Stint *stint, double work);
+double pace_predict(const TimeUsed *used, double work);
 /* Whether a size is worth starting. A device's first always is. */
-bool pace_admits(const Pace *pace, const Stint *stint, double work);
+bool pace_admits(const Pace *pace, const TimeUsed *used, double work);
 /* Likewise for making its inputs, which tells of a leap from samples too short to scale from. */
-bool pace_admits_inputs(const Pace *pace, const Stint *stint, double bytes);
+bool pace_admits_inputs(const Pace *pace, const TimeUsed *used, double bytes);
 /* How many samples to time, if one takes `seconds`. At least 1. */
-uint64_t pace_runs(const Pace *pace, const Stint *stint, double seconds);
+uint64_t pace_runs(const Pace *pace, const TimeUsed *used, double seconds);
 
 #endif

@@ -6,7 +6,7 @@
 /* A sample under both is made of fixed costs, whichever clock they show up on. */
 #define LAUNCH_SECONDS 500e-6
 #define LAUNCH_BYTES (256 * KIB)
-#define NOBODY MAX_RACERS
+#define NOBODY MAX_COMPARED
 
 typedef enum { BOUND_LAUNCH, BOUND_TRANSFER, BOUND_KERNEL, BOUND_HOST } Bound;
 
@@ -21,29 +21,29 @@ static Bound bound_of(const Figures *figures)
 }
 
 /* The fastest hardware on one side of the bus. */
-static size_t best_of(const Standings *standings, const Heat *heat, bool host)
+static size_t best_of(const Ranking *ranking, const SizeResult *size_result, bool host)
 {
     size_t best = NOBODY;
-    for (size_t i = 0; i < standings->count; i++) {
-        if (standings_place(standings, heat, i) && standings->racers[i].is_host == host &&
-            (best == NOBODY || heat->figures[i].p50 < heat->figures[best].p50))
+    for (size_t i = 0; i < ranking->count; i++) {
+        if (ranking_place(ranking, size_result, i) && ranking->devices[i].is_host == host &&
+            (best == NOBODY || size_result->figures[i].p50 < size_result->figures[best].p50))
             best = i;
     }
     return best;
 }
 
 /* The largest that has hardware on both sides of the bus, or else on one. */
-static const Heat *deciding_heat(const Standings *standings)
+static const SizeResult *deciding_size(const Ranking *ranking)
 {
-    const Heat *deciding = NULL;
+    const SizeResult *deciding = NULL;
     int most = 1;
-    for (size_t i = 0; i < standings->heats.count; i++) {
-        const Heat *heat = &standings->heats.items[i];
-        const int sides = (best_of(standings, heat, true) != NOBODY) +
-                          (best_of(standings, heat, false) != NOBODY);
+    for (size_t i = 0; i < ranking->sizes.count; i++) {
+        const SizeResult *size_result = &ranking->sizes.items[i];
+        const int sides = (best_of(ranking, size_result, true) != NOBODY) +
+                          (best_of(ranking, size_result, false) != NOBODY);
         if (sides > most ||
-            (sides == most && (!deciding || heat->size.work >= deciding->size.work))) {
-            deciding = heat;
+            (sides == most && (!deciding || size_result->size.work >= deciding->size.work))) {
+            deciding = size_result;
             most = sides;
         }
     }
@@ -63,11 +63,12 @@ static void append_cause(Text *text, const Figures *figures, Bound bound)
                 100 * fmin(seconds / figures->p50, 1));
 }
 
-static const char *remedy(const Standings *standings, const Heat *heat, bool is_host, Bound bound)
+static const char *remedy(const Ranking *ranking, const SizeResult *size_result, bool is_host,
+                          Bound bound)
 {
     if (bound == BOUND_LAUNCH)
         return "more work in each launch would help: larger matrices or batches";
-    if (bound == BOUND_KERNEL && strcmp(heat->size.unit, "flop") == 0)
+    if (bound == BOUND_KERNEL && strcmp(size_result->size.unit, "flop") == 0)
         return "only faster arithmetic would help: more cores, or a precision that the device "
                "multiplies natively";
     if (bound == BOUND_KERNEL)
@@ -75,17 +76,17 @@ static const char *remedy(const Standings *standings, const Heat *heat, bool is_
                        : "a lighter formula or a faster device would help";
     if (is_host)
         return "inputs in C order, and more memory, would help";
-    return standings->resident
+    return ranking->resident
                ? "smaller results would help, and room on the device for all the inputs"
                : "more arithmetic for each byte would help, or keeping the inputs on the device, "
                  "which --resident measures";
 }
 
-static void append_duel(Text *text, const Standings *standings, const Heat *heat, size_t host,
-                        size_t away)
+static void append_duel(Text *text, const Ranking *ranking, const SizeResult *size_result,
+                        size_t host, size_t away)
 {
-    const char *id = standings->racers[away].id, *cpu = standings->racers[host].id;
-    const double gain = heat->figures[host].p50 / heat->figures[away].p50;
+    const char *id = ranking->devices[away].id, *cpu = ranking->devices[host].id;
+    const double gain = size_result->figures[host].p50 / size_result->figures[away].p50;
     if (fmax(gain, 1 / gain) < CLEAR_LEAD)
         text_printf(text, "offloading makes no difference: %s is level with %s, and ", id, cpu);
     else if (gain > 1)
@@ -95,47 +96,48 @@ static void append_duel(Text *text, const Standings *standings, const Heat *heat
                     1 / gain, cpu);
 }
 
-static bool has_simulator(const Standings *standings)
+static bool has_simulator(const Ranking *ranking)
 {
-    for (size_t i = 0; i < standings->count; i++) {
-        if (standings->racers[i].simulated)
+    for (size_t i = 0; i < ranking->count; i++) {
+        if (ranking->devices[i].simulated)
             return true;
     }
     return false;
 }
 
-Verdict verdict_of(const Standings *standings)
+Verdict verdict_of(const Ranking *ranking)
 {
     Verdict verdict = {0};
     Text *text = &verdict.sentence;
-    if (standings->disagree)
+    if (ranking->disagree)
         text_append(text, "The results disagree, so settle that before trusting a time. ");
-    const Heat *heat = deciding_heat(standings);
-    if (!heat) {
+    const SizeResult *size_result = deciding_size(ranking);
+    if (!size_result) {
         text_append(text,
-                    has_simulator(standings)
+                    has_simulator(ranking)
                         ? "No hardware ran, so no time was measured"
                         : "Only emulated devices ran, and their times say nothing of hardware");
         text_append(text, "; add cpu to --device for a measured figure.");
         return verdict;
     }
-    const size_t host = best_of(standings, heat, true), away = best_of(standings, heat, false);
+    const size_t host = best_of(ranking, size_result, true),
+                 away = best_of(ranking, size_result, false);
     const size_t judged = away == NOBODY ? host : away;
     if (away == NOBODY)
         text_append(text, "No GPU or FPGA hardware ran, so this cannot show whether offloading "
                           "would pay. ");
-    text_printf(text, "At %s, ", heat->size.label);
+    text_printf(text, "At %s, ", size_result->size.label);
     if (host != NOBODY && away != NOBODY)
-        append_duel(text, standings, heat, host, away);
+        append_duel(text, ranking, size_result, host, away);
     else
-        text_printf(text, "%s ", standings->racers[judged].id);
-    const Bound bound = bound_of(&heat->figures[judged]);
-    append_cause(text, &heat->figures[judged], bound);
-    text_printf(text, "%s.", remedy(standings, heat, judged == host, bound));
+        text_printf(text, "%s ", ranking->devices[judged].id);
+    const Bound bound = bound_of(&size_result->figures[judged]);
+    append_cause(text, &size_result->figures[judged], bound);
+    text_printf(text, "%s.", remedy(ranking, size_result, judged == host, bound));
 
     static const char *const names[] = {"launch", "transfer", "kernel", "host"};
     verdict.bottleneck = names[bound];
     verdict.fastest =
-        standings->racers[standings_place(standings, heat, judged) == 1 ? judged : host].id;
+        ranking->devices[ranking_place(ranking, size_result, judged) == 1 ? judged : host].id;
     return verdict;
 }

@@ -2,16 +2,16 @@
 #ifndef OFFLOAD_MEASURE_VERDICT_H
 #define OFFLOAD_MEASURE_VERDICT_H
 
-#include "measure/standings.h"
+#include "measure/ranking.h"
 
 typedef struct {
-    const char *fastest; /* a racer's id; NULL if no hardware ran, like the next */
+    const char *fastest; /* a device's id; NULL if no hardware ran, like the next */
     /* Of the fastest hardware across a bus, or else of the cpu: "launch", "transfer", "kernel" or
      * "host". */
     const char *bottleneck;
     Text sentence; /* the caller's to free */
 } Verdict;
 
-Verdict verdict_of(const Standings *standings);
+Verdict verdict_of(const Ranking *ranking);
 
 #endif

@@ -3,10 +3,10 @@
 #ifndef OFFLOAD_MLP_BENCHMARK_H
 #define OFFLOAD_MLP_BENCHMARK_H
 
-#include "measure/subject.h"
 #include "mlp/settings.h"
+#include "session/benchmark.h"
 
-/* Checks the job, and borrows the settings. Call subject_free whether or not it succeeds. */
-Status subject_of_mlp(const MlpSettings *settings, const Referee *referee, Subject **made);
+/* Checks the job, and borrows the settings. Call benchmark_free whether or not it succeeds. */
+Status mlp_benchmark(const MlpSettings *settings, const Referee *referee, Benchmark **made);
 
 #endif

@@ -3,14 +3,14 @@
 #include "backend/kinds.h"
 #include "session/model_event.h"
 
-offload_epoch public_epoch(const Keeper *keeper, size_t number, bool resumed)
+offload_epoch public_epoch(const Checkpointer *checkpointer, size_t number, bool resumed)
 {
-    const Problem *problem = keeper->problem;
-    const EpochRecord *record = &keeper->checkpoint.epochs.items[number - 1];
+    const MlpTask *task = checkpointer->task;
+    const EpochRecord *record = &checkpointer->checkpoint.epochs.items[number - 1];
     const double *figures = record->figures;
     return (offload_epoch){.epoch = (int64_t)number,
-                           .epochs = (int64_t)problem->settings->epochs,
-                           .samples = (int64_t)problem->train.count,
+                           .epochs = (int64_t)task->settings->epochs,
+                           .samples = (int64_t)task->train.count,
                            .loss = figures[FIGURE_LOSS],
                            .accuracy = figures[FIGURE_ACCURACY],
                            .seconds = figures[FIGURE_SECONDS],
@@ -20,31 +20,31 @@ offload_epoch public_epoch(const Keeper *keeper, size_t number, bool resumed)
                            .ghz = figures[FIGURE_GHZ],
                            .block = record->block,
                            .padding = figures[FIGURE_PADDING],
-                           .precision = precision_names[problem->settings->precision],
+                           .precision = precision_names[task->settings->precision],
                            .native = figures[FIGURE_NATIVE] != 0,
-                           .tested = problem->test.dataset != NULL,
+                           .tested = task->test.dataset != NULL,
                            .test_loss = figures[FIGURE_TEST_LOSS],
                            .test_accuracy = figures[FIGURE_TEST_ACCURACY],
-                           .scaled = mlp_scales_loss(problem->settings),
+                           .scaled = mlp_scales_loss(task->settings),
                            .loss_scale = figures[FIGURE_LOSS_SCALE],
                            .skipped_steps = (int64_t)figures[FIGURE_SKIPPED_STEPS],
                            .resumed = resumed,
                            .launches = (int64_t)record->launches};
 }
 
-Status send_epoch(JobRun *run, const Keeper *keeper, size_t number, bool resumed)
+Status send_epoch(JobRun *run, const Checkpointer *checkpointer, size_t number, bool resumed)
 {
-    const EpochRecord *record = &keeper->checkpoint.epochs.items[number - 1];
+    const EpochRecord *record = &checkpointer->checkpoint.epochs.items[number - 1];
     const offload_device_info device = {.id = record->device_id,
                                         .kind = record->device_kind,
                                         .name = record->device_name,
                                         .emulated = record->figures[FIGURE_EMULATED] != 0,
                                         .available = true,
                                         .simulated = is_simulator(record->device_id)};
-    const offload_epoch epoch = public_epoch(keeper, number, resumed);
+    const offload_epoch epoch = public_epoch(checkpointer, number, resumed);
     TRY(job_run_send(
         run, (offload_event){.kind = OFFLOAD_EVENT_EPOCH, .device = &device, .epoch = &epoch}));
-    const int64_t shape[] = {epoch.samples, (int64_t)keeper->problem->model.network.widths[0]};
+    const int64_t shape[] = {epoch.samples, (int64_t)checkpointer->task->model.network.widths[0]};
     return send_model(run, &record->modelled, (ModelSubject){2, .shape = shape});
 }
 

@@ -41,10 +41,10 @@ Status loss_fill(Arena *arena, const LossTensors *loss)
     return status;
 }
 
-static void reduce_rows(Sketch *sketch, Fold fold, const ArenaRows *partials, Value value)
+static void reduce_rows(ProgramWriter *writer, Fold fold, const ArenaRows *partials, Value value)
 {
-    const Matrix matrix = arena_matrix(sketch->script->arena, partials);
-    sketch_reduce(sketch, fold, SCOPE_ROW,
+    const Matrix matrix = arena_matrix(writer->script->arena, partials);
+    writer_reduce(writer, fold, SCOPE_ROW,
                   (Operand){.address = matrix.address,
                             .down_stride = SCRIPT_TILE_ROWS * sizeof(float),
                             .across_stride = matrix.row_stride},
@@ -52,30 +52,30 @@ static void reduce_rows(Sketch *sketch, Fold fold, const ArenaRows *partials, Va
 }
 
 /* What reduce_rows left for this row, joined over the tiles across. */
-static Value row_result(Sketch *sketch, Op join, const ArenaRows *partials)
+static Value row_result(ProgramWriter *writer, Op join, const ArenaRows *partials)
 {
     Value result = NO_VALUE;
     for (uint64_t tile = 0; tile < partials->rows; tile++) {
         ArenaRows line = arena_rows(partials, tile, 1);
         line.row_stride = sizeof(float);
         const Value part =
-            sketch_broadcast(sketch, TYPE_F32, script_row_values(sketch->script, &line));
-        result = tile ? ir_binary(&sketch->builder, join, result, part) : part;
+            writer_broadcast(writer, TYPE_F32, script_row_values(writer->script, &line));
+        result = tile ? ir_binary(&writer->builder, join, result, part) : part;
     }
     return result;
 }
 
-static Value class_number(Sketch *sketch, const LossTensors *loss)
+static Value class_number(ProgramWriter *writer, const LossTensors *loss)
 {
     ArenaRows same_for_all = loss->classes;
     same_for_all.row_stride = 0;
-    return sketch_load(sketch, TYPE_F32, &same_for_all);
+    return writer_load(writer, TYPE_F32, &same_for_all);
 }
 
-static Value below_maximum(Sketch *sketch, const LossTensors *loss, const Layer *last)
+static Value below_maximum(ProgramWriter *writer, const LossTensors *loss, const Layer *last)
 {
-    const Value value = sketch_load(sketch, TYPE_F32, &last->values);
-    return ir_subtract(&sketch->builder, value, row_result(sketch, OP_MAX, &loss->maxima));
+    const Value value = writer_load(writer, TYPE_F32, &last->values);
+    return ir_subtract(&writer->builder, value, row_result(writer, OP_MAX, &loss->maxima));
 }
 
 static Value exponential(Builder *b, Value x)
@@ -85,20 +85,20 @@ static Value exponential(Builder *b, Value x)
 }
 
 /* Adds the two launches that softmax needs first. */
-static void add_softmax_sums(Sketch *sketch, const LossTensors *loss, const Layer *last,
+static void add_softmax_sums(ProgramWriter *writer, const LossTensors *loss, const Layer *last,
                              Launch *launch)
 {
-    Builder *b = &sketch->builder;
-    reduce_rows(sketch, FOLD_MAX, &loss->maxima, sketch_load(sketch, TYPE_F32, &last->values));
-    sketch_finish(sketch, *launch);
+    Builder *b = &writer->builder;
+    reduce_rows(writer, FOLD_MAX, &loss->maxima, writer_load(writer, TYPE_F32, &last->values));
+    writer_finish(writer, *launch);
 
     launch->follows = loss->maxima.rows == 1 ? FOLLOWS_TILE : FOLLOWS_ALL;
-    const Value shifted = below_maximum(sketch, loss, last);
-    const Value number = class_number(sketch, loss);
-    reduce_rows(sketch, FOLD_SUM, &loss->sums, exponential(b, shifted));
-    reduce_rows(sketch, FOLD_MIN, &loss->winners,
+    const Value shifted = below_maximum(writer, loss, last);
+    const Value number = class_number(writer, loss);
+    reduce_rows(writer, FOLD_SUM, &loss->sums, exponential(b, shifted));
+    reduce_rows(writer, FOLD_MIN, &loss->winners,
                 replace_where(b, is_below(b, shifted, 0), INFINITY, number));
-    sketch_finish(sketch, *launch);
+    writer_finish(writer, *launch);
 }
 
 /* An element less its row's largest, and that row's sum of exponentials and first largest class. */
@@ -106,23 +106,23 @@ typedef struct {
     Value shifted, sum, winner;
 } Softmax;
 
-static Softmax softmax_from_sums(Sketch *sketch, const LossTensors *loss, const Layer *last)
+static Softmax softmax_from_sums(ProgramWriter *writer, const LossTensors *loss, const Layer *last)
 {
-    const Value shifted = below_maximum(sketch, loss, last);
-    const Value sum = row_result(sketch, OP_ADD, &loss->sums);
-    return (Softmax){shifted, sum, row_result(sketch, OP_MIN, &loss->winners)};
+    const Value shifted = below_maximum(writer, loss, last);
+    const Value sum = row_result(writer, OP_ADD, &loss->sums);
+    return (Softmax){shifted, sum, row_result(writer, OP_MIN, &loss->winners)};
 }
 
-static Softmax softmax_from_row(Sketch *sketch, const Layer *last)
+static Softmax softmax_from_row(ProgramWriter *writer, const Layer *last)
 {
-    Builder *b = &sketch->builder;
+    Builder *b = &writer->builder;
     Value row[FEW_CLASSES], maximum = NO_VALUE;
-    Operand column = script_row_values(sketch->script, &last->values);
+    Operand column = script_row_values(writer->script, &last->values);
     for (uint64_t i = 0; i < last->outputs; i++, column.address += sizeof(float)) {
-        row[i] = sketch_broadcast(sketch, TYPE_F32, column);
+        row[i] = writer_broadcast(writer, TYPE_F32, column);
         maximum = i ? ir_binary(b, OP_MAX, maximum, row[i]) : row[i];
     }
-    const Value value = sketch_load(sketch, TYPE_F32, &last->values);
+    const Value value = writer_load(writer, TYPE_F32, &last->values);
     Softmax softmax = {ir_subtract(b, value, maximum), NO_VALUE, NO_VALUE};
     for (uint64_t i = 0; i < last->outputs; i++) {
         const Value shifted = ir_subtract(b, row[i], maximum);
@@ -139,15 +139,15 @@ typedef struct {
     Value loss, gradient, correct;
 } Terms;
 
-static Terms cross_entropy(Sketch *sketch, const LossTensors *loss, const Layer *last)
+static Terms cross_entropy(ProgramWriter *writer, const LossTensors *loss, const Layer *last)
 {
-    Builder *b = &sketch->builder;
-    const Softmax softmax = loss->in_one_launch ? softmax_from_row(sketch, last)
-                                                : softmax_from_sums(sketch, loss, last);
+    Builder *b = &writer->builder;
+    const Softmax softmax = loss->in_one_launch ? softmax_from_row(writer, last)
+                                                : softmax_from_sums(writer, loss, last);
     const Value shifted = softmax.shifted, sum = softmax.sum, winner = softmax.winner;
-    const Value number = class_number(sketch, loss);
+    const Value number = class_number(writer, loss);
     const Value label = to_float(
-        b, sketch_broadcast(sketch, TYPE_I32, script_row_values(sketch->script, &loss->targets)));
+        b, writer_broadcast(writer, TYPE_I32, script_row_values(writer->script, &loss->targets)));
     const Value is_label = ir_equal(b, number, label);
     const Value probability = ir_divide(b, exponential(b, shifted), sum);
     return (Terms){
@@ -156,33 +156,34 @@ static Terms cross_entropy(Sketch *sketch, const LossTensors *loss, const Layer 
         keep_bits(b, ir_and(b, is_label, ir_equal(b, number, winner)), 1)};
 }
 
-static Terms squared_error(Sketch *sketch, const LossTensors *loss, const Layer *last)
+static Terms squared_error(ProgramWriter *writer, const LossTensors *loss, const Layer *last)
 {
-    Builder *b = &sketch->builder;
-    const Value value = sketch_load(sketch, TYPE_F32, &last->values);
-    const Value error = ir_subtract(b, value, sketch_load(sketch, TYPE_F32, &loss->targets));
+    Builder *b = &writer->builder;
+    const Value value = writer_load(writer, TYPE_F32, &last->values);
+    const Value error = ir_subtract(b, value, writer_load(writer, TYPE_F32, &loss->targets));
     return (Terms){squared(b, error), times(b, error, 2), NO_VALUE};
 }
 
-LossReports loss_add(Sketch *sketch, const LossTensors *loss, const Layer *last, uint64_t rows,
-                     uint64_t batch, Operand scale, const ArenaRows *reports, uint64_t *parameter)
+LossReports loss_add(ProgramWriter *writer, const LossTensors *loss, const Layer *last,
+                     uint64_t rows, uint64_t batch, Operand scale, const ArenaRows *reports,
+                     uint64_t *parameter)
 {
-    Builder *b = &sketch->builder;
+    Builder *b = &writer->builder;
     const bool classes = loss->kind == LOSS_CROSS_ENTROPY;
     *parameter = scalar_bits((float)(1 / ((double)batch * (classes ? 1 : (double)last->outputs))));
     Launch launch = {
         .rows = rows, .columns = last->outputs, .follows = FOLLOWS_ALL, .parameters = parameter};
     if (classes && !loss->in_one_launch)
-        add_softmax_sums(sketch, loss, last, &launch);
-    const Terms terms = (classes ? cross_entropy : squared_error)(sketch, loss, last);
+        add_softmax_sums(writer, loss, last, &launch);
+    const Terms terms = (classes ? cross_entropy : squared_error)(writer, loss, last);
     const Value weight =
-        ir_multiply(b, sketch_broadcast(sketch, TYPE_F32, scale), ir_parameter(b, TYPE_F32, 0));
-    sketch_store(sketch, &last->deltas, ir_multiply(b, terms.gradient, weight));
-    const Operand place = script_tile_results(sketch->script, &last->values, reports);
-    const uint32_t sum = sketch_reduce(sketch, FOLD_SUM, SCOPE_TILE, place, terms.loss);
+        ir_multiply(b, writer_broadcast(writer, TYPE_F32, scale), ir_parameter(b, TYPE_F32, 0));
+    writer_store(writer, &last->deltas, ir_multiply(b, terms.gradient, weight));
+    const Operand place = script_tile_results(writer->script, &last->values, reports);
+    const uint32_t sum = writer_reduce(writer, FOLD_SUM, SCOPE_TILE, place, terms.loss);
     const uint32_t count =
-        classes ? sketch_reduce(sketch, FOLD_SUM, SCOPE_TILE, place, terms.correct) : 0;
-    Operand *operands = sketch_finish(sketch, launch);
+        classes ? writer_reduce(writer, FOLD_SUM, SCOPE_TILE, place, terms.correct) : 0;
+    Operand *operands = writer_finish(writer, launch);
     if (!operands)
         return (LossReports){0};
     return (LossReports){operands + sum, classes ? operands + count : NULL};

@@ -3,7 +3,7 @@
 #define OFFLOAD_MLP_LOSS_H
 
 #include "mlp/layer.h"
-#include "mlp/sketch.h"
+#include "mlp/program_writer.h"
 #include "mlp/training_settings.h"
 
 /* Each tile of classes is three operands of one program. */
@@ -31,7 +31,8 @@ typedef struct {
 /* For `rows` samples of the `batch` that the loss is a mean over. `scale` is a broadcast operand
  * that multiplies the deltas. `parameter` is the launch's own, and must last as long as the script.
  */
-LossReports loss_add(Sketch *sketch, const LossTensors *loss, const Layer *last, uint64_t rows,
-                     uint64_t batch, Operand scale, const ArenaRows *reports, uint64_t *parameter);
+LossReports loss_add(ProgramWriter *writer, const LossTensors *loss, const Layer *last,
+                     uint64_t rows, uint64_t batch, Operand scale, const ArenaRows *reports,
+                     uint64_t *parameter);
 
 #endif

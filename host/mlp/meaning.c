@@ -121,14 +121,14 @@ static void put_optimizer(Writing *writing, const Optimizer *optimizer)
     put_real(writing, "optimizer.epsilon", optimizer->epsilon);
 }
 
-Status mlp_meaning_create(const Problem *problem, Metadata *meaning)
+Status mlp_meaning_create(const MlpTask *task, Metadata *meaning)
 {
-    const MlpSettings *settings = problem->settings;
+    const MlpSettings *settings = task->settings;
     const TrainingSettings *training = &settings->training;
-    const Model *model = &problem->model;
+    const Model *model = &task->model;
     Writing writing = {meaning, .status = STATUS_OK};
-    put_data(&writing, "train", &settings->train, &problem->datasets[DATA_TRAIN]);
-    put_data(&writing, "test", &settings->test, &problem->datasets[DATA_TEST]);
+    put_data(&writing, "train", &settings->train, &task->datasets[DATA_TRAIN]);
+    put_data(&writing, "test", &settings->test, &task->datasets[DATA_TEST]);
     if (settings->weights.spec.path)
         append_file(&writing.value, &settings->weights.spec);
     put_word(&writing, "weights", settings->weights.spec.path ? "" : "none");

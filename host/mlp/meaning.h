@@ -4,10 +4,10 @@
 #define OFFLOAD_MLP_MEANING_H
 
 #include "io/safetensors.h"
-#include "mlp/problem.h"
+#include "mlp/task.h"
 
 /* Adds a line of text under the path of each setting, such as "mlp.batch". */
-Status mlp_meaning_create(const Problem *problem, Metadata *meaning);
+Status mlp_meaning_create(const MlpTask *task, Metadata *meaning);
 /* Names the first setting that differs. `earlier` may have other keys too. */
 Status mlp_meaning_compare(const Metadata *earlier, const Metadata *now);
 

@@ -63,42 +63,43 @@ static Value hyper(Builder *b, Hyperparameter which)
     return ir_parameter(b, TYPE_F32, which);
 }
 
-static Value get_control(Sketch *sketch, const OptimizerKernels *optimizer, ControlRow row,
+static Value get_control(ProgramWriter *writer, const OptimizerKernels *optimizer, ControlRow row,
                          Type type)
 {
-    return sketch_broadcast(sketch, type, script_scalar(sketch->script, &optimizer->control, row));
+    return writer_broadcast(writer, type, script_scalar(writer->script, &optimizer->control, row));
 }
 
-static void set_control(Sketch *sketch, const OptimizerKernels *optimizer, ControlRow row,
+static void set_control(ProgramWriter *writer, const OptimizerKernels *optimizer, ControlRow row,
                         Value value)
 {
     const ArenaRows cell = arena_rows(&optimizer->control, row, 1);
-    sketch_store(sketch, &cell, value);
+    writer_store(writer, &cell, value);
 }
 
-void optimizer_add_overflow_search(Sketch *sketch, const ArenaRows *values,
+void optimizer_add_overflow_search(ProgramWriter *writer, const ArenaRows *values,
                                    const ArenaRows *findings, bool follows_all)
 {
-    const Value bits = sketch_load(sketch, TYPE_I32, values);
-    sketch_reduce(sketch, FOLD_MAX, SCOPE_TILE,
-                  script_tile_results(sketch->script, values, findings),
-                  keep_bits(&sketch->builder, bits, EXPONENT_BITS));
-    sketch_finish(sketch, (Launch){.rows = values->rows,
+    const Value bits = writer_load(writer, TYPE_I32, values);
+    writer_reduce(writer, FOLD_MAX, SCOPE_TILE,
+                  script_tile_results(writer->script, values, findings),
+                  keep_bits(&writer->builder, bits, EXPONENT_BITS));
+    writer_finish(writer, (Launch){.rows = values->rows,
                                    .columns = values->columns,
                                    .follows = follows_all ? FOLLOWS_ALL : FOLLOWS_NOTHING});
 }
 
-static void adjust_scale(Sketch *sketch, const OptimizerKernels *optimizer, Value scale, Value skip)
+static void adjust_scale(ProgramWriter *writer, const OptimizerKernels *optimizer, Value scale,
+                         Value skip)
 {
-    Builder *b = &sketch->builder;
+    Builder *b = &writer->builder;
     const Value steps =
-        plus(b, get_control(sketch, optimizer, CONTROL_STEPS_AT_SCALE, TYPE_I32), 1);
+        plus(b, get_control(writer, optimizer, CONTROL_STEPS_AT_SCALE, TYPE_I32), 1);
     const Value grows = is_exactly(b, steps, LOSS_SCALE_GROWTH_STEPS);
     const Value larger =
         ir_select(b, grows, at_most(b, times(b, scale, 2), LOSS_SCALE_CEILING), scale);
-    set_control(sketch, optimizer, CONTROL_SCALE,
+    set_control(writer, optimizer, CONTROL_SCALE,
                 ir_select(b, skip, at_least(b, times(b, scale, 0.5), LOSS_SCALE_FLOOR), larger));
-    set_control(sketch, optimizer, CONTROL_STEPS_AT_SCALE,
+    set_control(writer, optimizer, CONTROL_STEPS_AT_SCALE,
                 replace_where(b, ir_or(b, skip, grows), 0, steps));
 }
 
@@ -109,61 +110,63 @@ static Value bias_correction(Builder *b, Hyperparameter log_beta, Value updates)
                          real_expm1(b, ir_multiply(b, hyper(b, log_beta), to_float(b, updates))));
 }
 
-static void store_corrections(Sketch *sketch, const OptimizerKernels *optimizer, Value updates)
+static void store_corrections(ProgramWriter *writer, const OptimizerKernels *optimizer,
+                              Value updates)
 {
-    Builder *b = &sketch->builder;
+    Builder *b = &writer->builder;
     if (optimizer->settings.kind == OPTIMIZER_SGD)
         return;
-    sketch_store(sketch, &optimizer->step_size,
+    writer_store(writer, &optimizer->step_size,
                  ir_divide(b, hyper(b, RATE), bias_correction(b, LOG_BETA1, updates)));
-    sketch_store(sketch, &optimizer->correction,
+    writer_store(writer, &optimizer->correction,
                  ir_divide(b, ir_constant(b, TYPE_F32, 1),
                            ir_sqrt(b, bias_correction(b, LOG_BETA2, updates))));
 }
 
-void optimizer_add_schedule(Sketch *sketch, const OptimizerKernels *optimizer, uint64_t steps)
+void optimizer_add_schedule(ProgramWriter *writer, const OptimizerKernels *optimizer,
+                            uint64_t steps)
 {
-    Builder *b = &sketch->builder;
-    const Value before = ir_add(b, get_control(sketch, optimizer, CONTROL_UPDATES, TYPE_I32),
+    Builder *b = &writer->builder;
+    const Value before = ir_add(b, get_control(writer, optimizer, CONTROL_UPDATES, TYPE_I32),
                                 ir_position(b, OP_ROW));
     const Value updates = at_most(b, plus(b, before, 1), CONTROL_MOST_UPDATES);
-    store_corrections(sketch, optimizer, updates);
-    sketch_store(sketch, &optimizer->counts, updates);
-    sketch_finish(sketch, (Launch){.rows = steps,
+    store_corrections(writer, optimizer, updates);
+    writer_store(writer, &optimizer->counts, updates);
+    writer_finish(writer, (Launch){.rows = steps,
                                    .columns = 1,
                                    .follows = FOLLOWS_ALL,
                                    .parameters = optimizer->parameters});
 
-    sketch_reduce(sketch, FOLD_MAX, SCOPE_TILE,
-                  script_scalar(sketch->script, &optimizer->control, CONTROL_UPDATES),
-                  sketch_load(sketch, TYPE_I32, &optimizer->counts));
-    sketch_finish(sketch, (Launch){.rows = steps, .columns = 1, .follows = FOLLOWS_ALL});
+    writer_reduce(writer, FOLD_MAX, SCOPE_TILE,
+                  script_scalar(writer->script, &optimizer->control, CONTROL_UPDATES),
+                  writer_load(writer, TYPE_I32, &optimizer->counts));
+    writer_finish(writer, (Launch){.rows = steps, .columns = 1, .follows = FOLLOWS_ALL});
 }
 
-Operand *optimizer_add_control(Sketch *sketch, const OptimizerKernels *optimizer,
+Operand *optimizer_add_control(ProgramWriter *writer, const OptimizerKernels *optimizer,
                                const ArenaRows *finding)
 {
-    Builder *b = &sketch->builder;
-    const Value before = get_control(sketch, optimizer, CONTROL_UPDATES, TYPE_I32);
+    Builder *b = &writer->builder;
+    const Value before = get_control(writer, optimizer, CONTROL_UPDATES, TYPE_I32);
     const Value updates = at_most(b, plus(b, before, 1), CONTROL_MOST_UPDATES);
-    store_corrections(sketch, optimizer, updates);
+    store_corrections(writer, optimizer, updates);
     const Launch launch = {
         .rows = 1, .columns = 1, .follows = FOLLOWS_ALL, .parameters = optimizer->parameters};
     if (!finding) {
-        set_control(sketch, optimizer, CONTROL_UPDATES, updates);
-        sketch_finish(sketch, launch);
+        set_control(writer, optimizer, CONTROL_UPDATES, updates);
+        writer_finish(writer, launch);
         return NULL;
     }
-    const Value skip = is_exactly(b, sketch_load(sketch, TYPE_I32, finding), EXPONENT_BITS);
-    const Value scale = get_control(sketch, optimizer, CONTROL_SCALE, TYPE_F32);
-    set_control(sketch, optimizer, CONTROL_UPDATES, ir_select(b, skip, before, updates));
-    set_control(sketch, optimizer, CONTROL_UNSCALE, ir_divide(b, ir_like(b, scale, 1), scale));
-    set_control(sketch, optimizer, CONTROL_SKIP, skip);
+    const Value skip = is_exactly(b, writer_load(writer, TYPE_I32, finding), EXPONENT_BITS);
+    const Value scale = get_control(writer, optimizer, CONTROL_SCALE, TYPE_F32);
+    set_control(writer, optimizer, CONTROL_UPDATES, ir_select(b, skip, before, updates));
+    set_control(writer, optimizer, CONTROL_UNSCALE, ir_divide(b, ir_like(b, scale, 1), scale));
+    set_control(writer, optimizer, CONTROL_SKIP, skip);
     if (optimizer->dynamic)
-        adjust_scale(sketch, optimizer, scale, skip);
-    const size_t report = sketch->operands.count;
-    set_control(sketch, optimizer, CONTROL_SKIP, skip);
-    Operand *operands = sketch_finish(sketch, launch);
+        adjust_scale(writer, optimizer, scale, skip);
+    const size_t report = writer->operands.count;
+    set_control(writer, optimizer, CONTROL_SKIP, skip);
+    Operand *operands = writer_finish(writer, launch);
     return operands ? operands + report : NULL;
 }
 
@@ -185,13 +188,14 @@ static Kept sgd(Builder *b, const Optimizer *settings, Kept kept, Value gradient
     return kept;
 }
 
-static Kept adam(Sketch *sketch, const OptimizerKernels *optimizer, Kept kept, Value gradient)
+static Kept adam(ProgramWriter *writer, const OptimizerKernels *optimizer, Kept kept,
+                 Value gradient)
 {
-    Builder *b = &sketch->builder;
+    Builder *b = &writer->builder;
     const Value step_size =
-        sketch_broadcast(sketch, TYPE_F32, script_scalar(sketch->script, &optimizer->step_size, 0));
-    const Value correction = sketch_broadcast(
-        sketch, TYPE_F32, script_scalar(sketch->script, &optimizer->correction, 0));
+        writer_broadcast(writer, TYPE_F32, script_scalar(writer->script, &optimizer->step_size, 0));
+    const Value correction = writer_broadcast(
+        writer, TYPE_F32, script_scalar(writer->script, &optimizer->correction, 0));
     const Value first =
         flushed(b, ir_multiply_add(b, hyper(b, ONE_LESS_BETA1),
                                    ir_subtract(b, gradient, kept.moments[0]), kept.moments[0]));
@@ -206,39 +210,39 @@ static Kept adam(Sketch *sketch, const OptimizerKernels *optimizer, Kept kept, V
         {first, second}};
 }
 
-void optimizer_add_update(Sketch *sketch, const OptimizerKernels *optimizer,
+void optimizer_add_update(ProgramWriter *writer, const OptimizerKernels *optimizer,
                           const Trainable *trainable, Launch launch)
 {
-    Builder *b = &sketch->builder;
+    Builder *b = &writer->builder;
     const Optimizer *settings = &optimizer->settings;
     const int moments = optimizer_moments(settings);
-    Value gradient = sketch_load(sketch, TYPE_F32, &trainable->gradient);
-    Kept old = {sketch_load(sketch, TYPE_F32, &trainable->master), {NO_VALUE, NO_VALUE}};
+    Value gradient = writer_load(writer, TYPE_F32, &trainable->gradient);
+    Kept old = {writer_load(writer, TYPE_F32, &trainable->master), {NO_VALUE, NO_VALUE}};
     for (int i = 0; i < moments; i++)
-        old.moments[i] = sketch_load(sketch, TYPE_F32, &trainable->moments[i]);
+        old.moments[i] = writer_load(writer, TYPE_F32, &trainable->moments[i]);
     if (optimizer->scaled)
         gradient =
-            ir_multiply(b, gradient, get_control(sketch, optimizer, CONTROL_UNSCALE, TYPE_F32));
+            ir_multiply(b, gradient, get_control(writer, optimizer, CONTROL_UNSCALE, TYPE_F32));
     if (settings->weight_decay != 0 && settings->kind != OPTIMIZER_ADAMW)
         gradient = ir_multiply_add(b, hyper(b, DECAY), old.weight, gradient);
 
     Kept kept = settings->kind == OPTIMIZER_SGD ? sgd(b, settings, old, gradient)
-                                                : adam(sketch, optimizer, old, gradient);
+                                                : adam(writer, optimizer, old, gradient);
     if (settings->weight_decay != 0)
         kept.weight = flushed(b, kept.weight);
     if (optimizer->scaled) {
-        const Value skip = get_control(sketch, optimizer, CONTROL_SKIP, TYPE_I32);
+        const Value skip = get_control(writer, optimizer, CONTROL_SKIP, TYPE_I32);
         kept.weight = ir_select(b, skip, old.weight, kept.weight);
         for (int i = 0; i < moments; i++)
             kept.moments[i] = ir_select(b, skip, old.moments[i], kept.moments[i]);
     }
-    sketch_store(sketch, &trainable->master, kept.weight);
+    writer_store(writer, &trainable->master, kept.weight);
     for (int i = 0; i < moments; i++)
-        sketch_store(sketch, &trainable->moments[i], kept.moments[i]);
+        writer_store(writer, &trainable->moments[i], kept.moments[i]);
     if (trainable->narrow.rows)
-        sketch_store(sketch, &trainable->narrow, kept.weight);
+        writer_store(writer, &trainable->narrow, kept.weight);
     launch.rows = trainable->master.rows;
     launch.columns = trainable->master.columns;
     launch.parameters = optimizer->parameters;
-    sketch_finish(sketch, launch);
+    writer_finish(writer, launch);
 }

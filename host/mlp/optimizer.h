@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_MLP_OPTIMIZER_H
 #define OFFLOAD_MLP_OPTIMIZER_H
 
-#include "mlp/sketch.h"
+#include "mlp/program_writer.h"
 #include "mlp/training_settings.h"
 
 /* The rows of the control tensor. The first three last from step to step. */
@@ -46,17 +46,18 @@ void optimizer_lay_out_schedule(Arena *arena, OptimizerKernels *optimizer, uint6
 
 /* For a row of `findings` for each tile of `values`: an integer that tells whether all are finite.
  * Findings can be searched in the same way. */
-void optimizer_add_overflow_search(Sketch *sketch, const ArenaRows *values,
+void optimizer_add_overflow_search(ProgramWriter *writer, const ArenaRows *values,
                                    const ArenaRows *findings, bool follows_all);
 /* Counts the step. If the loss is scaled, `finding` covers all gradients, and the result is where
  * the mask of a skipped step is reported too; otherwise both are NULL. */
-Operand *optimizer_add_control(Sketch *sketch, const OptimizerKernels *optimizer,
+Operand *optimizer_add_control(ProgramWriter *writer, const OptimizerKernels *optimizer,
                                const ArenaRows *finding);
 /* Does the same for up to SCRIPT_TILE_ROWS steps ahead, whose loss is not scaled. Its launches have
  * a row for each step. */
-void optimizer_add_schedule(Sketch *sketch, const OptimizerKernels *optimizer, uint64_t steps);
+void optimizer_add_schedule(ProgramWriter *writer, const OptimizerKernels *optimizer,
+                            uint64_t steps);
 /* `launch` has only `follows` set. */
-void optimizer_add_update(Sketch *sketch, const OptimizerKernels *optimizer,
+void optimizer_add_update(ProgramWriter *writer, const OptimizerKernels *optimizer,
                           const Trainable *trainable, Launch launch);
 
 #endif

@@ -18,23 +18,23 @@ enum { FILES_PER_EPOCH = 3, SYNCS_PER_EPOCH = 2, LABEL_BYTES = 4 };
 typedef struct {
     Planner *planner;
     MlpSettings settings;
-    Problem problem;
-    Keeper keeper;
+    MlpTask task;
+    Checkpointer checkpointer;
     bool is_open;
     double open_seconds;
     uint64_t held_bytes; /* of the host's budget: the data, and the copy of the state */
 } MlpPlan;
 
-static Status open_problem(MlpPlan *plan, Placement placement)
+static Status open_task(MlpPlan *plan, Placement placement)
 {
     const double start = clock_seconds();
-    problem_close(&plan->problem);
-    plan->problem =
-        (Problem){&plan->settings, .poll = {planner_poll, plan->planner}, .placement = placement};
-    TRY(problem_open(&plan->problem));
-    plan->keeper.problem = &plan->problem;
-    TRY(keeper_create(&plan->keeper));
-    plan->held_bytes = placement.memory - plan->problem.placement.memory;
+    mlp_task_close(&plan->task);
+    plan->task =
+        (MlpTask){&plan->settings, .poll = {planner_poll, plan->planner}, .placement = placement};
+    TRY(mlp_task_open(&plan->task));
+    plan->checkpointer.task = &plan->task;
+    TRY(checkpointer_create(&plan->checkpointer));
+    plan->held_bytes = placement.memory - plan->task.placement.memory;
     plan->open_seconds = clock_seconds() - start;
     plan->is_open = true;
     return STATUS_OK;
@@ -50,15 +50,15 @@ static Status move_to(MlpPlan *plan, const DevicePlan *device)
                            settings->precision, settings->block,
                            budgets->memory,     .device_memory = budgets->device_memory};
     if (!plan->is_open)
-        return open_problem(plan, placement);
+        return open_task(plan, placement);
     placement.memory -= plan->held_bytes;
-    plan->problem.placement = placement;
+    plan->task.placement = placement;
     return STATUS_OK;
 }
 
 static Needs needs_of(const MlpPlan *plan, uint64_t arena_bytes, uint64_t staging_bytes)
 {
-    const bool on_host = plan->problem.placement.device->borrows_host_memory;
+    const bool on_host = plan->task.placement.device->borrows_host_memory;
     return (Needs){.host_bytes = plan->held_bytes + staging_bytes + (on_host ? arena_bytes : 0),
                    .device_bytes = on_host ? 0 : arena_bytes};
 }
@@ -100,7 +100,7 @@ static Status watch_steps(void *context)
 static Status sample_training(MlpPlan *plan, const DevicePlan *device, Training *training,
                               PlanPart *loading, PlanPart *epochs)
 {
-    TrainingState *state = &plan->keeper.checkpoint.state;
+    TrainingState *state = &plan->checkpointer.checkpoint.state;
     const double start = clock_seconds(), modelled = modelled_seconds(device, epochs);
     EpochProgress progress;
     Stopwatch watch = {plan->planner, &progress,
@@ -127,7 +127,7 @@ static Status sample_training(MlpPlan *plan, const DevicePlan *device, Training 
 
 static PlanPart part_of_epochs(const MlpPlan *plan, const Training *training, PlanPart *loading)
 {
-    const Network *network = &plan->problem.model.network;
+    const Network *network = &plan->task.model.network;
     TrainingSettings settings = plan->settings.training;
     settings.batch = training->batch;
     const TrainerNeeds needs = trainer_needs(training->trainer);
@@ -151,8 +151,7 @@ static PlanPart part_of_epochs(const MlpPlan *plan, const Training *training, Pl
 
 static PlanPart part_of_checkpoints(const MlpPlan *plan, const PlanPart *epochs)
 {
-    const double model =
-        (double)network_parameter_count(&plan->problem.model.network) * sizeof(float);
+    const double model = (double)network_parameter_count(&plan->task.model.network) * sizeof(float);
     const double bytes = model + epochs->work.result_bytes;
     return (PlanPart){"saving",
                       .first = 1,
@@ -183,8 +182,8 @@ static Status sample_inference(const MlpPlan *plan, const DevicePlan *device, In
 static Status add_inference(MlpPlan *plan, DevicePlan *device, Inference *inference,
                             const Subset *data, uint64_t repeats)
 {
-    const Network *network = &plan->problem.model.network;
-    const bool predicts = data == &plan->problem.predict;
+    const Network *network = &plan->task.model.network;
+    const bool predicts = data == &plan->task.predict;
     PlanPart part = {predicts ? "prediction" : "test",
                      .first = 1,
                      .repeats = repeats,
@@ -196,7 +195,7 @@ static Status add_inference(MlpPlan *plan, DevicePlan *device, Inference *infere
     if (predicts)
         part.disk_bytes = part.work.saved_bytes =
             part.work.result_bytes +
-            (double)(plan->problem.model.classifier * data->count * LABEL_BYTES);
+            (double)(plan->task.model.classifier * data->count * LABEL_BYTES);
     if (planner_should_sample(plan->planner, device,
                               (double)repeats * modelled_seconds(device, &part)))
         TRY(sample_inference(plan, device, inference, data, &part));
@@ -211,13 +210,13 @@ static Status add_training(MlpPlan *plan, DevicePlan *device, Training *training
     if (!epochs.repeats)
         return STATUS_OK;
     loading->host_seconds +=
-        SECONDS_PER_HIDDEN_LAYER * (double)(plan->problem.model.network.layer_count - 1);
+        SECONDS_PER_HIDDEN_LAYER * (double)(plan->task.model.network.layer_count - 1);
     if (planner_should_sample(plan->planner, device,
                               (double)epochs.repeats * modelled_seconds(device, &epochs)))
         TRY(sample_training(plan, device, training, loading, &epochs));
     TRY(plan_add_part(device, &epochs));
-    if (plan->problem.test.dataset)
-        TRY(add_inference(plan, device, &training->tester, &plan->problem.test, epochs.repeats));
+    if (plan->task.test.dataset)
+        TRY(add_inference(plan, device, &training->tester, &plan->task.test, epochs.repeats));
     const PlanPart checkpoints = part_of_checkpoints(plan, &epochs);
     return plan->planner->run->output_path.length ? plan_add_part(device, &checkpoints) : STATUS_OK;
 }
@@ -226,7 +225,7 @@ static Status plan_inference(MlpPlan *plan, DevicePlan *device, const Subset *da
 {
     Inference inference;
     Status status =
-        inference_open(&inference, &plan->problem.placement, &plan->problem.model, data->count);
+        inference_open(&inference, &plan->task.placement, &plan->task.model, data->count);
     if (status == STATUS_OK)
         status = add_inference(plan, device, &inference, data, 1);
     inference_close(&inference);
@@ -243,15 +242,14 @@ static Status plan_on(void *context, DevicePlan *device)
                                           .needs.host_bytes = plan->held_bytes,
                                           .host_seconds = plan->open_seconds}));
     if (settings->train.given) {
-        Training training = {.keeper = &plan->keeper};
+        Training training = {.checkpointer = &plan->checkpointer};
         const Status status = add_training(plan, device, &training);
         training_close(&training);
         TRY(status);
     } else if (settings->test.given) {
-        TRY(plan_inference(plan, device, &plan->problem.test));
+        TRY(plan_inference(plan, device, &plan->task.test));
     }
-    return settings->predict.given ? plan_inference(plan, device, &plan->problem.predict)
-                                   : STATUS_OK;
+    return settings->predict.given ? plan_inference(plan, device, &plan->task.predict) : STATUS_OK;
 }
 
 Status plan_mlp(Planner *planner)
@@ -264,8 +262,8 @@ Status plan_mlp(Planner *planner)
         status = mlp_require_folder(&plan.settings, run->output_path.length);
     if (status == STATUS_OK)
         status = planner_try_devices(planner, plan_on, &plan);
-    keeper_free(&plan.keeper);
-    problem_close(&plan.problem);
+    checkpointer_free(&plan.checkpointer);
+    mlp_task_close(&plan.task);
     mlp_data_free(&plan.settings);
     return status;
 }

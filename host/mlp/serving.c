@@ -13,7 +13,7 @@
 enum { RECORD_SHARE = 4 };
 
 typedef struct {
-    const Problem *problem;
+    const MlpTask *task;
     Inference *inference;
     FrameReader reader;
     AnswerTable table;
@@ -24,9 +24,9 @@ typedef struct {
 
 static Status make_room(Server *server, uint64_t rows)
 {
-    const uint64_t width = network_outputs(&server->problem->model.network);
+    const uint64_t width = network_outputs(&server->task->model.network);
     const uint64_t row_bytes = width * sizeof(float) + sizeof(char *) + sizeof(NumberText);
-    if (rows > max_u64(server->problem->placement.memory / RECORD_SHARE / row_bytes, 1))
+    if (rows > max_u64(server->task->placement.memory / RECORD_SHARE / row_bytes, 1))
         return FAIL(STATUS_INVALID,
                     "the answer to its %" PRIu64 " rows is too large for the memory "
                     "budget; send fewer rows at a time, or raise --memory",
@@ -42,12 +42,12 @@ static Status make_room(Server *server, uint64_t rows)
 
 static Status compute(Server *server, Answer *answer)
 {
-    const Model *model = &server->problem->model;
+    const Model *model = &server->task->model;
     const uint64_t inputs = model->network.widths[0], outputs = network_outputs(&model->network);
     Rows rows;
     TRY(rows_to_predict(&server->reader.frame, inputs, "it", &rows, &answer->single));
     TRY(make_room(server, max_u64(rows.count, 1)));
-    TRY(inference_run(server->inference, &rows, "in it", server->problem->poll,
+    TRY(inference_run(server->inference, &rows, "in it", server->task->poll,
                       server->outputs.items));
     for (uint64_t row = 0; model->classifier && row < rows.count; row++)
         server->labels.items[row] =
@@ -70,7 +70,7 @@ static Status answer_record(Server *server, AnswerObserver observer, Latencies *
     answer.seconds = rint((clock_seconds() - start) * 1e9) / 1e9; /* which prints fast */
     TRY(answer_table_add(&server->table, answer.outputs, answer.rows));
     TRY(observer.answer(observer.context, &answer));
-    TRY(poll_caller(server->problem->poll));
+    TRY(poll_caller(server->task->poll));
     latencies_add(latencies, clock_seconds() - start);
     return STATUS_OK;
 }
@@ -79,10 +79,10 @@ static Status answer_records(Server *server, AnswerObserver observer, Latencies 
 {
     /* One run beforehand, so that the first record does not wait for the weights to be packed. */
     Inference *inference = server->inference;
-    const Poll poll = server->problem->poll;
+    const Poll poll = server->task->poll;
     memset(inference->inputs, 0, inference->model->network.widths[0] * sizeof(float));
     TRY(predictor_run(inference->predictor, inference->inputs, 1, inference->outputs));
-    timeline_start(server->problem->placement.device->timeline);
+    timeline_start(server->task->placement.device->timeline);
     TRY(poll_caller(poll));
     for (FrameOutcome outcome = FRAME_READY; outcome != FRAME_END;) {
         TRY(frame_reader_next(&server->reader, &outcome));
@@ -94,18 +94,17 @@ static Status answer_records(Server *server, AnswerObserver observer, Latencies 
     return answer_table_finish(&server->table);
 }
 
-Status serve(const Problem *problem, Inference *inference, OutputFolder *folder,
+Status serve(const MlpTask *task, Inference *inference, OutputFolder *folder,
              AnswerObserver observer, Latencies *latencies)
 {
-    const MlpSettings *settings = problem->settings;
-    Server server = {.problem = problem,
-                     .inference = inference,
-                     .table = answer_table_create(&problem->model, folder)};
+    const MlpSettings *settings = task->settings;
+    Server server = {
+        .task = task, .inference = inference, .table = answer_table_create(&task->model, folder)};
     server.reader = (FrameReader){.feed = settings->feed,
                                   .fd = STDIN_FILENO,
                                   .raw = settings->has_raw_frames ? &settings->raw_frame : NULL,
-                                  .largest_buffer = problem->placement.memory / RECORD_SHARE,
-                                  .poll = problem->poll};
+                                  .largest_buffer = task->placement.memory / RECORD_SHARE,
+                                  .poll = task->poll};
     const Status status = answer_records(&server, observer, latencies);
     frame_reader_free(&server.reader);
     answer_table_free(&server.table);

@@ -5,7 +5,7 @@
 
 #include "core/latency.h"
 #include "mlp/inference.h"
-#include "mlp/problem.h"
+#include "mlp/task.h"
 
 typedef struct {
     uint64_t rows;
@@ -20,10 +20,10 @@ typedef struct {
     void *context;
 } AnswerObserver;
 
-/* The problem's poll is called after each answer, to flush it. A latency runs from a record's
+/* The task's poll is called after each answer, to flush it. A latency runs from a record's
  * arrival until then. If there is a `folder`, each answer is in it first. Starts the device's
  * timeline, for the records alone. */
-Status serve(const Problem *problem, Inference *inference, OutputFolder *folder,
+Status serve(const MlpTask *task, Inference *inference, OutputFolder *folder,
              AnswerObserver observer, Latencies *latencies);
 
 #endif

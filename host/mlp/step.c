@@ -11,23 +11,23 @@
 enum { MOST_PIECES = 8, PIECE_ROW_STEP = 384 };
 
 /* Copies rows as 32-bit words. Returns the operand that names them. */
-static Operand *add_gather(Sketch *sketch, const ArenaRows *from, ArenaRows to, uint64_t rows,
-                           bool first)
+static Operand *add_gather(ProgramWriter *writer, const ArenaRows *from, ArenaRows to,
+                           uint64_t rows, bool first)
 {
-    const uint32_t index = sketch_operand(
-        sketch, (OperandType){.role = ROLE_BROADCAST, .type = TYPE_I32, .row_index = NO_OPERAND},
+    const uint32_t index = writer_operand(
+        writer, (OperandType){.role = ROLE_BROADCAST, .type = TYPE_I32, .row_index = NO_OPERAND},
         PRECISION_FP32,
         (Operand){.row_stride = sizeof(int32_t),
                   .down_stride = SCRIPT_TILE_ROWS * sizeof(int32_t)});
-    Operand source = script_elements(sketch->script, from);
+    Operand source = script_elements(writer->script, from);
     source.down_stride = 0;
-    const uint32_t gathered = sketch_operand(
-        sketch, (OperandType){.role = ROLE_INPUT, .type = TYPE_I32, .row_index = (int32_t)index},
+    const uint32_t gathered = writer_operand(
+        writer, (OperandType){.role = ROLE_INPUT, .type = TYPE_I32, .row_index = (int32_t)index},
         PRECISION_FP32, source);
     to.precision = PRECISION_FP32;
-    sketch_store(sketch, &to, ir_load(&sketch->builder, gathered, 0));
+    writer_store(writer, &to, ir_load(&writer->builder, gathered, 0));
     Operand *operands =
-        sketch_finish(sketch, (Launch){.rows = rows,
+        writer_finish(writer, (Launch){.rows = rows,
                                        .columns = from->columns,
                                        .follows = first ? FOLLOWS_ALL : FOLLOWS_NOTHING});
     return operands ? operands + index : NULL;
@@ -81,7 +81,7 @@ static void add_deltas_before(Step *step, const StepMemory *memory, size_t index
 }
 
 /* Unless the step may yet be skipped, each gradient is used as it is made, while it is in cache. */
-static void add_backward(Step *step, const StepMemory *memory, Sketch *sketch, size_t index)
+static void add_backward(Step *step, const StepMemory *memory, ProgramWriter *writer, size_t index)
 {
     const TrainedLayer *layer = &memory->layers[index];
     const bool updates = !memory->optimizer.scaled;
@@ -91,11 +91,11 @@ static void add_backward(Step *step, const StepMemory *memory, Sketch *sketch, s
                        &layer->weights.gradient, 0, updates, &plan);
     count_product(step, memory, index, &plan);
     if (updates)
-        optimizer_add_update(sketch, &memory->optimizer, &layer->weights,
+        optimizer_add_update(writer, &memory->optimizer, &layer->weights,
                              (Launch){.follows = FOLLOWS_TILE});
     add_bias_gradient(step, memory, layer);
     if (updates)
-        optimizer_add_update(sketch, &memory->optimizer, &layer->biases,
+        optimizer_add_update(writer, &memory->optimizer, &layer->biases,
                              (Launch){.follows = FOLLOWS_TILE});
 }
 
@@ -158,33 +158,34 @@ static void add_shared_backward(Step *step, const StepMemory *memory, size_t ind
     add_deltas_before(step, memory, index);
 }
 
-static void add_updates(const StepMemory *memory, Sketch *sketch)
+static void add_updates(const StepMemory *memory, ProgramWriter *writer)
 {
     for (size_t i = 0; i < 2 * memory->layer_count; i++)
-        optimizer_add_update(sketch, &memory->optimizer, trainable_at(memory, i),
+        optimizer_add_update(writer, &memory->optimizer, trainable_at(memory, i),
                              (Launch){.follows = i ? FOLLOWS_NOTHING : FOLLOWS_ALL});
 }
 
 /* An overflow in any member's slice reaches the sums, so all skip the same steps. */
-static void add_updates_unless_overflowed(Step *step, const StepMemory *memory, Sketch *sketch)
+static void add_updates_unless_overflowed(Step *step, const StepMemory *memory,
+                                          ProgramWriter *writer)
 {
     ArenaRows level = arena_rows(&memory->findings, 0, 0);
     for (size_t i = 0; i < 2 * memory->layer_count; i++) {
         const ArenaRows *gradient = &trainable_at(memory, i)->gradient;
         const ArenaRows findings = arena_rows(&level, level.rows, tiles_of(gradient));
-        optimizer_add_overflow_search(sketch, gradient, &findings, i == 0);
+        optimizer_add_overflow_search(writer, gradient, &findings, i == 0);
         level.rows += findings.rows;
     }
     while (level.rows > 1) {
         const ArenaRows next = arena_rows(&level, level.rows, tiles_of(&level));
-        optimizer_add_overflow_search(sketch, &level, &next, true);
+        optimizer_add_overflow_search(writer, &level, &next, true);
         level = next;
     }
-    step->skipped = optimizer_add_control(sketch, &memory->optimizer, &level);
-    add_updates(memory, sketch);
+    step->skipped = optimizer_add_control(writer, &memory->optimizer, &level);
+    add_updates(memory, writer);
 }
 
-static void add_forward(Step *step, const StepMemory *memory, Sketch *sketch)
+static void add_forward(Step *step, const StepMemory *memory, ProgramWriter *writer)
 {
     for (size_t i = 0; i < memory->layer_count; i++) {
         GemmPlan plan = {0};
@@ -193,23 +194,23 @@ static void add_forward(Step *step, const StepMemory *memory, Sketch *sketch)
         count_product(step, memory, i, &plan);
     }
     step->reports = loss_add(
-        sketch, &memory->loss, &memory->layers[memory->layer_count - 1].dense, step->rows,
+        writer, &memory->loss, &memory->layers[memory->layer_count - 1].dense, step->rows,
         step->batch, script_scalar(&step->script, &memory->optimizer.control, CONTROL_SCALE),
         &memory->reports, &step->loss_parameter);
 }
 
-static void add_opening(Step *step, const StepMemory *memory, Sketch *sketch)
+static void add_opening(Step *step, const StepMemory *memory, ProgramWriter *writer)
 {
     const OptimizerKernels *optimizer = &memory->optimizer;
     const uint64_t rows = step->span * step->rows;
     if (rows) {
-        step->indices[0] = add_gather(sketch, &memory->feed.x, memory->batch, rows, true);
-        step->indices[1] = add_gather(sketch, &memory->feed.y, memory->loss.targets, rows, false);
+        step->indices[0] = add_gather(writer, &memory->feed.x, memory->batch, rows, true);
+        step->indices[1] = add_gather(writer, &memory->feed.y, memory->loss.targets, rows, false);
     }
     if (optimizer->counts.rows)
-        optimizer_add_schedule(sketch, optimizer, step->span);
+        optimizer_add_schedule(writer, optimizer, step->span);
     else if (!optimizer->scaled)
-        optimizer_add_control(sketch, optimizer, NULL);
+        optimizer_add_control(writer, optimizer, NULL);
     step->opening = step->script.launches.count;
 }
 
@@ -224,25 +225,25 @@ Status step_write(Step *step, StepMemory *memory, Library *library, uint64_t bat
                    .arithmetic = calloc(memory->layer_count, sizeof(Arithmetic))};
     if (!step->arithmetic)
         return FAIL_NO_MEMORY();
-    Sketch sketch = {.script = &step->script, .library = library};
+    ProgramWriter writer = {.script = &step->script, .library = library};
     const bool batched = !team && memory->arena.placement.device->batches_launches;
-    add_opening(step, memory, &sketch);
+    add_opening(step, memory, &writer);
     if (rows)
-        add_forward(step, memory, &sketch);
+        add_forward(step, memory, &writer);
     if (batched)
         add_batched_backward(step, memory);
     for (size_t i = memory->layer_count; !batched && i--;) {
         if (team)
             add_shared_backward(step, memory, i);
         else
-            add_backward(step, memory, &sketch, i);
+            add_backward(step, memory, &writer, i);
     }
     if (team)
         end_bucket(step, memory->tally.offset + memory->tally.row_stride);
     if (memory->optimizer.scaled)
-        add_updates_unless_overflowed(step, memory, &sketch);
+        add_updates_unless_overflowed(step, memory, &writer);
     else if (team || batched)
-        add_updates(memory, &sketch);
+        add_updates(memory, &writer);
     return step->script.status;
 }
 

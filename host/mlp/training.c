@@ -16,22 +16,22 @@ enum { EPOCHS_KEPT_SINGLY = 200 };
 
 static Status open_parts(Training *training)
 {
-    Problem *problem = training->keeper->problem;
-    Placement placement = problem->placement, tester = placement;
-    const bool tests = problem->test.dataset && team_member(placement.team) == 0;
+    MlpTask *task = training->checkpointer->task;
+    Placement placement = task->placement, tester = placement;
+    const bool tests = task->test.dataset && team_member(placement.team) == 0;
     if (tests) {
         placement.memory -= tester.memory /= TESTER_SHARE;
         placement.device_memory -= tester.device_memory /= TESTER_SHARE;
     }
-    TrainingSettings settings = problem->settings->training;
-    settings.loss = problem->model.loss;
-    settings.batch = training->batch = min_u64(settings.batch, problem->train.count);
-    training->samples = subset_samples(&problem->train);
-    TRY(trainer_create(&placement, &problem->model.network, &settings, &training->samples,
+    TrainingSettings settings = task->settings->training;
+    settings.loss = task->model.loss;
+    settings.batch = training->batch = min_u64(settings.batch, task->train.count);
+    training->samples = subset_samples(&task->train);
+    TRY(trainer_create(&placement, &task->model.network, &settings, &training->samples,
                        &training->trainer));
     if (!tests)
         return STATUS_OK;
-    return inference_open(&training->tester, &tester, &problem->model, problem->test.count);
+    return inference_open(&training->tester, &tester, &task->model, task->test.count);
 }
 
 /* A refusal gives the share that it was offered, which is not the figure that the user typed. */
@@ -44,7 +44,7 @@ Status training_open(Training *training)
         status,
         "%s\nOf the budgets, %sthe data and the host's copy of the state come out of --memory",
         error_last()->message,
-        training->keeper->problem->test.dataset ? "testing gets a quarter, and " : "");
+        training->checkpointer->task->test.dataset ? "testing gets a quarter, and " : "");
 }
 
 void training_close(Training *training)
@@ -56,9 +56,9 @@ void training_close(Training *training)
 
 double training_share_done(const Training *training)
 {
-    const Checkpoint *checkpoint = &training->keeper->checkpoint;
+    const Checkpoint *checkpoint = &training->checkpointer->checkpoint;
     const double steps = (double)divide_up(training->samples.count, training->batch);
-    const uint64_t epochs = training->keeper->problem->settings->epochs;
+    const uint64_t epochs = training->checkpointer->task->settings->epochs;
     const double done =
         (double)checkpoint->epochs.count + (double)checkpoint->progress.steps / steps;
     return epochs ? done / (double)epochs : 1;
@@ -66,34 +66,33 @@ double training_share_done(const Training *training)
 
 static EpochRecord record_of(const Training *training, Score test)
 {
-    const Problem *problem = training->keeper->problem;
-    const Checkpoint *checkpoint = &training->keeper->checkpoint;
+    const MlpTask *task = training->checkpointer->task;
+    const Checkpoint *checkpoint = &training->checkpointer->checkpoint;
     const EpochProgress *progress = &checkpoint->progress;
-    const Network *network = &problem->model.network;
-    const Device *device = problem->placement.device;
+    const Network *network = &task->model.network;
+    const Device *device = task->placement.device;
     const Arithmetic arithmetic = trainer_arithmetic(training->trainer, network->layer_count);
     const double samples = (double)progress->samples;
     double weights = 0;
     for (size_t i = 0; i < network->layer_count; i++)
         weights += (double)(network->widths[i] * network->widths[i + 1]);
-    const Partners *partners = &training->partners;
+    const TeamTraits *traits = &training->traits;
     EpochRecord record = {
         .figures = {[FIGURE_LOSS] = progress->loss_sum / samples,
                     [FIGURE_ACCURACY] =
-                        problem->model.loss == LOSS_MSE ? NAN : (double)progress->correct / samples,
+                        task->model.loss == LOSS_MSE ? NAN : (double)progress->correct / samples,
                     [FIGURE_TEST_LOSS] = test.loss,
                     [FIGURE_TEST_ACCURACY] = test.accuracy,
                     [FIGURE_LOSS_SCALE] = checkpoint->state.loss_scale,
                     [FIGURE_SKIPPED_STEPS] = (double)progress->skipped_steps,
                     [FIGURE_SECONDS] = progress->seconds,
-                    [FIGURE_MCPS] =
-                        weights * (double)problem->train.count / progress->seconds / 1e6,
+                    [FIGURE_MCPS] = weights * (double)task->train.count / progress->seconds / 1e6,
                     [FIGURE_GFLOPS] = 2 * arithmetic.useful / progress->seconds / 1e9,
                     [FIGURE_PADDING] = 1 - arithmetic.useful / arithmetic.issued,
-                    [FIGURE_CORES] = partners->cores,
-                    [FIGURE_GHZ] = partners->cores ? training->ghz : 0,
+                    [FIGURE_CORES] = traits->cores,
+                    [FIGURE_GHZ] = traits->cores ? training->ghz : 0,
                     [FIGURE_NATIVE] = arithmetic.native,
-                    [FIGURE_EMULATED] = partners->emulated}};
+                    [FIGURE_EMULATED] = traits->emulated}};
     snprintf(record.block, sizeof record.block, "%s", arithmetic.block);
     snprintf(record.device_id, sizeof record.device_id, "%s", device->info.id);
     snprintf(record.device_kind, sizeof record.device_kind, "%s", device->info.kind);
@@ -103,30 +102,30 @@ static EpochRecord record_of(const Training *training, Score test)
 
 static Status run_epoch(Training *training)
 {
-    TRACE_FOR("epoch", "epoch", training->keeper->checkpoint.epochs.count + 1);
-    const Problem *problem = training->keeper->problem;
-    Checkpoint *checkpoint = &training->keeper->checkpoint;
-    Team *team = problem->placement.team;
+    TRACE_FOR("epoch", "epoch", training->checkpointer->checkpoint.epochs.count + 1);
+    const MlpTask *task = training->checkpointer->task;
+    Checkpoint *checkpoint = &training->checkpointer->checkpoint;
+    Team *team = task->placement.team;
     /* A board's model knows nothing of the time between members. */
-    Timeline *timeline = team ? NULL : problem->placement.device->timeline;
+    Timeline *timeline = team ? NULL : task->placement.device->timeline;
     if (!checkpoint->progress.steps)
         timeline_start(timeline);
     RunCounters *counters = trainer_counters(training->trainer);
     *counters = (RunCounters){0};
     Status status = trainer_run_epoch(training->trainer, (uint32_t)checkpoint->epochs.count + 1,
-                                      &checkpoint->progress, problem->poll);
+                                      &checkpoint->progress, task->poll);
     Modelled modelled = {0};
     timeline_stop(timeline, &modelled);
-    TRY(problem_verify(problem)); /* a changed file explains a failure best */
+    TRY(mlp_task_verify(task)); /* a changed file explains a failure best */
     if (status == STATUS_OK)
-        status = partners_await(team, problem->poll); /* for their files to be verified */
+        status = training_team_wait(team, task->poll); /* for their files to be verified */
     if (status == STATUS_OK || status == STATUS_STOPPED)
         TRY(trainer_save(training->trainer, &checkpoint->state));
     TRY(status);
     Score test = {NAN, NAN};
-    if (problem->test.dataset) {
+    if (task->test.dataset) {
         TRY(inference_load(&training->tester));
-        TRY(inference_score(&training->tester, &problem->test, false, problem->poll, &test));
+        TRY(inference_score(&training->tester, &task->test, false, task->poll, &test));
     }
     EpochRecord record = record_of(training, test);
     record.modelled = modelled;
@@ -137,35 +136,35 @@ static Status run_epoch(Training *training)
     return STATUS_OK;
 }
 
-static Status say_what_is_kept(const Keeper *keeper)
+static Status say_what_is_kept(const Checkpointer *checkpointer)
 {
     Error *error = error_last();
     const size_t used = strlen(error->message);
     char when[48] = "the start";
-    if (keeper->kept_epochs)
-        snprintf(when, sizeof when, "epoch %zu", keeper->kept_epochs);
-    if (keeper->folder)
+    if (checkpointer->kept_epochs)
+        snprintf(when, sizeof when, "epoch %zu", checkpointer->kept_epochs);
+    if (checkpointer->folder)
         snprintf(error->message + used, sizeof error->message - used,
                  "\nThe last good model, from %s, is kept in %s" MODEL_FILE, when,
-                 output_folder_path(keeper->folder));
+                 output_folder_path(checkpointer->folder));
     return STATUS_FAILED;
 }
 
 static Status run_epochs(Training *training, EpochObserver observer)
 {
-    Keeper *keeper = training->keeper;
-    const Epochs *epochs = &keeper->checkpoint.epochs;
-    const uint64_t last = keeper->problem->settings->epochs;
+    Checkpointer *checkpointer = training->checkpointer;
+    const Epochs *epochs = &checkpointer->checkpoint.epochs;
+    const uint64_t last = checkpointer->task->settings->epochs;
     size_t reported = epochs->count;
     for (double kept_at = clock_seconds(); epochs->count < last;) {
         Status status = run_epoch(training);
         if (status == STATUS_FAILED)
-            return say_what_is_kept(keeper);
-        if (status == STATUS_OK && keeper->folder && epochs->count > EPOCHS_KEPT_SINGLY &&
+            return say_what_is_kept(checkpointer);
+        if (status == STATUS_OK && checkpointer->folder && epochs->count > EPOCHS_KEPT_SINGLY &&
             epochs->count < last && clock_seconds() - kept_at < KEEP_EVERY_SECONDS)
             continue;
         if (status == STATUS_OK || status == STATUS_STOPPED)
-            TRY(keeper_write(keeper));
+            TRY(checkpointer_write(checkpointer));
         TRY(status);
         kept_at = clock_seconds();
         while (reported < epochs->count)
@@ -177,25 +176,25 @@ static Status run_epochs(Training *training, EpochObserver observer)
 /* `finished` is the count of epochs that the run has. */
 static Status load_state(Training *training, uint64_t *finished)
 {
-    Checkpoint *checkpoint = &training->keeper->checkpoint;
-    TRY(partners_meet(training->keeper->problem, checkpoint, &training->partners, finished));
-    if (training->partners.unlike)
+    Checkpoint *checkpoint = &training->checkpointer->checkpoint;
+    TRY(training_team_join(training->checkpointer->task, checkpoint, &training->traits, finished));
+    if (training->traits.unlike)
         trainer_take_leaders_weights(training->trainer);
     return trainer_load(training->trainer, &checkpoint->state);
 }
 
 Status training_follow(Training *training)
 {
-    const Problem *problem = training->keeper->problem;
-    EpochProgress *progress = &training->keeper->checkpoint.progress;
+    const MlpTask *task = training->checkpointer->task;
+    EpochProgress *progress = &training->checkpointer->checkpoint.progress;
     uint64_t finished;
     TRY(load_state(training, &finished));
-    for (; finished < problem->settings->epochs; finished++) {
+    for (; finished < task->settings->epochs; finished++) {
         const Status status =
-            trainer_run_epoch(training->trainer, (uint32_t)finished + 1, progress, problem->poll);
-        TRY(problem_verify(problem));
+            trainer_run_epoch(training->trainer, (uint32_t)finished + 1, progress, task->poll);
+        TRY(mlp_task_verify(task));
         TRY(status);
-        TRY(partners_await(problem->placement.team, problem->poll));
+        TRY(training_team_wait(task->placement.team, task->poll));
         *progress = (EpochProgress){0};
     }
     return STATUS_OK;
@@ -204,11 +203,11 @@ Status training_follow(Training *training)
 Status training_run(Training *training, EpochObserver observer)
 {
     training->ghz = machine_ghz();
-    Checkpoint *checkpoint = &training->keeper->checkpoint;
-    const Problem *problem = training->keeper->problem;
-    if (checkpoint->epochs.count < problem->settings->epochs)
-        checkpoint->device = KEEP_DEVICE(&problem->placement.device->info);
-    TRY(keeper_write(training->keeper));
+    Checkpoint *checkpoint = &training->checkpointer->checkpoint;
+    const MlpTask *task = training->checkpointer->task;
+    if (checkpoint->epochs.count < task->settings->epochs)
+        checkpoint->device = KEEP_DEVICE(&task->placement.device->info);
+    TRY(checkpointer_write(training->checkpointer));
     uint64_t finished;
     TRY(load_state(training, &finished));
     return run_epochs(training, observer);

@@ -2,9 +2,9 @@
 #ifndef OFFLOAD_MLP_TRAINING_H
 #define OFFLOAD_MLP_TRAINING_H
 
+#include "mlp/checkpointer.h"
 #include "mlp/inference.h"
-#include "mlp/keeper.h"
-#include "mlp/partners.h"
+#include "mlp/training_team.h"
 
 typedef struct {
     /* Called once the epoch is kept. */
@@ -13,12 +13,12 @@ typedef struct {
 } EpochObserver;
 
 typedef struct {
-    Keeper *keeper;
+    Checkpointer *checkpointer;
     Samples samples;
     uint64_t batch;
     Trainer *trainer;
     Inference tester;
-    Partners partners;
+    TeamTraits traits;
     double ghz;
 } Training;
 
@@ -27,8 +27,8 @@ typedef struct {
 Status training_open(Training *training);
 void training_close(Training *training);
 
-/* Runs the epochs that the keeper does not have. If the problem's poll stops it, the work so far is
- * kept. */
+/* Runs the epochs that the checkpointer does not have. If the task's poll stops it, the work so far
+ * is kept. */
 Status training_run(Training *training, EpochObserver observer);
 /* What the other members of the placement's team do meanwhile: their slices, and nothing else. */
 Status training_follow(Training *training);

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_ARRIVALS_H
 #define OFFLOAD_ROUNDS_ARRIVALS_H
 
-#include "rounds/letters.h"
+#include "rounds/messages.h"
 
 /* The consecutive matrices of one report. */
 typedef struct {

@@ -39,11 +39,11 @@ static uint64_t file_allowance(void)
 static uint64_t batch_limit(const Batch *batch, uint64_t waiting)
 {
     const Rounds *rounds = batch->rounds;
-    const OutputNeeds needs = output_needs(&rounds->recipe);
+    const OutputNeeds needs = output_needs(&rounds->typed);
     const uint64_t files = needs.files + rounds->inputs.files_per_matrix;
-    const uint64_t arrays = rounds->recipe.values.count + rounds->inputs.list.count;
+    const uint64_t arrays = rounds->typed.values.count + rounds->inputs.list.count;
     uint64_t limit = min_u64(LARGEST_BATCH, waiting);
-    limit = min_u64(limit, computation_batch_limit(rounds->recipe.computation));
+    limit = min_u64(limit, computation_batch_limit(rounds->typed.computation));
     limit = min_u64(limit, batch->file_allowance / max_u64(files, 1));
     limit = min_u64(limit, MOST_ARRAYS_IN_BATCH / max_u64(arrays, 1));
     return min_u64(limit, MOST_OUTPUT_BYTES_IN_BATCH / max_u64(needs.bytes, 1));
@@ -65,29 +65,29 @@ static Status open_inputs(Batch *batch, size_t index)
     return batch->owner.opened(batch->owner.context, matrix);
 }
 
-static Status compile_recipe(Batch *batch)
+static Status compile_formula(Batch *batch)
 {
-    Recipe *recipe = &batch->rounds->recipe;
-    if (!recipe_fits(recipe, &batch->matrices[0].inputs))
-        TRY(recipe_make(recipe, &batch->matrices[0].inputs));
-    return computation_compile(recipe->computation);
+    TypedFormula *typed = &batch->rounds->typed;
+    if (!typed_formula_fits(typed, &batch->matrices[0].inputs))
+        TRY(typed_formula_make(typed, &batch->matrices[0].inputs));
+    return computation_compile(typed->computation);
 }
 
-static Status prepare_recipe(Batch *batch)
+static Status prepare_formula(Batch *batch)
 {
     TRY(tell_computing(batch));
-    const Status status = compile_recipe(batch);
+    const Status status = compile_formula(batch);
     if (status == STATUS_OK || !batch->owner.refused)
         return status;
     TRY(batch->owner.refused(batch->owner.context, status));
-    return compile_recipe(batch);
+    return compile_formula(batch);
 }
 
 /* A matrix that cannot be opened ends the batch, and fails as the first of the next. */
 Status batch_open_inputs(Batch *batch, MatrixId first, uint64_t waiting)
 {
     TRACE("open inputs");
-    const Recipe *recipe = &batch->rounds->recipe;
+    const TypedFormula *typed = &batch->rounds->typed;
     batch->first = first;
     batch->count = batch->finished = 0;
     if (!batch->file_allowance)
@@ -96,19 +96,19 @@ Status batch_open_inputs(Batch *batch, MatrixId first, uint64_t waiting)
     TRY(open_inputs(batch, 0));
     pause_clock(batch);
     const double paused_at = clock_seconds();
-    TRY(prepare_recipe(batch));
+    TRY(prepare_formula(batch));
     resume_clock(batch);
     batch->compiling_seconds += batch->resumed_at - paused_at;
 
     const uint64_t limit = batch_limit(batch, waiting);
     for (batch->count = 1; batch->count < limit; batch->count++) {
         MatrixInputs *next = &batch->matrices[batch->count].inputs;
-        if (open_inputs(batch, batch->count) != STATUS_OK || !recipe_fits(recipe, next)) {
+        if (open_inputs(batch, batch->count) != STATUS_OK || !typed_formula_fits(typed, next)) {
             matrix_inputs_close(next);
             break;
         }
     }
-    forecast_begin_batch(batch->forecast, first, batch->count, recipe_cost(recipe));
+    forecast_begin_batch(batch->forecast, first, batch->count, typed_formula_cost(typed));
     return STATUS_OK;
 }
 
@@ -116,7 +116,7 @@ static Status open_outputs(Batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         OpenMatrix *matrix = &batch->matrices[i];
-        TRY(matrix_outputs_open(&matrix->outputs, &batch->rounds->recipe, batch->folder,
+        TRY(matrix_outputs_open(&matrix->outputs, &batch->rounds->typed, batch->folder,
                                 id_in_batch(batch, i)));
         batch->bindings[i] = (Binding){matrix->inputs.arrays, matrix->outputs.arrays.items};
     }
@@ -143,7 +143,7 @@ static Status describe_matrix(Batch *batch, const OpenMatrix *matrix)
         if (!LIST_PUSH(record->stamps, matrix->inputs.stamps.items[i]))
             return FAIL_NO_MEMORY();
     }
-    return matrix_outputs_record(&matrix->outputs, &batch->rounds->recipe, record);
+    return matrix_outputs_record(&matrix->outputs, &batch->rounds->typed, record);
 }
 
 static Status finish_matrix(Batch *batch, size_t index)
@@ -152,7 +152,7 @@ static Status finish_matrix(Batch *batch, size_t index)
     const MatrixId id = id_in_batch(batch, index);
     TRY(matrix_inputs_verify(&matrix->inputs));
     TRY(matrix_inputs_check_crcs(&matrix->inputs, batch->rounds->inputs.settings->poll));
-    TRY(matrix_outputs_finish(&matrix->outputs, &batch->rounds->recipe, batch->folder, id));
+    TRY(matrix_outputs_finish(&matrix->outputs, &batch->rounds->typed, batch->folder, id));
     TRY(find_matched_files(&batch->rounds->inputs, id, &matrix->files));
     matrix->report = matrix_outputs_report(&matrix->outputs, id, &matrix->files);
     if (batch->makes_records)
@@ -165,7 +165,7 @@ static Status finish_matrix(Batch *batch, size_t index)
 
 static void count_batch(Batch *batch)
 {
-    const Computation *computation = batch->rounds->recipe.computation;
+    const Computation *computation = batch->rounds->typed.computation;
     MatrixRecord *alike = &batch->record;
     alike->passes = computation_passes(computation);
     alike->input_bytes = computation_input_bytes(computation);
@@ -206,7 +206,7 @@ static size_t find_faulty_matrix(Batch *batch)
 {
     size_t index = 0;
     while (batch->count > 1 && index < batch->count &&
-           computation_run(batch->rounds->recipe.computation, &batch->bindings[index], 1,
+           computation_run(batch->rounds->typed.computation, &batch->bindings[index], 1,
                            &batch->tally->counters) == STATUS_OK)
         index++;
     const RoundsSettings *settings = batch->rounds->inputs.settings;
@@ -220,7 +220,7 @@ Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
 {
     TRY(batch_open_inputs(batch, first, waiting));
     TRY(open_outputs(batch));
-    Computation *computation = batch->rounds->recipe.computation;
+    Computation *computation = batch->rounds->typed.computation;
     const Status status =
         batch_judge_computing(batch, computation_run(computation, batch->bindings, batch->count,
                                                      &batch->tally->counters));

@@ -1,4 +1,4 @@
-/* Computes consecutive matrices that share a recipe, from opening their inputs to naming their
+/* Computes consecutive matrices that share a typed, from opening their inputs to naming their
  * saved files. */
 #ifndef OFFLOAD_ROUNDS_BATCH_H
 #define OFFLOAD_ROUNDS_BATCH_H

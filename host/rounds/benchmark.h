@@ -2,10 +2,10 @@
 #ifndef OFFLOAD_ROUNDS_BENCHMARK_H
 #define OFFLOAD_ROUNDS_BENCHMARK_H
 
-#include "measure/subject.h"
 #include "rounds/settings.h"
+#include "session/benchmark.h"
 
-/* Checks the job, and borrows the settings. Call subject_free whether or not it succeeds. */
-Status subject_of_rounds(const RoundsSettings *settings, const Referee *referee, Subject **made);
+/* Checks the job, and borrows the settings. Call benchmark_free whether or not it succeeds. */
+Status rounds_benchmark(const RoundsSettings *settings, const Referee *referee, Benchmark **made);
 
 #endif

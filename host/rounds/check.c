@@ -21,8 +21,8 @@ static Status note_saved_value(Rounds *rounds, const char *name)
 
 static Status note_outputs(Rounds *rounds)
 {
-    for (size_t i = 0; i < rounds->recipe.values.count; i++) {
-        const WantedValue *wanted = &rounds->recipe.values.items[i];
+    for (size_t i = 0; i < rounds->typed.values.count; i++) {
+        const WantedValue *wanted = &rounds->typed.values.items[i];
         if (wanted->reported && wanted->value->shape.rank == 0)
             TRY(table_add_column(&rounds->table, wanted->value));
         if (wanted->saved == SAVED_IN_FOLDER)
@@ -33,13 +33,13 @@ static Status note_outputs(Rounds *rounds)
     return status_at(table_check_headings(&rounds->table), &rounds->settings->formula_place);
 }
 
-Status rounds_fit_recipe(Rounds *rounds, const MatrixInputs *matrix)
+Status rounds_fit_formula(Rounds *rounds, const MatrixInputs *matrix)
 {
-    if (recipe_fits(&rounds->recipe, matrix))
+    if (typed_formula_fits(&rounds->typed, matrix))
         return STATUS_OK;
     /* If the formula was fine for an earlier matrix, this one's inputs are the cause. */
-    const bool fitted_before = rounds->recipe.computation != NULL;
-    const Status status = recipe_make(&rounds->recipe, matrix);
+    const bool fitted_before = rounds->typed.computation != NULL;
+    const Status status = typed_formula_make(&rounds->typed, matrix);
     if (status != STATUS_OK && fitted_before)
         error_add_context("round %" PRId64 ", matrix %" PRId64, matrix->round, matrix->matrix);
     return status == STATUS_OK ? note_outputs(rounds) : status;
@@ -85,13 +85,13 @@ static Status check_round(Check *check, uint64_t round, uint64_t like_it)
     const uint64_t matrices = inputs_matrices_in_round(&rounds->inputs, round);
     const uint64_t step = rounds->inputs.vary_by_matrix ? 1 : matrices;
     const uint64_t first = rounds->settings->first_matrix;
-    check->alike = (AlikeMatrices){{round, first}, 0, like_it, &rounds->recipe};
+    check->alike = (AlikeMatrices){{round, first}, 0, like_it, &rounds->typed};
     for (uint64_t done = 0; done < matrices; done += step) {
         TRY(describe_matrix(check, (MatrixId){round, first + done}));
         if (check->alike.matrices >= MOST_UNREPORTED ||
-            !recipe_fits(&rounds->recipe, &check->matrix))
+            !typed_formula_fits(&rounds->typed, &check->matrix))
             TRY(report_alike(check));
-        TRY(rounds_fit_recipe(rounds, &check->matrix));
+        TRY(rounds_fit_formula(rounds, &check->matrix));
         check->alike.matrices += step;
     }
     return report_alike(check);
@@ -119,7 +119,7 @@ static Status check_live(Check *check)
     const RoundsSettings *settings = rounds->settings;
     TRY(describe_matrix(check, (MatrixId){settings->first_round, settings->first_matrix}));
     if (rounds->inputs.frames->raw)
-        return rounds_fit_recipe(rounds, &check->matrix);
+        return rounds_fit_formula(rounds, &check->matrix);
     /* Until a record has come, any named result may turn out to be an array, and be saved. */
     TRY(note_saved_values(rounds, &settings->results));
     return note_saved_values(rounds, &settings->save);
@@ -182,7 +182,8 @@ Status rounds_create(const RoundsSettings *settings, Executor *executor, Rounds 
                   &settings->formula_place));
     rounds->formula = formula;
     TRY(inputs_create(settings, formula, &rounds->inputs));
-    rounds->recipe = (Recipe){.inputs = &rounds->inputs, .formula = formula, .executor = executor};
+    rounds->typed =
+        (TypedFormula){.inputs = &rounds->inputs, .formula = formula, .executor = executor};
     return STATUS_OK;
 }
 
@@ -202,7 +203,7 @@ Status rounds_check(const RoundsSettings *settings, Executor *executor,
 
 void rounds_free(Rounds *rounds)
 {
-    recipe_clear(&rounds->recipe);
+    typed_formula_clear(&rounds->typed);
     inputs_free(&rounds->inputs);
     if (rounds->formula)
         formula_free(rounds->formula);

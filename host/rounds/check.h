@@ -8,8 +8,8 @@
 typedef struct {
     MatrixId first;
     uint64_t matrices;
-    uint64_t rounds;      /* more than 1 only where no file, shape or type depends on the round */
-    const Recipe *recipe; /* fits them all; valid during the call */
+    uint64_t rounds; /* more than 1 only where no file, shape or type depends on the round */
+    const TypedFormula *typed; /* fits them all; valid during the call */
 } AlikeMatrices;
 
 typedef struct {
@@ -24,8 +24,8 @@ typedef struct {
 Status rounds_check(const RoundsSettings *settings, Executor *executor,
                     const CheckObserver *observer, Rounds *rounds);
 
-/* Makes the recipe fit an open matrix, if it does not yet, and adds its results to the table's
+/* Makes the typed fit an open matrix, if it does not yet, and adds its results to the table's
  * columns. A stream of .npy records has neither until this has seen its first frame. */
-Status rounds_fit_recipe(Rounds *rounds, const MatrixInputs *matrix);
+Status rounds_fit_formula(Rounds *rounds, const MatrixInputs *matrix);
 
 #endif

@@ -14,12 +14,12 @@ uint64_t saved_bytes_of(const NamedValue *value)
                     DISK_BLOCK_BYTES);
 }
 
-MatrixCost recipe_cost(const Recipe *recipe)
+MatrixCost typed_formula_cost(const TypedFormula *typed)
 {
-    MatrixCost cost = {computation_input_bytes(recipe->computation), 0};
-    for (size_t i = 0; i < recipe->values.count; i++) {
-        if (recipe->values.items[i].saved == SAVED_IN_FOLDER)
-            cost.saved_bytes += saved_bytes_of(recipe->values.items[i].value);
+    MatrixCost cost = {computation_input_bytes(typed->computation), 0};
+    for (size_t i = 0; i < typed->values.count; i++) {
+        if (typed->values.items[i].saved == SAVED_IN_FOLDER)
+            cost.saved_bytes += saved_bytes_of(typed->values.items[i].value);
     }
     return cost;
 }
@@ -31,7 +31,7 @@ double work_of(MatrixCost cost)
 
 void forecast_add(Forecast *forecast, const AlikeMatrices *alike)
 {
-    const MatrixCost cost = recipe_cost(alike->recipe);
+    const MatrixCost cost = typed_formula_cost(alike->typed);
     const double count = (double)alike->rounds * (double)alike->matrices;
     forecast->work += count * work_of(cost);
     forecast->saved_bytes += count * (double)cost.saved_bytes;

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t input_bytes, saved_bytes;
 } MatrixCost;
 
-MatrixCost recipe_cost(const Recipe *recipe);
+MatrixCost typed_formula_cost(const TypedFormula *typed);
 double work_of(MatrixCost cost);
 uint64_t saved_bytes_of(const NamedValue *value);
 

@@ -160,7 +160,7 @@ static int compare_entries(const void *first, const void *second)
     return order ? order : compare_u64(a->offset, b->offset);
 }
 
-void history_keep_last_words(History *history)
+void history_keep_latest(History *history)
 {
     Finished *entries = history->finished.items;
     const size_t count = history->finished.count;
@@ -186,7 +186,7 @@ Status history_read(History *history, const Journal *journal, const Meaning *mea
         history->damaged += record.malformed;
     }
     history->damaged += reader.damaged;
-    history_keep_last_words(history);
+    history_keep_latest(history);
     matrix_record_free(&matrix);
     journal_reader_free(&reader);
     return status;

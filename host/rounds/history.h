@@ -37,7 +37,7 @@ typedef struct {
 /* Refuses a journal whose job has another meaning, and names the difference. */
 Status history_read(History *history, const Journal *journal, const Meaning *meaning);
 /* Puts `finished` in order. The last record about a matrix is the one that counts. */
-void history_keep_last_words(History *history);
+void history_keep_latest(History *history);
 void history_free(History *history);
 
 /* NULL if that run's record was lost. */

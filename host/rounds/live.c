@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    Ledger *ledger;
+    ResultLog *result_log;
     const RoundsObserver *observer;
     MatrixInputs inputs;
     MatrixOutputs outputs;
@@ -17,58 +17,58 @@ typedef struct {
 
 static Status compile_for_frame(LiveRun *run)
 {
-    Rounds *rounds = run->ledger->rounds;
-    TRY(rounds_fit_recipe(rounds, &run->inputs));
-    TRY(computation_compile(rounds->recipe.computation));
+    Rounds *rounds = run->result_log->rounds;
+    TRY(rounds_fit_formula(rounds, &run->inputs));
+    TRY(computation_compile(rounds->typed.computation));
     return run->observer->computing(run->observer->context);
 }
 
 static Status compute_frame(LiveRun *run, MatrixId id)
 {
-    const Recipe *recipe = &run->ledger->rounds->recipe;
-    TRY(matrix_outputs_open(&run->outputs, recipe, run->ledger->folder, id));
+    const TypedFormula *typed = &run->result_log->rounds->typed;
+    TRY(matrix_outputs_open(&run->outputs, typed, run->result_log->folder, id));
     const Binding binding = {run->inputs.arrays, run->outputs.arrays.items};
-    const Status status = computation_run(recipe->computation, &binding, 1, &run->report.counters);
+    const Status status = computation_run(typed->computation, &binding, 1, &run->report.counters);
     TRY(matrix_inputs_verify(&run->inputs)); /* a changed file explains a failure best */
     TRY(status);
-    TRY(matrix_inputs_check_crcs(&run->inputs, run->ledger->rounds->settings->poll));
-    return matrix_outputs_finish(&run->outputs, recipe, run->ledger->folder, id);
+    TRY(matrix_inputs_check_crcs(&run->inputs, run->result_log->rounds->settings->poll));
+    return matrix_outputs_finish(&run->outputs, typed, run->result_log->folder, id);
 }
 
 /* A frame's latency runs from its last byte's arrival until its answer is out, less compiling. */
 static Status answer_frame(LiveRun *run, MatrixId id, Latencies *latencies)
 {
-    const Recipe *recipe = &run->ledger->rounds->recipe;
+    const TypedFormula *typed = &run->result_log->rounds->typed;
     const RoundsObserver *observer = run->observer;
-    if (!latencies->count || !recipe_fits(recipe, &run->inputs))
+    if (!latencies->count || !typed_formula_fits(typed, &run->inputs))
         TRY(compile_for_frame(run));
     const double start = clock_seconds();
     TRY(compute_frame(run, id));
     run->report.seconds += clock_seconds() - start;
-    TRY(find_matched_files(recipe->inputs, id, &run->files));
+    TRY(find_matched_files(typed->inputs, id, &run->files));
     const MatrixReport report = matrix_outputs_report(&run->outputs, id, &run->files);
-    ledger_note_frame(run->ledger, id);
-    TRY(ledger_add(run->ledger, &report, NULL));
+    result_log_note_frame(run->result_log, id);
+    TRY(result_log_add(run->result_log, &report, NULL));
     TRY(observer->matrix(observer->context, &report));
     TRY(observer->computing(observer->context));
     latencies_add(latencies, clock_seconds() - start);
 
     const Shape shape = largest_input_shape(&run->inputs);
-    round_report_note(&run->report, &shape, computation_passes(recipe->computation));
-    run->report.input_bytes += computation_input_bytes(recipe->computation);
+    round_report_note(&run->report, &shape, computation_passes(typed->computation));
+    run->report.input_bytes += computation_input_bytes(typed->computation);
     run->report.matrices++;
     return STATUS_OK;
 }
 
 static Status answer_frames(LiveRun *run, Latencies *latencies)
 {
-    Rounds *rounds = run->ledger->rounds;
+    Rounds *rounds = run->result_log->rounds;
     const RoundsObserver *observer = run->observer;
     MatrixId id = {rounds->settings->first_round, rounds->settings->first_matrix};
     run->report.round = id.round;
     run->report.live = true;
-    if (rounds->recipe.computation) /* raw frames have their shape already */
-        TRY(computation_compile(rounds->recipe.computation));
+    if (rounds->typed.computation) /* raw frames have their shape already */
+        TRY(computation_compile(rounds->typed.computation));
     TRY(observer->computing(observer->context));
     for (FrameOutcome outcome = FRAME_READY; outcome != FRAME_END;) {
         TRY(matrix_inputs_open_frame(&run->inputs, &rounds->inputs, id, &outcome));
@@ -83,13 +83,13 @@ static Status answer_frames(LiveRun *run, Latencies *latencies)
     }
     if (!run->report.matrices)
         return STATUS_OK;
-    TRY(ledger_summarise(run->ledger, &run->report));
+    TRY(result_log_summarise(run->result_log, &run->report));
     return observer->round(observer->context, &run->report);
 }
 
-Status rounds_run_live(Ledger *ledger, const RoundsObserver *observer, Latencies *latencies)
+Status rounds_run_live(ResultLog *result_log, const RoundsObserver *observer, Latencies *latencies)
 {
-    LiveRun run = {.ledger = ledger, .observer = observer};
+    LiveRun run = {.result_log = result_log, .observer = observer};
     const Status status = answer_frames(&run, latencies);
     matrix_inputs_free(&run.inputs);
     matrix_outputs_free(&run.outputs);

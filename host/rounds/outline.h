@@ -3,7 +3,7 @@
 #define OFFLOAD_ROUNDS_OUTLINE_H
 
 #include "rounds/check.h"
-#include "rounds/letters.h"
+#include "rounds/messages.h"
 
 /* The rounds from `first` on, up to the next stretch. */
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 /* Empty when zeroed. */
 typedef struct {
     LIST(Stretch) stretches;
-    LIST(InputForm) forms;  /* as in a Briefing */
+    LIST(InputForm) forms;  /* as in a TeamSetup */
     uint64_t carried_bytes; /* the most array results of one matrix that no folder holds */
 } Outline;
 

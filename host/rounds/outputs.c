@@ -23,17 +23,17 @@ uint64_t room_in_memory(const NamedValue *value)
     return round_up(value_bytes(value), sizeof(max_align_t));
 }
 
-OutputNeeds output_needs(const Recipe *recipe)
+OutputNeeds output_needs(const TypedFormula *typed)
 {
     OutputNeeds needs = {0};
-    for (size_t i = 0; i < recipe->values.count; i++) {
-        const NamedValue *value = recipe->values.items[i].value;
+    for (size_t i = 0; i < typed->values.count; i++) {
+        const NamedValue *value = typed->values.items[i].value;
         if (value_bytes(value) > LARGEST_IN_MEMORY)
             needs.files++;
         else
             needs.bytes += room_in_memory(value);
-        needs.has_temporary_file |= value_bytes(value) > LARGEST_IN_MEMORY &&
-                                    recipe->values.items[i].saved == SAVED_NOWHERE;
+        needs.has_temporary_file |=
+            value_bytes(value) > LARGEST_IN_MEMORY && typed->values.items[i].saved == SAVED_NOWHERE;
     }
     return needs;
 }
@@ -94,13 +94,13 @@ static Status begin_result_file(const char *path, PendingFile *file)
     return status;
 }
 
-static Status begin_saved_file(MatrixOutputs *matrix, const Recipe *recipe, size_t index,
+static Status begin_saved_file(MatrixOutputs *matrix, const TypedFormula *typed, size_t index,
                                OutputFolder *folder, MatrixId id, Tensor *array)
 {
-    const WantedValue *wanted = &recipe->values.items[index];
+    const WantedValue *wanted = &typed->values.items[index];
     PendingFile *file = &matrix->outputs.items[index].file;
     if (wanted->saved == SAVED_AS_RESULT_FILE) {
-        TRY(begin_result_file(recipe->inputs->settings->result_file, file));
+        TRY(begin_result_file(typed->inputs->settings->result_file, file));
     } else {
         text_clear(&matrix->name);
         append_saved_name(&matrix->name, wanted->value->name, id);
@@ -134,30 +134,30 @@ static Status open_for_part(Output *output, const char *path, Tensor *array)
     return array->fd < 0 ? FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path) : STATUS_OK;
 }
 
-/* An invitation has, for each file, the offset of its elements and then its path. */
-static Status join_file(Output *output, const NamedValue *value, const char **invitation,
+/* An shared_files has, for each file, the offset of its elements and then its path. */
+static Status join_file(Output *output, const NamedValue *value, const char **shared_files,
                         Tensor *array)
 {
     *array = (Tensor){.kind = STORAGE_FILE, .dtype = value->dtype, .shape = value->shape};
     tensor_set_dense(array, false);
-    memcpy(&array->offset, *invitation, sizeof array->offset);
-    array->path = *invitation + sizeof array->offset;
-    *invitation = array->path + strlen(array->path) + 1;
+    memcpy(&array->offset, *shared_files, sizeof array->offset);
+    array->path = *shared_files + sizeof array->offset;
+    *shared_files = array->path + strlen(array->path) + 1;
     if (open_for_part(output, array->path, array) == STATUS_OK)
         return STATUS_OK;
     return FAIL(STATUS_FAILED, "%s; save on a file system that every rank shares",
                 error_last()->message);
 }
 
-static Status open_outputs(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
-                           MatrixId id, const char *invitation)
+static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
+                           MatrixId id, const char *shared_files)
 {
     if (!list_reserve((void *)&matrix->memory.items, &matrix->memory.capacity,
-                      output_needs(recipe).bytes + 1, 1))
+                      output_needs(typed).bytes + 1, 1))
         return FAIL_NO_MEMORY();
     char *memory = matrix->memory.items;
-    for (size_t i = 0; i < recipe->values.count; i++) {
-        const WantedValue *wanted = &recipe->values.items[i];
+    for (size_t i = 0; i < typed->values.count; i++) {
+        const WantedValue *wanted = &typed->values.items[i];
         const NamedValue *value = wanted->value;
         if (!LIST_PUSH(matrix->outputs, (Output){.temporary_fd = -1}))
             return FAIL_NO_MEMORY();
@@ -165,11 +165,11 @@ static Status open_outputs(MatrixOutputs *matrix, const Recipe *recipe, OutputFo
         if (value_bytes(value) <= LARGEST_IN_MEMORY) {
             array = tensor_in_memory(value->dtype, &value->shape, memory);
             memory += room_in_memory(value);
-        } else if (invitation) {
-            TRY(join_file(&matrix->outputs.items[i], value, &invitation, &array));
+        } else if (shared_files) {
+            TRY(join_file(&matrix->outputs.items[i], value, &shared_files, &array));
         } else if (wanted->saved == SAVED_AS_RESULT_FILE ||
                    (wanted->saved == SAVED_IN_FOLDER && folder)) {
-            TRY(begin_saved_file(matrix, recipe, i, folder, id, &array));
+            TRY(begin_saved_file(matrix, typed, i, folder, id, &array));
         } else {
             TRY(begin_temporary_file(&matrix->outputs.items[i], value, &array));
         }
@@ -179,13 +179,13 @@ static Status open_outputs(MatrixOutputs *matrix, const Recipe *recipe, OutputFo
     return STATUS_OK;
 }
 
-Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
+Status matrix_outputs_open(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
                            MatrixId id)
 {
-    return open_outputs(matrix, recipe, folder, id, NULL);
+    return open_outputs(matrix, typed, folder, id, NULL);
 }
 
-Status matrix_outputs_invite(MatrixOutputs *matrix, Text *invitation)
+Status matrix_outputs_share(MatrixOutputs *matrix, Text *shared_files)
 {
     for (size_t i = 0; i < matrix->arrays.count; i++) {
         Tensor *array = &matrix->arrays.items[i];
@@ -196,15 +196,16 @@ Status matrix_outputs_invite(MatrixOutputs *matrix, Text *invitation)
         /* The header's page would be sent back whole too, if it stayed in the cache. */
         posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
         TRY(open_for_part(&matrix->outputs.items[i], file->hidden_path, array));
-        text_append_bytes(invitation, &array->offset, sizeof array->offset);
-        text_append_bytes(invitation, file->hidden_path, strlen(file->hidden_path) + 1);
+        text_append_bytes(shared_files, &array->offset, sizeof array->offset);
+        text_append_bytes(shared_files, file->hidden_path, strlen(file->hidden_path) + 1);
     }
-    return text_status(invitation);
+    return text_status(shared_files);
 }
 
-Status matrix_outputs_join(MatrixOutputs *matrix, const Recipe *recipe, const Text *invitation)
+Status matrix_outputs_join(MatrixOutputs *matrix, const TypedFormula *typed,
+                           const Text *shared_files)
 {
-    return open_outputs(matrix, recipe, NULL, (MatrixId){0}, text_string(invitation));
+    return open_outputs(matrix, typed, NULL, (MatrixId){0}, text_string(shared_files));
 }
 
 static Status report(MatrixOutputs *matrix, const NamedValue *value, size_t index)
@@ -227,11 +228,11 @@ static Status end_part(Output *output, Tensor *array)
     return close(fd) == 0 ? STATUS_OK : FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
 }
 
-Status matrix_outputs_finish(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
+Status matrix_outputs_finish(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
                              MatrixId id)
 {
-    for (size_t i = 0; i < recipe->values.count; i++) {
-        const WantedValue *wanted = &recipe->values.items[i];
+    for (size_t i = 0; i < typed->values.count; i++) {
+        const WantedValue *wanted = &typed->values.items[i];
         TRY(end_part(&matrix->outputs.items[i], &matrix->arrays.items[i]));
         if (wanted->reported)
             TRY(report(matrix, wanted->value, i));
@@ -240,7 +241,7 @@ Status matrix_outputs_finish(MatrixOutputs *matrix, const Recipe *recipe, Output
         const Tensor *array = &matrix->arrays.items[i];
         if (array->kind == STORAGE_HOST) {
             Tensor saved;
-            TRY(begin_saved_file(matrix, recipe, i, folder, id, &saved));
+            TRY(begin_saved_file(matrix, typed, i, folder, id, &saved));
             TRY(file_write_at(saved.fd, saved.path, array->data, tensor_bytes(array),
                               saved.offset));
         }
@@ -261,12 +262,12 @@ MatrixReport matrix_outputs_report(const MatrixOutputs *matrix, MatrixId id,
                           .file_count = files->count};
 }
 
-Status matrix_outputs_record(const MatrixOutputs *matrix, const Recipe *recipe,
+Status matrix_outputs_record(const MatrixOutputs *matrix, const TypedFormula *typed,
                              MatrixRecord *record)
 {
     record->values.count = 0;
-    for (size_t i = 0; i < recipe->values.count; i++) {
-        const WantedValue *wanted = &recipe->values.items[i];
+    for (size_t i = 0; i < typed->values.count; i++) {
+        const WantedValue *wanted = &typed->values.items[i];
         RecordedValue recorded = {.value = *wanted->value,
                                   .reported = wanted->reported,
                                   .file_size = matrix->outputs.items[i].saved_size};

@@ -4,14 +4,14 @@
 
 #include "io/output_folder.h"
 #include "rounds/matrix_record.h"
-#include "rounds/recipe.h"
 #include "rounds/report.h"
+#include "rounds/typed_formula.h"
 
 typedef struct Output Output;
 
 /* Zero it once; it can then be opened and closed any number of times. */
 typedef struct {
-    LIST(Tensor) arrays; /* in the order of the recipe's values */
+    LIST(Tensor) arrays; /* in the order of the typed's values */
     LIST(Output) outputs;
     LIST(ReportedValue) reported;
     LIST(char) memory;
@@ -24,24 +24,25 @@ typedef struct {
     bool has_temporary_file;
 } OutputNeeds;
 
-OutputNeeds output_needs(const Recipe *recipe);
+OutputNeeds output_needs(const TypedFormula *typed);
 /* A value's bytes, padded so that any other can follow. */
 uint64_t room_in_memory(const NamedValue *value);
 
 /* With no `folder`, large arrays that belong in one go to temporary files. */
-Status matrix_outputs_open(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
+Status matrix_outputs_open(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
                            MatrixId id);
 /* For a split matrix with no temporary file: the first part opens the outputs and writes an
- * invitation, with which each other opens the same files, and borrows it until it closes them. */
-Status matrix_outputs_invite(MatrixOutputs *matrix, Text *invitation);
-Status matrix_outputs_join(MatrixOutputs *matrix, const Recipe *recipe, const Text *invitation);
+ * shared_files, with which each other opens the same files, and borrows it until it closes them. */
+Status matrix_outputs_share(MatrixOutputs *matrix, Text *shared_files);
+Status matrix_outputs_join(MatrixOutputs *matrix, const TypedFormula *typed,
+                           const Text *shared_files);
 /* After computing: gives saved files their names, and fills `reported`. */
-Status matrix_outputs_finish(MatrixOutputs *matrix, const Recipe *recipe, OutputFolder *folder,
+Status matrix_outputs_finish(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
                              MatrixId id);
 /* These two describe finished outputs, and borrow from them. */
 MatrixReport matrix_outputs_report(const MatrixOutputs *matrix, MatrixId id,
                                    const MatchedFiles *files);
-Status matrix_outputs_record(const MatrixOutputs *matrix, const Recipe *recipe,
+Status matrix_outputs_record(const MatrixOutputs *matrix, const TypedFormula *typed,
                              MatrixRecord *record);
 /* Files that were not finished vanish. */
 void matrix_outputs_close(MatrixOutputs *matrix);

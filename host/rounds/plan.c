@@ -19,32 +19,32 @@ typedef struct {
     Planner *planner;
     RoundsSettings settings;
     DevicePlan *device;
-    AlikeMatrices heaviest; /* without its recipe */
+    AlikeMatrices heaviest; /* without its typed */
     double heaviest_seconds, modelled_seconds;
 } RoundsPlan;
 
 static Status find_needs(const AlikeMatrices *alike, Needs *needs)
 {
-    const Recipe *recipe = alike->recipe;
-    Tensor *outputs = calloc(recipe->values.count, sizeof *outputs);
+    const TypedFormula *typed = alike->typed;
+    Tensor *outputs = calloc(typed->values.count, sizeof *outputs);
     if (!outputs)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < recipe->values.count; i++) {
-        const WantedValue *wanted = &recipe->values.items[i];
+    for (size_t i = 0; i < typed->values.count; i++) {
+        const WantedValue *wanted = &typed->values.items[i];
         outputs[i] = tensor_in_memory(wanted->value->dtype, &wanted->value->shape, NULL);
         outputs[i].kind = wanted->saved == SAVED_NOWHERE ? STORAGE_HOST : STORAGE_FILE;
     }
-    const size_t batch = min_u64(computation_batch_limit(recipe->computation), alike->matrices);
-    const Status status = computation_needs(recipe->computation, outputs, batch, needs);
+    const size_t batch = min_u64(computation_batch_limit(typed->computation), alike->matrices);
+    const Status status = computation_needs(typed->computation, outputs, batch, needs);
     free(outputs);
     return status;
 }
 
-static void note_shape(PlanPart *part, const Recipe *recipe, const Needs *needs)
+static void note_shape(PlanPart *part, const TypedFormula *typed, const Needs *needs)
 {
-    for (size_t i = 0; i < recipe->inputs->list.count; i++) {
-        const Shape *shape = &recipe->types[i].shape;
-        if (recipe->inputs->list.items[i].read && shape->rank &&
+    for (size_t i = 0; i < typed->inputs->list.count; i++) {
+        const Shape *shape = &typed->types[i].shape;
+        if (typed->inputs->list.items[i].read && shape->rank &&
             (!part->shape.rank || shape_size(shape) > shape_size(&part->shape))) {
             part->shape = *shape;
             part->needs.padding = needs->padding;
@@ -58,8 +58,8 @@ static void add_outputs(PlanPart *part, const AlikeMatrices *alike)
 {
     const double matrices = (double)alike->matrices;
     double cycles = CYCLES_PER_MATRIX;
-    for (size_t i = 0; i < alike->recipe->values.count; i++) {
-        const WantedValue *wanted = &alike->recipe->values.items[i];
+    for (size_t i = 0; i < alike->typed->values.count; i++) {
+        const WantedValue *wanted = &alike->typed->values.items[i];
         cycles += wanted->reported ? CYCLES_PER_RESULT : 0;
         part->files += wanted->saved == SAVED_IN_FOLDER ? matrices * FILES_PER_SAVED_ARRAY : 0;
     }
@@ -71,20 +71,21 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
 {
     RoundsPlan *plan = context;
     DevicePlan *device = plan->device;
-    Computation *computation = alike->recipe->computation;
+    Computation *computation = alike->typed->computation;
     if (device->handle->device->dry) /* which builds nothing, but may refuse */
         TRY(computation_compile(computation));
     if (alike->first.matrix == plan->settings.first_matrix)
         TRY(plan_add_part(
             device, &(PlanPart){"round", .first = alike->first.round, .repeats = alike->rounds}));
     PlanPart *part = &device->parts.items[device->parts.count - 1];
-    const Work work = work_of_computation(computation, recipe_cost(alike->recipe).saved_bytes);
+    const Work work =
+        work_of_computation(computation, typed_formula_cost(alike->typed).saved_bytes);
     work_add(&part->work, &work, (double)alike->matrices);
     part->work.cycles += computation_cycles(computation, alike->matrices);
     part->matrices += alike->matrices;
     Needs needs;
     TRY(find_needs(alike, &needs));
-    note_shape(part, alike->recipe, &needs);
+    note_shape(part, alike->typed, &needs);
     add_outputs(part, alike);
 
     const double seconds = cost_predict(&device->rates, &work).seconds * (double)alike->matrices *
@@ -116,10 +117,10 @@ static Status take_sample(const RoundsPlan *plan, Rounds *rounds)
 }
 
 /* Raw frames have their shape before any has come, so one of them can be planned. */
-static Status plan_frame(RoundsPlan *plan, Recipe *recipe)
+static Status plan_frame(RoundsPlan *plan, TypedFormula *typed)
 {
     const MatrixId first = {plan->settings.first_round, plan->settings.first_matrix};
-    TRY(on_alike(plan, &(AlikeMatrices){first, 1, 1, recipe}));
+    TRY(on_alike(plan, &(AlikeMatrices){first, 1, 1, typed}));
     plan->device->parts.items[0].name = "frame";
     return STATUS_OK;
 }
@@ -134,7 +135,7 @@ static Status plan_on(void *context, DevicePlan *device)
     Status status = rounds_check(&plan->settings, device->handle->executor,
                                  &(CheckObserver){on_alike, plan}, &rounds);
     if (status == STATUS_OK && plan->settings.live)
-        status = rounds.recipe.computation ? plan_frame(plan, &rounds.recipe) : STATUS_OK;
+        status = rounds.typed.computation ? plan_frame(plan, &rounds.typed) : STATUS_OK;
     else if (status == STATUS_OK &&
              planner_should_sample(plan->planner, device, plan->modelled_seconds))
         status = take_sample(plan, &rounds);

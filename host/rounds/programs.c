@@ -25,7 +25,7 @@ static void release_nothing(Device *device, Module *module)
 static Status record_alike(void *context, const AlikeMatrices *matrices)
 {
     (void)context;
-    return computation_compile(matrices->recipe->computation);
+    return computation_compile(matrices->typed->computation);
 }
 
 static Status check_and_record(const RoundsSettings *settings, Executor *executor)
@@ -33,8 +33,8 @@ static Status check_and_record(const RoundsSettings *settings, Executor *executo
     Rounds rounds;
     Status status = rounds_check(settings, executor, &(CheckObserver){record_alike, NULL}, &rounds);
     if (status == STATUS_OK && settings->live)
-        status = rounds.recipe.computation
-                     ? computation_compile(rounds.recipe.computation)
+        status = rounds.typed.computation
+                     ? computation_compile(rounds.typed.computation)
                      : FAIL(STATUS_INVALID,
                             "the kernel depends on the type and shape of the .npy records, which "
                             "are unknown until they arrive; name a file like them as the input");

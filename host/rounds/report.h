@@ -76,9 +76,9 @@ void round_report_note(RoundReport *report, const Shape *shape, int passes);
 /* Reports last for the call. Any status but STATUS_OK ends the run with it. */
 typedef struct {
     Status (*computing)(void *context); /* before any long wait, and after computing */
-    /* Before each round, unless it is live. It may call ledger_use_device. */
+    /* Before each round, unless it is live. It may call result_log_use_device. */
     Status (*place)(void *context, uint64_t round);
-    /* The device failed to prepare. Returns `failure`, or STATUS_OK after ledger_use_device. */
+    /* The device failed to prepare. Returns `failure`, or STATUS_OK after result_log_use_device. */
     Status (*refused)(void *context, Status failure);
     Status (*matrix)(void *context, const MatrixReport *report);
     Status (*round)(void *context, const RoundReport *report);

@@ -10,7 +10,7 @@
 #define START_AGAIN "or leave out --resume to start again"
 
 typedef struct {
-    Ledger *ledger;
+    ResultLog *result_log;
     const Inputs *inputs;
     Forecast *forecast;
     Meaning meaning;
@@ -21,7 +21,7 @@ typedef struct {
     MatrixInputs now; /* only its stamps */
     Text path;
     uint64_t withdrawn;
-} Beginning;
+} Resumption;
 
 static uint64_t last_round(const RoundsSettings *settings)
 {
@@ -63,27 +63,27 @@ static bool job_writes(const void *context, const char *name)
 {
     MatrixId id;
     return strcmp(name, TABLE_FILE) == 0 ||
-           is_saved_by_job(((const Beginning *)context)->ledger->rounds, name, &id);
+           is_saved_by_job(((const Resumption *)context)->result_log->rounds, name, &id);
 }
 
 static bool history_could_write(const void *context, const char *name)
 {
-    const Ledger *ledger = ((const Beginning *)context)->ledger;
+    const ResultLog *result_log = ((const Resumption *)context)->result_log;
     MatrixId id;
-    if (!is_saved_by_job(ledger->rounds, name, &id))
+    if (!is_saved_by_job(result_log->rounds, name, &id))
         return true;
-    for (size_t i = 0; i < ledger->history.runs.count; i++) {
-        const MatrixId last = ledger->history.runs.items[i].last;
+    for (size_t i = 0; i < result_log->history.runs.count; i++) {
+        const MatrixId last = result_log->history.runs.items[i].last;
         if (id.round <= last.round && id.matrix <= last.matrix)
             return true;
     }
     return false;
 }
 
-static bool ran_since_boot(const Beginning *beginning, int64_t number)
+static bool ran_since_boot(const Resumption *resumption, int64_t number)
 {
-    const RunRecord *run = history_run(&beginning->ledger->history, number);
-    return run && run->boot.text[0] && strcmp(run->boot.text, beginning->run.boot.text) == 0;
+    const RunRecord *run = history_run(&resumption->result_log->history, number);
+    return run && run->boot.text[0] && strcmp(run->boot.text, resumption->run.boot.text) == 0;
 }
 
 static Status check_still_in_job(const Inputs *inputs, MatrixId id)
@@ -130,36 +130,36 @@ static const Place *place_of_input(const Inputs *inputs, const char *name)
 }
 
 /* The job's meaning is the same, so its inputs are; only their order may differ. */
-static Status check_input_files(Beginning *beginning)
+static Status check_input_files(Resumption *resumption)
 {
-    const MatrixRecord *record = &beginning->record;
+    const MatrixRecord *record = &resumption->record;
     if (!record->stamps.count)
         return STATUS_OK;
-    TRY(matrix_inputs_stamp(&beginning->now, beginning->inputs, record->id));
+    TRY(matrix_inputs_stamp(&resumption->now, resumption->inputs, record->id));
     for (size_t i = 0; i < record->stamps.count; i++) {
-        for (size_t j = 0; j < beginning->now.stamps.count; j++) {
+        for (size_t j = 0; j < resumption->now.stamps.count; j++) {
             const FileStamp *before = &record->stamps.items[i],
-                            *now = &beginning->now.stamps.items[j];
+                            *now = &resumption->now.stamps.items[j];
             if (strcmp(before->input, now->input) == 0)
                 TRY(status_at(compare_stamps(before, now, record->id),
-                              place_of_input(beginning->inputs, now->input)));
+                              place_of_input(resumption->inputs, now->input)));
         }
     }
     return STATUS_OK;
 }
 
-static bool saved_files_are_present(Beginning *beginning, uint64_t *saved_bytes)
+static bool saved_files_are_present(Resumption *resumption, uint64_t *saved_bytes)
 {
-    const MatrixRecord *record = &beginning->record;
+    const MatrixRecord *record = &resumption->record;
     for (size_t i = 0; i < record->values.count; i++) {
         const RecordedValue *recorded = &record->values.items[i];
         if (!recorded->file_size)
             continue;
-        text_clear(&beginning->path);
-        text_append(&beginning->path, output_folder_path(beginning->ledger->folder));
-        append_saved_name(&beginning->path, recorded->value.name, record->id);
+        text_clear(&resumption->path);
+        text_append(&resumption->path, output_folder_path(resumption->result_log->folder));
+        append_saved_name(&resumption->path, recorded->value.name, record->id);
         struct stat facts;
-        if (stat(text_string(&beginning->path), &facts) != 0 ||
+        if (stat(text_string(&resumption->path), &facts) != 0 ||
             (uint64_t)facts.st_size != recorded->file_size)
             return false;
         *saved_bytes += saved_bytes_of(&recorded->value);
@@ -168,129 +168,130 @@ static bool saved_files_are_present(Beginning *beginning, uint64_t *saved_bytes)
 }
 
 /* Refuses to resume, withdraws the matrix so that it is computed again, or counts it as done. */
-static Status judge(Beginning *beginning, Finished *finished)
+static Status judge(Resumption *resumption, Finished *finished)
 {
-    Ledger *ledger = beginning->ledger;
-    const MatrixRecord *record = &beginning->record;
-    TRY(check_still_in_job(beginning->inputs, finished->id));
-    TRY(history_load(finished, &beginning->reader, &beginning->record));
-    TRY(check_input_files(beginning));
+    ResultLog *result_log = resumption->result_log;
+    const MatrixRecord *record = &resumption->record;
+    TRY(check_still_in_job(resumption->inputs, finished->id));
+    TRY(history_load(finished, &resumption->reader, &resumption->record));
+    TRY(check_input_files(resumption));
 
     MatrixCost cost = {.input_bytes = record->input_bytes};
-    const bool synced = finished->offset < ledger->history.synced_to;
+    const bool synced = finished->offset < result_log->history.synced_to;
     const bool cached =
-        finished->offset > ledger->history.lost_to && ran_since_boot(beginning, record->run);
-    finished->withdrawn = !saved_files_are_present(beginning, &cost.saved_bytes) ||
+        finished->offset > result_log->history.lost_to && ran_since_boot(resumption, record->run);
+    finished->withdrawn = !saved_files_are_present(resumption, &cost.saved_bytes) ||
                           (cost.saved_bytes && !synced && !cached);
     if (finished->withdrawn) {
-        history_put_withdrawal(&ledger->journal, finished->id);
-        beginning->withdrawn++;
+        history_put_withdrawal(&result_log->journal, finished->id);
+        resumption->withdrawn++;
         return STATUS_OK;
     }
-    forecast_skip(beginning->forecast, cost);
+    forecast_skip(resumption->forecast, cost);
     if (!synced)
-        ledger_note_files(ledger, record);
+        result_log_note_files(result_log, record);
     return STATUS_OK;
 }
 
-static Status judge_history(Beginning *beginning)
+static Status judge_history(Resumption *resumption)
 {
-    Ledger *ledger = beginning->ledger;
-    Finished *finished = ledger->history.finished.items;
+    ResultLog *result_log = resumption->result_log;
+    Finished *finished = result_log->history.finished.items;
     size_t kept = 0;
-    for (size_t i = 0; i < ledger->history.finished.count; i++) {
-        TRY(poll_caller(ledger->poll));
-        TRY(judge(beginning, &finished[i]));
+    for (size_t i = 0; i < result_log->history.finished.count; i++) {
+        TRY(poll_caller(result_log->poll));
+        TRY(judge(resumption, &finished[i]));
         if (!finished[i].withdrawn)
             finished[kept++] = finished[i];
     }
-    ledger->history.finished.count = kept;
+    result_log->history.finished.count = kept;
     return STATUS_OK;
 }
 
-static const char *journal_path(Beginning *beginning)
+static const char *journal_path(Resumption *resumption)
 {
-    text_clear(&beginning->path);
-    text_printf(&beginning->path, "%s" OUTPUT_JOURNAL,
-                output_folder_path(beginning->ledger->folder));
-    return text_string(&beginning->path);
+    text_clear(&resumption->path);
+    text_printf(&resumption->path, "%s" OUTPUT_JOURNAL,
+                output_folder_path(resumption->result_log->folder));
+    return text_string(&resumption->path);
 }
 
 /* Leaves the history empty if there is nothing to resume. */
-static Status read_history(Beginning *beginning, Text *notice)
+static Status read_history(Resumption *resumption, Text *notice)
 {
-    Ledger *ledger = beginning->ledger;
-    const History *history = &ledger->history;
-    const char *path = journal_path(beginning);
+    ResultLog *result_log = resumption->result_log;
+    const History *history = &result_log->history;
+    const char *path = journal_path(resumption);
     if (access(path, F_OK) != 0)
         return STATUS_OK;
-    TRY(journal_open(&ledger->journal, path));
-    TRY(history_read(&ledger->history, &ledger->journal, &beginning->meaning));
+    TRY(journal_open(&result_log->journal, path));
+    TRY(history_read(&result_log->history, &result_log->journal, &resumption->meaning));
     if (!history->has_job) {
         text_printf(notice, "%s does not say which job it is for, so the run starts again", path);
-        history_free(&ledger->history);
-        journal_close(&ledger->journal);
+        history_free(&result_log->history);
+        journal_close(&result_log->journal);
         return STATUS_OK;
     }
-    TRY(judge_history(beginning));
+    TRY(judge_history(resumption));
     text_printf(notice, "resuming; matrices already finished: %zu", history->finished.count);
-    if (beginning->withdrawn)
+    if (resumption->withdrawn)
         text_printf(notice, "; to compute again, for a missing or doubtful file: %" PRIu64,
-                    beginning->withdrawn);
+                    resumption->withdrawn);
     if (history->damaged)
         text_printf(notice, "; damaged journal lines skipped: %" PRIu64, history->damaged);
     return STATUS_OK;
 }
 
-static Status ready_folder(Beginning *beginning)
+static Status ready_folder(Resumption *resumption)
 {
-    Ledger *ledger = beginning->ledger;
-    TRY(check_disk_space(output_folder_path(ledger->folder),
-                         forecast_bytes_to_save(beginning->forecast)));
-    const OutputIntent intent = {.inputs = &ledger->rounds->input_files,
+    ResultLog *result_log = resumption->result_log;
+    TRY(check_disk_space(output_folder_path(result_log->folder),
+                         forecast_bytes_to_save(resumption->forecast)));
+    const OutputIntent intent = {.inputs = &result_log->rounds->input_files,
                                  .writes = job_writes,
                                  .could_have_written = history_could_write,
                                  .machine_restarted =
-                                     !ran_since_boot(beginning, ledger->history.highest_run),
-                                 .context = beginning};
-    if (ledger->history.has_job)
-        return output_folder_continue(ledger->folder, &intent);
-    TRY(output_folder_start_afresh(ledger->folder, &intent));
-    return journal_open(&ledger->journal, journal_path(beginning));
+                                     !ran_since_boot(resumption, result_log->history.highest_run),
+                                 .context = resumption};
+    if (result_log->history.has_job)
+        return output_folder_continue(result_log->folder, &intent);
+    TRY(output_folder_start_afresh(result_log->folder, &intent));
+    return journal_open(&result_log->journal, journal_path(resumption));
 }
 
-static Status begin(Beginning *beginning, bool resume, Text *notice)
+static Status begin(Resumption *resumption, bool resume, Text *notice)
 {
-    Ledger *ledger = beginning->ledger;
-    Rounds *rounds = ledger->rounds;
+    ResultLog *result_log = resumption->result_log;
+    Rounds *rounds = result_log->rounds;
     TRY(table_add_file_columns(&rounds->table, &rounds->inputs));
-    TRY(meaning_create(&rounds->inputs, rounds->formula, &beginning->meaning));
+    TRY(meaning_create(&rounds->inputs, rounds->formula, &resumption->meaning));
     if (resume)
-        TRY(read_history(beginning, notice));
-    TRY(ready_folder(beginning));
+        TRY(read_history(resumption, notice));
+    TRY(ready_folder(resumption));
 
-    history_put_job(&ledger->journal, &beginning->meaning);
-    TRY(ledger_add_part(ledger, beginning->run));
+    history_put_job(&result_log->journal, &resumption->meaning);
+    TRY(result_log_add_part(result_log, resumption->run));
     /* A withdrawal must reach the disk before a new, unsynced file stands under the old name. */
-    TRY(beginning->withdrawn ? journal_sync(&ledger->journal) : journal_write(&ledger->journal));
-    return table_begin_file(&rounds->table, ledger->folder, rounds->settings->live);
+    TRY(resumption->withdrawn ? journal_sync(&result_log->journal)
+                              : journal_write(&result_log->journal));
+    return table_begin_file(&rounds->table, result_log->folder, rounds->settings->live);
 }
 
-Status rounds_begin_in_folder(Ledger *ledger, bool resume, const DeviceInfo *device,
+Status rounds_begin_in_folder(ResultLog *result_log, bool resume, const DeviceInfo *device,
                               Forecast *forecast, Text *notice)
 {
-    const Inputs *inputs = &ledger->rounds->inputs;
-    Beginning beginning = {
-        .ledger = ledger,
+    const Inputs *inputs = &result_log->rounds->inputs;
+    Resumption resumption = {
+        .result_log = result_log,
         .inputs = inputs,
         .forecast = forecast,
         .run = {.boot = boot_id(), .last = last_of_job(inputs), .device = KEEP_DEVICE(device)},
-        .reader.journal = &ledger->journal};
-    const Status status = begin(&beginning, resume, notice);
-    meaning_free(&beginning.meaning);
-    journal_reader_free(&beginning.reader);
-    matrix_record_free(&beginning.record);
-    matrix_inputs_free(&beginning.now);
-    text_free(&beginning.path);
+        .reader.journal = &result_log->journal};
+    const Status status = begin(&resumption, resume, notice);
+    meaning_free(&resumption.meaning);
+    journal_reader_free(&resumption.reader);
+    matrix_record_free(&resumption.record);
+    matrix_inputs_free(&resumption.now);
+    text_free(&resumption.path);
     return status;
 }

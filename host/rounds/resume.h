@@ -3,13 +3,13 @@
 #define OFFLOAD_ROUNDS_RESUME_H
 
 #include "rounds/forecast.h"
-#include "rounds/ledger.h"
+#include "rounds/result_log.h"
 
-/* Readies the ledger's folder, journal and table. With `resume`, the ledger's history then has what
- * need not be computed again, and the forecast counts it as done. A refusal (another job, a changed
- * input, a file in the way, no disk space) leaves the folder as it was. `notice` gets what the user
- * should know. */
-Status rounds_begin_in_folder(Ledger *ledger, bool resume, const DeviceInfo *device,
+/* Readies the result_log's folder, journal and table. With `resume`, the result_log's history then
+ * has what need not be computed again, and the forecast counts it as done. A refusal (another job,
+ * a changed input, a file in the way, no disk space) leaves the folder as it was. `notice` gets
+ * what the user should know. */
+Status rounds_begin_in_folder(ResultLog *result_log, bool resume, const DeviceInfo *device,
                               Forecast *forecast, Text *notice);
 
 #endif

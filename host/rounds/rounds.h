@@ -3,15 +3,15 @@
 #define OFFLOAD_ROUNDS_ROUNDS_H
 
 #include "io/file_set.h"
-#include "rounds/recipe.h"
 #include "rounds/table.h"
+#include "rounds/typed_formula.h"
 
 /* A job that has passed its checks. It must not move. */
 typedef struct {
     const RoundsSettings *settings;
     Formula *formula;
     Inputs inputs;
-    Recipe recipe; /* for the matrix that was last looked at */
+    TypedFormula typed; /* for the matrix that was last looked at */
     Table table;
     FileSet input_files;
     LIST(uint64_t) fingerprints; /* of their stamps, which mean the same on other machines */

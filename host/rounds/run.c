@@ -8,7 +8,7 @@
 
 typedef struct {
     Rounds *rounds;
-    Ledger *ledger;
+    ResultLog *result_log;
     const RoundsObserver *observer;
     Batch batch;
     Replay replay;
@@ -48,16 +48,16 @@ static Status on_opened(void *context, const MatrixInputs *matrix)
 
 static Status on_finished(void *context, const MatrixReport *report, MatrixRecord *record)
 {
-    Ledger *ledger = ((RoundsRun *)context)->ledger;
+    ResultLog *result_log = ((RoundsRun *)context)->result_log;
     if (record)
-        record->run = ledger->run;
-    return ledger_add(ledger, report, record);
+        record->run = result_log->run;
+    return result_log_add(result_log, report, record);
 }
 
 static Status report_finished(RoundsRun *run)
 {
     const double start = clock_seconds();
-    TRY(ledger_write(run->ledger));
+    TRY(result_log_write(run->result_log));
     run->report.seconds += clock_seconds() - start;
     for (size_t i = 0; i < run->batch.finished; i++)
         TRY(run->observer->matrix(run->observer->context, &run->batch.matrices[i].report));
@@ -79,11 +79,12 @@ static Status run_batch(RoundsRun *run, MatrixId first, uint64_t waiting)
     return stopped ? STATUS_STOPPED : status;
 }
 
-Status rounds_repeat_matrix(Ledger *ledger, Replay *replay, size_t index,
+Status rounds_repeat_matrix(ResultLog *result_log, Replay *replay, size_t index,
                             const RoundsObserver *observer, RoundReport *round)
 {
-    TRY(replay_load(replay, &ledger->history, index, &ledger->rounds->inputs, ledger->folder));
-    TRY(ledger_add(ledger, &replay->report, NULL));
+    TRY(replay_load(replay, &result_log->history, index, &result_log->rounds->inputs,
+                    result_log->folder));
+    TRY(result_log_add(result_log, &replay->report, NULL));
     round_report_note(round, &replay->record.shape, replay->record.passes);
     if (++round->resumed_matrices == round->matrices)
         round->earlier_device = replay->report.earlier_device;
@@ -99,32 +100,32 @@ static Status run_round(RoundsRun *run, uint64_t round)
     TRY(run->observer->place(run->observer->context, round));
     for (const uint64_t end = next.matrix + matrices; next.matrix < end;) {
         size_t index;
-        const uint64_t waiting = history_gap(&run->ledger->history, next, end, &index);
+        const uint64_t waiting = history_gap(&run->result_log->history, next, end, &index);
         TRY(waiting ? run_batch(run, next, waiting)
-                    : rounds_repeat_matrix(run->ledger, &run->replay, index, run->observer,
+                    : rounds_repeat_matrix(run->result_log, &run->replay, index, run->observer,
                                            &run->report));
         next.matrix += waiting ? run->batch.count : 1;
     }
-    TRY(ledger_summarise(run->ledger, &run->report));
+    TRY(result_log_summarise(run->result_log, &run->report));
     return run->observer->round(run->observer->context, &run->report);
 }
 
-Status rounds_run(Ledger *ledger, Forecast *forecast, const RoundsObserver *observer)
+Status rounds_run(ResultLog *result_log, Forecast *forecast, const RoundsObserver *observer)
 {
     RoundsRun *run = calloc(1, sizeof *run);
     if (!run)
         return FAIL_NO_MEMORY();
-    run->rounds = run->batch.rounds = ledger->rounds;
-    run->ledger = ledger;
+    run->rounds = run->batch.rounds = result_log->rounds;
+    run->result_log = result_log;
     run->observer = observer;
-    run->replay.reader.journal = &ledger->journal;
-    run->batch.folder = ledger->folder;
+    run->replay.reader.journal = &result_log->journal;
+    run->batch.folder = result_log->folder;
     run->batch.forecast = forecast;
     run->batch.tally = &run->report;
     run->batch.owner = (BatchOwner){on_computing, on_refusal, on_opened, on_finished, run};
-    run->batch.makes_records = ledger_journals_matrices(ledger);
+    run->batch.makes_records = result_log_journals_matrices(result_log);
 
-    const RoundsSettings *settings = ledger->rounds->settings;
+    const RoundsSettings *settings = result_log->rounds->settings;
     forecast->current = (MatrixId){settings->first_round, settings->first_matrix};
     Status status = STATUS_OK;
     for (uint64_t i = 0; status == STATUS_OK && i < settings->count; i++)

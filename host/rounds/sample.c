@@ -57,24 +57,25 @@ static Status open_next(Sampler *sampler, MatrixInputs *matrix)
 
 static double modelled_seconds(const Sampler *sampler)
 {
-    const Recipe *recipe = &sampler->rounds->recipe;
-    const Work work = work_of_computation(recipe->computation, recipe_cost(recipe).saved_bytes);
+    const TypedFormula *typed = &sampler->rounds->typed;
+    const Work work =
+        work_of_computation(typed->computation, typed_formula_cost(typed).saved_bytes);
     return cost_predict(sampler->rates, &work).seconds;
 }
 
 static Status choose_size(Sampler *sampler, double seconds)
 {
-    Recipe *recipe = &sampler->rounds->recipe;
+    TypedFormula *typed = &sampler->rounds->typed;
     MatrixInputs *matrix = &sampler->inputs[0];
-    TRY(recipe_make(recipe, matrix));
+    TRY(typed_formula_make(typed, matrix));
     while (modelled_seconds(sampler) > seconds / WANTED_BATCHES && sampler->cuts < MOST_CUTS &&
            cut_down(&sampler->rounds->inputs, matrix)) {
         sampler->cuts++;
-        TRY(recipe_make(recipe, matrix));
+        TRY(typed_formula_make(typed, matrix));
     }
-    sampler->count = min_u64(min_u64(computation_batch_limit(recipe->computation), LARGEST_BATCH),
+    sampler->count = min_u64(min_u64(computation_batch_limit(typed->computation), LARGEST_BATCH),
                              sampler->cuts ? 1 : sampler->matrices);
-    return computation_compile(recipe->computation);
+    return computation_compile(typed->computation);
 }
 
 static void close_batch(Sampler *sampler)
@@ -91,19 +92,19 @@ typedef struct {
 
 static Status run_batch(Sampler *sampler, Spent *spent)
 {
-    const Recipe *recipe = &sampler->rounds->recipe;
+    const TypedFormula *typed = &sampler->rounds->typed;
     close_batch(sampler);
     const double start = clock_seconds();
     for (size_t i = 0; i < sampler->count; i++) {
         TRY(open_next(sampler, &sampler->inputs[i]));
-        if (!recipe_fits(recipe, &sampler->inputs[i]))
+        if (!typed_formula_fits(typed, &sampler->inputs[i]))
             return FAIL(STATUS_FAILED, "an input was changed while the job was planned");
-        TRY(matrix_outputs_open(&sampler->outputs[i], recipe, NULL, sampler->first));
+        TRY(matrix_outputs_open(&sampler->outputs[i], typed, NULL, sampler->first));
         sampler->bindings[i] =
             (Binding){sampler->inputs[i].arrays, sampler->outputs[i].arrays.items};
     }
     const double opened_at = clock_seconds();
-    TRY(computation_run(recipe->computation, sampler->bindings, sampler->count, &(RunCounters){0}));
+    TRY(computation_run(typed->computation, sampler->bindings, sampler->count, &(RunCounters){0}));
     spent->opening += opened_at - start;
     spent->computing += clock_seconds() - opened_at;
     spent->matrices += (double)sampler->count;

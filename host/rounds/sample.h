@@ -14,7 +14,7 @@ typedef struct {
 } RoundsSample;
 
 /* Takes about `seconds`, and cycles through `matrices` alike ones from `first` on. It leaves the
- * job's recipe fitted to the sample. */
+ * job's typed fitted to the sample. */
 Status sample_rounds(Rounds *rounds, MatrixId first, uint64_t matrices, const Rates *rates,
                      double seconds, Poll poll, RoundsSample *sample);
 

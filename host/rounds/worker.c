@@ -13,7 +13,7 @@
 static void begin_report(Worker *worker, Report report)
 {
     report.work = worker->order.part ? 0 : worker->forecast.work_done;
-    report.earlier_bytes = team_bytes_sent(worker->place.team) - worker->bytes_before_seating;
+    report.earlier_bytes = team_bytes_sent(worker->place.team) - worker->bytes_in_setup;
     worker->forecast.work_done = 0;
     worker->reported_at = clock_seconds();
     text_clear(&worker->outgoing);
@@ -109,8 +109,8 @@ Status worker_create(const Workplace *place, Worker **worker)
     made->batch.owner = (BatchOwner){on_computing, NULL, on_opened, on_finished, made};
     made->batch.makes_records = true;
     made->batch.was_checked_elsewhere = team_rank_of(place->team, team_member(place->team)) > 0;
-    made->seats = calloc((size_t)team_size(place->team), sizeof *made->seats);
-    return made->seats ? STATUS_OK : FAIL_NO_MEMORY();
+    made->ordering = calloc((size_t)team_size(place->team), sizeof *made->ordering);
+    return made->ordering ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 void worker_free(Worker *worker)
@@ -121,11 +121,11 @@ void worker_free(Worker *worker)
     output_folder_close(worker->batch.folder);
     rounds_free(&worker->rounds);
     journal_close(&worker->records);
-    text_free(&worker->briefing);
+    text_free(&worker->setup);
     text_free(&worker->arrays);
     text_free(&worker->outgoing);
     text_free(&worker->letter.bytes);
-    free(worker->seats);
+    free(worker->ordering);
     free(worker);
 }
 
@@ -189,7 +189,7 @@ static Status carry_out(Worker *worker)
 
 Status worker_serve(Worker *worker)
 {
-    worker->bytes_before_seating = team_bytes_sent(worker->place.team);
+    worker->bytes_in_setup = team_bytes_sent(worker->place.team);
     for (;;) {
         TRY(take_order(worker, worker->place.poll));
         if (!worker->order.count)

@@ -4,7 +4,7 @@
 #define OFFLOAD_ROUNDS_WORKER_H
 
 #include "rounds/batch.h"
-#include "rounds/letters.h"
+#include "rounds/messages.h"
 
 /* It borrows all of these. */
 typedef struct {
@@ -20,17 +20,17 @@ typedef struct {
     Workplace place;
     RoundsSettings settings; /* with a poll of its own */
     Rounds rounds;
-    Text briefing;
-    const uint64_t *fingerprints; /* in the briefing */
+    Text setup;
+    const uint64_t *fingerprints; /* in the setup */
     size_t fingerprint_count;
-    int *seats; /* the member in each */
+    int *ordering; /* the member in each */
 
     Order order;
     Batch batch;
     RoundReport tally; /* of the order */
     Forecast forecast; /* only its work_done, since the last report */
     double reported_at;
-    uint64_t bytes_before_seating;
+    uint64_t bytes_in_setup;
     uint32_t finished; /* these three are for the order's last report */
     Journal records;
     Text arrays;

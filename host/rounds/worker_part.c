@@ -6,7 +6,7 @@
 
 static int member_of(const Worker *worker, int part)
 {
-    return worker->seats[worker->order.first_seat + part];
+    return worker->ordering[worker->order.first_place + part];
 }
 
 static Status send_to_part(void *context, int to, const void *bytes, uint64_t length)
@@ -36,23 +36,23 @@ static Status compute_part(Worker *worker)
                          .receive = receive_from_part,
                          .context = worker};
     return batch_judge_computing(batch,
-                                 computation_run_part(worker->rounds.recipe.computation, &binding,
+                                 computation_run_part(worker->rounds.typed.computation, &binding,
                                                       &split, &worker->tally.counters));
 }
 
 static bool has_output_files(const Worker *worker)
 {
-    return output_needs(&worker->rounds.recipe).files > 0;
+    return output_needs(&worker->rounds.typed).files > 0;
 }
 
-static Status run_first_part(Worker *worker, Text *invitation)
+static Status run_first_part(Worker *worker, Text *shared_files)
 {
     Batch *batch = &worker->batch;
     MatrixOutputs *outputs = &batch->matrices[0].outputs;
-    TRY(matrix_outputs_open(outputs, &worker->rounds.recipe, batch->folder, batch->first));
-    TRY(matrix_outputs_invite(outputs, invitation));
+    TRY(matrix_outputs_open(outputs, &worker->rounds.typed, batch->folder, batch->first));
+    TRY(matrix_outputs_share(outputs, shared_files));
     for (int part = 1; has_output_files(worker) && part < worker->order.parts; part++)
-        TRY(send_to_part(worker, part, invitation->data, invitation->length));
+        TRY(send_to_part(worker, part, shared_files->data, shared_files->length));
     TRY(compute_part(worker));
     for (int part = 1; part < worker->order.parts; part++) {
         TRY(receive_from_part(worker, part, &worker->letter.bytes));
@@ -62,12 +62,12 @@ static Status run_first_part(Worker *worker, Text *invitation)
     return batch_finish(batch);
 }
 
-static Status run_later_part(Worker *worker, Text *invitation)
+static Status run_later_part(Worker *worker, Text *shared_files)
 {
     OpenMatrix *matrix = worker->batch.matrices;
     if (has_output_files(worker))
-        TRY(receive_from_part(worker, 0, invitation));
-    TRY(matrix_outputs_join(&matrix->outputs, &worker->rounds.recipe, invitation));
+        TRY(receive_from_part(worker, 0, shared_files));
+    TRY(matrix_outputs_join(&matrix->outputs, &worker->rounds.typed, shared_files));
     TRY(compute_part(worker));
     TRY(matrix_inputs_verify(&matrix->inputs));
     Text *account = &worker->letter.bytes;
@@ -79,10 +79,10 @@ static Status run_later_part(Worker *worker, Text *invitation)
 Status worker_run_part(Worker *worker)
 {
     TRY(batch_open_inputs(&worker->batch, worker->order.first, 1));
-    Text invitation = {0};
-    const Status status = worker->order.part ? run_later_part(worker, &invitation)
-                                             : run_first_part(worker, &invitation);
+    Text shared_files = {0};
+    const Status status = worker->order.part ? run_later_part(worker, &shared_files)
+                                             : run_first_part(worker, &shared_files);
     batch_close(&worker->batch);
-    text_free(&invitation);
+    text_free(&shared_files);
     return status;
 }

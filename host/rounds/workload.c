@@ -2,7 +2,7 @@
 #include "rounds/events.h"
 
 #include "backend/kinds.h"
-#include "rounds/lead.h"
+#include "rounds/leader.h"
 #include "rounds/read.h"
 #include "rounds/resume.h"
 #include "rounds/run.h"
@@ -22,13 +22,13 @@ typedef struct {
     RoundsSettings settings;
     Rounds rounds;
     Forecast forecast;
-    Ledger ledger;
+    ResultLog result_log;
     Translator translator;
     Text notice;
 
     Outline outline;
-    Work simulated; /* all of the job's, where the device is simulated */
-    Roster roster;  /* has a worker if there is a team to lead */
+    Work simulated;         /* all of the job's, where the device is simulated */
+    RoundsTeam rounds_team; /* has a worker if there is a team to lead */
 
     Chooser chooser;
     AlikeMatrices counting; /* the rounds that the check has come to, and the work of one */
@@ -64,8 +64,9 @@ static Status count_work(RoundsJob *job, const AlikeMatrices *matrices)
     if (matrices->first.round != job->counting.first.round)
         TRY(add_counted_rounds(job));
     job->counting = *matrices;
-    const Recipe *recipe = matrices->recipe;
-    const Work each = work_of_computation(recipe->computation, recipe_cost(recipe).saved_bytes);
+    const TypedFormula *typed = matrices->typed;
+    const Work each =
+        work_of_computation(typed->computation, typed_formula_cost(typed).saved_bytes);
     work_add(&job->counted, &each, (double)matrices->matrices);
     return STATUS_OK;
 }
@@ -81,14 +82,14 @@ static Status on_alike(void *context, const AlikeMatrices *matrices)
     if (job->run->device->info.simulated)
         job->simulated.cycles +=
             (double)matrices->rounds *
-            computation_cycles(matrices->recipe->computation, matrices->matrices);
+            computation_cycles(matrices->typed->computation, matrices->matrices);
     return send_progress(context);
 }
 
 static Status on_computing(void *context)
 {
     TRY(send_progress(context));
-    return ledger_sync_if_due(&((RoundsJob *)context)->ledger);
+    return result_log_sync_if_due(&((RoundsJob *)context)->result_log);
 }
 
 static Status on_chunk(void *context, double done)
@@ -104,7 +105,7 @@ static Status adopt_device(void *context)
     RoundsJob *job = context;
     const offload_device *handle = job->run->device;
     const KeptDevice device = KEEP_DEVICE(&handle->info);
-    return ledger_use_device(&job->ledger, handle->executor, &device);
+    return result_log_use_device(&job->result_log, handle->executor, &device);
 }
 
 /* The first round is placed ahead of its turn, so that the start event has its device. */
@@ -117,7 +118,7 @@ static Status place_round(void *context, uint64_t round)
     job->fell_back = false;
     bool unfinished;
     const KeptDevice *begun_on;
-    TRY(ledger_find_round(&job->ledger, round, &unfinished, &begun_on));
+    TRY(result_log_find_round(&job->result_log, round, &unfinished, &begun_on));
     text_clear(&job->run->reason);
     char subject[32];
     snprintf(subject, sizeof subject, "round %" PRIu64, round);
@@ -149,17 +150,17 @@ static Status on_notice(void *context, const char *notice)
     return job_run_notify(((RoundsJob *)context)->run, notice);
 }
 
-static void end_ledger(void *ledger)
+static void end_log(void *result_log)
 {
-    ledger_end(ledger);
+    result_log_end(result_log);
 }
 
-/* `ledger` is NULL to take it out of other threads' reach. */
-static void offer_rescue(Rescue *rescue, Ledger *ledger)
+/* `result_log` is NULL to take it out of other threads' reach. */
+static void offer_rescue(Rescue *rescue, ResultLog *result_log)
 {
     pthread_mutex_lock(&rescue->lock);
-    rescue->end = ledger ? end_ledger : NULL;
-    rescue->context = ledger;
+    rescue->end = result_log ? end_log : NULL;
+    rescue->context = result_log;
     pthread_mutex_unlock(&rescue->lock);
 }
 
@@ -168,7 +169,7 @@ static Status run_live(RoundsJob *job, const RoundsObserver *observer)
     Latencies *latencies = calloc(1, sizeof *latencies);
     if (!latencies)
         return FAIL_NO_MEMORY();
-    const Status status = rounds_run_live(&job->ledger, observer, latencies);
+    const Status status = rounds_run_live(&job->result_log, observer, latencies);
     job_run_take_latencies(job->run, latencies);
     free(latencies);
     return status;
@@ -177,8 +178,8 @@ static Status run_live(RoundsJob *job, const RoundsObserver *observer)
 /* A member's device is open only to that member, so there is no estimate for a team. */
 static Status tell_of_simulating_member(RoundsJob *job)
 {
-    for (int member = 0; member < team_size(job->roster.team); member++) {
-        if (is_simulator(job->roster.greetings[member].device.id))
+    for (int member = 0; member < team_size(job->rounds_team.team); member++) {
+        if (is_simulator(job->rounds_team.infos[member].device.id))
             return job_run_notify(job->run,
                                   "each round waits for the matrices that " SIMULATOR_DEVICE
                                   " takes, and a large one can take hours; leave it out of "
@@ -190,7 +191,7 @@ static Status tell_of_simulating_member(RoundsJob *job)
 static Status tell_of_simulation(RoundsJob *job)
 {
     JobRun *run = job->run;
-    if (job->roster.worker)
+    if (job->rounds_team.worker)
         return tell_of_simulating_member(job);
     return tell_of_long_simulation(
         run, &job->simulated, 1 - forecast_share_done(&job->forecast),
@@ -210,41 +211,42 @@ static Status start_and_compute(RoundsJob *job)
         TRY(job_run_tell_of_input(run, &inputs->list.items[i].notice));
     if (job->notice.length)
         TRY(job_run_notify(run, text_string(&job->notice)));
-    if (run->team && !job->roster.worker)
+    if (run->team && !job->rounds_team.worker)
         TRY(job_run_notify(run, "the results are arrays too large to send, so the first device "
                                 "computes them all; with --out DIR, the others can help"));
     TRY(tell_of_simulation(job));
-    run->lends_device = job->roster.worker != NULL;
+    run->lends_device = job->rounds_team.worker != NULL;
     const RoundsObserver observer = {on_computing, place_round, on_refusal, on_matrix,
                                      on_round,     on_notice,   job};
-    if (job->roster.worker)
-        return rounds_lead(&job->roster, &job->ledger, &job->forecast, &observer);
+    if (job->rounds_team.worker)
+        return rounds_run_on_team(&job->rounds_team, &job->result_log, &job->forecast, &observer);
     timeline_start(run->device->device->timeline);
     run->between_chunks = on_chunk;
     run->workload = job;
-    return live ? run_live(job, &observer) : rounds_run(&job->ledger, &job->forecast, &observer);
+    return live ? run_live(job, &observer)
+                : rounds_run(&job->result_log, &job->forecast, &observer);
 }
 
-static Status run_with_ledger(RoundsJob *job)
+static Status run_with_log(RoundsJob *job)
 {
     JobRun *run = job->run;
     if (run->folder)
-        TRY(job_run_blame_folder(run, rounds_begin_in_folder(&job->ledger, run->options.resume,
+        TRY(job_run_blame_folder(run, rounds_begin_in_folder(&job->result_log, run->options.resume,
                                                              &run->device->device->info,
                                                              &job->forecast, &job->notice)));
-    offer_rescue(run->rescue, &job->ledger);
-    const Status status = ledger_finish(&job->ledger, start_and_compute(job));
+    offer_rescue(run->rescue, &job->result_log);
+    const Status status = result_log_finish(&job->result_log, start_and_compute(job));
     offer_rescue(run->rescue, NULL);
     return status;
 }
 
 static Status check_room_for_result_file(const RoundsJob *job)
 {
-    const Recipe *recipe = &job->rounds.recipe;
+    const TypedFormula *typed = &job->rounds.typed;
     uint64_t bytes = 0;
-    for (size_t i = 0; i < recipe->values.count; i++) {
-        if (recipe->values.items[i].saved == SAVED_AS_RESULT_FILE)
-            bytes = saved_bytes_of(recipe->values.items[i].value);
+    for (size_t i = 0; i < typed->values.count; i++) {
+        if (typed->values.items[i].saved == SAVED_AS_RESULT_FILE)
+            bytes = saved_bytes_of(typed->values.items[i].value);
     }
     const char *path = job->settings.result_file, *slash = strrchr(path, '/');
     char *folder = slash ? strndup(path, (size_t)(slash - path) + 1) : strdup("./");
@@ -262,9 +264,9 @@ static Status create_worker(RoundsJob *job, Poll poll)
                              run->device->executor,
                              text_string(&run->output_path),
                              poll};
-    TRY(worker_create(&place, &job->roster.worker));
+    TRY(worker_create(&place, &job->rounds_team.worker));
     run->between_chunks = worker_between_chunks;
-    run->workload = job->roster.worker;
+    run->workload = job->rounds_team.worker;
     return STATUS_OK;
 }
 
@@ -276,17 +278,17 @@ static Status gather_team(RoundsJob *job)
         return STATUS_OK;
     if (job->outline.carried_bytes > MOST_CARRIED_BYTES) {
         run->totals.members = run->totals.processes = 0;
-        return roster_dismiss(run->team, job->settings.poll);
+        return rounds_team_dismiss(run->team, job->settings.poll);
     }
-    job->roster = (Roster){.team = run->team, .outline = &job->outline};
+    job->rounds_team = (RoundsTeam){.team = run->team, .outline = &job->outline};
     TRY(create_worker(job, (Poll){0}));
-    return roster_muster(&job->roster, &job->rounds, run->folder, job->settings.poll);
+    return rounds_team_start(&job->rounds_team, &job->rounds, run->folder, job->settings.poll);
 }
 
 static Status follow(RoundsJob *job)
 {
     TRY(create_worker(job, job->settings.poll));
-    return worker_follow(job->roster.worker);
+    return worker_follow(job->rounds_team.worker);
 }
 
 static Status check_and_run(RoundsJob *job)
@@ -310,11 +312,11 @@ static Status check_and_run(RoundsJob *job)
     TRY(job_run_open_folder(run));
     if (run->shares)
         TRY(gather_team(job));
-    job->ledger =
-        ledger_create(&job->rounds, run->folder, &run->rescue->lock, (Poll){send_progress, job});
-    job->ledger.defers_sync = run->defers_sync;
-    const Status status = run_with_ledger(job);
-    ledger_free(&job->ledger);
+    job->result_log = result_log_create(&job->rounds, run->folder, &run->rescue->lock,
+                                        (Poll){send_progress, job});
+    job->result_log.defers_sync = run->defers_sync;
+    const Status status = run_with_log(job);
+    result_log_free(&job->result_log);
     return status;
 }
 
@@ -330,8 +332,8 @@ Status run_rounds(JobRun *run)
     job.settings.poll = (Poll){send_progress, &job};
     if (status == STATUS_OK)
         status = check_and_run(&job);
-    worker_free(job.roster.worker);
-    roster_free(&job.roster);
+    worker_free(job.rounds_team.worker);
+    rounds_team_free(&job.rounds_team);
     outline_free(&job.outline);
     chooser_free(&job.chooser);
     rounds_free(&job.rounds);

@@ -48,7 +48,7 @@ static Status give_up(Chooser *chooser, size_t index, Status failure)
 {
     if (failure == STATUS_OK || failure == STATUS_STOPPED || index == CONTEST_CPU)
         return failure;
-    chooser->contest.contenders[index].ruled_out = true;
+    chooser->contest.candidates[index].ruled_out = true;
     const char *message = error_last()->message;
     Text *reason = &chooser->run->reason;
     text_clear(reason);
@@ -84,9 +84,9 @@ static Status decide(Chooser *chooser, const KeptDevice *begun_on, size_t *index
 {
     Text *reason = &chooser->run->reason;
     text_clear(reason);
-    *index = MOST_CONTENDERS;
+    *index = MOST_CANDIDATES;
     TRY(find_earlier_choice(chooser, begun_on, index));
-    if (*index != MOST_CONTENDERS) {
+    if (*index != MOST_CANDIDATES) {
         text_append(reason, "an earlier run began it there");
         return STATUS_OK;
     }
@@ -96,9 +96,9 @@ static Status decide(Chooser *chooser, const KeptDevice *begun_on, size_t *index
         return STATUS_OK;
     }
     TRY(invite_hardware(chooser));
-    const Outlook outlook = contest_outlook(&chooser->contest);
-    const Choice choice = choose_device(&outlook);
-    choice_append_reason(&outlook, &choice, reason);
+    const Predictions predictions = contest_outlook(&chooser->contest);
+    const Choice choice = choose_device(&predictions);
+    choice_append_reason(&predictions, &choice, reason);
     *index = choice.chosen;
     *contested = choice.rival != choice.chosen;
     return STATUS_OK;

@@ -54,28 +54,29 @@ static double best_fixed(const Case *job)
     return best;
 }
 
-static void keep_reason(const Outlook *outlook, const Choice *choice, char kept[200])
+static void keep_reason(const Predictions *predictions, const Choice *choice, char kept[200])
 {
     Text reason = {0};
-    choice_append_reason(outlook, choice, &reason);
+    choice_append_reason(predictions, choice, &reason);
     snprintf(kept, 200, "%s", text_string(&reason));
     text_free(&reason);
 }
 
-static void play_round(const Case *job, Outlook *outlook, Contender *contenders, Outcome *outcome)
+static void play_round(const Case *job, Predictions *predictions, Candidate *candidates,
+                       Outcome *outcome)
 {
-    const size_t stretch = outlook->next_stretch;
-    const Choice choice = choose_device(outlook);
+    const size_t stretch = predictions->next_stretch;
+    const Choice choice = choose_device(predictions);
     if (!outcome->first_reason[0])
-        keep_reason(outlook, &choice, outcome->first_reason);
-    if (choice.chosen != outlook->current)
-        keep_reason(outlook, &choice, outcome->last_change);
-    Contender *chosen = &contenders[choice.chosen];
+        keep_reason(predictions, &choice, outcome->first_reason);
+    if (choice.chosen != predictions->current)
+        keep_reason(predictions, &choice, outcome->last_change);
+    Candidate *chosen = &candidates[choice.chosen];
     const double seconds = real(&job->devices[choice.chosen], job->bytes[stretch]);
     outcome->seconds += chosen->setup_seconds + seconds;
     chosen->setup_seconds = 0;
     correction_add(&chosen->correction, chosen->seconds[stretch], seconds);
-    outlook->current = outcome->last_device[stretch] = choice.chosen;
+    predictions->current = outcome->last_device[stretch] = choice.chosen;
     outcome->rounds_on[choice.chosen]++;
 }
 
@@ -83,20 +84,20 @@ static Outcome play(Case job)
 {
     static const char *const ids[] = {"cpu", "gpu:0", "gpu:1", "fpga:0"};
     double seconds[MOST_DEVICES][MOST_STRETCHES];
-    Contender contenders[MOST_DEVICES];
+    Candidate candidates[MOST_DEVICES];
     for (size_t d = 0; d < job.device_count; d++) {
         for (size_t i = 0; i < job.stretch_count; i++)
             seconds[d][i] = predicted(&job.devices[d], job.bytes[i]);
-        contenders[d] = (Contender){.id = ids[d],
+        candidates[d] = (Candidate){.id = ids[d],
                                     .ruled_out = job.devices[d].ruled_out,
                                     .setup_seconds = job.devices[d].setup,
                                     .seconds = seconds[d]};
     }
-    Outlook outlook = {contenders, job.device_count, 0, job.rounds, 0, job.stretch_count};
+    Predictions predictions = {candidates, job.device_count, 0, job.rounds, 0, job.stretch_count};
     Outcome outcome = {0};
-    for (; outlook.next_stretch < job.stretch_count; outlook.next_stretch++) {
-        for (; job.rounds[outlook.next_stretch]; job.rounds[outlook.next_stretch]--)
-            play_round(&job, &outlook, contenders, &outcome);
+    for (; predictions.next_stretch < job.stretch_count; predictions.next_stretch++) {
+        for (; job.rounds[predictions.next_stretch]; job.rounds[predictions.next_stretch]--)
+            play_round(&job, &predictions, candidates, &outcome);
     }
     return outcome;
 }

@@ -1,7 +1,7 @@
 /* A comparison's judgements, on described figures and arrays. */
 #include "measure/agreement.h"
+#include "measure/array_store.h"
 #include "measure/pace.h"
-#include "measure/shelf.h"
 #include "measure/timings.h"
 #include "measure/verdict.h"
 #include "runtime/gather.h"
@@ -18,30 +18,30 @@ typedef struct {
     double launch, bus_rate, kernel_rate; /* seconds, and bytes a second */
 } Gpu;
 
-static Heat heats[SIZES];
+static SizeResult sizes[SIZES];
 
 /* Sizes of 1 KiB to 8 GiB; a cpu that takes 10 GB/s; and an emulator that is faster than all. */
-static Standings describe(Gpu gpu)
+static Ranking describe(Gpu gpu)
 {
     for (int i = 0; i < SIZES; i++) {
         const double bytes = ldexp(1024, i), on_cpu = bytes / 10e9;
         const double transfer = bytes / gpu.bus_rate, kernel = bytes / gpu.kernel_rate;
-        heats[i] =
-            (Heat){{.work = bytes, .unit = "bytes"},
-                   {{true, on_cpu, 0, on_cpu, 0},
-                    {true, gpu.launch + transfer + kernel, transfer, kernel, (uint64_t)bytes},
-                    {true, 1e-6, 0, 1e-6, 0}}};
-        snprintf(heats[i].size.label, sizeof heats[i].size.label, "size %d", i);
+        sizes[i] =
+            (SizeResult){{.work = bytes, .unit = "bytes"},
+                         {{true, on_cpu, 0, on_cpu, 0},
+                          {true, gpu.launch + transfer + kernel, transfer, kernel, (uint64_t)bytes},
+                          {true, 1e-6, 0, 1e-6, 0}}};
+        snprintf(sizes[i].size.label, sizeof sizes[i].size.label, "size %d", i);
     }
-    return (Standings){3,
-                       {{"cpu", .is_host = true}, {.id = "gpu:0"}, {"gpu:emu", .emulated = true}},
-                       .heats = {heats, SIZES, SIZES}};
+    return (Ranking){3,
+                     {{"cpu", .is_host = true}, {.id = "gpu:0"}, {"gpu:emu", .emulated = true}},
+                     .sizes = {sizes, SIZES, SIZES}};
 }
 
-static void expect(const Standings *standings, const char *fastest, const char *bottleneck,
+static void expect(const Ranking *ranking, const char *fastest, const char *bottleneck,
                    const char *words)
 {
-    Verdict verdict = verdict_of(standings);
+    Verdict verdict = verdict_of(ranking);
     CU_ASSERT_STRING_EQUAL(verdict.fastest ? verdict.fastest : "", fastest);
     CU_ASSERT_STRING_EQUAL(verdict.bottleneck ? verdict.bottleneck : "", bottleneck);
     CU_ASSERT_PTR_NOT_NULL(strstr(text_string(&verdict.sentence), words));
@@ -51,55 +51,55 @@ static void expect(const Standings *standings, const char *fastest, const char *
 
 static void a_gpu_overtakes_where_it_has_paid_for_its_launch(void)
 {
-    Standings standings = describe((Gpu){40e-6, 50e9, 1000e9});
+    Ranking ranking = describe((Gpu){40e-6, 50e9, 1000e9});
     /* 40 us / (1/10 - 1/50 - 1/1000 ns a byte) is 506 kB, and at 512 KiB the lead is not clear. */
-    CU_ASSERT_PTR_EQUAL(standings_crossover(&standings, GPU, CPU), &heats[10]);
-    CU_ASSERT_PTR_NULL(standings_crossover(&standings, CPU, GPU));
-    CU_ASSERT_EQUAL(standings_place(&standings, &heats[0], CPU), 1);
-    CU_ASSERT_EQUAL(standings_place(&standings, &heats[0], GPU), 2);
-    CU_ASSERT_EQUAL(standings_place(&standings, &heats[20], GPU), 1);
-    expect(&standings, "gpu:0", "transfer", "At size 23, offloading pays: gpu:0 is 4.8 times");
-    expect(&standings, "gpu:0", "transfer", "--resident");
+    CU_ASSERT_PTR_EQUAL(ranking_crossover(&ranking, GPU, CPU), &sizes[10]);
+    CU_ASSERT_PTR_NULL(ranking_crossover(&ranking, CPU, GPU));
+    CU_ASSERT_EQUAL(ranking_place(&ranking, &sizes[0], CPU), 1);
+    CU_ASSERT_EQUAL(ranking_place(&ranking, &sizes[0], GPU), 2);
+    CU_ASSERT_EQUAL(ranking_place(&ranking, &sizes[20], GPU), 1);
+    expect(&ranking, "gpu:0", "transfer", "At size 23, offloading pays: gpu:0 is 4.8 times");
+    expect(&ranking, "gpu:0", "transfer", "--resident");
 
-    heats[15].figures[GPU].p50 = 1;
-    CU_ASSERT_PTR_EQUAL(standings_crossover(&standings, GPU, CPU), &heats[16]);
-    const Heat moved = heats[16]; /* a sweep's sizes come in any order */
-    heats[16] = heats[0];
-    heats[0] = moved;
-    CU_ASSERT_PTR_EQUAL(standings_crossover(&standings, GPU, CPU), &heats[0]);
+    sizes[15].figures[GPU].p50 = 1;
+    CU_ASSERT_PTR_EQUAL(ranking_crossover(&ranking, GPU, CPU), &sizes[16]);
+    const SizeResult moved = sizes[16]; /* a sweep's sizes come in any order */
+    sizes[16] = sizes[0];
+    sizes[0] = moved;
+    CU_ASSERT_PTR_EQUAL(ranking_crossover(&ranking, GPU, CPU), &sizes[0]);
 }
 
 static void a_gpu_behind_a_slow_bus_never_overtakes(void)
 {
-    Standings standings = describe((Gpu){40e-6, 5e9, 1000e9});
-    CU_ASSERT_PTR_NULL(standings_crossover(&standings, GPU, CPU));
-    CU_ASSERT_PTR_NULL(standings_crossover(&standings, CPU, GPU));
-    expect(&standings, "cpu", "transfer", "does not pay: gpu:0 takes 2.0 times as long as cpu");
-    heats[23].figures[GPU].ran = false;
-    expect(&standings, "cpu", "transfer", "At size 22");
+    Ranking ranking = describe((Gpu){40e-6, 5e9, 1000e9});
+    CU_ASSERT_PTR_NULL(ranking_crossover(&ranking, GPU, CPU));
+    CU_ASSERT_PTR_NULL(ranking_crossover(&ranking, CPU, GPU));
+    expect(&ranking, "cpu", "transfer", "does not pay: gpu:0 takes 2.0 times as long as cpu");
+    sizes[23].figures[GPU].ran = false;
+    expect(&ranking, "cpu", "transfer", "At size 22");
 }
 
 static void each_bottleneck_is_named(void)
 {
-    Standings standings = describe((Gpu){40e-6, 50e9, 20e9});
-    expect(&standings, "gpu:0", "kernel", "bound by its kernel (71% of its time)");
-    heats[23].figures[GPU].p50 *= 3;
-    expect(&standings, "cpu", "host", "on the host (67% of its time)");
-    standings.heats.count = 4;
-    expect(&standings, "cpu", "launch", "larger matrices");
-    standings.disagree = true;
-    expect(&standings, "cpu", "launch", "The results disagree");
+    Ranking ranking = describe((Gpu){40e-6, 50e9, 20e9});
+    expect(&ranking, "gpu:0", "kernel", "bound by its kernel (71% of its time)");
+    sizes[23].figures[GPU].p50 *= 3;
+    expect(&ranking, "cpu", "host", "on the host (67% of its time)");
+    ranking.sizes.count = 4;
+    expect(&ranking, "cpu", "launch", "larger matrices");
+    ranking.disagree = true;
+    expect(&ranking, "cpu", "launch", "The results disagree");
 }
 
 static void emulators_are_never_ranked(void)
 {
-    Standings standings = describe((Gpu){40e-6, 50e9, 1000e9});
-    CU_ASSERT_EQUAL(standings_place(&standings, &heats[20], EMULATOR), 0);
-    CU_ASSERT_PTR_NULL(standings_crossover(&standings, EMULATOR, CPU));
-    standings.racers[GPU].emulated = true;
-    expect(&standings, "cpu", "kernel", "cannot show whether offloading would pay");
-    standings.racers[CPU].emulated = true;
-    expect(&standings, "", "", "Only emulated devices ran");
+    Ranking ranking = describe((Gpu){40e-6, 50e9, 1000e9});
+    CU_ASSERT_EQUAL(ranking_place(&ranking, &sizes[20], EMULATOR), 0);
+    CU_ASSERT_PTR_NULL(ranking_crossover(&ranking, EMULATOR, CPU));
+    ranking.devices[GPU].emulated = true;
+    expect(&ranking, "cpu", "kernel", "cannot show whether offloading would pay");
+    ranking.devices[CPU].emulated = true;
+    expect(&ranking, "", "", "Only emulated devices ran");
 }
 
 static void percentiles_are_numpys(void)
@@ -115,7 +115,7 @@ static void percentiles_are_numpys(void)
 static void the_whole_experiment_keeps_to_a_minute(void)
 {
     const double rates[] = {5e9, 0.3e9, 0.05e9};
-    Stint stints[] = {{.emulated = false}, {.emulated = true}, {.emulated = true}};
+    TimeUsed used[] = {{.emulated = false}, {.emulated = true}, {.emulated = true}};
     int reached[] = {0, 0, 0};
     Pace pace = {.sizes_left = 28, .devices = 3};
     for (int round = 1; round <= 28; round++, pace.sizes_left--) {
@@ -123,10 +123,10 @@ static void the_whole_experiment_keeps_to_a_minute(void)
         pace.elapsed += bytes / GIB;
         for (int i = 0; i < 3; i++) {
             const double seconds = 50e-6 + bytes / rates[i];
-            if (!pace_admits(&pace, &stints[i], bytes))
+            if (!pace_admits(&pace, &used[i], bytes))
                 continue;
-            const double spent = seconds * (double)(1 + pace_runs(&pace, &stints[i], seconds));
-            stints[i] = (Stint){stints[i].emulated, stints[i].spent + spent, seconds, bytes};
+            const double spent = seconds * (double)(1 + pace_runs(&pace, &used[i], seconds));
+            used[i] = (TimeUsed){used[i].emulated, used[i].spent + spent, seconds, bytes};
             pace.elapsed += spent;
             reached[i] = round;
         }
@@ -134,7 +134,7 @@ static void the_whole_experiment_keeps_to_a_minute(void)
     CU_ASSERT(pace.elapsed > 20 && pace.elapsed < 65);
     CU_ASSERT_EQUAL(reached[0], 28);
     CU_ASSERT(reached[2] >= 20 && reached[2] < reached[1] && reached[1] < 28);
-    CU_ASSERT_EQUAL(pace_predict(&(Stint){true, 1, 1e-4, 1}, 1e9), 0);
+    CU_ASSERT_EQUAL(pace_predict(&(TimeUsed){true, 1, 1e-4, 1}, 1e9), 0);
 }
 
 static double error_of(DType dtype, const float *reference, const float *other)
@@ -213,18 +213,19 @@ static void spoilt_results_differ_in_memory_and_in_files(void)
         uint8_t element[16];
         memset(element, patterns[i / 2 / COUNT_OF(dtypes)] & (dtype == DTYPE_BOOL ? 1 : 0xff),
                sizeof element);
-        Shelf shelf = {.room = i % 2 ? MIB : 0};
+        ArrayStore store = {.room = i % 2 ? MIB : 0};
         Tensor arrays[2];
         for (int k = 0; k < 2; k++) {
-            CU_ASSERT_FATAL(shelf_add(&shelf, dtype, &(Shape){1, {1}}, &arrays[k]) == STATUS_OK);
+            CU_ASSERT_FATAL(array_store_add(&store, dtype, &(Shape){1, {1}}, &arrays[k]) ==
+                            STATUS_OK);
             CU_ASSERT(tensor_write(&arrays[k], 0, element, dtype_size(dtype)) == STATUS_OK);
         }
-        CU_ASSERT_EQUAL(shelf.spilled, i % 2 == 0);
+        CU_ASSERT_EQUAL(store.spilled, i % 2 == 0);
         Difference difference;
         CU_ASSERT(array_spoil(&arrays[1], &arrays[0], (Poll){0}) == STATUS_OK);
         CU_ASSERT(difference_of(&arrays[0], &arrays[1], (Poll){0}, &difference) == STATUS_OK);
         CU_ASSERT(difference_error(difference) >= 1);
-        shelf_clear(&shelf);
+        array_store_clear(&store);
     }
 }
 

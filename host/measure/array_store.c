@@ -1,4 +1,4 @@
-#include "measure/shelf.h"
+#include "measure/array_store.h"
 
 #include "core/file.h"
 #include "core/pages.h"
@@ -39,37 +39,37 @@ static Status reserve_disk(int fd, uint64_t bytes)
     return STATUS_FAILED;
 }
 
-Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Tensor *array)
+Status array_store_add(ArrayStore *store, DType dtype, const Shape *shape, Tensor *array)
 {
     *array = tensor_in_memory(dtype, shape, NULL);
     const uint64_t bytes = tensor_bytes(array);
-    if (bytes > shelf->room && shape->rank > 0) {
+    if (bytes > store->room && shape->rank > 0) {
         array->kind = STORAGE_FILE;
         array->path = "a temporary file";
-        shelf->spilled = true;
+        store->spilled = true;
         TRY(file_open_temporary(NULL, &array->fd));
     } else {
-        shelf->room -= min_u64(bytes, shelf->room);
+        store->room -= min_u64(bytes, store->room);
         if (!(array->data = pages_allocate(max_u64(bytes, 1))))
             return FAIL(STATUS_FAILED, "out of memory for the matrices; lower --memory");
     }
-    if (LIST_PUSH(shelf->arrays, *array))
+    if (LIST_PUSH(store->arrays, *array))
         return array->kind == STORAGE_FILE ? reserve_disk(array->fd, bytes) : STATUS_OK;
     release(array);
     return FAIL_NO_MEMORY();
 }
 
-Status shelf_read_in(Shelf *shelf, Tensor *array, Poll poll)
+Status array_store_read_in(ArrayStore *store, Tensor *array, Poll poll)
 {
     uint64_t span = tensor_bytes(array) ? dtype_size(array->dtype) : 0;
     for (int axis = 0; span && axis < array->shape.rank; axis++)
         span += (array->shape.dims[axis] - 1) * (uint64_t)array->strides[axis];
-    if (span > shelf->room) {
-        shelf->spilled = true;
+    if (span > store->room) {
+        store->spilled = true;
         return STATUS_OK;
     }
     Tensor copy;
-    TRY(shelf_add(shelf, DTYPE_UINT8, &(Shape){1, {span}}, &copy));
+    TRY(array_store_add(store, DTYPE_UINT8, &(Shape){1, {span}}, &copy));
     for (uint64_t at = 0; at < span; at += READ_PIECE) {
         TRY(poll_caller(poll));
         TRY(tensor_read(array, (int64_t)at, (char *)copy.data + at,
@@ -80,10 +80,10 @@ Status shelf_read_in(Shelf *shelf, Tensor *array, Poll poll)
     return STATUS_OK;
 }
 
-void shelf_clear(Shelf *shelf)
+void array_store_clear(ArrayStore *store)
 {
-    for (size_t i = 0; i < shelf->arrays.count; i++)
-        release(&shelf->arrays.items[i]);
-    free(shelf->arrays.items);
-    *shelf = (Shelf){0};
+    for (size_t i = 0; i < store->arrays.count; i++)
+        release(&store->arrays.items[i]);
+    free(store->arrays.items);
+    *store = (ArrayStore){0};
 }

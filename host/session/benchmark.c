@@ -1,28 +1,28 @@
-#include "measure/subject.h"
+#include "session/benchmark.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-Status subject_create(const SubjectKind *kind, size_t bytes, const Referee *referee,
-                      Subject **subject)
+Status benchmark_create(const BenchmarkKind *kind, size_t bytes, const Referee *referee,
+                        Benchmark **benchmark)
 {
-    if (!(*subject = calloc(1, bytes)))
+    if (!(*benchmark = calloc(1, bytes)))
         return FAIL_NO_MEMORY();
-    **subject = (Subject){.kind = kind, .referee = *referee};
+    **benchmark = (Benchmark){.kind = kind, .referee = *referee};
     return STATUS_OK;
 }
 
-void subject_free(Subject *subject)
+void benchmark_free(Benchmark *benchmark)
 {
-    if (!subject)
+    if (!benchmark)
         return;
-    subject->kind->free(subject);
-    free(subject->sizes.items);
-    free(subject);
+    benchmark->kind->free(benchmark);
+    free(benchmark->sizes.items);
+    free(benchmark);
 }
 
-Status subject_add_size(Subject *subject, Size size, const char *label)
+Status benchmark_add_size(Benchmark *benchmark, Size size, const char *label)
 {
     Text shape = {0};
     for (int axis = 0; axis < size.shape.rank; axis++)
@@ -31,7 +31,7 @@ Status subject_add_size(Subject *subject, Size size, const char *label)
         label = shape.length ? shape.data : "one number";
     snprintf(size.label, sizeof size.label, "%s", label);
     text_free(&shape);
-    return LIST_PUSH(subject->sizes, size) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_PUSH(benchmark->sizes, size) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 Status station_check_block(const Station *station, const char *block, const Place *place)

@@ -1,11 +1,11 @@
 /* The figures of a comparison, and what follows from them. Emulated devices are never ranked. */
-#ifndef OFFLOAD_MEASURE_STANDINGS_H
-#define OFFLOAD_MEASURE_STANDINGS_H
+#ifndef OFFLOAD_MEASURE_RANKING_H
+#define OFFLOAD_MEASURE_RANKING_H
 
 #include "core/shape.h"
 #include "core/text.h"
 
-enum { MAX_RACERS = 32 };
+enum { MAX_COMPARED = 32 };
 /* Medians closer than this change places from one comparison to the next. */
 #define CLEAR_LEAD 1.05
 
@@ -26,27 +26,27 @@ typedef struct {
 
 typedef struct {
     Size size;
-    Figures figures[MAX_RACERS];
-} Heat;
+    Figures figures[MAX_COMPARED];
+} SizeResult;
 
 typedef struct {
     char id[48];
     bool emulated, simulated;
     bool is_host; /* no bus lies between it and the data */
-} Racer;
+} RankedDevice;
 
 typedef struct {
     size_t count;
-    Racer racers[MAX_RACERS];
-    LIST(Heat) heats;
+    RankedDevice devices[MAX_COMPARED];
+    LIST(SizeResult) sizes;
     bool resident, disagree;
-} Standings;
+} Ranking;
 
-/* From 1 for the fastest hardware; 0 if the racer is emulated, or did not run. */
-int standings_place(const Standings *standings, const Heat *heat, size_t racer);
+/* From 1 for the fastest hardware; 0 if the device is emulated, or did not run. */
+int ranking_place(const Ranking *ranking, const SizeResult *size_result, size_t device);
 
-/* The heat with the least work from which `racer` is clearly faster than `other` in all. NULL
- * if there is none, or if it is so in every heat. */
-const Heat *standings_crossover(const Standings *standings, size_t racer, size_t other);
+/* The size_result with the least work from which `device` is clearly faster than `other` in all.
+ * NULL if there is none, or if it is so in every size_result. */
+const SizeResult *ranking_crossover(const Ranking *ranking, size_t device, size_t other);
 
 #endif

@@ -1,4 +1,4 @@
-#include "mlp/partners.h"
+#include "mlp/training_team.h"
 
 #include "core/machine.h"
 #include "core/trace.h"
@@ -10,17 +10,17 @@
 
 /* What a follower tells the leader. All but the first two are hashes. */
 typedef struct {
-    Partners own;
+    TeamTraits own;
     uint64_t sample_count, samples, network, device;
-} Introduction;
+} MemberReport;
 
 /* The leader's answer, which its parameters and moments follow. */
 typedef struct {
-    Partners partners;
+    TeamTraits traits;
     uint64_t finished, updates, steps_at_scale;
     double loss_scale;
     EpochProgress progress;
-} Welcome;
+} LeaderState;
 
 static uint64_t hash_word(const char *word, uint64_t seed)
 {
@@ -36,50 +36,50 @@ static uint64_t hash_network(const Model *model)
 }
 
 /* As the network takes them, so that scaling and the numbering of classes count too. */
-static Status hash_samples(const Problem *problem, uint64_t *hash)
+static Status hash_samples(const MlpTask *task, uint64_t *hash)
 {
-    const Model *model = &problem->model;
+    const Model *model = &task->model;
     const uint64_t inputs = model->network.widths[0], outputs = network_outputs(&model->network);
-    const uint64_t step = rows_per_piece(inputs + outputs), count = problem->train.count;
+    const uint64_t step = rows_per_piece(inputs + outputs), count = task->train.count;
     float *piece = calloc(step * (inputs + outputs), sizeof *piece);
     Status status = piece ? STATUS_OK : FAIL_NO_MEMORY();
     for (uint64_t first = 0; status == STATUS_OK && first < count; first += step) {
-        status = subset_read(&problem->train, first, min_u64(step, count - first), piece,
+        status = subset_read(&task->train, first, min_u64(step, count - first), piece,
                              piece + step * inputs);
         *hash = XXH3_64bits_withSeed(piece, step * (inputs + outputs) * sizeof *piece, *hash);
         if (status == STATUS_OK)
-            status = poll_caller(problem->poll);
+            status = poll_caller(task->poll);
     }
     free(piece);
     return status;
 }
 
-static Partners on_its_own(const Placement *placement)
+static TeamTraits on_its_own(const Placement *placement)
 {
     const uint64_t cores =
         min_u64((uint64_t)pool_threads(placement->pool), (uint64_t)machine_cores());
-    return (Partners){.cores = placement->device->borrows_host_memory ? (int)cores : 0,
-                      .emulated = placement->device->info.emulated};
+    return (TeamTraits){.cores = placement->device->borrows_host_memory ? (int)cores : 0,
+                        .emulated = placement->device->info.emulated};
 }
 
 /* Random samples come from the seed, and two maths libraries may round them differently. */
-static Status introduce(const Problem *problem, Introduction *self)
+static Status describe_member(const MlpTask *task, MemberReport *self)
 {
-    const Device *device = problem->placement.device;
+    const Device *device = task->placement.device;
     memset(self, 0, sizeof *self);
-    self->own = on_its_own(&problem->placement);
-    self->sample_count = problem->train.count;
-    self->network = hash_network(&problem->model);
+    self->own = on_its_own(&task->placement);
+    self->sample_count = task->train.count;
+    self->network = hash_network(&task->model);
     self->device =
         hash_word(device->info.kind, hash_word(device->info.name, hash_word(device->driver, 0)));
-    return problem->settings->train.random_rows ? STATUS_OK : hash_samples(problem, &self->samples);
+    return task->settings->train.random_rows ? STATUS_OK : hash_samples(task, &self->samples);
 }
 
-static Status check_same_problem(const Problem *problem, int member, const Introduction *other,
-                                 const Introduction *leader)
+static Status check_same_task(const MlpTask *task, int member, const MemberReport *other,
+                              const MemberReport *leader)
 {
-    const Team *team = problem->placement.team;
-    const MlpSettings *settings = problem->settings;
+    const Team *team = task->placement.team;
+    const MlpSettings *settings = task->settings;
     const bool same_network = other->network == leader->network;
     if (!same_network)
         error_set(STATUS_INVALID, "a different network in the weights' file");
@@ -98,73 +98,72 @@ static Status check_same_problem(const Problem *problem, int member, const Intro
                      same_network ? &settings->train.place : &settings->weights.place);
 }
 
-static Status hear_followers(const Problem *problem, const Introduction *self, Partners *partners,
-                             Letter *letter)
+static Status receive_reports(const MlpTask *task, const MemberReport *self, TeamTraits *traits,
+                              Letter *letter)
 {
-    Team *team = problem->placement.team;
+    Team *team = task->placement.team;
     for (int member = 1; member < team_size(team); member++) {
-        Introduction other;
-        TRY(team_receive(team, member, CHANNEL_TRAINING, problem->poll, letter));
+        MemberReport other;
+        TRY(team_receive(team, member, CHANNEL_TRAINING, task->poll, letter));
         if (letter->bytes.length != sizeof other)
             return FAIL(STATUS_FAILED, "rank %d runs another version of offload; install the same",
                         team_rank_of(team, member));
         memcpy(&other, letter->bytes.data, sizeof other);
-        TRY(check_same_problem(problem, member, &other, self));
-        partners->cores =
-            partners->cores && other.own.cores ? partners->cores + other.own.cores : 0;
-        partners->emulated |= other.own.emulated;
-        partners->unlike |= other.device != self->device;
+        TRY(check_same_task(task, member, &other, self));
+        traits->cores = traits->cores && other.own.cores ? traits->cores + other.own.cores : 0;
+        traits->emulated |= other.own.emulated;
+        traits->unlike |= other.device != self->device;
     }
     return STATUS_OK;
 }
 
-static Status share_state(const Problem *problem, Checkpoint *checkpoint, Partners *partners,
+static Status share_state(const MlpTask *task, Checkpoint *checkpoint, TeamTraits *traits,
                           uint64_t *finished)
 {
-    Team *team = problem->placement.team;
+    Team *team = task->placement.team;
     TrainingState *state = &checkpoint->state;
-    Welcome welcome = {*partners,         *finished,
-                       state->updates,    state->steps_at_scale,
-                       state->loss_scale, checkpoint->progress};
-    TRY(team_broadcast(team, &welcome, sizeof welcome, problem->poll));
-    *partners = welcome.partners;
-    *finished = welcome.finished;
-    state->updates = welcome.updates;
-    state->steps_at_scale = welcome.steps_at_scale;
-    state->loss_scale = welcome.loss_scale;
-    checkpoint->progress = welcome.progress;
+    LeaderState leaders = {*traits,           *finished,
+                           state->updates,    state->steps_at_scale,
+                           state->loss_scale, checkpoint->progress};
+    TRY(team_broadcast(team, &leaders, sizeof leaders, task->poll));
+    *traits = leaders.traits;
+    *finished = leaders.finished;
+    state->updates = leaders.updates;
+    state->steps_at_scale = leaders.steps_at_scale;
+    state->loss_scale = leaders.loss_scale;
+    checkpoint->progress = leaders.progress;
     const uint64_t bytes = checkpoint->parameter_count * sizeof(float);
-    TRY(team_broadcast(team, state->parameters, bytes, problem->poll));
+    TRY(team_broadcast(team, state->parameters, bytes, task->poll));
     for (int i = 0; i < checkpoint->moment_count && state->updates; i++)
-        TRY(team_broadcast(team, state->moments[i], bytes, problem->poll));
+        TRY(team_broadcast(team, state->moments[i], bytes, task->poll));
     return STATUS_OK;
 }
 
-Status partners_meet(Problem *problem, Checkpoint *checkpoint, Partners *partners,
-                     uint64_t *finished)
+Status training_team_join(MlpTask *task, Checkpoint *checkpoint, TeamTraits *traits,
+                          uint64_t *finished)
 {
-    Team *team = problem->placement.team;
-    *partners = on_its_own(&problem->placement);
+    Team *team = task->placement.team;
+    *traits = on_its_own(&task->placement);
     *finished = checkpoint->epochs.count;
     if (!team)
         return STATUS_OK;
     TRACE("meet the team");
     TRY(team_broadcast(team, &checkpoint->rounds_first, sizeof checkpoint->rounds_first,
-                       problem->poll));
+                       task->poll));
     if (checkpoint->rounds_first)
-        TRY(problem_round_inputs_first(problem));
-    Introduction self;
-    TRY(introduce(problem, &self));
+        TRY(mlp_task_round_inputs_first(task));
+    MemberReport self;
+    TRY(describe_member(task, &self));
     Letter letter = {0};
     const Status status = team_member(team) > 0
                               ? team_send(team, 0, CHANNEL_TRAINING, &self, sizeof self)
-                              : hear_followers(problem, &self, partners, &letter);
+                              : receive_reports(task, &self, traits, &letter);
     text_free(&letter.bytes);
     TRY(status);
-    return share_state(problem, checkpoint, partners, finished);
+    return share_state(task, checkpoint, traits, finished);
 }
 
-Status partners_await(Team *team, Poll poll)
+Status training_team_wait(Team *team, Poll poll)
 {
     if (!team)
         return STATUS_OK;

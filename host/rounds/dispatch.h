@@ -1,28 +1,28 @@
 /* Which member gets which of a round's unfinished matrices, and when. */
-#ifndef OFFLOAD_ROUNDS_DEALING_H
-#define OFFLOAD_ROUNDS_DEALING_H
+#ifndef OFFLOAD_ROUNDS_DISPATCH_H
+#define OFFLOAD_ROUNDS_DISPATCH_H
 
-#include "rounds/ledger.h"
-#include "rounds/muster.h"
+#include "rounds/result_log.h"
+#include "rounds/team_setup.h"
 
 /* Set the first three members, and zero the rest. */
 typedef struct {
-    Roster *roster;
-    Ledger *ledger;
+    RoundsTeam *rounds_team;
+    ResultLog *result_log;
     int *in_hand; /* how many orders each member has */
 
     const Stretch *stretch;
     MatrixId next;
-    uint64_t end, undealt;
+    uint64_t end, unassigned;
     uint64_t orders_out;
     Text name;
-} Dealing;
+} Dispatch;
 
 /* Gives out a round's first orders. With fewer matrices than members, those are all. */
-Status dealing_begin(Dealing *dealing, uint64_t round);
+Status dispatch_begin(Dispatch *dispatch, uint64_t round);
 /* Gives a member, or TEAM_ANYONE every member, what it has room for. */
-Status dealing_top_up(Dealing *dealing, int member);
-void dealing_note_done(Dealing *dealing, int member);
-Status dealing_dismiss(Dealing *dealing, int member);
+Status dispatch_top_up(Dispatch *dispatch, int member);
+void dispatch_note_done(Dispatch *dispatch, int member);
+Status dispatch_dismiss(Dispatch *dispatch, int member);
 
 #endif

@@ -1,8 +1,8 @@
-#include "rounds/lead.h"
+#include "rounds/leader.h"
 
 #include "core/trace.h"
 #include "rounds/arrivals.h"
-#include "rounds/dealing.h"
+#include "rounds/dispatch.h"
 #include "rounds/run.h"
 
 #include <math.h>
@@ -19,11 +19,11 @@ typedef struct {
 
 typedef struct {
     Team *team;
-    Ledger *ledger;
+    ResultLog *result_log;
     Forecast *forecast;
     const RoundsObserver *observer;
     Member *members;
-    Dealing dealing;
+    Dispatch dispatch;
     Arrivals arrivals;
     Replay replay;
     Letter letter;
@@ -56,7 +56,7 @@ static Status order_more(Leader *leader, int member)
     if (leader->has_failure)
         return STATUS_OK;
     leader->has_paused |= leader->arrivals.bytes > MOST_BYTES_WAITING;
-    return leader->has_paused ? STATUS_OK : dealing_top_up(&leader->dealing, member);
+    return leader->has_paused ? STATUS_OK : dispatch_top_up(&leader->dispatch, member);
 }
 
 /* Leaves the leader's letter empty. */
@@ -65,7 +65,8 @@ static Status keep_matrices(Leader *leader)
     Member *member = &leader->members[leader->letter.from];
     Arrival *arrival;
     TRY(arrivals_add(&leader->arrivals, &leader->letter, &arrival));
-    return ledger_take_ahead(leader->ledger, &member->record, arrival->records, arrival->count);
+    return result_log_take_ahead(leader->result_log, &member->record, arrival->records,
+                                 arrival->count);
 }
 
 static Status take_report(Leader *leader)
@@ -88,7 +89,7 @@ static Status take_report(Leader *leader)
         return observer->notice(observer->context, (const char *)(report + 1));
     if (report->kind == REPORT_DONE) {
         count_order(leader, member, report);
-        dealing_note_done(&leader->dealing, letter->from);
+        dispatch_note_done(&leader->dispatch, letter->from);
         TRY(order_more(leader, letter->from));
     } else if (!leader->has_failure) {
         leader->has_failure = true;
@@ -106,7 +107,7 @@ static Status take_report(Leader *leader)
 static void salvage_reports(Leader *leader)
 {
     Letter *letter = &leader->letter;
-    if (!ledger_journals_matrices(leader->ledger) || leader->ledger->sync_failed)
+    if (!result_log_journals_matrices(leader->result_log) || leader->result_log->sync_failed)
         return;
     do {
         const bool is_wanted = letter->bytes.length &&
@@ -119,16 +120,16 @@ static void salvage_reports(Leader *leader)
 
 static Status report_arrival(Leader *leader, const Arrival *arrival)
 {
-    Ledger *ledger = leader->ledger;
+    ResultLog *result_log = leader->result_log;
     MatrixReport *report = &leader->replay.report;
     const RunRecord *maker = &leader->members[arrival->member].record;
     const char *arrays = arrival->arrays;
     for (size_t i = 0; i < arrival->count; i++) {
         const MatrixRecord *record = &arrival->records[i];
-        TRY(replay_describe(&leader->replay, record, &ledger->rounds->inputs, ledger->folder,
-                            &arrays));
+        TRY(replay_describe(&leader->replay, record, &result_log->rounds->inputs,
+                            result_log->folder, &arrays));
         report->maker = (Maker){&maker->device, maker->rank, arrival->parts};
-        TRY(ledger_add(ledger, report, NULL));
+        TRY(result_log_add(result_log, report, NULL));
         round_report_note(&leader->report, &record->shape, record->passes);
         leader->report.input_bytes += record->input_bytes;
         TRY(leader->observer->matrix(leader->observer->context, report));
@@ -140,15 +141,15 @@ static Status report_arrival(Leader *leader, const Arrival *arrival)
 
 static Status report_in_turn(Leader *leader)
 {
-    const uint64_t end = leader->dealing.end;
+    const uint64_t end = leader->dispatch.end;
     while (leader->next < end) {
         const Arrival *arrival = arrivals_find_next(&leader->arrivals, leader->next);
         const MatrixId id = {leader->report.round, leader->next};
         size_t index;
         if (arrival) {
             TRY(report_arrival(leader, arrival));
-        } else if (history_gap(&leader->ledger->history, id, end, &index) == 0) {
-            TRY(rounds_repeat_matrix(leader->ledger, &leader->replay, index, leader->observer,
+        } else if (history_gap(&leader->result_log->history, id, end, &index) == 0) {
+            TRY(rounds_repeat_matrix(leader->result_log, &leader->replay, index, leader->observer,
                                      &leader->report));
             leader->next++;
         } else {
@@ -170,10 +171,10 @@ static Status collect_round(Leader *leader)
             TRY(order_more(leader, TEAM_ANYONE));
         }
         if (leader->failed >= 0 && !team_has_letter(leader->team, TEAM_ANYONE, CHANNEL_REPORTS)) {
-            TRY(dealing_dismiss(&leader->dealing, leader->failed));
+            TRY(dispatch_dismiss(&leader->dispatch, leader->failed));
             leader->failed = -1;
         }
-        if (!leader->dealing.orders_out)
+        if (!leader->dispatch.orders_out)
             return STATUS_OK;
         TRY(take_report(leader));
     }
@@ -197,31 +198,31 @@ static void sum_up_round(Leader *leader, double elapsed)
     leader->compiling_seconds = leader->reporting_seconds = 0;
 }
 
-static Status lead_round(Leader *leader, uint64_t round)
+static Status run_round(Leader *leader, uint64_t round)
 {
     TRACE_FOR("round", "round", round);
-    const Rounds *rounds = leader->ledger->rounds;
+    const Rounds *rounds = leader->result_log->rounds;
     const double start = clock_seconds();
     const uint64_t sent_before = team_bytes_sent(leader->team);
     leader->report =
         (RoundReport){.round = round, .matrices = inputs_matrices_in_round(&rounds->inputs, round)};
     leader->next = rounds->settings->first_matrix;
     forecast_begin_batch(leader->forecast, (MatrixId){round, leader->next}, 0, (MatrixCost){0});
-    TRY(dealing_begin(&leader->dealing, round));
+    TRY(dispatch_begin(&leader->dispatch, round));
     TRY(collect_round(leader));
     sum_up_round(leader, clock_seconds() - start);
     leader->report.bytes_exchanged += team_bytes_sent(leader->team) - sent_before;
-    TRY(ledger_summarise(leader->ledger, &leader->report));
+    TRY(result_log_summarise(leader->result_log, &leader->report));
     return leader->observer->round(leader->observer->context, &leader->report);
 }
 
-static Status lead_rounds(Leader *leader)
+static Status run_rounds_in_order(Leader *leader)
 {
-    const RoundsSettings *settings = leader->ledger->rounds->settings;
+    const RoundsSettings *settings = leader->result_log->rounds->settings;
     for (uint64_t i = 0; i < settings->count; i++)
-        TRY(lead_round(leader, settings->first_round + i));
+        TRY(run_round(leader, settings->first_round + i));
     for (int member = 0; member < team_size(leader->team); member++)
-        TRY(dealing_dismiss(&leader->dealing, member));
+        TRY(dispatch_dismiss(&leader->dispatch, member));
     return STATUS_OK;
 }
 
@@ -236,20 +237,20 @@ static void *serve(void *context)
     return NULL;
 }
 
-static Status lead_and_serve(Leader *leader, const Roster *roster)
+static Status run_with_worker(Leader *leader, const RoundsTeam *rounds_team)
 {
     for (int i = 0; i < team_size(leader->team); i++) {
         Member *member = &leader->members[i];
-        member->record = (RunRecord){.boot = roster->greetings[i].boot,
-                                     .device = roster->greetings[i].device,
+        member->record = (RunRecord){.boot = rounds_team->infos[i].boot,
+                                     .device = rounds_team->infos[i].device,
                                      .shared = true,
                                      .rank = team_rank_of(leader->team, i)};
         member->share = (Share){.device = &member->record.device, .rank = member->record.rank};
     }
     pthread_t thread;
-    if (!thread_start(&thread, serve, roster->worker))
+    if (!thread_start(&thread, serve, rounds_team->worker))
         return FAIL(STATUS_FAILED, "cannot start a thread; raise the limit on processes");
-    const Status status = lead_rounds(leader);
+    const Status status = run_rounds_in_order(leader);
     if (status != STATUS_OK) {
         const Error error = *error_last();
         team_fail(leader->team);
@@ -260,27 +261,28 @@ static Status lead_and_serve(Leader *leader, const Roster *roster)
     return status;
 }
 
-Status rounds_lead(Roster *roster, Ledger *ledger, Forecast *forecast,
-                   const RoundsObserver *observer)
+Status rounds_run_on_team(RoundsTeam *rounds_team, ResultLog *result_log, Forecast *forecast,
+                          const RoundsObserver *observer)
 {
-    const size_t size = (size_t)team_size(roster->team);
-    Leader leader = {
-        .team = roster->team,
-        .ledger = ledger,
-        .forecast = forecast,
-        .observer = observer,
-        .members = calloc(size, sizeof(Member)),
-        .dealing = {.roster = roster, .ledger = ledger, .in_hand = calloc(size, sizeof(int))},
-        .replay.reader.journal = &ledger->journal,
-        .failed = -1,
-        .shares = calloc(size, sizeof(Share))};
-    const Status status = leader.members && leader.dealing.in_hand && leader.shares
-                              ? lead_and_serve(&leader, roster)
+    const size_t size = (size_t)team_size(rounds_team->team);
+    Leader leader = {.team = rounds_team->team,
+                     .result_log = result_log,
+                     .forecast = forecast,
+                     .observer = observer,
+                     .members = calloc(size, sizeof(Member)),
+                     .dispatch = {.rounds_team = rounds_team,
+                                  .result_log = result_log,
+                                  .in_hand = calloc(size, sizeof(int))},
+                     .replay.reader.journal = &result_log->journal,
+                     .failed = -1,
+                     .shares = calloc(size, sizeof(Share))};
+    const Status status = leader.members && leader.dispatch.in_hand && leader.shares
+                              ? run_with_worker(&leader, rounds_team)
                               : FAIL_NO_MEMORY();
     free(leader.members);
-    free(leader.dealing.in_hand);
+    free(leader.dispatch.in_hand);
     free(leader.shares);
-    text_free(&leader.dealing.name);
+    text_free(&leader.dispatch.name);
     text_free(&leader.letter.bytes);
     arrivals_free(&leader.arrivals);
     replay_free(&leader.replay);

@@ -1,4 +1,4 @@
-#include "measure/race.h"
+#include "commands/compare_timing.h"
 
 #include "core/trace.h"
 
@@ -31,7 +31,7 @@ Status race_between_chunks(void *context, double done)
         const double spent = clock_seconds() - race->watched_since;
         const Pace pace = pace_of(race);
         if (spent > PATIENCE_SECONDS && done < 0.75 &&
-            spent > (done - race->done_by_then) * pace_seconds_left(&pace, &seat->stint)) {
+            spent > (done - race->done_by_then) * pace_seconds_left(&pace, &seat->used)) {
             seat->outcome.state = SEAT_TOO_SLOW;
             return FAIL(STATUS_STOPPED, "the sample would take too long");
         }
@@ -53,8 +53,8 @@ static Status prepare(Race *race, Seat *seat)
     Outcome *outcome = &seat->outcome;
     TRY(poll_caller(race->poll));
     const double start = clock_seconds();
-    const SubjectKind *kind = race->subject->kind;
-    const Status status = kind->prepare(race->subject, &seat->station, &outcome->entry);
+    const BenchmarkKind *kind = race->benchmark->kind;
+    const Status status = kind->prepare(race->benchmark, &seat->station, &outcome->entry);
     outcome->setup = clock_seconds() - start + seat->opening_seconds;
     seat->opening_seconds = 0;
     if (status != STATUS_INVALID || race->named)
@@ -73,22 +73,22 @@ static size_t count_seats(const Race *race, unsigned state)
     return count;
 }
 
-Status race_begin(Race *race, Subject *subject, size_t size)
+Status race_begin(Race *race, Benchmark *benchmark, size_t size)
 {
     const Pace pace = pace_of(race);
-    race->subject = subject;
-    race->work = subject->sizes.items[size].work;
-    const double bytes = strcmp(subject->sizes.items[size].unit, "bytes") == 0 ? race->work : 0;
+    race->benchmark = benchmark;
+    race->work = benchmark->sizes.items[size].work;
+    const double bytes = strcmp(benchmark->sizes.items[size].unit, "bytes") == 0 ? race->work : 0;
     for (Seat *seat = race->seats; seat < race->seats + race->count; seat++) {
-        const bool admitted = race->runs || (pace_admits(&pace, &seat->stint, race->work) &&
-                                             pace_admits_inputs(&pace, &seat->stint, bytes));
+        const bool admitted = race->runs || (pace_admits(&pace, &seat->used, race->work) &&
+                                             pace_admits_inputs(&pace, &seat->used, bytes));
         if (seat->station.device)
             seat->outcome = (Outcome){.state = admitted ? SEAT_TAKEN : SEAT_TOO_SLOW,
                                       .agreement.asked = race->tolerance};
     }
     if (!count_seats(race, SEAT_TAKEN))
         return STATUS_OK;
-    TRY(subject->kind->load(subject, size));
+    TRY(benchmark->kind->load(benchmark, size));
     for (Seat *seat = race->seats; seat < race->seats + race->count; seat++) {
         if (seat->station.device && seat->outcome.state == SEAT_TAKEN)
             TRY(prepare(race, seat));
@@ -132,10 +132,10 @@ static Status take_sample(Race *race, Seat *seat, bool timed)
     timeline_start(timeline);
     const double start = clock_seconds();
     const Status status =
-        race->subject->kind->sample(race->subject, outcome->entry, &outcome->counters);
+        race->benchmark->kind->sample(race->benchmark, outcome->entry, &outcome->counters);
     outcome->latest_seconds = clock_seconds() - start;
     timeline_stop(timeline, &outcome->modelled);
-    seat->stint.spent += outcome->latest_seconds;
+    seat->used.spent += outcome->latest_seconds;
     TRY(blame(seat, status));
     return timed ? keep_sample(seat) : STATUS_OK;
 }
@@ -147,29 +147,29 @@ static bool skips_warmup(const Race *race, const Seat *seat)
     if (executor_budgets(seat->station.executor)->resident)
         return false;
     return is_simulated(seat) ||
-           (!race->runs && pace_predict(&seat->stint, race->work) > LONG_SECONDS);
+           (!race->runs && pace_predict(&seat->used, race->work) > LONG_SECONDS);
 }
 
 static Status run_first(Race *race, Seat *seat, bool is_reference)
 {
     Outcome *outcome = &seat->outcome;
-    TRY(race->subject->kind->spoil(race->subject));
+    TRY(race->benchmark->kind->spoil(race->benchmark));
     const bool timed = skips_warmup(race, seat);
-    const bool dispensable = seat->stint.last_seconds || !(race->named || is_reference);
-    race->watched = seat->stint.emulated && dispensable && !race->runs ? seat : NULL;
+    const bool dispensable = seat->used.last_seconds || !(race->named || is_reference);
+    race->watched = seat->used.emulated && dispensable && !race->runs ? seat : NULL;
     race->done_by_then = 0;
     const Status status = take_sample(race, seat, timed);
     race->watched = NULL;
     if (outcome->state == SEAT_TOO_SLOW) { /* so that sizes as large are not begun */
         const Pace pace = pace_of(race);
-        seat->stint.last_seconds = fmax(2 * pace_seconds_left(&pace, &seat->stint), 1);
-        seat->stint.last_work = race->work;
+        seat->used.last_seconds = fmax(2 * pace_seconds_left(&pace, &seat->used), 1);
+        seat->used.last_work = race->work;
         return STATUS_OK;
     }
     TRY(status);
     outcome->first_seconds = timed ? 0 : outcome->latest_seconds;
-    return blame(seat, race->subject->kind->judge(race->subject, outcome->entry, is_reference,
-                                                  &outcome->agreement));
+    return blame(seat, race->benchmark->kind->judge(race->benchmark, outcome->entry, is_reference,
+                                                    &outcome->agreement));
 }
 
 /* Ends the warm-up, and times one sample to learn how many there is time for. */
@@ -183,11 +183,11 @@ static Status settle(Race *race, Seat *seat)
         TRY(take_sample(race, seat, false));
     if (!outcome->samples.count)
         TRY(take_sample(race, seat, true));
-    seat->stint.spent -= fmax(outcome->first_seconds - outcome->latest_seconds, 0); /* set-up */
+    seat->used.spent -= fmax(outcome->first_seconds - outcome->latest_seconds, 0); /* set-up */
     const Pace pace = pace_of(race);
     /* A simulator's samples are all alike. */
     const uint64_t paced =
-        is_simulated(seat) ? 1 : pace_runs(&pace, &seat->stint, outcome->latest_seconds);
+        is_simulated(seat) ? 1 : pace_runs(&pace, &seat->used, outcome->latest_seconds);
     outcome->wanted = race->runs ? race->runs : paced;
     return STATUS_OK;
 }
@@ -200,8 +200,8 @@ static Status take_turn(Race *race, Seat *seat, uint64_t turn)
         TRY(take_sample(race, seat, false));
     while (outcome->samples.count < target)
         TRY(take_sample(race, seat, true));
-    seat->stint.last_seconds = outcome->latest_seconds;
-    seat->stint.last_work = race->work;
+    seat->used.last_seconds = outcome->latest_seconds;
+    seat->used.last_work = race->work;
     return STATUS_OK;
 }
 
@@ -231,7 +231,7 @@ void race_end(Race *race)
     for (Seat *seat = race->seats; seat < race->seats + race->count; seat++) {
         Outcome *outcome = &seat->outcome;
         if (outcome->entry)
-            race->subject->kind->release(outcome->entry);
+            race->benchmark->kind->release(outcome->entry);
         free(outcome->samples.items);
         free(outcome->transfers.items);
         free(outcome->kernels.items);

@@ -1,10 +1,10 @@
 /* Times one size on several devices, in turns, and holds their results against the first's. */
-#ifndef OFFLOAD_MEASURE_RACE_H
-#define OFFLOAD_MEASURE_RACE_H
+#ifndef OFFLOAD_COMMANDS_COMPARE_TIMING_H
+#define OFFLOAD_COMMANDS_COMPARE_TIMING_H
 
 #include "measure/pace.h"
-#include "measure/subject.h"
 #include "measure/timings.h"
+#include "session/benchmark.h"
 
 /* What a device did at the size in hand. */
 typedef struct {
@@ -20,14 +20,14 @@ typedef struct {
 
 typedef struct {
     Station station; /* zeroed while the device is closed */
-    Stint stint;
+    TimeUsed used;
     double opening_seconds; /* that no set-up has counted yet */
     Outcome outcome;
     Text refusal; /* the latest */
 } Seat;
 
 typedef struct {
-    Seat seats[MAX_RACERS];
+    Seat seats[MAX_COMPARED];
     size_t count;
     uint64_t runs;           /* 0 to keep the pace */
     const uint64_t *warmup;  /* or NULL */
@@ -37,7 +37,7 @@ typedef struct {
     double began_at;
     size_t sizes_left;
 
-    Subject *subject;
+    Benchmark *benchmark;
     double work;
     /* An emulator's first sample is watched, and given up if it would take too long. */
     Seat *watched;
@@ -46,7 +46,7 @@ typedef struct {
 
 /* Loads the size and prepares the devices, unless none has the time for it. Fails if all refuse.
  * Call race_end whether or not it succeeds. */
-Status race_begin(Race *race, Subject *subject, size_t size);
+Status race_begin(Race *race, Benchmark *benchmark, size_t size);
 /* Leaves the outcomes in the seats that are still taken. */
 Status race_run(Race *race);
 void race_end(Race *race);

@@ -1,4 +1,4 @@
-#include "rounds/muster.h"
+#include "rounds/team_setup.h"
 
 #include "core/order.h"
 
@@ -19,10 +19,10 @@ static Status broadcast_text(Team *team, Text *text, Poll poll)
     return team_broadcast(team, text->data, length, poll);
 }
 
-static Status broadcast_seats(Worker *worker, Poll poll)
+static Status broadcast_ordering(Worker *worker, Poll poll)
 {
     Team *team = worker->place.team;
-    return team_broadcast(team, worker->seats, (size_t)team_size(team) * sizeof(int), poll);
+    return team_broadcast(team, worker->ordering, (size_t)team_size(team) * sizeof(int), poll);
 }
 
 static Status check_matches(const Worker *worker)
@@ -42,8 +42,8 @@ static Status check_matches(const Worker *worker)
     return STATUS_OK;
 }
 
-/* Whether the device and the budgets can take every recipe. It opens no file. */
-static Status try_recipes(Rounds *rounds, const InputForm *forms, uint64_t count)
+/* Whether the device and the budgets can take every typed. It opens no file. */
+static Status try_forms(Rounds *rounds, const InputForm *forms, uint64_t count)
 {
     MatrixInputs matrix = {.count = rounds->inputs.list.count};
     matrix.arrays = calloc(matrix.count + 1, sizeof *matrix.arrays);
@@ -51,7 +51,7 @@ static Status try_recipes(Rounds *rounds, const InputForm *forms, uint64_t count
     for (uint64_t at = 0; status == STATUS_OK && at < count; at += matrix.count) {
         for (size_t i = 0; i < matrix.count; i++)
             matrix.arrays[i] = (Tensor){.dtype = forms[at + i].dtype, .shape = forms[at + i].shape};
-        status = recipe_make(&rounds->recipe, &matrix);
+        status = typed_formula_make(&rounds->typed, &matrix);
     }
     free(matrix.arrays);
     return status;
@@ -85,85 +85,84 @@ static uint64_t model_of(const Device *device)
     return hash;
 }
 
-static Status study_briefing(Worker *worker)
+static Status apply_setup(Worker *worker)
 {
     const Workplace *place = &worker->place;
-    const Briefing *briefing = (const Briefing *)worker->briefing.data;
-    const InputForm *forms = (const InputForm *)(briefing + 1);
-    worker->fingerprints = (const uint64_t *)(forms + briefing->form_count);
-    worker->fingerprint_count = briefing->fingerprint_count;
+    const TeamSetup *setup = (const TeamSetup *)worker->setup.data;
+    const InputForm *forms = (const InputForm *)(setup + 1);
+    worker->fingerprints = (const uint64_t *)(forms + setup->form_count);
+    worker->fingerprint_count = setup->fingerprint_count;
     const Device *device = place->device;
-    const Greeting greeting = {KEEP_DEVICE(&device->info), boot_id(), model_of(device),
-                               device->queues_compute_apart ? (uint64_t)device->queue_count : 1};
+    const MemberInfo info = {KEEP_DEVICE(&device->info), boot_id(), model_of(device),
+                             device->queues_compute_apart ? (uint64_t)device->queue_count : 1};
     const bool on_another_machine =
         team_rank_of(place->team, team_member(place->team)) != 0 &&
-        (!greeting.boot.text[0] || strcmp(greeting.boot.text, briefing->boot.text) != 0);
+        (!info.boot.text[0] || strcmp(info.boot.text, setup->boot.text) != 0);
 
     TRY(rounds_create(&worker->settings, place->executor, &worker->rounds));
     TRY(check_matches(worker));
     if (team_member(place->team) > 0)
-        TRY(try_recipes(&worker->rounds, forms, briefing->form_count));
+        TRY(try_forms(&worker->rounds, forms, setup->form_count));
     const char *token = (const char *)(worker->fingerprints + worker->fingerprint_count);
     TRY(visit_folder(worker, token, on_another_machine));
-    return team_send(place->team, 0, CHANNEL_REPORTS, &greeting, sizeof greeting);
+    return team_send(place->team, 0, CHANNEL_REPORTS, &info, sizeof info);
 }
 
 Status worker_follow(Worker *worker)
 {
-    TRY(broadcast_text(worker->place.team, &worker->briefing, worker->place.poll));
-    if (((const Briefing *)worker->briefing.data)->dismisses)
+    TRY(broadcast_text(worker->place.team, &worker->setup, worker->place.poll));
+    if (((const TeamSetup *)worker->setup.data)->dismisses)
         return STATUS_OK;
-    TRY(study_briefing(worker));
-    TRY(broadcast_seats(worker, worker->place.poll));
+    TRY(apply_setup(worker));
+    TRY(broadcast_ordering(worker, worker->place.poll));
     return worker_serve(worker);
 }
 
-static Status write_briefing(Text *text, const Outline *outline, Rounds *rounds, const char *token)
+static Status write_setup(Text *text, const Outline *outline, Rounds *rounds, const char *token)
 {
     for (size_t i = 0; i < rounds->inputs.list.count; i++) {
         if (!LIST_PUSH(rounds->fingerprints, matches_fingerprint(&rounds->inputs.list.items[i])))
             return FAIL_NO_MEMORY();
     }
-    const Briefing briefing = {outline->forms.count, rounds->fingerprints.count, boot_id(), false};
-    text_append_bytes(text, &briefing, sizeof briefing);
-    if (briefing.form_count) { /* a job may have no inputs */
-        qsort(rounds->fingerprints.items, briefing.fingerprint_count, sizeof(uint64_t),
-              ascending_u64);
-        text_append_bytes(text, outline->forms.items, briefing.form_count * sizeof(InputForm));
+    const TeamSetup setup = {outline->forms.count, rounds->fingerprints.count, boot_id(), false};
+    text_append_bytes(text, &setup, sizeof setup);
+    if (setup.form_count) { /* a job may have no inputs */
+        qsort(rounds->fingerprints.items, setup.fingerprint_count, sizeof(uint64_t), ascending_u64);
+        text_append_bytes(text, outline->forms.items, setup.form_count * sizeof(InputForm));
         text_append_bytes(text, rounds->fingerprints.items,
-                          briefing.fingerprint_count * sizeof(uint64_t));
+                          setup.fingerprint_count * sizeof(uint64_t));
     }
     text_append(text, token);
     return text_status(text);
 }
 
-static Status exchange_greetings(Roster *roster, Rounds *rounds, const char *token, Poll poll)
+static Status exchange_infos(RoundsTeam *rounds_team, Rounds *rounds, const char *token, Poll poll)
 {
-    Worker *worker = roster->worker;
-    TRY(write_briefing(&worker->briefing, roster->outline, rounds, token));
-    TRY(broadcast_text(roster->team, &worker->briefing, poll));
-    TRY(study_briefing(worker));
-    for (int member = 0; member < team_size(roster->team); member++) {
-        TRY(team_receive(roster->team, member, CHANNEL_REPORTS, poll, &worker->letter));
-        memcpy(&roster->greetings[member], worker->letter.bytes.data, sizeof(Greeting));
+    Worker *worker = rounds_team->worker;
+    TRY(write_setup(&worker->setup, rounds_team->outline, rounds, token));
+    TRY(broadcast_text(rounds_team->team, &worker->setup, poll));
+    TRY(apply_setup(worker));
+    for (int member = 0; member < team_size(rounds_team->team); member++) {
+        TRY(team_receive(rounds_team->team, member, CHANNEL_REPORTS, poll, &worker->letter));
+        memcpy(&rounds_team->infos[member], worker->letter.bytes.data, sizeof(MemberInfo));
     }
     return STATUS_OK;
 }
 
-static Status seat_members(Roster *roster)
+static Status group_members(RoundsTeam *rounds_team)
 {
-    const int size = team_size(roster->team);
-    for (int first = 0, seated = 0; first < size; first++) {
-        Bench bench = {.first_seat = seated, .model = roster->greetings[first].model};
+    const int size = team_size(rounds_team->team);
+    for (int first = 0, placed = 0; first < size; first++) {
+        DeviceGroup group = {.first_place = placed, .model = rounds_team->infos[first].model};
         bool is_new = true;
-        for (size_t i = 0; i < roster->benches.count; i++)
-            is_new &= roster->benches.items[i].model != bench.model;
+        for (size_t i = 0; i < rounds_team->groups.count; i++)
+            is_new &= rounds_team->groups.items[i].model != group.model;
         for (int member = first; is_new && member < size; member++) {
-            if (roster->greetings[member].model == bench.model)
-                roster->worker->seats[seated++] = member;
+            if (rounds_team->infos[member].model == group.model)
+                rounds_team->worker->ordering[placed++] = member;
         }
-        bench.members = seated - bench.first_seat;
-        if (is_new && !LIST_PUSH(roster->benches, bench))
+        group.members = placed - group.first_place;
+        if (is_new && !LIST_PUSH(rounds_team->groups, group))
             return FAIL_NO_MEMORY();
     }
     return STATUS_OK;
@@ -177,26 +176,26 @@ static Status place_token(OutputFolder *folder, PendingFile *token, const char *
     return STATUS_OK;
 }
 
-Status roster_muster(Roster *roster, Rounds *rounds, OutputFolder *folder, Poll poll)
+Status rounds_team_start(RoundsTeam *rounds_team, Rounds *rounds, OutputFolder *folder, Poll poll)
 {
-    roster->greetings = calloc((size_t)team_size(roster->team), sizeof *roster->greetings);
-    if (!roster->greetings)
+    rounds_team->infos = calloc((size_t)team_size(rounds_team->team), sizeof *rounds_team->infos);
+    if (!rounds_team->infos)
         return FAIL_NO_MEMORY();
     PendingFile token = {0};
     const char *name = "";
     Status status = rounds->saved_values.count ? place_token(folder, &token, &name) : STATUS_OK;
     if (status == STATUS_OK)
-        status = exchange_greetings(roster, rounds, name, poll);
+        status = exchange_infos(rounds_team, rounds, name, poll);
     pending_file_discard(&token);
     TRY(status);
-    TRY(seat_members(roster));
-    return broadcast_seats(roster->worker, poll);
+    TRY(group_members(rounds_team));
+    return broadcast_ordering(rounds_team->worker, poll);
 }
 
-Status roster_dismiss(Team *team, Poll poll)
+Status rounds_team_dismiss(Team *team, Poll poll)
 {
     Text text = {0};
-    text_append_bytes(&text, &(Briefing){.dismisses = true}, sizeof(Briefing));
+    text_append_bytes(&text, &(TeamSetup){.dismisses = true}, sizeof(TeamSetup));
     Status status = text_status(&text);
     if (status == STATUS_OK)
         status = broadcast_text(team, &text, poll);
@@ -204,8 +203,8 @@ Status roster_dismiss(Team *team, Poll poll)
     return status;
 }
 
-void roster_free(Roster *roster)
+void rounds_team_free(RoundsTeam *rounds_team)
 {
-    free(roster->greetings);
-    free(roster->benches.items);
+    free(rounds_team->infos);
+    free(rounds_team->groups.items);
 }

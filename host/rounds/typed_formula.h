@@ -1,6 +1,6 @@
 /* The job's formula, typed for one set of input shapes and types, with the values to compute. */
-#ifndef OFFLOAD_ROUNDS_RECIPE_H
-#define OFFLOAD_ROUNDS_RECIPE_H
+#ifndef OFFLOAD_ROUNDS_TYPED_FORMULA_H
+#define OFFLOAD_ROUNDS_TYPED_FORMULA_H
 
 #include "rounds/inputs.h"
 #include "runtime/executor.h"
@@ -24,12 +24,12 @@ typedef struct {
     Graph *graph;
     LIST(WantedValue) values; /* the computation's outputs */
     Computation *computation;
-} Recipe;
+} TypedFormula;
 
-bool recipe_fits(const Recipe *recipe, const MatrixInputs *matrix);
-/* Replaces the recipe by one for this matrix. */
-Status recipe_make(Recipe *recipe, const MatrixInputs *matrix);
-void recipe_clear(Recipe *recipe);
+bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix);
+/* Replaces the typed by one for this matrix. */
+Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix);
+void typed_formula_clear(TypedFormula *typed);
 
 /* Whether a value is a result when none are named: a single number, or a bare last expression. */
 bool is_default_result(const Formula *formula, const NamedValue *value);

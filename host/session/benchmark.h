@@ -1,11 +1,11 @@
 /* A workload as a comparison sees it: some sizes, and at each a sample that any device can take,
  * from inputs in host memory to results in host memory. */
-#ifndef OFFLOAD_MEASURE_SUBJECT_H
-#define OFFLOAD_MEASURE_SUBJECT_H
+#ifndef OFFLOAD_SESSION_BENCHMARK_H
+#define OFFLOAD_SESSION_BENCHMARK_H
 
 #include "core/place.h"
 #include "measure/agreement.h"
-#include "measure/standings.h"
+#include "measure/ranking.h"
 #include "measure/work.h"
 
 /* An open device. */
@@ -22,41 +22,41 @@ typedef struct {
     Poll poll;
 } Referee;
 
-typedef struct Subject Subject;
+typedef struct Benchmark Benchmark;
 
 /* An `entry` is one device's preparation for the size that is loaded. */
 typedef struct {
-    Status (*load)(Subject *subject, size_t size);
+    Status (*load)(Benchmark *benchmark, size_t size);
     /* Compiles and allocates, or refuses. Release the entry either way, unless it is NULL. */
-    Status (*prepare)(Subject *subject, const Station *station, void **entry);
+    Status (*prepare)(Benchmark *benchmark, const Station *station, void **entry);
     /* Precedes an entry's first sample; see array_spoil. */
-    Status (*spoil)(Subject *subject);
-    Status (*sample)(Subject *subject, void *entry, RunCounters *counters);
+    Status (*spoil)(Benchmark *benchmark);
+    Status (*sample)(Benchmark *benchmark, void *entry, RunCounters *counters);
     /* Follows an entry's first sample. The reference comes first, and has no error. */
-    Status (*judge)(Subject *subject, void *entry, bool is_reference, Agreement *agreement);
+    Status (*judge)(Benchmark *benchmark, void *entry, bool is_reference, Agreement *agreement);
     /* Of one sample, with its cycles. */
-    Work (*work)(const Subject *subject, const void *entry);
+    Work (*work)(const Benchmark *benchmark, const void *entry);
     void (*release)(void *entry);
-    /* Of all but the Subject itself. */
-    void (*free)(Subject *subject);
-} SubjectKind;
+    /* Of all but the Benchmark itself. */
+    void (*free)(Benchmark *benchmark);
+} BenchmarkKind;
 
 /* The first member of each workload's own state. */
-struct Subject {
-    const SubjectKind *kind;
+struct Benchmark {
+    const BenchmarkKind *kind;
     Referee referee;
     LIST(Size) sizes;
     bool spilled; /* the size that is loaded exceeds the memory, and lies partly in files */
 };
 
 /* Takes NULL. */
-void subject_free(Subject *subject);
+void benchmark_free(Benchmark *benchmark);
 
 /* For the workloads: `bytes` of zeroed state. */
-Status subject_create(const SubjectKind *kind, size_t bytes, const Referee *referee,
-                      Subject **subject);
+Status benchmark_create(const BenchmarkKind *kind, size_t bytes, const Referee *referee,
+                        Benchmark **benchmark);
 /* The label is the shape, as in "512 x 512", unless one is given. */
-Status subject_add_size(Subject *subject, Size size, const char *label);
+Status benchmark_add_size(Benchmark *benchmark, Size size, const char *label);
 /* Refuses a register block that the device lacks. `block` may be NULL. */
 Status station_check_block(const Station *station, const char *block, const Place *place);
 

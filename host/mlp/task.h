@@ -1,6 +1,6 @@
 /* A job's model and data, checked against each other and ready for a device. */
-#ifndef OFFLOAD_MLP_PROBLEM_H
-#define OFFLOAD_MLP_PROBLEM_H
+#ifndef OFFLOAD_MLP_TASK_H
+#define OFFLOAD_MLP_TASK_H
 
 #include "io/file_set.h"
 #include "mlp/subset.h"
@@ -14,23 +14,23 @@ typedef struct {
     Subset train, test, predict; /* each has no dataset unless the job has it */
     uint64_t *split;             /* of a holdout */
     FileSet files;               /* all that the job reads */
-} Problem;
+} MlpTask;
 
 /* Refuses a job whose predictions would have nowhere to go. */
 Status mlp_require_folder(const MlpSettings *settings, bool has_folder);
 /* Refuses a block that the device does not have. */
 Status mlp_check_block(const MlpSettings *settings, const Device *device);
 
-/* Set the first three members and zero the rest; it must not move afterwards. Call problem_close
+/* Set the first three members and zero the rest; it must not move afterwards. Call mlp_task_close
  * whether or not this succeeds. */
-Status problem_open(Problem *problem);
-void problem_close(Problem *problem);
+Status mlp_task_open(MlpTask *task);
+void mlp_task_close(MlpTask *task);
 /* Their parts after the model, for a model that meets several sets of data. */
-Status problem_open_data(Problem *problem);
-void problem_close_data(Problem *problem);
+Status mlp_task_open_data(MlpTask *task);
+void mlp_task_close_data(MlpTask *task);
 /* Takes any means that came from the training data again, for a checkpoint that `rounds_first`. */
-Status problem_round_inputs_first(Problem *problem);
+Status mlp_task_round_inputs_first(MlpTask *task);
 /* Fails if a file that is still being read has changed. */
-Status problem_verify(const Problem *problem);
+Status mlp_task_verify(const MlpTask *task);
 
 #endif

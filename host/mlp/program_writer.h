@@ -1,7 +1,7 @@
 /* Writes a program together with the places of its operands, so that the two cannot disagree. The
- * same program, sketched again for other tensors, is compiled once. */
-#ifndef OFFLOAD_MLP_SKETCH_H
-#define OFFLOAD_MLP_SKETCH_H
+ * same program, written again for other tensors, is compiled once. */
+#ifndef OFFLOAD_MLP_PROGRAM_WRITER_H
+#define OFFLOAD_MLP_PROGRAM_WRITER_H
 
 #include "mlp/script.h"
 #include "program/builder.h"
@@ -23,20 +23,21 @@ typedef struct {
     Builder builder;
     LIST(Operand) operands;
     bool reduces, failed;
-} Sketch;
+} ProgramWriter;
 
 /* Returns the operand's index. Its parts are as wide as `precision` says. */
-uint32_t sketch_operand(Sketch *sketch, OperandType type, Precision precision, Operand place);
+uint32_t writer_operand(ProgramWriter *writer, OperandType type, Precision precision,
+                        Operand place);
 
 /* Floats are widened and narrowed on the way. */
-Value sketch_load(Sketch *sketch, Type type, const ArenaRows *tensor);
-void sketch_store(Sketch *sketch, const ArenaRows *tensor, Value value);
-Value sketch_broadcast(Sketch *sketch, Type type, Operand place);
+Value writer_load(ProgramWriter *writer, Type type, const ArenaRows *tensor);
+void writer_store(ProgramWriter *writer, const ArenaRows *tensor, Value value);
+Value writer_broadcast(ProgramWriter *writer, Type type, Operand place);
 /* Returns the operand's index. */
-uint32_t sketch_reduce(Sketch *sketch, Fold fold, Scope scope, Operand place, Value value);
+uint32_t writer_reduce(ProgramWriter *writer, Fold fold, Scope scope, Operand place, Value value);
 
-/* Adds the launch, whose rectangle, `follows` and parameters the caller sets, and leaves the sketch
+/* Adds the launch, whose rectangle, `follows` and parameters the caller sets, and leaves the writer
  * ready for the next. Returns what script_add_program does. */
-Operand *sketch_finish(Sketch *sketch, Launch launch);
+Operand *writer_finish(ProgramWriter *writer, Launch launch);
 
 #endif

@@ -1,4 +1,4 @@
-#include "mlp/sketch.h"
+#include "mlp/program_writer.h"
 
 #include "maths/maths.h"
 
@@ -46,13 +46,13 @@ static Status library_add(Library *library, Program *program, uint32_t *index)
     return FAIL_NO_MEMORY();
 }
 
-uint32_t sketch_operand(Sketch *sketch, OperandType type, Precision precision, Operand place)
+uint32_t writer_operand(ProgramWriter *writer, OperandType type, Precision precision, Operand place)
 {
     type.part_size = (uint8_t)precision_size(precision);
     type.parts = 1;
     type.type = precision == PRECISION_FP32 ? type.type : TYPE_I32;
-    sketch->failed |= !LIST_PUSH(sketch->operands, place);
-    return ir_operand(&sketch->builder, type);
+    writer->failed |= !LIST_PUSH(writer->operands, place);
+    return ir_operand(&writer->builder, type);
 }
 
 static OperandType plain_operand(Role role, Type type)
@@ -60,69 +60,69 @@ static OperandType plain_operand(Role role, Type type)
     return (OperandType){.role = role, .type = type, .row_index = NO_OPERAND};
 }
 
-Value sketch_load(Sketch *sketch, Type type, const ArenaRows *tensor)
+Value writer_load(ProgramWriter *writer, Type type, const ArenaRows *tensor)
 {
-    Builder *b = &sketch->builder;
+    Builder *b = &writer->builder;
     const Value value =
         ir_load(b,
-                sketch_operand(sketch, plain_operand(ROLE_INPUT, type), tensor->precision,
-                               script_elements(sketch->script, tensor)),
+                writer_operand(writer, plain_operand(ROLE_INPUT, type), tensor->precision,
+                               script_elements(writer->script, tensor)),
                 0);
     if (tensor->precision == PRECISION_FP32)
         return value;
     return (tensor->precision == PRECISION_FP16 ? real_from_float16 : real_from_bfloat16)(b, value);
 }
 
-void sketch_store(Sketch *sketch, const ArenaRows *tensor, Value value)
+void writer_store(ProgramWriter *writer, const ArenaRows *tensor, Value value)
 {
-    Builder *b = &sketch->builder;
+    Builder *b = &writer->builder;
     if (tensor->precision != PRECISION_FP32)
         value =
             (tensor->precision == PRECISION_FP16 ? real_to_float16 : real_to_bfloat16)(b, value);
     const uint32_t operand =
-        sketch_operand(sketch, plain_operand(ROLE_OUTPUT, ir_type(b, value)), tensor->precision,
-                       script_elements(sketch->script, tensor));
+        writer_operand(writer, plain_operand(ROLE_OUTPUT, ir_type(b, value)), tensor->precision,
+                       script_elements(writer->script, tensor));
     ir_store(b, operand, value, NO_VALUE);
 }
 
-Value sketch_broadcast(Sketch *sketch, Type type, Operand place)
+Value writer_broadcast(ProgramWriter *writer, Type type, Operand place)
 {
     return ir_load(
-        &sketch->builder,
-        sketch_operand(sketch, plain_operand(ROLE_BROADCAST, type), PRECISION_FP32, place), 0);
+        &writer->builder,
+        writer_operand(writer, plain_operand(ROLE_BROADCAST, type), PRECISION_FP32, place), 0);
 }
 
-uint32_t sketch_reduce(Sketch *sketch, Fold fold, Scope scope, Operand place, Value value)
+uint32_t writer_reduce(ProgramWriter *writer, Fold fold, Scope scope, Operand place, Value value)
 {
-    OperandType type = plain_operand(ROLE_REDUCTION, ir_type(&sketch->builder, value));
+    OperandType type = plain_operand(ROLE_REDUCTION, ir_type(&writer->builder, value));
     type.fold = fold;
     type.scope = scope;
-    sketch->reduces = true;
-    const uint32_t operand = sketch_operand(sketch, type, PRECISION_FP32, place);
-    ir_reduce(&sketch->builder, operand, value, NO_VALUE);
+    writer->reduces = true;
+    const uint32_t operand = writer_operand(writer, type, PRECISION_FP32, place);
+    ir_reduce(&writer->builder, operand, value, NO_VALUE);
     return operand;
 }
 
-static Status add_program(Sketch *sketch, uint32_t *index)
+static Status add_program(ProgramWriter *writer, uint32_t *index)
 {
-    if (sketch->script->status != STATUS_OK || sketch->failed) {
-        builder_discard(&sketch->builder);
-        return sketch->failed ? FAIL_NO_MEMORY() : sketch->script->status;
+    if (writer->script->status != STATUS_OK || writer->failed) {
+        builder_discard(&writer->builder);
+        return writer->failed ? FAIL_NO_MEMORY() : writer->script->status;
     }
     Program program;
-    TRY(builder_finish(&sketch->builder, &program));
-    return library_add(sketch->library, &program, index);
+    TRY(builder_finish(&writer->builder, &program));
+    return library_add(writer->library, &program, index);
 }
 
-Operand *sketch_finish(Sketch *sketch, Launch launch)
+Operand *writer_finish(ProgramWriter *writer, Launch launch)
 {
-    sketch->script->status = add_program(sketch, &launch.program);
-    Operand *operands = script_add_program(sketch->script, launch, sketch->operands.count);
+    writer->script->status = add_program(writer, &launch.program);
+    Operand *operands = script_add_program(writer->script, launch, writer->operands.count);
     if (operands)
-        memcpy(operands, sketch->operands.items, sketch->operands.count * sizeof *operands);
-    if (operands && !sketch->reduces)
-        script_spread_latest(sketch->script, sketch->operands.count);
-    free(sketch->operands.items);
-    *sketch = (Sketch){.script = sketch->script, .library = sketch->library};
+        memcpy(operands, writer->operands.items, writer->operands.count * sizeof *operands);
+    if (operands && !writer->reduces)
+        script_spread_latest(writer->script, writer->operands.count);
+    free(writer->operands.items);
+    *writer = (ProgramWriter){.script = writer->script, .library = writer->library};
     return operands;
 }

@@ -1,6 +1,6 @@
 /* Room for whole arrays: in memory while a budget lasts, and after that in temporary files. */
-#ifndef OFFLOAD_MEASURE_SHELF_H
-#define OFFLOAD_MEASURE_SHELF_H
+#ifndef OFFLOAD_MEASURE_ARRAY_STORE_H
+#define OFFLOAD_MEASURE_ARRAY_STORE_H
 
 #include "core/poll.h"
 #include "io/tensor.h"
@@ -10,12 +10,12 @@ typedef struct {
     uint64_t room; /* the memory that is left */
     bool spilled;  /* some array is in a file */
     LIST(Tensor) arrays;
-} Shelf;
+} ArrayStore;
 
-/* A dense array of zeros, which lasts until shelf_clear. */
-Status shelf_add(Shelf *shelf, DType dtype, const Shape *shape, Tensor *array);
+/* A dense array of zeros, which lasts until array_store_clear. */
+Status array_store_add(ArrayStore *store, DType dtype, const Shape *shape, Tensor *array);
 /* Replaces an array in a file by a copy with the same strides, if there is room in memory. */
-Status shelf_read_in(Shelf *shelf, Tensor *array, Poll poll);
-void shelf_clear(Shelf *shelf);
+Status array_store_read_in(ArrayStore *store, Tensor *array, Poll poll);
+void array_store_clear(ArrayStore *store);
 
 #endif

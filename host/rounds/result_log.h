@@ -1,8 +1,8 @@
 /* Where a run's finished matrices go: the round's summary and, if there is an output folder,
  * results.csv and the journal. A matrix is journalled at once, which is enough to outlive the
  * process; about once a second its files are synced and the journal says that too. */
-#ifndef OFFLOAD_ROUNDS_LEDGER_H
-#define OFFLOAD_ROUNDS_LEDGER_H
+#ifndef OFFLOAD_ROUNDS_RESULT_LOG_H
+#define OFFLOAD_ROUNDS_RESULT_LOG_H
 
 #include "rounds/history.h"
 #include "rounds/rounds.h"
@@ -14,7 +14,7 @@ typedef struct {
     OutputFolder *folder; /* or NULL */
     Poll poll;            /* for the waits of a sync */
     bool defers_sync;     /* the caller syncs the folder later, with many others */
-    /* Held while the ledger changes, so that another thread can end it. */
+    /* Held while the result_log changes, so that another thread can end it. */
     pthread_mutex_t *lock;
 
     History history; /* what earlier runs finished, and is still good */
@@ -30,43 +30,45 @@ typedef struct {
     size_t frame_files;  /* how many of them a live stream has noted */
     bool has_unsynced, sync_failed;
     double synced_at;
-} Ledger;
+} ResultLog;
 
 /* It records nothing in the folder until rounds_begin_in_folder has been called. */
-Ledger ledger_create(Rounds *rounds, OutputFolder *folder, pthread_mutex_t *lock, Poll poll);
-void ledger_free(Ledger *ledger);
+ResultLog result_log_create(Rounds *rounds, OutputFolder *folder, pthread_mutex_t *lock, Poll poll);
+void result_log_free(ResultLog *result_log);
 
 /* Journals that a device takes part in this run, and gives it the next number. */
-Status ledger_add_part(Ledger *ledger, RunRecord part);
+Status result_log_add_part(ResultLog *result_log, RunRecord part);
 /* Computes later matrices on another device, and journals them as its own. */
-Status ledger_use_device(Ledger *ledger, Executor *executor, const KeptDevice *device);
+Status result_log_use_device(ResultLog *result_log, Executor *executor, const KeptDevice *device);
 /* Whether earlier runs left some of the round to do. `device` gets the one that gave its last
  * finished matrix, or NULL. */
-Status ledger_find_round(const Ledger *ledger, uint64_t round, bool *unfinished,
-                         const KeptDevice **device);
+Status result_log_find_round(const ResultLog *result_log, uint64_t round, bool *unfinished,
+                             const KeptDevice **device);
 
 /* Takes the next matrix. `record` is NULL if the journal has it already, or cannot use it. */
-Status ledger_add(Ledger *ledger, const MatrixReport *report, const MatrixRecord *record);
-/* Journals matrices that a member of a team finished, whatever their turn; ledger_add comes later.
- * `member` has no number until its first. */
-Status ledger_take_ahead(Ledger *ledger, RunRecord *member, MatrixRecord *records, size_t count);
+Status result_log_add(ResultLog *result_log, const MatrixReport *report,
+                      const MatrixRecord *record);
+/* Journals matrices that a member of a team finished, whatever their turn; result_log_add comes
+ * later. `member` has no number until its first. */
+Status result_log_take_ahead(ResultLog *result_log, RunRecord *member, MatrixRecord *records,
+                             size_t count);
 /* Journals what has been added. Call it before telling anyone of those matrices. */
-Status ledger_write(Ledger *ledger);
+Status result_log_write(ResultLog *result_log);
 /* Notes a matrix's saved files for the next sync. */
-void ledger_note_files(Ledger *ledger, const MatrixRecord *record);
+void result_log_note_files(ResultLog *result_log, const MatrixRecord *record);
 /* The same for a live frame's. They wait until the end, so that no frame waits for the disk. */
-void ledger_note_frame(Ledger *ledger, MatrixId id);
-Status ledger_sync_if_due(Ledger *ledger);
-Status ledger_summarise(Ledger *ledger, RoundReport *report);
+void result_log_note_frame(ResultLog *result_log, MatrixId id);
+Status result_log_sync_if_due(ResultLog *result_log);
+Status result_log_summarise(ResultLog *result_log, RoundReport *report);
 
 /* Whether a finished matrix goes in the journal. A result file lies outside the folder, so a
  * resumed run makes it again. */
-bool ledger_journals_matrices(const Ledger *ledger);
+bool result_log_journals_matrices(const ResultLog *result_log);
 
 /* Writes results.csv with all that is finished, and refuses more. The caller holds the lock, and
  * may be any thread. */
-Status ledger_end(Ledger *ledger);
-/* Ends the ledger after a run that gave `outcome`, and syncs. The first failure is kept. */
-Status ledger_finish(Ledger *ledger, Status outcome);
+Status result_log_end(ResultLog *result_log);
+/* Ends the result_log after a run that gave `outcome`, and syncs. The first failure is kept. */
+Status result_log_finish(ResultLog *result_log, Status outcome);
 
 #endif

@@ -1,0 +1,150 @@
+#include "rounds/typed_formula.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_last_expression(const Formula *formula, const NamedValue *value)
+{
+    return formula_ends_in_expression(formula) && strcmp(value->name, "result") == 0;
+}
+
+bool is_default_result(const Formula *formula, const NamedValue *value)
+{
+    return value->shape.rank == 0 || is_last_expression(formula, value);
+}
+
+bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
+{
+    if (!typed->computation)
+        return false;
+    for (size_t i = 0; i < matrix->count; i++) {
+        const Tensor *array = &matrix->arrays[i];
+        if (typed->inputs->list.items[i].read &&
+            (array->dtype != typed->types[i].dtype ||
+             tensor_run_axes(array) != typed->types[i].run_axes ||
+             !shape_equal(&array->shape, &typed->types[i].shape)))
+            return false;
+    }
+    return true;
+}
+
+static Status build_graph(TypedFormula *typed, const MatrixInputs *matrix)
+{
+    typed->types = calloc(matrix->count + 1, sizeof *typed->types);
+    if (!typed->types)
+        return FAIL_NO_MEMORY();
+    /* Inputs that are not read go in too, as suggestions for a misspelt name. */
+    for (size_t i = 0; i < matrix->count; i++) {
+        const Input *input = &typed->inputs->list.items[i];
+        typed->types[i] = input->given.type;
+        if (input->read) {
+            typed->types[i].dtype = matrix->arrays[i].dtype;
+            typed->types[i].shape = matrix->arrays[i].shape;
+            typed->types[i].run_axes = tensor_run_axes(&matrix->arrays[i]);
+        }
+    }
+    return graph_build(typed->formula, typed->types, matrix->count, &typed->graph);
+}
+
+/* Adds a value to the outputs, or a use to one that is there. */
+static Status want(TypedFormula *typed, size_t index, bool reported, SavedAs saved)
+{
+    const NamedValue *value = graph_value(typed->graph, index);
+    if (reported && value->shape.rank > 0 && typed->inputs->settings->has_output_folder)
+        saved = SAVED_IN_FOLDER;
+    for (size_t i = 0; i < typed->values.count; i++) {
+        WantedValue *wanted = &typed->values.items[i];
+        if (wanted->index == index) {
+            wanted->reported |= reported;
+            wanted->saved = saved > wanted->saved ? saved : wanted->saved;
+            return STATUS_OK;
+        }
+    }
+    if (!LIST_PUSH(typed->values, (WantedValue){index, value, reported, saved}))
+        return FAIL_NO_MEMORY();
+    return STATUS_OK;
+}
+
+static Status want_named(TypedFormula *typed, const ValueNames *list, bool reported, SavedAs saved)
+{
+    for (size_t i = 0; i < list->names.count; i++) {
+        size_t index;
+        TRY(status_at(graph_find_value(typed->graph, list->names.items[i], &index), &list->place));
+        TRY(want(typed, index, reported, saved));
+    }
+    return STATUS_OK;
+}
+
+static Status want_default_results(TypedFormula *typed)
+{
+    const bool arrays_go_to_file = typed->inputs->settings->result_file != NULL;
+    for (size_t i = 0; i < graph_value_count(typed->graph); i++) {
+        const NamedValue *value = graph_value(typed->graph, i);
+        if (arrays_go_to_file ? value->shape.rank == 0 : is_default_result(typed->formula, value))
+            TRY(want(typed, i, true, SAVED_NOWHERE));
+    }
+    return STATUS_OK;
+}
+
+static Status want_result_file(TypedFormula *typed)
+{
+    size_t index;
+    TRY(graph_find_value(typed->graph, formula_last_name(typed->formula), &index));
+    return want(typed, index, false, SAVED_AS_RESULT_FILE);
+}
+
+static Status choose_values(TypedFormula *typed)
+{
+    const RoundsSettings *settings = typed->inputs->settings;
+    TRY(settings->results.given ? want_named(typed, &settings->results, true, SAVED_NOWHERE)
+                                : want_default_results(typed));
+    TRY(want_named(typed, &settings->save, false, SAVED_IN_FOLDER));
+    if (settings->result_file)
+        TRY(want_result_file(typed));
+    if (typed->values.count)
+        return STATUS_OK;
+    if (!settings->results.given && graph_value_count(typed->graph) == 1)
+        return want(typed, 0, true, SAVED_NOWHERE);
+    return FAIL(STATUS_INVALID,
+                "there is nothing to print or save; reduce an array to a number, as in "
+                "total = sum(y), end the formula with a bare expression, or list names in results "
+                "or save");
+}
+
+static Status create_computation(TypedFormula *typed)
+{
+    size_t *indices = calloc(typed->values.count + 1, sizeof *indices);
+    if (!indices)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < typed->values.count; i++)
+        indices[i] = typed->values.items[i].index;
+    Computation *computation = NULL;
+    const Status status = computation_create(typed->executor, typed->graph, indices,
+                                             typed->values.count, &computation);
+    typed->computation = status == STATUS_OK ? computation : NULL;
+    free(indices);
+    return status;
+}
+
+Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix)
+{
+    typed_formula_clear(typed);
+    Status status = build_graph(typed, matrix);
+    if (status == STATUS_OK)
+        status = choose_values(typed);
+    TRY(status_at(status, &typed->inputs->settings->formula_place));
+    /* What the device refuses points at its subexpression; a budget is not the formula's fault. */
+    return create_computation(typed);
+}
+
+void typed_formula_clear(TypedFormula *typed)
+{
+    if (typed->computation)
+        computation_destroy(typed->computation);
+    if (typed->graph)
+        graph_free(typed->graph);
+    free(typed->types);
+    free(typed->values.items);
+    *typed = (TypedFormula){
+        .inputs = typed->inputs, .formula = typed->formula, .executor = typed->executor};
+}
