@@ -36,7 +36,7 @@ static Status check_form(const offload_gemm_form *form)
             return FAIL(STATUS_INVALID,
                         "m, n and k must not be negative, nor give a matrix over 2^54 elements");
     }
-    if ((unsigned)form->precision >= PRECISION_COUNT)
+    if ((unsigned)form->precision >= PRECISION_FP64)
         return FAIL(STATUS_INVALID, "%d is not an offload_precision", (int)form->precision);
     if ((unsigned)form->activation >= ACTIVATION_COUNT)
         return FAIL(STATUS_INVALID, "%d is not an offload_activation", (int)form->activation);

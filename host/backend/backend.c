@@ -15,9 +15,18 @@ Status device_launch_and_read(Device *device, int queue, Buffer *buffer, const L
 
 Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module)
 {
+    GemmForm tuned = *form;
+    if (form->precision == PRECISION_FP64) {
+        if (!device->has_float64 || device->info.kind[0] != 'c')
+            return FAIL(STATUS_INVALID,
+                        "%s has no float64 arithmetic, which this matrix product needs; convert "
+                        "its operands to float32 or complex64, or use another device, such as cpu",
+                        device->info.id);
+        tuned.block = tuned.preferred_block = NULL;
+        return device->backend->prepare_gemm(device, &tuned, plan, module);
+    }
     if (device->forms_seen && !LIST_PUSH(*device->forms_seen, *form))
         return FAIL_NO_MEMORY();
-    GemmForm tuned = *form;
     if (!tuned.preferred_block)
         tuned.preferred_block = block_choices_find(device->block_choices, form);
     return device->backend->prepare_gemm(device, &tuned, plan, module);

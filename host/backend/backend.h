@@ -10,6 +10,7 @@
 #include "core/philox.h"
 #include "core/poll.h"
 #include "core/pool.h"
+#include "core/shape.h"
 #include "core/status.h"
 #include "model/timeline.h"
 #include "program/program.h"
@@ -169,6 +170,29 @@ typedef struct {
     uint64_t bytes;
 } Download;
 
+/* The axes that make up an array's rows, or its columns, with neighbours joined where their strides
+ * allow and those of length 1 left out. Strides are in bytes; the last axis runs fastest. */
+typedef struct {
+    int rank;
+    uint64_t dims[MAX_RANK];
+    int64_t strides[MAX_RANK];
+} Extent;
+
+/* A copy within a buffer, which keeps every bit. Element (r, c) of the source lies at `from`, plus
+ * the offset of index r in `down` and that of c in `across`. Strides may be negative or 0, and
+ * elements are aligned to the size of their parts. The rectangle's elements go to
+ *     to + (r - row) * pitch + (c - column) * element_size,
+ * which overlaps none of the source. Those rows are aligned and padded as an operand's are, and the
+ * padding may be overwritten. With one column, `pitch` may be `element_size` instead: the values
+ * are then packed, and padded as one row. */
+typedef struct {
+    uint64_t from;
+    Extent down, across;
+    uint64_t row, column, rows, columns; /* the last two are not 0 */
+    uint64_t to, pitch;
+    uint32_t element_size; /* 1, 2, 4, 8 or 16 */
+} DeviceCopy;
+
 /* From the device's own clock, since the last wait on that queue. */
 typedef struct {
     double kernel_seconds, transfer_seconds;
@@ -191,6 +215,13 @@ struct Backend {
                     uint64_t bytes);
     Status (*read)(Device *device, int queue, Buffer *buffer, uint64_t offset, void *to,
                    uint64_t bytes);
+
+    /* Queues a copy that `can_copy` accepts. It follows all that is on the queue, and is free again
+     * on return. Both may be NULL; see device_can_copy. */
+    Status (*copy)(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy);
+    bool (*can_copy)(const Device *device, const DeviceCopy *copy);
+    /* Queues a copy of a buffer's first bytes to another. NULL if that would cross the bus. */
+    Status (*copy_buffer)(Device *device, int queue, Buffer *to, Buffer *from, uint64_t bytes);
 
     /* Compiles programs together, or refuses with the reason. The module keeps no pointer to them.
      */
@@ -228,8 +259,15 @@ struct Backend {
 /* Queues launches, and then a copy of what they leave. Either may be empty. */
 Status device_launch_and_read(Device *device, int queue, Buffer *buffer, const Launch *launches,
                               size_t count, Download download);
-/* The back end's prepare_gemm, with the block that has been measured to suit the form. */
+/* The back end's prepare_gemm, with the block that has been measured to suit the form. For
+ * float64 it drops any block, and refuses a device that lacks the arithmetic. */
 Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module);
+
+/* If not, the elements have to go by way of the host. */
+static inline bool device_can_copy(const Device *device, const DeviceCopy *copy)
+{
+    return device->backend->can_copy && device->backend->can_copy(device, copy);
+}
 
 /* The modelled cycles of one compute unit over these launches, which it does not run. 0 if the
  * device has no `cycle_rate`, or memory is short. */

@@ -75,6 +75,12 @@ static Status dry_launch(Device *device, int queue, Buffer *buffer, const Launch
     return refuse_work(device);
 }
 
+static Status dry_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy)
+{
+    (void)queue, (void)buffer, (void)copy;
+    return refuse_work(device);
+}
+
 static Status dry_wait(Device *device, int queue, DeviceTimes *times)
 {
     (void)device, (void)queue, (void)times;
@@ -92,6 +98,8 @@ bool dry_take_over(Device *device)
     dry->operations.free = dry_free;
     dry->operations.write = dry_write;
     dry->operations.read = dry_read;
+    dry->operations.copy = dry_copy;
+    dry->operations.copy_buffer = NULL;
     dry->operations.launch = dry_launch;
     dry->operations.launch_and_read = NULL;
     dry->operations.wait = dry_wait;

@@ -2,7 +2,10 @@
  *
  *     z = alpha * A·B + beta * bias,    C = activation(z),
  *
- * for A of m × k and B of k × n. Products are summed, and z is computed, in float32. */
+ * for A of m × k and B of k × n. Products are summed, and z is computed, in float32.
+ *
+ * A form whose precision and output are float64 is a plain product, C = A·B, summed in float64. It
+ * has no bias, activation or block, and its alpha is 1. */
 #ifndef OFFLOAD_BACKEND_GEMM_H
 #define OFFLOAD_BACKEND_GEMM_H
 
@@ -47,6 +50,12 @@ typedef struct {
 } GemmForm;
 
 typedef LIST(GemmForm) GemmForms;
+
+/* Whether C has the type of the sums, and so can hold them. */
+static inline bool gemm_outputs_sums(const GemmForm *form)
+{
+    return form->output == precision_of_sums(form->precision);
+}
 
 static inline uint64_t *gemm_longest_side(GemmForm *form)
 {
@@ -116,8 +125,8 @@ typedef struct {
     uint64_t m, n, k; /* not 0 */
     Matrix a, b, c, bias, saved;
     float alpha, beta;
-    /* For a k that comes in pieces, with float32 output. A launch that `pauses` leaves the plain
-     * sums in C and reads no bias; one that `continues` adds to them. */
+    /* For a k that comes in pieces, with float32 or float64 output. A launch that `pauses` leaves
+     * the plain sums in C and reads no bias; one that `continues` adds to them. */
     bool continues, pauses;
     /* C is read only by the launches that follow this one tile by tile, and need not be written. */
     bool transient;

@@ -5,7 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-const char *const precision_names[PRECISION_COUNT + 1] = {"fp32", "fp16", "bf16", NULL};
+const char *const precision_names[PRECISION_COUNT + 1] = {"fp32", "fp16", "bf16", "fp64", NULL};
+const char *const narrow_precision_names[PRECISION_FP64 + 1] = {"fp32", "fp16", "bf16", NULL};
 
 void precision_narrow(Precision precision, void *to, const float *from, size_t count)
 {

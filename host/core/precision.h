@@ -4,16 +4,31 @@
 
 #include "core/base.h"
 
-/* The order is that of offload_precision. */
-typedef enum { PRECISION_FP32, PRECISION_FP16, PRECISION_BF16, PRECISION_COUNT } Precision;
+/* The order is that of offload_precision. All but the last are summed in float32. */
+typedef enum {
+    PRECISION_FP32,
+    PRECISION_FP16,
+    PRECISION_BF16,
+    PRECISION_FP64,
+    PRECISION_COUNT
+} Precision;
 
-/* As job files spell them; a NULL follows the last. */
+/* As job files spell them; a NULL follows the last. The second list lacks float64. */
 extern const char *const precision_names[PRECISION_COUNT + 1];
+extern const char *const narrow_precision_names[PRECISION_FP64 + 1];
 
 static inline size_t precision_size(Precision precision)
 {
-    return precision == PRECISION_FP32 ? 4 : 2;
+    return precision == PRECISION_FP32 ? 4 : precision == PRECISION_FP64 ? 8 : 2;
 }
+
+/* What products in this precision are summed in. */
+static inline Precision precision_of_sums(Precision precision)
+{
+    return precision == PRECISION_FP64 ? PRECISION_FP64 : PRECISION_FP32;
+}
+
+/* The rest is not for float64. */
 
 /* Convert `count` numbers. Narrowing rounds to even. `to` and `from` do not overlap. */
 void precision_narrow(Precision precision, void *to, const float *from, size_t count);

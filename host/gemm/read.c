@@ -93,7 +93,7 @@ Status read_gemm(const Job *job, const Setting *group, GemmSettings *settings)
 
     int activation = ACTIVATION_NONE, precision = PRECISION_FP32;
     TRY(read_choice(group, "activation", activation_names, &activation));
-    TRY(read_choice(group, "precision", precision_names, &precision));
+    TRY(read_choice(group, "precision", narrow_precision_names, &precision));
     settings->activation = (Activation)activation;
     settings->precision = (Precision)precision;
     TRY(read_text(group, "block", &settings->block));

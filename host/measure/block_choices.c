@@ -48,7 +48,7 @@ static bool take_choice(const Stored *stored, BlockChoice *choice)
                                      stored->transpose_a, stored->transpose_b}};
     if (strcmp(stored->block, "auto") != 0)
         memcpy(choice->block, stored->block, sizeof choice->block);
-    for (Precision precision = 0; precision < PRECISION_COUNT; precision++) {
+    for (Precision precision = 0; precision < PRECISION_FP64; precision++) {
         choice->form.precision = precision;
         if (strcmp(stored->precision, precision_names[precision]) == 0)
             return true;

@@ -128,7 +128,7 @@ static Status read_choices(const Setting *group, MlpSettings *settings)
     int activation = ACTIVATION_RELU, loss = LOSS_CROSS_ENTROPY, precision = PRECISION_FP32;
     TRY(read_choice(group, "activation", activation_names, &activation));
     TRY(read_choice(group, "loss", loss_names, &loss));
-    TRY(read_choice(group, "precision", precision_names, &precision));
+    TRY(read_choice(group, "precision", narrow_precision_names, &precision));
     settings->network.activation = (Activation)activation;
     settings->training.loss = (Loss)loss;
     settings->precision = (Precision)precision;

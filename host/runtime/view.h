@@ -2,20 +2,13 @@
 #ifndef OFFLOAD_RUNTIME_VIEW_H
 #define OFFLOAD_RUNTIME_VIEW_H
 
+#include "backend/backend.h"
 #include "io/tensor.h"
 #include "schedule/layout.h"
 
 typedef struct {
     uint64_t row, column, rows, columns;
 } Rectangle;
-
-/* The axes that make up the rows, or the columns, with neighbours joined where their strides allow
- * and those of length 1 left out. */
-typedef struct {
-    int rank;
-    uint64_t dims[MAX_RANK];
-    int64_t strides[MAX_RANK];
-} Extent;
 
 typedef struct {
     const Tensor *array;

@@ -92,7 +92,7 @@ static Status check_epilogues(Selftest *test)
 
 Status selftest_products(Selftest *test)
 {
-    for (int precision = 0; precision < PRECISION_COUNT; precision++)
+    for (int precision = 0; precision < PRECISION_FP64; precision++)
         TRY(check_precision(test, (offload_precision)precision));
     TRY(check_epilogues(test));
     Worst worst = {0};

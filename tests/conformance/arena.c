@@ -110,6 +110,8 @@ void arena_allow_anything(Arena *arena, uint64_t address, uint64_t bytes)
 
 double number_of_bits(Precision precision, uint64_t bits)
 {
+    if (precision == PRECISION_FP64)
+        return bits_to_double(TYPE_F64, bits);
     if (precision != PRECISION_FP16)
         return bits_to_double(TYPE_F32, precision == PRECISION_BF16 ? bits << 16 : bits);
     const int exponent = bits >> 10 & 31, fraction = bits & 1023;

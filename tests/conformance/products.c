@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define ROUNDING 0x1p-24      /* of one float32 operation */
+#define WIDE_ROUNDING 0x1p-52 /* of one float64 operation, and one of the reference */
 #define ACTIVATION_ERROR 1e-6 /* that common/activation.h allows itself */
 #define STEEPEST_SLOPE 1.13   /* GELU's */
 
@@ -26,6 +27,8 @@ typedef struct {
 /* The nearest number of a format, with ties to even. */
 static double nearest(Precision precision, double x)
 {
+    if (precision == PRECISION_FP64)
+        return x;
     if (precision == PRECISION_FP32 || !isfinite(x))
         return (float)x;
     int exponent;
@@ -38,6 +41,11 @@ static double nearest(Precision precision, double x)
 
 static uint64_t bits_of_number(Precision precision, double x)
 {
+    if (precision == PRECISION_FP64) {
+        uint64_t wide;
+        memcpy(&wide, &x, sizeof wide);
+        return wide;
+    }
     const float value = (float)nearest(precision, x);
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -245,12 +253,13 @@ static void expect_number(Arena *arena, Precision precision, uint64_t address, d
     const double low = nearest(precision, value - error), high = nearest(precision, value + error);
     const bool finite = isfinite(high - low);
     arena_expect(arena, address, precision_size(precision), bits_of_number(precision, value));
-    arena_expect_about(arena, (Approximation){.address = address,
-                                              .type = TYPE_F32,
-                                              .precision = precision,
-                                              .value = finite ? (low + high) / 2 : low,
-                                              .alternative = finite ? (low + high) / 2 : high,
-                                              .tolerance = finite ? (high - low) / 2 : 0});
+    arena_expect_about(arena,
+                       (Approximation){.address = address,
+                                       .type = precision == PRECISION_FP64 ? TYPE_F64 : TYPE_F32,
+                                       .precision = precision,
+                                       .value = finite ? (low + high) / 2 : low,
+                                       .alternative = finite ? (low + high) / 2 : high,
+                                       .tolerance = finite ? (high - low) / 2 : 0});
 }
 
 static void expect_epilogue(Arena *arena, const GemmForm *form, uint64_t c, uint64_t saved,
@@ -276,7 +285,10 @@ void product_expect(Trial *trial, const Product *product, const Gemm *gemm)
     Arena *arena = &trial->arena;
     const bool exact = product->values == VALUES_WHOLE || product->values == VALUES_ONES;
     /* The errors of a signed sum cancel like a random walk's steps. */
-    const double relative = exact ? 0 : (6 + sqrt((double)gemm->k)) * ROUNDING;
+    const double relative =
+        exact ? 0
+              : (6 + sqrt((double)gemm->k)) *
+                    (form->precision == PRECISION_FP64 ? WIDE_ROUNDING : ROUNDING);
     double *sums = multiply(arena, form, gemm);
     const double *sum = sums, *magnitude = sums + gemm->m * gemm->n;
     for (uint64_t row = 0; row < gemm->m; row++) {
@@ -284,7 +296,8 @@ void product_expect(Trial *trial, const Product *product, const Gemm *gemm)
             const uint64_t offset = column * precision_size(form->output);
             const uint64_t c = gemm->c.address + row * gemm->c.row_stride + offset;
             if (gemm->pauses) {
-                expect_number(arena, PRECISION_FP32, c, *sum, relative * *magnitude);
+                expect_number(arena, precision_of_sums(form->precision), c, *sum,
+                              relative * *magnitude);
                 continue;
             }
             const uint64_t bias_address =

@@ -16,7 +16,7 @@ static Kernel kernels[KERNEL_COUNT];
 static bool small;
 
 /* Several tiles each way, with edges of one row and three columns. */
-static const Extent ragged = {.rows = 65, .columns = 131, .tile_rows = 64, .tile_columns = 64};
+static const Coverage ragged = {.rows = 65, .columns = 131, .tile_rows = 64, .tile_columns = 64};
 
 static void check(Trial *trial)
 {
@@ -25,14 +25,14 @@ static void check(Trial *trial)
     trial_free(trial);
 }
 
-static Extent within_limits(uint64_t rows, uint64_t columns)
+static Coverage within_limits(uint64_t rows, uint64_t columns)
 {
     const TileLimits *limits = &device->tile_limits;
     const uint32_t widest = rows == 1 ? limits->flat_columns : limits->columns;
-    return (Extent){.rows = rows,
-                    .columns = columns,
-                    .tile_rows = (uint32_t)min_u64(rows, limits->rows),
-                    .tile_columns = (uint32_t)min_u64(columns, widest)};
+    return (Coverage){.rows = rows,
+                      .columns = columns,
+                      .tile_rows = (uint32_t)min_u64(rows, limits->rows),
+                      .tile_columns = (uint32_t)min_u64(columns, widest)};
 }
 
 /* Sizes on both sides of every likely vector, work-group and block width. */
@@ -133,10 +133,10 @@ static void check_largest_tiles(const Kernel *kernel)
     trial_add(&trial, kernel, within_limits(3, limits->columns - 1));
     if (!small && limits->tall_rows) {
         trial_add(&trial, kernel,
-                  (Extent){.rows = 2 * limits->tall_rows - 1,
-                           .columns = limits->tall_columns + 1,
-                           .tile_rows = limits->tall_rows,
-                           .tile_columns = limits->tall_columns});
+                  (Coverage){.rows = 2 * limits->tall_rows - 1,
+                             .columns = limits->tall_columns + 1,
+                             .tile_rows = limits->tall_rows,
+                             .tile_columns = limits->tall_columns});
     }
     if (!small) {
         trial_add(&trial, kernel, within_limits(1, 2 * limits->flat_columns - 1));
@@ -152,8 +152,8 @@ static void folds_over_the_largest_tiles(void)
 
 static void bins_take_what_is_in_range(void)
 {
-    const Extent extents[] = {within_limits(1, 1), within_limits(5, 19), ragged,
-                              within_limits(1, 2049), within_limits(64, 1)};
+    const Coverage extents[] = {within_limits(1, 1), within_limits(5, 19), ragged,
+                                within_limits(1, 2049), within_limits(64, 1)};
     Trial trial = {.device = device};
     for (size_t i = 0; i < (small ? 2 : COUNT_OF(extents)); i++)
         trial_add(&trial, &kernels[KERNEL_BINS], extents[i])->parameters[0] = UINT32_MAX;
@@ -163,8 +163,8 @@ static void bins_take_what_is_in_range(void)
 static void sums_do_not_drift(void)
 {
     const TileLimits *limits = &device->tile_limits;
-    const Extent extents[] = {within_limits(limits->rows, limits->columns),
-                              within_limits(1, limits->flat_columns)};
+    const Coverage extents[] = {within_limits(limits->rows, limits->columns),
+                                within_limits(1, limits->flat_columns)};
     Kernel tenths = kernels[KERNEL_BINS];
     for (int k = BINS_FIRST_WEIGHT; k < MOST_OPERANDS; k++)
         tenths.fills[k] = FILL_TENTH;
@@ -181,7 +181,7 @@ static void limits_cut_every_tile_short(void)
     Trial trial = {.device = device};
     for (size_t k = 0; k < (small ? 1 : COUNT_OF(chosen)); k++) {
         for (size_t i = 0; i < (small ? 2 : COUNT_OF(limits)); i++) {
-            Extent extent = ragged;
+            Coverage extent = ragged;
             extent.row_limit = limits[i][0];
             extent.column_limit = limits[i][1];
             trial_add(&trial, &kernels[chosen[k]], extent);
@@ -212,7 +212,7 @@ static void check_tile_alone(Kernel kernel)
     Trial trial = {.device = device};
     Step *whole =
         trial_add(&trial, &kernel,
-                  (Extent){.rows = 64 + 37, .columns = 131, .tile_rows = 64, .tile_columns = 64});
+                  (Coverage){.rows = 64 + 37, .columns = 131, .tile_rows = 64, .tile_columns = 64});
     whole->parameters[0] = 3;
     const Step *alone = add_tile_alone(&trial, whole);
     trial_start(&trial);
@@ -237,7 +237,7 @@ static void a_tile_gives_the_same_bits_in_any_launch(void)
 }
 
 /* Returns the second stage, which overwrites the input if `in_place`. */
-static Step *add_stages(Trial *trial, Extent extent, bool in_place)
+static Step *add_stages(Trial *trial, Coverage extent, bool in_place)
 {
     const Step *first = trial_add(trial, &kernels[KERNEL_FIRST_STAGE], extent);
     Step *second = trial_add(trial, &kernels[KERNEL_SECOND_STAGE], extent);
@@ -260,7 +260,7 @@ static void stages_read_their_own_tiles_partials(void)
 
 static void a_launch_can_follow_all_before_it(void)
 {
-    const Extent extent = small ? within_limits(3, 20) : ragged;
+    const Coverage extent = small ? within_limits(3, 20) : ragged;
     Trial trial = {.device = device};
     const Step *writer = add_stages(&trial, extent, false);
     for (int pass = 0; pass < 3; pass++) {
@@ -307,7 +307,7 @@ static void addresses_have_64_bits(void)
  * parameters there too. */
 static void check_shared_operands(const Kernel *kernel, bool alone)
 {
-    const Extent extent = small ? within_limits(3, 20) : ragged;
+    const Coverage extent = small ? within_limits(3, 20) : ragged;
     Trial trial = {.device = device};
     Step *first = trial_add(&trial, kernel, extent);
     trial.shared_from = trial.arena.size;

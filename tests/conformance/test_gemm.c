@@ -19,6 +19,7 @@ typedef struct {
 
 static Device *device;
 static bool small;
+static bool wide; /* every product is in float64 */
 static uint64_t random_state;
 
 /* A size for each way in which a back end is likely to run a product: blocked, narrow, small, and
@@ -61,6 +62,17 @@ static Product any_product(Size size)
     product.beta = below(3) ? -0.75F : 1;
     product.repeated_bias = below(2);
     product.spaced = below(2);
+    if (wide) {
+        *form = (GemmForm){size.m,
+                           size.n,
+                           size.k,
+                           form->transpose_a,
+                           form->transpose_b,
+                           PRECISION_FP64,
+                           PRECISION_FP64,
+                           .constant_b = form->constant_b};
+        product.alpha = 1;
+    }
     return product;
 }
 
@@ -79,7 +91,7 @@ static Product plain_product(Size size, Values values)
 static const char *any_block(void)
 {
     const Blocks *blocks = &device->info.blocks;
-    return below(2) ? NULL : blocks->names[below((uint64_t)blocks->count)];
+    return below(2) || wide ? NULL : blocks->names[below((uint64_t)blocks->count)];
 }
 
 static Portion all_of(const Product *product)
@@ -185,7 +197,7 @@ static void plans_own_up_to_their_padding(void)
 static void every_transpose_and_precision(void)
 {
     for (const Size *size = kinds(); size->m; size++) {
-        for (int i = 0; i < 4 * PRECISION_COUNT; i++) {
+        for (int i = 0; i < 4 * PRECISION_FP64; i++) {
             Product product = plain_product(*size, VALUES_SIGNED);
             product.form.transpose_a = i & 1;
             product.form.transpose_b = i & 2;
@@ -275,7 +287,7 @@ static void products_of_many_tiles(void)
     for (int i = 0; i < cases(4, 3, 0); i++)
         check(any_product(primes[i % COUNT_OF(primes)]));
     Product product = any_product((Size){130, small ? 5 : 140, 35});
-    product.form.block = "4x4";
+    product.form.block = wide ? NULL : "4x4";
     check(product);
 }
 
@@ -283,7 +295,7 @@ static void products_of_many_tiles(void)
 static void narrow_results_are_rounded_once(void)
 {
     for (const Size *size = kinds(); size->m; size++) {
-        for (Precision narrow = PRECISION_FP16; narrow < PRECISION_COUNT; narrow++) {
+        for (Precision narrow = PRECISION_FP16; narrow < PRECISION_FP64; narrow++) {
             Product product = plain_product(*size, VALUES_WHOLE);
             product.form.precision = product.form.output = narrow;
             product.alpha = 257;
@@ -373,8 +385,9 @@ static void unlike_products_in_one_list_keep_their_bits(void)
     Trial together = {.device = device};
     for (int i = 0; i < count; i++) {
         products[i] = any_product(any_size());
-        products[i].form.precision = products[i].form.output =
-            i < MOST - 3 ? PRECISION_FP32 : PRECISION_BF16;
+        if (!wide || i % 4 == 1)
+            products[i].form.precision = products[i].form.output =
+                i < MOST - 3 ? PRECISION_FP32 : PRECISION_BF16;
         prepare(device, &products[i]);
         steps[i] = add_checked(&together, &products[i], all_of(&products[i]));
     }
@@ -417,7 +430,7 @@ static const Step *add_pieces(Trial *trial, const Product *product, const Gemm *
 static void check_pieces(Size size, const char *block)
 {
     Product product = any_product(size);
-    product.form.output = PRECISION_FP32;
+    product.form.output = precision_of_sums(product.form.precision);
     product.form.constant_b = false;
     product.form.block = block;
     prepare(device, &product);
@@ -442,7 +455,7 @@ static void depth_can_come_in_pieces(void)
         const uint64_t depth = size->m * size->n > 2000 ? 600 : 2100;
         check_pieces((Size){size->m, size->n, small ? 50 : depth}, NULL);
     }
-    for (int b = 0; !small && b < device->info.blocks.count; b++)
+    for (int b = 0; !small && !wide && b < device->info.blocks.count; b++)
         check_pieces((Size){21, 37, 2100}, device->info.blocks.names[b]);
 }
 
@@ -470,10 +483,10 @@ static Status prepare_update(Kernel *kernel, Module **module)
 static void add_update(Trial *trial, const Kernel *update, const Gemm *gemm)
 {
     Step *step = trial_add(trial, update,
-                           (Extent){.rows = gemm->m,
-                                    .columns = gemm->n,
-                                    .tile_rows = (uint32_t)min_u64(gemm->m, 64),
-                                    .tile_columns = (uint32_t)min_u64(gemm->n, 64)});
+                           (Coverage){.rows = gemm->m,
+                                      .columns = gemm->n,
+                                      .tile_rows = (uint32_t)min_u64(gemm->m, 64),
+                                      .tile_columns = (uint32_t)min_u64(gemm->n, 64)});
     step->launch.follows = FOLLOWS_TILE;
     step->operands[UPDATE_NEW] = step->operands[UPDATE_OLD];
     Operand *gradient = &step->operands[UPDATE_GRADIENT];
@@ -490,7 +503,7 @@ static void programs_follow_a_product_tile_by_tile(void)
     update.module = module;
     for (const Size *size = kinds(); size->m; size++) {
         Product product = plain_product(*size, VALUES_WHOLE);
-        product.form.output = PRECISION_FP32;
+        product.form.output = precision_of_sums(product.form.precision);
         prepare(device, &product);
         Trial trial = {.device = device};
         for (int i = 0; i < cases(4, 4, 2); i++) {
@@ -515,7 +528,7 @@ static void a_product_can_follow_all_before_it(void)
     const Size size = small ? (Size){5, 9, 9} : (Size){150, 37, 37};
     Product product = plain_product(size, VALUES_WHOLE);
     product.form.transpose_a = false;
-    product.form.precision = product.form.output = PRECISION_FP32;
+    product.form.precision = product.form.output = precision_of_sums(product.form.precision);
     product.form.activation = ACTIVATION_RELU;
     prepare(device, &product);
     const bool fits = !device->borrows_host_memory && device->max_buffer_bytes > 5 * GIB;
@@ -547,7 +560,7 @@ static void threads_change_no_bit(void)
     }
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         Product product = any_product(sizes[i]);
-        product.form.output = PRECISION_FP32;
+        product.form.output = precision_of_sums(product.form.precision);
         Trial trials[COUNT_OF(threads)] = {0};
         const Step *steps[COUNT_OF(threads)];
         for (size_t t = 0; t < COUNT_OF(threads); t++) {
@@ -568,6 +581,44 @@ static void threads_change_no_bit(void)
     }
 }
 
+static void float64_keeps_the_same_contract(void)
+{
+    wide = true;
+    for (const Size *size = kinds(); size->m; size++) {
+        for (int i = 0; i < 4; i++) {
+            Product product = any_product(*size);
+            product.form.transpose_a = i & 1;
+            product.form.transpose_b = i & 2;
+            check(product);
+        }
+    }
+    edges_in_each_direction();
+    nan_and_infinity_reach_their_own_results_only();
+    smaller_launches_give_the_same_bits();
+    modules_are_used_again();
+    unlike_products_in_one_list_keep_their_bits();
+    depth_can_come_in_pieces();
+    if (!small && device->borrows_host_memory) {
+        random_forms();
+        products_of_many_tiles();
+        threads_change_no_bit();
+    }
+}
+
+static void float64_needs_the_arithmetic_and_no_block(void)
+{
+    const GemmForm form = {
+        8, 8, 8, .precision = PRECISION_FP64, .output = PRECISION_FP64, .block = "3x1000"};
+    GemmPlan plan;
+    Module *module;
+    CU_ASSERT_FATAL(device_prepare_gemm(device, &form, &plan, &module) == STATUS_OK);
+    device->backend->release(device, module);
+    device->has_float64 = false;
+    CU_ASSERT(device_prepare_gemm(device, &form, &plan, &module) == STATUS_INVALID);
+    CU_ASSERT_PTR_NOT_NULL(strstr(error_last()->message, "convert its operands to float32"));
+    device->has_float64 = true;
+}
+
 static bool device_conforms(const char *name, Pool *pool)
 {
     if (device_open(name, &(DeviceOptions){.pool = pool}, &device) != STATUS_OK) {
@@ -575,6 +626,7 @@ static bool device_conforms(const char *name, Pool *pool)
         return false;
     }
     random_state = 0;
+    wide = false;
     const int failed = RUN_TESTS(
         TEST(lists_its_blocks_and_refuses_others), TEST(plans_own_up_to_their_padding),
         TEST(every_transpose_and_precision), TEST(every_activation_in_every_epilogue),
@@ -585,7 +637,9 @@ static bool device_conforms(const char *name, Pool *pool)
         TEST(smaller_launches_give_the_same_bits), TEST(modules_are_used_again),
         TEST(unlike_products_in_one_list_keep_their_bits), TEST(depth_can_come_in_pieces),
         TEST(programs_follow_a_product_tile_by_tile), TEST(a_product_can_follow_all_before_it),
-        TEST_IF(!small && device->borrows_host_memory, threads_change_no_bit));
+        TEST_IF(!small && device->borrows_host_memory, threads_change_no_bit),
+        TEST_IF(device->borrows_host_memory, float64_needs_the_arithmetic_and_no_block),
+        TEST_IF(device->borrows_host_memory, float64_keeps_the_same_contract));
     device_close(device);
     return !failed;
 }

@@ -101,7 +101,7 @@ static Operand place(Trial *trial, const Step *step, uint32_t k)
     }
 }
 
-Step *trial_add(Trial *trial, const Kernel *kernel, Extent extent)
+Step *trial_add(Trial *trial, const Kernel *kernel, Coverage extent)
 {
     Step *step = calloc(1, sizeof *step);
     require_memory(step && LIST_PUSH(trial->steps, step));

@@ -9,7 +9,7 @@
 typedef struct {
     uint64_t rows, columns;
     uint32_t tile_rows, tile_columns, row_limit, column_limit;
-} Extent;
+} Coverage;
 
 enum { MOST_PARAMETERS = 16 };
 
@@ -44,7 +44,7 @@ typedef struct {
 } Trial;
 
 /* Adds a launch, with memory of its own for each operand, inputs filled, and random parameters. */
-Step *trial_add(Trial *trial, const Kernel *kernel, Extent extent);
+Step *trial_add(Trial *trial, const Kernel *kernel, Coverage extent);
 
 /* Queues the whole list, with its copies. */
 void trial_start(Trial *trial);

@@ -73,7 +73,7 @@ static void append_table(Call *call, const CaseLaunch *launch, uint32_t field)
 static Beat encode_launch(Call *call, const CaseLaunch *launch, uint32_t first_table)
 {
     static const uint32_t tables[] = {LAUNCH_CODE_AT, LAUNCH_PARAMETERS_AT, LAUNCH_DESCRIPTORS_AT};
-    const Extent *extent = &launch->extent;
+    const Coverage *extent = &launch->extent;
     Beat record = {{
         [LAUNCH_KIND] = launch->kind,
         [LAUNCH_TILE_ROWS] = extent->tile_rows,

@@ -1,7 +1,7 @@
 /* Directed cases that fill the RTL's queues and reach the high bits of its counters. */
 #include "rtl/families.h"
 
-static void many_operands_of(Case *test, Extent extent, uint32_t loads, uint32_t stores)
+static void many_operands_of(Case *test, Coverage extent, uint32_t loads, uint32_t stores)
 {
     add_launch(test, extent);
     load_new(test, TYPE_I32, VALUES_ANY_BITS, 0);
@@ -18,7 +18,7 @@ static void many_operands_of(Case *test, Extent extent, uint32_t loads, uint32_t
 static void many_operands(Case *test, uint32_t variant)
 {
     const struct {
-        Extent extent;
+        Coverage extent;
         uint32_t loads, stores;
     } kinds[] = {{SHAPE(1, 5), 17, 1},
                  {SHAPE(3, 20), 40, 40},
@@ -29,9 +29,9 @@ static void many_operands(Case *test, uint32_t variant)
 }
 
 /* Whole strips, or a beat in each of many rows. */
-static Extent backlog_shape(uint32_t *variant)
+static Coverage backlog_shape(uint32_t *variant)
 {
-    const Extent extents[] = {SHAPE(4, 512), SHAPE(128, 1), SHAPE(3, 300), SHAPE(1, 1)};
+    const Coverage extents[] = {SHAPE(4, 512), SHAPE(128, 1), SHAPE(3, 300), SHAPE(1, 1)};
     return TAKE_FROM(variant, extents);
 }
 
@@ -119,7 +119,7 @@ static void gather_by_last_operands(Case *test, uint32_t variant)
 static void many_stores(Case *test, uint32_t variant)
 {
     add_launch(test, backlog_shape(&variant));
-    const Extent extent = latest_launch(test)->extent;
+    const Coverage extent = latest_launch(test)->extent;
     load_new(test, TYPE_I32, VALUES_ANY_BITS, 0);
     load_new(test, TYPE_I64, VALUES_ANY_BITS, 1);
     for (uint32_t i = extent.rows * extent.columns == 1 ? 100 : 6; i > 0; i--) {
@@ -158,7 +158,7 @@ static bool slow_writes(Bench *bench, Case *test, uint32_t variant)
 /* Limits keep these quick. A stream needs no memory, and shows which tile is which. */
 static void large_extents(Case *test, uint32_t variant)
 {
-    static const Extent extents[] = {
+    static const Coverage extents[] = {
         {((uint64_t)1 << 32) + 1, 3, 1U << 31, 3, 2, 3},
         {2, ((uint64_t)1 << 33) + 1, 2, UINT32_MAX - 63, 2, 20},
         {260 * 64, 1, 64, 1, 1, 1},

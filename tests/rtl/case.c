@@ -20,7 +20,7 @@ void case_free(Case *test)
     free(test->operand_ends.items);
 }
 
-void add_launch(Case *test, Extent extent)
+void add_launch(Case *test, Coverage extent)
 {
     extent.tile_rows = extent.tile_rows ? extent.tile_rows : (uint32_t)extent.rows;
     extent.tile_columns = extent.tile_columns ? extent.tile_columns : (uint32_t)extent.columns;
@@ -64,7 +64,7 @@ static uint64_t run_elements(const OperandType *type, uint64_t rows, uint64_t co
     return operand_has_scope(type, SCOPE_ROW) ? rows : columns;
 }
 
-static void add_tile_runs(Runs *runs, const Extent *extent, const Tensor *array, Run run)
+static void add_tile_runs(Runs *runs, const Coverage *extent, const Tensor *array, Run run)
 {
     const OperandType *type = &array->type;
     const Operand *place = &array->place;
@@ -86,7 +86,7 @@ static void add_tile_runs(Runs *runs, const Extent *extent, const Tensor *array,
     }
 }
 
-Runs find_operand_runs(const Extent *extent, const Tensor *array)
+Runs find_operand_runs(const Coverage *extent, const Tensor *array)
 {
     Runs runs = {0};
     for (uint64_t down = 0; down * extent->tile_rows < extent->rows; down++) {
@@ -96,7 +96,7 @@ Runs find_operand_runs(const Extent *extent, const Tensor *array)
     return runs;
 }
 
-Stretch find_stretch(const Extent *extent, const Tensor *array)
+Stretch find_stretch(const Coverage *extent, const Tensor *array)
 {
     const Runs runs = find_operand_runs(extent, array);
     int64_t lowest = INT64_MAX, highest = INT64_MIN;
@@ -114,7 +114,7 @@ static uint64_t directed(uint64_t stride, bool backwards, bool repeats)
     return repeats ? 0 : backwards ? -stride : stride;
 }
 
-static Operand choose_strides(Case *test, const Extent *extent, const OperandType *type,
+static Operand choose_strides(Case *test, const Coverage *extent, const OperandType *type,
                               unsigned spacing)
 {
     const uint64_t rows = min_u64(extent->rows, extent->tile_rows);
@@ -169,7 +169,7 @@ static uint32_t push_operand(Case *test, Tensor array)
     return (uint32_t)launch->operands.count - 1;
 }
 
-static Tensor place(Case *test, const Extent *extent, OperandType type, unsigned spacing)
+static Tensor place(Case *test, const Coverage *extent, OperandType type, unsigned spacing)
 {
     Tensor array = {type, choose_strides(test, extent, &type, spacing)};
     const Stretch stretch = find_stretch(extent, &array);
@@ -182,7 +182,7 @@ static Tensor place(Case *test, const Extent *extent, OperandType type, unsigned
 
 static uint32_t place_operand(Case *test, OperandType type, Values values, unsigned spacing)
 {
-    const Extent *extent = &latest_launch(test)->extent;
+    const Coverage *extent = &latest_launch(test)->extent;
     const Tensor array = place(test, extent, type, spacing);
     const Runs runs = find_operand_runs(extent, &array);
     for (size_t i = 0; values != VALUES_ANY_BITS && i < runs.count; i++) {
@@ -203,7 +203,7 @@ static OperandType operand_type(Role role, Layout layout)
                          .row_index = NO_OPERAND};
 }
 
-Tensor place_array(Case *test, const Extent *extent, Role role, Layout layout, unsigned spacing)
+Tensor place_array(Case *test, const Coverage *extent, Role role, Layout layout, unsigned spacing)
 {
     return place(test, extent, operand_type(role, layout), spacing);
 }
@@ -222,7 +222,7 @@ uint32_t add_gathered(Case *test, Layout layout, Values values, unsigned spacing
 
 uint32_t add_stream(Case *test, Layout layout, uint64_t address, uint32_t alignment)
 {
-    const Extent *extent = &latest_launch(test)->extent;
+    const Coverage *extent = &latest_launch(test)->extent;
     Tensor array = {.type = operand_type(ROLE_RANDOM, layout)};
     const uint64_t size = operand_element_size(&array.type), unit = max_u64(alignment, size);
     array.place.address = round_up(address, unit);

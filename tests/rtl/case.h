@@ -57,7 +57,7 @@ typedef struct {
 /* A copy moves all the beats that its one operand spans, or none if it has no operand. */
 typedef struct {
     uint32_t kind;
-    Extent extent; /* with no field left at 0 */
+    Coverage extent; /* with no field left at 0 */
     LIST(Beat) code;
     LIST(Tensor) operands;
     LIST(uint64_t) parameters;
@@ -87,14 +87,14 @@ uint64_t any_value(Case *test, Values values, Type type);
 /* Spacing flags that suit an operand of this role. */
 unsigned any_spacing(Case *test, Role role);
 
-void add_launch(Case *test, Extent extent);
+void add_launch(Case *test, Coverage extent);
 CaseLaunch *latest_launch(const Case *test);
 Tensor *operand_at(const Case *test, uint32_t operand);
 /* Returns the number of the first. Those of a 32-bit type have anything in their high half. */
 uint32_t add_parameters(Case *test, uint32_t count, Values values, Type type);
 
 /* Finds room in the arena for what need not be an operand. */
-Tensor place_array(Case *test, const Extent *extent, Role role, Layout layout, unsigned spacing);
+Tensor place_array(Case *test, const Coverage *extent, Role role, Layout layout, unsigned spacing);
 
 /* Each returns the operand's number. An input's role is ROLE_INPUT or ROLE_BROADCAST. */
 uint32_t add_input(Case *test, Role role, Layout layout, Values values, unsigned spacing);
@@ -123,14 +123,14 @@ typedef struct {
 typedef LIST(Run) Runs;
 
 /* All that a launch may touch of an operand in memory. The caller frees the items. */
-Runs find_operand_runs(const Extent *extent, const Tensor *array);
+Runs find_operand_runs(const Coverage *extent, const Tensor *array);
 
 /* From the lowest of those runs to the end of the highest. */
 typedef struct {
     uint64_t start, bytes;
 } Stretch;
 
-Stretch find_stretch(const Extent *extent, const Tensor *array);
+Stretch find_stretch(const Coverage *extent, const Tensor *array);
 
 static inline Layout layout_of(Type type)
 {

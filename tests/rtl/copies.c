@@ -12,7 +12,7 @@ Stretch copied_stretch(const CaseLaunch *copy)
                                 : (Stretch){0};
 }
 
-static CaseLaunch *add_copy(Case *test, uint32_t kind, Extent extent)
+static CaseLaunch *add_copy(Case *test, uint32_t kind, Coverage extent)
 {
     add_launch(test, extent);
     latest_launch(test)->kind = kind;
@@ -21,7 +21,7 @@ static CaseLaunch *add_copy(Case *test, uint32_t kind, Extent extent)
 
 void add_empty_copy(Case *test, uint32_t kind)
 {
-    add_copy(test, kind, (Extent){.rows = 1, .columns = 1});
+    add_copy(test, kind, (Coverage){.rows = 1, .columns = 1});
 }
 
 /* The copy's operand is one row of words, so that all that it writes is compared. */
@@ -33,7 +33,7 @@ void copy_in_first(Case *test, uint32_t operand)
         .role = ROLE_OUTPUT, .type = TYPE_I32, .part_size = 4, .parts = 1, .row_index = NO_OPERAND};
     test->launches.count--;
     CaseLaunch *copy =
-        add_copy(test, KIND_COPY_IN, (Extent){.rows = 1, .columns = stretch.bytes / 4});
+        add_copy(test, KIND_COPY_IN, (Coverage){.rows = 1, .columns = stretch.bytes / 4});
     PUSH(copy->operands, (Tensor){words, {.address = stretch.start}});
     for (uint64_t at = stretch.start; at < stretch.start + stretch.bytes; at += sizeof(Beat)) {
         Beat beat;
@@ -45,7 +45,7 @@ void copy_in_first(Case *test, uint32_t operand)
     PUSH(test->launches, reader);
 }
 
-void add_copy_out(Case *test, Extent extent, Tensor written)
+void add_copy_out(Case *test, Coverage extent, Tensor written)
 {
     CaseLaunch *copy = add_copy(test, KIND_COPY_OUT, extent);
     PUSH(copy->operands, written);

@@ -8,7 +8,7 @@
  * them just before that launch. */
 void copy_in_first(Case *test, uint32_t operand);
 /* Each adds a launch. The first takes what a launch of this extent has written. */
-void add_copy_out(Case *test, Extent extent, Tensor written);
+void add_copy_out(Case *test, Coverage extent, Tensor written);
 void add_empty_copy(Case *test, uint32_t kind);
 
 /* The whole beats of the arena that a copy reads or writes. */

@@ -6,7 +6,7 @@
 static void copy_lengths(Case *test, uint32_t variant)
 {
     static const uint32_t lengths[] = {1, 2, 127, 128, 129, 256, 700};
-    const Extent extent = SHAPE(1, ENGINE_LANES * (uint64_t)TAKE_FROM(&variant, lengths));
+    const Coverage extent = SHAPE(1, ENGINE_LANES * (uint64_t)TAKE_FROM(&variant, lengths));
     add_launch(test, extent);
     load_new(test, TYPE_I32, VALUES_ANY_BITS, 1);
     store_new(test, TYPE_I32, REGISTER(1));
@@ -20,7 +20,7 @@ static void copy_lengths(Case *test, uint32_t variant)
 /* With no program in the call. More strips than the lanes' queue and the reader's buffer hold. */
 static void copy_there_and_back(Case *test, uint32_t variant)
 {
-    const Extent extent = SHAPE(1, variant ? 3000 * ENGINE_LANES : 1);
+    const Coverage extent = SHAPE(1, variant ? 3000 * ENGINE_LANES : 1);
     add_launch(test, extent);
     copy_in_first(test, add_input(test, ROLE_INPUT, layout_of(TYPE_I32), VALUES_ANY_BITS, DENSE));
     CaseLaunch *back = latest_launch(test);

@@ -41,11 +41,11 @@ static inline uint32_t take(uint32_t *variant, uint32_t count)
 }
 
 #define TAKE_FROM(variant, array) ((array)[take(variant, COUNT_OF(array))])
-#define SHAPE(height, width) ((Extent){.rows = (height), .columns = (width)})
+#define SHAPE(height, width) ((Coverage){.rows = (height), .columns = (width)})
 #define TILED(height, width, tile_height, tile_width)                                              \
-    ((Extent){.rows = (height),                                                                    \
-              .columns = (width),                                                                  \
-              .tile_rows = (tile_height),                                                          \
-              .tile_columns = (tile_width)})
+    ((Coverage){.rows = (height),                                                                  \
+                .columns = (width),                                                                \
+                .tile_rows = (tile_height),                                                        \
+                .tile_columns = (tile_width)})
 
 #endif

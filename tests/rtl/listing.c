@@ -117,7 +117,7 @@ void print_case(const Case *test)
     printf("arena of 0x%zx bytes, %u spill slots\n", test->arena.count, test->spill_slots);
     for (size_t i = 0; i < test->launches.count; i++) {
         const CaseLaunch *launch = &test->launches.items[i];
-        const Extent *extent = &launch->extent;
+        const Coverage *extent = &launch->extent;
         printf("launch %zu: %" PRIu64 " x %" PRIu64 " in tiles of %u x %u, limits %u x %u, "
                "%zu parameters\n",
                i, extent->rows, extent->columns, extent->tile_rows, extent->tile_columns,

@@ -3,7 +3,7 @@
 #include "rtl/random_program.h"
 
 /* Programs are short, since the RTL must go through every tile. */
-static void write_short_program(Case *test, Extent extent)
+static void write_short_program(Case *test, Coverage extent)
 {
     const Style style = {
         .weights = {[DO_COMPUTE] = 6, [DO_LOAD] = 6, [DO_STORE] = 3, [DO_REDUCE] = 2},
@@ -15,16 +15,16 @@ static void write_short_program(Case *test, Extent extent)
 static void many_small_tiles(Case *test, uint32_t variant)
 {
     const uint32_t rows = 1 + below(test, 4), long_side = 64 * 100 + below(test, 64 * 100);
-    const Extent extents[] = {TILED(rows, long_side, rows, 64), TILED(long_side, 3, 64, 3)};
+    const Coverage extents[] = {TILED(rows, long_side, rows, 64), TILED(long_side, 3, 64, 3)};
     write_short_program(test, TAKE_FROM(&variant, extents));
 }
 
 static void many_large_tiles(Case *test, uint32_t variant)
 {
     const uint32_t rest = 1 + below(test, 500);
-    const Extent extents[] = {TILED(1, 8 * 65536 + 100 * rest, 1, 65536),
-                              TILED(256 * 8 + rest, 200, 256, 200),
-                              TILED(64 * 5 + rest % 64, 256 * 9 + rest, 64, 256)};
+    const Coverage extents[] = {TILED(1, 8 * 65536 + 100 * rest, 1, 65536),
+                                TILED(256 * 8 + rest, 200, 256, 200),
+                                TILED(64 * 5 + rest % 64, 256 * 9 + rest, 64, 256)};
     write_short_program(test, TAKE_FROM(&variant, extents));
 }
 

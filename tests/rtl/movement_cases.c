@@ -43,7 +43,7 @@ static void copy_to_new(Case *test, uint32_t input, unsigned spacing)
     store(test, add_output(test, layout_at(test, input), spacing), REGISTER(3), REGISTER(4));
 }
 
-static void copy_over(Case *test, Extent extent, Layout layout, unsigned from, unsigned to)
+static void copy_over(Case *test, Coverage extent, Layout layout, unsigned from, unsigned to)
 {
     add_launch(test, extent);
     copy_to_new(test, add_input(test, ROLE_INPUT, layout, VALUES_ANY_BITS, from), to);
@@ -51,9 +51,9 @@ static void copy_over(Case *test, Extent extent, Layout layout, unsigned from, u
 
 static void copy(Case *test, uint32_t variant)
 {
-    const Extent extents[] = {SHAPE(1, 1),   SHAPE(1, 16),  SHAPE(1, 65),  SHAPE(5, 7),
-                              SHAPE(6, 32),  SHAPE(5, 33),  SHAPE(4, 128), SHAPE(5, 300),
-                              SHAPE(130, 3), SHAPE(1, 2100)};
+    const Coverage extents[] = {SHAPE(1, 1),   SHAPE(1, 16),  SHAPE(1, 65),  SHAPE(5, 7),
+                                SHAPE(6, 32),  SHAPE(5, 33),  SHAPE(4, 128), SHAPE(5, 300),
+                                SHAPE(130, 3), SHAPE(1, 2100)};
     const Layout layout = TAKE_FROM(&variant, layouts);
     copy_over(test, extents[variant], layout, DENSE, DENSE);
 }
@@ -87,8 +87,8 @@ static void one_part(Case *test, uint32_t variant)
 
 static void positions(Case *test, uint32_t variant)
 {
-    const Extent extents[] = {SHAPE(3, 5), SHAPE(9, 300), SHAPE(256, 2), SHAPE(1, 4200),
-                              TILED(66, 70, 64, 64)};
+    const Coverage extents[] = {SHAPE(3, 5), SHAPE(9, 300), SHAPE(256, 2), SHAPE(1, 4200),
+                                TILED(66, 70, 64, 64)};
     add_launch(test, extents[variant]);
     position(test, STEP_ROW, 1);
     position(test, STEP_COLUMN, 2);
@@ -98,9 +98,9 @@ static void positions(Case *test, uint32_t variant)
 
 static void tiles(Case *test, uint32_t variant)
 {
-    const Extent extents[] = {TILED(2, 130, 2, 64), TILED(130, 3, 64, 3), TILED(65, 65, 64, 64),
-                              TILED(1, 4400, 256, 2112), TILED(3, 20, 256, 512)};
-    const Extent extent = TAKE_FROM(&variant, extents);
+    const Coverage extents[] = {TILED(2, 130, 2, 64), TILED(130, 3, 64, 3), TILED(65, 65, 64, 64),
+                                TILED(1, 4400, 256, 2112), TILED(3, 20, 256, 512)};
+    const Coverage extent = TAKE_FROM(&variant, extents);
     copy_over(test, extent, layouts[variant ? 0 : below(test, LAYOUT_COUNT)], DENSE, DENSE);
 }
 
@@ -108,7 +108,7 @@ static void strides(Case *test, uint32_t variant)
 {
     const unsigned spacing = 1U << take(&variant, 8);
     const bool on_output = variant && spacing < ROWS_REPEAT;
-    const Extent extent =
+    const Coverage extent =
         spacing & (DOWN_BACKWARDS | DOWN_REPEATS) ? TILED(131, 16, 64, 16) : TILED(5, 150, 5, 64);
     copy_over(test, extent, ONE_OF(test, layouts), on_output ? DENSE : spacing,
               on_output ? spacing : DENSE);
@@ -117,8 +117,8 @@ static void strides(Case *test, uint32_t variant)
 /* Each row is longer than the 4 KiB that a burst may not cross. */
 static void long_rows(Case *test, uint32_t variant)
 {
-    const Extent extents[LAYOUT_COUNT] = {SHAPE(1, 4300), SHAPE(1, 2200), SHAPE(1, 1100),
-                                          SHAPE(3, 512),  SHAPE(3, 512),  SHAPE(5, 300)};
+    const Coverage extents[LAYOUT_COUNT] = {SHAPE(1, 4300), SHAPE(1, 2200), SHAPE(1, 1100),
+                                            SHAPE(3, 512),  SHAPE(3, 512),  SHAPE(5, 300)};
     copy_over(test, extents[variant], layouts[variant], WITH_GAPS, WITH_GAPS);
 }
 
@@ -127,7 +127,7 @@ static void broadcast(Case *test, uint32_t variant)
     static const unsigned spacings[] = {ROWS_REPEAT, DENSE, WITH_GAPS, ROWS_BACKWARDS};
     const Layout layout = TAKE_FROM(&variant, layouts);
     const unsigned spacing = TAKE_FROM(&variant, spacings);
-    const Extent extents[] = {SHAPE(5, 40), SHAPE(133, 2), TILED(2, 270, 2, 128)};
+    const Coverage extents[] = {SHAPE(5, 40), SHAPE(133, 2), TILED(2, 270, 2, 128)};
     add_launch(test, extents[variant]);
     copy_to_new(test, add_input(test, ROLE_BROADCAST, layout, VALUES_ANY_BITS, spacing), DENSE);
 }
@@ -135,8 +135,8 @@ static void broadcast(Case *test, uint32_t variant)
 static void gather(Case *test, uint32_t variant)
 {
     const Layout layout = TAKE_FROM(&variant, layouts);
-    const Extent extents[] = {SHAPE(9, 40), SHAPE(1, 2060), TILED(70, 5, 64, 5),
-                              TILED(3, 100, 3, 64), SHAPE(131, 16)};
+    const Coverage extents[] = {SHAPE(9, 40), SHAPE(1, 2060), TILED(70, 5, 64, 5),
+                                TILED(3, 100, 3, 64), SHAPE(131, 16)};
     add_launch(test, extents[variant]);
     const uint32_t index = add_input(test, ROLE_BROADCAST, layout_of(TYPE_I32), VALUES_ROW_NUMBERS,
                                      variant ? any_spacing(test, ROLE_BROADCAST) : DENSE);
@@ -160,7 +160,7 @@ static uint32_t begin_stream(Case *test, uint32_t variant)
     const uint64_t carry = (uint64_t)16 << 32;
     const Layout layout = layouts[FIRST_WORD_LAYOUT + take(&variant, 4)];
     const struct {
-        Extent extent;
+        Coverage extent;
         uint64_t address;
         uint32_t alignment;
     } kinds[] = {
@@ -233,7 +233,7 @@ static void scaled_floats(Case *test, uint32_t variant)
 static void in_place(Case *test, uint32_t variant)
 {
     const Layout layout = TAKE_FROM(&variant, layouts);
-    const Extent extents[] = {SHAPE(2, 9), SHAPE(9, 260), TILED(1, 200, 1, 64)};
+    const Coverage extents[] = {SHAPE(2, 9), SHAPE(9, 260), TILED(1, 200, 1, 64)};
     add_launch(test, extents[variant]);
     const uint32_t input = add_input(test, ROLE_INPUT, layout, VALUES_ANY_BITS, DENSE);
     load(test, input, 0, 1);

@@ -95,8 +95,8 @@ static void full_ring(Case *test, uint32_t variant)
 static void continuing(Case *test, uint32_t variant)
 {
     const uint32_t step = GEMM_TILE_STEP * (1 + take(&variant, 4));
-    const Extent extents[] = {TILED(step + 1, 20, 256, 32), TILED(260, 3, 256, 32),
-                              TILED(3, 260, 32, 256)};
+    const Coverage extents[] = {TILED(step + 1, 20, 256, 32), TILED(260, 3, 256, 32),
+                                TILED(3, 260, 32, 256)};
     Multiplication product = any_form(test, extents[variant], 2);
     product.summing.step_depth = step;
     product.summing.flags |= PRODUCT_CONTINUES;

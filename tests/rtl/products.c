@@ -6,7 +6,7 @@
 
 enum { FP16_FRACTION = 10, BF16_FRACTION = 7 };
 
-Multiplication any_form(Case *test, Extent extent, uint64_t k)
+Multiplication any_form(Case *test, Coverage extent, uint64_t k)
 {
     Multiplication product = {.extent = extent, .summing.k = k, .values = VALUES_NEAR_ONE};
     product.summing.format = below(test, FORMAT_KINDS);
@@ -37,7 +37,7 @@ static uint64_t any_length(Case *test, uint32_t fine, uint32_t coarse)
 static uint64_t about_cycles(const Multiplication *product)
 {
     enum { SHORTEST_SWEEP = 11 };
-    const Extent *extent = &product->extent;
+    const Coverage *extent = &product->extent;
     const Summing *summing = &product->summing;
     const uint64_t tiles = divide_up(extent->rows, extent->tile_rows) *
                            divide_up(extent->columns, extent->tile_columns);
@@ -52,8 +52,8 @@ Multiplication any_product(Case *test, uint32_t cycles)
     static const unsigned spacings[] = {DENSE,     DENSE,          DENSE,      WITH_GAPS,
                                         WITH_GAPS, ROWS_BACKWARDS, ROWS_REPEAT};
     for (;;) {
-        Multiplication product = any_form(test, (Extent){0}, 0);
-        Extent *extent = &product.extent;
+        Multiplication product = any_form(test, (Coverage){0}, 0);
+        Coverage *extent = &product.extent;
         Summing *summing = &product.summing;
         summing->block_rows =
             one_in(test, 2) ? test->array_rows : 1 + below(test, test->array_rows);
@@ -105,7 +105,7 @@ static void add_matrix(Case *test, const Multiplication *product, uint32_t matri
     const bool transposed = is_transposed(&product->summing, matrix);
     const uint32_t format = format_of(&product->summing, matrix);
     const Layout layout = format == FORMAT_FP32 ? layout_of(TYPE_F32) : (Layout){TYPE_I32, 2, 1};
-    Extent stored = transposed ? SHAPE(columns, rows) : SHAPE(rows, columns);
+    Coverage stored = transposed ? SHAPE(columns, rows) : SHAPE(rows, columns);
     stored.tile_rows = stored.row_limit = (uint32_t)stored.rows;
     stored.tile_columns = stored.column_limit = (uint32_t)stored.columns;
     const Operand place =
@@ -129,7 +129,7 @@ static void set_if_zero(uint32_t *size, uint32_t usual)
 
 void add_product(Case *test, Multiplication product)
 {
-    Extent *extent = &product.extent;
+    Coverage *extent = &product.extent;
     Summing *summing = &product.summing;
     set_if_zero(&extent->tile_rows, GEMM_TILE_STEP);
     set_if_zero(&extent->tile_columns, GEMM_TILE_STEP);

@@ -7,14 +7,14 @@
 /* add_product chooses the sizes that are left at 0: the least tile and step, and the whole array.
  */
 typedef struct {
-    Extent extent;
+    Coverage extent;
     Summing summing;
     Values values;
     unsigned spacings[PRODUCT_BEATS]; /* from PRODUCT_A on */
 } Multiplication;
 
 /* Any format and flags. */
-Multiplication any_form(Case *test, Extent extent, uint64_t k);
+Multiplication any_form(Case *test, Coverage extent, uint64_t k);
 /* Any tile, step, block and spacing too, and sizes near their edges, for up to about this many
  * cycles of the array. */
 Multiplication any_product(Case *test, uint32_t cycles);

@@ -17,7 +17,7 @@ static uint32_t row_pitch(uint64_t columns)
     return pitch;
 }
 
-static Extent any_tile(Case *test)
+static Coverage any_tile(Case *test)
 {
     enum { STRIP = ENGINE_STRIP_BEATS * ENGINE_LANES };
     if (one_in(test, 8)) {
@@ -45,10 +45,10 @@ static void cut(Case *test, uint64_t *size, uint32_t *tile_size)
 
 /* A shape near the sizes at which the engine changes course, whose rows take up to about `beats`
  * beats of a register in all. */
-static Extent any_extent(Case *test, uint32_t beats)
+static Coverage any_extent(Case *test, uint32_t beats)
 {
     for (;;) {
-        Extent extent = any_tile(test);
+        Coverage extent = any_tile(test);
         const bool flat = extent.columns > ENGINE_TILE_COLUMNS;
         if (!flat && one_in(test, 4))
             cut(test, &extent.rows, &extent.tile_rows);
@@ -112,7 +112,7 @@ static void folds(Case *test, uint32_t variant)
         .longest = variant % 3 ? 8 : 3,
         .beats = variant % 3 ? 40 : 600,
     };
-    Extent extent = any_extent(test, style.beats);
+    Coverage extent = any_extent(test, style.beats);
     if (one_in(test, 4))
         extent.row_limit = 1 + below(test, extent.rows);
     if (one_in(test, 4))
@@ -146,7 +146,7 @@ static void mixed(Case *test, uint32_t variant)
 static void lists(Case *test, uint32_t variant)
 {
     const Style style = everything(8, variant % 4 ? 8 : 150);
-    Extent extent = any_extent(test, style.beats);
+    Coverage extent = any_extent(test, style.beats);
     for (uint32_t i = 2 + below(test, 4); i > 0; i--) {
         write_program(test, &style, extent);
         if (one_in(test, 5))

@@ -156,7 +156,7 @@ static void do_transfer(Writer *writer)
 static uint32_t any_rare_mask(Writer *writer, Type type)
 {
     Case *test = writer->test;
-    const Extent *extent = &latest_launch(test)->extent;
+    const Coverage *extent = &latest_launch(test)->extent;
     const bool rows = one_in(test, 2), by_value = one_in(test, 3);
     const uint32_t mask =
         by_value ? any_index(writer, 1023) : do_position(writer, rows ? STEP_ROW : STEP_COLUMN);
@@ -399,7 +399,7 @@ static void finish_program(Writer *writer, const Style *style)
     }
 }
 
-void write_program(Case *test, const Style *style, Extent extent)
+void write_program(Case *test, const Style *style, Coverage extent)
 {
     add_launch(test, extent);
     Writer writer = begin_program(test, !extent.row_limit && !extent.column_limit);

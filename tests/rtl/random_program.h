@@ -26,7 +26,7 @@ typedef struct {
 } Style;
 
 /* Adds a launch, which may read the results of earlier ones that have its extent. */
-void write_program(Case *test, const Style *style, Extent extent);
+void write_program(Case *test, const Style *style, Coverage extent);
 /* Gives the latest launch, which is a product, its code. */
 void write_epilogue(Case *test, const Style *style);
 

@@ -9,7 +9,8 @@ static Type take_type(uint32_t *variant)
     return TAKE_FROM(variant, simplest_first);
 }
 
-static void fold_input(Case *test, Extent extent, Type type, Fold fold, Scope scope, Values values)
+static void fold_input(Case *test, Coverage extent, Type type, Fold fold, Scope scope,
+                       Values values)
 {
     add_launch(test, extent);
     load_new(test, type, values, 0);
@@ -28,13 +29,13 @@ static void fold_edges(Case *test, uint32_t variant)
 {
     const Scope scope = take(&variant, RING_SCOPES);
     const Fold kind = take(&variant, FOLDS);
-    const Extent extents[RING_SCOPES] = {TILED(2, 200, 2, 64), SHAPE(40, 19), SHAPE(6, 270)};
+    const Coverage extents[RING_SCOPES] = {TILED(2, 200, 2, 64), SHAPE(40, 19), SHAPE(6, 270)};
     fold_input(test, extents[scope], take_type(&variant), kind, scope, VALUES_EDGES);
 }
 
 static void sum_shapes(Case *test, uint32_t variant)
 {
-    const Extent extents[] = {
+    const Coverage extents[] = {
         SHAPE(1, 1),    SHAPE(1, 16),  SHAPE(1, 17),          SHAPE(2, 16),
         SHAPE(3, 1),    SHAPE(4, 64),  SHAPE(17, 20),         SHAPE(9, 100),
         SHAPE(17, 128), SHAPE(9, 200), SHAPE(13, 512),        SHAPE(128, 16),
@@ -42,7 +43,7 @@ static void sum_shapes(Case *test, uint32_t variant)
         SHAPE(1, 6200), SHAPE(33, 50), TILED(65, 66, 64, 64), TILED(1, 4400, 1, 2112),
     };
     const Scope scope = take(&variant, RING_SCOPES);
-    const Extent extent = TAKE_FROM(&variant, extents);
+    const Coverage extent = TAKE_FROM(&variant, extents);
     fold_input(test, extent, variant ? TYPE_F64 : TYPE_F32, FOLD_SUM, scope, VALUES_NEAR_ONE);
 }
 
@@ -59,7 +60,7 @@ static void fold_scalar(Case *test, uint32_t variant)
 
 static void limits(Case *test, uint32_t variant)
 {
-    static const Extent extents[] = {
+    static const Coverage extents[] = {
         {9, 100, 9, 100, 1, 100},
         {9, 100, 9, 100, 9, 1},
         {9, 100, 9, 100, 1, 1},
@@ -137,7 +138,7 @@ static void several_histograms(Case *test, uint32_t variant)
 
 static void spilled_accumulators(Case *test, uint32_t variant)
 {
-    const Extent extents[] = {SHAPE(2, 20), SHAPE(9, 260), SHAPE(140, 2), SHAPE(1, 2100)};
+    const Coverage extents[] = {SHAPE(2, 20), SHAPE(9, 260), SHAPE(140, 2), SHAPE(1, 2100)};
     const Type type = take_type(&variant);
     add_launch(test, extents[variant]);
     load_new(test, type, VALUES_NEAR_ONE, 0);

@@ -12,7 +12,7 @@ static void stir(Case *test, Type type, uint32_t target, uint32_t count)
 /* A slot is filled from at once, written twice, and written again just after a fill. */
 static void spills(Case *test, uint32_t variant)
 {
-    const Extent extents[] = {SHAPE(1, 1), SHAPE(3, 40), SHAPE(5, 512), SHAPE(1, 2049)};
+    const Coverage extents[] = {SHAPE(1, 1), SHAPE(3, 40), SHAPE(5, 512), SHAPE(1, 2049)};
     const Type type = take(&variant, 2) ? TYPE_I64 : TYPE_I32;
     const uint32_t slot = below(test, 40);
     add_launch(test, extents[variant]);
@@ -43,7 +43,7 @@ static void mask_at(Case *test, Type type, uint32_t target, uint32_t step, uint3
 static void skip(Case *test, uint32_t variant)
 {
     const struct {
-        Extent extent;
+        Coverage extent;
         uint32_t step, number;
     } kinds[] = {
         {SHAPE(1, 1), STEP_COLUMN, 0},
@@ -124,8 +124,8 @@ static void test_in_skipped_block(Case *test, uint32_t variant)
  * tile left out. */
 static void per_tile(Case *test, uint32_t variant)
 {
-    const Extent extents[] = {SHAPE(9, 260), TILED(130, 70, 128, 64), SHAPE(1, 2100)};
-    const Extent extent = TAKE_FROM(&variant, extents);
+    const Coverage extents[] = {SHAPE(9, 260), TILED(130, 70, 128, 64), SHAPE(1, 2100)};
+    const Coverage extent = TAKE_FROM(&variant, extents);
     const Layout layout = layouts[variant];
     add_launch(test, extent);
     load_per_tile(test, add_input(test, ROLE_INPUT, layout, VALUES_ANY_BITS, DENSE), 0, 1);
@@ -153,7 +153,7 @@ static void skip_to_per_tile(Case *test, uint32_t variant)
 static void long_program(Case *test, uint32_t variant)
 {
     const struct {
-        Extent extent;
+        Coverage extent;
         uint32_t length;
     } kinds[] = {
         {TILED(1, 65, 1, 64), RTL_PAGE_LENGTH},
@@ -203,8 +203,8 @@ static void skip_across_pages(Case *test, uint32_t variant)
 /* Each launch adds its own parameter to what the last one wrote, at times in place. */
 static void chain(Case *test, uint32_t variant)
 {
-    const Extent extents[] = {SHAPE(1, 1), SHAPE(3, 40), TILED(2, 130, 2, 64)};
-    const Extent extent = TAKE_FROM(&variant, extents);
+    const Coverage extents[] = {SHAPE(1, 1), SHAPE(3, 40), TILED(2, 130, 2, 64)};
+    const Coverage extent = TAKE_FROM(&variant, extents);
     Tensor written = {0};
     for (uint32_t i = 0; i < 5; i++) {
         add_launch(test, extent);
@@ -224,7 +224,7 @@ static void chain(Case *test, uint32_t variant)
 /* The second launch reads the first one's minima, and gathers by those of the rows. */
 static void reduce_then_read(Case *test, uint32_t variant)
 {
-    const Extent extent = variant ? TILED(66, 5, 64, 5) : SHAPE(7, 3);
+    const Coverage extent = variant ? TILED(66, 5, 64, 5) : SHAPE(7, 3);
     Tensor minima[SCOPE_BINS];
     add_launch(test, extent);
     load_new(test, TYPE_I32, VALUES_ROW_NUMBERS, 0);

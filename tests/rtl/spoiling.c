@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 
-void write_every_step(Case *test, Extent extent)
+void write_every_step(Case *test, Coverage extent)
 {
     const Layout word = layout_of(TYPE_I32), pair = {TYPE_F32, 4, 2};
     add_launch(test, extent);
@@ -36,7 +36,7 @@ void write_every_step(Case *test, Extent extent)
     store(test, add_output(test, pair, DENSE), REGISTER(10), REGISTER(4));
 }
 
-void write_copy(Case *test, Extent extent)
+void write_copy(Case *test, Coverage extent)
 {
     add_launch(test, extent);
     load_new(test, TYPE_I32, VALUES_ANY_BITS, 0);

@@ -31,8 +31,8 @@ enum { PAIRS, INDICES, GATHERED, STREAM, TOTAL, ROW_SUMS, COLUMN_SUMS, BINS, OUT
 enum { PARAMETERS = 16 };
 
 /* Each adds a launch. */
-void write_every_step(Case *test, Extent extent);
-void write_copy(Case *test, Extent extent);
+void write_every_step(Case *test, Coverage extent);
+void write_copy(Case *test, Coverage extent);
 /* The launch to spoil is the last but one. What precedes it must run, and what follows must not. */
 void write_list(Case *test, uint32_t variant);
 

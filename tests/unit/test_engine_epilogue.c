@@ -98,10 +98,10 @@ static void activations_and_narrowing_keep_their_bits(void)
     static const uint32_t lows[] = {0,      1,      0xfff,  0x1000, 0x1001, 0x3000, 0x4000,
                                     0x7fff, 0x8000, 0x8001, 0xefff, 0xf000, 0x9e37};
     uint32_t wrong = 0;
-    for (size_t trial = 0; trial < COUNT_OF(lows) * PRECISION_COUNT * ACTIVATION_COUNT; trial++) {
+    for (size_t trial = 0; trial < COUNT_OF(lows) * PRECISION_FP64 * ACTIVATION_COUNT; trial++) {
         const Activation activation = (Activation)(trial % ACTIVATION_COUNT);
-        const Precision output = (Precision)(trial / ACTIVATION_COUNT % PRECISION_COUNT);
-        const float *numbers = across_all_floats(lows[trial / ACTIVATION_COUNT / PRECISION_COUNT]);
+        const Precision output = (Precision)(trial / ACTIVATION_COUNT % PRECISION_FP64);
+        const float *numbers = across_all_floats(lows[trial / ACTIVATION_COUNT / PRECISION_FP64]);
         run(activation, EPILOGUE_ACTIVATE_AND_SAVE, output, numbers);
         for (size_t i = 0; i < COUNT; i++) {
             const float z = numbers[i] == 0 ? 0 : numbers[i];
@@ -125,11 +125,11 @@ static void special_biases_keep_their_bits(void)
         arena.bias[i] = scalar_from_bits(specials[i / SIGNED / 2] | i / SIGNED << 31);
     }
     uint32_t wrong = 0;
-    for (int trial = 0; trial < FACTORS * PRECISION_COUNT * ACTIVATION_COUNT; trial++) {
+    for (int trial = 0; trial < FACTORS * PRECISION_FP64 * ACTIVATION_COUNT; trial++) {
         const float alpha = trial % 2 ? -1 : 1, beta = trial / 2 % 2 ? -1 : 1;
-        const GemmForm form = {.output = (Precision)(trial / FACTORS % PRECISION_COUNT),
+        const GemmForm form = {.output = (Precision)(trial / FACTORS % PRECISION_FP64),
                                .bias = BIAS_ALONG_ROWS,
-                               .activation = (Activation)(trial / FACTORS / PRECISION_COUNT),
+                               .activation = (Activation)(trial / FACTORS / PRECISION_FP64),
                                .epilogue = EPILOGUE_ACTIVATE_AND_SAVE};
         run_scaled(form, alpha, beta, numbers);
         for (size_t i = 0; i < CASES; i++) {
@@ -148,7 +148,7 @@ static void slopes_keep_their_bits_at_every_narrow_number(void)
     static float wide[COUNT];
     for (uint32_t i = 0; i < COUNT; i++)
         every[i] = (uint16_t)i;
-    for (Precision output = 0; output < PRECISION_COUNT; output++) {
+    for (Precision output = 0; output < PRECISION_FP64; output++) {
         if (output == PRECISION_FP32) {
             memcpy(wide, across_all_floats(0x9e37), sizeof wide);
             memcpy(arena.saved, wide, sizeof wide);

@@ -70,7 +70,7 @@ static void draw_product(void)
     form.k = sizes[random_below(COUNT_OF(sizes))];
     form.transpose_a = random_below(2);
     form.transpose_b = random_below(2);
-    form.precision = (Precision)random_below(PRECISION_COUNT);
+    form.precision = (Precision)random_below(PRECISION_FP64);
     form.output = random_below(2) ? form.precision : PRECISION_FP32;
     form.bias = (BiasLayout)random_below(3);
     form.activation = (Activation)random_below(ACTIVATION_COUNT);
@@ -153,7 +153,7 @@ static double reference_c(double z, double s)
 
 static bool is_near(Matrix matrix, uint64_t i, uint64_t j, double expected)
 {
-    static const double rounding[PRECISION_COUNT] = {0x1p-24, 0x1p-11, 0x1p-8};
+    static const double rounding[PRECISION_FP64] = {0x1p-24, 0x1p-11, 0x1p-8};
     return fabs(element(&result, matrix, form.output, i, j) - expected) <=
            3e-5 + fabs(expected) * rounding[form.output];
 }

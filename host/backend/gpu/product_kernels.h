@@ -6,7 +6,7 @@
 #include "backend/opencl/device.h"
 
 /* A variant is a precision, and whether each operand is transposed. */
-enum { PRODUCT_VARIANTS = 4 * PRECISION_COUNT };
+enum { PRODUCT_VARIANTS = 4 * PRECISION_FP64 };
 
 typedef struct {
     cl_kernel handle;   /* NULL until a form needs it */

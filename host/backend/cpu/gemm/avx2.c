@@ -8,65 +8,11 @@
 #include <string.h>
 
 BEGIN_TARGET("avx2,fma,f16c")
+#include "backend/cpu/gemm/vectors_256.h"
 
-#define LANES 8
-#define KEEP_IN_REGISTER(vector) __asm__("" : "+x"(vector))
-#define load(at) ((Vector)_mm256_loadu_ps(at))
-#define store _mm256_storeu_ps
-
-typedef float Vector __attribute__((vector_size(4 * LANES)));
-typedef __m128 Quad;
-
-/* Given the choice of forms, GCC moves the sums from register to register. */
-INLINED Vector multiply_add(Vector a, Vector b, Vector c)
+INLINED Totals sum_lanes(const Vector *sums)
 {
-    __asm__("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
-    return c;
-}
-
-INLINED Vector broadcast(const float *at)
-{
-    return _mm256_set1_ps(*at);
-}
-
-INLINED Vector load_first(const float *at, int count)
-{
-    const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-    return _mm256_maskload_ps(at, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), lanes));
-}
-
-/* Masked stores take AMD's processors dozens of cycles. */
-INLINED void store_first(float *at, Vector value, int count)
-{
-    if (count >= LANES) {
-        store(at, value);
-        return;
-    }
-    Quad rest = _mm256_castps256_ps128(value);
-    if (count & 4) {
-        _mm_storeu_ps(at, rest);
-        rest = _mm256_extractf128_ps(value, 1);
-    }
-    if (count & 2) {
-        memcpy(at + (count & 4), &rest, 2 * sizeof *at);
-        rest = _mm_movehl_ps(rest, rest);
-    }
-    if (count & 1)
-        at[count & 6] = rest[0];
-}
-
-INLINED Vector zip_low(Vector a, Vector b)
-{
-    return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x20);
-}
-
-INLINED Vector zip_high(Vector a, Vector b)
-{
-    return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
-}
-
-INLINED Quad sum_lanes(Vector a, Vector b, Vector c, Vector d)
-{
+    const Vector a = sums[0], b = sums[1], c = sums[2], d = sums[3];
     const Vector first = _mm256_unpacklo_ps(a, c) + _mm256_unpackhi_ps(a, c);
     const Vector second = _mm256_unpacklo_ps(b, d) + _mm256_unpackhi_ps(b, d);
     const Vector quads = _mm256_unpacklo_ps(first, second) + _mm256_unpackhi_ps(first, second);
@@ -80,8 +26,6 @@ INLINED Vector load_halves(const Precision precision, const char *at)
                ? _mm256_cvtph_ps(halves)
                : _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
 }
-
-#include "backend/cpu/gemm/round_bf16.h"
 
 INLINED void store_halves(const Precision precision, char *at, Vector value)
 {

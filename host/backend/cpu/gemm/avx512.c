@@ -10,30 +10,11 @@
 BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512vl,fma")
 #include "backend/cpu/gemm/vectors_512.h"
 
-/* Given the choice of forms, GCC moves the sums from register to register. */
-INLINED Vector multiply_add(Vector a, Vector b, Vector c)
-{
-    __asm__("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
-    return c;
-}
+#define multiply_add fused_multiply_add
 
-typedef __m128 Quad;
-
-INLINED Vector zip_low(Vector a, Vector b)
+INLINED Totals sum_lanes(const Vector *sums)
 {
-    const __m512i order = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-    return _mm512_permutex2var_ps(a, order, b);
-}
-
-INLINED Vector zip_high(Vector a, Vector b)
-{
-    const __m512i order =
-        _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
-    return _mm512_permutex2var_ps(a, order, b);
-}
-
-INLINED Quad sum_lanes(Vector a, Vector b, Vector c, Vector d)
-{
+    const Vector a = sums[0], b = sums[1], c = sums[2], d = sums[3];
     const Vector first = _mm512_unpacklo_ps(a, c) + _mm512_unpackhi_ps(a, c);
     const Vector second = _mm512_unpacklo_ps(b, d) + _mm512_unpackhi_ps(b, d);
     const Vector quads = _mm512_unpacklo_ps(first, second) + _mm512_unpackhi_ps(first, second);
@@ -48,8 +29,6 @@ INLINED Vector load_halves(const Precision precision, const char *at)
                ? _mm512_cvtph_ps(halves)
                : _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(halves), 16));
 }
-
-#include "backend/cpu/gemm/round_bf16.h"
 
 INLINED void store_halves(const Precision precision, char *at, Vector value)
 {

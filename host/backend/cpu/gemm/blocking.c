@@ -9,19 +9,19 @@
 
 enum {
     DEPTH_MULTIPLE = 16,
-    DOT_DEPTH = 2048,
+    DOT_DEPTH_BYTES = 8192,
     /* Rows that use each vector of B too few times to repay packing it. */
     FEW_ROWS = 12,
     /* Of a large B that is read in place: the streams that a prefetcher follows, and their length.
      */
     STREAMED_DEPTH = 16,
     STREAMED_COLUMNS = 4096,
-    SHORT_ROW_FLOATS = 256,
+    SHORT_ROW = 256,
     /* Of a transposed A, so many rows stay in the first-level cache when it is read in place. */
     SHALLOW_DEPTH = 128,
     MOST_WIDE_SUM_ROWS = 960,
 };
-#define MOST_PARTIAL_FLOATS ((uint64_t)1 << 20)
+#define MOST_PARTIAL_SUMS ((uint64_t)1 << 20)
 
 static void choose_dots(Blocking *blocking)
 {
@@ -102,16 +102,18 @@ static Status choose_block(const Tier *tier, int threads, Blocking *blocking)
 static void choose_cache_blocks(const Tier *tier, Blocking *blocking)
 {
     const GemmForm *form = &blocking->form;
-    const bool widened = form->precision != PRECISION_FP32;
+    const uint64_t size = (uint64_t)blocking->size;
+    const bool widened = precision_size(form->precision) < size;
     blocking->panel_columns = blocking->block.vectors * blocking->block.kernels->lanes;
     if (widened || form->transpose_b || form->constant_b || blocking->pads)
         blocking->packs_b = PACKS_B_ALWAYS;
     else
         blocking->packs_b = form->m > FEW_ROWS ? PACKS_B_UNLESS_COMPACT : PACKS_B_NEVER;
-    const bool streams = blocking->packs_b == PACKS_B_NEVER && form->n > SHORT_ROW_FLOATS &&
+    const bool streams = blocking->packs_b == PACKS_B_NEVER && form->n > SHORT_ROW &&
                          (double)form->n * (double)form->k > (double)tier->cache_bytes;
-    uint64_t depth =
-        blocking->dots == DOTS_EVERYWHERE && !form->transpose_a ? DOT_DEPTH : (uint64_t)tier->depth;
+    uint64_t depth = blocking->dots == DOTS_EVERYWHERE && !form->transpose_a
+                         ? DOT_DEPTH_BYTES / size
+                         : (uint64_t)tier->depth;
     depth = streams ? STREAMED_DEPTH : depth;
     /* A few weighted sums of B's rows are best shared by those rows, as whatever wrote B was. */
     if (form->transpose_a && form->m <= FEW_ROWS && form->k >= SHALLOW_DEPTH)
@@ -120,12 +122,11 @@ static void choose_cache_blocks(const Tier *tier, Blocking *blocking)
     blocking->depth = (int64_t)depth;
     blocking->packs_a =
         widened || (form->transpose_a && (depth > SHALLOW_DEPTH || blocking->dots != DOTS_NOWHERE));
-    const uint64_t fitting =
-        (uint64_t)(tier->cache_bytes * tier->b_percent / 100) / sizeof(float) / depth;
+    const uint64_t fitting = (uint64_t)(tier->cache_bytes * tier->b_percent / 100) / size / depth;
     const uint64_t panels = min_u64(fitting, STREAMED_COLUMNS) / (uint64_t)blocking->panel_columns;
     blocking->most_columns = (int64_t)max_u64(panels, 1) * blocking->panel_columns;
     blocking->most_rows =
-        form->output != PRECISION_FP32 && form->k > depth ? MOST_WIDE_SUM_ROWS : INT64_MAX;
+        !gemm_outputs_sums(form) && form->k > depth ? MOST_WIDE_SUM_ROWS : INT64_MAX;
 }
 
 /* Of the slowest thread. */
@@ -144,7 +145,7 @@ static double cost_of(const Blocking *blocking, Split split)
     const double fetched = m * (a_reads + (split.columns > 1)) + n * (1 + (split.rows > 1));
     double cost = m * n * k + FETCH_COST * (k * fetched + m * n);
     /* Prefetchers run on past a short row's end, into lines that another thread is writing. */
-    if (split.columns > 1 && columns < SHORT_ROW_FLOATS)
+    if (split.columns > 1 && columns < SHORT_ROW)
         cost += CONTESTED_COST * m * n;
     if (split.passes > 1)
         cost += PARTIAL_COST * m * n * (double)passes / (double)split.passes;
@@ -158,7 +159,7 @@ static void choose_split(Blocking *blocking, int threads)
     const uint64_t passes = divide_up(form->k, (uint64_t)blocking->depth);
     const bool may_split_k =
         (double)form->m * (double)round_up(form->n, DEPTH_MULTIPLE) * (double)passes <=
-        MOST_PARTIAL_FLOATS;
+        MOST_PARTIAL_SUMS;
     blocking->split = (Split){1, 1, 1};
     double least = cost_of(blocking, blocking->split);
     for (; threads > 1; threads /= 2) {
@@ -190,7 +191,8 @@ static GemmPlan describe(const Blocking *blocking)
                          (double)rows *
                          ((double)columns * (double)round_up(form->k, 1 + blocking->pairs) +
                           (double)(form->n - tiled) * (double)round_up(form->k, lanes)),
-                     .native = form->precision == PRECISION_FP32 || (blocking->pairs && tiled),
+                     .native = form->precision == precision_of_sums(form->precision) ||
+                               (blocking->pairs && tiled),
                      .depth_step = (uint64_t)blocking->depth};
     if (tiled)
         block_name(plan.block, block->rows,
@@ -204,7 +206,14 @@ static GemmPlan describe(const Blocking *blocking)
 Status blocking_choose(const Tier *tier, const GemmForm *form, int threads, Blocking *blocking,
                        GemmPlan *plan)
 {
-    *blocking = (Blocking){.form = *form, .support = tier->support};
+    Tier wide;
+    if (form->precision == PRECISION_FP64) {
+        wide = tier_for_float64(tier);
+        tier = &wide;
+    }
+    *blocking = (Blocking){.form = *form,
+                           .support = tier->support,
+                           .size = (int64_t)precision_size(precision_of_sums(form->precision))};
     TRY(choose_block(tier, threads, blocking));
     blocking->form.block = blocking->form.preferred_block = NULL;
     choose_cache_blocks(tier, blocking);

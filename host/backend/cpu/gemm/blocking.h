@@ -20,8 +20,9 @@ typedef struct {
     GemmForm form;
     const SupportKernels *support;
     RegisterBlock block;
-    bool pads;  /* edges take the whole block too */
-    bool pairs; /* the tile kernels take pairs of bf16 */
+    int64_t size; /* of the kernels' elements */
+    bool pads;    /* edges take the whole block too */
+    bool pairs;   /* the tile kernels take pairs of bf16 */
     enum { DOTS_NOWHERE, DOTS_AFTER_WHOLE_VECTORS, DOTS_EVERYWHERE } dots;
     int64_t depth;
     int64_t panel_columns; /* a block's */

@@ -1,5 +1,5 @@
 /* Vectors to and from the stored formats, for a file that has defined what tile_kernel.h needs, and
- * load_halves and store_halves for whole vectors of 16-bit elements. */
+ * for float32, load_halves and store_halves for whole vectors of 16-bit elements. */
 #ifndef OFFLOAD_BACKEND_CPU_GEMM_CONVERSIONS_H
 #define OFFLOAD_BACKEND_CPU_GEMM_CONVERSIONS_H
 
@@ -7,11 +7,20 @@
 
 #include <string.h>
 
+#ifdef GEMM_DOUBLE
+INLINED Vector load_stored(const Precision precision, const char *at, int64_t count)
+{
+    (void)precision;
+    return count >= LANES ? load(at) : load_first(at, (int)count);
+}
+
+#define FOR_PRECISION(precision, function, ...) function(PRECISION_FP64, __VA_ARGS__)
+#else
 /* Both touch only `count` elements, if that is less than a vector; the other lanes load as 0. */
 INLINED Vector load_stored(const Precision precision, const char *at, int64_t count)
 {
     if (precision == PRECISION_FP32)
-        return count >= LANES ? load((const float *)at) : load_first((const float *)at, (int)count);
+        return count >= LANES ? load(at) : load_first(at, (int)count);
     if (count >= LANES)
         return load_halves(precision, at);
     char halves[2 * LANES] = {0};
@@ -23,9 +32,9 @@ INLINED void store_stored(const Precision precision, char *at, Vector value, int
 {
     char halves[2 * LANES];
     if (precision == PRECISION_FP32 && count >= LANES) {
-        store((float *)at, value);
+        store(at, value);
     } else if (precision == PRECISION_FP32) {
-        store_first((float *)at, value, (int)count);
+        store_first(at, value, (int)count);
     } else if (count >= LANES) {
         store_halves(precision, at, value);
     } else {
@@ -41,5 +50,6 @@ INLINED void store_stored(const Precision precision, char *at, Vector value, int
     ((precision) == PRECISION_FP32   ? function(PRECISION_FP32, __VA_ARGS__)                       \
      : (precision) == PRECISION_FP16 ? function(PRECISION_FP16, __VA_ARGS__)                       \
                                      : function(PRECISION_BF16, __VA_ARGS__))
+#endif
 
 #endif

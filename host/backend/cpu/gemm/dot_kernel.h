@@ -1,10 +1,12 @@
-/* The dot kernel, for a file that has defined what tile_kernel.h needs, and Quad and sum_lanes. */
+/* The dot kernel, for a file that has defined what tile_kernel.h needs, and sum_lanes. */
 #ifndef OFFLOAD_BACKEND_CPU_GEMM_DOT_KERNEL_H
 #define OFFLOAD_BACKEND_CPU_GEMM_DOT_KERNEL_H
 
 #include "backend/cpu/gemm/kernels.h"
 
-/* Row by row, with zeros up to a multiple of four. */
+enum { TOTALS = sizeof(Totals) / REAL_BYTES };
+
+/* Row by row, with zeros up to a multiple of TOTALS. */
 typedef Vector DotSums[DOT_MAX_SIDE * DOT_MAX_SIDE];
 
 INLINED void dot_step(DotSums sums, const Microtile *tile, int64_t k, int count, const int rows,
@@ -13,12 +15,12 @@ INLINED void dot_step(DotSums sums, const Microtile *tile, int64_t k, int count,
     Vector b[DOT_MAX_SIDE];
     UNROLL
     for (int j = 0; j < columns; j++) {
-        const float *const at = tile->b + j * tile->b_stride + k;
+        const char *const at = tile->b + j * tile->b_stride + k * REAL_BYTES;
         b[j] = count == LANES ? load(at) : load_first(at, count);
     }
     UNROLL
     for (int r = 0; r < rows; r++) {
-        const float *const at = tile->a + r * tile->a_row + k;
+        const char *const at = tile->a + r * tile->a_row + k * REAL_BYTES;
         Vector a = count == LANES ? load(at) : load_first(at, count);
         KEEP_IN_REGISTER(a);
         UNROLL
@@ -29,7 +31,7 @@ INLINED void dot_step(DotSums sums, const Microtile *tile, int64_t k, int count,
 
 INLINED void multiply_dots(const Microtile *tile, const int rows, const int columns)
 {
-    float *const c = tile->c;
+    char *const c = tile->c;
     const int64_t c_row = tile->c_row;
     const bool adds = tile->adds;
     DotSums sums;
@@ -42,12 +44,11 @@ INLINED void multiply_dots(const Microtile *tile, const int rows, const int colu
     if (k < tile->depth)
         dot_step(sums, tile, k, (int)(tile->depth - k) % LANES, rows, columns);
     UNROLL
-    for (int first = 0; first < rows * columns; first += 4) {
-        const Quad totals =
-            sum_lanes(sums[first], sums[first + 1], sums[first + 2], sums[first + 3]);
+    for (int first = 0; first < rows * columns; first += TOTALS) {
+        const Totals totals = sum_lanes(sums + first);
         UNROLL
-        for (int i = 0; i < 4; i++) {
-            float *const at = c + (first + i) / columns * c_row + (first + i) % columns;
+        for (int i = 0; i < TOTALS; i++) {
+            Real *const at = (Real *)(c + (first + i) / columns * c_row) + (first + i) % columns;
             if (first + i < rows * columns)
                 *at = adds ? *at + totals[i] : totals[i];
         }

@@ -18,7 +18,7 @@ INLINED void scale_with(const BiasLayout layout, const Finishing *f, Piece piece
 {
     const Vector alpha = broadcast(&f->alpha), beta = broadcast(&f->beta);
     for (int64_t row = piece.row; row < piece.row + piece.rows; row++, z += piece.width) {
-        const float *const sums = f->sums + row * f->sums_row + piece.column;
+        const float *const sums = (const float *)(f->sums + row * f->sums_row_bytes) + piece.column;
         const float *const bias =
             layout == BIAS_NONE ? NULL : (const float *)(f->bias + row * f->bias_row_bytes);
         const Vector for_row = layout == BIAS_ACROSS_ROW ? beta * broadcast(bias) : (Vector){0};
@@ -97,8 +97,8 @@ static void finish_piece(const Finishing *f, Piece piece)
     if (differentiates) {
         const char *const from = f->saved + piece.row * f->saved_row_bytes +
                                  piece.column * (int64_t)precision_size(form->output);
-        pack_copy(saved, piece.width, (Stored){from, f->saved_row_bytes, form->output}, piece.rows,
-                  piece.columns);
+        pack_copy((char *)saved, piece.width * REAL_BYTES,
+                  (Stored){from, f->saved_row_bytes, form->output}, piece.rows, piece.columns);
     }
     activate(form->activation, z, differentiates ? saved : NULL, piece.rows * piece.width / LANES);
     store_piece(form->output, f->c, f->c_row_bytes, piece, z);
@@ -130,7 +130,7 @@ static bool finish_in_place(const Finishing *f)
     const bool usual = f->bias
                            ? form->bias == BIAS_ALONG_ROWS && form->epilogue == EPILOGUE_ACTIVATE
                            : form->epilogue == EPILOGUE_DIFFERENTIATE;
-    if (!usual || (const char *)f->sums != f->c || f->columns % LANES)
+    if (!usual || f->sums != f->c || f->columns % LANES)
         return false;
     switch (form->activation) {
     case ACTIVATION_NONE: finish_rows_with(ACTIVATION_NONE, f); return true;

@@ -1,5 +1,5 @@
-/* What an instruction set supplies to the blocking driver. Kernels work on float32, or on pairs of
- * bf16 in its place; strides count floats unless they are said to be bytes. */
+/* What an instruction set supplies to the blocking driver. A set of kernels works on one type of
+ * element: float32, pairs of bf16 in its place, or float64. Strides are in bytes. */
 #ifndef OFFLOAD_BACKEND_CPU_GEMM_KERNELS_H
 #define OFFLOAD_BACKEND_CPU_GEMM_KERNELS_H
 
@@ -10,15 +10,15 @@ enum { TILE_MAX_ROWS = 8, TILE_MAX_VECTORS = 16, DOT_MAX_SIDE = 4 };
 /* A few rows and columns of C, summed from zero over `depth` and then stored, or added to C. An
  * element's sum does not depend on the kernel's size, nor on its place in the tile. */
 typedef struct {
-    const float *a, *b;
-    float *c;
+    const char *a, *b;
+    char *c;
     int64_t a_row, a_step; /* from one row of A to the next, and from one k to the next */
     int64_t b_stride; /* a tile kernel's from one k to the next; a dot kernel's between columns */
     int64_t c_row;
     int64_t depth;
     int rows, columns; /* that a tile kernel stores; it reads and computes its whole size */
     bool adds;
-    const float *upcoming; /* `depth` floats that a tile kernel fetches towards the cache */
+    const char *upcoming; /* `depth` elements that a tile kernel fetches towards the cache */
 } Microtile;
 
 typedef void Microkernel(const Microtile *tile);
@@ -31,17 +31,15 @@ typedef struct {
 } Stored;
 
 /* Widens `rows` × `columns` elements into `to`, whose rows it fills with zeros to whole vectors. */
-typedef void Packer(float *to, int64_t to_row, Stored from, int64_t rows, int64_t columns);
+typedef void Packer(char *to, int64_t to_row, Stored from, int64_t rows, int64_t columns);
 
 /* A rectangle of finished sums, and where its results go. `c` may be the sums themselves. */
 typedef struct {
     const GemmForm *form;
     int64_t rows, columns;
-    const float *sums;
-    int64_t sums_row;
-    const char *bias; /* NULL for none */
+    const char *sums, *bias; /* the second may be NULL */
     char *c, *saved;
-    int64_t bias_row_bytes, c_row_bytes, saved_row_bytes;
+    int64_t sums_row_bytes, bias_row_bytes, c_row_bytes, saved_row_bytes;
     float alpha, beta;
 } Finishing;
 
@@ -59,12 +57,12 @@ typedef struct SupportKernels {
     Microkernel *dots[DOT_MAX_SIDE][DOT_MAX_SIDE];
     int dot_sums;
     Packer *copy, *transpose; /* the second makes each column a row */
-    void (*add)(float *sums, const float *more, int64_t count);
-    void (*finish)(const Finishing *finishing);
+    void (*add)(void *sums, const void *more, int64_t count);
+    void (*finish)(const Finishing *finishing); /* NULL for float64 */
 } SupportKernels;
 
-extern const TileKernels plain_tiles;
-extern const SupportKernels plain_support;
+extern const TileKernels plain_tiles, plain_double_tiles;
+extern const SupportKernels plain_support, plain_double_support;
 
 /* Older compilers come with assemblers that lack the bf16 instructions. */
 #if __clang_major__ >= 12 || (!defined __clang__ && __GNUC__ >= 10)
@@ -74,11 +72,13 @@ extern const SupportKernels plain_support;
 #endif
 
 #if defined __x86_64__
-extern const TileKernels fma128_tiles, avx2_tiles, avx512_tiles, avx512_bf16_tiles;
-extern const SupportKernels avx2_support, avx512_support;
+extern const TileKernels fma128_tiles, avx2_tiles, avx512_tiles, avx512_bf16_tiles,
+    avx2_double_tiles, avx512_double_tiles;
+extern const SupportKernels avx2_support, avx512_support, avx2_double_support,
+    avx512_double_support;
 #elif defined __aarch64__
-extern const TileKernels neon_tiles, neon_bf16_tiles;
-extern const SupportKernels neon_support;
+extern const TileKernels neon_tiles, neon_bf16_tiles, neon_double_tiles;
+extern const SupportKernels neon_support, neon_double_support;
 #endif
 
 /* The code between these two is compiled for the instructions named. */
@@ -95,5 +95,18 @@ extern const SupportKernels neon_support;
 #endif
 
 #define INLINED static inline __attribute__((always_inline))
+
+/* The element of the kernels that a file instantiates. It defines GEMM_DOUBLE first, or not. */
+#ifdef GEMM_DOUBLE
+typedef double Real;
+#define REAL_BYTES 8
+#define REAL_PRECISION PRECISION_FP64
+#define BY_REAL(for_float, for_double) for_double
+#else
+typedef float Real;
+#define REAL_BYTES 4
+#define REAL_PRECISION PRECISION_FP32
+#define BY_REAL(for_float, for_double) for_float
+#endif
 
 #endif

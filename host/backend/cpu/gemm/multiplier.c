@@ -9,16 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PAGE_FLOATS 1024
-#define LINE_FLOATS 16
+#define PAGE_BYTES 4096
+#define LINE_BYTES 64
 /* Fewer partial sums than this are added up by one thread. */
 #define SHARED_ADDITIONS 16384
 
 struct Product {
     Product *next;
     Blocking blocking;
-    int64_t scratch_floats, a_floats, b_floats; /* for a thread; the rest of its scratch is sums */
-    Workspace constant_b;                       /* pass after pass, once it is packed */
+    int64_t scratch_bytes, a_bytes, b_bytes; /* for a thread; the rest of its scratch is sums */
+    Workspace constant_b;                    /* pass after pass, once it is packed */
     /* A thin product is as fast as A can be read. Run again, it starts from the end where it
      * stopped, which is the part of A that is still in the cache. */
     bool goes_up;
@@ -28,7 +28,7 @@ typedef struct {
     const Product *product;
     Gemm gemm;
     Follower follower;
-    float *scratch, *partials;
+    char *scratch, *partials;
     int64_t row_parts, column_parts, pass_parts, passes, panels;
 } Work;
 
@@ -50,9 +50,9 @@ static Span share_of(int64_t count, int64_t parts, int64_t index)
     return (Span){index * each + (index < more ? index : more), each + (index < more)};
 }
 
-static int64_t whole_lines(int64_t floats)
+static int64_t whole_lines(int64_t bytes)
 {
-    return (floats + LINE_FLOATS - 1) & -LINE_FLOATS;
+    return (bytes + LINE_BYTES - 1) & -LINE_BYTES;
 }
 
 static char *element_of(Matrix matrix, int64_t row, int64_t column, size_t size)
@@ -61,7 +61,7 @@ static char *element_of(Matrix matrix, int64_t row, int64_t column, size_t size)
                                (uint64_t)column * size);
 }
 
-static void set_pass(GemmPass *pass, const Work *work, int64_t index, Span columns, float *scratch)
+static void set_pass(GemmPass *pass, const Work *work, int64_t index, Span columns, char *scratch)
 {
     const Product *product = work->product;
     const Blocking *blocking = &product->blocking;
@@ -81,22 +81,21 @@ static void set_pass(GemmPass *pass, const Work *work, int64_t index, Span colum
     pass->columns_in_place = pass_columns_in_place(pass);
     pass->packed_a = scratch;
     pass->packed_b = blocking->form.constant_b
-                         ? (float *)product->constant_b.start + index * pass_b_floats(blocking, n) +
-                               pass_b_floats(blocking, columns.first)
-                         : scratch + product->a_floats;
+                         ? (char *)product->constant_b.start + index * pass_b_bytes(blocking, n) +
+                               pass_b_bytes(blocking, columns.first)
+                         : scratch + product->a_bytes;
 }
 
 static bool is_plain(const GemmForm *form, const Gemm *gemm)
 {
     return form->bias == BIAS_NONE && form->activation == ACTIVATION_NONE &&
-           form->epilogue == EPILOGUE_ACTIVATE && form->output == PRECISION_FP32 &&
-           gemm->alpha == 1;
+           form->epilogue == EPILOGUE_ACTIVATE && gemm_outputs_sums(form) && gemm->alpha == 1;
 }
 
 static bool leaves_c_unwritten(const Work *work)
 {
     return work->gemm.transient && work->follower.call &&
-           work->product->blocking.form.output == PRECISION_FP32;
+           gemm_outputs_sums(&work->product->blocking.form);
 }
 
 /* Makes results of the sums, which are either in C or the thread's to overwrite. */
@@ -115,8 +114,8 @@ static void finish_part(const Work *work, Span rows, Span columns, Matrix sums, 
             .form = form,
             .rows = rows.count,
             .columns = columns.count,
-            .sums = (const float *)operand_host_memory(sums.address),
-            .sums_row = (int64_t)(sums.row_stride / sizeof(float)),
+            .sums = operand_host_memory(sums.address),
+            .sums_row_bytes = (int64_t)sums.row_stride,
             .bias = form->bias == BIAS_NONE
                         ? NULL
                         : element_of(gemm->bias, rows.first, bias_column, sizeof(float)),
@@ -154,8 +153,8 @@ static Span group_at(Span rows, int64_t offset)
 
 static void multiply_group(const GemmPass *pass, Span group, Matrix sums, bool adds)
 {
-    pass_multiply(pass, group.first, group.count, (float *)operand_host_memory(sums.address),
-                  (int64_t)(sums.row_stride / sizeof(float)), adds);
+    pass_multiply(pass, group.first, group.count, operand_host_memory(sums.address),
+                  (int64_t)sums.row_stride, adds);
 }
 
 static Status run_rectangle(void *context, uint64_t task, int thread)
@@ -166,10 +165,11 @@ static Status run_rectangle(void *context, uint64_t task, int thread)
     const int64_t across = work->column_parts, down = across == 1 ? task : task / across;
     const Span rows = share_of((int64_t)work->gemm.m, work->row_parts, down);
     const Span columns = columns_of(work, (int64_t)task - down * across);
-    float *const scratch = work->scratch + thread * product->scratch_floats;
-    const Matrix own = {(uintptr_t)(scratch + product->a_floats + product->b_floats),
-                        (uint64_t)whole_lines(columns.count) * sizeof(float)};
-    const bool in_c = form->output == PRECISION_FP32 &&
+    const int64_t size = product->blocking.size;
+    char *const scratch = work->scratch + thread * product->scratch_bytes;
+    const Matrix own = {(uintptr_t)(scratch + product->a_bytes + product->b_bytes),
+                        (uint64_t)whole_lines(columns.count * size)};
+    const bool in_c = gemm_outputs_sums(form) &&
                       (work->gemm.continues || work->passes > 1 || !leaves_c_unwritten(work));
     for (int64_t index = 0; index < work->passes; index++) {
         GemmPass pass;
@@ -182,8 +182,8 @@ static Status run_rectangle(void *context, uint64_t task, int thread)
             const Span group = group_at(rows, offset);
             Matrix sums = in_c ? work->gemm.c : own;
             sums.address =
-                (uintptr_t)(in_c ? element_of(sums, group.first, columns.first, 4)
-                                 : element_of(sums, work->passes > 1 ? offset : 0, 0, 4));
+                (uintptr_t)(in_c ? element_of(sums, group.first, columns.first, size)
+                                 : element_of(sums, work->passes > 1 ? offset : 0, 0, size));
             multiply_group(&pass, group, sums, index > 0 || work->gemm.continues);
             if (index + 1 == work->passes)
                 finish_part(work, group, columns, sums, thread);
@@ -194,10 +194,11 @@ static Status run_rectangle(void *context, uint64_t task, int thread)
 
 static Matrix partial_sums(const Work *work, int64_t pass, int64_t row, int64_t column)
 {
-    const int64_t width = whole_lines((int64_t)work->gemm.n);
+    const int64_t size = work->product->blocking.size;
+    const int64_t width = whole_lines((int64_t)work->gemm.n * size);
     return (Matrix){
-        (uintptr_t)(work->partials + (pass * (int64_t)work->gemm.m + row) * width + column),
-        (uint64_t)width * sizeof(float)};
+        (uintptr_t)(work->partials + (pass * (int64_t)work->gemm.m + row) * width + column * size),
+        (uint64_t)width};
 }
 
 static Status run_passes(void *context, uint64_t task, int thread)
@@ -210,7 +211,7 @@ static Status run_passes(void *context, uint64_t task, int thread)
             const Span columns = columns_of(work, part);
             GemmPass pass;
             set_pass(&pass, work, index, columns,
-                     work->scratch + thread * work->product->scratch_floats);
+                     work->scratch + thread * work->product->scratch_bytes);
             if (!pass.blocking->form.constant_b)
                 pass_pack_b(&pass);
             for (int64_t row = 0; row < rows.count; row += GROUP_ROWS)
@@ -227,14 +228,15 @@ static Status add_passes(void *context, uint64_t task, int thread)
     const Span rows = share_of((int64_t)work->gemm.m, work->row_parts, (int64_t)task);
     const Span columns = {0, (int64_t)work->gemm.n};
     const Matrix sums = partial_sums(work, 0, rows.first, 0);
-    void (*const add)(float *, const float *, int64_t) = work->product->blocking.support->add;
+    const size_t size = (size_t)work->product->blocking.size;
+    void (*const add)(void *, const void *, int64_t) = work->product->blocking.support->add;
     for (int64_t row = 0; row < rows.count && work->gemm.continues; row++)
-        add((float *)element_of(sums, row, 0, 4),
-            (const float *)element_of(work->gemm.c, rows.first + row, 0, 4), columns.count);
+        add(element_of(sums, row, 0, size), element_of(work->gemm.c, rows.first + row, 0, size),
+            columns.count);
     for (int64_t pass = 1; pass < work->passes; pass++)
-        add((float *)operand_host_memory(sums.address),
-            (const float *)operand_host_memory(partial_sums(work, pass, rows.first, 0).address),
-            rows.count * whole_lines(columns.count));
+        add(operand_host_memory(sums.address),
+            operand_host_memory(partial_sums(work, pass, rows.first, 0).address),
+            rows.count * (int64_t)(sums.row_stride / size));
     finish_part(work, rows, columns, sums, thread);
     return STATUS_OK;
 }
@@ -257,8 +259,7 @@ static Status pack_constant_b(Product *product, const Work *work)
 {
     const Span columns = {0, (int64_t)work->gemm.n};
     TRY(reserve(&product->constant_b,
-                (uint64_t)(work->passes * pass_b_floats(&product->blocking, columns.count)) *
-                    sizeof(float)));
+                (uint64_t)(work->passes * pass_b_bytes(&product->blocking, columns.count))));
     for (int64_t index = 0; index < work->passes; index++) {
         GemmPass pass;
         set_pass(&pass, work, index, columns, NULL);
@@ -315,18 +316,20 @@ static Status reserve_for(Multiplier *multiplier, Product *product)
     const GemmForm *form = &blocking->form;
     const int64_t columns = (int64_t)min_u64(form->n, (uint64_t)blocking->most_columns);
     const int64_t sum_rows = blocking->most_rows == INT64_MAX ? GROUP_ROWS : blocking->most_rows;
-    product->a_floats = whole_lines(pass_a_floats(blocking));
-    product->b_floats = form->constant_b ? 0 : whole_lines(pass_b_floats(blocking, columns));
+    product->a_bytes = whole_lines(pass_a_bytes(blocking));
+    product->b_bytes = form->constant_b ? 0 : whole_lines(pass_b_bytes(blocking, columns));
     /* The page between threads is for the prefetcher. */
-    product->scratch_floats = (int64_t)round_up(product->a_floats + product->b_floats +
-                                                    sum_rows * whole_lines(columns) + PAGE_FLOATS,
-                                                PAGE_FLOATS);
-    TRY(reserve(&multiplier->scratch, (uint64_t)product->scratch_floats * sizeof(float) *
-                                          (uint64_t)pool_threads(multiplier->pool)));
+    product->scratch_bytes =
+        (int64_t)round_up(product->a_bytes + product->b_bytes +
+                              sum_rows * whole_lines(columns * blocking->size) + PAGE_BYTES,
+                          PAGE_BYTES);
+    TRY(reserve(&multiplier->scratch,
+                (uint64_t)product->scratch_bytes * (uint64_t)pool_threads(multiplier->pool)));
     if (blocking->split.passes == 1)
         return STATUS_OK;
-    return reserve(&multiplier->partials, divide_up(form->k, (uint64_t)blocking->depth) * form->m *
-                                              round_up(form->n, LINE_FLOATS) * sizeof(float));
+    return reserve(&multiplier->partials,
+                   divide_up(form->k, (uint64_t)blocking->depth) * form->m *
+                       (uint64_t)whole_lines((int64_t)form->n * blocking->size));
 }
 
 Status multiplier_prepare(Multiplier *multiplier, const GemmForm *form, GemmPlan *plan,

@@ -1,5 +1,4 @@
-/* The two Packers, for a file that has defined what conversions.h needs, and zip_low and zip_high,
- * which interleave the first and the second halves of two vectors. */
+/* The two Packers, for a file that has defined what conversions.h needs. */
 #ifndef OFFLOAD_BACKEND_CPU_GEMM_PACK_KERNEL_H
 #define OFFLOAD_BACKEND_CPU_GEMM_PACK_KERNEL_H
 
@@ -8,8 +7,8 @@
 /* Up to so many columns, moving elements one by one is quicker than turning whole squares. */
 enum { FEW_COLUMNS = 3 };
 
-INLINED void copy_as(const Precision precision, float *to, int64_t to_row, Stored from,
-                     int64_t rows, int64_t columns)
+INLINED void copy_as(const Precision precision, char *to, int64_t to_row, Stored from, int64_t rows,
+                     int64_t columns)
 {
     const int64_t size = (int64_t)precision_size(precision);
     for (int64_t row = 0; row < rows; row++, to += to_row, from.data += from.row_bytes) {
@@ -17,14 +16,15 @@ INLINED void copy_as(const Precision precision, float *to, int64_t to_row, Store
         for (; j + LANES <= columns; j += LANES) {
             Vector value = load_stored(precision, from.data + j * size, LANES);
             KEEP_IN_REGISTER(value); /* or this loop becomes a call to memcpy */
-            store(to + j, value);
+            store(to + j * REAL_BYTES, value);
         }
         if (j < columns)
-            store(to + j, load_stored(precision, from.data + j * size, (columns - j) % LANES));
+            store(to + j * REAL_BYTES,
+                  load_stored(precision, from.data + j * size, (columns - j) % LANES));
     }
 }
 
-static void pack_copy(float *to, int64_t to_row, Stored from, int64_t rows, int64_t columns)
+static void pack_copy(char *to, int64_t to_row, Stored from, int64_t rows, int64_t columns)
 {
     FOR_PRECISION(from.precision, copy_as, to, to_row, from, rows, columns);
 }
@@ -46,7 +46,7 @@ INLINED void turn_square(Vector square[LANES])
     }
 }
 
-INLINED void transpose_square(const Precision precision, float *to, int64_t to_row, Stored from,
+INLINED void transpose_square(const Precision precision, char *to, int64_t to_row, Stored from,
                               int64_t columns)
 {
     Vector square[LANES];
@@ -61,19 +61,19 @@ INLINED void transpose_square(const Precision precision, float *to, int64_t to_r
     }
 }
 
-static void transpose_edge(float *to, int64_t to_row, Stored from, int64_t rows, int64_t columns)
+static void transpose_edge(char *to, int64_t to_row, Stored from, int64_t rows, int64_t columns)
 {
-    float square[LANES * LANES];
+    Vector square[LANES];
     rows = rows < LANES ? rows : LANES;
     columns = columns < LANES ? columns : LANES;
-    pack_copy(square, LANES, from, rows, columns);
+    pack_copy((char *)square, VECTOR_BYTES, from, rows, columns);
     for (int64_t row = rows; row < LANES; row++)
-        store(square + row * LANES, (Vector){0});
-    transpose_square(PRECISION_FP32, to, to_row,
-                     (Stored){(const char *)square, sizeof(Vector), PRECISION_FP32}, columns);
+        square[row] = (Vector){0};
+    transpose_square(REAL_PRECISION, to, to_row,
+                     (Stored){(const char *)square, sizeof(Vector), REAL_PRECISION}, columns);
 }
 
-INLINED void transpose_as(const Precision precision, float *to, int64_t to_row, Stored from,
+INLINED void transpose_as(const Precision precision, char *to, int64_t to_row, Stored from,
                           int64_t rows, int64_t columns)
 {
     for (int64_t row = 0; row < rows; row += LANES) {
@@ -81,39 +81,41 @@ INLINED void transpose_as(const Precision precision, float *to, int64_t to_row, 
             Stored square = from;
             square.data += row * from.row_bytes + j * (int64_t)precision_size(precision);
             if (row + LANES <= rows && j + LANES <= columns)
-                transpose_square(precision, to + j * to_row + row, to_row, square, LANES);
+                transpose_square(precision, to + j * to_row + row * REAL_BYTES, to_row, square,
+                                 LANES);
             else
-                transpose_edge(to + j * to_row + row, to_row, square, rows - row, columns - j);
+                transpose_edge(to + j * to_row + row * REAL_BYTES, to_row, square, rows - row,
+                               columns - j);
         }
     }
 }
 
-INLINED void gather_column(float *restrict to, const float *restrict from, const int64_t stride,
+INLINED void gather_column(Real *restrict to, const Real *restrict from, const int64_t stride,
                            int64_t rows)
 {
     for (int64_t row = 0; row < rows; row++)
         to[row] = from[row * stride];
 }
 
-static void transpose_few(float *to, int64_t to_row, Stored from, int64_t rows, int64_t columns)
+static void transpose_few(char *to, int64_t to_row, Stored from, int64_t rows, int64_t columns)
 {
-    const int64_t stride = from.row_bytes / (int64_t)sizeof(float);
+    const int64_t stride = from.row_bytes / REAL_BYTES;
     for (int64_t j = 0; j < columns; j++, to += to_row) {
-        const float *const column = (const float *)from.data + j;
-        store(to + (rows - 1) / LANES * LANES, (Vector){0});
+        const Real *const column = (const Real *)from.data + j;
+        store(to + (rows - 1) / LANES * VECTOR_BYTES, (Vector){0});
         /* The compiler makes shuffles of a short, constant stride. */
         if (stride == 1)
-            gather_column(to, column, 1, rows);
+            gather_column((Real *)to, column, 1, rows);
         else if (stride == 2)
-            gather_column(to, column, 2, rows);
+            gather_column((Real *)to, column, 2, rows);
         else
-            gather_column(to, column, stride, rows);
+            gather_column((Real *)to, column, stride, rows);
     }
 }
 
-static void pack_transpose(float *to, int64_t to_row, Stored from, int64_t rows, int64_t columns)
+static void pack_transpose(char *to, int64_t to_row, Stored from, int64_t rows, int64_t columns)
 {
-    if (from.precision == PRECISION_FP32 && columns <= FEW_COLUMNS)
+    if (from.precision == REAL_PRECISION && columns <= FEW_COLUMNS)
         transpose_few(to, to_row, from, rows, columns);
     else
         FOR_PRECISION(from.precision, transpose_as, to, to_row, from, rows, columns);

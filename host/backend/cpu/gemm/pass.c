@@ -7,7 +7,7 @@ enum { COPIED_STEPS = 8 };
 /* Aligned rows of B that span no more panels than this are as good as packed. */
 enum { COMPACT_PANELS = 4 };
 /* Keeps packed rows from falling on the same sets of the cache. */
-enum { ROW_SKEW = 16 };
+enum { SKEW_BYTES = 64 };
 
 static int64_t lesser(int64_t a, int64_t b)
 {
@@ -20,26 +20,21 @@ static Stored stored_at(Stored matrix, int64_t row, int64_t column)
     return matrix;
 }
 
-static int64_t floats_per_row(Stored matrix)
+static int64_t packed_row_bytes(const Blocking *blocking)
 {
-    return matrix.row_bytes / (int64_t)sizeof(float);
-}
-
-static int64_t packed_row_floats(const Blocking *blocking)
-{
-    return blocking->depth + ROW_SKEW;
+    return blocking->depth * blocking->size + SKEW_BYTES;
 }
 
 /* The dot kernels' columns take the place of a panel, or follow a narrow one. */
-int64_t pass_b_floats(const Blocking *blocking, int64_t columns)
+int64_t pass_b_bytes(const Blocking *blocking, int64_t columns)
 {
     return (int64_t)round_up((uint64_t)columns, (uint64_t)blocking->panel_columns) *
-           packed_row_floats(blocking);
+           packed_row_bytes(blocking);
 }
 
-int64_t pass_a_floats(const Blocking *blocking)
+int64_t pass_a_bytes(const Blocking *blocking)
 {
-    return (GROUP_ROWS + TILE_MAX_ROWS) * packed_row_floats(blocking) * (blocking->pairs ? 2 : 1);
+    return (GROUP_ROWS + TILE_MAX_ROWS) * packed_row_bytes(blocking) * (blocking->pairs ? 2 : 1);
 }
 
 static uint32_t pair_of(const float *first, const float *second)
@@ -72,10 +67,11 @@ int64_t pass_columns_in_place(const GemmPass *pass)
 {
     const Blocking *blocking = pass->blocking;
     const int64_t lanes = blocking->block.kernels->lanes;
-    const uintptr_t misaligned =
-        ((uintptr_t)pass->b.data | (uintptr_t)pass->b.row_bytes) & (lanes * sizeof(float) - 1);
-    const bool compact = !misaligned && floats_per_row(pass->b) <=
-                                            COMPACT_PANELS * blocking->panel_columns + ROW_SKEW;
+    const uintptr_t misaligned = ((uintptr_t)pass->b.data | (uintptr_t)pass->b.row_bytes) &
+                                 (uintptr_t)(lanes * blocking->size - 1);
+    const bool compact =
+        !misaligned &&
+        pass->b.row_bytes <= COMPACT_PANELS * blocking->panel_columns * blocking->size + SKEW_BYTES;
     const bool packs = blocking->packs_b == PACKS_B_ALWAYS ||
                        (blocking->packs_b == PACKS_B_UNLESS_COMPACT && !compact);
     return packs ? 0 : pass->tile_columns & -lanes;
@@ -90,9 +86,9 @@ static int64_t panel_width(const GemmPass *pass, int64_t column)
                                    (pass->tile_columns - column + lanes - 1) & -lanes);
 }
 
-static float *packed_column(const GemmPass *pass, int64_t column)
+static char *packed_column(const GemmPass *pass, int64_t column)
 {
-    return pass->packed_b + column * packed_row_floats(pass->blocking);
+    return pass->packed_b + column * packed_row_bytes(pass->blocking);
 }
 
 static void pack_panels(const GemmPass *pass)
@@ -104,12 +100,13 @@ static void pack_panels(const GemmPass *pass)
     const int64_t steps = blocking->form.transpose_b ? pass->depth : COPIED_STEPS;
     if (blocking->pads && end % panel)
         memset(packed_column(pass, end - end % panel), 0,
-               (size_t)(panel * pass->depth) * sizeof(float));
+               (size_t)(panel * pass->depth * blocking->size));
     for (int64_t k = 0; k < pass->depth && first < end; k += steps) {
         for (int64_t j = first; j < end; j += panel) {
-            const int64_t width = panel_width(pass, j), columns = lesser(panel, end - j);
+            const int64_t width = panel_width(pass, j) * blocking->size,
+                          columns = lesser(panel, end - j);
             const int64_t step = pass->first_step + k, column = pass->first_column + j;
-            float *const to = packed_column(pass, j) + k * width;
+            char *const to = packed_column(pass, j) + k * width;
             if (blocking->form.transpose_b)
                 packers->transpose(to, width, stored_at(pass->b, column, step), columns,
                                    pass->depth);
@@ -119,13 +116,14 @@ static void pack_panels(const GemmPass *pass)
         }
     }
     for (int64_t j = first; j < end && blocking->pairs; j += panel)
-        pair_steps(packed_column(pass, j), panel_width(pass, j), pass->depth);
+        pair_steps((float *)packed_column(pass, j), panel_width(pass, j), pass->depth);
 }
 
 static bool dots_read_b_in_place(const Blocking *blocking)
 {
     const GemmForm *form = &blocking->form;
-    return form->transpose_b && form->precision == PRECISION_FP32 && !form->constant_b;
+    return form->transpose_b && form->precision == precision_of_sums(form->precision) &&
+           !form->constant_b;
 }
 
 void pass_pack_b(const GemmPass *pass)
@@ -135,13 +133,13 @@ void pass_pack_b(const GemmPass *pass)
     const int64_t columns = pass->columns - pass->tile_columns;
     if (!columns || dots_read_b_in_place(blocking))
         return;
-    float *const to = packed_column(pass, pass->tile_columns);
+    char *const to = packed_column(pass, pass->tile_columns);
     const int64_t column = pass->first_column + pass->tile_columns;
     if (blocking->form.transpose_b)
-        blocking->support->copy(to, packed_row_floats(blocking),
+        blocking->support->copy(to, packed_row_bytes(blocking),
                                 stored_at(pass->b, column, pass->first_step), columns, pass->depth);
     else
-        blocking->support->transpose(to, packed_row_floats(blocking),
+        blocking->support->transpose(to, packed_row_bytes(blocking),
                                      stored_at(pass->b, pass->first_step, column), pass->depth,
                                      columns);
 }
@@ -155,42 +153,41 @@ static void place_a(const GemmPass *pass, int64_t first_row, int64_t rows, Micro
                                 : stored_at(pass->a, first_row, pass->first_step);
     const int64_t spare_rows = blocking->pads ? (GROUP_ROWS - rows) % blocking->block.rows : 0;
     if (!blocking->packs_a && !spare_rows) {
-        tile->a = (const float *)a.data;
-        tile->a_row = transposed ? 1 : floats_per_row(a);
-        tile->a_step = transposed ? floats_per_row(a) : 1;
+        tile->a = a.data;
+        tile->a_row = transposed ? blocking->size : a.row_bytes;
+        tile->a_step = transposed ? a.row_bytes : blocking->size;
         return;
     }
     tile->a = pass->packed_a;
-    tile->a_row = packed_row_floats(blocking);
-    tile->a_step = 1;
+    tile->a_row = packed_row_bytes(blocking);
+    tile->a_step = blocking->size;
     if (transposed)
         blocking->support->transpose(pass->packed_a, tile->a_row, a, pass->depth, rows);
     else
         blocking->support->copy(pass->packed_a, tile->a_row, a, rows, pass->depth);
     if (spare_rows)
-        memset(pass->packed_a + rows * tile->a_row, 0,
-               (size_t)(spare_rows * tile->a_row) * sizeof(float));
+        memset(pass->packed_a + rows * tile->a_row, 0, (size_t)(spare_rows * tile->a_row));
 }
 
 /* One block's rows, across the panels. They stay in the first-level cache while B streams past. */
-static void multiply_panels(const GemmPass *pass, Microtile *tile, int kernel_rows, float *c)
+static void multiply_panels(const GemmPass *pass, Microtile *tile, int kernel_rows, char *c)
 {
     const Blocking *blocking = pass->blocking;
     const TileKernels *kernels = blocking->block.kernels;
     Microkernel *const *const by_vectors = kernels->tiles[kernel_rows - 1];
     const int64_t in_place = pass->columns_in_place, panel = blocking->panel_columns;
-    const float *const b =
-        in_place ? (const float *)stored_at(pass->b, pass->first_step, pass->first_column).data
-                 : pass->packed_b;
-    const int64_t b_column = in_place ? 1 : packed_row_floats(blocking);
+    const int64_t size = blocking->size;
+    const char *const b =
+        in_place ? stored_at(pass->b, pass->first_step, pass->first_column).data : pass->packed_b;
+    const int64_t b_column = in_place ? size : packed_row_bytes(blocking);
     Microkernel *const whole = by_vectors[blocking->block.vectors - 1];
     tile->upcoming = tile->a + kernel_rows * tile->a_row;
-    tile->b_stride = in_place ? floats_per_row(pass->b) : panel;
+    tile->b_stride = in_place ? pass->b.row_bytes : panel * size;
     tile->columns = (int)panel;
     int64_t j = 0;
     for (; j + panel <= (in_place ? in_place : pass->tile_columns); j += panel) {
         tile->b = b + j * b_column;
-        tile->c = c + j;
+        tile->c = c + j * size;
         whole(tile);
         tile->upcoming += tile->a_row;
     }
@@ -198,26 +195,26 @@ static void multiply_panels(const GemmPass *pass, Microtile *tile, int kernel_ro
     const int lane_bits = __builtin_ctz((unsigned)kernels->lanes);
     for (int64_t width; j < pass->tile_columns; j += width) {
         width = j < in_place ? in_place - j : panel_width(pass, j);
-        tile->b = j < in_place ? b + j : packed_column(pass, j);
-        tile->b_stride = j < in_place ? tile->b_stride : width;
+        tile->b = j < in_place ? b + j * size : packed_column(pass, j);
+        tile->b_stride = j < in_place ? tile->b_stride : width * size;
         for (int64_t done = 0, vectors; done < width; done += vectors << lane_bits) {
             for (vectors = (width - done) >> lane_bits; !by_vectors[vectors - 1];)
                 vectors--;
-            tile->c = c + j + done;
+            tile->c = c + (j + done) * size;
             tile->columns = (int)lesser(vectors << lane_bits, pass->tile_columns - j - done);
             by_vectors[vectors - 1](tile);
-            tile->b += vectors << lane_bits;
+            tile->b += (vectors << lane_bits) * size;
         }
     }
 }
 
-static void multiply_tiles(const GemmPass *pass, Microtile *tile, int rows, float *c)
+static void multiply_tiles(const GemmPass *pass, Microtile *tile, int rows, char *c)
 {
     const Blocking *blocking = pass->blocking;
     const int block_rows = blocking->block.rows;
     if (blocking->pairs) {
-        float *const pairs = pass->packed_a + pass_a_floats(blocking) / 2;
-        pair_columns(pairs, tile->a, tile->a_row,
+        char *const pairs = pass->packed_a + pass_a_bytes(blocking) / 2;
+        pair_columns((float *)pairs, (const float *)tile->a, tile->a_row / REAL_BYTES,
                      blocking->pads ? (int64_t)round_up(rows, block_rows) : rows, pass->depth);
         tile->a = pairs;
     }
@@ -235,17 +232,16 @@ static void multiply_tiles(const GemmPass *pass, Microtile *tile, int rows, floa
     }
 }
 
-static void multiply_dots(const GemmPass *pass, Microtile *tile, int64_t rows, float *c)
+static void multiply_dots(const GemmPass *pass, Microtile *tile, int64_t rows, char *c)
 {
     const Blocking *blocking = pass->blocking;
     const int64_t first = pass->tile_columns;
     const bool in_place = dots_read_b_in_place(blocking);
-    const float *const a = tile->a;
-    const float *const b =
-        in_place
-            ? (const float *)stored_at(pass->b, pass->first_column + first, pass->first_step).data
-            : packed_column(pass, first);
-    tile->b_stride = in_place ? floats_per_row(pass->b) : packed_row_floats(blocking);
+    const char *const a = tile->a;
+    const char *const b =
+        in_place ? stored_at(pass->b, pass->first_column + first, pass->first_step).data
+                 : packed_column(pass, first);
+    tile->b_stride = in_place ? pass->b.row_bytes : packed_row_bytes(blocking);
     tile->depth = pass->depth;
     for (int64_t row = 0; row < rows; row += DOT_MAX_SIDE) {
         const int height = (int)lesser(DOT_MAX_SIDE, rows - row);
@@ -253,7 +249,7 @@ static void multiply_dots(const GemmPass *pass, Microtile *tile, int64_t rows, f
         tile->a = a + row * tile->a_row;
         for (int64_t j = first; j < pass->columns; j += widest) {
             tile->b = b + (j - first) * tile->b_stride;
-            tile->c = c + row * tile->c_row + j;
+            tile->c = c + row * tile->c_row + j * blocking->size;
             blocking->support->dots[height - 1][lesser(widest, pass->columns - j) - 1](tile);
         }
     }
@@ -261,11 +257,11 @@ static void multiply_dots(const GemmPass *pass, Microtile *tile, int64_t rows, f
 }
 
 /* One Microtile is changed in place throughout: copying it would wait for the stores to C. */
-void pass_multiply(const GemmPass *pass, int64_t first_row, int64_t rows, float *sums,
-                   int64_t sums_row, bool adds)
+void pass_multiply(const GemmPass *pass, int64_t first_row, int64_t rows, char *sums,
+                   int64_t sums_row_bytes, bool adds)
 {
     Microtile tile;
-    tile.c_row = sums_row;
+    tile.c_row = sums_row_bytes;
     tile.adds = adds;
     place_a(pass, first_row, rows, &tile);
     if (pass->tile_columns < pass->columns)

@@ -11,14 +11,14 @@ typedef struct {
     int64_t first_column; /* starts a panel */
     int64_t columns, tile_columns;
     int64_t columns_in_place; /* the first so many, whose B is not packed */
-    float *packed_b;          /* pass_b_floats of them */
-    float *packed_a;          /* pass_a_floats of them */
+    char *packed_b;           /* pass_b_bytes of them */
+    char *packed_a;           /* pass_a_bytes of them */
 } GemmPass;
 
-/* A panel of B that starts at column j of a pass is at pass_b_floats(blocking, j) of its packing.
+/* A panel of B that starts at column j of a pass is at pass_b_bytes(blocking, j) of its packing.
  */
-int64_t pass_b_floats(const Blocking *blocking, int64_t columns);
-int64_t pass_a_floats(const Blocking *blocking);
+int64_t pass_b_bytes(const Blocking *blocking, int64_t columns);
+int64_t pass_a_bytes(const Blocking *blocking);
 
 /* From the members before it. */
 int64_t pass_columns_in_place(const GemmPass *pass);
@@ -26,7 +26,7 @@ int64_t pass_columns_in_place(const GemmPass *pass);
 void pass_pack_b(const GemmPass *pass);
 
 /* Sets, or adds to, the sums of up to GROUP_ROWS rows. */
-void pass_multiply(const GemmPass *pass, int64_t first_row, int64_t rows, float *sums,
-                   int64_t sums_row, bool adds);
+void pass_multiply(const GemmPass *pass, int64_t first_row, int64_t rows, char *sums,
+                   int64_t sums_row_bytes, bool adds);
 
 #endif

@@ -53,6 +53,25 @@ Tier tier_find(void)
     return tier;
 }
 
+Tier tier_for_float64(const Tier *narrow)
+{
+    Tier tier = *narrow;
+    tier.depth = 256;
+    tier.block_count = 1;
+    tier.blocks[0] = (RegisterBlock){&plain_double_tiles, 6, 2};
+#if defined __x86_64__
+    if (narrow->support != &plain_support)
+        tier.blocks[0].kernels = &avx2_double_tiles;
+    if (narrow->support == &avx512_support)
+        tier.blocks[tier.block_count++] = (RegisterBlock){&avx512_double_tiles, 6, 4};
+#elif defined __aarch64__
+    if (narrow->support == &neon_support)
+        tier.blocks[0] = (RegisterBlock){&neon_double_tiles, 6, 4};
+#endif
+    tier.support = tier.blocks[tier.block_count - 1].kernels->packers;
+    return tier;
+}
+
 Blocks tier_block_names(const Tier *tier)
 {
     Blocks names = {0};

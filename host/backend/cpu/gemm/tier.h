@@ -20,6 +20,8 @@ typedef struct {
 } Tier;
 
 Tier tier_find(void);
+/* The same instructions, on float64. */
+Tier tier_for_float64(const Tier *narrow);
 /* In the same order. */
 Blocks tier_block_names(const Tier *tier);
 

@@ -1,4 +1,4 @@
-/* The tile kernel, for a file that has defined LANES, Vector, and load, store, load_first,
+/* The tile kernel, for a file that has included vector.h and defined load_first,
  * store_first, broadcast and multiply_add. That file makes the sizes that fit its registers with
  * DEFINE_TILE, and lists them with LIST_TILE. */
 #ifndef OFFLOAD_BACKEND_CPU_GEMM_TILE_KERNEL_H
@@ -6,7 +6,7 @@
 
 #include "backend/cpu/gemm/kernels.h"
 
-enum { STEPS_AT_ONCE = 4, LINE_FLOATS = 16 };
+enum { STEPS_AT_ONCE = 4, LINE_BYTES = 64 };
 /* A kernel this low waits for B, and has no loads to spare for the next rows of A. */
 enum { FEW_TILE_ROWS = 2 };
 
@@ -17,7 +17,7 @@ typedef Vector TileSums[TILE_MAX_ROWS][TILE_MAX_VECTORS];
 
 /* A pointer for every three rows keeps each address within one addressing mode. */
 typedef struct {
-    const float *a[(TILE_MAX_ROWS + 2) / 3], *b;
+    const char *a[(TILE_MAX_ROWS + 2) / 3], *b;
     int64_t a_row, a_step, b_step;
 } TileWalk;
 
@@ -30,9 +30,9 @@ INLINED void tile_step(TileSums sums, TileWalk *walk, const int rows, const int 
         UNROLL
         for (int v = 0; v < vectors; v++) {
             if (vectors == TILE_MAX_VECTORS)
-                __builtin_prefetch(walk->b + v * LANES + STEPS_AT_ONCE * walk->b_step);
+                __builtin_prefetch(walk->b + v * VECTOR_BYTES + STEPS_AT_ONCE * walk->b_step);
             if (r == 0)
-                b[v] = load(walk->b + v * LANES);
+                b[v] = load(walk->b + v * VECTOR_BYTES);
             sums[r][v] = multiply_add(a, b[v], sums[r][v]);
         }
     }
@@ -48,14 +48,15 @@ INLINED void tile_step(TileSums sums, TileWalk *walk, const int rows, const int 
 INLINED void store_whole(TileSums sums, const Microtile *tile, const int rows, const int vectors,
                          const bool adds)
 {
-    float *c = tile->c;
+    char *c = tile->c;
     const int64_t c_row = tile->c_row;
     UNROLL
     for (int r = 0; r < rows; r++, c += c_row) {
         HIDE_POINTER(c);
         UNROLL
         for (int v = 0; v < vectors; v++)
-            store(c + v * LANES, adds ? load(c + v * LANES) + sums[r][v] : sums[r][v]);
+            store(c + v * VECTOR_BYTES,
+                  adds ? load(c + v * VECTOR_BYTES) + sums[r][v] : sums[r][v]);
     }
 }
 
@@ -64,8 +65,8 @@ static __attribute__((noinline)) void store_part(const Microtile *tile, const Ve
 {
     for (int r = 0; r < tile->rows; r++) {
         const Vector *sum = sums + r * vectors;
-        float *at = tile->c + r * tile->c_row;
-        for (int count = tile->columns; count > 0; count -= LANES, at += LANES, sum++)
+        char *at = tile->c + r * tile->c_row;
+        for (int count = tile->columns; count > 0; count -= LANES, at += VECTOR_BYTES, sum++)
             store_first(at, tile->adds ? load_first(at, count) + *sum : *sum, count);
     }
 }
@@ -75,7 +76,7 @@ INLINED void multiply_tile(const Microtile *tile, const int rows, const int vect
     TileSums sums;
     TileWalk walk = {
         .b = tile->b, .a_row = tile->a_row, .a_step = tile->a_step, .b_step = tile->b_stride};
-    const float *c = tile->c;
+    const char *c = tile->c;
     UNROLL
     for (int r = 0; r < rows; r++, c += tile->c_row) {
         if (r % 3 == 0)
@@ -84,13 +85,13 @@ INLINED void multiply_tile(const Microtile *tile, const int rows, const int vect
         UNROLL
         for (int v = 0; v < vectors; v++) {
             sums[r][v] = (Vector){0};
-            if (v * LANES % LINE_FLOATS == 0)
-                __builtin_prefetch(c + v * LANES, 1);
+            if (v * VECTOR_BYTES % LINE_BYTES == 0)
+                __builtin_prefetch(c + v * VECTOR_BYTES, 1);
         }
     }
-    const float *upcoming = tile->upcoming;
-    for (const float *end = upcoming + (tile->depth & -STEPS_AT_ONCE); upcoming != end;
-         upcoming += STEPS_AT_ONCE) {
+    const char *upcoming = tile->upcoming;
+    for (const char *end = upcoming + (tile->depth & -STEPS_AT_ONCE) * REAL_BYTES; upcoming != end;
+         upcoming += STEPS_AT_ONCE * REAL_BYTES) {
         if (rows > FEW_TILE_ROWS)
             __builtin_prefetch(upcoming, 0, 2);
         UNROLL

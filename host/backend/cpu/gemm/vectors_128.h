@@ -1,4 +1,4 @@
-/* Vectors of four floats in plain C, which every processor has in some form. */
+/* Vectors of 16 bytes in plain C, which every processor has in some form. */
 #ifndef OFFLOAD_BACKEND_CPU_GEMM_VECTORS_128_H
 #define OFFLOAD_BACKEND_CPU_GEMM_VECTORS_128_H
 
@@ -7,56 +7,40 @@
 
 #include <string.h>
 
-#define LANES 4
+#define VECTOR_BYTES 16
 #define KEEP_IN_REGISTER(vector) (void)(vector)
+#include "backend/cpu/gemm/vector.h"
 
-typedef float Vector __attribute__((vector_size(4 * LANES)));
-typedef Vector Quad;
-
-INLINED Vector load(const float *at)
+INLINED Vector load_first(const void *start, int count)
 {
-    Vector value;
-    memcpy(&value, at, sizeof value);
+    const Real *const at = start;
+    Vector value = {at[0]};
+    UNROLL
+    for (int i = 1; i < LANES; i++)
+        value[i] = i < count ? at[i] : 0;
     return value;
 }
 
-INLINED void store(float *at, Vector value)
-{
-    memcpy(at, &value, sizeof value);
-}
-
-INLINED Vector load_first(const float *at, int count)
-{
-    return (Vector){at[0], count > 1 ? at[1] : 0, count > 2 ? at[2] : 0, count > 3 ? at[3] : 0};
-}
-
-INLINED void store_first(float *at, Vector value, int count)
+INLINED void store_first(void *at, Vector value, int count)
 {
     UNROLL
     for (int i = 0; i < LANES; i++) {
         if (i < count)
-            at[i] = value[i];
+            ((Real *)at)[i] = value[i];
     }
 }
 
-INLINED Vector broadcast(const float *at)
+INLINED Vector broadcast(const void *at)
 {
-    return (Vector){*at, *at, *at, *at};
+    const Real x = *(const Real *)at;
+    return BY_REAL(((Vector){x, x, x, x}), ((Vector){x, x}));
 }
 
-INLINED Vector zip_low(Vector a, Vector b)
+#ifndef GEMM_DOUBLE
+INLINED Totals sum_lanes(const Vector *sums)
 {
-    return (Vector){a[0], b[0], a[1], b[1]};
-}
-
-INLINED Vector zip_high(Vector a, Vector b)
-{
-    return (Vector){a[2], b[2], a[3], b[3]};
-}
-
-INLINED Quad sum_lanes(Vector a, Vector b, Vector c, Vector d)
-{
-    const Vector first = zip_low(a, c) + zip_high(a, c), second = zip_low(b, d) + zip_high(b, d);
+    const Vector first = zip_low(sums[0], sums[2]) + zip_high(sums[0], sums[2]);
+    const Vector second = zip_low(sums[1], sums[3]) + zip_high(sums[1], sums[3]);
     return zip_low(first, second) + zip_high(first, second);
 }
 
@@ -78,5 +62,6 @@ INLINED void store_halves(const Precision precision, char *at, Vector value)
                                                            : narrow_to_bf16(value[i]));
     memcpy(at, halves, sizeof halves);
 }
+#endif
 
 #endif

@@ -4,31 +4,35 @@
 
 #include "backend/cpu/gemm/kernels.h"
 
-#define LANES 16
+#define VECTOR_BYTES 64
 #define KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
-#define load(at) ((Vector)_mm512_loadu_ps(at))
-#define store _mm512_storeu_ps
+#include "backend/cpu/gemm/vector.h"
 
-typedef float Vector __attribute__((vector_size(4 * LANES)));
-
-INLINED Vector broadcast(const float *at)
+INLINED Vector broadcast(const void *at)
 {
-    return _mm512_set1_ps(*at);
+    return BY_REAL(_mm512_set1_ps, _mm512_set1_pd)(*(const Real *)at);
 }
 
-INLINED __mmask16 first_lanes(int count)
+INLINED __mmask16 first_words(int count)
 {
-    return (__mmask16)((1U << (count < LANES ? count : LANES)) - 1);
+    return (__mmask16)((1U << (count < LANES ? count : LANES) * REAL_BYTES / 4) - 1);
 }
 
-INLINED Vector load_first(const float *at, int count)
+INLINED Vector load_first(const void *at, int count)
 {
-    return _mm512_maskz_loadu_ps(first_lanes(count), at);
+    return (Vector)_mm512_maskz_loadu_ps(first_words(count), at);
 }
 
-INLINED void store_first(float *at, Vector value, int count)
+INLINED void store_first(void *at, Vector value, int count)
 {
-    _mm512_mask_storeu_ps(at, first_lanes(count), value);
+    _mm512_mask_storeu_ps(at, first_words(count), (__m512)value);
+}
+
+/* Given the choice of forms, GCC moves the sums from register to register. */
+INLINED Vector fused_multiply_add(Vector a, Vector b, Vector c)
+{
+    __asm__(BY_REAL("vfmadd231ps", "vfmadd231pd") " %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    return c;
 }
 
 #endif

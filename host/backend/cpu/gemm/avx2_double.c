@@ -1,0 +1,22 @@
+/* The float64 kernels for AVX2 with FMA. */
+#define GEMM_DOUBLE
+
+#include "backend/cpu/gemm/kernels.h"
+
+#if defined __x86_64__
+#include <immintrin.h>
+#include <string.h>
+
+BEGIN_TARGET("avx2,fma")
+#include "backend/cpu/gemm/vectors_256.h"
+
+#include "backend/cpu/gemm/support_kernels.h"
+#include "backend/cpu/gemm/tile_kernel.h"
+
+TILES_FOR_16_REGISTERS(DEFINE_TILE)
+END_TARGET
+
+const TileKernels avx2_double_tiles = {
+    .lanes = LANES, .packers = &avx2_double_support, TILES_FOR_16_REGISTERS(LIST_TILE)};
+const SupportKernels avx2_double_support = SUPPORT_KERNELS(8);
+#endif

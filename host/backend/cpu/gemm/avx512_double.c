@@ -1,0 +1,24 @@
+/* The float64 kernels for AVX-512. */
+#define GEMM_DOUBLE
+
+#include "backend/cpu/gemm/kernels.h"
+
+#if defined __x86_64__
+#include <immintrin.h>
+#include <string.h>
+
+BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512vl,fma")
+#include "backend/cpu/gemm/vectors_512.h"
+
+#define multiply_add fused_multiply_add
+
+#include "backend/cpu/gemm/support_kernels.h"
+#include "backend/cpu/gemm/tile_kernel.h"
+
+TILES_FOR_32_REGISTERS(DEFINE_TILE)
+END_TARGET
+
+const TileKernels avx512_double_tiles = {
+    .lanes = LANES, .packers = &avx512_double_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
+const SupportKernels avx512_double_support = SUPPORT_KERNELS(16);
+#endif

@@ -1,0 +1,21 @@
+/* The float64 kernels for NEON. */
+#define GEMM_DOUBLE
+
+#include "backend/cpu/gemm/kernels.h"
+
+#if defined __aarch64__
+#include "backend/cpu/gemm/vectors_128.h"
+
+#include <arm_neon.h>
+
+#define multiply_add(a, b, c) vfmaq_f64(c, a, b)
+
+#include "backend/cpu/gemm/support_kernels.h"
+#include "backend/cpu/gemm/tile_kernel.h"
+
+TILES_FOR_32_REGISTERS(DEFINE_TILE)
+
+const TileKernels neon_double_tiles = {
+    .lanes = LANES, .packers = &neon_double_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
+const SupportKernels neon_double_support = SUPPORT_KERNELS(16);
+#endif

@@ -1,0 +1,15 @@
+/* The float64 kernels for any processor. */
+#define GEMM_DOUBLE
+
+#include "backend/cpu/gemm/vectors_128.h"
+
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+
+#include "backend/cpu/gemm/support_kernels.h"
+#include "backend/cpu/gemm/tile_kernel.h"
+
+TILES_FOR_16_REGISTERS(DEFINE_TILE)
+
+const TileKernels plain_double_tiles = {
+    .lanes = LANES, .packers = &plain_double_support, TILES_FOR_16_REGISTERS(LIST_TILE)};
+const SupportKernels plain_double_support = SUPPORT_KERNELS(8);
