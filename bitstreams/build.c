@@ -2,7 +2,7 @@
 
 #include "backend/fpga/bitstream.h"
 #include "backend/fpga/design.h"
-#include "backend/fpga/platform_fit.h"
+#include "backend/fpga/platform.h"
 #include "core/file.h"
 #include "shell_check.h"
 #include "synthesis_report.h"

@@ -1,6 +1,6 @@
 /* offload-fit, which the synth targets run: holds report.py's counts of a unit against a board,
  * and writes them again with what they take of it. */
-#include "backend/fpga/platform_fit.h"
+#include "backend/fpga/platform.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -44,22 +44,18 @@ SOURCES = {
     if path.suffix in (".c", ".h", ".cl")
 }
 
-
 def included_by(file):
     for name in re.findall(r'#include "(.*)"', SOURCES[file]):
         places = (f"{folder}/{name}" for folder in (Path(file).parent, *INCLUDE_PATH, "device/hls"))
         yield next(path for path in map(os.path.normpath, places) if path in SOURCES)
 
-
 INCLUDES = {file: list(included_by(file)) for file in SOURCES}
 PAIRS = [(file, header) for file, headers in INCLUDES.items() for header in headers]
-
 
 def layer(file):
     entries = [entry for entry in DEPTH if file.startswith(entry)]
     assert entries, f"give the folder of {file} its place in LAYERS"
     return max(entries, key=len)
-
 
 def test_includes_point_down():
     assert not [
@@ -68,10 +64,8 @@ def test_includes_point_down():
         if layer(file) != layer(header) and DEPTH[layer(file)] >= DEPTH[layer(header)]
     ]
 
-
 def test_no_header_leads_back_to_itself():
     assert len(list(graphlib.TopologicalSorter(INCLUDES).static_order())) == len(SOURCES)
-
 
 def test_no_folder_leads_back_to_itself():
     """Subfolders count. The registry lies above the back ends, though in the folder they use."""
@@ -86,17 +80,14 @@ def test_no_folder_leads_back_to_itself():
             folders.add(folder(file), folder(header))
     assert "host/maths" in list(folders.static_order())
 
-
 def test_the_command_and_the_module_see_only_the_public_header():
     outside = {h for file, h in PAIRS if file.startswith(CLIENTS) and layer(h) != layer(file)}
     assert outside == {"host/include/offload.h"}
-
 
 def test_only_the_registry_includes_a_back_end():
     users = {file for file, header in PAIRS if header.startswith(BACK_ENDS)}
     in_library = {file for file in users if file.startswith("host/")}
     assert {f for f in in_library if not f.startswith(BACK_ENDS)} == {"host/backend/registry.c"}
-
 
 def test_the_library_names_no_device_above_the_back_ends():
     """The command and the module may use the kinds that offload.h documents."""
@@ -104,21 +95,18 @@ def test_the_library_names_no_device_above_the_back_ends():
     naming = {file for file in above if re.search(r'"(cpu|gpu|fpga|opencl)[":]', SOURCES[file])}
     assert not {file for file in naming if not file.startswith(CLIENTS)}
 
-
 def test_only_the_plugin_includes_mpi():
     users = [file for file, text in SOURCES.items() if "<mpi.h>" in text]
     assert users == ["host/cluster/mpi/plugin.c"]
-
 
 def test_the_library_reaches_the_environment_under_its_lock():
     """The probe and the plugin run as OpenCL and MPI start, which is when it is written."""
     direct = {f for f, text in SOURCES.items() if re.search(r"\b(environ|(get|set)env)\b", text)}
     assert {f for f in direct if f.startswith("host/") and not f.startswith(CLIENTS)} == {
-        "host/core/environment.c",
+        "host/core/process.c",
         "host/backend/opencl/probe.c",
         "host/cluster/mpi/plugin.c",
     }
-
 
 def test_every_public_call_that_can_fail_sets_the_floating_point_mode():
     library = "\n".join(text for file, text in SOURCES.items() if not file.startswith(CLIENTS))

@@ -3,8 +3,8 @@
 #include "backend/hardware.h"
 #include "backend/registry.h"
 #include "core/float_mode.h"
-#include "core/fork.h"
 #include "core/machine.h"
+#include "core/process.h"
 #include "core/trace.h"
 
 #include <stdlib.h>

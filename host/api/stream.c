@@ -4,7 +4,7 @@
 
 #include "api/handles.h"
 #include "core/float_mode.h"
-#include "core/fork.h"
+#include "core/process.h"
 #include "io/frame_reader.h"
 
 #include <sched.h>

@@ -1,5 +1,10 @@
 #include "backend/backend.h"
 
+#include "core/cache.h"
+
+#include <stdio.h>
+#include <string.h>
+
 Status device_launch_and_read(Device *device, int queue, Buffer *buffer, const Launch *launches,
                               size_t count, Download download)
 {
@@ -30,4 +35,23 @@ Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan,
     if (!tuned.preferred_block)
         tuned.preferred_block = block_choices_find(device->block_choices, form);
     return device->backend->prepare_gemm(device, &tuned, plan, module);
+}
+
+const char *device_label(const DeviceInfo *info)
+{
+    return info->simulated ? " (simulated)" : info->emulated ? " (emulated)" : "";
+}
+
+void device_add_notice(Device *device, const char *notice)
+{
+    const size_t length = strlen(device->notice);
+    if (*notice)
+        snprintf(device->notice + length, sizeof device->notice - length, "%s%s",
+                 length ? "\n" : "", notice);
+}
+
+void device_check_cache(Device *device, const char *kind)
+{
+    if (cache_is_exposed(kind))
+        device_add_notice(device, error_last()->message);
 }

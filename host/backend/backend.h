@@ -8,13 +8,11 @@
 #include "backend/gemm.h"
 #include "common/merge_task.h"
 #include "core/philox.h"
-#include "core/poll.h"
 #include "core/pool.h"
 #include "core/shape.h"
 #include "core/status.h"
 #include "model/timeline.h"
 #include "program/program.h"
-#include "program/tiling.h"
 
 typedef struct Backend Backend;
 

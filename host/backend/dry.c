@@ -1,7 +1,5 @@
 #include "backend/dry.h"
 
-#include "core/pages.h"
-
 #include <stdlib.h>
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "backend/registry.h"
 #include "core/cache.h"
-#include "core/environment.h"
+#include "core/process.h"
 #include "io/durable.h"
 
 #include <limits.h>

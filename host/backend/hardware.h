@@ -5,7 +5,7 @@
 #define OFFLOAD_BACKEND_HARDWARE_H
 
 #include "backend/backend.h"
-#include "io/kept_device.h"
+#include "io/journal.h"
 
 typedef LIST(KeptDevice) Hardware;
 

@@ -1,6 +1,6 @@
 #include "cluster/launcher.h"
 
-#include "core/environment.h"
+#include "core/process.h"
 
 #include <stdlib.h>
 #include <string.h>

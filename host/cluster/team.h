@@ -7,7 +7,6 @@
 #ifndef OFFLOAD_CLUSTER_TEAM_H
 #define OFFLOAD_CLUSTER_TEAM_H
 
-#include "core/poll.h"
 #include "core/text.h"
 
 typedef struct Team Team;

@@ -1,7 +1,7 @@
 #include "cluster/wire.h"
 
 #include "cluster/launcher.h"
-#include "core/plugin.h"
+#include "core/installation.h"
 
 static const Plugin plugin = {
     .file = "offload-mpi.so",

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_COMMANDS_BLOCK_TRIALS_H
 #define OFFLOAD_COMMANDS_BLOCK_TRIALS_H
 
-#include "core/poll.h"
 #include "mlp/network.h"
 
 typedef struct {

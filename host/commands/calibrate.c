@@ -2,7 +2,6 @@
 
 #include "commands/probe.h"
 #include "core/file.h"
-#include "core/pages.h"
 
 #include <math.h>
 #include <string.h>

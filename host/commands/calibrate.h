@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_COMMANDS_CALIBRATE_H
 #define OFFLOAD_COMMANDS_CALIBRATE_H
 
-#include "core/poll.h"
 #include "measure/rates.h"
 #include "mlp/network.h"
 #include "runtime/executor.h"

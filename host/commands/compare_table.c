@@ -2,7 +2,7 @@
  * moves it aside. Scripts depend on the columns: add to them, but never change one. */
 #include "commands/compare.h"
 
-#include "io/csv_cells.h"
+#include "io/csv.h"
 #include "io/number_text.h"
 
 #include <fcntl.h>

@@ -2,7 +2,6 @@
 
 #include "core/file.h"
 #include "core/latency.h"
-#include "core/pages.h"
 #include "language/formula.h"
 #include "runtime/run.h"
 

@@ -2,7 +2,6 @@
 
 #include "core/float_mode.h"
 #include "core/trace.h"
-#include "core/trace_file.h"
 #include "io/number_text.h"
 #include "report/report.h"
 
@@ -197,7 +196,7 @@ static Status keep_earlier(Recording *recording, const Error *error, const char 
 static Status finish_trace(Recording *recording, const Error *error)
 {
     double covered;
-    TRY(keep_earlier(recording, error, recording->run->options.trace, trace_file_keep_earlier));
+    TRY(keep_earlier(recording, error, recording->run->options.trace, trace_keep_earlier));
     TRY(trace_finish(recording->trace, &covered));
     if (covered > 0)
         text_printf(next_notice(recording),

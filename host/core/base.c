@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 bool list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size)
@@ -24,4 +25,20 @@ double clock_seconds(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+void *pages_allocate(uint64_t bytes)
+{
+    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    if (bytes >= HUGE_PAGE)
+        madvise(pages, bytes, MADV_HUGEPAGE);
+    return pages;
+}
+
+void pages_free(void *pages, uint64_t bytes)
+{
+    if (pages)
+        munmap(pages, bytes);
 }

@@ -53,4 +53,35 @@ bool list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size
 /* Seconds on the monotonic clock. */
 double clock_seconds(void);
 
+/* Comparisons that give -1, 0 or 1. */
+
+static inline int compare_u64(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static inline int compare_double(double a, double b)
+{
+    return (a > b) - (a < b);
+}
+
+/* The same, for qsort and bsearch. */
+static inline int ascending_u64(const void *a, const void *b)
+{
+    return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static inline int ascending_double(const void *a, const void *b)
+{
+    return compare_double(*(const double *)a, *(const double *)b);
+}
+
+#define HUGE_PAGE (2 * MIB)
+
+/* A large buffer, straight from the kernel, in huge pages where they fit: first touching small ones
+ * costs more than computing on them. Pages are resident only once touched. NULL without room. */
+void *pages_allocate(uint64_t bytes);
+/* Takes NULL. */
+void pages_free(void *pages, uint64_t bytes);
+
 #endif

@@ -30,7 +30,7 @@ bool cache_load(const char *kind, CacheKey key, Text *content);
 /* The same, given the result of cache_path. */
 bool cache_load_from(const char *path, Text *content);
 /* The file holds the content, then a checksum, so a shared object loads from it as it is.
- * Entries of the same kind may be removed to make room; see cache_prune.h. */
+ * Entries of the same kind may be removed to make room. */
 Status cache_store(const char *kind, CacheKey key, const void *content, size_t bytes);
 
 #endif

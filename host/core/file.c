@@ -1,6 +1,6 @@
 #include "core/file.h"
 
-#include "core/environment.h"
+#include "core/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 Status file_read_at(int fd, const char *path, void *data, uint64_t bytes, uint64_t offset)
 {
@@ -318,4 +319,123 @@ Status file_replace(const char *path, const void *data, uint64_t bytes, bool dur
         return pending_file_commit(&file, durable);
     pending_file_discard(&file);
     return status;
+}
+
+static bool starts_with(const char *path, const char *signature)
+{
+    char start[128];
+    const size_t length = strlen(signature);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    const bool same =
+        read(fd, start, sizeof start) >= (ssize_t)length && memcmp(start, signature, length) == 0;
+    close(fd);
+    return same;
+}
+
+static Status check_place(const char *path, const FileKind *kind, Status refusal)
+{
+    struct stat facts;
+    if (lstat(path, &facts) != 0)
+        return errno == ENOENT ? STATUS_OK
+                               : FAIL_ERRNO(refusal, "cannot write the %s to %s", kind->name, path);
+    if (!S_ISREG(facts.st_mode))
+        return FAIL(refusal, "cannot write the %s to %s, which is a %s; name a plain file",
+                    kind->name, path,
+                    S_ISDIR(facts.st_mode)   ? "folder"
+                    : S_ISLNK(facts.st_mode) ? "link"
+                                             : "device or a pipe");
+    if (facts.st_size && !starts_with(path, kind->signature))
+        return FAIL(refusal,
+                    "the %s would replace %s, which is not an earlier %s; choose another name, or "
+                    "remove that file",
+                    kind->name, path, kind->name);
+    return STATUS_OK;
+}
+
+Status own_file_open(PendingFile *file, const char *path, const FileKind *kind)
+{
+    TRY(check_place(path, kind, STATUS_INVALID));
+    if (pending_file_open(file, path) != STATUS_OK)
+        return FAIL_BLAMING_INPUT("%s; put the %s in a folder that exists and can be written",
+                                  error_last()->message, kind->name);
+    return STATUS_OK;
+}
+
+Status own_file_keep_earlier(const char *path, const FileKind *kind, Text *kept)
+{
+    struct stat facts;
+    const bool is_earlier =
+        lstat(path, &facts) == 0 && S_ISREG(facts.st_mode) && starts_with(path, kind->signature);
+    return is_earlier ? file_keep(path, kept) : STATUS_OK;
+}
+
+Status own_file_commit(PendingFile *file, const FileKind *kind)
+{
+    const Status status = check_place(file->path, kind, STATUS_FAILED);
+    if (status == STATUS_OK)
+        return pending_file_commit(file, true);
+    pending_file_discard(file);
+    return status;
+}
+
+#define PIECE (32 * KIB)
+#define PAGE (4 * KIB)
+
+static Status find_size(int fd, const char *path, uint64_t *size)
+{
+    struct stat facts;
+    if (fstat(fd, &facts) != 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", path);
+    *size = (uint64_t)facts.st_size;
+    return STATUS_OK;
+}
+
+Status file_checksum(int fd, const char *path, uint64_t *checksum)
+{
+    char piece[PIECE];
+    uint64_t size = 0;
+    TRY(find_size(fd, path, &size));
+    *checksum = 0;
+    for (uint64_t at = 0; at < size; at += PIECE) {
+        const uint64_t bytes = min_u64(PIECE, size - at);
+        TRY(file_read_at(fd, path, piece, bytes, at));
+        *checksum = XXH64(piece, bytes, *checksum);
+    }
+    return STATUS_OK;
+}
+
+Status file_is_remnant(int part, int whole, const char *path, bool *is_remnant)
+{
+    static const char zeros[PAGE];
+    char pages[2][PAGE];
+    uint64_t size = 0, whole_size = 0;
+    TRY(find_size(part, path, &size));
+    if (whole >= 0)
+        TRY(find_size(whole, path, &whole_size));
+    *is_remnant = true;
+    for (uint64_t at = 0; *is_remnant && at < size; at += PAGE) {
+        const uint64_t bytes = min_u64(PAGE, size - at);
+        TRY(file_read_at(part, path, pages[0], bytes, at));
+        if (memcmp(pages[0], zeros, bytes) == 0)
+            continue;
+        *is_remnant = at + bytes <= whole_size;
+        if (*is_remnant)
+            TRY(file_read_at(whole, path, pages[1], bytes, at));
+        *is_remnant = *is_remnant && memcmp(pages[0], pages[1], bytes) == 0;
+    }
+    return STATUS_OK;
+}
+
+Status file_copy(int from, int to, const char *path, uint64_t *size)
+{
+    char piece[PIECE];
+    TRY(find_size(from, path, size));
+    for (uint64_t at = 0; at < *size; at += PIECE) {
+        const uint64_t bytes = min_u64(PIECE, *size - at);
+        TRY(file_read_at(from, path, piece, bytes, at));
+        TRY(file_write_at(to, path, piece, bytes, at));
+    }
+    return STATUS_OK;
 }

@@ -13,6 +13,16 @@ Status file_write_at(int fd, const char *path, const void *data, uint64_t bytes,
 /* Appends the file to `text`. STATUS_INVALID if it is unreadable or longer than `limit`. */
 Status file_read_all(const char *path, uint64_t limit, Text *text);
 
+/* The XXH64 of each 32 KiB in turn, seeded with that of the piece before, and at first with 0. */
+Status file_checksum(int fd, const char *path, uint64_t *checksum);
+
+/* Whether `part` is what a kill or a power cut could leave of `whole`: each of its pages is the
+ * same there, or is all zeros. With -1 for `whole`, all must be zeros. */
+Status file_is_remnant(int part, int whole, const char *path, bool *is_remnant);
+
+/* Copies all of `from` to the start of `to`, and gives its size. */
+Status file_copy(int from, int to, const char *path, uint64_t *size);
+
 /* Creates the folder and its missing parents. */
 Status file_make_folders(const char *path, unsigned mode);
 
@@ -54,5 +64,20 @@ void pending_file_discard(PendingFile *file);
 
 /* Writes a whole file through a PendingFile. */
 Status file_replace(const char *path, const void *data, uint64_t bytes, bool durable);
+
+/* A file at a path of the user's choosing, which replaces nothing but an earlier one of its kind.
+ * So a slip in the path cannot cost an input, a job file or a result. */
+
+typedef struct {
+    const char *name;      /* "trace" */
+    const char *signature; /* how every such file starts; under 128 bytes */
+} FileKind;
+
+/* STATUS_INVALID if the path cannot be written, or holds something else. An empty file may go. */
+Status own_file_open(PendingFile *file, const char *path, const FileKind *kind);
+/* Sets an earlier file of this kind aside, as file_keep does. With none, `kept` stays empty. */
+Status own_file_keep_earlier(const char *path, const FileKind *kind, Text *kept);
+/* Looks at the path again, since the run may have written there. The file is closed either way. */
+Status own_file_commit(PendingFile *file, const FileKind *kind);
 
 #endif

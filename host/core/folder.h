@@ -1,8 +1,22 @@
-/* Removing folders of temporary files. */
+/* Folders in which machine code may be kept, since no other user can change them. */
 #ifndef OFFLOAD_CORE_FOLDER_H
 #define OFFLOAD_CORE_FOLDER_H
 
+#include "core/status.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
 /* With all that it holds, as far as that is possible. Links are not followed. */
 void folder_remove(const char *path);
+
+/* Succeeds if no other user can move the folder, or replace what this user puts in it; a sticky
+ * folder such as /tmp passes. That lasts for `resolved`, which has no links, but not for `path`.
+ * STATUS_INVALID names the folder at fault; STATUS_FAILED means that it could not be examined. */
+Status trust_folder(const char *path, char resolved[PATH_MAX]);
+
+/* Whether it is this user's, and no one else may write to it. */
+bool trust_is_private(const struct stat *facts);
 
 #endif

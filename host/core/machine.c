@@ -1,6 +1,6 @@
 #include "core/machine.h"
 
-#include "core/environment.h"
+#include "core/process.h"
 
 #include <sched.h>
 #include <stdio.h>

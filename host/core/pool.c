@@ -1,6 +1,6 @@
 #include "core/pool.h"
 
-#include "core/fork.h"
+#include "core/process.h"
 #include "core/trace.h"
 
 #include <sched.h>

@@ -58,4 +58,16 @@ void error_locate(const char *file, int line, const char *setting);
 /* This thread's error. Assign to it to carry an error over from another thread. */
 Error *error_last(void);
 
+/* Called between the steps of long work, to show progress or to stop it. Any status but STATUS_OK
+ * ends the work, and is passed on. Zeroed, it does nothing. */
+typedef struct {
+    Status (*call)(void *context);
+    void *context;
+} Poll;
+
+static inline Status poll_caller(Poll poll)
+{
+    return poll.call ? poll.call(poll.context) : STATUS_OK;
+}
+
 #endif

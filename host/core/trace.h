@@ -5,17 +5,31 @@
 #ifndef OFFLOAD_CORE_TRACE_H
 #define OFFLOAD_CORE_TRACE_H
 
-#include "core/base.h"
-#include "core/status.h"
-#include "core/trace_span.h"
+#include "core/text.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdint.h>
+
+/* What work is being done for: "chunk", 3. Names and keys are literals that need no escaping. */
+typedef struct {
+    const char *key; /* NULL for nothing */
+    uint64_t number;
+} TraceSubject;
+
+typedef struct {
+    const char *name;
+    double start, end; /* as clock_seconds gives them */
+    TraceSubject subject;
+    uint64_t bytes; /* 0 if it moves none */
+} TraceSpan;
 
 typedef struct Trace Trace;
 
 /* Work that starts after the file has reached `limit` bytes is left out. */
 Status trace_open(const char *path, uint64_t limit, Trace **trace);
+/* Before a trace is finished at `path`: see own_file_keep_earlier. */
+Status trace_keep_earlier(const char *path, Text *kept);
 /* Completes the file and gives it its name; later spans are dropped. Any thread may call it, once.
  * `*covered_seconds` is how far the trace goes if it reached its limit, and otherwise 0. */
 Status trace_finish(Trace *trace, double *covered_seconds);

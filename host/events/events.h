@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_EVENTS_EVENTS_H
 #define OFFLOAD_EVENTS_EVENTS_H
 
+#include "io/journal.h"
 #include "io/json.h"
-#include "io/kept_device.h"
 #include "offload.h"
 
 /* See offload_event_write_json. */

@@ -1,7 +1,7 @@
 #include "events/sweep_row.h"
 
 #include "events/sweep_json.h"
-#include "io/csv_cells.h"
+#include "io/csv.h"
 #include "io/number_text.h"
 
 #include <math.h>

@@ -1,6 +1,5 @@
 #include "gemm/operands.h"
 
-#include "core/pages.h"
 #include "io/crc_check.h"
 
 #include <inttypes.h>

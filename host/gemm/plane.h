@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_GEMM_PLANE_H
 #define OFFLOAD_GEMM_PLANE_H
 
-#include "core/poll.h"
 #include "core/precision.h"
 #include "runtime/gather.h"
 

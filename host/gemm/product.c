@@ -2,7 +2,6 @@
  * buffer and queues more work, while the other lanes' transfers and kernels run. */
 #include "gemm/product.h"
 
-#include "core/pages.h"
 #include "core/trace.h"
 
 #include <stdlib.h>

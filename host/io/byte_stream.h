@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_IO_BYTE_STREAM_H
 #define OFFLOAD_IO_BYTE_STREAM_H
 
-#include "core/poll.h"
 #include "core/text.h"
 
 typedef enum { PACKING_NONE, PACKING_DEFLATE, PACKING_GZIP } Packing;

@@ -1,6 +1,6 @@
 #include "io/change_watch.h"
 
-#include "io/contents.h"
+#include "core/file.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

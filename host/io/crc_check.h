@@ -4,7 +4,6 @@
 #define OFFLOAD_IO_CRC_CHECK_H
 
 #include "core/pool.h"
-#include "core/text.h"
 #include "io/byte_stream.h"
 
 /* The functions take NULL, for an array that has no CRC to check. */

@@ -2,10 +2,134 @@
 #ifndef OFFLOAD_IO_CSV_H
 #define OFFLOAD_IO_CSV_H
 
-#include "io/csv_cells.h"
-#include "io/csv_layout.h"
-#include "io/csv_lines.h"
-#include "io/csv_number.h"
+#include "io/byte_stream.h"
+#include "io/csv_options.h"
+#include "io/decoder.h"
+
+/* The lines of a text table, whatever its encoding and line ends. */
+
+#define CSV_MAX_LINE (16 * MIB)
+
+typedef struct {
+    ByteStream stream;
+    const char *encoding;
+    Decoder decoder;
+    char cut[16]; /* the part of a character that ended the last block */
+    size_t cut_length;
+    bool started, ended, is_spoilt; /* the last: `text` ends where decoding failed */
+    Text text;
+    size_t next;
+    uint64_t lines_read;
+} CsvLines;
+
+typedef struct {
+    char *text; /* terminated, and the caller's to change until the next line; NULL at the end */
+    uint64_t number; /* from 1 */
+} CsvLine;
+
+static inline CsvLines csv_lines(const ByteSource *source, const char *encoding)
+{
+    return (CsvLines){.stream = byte_stream(source), .encoding = encoding};
+}
+
+/* With `join_quoted`, a line end inside a quoted cell is part of the line. */
+Status csv_lines_next(CsvLines *lines, bool join_quoted, CsvLine *line);
+void csv_lines_close(CsvLines *lines);
+
+/* Cuts a line of a table into its cells. */
+
+/* As a separator: any run of spaces and tabs. */
+#define CSV_BLANKS ' '
+
+typedef LIST(char *) CsvCells;
+
+/* Whether the text starts with a spreadsheet's error value, such as #N/A or #DIV/0!. */
+bool csv_is_error_value(const char *text);
+
+/* A line that starts with #, unless that begins an error value; or the Markdown fence around a
+ * pasted table. */
+bool csv_is_comment(const char *line, CsvChoice comments);
+
+/* Replaces `cells` by pointers into the line, which is changed. Cells lose their quotes and the
+ * blanks around them, and the line a comment at its end. A blank line has no cells. */
+Status csv_split(char *line, char separator, CsvChoice comments, CsvCells *cells);
+
+/* Appends a comma and the text, in quotes if it needs them. Text that a spreadsheet would run as a
+ * formula gets an apostrophe in front; a number with a sign does not. */
+void csv_append_cell(Text *row, const char *text);
+
+/* The number of cells without the empty ones at the end. */
+static inline size_t csv_used_cells(const CsvCells *cells)
+{
+    size_t count = cells->count;
+    while (count > 0 && !*cells->items[count - 1])
+        count--;
+    return count;
+}
+
+/* Bare separators. A lone "" is not that: it is how a one-column table writes a missing value. */
+static inline bool csv_is_empty_row(const CsvCells *cells)
+{
+    return cells->count > 1 && csv_used_cells(cells) == 0;
+}
+
+/* What one cell of a table holds. Nothing here depends on the locale. */
+
+#define CSV_MAX_NUMBER 1100 /* characters: enough for any double, written out in full */
+
+typedef enum { CELL_TEXT, CELL_MISSING, CELL_BOOL, CELL_REAL, CELL_COMPLEX } CellKind;
+
+typedef struct {
+    CellKind kind;
+    double real, imaginary; /* correctly rounded; a missing cell is NaN + 0j */
+    bool is_integer;        /* it is written as one */
+    bool is_whole;          /* its value is whole, however written, and `magnitude` is exact */
+    bool is_rounded;        /* it is written as an integer that `real` is not */
+    uint64_t magnitude;
+    char decimal;      /* the decimal mark that this reading takes, or 0 if either would do */
+    bool may_be_group; /* the mark could as well separate thousands: 1,234 or 1.234 */
+} CellValue;
+
+/* `cell` has no blanks around it. With a `decimal` of 0, either mark is taken. */
+void cell_value(const char *cell, char decimal, CellValue *value);
+
+static inline bool cell_is_number(CellKind kind)
+{
+    return kind >= CELL_BOOL;
+}
+
+static inline CellKind cell_kind(const char *cell)
+{
+    CellValue value;
+    cell_value(cell, 0, &value);
+    return value.kind;
+}
+
+/* Whether the strings are equal but for the case of ASCII letters. */
+bool equal_in_any_case(const char *a, const char *b);
+
+/* Where a table's data begins, and what its columns are. */
+
+typedef struct {
+    char *name;                /* NULL if the table has no names */
+    bool name_is_escaped;      /* it was not UTF-8 */
+    bool is_text, has_complex; /* in the first rows; True and False count as text */
+    bool hints_at_thousands;   /* it has both 20 and 4.500, as no one format for fractions gives */
+} CsvColumn;
+
+typedef struct {
+    char separator;
+    uint64_t heading_lines; /* all up to the last title, header or row of units */
+    uint64_t first_line;    /* that has data */
+    uint64_t header_line;   /* 0 if there is none, or it is a comment */
+    size_t width;
+    CsvColumn *columns;
+    size_t row_labels; /* 1 if the first column has the rows' names, as pandas and R write them */
+} CsvLayout;
+
+/* Call csv_layout_free whether or not this succeeds. */
+Status csv_layout_detect(const ByteSource *source, const CsvOptions *options, CsvLayout *layout);
+void csv_layout_free(CsvLayout *layout);
 
 /* The first number that used a decimal mark. */
 typedef struct {
@@ -50,5 +174,14 @@ Status csv_refuse_encoding(const CsvReader *reader);
 
 /* Fails with the place of a cell of the current row and its text, followed by `complaint`. */
 Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *complaint);
+
+/* Finds a table's columns by name or index, in a time that does not grow with their number. */
+
+/* By its index among the columns after the row labels (-1 is the last), or else by its name. */
+Status csv_find_column(CsvReader *reader, const char *wanted, size_t *column);
+/* By its exact name, or else by its name in any case. */
+Status csv_find_named_column(CsvReader *reader, const char *wanted, size_t *column);
+/* Whether the column has a name, and no other column has that name. */
+Status csv_has_own_name(CsvReader *reader, size_t column, bool *has_own_name);
 
 #endif

@@ -1,5 +1,5 @@
 /* A table as an array, with the shape that numpy.loadtxt gives it. */
-#include "io/csv_names.h"
+#include "io/csv.h"
 #include "io/formats.h"
 
 #include <math.h>

@@ -1,6 +1,4 @@
-#include "io/csv_cells.h"
-
-#include "io/csv_number.h"
+#include "io/csv.h"
 
 #include <string.h>
 

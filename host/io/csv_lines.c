@@ -1,4 +1,4 @@
-#include "io/csv_lines.h"
+#include "io/csv.h"
 
 #include <inttypes.h>
 #include <string.h>

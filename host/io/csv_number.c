@@ -1,4 +1,4 @@
-#include "io/csv_number.h"
+#include "io/csv.h"
 
 #include "core/text.h"
 

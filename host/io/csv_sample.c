@@ -1,6 +1,6 @@
-#include "io/csv_sample.h"
+#include "io/csv_survey.h"
 
-#include "io/csv_number.h"
+#include "io/csv.h"
 
 #include <stdlib.h>
 #include <string.h>

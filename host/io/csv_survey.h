@@ -2,11 +2,32 @@
 #ifndef OFFLOAD_IO_CSV_SURVEY_H
 #define OFFLOAD_IO_CSV_SURVEY_H
 
-#include "io/csv_number.h"
-#include "io/csv_sample.h"
+#include "io/csv.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+typedef struct {
+    uint64_t line, last_line;
+    Text text;   /* as in the file */
+    Text pieces; /* a copy, which `cells` point into */
+    CsvCells cells;
+    size_t numbers, bools, texts; /* how many cells are such */
+} SampleRow;
+
+typedef struct {
+    char separator;
+    bool separator_is_guessed, has_comments;
+    CsvChoice comments;
+    uint64_t skipped_lines; /* by skip_rows and sep= */
+    LIST(SampleRow) rows;   /* each has cells */
+    SampleRow comment;      /* the last one above the rows, without its # */
+} CsvSample;
+
+/* Reads past options->skip_rows and a sep= line, and settles the separator. Call csv_sample_free
+ * whether or not this succeeds. */
+Status csv_sample_read(const ByteSource *source, const CsvOptions *options, CsvSample *sample);
+void csv_sample_free(CsvSample *sample);
 
 #define DIGITS "0123456789"
 
@@ -25,10 +46,6 @@ typedef struct {
 Status csv_pass_headings(Survey *survey);
 /* Takes the line above the data for R's header, or refuses it, if it is one name short. */
 Status csv_settle_row_names(Survey *survey);
-
-/* These refuse rows of data that can be read in another way. */
-Status csv_refuse_doubtful_commas(const Survey *survey);
-Status csv_refuse_doubtful_header(const Survey *survey);
 
 static inline bool is_digits(const char *cell)
 {

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_IO_DURABLE_H
 #define OFFLOAD_IO_DURABLE_H
 
-#include "core/poll.h"
 #include "core/text.h"
 
 /* Given more, sync_files syncs the whole file system, which is then quicker. */

@@ -1,6 +1,6 @@
-#include "io/growing_file.h"
+#include "io/output_folder.h"
 
-#include "io/contents.h"
+#include "core/file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -3,9 +3,10 @@
 #ifndef OFFLOAD_IO_OUTPUT_FOLDER_H
 #define OFFLOAD_IO_OUTPUT_FOLDER_H
 
-#include "core/file.h"
 #include "io/durable.h"
-#include "io/file_set.h"
+#include "io/input_file.h"
+
+#include <time.h>
 
 /* The job, version and device of the run in the folder. */
 #define OUTPUT_RECORD "offload-run.json"
@@ -71,5 +72,24 @@ Status output_folder_sync(OutputFolder *folder, Text *names, Poll poll);
 Status output_folder_finish(OutputFolder *folder, Poll poll);
 /* Syncs the whole file system, for subfolders that are too many to sync singly. */
 Status output_folder_sync_everything(OutputFolder *folder);
+
+/* A table in the output folder that has each row as soon as it is added, so that neither a kill nor
+ * a full disk can take it away. It appears with its first rows. */
+
+/* Set the first two members, and zero the rest. */
+typedef struct {
+    OutputFolder *folder;
+    const char *name;
+    char *path; /* NULL until the file is there */
+    int fd;
+    uint64_t size;
+    time_t checked_at;
+} GrowingFile;
+
+/* Adds the rows whole or not at all, and empties `rows` either way. */
+Status growing_file_append(GrowingFile *file, Text *rows);
+/* Adds the last rows, if any, and syncs the file. Its name waits for the folder's next sync. */
+Status growing_file_finish(GrowingFile *file, Text *rows);
+void growing_file_free(GrowingFile *file);
 
 #endif

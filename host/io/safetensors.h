@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_IO_SAFETENSORS_H
 #define OFFLOAD_IO_SAFETENSORS_H
 
-#include "core/file.h"
 #include "io/array_file.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they are stored");

@@ -1,4 +1,4 @@
-#include "io/spool.h"
+#include "io/formats.h"
 
 #include "core/file.h"
 

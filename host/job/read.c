@@ -1,6 +1,6 @@
 #include "job/read.h"
 
-#include "core/environment.h"
+#include "core/process.h"
 
 #include <math.h>
 #include <string.h>

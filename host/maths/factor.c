@@ -1,7 +1,6 @@
 #include "maths/factor.h"
 
 #include "maths/kernels.h"
-#include "maths/pair.h"
 
 static const SplitConstant log2_of_e = {{0x1.714p+0, 0x1.47652cp-12},
                                         {0x1.715476p+0, 0x1.4ae0bf85ddf44p-26}};

@@ -1,4 +1,4 @@
-#include "maths/pair.h"
+#include "maths/kernels.h"
 
 /* (3 atanh(s) / s - 3 - s^2) / s^4 in s^2, for |s| <= 0.1717. The relative error in atanh s is
  * 2^-36.8 and 2^-66.3. */

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_MEASURE_AGREEMENT_H
 #define OFFLOAD_MEASURE_AGREEMENT_H
 
-#include "core/poll.h"
 #include "graph/yardstick.h"
 #include "io/tensor.h"
 

@@ -1,7 +1,6 @@
 #include "measure/array_store.h"
 
 #include "core/file.h"
-#include "core/pages.h"
 #include "runtime/gather.h"
 
 #include <fcntl.h>

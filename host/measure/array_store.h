@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MEASURE_ARRAY_STORE_H
 #define OFFLOAD_MEASURE_ARRAY_STORE_H
 
-#include "core/poll.h"
+#include "core/status.h"
 #include "io/tensor.h"
 
 /* Set `room`, and zero the rest. */

@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_MEASURE_CONTEST_H
 #define OFFLOAD_MEASURE_CONTEST_H
 
-#include "io/kept_device.h"
+#include "io/journal.h"
 #include "measure/choice.h"
 #include "measure/cost.h"
 

@@ -1,7 +1,5 @@
 #include "measure/timings.h"
 
-#include "core/order.h"
-
 #include <math.h>
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MLP_ANSWER_TABLE_H
 #define OFFLOAD_MLP_ANSWER_TABLE_H
 
-#include "io/growing_file.h"
+#include "io/output_folder.h"
 #include "mlp/model.h"
 
 typedef struct {

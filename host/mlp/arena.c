@@ -1,6 +1,5 @@
 #include "mlp/arena.h"
 
-#include "core/pages.h"
 #include "core/text.h"
 #include "runtime/gather.h"
 

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MLP_CHECKPOINT_H
 #define OFFLOAD_MLP_CHECKPOINT_H
 
-#include "io/kept_device.h"
+#include "io/journal.h"
 #include "mlp/epochs.h"
 #include "mlp/meaning.h"
 

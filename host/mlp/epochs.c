@@ -1,6 +1,6 @@
 #include "mlp/epochs.h"
 
-#include "io/csv_cells.h"
+#include "io/csv.h"
 #include "io/number_text.h"
 
 #include <stdio.h>

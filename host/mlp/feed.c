@@ -1,6 +1,5 @@
 #include "mlp/feed.h"
 
-#include "core/pages.h"
 #include "core/trace.h"
 
 #include <stdlib.h>

@@ -4,7 +4,6 @@
 #ifndef OFFLOAD_MLP_FEED_H
 #define OFFLOAD_MLP_FEED_H
 
-#include "core/poll.h"
 #include "mlp/arena.h"
 #include "mlp/samples.h"
 

@@ -1,7 +1,7 @@
 #include "mlp/inference.h"
 
 #include "core/trace.h"
-#include "io/csv_cells.h"
+#include "io/csv.h"
 #include "io/npy.h"
 #include "mlp/standardize.h"
 #include "runtime/gather.h"

@@ -1,6 +1,5 @@
 #include "mlp/store.h"
 
-#include "core/pages.h"
 #include "runtime/gather.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "mlp/table.h"
 
-#include "io/csv_names.h"
-#include "io/spool.h"
+#include "io/csv.h"
+#include "io/formats.h"
 
 #include <inttypes.h>
 #include <math.h>

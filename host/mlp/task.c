@@ -1,6 +1,6 @@
 #include "mlp/task.h"
 
-#include "core/order.h"
+#include "core/base.h"
 #include "mlp/standardize.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MLP_TASK_H
 #define OFFLOAD_MLP_TASK_H
 
-#include "io/file_set.h"
+#include "io/input_file.h"
 #include "mlp/subset.h"
 
 typedef struct {

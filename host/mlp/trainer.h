@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_MLP_TRAINER_H
 #define OFFLOAD_MLP_TRAINER_H
 
-#include "core/poll.h"
 #include "mlp/arithmetic.h"
 #include "mlp/network.h"
 #include "mlp/samples.h"

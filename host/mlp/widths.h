@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_MLP_WIDTHS_H
 #define OFFLOAD_MLP_WIDTHS_H
 
-#include "core/poll.h"
 #include "mlp/network.h"
 
 typedef struct {

@@ -1,7 +1,6 @@
 #include "program/builder.h"
 
-#include "program/evaluate.h"
-#include "program/schedule.h"
+#include "program/program.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -263,8 +262,8 @@ Status builder_finish(Builder *builder, Program *program)
     *program = (Program){0};
     Status status = builder_status(builder);
     if (status == STATUS_OK)
-        status = schedule_instructions(builder->instructions.items, builder->instructions.count,
-                                       program);
+        status =
+            order_instructions(builder->instructions.items, builder->instructions.count, program);
     if (status == STATUS_OK) {
         program->operands = builder->operands.items;
         program->operand_count = (uint32_t)builder->operands.count;

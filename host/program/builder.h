@@ -6,7 +6,6 @@
 #ifndef OFFLOAD_PROGRAM_BUILDER_H
 #define OFFLOAD_PROGRAM_BUILDER_H
 
-#include "core/status.h"
 #include "program/program.h"
 
 /* Empty when zeroed. */
@@ -87,5 +86,9 @@ static inline Value ir_not(Builder *builder, Value mask)
 {
     return ir_xor(builder, mask, ir_like(builder, mask, -1));
 }
+
+/* Sets the program's instructions: those that its stores and reductions need, each just before its
+ * first use so that few values are live at once, with rare work gathered into blocks. */
+Status order_instructions(const Instruction *instructions, size_t count, Program *program);
 
 #endif

@@ -1,7 +1,6 @@
 #include "program/bytecode.h"
 
-#include "program/bytecode_fuse.h"
-#include "program/bytecode_homes.h"
+#include "program/bytecode_passes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,10 +2,16 @@
 #ifndef OFFLOAD_PROGRAM_BYTECODE_H
 #define OFFLOAD_PROGRAM_BYTECODE_H
 
-#include "core/status.h"
 #include "hls/interface.h"
-#include "program/bytecode_uniform.h"
 #include "program/program.h"
+
+/* The bound on a uniform input; see bytecode_passes.h. */
+typedef struct {
+    Type type;
+    uint32_t scale, offset, limit; /* numbers of parameters */
+} Clamp;
+
+typedef LIST(Clamp) Clamps;
 
 /* It keeps no pointer to the program. */
 typedef struct Bytecode {

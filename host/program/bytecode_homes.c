@@ -1,4 +1,4 @@
-#include "program/bytecode_homes.h"
+#include "program/bytecode_passes.h"
 
 #include "hls/interface.h"
 

@@ -1,7 +1,5 @@
-#include "program/bytecode_uniform.h"
-
-#include "program/bytecode_fuse.h"
-#include "program/evaluate.h"
+#include "program/bytecode_passes.h"
+#include "program/program.h"
 
 #include <float.h>
 #include <math.h>

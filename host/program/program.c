@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <xxhash.h>
 
 _Static_assert(sizeof(Instruction) == 24 && sizeof(OperandType) == 12,
@@ -84,4 +85,70 @@ uint64_t fold_identity(Fold fold, Type type)
         return bits_from_double(type, fold == FOLD_MIN ? INFINITY : -INFINITY);
     const uint64_t sign = (uint64_t)1 << (8 * type_size(type) - 1);
     return fold == FOLD_MIN ? sign - 1 : sign;
+}
+
+void evaluate_program(const Program *program, const uint64_t *parameters, uint64_t *values,
+                      uint64_t *outputs)
+{
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        const Instruction *step = &program->instructions[i];
+        uint64_t given[3];
+        for (int k = 0; k < 3; k++)
+            given[k] = step->arguments[k] == NO_VALUE ? 0 : values[step->arguments[k]];
+        switch (step->op) {
+        case OP_CONSTANT: values[i] = step->immediate; break;
+        case OP_PARAMETER:
+        case OP_LOOKUP:
+            values[i] = bits_wrap(step->type, parameters[step->immediate + given[0]]);
+            break;
+        case OP_STORE: outputs[step->immediate] = given[0]; break;
+        case OP_RARE_BLOCK:
+            if (!given[0]) {
+                i = (uint32_t)step->immediate;
+                values[i] = values[program->instructions[i].arguments[2]];
+            }
+            break;
+        default:
+            values[i] =
+                evaluate_op(step->op, step->type, program->instructions[step->arguments[0]].type,
+                            given[0], given[1], given[2]);
+        }
+    }
+}
+
+static bool has(const ProgramSet *set, const Program *program)
+{
+    const uint64_t hash = program_hash(program, 0);
+    for (size_t i = 0; i < set->count; i++) {
+        if (program_hash(&set->items[i], 0) == hash)
+            return true;
+    }
+    return false;
+}
+
+static void *copy_of(const void *items, size_t bytes)
+{
+    void *copy = malloc(bytes + 1);
+    return copy && bytes ? memcpy(copy, items, bytes) : copy;
+}
+
+Status program_set_add(ProgramSet *set, const Program *program)
+{
+    if (has(set, program))
+        return STATUS_OK;
+    Program copy = *program;
+    copy.instructions = copy_of(copy.instructions, copy.instruction_count * sizeof(Instruction));
+    copy.operands = copy_of(copy.operands, copy.operand_count * sizeof(OperandType));
+    if (copy.instructions && copy.operands && LIST_PUSH(*set, copy))
+        return STATUS_OK;
+    program_free(&copy);
+    return FAIL_NO_MEMORY();
+}
+
+void program_set_free(ProgramSet *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        program_free(&set->items[i]);
+    free(set->items);
+    *set = (ProgramSet){0};
 }

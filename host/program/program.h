@@ -6,8 +6,10 @@
 #ifndef OFFLOAD_PROGRAM_PROGRAM_H
 #define OFFLOAD_PROGRAM_PROGRAM_H
 
+#include "common/evaluate.h"
 #include "common/primitives.h"
 #include "core/base.h"
+#include "core/status.h"
 
 #include <string.h>
 
@@ -86,5 +88,46 @@ static inline size_t operand_element_size(const OperandType *operand)
 {
     return (size_t)operand->part_size * operand->parts;
 }
+
+/* The primitives on the host, one value at a time: for constant folding and for arithmetic on
+ * scalars alone. */
+
+/* Runs a program that has no loads, indices or reductions. A store of a single part to operand k
+ * sets outputs[k]. `values` is scratch space, an entry for each instruction. */
+void evaluate_program(const Program *program, const uint64_t *parameters, uint64_t *values,
+                      uint64_t *outputs);
+
+/* The different programs of a job, over all its rounds. */
+
+/* In order of first use. Empty when zeroed. */
+typedef LIST(Program) ProgramSet;
+
+/* Adds a copy, unless the set has an equal one. */
+Status program_set_add(ProgramSet *set, const Program *program);
+void program_set_free(ProgramSet *set);
+
+/* The sizes of tiles. They depend on the device, the shape and the formula, never on threads or
+ * budgets, which is why results do not either. */
+
+#define TILE_STEP 64
+
+/* A device's largest tiles. Each figure is a multiple of TILE_STEP. */
+typedef struct {
+    uint32_t rows, columns; /* for two rows or more */
+    uint32_t flat_columns;  /* for a single row; elementwise work is laid out as one */
+    /* If not 0, the same for stored arrays beyond the caches: memory is faster the longer each run
+     * of it is, and fewer tiles are less to merge. The first is for column reductions of float32.
+     */
+    uint32_t streaming_columns, streaming_flat_columns;
+    /* If not 0, flat tiles instead grow towards that second figure, whatever the inputs are, for as
+     * long as a matrix keeps this many: enough to fill the device. */
+    uint32_t fewest_flat_tiles;
+    /* If the first is not 0, and columns are reduced, tiles grow towards that many rows for as long
+     * as a matrix keeps the fewest tiles. If it is several tiles wide, they are that narrow. */
+    uint32_t tall_rows, tall_columns, fewest_tall_tiles;
+    /* Where the rows are a middle axis, a tile is as wide as the axes after it, if they fit, and so
+     * can be read where it lies. Its width is then any number. */
+    bool follows_last_axes;
+} TileLimits;
 
 #endif

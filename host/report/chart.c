@@ -1,7 +1,5 @@
 #include "report/chart.h"
 
-#include "core/order.h"
-
 #include <math.h>
 #include <stdlib.h>
 

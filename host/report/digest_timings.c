@@ -1,5 +1,4 @@
 /* Latencies, rounds, products and modelled times, all as Timings. */
-#include "core/order.h"
 #include "report/digest.h"
 
 #include <inttypes.h>

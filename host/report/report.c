@@ -1,7 +1,7 @@
 #include "report/report.h"
 
+#include "core/file.h"
 #include "core/machine.h"
-#include "core/own_file.h"
 #include "report/sections.h"
 
 #include <inttypes.h>

@@ -1,7 +1,6 @@
 /* glob(3) would also give ?, [ and \ a meaning, and sort by the caller's locale. */
 #include "rounds/glob.h"
 
-#include "core/order.h"
 #include "rounds/path_pattern.h"
 
 #include <ctype.h>

@@ -1,7 +1,5 @@
 #include "rounds/history.h"
 
-#include "core/order.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

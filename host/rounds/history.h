@@ -3,7 +3,7 @@
 #define OFFLOAD_ROUNDS_HISTORY_H
 
 #include "io/durable.h"
-#include "io/kept_device.h"
+#include "io/journal.h"
 #include "rounds/matrix_record.h"
 #include "rounds/meaning.h"
 

@@ -2,8 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_PROGRAMS_H
 #define OFFLOAD_ROUNDS_PROGRAMS_H
 
-#include "program/program_set.h"
-#include "program/tiling.h"
+#include "program/program.h"
 #include "rounds/settings.h"
 
 /* Checks the job for a device with float64 and these tiles, and adds every round's programs to the

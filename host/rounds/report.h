@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_REPORT_H
 #define OFFLOAD_ROUNDS_REPORT_H
 
-#include "io/kept_device.h"
+#include "io/journal.h"
 #include "rounds/inputs.h"
 #include "runtime/executor.h"
 

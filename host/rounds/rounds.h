@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_ROUNDS_H
 #define OFFLOAD_ROUNDS_ROUNDS_H
 
-#include "io/file_set.h"
+#include "io/input_file.h"
 #include "rounds/table.h"
 #include "rounds/typed_formula.h"
 

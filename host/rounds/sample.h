@@ -3,7 +3,6 @@
 #ifndef OFFLOAD_ROUNDS_SAMPLE_H
 #define OFFLOAD_ROUNDS_SAMPLE_H
 
-#include "core/poll.h"
 #include "measure/cost.h"
 #include "rounds/rounds.h"
 

@@ -1,6 +1,6 @@
 #include "rounds/table.h"
 
-#include "io/csv_cells.h"
+#include "io/csv.h"
 #include "io/number_text.h"
 
 #include <math.h>

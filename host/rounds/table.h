@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_TABLE_H
 #define OFFLOAD_ROUNDS_TABLE_H
 
-#include "io/growing_file.h"
+#include "io/output_folder.h"
 #include "rounds/report.h"
 
 #define TABLE_FILE "results.csv"

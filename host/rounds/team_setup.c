@@ -1,7 +1,5 @@
 #include "rounds/team_setup.h"
 
-#include "core/order.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

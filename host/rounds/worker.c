@@ -1,6 +1,5 @@
 #include "rounds/worker.h"
 
-#include "core/order.h"
 #include "core/trace.h"
 #include "rounds/outline.h"
 

@@ -1,6 +1,5 @@
 /* The executor's budgets, and its compiled kernels. */
 #include "core/machine.h"
-#include "core/pages.h"
 #include "runtime/run.h"
 
 #include <stdlib.h>

@@ -1,8 +1,6 @@
 /* How a kept array lies on the device, and copying it there and back. */
 #include "runtime/run.h"
 
-#include "core/pages.h"
-
 #define MOST_PIECE_BYTES (8 * MIB)
 /* A transposed layout has fewer, and is scattered with all of them at once. */
 #define FEWEST_PIECE_ROWS 16

@@ -1,7 +1,6 @@
 /* Kept arrays, and the runs that use them. */
 #include "runtime/run.h"
 
-#include "core/pages.h"
 #include "runtime/watch.h"
 
 #include <stdlib.h>

@@ -1,7 +1,5 @@
 #include "runtime/ring.h"
 
-#include "core/pages.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

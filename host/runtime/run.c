@@ -2,7 +2,6 @@
 #include "runtime/run.h"
 
 #include "core/file.h"
-#include "core/pages.h"
 #include "core/trace.h"
 #include "runtime/device_merge.h"
 #include "runtime/shortcut.h"

@@ -1,7 +1,7 @@
 /* The arithmetic on single numbers that the host does before a pass, and after the last. */
 #include "runtime/run.h"
 
-#include "program/evaluate.h"
+#include "program/program.h"
 
 Status run_read_source(const Run *run, size_t matrix, const ScalarSource *source, size_t part,
                        uint64_t *bits)

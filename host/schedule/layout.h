@@ -3,7 +3,7 @@
 #define OFFLOAD_SCHEDULE_LAYOUT_H
 
 #include "core/shape.h"
-#include "program/tiling.h"
+#include "program/program.h"
 
 typedef struct {
     Shape shape;

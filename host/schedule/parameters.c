@@ -1,7 +1,7 @@
 /* A stage's launch parameters for one matrix. */
 #include "schedule/schedule.h"
 
-#include "program/evaluate.h"
+#include "program/program.h"
 
 static bool is_finite_as(Type type, double value)
 {

@@ -4,7 +4,6 @@
 #define OFFLOAD_SELFTEST_SELFTEST_H
 
 #include "api/handles.h"
-#include "core/text.h"
 
 typedef struct {
     offload_device *device;

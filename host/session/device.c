@@ -1,12 +1,12 @@
-#include "session/device.h"
 #include "backend/inherited.h"
 #include "backend/kinds.h"
 #include "backend/registry.h"
 #include "core/float_mode.h"
-#include "core/fork.h"
 #include "core/machine.h"
+#include "core/process.h"
 #include "core/trace.h"
 #include "measure/block_choices.h"
+#include "session/device.h"
 #include <stdlib.h>
 
 offload_device_info public_device_info(const DeviceInfo *info, const char *blocks[MAX_BLOCKS])

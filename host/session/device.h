@@ -3,7 +3,7 @@
 #define OFFLOAD_SESSION_DEVICE_H
 
 #include "events/events.h"
-#include "io/kept_device.h"
+#include "io/journal.h"
 #include "runtime/executor.h"
 #include "session/options.h"
 #include <stdatomic.h>

@@ -2,8 +2,8 @@
 
 #include "backend/kinds.h"
 #include "backend/registry.h"
-#include "core/environment.h"
 #include "core/machine.h"
+#include "core/process.h"
 
 #include <ctype.h>
 #include <stdio.h>

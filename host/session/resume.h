@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_SESSION_RESUME_H
 #define OFFLOAD_SESSION_RESUME_H
 
-#include "io/kept_device.h"
+#include "io/journal.h"
 #include "session/job_run.h"
 
 #define OR_START_AGAIN "or leave out --resume to start again"

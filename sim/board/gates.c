@@ -1,6 +1,6 @@
 #include "gates.h"
 
-#include "backend/fpga/shell.h"
+#include "backend/fpga/platform.h"
 #include "hls/interface.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * built. */
 #include "gates.h"
 
-#include "backend/fpga/shell.h"
+#include "backend/fpga/platform.h"
 #include "backend/fpga/xclbin.h"
 #include "core/file.h"
 

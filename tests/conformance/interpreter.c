@@ -1,6 +1,6 @@
 #include "conformance/interpreter.h"
 
-#include "program/evaluate.h"
+#include "program/program.h"
 
 #include <float.h>
 #include <math.h>

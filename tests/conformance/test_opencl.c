@@ -2,7 +2,7 @@
  * scenario runs in a child with an environment and a cache of its own. */
 #include "backend/gpu/gpu.h"
 #include "backend/opencl/build.h"
-#include "backend/opencl/signals.h"
+#include "backend/opencl/drivers.h"
 #include "core/cache.h"
 #include "suite.h"
 

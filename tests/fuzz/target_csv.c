@@ -1,7 +1,7 @@
 /* A table, read as an array, or as a network's inputs and then its targets; or one cell. */
 #include "fuzz.h"
 
-#include "io/csv_number.h"
+#include "io/csv.h"
 #include "mlp/table.h"
 
 #include <math.h>

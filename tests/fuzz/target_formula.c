@@ -4,7 +4,7 @@
 #include "language/formula.h"
 #include "program/bytecode.h"
 #include "program/emit.h"
-#include "program/evaluate.h"
+#include "program/program.h"
 #include "schedule/schedule.h"
 
 #include <stdlib.h>

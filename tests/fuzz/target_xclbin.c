@@ -3,7 +3,7 @@
 
 #include "backend/fpga/bitstream.h"
 #include "backend/fpga/design.h"
-#include "backend/fpga/platform_fit.h"
+#include "backend/fpga/platform.h"
 
 #include <stdlib.h>
 

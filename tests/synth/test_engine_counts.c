@@ -1,5 +1,5 @@
 /* The line of sim/model/resources.c and each board's array, against the synth targets' reports. */
-#include "backend/fpga/platform_fit.h"
+#include "backend/fpga/platform.h"
 #include "suite.h"
 
 #include <jansson.h>

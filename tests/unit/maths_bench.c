@@ -1,6 +1,6 @@
 #include "maths_bench.h"
 
-#include "program/evaluate.h"
+#include "program/program.h"
 #include "suite.h"
 
 #include <float.h>

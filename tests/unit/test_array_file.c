@@ -2,7 +2,7 @@
 #include "core/file.h"
 #include "core/philox.h"
 #include "io/array_file.h"
-#include "io/csv_names.h"
+#include "io/csv.h"
 #include "suite.h"
 
 #include <fcntl.h>

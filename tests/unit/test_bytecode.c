@@ -2,8 +2,8 @@
 #include "hls/operations.h"
 #include "program/builder.h"
 #include "program/bytecode.h"
-#include "program/bytecode_fuse.h"
-#include "program/evaluate.h"
+#include "program/bytecode_passes.h"
+#include "program/program.h"
 #include "suite.h"
 
 #include <stdlib.h>

@@ -6,12 +6,12 @@
 #define ENGINE_DESIGN 0x0123456789abcdefU
 #include "hls/engine.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "backend/cpu/fallback.h"
+#include "backend/cpu/cpu.h"
 #include "backend/engine/commands.h"
 #include "backend/fpga/fpga.h"
 #include "program/builder.h"
 #include "program/bytecode.h"
-#include "program/evaluate.h"
+#include "program/program.h"
 #include "suite.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The timeline against
  * schedules worked out by hand, and the resource estimate against each board. */
 #include "backend/engine/commands.h"
-#include "backend/fpga/platform_fit.h"
+#include "backend/fpga/platform.h"
 #include "model/cycles.h"
 #include "model/timeline.h"
 #include "suite.h"

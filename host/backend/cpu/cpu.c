@@ -1,10 +1,7 @@
 #include "backend/cpu/cpu.h"
 
-#include "backend/cpu/compiler.h"
-#include "backend/cpu/fallback.h"
-#include "backend/cpu/launch.h"
-#include "backend/cpu/source.h"
-#include "core/environment.h"
+#include "backend/cpu/internal.h"
+#include "core/process.h"
 #include "core/trace.h"
 
 #include <dlfcn.h>

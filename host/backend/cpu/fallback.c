@@ -1,4 +1,4 @@
-#include "backend/cpu/fallback.h"
+#include "backend/cpu/cpu.h"
 
 #include "backend/cpu/gemm/multiplier.h"
 #include "backend/engine/commands.h"

@@ -1,4 +1,4 @@
-#include "backend/cpu/launch.h"
+#include "backend/cpu/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

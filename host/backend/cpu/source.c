@@ -9,7 +9,7 @@
  * next<k>_<r> the one that is gathered a block later,
  * b<k>_<r>_<part> a broadcast value, run<k>_<r>_<copy> the accumulator of a segment of the row,
  * total<k>[r] that of the row or tile, and down<k>_<copy> that of the block's columns. */
-#include "backend/cpu/source.h"
+#include "backend/cpu/internal.h"
 
 #include "core/device_source.h"
 #include "program/emit.h"

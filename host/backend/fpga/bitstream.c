@@ -1,10 +1,10 @@
 #include "backend/fpga/bitstream.h"
 
 #include "backend/fpga/design.h"
-#include "backend/fpga/shell.h"
-#include "core/environment.h"
+#include "backend/fpga/platform.h"
 #include "core/file.h"
 #include "core/installation.h"
+#include "core/process.h"
 
 #include <dirent.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
-#include "backend/fpga/cards.h"
+#include "backend/fpga/select.h"
 
-#include "backend/opencl/xrt.h"
-#include "core/environment.h"
+#include "backend/opencl/drivers.h"
+#include "core/process.h"
 
 #include <dirent.h>
 #include <limits.h>

@@ -1,6 +1,9 @@
 #include "backend/fpga/design.h"
 
+#include "core/process.h"
+
 #include <inttypes.h>
+#include <string.h>
 #include <xxhash.h>
 
 static const char *const port_names[PORT_COUNT] = {"arena", "commands", "scratch"};
@@ -40,4 +43,22 @@ void design_append_link_configuration(Text *text, const Platform *platform)
             text_append(text, "]\n");
         }
     }
+}
+
+/* A variable that is not set leaves the value alone. */
+static Status read_switch(const char *name, bool *value)
+{
+    const char *text = environment_get(name);
+    if (!text || !*text)
+        return STATUS_OK;
+    if (strcmp(text, "0") != 0 && strcmp(text, "1") != 0)
+        return FAIL(STATUS_INVALID, "%s is \"%.40s\"; set it to 0 or 1, or unset it", name, text);
+    *value = *text == '1';
+    return STATUS_OK;
+}
+
+Status emulation_read_switches(EngineSwitches *switches)
+{
+    TRY(read_switch("OFFLOAD_FPGA_FLOAT64", &switches->float64));
+    return read_switch("OFFLOAD_FPGA_FLUSH", &switches->flush);
 }

@@ -24,4 +24,7 @@ uint64_t design_append_source(Text *source, EngineSwitches switches, const GemmS
 /* Appends what `v++ --link` takes as --config: the compute units, their regions and banks. */
 void design_append_link_configuration(Text *text, const Platform *platform);
 
+/* From OFFLOAD_FPGA_FLOAT64 and OFFLOAD_FPGA_FLUSH, each 0 or 1. They replace what is there. */
+Status emulation_read_switches(EngineSwitches *switches);
+
 #endif

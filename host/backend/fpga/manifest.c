@@ -1,4 +1,4 @@
-#include "backend/fpga/manifest.h"
+#include "backend/fpga/bitstream.h"
 
 #include "core/file.h"
 

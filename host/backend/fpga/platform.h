@@ -4,7 +4,6 @@
 
 #include "backend/engine/gemm_sizes.h"
 #include "core/device_source.h"
-#include "core/status.h"
 #include "model/design.h"
 #include "model/resources.h"
 
@@ -57,5 +56,30 @@ Resources platform_region_resources(const Platform *platform, uint32_t region);
 /* Fails if `described` has a unit in a region that `real` lacks, or of which it claims over a
  * quarter more than there is. Sources differ by a tenth or so on one shell. */
 Status platform_check_regions(const Platform *described, const Platform *real);
+
+/* How much of a board's dies its compute units take. */
+
+typedef struct {
+    double share; /* infinite if the region has none of the resource */
+    uint32_t region;
+    Resource resource;
+} Fullness;
+
+/* The scarcest resource of the fullest region, if each unit takes that much. */
+Fullness platform_fullest(const Platform *platform, Resources unit);
+/* A table of that unit and of each region. */
+void platform_append_fit(Text *text, const Platform *platform, Resources unit);
+
+/* The names of shells. Vitis calls one xilinx_u250_gen3x16_xdma_4_1_202210_1, and a card that runs
+ * it answers xilinx_u250_gen3x16_xdma_shell_4_1. */
+
+/* Whether a card that gives the name `running` takes what was built for this Vitis platform. */
+bool shell_matches(const char *running, const char *built_for);
+
+/* The built-in description for a shell of either kind of name. False if there is none. */
+bool shell_find_platform(const char *name, Platform *platform);
+
+/* Appends what to do to get a bitstream for a card that gives this name. */
+void shell_append_advice(Text *text, const char *running, bool emulation);
 
 #endif

@@ -1,8 +1,8 @@
 #include "backend/fpga/select.h"
 
 #include "backend/engine/products.h"
-#include "backend/fpga/emulation.h"
-#include "backend/fpga/shell.h"
+#include "backend/fpga/design.h"
+#include "backend/fpga/platform.h"
 #include "backend/fpga/simulator.h"
 #include "backend/kinds.h"
 

@@ -1,9 +1,8 @@
 #include "backend/fpga/simulator.h"
 
 #include "backend/inherited.h"
-#include "core/environment.h"
-#include "core/fork.h"
-#include "core/plugin.h"
+#include "core/installation.h"
+#include "core/process.h"
 #include "model/cycles.h"
 #include "model/figures.h"
 

@@ -2,7 +2,6 @@
 
 #include "backend/gpu/product_launch.h"
 #include "backend/opencl/build.h"
-#include "core/order.h"
 
 #include <stdlib.h>
 #include <string.h>

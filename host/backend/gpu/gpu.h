@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 #include "core/text.h"
-#include "program/program_set.h"
+#include "program/program.h"
 
 /* Selectors: NULL for the first GPU, or emulation on PoCL if there is none; a GPU's number; "emu".
  */

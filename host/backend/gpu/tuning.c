@@ -3,8 +3,8 @@
 #include "backend/gpu/kernel_plan.h"
 #include "backend/gpu/tuning_settings.h"
 #include "core/device_source.h"
-#include "core/environment.h"
 #include "core/file.h"
+#include "core/process.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,6 @@
 #include "backend/opencl/build.h"
 
-#include "backend/opencl/outside_options.h"
-#include "backend/opencl/signals.h"
+#include "backend/opencl/drivers.h"
 #include "core/cache.h"
 #include "core/file.h"
 #include "core/float_mode.h"
@@ -10,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For options that reach a driver in some way that outside_options.h does not know. */
+/* For options that reach a driver in some way that drivers.h does not know. */
 #define STRICT_ARITHMETIC                                                                          \
     "#if defined __FAST_RELAXED_MATH__ || __FINITE_MATH_ONLY__\n"                                  \
     "#error results would be wrong: remove the driver setting that relaxes floating point\n"       \

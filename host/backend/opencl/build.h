@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_BACKEND_OPENCL_BUILD_H
 #define OFFLOAD_BACKEND_OPENCL_BUILD_H
 
-#include "backend/opencl/cache_name.h"
 #include "backend/opencl/device.h"
 #include "core/text.h"
 

@@ -3,11 +3,18 @@
 #ifndef OFFLOAD_BACKEND_OPENCL_DEVICE_H
 #define OFFLOAD_BACKEND_OPENCL_DEVICE_H
 
-#include "backend/opencl/command_trace.h"
 #include "backend/opencl/discover.h"
-#include "backend/opencl/error.h"
+
+#include <CL/cl.h>
+#include <stdbool.h>
 
 typedef struct OpenclQueue OpenclQueue;
+
+/* When, by the host's clock, the device's showed `device_time`. Unknown while zeroed. */
+typedef struct {
+    cl_ulong device_time;
+    double host_time;
+} DeviceClock;
 
 /* The first member of the back end's own state. */
 typedef struct {
@@ -82,5 +89,32 @@ Status opencl_fail_late(const OpenclDevice *device);
 /* Backend.wait: gives the first error of the queue's commands, or fails at the deadline. `times`
  * may be NULL. */
 Status opencl_wait(Device *device, int queue, DeviceTimes *times);
+
+/* OpenCL's error codes as statuses. */
+
+/* "CL_OUT_OF_RESOURCES". */
+const char *opencl_error_name(cl_int code);
+/* Sets this thread's error. `doing` reads like "copying to the device". */
+void opencl_error_set(cl_int code, const char *doing);
+
+static inline Status opencl_check(cl_int code, const char *doing)
+{
+    if (code == CL_SUCCESS)
+        return STATUS_OK;
+    opencl_error_set(code, doing);
+    return STATUS_FAILED;
+}
+
+/* Waiting for an OpenCL event with a deadline, which OpenCL itself does not offer. */
+
+/* CL_COMPLETE, a negative error code, or a positive state of a command that has not ended. */
+cl_int opencl_event_state(cl_event event);
+/* Sleeps until the command ends, well or badly. False if `seconds` pass first. A waiter that
+ * `spins` at first takes a core, so that is not for a device that runs on the processor. */
+bool opencl_event_await(cl_event event, double seconds, bool spins);
+/* How long a finished command ran, by the device's clock; 0 if the driver does not say. */
+double opencl_event_seconds(cl_event event);
+/* The same from the end of an earlier one. */
+double opencl_event_seconds_after(cl_event earlier, cl_event event);
 
 #endif

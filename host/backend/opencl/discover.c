@@ -1,13 +1,9 @@
 #include "backend/opencl/discover.h"
 
 #include "backend/inherited.h"
-#include "backend/opencl/outside_options.h"
-#include "backend/opencl/pocl.h"
-#include "backend/opencl/signals.h"
-#include "backend/opencl/xrt.h"
-#include "core/environment.h"
+#include "backend/opencl/drivers.h"
 #include "core/float_mode.h"
-#include "core/fork.h"
+#include "core/process.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

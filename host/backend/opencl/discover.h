@@ -47,4 +47,7 @@ const OpenclInventory *opencl_discover(void);
 /* Fails in such a child. */
 Status opencl_check_process(void);
 
+/* The folder that OpenCL binaries have in the cache of core/cache.h. */
+#define OPENCL_CACHE "opencl"
+
 #endif

@@ -1,4 +1,4 @@
-#include "backend/opencl/error.h"
+#include "backend/opencl/device.h"
 
 #include "core/base.h"
 

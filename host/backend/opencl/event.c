@@ -1,4 +1,4 @@
-#include "backend/opencl/event.h"
+#include "backend/opencl/device.h"
 
 #include "core/base.h"
 

@@ -1,6 +1,6 @@
-#include "backend/opencl/outside_options.h"
+#include "backend/opencl/drivers.h"
 
-#include "core/environment.h"
+#include "core/process.h"
 
 #include <stddef.h>
 

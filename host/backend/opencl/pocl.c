@@ -1,9 +1,8 @@
-#include "backend/opencl/pocl.h"
+#include "backend/opencl/drivers.h"
 
 #include "core/cache.h"
-#include "core/environment.h"
 #include "core/folder.h"
-#include "core/trust.h"
+#include "core/process.h"
 
 #include <dirent.h>
 #include <fcntl.h>

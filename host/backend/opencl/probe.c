@@ -1,4 +1,4 @@
-#include "backend/opencl/probe.h"
+#include "backend/opencl/drivers.h"
 
 #include <CL/cl.h>
 #include <dlfcn.h>

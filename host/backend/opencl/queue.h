@@ -3,7 +3,22 @@
 #define OFFLOAD_BACKEND_OPENCL_QUEUE_H
 
 #include "backend/opencl/device.h"
-#include "core/text.h"
+#include "core/trace.h"
+
+#include <CL/cl.h>
+
+/* What is known of a command just before it is queued; zeroed outside a trace. */
+typedef struct {
+    double queued_at;
+    TraceSubject subject;
+    uint64_t bytes;
+} CommandNote;
+
+static inline CommandNote command_note(uint64_t bytes)
+{
+    const TraceThread *thread = trace_thread();
+    return thread ? (CommandNote){clock_seconds(), thread->subject, bytes} : (CommandNote){0};
+}
 
 typedef enum {
     COMMAND_WRITE,

@@ -1,4 +1,4 @@
-#include "backend/opencl/signals.h"
+#include "backend/opencl/drivers.h"
 
 #include <pthread.h>
 #include <stddef.h>

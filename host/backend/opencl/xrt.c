@@ -1,11 +1,10 @@
-#include "backend/opencl/xrt.h"
+#include "backend/opencl/drivers.h"
 
-#include "backend/opencl/cache_name.h"
-#include "backend/opencl/probe.h"
+#include "backend/opencl/discover.h"
 #include "core/cache.h"
-#include "core/environment.h"
 #include "core/file.h"
-#include "core/trust.h"
+#include "core/folder.h"
+#include "core/process.h"
 
 #include <dirent.h>
 #include <limits.h>

@@ -4,7 +4,6 @@
 #include "backend/cpu/gemm/multiplier.h"
 
 #include "backend/cpu/gemm/pass.h"
-#include "core/pages.h"
 
 #include <stdlib.h>
 #include <string.h>

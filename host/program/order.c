@@ -1,4 +1,5 @@
-#include "program/schedule.h"
+/* Puts a builder's instructions in the order that program.h promises. */
+#include "program/builder.h"
 
 #include <stdlib.h>
 
@@ -117,7 +118,7 @@ static bool place_tree(Scheduler *scheduler, Value root, Value block)
     return ok;
 }
 
-Status schedule_instructions(const Instruction *instructions, size_t count, Program *program)
+Status order_instructions(const Instruction *instructions, size_t count, Program *program)
 {
     Scheduler scheduler = {.source = instructions, .program = program};
     scheduler.placements = calloc(count + 1, sizeof *scheduler.placements);

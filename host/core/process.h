@@ -1,6 +1,7 @@
-/* The environment, which one thread may change as it starts OpenCL while others read it. */
-#ifndef OFFLOAD_CORE_ENVIRONMENT_H
-#define OFFLOAD_CORE_ENVIRONMENT_H
+/* What all threads of the process share: the environment, which one may change as it starts OpenCL
+ * while others read it, and forks, whose child has none of its parent's other threads. */
+#ifndef OFFLOAD_CORE_PROCESS_H
+#define OFFLOAD_CORE_PROCESS_H
 
 #include <spawn.h>
 
@@ -19,5 +20,14 @@ void environment_set(const char *name, const char *value);
 int environment_spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
                       const posix_spawnattr_t *attributes, const char *const *arguments,
                       const char *setting);
+
+/* The forks between the process that loaded the library and this one. State that was made at
+ * another count was inherited. */
+unsigned fork_count(void);
+
+/* Other threads' forks wait between these calls, which do not nest. They are for brief work under a
+ * lock of the C library's, which a child would find taken for ever. */
+void fork_hold_off(void);
+void fork_allow(void);
 
 #endif

@@ -1,4 +1,4 @@
-#include "core/environment.h"
+#include "core/process.h"
 
 #include "core/base.h"
 
@@ -71,4 +71,34 @@ int environment_spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
     environment_release();
     free((void *)entries.items);
     return error;
+}
+
+/* It changes only while a child has one thread. */
+static unsigned forks;
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+
+void fork_hold_off(void)
+{
+    pthread_mutex_lock(&gate);
+}
+
+void fork_allow(void)
+{
+    pthread_mutex_unlock(&gate);
+}
+
+static void start_child(void)
+{
+    forks++;
+    fork_allow();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(fork_hold_off, fork_allow, start_child);
+}
+
+unsigned fork_count(void)
+{
+    return forks;
 }
