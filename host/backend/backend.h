@@ -38,7 +38,7 @@ typedef struct {
     double timeout_seconds; /* the longest wait for a queue; 0 for the back end's default */
     const char *platform;   /* an FPGA board: its name, or the path of its description; or NULL */
     const char *bitstream;  /* the path of an .xclbin, or NULL to look for one */
-    bool dry;               /* see dry.h; the cpu ignores it */
+    bool dry;               /* see stand_in.h; the cpu ignores it */
 } DeviceOptions;
 
 typedef enum {

@@ -1,11 +1,10 @@
 #include "backend/registry.h"
 
 #include "backend/cpu/cpu.h"
-#include "backend/dry.h"
 #include "backend/fpga/fpga.h"
 #include "backend/gpu/gpu.h"
-#include "backend/inherited.h"
 #include "backend/kinds.h"
+#include "backend/stand_in.h"
 #include "core/text.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "cluster/launcher.h"
+#include "cluster/ranks.h"
 
 #include "core/process.h"
 

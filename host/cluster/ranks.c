@@ -1,4 +1,5 @@
-#include "cluster/courier.h"
+/* Joining and leaving the other ranks, and forming teams with them. */
+#include "cluster/internal.h"
 #include "core/pool.h"
 #include "core/trace.h"
 
@@ -6,32 +7,32 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
-#define LONGEST_REST 2e-3
+#define LONGEST_SLEEP 2e-3
 
 /* The seconds that a leaving rank waits for the others. A launcher kills them all once one has gone
  * without them, so the clock starts only when rank 0, which keeps the results, leaves too. After a
  * failure rank 0 may itself be stuck. */
-#define PATIENCE 10.0
-#define PATIENCE_AFTER_FAILURE 2.0
-#define PATIENCE_WITH_LEADER 15.0
+#define GRACE 10.0
+#define GRACE_AFTER_FAILURE 2.0
+#define GRACE_WITH_LEADER 15.0
 
-/* Answers to a roll call, besides the length that a rank is about to gather. */
+/* Answers to a handshake, besides the length that a rank is about to gather. */
 #define ANSWER_LEAVING UINT64_MAX
-#define ANSWER_UNWELL (UINT64_MAX - 1)
+#define ANSWER_NO_MEMORY (UINT64_MAX - 1)
 
 static _Atomic(Ranks *) joined;
 
 static Status open_ranks(Ranks *ranks)
 {
-    TRY(uplink_open(&ranks->link));
-    ranks->post.link = &ranks->link;
-    ranks->seats = calloc((size_t)ranks->link.place.count, sizeof(Seat));
-    ranks->answers = calloc((size_t)ranks->link.place.count, sizeof(uint64_t));
-    return ranks->seats && ranks->answers ? STATUS_OK : FAIL_NO_MEMORY();
+    TRY(transport_open(&ranks->router.transport));
+    ranks->shares = calloc((size_t)ranks_place(ranks).count, sizeof(RankShare));
+    ranks->answers = calloc((size_t)ranks_place(ranks).count, sizeof(uint64_t));
+    return ranks->shares && ranks->answers ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static void *run_courier(void *argument)
+static void *run_router(void *argument)
 {
     Ranks *ranks = argument;
     trace_enter((TraceThread){0}); /* it outlives any job's trace */
@@ -40,8 +41,8 @@ static void *run_courier(void *argument)
         ranks->start_failure = *error_last();
     sem_post(&ranks->started);
     if (status == STATUS_OK) {
-        post_run(&ranks->post);
-        uplink_close(&ranks->link);
+        router_run(&ranks->router);
+        transport_close(&ranks->router.transport);
     }
     return NULL;
 }
@@ -49,21 +50,21 @@ static void *run_courier(void *argument)
 static void free_ranks(Ranks *ranks)
 {
     sem_destroy(&ranks->started);
-    free(ranks->seats);
+    free(ranks->shares);
     free(ranks->answers);
     free(ranks);
 }
 
-static Status start_courier(Ranks *ranks)
+static Status start_thread(Ranks *ranks)
 {
     sem_init(&ranks->started, 0, 0);
-    if (!thread_start(&ranks->courier, run_courier, ranks))
+    if (!thread_start(&ranks->thread, run_router, ranks))
         return FAIL(STATUS_FAILED, "cannot start a thread for MPI");
     while (sem_wait(&ranks->started) != 0) {
     }
     if (ranks->start_failure.status == STATUS_OK)
         return STATUS_OK;
-    pthread_join(ranks->courier, NULL);
+    pthread_join(ranks->thread, NULL);
     *error_last() = ranks->start_failure;
     return ranks->start_failure.status;
 }
@@ -80,11 +81,11 @@ Status ranks_join(Ranks **ranks)
         free(made);
         return FAIL(STATUS_INVALID, "the ranks are still at another job; run one at a time");
     }
-    const Status status = start_courier(made);
+    const Status status = start_thread(made);
     if (status != STATUS_OK) {
         atomic_store(&joined, NULL);
         free_ranks(made);
-    } else if (made->link.place.count == 1) {
+    } else if (made->router.transport.place.count == 1) {
         ranks_leave(made);
     } else {
         *ranks = made;
@@ -94,64 +95,59 @@ Status ranks_join(Ranks **ranks)
 
 RankPlace ranks_place(const Ranks *ranks)
 {
-    return ranks ? ranks->link.place : (RankPlace){.count = 1, .count_on_host = 1};
+    return ranks ? ranks->router.transport.place : (RankPlace){.count = 1, .count_on_host = 1};
 }
 
-/* Calls `poll` under the link's lock. If that fails, MPI keeps the buffers. */
-static Status gather_piece(Uplink *link, const void *own, uint64_t length, void *all,
+/* Calls `poll` under the transport's lock. If that fails, MPI keeps the buffers. */
+static Status gather_piece(Transport *transport, const void *own, uint64_t length, void *all,
                            uint64_t stride, Poll poll)
 {
     WireRequest request;
-    pthread_mutex_lock(&link->lock);
-    Status status = uplink_status(link->wire->gather(own, (int)length, all, stride, &request));
-    for (int rank = 0; rank < link->place.count; rank++)
-        uplink_ring(link, rank, LANE_COLLECTIVES);
-    Pacer pacer = pacer_start(uplink_bell(link, LANE_COLLECTIVES));
+    pthread_mutex_lock(&transport->lock);
+    Status status =
+        transport_status(transport->wire->gather(own, (int)length, all, stride, &request));
+    for (int rank = 0; rank < transport->place.count; rank++)
+        notify_rank(transport, rank, LANE_COLLECTIVES);
+    Backoff backoff = backoff_start(own_notifier(transport, LANE_COLLECTIVES));
     while (status == STATUS_OK) {
         bool done;
-        status = uplink_status(link->wire->test(&request, &done, NULL));
+        status = transport_status(transport->wire->test(&request, &done, NULL));
         if (done)
             break;
         status = poll_caller(poll);
-        pthread_mutex_unlock(&link->lock);
-        pacer_rest(&pacer, false, LONGEST_REST);
-        pthread_mutex_lock(&link->lock);
+        pthread_mutex_unlock(&transport->lock);
+        backoff_sleep(&backoff, false, LONGEST_SLEEP);
+        pthread_mutex_lock(&transport->lock);
     }
-    pthread_mutex_unlock(&link->lock);
+    pthread_mutex_unlock(&transport->lock);
     return status;
 }
 
-/* Every meeting starts with a roll call, so that none waits for a rank that is leaving. `*other` is
- * the first rank that answered differently, or -1. */
-static Status call_roll(Ranks *ranks, uint64_t answer, Poll poll, int *other)
+/* Every step together starts with a handshake, so that none waits for a rank that is leaving.
+ * `*other` is the first rank that answered differently, or -1. */
+static Status handshake(Ranks *ranks, uint64_t answer, Poll poll, int *other)
 {
     ranks->own_answer = answer;
-    TRY(gather_piece(&ranks->link, &ranks->own_answer, sizeof answer, ranks->answers, sizeof answer,
-                     poll));
+    TRY(gather_piece(&ranks->router.transport, &ranks->own_answer, sizeof answer, ranks->answers,
+                     sizeof answer, poll));
     *other = -1;
-    for (int rank = ranks->link.place.count - 1; rank >= 0; rank--)
+    for (int rank = ranks_place(ranks).count - 1; rank >= 0; rank--)
         if (ranks->answers[rank] != answer)
             *other = rank;
     return STATUS_OK;
 }
 
-static Status meet(Ranks *ranks, uint64_t answer)
+static Status agree(Ranks *ranks, uint64_t answer)
 {
     int other;
-    TRY(call_roll(ranks, answer, (Poll){0}, &other));
-    if (other < 0 || answer == ANSWER_UNWELL)
+    TRY(handshake(ranks, answer, (Poll){0}, &other));
+    if (other < 0 || answer == ANSWER_NO_MEMORY)
         return STATUS_OK;
     if (ranks->answers[other] == ANSWER_LEAVING)
         return FAIL(STATUS_FAILED, "rank %d has left the job", other);
-    if (ranks->answers[other] == ANSWER_UNWELL)
+    if (ranks->answers[other] == ANSWER_NO_MEMORY)
         return FAIL(STATUS_FAILED, "rank %d is out of memory", other);
     return fail_unequal_sizes();
-}
-
-Status ranks_agree(Ranks *ranks, bool are_well)
-{
-    TRY(meet(ranks, are_well ? 0 : ANSWER_UNWELL));
-    return are_well ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 Status ranks_gather(Ranks *ranks, const void *own, uint64_t length, void *all)
@@ -161,79 +157,168 @@ Status ranks_gather(Ranks *ranks, const void *own, uint64_t length, void *all)
             memmove(all, own, length);
         return STATUS_OK;
     }
-    TRY(meet(ranks, length));
-    Uplink *link = &ranks->link;
-    for (uint64_t done = 0; done < length; done += link->piece)
-        TRY(gather_piece(link, (const char *)own + done, min_u64(link->piece, length - done),
-                         (char *)all + done, length, (Poll){0}));
+    TRY(agree(ranks, length));
+    Transport *transport = &ranks->router.transport;
+    for (uint64_t done = 0; done < length; done += transport->piece)
+        TRY(gather_piece(transport, (const char *)own + done,
+                         min_u64(transport->piece, length - done), (char *)all + done, length,
+                         (Poll){0}));
     return STATUS_OK;
 }
 
 typedef struct {
-    const Post *post;
+    const Router *router;
     double deadline;
-} Patience;
+} Leaving;
 
-static Status check_patience(void *context)
+static Status check_deadline(void *context)
 {
-    Patience *patience = context;
-    const Post *post = patience->post;
-    const double after_leader = post->team_has_failed ? PATIENCE_AFTER_FAILURE : PATIENCE;
-    const double before_leader = post->team_has_failed ? PATIENCE_WITH_LEADER : INFINITY;
+    Leaving *leaving = context;
+    const Router *router = leaving->router;
+    const double after_leader = router->team_has_failed ? GRACE_AFTER_FAILURE : GRACE;
+    const double before_leader = router->team_has_failed ? GRACE_WITH_LEADER : INFINITY;
     /* Rank 0 goes first, so that its exit status is the launcher's. */
-    const double margin = post->link->place.rank == 0 ? 0 : 2;
+    const double margin = router->transport.place.rank == 0 ? 0 : 2;
     const double now = clock_seconds();
-    patience->deadline = fmin(
-        patience->deadline, now + (post->leader_has_left ? after_leader + margin : before_leader));
-    return now < patience->deadline ? STATUS_OK : STATUS_STOPPED;
+    leaving->deadline = fmin(
+        leaving->deadline, now + (router->leader_has_left ? after_leader + margin : before_leader));
+    return now < leaving->deadline ? STATUS_OK : STATUS_STOPPED;
 }
 
 /* Once a rank has said that it is leaving, the others may stop listening to it. */
-static bool all_is_sent(Ranks *ranks, Patience *patience)
+static bool all_is_sent(Ranks *ranks, Leaving *leaving)
 {
-    Uplink *link = &ranks->link;
-    for (Pacer pacer = pacer_start(uplink_bell(link, LANE_LETTERS));;) {
-        pthread_mutex_lock(&link->lock);
-        const bool sent = !ranks->post.parcels.outgoing.first;
-        const bool is_late = check_patience(patience) != STATUS_OK;
-        pthread_mutex_unlock(&link->lock);
+    Transport *transport = &ranks->router.transport;
+    for (Backoff backoff = backoff_start(own_notifier(transport, LANE_PACKETS));;) {
+        pthread_mutex_lock(&transport->lock);
+        const bool sent = !ranks->router.outgoing.first;
+        const bool is_late = check_deadline(leaving) != STATUS_OK;
+        pthread_mutex_unlock(&transport->lock);
         if (sent || is_late)
             return sent;
-        pacer_rest(&pacer, false, LONGEST_REST);
+        backoff_sleep(&backoff, false, LONGEST_SLEEP);
     }
 }
 
 static bool all_leave(Ranks *ranks)
 {
-    Patience patience = {&ranks->post, INFINITY};
-    post_announce_leaving(&ranks->post);
-    if (!all_is_sent(ranks, &patience))
+    Leaving leaving = {&ranks->router, INFINITY};
+    router_announce_leaving(&ranks->router);
+    if (!all_is_sent(ranks, &leaving))
         return false;
     for (int other = 0; other >= 0;)
-        if (call_roll(ranks, ANSWER_LEAVING, (Poll){check_patience, &patience}, &other) !=
-            STATUS_OK)
+        if (handshake(ranks, ANSWER_LEAVING, (Poll){check_deadline, &leaving}, &other) != STATUS_OK)
             return false;
     return true;
 }
 
-static bool courier_ends(Ranks *ranks)
+static bool router_ends(Ranks *ranks)
 {
-    post_close(&ranks->post);
+    router_close(&ranks->router);
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += (time_t)PATIENCE;
-    return pthread_timedjoin_np(ranks->courier, NULL, &limit) == 0;
+    limit.tv_sec += (time_t)GRACE;
+    return pthread_timedjoin_np(ranks->thread, NULL, &limit) == 0;
 }
 
 void ranks_leave(Ranks *ranks)
 {
     if (!ranks)
         return;
-    if (all_leave(ranks) && courier_ends(ranks)) {
+    if (all_leave(ranks) && router_ends(ranks)) {
         atomic_store(&joined, NULL);
         free_ranks(ranks);
     } else {
         /* MPI is left running, with all that it uses, and the launcher ends the stuck rank. */
-        pthread_detach(ranks->courier);
+        pthread_detach(ranks->thread);
     }
+}
+
+static Status gather_shares(Ranks *ranks, const RankShare *own)
+{
+    if (ranks->router.local)
+        return FAIL(STATUS_FAILED, "the ranks can form only one team at a time");
+    TRY(ranks_gather(ranks, own, sizeof *own, ranks->shares));
+    for (int rank = 0; rank < ranks_place(ranks).count; rank++)
+        if (ranks->shares[rank].count > MOST_LOCAL_MEMBERS)
+            return FAIL(STATUS_INVALID,
+                        "rank %d has %d devices, and the limit is %d; start more ranks on its host",
+                        rank, ranks->shares[rank].count, MOST_LOCAL_MEMBERS);
+    return STATUS_OK;
+}
+
+static LocalTeam *create_local(Ranks *ranks, const RankShare *own)
+{
+    LocalTeam *local = calloc(1, sizeof *local + (size_t)own->count * sizeof(Team));
+    if (!local)
+        return NULL;
+    local->only_share = *own;
+    RankShare *shares = ranks ? ranks->shares : &local->only_share;
+    local->shares = shares;
+    local->router = ranks ? &ranks->router : NULL;
+    local->rank = ranks_place(ranks).rank;
+    local->rank_count = ranks_place(ranks).count;
+    for (int rank = 0; rank < local->rank_count; rank++) {
+        shares[rank].first = local->size;
+        local->size += shares[rank].count;
+    }
+    local->first = shares[local->rank].first;
+    local->count = own->count;
+    pthread_mutex_init(&local->lock, NULL);
+    for (int i = 0; i < local->count; i++) {
+        local->members[i].local = local;
+        local->members[i].member = local->first + i;
+    }
+    return local;
+}
+
+/* Takes NULL. */
+static void destroy_local(LocalTeam *local)
+{
+    if (!local)
+        return;
+    local_fail(local, &(Error){.status = STATUS_STOPPED, .message = "the team has disbanded"});
+    for (int i = 0; i < local->count; i++)
+        runner_stop(&local->members[i]);
+    if (local->router)
+        router_detach(local->router);
+    Message unread = {0};
+    for (int i = 0; i < local->count; i++) {
+        for (Channel channel = 0; channel < CHANNEL_COUNT; channel++)
+            while (team_take_arrived(&local->members[i], channel, &unread))
+                text_free(&unread.bytes);
+    }
+    pthread_mutex_destroy(&local->lock);
+    free(local);
+}
+
+Status team_form(Ranks *ranks, int count, Team **members)
+{
+    RankShare own = {.count = count};
+    gethostname(own.host, sizeof own.host - 1);
+    if (ranks)
+        TRY(gather_shares(ranks, &own));
+    LocalTeam *local = create_local(ranks, &own);
+    if (ranks) {
+        /* Nobody sends before every rank is ready to receive. */
+        router_attach(&ranks->router, local);
+        const Status status = agree(ranks, local ? 0 : ANSWER_NO_MEMORY);
+        if (status != STATUS_OK) {
+            destroy_local(local);
+            return status;
+        }
+    }
+    if (!local)
+        return FAIL_NO_MEMORY();
+    for (int i = 0; i < count; i++)
+        members[i] = &local->members[i];
+    return STATUS_OK;
+}
+
+void team_disband(Team **members, int count)
+{
+    if (count > 0 && members[0])
+        destroy_local(members[0]->local);
+    for (int i = 0; i < count; i++)
+        members[i] = NULL;
 }

@@ -2,8 +2,25 @@
 #ifndef OFFLOAD_CLUSTER_RANKS_H
 #define OFFLOAD_CLUSTER_RANKS_H
 
-#include "cluster/launcher.h"
 #include "cluster/team.h"
+#include "core/base.h"
+#include "core/status.h"
+
+/* Ends every message about a launch that cannot work. */
+#define RUN_ALONE "or set OFFLOAD_MPI=0 to have each process run on its own"
+
+/* All zero but the counts, which are 1, for a process on its own. */
+typedef struct {
+    int rank, count;
+    int rank_on_host, count_on_host;
+} RankPlace;
+
+/* What the environment says, at no cost: whether a launcher started this process among others, and
+ * as which. `rank` may be NULL. */
+bool ranks_were_launched(int *rank);
+
+/* Fails if MPI sees this process alone, though the launcher started others with it. */
+Status launcher_check_count(int seen_by_mpi);
 
 typedef struct Ranks Ranks;
 
@@ -23,7 +40,7 @@ Status ranks_gather(Ranks *ranks, const void *own, uint64_t length, void *all);
 /* Makes a team, numbered rank by rank, to which this process adds `count` members (at least one).
  * Nothing of an earlier team reaches it, so work can go on after a failure. */
 Status team_form(Ranks *ranks, int count, Team **members);
-/* Once this process's members are idle. Letters on their way are still delivered, or dropped. */
+/* Once this process's members are idle. Messages on their way are still delivered, or dropped. */
 void team_disband(Team **members, int count);
 
 #endif

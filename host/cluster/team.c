@@ -1,14 +1,60 @@
-#include "cluster/team.h"
+/* A member's messages, and the failure that ends every wait. */
+#include "cluster/internal.h"
 
-#include "cluster/post.h"
+#include <stdlib.h>
+
+void local_fail(LocalTeam *local, const Error *failure)
+{
+    pthread_mutex_lock(&local->lock);
+    if (!atomic_load(&local->failed)) {
+        local->failure = *failure;
+        atomic_store(&local->failed, true);
+    }
+    pthread_mutex_unlock(&local->lock);
+    for (int i = 0; i < local->count; i++) {
+        notify(&local->members[i].notifier);
+        notify(&local->members[i].runner.notifier);
+    }
+    for (Lane lane = 0; local->router && lane < LANE_COUNT; lane++)
+        notify(own_notifier(&local->router->transport, lane));
+}
+
+Error local_place_failure(const LocalTeam *local)
+{
+    const Error original = *error_last();
+    if (original.status == STATUS_OK)
+        error_set(STATUS_FAILED, "a member of the team gave up");
+    if (local && local->rank != 0 && original.status != STATUS_STOPPED)
+        error_add_context("rank %d on %s", local->rank, local->shares[local->rank].host);
+    const Error placed = *error_last();
+    *error_last() = original;
+    return placed;
+}
+
+Status inbox_add(Team *to, Channel channel, Message message)
+{
+    QueuedMessage *queued = message.bytes.failed ? NULL : malloc(sizeof *queued);
+    if (!queued) {
+        text_free(&message.bytes);
+        return FAIL_NO_MEMORY();
+    }
+    *queued = (QueuedMessage){.message = message};
+    MessageQueue *queue = &to->inbox[channel];
+    pthread_mutex_lock(&to->local->lock);
+    *(queue->last ? &queue->last->next : &queue->first) = queued;
+    queue->last = queued;
+    pthread_mutex_unlock(&to->local->lock);
+    notify(&to->notifier);
+    return STATUS_OK;
+}
 
 #define POLL_SECONDS 0.05
 /* How long a failed member waits to hear from rank 0 which failure came first. */
-#define VERDICT_SECONDS 2.0
+#define FIRST_FAILURE_SECONDS 2.0
 
 int team_size(const Team *team)
 {
-    return team ? team->crew->size : 1;
+    return team ? team->local->size : 1;
 }
 
 int team_member(const Team *team)
@@ -18,10 +64,10 @@ int team_member(const Team *team)
 
 int team_rank_of(const Team *team, int member)
 {
-    int low = 0, high = team->crew->rank_count - 1;
+    int low = 0, high = team->local->rank_count - 1;
     while (low < high) {
         const int middle = (low + high + 1) / 2;
-        if (team->crew->seats[middle].first <= member)
+        if (team->local->shares[middle].first <= member)
             low = middle;
         else
             high = middle - 1;
@@ -31,7 +77,7 @@ int team_rank_of(const Team *team, int member)
 
 const char *team_host_of(const Team *team, int member)
 {
-    return team->crew->seats[team_rank_of(team, member)].host;
+    return team->local->shares[team_rank_of(team, member)].host;
 }
 
 uint64_t team_bytes_sent(const Team *team)
@@ -41,53 +87,127 @@ uint64_t team_bytes_sent(const Team *team)
 
 Status team_check(Team *team)
 {
-    if (!team || !atomic_load(&team->crew->failed))
+    if (!team || !atomic_load(&team->local->failed))
         return STATUS_OK;
-    *error_last() = team->crew->failure;
-    return team->crew->failure.status;
+    *error_last() = team->local->failure;
+    return team->local->failure.status;
 }
 
-static void await_verdict(Team *team)
+static void await_first_failure(Team *team)
 {
-    const double deadline = clock_seconds() + VERDICT_SECONDS;
+    const double deadline = clock_seconds() + FIRST_FAILURE_SECONDS;
     for (;;) {
-        const unsigned seen = bell_count(&team->bell);
+        const unsigned seen = notifier_count(&team->notifier);
         const double left = deadline - clock_seconds();
-        if (atomic_load(&team->crew->failed) || left <= 0)
+        if (atomic_load(&team->local->failed) || left <= 0)
             return;
-        bell_wait(&team->bell, seen, left);
+        notifier_wait(&team->notifier, seen, left);
     }
 }
 
 void team_fail(Team *team)
 {
-    if (!team || atomic_load(&team->crew->failed))
+    if (!team || atomic_load(&team->local->failed))
         return;
-    const Error failure = crew_place_failure(team->crew);
-    if (team->crew->post) {
-        post_report_failure(team->crew->post, &failure);
-        await_verdict(team);
+    const Error failure = local_place_failure(team->local);
+    if (team->local->router) {
+        router_report_failure(team->local->router, &failure);
+        await_first_failure(team);
     }
-    crew_fail(team->crew, &failure);
+    local_fail(team->local, &failure);
 }
 
 Status member_wait(Team *team, bool (*is_ready)(Team *, void *), void *context, Poll poll)
 {
     double polled_at = clock_seconds();
     for (;;) {
-        const unsigned seen = bell_count(&team->bell);
+        const unsigned seen = notifier_count(&team->notifier);
         TRY(team_check(team));
-        pthread_mutex_lock(&team->crew->lock);
+        pthread_mutex_lock(&team->local->lock);
         const bool ready = is_ready(team, context);
-        pthread_mutex_unlock(&team->crew->lock);
+        pthread_mutex_unlock(&team->local->lock);
         if (ready)
             return STATUS_OK;
         const double left = polled_at + POLL_SECONDS - clock_seconds();
         if (left > 0) {
-            bell_wait(&team->bell, seen, poll.call ? left : UNTIL_RUNG);
+            notifier_wait(&team->notifier, seen, poll.call ? left : UNTIL_NOTIFIED);
         } else {
             TRY(poll_caller(poll));
             polled_at = clock_seconds();
         }
     }
+}
+
+Status team_send(Team *team, int to, Channel channel, const void *bytes, uint64_t length)
+{
+    TRY(team_check(team));
+    if (to < 0 || to >= team_size(team))
+        return FAIL(STATUS_FAILED, "a team of %d has no member %d", team_size(team), to);
+    if (to != team->member)
+        atomic_fetch_add(&team->bytes_sent, length);
+    Team *here = local_member(team->local, to);
+    if (!here) {
+        const Header header = {length, PACKET_MESSAGE, .from = team->member, .to = to,
+                               .channel = channel};
+        return router_send(team->local->router, team_rank_of(team, to), header, bytes);
+    }
+    Message message = {.from = team->member};
+    text_append_bytes(&message.bytes, bytes, length);
+    return inbox_add(here, channel, message);
+}
+
+/* The first message from that sender, and the one that lies before it. */
+static QueuedMessage *find_message(const MessageQueue *queue, int from, QueuedMessage **before)
+{
+    *before = NULL;
+    QueuedMessage *each = queue->first;
+    for (; each && from != TEAM_ANYONE && each->message.from != from; each = each->next)
+        *before = each;
+    return each;
+}
+
+bool team_has_message(Team *team, int from, Channel channel)
+{
+    QueuedMessage *before;
+    LOCKED(&team->local->lock);
+    return find_message(&team->inbox[channel], from, &before) != NULL;
+}
+
+typedef struct {
+    int from;
+    Channel channel;
+    Message *message;
+} Wanted;
+
+static bool take_message(Team *team, void *context)
+{
+    const Wanted *wanted = context;
+    MessageQueue *queue = &team->inbox[wanted->channel];
+    QueuedMessage *before, *found = find_message(queue, wanted->from, &before);
+    if (!found)
+        return false;
+    *(before ? &before->next : &queue->first) = found->next;
+    if (queue->last == found)
+        queue->last = before;
+    text_free(&wanted->message->bytes);
+    *wanted->message = found->message;
+    free(found);
+    return true;
+}
+
+bool team_take_arrived(Team *team, Channel channel, Message *message)
+{
+    LOCKED(&team->local->lock);
+    return take_message(team, &(Wanted){TEAM_ANYONE, channel, message});
+}
+
+Status team_receive(Team *team, int from, Channel channel, Poll poll, Message *message)
+{
+    Router *router = team->local->router;
+    if (router)
+        router_count_waiting(router, 1);
+    const Status status = member_wait(team, take_message, &(Wanted){from, channel, message}, poll);
+    if (router)
+        router_count_waiting(router, -1);
+    return status;
 }

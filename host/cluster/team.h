@@ -20,9 +20,9 @@ Status team_check(Team *team);
 int team_rank_of(const Team *team, int member);
 const char *team_host_of(const Team *team, int member);
 
-/* Letters from one member to another on one channel arrive in order. */
+/* Messages from one member to another on one channel arrive in order. */
 typedef enum {
-    CHANNEL_JOB,      /* summonses and notices */
+    CHANNEL_JOB,      /* calls to work and notices */
     CHANNEL_ORDERS,   /* matrices to compute */
     CHANNEL_REPORTS,  /* their results */
     CHANNEL_PARTIALS, /* between the parts of one matrix */
@@ -36,16 +36,16 @@ typedef enum {
 typedef struct {
     int from;
     Text bytes;
-} Letter;
+} Message;
 
 /* Copies the bytes, however many, and returns without waiting for the receiver, who may be the
  * sender. */
 Status team_send(Team *team, int to, Channel channel, const void *bytes, uint64_t length);
 /* Calls `poll` some twenty times a second while it waits. */
-Status team_receive(Team *team, int from, Channel channel, Poll poll, Letter *letter);
-bool team_has_letter(Team *team, int from, Channel channel);
-/* Takes a letter that has already arrived, even if the team has failed since. */
-bool team_salvage(Team *team, Channel channel, Letter *letter);
+Status team_receive(Team *team, int from, Channel channel, Poll poll, Message *message);
+bool team_has_message(Team *team, int from, Channel channel);
+/* Takes a message that has already arrived, even if the team has failed since. */
+bool team_take_arrived(Team *team, Channel channel, Message *message);
 
 /* Every member calls these two in the same order, with the same sizes. */
 

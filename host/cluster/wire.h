@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_CLUSTER_WIRE_H
 #define OFFLOAD_CLUSTER_WIRE_H
 
-#include "cluster/launcher.h"
+#include "cluster/ranks.h"
 
 /* The plugin's one symbol, a Wire. Its number changes whenever this file does. */
 #define WIRE_SYMBOL "offload_wire_1"
@@ -12,7 +12,7 @@
 enum { WIRE_TAGS = 32768 }; /* that every MPI has */
 
 /* Messages on one lane never meet those on another. */
-typedef enum { LANE_LETTERS, LANE_COLLECTIVES, LANE_COUNT } Lane;
+typedef enum { LANE_PACKETS, LANE_COLLECTIVES, LANE_COUNT } Lane;
 
 typedef struct {
     uint64_t opaque;
@@ -48,8 +48,5 @@ typedef struct {
     /* Describes a message that no receive has been started for, if there is one. */
     bool (*probe)(Lane lane, WireLabel *label);
 } Wire;
-
-/* Finds the plugin near the program or library that holds this code. It is never unloaded. */
-Status wire_load(const Wire **wire);
 
 #endif

@@ -14,6 +14,9 @@
 /* Inlines what a hot function calls in its own file, even steps that have other callers. */
 #define FLATTEN __attribute__((flatten))
 
+/* Marks a variable whose address is given to `release` at the end of its block. */
+#define SCOPED(release) __attribute__((cleanup(release)))
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

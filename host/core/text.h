@@ -25,6 +25,8 @@ Status text_status(const Text *text);
 /* Empties the text and keeps its memory. */
 void text_clear(Text *text);
 void text_free(Text *text);
+/* For a variable that is freed at the end of its block: SCOPED_TEXT path = {0}; */
+#define SCOPED_TEXT SCOPED(text_free) Text
 
 bool string_starts_with(const char *string, const char *prefix);
 

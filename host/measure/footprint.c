@@ -1,6 +1,6 @@
 #include "measure/footprint.h"
 
-#include "backend/dry.h"
+#include "backend/stand_in.h"
 #include "runtime/run.h"
 
 #include <stdlib.h>

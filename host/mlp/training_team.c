@@ -99,7 +99,7 @@ static Status check_same_task(const MlpTask *task, int member, const MemberRepor
 }
 
 static Status receive_reports(const MlpTask *task, const MemberReport *self, TeamTraits *traits,
-                              Letter *letter)
+                              Message *letter)
 {
     Team *team = task->placement.team;
     for (int member = 1; member < team_size(team); member++) {
@@ -154,7 +154,7 @@ Status training_team_join(MlpTask *task, Checkpoint *checkpoint, TeamTraits *tra
         TRY(mlp_task_round_inputs_first(task));
     MemberReport self;
     TRY(describe_member(task, &self));
-    Letter letter = {0};
+    Message letter = {0};
     const Status status = team_member(team) > 0
                               ? team_send(team, 0, CHANNEL_TRAINING, &self, sizeof self)
                               : receive_reports(task, &self, traits, &letter);

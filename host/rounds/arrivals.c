@@ -33,7 +33,7 @@ static uint64_t first_of(const Arrival *arrival)
     return arrival->records[0].id.matrix;
 }
 
-Status arrivals_add(Arrivals *arrivals, Letter *letter, Arrival **arrival)
+Status arrivals_add(Arrivals *arrivals, Message *letter, Arrival **arrival)
 {
     const Report *report = (const Report *)letter->bytes.data;
     char *arrays = letter->bytes.data + sizeof *report;

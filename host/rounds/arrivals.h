@@ -21,7 +21,7 @@ typedef struct {
 } Arrivals;
 
 /* Takes over the bytes of a report that has matrices. `*arrival` lasts until the next call. */
-Status arrivals_add(Arrivals *arrivals, Letter *letter, Arrival **arrival);
+Status arrivals_add(Arrivals *arrivals, Message *letter, Arrival **arrival);
 /* The one that starts with this matrix of the round, which no other comes before; or NULL. */
 const Arrival *arrivals_find_next(const Arrivals *arrivals, uint64_t matrix);
 void arrivals_drop_next(Arrivals *arrivals);

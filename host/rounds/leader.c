@@ -26,7 +26,7 @@ typedef struct {
     Dispatch dispatch;
     Arrivals arrivals;
     Replay replay;
-    Letter letter;
+    Message letter;
     bool has_paused, has_failure;
     int failed; /* the member that has yet to be dismissed for it, or -1 */
 
@@ -72,7 +72,7 @@ static Status keep_matrices(Leader *leader)
 static Status take_report(Leader *leader)
 {
     const RoundsObserver *observer = leader->observer;
-    Letter *letter = &leader->letter;
+    Message *letter = &leader->letter;
     TRY(team_receive(leader->team, TEAM_ANYONE, CHANNEL_REPORTS,
                      (Poll){observer->computing, observer->context}, letter));
     const Report *report = (const Report *)letter->bytes.data;
@@ -106,7 +106,7 @@ static Status take_report(Leader *leader)
  * since a fault in a mapped file may be why it did; other ranks send nothing after such a fault. */
 static void salvage_reports(Leader *leader)
 {
-    Letter *letter = &leader->letter;
+    Message *letter = &leader->letter;
     if (!result_log_journals_matrices(leader->result_log) || leader->result_log->sync_failed)
         return;
     do {
@@ -115,7 +115,7 @@ static void salvage_reports(Leader *leader)
                                team_rank_of(leader->team, letter->from) != 0;
         if (is_wanted && keep_matrices(leader) != STATUS_OK)
             return;
-    } while (team_salvage(leader->team, CHANNEL_REPORTS, letter));
+    } while (team_take_arrived(leader->team, CHANNEL_REPORTS, letter));
 }
 
 static Status report_arrival(Leader *leader, const Arrival *arrival)
@@ -170,7 +170,7 @@ static Status collect_round(Leader *leader)
             leader->has_paused = false;
             TRY(order_more(leader, TEAM_ANYONE));
         }
-        if (leader->failed >= 0 && !team_has_letter(leader->team, TEAM_ANYONE, CHANNEL_REPORTS)) {
+        if (leader->failed >= 0 && !team_has_message(leader->team, TEAM_ANYONE, CHANNEL_REPORTS)) {
             TRY(dispatch_dismiss(&leader->dispatch, leader->failed));
             leader->failed = -1;
         }

@@ -35,7 +35,7 @@ typedef struct {
     Journal records;
     Text arrays;
     Text outgoing;
-    Letter letter;
+    Message letter;
 } Worker;
 
 Status worker_create(const Workplace *place, Worker **worker);

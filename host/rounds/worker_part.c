@@ -18,7 +18,7 @@ static Status send_to_part(void *context, int to, const void *bytes, uint64_t le
 static Status receive_from_part(void *context, int from, Text *bytes)
 {
     const Worker *worker = context;
-    Letter letter = {.bytes = *bytes};
+    Message letter = {.bytes = *bytes};
     const Status status = team_receive(worker->place.team, member_of(worker, from),
                                        CHANNEL_PARTIALS, worker->place.poll, &letter);
     *bytes = letter.bytes;

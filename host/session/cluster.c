@@ -124,7 +124,7 @@ Status cluster_call_rest(offload_cluster *cluster)
 static Status hear_of_failure(offload_cluster *cluster)
 {
     Status status = STATUS_OK;
-    Letter letter = {0};
+    Message letter = {0};
     for (int rank = 0; rank < ranks_place(cluster->ranks).count; rank++) {
         while (status == STATUS_OK && cluster->attendees[rank].has_failed && cluster->members)
             status = team_receive(own_view(cluster), TEAM_ANYONE, CHANNEL_JOB, (Poll){0}, &letter);
@@ -181,7 +181,7 @@ Status cluster_check_resting(offload_cluster *cluster)
 
 static void sleep_until_woken(Team *team)
 {
-    Letter letter = {0};
+    Message letter = {0};
     if (team && team_receive(team, 0, CHANNEL_JOB, (Poll){0}, &letter) != STATUS_OK)
         team_fail(team);
     text_free(&letter.bytes);

@@ -73,7 +73,7 @@ static Status send_idle_progress(void *run)
 
 Status job_run_hear_follower(JobRun *run)
 {
-    Letter letter = {0};
+    Message letter = {0};
     Status status =
         team_receive(run->team, TEAM_ANYONE, CHANNEL_JOB, (Poll){send_idle_progress, run}, &letter);
     if (status == STATUS_OK && letter.bytes.length)
@@ -86,7 +86,7 @@ Status job_run_hear_follower(JobRun *run)
 
 static Status pass_on_notices(JobRun *run)
 {
-    while (run->team && team_has_letter(run->team, TEAM_ANYONE, CHANNEL_JOB))
+    while (run->team && team_has_message(run->team, TEAM_ANYONE, CHANNEL_JOB))
         TRY(job_run_hear_follower(run));
     return STATUS_OK;
 }

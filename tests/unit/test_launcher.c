@@ -1,5 +1,4 @@
 /* Telling from the environment whether a launcher started this process among others. */
-#include "cluster/launcher.h"
 #include "cluster/ranks.h"
 #include "suite.h"
 

@@ -1,5 +1,5 @@
 /* Teams of threads when run alone, and of ranks too under mpirun. */
-#include "cluster/courier.h"
+#include "cluster/internal.h"
 #include "suite.h"
 #include "teams.h"
 
@@ -35,9 +35,9 @@ static bool are_bytes_of(int member, const char *bytes, uint64_t length)
 }
 
 /* Long ones come before short ones, which must not overtake them. */
-static const uint64_t lengths[] = {40001, 0, ENCLOSURE_BYTES + 1, ENCLOSURE_BYTES, 1};
+static const uint64_t lengths[] = {40001, 0, INLINE_BYTES + 1, INLINE_BYTES, 1};
 
-static void send_letters_to_all(Team *team)
+static void send_messages_to_all(Team *team)
 {
     const int member = team_member(team), size = team_size(team);
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
@@ -46,25 +46,25 @@ static void send_letters_to_all(Team *team)
             EXPECT(team_send(team, to, CHANNEL_ORDERS, bytes, lengths[i]) == STATUS_OK);
         free(bytes);
     }
-    EXPECT(team_bytes_sent(team) == (uint64_t)(size - 1) * (40003 + 2 * ENCLOSURE_BYTES));
+    EXPECT(team_bytes_sent(team) == (uint64_t)(size - 1) * (40003 + 2 * INLINE_BYTES));
     for (int to = 0; to < size; to++)
         EXPECT(team_send(team, to, CHANNEL_REPORTS, &member, sizeof member) == STATUS_OK);
 
-    Letter letter = {0};
+    Message message = {0};
     for (int i = 0; i < size; i++) {
-        EXPECT(team_receive(team, TEAM_ANYONE, CHANNEL_REPORTS, no_poll, &letter) == STATUS_OK);
-        EXPECT(memcmp(text_string(&letter.bytes), &letter.from, sizeof member) == 0);
+        EXPECT(team_receive(team, TEAM_ANYONE, CHANNEL_REPORTS, no_poll, &message) == STATUS_OK);
+        EXPECT(memcmp(text_string(&message.bytes), &message.from, sizeof member) == 0);
     }
     for (int from = size - 1; from >= 0; from--) {
-        EXPECT(team_has_letter(team, from, CHANNEL_ORDERS));
+        EXPECT(team_has_message(team, from, CHANNEL_ORDERS));
         for (size_t i = 0; i < COUNT_OF(lengths); i++) {
-            EXPECT(team_receive(team, from, CHANNEL_ORDERS, no_poll, &letter) == STATUS_OK);
-            EXPECT(letter.from == from && letter.bytes.length == lengths[i]);
-            EXPECT(are_bytes_of(from, letter.bytes.data, letter.bytes.length));
+            EXPECT(team_receive(team, from, CHANNEL_ORDERS, no_poll, &message) == STATUS_OK);
+            EXPECT(message.from == from && message.bytes.length == lengths[i]);
+            EXPECT(are_bytes_of(from, message.bytes.data, message.bytes.length));
         }
-        EXPECT(!team_has_letter(team, from, CHANNEL_ORDERS));
+        EXPECT(!team_has_message(team, from, CHANNEL_ORDERS));
     }
-    text_free(&letter.bytes);
+    text_free(&message.bytes);
 }
 
 static void broadcast_each_length(Team *team)
@@ -86,13 +86,13 @@ static float addend(int member, uint64_t index)
 static float sum_in_order(int size, uint64_t index)
 {
     float sums[16] = {0};
-    int seats = 1;
-    while (2 * seats <= size)
-        seats *= 2;
-    for (int member = 0, pairs = size - seats; member < size; member++)
+    int shares = 1;
+    while (2 * shares <= size)
+        shares *= 2;
+    for (int member = 0, pairs = size - shares; member < size; member++)
         sums[member < 2 * pairs ? member / 2 : member - pairs] += addend(member, index);
-    for (; seats > 1; seats /= 2)
-        for (int i = 0; i < seats; i += 2)
+    for (; shares > 1; shares /= 2)
+        for (int i = 0; i < shares; i += 2)
             sums[i / 2] = sums[i] + sums[i + 1];
     return sums[0];
 }
@@ -126,19 +126,19 @@ static void sum_several_arrays(Team *team)
 static void sum_in_the_background(Team *team)
 {
     float value = 1;
-    Letter letter = {0};
+    Message message = {0};
     EXPECT(team_start_sum(team, &value, 1) == STATUS_OK);
     if (team_member(team) == 0)
-        EXPECT(team_receive(team, TEAM_ANYONE, CHANNEL_JOB, no_poll, &letter) == STATUS_OK);
+        EXPECT(team_receive(team, TEAM_ANYONE, CHANNEL_JOB, no_poll, &message) == STATUS_OK);
     EXPECT(team_finish_sums(team, no_poll) == STATUS_OK && value == (float)team_size(team));
     if (team_member(team) == team_size(team) - 1)
         EXPECT(team_send(team, 0, CHANNEL_JOB, NULL, 0) == STATUS_OK);
-    text_free(&letter.bytes);
+    text_free(&message.bytes);
 }
 
-static void test_letters_sums_and_broadcasts(void)
+static void test_messages_sums_and_broadcasts(void)
 {
-    play_in_all_teams(ranks, send_letters_to_all);
+    play_in_all_teams(ranks, send_messages_to_all);
     play_in_all_teams(ranks, broadcast_each_length);
     play_in_all_teams(ranks, sum_several_arrays);
     play_in_all_teams(ranks, sum_in_the_background);
@@ -148,9 +148,9 @@ static void set_piece(uint64_t bytes)
 {
     if (!ranks)
         return;
-    pthread_mutex_lock(&ranks->link.lock);
-    ranks->link.piece = bytes;
-    pthread_mutex_unlock(&ranks->link.lock);
+    pthread_mutex_lock(&ranks->router.transport.lock);
+    ranks->router.transport.piece = bytes;
+    pthread_mutex_unlock(&ranks->router.transport.lock);
 }
 
 static void test_messages_in_many_pieces(void)
@@ -164,13 +164,13 @@ static void test_messages_in_many_pieces(void)
         CU_ASSERT(are_bytes_of(rank, all + (size_t)rank * LENGTH, LENGTH));
     free(own);
     free(all);
-    play(ranks, 2, send_letters_to_all);
+    play(ranks, 2, send_messages_to_all);
     play(ranks, 1, broadcast_each_length);
     play(ranks, 1, sum_several_arrays);
-    set_piece(UPLINK_PIECE);
+    set_piece(TRANSPORT_PIECE);
 }
 
-static void check_seats(Team *team)
+static void check_shares(Team *team)
 {
     char host[64] = {0};
     gethostname(host, sizeof host - 1);
@@ -186,7 +186,7 @@ static void test_members_are_numbered_by_rank(void)
 {
     const RankPlace place = ranks_place(ranks);
     CU_ASSERT(place.rank_on_host == place.rank && place.count_on_host == place.count);
-    play(ranks, place.rank + 1, check_seats);
+    play(ranks, place.rank + 1, check_shares);
 }
 
 /* The last member fails while the others wait in every way, with long messages under way. */
@@ -195,7 +195,7 @@ static void fail_among_waiters(Team *team)
     enum { COUNT = 1 << 20 };
     const int member = team_member(team), last = team_size(team) - 1;
     float *values = calloc(COUNT, sizeof *values);
-    Letter letter = {0};
+    Message message = {0};
     (void)team_send(team, last - member, CHANNEL_ORDERS, values, COUNT);
     if (member == last) {
         usleep(3000);
@@ -204,10 +204,10 @@ static void fail_among_waiters(Team *team)
         team_fail(team);
         EXPECT(team_check(team) == STATUS_INVALID);
     } else if (member % 3 == 2) {
-        EXPECT(team_receive(team, last, CHANNEL_JOB, no_poll, &letter) == STATUS_INVALID);
+        EXPECT(team_receive(team, last, CHANNEL_JOB, no_poll, &message) == STATUS_INVALID);
     } else {
         (void)team_start_sum(team, values, COUNT);
-        EXPECT(team_broadcast(team, &letter.from, sizeof(int), no_poll) == STATUS_INVALID);
+        EXPECT(team_broadcast(team, &message.from, sizeof(int), no_poll) == STATUS_INVALID);
     }
     free(values);
     char expected[200] = "no such file";
@@ -221,7 +221,7 @@ static void fail_among_waiters(Team *team)
 static void test_a_new_team_works_after_a_failure(void)
 {
     play_in_all_teams(ranks, fail_among_waiters);
-    play(ranks, 2, send_letters_to_all);
+    play(ranks, 2, send_messages_to_all);
     play(ranks, 1 + !ranks, fail_among_waiters);
     play(ranks, 1 + !ranks, sum_several_arrays);
 }
@@ -255,18 +255,18 @@ static Status stop(void *unused)
     return FAIL(STATUS_STOPPED, "stopped");
 }
 
-/* That ends a wait for a letter, but the whole team if it leaves a sum half made. */
+/* That ends a wait for a message, but the whole team if it leaves a sum half made. */
 static void stop_while_waiting(Team *team)
 {
     const Poll poll = {stop, NULL};
-    Letter letter = {0};
+    Message message = {0};
     float value = 0;
     if (team_member(team) == 0) {
-        EXPECT(team_receive(team, TEAM_ANYONE, CHANNEL_JOB, poll, &letter) == STATUS_STOPPED);
+        EXPECT(team_receive(team, TEAM_ANYONE, CHANNEL_JOB, poll, &message) == STATUS_STOPPED);
         EXPECT(team_start_sum(team, &value, 1) == STATUS_OK);
         EXPECT(team_finish_sums(team, poll) == STATUS_STOPPED);
     }
-    EXPECT(team_receive(team, 0, CHANNEL_JOB, no_poll, &letter) == STATUS_STOPPED);
+    EXPECT(team_receive(team, 0, CHANNEL_JOB, no_poll, &message) == STATUS_STOPPED);
 }
 
 static void sum_unequal_counts(Team *team)
@@ -276,24 +276,24 @@ static void sum_unequal_counts(Team *team)
     EXPECT(team_finish_sums(team, no_poll) == STATUS_FAILED);
 }
 
-static atomic_bool crew_is_locked;
+static atomic_bool local_is_locked;
 
 /* The failure comes after the leader has looked for one, and before it finds its runner idle. */
 static void fail_as_the_sums_end(Team *team)
 {
-    Crew *crew = team->crew;
+    LocalTeam *local = team->local;
     if (team_member(team) == 0) {
-        while (!crew_is_locked)
+        while (!local_is_locked)
             usleep(100);
         EXPECT(team_finish_sums(team, no_poll) == STATUS_FAILED);
         return;
     }
-    pthread_mutex_lock(&crew->lock);
-    crew_is_locked = true;
+    pthread_mutex_lock(&local->lock);
+    local_is_locked = true;
     usleep(20000);
-    crew->failure = (Error){.status = STATUS_FAILED};
-    crew->failed = true;
-    pthread_mutex_unlock(&crew->lock);
+    local->failure = (Error){.status = STATUS_FAILED};
+    local->failed = true;
+    pthread_mutex_unlock(&local->lock);
 }
 
 static void test_stopping_and_misuse(void)
@@ -345,7 +345,7 @@ int main(int count, char **arguments)
         return 1;
     }
     return RUN_TESTS(
-        TEST(test_letters_sums_and_broadcasts), TEST(test_messages_in_many_pieces),
+        TEST(test_messages_sums_and_broadcasts), TEST(test_messages_in_many_pieces),
         TEST(test_members_are_numbered_by_rank), TEST(test_a_new_team_works_after_a_failure),
         TEST(test_simultaneous_failures_give_one_message), TEST(test_stopping_and_misuse),
         TEST(test_only_our_thread_takes_signals), TEST(test_nobody_waits_for_a_rank_that_has_left));

@@ -1,6 +1,6 @@
 #include "backend/fpga/simulator.h"
 
-#include "backend/inherited.h"
+#include "backend/stand_in.h"
 #include "core/installation.h"
 #include "core/process.h"
 #include "model/cycles.h"

@@ -1,7 +1,7 @@
 #include "backend/opencl/discover.h"
 
-#include "backend/inherited.h"
 #include "backend/opencl/drivers.h"
+#include "backend/stand_in.h"
 #include "core/float_mode.h"
 #include "core/process.h"
 
