@@ -38,7 +38,7 @@ enum { SLICE_DEPTH = 8 };
 /* `a` is m × k and `b` is n × k, so that swapping them transposes the product. */
 typedef struct {
     View a, b, c, bias, saved;
-    View sums; /* float32, in the kernel's second buffer */
+    View sums; /* in the kernel's second buffer */
     unsigned m, n, k;
     unsigned input_format, output_format, activation, flags;
     /* The direct and sliced kernels pool their partial sums after every `depth_step` of k. */

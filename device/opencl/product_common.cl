@@ -1,6 +1,9 @@
-/* Memory access and the epilogue, for all product kernels. The host defines SLOW_COMPILER, and
- * LANES: 4, 8 or 16. */
+/* Memory access and the epilogue, for all product kernels. The host defines SLOW_COMPILER,
+ * LANES (4, 8 or 16) and FLOAT64. A float64 build has no other format, and no epilogue. */
 #pragma OPENCL FP_CONTRACT OFF
+#if FLOAT64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
 
 #include "common/activation.h"
 #include "common/narrow.h"
@@ -21,12 +24,19 @@
 #define BY_FOURS _Pragma("unroll 4")
 #define EACH_LANE UNROLLED for (int lane = 0; lane < LANES; lane++)
 
+#if FLOAT64
+typedef double Real;
+typedef WIDE(double) Vector;
+#else
+typedef float Real;
 typedef WIDE(float) Vector;
+#endif
 
 typedef union {
     Vector vector;
-    float values[LANES];
-    uint words[LANES];
+    Real values[LANES];
+    uint words[LANES]; /* these two are for results of 16 bits */
+    WIDE(uint) all_words;
 } Lanes;
 
 /* Fused where that is fast. fma() would be emulated elsewhere, and mad() may lose accuracy. */
@@ -41,9 +51,14 @@ INLINE uint divide_up(uint value, uint divisor)
     return (value + divisor - 1) / divisor;
 }
 
+INLINE bool is_real(uint format)
+{
+    return FLOAT64 || format == FORMAT_FP32;
+}
+
 INLINE uint format_size(uint format)
 {
-    return format == FORMAT_FP32 ? 4 : 2;
+    return is_real(format) ? sizeof(Real) : 2;
 }
 
 INLINE ulong view_offset(View view, uint row, uint column)
@@ -51,10 +66,10 @@ INLINE ulong view_offset(View view, uint row, uint column)
     return view.address + row * view.row_step + column * view.column_step;
 }
 
-INLINE float load_one(global const uchar *from, uint format)
+INLINE Real load_one(global const uchar *from, uint format)
 {
-    if (format == FORMAT_FP32)
-        return *(global const float *)from;
+    if (is_real(format))
+        return *(global const Real *)from;
     if (format == FORMAT_FP16)
         return vload_half(0, (global const half *)from);
     return widen_bf16(*(global const ushort *)from);
@@ -62,11 +77,13 @@ INLINE float load_one(global const uchar *from, uint format)
 
 INLINE Vector load_aligned(global const uchar *from, uint format)
 {
-    if (format == FORMAT_FP32)
-        return *(global const Vector *)from;
+#if !FLOAT64
     if (format == FORMAT_FP16)
         return WIDE(vloada_half)(0, (global const half *)from);
-    return WIDE(as_float)(WIDE(convert_uint)(*(global const WIDE(ushort) *)from) << 16);
+    if (format != FORMAT_FP32)
+        return WIDE(as_float)(WIDE(convert_uint)(*(global const WIDE(ushort) *)from) << 16);
+#endif
+    return *(global const Vector *)from;
 }
 
 /* Zeros the lanes from `count` on: padding may hold NaN, or subnormals, which are slow. */
@@ -74,7 +91,7 @@ INLINE Vector first_lanes(Vector values, uint count)
 {
     Lanes places;
     EACH_LANE places.values[lane] = lane;
-    return places.vector < (float)count ? values : (Vector)0;
+    return places.vector < (Real)count ? values : (Vector)0;
 }
 
 INLINE bool is_vector(ulong offset, ulong step, uint format)
@@ -85,8 +102,8 @@ INLINE bool is_vector(ulong offset, ulong step, uint format)
 BULKY Vector gather(global const uchar *from, ulong step, uint format, uint count)
 {
     Lanes loaded;
-    if (format == FORMAT_FP32 && count >= LANES) {
-        EACH_LANE loaded.values[lane] = *(global const float *)(from + lane * step);
+    if (is_real(format) && count >= LANES) {
+        EACH_LANE loaded.values[lane] = *(global const Real *)(from + lane * step);
         return loaded.vector;
     }
     BY_FOURS for (uint lane = 0; lane < LANES; lane++) loaded.values[lane] =
@@ -115,22 +132,22 @@ BULKY void store_row(global uchar *memory, View view, uint format, uint row, uin
     const ulong offset = view_offset(view, row, column);
     global uchar *to = memory + offset;
     Lanes stored = {values};
-    if (format == FORMAT_FP16) {
+    if (!FLOAT64 && format == FORMAT_FP16) {
         EACH_LANE stored.words[lane] = narrow_to_fp16(stored.values[lane]);
-    } else if (format == FORMAT_BF16) {
+    } else if (!is_real(format)) {
         EACH_LANE stored.words[lane] = narrow_to_bf16(stored.values[lane]);
     }
     if (count >= LANES && is_vector(offset, view.column_step, format)) {
-        if (format == FORMAT_FP32)
+        if (is_real(format))
             *(global Vector *)to = values;
         else
-            *(global WIDE(ushort) *)to = WIDE(convert_ushort)(WIDE(as_uint)(stored.vector));
+            *(global WIDE(ushort) *)to = WIDE(convert_ushort)(stored.all_words);
         return;
     }
     BY_FOURS for (uint lane = 0; lane < LANES; lane++, to += view.column_step)
     {
-        if (lane < count && format == FORMAT_FP32)
-            *(global uint *)to = stored.words[lane];
+        if (lane < count && is_real(format))
+            *(global Real *)to = stored.values[lane];
         else if (lane < count)
             *(global ushort *)to = stored.words[lane];
     }
@@ -162,7 +179,7 @@ BULKY void finish(global uchar *memory, global uchar *spare, const ProductJob *j
                   uint column, uint count, Vector z)
 {
     const uint format = job->output_format;
-    if (job->flags & JOB_PAUSES) {
+    if (FLOAT64 || (job->flags & JOB_PAUSES)) {
         store_row(spare, job->sums, FORMAT_FP32, row, column, count, z);
         return;
     }

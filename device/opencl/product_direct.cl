@@ -53,14 +53,20 @@ INLINE void sum_along_k(Vector *sums, global const uchar *memory, const ProductJ
     }
 }
 
-INLINE float add_lanes(Vector values)
+#if FLOAT64
+typedef double4 Quad;
+#else
+typedef float4 Quad;
+#endif
+
+INLINE Real add_lanes(Vector values)
 {
 #if LANES == 16
-    const float4 four = (values.lo.lo + values.hi.lo) + (values.lo.hi + values.hi.hi);
+    const Quad four = (values.lo.lo + values.hi.lo) + (values.lo.hi + values.hi.hi);
 #elif LANES == 8
-    const float4 four = values.lo + values.hi;
+    const Quad four = values.lo + values.hi;
 #else
-    const float4 four = values;
+    const Quad four = values;
 #endif
     return (four.x + four.z) + (four.y + four.w);
 }

@@ -43,7 +43,7 @@ typedef struct {
 INLINE ProductJob upright(ProductJob job)
 {
     job.c.column_step = job.saved.column_step = format_size(job.output_format);
-    job.sums.column_step = sizeof(float);
+    job.sums.column_step = sizeof(Real);
     return job;
 }
 
@@ -82,6 +82,15 @@ INLINE global const uchar *vector_address(Factor factor, uint line, uint k, uint
 }
 
 /* A vector in one load, which is not waited for until it is widened. */
+#if FLOAT64
+typedef Vector Bits;
+#define load_bits load_aligned
+#define widen(bits, format) (bits)
+#define lane_mask convert_long4
+#else
+typedef uint4 Bits;
+#define lane_mask
+
 INLINE uint4 load_bits(global const uchar *from, uint format)
 {
     return format == FORMAT_FP32 ? *(global const uint4 *)from
@@ -98,6 +107,7 @@ INLINE Vector widen(uint4 bits, uint format)
             (uint4)(pairs.x << 16, pairs.x & ~0xffffU, pairs.y << 16, pairs.y & ~0xffffU));
     return as_float4(bits);
 }
+#endif
 
 INLINE bool is_in_c(const ProductJob *job, Place place)
 {

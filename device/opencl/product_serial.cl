@@ -53,7 +53,7 @@ INLINE void stage_along_k(local Vector *panel, uint pitch, global const uchar *f
             if (line < span.count && k < depth)
                 loaded.vector =
                     load_aligned(from + line * line_step + k * format_size(format), format);
-            local float *to = (local float *)(panel + k * pitch) + line;
+            local Real *to = (local Real *)(panel + k * pitch) + line;
             EACH_LANE to[lane * pitch * LANES] = loaded.values[lane];
         }
     }
@@ -69,7 +69,7 @@ INLINE void stage(local Vector *panel, uint pitch, global const uchar *memory, V
         stage_along_lines(panel, pitch, from, view.column_step, format, span, depth);
 }
 
-INLINE void multiply_block(Vector *sums, local const float *a, local const Vector *b, uint depth)
+INLINE void multiply_block(Vector *sums, local const Real *a, local const Vector *b, uint depth)
 {
     Vector block[BLOCK_VECTORS];
     UNROLLED for (int i = 0; i < BLOCK_VECTORS; i++) block[i] = sums[i];
@@ -82,7 +82,7 @@ INLINE void multiply_block(Vector *sums, local const float *a, local const Vecto
 }
 
 /* The same for a block's first rows. */
-INLINE void multiply_rows(Vector *sums, local const float *a, local const Vector *b, uint depth,
+INLINE void multiply_rows(Vector *sums, local const Real *a, local const Vector *b, uint depth,
                           uint rows)
 {
     Vector block[BLOCK_VECTORS];
@@ -102,7 +102,7 @@ INLINE void multiply_rows(Vector *sums, local const float *a, local const Vector
 INLINE Vector earlier_sums(global const uchar *spare, View sums, uint row, uint column, uint count)
 {
     global const uchar *from = spare + view_offset(sums, row, column);
-    if (sums.column_step != sizeof(float))
+    if (sums.column_step != sizeof(Real))
         return gather(from, sums.column_step, FORMAT_FP32, count);
     return *(global const Vector *)from;
 }
@@ -154,7 +154,7 @@ product_serial(global uchar *memory, global uchar *spare, const ProductJob job)
         EACH_PASS
         {
             const uint row = row_in_tile(down, 0);
-            local const float *a = (local const float *)a_panel + row;
+            local const Real *a = (local const Real *)a_panel + row;
             local const Vector *b = b_panel + column_in_tile(across, 0) / LANES;
             if ((job.flags & JOB_TRIMS_ROWS) && row + BLOCK_ROWS > rows.count)
                 multiply_rows(sums[across][down], a, b, depth, rows.count - row);

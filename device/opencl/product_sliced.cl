@@ -1,5 +1,5 @@
 /* For a GPU's small and thin products, whose time is spent waiting for memory. A work-group
- * computes a tile of C in float32, and is cut into slices that each cover the tile and share k.
+ * computes a tile of C, and is cut into slices that each cover the tile and share k.
  * Operands go straight to registers, with no barrier between loads. The job says how a group is
  * cut, so one NDRange takes up to JOBS products of any shapes.
  *
@@ -61,11 +61,12 @@ INLINE void keep_steps(Part *part, Factor factor, uint bits)
     UNROLLED for (uint i = 0; i < SLICE_DEPTH; i++)
     {
         const uint4 own = factor.along_k ? (uint4)(1, 2, 4, 8) << i % QUADS * LANES : (uint4)1 << i;
-        part->vectors[i].vector = (own & bits) != 0 ? part->vectors[i].vector : (Vector)0;
+        part->vectors[i].vector =
+            lane_mask((own & bits) != 0) ? part->vectors[i].vector : (Vector)0;
     }
 }
 
-INLINE float element(const Part *part, Factor factor, uint line, uint step)
+INLINE Real element(const Part *part, Factor factor, uint line, uint step)
 {
     return factor.along_k ? part->vectors[line * QUADS + step / LANES].values[step % LANES]
                           : part->vectors[step].values[line];

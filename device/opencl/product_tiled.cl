@@ -1,4 +1,4 @@
-/* A work-group computes a tile of C in float32. Two panels in local memory take turns: the next is
+/* A work-group computes a tile of C. Two panels in local memory take turns: the next is
  * loaded into registers while this one is multiplied, so there is one barrier a panel, and no wait
  * for memory. Panels are widened, and have one layout whatever the transposes.
  *
@@ -24,7 +24,7 @@
 /* A vector on its way from global to local memory. */
 typedef struct {
     global const uchar *from;
-    uint4 bits;
+    Bits bits;
 } Load;
 
 typedef struct {
@@ -45,7 +45,7 @@ INLINE void aim(Load *loads, Factor factor, uint lines)
     UNROLLED for (uint i = 0; i < LOADS(lines); i++)
     {
         const Spot spot = find_spot(factor.along_k, lines, i);
-        loads[i] = (Load){vector_address(factor, spot.line, spot.k, LANES), (uint4)0};
+        loads[i] = (Load){vector_address(factor, spot.line, spot.k, LANES), (Bits)0};
     }
 }
 
@@ -66,7 +66,7 @@ INLINE void stage(local Vector *panel, const Load *loads, Factor factor, uint li
     {
         const Spot spot = find_spot(factor.along_k, lines, i);
         const Lanes loaded = {widen(loads[i].bits, format)};
-        local float *to = (local float *)(panel + spot.k * PITCH(lines)) + spot.line;
+        local Real *to = (local Real *)(panel + spot.k * PITCH(lines)) + spot.line;
         if (spot.k < DEPTH && factor.along_k) {
             EACH_LANE to[lane * PITCH(lines) * LANES] = loaded.values[lane];
         } else if (spot.k < DEPTH) {
@@ -97,10 +97,10 @@ INLINE Place place_of(Place tile, Place item, uint i)
 /* What a block needs of one step of k. This and the sums are plain numbers: NVIDIA's compiler keeps
  * a union that lives through a loop as packed integers, and runs out of registers. */
 typedef struct {
-    float a[BLOCK_ROWS], b[BLOCK_COLUMNS];
+    Real a[BLOCK_ROWS], b[BLOCK_COLUMNS];
 } Step;
 
-INLINE void spread(float *to, Vector values)
+INLINE void spread(Real *to, Vector values)
 {
     to[0] = values.x;
     to[1] = values.y;
@@ -119,7 +119,7 @@ INLINE void read_step(Step *step, local const Vector *panel, Place item, uint k)
 
 /* Every other row goes backwards. Each multiply-add then shares an operand with the one before,
  * which spares the banks of the register file. Mesa unrolls only short loops, so there are two. */
-INLINE void multiply(float *sums, const Step *step)
+INLINE void multiply(Real *sums, const Step *step)
 {
 #pragma OPENCL FP_CONTRACT ON
     UNROLLED for (uint row = 0; row < BLOCK_ROWS; row++)
@@ -132,7 +132,7 @@ INLINE void multiply(float *sums, const Step *step)
     }
 }
 
-INLINE void start_sums(float *sums, global const uchar *spare, const ProductJob *job, Place tile,
+INLINE void start_sums(Real *sums, global const uchar *spare, const ProductJob *job, Place tile,
                        Place item)
 {
     UNROLLED for (uint i = 0; i < BLOCK_ROWS * BLOCK_COLUMNS; i++) sums[i] = 0;
@@ -188,7 +188,7 @@ GROUP_KERNEL void product_tiled(global uchar *memory, global uchar *spare, const
     uint rest = job.k, side = 0;
     fetch_both(&source, rest);
 
-    float sums[BLOCK_ROWS * BLOCK_COLUMNS];
+    Real sums[BLOCK_ROWS * BLOCK_COLUMNS];
     start_sums(sums, spare, &job, tile, item);
 
     /* Each step is read while the one before is multiplied, even across panels. */

@@ -22,7 +22,7 @@ Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan,
 {
     GemmForm tuned = *form;
     if (form->precision == PRECISION_FP64) {
-        if (!device->has_float64 || device->info.kind[0] != 'c')
+        if (!device->has_float64)
             return FAIL(STATUS_INVALID,
                         "%s has no float64 arithmetic, which this matrix product needs; convert "
                         "its operands to float32 or complex64, or use another device, such as cpu",

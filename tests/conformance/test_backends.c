@@ -3,6 +3,7 @@
 #include "backend/registry.h"
 #include "conformance/each_device.h"
 #include "conformance/interpreter.h"
+#include "conformance/samples.h"
 #include "conformance/trial.h"
 #include "program/builder.h"
 #include "suite.h"
@@ -375,6 +376,147 @@ static Status prepare_kernels(Module **module)
     return status;
 }
 
+static int64_t offset_in(const Extent *extent, uint64_t index)
+{
+    int64_t offset = 0;
+    for (int axis = extent->rank - 1; axis >= 0; index /= extent->dims[axis--])
+        offset += (int64_t)(index % extent->dims[axis]) * extent->strides[axis];
+    return offset;
+}
+
+/* Runs the copy in a buffer, and reads the result from a second one if the device can fill it. */
+static unsigned char *run_copy(const Arena *arena, const DeviceCopy *copy)
+{
+    const Backend *backend = device->backend;
+    unsigned char *actual = malloc(arena->size);
+    require_memory(actual != NULL);
+    Buffer *buffers[2];
+    for (int i = 0; i < 2; i++)
+        CU_ASSERT_FATAL(backend->allocate(device, 0, BUFFER_DEVICE, arena->size, &buffers[i]) ==
+                        STATUS_OK);
+    CU_ASSERT(backend->write(device, 0, buffers[0], 0, arena->initial, arena->size) == STATUS_OK);
+    CU_ASSERT(backend->copy(device, 0, buffers[0], copy) == STATUS_OK);
+    if (backend->copy_buffer)
+        CU_ASSERT(backend->copy_buffer(device, 0, buffers[1], buffers[0], arena->size) ==
+                  STATUS_OK);
+    CU_ASSERT(backend->read(device, 0, buffers[backend->copy_buffer != NULL], 0, actual,
+                            arena->size) == STATUS_OK);
+    CU_ASSERT(backend->wait(device, 0, &(DeviceTimes){0}) == STATUS_OK);
+    for (int i = 0; i < 2; i++)
+        backend->free(device, buffers[i]);
+    return actual;
+}
+
+/* Finds memory for the copy, whose `from` is the source's distance from alignment. A `pitch` of 0
+ * asks for padded rows. Returns whether the device can do it. */
+static bool check_copy(DeviceCopy copy, uint64_t *state)
+{
+    const size_t size = copy.element_size;
+    int64_t least = 0, most = 0;
+    for (int side = 0; side < 2; side++) {
+        const Extent *extent = side ? &copy.across : &copy.down;
+        for (int axis = 0; axis < extent->rank; axis++)
+            *(extent->strides[axis] < 0 ? &least : &most) +=
+                (int64_t)(extent->dims[axis] - 1) * extent->strides[axis];
+    }
+    Arena arena = {0};
+    const uint64_t bytes = copy.from + (uint64_t)(most - least) + size;
+    const uint64_t start = arena_reserve(&arena, bytes);
+    for (uint64_t at = 0; at < bytes; at++)
+        arena_set(&arena, start + at, 1, random_bits(state) | (at & 64 ? 0xf0 : 0));
+    copy.from += start - (uint64_t)least;
+    const bool packed = copy.pitch != 0;
+    const uint64_t length = packed ? copy.rows : copy.columns, lines = packed ? 1 : copy.rows;
+    const uint64_t padded = arena_padded(&arena, length, size);
+    const uint64_t line_stride = padded + *state % 2 * DEVICE_ALIGNMENT;
+    copy.pitch = packed ? size : line_stride;
+    copy.to = arena_reserve(&arena, lines * line_stride);
+    for (uint64_t line = 0; line < lines; line++)
+        arena_allow_anything(&arena, copy.to + line * line_stride + length * size,
+                             padded - length * size);
+    for (uint64_t r = 0; r < copy.rows; r++) {
+        for (uint64_t c = 0; c < copy.columns; c++)
+            memcpy(arena.expected + copy.to + r * copy.pitch + c * size,
+                   arena.initial + copy.from + offset_in(&copy.down, copy.row + r) +
+                       offset_in(&copy.across, copy.column + c),
+                   size);
+    }
+    const bool can = device_can_copy(device, &copy);
+    if (can) {
+        unsigned char *actual = run_copy(&arena, &copy);
+        uint64_t wrong;
+        const bool matches = arena_matches(&arena, actual, &wrong);
+        if (!matches)
+            printf("\n    %d x %d of %zu bytes: %s\n", (int)copy.rows, (int)copy.columns, size,
+                   error_last()->message);
+        CU_ASSERT(matches);
+        free(actual);
+    }
+    arena_free(&arena);
+    return can;
+}
+
+static void dense_matrices_are_copied_to_padded_rows_and_back(void)
+{
+    static const uint64_t shapes[][2] = {{19, 37}, {70, 3},   {5, 32},   {9, 50},
+                                         {300, 1}, {270, 20}, {3, 4300}, {40, 529}};
+    uint64_t state = 1;
+    for (size_t i = 0; i < (small ? 3 : COUNT_OF(shapes)); i++) {
+        for (uint32_t size = small ? 4 : 1; size <= (small ? 8 : 16); size *= 2) {
+            const uint64_t rows = shapes[i][0], columns = shapes[i][1];
+            const int64_t pitch = (int64_t)arena_padded(&(Arena){0}, columns, size);
+            const DeviceCopy pad = {.down = {1, {rows}, {(int64_t)columns * size}},
+                                    .across = {1, {columns}, {size}},
+                                    .rows = rows,
+                                    .columns = columns,
+                                    .element_size = size};
+            const DeviceCopy flatten = {.across = {2, {rows, columns}, {pitch, size}},
+                                        .column = i % 2 * 64,
+                                        .rows = 1,
+                                        .columns = rows * columns - i % 2 * 64,
+                                        .element_size = size};
+            CU_ASSERT(check_copy(pad, &state));
+            CU_ASSERT(check_copy(flatten, &state));
+        }
+    }
+}
+
+/* Up to three axes of any strides, and some of their elements. */
+static Extent any_extent(uint64_t *state, int64_t unit, uint64_t *first, uint64_t *count)
+{
+    Extent extent = {.rank = (int)(random_bits(state) % 4)};
+    uint64_t total = 1;
+    for (int axis = 0; axis < extent.rank; axis++) {
+        static const uint64_t longest[] = {0, 70, 18, 5};
+        total *= extent.dims[axis] = 2 + random_bits(state) % (longest[extent.rank] >> small);
+        extent.strides[axis] = unit * ((int64_t)(random_bits(state) % 41) - 16);
+    }
+    *first = random_bits(state) % 2 ? 0 : random_bits(state) % total;
+    *count = total - *first - random_bits(state) % (total - *first) / 4;
+    return extent;
+}
+
+static void any_strides_are_copied_bit_for_bit(void)
+{
+    uint64_t state = 2;
+    for (int i = 0; i < (small ? 15 : 200); i++) {
+        DeviceCopy copy = {.element_size = 1U << i % 5};
+        const bool aligned_to_parts = copy.element_size >= 8 && i % 7 == 0;
+        const int64_t unit = copy.element_size >> aligned_to_parts;
+        copy.from = random_bits(&state) % 4 * (uint64_t)unit;
+        copy.down = any_extent(&state, unit, &copy.row, &copy.rows);
+        copy.across = any_extent(&state, unit, &copy.column, &copy.columns);
+        if (copy.across.rank && i % 3 == 0)
+            copy.across.strides[copy.across.rank - 1] = copy.element_size;
+        if (i % 6 == 1) {
+            copy.columns = 1;
+            copy.pitch = copy.element_size;
+        }
+        const bool can = check_copy(copy, &state);
+        CU_ASSERT(can || (strcmp(device->info.kind, "fpga") == 0 && aligned_to_parts));
+    }
+}
+
 static int run_suite(void)
 {
     return RUN_TESTS(
@@ -387,6 +529,8 @@ static int run_suite(void)
         TEST(stages_read_their_own_tiles_partials), TEST(a_launch_can_follow_all_before_it),
         TEST(queues_work_at_the_same_time), TEST(addresses_have_64_bits),
         TEST(operands_and_parameters_may_lie_in_the_shared_buffer),
+        TEST_IF(device->backend->copy, dense_matrices_are_copied_to_padded_rows_and_back),
+        TEST_IF(device->backend->copy, any_strides_are_copied_bit_for_bit),
         TEST(float64_is_refused_exactly_where_it_is_missing));
 }
 

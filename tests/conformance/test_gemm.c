@@ -638,8 +638,8 @@ static bool device_conforms(const char *name, Pool *pool)
         TEST(unlike_products_in_one_list_keep_their_bits), TEST(depth_can_come_in_pieces),
         TEST(programs_follow_a_product_tile_by_tile), TEST(a_product_can_follow_all_before_it),
         TEST_IF(!small && device->borrows_host_memory, threads_change_no_bit),
-        TEST_IF(device->borrows_host_memory, float64_needs_the_arithmetic_and_no_block),
-        TEST_IF(device->borrows_host_memory, float64_keeps_the_same_contract));
+        TEST_IF(device->has_float64, float64_needs_the_arithmetic_and_no_block),
+        TEST_IF(device->has_float64, float64_keeps_the_same_contract));
     device_close(device);
     return !failed;
 }

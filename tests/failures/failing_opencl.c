@@ -85,6 +85,8 @@ ENQUEUES(clEnqueueReadBuffer, (queue, buffer, blocks, offset, size, host, n, wai
          void *queue, void *buffer, cl_bool blocks, size_t offset, size_t size, void *host)
 ENQUEUES(clEnqueueWriteBuffer, (queue, buffer, blocks, offset, size, host, n, waits, event),
          void *queue, void *buffer, cl_bool blocks, size_t offset, size_t size, const void *host)
+ENQUEUES(clEnqueueCopyBuffer, (queue, from, to, from_offset, to_offset, size, n, waits, event),
+         void *queue, void *from, void *to, size_t from_offset, size_t to_offset, size_t size)
 ENQUEUES(clEnqueueNDRangeKernel, (queue, kernel, rank, offset, global, local, n, waits, event),
          void *queue, void *kernel, cl_uint rank, const size_t *offset, const size_t *global,
          const size_t *local)

@@ -301,6 +301,13 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
     return issue(queue, blocks, event);
 }
 
+static cl_int copy_buffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset,
+                          size_t to_offset, size_t bytes, cl_uint count, const cl_event *after,
+                          cl_event *event)
+{
+    return issue(queue, CL_FALSE, event);
+}
+
 /* The library maps only pinned host memory, so nothing crosses the bus. */
 static void *map_buffer(cl_command_queue queue, cl_mem handle, cl_bool blocks, cl_map_flags flags,
                         size_t offset, size_t bytes, cl_uint count, const cl_event *after,
@@ -389,6 +396,7 @@ static void start(void)
     dispatch.clEnqueueNDRangeKernel = launch;
     dispatch.clEnqueueWriteBuffer = write_buffer;
     dispatch.clEnqueueReadBuffer = read_buffer;
+    dispatch.clEnqueueCopyBuffer = copy_buffer;
     dispatch.clEnqueueMapBuffer = map_buffer;
     dispatch.clEnqueueUnmapMemObject = unmap_buffer;
     dispatch.clEnqueueMarkerWithWaitList = mark;

@@ -13,20 +13,13 @@ _Static_assert(ENGINE_TILE_COLUMNS <= ENGINE_STRIP_BEATS * ENGINE_LANES &&
                "a register holds a row of a tile, or a result for each of its rows");
 
 typedef struct {
-    ProductForm product; /* where there are no programs */
+    ProductForm product; /* of a product; only one in float64 has programs too */
     size_t count;
     Bytecode programs[];
 } EngineModule;
 
-Status engine_prepare(Device *device, const Program *programs, size_t count, Module **module)
+static Status compile(const Program *programs, size_t count, Module **module)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (!device->has_float64 && program_uses_type(&programs[i], TYPE_F64))
-            return FAIL(STATUS_INVALID,
-                        "%s has an engine without float64; convert with float32() or complex64(), "
-                        "or use --device cpu",
-                        device->info.id);
-    }
     EngineModule *made = calloc(1, sizeof *made + count * sizeof(Bytecode));
     if (!made)
         return FAIL_NO_MEMORY();
@@ -42,16 +35,47 @@ Status engine_prepare(Device *device, const Program *programs, size_t count, Mod
     return STATUS_OK;
 }
 
+Status engine_prepare(Device *device, const Program *programs, size_t count, Module **module)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!device->has_float64 && program_uses_type(&programs[i], TYPE_F64))
+            return FAIL(STATUS_INVALID,
+                        "%s has an engine without float64; convert with float32() or complex64(), "
+                        "or use --device cpu",
+                        device->info.id);
+    }
+    return compile(programs, count, module);
+}
+
+/* Frees the programs, whose writing ended with `status`. */
+static Status compile_written(Status status, Program *programs, size_t count, Module **module)
+{
+    if (status == STATUS_OK)
+        status = compile(programs, count, module);
+    for (size_t i = 0; i < count; i++)
+        program_free(&programs[i]);
+    return status;
+}
+
+Status engine_prepare_copies(Module **module)
+{
+    Program programs[MOST_LOWERED_PROGRAMS] = {0};
+    size_t count;
+    const Status status = copy_programs(programs, &count);
+    return compile_written(status, programs, count, module);
+}
+
 Status engine_prepare_gemm(const GemmSizes *sizes, const GemmForm *form, GemmPlan *plan,
                            Module **module)
 {
-    ProductForm product;
-    TRY(product_plan(sizes, form, plan, &product));
-    EngineModule *made = calloc(1, sizeof *made);
-    if (!made)
-        return FAIL_NO_MEMORY();
-    made->product = product;
-    *module = (Module *)made;
+    ProductForm product = {.form = *form};
+    Program programs[MOST_LOWERED_PROGRAMS] = {0};
+    size_t count = 0;
+    const Status status = form->precision == PRECISION_FP64
+                              ? float64_product_programs(form, plan, programs, &count)
+                              : product_plan(sizes, form, plan, &product);
+    TRY(compile_written(status, programs, count, module));
+    ((EngineModule *)*module)->product = product;
     return STATUS_OK;
 }
 
@@ -228,9 +252,37 @@ static Status encode_copy(Commands *commands, uint32_t kind, const ArenaCopy *co
     return STATUS_OK;
 }
 
+static const GemmForm *float64_form(const Launch *launch)
+{
+    const GemmForm *form = &((const EngineModule *)launch->module)->product.form;
+    return launch->gemm && form->precision == PRECISION_FP64 ? form : NULL;
+}
+
+/* Gives a list with programs in place of float64 products, if there are any. */
+static Status lower_products(Lowered *lowered, const Launch **launches, size_t *count)
+{
+    const Launch *const end = *launches + *count, *launch = *launches;
+    while (launch < end && !float64_form(launch))
+        launch++;
+    if (launch == end)
+        return STATUS_OK;
+    lowered_clear(lowered);
+    for (launch = *launches; launch < end; launch++) {
+        if (float64_form(launch))
+            TRY(float64_product_lower(lowered, launch->module, float64_form(launch), launch->gemm));
+        else if (!LIST_PUSH(lowered->launches, *launch))
+            return FAIL_NO_MEMORY();
+    }
+    *launches = lowered_finish(lowered);
+    *count = lowered->launches.count;
+    return STATUS_OK;
+}
+
 Status commands_encode_with_copies(Commands *commands, const Launch *launches, size_t count,
                                    const ArenaCopies *copies, uint32_t sequence)
 {
+    if (count)
+        TRY(lower_products(&commands->lowered, &launches, &count));
     const size_t records = copies->in_count + count + copies->out_count;
     commands->beats.count = 0;
     commands->placed.count = 0;
@@ -268,6 +320,7 @@ void commands_free(Commands *commands)
 {
     free(commands->beats.items);
     free(commands->placed.items);
+    lowered_free(&commands->lowered);
     for (size_t i = 0; i < commands->epilogues.count; i++)
         bytecode_free(&commands->epilogues.items[i].bytecode);
     free(commands->epilogues.items);

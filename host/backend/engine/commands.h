@@ -4,6 +4,7 @@
 #define OFFLOAD_BACKEND_ENGINE_COMMANDS_H
 
 #include "backend/backend.h"
+#include "backend/engine/lowering.h"
 #include "backend/engine/products.h"
 
 #define ENGINE_TILE_LIMITS                                                                         \
@@ -18,6 +19,8 @@ void engine_release(Device *device, Module *module);
 /* Backend.prepare_gemm, for an array of these sizes. engine_release takes its module too. */
 Status engine_prepare_gemm(const GemmSizes *sizes, const GemmForm *form, GemmPlan *plan,
                            Module **module);
+/* The module that copy_lower needs. */
+Status engine_prepare_copies(Module **module);
 
 /* Where a program's code lies among the commands. */
 typedef struct {
@@ -35,7 +38,8 @@ typedef struct {
     LIST(Beat) beats;
     LIST(PlacedCode) placed;
     LIST(KnownEpilogue) epilogues; /* each is compiled for the first launch that needs it */
-    uint64_t scratch_bytes;        /* that the engine needs to run them */
+    Lowered lowered;
+    uint64_t scratch_bytes; /* that the engine needs to run them */
 } Commands;
 
 /* Replaces the commands by these launches. */

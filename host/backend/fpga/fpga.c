@@ -26,6 +26,7 @@ typedef struct {
     Design design;
     CycleMemo memo;
     Commands foreseen;
+    Module *copier;      /* NULL until it is needed */
     ComputeUnit units[]; /* one for each queue */
 } FpgaDevice;
 
@@ -53,6 +54,7 @@ static void fpga_close(Device *device)
     opencl_close(&fpga->opencl);
     free(device->timeline);
     commands_free(&fpga->foreseen);
+    engine_release(device, fpga->copier);
     free(fpga);
 }
 
@@ -333,7 +335,7 @@ static Status fpga_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *
     FpgaDevice *fpga = (FpgaDevice *)device;
     Module *made;
     TRY(engine_prepare_gemm(&fpga->gemm, form, plan, &made));
-    const Status status = fpga_load_gemm(fpga);
+    const Status status = form->precision == PRECISION_FP64 ? STATUS_OK : fpga_load_gemm(fpga);
     if (status == STATUS_OK)
         *module = made;
     else
@@ -352,6 +354,20 @@ static Status fpga_launch(Device *device, int queue, Buffer *buffer, const Launc
 {
     return count ? fpga_launch_and_read(device, queue, buffer, launches, count, (Download){0})
                  : STATUS_OK;
+}
+
+static Status fpga_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy)
+{
+    FpgaDevice *fpga = (FpgaDevice *)device;
+    if (!fpga->copier)
+        TRY(engine_prepare_copies(&fpga->copier));
+    Lowered lowered = {0};
+    Status status = copy_lower(&lowered, fpga->copier, copy);
+    if (status == STATUS_OK)
+        status =
+            fpga_launch(device, queue, buffer, lowered_finish(&lowered), lowered.launches.count);
+    lowered_free(&lowered);
+    return status;
 }
 
 static Status fpga_wait(Device *device, int queue, DeviceTimes *times)
@@ -375,6 +391,8 @@ const Backend fpga_backend = {
     .free = fpga_free,
     .write = fpga_write,
     .read = fpga_read,
+    .copy = fpga_copy,
+    .can_copy = copy_can_be_lowered,
     .prepare = engine_prepare,
     .prepare_gemm = fpga_prepare_gemm,
     .release = engine_release,

@@ -12,9 +12,13 @@ enum { GPU_QUEUE_COUNT = 3 };
 typedef struct {
     OpenclDevice opencl;
     KernelShape shape;
-    ProductKernels products;
+    ProductKernels products, float64_products;
+    cl_kernel copier; /* NULL until it is needed */
     MergeKernels merging;
     Dispatcher dispatchers[GPU_QUEUE_COUNT];
 } GpuDevice;
+
+/* Backend.copy. */
+Status gpu_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy);
 
 #endif

@@ -15,6 +15,9 @@ static void gpu_close(Device *device)
         gpu_dispatcher_free(device, &gpu->dispatchers[queue]);
     gpu_merge_kernels_free(&gpu->merging);
     gpu_product_kernels_free(&gpu->products);
+    gpu_product_kernels_free(&gpu->float64_products);
+    if (gpu->copier)
+        clReleaseKernel(gpu->copier);
     opencl_close(&gpu->opencl);
     free(gpu);
 }
@@ -30,6 +33,8 @@ static Status open_selection(const Backend *backend, const Selection *selection,
     Device *base = &gpu->opencl.base;
     gpu->shape = tuning.shape;
     gpu->products.tuning = tuning.products;
+    gpu->float64_products.tuning =
+        gpu_product_tuning_for_float64(selection->target, tuning.products);
     base->backend = backend;
     base->info = selection->info;
     base->parallel_units = selection->target->is_software ? 0 : selection->target->compute_units;
@@ -80,7 +85,9 @@ static Status gpu_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *p
 {
     GpuDevice *gpu = (GpuDevice *)device;
     ProductModule *prepared;
-    TRY(gpu_product_prepare(&gpu->opencl, &gpu->products, form, plan, &prepared));
+    ProductKernels *kernels =
+        form->precision == PRECISION_FP64 ? &gpu->float64_products : &gpu->products;
+    TRY(gpu_product_prepare(&gpu->opencl, kernels, form, plan, &prepared));
     *module = (Module *)prepared;
     return STATUS_OK;
 }
@@ -105,6 +112,12 @@ static Status gpu_launch(Device *device, int queue, Buffer *buffer, const Launch
     return opencl_end_burst(device, queue, status);
 }
 
+static bool gpu_can_copy(const Device *device, const DeviceCopy *copy)
+{
+    (void)device, (void)copy;
+    return true;
+}
+
 Status gpu_usual_tiles(TileLimits *tiles)
 {
     GpuTuning tuning;
@@ -126,7 +139,8 @@ Status gpu_append_usual_source(Text *source, const ProgramSet *programs)
     .read = opencl_read, .prepare = gpu_prepare, .prepare_gemm = gpu_prepare_gemm,                 \
     .release = gpu_release, .launch = gpu_launch, .wait = opencl_wait,                             \
     .prepare_merging = gpu_prepare_merging, .merge = gpu_merge, .evaluate = gpu_evaluate,          \
-    .follow = opencl_follow
+    .follow = opencl_follow, .copy = gpu_copy, .can_copy = gpu_can_copy,                           \
+    .copy_buffer = opencl_copy_buffer
 
 const Backend gpu_backend = {.list = gpu_list, .open = gpu_open, SHARED_OPERATIONS};
 const Backend opencl_backend = {

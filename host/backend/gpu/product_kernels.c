@@ -32,7 +32,7 @@ ProductKernel *gpu_product_kernel(ProductKernels *kernels, ShapeName name, const
     int first = 0;
     while (memcmp(&tuning->shapes[first], shape, sizeof *shape) != 0)
         first++;
-    const int format = fixes_format(tuning, shape) ? (int)form->precision : 0;
+    const int format = fixes_format(tuning, shape) && !shape->float64 ? (int)form->precision : 0;
     const int layout = fixes_layout(tuning, shape) ? form->transpose_a + 2 * form->transpose_b : 0;
     return &kernels->kernels[first][4 * format + layout];
 }
@@ -45,6 +45,7 @@ static void define(Text *source, const char *name, unsigned value)
 static void define_shape(Text *source, const ProductTuning *tuning, const ProductShape *shape)
 {
     const KernelKind kind = product_shape_kind(shape);
+    define(source, "FLOAT64", shape->float64);
     define(source, "LANES", shape->lanes);
     define(source, "GROUP_SIZE", product_shape_items(shape));
     define(source, "BLOCK_ROWS", shape->block.rows);

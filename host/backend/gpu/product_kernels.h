@@ -5,7 +5,8 @@
 #include "backend/gpu/product_tuning.h"
 #include "backend/opencl/device.h"
 
-/* A variant is a precision, and whether each operand is transposed. */
+/* A variant is a precision, and whether each operand is transposed. float64 has a ProductKernels of
+ * its own. */
 enum { PRODUCT_VARIANTS = 4 * PRECISION_FP64 };
 
 typedef struct {

@@ -148,7 +148,7 @@ static Status run_piece(const Call *call, const Region *piece)
 
     ProductBatch alone = {
         .device = shared->device, .queue = shared->queue, .buffer = shared->buffer};
-    const bool needs_spare = k > tuning->most_depth && call->module->form.output != PRECISION_FP32;
+    const bool needs_spare = k > tuning->most_depth && !gemm_outputs_sums(&call->module->form);
     const View in_spare = {0, round_up(piece->columns, DEVICE_LANES) * sizeof(float),
                            sizeof(float)};
     if (needs_spare)

@@ -106,7 +106,7 @@ static Sides block_of(const ProductTuning *tuning, const Method *method, const G
 GemmPlan gpu_product_plan(const ProductTuning *tuning, const Route *route, const GemmForm *form)
 {
     const Method *method = &route->method;
-    GemmPlan plan = {.native = form->precision == PRECISION_FP32 ||
+    GemmPlan plan = {.native = form->precision == precision_of_sums(form->precision) ||
                                kind_of(tuning, method) == KERNEL_TENSOR,
                      .depth_step = method->depth_step};
     const Sides block = block_of(tuning, method, form);

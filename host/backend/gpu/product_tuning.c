@@ -12,6 +12,7 @@
 
 enum {
     GROUP_LANES = 4,
+    FLOAT64_SLOWDOWN = 8, /* between the 2 of a GPU for computing and the 64 of one for games */
     FIRST_WITH_TENSOR_CORES = 80, /* that have the instructions of warp_ptx.cl */
     LEAST_ARGUMENT_BYTES = 1024,  /* that OpenCL promises */
 };
@@ -19,12 +20,13 @@ enum {
 uint64_t gpu_product_shape_local_bytes(const ProductShape *shape)
 {
     const Sides tile = product_shape_tile(shape);
+    const uint64_t size = shape->float64 ? sizeof(double) : sizeof(float);
     const uint64_t lines = (uint64_t)tile.rows + tile.columns;
-    const uint64_t panel = sizeof(float) * shape->depth * (lines + 2 * (uint64_t)shape->lanes);
+    const uint64_t panel = size * shape->depth * (lines + 2 * (uint64_t)shape->lanes);
     switch (product_shape_kind(shape)) {
     case KERNEL_SERIAL: return panel;
     case KERNEL_TILED: return 2 * panel;
-    case KERNEL_SLICED: return sizeof(float) * tile.rows * tile.columns;
+    case KERNEL_SLICED: return size * tile.rows * tile.columns;
     case KERNEL_TENSOR: return sizeof(uint16_t) * shape->stages * shape->depth * lines;
     default: return 0;
     }
@@ -143,6 +145,33 @@ void gpu_product_tuning_fit(const OpenclTarget *target, ProductTuning *tuning)
     for (int i = 0; i <= SHAPE_DIRECT; i++)
         gpu_product_shape_fit(&tuning->shapes[i], target->max_group_size,
                               target->local_memory_bytes);
+}
+
+/* Halves a length that then stays a multiple of `step`. */
+static bool halve(uint32_t *length, uint32_t step)
+{
+    const bool can = *length % (2 * step) == 0;
+    *length /= can ? 2 : 1;
+    return can;
+}
+
+ProductTuning gpu_product_tuning_for_float64(const OpenclTarget *target, ProductTuning tuning)
+{
+    tuning.tensor_cores = TENSOR_CORES_OFF;
+    tuning.most_multiply_adds = divide_up(tuning.most_multiply_adds, FLOAT64_SLOWDOWN);
+    for (ProductShape *shape = tuning.shapes; shape <= tuning.shapes + SHAPE_DIRECT; shape++) {
+        shape->float64 = 1;
+        shape->registers = 0;
+        halve(&shape->lanes, GROUP_LANES);
+        if (!halve(&shape->block.columns, shape->lanes) && product_shape_items(shape) > 1)
+            halve(&shape->block.rows, shape->lanes);
+        if (product_shape_kind(shape) == KERNEL_TILED)
+            halve(&shape->depth, 2 * shape->lanes);
+        if (product_shape_kind(shape) == KERNEL_SLICED)
+            halve(&shape->items.columns, 32);
+        gpu_product_shape_fit(shape, target->max_group_size, target->local_memory_bytes);
+    }
+    return tuning;
 }
 
 void gpu_product_tuning_blocks(const ProductTuning *tuning, Blocks *blocks)

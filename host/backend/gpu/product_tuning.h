@@ -14,6 +14,7 @@ typedef struct {
     Sides block, items, passes;
     uint32_t lanes, depth, stages;
     uint32_t registers; /* the most that NVIDIA's compiler may give a work-item, or 0 */
+    uint32_t float64;   /* 1 for that type's kernels */
 } ProductShape;
 
 /* Those before SHAPE_DIRECT are tiled, in the order of the device's blocks. */
@@ -57,6 +58,8 @@ const char *gpu_product_shape_fault(const ProductShape *shape, ShapeName name);
 /* Sets what follows from the device, and brings the shapes within its limits. The tensor shapes
  * stay as they are, since their kernels are tried before they are used. */
 void gpu_product_tuning_fit(const OpenclTarget *target, ProductTuning *tuning);
+/* The same kernels for float64, in about as many registers and as much local memory. */
+ProductTuning gpu_product_tuning_for_float64(const OpenclTarget *target, ProductTuning tuning);
 void gpu_product_tuning_blocks(const ProductTuning *tuning, Blocks *blocks);
 
 /* Makes the work-group and the panels smaller until they fit, or can shrink no more. */

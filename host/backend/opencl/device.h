@@ -56,11 +56,12 @@ static inline cl_mem opencl_memory(const Buffer *buffer)
     return ((const OpenclBuffer *)buffer)->memory;
 }
 
-/* These four start their command and return without waiting for it. */
+/* These five start their command and return without waiting for it. */
 Status opencl_write(Device *device, int queue, Buffer *buffer, uint64_t offset, const void *from,
                     uint64_t bytes);
 Status opencl_read(Device *device, int queue, Buffer *buffer, uint64_t offset, void *to,
                    uint64_t bytes);
+Status opencl_copy_buffer(Device *device, int queue, Buffer *to, Buffer *from, uint64_t bytes);
 /* For descriptor tables: writes from a copy, so `from` is free again on return. */
 Status opencl_write_copy(Device *device, int queue, Buffer *buffer, uint64_t offset,
                          const void *from, uint64_t bytes);

@@ -155,6 +155,19 @@ Status opencl_read(Device *device, int queue, Buffer *buffer, uint64_t offset, v
                                               offset, bytes, to, 0, NULL, event));
 }
 
+Status opencl_copy_buffer(Device *device, int queue, Buffer *to, Buffer *from, uint64_t bytes)
+{
+    OpenclDevice *self = (OpenclDevice *)device;
+    OpenclQueue *chosen = &self->queues[queue];
+    cl_event *event;
+    if (bytes == 0)
+        return STATUS_OK;
+    TRY(begin_command(self, chosen, 0, &event));
+    return submit_command(self, chosen, COMMAND_MIGRATE,
+                          clEnqueueCopyBuffer(chosen->handle, opencl_memory(from),
+                                              opencl_memory(to), 0, 0, bytes, 0, NULL, event));
+}
+
 Status opencl_write_copy(Device *device, int queue, Buffer *buffer, uint64_t offset,
                          const void *from, uint64_t bytes)
 {

@@ -1,0 +1,483 @@
+/* Loads and stores move aligned beats, and no instruction moves a value to another lane. Only a
+ * broadcast operand may lie anywhere, so a vector that memory does not hold as one is assembled
+ * from a broadcast operand for each lane. The engine takes tiles of any size, and finishes a launch
+ * before it starts the next; both are relied on here. */
+#include "backend/engine/lowering.h"
+
+#include "hls/interface.h"
+#include "program/builder.h"
+
+#include <stdlib.h>
+
+void lowered_clear(Lowered *lowered)
+{
+    lowered->launches.count = lowered->operands.count = 0;
+}
+
+const Launch *lowered_finish(Lowered *lowered)
+{
+    for (size_t i = 0; i < lowered->launches.count; i++) {
+        Launch *launch = &lowered->launches.items[i];
+        if (!launch->gemm && !launch->operands)
+            launch->operands = lowered->operands.items + launch->parameter_address;
+    }
+    return lowered->launches.items;
+}
+
+void lowered_free(Lowered *lowered)
+{
+    free(lowered->launches.items);
+    free(lowered->operands.items);
+}
+
+/* Until lowered_finish, `parameter_address` is the place of the launch's operands. */
+static Status add_launch(Lowered *lowered, Launch launch, const Operand *operands, size_t count)
+{
+    launch.row_limit = launch.tile_rows;
+    launch.column_limit = launch.tile_columns;
+    launch.parameter_address = lowered->operands.count;
+    bool added = LIST_PUSH(lowered->launches, launch);
+    for (size_t i = 0; added && i < count; i++)
+        added = LIST_PUSH(lowered->operands, operands[i]);
+    return added ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+static Operand operand_at(uint64_t address, uint64_t row, uint64_t down, uint64_t across)
+{
+    return (Operand){address, .row_stride = row, .down_stride = down, .across_stride = across};
+}
+
+static uint32_t declare(Builder *b, OperandType element, Role role, Scope scope)
+{
+    element.role = (uint8_t)role;
+    element.scope = (uint8_t)scope;
+    element.row_index = NO_OPERAND;
+    return ir_operand(b, element);
+}
+
+/* Column l of the tile gets operand `first + l`. `count` is a power of two. */
+static Value assemble(Builder *b, uint32_t first, uint32_t count, int part)
+{
+    if (count == 1)
+        return ir_load(b, first, part);
+    const uint32_t half = count / 2;
+    const Value bit = ir_and(b, ir_position(b, OP_COLUMN), ir_bits(b, TYPE_I32, half));
+    return ir_select(b, ir_equal(b, bit, ir_like(b, bit, 0)), assemble(b, first, half, part),
+                     assemble(b, first + half, half, part));
+}
+
+static uint32_t declare_lanes(Builder *b, OperandType element, uint32_t lanes)
+{
+    const uint32_t first = declare(b, element, ROLE_BROADCAST, SCOPE_TILE);
+    for (uint32_t lane = 1; lane < lanes; lane++)
+        declare(b, element, ROLE_BROADCAST, SCOPE_TILE);
+    return first;
+}
+
+/* Products. Each launch adds a stretch of k to C. Its operands are the new C, the old C, and then
+ * the factors. Its parameter is 0 if the old C counts, and otherwise -1. */
+
+typedef enum {
+    /* A tile is a rectangle of C, which takes C += A[:, p] * B[p, :] for a few p. This is the
+     * quickest, but its commands grow with k. */
+    METHOD_CHAIN,
+    METHOD_COLUMN_SUMS, /* a tile is part of B, scaled by a row of A, and gives part of a row of C
+                         */
+    METHOD_ROW_SUMS,    /* the same for a transposed B */
+    METHOD_ASSEMBLED,   /* and for a transposed A too, whose rows have to be assembled */
+} Method;
+
+enum {
+    CHAIN_PROGRAMS = 3, /* of 16, 4 and 1 terms */
+    CHAIN_TERMS = 16,
+    LONGEST_CHAIN = 4096,
+    FEWEST_CHAINED_SUMS = 1024,
+    SUMMED_DEPTH = ENGINE_TILE_ROWS,
+    WIDE = sizeof(double),
+};
+
+static const OperandType wide_element = {.type = TYPE_F64, .part_size = WIDE, .parts = 1};
+
+static Method method_of(const GemmForm *form)
+{
+    if (form->transpose_b)
+        return form->transpose_a ? METHOD_ASSEMBLED : METHOD_ROW_SUMS;
+    return form->k <= LONGEST_CHAIN && form->m * form->n >= FEWEST_CHAINED_SUMS
+               ? METHOD_CHAIN
+               : METHOD_COLUMN_SUMS;
+}
+
+static uint32_t chain_terms(uint32_t program)
+{
+    return CHAIN_TERMS >> 2 * program;
+}
+
+static uint32_t depth_of(Method method)
+{
+    return method == METHOD_ASSEMBLED ? ENGINE_LANES : SUMMED_DEPTH;
+}
+
+/* The old C where `place` equals the parameter, and 0 elsewhere. */
+static Value old_sums(Builder *b, uint32_t operand, Value place)
+{
+    return ir_select(b, ir_equal(b, place, ir_parameter(b, TYPE_I32, 0)), ir_load(b, operand, 0),
+                     ir_constant(b, TYPE_F64, 0));
+}
+
+static Status write_chain(uint32_t terms, Program *program)
+{
+    Builder builder = {0}, *b = &builder;
+    const uint32_t c = declare(b, wide_element, ROLE_OUTPUT, SCOPE_TILE);
+    const uint32_t old = declare(b, wide_element, ROLE_INPUT, SCOPE_TILE);
+    Value sum = old_sums(b, old, ir_bits(b, TYPE_I32, 0));
+    for (uint32_t term = 0; term < terms; term++) {
+        const Value of_a = ir_load(b, declare(b, wide_element, ROLE_BROADCAST, SCOPE_TILE), 0);
+        const Value of_b = ir_load(b, declare(b, wide_element, ROLE_INPUT, SCOPE_COLUMN), 0);
+        sum = ir_multiply_add(b, of_a, of_b, sum);
+    }
+    ir_store(b, c, sum, NO_VALUE);
+    return builder_finish(b, program);
+}
+
+static Status write_sums(Method method, Program *program)
+{
+    Builder builder = {0}, *b = &builder;
+    const bool down = method == METHOD_COLUMN_SUMS;
+    const uint32_t c = declare(b, wide_element, ROLE_REDUCTION, down ? SCOPE_COLUMN : SCOPE_ROW);
+    const uint32_t old = down ? declare(b, wide_element, ROLE_INPUT, SCOPE_COLUMN)
+                              : declare(b, wide_element, ROLE_BROADCAST, SCOPE_TILE);
+    const Value of_b = ir_load(b, declare(b, wide_element, ROLE_INPUT, SCOPE_TILE), 0);
+    const uint32_t lanes = down ? 1 : ENGINE_LANES;
+    const Value of_a = method == METHOD_ROW_SUMS
+                           ? ir_load(b, declare(b, wide_element, ROLE_INPUT, SCOPE_COLUMN), 0)
+                           : assemble(b, declare_lanes(b, wide_element, lanes), lanes, 0);
+    const Value start = old_sums(b, old, ir_position(b, down ? OP_ROW : OP_COLUMN));
+    ir_reduce(b, c, ir_multiply_add(b, of_a, of_b, start), NO_VALUE);
+    return builder_finish(b, program);
+}
+
+Status float64_product_programs(const GemmForm *form, GemmPlan *plan, Program *programs,
+                                size_t *count)
+{
+    const Method method = method_of(form);
+    const uint64_t n = round_up(form->n, form->transpose_b ? 1 : ENGINE_LANES);
+    const uint64_t k = round_up(form->k, form->transpose_b ? ENGINE_LANES : 1);
+    *plan = (GemmPlan){.multiply_adds = (double)form->m * (double)n * (double)k,
+                       .native = true,
+                       .depth_step = method == METHOD_CHAIN ? 1 : depth_of(method)};
+    block_name(plan->block, 1, ENGINE_LANES);
+    *count = method == METHOD_CHAIN ? CHAIN_PROGRAMS : 1;
+    for (uint32_t i = 0; i < *count; i++)
+        TRY(method == METHOD_CHAIN ? write_chain(chain_terms(i), &programs[i])
+                                   : write_sums(method, &programs[i]));
+    return STATUS_OK;
+}
+
+/* A launch in the making. Element (i, p) of A is at a + i * a_row + p * a_step. */
+typedef struct {
+    Launch launch;
+    Operand operands[2 + 2 * CHAIN_TERMS];
+    size_t count;
+    uint64_t a, a_row, a_step, b; /* the addresses are those of the stretch's first step */
+    uint32_t depth;
+} Stretch;
+
+static void fill_chain(Stretch *s, const Gemm *gemm)
+{
+    Launch *launch = &s->launch;
+    while (chain_terms(launch->program) > s->depth)
+        launch->program++;
+    s->depth = chain_terms(launch->program);
+    launch->rows = gemm->m;
+    launch->columns = gemm->n;
+    launch->tile_rows = ENGINE_TILE_ROWS;
+    launch->tile_columns = ENGINE_TILE_COLUMNS / 2;
+    const uint64_t across = (uint64_t)launch->tile_columns * WIDE, c_row = gemm->c.row_stride;
+    s->operands[0] = s->operands[1] =
+        operand_at(gemm->c.address, c_row, ENGINE_TILE_ROWS * c_row, across);
+    s->count = 2;
+    for (uint64_t p = 0; p < s->depth; p++) {
+        s->operands[s->count++] =
+            operand_at(s->a + p * s->a_step, s->a_row, ENGINE_TILE_ROWS * s->a_row, 0);
+        s->operands[s->count++] = operand_at(s->b + p * gemm->b.row_stride, 0, 0, across);
+    }
+}
+
+/* The order of a column's sum depends on the tile's width, which cuts therefore must not change. */
+static void fill_column_sums(Stretch *s, const Gemm *gemm)
+{
+    const uint64_t across = (uint64_t)GEMM_COLUMN_STEP * WIDE;
+    s->launch.rows = gemm->m * s->depth;
+    s->launch.columns = gemm->n;
+    s->launch.tile_rows = s->depth;
+    s->launch.tile_columns = GEMM_COLUMN_STEP;
+    s->operands[0] = s->operands[1] = operand_at(gemm->c.address, 0, gemm->c.row_stride, across);
+    s->operands[2] = operand_at(s->b, gemm->b.row_stride, 0, across);
+    s->operands[3] = operand_at(s->a, s->a_step, s->a_row, 0);
+    s->count = 4;
+}
+
+static void fill_row_sums(Stretch *s, const Gemm *gemm, uint32_t lanes)
+{
+    const uint64_t b_row = gemm->b.row_stride;
+    s->launch.rows = gemm->n;
+    s->launch.columns = gemm->m * s->depth;
+    s->launch.tile_rows = ENGINE_TILE_ROWS;
+    s->launch.tile_columns = s->depth;
+    s->operands[0] = s->operands[1] =
+        operand_at(gemm->c.address, WIDE, (uint64_t)ENGINE_TILE_ROWS * WIDE, gemm->c.row_stride);
+    s->operands[0].row_stride = 0;
+    s->operands[2] = operand_at(s->b, b_row, ENGINE_TILE_ROWS * b_row, 0);
+    s->count = 3;
+    for (uint64_t lane = 0; lane < lanes; lane++)
+        s->operands[s->count++] =
+            operand_at(s->a + min_u64(lane, s->depth - 1) * s->a_step, 0, 0, s->a_row);
+}
+
+Status float64_product_lower(Lowered *lowered, const Module *module, const GemmForm *form,
+                             const Gemm *gemm)
+{
+    static const uint64_t adds = 0, starts = UINT32_MAX;
+    const Method method = method_of(form);
+    Stretch s = {.a_row = form->transpose_a ? WIDE : gemm->a.row_stride,
+                 .a_step = form->transpose_a ? gemm->a.row_stride : WIDE};
+    for (uint64_t p = 0; p < gemm->k; p += s.depth) {
+        s.launch = (Launch){.module = module, .parameters = p || gemm->continues ? &adds : &starts};
+        s.a = gemm->a.address + p * s.a_step;
+        s.b = gemm->b.address + p * (form->transpose_b ? WIDE : gemm->b.row_stride);
+        s.depth = (uint32_t)min_u64(gemm->k - p, depth_of(method));
+        if (method == METHOD_CHAIN)
+            fill_chain(&s, gemm);
+        else if (method == METHOD_COLUMN_SUMS)
+            fill_column_sums(&s, gemm);
+        else
+            fill_row_sums(&s, gemm, method == METHOD_ASSEMBLED ? ENGINE_LANES : 1);
+        TRY(add_launch(lowered, s.launch, s.operands, s.count));
+    }
+    return STATUS_OK;
+}
+
+/* Copies. A group is as many elements as are assembled at once, and fills whole beats. Program i
+ * assembles groups of elements of 2^i bytes, and the last program moves aligned beats. */
+
+enum {
+    PROGRAM_ALIGNED = MOST_LOWERED_PROGRAMS - 1,
+    LARGEST_ELEMENT = 16,
+    MOST_COPY_LAUNCHES = 1024,
+};
+
+static uint32_t group_length(uint32_t element_size)
+{
+    return (uint32_t)max_u64(ENGINE_LANES, ENGINE_BEAT_BYTES / element_size);
+}
+
+Status copy_programs(Program *programs, size_t *count)
+{
+    *count = MOST_LOWERED_PROGRAMS;
+    for (uint32_t i = 0; i < MOST_LOWERED_PROGRAMS; i++) {
+        const uint32_t size = i == PROGRAM_ALIGNED ? 4 : 1U << i;
+        const OperandType element = {.type = size > 4 ? TYPE_I64 : TYPE_I32,
+                                     .part_size = (uint8_t)min_u64(size, 8),
+                                     .parts = size > 8 ? 2 : 1};
+        const uint32_t lanes = i == PROGRAM_ALIGNED ? 1 : group_length(size);
+        Builder builder = {0}, *b = &builder;
+        const uint32_t to = declare(b, element, ROLE_OUTPUT, SCOPE_TILE);
+        const uint32_t first = i == PROGRAM_ALIGNED ? declare(b, element, ROLE_INPUT, SCOPE_TILE)
+                                                    : declare_lanes(b, element, lanes);
+        ir_store(b, to, assemble(b, first, lanes, 0),
+                 element.parts == 2 ? assemble(b, first, lanes, 1) : NO_VALUE);
+        TRY(builder_finish(b, &programs[i]));
+    }
+    return STATUS_OK;
+}
+
+/* Something is copied `count` times, this many bytes further on each time. */
+typedef struct {
+    uint64_t count, from, to;
+} Repeat;
+
+typedef struct {
+    DeviceCopy copy;
+    Lowered *lowered; /* NULL to count the launches only */
+    const Module *module;
+    uint64_t launches;
+    uint64_t from, to; /* of the row in hand */
+} Copier;
+
+static uint64_t offset_in(const Extent *extent, uint64_t index)
+{
+    uint64_t offset = 0;
+    for (int axis = extent->rank - 1; axis >= 0; index /= extent->dims[axis--])
+        offset += index % extent->dims[axis] * (uint64_t)extent->strides[axis];
+    return offset;
+}
+
+/* Of the elements from `index` on, up to `most`, those that lie along the fastest axis. */
+static Repeat run_at(const Extent *extent, uint64_t index, uint64_t most, uint64_t to_step)
+{
+    if (extent->rank == 0)
+        return (Repeat){1, 0, to_step};
+    const uint64_t length = extent->dims[extent->rank - 1];
+    return (Repeat){min_u64(length - index % length, most),
+                    (uint64_t)extent->strides[extent->rank - 1], to_step};
+}
+
+static uint64_t source_of(const Copier *copier, uint64_t column)
+{
+    return copier->from + offset_in(&copier->copy.across, copier->copy.column + column);
+}
+
+static Status add_copy(Copier *copier, Launch launch, const Operand *operands, size_t count)
+{
+    copier->launches++;
+    launch.module = copier->module;
+    return copier->lowered ? add_launch(copier->lowered, launch, operands, count) : STATUS_OK;
+}
+
+static Status copy_beats(Copier *copier, uint64_t column, uint64_t columns, Repeat down)
+{
+    const uint64_t size = copier->copy.element_size;
+    const uint32_t width = down.count == 1 ? ENGINE_FLAT_COLUMNS : ENGINE_TILE_COLUMNS;
+    const Operand operands[] = {
+        operand_at(copier->to + column * size, down.to, ENGINE_TILE_ROWS * down.to, 4ULL * width),
+        operand_at(source_of(copier, column), down.from, ENGINE_TILE_ROWS * down.from,
+                   4ULL * width)};
+    const Launch launch = {.program = PROGRAM_ALIGNED,
+                           .rows = down.count,
+                           .columns = divide_up(columns * size, 4),
+                           .tile_rows = ENGINE_TILE_ROWS,
+                           .tile_columns = width};
+    return add_copy(copier, launch, operands, COUNT_OF(operands));
+}
+
+/* A row of a tile is one group, of `columns` elements. The longer repeat goes down the tiles. */
+static Status copy_groups(Copier *copier, uint64_t column, uint64_t columns, Repeat one,
+                          Repeat other)
+{
+    const uint32_t size = copier->copy.element_size, lanes = group_length(size);
+    const Repeat down = one.count >= other.count ? one : other;
+    const Repeat across = one.count >= other.count ? other : one;
+    Operand operands[1 + ENGINE_BEAT_BYTES];
+    operands[0] =
+        operand_at(copier->to + column * size, down.to, ENGINE_TILE_ROWS * down.to, across.to);
+    for (uint64_t lane = 0; lane < lanes; lane++)
+        operands[1 + lane] = lane < columns
+                                 ? operand_at(source_of(copier, column + lane), down.from,
+                                              ENGINE_TILE_ROWS * down.from, across.from)
+                                 : operand_at(source_of(copier, column), 0, 0, 0);
+    const Launch launch = {.program = (uint32_t)__builtin_ctz(size),
+                           .rows = down.count,
+                           .columns = across.count * columns,
+                           .tile_rows = ENGINE_TILE_ROWS,
+                           .tile_columns = (uint32_t)columns};
+    return add_copy(copier, launch, operands, 1 + lanes);
+}
+
+static bool is_going(const Copier *copier)
+{
+    return copier->launches <= MOST_COPY_LAUNCHES;
+}
+
+/* The row's columns from `column`, which starts a group, to `end`. */
+static Status copy_columns(Copier *copier, uint64_t column, uint64_t end, Repeat down)
+{
+    const DeviceCopy *copy = &copier->copy;
+    const uint64_t size = copy->element_size, length = group_length(copy->element_size);
+    while (column < end && is_going(copier)) {
+        const Repeat run = run_at(&copy->across, copy->column + column, end - column, size);
+        const uint64_t place = source_of(copier, column) | (down.count > 1 ? down.from : 0);
+        const uint64_t groups = run.count / length;
+        const uint64_t whole = column + run.count == end ? run.count : groups * length;
+        if (whole && run.from == size && place % ENGINE_BEAT_BYTES == 0) {
+            TRY(copy_beats(copier, column, whole, down));
+            column += whole;
+            continue;
+        }
+        const Repeat along = {max_u64(groups, 1), length * run.from, length * size};
+        TRY(copy_groups(copier, column, min_u64(length, end - column), along, down));
+        column += along.count * length;
+    }
+    return STATUS_OK;
+}
+
+/* In one row that is made of evenly spaced runs, the groups' pattern repeats. */
+static Status copy_rows(Copier *copier, Repeat down)
+{
+    const DeviceCopy *copy = &copier->copy;
+    uint64_t done = 0;
+    if (down.count == 1 && copy->across.rank == 2) {
+        uint64_t runs = 1;
+        while (runs * copy->across.dims[1] % group_length(copy->element_size))
+            runs *= 2;
+        const uint64_t period = runs * copy->across.dims[1];
+        const Repeat periods = {copy->columns / period, runs * (uint64_t)copy->across.strides[0],
+                                period * copy->element_size};
+        done = periods.count * period;
+        TRY(copy_columns(copier, 0, min_u64(period, done), periods));
+    }
+    return copy_columns(copier, done, copy->columns, down);
+}
+
+/* Each of these bits is set in the address of some element. */
+static uint64_t address_bits(const DeviceCopy *copy, int axes_across)
+{
+    uint64_t bits = copy->from;
+    for (int axis = 0; axis < copy->down.rank; axis++)
+        bits |= (uint64_t)copy->down.strides[axis];
+    for (int axis = 0; axis < axes_across; axis++)
+        bits |= (uint64_t)copy->across.strides[axis];
+    return bits;
+}
+
+/* Makes one element of each two neighbours, if they are aligned as one, to halve the reads. */
+static bool pair_elements(DeviceCopy *copy)
+{
+    const int last = copy->across.rank - 1;
+    const uint32_t size = copy->element_size;
+    if (last < 0 || size == LARGEST_ELEMENT || copy->across.strides[last] != size ||
+        (copy->column | copy->columns | (last ? copy->across.dims[last] : 0)) % 2 ||
+        address_bits(copy, last) % (2ULL * size))
+        return false;
+    copy->across.dims[last] = divide_up(copy->across.dims[last], 2);
+    copy->across.strides[last] = copy->element_size = 2 * size;
+    copy->column /= 2;
+    copy->columns /= 2;
+    return true;
+}
+
+static Status walk_copy(Copier *copier)
+{
+    DeviceCopy *copy = &copier->copy;
+    if (copy->columns == 1 && copy->pitch == copy->element_size) {
+        *copy = (DeviceCopy){.from = copy->from + offset_in(&copy->across, copy->column),
+                             .across = copy->down,
+                             .column = copy->row,
+                             .rows = 1,
+                             .columns = copy->rows,
+                             .to = copy->to,
+                             .element_size = copy->element_size};
+    }
+    while (pair_elements(copy))
+        continue;
+    for (uint64_t row = 0; row < copy->rows && is_going(copier);) {
+        const Repeat down = run_at(&copy->down, copy->row + row, copy->rows - row, copy->pitch);
+        copier->from = copy->from + offset_in(&copy->down, copy->row + row);
+        copier->to = copy->to + row * copy->pitch;
+        TRY(copy_rows(copier, down));
+        row += down.count;
+    }
+    return STATUS_OK;
+}
+
+Status copy_lower(Lowered *lowered, const Module *module, const DeviceCopy *copy)
+{
+    return walk_copy(&(Copier){.copy = *copy, .lowered = lowered, .module = module});
+}
+
+bool copy_can_be_lowered(const Device *device, const DeviceCopy *copy)
+{
+    (void)device;
+    Copier copier = {.copy = *copy};
+    return address_bits(copy, copy->across.rank) % copy->element_size == 0 &&
+           walk_copy(&copier) == STATUS_OK && is_going(&copier);
+}
