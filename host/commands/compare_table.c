@@ -2,6 +2,7 @@
  * moves it aside. Scripts depend on the columns: add to them, but never change one. */
 #include "commands/compare.h"
 
+#include "events/events.h"
 #include "io/csv.h"
 #include "io/number_text.h"
 
@@ -14,9 +15,12 @@
 #define TABLE_FILE "compare.csv"
 /* These tell our file from another of that name. */
 #define FIRST_COLUMNS "size,label,work,unit,device,emulated,"
-#define HEADING                                                                                    \
-    FIRST_COLUMNS "runs,p50_us,p99_us,spread,throughput,setup_us,transfer_us,kernel_us,"           \
-                  "max_error,agrees\n"
+
+/* Fields of the latency event. */
+static const char *const columns[] = {"size",        "label",     "work",       "unit",
+                                      "device",      "emulated",  "runs",       "p50_us",
+                                      "p99_us",      "spread",    "throughput", "setup_us",
+                                      "transfer_us", "kernel_us", "max_error",  "agrees"};
 
 static Status check_replaceable(const char *path)
 {
@@ -48,38 +52,23 @@ Status comparison_open_table(Comparison *comparison)
     if (!run->options.out)
         return STATUS_OK;
     TRY(output_folder_open(run->options.out, &run->folder));
-    Text path = {0};
-    const Status status = find_path(comparison, &path);
-    text_free(&path);
-    return status;
+    SCOPED_TEXT path = {0};
+    return find_path(comparison, &path);
 }
 
 void comparison_add_row(Comparison *comparison, const offload_event *event)
 {
-    const offload_latency *latency = event->latency;
     Text *csv = &comparison->csv;
-    if (!csv->length)
-        text_append(csv, HEADING);
-    text_append(csv, integer_text(latency->size->number).text);
-    csv_append_cell(csv, latency->size->label);
-    csv_append_cell(csv, real_text(latency->size->work).text);
-    csv_append_cell(csv, latency->size->unit);
-    csv_append_cell(csv, event->device->id);
-    csv_append_cell(csv, event->device->emulated ? "true" : "false");
-    csv_append_cell(csv, integer_text(latency->runs).text);
-    const double figures[] = {latency->p50_us,     latency->p99_us,   latency->spread,
-                              latency->throughput, latency->setup_us, latency->transfer_us,
-                              latency->kernel_us,  latency->max_error};
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        csv_append_cell(csv, real_text(figures[i]).text);
-    text_append(csv, latency->agrees ? ",true\n" : ",false\n");
-}
-
-static Status tell_of_kept(JobRun *run, const char *path, const char *kept)
-{
-    char notice[2 * PATH_MAX + 32];
-    snprintf(notice, sizeof notice, "the earlier %s is kept as %s", path, kept);
-    return job_run_notify(run, notice);
+    for (size_t i = 0, count = csv->length ? 0 : COUNT_OF(columns); i < count; i++)
+        text_printf(csv, "%s%s", columns[i], i + 1 < count ? "," : "\n");
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        bool is_count;
+        const offload_cell cell = event_cell(event, columns[i], &is_count);
+        const NumberText number =
+            is_count ? integer_text((int64_t)cell.number) : real_text(cell.number);
+        (i ? csv_append_cell : text_append)(csv, cell.text ? cell.text : number.text);
+    }
+    text_append(csv, "\n");
 }
 
 Status comparison_write_table(const Comparison *comparison)
@@ -88,15 +77,15 @@ Status comparison_write_table(const Comparison *comparison)
     if (!comparison->run->folder || !csv->length)
         return STATUS_OK;
     TRY(text_status(csv));
-    Text path = {0}, kept = {0};
-    Status status = find_path(comparison, &path);
-    if (status == STATUS_OK && access(path.data, F_OK) == 0)
-        status = file_keep(path.data, &kept);
-    if (status == STATUS_OK)
-        status = file_replace(path.data, csv->data, csv->length, true);
-    if (status == STATUS_OK && kept.length)
-        status = tell_of_kept(comparison->run, path.data, kept.data);
-    text_free(&kept);
-    text_free(&path);
-    return status;
+    SCOPED_TEXT path = {0};
+    SCOPED_TEXT kept = {0};
+    TRY(find_path(comparison, &path));
+    if (access(path.data, F_OK) == 0)
+        TRY(file_keep(path.data, &kept));
+    TRY(file_replace(path.data, csv->data, csv->length, true));
+    if (!kept.length)
+        return STATUS_OK;
+    char notice[2 * PATH_MAX + 32];
+    snprintf(notice, sizeof notice, "the earlier %s is kept as %s", path.data, kept.data);
+    return job_run_notify(comparison->run, notice);
 }

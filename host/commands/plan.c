@@ -38,10 +38,9 @@ static Status plan_combination(const JobRun *whole, const Sweep *sweep, size_t i
                                SweepRow *row)
 {
     const double share = fmin(SAMPLE_SECONDS, SWEEP_SAMPLE_SECONDS / (double)sweep->runs.count);
-    offload_row published;
     TRY(sweep_make_job(whole->job, &sweep->runs.items[index], made));
     TRY(row_set_settings(row, &sweep->runs.items[index]));
-    TRY(row_publish(row, (int64_t)index + 1, &published));
+    const offload_row published = row_publish(row, index);
     JobRun run = {.job = made,
                   .options = whole->options,
                   .listener = whole->listener,

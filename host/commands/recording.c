@@ -60,13 +60,9 @@ static Status make_folder_for(const JobRun *run, const char *path)
     SplitPath parts = {"", run->options.out ? run->options.out : ""};
     if (output && !run->options.out)
         TRY(setting_path(output, run->job->folder, &parts));
-    Text folder = {0};
+    SCOPED_TEXT folder = {0};
     text_printf(&folder, "%s%s", parts.folder, parts.rest);
-    const Status status = lies_in(path, text_string(&folder))
-                              ? file_make_folders(text_string(&folder), 0777)
-                              : STATUS_OK;
-    text_free(&folder);
-    return status;
+    return lies_in(path, text_string(&folder)) ? file_make_folders(folder.data, 0777) : STATUS_OK;
 }
 
 static void describe_setting(Report *report, const Setting *setting)
@@ -76,40 +72,29 @@ static void describe_setting(Report *report, const Setting *setting)
             describe_setting(report, setting->children.items[i]);
         return;
     }
-    Text list = {0};
+    SCOPED_TEXT list = {0};
     if (!setting->text)
         setting_append_json(setting, &list);
     const char *value = setting->text ? setting->text : text_string(&list);
     report_add_setting(report, setting->path, value + strspn(value, "\n"));
-    text_free(&list);
+}
+
+static void describe_count(Report *report, const char *name, uint64_t count, bool given)
+{
+    report_add_setting(report, name, given ? integer_text(count).text : NULL);
 }
 
 /* Those that bear on the figures. */
 static void describe_options(Report *report, const offload_options *options)
 {
-    const struct {
-        const char *name, *value;
-    } names[] = {{"--device", options->device},
-                 {"--platform", options->platform},
-                 {"--bitstream", options->bitstream}};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (names[i].value)
-            report_add_setting(report, names[i].name, names[i].value);
-    }
-    const struct {
-        const char *name;
-        uint64_t value;
-    } numbers[] = {{"--threads", options->threads},
-                   {"--memory", options->memory},
-                   {"--device-memory", options->device_memory},
-                   {"--runs", options->runs}};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        if (numbers[i].value)
-            report_add_setting(report, numbers[i].name,
-                               integer_text((int64_t)numbers[i].value).text);
-    }
-    if (options->has_warmup)
-        report_add_setting(report, "--warmup", integer_text((int64_t)options->warmup).text);
+    report_add_setting(report, "--device", options->device);
+    report_add_setting(report, "--platform", options->platform);
+    report_add_setting(report, "--bitstream", options->bitstream);
+    describe_count(report, "--threads", options->threads, options->threads);
+    describe_count(report, "--memory", options->memory, options->memory);
+    describe_count(report, "--device-memory", options->device_memory, options->device_memory);
+    describe_count(report, "--runs", options->runs, options->runs);
+    describe_count(report, "--warmup", options->warmup, options->has_warmup);
     if (options->has_tolerance)
         report_add_setting(report, "--tolerance", real_text(options->tolerance).text);
     if (options->resident)
@@ -124,8 +109,7 @@ static Status open_report(Recording *recording, const char *path)
     const ReportSubject subject = {root->file ? basename(root->file) : "A formula",
                                    recording->compares, setting_member(root, "sweep") != NULL};
     TRY(report_open(path, subject, &recording->report));
-    if (root->file)
-        report_add_setting(recording->report, "job file", root->file);
+    report_add_setting(recording->report, "job file", root->file);
     describe_setting(recording->report, root);
     describe_options(recording->report, &run->options);
     return STATUS_OK;
@@ -185,12 +169,11 @@ static Status keep_earlier(Recording *recording, const Error *error, const char 
 {
     if (!error || error->status == STATUS_DISAGREED)
         return STATUS_OK;
-    Text kept = {0};
-    const Status status = keep(path, &kept);
-    if (status == STATUS_OK && kept.length)
+    SCOPED_TEXT kept = {0};
+    TRY(keep(path, &kept));
+    if (kept.length)
         text_printf(next_notice(recording), "the earlier %s is kept as %s", path, kept.data);
-    text_free(&kept);
-    return status;
+    return STATUS_OK;
 }
 
 static Status finish_trace(Recording *recording, const Error *error)

@@ -94,8 +94,7 @@ static Status take_event(SweepJob *job, const offload_event *event)
     TRY(tally_event(&job->tally, event));
     if (job->repetition + 1 < job->repetitions)
         return STATUS_OK;
-    offload_row published;
-    TRY(row_publish(row, (int64_t)job->index + 1, &published));
+    const offload_row published = row_publish(row, job->index);
     offload_event passed = *event;
     passed.row = &published;
     passed.sweep = &(offload_sweep){.row_count = job->sweep.runs.count};
@@ -228,8 +227,7 @@ static Status run_combination(SweepJob *job)
     tally_free(&job->tally);
     text_free(&folder);
     TRY(status);
-    offload_row published;
-    TRY(row_publish(row, (int64_t)job->index + 1, &published));
+    const offload_row published = row_publish(row, job->index);
     const offload_sweep size = {.row_count = job->sweep.runs.count};
     return job_run_send(
         run, (offload_event){.kind = OFFLOAD_EVENT_ROW, .row = &published, .sweep = &size});
@@ -291,7 +289,7 @@ static Status send_table(SweepJob *job, offload_row *rows, const offload_row **p
     double best = 0;
     size_t failures = 0;
     for (size_t i = 0; i < table.row_count; i++) {
-        TRY(row_publish(&job->rows[i], (int64_t)i + 1, &rows[i]));
+        rows[i] = row_publish(&job->rows[i], i);
         places[i] = &rows[i];
         failures += job->rows[i].status != STATUS_OK;
         if (job->rows[i].speed > best) {

@@ -1,10 +1,8 @@
 #include "events/sweep_row.h"
 
-#include "events/sweep_json.h"
 #include "io/csv.h"
 #include "io/number_text.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,15 +27,28 @@ static void append_value(const Setting *value, Text *text)
     text_append(text, group ? "}" : "]");
 }
 
+/* Room for a struct of `size` bytes, with a copy of each text behind it. */
+static void *allocate_with(size_t size, const char **first, const char **second)
+{
+    const size_t first_size = strlen(*first) + 1, second_size = *second ? strlen(*second) + 1 : 0;
+    char *room = malloc(size + first_size + second_size);
+    if (room)
+        *first = memcpy(room + size, *first, first_size);
+    if (room && *second)
+        *second = memcpy(room + size + first_size, *second, second_size);
+    return room;
+}
+
 Status row_set_settings(SweepRow *row, const Combination *combination)
 {
     for (size_t i = 0; i < combination->count; i++) {
         const Setting *value = combination->items[i];
-        Text text = {0};
+        SCOPED_TEXT text = {0};
         append_value(value, &text);
-        char *copy = text.failed ? NULL : strdup(text_string(&text));
-        text_free(&text);
-        if (!copy || !LIST_PUSH(row->settings, (offload_setting){swept_path(value), copy, value})) {
+        TRY(text_status(&text));
+        offload_setting setting = {swept_path(value), text_string(&text), value};
+        offload_setting *copy = allocate_with(sizeof setting, &setting.path, &setting.text);
+        if (!copy || !LIST_PUSH(row->settings, memcpy(copy, &setting, sizeof setting))) {
             free(copy);
             return FAIL_NO_MEMORY();
         }
@@ -48,37 +59,25 @@ Status row_set_settings(SweepRow *row, const Combination *combination)
 void row_append_settings(const SweepRow *row, Text *text)
 {
     for (size_t i = 0; i < row->settings.count; i++)
-        text_printf(text, "%s%s = %s", i ? ", " : "", row->settings.items[i].path,
-                    row->settings.items[i].text);
+        text_printf(text, "%s%s = %s", i ? ", " : "", row->settings.items[i]->path,
+                    row->settings.items[i]->text);
 }
 
-static Status add_cell(SweepRow *row, const char *name, const char *text, double number)
+Status row_add(SweepRow *row, offload_cell cell)
 {
-    char *own_name = strdup(name), *own_text = text ? strdup(text) : NULL;
-    if (own_name && (own_text || !text) &&
-        LIST_PUSH(row->cells, (offload_cell){own_name, own_text, number}))
+    if (!cell.text && isnan(cell.number))
         return STATUS_OK;
-    free(own_name);
-    free(own_text);
+    offload_cell *copy = allocate_with(sizeof cell, &cell.name, &cell.text);
+    if (copy && LIST_PUSH(row->cells, memcpy(copy, &cell, sizeof cell)))
+        return STATUS_OK;
+    free(copy);
     return FAIL_NO_MEMORY();
-}
-
-Status row_add_number(SweepRow *row, const char *name, double number)
-{
-    return isnan(number) ? STATUS_OK : add_cell(row, name, NULL, number);
-}
-
-Status row_add_text(SweepRow *row, const char *name, const char *text)
-{
-    return text ? add_cell(row, name, text, NAN) : STATUS_OK;
 }
 
 void row_forget_outcome(SweepRow *row)
 {
-    for (size_t i = 0; i < row->cells.count; i++) {
-        free((char *)row->cells.items[i].name);
-        free((char *)row->cells.items[i].text);
-    }
+    for (size_t i = 0; i < row->cells.count; i++)
+        free((void *)row->cells.items[i]);
     free(row->reason);
     row->reason = NULL;
     row->cells.count = 0;
@@ -91,35 +90,23 @@ void row_free(SweepRow *row)
 {
     row_forget_outcome(row);
     for (size_t i = 0; i < row->settings.count; i++)
-        free((char *)row->settings.items[i].text);
-    free(row->settings.items);
-    free(row->cells.items);
-    free((void *)row->setting_places.items);
-    free((void *)row->cell_places.items);
+        free((void *)row->settings.items[i]);
+    free((void *)row->settings.items);
+    free((void *)row->cells.items);
 }
 
-Status row_publish(SweepRow *row, int64_t run, offload_row *published)
+offload_row row_publish(SweepRow *row, size_t index)
 {
-    row->setting_places.count = row->cell_places.count = 0;
-    for (size_t i = 0; i < row->settings.count; i++) {
-        if (!LIST_PUSH(row->setting_places, &row->settings.items[i]))
-            return FAIL_NO_MEMORY();
-    }
-    for (size_t i = 0; i < row->cells.count; i++) {
-        if (!LIST_PUSH(row->cell_places, &row->cells.items[i]))
-            return FAIL_NO_MEMORY();
-    }
     row->device_info = kept_device_info(&row->device);
-    *published = (offload_row){.run = run,
-                               .setting_count = row->settings.count,
-                               .settings = row->setting_places.items,
-                               .status = (offload_status)row->status,
-                               .reason = row->reason,
-                               .device = row->has_device ? &row->device_info : NULL,
-                               .cell_count = row->cells.count,
-                               .cells = row->cell_places.items,
-                               .resumed = row->resumed};
-    return STATUS_OK;
+    return (offload_row){.run = (int64_t)index + 1,
+                         .setting_count = row->settings.count,
+                         .settings = row->settings.items,
+                         .status = (offload_status)row->status,
+                         .reason = row->reason,
+                         .device = row->has_device ? &row->device_info : NULL,
+                         .cell_count = row->cells.count,
+                         .cells = row->cells.items,
+                         .resumed = row->resumed};
 }
 
 void row_put_record(const SweepRow *row, Journal *journal)
@@ -127,7 +114,7 @@ void row_put_record(const SweepRow *row, Journal *journal)
     journal_put_device(journal, &row->device);
     journal_put_real(journal, row->speed);
     for (size_t i = 0; i < row->cells.count; i++) {
-        const offload_cell *cell = &row->cells.items[i];
+        const offload_cell *cell = row->cells.items[i];
         journal_put_text(journal, cell->name);
         journal_put_number(journal, cell->text != NULL);
         journal_put_text(journal, cell->text ? cell->text : real_text(cell->number).text);
@@ -140,9 +127,12 @@ Status row_take_record(SweepRow *row, Record *record)
     row->device = record_device(record);
     row->speed = record_real(record);
     while (record->rest) {
-        const char *name = record_text(record);
-        TRY(record_number(record) ? row_add_text(row, name, record_text(record))
-                                  : row_add_number(row, name, record_real(record)));
+        offload_cell cell = {record_text(record), NULL, NAN};
+        if (record_number(record))
+            cell.text = record_text(record);
+        else
+            cell.number = record_real(record);
+        TRY(row_add(row, cell));
     }
     row->is_over = row->has_device = !record->malformed;
     return STATUS_OK;
@@ -164,11 +154,11 @@ static Status find_headings(const SweepRow *rows, size_t count, Headings *settin
 {
     for (const SweepRow *row = rows; row < rows + count; row++) {
         for (size_t i = 0; i < row->settings.count; i++) {
-            if (strcmp(row->settings.items[i].path, "device") != 0)
-                TRY(add_heading(settings, row->settings.items[i].path));
+            if (strcmp(row->settings.items[i]->path, "device") != 0)
+                TRY(add_heading(settings, row->settings.items[i]->path));
         }
         for (size_t i = 0; row->is_over && i < row->cells.count; i++)
-            TRY(add_heading(cells, row->cells.items[i].name));
+            TRY(add_heading(cells, row->cells.items[i]->name));
     }
     return STATUS_OK;
 }
@@ -176,8 +166,8 @@ static Status find_headings(const SweepRow *rows, size_t count, Headings *settin
 static const char *setting_of(const SweepRow *row, const char *path)
 {
     for (size_t i = 0; i < row->settings.count; i++) {
-        if (strcmp(row->settings.items[i].path, path) == 0)
-            return row->settings.items[i].text;
+        if (strcmp(row->settings.items[i]->path, path) == 0)
+            return row->settings.items[i]->text;
     }
     return "";
 }
@@ -185,7 +175,7 @@ static const char *setting_of(const SweepRow *row, const char *path)
 static void append_cell(const SweepRow *row, const char *name, Text *csv)
 {
     for (size_t i = 0; i < row->cells.count; i++) {
-        const offload_cell *cell = &row->cells.items[i];
+        const offload_cell *cell = row->cells.items[i];
         if (strcmp(cell->name, name) != 0)
             continue;
         const NumberText number =

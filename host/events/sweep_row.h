@@ -9,10 +9,10 @@
 #define ROW_RECORD "row"
 #define BEGUN_RECORD "begun"
 
-/* Empty when zeroed. It owns the text in its lists. */
+/* Empty when zeroed. It owns what is in its lists. */
 typedef struct {
-    LIST(offload_setting) settings;
-    LIST(offload_cell) cells;
+    LIST(const offload_setting *) settings;
+    LIST(const offload_cell *) cells;
     bool is_over; /* it has succeeded or failed; the rest are set only then */
     Status status;
     char *reason;
@@ -20,25 +20,20 @@ typedef struct {
     KeptDevice device;
     double speed; /* the rate that decides which row is fastest; NaN if it has none */
     bool resumed;
-
-    /* What offload_row points to. */
-    offload_device_info device_info;
-    LIST(const offload_setting *) setting_places;
-    LIST(const offload_cell *) cell_places;
+    offload_device_info device_info; /* that offload_row points to */
 } SweepRow;
 
 Status row_set_settings(SweepRow *row, const Combination *combination);
 /* "mlp.batch = 32, device = cpu". */
 void row_append_settings(const SweepRow *row, Text *text);
-/* These copy the text. NaN and NULL add nothing. */
-Status row_add_number(SweepRow *row, const char *name, double number);
-Status row_add_text(SweepRow *row, const char *name, const char *text);
+/* Copies the cell, unless it has neither a text nor a number. */
+Status row_add(SweepRow *row, offload_cell cell);
 /* Keeps only the settings. */
 void row_forget_outcome(SweepRow *row);
 void row_free(SweepRow *row);
 
 /* It lasts while the row is unchanged. */
-Status row_publish(SweepRow *row, int64_t run, offload_row *published);
+offload_row row_publish(SweepRow *row, size_t index);
 
 /* The fields of a ROW_RECORD that follow the run's number, for a row that succeeded. */
 void row_put_record(const SweepRow *row, Journal *journal);

@@ -1,7 +1,6 @@
 #include "events/sweep_tally.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,9 +19,30 @@ void tally_free(Tally *tally)
     free(tally->rates.items);
 }
 
-/* A gemm job repeats its product itself. */
-static Status take_product(Tally *tally, const offload_product *product)
+static Status add_number(SweepRow *row, const char *name, double number)
 {
+    return row_add(row, (offload_cell){name, NULL, number});
+}
+
+static Status add_text(SweepRow *row, const char *name, const char *text)
+{
+    return row_add(row, (offload_cell){name, text, NAN});
+}
+
+/* The event's fields of these names become cells, where it has them. */
+#define ADD_FIELDS(row, event, ...) add_fields(row, event, (const char *const[]){__VA_ARGS__, NULL})
+
+static Status add_fields(SweepRow *row, const offload_event *event, const char *const *names)
+{
+    for (bool is_count; *names; names++)
+        TRY(row_add(row, event_cell(event, *names, &is_count)));
+    return STATUS_OK;
+}
+
+/* A gemm job repeats its product itself. */
+static Status take_product(Tally *tally, const offload_event *event)
+{
+    const offload_product *product = event->product;
     SweepRow *last = &tally->now.last;
     tally->now.computed |= !product->resumed;
     if (product->device->simulated) {
@@ -31,26 +51,18 @@ static Status take_product(Tally *tally, const offload_product *product)
         tally->now.padding = product->padding;
     } else {
         last->speed = product->gflops;
-        TRY(row_add_number(last, "seconds", product->seconds));
-        TRY(row_add_number(last, "spread", product->spread));
-        TRY(row_add_number(last, "gflops", product->gflops));
-        TRY(row_add_number(last, "issued_gflops", product->issued_gflops));
+        TRY(ADD_FIELDS(last, event, "seconds", "spread", "gflops", "issued_gflops"));
     }
-    TRY(row_add_number(last, "padding", product->padding));
-    TRY(row_add_text(last, "block", product->block));
-    return row_add_text(last, "multiplies_in", product->native ? product->precision : "fp32");
+    TRY(ADD_FIELDS(last, event, "padding", "block"));
+    return add_text(last, "multiplies_in", product->native ? product->precision : "fp32");
 }
 
 static Status add_summary(SweepRow *row, const char *name, const char *suffix, double value)
 {
-    Text heading = {0};
+    SCOPED_TEXT heading = {0};
     text_printf(&heading, "%s_%s", name, suffix);
-    Status status = text_status(&heading);
-    if (status == STATUS_OK)
-        status = isnan(value) ? row_add_text(row, heading.data, "nan")
-                              : row_add_number(row, heading.data, value);
-    text_free(&heading);
-    return status;
+    TRY(text_status(&heading));
+    return row_add(row, (offload_cell){heading.data, isnan(value) ? "nan" : NULL, value});
 }
 
 static Status take_round(Tally *tally, const offload_round *round,
@@ -87,22 +99,19 @@ static void take_model(Tally *tally, const offload_model *model)
 }
 
 /* The rates are scaled to the median epoch at the end. */
-static Status take_epoch(Tally *tally, const offload_epoch *epoch,
-                         const offload_device_info *device)
+static Status take_epoch(Tally *tally, const offload_event *event)
 {
+    const offload_epoch *epoch = event->epoch;
     SweepRow *last = &tally->now.last;
     tally->now.computed |= !epoch->resumed;
     tally->now.skipped_steps += epoch->skipped_steps;
     tally->now.epoch = *epoch;
     row_forget_outcome(last);
-    TRY(row_add_text(last, "block", epoch->block));
-    TRY(row_add_text(last, "multiplies_in", epoch->native ? epoch->precision : "fp32"));
-    TRY(row_add_number(last, "loss", epoch->loss));
-    TRY(row_add_number(last, "accuracy", epoch->accuracy));
-    TRY(row_add_number(last, "test_loss", epoch->tested ? epoch->test_loss : NAN));
-    TRY(row_add_number(last, "test_accuracy", epoch->tested ? epoch->test_accuracy : NAN));
-    TRY(row_add_number(last, "skipped_steps", (double)tally->now.skipped_steps));
-    if (epoch->resumed && device->simulated) /* only the simulator's own time was kept */
+    TRY(add_text(last, "block", epoch->block));
+    TRY(add_text(last, "multiplies_in", epoch->native ? epoch->precision : "fp32"));
+    TRY(ADD_FIELDS(last, event, "loss", "accuracy", "test_loss", "test_accuracy"));
+    TRY(add_number(last, "skipped_steps", (double)tally->now.skipped_steps));
+    if (epoch->resumed && event->device->simulated) /* only the simulator's own time was kept */
         return STATUS_OK;
     return LIST_PUSH(tally->seconds, epoch->seconds) ? STATUS_OK : FAIL_NO_MEMORY();
 }
@@ -120,31 +129,28 @@ static void take_layer(Tally *tally, const offload_layer *layer)
         text_printf(text, " or %" PRId64, above);
 }
 
-static Status take_inference(Tally *tally, const offload_test *test,
-                             const offload_prediction *prediction,
-                             const offload_device_info *device)
+static Status take_inference(Tally *tally, const offload_event *event)
 {
+    const offload_test *test = event->test;
     if (tally->now.epoch.epoch) /* the row is about the training */
         return STATUS_OK;
     tally->now.computed = true;
-    if (!device->simulated) /* otherwise its model event has the time */
-        tally->now.seconds += test ? test->seconds : prediction->seconds;
-    tally->now.rows += (double)(test ? test->rows : prediction->rows);
-    TRY(row_add_number(&tally->now.last, "test_loss", test ? test->loss : NAN));
-    return row_add_number(&tally->now.last, "test_accuracy", test ? test->accuracy : NAN);
+    if (!event->device->simulated) /* otherwise its model event has the time */
+        tally->now.seconds += test ? test->seconds : event->prediction->seconds;
+    tally->now.rows += (double)(test ? test->rows : event->prediction->rows);
+    return ADD_FIELDS(&tally->now.last, event, "test_loss", "test_accuracy");
 }
 
 Status tally_event(Tally *tally, const offload_event *event)
 {
     switch (event->kind) {
-    case OFFLOAD_EVENT_GEMM: return take_product(tally, event->product);
+    case OFFLOAD_EVENT_GEMM: return take_product(tally, event);
     case OFFLOAD_EVENT_ROUND: return take_round(tally, event->round, event->device);
     case OFFLOAD_EVENT_MODEL: take_model(tally, event->model); return STATUS_OK;
-    case OFFLOAD_EVENT_EPOCH: return take_epoch(tally, event->epoch, event->device);
+    case OFFLOAD_EVENT_EPOCH: return take_epoch(tally, event);
     case OFFLOAD_EVENT_LAYER: take_layer(tally, event->layer); return STATUS_OK;
     case OFFLOAD_EVENT_TEST:
-    case OFFLOAD_EVENT_PREDICT:
-        return take_inference(tally, event->test, event->prediction, event->device);
+    case OFFLOAD_EVENT_PREDICT: return take_inference(tally, event);
     default: return STATUS_OK;
     }
 }
@@ -166,36 +172,33 @@ static Status add_epoch_rates(const offload_epoch *epoch, double seconds, SweepR
 {
     const double scale = epoch->seconds / seconds;
     row->speed = epoch->mcps * scale;
-    TRY(row_add_number(row, "mcps", row->speed));
-    TRY(row_add_number(row, "gflops", epoch->gflops * scale));
-    TRY(row_add_number(row, "issued_gflops", epoch->gflops * scale / (1 - epoch->padding)));
-    return row_add_number(row, "padding", epoch->padding);
+    TRY(add_number(row, "mcps", row->speed));
+    TRY(add_number(row, "gflops", epoch->gflops * scale));
+    TRY(add_number(row, "issued_gflops", epoch->gflops * scale / (1 - epoch->padding)));
+    return add_number(row, "padding", epoch->padding);
 }
 
 Status tally_fill_row(Tally *tally, SweepRow *row)
 {
     const double seconds = timings_median(&tally->seconds);
-    TRY(row_add_number(row, "seconds", seconds));
-    TRY(row_add_number(row, "spread", timings_spread(&tally->seconds)));
+    TRY(add_number(row, "seconds", seconds));
+    TRY(add_number(row, "spread", timings_spread(&tally->seconds)));
     row->speed = tally->now.last.speed;
     if (tally->now.epoch.epoch) {
         TRY(add_epoch_rates(&tally->now.epoch, seconds, row));
     } else if (tally->now.simulated_product) {
         row->speed = tally->now.flop / seconds / 1e9;
-        TRY(row_add_number(row, "gflops", row->speed));
-        TRY(row_add_number(row, "issued_gflops", row->speed / (1 - tally->now.padding)));
+        TRY(add_number(row, "gflops", row->speed));
+        TRY(add_number(row, "issued_gflops", row->speed / (1 - tally->now.padding)));
     } else if (tally->rates.count) {
         row->speed = timings_median(&tally->rates);
-        TRY(row_add_number(row, tally->now.rows > 0 ? "rows_per_second" : "gbps", row->speed));
+        TRY(add_number(row, tally->now.rows > 0 ? "rows_per_second" : "gbps", row->speed));
     }
     if (tally->now.cycles > 0 && !tally->now.partial)
-        TRY(row_add_number(row, "simulated_cycles", tally->now.cycles));
-    for (size_t i = 0; i < tally->now.last.cells.count; i++) {
-        const offload_cell *cell = &tally->now.last.cells.items[i];
-        TRY(cell->text ? row_add_text(row, cell->name, cell->text)
-                       : row_add_number(row, cell->name, cell->number));
-    }
+        TRY(add_number(row, "simulated_cycles", tally->now.cycles));
+    for (size_t i = 0; i < tally->now.last.cells.count; i++)
+        TRY(row_add(row, *tally->now.last.cells.items[i]));
     const Text *widths = &tally->now.widths;
     TRY(text_status(widths));
-    return row_add_text(row, "better_widths", widths->length ? widths->data : NULL);
+    return add_text(row, "better_widths", widths->length ? widths->data : NULL);
 }

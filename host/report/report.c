@@ -50,7 +50,8 @@ void report_free(Report *report)
 
 void report_add_setting(Report *report, const char *name, const char *value)
 {
-    digest_add_text(&report->digest, &report->digest.settings, name, value);
+    if (value)
+        digest_add_text(&report->digest, &report->digest.settings, name, value);
 }
 
 void report_take(Report *report, const offload_event *event)

@@ -14,7 +14,7 @@ typedef struct {
 
 /* Checks the path now; the file appears when the report is finished. */
 Status report_open(const char *path, ReportSubject subject, Report **report);
-/* Before the first event: a setting of the job, or an option. */
+/* Before the first event: a setting of the job, or an option. A NULL value adds nothing. */
 void report_add_setting(Report *report, const char *name, const char *value);
 void report_take(Report *report, const offload_event *event);
 /* Before a report is finished at `path`: see own_file_keep_earlier. */
