@@ -52,8 +52,8 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
                                         .kind = form->constant ? INPUT_CONSTANT : INPUT_ARRAY,
                                         .dtype = (DType)form->dtype,
                                         .shape = array.shape,
-                                        .run_axes = tensor_run_axes(&array),
                                         .lends_order = formula->any_order};
+    tensor_steps(&array, formula->types[index].steps);
     array.data = data;
     formula->inputs[index] = array;
     formula->needs_data[index] =

@@ -6,7 +6,7 @@ static const struct {
     const char *name;
     char kind;
     uint8_t size;
-} dtypes[DTYPE_COUNT] = {
+} dtypes[] = {
     [DTYPE_BOOL] = {"bool", 'b', 1},           [DTYPE_INT64] = {"int64", 'i', 8},
     [DTYPE_FLOAT32] = {"float32", 'f', 4},     [DTYPE_FLOAT64] = {"float64", 'f', 8},
     [DTYPE_COMPLEX64] = {"complex64", 'c', 8}, [DTYPE_COMPLEX128] = {"complex128", 'c', 16},
@@ -14,6 +14,7 @@ static const struct {
     [DTYPE_INT32] = {"int32", 'i', 4},         [DTYPE_UINT8] = {"uint8", 'u', 1},
     [DTYPE_UINT16] = {"uint16", 'u', 2},       [DTYPE_UINT32] = {"uint32", 'u', 4},
     [DTYPE_UINT64] = {"uint64", 'u', 8},       [DTYPE_FLOAT16] = {"float16", 'f', 2},
+    [DTYPE_BFLOAT16] = {"bfloat16", 'f', 2},
 };
 
 const char *dtype_name(DType dtype)

@@ -20,7 +20,8 @@ typedef enum {
     DTYPE_UINT32,
     DTYPE_UINT64,
     DTYPE_FLOAT16,
-    DTYPE_COUNT
+    DTYPE_COUNT,                  /* of those that arrays of formulas and files may have */
+    DTYPE_BFLOAT16 = DTYPE_COUNT, /* only in products and networks */
 } DType;
 
 const char *dtype_name(DType dtype);

@@ -152,7 +152,7 @@ static Status copy_band(Loader *loader, const Plane *plane, Rectangle area, char
     const View view = {array,
                        dtype_size(array->dtype),
                        {1, {plane_rows(plane)}, {array->strides[0]}},
-                       {1, {plane_columns(plane)}, {array->strides[1]}}};
+                       .across = {1, {plane_columns(plane)}, {array->strides[1]}}};
     const Status status = gather_add(&loader->gather, &view, &area, to, pitch);
     if (status == STATUS_OK)
         return gather_run(&loader->gather, loader->pool);

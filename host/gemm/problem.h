@@ -4,8 +4,7 @@
 
 #include "backend/gemm.h"
 #include "gemm/plane.h"
-
-typedef enum { PART_A, PART_B, PART_BIAS, PART_C, PART_COUNT } Part;
+#include "graph/values.h"
 
 typedef struct {
     GemmForm form; /* its sizes may be 0, and its output is float32 */

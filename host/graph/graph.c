@@ -33,6 +33,7 @@ Node node_new(NodeKind kind, DType dtype, bool weak, const Shape *shape)
                   .numpy_dtype = dtype,
                   .range = kind_of(dtype) < KIND_REAL ? dtype_range(dtype) : (Range){0, 0},
                   .shape = *shape,
+                  .origin = NO_NODE,
                   .arguments = {NO_NODE, NO_NODE, NO_NODE, NO_NODE}};
 }
 
@@ -52,12 +53,15 @@ static bool nodes_equal(const Node *a, const Node *b)
            (a->kind != NODE_LITERAL || a->range.low == b->range.low) &&
            same_bits(a->literal.re, b->literal.re) && same_bits(a->literal.im, b->literal.im) &&
            x->statistic == y->statistic && x->axes == y->axes && x->skips_nan == y->skips_nan &&
-           same_bits(x->ddof, y->ddof) && shape_equal(&a->shape, &b->shape);
+           same_bits(x->ddof, y->ddof) && shape_equal(&a->shape, &b->shape) &&
+           index_map_equal(&a->map, &b->map) && a->options == b->options &&
+           memcmp(a->transposes, b->transposes, sizeof a->transposes) == 0;
 }
 
 static NodeId *bucket_of(Graph *graph, const Node *node)
 {
     uint64_t hash = node->input + bits_from_double(TYPE_F64, node->literal.re) % 65521;
+    hash += (uint64_t)node->map.offset;
     for (int k = 0; k < NODE_ARGUMENTS; k++)
         hash = hash * 31 + (uint32_t)node->arguments[k];
     return &graph->buckets[hash % COUNT_OF(graph->buckets)];
@@ -95,6 +99,13 @@ static Node fold_literals(Graph *graph, const Node *node)
     return folded;
 }
 
+/* A schedule puts views and stores between operations, which must not bring them over the limit. */
+static bool adds_depth(const Graph *graph, const Node *node)
+{
+    return node->kind == NODE_VIEW ? graph_node(graph, node->arguments[0])->kind == NODE_VIEW
+                                   : node->kind != NODE_STORED;
+}
+
 NodeId graph_add(Graph *graph, Node node)
 {
     /* A node that is made from another keeps the place of that. */
@@ -117,8 +128,8 @@ NodeId graph_add(Graph *graph, Node node)
     node.constant = node.kind == NODE_INPUT ? graph->inputs[node.input].kind == INPUT_CONSTANT
                                             : node_is_scalar(&node);
     for (int k = 0; k < NODE_ARGUMENTS && node.arguments[k] != NO_NODE; k++) {
-        const int below = graph_node(graph, node.arguments[k])->depth;
-        node.depth = below >= node.depth ? below + 1 : node.depth;
+        const int depth = graph_node(graph, node.arguments[k])->depth + adds_depth(graph, &node);
+        node.depth = depth > node.depth ? depth : node.depth;
         node.constant &= graph_node(graph, node.arguments[k])->constant;
     }
     if (node.depth > GRAPH_MAX_DEPTH || graph->nodes.count >= GRAPH_MAX_NODES)
@@ -167,73 +178,32 @@ NodeId graph_input(Graph *graph, size_t input)
     return graph_add(graph, node);
 }
 
-typedef struct {
-    int rank; /* before the insertion */
-    Axes inserted;
-    NodeId *done; /* for each node that there was */
-} Insertion;
-
-/* An argument of lower rank gets the leading axes that broadcasting would give it. */
-static Shape shape_after(const Shape *shape, const Insertion *insertion)
+NodeId graph_view(Graph *graph, NodeId id, const IndexMap *map)
 {
-    Shape result = {insertion->rank + __builtin_popcount(insertion->inserted), {0}};
-    for (int axis = result.rank - 1, from = shape->rank - 1; axis >= 0; axis--)
-        result.dims[axis] = insertion->inserted >> axis & 1 || from < 0 ? 1 : shape->dims[from--];
-    return result;
-}
-
-/* Moves the new axes down to where elements come from memory, so that no pass has to reshape. */
-static NodeId insert_axes(Graph *graph, NodeId id, const Insertion *insertion)
-{
-    if (insertion->done[id] != NO_NODE)
-        return insertion->done[id];
-    Node node = *graph_node(graph, id);
-    const bool elementwise = node.kind == NODE_CAST || node.kind == NODE_FUNCTION;
-    if (elementwise && !node_is_scalar(&node)) {
-        for (int k = 0; k < NODE_ARGUMENTS && node.arguments[k] != NO_NODE; k++) {
-            if (!node_is_scalar(graph_node(graph, node.arguments[k])))
-                node.arguments[k] = insert_axes(graph, node.arguments[k], insertion);
-        }
-    } else if (node.kind != NODE_VIEW) {
-        const Node viewed = node;
-        node = node_new(NODE_VIEW, viewed.dtype, viewed.weak, &viewed.shape);
-        node.numpy_dtype = viewed.numpy_dtype;
-        node.range = viewed.range;
-        node.arguments[0] = id;
-    }
-    node.shape = shape_after(&node.shape, insertion);
-    insertion->done[id] = graph_add(graph, node);
-    return insertion->done[id];
+    const Node *source = graph_node(graph, id);
+    IndexMap composed;
+    if (source->kind == NODE_VIEW && index_map_compose(map, &source->map, &composed))
+        return graph_view(graph, source->arguments[0], &composed);
+    if (shape_equal(&map->shape, &source->shape) && index_map_is_dense(map))
+        return id;
+    Node node = node_new(NODE_VIEW, source->dtype, source->weak, &map->shape);
+    node.numpy_dtype = source->numpy_dtype;
+    node.range = source->range;
+    node.arguments[0] = id;
+    node.map = *map;
+    return graph_add(graph, node);
 }
 
 NodeId graph_insert_axes(Graph *graph, NodeId id, Axes inserted)
 {
-    if (!inserted)
-        return id;
-    const int rank = graph_node(graph, id)->shape.rank;
-    if (rank + __builtin_popcount(inserted) > MAX_RANK)
+    const Shape *before = &graph_node(graph, id)->shape;
+    Shape shape = {before->rank + __builtin_popcount(inserted), {0}};
+    if (shape.rank > MAX_RANK)
         return graph_fail(graph, "an array may have at most %d dimensions", MAX_RANK);
-    const Insertion insertion = {rank, inserted, malloc(graph->nodes.count * sizeof(NodeId))};
-    if (!insertion.done)
-        return graph_fail_no_memory(graph);
-    memset(insertion.done, 0xff, graph->nodes.count * sizeof(NodeId));
-    const NodeId result = insert_axes(graph, id, &insertion);
-    free(insertion.done);
-    return result;
-}
-
-Axes graph_inserted_axes(const Graph *graph, NodeId view)
-{
-    const Shape *shape = &graph_node(graph, view)->shape;
-    const Shape *shown = &graph_node(graph, graph_viewed(graph, view))->shape;
-    Axes inserted = 0;
-    for (int axis = 0, from = 0; axis < shape->rank; axis++) {
-        if (from < shown->rank && shape->dims[axis] == shown->dims[from])
-            from++;
-        else
-            inserted |= 1U << axis;
-    }
-    return inserted;
+    for (int axis = 0, from = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = inserted >> axis & 1 ? 1 : before->dims[from++];
+    const IndexMap map = index_map_dense(&shape);
+    return graph_view(graph, id, &map);
 }
 
 Status graph_create(const SourceText *source, const InputType *inputs, size_t input_count,

@@ -6,6 +6,8 @@
 #ifndef OFFLOAD_GRAPH_GRAPH_H
 #define OFFLOAD_GRAPH_GRAPH_H
 
+#include "backend/gemm.h"
+#include "core/index_map.h"
 #include "graph/functions.h"
 #include "graph/source.h"
 
@@ -23,8 +25,17 @@ typedef enum {
     NODE_INPUT,
     NODE_CAST,
     NODE_FUNCTION,
-    NODE_VIEW, /* an input, a reduction or a single number, with axes of length 1 put in */
+    NODE_VIEW, /* of any node, by `map` */
     NODE_REDUCTION,
+    NODE_INDICES, /* 0, 1, 2 and so on, as int64 */
+    /* An array that is put together. The first argument, of the shape of `map`, lies where that
+     * points; the second, if any, is the NODE_PIECE before. Only the last piece is a value, and
+     * the pieces cover it without overlapping. */
+    NODE_PIECE,
+    /* (..., m, k) by (..., k, n), with the same leading axes and the node's own real or complex
+     * dtype; but see ProductOptions. */
+    NODE_MATMUL,
+    NODE_STORED, /* its argument, written to memory; only a schedule's own graph has these */
 } NodeKind;
 
 /* What a reduction computes. The result is cast to the node's dtype. */
@@ -52,6 +63,17 @@ typedef struct {
     double ddof;
 } Reduction;
 
+/* For a float32 product that gives activation(alpha * A·B + beta * bias). The bias is a third
+ * argument, if there is one, of the node's shape. Its arguments are inputs of any real dtype, or
+ * views of them, and A and B are rounded to the precision as they are read. */
+typedef struct {
+    Precision precision;
+    Activation activation;
+    float alpha, beta;
+    const char *block; /* as in GemmForm, like the next */
+    bool constant_b;
+} ProductOptions;
+
 typedef struct {
     NodeKind kind;
     DType dtype;
@@ -66,6 +88,9 @@ typedef struct {
     size_t input;
     const Function *function;
     Reduction reduction;
+    IndexMap map;
+    bool transposes[2];            /* of a product in a schedule's own graph, as in GemmForm */
+    const ProductOptions *options; /* of a product, or NULL; borrowed */
 
     /* Not part of what makes nodes equal. */
     int depth;
@@ -76,9 +101,10 @@ typedef struct {
     /* Unbounded, and with an exponent of either sign. It is an integer only where it divides, is
      * divided, or gives its bits. */
     bool may_be_fraction;
-    Span span;                           /* the text that first needed it */
-    const char *call;                    /* the name of the function or operator there */
-    NodeId next_equal;                   /* in its hash bucket */
+    Span span;         /* the text that first needed it */
+    const char *call;  /* the name of the function or operator there */
+    NodeId origin;     /* in a schedule's own graph: the node that it was made from */
+    NodeId next_equal; /* in its hash bucket */
     NodeId narrowed, lightened, floated; /* what casts.c has made of it, or NO_NODE */
 } Node;
 
@@ -157,10 +183,10 @@ NodeId graph_literal(Graph *graph, Literal literal);
 NodeId graph_integer(Graph *graph, Int128 value); /* a float64, past 64 bits */
 NodeId graph_real(Graph *graph, double value);
 NodeId graph_input(Graph *graph, size_t input);
+/* `map` points into the node. A view of a view is one view wherever steps can describe it. */
+NodeId graph_view(Graph *graph, NodeId id, const IndexMap *map);
 /* Puts in axes of length 1; `inserted` numbers the axes of the result. */
 NodeId graph_insert_axes(Graph *graph, NodeId id, Axes inserted);
-/* Those of a view. */
-Axes graph_inserted_axes(const Graph *graph, NodeId view);
 
 /* Applies a function by NumPy's rules of promotion and broadcasting. */
 NodeId graph_apply(Graph *graph, const Function *function, const NodeId *arguments);

@@ -68,11 +68,7 @@ static Status copy_nodes(const Graph *from, Graph *graph, NodeId *copies)
         for (int k = 0; k < NODE_ARGUMENTS && node.arguments[k] != NO_NODE; k++)
             node.arguments[k] = copies[node.arguments[k]];
         graph->span = node.span;
-        if (node.kind == NODE_VIEW) /* it may now show more than a reduction */
-            copies[id] =
-                graph_insert_axes(graph, node.arguments[0], graph_inserted_axes(from, (NodeId)id));
-        else
-            copies[id] = terms < 0 ? graph_add(graph, node) : add_guarded(graph, node, terms);
+        copies[id] = terms < 0 ? graph_add(graph, node) : add_guarded(graph, node, terms);
     }
     for (size_t i = 0; i < from->variables.count && graph->status == STATUS_OK; i++) {
         const Variable *variable = &from->variables.items[i];

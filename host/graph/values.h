@@ -16,16 +16,15 @@ typedef enum {
     INPUT_NORMAL,
 } InputKind;
 
-/* All that planning needs to know of an input. Its values, exact strides and byte order come later.
- */
+/* All that planning needs to know of an input. Its values and byte order come later. */
 typedef struct {
     const char *name;
     InputKind kind;
     DType dtype;
     Shape shape;
-    double distribution[2]; /* low and high, or mean and standard deviation */
-    Axes run_axes;          /* see array_run_axes */
-    bool lends_order;       /* outputs of its shape may be in Fortran order, if it is */
+    double distribution[2];  /* low and high, or mean and standard deviation */
+    int64_t steps[MAX_RANK]; /* how it lies in memory; see tensor_steps */
+    bool lends_order;        /* outputs of its shape may be in Fortran order, if it is */
     /* The least and greatest value of an integer constant, where they are known. */
     bool has_bounds;
     Range bounds;
@@ -33,6 +32,9 @@ typedef struct {
 
 /* Widens the bounds of a constant to take in this value. */
 void input_include_value(InputType *input, Int128 value);
+
+/* The matrices of a product. The first three are the arguments of its node. */
+typedef enum { PART_A, PART_B, PART_BIAS, PART_C, PART_COUNT } Part;
 
 /* The last value that the formula gives to a name. */
 typedef struct {

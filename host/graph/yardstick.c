@@ -22,9 +22,8 @@ static bool *find_needed(const Graph *graph, NodeId last)
 static NodeId bound_of_view(const Analysis *analysis, NodeId id)
 {
     const NodeId bound = analysis->bounds[graph_viewed(analysis->graph, id)];
-    return bound == NO_NODE ? NO_NODE
-                            : graph_insert_axes(analysis->graph, bound,
-                                                graph_inserted_axes(analysis->graph, id));
+    const IndexMap map = graph_node(analysis->graph, id)->map;
+    return bound == NO_NODE ? NO_NODE : graph_view(analysis->graph, bound, &map);
 }
 
 /* Later steps move an integer by its bound in float64, which must not round that away. */
@@ -41,6 +40,10 @@ static NodeId bound_of(const Analysis *analysis, NodeId id)
     NodeId bound = NO_NODE;
     switch (graph_node(graph, id)->kind) {
     case NODE_LITERAL:
+    case NODE_INDICES:
+    case NODE_PIECE:
+    case NODE_MATMUL:
+    case NODE_STORED:
     case NODE_INPUT: break;
     case NODE_VIEW: return bound_of_view(analysis, id);
     case NODE_CAST: bound = bound_of_cast(analysis, id); break;

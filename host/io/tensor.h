@@ -3,11 +3,16 @@
 #define OFFLOAD_IO_TENSOR_H
 
 #include "core/dtype.h"
+#include "core/index_map.h"
 #include "core/philox.h"
-#include "core/shape.h"
 
-/* An STORAGE_DEVICE is an image of a kept array: its `data` is an address in a device's buffer. */
-typedef enum { STORAGE_HOST, STORAGE_FILE, STORAGE_RANDOM, STORAGE_DEVICE } Storage;
+typedef enum {
+    STORAGE_HOST,
+    STORAGE_FILE,
+    STORAGE_RANDOM,
+    STORAGE_INDICES, /* int64 that count the elements */
+    STORAGE_DEVICE,  /* `data` is an address in a device's buffer */
+} Storage;
 
 /* A description: it owns neither the memory nor the file. */
 typedef struct {
@@ -46,21 +51,16 @@ static inline Tensor tensor_in_memory(DType dtype, const Shape *shape, void *dat
     return array;
 }
 
-/* The axes along which elements lie side by side, where they do so only in long runs: in Fortran
- * order, or with gaps between rows. Otherwise none. */
-static inline Axes tensor_run_axes(const Tensor *array)
+/* Its strides, as far as they matter to a schedule: all 0 if it is dense and in C order. */
+static inline void tensor_steps(const Tensor *tensor, int64_t steps[MAX_RANK])
 {
-    enum { SHORTEST_RUN = 64 };
-    Axes axes = 0;
-    uint64_t run = 1;
-    for (int axis = array->shape.rank - 1; axis >= 0 && array->kind != STORAGE_RANDOM; axis--) {
-        if (array->shape.dims[axis] > 1 &&
-            (uint64_t)array->strides[axis] == run * dtype_size(array->dtype)) {
-            axes |= 1U << axis;
-            run *= array->shape.dims[axis];
-        }
-    }
-    return run >= SHORTEST_RUN && run < shape_size(&array->shape) ? axes : 0;
+    const Tensor dense = tensor_in_memory(tensor->dtype, &tensor->shape, NULL);
+    bool differs = false;
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        differs |= tensor->shape.dims[axis] > 1 && tensor->strides[axis] != dense.strides[axis];
+    differs &= tensor->kind != STORAGE_RANDOM && shape_size(&tensor->shape);
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        steps[axis] = differs && axis < tensor->shape.rank ? tensor->strides[axis] : 0;
 }
 
 static inline uint64_t tensor_bytes(const Tensor *array)

@@ -152,3 +152,20 @@ void program_set_free(ProgramSet *set)
     free(set->items);
     *set = (ProgramSet){0};
 }
+
+/* What making a random element's bits costs, in instructions. */
+#define GENERATING_COST 40
+
+uint64_t program_cost(const Program *program)
+{
+    uint64_t cost = 0;
+    for (uint64_t i = 0; i < program->instruction_count; i++) {
+        const Instruction *step = &program->instructions[i];
+        cost += step->op > OP_PARAMETER && step->op != OP_BITCAST;
+        if (step->op == OP_LOAD && program->operands[step->immediate].role == ROLE_RANDOM)
+            cost += GENERATING_COST;
+        if (step->op == OP_RARE_BLOCK)
+            i = step->immediate;
+    }
+    return cost;
+}

@@ -51,6 +51,8 @@ typedef struct {
 void program_free(Program *program);
 /* Whether any instruction has this type. */
 bool program_uses_type(const Program *program, Type type);
+/* The instructions that an element usually takes. */
+uint64_t program_cost(const Program *program);
 /* Equal programs give equal hashes; `seed` chains the programs of a list. */
 uint64_t program_hash(const Program *program, uint64_t seed);
 

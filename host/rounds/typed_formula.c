@@ -19,9 +19,11 @@ bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
         return false;
     for (size_t i = 0; i < matrix->count; i++) {
         const Tensor *array = &matrix->arrays[i];
+        int64_t steps[MAX_RANK];
+        tensor_steps(array, steps);
         if (typed->inputs->list.items[i].read &&
             (array->dtype != typed->types[i].dtype ||
-             tensor_run_axes(array) != typed->types[i].run_axes ||
+             memcmp(steps, typed->types[i].steps, sizeof steps) != 0 ||
              !shape_equal(&array->shape, &typed->types[i].shape)))
             return false;
     }
@@ -40,7 +42,7 @@ static Status build_graph(TypedFormula *typed, const MatrixInputs *matrix)
         if (input->read) {
             typed->types[i].dtype = matrix->arrays[i].dtype;
             typed->types[i].shape = matrix->arrays[i].shape;
-            typed->types[i].run_axes = tensor_run_axes(&matrix->arrays[i]);
+            tensor_steps(&matrix->arrays[i], typed->types[i].steps);
         }
     }
     return graph_build(typed->formula, typed->types, matrix->count, &typed->graph);

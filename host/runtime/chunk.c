@@ -97,9 +97,14 @@ Footprint footprint_of(const Port *port, const Layout *layout, const Chunk *chun
 bool port_reaches_in_buffer(const Port *port, const Layout *layout, const Tensor *array)
 {
     View view;
-    view_init(&view, array, &port->shape, operand_element_size(&port->type), layout);
+    if (!view_init(&view, array, &port->map, operand_element_size(&port->type), layout) ||
+        !view_is_plain(&view) || view.offset % DEVICE_ALIGNMENT)
+        return false;
     const uint64_t pitch = (uint64_t)extent_stride(&view.down);
-    if (!view_is_plain(&view))
+    /* A kernel writes a row's padding too. */
+    if (view.is_part && port_is_written(port) &&
+        padded_line_bytes(layout->columns, view.element_size) !=
+            layout->columns * view.element_size)
         return false;
     if (port->type.role == ROLE_BROADCAST)
         return pitch == 0 || pitch == view.element_size;

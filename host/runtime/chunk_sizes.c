@@ -57,9 +57,11 @@ BoundPort streamed_bind_port(const Run *run, size_t matrix, const StreamedPass *
 {
     const Pass *pass = streamed->pass;
     BoundPort bound;
-    view_init(&bound.view, device_merge_array(run, streamed, matrix, port->array), &port->shape,
-              operand_element_size(&port->type), &pass->layout);
-    bound.access = choose_access(run, &pass->layout, port, &bound.view);
+    const bool is_described =
+        view_init(&bound.view, device_merge_array(run, streamed, matrix, port->array), &port->map,
+                  operand_element_size(&port->type), &pass->layout);
+    bound.access =
+        is_described ? choose_access(run, &pass->layout, port, &bound.view) : ACCESS_NONE;
     return bound;
 }
 
@@ -311,6 +313,22 @@ static bool cut_passes(Run *run, RingSize *size)
            size->host_bytes <= size->host_allowance / slots;
 }
 
+static Status check_orders(const Run *run)
+{
+    const Schedule *schedule = &run->computation->schedule;
+    for (size_t i = 0; i < schedule->passes.count; i++) {
+        const Pass *pass = &schedule->passes.items[i];
+        for (size_t k = 0; !pass_is_empty(pass) && k < run->count * pass->ports.count; k++) {
+            if (run->computation->streamed_passes[i].bound[k].access == ACCESS_NONE)
+                return FAIL(STATUS_INVALID,
+                            "the formula reshapes %s, which does not lie in the order that it was "
+                            "compiled for; compile it again with that array's strides",
+                            schedule->inputs[pass->ports.items[k % pass->ports.count].array].name);
+        }
+    }
+    return STATUS_OK;
+}
+
 Status run_cut_chunks(Run *run)
 {
     Executor *executor = run->computation->executor;
@@ -325,6 +343,7 @@ Status run_cut_chunks(Run *run)
         run->lodges = false;
         cut_passes(run, &size);
     }
+    TRY(check_orders(run));
     return ring_reserve(&executor->ring, &size);
 }
 

@@ -7,8 +7,6 @@
 #define BATCH_BYTES (8 * MIB)
 /* With this many, little is lost while the queues wait for the last one. */
 #define CHUNKS_FOR_A_QUEUE 4
-/* What making a random element's bits costs, in instructions. */
-#define GENERATING_COST 40
 
 static bool is_input(const Schedule *schedule, const Port *port)
 {
@@ -40,20 +38,6 @@ static bool should_stay(const Computation *computation, const Pass *pass, const 
         read_again = true;
     }
     return read_again;
-}
-
-static uint64_t program_cost(const Program *program)
-{
-    uint64_t cost = 0;
-    for (uint64_t i = 0; i < program->instruction_count; i++) {
-        const Instruction *step = &program->instructions[i];
-        cost += step->op > OP_PARAMETER && step->op != OP_BITCAST;
-        if (step->op == OP_LOAD && program->operands[step->immediate].role == ROLE_RANDOM)
-            cost += GENERATING_COST;
-        if (step->op == OP_RARE_BLOCK)
-            i = step->immediate;
-    }
-    return cost;
 }
 
 static Status prepare_streamed(Computation *computation, StreamedPass *streamed, const Pass *pass)
@@ -90,6 +74,11 @@ static Status prepare_streamed(Computation *computation, StreamedPass *streamed,
 static uint64_t matrices_for_a_launch(const Schedule *schedule)
 {
     uint64_t bytes = 1;
+    for (size_t i = 0; i < schedule->temporaries.count; i++) {
+        const Temporary *temporary = &schedule->temporaries.items[i];
+        bytes +=
+            temporary->kind == TEMPORARY_STORED ? min_u64(temporary->room_bytes, BATCH_BYTES) : 0;
+    }
     for (size_t i = 0; i < schedule->passes.count; i++) {
         const Pass *pass = &schedule->passes.items[i];
         const uint64_t elements = min_u64(shape_size(&pass->layout.shape), BATCH_BYTES);
@@ -117,11 +106,9 @@ static uint64_t matrices_side_by_side(const Computation *computation)
     for (size_t i = 0; i < schedule->passes.count; i++)
         chunks = max_u64(
             chunks, streamed_fewest_chunks(&computation->streamed_passes[i], executor->device));
-    for (size_t i = 0; i < schedule->temporaries.count; i++) {
-        const Temporary *temporary = &schedule->temporaries.items[i];
-        const Tensor array = tensor_in_memory(temporary->dtype, &temporary->shape, NULL);
-        bytes += 2 * min_u64(temporary_bytes(&array), executor->options.memory);
-    }
+    for (size_t i = 0; i < schedule->temporaries.count; i++)
+        bytes += 2 * min_u64(aligned_bytes(schedule->temporaries.items[i].room_bytes),
+                             executor->options.memory);
     const uint64_t wanted = min_u64(divide_up(CHUNKS_FOR_A_QUEUE * queues, chunks), queues);
     return max_u64(min_u64(wanted, executor->options.memory / bytes), 1);
 }
@@ -152,7 +139,8 @@ static Status check_budgets(const Computation *computation)
     return STATUS_OK;
 }
 
-/* Vectors stay in memory while they take at most half of what the budget has to spare. */
+/* Temporaries stay in memory while they take at most half of what the budget has to spare. Their
+ * offsets count from the start of the workspace, or of the temporary file. */
 static Status budget_memory(Computation *computation)
 {
     const Schedule *schedule = &computation->schedule;
@@ -167,19 +155,28 @@ static Status budget_memory(Computation *computation)
     if (!computation->is_scaled)
         TRY(check_budgets(computation));
 
-    uint64_t spare = (max_u64(executor->options.memory, minimum) - minimum) / 2;
+    uint64_t spare = (max_u64(executor->options.memory, minimum) - minimum) / 2, in_file = 0;
     for (size_t i = 0; i < count; i++) {
         const Temporary *temporary = &schedule->temporaries.items[i % schedule->temporaries.count];
         Tensor *array = &computation->temporaries[i];
         *array = tensor_in_memory(temporary->dtype, &temporary->shape, NULL);
-        const uint64_t extra = temporary_bytes(array) - DEVICE_ALIGNMENT;
-        if (extra > spare) {
+        array->path = "a temporary file";
+        const size_t room = i - i % schedule->temporaries.count + temporary->room;
+        const uint64_t bytes = aligned_bytes(temporary->room_bytes);
+        if (temporary->kind == TEMPORARY_INDICES) {
+            array->kind = STORAGE_INDICES;
+        } else if (room != i) {
+            array->kind = computation->temporaries[room].kind;
+            array->offset = computation->temporaries[room].offset;
+        } else if (bytes - DEVICE_ALIGNMENT > spare) {
             array->kind = STORAGE_FILE;
-            array->path = "a temporary file";
-            continue;
+            array->offset = in_file;
+            in_file += bytes;
+        } else {
+            spare -= bytes - DEVICE_ALIGNMENT;
+            array->offset = computation->temporary_bytes;
+            computation->temporary_bytes += bytes;
         }
-        spare -= extra;
-        computation->temporary_bytes += temporary_bytes(array);
     }
     return STATUS_OK;
 }
@@ -336,6 +333,11 @@ uint64_t computation_input_bytes(const Computation *computation)
                                 &reads_input);
     }
     return bytes;
+}
+
+void computation_describe(const Computation *computation, Text *lines)
+{
+    schedule_describe(&computation->schedule, computation->values, lines);
 }
 
 size_t computation_batch_limit(const Computation *computation)

@@ -3,6 +3,7 @@
 #define OFFLOAD_RUNTIME_EXECUTOR_H
 
 #include "backend/backend.h"
+#include "core/text.h"
 #include "graph/values.h"
 #include "io/tensor.h"
 #include "runtime/counters.h"
@@ -49,6 +50,9 @@ void computation_destroy(Computation *computation);
 /* Compiles the kernels, unless the executor has them from another computation. The first run does
  * it otherwise; calling it first keeps compiling out of a timing. */
 Status computation_compile(Computation *computation);
+
+/* Appends a line for each step and each temporary. */
+void computation_describe(const Computation *computation, Text *lines);
 
 /* How many times a run goes through inputs. */
 int computation_passes(const Computation *computation);

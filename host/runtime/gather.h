@@ -1,17 +1,12 @@
-/* Copies rectangles of views into plain rows, on all threads. This one mechanism serves Fortran
- * order, foreign byte order, strided memory, broadcasting in many dimensions, and reading files. */
+/* Copies rectangles of views into plain rows, on all threads. */
 #ifndef OFFLOAD_RUNTIME_GATHER_H
 #define OFFLOAD_RUNTIME_GATHER_H
 
 #include "core/pool.h"
-#include "runtime/plane_copy.h"
-#include "runtime/view.h"
-
-typedef struct Piece Piece;
+#include "runtime/piece.h"
 
 typedef struct {
-    LIST(Piece) pieces;
-    uint64_t bytes;
+    PieceList pieces;
     char *bounce; /* the gather's */
     PoolJob job;
 } Copies;
@@ -40,11 +35,5 @@ Status gather_finish(Gather *gather, Pool *pool);
 /* Drops what is noted or started. No thread is copying when it returns. */
 void gather_forget(Gather *gather);
 void gather_free(Gather *gather);
-
-/* `bytes` of an array as it is stored, from `offset` bytes after its first element. */
-Status tensor_read(const Tensor *array, int64_t offset, void *to, uint64_t bytes);
-Status tensor_write(const Tensor *array, uint64_t offset, const void *from, uint64_t bytes);
-
-void swap_bytes(void *part, size_t size);
 
 #endif

@@ -94,9 +94,11 @@ static Status move_piece(const Transfer *transfer, const Rectangle *piece)
 {
     const Tensor *host = &transfer->image->kept->host;
     const Layout *layout = &transfer->image->layout;
+    View view;
+    view_init(&view, host, NULL, dtype_size(host->dtype), layout);
     if (!transfer->uploads) {
         TRY(copy_rows(transfer, piece));
-        return scatter_rows(host, layout, piece, transfer->rows, transfer->pitch);
+        return scatter_rows(&view, piece, transfer->rows, transfer->pitch);
     }
     const ImageSource *source = &transfer->source;
     if (source->load) {
@@ -104,8 +106,6 @@ static Status move_piece(const Transfer *transfer, const Rectangle *piece)
         return copy_rows(transfer, piece);
     }
     Executor *executor = transfer->image->kept->executor;
-    View view;
-    view_init(&view, host, &layout->shape, dtype_size(host->dtype), layout);
     TRY(gather_add(&executor->gather, &view, piece, transfer->rows, transfer->pitch));
     TRY(gather_run(&executor->gather, executor->pool));
     return copy_rows(transfer, piece);

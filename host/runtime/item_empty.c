@@ -66,10 +66,8 @@ Status item_empty(Run *run, const StreamedPass *streamed, Slot *slot, Item item)
                             &item.chunk));
         if (pass->ports.items[i].type.role != ROLE_OUTPUT)
             continue;
-        const OutputPart output = {bound->view.array, &pass->layout, part.area,
-                                   operand_host_memory(part.operand.address), part.pitch};
-        if (!LIST_PUSH(slot->scatter.parts, output))
-            return FAIL_NO_MEMORY();
+        TRY(scatter_add(&slot->scatter, &bound->view, &part.area,
+                        operand_host_memory(part.operand.address), part.pitch));
     }
     run->elements_done += (double)item.chunk.area.rows * (double)item.chunk.area.columns;
     if (!pass->merges.count || run->merges_on_device)

@@ -81,7 +81,7 @@ static Status copy_to_host(const KeptArray *kept, const Tensor *from)
     if (!flat.columns)
         return STATUS_OK;
     View view;
-    view_init(&view, from, &from->shape, dtype_size(from->dtype), &flat);
+    view_init(&view, from, NULL, dtype_size(from->dtype), &flat);
     TRY(gather_add(&executor->gather, &view, &(Rectangle){0, 0, 1, flat.columns}, kept->host.data,
                    tensor_bytes(from)));
     return gather_run(&executor->gather, executor->pool);

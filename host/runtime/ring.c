@@ -57,7 +57,7 @@ void ring_destroy(Ring *ring)
         free(slot->uploads.items);
         free(slot->windows.items);
         free(slot->residents.items);
-        free(slot->scatter.parts.items);
+        scatter_free(&slot->scatter);
     }
     free(ring->slots);
 }
@@ -172,7 +172,7 @@ void ring_borrow(Ring *ring, Buffer *buffer, uint64_t bytes)
 bool ports_read_the_same(const Port *a, const Port *b)
 {
     return a->array == b->array && a->type.role == b->type.role &&
-           shape_equal(&a->shape, &b->shape);
+           index_map_equal(&a->map, &b->map);
 }
 
 Residence slot_find_resident(Slot *slot, Resident *part)

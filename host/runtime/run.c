@@ -25,16 +25,13 @@ static Status place_temporaries(const Run *run)
     const Computation *computation = run->computation;
     Executor *executor = computation->executor;
     TRY(reserve_workspace(computation));
-    uint64_t in_memory = 0, in_file = 0;
     for (size_t i = 0; i < run->count * computation->schedule.temporaries.count; i++) {
         Tensor *array = &computation->temporaries[i];
         const bool spills = array->kind == STORAGE_FILE;
         if (spills && executor->spill_fd < 0)
             TRY(file_open_temporary(executor->options.spill_folder, &executor->spill_fd));
         array->fd = executor->spill_fd;
-        array->offset = in_file;
-        array->data = executor->workspace + in_memory;
-        *(spills ? &in_file : &in_memory) += temporary_bytes(array);
+        array->data = array->kind == STORAGE_HOST ? executor->workspace + array->offset : NULL;
     }
     return STATUS_OK;
 }
@@ -69,6 +66,24 @@ static bool takes_shortcut(const Run *run)
     return computation->shortcut && shortcut_suits(computation->shortcut, run);
 }
 
+static Status run_step(Run *run, size_t index)
+{
+    const Schedule *schedule = &run->computation->schedule;
+    const ScheduleStep *step = &schedule->steps.items[index];
+    if (step->kind == STEP_PRODUCT)
+        return FAIL(STATUS_INVALID, "matrix products do not run yet");
+    TRACE_FOR("pass", "pass", step->index + 1);
+    const StreamedPass *streamed = &run->computation->streamed_passes[step->index];
+    run_place_mergers(run, streamed);
+    const Status status = run_pass(run, streamed);
+    if (run->device_failed && index + 1 == schedule->steps.count && !run->merges_on_device) {
+        const Error error = *error_last();
+        run->computation->salvaged = run_salvage(run, streamed);
+        *error_last() = error;
+    }
+    return status;
+}
+
 static Status run_passes(Run *run)
 {
     TRY(place_temporaries(run));
@@ -83,17 +98,8 @@ static Status run_passes(Run *run)
     TRY(run_cut_chunks(run));
     if (run->merges_on_device)
         TRY(device_merge_start(run));
-    for (size_t i = 0; i < count; i++) {
-        TRACE_FOR("pass", "pass", i + 1);
-        run_place_mergers(run, &computation->streamed_passes[i]);
-        const Status status = run_pass(run, &computation->streamed_passes[i]);
-        if (run->device_failed && i + 1 == count && !run->merges_on_device) {
-            const Error error = *error_last();
-            run->computation->salvaged = run_salvage(run, &computation->streamed_passes[i]);
-            *error_last() = error;
-        }
-        TRY(status);
-    }
+    for (size_t i = 0; i < computation->schedule.steps.count; i++)
+        TRY(run_step(run, i));
     for (size_t matrix = 0; matrix < run->count; matrix++)
         TRY(run_write_scalars(run, matrix));
     return STATUS_OK;

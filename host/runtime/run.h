@@ -34,6 +34,7 @@ typedef enum {
     ACCESS_BORROWED,
     ACCESS_MAPPED, /* staged after all, for chunks that are small or not in one piece */
     ACCESS_GENERATED,
+    ACCESS_NONE, /* the array does not lie as the schedule was told, so no strides describe it */
 } Access;
 
 typedef struct {
@@ -185,9 +186,9 @@ uint64_t streamed_fewest_chunks(const StreamedPass *streamed, const Device *devi
 /* Binds the ports, sizes the chunks for the budgets, and reserves the ring. */
 Status run_cut_chunks(Run *run);
 
-static inline uint64_t temporary_bytes(const Tensor *array)
+static inline uint64_t aligned_bytes(uint64_t bytes)
 {
-    return round_up(max_u64(tensor_bytes(array), 1), DEVICE_ALIGNMENT);
+    return round_up(max_u64(bytes, 1), DEVICE_ALIGNMENT);
 }
 
 static inline bool port_is_lodged(const StreamedPass *streamed, const Port *port)

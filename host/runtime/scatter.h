@@ -4,36 +4,31 @@
 #define OFFLOAD_RUNTIME_SCATTER_H
 
 #include "core/pool.h"
-#include "runtime/view.h"
+#include "runtime/piece.h"
 
 #include <pthread.h>
 
-/* The array is dense, and the layout natural or transposed. Writing spoils the rows. */
+/* Idle when zeroed. */
 typedef struct {
-    const Tensor *array;
-    const Layout *layout;
-    Rectangle area;
-    char *rows;
-    uint64_t pitch;
-} OutputPart;
-
-/* Idle when zeroed; free(parts.items) releases it. */
-typedef struct {
-    LIST(OutputPart) parts;
+    PieceList to_files, to_memory;
+    char *bounce;
     bool in_background;
     pthread_t thread;
     Error error;
     Pool *pool; /* NULL unless it has the job */
     PoolJob job;
-    uint64_t most_pieces; /* of one part */
 } Scatter;
 
-/* Writes one part now. */
-Status scatter_rows(const Tensor *array, const Layout *layout, const Rectangle *area, char *rows,
-                    uint64_t pitch);
-/* Writes the parts that were pushed, or starts to. Their rows are in use until scatter_finish. */
+/* Notes a copy from rows that start `pitch` bytes apart. They are in use until scatter_finish. */
+Status scatter_add(Scatter *scatter, const View *view, const Rectangle *area, char *rows,
+                   uint64_t pitch);
+/* Makes the copies noted, or starts to. */
 Status scatter_start(Scatter *scatter, Pool *pool);
-/* Leaves it idle, with no parts. */
+/* Leaves it idle, with nothing noted. */
 Status scatter_finish(Scatter *scatter);
+void scatter_free(Scatter *scatter);
+
+/* Makes one copy now. */
+Status scatter_rows(const View *view, const Rectangle *area, char *rows, uint64_t pitch);
 
 #endif

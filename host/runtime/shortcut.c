@@ -81,10 +81,11 @@ static bool place_ports(Shortcut *shortcut, const Run *run, const StreamedPass *
         const BoundPort bound = streamed_bind_port(run, 0, streamed, port);
         Expected expected = {port->array, port->type.part_size - 1U, {0}};
         memcpy(expected.strides, bound.view.array->strides, sizeof expected.strides);
-        if (bound.access != ACCESS_BORROWED || !LIST_PUSH(shortcut->expected, expected))
+        if (bound.access != ACCESS_BORROWED || !view_is_plain(&bound.view) ||
+            !LIST_PUSH(shortcut->expected, expected))
             return false;
         *operand = (Operand){.row_stride = (uint64_t)extent_stride(&bound.view.down)};
-        places[i].array = port->array;
+        places[i] = (Patch){NULL, port->array, (uint64_t)bound.view.offset};
     }
     return *partial_bytes <= MOST_PARTIAL_BYTES;
 }
@@ -220,6 +221,8 @@ Shortcut *shortcut_create(const Run *run)
 {
     const Schedule *schedule = &run->computation->schedule;
     size_t most_ports = 1;
+    if (schedule->products.count)
+        return NULL;
     for (size_t i = 0; i < schedule->passes.count; i++) {
         if (!is_one_tile(&schedule->passes.items[i]))
             return NULL;

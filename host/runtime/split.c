@@ -28,7 +28,7 @@ typedef struct {
     /* Private arrays follow the merge trees in the workspace, or spill. */
     uint64_t spare_bytes, memory_bytes, file_bytes;
     int spill_fd;
-} Part;
+} SplitPart;
 
 static uint64_t held_bytes(const StreamedPass *streamed)
 {
@@ -70,9 +70,9 @@ uint64_t computation_useful_parts(const Computation *computation)
 }
 
 /* In memory, `offset` counts from the end of the merge trees until the workspace is there. */
-static Status make_private(Part *part, Tensor *array)
+static Status make_private(SplitPart *part, Tensor *array)
 {
-    const uint64_t bytes = temporary_bytes(array);
+    const uint64_t bytes = aligned_bytes(tensor_bytes(array));
     const bool spills = part->memory_bytes + bytes > part->spare_bytes;
     if (spills && part->spill_fd < 0)
         TRY(file_open_temporary(part->run.computation->executor->options.spill_folder,
@@ -86,7 +86,7 @@ static Status make_private(Part *part, Tensor *array)
     return STATUS_OK;
 }
 
-static bool has_private_copy(const Part *part, size_t output)
+static bool has_private_copy(const SplitPart *part, size_t output)
 {
     const Schedule *schedule = &part->run.computation->schedule;
     return part->given_outputs[output].kind == STORAGE_FILE &&
@@ -94,7 +94,7 @@ static bool has_private_copy(const Part *part, size_t output)
 }
 
 /* Like reduced vectors, private arrays take at most half of what the budget has to spare. */
-static Status budget_private_arrays(Part *part)
+static Status budget_private_arrays(SplitPart *part)
 {
     const Computation *computation = part->run.computation;
     part->spare_bytes = (computation->executor->options.memory - computation->tile_bytes -
@@ -117,7 +117,7 @@ static Status budget_private_arrays(Part *part)
     return STATUS_OK;
 }
 
-static Status take_portions(Part *part)
+static Status take_portions(SplitPart *part)
 {
     Computation *computation = part->run.computation;
     const Split *split = part->relay.split;
@@ -138,7 +138,7 @@ static Status take_portions(Part *part)
     return STATUS_OK;
 }
 
-static void place_subtrees(const Part *part, const StreamedPass *streamed)
+static void place_subtrees(const SplitPart *part, const StreamedPass *streamed)
 {
     const Schedule *schedule = &part->run.computation->schedule;
     Tensor held = part->held;
@@ -158,7 +158,7 @@ static void place_subtrees(const Part *part, const StreamedPass *streamed)
 }
 
 /* run_prepare, with room for the private arrays. */
-static Status prepare(Part *part)
+static Status prepare(SplitPart *part)
 {
     Computation *computation = part->run.computation;
     TRY(take_portions(part));
@@ -190,7 +190,7 @@ static Status copy_array(const Tensor *from, const Tensor *to)
 }
 
 /* What only part 0 writes. */
-static Status write_whole_outputs(const Part *part)
+static Status write_whole_outputs(const SplitPart *part)
 {
     for (size_t i = 0; i < part->run.computation->schedule.output_count; i++) {
         if (has_private_copy(part, i))
@@ -199,7 +199,7 @@ static Status write_whole_outputs(const Part *part)
     return run_write_scalars(&part->run, 0);
 }
 
-static Status run_part(Part *part)
+static Status run_part(SplitPart *part)
 {
     Run *run = &part->run;
     const bool leads = part->relay.split->part == 0;
@@ -218,7 +218,7 @@ static Status run_part(Part *part)
     return leads ? write_whole_outputs(part) : STATUS_OK;
 }
 
-static void part_free(Part *part)
+static void part_free(SplitPart *part)
 {
     Computation *computation = part->run.computation;
     for (size_t i = 0; part->portions && i < computation->schedule.passes.count; i++) {
@@ -244,11 +244,11 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
     computation->executor->last_run = NULL;
     computation->overflowed = 0;
 
-    Part part = {.relay = {.split = split},
-                 .given_outputs = matrix->outputs,
-                 .outputs = calloc(computation->schedule.output_count + 1, sizeof(Tensor)),
-                 .portions = calloc(computation->schedule.passes.count + 1, sizeof(Portion)),
-                 .spill_fd = -1};
+    SplitPart part = {.relay = {.split = split},
+                      .given_outputs = matrix->outputs,
+                      .outputs = calloc(computation->schedule.output_count + 1, sizeof(Tensor)),
+                      .portions = calloc(computation->schedule.passes.count + 1, sizeof(Portion)),
+                      .spill_fd = -1};
     part.binding = (Binding){matrix->inputs, part.outputs};
     part.run =
         (Run){.computation = computation, .batch = &part.binding, .count = 1, .counters = counters};

@@ -14,11 +14,13 @@ typedef struct {
     const Tensor *array;
     size_t element_size;
     Extent down, across;
+    int64_t offset; /* of its first element, from the array's */
+    bool is_part;   /* it has fewer elements than the array */
 } View;
 
-/* `shape` is the array's, perhaps with axes of length 1 put in. A generated array counts as dense,
- * with `element_size` bytes of random bits for each element. */
-void view_init(View *view, const Tensor *array, const Shape *shape, size_t element_size,
+/* `map` has the layout's shape; NULL stands for the whole array. A generated array counts as dense,
+ * with `element_size` bytes of random bits for each element. False if no strides describe it. */
+bool view_init(View *view, const Tensor *array, const IndexMap *map, size_t element_size,
                const Layout *layout);
 
 static inline int64_t extent_stride(const Extent *extent)
@@ -49,7 +51,7 @@ static inline bool view_is_in_slabs(const View *view, const Layout *layout)
 static inline uint64_t view_offset(const View *view, const Rectangle *rectangle)
 {
     const uint64_t slab = view->across.rank == 2 ? view->across.dims[1] : 1;
-    return rectangle->row * (uint64_t)extent_stride(&view->down) +
+    return (uint64_t)view->offset + rectangle->row * (uint64_t)extent_stride(&view->down) +
            rectangle->column / slab * (uint64_t)extent_stride(&view->across);
 }
 

@@ -6,8 +6,6 @@
 /* Up to this many columns, merging keeps the state of them all while it goes down the rows. */
 #define MOST_COLUMNS_IN_PROGRESS 16384
 #define BEYOND_CACHES (64 * MIB)
-#define FIRST_AXIS 1U
-#define SECOND_AXIS 2U
 
 /* How many reads of this shape's sinks would have to be copied out, rather than used in place. */
 static size_t irregular_reads(const Planner *planner, const Shape *shape, Axes row_axes)
@@ -15,8 +13,8 @@ static size_t irregular_reads(const Planner *planner, const Shape *shape, Axes r
     size_t count = 0;
     for (size_t i = 0; i < planner->sinks.count; i++) {
         const Sink *sink = &planner->sinks.items[i];
-        for (size_t k = 0; k < sink->reads.count && shape_equal(sink->shape, shape); k++) {
-            const Shape *read = &graph_node(planner->graph, sink->reads.items[k])->shape;
+        for (size_t k = 0; k < sink->accesses.count && shape_equal(sink->shape, shape); k++) {
+            const Shape *read = &sink->accesses.items[k].shape;
             count += operand_spread(read, shape, row_axes) == SPREAD_MIXED ||
                      operand_spread(read, shape, shape_all_axes(shape) & ~row_axes) == SPREAD_MIXED;
         }
@@ -24,76 +22,30 @@ static size_t irregular_reads(const Planner *planner, const Shape *shape, Axes r
     return count;
 }
 
-/* The row axes with which most inputs of this shape can be read where they lie, if they are not in
- * C order. Otherwise none. */
-static Axes stored_row_axes(const Graph *graph, const Shape *shape)
+/* The row axes with which a sink's arrays that have gaps can be used where they lie, if any. */
+static Axes stored_row_axes(const Sink *sink)
 {
-    Axes run_axes = 0;
-    int lead = 0;
-    for (const InputType *input = graph->inputs; input < graph->inputs + graph->input_count;
-         input++) {
-        if (!shape_equal(&input->shape, shape))
-            continue;
-        run_axes = run_axes ? run_axes : input->run_axes;
-        lead += run_axes && input->run_axes == run_axes ? 1 : -1;
+    Axes row_axes = 0;
+    for (size_t k = 0; k < sink->accesses.count; k++) {
+        const Axes run_axes = sink->accesses.items[k].run_axes;
+        row_axes |= run_axes ? shape_all_axes(sink->shape) & ~run_axes : 0;
     }
-    return lead > 0 ? shape_all_axes(shape) & ~run_axes : 0;
+    return row_axes;
 }
 
-Axes planner_reduction_row_axes(const Planner *planner, const Shape *shape, Axes reduced)
+Axes sink_reduction_row_axes(const Sink *sink, Axes reduced)
 {
-    const Axes stored = stored_row_axes(planner->graph, shape);
-    return stored == reduced || stored == (shape_all_axes(shape) & ~reduced)
+    const Axes stored = stored_row_axes(sink);
+    return stored == reduced || stored == (shape_all_axes(sink->shape) & ~reduced)
                ? stored
-               : row_axes_for_reduction(shape, reduced);
-}
-
-/* Whether most of the whole matrices that it reads are in Fortran order, and lend that. */
-static bool borrows_fortran_order(const Graph *graph, const Sink *sink)
-{
-    int lead = 0;
-    for (size_t k = 0; k < sink->reads.count; k++) {
-        const Node *source = graph_node(graph, graph_viewed(graph, sink->reads.items[k]));
-        if (source->kind != NODE_INPUT || !shape_equal(&source->shape, sink->shape))
-            continue;
-        const InputType *input = &graph->inputs[source->input];
-        lead += input->lends_order && input->run_axes == FIRST_AXIS ? 1 : -1;
-    }
-    return lead > 0;
-}
-
-/* Unless that would part it from a pass that it could share. */
-static bool suits_fortran_order(const Planner *planner, const Sink *sink)
-{
-    if (sink->shape->rank != 2 || sink->row_axes != ANY_ROW_AXES ||
-        !borrows_fortran_order(planner->graph, sink))
-        return false;
-    for (size_t i = 0; i < planner->sinks.count; i++) {
-        const Sink *other = &planner->sinks.items[i];
-        const bool objects = other->row_axes == ANY_ROW_AXES
-                                 ? other->stored_in == NO_ARRAY && other->needs_natural_order
-                                 : other->row_axes != SECOND_AXIS;
-        if (objects && other->level == sink->level && shape_equal(other->shape, sink->shape))
-            return false;
-    }
-    return true;
-}
-
-static void choose_stored_order(Planner *planner, Sink *sink)
-{
-    const Schedule *like = planner->target->like;
-    if (sink->stored_in == NO_ARRAY || !(like ? schedule_output_is_fortran(like, sink->stored_in)
-                                              : suits_fortran_order(planner, sink)))
-        return;
-    sink->row_axes = SECOND_AXIS;
-    planner->failed |= !LIST_PUSH(planner->schedule->fortran_outputs, sink->stored_in);
+               : row_axes_for_reduction(sink->shape, reduced);
 }
 
 /* For a sink that does not reduce along axes. */
 static bool can_take(const Sink *sink, Axes row_axes)
 {
     return !sink->needs_natural_order || row_axes_are_natural(row_axes) ||
-           (sink->stored_in != NO_ARRAY && row_axes_are_transposed(sink->shape, row_axes));
+           (sink->kind == SINK_WRITE && row_axes_are_transposed(sink->shape, row_axes));
 }
 
 /* For a pass that has a choice. All such passes over a shape get the same layout, and that of a
@@ -101,13 +53,13 @@ static bool can_take(const Sink *sink, Axes row_axes)
 static Axes choose_row_axes(const Planner *planner, const Sink *sink)
 {
     const Shape *shape = sink->shape;
-    for (size_t i = 0; i < planner->sinks.count; i++) {
+    for (size_t i = planner->sinks.count; i-- > 0;) {
         const Sink *other = &planner->sinks.items[i];
         if (other->row_axes != ANY_ROW_AXES && shape_equal(other->shape, shape) &&
             can_take(sink, other->row_axes))
             return other->row_axes;
     }
-    Axes best = stored_row_axes(planner->graph, shape);
+    Axes best = stored_row_axes(sink);
     if (!can_take(sink, best))
         best = 0;
     for (Axes first = 1; first < shape_all_axes(shape); first = 2 * first + 1) {
@@ -139,17 +91,14 @@ static void join_group(Planner *planner, Sink *sink)
 }
 
 /* Sinks with no choice of layout go first, so that the others can join them. */
-void planner_group_sinks(Planner *planner, int highest_level)
+void planner_group_sinks(Planner *planner, int level)
 {
-    for (size_t i = 0; i < planner->sinks.count; i++)
-        choose_stored_order(planner, &planner->sinks.items[i]);
-    for (int level = 0; level <= highest_level; level++) {
-        for (int is_free = 0; is_free < 2; is_free++) {
-            for (size_t i = planner->sinks.count; i-- > 0;) {
-                Sink *sink = &planner->sinks.items[i];
-                if (sink->level == level && (sink->row_axes == ANY_ROW_AXES) == is_free)
-                    join_group(planner, sink);
-            }
+    for (int is_free = 0; is_free < 2; is_free++) {
+        for (size_t i = 0; i < planner->sinks.count; i++) {
+            Sink *sink = &planner->sinks.items[i];
+            if (sink->level == level && sink->kind != SINK_PRODUCT &&
+                (sink->row_axes == ANY_ROW_AXES) == is_free)
+                join_group(planner, sink);
         }
     }
 }
@@ -200,15 +149,17 @@ static Appetite appetite_for(const Planner *planner, const Shape *shape)
         if (!shape_equal(sink->shape, shape))
             continue;
         uint64_t bytes = 0;
-        for (size_t k = 0; k < sink->reads.count; k++) {
-            const Node *read = graph_node(graph, sink->reads.items[k]);
-            const Node *source = graph_node(graph, graph_viewed(graph, sink->reads.items[k]));
-            bytes += shape_equal(&read->shape, shape) ? dtype_size(read->dtype) : 0;
+        for (size_t k = 0; k < sink->accesses.count; k++) {
+            const Access *access = &sink->accesses.items[k];
+            if (access->node == NO_NODE)
+                continue;
+            const Node *source = graph_node(graph, graph_viewed(graph, access->node));
+            bytes += access->bytes;
             appetite.generated |=
                 source->kind == NODE_INPUT && input_is_generated(&graph->inputs[source->input]);
         }
         appetite.bytes = max_u64(appetite.bytes, bytes);
-        if (sink->stored_in == NO_ARRAY &&
+        if (sink->kind == SINK_REDUCTION &&
             sink->row_axes == graph_node(graph, sink->node)->reduction.axes)
             appetite.bytes_down = max_u64(appetite.bytes_down, max_u64(bytes, sizeof(float)));
     }
@@ -227,7 +178,7 @@ static bool has_real_product(const Planner *planner, const Shape *shape)
     for (size_t i = 0; i < planner->sinks.count; i++) {
         const Sink *sink = &planner->sinks.items[i];
         const Node *node = graph_node(planner->graph, sink->node);
-        if (sink->stored_in == NO_ARRAY && shape_equal(sink->shape, shape) &&
+        if (sink->kind == SINK_REDUCTION && shape_equal(sink->shape, shape) &&
             node->reduction.statistic == STATISTIC_PRODUCT && kind_of(node->dtype) == KIND_REAL)
             return true;
     }

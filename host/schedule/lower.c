@@ -26,9 +26,10 @@ Status schedule_report_fault(const Schedule *schedule, int64_t code)
                              (Fault)(code % FAULT_KINDS));
 }
 
-bool draft_start(Draft *draft, const Graph *graph, const Kept *kept)
+bool draft_start(Draft *draft, const Graph *graph, const NodeArray *arrays)
 {
-    *draft = (Draft){.graph = graph, .kept = kept, .numbers = node_table(graph, sizeof(Number))};
+    *draft =
+        (Draft){.graph = graph, .arrays = arrays, .numbers = node_table(graph, sizeof(Number))};
     draft->b.failure = draft->numbers ? BUILDER_OK : BUILDER_NO_MEMORY;
     return draft->numbers != NULL;
 }
@@ -45,7 +46,7 @@ static Number compute(Draft *draft, NodeId id)
     for (Fault fault = FAULT_KINDS; fault-- > 0;) {
         if (faults.masks[fault] != NO_VALUE &&
             !LIST_PUSH(draft->faults,
-                       (FaultMask){faults.masks[fault], schedule_fault_code(id, fault)}))
+                       (FaultMask){faults.masks[fault], schedule_fault_code(node->origin, fault)}))
             draft->b.failure = BUILDER_NO_MEMORY;
     }
     return number;
@@ -119,18 +120,19 @@ static bool fetch_scalar(Draft *draft, NodeId id, Number *number)
     case NODE_LITERAL: *number = number_from_literal(&draft->b, &node->literal); return true;
     case NODE_INPUT: *number = read_input(scalars, node->input); return true;
     case NODE_REDUCTION:
+    case NODE_STORED:
         *number =
-            read_source(scalars, draft->kept[id].array, dtype_operand(node->dtype, ROLE_INPUT));
+            read_source(scalars, draft->arrays[id].array, dtype_operand(node->dtype, ROLE_INPUT));
         *number = number_decode(&draft->b, node_type(node), *number);
         return true;
     default: return false;
     }
 }
 
-bool scalar_draft_start(ScalarDraft *draft, const Graph *graph, const Kept *kept,
+bool scalar_draft_start(ScalarDraft *draft, const Graph *graph, const NodeArray *arrays,
                         ScalarProgram *scalars)
 {
-    draft_start(&draft->draft, graph, kept);
+    draft_start(&draft->draft, graph, arrays);
     draft->draft.fetch = fetch_scalar;
     draft->scalars = scalars;
     draft->outputs = node_table(graph, sizeof *draft->outputs);

@@ -6,11 +6,11 @@
 
 #define NO_ARRAY SIZE_MAX
 
-/* Where a reduction's result is kept. */
+/* The array that holds a node. */
 typedef struct {
     size_t array; /* or NO_ARRAY */
     int level;    /* passes of a higher level can read it */
-} Kept;
+} NodeArray;
 
 /* The elements of a node that have no value, and the code that says so. */
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
 typedef struct Draft Draft;
 struct Draft {
     const Graph *graph;
-    const Kept *kept; /* for each node */
+    const NodeArray *arrays; /* for each node */
     Builder b;
     Number *numbers; /* for each node; `re` is NO_VALUE until it is lowered */
     LIST(FaultMask) faults;
@@ -31,7 +31,7 @@ struct Draft {
     bool (*fetch)(Draft *draft, NodeId id, Number *number);
 };
 
-bool draft_start(Draft *draft, const Graph *graph, const Kept *kept);
+bool draft_start(Draft *draft, const Graph *graph, const NodeArray *arrays);
 Number draft_lower(Draft *draft, NodeId id);
 /* For each element, the code of its first fault, or 0. NO_VALUE if the program can have none. */
 Value draft_fault_code(Draft *draft);
@@ -44,7 +44,7 @@ typedef struct {
     int32_t *outputs; /* for each node: its first output, or -1 */
 } ScalarDraft;
 
-bool scalar_draft_start(ScalarDraft *draft, const Graph *graph, const Kept *kept,
+bool scalar_draft_start(ScalarDraft *draft, const Graph *graph, const NodeArray *arrays,
                         ScalarProgram *scalars);
 /* Makes the parts of a 0-d node, in the form that they have in memory, outputs. Returns the first.
  */
@@ -69,14 +69,15 @@ typedef struct {
 
 struct PassDraft {
     const Graph *graph;
-    const Kept *kept;
+    const NodeArray *arrays;
     const ScheduleTarget *target;
+    Schedule *schedule;
     Pass *pass;
     int level;
     ScalarDraft scalars;
     LIST(StageDraft *) stages;
     StageDraft spare;     /* absorbs the calls that follow a failure */
-    NodeId first_float64; /* the earliest such array, or NO_NODE */
+    NodeId first_float64; /* the origin of the earliest such array, or NO_NODE */
     bool failed;          /* for want of memory */
 };
 
@@ -90,13 +91,13 @@ enum {
     ORDER_BINS, /* and on, a stage for each window of each histogram */
 };
 
-/* Set the first five members and zero the rest. */
+/* Set the first six members and zero the rest. */
 void pass_draft_start(PassDraft *draft);
 /* Adds the programs to the schedule, and frees the draft. */
-Status pass_draft_finish(PassDraft *draft, Schedule *schedule);
+Status pass_draft_finish(PassDraft *draft);
 /* The stage of this order, which visits whole tiles until its limits are lowered. */
 StageDraft *pass_draft_stage(PassDraft *draft, int order);
-void pass_draft_store(PassDraft *draft, NodeId id, size_t array);
+void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to);
 void pass_draft_reduce(PassDraft *draft, NodeId id);
 
 /* A number that is passed at launch, so that changing it compiles nothing. */
@@ -107,10 +108,10 @@ void pass_draft_watch(PassDraft *draft, int32_t port, Watch watch);
 /* The partial result of an earlier stage that this element went into. */
 Value stage_load_partial(StageDraft *stage, int32_t port);
 
-/* Whether `view` lines a row reduction up with its rows, and these fit in a tile: then a pass with
- * that shape and `*row_axes` can reduce and use the result at once. */
-bool reduces_within_tile(const Graph *graph, NodeId view, const Shape *shape,
-                         const TileLimits *limits, Axes *row_axes);
+/* Whether a node reduces rows that fit in a tile, in a way that the same tile can use at once. */
+bool rows_fit_tile(const Graph *graph, const Node *node, const TileLimits *limits, Axes *row_axes);
+/* Whether `view` lines such a reduction up with its rows. */
+bool reduces_within_tile(const Graph *graph, NodeId view, const TileLimits *limits, Axes *row_axes);
 Number stage_reduce_within_tile(StageDraft *stage, NodeId reduction);
 
 #endif

@@ -1,19 +1,30 @@
-/* The state of planning, which plan.c and arrange.c share. */
+/* The state of scheduling, which schedule.c, sinks.c and arrange.c share. */
 #ifndef OFFLOAD_SCHEDULE_PLANNER_H
 #define OFFLOAD_SCHEDULE_PLANNER_H
 
 #include "schedule/lower.h"
+#include "schedule/rewrite.h"
 
 #define ANY_ROW_AXES (~0U)
 
-/* What a pass produces: a reduction, or an array to store. */
+/* An array that a sink reads or writes, as the pass sees it. */
+typedef struct {
+    NodeId node;   /* in memory, or a single number; NO_NODE for what is written */
+    Shape shape;   /* distinct */
+    Axes run_axes; /* the last axes, where they are long runs with gaps between them; or none */
+    size_t bytes;  /* of an element, if the array is read and has the pass's whole shape */
+} Access;
+
+/* What a step produces: a reduction, a product, or elements to write. */
 typedef struct {
     NodeId node;
-    size_t stored_in; /* NO_ARRAY for a reduction */
+    enum { SINK_REDUCTION, SINK_PRODUCT, SINK_WRITE } kind;
+    NodeId owner; /* whose array it fills; NO_NODE if that is `to.array`, an output */
+    ArrayView to; /* of a write */
     const Shape *shape;
     Axes row_axes;
     bool needs_natural_order;
-    LIST(NodeId) reads; /* the inputs, views and reductions that it gets from outside the pass */
+    LIST(Access) accesses;
     int level;
     size_t pass;
 } Sink;
@@ -26,23 +37,36 @@ typedef struct {
 } Group;
 
 typedef struct {
-    const Graph *graph;
+    uint32_t readers; /* the nodes and outputs that use it, or a view of it */
+    bool is_read;     /* from its array, by a sink that is needed or by the host */
+    size_t visitor;   /* the last walk that came by */
+} NodeState;
+
+typedef struct {
+    const Graph *graph; /* the schedule's own */
     const ScheduleTarget *target;
     Schedule *schedule;
-    Kept *kept;
-    bool *needed;
-    size_t *visitor; /* for each node: 1 + the last walk that came by */
+    NodeArray *arrays;
+    NodeState *states; /* for each node, like `arrays` */
     size_t walks;
-    LIST(Sink) sinks;
+    LIST(Sink) sinks; /* each after those that it reads */
     LIST(Group) groups;
     bool failed; /* for want of memory */
 } Planner;
 
-/* For a reduction over some, but not all, of the shape's axes. */
-Axes planner_reduction_row_axes(const Planner *planner, const Shape *shape, Axes reduced);
-/* Fills `groups`, in the order that they must run, and sets each sink's `pass` and the schedule's
- * `fortran_outputs`. */
-void planner_group_sinks(Planner *planner, int highest_level);
+/* Whether the host works an output out. */
+static inline bool output_is_number(const Graph *graph, NodeId id)
+{
+    return node_is_scalar(graph_node(graph, graph_viewed(graph, id))) &&
+           shape_size(&graph_node(graph, id)->shape) == 1;
+}
+
+/* Fills `sinks`, `arrays` and the schedule's temporaries. */
+Status planner_find_sinks(Planner *planner, const OutputNode *outputs);
+/* For a reduction over some, but not all, of the sink's axes, once its accesses are known. */
+Axes sink_reduction_row_axes(const Sink *sink, Axes reduced);
+/* Adds the groups of one level, and sets its sinks' `pass`. */
+void planner_group_sinks(Planner *planner, int level);
 TileLimits planner_tile_limits(const Planner *planner, const Shape *shape);
 /* Once every pass is lowered. */
 void planner_choose_walks(const Planner *planner);

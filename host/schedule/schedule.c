@@ -1,171 +1,198 @@
-/* Splits a graph into passes. A reduction that feeds later work ends a level; the work of one level
- * shares a pass wherever its shapes and layouts agree. */
+/* Splits a graph into steps. Whatever later work reads from memory ends a level; the work of one
+ * level shares a pass wherever its shapes and layouts agree. */
 #include "schedule/planner.h"
 
 #include <stdlib.h>
 
-static void find_reads(Planner *planner, Sink *sink, NodeId id);
-
-static void find_argument_reads(Planner *planner, Sink *sink, const Node *node)
-{
-    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
-        find_reads(planner, sink, node->arguments[k]);
-}
-
-static void find_reads(Planner *planner, Sink *sink, NodeId id)
-{
-    if (planner->visitor[id] == planner->walks)
-        return;
-    planner->visitor[id] = planner->walks;
-    const NodeId source_id = graph_viewed(planner->graph, id);
-    const Node *source = graph_node(planner->graph, source_id);
-    Axes row_axes;
-    if (reduces_within_tile(planner->graph, id, sink->shape, &planner->target->tiles, &row_axes) &&
-        (sink->row_axes == ANY_ROW_AXES || sink->row_axes == row_axes)) {
-        sink->row_axes = row_axes;
-    } else if (source->kind == NODE_INPUT || source->kind == NODE_REDUCTION) {
-        planner->needed[source_id] = true;
-        planner->failed |= !LIST_PUSH(sink->reads, id);
-        return;
-    }
-    find_argument_reads(planner, sink, source);
-}
-
-static void add_sink(Planner *planner, NodeId id, size_t stored_in)
-{
-    const Node *node = graph_node(planner->graph, id);
-    Sink sink = {id, stored_in, &node->shape, ANY_ROW_AXES, .needs_natural_order = true};
-    planner->walks++;
-    if (stored_in != NO_ARRAY) {
-        find_reads(planner, &sink, id);
-    } else {
-        const Reduction *reduction = &node->reduction;
-        sink.shape = &graph_node(planner->graph, node->arguments[0])->shape;
-        sink.needs_natural_order =
-            reduction->statistic == STATISTIC_ARGMIN || reduction->statistic == STATISTIC_ARGMAX;
-        if (reduction->axes != shape_all_axes(sink.shape))
-            sink.row_axes = planner_reduction_row_axes(planner, sink.shape, reduction->axes);
-        find_argument_reads(planner, &sink, node);
-    }
-    if (!LIST_PUSH(planner->sinks, sink)) {
-        free(sink.reads.items);
-        planner->failed = true;
-    }
-}
-
-/* A single number is worked out on the host, and a reduction is merged straight into its output. */
-static void add_output(Planner *planner, NodeId id, size_t array)
-{
-    const NodeId source_id = graph_viewed(planner->graph, id);
-    const Node *source = graph_node(planner->graph, source_id);
-    if (node_is_scalar(source)) {
-        Sink on_host = {.shape = &source->shape};
-        planner->walks++;
-        find_reads(planner, &on_host, source_id);
-        free(on_host.reads.items);
-    } else if (source->kind == NODE_REDUCTION && planner->kept[source_id].array == NO_ARRAY) {
-        planner->kept[source_id].array = array;
-        planner->needed[source_id] = true;
-    } else {
-        add_sink(planner, id, array);
-    }
-}
-
-/* Leaves the sinks so that each comes before those that it reads. */
-static void add_reductions(Planner *planner)
-{
-    Schedule *schedule = planner->schedule;
-    for (NodeId id = (NodeId)planner->graph->nodes.count - 1; id >= 0; id--) {
-        const Node *node = graph_node(planner->graph, id);
-        if (!planner->needed[id] || node->kind != NODE_REDUCTION)
-            continue;
-        if (planner->kept[id].array == NO_ARRAY) {
-            planner->kept[id].array =
-                schedule->input_count + schedule->output_count + schedule->temporaries.count;
-            planner->failed |=
-                !LIST_PUSH(schedule->temporaries, (Temporary){node->dtype, node->shape});
-        }
-        add_sink(planner, id, NO_ARRAY);
-    }
-}
-
-/* Returns the highest. */
-static int assign_levels(Planner *planner)
-{
-    int highest = 0;
-    for (size_t i = planner->sinks.count; i-- > 0;) {
-        Sink *sink = &planner->sinks.items[i];
-        for (size_t k = 0; k < sink->reads.count; k++) {
-            const Kept *read = &planner->kept[graph_viewed(planner->graph, sink->reads.items[k])];
-            if (read->array != NO_ARRAY && read->level >= sink->level)
-                sink->level = read->level + 1;
-        }
-        if (sink->stored_in == NO_ARRAY)
-            planner->kept[sink->node].level = sink->level;
-        highest = sink->level > highest ? sink->level : highest;
-    }
-    return highest;
-}
-
-static Status lower_group(const Planner *planner, size_t index)
+static Status lower_pass(const Planner *planner, size_t index)
 {
     const Group *group = &planner->groups.items[index];
     Schedule *schedule = planner->schedule;
     const TileLimits limits = planner_tile_limits(planner, group->shape);
     const Layout layout = layout_make(group->shape, group->row_axes, &limits);
-    if (!LIST_PUSH(schedule->passes, (Pass){.layout = layout}))
+    if (!LIST_PUSH(schedule->passes, (Pass){.layout = layout}) ||
+        !LIST_PUSH(schedule->steps, (ScheduleStep){STEP_PASS, index}))
         return FAIL_NO_MEMORY();
-    Pass *pass = &schedule->passes.items[index];
     PassDraft draft = {.graph = planner->graph,
-                       .kept = planner->kept,
+                       .arrays = planner->arrays,
                        .target = planner->target,
-                       .pass = pass,
+                       .schedule = schedule,
+                       .pass = &schedule->passes.items[index],
                        .level = group->level};
     pass_draft_start(&draft);
-    for (size_t i = planner->sinks.count; i-- > 0;) {
+    for (size_t i = 0; i < planner->sinks.count; i++) {
         const Sink *sink = &planner->sinks.items[i];
-        if (sink->pass == index && sink->stored_in == NO_ARRAY)
+        if (sink->level != group->level || sink->pass != index)
+            continue;
+        if (sink->kind == SINK_REDUCTION)
             pass_draft_reduce(&draft, sink->node);
-        else if (sink->pass == index)
-            pass_draft_store(&draft, sink->node, sink->stored_in);
+        else if (sink->kind == SINK_WRITE)
+            pass_draft_store(&draft, sink->node, &sink->to);
     }
-    return pass_draft_finish(&draft, schedule);
+    return pass_draft_finish(&draft);
 }
 
-static Status lower_results(const Planner *planner, const size_t *values)
+static ArrayView array_view(const Planner *planner, NodeId id)
+{
+    const NodeId source = graph_viewed(planner->graph, id);
+    return (ArrayView){planner->arrays[source].array, node_map(planner->graph, id)};
+}
+
+static BiasLayout bias_layout(const IndexMap *bias)
+{
+    return bias->steps[bias->shape.rank - 1] && bias->shape.dims[bias->shape.rank - 1] > 1
+               ? BIAS_ALONG_ROWS
+               : BIAS_ACROSS_ROW;
+}
+
+static Status lower_product(const Planner *planner, NodeId id)
+{
+    const Node *node = graph_node(planner->graph, id);
+    const Precision precision = is_single_precision(node->dtype) ? PRECISION_FP32 : PRECISION_FP64;
+    const ProductOptions options =
+        node->options ? *node->options : (ProductOptions){.precision = precision, .alpha = 1};
+    ProductStep product = {.alpha = options.alpha, .beta = options.beta};
+    for (Part part = 0; part < PART_C && node->arguments[part] != NO_NODE; part++)
+        product.parts[part] = array_view(planner, node->arguments[part]);
+    product.parts[PART_C] = array_view(planner, id);
+
+    const int down = node->shape.rank - 2;
+    const uint64_t parts = dtype_is_complex(node->dtype) ? 2 : 1;
+    const uint64_t depth = product.parts[PART_A].map.shape.dims[down + !node->transposes[PART_A]];
+    product.form = (GemmForm){.m = node->shape.dims[down],
+                              .n = parts * node->shape.dims[down + 1],
+                              .k = parts * depth,
+                              .transpose_a = node->transposes[PART_A],
+                              .transpose_b = node->transposes[PART_B],
+                              .precision = options.precision,
+                              .output = precision,
+                              .activation = options.activation,
+                              .block = options.block,
+                              .constant_b = options.constant_b};
+    if (node->arguments[PART_BIAS] != NO_NODE)
+        product.form.bias = bias_layout(&product.parts[PART_BIAS].map);
+    Schedule *schedule = planner->schedule;
+    const ScheduleStep step = {STEP_PRODUCT, schedule->products.count};
+    return LIST_PUSH(schedule->products, product) && LIST_PUSH(schedule->steps, step)
+               ? STATUS_OK
+               : FAIL_NO_MEMORY();
+}
+
+static Status lower_level(Planner *planner, int level)
+{
+    for (size_t i = 0; i < planner->sinks.count; i++) {
+        const Sink *sink = &planner->sinks.items[i];
+        if (sink->level == level && sink->kind == SINK_PRODUCT)
+            TRY(lower_product(planner, sink->node));
+    }
+    const size_t first = planner->groups.count;
+    planner_group_sinks(planner, level);
+    if (planner->failed)
+        return FAIL_NO_MEMORY();
+    for (size_t i = first; i < planner->groups.count; i++)
+        TRY(lower_pass(planner, i));
+    return STATUS_OK;
+}
+
+static Status lower_results(const Planner *planner, const OutputNode *outputs)
 {
     const Graph *graph = planner->graph;
     Schedule *schedule = planner->schedule;
     ScalarDraft draft;
-    bool ok = scalar_draft_start(&draft, graph, planner->kept, &schedule->results);
+    bool ok = scalar_draft_start(&draft, graph, planner->arrays, &schedule->results);
     for (size_t i = 0; ok && i < schedule->output_count; i++) {
-        const NodeId id = graph_viewed(graph, graph->variables.items[values[i]].node);
-        if (node_is_scalar(graph_node(graph, id)))
+        const size_t array = schedule->input_count + i;
+        if (output_is_number(graph, outputs[i].node))
             ok = LIST_PUSH(
                 schedule->scalar_outputs,
-                (ScalarOutput){schedule->input_count + i, scalar_draft_output(&draft, id)});
+                (ScalarOutput){array,
+                               scalar_draft_output(&draft, graph_viewed(graph, outputs[i].node))});
+        if (ok && outputs[i].is_fortran)
+            ok = LIST_PUSH(schedule->fortran_outputs, array);
     }
     TRY(scalar_draft_finish(&draft));
     return ok ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static Status run_planner(Planner *planner, const size_t *values)
+static void touch(Schedule *schedule, size_t array, size_t step)
 {
-    const Graph *graph = planner->graph;
-    if (!planner->kept || !planner->needed || !planner->visitor)
+    if (array < schedule_first_temporary(schedule) || array == NO_ARRAY)
+        return;
+    Temporary *temporary = &schedule->temporaries.items[array - schedule_first_temporary(schedule)];
+    temporary->first_step = min_u64(temporary->first_step, step);
+    temporary->last_step = step;
+}
+
+static void touch_sources(Schedule *schedule, const ScalarProgram *scalars, size_t step)
+{
+    for (size_t i = 0; i < scalars->sources.count; i++)
+        touch(schedule, scalars->sources.items[i].array, step);
+}
+
+static void find_lifetimes(Schedule *schedule)
+{
+    for (size_t i = 0; i < schedule->steps.count; i++) {
+        const ScheduleStep *step = &schedule->steps.items[i];
+        if (step->kind == STEP_PRODUCT) {
+            for (Part part = 0; part < PART_COUNT; part++)
+                touch(schedule, schedule->products.items[step->index].parts[part].array, i);
+            continue;
+        }
+        const Pass *pass = &schedule->passes.items[step->index];
+        for (size_t k = 0; k < pass->ports.count; k++)
+            touch(schedule, pass->ports.items[k].array, i);
+        for (size_t k = 0; k < pass->merges.count; k++)
+            touch(schedule, pass->merges.items[k].array, i);
+        touch_sources(schedule, &pass->scalars, i);
+    }
+    touch_sources(schedule, &schedule->results, schedule->steps.count);
+}
+
+/* A single number may be read again when a device's results are delivered. */
+static bool takes_turns(const Temporary *temporary)
+{
+    return temporary->kind == TEMPORARY_STORED && temporary->shape.rank;
+}
+
+/* Each temporary takes the first room that is free from its first step on. */
+static Status share_rooms(Schedule *schedule)
+{
+    Temporary *temporaries = schedule->temporaries.items;
+    size_t *busy_until = calloc(schedule->temporaries.count + 1, sizeof *busy_until);
+    if (!busy_until)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < graph->nodes.count; i++)
-        planner->kept[i].array = NO_ARRAY;
-    for (size_t i = 0; i < planner->schedule->output_count; i++)
-        add_output(planner, graph->variables.items[values[i]].node, graph->input_count + i);
-    add_reductions(planner);
-    planner_group_sinks(planner, assign_levels(planner));
-    if (planner->failed)
-        return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < planner->groups.count; i++)
-        TRY(lower_group(planner, i));
+    for (size_t i = 0; i < schedule->temporaries.count; i++) {
+        Temporary *temporary = &temporaries[i];
+        size_t room = takes_turns(temporary) ? 0 : i;
+        while (room < i && !(temporaries[room].room == room && takes_turns(&temporaries[room]) &&
+                             busy_until[room] < temporary->first_step))
+            room++;
+        temporary->room = room;
+        busy_until[room] = temporary->last_step;
+        const uint64_t bytes = temporary->kind == TEMPORARY_INDICES
+                                   ? 0
+                                   : shape_size(&temporary->shape) * dtype_size(temporary->dtype);
+        temporaries[room].room_bytes = max_u64(temporaries[room].room_bytes, bytes);
+    }
+    free(busy_until);
+    return STATUS_OK;
+}
+
+static Status make_steps(Planner *planner, const size_t *values, OutputNode *outputs)
+{
+    Schedule *schedule = planner->schedule;
+    TRY(rewrite_graph(schedule, values, planner->target, outputs));
+    planner->graph = schedule->own_graph;
+    TRY(planner_find_sinks(planner, outputs));
+    int highest = 0;
+    for (size_t i = 0; i < planner->sinks.count; i++)
+        highest = planner->sinks.items[i].level > highest ? planner->sinks.items[i].level : highest;
+    for (int level = 0; level <= highest; level++)
+        TRY(lower_level(planner, level));
     planner_choose_walks(planner);
-    return lower_results(planner, values);
+    TRY(lower_results(planner, outputs));
+    find_lifetimes(schedule);
+    return share_rooms(schedule);
 }
 
 Status schedule_build(const Graph *graph, const size_t *values, size_t value_count,
@@ -175,20 +202,16 @@ Status schedule_build(const Graph *graph, const size_t *values, size_t value_cou
                            .inputs = graph->inputs,
                            .input_count = graph->input_count,
                            .output_count = value_count};
-    Planner planner = {.graph = graph,
-                       .target = target,
-                       .schedule = schedule,
-                       .kept = calloc(graph->nodes.count, sizeof(Kept)),
-                       .needed = calloc(graph->nodes.count, sizeof(bool)),
-                       .visitor = calloc(graph->nodes.count, sizeof(size_t))};
-    const Status status = run_planner(&planner, values);
+    Planner planner = {.target = target, .schedule = schedule};
+    OutputNode *outputs = calloc(value_count + 1, sizeof *outputs);
+    const Status status = outputs ? make_steps(&planner, values, outputs) : FAIL_NO_MEMORY();
     for (size_t i = 0; i < planner.sinks.count; i++)
-        free(planner.sinks.items[i].reads.items);
+        free(planner.sinks.items[i].accesses.items);
     free(planner.sinks.items);
     free(planner.groups.items);
-    free(planner.kept);
-    free(planner.needed);
-    free(planner.visitor);
+    free(planner.arrays);
+    free(planner.states);
+    free(outputs);
     return status;
 }
 
@@ -223,6 +246,9 @@ void schedule_free(Schedule *schedule)
     for (size_t i = 0; i < schedule->programs.count; i++)
         program_free(&schedule->programs.items[i]);
     scalar_program_free(&schedule->results);
+    graph_free(schedule->own_graph);
+    free(schedule->steps.items);
+    free(schedule->products.items);
     free(schedule->temporaries.items);
     free(schedule->programs.items);
     free(schedule->passes.items);

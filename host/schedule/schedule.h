@@ -1,9 +1,7 @@
-/* A schedule: the passes over the data that compute some of a graph's values, down to their
- * programs.
+/* A schedule: the steps that compute some of a graph's values, down to their programs. It depends
+ * on shapes, types and the device, and never on budgets.
  *
- * A schedule numbers the arrays of a run: the graph's inputs, then the outputs, then its
- * temporaries.
- */
+ * It numbers the arrays of a run: the graph's inputs, then the outputs, then its temporaries. */
 #ifndef OFFLOAD_SCHEDULE_SCHEDULE_H
 #define OFFLOAD_SCHEDULE_SCHEDULE_H
 
@@ -24,7 +22,8 @@ typedef enum {
 typedef struct {
     OperandType type;  /* where a later stage reads a reduction, its own operand differs in role */
     size_t array;      /* unless it is a reduction */
-    Shape shape;       /* the array's, with axes of length 1 put in to line up with the layout */
+    IndexMap map;      /* into the array, with the layout's shape */
+    Shape shape;       /* the map's distinct shape */
     bool changes_down; /* the array's rows differ, rather than one being broadcast to all */
     Watch watch;
 } Port;
@@ -89,8 +88,43 @@ typedef struct {
 } Pass;
 
 typedef struct {
+    size_t array;
+    IndexMap map;
+} ArrayView;
+
+/* C = activation(alpha * A·B + beta * bias), for each index of the views' leading axes. Their last
+ * two axes are the matrices as the form takes them, so k × m for a transposed A; the bias has the
+ * shape of C. An element of a complex array is two columns of a real matrix, and the form counts
+ * those. No size is 0. */
+typedef struct {
+    GemmForm form;
+    float alpha, beta;
+    ArrayView parts[PART_COUNT]; /* the bias only if the form has one */
+} ProductStep;
+
+typedef enum { STEP_PASS, STEP_PRODUCT } StepKind;
+
+typedef struct {
+    StepKind kind;
+    size_t index; /* among the schedule's passes, or its products */
+} ScheduleStep;
+
+typedef enum {
+    TEMPORARY_REDUCED, /* merging writes it, and it lasts to the end of the run */
+    TEMPORARY_STORED,  /* passes or a product write it */
+    TEMPORARY_INDICES, /* STORAGE_INDICES, which takes no memory */
+} TemporaryKind;
+
+/* A dense array in C order. */
+typedef struct {
+    TemporaryKind kind;
     DType dtype;
     Shape shape;
+    NodeId origin;                /* in the graph */
+    size_t first_step, last_step; /* that touch it */
+    /* The first temporary of those that take turns in the same memory, as large as `room_bytes`. */
+    size_t room;
+    uint64_t room_bytes;
 } Temporary;
 
 /* An output that is one number; its parts are outputs of the schedule's `results`, from `first` on.
@@ -102,12 +136,15 @@ typedef struct {
 
 typedef struct {
     const Graph *graph;
+    Graph *own_graph;        /* what the steps compute; see rewrite.h */
     const InputType *inputs; /* the graph's */
     size_t input_count, output_count;
     LIST(Temporary) temporaries;
     LIST(Program) programs;
-    LIST(Pass) passes; /* in the order that they must run */
-    ScalarProgram results;
+    LIST(ScheduleStep) steps; /* in the order that they must run, like the next two */
+    LIST(Pass) passes;
+    LIST(ProductStep) products;
+    ScalarProgram results; /* the host's last step */
     LIST(ScalarOutput) scalar_outputs;
     LIST(size_t) fortran_outputs; /* their arrays; the others are in C order */
 } Schedule;
@@ -125,6 +162,9 @@ typedef struct {
 Status schedule_build(const Graph *graph, const size_t *values, size_t value_count,
                       const ScheduleTarget *target, Schedule *schedule);
 void schedule_free(Schedule *schedule);
+
+/* A line for each step and each temporary. `values` are those that it was built for. */
+void schedule_describe(const Schedule *schedule, const size_t *values, Text *lines);
 
 /* Never 0, and the higher the earlier the node is. */
 int32_t schedule_fault_code(NodeId id, Fault fault);

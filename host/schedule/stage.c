@@ -1,12 +1,15 @@
 /* The stages of a pass: their ports, their parameters, and where their values come from. */
 #include "schedule/lower.h"
 
+#include "schedule/rewrite.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 static int32_t add_port(PassDraft *draft, Port port)
 {
     const Layout *layout = &draft->pass->layout;
+    port.shape = index_map_distinct_shape(&port.map);
     port.changes_down =
         operand_spread(&port.shape, &layout->shape, layout->row_axes) != SPREAD_NONE;
     draft->failed |= !LIST_PUSH(draft->pass->ports, port);
@@ -17,7 +20,7 @@ static int32_t array_port(PassDraft *draft, Port wanted)
 {
     for (size_t i = 0; i < draft->pass->ports.count; i++) {
         const Port *port = &draft->pass->ports.items[i];
-        if (port->array == wanted.array && shape_equal(&port->shape, &wanted.shape) &&
+        if (port->array == wanted.array && index_map_equal(&port->map, &wanted.map) &&
             memcmp(&port->type, &wanted.type, sizeof wanted.type) == 0)
             return (int32_t)i;
     }
@@ -95,36 +98,38 @@ Value stage_load_partial(StageDraft *stage, int32_t port)
     return ir_load(&stage->draft.b, operand_for(stage, port, type), 0);
 }
 
-static Number load_array(StageDraft *stage, size_t array, const Shape *shape, OperandType type)
+static Number load_array(StageDraft *stage, size_t array, const IndexMap *map, OperandType type)
 {
     const uint32_t operand = operand_for(
-        stage, array_port(stage->pass, (Port){.type = type, .array = array, .shape = *shape}),
-        type);
+        stage, array_port(stage->pass, (Port){.type = type, .array = array, .map = *map}), type);
     Builder *b = &stage->draft.b;
     return (Number){ir_load(b, operand, 0), type.parts == 2 ? ir_load(b, operand, 1) : NO_VALUE};
 }
 
-/* Generated values are made on the device wherever they lie in plain rows. */
-static Role role_of(const Layout *layout, const Shape *shape, bool generated)
+/* Generated values are made on the device wherever they come in their own order, in plain rows. */
+static Role role_of(const StageDraft *stage, const IndexMap *map, bool generated)
 {
+    const Layout *layout = &stage->pass->pass->layout;
+    const Shape distinct = index_map_distinct_shape(map), *shape = &distinct;
+    const IndexMap in_order = index_map_broadcast(shape, &map->shape);
     const Spread across = operand_spread(shape, &layout->shape, layout_column_axes(layout));
     if (across == SPREAD_NONE)
         return ROLE_BROADCAST;
     const bool plain = across == SPREAD_FULL && row_axes_are_natural(layout->row_axes) &&
                        operand_spread(shape, &layout->shape, layout->row_axes) != SPREAD_MIXED;
-    return generated && plain ? ROLE_RANDOM : ROLE_INPUT;
+    return generated && plain && index_map_equal(map, &in_order) ? ROLE_RANDOM : ROLE_INPUT;
 }
 
-static Number load_input(StageDraft *stage, size_t index, const Shape *shape)
+static Number load_input(StageDraft *stage, size_t index, const IndexMap *map)
 {
     const InputType *input = &stage->draft.graph->inputs[index];
-    const Role role = role_of(&stage->pass->pass->layout, shape, input_is_generated(input));
+    const Role role = role_of(stage, map, input_is_generated(input));
     Value scale[3] = {0};
     double figures[3];
     input_scale(input, figures);
     for (int i = 0; i < 3 && input_is_generated(input); i++)
         scale[i] = stage_argument(stage, number_type(input->dtype), figures[i]);
-    const Number parts = load_array(stage, index, shape, input_operand(input, role));
+    const Number parts = load_array(stage, index, map, input_operand(input, role));
     return input_decode(&stage->draft.b, input, parts, scale);
 }
 
@@ -150,26 +155,27 @@ static bool load_as_single(StageDraft *stage, const Node *cast, Number *number)
         source->kind != NODE_INPUT || node_is_scalar(source) ||
         number_type(source->dtype) != TYPE_F64 || input_is_generated(&graph->inputs[source->input]))
         return false;
-    OperandType bits =
-        dtype_operand(source->dtype, role_of(&stage->pass->pass->layout, &cast->shape, false));
+    const IndexMap map = node_map(graph, cast->arguments[0]);
+    OperandType bits = dtype_operand(source->dtype, role_of(stage, &map, false));
     bits.type = (uint8_t)type_integer(bits.type);
-    const Number parts = load_array(stage, source->input, &cast->shape, bits);
+    const Number parts = load_array(stage, source->input, &map, bits);
     *number = number_of(single_from_double_bits(&stage->draft.b, parts.re));
     if (dtype_is_complex(cast->dtype))
         number->im = single_from_double_bits(&stage->draft.b, parts.im);
     return true;
 }
 
-static Number load_reduction(StageDraft *stage, NodeId id, const Shape *shape)
+/* What no earlier pass has left in an array is computed in this one. */
+static Number load_result(StageDraft *stage, NodeId id, const IndexMap *map)
 {
-    const Kept *kept = &stage->draft.kept[id];
-    if (kept->array == NO_ARRAY || kept->level >= stage->pass->level)
-        return stage_reduce_within_tile(stage, id);
+    const NodeArray *held = &stage->draft.arrays[id];
     const Node *node = graph_node(stage->draft.graph, id);
-    const OperandType type =
-        dtype_operand(node->dtype, role_of(&stage->pass->pass->layout, shape, false));
+    if (held->array == NO_ARRAY || held->level >= stage->pass->level)
+        return node->kind == NODE_STORED ? draft_lower(&stage->draft, node->arguments[0])
+                                         : stage_reduce_within_tile(stage, id);
+    const OperandType type = dtype_operand(node->dtype, role_of(stage, map, false));
     return number_decode(&stage->draft.b, node_type(node),
-                         load_array(stage, kept->array, shape, type));
+                         load_array(stage, held->array, map, type));
 }
 
 static bool fetch_element(Draft *draft, NodeId id, Number *number)
@@ -180,20 +186,21 @@ static bool fetch_element(Draft *draft, NodeId id, Number *number)
     const Node *source = graph_node(draft->graph, source_id);
     NodeId *first_float64 = &stage->pass->first_float64;
     if (!node_is_scalar(node) && number_type(node->dtype) == TYPE_F64 &&
-        (*first_float64 == NO_NODE || id < *first_float64))
-        *first_float64 = id;
+        (*first_float64 == NO_NODE || node->origin < *first_float64))
+        *first_float64 = node->origin;
 
     const bool adds_zero_part =
         source->kind == NODE_CAST && dtype_is_complex(source->dtype) &&
         !dtype_is_complex(graph_node(draft->graph, source->arguments[0])->dtype);
     if (adds_zero_part)
         return false;
+    const IndexMap map = node_map(draft->graph, id);
     if (node_is_scalar(source))
         *number = pass_scalar(stage, source_id);
     else if (source->kind == NODE_INPUT)
-        *number = load_input(stage, source->input, &node->shape);
-    else if (source->kind == NODE_REDUCTION)
-        *number = load_reduction(stage, source_id, &node->shape);
+        *number = load_input(stage, source->input, &map);
+    else if (node_lies_in_memory(draft->graph, id))
+        *number = load_result(stage, source_id, &map);
     else
         return node->kind == NODE_CAST && load_as_single(stage, node, number);
     return true;
@@ -204,7 +211,7 @@ void pass_draft_start(PassDraft *draft)
     draft->first_float64 = NO_NODE;
     draft->spare = (StageDraft){.pass = draft, .draft.b.failure = BUILDER_NO_MEMORY};
     draft->failed =
-        !scalar_draft_start(&draft->scalars, draft->graph, draft->kept, &draft->pass->scalars);
+        !scalar_draft_start(&draft->scalars, draft->graph, draft->arrays, &draft->pass->scalars);
 }
 
 StageDraft *pass_draft_stage(PassDraft *draft, int order)
@@ -223,7 +230,7 @@ StageDraft *pass_draft_stage(PassDraft *draft, int order)
     for (size_t i = draft->stages.count - 1; i > place; i--)
         draft->stages.items[i] = draft->stages.items[i - 1];
     draft->stages.items[place] = stage;
-    draft_start(&stage->draft, draft->graph, draft->kept);
+    draft_start(&stage->draft, draft->graph, draft->arrays);
     stage->draft.fetch = fetch_element;
     stage->draft.lacks_float64 = !draft->target->has_float64;
     stage->pass = draft;
@@ -233,15 +240,14 @@ StageDraft *pass_draft_stage(PassDraft *draft, int order)
     return stage;
 }
 
-void pass_draft_store(PassDraft *draft, NodeId id, size_t array)
+void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to)
 {
     const Node *node = graph_node(draft->graph, id);
     StageDraft *stage = pass_draft_stage(draft, ORDER_MAIN);
     const Number parts =
         number_encode(&stage->draft.b, node_type(node), draft_lower(&stage->draft, id));
     const OperandType type = dtype_operand(node->dtype, ROLE_OUTPUT);
-    const int32_t port =
-        add_port(draft, (Port){.type = type, .array = array, .shape = node->shape});
+    const int32_t port = add_port(draft, (Port){.type = type, .array = to->array, .map = to->map});
     ir_store(&stage->draft.b, operand_for(stage, port, type), parts.re, parts.im);
 }
 
@@ -256,7 +262,8 @@ static Status refuse_float64(const PassDraft *draft)
         error_locate(source->file, source->lines ? source->lines[0] : 0, source->setting);
         return status;
     }
-    const Node *node = graph_node(draft->graph, draft->first_float64);
+    const Graph *graph = draft->schedule->graph;
+    const Node *node = graph_node(graph, graph_viewed(graph, draft->first_float64));
     const int length = (int)min_u64(node->span.end - node->span.start, 200);
     const char *text = source->text + node->span.start;
     if (node->kind == NODE_INPUT && input_is_generated(&draft->graph->inputs[node->input]))
@@ -286,28 +293,42 @@ static void free_stage_lists(StageDraft *stage)
     free(stage->stage.parameters.items);
 }
 
-/* Hands the program to the schedule, and the stage to the pass. */
-static Status finish_stage(PassDraft *draft, StageDraft *stage, Schedule *schedule)
+/* Takes the program, and gives its number. The passes of a long chain repeat a few. */
+static Status add_program(Schedule *schedule, Program *program, size_t *number)
 {
-    Program program;
-    TRY(draft_finish(&stage->draft, &program));
-    if (!LIST_PUSH(schedule->programs, program)) {
-        program_free(&program);
-        return FAIL_NO_MEMORY();
+    const uint64_t hash = program_hash(program, 0);
+    for (*number = 0; *number < schedule->programs.count; ++*number) {
+        const Program *other = &schedule->programs.items[*number];
+        if (other->instruction_count == program->instruction_count &&
+            program_hash(other, 0) == hash)
+            break;
     }
-    stage->stage.program = schedule->programs.count - 1;
+    const bool is_new = *number == schedule->programs.count;
+    if (is_new && LIST_PUSH(schedule->programs, *program))
+        return STATUS_OK;
+    program_free(program);
+    return is_new ? FAIL_NO_MEMORY() : STATUS_OK;
+}
+
+/* Hands the program to the schedule, and the stage to the pass. */
+static Status finish_stage(PassDraft *draft, StageDraft *stage)
+{
+    Program made;
+    TRY(draft_finish(&stage->draft, &made));
+    TRY(add_program(draft->schedule, &made, &stage->stage.program));
+    const Program *program = &draft->schedule->programs.items[stage->stage.program];
     stage->stage.ports = stage->ports.items;
     if (!LIST_PUSH(draft->pass->stages, stage->stage))
         return FAIL_NO_MEMORY();
     stage->ports.items = NULL;
     stage->stage.parameters.items = NULL;
-    if (program.parameter_count > PROGRAM_MAX_PARAMETERS)
+    if (program->parameter_count > PROGRAM_MAX_PARAMETERS)
         return FAIL(STATUS_INVALID, "one pass of the formula has too many different constants");
-    const bool refused = !draft->target->has_float64 && program_uses_type(&program, TYPE_F64);
+    const bool refused = !draft->target->has_float64 && program_uses_type(program, TYPE_F64);
     return refused ? refuse_float64(draft) : STATUS_OK;
 }
 
-Status pass_draft_finish(PassDraft *draft, Schedule *schedule)
+Status pass_draft_finish(PassDraft *draft)
 {
     for (size_t i = 0; i < draft->stages.count; i++) {
         StageDraft *stage = draft->stages.items[i];
@@ -322,7 +343,7 @@ Status pass_draft_finish(PassDraft *draft, Schedule *schedule)
     for (size_t i = 0; i < draft->stages.count; i++) {
         StageDraft *stage = draft->stages.items[i];
         if (status == STATUS_OK)
-            status = finish_stage(draft, stage, schedule);
+            status = finish_stage(draft, stage);
         else
             draft_finish(&stage->draft, NULL);
         free_stage_lists(stage);

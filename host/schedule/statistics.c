@@ -122,7 +122,7 @@ static void fold_integers(StageDraft *stage, Merge *merge, NodeId id)
         const Value bits = integer_bits(&stage->draft.b, folded_integer(stage, id), TYPE_I64);
         merge->ports[PARTIAL_VALUE] = fold(stage, merge, how, bits);
     } else {
-        merge->is_unsigned = range_is_unsigned(graph_node(merge->graph, id)->range);
+        merge->is_unsigned = range_is_unsigned(graph_node(stage->pass->graph, id)->range);
         merge->ports[PARTIAL_VALUE] = fold(stage, merge, how, ordered_value(stage, id));
     }
 }
@@ -311,9 +311,9 @@ void pass_draft_reduce(PassDraft *draft, NodeId id)
     Merge merge = {.reduction = node->reduction,
                    .scope = scope_of(&draft->pass->layout, &node->reduction),
                    .ports = {NO_PORT, NO_PORT, NO_PORT, NO_PORT},
-                   .array = draft->kept[id].array,
-                   .graph = draft->graph,
-                   .node = id};
+                   .array = draft->arrays[id].array,
+                   .graph = draft->schedule->graph,
+                   .node = node->origin};
     do {
         switch (node->reduction.statistic) {
         case STATISTIC_ARGMIN:
@@ -328,26 +328,32 @@ void pass_draft_reduce(PassDraft *draft, NodeId id)
     } while (merge.scope == SCOPE_BINS && merge.first_bin < node->shape.dims[0]);
 }
 
-bool reduces_within_tile(const Graph *graph, NodeId view, const Shape *shape,
-                         const TileLimits *limits, Axes *row_axes)
+bool rows_fit_tile(const Graph *graph, const Node *node, const TileLimits *limits, Axes *row_axes)
 {
-    const Node *lined_up = graph_node(graph, view);
-    const Node *node = graph_node(graph, graph_viewed(graph, view));
-    if (node->kind != NODE_REDUCTION || node_is_scalar(node) || lined_up->shape.rank != shape->rank)
+    if (node->kind != NODE_REDUCTION || node_is_scalar(node))
         return false;
     const Reduction *reduction = &node->reduction;
     const Node *source = graph_node(graph, node->arguments[0]);
     const bool is_plain_fold = reduction->statistic <= STATISTIC_MAX && !reduction->skips_nan &&
                                reduction->statistic != STATISTIC_PRODUCT;
-    if (!is_plain_fold || source->dtype != node->dtype || kind_of(node->dtype) < KIND_REAL ||
-        !shape_equal(&source->shape, shape))
+    *row_axes = shape_all_axes(&source->shape) & ~reduction->axes;
+    const uint64_t columns = shape_extent(&source->shape, reduction->axes);
+    return is_plain_fold && source->dtype == node->dtype && kind_of(node->dtype) >= KIND_REAL &&
+           row_axes_are_natural(*row_axes) && columns && columns <= limits->columns &&
+           row_axes_for_reduction(&source->shape, reduction->axes) == *row_axes;
+}
+
+bool reduces_within_tile(const Graph *graph, NodeId view, const TileLimits *limits, Axes *row_axes)
+{
+    const Node *node = graph_node(graph, graph_viewed(graph, view));
+    if (!rows_fit_tile(graph, node, limits, row_axes))
         return false;
-    *row_axes = shape_all_axes(shape) & ~reduction->axes;
-    const uint64_t columns = shape_extent(shape, reduction->axes);
-    return row_axes_are_natural(*row_axes) && columns && columns <= limits->columns &&
-           row_axes_for_reduction(shape, reduction->axes) == *row_axes &&
-           operand_spread(&lined_up->shape, shape, *row_axes) == SPREAD_FULL &&
-           shape_extent(&lined_up->shape, reduction->axes) == 1;
+    const Shape *shape = &graph_node(graph, node->arguments[0])->shape;
+    Shape column = *shape;
+    for (int axis = node->shape.rank; axis < shape->rank; axis++)
+        column.dims[axis] = 1;
+    const IndexMap lined_up = index_map_broadcast(&column, shape);
+    return index_map_equal(&graph_node(graph, view)->map, &lined_up);
 }
 
 Number stage_reduce_within_tile(StageDraft *stage, NodeId reduction)

@@ -1,0 +1,46 @@
+/* Copies between a view of a tensor and plain rows, cut into pieces that threads can share. This
+ * one mechanism serves slices, Fortran order, foreign byte order, broadcasting in many dimensions,
+ * generated values and files. */
+#ifndef OFFLOAD_RUNTIME_PIECE_H
+#define OFFLOAD_RUNTIME_PIECE_H
+
+#include "runtime/plane_copy.h"
+#include "runtime/view.h"
+
+/* A piece fits the second-level cache, so that transposing one costs little. */
+#define COPY_PIECE_BYTES (128 * KIB)
+
+/* A box of elements. Its axes are longer than 1, in order of falling stride in the tensor, which is
+ * their `from`; `to` is the stride in the rows. */
+typedef struct {
+    const Tensor *array;
+    size_t element_size;
+    int64_t offset;
+    char *rows;
+    bool is_part; /* as in View */
+    int rank;
+    Axis axes[MAX_RANK];
+} Piece;
+
+typedef struct {
+    Piece *items; /* as in a LIST */
+    size_t count, capacity;
+    uint64_t bytes;
+} PieceList;
+
+/* For rows that start `pitch` bytes apart. */
+Status pieces_add(PieceList *pieces, const View *view, const Rectangle *rectangle, void *rows,
+                  uint64_t pitch, uint64_t most_bytes);
+
+/* `bounce` has COPY_PIECE_BYTES, unless the tensor is in memory. Writing to a part of a file's
+ * array may rewrite the bytes in its gaps, so nothing else may write to that array meanwhile. */
+Status piece_read(const Piece *piece, char *bounce);
+Status piece_write(const Piece *piece, char *bounce);
+
+/* `bytes` of an array as it is stored, from `offset` bytes after its first element. */
+Status tensor_read(const Tensor *array, int64_t offset, void *to, uint64_t bytes);
+Status tensor_write(const Tensor *array, uint64_t offset, const void *from, uint64_t bytes);
+
+void swap_bytes(void *part, size_t size);
+
+#endif

@@ -1,0 +1,149 @@
+/* A schedule as text, for `offload plan --steps` and for tests. */
+#include "schedule/schedule.h"
+
+#include <inttypes.h>
+
+#define LONGEST_QUOTE 60
+
+typedef struct {
+    const Schedule *schedule;
+    const size_t *values;
+    Text *text;
+} Writer;
+
+static void write_array(const Writer *writer, size_t array)
+{
+    const Schedule *schedule = writer->schedule;
+    if (array < schedule->input_count)
+        text_append(writer->text, schedule->inputs[array].name);
+    else if (array < schedule_first_temporary(schedule))
+        text_append(
+            writer->text,
+            graph_value(schedule->graph, writer->values[array - schedule->input_count])->name);
+    else
+        text_printf(writer->text, "%%%zu", array - schedule_first_temporary(schedule) + 1);
+}
+
+/* A list that starts with `verb` at its first item. */
+static void write_item(const Writer *writer, const char **verb, size_t array)
+{
+    text_printf(writer->text, "%s%s ", *verb ? "; " : ",", *verb ? *verb : "");
+    write_array(writer, array);
+    *verb = NULL;
+}
+
+/* Whether an earlier port of the pass has the same array. */
+static bool is_repeat(const Pass *pass, const Port *port)
+{
+    for (const Port *other = pass->ports.items; other < port; other++) {
+        if (other->array == port->array)
+            return true;
+    }
+    return false;
+}
+
+static void write_ports(const Writer *writer, const Pass *pass, bool outputs)
+{
+    const char *verb = outputs ? "writes" : "reads";
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        const Port *port = &pass->ports.items[i];
+        if (port->type.role != ROLE_REDUCTION && (port->type.role == ROLE_OUTPUT) == outputs &&
+            !is_repeat(pass, port))
+            write_item(writer, &verb, port->array);
+    }
+    for (size_t i = 0; !outputs && i < pass->scalars.sources.count; i++)
+        write_item(writer, &verb, pass->scalars.sources.items[i].array);
+}
+
+static void write_pass(const Writer *writer, const Pass *pass)
+{
+    const Layout *layout = &pass->layout;
+    text_printf(writer->text, "pass over %" PRIu64 " x %" PRIu64 " in %zu stage%s", layout->rows,
+                layout->columns, pass->stages.count, pass->stages.count == 1 ? "" : "s");
+    write_ports(writer, pass, false);
+    write_ports(writer, pass, true);
+    const char *verb = "reduces to";
+    for (size_t i = 0; i < pass->merges.count; i++) {
+        if (!pass->merges.items[i].first_bin)
+            write_item(writer, &verb, pass->merges.items[i].array);
+    }
+}
+
+static void write_product(const Writer *writer, const ProductStep *product)
+{
+    const GemmForm *form = &product->form;
+    const Shape *shape = &product->parts[PART_C].map.shape;
+    const uint64_t count = shape_extent(shape, (1U << (shape->rank - 2)) - 1);
+    if (count > 1)
+        text_printf(writer->text, "%" PRIu64 " times the ", count);
+    text_printf(writer->text, "product %" PRIu64 " x %" PRIu64 " x %" PRIu64 " in %s", form->m,
+                form->n, form->k, precision_names[form->precision]);
+    const char *reads = "reads", *writes = "writes";
+    for (Part part = 0; part < (form->bias ? PART_C : PART_BIAS); part++) {
+        write_item(writer, &reads, product->parts[part].array);
+        if (part == PART_A ? form->transpose_a : part == PART_B && form->transpose_b)
+            text_append(writer->text, " transposed");
+    }
+    write_item(writer, &writes, product->parts[PART_C].array);
+}
+
+static void write_host_step(const Writer *writer)
+{
+    const Schedule *schedule = writer->schedule;
+    const char *reads = "reads", *writes = "writes";
+    text_printf(writer->text, "step %zu: host", schedule->steps.count + 1);
+    for (size_t i = 0; i < schedule->results.sources.count; i++)
+        write_item(writer, &reads, schedule->results.sources.items[i].array);
+    for (size_t i = 0; i < schedule->scalar_outputs.count; i++)
+        write_item(writer, &writes, schedule->scalar_outputs.items[i].array);
+    text_append(writer->text, "\n");
+}
+
+/* On one line, and cut short between characters. */
+static void write_source(const Writer *writer, NodeId origin)
+{
+    const Graph *graph = writer->schedule->graph;
+    const Span span = graph_node(graph, origin)->span;
+    const char *text = graph->source->text;
+    text_append(writer->text, span.end > span.start ? ": " : "");
+    for (uint32_t i = span.start; i < span.end; i++) {
+        if (i - span.start >= LONGEST_QUOTE && utf8_length(text + i)) {
+            text_append(writer->text, "...");
+            return;
+        }
+        text_append_bytes(writer->text, (unsigned char)text[i] < ' ' ? " " : text + i, 1);
+    }
+}
+
+static void write_temporary(const Writer *writer, size_t index)
+{
+    static const char *const kinds[] = {[TEMPORARY_REDUCED] = "reduced",
+                                        [TEMPORARY_STORED] = "stored",
+                                        [TEMPORARY_INDICES] = "counted"};
+    const Temporary *temporary = &writer->schedule->temporaries.items[index];
+    text_printf(writer->text, "%%%zu: %s %s, %s, steps %zu to %zu", index + 1,
+                dtype_name(temporary->dtype), shape_text(&temporary->shape).text,
+                kinds[temporary->kind], temporary->first_step + 1, temporary->last_step + 1);
+    if (temporary->room != index)
+        text_printf(writer->text, ", in the memory of %%%zu", temporary->room + 1);
+    write_source(writer, temporary->origin);
+    text_append(writer->text, "\n");
+}
+
+void schedule_describe(const Schedule *schedule, const size_t *values, Text *lines)
+{
+    const Writer writer = {schedule, values, lines};
+    for (size_t i = 0; i < schedule->steps.count; i++) {
+        const ScheduleStep *step = &schedule->steps.items[i];
+        text_printf(lines, "step %zu: ", i + 1);
+        if (step->kind == STEP_PASS)
+            write_pass(&writer, &schedule->passes.items[step->index]);
+        else
+            write_product(&writer, &schedule->products.items[step->index]);
+        text_append(lines, "\n");
+    }
+    if (schedule->scalar_outputs.count)
+        write_host_step(&writer);
+    for (size_t i = 0; i < schedule->temporaries.count; i++)
+        write_temporary(&writer, i);
+}

@@ -1,0 +1,520 @@
+#include "schedule/rewrite.h"
+
+#include "schedule/stores.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A view of an elementwise node that has been rewritten. */
+typedef struct {
+    IndexMap map;
+    NodeId result;
+    int32_t next; /* of the same node, or -1 */
+} Shown;
+
+typedef struct {
+    NodeId whole; /* of a single number, or of what lies in memory; otherwise NO_NODE */
+    int32_t first_shown;
+} Rewritten;
+
+typedef struct {
+    const Graph *from;
+    Graph *to;
+    Rewritten *rewritten;
+    LIST(Shown) shown;
+    LIST(uint32_t) visitors; /* for each new node: the last walk that came by */
+    uint32_t walks;
+} Rewriter;
+
+/* Axes, from the one with the longest step in memory. */
+typedef struct {
+    int axes[MAX_RANK];
+} Order;
+
+static const Order natural = {{0, 1, 2, 3, 4, 5, 6, 7}};
+
+bool node_lies_in_memory(const Graph *graph, NodeId id)
+{
+    const Node *node = graph_node(graph, graph_viewed(graph, id));
+    return !node_is_scalar(node) && node->kind != NODE_CAST && node->kind != NODE_FUNCTION;
+}
+
+IndexMap node_map(const Graph *graph, NodeId id)
+{
+    const Node *node = graph_node(graph, id);
+    return node->kind == NODE_VIEW ? node->map : index_map_dense(&node->shape);
+}
+
+static bool source_memory_map(const Graph *graph, NodeId id, const IndexMap *view, IndexMap *map)
+{
+    const Node *source = graph_node(graph, id);
+    const InputType *input = source->kind == NODE_INPUT ? &graph->inputs[source->input] : NULL;
+    IndexMap memory = index_map_dense(&source->shape);
+    const bool is_dense =
+        !input || !memcmp(input->steps, (int64_t[MAX_RANK]){0}, sizeof input->steps);
+    for (int axis = 0; axis < memory.shape.rank; axis++)
+        memory.steps[axis] =
+            is_dense
+                ? memory.steps[axis] * (int64_t)dtype_size(input ? input->dtype : source->dtype)
+                : input->steps[axis];
+    return index_map_compose(view, &memory, map);
+}
+
+bool node_memory_map(const Graph *graph, NodeId id, IndexMap *map)
+{
+    const IndexMap view = node_map(graph, id);
+    return source_memory_map(graph, graph_viewed(graph, id), &view, map);
+}
+
+static const Shape *new_shape(const Rewriter *rewriter, NodeId id)
+{
+    return &graph_node(rewriter->to, id)->shape;
+}
+
+/* Errors are reported on the node that a new one was made from. */
+static NodeId made_from(const Rewriter *rewriter, NodeId made, NodeId origin)
+{
+    Node *node = &rewriter->to->nodes.items[made];
+    node->origin = node->origin == NO_NODE ? origin : node->origin;
+    return made;
+}
+
+static NodeId add(const Rewriter *rewriter, Node node, NodeId origin)
+{
+    rewriter->to->span = graph_node(rewriter->from, origin)->span;
+    return made_from(rewriter, graph_add(rewriter->to, node), origin);
+}
+
+/* A node of another kind that holds the same values as the new node `id`. */
+static Node node_holding(const Rewriter *rewriter, NodeKind kind, NodeId id, const Shape *shape)
+{
+    const Node *value = graph_node(rewriter->to, id);
+    Node node = node_new(kind, value->dtype, value->weak, shape);
+    node.numpy_dtype = value->numpy_dtype;
+    node.range = value->range;
+    node.arguments[0] = id;
+    return node;
+}
+
+static NodeId store(const Rewriter *rewriter, NodeId id, NodeId origin)
+{
+    return add(rewriter, node_holding(rewriter, NODE_STORED, id, new_shape(rewriter, id)), origin);
+}
+
+/* A view of a new node that is a single number or lies in memory. It is copied first if no steps
+ * describe the view where it lies. */
+static NodeId view(const Rewriter *rewriter, NodeId id, const IndexMap *map, NodeId origin)
+{
+    Graph *graph = rewriter->to;
+    const IndexMap inner = node_map(graph, id);
+    IndexMap composed, in_memory;
+    if (graph->status == STATUS_OK &&
+        (!index_map_compose(map, &inner, &composed) ||
+         !source_memory_map(graph, graph_viewed(graph, id), &composed, &in_memory)))
+        id = store(rewriter, id, origin);
+    return graph->status == STATUS_OK ? made_from(rewriter, graph_view(graph, id, map), origin) : 0;
+}
+
+static NodeId show(Rewriter *rewriter, NodeId id, const IndexMap *map);
+
+/* As the node's arguments broadcast to `shape`. False if no steps describe one of the views. */
+static bool show_arguments(Rewriter *rewriter, Node *node, const Shape *shape, const IndexMap *map)
+{
+    IndexMap maps[NODE_ARGUMENTS];
+    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
+        const IndexMap spread =
+            index_map_broadcast(&graph_node(rewriter->from, node->arguments[k])->shape, shape);
+        if (!index_map_compose(map, &spread, &maps[k]))
+            return false;
+    }
+    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
+        const NodeId argument = node->arguments[k];
+        node->arguments[k] = node_is_scalar(graph_node(rewriter->from, argument))
+                                 ? rewriter->rewritten[argument].whole
+                                 : show(rewriter, argument, &maps[k]);
+    }
+    return true;
+}
+
+static NodeId show_all(Rewriter *rewriter, NodeId id, const Order *order)
+{
+    const IndexMap dense = index_map_dense(&graph_node(rewriter->from, id)->shape);
+    const IndexMap map = index_map_permute(&dense, order->axes);
+    return show(rewriter, id, &map);
+}
+
+static NodeId push_down(Rewriter *rewriter, NodeId id, const IndexMap *map)
+{
+    Node node = *graph_node(rewriter->from, id);
+    IndexMap composed;
+    if (node.kind == NODE_VIEW && index_map_compose(map, &node.map, &composed))
+        return show(rewriter, node.arguments[0], &composed);
+    if (node.kind != NODE_VIEW && show_arguments(rewriter, &node, &node.shape, map)) {
+        node.shape = map->shape;
+        return add(rewriter, node, id);
+    }
+    return view(rewriter, store(rewriter, show_all(rewriter, id, &natural), id), map, id);
+}
+
+/* The new node for a view of an old one. The map's rank is not 0. */
+static NodeId show(Rewriter *rewriter, NodeId id, const IndexMap *map)
+{
+    Rewritten *rewritten = &rewriter->rewritten[id];
+    if (rewriter->to->status != STATUS_OK)
+        return 0;
+    if (rewritten->whole != NO_NODE)
+        return view(rewriter, rewritten->whole, map, id);
+    for (int32_t i = rewritten->first_shown; i >= 0; i = rewriter->shown.items[i].next) {
+        if (index_map_equal(&rewriter->shown.items[i].map, map))
+            return rewriter->shown.items[i].result;
+    }
+    const NodeId result = push_down(rewriter, id, map);
+    if (!LIST_PUSH(rewriter->shown, (Shown){*map, result, rewritten->first_shown}))
+        return graph_fail_no_memory(rewriter->to);
+    rewritten->first_shown = (int32_t)rewriter->shown.count - 1;
+    return result;
+}
+
+/* The order of memory */
+
+static bool orders_equal(const Order *a, const Order *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+/* Axes of length 1 keep their places. */
+static Order order_of(const IndexMap *memory)
+{
+    Order order = natural;
+    for (int i = 0; i < memory->shape.rank; i++) {
+        for (int k = i + 1; k < memory->shape.rank && memory->shape.dims[i] > 1; k++) {
+            const int outer = order.axes[i], inner = order.axes[k];
+            if (memory->shape.dims[k] > 1 &&
+                llabs(memory->steps[inner]) > llabs(memory->steps[outer])) {
+                order.axes[i] = inner;
+                order.axes[k] = outer;
+            }
+        }
+    }
+    return order;
+}
+
+typedef struct {
+    Order order; /* the first that is not natural */
+    int lead;    /* that it has over all others */
+} Vote;
+
+static void count_votes(Rewriter *rewriter, NodeId id, Vote *vote)
+{
+    const Node *node = graph_node(rewriter->to, id);
+    if (rewriter->visitors.items[id] == rewriter->walks || node_is_scalar(node))
+        return;
+    rewriter->visitors.items[id] = rewriter->walks;
+    IndexMap memory;
+    if (!node_lies_in_memory(rewriter->to, id)) {
+        for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
+            count_votes(rewriter, node->arguments[k], vote);
+    } else if (node_memory_map(rewriter->to, id, &memory)) {
+        const Shape distinct = index_map_distinct_shape(&memory);
+        const Order order = order_of(&memory);
+        if (!shape_equal(&distinct, &node->shape))
+            return;
+        if (orders_equal(&vote->order, &natural))
+            vote->order = order;
+        vote->lead +=
+            !orders_equal(&order, &natural) && orders_equal(&order, &vote->order) ? 1 : -1;
+    }
+}
+
+/* That of most of the whole arrays that a new node reads. */
+static Order order_of_operands(Rewriter *rewriter, NodeId id)
+{
+    Vote vote = {natural, 0};
+    while (rewriter->visitors.count < rewriter->to->nodes.count) {
+        if (!LIST_PUSH(rewriter->visitors, 0)) {
+            graph_fail_no_memory(rewriter->to);
+            return natural;
+        }
+    }
+    rewriter->walks++;
+    if (new_shape(rewriter, id)->rank > 1)
+        count_votes(rewriter, id, &vote);
+    return vote.lead > 0 ? vote.order : natural;
+}
+
+/* A new node that has its axes in that order, viewed with them in their own. */
+static NodeId restore_order(const Rewriter *rewriter, NodeId id, const Order *order, NodeId origin)
+{
+    Order inverse = natural;
+    const IndexMap dense = index_map_dense(new_shape(rewriter, id));
+    for (int axis = 0; axis < dense.shape.rank; axis++)
+        inverse.axes[order->axes[axis]] = axis;
+    const IndexMap map = index_map_permute(&dense, inverse.axes);
+    return view(rewriter, id, &map, origin);
+}
+
+static NodeId rewrite_stored(Rewriter *rewriter, NodeId id)
+{
+    const Order order = order_of_operands(rewriter, show_all(rewriter, id, &natural));
+    return restore_order(rewriter, store(rewriter, show_all(rewriter, id, &order), id), &order, id);
+}
+
+/* An index into several axes counts them in C order. */
+static bool can_reduce_in(const Reduction *reduction, const Order *order, int rank)
+{
+    if (reduction->statistic != STATISTIC_ARGMIN && reduction->statistic != STATISTIC_ARGMAX)
+        return true;
+    for (int i = 0, last = -1; i < rank; i++) {
+        if (!(reduction->axes >> order->axes[i] & 1))
+            continue;
+        if (order->axes[i] < last)
+            return false;
+        last = order->axes[i];
+    }
+    return true;
+}
+
+static NodeId rewrite_reduction(Rewriter *rewriter, NodeId id)
+{
+    Node node = *graph_node(rewriter->from, id);
+    const Shape *shape = &graph_node(rewriter->from, node.arguments[0])->shape;
+    const Axes reduced = node.reduction.axes;
+    Order order = order_of_operands(rewriter, show_all(rewriter, node.arguments[0], &natural));
+    if (!can_reduce_in(&node.reduction, &order, shape->rank))
+        order = natural;
+    const IndexMap dense = index_map_dense(shape), map = index_map_permute(&dense, order.axes);
+    show_arguments(rewriter, &node, shape, &map);
+
+    Order of_result = natural;
+    node.reduction.axes = 0;
+    for (int i = 0, kept = 0; i < shape->rank; i++) {
+        const int axis = order.axes[i];
+        if (reduced >> axis & 1) {
+            node.reduction.axes |= 1U << i;
+        } else {
+            node.shape.dims[kept] = shape->dims[axis];
+            of_result.axes[kept++] = __builtin_popcount(~reduced & ((1U << axis) - 1));
+        }
+    }
+    return restore_order(rewriter, add(rewriter, node, id), &of_result, id);
+}
+
+/* Products */
+
+static NodeId add_piece(const Rewriter *rewriter, NodeId before, NodeId value, const Shape *shape,
+                        const IndexMap *place, NodeId origin)
+{
+    Node node = node_holding(rewriter, NODE_PIECE, value, shape);
+    node.arguments[1] = before;
+    node.map = *place;
+    return add(rewriter, node, origin);
+}
+
+/* Each row r of a complex B becomes the two rows r and i·r. As reals, these give the real and the
+ * imaginary parts of C from the interleaved parts of A. Transposed, they are conj(r) and i·conj(r).
+ */
+static NodeId expand_complex(Rewriter *rewriter, NodeId b, bool transposed, NodeId origin)
+{
+    Graph *graph = rewriter->to;
+    const NodeId re = APPLY(graph, "real", b), im = APPLY(graph, "imag", b);
+    const NodeId rows[2] = {
+        transposed ? APPLY(graph, "conj", b) : b,
+        APPLY(graph, " make_complex", transposed ? im : APPLY(graph, "negative", im), re)};
+    if (graph->status != STATUS_OK)
+        return 0;
+    Shape shape = *new_shape(rewriter, b);
+    const int down = shape.rank - 2;
+    shape.dims[down] *= 2;
+    const IndexMap dense = index_map_dense(&shape);
+    NodeId pieces = NO_NODE;
+    for (uint64_t i = 0; i < 2; i++) {
+        const IndexMap place = index_map_slice(&dense, down, i, 2, shape.dims[down] / 2);
+        pieces = add_piece(rewriter, pieces, rows[i], &shape, &place, origin);
+    }
+    return pieces;
+}
+
+/* A product reads neither what the device may be merging, nor generated values. */
+static bool product_can_read(const Graph *graph, NodeId id)
+{
+    const Node *source = graph_node(graph, graph_viewed(graph, id));
+    if (source->kind == NODE_INPUT && !node_is_scalar(source))
+        return graph->inputs[source->input].kind == INPUT_ARRAY &&
+               graph->inputs[source->input].dtype == source->dtype;
+    return node_lies_in_memory(graph, id) && source->kind != NODE_REDUCTION;
+}
+
+/* Sets whether it is transposed. A matrix that the batch shares is stored once. */
+static NodeId rewrite_factor(Rewriter *rewriter, NodeId id, Part part, bool *transposed)
+{
+    const Node *product = graph_node(rewriter->from, id);
+    const NodeId factor = product->arguments[part];
+    const Node *old = graph_node(rewriter->from, factor);
+    const int down = old->shape.rank - 2, across = down + 1;
+    const bool is_complex = dtype_is_complex(product->dtype);
+    IndexMap map = index_map_dense(&old->shape);
+    for (int axis = 0; axis < down && old->kind == NODE_VIEW; axis++)
+        map = index_map_slice(&map, axis, 0, 1, old->map.steps[axis] ? map.shape.dims[axis] : 1);
+
+    Order turn = natural;
+    *transposed = order_of_operands(rewriter, show(rewriter, factor, &map)).axes[across] == down &&
+                  !(is_complex && part == PART_A);
+    turn.axes[down] = *transposed ? across : down;
+    turn.axes[across] = *transposed ? down : across;
+    map = index_map_permute(&map, turn.axes);
+    NodeId matrices = show(rewriter, factor, &map);
+    if (is_complex && part == PART_B)
+        matrices = expand_complex(rewriter, matrices, *transposed, factor);
+    else if (!product->options && !product_can_read(rewriter->to, matrices))
+        matrices = store(rewriter, matrices, factor);
+
+    Shape shape = *new_shape(rewriter, matrices);
+    memcpy(shape.dims, old->shape.dims, (size_t)down * sizeof *shape.dims);
+    map = index_map_broadcast(new_shape(rewriter, matrices), &shape);
+    return view(rewriter, matrices, &map, factor);
+}
+
+/* A batch that shares B is one taller product, if A's rows are evenly spaced through it. */
+static void fold_batch(const Rewriter *rewriter, Node *node, NodeId origin)
+{
+    const Graph *graph = rewriter->to;
+    const IndexMap a = node_map(graph, node->arguments[PART_A]);
+    const IndexMap b = node_map(graph, node->arguments[PART_B]);
+    const int down = node->shape.rank - 2;
+    const Shape distinct = index_map_distinct_shape(&b);
+    const uint64_t rows = shape_extent(&node->shape, (2U << down) - 1);
+    const IndexMap tall = index_map_dense(&(Shape){2, {rows, a.shape.dims[down + 1]}});
+    const IndexMap shared =
+        index_map_dense(&(Shape){2, {b.shape.dims[down], b.shape.dims[down + 1]}});
+    IndexMap composed, in_memory;
+    if (!down || node->options || node->transposes[PART_A] ||
+        shape_extent(&distinct, (1U << down) - 1) != 1 ||
+        !index_map_compose(&tall, &a, &composed) ||
+        !source_memory_map(graph, graph_viewed(graph, node->arguments[PART_A]), &composed,
+                           &in_memory))
+        return;
+    node->arguments[PART_A] = view(rewriter, node->arguments[PART_A], &tall, origin);
+    node->arguments[PART_B] = view(rewriter, node->arguments[PART_B], &shared, origin);
+    node->shape = (Shape){2, {rows, node->shape.dims[down + 1]}};
+}
+
+static NodeId rewrite_product(Rewriter *rewriter, NodeId id)
+{
+    Node node = *graph_node(rewriter->from, id);
+    const IndexMap dense = index_map_dense(&node.shape);
+    for (Part part = PART_A; part <= PART_B; part++)
+        node.arguments[part] = rewrite_factor(rewriter, id, part, &node.transposes[part]);
+    if (node.arguments[PART_BIAS] != NO_NODE)
+        node.arguments[PART_BIAS] = show_all(rewriter, node.arguments[PART_BIAS], &natural);
+    if (rewriter->to->status != STATUS_OK)
+        return 0;
+    fold_batch(rewriter, &node, id);
+    return view(rewriter, add(rewriter, node, id), &dense, id);
+}
+
+/* The nodes in turn */
+
+/* A single number as an array of one, which a pass can store. */
+static IndexMap with_an_axis(IndexMap map)
+{
+    if (!map.shape.rank)
+        map = (IndexMap){{1, {1}}, map.offset, {0}};
+    return map;
+}
+
+static NodeId rewrite_piece(Rewriter *rewriter, NodeId id)
+{
+    Node node = *graph_node(rewriter->from, id);
+    node.map = with_an_axis(node.map);
+    const IndexMap dense = index_map_dense(&node.map.shape);
+    node.arguments[0] = show(rewriter, node.arguments[0], &dense);
+    if (node.arguments[1] != NO_NODE)
+        node.arguments[1] = rewriter->rewritten[node.arguments[1]].whole;
+    return add(rewriter, node, id);
+}
+
+static NodeId rewrite_number(Rewriter *rewriter, NodeId id)
+{
+    Node node = *graph_node(rewriter->from, id);
+    if (node.kind != NODE_VIEW) {
+        for (int k = 0; k < NODE_ARGUMENTS && node.arguments[k] != NO_NODE; k++)
+            node.arguments[k] = rewriter->rewritten[node.arguments[k]].whole;
+        return add(rewriter, node, id);
+    }
+    const IndexMap map = with_an_axis(node.map);
+    const NodeId element = show(rewriter, node.arguments[0], &map);
+    return add(rewriter, node_holding(rewriter, NODE_STORED, element, &node.shape), id);
+}
+
+static NodeId rewrite_whole(Rewriter *rewriter, NodeId id, bool stored)
+{
+    const Node *node = graph_node(rewriter->from, id);
+    switch (node->kind) {
+    case NODE_REDUCTION: return rewrite_reduction(rewriter, id);
+    case NODE_PIECE: return rewrite_piece(rewriter, id);
+    case NODE_MATMUL: return rewrite_product(rewriter, id);
+    case NODE_INPUT:
+    case NODE_INDICES: return add(rewriter, *node, id);
+    default:
+        return node_is_scalar(node) ? rewrite_number(rewriter, id)
+               : stored             ? rewrite_stored(rewriter, id)
+                                    : NO_NODE;
+    }
+}
+
+static bool inputs_lend_order(const Graph *graph)
+{
+    for (size_t i = 0; i < graph->input_count; i++) {
+        if (graph->inputs[i].lends_order)
+            return true;
+    }
+    return false;
+}
+
+static OutputNode rewrite_output(Rewriter *rewriter, NodeId id, size_t array, const Schedule *like)
+{
+    const Shape *shape = &graph_node(rewriter->from, id)->shape;
+    if (!shape->rank)
+        return (OutputNode){rewriter->rewritten[id].whole, false};
+    const NodeId in_c_order = show_all(rewriter, id, &natural);
+    Order reversed = natural;
+    IndexMap fortran = {.shape = *shape};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        reversed.axes[axis] = shape->rank - 1 - axis;
+        fortran.steps[axis] = axis + 1;
+    }
+    const Order wanted = order_of_operands(rewriter, in_c_order), of_fortran = order_of(&fortran);
+    const bool is_fortran = like ? schedule_output_is_fortran(like, array)
+                                 : inputs_lend_order(rewriter->from) &&
+                                       !orders_equal(&wanted, &natural) &&
+                                       orders_equal(&wanted, &of_fortran);
+    return (OutputNode){is_fortran ? show_all(rewriter, id, &reversed) : in_c_order, is_fortran};
+}
+
+Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTarget *target,
+                     OutputNode *outputs)
+{
+    const Graph *graph = schedule->graph;
+    TRY(graph_create(graph->source, graph->inputs, graph->input_count, &schedule->own_graph));
+    Rewriter rewriter = {.from = graph,
+                         .to = schedule->own_graph,
+                         .rewritten = calloc(graph->nodes.count, sizeof(Rewritten))};
+    NodeUse *uses = calloc(graph->nodes.count, sizeof *uses);
+    Status *status = &rewriter.to->status;
+    *status = rewriter.rewritten && uses
+                  ? choose_stores(graph, values, schedule->output_count, target, uses)
+                  : FAIL_NO_MEMORY();
+    for (NodeId id = 0; *status == STATUS_OK && id < (NodeId)graph->nodes.count; id++) {
+        rewriter.rewritten[id] = (Rewritten){NO_NODE, -1};
+        if (uses[id].needed)
+            rewriter.rewritten[id].whole = rewrite_whole(&rewriter, id, uses[id].stored);
+    }
+    for (size_t i = 0; *status == STATUS_OK && i < schedule->output_count; i++)
+        outputs[i] = rewrite_output(&rewriter, graph->variables.items[values[i]].node,
+                                    graph->input_count + i, target->like);
+    free(uses);
+    free(rewriter.rewritten);
+    free(rewriter.shown.items);
+    free(rewriter.visitors.items);
+    return *status;
+}
