@@ -58,10 +58,10 @@ static Status join(offload_cluster *cluster, const char *task)
     if (!cluster->ranks)
         return STATUS_OK;
     const int count = ranks_place(cluster->ranks).count;
-    cluster->attendees = calloc((size_t)count, sizeof *cluster->attendees);
+    cluster->rank_infos = calloc((size_t)count, sizeof *cluster->rank_infos);
     Greeting *greetings = calloc((size_t)count, sizeof *greetings);
-    const Status status =
-        greetings && cluster->attendees ? greet(cluster, task, greetings, count) : FAIL_NO_MEMORY();
+    const Status status = greetings && cluster->rank_infos ? greet(cluster, task, greetings, count)
+                                                           : FAIL_NO_MEMORY();
     free(greetings);
     return status;
 }
@@ -103,7 +103,7 @@ void offload_cluster_free(offload_cluster *cluster)
     cluster_disband_team(cluster);
     if (cluster->ranks)
         ranks_leave(cluster->ranks);
-    free(cluster->attendees);
+    free(cluster->rank_infos);
     free(cluster);
 }
 

@@ -1,31 +1,27 @@
-#include "session/job_run.h"
-
+/* Jobs, and streams that push frames to a live one. */
 #include "api/handles.h"
-#include "commands/recording.h"
+#include "commands/commands.h"
 #include "core/float_mode.h"
-#include "core/machine.h"
-#include "core/trace.h"
+#include "core/process.h"
+#include "io/frame_reader.h"
 #include "job/parse.h"
-#include "session/members.h"
 
+#include <sched.h>
+#include <semaphore.h>
 #include <stdlib.h>
+
+struct offload_job {
+    Job job;
+    Cancellation cancellation;
+};
 
 static offload_job *allocate_job(void)
 {
     offload_job *job = malloc(sizeof *job);
     if (job)
-        *job = (offload_job){.rescue.lock = PTHREAD_MUTEX_INITIALIZER};
+        *job = (offload_job){.cancellation.lock = PTHREAD_MUTEX_INITIALIZER};
     return job;
 }
-
-static const struct {
-    const char *name; /* of its group in a job file */
-    Status (*run)(JobRun *run);
-} workloads[] = {
-    {"rounds", run_rounds},
-    {"gemm", run_gemm},
-    {"mlp", run_mlp},
-};
 
 static offload_status hand_over(Status status, offload_job *made, offload_job **job)
 {
@@ -85,108 +81,13 @@ offload_status offload_job_set(offload_job *job, const char *path, const char *v
     return public_status(parse_override(job->job.root, path, value));
 }
 
-static Status merge_options(JobRun *run)
+static offload_status perform(Command *command, const offload_job *job,
+                              const offload_options *options, offload_listener *listener,
+                              void *context)
 {
-    offload_options *options = &run->options;
-    const JobSettings *settings = &run->settings;
-    options->threads = options->threads ? options->threads : settings->threads;
-    options->memory = options->memory ? options->memory : settings->memory;
-    options->device_memory =
-        options->device_memory ? options->device_memory : settings->device_memory;
-    options->resident = false; /* every matrix has inputs of its own */
-    if (options->out)
-        text_append(&run->output_path, options->out);
-    else if (settings->output.rest)
-        text_printf(&run->output_path, "%s%s", settings->output.folder, settings->output.rest);
-    TRY(text_status(&run->output_path));
-    if (options->resume && !run->output_path.length)
-        return FAIL(STATUS_INVALID, "there is no output folder to resume in; give --out DIR, or "
-                                    "add output = \"results\"; to the job");
-    return STATUS_OK;
-}
-
-Status job_run_read(JobRun *run)
-{
-    const char *names[COUNT_OF(workloads)];
-    for (size_t i = 0; i < COUNT_OF(workloads); i++)
-        names[i] = workloads[i].name;
-    TRY(job_read(run->job, names, COUNT_OF(names), &run->settings));
-    return merge_options(run);
-}
-
-Status job_run_workload(JobRun *run)
-{
-    TRY(job_run_read(run));
-    Status (*const run_it)(JobRun *) = workloads[run->settings.workload_index].run;
-    if ((run->options.runs || run->options.has_warmup) && run_it != run_gemm && !run->in_sweep)
-        TRY(job_run_notify(run, "--runs and --warmup repeat only gemm jobs and sweeps, so this job "
-                                "runs once"));
-    TRY(company_dismiss(run, run_it(run)));
-    return job_run_sync_folder(run);
-}
-
-static Status run_as_written(JobRun *run)
-{
-    TRY(cluster_take_job(run->cluster, run->job, &run->options));
-    TRY(cluster_start_job(run->cluster));
-    const Status outcome =
-        setting_member(run->job->root, "sweep") ? run_sweep(run) : job_run_workload(run);
-    return job_run_tell_of_kept(run, run->folder, outcome);
-}
-
-static Status do_work(JobRun *run, JobWork *work)
-{
-    TRACE("job");
-    return work(run);
-}
-
-static Status run_job(JobRun *run, JobWork *work, Recording **recording)
-{
-    const bool compares = work == run_comparison;
-    if (run->job && run->options.report && !compares && work != run_as_written)
-        return FAIL(STATUS_INVALID, "--report belongs to run and compare; save this with --json");
-    TRY(recording_start(run, compares, recording));
-    const double start = clock_seconds();
-    const Status outcome = do_work(run, work);
-    run->totals.seconds = clock_seconds() - start;
-    run->totals.peak_memory_bytes = machine_peak_memory();
-    TRY(recording_finish(*recording, outcome));
-    return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_DONE, .totals = &run->totals});
-}
-
-/* The listener may call the library, so the error is put back afterwards. */
-static void send_error(JobRun *run)
-{
-    const Error error = *error_last();
-    const offload_error described = public_error(&error);
-    job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_ERROR, .error = &described});
-    *error_last() = error;
-}
-
-offload_status job_perform(const offload_job *job, const offload_options *options,
-                           offload_listener *listener, void *context, JobWork *work)
-{
-    Rescue unreachable = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    JobRun run = {.job = job ? &job->job : NULL,
-                  .listener = listener,
-                  .context = context,
-                  .rescue = job ? (Rescue *)&job->rescue : &unreachable};
-    if (options)
-        run.options = *options;
-    offload_cluster alone = CLUSTER_OF_ONE;
-    if (work == run_as_written)
-        run.cluster = run.options.cluster ? run.options.cluster : &alone;
-    if (run.cluster && cluster_follows(run.cluster))
-        return public_status(company_follow(&run));
-    Recording *recording = NULL;
-    const Status status = run_job(&run, work, &recording);
-    if (status != STATUS_OK && status != STATUS_STOPPED)
-        send_error(&run);
-    job_run_close(&run);
-    recording_free(recording);
-    if (run.cluster)
-        cluster_end_job(run.cluster, status);
-    return public_status(status);
+    Cancellation *cancellation = job ? (Cancellation *)&job->cancellation : NULL;
+    return public_status(
+        command_perform(command, job ? &job->job : NULL, cancellation, options, listener, context));
 }
 
 offload_status offload_job_run(const offload_job *job, const offload_options *options,
@@ -194,7 +95,7 @@ offload_status offload_job_run(const offload_job *job, const offload_options *op
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(job);
-    return job_perform(job, options, listener, context, run_as_written);
+    return perform(command_run, job, options, listener, context);
 }
 
 offload_status offload_job_compare(const offload_job *job, const offload_options *options,
@@ -202,18 +103,13 @@ offload_status offload_job_compare(const offload_job *job, const offload_options
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(job);
-    return job_perform(job, options, listener, context, run_comparison);
+    return perform(command_compare, job, options, listener, context);
 }
 
 void offload_job_abandon(offload_job *job)
 {
-    if (!job)
-        return;
-    pthread_mutex_lock(&job->rescue.lock);
-    if (job->rescue.end)
-        job->rescue.end(job->rescue.context);
-    recording_abandon(job->rescue.recording);
-    pthread_mutex_unlock(&job->rescue.lock);
+    if (job)
+        command_abandon(&job->cancellation);
 }
 
 offload_status offload_job_plan(const offload_job *job, const offload_options *options,
@@ -221,12 +117,205 @@ offload_status offload_job_plan(const offload_job *job, const offload_options *o
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(job);
-    return job_perform(job, options, listener, context, run_plan);
+    return perform(command_plan, job, options, listener, context);
 }
 
 offload_status offload_tune(const offload_job *job, const offload_options *options,
                             offload_listener *listener, void *context)
 {
     DEFAULT_FLOAT_MODE;
-    return job_perform(job, options, listener, context, run_tune);
+    return perform(command_tune, job, options, listener, context);
+}
+
+offload_status offload_job_emit(const offload_job *job, const char *target, offload_writer *writer,
+                                void *context)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(job);
+    REQUIRE(target);
+    REQUIRE(writer);
+    SCOPED_TEXT source = {0};
+    Status status = command_emit(&job->job, target, &source);
+    if (status == STATUS_OK && !writer(source.data, source.length, context))
+        status = FAIL(STATUS_FAILED, "the writer refused the source");
+    return public_status(status);
+}
+
+/* A stream's job runs on a thread of its own, as it would on stdin, and that thread and the
+ * caller's take turns: only one of them is ever at work. */
+
+/* A small frame is answered sooner than a sleeping thread wakes. */
+#define SPIN_SECONDS 200e-6
+
+struct offload_stream {
+    offload_job job;
+    offload_options options;
+    offload_listener *listener;
+    void *context;
+
+    pthread_t thread;
+    unsigned forks_at_start;
+    sem_t jobs_turn, callers_turn;
+    bool caller_waits;
+
+    FrameFeed feed;
+    const Tensor *raw; /* the form that the job gives its frames, or NULL */
+    Tensor frame;
+    bool closing, ended;
+    Error outcome; /* once it has ended */
+};
+
+static void await_turn(sem_t *turn)
+{
+    for (const double deadline = clock_seconds() + SPIN_SECONDS; clock_seconds() < deadline;) {
+        if (sem_trywait(turn) == 0)
+            return;
+        sched_yield();
+    }
+    while (sem_wait(turn) != 0)
+        continue; /* a signal's handler has run */
+}
+
+static FrameOutcome take_frame(void *context, const Tensor *raw, Tensor *frame)
+{
+    offload_stream *stream = context;
+    stream->raw = raw;
+    sem_post(&stream->callers_turn);
+    await_turn(&stream->jobs_turn);
+    *frame = stream->frame;
+    return stream->closing ? FRAME_END : FRAME_READY;
+}
+
+static void *run_stream(void *context)
+{
+    offload_stream *stream = context;
+    await_turn(&stream->jobs_turn);
+    if (offload_job_run(&stream->job, &stream->options, stream->listener, stream->context))
+        stream->outcome = *error_last();
+    stream->ended = true;
+    sem_post(&stream->callers_turn);
+    return NULL;
+}
+
+/* Lets the job work until it wants a frame, or ends. One that has failed keeps giving its error. */
+static Status give_turn(offload_stream *stream)
+{
+    if (!stream->ended) {
+        stream->caller_waits = true;
+        sem_post(&stream->jobs_turn);
+        await_turn(&stream->callers_turn);
+        stream->caller_waits = false;
+        if (stream->ended)
+            pthread_join(stream->thread, NULL);
+    }
+    if (stream->outcome.status != STATUS_OK)
+        *error_last() = stream->outcome;
+    return stream->outcome.status;
+}
+
+static Status start(offload_stream *stream, const offload_job *job, const offload_options *options)
+{
+    TRY(job_copy(&job->job, &stream->job.job));
+    if (options)
+        TRY(options_copy(options, &stream->options));
+    stream->feed = (FrameFeed){take_frame, stream};
+    stream->options.feed = &stream->feed;
+    stream->options.cluster = NULL;
+    if (!thread_start(&stream->thread, run_stream, stream))
+        return FAIL(STATUS_FAILED, "cannot start a thread for the stream; raise ulimit -u");
+    return give_turn(stream);
+}
+
+static void free_stream(offload_stream *stream)
+{
+    sem_destroy(&stream->jobs_turn);
+    sem_destroy(&stream->callers_turn);
+    options_clear(&stream->options);
+    job_free(&stream->job.job);
+    free(stream);
+}
+
+offload_status offload_stream_open(const offload_job *job, const offload_options *options,
+                                   offload_listener *listener, void *context,
+                                   offload_stream **stream)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(stream);
+    *stream = NULL;
+    REQUIRE(job);
+    offload_stream *made = malloc(sizeof *made);
+    if (!made)
+        return public_status(FAIL_NO_MEMORY());
+    *made = (offload_stream){.job.cancellation.lock = PTHREAD_MUTEX_INITIALIZER,
+                             .listener = listener,
+                             .context = context,
+                             .forks_at_start = fork_count()};
+    sem_init(&made->jobs_turn, 0, 0);
+    sem_init(&made->callers_turn, 0, 0);
+    const Status status = start(made, job, options);
+    if (status == STATUS_OK)
+        *stream = made;
+    else
+        free_stream(made);
+    return public_status(status);
+}
+
+static Status check_caller(const offload_stream *stream)
+{
+    if (stream->forks_at_start != fork_count())
+        return FAIL(STATUS_FAILED, "the stream stayed with the parent at a fork; open another");
+    if (stream->caller_waits)
+        return FAIL(STATUS_INVALID, "a stream's listener cannot push to it or close it");
+    return STATUS_OK;
+}
+
+static Status describe_frame(const Tensor *raw, const offload_array *form, Tensor *frame)
+{
+    if (!form && !raw)
+        return FAIL(STATUS_INVALID, "the job gives its frames no dtype and shape; push a form");
+    if (form && form->strides)
+        return FAIL(STATUS_INVALID, "a frame is in C order; copy it so, and leave out its strides");
+    if (form)
+        TRY(tensor_of_form(form, frame));
+    if (form && raw && (frame->dtype != raw->dtype || !shape_equal(&frame->shape, &raw->shape)))
+        return FAIL(STATUS_INVALID,
+                    "the frame is %s %s, but the job takes %s %s; push one of those",
+                    dtype_name(frame->dtype), shape_text(&frame->shape).text,
+                    dtype_name(raw->dtype), shape_text(&raw->shape).text);
+    if (raw)
+        *frame = *raw;
+    frame->kind = STORAGE_HOST;
+    return STATUS_OK;
+}
+
+static Status push(offload_stream *stream, const offload_array *form, const void *elements)
+{
+    TRY(check_caller(stream));
+    if (!stream->ended)
+        TRY(describe_frame(stream->raw, form, &stream->frame));
+    stream->frame.data = (void *)elements;
+    return give_turn(stream);
+}
+
+offload_status offload_stream_push(offload_stream *stream, const offload_array *form,
+                                   const void *elements)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(stream);
+    REQUIRE(elements);
+    return public_status(push(stream, form, elements));
+}
+
+offload_status offload_stream_close(offload_stream *stream)
+{
+    DEFAULT_FLOAT_MODE;
+    if (!stream)
+        return OFFLOAD_OK;
+    Status status = check_caller(stream);
+    if (status == STATUS_OK) {
+        stream->closing = true;
+        status = give_turn(stream);
+        free_stream(stream);
+    }
+    return public_status(status);
 }

@@ -4,7 +4,7 @@
 #include "core/float_mode.h"
 #include "io/decoder.h"
 #include "job/parse.h"
-#include "mlp/read.h"
+#include "mlp/job.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -111,7 +111,7 @@ static Status open_model(offload_mlp *mlp)
     uint64_t memory = executor_budgets(mlp->device->executor)->memory;
     mlp->task.settings = settings;
     mlp->task.poll = device_handle_poll(mlp->device);
-    TRY(mlp_check_block(settings, mlp->device->device));
+    TRY(device_check_block(mlp->device->device, settings->block, &settings->block_place));
     /* One that standardizes may need training for its means; any other may never be trained. */
     settings->train.given = settings->standardize;
     TRY(model_create(settings, &memory, &mlp->task.model));
@@ -168,7 +168,7 @@ void offload_mlp_free(offload_mlp *mlp)
         close_inferences(mlp);
     checkpointer_free(&mlp->checkpointer);
     mlp_task_close(&mlp->task);
-    mlp_data_free(&mlp->settings);
+    mlp_settings_free(&mlp->settings);
     job_free(&mlp->job);
     device_handle_release(mlp->device);
     free(mlp);

@@ -3,7 +3,7 @@
 #include "api/mlp.h"
 
 #include "core/float_mode.h"
-#include "mlp/events.h"
+#include "mlp/training.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

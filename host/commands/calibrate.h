@@ -1,4 +1,5 @@
-/* Measures a device's rates. Work grows until it takes long enough to time, on any device. */
+/* Measures a device's rates, and finds its fastest register block for a product. Work grows until
+ * it takes long enough to time, on any device. */
 #ifndef OFFLOAD_COMMANDS_CALIBRATE_H
 #define OFFLOAD_COMMANDS_CALIBRATE_H
 
@@ -10,5 +11,18 @@
  * product that gave `gemm_rate`. */
 Status calibrate(const Placement *placement, const ExecutorOptions *budgets, Poll poll,
                  Rates *rates, GemmForm *square);
+
+typedef struct {
+    BlockChoice choice;
+    /* The back end's own choice, and then each other block that it will take for this form. */
+    int count, winner;
+    struct {
+        char block[BLOCK_NAME_SIZE];
+        double seconds;
+    } trials[MAX_BLOCKS + 1];
+} BlockTrials;
+
+/* Only a block that is clearly faster, in every turn, becomes the choice. */
+Status blocks_try(const Placement *placement, const GemmForm *form, Poll poll, BlockTrials *result);
 
 #endif

@@ -1,14 +1,12 @@
 /* Compares a job on several devices: every size of every combination in its sweep. */
 #include "commands/compare.h"
 
+#include "backend/kinds.h"
+#include "backend/registry.h"
+#include "commands/commands.h"
+#include "core/machine.h"
 #include "core/trace.h"
 #include "events/sweep_row.h"
-#include "gemm/benchmark.h"
-#include "gemm/read.h"
-#include "mlp/benchmark.h"
-#include "mlp/read.h"
-#include "rounds/benchmark.h"
-#include "rounds/read.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -19,140 +17,6 @@
 /* Progress goes out while samples are timed, so it must be rare. */
 #define PROGRESS_SECONDS 0.05
 
-/* The job, or one combination of its sweep, with its workload's settings. */
-typedef struct {
-    Job swept;
-    JobRun run;
-    RoundsSettings rounds;
-    GemmSettings gemm;
-    MlpSettings mlp;
-    Text settings; /* that the sweep gives it */
-    Benchmark *benchmark;
-} Variant;
-
-typedef struct {
-    Comparison comparison;
-    Sweep sweep;
-    size_t sizes_done, failures; /* the second counts combinations */
-    double progress_due;
-} CompareJob;
-
-static Status send_progress(void *context)
-{
-    CompareJob *job = context;
-    if (clock_seconds() < job->progress_due)
-        return STATUS_OK;
-    job->progress_due = clock_seconds() + PROGRESS_SECONDS;
-    const size_t count = job->sizes_done + job->comparison.race.sizes_left;
-    const offload_progress progress = {.round = (int64_t)min_u64(job->sizes_done + 1, count),
-                                       .last_round = (int64_t)count,
-                                       .share_done =
-                                           (double)job->sizes_done / fmax((double)count, 1),
-                                       .seconds_left = -1,
-                                       .unit = "size"};
-    return job_run_progress(job->comparison.run, job->comparison.started ? &progress : NULL);
-}
-
-static bool is_workload(const Variant *variant, const char *name)
-{
-    return strcmp(variant->run.settings.workload->name, name) == 0;
-}
-
-static Status take_combination(const CompareJob *job, size_t index, Variant *variant)
-{
-    const Combination *combination = &job->sweep.runs.items[index];
-    SweepRow row = {0};
-    const Status status = row_set_settings(&row, combination);
-    row_append_settings(&row, &variant->settings);
-    row_free(&row);
-    TRY(status);
-    variant->run.job = &variant->swept;
-    return sweep_make_job(job->comparison.run->job, combination, &variant->swept);
-}
-
-static Status read_workload(CompareJob *job, Variant *variant)
-{
-    JobRun *run = &variant->run;
-    if (is_workload(variant, "gemm"))
-        return read_gemm(run->job, run->settings.workload, &variant->gemm);
-    if (is_workload(variant, "mlp"))
-        return read_mlp(run->job, run->settings.workload, &variant->mlp);
-    TRY(read_rounds(run->job, run->settings.workload, &variant->rounds));
-    variant->rounds.has_output_folder = true; /* arrays to save are compared, and not written */
-    variant->rounds.memory = run->options.memory;
-    variant->rounds.poll = (Poll){send_progress, job};
-    return STATUS_OK;
-}
-
-static Status read_variant(CompareJob *job, size_t index, Variant *variant)
-{
-    const JobRun *whole = job->comparison.run;
-    variant->run = (JobRun){.job = whole->job, .options = whole->options};
-    if (job->sweep.runs.count)
-        TRY(take_combination(job, index, variant));
-    TRY(job_run_read(&variant->run));
-    variant->run.options.resident = whole->options.resident;
-    TRY(read_workload(job, variant));
-    const MlpSettings *mlp = &variant->mlp;
-    if (variant->rounds.live || (mlp->live && !mlp->train.given && !mlp->test.given))
-        return FAIL(STATUS_INVALID, "a live stream can be read only once, so it cannot be "
-                                    "compared; name a file that is like one of its records");
-    return send_progress(job);
-}
-
-static void free_variant(Variant *variant)
-{
-    benchmark_free(variant->benchmark);
-    rounds_settings_free(&variant->rounds);
-    gemm_settings_free(&variant->gemm);
-    mlp_data_free(&variant->mlp);
-    job_run_close(&variant->run);
-    job_free(&variant->swept);
-    text_free(&variant->settings);
-}
-
-static Status make_benchmark(Comparison *comparison, Variant *variant)
-{
-    const offload_device *cpu = comparison->referee;
-    const Referee referee = {
-        {cpu->device, cpu->pool, cpu->executor}, comparison->held_memory, comparison->race.poll};
-    if (is_workload(variant, "gemm"))
-        return gemm_benchmark(&variant->gemm, &referee, &variant->benchmark);
-    if (is_workload(variant, "mlp"))
-        return mlp_benchmark(&variant->mlp, &referee, &variant->benchmark);
-    return rounds_benchmark(&variant->rounds, &referee, &variant->benchmark);
-}
-
-static Status compare_size(Comparison *comparison, const Variant *variant, size_t index)
-{
-    TRACE_FOR("size", "size", comparison->ranking.sizes.count + 1);
-    Size size = variant->benchmark->sizes.items[index];
-    const size_t length = strlen(size.label);
-    if (variant->settings.length)
-        snprintf(size.label + length, sizeof size.label - length, " (%s)", variant->settings.data);
-    TRY(race_begin(&comparison->race, variant->benchmark, index));
-    TRY(comparison_start(comparison));
-    TRY(comparison_tell_of_long_simulation(comparison, &size));
-    TRY(race_run(&comparison->race));
-    return comparison_report(comparison, &size);
-}
-
-/* `later` variants follow, which are taken to have as many sizes. */
-static Status compare_sizes(CompareJob *job, const Variant *variant, size_t later)
-{
-    Comparison *comparison = &job->comparison;
-    const size_t count = variant->benchmark->sizes.count;
-    comparison->race.sizes_left = count * (later + 1);
-    for (size_t i = 0; i < count; i++) {
-        const Status status = compare_size(comparison, variant, i);
-        race_end(&comparison->race);
-        TRY(status);
-        comparison->race.sizes_left--;
-        job->sizes_done++;
-    }
-    return STATUS_OK;
-}
-
 /* A device's message gives the least that it needs, and knows nothing of the other shares. */
 static void explain_shares(const Comparison *comparison)
 {
@@ -161,33 +25,6 @@ static void explain_shares(const Comparison *comparison)
         error_add_context("the data gets half of --memory and each device 1/%" PRIu64
                           ", so give %" PRIu64 " times what a device needs",
                           comparison->shares, comparison->shares);
-}
-
-/* A sweep goes on without a combination that fails, unless all of them have. */
-static Status pass_over(CompareJob *job, const Variant *variant, Status status)
-{
-    if (status == STATUS_OK || status == STATUS_STOPPED)
-        return status;
-    explain_shares(&job->comparison);
-    if (++job->failures >= job->sweep.runs.count)
-        return status;
-    Text notice = {0};
-    text_printf(&notice, "%s failed: %s", text_string(&variant->settings), error_last()->message);
-    status = job_run_notify(job->comparison.run, text_string(&notice));
-    text_free(&notice);
-    return status;
-}
-
-static Status compare_variant(CompareJob *job, Variant *variant, size_t later)
-{
-    Comparison *comparison = &job->comparison;
-    TRY(comparison_open_devices(comparison, &variant->run.options));
-    const Status status = make_benchmark(comparison, variant);
-    if (status != STATUS_OK)
-        return pass_over(job, variant, status);
-    if (!comparison->run->folder)
-        TRY(comparison_open_table(comparison));
-    return pass_over(job, variant, compare_sizes(job, variant, later));
 }
 
 /* The job's own `device` says where it runs, and narrows a comparison only if it is a list. */
@@ -200,81 +37,311 @@ static const char *named_devices(const JobRun *run)
     return names && strcmp(names, "auto") != 0 ? names : NULL;
 }
 
-static Status visit_variants(CompareJob *job, bool compares)
+static Status add_device(Comparison *comparison, const DeviceInfo *info)
 {
-    const size_t count = max_u64(job->sweep.runs.count, 1);
+    if (comparison->count == MAX_COMPARED)
+        return FAIL(STATUS_INVALID, "at most %d devices can be compared; name fewer with --device",
+                    MAX_COMPARED);
+    comparison->devices[comparison->count++].info = *info;
+    comparison->ranking.count = comparison->count;
+    return STATUS_OK;
+}
+
+static Status add_named(Comparison *comparison, const char *names)
+{
+    for (const char *rest = names; rest;) {
+        DeviceInfo info = {.available = true};
+        TRY(device_take_name(names, &rest, info.id, sizeof info.id));
+        TRY(add_device(comparison, &info));
+    }
+    return STATUS_OK;
+}
+
+/* A device whose id does not start with its kind is another way to one that does. */
+static Status add_listed(Comparison *comparison, const DeviceList *devices)
+{
+    const offload_options *options = &comparison->run->options;
+    for (size_t i = 0; i < devices->count; i++) {
+        DeviceInfo info = devices->items[i];
+        /* The list knows only of the bitstreams that are found by themselves. */
+        info.available |= options->bitstream && kind_loads_bitstreams(info.kind) && !info.emulated;
+        if (info.simulated && info.available) {
+            info.available = false;
+            snprintf(info.reason, sizeof info.reason, "it is slow, so --device must name it");
+        }
+        if (string_starts_with(info.id, info.kind) && !(info.emulated && options->no_emulation))
+            TRY(add_device(comparison, &info));
+    }
+    return STATUS_OK;
+}
+
+/* Those that are named, or else every one that is here. */
+static Status choose_devices(Comparison *comparison, const char *names)
+{
+    comparison->named = names != NULL;
+    if (names)
+        return add_named(comparison, names);
+    DeviceList devices = {0};
+    Status status = device_list(&devices);
+    if (status == STATUS_OK)
+        status = add_listed(comparison, &devices);
+    free(devices.items);
+    return status;
+}
+
+static Status take_opened(Comparison *comparison, size_t index)
+{
+    ComparedDevice *compared = &comparison->devices[index];
+    RankedDevice *ranked = &comparison->ranking.devices[index];
+    compared->info = compared->handle->device->info;
+    compared->used.emulated = ranked->emulated = compared->info.emulated;
+    ranked->simulated = compared->info.simulated;
+    ranked->is_host = compared->handle->device->borrows_host_memory;
+    memcpy(ranked->id, compared->info.id, sizeof ranked->id);
+    for (size_t i = 0; i < index; i++) {
+        if (strcmp(comparison->devices[i].info.id, ranked->id) == 0)
+            return FAIL(STATUS_INVALID, "the list names %s twice; leave one out", ranked->id);
+    }
+    return STATUS_OK;
+}
+
+/* One that was not named may fail to open, unless the board's description is what is wrong. */
+static Status open_device(Comparison *comparison, size_t index, const offload_options *options)
+{
+    ComparedDevice *compared = &comparison->devices[index];
+    const double start = clock_seconds();
+    const Status status = device_handle_open(compared->info.id, options, comparison_between_chunks,
+                                             comparison, &compared->handle);
+    comparison->devices[index].opening_seconds = clock_seconds() - start;
+    if (status == STATUS_OK)
+        return take_opened(comparison, index);
+    if (comparison->named || comparison->started ||
+        (status == STATUS_INVALID && compared->info.emulated &&
+         (options->platform || options->bitstream)))
+        return status;
+    compared->info.available = false;
+    snprintf(compared->info.reason, sizeof compared->info.reason, "%.*s",
+             (int)sizeof compared->info.reason - 1, error_last()->message);
+    return STATUS_OK;
+}
+
+static void close_devices(Comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->count; i++) {
+        device_handle_release(comparison->devices[i].handle);
+        comparison->devices[i].handle = NULL;
+    }
+    device_handle_release(comparison->judge);
+    comparison->judge = NULL;
+}
+
+static bool suits(const Comparison *comparison, const offload_options *options)
+{
+    const offload_options *open = &comparison->budgets;
+    return comparison->judge && open->threads == options->threads &&
+           open->memory == options->memory && open->device_memory == options->device_memory;
+}
+
+/* Half of a given budget holds inputs and results; the devices and the judge share the rest. */
+static Status open_devices(Comparison *comparison, const offload_options *options)
+{
+    if (suits(comparison, options))
+        return STATUS_OK;
+    close_devices(comparison);
+    comparison->budgets = *options;
+    uint64_t sharers = 1;
+    for (size_t i = 0; i < comparison->count; i++)
+        sharers += comparison->devices[i].info.available;
+    offload_options shared = *options;
+    comparison->shares = 2 * sharers;
+    shared.memory = divide_up(options->memory, comparison->shares);
+    for (size_t i = 0; i < comparison->count; i++) {
+        if (comparison->devices[i].info.available)
+            TRY(open_device(comparison, i, &shared));
+    }
+    shared.resident = false;
+    return device_handle_open(HOST_DEVICE, &shared, comparison_between_chunks, comparison,
+                              &comparison->judge);
+}
+
+static Status send_progress(void *context)
+{
+    Comparison *comparison = context;
+    if (clock_seconds() < comparison->progress_due)
+        return STATUS_OK;
+    comparison->progress_due = clock_seconds() + PROGRESS_SECONDS;
+    const size_t done = comparison->sizes_done, count = done + comparison->sizes_left;
+    const offload_progress progress = {.round = (int64_t)min_u64(done + 1, count),
+                                       .last_round = (int64_t)count,
+                                       .share_done = (double)done / fmax((double)count, 1),
+                                       .seconds_left = -1,
+                                       .unit = "size"};
+    return job_run_progress(comparison->run, comparison->started ? &progress : NULL);
+}
+
+/* Reads the job, or one combination of its sweep, whose `settings` it spells. */
+static Status read_variant(Comparison *comparison, size_t index, JobRun *run, Text *settings)
+{
+    if (comparison->sweep.runs.count) {
+        SweepRow row = {0};
+        const Status status = row_set_settings(&row, &comparison->sweep.runs.items[index]);
+        row_append_settings(&row, settings);
+        row_free(&row);
+        TRY(status);
+        TRY(job_run_take_combination(run, &comparison->sweep.runs.items[index]));
+    }
+    TRY(read_job(run));
+    run->options.resident = comparison->run->options.resident;
+    if (run->traits.only_live)
+        return FAIL(STATUS_INVALID, "a live stream can be read only once, so it cannot be "
+                                    "compared; name a file that is like one of its records");
+    return send_progress(comparison);
+}
+
+static Status begin_benchmark(Comparison *comparison, JobRun *run)
+{
+    run->device = comparison->judge;
+    run->data_memory = (run->options.memory ? run->options.memory : machine_memory()) / 2;
+    if (run->workload->open)
+        TRY(run->workload->open(run->state));
+    comparison->kind = run->workload->benchmark;
+    if (!(comparison->benchmark = calloc(1, comparison->kind->size)))
+        return FAIL_NO_MEMORY();
+    comparison->benchmark->run = run;
+    return comparison->kind->begin(comparison->benchmark);
+}
+
+static void free_benchmark(Comparison *comparison)
+{
+    Benchmark *benchmark = comparison->benchmark;
+    if (!benchmark)
+        return;
+    if (comparison->kind->free)
+        comparison->kind->free(benchmark);
+    free(benchmark->sizes.items);
+    free(benchmark->results.items);
+    free(benchmark->reference.items);
+    free(benchmark);
+    comparison->benchmark = NULL;
+}
+
+static Status compare_size(Comparison *comparison, size_t index, const Text *settings)
+{
+    TRACE_FOR("size", "size", comparison->ranking.sizes.count + 1);
+    Size size = comparison->benchmark->sizes.items[index];
+    const size_t length = strlen(size.label);
+    if (settings->length)
+        snprintf(size.label + length, sizeof size.label - length, " (%s)", settings->data);
+    TRY(comparison_begin_size(comparison, index));
+    TRY(comparison_start(comparison));
+    TRY(comparison_tell_of_long_simulation(comparison, &size));
+    TRY(comparison_time_size(comparison));
+    return comparison_report(comparison, &size);
+}
+
+/* `later` variants follow, which are taken to have as many sizes. */
+static Status compare_sizes(Comparison *comparison, const Text *settings, size_t later)
+{
+    const size_t count = comparison->benchmark->sizes.count;
+    comparison->sizes_left = count * (later + 1);
     for (size_t i = 0; i < count; i++) {
-        Variant variant = {0};
-        Status status = read_variant(job, i, &variant);
+        const Status status = compare_size(comparison, i, settings);
+        comparison_end_size(comparison);
+        TRY(status);
+        comparison->sizes_left--;
+        comparison->sizes_done++;
+    }
+    return STATUS_OK;
+}
+
+/* A sweep goes on without a combination that fails, unless all of them have. */
+static Status compare_variant(Comparison *comparison, JobRun *run, const Text *settings,
+                              size_t later)
+{
+    TRY(open_devices(comparison, &run->options));
+    Status status = begin_benchmark(comparison, run);
+    if (status == STATUS_OK && !comparison->run->folder)
+        TRY(comparison_open_table(comparison));
+    if (status == STATUS_OK)
+        status = compare_sizes(comparison, settings, later);
+    if (status == STATUS_OK || status == STATUS_STOPPED)
+        return status;
+    explain_shares(comparison);
+    if (++comparison->failures >= comparison->sweep.runs.count)
+        return status;
+    return NOTIFY(comparison->run, "%s failed: %s", text_string(settings), error_last()->message);
+}
+
+static Status visit_variants(Comparison *comparison, bool compares)
+{
+    const size_t count = max_u64(comparison->sweep.runs.count, 1);
+    for (size_t i = 0; i < count; i++) {
+        JobRun run = {comparison->run->job, comparison->run->options, .assumes_folder = true,
+                      .poll = comparison->poll};
+        SCOPED_TEXT settings = {0};
+        Status status = read_variant(comparison, i, &run, &settings);
         if (status == STATUS_OK && compares && i == 0)
-            status = comparison_choose_devices(&job->comparison, named_devices(&variant.run));
+            status = choose_devices(comparison, named_devices(&run));
         if (status == STATUS_OK && compares)
-            status = compare_variant(job, &variant, count - 1 - i);
-        if (status != STATUS_OK && status != STATUS_STOPPED && variant.settings.length)
-            error_add_context("%s", variant.settings.data);
-        free_variant(&variant);
+            status = compare_variant(comparison, &run, &settings, count - 1 - i);
+        if (status != STATUS_OK && status != STATUS_STOPPED && settings.length)
+            error_add_context("%s", settings.data);
+        free_benchmark(comparison);
+        job_run_close(&run);
         TRY(status);
     }
     return STATUS_OK;
 }
 
-static Status check_and_compare(CompareJob *job)
+static Status check_and_compare(Comparison *comparison)
 {
-    const JobRun *run = job->comparison.run;
-    if (run->options.resume)
-        return FAIL(STATUS_INVALID, "a comparison cannot be resumed; leave out --resume");
+    const JobRun *run = comparison->run;
     if (setting_member(run->job->root, "sweep")) {
         offload_options pinning = run->options;
         pinning.device = (char[]){"all"}; /* every device meets every combination */
-        TRY(read_sweep(run->job, &pinning, &job->sweep));
-        TRY(visit_variants(job, false));
+        TRY(read_sweep(run->job, sweep_pinned_by(&pinning), &comparison->sweep));
+        TRY(visit_variants(comparison, false));
     }
-    return visit_variants(job, true);
+    return visit_variants(comparison, true);
 }
 
 /* What was measured before a failure is kept too. */
-static Status finish(CompareJob *job, Status outcome)
+static Status finish(Comparison *comparison, Status outcome)
 {
-    Comparison *comparison = &job->comparison;
-    if (outcome == STATUS_OK) {
-        TRY(comparison_write_table(comparison));
-        TRY(comparison_conclude(comparison));
-        return job->failures
-                   ? FAIL(STATUS_FAILED,
-                          "%zu of the sweep's %zu combinations failed; the notices say why",
-                          job->failures, job->sweep.runs.count)
-                   : STATUS_OK;
+    if (outcome != STATUS_OK) {
+        const Error error = *error_last();
+        comparison_write_table(comparison);
+        *error_last() = error;
+        return outcome;
     }
-    const Error error = *error_last();
-    comparison_write_table(comparison);
-    *error_last() = error;
-    return outcome;
+    TRY(comparison_write_table(comparison));
+    TRY(comparison_conclude(comparison));
+    if (comparison->failures)
+        return FAIL(STATUS_FAILED,
+                    "%zu of the sweep's %zu combinations failed; the notices say why",
+                    comparison->failures, comparison->sweep.runs.count);
+    return STATUS_OK;
 }
 
-Status run_comparison(JobRun *run)
+Status command_compare(JobRun *run)
 {
-    const offload_options *options = &run->options;
-    CompareJob *job = calloc(1, sizeof *job);
-    if (!job)
+    if (run->options.resume)
+        return FAIL(STATUS_INVALID, "a comparison cannot be resumed; leave out --resume");
+    Comparison *comparison = calloc(1, sizeof *comparison);
+    if (!comparison)
         return FAIL_NO_MEMORY();
-    Comparison *comparison = &job->comparison;
     comparison->run = run;
-    comparison->ranking.resident = options->resident;
-    comparison->race = (Race){.runs = options->runs,
-                              .warmup = options->has_warmup ? &options->warmup : NULL,
-                              .tolerance = options->has_tolerance ? &options->tolerance : NULL,
-                              .poll = {send_progress, job},
-                              .began_at = clock_seconds()};
-    const Status status = finish(job, check_and_compare(job));
-
-    comparison_close_devices(comparison);
-    for (size_t i = 0; i < comparison->race.count; i++)
-        text_free(&comparison->race.seats[i].refusal);
-    notices_free(&comparison->notices);
+    comparison->ranking.resident = run->options.resident;
+    comparison->poll = (Poll){send_progress, comparison};
+    comparison->began_at = clock_seconds();
+    const Status status = finish(comparison, check_and_compare(comparison));
+    close_devices(comparison);
+    for (size_t i = 0; i < comparison->count; i++)
+        text_free(&comparison->devices[i].refusal);
     free(comparison->ranking.sizes.items);
     text_free(&comparison->csv);
     text_free(&comparison->disagreement);
-    sweep_free(&job->sweep);
-    free(job);
+    sweep_free(&comparison->sweep);
+    free(comparison);
     return status;
 }

@@ -1,28 +1,18 @@
 /* What a comparison finds, as public events. */
 #include "commands/compare.h"
 
-#include "measure/simulation_time.h"
-#include "measure/verdict.h"
-#include "session/model_event.h"
+#include "measure/cost.h"
+#include "measure/ranking.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-static Status send_and_free(Comparison *comparison, Text *notice)
-{
-    const Status status =
-        notices_send_once(&comparison->notices, comparison->run, text_string(notice));
-    text_free(notice);
-    return status;
-}
-
 static Status send_device_notices(Comparison *comparison)
 {
-    for (size_t i = 0; i < comparison->race.count; i++) {
-        const offload_device *handle = comparison->entrants[i].handle;
+    for (size_t i = 0; i < comparison->count; i++) {
+        const offload_device *handle = comparison->devices[i].handle;
         if (offload_device_notice(handle))
-            TRY(notices_send_once(&comparison->notices, comparison->run,
-                                  offload_device_notice(handle)));
+            TRY(job_run_notify(comparison->run, offload_device_notice(handle)));
     }
     return STATUS_OK;
 }
@@ -32,16 +22,16 @@ Status comparison_start(Comparison *comparison)
     if (comparison->started)
         return STATUS_OK;
     comparison->started = true;
-    const Entrant *first = comparison->entrants;
+    const ComparedDevice *first = comparison->devices;
     while (!first->handle)
         first++;
     TRY(job_run_send(comparison->run, (offload_event){.kind = OFFLOAD_EVENT_START,
                                                       .device = &first->handle->info,
                                                       .start = &(offload_start){0}}));
     TRY(send_device_notices(comparison));
-    for (size_t i = 0; i < comparison->race.count; i++) {
+    for (size_t i = 0; i < comparison->count; i++) {
         const char *blocks[MAX_BLOCKS];
-        const offload_device_info info = public_device_info(&comparison->entrants[i].info, blocks);
+        const offload_device_info info = public_device_info(&comparison->devices[i].info, blocks);
         TRY(job_run_send(comparison->run,
                          (offload_event){.kind = OFFLOAD_EVENT_DEVICE, .device = &info}));
     }
@@ -50,18 +40,21 @@ Status comparison_start(Comparison *comparison)
 
 Status comparison_tell_of_long_simulation(Comparison *comparison, const Size *size)
 {
-    const Race *race = &comparison->race;
-    Text notice = {0};
-    for (const Seat *seat = race->seats; seat < race->seats + race->count; seat++) {
-        if (seat->outcome.state != SEAT_TAKEN || !seat->station.device->info.simulated)
+    SCOPED_TEXT notice = {0};
+    for (const ComparedDevice *compared = comparison->devices;
+         compared < comparison->devices + comparison->count; compared++) {
+        if (compared->outcome.state != OUTCOME_TIMED || !compared->handle->device->info.simulated)
             continue;
-        const Work work = race->benchmark->kind->work(race->benchmark, seat->outcome.entry);
-        const uint64_t samples = max_u64(race->runs, 1) + (race->warmup ? *race->warmup : 0);
-        simulation_time_warn(
-            seat->station.device, &work, (double)samples, size->label,
-            race->runs ? "leave out --runs, or use smaller inputs" : "use smaller inputs", &notice);
+        const Work work = comparison->kind->work(comparison->benchmark, compared->outcome.entry);
+        const uint64_t samples =
+            max_u64(comparison->run->options.runs, 1) + comparison->run->options.warmup;
+        simulation_time_warn(compared->handle->device, &work, (double)samples, size->label,
+                             comparison->run->options.runs
+                                 ? "leave out --runs, or use smaller inputs"
+                                 : "use smaller inputs",
+                             &notice);
     }
-    return notice.length ? send_and_free(comparison, &notice) : STATUS_OK;
+    return job_run_notify_text(comparison->run, &notice);
 }
 
 static offload_size public_size(const Ranking *ranking, const SizeResult *size_result)
@@ -80,33 +73,33 @@ static offload_size public_size(const Ranking *ranking, const SizeResult *size_r
 
 static Status explain_absence(Comparison *comparison, size_t index, const Size *size)
 {
-    const Seat *seat = &comparison->race.seats[index];
-    const char *id = comparison->entrants[index].info.id;
-    Text notice = {0};
-    if (seat->outcome.state == SEAT_REFUSED) {
-        text_printf(&notice, "%s is passed over: %s", id, text_string(&seat->refusal));
-    } else if (seat->outcome.state == SEAT_TOO_SLOW && !comparison->told_too_slow[index]) {
-        comparison->told_too_slow[index] = true;
+    ComparedDevice *compared = &comparison->devices[index];
+    const char *id = comparison->devices[index].info.id;
+    SCOPED_TEXT notice = {0};
+    if (compared->outcome.state == OUTCOME_REFUSED) {
+        text_printf(&notice, "%s is passed over: %s", id, text_string(&compared->refusal));
+    } else if (compared->outcome.state == OUTCOME_TOO_SLOW && !compared->told_too_slow) {
+        compared->told_too_slow = true;
         text_printf(&notice,
                     "%s is left out at %s, and wherever else it would take too long; give --runs "
                     "to time it at every size",
                     id, size->label);
     }
-    return notice.length ? send_and_free(comparison, &notice) : STATUS_OK;
+    return job_run_notify_text(comparison->run, &notice);
 }
 
 static Status explain_conditions(Comparison *comparison, const Outcome *outcome,
                                  const offload_device_info *device)
 {
-    const Race *race = &comparison->race;
-    if (race->benchmark->spilled)
-        TRY(notices_send_once(&comparison->notices, comparison->run,
-                              "inputs and results that exceed half of the memory lie in files, and "
-                              "the times include reading and writing them; raise --memory"));
-    if (!race->runs && !device->simulated && outcome->samples.count < PACE_FEW_RUNS)
-        TRY(notices_send_once(&comparison->notices, comparison->run,
-                              "to end in about a minute, slow samples are repeated less often, or "
-                              "not warmed up; --runs and --warmup set the numbers"));
+    if (comparison->benchmark->store.spilled)
+        TRY(job_run_notify(comparison->run,
+                           "inputs and results that exceed half of the memory lie in files, and "
+                           "the times include reading and writing them; raise --memory"));
+    if (!comparison->run->options.runs && !device->simulated &&
+        outcome->samples.count < PACE_FEW_RUNS)
+        TRY(job_run_notify(comparison->run,
+                           "to end in about a minute, slow samples are repeated less often, or "
+                           "not warmed up; --runs and --warmup set the numbers"));
     return STATUS_OK;
 }
 
@@ -145,7 +138,8 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
 {
     const offload_latency *latency = event->latency;
     Text *text = &comparison->disagreement;
-    const double *asked = comparison->race.tolerance;
+    const double *asked =
+        comparison->run->options.has_tolerance ? &comparison->run->options.tolerance : NULL;
     if (latency->agrees || comparison->ranking.disagree)
         return;
     comparison->ranking.disagree = true;
@@ -169,11 +163,11 @@ static Status send_latencies(Comparison *comparison, const SizeResult *size_resu
 {
     const offload_size size = public_size(&comparison->ranking, size_result);
     const char *reference = NULL;
-    for (size_t i = 0; i < comparison->race.count; i++) {
+    for (size_t i = 0; i < comparison->count; i++) {
         if (!size_result->figures[i].ran)
             continue;
-        Outcome *outcome = &comparison->race.seats[i].outcome;
-        const offload_device_info *device = &comparison->entrants[i].handle->info;
+        Outcome *outcome = &comparison->devices[i].outcome;
+        const offload_device_info *device = &comparison->devices[i].handle->info;
         offload_latency latency = public_latency(outcome, &size_result->figures[i], size.work);
         latency.setup_us = device->simulated ? 0 : latency.setup_us;
         latency.size = &size;
@@ -187,9 +181,9 @@ static Status send_latencies(Comparison *comparison, const SizeResult *size_resu
         note_disagreement(comparison, &event);
         comparison_add_row(comparison, &event);
         TRY(job_run_send(comparison->run, event));
-        TRY(send_model_as(comparison->run, &outcome->modelled,
-                          (ModelSubject){size.rank, .shape = size.shape},
-                          (offload_event){.device = device, .size = &size}));
+        TRY(job_run_send_model(comparison->run, &outcome->modelled,
+                               (ModelledWork){size.rank, .shape = size.shape},
+                               (offload_event){.device = device, .size = &size}));
         TRY(explain_conditions(comparison, outcome, device));
     }
     return STATUS_OK;
@@ -197,13 +191,12 @@ static Status send_latencies(Comparison *comparison, const SizeResult *size_resu
 
 Status comparison_report(Comparison *comparison, const Size *size)
 {
-    Race *race = &comparison->race;
     Ranking *ranking = &comparison->ranking;
     size_t count = 0;
     TRY(send_device_notices(comparison));
-    for (size_t i = 0; i < race->count; i++) {
+    for (size_t i = 0; i < comparison->count; i++) {
         TRY(explain_absence(comparison, i, size));
-        count += race->seats[i].outcome.samples.count;
+        count += comparison->devices[i].outcome.samples.count;
     }
     if (!count)
         return STATUS_OK;
@@ -213,9 +206,11 @@ Status comparison_report(Comparison *comparison, const Size *size)
     double *samples_us = calloc(count, sizeof *samples_us);
     if (!samples_us)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0, at = 0; i < race->count; at += race->seats[i++].outcome.samples.count) {
-        if (race->seats[i].outcome.samples.count)
-            size_result->figures[i] = take_figures(&race->seats[i].outcome, samples_us + at);
+    for (size_t i = 0, at = 0; i < comparison->count;
+         at += comparison->devices[i++].outcome.samples.count) {
+        if (comparison->devices[i].outcome.samples.count)
+            size_result->figures[i] =
+                take_figures(&comparison->devices[i].outcome, samples_us + at);
     }
     const Status status = send_latencies(comparison, size_result, samples_us);
     free(samples_us);

@@ -19,7 +19,7 @@ struct Recording {
     Trace *trace;
     Report *report;
     TraceThread outside; /* where the thread was before */
-    bool finished;       /* under the Rescue's lock */
+    bool finished;       /* under the Cancellation's lock */
     Text notice;         /* from finishing */
 };
 
@@ -128,11 +128,11 @@ static Status open_files(Recording *recording)
     return report ? open_report(recording, report) : STATUS_OK;
 }
 
-static void offer_for_rescue(Rescue *rescue, Recording *recording)
+static void offer_for_cancelling(Cancellation *cancellation, Recording *recording)
 {
-    pthread_mutex_lock(&rescue->lock);
-    rescue->recording = recording;
-    pthread_mutex_unlock(&rescue->lock);
+    pthread_mutex_lock(&cancellation->lock);
+    cancellation->recording = recording;
+    pthread_mutex_unlock(&cancellation->lock);
 }
 
 Status recording_start(JobRun *run, bool compares, Recording **recording)
@@ -153,7 +153,7 @@ Status recording_start(JobRun *run, bool compares, Recording **recording)
     run->listener = listen;
     run->context = made;
     trace_enter((TraceThread){.trace = made->trace});
-    offer_for_rescue(run->rescue, made);
+    offer_for_cancelling(run->cancellation, made);
     return STATUS_OK;
 }
 
@@ -210,10 +210,10 @@ Status recording_finish(Recording *recording, Status outcome)
     JobRun *run = recording->run;
     Error error = *error_last();
     error.status = outcome;
-    pthread_mutex_lock(&run->rescue->lock);
+    pthread_mutex_lock(&run->cancellation->lock);
     const Status status =
         finish_files(recording, outcome == STATUS_OK ? NULL : &error, &run->totals);
-    pthread_mutex_unlock(&run->rescue->lock);
+    pthread_mutex_unlock(&run->cancellation->lock);
     if (outcome == STATUS_OK) {
         TRY(status);
         return recording->notice.length ? job_run_notify(run, recording->notice.data) : STATUS_OK;
@@ -236,7 +236,7 @@ void recording_free(Recording *recording)
 {
     if (!recording)
         return;
-    offer_for_rescue(recording->run->rescue, NULL);
+    offer_for_cancelling(recording->run->cancellation, NULL);
     trace_enter(recording->outside);
     trace_free(recording->trace);
     report_free(recording->report);

@@ -6,12 +6,12 @@
 
 /* Opens the files that the options ask for, puts the calling thread in the trace, and takes the
  * place of the run's listener. With neither option it does nothing, and leaves NULL, which the
- * functions below take. Call recording_free whether or not it succeeds. */
+ * functions below take. Directive recording_free whether or not it succeeds. */
 Status recording_start(JobRun *run, bool compares, Recording **recording);
 /* Completes the files of a run whose work has ended with `outcome`. Returns that, with its error;
  * or, if it is STATUS_OK, whether they were written. */
 Status recording_finish(Recording *recording, Status outcome);
-/* Completes them from another thread, with the lock of the job's Rescue held. */
+/* Completes them from another thread, with the lock of the job's Cancellation held. */
 void recording_abandon(Recording *recording);
 /* After the run's device is closed. */
 void recording_free(Recording *recording);

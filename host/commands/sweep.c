@@ -1,4 +1,5 @@
 /* Runs a job once for each combination in its sweep, and compares the runs. */
+#include "commands/commands.h"
 #include "commands/sweep_folder.h"
 #include "core/trace.h"
 #include "events/sweep_tally.h"
@@ -19,13 +20,13 @@ typedef struct {
     Sweep sweep;
     SweepRow *rows;
     Journal journal;
-    Notices notices;
+    LIST(bool) repeat_themselves; /* for each run, as in its Workload */
     double started_at;
     size_t replayed; /* runs that an earlier sweep finished, which took no time */
     bool table_is_stale;
     double table_due_at;
 
-    /* The run in hand. */
+    /* The run in member. */
     size_t index;
     uint64_t repetition, repetitions; /* the last is the one that is reported and kept */
     Tally tally;
@@ -84,7 +85,7 @@ static Status take_event(SweepJob *job, const offload_event *event)
         TRY(write_table_if_due(job));
         return send_progress(job, event->progress);
     case OFFLOAD_EVENT_NOTICE:
-        return row->is_over ? STATUS_OK : notices_send_once(&job->notices, job->run, event->notice);
+        return row->is_over ? STATUS_OK : job_run_notify(job->run, event->notice);
     default: break;
     }
     if (event->start && event->start->live)
@@ -111,15 +112,14 @@ static bool listen(const offload_event *event, void *context)
 }
 
 /* `folder` is empty if there is none. */
-static Status run_once(SweepJob *job, const Job *made, const Text *folder, bool resume)
+static Status run_once(SweepJob *job, const Text *folder, bool resume)
 {
-    JobRun run = {.job = made,
+    JobRun run = {.job = job->run->job,
                   .options = job->given,
                   .listener = listen,
                   .context = job,
-                  .rescue = job->run->rescue,
+                  .cancellation = job->run->cancellation,
                   .cluster = job->run->cluster,
-                  .in_sweep = true,
                   .runs_to_come =
                       (job->sweep.runs.count - job->index) * job->repetitions - job->repetition - 1,
                   .defers_sync = defers_syncs(job) || job->repetition + 1 < job->repetitions,
@@ -128,7 +128,9 @@ static Status run_once(SweepJob *job, const Job *made, const Text *folder, bool 
     run.options.resume = resume;
     job->refusal = STATUS_OK;
     tally_begin_repetition(&job->tally);
-    Status status = job_run_workload(&run);
+    Status status = job_run_take_combination(&run, &job->sweep.runs.items[job->index]);
+    if (status == STATUS_OK)
+        status = run_job(&run);
     status = job_run_tell_of_kept(job->run, run.folder, status);
     job_run_close(&run);
     if (status == STATUS_STOPPED && job->refusal != STATUS_OK) {
@@ -140,21 +142,21 @@ static Status run_once(SweepJob *job, const Job *made, const Text *folder, bool 
                                                  job->repetition < job->given.warmup);
 }
 
-static Status rehearse(SweepJob *job, const Job *made)
+/* The repetitions before the last are only timed, and their files are not kept. */
+static Status run_earlier_repetitions(SweepJob *job)
 {
     const JobRun *run = job->run;
-    Text scratch = {0};
+    SCOPED_TEXT scratch = {0};
     Status status = run->folder ? sweep_folder_scratch(run, &scratch) : STATUS_OK;
     for (job->repetition = 0; status == STATUS_OK; job->repetition++) {
         if (run->folder)
             sweep_folder_remove_scratch(run);
         if (job->repetition + 1 == job->repetitions)
             break;
-        status = run_once(job, made, &scratch, false);
+        status = run_once(job, &scratch, false);
     }
     if (run->folder && status != STATUS_OK)
         sweep_folder_remove_scratch(run);
-    text_free(&scratch);
     return status;
 }
 
@@ -162,17 +164,10 @@ static Status rehearse(SweepJob *job, const Job *made)
  * inputs are the same, and computes only what they have gained. */
 static Status repeat(SweepJob *job, const Text *folder)
 {
-    Job made = {0};
-    Status status = sweep_make_job(job->run->job, &job->sweep.runs.items[job->index], &made);
-    if (status == STATUS_OK) {
-        const bool once = job->rows[job->index].is_over || setting_member(made.root, "gemm");
-        job->repetitions = once ? 1 : job->given.warmup + max_u64(job->given.runs, 1);
-        status = rehearse(job, &made);
-    }
-    if (status == STATUS_OK)
-        status = run_once(job, &made, folder, job->given.resume);
-    job_free(&made);
-    return status;
+    const bool once = job->rows[job->index].is_over || job->repeat_themselves.items[job->index];
+    job->repetitions = once ? 1 : job->given.warmup + max_u64(job->given.runs, 1);
+    TRY(run_earlier_repetitions(job));
+    return run_once(job, folder, job->given.resume);
 }
 
 static Status set_reason(SweepRow *row)
@@ -236,44 +231,23 @@ static Status run_combination(SweepJob *job)
 /* Reads every setting, but opens no device and no data. It also finds the output folder. */
 static Status check_combination(SweepJob *job, size_t index)
 {
-    Job made = {0};
-    JobRun check = {.job = &made, .options = job->given, .in_sweep = true, .only_checks = true};
-    Status status = sweep_make_job(job->run->job, &job->sweep.runs.items[index], &made);
+    JobRun check = {.job = job->run->job, .options = job->given};
+    Status status = job_run_take_combination(&check, &job->sweep.runs.items[index]);
     if (status == STATUS_OK)
-        status = job_run_workload(&check);
+        status = read_job(&check);
     if (index == 0)
         text_append(&job->run->output_path, text_string(&check.output_path));
     job_run_close(&check);
-    job_free(&made);
-    TRY(status == STATUS_STOPPED ? text_status(&job->run->output_path) : status);
+    TRY(status);
+    TRY(text_status(&job->run->output_path));
+    if (!LIST_PUSH(job->repeat_themselves, check.workload->repeats_itself))
+        return FAIL_NO_MEMORY();
     return row_set_settings(&job->rows[index], &job->sweep.runs.items[index]);
-}
-
-unsigned sweep_pinned_by(const offload_options *given)
-{
-    return (given->device ? 1U : 0) | (given->threads ? 2U : 0) | (given->memory ? 4U : 0) |
-           (given->device_memory ? 8U : 0);
-}
-
-Status read_sweep_without(const Job *job, unsigned pinned, Sweep *sweep)
-{
-    static const char *const names[] = {"device", "threads", "memory", "device_memory"};
-    const char *by_options[COUNT_OF(names) + 1] = {0}, **next = by_options;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (pinned >> i & 1)
-            *next++ = names[i];
-    }
-    return sweep_read(job, by_options, sweep);
-}
-
-Status read_sweep(const Job *job, const offload_options *given, Sweep *sweep)
-{
-    return read_sweep_without(job, sweep_pinned_by(given), sweep);
 }
 
 static Status read_and_check(SweepJob *job)
 {
-    TRY(read_sweep(job->run->job, &job->given, &job->sweep));
+    TRY(read_sweep(job->run->job, sweep_pinned_by(&job->given), &job->sweep));
     if (!(job->rows = calloc(job->sweep.runs.count, sizeof *job->rows)))
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < job->sweep.runs.count; i++) {
@@ -315,15 +289,6 @@ static Status compare_runs(SweepJob *job)
     return status;
 }
 
-static Status tell_of_pinned(SweepJob *job, const char *path)
-{
-    Text notice = {0};
-    text_printf(&notice, "%s is not swept, since the command line sets it", path);
-    const Status status = notices_send_once(&job->notices, job->run, text_string(&notice));
-    text_free(&notice);
-    return status;
-}
-
 /* The table has every finished run, however the sweep ends. */
 static Status run_combinations(SweepJob *job)
 {
@@ -357,7 +322,8 @@ static Status check_and_run(SweepJob *job)
         TRY(job_run_write_record(run));
     }
     for (size_t i = 0; i < job->sweep.pinned.count; i++)
-        TRY(tell_of_pinned(job, job->sweep.pinned.items[i]));
+        TRY(NOTIFY(run, "%s is not swept, since the command line sets it",
+                   job->sweep.pinned.items[i]));
     TRY(run_combinations(job));
     if (run->folder)
         TRY(finish_folder(job));
@@ -371,7 +337,7 @@ Status run_sweep(JobRun *run)
     for (size_t i = 0; job.rows && i < job.sweep.runs.count; i++)
         row_free(&job.rows[i]);
     free(job.rows);
-    notices_free(&job.notices);
+    free(job.repeat_themselves.items);
     journal_close(&job.journal);
     sweep_free(&job.sweep);
     return status;

@@ -125,13 +125,15 @@ Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *jo
     FileSet inputs = {0};
     Resumption resumption = {.rows = rows, .count = count};
     const JournalIntent intent = {.kind = "sweep",
+                                  .fingerprint = &run->fingerprint,
                                   .take = take_record,
                                   .writes = sweep_writes,
                                   .context = &resumption,
                                   .inputs = &inputs};
     Status status = note_inputs(run->job, run->job->root, &inputs, &resumption.settings);
     if (status == STATUS_OK)
-        status = job_journal_begin(run, &intent, journal);
+        status = job_run_blame_folder(
+            run, journal_begin_in_folder(run->folder, run->options.resume, &intent, journal));
     file_set_free(&inputs);
     text_free(&resumption.settings);
     TRY(status);

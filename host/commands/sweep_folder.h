@@ -3,6 +3,7 @@
 #define OFFLOAD_COMMANDS_SWEEP_FOLDER_H
 
 #include "events/sweep_row.h"
+#include "session/job_run.h"
 #include "session/resume.h"
 
 /* Readies the open folder. When resuming, the rows that succeeded get their outcomes back. */

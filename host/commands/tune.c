@@ -1,12 +1,12 @@
 /* Measures each device's rates and blocks, and keeps them in the cache. */
-#include "session/plan.h"
 
 #include "backend/kinds.h"
 #include "backend/registry.h"
-#include "commands/block_trials.h"
 #include "commands/calibrate.h"
+#include "commands/commands.h"
 #include "core/float_mode.h"
 #include "measure/block_choices.h"
+#include "measure/work.h"
 #include "mlp/arena.h"
 
 #include <math.h>
@@ -23,11 +23,6 @@ typedef struct {
     double driver_seconds; /* that the drivers took to start */
     bool told_of_cache;
 } Tuner;
-
-static Status poll_tuner(void *tuner)
-{
-    return job_run_progress(((Tuner *)tuner)->run, NULL);
-}
 
 static double multiply_adds_of(const GemmForm *form)
 {
@@ -46,17 +41,8 @@ static Status find_forms(Tuner *tuner)
     JobRun *run = tuner->run;
     if (setting_member(run->job->root, "sweep"))
         TRY(job_run_notify(run, "tuning for the job as it stands, without its sweep"));
-    char *const named = run->options.device;
-    run->options.device = (char[]){HOST_DEVICE};
-    Planner planner = {.run = run};
-    const Status status = planner_run(&planner);
-    run->options.device = named;
-    if (status == STATUS_OK) {
-        tuner->forms = planner.devices.items[0].forms;
-        planner.devices.items[0].forms = (GemmForms){0};
-    }
-    planner_free(&planner);
-    TRY(status);
+    TRY(find_job_products(run, &tuner->forms));
+    run->traits = (JobTraits){0}; /* the job is not run */
     if (tuner->forms.count)
         qsort(tuner->forms.items, tuner->forms.count, sizeof(GemmForm), heaviest_first);
     return STATUS_OK;
@@ -68,13 +54,9 @@ static Status note_stored(Tuner *tuner, Status stored)
     if (stored == STATUS_OK || tuner->told_of_cache)
         return STATUS_OK;
     tuner->told_of_cache = true;
-    Text notice = {0};
-    text_printf(&notice,
-                "these figures cannot be kept: %s; set OFFLOAD_CACHE_DIR to a folder of your own",
-                error_last()->message);
-    const Status status = job_run_notify(tuner->run, text_string(&notice));
-    text_free(&notice);
-    return status;
+    return NOTIFY(tuner->run,
+                  "these figures cannot be kept: %s; set OFFLOAD_CACHE_DIR to a folder of your own",
+                  error_last()->message);
 }
 
 static Status send_trials(Tuner *tuner, const BlockTrials *result)
@@ -129,7 +111,7 @@ static Status try_forms(Tuner *tuner, const Placement *placement, const Rates *r
         if (was_tried(timed, &form) || (timed->count == MOST_JOB_FORMS && !is_square))
             continue;
         BlockTrials result;
-        TRY(blocks_try(placement, &form, (Poll){poll_tuner, tuner}, &result));
+        TRY(blocks_try(placement, &form, job_run_poll(tuner->run), &result));
         if (!LIST_PUSH(*timed, result.choice))
             return FAIL_NO_MEMORY();
         TRY(note_stored(
@@ -163,7 +145,7 @@ static Status send_rates(Tuner *tuner, const Rates *rates)
 static Status open_timed(Tuner *tuner, const char *name, double *seconds)
 {
     JobRun *run = tuner->run;
-    offload_device_close(run->device);
+    device_handle_release(run->device);
     run->device = NULL;
     const double start = clock_seconds();
     offload_device *opened;
@@ -187,13 +169,13 @@ static Status tune_device(Tuner *tuner, const char *name)
         TRY(open_timed(tuner, name, &setup_seconds));
     Device *device = run->device->device;
     device->block_choices = NULL; /* earlier ones would bias the new */
-    TRY(job_run_start(run, (offload_start){0}));
+    TRY(job_run_start(run));
     const ExecutorOptions *budgets = executor_budgets(run->device->executor);
     const Placement placement = {device, run->device->pool, .memory = budgets->memory,
                                  .device_memory = budgets->device_memory};
     Rates rates;
     GemmForm square;
-    TRY(calibrate(&placement, budgets, (Poll){poll_tuner, tuner}, &rates, &square));
+    TRY(calibrate(&placement, budgets, job_run_poll(tuner->run), &rates, &square));
     rates.setup_seconds = setup_seconds;
     TRY(note_stored(tuner, rates_store(&rates)));
     TRY(send_rates(tuner, &rates));
@@ -233,7 +215,7 @@ static Status tune_devices(Tuner *tuner, const DeviceList *devices)
     return first.status;
 }
 
-Status run_tune(JobRun *run)
+Status command_tune(JobRun *run)
 {
     const offload_options *options = &run->options;
     if (options->resume || options->runs || options->has_warmup || options->report)
@@ -245,7 +227,7 @@ Status run_tune(JobRun *run)
         status = find_devices(&tuner, &devices);
     if (status == STATUS_OK)
         status = tune_devices(&tuner, &devices);
-    offload_device_close(run->device);
+    device_handle_release(run->device);
     run->device = NULL;
     free(devices.items);
     free(tuner.forms.items);

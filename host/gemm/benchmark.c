@@ -1,8 +1,9 @@
-#include "gemm/benchmark.h"
+/* A gemm job under comparison: one size, whose sample is the product. */
+#include "gemm/job.h"
 
 #include "gemm/operands.h"
 #include "gemm/product.h"
-#include "measure/array_store.h"
+#include "measure/agreement.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,52 +13,35 @@ enum { PROBES = 64 };
 
 typedef struct {
     Benchmark base;
-    const GemmSettings *settings;
-    Operands operands;
     Problem problem; /* in memory */
-    ArrayStore store;
-    Tensor reference;
 } GemmBenchmark;
 
 static Status load(Benchmark *base, size_t size)
 {
     (void)size;
-    GemmBenchmark *benchmark = (GemmBenchmark *)base;
-    TRY(operands_make_room(&benchmark->operands, &benchmark->problem));
-    const Tensor *c = &benchmark->problem.planes[PART_C].array;
-    benchmark->store.room = UINT64_MAX;
-    TRY(array_store_add(&benchmark->store, DTYPE_FLOAT32, &c->shape, &benchmark->reference));
-    Loader loader = {.pool = base->referee.station.pool,
-                     .poll = base->referee.poll,
-                     .scratch_bytes = loader_scratch_bytes(base->referee.memory)};
-    const Status status = operands_load(&benchmark->operands, &loader);
+    Problem *problem = &((GemmBenchmark *)base)->problem;
+    Operands *operands = &((GemmJob *)base->run->state)->operands;
+    TRY(operands_make_room(operands, problem));
+    base->store.room = UINT64_MAX;
+    TRY(benchmark_add_result(base, DTYPE_FLOAT32, &problem->planes[PART_C].array.shape));
+    Loader loader = {.pool = base->run->device->pool,
+                     .poll = base->run->poll,
+                     .scratch_bytes = loader_scratch_bytes(base->run->data_memory)};
+    const Status status = operands_load(operands, &loader);
     loader_free(&loader);
-    return status == STATUS_OK ? operands_verify(&benchmark->operands, loader.poll) : status;
+    return status == STATUS_OK ? operands_verify(operands, loader.poll) : status;
 }
 
-static Status prepare(Benchmark *base, const Station *station, void **entry)
+static Status prepare(Benchmark *base, const offload_device *device, void *entry)
 {
-    const GemmBenchmark *benchmark = (GemmBenchmark *)base;
-    TRY(station_check_block(station, benchmark->settings->block,
-                            &benchmark->settings->block_place));
-    if (!(*entry = calloc(1, sizeof(Product))))
-        return FAIL_NO_MEMORY();
-    return product_prepare(*entry, station->device, station->pool,
-                           executor_budgets(station->executor), &benchmark->problem);
-}
-
-static Status spoil(Benchmark *base)
-{
-    const GemmBenchmark *benchmark = (GemmBenchmark *)base;
-    Tensor results = benchmark->reference;
-    results.data = benchmark->problem.planes[PART_C].array.data;
-    return array_spoil(&results, &benchmark->reference, base->referee.poll);
+    return product_prepare(entry, device->device, device->pool, executor_budgets(device->executor),
+                           &((GemmBenchmark *)base)->problem);
 }
 
 static Status sample(Benchmark *base, void *entry, RunCounters *counters)
 {
     Product *product = entry;
-    product->problem.planes[PART_C] = ((GemmBenchmark *)base)->problem.planes[PART_C];
+    product->problem.planes[PART_C].array.data = base->results.items[0].data;
     return product_run(product, counters);
 }
 
@@ -103,17 +87,13 @@ static double hidden_magnitude(const Problem *problem, double shown)
 static Status judge(Benchmark *base, void *entry, bool is_reference, Agreement *agreement)
 {
     (void)entry;
-    GemmBenchmark *benchmark = (GemmBenchmark *)base;
-    Tensor *c = &benchmark->problem.planes[PART_C].array, result = benchmark->reference;
     Difference difference = {0};
-    result.data = c->data;
-    if (is_reference) {
-        c->data = benchmark->reference.data;
-        benchmark->reference = result;
-    } else if (tensor_bytes(&result)) {
-        TRY(difference_of(&benchmark->reference, &result, base->referee.poll, &difference));
+    if (!is_reference && tensor_bytes(base->results.items)) {
+        TRY(difference_of(base->reference.items, base->results.items, base->run->poll,
+                          &difference));
         difference.magnitude =
-            fmax(difference.magnitude, hidden_magnitude(&benchmark->problem, difference.magnitude));
+            fmax(difference.magnitude,
+                 hidden_magnitude(&((GemmBenchmark *)base)->problem, difference.magnitude));
     }
     agreement_add(agreement, "product", difference_error(difference), SINGLE_TOLERANCE);
     return STATUS_OK;
@@ -129,43 +109,36 @@ static Work work(const Benchmark *benchmark, const void *entry)
 static void release(void *entry)
 {
     product_free(entry);
-    free(entry);
 }
 
-static void free_benchmark(Benchmark *base)
+static Status begin(Benchmark *base)
 {
-    GemmBenchmark *benchmark = (GemmBenchmark *)base;
-    array_store_clear(&benchmark->store);
-    operands_free(&benchmark->operands);
-}
-
-static Status refuse_size(uint64_t bytes)
-{
-    Text needed = {0};
-    text_append_size(&needed, bytes);
-    const Status status =
-        FAIL(STATUS_INVALID,
-             "a comparison holds the operands and two products in memory, which takes %s; give "
-             "--memory twice that, or compare a smaller product",
-             text_string(&needed));
-    text_free(&needed);
-    return status;
-}
-
-Status gemm_benchmark(const GemmSettings *settings, const Referee *referee, Benchmark **made)
-{
-    static const BenchmarkKind kind = {load,  prepare, spoil,   sample,
-                                       judge, work,    release, free_benchmark};
-    TRY(benchmark_create(&kind, sizeof(GemmBenchmark), referee, made));
-    GemmBenchmark *benchmark = (GemmBenchmark *)*made;
-    benchmark->settings = settings;
-    TRY(operands_open(settings, referee->poll, &benchmark->operands));
-    const GemmForm *form = &benchmark->operands.problem.form;
-    const uint64_t bytes = operands_bytes(&benchmark->operands) + form->m * form->n * sizeof(float);
-    if (bytes > referee->memory)
-        return status_at(refuse_size(bytes), &settings->place);
+    const GemmJob *job = base->run->state;
+    const GemmForm *form = &job->operands.problem.form;
+    const uint64_t bytes = operands_bytes(&job->operands) + form->m * form->n * sizeof(float);
+    if (bytes > base->run->data_memory) {
+        SCOPED_TEXT needed = {0};
+        text_append_size(&needed, bytes);
+        return status_at(
+            FAIL(STATUS_INVALID,
+                 "a comparison holds the operands and two products in memory, which takes %s; "
+                 "give --memory twice that, or compare a smaller product",
+                 text_string(&needed)),
+            &job->settings.place);
+    }
     const Size size = {.shape = {3, {form->m, form->n, form->k}},
                        .work = 2 * (double)form->m * (double)form->n * (double)form->k,
                        .unit = "flop"};
-    return benchmark_add_size(*made, size, NULL);
+    return benchmark_add_size(base, size, NULL);
 }
+
+const BenchmarkKind gemm_benchmark = {sizeof(GemmBenchmark),
+                                      sizeof(Product),
+                                      begin,
+                                      load,
+                                      prepare,
+                                      sample,
+                                      judge,
+                                      work,
+                                      release,
+                                      NULL};

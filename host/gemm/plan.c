@@ -1,9 +1,6 @@
 /* Plans a gemm job: loading the operands, the product's runs, and saving it. */
-#include "session/plan.h"
 
-#include "gemm/fitting.h"
-#include "gemm/read.h"
-
+#include "gemm/job.h"
 #include <math.h>
 
 /* A sample is cut down until the model fits so many runs in the time, or its sides are short. */
@@ -13,13 +10,6 @@ enum { SHORTEST_CUT_SIDE = 64 };
 /* The product's file and the journal. */
 enum { SYNCS = 3 };
 
-typedef struct {
-    Planner *planner;
-    GemmSettings settings;
-    Operands operands;
-    double open_seconds;
-} GemmPlanning;
-
 /* The job's problem or a smaller one, fitted to a device. It borrows the job's files. */
 typedef struct {
     Operands operands;
@@ -27,11 +17,11 @@ typedef struct {
     bool streamed;
 } Fitted;
 
-static Status fit(const GemmPlanning *plan, const DevicePlan *device, const Problem *problem,
-                  bool saves, Fitted *fitted)
+static Status fit(const GemmJob *job, const DevicePlan *device, const Problem *problem, bool saves,
+                  Fitted *fitted)
 {
     const offload_device *handle = device->handle;
-    *fitted = (Fitted){.operands = {.problem = *problem, .shape = plan->operands.shape}};
+    *fitted = (Fitted){.operands = {.problem = *problem, .shape = job->operands.shape}};
     return product_fit(&fitted->product, handle->device, handle->pool,
                        *executor_budgets(handle->executor), &fitted->operands, saves,
                        &fitted->streamed);
@@ -71,7 +61,7 @@ static Problem cut_down(const Problem *whole, const Rates *rates, double seconds
 }
 
 /* Loading is measured with the first run's page faults, and scales with the bytes. */
-static Status time_sample(const GemmPlanning *plan, const DevicePlan *device, Fitted *sample,
+static Status time_sample(const GemmJob *job, const DevicePlan *device, Fitted *sample,
                           PlanPart *loading, PlanPart *product)
 {
     const double start = clock_seconds();
@@ -84,13 +74,13 @@ static Status time_sample(const GemmPlanning *plan, const DevicePlan *device, Fi
     TRY(product_run(&sample->product, &(RunCounters){0}));
     const double warm_at = clock_seconds();
     double runs = 0;
-    for (; !runs || clock_seconds() - start < plan->planner->sample_seconds; runs++) {
-        TRY(planner_poll(plan->planner));
+    for (; !runs || clock_seconds() - start < device->sample_seconds; runs++) {
+        TRY(job_run_progress(job->run, NULL));
         TRY(product_run(&sample->product, &(RunCounters){0}));
     }
     const double seconds = (clock_seconds() - warm_at) / runs;
     const GemmForm *form = &sample->operands.problem.form;
-    const Work cut = work_of_product(form), whole = work_of_product(&plan->operands.problem.form);
+    const Work cut = work_of_product(form), whole = work_of_product(&job->operands.problem.form);
     product->slowness = seconds / modelled_seconds(&device->rates, form);
     loading->work = (Work){0};
     loading->slowness = 1;
@@ -101,15 +91,14 @@ static Status time_sample(const GemmPlanning *plan, const DevicePlan *device, Fi
     return STATUS_OK;
 }
 
-static Status take_sample(const GemmPlanning *plan, const DevicePlan *device, PlanPart *loading,
+static Status take_sample(const GemmJob *job, const DevicePlan *device, PlanPart *loading,
                           PlanPart *product)
 {
-    const Problem cut =
-        cut_down(&plan->operands.problem, &device->rates, plan->planner->sample_seconds);
+    const Problem cut = cut_down(&job->operands.problem, &device->rates, device->sample_seconds);
     Fitted sample;
-    Status status = fit(plan, device, &cut, false, &sample);
+    Status status = fit(job, device, &cut, false, &sample);
     if (status == STATUS_OK)
-        status = time_sample(plan, device, &sample, loading, product);
+        status = time_sample(job, device, &sample, loading, product);
     fitted_free(&sample);
     return status;
 }
@@ -166,15 +155,15 @@ static PlanPart part_of_product(const JobRun *run, const Fitted *fitted)
                                 on_host ? 0 : buffers, product->padding}};
 }
 
-static Status add_parts(const GemmPlanning *plan, DevicePlan *device, const Fitted *fitted)
+static Status add_parts(const GemmJob *job, DevicePlan *device, const Fitted *fitted)
 {
-    const JobRun *run = plan->planner->run;
-    const GemmForm *form = &plan->operands.problem.form;
+    const JobRun *run = job->run;
+    const GemmForm *form = &job->operands.problem.form;
     PlanPart product = part_of_product(run, fitted);
-    PlanPart loading = {"loading", .first = 1, .repeats = 1, .host_seconds = plan->open_seconds};
+    PlanPart loading = {"loading", .first = 1, .repeats = 1, .host_seconds = device->open_seconds};
     const double modelled = modelled_seconds(&device->rates, form);
-    if (form->k && planner_should_sample(plan->planner, device, modelled))
-        TRY(take_sample(plan, device, &loading, &product));
+    if (form->k && plan_should_sample(device, modelled))
+        TRY(take_sample(job, device, &loading, &product));
     else /* first touching memory is about as slow as writing a new file */
         loading.host_seconds += product.work.held_bytes / 2 / device->rates.save_rate;
     TRY(plan_add_part(device, &loading));
@@ -187,38 +176,14 @@ static Status add_parts(const GemmPlanning *plan, DevicePlan *device, const Fitt
                                      .disk_bytes = bytes, .syncs = SYNCS});
 }
 
-static Status plan_on(void *context, DevicePlan *device)
+Status gemm_plan(void *state, DevicePlan *device)
 {
-    const GemmPlanning *plan = context;
-    int index;
-    if (plan->settings.block)
-        TRY(status_at(blocks_find(&device->info.blocks, plan->settings.block, &index),
-                      &plan->settings.block_place));
+    const GemmJob *job = state;
     device->compiles = device->handle->device->dry;
     Fitted fitted;
-    Status status =
-        fit(plan, device, &plan->operands.problem, plan->planner->run->output_path.length, &fitted);
+    Status status = fit(job, device, &job->operands.problem, job->run->output_path.length, &fitted);
     if (status == STATUS_OK)
-        status = add_parts(plan, device, &fitted);
+        status = add_parts(job, device, &fitted);
     fitted_free(&fitted);
-    return status;
-}
-
-static Status open_and_plan(GemmPlanning *plan)
-{
-    const JobRun *run = plan->planner->run;
-    TRY(read_gemm(run->job, run->settings.workload, &plan->settings));
-    const double start = clock_seconds();
-    TRY(operands_open(&plan->settings, (Poll){planner_poll, plan->planner}, &plan->operands));
-    plan->open_seconds = clock_seconds() - start;
-    return planner_try_devices(plan->planner, plan_on, plan);
-}
-
-Status plan_gemm(Planner *planner)
-{
-    GemmPlanning plan = {.planner = planner};
-    const Status status = open_and_plan(&plan);
-    operands_free(&plan.operands);
-    gemm_settings_free(&plan.settings);
     return status;
 }

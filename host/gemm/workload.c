@@ -1,16 +1,13 @@
 /* Runs a gemm job: checks it, times the product, and saves it. */
-#include "gemm/resume.h"
 
 #include "core/trace.h"
-#include "gemm/fitting.h"
-#include "gemm/read.h"
+#include "gemm/job.h"
 #include "io/npy.h"
-#include "measure/timings.h"
-#include "session/chooser.h"
-#include "session/model_event.h"
-#include "session/simulation_notice.h"
+#include "io/number_text.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,25 +16,170 @@
 #define SHORT_SECONDS 0.1
 enum { MOST_UNASKED_RUNS = 1000 };
 
-typedef struct {
-    JobRun *run;
-    GemmSettings settings;
-    Operands operands;
-    Product product;
-    Journal journal;
-    PendingFile file;
-    Tensor saved; /* in that file */
+#define PRODUCT_FILE "product.npy"
+#define PRODUCT_RECORD "product"
 
-    uint64_t warmup, runs, finished; /* `finished` counts both */
-    double started_at;
-    Timings seconds, kernel_seconds, transfer_seconds;
-    ProductReport report;
-    Modelled modelled; /* the last run */
-} GemmJob;
-
-static Status send_idle_progress(void *context)
+static Status read_settings(void *state, JobRun *run)
 {
-    return job_run_progress(((GemmJob *)context)->run, NULL);
+    GemmJob *job = state;
+    *job = (GemmJob){.run = run, .journal.fd = -1};
+    TRY(read_gemm(run->job, run->settings.workload, &job->settings));
+    run->traits = (JobTraits){
+        .resumable = true, .block = job->settings.block, .block_place = job->settings.block_place};
+    return STATUS_OK;
+}
+
+static Status open_operands(void *state)
+{
+    GemmJob *job = state;
+    return operands_open(&job->settings, job_run_poll(job->run), &job->operands);
+}
+
+static void close_job(void *state)
+{
+    GemmJob *job = state;
+    pending_file_discard(&job->file);
+    journal_close(&job->journal);
+    product_free(&job->product);
+    operands_free(&job->operands);
+    gemm_settings_free(&job->settings);
+    free(job->seconds.items);
+    free(job->kernel_seconds.items);
+    free(job->transfer_seconds.items);
+}
+
+/* A file is known by the setting that says how to read it, since the job's folder may move. */
+static void spell_operand(const GemmJob *job, Part part, Text *text)
+{
+    const InputFile *file = job->operands.files[part];
+    const OperandSettings *operand = &job->settings.operands[part];
+    if (file) {
+        setting_append_json(setting_member(job->run->settings.workload, operand_names[part]), text);
+        text_printf(text, " (%" PRId64 " bytes, modified at %" PRId64 " ns)",
+                    (int64_t)file->file.source.st_size, input_file_modified_ns(file));
+    } else if (part != PART_BIAS) {
+        text_printf(text, "random with seed %" PRIu64, job->settings.seed);
+    } else {
+        text_append(text, operand->is_number ? real_text(operand->number).text : "not set");
+    }
+}
+
+static void take_fingerprint(void *state, Fingerprint *fingerprint)
+{
+    const GemmJob *job = state;
+    const GemmSettings *settings = &job->settings;
+    const GemmForm *form = &job->operands.problem.form;
+    for (Part part = 0; part < PART_C; part++)
+        spell_operand(job, part, &fingerprint_add(fingerprint, "gemm.", operand_names[part])->text);
+    fingerprint_put(fingerprint, "gemm.m", integer_text((int64_t)form->m).text);
+    fingerprint_put(fingerprint, "gemm.n", integer_text((int64_t)form->n).text);
+    fingerprint_put(fingerprint, "gemm.k", integer_text((int64_t)form->k).text);
+    fingerprint_put(fingerprint, "gemm.alpha", real_text(settings->alpha).text);
+    fingerprint_put(fingerprint, "gemm.beta", real_text(settings->beta).text);
+    fingerprint_put(fingerprint, "gemm.transpose_a", settings->transpose_a ? "true" : "false");
+    fingerprint_put(fingerprint, "gemm.transpose_b", settings->transpose_b ? "true" : "false");
+    fingerprint_put(fingerprint, "gemm.block", settings->block ? settings->block : "auto");
+    fingerprint_put(fingerprint, "gemm.activation", activation_names[settings->activation]);
+    fingerprint_put(fingerprint, "gemm.precision", precision_names[settings->precision]);
+}
+
+static bool job_writes(const void *context, const char *name)
+{
+    (void)context;
+    return strcmp(name, PRODUCT_FILE) == 0;
+}
+
+static Status take_record(void *context, Record *record)
+{
+    ProductReport *report = context, taken = *report;
+    if (strcmp(record->kind, PRODUCT_RECORD) != 0)
+        return STATUS_OK;
+    taken.device = record_device(record);
+    snprintf(taken.block, sizeof taken.block, "%s", record_text(record));
+    taken.product.padding = record_real(record);
+    taken.product.native = record_number(record);
+    taken.product.streamed = record_number(record);
+    taken.product.runs = record_number(record);
+    taken.product.seconds = record_real(record);
+    taken.product.spread = record_real(record);
+    taken.counters.kernel_seconds = record_real(record);
+    taken.counters.transfer_seconds = record_real(record);
+    taken.counters.bytes_to_device = (uint64_t)record_number(record);
+    taken.counters.bytes_from_device = (uint64_t)record_number(record);
+    taken.product.resumed = true;
+    if (!record->malformed)
+        *report = taken;
+    return STATUS_OK;
+}
+
+static Status journal_product(GemmJob *job)
+{
+    JobRun *run = job->run;
+    Journal *journal = &job->journal;
+    const ProductReport *report = &job->report;
+    SCOPED_TEXT names = {0};
+    text_append_bytes(&names, PRODUCT_FILE, sizeof PRODUCT_FILE);
+    TRY(output_folder_sync(run->folder, &names, job_run_poll(run)));
+    const KeptDevice device = KEEP_DEVICE(&run->device->info);
+    journal_begin(journal, PRODUCT_RECORD);
+    journal_put_device(journal, &device);
+    journal_put_text(journal, report->block);
+    journal_put_real(journal, report->product.padding);
+    journal_put_number(journal, report->product.native);
+    journal_put_number(journal, report->product.streamed);
+    journal_put_number(journal, report->product.runs);
+    journal_put_real(journal, report->product.seconds);
+    journal_put_real(journal, report->product.spread);
+    journal_put_real(journal, report->counters.kernel_seconds);
+    journal_put_real(journal, report->counters.transfer_seconds);
+    journal_put_number(journal, (int64_t)report->counters.bytes_to_device);
+    journal_put_number(journal, (int64_t)report->counters.bytes_from_device);
+    journal_end(journal);
+    return journal_sync(journal);
+}
+
+static bool product_is_there(const GemmJob *job)
+{
+    SCOPED_TEXT path = {0};
+    text_printf(&path, "%s" PRODUCT_FILE, output_folder_path(job->run->folder));
+    DType dtype;
+    Shape shape;
+    const ArrayFileSpec file = {.path = text_string(&path)};
+    return array_file_describe(&file, (Poll){0}, &dtype, &shape, NULL) == STATUS_OK &&
+           dtype == DTYPE_FLOAT32 && shape_equal(&shape, &job->operands.shape);
+}
+
+/* A product is one piece of work: it is finished, or starts again. */
+static Status begin_journal(GemmJob *job, FileSet *inputs)
+{
+    JobRun *run = job->run;
+    for (Part part = 0; part < PART_C; part++) {
+        if (job->operands.files[part])
+            TRY(file_set_add(inputs, &job->operands.files[part]->file.source));
+    }
+    ProductReport earlier = job->report;
+    const JournalIntent intent = {"gemm",     &run->fingerprint, take_record,
+                                  job_writes, &earlier,          inputs};
+    TRY(journal_begin_in_folder(run->folder, run->options.resume, &intent, &job->journal));
+    if (earlier.product.resumed && product_is_there(job))
+        job->report = earlier;
+    /* Now, so that a power cut cannot leave a list that has reached the disk without it. */
+    return output_folder_claim(run->folder, PRODUCT_FILE);
+}
+
+static Status ready_folder(void *state)
+{
+    GemmJob *job = state;
+    const bool resume = job->run->options.resume;
+    const char *folder = output_folder_path(job->run->folder);
+    const uint64_t bytes = shape_size(&job->operands.shape) * sizeof(float);
+    if (!resume) /* before an earlier run is moved aside */
+        TRY(check_disk_space(folder, bytes));
+    FileSet inputs = {0};
+    const Status status = begin_journal(job, &inputs);
+    file_set_free(&inputs);
+    TRY(status);
+    return resume && !job->report.product.resumed ? check_disk_space(folder, bytes) : STATUS_OK;
 }
 
 static Status send_progress(void *context, double done)
@@ -63,10 +205,6 @@ static Status prepare(void *context)
     ExecutorOptions options = *executor_budgets(handle->executor);
     options.poll = send_progress;
     options.poll_context = job;
-    int index;
-    if (job->settings.block)
-        TRY(status_at(blocks_find(&handle->device->info.blocks, job->settings.block, &index),
-                      &job->settings.block_place));
     return product_fit(&job->product, handle->device, handle->pool, options, &job->operands,
                        job->run->output_path.length, &job->report.product.streamed);
 }
@@ -119,7 +257,7 @@ static Status measure(GemmJob *job)
 static Status load(GemmJob *job)
 {
     Loader loader = {.pool = job->run->device->pool,
-                     .poll = {send_idle_progress, job},
+                     .poll = job_run_poll(job->run),
                      .scratch_bytes = loader_scratch_bytes(job->product.options.memory)};
     const Status status = operands_load(&job->operands, &loader);
     loader_free(&loader);
@@ -145,12 +283,11 @@ static Status save(GemmJob *job)
     const char *held = job->operands.held[PART_C];
     const uint64_t bytes = held ? tensor_bytes(&job->saved) : 0, piece = 64 * MIB;
     for (uint64_t at = 0; at < bytes; at += piece) {
-        TRY(send_idle_progress(job));
+        TRY(job_run_progress(job->run, NULL));
         TRY(tensor_write(&job->saved, at, held + at, min_u64(piece, bytes - at)));
     }
     TRY(output_folder_commit_once(job->run->folder, &job->file));
-    return gemm_journal_finish(job->run, &job->journal, &job->report,
-                               (Poll){send_idle_progress, job});
+    return journal_product(job);
 }
 
 static Status compute(GemmJob *job)
@@ -166,7 +303,7 @@ static Status compute(GemmJob *job)
         TRY(open_file(job));
     TRY(load(job));
     TRY(measure(job));
-    TRY(operands_verify(&job->operands, (Poll){send_idle_progress, job}));
+    TRY(operands_verify(&job->operands, job_run_poll(job->run)));
     return run->folder ? save(job) : STATUS_OK;
 }
 
@@ -188,74 +325,51 @@ static Status send_product(GemmJob *job)
     product.device = product.resumed ? &earlier : &job->run->device->info;
     TRY(job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_GEMM, .product = &product}));
     const int64_t shape[] = {product.m, product.n, product.k};
-    return send_model(job->run, &job->modelled, (ModelSubject){3, .shape = shape});
+    return job_run_send_model(job->run, &job->modelled, (ModelledWork){3, .shape = shape},
+                              (offload_event){0});
 }
 
-static Work work_of_runs(const GemmJob *job, double cycles_each)
+static Status find_work(void *state, WorkLeft *left)
 {
+    const GemmJob *job = state;
     const offload_options *options = &job->run->options;
-    Work each = work_of_product(&job->operands.problem.form);
-    each.cycles = cycles_each;
-    Work work = {0};
-    work_add(&work, &each, (double)(options->warmup + max_u64(options->runs, 1)));
-    return work;
-}
-
-static Status tell_of_simulation(GemmJob *job)
-{
-    if (!job->run->device->info.simulated)
+    if (job->report.product.resumed)
         return STATUS_OK;
-    const Work work = work_of_runs(job, product_cycles(&job->product));
-    return tell_of_long_simulation(job->run, &work, 1, "use smaller matrices");
+    *left = (WorkLeft){"the product", .remedy = "use smaller matrices"};
+    const double runs = (double)(options->warmup + max_u64(options->runs, 1));
+    const Work each = work_of_product(&job->operands.problem.form);
+    work_add(&left->work, &each, runs);
+    left->simulated = left->work;
+    if (job->run->device->info.simulated)
+        left->simulated.cycles = runs * product_cycles(&job->product);
+    return STATUS_OK;
 }
 
-static Status choose_device_for_product(GemmJob *job)
+static Status run_product(void *state)
 {
-    const Work work = work_of_runs(job, 0);
-    return choose_device_once(job->run, "the product", &work, NULL, (Adopter){prepare, job});
-}
-
-static Status check_and_run(GemmJob *job)
-{
-    JobRun *run = job->run;
-    TRY(read_gemm(run->job, run->settings.workload, &job->settings));
-    TRY(job_run_open_device(run, false));
-    TRY(operands_open(&job->settings, (Poll){send_idle_progress, job}, &job->operands));
-    TRY(prepare(job));
-    TRY(job_run_open_folder(run));
-    if (run->folder) {
-        const uint64_t bytes = shape_size(&job->operands.shape) * sizeof(float);
-        if (!run->options.resume) /* before an earlier run is moved aside */
-            TRY(check_disk_space(output_folder_path(run->folder), bytes));
-        TRY(gemm_journal_begin(run, &job->settings, &job->operands, &job->journal, &job->report));
-        if (run->options.resume && !job->report.product.resumed)
-            TRY(check_disk_space(output_folder_path(run->folder), bytes));
-    }
-    if (!job->report.product.resumed)
-        TRY(choose_device_for_product(job));
-    TRY(job_run_start(run, (offload_start){.resumable = run->folder != NULL}));
+    GemmJob *job = state;
     for (Part part = PART_A; part < PART_C; part++) {
         if (job->operands.files[part])
-            TRY(job_run_tell_of_input(run, &job->operands.files[part]->notice));
+            TRY(job_run_notify_text(job->run, &job->operands.files[part]->notice));
     }
-    if (!job->report.product.resumed) {
-        TRY(tell_of_simulation(job));
+    if (!job->report.product.resumed)
         TRY(compute(job));
-    }
     return send_product(job);
 }
 
-Status run_gemm(JobRun *run)
-{
-    GemmJob job = {.run = run, .journal.fd = -1};
-    const Status status = check_and_run(&job);
-    pending_file_discard(&job.file);
-    journal_close(&job.journal);
-    product_free(&job.product);
-    operands_free(&job.operands);
-    gemm_settings_free(&job.settings);
-    free(job.seconds.items);
-    free(job.kernel_seconds.items);
-    free(job.transfer_seconds.items);
-    return status;
-}
+const Workload gemm_workload = {
+    .name = "gemm",
+    .state_size = sizeof(GemmJob),
+    .repeats_itself = true,
+    .read = read_settings,
+    .open = open_operands,
+    .close = close_job,
+    .check = prepare,
+    .fingerprint = take_fingerprint,
+    .ready_folder = ready_folder,
+    .work = find_work,
+    .change_device = prepare,
+    .run = run_product,
+    .plan = gemm_plan,
+    .benchmark = &gemm_benchmark,
+};

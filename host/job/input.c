@@ -5,6 +5,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -285,4 +286,28 @@ void job_input_free(JobInput *input)
     free(input->pattern);
     free((void *)input->file.csv.columns);
     free(input->constants.items);
+}
+
+Status read_file_input(const Job *job, const Setting *setting, JobInput *input, ArrayFileSpec *file)
+{
+    *input = (JobInput){.source = SOURCE_GENERATED};
+    if (!setting->text && !setting_member(setting, "file"))
+        return STATUS_OK;
+    Status status = read_input(job, setting, input);
+    char *path;
+    if (status == STATUS_OK && input->source == SOURCE_FILE) {
+        *file = input->file;
+        input->file.csv.columns = NULL;
+        status = asprintf(&path, "%s%s", input->folder, input->pattern) < 0 ? FAIL_NO_MEMORY()
+                                                                            : STATUS_OK;
+        file->path = status == STATUS_OK ? path : NULL;
+    }
+    job_input_free(input);
+    return status;
+}
+
+void file_spec_free(ArrayFileSpec *file)
+{
+    free((char *)file->path);
+    free((void *)file->csv.columns);
 }

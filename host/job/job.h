@@ -48,4 +48,11 @@ Status read_path_suffix(const char *path, ArrayFileSpec *file, char **plain_path
 /* Adds all that a group says about a file, other than its path. */
 Status read_file_settings(const Setting *group, ArrayFileSpec *file);
 
+/* For a setting that can only be a file, given as an input is. The source is SOURCE_FILE or
+ * SOURCE_LIVE if it is one. A file then goes to `file`, with its whole path; see file_spec_free.
+ * `input` holds nothing to free. */
+Status read_file_input(const Job *job, const Setting *setting, JobInput *input,
+                       ArrayFileSpec *file);
+void file_spec_free(ArrayFileSpec *file);
+
 #endif

@@ -1,7 +1,9 @@
-/* How far one device's results are from another's. Arrays are dense, in memory or in a file. */
+/* How far one device's results are from another's, and room to hold both. Arrays are dense, in
+ * memory or in a file. */
 #ifndef OFFLOAD_MEASURE_AGREEMENT_H
 #define OFFLOAD_MEASURE_AGREEMENT_H
 
+#include "core/status.h"
 #include "graph/yardstick.h"
 #include "io/tensor.h"
 
@@ -51,5 +53,19 @@ static inline bool agreement_holds(const Agreement *agreement)
 {
     return agreement->error <= agreement->tolerance;
 }
+
+/* Whole arrays: in memory while a budget lasts, and after that in temporary files. Set `room`, and
+ * zero the rest. */
+typedef struct {
+    uint64_t room; /* the memory that is left */
+    bool spilled;  /* some array is in a file */
+    LIST(Tensor) arrays;
+} ArrayStore;
+
+/* A dense array of zeros, which lasts until array_store_clear. */
+Status array_store_add(ArrayStore *store, DType dtype, const Shape *shape, Tensor *array);
+/* Replaces an array in a file by a copy with the same strides, if there is room in memory. */
+Status array_store_read_in(ArrayStore *store, Tensor *array, Poll poll);
+void array_store_clear(ArrayStore *store);
 
 #endif

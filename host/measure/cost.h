@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_MEASURE_COST_H
 #define OFFLOAD_MEASURE_COST_H
 
+#include "core/text.h"
 #include "measure/rates.h"
 #include "measure/work.h"
 
@@ -18,5 +19,10 @@ Cost cost_predict(const Rates *rates, const Work *work);
 
 /* The largest part: "reading", "transfer", "kernel", "saving" or "latency". */
 const char *cost_bound(const Cost *cost);
+
+/* If the device is simulated, and would take minutes to do the work so many times,
+ * appends "simulating SUBJECT will take about ...", with what that rests on and the remedy. */
+void simulation_time_warn(const Device *device, const Work *work, double times, const char *subject,
+                          const char *remedy, Text *notice);
 
 #endif

@@ -1,4 +1,6 @@
 #include "measure/ranking.h"
+#include <math.h>
+#include <string.h>
 
 static bool is_ranked(const Ranking *ranking, const SizeResult *size_result, size_t device)
 {
@@ -36,4 +38,143 @@ const SizeResult *ranking_crossover(const Ranking *ranking, size_t device, size_
             ahead = size_result;
     }
     return ahead;
+}
+
+/* A sample under both is made of fixed costs, whichever clock they show up on. */
+#define LAUNCH_SECONDS 500e-6
+#define LAUNCH_BYTES (256 * KIB)
+#define NOBODY MAX_COMPARED
+
+typedef enum { BOUND_LAUNCH, BOUND_TRANSFER, BOUND_KERNEL, BOUND_HOST } Bound;
+
+static Bound bound_of(const Figures *figures)
+{
+    const double rest = figures->p50 - figures->transfer - figures->kernel;
+    if (figures->kernel >= fmax(figures->transfer, rest))
+        return BOUND_KERNEL;
+    if (figures->p50 < LAUNCH_SECONDS && figures->bytes < LAUNCH_BYTES)
+        return BOUND_LAUNCH;
+    return figures->transfer >= rest ? BOUND_TRANSFER : BOUND_HOST;
+}
+
+/* The fastest hardware on one side of the bus. */
+static size_t best_of(const Ranking *ranking, const SizeResult *size_result, bool host)
+{
+    size_t best = NOBODY;
+    for (size_t i = 0; i < ranking->count; i++) {
+        if (ranking_place(ranking, size_result, i) && ranking->devices[i].is_host == host &&
+            (best == NOBODY || size_result->figures[i].p50 < size_result->figures[best].p50))
+            best = i;
+    }
+    return best;
+}
+
+/* The largest that has hardware on both sides of the bus, or else on one. */
+static const SizeResult *deciding_size(const Ranking *ranking)
+{
+    const SizeResult *deciding = NULL;
+    int most = 1;
+    for (size_t i = 0; i < ranking->sizes.count; i++) {
+        const SizeResult *size_result = &ranking->sizes.items[i];
+        const int sides = (best_of(ranking, size_result, true) != NOBODY) +
+                          (best_of(ranking, size_result, false) != NOBODY);
+        if (sides > most ||
+            (sides == most && (!deciding || size_result->size.work >= deciding->size.work))) {
+            deciding = size_result;
+            most = sides;
+        }
+    }
+    return deciding;
+}
+
+static void append_cause(Text *text, const Figures *figures, Bound bound)
+{
+    const double rest = figures->p50 - figures->transfer - figures->kernel;
+    const double seconds = bound == BOUND_KERNEL     ? figures->kernel
+                           : bound == BOUND_TRANSFER ? figures->transfer
+                           : bound == BOUND_HOST     ? rest
+                                                     : figures->p50 - figures->kernel;
+    static const char *const causes[] = {"the fixed cost of a launch", "transfers over the bus",
+                                         "its kernel", "copying and merging on the host"};
+    text_printf(text, "is bound by %s (%.0f%% of its time); ", causes[bound],
+                100 * fmin(seconds / figures->p50, 1));
+}
+
+static const char *remedy(const Ranking *ranking, const SizeResult *size_result, bool is_host,
+                          Bound bound)
+{
+    if (bound == BOUND_LAUNCH)
+        return "more work in each launch would help: larger matrices or batches";
+    if (bound == BOUND_KERNEL && strcmp(size_result->size.unit, "flop") == 0)
+        return "only faster arithmetic would help: more cores, or a precision that the device "
+               "multiplies natively";
+    if (bound == BOUND_KERNEL)
+        return is_host ? "more cores, faster memory or a lighter formula would help"
+                       : "a lighter formula or a faster device would help";
+    if (is_host)
+        return "inputs in C order, and more memory, would help";
+    return ranking->resident
+               ? "smaller results would help, and room on the device for all the inputs"
+               : "more arithmetic for each byte would help, or keeping the inputs on the device, "
+                 "which --resident measures";
+}
+
+static void append_duel(Text *text, const Ranking *ranking, const SizeResult *size_result,
+                        size_t host, size_t away)
+{
+    const char *id = ranking->devices[away].id, *cpu = ranking->devices[host].id;
+    const double gain = size_result->figures[host].p50 / size_result->figures[away].p50;
+    if (fmax(gain, 1 / gain) < CLEAR_LEAD)
+        text_printf(text, "offloading makes no difference: %s is level with %s, and ", id, cpu);
+    else if (gain > 1)
+        text_printf(text, "offloading pays: %s is %.1f times as fast as %s, and ", id, gain, cpu);
+    else
+        text_printf(text, "offloading does not pay: %s takes %.1f times as long as %s, and ", id,
+                    1 / gain, cpu);
+}
+
+static bool has_simulator(const Ranking *ranking)
+{
+    for (size_t i = 0; i < ranking->count; i++) {
+        if (ranking->devices[i].simulated)
+            return true;
+    }
+    return false;
+}
+
+Verdict verdict_of(const Ranking *ranking)
+{
+    Verdict verdict = {0};
+    Text *text = &verdict.sentence;
+    if (ranking->disagree)
+        text_append(text, "The results disagree, so settle that before trusting a time. ");
+    const SizeResult *size_result = deciding_size(ranking);
+    if (!size_result) {
+        text_append(text,
+                    has_simulator(ranking)
+                        ? "No hardware ran, so no time was measured"
+                        : "Only emulated devices ran, and their times say nothing of hardware");
+        text_append(text, "; add cpu to --device for a measured figure.");
+        return verdict;
+    }
+    const size_t host = best_of(ranking, size_result, true),
+                 away = best_of(ranking, size_result, false);
+    const size_t judged = away == NOBODY ? host : away;
+    if (away == NOBODY)
+        text_append(text, "No GPU or FPGA hardware ran, so this cannot show whether offloading "
+                          "would pay. ");
+    text_printf(text, "At %s, ", size_result->size.label);
+    if (host != NOBODY && away != NOBODY)
+        append_duel(text, ranking, size_result, host, away);
+    else
+        text_printf(text, "%s ", ranking->devices[judged].id);
+    const Bound bound = bound_of(&size_result->figures[judged]);
+    append_cause(text, &size_result->figures[judged], bound);
+    text_printf(text, "%s.", remedy(ranking, size_result, judged == host, bound));
+
+    static const char *const names[] = {"launch", "transfer", "kernel", "host"};
+    verdict.bottleneck = names[bound];
+    verdict.fastest =
+        ranking->devices[ranking_place(ranking, size_result, judged) == 1 ? judged : host].id;
+    return verdict;
 }

@@ -49,4 +49,14 @@ int ranking_place(const Ranking *ranking, const SizeResult *size_result, size_t 
  * NULL if there is none, or if it is so in every size_result. */
 const SizeResult *ranking_crossover(const Ranking *ranking, size_t device, size_t other);
 
+typedef struct {
+    const char *fastest; /* a device's id; NULL if no hardware ran, like the next */
+    /* Of the fastest hardware across a bus, or else of the cpu: "launch", "transfer", "kernel" or
+     * "host". */
+    const char *bottleneck;
+    Text sentence; /* the caller's to free */
+} Verdict;
+
+Verdict verdict_of(const Ranking *ranking);
+
 #endif

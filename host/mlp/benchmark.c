@@ -1,9 +1,10 @@
-#include "mlp/benchmark.h"
+/* An mlp job under comparison: one size, whose sample is a training step on the first batch or, in
+ * a job that does not train, that batch's way forwards. The weights stay on the device. */
 
-#include "measure/array_store.h"
+#include "measure/agreement.h"
+#include "mlp/job.h"
 #include "mlp/predictor.h"
 #include "mlp/task.h"
-#include "mlp/work.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,12 +17,10 @@
 
 typedef struct {
     Benchmark base;
-    MlpTask task;
+    const MlpTask *task;
     const Subset *data;
     uint64_t batch;
-    ArrayStore store;
     Tensor x, y;
-    Tensor results, reference; /* the outputs; or the losses before and after a step */
     Samples samples;
     TrainingState start;
 } MlpBenchmark;
@@ -35,7 +34,7 @@ typedef struct {
 
 static bool trains(const MlpBenchmark *benchmark)
 {
-    return benchmark->data == &benchmark->task.train;
+    return benchmark->data == &benchmark->task->train;
 }
 
 static Status read_batch(const void *context, const uint64_t *numbers, size_t count,
@@ -55,12 +54,13 @@ static Status read_batch(const void *context, const uint64_t *numbers, size_t co
 
 static Status hold(MlpBenchmark *benchmark, uint64_t rows, uint64_t columns, Tensor *array)
 {
-    return array_store_add(&benchmark->store, DTYPE_FLOAT32, &(Shape){2, {rows, columns}}, array);
+    return array_store_add(&benchmark->base.store, DTYPE_FLOAT32, &(Shape){2, {rows, columns}},
+                           array);
 }
 
 static Status load_targets(MlpBenchmark *benchmark)
 {
-    const Model *model = &benchmark->task.model;
+    const Model *model = &benchmark->task->model;
     const uint64_t words = model->loss == LOSS_MSE ? network_outputs(&model->network) : 1;
     const Samples all = subset_samples(benchmark->data);
     TRY(hold(benchmark, benchmark->batch, words, &benchmark->y));
@@ -81,13 +81,13 @@ static Status load(Benchmark *base, size_t size)
 {
     (void)size;
     MlpBenchmark *benchmark = (MlpBenchmark *)base;
-    const Network *network = &benchmark->task.model.network;
+    const Network *network = &benchmark->task->model.network;
     const uint64_t rows = trains(benchmark) ? 2 : benchmark->batch;
     const uint64_t columns = trains(benchmark) ? 1 : network_outputs(network);
-    benchmark->store.room = UINT64_MAX;
+    benchmark->base.store.room = UINT64_MAX;
     TRY(hold(benchmark, benchmark->batch, network->widths[0], &benchmark->x));
-    TRY(hold(benchmark, rows, columns, &benchmark->results));
-    TRY(hold(benchmark, rows, columns, &benchmark->reference));
+    /* The outputs; or the losses before and after a step. */
+    TRY(benchmark_add_result(base, DTYPE_FLOAT32, &(Shape){2, {rows, columns}}));
     return trains(benchmark)
                ? load_targets(benchmark)
                : subset_read(benchmark->data, 0, benchmark->batch, benchmark->x.data, NULL);
@@ -98,42 +98,29 @@ static Status replace_trainer(const MlpBenchmark *benchmark, Entry *entry, bool 
 {
     trainer_destroy(entry->trainer);
     entry->trainer = NULL;
-    TrainingSettings settings = benchmark->task.settings->training;
-    settings.loss = benchmark->task.model.loss;
+    TrainingSettings settings = benchmark->task->settings->training;
+    settings.loss = benchmark->task->model.loss;
     settings.batch = benchmark->batch;
     settings.shuffle = false;
     settings.optimizer.rate = learns ? settings.optimizer.rate : 0;
-    TRY(trainer_create(&entry->placement, &benchmark->task.model.network, &settings,
+    TRY(trainer_create(&entry->placement, &benchmark->task->model.network, &settings,
                        &benchmark->samples, &entry->trainer));
     return trainer_load(entry->trainer, &benchmark->start);
 }
 
-static Status prepare(Benchmark *base, const Station *station, void **made)
+static Status prepare(Benchmark *base, const offload_device *device, void *context)
 {
     const MlpBenchmark *benchmark = (MlpBenchmark *)base;
-    const MlpSettings *settings = benchmark->task.settings;
-    const Model *model = &benchmark->task.model;
-    const ExecutorOptions *budgets = executor_budgets(station->executor);
-    TRY(station_check_block(station, settings->block, &settings->block_place));
-    Entry *entry = *made = malloc(sizeof *entry);
-    if (!entry)
-        return FAIL_NO_MEMORY();
-    *entry =
-        (Entry){.placement = {station->device, station->pool, settings->precision, settings->block,
-                              budgets->memory, .device_memory = budgets->device_memory},
-                .resident = budgets->resident};
+    const Model *model = &benchmark->task->model;
+    Entry *entry = context;
+    entry->placement = mlp_placement_on(benchmark->task->settings, device);
+    entry->resident = executor_budgets(device->executor)->resident;
     /* Timed steps have a rate of 0: the arithmetic is the same, and no number of them diverges. */
     if (trains(benchmark))
         return replace_trainer(benchmark, entry, false);
     TRY(predictor_create(&entry->placement, &model->network, benchmark->batch, &entry->predictor));
     TRY(predictor_load(entry->predictor, model->parameters));
     return STATUS_OK;
-}
-
-static Status spoil(Benchmark *base)
-{
-    const MlpBenchmark *benchmark = (MlpBenchmark *)base;
-    return array_spoil(&benchmark->results, &benchmark->reference, base->referee.poll);
 }
 
 static Status sample(Benchmark *base, void *context, RunCounters *counters)
@@ -147,7 +134,7 @@ static Status sample(Benchmark *base, void *context, RunCounters *counters)
         trainer_forget_samples(entry->trainer);
     TRY(entry->trainer ? trainer_run_epoch(entry->trainer, 1, &(EpochProgress){0}, (Poll){0})
                        : predictor_run(entry->predictor, benchmark->x.data, benchmark->batch,
-                                       benchmark->results.data));
+                                       base->results.items[0].data));
     *counters = *own;
     return STATUS_OK;
 }
@@ -167,7 +154,7 @@ static Status update_once(Trainer *trainer, Poll poll, EpochProgress *progress)
  * each by the sign of its gradient, which for one near zero is a matter of rounding. */
 static Status find_losses(const MlpBenchmark *benchmark, Entry *entry, float losses[2])
 {
-    const Poll poll = benchmark->base.referee.poll;
+    const Poll poll = benchmark->base.run->poll;
     EpochProgress before, after = {0};
     TRY(replace_trainer(benchmark, entry, true));
     TRY(update_once(entry->trainer, poll, &before));
@@ -183,7 +170,7 @@ static Status find_losses(const MlpBenchmark *benchmark, Entry *entry, float los
  * their targets, whose errors it has times twice the residual. */
 static double hidden_magnitude(const MlpBenchmark *benchmark, double loss)
 {
-    if (benchmark->task.model.loss != LOSS_MSE)
+    if (benchmark->task->model.loss != LOSS_MSE)
         return 1;
     const float *targets = benchmark->y.data;
     const uint64_t count = shape_size(&benchmark->y.shape);
@@ -197,14 +184,13 @@ static double hidden_magnitude(const MlpBenchmark *benchmark, double loss)
 static Status judge(Benchmark *base, void *entry, bool is_reference, Agreement *agreement)
 {
     const MlpBenchmark *benchmark = (MlpBenchmark *)base;
-    const Precision precision = benchmark->task.settings->precision;
+    const Precision precision = benchmark->task->settings->precision;
     if (trains(benchmark))
-        TRY(find_losses(benchmark, entry, benchmark->results.data));
-    if (is_reference)
-        memcpy(benchmark->reference.data, benchmark->results.data,
-               tensor_bytes(&benchmark->results));
-    Difference difference;
-    TRY(difference_of(&benchmark->reference, &benchmark->results, base->referee.poll, &difference));
+        TRY(find_losses(benchmark, entry, base->results.items[0].data));
+    Difference difference = {0};
+    if (!is_reference)
+        TRY(difference_of(base->reference.items, base->results.items, base->run->poll,
+                          &difference));
     if (trains(benchmark))
         difference.magnitude =
             fmax(difference.magnitude, hidden_magnitude(benchmark, difference.magnitude));
@@ -219,10 +205,10 @@ static Work work(const Benchmark *base, const void *prepared)
 {
     const MlpBenchmark *benchmark = (const MlpBenchmark *)base;
     const Entry *entry = prepared;
-    const Network *network = &benchmark->task.model.network;
+    const Network *network = &benchmark->task->model.network;
     const uint64_t batch = benchmark->batch;
     Work work = trains(benchmark)
-                    ? work_of_epoch(network, &benchmark->task.settings->training, batch)
+                    ? work_of_epoch(network, &benchmark->task->settings->training, batch)
                     : work_of_inference(network, batch);
     work.cycles = trains(benchmark) ? trainer_cycles(entry->trainer)
                                     : predictor_cycles(entry->predictor, batch);
@@ -234,21 +220,13 @@ static void release(void *context)
     Entry *entry = context;
     trainer_destroy(entry->trainer);
     predictor_destroy(entry->predictor);
-    free(entry);
-}
-
-static void free_benchmark(Benchmark *base)
-{
-    MlpBenchmark *benchmark = (MlpBenchmark *)base;
-    array_store_clear(&benchmark->store);
-    mlp_task_close(&benchmark->task);
 }
 
 /* A step has three products for each layer but the first, whose inputs need no gradient. A shape
  * without room for every width ends in the last. */
 static Status add_size(MlpBenchmark *benchmark)
 {
-    const Network *network = &benchmark->task.model.network;
+    const Network *network = &benchmark->task->model.network;
     Size size = {.shape = {2, {benchmark->batch, network->widths[0]}}, .unit = "flop"};
     for (size_t i = 0; i < network->layer_count; i++) {
         const double products = !trains(benchmark) ? 1 : i ? 3 : 2;
@@ -265,17 +243,11 @@ static Status add_size(MlpBenchmark *benchmark)
     return status;
 }
 
-Status mlp_benchmark(const MlpSettings *settings, const Referee *referee, Benchmark **made)
+static Status begin(Benchmark *base)
 {
-    static const BenchmarkKind kind = {load,  prepare, spoil,   sample,
-                                       judge, work,    release, free_benchmark};
-    TRY(benchmark_create(&kind, sizeof(MlpBenchmark), referee, made));
-    MlpBenchmark *benchmark = (MlpBenchmark *)*made;
-    MlpTask *task = &benchmark->task;
-    *task = (MlpTask){settings, referee->poll,
-                      .placement = {referee->station.device, referee->station.pool,
-                                    settings->precision, .memory = referee->memory}};
-    TRY(mlp_task_open(task));
+    MlpBenchmark *benchmark = (MlpBenchmark *)base;
+    const MlpTask *task = benchmark->task = &((MlpJob *)base->run->state)->task;
+    const MlpSettings *settings = task->settings;
     benchmark->data = settings->train.given  ? &task->train
                       : settings->test.given ? &task->test
                                              : &task->predict;
@@ -286,3 +258,6 @@ Status mlp_benchmark(const MlpSettings *settings, const Referee *referee, Benchm
                          &settings->place);
     return add_size(benchmark);
 }
+
+const BenchmarkKind mlp_benchmark = {
+    sizeof(MlpBenchmark), sizeof(Entry), begin, load, prepare, sample, judge, work, release, NULL};

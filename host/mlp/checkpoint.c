@@ -2,6 +2,7 @@
 #include "mlp/checkpoint.h"
 
 #include "io/number_text.h"
+#include "io/safetensors.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -100,12 +101,34 @@ static KeptDevice read_device(const Metadata *metadata, const Epochs *epochs)
                        last->figures[FIGURE_EMULATED] != 0);
 }
 
+static Status add_fingerprint(const Fingerprint *fingerprint, Metadata *metadata)
+{
+    for (size_t i = 0; i < fingerprint->parts.count; i++) {
+        const FingerprintPart *part = &fingerprint->parts.items[i];
+        TRY(metadata_add(metadata, text_string(&part->setting), text_string(&part->text)));
+    }
+    return STATUS_OK;
+}
+
+/* The texts are compared as metadata, which makes UTF-8 of a file's name. A file's parts follow the
+ * text that says whether there is one, so no earlier part is left over. */
+static Status check_fingerprint(const Fingerprint *fingerprint, const Metadata *earlier)
+{
+    Metadata now = {0};
+    Status status = add_fingerprint(fingerprint, &now);
+    for (size_t i = 0; status == STATUS_OK && i < now.count; i++) {
+        const char *before = metadata_get(earlier, now.items[i].key);
+        if (!before || strcmp(before, now.items[i].value) != 0)
+            status = fingerprint_check(fingerprint, i, before);
+    }
+    metadata_free(&now);
+    return status;
+}
+
 static Status describe(const Checkpoint *checkpoint, Metadata *metadata)
 {
     TRY(metadata_add(metadata, FORMAT_KEY, FORMAT));
-    for (size_t i = 0; i < checkpoint->meaning.count; i++)
-        TRY(metadata_add(metadata, checkpoint->meaning.items[i].key,
-                         checkpoint->meaning.items[i].value));
+    TRY(add_fingerprint(checkpoint->fingerprint, metadata));
     TrainingState state = checkpoint->state;
     EpochProgress progress = checkpoint->progress;
     const Fields fields = fields_of(&state, &progress);
@@ -144,7 +167,7 @@ Status checkpoint_write(const Checkpoint *checkpoint, const PendingFile *file)
 static Status damaged(const char *path)
 {
     return FAIL(STATUS_INVALID,
-                "cannot resume, because %s is damaged; put a good copy back, " MLP_START_AGAIN,
+                "cannot resume, because %s is damaged; put a good copy back, " OR_START_AGAIN,
                 path);
 }
 
@@ -192,11 +215,11 @@ static Status read_file(const char *path, Safetensors *file, Checkpoint *checkpo
     if (format && strcmp(format, FORMAT) != 0)
         return FAIL(
             STATUS_INVALID,
-            "cannot resume, because %s has format %.16s; use a newer offload, " MLP_START_AGAIN,
+            "cannot resume, because %s has format %.16s; use a newer offload, " OR_START_AGAIN,
             path, format);
     if (!format || !has_value(metadata, TEXT_SUM_KEY, text_sum(metadata).text))
         return damaged(path);
-    TRY(mlp_meaning_compare(metadata, &checkpoint->meaning));
+    TRY(check_fingerprint(checkpoint->fingerprint, metadata));
     status = read_state(file, checkpoint);
     return status == STATUS_INVALID ? damaged(path) : status;
 }

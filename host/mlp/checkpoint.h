@@ -4,12 +4,14 @@
 
 #include "io/journal.h"
 #include "mlp/epochs.h"
-#include "mlp/meaning.h"
+#include "mlp/task.h"
+#include "mlp/trainer.h"
+#include "session/resume.h"
 
 #define CHECKPOINT_FILE "offload-run.checkpoint"
 
 typedef struct {
-    Metadata meaning;
+    const Fingerprint *fingerprint;
     uint64_t parameter_count;
     int moment_count;
     TrainingState state;
@@ -21,8 +23,8 @@ typedef struct {
 
 /* Fills an empty file. */
 Status checkpoint_write(const Checkpoint *checkpoint, const PendingFile *file);
-/* The meaning, the counts and the state's arrays come in set. Refuses a damaged file, and one of
- * another meaning. */
+/* The fingerprint, the counts and the state's arrays come in set. Refuses a damaged file, and one
+ * of another job. */
 Status checkpoint_read(const char *path, Checkpoint *checkpoint);
 
 #endif

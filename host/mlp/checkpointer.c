@@ -33,7 +33,6 @@ void checkpointer_free(Checkpointer *checkpointer)
     for (size_t i = 0; i < COUNT_OF(checkpoint->state.moments); i++)
         free(checkpoint->state.moments[i]);
     free(checkpoint->epochs.items);
-    metadata_free(&checkpoint->meaning);
 }
 
 static bool is_written_by_training(const void *context, const char *name)
@@ -66,7 +65,7 @@ static Status check_epochs(const Checkpointer *checkpointer)
         return STATUS_OK;
     error_set(STATUS_INVALID,
               "cannot resume, because mlp.epochs has shrunk: the run has reached epoch %" PRIu64
-              "; change it back, " MLP_START_AGAIN,
+              "; change it back, " OR_START_AGAIN,
               begun);
     error_locate(NULL, 0, "mlp.epochs");
     return STATUS_INVALID;
@@ -93,7 +92,7 @@ static Status read_earlier_run(Checkpointer *checkpointer, Text *path)
     if (folder_has(checkpointer, OUTPUT_JOURNAL, path))
         return FAIL(STATUS_INVALID,
                     "cannot resume, because the run in %s is not an mlp job's; choose another "
-                    "output folder, " MLP_START_AGAIN,
+                    "output folder, " OR_START_AGAIN,
                     output_folder_path(checkpointer->folder));
     return STATUS_OK;
 }
@@ -111,7 +110,6 @@ static Status check_room(const Checkpointer *checkpointer)
 
 Status checkpointer_begin_in_folder(Checkpointer *checkpointer, OutputFolder *folder, bool resume)
 {
-    TRY(mlp_meaning_create(checkpointer->task, &checkpointer->checkpoint.meaning));
     checkpointer->folder = folder;
     Text path = {0};
     const Status status = resume ? read_earlier_run(checkpointer, &path) : STATUS_OK;

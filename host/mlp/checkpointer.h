@@ -22,7 +22,8 @@ typedef struct {
 Status checkpointer_create(Checkpointer *checkpointer);
 void checkpointer_free(Checkpointer *checkpointer);
 
-/* Readies the folder for any mlp job. To `resume`, it reads the checkpoint if there is one. */
+/* Readies the folder for any mlp job, once the checkpoint has its fingerprint. To `resume`, it
+ * reads the checkpoint if there is one. */
 Status checkpointer_begin_in_folder(Checkpointer *checkpointer, OutputFolder *folder, bool resume);
 /* Writes the checkpoint and, between epochs, the model and results.csv. */
 Status checkpointer_write(Checkpointer *checkpointer);

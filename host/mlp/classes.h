@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_MLP_CLASSES_H
 #define OFFLOAD_MLP_CLASSES_H
 
-#include "mlp/names.h"
+#include "core/names.h"
 
 #define NO_CLASS SIZE_MAX
 

@@ -4,7 +4,7 @@
 #define OFFLOAD_MLP_MODEL_H
 
 #include "core/file.h"
-#include "mlp/names.h"
+#include "core/names.h"
 #include "mlp/settings.h"
 
 enum { MODEL_FORMAT = 1 };

@@ -1,11 +1,14 @@
 #include "mlp/task.h"
 
 #include "core/base.h"
+#include "io/number_text.h"
 #include "mlp/standardize.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The rest of the budget is for the trainer, which is faster still if it can hold the samples. */
 enum { DATA_SHARE = 4 };
@@ -87,24 +90,6 @@ static Status check_fp16(const MlpTask *task)
     return STATUS_OK;
 }
 
-Status mlp_require_folder(const MlpSettings *settings, bool has_folder)
-{
-    if (has_folder || !settings->predict.given || settings->live)
-        return STATUS_OK;
-    return status_at(FAIL(STATUS_INVALID, "there is no output folder for the predictions; give "
-                                          "--out DIR, or add output = \"results\"; to the job"),
-                     &settings->predict.place);
-}
-
-Status mlp_check_block(const MlpSettings *settings, const Device *device)
-{
-    int index;
-    if (!settings->block)
-        return STATUS_OK;
-    return status_at(blocks_find(&device->info.blocks, settings->block, &index),
-                     &settings->block_place);
-}
-
 Status mlp_task_open(MlpTask *task)
 {
     const MlpSettings *settings = task->settings;
@@ -151,4 +136,108 @@ Status mlp_task_verify(const MlpTask *task)
     for (size_t i = 0; i < COUNT_OF(task->datasets); i++)
         TRY(dataset_verify(&task->datasets[i]));
     return STATUS_OK;
+}
+
+static void append_option(Text *text, const char *name, const char *value)
+{
+    if (value)
+        text_printf(text, ", %s \"%s\"", name, value);
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static void append_file(Text *text, const ArrayFileSpec *spec)
+{
+    text_append(text, base_name(spec->path));
+    append_option(text, "key", spec->key);
+    append_option(text, "dtype", spec->dtype);
+    for (int axis = 0; axis < spec->rank; axis++)
+        text_printf(text, "%s %" PRId64, axis ? "" : ", shape", spec->dims[axis]);
+    if (spec->offset)
+        text_printf(text, ", offset %" PRIu64, spec->offset);
+    csv_spell_settings(&spec->csv, append_option, text);
+    if (spec->csv.skip_rows)
+        text_printf(text, ", skip_rows %" PRIu64, spec->csv.skip_rows);
+    for (size_t i = 0; i < spec->csv.column_count; i++)
+        append_option(text, "column", spec->csv.columns[i]);
+}
+
+static void put_data(Fingerprint *fingerprint, const char *setting, const DataSettings *data,
+                     const Dataset *dataset)
+{
+    Text *text = &fingerprint_add(fingerprint, "", setting)->text;
+    if (!data->given)
+        text_append(text, "none");
+    else if (data->random_rows)
+        text_printf(text, "%" PRIu64 " random rows", data->random_rows);
+    else
+        append_file(text, &data->x.spec);
+    for (size_t i = 0; i < data->label.count; i++)
+        append_option(text, "label", data->label.items[i]);
+    if (data->y.spec.path) {
+        text_append(text, " and ");
+        append_file(text, &data->y.spec);
+    }
+    char part[32];
+    snprintf(part, sizeof part, "%s.%s", setting, data->has_label_columns ? "file" : "x");
+    if (dataset->x_file)
+        fingerprint_put_file(fingerprint, part, base_name(data->x.spec.path),
+                             &dataset->x_file->file.source);
+    snprintf(part, sizeof part, "%s.y", setting);
+    if (data->y.spec.path)
+        fingerprint_put_file(fingerprint, part, base_name(data->y.spec.path),
+                             &dataset->y_file->file.source);
+}
+
+static void put_weights(Fingerprint *fingerprint, const MlpSettings *settings, const Model *model)
+{
+    const ArrayFileSpec *file = &settings->weights.spec;
+    if (file->path) {
+        append_file(&fingerprint_add(fingerprint, "mlp.", "weights")->text, file);
+        fingerprint_put_file(fingerprint, "mlp.weights", base_name(file->path), &model->source);
+    } else {
+        fingerprint_put(fingerprint, "mlp.weights", "none");
+    }
+    FingerprintPart *order = fingerprint_add(fingerprint, "mlp.", "order");
+    order->is_newer = true;
+    for (size_t i = 0; i < settings->order.count; i++)
+        text_printf(&order->text, "%s\"%s\"", i ? ", " : "", settings->order.items[i]);
+    text_append(&order->text, settings->order.count ? "" : "none");
+}
+
+void mlp_task_fingerprint(const MlpTask *task, Fingerprint *fingerprint)
+{
+    const MlpSettings *settings = task->settings;
+    const TrainingSettings *training = &settings->training;
+    const Optimizer *optimizer = &training->optimizer;
+    const Model *model = &task->model;
+    put_data(fingerprint, "mlp.train", &settings->train, &task->datasets[DATA_TRAIN]);
+    put_data(fingerprint, "mlp.test", &settings->test, &task->datasets[DATA_TEST]);
+    put_weights(fingerprint, settings, model);
+    append_layers(&fingerprint_add(fingerprint, "mlp.", "layers")->text, &model->network);
+    fingerprint_put(fingerprint, "mlp.activation", activation_names[model->network.activation]);
+    fingerprint_put(fingerprint, "mlp.loss", loss_names[model->loss]);
+    fingerprint_put(fingerprint, "mlp.optimizer.name", optimizer_names[optimizer->kind]);
+    fingerprint_put(fingerprint, "mlp.optimizer.rate", real_text(optimizer->rate).text);
+    fingerprint_put(fingerprint, "mlp.optimizer.weight_decay",
+                    real_text(optimizer->weight_decay).text);
+    fingerprint_put(fingerprint, "mlp.optimizer.momentum", real_text(optimizer->momentum).text);
+    fingerprint_put(fingerprint, "mlp.optimizer.beta1", real_text(optimizer->beta1).text);
+    fingerprint_put(fingerprint, "mlp.optimizer.beta2", real_text(optimizer->beta2).text);
+    fingerprint_put(fingerprint, "mlp.optimizer.epsilon", real_text(optimizer->epsilon).text);
+    fingerprint_put(fingerprint, "mlp.batch", integer_text((int64_t)training->batch).text);
+    fingerprint_put(fingerprint, "mlp.shuffle", training->shuffle ? "true" : "false");
+    fingerprint_put(fingerprint, "mlp.seed", integer_text((int64_t)training->seed).text);
+    fingerprint_put(fingerprint, "mlp.precision", precision_names[settings->precision]);
+    fingerprint_put(fingerprint, "mlp.block", settings->block ? settings->block : "auto");
+    fingerprint_put(fingerprint, "mlp.loss_scale",
+                    training->dynamic_scale ? "dynamic" : real_text(training->fixed_scale).text);
+    text_printf(&fingerprint_add(fingerprint, "mlp.", "input_scale")->text, "%.9g",
+                model->scaling.factor);
+    fingerprint_put(fingerprint, "mlp.standardize", model->scaling.means ? "true" : "false");
+    fingerprint_put(fingerprint, "mlp.holdout", real_text(settings->holdout).text);
 }

@@ -4,6 +4,7 @@
 
 #include "io/input_file.h"
 #include "mlp/subset.h"
+#include "session/resume.h"
 
 typedef struct {
     const MlpSettings *settings;
@@ -16,11 +17,6 @@ typedef struct {
     FileSet files;               /* all that the job reads */
 } MlpTask;
 
-/* Refuses a job whose predictions would have nowhere to go. */
-Status mlp_require_folder(const MlpSettings *settings, bool has_folder);
-/* Refuses a block that the device does not have. */
-Status mlp_check_block(const MlpSettings *settings, const Device *device);
-
 /* Set the first three members and zero the rest; it must not move afterwards. Call mlp_task_close
  * whether or not this succeeds. */
 Status mlp_task_open(MlpTask *task);
@@ -32,5 +28,8 @@ void mlp_task_close_data(MlpTask *task);
 Status mlp_task_round_inputs_first(MlpTask *task);
 /* Fails if a file that is still being read has changed. */
 Status mlp_task_verify(const MlpTask *task);
+
+/* All that training depends on but the epochs, and the folders of the files. */
+void mlp_task_fingerprint(const MlpTask *task, Fingerprint *fingerprint);
 
 #endif

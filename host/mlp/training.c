@@ -212,3 +212,32 @@ Status training_run(Training *training, EpochObserver observer)
     TRY(load_state(training, &finished));
     return run_epochs(training, observer);
 }
+
+offload_epoch public_epoch(const Checkpointer *checkpointer, size_t number, bool resumed)
+{
+    const MlpTask *task = checkpointer->task;
+    const EpochRecord *record = &checkpointer->checkpoint.epochs.items[number - 1];
+    const double *figures = record->figures;
+    return (offload_epoch){.epoch = (int64_t)number,
+                           .epochs = (int64_t)task->settings->epochs,
+                           .samples = (int64_t)task->train.count,
+                           .loss = figures[FIGURE_LOSS],
+                           .accuracy = figures[FIGURE_ACCURACY],
+                           .seconds = figures[FIGURE_SECONDS],
+                           .mcps = figures[FIGURE_MCPS],
+                           .gflops = figures[FIGURE_GFLOPS],
+                           .cores = (int)figures[FIGURE_CORES],
+                           .ghz = figures[FIGURE_GHZ],
+                           .block = record->block,
+                           .padding = figures[FIGURE_PADDING],
+                           .precision = precision_names[task->settings->precision],
+                           .native = figures[FIGURE_NATIVE] != 0,
+                           .tested = task->test.dataset != NULL,
+                           .test_loss = figures[FIGURE_TEST_LOSS],
+                           .test_accuracy = figures[FIGURE_TEST_ACCURACY],
+                           .scaled = mlp_scales_loss(task->settings),
+                           .loss_scale = figures[FIGURE_LOSS_SCALE],
+                           .skipped_steps = (int64_t)figures[FIGURE_SKIPPED_STEPS],
+                           .resumed = resumed,
+                           .launches = (int64_t)record->launches};
+}

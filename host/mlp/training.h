@@ -5,6 +5,7 @@
 #include "mlp/checkpointer.h"
 #include "mlp/inference.h"
 #include "mlp/training_team.h"
+#include "offload.h"
 
 typedef struct {
     /* Called once the epoch is kept. */
@@ -34,5 +35,8 @@ Status training_run(Training *training, EpochObserver observer);
 Status training_follow(Training *training);
 /* From 0 to 1. */
 double training_share_done(const Training *training);
+
+/* A finished epoch, numbered from 1, as events have it. */
+offload_epoch public_epoch(const Checkpointer *checkpointer, size_t number, bool resumed);
 
 #endif

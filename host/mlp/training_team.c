@@ -99,16 +99,16 @@ static Status check_same_task(const MlpTask *task, int member, const MemberRepor
 }
 
 static Status receive_reports(const MlpTask *task, const MemberReport *self, TeamTraits *traits,
-                              Message *letter)
+                              Message *message)
 {
     Team *team = task->placement.team;
     for (int member = 1; member < team_size(team); member++) {
         MemberReport other;
-        TRY(team_receive(team, member, CHANNEL_TRAINING, task->poll, letter));
-        if (letter->bytes.length != sizeof other)
+        TRY(team_receive(team, member, CHANNEL_TRAINING, task->poll, message));
+        if (message->bytes.length != sizeof other)
             return FAIL(STATUS_FAILED, "rank %d runs another version of offload; install the same",
                         team_rank_of(team, member));
-        memcpy(&other, letter->bytes.data, sizeof other);
+        memcpy(&other, message->bytes.data, sizeof other);
         TRY(check_same_task(task, member, &other, self));
         traits->cores = traits->cores && other.own.cores ? traits->cores + other.own.cores : 0;
         traits->emulated |= other.own.emulated;
@@ -154,11 +154,11 @@ Status training_team_join(MlpTask *task, Checkpoint *checkpoint, TeamTraits *tra
         TRY(mlp_task_round_inputs_first(task));
     MemberReport self;
     TRY(describe_member(task, &self));
-    Message letter = {0};
+    Message message = {0};
     const Status status = team_member(team) > 0
                               ? team_send(team, 0, CHANNEL_TRAINING, &self, sizeof self)
-                              : receive_reports(task, &self, traits, &letter);
-    text_free(&letter.bytes);
+                              : receive_reports(task, &self, traits, &message);
+    text_free(&message.bytes);
     TRY(status);
     return share_state(task, checkpoint, traits, finished);
 }

@@ -1,35 +1,54 @@
 /* Runs an mlp job: checks it, readies its folder, and trains, tests and predicts. */
-#include "mlp/events.h"
 
-#include "mlp/choice.h"
-#include "mlp/read.h"
-#include "mlp/work.h"
-#include "session/model_event.h"
-#include "session/simulation_notice.h"
+#include "backend/kinds.h"
+#include "mlp/job.h"
+#include "mlp/settings.h"
+#include "mlp/widths.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-typedef struct {
-    JobRun *run;
-    MlpSettings settings;
-    MlpTask task;
-    Checkpointer checkpointer;
-    Training training;
-    Inference inference;
-    Text notice;
+static Status send_epoch(JobRun *run, const Checkpointer *checkpointer, size_t number, bool resumed)
+{
+    const EpochRecord *record = &checkpointer->checkpoint.epochs.items[number - 1];
+    const offload_device_info device = {.id = record->device_id,
+                                        .kind = record->device_kind,
+                                        .name = record->device_name,
+                                        .emulated = record->figures[FIGURE_EMULATED] != 0,
+                                        .available = true,
+                                        .simulated = is_simulator(record->device_id)};
+    const offload_epoch epoch = public_epoch(checkpointer, number, resumed);
+    TRY(job_run_send(
+        run, (offload_event){.kind = OFFLOAD_EVENT_EPOCH, .device = &device, .epoch = &epoch}));
+    const int64_t shape[] = {epoch.samples, (int64_t)checkpointer->task->model.network.widths[0]};
+    return job_run_send_model(run, &record->modelled, (ModelledWork){2, .shape = shape},
+                              (offload_event){0});
+}
 
-    bool is_training;
-    double began_at, share_before; /* of this run's training */
-    bool explained_skipping;
-    uint64_t rows_answered;
-} MlpJob;
+static offload_width public_width(WidthSpeed speed)
+{
+    return (offload_width){(int64_t)speed.width, speed.gflops};
+}
+
+static Status send_layer(JobRun *run, const Network *network, size_t layer,
+                         const Arithmetic *arithmetic, const WidthAdvice *advice)
+{
+    const offload_layer report = {.layer = (int64_t)layer + 1,
+                                  .inputs = (int64_t)network->widths[layer],
+                                  .outputs = (int64_t)network->widths[layer + 1],
+                                  .block = arithmetic->block,
+                                  .padding = 1 - arithmetic->useful / arithmetic->issued,
+                                  .gflops = advice->own.gflops,
+                                  .below = public_width(advice->below),
+                                  .above = public_width(advice->above)};
+    return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_LAYER, .layer = &report});
+}
 
 static Status send_progress(void *context)
 {
     const MlpJob *job = context;
     if (!job->is_training)
-        return job_run_progress(job->run, NULL);
+        return poll_caller(job_run_poll(job->run));
     const uint64_t epochs = job->settings.epochs;
     const double share = training_share_done(&job->training), gained = share - job->share_before;
     const offload_progress progress = {
@@ -41,14 +60,6 @@ static Status send_progress(void *context)
     return job_run_progress(job->run, &progress);
 }
 
-/* Sends the notice that has been built, and empties it. */
-static Status notify(MlpJob *job)
-{
-    const Status status = job_run_notify(job->run, text_string(&job->notice));
-    text_clear(&job->notice);
-    return status;
-}
-
 static Status explain_skipping(MlpJob *job, size_t number)
 {
     const double *figures = job->checkpointer.checkpoint.epochs.items[number - 1].figures;
@@ -56,14 +67,12 @@ static Status explain_skipping(MlpJob *job, size_t number)
     if (skipped == 0 || job->explained_skipping)
         return STATUS_OK;
     job->explained_skipping = true;
-    text_printf(
-        &job->notice,
-        "epoch %zu skipped %.0f of its %" PRIu64 " steps, whose gradients overflowed. %s", number,
-        skipped, divide_up(job->task.train.count, job->training.batch),
+    return NOTIFY(
+        job->run, "epoch %zu skipped %.0f of its %" PRIu64 " steps, whose gradients overflowed. %s",
+        number, skipped, divide_up(job->task.train.count, job->training.batch),
         job->settings.training.dynamic_scale
             ? "A few are normal: that is how the loss scale finds its level"
             : "A few do no harm; if there are many, lower loss_scale or make it \"dynamic\"");
-    return notify(job);
 }
 
 /* A run can end before a dynamic scale has fallen far enough for any step. */
@@ -72,12 +81,12 @@ static Status warn_if_untrained(MlpJob *job)
     const TrainingState *state = &job->checkpointer.checkpoint.state;
     if (!job->settings.epochs || state->updates)
         return STATUS_OK;
-    text_printf(&job->notice,
-                "every step overflowed and was skipped, so the model is untrained; the loss scale "
-                "has fallen only to %.0f. Add epochs, scale the inputs and targets down, or use "
-                "precision = \"bf16\"",
-                state->loss_scale);
-    return notify(job);
+    return NOTIFY(
+        job->run,
+        "every step overflowed and was skipped, so the model is untrained; the loss scale "
+        "has fallen only to %.0f. Add epochs, scale the inputs and targets down, or use "
+        "precision = \"bf16\"",
+        state->loss_scale);
 }
 
 static Status on_epoch(void *context, size_t number)
@@ -99,18 +108,18 @@ static Status introduce_training(MlpJob *job)
     if (precision != PRECISION_FP32) {
         const bool native =
             trainer_arithmetic(job->training.trainer, job->task.model.network.layer_count).native;
-        text_printf(&job->notice,
-                    native ? "%s multiplies in %s natively, and sums in fp32"
-                           : "%s only stores %s: it widens the numbers, and multiplies in fp32",
-                    job->run->device->info.id, precision_names[precision]);
-        TRY(notify(job));
+        TRY(NOTIFY(job->run,
+                   native ? "%s multiplies in %s natively, and sums in fp32"
+                          : "%s only stores %s: it widens the numbers, and multiplies in fp32",
+                   job->run->device->info.id, precision_names[precision]));
     }
     if (!job->checkpointer.resumed)
         return STATUS_OK;
-    text_printf(&job->notice, "resuming; epochs already finished: %zu", checkpoint->epochs.count);
+    SCOPED_TEXT notice = {0};
+    text_printf(&notice, "resuming; epochs already finished: %zu", checkpoint->epochs.count);
     if (checkpoint->progress.steps)
-        text_printf(&job->notice, "; steps of the next: %" PRIu64, checkpoint->progress.steps);
-    TRY(notify(job));
+        text_printf(&notice, "; steps of the next: %" PRIu64, checkpoint->progress.steps);
+    TRY(job_run_notify_text(job->run, &notice));
     for (size_t i = 0; i < checkpoint->epochs.count; i++)
         TRY(send_epoch(job->run, &job->checkpointer, i + 1, true));
     return STATUS_OK;
@@ -171,7 +180,8 @@ static Status send_inference_model(MlpJob *job, uint64_t rows, uint64_t frames)
     Modelled modelled = {0};
     timeline_stop(timeline_of(job), &modelled);
     const int64_t shape[] = {(int64_t)rows, (int64_t)job->task.model.network.widths[0]};
-    return send_model(job->run, &modelled, (ModelSubject){2, shape, true, frames});
+    return job_run_send_model(job->run, &modelled, (ModelledWork){2, shape, true, frames},
+                              (offload_event){0});
 }
 
 static Status test(MlpJob *job)
@@ -200,61 +210,25 @@ static Status predict_file(MlpJob *job)
     return send_inference_model(job, task->predict.count, 0);
 }
 
-static Status on_answer(void *context, const Answer *answer)
-{
-    MlpJob *job = context;
-    job->rows_answered += answer->rows;
-    return send_answer(job->run, &job->task.model.network, answer);
-}
-
 static Status predict_live(MlpJob *job)
 {
-    Latencies *latencies = calloc(1, sizeof *latencies);
-    if (!latencies)
-        return FAIL_NO_MEMORY();
-    const Status status = serve(&job->task, &job->inference, job->run->folder,
-                                (AnswerObserver){on_answer, job}, latencies);
-    job_run_take_latencies(job->run, latencies);
-    free(latencies);
-    TRY(status);
-    return send_inference_model(job, job->rows_answered, job->run->totals.frames);
+    uint64_t rows = 0;
+    TRY(mlp_serve(job, &rows));
+    return send_inference_model(job, rows, job->run->totals.frames);
 }
 
-/* Of the first task, which is the one that is open, and by far the longest. */
-static Status tell_of_simulation(MlpJob *job)
+static Status run_tasks(void *state)
 {
-    if (!job->run->device->info.simulated)
-        return STATUS_OK;
-    const MlpSettings *settings = &job->settings;
-    const MlpTask *task = &job->task;
-    const Network *network = &task->model.network;
-    if (!settings->train.given) {
-        const uint64_t rows = settings->test.given ? task->test.count : task->predict.count;
-        Work work = work_of_inference(network, rows);
-        work.cycles = predictor_cycles(job->inference.predictor, rows);
-        return tell_of_long_simulation(job->run, &work, 1, "use fewer samples");
-    }
-    Work epoch = work_of_epoch(network, &settings->training, task->train.count), work = {0};
-    epoch.cycles = trainer_cycles(job->training.trainer);
-    work_add(&work, &epoch, (double)settings->epochs);
-    return tell_of_long_simulation(job->run, &work, 1 - training_share_done(&job->training),
-                                   "use fewer epochs or samples");
-}
-
-static Status start_and_work(MlpJob *job)
-{
+    MlpJob *job = state;
     const MlpSettings *settings = &job->settings;
     const bool trains = settings->train.given;
-    TRY(job_run_start(job->run, (offload_start){.live = settings->live,
-                                                .resumable = job->run->folder && trains}));
     for (DataRole role = DATA_TRAIN; role <= DATA_PREDICT; role++) {
         const Dataset *dataset = &job->task.datasets[role];
         if (dataset->x_file)
-            TRY(job_run_tell_of_input(job->run, &dataset->x_file->notice));
+            TRY(job_run_notify_text(job->run, &dataset->x_file->notice));
         if (dataset->y_file)
-            TRY(job_run_tell_of_input(job->run, &dataset->y_file->notice));
+            TRY(job_run_notify_text(job->run, &dataset->y_file->notice));
     }
-    TRY(tell_of_simulation(job));
     if (trains)
         TRY(train(job));
     if (!trains && settings->test.given)
@@ -266,110 +240,179 @@ static Status start_and_work(MlpJob *job)
     return settings->live ? predict_live(job) : predict_file(job);
 }
 
-static void abandon(void *checkpointer)
+static Status read_settings(void *state, JobRun *run)
 {
-    ((Checkpointer *)checkpointer)->abandoned = true;
+    MlpJob *job = state;
+    MlpSettings *settings = &job->settings;
+    job->run = run;
+    TRY(read_mlp(run->job, run->settings.workload, settings));
+    settings->feed = run->options.feed;
+    if (job_run_follows(run)) /* only training is shared, so it opens no other data */
+        settings->test.given = settings->predict.given = settings->live = false;
+    const bool trains = settings->train.given;
+    run->traits = (JobTraits){.live = settings->live,
+                              .only_live = settings->live && !trains && !settings->test.given,
+                              .resumable = trains,
+                              .shareable = trains,
+                              .block = settings->block,
+                              .block_place = settings->block_place};
+    if (settings->predict.given && !settings->live && !job_run_may_save(run))
+        return status_at(FAIL(STATUS_INVALID, "there is no output folder for the predictions; give "
+                                              "--out DIR, or add output = \"results\"; to the job"),
+                         &settings->predict.place);
+    return STATUS_OK;
 }
 
-/* Every epoch that has been reported is in the folder already, so there is nothing to write. */
-static Status work_within_reach(MlpJob *job)
+Placement mlp_placement_on(const MlpSettings *settings, const offload_device *device)
 {
-    Rescue *rescue = job->run->rescue;
-    pthread_mutex_lock(&rescue->lock);
-    rescue->end = abandon;
-    rescue->context = &job->checkpointer;
-    pthread_mutex_unlock(&rescue->lock);
-    const Status status = start_and_work(job);
-    pthread_mutex_lock(&rescue->lock);
-    rescue->end = NULL;
-    pthread_mutex_unlock(&rescue->lock);
-    return status;
+    const ExecutorOptions *budgets = executor_budgets(device->executor);
+    return (Placement){device->device,  device->pool,    settings->precision,
+                       settings->block, budgets->memory, .device_memory = budgets->device_memory};
 }
 
-static Status open_task(MlpJob *job)
+void mlp_job_place(MlpJob *job)
 {
-    const MlpSettings *settings = &job->settings;
-    const offload_device *handle = job->run->device;
-    TRY(mlp_check_block(&job->settings, handle->device));
-    job->task = (MlpTask){settings, .poll = {send_progress, job},
-                          .placement = {handle->device, handle->pool, settings->precision,
-                                        settings->block, executor_budgets(handle->executor)->memory,
-                                        .team = job->run->team}};
-    return mlp_task_open(&job->task);
+    Placement *placement = &job->task.placement;
+    *placement = mlp_placement_on(&job->settings, job->run->device);
+    placement->memory -= min_u64(job->held_bytes, placement->memory);
+    placement->team = job->run->team;
 }
 
-/* On the run's device, in place of any other. */
-static Status open_first_task(void *context)
+static Status open_task(void *state)
 {
-    MlpJob *job = context;
-    const offload_device *handle = job->run->device;
-    MlpTask *task = &job->task;
-    training_close(&job->training);
-    inference_close(&job->inference);
-    TRY(mlp_check_block(&job->settings, handle->device));
-    task->placement.device = handle->device;
-    task->placement.device_memory = executor_budgets(handle->executor)->device_memory;
-    if (job->settings.train.given)
-        return training_open(&job->training);
-    return open_inference(job, job->settings.test.given ? &task->test : &task->predict);
-}
-
-static Status open_checkpointer(MlpJob *job)
-{
+    MlpJob *job = state;
+    Placement placement = mlp_placement_on(&job->settings, job->run->device);
+    if (job->run->data_memory)
+        placement.memory = job->run->data_memory;
+    job->task = (MlpTask){&job->settings, {send_progress, job}, .placement = placement};
+    TRY(mlp_task_open(&job->task));
+    job->held_bytes = placement.memory - job->task.placement.memory;
     job->checkpointer.task = &job->task;
     job->training.checkpointer = &job->checkpointer;
     return checkpointer_create(&job->checkpointer);
 }
 
-/* Only training is shared, so a follower opens no other data. */
-static Status follow(MlpJob *job)
+static void close_job(void *state)
 {
-    JobRun *run = job->run;
-    job->settings.test.given = job->settings.predict.given = job->settings.live = false;
-    TRY(job_run_open_device(run, true));
-    TRY(open_task(job));
-    TRY(open_checkpointer(job));
-    TRY(open_first_task(job));
-    TRY(choose_device_for_network(run, &job->checkpointer, (Adopter){open_first_task, job}));
-    return training_follow(&job->training);
+    MlpJob *job = state;
+    inference_close(&job->inference);
+    training_close(&job->training);
+    checkpointer_free(&job->checkpointer);
+    mlp_task_close(&job->task);
+    mlp_settings_free(&job->settings);
 }
 
-static Status check_and_run(MlpJob *job)
+/* Readies the first task on the run's device, in place of any other. The team is there by now,
+ * since a slice may fit where the batch does not. */
+static Status prepare(void *state)
 {
-    JobRun *run = job->run;
-    const MlpSettings *settings = &job->settings;
-    TRY(mlp_require_folder(settings, run->output_path.length));
-    if (settings->live && !settings->train.given && run->options.resume)
+    MlpJob *job = state;
+    training_close(&job->training);
+    inference_close(&job->inference);
+    mlp_job_place(job);
+    if (job->settings.train.given)
+        return training_open(&job->training);
+    return open_inference(job, job->settings.test.given ? &job->task.test : &job->task.predict);
+}
+
+static Status check(void *state)
+{
+    const MlpJob *job = state;
+    if (job->settings.live && !job->settings.train.given && job->run->options.resume)
         return FAIL(STATUS_INVALID, "a live stream cannot be resumed, since its records are gone; "
                                     "leave out --resume");
-    TRY(job_run_open_device(run, settings->train.given));
-    TRY(open_task(job));
-    TRY(open_checkpointer(job));
-    /* Before the trainer is made, since a slice may fit where the batch does not. */
-    if (settings->train.given)
-        TRY(job_run_summon(run));
-    job->task.placement.team = run->team;
-    TRY(open_first_task(job));
-    TRY(job_run_open_folder(run));
-    if (run->folder)
-        TRY(job_run_blame_folder(run, checkpointer_begin_in_folder(&job->checkpointer, run->folder,
-                                                                   run->options.resume)));
-    TRY(choose_device_for_network(run, &job->checkpointer, (Adopter){open_first_task, job}));
-    return work_within_reach(job);
+    return prepare(state);
 }
 
-Status run_mlp(JobRun *run)
+static void take_fingerprint(void *state, Fingerprint *fingerprint)
 {
-    MlpJob job = {.run = run};
-    Status status = read_mlp(run->job, run->settings.workload, &job.settings);
-    job.settings.feed = job_run_take_feed(run, job.settings.live);
-    if (status == STATUS_OK)
-        status = job_run_follows(run) ? follow(&job) : check_and_run(&job);
-    inference_close(&job.inference);
-    training_close(&job.training);
-    checkpointer_free(&job.checkpointer);
-    mlp_task_close(&job.task);
-    mlp_data_free(&job.settings);
-    text_free(&job.notice);
-    return status;
+    mlp_task_fingerprint(&((MlpJob *)state)->task, fingerprint);
 }
+
+static Status ready_folder(void *state)
+{
+    MlpJob *job = state;
+    job->checkpointer.checkpoint.fingerprint = &job->run->fingerprint;
+    return checkpointer_begin_in_folder(&job->checkpointer, job->run->folder,
+                                        job->run->options.resume);
+}
+
+static Work work_left(const MlpTask *task, uint64_t epochs)
+{
+    const Network *network = &task->model.network;
+    Work work = work_of_inference(network, task->predict.count);
+    const Work test = work_of_inference(network, task->test.count);
+    work_add(&work, &test, task->train.dataset ? (double)epochs : 1);
+    if (!epochs)
+        return work;
+    Work epoch = work_of_epoch(network, &task->settings->training, task->train.count);
+    work_add(&work, &epoch, 1);
+    epoch.stored_bytes = 0; /* a device that holds the samples has them by now */
+    work_add(&work, &epoch, (double)(epochs - 1));
+    return work;
+}
+
+/* Only the first task counts, which is the one that is open, and by far the longest. */
+static void find_simulated_work(const MlpJob *job, WorkLeft *left)
+{
+    const MlpSettings *settings = &job->settings;
+    const Network *network = &job->task.model.network;
+    if (!settings->train.given) {
+        const uint64_t rows = settings->test.given ? job->task.test.count : job->task.predict.count;
+        left->simulated = work_of_inference(network, rows);
+        left->simulated.cycles = predictor_cycles(job->inference.predictor, rows);
+        left->remedy = "use fewer samples";
+        return;
+    }
+    Work epoch = work_of_epoch(network, &settings->training, job->task.train.count);
+    epoch.cycles = trainer_cycles(job->training.trainer);
+    work_add(&left->simulated, &epoch, (double)settings->epochs);
+    left->share_done = training_share_done(&job->training);
+    left->remedy = "use fewer epochs or samples";
+}
+
+/* A training that has begun keeps its device. */
+static Status find_work(void *state, WorkLeft *left)
+{
+    const MlpJob *job = state;
+    const Checkpoint *checkpoint = &job->checkpointer.checkpoint;
+    const uint64_t epochs =
+        job->settings.train.given ? job->settings.epochs - checkpoint->epochs.count : 0;
+    *left = (WorkLeft){"the network", .work = work_left(&job->task, epochs)};
+    if (epochs && (checkpoint->epochs.count || checkpoint->progress.steps) &&
+        checkpoint->device.id[0])
+        left->begun_on = &checkpoint->device;
+    if (job->run->device->info.simulated)
+        find_simulated_work(job, left);
+    return STATUS_OK;
+}
+
+static Status follow(void *state)
+{
+    TRY(prepare(state));
+    return training_follow(&((MlpJob *)state)->training);
+}
+
+/* Every epoch that has been reported is in the folder already, so there is nothing to write. */
+static void abandon(void *state)
+{
+    ((MlpJob *)state)->checkpointer.abandoned = true;
+}
+
+const Workload mlp_workload = {
+    .name = "mlp",
+    .state_size = sizeof(MlpJob),
+    .read = read_settings,
+    .open = open_task,
+    .close = close_job,
+    .check = check,
+    .fingerprint = take_fingerprint,
+    .ready_folder = ready_folder,
+    .work = find_work,
+    .change_device = prepare,
+    .run = run_tasks,
+    .follow = follow,
+    .abandon = abandon,
+    .plan = mlp_plan,
+    .benchmark = &mlp_benchmark,
+};

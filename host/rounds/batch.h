@@ -9,8 +9,9 @@
 enum { LARGEST_BATCH = 256 };
 
 typedef struct {
-    /* These two are as in RoundsObserver; `refused` may be NULL. */
-    Status (*computing)(void *context);
+    Status (*computing)(void *context); /* before any long wait, and after computing */
+    /* The device failed to prepare. Returns `failure`, or STATUS_OK with another device. Or NULL.
+     */
     Status (*refused)(void *context, Status failure);
     /* May refuse files that are not the ones that were checked. */
     Status (*opened)(void *context, const MatrixInputs *matrix);

@@ -1,6 +1,7 @@
-#include "rounds/benchmark.h"
+/* A rounds job under comparison. Each form of inputs is a size, and its first matrix the sample. */
+#include "rounds/job.h"
 
-#include "measure/array_store.h"
+#include "measure/agreement.h"
 #include "rounds/check.h"
 #include "rounds/report.h"
 
@@ -14,8 +15,6 @@ typedef struct {
     Formula *copy;         /* "x", which makes a generated input */
     LIST(MatrixId) firsts; /* of each size */
     MatrixInputs matrix;
-    ArrayStore store;
-    Tensor *results, *reference; /* as the typed's values */
 } RoundsBenchmark;
 
 static Status compute_on_referee(const RoundsBenchmark *benchmark, const Graph *graph, size_t index,
@@ -24,8 +23,7 @@ static Status compute_on_referee(const RoundsBenchmark *benchmark, const Graph *
     const NamedValue *value = graph_value(graph, index);
     TRY(array_store_add(store, value->dtype, &value->shape, output));
     Computation *computation;
-    TRY(computation_create(benchmark->base.referee.station.executor, graph, &index, 1,
-                           &computation));
+    TRY(computation_create(benchmark->base.run->device->executor, graph, &index, 1, &computation));
     const Status status =
         computation_run(computation, &(Binding){inputs, output}, 1, &(RunCounters){0});
     computation_destroy(computation);
@@ -40,7 +38,7 @@ static Status generate(RoundsBenchmark *benchmark, InputType type, Tensor *array
     Graph *graph;
     TRY(graph_build(benchmark->copy, &type, 1, &graph));
     const Status status =
-        compute_on_referee(benchmark, graph, 0, &random, &benchmark->store, array);
+        compute_on_referee(benchmark, graph, 0, &random, &benchmark->base.store, array);
     graph_free(graph);
     return status;
 }
@@ -52,65 +50,42 @@ static Status hold_inputs(RoundsBenchmark *benchmark)
         if (array->kind == STORAGE_RANDOM)
             TRY(generate(benchmark, benchmark->rounds.settings->inputs.items[i].type, array));
         else if (array->kind == STORAGE_FILE)
-            TRY(array_store_read_in(&benchmark->store, array, benchmark->base.referee.poll));
+            TRY(array_store_read_in(&benchmark->base.store, array, benchmark->base.run->poll));
     }
     TRY(matrix_inputs_verify(&benchmark->matrix));
-    return matrix_inputs_check_crcs(&benchmark->matrix, benchmark->base.referee.poll);
-}
-
-static Status hold_results(RoundsBenchmark *benchmark, Tensor **arrays)
-{
-    const TypedFormula *typed = &benchmark->rounds.typed;
-    free(*arrays);
-    if (!(*arrays = calloc(typed->values.count, sizeof **arrays)))
-        return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < typed->values.count; i++) {
-        const NamedValue *value = typed->values.items[i].value;
-        TRY(array_store_add(&benchmark->store, value->dtype, &value->shape, &(*arrays)[i]));
-    }
-    return STATUS_OK;
+    return matrix_inputs_check_crcs(&benchmark->matrix, benchmark->base.run->poll);
 }
 
 static Status load(Benchmark *base, size_t size)
 {
     RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
-    array_store_clear(&benchmark->store);
-    benchmark->store.room = base->referee.memory;
     TRY(matrix_inputs_open(&benchmark->matrix, &benchmark->rounds.inputs,
                            benchmark->firsts.items[size]));
     TRY(typed_formula_make(&benchmark->rounds.typed, &benchmark->matrix));
     TRY(hold_inputs(benchmark));
-    TRY(hold_results(benchmark, &benchmark->results));
-    TRY(hold_results(benchmark, &benchmark->reference));
-    base->spilled = benchmark->store.spilled;
+    const TypedFormula *typed = &benchmark->rounds.typed;
+    for (size_t i = 0; i < typed->values.count; i++) {
+        const NamedValue *value = typed->values.items[i].value;
+        TRY(benchmark_add_result(base, value->dtype, &value->shape));
+    }
     return STATUS_OK;
 }
 
-static Status prepare(Benchmark *base, const Station *station, void **entry)
+static Status prepare(Benchmark *base, const offload_device *device, void *entry)
 {
     RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
-    TypedFormula *typed = *entry = malloc(sizeof *typed);
-    if (!typed)
-        return FAIL_NO_MEMORY();
+    TypedFormula *typed = entry;
     *typed = (TypedFormula){.inputs = &benchmark->rounds.inputs,
                             .formula = benchmark->rounds.formula,
-                            .executor = station->executor};
+                            .executor = device->executor};
     TRY(typed_formula_make(typed, &benchmark->matrix));
     return computation_compile(typed->computation);
-}
-
-static Status spoil(Benchmark *base)
-{
-    const RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
-    for (size_t i = 0; i < benchmark->rounds.typed.values.count; i++)
-        TRY(array_spoil(&benchmark->results[i], &benchmark->reference[i], base->referee.poll));
-    return STATUS_OK;
 }
 
 static Status sample(Benchmark *base, void *entry, RunCounters *counters)
 {
     const RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
-    const Binding binding = {benchmark->matrix.arrays, benchmark->results};
+    const Binding binding = {benchmark->matrix.arrays, base->results.items};
     return computation_run(((TypedFormula *)entry)->computation, &binding, 1, counters);
 }
 
@@ -127,9 +102,10 @@ typedef struct {
 static Status apply_yardstick(RoundsBenchmark *benchmark, Graph *graph, size_t result,
                               ArrayStore *store, Difference difference, Finding *finding)
 {
-    const Poll poll = benchmark->base.referee.poll;
+    const Poll poll = benchmark->base.run->poll;
     const Tensor *inputs = benchmark->matrix.arrays;
-    const Tensor *reference = &benchmark->reference[result], *other = &benchmark->results[result];
+    const Tensor *reference = &benchmark->base.reference.items[result],
+                 *other = &benchmark->base.results.items[result];
     Yardstick yardstick;
     TRY(graph_add_yardstick(graph, benchmark->rounds.typed.values.items[result].index,
                             isinf(difference.distance), &yardstick));
@@ -153,16 +129,17 @@ static Status measure_result(RoundsBenchmark *benchmark, size_t result, const do
                              Finding *finding)
 {
     const TypedFormula *typed = &benchmark->rounds.typed;
-    const bool is_exact = holds_integers(&benchmark->reference[result]);
+    const bool is_exact = holds_integers(&benchmark->base.reference.items[result]);
     Difference difference;
-    TRY(difference_of(&benchmark->reference[result], &benchmark->results[result],
-                      benchmark->base.referee.poll, &difference));
+    TRY(difference_of(&benchmark->base.reference.items[result],
+                      &benchmark->base.results.items[result], benchmark->base.run->poll,
+                      &difference));
     finding->error = difference_error(difference);
     if (finding->error <= (is_exact ? 0 : asked ? *asked : finding->tolerance))
         return STATUS_OK;
     Graph *graph;
     TRY(graph_build(typed->formula, typed->types, benchmark->matrix.count, &graph));
-    ArrayStore store = {.room = benchmark->store.room};
+    ArrayStore store = {.room = benchmark->base.store.room};
     Finding bounded = {NAN, finding->tolerance};
     const Status status = apply_yardstick(benchmark, graph, result, &store, difference, &bounded);
     array_store_clear(&store);
@@ -184,13 +161,8 @@ static Status judge(Benchmark *base, void *entry, bool is_reference, Agreement *
         bool is_double;
         TRY(graph_value_is_double(typed->graph, wanted->index, &is_double));
         Finding finding = {0, is_double ? DOUBLE_TOLERANCE : SINGLE_TOLERANCE};
-        if (is_reference) {
-            const Tensor spare = benchmark->reference[i];
-            benchmark->reference[i] = benchmark->results[i];
-            benchmark->results[i] = spare;
-        } else {
+        if (!is_reference)
             TRY(measure_result(benchmark, i, agreement->asked, &finding));
-        }
         agreement_add(agreement, wanted->value->name, finding.error, finding.tolerance);
     }
     return STATUS_OK;
@@ -208,26 +180,22 @@ static Work work(const Benchmark *benchmark, const void *entry)
 static void release(void *entry)
 {
     typed_formula_clear(entry);
-    free(entry);
 }
 
 static void free_benchmark(Benchmark *base)
 {
     RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
-    array_store_clear(&benchmark->store);
     matrix_inputs_free(&benchmark->matrix);
     rounds_free(&benchmark->rounds);
     formula_free(benchmark->copy);
     free(benchmark->firsts.items);
-    free(benchmark->results);
-    free(benchmark->reference);
 }
 
 static Status note_size(void *context, const AlikeMatrices *matrices)
 {
     RoundsBenchmark *benchmark = context;
     Benchmark *base = &benchmark->base;
-    TRY(poll_caller(base->referee.poll));
+    TRY(poll_caller(base->run->poll));
     TRY(matrix_inputs_describe(&benchmark->matrix, &benchmark->rounds.inputs, matrices->first));
     const Size size = {.round = matrices->first.round,
                        .shape = largest_input_shape(&benchmark->matrix),
@@ -242,13 +210,11 @@ static Status note_size(void *context, const AlikeMatrices *matrices)
     return LIST_PUSH(benchmark->firsts, matrices->first) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-Status rounds_benchmark(const RoundsSettings *settings, const Referee *referee, Benchmark **made)
+static Status begin(Benchmark *base)
 {
-    static const BenchmarkKind kind = {load,  prepare, spoil,   sample,
-                                       judge, work,    release, free_benchmark};
-    TRY(benchmark_create(&kind, sizeof(RoundsBenchmark), referee, made));
-    RoundsBenchmark *benchmark = (RoundsBenchmark *)*made;
-    TRY(rounds_check(settings, referee->station.executor, &(CheckObserver){note_size, benchmark},
+    RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
+    const RoundsSettings *settings = &((RoundsJob *)base->run->state)->settings;
+    TRY(rounds_check(settings, base->run->device->executor, &(CheckObserver){note_size, benchmark},
                      &benchmark->rounds));
     /* To the devices, a generated input is an array like any other. */
     for (size_t i = 0; i < benchmark->rounds.inputs.list.count; i++) {
@@ -258,3 +224,14 @@ Status rounds_benchmark(const RoundsSettings *settings, const Referee *referee, 
     }
     return formula_parse("x", NULL, &benchmark->copy);
 }
+
+const BenchmarkKind rounds_benchmark = {sizeof(RoundsBenchmark),
+                                        sizeof(TypedFormula),
+                                        begin,
+                                        load,
+                                        prepare,
+                                        sample,
+                                        judge,
+                                        work,
+                                        release,
+                                        free_benchmark};

@@ -3,7 +3,7 @@
 #define OFFLOAD_ROUNDS_DISPATCH_H
 
 #include "rounds/result_log.h"
-#include "rounds/team_setup.h"
+#include "rounds/team.h"
 
 /* Set the first three members, and zero the rest. */
 typedef struct {

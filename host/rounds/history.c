@@ -11,14 +11,11 @@
 #define WITHDRAWAL_RECORD "withdrawn"
 #define WORKLOAD "rounds"
 
-void history_put_job(Journal *journal, const Meaning *meaning)
+void history_put_job(Journal *journal, const Fingerprint *fingerprint)
 {
     journal_begin(journal, JOB_RECORD);
     journal_put_text(journal, WORKLOAD);
-    for (size_t i = 0; i < meaning->count; i++) {
-        journal_put_text(journal, meaning->items[i].setting);
-        journal_put_text(journal, meaning->items[i].text);
-    }
+    journal_put_fingerprint(journal, fingerprint);
     journal_end(journal);
 }
 
@@ -56,45 +53,12 @@ void history_put_withdrawal(Journal *journal, MatrixId id)
     journal_end(journal);
 }
 
-/* Long texts are shown from a little before their first difference. */
-static Status refuse_change(const char *setting, const char *before, const char *now)
+static Status compare_job(Record *record, const Fingerprint *fingerprint)
 {
-    enum { SHOWN = 300, LEAD = 40 };
-    size_t same = 0;
-    while (before[same] && before[same] == now[same])
-        same++;
-    const size_t skipped = same > SHOWN - LEAD ? same - LEAD : 0;
-    const char *dots = skipped ? "..." : "";
-    error_set(STATUS_INVALID,
-              "cannot resume, because %s has changed from `%s%.*s` to `%s%.*s`; change it back, or "
-              "leave out --resume to start again",
-              setting, dots, SHOWN, before + skipped, dots, SHOWN, now + skipped);
-    error_locate(NULL, 0, setting);
-    return STATUS_INVALID;
-}
-
-static Status compare_job(Record *record, const Meaning *meaning)
-{
-    static const char unset[] = "(not set)";
     const char *workload = record_text(record);
     if (strcmp(workload, WORKLOAD) != 0)
-        return refuse_change("the kind of job", workload, WORKLOAD);
-    size_t next = 0;
-    for (; record->rest; next++) {
-        const char *setting = record_text(record), *before = record_text(record);
-        const int order =
-            next < meaning->count ? strcmp(setting, meaning->items[next].setting) : -1;
-        if (order < 0)
-            return refuse_change(setting, before, unset);
-        if (order > 0)
-            break;
-        const MeaningPart *part = &meaning->items[next];
-        if (strncmp(before, part->text, strlen(before) + !part->may_grow) != 0)
-            return refuse_change(setting, before, part->text);
-    }
-    if (next < meaning->count)
-        return refuse_change(meaning->items[next].setting, unset, meaning->items[next].text);
-    return STATUS_OK;
+        return refuse_changed_setting("the kind of job", workload, WORKLOAD);
+    return fingerprint_check_record(fingerprint, record);
 }
 
 /* A number that no run could have reached is passed over, so that counting on cannot overflow. */
@@ -119,7 +83,7 @@ static Status read_run(History *history, Record *record)
 }
 
 /* Kinds that this version does not know are skipped. */
-static Status read_record(History *history, Record *record, const Meaning *meaning,
+static Status read_record(History *history, Record *record, const Fingerprint *fingerprint,
                           MatrixRecord *matrix)
 {
     Finished entry = {.offset = record->offset};
@@ -133,7 +97,7 @@ static Status read_record(History *history, Record *record, const Meaning *meani
         entry.withdrawn = true;
     } else if (strcmp(record->kind, JOB_RECORD) == 0) {
         history->has_job = true;
-        return compare_job(record, meaning);
+        return compare_job(record, fingerprint);
     } else if (strcmp(record->kind, RUN_RECORD) == 0) {
         return read_run(history, record);
     } else {
@@ -172,7 +136,7 @@ void history_keep_latest(History *history)
     }
 }
 
-Status history_read(History *history, const Journal *journal, const Meaning *meaning)
+Status history_read(History *history, const Journal *journal, const Fingerprint *fingerprint)
 {
     JournalReader reader = {.journal = journal};
     MatrixRecord matrix = {0};
@@ -180,7 +144,7 @@ Status history_read(History *history, const Journal *journal, const Meaning *mea
     Status status = STATUS_OK;
     while (status == STATUS_OK && (status = journal_read(&reader, &record)) == STATUS_OK &&
            record.kind) {
-        status = read_record(history, &record, meaning, &matrix);
+        status = read_record(history, &record, fingerprint, &matrix);
         history->damaged += record.malformed;
     }
     history->damaged += reader.damaged;

@@ -5,7 +5,7 @@
 #include "io/durable.h"
 #include "io/journal.h"
 #include "rounds/matrix_record.h"
-#include "rounds/meaning.h"
+#include "session/resume.h"
 
 /* One device's part in one run. */
 typedef struct {
@@ -34,8 +34,8 @@ typedef struct {
     uint64_t damaged;        /* records that could not be read */
 } History;
 
-/* Refuses a journal whose job has another meaning, and names the difference. */
-Status history_read(History *history, const Journal *journal, const Meaning *meaning);
+/* Refuses a journal whose job has another fingerprint, and names the difference. */
+Status history_read(History *history, const Journal *journal, const Fingerprint *fingerprint);
 /* Puts `finished` in order. The last record about a matrix is the one that counts. */
 void history_keep_latest(History *history);
 void history_free(History *history);
@@ -53,7 +53,7 @@ uint64_t history_gap(const History *history, MatrixId id, uint64_t end, size_t *
 Status history_load(const Finished *finished, JournalReader *reader, MatrixRecord *matrix);
 
 /* The records that history_read understands, besides those of matrices. */
-void history_put_job(Journal *journal, const Meaning *meaning);
+void history_put_job(Journal *journal, const Fingerprint *fingerprint);
 void history_put_run(Journal *journal, const RunRecord *run);
 void history_put_synced(Journal *journal);
 void history_put_lost(Journal *journal);

@@ -1,44 +1,142 @@
-#include "rounds/leader.h"
+/* The leader of a team: takes the members' reports as they come, and passes them on in order. */
 
 #include "core/trace.h"
-#include "rounds/arrivals.h"
 #include "rounds/dispatch.h"
-#include "rounds/run.h"
+#include "rounds/job.h"
+#include "rounds/team.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+/* The consecutive matrices of one report. */
+typedef struct {
+    int member, parts;
+    size_t count;
+    MatrixRecord *records; /* these two borrow from the message */
+    const char *arrays;
+    Text message;
+    uint64_t bytes; /* that all of this takes, roughly */
+} Arrival;
+
+/* Empty when zeroed. */
+typedef struct {
+    LIST(Arrival) waiting; /* the next in turn is the last */
+    uint64_t bytes;
+} Arrivals;
+
+static void arrival_free(Arrival *arrival)
+{
+    for (size_t i = 0; arrival->records && i < arrival->count; i++)
+        matrix_record_free(&arrival->records[i]);
+    free(arrival->records);
+    text_free(&arrival->message);
+}
+
+static Status read_records(Arrival *arrival, char *lines)
+{
+    arrival->records = calloc(arrival->count, sizeof *arrival->records);
+    if (!arrival->records)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < arrival->count; i++) {
+        MatrixRecord *matrix = &arrival->records[i];
+        Record record = record_from_lines(&lines);
+        TRY(matrix_record_take(matrix, &record));
+        if (record.malformed)
+            return FAIL(STATUS_FAILED,
+                        "a result cannot be read; run the same build of offload on every rank");
+        arrival->bytes += sizeof *matrix + matrix->values.capacity * sizeof(RecordedValue) +
+                          matrix->stamps.capacity * sizeof(FileStamp);
+    }
+    return STATUS_OK;
+}
+
+static uint64_t first_of(const Arrival *arrival)
+{
+    return arrival->records[0].id.matrix;
+}
+
+/* Takes over the bytes of a report that has matrices. `*arrival` lasts until the next call. */
+static Status arrivals_add(Arrivals *arrivals, Message *message, Arrival **arrival)
+{
+    const Report *report = (const Report *)message->bytes.data;
+    char *arrays = message->bytes.data + sizeof *report;
+    Arrival added = {.member = message->from,
+                     .parts = (int)report->parts,
+                     .count = report->count,
+                     .arrays = arrays,
+                     .message = message->bytes,
+                     .bytes = message->bytes.capacity};
+    message->bytes = (Text){0};
+    Status status = read_records(&added, arrays + report->array_bytes);
+    if (status == STATUS_OK && !LIST_PUSH(arrivals->waiting, added))
+        status = FAIL_NO_MEMORY();
+    if (status != STATUS_OK) {
+        arrival_free(&added);
+        return status;
+    }
+    Arrival *place = &arrivals->waiting.items[arrivals->waiting.count - 1];
+    for (; place > arrivals->waiting.items && first_of(place - 1) < first_of(&added); place--)
+        *place = place[-1];
+    *place = added;
+    *arrival = place;
+    arrivals->bytes += added.bytes;
+    return STATUS_OK;
+}
+
+/* The one that starts with this matrix of the round, which no other comes before; or NULL. */
+static const Arrival *arrivals_find_next(const Arrivals *arrivals, uint64_t matrix)
+{
+    if (!arrivals->waiting.count)
+        return NULL;
+    const Arrival *next = &arrivals->waiting.items[arrivals->waiting.count - 1];
+    return first_of(next) == matrix ? next : NULL;
+}
+
+static void arrivals_drop_next(Arrivals *arrivals)
+{
+    Arrival *next = &arrivals->waiting.items[--arrivals->waiting.count];
+    arrivals->bytes -= next->bytes;
+    arrival_free(next);
+}
+
+static void arrivals_free(Arrivals *arrivals)
+{
+    while (arrivals->waiting.count)
+        arrivals_drop_next(arrivals);
+    free(arrivals->waiting.items);
+}
 
 /* While results wait for a slow member's in more memory than this, no more are ordered. */
 #define MOST_BYTES_WAITING (32 * MIB)
 
 typedef struct {
     RunRecord record;
-    Share share; /* in this round */
+    offload_device_info device;
+    offload_share share; /* in this round */
     uint64_t bytes_sent;
 } Member;
 
 typedef struct {
     Team *team;
     ResultLog *result_log;
-    Forecast *forecast;
-    const RoundsObserver *observer;
+    RoundsJob *job;
     Member *members;
     Dispatch dispatch;
     Arrivals arrivals;
     Replay replay;
-    Message letter;
+    Message message;
     bool has_paused, has_failure;
     int failed; /* the member that has yet to be dismissed for it, or -1 */
 
     RoundReport report;
-    Share *shares;
+    offload_share *shares;
     uint64_t next; /* the matrix whose turn it is */
     double reporting_seconds, compiling_seconds;
 } Leader;
 
 static void count_order(Leader *leader, Member *member, const Report *report)
 {
-    Share *share = &member->share;
+    offload_share *share = &member->share;
     share->matrices += report->parts == 1 ? report->count : 0;
     share->parts += report->parts > 1;
     share->seconds += report->seconds;
@@ -59,46 +157,45 @@ static Status order_more(Leader *leader, int member)
     return leader->has_paused ? STATUS_OK : dispatch_top_up(&leader->dispatch, member);
 }
 
-/* Leaves the leader's letter empty. */
+/* Leaves the leader's message empty. */
 static Status keep_matrices(Leader *leader)
 {
-    Member *member = &leader->members[leader->letter.from];
+    Member *member = &leader->members[leader->message.from];
     Arrival *arrival;
-    TRY(arrivals_add(&leader->arrivals, &leader->letter, &arrival));
+    TRY(arrivals_add(&leader->arrivals, &leader->message, &arrival));
     return result_log_take_ahead(leader->result_log, &member->record, arrival->records,
                                  arrival->count);
 }
 
 static Status take_report(Leader *leader)
 {
-    const RoundsObserver *observer = leader->observer;
-    Message *letter = &leader->letter;
-    TRY(team_receive(leader->team, TEAM_ANYONE, CHANNEL_REPORTS,
-                     (Poll){observer->computing, observer->context}, letter));
-    const Report *report = (const Report *)letter->bytes.data;
-    Member *member = &leader->members[letter->from];
-    if (letter->from > 0) {
-        const uint64_t sent = report->earlier_bytes + letter->bytes.length;
+    Message *message = &leader->message;
+    TRY(team_receive(leader->team, TEAM_ANYONE, CHANNEL_REPORTS, (Poll){rounds_poll, leader->job},
+                     message));
+    const Report *report = (const Report *)message->bytes.data;
+    Member *member = &leader->members[message->from];
+    if (message->from > 0) {
+        const uint64_t sent = report->earlier_bytes + message->bytes.length;
         leader->report.bytes_exchanged += sent - member->bytes_sent;
         member->bytes_sent = sent;
     }
-    forecast_gain(leader->forecast, report->work);
+    forecast_gain(&leader->job->forecast, report->work);
     if (report->kind == REPORT_PROGRESS)
-        return observer->computing(observer->context);
+        return rounds_poll(leader->job);
     if (report->kind == REPORT_NOTICE)
-        return observer->notice(observer->context, (const char *)(report + 1));
+        return job_run_notify(leader->job->run, (const char *)(report + 1));
     if (report->kind == REPORT_DONE) {
         count_order(leader, member, report);
-        dispatch_note_done(&leader->dispatch, letter->from);
-        TRY(order_more(leader, letter->from));
+        dispatch_note_done(&leader->dispatch, message->from);
+        TRY(order_more(leader, message->from));
     } else if (!leader->has_failure) {
         leader->has_failure = true;
-        leader->failed = letter->from;
+        leader->failed = message->from;
     }
     if (!report->count)
         return STATUS_OK;
     /* The caller's last word before results count: it may know of a fault in a mapped file. */
-    TRY(observer->computing(observer->context));
+    TRY(rounds_poll(leader->job));
     return keep_matrices(leader);
 }
 
@@ -106,16 +203,16 @@ static Status take_report(Leader *leader)
  * since a fault in a mapped file may be why it did; other ranks send nothing after such a fault. */
 static void salvage_reports(Leader *leader)
 {
-    Message *letter = &leader->letter;
+    Message *message = &leader->message;
     if (!result_log_journals_matrices(leader->result_log) || leader->result_log->sync_failed)
         return;
     do {
-        const bool is_wanted = letter->bytes.length &&
-                               ((const Report *)letter->bytes.data)->count &&
-                               team_rank_of(leader->team, letter->from) != 0;
+        const bool is_wanted = message->bytes.length &&
+                               ((const Report *)message->bytes.data)->count &&
+                               team_rank_of(leader->team, message->from) != 0;
         if (is_wanted && keep_matrices(leader) != STATUS_OK)
             return;
-    } while (team_take_arrived(leader->team, CHANNEL_REPORTS, letter));
+    } while (team_take_arrived(leader->team, CHANNEL_REPORTS, message));
 }
 
 static Status report_arrival(Leader *leader, const Arrival *arrival)
@@ -132,7 +229,7 @@ static Status report_arrival(Leader *leader, const Arrival *arrival)
         TRY(result_log_add(result_log, report, NULL));
         round_report_note(&leader->report, &record->shape, record->passes);
         leader->report.input_bytes += record->input_bytes;
-        TRY(leader->observer->matrix(leader->observer->context, report));
+        TRY(rounds_send_matrix(leader->job, report));
     }
     leader->next += arrival->count;
     arrivals_drop_next(&leader->arrivals);
@@ -149,8 +246,7 @@ static Status report_in_turn(Leader *leader)
         if (arrival) {
             TRY(report_arrival(leader, arrival));
         } else if (history_gap(&leader->result_log->history, id, end, &index) == 0) {
-            TRY(rounds_repeat_matrix(leader->result_log, &leader->replay, index, leader->observer,
-                                     &leader->report));
+            TRY(rounds_repeat_matrix(leader->job, &leader->replay, index, &leader->report));
             leader->next++;
         } else {
             break;
@@ -186,11 +282,11 @@ static void sum_up_round(Leader *leader, double elapsed)
     RoundReport *report = &leader->report;
     report->shares = leader->shares;
     for (int i = 0; i < team_size(leader->team); i++) {
-        Share *share = &leader->members[i].share;
+        offload_share *share = &leader->members[i].share;
         if (share->matrices || share->parts)
             leader->shares[report->share_count++] = *share;
         report->seconds = fmax(report->seconds, share->seconds);
-        *share = (Share){.device = share->device, .rank = share->rank};
+        *share = (offload_share){.device = share->device, .process_rank = share->process_rank};
     }
     if (report->share_count)
         report->seconds =
@@ -207,13 +303,13 @@ static Status run_round(Leader *leader, uint64_t round)
     leader->report =
         (RoundReport){.round = round, .matrices = inputs_matrices_in_round(&rounds->inputs, round)};
     leader->next = rounds->settings->first_matrix;
-    forecast_begin_batch(leader->forecast, (MatrixId){round, leader->next}, 0, (MatrixCost){0});
+    forecast_begin_batch(&leader->job->forecast, (MatrixId){round, leader->next}, 0,
+                         (MatrixCost){0});
     TRY(dispatch_begin(&leader->dispatch, round));
     TRY(collect_round(leader));
     sum_up_round(leader, clock_seconds() - start);
     leader->report.bytes_exchanged += team_bytes_sent(leader->team) - sent_before;
-    TRY(result_log_summarise(leader->result_log, &leader->report));
-    return leader->observer->round(leader->observer->context, &leader->report);
+    return rounds_end_round(leader->job, &leader->report);
 }
 
 static Status run_rounds_in_order(Leader *leader)
@@ -232,8 +328,8 @@ static void *serve(void *context)
     trace_name_thread("member");
     if (worker_serve(worker) == STATUS_OK)
         return NULL;
-    error_add_context("%s", worker->place.device->info.id);
-    team_fail(worker->place.team);
+    error_add_context("%s", worker->run->device->device->info.id);
+    team_fail(worker->run->team);
     return NULL;
 }
 
@@ -245,7 +341,8 @@ static Status run_with_worker(Leader *leader, const RoundsTeam *rounds_team)
                                      .device = rounds_team->infos[i].device,
                                      .shared = true,
                                      .rank = team_rank_of(leader->team, i)};
-        member->share = (Share){.device = &member->record.device, .rank = member->record.rank};
+        member->device = kept_device_info(&member->record.device);
+        member->share = (offload_share){&member->device, .process_rank = member->record.rank};
     }
     pthread_t thread;
     if (!thread_start(&thread, serve, rounds_team->worker))
@@ -261,21 +358,21 @@ static Status run_with_worker(Leader *leader, const RoundsTeam *rounds_team)
     return status;
 }
 
-Status rounds_run_on_team(RoundsTeam *rounds_team, ResultLog *result_log, Forecast *forecast,
-                          const RoundsObserver *observer)
+Status rounds_run_on_team(RoundsJob *job)
 {
+    RoundsTeam *rounds_team = &job->team;
+    ResultLog *result_log = &job->result_log;
     const size_t size = (size_t)team_size(rounds_team->team);
     Leader leader = {.team = rounds_team->team,
                      .result_log = result_log,
-                     .forecast = forecast,
-                     .observer = observer,
+                     .job = job,
                      .members = calloc(size, sizeof(Member)),
                      .dispatch = {.rounds_team = rounds_team,
                                   .result_log = result_log,
                                   .in_hand = calloc(size, sizeof(int))},
                      .replay.reader.journal = &result_log->journal,
                      .failed = -1,
-                     .shares = calloc(size, sizeof(Share))};
+                     .shares = calloc(size, sizeof(offload_share))};
     const Status status = leader.members && leader.dispatch.in_hand && leader.shares
                               ? run_with_worker(&leader, rounds_team)
                               : FAIL_NO_MEMORY();
@@ -283,7 +380,7 @@ Status rounds_run_on_team(RoundsTeam *rounds_team, ResultLog *result_log, Foreca
     free(leader.dispatch.in_hand);
     free(leader.shares);
     text_free(&leader.dispatch.name);
-    text_free(&leader.letter.bytes);
+    text_free(&leader.message.bytes);
     arrivals_free(&leader.arrivals);
     replay_free(&leader.replay);
     return status;

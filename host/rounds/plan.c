@@ -1,13 +1,168 @@
 /* Plans a rounds job: a part for each round, or for all of them where they are alike. */
-#include "session/plan.h"
 
 #include "backend/kinds.h"
+#include "measure/cost.h"
+#include "rounds/check.h"
 #include "rounds/forecast.h"
-#include "rounds/read.h"
-#include "rounds/sample.h"
+#include "rounds/job.h"
+#include "rounds/outputs.h"
+#include "rounds/rounds.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+/* A little of the job is timed on the cpu: its own kernel on its own inputs, cut down if they are
+ * large. What would be saved goes to files with no name. */
+typedef struct {
+    double slowness;     /* the time of computing, over what the model gives */
+    double open_seconds; /* for each matrix's inputs */
+    double once_seconds; /* what the first opening took beyond that */
+} RoundsSample;
+
+enum { LARGEST_SAMPLE_BATCH = 32, SHORTEST_CUT_SIDE = 64, MOST_CUTS = 64 };
+/* A batch is cut down until the model fits so many in the time. */
+#define WANTED_BATCHES 8
+
+typedef struct {
+    Rounds *rounds;
+    const Rates *rates;
+    MatrixId first;
+    uint64_t matrices, taken;
+    int cuts;
+    size_t count; /* in a batch */
+    MatrixInputs inputs[LARGEST_SAMPLE_BATCH];
+    MatrixOutputs outputs[LARGEST_SAMPLE_BATCH];
+    Binding bindings[LARGEST_SAMPLE_BATCH];
+} Sampler;
+
+/* Halves the longest side wherever it occurs, so that shapes still broadcast. A file then stands
+ * for a smaller dense array. False if all are short. */
+static bool cut_down(const Inputs *inputs, MatrixInputs *matrix)
+{
+    uint64_t longest = 0;
+    for (size_t i = 0; i < matrix->count; i++) {
+        for (int axis = 0; inputs->list.items[i].read && axis < matrix->arrays[i].shape.rank;
+             axis++)
+            longest = max_u64(longest, matrix->arrays[i].shape.dims[axis]);
+    }
+    if (longest < 2 * SHORTEST_CUT_SIDE)
+        return false;
+    for (size_t i = 0; i < matrix->count; i++) {
+        Tensor *array = &matrix->arrays[i];
+        const int rank = inputs->list.items[i].read ? array->shape.rank : 0;
+        for (int axis = 0; axis < rank; axis++)
+            array->shape.dims[axis] /= array->shape.dims[axis] == longest ? 2 : 1;
+        if (rank)
+            tensor_set_dense(array, array->strides[0] < array->strides[rank - 1]);
+    }
+    return true;
+}
+
+static Status open_next(Sampler *sampler, MatrixInputs *matrix)
+{
+    const MatrixId id = {sampler->first.round,
+                         sampler->first.matrix + sampler->taken++ % sampler->matrices};
+    TRY(matrix_inputs_open(matrix, &sampler->rounds->inputs, id));
+    for (int i = 0; i < sampler->cuts; i++)
+        cut_down(&sampler->rounds->inputs, matrix);
+    return STATUS_OK;
+}
+
+static double modelled_seconds(const Sampler *sampler)
+{
+    const TypedFormula *typed = &sampler->rounds->typed;
+    const Work work =
+        work_of_computation(typed->computation, typed_formula_cost(typed).saved_bytes);
+    return cost_predict(sampler->rates, &work).seconds;
+}
+
+static Status choose_size(Sampler *sampler, double seconds)
+{
+    TypedFormula *typed = &sampler->rounds->typed;
+    MatrixInputs *matrix = &sampler->inputs[0];
+    TRY(typed_formula_make(typed, matrix));
+    while (modelled_seconds(sampler) > seconds / WANTED_BATCHES && sampler->cuts < MOST_CUTS &&
+           cut_down(&sampler->rounds->inputs, matrix)) {
+        sampler->cuts++;
+        TRY(typed_formula_make(typed, matrix));
+    }
+    sampler->count =
+        min_u64(min_u64(computation_batch_limit(typed->computation), LARGEST_SAMPLE_BATCH),
+                sampler->cuts ? 1 : sampler->matrices);
+    return computation_compile(typed->computation);
+}
+
+static void close_batch(Sampler *sampler)
+{
+    for (size_t i = 0; i < LARGEST_SAMPLE_BATCH; i++) {
+        matrix_inputs_close(&sampler->inputs[i]);
+        matrix_outputs_close(&sampler->outputs[i]);
+    }
+}
+
+typedef struct {
+    double opening, computing, matrices;
+} Spent;
+
+static Status run_batch(Sampler *sampler, Spent *spent)
+{
+    const TypedFormula *typed = &sampler->rounds->typed;
+    close_batch(sampler);
+    const double start = clock_seconds();
+    for (size_t i = 0; i < sampler->count; i++) {
+        TRY(open_next(sampler, &sampler->inputs[i]));
+        if (!typed_formula_fits(typed, &sampler->inputs[i]))
+            return FAIL(STATUS_FAILED, "an input was changed while the job was planned");
+        TRY(matrix_outputs_open(&sampler->outputs[i], typed, NULL, sampler->first));
+        sampler->bindings[i] =
+            (Binding){sampler->inputs[i].arrays, sampler->outputs[i].arrays.items};
+    }
+    const double opened_at = clock_seconds();
+    TRY(computation_run(typed->computation, sampler->bindings, sampler->count, &(RunCounters){0}));
+    spent->opening += opened_at - start;
+    spent->computing += clock_seconds() - opened_at;
+    spent->matrices += (double)sampler->count;
+    return STATUS_OK;
+}
+
+/* The first batch warms up, and counts only if it takes all the time. */
+static Status take_sample(Sampler *sampler, double seconds, Poll poll, RoundsSample *sample)
+{
+    const double start = clock_seconds();
+    TRY(open_next(sampler, &sampler->inputs[0]));
+    const double first_opening = clock_seconds() - start;
+    TRY(choose_size(sampler, seconds));
+    const double deadline = clock_seconds() + seconds;
+    Spent warming = {0}, spent = {0};
+    TRY(run_batch(sampler, &warming));
+    while (clock_seconds() < deadline) {
+        TRY(poll_caller(poll));
+        TRY(run_batch(sampler, &spent));
+    }
+    spent = spent.matrices ? spent : warming;
+    sample->slowness = spent.computing / spent.matrices / modelled_seconds(sampler);
+    sample->open_seconds = spent.opening / spent.matrices;
+    sample->once_seconds = fmax(first_opening - sample->open_seconds, 0);
+    return STATUS_OK;
+}
+
+/* Takes about `seconds`, and cycles through `matrices` alike ones from `first` on. It leaves the
+ * job's typed fitted to the sample. */
+static Status sample_rounds(Rounds *rounds, MatrixId first, uint64_t matrices, const Rates *rates,
+                            double seconds, Poll poll, RoundsSample *sample)
+{
+    Sampler *sampler = malloc(sizeof *sampler);
+    if (!sampler)
+        return FAIL_NO_MEMORY();
+    *sampler = (Sampler){.rounds = rounds, .rates = rates, .first = first, .matrices = matrices};
+    const Status status = take_sample(sampler, seconds, poll, sample);
+    for (size_t i = 0; i < LARGEST_SAMPLE_BATCH; i++) {
+        matrix_inputs_free(&sampler->inputs[i]);
+        matrix_outputs_free(&sampler->outputs[i]);
+    }
+    free(sampler);
+    return status;
+}
 
 /* Of recording and printing a matrix's results, which vectors do not speed up. */
 #define CYCLES_PER_MATRIX 600
@@ -16,8 +171,7 @@
 #define FILES_PER_SAVED_ARRAY 2.0
 
 typedef struct {
-    Planner *planner;
-    RoundsSettings settings;
+    RoundsJob *job;
     DevicePlan *device;
     AlikeMatrices heaviest; /* without its typed */
     double heaviest_seconds, modelled_seconds;
@@ -74,7 +228,7 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
     Computation *computation = alike->typed->computation;
     if (device->handle->device->dry) /* which builds nothing, but may refuse */
         TRY(computation_compile(computation));
-    if (alike->first.matrix == plan->settings.first_matrix)
+    if (alike->first.matrix == plan->job->settings.first_matrix)
         TRY(plan_add_part(
             device, &(PlanPart){"round", .first = alike->first.round, .repeats = alike->rounds}));
     PlanPart *part = &device->parts.items[device->parts.count - 1];
@@ -95,17 +249,17 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
         plan->heaviest_seconds = seconds;
         plan->heaviest = *alike;
     }
-    return planner_poll(plan->planner);
+    return job_run_progress(plan->job->run, NULL);
 }
 
 /* The heaviest matrices stand for all, since they decide the time. */
-static Status take_sample(const RoundsPlan *plan, Rounds *rounds)
+static Status scale_by_sample(const RoundsPlan *plan, Rounds *rounds)
 {
     DevicePlan *device = plan->device;
     RoundsSample sample;
     TRY(sample_rounds(rounds, plan->heaviest.first, plan->heaviest.matrices, &device->rates,
-                      fmin(plan->planner->sample_seconds, plan->modelled_seconds),
-                      (Poll){planner_poll, plan->planner}, &sample));
+                      fmin(device->sample_seconds, plan->modelled_seconds),
+                      job_run_poll(plan->job->run), &sample));
     for (size_t i = 0; i < device->parts.count; i++) {
         PlanPart *part = &device->parts.items[i];
         part->slowness = sample.slowness;
@@ -119,42 +273,90 @@ static Status take_sample(const RoundsPlan *plan, Rounds *rounds)
 /* Raw frames have their shape before any has come, so one of them can be planned. */
 static Status plan_frame(RoundsPlan *plan, TypedFormula *typed)
 {
-    const MatrixId first = {plan->settings.first_round, plan->settings.first_matrix};
+    const MatrixId first = {plan->job->settings.first_round, plan->job->settings.first_matrix};
     TRY(on_alike(plan, &(AlikeMatrices){first, 1, 1, typed}));
     plan->device->parts.items[0].name = "frame";
     return STATUS_OK;
 }
 
-static Status plan_on(void *context, DevicePlan *device)
+Status rounds_plan(void *state, DevicePlan *device)
 {
-    RoundsPlan *plan = context;
-    plan->device = device;
-    plan->heaviest_seconds = plan->modelled_seconds = 0;
+    RoundsPlan plan = {.job = state, .device = device};
+    const RoundsSettings *settings = &plan.job->settings;
     device->compiles = true;
     Rounds rounds;
-    Status status = rounds_check(&plan->settings, device->handle->executor,
-                                 &(CheckObserver){on_alike, plan}, &rounds);
-    if (status == STATUS_OK && plan->settings.live)
-        status = rounds.typed.computation ? plan_frame(plan, &rounds.typed) : STATUS_OK;
-    else if (status == STATUS_OK &&
-             planner_should_sample(plan->planner, device, plan->modelled_seconds))
-        status = take_sample(plan, &rounds);
+    Status status = rounds_check(settings, device->handle->executor,
+                                 &(CheckObserver){on_alike, &plan}, &rounds);
+    if (status == STATUS_OK && settings->live)
+        status = rounds.typed.computation ? plan_frame(&plan, &rounds.typed) : STATUS_OK;
+    else if (status == STATUS_OK && plan_should_sample(device, plan.modelled_seconds))
+        status = scale_by_sample(&plan, &rounds);
     rounds_free(&rounds);
     return status;
 }
 
-Status plan_rounds(Planner *planner)
+/* A device that only keeps what it is asked to prepare. */
+typedef struct {
+    Device base;
+    ProgramSet *set;
+} Recorder;
+
+static Status record(Device *device, const Program *programs, size_t count, Module **module)
 {
-    JobRun *run = planner->run;
-    RoundsPlan plan = {.planner = planner};
-    Status status = read_rounds(run->job, run->settings.workload, &plan.settings);
-    plan.settings.has_output_folder = run->output_path.length > 0;
-    plan.settings.memory = run->options.memory;
-    plan.settings.poll = (Poll){planner_poll, planner};
-    planner->chooses_per_part = true;
-    planner->is_live = plan.settings.live;
-    if (status == STATUS_OK)
-        status = planner_try_devices(planner, plan_on, &plan);
-    rounds_settings_free(&plan.settings);
+    for (size_t i = 0; i < count; i++)
+        TRY(program_set_add(((Recorder *)device)->set, &programs[i]));
+    *module = (Module *)device;
+    return STATUS_OK;
+}
+
+static void release_nothing(Device *device, Module *module)
+{
+    (void)device;
+    (void)module;
+}
+
+static Status record_alike(void *context, const AlikeMatrices *matrices)
+{
+    (void)context;
+    return computation_compile(matrices->typed->computation);
+}
+
+static Status check_and_record(const RoundsSettings *settings, Executor *executor)
+{
+    Rounds rounds;
+    Status status = rounds_check(settings, executor, &(CheckObserver){record_alike, NULL}, &rounds);
+    if (status == STATUS_OK && settings->live)
+        status = rounds.typed.computation
+                     ? computation_compile(rounds.typed.computation)
+                     : FAIL(STATUS_INVALID,
+                            "the kernel depends on the type and shape of the .npy records, which "
+                            "are unknown until they arrive; name a file like them as the input");
+    rounds_free(&rounds);
     return status;
+}
+
+Status rounds_programs(void *state, TileLimits tiles, ProgramSet *set)
+{
+    const RoundsSettings *settings = &((RoundsJob *)state)->settings;
+    static const Backend backend = {.prepare = record, .release = release_nothing};
+    Recorder recorder = {.base = {.backend = &backend,
+                                  .info = {.id = "the kernel", .kind = ""},
+                                  .has_float64 = true,
+                                  .queue_count = 1,
+                                  .tile_limits = tiles,
+                                  .memory_bytes = 4 * GIB,
+                                  .max_buffer_bytes = 4 * GIB},
+                         .set = set};
+    Pool *pool;
+    TRY(pool_create(1, &pool));
+    Executor *executor;
+    Status status = executor_create(&recorder.base, pool, &(ExecutorOptions){0}, &executor);
+    if (status == STATUS_OK)
+        status = check_and_record(settings, executor);
+    executor_destroy(executor);
+    pool_destroy(pool);
+    if (status == STATUS_OK && set->count == 0)
+        status = FAIL(STATUS_INVALID, "the formula needs no kernel: it works only on single "
+                                      "numbers or empty arrays, which the host does");
+    return status_at(status, &settings->formula_place);
 }

@@ -25,8 +25,8 @@ Status find_matched_files(const Inputs *inputs, MatrixId id, MatchedFiles *files
 {
     files->count = 0;
     for (size_t i = 0; i < inputs->list.count; i++) {
-        const MatchedFile file = {inputs->list.items[i].given.type.name,
-                                  inputs_matched_file(inputs, i, id)};
+        const offload_matched_file file = {inputs->list.items[i].given.type.name,
+                                           inputs_matched_file(inputs, i, id)};
         if (file.name && !LIST_PUSH(*files, file))
             return FAIL_NO_MEMORY();
     }

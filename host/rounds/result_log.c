@@ -10,14 +10,9 @@
 #define SYNC_EVERY_SECONDS 1.0
 #define LONGEST_SYNC_AFTER_FAILURE_SECONDS 0.5
 
-ResultLog result_log_create(Rounds *rounds, OutputFolder *folder, pthread_mutex_t *lock, Poll poll)
+ResultLog result_log_create(Rounds *rounds, pthread_mutex_t *lock, Poll poll)
 {
-    return (ResultLog){.rounds = rounds,
-                       .folder = folder,
-                       .poll = poll,
-                       .lock = lock,
-                       .journal.fd = -1,
-                       .synced_at = clock_seconds()};
+    return (ResultLog){.rounds = rounds, .poll = poll, .lock = lock, .journal.fd = -1};
 }
 
 void result_log_free(ResultLog *result_log)

@@ -32,8 +32,8 @@ typedef struct {
     double synced_at;
 } ResultLog;
 
-/* It records nothing in the folder until rounds_begin_in_folder has been called. */
-ResultLog result_log_create(Rounds *rounds, OutputFolder *folder, pthread_mutex_t *lock, Poll poll);
+/* It has no folder until rounds_ready_folder. */
+ResultLog result_log_create(Rounds *rounds, pthread_mutex_t *lock, Poll poll);
 void result_log_free(ResultLog *result_log);
 
 /* Journals that a device takes part in this run, and gives it the next number. */

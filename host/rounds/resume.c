@@ -1,4 +1,5 @@
-#include "rounds/resume.h"
+/* Starts a run in its output folder: from nothing, or from where earlier runs stopped. */
+#include "rounds/job.h"
 
 #include "rounds/outputs.h"
 
@@ -7,13 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define START_AGAIN "or leave out --resume to start again"
-
 typedef struct {
     ResultLog *result_log;
     const Inputs *inputs;
     Forecast *forecast;
-    Meaning meaning;
+    const Fingerprint *fingerprint;
     RunRecord run;
 
     JournalReader reader;
@@ -94,7 +93,7 @@ static Status check_still_in_job(const Inputs *inputs, MatrixId id)
     const char *setting = by_round ? "rounds.count" : "rounds.matrices";
     error_set(STATUS_INVALID,
               "cannot resume, because %s has shrunk%s: round %" PRIu64 ", matrix %" PRIu64
-              " is finished, and is no longer in the job; change it back, " START_AGAIN,
+              " is finished, and is no longer in the job; change it back, " OR_START_AGAIN,
               setting, by_round ? "" : " (or a * matches fewer files)", id.round, id.matrix);
     error_locate(NULL, 0, setting);
     return STATUS_INVALID;
@@ -106,18 +105,10 @@ static Status compare_stamps(const FileStamp *before, const FileStamp *now, Matr
         return FAIL(
             STATUS_INVALID,
             "cannot resume, because the input %s of round %" PRIu64 ", matrix %" PRIu64
-            " was the file %s, and is now %s; put the files back as they were, " START_AGAIN,
+            " was the file %s, and is now %s; put the files back as they were, " OR_START_AGAIN,
             now->input, id.round, id.matrix, before->name, now->name);
-    if (before->size != now->size)
-        return FAIL(STATUS_INVALID,
-                    "cannot resume, because the input file %s has changed in size, from %" PRIu64
-                    " to %" PRIu64 " bytes; put the earlier file back, " START_AGAIN,
-                    now->name, before->size, now->size);
-    if (before->modified_ns != now->modified_ns)
-        return FAIL(STATUS_INVALID,
-                    "cannot resume, because the modification time of the input file %s has "
-                    "changed; put the earlier file back (cp -p keeps times), " START_AGAIN,
-                    now->name);
+    if (before->size != now->size || before->modified_ns != now->modified_ns)
+        return refuse_changed_file(now->name, before->size, now->size);
     return STATUS_OK;
 }
 
@@ -129,7 +120,7 @@ static const Place *place_of_input(const Inputs *inputs, const char *name)
     return &input->given.place;
 }
 
-/* The job's meaning is the same, so its inputs are; only their order may differ. */
+/* The job's fingerprint is the same, so its inputs are; only their order may differ. */
 static Status check_input_files(Resumption *resumption)
 {
     const MatrixRecord *record = &resumption->record;
@@ -225,7 +216,7 @@ static Status read_history(Resumption *resumption, Text *notice)
     if (access(path, F_OK) != 0)
         return STATUS_OK;
     TRY(journal_open(&result_log->journal, path));
-    TRY(history_read(&result_log->history, &result_log->journal, &resumption->meaning));
+    TRY(history_read(&result_log->history, &result_log->journal, resumption->fingerprint));
     if (!history->has_job) {
         text_printf(notice, "%s does not say which job it is for, so the run starts again", path);
         history_free(&result_log->history);
@@ -264,12 +255,11 @@ static Status begin(Resumption *resumption, bool resume, Text *notice)
     ResultLog *result_log = resumption->result_log;
     Rounds *rounds = result_log->rounds;
     TRY(table_add_file_columns(&rounds->table, &rounds->inputs));
-    TRY(meaning_create(&rounds->inputs, rounds->formula, &resumption->meaning));
     if (resume)
         TRY(read_history(resumption, notice));
     TRY(ready_folder(resumption));
 
-    history_put_job(&result_log->journal, &resumption->meaning);
+    history_put_job(&result_log->journal, resumption->fingerprint);
     TRY(result_log_add_part(result_log, resumption->run));
     /* A withdrawal must reach the disk before a new, unsynced file stands under the old name. */
     TRY(resumption->withdrawn ? journal_sync(&result_log->journal)
@@ -277,18 +267,22 @@ static Status begin(Resumption *resumption, bool resume, Text *notice)
     return table_begin_file(&rounds->table, result_log->folder, rounds->settings->live);
 }
 
-Status rounds_begin_in_folder(ResultLog *result_log, bool resume, const DeviceInfo *device,
-                              Forecast *forecast, Text *notice)
+Status rounds_ready_folder(void *state)
 {
+    RoundsJob *job = state;
+    ResultLog *result_log = &job->result_log;
+    result_log->folder = job->run->folder;
+    result_log->synced_at = clock_seconds();
     const Inputs *inputs = &result_log->rounds->inputs;
-    Resumption resumption = {
-        .result_log = result_log,
-        .inputs = inputs,
-        .forecast = forecast,
-        .run = {.boot = boot_id(), .last = last_of_job(inputs), .device = KEEP_DEVICE(device)},
-        .reader.journal = &result_log->journal};
-    const Status status = begin(&resumption, resume, notice);
-    meaning_free(&resumption.meaning);
+    Resumption resumption = {.result_log = result_log,
+                             .inputs = inputs,
+                             .forecast = &job->forecast,
+                             .fingerprint = &job->run->fingerprint,
+                             .run = {.boot = boot_id(),
+                                     .last = last_of_job(inputs),
+                                     .device = KEEP_DEVICE(&job->run->device->info)},
+                             .reader.journal = &result_log->journal};
+    const Status status = begin(&resumption, job->run->options.resume, &job->resume_notice);
     journal_reader_free(&resumption.reader);
     matrix_record_free(&resumption.record);
     matrix_inputs_free(&resumption.now);

@@ -5,6 +5,7 @@
 #include "io/input_file.h"
 #include "rounds/table.h"
 #include "rounds/typed_formula.h"
+#include "session/resume.h"
 
 /* A job that has passed its checks. It must not move. */
 typedef struct {
@@ -21,5 +22,9 @@ typedef struct {
 /* Without the checks, for a job that another has checked. Call rounds_free either way. */
 Status rounds_create(const RoundsSettings *settings, Executor *executor, Rounds *rounds);
 void rounds_free(Rounds *rounds);
+
+/* It leaves out comments, layout, count, matrices, the job's folder and the inputs that the formula
+ * does not read. The inputs' files are compared for each finished matrix instead. */
+void rounds_fingerprint(const Inputs *inputs, const Formula *formula, Fingerprint *fingerprint);
 
 #endif

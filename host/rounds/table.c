@@ -220,7 +220,7 @@ Status table_summarise(Table *table, RoundReport *report)
         column->moments = (Moments){0};
         if (moments.count == 0 || column->complex_valued)
             continue;
-        Summary summary = {column->name, moments.mean + moments.non_finite, NAN};
+        offload_summary summary = {column->name, moments.mean + moments.non_finite, NAN};
         if (moments.count > 1 && isfinite(summary.mean))
             summary.standard_error = sqrt(moments.squares / (moments.count - 1) / moments.count);
         if (!LIST_PUSH(table->summaries, summary))

@@ -13,7 +13,7 @@ typedef struct Column Column;
 typedef struct {
     LIST(Column) columns;
     MatchedFiles file_columns; /* only their inputs count */
-    LIST(Summary) summaries;
+    LIST(offload_summary) summaries;
     PendingFile file;
     GrowingFile live_file; /* in place of that */
     bool has_heading;

@@ -1,9 +1,87 @@
-#include "rounds/team_setup.h"
+/* Readies a team for a rounds job. Whatever a member would refuse is found here, before the output
+ * folder changes. */
+#include "rounds/forecast.h"
+#include "rounds/outputs.h"
+#include "rounds/team.h"
+#include "runtime/split.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
+
+static bool has_forms_already(const Outline *outline, const TypedFormula *typed)
+{
+    const size_t inputs = typed->inputs->list.count;
+    if (outline->forms.count < inputs)
+        return false;
+    for (size_t i = 0; i < inputs; i++) {
+        const InputForm *last = &outline->forms.items[outline->forms.count - inputs + i];
+        if (last->dtype != typed->types[i].dtype ||
+            !shape_equal(&last->shape, &typed->types[i].shape))
+            return false;
+    }
+    return true;
+}
+
+static Status add_forms(Outline *outline, const TypedFormula *typed)
+{
+    if (has_forms_already(outline, typed))
+        return STATUS_OK;
+    for (size_t i = 0; i < typed->inputs->list.count; i++) {
+        if (!LIST_PUSH(outline->forms, (InputForm){typed->types[i].dtype, typed->types[i].shape}))
+            return FAIL_NO_MEMORY();
+    }
+    return STATUS_OK;
+}
+
+static uint64_t carried_bytes(const TypedFormula *typed)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < typed->values.count; i++) {
+        const WantedValue *wanted = &typed->values.items[i];
+        if (wanted->reported && wanted->value->shape.rank > 0)
+            bytes += room_in_memory(wanted->value);
+    }
+    return typed->inputs->settings->has_output_folder ? 0 : bytes;
+}
+
+Status outline_add(Outline *outline, const AlikeMatrices *alike)
+{
+    const TypedFormula *typed = alike->typed;
+    const size_t count = outline->stretches.count;
+    if ((!count || outline->stretches.items[count - 1].first != alike->first.round) &&
+        !LIST_PUSH(outline->stretches, (Stretch){.first = alike->first.round}))
+        return FAIL_NO_MEMORY();
+    Stretch *stretch = &outline->stretches.items[outline->stretches.count - 1];
+    const uint64_t carried = carried_bytes(typed);
+    stretch->work = fmax(stretch->work, work_of(typed_formula_cost(typed)) + (double)carried);
+    stretch->useful_parts =
+        max_u64(stretch->useful_parts, computation_useful_parts(typed->computation));
+    stretch->stays_whole |= output_needs(typed).has_temporary_file;
+    outline->carried_bytes = max_u64(outline->carried_bytes, carried);
+    return add_forms(outline, typed);
+}
+
+void outline_free(Outline *outline)
+{
+    free(outline->stretches.items);
+    free(outline->forms.items);
+}
+
+/* Stands for the files that an input's * matched. */
+static uint64_t matches_fingerprint(const Input *input)
+{
+    const char *name = input->given.type.name;
+    uint64_t hash = XXH64(name, strlen(name), 0);
+    for (size_t round = 0; round < input->matches.count; round++) {
+        const FileNames *names = &input->matches.items[round];
+        for (size_t i = 0; i < names->count; i++)
+            hash = XXH64(names->items[i], strlen(names->items[i]), hash);
+    }
+    return hash;
+}
 
 /* Replaces a follower's text. */
 static Status broadcast_text(Team *team, Text *text, Poll poll)
@@ -19,7 +97,7 @@ static Status broadcast_text(Team *team, Text *text, Poll poll)
 
 static Status broadcast_ordering(Worker *worker, Poll poll)
 {
-    Team *team = worker->place.team;
+    Team *team = worker->run->team;
     return team_broadcast(team, worker->ordering, (size_t)team_size(team) * sizeof(int), poll);
 }
 
@@ -58,7 +136,7 @@ static Status try_forms(Rounds *rounds, const InputForm *forms, uint64_t count)
 /* The token is a file that the leader has just made, or empty if nothing is saved. */
 static Status visit_folder(Worker *worker, const char *token, bool on_another_machine)
 {
-    const char *path = worker->place.output_path;
+    const char *path = text_string(&worker->run->output_path);
     if (!*path)
         return STATUS_OK;
     TRY(output_folder_visit(path, on_another_machine, &worker->batch.folder));
@@ -85,34 +163,33 @@ static uint64_t model_of(const Device *device)
 
 static Status apply_setup(Worker *worker)
 {
-    const Workplace *place = &worker->place;
     const TeamSetup *setup = (const TeamSetup *)worker->setup.data;
     const InputForm *forms = (const InputForm *)(setup + 1);
     worker->fingerprints = (const uint64_t *)(forms + setup->form_count);
     worker->fingerprint_count = setup->fingerprint_count;
-    const Device *device = place->device;
+    const Device *device = worker->run->device->device;
     const MemberInfo info = {KEEP_DEVICE(&device->info), boot_id(), model_of(device),
                              device->queues_compute_apart ? (uint64_t)device->queue_count : 1};
     const bool on_another_machine =
-        team_rank_of(place->team, team_member(place->team)) != 0 &&
+        team_rank_of(worker->run->team, team_member(worker->run->team)) != 0 &&
         (!info.boot.text[0] || strcmp(info.boot.text, setup->boot.text) != 0);
 
-    TRY(rounds_create(&worker->settings, place->executor, &worker->rounds));
+    TRY(rounds_create(&worker->settings, worker->run->device->executor, &worker->rounds));
     TRY(check_matches(worker));
-    if (team_member(place->team) > 0)
+    if (team_member(worker->run->team) > 0)
         TRY(try_forms(&worker->rounds, forms, setup->form_count));
     const char *token = (const char *)(worker->fingerprints + worker->fingerprint_count);
     TRY(visit_folder(worker, token, on_another_machine));
-    return team_send(place->team, 0, CHANNEL_REPORTS, &info, sizeof info);
+    return team_send(worker->run->team, 0, CHANNEL_REPORTS, &info, sizeof info);
 }
 
 Status worker_follow(Worker *worker)
 {
-    TRY(broadcast_text(worker->place.team, &worker->setup, worker->place.poll));
+    TRY(broadcast_text(worker->run->team, &worker->setup, worker->poll));
     if (((const TeamSetup *)worker->setup.data)->dismisses)
         return STATUS_OK;
     TRY(apply_setup(worker));
-    TRY(broadcast_ordering(worker, worker->place.poll));
+    TRY(broadcast_ordering(worker, worker->poll));
     return worker_serve(worker);
 }
 
@@ -141,8 +218,8 @@ static Status exchange_infos(RoundsTeam *rounds_team, Rounds *rounds, const char
     TRY(broadcast_text(rounds_team->team, &worker->setup, poll));
     TRY(apply_setup(worker));
     for (int member = 0; member < team_size(rounds_team->team); member++) {
-        TRY(team_receive(rounds_team->team, member, CHANNEL_REPORTS, poll, &worker->letter));
-        memcpy(&rounds_team->infos[member], worker->letter.bytes.data, sizeof(MemberInfo));
+        TRY(team_receive(rounds_team->team, member, CHANNEL_REPORTS, poll, &worker->message));
+        memcpy(&rounds_team->infos[member], worker->message.bytes.data, sizeof(MemberInfo));
     }
     return STATUS_OK;
 }

@@ -1,18 +1,103 @@
-#include "rounds/worker.h"
 
 #include "core/trace.h"
-#include "rounds/outline.h"
+#include "rounds/team.h"
+#include "runtime/split.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+static int member_of(const Worker *worker, int part)
+{
+    return worker->ordering[worker->order.first_place + part];
+}
+
+static Status send_to_part(void *context, int to, const void *bytes, uint64_t length)
+{
+    const Worker *worker = context;
+    return team_send(worker->run->team, member_of(worker, to), CHANNEL_PARTIALS, bytes, length);
+}
+
+static Status receive_from_part(void *context, int from, Text *bytes)
+{
+    const Worker *worker = context;
+    Message message = {.bytes = *bytes};
+    const Status status = team_receive(worker->run->team, member_of(worker, from), CHANNEL_PARTIALS,
+                                       worker->poll, &message);
+    *bytes = message.bytes;
+    return status;
+}
+
+static Status compute_part(Worker *worker)
+{
+    Batch *batch = &worker->batch;
+    const OpenMatrix *matrix = batch->matrices;
+    const Binding binding = {matrix->inputs.arrays, matrix->outputs.arrays.items};
+    const Split split = {.part = worker->order.part,
+                         .parts = worker->order.parts,
+                         .send = send_to_part,
+                         .receive = receive_from_part,
+                         .context = worker};
+    return batch_judge_computing(batch,
+                                 computation_run_part(worker->rounds.typed.computation, &binding,
+                                                      &split, &worker->tally.counters));
+}
+
+static bool has_output_files(const Worker *worker)
+{
+    return output_needs(&worker->rounds.typed).files > 0;
+}
+
+static Status run_first_part(Worker *worker, Text *shared_files)
+{
+    Batch *batch = &worker->batch;
+    MatrixOutputs *outputs = &batch->matrices[0].outputs;
+    TRY(matrix_outputs_open(outputs, &worker->rounds.typed, batch->folder, batch->first));
+    TRY(matrix_outputs_share(outputs, shared_files));
+    for (int part = 1; has_output_files(worker) && part < worker->order.parts; part++)
+        TRY(send_to_part(worker, part, shared_files->data, shared_files->length));
+    TRY(compute_part(worker));
+    for (int part = 1; part < worker->order.parts; part++) {
+        TRY(receive_from_part(worker, part, &worker->message.bytes));
+        TRY(matrix_inputs_take_over_crcs(&batch->matrices[0].inputs, worker->poll,
+                                         &worker->message.bytes));
+    }
+    return batch_finish(batch);
+}
+
+static Status run_later_part(Worker *worker, Text *shared_files)
+{
+    OpenMatrix *matrix = worker->batch.matrices;
+    if (has_output_files(worker))
+        TRY(receive_from_part(worker, 0, shared_files));
+    TRY(matrix_outputs_join(&matrix->outputs, &worker->rounds.typed, shared_files));
+    TRY(compute_part(worker));
+    TRY(matrix_inputs_verify(&matrix->inputs));
+    Text *account = &worker->message.bytes;
+    TRY(matrix_inputs_hand_over_crcs(&matrix->inputs, worker->poll, account));
+    matrix_inputs_close(&matrix->inputs);
+    return send_to_part(worker, 0, text_string(account), account->length);
+}
+
+/* The first part of a split matrix makes the files, and names them once every other has vouched for
+ * what it read. */
+static Status run_part(Worker *worker)
+{
+    TRY(batch_open_inputs(&worker->batch, worker->order.first, 1));
+    Text shared_files = {0};
+    const Status status = worker->order.part ? run_later_part(worker, &shared_files)
+                                             : run_first_part(worker, &shared_files);
+    batch_close(&worker->batch);
+    text_free(&shared_files);
+    return status;
+}
+
 #define SECONDS_BETWEEN_REPORTS 0.25
 
-/* Starts the outgoing letter. A split matrix's work is counted by its first part. */
+/* Starts the outgoing message. A split matrix's work is counted by its first part. */
 static void begin_report(Worker *worker, Report report)
 {
     report.work = worker->order.part ? 0 : worker->forecast.work_done;
-    report.earlier_bytes = team_bytes_sent(worker->place.team) - worker->bytes_in_setup;
+    report.earlier_bytes = team_bytes_sent(worker->run->team) - worker->bytes_in_setup;
     worker->forecast.work_done = 0;
     worker->reported_at = clock_seconds();
     text_clear(&worker->outgoing);
@@ -22,15 +107,15 @@ static void begin_report(Worker *worker, Report report)
 static Status send_report(Worker *worker)
 {
     TRY(text_status(&worker->outgoing));
-    return team_send(worker->place.team, 0, CHANNEL_REPORTS, worker->outgoing.data,
+    return team_send(worker->run->team, 0, CHANNEL_REPORTS, worker->outgoing.data,
                      worker->outgoing.length);
 }
 
 static Status on_computing(void *context)
 {
     Worker *worker = context;
-    TRY(poll_caller(worker->place.poll));
-    char *notice = worker->place.device->notice;
+    TRY(poll_caller(worker->poll));
+    char *notice = worker->run->device->device->notice;
     if (notice[0]) {
         begin_report(worker, (Report){.kind = REPORT_NOTICE});
         text_append(&worker->outgoing, notice);
@@ -38,7 +123,7 @@ static Status on_computing(void *context)
         return send_report(worker);
     }
     if (worker->order.part || clock_seconds() - worker->reported_at < SECONDS_BETWEEN_REPORTS)
-        return team_check(worker->place.team);
+        return team_check(worker->run->team);
     begin_report(worker, (Report){.kind = REPORT_PROGRESS});
     return send_report(worker);
 }
@@ -88,27 +173,28 @@ static Status on_finished(void *context, const MatrixReport *report, MatrixRecor
 
 static Status while_unpacking(void *context)
 {
-    const Workplace *place = context;
-    TRY(poll_caller(place->poll));
-    return team_check(place->team);
+    const Worker *worker = context;
+    TRY(poll_caller(worker->poll));
+    return team_check(worker->run->team);
 }
 
-Status worker_create(const Workplace *place, Worker **worker)
+Status worker_create(const JobRun *run, const RoundsSettings *settings, Poll poll, Worker **worker)
 {
     Worker *made = *worker = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
-    made->place = *place;
-    made->settings = *place->settings;
-    made->settings.poll = (Poll){while_unpacking, &made->place};
+    made->run = run;
+    made->poll = poll;
+    made->settings = *settings;
+    made->settings.poll = (Poll){while_unpacking, made};
     made->records.fd = -1;
     made->batch.rounds = &made->rounds;
     made->batch.forecast = &made->forecast;
     made->batch.tally = &made->tally;
     made->batch.owner = (BatchOwner){on_computing, NULL, on_opened, on_finished, made};
     made->batch.makes_records = true;
-    made->batch.was_checked_elsewhere = team_rank_of(place->team, team_member(place->team)) > 0;
-    made->ordering = calloc((size_t)team_size(place->team), sizeof *made->ordering);
+    made->batch.was_checked_elsewhere = team_rank_of(run->team, team_member(run->team)) > 0;
+    made->ordering = calloc((size_t)team_size(run->team), sizeof *made->ordering);
     return made->ordering ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
@@ -123,7 +209,7 @@ void worker_free(Worker *worker)
     text_free(&worker->setup);
     text_free(&worker->arrays);
     text_free(&worker->outgoing);
-    text_free(&worker->letter.bytes);
+    text_free(&worker->message.bytes);
     free(worker->ordering);
     free(worker);
 }
@@ -163,8 +249,8 @@ static Status report_on_order(Worker *worker, ReportKind kind)
 
 static Status take_order(Worker *worker, Poll poll)
 {
-    TRY(team_receive(worker->place.team, 0, CHANNEL_ORDERS, poll, &worker->letter));
-    memcpy(&worker->order, worker->letter.bytes.data, sizeof worker->order);
+    TRY(team_receive(worker->run->team, 0, CHANNEL_ORDERS, poll, &worker->message));
+    memcpy(&worker->order, worker->message.bytes.data, sizeof worker->order);
     worker->reported_at = clock_seconds();
     return STATUS_OK;
 }
@@ -183,14 +269,14 @@ static Status give_up(Worker *worker, Status failure)
 static Status carry_out(Worker *worker)
 {
     TRACE_FOR("order", "round", worker->order.first.round);
-    return worker->order.parts > 1 ? worker_run_part(worker) : run_whole_matrices(worker);
+    return worker->order.parts > 1 ? run_part(worker) : run_whole_matrices(worker);
 }
 
 Status worker_serve(Worker *worker)
 {
-    worker->bytes_in_setup = team_bytes_sent(worker->place.team);
+    worker->bytes_in_setup = team_bytes_sent(worker->run->team);
     for (;;) {
-        TRY(take_order(worker, worker->place.poll));
+        TRY(take_order(worker, worker->poll));
         if (!worker->order.count)
             return STATUS_OK;
         const Status status = carry_out(worker);

@@ -1,47 +1,22 @@
 /* Runs a rounds job: checks it, readies its folder, and computes what is not finished. */
-#include "rounds/events.h"
 
 #include "backend/kinds.h"
-#include "rounds/leader.h"
-#include "rounds/read.h"
-#include "rounds/resume.h"
-#include "rounds/run.h"
+#include "rounds/job.h"
 #include "session/chooser.h"
-#include "session/simulation_notice.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* With no folder, a member sends array results in a letter, which is held in memory. */
+/* With no folder, a member sends array results in a message, which is held in memory. */
 #define MOST_CARRIED_BYTES (16 * MIB)
-
-typedef struct {
-    JobRun *run;
-    RoundsSettings settings;
-    Rounds rounds;
-    Forecast forecast;
-    ResultLog result_log;
-    Translator translator;
-    Text notice;
-
-    Outline outline;
-    Work simulated;         /* all of the job's, where the device is simulated */
-    RoundsTeam rounds_team; /* has a worker if there is a team to lead */
-
-    Chooser chooser;
-    AlikeMatrices counting; /* the rounds that the check has come to, and the work of one */
-    Work counted;
-    uint64_t next_to_place;
-    bool fell_back; /* in this round */
-} RoundsJob;
 
 static Status send_progress(void *context)
 {
     const RoundsJob *job = context;
     if (!job->run->started || job->settings.live)
-        return job_run_progress(job->run, NULL);
+        return poll_caller(job_run_poll(job->run));
     const offload_progress progress = {
         .round = (int64_t)job->forecast.current.round,
         .last_round = (int64_t)(job->settings.first_round + job->settings.count - 1),
@@ -54,7 +29,7 @@ static Status add_counted_rounds(RoundsJob *job)
 {
     work_end_batch(&job->counted);
     if (job->counting.rounds)
-        TRY(contest_add_rounds(&job->chooser.contest, &job->counted, job->counting.rounds));
+        TRY(chooser_add_rounds(job->run->chooser, &job->counted, job->counting.rounds));
     job->counted = (Work){0};
     return STATUS_OK;
 }
@@ -77,16 +52,15 @@ static Status on_alike(void *context, const AlikeMatrices *matrices)
     forecast_add(&job->forecast, matrices);
     if (job->run->shares)
         TRY(outline_add(&job->outline, matrices));
-    if (job->run->chooses)
+    if (job->run->chooser)
         TRY(count_work(job, matrices));
     if (job->run->device->info.simulated)
-        job->simulated.cycles +=
-            (double)matrices->rounds *
-            computation_cycles(matrices->typed->computation, matrices->matrices);
+        job->cycles += (double)matrices->rounds *
+                       computation_cycles(matrices->typed->computation, matrices->matrices);
     return send_progress(context);
 }
 
-static Status on_computing(void *context)
+Status rounds_poll(void *context)
 {
     TRY(send_progress(context));
     return result_log_sync_if_due(&((RoundsJob *)context)->result_log);
@@ -97,147 +71,7 @@ static Status on_chunk(void *context, double done)
     RoundsJob *job = context;
     if (!job->settings.live)
         forecast_advance(&job->forecast, done);
-    return on_computing(job);
-}
-
-static Status adopt_device(void *context)
-{
-    RoundsJob *job = context;
-    const offload_device *handle = job->run->device;
-    const KeptDevice device = KEEP_DEVICE(&handle->info);
-    return result_log_use_device(&job->result_log, handle->executor, &device);
-}
-
-/* The first round is placed ahead of its turn, so that the start event has its device. */
-static Status place_round(void *context, uint64_t round)
-{
-    RoundsJob *job = context;
-    if (!job->run->chooses || round < job->next_to_place)
-        return STATUS_OK;
-    job->next_to_place = round + 1;
-    job->fell_back = false;
-    bool unfinished;
-    const KeptDevice *begun_on;
-    TRY(result_log_find_round(&job->result_log, round, &unfinished, &begun_on));
-    text_clear(&job->run->reason);
-    char subject[32];
-    snprintf(subject, sizeof subject, "round %" PRIu64, round);
-    return unfinished ? chooser_place(&job->chooser, subject, begun_on) : STATUS_OK;
-}
-
-static Status on_refusal(void *context, Status failure)
-{
-    RoundsJob *job = context;
-    job->fell_back = true;
-    return chooser_fall_back(&job->chooser, failure);
-}
-
-static Status on_matrix(void *context, const MatrixReport *report)
-{
-    return translator_send_matrix(&((RoundsJob *)context)->translator, report);
-}
-
-static Status on_round(void *context, const RoundReport *report)
-{
-    RoundsJob *job = context;
-    const bool timed_whole = !report->resumed_matrices && !job->fell_back;
-    TRY(chooser_end_round(&job->chooser, timed_whole ? report->seconds : 0));
-    return translator_send_round(&job->translator, report);
-}
-
-static Status on_notice(void *context, const char *notice)
-{
-    return job_run_notify(((RoundsJob *)context)->run, notice);
-}
-
-static void end_log(void *result_log)
-{
-    result_log_end(result_log);
-}
-
-/* `result_log` is NULL to take it out of other threads' reach. */
-static void offer_rescue(Rescue *rescue, ResultLog *result_log)
-{
-    pthread_mutex_lock(&rescue->lock);
-    rescue->end = result_log ? end_log : NULL;
-    rescue->context = result_log;
-    pthread_mutex_unlock(&rescue->lock);
-}
-
-static Status run_live(RoundsJob *job, const RoundsObserver *observer)
-{
-    Latencies *latencies = calloc(1, sizeof *latencies);
-    if (!latencies)
-        return FAIL_NO_MEMORY();
-    const Status status = rounds_run_live(&job->result_log, observer, latencies);
-    job_run_take_latencies(job->run, latencies);
-    free(latencies);
-    return status;
-}
-
-/* A member's device is open only to that member, so there is no estimate for a team. */
-static Status tell_of_simulating_member(RoundsJob *job)
-{
-    for (int member = 0; member < team_size(job->rounds_team.team); member++) {
-        if (is_simulator(job->rounds_team.infos[member].device.id))
-            return job_run_notify(job->run,
-                                  "each round waits for the matrices that " SIMULATOR_DEVICE
-                                  " takes, and a large one can take hours; leave it out of "
-                                  "--device for large inputs");
-    }
-    return STATUS_OK;
-}
-
-static Status tell_of_simulation(RoundsJob *job)
-{
-    JobRun *run = job->run;
-    if (job->rounds_team.worker)
-        return tell_of_simulating_member(job);
-    return tell_of_long_simulation(
-        run, &job->simulated, 1 - forecast_share_done(&job->forecast),
-        job->settings.count > 1 || job->settings.matrices > 1
-            ? "lower rounds.count or rounds.matrices with --set, or use smaller inputs"
-            : "use smaller inputs");
-}
-
-static Status start_and_compute(RoundsJob *job)
-{
-    JobRun *run = job->run;
-    const bool live = job->settings.live;
-    TRY(place_round(job, job->settings.first_round));
-    TRY(job_run_start(run, (offload_start){.live = live, .resumable = run->folder && !live}));
-    const Inputs *inputs = &job->rounds.inputs;
-    for (size_t i = 0; i < inputs->list.count; i++)
-        TRY(job_run_tell_of_input(run, &inputs->list.items[i].notice));
-    if (job->notice.length)
-        TRY(job_run_notify(run, text_string(&job->notice)));
-    if (run->team && !job->rounds_team.worker)
-        TRY(job_run_notify(run, "the results are arrays too large to send, so the first device "
-                                "computes them all; with --out DIR, the others can help"));
-    TRY(tell_of_simulation(job));
-    run->lends_device = job->rounds_team.worker != NULL;
-    const RoundsObserver observer = {on_computing, place_round, on_refusal, on_matrix,
-                                     on_round,     on_notice,   job};
-    if (job->rounds_team.worker)
-        return rounds_run_on_team(&job->rounds_team, &job->result_log, &job->forecast, &observer);
-    timeline_start(run->device->device->timeline);
-    run->between_chunks = on_chunk;
-    run->workload = job;
-    return live ? run_live(job, &observer)
-                : rounds_run(&job->result_log, &job->forecast, &observer);
-}
-
-static Status run_with_log(RoundsJob *job)
-{
-    JobRun *run = job->run;
-    if (run->folder)
-        TRY(job_run_blame_folder(run, rounds_begin_in_folder(&job->result_log, run->options.resume,
-                                                             &run->device->device->info,
-                                                             &job->forecast, &job->notice)));
-    offer_rescue(run->rescue, &job->result_log);
-    const Status status = result_log_finish(&job->result_log, start_and_compute(job));
-    offer_rescue(run->rescue, NULL);
-    return status;
+    return rounds_poll(job);
 }
 
 static Status check_room_for_result_file(const RoundsJob *job)
@@ -255,90 +89,271 @@ static Status check_room_for_result_file(const RoundsJob *job)
     return status;
 }
 
-static Status create_worker(RoundsJob *job, Poll poll)
+static Status read_settings(void *state, JobRun *run)
 {
-    JobRun *run = job->run;
-    const Workplace place = {run->team,
-                             &job->settings,
-                             run->device->device,
-                             run->device->executor,
-                             text_string(&run->output_path),
-                             poll};
-    TRY(worker_create(&place, &job->rounds_team.worker));
-    run->between_chunks = worker_between_chunks;
-    run->workload = job->rounds_team.worker;
+    RoundsJob *job = state;
+    RoundsSettings *settings = &job->settings;
+    job->run = run;
+    job->result_log =
+        result_log_create(&job->rounds, run->cancellation ? &run->cancellation->lock : NULL,
+                          (Poll){send_progress, job});
+    job->result_log.defers_sync = run->defers_sync;
+    TRY(read_rounds(run->job, run->settings.workload, settings));
+    settings->has_output_folder = job_run_may_save(run);
+    settings->memory = run->options.memory;
+    settings->feed = run->options.feed;
+    settings->poll = (Poll){send_progress, job};
+    const bool live = settings->live;
+    run->traits =
+        (JobTraits){.live = live, .only_live = live, .resumable = !live, .shareable = !live};
     return STATUS_OK;
 }
 
-static Status gather_team(RoundsJob *job)
+static void close_job(void *state)
 {
-    JobRun *run = job->run;
-    TRY(job_run_summon(run));
-    if (!run->team)
-        return STATUS_OK;
-    if (job->outline.carried_bytes > MOST_CARRIED_BYTES) {
-        run->totals.members = run->totals.processes = 0;
-        return rounds_team_dismiss(run->team, job->settings.poll);
-    }
-    job->rounds_team = (RoundsTeam){.team = run->team, .outline = &job->outline};
-    TRY(create_worker(job, (Poll){0}));
-    return rounds_team_start(&job->rounds_team, &job->rounds, run->folder, job->settings.poll);
+    RoundsJob *job = state;
+    result_log_free(&job->result_log);
+    worker_free(job->team.worker);
+    rounds_team_free(&job->team);
+    outline_free(&job->outline);
+    rounds_free(&job->rounds);
+    rounds_settings_free(&job->settings);
+    text_free(&job->resume_notice);
+    free(job->values.items);
+    for (size_t i = 0; i < COUNT_OF(job->pointers); i++)
+        free((void *)job->pointers[i].items);
 }
 
-static Status follow(RoundsJob *job)
+static Status check(void *state)
 {
-    TRY(create_worker(job, job->settings.poll));
-    return worker_follow(job->rounds_team.worker);
-}
-
-static Status check_and_run(RoundsJob *job)
-{
-    JobRun *run = job->run;
-    if (job->settings.live && run->options.resume)
+    RoundsJob *job = state;
+    if (job->settings.live && job->run->options.resume)
         return FAIL(
             STATUS_INVALID,
             "a live stream cannot be resumed, since its frames are gone; leave out --resume, "
             "and set first_matrix to carry on the numbering");
-    TRY(job_run_open_device(run, !job->settings.live));
-    if (job_run_follows(run))
-        return follow(job);
-    if (job->settings.live)
-        job_run_stay_for_stream(run);
-    TRY(rounds_check(&job->settings, run->device->executor, &(CheckObserver){on_alike, job},
+    TRY(rounds_check(&job->settings, job->run->device->executor, &(CheckObserver){on_alike, job},
                      &job->rounds));
     TRY(add_counted_rounds(job));
-    if (job->settings.result_file)
-        TRY(check_room_for_result_file(job));
-    TRY(job_run_open_folder(run));
-    if (run->shares)
-        TRY(gather_team(job));
-    job->result_log = result_log_create(&job->rounds, run->folder, &run->rescue->lock,
-                                        (Poll){send_progress, job});
-    job->result_log.defers_sync = run->defers_sync;
-    const Status status = run_with_log(job);
-    result_log_free(&job->result_log);
-    return status;
+    return job->settings.result_file ? check_room_for_result_file(job) : STATUS_OK;
 }
 
-Status run_rounds(JobRun *run)
+static Status create_worker(RoundsJob *job, Poll poll)
 {
-    RoundsJob job = {.run = run,
-                     .translator.run = run,
-                     .chooser = {.run = run, .adopter = {adopt_device, &job}}};
-    Status status = read_rounds(run->job, run->settings.workload, &job.settings);
-    job.settings.has_output_folder = run->output_path.length > 0;
-    job.settings.memory = run->options.memory;
-    job.settings.feed = job_run_take_feed(run, job.settings.live);
-    job.settings.poll = (Poll){send_progress, &job};
-    if (status == STATUS_OK)
-        status = check_and_run(&job);
-    worker_free(job.rounds_team.worker);
-    rounds_team_free(&job.rounds_team);
-    outline_free(&job.outline);
-    chooser_free(&job.chooser);
-    rounds_free(&job.rounds);
-    rounds_settings_free(&job.settings);
-    translator_free(&job.translator);
-    text_free(&job.notice);
-    return status;
+    TRY(worker_create(job->run, &job->settings, poll, &job->team.worker));
+    job->run->between_chunks = worker_between_chunks;
+    job->run->chunk_context = job->team.worker;
+    return STATUS_OK;
 }
+
+static Status set_up_team(void *state)
+{
+    RoundsJob *job = state;
+    JobRun *run = job->run;
+    if (job->outline.carried_bytes > MOST_CARRIED_BYTES) {
+        run->totals.members = run->totals.processes = 0;
+        return rounds_team_dismiss(run->team, job->settings.poll);
+    }
+    job->team = (RoundsTeam){.team = run->team, .outline = &job->outline};
+    TRY(create_worker(job, (Poll){0}));
+    return rounds_team_start(&job->team, &job->rounds, run->folder, job->settings.poll);
+}
+
+static Status follow(void *state)
+{
+    RoundsJob *job = state;
+    TRY(create_worker(job, job->settings.poll));
+    return worker_follow(job->team.worker);
+}
+
+static void take_fingerprint(void *state, Fingerprint *fingerprint)
+{
+    const Rounds *rounds = &((RoundsJob *)state)->rounds;
+    rounds_fingerprint(&rounds->inputs, rounds->formula, fingerprint);
+}
+
+/* Each round is a piece of its own for auto. */
+static Status describe_round(RoundsJob *job, uint64_t round, WorkLeft *left)
+{
+    if (!job->run->chooser)
+        return STATUS_OK;
+    job->fell_back = false;
+    text_clear(&job->run->reason);
+    bool unfinished;
+    TRY(result_log_find_round(&job->result_log, round, &unfinished, &left->begun_on));
+    if (unfinished)
+        snprintf(left->name, sizeof left->name, "round %" PRIu64, round);
+    return STATUS_OK;
+}
+
+Status rounds_place(RoundsJob *job, uint64_t round)
+{
+    WorkLeft left = {0};
+    TRY(describe_round(job, round, &left));
+    return chooser_place(job->run->chooser, &left);
+}
+
+/* A member's device is open only to that member, so there is no estimate for a simulating team. */
+static Status find_work(void *state, WorkLeft *left)
+{
+    RoundsJob *job = state;
+    left->simulated.cycles = job->cycles;
+    left->share_done = forecast_share_done(&job->forecast);
+    if (!job->team.worker)
+        left->remedy =
+            job->settings.count > 1 || job->settings.matrices > 1
+                ? "lower rounds.count or rounds.matrices with --set, or use smaller inputs"
+                : "use smaller inputs";
+    return describe_round(job, job->settings.first_round, left);
+}
+
+static Status change_device(void *state)
+{
+    RoundsJob *job = state;
+    const offload_device *handle = job->run->device;
+    const KeptDevice device = KEEP_DEVICE(&handle->info);
+    return result_log_use_device(&job->result_log, handle->executor, &device);
+}
+
+Status rounds_send_matrix(RoundsJob *job, const MatrixReport *report)
+{
+    job->values.count = 0;
+    for (size_t i = 0; i < report->value_count; i++) {
+        const ReportedValue *from = &report->values[i];
+        if (!LIST_PUSH(job->values,
+                       (offload_value){public_form(from->value), from->data, from->mapped}))
+            return FAIL_NO_MEMORY();
+    }
+    Pointers *values = &job->pointers[0], *files = &job->pointers[1];
+    TRY(point_to_each(values, job->values.items, job->values.count, sizeof(offload_value)));
+    TRY(point_to_each(files, report->files, report->file_count, sizeof *report->files));
+    offload_device_info earlier, maker;
+    if (report->earlier_device)
+        earlier = kept_device_info(report->earlier_device);
+    if (report->maker.device)
+        maker = kept_device_info(report->maker.device);
+    const offload_result result = {.round = (int64_t)report->id.round,
+                                   .matrix = (int64_t)report->id.matrix,
+                                   .value_count = values->count,
+                                   .values = (const offload_value *const *)values->items,
+                                   .file_count = files->count,
+                                   .files = (const offload_matched_file *const *)files->items,
+                                   .resumed = report->resumed,
+                                   .earlier_device = report->earlier_device ? &earlier : NULL,
+                                   .device = report->maker.device ? &maker : NULL,
+                                   .process_rank = report->maker.rank,
+                                   .parts = report->maker.parts};
+    return job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_RESULT, .result = &result});
+}
+
+/* An emulated member stands for the team, so that its figures are labelled. */
+static offload_device_info device_of_round(const JobRun *run, const RoundReport *report)
+{
+    for (size_t i = 0; i < report->share_count; i++) {
+        if (report->shares[i].device->emulated)
+            return *report->shares[i].device;
+    }
+    if (report->share_count)
+        return *report->shares[0].device;
+    return report->earlier_device ? kept_device_info(report->earlier_device) : run->device->info;
+}
+
+Status rounds_end_round(RoundsJob *job, RoundReport *report)
+{
+    JobRun *run = job->run;
+    TRY(result_log_summarise(&job->result_log, report));
+    const bool timed_whole = !report->resumed_matrices && !job->fell_back;
+    TRY(chooser_end_round(run->chooser, timed_whole ? report->seconds : 0));
+    Pointers *summaries = &job->pointers[0], *shares = &job->pointers[1];
+    TRY(point_to_each(summaries, report->summaries, report->summary_count,
+                      sizeof(offload_summary)));
+    TRY(point_to_each(shares, report->shares, report->share_count, sizeof(offload_share)));
+    const offload_counters counters = public_counters(&report->counters, report->passes);
+    offload_round round = {.round = (int64_t)report->round,
+                           .matrices = (int64_t)report->matrices,
+                           .rank = report->shape.rank,
+                           .seconds = report->seconds,
+                           .input_bytes = report->input_bytes,
+                           .counters = &counters,
+                           .summary_count = summaries->count,
+                           .summaries = (const offload_summary *const *)summaries->items,
+                           .resumed_matrices = (int64_t)report->resumed_matrices,
+                           .share_count = shares->count,
+                           .shares = (const offload_share *const *)shares->items,
+                           .bytes_exchanged = report->bytes_exchanged};
+    for (int axis = 0; axis < round.rank; axis++)
+        round.shape[axis] = (int64_t)report->shape.dims[axis];
+    const offload_device_info device = device_of_round(run, report);
+    TRY(job_run_send(
+        run, (offload_event){.kind = OFFLOAD_EVENT_ROUND, .device = &device, .round = &round}));
+    Timeline *timeline = run->device->device->timeline;
+    Modelled modelled;
+    if (!timeline_stop(timeline, &modelled))
+        return STATUS_OK;
+    timeline_start(timeline);
+    const ModelledWork work = {round.rank, round.shape,
+                               .frames = job->settings.live ? report->matrices : 0};
+    return job_run_send_model(run, &modelled, work, (offload_event){0});
+}
+
+static Status run_on_team(RoundsJob *job)
+{
+    for (int member = 0; member < team_size(job->run->team); member++) {
+        if (is_simulator(job->team.infos[member].device.id))
+            TRY(job_run_notify(job->run, "each round waits for the matrices that " SIMULATOR_DEVICE
+                                         " takes, and a large one can take hours; leave it out of "
+                                         "--device for large inputs"));
+    }
+    job->run->lends_device = true;
+    return rounds_run_on_team(job);
+}
+
+static Status compute(void *state)
+{
+    RoundsJob *job = state;
+    JobRun *run = job->run;
+    const Inputs *inputs = &job->rounds.inputs;
+    for (size_t i = 0; i < inputs->list.count; i++)
+        TRY(job_run_notify_text(run, &inputs->list.items[i].notice));
+    TRY(job_run_notify_text(run, &job->resume_notice));
+    if (job->team.worker)
+        return run_on_team(job);
+    if (run->team)
+        TRY(job_run_notify(run, "the results are arrays too large to send, so the first device "
+                                "computes them all; with --out DIR, the others can help"));
+    timeline_start(run->device->device->timeline);
+    run->between_chunks = on_chunk;
+    run->chunk_context = job;
+    return job->settings.live ? rounds_run_live(job) : rounds_run(job);
+}
+
+static Status finish(void *state, Status outcome)
+{
+    return result_log_finish(&((RoundsJob *)state)->result_log, outcome);
+}
+
+static void abandon(void *state)
+{
+    result_log_end(&((RoundsJob *)state)->result_log);
+}
+
+const Workload rounds_workload = {
+    .name = "rounds",
+    .state_size = sizeof(RoundsJob),
+    .places_each_part = true,
+    .read = read_settings,
+    .close = close_job,
+    .check = check,
+    .set_up_team = set_up_team,
+    .fingerprint = take_fingerprint,
+    .ready_folder = rounds_ready_folder,
+    .work = find_work,
+    .change_device = change_device,
+    .run = compute,
+    .finish = finish,
+    .follow = follow,
+    .abandon = abandon,
+    .plan = rounds_plan,
+    .benchmark = &rounds_benchmark,
+    .programs = rounds_programs,
+};

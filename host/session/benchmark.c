@@ -4,24 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-Status benchmark_create(const BenchmarkKind *kind, size_t bytes, const Referee *referee,
-                        Benchmark **benchmark)
-{
-    if (!(*benchmark = calloc(1, bytes)))
-        return FAIL_NO_MEMORY();
-    **benchmark = (Benchmark){.kind = kind, .referee = *referee};
-    return STATUS_OK;
-}
-
-void benchmark_free(Benchmark *benchmark)
-{
-    if (!benchmark)
-        return;
-    benchmark->kind->free(benchmark);
-    free(benchmark->sizes.items);
-    free(benchmark);
-}
-
 Status benchmark_add_size(Benchmark *benchmark, Size size, const char *label)
 {
     Text shape = {0};
@@ -34,9 +16,12 @@ Status benchmark_add_size(Benchmark *benchmark, Size size, const char *label)
     return LIST_PUSH(benchmark->sizes, size) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-Status station_check_block(const Station *station, const char *block, const Place *place)
+Status benchmark_add_result(Benchmark *benchmark, DType dtype, const Shape *shape)
 {
-    int index;
-    return block ? status_at(blocks_find(&station->device->info.blocks, block, &index), place)
-                 : STATUS_OK;
+    Tensor result, reference;
+    TRY(array_store_add(&benchmark->store, dtype, shape, &result));
+    TRY(array_store_add(&benchmark->store, dtype, shape, &reference));
+    const bool added =
+        LIST_PUSH(benchmark->results, result) && LIST_PUSH(benchmark->reference, reference);
+    return added ? STATUS_OK : FAIL_NO_MEMORY();
 }

@@ -2,65 +2,250 @@
 
 #include "backend/hardware.h"
 #include "backend/kinds.h"
+#include "measure/choice.h"
+#include "measure/cost.h"
+#include "measure/record.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static Status begin(Chooser *chooser)
+enum { CPU = 0, MOST_CANDIDATES = 17 };
+
+struct Chooser {
+    JobRun *run;
+    LIST(Work) works; /* of one round, for each stretch of alike ones */
+    LIST(uint64_t) rounds;
+    size_t next_stretch;
+
+    KeptDevice devices[MOST_CANDIDATES];
+    Candidate candidates[MOST_CANDIDATES];
+    size_t count, current;
+    int threads;
+    double least_setup_seconds; /* of any device that may be here, seen or not */
+    double cpu_seconds_left;    /* as predicted, before any correction */
+    bool has_hardware, has_explained;
+    char subject[32]; /* of notices */
+};
+
+Status chooser_create(JobRun *run)
 {
-    const offload_device *cpu = chooser->run->device;
-    if (chooser->contest.count)
-        return STATUS_OK;
-    return contest_begin(&chooser->contest, cpu->device, pool_threads(cpu->pool));
+    if (!(run->chooser = calloc(1, sizeof *run->chooser)))
+        return FAIL_NO_MEMORY();
+    run->chooser->run = run;
+    return STATUS_OK;
 }
 
-static Status invite_hardware(Chooser *chooser)
+void chooser_free(Chooser *chooser)
 {
-    if (chooser->has_invited)
+    if (!chooser)
+        return;
+    for (size_t i = 0; i < chooser->count; i++)
+        free((void *)chooser->candidates[i].seconds);
+    free(chooser->works.items);
+    free(chooser->rounds.items);
+    free(chooser);
+}
+
+static bool costs_the_same(const Work *a, const Work *b)
+{
+    return a->kernel_bytes == b->kernel_bytes && a->generated_bytes == b->generated_bytes &&
+           a->float32_primitives == b->float32_primitives &&
+           a->float64_primitives == b->float64_primitives && a->launches == b->launches;
+}
+
+Status chooser_add_rounds(Chooser *chooser, const Work *each, uint64_t rounds)
+{
+    if (!chooser)
         return STATUS_OK;
-    chooser->has_invited = true;
-    return contest_invite_hardware(&chooser->contest);
+    const size_t count = chooser->works.count;
+    if (count && costs_the_same(&chooser->works.items[count - 1], each))
+        chooser->rounds.items[count - 1] += rounds;
+    else if (!LIST_PUSH(chooser->works, *each) || !LIST_PUSH(chooser->rounds, rounds))
+        return FAIL_NO_MEMORY();
+    return STATUS_OK;
+}
+
+static void predict(Chooser *chooser, size_t index, const Rates *rates)
+{
+    Candidate *candidate = &chooser->candidates[index];
+    double *seconds = (double *)candidate->seconds;
+    for (size_t i = chooser->next_stretch; i < chooser->works.count; i++) {
+        seconds[i] = cost_predict(rates, &chooser->works.items[i]).seconds;
+        candidate->ruled_out |= index != CPU && isinf(seconds[i]);
+    }
+}
+
+static Status add_candidate(Chooser *chooser, const KeptDevice *device, const Rates *rates,
+                            double setup)
+{
+    const double *seconds = calloc(chooser->works.count + 1, sizeof *seconds);
+    if (!seconds)
+        return FAIL_NO_MEMORY();
+    const size_t index = chooser->count++;
+    chooser->devices[index] = *device;
+    chooser->candidates[index] =
+        (Candidate){.id = chooser->devices[index].id, .setup_seconds = setup, .seconds = seconds};
+    predict(chooser, index, rates);
+    return STATUS_OK;
+}
+
+static double setup_seconds(const Rates *rates)
+{
+    return rates->setup_seconds + rates->compile_seconds;
+}
+
+static double least_setup_seconds(int threads)
+{
+    double least = usual_least_setup_seconds();
+    RatesList tuned = {0};
+    rates_load_all(threads, &tuned);
+    for (size_t i = 0; i < tuned.count; i++) {
+        if (!tuned.items[i].emulated && !is_host_device(tuned.items[i].kind))
+            least = fmin(least, setup_seconds(&tuned.items[i]));
+    }
+    free(tuned.items);
+    return least;
+}
+
+/* Adds the cpu, which is open, the first time. */
+static Status begin(Chooser *chooser)
+{
+    if (chooser->count)
+        return STATUS_OK;
+    const Device *cpu = chooser->run->device->device;
+    const int threads = chooser->threads = pool_threads(chooser->run->device->pool);
+    chooser->least_setup_seconds = least_setup_seconds(threads);
+    const KeptDevice device = KEEP_DEVICE(&cpu->info);
+    const Rates rates = rates_of_device(cpu, threads);
+    TRY(add_candidate(chooser, &device, &rates, 0));
+    for (size_t i = 0; i < chooser->works.count; i++)
+        chooser->cpu_seconds_left +=
+            (double)chooser->rounds.items[i] * chooser->candidates[CPU].seconds[i];
+    return STATUS_OK;
+}
+
+static Rates rates_before_opening(const RatesList *tuned, const KeptDevice *device, int threads)
+{
+    for (const Rates *rates = tuned->items; rates != tuned->items + tuned->count; rates++) {
+        if (strcmp(rates->id, device->id) == 0 && record_texts_match(rates->name, device->name))
+            return *rates;
+    }
+    return rates_usual(device->kind, threads);
+}
+
+/* Adds the machine's other hardware the first time, at its tuned rates or else the usual ones for
+ * its kind. It may load the OpenCL drivers, but opens no device. */
+static Status add_hardware(Chooser *chooser)
+{
+    if (chooser->has_hardware)
+        return STATUS_OK;
+    chooser->has_hardware = true;
+    Hardware hardware = {0};
+    RatesList tuned = {0};
+    Status status = hardware_find(&hardware);
+    if (hardware.count)
+        rates_load_all(chooser->threads, &tuned);
+    for (size_t i = 0;
+         status == STATUS_OK && i < hardware.count && chooser->count < MOST_CANDIDATES; i++) {
+        const Rates rates = rates_before_opening(&tuned, &hardware.items[i], chooser->threads);
+        status = add_candidate(chooser, &hardware.items[i], &rates, setup_seconds(&rates));
+    }
+    free(hardware.items);
+    free(tuned.items);
+    return status;
+}
+
+/* Whether the cpu has so much left to do that other hardware could be worth opening. */
+static bool is_worth_looking(const Chooser *chooser)
+{
+    const double seconds =
+        chooser->cpu_seconds_left * correction_factor(&chooser->candidates[CPU].correction);
+    return could_repay_a_device(seconds) && seconds > chooser->least_setup_seconds;
+}
+
+static Predictions predictions_of(const Chooser *chooser)
+{
+    return (Predictions){chooser->candidates,   chooser->count,        chooser->current,
+                         chooser->rounds.items, chooser->next_stretch, chooser->works.count};
+}
+
+/* Ids can shift from one run to the next, and opening may lengthen a name. */
+static size_t find_candidate(const Chooser *chooser, const KeptDevice *device)
+{
+    size_t found = chooser->count;
+    for (size_t i = 0; i < chooser->count; i++) {
+        const KeptDevice *here = &chooser->devices[i];
+        if (!chooser->candidates[i].ruled_out &&
+            strncmp(here->name, device->name, strlen(here->name)) == 0 &&
+            (found == chooser->count || strcmp(here->id, device->id) == 0))
+            found = i;
+    }
+    return found;
+}
+
+static void note_move(Chooser *chooser, size_t index, const Device *device)
+{
+    chooser->current = index;
+    Candidate *candidate = &chooser->candidates[index];
+    if (candidate->setup_seconds <= 0)
+        return;
+    candidate->setup_seconds = 0;
+    const Rates rates = rates_of_device(device, chooser->threads);
+    predict(chooser, index, &rates);
+}
+
+Status chooser_end_round(Chooser *chooser, double seconds)
+{
+    if (!chooser)
+        return STATUS_OK;
+    TRY(begin(chooser));
+    const size_t stretch = chooser->next_stretch;
+    Candidate *current = &chooser->candidates[chooser->current];
+    if (seconds > 0)
+        correction_add(&current->correction, current->seconds[stretch], seconds);
+    chooser->cpu_seconds_left -= chooser->candidates[CPU].seconds[stretch];
+    chooser->next_stretch += --chooser->rounds.items[stretch] == 0;
+    return STATUS_OK;
 }
 
 static Status explain(Chooser *chooser, size_t index)
 {
     chooser->has_explained = true;
-    Text notice = {0};
-    text_printf(&notice, "%s runs on %s: %s", chooser->subject, chooser->contest.devices[index].id,
-                text_string(&chooser->run->reason));
-    const Status status = job_run_notify(chooser->run, text_string(&notice));
-    text_free(&notice);
-    return status;
+    return NOTIFY(chooser->run, "%s runs on %s: %s", chooser->subject, chooser->devices[index].id,
+                  text_string(&chooser->run->reason));
 }
 
 static Status move(Chooser *chooser, size_t index)
 {
-    const Status status = job_run_use_device(chooser->run, chooser->contest.devices[index].id);
+    const Status status = job_run_use_device(chooser->run, chooser->devices[index].id);
     if (status != STATUS_OK) {
         hardware_forget(); /* it may have gone */
         return status;
     }
-    contest_move(&chooser->contest, index, chooser->run->device->device);
-    return chooser->adopter.adopt(chooser->adopter.workload);
+    note_move(chooser, index, chooser->run->device->device);
+    TRY(job_run_check_block(chooser->run, chooser->run->device));
+    return chooser->run->workload->change_device(chooser->run->state);
 }
 
 static Status give_up(Chooser *chooser, size_t index, Status failure)
 {
-    if (failure == STATUS_OK || failure == STATUS_STOPPED || index == CONTEST_CPU)
+    if (failure == STATUS_OK || failure == STATUS_STOPPED || index == CPU)
         return failure;
-    chooser->contest.candidates[index].ruled_out = true;
+    chooser->candidates[index].ruled_out = true;
     const char *message = error_last()->message;
     Text *reason = &chooser->run->reason;
     text_clear(reason);
-    text_printf(reason, "%s cannot run it: %.*s", chooser->contest.devices[index].id,
+    text_printf(reason, "%s cannot run it: %.*s", chooser->devices[index].id,
                 (int)strcspn(message, "\n"), message);
-    TRY(explain(chooser, CONTEST_CPU));
-    return move(chooser, CONTEST_CPU);
+    TRY(explain(chooser, CPU));
+    return move(chooser, CPU);
 }
 
 Status chooser_fall_back(Chooser *chooser, Status failure)
 {
-    return give_up(chooser, chooser->contest.current, failure);
+    return chooser ? give_up(chooser, chooser->current, failure) : failure;
 }
 
 /* Leaves `index` alone unless the device is still there. */
@@ -69,18 +254,18 @@ static Status find_earlier_choice(Chooser *chooser, const KeptDevice *device, si
     if (!device || device->emulated)
         return STATUS_OK;
     if (is_host_device(device->kind)) {
-        *index = CONTEST_CPU;
+        *index = CPU;
         return STATUS_OK;
     }
-    TRY(invite_hardware(chooser));
-    const size_t found = contest_find(&chooser->contest, device);
-    if (found < chooser->contest.count)
+    TRY(add_hardware(chooser));
+    const size_t found = find_candidate(chooser, device);
+    if (found < chooser->count)
         *index = found;
     return STATUS_OK;
 }
 
-/* Gives the run its reason. `contested` is set if another device was a real alternative. */
-static Status decide(Chooser *chooser, const KeptDevice *begun_on, size_t *index, bool *contested)
+/* Gives the run its reason. `has_rival` is set if another device was a real alternative. */
+static Status decide(Chooser *chooser, const KeptDevice *begun_on, size_t *index, bool *has_rival)
 {
     Text *reason = &chooser->run->reason;
     text_clear(reason);
@@ -90,56 +275,33 @@ static Status decide(Chooser *chooser, const KeptDevice *begun_on, size_t *index
         text_append(reason, "an earlier run began it there");
         return STATUS_OK;
     }
-    if (!chooser->has_invited && !contest_is_worth_holding(&chooser->contest)) {
-        *index = CONTEST_CPU;
+    if (!chooser->has_hardware && !is_worth_looking(chooser)) {
+        *index = CPU;
         text_append(reason, "the job is too short to repay opening another device");
         return STATUS_OK;
     }
-    TRY(invite_hardware(chooser));
-    const Predictions predictions = contest_outlook(&chooser->contest);
+    TRY(add_hardware(chooser));
+    const Predictions predictions = predictions_of(chooser);
     const Choice choice = choose_device(&predictions);
     choice_append_reason(&predictions, &choice, reason);
     *index = choice.chosen;
-    *contested = choice.rival != choice.chosen;
+    *has_rival = choice.rival != choice.chosen;
     return STATUS_OK;
 }
 
-Status chooser_place(Chooser *chooser, const char *subject, const KeptDevice *begun_on)
+Status chooser_place(Chooser *chooser, const WorkLeft *next)
 {
-    if (!chooser->run->chooses)
+    if (!chooser || !next->name[0])
         return STATUS_OK;
-    snprintf(chooser->subject, sizeof chooser->subject, "%s", subject);
+    memcpy(chooser->subject, next->name, sizeof chooser->subject);
+    if (!chooser->works.count)
+        TRY(chooser_add_rounds(chooser, &next->work, 1));
     TRY(begin(chooser));
     size_t index;
-    bool contested = false;
-    TRY(decide(chooser, begun_on, &index, &contested));
-    const bool changes = index != chooser->contest.current;
-    if (changes || (contested && !chooser->has_explained))
+    bool has_rival = false;
+    TRY(decide(chooser, next->begun_on, &index, &has_rival));
+    const bool changes = index != chooser->current;
+    if (changes || (has_rival && !chooser->has_explained))
         TRY(explain(chooser, index));
     return changes ? give_up(chooser, index, move(chooser, index)) : STATUS_OK;
-}
-
-Status choose_device_once(JobRun *run, const char *subject, const Work *work,
-                          const KeptDevice *begun_on, Adopter adopter)
-{
-    Chooser chooser = {.run = run, .adopter = adopter};
-    Status status = contest_add_rounds(&chooser.contest, work, 1);
-    if (status == STATUS_OK)
-        status = chooser_place(&chooser, subject, begun_on);
-    chooser_free(&chooser);
-    return status;
-}
-
-Status chooser_end_round(Chooser *chooser, double seconds)
-{
-    if (!chooser->run->chooses)
-        return STATUS_OK;
-    TRY(begin(chooser));
-    contest_end_round(&chooser->contest, seconds);
-    return STATUS_OK;
-}
-
-void chooser_free(Chooser *chooser)
-{
-    contest_free(&chooser->contest);
 }

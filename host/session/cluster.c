@@ -17,7 +17,7 @@ Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_
 {
     if (!cluster->ranks)
         return STATUS_OK;
-    Attendee *own = &cluster->own;
+    RankInfo *own = &cluster->own;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     own->host = string_hash(host);
@@ -91,7 +91,7 @@ static Status meet(offload_cluster *cluster)
     pthread_mutex_lock(&cluster->lock);
     cluster->own.has_failed = cluster->own_failure.status != STATUS_OK;
     pthread_mutex_unlock(&cluster->lock);
-    return ranks_gather(cluster->ranks, &cluster->own, sizeof cluster->own, cluster->attendees);
+    return ranks_gather(cluster->ranks, &cluster->own, sizeof cluster->own, cluster->rank_infos);
 }
 
 /* The first member of each rank is the one that sleeps. */
@@ -104,19 +104,19 @@ static Status wake_followers(Team *team)
     return STATUS_OK;
 }
 
-Status cluster_call(offload_cluster *cluster, const Call *call)
+Status cluster_direct(offload_cluster *cluster, const Directive *directive)
 {
     if (!cluster->ranks)
         return STATUS_OK;
     if (wake_followers(own_view(cluster)) != STATUS_OK)
         team_fail(own_view(cluster));
-    cluster->own.call = *call;
+    cluster->own.directive = *directive;
     return meet(cluster);
 }
 
-Status cluster_call_rest(offload_cluster *cluster)
+Status cluster_direct_rest(offload_cluster *cluster)
 {
-    TRY(cluster_call(cluster, &(Call){.purpose = CALL_REST}));
+    TRY(cluster_direct(cluster, &(Directive){.purpose = DIRECTIVE_REST}));
     return cluster_rest(cluster);
 }
 
@@ -124,19 +124,20 @@ Status cluster_call_rest(offload_cluster *cluster)
 static Status hear_of_failure(offload_cluster *cluster)
 {
     Status status = STATUS_OK;
-    Message letter = {0};
+    Message message = {0};
     for (int rank = 0; rank < ranks_place(cluster->ranks).count; rank++) {
-        while (status == STATUS_OK && cluster->attendees[rank].has_failed && cluster->members)
-            status = team_receive(own_view(cluster), TEAM_ANYONE, CHANNEL_JOB, (Poll){0}, &letter);
+        while (status == STATUS_OK && cluster->rank_infos[rank].has_failed && cluster->members)
+            status = team_receive(own_view(cluster), TEAM_ANYONE, CHANNEL_JOB, (Poll){0}, &message);
     }
-    text_free(&letter.bytes);
+    text_free(&message.bytes);
     return status;
 }
 
-static Status call_end(offload_cluster *cluster, Status outcome)
+static Status direct_end(offload_cluster *cluster, Status outcome)
 {
     cluster->owes_end = false;
-    TRY(cluster_call(cluster, &(Call){.purpose = CALL_END_OF_JOB, .outcome = (int)outcome}));
+    TRY(cluster_direct(cluster,
+                       &(Directive){.purpose = DIRECTIVE_END_OF_JOB, .outcome = (int)outcome}));
     return cluster_rest(cluster);
 }
 
@@ -145,11 +146,11 @@ Status cluster_start_job(offload_cluster *cluster)
     if (!cluster->ranks)
         return STATUS_OK;
     if (cluster->owes_end)
-        TRY(call_end(cluster, STATUS_STOPPED));
-    TRY(cluster_call_rest(cluster));
+        TRY(direct_end(cluster, STATUS_STOPPED));
+    TRY(cluster_direct_rest(cluster));
     TRY(hear_of_failure(cluster));
     for (int rank = 1; rank < ranks_place(cluster->ranks).count; rank++) {
-        if (cluster->attendees[rank].job != cluster->own.job)
+        if (cluster->rank_infos[rank].job != cluster->own.job)
             return FAIL(STATUS_INVALID,
                         "the job that rank %d read on %s differs from rank 0's; give every rank "
                         "the same file, best on a file system that they share",
@@ -170,7 +171,7 @@ void cluster_end_job(offload_cluster *cluster, Status outcome)
         team_fail(own_view(cluster));
     cluster->owes_end = outcome == STATUS_STOPPED;
     if (!cluster->owes_end)
-        call_end(cluster, outcome);
+        direct_end(cluster, outcome);
     *error_last() = error;
 }
 
@@ -181,21 +182,21 @@ Status cluster_check_resting(offload_cluster *cluster)
 
 static void sleep_until_woken(Team *team)
 {
-    Message letter = {0};
-    if (team && team_receive(team, 0, CHANNEL_JOB, (Poll){0}, &letter) != STATUS_OK)
+    Message message = {0};
+    if (team && team_receive(team, 0, CHANNEL_JOB, (Poll){0}, &message) != STATUS_OK)
         team_fail(team);
-    text_free(&letter.bytes);
+    text_free(&message.bytes);
 }
 
-Status cluster_await_call(offload_cluster *cluster, Call *call)
+Status cluster_await_directive(offload_cluster *cluster, Directive *directive)
 {
-    for (*call = cluster->attendees[0].call; call->purpose != CALL_LEAVE;) {
+    for (*directive = cluster->rank_infos[0].directive; directive->purpose != DIRECTIVE_LEAVE;) {
         sleep_until_woken(own_view(cluster));
         TRY(meet(cluster));
-        *call = cluster->attendees[0].call;
-        if (call->purpose == CALL_REST || call->purpose == CALL_END_OF_JOB)
+        *directive = cluster->rank_infos[0].directive;
+        if (directive->purpose == DIRECTIVE_REST || directive->purpose == DIRECTIVE_END_OF_JOB)
             TRY(cluster_rest(cluster));
-        if (call->purpose != CALL_REST)
+        if (directive->purpose != DIRECTIVE_REST)
             break;
     }
     return STATUS_OK;
@@ -236,17 +237,17 @@ static Status dismiss_followers(offload_cluster *cluster, int outcome)
     if (outcome)
         offload_cluster_fail(cluster, &(offload_error){.status = OFFLOAD_FAILED,
                                                        .message = "the leader has given up"});
-    TRY(cluster_call(cluster, &(Call){.purpose = CALL_LEAVE, .outcome = outcome}));
+    TRY(cluster_direct(cluster, &(Directive){.purpose = DIRECTIVE_LEAVE, .outcome = outcome}));
     return outcome ? STATUS_OK : hear_of_failure(cluster);
 }
 
 static Status await_dismissal(offload_cluster *cluster, int *outcome)
 {
-    Call call;
+    Directive directive;
     do
-        TRY(cluster_await_call(cluster, &call));
-    while (call.purpose != CALL_LEAVE);
-    *outcome = call.outcome;
+        TRY(cluster_await_directive(cluster, &directive));
+    while (directive.purpose != DIRECTIVE_LEAVE);
+    *outcome = directive.outcome;
     return STATUS_OK;
 }
 

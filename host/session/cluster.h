@@ -1,8 +1,8 @@
 /* How the ranks keep in step between the pieces of work that they share.
  *
  * They always form one team, in which the followers sleep. To change anything, the leader wakes
- * them for a meeting, where everyone hears its call and the next team is formed. A team that has
- * failed wakes them too, so they reach the meeting whatever has happened. */
+ * them for a meeting, where everyone hears its directive and the next team is formed. A team that
+ * has failed wakes them too, so they reach the meeting whatever has happened. */
 #ifndef OFFLOAD_SESSION_CLUSTER_H
 #define OFFLOAD_SESSION_CLUSTER_H
 
@@ -17,31 +17,31 @@
 /* Which of a sweep's runs a job is. All zero outside a sweep. */
 typedef struct {
     size_t number;   /* from 1 */
-    unsigned pinned; /* see sweep_pinned_by */
+    unsigned pinned; /* see read_sweep */
 } SweepPlace;
 
 typedef struct {
-    enum { CALL_REST, CALL_SUMMONS, CALL_END_OF_JOB, CALL_LEAVE } purpose;
+    enum { DIRECTIVE_REST, DIRECTIVE_WORK, DIRECTIVE_END_OF_JOB, DIRECTIVE_LEAVE } purpose;
     int outcome; /* of the job, or of the process */
     SweepPlace sweep;
     bool resume;
     char output[PATH_MAX];
-} Call;
+} Directive;
 
 /* What a rank brings to a meeting. */
 typedef struct {
-    Call call;                 /* only the leader's counts */
+    Directive directive;       /* only the leader's counts */
     uint64_t job, host;        /* hashes, like the next two; `job` is 0 outside a job */
     uint64_t device_option;    /* what it was told to run on */
     uint64_t visible_hardware; /* what the launcher has let it see */
     cpu_set_t cores;
     bool has_failed;
-} Attendee;
+} RankInfo;
 
 struct offload_cluster {
     Ranks *ranks; /* NULL for a process on its own, which has a team only while it shares work */
-    Attendee own, *attendees; /* the latter as at the last meeting, by rank */
-    bool at_work;             /* the team is one that was summoned, and is not yet dismissed */
+    RankInfo own, *rank_infos; /* the latter as at the last meeting, by rank */
+    bool at_work;              /* the team is one that was formed for work, which is not over */
     /* A stopped job's last meeting is put off, since a rank may be dead, and the launcher leaves
      * the caller only a moment to say how to resume. */
     bool owes_end;
@@ -61,9 +61,9 @@ static inline bool cluster_follows(const offload_cluster *cluster)
     return ranks_place(cluster->ranks).rank > 0;
 }
 
-/* Describes the job that this rank has in hand, for the meetings to come. */
+/* Describes the job that this rank has in member, for the meetings to come. */
 Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_options *options);
-/* After a meeting, every rank does one of these two, unless the call was to leave. */
+/* After a meeting, every rank does one of these two, unless the directive was to leave. */
 Status cluster_form_team(offload_cluster *cluster, int own_members, bool outlives_failure);
 Status cluster_rest(offload_cluster *cluster);
 void cluster_disband_team(offload_cluster *cluster);
@@ -71,9 +71,9 @@ void cluster_disband_team(offload_cluster *cluster);
 /* For the leader. */
 
 /* Holds a meeting. A rank's own failure is left for the next team to report. */
-Status cluster_call(offload_cluster *cluster, const Call *call);
+Status cluster_direct(offload_cluster *cluster, const Directive *directive);
 /* Gives the ranks a fresh team to sleep in. */
-Status cluster_call_rest(offload_cluster *cluster);
+Status cluster_direct_rest(offload_cluster *cluster);
 /* Fails unless every rank has the leader's job. */
 Status cluster_start_job(offload_cluster *cluster);
 /* Leaves this thread's error as it is. */
@@ -81,8 +81,8 @@ void cluster_end_job(offload_cluster *cluster, Status outcome);
 /* The failure of a rank that is waiting for work. */
 Status cluster_check_resting(offload_cluster *cluster);
 
-/* For a follower: sleeps until a meeting with a call other than to rest. */
-Status cluster_await_call(offload_cluster *cluster, Call *call);
+/* For a follower: sleeps until a meeting with a directive other than to rest. */
+Status cluster_await_directive(offload_cluster *cluster, Directive *directive);
 
 /* See offload_cluster_check and offload_cluster_finish. */
 Status cluster_check(offload_cluster *cluster);

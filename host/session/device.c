@@ -1,3 +1,4 @@
+#include "session/device.h"
 #include "backend/kinds.h"
 #include "backend/registry.h"
 #include "backend/stand_in.h"
@@ -6,7 +7,6 @@
 #include "core/process.h"
 #include "core/trace.h"
 #include "measure/block_choices.h"
-#include "session/device.h"
 #include <stdlib.h>
 
 offload_device_info public_device_info(const DeviceInfo *info, const char *blocks[MAX_BLOCKS])
@@ -149,4 +149,10 @@ void device_handle_release(offload_device *device)
         pool_destroy(device->pool);
     free(device->block_choices.items);
     free(device);
+}
+
+Status device_check_block(const Device *device, const char *block, const Place *place)
+{
+    int index;
+    return block ? status_at(blocks_find(&device->info.blocks, block, &index), place) : STATUS_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_SESSION_DEVICE_H
 #define OFFLOAD_SESSION_DEVICE_H
 
+#include "core/place.h"
 #include "events/events.h"
 #include "io/journal.h"
 #include "runtime/executor.h"
@@ -32,8 +33,8 @@ offload_device *device_handle_hold(offload_device *device);
 /* Takes NULL. */
 void device_handle_release(offload_device *device);
 
-/* Call these around work on the device. The first refuses one that is in use, or lost in a fork.
- * The second passes on the work's status. */
+/* Directive these around work on the device. The first refuses one that is in use, or lost in a
+ * fork. The second passes on the work's status. */
 Status device_handle_enter(offload_device *device);
 
 Status device_handle_leave(offload_device *device, Status status);
@@ -56,5 +57,8 @@ offload_device_info public_device_info(const DeviceInfo *info, const char *block
 offload_array public_form(const NamedValue *value);
 
 offload_counters public_counters(const RunCounters *counters, int passes);
+
+/* Refuses a register block that the device lacks. `block` may be NULL. */
+Status device_check_block(const Device *device, const char *block, const Place *place);
 
 #endif

@@ -2,8 +2,11 @@
 
 #include "core/float_mode.h"
 #include "events/events.h"
+#include "session/chooser.h"
 #include "session/resources.h"
+#include "session/workload.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,31 +32,18 @@ Status job_run_send(JobRun *run, offload_event event)
     return STATUS_OK;
 }
 
-/* Members with like devices have the same things to say. */
 Status job_run_notify(JobRun *run, const char *notice)
 {
-    bool is_new = true;
-    if (run->shares)
-        TRY(notices_add(&run->notices, notice, &is_new));
-    if (!is_new)
+    if (!*notice || names_have(&run->notices, notice))
         return STATUS_OK;
+    TRY(names_add(&run->notices, notice));
     return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_NOTICE, .notice = notice});
 }
 
-Status notices_send_once(Notices *notices, JobRun *run, const char *notice)
+Status job_run_notify_text(JobRun *run, const Text *notice)
 {
-    bool is_new;
-    TRY(notices_add(notices, notice, &is_new));
-    return is_new ? job_run_notify(run, notice) : STATUS_OK;
-}
-
-Status job_run_tell_of_input(JobRun *run, const Text *notice)
-{
-    if (!notice->length)
-        return STATUS_OK;
-    /* A run that shares its work sends every notice once. */
-    return run->shares ? job_run_notify(run, notice->data)
-                       : notices_send_once(&run->notices, run, notice->data);
+    TRY(text_status(notice));
+    return job_run_notify(run, text_string(notice));
 }
 
 static Status send_notice(JobRun *run)
@@ -73,14 +63,14 @@ static Status send_idle_progress(void *run)
 
 Status job_run_hear_follower(JobRun *run)
 {
-    Message letter = {0};
-    Status status =
-        team_receive(run->team, TEAM_ANYONE, CHANNEL_JOB, (Poll){send_idle_progress, run}, &letter);
-    if (status == STATUS_OK && letter.bytes.length)
-        status = job_run_notify(run, letter.bytes.data);
+    Message message = {0};
+    Status status = team_receive(run->team, TEAM_ANYONE, CHANNEL_JOB,
+                                 (Poll){send_idle_progress, run}, &message);
+    if (status == STATUS_OK && message.bytes.length)
+        status = job_run_notify(run, message.bytes.data);
     else if (status == STATUS_OK)
         run->followers_at_work--;
-    text_free(&letter.bytes);
+    text_free(&message.bytes);
     return status;
 }
 
@@ -95,17 +85,27 @@ Status job_run_progress(JobRun *run, const offload_progress *progress)
 {
     if (run->started || (job_run_follows(run) && run->device))
         TRY(send_notice(run));
-    if (run->started && run->company)
+    if (run->started && run->members)
         TRY(pass_on_notices(run));
     if (run->cluster && !run->team)
         TRY(cluster_check_resting(run->cluster));
     return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_PROGRESS, .progress = progress});
 }
 
+static Status progress_without_figures(void *run)
+{
+    return job_run_progress(run, NULL);
+}
+
+Poll job_run_poll(JobRun *run)
+{
+    return run->poll.call ? run->poll : (Poll){progress_without_figures, run};
+}
+
 static Status between_chunks(void *context, double done)
 {
     JobRun *run = context;
-    return run->between_chunks ? run->between_chunks(run->workload, done) : STATUS_OK;
+    return run->between_chunks ? run->between_chunks(run->chunk_context, done) : STATUS_OK;
 }
 
 static Status find_or_open(JobRun *run, const char *id, offload_options options,
@@ -116,11 +116,11 @@ static Status find_or_open(JobRun *run, const char *id, offload_options options,
         if (strcmp((*device)->info.id, id) == 0)
             return STATUS_OK;
     }
-    options.no_emulation |= run->chooses;
+    options.no_emulation |= run->chooser != NULL;
     TRY(device_handle_open(id, &options, between_chunks, run, device));
     if (LIST_PUSH(run->devices, *device))
         return STATUS_OK;
-    offload_device_close(*device);
+    device_handle_release(*device);
     return FAIL_NO_MEMORY();
 }
 
@@ -145,40 +145,44 @@ const char *job_run_devices_named(const JobRun *run)
     return name ? name : "auto";
 }
 
-static bool has_company(const JobRun *run)
+static bool has_members(const JobRun *run)
 {
     return run->cluster && (run->cluster->ranks || strchr(job_run_devices_named(run), ','));
 }
 
-static Status take_seat(JobRun *run, bool shareable)
+static Status open_own_device(JobRun *run)
 {
     const char *names = job_run_devices_named(run);
-    const bool is_auto = strcmp(names, "auto") == 0;
-    run->shares = has_company(run) && shareable;
-    run->chooses = is_auto && !run->shares;
-    if (is_auto && run->shares)
-        text_append(&run->reason, "auto is the cpu when ranks share a job");
-    Seat seat;
-    TRY(run->shares ? seat_find(run->cluster, names, &run->options, run->own_index, &seat)
-                    : seat_alone(names, &run->options, &seat));
-    return use_device(run, seat.device, &seat.options);
+    run->shares = has_members(run) && run->traits.shareable;
+    if (strcmp(names, "auto") == 0) {
+        if (run->shares)
+            text_append(&run->reason, "auto is the cpu when ranks share a job");
+        else if (run->traits.live)
+            text_append(&run->reason, "a live stream is answered on the cpu");
+        else
+            TRY(chooser_create(run));
+    }
+    MemberResources resources;
+    TRY(run->shares
+            ? resources_of_member(run->cluster, names, &run->options, run->own_index, &resources)
+            : resources_alone(names, &run->options, &resources));
+    return use_device(run, resources.device, &resources.options);
 }
 
-Status job_run_open_device(JobRun *run, bool shareable)
+Status job_run_open_device(JobRun *run)
 {
-    if (run->only_checks)
-        return FAIL(STATUS_STOPPED, "the settings are in order");
-    const Status status = take_seat(run, shareable);
+    const Status status = open_own_device(run);
     if (status != STATUS_OK && run->settings.device && !run->options.device)
         setting_locate(setting_member(run->job->root, "device"));
-    return status == STATUS_OK && job_run_follows(run) ? send_notice(run) : status;
+    TRY(status);
+    if (job_run_follows(run))
+        TRY(send_notice(run));
+    return job_run_check_block(run, run->device);
 }
 
-void job_run_stay_for_stream(JobRun *run)
+Status job_run_check_block(const JobRun *run, const offload_device *device)
 {
-    if (run->chooses)
-        text_append(&run->reason, "a live stream is answered on the cpu");
-    run->chooses = false;
+    return device_check_block(device->device, run->traits.block, &run->traits.block_place);
 }
 
 Status job_run_write_record(JobRun *run)
@@ -206,15 +210,9 @@ Status job_run_blame_folder(const JobRun *run, Status status)
     return status;
 }
 
-const FrameFeed *job_run_take_feed(JobRun *run, bool live)
-{
-    run->takes_feed = live;
-    return run->options.feed;
-}
-
 Status job_run_open_folder(JobRun *run)
 {
-    if (run->options.feed && !run->takes_feed)
+    if (run->options.feed && !run->traits.live)
         return FAIL(STATUS_INVALID,
                     "the job has no live input to push frames to; make \"-\" one of "
                     "its inputs, or what it predicts, and leave out any sweep");
@@ -249,36 +247,95 @@ Status job_run_tell_of_kept(JobRun *run, const OutputFolder *folder, Status outc
 
 static Status tell_of_idle_hardware(JobRun *run)
 {
-    if (!has_company(run) || job_run_follows(run))
+    if (!has_members(run) || job_run_follows(run))
         return STATUS_OK;
     if (!run->shares)
         TRY(job_run_notify(run, "only rounds of stored or generated matrices, and training, are "
                                 "shared, so this job runs on the first device of the first rank"));
-    if (run->shares && !run->options.threads && seats_leave_cores_idle(run->cluster))
+    if (run->shares && !run->options.threads && ranks_leave_cores_idle(run->cluster))
         TRY(job_run_notify(run, "mpirun has bound the ranks to some of this host's cores; "
                                 "mpirun --bind-to none lets them divide all of them"));
     return STATUS_OK;
 }
 
-Status job_run_start(JobRun *run, offload_start start)
+Status job_run_start(JobRun *run)
 {
     if (run->folder)
         TRY(job_run_write_record(run));
     run->started = true;
-    start.summary = run->settings.prints_summary;
-    start.output = run->folder ? text_string(&run->output_path) : NULL;
+    const offload_start start = {.live = run->traits.live,
+                                 .resumable = run->folder && run->traits.resumable,
+                                 .summary = run->settings.prints_summary,
+                                 .output = run->folder ? text_string(&run->output_path) : NULL};
     TRY(job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_START, .start = &start}));
     TRY(tell_of_idle_hardware(run));
     return send_notice(run);
 }
 
+Status job_run_take_combination(JobRun *run, const Combination *combination)
+{
+    TRY(sweep_make_job(run->job, combination, &run->swept));
+    run->job = &run->swept;
+    run->in_sweep = true;
+    return STATUS_OK;
+}
+
+void job_run_close_workload(JobRun *run)
+{
+    if (run->state)
+        run->workload->close(run->state);
+    free(run->state);
+    run->state = NULL;
+}
+
 void job_run_close(JobRun *run)
 {
+    job_run_close_workload(run);
     output_folder_close(run->folder);
     for (size_t i = 0; i < run->devices.count; i++)
-        offload_device_close(run->devices.items[i]);
+        device_handle_release(run->devices.items[i]);
     free((void *)run->devices.items);
-    notices_free(&run->notices);
+    chooser_free(run->chooser);
+    fingerprint_free(&run->fingerprint);
+    names_free(&run->notices);
+    text_free(&run->notice);
     text_free(&run->reason);
     text_free(&run->output_path);
+    job_free(&run->swept);
+}
+
+Status job_run_send_model(JobRun *run, const Modelled *modelled, ModelledWork work,
+                          offload_event event)
+{
+    if (!modelled->units_used)
+        return STATUS_OK;
+    const double *seconds = modelled->end.seconds;
+    offload_model model = {.platform = modelled->design->name,
+                           .board = modelled->design->board,
+                           .rank = work.rank,
+                           .modelled_us = 1e6 * moment_seconds(&modelled->end),
+                           .launch_us = 1e6 * seconds[CAUSE_LAUNCH],
+                           .pcie_us = 1e6 * seconds[CAUSE_PCIE],
+                           .memory_us = 1e6 * seconds[CAUSE_MEMORY],
+                           .compute_us = 1e6 * seconds[CAUSE_COMPUTE],
+                           .bound = cause_names[moment_bound(&modelled->end)],
+                           .units = (int)modelled->units_used,
+                           .cycles = (uint64_t)round(modelled->cycles),
+                           .simulated = modelled->simulated,
+                           .inference = work.inference,
+                           .frames = work.frames};
+    memcpy(model.shape, work.shape, (size_t)work.rank * sizeof *work.shape);
+    event.kind = OFFLOAD_EVENT_MODEL;
+    event.model = &model;
+    return job_run_send(run, event);
+}
+
+Status point_to_each(Pointers *pointers, const void *items, size_t count, size_t item_size)
+{
+    pointers->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!LIST_PUSH(*pointers, (const char *)items + i * item_size))
+            return FAIL_NO_MEMORY();
+    }
+    return STATUS_OK;
 }

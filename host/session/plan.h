@@ -1,10 +1,10 @@
-/* What a job would take on each device: the state that a plan's workloads fill in. */
+/* What a job would take on one device, as its workload describes it. */
 #ifndef OFFLOAD_SESSION_PLAN_H
 #define OFFLOAD_SESSION_PLAN_H
 
 #include "measure/cost.h"
 #include "measure/footprint.h"
-#include "session/job_run.h"
+#include "session/workload.h"
 
 /* A stretch of alike rounds or epochs, or one phase of a job. Its figures are those of one repeat.
  */
@@ -24,48 +24,32 @@ typedef struct {
     bool chosen;
 } PlanPart;
 
-typedef struct {
+struct DevicePlan {
+    /* For the workload to read. */
     DeviceInfo info;
-    offload_device *handle; /* dry; NULL if it did not open */
     Rates rates;
+    double open_seconds;   /* that its `open` took */
+    double sample_seconds; /* that it may spend on timing real work; 0 for none */
+
+    /* For it to fill in. */
     LIST(PlanPart) parts;
-    GemmForms forms;
     bool compiles; /* the job needs kernels made for it */
+
+    offload_device *handle; /* NULL if it did not open */
+    GemmForms forms;
     bool chosen;   /* for some of the job */
     Error refusal; /* its status is STATUS_OK if there is none */
-} DevicePlan;
+};
 
-typedef struct {
-    JobRun *run;
-    LIST(DevicePlan) devices;
-    double sample_seconds; /* that may go on timing the cpu; 0 for none */
-    Text disk_folder;      /* the output folder, or the nearest above it that exists */
-    bool chooses_per_part, is_live;
-} Planner;
+static inline Status plan_add_part(DevicePlan *plan, const PlanPart *part)
+{
+    return LIST_PUSH(plan->parts, *part) ? STATUS_OK : FAIL_NO_MEMORY();
+}
 
-/* The devices that `names` lists between commas; or for NULL and "auto", all that are available.
- * Only their ids are certain until they are opened. */
-Status devices_named(const char *names, bool no_emulation, DeviceList *devices);
-
-/* Reads the job, which has no sweep, and plans it on each device. It fails if all of them refuse.
- * Set the first and third members, zero the rest, and call planner_free either way. */
-Status planner_run(Planner *planner);
-void planner_free(Planner *planner);
-
-Status plan_rounds(Planner *planner);
-Status plan_gemm(Planner *planner);
-Status plan_mlp(Planner *planner);
-
-/* Opens each device and calls `plan`, whose failure becomes that device's refusal. */
-Status planner_try_devices(Planner *planner, Status (*plan)(void *context, DevicePlan *device),
-                           void *context);
-Status plan_add_part(DevicePlan *device, const PlanPart *part);
-/* Whether work that the model gives so long should be timed on this device. */
-bool planner_should_sample(const Planner *planner, const DevicePlan *device, double modelled);
-/* Lets the listener stop the plan. It takes a Planner. */
-Status planner_poll(void *planner);
-
-/* Sends a plan event for each device, with `row` and `sweep` from `like`. */
-Status planner_send(const Planner *planner, JobRun *run, offload_event like);
+/* Whether to time work that the model gives so long. Shorter work is left to the model. */
+static inline bool plan_should_sample(const DevicePlan *plan, double modelled_seconds)
+{
+    return plan->sample_seconds > 0 && modelled_seconds >= 0.02;
+}
 
 #endif

@@ -44,29 +44,29 @@ typedef struct {
     int own, count;
 } Peers;
 
-typedef bool Likeness(const Attendee *a, const Attendee *b);
+typedef bool Likeness(const RankInfo *a, const RankInfo *b);
 
-static bool on_any_terms(const Attendee *a, const Attendee *b)
+static bool on_any_terms(const RankInfo *a, const RankInfo *b)
 {
     (void)a, (void)b;
     return true;
 }
 
-static bool with_same_list(const Attendee *a, const Attendee *b)
+static bool with_same_list(const RankInfo *a, const RankInfo *b)
 {
     return a->device_option == b->device_option;
 }
 
-static bool with_common_cores(const Attendee *a, const Attendee *b)
+static bool with_common_cores(const RankInfo *a, const RankInfo *b)
 {
     cpu_set_t common;
     CPU_AND(&common, &a->cores, &b->cores);
     return CPU_COUNT(&common) > 0;
 }
 
-static const Attendee *find_peer(const offload_cluster *cluster, int rank, Likeness *alike)
+static const RankInfo *find_peer(const offload_cluster *cluster, int rank, Likeness *alike)
 {
-    const Attendee *other = cluster->ranks ? &cluster->attendees[rank] : &cluster->own;
+    const RankInfo *other = cluster->ranks ? &cluster->rank_infos[rank] : &cluster->own;
     return other->host == cluster->own.host && alike(other, &cluster->own) ? other : NULL;
 }
 
@@ -94,7 +94,7 @@ static const char *entry_of(Peers peers, const Listed *listed, int member)
     return listed->names[(peers.own + member * peers.count) % listed->count];
 }
 
-int seat_count(const offload_cluster *cluster, const char *devices)
+int members_in_process(const offload_cluster *cluster, const char *devices)
 {
     Listed listed;
     if (read_list(devices, &listed) != STATUS_OK)
@@ -116,7 +116,7 @@ static Status gather_claims(const offload_cluster *cluster, const Listed *listed
     const RankPlace place = ranks_place(cluster->ranks);
     Peers peers = {.count = count_peers(cluster, with_same_list).count};
     for (int rank = 0; rank < place.count; rank++) {
-        const Attendee *peer = find_peer(cluster, rank, with_same_list);
+        const RankInfo *peer = find_peer(cluster, rank, with_same_list);
         if (!peer)
             continue;
         const bool competes = peer->visible_hardware == cluster->own.visible_hardware;
@@ -170,18 +170,18 @@ static void resolve(const Claims *claims, size_t index, const DeviceList *presen
 }
 
 static void take_device(const Claims *claims, const DeviceList *present, bool may_be_hidden,
-                        Seat *seat)
+                        MemberResources *resources)
 {
-    offload_options *options = &seat->options;
+    offload_options *options = &resources->options;
     for (size_t i = 0; i < claims->count; i++) {
         if (claims->items[i].is_own)
-            resolve(claims, i, present, options, may_be_hidden, seat->device);
+            resolve(claims, i, present, options, may_be_hidden, resources->device);
     }
     uint64_t in_this_process = 0;
     for (size_t i = 0; i < claims->count; i++) {
         char device[LONGEST_DEVICE_NAME];
         resolve(claims, i, present, options, may_be_hidden, device);
-        if (strcmp(device, seat->device) == 0) {
+        if (strcmp(device, resources->device) == 0) {
             options->device_sharers++;
             in_this_process += claims->items[i].in_this_process;
         }
@@ -192,7 +192,7 @@ static void take_device(const Claims *claims, const DeviceList *present, bool ma
 /* The first member to come here loads the drivers, which change the environment as they start, so
  * it is done before there are other members' threads to read it. */
 static Status choose_device(const offload_cluster *cluster, const Listed *listed, int member,
-                            Seat *seat)
+                            MemberResources *resources)
 {
     const Peers peers = count_peers(cluster, with_same_list);
     bool needs_drivers = false;
@@ -204,7 +204,7 @@ static Status choose_device(const offload_cluster *cluster, const Listed *listed
     if (status == STATUS_OK && needs_drivers)
         status = device_list(&present);
     if (status == STATUS_OK)
-        take_device(&claims, &present, peers.count > 1 && listed->count > 1, seat);
+        take_device(&claims, &present, peers.count > 1 && listed->count > 1, resources);
     free(claims.items);
     free(present.items);
     return status;
@@ -234,8 +234,8 @@ static uint64_t threads_of(uint64_t threads, Peers peers, const Listed *listed, 
     return share_of(threads - min_u64(threads, to_feed * (uint64_t)(members - cpus.count)), cpus);
 }
 
-Status seat_find(const offload_cluster *cluster, const char *devices,
-                 const offload_options *options, int member, Seat *seat)
+Status resources_of_member(const offload_cluster *cluster, const char *devices,
+                           const offload_options *options, int member, MemberResources *resources)
 {
     Listed listed;
     TRY(read_list(devices, &listed));
@@ -244,30 +244,31 @@ Status seat_find(const offload_cluster *cluster, const char *devices,
     const uint64_t threads = options->threads ? options->threads
                                               : share_of((uint64_t)machine_cores(),
                                                          count_peers(cluster, with_common_cores));
-    *seat = (Seat){.options = *options};
-    seat->options.threads = threads_of(threads, peers, &listed, member);
-    seat->options.memory = divide_up(options->memory, (uint64_t)members);
-    seat->options.host_sharers = members * count_peers(cluster, on_any_terms).count;
-    return choose_device(cluster, &listed, member, seat);
+    *resources = (MemberResources){.options = *options};
+    resources->options.threads = threads_of(threads, peers, &listed, member);
+    resources->options.memory = divide_up(options->memory, (uint64_t)members);
+    resources->options.host_sharers = members * count_peers(cluster, on_any_terms).count;
+    return choose_device(cluster, &listed, member, resources);
 }
 
-Status seat_alone(const char *devices, const offload_options *options, Seat *seat)
+Status resources_alone(const char *devices, const offload_options *options,
+                       MemberResources *resources)
 {
     Listed listed;
     TRY(read_list(devices, &listed));
-    seat->options = *options;
-    memcpy(seat->device, listed.names[0], sizeof seat->device);
+    resources->options = *options;
+    memcpy(resources->device, listed.names[0], sizeof resources->device);
     return STATUS_OK;
 }
 
-bool seats_leave_cores_idle(const offload_cluster *cluster)
+bool ranks_leave_cores_idle(const offload_cluster *cluster)
 {
     cpu_set_t used = cluster->own.cores, offered;
     if (!cluster->ranks || !environment_get("OMPI_COMM_WORLD_SIZE") ||
         sched_getaffinity(getppid(), sizeof offered, &offered) != 0)
         return false;
     for (int rank = 0; rank < ranks_place(cluster->ranks).count; rank++) {
-        const Attendee *peer = find_peer(cluster, rank, on_any_terms);
+        const RankInfo *peer = find_peer(cluster, rank, on_any_terms);
         if (peer)
             CPU_OR(&used, &used, &peer->cores);
     }

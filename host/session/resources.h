@@ -9,17 +9,18 @@ enum { LONGEST_DEVICE_NAME = 64 };
 typedef struct {
     char device[LONGEST_DEVICE_NAME];
     offload_options options; /* with its share of the threads and the budgets */
-} Seat;
+} MemberResources;
 
 /* How many members this process has for a device, or a list of them. At least 1. */
-int seat_count(const offload_cluster *cluster, const char *devices);
-/* The seat of one of them. */
-Status seat_find(const offload_cluster *cluster, const char *devices,
-                 const offload_options *options, int member, Seat *seat);
-/* The seat of one that works alone: the first device, and all that the options allow. */
-Status seat_alone(const char *devices, const offload_options *options, Seat *seat);
+int members_in_process(const offload_cluster *cluster, const char *devices);
+/* The share of one of them. */
+Status resources_of_member(const offload_cluster *cluster, const char *devices,
+                           const offload_options *options, int member, MemberResources *resources);
+/* The resources of one that works alone: the first device, and all that the options allow. */
+Status resources_alone(const char *devices, const offload_options *options,
+                       MemberResources *resources);
 
 /* Whether mpirun has bound the ranks on this host to fewer cores than it has itself. */
-bool seats_leave_cores_idle(const offload_cluster *cluster);
+bool ranks_leave_cores_idle(const offload_cluster *cluster);
 
 #endif

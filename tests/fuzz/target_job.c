@@ -2,12 +2,13 @@
  * read, but the files that they name are never looked at. */
 #include "fuzz.h"
 
-#include "gemm/read.h"
+#include "gemm/job.h"
+#include "job/job.h"
 #include "job/parse.h"
 #include "job/sweep.h"
-#include "mlp/read.h"
+#include "mlp/job.h"
+#include "rounds/job.h"
 #include "rounds/path_pattern.h"
-#include "rounds/read.h"
 
 #include <stdlib.h>
 
@@ -42,7 +43,7 @@ static Status try_mlp(const Job *job, const Setting *group)
 {
     MlpSettings settings;
     const Status status = read_mlp(job, group, &settings);
-    mlp_data_free(&settings);
+    mlp_settings_free(&settings);
     return status;
 }
 

@@ -40,15 +40,20 @@ static void check_history(const History *history, const Journal *journal)
 
 static Status read_history(Bytes file)
 {
-    MeaningPart parts[] = {{"rounds.inputs.gain", "1.5, 2.5,", true}, {"rounds.seed", "1", false}};
+    Fingerprint fingerprint = {0};
+    fingerprint_put(&fingerprint, "rounds.inputs.gain", "1.5, 2.5,");
+    fingerprint_put(&fingerprint, "rounds.seed", "1");
+    REQUIRE(fingerprint_status(&fingerprint) == STATUS_OK);
+    fingerprint.parts.items[0].may_grow = true;
     Journal journal = {.fd = -1};
     History history = {0};
     REQUIRE(journal_open(&journal, scratch_write("journal", file)) == STATUS_OK);
-    Status status = history_read(&history, &journal, &(Meaning){parts, COUNT_OF(parts), 0});
+    Status status = history_read(&history, &journal, &fingerprint);
     if (status == STATUS_OK)
         check_history(&history, &journal);
     if (status == STATUS_OK && history.damaged)
         status = FAIL(STATUS_INVALID, "%" PRIu64 " records are damaged", history.damaged);
+    fingerprint_free(&fingerprint);
     history_free(&history);
     journal_close(&journal);
     return status;

@@ -70,12 +70,14 @@ static Status read_checkpoint(const char *path)
     Checkpoint checkpoint = {.parameter_count = PARAMETERS,
                              .moment_count = 2,
                              .state = {.parameters = parameters, .moments = {first, second}}};
-    REQUIRE(metadata_add(&checkpoint.meaning, "mlp.layers", "[3, 4, 2]") == STATUS_OK);
+    Fingerprint fingerprint = {0};
+    fingerprint_put(&fingerprint, "mlp.layers", "[3, 4, 2]");
+    checkpoint.fingerprint = &fingerprint;
     const Status status = checkpoint_read(path, &checkpoint);
     Text table = {0};
     epochs_append_table(&checkpoint.epochs, (EpochColumns){true, true, true, true}, &table);
     text_free(&table);
-    metadata_free(&checkpoint.meaning);
+    fingerprint_free(&fingerprint);
     free(checkpoint.epochs.items);
     return status;
 }

@@ -1,9 +1,8 @@
 /* A comparison's judgements, on described figures and arrays. */
 #include "measure/agreement.h"
-#include "measure/array_store.h"
 #include "measure/pace.h"
+#include "measure/ranking.h"
 #include "measure/timings.h"
-#include "measure/verdict.h"
 #include "runtime/gather.h"
 #include "suite.h"
 

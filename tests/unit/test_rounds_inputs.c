@@ -1,9 +1,11 @@
-/* What resuming relies on: a job's meaning, its files' stamps, and noticing that they change. */
+/* What resuming relies on: a job's fingerprint, its files' stamps, and noticing that they change.
+ */
 #include "suite.h"
 
 #include "core/file.h"
-#include "rounds/meaning.h"
-#include "rounds/read.h"
+#include "rounds/job.h"
+#include "rounds/settings.h"
+#include "session/resume.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +16,7 @@ typedef struct {
     RoundsSettings settings;
     Formula *formula;
     Inputs inputs;
-    Meaning meaning;
+    Fingerprint fingerprint;
 } Loaded;
 
 static void write_file(const char *path, const char *content)
@@ -28,7 +30,8 @@ static Status try_load(Loaded *loaded)
     TRY(read_rounds(&loaded->job, loaded->job.root, &loaded->settings));
     TRY(formula_parse(loaded->settings.formula, NULL, &loaded->formula));
     TRY(inputs_create(&loaded->settings, loaded->formula, &loaded->inputs));
-    return meaning_create(&loaded->inputs, loaded->formula, &loaded->meaning);
+    rounds_fingerprint(&loaded->inputs, loaded->formula, &loaded->fingerprint);
+    return fingerprint_status(&loaded->fingerprint);
 }
 
 static void load(const char *rounds, Loaded *loaded)
@@ -40,25 +43,27 @@ static void load(const char *rounds, Loaded *loaded)
 
 static void unload(Loaded *loaded)
 {
-    meaning_free(&loaded->meaning);
+    fingerprint_free(&loaded->fingerprint);
     inputs_free(&loaded->inputs);
     formula_free(loaded->formula);
     rounds_settings_free(&loaded->settings);
     job_free(&loaded->job);
 }
 
-static bool continues(const Meaning *later, const Meaning *earlier)
+static bool continues(const Fingerprint *later, const Fingerprint *earlier)
 {
-    bool agrees = later->count == earlier->count;
-    for (size_t i = 0; agrees && i < later->count; i++) {
-        const MeaningPart *now = &later->items[i], *then = &earlier->items[i];
-        agrees = strcmp(now->setting, then->setting) == 0 &&
-                 strncmp(now->text, then->text, strlen(then->text) + !now->may_grow) == 0;
-    }
-    return agrees;
+    Journal journal = {.fd = -1};
+    journal_begin(&journal, "job");
+    journal_put_fingerprint(&journal, earlier);
+    journal_end(&journal);
+    char *lines = journal.unwritten.data;
+    Record record = record_from_lines(&lines);
+    const Status status = fingerprint_check_record(later, &record);
+    journal_close(&journal);
+    return status == STATUS_OK;
 }
 
-static void only_what_affects_results_is_meaning(void)
+static void only_what_affects_results_is_in_the_fingerprint(void)
 {
     static const char job[] = "count = 2; shape = [2]; formula = 'y = x * g\ns = sum(y + f) + k';"
                               "inputs = { x = { random = uniform; }; g = { per_round = [1, 2]; };"
@@ -94,7 +99,7 @@ static void only_what_affects_results_is_meaning(void)
         text_printf(&edited, "%.*s%s%s", (int)(at - job), job, edits[i].to,
                     at + strlen(edits[i].from));
         load(text_string(&edited), &later);
-        CU_ASSERT_EQUAL(continues(&later.meaning, &earlier.meaning), edits[i].continues);
+        CU_ASSERT_EQUAL(continues(&later.fingerprint, &earlier.fingerprint), edits[i].continues);
         unload(&later);
         text_free(&edited);
     }
@@ -151,7 +156,7 @@ int main(void)
     char folder[] = "/tmp/offload-inputs-XXXXXX";
     if (!mkdtemp(folder) || chdir(folder) != 0)
         return 1;
-    const int status = RUN_TESTS(TEST(only_what_affects_results_is_meaning),
+    const int status = RUN_TESTS(TEST(only_what_affects_results_is_in_the_fingerprint),
                                  TEST(files_are_stamped_shared_and_watched));
     unlink("job.cfg");
     rmdir(folder);

@@ -1,0 +1,45 @@
+/* The gemm workload: one product, timed and perhaps saved. */
+#ifndef OFFLOAD_GEMM_JOB_H
+#define OFFLOAD_GEMM_JOB_H
+
+#include "gemm/fitting.h"
+#include "measure/timings.h"
+#include "session/benchmark.h"
+#include "session/plan.h"
+
+extern const Workload gemm_workload;
+
+/* The settings borrow from the job. Call gemm_settings_free whether or not this succeeds. */
+Status read_gemm(const Job *job, const Setting *group, GemmSettings *settings);
+void gemm_settings_free(GemmSettings *settings);
+
+/* What a product's event needs, and points into. */
+typedef struct {
+    offload_product product;
+    offload_counters counters;
+    char block[BLOCK_NAME_SIZE];
+    KeptDevice device;
+} ProductReport;
+
+typedef struct {
+    JobRun *run;
+    GemmSettings settings;
+    Operands operands;
+
+    /* Of a run. */
+    Product product;
+    Journal journal;
+    PendingFile file;
+    Tensor saved; /* in that file */
+
+    uint64_t warmup, runs, finished; /* `finished` counts both */
+    double started_at;
+    Timings seconds, kernel_seconds, transfer_seconds;
+    ProductReport report;
+    Modelled modelled; /* the last run */
+} GemmJob;
+
+Status gemm_plan(void *state, DevicePlan *device);
+extern const BenchmarkKind gemm_benchmark;
+
+#endif

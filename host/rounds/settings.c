@@ -1,0 +1,138 @@
+#include "rounds/job.h"
+
+#include "job/input.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static Status read_inputs(const Job *job, const Setting *inputs, RoundsSettings *settings)
+{
+    if (inputs->type != SETTING_GROUP)
+        return FAIL_AT(inputs, "expected a group, as in inputs = { x = \"x.npy\"; };");
+    if (inputs->children.count > FORMULA_MAX_INPUTS)
+        return FAIL_AT(inputs, "a formula can have at most %d inputs", FORMULA_MAX_INPUTS);
+    for (size_t i = 0; i < inputs->children.count; i++) {
+        const Setting *setting = inputs->children.items[i];
+        if (!LIST_PUSH(settings->inputs, (JobInput){0}))
+            return FAIL_NO_MEMORY();
+        JobInput *input = &settings->inputs.items[i];
+        TRY(read_input(job, setting, input));
+        if (input->source == SOURCE_LIVE && settings->live)
+            return status_at(
+                FAIL(STATUS_INVALID, "only one input can be \"-\"; read the others from files"),
+                &input->place);
+        settings->live |= input->source == SOURCE_LIVE;
+        if (input->source == SOURCE_PER_ROUND && !settings->has_count)
+            settings->count = max_u64(settings->count, input->constants.count);
+    }
+    return STATUS_OK;
+}
+
+/* A list of names, or one name. */
+static Status read_value_names(const Job *job, const Setting *setting, ValueNames *values)
+{
+    if (!setting)
+        return STATUS_OK;
+    values->given = true;
+    values->place = place_of(job, setting);
+    const bool list = setting->type == SETTING_LIST;
+    for (size_t i = 0; i < (list ? setting->children.count : 1); i++) {
+        const Setting *name = list ? setting->children.items[i] : setting;
+        if (name->type != SETTING_TEXT || !formula_is_name(name->text))
+            return FAIL_AT(name,
+                           "expected a list of the formula's names, such as [\"total\", \"peak\"]");
+        if (!LIST_PUSH(values->names, name->text))
+            return FAIL_NO_MEMORY();
+    }
+    return STATUS_OK;
+}
+
+static Status read_formula(const Job *job, const Setting *group, RoundsSettings *settings)
+{
+    const Setting *formula = setting_member(group, "formula");
+    if (!formula)
+        return FAIL_AT(group,
+                       "there is no formula; add one, such as formula = \"total = sum(x)\";");
+    if (!formula->text)
+        return FAIL_AT(formula, "expected text in quotes, such as formula = \"total = sum(x)\";");
+    settings->formula = formula->text;
+    settings->formula_place = place_of(job, formula);
+    settings->origin =
+        (FormulaOrigin){.file = formula->file, .setting = settings->formula_place.setting};
+    if (formula->file && formula->lines.count) {
+        settings->origin.lines = formula->lines.items;
+        settings->origin.line_count = formula->lines.count;
+    } else if (formula->file) {
+        settings->origin.lines = &formula->line;
+        settings->origin.line_count = 1;
+    }
+    return STATUS_OK;
+}
+
+static Status read_numbering(const Job *job, const Setting *group, RoundsSettings *settings)
+{
+    const Setting *count = setting_member(group, "count");
+    const Setting *matrices = setting_member(group, "matrices");
+    settings->has_count = count != NULL;
+    settings->has_matrices = matrices != NULL;
+    settings->count_place = place_of(job, count ? count : group);
+    settings->matrices_place = place_of(job, matrices ? matrices : group);
+    TRY(read_whole(group, "first_round", 0, ROUNDS_MAX_NUMBER, &settings->first_round));
+    TRY(read_whole(group, "first_matrix", 0, ROUNDS_MAX_NUMBER, &settings->first_matrix));
+    TRY(read_whole(group, "count", 1, ROUNDS_MAX_NUMBER, &settings->count));
+    return read_whole(group, "matrices", 1, ROUNDS_MAX_NUMBER, &settings->matrices);
+}
+
+static Status check_numbering(const RoundsSettings *settings)
+{
+    if (settings->first_round + settings->count - 1 > ROUNDS_MAX_NUMBER)
+        return status_at(FAIL(STATUS_INVALID,
+                              "rounds are numbered up to %" PRIu32 "; lower first_round or count",
+                              ROUNDS_MAX_NUMBER),
+                         &settings->count_place);
+    if (settings->live && settings->count > 1)
+        return status_at(
+            FAIL(STATUS_INVALID, "a job that reads \"-\" has one round; set count to 1"),
+            &settings->count_place);
+    if (settings->live && settings->matrices > 1)
+        return status_at(FAIL(STATUS_INVALID, "a job that reads \"-\" has a matrix for each frame, "
+                                              "until the stream ends; leave out matrices"),
+                         &settings->matrices_place);
+    return STATUS_OK;
+}
+
+Status read_rounds(const Job *job, const Setting *group, RoundsSettings *settings)
+{
+    static const char *const names[] = {"formula", "inputs",      "count",        "matrices",
+                                        "shape",   "growth",      "seed",         "results",
+                                        "save",    "first_round", "first_matrix", NULL};
+    *settings = (RoundsSettings){.count = 1,
+                                 .matrices = 1,
+                                 .first_round = 1,
+                                 .first_matrix = 1,
+                                 .growth = 1,
+                                 .seed = 1,
+                                 .result_file = job->result_file};
+    TRY(read_check_group(group, names));
+    TRY(read_numbering(job, group, settings));
+    TRY(read_whole(group, "growth", 1, MAX_ELEMENTS, &settings->growth));
+    TRY(read_whole(group, "seed", 0, INT64_MAX, &settings->seed));
+    TRY(read_shape(group, "shape", &settings->shape));
+    settings->has_shape = setting_member(group, "shape") != NULL;
+    const Setting *inputs = setting_member(group, "inputs");
+    if (inputs)
+        TRY(read_inputs(job, inputs, settings));
+    TRY(check_numbering(settings));
+    TRY(read_formula(job, group, settings));
+    TRY(read_value_names(job, setting_member(group, "results"), &settings->results));
+    return read_value_names(job, setting_member(group, "save"), &settings->save);
+}
+
+void rounds_settings_free(RoundsSettings *settings)
+{
+    for (size_t i = 0; i < settings->inputs.count; i++)
+        job_input_free(&settings->inputs.items[i]);
+    free(settings->inputs.items);
+    free(settings->results.names.items);
+    free(settings->save.names.items);
+}
