@@ -3,12 +3,14 @@
  * Operands go straight to registers, with no barrier between loads. The job says how a group is
  * cut, so one NDRange takes up to JOBS products of any shapes.
  *
- * Slice s sums the s-th SLICE_DEPTH steps of k, and then those that follow the last slice's. After
+ * Slice s sums the s-th STEPS of k, and then those that follow the last slice's. After
  * every `depth_step` the slices' sums are added in a tree, and the first slice goes on from the
  * total. A work-item's block is LANES × LANES. */
 #include "product_group.cl"
 
-#define QUADS (SLICE_DEPTH / LANES)
+/* float64 has half as many at once, to fit the registers. */
+#define STEPS (SLICE_DEPTH >> FLOAT64)
+#define QUADS (STEPS / LANES)
 #define EACH_ROW UNROLLED for (uint row = 0; row < LANES; row++)
 
 /* Those that are not used start after the last group. */
@@ -33,17 +35,17 @@ INLINE ProductJob find_job(const Jobs *jobs, uint group)
 #endif
 }
 
-/* A block's lines over SLICE_DEPTH steps of k, as they lie in memory: QUADS vectors of each line,
+/* A block's lines over STEPS of k, as they lie in memory: QUADS vectors of each line,
  * or one of each step. */
 typedef struct {
-    Lanes vectors[SLICE_DEPTH];
+    Lanes vectors[STEPS];
 } Part;
 
 /* Lines past the matrix repeat the last. So do steps from `rest` on, or they are padding. */
 INLINE void load_part(Part *part, Factor factor, uint line, uint format, uint k, uint rest)
 {
     global const uchar *from = vector_address(factor, line, k, LANES);
-    UNROLLED for (uint i = 0; i < SLICE_DEPTH; i++)
+    UNROLLED for (uint i = 0; i < STEPS; i++)
     {
         const uint quad = factor.along_k ? i % QUADS : 0;
         if (i > 0 && !factor.along_k)
@@ -58,7 +60,7 @@ INLINE void load_part(Part *part, Factor factor, uint line, uint format, uint k,
 /* Keeps the steps whose bits are set, and zeros the others. */
 INLINE void keep_steps(Part *part, Factor factor, uint bits)
 {
-    UNROLLED for (uint i = 0; i < SLICE_DEPTH; i++)
+    UNROLLED for (uint i = 0; i < STEPS; i++)
     {
         const uint4 own = factor.along_k ? (uint4)(1, 2, 4, 8) << i % QUADS * LANES : (uint4)1 << i;
         part->vectors[i].vector =
@@ -87,13 +89,13 @@ INLINE void sum_slice(Vector *sums, global const uchar *memory, const ProductJob
         find_factor(memory, job->a, format, layout & JOB_A_ALONG_K, own.tile.row, job->m);
     const Factor b =
         find_factor(memory, job->b, format, layout & JOB_B_ALONG_K, own.tile.column, job->n);
-    ROLLED for (uint k = first_k + own.slice * SLICE_DEPTH; k < end; k += own.slices * SLICE_DEPTH)
+    ROLLED for (uint k = first_k + own.slice * STEPS; k < end; k += own.slices * STEPS)
     {
         const uint rest = job->k - k;
         Part of_a, of_b;
         load_part(&of_a, a, own.block.row, format, k, rest);
         load_part(&of_b, b, own.block.column, format, k, rest);
-        if (rest < SLICE_DEPTH) {
+        if (rest < STEPS) {
             keep_steps(&of_a, a, (1U << rest) - 1);
             keep_steps(&of_b, b, (1U << rest) - 1);
         }
@@ -101,7 +103,7 @@ INLINE void sum_slice(Vector *sums, global const uchar *memory, const ProductJob
         {
             if (row > 0 && top + row >= job->m)
                 continue;
-            UNROLLED for (uint step = 0; step < SLICE_DEPTH; step++)
+            UNROLLED for (uint step = 0; step < STEPS; step++)
             {
                 Lanes across;
                 EACH_LANE across.values[lane] = element(&of_b, b, lane, step);

@@ -4,7 +4,7 @@
  *
  * checks each one's plans. Given a device, best a simulator, it runs their kernels there too. */
 #include "backend/gpu/device.h"
-#include "backend/gpu/product_route.h"
+#include "backend/gpu/product_plan.h"
 #include "backend/gpu/tuning.h"
 #include "backend/registry.h"
 #include "conformance/products.h"
@@ -32,16 +32,21 @@ static const StandIn targets[] = {
 
 static const char *device_name;
 
+static OpenclTarget facts_of(const StandIn *target)
+{
+    return (OpenclTarget){.type = target->lanes ? CL_DEVICE_TYPE_CPU : CL_DEVICE_TYPE_GPU,
+                          .vendor = target->vendor,
+                          .cuda_capability = target == targets ? 90 : 0,
+                          .compute_units = target->compute_units,
+                          .float_lanes = target->lanes,
+                          .max_group_size = target->items,
+                          .local_memory_bytes = target->local_kib * KIB};
+}
+
 static ProductTuning tuning_of(const StandIn *target)
 {
     GpuTuning tuning = {0};
-    const OpenclTarget facts = {.type = target->lanes ? CL_DEVICE_TYPE_CPU : CL_DEVICE_TYPE_GPU,
-                                .vendor = target->vendor,
-                                .cuda_capability = target == targets ? 90 : 0,
-                                .compute_units = target->compute_units,
-                                .float_lanes = target->lanes,
-                                .max_group_size = target->items,
-                                .local_memory_bytes = target->local_kib * KIB};
+    const OpenclTarget facts = facts_of(target);
     CU_ASSERT_FATAL(gpu_load_tuning(&facts, NULL, &tuning) == STATUS_OK);
     return tuning.products;
 }
@@ -49,9 +54,12 @@ static ProductTuning tuning_of(const StandIn *target)
 static void shapes_fit_their_devices(void)
 {
     for (const StandIn *target = targets; target < targets + COUNT_OF(targets); target++) {
-        const ProductTuning tuning = tuning_of(target);
-        for (int i = 0; i <= SHAPE_DIRECT; i++) {
-            const ProductShape *shape = &tuning.shapes[i];
+        const OpenclTarget facts = facts_of(target);
+        const ProductTuning narrow = tuning_of(target);
+        const ProductTuning tunings[] = {narrow, gpu_product_tuning_for_float64(&facts, narrow)};
+        for (int each = 0; each < 2 * (SHAPE_DIRECT + 1); each++) {
+            const int i = each / 2;
+            const ProductShape *shape = &tunings[each % 2].shapes[i];
             CU_ASSERT(product_shape_items(shape) <= target->items);
             CU_ASSERT(gpu_product_shape_local_bytes(shape) <= target->local_kib * KIB);
             CU_ASSERT(i == SHAPE_DIRECT || product_shape_tile(shape).rows % shape->lanes == 0);
@@ -124,10 +132,11 @@ static void a_large_gpu_spreads_every_size_over_its_units(void)
 
 static void check(Device *device, GemmForm form)
 {
-    form.bias = BIAS_ALONG_ROWS;
-    form.epilogue = EPILOGUE_ACTIVATE_AND_SAVE;
+    const bool wide = form.precision == PRECISION_FP64;
+    form.bias = wide ? BIAS_NONE : BIAS_ALONG_ROWS;
+    form.epilogue = wide ? EPILOGUE_ACTIVATE : EPILOGUE_ACTIVATE_AND_SAVE;
     form.output = form.precision;
-    Product product = {.form = form, .alpha = 0.5F, .beta = 2};
+    Product product = {.form = form, .alpha = wide ? 1 : 0.5F, .beta = 2};
     CU_ASSERT_FATAL(device->backend->prepare_gemm(device, &form, &product.plan, &product.module) ==
                     STATUS_OK);
     Trial trial = {.device = device};
@@ -171,12 +180,17 @@ static void run_as(const StandIn *target)
     for (int i = 0; i < 4; i++)
         check(device,
               (GemmForm){.m = 2, .n = 37, .k = 21, .transpose_a = i & 1, .transpose_b = i & 2});
+    const OpenclTarget facts = facts_of(target);
+    ((GpuDevice *)device)->float64_products.tuning =
+        gpu_product_tuning_for_float64(&facts, *tuning);
+    check(device, (GemmForm){pass.rows + 1, pass.columns + 1, 19, .precision = PRECISION_FP64});
+    check(device, (GemmForm){2, 37, 21, .transpose_b = true, .precision = PRECISION_FP64});
     if (target == targets) { /* in a shape that a simulator gets through */
         tuning->tensor_cores = TENSOR_CORES_MODEL;
         tuning->sliced_slowdown = 1000;
         tuning->most_depth = 32;
         for (int name = SHAPE_TENSOR_SMALL; name <= SHAPE_TENSOR; name++)
-            tuning->shapes[name] = (ProductShape){{2, 4}, {8, 8}, {1, 1}, 4, 16, 2, 0};
+            tuning->shapes[name] = (ProductShape){{2, 4}, {8, 8}, {1, 1}, 4, 16, .stages = 2};
         check(device, (GemmForm){.m = 17, .n = 9, .k = 41, .precision = PRECISION_FP16});
         check(device, (GemmForm){.m = 9,
                                  .n = 33,

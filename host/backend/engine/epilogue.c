@@ -2,7 +2,7 @@
  * multiply-adds, except that a NaN is the engine's own. Where this differs from them, it is to save
  * instructions. No other NaN than the engine's comes out of its sums or its arithmetic, and some of
  * the savings rely on that. */
-#include "backend/engine/epilogue.h"
+#include "backend/engine/products.h"
 
 #include "program/builder.h"
 

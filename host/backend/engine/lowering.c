@@ -58,7 +58,7 @@ static uint32_t declare(Builder *b, OperandType element, Role role, Scope scope)
 /* Column l of the tile gets operand `first + l`. `count` is a power of two. */
 static Value assemble(Builder *b, uint32_t first, uint32_t count, int part)
 {
-    if (count == 1)
+    if (count <= 1)
         return ir_load(b, first, part);
     const uint32_t half = count / 2;
     const Value bit = ir_and(b, ir_position(b, OP_COLUMN), ir_bits(b, TYPE_I32, half));
@@ -75,7 +75,7 @@ static uint32_t declare_lanes(Builder *b, OperandType element, uint32_t lanes)
 }
 
 /* Products. Each launch adds a stretch of k to C. Its operands are the new C, the old C, and then
- * the factors. Its parameter is 0 if the old C counts, and otherwise -1. */
+ * the factors. Its parameter is the step that the old C is added to: 0, or -1 for none. */
 
 typedef enum {
     /* A tile is a rectangle of C, which takes C += A[:, p] * B[p, :] for a few p. This is the
@@ -117,10 +117,10 @@ static uint32_t depth_of(Method method)
     return method == METHOD_ASSEMBLED ? ENGINE_LANES : SUMMED_DEPTH;
 }
 
-/* The old C where `place` equals the parameter, and 0 elsewhere. */
-static Value old_sums(Builder *b, uint32_t operand, Value place)
+/* The old C where `step` equals the parameter, and 0 elsewhere. */
+static Value old_sums(Builder *b, uint32_t operand, Value step)
 {
-    return ir_select(b, ir_equal(b, place, ir_parameter(b, TYPE_I32, 0)), ir_load(b, operand, 0),
+    return ir_select(b, ir_equal(b, step, ir_parameter(b, TYPE_I32, 0)), ir_load(b, operand, 0),
                      ir_constant(b, TYPE_F64, 0));
 }
 
@@ -257,36 +257,46 @@ Status float64_product_lower(Lowered *lowered, const Module *module, const GemmF
     return STATUS_OK;
 }
 
-/* Copies. A group is as many elements as are assembled at once, and fills whole beats. Program i
- * assembles groups of elements of 2^i bytes, and the last program moves aligned beats. */
+/* Copies. A group is as many elements as are assembled at once, and fills whole beats. The first
+ * program moves aligned beats. The others assemble a group's first 2^i lanes, for each size. */
 
-enum {
-    PROGRAM_ALIGNED = MOST_LOWERED_PROGRAMS - 1,
-    LARGEST_ELEMENT = 16,
-    MOST_COPY_LAUNCHES = 1024,
-};
+enum { PROGRAM_ALIGNED, LARGEST_ELEMENT = 16, MOST_COPY_LAUNCHES = 1024 };
 
 static uint32_t group_length(uint32_t element_size)
 {
     return (uint32_t)max_u64(ENGINE_LANES, ENGINE_BEAT_BYTES / element_size);
 }
 
+static uint32_t assembling_program(uint32_t element_size, uint32_t lanes)
+{
+    uint32_t program = PROGRAM_ALIGNED + 1;
+    for (uint32_t size = 1; size < element_size; size *= 2)
+        program += 1 + (uint32_t)__builtin_ctz(group_length(size));
+    return program + (uint32_t)__builtin_ctz(lanes);
+}
+
+/* With no lanes, it loads an ordinary input. */
+static Status write_copy(uint32_t size, uint32_t lanes, Program *program)
+{
+    const OperandType element = {.type = size > 4 ? TYPE_I64 : TYPE_I32,
+                                 .part_size = (uint8_t)min_u64(size, 8),
+                                 .parts = size > 8 ? 2 : 1};
+    Builder builder = {0}, *b = &builder;
+    const uint32_t to = declare(b, element, ROLE_OUTPUT, SCOPE_TILE);
+    const uint32_t first =
+        lanes ? declare_lanes(b, element, lanes) : declare(b, element, ROLE_INPUT, SCOPE_TILE);
+    ir_store(b, to, assemble(b, first, lanes, 0),
+             element.parts == 2 ? assemble(b, first, lanes, 1) : NO_VALUE);
+    return builder_finish(b, program);
+}
+
 Status copy_programs(Program *programs, size_t *count)
 {
-    *count = MOST_LOWERED_PROGRAMS;
-    for (uint32_t i = 0; i < MOST_LOWERED_PROGRAMS; i++) {
-        const uint32_t size = i == PROGRAM_ALIGNED ? 4 : 1U << i;
-        const OperandType element = {.type = size > 4 ? TYPE_I64 : TYPE_I32,
-                                     .part_size = (uint8_t)min_u64(size, 8),
-                                     .parts = size > 8 ? 2 : 1};
-        const uint32_t lanes = i == PROGRAM_ALIGNED ? 1 : group_length(size);
-        Builder builder = {0}, *b = &builder;
-        const uint32_t to = declare(b, element, ROLE_OUTPUT, SCOPE_TILE);
-        const uint32_t first = i == PROGRAM_ALIGNED ? declare(b, element, ROLE_INPUT, SCOPE_TILE)
-                                                    : declare_lanes(b, element, lanes);
-        ir_store(b, to, assemble(b, first, lanes, 0),
-                 element.parts == 2 ? assemble(b, first, lanes, 1) : NO_VALUE);
-        TRY(builder_finish(b, &programs[i]));
+    *count = 0;
+    TRY(write_copy(sizeof(uint32_t), 0, &programs[(*count)++]));
+    for (uint32_t size = 1; size <= LARGEST_ELEMENT; size *= 2) {
+        for (uint32_t lanes = 1; lanes <= group_length(size); lanes *= 2)
+            TRY(write_copy(size, lanes, &programs[(*count)++]));
     }
     return STATUS_OK;
 }
@@ -354,7 +364,10 @@ static Status copy_beats(Copier *copier, uint64_t column, uint64_t columns, Repe
 static Status copy_groups(Copier *copier, uint64_t column, uint64_t columns, Repeat one,
                           Repeat other)
 {
-    const uint32_t size = copier->copy.element_size, lanes = group_length(size);
+    const uint32_t size = copier->copy.element_size;
+    uint32_t lanes = 1;
+    while (lanes < columns)
+        lanes *= 2;
     const Repeat down = one.count >= other.count ? one : other;
     const Repeat across = one.count >= other.count ? other : one;
     Operand operands[1 + ENGINE_BEAT_BYTES];
@@ -365,7 +378,7 @@ static Status copy_groups(Copier *copier, uint64_t column, uint64_t columns, Rep
                                  ? operand_at(source_of(copier, column + lane), down.from,
                                               ENGINE_TILE_ROWS * down.from, across.from)
                                  : operand_at(source_of(copier, column), 0, 0, 0);
-    const Launch launch = {.program = (uint32_t)__builtin_ctz(size),
+    const Launch launch = {.program = assembling_program(size, lanes),
                            .rows = down.count,
                            .columns = across.count * columns,
                            .tile_rows = ENGINE_TILE_ROWS,

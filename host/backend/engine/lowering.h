@@ -17,7 +17,7 @@ void lowered_free(Lowered *lowered);
 
 /* Each pair below writes programs into a zeroed array, and adds launches of the module that was
  * prepared from them. The caller frees the programs, even after a failure. */
-enum { MOST_LOWERED_PROGRAMS = 6 };
+enum { MOST_LOWERED_PROGRAMS = 32 };
 
 Status float64_product_programs(const GemmForm *form, GemmPlan *plan, Program *programs,
                                 size_t *count);

@@ -1,10 +1,31 @@
-/* The host's side of the array: its blocks, its plans, and each launch's tiles and table. */
+/* The host's side of the array: its blocks, its plans, and each launch's tiles, table and epilogue.
+ * That is bytecode for what follows the sums: scaling, bias, activation or slope, and narrowing. */
 #ifndef OFFLOAD_BACKEND_ENGINE_PRODUCTS_H
 #define OFFLOAD_BACKEND_ENGINE_PRODUCTS_H
 
 #include "backend/backend.h"
-#include "backend/engine/epilogue.h"
 #include "backend/engine/gemm_sizes.h"
+#include "backend/gemm.h"
+#include "program/bytecode.h"
+
+/* All that an epilogue's code depends on. It has no padding, so it is compared as bytes. When
+ * zeroed, it stores the plain sums. */
+typedef struct {
+    uint8_t bias;       /* a BiasLayout */
+    uint8_t activation; /* an Activation */
+    uint8_t epilogue;   /* an Epilogue */
+    uint8_t output;     /* a Precision */
+    bool scales_sums, scales_bias, bias_repeats;
+} EpilogueForm;
+
+/* Every epilogue has all of these, whether it uses them or not. */
+enum { EPILOGUE_SUMS, EPILOGUE_C, EPILOGUE_BIAS, EPILOGUE_SAVED, EPILOGUE_OPERANDS };
+enum { EPILOGUE_ALPHA, EPILOGUE_BETA, EPILOGUE_PARAMETERS };
+
+/* For one launch of a form. */
+EpilogueForm epilogue_form(const GemmForm *form, const Gemm *gemm);
+
+Status epilogue_compile(EpilogueForm form, Bytecode *bytecode);
 
 Blocks product_blocks(uint32_t array_rows);
 

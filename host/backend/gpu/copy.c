@@ -1,3 +1,4 @@
+/* Strided copies within a buffer, by the kernel of device/opencl/copy.cl. */
 #include "backend/gpu/device.h"
 #include "backend/opencl/build.h"
 #include "core/device_source.h"

@@ -1,6 +1,5 @@
-#include "backend/gpu/merge.h"
-
 #include "backend/gpu/device.h"
+
 #include "backend/opencl/build.h"
 #include "core/device_source.h"
 

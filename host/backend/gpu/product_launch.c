@@ -1,4 +1,5 @@
-#include "backend/gpu/product_launch.h"
+/* Turns matrix products into NDRanges. */
+#include "backend/gpu/product.h"
 
 #include "backend/opencl/build.h"
 

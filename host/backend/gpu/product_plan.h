@@ -44,4 +44,11 @@ static inline Method product_in_one_chain(bool transposed)
     return (Method){.shape = SHAPE_DIRECT, .transposed = transposed, .depth_step = 1};
 }
 
+/* `block` is the place of the form's block among the device's, if it names one. */
+Route gpu_product_route(const ProductTuning *tuning, const GemmForm *form, int block);
+/* Moves a tiled route to a preferred block. Tiled kernels all sum in one chain, so no bit changes.
+ */
+Route gpu_product_reroute(const ProductTuning *tuning, const GemmForm *form, Route route,
+                          int block);
+
 #endif

@@ -1,6 +1,7 @@
-#include "backend/gpu/product_probe.h"
+/* No standard promises that a driver takes the tensor kernel's instructions, or runs them rightly.
+ * So each such kernel multiplies known matrices on the device before it is given a user's. */
+#include "backend/gpu/product.h"
 
-#include "backend/gpu/product_launch.h"
 #include "backend/opencl/build.h"
 #include "common/narrow.h"
 

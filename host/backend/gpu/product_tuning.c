@@ -12,6 +12,7 @@
 
 enum {
     GROUP_LANES = 4,
+    CROWDED_GROUP = 256,  /* whose work-items have the fewest registers to spare */
     FLOAT64_SLOWDOWN = 8, /* between the 2 of a GPU for computing and the 64 of one for games */
     FIRST_WITH_TENSOR_CORES = 80, /* that have the instructions of warp_ptx.cl */
     LEAST_ARGUMENT_BYTES = 1024,  /* that OpenCL promises */
@@ -163,7 +164,8 @@ ProductTuning gpu_product_tuning_for_float64(const OpenclTarget *target, Product
         shape->float64 = 1;
         shape->registers = 0;
         halve(&shape->lanes, GROUP_LANES);
-        if (!halve(&shape->block.columns, shape->lanes) && product_shape_items(shape) > 1)
+        const bool is_narrower = halve(&shape->block.columns, shape->lanes);
+        if (product_shape_items(shape) >= (is_narrower ? CROWDED_GROUP : 2))
             halve(&shape->block.rows, shape->lanes);
         if (product_shape_kind(shape) == KERNEL_TILED)
             halve(&shape->depth, 2 * shape->lanes);

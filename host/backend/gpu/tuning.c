@@ -1,7 +1,6 @@
 #include "backend/gpu/tuning.h"
 
 #include "backend/gpu/kernel_plan.h"
-#include "backend/gpu/tuning_settings.h"
 #include "core/device_source.h"
 #include "core/file.h"
 #include "core/process.h"

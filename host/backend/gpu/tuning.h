@@ -5,6 +5,7 @@
 
 #include "backend/gpu/product_tuning.h"
 #include "backend/gpu/source.h"
+#include "core/config_file.h"
 
 typedef struct {
     KernelShape shape;
@@ -25,5 +26,13 @@ Status gpu_usual_tuning(GpuTuning *tuning);
 /* Adds a tuning that is not the device's own to its `driver`, so that what is measured or computed
  * under one is never taken for another's. */
 void gpu_note_tuning(const OpenclTarget *target, const GpuTuning *tuning, Device *device);
+
+/* Replaces the figures that the file sets, and leaves its `base` to the caller. */
+Status tuning_settings_read(Node root, GpuTuning *tuning);
+
+/* The group that sets a shape: "products.tuned". */
+const char *tuning_shape_path(ShapeName name);
+
+uint64_t tuning_settings_hash(const GpuTuning *tuning);
 
 #endif

@@ -1,5 +1,5 @@
 /* A new figure needs a line in one of the tables here, and its value in tunings/common.cfg. */
-#include "backend/gpu/tuning_settings.h"
+#include "backend/gpu/tuning.h"
 
 #include <stddef.h>
 #include <string.h>

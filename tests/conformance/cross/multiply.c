@@ -21,13 +21,15 @@ static Matrix read_matrix(uint64_t rows, uint64_t columns, uint64_t size, bool t
 
 static Status answer(Multiplier *multiplier, const Request *r)
 {
+    const bool wide = r->precision == PRECISION_FP64;
     const GemmForm form = {.m = r->m,
                            .n = r->n,
                            .k = r->k,
                            .transpose_a = r->transpose_a,
                            .transpose_b = r->transpose_b,
                            .precision = (Precision)r->precision,
-                           .bias = BIAS_ALONG_ROWS,
+                           .output = precision_of_sums((Precision)r->precision),
+                           .bias = wide ? BIAS_NONE : BIAS_ALONG_ROWS,
                            .activation = (Activation)r->activation,
                            .block = r->block[0] ? r->block : NULL,
                            .constant_b = r->constant_b};
@@ -38,7 +40,7 @@ static Status answer(Multiplier *multiplier, const Request *r)
     gemm.a = read_matrix(r->m, r->k, precision_size(form.precision), r->transpose_a);
     gemm.b = read_matrix(r->k, r->n, precision_size(form.precision), r->transpose_b);
     gemm.bias.address = read_matrix(1, r->n, sizeof(float), false).address;
-    gemm.c = read_matrix(r->m, r->n, sizeof(float), false);
+    gemm.c = read_matrix(r->m, r->n, precision_size(form.output), false);
     TRY(multiplier_run(multiplier, &(Launch){.module = module, .gemm = &gemm}, 0, NULL));
     putchar(plan.native);
     fwrite(operand_host_memory(gemm.c.address), gemm.c.row_stride, r->m, stdout);

@@ -6,7 +6,27 @@
 #ifndef OFFLOAD_BACKEND_CPU_GEMM_BLOCKING_H
 #define OFFLOAD_BACKEND_CPU_GEMM_BLOCKING_H
 
-#include "backend/cpu/gemm/tier.h"
+#include "backend/cpu/gemm/kernels.h"
+
+typedef struct {
+    const TileKernels *kernels;
+    int rows, vectors;
+} RegisterBlock;
+
+typedef struct {
+    const SupportKernels *support;
+    const TileKernels *bf16; /* the last block's kernels, on pairs of bf16; or NULL */
+    int block_count;
+    RegisterBlock blocks[MAX_BLOCKS]; /* the fastest is last */
+    int64_t depth;                    /* the most of k that one pass over C takes */
+    int64_t cache_bytes;              /* a core's second level */
+    int64_t b_percent;                /* of it, for a block of B */
+} Tier;
+
+/* The kernels and register blocks of the processor in hand, as far as OFFLOAD_SIMD allows. */
+Tier tier_find(void);
+/* In the same order. */
+Blocks tier_block_names(const Tier *tier);
 
 /* Rows that are packed, multiplied and finished together: whole blocks, and whole vectors. */
 enum { GROUP_ROWS = 48 };

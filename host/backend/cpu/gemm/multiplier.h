@@ -3,7 +3,7 @@
 #define OFFLOAD_BACKEND_CPU_GEMM_MULTIPLIER_H
 
 #include "backend/backend.h"
-#include "backend/cpu/gemm/tier.h"
+#include "backend/cpu/gemm/blocking.h"
 
 typedef struct Product Product;
 
