@@ -33,7 +33,7 @@ _offload_offer_devices() {
 
 # Prints what the help calls an option's value, such as FILE; nothing for a switch.
 _offload_value_name() {
-    [[ $help =~ ($'\n'"  "|", "|"emit ")"$1"\ ([^ ,]+) ]] && printf '%s' "${BASH_REMATCH[2]}"
+    [[ $help =~ ($'\n'"  "|", ")"$1"\ ([^ ,]+) ]] && printf '%s' "${BASH_REMATCH[2]}"
 }
 
 # _offload_offer_value OPTION TYPED fails if the option takes no value.

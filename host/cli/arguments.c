@@ -1,13 +1,14 @@
 #include "arguments.h"
 
 #include "console.h"
+#include "values.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef enum {
-    LIBRARY_VALUE, /* passed on under its own name, like LIBRARY_SWITCH */
-    LIBRARY_SWITCH,
+    LIBRARY,    /* passed on under its own name, like the next two */
+    COMPARISON, /* only compare takes it */
+    OUTPUT_FOLDER,
     OVERRIDE,
     RESULT_FILE,
     TARGET,
@@ -20,38 +21,70 @@ typedef enum {
 
 typedef struct {
     const char *name;
+    const char *value, *example; /* NULL if it takes none */
     Meaning meaning;
-    const char *example; /* of its value; NULL if it takes none */
+    const char *help; /* NULL if it shares the next option's */
 } Option;
 
+/* The one list of options. The help is printed from it, and the man page and the completion read
+ * the help. */
 static const Option options[] = {
-    {"--device", LIBRARY_VALUE, "cpu"},
-    {"--threads", LIBRARY_VALUE, "4"},
-    {"--memory", LIBRARY_VALUE, "256MiB"},
-    {"--device-memory", LIBRARY_VALUE, "256MiB"},
-    {"--timeout", LIBRARY_VALUE, "60"},
-    {"--platform", LIBRARY_VALUE, "u250"},
-    {"--bitstream", LIBRARY_VALUE, "u250.xclbin"},
-    {"--runs", LIBRARY_VALUE, "10"},
-    {"--warmup", LIBRARY_VALUE, "2"},
-    {"--resident", LIBRARY_SWITCH, NULL},
-    {"--tolerance", LIBRARY_VALUE, "1e-4"},
-    {"--out", LIBRARY_VALUE, "results"},
-    {"--trace", LIBRARY_VALUE, "trace.json"},
-    {"--report", LIBRARY_VALUE, "report.html"},
-    {"--resume", LIBRARY_SWITCH, NULL},
-    {"--no-emulation", LIBRARY_SWITCH, NULL},
-    {"--set", OVERRIDE, "rounds.count=28"},
-    {"-o", RESULT_FILE, "result.npy"},
-    {"--target", TARGET, "opencl"},
-    {"--summary", SUMMARY, NULL},
-    {"--json", JSON, NULL},
-    {"--quiet", QUIET, NULL},
-    {"--help", HELP, NULL},
-    {"-h", HELP, NULL},
-    {"--version", VERSION, NULL},
-    {NULL, 0, NULL},
+    {"--device", "D", "cpu", LIBRARY,
+     "auto (the default), cpu, gpu, fpga, or an id from offload devices; a list, such as "
+     "gpu:0,gpu:1,cpu, shares the work or is compared; fpga:sim runs the FPGA's Verilog cycle by "
+     "cycle, which is slow"},
+    {"--no-emulation", NULL, NULL, LIBRARY,
+     "with no GPU or board, fail instead of emulating or simulating one"},
+    {"--platform", "NAME", "u250", LIBRARY,
+     "the FPGA board's description: a name such as u250, or a path"},
+    {"--bitstream", "FILE", "u250.xclbin", LIBRARY,
+     "the .xclbin to load on the card, where it is not found by itself"},
+    {"--threads", "N", "4", LIBRARY, "CPU threads; the default is every core this process may use"},
+    {"--memory", "SIZE", "256MiB", LIBRARY,
+     "budget for data buffers on the host: 64MiB, 4G, 1.5GB"},
+    {"--device-memory", "SIZE", "256MiB", LIBRARY, "the same on the device"},
+    {"--timeout", "SECONDS", "60", LIBRARY, "the longest wait for one launch"},
+    {"--set", "PATH=VALUE", "rounds.count=28", OVERRIDE,
+     "change one setting of the job; may be repeated"},
+    {"--runs", "N", "10", LIBRARY, NULL},
+    {"--warmup", "N", "2", LIBRARY,
+     "timed and untimed repetitions, for compare, gemm jobs and sweeps"},
+    {"--resident", NULL, NULL, COMPARISON, "compare with the inputs left on the device"},
+    {"--tolerance", "X", "1e-4", COMPARISON,
+     "the agreement that compare asks: 1e-5, or 1e-12 in float64"},
+    {"--out", "DIR", "results", OUTPUT_FOLDER,
+     "write results, saved arrays and models to this folder"},
+    {"--resume", NULL, NULL, LIBRARY, "continue the run that is in the output folder"},
+    {"-o", "FILE.npy", "result.npy", RESULT_FILE, "save the result of eval"},
+    {"--target", "opencl", "opencl", TARGET, "the language that emit prints"},
+    {"--report", "FILE", "report.html", LIBRARY,
+     "write charts and tables of the run as one HTML page"},
+    {"--trace", "FILE", "trace.json", LIBRARY,
+     "record what each thread and device queue did, for Perfetto"},
+    {"--summary", NULL, NULL, SUMMARY,
+     "print a line for each round and a closing table, not a row for each matrix; "
+     "--set print=matrices brings the rows back"},
+    {"--json", NULL, NULL, JSON, "write JSON Lines to stdout"},
+    {"--quiet", NULL, NULL, QUIET, "show no progress or notices"},
+    {"-h", NULL, NULL, HELP, NULL},
+    {"--help", NULL, NULL, HELP, "show this text"},
+    {"--version", NULL, NULL, VERSION, "show the version"},
+    {0},
 };
+
+void arguments_print_help(void)
+{
+    enum { HELP_COLUMN = 24 };
+    int column = 0;
+    for (const Option *option = options; option->name; option++) {
+        column += printf("%s%s%s%s", column ? ", " : "  ", option->name, option->value ? " " : "",
+                         option->value ? option->value : "");
+        if (option->help) {
+            print_wrapped(option->help, column, HELP_COLUMN);
+            column = 0;
+        }
+    }
+}
 
 /* A long option may carry its value after an equals sign. */
 static const Option *find_option(const char *word)
@@ -93,37 +126,27 @@ int arguments_refuse_dashes(const Arguments *arguments, int first)
     return 0;
 }
 
-static int pass_on(Arguments *arguments, const char *name, const char *value)
+static int apply(Arguments *arguments, const Option *option, const char *value)
 {
-    return offload_options_set(arguments->options, name, value) ? console_library_error() : 0;
-}
-
-static int apply_value(Arguments *arguments, const Option *option, char *value)
-{
-    if (strcmp(option->name, "--out") == 0)
-        arguments->output_folder = value;
-    if (option->meaning == LIBRARY_VALUE)
-        return pass_on(arguments, option->name + 2, value);
-    if (option->meaning == RESULT_FILE)
-        arguments->result_file = value;
-    else if (option->meaning == TARGET)
-        arguments->target = value;
-    else if (strchr(value, '='))
+    switch (option->meaning) {
+    case OVERRIDE:
+        if (!strchr(value, '='))
+            return console_misuse("--set takes PATH=VALUE, as in --set %s", option->example);
         arguments->overrides[arguments->override_count++] = value;
-    else
-        return console_misuse("--set takes PATH=VALUE, as in --set %s", option->example);
-    return 0;
-}
-
-static int apply_switch(Arguments *arguments, const Option *option)
-{
-    static char summary[] = "print=summary";
-    if (option->meaning == SUMMARY)
-        arguments->overrides[arguments->override_count++] = summary;
-    arguments->help |= option->meaning == HELP;
-    arguments->version |= option->meaning == VERSION;
-    console.quiet |= option->meaning == QUIET;
-    return option->meaning == LIBRARY_SWITCH ? pass_on(arguments, option->name + 2, "true") : 0;
+        break;
+    case SUMMARY: arguments->overrides[arguments->override_count++] = "print=summary"; break;
+    case COMPARISON: arguments->compare_option = option->name; break;
+    case OUTPUT_FOLDER: arguments->output_folder = value; break;
+    case RESULT_FILE: arguments->result_file = value; break;
+    case TARGET: arguments->target = value; break;
+    case QUIET: console.quiet = true; break;
+    case HELP: arguments->help = true; break;
+    case VERSION: arguments->version = true; break;
+    default: break;
+    }
+    if (option->meaning > OUTPUT_FOLDER)
+        return 0;
+    return console_check(offload_options_set(arguments->options, option->name + 2, value));
 }
 
 /* Moves `*word` on if the option's value is the next word. */
@@ -132,15 +155,15 @@ static int take_option(Arguments *arguments, const Option *option, char ***word)
     char *attached = strchr(**word, '=');
     if (!option->example)
         return attached ? console_misuse("%s takes no value", option->name)
-                        : apply_switch(arguments, option);
+                        : apply(arguments, option, "true");
     if (attached)
-        return apply_value(arguments, option, attached + 1);
+        return apply(arguments, option, attached + 1);
     char *next = (*word)[1];
     if (!next || strncmp(next, "--", 2) == 0)
         return console_misuse("%s needs a value, as in %s %s", option->name, option->name,
                               option->example);
     ++*word;
-    return apply_value(arguments, option, next);
+    return apply(arguments, option, next);
 }
 
 int arguments_parse(int argc, char **argv, Arguments *arguments)
@@ -152,18 +175,13 @@ int arguments_parse(int argc, char **argv, Arguments *arguments)
     *arguments = (Arguments){.operands = calloc((size_t)argc + 1, sizeof(char *)),
                              .overrides = calloc((size_t)argc + 1, sizeof(char *))};
     if (!arguments->operands || !arguments->overrides)
-        return console_error(
-            &(offload_error){.status = OFFLOAD_FAILED, .message = "out of memory"});
-    if (offload_options_create(&arguments->options) != OFFLOAD_OK)
-        return console_library_error();
-
-    int status = pass_on(arguments, "map-files", "true");
+        return console_out_of_memory();
+    int status = console_check(offload_options_create(&arguments->options));
+    if (status == 0)
+        status = console_check(offload_options_set(arguments->options, "map-files", "true"));
     bool options_ended = false;
     for (char **word = argv + (argc > 0); status == 0 && *word; word++) {
         const Option *option = options_ended ? NULL : find_option(*word);
-        if (option &&
-            (strcmp(option->name, "--resident") == 0 || strcmp(option->name, "--tolerance") == 0))
-            arguments->compare_option = option->name;
         if (option)
             status = take_option(arguments, option, &word);
         else if (options_ended || strncmp(*word, "--", 2) != 0)

@@ -6,9 +6,9 @@
 
 /* The strings are argv's. */
 typedef struct {
-    char **operands;
+    const char **operands;
     int operand_count;
-    char **overrides; /* PATH=VALUE */
+    const char **overrides; /* PATH=VALUE */
     int override_count;
     const char *output_folder, *result_file, *target;
     const char *compare_option; /* one that was given, of those that only compare takes */
@@ -20,6 +20,7 @@ typedef struct {
  * reported the error. Call arguments_free either way. */
 int arguments_parse(int argc, char **argv, Arguments *arguments);
 void arguments_free(Arguments *arguments);
+void arguments_print_help(void);
 
 /* An unknown word with one dash is kept as an operand, since a formula may start with a minus sign.
  * This refuses such words among the operands from `first` on. */

@@ -1,15 +1,10 @@
 #include "console.h"
 
-#include "plain_stream.h"
-#include "progress.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 Console console;
@@ -25,10 +20,8 @@ void console_start(void)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
             break;
     }
-    if (!plain_streams_install()) {
-        fputs("offload: error: out of memory\n", stderr);
-        _exit(OFFLOAD_FAILED);
-    }
+    if (!plain_streams_install())
+        _exit(console_out_of_memory());
     /* Passing the limit on file size is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     /* A closed pipe is then a failed write, and the run ends in order. Blocking the signal, unlike
@@ -67,7 +60,7 @@ int console_finish(int status)
     return status == OFFLOAD_INVALID ? OFFLOAD_INVALID : OFFLOAD_FAILED;
 }
 
-static bool write_to_stdout(const char *bytes, size_t length, void *context)
+bool console_write(const char *bytes, size_t length, void *context)
 {
     (void)context;
     fwrite(bytes, 1, length, stdout);
@@ -76,7 +69,7 @@ static bool write_to_stdout(const char *bytes, size_t length, void *context)
 
 void console_json(const offload_event *event)
 {
-    offload_event_write_json(event, write_to_stdout, NULL);
+    offload_event_write_json(event, console_write, NULL);
 }
 
 void console_notice(const char *notice)
@@ -117,16 +110,21 @@ bool console_take_event(const offload_event *event)
         console_notice(event->notice);
     else if (event->kind == OFFLOAD_EVENT_ERROR)
         console_error(event->error);
-    else if (!console.json)
-        return false;
-    else if (event->kind != OFFLOAD_EVENT_PROGRESS)
+    else if (console.json && event->kind != OFFLOAD_EVENT_PROGRESS)
         console_json(event);
+    else
+        return event->kind == OFFLOAD_EVENT_PROGRESS;
     return true;
 }
 
-int console_library_error(void)
+int console_check(offload_status status)
 {
-    return console_error(offload_last_error());
+    return status == OFFLOAD_OK ? 0 : console_error(offload_last_error());
+}
+
+int console_out_of_memory(void)
+{
+    return console_error(&(offload_error){.status = OFFLOAD_FAILED, .message = "out of memory"});
 }
 
 int console_misuse(const char *format, ...)

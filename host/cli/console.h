@@ -4,6 +4,8 @@
 
 #include "offload.h"
 
+#include <stdio.h>
+
 typedef struct {
     bool json, quiet;
     /* On a rank that does not speak for itself: takes each error instead of the streams. */
@@ -21,17 +23,43 @@ int console_finish(int status);
 bool console_is_writable(void);
 bool console_lost_its_reader(void);
 bool console_flush(void);
+/* An offload_writer for stdout. */
+bool console_write(const char *bytes, size_t length, void *context);
 void console_json(const offload_event *event);
 void console_notice(const char *notice);
-/* Shows a notice or an error, and under --json any event. False if it is still to be shown. */
+/* Shows a notice or an error, and under --json any event. Progress is not shown. False if the event
+ * is still to be printed. */
 bool console_take_event(const offload_event *event);
 
 /* These report the command's first error, as an event too under --json, and return its exit status.
  */
 int console_error(const offload_error *error);
-int console_library_error(void);
+/* The library's last error, unless `status` is OFFLOAD_OK. */
+int console_check(offload_status status);
+int console_out_of_memory(void);
 int console_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Like an error, but any thread may call it, and it does not wait for a stdout that has failed. */
 void console_stopped(int status, const char *message);
+
+/* plain_stream.c: streams that cannot command a terminal, whatever users' text goes to them */
+
+/* Replaces stdout and stderr by streams that spell each byte of a control character as in \x1b.
+ * Newlines and tabs pass. False if memory runs out. */
+bool plain_streams_install(void);
+
+/* Whether those streams would change the text. */
+bool has_control_character(const char *text);
+
+/* Prints a name or a cell, which must stay on its line, so a newline is spelt out too. */
+void print_on_one_line(const char *text);
+
+/* progress.c: a bar on stderr if that is a terminal, and otherwise an occasional line */
+
+/* Call it as often as you like, with stdout flushed. A short run shows nothing. */
+void progress_show(const offload_progress *progress);
+/* Takes the bar off the screen, before anything else is written there. */
+void progress_erase(void);
+/* The same, if stdout is a terminal too. */
+void progress_erase_for_stdout(void);
 
 #endif

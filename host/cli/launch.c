@@ -2,10 +2,9 @@
 
 #include "console.h"
 #include "stop.h"
+#include "values.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* For rank 0 to say why there is no cluster, before this rank's exit has it killed. */
@@ -41,7 +40,7 @@ void launch_start(void)
         console.divert = hold_error;
 }
 
-static void put_words(FILE *out, const char *label, char *const *words, int count)
+static void put_words(FILE *out, const char *label, const char *const *words, int count)
 {
     for (int i = 0; i < count; i++)
         fprintf(out, "%s %s\n", label, words[i]);
@@ -72,7 +71,7 @@ int launch_join(const Arguments *arguments, int status)
     if (joined != OFFLOAD_OK) {
         if (launch_follows())
             sleep(SECONDS_FOR_LEADER);
-        return status ? status : console_library_error();
+        return status ? status : console_check(joined);
     }
     console.divert = launch_follows() ? tell_leader : NULL;
     if (held.error.status != OFFLOAD_OK)
@@ -84,11 +83,9 @@ int launch_join(const Arguments *arguments, int status)
 
 void launch_tell_of_idle_ranks(const char *command)
 {
-    char notice[128];
-    snprintf(notice, sizeof notice, "%s is not shared among ranks, so rank 0 does it alone",
-             command);
     if (offload_cluster_size(cluster) > 1)
-        console_notice(notice);
+        console_notice(
+            short_text("%s is not shared among ranks, so rank 0 does it alone", command).text);
 }
 
 int launch_finish(int status)
@@ -97,7 +94,7 @@ int launch_finish(int status)
         return status;
     const offload_status late = offload_cluster_finish(cluster, &status);
     if (late != OFFLOAD_OK && late != OFFLOAD_STOPPED && status == 0) {
-        status = console_library_error();
+        status = console_check(late);
         console_flush();
     }
     stop_set_cluster(NULL);

@@ -1,7 +1,5 @@
-#include "plain_stream.h"
+#include "console.h"
 
-#include <stdio.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

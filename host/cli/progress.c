@@ -1,11 +1,8 @@
-#include "progress.h"
+#include "console.h"
+#include "values.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -40,17 +37,14 @@ static void start(void)
     state.due_at = state.started_at + (state.on_terminal ? FIRST_BAR : FIRST_LINE);
 }
 
-static void describe_time_left(double seconds, char *text, size_t size)
+static ShortText time_left_text(double seconds)
 {
     const double whole = ceil(seconds), minutes = round(whole / 60);
-    if (seconds < 0)
-        *text = '\0';
-    else if (whole < 60)
-        snprintf(text, size, ", %.0f s left", whole);
-    else if (whole < 3600)
-        snprintf(text, size, ", %.0f min %.0f s left", floor(whole / 60), fmod(whole, 60));
-    else
-        snprintf(text, size, ", %.0f h %.0f min left", floor(minutes / 60), fmod(minutes, 60));
+    if (whole < 60)
+        return short_text(", %.0f s left", whole);
+    if (whole < 3600)
+        return short_text(", %.0f min %.0f s left", floor(whole / 60), fmod(whole, 60));
+    return short_text(", %.0f h %.0f min left", floor(minutes / 60), fmod(minutes, 60));
 }
 
 /* Past the stream, which would spell out the control characters. */
@@ -70,12 +64,10 @@ static void draw_bar(double share, const char *text)
     char bar[WIDEST_BAR + 1] = "";
     for (int i = 0; i < width; i++)
         bar[i] = i < (int)(share * width) ? '#' : '-';
-    char line[256];
     if (width >= NARROWEST_BAR)
-        snprintf(line, sizeof line, "\r[%s] %s\033[K", bar, text);
+        command_terminal(short_text("\r[%s] %s\033[K", bar, text).text);
     else
-        snprintf(line, sizeof line, "\r%.*s\033[K", room, text);
-    command_terminal(line);
+        command_terminal(short_text("\r%.*s\033[K", room, text).text);
     state.drawn = state.has_appeared = true;
 }
 
@@ -89,15 +81,14 @@ void progress_show(const offload_progress *progress)
         return;
     state.due_at =
         time + (state.on_terminal ? BAR_EVERY : fmin(time - state.started_at, LONGEST_GAP));
-    char left[64], text[160];
-    describe_time_left(progress->seconds_left, left, sizeof left);
-    snprintf(text, sizeof text, "%.0f%% done, %s %" PRId64 " of %" PRId64 "%s",
-             floor(progress->share_done * 100), progress->unit ? progress->unit : "round",
-             progress->round, progress->last_round, left);
+    const ShortText line = short_text(
+        "%.0f%% done, %s %" PRId64 " of %" PRId64 "%s", floor(progress->share_done * 100),
+        progress->unit ? progress->unit : "round", progress->round, progress->last_round,
+        progress->seconds_left < 0 ? "" : time_left_text(progress->seconds_left).text);
     if (state.on_terminal)
-        draw_bar(progress->share_done, text);
+        draw_bar(progress->share_done, line.text);
     else
-        fprintf(stderr, "offload: %s\n", text);
+        fprintf(stderr, "offload: %s\n", line.text);
 }
 
 void progress_erase(void)

@@ -1,14 +1,9 @@
-#include "show_compare.h"
+/* A comparison as text: the devices, a table, the modelled boards apart, and the verdict. */
+#include "show.h"
 
-#include "values.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { LABEL_WIDTH = 13, PAGE_WIDTH = 100 };
+enum { LABEL_WIDTH = 13 };
 
 /* Lines that wait for the end of the table. */
 typedef struct {
@@ -23,16 +18,9 @@ static struct {
     HeldLines modelled, simulated;
 } table;
 
-typedef struct {
-    char text[32];
-} Cell;
-
-static Cell time_cell(double microseconds)
+static ShortText time_cell(double microseconds)
 {
-    Cell cell = {"-"};
-    if (microseconds > 0)
-        format_seconds(cell.text, sizeof cell.text, microseconds / 1e6);
-    return cell;
+    return microseconds > 0 ? seconds_text(microseconds / 1e6) : (ShortText){"-"};
 }
 
 static void print_device(const offload_device_info *device)
@@ -67,23 +55,17 @@ static void print_latency(const offload_latency *latency, const offload_device_i
     if (!table.size)
         print_heading(latency->size);
     print_label(latency->size);
-    Cell name, spread = {"-"}, error = {"-"};
-    snprintf(name.text, sizeof name.text, "%s%s", device->id,
-             device->simulated  ? "+"
-             : device->emulated ? "*"
-                                : "");
-    if (!isnan(latency->spread))
-        snprintf(spread.text, sizeof spread.text, "%.0f%%", 100 * latency->spread);
-    if (strcmp(latency->reference, device->id) != 0)
-        snprintf(error.text, sizeof error.text, "%.2g", latency->max_error);
+    const char *mark = device->simulated ? "+" : device->emulated ? "*" : "";
+    const bool is_reference = strcmp(latency->reference, device->id) == 0;
     const double rate = latency->throughput / 1e9;
-    printf("%-9s %5" PRId64 " %9s %9s %6s %8.*f %9s %9s %9s %8s", name.text, latency->runs,
-           time_cell(latency->p50_us).text, time_cell(latency->p99_us).text, spread.text,
-           rate >= 100 ? 0
-           : rate >= 1 ? 1
-                       : 3,
-           rate, time_cell(latency->setup_us).text, time_cell(latency->transfer_us).text,
-           time_cell(latency->kernel_us).text, error.text);
+    const int decimals = rate >= 100 ? 0 : rate >= 1 ? 1 : 3;
+    printf("%-9s %5" PRId64 " %9s %9s %6s %8.*f %9s %9s %9s %8s",
+           short_text("%s%s", device->id, mark).text, latency->runs,
+           time_cell(latency->p50_us).text, time_cell(latency->p99_us).text,
+           isnan(latency->spread) ? "-" : short_text("%.0f%%", 100 * latency->spread).text,
+           decimals, rate, time_cell(latency->setup_us).text, time_cell(latency->transfer_us).text,
+           time_cell(latency->kernel_us).text,
+           is_reference ? "-" : short_text("%.2g", latency->max_error).text);
     if (!latency->agrees)
         printf("  DISAGREES on %s", latency->worst_result);
     putchar('\n');
@@ -126,18 +108,6 @@ static void end_table(void)
     putchar('\n');
 }
 
-static void print_wrapped(const char *text)
-{
-    for (size_t column = 0; *text; text += strspn(text, " ")) {
-        const size_t length = strcspn(text, " ");
-        const bool fits = column + length < PAGE_WIDTH;
-        printf("%s%.*s", !column ? "" : fits ? " " : "\n", (int)length, text);
-        column = (fits ? column : 0) + length + 1;
-        text += length;
-    }
-    putchar('\n');
-}
-
 void show_compare_event(const offload_event *event)
 {
     if (event->kind == OFFLOAD_EVENT_DEVICE) {
@@ -152,6 +122,6 @@ void show_compare_event(const offload_event *event)
                event->crossover->overtaken, event->crossover->size->label);
     } else if (event->verdict) {
         end_table();
-        print_wrapped(event->verdict->sentence);
+        print_wrapped(event->verdict->sentence, 0, 0);
     }
 }

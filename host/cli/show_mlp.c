@@ -1,11 +1,5 @@
-#include "show_mlp.h"
-
-#include "plain_stream.h"
-#include "values.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
+/* The events of an mlp job, as text. */
+#include "show.h"
 
 static bool has_test_accuracy(const offload_epoch *epoch)
 {
@@ -81,11 +75,11 @@ static void print_layer(const offload_layer *layer, const offload_device_info *d
     puts(layer->below.outputs || layer->above.outputs ? "" : "  -");
 }
 
-static void print_time(double seconds, const offload_device_info *device)
+static void print_rows(const char *before, int64_t rows, const char *after, double seconds,
+                       const offload_device_info *device)
 {
-    fputs(" in ", stdout);
-    print_seconds(seconds);
-    printf("%s.\n", wall_time_mark(device));
+    printf("%s%" PRId64 " row%s%s in %s%s.\n", before, rows, rows == 1 ? "" : "s", after,
+           seconds_text(seconds).text, wall_time_mark(device));
 }
 
 static void print_test(const offload_test *test, const offload_device_info *device)
@@ -93,8 +87,7 @@ static void print_test(const offload_test *test, const offload_device_info *devi
     printf("\nTest loss %.6g", test->loss);
     if (!isnan(test->accuracy))
         printf(", accuracy %.2f%%", 100 * test->accuracy);
-    printf(": %" PRId64 " row%s", test->rows, test->rows == 1 ? "" : "s");
-    print_time(test->seconds, device);
+    print_rows(": ", test->rows, "", test->seconds, device);
 }
 
 /* A line for each row: a classifier's label, or else all the outputs. */
@@ -113,17 +106,16 @@ static void print_answer(const offload_prediction *prediction)
 
 void show_mlp_event(const offload_event *event)
 {
-    if (event->epoch) {
+    const offload_prediction *prediction = event->prediction;
+    if (event->epoch)
         print_epoch(event->epoch, event->device);
-    } else if (event->layer) {
+    else if (event->layer)
         print_layer(event->layer, event->device);
-    } else if (event->test) {
+    else if (event->test)
         print_test(event->test, event->device);
-    } else if (event->prediction->values) {
-        print_answer(event->prediction);
-    } else {
-        const int64_t rows = event->prediction->rows;
-        printf("\nPredicted %" PRId64 " row%s into the output folder", rows, rows == 1 ? "" : "s");
-        print_time(event->prediction->seconds, event->device);
-    }
+    else if (prediction && prediction->values)
+        print_answer(prediction);
+    else if (prediction)
+        print_rows("\nPredicted ", prediction->rows, " into the output folder", prediction->seconds,
+                   event->device);
 }

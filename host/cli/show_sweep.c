@@ -1,11 +1,5 @@
-#include "show_sweep.h"
-
-#include "values.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
+/* A sweep as text: a line for each run as it ends, and then the table that compares them. */
+#include "show.h"
 
 /* sweep.csv has any columns and text beyond these. */
 enum { MOST_COLUMNS = 64, LONGEST_TEXT = 60 };
@@ -15,7 +9,7 @@ typedef enum { PLAIN, WHOLE, TIME, RATE, PERCENT, FINE_PERCENT } Style;
 typedef struct {
     const char *name, *heading;
     Style style;
-    const char *dull; /* it is left out if every row has this */
+    const char *usual; /* it is left out if every row has this */
 } Figure;
 
 /* Figures that are not here go under their own names. */
@@ -42,10 +36,6 @@ typedef struct {
     enum { SETTING, DEVICE, CELL } source;
     int width;
 } Column;
-
-typedef struct {
-    char text[LONGEST_TEXT + 1];
-} Entry;
 
 static const offload_cell *find_cell(const offload_row *row, const char *name)
 {
@@ -83,10 +73,10 @@ static char printable(char byte)
     return (char)((unsigned char)byte < ' ' ? ' ' : byte);
 }
 
-static Entry text_entry(const char *text)
+static ShortText text_entry(const char *text)
 {
-    Entry entry;
-    if (snprintf(entry.text, sizeof entry.text, "%s", text) > LONGEST_TEXT) {
+    ShortText entry = short_text("%s", text);
+    if (strlen(text) > LONGEST_TEXT) {
         char *cut = entry.text + LONGEST_TEXT - 3;
         while (cut > entry.text && continues_letter(*cut))
             cut--;
@@ -97,34 +87,29 @@ static Entry text_entry(const char *text)
     return entry;
 }
 
-static Entry cell_entry(const offload_cell *cell, Style style)
+static ShortText cell_entry(const offload_cell *cell, Style style)
 {
     if (!cell || cell->text)
         return text_entry(cell ? cell->text : "-");
-    Entry entry;
     const double number = cell->number;
     if (style == TIME)
-        format_seconds(entry.text, sizeof entry.text, number);
-    else if (style == WHOLE)
-        snprintf(entry.text, sizeof entry.text, "%.0f", number);
-    else if (style == PERCENT || style == FINE_PERCENT)
-        snprintf(entry.text, sizeof entry.text, "%.*f%%", style == PERCENT ? 1 : 2, 100 * number);
-    else if (style == RATE && number >= 0.1)
-        snprintf(entry.text, sizeof entry.text, "%.*f", (number < 1000) + (number < 10), number);
-    else
-        snprintf(entry.text, sizeof entry.text, "%.*g", style == RATE ? 2 : 6, number);
-    return entry;
+        return seconds_text(number);
+    if (style == WHOLE)
+        return short_text("%.0f", number);
+    if (style == PERCENT || style == FINE_PERCENT)
+        return short_text("%.*f%%", style == PERCENT ? 1 : 2, 100 * number);
+    if (style == RATE && number >= 0.1)
+        return short_text("%.*f", (number < 1000) + (number < 10), number);
+    return short_text("%.*g", style == RATE ? 2 : 6, number);
 }
 
-static Entry entry_of(const Column *column, const offload_row *row)
+static ShortText entry_of(const Column *column, const offload_row *row)
 {
     if (column->source == CELL)
         return cell_entry(find_cell(row, column->figure.name), column->figure.style);
     if (column->source == SETTING || !row->device)
         return text_entry(find_setting(row, column->figure.name));
-    Entry entry;
-    snprintf(entry.text, sizeof entry.text, "%.48s%s", row->device->id, device_mark(row->device));
-    return entry;
+    return device_text(row->device);
 }
 
 static Figure figure_named(const char *name)
@@ -164,17 +149,17 @@ static bool has_column(const Table *table, const char *name)
 }
 
 /* A cell's column says nothing if it repeats a setting's, as a named block's does. */
-static bool is_dull(const Table *table, const Column *column)
+static bool says_nothing(const Table *table, const Column *column)
 {
-    const Column *twin = NULL;
+    const Column *same_heading = NULL;
     for (int i = 0; column->source == CELL && i < table->count; i++) {
         if (strcmp(table->columns[i].figure.heading, column->figure.heading) == 0)
-            twin = &table->columns[i];
+            same_heading = &table->columns[i];
     }
     for (size_t i = 0; i < table->sweep->row_count; i++) {
         const offload_row *row = table->sweep->rows[i];
-        const Entry dull = twin ? entry_of(twin, row) : text_entry("");
-        const char *expected = column->figure.dull ? column->figure.dull : dull.text;
+        const ShortText repeated = same_heading ? entry_of(same_heading, row) : text_entry("");
+        const char *expected = column->figure.usual ? column->figure.usual : repeated.text;
         if (row->status == OFFLOAD_OK && strcmp(entry_of(column, row).text, expected) != 0)
             return false;
     }
@@ -185,9 +170,9 @@ static void add_column(Table *table, int place, Column column)
 {
     /* Where precisions are compared, it matters that no step was skipped, or that all is fp32. */
     if (has_column(table, "mlp.precision") || has_column(table, "gemm.precision"))
-        column.figure.dull = NULL;
+        column.figure.usual = NULL;
     if (table->count == MOST_COLUMNS || has_column(table, column.figure.name) ||
-        is_dull(table, &column))
+        says_nothing(table, &column))
         return;
     if (column.source == CELL && strcmp(column.figure.name, "block") == 0 &&
         (has_column(table, "mlp.block") || has_column(table, "gemm.block")))
@@ -236,9 +221,9 @@ static void print_entry(const Column *column, const char *text)
     printf("  %*s", column->source == CELL ? bytes : -bytes, text);
 }
 
-static void print_reason(const char *reason)
+static void print_reason(const char *before, const char *reason)
 {
-    fputs("failed: ", stdout);
+    printf("%sfailed: ", before);
     for (; *reason && *reason != '\n'; reason++)
         putchar(printable(*reason));
     putchar('\n');
@@ -251,13 +236,11 @@ static void print_row(const Table *table, const offload_row *row)
         if (!row->reason || column->source != CELL)
             print_entry(column, entry_of(column, row).text);
     }
-    if (row->reason) {
-        fputs("  ", stdout);
-        print_reason(row->reason);
-    } else {
-        puts(row->run == table->sweep->fastest && table->sweep->row_count > 1 ? "  <- fastest"
-                                                                              : "");
-    }
+    const bool is_fastest = row->run == table->sweep->fastest && table->sweep->row_count > 1;
+    if (row->reason)
+        print_reason("  ", row->reason);
+    else
+        puts(is_fastest ? "  <- fastest" : "");
 }
 
 static void print_table(const offload_sweep *sweep)
@@ -283,15 +266,13 @@ static void print_outcome(const offload_row *row, size_t count)
     for (size_t i = 0; i < row->setting_count; i++)
         printf(", %s = %s", short_path(row->settings[i]->path),
                text_entry(row->settings[i]->text).text);
-    fputs(": ", stdout);
-    if (row->reason) {
-        print_reason(row->reason);
-        return;
-    }
     const offload_cell *seconds = find_cell(row, "seconds");
-    printf("%s%s%s%s\n", seconds ? cell_entry(seconds, TIME).text : "done",
-           find_cell(row, "mcps") ? " an epoch" : "", device_mark(row->device),
-           row->resumed ? " (resumed)" : "");
+    if (row->reason)
+        print_reason(": ", row->reason);
+    else
+        printf(": %s%s%s%s\n", seconds ? cell_entry(seconds, TIME).text : "done",
+               find_cell(row, "mcps") ? " an epoch" : "", device_mark(row->device),
+               row->resumed ? " (resumed)" : "");
 }
 
 void show_sweep_event(const offload_event *event)

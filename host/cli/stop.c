@@ -4,16 +4,12 @@
  * Meanwhile the thread looks out for a run that is stuck after one of its members has failed. */
 #include "stop.h"
 
-#include "bus_error.h"
 #include "console.h"
-#include "plain_stream.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
@@ -25,7 +21,7 @@ enum { LOOK_EVERY = 200, WAIT_FOR_LEADER = 2500 };
 
 typedef enum { RUN_NOT_STARTED, RUN_RESUMABLE, RUN_NOT_RESUMABLE } RunState;
 
-static char **command_line; /* a copy, since parsing cuts the words up for a while */
+static char *const *command_line;
 static pthread_t main_thread;
 static atomic_int received, run_state, status_at_deadline;
 static atomic_int rank_count = 1;
@@ -65,7 +61,7 @@ static void put_command(FILE *out, bool add_resume)
 {
     if (rank_count > 1)
         put_launcher(out);
-    char **word = command_line;
+    char *const *word = command_line;
     for (; *word && strcmp(*word, "--") != 0; word++) {
         add_resume &= strcmp(*word, "--resume") != 0;
         put_quoted(out, *word);
@@ -145,21 +141,10 @@ static void exit_at_deadline(int status)
               NULL);
 }
 
-static struct timespec milliseconds(long count)
-{
-    return (struct timespec){count / 1000, count % 1000 * 1000000};
-}
-
-static void sleep_milliseconds(long count)
-{
-    const struct timespec span = milliseconds(count);
-    nanosleep(&span, NULL);
-}
-
 /* 0 if none comes. */
 static int await_signal(const sigset_t *signals, long limit)
 {
-    const struct timespec span = milliseconds(limit);
+    const struct timespec span = {limit / 1000, limit % 1000 * 1000000};
     const int number = sigtimedwait(signals, NULL, &span);
     return number > 0 ? number : 0;
 }
@@ -233,29 +218,16 @@ static void *watch(void *signals)
     /* Without SA_RESTART, so that a blocked read or write returns. */
     sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = on_interruption}, NULL);
 
-    sleep_milliseconds(INTERRUPT_FROM);
+    usleep(1000 * INTERRUPT_FROM);
     for (int waited = INTERRUPT_FROM; waited < ABANDON_AT; waited += INTERRUPT_EVERY) {
         pthread_kill(main_thread, SIGRTMIN);
-        sleep_milliseconds(INTERRUPT_EVERY);
+        usleep(1000 * INTERRUPT_EVERY);
     }
     while (console.divert) /* the leader goes first, unless the deadline comes */
         pause();
     pthread_mutex_lock(&job_lock);
     offload_job_abandon(running_job);
     _exit(stop_report());
-}
-
-static bool copy_command_line(char *const *argv)
-{
-    size_t count = 0;
-    while (argv[count])
-        count++;
-    command_line = (char **)calloc(count + 1, sizeof *command_line);
-    for (size_t i = 0; command_line && i < count; i++) {
-        if (!(command_line[i] = strdup(argv[i])))
-            return false;
-    }
-    return command_line != NULL;
 }
 
 /* If there can be no watcher, the signals end the process outright, which a journal survives. */
@@ -269,10 +241,11 @@ void stop_watch(char *const *argv)
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
         sigaddset(&signals, SIGHUP);
+    command_line = argv;
     main_thread = pthread_self();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     pthread_t watcher;
-    if (copy_command_line(argv) && pthread_create(&watcher, NULL, watch, &signals) == 0)
+    if (pthread_create(&watcher, NULL, watch, &signals) == 0)
         pthread_detach(watcher);
     else
         pthread_sigmask(SIG_UNBLOCK, &signals, NULL);

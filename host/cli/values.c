@@ -1,11 +1,18 @@
 #include "values.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
+#include <stdarg.h>
 
-enum { FLOAT32_DIGITS = 7, FLOAT64_DIGITS = 15, ROOM_AROUND_DIGITS = 6 };
+enum { FLOAT32_DIGITS = 7, FLOAT64_DIGITS = 15, ROOM_AROUND_DIGITS = 6, PAGE_WIDTH = 100 };
+
+ShortText short_text(const char *format, ...)
+{
+    ShortText made;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(made.text, sizeof made.text, format, arguments);
+    va_end(arguments);
+    return made;
+}
 
 int number_width(offload_dtype dtype)
 {
@@ -44,20 +51,19 @@ double unsigned_nan(double value)
     return isnan(value) ? fabs(value) : value;
 }
 
-void format_number(char text[LONGEST_NUMBER], offload_dtype dtype, const void *element)
+ShortText number_text(offload_dtype dtype, const void *element)
 {
     const bool single = dtype == OFFLOAD_FLOAT32 || dtype == OFFLOAD_COMPLEX64;
     const int digits = single ? FLOAT32_DIGITS : FLOAT64_DIGITS;
     const double real = unsigned_nan((double)number_part(dtype, element, 0));
     if (dtype == OFFLOAD_BOOL)
-        snprintf(text, LONGEST_NUMBER, "%s", *(const uint8_t *)element ? "True" : "False");
-    else if (dtype == OFFLOAD_INT64 || dtype >= OFFLOAD_INT8)
-        snprintf(text, LONGEST_NUMBER, "%.0Lf", number_part(dtype, element, 0));
-    else if (dtype == OFFLOAD_FLOAT32 || dtype == OFFLOAD_FLOAT64)
-        snprintf(text, LONGEST_NUMBER, "%.*g", digits, real);
-    else
-        snprintf(text, LONGEST_NUMBER, "%.*g%+.*gj", digits, real, digits,
-                 unsigned_nan((double)number_part(dtype, element, 1)));
+        return short_text("%s", *(const uint8_t *)element ? "True" : "False");
+    if (dtype == OFFLOAD_INT64 || dtype >= OFFLOAD_INT8)
+        return short_text("%.0Lf", number_part(dtype, element, 0));
+    if (dtype == OFFLOAD_FLOAT32 || dtype == OFFLOAD_FLOAT64)
+        return short_text("%.*g", digits, real);
+    return short_text("%.*g%+.*gj", digits, real, digits,
+                      unsigned_nan((double)number_part(dtype, element, 1)));
 }
 
 /* This and the next do without printf, which would slow a live stream. */
@@ -79,13 +85,6 @@ void print_count(uint64_t count, int width)
     print_right_aligned(first, width);
 }
 
-static void print_number(offload_dtype dtype, const void *element, int width)
-{
-    char text[LONGEST_NUMBER];
-    format_number(text, dtype, element);
-    print_right_aligned(text, width);
-}
-
 /* How many entries to show at each end of an axis; those with more dimensions get fewer. */
 static int64_t ends_shown(const offload_array *form)
 {
@@ -103,9 +102,8 @@ static void print_array(const offload_value *value, int axis, int64_t index)
 {
     const offload_array *form = &value->form;
     if (axis == form->rank) {
-        print_number(form->dtype,
-                     (const char *)value->data + (size_t)index * offload_dtype_size(form->dtype),
-                     0);
+        const size_t offset = (size_t)index * offload_dtype_size(form->dtype);
+        fputs(number_text(form->dtype, (const char *)value->data + offset).text, stdout);
         return;
     }
     const int64_t length = form->shape[axis], ends = ends_shown(form);
@@ -123,76 +121,62 @@ static void print_array(const offload_value *value, int axis, int64_t index)
 
 void print_value(const offload_value *value, int width)
 {
-    if (value->form.rank == 0) {
-        print_number(value->form.dtype, value->data, width);
+    const offload_array *form = &value->form;
+    if (form->rank == 0) {
+        print_right_aligned(number_text(form->dtype, value->data).text, width);
         return;
     }
     print_array(value, 0, 0);
-    printf("  %s ", offload_dtype_name(value->form.dtype));
-    print_shape(value->form.rank, value->form.shape);
+    printf("  %s %s", offload_dtype_name(form->dtype), shape_text(form->rank, form->shape).text);
 }
 
-void format_shape(char text[LONGEST_SHAPE], int rank, const int64_t *shape)
+void print_wrapped(const char *text, int column, int indent)
 {
-    size_t length = (size_t)snprintf(text, LONGEST_SHAPE, "(");
+    for (; *text; text += strspn(text, " ")) {
+        const int length = (int)strcspn(text, " ");
+        if (column > indent && column + 1 + length >= PAGE_WIDTH) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s%.*s", column > indent ? 1 : indent - column, "", length, text);
+        text += length;
+    }
+    putchar('\n');
+}
+
+ShortText shape_text(int rank, const int64_t *shape)
+{
+    ShortText sizes = {""};
     for (int axis = 0; axis < rank; axis++)
-        length += (size_t)snprintf(text + length, LONGEST_SHAPE - length, "%s%" PRId64,
-                                   axis ? ", " : "", shape[axis]);
-    snprintf(text + length, LONGEST_SHAPE - length, rank == 1 ? ",)" : ")");
+        sizes = short_text("%s%s%" PRId64, sizes.text, axis ? ", " : "", shape[axis]);
+    return short_text("(%s%s)", sizes.text, rank == 1 ? "," : "");
 }
 
-void print_shape(int rank, const int64_t *shape)
-{
-    char text[LONGEST_SHAPE];
-    format_shape(text, rank, shape);
-    fputs(text, stdout);
-}
-
-void format_bytes(char *text, size_t size, double bytes)
+ShortText bytes_text(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
     for (; bytes >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++)
         bytes /= 1024;
-    snprintf(text, size, "%.4g %s", bytes, units[unit]);
+    return short_text("%.4g %s", bytes, units[unit]);
 }
 
-void print_bytes(uint64_t bytes)
-{
-    char text[32];
-    format_bytes(text, sizeof text, (double)bytes);
-    fputs(text, stdout);
-}
-
-void format_seconds(char *text, size_t size, double seconds)
+ShortText seconds_text(double seconds)
 {
     if (seconds < 0.9995e-4)
-        snprintf(text, size, "%.3g us", seconds * 1e6);
-    else if (seconds < 0.9995)
-        snprintf(text, size, "%.3g ms", seconds * 1e3);
-    else
-        snprintf(text, size, "%.2f s", seconds);
+        return short_text("%.3g us", seconds * 1e6);
+    return seconds < 0.9995 ? short_text("%.3g ms", seconds * 1e3) : short_text("%.2f s", seconds);
 }
 
-void print_seconds(double seconds)
-{
-    char text[32];
-    format_seconds(text, sizeof text, seconds);
-    fputs(text, stdout);
-}
-
-void format_rate(char *text, size_t size, uint64_t bytes, double seconds)
+ShortText rate_text(uint64_t bytes, double seconds)
 {
     const double rate = seconds > 0 ? (double)bytes / seconds / 1e9 : 0;
-    const int decimals = rate > 0 && rate < 0.1 ? 1 - (int)floor(log10(rate)) : 2;
-    snprintf(text, size, "%.*f", decimals, rate);
+    return short_text("%.*f", rate > 0 && rate < 0.1 ? 1 - (int)floor(log10(rate)) : 2, rate);
 }
 
-void print_rate(uint64_t bytes, double seconds)
+ShortText device_text(const offload_device_info *device)
 {
-    char text[32];
-    format_rate(text, sizeof text, bytes, seconds);
-    printf("%s GB/s", text);
+    return short_text("%s%s", device->id, device_mark(device));
 }
 
 const char *wall_time_mark(const offload_device_info *device)
