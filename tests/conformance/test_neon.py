@@ -26,6 +26,7 @@ def build(folder):
         *(c for c in (ROOT / "host/core").glob("*.c") if c.stem not in NEED_MORE_THAN_LIBC),
     ]
     options = ["-O1", "-static", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
+    options += ["-ffunction-sections", "-Wl,--gc-sections"]  # drops what needs other libraries
     includes = [f"-I{ROOT / name}" for name in ("host", "device", "sim")]
     program = folder / "multiply"
     subprocess.run([COMPILER, *options, *includes, *sources, "-lm", "-o", program], check=True)

@@ -172,6 +172,10 @@ ProductTuning gpu_product_tuning_for_float64(const OpenclTarget *target, Product
         if (product_shape_kind(shape) == KERNEL_SLICED)
             halve(&shape->items.columns, 32);
         gpu_product_shape_fit(shape, target->max_group_size, target->local_memory_bytes);
+        if (gpu_product_shape_local_bytes(shape) > target->local_memory_bytes) {
+            shape->block = (Sides){shape->lanes, shape->lanes};
+            shape->passes = (Sides){1, 1};
+        }
     }
     return tuning;
 }
