@@ -458,10 +458,10 @@ static bool check_copy(DeviceCopy copy, uint64_t *state)
 
 static void dense_matrices_are_copied_to_padded_rows_and_back(void)
 {
-    static const uint64_t shapes[][2] = {{19, 37}, {70, 3},   {5, 32},   {9, 50},
+    static const uint64_t shapes[][2] = {{19, 37}, {70, 3},   {3, 84},   {5, 32},  {9, 50},
                                          {300, 1}, {270, 20}, {3, 4300}, {40, 529}};
     uint64_t state = 1;
-    for (size_t i = 0; i < (small ? 3 : COUNT_OF(shapes)); i++) {
+    for (size_t i = 0; i < (small ? 4 : COUNT_OF(shapes)); i++) {
         for (uint32_t size = small ? 4 : 1; size <= (small ? 8 : 16); size *= 2) {
             const uint64_t rows = shapes[i][0], columns = shapes[i][1];
             const int64_t pitch = (int64_t)arena_padded(&(Arena){0}, columns, size);

@@ -592,6 +592,9 @@ static void float64_keeps_the_same_contract(void)
             check(product);
         }
     }
+    Product chained = any_product((Size){33, 37, 21}); /* the fpga's way for larger products */
+    chained.form.transpose_b = false;
+    check(chained);
     edges_in_each_direction();
     nan_and_infinity_reach_their_own_results_only();
     smaller_launches_give_the_same_bits();

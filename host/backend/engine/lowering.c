@@ -442,36 +442,26 @@ static uint64_t address_bits(const DeviceCopy *copy, int axes_across)
     return bits;
 }
 
-/* Makes one element of each two neighbours, if they are aligned as one, to halve the reads. */
+/* Makes one element of each two neighbours, if they are aligned as one, to halve the reads. A store
+ * may fill the padding of those larger elements, so only whole groups of them are left. */
 static bool pair_elements(DeviceCopy *copy)
 {
     const int last = copy->across.rank - 1;
-    const uint32_t size = copy->element_size;
+    const uint32_t size = copy->element_size, length = group_length(2 * size);
     if (last < 0 || size == LARGEST_ELEMENT || copy->across.strides[last] != size ||
-        (copy->column | copy->columns | (last ? copy->across.dims[last] : 0)) % 2 ||
+        copy->columns / 2 < length || (copy->column | (last ? copy->across.dims[last] : 0)) % 2 ||
         address_bits(copy, last) % (2ULL * size))
         return false;
     copy->across.dims[last] = divide_up(copy->across.dims[last], 2);
     copy->across.strides[last] = copy->element_size = 2 * size;
     copy->column /= 2;
-    copy->columns /= 2;
+    copy->columns = copy->columns / 2 / length * length;
     return true;
 }
 
-static Status walk_copy(Copier *copier)
+static Status copy_rectangle(Copier *copier)
 {
-    DeviceCopy *copy = &copier->copy;
-    if (copy->columns == 1 && copy->pitch == copy->element_size) {
-        *copy = (DeviceCopy){.from = copy->from + offset_in(&copy->across, copy->column),
-                             .across = copy->down,
-                             .column = copy->row,
-                             .rows = 1,
-                             .columns = copy->rows,
-                             .to = copy->to,
-                             .element_size = copy->element_size};
-    }
-    while (pair_elements(copy))
-        continue;
+    const DeviceCopy *copy = &copier->copy;
     for (uint64_t row = 0; row < copy->rows && is_going(copier);) {
         const Repeat down = run_at(&copy->down, copy->row + row, copy->rows - row, copy->pitch);
         copier->from = copy->from + offset_in(&copy->down, copy->row + row);
@@ -482,15 +472,39 @@ static Status walk_copy(Copier *copier)
     return STATUS_OK;
 }
 
+static Status walk_copy(Copier *copier, DeviceCopy rest)
+{
+    if (rest.columns == 1 && rest.pitch == rest.element_size) {
+        rest.from += offset_in(&rest.across, rest.column);
+        rest = (DeviceCopy){.from = rest.from,
+                            .across = rest.down,
+                            .column = rest.row,
+                            .rows = 1,
+                            .columns = rest.rows,
+                            .to = rest.to,
+                            .element_size = rest.element_size};
+    }
+    while (rest.columns) {
+        for (copier->copy = rest; pair_elements(&copier->copy);)
+            continue;
+        TRY(copy_rectangle(copier));
+        const uint64_t bytes = copier->copy.columns * copier->copy.element_size;
+        rest.to += bytes;
+        rest.column += bytes / rest.element_size;
+        rest.columns -= bytes / rest.element_size;
+    }
+    return STATUS_OK;
+}
+
 Status copy_lower(Lowered *lowered, const Module *module, const DeviceCopy *copy)
 {
-    return walk_copy(&(Copier){.copy = *copy, .lowered = lowered, .module = module});
+    return walk_copy(&(Copier){.lowered = lowered, .module = module}, *copy);
 }
 
 bool copy_can_be_lowered(const Device *device, const DeviceCopy *copy)
 {
     (void)device;
-    Copier copier = {.copy = *copy};
+    Copier copier = {0};
     return address_bits(copy, copy->across.rank) % copy->element_size == 0 &&
-           walk_copy(&copier) == STATUS_OK && is_going(&copier);
+           walk_copy(&copier, *copy) == STATUS_OK && is_going(&copier);
 }
