@@ -133,12 +133,14 @@ static Status add_outputs(offload_formula *formula, const char *const *names, si
 }
 
 static Status build_graph(offload_formula *formula, const char *text, const offload_array *inputs,
-                          size_t input_count)
+                          const void *const *values, size_t input_count)
 {
     Formula *parsed;
     TRY(formula_parse(text, NULL, &parsed));
     formula->parsed = parsed;
     TRY(add_inputs(formula, inputs, input_count));
+    for (size_t i = 0; values && i < input_count; i++)
+        formula->types[i].value = values[i];
     Graph *graph;
     TRY(graph_build(parsed, formula->types, formula->input_count, &graph));
     formula->graph = graph;
@@ -163,35 +165,50 @@ static Status compile(offload_formula *formula, offload_device *device)
     return device_handle_leave(device, computation_compile(computation));
 }
 
-static offload_status hand_over(Status status, offload_formula *made, offload_formula **formula)
+typedef struct {
+    const char *text;
+    const offload_array *inputs;
+    size_t input_count;
+    const char *const *outputs;
+    size_t output_count;
+    bool any_order;
+    const void *const *values;
+} Request;
+
+static Status fill(offload_formula *formula, offload_device *device, const Request *request)
 {
+    formula->any_order = request->any_order;
+    TRY(build_graph(formula, request->text, request->inputs, request->values,
+                    request->input_count));
+    if (device) {
+        TRY(add_outputs(formula, request->outputs, request->output_count));
+        return compile(formula, device);
+    }
+    for (size_t i = 0; i < graph_value_count(formula->graph); i++)
+        TRY(add_output(formula, i));
+    return STATUS_OK;
+}
+
+/* Without a device, it only checks. */
+static offload_status create(const char *caller, bool needs_device, offload_device *device,
+                             Request request, offload_formula **formula)
+{
+    const char *text = request.text;
+    const offload_array *inputs = request.inputs;
+    REQUIRE_IN(caller, formula);
+    *formula = NULL;
+    if (needs_device)
+        REQUIRE_IN(caller, device);
+    REQUIRE_IN(caller, text);
+    if (request.input_count)
+        REQUIRE_IN(caller, inputs);
+    offload_formula *made = calloc(1, sizeof *made);
+    const Status status = made ? fill(made, device, &request) : FAIL_NO_MEMORY();
     if (status == STATUS_OK)
         *formula = made;
     else
         offload_formula_free(made);
     return public_status(status);
-}
-
-static offload_status compile_new(const char *caller, bool any_order, offload_device *device,
-                                  const char *text, const offload_array *inputs, size_t input_count,
-                                  const char *const *outputs, size_t output_count,
-                                  offload_formula **formula)
-{
-    REQUIRE_IN(caller, formula);
-    *formula = NULL;
-    REQUIRE_IN(caller, device);
-    REQUIRE_IN(caller, text);
-    if (input_count)
-        REQUIRE_IN(caller, inputs);
-    offload_formula *made = calloc(1, sizeof *made);
-    if (made)
-        made->any_order = any_order;
-    Status status = made ? build_graph(made, text, inputs, input_count) : FAIL_NO_MEMORY();
-    if (status == STATUS_OK)
-        status = add_outputs(made, outputs, output_count);
-    if (status == STATUS_OK)
-        status = compile(made, device);
-    return hand_over(status, made, formula);
 }
 
 offload_status offload_formula_compile(offload_device *device, const char *text,
@@ -200,8 +217,8 @@ offload_status offload_formula_compile(offload_device *device, const char *text,
                                        offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    return compile_new(__func__, false, device, text, inputs, input_count, outputs, output_count,
-                       formula);
+    const Request request = {text, inputs, input_count, outputs, output_count, false, NULL};
+    return create(__func__, true, device, request, formula);
 }
 
 offload_status offload_formula_compile_any_order(offload_device *device, const char *text,
@@ -210,24 +227,33 @@ offload_status offload_formula_compile_any_order(offload_device *device, const c
                                                  offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    return compile_new(__func__, true, device, text, inputs, input_count, outputs, output_count,
-                       formula);
+    const Request request = {text, inputs, input_count, outputs, output_count, true, NULL};
+    return create(__func__, true, device, request, formula);
 }
 
 offload_status offload_formula_check(const char *text, const offload_array *inputs,
                                      size_t input_count, offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(formula);
-    *formula = NULL;
-    REQUIRE(text);
-    if (input_count)
-        REQUIRE(inputs);
-    offload_formula *made = calloc(1, sizeof *made);
-    Status status = made ? build_graph(made, text, inputs, input_count) : FAIL_NO_MEMORY();
-    for (size_t i = 0; status == STATUS_OK && i < graph_value_count(made->graph); i++)
-        status = add_output(made, i);
-    return hand_over(status, made, formula);
+    const Request request = {text, inputs, input_count, NULL, 0, false, NULL};
+    return create(__func__, false, NULL, request, formula);
+}
+
+offload_status offload_formula_compile_for(offload_device *device, const char *text,
+                                           const offload_array *inputs, const void *const *values,
+                                           size_t input_count, const char *const *outputs,
+                                           size_t output_count, bool any_order,
+                                           offload_formula **formula)
+{
+    DEFAULT_FLOAT_MODE;
+    const Request request = {text, inputs, input_count, outputs, output_count, any_order, values};
+    return create(__func__, false, device, request, formula);
+}
+
+bool offload_formula_accepts(const offload_formula *formula, size_t input, const void *value)
+{
+    return formula && input < formula->given_count &&
+           graph_accepts_value(formula->graph, input, value);
 }
 
 void offload_formula_free(offload_formula *formula)

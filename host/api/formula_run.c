@@ -34,6 +34,15 @@ static Status enter(const offload_formula *formula)
 
 static Status run(offload_formula *formula, const Binding *binding, bool has_kept)
 {
+    for (size_t i = 0; i < formula->given_count; i++) {
+        const Tensor *input = &binding->inputs[i];
+        const bool is_plain = input->kind == STORAGE_HOST && !input->swapped;
+        if (!graph_accepts_value(formula->graph, i, is_plain ? input->data : NULL))
+            return FAIL(STATUS_INVALID,
+                        "the formula was compiled for another value of %s, which it needs in "
+                        "advance; compile it again",
+                        formula->types[i].name);
+    }
     RunCounters counters = {0};
     const Status status =
         has_kept ? computation_run_kept(formula->computation, binding, formula->kept, &counters)

@@ -1,5 +1,5 @@
 /* NumPy's rules for the type and shape of a function's result, and the algebraic rewrites. */
-#include "graph/graph.h"
+#include "graph/arrays.h"
 
 #include <math.h>
 
@@ -17,11 +17,12 @@ static bool suits_single_precision(const Node *node)
 
 /* Narrow integers are float32 beside float32, and in functions such as sqrt. They are float64
  * beside a constant that is a float, and in a quotient. */
-static Promotion promotion_of(const Graph *graph, const Function *function, const NodeId *arguments)
+static Promotion promotion_of(const Graph *graph, const NodeId *arguments, int count, Kind lowest,
+                              bool divides)
 {
-    Promotion promotion = {function->lowest, true, true};
+    Promotion promotion = {lowest, true, true};
     bool has_single = false, has_weak_float = false;
-    for (int k = function->conditions; k < function->arity; k++) {
+    for (int k = 0; k < count; k++) {
         const Node *argument = graph_node(graph, arguments[k]);
         if (kind_of(argument->dtype) > promotion.kind)
             promotion.kind = kind_of(argument->dtype);
@@ -30,26 +31,29 @@ static Promotion promotion_of(const Graph *graph, const Function *function, cons
         has_single |= is_single_precision(argument->dtype);
         has_weak_float |= argument->weak && kind_of(argument->dtype) >= KIND_REAL;
     }
-    promotion.single_precision &=
-        !promotion.weak && (has_single || (!has_weak_float && function != function_find("divide")));
+    promotion.single_precision &= !promotion.weak && (has_single || (!has_weak_float && !divides));
     return promotion;
 }
 
-static Shape broadcast_shape(Graph *graph, int count, const NodeId *arguments)
+Node graph_common_type(const Graph *graph, const NodeId *ids, int count)
 {
-    Shape shape = {0};
+    const Promotion promotion = promotion_of(graph, ids, count, KIND_BOOL, false);
+    Node type = node_new(NODE_CAST, dtype_of(promotion.kind, promotion.single_precision),
+                         promotion.weak, &(Shape){0});
+    if (promotion.kind != KIND_INTEGER)
+        return type;
+    bool is_signed = false;
+    type.dtype = type.numpy_dtype = DTYPE_BOOL;
     for (int k = 0; k < count; k++) {
-        const Shape *next = &graph_node(graph, arguments[k])->shape;
-        if (!shape_broadcast(&shape, next, &shape))
-            graph_fail(graph,
-                       "shapes %s and %s do not broadcast; to line up a row's value with its row, "
-                       "use keepdims=True or v[:, None]",
-                       shape_text(&shape).text, shape_text(next).text);
+        const Node *node = graph_node(graph, ids[k]);
+        type.dtype = common_integer_dtype(type.dtype, node->dtype);
+        if (type.weak || !node->weak)
+            type.numpy_dtype = common_integer_dtype(type.numpy_dtype, node->numpy_dtype);
+        is_signed |= node->range.low < 0 || (!node->weak && dtype_kind(node->numpy_dtype) == 'i');
+        if (node->may_be_fraction || (type.dtype == DTYPE_UINT64 && is_signed))
+            return node_new(NODE_CAST, DTYPE_FLOAT64, type.weak, &(Shape){0});
     }
-    if (!shape_is_within_limit(&shape))
-        graph_fail(graph, "shape %s has too many elements; the limit is 2^54",
-                   shape_text(&shape).text);
-    return shape;
+    return type;
 }
 
 NodeId graph_repeated_product(Graph *graph, NodeId x, int n)
@@ -131,8 +135,10 @@ NodeId graph_apply(Graph *graph, const Function *function, const NodeId *argumen
     NodeId exact = graph_fold_integers(graph, function, arguments);
     if (exact != NO_NODE || (exact = meet_large_integer(graph, function, arguments)) != NO_NODE)
         return exact;
-    Promotion promotion = promotion_of(graph, function, arguments);
-    const Shape shape = broadcast_shape(graph, function->arity, arguments);
+    Promotion promotion = promotion_of(graph, arguments + function->conditions,
+                                       function->arity - function->conditions, function->lowest,
+                                       function == function_find("divide"));
+    const Shape shape = graph_common_shape(graph, arguments, function->arity);
     if (promotion.kind == KIND_INTEGER && graph->status == STATUS_OK) {
         const NodeId result = graph_apply_to_integers(graph, function, arguments, &shape);
         if (result != NO_NODE)

@@ -11,19 +11,6 @@ typedef struct {
     Range ranges[NODE_ARGUMENTS];
 } Operands;
 
-/* The narrowest that holds both, or uint64 if either is. */
-static DType common_dtype(DType a, DType b)
-{
-    static const DType by_size[] = {DTYPE_BOOL,  DTYPE_UINT8,  DTYPE_INT8,  DTYPE_UINT16,
-                                    DTYPE_INT16, DTYPE_UINT32, DTYPE_INT32, DTYPE_INT64};
-    const Range both = range_hull(dtype_range(a), dtype_range(b));
-    for (size_t i = 0; i < COUNT_OF(by_size); i++) {
-        if (range_fits(both, by_size[i]))
-            return by_size[i];
-    }
-    return DTYPE_UINT64;
-}
-
 static Operands survey(const Graph *graph, const Function *function, const NodeId *arguments)
 {
     Operands all = {.dtype = DTYPE_BOOL, .numpy_dtype = DTYPE_BOOL, .weak = true, .constant = true};
@@ -39,9 +26,9 @@ static Operands survey(const Graph *graph, const Function *function, const NodeI
         if (node_is_python_integer(node))
             all.has_large_constant |= !range_fits(node->range, DTYPE_INT64);
         else
-            all.dtype = common_dtype(all.dtype, node->dtype);
+            all.dtype = common_integer_dtype(all.dtype, node->dtype);
         if (!node->weak) {
-            all.numpy_dtype = common_dtype(all.numpy_dtype, node->numpy_dtype);
+            all.numpy_dtype = common_integer_dtype(all.numpy_dtype, node->numpy_dtype);
             all.has_uint64 |= node->numpy_dtype == DTYPE_UINT64;
             all.has_signed |= dtype_kind(node->numpy_dtype) == 'i';
         }

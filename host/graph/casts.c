@@ -31,12 +31,19 @@ static void change_arguments(Graph *graph, Node *node, NodeId (*change)(Graph *,
     }
 }
 
-/* A weak scalar stays float64 on the host, but the arrays that it reduces become float32. */
+static bool is_array_or_element(const Node *node)
+{
+    return !node_is_scalar(node) || node->kind == NODE_VIEW;
+}
+
+/* A weak scalar stays float64 on the host, but the arrays that it comes of become float32. */
 static NodeId lighten(Graph *graph, NodeId id)
 {
     Node node = *graph_node(graph, id);
     if (node.lightened != NO_NODE)
         return node.lightened;
+    if (is_array_or_element(&node))
+        return plain_cast(graph, narrow(graph, id), node.dtype, true);
     change_arguments(graph, &node, node.kind == NODE_REDUCTION ? narrow : lighten);
     const NodeId result = graph_add(graph, node);
     graph->nodes.items[id].lightened = result;
@@ -60,9 +67,9 @@ static NodeId narrow(Graph *graph, NodeId id)
     if (node.narrowed != NO_NODE)
         return node.narrowed;
     const DType dtype = dtype_of(kind_of(node.dtype), true);
-    const NodeId result = node_is_scalar(&node)
-                              ? plain_cast(graph, lighten(graph, id), dtype, false)
-                              : narrow_array(graph, node, dtype);
+    const NodeId result = is_array_or_element(&node)
+                              ? narrow_array(graph, node, dtype)
+                              : plain_cast(graph, lighten(graph, id), dtype, false);
     graph->nodes.items[id].narrowed = result;
     return result;
 }
@@ -106,7 +113,7 @@ static NodeId unbounded_as_float(Graph *graph, NodeId id)
     return result;
 }
 
-static NodeId cast(Graph *graph, NodeId id, DType dtype, bool weak)
+NodeId graph_cast(Graph *graph, NodeId id, DType dtype, bool weak)
 {
     const Node *source = graph_node(graph, id);
     if (source->may_be_fraction || (source->unbounded && kind_of(dtype) >= KIND_REAL))
@@ -116,7 +123,7 @@ static NodeId cast(Graph *graph, NodeId id, DType dtype, bool weak)
     const DType from = graph_node(graph, id)->dtype;
     /* A last cast from real to complex shows the kernel that the imaginary part is zero. */
     if (dtype_is_complex(dtype) && !dtype_is_complex(from))
-        id = cast(graph, id, dtype_of(KIND_REAL, is_single_precision(dtype)), weak);
+        id = graph_cast(graph, id, dtype_of(KIND_REAL, is_single_precision(dtype)), weak);
     else if (from == DTYPE_INT64 && graph_node(graph, id)->weak && kind_of(dtype) == KIND_REAL)
         return integers_as_floats(graph, id, dtype, weak);
     return plain_cast(graph, id, dtype, weak);
@@ -124,7 +131,7 @@ static NodeId cast(Graph *graph, NodeId id, DType dtype, bool weak)
 
 NodeId graph_promote(Graph *graph, NodeId id, DType dtype)
 {
-    return cast(graph, id, dtype, graph_node(graph, id)->weak && !is_single_precision(dtype));
+    return graph_cast(graph, id, dtype, graph_node(graph, id)->weak && !is_single_precision(dtype));
 }
 
 NodeId graph_raise(Graph *graph, NodeId id, Kind kind)
@@ -137,5 +144,5 @@ NodeId graph_raise(Graph *graph, NodeId id, Kind kind)
 
 NodeId graph_convert(Graph *graph, NodeId id, DType dtype)
 {
-    return cast(graph, id, dtype, dtype == DTYPE_INT64 && graph_node(graph, id)->weak);
+    return graph_cast(graph, id, dtype, dtype == DTYPE_INT64 && graph_node(graph, id)->weak);
 }

@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_GRAPH_ERROR_BOUND_H
 #define OFFLOAD_GRAPH_ERROR_BOUND_H
 
-#include "graph/graph.h"
+#include "graph/arrays.h"
 
 #include <float.h>
 #include <math.h>
@@ -11,13 +11,14 @@
 typedef struct {
     Graph *graph;
     const NodeId *bounds; /* by node, for all that the one in question depends on */
-    bool across_domains;  /* see graph_add_yardstick */
+    bool across_domains;  /* see graph_add_tolerance */
 } Analysis;
 
 /* Each may give a smaller shape than the node's, and NaN for 0. */
 NodeId bound_of_cast(const Analysis *analysis, NodeId id);
 NodeId bound_of_function(const Analysis *analysis, NodeId id);
 NodeId bound_of_reduction(const Analysis *analysis, NodeId id);
+NodeId bound_of_matmul(const Analysis *analysis, NodeId id);
 
 static inline bool holds_floats(const Graph *graph, NodeId id)
 {

@@ -1,6 +1,6 @@
 /* Error bounds of reductions: what the terms' errors become, and what the order of work adds. */
 #include "graph/error_bound.h"
-#include "graph/yardstick.h"
+#include "graph/tolerance.h"
 #include "maths/factor.h"
 
 /* Long runs of equal values round one way, which moves a variance more than a sum. */
@@ -199,4 +199,23 @@ NodeId bound_of_reduction(const Analysis *analysis, NodeId id)
     case STATISTIC_HISTOGRAM: return of_histogram(analysis, &r);
     }
     return NO_NODE;
+}
+
+/* Each term counts as in a sum. Terms are added one after another, so a deep product may drift. */
+NodeId bound_of_matmul(const Analysis *analysis, NodeId id)
+{
+    Graph *graph = analysis->graph;
+    const Node node = *graph_node(graph, id);
+    const NodeId a = node.arguments[0], b = node.arguments[1];
+    const double depth = (double)graph_shape(graph, a).dims[node.shape.rank - 1];
+    const double tolerance =
+        fmax(is_single_precision(node.dtype) ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE,
+             sqrt(depth) * epsilon_of(node.dtype));
+    const NodeId of_a = bound_sum(graph, analysis->bounds[a], share_of(graph, a, tolerance));
+    const NodeId most_b = bound_sum(graph, analysis->bounds[b], finite_size(graph, b));
+    NodeId bound = graph_matmul(graph, of_a, most_b);
+    if (analysis->bounds[b] != NO_NODE)
+        bound = bound_sum(graph, bound,
+                          graph_matmul(graph, finite_size(graph, a), analysis->bounds[b]));
+    return APPLY(graph, "where", APPLY(graph, "isnan", bound), graph_real(graph, INFINITY), bound);
 }

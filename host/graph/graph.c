@@ -138,7 +138,7 @@ NodeId graph_add(Graph *graph, Node node)
                           "split it into two jobs, and save the arrays between them",
                           GRAPH_MAX_NODES, GRAPH_MAX_DEPTH);
     node.next_equal = *bucket;
-    node.narrowed = node.lightened = node.floated = NO_NODE;
+    node.narrowed = node.lightened = node.floated = node.known = NO_NODE;
     if (!LIST_PUSH(graph->nodes, node))
         return graph_fail_no_memory(graph);
     *bucket = (NodeId)graph->nodes.count - 1;
@@ -192,18 +192,6 @@ NodeId graph_view(Graph *graph, NodeId id, const IndexMap *map)
     node.arguments[0] = id;
     node.map = *map;
     return graph_add(graph, node);
-}
-
-NodeId graph_insert_axes(Graph *graph, NodeId id, Axes inserted)
-{
-    const Shape *before = &graph_node(graph, id)->shape;
-    Shape shape = {before->rank + __builtin_popcount(inserted), {0}};
-    if (shape.rank > MAX_RANK)
-        return graph_fail(graph, "an array may have at most %d dimensions", MAX_RANK);
-    for (int axis = 0, from = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = inserted >> axis & 1 ? 1 : before->dims[from++];
-    const IndexMap map = index_map_dense(&shape);
-    return graph_view(graph, id, &map);
 }
 
 Status graph_create(const SourceText *source, const InputType *inputs, size_t input_count,

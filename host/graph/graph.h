@@ -106,6 +106,7 @@ typedef struct {
     NodeId origin;     /* in a schedule's own graph: the node that it was made from */
     NodeId next_equal; /* in its hash bucket */
     NodeId narrowed, lightened, floated; /* what casts.c has made of it, or NO_NODE */
+    NodeId known;                        /* what graph_known_value has, or NO_NODE */
 } Node;
 
 typedef struct {
@@ -204,6 +205,14 @@ NodeId graph_fold_integers(Graph *graph, const Function *function, const NodeId 
 NodeId graph_apply_to_integers(Graph *graph, const Function *function, const NodeId *arguments,
                                const Shape *shape);
 
+/* A node, not to be added, with the dtype, weakness and NumPy's dtype of one array of all these. */
+Node graph_common_type(const Graph *graph, const NodeId *ids, int count);
+/* The literal that a single number equals, or NO_NODE if that is not known until the formula runs.
+ * The inputs that it comes of become fixed. */
+NodeId graph_known_value(Graph *graph, NodeId id);
+
+/* Single precision cannot be `weak`. */
+NodeId graph_cast(Graph *graph, NodeId id, DType dtype, bool weak);
 /* A promotion. A weak array that becomes single precision is computed in single precision
  * throughout, so that it needs no float64 on the device. */
 NodeId graph_promote(Graph *graph, NodeId id, DType dtype);

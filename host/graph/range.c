@@ -50,3 +50,15 @@ int bit_length(Int128 value)
         length++;
     return length;
 }
+
+DType common_integer_dtype(DType a, DType b)
+{
+    static const DType by_size[] = {DTYPE_BOOL,  DTYPE_UINT8,  DTYPE_INT8,  DTYPE_UINT16,
+                                    DTYPE_INT16, DTYPE_UINT32, DTYPE_INT32, DTYPE_INT64};
+    const Range both = range_hull(dtype_range(a), dtype_range(b));
+    for (size_t i = 0; i < COUNT_OF(by_size); i++) {
+        if (range_fits(both, by_size[i]))
+            return by_size[i];
+    }
+    return DTYPE_UINT64;
+}

@@ -13,6 +13,8 @@ typedef struct {
 
 /* Of an integer dtype, or of bool. */
 Range dtype_range(DType dtype);
+/* The narrowest that holds both, or uint64 if either is. */
+DType common_integer_dtype(DType a, DType b);
 
 Range range_hull(Range a, Range b);
 /* The nearest values within `limits`. */

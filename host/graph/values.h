@@ -28,6 +28,11 @@ typedef struct {
     /* The least and greatest value of an integer constant, where they are known. */
     bool has_bounds;
     Range bounds;
+    /* A single number's value, or NULL. It is read only as the formula is typed, and only if a size
+     * or the like depends on it. The graph's own copy of the type then holds it. */
+    const void *value;
+    bool is_fixed;
+    unsigned char fixed_bytes[8];
 } InputType;
 
 /* Widens the bounds of a constant to take in this value. */
@@ -47,6 +52,9 @@ typedef struct {
 typedef struct Graph Graph;
 
 void graph_free(Graph *graph);
+
+/* False if the graph was typed for another value of this input. NULL stands for any value. */
+bool graph_accepts_value(const Graph *graph, size_t input, const void *value);
 
 /* Named values come in the order of their first assignment. */
 size_t graph_value_count(const Graph *graph);

@@ -151,6 +151,17 @@ OFFLOAD_API offload_status offload_formula_compile_any_order(
 /* Only checks `text`. The formula cannot be run, and its outputs are all of its named values. */
 OFFLOAD_API offload_status offload_formula_check(const char *text, const offload_array *inputs,
                                                  size_t input_count, offload_formula **formula);
+/* For a formula in which an input is a size or an index, as n is in x[:n]. `values`, if not NULL,
+ * has for each input a pointer to its one element, or NULL. Otherwise it is like the three above;
+ * with no device, it only checks. */
+OFFLOAD_API offload_status offload_formula_compile_for(
+    offload_device *device, const char *text, const offload_array *inputs,
+    const void *const *values, size_t input_count, const char *const *outputs, size_t output_count,
+    bool any_order, offload_formula **formula);
+/* False if the formula was compiled for another value of this input, and so cannot run with this
+ * one. NULL stands for any value. */
+OFFLOAD_API bool offload_formula_accepts(const offload_formula *formula, size_t input,
+                                         const void *value);
 OFFLOAD_API void offload_formula_free(offload_formula *formula);
 
 /* Whether the last statement is a bare expression, whose value is named "result". */

@@ -1,193 +1,180 @@
+/* Finds the function that a call names, and matches its arguments as Python does. */
 #include "language/call.h"
 
-#include <math.h>
+#include "language/lexer.h"
+
 #include <string.h>
 
-#define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
+static const Builtin *const tables[] = {number_builtins, array_builtins, reduction_builtins};
 
-static NodeId resolve_function(Call *call, const Function *function)
+static void fail_with_signature(const Call *call, const Expr *place, const char *problem)
 {
-    static const char *const parameters[][4] = {{"x"}, {"x1", "x2"}, {"condition", "x", "y"}};
-    call_match(call, parameters[function->arity - 1], function->arity);
+    SCOPED_TEXT list = {0};
+    for (int i = 0; call->builtin->parameters[i]; i++)
+        text_printf(&list, "%s%s", i ? ", " : "", call->builtin->parameters[i]);
+    FAIL_ON(call->graph, place, "%s; the form is %s(%s)", problem, call->expr->name,
+            text_string(&list));
+}
+
+static bool takes_the_rest(const char *parameter)
+{
+    return parameter && *parameter == '*';
+}
+
+static int find_parameter(const Call *call, const char *name)
+{
+    const char *const *parameters = call->builtin->parameters;
+    for (int i = 0; parameters[i]; i++) {
+        if (strcmp(parameters[i] + takes_the_rest(parameters[i]), name) == 0)
+            return i;
+    }
+    return -1;
+}
+
+static void match_arguments(Call *call)
+{
+    Resolver *resolver = call->resolver;
+    const char *const *parameters = call->builtin->parameters;
+    int position = 0;
+    for (const Term *argument = expr_first_child(resolver, call->expr); argument;
+         argument = term_next_sibling(resolver, argument)) {
+        const bool named = argument->expr->kind == EXPR_KEYWORD;
+        if (!named && position > 0 && takes_the_rest(parameters[position - 1]))
+            continue;
+        const int index = named ? find_parameter(call, argument->expr->name) : position;
+        const char *problem = named && index < 0 ? "there is no such argument"
+                              : index < 0        ? "an argument without a name follows a named one"
+                              : !parameters[index]          ? "there are too many arguments"
+                              : call->arguments[index].expr ? "this argument is given twice"
+                                                            : NULL;
+        if (problem) {
+            fail_with_signature(call, argument->expr, problem);
+            return;
+        }
+        const Term *value = named ? expr_first_child(resolver, argument->expr) : argument;
+        call->arguments[index] =
+            takes_the_rest(parameters[index])
+                ? (Term){call->expr, NO_NODE, sequence_of_siblings(resolver, call->expr, value)}
+                : *value;
+        position = named ? -1 : position + 1;
+    }
+    for (int i = 0; i < call->builtin->required; i++) {
+        if (!call_argument(call, parameters[i] + takes_the_rest(parameters[i])))
+            fail_with_signature(call, call->expr, "an argument is missing");
+    }
+}
+
+bool call_gives_none(const Call *call, const char *parameter)
+{
+    const int index = find_parameter(call, parameter);
+    const Expr *given = index < 0 ? NULL : call->arguments[index].expr;
+    return given && given->kind == EXPR_NONE;
+}
+
+const Term *call_argument(const Call *call, const char *parameter)
+{
+    const int index = find_parameter(call, parameter);
+    const Expr *given = index < 0 ? NULL : call->arguments[index].expr;
+    return given && given->kind != EXPR_NONE ? &call->arguments[index] : NULL;
+}
+
+NodeId call_value(const Call *call, const char *parameter)
+{
+    const Term *argument = call_argument(call, parameter);
+    return argument ? term_value(call->graph, argument) : NO_NODE;
+}
+
+int64_t call_integer(const Call *call, const char *parameter, int64_t otherwise)
+{
+    const Term *argument = call_argument(call, parameter);
+    return argument ? term_integer(call->graph, argument, false) : otherwise;
+}
+
+DType call_dtype(const Call *call, DType otherwise)
+{
+    const Term *argument = call_argument(call, "dtype");
+    return argument ? term_dtype(call->resolver, argument) : otherwise;
+}
+
+int call_choice(const Call *call, const char *parameter, const char *const *choices)
+{
+    const Term *argument = call_argument(call, parameter);
+    if (!argument)
+        return 0;
+    if (argument->expr->kind == EXPR_STRING && name_index(choices, argument->expr->name) >= 0)
+        return name_index(choices, argument->expr->name);
+    SCOPED_TEXT list = {0};
+    for (int i = 0; choices[i]; i++)
+        text_printf(&list, "%s\"%s\"", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    return FAIL_ON(call->graph, argument->expr, "`%s` must be %s", parameter, text_string(&list));
+}
+
+void call_refuse(const Call *call, const char *parameter, const char *advice)
+{
+    const Term *argument = call_argument(call, parameter);
+    if (argument)
+        FAIL_ON(call->graph, argument->expr, "`%s` is not supported here; %s", parameter, advice);
+}
+
+/* Without an array, Python's operators do no arithmetic on a list; + joins two. Gives whether that
+ * settles the call. */
+static bool operate_on_sequences(Call *call, int arity)
+{
+    const Term *a = &call->arguments[0], *b = &call->arguments[arity - 1];
+    const Term *list = a->node == NO_NODE ? a : b, *other = list == a ? b : a;
+    if (name_length(call->graph->source->text + call->expr->focus.start) || list->node != NO_NODE ||
+        !list->sequence || list->sequence->is_histogram ||
+        (other->node != NO_NODE && !node_is_scalar(graph_node(call->graph, other->node))))
+        return false;
+    if (other->sequence && strcmp(call->expr->name, "add") == 0)
+        call->results = sequence_joined(call->resolver, call->expr, a->sequence, b->sequence);
+    else
+        FAIL_ON(call->graph, list->expr,
+                "a list or a shape is not an array; write array(...), or pick an item, as in "
+                "x.shape[0]");
+    return true;
+}
+
+static NodeId resolve_function(Call *call)
+{
+    const Function *function = function_find(call->expr->name);
+    if (operate_on_sequences(call, function->arity))
+        return NO_NODE;
     NodeId arguments[NODE_ARGUMENTS] = {0};
     for (int k = 0; k < function->arity; k++)
-        arguments[k] = call_value(call, call->parameters[k]);
+        arguments[k] = term_value(call->graph, &call->arguments[k]);
     return graph_apply(call->graph, function, arguments);
 }
 
-static NodeId resolve_clip(Call *call)
+static NodeId resolve_conversion(Call *call)
 {
-    static const struct {
-        const char *parameter, *older_name, *function;
-    } bounds[] = {{"min", "a_min", "maximum"}, {"max", "a_max", "minimum"}};
-    call_match(call, PARAMETERS("a", "min", "max", "a_min", "a_max"), 1);
-    NodeId result = call_value(call, "a");
-    for (size_t i = 0; i < COUNT_OF(bounds); i++) {
-        if (call_argument(call, bounds[i].parameter))
-            call_refuse(call, bounds[i].older_name, "give each bound once");
-        const char *name =
-            call_argument(call, bounds[i].parameter) ? bounds[i].parameter : bounds[i].older_name;
-        if (call_argument(call, name))
-            result = APPLY(call->graph, bounds[i].function, result, call_value(call, name));
-    }
-    return result;
-}
-
-/* As NumPy does it: scale, round to even, and scale back. */
-static NodeId round_part(Graph *graph, NodeId x, double decimals)
-{
-    const NodeId scale = graph_real(graph, pow(10, fabs(decimals)));
-    const char *there = decimals > 0 ? "multiply" : "divide";
-    const char *back = decimals > 0 ? "divide" : "multiply";
-    return APPLY(graph, back, APPLY(graph, "rint", APPLY(graph, there, x, scale)), scale);
-}
-
-/* To a multiple of a power of ten, and at a tie to an even one. */
-static NodeId round_integer(Graph *graph, NodeId x, double decimals)
-{
-    if (decimals < -18)
-        return graph_fail(graph,
-                          "integers can be rounded to at most 18 places; convert with float64()");
-    Int128 unit = 1;
-    for (int place = 0; place > decimals; place--)
-        unit *= 10;
-    const NodeId step = graph_integer(graph, unit);
-    const NodeId below = APPLY(graph, "floor_divide", x, step);
-    const NodeId odd = APPLY(graph, "bitwise_and", below, graph_integer(graph, 1));
-    const NodeId excess = APPLY(graph, "add", APPLY(graph, "remainder", x, step), odd);
-    const NodeId up = APPLY(graph, "greater", excess, graph_integer(graph, unit / 2));
-    return APPLY(graph, "multiply", APPLY(graph, "add", below, up), step);
-}
-
-static NodeId resolve_round(Call *call)
-{
-    Graph *graph = call->graph;
-    call_match(call, PARAMETERS("a", "decimals"), 1);
-    const NodeId x = call_value(call, "a");
-    const double decimals = call_literal(call, call_argument(call, "decimals"), true);
-    const Kind kind = kind_of(graph_node(graph, x)->dtype);
-    if (kind == KIND_INTEGER && !graph_node(graph, x)->may_be_fraction)
-        return decimals >= 0 ? x : round_integer(graph, x, decimals);
-    if (decimals == 0)
-        return APPLY(graph, "rint", x);
-    if (kind != KIND_COMPLEX)
-        return round_part(graph, x, decimals);
-    const NodeId re = round_part(graph, APPLY(graph, "real", x), decimals);
-    return APPLY(graph, " make_complex", re, round_part(graph, APPLY(graph, "imag", x), decimals));
-}
-
-static NodeId resolve_angle(Call *call)
-{
-    call_match(call, PARAMETERS("z", "deg"), 1);
-    const NodeId angle = APPLY(call->graph, "angle", call_value(call, "z"));
-    const bool in_degrees = call_literal(call, call_argument(call, "deg"), true) != 0;
-    return in_degrees ? APPLY(call->graph, "degrees", angle) : angle;
-}
-
-static NodeId resolve_astype(Call *call)
-{
-    call_match(call, PARAMETERS("x", "dtype"), 2);
-    const NodeId x = call_value(call, "x");
-    return graph_convert(call->graph, x, call_dtype(call, call_argument(call, "dtype")));
-}
-
-/* Python's own int(), float() and complex() give Python numbers, which never widen an array. */
-static NodeId python_number(const Call *call, const char *parameter, DType dtype)
-{
-    Graph *graph = call->graph;
-    const NodeId x = call_value(call, parameter);
-    if (!node_is_scalar(graph_node(graph, x)))
-        return graph_fail(graph, "%s() takes a single number; for an array, use %s()",
-                          call->expr->name, dtype_name(dtype));
-    if (dtype == DTYPE_FLOAT64 && node_is_large_integer(graph_node(graph, x)))
-        return graph_real(graph, graph_node(graph, x)->literal.re);
-    if (graph_node(graph, x)->weak)
-        return graph_promote(graph, x, dtype);
-    Node number = node_new(NODE_CAST, dtype, true, &(Shape){0});
-    number.arguments[0] = graph_convert(graph, x, dtype);
-    number.range = graph_node(graph, number.arguments[0])->range;
-    return graph_add(graph, number);
-}
-
-/* Unlike Python's, it takes arrays too. It leaves a uint64 whole. Of one float, it fails where
- * int64() would give the least int64. */
-static NodeId resolve_python_int(Call *call)
-{
-    call_match(call, PARAMETERS("x"), 1);
-    Graph *graph = call->graph;
-    const NodeId x = call_value(call, "x");
-    const Node node = *graph_node(graph, x);
-    const DType dtype = node.dtype == DTYPE_UINT64 ? DTYPE_UINT64 : DTYPE_INT64;
-    if (!node_is_scalar(&node))
-        return graph_convert(graph, x, dtype);
-    if ((node_is_python_integer(&node) && !node.may_be_fraction) || node_is_large_integer(&node))
-        return x;
-    const NodeId whole = python_number(call, "x", dtype);
-    if (kind_of(node.dtype) < KIND_REAL && !node.may_be_fraction)
-        return whole;
-    const NodeId unfit = APPLY(graph, "equal", whole, graph_integer(graph, INT64_MIN));
-    return APPLY(graph, " unless_overflowed", unfit, whole);
-}
-
-static NodeId resolve_python_float(Call *call)
-{
-    call_match(call, PARAMETERS("x"), 1);
-    return python_number(call, "x", DTYPE_FLOAT64);
-}
-
-static NodeId resolve_python_complex(Call *call)
-{
-    Graph *graph = call->graph;
-    call_match(call, PARAMETERS("real", "imag"), 1);
-    const NodeId z = python_number(call, "real", DTYPE_COMPLEX128);
-    if (!call_argument(call, "imag"))
-        return z;
-    if (dtype_is_complex(graph_node(graph, call_value(call, "real"))->dtype) ||
-        dtype_is_complex(graph_node(graph, call_value(call, "imag"))->dtype))
-        return graph_fail(graph, "the two parts must be real; write a + 1j * b");
-    return APPLY(graph, " make_complex", z, python_number(call, "imag", DTYPE_COMPLEX128));
-}
-
-static NodeId resolve_conversion(Call *call, DType dtype)
-{
-    call_match(call, PARAMETERS("x"), 1);
+    DType dtype;
+    dtype_from_spelling(call->expr->name, &dtype);
     return graph_convert(call->graph, call_value(call, "x"), dtype);
 }
 
-static NodeId resolve_length(Call *call)
+static const Builtin *find_builtin(const char *name)
 {
-    call_match(call, PARAMETERS("x"), 1);
-    const Shape shape = graph_node(call->graph, call_value(call, "x"))->shape;
-    if (!shape.rank)
-        return graph_fail(call->graph, "a single number has no length; use .size");
-    return graph_integer(call->graph, (int64_t)shape.dims[0]);
-}
-
-static const struct Composite {
-    const char *name;
-    NodeId (*resolve)(Call *call);
-} composites[] = {
-    {"clip", resolve_clip},          {"round", resolve_round},
-    {"around", resolve_round},       {"angle", resolve_angle},
-    {"astype", resolve_astype},      {"len", resolve_length},
-    {"float", resolve_python_float}, {"complex", resolve_python_complex},
-    {"int", resolve_python_int},
-};
-
-static const struct Composite *find_composite(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(composites); i++) {
-        if (strcmp(name, composites[i].name) == 0)
-            return &composites[i];
+    static const Builtin by_arity[] = {{"", resolve_conversion, 1, {"x"}, 0},
+                                       {"", resolve_function, 1, {"x"}, 0},
+                                       {"", resolve_function, 2, {"x1", "x2"}, 0},
+                                       {"", resolve_function, 3, {"condition", "x", "y"}, 0}};
+    const Function *function = function_find(name);
+    if (function)
+        return &by_arity[function->arity];
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const Builtin *builtin = tables[i]; builtin->name; builtin++) {
+            if (strcmp(name, builtin->name) == 0)
+                return builtin;
+        }
     }
-    return NULL;
+    DType dtype;
+    return dtype_from_spelling(name, &dtype) ? &by_arity[0] : NULL;
 }
 
 bool call_is_known(const char *name)
 {
-    DType dtype;
-    return find_composite(name) || function_find(name) || reduction_is_known(name) ||
-           dtype_from_spelling(name, &dtype);
+    return find_builtin(name) != NULL;
 }
 
 static NodeId refuse_unknown(const Call *call)
@@ -195,20 +182,15 @@ static NodeId refuse_unknown(const Call *call)
     static const struct {
         const char *names, *advice;
     } alternatives[] = {
-        {" dot vdot inner matmul einsum ",
-         "write a dot product as sum(a * b), and a matrix times a vector as sum(m * v, axis=1)"},
-        {" outer ", "write a[:, None] * b"},
-        {" transpose swapaxes reshape ravel flatten squeeze ",
-         "reduce along another axis, add axes with v[:, None], or save the input in that form"},
         {" average ", "write sum(x * w) / sum(w), or mean(x)"},
         {" ptp ", "write max(x) - min(x)"},
         {" nanargmin nanargmax ", "write argmin(where(isnan(x), inf, x)), or argmax with -inf"},
         {" nanprod ", "write prod(where(isnan(x), 1, x))"},
         {" float16 ", "convert with float32()"},
-        {" copy item ", "leave it out, since the value is the same without it"},
+        {" item ", "leave it out, since the value is the same without it"},
         {" nan_to_num ", "write where(isfinite(x), x, 0)"},
         {" median percentile quantile sort argsort ", "a histogram gives quantiles approximately"},
-        {" array asarray load zeros ones arange linspace ", "give the array as an input"},
+        {" load ", "give the array as an input"},
         {" print ", "named single numbers are printed by themselves"},
     };
     const char *name = call->expr->name;
@@ -221,28 +203,26 @@ static NodeId refuse_unknown(const Call *call)
     }
     Suggestion suggestion = {.typed = name};
     function_offer_names(&suggestion);
-    reduction_offer_names(&suggestion);
-    for (size_t i = 0; i < COUNT_OF(composites); i++)
-        suggestion_offer(&suggestion, composites[i].name);
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
+            suggestion_offer(&suggestion, builtin->name);
+    }
     for (DType dtype = DTYPE_FLOAT32; dtype <= DTYPE_COMPLEX128; dtype++)
         suggestion_offer(&suggestion, dtype_name(dtype));
+    if (strcmp(name, "norm") == 0)
+        suggestion.best = "linalg.norm";
     if (suggestion.best)
         return graph_fail(call->graph, "there is no function `%s`; did you mean `%s`?", name,
                           suggestion.best);
     return graph_fail(call->graph, "there is no function `%s`; docs/formulas.md lists them", name);
 }
 
-NodeId call_resolve(Graph *graph, const Expr *expr, const NodeId *nodes)
+Term call_resolve(Resolver *resolver, const Expr *expr)
 {
-    Call call = {.graph = graph, .expr = expr, .nodes = nodes};
-    const struct Composite *composite = find_composite(expr->name);
-    if (composite)
-        return composite->resolve(&call);
-    const Function *function = function_find(expr->name);
-    if (function)
-        return resolve_function(&call, function);
-    DType dtype;
-    if (dtype_from_spelling(expr->name, &dtype))
-        return resolve_conversion(&call, dtype);
-    return reduction_is_known(expr->name) ? reduction_resolve(&call) : refuse_unknown(&call);
+    Call call = {resolver, resolver->graph, expr, find_builtin(expr->name), {{0}}, NULL};
+    if (!call.builtin)
+        return (Term){expr, refuse_unknown(&call), NULL};
+    match_arguments(&call);
+    const NodeId node = call.graph->status == STATUS_OK ? call.builtin->resolve(&call) : 0;
+    return (Term){expr, node, call.results};
 }

@@ -1,54 +1,112 @@
-/* From a formula's calls to nodes: matching arguments, and the functions that are more than one
- * elementwise step. */
+/* From a formula's expressions to nodes: what each stands for, and how calls match their arguments.
+ * The nodes themselves are made in graph/. */
 #ifndef OFFLOAD_LANGUAGE_CALL_H
 #define OFFLOAD_LANGUAGE_CALL_H
 
-#include "graph/graph.h"
+#include "graph/arrays.h"
 #include "language/syntax.h"
 
-#define CALL_MAX_PARAMETERS 6
+#define CALL_MAX_PARAMETERS 7
+#define SEQUENCE_MAX_ITEMS GRAPH_MAX_DEPTH
 
-/* The formula whose text a graph quotes. */
-static inline const Formula *graph_formula(const Graph *graph)
-{
-    return (const Formula *)graph->source;
-}
+typedef struct Sequence Sequence;
+
+/* What an expression stands for. With neither a node nor a sequence, it is what `expr` says, such
+ * as None, a string or the name of a type. */
+typedef struct {
+    const Expr *expr;
+    NodeId node;        /* or NO_NODE */
+    Sequence *sequence; /* or NULL. Beside a node, these are its rows */
+} Term;
+
+/* A tuple or a list. */
+struct Sequence {
+    Sequence *older;
+    NodeId stacked;    /* as an array, once that has been needed */
+    bool is_histogram; /* its second item, the edges, has no value */
+    int count;
+    Term items[];
+};
 
 typedef struct {
     Graph *graph;
-    const Expr *expr;
-    const NodeId *nodes; /* of each earlier expression; NO_NODE for what is not a value */
-    const char *const *parameters;
-    const Expr *arguments[CALL_MAX_PARAMETERS]; /* by parameter; NULL where missing or None */
-} Call;
+    Term *terms;      /* of each earlier expression */
+    Sequence *newest; /* all are freed at the end */
+} Resolver;
 
-/* The node of a call, or of any other expression that must be a value. */
-NodeId call_resolve(Graph *graph, const Expr *expr, const NodeId *nodes);
-NodeId require_value(Graph *graph, const Expr *expr, const NodeId *nodes);
+/* Fails the graph with an error that points at an expression. */
+#define FAIL_ON(graph, expr, ...) ((graph)->span = (expr)->span, graph_fail(graph, __VA_ARGS__))
+
+/* terms.c. After a failure, these give something harmless. */
+
+/* NULL after the last. */
+const Term *expr_first_child(const Resolver *resolver, const Expr *expr);
+const Term *term_next_sibling(const Resolver *resolver, const Term *term);
+
+/* Its items have `expr` and no value yet. NULL on failure, like the next three. */
+Sequence *sequence_new(Resolver *resolver, const Expr *expr, uint64_t count);
+/* Of `first` and its later siblings, up to a keyword. */
+Sequence *sequence_of_siblings(Resolver *resolver, const Expr *expr, const Term *first);
+Sequence *sequence_joined(Resolver *resolver, const Expr *expr, const Sequence *a,
+                          const Sequence *b);
+/* A sequence's items, or an array's rows. */
+Sequence *term_items(Resolver *resolver, const Term *term);
+
+/* An array or a number; a sequence is stacked. */
+NodeId term_value(Graph *graph, const Term *term);
+/* A literal of at most this kind. It may come of constant inputs, which that fixes. */
+NodeId term_literal(Graph *graph, const Term *term, Kind highest);
+/* Within LARGEST_INDEX of 0. With `clamps`, one beyond that is no error. */
+int64_t term_integer(Graph *graph, const Term *term, bool clamps);
+/* One integer, or a sequence of them. */
+Integers term_integers(Graph *graph, const Term *term);
+/* Named as in np.float32, float, "float32" or x.dtype. */
+DType term_dtype(const Resolver *resolver, const Term *term);
+bool dtype_from_spelling(const char *name, DType *dtype);
+
+/* subscript.c */
+
+Term subscript_resolve(Resolver *resolver, const Expr *expr);
+
+/* call.c */
+
+typedef struct Call Call;
+
+/* A function that is more than one elementwise step. A table of them ends with no name. */
+typedef struct {
+    const char *name;
+    NodeId (*resolve)(Call *call); /* runs only if the arguments match */
+    int required;                  /* the first so many parameters */
+    /* One that starts with * takes all further arguments without a name, as a sequence. */
+    const char *parameters[CALL_MAX_PARAMETERS + 1];
+    int variant; /* tells apart those that share `resolve` */
+} Builtin;
+
+extern const Builtin number_builtins[], array_builtins[], reduction_builtins[];
+
+struct Call {
+    Resolver *resolver;
+    Graph *graph;
+    const Expr *expr;
+    const Builtin *builtin;
+    Term arguments[CALL_MAX_PARAMETERS]; /* by parameter; without `expr` where missing */
+    Sequence *results;                   /* for a function that gives several */
+};
+
+Term call_resolve(Resolver *resolver, const Expr *expr);
 /* Whether a call could have this name. */
 bool call_is_known(const char *name);
 
-/* NULL after the last. */
-const Expr *expr_first_child(const Graph *graph, const Expr *expr);
-const Expr *expr_next_sibling(const Graph *graph, const Expr *expr);
-
-/* Matches the arguments with a NULL-ended list of parameters, of which the first `required` must be
- * given. */
-void call_match(Call *call, const char *const *parameters, int required);
-/* The argument for a parameter, or NULL. */
-const Expr *call_argument(const Call *call, const char *parameter);
+/* The argument for a parameter, or NULL if it is missing or None. */
+const Term *call_argument(const Call *call, const char *parameter);
+bool call_gives_none(const Call *call, const char *parameter);
+/* These give NO_NODE or `otherwise` for an argument that is missing. */
 NodeId call_value(const Call *call, const char *parameter);
-/* A real number that is known from the text; a `whole` one is an integer or a bool. */
-double call_literal(const Call *call, const Expr *argument, bool whole);
-/* A dtype, named as in np.float32, float or "float32". */
-DType call_dtype(const Call *call, const Expr *argument);
-bool dtype_from_spelling(const char *name, DType *dtype);
+int64_t call_integer(const Call *call, const char *parameter, int64_t otherwise);
+DType call_dtype(const Call *call, DType otherwise);
+/* The place of a string in a list that ends with NULL; 0 if it is missing. */
+int call_choice(const Call *call, const char *parameter, const char *const *choices);
 /* Refuses a parameter that NumPy has, if it is given. */
 void call_refuse(const Call *call, const char *parameter, const char *advice);
-
-/* The calls that are reductions. */
-bool reduction_is_known(const char *name);
-NodeId reduction_resolve(Call *call);
-void reduction_offer_names(Suggestion *suggestion);
 
 #endif

@@ -36,21 +36,17 @@ static const struct Operator {
     {">>", "right_shift", 5},     {"+", "add", 6},
     {"-", "subtract", 6},         {"*", "multiply", 7},
     {"/", "divide", 7},           {"//", "floor_divide", 7},
-    {"%", "remainder", 7},
+    {"%", "remainder", 7},        {"@", "matmul", 7},
 };
 
 #define ADVICE_MASKS "combine masks with &, | and ~, each comparison in brackets: (a > 0) & (b > 0)"
 #define ADVICE_WHERE "write where(condition, a, b)"
 #define ADVICE_STATEMENTS "a formula holds only lines of the form name = expression"
-#define ADVICE_INDEXING                                                                            \
-    "an index may hold only :, ... and None, as in v[:, None]; to pick elements, use "             \
-    "where(mask, x, 0), or where(mask, x, nan) with nanmean and the like"
 
 /* Python that formulas lack, and the way round. */
 static const struct {
     const char *token, *advice;
 } unsupported[] = {
-    {"@", "write a dot product as sum(a * b), and a matrix times a vector as sum(m * v, axis=1)"},
     {"and", ADVICE_MASKS},
     {"or", ADVICE_MASKS},
     {"not", ADVICE_MASKS},
@@ -215,42 +211,51 @@ static Status parse_list(Parser *parser, Status (*parse_item)(Parser *), Childre
     return advance(parser);
 }
 
-/* Parses `name = expression`, as a keyword argument or as a statement. */
-static Status parse_binding(Parser *parser, ExprKind kind)
+static Status parse_argument(Parser *parser)
 {
+    if (!at_name(parser) || !next_is(parser, "="))
+        return parse_expression(parser);
     const Span name = parser->token.span;
     Children value = NO_CHILDREN;
     TRY(advance(parser));
     TRY(advance(parser));
     TRY(parse_expression(parser));
     adopt(parser, &value);
-    return add(parser, kind, name.start, name, NULL, value);
+    return add(parser, EXPR_KEYWORD, name.start, name, NULL, value);
 }
 
-static Status parse_argument(Parser *parser)
+static bool at_bound_end(const Parser *parser)
 {
-    return at_name(parser) && next_is(parser, "=") ? parse_binding(parser, EXPR_KEYWORD)
-                                                   : parse_expression(parser);
+    return at(parser, ":") || at(parser, ",") || at(parser, "]") || at_statement_end(parser);
+}
+
+/* One of a slice's three parts, which is None where it is left out. */
+static Status parse_bound(Parser *parser)
+{
+    if (!at_bound_end(parser))
+        return parse_expression(parser);
+    return add(parser, EXPR_NONE, parser->consumed, parser->token.span, "", NO_CHILDREN);
 }
 
 static Status parse_index(Parser *parser)
 {
-    const uint32_t start = parser->token.span.start;
-    const bool whole = at(parser, ":") || at(parser, "...");
-    const bool from_end = at(parser, "-");
-    if (from_end)
-        TRY(advance(parser));
-    if (whole)
-        TRY(add_token(parser, at(parser, ":") ? EXPR_FULL_SLICE : EXPR_ELLIPSIS));
-    else
-        TRY(parse_expression(parser));
-    const ExprKind kind = last_expr(parser)->kind;
-    if (from_end)
-        last_expr(parser)->literal.integer *= -1;
-    const bool ends = at(parser, ",") || at(parser, "]") || at_statement_end(parser);
-    if (ends && (whole || (kind == EXPR_NONE && !from_end) || kind == EXPR_LITERAL))
+    const Span first = parser->token.span;
+    if (at(parser, "..."))
+        return add_token(parser, EXPR_ELLIPSIS);
+    TRY(at(parser, ":") ? parse_bound(parser) : parse_expression(parser));
+    if (!at(parser, ":"))
         return STATUS_OK;
-    return FAIL_AT(&parser->formula->source, ((Span){start, parser->consumed}), ADVICE_INDEXING);
+    Children bounds = NO_CHILDREN;
+    adopt(parser, &bounds);
+    for (int i = 0; i < 2; i++) {
+        if (at(parser, ":"))
+            TRY(advance(parser));
+        else if (!at_bound_end(parser))
+            return unexpected(parser, "a colon, a comma or ]");
+        TRY(parse_bound(parser));
+        adopt(parser, &bounds);
+    }
+    return add(parser, EXPR_SLICE, first.start, first, "", bounds);
 }
 
 static Status parse_bracketed(Parser *parser)
@@ -414,21 +419,67 @@ static Status parse_expression(Parser *parser)
     return parse_binary(parser, COMPARISON);
 }
 
+/* Steps over `a =` or `a, b =` and counts the names, or stays and gives 0. */
+static int skip_targets(Parser *parser, bool *unpacks)
+{
+    Parser ahead = *parser;
+    int count = 0;
+    for (bool more = true; more && at_name(&ahead); count++) {
+        if (advance(&ahead) != STATUS_OK)
+            return 0;
+        more = at(&ahead, ",") && advance(&ahead) == STATUS_OK;
+        *unpacks |= more;
+    }
+    if (!count || !at(&ahead, "="))
+        return 0;
+    *parser = ahead;
+    return count;
+}
+
+/* An expression, or several that make a tuple without brackets. */
+static Status parse_values(Parser *parser)
+{
+    const Span first = parser->token.span;
+    Children items = NO_CHILDREN;
+    TRY(parse_expression(parser));
+    if (!at(parser, ","))
+        return STATUS_OK;
+    adopt(parser, &items);
+    while (at(parser, ",")) {
+        TRY(advance(parser));
+        if (at_statement_end(parser))
+            break;
+        TRY(parse_expression(parser));
+        adopt(parser, &items);
+    }
+    return add(parser, EXPR_TUPLE, first.start, first, "", items);
+}
+
 static Status parse_statement(Parser *parser)
 {
     const uint32_t start = parser->token.span.start;
-    if (at_name(parser) && next_is(parser, "=")) {
-        TRY(parse_binding(parser, EXPR_ASSIGNMENT));
-    } else {
-        Children value = NO_CHILDREN;
-        TRY(parse_expression(parser));
-        adopt(parser, &value);
+    Parser names = *parser;
+    bool unpacks = false;
+    const int count = skip_targets(parser, &unpacks);
+    Children value = NO_CHILDREN;
+    if (count)
+        TRY(advance(parser));
+    TRY(count ? parse_values(parser) : parse_expression(parser));
+    adopt(parser, &value);
+    if (!count) {
         TRY(add(parser, EXPR_ASSIGNMENT, start, last_expr(parser)->span, "result", value));
         parser->formula->ends_in_expression = true;
     }
+    for (int i = 0; i < count; i++) {
+        TRY(add(parser, EXPR_ASSIGNMENT, start, names.token.span, NULL, value));
+        last_expr(parser)->target = i;
+        last_expr(parser)->target_count = unpacks ? count : 0;
+        TRY(advance(&names));
+        TRY(advance(&names));
+    }
     if (at(parser, ",") || at(parser, "="))
         return FAIL_AT(&parser->formula->source, parser->token.span,
-                       "a line assigns one value to one plain name; use a line for each");
+                       "a line assigns once, and only to plain names; use a line for each");
     return at_statement_end(parser) ? STATUS_OK
                                     : unexpected(parser, "an operator or the end of the line");
 }

@@ -6,36 +6,35 @@
 #include <string.h>
 
 typedef struct {
-    Graph *graph;
-    NodeId *nodes; /* of each expression */
-    /* The counts of the last histogram. Its call has no node, since only [0] of it is a value. */
-    NodeId counts;
-} Resolver;
+    Resolver resolver;
+    LIST(Term) names; /* with the last value of each; `expr` is an assignment to it */
+} Namespace;
 
 static const struct {
     const char *name;
     double value;
 } constants[] = {{"pi", M_PI}, {"e", M_E}, {"inf", INFINITY}, {"nan", NAN}};
 
-static Variable *find_variable(const Graph *graph, const char *name)
+static Term *find_name(const Namespace *space, const char *name)
 {
-    for (size_t i = 0; i < graph->variables.count; i++) {
-        if (strcmp(graph->variables.items[i].value.name, name) == 0)
-            return &graph->variables.items[i];
+    for (size_t i = 0; i < space->names.count; i++) {
+        if (strcmp(space->names.items[i].expr->name, name) == 0)
+            return &space->names.items[i];
     }
     return NULL;
 }
 
-static NodeId refuse_name(Graph *graph, const Expr *expr)
+static NodeId refuse_name(const Namespace *space, const Expr *expr)
 {
+    Graph *graph = space->resolver.graph;
     const char *name = expr->name;
     if (expr->of_numpy)
         return graph_fail(graph, "NumPy's `%s` is not supported; give the value as an input", name);
     if (strcmp(name, "math") == 0)
         return graph_fail(graph, "`math` is not defined; leave out `math.`, or write `np.`");
     Suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < graph->variables.count; i++)
-        suggestion_offer(&suggestion, graph->variables.items[i].value.name);
+    for (size_t i = 0; i < space->names.count; i++)
+        suggestion_offer(&suggestion, space->names.items[i].expr->name);
     for (size_t i = 0; i < graph->input_count; i++)
         suggestion_offer(&suggestion, graph->inputs[i].name);
     for (size_t i = 0; i < COUNT_OF(constants); i++)
@@ -45,11 +44,10 @@ static NodeId refuse_name(Graph *graph, const Expr *expr)
     return graph_fail(graph, "`%s` is not defined; give it as an input, or assign it first", name);
 }
 
-static NodeId resolve_name(Graph *graph, const Expr *expr)
+/* Of a name that the formula has not assigned. */
+static NodeId resolve_outer_name(const Namespace *space, const Expr *expr)
 {
-    const Variable *variable = expr->of_numpy ? NULL : find_variable(graph, expr->name);
-    if (variable)
-        return variable->node;
+    Graph *graph = space->resolver.graph;
     for (size_t i = 0; i < graph->input_count && !expr->of_numpy; i++) {
         if (strcmp(graph->inputs[i].name, expr->name) == 0)
             return graph_input(graph, i);
@@ -60,126 +58,97 @@ static NodeId resolve_name(Graph *graph, const Expr *expr)
     }
     DType dtype;
     const bool names_type = dtype_from_name(expr->name, &dtype);
-    return names_type || call_is_known(expr->name) ? NO_NODE : refuse_name(graph, expr);
+    return names_type || call_is_known(expr->name) ? NO_NODE : refuse_name(space, expr);
 }
 
-static NodeId resolve_attribute(const Resolver *resolver, const Expr *expr)
+static Term resolve_name(const Namespace *space, const Expr *expr)
 {
-    Graph *graph = resolver->graph;
-    const NodeId x = require_value(graph, expr_first_child(graph, expr), resolver->nodes);
-    const Shape shape = graph_node(graph, x)->shape;
+    const Term *named = expr->of_numpy ? NULL : find_name(space, expr->name);
+    return named ? (Term){expr, named->node, named->sequence}
+                 : (Term){expr, resolve_outer_name(space, expr), NULL};
+}
+
+static NodeId attribute_value(Graph *graph, NodeId x, const Expr *expr)
+{
+    const Shape shape = graph_shape(graph, x);
     if (strcmp(expr->name, "real") == 0 || strcmp(expr->name, "imag") == 0)
         return APPLY(graph, expr->name, x);
+    if (strcmp(expr->name, "T") == 0)
+        return graph_transpose(graph, x, NULL);
+    if (strcmp(expr->name, "mT") == 0)
+        return graph_swap_axes(graph, x, -2, -1);
     if (strcmp(expr->name, "size") == 0)
-        return graph_integer(graph, (int64_t)shape_size(&shape));
+        return graph_integer(graph, shape_size(&shape));
     if (strcmp(expr->name, "ndim") == 0)
         return graph_integer(graph, shape.rank);
-    if (strcmp(expr->name, "shape") == 0)
+    if (strcmp(expr->name, "dtype") == 0)
         return NO_NODE;
     graph->span = expr->focus;
-    if (strcmp(expr->name, "T") == 0)
-        return graph_fail(graph, ".T is not supported; reduce along the other axis, turn a vector "
-                                 "with v[:, None], or save the input transposed");
     if (call_is_known(expr->name))
         return graph_fail(graph, "`%s` is a method; call it, as in x.%s()", expr->name, expr->name);
     return graph_fail(graph,
-                      "there is no attribute `%s`; there are .real, .imag, .size, .ndim and "
-                      ".shape[i]",
+                      "there is no attribute `%s`; there are .real, .imag, .T, .mT, .shape, .size, "
+                      ".ndim and .dtype",
                       expr->name);
 }
 
-static NodeId resolve_new_axes(Graph *graph, NodeId x, const Expr *first_index)
-{
-    const int rank = graph_node(graph, x)->shape.rank;
-    int slices = 0, ellipses = 0, new_axes = 0;
-    for (const Expr *index = first_index; index; index = expr_next_sibling(graph, index)) {
-        if (index->kind == EXPR_LITERAL)
-            return graph_fail(graph,
-                              "picking elements by number is not supported; select them with "
-                              "where() and a mask that is given as an input");
-        slices += index->kind == EXPR_FULL_SLICE;
-        ellipses += index->kind == EXPR_ELLIPSIS;
-        new_axes += index->kind == EXPR_NONE;
-    }
-    if (!first_index || slices > rank || ellipses > 1)
-        return graph_fail(graph, "these indices do not fit an array of %d dimension%s", rank,
-                          rank == 1 ? "" : "s");
-    if (rank + new_axes > MAX_RANK)
-        return graph_fail(graph, "an array may have at most %d dimensions", MAX_RANK);
-    Axes inserted = 0;
-    int axis = 0;
-    for (const Expr *index = first_index; index; index = expr_next_sibling(graph, index)) {
-        inserted |= (Axes)(index->kind == EXPR_NONE) << axis;
-        axis += index->kind == EXPR_ELLIPSIS ? rank - slices : 1;
-    }
-    return graph_insert_axes(graph, x, inserted);
-}
-
-static bool is_histogram(const Expr *expr)
-{
-    return expr->kind == EXPR_CALL && strcmp(expr->name, "histogram") == 0;
-}
-
-static NodeId resolve_subscript(const Resolver *resolver, const Expr *expr)
+static Term resolve_attribute(Resolver *resolver, const Expr *expr)
 {
     Graph *graph = resolver->graph;
-    const Expr *object = expr_first_child(graph, expr), *index = expr_next_sibling(graph, object);
-    const bool numbered = index && index->kind == EXPR_LITERAL &&
-                          index->literal.dtype == DTYPE_INT64 && !expr_next_sibling(graph, index);
-    graph->span = expr->focus;
-    if (is_histogram(object)) {
-        if (numbered && index->literal.integer == 0)
-            return resolver->counts;
-        return graph_fail(graph, "only the counts, [0], can be had; the edges are evenly spaced");
-    }
-    if (object->kind == EXPR_ATTRIBUTE && strcmp(object->name, "shape") == 0) {
-        const NodeId x = require_value(graph, expr_first_child(graph, object), resolver->nodes);
-        const Shape shape = graph_node(graph, x)->shape;
-        const int64_t axis = numbered ? index->literal.integer : INT64_MAX;
-        if (axis < -shape.rank || axis >= shape.rank)
-            return graph_fail(graph, "the shape is %s; give one of its places",
-                              shape_text(&shape).text);
-        return graph_integer(graph, (int64_t)shape.dims[axis < 0 ? axis + shape.rank : axis]);
-    }
-    return resolve_new_axes(graph, require_value(graph, object, resolver->nodes), index);
+    const NodeId x = term_value(graph, expr_first_child(resolver, expr));
+    if (strcmp(expr->name, "shape") != 0)
+        return (Term){expr, attribute_value(graph, x, expr), NULL};
+    const Shape shape = graph_shape(graph, x);
+    Sequence *sizes = sequence_new(resolver, expr, (uint64_t)shape.rank);
+    for (int axis = 0; sizes && axis < shape.rank; axis++)
+        sizes->items[axis].node = graph_integer(graph, shape.dims[axis]);
+    return (Term){expr, NO_NODE, sizes};
 }
 
-static NodeId resolve_call(Resolver *resolver, const Expr *expr)
+static void assign(Namespace *space, const Expr *expr, bool is_last)
 {
-    const NodeId node = call_resolve(resolver->graph, expr, resolver->nodes);
-    if (!is_histogram(expr))
-        return node;
-    resolver->counts = node;
-    return NO_NODE;
-}
-
-static NodeId assign(const Resolver *resolver, const Expr *expr)
-{
+    Resolver *resolver = &space->resolver;
     Graph *graph = resolver->graph;
-    const NodeId id = require_value(graph, expr_first_child(graph, expr), resolver->nodes);
-    const Node *node = graph_node(graph, id);
-    const Variable assigned = {{expr->name, node->dtype, node->shape}, id};
-    Variable *variable = find_variable(graph, expr->name);
-    if (variable)
-        *variable = assigned;
-    else if (!LIST_PUSH(graph->variables, assigned))
+    Term *value = &resolver->terms[expr->first_child];
+    if (expr->target_count) {
+        const Sequence *all = value->sequence = term_items(resolver, value);
+        if (all && all->count != expr->target_count)
+            FAIL_ON(graph, value->expr, "this has %d items, so it needs as many names, not %d",
+                    all->count, expr->target_count);
+        if (graph->status != STATUS_OK)
+            return;
+        value = &value->sequence->items[expr->target];
+    }
+    Term assigned = {expr, value->node, value->sequence};
+    /* A list may wait for a later line, but a formula ends in an array. */
+    if (!value->sequence || value->sequence->is_histogram || is_last)
+        assigned.node = term_value(graph, value);
+    Term *named = find_name(space, expr->name);
+    if (named)
+        *named = assigned;
+    else if (!LIST_PUSH(space->names, assigned))
         graph_fail_no_memory(graph);
-    return NO_NODE;
 }
 
-static NodeId resolve(Resolver *resolver, const Expr *expr)
+static Term resolve(Namespace *space, const Expr *expr, bool is_last)
 {
+    Resolver *resolver = &space->resolver;
     resolver->graph->span = expr->span;
     resolver->graph->call = expr->kind == EXPR_CALL ? expr->name : NULL;
+    Term term = {expr, NO_NODE, NULL};
     switch (expr->kind) {
-    case EXPR_LITERAL: return graph_literal(resolver->graph, expr->literal);
-    case EXPR_NAME: return resolve_name(resolver->graph, expr);
-    case EXPR_CALL: return resolve_call(resolver, expr);
+    case EXPR_NAME: return resolve_name(space, expr);
+    case EXPR_CALL: return call_resolve(resolver, expr);
     case EXPR_ATTRIBUTE: return resolve_attribute(resolver, expr);
-    case EXPR_SUBSCRIPT: return resolve_subscript(resolver, expr);
-    case EXPR_ASSIGNMENT: return assign(resolver, expr);
-    default: return NO_NODE;
+    case EXPR_SUBSCRIPT: return subscript_resolve(resolver, expr);
+    case EXPR_LITERAL: term.node = graph_literal(resolver->graph, expr->literal); break;
+    case EXPR_TUPLE:
+        term.sequence = sequence_of_siblings(resolver, expr, expr_first_child(resolver, expr));
+        break;
+    case EXPR_ASSIGNMENT: assign(space, expr, is_last); break;
+    default: break;
     }
+    return term;
 }
 
 static Status check_inputs(const InputType *inputs, size_t count)
@@ -196,28 +165,35 @@ static Status check_inputs(const InputType *inputs, size_t count)
     return STATUS_OK;
 }
 
-/* Later lines use the integer, but a result's type must hold any value that it may have. */
-static void widen_unbounded_values(Graph *graph)
+/* Later lines use an unbounded integer, but a result's type must hold any value that it may have.
+ */
+static void add_variable(Graph *graph, const char *name, NodeId id)
 {
-    for (size_t i = 0; i < graph->variables.count; i++) {
-        Variable *variable = &graph->variables.items[i];
-        if (graph_node(graph, variable->node)->unbounded) {
-            variable->node = graph_raise(graph, variable->node, KIND_REAL);
-            variable->value.dtype = DTYPE_FLOAT64;
-        }
-    }
+    if (graph_node(graph, id)->unbounded)
+        id = graph_raise(graph, id, KIND_REAL);
+    const Node *node = graph_node(graph, id);
+    if (!LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, id}))
+        graph_fail_no_memory(graph);
 }
 
-static Status resolve_all(Graph *graph)
+static Status resolve_all(Graph *graph, const Formula *formula)
 {
-    const Formula *formula = graph_formula(graph);
-    Resolver resolver = {.graph = graph, .nodes = calloc(formula->exprs.count, sizeof(NodeId))};
-    if (!resolver.nodes)
+    const size_t count = formula->exprs.count;
+    Namespace space = {.resolver = {graph, calloc(count, sizeof(Term)), NULL}};
+    if (!space.resolver.terms)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < formula->exprs.count && graph->status == STATUS_OK; i++)
-        resolver.nodes[i] = resolve(&resolver, &formula->exprs.items[i]);
-    free(resolver.nodes);
-    widen_unbounded_values(graph);
+    for (size_t i = 0; i < count && graph->status == STATUS_OK; i++)
+        space.resolver.terms[i] = resolve(&space, &formula->exprs.items[i], i + 1 == count);
+    for (size_t i = 0; i < space.names.count && graph->status == STATUS_OK; i++) {
+        if (space.names.items[i].node != NO_NODE)
+            add_variable(graph, space.names.items[i].expr->name, space.names.items[i].node);
+    }
+    for (Sequence *sequence = space.resolver.newest, *older; sequence; sequence = older) {
+        older = sequence->older;
+        free(sequence);
+    }
+    free(space.resolver.terms);
+    free(space.names.items);
     return graph->status;
 }
 
@@ -229,7 +205,7 @@ Status graph_build(const Formula *formula, const InputType *inputs, size_t input
     Graph *built;
     Status status = graph_create(&formula->source, inputs, input_count, &built);
     if (status == STATUS_OK)
-        status = resolve_all(built);
+        status = resolve_all(built, formula);
     if (status == STATUS_OK)
         *graph = built;
     else

@@ -13,10 +13,10 @@ typedef enum {
     EXPR_KEYWORD,   /* an argument `name=child` */
     EXPR_ATTRIBUTE, /* child.name */
     EXPR_SUBSCRIPT, /* the first child, indexed by the others */
-    EXPR_TUPLE,
+    EXPR_TUPLE,     /* or a list */
     EXPR_NONE,
-    EXPR_STRING,     /* its text is the name */
-    EXPR_FULL_SLICE, /* : */
+    EXPR_STRING, /* its text is the name */
+    EXPR_SLICE,  /* start, stop and step */
     EXPR_ELLIPSIS,
     EXPR_ASSIGNMENT, /* a statement `name = child` */
 } ExprKind;
@@ -31,12 +31,13 @@ typedef struct {
     char *name;    /* or NULL */
     bool of_numpy; /* an operator, a method, or written with `np.`: no variable can hide it */
     Literal literal;
+    int target, target_count; /* `a, b = child` is an assignment for each name; else both are 0 */
     ExprId first_child, next_sibling;
 } Expr;
 
 struct Formula {
-    SourceText source; /* first; see graph_formula */
-    LIST(Expr) exprs;  /* children before their parent, statements in order */
+    SourceText source;
+    LIST(Expr) exprs; /* children before their parent, statements in order */
     bool ends_in_expression;
 };
 

@@ -4,7 +4,7 @@
 #define OFFLOAD_MEASURE_AGREEMENT_H
 
 #include "core/status.h"
-#include "graph/yardstick.h"
+#include "graph/tolerance.h"
 #include "io/tensor.h"
 
 typedef struct {

@@ -26,11 +26,18 @@ typedef struct {
  * scalar, a Python number or data, of a type and rank that the library has. */
 bool operand_describe(PyObject *object, Operand *operand);
 
+/* Its one element, if it is a single number that can be read as it lies; or NULL. */
+static inline const void *operand_value(const Operand *operand)
+{
+    return operand->kind.rank || operand->argument.swapped ? NULL : operand->argument.elements;
+}
+
 /* An input that a plan was made for. */
 typedef struct {
     PyObject *name; /* interned */
     OperandKind kind;
     bool strided;
+    bool is_fixed; /* the plan is for one value of it */
     int64_t shape[OFFLOAD_MAX_RANK], strides[OFFLOAD_MAX_RANK];
 } OperandForm;
 

@@ -56,6 +56,12 @@ static offload_array *forms_of(const Call *call, OperandForm *kept)
     return forms;
 }
 
+static void find_values(const Call *call, const void **values)
+{
+    for (Py_ssize_t i = 0; i < call->count; i++)
+        values[i] = operand_value(&call->operands[i]);
+}
+
 static PyObject *describe_checked(const offload_formula *formula)
 {
     PyObject *ranks = PyDict_New();
@@ -81,8 +87,11 @@ PyObject *check_formula(PyObject *Py_UNUSED(module), PyObject *arguments)
     OperandForm *kept = PyMem_Calloc((size_t)call.count, sizeof *kept);
     offload_array *forms = forms_of(&call, kept);
     offload_formula *formula = NULL;
+    const void *numbers[MAX_INPUTS];
+    find_values(&call, numbers);
     const bool fine =
-        forms && succeeded(offload_formula_check(text, forms, (size_t)call.count, &formula));
+        forms && succeeded(offload_formula_compile_for(
+                     NULL, text, forms, numbers, (size_t)call.count, NULL, 0, false, &formula));
     PyObject *found = fine ? describe_checked(formula) : NULL;
     offload_formula_free(formula);
     PyMem_Free(forms);
@@ -120,13 +129,16 @@ static bool compile(Plan *plan, const char *text, const Call *call, PyObject *re
     }
     plan->inputs = PyMem_Calloc(input_count, sizeof *plan->inputs);
     offload_array *forms = forms_of(call, plan->inputs);
+    const void *values[MAX_INPUTS];
+    find_values(call, values);
     const bool fine =
         forms && keep_input_names(plan, forms, call->count) && read_names(results, names) &&
         device_enter(plan->device) &&
-        device_leave(
-            plan->device,
-            (plan->c_order ? offload_formula_compile : offload_formula_compile_any_order)(
-                plan->device->handle, text, forms, input_count, names, count, &plan->handle));
+        device_leave(plan->device, offload_formula_compile_for(plan->device->handle, text, forms,
+                                                               values, input_count, names, count,
+                                                               !plan->c_order, &plan->handle));
+    for (size_t i = 0; fine && i < input_count; i++)
+        plan->inputs[i].is_fixed = !offload_formula_accepts(plan->handle, i, NULL);
     PyMem_Free(forms);
     PyMem_Free(names);
     return fine;

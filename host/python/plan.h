@@ -53,7 +53,9 @@ static inline bool plan_fits(const Plan *plan, const Call *call)
         return false;
     for (Py_ssize_t i = 0; i < call->count; i++) {
         if (!name_is(call->names[i], plan->inputs[i].name) ||
-            !operand_has_form(&call->operands[i], &plan->inputs[i]))
+            !operand_has_form(&call->operands[i], &plan->inputs[i]) ||
+            (plan->inputs[i].is_fixed &&
+             !offload_formula_accepts(plan->handle, (size_t)i, operand_value(&call->operands[i]))))
             return false;
     }
     return true;

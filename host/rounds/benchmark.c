@@ -99,24 +99,24 @@ typedef struct {
     double error, tolerance;
 } Finding;
 
-static Status apply_yardstick(RoundsBenchmark *benchmark, Graph *graph, size_t result,
+static Status apply_tolerance(RoundsBenchmark *benchmark, Graph *graph, size_t result,
                               ArrayStore *store, Difference difference, Finding *finding)
 {
     const Poll poll = benchmark->base.run->poll;
     const Tensor *inputs = benchmark->matrix.arrays;
     const Tensor *reference = &benchmark->base.reference.items[result],
                  *other = &benchmark->base.results.items[result];
-    Yardstick yardstick;
-    TRY(graph_add_yardstick(graph, benchmark->rounds.typed.values.items[result].index,
-                            isinf(difference.distance), &yardstick));
-    if (yardstick.kind == YARDSTICK_EXACT)
+    Tolerance tolerance;
+    TRY(graph_add_tolerance(graph, benchmark->rounds.typed.values.items[result].index,
+                            isinf(difference.distance), &tolerance));
+    if (tolerance.kind == TOLERANCE_EXACT)
         return STATUS_OK;
     Tensor bounds, searched;
-    Allowance allowance = {&bounds, finding->tolerance, .axes = yardstick.axes};
-    TRY(compute_on_referee(benchmark, graph, yardstick.bounds, inputs, store, &bounds));
-    if (yardstick.kind == YARDSTICK_SEARCHED) {
-        TRY(compute_on_referee(benchmark, graph, yardstick.searched, inputs, store, &searched));
-        TRY(difference_at_indices(reference, other, &searched, yardstick.axes, poll, &difference));
+    Allowance allowance = {&bounds, finding->tolerance, .axes = tolerance.axes};
+    TRY(compute_on_referee(benchmark, graph, tolerance.bounds, inputs, store, &bounds));
+    if (tolerance.kind == TOLERANCE_SEARCHED) {
+        TRY(compute_on_referee(benchmark, graph, tolerance.searched, inputs, store, &searched));
+        TRY(difference_at_indices(reference, other, &searched, tolerance.axes, poll, &difference));
         allowance.searched = &searched;
     }
     if (!holds_integers(allowance.searched ? &searched : reference))
@@ -124,7 +124,7 @@ static Status apply_yardstick(RoundsBenchmark *benchmark, Graph *graph, size_t r
     return error_within(&allowance, reference, other, poll, &finding->error);
 }
 
-/* A yardstick costs a kernel and passes over the inputs, so only results that need one get it. */
+/* A tolerance costs a kernel and passes over the inputs, so only results that need one get it. */
 static Status measure_result(RoundsBenchmark *benchmark, size_t result, const double *asked,
                              Finding *finding)
 {
@@ -141,7 +141,7 @@ static Status measure_result(RoundsBenchmark *benchmark, size_t result, const do
     TRY(graph_build(typed->formula, typed->types, benchmark->matrix.count, &graph));
     ArrayStore store = {.room = benchmark->base.store.room};
     Finding bounded = {NAN, finding->tolerance};
-    const Status status = apply_yardstick(benchmark, graph, result, &store, difference, &bounded);
+    const Status status = apply_tolerance(benchmark, graph, result, &store, difference, &bounded);
     array_store_clear(&store);
     graph_free(graph);
     if (status == STATUS_OK && !isnan(bounded.error) && !(is_exact && isinf(bounded.error)))

@@ -39,6 +39,8 @@ static Status build_graph(TypedFormula *typed, const MatrixInputs *matrix)
     for (size_t i = 0; i < matrix->count; i++) {
         const Input *input = &typed->inputs->list.items[i];
         typed->types[i] = input->given.type;
+        if (input->given.source == SOURCE_CONSTANT)
+            typed->types[i].value = &input->given.constants.items[0].value;
         if (input->read) {
             typed->types[i].dtype = matrix->arrays[i].dtype;
             typed->types[i].shape = matrix->arrays[i].shape;

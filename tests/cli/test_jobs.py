@@ -38,6 +38,15 @@ def test_the_example_reports_every_event_in_order():
     )
 
 
+def test_a_constant_can_be_a_size_unless_it_changes():
+    job = write_job("""count = 2; inputs = { n = 6; dt = 0.5; k = { per_round = [1, 2]; }; };
+        formula = "s = sum(arange(0, n, dt)[-n // 2:]) * k";""")
+    assert values(job) == [{"s": 15}, {"s": 30}]
+    for size in ("k", "round_number"):
+        error = refusal(job, "--set", f"rounds.formula=sum(ones({size}))")
+        assert "constants that never change" in error["message"]
+
+
 def test_a_summary_keeps_infinities():
     job = write_job('matrices = 3; formula = "v = where(matrix_number == 2, inf, 1.0)";')
     assert events(job, kind="round")[0]["summary"] == {"v": {"mean": "inf", "stderr": "nan"}}

@@ -1,7 +1,7 @@
 import pytest
 
 from . import rusticl
-from .backends import BACKENDS, Target
+from .backends import BACKENDS, Target, backend_named
 from .selection import is_selected
 
 
@@ -35,3 +35,21 @@ def target(session_target, monkeypatch, tmp_path):
     session_target.backend.set_environment(monkeypatch)
     session_target.folder = tmp_path
     return session_target
+
+
+def opened(label):
+    backend = backend_named(label)
+    with pytest.MonkeyPatch.context() as patch:
+        backend.set_environment(patch)
+        with backend.open() as device:
+            yield Target(backend, device)
+
+
+@pytest.fixture
+def host():
+    yield from opened("cpu-no-compiler")
+
+
+@pytest.fixture(scope="module")
+def float32_device():
+    yield from opened("fpga-float32")

@@ -17,7 +17,8 @@ NUMPY_NAMES = {name: getattr(np, name) for name in np.__all__} | {"np": np}
 
 def assigned_names(text):
     statements = ast.parse(textwrap.dedent(text)).body
-    return list(dict.fromkeys(statement.targets[0].id for statement in statements))
+    targets = (node for statement in statements for node in ast.walk(statement.targets[0]))
+    return list(dict.fromkeys(node.id for node in targets if isinstance(node, ast.Name)))
 
 
 def numpy_values(text, inputs):

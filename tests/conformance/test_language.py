@@ -8,29 +8,10 @@ import pytest
 
 from liboffload import STATUS_INVALID, Formula, OffloadError
 
-from .backends import Target, backend_named
 from .reference import assert_agree, epsilons, identical, normal, numpy_values, widened
 
 X = np.array([[1.5, -2, 3], [4, 0, 6.25]], np.float32)
 INPUTS = {"x": X, "v": X[0], "m": X > 1, "z": X + 1j * X[::-1], "d": X.astype(float), "n": 3}
-
-
-def opened(label):
-    backend = backend_named(label)
-    with pytest.MonkeyPatch.context() as patch:
-        backend.set_environment(patch)
-        with backend.open() as device:
-            yield Target(backend, device)
-
-
-@pytest.fixture
-def host():
-    yield from opened("cpu-no-compiler")
-
-
-@pytest.fixture(scope="module")
-def float32_device():
-    yield from opened("fpga-float32")
 
 
 def value_of(target, text, inputs=INPUTS):
@@ -44,10 +25,10 @@ def refusal_of(target, text, inputs=INPUTS):
     return str(refusal.value)
 
 
-def assert_points_at(target, marked, remedy):
+def assert_points_at(target, marked, remedy, inputs=INPUTS):
     """The place is marked «so» in the formula."""
     before, place, after = marked.replace("»", "«").split("«")
-    message, quote, carets = refusal_of(target, before + place + after).split("\n")
+    message, quote, carets = refusal_of(target, before + place + after, inputs).split("\n")
     start = before.split("\n")[-1]
     assert remedy in message
     assert quote == "    " + start + place + after.split("\n")[0]
@@ -66,28 +47,23 @@ ERRORS = {
     "x «$» 2": "remove it",
     "x.astype(«'»float32)": "never closed",
     "«x + 1»\ny = x": "write name = ...",
-    "a«,» b = x, x": "a line for each",
+    "a = b «=» x": "a line for each",
     "x «+=» 1": "x = x + (...)",
     "0 < x «<» 1": "(a > 0) & (b > 0)",
     "m «and» m": "&, | and ~",
     "x «if» m else 0": "where(condition, a, b)",
     "«import» numpy": "leave the line out",
-    "x «@» v": "sum(m * v, axis=1)",
-    "x.«T»": "other axis",
     "x[«m»]": "where(mask, x, 0)",
-    "x[«1»:]": "only :, ... and None",
-    "x«[0]»": "where()",
     "v«[:, :]»": "1 dimension",
     "x.shape«[2]»": "(2, 3)",
     "«x.shape» * 2": ".shape[0]",
     "x.«sum» + 1": "x.sum()",
-    "x.«dtype»": "there are .real",
+    "x.«flat»": "there are .real",
     "total = sum(x)\ny = x / «totl»\ny": "did you mean `total`",
     "«np.x»": "NumPy's `x`",
     "«math».sqrt(x)": "leave out `math.`",
     "«sqr(x)»": "did you mean `sqrt`",
     "«norm(x)»": "linalg.norm",
-    "«dot(v, v)»": "sum(a * b)",
     "«nanargmax(x)»": "where(isnan(x)",
     "«float16(x)»": "float32()",
     "«x << 1»": "int64()",
@@ -97,7 +73,7 @@ ERRORS = {
     "«uint64(m) & int8(m)»": "no integer type",
     "1 + «int8(100) ** 10»": "power overflows int64",
     "1 + «sum»": "call it",
-    "x + «[1, 2, 3]»": "as an input",
+    "«load('x.npy')»": "as an input",
     "1 + «x / sum(x, axis=1)»": "keepdims=True",
     "«x ^ 2»": "**",
     "«m - m»": "use ^",
@@ -114,7 +90,7 @@ ERRORS = {
     "max(x, «v»)": "maximum",
     "max(x, «0.5»)": "maximum",
     "max(n, «2»)": "maximum",
-    "std(x, ddof=«n»)": "written in the formula",
+    "std(x, ddof=«n»)": "known before the formula runs",
     "sum(x, dtype=«float16»)": "float32, float64",
     "sum(x, dtype=«bool»)": "convert the array or the result",
     "mean(x, dtype=«int»)": "convert the array or the result",

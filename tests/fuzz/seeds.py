@@ -36,6 +36,12 @@ FORMULAS = [
     "t = y.astype(float32)\nt = t + nanmax(y)\ncount_nonzero(t != 1_000)",
     "any(isnan(x)) | all(m) ^ (round(c) >= k)",
     "sum(log(g) ** z)",
+    "x[1:-1, ::-2].T.reshape(-1, 1)[None, ..., 0] + flip(y, 0).ravel()[len(x) // 2]",
+    "a, b = meshgrid(arange(0, 1, 0.3), linspace(0, c, 5), indexing='ij'); a * b + eye(4, 5)",
+    "roll(x, (1, -2), (0, 1)) + pad(diff(y, 2), ((0, 0), (1, 1)), mode='reflect')",
+    "concatenate([x, stack([v, -v]), zeros((1,) + v.shape, x.dtype)]).diagonal(1)",
+    "i, j = indices(x.shape); trace(x @ z.mT) + dot(m, v)[0] * [1, 2.5] + vdot(i, j)",
+    "einsum('ij,...j,k->i...', x, y, v)",
 ]
 
 JOBS = [

@@ -344,3 +344,20 @@ def test_an_integer_beyond_int64_loses_no_digits_unasked():
             offload.evaluate(formula, inputs, n=n)
     with pytest.raises(ValueError, match="64 bits cannot hold"):
         offload.evaluate("x * n", x=np.ones(2), n=10**400)
+
+
+def test_an_argument_that_is_a_size_is_followed_from_call_to_call():
+    head = offload.compile("x[:2 * n, n % 3] * gain + arange(0, 2 * n, step)[-1]", device="cpu")
+    for n, gain, step in [(3, 2, 0.5), (3, 5, 0.5), (4, 2, 0.5), (3, 2, 0.75), (3, 7, 0.5)]:
+        expected = X[: 2 * n, n % 3] * gain + np.arange(0, 2 * n, step)[-1]
+        assert_array_equal(head(x=X, n=n, gain=gain, step=step), expected, strict=True)
+    assert head.plan_count == 3
+    for n in (np.int32(2), np.int32(-5), np.array(4), np.array(6), True):
+        assert_array_equal(offload.evaluate("x[:n]", x=X, n=n, device="cpu"), X[:n])
+    with pytest.raises(ValueError, match="whole number"):
+        offload.evaluate("zeros(2 ** n)", n=-1, device="cpu")
+
+
+def test_every_unread_name_of_a_tuple_is_a_result():
+    text = "size = (2, 3); i, j = indices(size); a, b = x[:2]; c = einsum('i,j', a, a) * j[0, 1]"
+    assert list(offload.evaluate(text, x=X, device="cpu")) == ["i", "b", "c"]

@@ -172,6 +172,28 @@ static void a_checked_formula_lists_its_values(void)
     offload_formula_free(bare);
 }
 
+static void a_formula_runs_only_with_the_size_that_it_was_compiled_for(void)
+{
+    offload_device *device = open_device("cpu", NULL, NULL);
+    const offload_array size = {.name = "n", .dtype = OFFLOAD_INT64, .constant = true};
+    const int64_t four = 4, five = 5;
+    int64_t total;
+    offload_formula *formula;
+    CU_ASSERT(refused(offload_formula_check("sum(arange(n))", &size, 1, &formula), "known before"));
+    CU_ASSERT_EQUAL_FATAL(offload_formula_compile_for(device, "sum(arange(n))", &size,
+                                                      (const void *[]){&four}, 1, NULL, 0, false,
+                                                      &formula),
+                          0);
+    CU_ASSERT(offload_formula_accepts(formula, 0, &four) &&
+              !offload_formula_accepts(formula, 0, &five));
+    CU_ASSERT_EQUAL(offload_formula_run(formula, (const void *[]){&four}, (void *[]){&total}), 0);
+    CU_ASSERT_EQUAL(total, 6);
+    CU_ASSERT(refused(offload_formula_run(formula, (const void *[]){&five}, (void *[]){&total}),
+                      "another value of n"));
+    offload_formula_free(formula);
+    offload_device_close(device);
+}
+
 static offload_status run_sum(offload_formula *sum)
 {
     return offload_formula_run(sum, (const void *[]){x}, (void *[]){y});
@@ -241,12 +263,14 @@ int main(void)
 {
     if (!enter_scratch_folder())
         return 1;
-    const int status = RUN_TESTS(
-        TEST(kept_arrays_pass_between_formulas_without_crossing),
-        TEST(kept_arrays_beyond_the_budget_come_from_the_host),
-        TEST(files_and_swapped_arrays_are_inputs), TEST(data_must_suit_its_formula),
-        TEST(a_checked_formula_lists_its_values), TEST(a_poll_stops_calls_and_spoils_nothing),
-        TEST(a_file_may_change_between_runs_but_not_during_one));
+    const int status =
+        RUN_TESTS(TEST(kept_arrays_pass_between_formulas_without_crossing),
+                  TEST(kept_arrays_beyond_the_budget_come_from_the_host),
+                  TEST(files_and_swapped_arrays_are_inputs), TEST(data_must_suit_its_formula),
+                  TEST(a_checked_formula_lists_its_values),
+                  TEST(a_formula_runs_only_with_the_size_that_it_was_compiled_for),
+                  TEST(a_poll_stops_calls_and_spoils_nothing),
+                  TEST(a_file_may_change_between_runs_but_not_during_one));
     leave_scratch_folder();
     return status;
 }

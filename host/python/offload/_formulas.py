@@ -14,7 +14,7 @@ from ._inputs import Array, Input, as_array, as_operand, check_out, fit_integers
 MAX_FORMULAS = 64
 # Keywords that a caller may have meant as options.
 OPTIONS = {"device", "results", *(Device.__init__.__kwdefaults__ or ())}
-TOKEN = re.compile(r"#.*|\\\n|(?<![\w.])(?P<name>\w+)(?P<assigned>[ \t]*=(?!=))?|[][();\n]")
+TOKEN = re.compile(r"#.*|\\\n|'[^'\n]*'|\"[^\"\n]*\"|(?<![\w.])(?P<name>\w+)|[=<>!]=|[][();\n=]")
 
 Out = Array | _native.DeviceArray | Mapping[str, Array | _native.DeviceArray] | None
 Results = str | Sequence[str] | None
@@ -23,17 +23,21 @@ Results = str | Sequence[str] | None
 def unread_names(text: str) -> set[str]:
     """The names of a valid formula whose last value no later statement reads."""
     unread: set[str] = set()
-    target, depth = "", 0
+    names: list[str] = []
+    targets: list[str] = []
+    depth = 0
     for token in TOKEN.finditer(text + "\n"):
-        if token["assigned"]:
-            target = target if depth else token["name"]
-        elif token["name"]:
-            unread.discard(token["name"])
+        if token["name"]:
+            names.append(token["name"])
+        elif token[0] == "=" and depth:
+            names.pop()  # a keyword
+        elif token[0] == "=":
+            targets, names = names, []
         elif token[0] in "([])":
             depth += 1 if token[0] in "([" else -1
-        elif token[0] in ";\n" and target and not depth:
-            unread.add(target)
-            target = ""
+        elif token[0] in ";\n" and not depth:
+            unread = unread.difference(names).union(targets)
+            targets, names = [], []
     return unread
 
 

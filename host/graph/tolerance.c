@@ -1,4 +1,4 @@
-#include "graph/yardstick.h"
+#include "graph/tolerance.h"
 
 #include "graph/error_bound.h"
 
@@ -26,6 +26,30 @@ static NodeId bound_of_view(const Analysis *analysis, NodeId id)
     return bound == NO_NODE ? NO_NODE : graph_view(analysis->graph, bound, &map);
 }
 
+/* The same pieces, of bounds. Those before the first that is inexact are zeros. */
+static NodeId pieces_of_bounds(const Analysis *analysis, NodeId id)
+{
+    Graph *graph = analysis->graph;
+    if (id == NO_NODE || analysis->bounds[id] != NO_NODE)
+        return id == NO_NODE ? NO_NODE : analysis->bounds[id];
+    const Node piece = *graph_node(graph, id);
+    Node node = node_new(NODE_PIECE, DTYPE_FLOAT64, false, &piece.shape);
+    node.map = piece.map;
+    node.arguments[0] =
+        graph_full(graph, &piece.map.shape,
+                   bound_or_zero(graph, analysis->bounds[piece.arguments[0]]), DTYPE_FLOAT64);
+    node.arguments[1] = pieces_of_bounds(analysis, piece.arguments[1]);
+    return graph_add(graph, node);
+}
+
+static NodeId bound_of_piece(const Analysis *analysis, NodeId id)
+{
+    const NodeId *arguments = graph_node(analysis->graph, id)->arguments;
+    const bool is_exact = analysis->bounds[arguments[0]] == NO_NODE &&
+                          (arguments[1] == NO_NODE || analysis->bounds[arguments[1]] == NO_NODE);
+    return is_exact ? NO_NODE : pieces_of_bounds(analysis, id);
+}
+
 /* Later steps move an integer by its bound in float64, which must not round that away. */
 static NodeId kept_in_double(Graph *graph, NodeId integer, NodeId bound)
 {
@@ -41,11 +65,11 @@ static NodeId bound_of(const Analysis *analysis, NodeId id)
     switch (graph_node(graph, id)->kind) {
     case NODE_LITERAL:
     case NODE_INDICES:
-    case NODE_PIECE:
-    case NODE_MATMUL:
     case NODE_STORED:
     case NODE_INPUT: break;
     case NODE_VIEW: return bound_of_view(analysis, id);
+    case NODE_PIECE: return bound_of_piece(analysis, id);
+    case NODE_MATMUL: bound = bound_of_matmul(analysis, id); break;
     case NODE_CAST: bound = bound_of_cast(analysis, id); break;
     case NODE_FUNCTION: bound = bound_of_function(analysis, id); break;
     case NODE_REDUCTION: bound = bound_of_reduction(analysis, id); break;
@@ -68,8 +92,10 @@ static Status analyse(Graph *graph, NodeId last, bool across_domains, NodeId *bo
     const Analysis analysis = {graph, bounds, across_domains};
     if (!needed || !bounds)
         graph_fail_no_memory(graph);
-    for (NodeId id = 0; needed && bounds && id <= last && graph->status == STATUS_OK; id++)
+    for (NodeId id = 0; needed && bounds && id <= last && graph->status == STATUS_OK; id++) {
+        bounds[id] = NO_NODE;
         *bound = bounds[id] = needed[id] ? bound_of(&analysis, id) : NO_NODE;
+    }
     free(needed);
     free(bounds);
     return graph->status;
@@ -84,22 +110,26 @@ static Status add_value(Graph *graph, const char *name, NodeId id, size_t *value
                : FAIL_NO_MEMORY();
 }
 
-Status graph_add_yardstick(Graph *graph, size_t value, bool across_domains, Yardstick *yardstick)
+Status graph_add_tolerance(Graph *graph, size_t value, bool across_domains, Tolerance *tolerance)
 {
     const Variable variable = graph->variables.items[value];
     const Node node = *graph_node(graph, graph_viewed(graph, variable.node));
-    const bool is_index = node.kind == NODE_REDUCTION && node.dtype == DTYPE_INT64 &&
+    const Node *shown = graph_node(graph, variable.node);
+    const bool is_whole =
+        shown->kind != NODE_VIEW ||
+        (index_map_is_dense(&shown->map) && shape_size(&shown->shape) == shape_size(&node.shape));
+    const bool is_index = is_whole && node.kind == NODE_REDUCTION && node.dtype == DTYPE_INT64 &&
                           (node.reduction.statistic == STATISTIC_ARGMIN ||
                            node.reduction.statistic == STATISTIC_ARGMAX);
     const NodeId judged = is_index ? node.arguments[0] : variable.node;
     NodeId bound = NO_NODE;
     TRY(analyse(graph, judged, across_domains, &bound));
-    *yardstick = (Yardstick){YARDSTICK_EXACT, .axes = node.reduction.axes};
+    *tolerance = (Tolerance){TOLERANCE_EXACT, .axes = node.reduction.axes};
     if (bound == NO_NODE)
         return STATUS_OK;
-    yardstick->kind = is_index ? YARDSTICK_SEARCHED : YARDSTICK_BOUNDED;
-    TRY(add_value(graph, variable.value.name, bound, &yardstick->bounds));
-    return is_index ? add_value(graph, variable.value.name, judged, &yardstick->searched)
+    tolerance->kind = is_index ? TOLERANCE_SEARCHED : TOLERANCE_BOUNDED;
+    TRY(add_value(graph, variable.value.name, bound, &tolerance->bounds));
+    return is_index ? add_value(graph, variable.value.name, judged, &tolerance->searched)
                     : STATUS_OK;
 }
 

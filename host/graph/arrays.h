@@ -1,0 +1,133 @@
+/* NumPy's functions on whole arrays, as nodes. Arguments mean what they do in NumPy, and are
+ * checked here. Like those of graph.h, these remember the first failure and then return node 0. */
+#ifndef OFFLOAD_GRAPH_ARRAYS_H
+#define OFFLOAD_GRAPH_ARRAYS_H
+
+#include "graph/graph.h"
+
+/* No size, index or shift is further from 0, so two of them add up without overflow. */
+#define LARGEST_INDEX ((int64_t)1 << 61)
+
+/* A tuple of axes, sizes or shifts. */
+typedef struct {
+    int count;
+    int64_t items[MAX_RANK];
+} Integers;
+
+static inline Shape graph_shape(const Graph *graph, NodeId id)
+{
+    return graph_node(graph, id)->shape;
+}
+
+/* views.c */
+
+/* Counted from 0. */
+int graph_axis(Graph *graph, int64_t axis, int rank);
+/* Adds one to the set, which must not have it. */
+Axes graph_add_axis(Graph *graph, Axes axes, int64_t axis, int rank);
+/* These three give a rank of 0 on failure. */
+Shape graph_checked_shape(Graph *graph, const Shape *shape);
+Shape graph_shape_of_sizes(Graph *graph, const Integers *sizes);
+Shape graph_common_shape(Graph *graph, const NodeId *ids, int count); /* by broadcasting */
+
+#define OPEN_END INT64_MIN
+
+typedef struct {
+    enum { INDEX_NUMBER, INDEX_SLICE, INDEX_NEW_AXIS, INDEX_ELLIPSIS } kind;
+    int64_t start, stop, step; /* each may be OPEN_END; a number is in `start` */
+} Index;
+
+/* What indices pick from an array of this shape; on failure, its first element. */
+IndexMap graph_index_map(Graph *graph, const Shape *shape, const Index *indices, int count);
+NodeId graph_index(Graph *graph, NodeId x, const Index *indices, int count);
+/* `count` elements from `start` on, which must exist. */
+NodeId graph_slice(Graph *graph, NodeId x, int axis, uint64_t start, uint64_t count);
+
+/* `axes` may be NULL in these three. */
+NodeId graph_transpose(Graph *graph, NodeId x, const Integers *axes);
+NodeId graph_squeeze(Graph *graph, NodeId x, const Integers *axes);
+NodeId graph_flip(Graph *graph, NodeId x, const Integers *axes);
+NodeId graph_swap_axes(Graph *graph, NodeId x, int64_t first, int64_t second);
+NodeId graph_move_axes(Graph *graph, NodeId x, const Integers *from, const Integers *to);
+NodeId graph_expand_dims(Graph *graph, NodeId x, const Integers *axes);
+NodeId graph_reshape(Graph *graph, NodeId x, const Integers *sizes);
+/* To a shape that is known to have as many elements. */
+NodeId graph_with_shape(Graph *graph, NodeId x, const Shape *shape);
+NodeId graph_ravel(Graph *graph, NodeId x);
+NodeId graph_broadcast(Graph *graph, NodeId x, const Shape *shape);
+NodeId graph_diagonal(Graph *graph, NodeId x, int64_t offset, int64_t first, int64_t second);
+
+/* pieces.c. These two overwrite `parts`, of which there is at least one. */
+
+NodeId graph_concatenate(Graph *graph, NodeId *parts, int count, int64_t axis);
+NodeId graph_stack(Graph *graph, NodeId *parts, int count, int64_t axis);
+
+typedef enum { PAD_CONSTANT, PAD_EDGE, PAD_WRAP, PAD_REFLECT, PAD_SYMMETRIC } PadMode;
+
+typedef struct {
+    PadMode mode;
+    int64_t widths[MAX_RANK][2]; /* before and after */
+    NodeId fills[MAX_RANK][2];   /* single numbers, for PAD_CONSTANT */
+} Padding;
+
+NodeId graph_pad(Graph *graph, NodeId x, const Padding *padding);
+/* `axes` may be NULL. */
+NodeId graph_roll(Graph *graph, NodeId x, const Integers *shifts, const Integers *axes);
+/* `before` and `after` may be NO_NODE. */
+NodeId graph_diff(Graph *graph, NodeId x, int64_t n, int64_t axis, NodeId before, NodeId after);
+
+/* made_arrays.c. Where `dtype` is a pointer, NULL leaves the choice to the arguments. */
+
+/* 0 to count - 1, as int64. */
+NodeId graph_indices(Graph *graph, uint64_t count);
+NodeId graph_full(Graph *graph, const Shape *shape, NodeId value, DType dtype);
+NodeId graph_eye(Graph *graph, const Shape *shape, int64_t offset, DType dtype);
+/* The first three are real literals. */
+NodeId graph_arange(Graph *graph, NodeId start, NodeId stop, NodeId step, const DType *dtype);
+NodeId graph_linspace(Graph *graph, NodeId start, NodeId stop, int64_t count, bool endpoint,
+                      const DType *dtype);
+/* One array of a meshgrid: the elements of `x` along an axis of the shape. */
+NodeId graph_grid(Graph *graph, NodeId x, const Shape *shape, int axis, bool sparse);
+
+/* reductions.c */
+
+static inline bool statistic_is_spread(Statistic statistic)
+{
+    return statistic == STATISTIC_VARIANCE || statistic == STATISTIC_DEVIATION;
+}
+
+static inline bool statistic_is_index(Statistic statistic)
+{
+    return statistic == STATISTIC_ARGMIN || statistic == STATISTIC_ARGMAX;
+}
+
+static inline bool statistic_is_extreme(Statistic statistic)
+{
+    return statistic == STATISTIC_MIN || statistic == STATISTIC_MAX ||
+           statistic_is_index(statistic);
+}
+
+/* `x` is not a single number. Histograms are not made here. */
+NodeId graph_reduce(Graph *graph, NodeId x, Reduction reduction);
+/* Of masks: STATISTIC_SUM for any, and STATISTIC_MIN for all. */
+NodeId graph_reduce_truths(Graph *graph, NodeId x, Statistic statistic, Axes axes);
+/* Of real values, between two float64. `weights` may be NO_NODE. */
+NodeId graph_histogram(Graph *graph, NodeId x, uint64_t bins, const NodeId ends[2], NodeId weights);
+
+/* products.c */
+
+#define EINSUM_MAX_OPERANDS 64
+
+NodeId graph_matmul(Graph *graph, NodeId a, NodeId b);
+NodeId graph_dot(Graph *graph, NodeId a, NodeId b);
+NodeId graph_vdot(Graph *graph, NodeId a, NodeId b);
+NodeId graph_inner(Graph *graph, NodeId a, NodeId b);
+NodeId graph_outer(Graph *graph, NodeId a, NodeId b);
+/* A sum that keeps the type, as those of products do: of masks it is a mask. `axes` may be 0. */
+NodeId graph_sum_terms(Graph *graph, NodeId terms, Axes axes);
+
+/* einsum.c */
+
+NodeId graph_einsum(Graph *graph, const char *subscripts, const NodeId *operands, int count);
+
+#endif

@@ -1,0 +1,394 @@
+/* The table of views, made arrays and products, and their arguments. */
+#include "language/call.h"
+
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static NodeId first_value(const Call *call)
+{
+    return term_value(call->graph, &call->arguments[0]);
+}
+
+/* Fills and returns `room`, or gives NULL if the argument is missing. Under a parameter with a *,
+ * f(2, 3) and f((2, 3)) are the same. */
+static const Integers *read_integers(const Call *call, const char *parameter, Integers *room)
+{
+    const Term *term = call_argument(call, parameter);
+    if (term && term->expr == call->expr && term->sequence->count == 1)
+        term = &term->sequence->items[0];
+    if (!term || term->expr->kind == EXPR_NONE)
+        return NULL;
+    *room = term_integers(call->graph, term);
+    return room;
+}
+
+static Integers required_integers(const Call *call, const char *parameter)
+{
+    Integers integers = {0};
+    if (!read_integers(call, parameter, &integers))
+        graph_fail(call->graph, "`%s` cannot be None", parameter);
+    return integers;
+}
+
+static Shape read_shape(const Call *call, const char *parameter)
+{
+    const Integers sizes = required_integers(call, parameter);
+    return graph_shape_of_sizes(call->graph, &sizes);
+}
+
+/* Gives their number, which is 0 only on failure. */
+static int read_arrays(const Call *call, const char *parameter, NodeId *arrays)
+{
+    const Sequence *given = term_items(call->resolver, call_argument(call, parameter));
+    if (given && !given->count)
+        graph_fail(call->graph, "give at least one array");
+    for (int i = 0; given && i < given->count; i++)
+        arrays[i] = term_value(call->graph, &given->items[i]);
+    return given && call->graph->status == STATUS_OK ? given->count : 0;
+}
+
+static NodeId with_dtype(const Call *call, NodeId x)
+{
+    return call_argument(call, "dtype")
+               ? graph_cast(call->graph, x, call_dtype(call, DTYPE_FLOAT64), false)
+               : x;
+}
+
+static NodeId resolve_length(Call *call)
+{
+    if (call->arguments[0].sequence)
+        return graph_integer(call->graph, call->arguments[0].sequence->count);
+    const Shape shape = graph_shape(call->graph, first_value(call));
+    if (!shape.rank)
+        return graph_fail(call->graph, "a single number has no length; use .size");
+    return graph_integer(call->graph, shape.dims[0]);
+}
+
+static NodeId resolve_copy(Call *call)
+{
+    call_choice(call, "order", CHOICES("K", "C", "F", "A"));
+    return first_value(call);
+}
+
+static NodeId resolve_array(Call *call)
+{
+    const NodeId x = with_dtype(call, first_value(call));
+    const Node *node = graph_node(call->graph, x);
+    return node->weak ? graph_cast(call->graph, x, node->dtype, false) : x;
+}
+
+enum { TRANSPOSE, SQUEEZE, FLIP };
+
+static NodeId resolve_by_axes(Call *call)
+{
+    static NodeId (*const views[])(Graph *, NodeId, const Integers *) = {
+        [TRANSPOSE] = graph_transpose, [SQUEEZE] = graph_squeeze, [FLIP] = graph_flip};
+    const int variant = call->builtin->variant;
+    Integers room;
+    const NodeId x = first_value(call);
+    return views[variant](call->graph, x,
+                          read_integers(call, variant == TRANSPOSE ? "axes" : "axis", &room));
+}
+
+static NodeId resolve_flip_axis(Call *call)
+{
+    return graph_flip(call->graph, first_value(call), &(Integers){1, {call->builtin->variant}});
+}
+
+static NodeId resolve_swapaxes(Call *call)
+{
+    const NodeId x = first_value(call);
+    const int64_t first = call_integer(call, "axis1", 0);
+    return graph_swap_axes(call->graph, x, first, call_integer(call, "axis2", 0));
+}
+
+static NodeId resolve_moveaxis(Call *call)
+{
+    const Integers from = required_integers(call, "source");
+    const Integers to = required_integers(call, "destination");
+    return graph_move_axes(call->graph, first_value(call), &from, &to);
+}
+
+static NodeId resolve_expand_dims(Call *call)
+{
+    const Integers axes = required_integers(call, "axis");
+    return graph_expand_dims(call->graph, first_value(call), &axes);
+}
+
+/* Fortran order is C order with the axes reversed. */
+static NodeId resolve_reshape(Call *call)
+{
+    Graph *graph = call->graph;
+    const NodeId x = first_value(call);
+    const bool is_fortran = call_choice(call, "order", CHOICES("C", "F"));
+    if (!call_argument(call, "shape"))
+        return graph_ravel(graph, is_fortran ? graph_transpose(graph, x, NULL) : x);
+    const Integers sizes = required_integers(call, "shape");
+    const NodeId in_c_order = graph_reshape(graph, x, &sizes);
+    if (!is_fortran)
+        return in_c_order;
+    const Shape reversed = graph_shape(graph, graph_transpose(graph, in_c_order, NULL));
+    return graph_transpose(
+        graph, graph_with_shape(graph, graph_transpose(graph, x, NULL), &reversed), NULL);
+}
+
+static NodeId resolve_broadcast_to(Call *call)
+{
+    const Shape shape = read_shape(call, "shape");
+    return graph_broadcast(call->graph, first_value(call), &shape);
+}
+
+static NodeId resolve_diagonal(Call *call)
+{
+    const NodeId x = first_value(call);
+    const int64_t offset = call_integer(call, "offset", 0), first = call_integer(call, "axis1", 0);
+    return graph_diagonal(call->graph, x, offset, first, call_integer(call, "axis2", 1));
+}
+
+static NodeId resolve_trace(Call *call)
+{
+    const NodeId x = with_dtype(call, resolve_diagonal(call));
+    const Axes last = graph_add_axis(call->graph, 0, -1, graph_shape(call->graph, x).rank);
+    return graph_reduce(call->graph, x, (Reduction){.statistic = STATISTIC_SUM, .axes = last});
+}
+
+static NodeId resolve_roll(Call *call)
+{
+    const Integers shifts = required_integers(call, "shift");
+    Integers room;
+    const Integers *axes = read_integers(call, "axis", &room);
+    return graph_roll(call->graph, first_value(call), &shifts, axes);
+}
+
+/* The number for one side of an axis, from one for all, (before, after), or such for each axis. */
+static const Term *pad_item(const Call *call, const Term *term, int rank, int axis, int side)
+{
+    const Term *item = term;
+    const Sequence *outer = term->sequence;
+    bool fits = true;
+    if (outer && outer->count && outer->items[0].sequence) {
+        fits = outer->count == 1 || outer->count == rank;
+        item = &outer->items[axis % outer->count];
+    }
+    const Sequence *pair = item->sequence;
+    if (pair && (pair->count == 1 || pair->count == 2))
+        item = &pair->items[side % pair->count];
+    if (!fits || graph_shape(call->graph, term_value(call->graph, item)).rank)
+        FAIL_ON(call->graph, term->expr,
+                "give one number, (before, after), or such a pair for each of the %d axes", rank);
+    return item;
+}
+
+static NodeId resolve_pad(Call *call)
+{
+    Graph *graph = call->graph;
+    const NodeId x = first_value(call);
+    const int rank = graph_shape(graph, x).rank;
+    const Term *fills = call_argument(call, "constant_values");
+    Padding padding = {
+        .mode = (PadMode)call_choice(call, "mode",
+                                     CHOICES("constant", "edge", "wrap", "reflect", "symmetric"))};
+    if (padding.mode != PAD_CONSTANT)
+        call_refuse(call, "constant_values", "it goes with mode=\"constant\"");
+    for (int axis = 0; axis < rank; axis++) {
+        for (int side = 0; side < 2; side++) {
+            padding.widths[axis][side] =
+                term_integer(graph, pad_item(call, &call->arguments[1], rank, axis, side), false);
+            padding.fills[axis][side] =
+                fills ? term_value(graph, pad_item(call, fills, rank, axis, side))
+                      : graph_integer(graph, 0);
+        }
+    }
+    return graph_pad(graph, x, &padding);
+}
+
+static NodeId resolve_diff(Call *call)
+{
+    const NodeId x = first_value(call), before = call_value(call, "prepend");
+    const int64_t n = call_integer(call, "n", 1), axis = call_integer(call, "axis", -1);
+    return graph_diff(call->graph, x, n, axis, before, call_value(call, "append"));
+}
+
+enum { CONCATENATE, HSTACK, VSTACK, STACK };
+
+static NodeId resolve_join(Call *call)
+{
+    Graph *graph = call->graph;
+    const int variant = call->builtin->variant;
+    NodeId parts[SEQUENCE_MAX_ITEMS];
+    const int count = read_arrays(call, call->builtin->parameters[0], parts);
+    if (!count)
+        return 0;
+    const int least_rank = variant == VSTACK ? 2 : variant == HSTACK;
+    for (int i = 0; i < count; i++) {
+        while (graph_shape(graph, parts[i]).rank < least_rank && graph->status == STATUS_OK)
+            parts[i] = graph_insert_axes(graph, parts[i], 1);
+        if (variant == CONCATENATE && call_gives_none(call, "axis"))
+            parts[i] = graph_ravel(graph, parts[i]);
+        parts[i] = with_dtype(call, parts[i]);
+    }
+    const int64_t axis =
+        call_integer(call, "axis", variant == HSTACK && graph_shape(graph, parts[0]).rank > 1);
+    return (variant == STACK ? graph_stack : graph_concatenate)(graph, parts, count, axis);
+}
+
+/* The variant is the value, unless that is an argument. */
+static NodeId resolve_full(Call *call)
+{
+    Graph *graph = call->graph;
+    const NodeId like = call_value(call, "a"), given = call_value(call, "fill_value");
+    const NodeId value = given == NO_NODE ? graph_real(graph, call->builtin->variant) : given;
+    const Shape shape =
+        call_argument(call, "shape") ? read_shape(call, "shape") : graph_shape(graph, like);
+    const Node *typed = graph_node(graph, like == NO_NODE ? value : like);
+    const DType dtype = typed->unbounded ? DTYPE_FLOAT64 : typed->dtype;
+    return graph_full(graph, &shape, value, call_dtype(call, dtype));
+}
+
+static NodeId resolve_eye(Call *call)
+{
+    const int64_t rows = term_integer(call->graph, &call->arguments[0], false);
+    const Integers sizes = {2, {rows, call_integer(call, "M", rows)}};
+    const Shape shape = graph_shape_of_sizes(call->graph, &sizes);
+    const int64_t offset = call_integer(call, "k", 0);
+    return graph_eye(call->graph, &shape, offset, call_dtype(call, DTYPE_FLOAT64));
+}
+
+static NodeId resolve_arange(Call *call)
+{
+    Graph *graph = call->graph;
+    const Term *start = call_argument(call, "start"), *stop = call_argument(call, "stop");
+    const Term *terms[] = {stop ? start : NULL, stop ? stop : start, call_argument(call, "step")};
+    if (!terms[1])
+        return graph_fail(graph, "give where to stop, as in arange(10) or arange(0, 1, 0.1)");
+    NodeId ids[3];
+    for (int i = 0; i < 3; i++)
+        ids[i] = terms[i] ? term_literal(graph, terms[i], KIND_REAL) : graph_integer(graph, i == 2);
+    const DType dtype = call_dtype(call, DTYPE_FLOAT64);
+    return graph_arange(graph, ids[0], ids[1], ids[2],
+                        call_argument(call, "dtype") ? &dtype : NULL);
+}
+
+static NodeId resolve_linspace(Call *call)
+{
+    Graph *graph = call->graph;
+    if (call_integer(call, "retstep", 0))
+        call_refuse(call, "retstep", "the step is x[1] - x[0]");
+    const NodeId start = first_value(call), stop = call_value(call, "stop");
+    const int64_t count = call_integer(call, "num", 50), axis = call_integer(call, "axis", 0);
+    const DType dtype = call_dtype(call, DTYPE_FLOAT64);
+    const NodeId x = graph_linspace(graph, start, stop, count, call_integer(call, "endpoint", 1),
+                                    call_argument(call, "dtype") ? &dtype : NULL);
+    return graph_move_axes(graph, x, &(Integers){1, {0}}, &(Integers){1, {axis}});
+}
+
+/* Its rows are known apart, so that `i, j = indices(...)` stores nothing. */
+static NodeId resolve_indices(Call *call)
+{
+    Graph *graph = call->graph;
+    const Shape shape = read_shape(call, "dimensions");
+    const bool sparse = call_integer(call, "sparse", 0);
+    Sequence *grids = call->results =
+        sequence_new(call->resolver, call->expr, (uint64_t)shape.rank);
+    for (int axis = 0; grids && axis < shape.rank; axis++) {
+        const NodeId along = with_dtype(call, graph_indices(graph, shape.dims[axis]));
+        grids->items[axis].node = graph_grid(graph, along, &shape, axis, sparse);
+    }
+    return sparse || shape.rank == MAX_RANK
+               ? NO_NODE
+               : term_value(graph, &(Term){call->expr, NO_NODE, grids});
+}
+
+static NodeId resolve_meshgrid(Call *call)
+{
+    Graph *graph = call->graph;
+    NodeId vectors[SEQUENCE_MAX_ITEMS];
+    Shape shape = graph_checked_shape(graph, &(Shape){read_arrays(call, "xi", vectors), {0}});
+    const bool swaps = call_choice(call, "indexing", CHOICES("xy", "ij")) == 0 && shape.rank > 1;
+    const bool sparse = call_integer(call, "sparse", 0);
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[swaps && i < 2 ? !i : i] = shape_size(&graph_node(graph, vectors[i])->shape);
+    Sequence *grids = call->results =
+        sequence_new(call->resolver, call->expr, (uint64_t)shape.rank);
+    for (int i = 0; grids && i < shape.rank; i++)
+        grids->items[i].node =
+            graph_grid(graph, vectors[i], &shape, swaps && i < 2 ? !i : i, sparse);
+    return NO_NODE;
+}
+
+enum { MATMUL, DOT, VDOT, INNER, OUTER };
+
+static NodeId resolve_product(Call *call)
+{
+    static NodeId (*const products[])(Graph *, NodeId, NodeId) = {[MATMUL] = graph_matmul,
+                                                                  [DOT] = graph_dot,
+                                                                  [VDOT] = graph_vdot,
+                                                                  [INNER] = graph_inner,
+                                                                  [OUTER] = graph_outer};
+    const NodeId a = first_value(call), b = term_value(call->graph, &call->arguments[1]);
+    return products[call->builtin->variant](call->graph, a, b);
+}
+
+static NodeId resolve_einsum(Call *call)
+{
+    const Expr *subscripts = call->arguments[0].expr;
+    if (subscripts->kind != EXPR_STRING)
+        return FAIL_ON(call->graph, subscripts, "give the subscripts first, as in \"ij,jk->ik\"");
+    NodeId operands[SEQUENCE_MAX_ITEMS];
+    const int count = read_arrays(call, "operands", operands);
+    for (int i = 0; i < count; i++)
+        operands[i] = with_dtype(call, operands[i]);
+    return graph_einsum(call->graph, subscripts->name, operands, count);
+}
+
+const Builtin array_builtins[] = {
+    {"len", resolve_length, 1, {"x"}, 0},
+    {"copy", resolve_copy, 1, {"a", "order"}, 0},
+    {"array", resolve_array, 1, {"object", "dtype"}, 0},
+    {"asarray", resolve_array, 1, {"a", "dtype"}, 0},
+    {"transpose", resolve_by_axes, 1, {"a", "*axes"}, TRANSPOSE},
+    {"squeeze", resolve_by_axes, 1, {"a", "axis"}, SQUEEZE},
+    {"flip", resolve_by_axes, 1, {"m", "axis"}, FLIP},
+    {"flipud", resolve_flip_axis, 1, {"m"}, 0},
+    {"fliplr", resolve_flip_axis, 1, {"m"}, 1},
+    {"swapaxes", resolve_swapaxes, 3, {"a", "axis1", "axis2"}, 0},
+    {"moveaxis", resolve_moveaxis, 3, {"a", "source", "destination"}, 0},
+    {"expand_dims", resolve_expand_dims, 2, {"a", "axis"}, 0},
+    {"reshape", resolve_reshape, 2, {"a", "*shape", "order"}, 0},
+    {"ravel", resolve_reshape, 1, {"a", "order"}, 0},
+    {"flatten", resolve_reshape, 1, {"a", "order"}, 0},
+    {"broadcast_to", resolve_broadcast_to, 2, {"array", "shape"}, 0},
+    {"diagonal", resolve_diagonal, 1, {"a", "offset", "axis1", "axis2"}, 0},
+    {"trace", resolve_trace, 1, {"a", "offset", "axis1", "axis2", "dtype"}, 0},
+    {"roll", resolve_roll, 2, {"a", "shift", "axis"}, 0},
+    {"pad", resolve_pad, 2, {"array", "pad_width", "mode", "constant_values"}, 0},
+    {"diff", resolve_diff, 1, {"a", "n", "axis", "prepend", "append"}, 0},
+    {"concatenate", resolve_join, 1, {"arrays", "axis", "dtype"}, CONCATENATE},
+    {"stack", resolve_join, 1, {"arrays", "axis", "dtype"}, STACK},
+    {"hstack", resolve_join, 1, {"tup", "dtype"}, HSTACK},
+    {"vstack", resolve_join, 1, {"tup", "dtype"}, VSTACK},
+
+    {"zeros", resolve_full, 1, {"shape", "dtype"}, 0},
+    {"ones", resolve_full, 1, {"shape", "dtype"}, 1},
+    {"full", resolve_full, 2, {"shape", "fill_value", "dtype"}, 0},
+    {"zeros_like", resolve_full, 1, {"a", "dtype", "shape"}, 0},
+    {"ones_like", resolve_full, 1, {"a", "dtype", "shape"}, 1},
+    {"full_like", resolve_full, 2, {"a", "fill_value", "dtype", "shape"}, 0},
+    {"eye", resolve_eye, 1, {"N", "M", "k", "dtype"}, 0},
+    {"identity", resolve_eye, 1, {"n", "dtype"}, 0},
+    {"arange", resolve_arange, 0, {"start", "stop", "step", "dtype"}, 0},
+    {"linspace",
+     resolve_linspace,
+     2,
+     {"start", "stop", "num", "endpoint", "retstep", "dtype", "axis"},
+     0},
+    {"indices", resolve_indices, 1, {"dimensions", "dtype", "sparse"}, 0},
+    {"meshgrid", resolve_meshgrid, 1, {"*xi", "copy", "sparse", "indexing"}, 0},
+
+    {"matmul", resolve_product, 2, {"x1", "x2"}, MATMUL},
+    {"dot", resolve_product, 2, {"a", "b"}, DOT},
+    {"vdot", resolve_product, 2, {"a", "b"}, VDOT},
+    {"inner", resolve_product, 2, {"a", "b"}, INNER},
+    {"outer", resolve_product, 2, {"a", "b"}, OUTER},
+    {"einsum", resolve_einsum, 2, {"subscripts", "*operands", "dtype", "optimize"}, 0},
+    {0},
+};
