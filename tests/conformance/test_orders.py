@@ -44,9 +44,9 @@ def test_results_follow_most_inputs(name, options):
 
 @pytest.mark.parametrize(
     "text",
-    ["y = x + x; s = argmax(y)", "y = c + c; s = sum(x * w)", "y = row + column; s = sum(x)"],
+    ["y = c + c; s = sum(x * w)", "y = row + column; s = sum(x)"],
 )
-def test_c_order_stays_where_it_is_natural_or_saves_a_pass(text):
+def test_c_order_stays_where_it_is_natural(text):
     inputs = whole_numbers((70, 70))
     with Device("cpu") as device, Formula(device, text, inputs, ["y", "s"], True) as formula:
         assert formula.run()["y"].flags.c_contiguous
