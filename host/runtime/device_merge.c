@@ -62,8 +62,8 @@ void device_merge_budget(Run *run, RingSize *size)
     const uint64_t device_bytes = shared_own_address(layout, run->count, run->count);
 
     /* The parts of a split matrix exchange their trees, through the host. */
-    const bool merges = layout->places && !computation->streamed_passes->portion &&
-                        host_bytes <= host_room && device_bytes <= device_room;
+    const bool merges =
+        layout->places && !run->is_split && host_bytes <= host_room && device_bytes <= device_room;
     run->merges_on_device = merges;
     size->fetched_bytes = size_to_hold(ring->fetched, merges ? host_bytes : 0, host_room);
     size->shared_bytes = size_to_hold(ring->shared, merges ? device_bytes : 0, device_room);

@@ -109,7 +109,7 @@ typedef struct {
     size_t count;
     RunCounters *counters;
     int slots;
-    bool maps_files;
+    bool maps_files, is_split;
     /* Resident inputs all fit the device. They go there through LODGING_BYTES at the end of a
      * slot's host buffer, so chunks can be far larger than that buffer, and a later run is few
      * launches. */

@@ -1,6 +1,7 @@
 #include "runtime/shortcut.h"
 
 #include "core/trace.h"
+#include "runtime/command_list.h"
 #include "runtime/watch.h"
 
 #include <stdlib.h>
@@ -16,12 +17,11 @@ typedef struct {
     int64_t strides[MAX_RANK];
 } Expected;
 
-/* An operand that lies in one of the schedule's arrays. */
+/* Where a port lies: in one of the schedule's arrays, or else among the partial results. */
 typedef struct {
-    Operand *operand;
     size_t array;
     uint64_t offset;
-} Patch;
+} PortPlace;
 
 /* A reduction that the kernel cannot leave in its place. */
 typedef struct {
@@ -29,18 +29,15 @@ typedef struct {
     const void *partials[PARTIAL_KINDS];
 } Finish;
 
-/* A port that is watched, and the operand that it is written through. */
+/* A port that is watched, and the launch and operand that write it. */
 typedef struct {
     const Port *port;
-    const Operand *operand;
+    size_t launch, operand;
 } Watched;
 
 typedef struct {
-    Launch *launches;
-    Operand *operands;
-    uint64_t *parameters;
+    size_t first_launch;
     char *partials;
-    LIST(Patch) patches;
     LIST(Finish) finishes;
     LIST(Watched) watched;
 } ShortPass;
@@ -51,6 +48,8 @@ typedef struct {
 } Copy;
 
 struct Shortcut {
+    CommandList commands;
+    uint64_t *addresses; /* its binding table, with a slot for each of the schedule's arrays */
     LIST(Expected) expected;
     LIST(Copy) copies;
     bool only_copies; /* they are all the scalar outputs */
@@ -63,14 +62,14 @@ struct Shortcut {
 
 /* Points the ports at their arrays, or else gives them an offset among the pass's partials. */
 static bool place_ports(Shortcut *shortcut, const Run *run, const StreamedPass *streamed,
-                        Patch *places, uint64_t *partial_bytes)
+                        PortPlace *places, uint64_t *partial_bytes)
 {
     const Pass *pass = streamed->pass;
     const Chunk chunk = {{0, 0, pass->layout.rows, pass->layout.columns}, 0, 0, 1, 1};
     for (size_t i = 0; i < pass->ports.count; i++) {
         const Port *port = &pass->ports.items[i];
         Operand *operand = &run->computation->port_operands[i];
-        places[i] = (Patch){.array = NOWHERE};
+        places[i] = (PortPlace){.array = NOWHERE};
         if (port->type.role == ROLE_REDUCTION) {
             const Footprint part = footprint_of(port, &pass->layout, &chunk, false);
             *operand = part.operand;
@@ -85,7 +84,7 @@ static bool place_ports(Shortcut *shortcut, const Run *run, const StreamedPass *
             !LIST_PUSH(shortcut->expected, expected))
             return false;
         *operand = (Operand){.row_stride = (uint64_t)extent_stride(&bound.view.down)};
-        places[i] = (Patch){NULL, port->array, (uint64_t)bound.view.offset};
+        places[i] = (PortPlace){port->array, (uint64_t)bound.view.offset};
     }
     return *partial_bytes <= MOST_PARTIAL_BYTES;
 }
@@ -105,7 +104,7 @@ static bool shares_partials(const Pass *pass, const Merge *merge)
 }
 
 static bool place_merge(ShortPass *made, const Run *run, const Pass *pass, const Merger *merger,
-                        Patch *places)
+                        PortPlace *places)
 {
     const Merge *merge = merger->merge;
     const Tensor *result = run_array(run, 0, merge->array);
@@ -116,7 +115,7 @@ static bool place_merge(ShortPass *made, const Run *run, const Pass *pass, const
     for (int kind = 0; kind < merger->fields; kind++) {
         if (merge->ports[kind] == NO_PORT)
             continue;
-        Patch *place = &places[merge->ports[kind]];
+        PortPlace *place = &places[merge->ports[kind]];
         finish.partials[kind] =
             operand_host_memory(run->computation->port_operands[merge->ports[kind]].address);
         if (in_place) {
@@ -127,35 +126,44 @@ static bool place_merge(ShortPass *made, const Run *run, const Pass *pass, const
     return in_place || LIST_PUSH(made->finishes, finish);
 }
 
-static bool make_launches(ShortPass *made, const Run *run, const StreamedPass *streamed,
-                          const Patch *places)
+static bool record_stage(Shortcut *shortcut, ShortPass *made, const Run *run, const Pass *pass,
+                         size_t index, const PortPlace *places)
 {
-    const Pass *pass = streamed->pass;
-    const Rectangle area = {0, 0, pass->layout.rows, pass->layout.columns};
-    if (!pass->scalars.sources.count && run_scalars(run, 0, &pass->scalars) != STATUS_OK)
+    const Stage *stage = &pass->stages.items[index];
+    const Program *program = &run->computation->schedule.programs.items[stage->program];
+    CommandList *commands = &shortcut->commands;
+    const size_t launch = commands->launches.count;
+    if (command_list_add(commands, &run->computation->launches[index], program->operand_count,
+                         (uint32_t)stage_parameter_count(stage)) != STATUS_OK)
         return false;
-    pass_make_launches(run->computation, pass, &area, made->launches, made->operands,
-                       made->parameters);
-    Operand *operand = made->operands;
-    for (const Stage *stage = pass->stages.items; stage < pass->stages.items + pass->stages.count;
-         stage++) {
-        const Program *program = &run->computation->schedule.programs.items[stage->program];
-        for (uint32_t k = 0; k < program->operand_count; k++, operand++) {
-            const Patch *place = &places[stage->ports[k]];
-            if (place->array != NOWHERE &&
-                !LIST_PUSH(made->patches, (Patch){operand, place->array, place->offset}))
-                return false;
-            const Port *port = &pass->ports.items[stage->ports[k]];
-            if (port->watch && program->operands[k].role == ROLE_REDUCTION &&
-                !LIST_PUSH(made->watched, (Watched){port, operand}))
+    for (uint32_t k = 0; k < program->operand_count; k++) {
+        const PortPlace *place = &places[stage->ports[k]];
+        const Port *port = &pass->ports.items[stage->ports[k]];
+        uint64_t *address = &command_list_operands(commands, launch)[k].address;
+        if (place->array != NOWHERE) {
+            *address = place->offset;
+            if (command_list_bind_field(commands, address, place->array) != STATUS_OK)
                 return false;
         }
+        if (port->watch && program->operands[k].role == ROLE_REDUCTION &&
+            !LIST_PUSH(made->watched, (Watched){port, launch, k}))
+            return false;
     }
-    return pass->scalars.sources.count ||
-           pass_fill_parameters(run->computation, pass, made->parameters) == STATUS_OK;
+    return true;
 }
 
-static bool make_pass(Shortcut *shortcut, const Run *run, size_t index, Patch *places)
+static Status fill_parameters(const Shortcut *shortcut, const ShortPass *made, const Run *run,
+                              const Pass *pass)
+{
+    TRY(run_scalars(run, 0, &pass->scalars));
+    for (size_t i = 0; i < pass->stages.count; i++)
+        TRY(stage_fill_parameters(
+            &pass->stages.items[i], run->computation->scalar_outputs,
+            command_list_parameters(&shortcut->commands, made->first_launch + i)));
+    return STATUS_OK;
+}
+
+static bool make_pass(Shortcut *shortcut, const Run *run, size_t index, PortPlace *places)
 {
     const StreamedPass *streamed = &run->computation->streamed_passes[index];
     const Pass *pass = streamed->pass;
@@ -163,11 +171,7 @@ static bool make_pass(Shortcut *shortcut, const Run *run, size_t index, Patch *p
     uint64_t partial_bytes = 0;
     if (!place_ports(shortcut, run, streamed, places, &partial_bytes))
         return false;
-    made->launches = calloc(pass->stages.count, sizeof(Launch));
-    made->operands = calloc(streamed->operand_count + 1, sizeof(Operand));
-    made->parameters = calloc(streamed->parameter_count + 1, sizeof(uint64_t));
-    made->partials = aligned_alloc(DEVICE_ALIGNMENT, partial_bytes + DEVICE_ALIGNMENT);
-    if (!made->launches || !made->operands || !made->parameters || !made->partials)
+    if (!(made->partials = aligned_alloc(DEVICE_ALIGNMENT, partial_bytes + DEVICE_ALIGNMENT)))
         return false;
     for (size_t i = 0; i < pass->ports.count; i++) {
         if (pass->ports.items[i].type.role == ROLE_REDUCTION)
@@ -177,7 +181,16 @@ static bool make_pass(Shortcut *shortcut, const Run *run, size_t index, Patch *p
         if (!place_merge(made, run, pass, &streamed->mergers[i], places))
             return false;
     }
-    return make_launches(made, run, streamed, places);
+    const Computation *computation = run->computation;
+    pass_make_launches(computation, pass,
+                       &(Rectangle){0, 0, pass->layout.rows, pass->layout.columns},
+                       computation->launches, computation->operands, computation->parameters);
+    made->first_launch = shortcut->commands.launches.count;
+    for (size_t i = 0; i < pass->stages.count; i++) {
+        if (!record_stage(shortcut, made, run, pass, i, places))
+            return false;
+    }
+    return pass->scalars.sources.count || fill_parameters(shortcut, made, run, pass) == STATUS_OK;
 }
 
 /* The parameter that the program stores unchanged as this output, or -1. */
@@ -229,8 +242,12 @@ Shortcut *shortcut_create(const Run *run)
         most_ports = max_u64(most_ports, schedule->passes.items[i].ports.count);
     }
     Shortcut *shortcut = calloc(1, sizeof *shortcut + schedule->passes.count * sizeof(ShortPass));
-    Patch *places = calloc(most_ports, sizeof *places);
-    bool works = shortcut && places;
+    PortPlace *places = calloc(most_ports, sizeof *places);
+    if (shortcut) {
+        shortcut->commands.device = run->computation->executor->device;
+        shortcut->addresses = calloc(schedule_array_count(schedule), sizeof(uint64_t));
+    }
+    bool works = shortcut && shortcut->addresses && places;
     while (works && shortcut->pass_count < schedule->passes.count)
         works = make_pass(shortcut, run, shortcut->pass_count++, places);
     free(places);
@@ -250,14 +267,12 @@ void shortcut_destroy(Shortcut *shortcut)
         return;
     for (size_t i = 0; i < shortcut->pass_count; i++) {
         ShortPass *pass = &shortcut->passes[i];
-        free(pass->launches);
-        free(pass->operands);
-        free(pass->parameters);
         free(pass->partials);
-        free(pass->patches.items);
         free(pass->finishes.items);
         free(pass->watched.items);
     }
+    command_list_free(&shortcut->commands);
+    free(shortcut->addresses);
     free(shortcut->expected.items);
     free(shortcut->copies.items);
     free(shortcut);
@@ -279,26 +294,24 @@ bool shortcut_suits(const Shortcut *shortcut, const Run *run)
     return true;
 }
 
-static Status run_short_pass(const ShortPass *made, const Run *run, const StreamedPass *streamed)
+static Status run_short_pass(const Shortcut *shortcut, const Run *run, size_t index)
 {
+    const StreamedPass *streamed = &run->computation->streamed_passes[index];
+    const ShortPass *made = &shortcut->passes[index];
     const Pass *pass = streamed->pass;
-    if (pass->scalars.sources.count) {
-        TRY(run_scalars(run, 0, &pass->scalars));
-        TRY(pass_fill_parameters(run->computation, pass, made->parameters));
-    }
-    for (size_t i = 0; i < made->patches.count; i++) {
-        const Patch *patch = &made->patches.items[i];
-        patch->operand->address = (uintptr_t)run_array(run, 0, patch->array)->data + patch->offset;
-    }
-    Device *device = run->computation->executor->device;
+    const CommandList *commands = &shortcut->commands;
+    if (pass->scalars.sources.count)
+        TRY(fill_parameters(shortcut, made, run, pass));
     const Status status =
-        device->backend->launch(device, 0, NULL, made->launches, pass->stages.count);
-    TRY(device->backend->wait(device, 0, &run->counters->times));
+        command_list_queue(commands, made->first_launch, made->first_launch + pass->stages.count,
+                           NULL, (Download){0}, run->counters);
+    TRY(command_list_wait(commands, (Poll){0}, run->counters));
     TRY(status);
     for (size_t i = 0; i < made->watched.count; i++) {
         const Watched *watched = &made->watched.items[i];
-        TRY(watch_tile(run, 0, watched->port, operand_host_memory(watched->operand->address),
-                       pass->layout.rows, pass->layout.columns));
+        const Operand *at = &command_list_operands(commands, watched->launch)[watched->operand];
+        TRY(watch_tile(run, 0, watched->port, operand_host_memory(at->address), pass->layout.rows,
+                       pass->layout.columns));
     }
     if (made->finishes.count)
         run_place_mergers(run, streamed);
@@ -312,9 +325,12 @@ static Status run_short_pass(const ShortPass *made, const Run *run, const Stream
 
 Status shortcut_run(const Shortcut *shortcut, const Run *run)
 {
+    for (size_t i = 0; i < schedule_array_count(&run->computation->schedule); i++)
+        shortcut->addresses[i] = (uintptr_t)run_array(run, 0, i)->data;
+    command_list_bind(&shortcut->commands, shortcut->addresses);
     for (size_t i = 0; i < shortcut->pass_count; i++) {
         TRACE_FOR("pass", "pass", i + 1);
-        TRY(run_short_pass(&shortcut->passes[i], run, &run->computation->streamed_passes[i]));
+        TRY(run_short_pass(shortcut, run, i));
     }
     const ExecutorOptions *options = &run->computation->executor->options;
     if (options->poll)

@@ -50,6 +50,40 @@ static uint64_t spread_bytes(const Schedule *schedule, const Pass *pass)
     return bytes;
 }
 
+/* Every part needs all of a stored value, so each runs such a pass whole. */
+static bool stores_value(const Schedule *schedule, const Pass *pass)
+{
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        const Port *port = &pass->ports.items[i];
+        if (port->type.role == ROLE_OUTPUT && port->array >= schedule_first_temporary(schedule))
+            return true;
+    }
+    return false;
+}
+
+/* Parts can share an output only by the tiles of a pass that writes all of it. The last pass ends
+ * with their messages. */
+static bool can_split(const Schedule *schedule)
+{
+    for (size_t i = 0; i < schedule->passes.count; i++) {
+        const Pass *pass = &schedule->passes.items[i];
+        const bool is_whole = stores_value(schedule, pass);
+        for (size_t k = 0; k < pass->ports.count; k++) {
+            const Port *port = &pass->ports.items[k];
+            if (port->type.role == ROLE_OUTPUT &&
+                port->array < schedule_first_temporary(schedule) && (is_whole || port->is_piece))
+                return false;
+        }
+        for (size_t k = 0; is_whole && k < pass->merges.count; k++) {
+            if (pass->merges.items[k].array < schedule_first_temporary(schedule))
+                return false;
+        }
+        if (is_whole && i + 1 == schedule->passes.count)
+            return false;
+    }
+    return !schedule->products.count;
+}
+
 uint64_t computation_useful_parts(const Computation *computation)
 {
     const Schedule *schedule = &computation->schedule;
@@ -58,6 +92,10 @@ uint64_t computation_useful_parts(const Computation *computation)
         const Pass *pass = &schedule->passes.items[i];
         if (pass_is_empty(pass))
             continue;
+        if (stores_value(schedule, pass)) {
+            cost += pass->layout.rows * pass->layout.columns * sizeof(float);
+            continue;
+        }
         elements += pass->layout.rows * pass->layout.columns;
         tiles =
             max_u64(tiles, layout_tiles_down(&pass->layout) * layout_tiles_across(&pass->layout));
@@ -66,7 +104,7 @@ uint64_t computation_useful_parts(const Computation *computation)
                     (held_bytes(&computation->streamed_passes[i]) + spread_bytes(schedule, pass));
     }
     const uint64_t work = max_u64(computation_input_bytes(computation), elements * sizeof(float));
-    return max_u64(min_u64(work / max_u64(cost, 1), tiles), 1);
+    return can_split(schedule) ? max_u64(min_u64(work / max_u64(cost, 1), tiles), 1) : 1;
 }
 
 /* In memory, `offset` counts from the end of the merge trees until the workspace is there. */
@@ -124,6 +162,10 @@ static Status take_portions(SplitPart *part)
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
         const Pass *pass = &computation->schedule.passes.items[i];
         Portion *portion = &part->portions[i];
+        if (stores_value(&computation->schedule, pass)) {
+            part->run.elements += (double)pass->layout.rows * (double)pass->layout.columns;
+            continue;
+        }
         portion->tiles =
             stretch_of_parts(&pass->layout, split->part, split->part + 1, split->parts);
         portion->subtrees = calloc(pass->merges.count + 1, sizeof(Subtrees));
@@ -208,6 +250,10 @@ static Status run_part(SplitPart *part)
         TRACE_FOR("pass", "pass", i + 1);
         const StreamedPass *streamed = &run->computation->streamed_passes[i];
         run_place_mergers(run, streamed);
+        if (!streamed->portion) {
+            TRY(run_pass(run, streamed));
+            continue;
+        }
         place_subtrees(part, streamed);
         if (!leads) /* a pass works them out at its very first tile */
             TRY(run_scalars(run, 0, &streamed->pass->scalars));
@@ -237,8 +283,8 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
 {
     if (split->part < 0 || split->part >= split->parts)
         return FAIL(STATUS_FAILED, "internal error: part %d of %d", split->part, split->parts);
-    if (split->parts == 1)
-        return computation_run(computation, matrix, 1, counters);
+    if (split->parts == 1 || !can_split(&computation->schedule))
+        return split->part ? STATUS_OK : computation_run(computation, matrix, 1, counters);
     TRY(computation_compile(computation));
     ring_forget_residents(&computation->executor->ring);
     computation->executor->last_run = NULL;
@@ -250,8 +296,11 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
                       .portions = calloc(computation->schedule.passes.count + 1, sizeof(Portion)),
                       .spill_fd = -1};
     part.binding = (Binding){matrix->inputs, part.outputs};
-    part.run =
-        (Run){.computation = computation, .batch = &part.binding, .count = 1, .counters = counters};
+    part.run = (Run){.computation = computation,
+                     .batch = &part.binding,
+                     .count = 1,
+                     .counters = counters,
+                     .is_split = true};
     const Status status = part.outputs && part.portions ? run_part(&part) : FAIL_NO_MEMORY();
     if (status != STATUS_OK)
         run_abandon(&part.run);

@@ -97,7 +97,7 @@ void pass_draft_start(PassDraft *draft);
 Status pass_draft_finish(PassDraft *draft);
 /* The stage of this order, which visits whole tiles until its limits are lowered. */
 StageDraft *pass_draft_stage(PassDraft *draft, int order);
-void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to);
+void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_piece);
 void pass_draft_reduce(PassDraft *draft, NodeId id);
 
 /* A number that is passed at launch, so that changing it compiles nothing. */

@@ -27,7 +27,9 @@ static Status lower_pass(const Planner *planner, size_t index)
         if (sink->kind == SINK_REDUCTION)
             pass_draft_reduce(&draft, sink->node);
         else if (sink->kind == SINK_WRITE)
-            pass_draft_store(&draft, sink->node, &sink->to);
+            pass_draft_store(&draft, sink->node, &sink->to,
+                             sink->owner != NO_NODE &&
+                                 graph_node(planner->graph, sink->owner)->kind == NODE_PIECE);
     }
     return pass_draft_finish(&draft);
 }

@@ -25,6 +25,7 @@ typedef struct {
     IndexMap map;      /* into the array, with the layout's shape */
     Shape shape;       /* the map's distinct shape */
     bool changes_down; /* the array's rows differ, rather than one being broadcast to all */
+    bool is_piece;     /* other ports write the rest of the array */
     Watch watch;
 } Port;
 

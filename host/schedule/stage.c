@@ -240,14 +240,15 @@ StageDraft *pass_draft_stage(PassDraft *draft, int order)
     return stage;
 }
 
-void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to)
+void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_piece)
 {
     const Node *node = graph_node(draft->graph, id);
     StageDraft *stage = pass_draft_stage(draft, ORDER_MAIN);
     const Number parts =
         number_encode(&stage->draft.b, node_type(node), draft_lower(&stage->draft, id));
     const OperandType type = dtype_operand(node->dtype, ROLE_OUTPUT);
-    const int32_t port = add_port(draft, (Port){.type = type, .array = to->array, .map = to->map});
+    const int32_t port = add_port(
+        draft, (Port){.type = type, .array = to->array, .map = to->map, .is_piece = is_piece});
     ir_store(&stage->draft.b, operand_for(stage, port, type), parts.re, parts.im);
 }
 
