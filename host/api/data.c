@@ -5,7 +5,6 @@
 #include "io/crc_check.h"
 #include "job/input.h"
 #include "job/job.h"
-#include "job/parse.h"
 
 #include <stdlib.h>
 #include <string.h>

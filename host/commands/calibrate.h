@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_COMMANDS_CALIBRATE_H
 #define OFFLOAD_COMMANDS_CALIBRATE_H
 
-#include "measure/rates.h"
+#include "measure/tuning.h"
 #include "mlp/network.h"
 #include "runtime/executor.h"
 

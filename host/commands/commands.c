@@ -1,7 +1,6 @@
 /* What all commands share: the workloads, reading a job, and the first and last events. */
 #include "commands/commands.h"
 #include "backend/registry.h"
-#include "commands/recording.h"
 #include "core/machine.h"
 #include "core/trace.h"
 #include "gemm/job.h"
@@ -165,9 +164,8 @@ Status command_emit(const Job *job, const char *target, Text *source)
     const SourceTarget *found;
     TRY(source_target_find(target, &found));
     JobRun run = {.job = job, .assumes_folder = true};
-    ProgramSet programs = {0};
+    SCOPED(program_set_free) ProgramSet programs = {0};
     const Status status = append_source(&run, found, &programs, source);
-    program_set_free(&programs);
     job_run_close(&run);
     return status;
 }

@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_COMMANDS_COMMANDS_H
 #define OFFLOAD_COMMANDS_COMMANDS_H
 
+#include "session/job_run.h"
 #include "session/workload.h"
 
 typedef Status Command(JobRun *run);
@@ -44,5 +45,17 @@ Status members_follow(JobRun *run);
 Status devices_named(const char *names, bool no_emulation, DeviceList *devices);
 /* Reads a job that has no sweep, and gives the products that it makes on the cpu. */
 Status find_job_products(JobRun *run, GemmForms *forms);
+
+/* Opens the files that the options "trace" and "report" ask for, puts the calling thread in the
+ * trace, and takes the place of the run's listener. With neither option it does nothing, and leaves
+ * NULL, which the functions below take. Directive recording_free whether or not it succeeds. */
+Status recording_start(JobRun *run, bool compares, Recording **recording);
+/* Completes the files of a run whose work has ended with `outcome`. Returns that, with its error;
+ * or, if it is STATUS_OK, whether they were written. */
+Status recording_finish(Recording *recording, Status outcome);
+/* Completes them from another thread, with the lock of the job's Cancellation held. */
+void recording_abandon(Recording *recording);
+/* After the run's device is closed. */
+void recording_free(Recording *recording);
 
 #endif

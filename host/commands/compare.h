@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_COMMANDS_COMPARE_H
 #define OFFLOAD_COMMANDS_COMPARE_H
 
-#include "measure/pace.h"
+#include "measure/ranking.h"
 #include "measure/timings.h"
 #include "session/benchmark.h"
 

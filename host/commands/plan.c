@@ -287,14 +287,13 @@ Status find_job_products(JobRun *run, GemmForms *forms)
 {
     char *const named = run->options.device;
     run->options.device = (char[]){HOST_DEVICE};
-    Planner planner = {.run = run};
+    SCOPED(planner_free) Planner planner = {.run = run};
     const Status status = planner_run(&planner);
     run->options.device = named;
     if (status == STATUS_OK) {
         *forms = planner.devices.items[0].forms;
         planner.devices.items[0].forms = (GemmForms){0};
     }
-    planner_free(&planner);
     return status;
 }
 
@@ -401,14 +400,13 @@ static Status send_plan(JobRun *run, const DevicePlan *device, offload_event eve
 
 static Status plan_and_send(JobRun *run, double sample_seconds, offload_event like)
 {
-    Planner planner = {.run = run, .sample_seconds = sample_seconds};
+    SCOPED(planner_free) Planner planner = {.run = run, .sample_seconds = sample_seconds};
     Status status = planner_run(&planner);
     if (status == STATUS_OK && run->traits.live)
         status =
             job_run_notify(run, "a live stream has no known end, so no total time is predicted");
     for (size_t i = 0; status == STATUS_OK && i < planner.devices.count; i++)
         status = send_plan(run, &planner.devices.items[i], like);
-    planner_free(&planner);
     return status;
 }
 
@@ -450,10 +448,7 @@ Status command_plan(JobRun *run)
         TRY(job_run_notify(run, "the plan is for the whole job, with what is finished already"));
     if (!setting_member(run->job->root, "sweep"))
         return plan_and_send(run, SAMPLE_SECONDS, (offload_event){0});
-    Sweep sweep = {0};
-    Status status = read_sweep(run->job, sweep_pinned_by(&run->options), &sweep);
-    if (status == STATUS_OK)
-        status = plan_combinations(run, &sweep);
-    sweep_free(&sweep);
-    return status;
+    SCOPED(sweep_free) Sweep sweep = {0};
+    TRY(read_sweep(run->job, sweep_pinned_by(&run->options), &sweep));
+    return plan_combinations(run, &sweep);
 }

@@ -1,4 +1,5 @@
-#include "commands/recording.h"
+/* The files that record a run: its trace and its report. */
+#include "commands/commands.h"
 
 #include "core/float_mode.h"
 #include "core/trace.h"
@@ -130,9 +131,8 @@ static Status open_files(Recording *recording)
 
 static void offer_for_cancelling(Cancellation *cancellation, Recording *recording)
 {
-    pthread_mutex_lock(&cancellation->lock);
+    LOCKED(&cancellation->lock);
     cancellation->recording = recording;
-    pthread_mutex_unlock(&cancellation->lock);
 }
 
 Status recording_start(JobRun *run, bool compares, Recording **recording)

@@ -211,7 +211,7 @@ static Status run_combination(SweepJob *job)
     TRACE_FOR("combination", "combination", job->index + 1);
     JobRun *run = job->run;
     SweepRow *row = &job->rows[job->index];
-    Text folder = {0};
+    SCOPED_TEXT folder = {0};
     job->tally = (Tally){0};
     job->has_started = job->has_device = false;
     Status status = run->folder
@@ -220,7 +220,6 @@ static Status run_combination(SweepJob *job)
     if (status == STATUS_OK)
         status = settle_row(job, repeat(job, &folder));
     tally_free(&job->tally);
-    text_free(&folder);
     TRY(status);
     const offload_row published = row_publish(row, job->index);
     const offload_sweep size = {.row_count = job->sweep.runs.count};

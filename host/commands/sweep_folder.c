@@ -96,7 +96,9 @@ static Status recognise_table(JobRun *run, const SweepRow *rows, size_t count)
 {
     if (!output_folder_lacks_checksum(run->folder, SWEEP_FILE))
         return STATUS_OK;
-    Text path = {0}, made = {0}, found = {0};
+    SCOPED_TEXT path = {0};
+    SCOPED_TEXT made = {0};
+    SCOPED_TEXT found = {0};
     text_printf(&path, "%s" SWEEP_FILE, output_folder_path(run->folder));
     Status status = text_status(&path);
     if (status == STATUS_OK)
@@ -104,25 +106,19 @@ static Status recognise_table(JobRun *run, const SweepRow *rows, size_t count)
     if (status == STATUS_OK && file_read_all(path.data, made.length, &found) == STATUS_OK &&
         strcmp(text_string(&found), made.data) == 0)
         status = output_folder_vouch_for(run->folder, SWEEP_FILE);
-    text_free(&path);
-    text_free(&made);
-    text_free(&found);
     return status;
 }
 
 Status sweep_folder_write_table(JobRun *run, const SweepRow *rows, size_t count)
 {
-    Text csv = {0};
-    Status status = rows_append_csv(rows, count, &csv);
-    if (status == STATUS_OK)
-        status = output_folder_write_file(run->folder, SWEEP_FILE, &csv);
-    text_free(&csv);
-    return status;
+    SCOPED_TEXT csv = {0};
+    TRY(rows_append_csv(rows, count, &csv));
+    return output_folder_write_file(run->folder, SWEEP_FILE, &csv);
 }
 
 Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *journal)
 {
-    FileSet inputs = {0};
+    SCOPED(file_set_free) FileSet inputs = {0};
     Resumption resumption = {.rows = rows, .count = count};
     const JournalIntent intent = {.kind = "sweep",
                                   .fingerprint = &run->fingerprint,
@@ -134,7 +130,6 @@ Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *jo
     if (status == STATUS_OK)
         status = job_run_blame_folder(
             run, journal_begin_in_folder(run->folder, run->options.resume, &intent, journal));
-    file_set_free(&inputs);
     text_free(&resumption.settings);
     TRY(status);
     TRY(recognise_table(run, rows, count));
@@ -143,7 +138,7 @@ Status sweep_folder_begin(JobRun *run, SweepRow *rows, size_t count, Journal *jo
 
 static Status begin_record(Journal *journal, const char *kind, const SweepRow *row, size_t number)
 {
-    Text settings = {0};
+    SCOPED_TEXT settings = {0};
     row_append_settings(row, &settings);
     const Status status = text_status(&settings);
     if (status == STATUS_OK) {
@@ -151,7 +146,6 @@ static Status begin_record(Journal *journal, const char *kind, const SweepRow *r
         journal_put_number(journal, (int64_t)number);
         journal_put_text(journal, text_string(&settings));
     }
-    text_free(&settings);
     return status;
 }
 
@@ -182,7 +176,7 @@ Status sweep_folder_scratch(const JobRun *run, Text *path)
 /* It is emptied before every repetition, so it never has a previous-N. */
 void sweep_folder_remove_scratch(const JobRun *run)
 {
-    Text path = {0};
+    SCOPED_TEXT path = {0};
     struct stat facts;
     DIR *entries = sweep_folder_scratch(run, &path) == STATUS_OK && lstat(path.data, &facts) == 0 &&
                            S_ISDIR(facts.st_mode)
@@ -194,5 +188,4 @@ void sweep_folder_remove_scratch(const JobRun *run)
         closedir(entries);
         rmdir(path.data);
     }
-    text_free(&path);
 }

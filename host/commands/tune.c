@@ -5,7 +5,7 @@
 #include "commands/calibrate.h"
 #include "commands/commands.h"
 #include "core/float_mode.h"
-#include "measure/block_choices.h"
+#include "measure/tuning.h"
 #include "measure/work.h"
 #include "mlp/arena.h"
 

@@ -1,7 +1,5 @@
 #include "job/job.h"
 
-#include "job/parse.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -124,11 +122,14 @@ static Status find_workload(const Job *job, const char *const *workloads, size_t
         settings->workload = workload;
         settings->workload_index = i;
     }
-    if (!settings->workload)
-        return FAIL_AT(
-            job->root,
-            "the job has nothing to run; add a group rounds = { ... }; or one named gemm or mlp");
-    return STATUS_OK;
+    if (settings->workload)
+        return STATUS_OK;
+    SCOPED_TEXT others = {0};
+    for (size_t i = 1; i < workload_count; i++)
+        text_printf(&others, "%s%s", i > 1 ? " or " : "", workloads[i]);
+    return FAIL_AT(job->root,
+                   "the job has nothing to run; add a group %s = { ... }; or one named %s",
+                   workloads[0], text_string(&others));
 }
 
 Status job_read(const Job *job, const char *const *workloads, size_t workload_count,

@@ -1,4 +1,5 @@
-/* The pieces of a job file's text: blanks, comments, words and strings. */
+/* A job file's text, whichever editor saved it, and its pieces: blanks, comments, words and
+ * strings. */
 #ifndef OFFLOAD_JOB_SCANNER_H
 #define OFFLOAD_JOB_SCANNER_H
 
@@ -30,5 +31,12 @@ bool scanner_at_string(const Scanner *scanner);
 /* Appends a string, joined with those that follow it. Only a formula may span lines or hold \n; for
  * one, pass `lines`, which gets the file's line for each of its own. */
 Status scanner_take_string(Scanner *scanner, Text *content, LineList *lines);
+
+/* Of a job with all that it includes. */
+#define JOB_MAX_BYTES (4 * MIB)
+
+/* Fills the empty `text` with UTF-8, in which every line ends in "\n", and there is no byte-order
+ * mark and no NUL. */
+Status source_read(const char *path, Text *text);
 
 #endif

@@ -1,4 +1,4 @@
-#include "job/source.h"
+#include "job/scanner.h"
 
 #include "core/file.h"
 #include "io/decoder.h"
@@ -22,7 +22,7 @@ static Status decode(const char *path, const Text *raw, Text *decoded)
     return STATUS_OK;
 }
 
-static Status read_and_tidy(const char *path, Text *raw, Text *decoded, Text *text)
+Status source_read(const char *path, Text *text)
 {
     struct stat facts;
     if (stat(path, &facts) == 0 && S_ISDIR(facts.st_mode))
@@ -33,20 +33,13 @@ static Status read_and_tidy(const char *path, Text *raw, Text *decoded, Text *te
                     "%s is an array, not a job file; to compute on it, use "
                     "offload eval \"sum(x)\" x=%s",
                     path, path);
-    TRY(file_read_all(path, JOB_MAX_BYTES, raw));
-    TRY(decode(path, raw, decoded));
-    for (const char *at = text_string(decoded); *at; at++) {
+    SCOPED_TEXT raw = {0};
+    SCOPED_TEXT decoded = {0};
+    TRY(file_read_all(path, JOB_MAX_BYTES, &raw));
+    TRY(decode(path, &raw, &decoded));
+    for (const char *at = text_string(&decoded); *at; at++) {
         if (at[0] != '\r' || at[1] != '\n')
             text_append_bytes(text, *at == '\r' ? "\n" : at, 1);
     }
     return text_status(text);
-}
-
-Status source_read(const char *path, Text *text)
-{
-    Text raw = {0}, decoded = {0};
-    const Status status = read_and_tidy(path, &raw, &decoded, text);
-    text_free(&decoded);
-    text_free(&raw);
-    return status;
 }

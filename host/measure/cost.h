@@ -3,7 +3,7 @@
 #define OFFLOAD_MEASURE_COST_H
 
 #include "core/text.h"
-#include "measure/rates.h"
+#include "measure/tuning.h"
 #include "measure/work.h"
 
 /* In seconds. Reading, transfers, kernels and saving overlap, so their sum may exceed the whole.

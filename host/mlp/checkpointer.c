@@ -1,4 +1,4 @@
-#include "mlp/checkpointer.h"
+#include "mlp/checkpoint.h"
 
 #include "core/trace.h"
 #include "mlp/inference.h"
@@ -111,10 +111,8 @@ static Status check_room(const Checkpointer *checkpointer)
 Status checkpointer_begin_in_folder(Checkpointer *checkpointer, OutputFolder *folder, bool resume)
 {
     checkpointer->folder = folder;
-    Text path = {0};
-    const Status status = resume ? read_earlier_run(checkpointer, &path) : STATUS_OK;
-    text_free(&path);
-    TRY(status);
+    SCOPED_TEXT path = {0};
+    TRY(resume ? read_earlier_run(checkpointer, &path) : STATUS_OK);
     TRY(check_room(checkpointer));
     const OutputIntent intent = {.inputs = &checkpointer->task->files,
                                  .writes = job_writes,
@@ -138,11 +136,9 @@ static Status write_results(const Checkpointer *checkpointer)
                                   .test_loss = test != NULL,
                                   .test_accuracy = test && test->classes,
                                   .loss_scale = mlp_scales_loss(task->settings)};
-    Text table = {0};
+    SCOPED_TEXT table = {0};
     epochs_append_table(&checkpointer->checkpoint.epochs, columns, &table);
-    const Status status = output_folder_write_file(checkpointer->folder, RESULTS_FILE, &table);
-    text_free(&table);
-    return status;
+    return output_folder_write_file(checkpointer->folder, RESULTS_FILE, &table);
 }
 
 Status checkpointer_write(Checkpointer *checkpointer)

@@ -3,7 +3,7 @@
 #include "core/trace.h"
 #include "io/crc_check.h"
 #include "io/number_text.h"
-#include "mlp/standardize.h"
+#include "mlp/rows.h"
 #include "mlp/table.h"
 
 #include <inttypes.h>
@@ -141,28 +141,37 @@ static Status class_of_one_hot(const Rows *rows, uint64_t row, const float *valu
     return STATUS_OK;
 }
 
-static Status read_one_hot_through(const Opening *opening, const Rows *rows, float *piece)
+typedef Status PieceVisitor(const void *context, const float *piece, uint64_t first,
+                            uint64_t count);
+
+static Status visit_pieces(const Rows *rows, const Scaling *scaling, Poll poll, PieceVisitor *visit,
+                           const void *context)
 {
     const uint64_t step = rows_per_piece(rows->width);
-    const Poll poll = opening->loading->poll;
-    for (uint64_t first = 0; first < rows->count; first += step) {
+    float *piece = malloc(step * rows->width * sizeof *piece);
+    Status status = piece ? STATUS_OK : FAIL_NO_MEMORY();
+    for (uint64_t first = 0; status == STATUS_OK && first < rows->count; first += step) {
         const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll_caller(poll));
-        TRY(rows_read(rows, first, count, 1, piece, rows->width * sizeof *piece));
-        TRY(rows_check_finite(rows->array.path, piece, first, count, rows->width));
-        for (uint64_t i = 0; i < count; i++)
-            TRY(class_of_one_hot(rows, first + i, piece + i * rows->width,
-                                 &opening->dataset->classes[first + i]));
+        status = poll_caller(poll);
+        if (status == STATUS_OK)
+            status =
+                rows_read_scaled(rows, first, count, scaling, piece, rows->width * sizeof *piece);
+        if (status == STATUS_OK)
+            status = visit(context, piece, first, count);
     }
-    return STATUS_OK;
-}
-
-static Status read_one_hot(const Opening *opening, const Rows *rows)
-{
-    float *piece = malloc(rows_per_piece(rows->width) * rows->width * sizeof *piece);
-    const Status status = piece ? read_one_hot_through(opening, rows, piece) : FAIL_NO_MEMORY();
     free(piece);
     return status;
+}
+
+static Status take_one_hot(const void *context, const float *piece, uint64_t first, uint64_t count)
+{
+    const Labelling *work = context;
+    const Rows *rows = work->rows;
+    TRY(rows_check_finite(rows->array.path, piece, first, count, rows->width));
+    for (uint64_t i = 0; i < count; i++)
+        TRY(class_of_one_hot(rows, first + i, piece + i * rows->width,
+                             &work->opening->dataset->classes[first + i]));
+    return STATUS_OK;
 }
 
 /* Gives the model the text labels that the table met, and numbers the rows in their order. */
@@ -190,7 +199,9 @@ static Status name_classes(Opening *opening, const char *path)
 static Status read_classes(Opening *opening, const Rows *rows)
 {
     TRY(allocate_classes(opening->dataset));
-    TRY(rows->width == 1 ? read_labels(opening, rows) : read_one_hot(opening, rows));
+    TRY(rows->width == 1 ? read_labels(opening, rows)
+                         : visit_pieces(rows, &(Scaling){.factor = 1}, opening->loading->poll,
+                                        take_one_hot, &(Labelling){opening, rows, 0}));
     const bool new_names = opening->targets.classes.names.count && !opening->model->classes.count;
     return new_names ? name_classes(opening, rows->array.path) : STATUS_OK;
 }
@@ -288,19 +299,11 @@ void dataset_close(Dataset *dataset)
     *dataset = (Dataset){0};
 }
 
-static Status check_fp16_through(const Dataset *dataset, const Model *model, Poll poll,
-                                 float *piece)
+static Status check_piece_fp16(const void *context, const float *piece, uint64_t first,
+                               uint64_t count)
 {
-    const Rows *rows = &dataset->x.rows;
-    const uint64_t step = rows_per_piece(rows->width);
-    for (uint64_t first = 0; first < rows->count; first += step) {
-        const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll_caller(poll));
-        TRY(rows_read_scaled(rows, first, count, &model->scaling, piece,
-                             rows->width * sizeof *piece));
-        TRY(rows_check_fp16(dataset->name, model, piece, first, count));
-    }
-    return STATUS_OK;
+    const Subset *all = context;
+    return rows_check_fp16(all->dataset->name, all->model, piece, first, count);
 }
 
 Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
@@ -310,11 +313,8 @@ Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
                              UINT8_MAX * fabsf(model->scaling.factor) < FP16_OVERFLOW;
     if (!rows->count || small_bytes)
         return STATUS_OK;
-    float *piece = malloc(rows_per_piece(rows->width) * rows->width * sizeof *piece);
-    const Status status =
-        piece ? check_fp16_through(dataset, model, poll, piece) : FAIL_NO_MEMORY();
-    free(piece);
-    return status;
+    return visit_pieces(rows, &model->scaling, poll, check_piece_fp16,
+                        &(Subset){dataset, .model = model});
 }
 
 static Status verify(InputFile *file, const Store *store)
@@ -328,4 +328,78 @@ Status dataset_verify(const Dataset *dataset)
 {
     TRY(verify(dataset->x_file, &dataset->x));
     return verify(dataset->y_file, &dataset->y);
+}
+
+/* The samples in `numbers` or, if that is NULL, those from `first` on. */
+typedef struct {
+    const Subset *subset;
+    const uint64_t *numbers;
+    uint64_t first, count;
+} Selection;
+
+static uint64_t row_of(const Selection *selection, uint64_t i)
+{
+    return subset_row(selection->subset,
+                      selection->numbers ? selection->numbers[i] : selection->first + i);
+}
+
+static Status read_runs(const Selection *selection, const Rows *rows, const Scaling *scaling,
+                        void *to, uint64_t stride)
+{
+    enum { AHEAD = 2 };
+    for (uint64_t i = 0, length; i < selection->count; i += length) {
+        const uint64_t row = row_of(selection, i);
+        for (length = 1;
+             i + length < selection->count && row_of(selection, i + length) == row + length;)
+            length++;
+        if (i + length + AHEAD <= selection->count)
+            rows_prefetch(rows, row_of(selection, i + length + AHEAD - 1));
+        TRY(rows_read_scaled(rows, row, length, scaling, (float *)((char *)to + i * stride),
+                             stride));
+    }
+    return STATUS_OK;
+}
+
+static Status read_selection(const Selection *selection, const SampleRows *to)
+{
+    const Dataset *dataset = selection->subset->dataset;
+    const Model *model = selection->subset->model;
+    TRY(read_runs(selection, &dataset->x.rows, &model->scaling, to->x, to->x_stride));
+    if (!to->y)
+        return STATUS_OK;
+    if (!dataset->classes)
+        return read_runs(selection, &dataset->y.rows, &(Scaling){.factor = 1}, to->y, to->y_stride);
+    for (uint64_t i = 0; i < selection->count; i++) {
+        const int32_t label = dataset->classes[row_of(selection, i)];
+        void *target = (char *)to->y + i * to->y_stride;
+        if (model->loss == LOSS_CROSS_ENTROPY) {
+            *(int32_t *)target = label;
+        } else {
+            memset(target, 0, network_outputs(&model->network) * sizeof(float));
+            ((float *)target)[label] = 1;
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status read_samples(const void *subset, const uint64_t *numbers, size_t count,
+                           const SampleRows *to)
+{
+    return read_selection(&(Selection){subset, numbers, 0, count}, to);
+}
+
+Samples subset_samples(const Subset *subset)
+{
+    return (Samples){subset->count, read_samples, subset};
+}
+
+Status subset_read(const Subset *subset, uint64_t first, uint64_t count, float *inputs,
+                   float *targets)
+{
+    const Network *network = &subset->model->network;
+    SampleRows to = {.x_stride = network->widths[0] * sizeof(float),
+                     .y_stride = network_outputs(network) * sizeof(float)};
+    to.x = inputs;
+    to.y = targets;
+    return read_selection(&(Selection){subset, NULL, first, count}, &to);
 }

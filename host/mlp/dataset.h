@@ -3,7 +3,7 @@
 #define OFFLOAD_MLP_DATASET_H
 
 #include "io/input_file.h"
-#include "mlp/store.h"
+#include "mlp/rows.h"
 
 typedef enum { DATA_TRAIN, DATA_TEST, DATA_PREDICT } DataRole;
 
@@ -32,5 +32,24 @@ void dataset_close(Dataset *dataset);
 Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll);
 /* Fails if a file that is still being read has changed. */
 Status dataset_verify(const Dataset *dataset);
+
+/* Some or all of a dataset's rows, as a model takes them. It borrows everything. */
+typedef struct {
+    const Dataset *dataset;
+    const Model *model;
+    const uint64_t *rows; /* ascending; NULL for all */
+    uint64_t count;
+} Subset;
+
+static inline uint64_t subset_row(const Subset *subset, uint64_t number)
+{
+    return subset->rows ? subset->rows[number] : number;
+}
+
+/* They borrow the subset. */
+Samples subset_samples(const Subset *subset);
+/* Like theirs, for the samples from `first` on, into dense arrays. `targets` may be NULL. */
+Status subset_read(const Subset *subset, uint64_t first, uint64_t count, float *inputs,
+                   float *targets);
 
 #endif

@@ -3,7 +3,7 @@
 #include "core/trace.h"
 #include "io/csv.h"
 #include "io/npy.h"
-#include "mlp/standardize.h"
+#include "mlp/rows.h"
 #include "runtime/gather.h"
 
 #include <inttypes.h>

@@ -4,8 +4,8 @@
 
 #include "io/number_text.h"
 #include "io/output_folder.h"
+#include "mlp/dataset.h"
 #include "mlp/predictor.h"
-#include "mlp/subset.h"
 
 #define PREDICTIONS_ARRAY "predictions.npy"
 #define PREDICTIONS_TABLE "predictions.csv"

@@ -161,7 +161,7 @@ static Finding find_order(const MlpSettings *settings, Search *search)
 /* Adds the names of the layers to the last error's message. */
 static Status list_layers(const StoredLayer *layers, size_t count)
 {
-    Text list = {0};
+    SCOPED_TEXT list = {0};
     for (size_t i = 0; i < min_u64(count, MOST_LISTED); i++)
         text_printf(&list, "%s\"%.*s\" (%" PRIu64 " to %" PRIu64 ")", i ? ", " : "",
                     (int)min_u64((uint64_t)layers[i].name_length, 80), layers[i].weight->name,
@@ -169,7 +169,6 @@ static Status list_layers(const StoredLayer *layers, size_t count)
     if (count > MOST_LISTED)
         text_printf(&list, " and %zu more", count - MOST_LISTED);
     error_set(STATUS_INVALID, "%s. Its layers are %s", error_last()->message, text_string(&list));
-    text_free(&list);
     return STATUS_INVALID;
 }
 

@@ -1,9 +1,13 @@
 #include "mlp/model.h"
 
 #include "core/machine.h"
+#include "io/json.h"
+#include "io/number_text.h"
+#include "io/safetensors.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 const char *const loss_names[3] = {"cross_entropy", "mse", NULL};
@@ -19,14 +23,13 @@ static Status charge_for_parameters(const MlpSettings *settings, uint64_t count,
         *memory -= bytes;
         return STATUS_OK;
     }
-    Text sizes = {0};
+    SCOPED_TEXT sizes = {0};
     text_append_size(&sizes, bytes);
     text_append(&sizes, ", and the memory budget is ");
     text_append_size(&sizes, *memory);
     error_set(STATUS_INVALID,
               "the network's parameters%s alone take %s; raise --memory, or narrow its layers",
               copies > 1 ? " and optimizer state" : "", text_string(&sizes));
-    text_free(&sizes);
     return STATUS_INVALID;
 }
 
@@ -83,11 +86,10 @@ static Status check_layers(const MlpSettings *settings, const Network *stored)
         same = settings->network.widths[i] == stored->widths[i];
     if (same || !settings->layers_given.given)
         return STATUS_OK;
-    Text layers = {0};
+    SCOPED_TEXT layers = {0};
     append_layers(&layers, stored);
     error_set(STATUS_INVALID, "%s has the layers %s; give those, or leave the setting out",
               settings->weights.spec.path, text_string(&layers));
-    text_free(&layers);
     return status_at(STATUS_INVALID, &settings->layers_given.place);
 }
 
@@ -112,7 +114,7 @@ static Status settle_activation(const MlpSettings *settings, Model *model)
 
 static Status refuse_scaling(const MlpSettings *settings, const Model *model, const Given *setting)
 {
-    Text how = {0};
+    SCOPED_TEXT how = {0};
     if (model->scaling.means)
         text_append(&how, "standardize = true");
     else if (model->scaling.factor != 1)
@@ -123,7 +125,6 @@ static Status refuse_scaling(const MlpSettings *settings, const Model *model, co
         STATUS_INVALID,
         "%s was trained with %s, and scales its inputs in the same way; leave the setting out",
         settings->weights.spec.path, text_string(&how));
-    text_free(&how);
     return status_at(STATUS_INVALID, &setting->place);
 }
 
@@ -177,4 +178,82 @@ Status model_create(const MlpSettings *settings, uint64_t *memory, Model *model)
     TRY(status_at(settle_activation(settings, model), &settings->activation_given.place));
     TRY(settle_scaling(settings, model));
     return status_at(settle_loss(settings, model), &settings->loss_given.place);
+}
+
+/* The format's metadata holds only text, so a list is JSON within it. One that is absent is left
+ * out. */
+static Status add_list(Metadata *metadata, const char *key, char *const *names,
+                       const double *numbers, size_t count)
+{
+    if (!count || (!names && !numbers))
+        return STATUS_OK;
+    Text list = {0};
+    JsonWriter json = json_into_text(&list);
+    json_open(&json, '[');
+    for (size_t i = 0; i < count; i++) {
+        if (names)
+            json_put_string(&json, names[i]);
+        else
+            json_put_real(&json, numbers[i]);
+    }
+    json_close(&json, ']');
+    json_finish(&json);
+    if (!list.failed)
+        list.data[--list.length] = '\0'; /* the line's end */
+    return metadata_add_text(metadata, key, &list);
+}
+
+static Status add_names(Metadata *metadata, const char *key, const Names *names)
+{
+    return add_list(metadata, key, names->items, NULL, names->count);
+}
+
+static Status describe(const Model *model, uint64_t epochs, Metadata *metadata)
+{
+    const Scaling *scaling = &model->scaling;
+    TRY(metadata_add(metadata, "format", "pt")); /* which some loaders insist on */
+    TRY(metadata_add(metadata, "offload_model", integer_text(MODEL_FORMAT).text));
+    TRY(metadata_add(metadata, "activation", activation_names[model->network.activation]));
+    TRY(metadata_add(metadata, "loss", loss_names[model->loss]));
+    TRY(metadata_add(metadata, "task", model->classifier ? "classification" : "regression"));
+    TRY(metadata_add(metadata, "epochs", integer_text((int64_t)epochs).text));
+    TRY(metadata_add(metadata, "input_scale", real_text(scaling->factor).text));
+    const size_t inputs = model->network.widths[0];
+    TRY(add_list(metadata, "input_mean", NULL, scaling->means, inputs));
+    if (!scaling->rounds_first)
+        TRY(add_list(metadata, "input_mean_remainder", NULL, scaling->remainders, inputs));
+    TRY(add_list(metadata, "input_std", NULL, scaling->deviations, inputs));
+    TRY(add_names(metadata, "columns", &model->columns));
+    TRY(add_names(metadata, "label_columns", &model->label_columns));
+    return add_names(metadata, "classes", &model->classes);
+}
+
+/* In a Sequential, an activation stands between each two layers. */
+static void name_tensors(const Model *model, FloatTensor *tensors)
+{
+    const Network *network = &model->network;
+    for (size_t i = 0; i < network->layer_count; i++) {
+        const uint64_t inputs = network->widths[i], outputs = network->widths[i + 1];
+        FloatTensor *weight = &tensors[2 * i], *bias = weight + 1;
+        *weight = (FloatTensor){.shape = {2, {outputs, inputs}},
+                                .data = model->parameters + network_offset(network, i)};
+        *bias = (FloatTensor){.shape = {1, {outputs}}, .data = weight->data + outputs * inputs};
+        snprintf(weight->name, sizeof weight->name, "%u.weight", (unsigned)(2 * i));
+        snprintf(bias->name, sizeof bias->name, "%u.bias", (unsigned)(2 * i));
+    }
+}
+
+Status model_write(const Model *model, uint64_t epochs, const PendingFile *file)
+{
+    const size_t count = 2 * model->network.layer_count;
+    FloatTensor *tensors = calloc(count, sizeof *tensors);
+    if (!tensors)
+        return FAIL_NO_MEMORY();
+    name_tensors(model, tensors);
+    SCOPED(metadata_free) Metadata metadata = {0};
+    Status status = describe(model, epochs, &metadata);
+    if (status == STATUS_OK)
+        status = safetensors_write(file, &metadata, tensors, count);
+    free(tensors);
+    return status;
 }

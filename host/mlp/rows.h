@@ -58,4 +58,37 @@ Status rows_check_finite(const char *name, const float *values, uint64_t first, 
 Status rows_check_fp16(const char *name, const Model *model, const float *inputs, uint64_t first,
                        uint64_t count);
 
+/* A mean may dwarf its deviation, as a timestamp's does, so it comes off before anything is
+ * rounded. Sets the means and deviations of the rows in `chosen`, which ascend; or if that is NULL,
+ * of the first `count`. The scaling has room for them, and is undefined after a failure. */
+Status standardize_measure(const Rows *rows, const uint64_t *chosen, uint64_t count, Poll poll,
+                           Scaling *scaling);
+
+/* Like rows_read, but as the model's inputs: multiplied by its factor, or standardized. */
+Status rows_read_scaled(const Rows *rows, uint64_t first, uint64_t count, const Scaling *scaling,
+                        float *to, uint64_t stride);
+
+/* Checked rows that can be read in any order: in memory if they fit, and otherwise on the disk.
+ * Empty when zeroed. */
+typedef struct {
+    Rows rows;
+    uint64_t held_bytes; /* of memory */
+    bool owns_file;
+} Store;
+
+/* What loading may use. */
+typedef struct {
+    uint64_t memory; /* what is held is taken off it */
+    Pool *pool;
+    Poll poll;
+} Loading;
+
+/* Refuses NaN, infinity and what is beyond float32's range. Rows that do not fit may stay where
+ * they are, so the source must last. Unless they must be `exact`, they may be kept as float32. */
+Status store_load(Store *store, const Rows *source, bool exact, Loading *loading);
+/* Standard normal numbers. */
+Status store_generate(Store *store, const PhiloxStream *stream, uint64_t count, uint64_t width,
+                      Loading *loading);
+void store_free(Store *store);
+
 #endif

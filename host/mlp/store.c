@@ -1,4 +1,4 @@
-#include "mlp/store.h"
+#include "mlp/rows.h"
 
 #include "runtime/gather.h"
 

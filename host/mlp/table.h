@@ -2,8 +2,20 @@
 #ifndef OFFLOAD_MLP_TABLE_H
 #define OFFLOAD_MLP_TABLE_H
 
-#include "mlp/classes.h"
+#include "core/names.h"
 #include "mlp/model.h"
+
+#define NO_CLASS SIZE_MAX
+
+/* Numbers the names of classes, which are UTF-8. Spellings that Unicode holds to be the same text,
+ * such as é and an e with a combining accent, are one class. Empty when zeroed. */
+typedef struct {
+    Names names;            /* by number, as each was first spelt */
+    struct json_t *numbers; /* by spelling; Jansson's object serves as a hash table */
+} Classes;
+
+/* Moves the names to `sorted`, in the order of their bytes, and renumbers the labels to match. */
+Status classes_sort(Classes *classes, int32_t *labels, uint64_t count, Names *sorted);
 
 /* The context of a TableReader. Set the members up to `exact`, and zero the rest. */
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "core/base.h"
 #include "io/number_text.h"
-#include "mlp/standardize.h"
+#include "mlp/rows.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #define OFFLOAD_MLP_TASK_H
 
 #include "io/input_file.h"
-#include "mlp/subset.h"
+#include "mlp/dataset.h"
 #include "session/resume.h"
 
 typedef struct {

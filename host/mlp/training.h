@@ -2,9 +2,8 @@
 #ifndef OFFLOAD_MLP_TRAINING_H
 #define OFFLOAD_MLP_TRAINING_H
 
-#include "mlp/checkpointer.h"
+#include "mlp/checkpoint.h"
 #include "mlp/inference.h"
-#include "mlp/training_team.h"
 #include "offload.h"
 
 typedef struct {
@@ -12,6 +11,13 @@ typedef struct {
     Status (*epoch)(void *context, size_t number);
     void *context;
 } EpochObserver;
+
+/* Of the whole team, or of a run on its own. */
+typedef struct {
+    int cores;     /* 0 unless every device is a cpu */
+    bool emulated; /* any device is */
+    bool unlike;   /* the devices differ in model, driver or instructions */
+} TeamTraits;
 
 typedef struct {
     Checkpointer *checkpointer;

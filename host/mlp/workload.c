@@ -11,12 +11,7 @@
 static Status send_epoch(JobRun *run, const Checkpointer *checkpointer, size_t number, bool resumed)
 {
     const EpochRecord *record = &checkpointer->checkpoint.epochs.items[number - 1];
-    const offload_device_info device = {.id = record->device_id,
-                                        .kind = record->device_kind,
-                                        .name = record->device_name,
-                                        .emulated = record->figures[FIGURE_EMULATED] != 0,
-                                        .available = true,
-                                        .simulated = is_simulator(record->device_id)};
+    const offload_device_info device = kept_device_info(&record->device);
     const offload_epoch epoch = public_epoch(checkpointer, number, resumed);
     TRY(job_run_send(
         run, (offload_event){.kind = OFFLOAD_EVENT_EPOCH, .device = &device, .epoch = &epoch}));

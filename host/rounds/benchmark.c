@@ -2,8 +2,8 @@
 #include "rounds/job.h"
 
 #include "measure/agreement.h"
-#include "rounds/check.h"
 #include "rounds/report.h"
+#include "rounds/rounds.h"
 
 #include <math.h>
 #include <stdlib.h>

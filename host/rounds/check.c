@@ -1,4 +1,4 @@
-#include "rounds/check.h"
+#include "rounds/rounds.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,15 +8,8 @@
 
 static Status note_saved_value(Rounds *rounds, const char *name)
 {
-    for (size_t i = 0; i < rounds->saved_values.count; i++) {
-        if (strcmp(rounds->saved_values.items[i], name) == 0)
-            return STATUS_OK;
-    }
-    char *copy = strdup(name);
-    if (copy && LIST_PUSH(rounds->saved_values, copy))
-        return STATUS_OK;
-    free(copy);
-    return FAIL_NO_MEMORY();
+    return names_have(&rounds->saved_values, name) ? STATUS_OK
+                                                   : names_add(&rounds->saved_values, name);
 }
 
 static Status note_outputs(Rounds *rounds)
@@ -125,14 +118,6 @@ static Status check_live(Check *check)
     return note_saved_values(rounds, &settings->save);
 }
 
-static Status check_matrices(Rounds *rounds, const CheckObserver *observer)
-{
-    Check check = {.rounds = rounds, .observer = observer};
-    const Status status = rounds->settings->live ? check_live(&check) : check_rounds(&check);
-    matrix_inputs_free(&check.matrix);
-    return status;
-}
-
 /* Names that ask for something other than a .npy file. */
 static Status check_result_name(const char *path)
 {
@@ -197,7 +182,10 @@ Status rounds_check(const RoundsSettings *settings, Executor *executor,
                               "job, or give --out DIR"),
                          &settings->save.place);
     TRY(rounds_create(settings, executor, rounds));
-    TRY(check_matrices(rounds, observer));
+    Check check = {.rounds = rounds, .observer = observer};
+    const Status status = settings->live ? check_live(&check) : check_rounds(&check);
+    matrix_inputs_free(&check.matrix);
+    TRY(status);
     return settings->result_file ? check_result_file(rounds, settings->result_file) : STATUS_OK;
 }
 
@@ -210,7 +198,5 @@ void rounds_free(Rounds *rounds)
     table_free(&rounds->table);
     file_set_free(&rounds->input_files);
     free(rounds->fingerprints.items);
-    for (size_t i = 0; i < rounds->saved_values.count; i++)
-        free(rounds->saved_values.items[i]);
-    free((void *)rounds->saved_values.items);
+    names_free(&rounds->saved_values);
 }

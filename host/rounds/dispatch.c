@@ -1,4 +1,5 @@
-#include "rounds/dispatch.h"
+/* Which member gets which of a round's unfinished matrices, and when. */
+#include "rounds/team.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_FORECAST_H
 #define OFFLOAD_ROUNDS_FORECAST_H
 
-#include "rounds/check.h"
+#include "rounds/rounds.h"
 
 /* Empty when zeroed. Work is in bytes moved; doubles, since a job may describe more than 2^64. */
 typedef struct {

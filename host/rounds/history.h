@@ -1,11 +1,40 @@
-/* What a journal says about the runs that wrote it. Matrices may be recorded in any order. */
+/* A journal's records, and what they say about the runs that wrote it. Matrices may be recorded in
+ * any order. */
 #ifndef OFFLOAD_ROUNDS_HISTORY_H
 #define OFFLOAD_ROUNDS_HISTORY_H
 
 #include "io/durable.h"
 #include "io/journal.h"
-#include "rounds/matrix_record.h"
+#include "rounds/inputs.h"
 #include "session/resume.h"
+
+static inline uint64_t value_bytes(const NamedValue *value)
+{
+    return shape_size(&value->shape) * dtype_size(value->dtype);
+}
+
+typedef struct {
+    NamedValue value;
+    bool reported;
+    uint64_t file_size; /* 0 if it is not saved */
+    Constant number;    /* the bytes of a single number */
+} RecordedValue;
+
+/* Zero it once, and reuse it. Its names are borrowed. */
+typedef struct {
+    MatrixId id;
+    int64_t run; /* the number of the run, and so of the device, that computed it */
+    int passes;
+    uint64_t input_bytes;
+    Shape shape; /* of its largest input */
+    LIST(FileStamp) stamps;
+    LIST(RecordedValue) values;
+} MatrixRecord;
+
+void matrix_record_put(const MatrixRecord *matrix, Journal *journal);
+/* The caller looks at `record->malformed` afterwards. */
+Status matrix_record_take(MatrixRecord *matrix, Record *record);
+void matrix_record_free(MatrixRecord *matrix);
 
 /* One device's part in one run. */
 typedef struct {

@@ -53,7 +53,7 @@ static Status check_length(uint64_t length, const char *items, uint64_t first, u
                 items, length, count, first, first + count - 1);
 }
 
-static const FileNames *matches_in_round(const Inputs *inputs, const Input *input, uint64_t round)
+static const Names *matches_in_round(const Inputs *inputs, const Input *input, uint64_t round)
 {
     if (!input->matches.count)
         return NULL;
@@ -67,7 +67,7 @@ uint64_t inputs_matrices_in_round(const Inputs *inputs, uint64_t round)
     if (settings->live)
         return ROUNDS_MAX_NUMBER - settings->first_matrix + 1;
     for (size_t i = 0; !settings->has_matrices && i < inputs->list.count; i++) {
-        const FileNames *names = matches_in_round(inputs, &inputs->list.items[i], round);
+        const Names *names = matches_in_round(inputs, &inputs->list.items[i], round);
         if (names)
             return names->count;
     }
@@ -82,7 +82,7 @@ static uint64_t matrix_list_start(const Inputs *inputs, uint64_t length, uint64_
 
 const char *inputs_matched_file(const Inputs *inputs, size_t index, MatrixId id)
 {
-    const FileNames *names = matches_in_round(inputs, &inputs->list.items[index], id.round);
+    const Names *names = matches_in_round(inputs, &inputs->list.items[index], id.round);
     if (!names)
         return NULL;
     const uint64_t position = id.matrix - matrix_list_start(inputs, names->count, id.round);
@@ -207,7 +207,7 @@ static Status check_items(const Inputs *inputs, const Input *input, uint64_t rou
     if (input->read && input->given.source == SOURCE_PER_MATRIX)
         return check_length(input->given.constants.count, "per_matrix values", first, matrices,
                             "matrices");
-    const FileNames *names = matches_in_round(inputs, input, round);
+    const Names *names = matches_in_round(inputs, input, round);
     if (!names)
         return STATUS_OK;
     *leader = *leader ? *leader : input;
@@ -274,7 +274,7 @@ void inputs_free(Inputs *inputs)
     for (size_t i = 0; i < inputs->list.count; i++) {
         Input *input = &inputs->list.items[i];
         for (size_t round = 0; round < input->matches.count; round++)
-            file_names_free(&input->matches.items[round]);
+            names_free(&input->matches.items[round]);
         free(input->matches.items);
         input_file_release(&input->kept);
         text_free(&input->notice);

@@ -4,8 +4,7 @@
 
 #include "io/frame_reader.h"
 #include "io/input_file.h"
-#include "rounds/glob.h"
-#include "rounds/path_pattern.h"
+#include "rounds/paths.h"
 #include "rounds/settings.h"
 
 typedef struct {

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_ROUNDS_JOB_H
 #define OFFLOAD_ROUNDS_JOB_H
 
-#include "rounds/replay.h"
 #include "rounds/result_log.h"
 #include "rounds/team.h"
 #include "session/benchmark.h"

@@ -1,7 +1,6 @@
 /* The leader of a team: takes the members' reports as they come, and passes them on in order. */
 
 #include "core/trace.h"
-#include "rounds/dispatch.h"
 #include "rounds/job.h"
 #include "rounds/team.h"
 

@@ -3,7 +3,7 @@
 #define OFFLOAD_ROUNDS_OUTPUTS_H
 
 #include "io/output_folder.h"
-#include "rounds/matrix_record.h"
+#include "rounds/history.h"
 #include "rounds/report.h"
 #include "rounds/typed_formula.h"
 

@@ -2,7 +2,6 @@
 
 #include "backend/kinds.h"
 #include "measure/cost.h"
-#include "rounds/check.h"
 #include "rounds/forecast.h"
 #include "rounds/job.h"
 #include "rounds/outputs.h"

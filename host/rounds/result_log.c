@@ -1,11 +1,94 @@
 #include "rounds/result_log.h"
 
+#include "core/lock.h"
 #include "core/trace.h"
 #include "rounds/outputs.h"
-#include "rounds/replay.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+static void unmap_arrays(Replay *replay)
+{
+    for (size_t i = 0; i < replay->mappings.count; i++)
+        mapping_close(&replay->mappings.items[i]);
+    replay->mappings.count = 0;
+}
+
+static Status map_array(Replay *replay, const RecordedValue *recorded, MatrixId id,
+                        const OutputFolder *folder, const void **data)
+{
+    const NamedValue *value = &recorded->value;
+    text_clear(&replay->path);
+    text_append(&replay->path, output_folder_path(folder));
+    append_saved_name(&replay->path, value->name, id);
+    TRY(text_status(&replay->path));
+    if (!LIST_PUSH(replay->mappings, (Mapping){0}))
+        return FAIL_NO_MEMORY();
+    Tensor array = {.dtype = value->dtype, .shape = value->shape, .path = replay->path.data};
+    array.offset = recorded->file_size - tensor_bytes(&array);
+    array.fd = open(array.path, O_RDONLY | O_CLOEXEC);
+    if (array.fd < 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot open %s", array.path);
+    const Status status =
+        mapping_open(&replay->mappings.items[replay->mappings.count - 1], &array, data);
+    close(array.fd);
+    return status;
+}
+
+Status replay_describe(Replay *replay, const MatrixRecord *record, const Inputs *inputs,
+                       const OutputFolder *folder, const char **carried)
+{
+    unmap_arrays(replay);
+    replay->values.count = 0;
+    for (size_t i = 0; i < record->values.count; i++) {
+        const RecordedValue *recorded = &record->values.items[i];
+        const bool is_array = recorded->value.shape.rank > 0;
+        ReportedValue value = {&recorded->value, &recorded->number, is_array && folder};
+        if (!recorded->reported || (is_array && !folder && !carried))
+            continue;
+        if (value.mapped) {
+            TRY(map_array(replay, recorded, record->id, folder, &value.data));
+        } else if (is_array) {
+            value.data = *carried;
+            *carried += room_in_memory(value.value);
+        }
+        if (!LIST_PUSH(replay->values, value))
+            return FAIL_NO_MEMORY();
+    }
+    TRY(find_matched_files(inputs, record->id, &replay->files));
+    replay->report = (MatrixReport){.id = record->id,
+                                    .values = replay->values.items,
+                                    .value_count = replay->values.count,
+                                    .files = replay->files.items,
+                                    .file_count = replay->files.count};
+    return STATUS_OK;
+}
+
+Status replay_load(Replay *replay, const History *history, size_t index, const Inputs *inputs,
+                   const OutputFolder *folder)
+{
+    TRY(history_load(&history->finished.items[index], &replay->reader, &replay->record));
+    TRY(replay_describe(replay, &replay->record, inputs, folder, NULL));
+    const RunRecord *run = history_run(history, replay->record.run);
+    replay->report.resumed = true;
+    replay->report.earlier_device = run ? &run->device : NULL;
+    if (run && run->shared)
+        replay->report.maker = (Maker){.device = &run->device, .rank = run->rank};
+    return STATUS_OK;
+}
+
+void replay_free(Replay *replay)
+{
+    unmap_arrays(replay);
+    journal_reader_free(&replay->reader);
+    matrix_record_free(&replay->record);
+    free(replay->values.items);
+    free(replay->mappings.items);
+    free(replay->files.items);
+    text_free(&replay->path);
+}
 
 #define SYNC_EVERY_SECONDS 1.0
 #define LONGEST_SYNC_AFTER_FAILURE_SECONDS 0.5
@@ -45,10 +128,8 @@ Status result_log_use_device(ResultLog *result_log, Executor *executor, const Ke
     }
     RunRecord part = result_log->parts.items[0];
     part.device = *device;
-    pthread_mutex_lock(result_log->lock);
-    const Status status = result_log_add_part(result_log, part);
-    pthread_mutex_unlock(result_log->lock);
-    return status;
+    LOCKED(result_log->lock);
+    return result_log_add_part(result_log, part);
 }
 
 Status result_log_find_round(const ResultLog *result_log, uint64_t round, bool *unfinished,
@@ -61,10 +142,9 @@ Status result_log_find_round(const ResultLog *result_log, uint64_t round, bool *
     *device = NULL;
     if (first == end)
         return STATUS_OK;
-    Replay replay = {.reader.journal = &result_log->journal};
+    SCOPED(replay_free) Replay replay = {.reader.journal = &result_log->journal};
     const Status status = replay_load(&replay, history, end - 1, &result_log->rounds->inputs, NULL);
     *device = replay.report.earlier_device;
-    replay_free(&replay);
     return status;
 }
 
@@ -109,8 +189,9 @@ static Status check_not_ended(const ResultLog *result_log)
                              : STATUS_OK;
 }
 
-static Status add(ResultLog *result_log, const MatrixReport *report, const MatrixRecord *record)
+Status result_log_add(ResultLog *result_log, const MatrixReport *report, const MatrixRecord *record)
 {
+    LOCKED(result_log->lock);
     TRY(check_not_ended(result_log));
     TRY(table_add_row(&result_log->rounds->table, report));
     result_log->next_row = (MatrixId){report->id.round, report->id.matrix + 1};
@@ -119,14 +200,6 @@ static Status add(ResultLog *result_log, const MatrixReport *report, const Matri
         result_log_note_files(result_log, record);
     }
     return STATUS_OK;
-}
-
-Status result_log_add(ResultLog *result_log, const MatrixReport *report, const MatrixRecord *record)
-{
-    pthread_mutex_lock(result_log->lock);
-    const Status status = add(result_log, report, record);
-    pthread_mutex_unlock(result_log->lock);
-    return status;
 }
 
 /* Drops those that have had their turn, once the list is full. It is left at most half so. */
@@ -147,9 +220,13 @@ static Status make_room_ahead(ResultLog *result_log)
                : FAIL_NO_MEMORY();
 }
 
-static Status take_ahead(ResultLog *result_log, RunRecord *member, MatrixRecord *records,
-                         size_t count)
+Status result_log_take_ahead(ResultLog *result_log, RunRecord *member, MatrixRecord *records,
+                             size_t count)
 {
+    if (!result_log_journals_matrices(result_log))
+        return STATUS_OK;
+    TRACE("journal");
+    LOCKED(result_log->lock);
     Journal *journal = &result_log->journal;
     TRY(check_not_ended(result_log));
     if (!member->number) {
@@ -168,35 +245,19 @@ static Status take_ahead(ResultLog *result_log, RunRecord *member, MatrixRecord 
     return journal_write(journal);
 }
 
-Status result_log_take_ahead(ResultLog *result_log, RunRecord *member, MatrixRecord *records,
-                             size_t count)
-{
-    if (!result_log_journals_matrices(result_log))
-        return STATUS_OK;
-    TRACE("journal");
-    pthread_mutex_lock(result_log->lock);
-    const Status status = take_ahead(result_log, member, records, count);
-    pthread_mutex_unlock(result_log->lock);
-    return status;
-}
-
 Status result_log_write(ResultLog *result_log)
 {
     TRACE(result_log->folder ? "journal" : NULL);
     if (!result_log->folder)
         return STATUS_OK;
-    pthread_mutex_lock(result_log->lock);
-    const Status status = journal_write(&result_log->journal);
-    pthread_mutex_unlock(result_log->lock);
-    return status;
+    LOCKED(result_log->lock);
+    return journal_write(&result_log->journal);
 }
 
 Status result_log_summarise(ResultLog *result_log, RoundReport *report)
 {
-    pthread_mutex_lock(result_log->lock);
-    const Status status = table_summarise(&result_log->rounds->table, report);
-    pthread_mutex_unlock(result_log->lock);
-    return status;
+    LOCKED(result_log->lock);
+    return table_summarise(&result_log->rounds->table, report);
 }
 
 /* A disk reports an error once, and may have dropped the data. So no later sync may vouch for these
@@ -254,8 +315,8 @@ static Status find_unreached(const ResultLog *result_log, History *unreached)
 /* A run may end before it has come to all that earlier runs, or its members, finished. */
 static Status add_unreached_rows(ResultLog *result_log)
 {
-    History unreached = {0};
-    Replay replay = {.reader.journal = &result_log->journal};
+    SCOPED(history_free) History unreached = {0};
+    SCOPED(replay_free) Replay replay = {.reader.journal = &result_log->journal};
     Status status = find_unreached(result_log, &unreached);
     for (size_t i = history_search(&unreached, result_log->next_row);
          status == STATUS_OK && i < unreached.finished.count; i++) {
@@ -263,8 +324,6 @@ static Status add_unreached_rows(ResultLog *result_log)
         if (status == STATUS_OK)
             status = table_add_row(&result_log->rounds->table, &replay.report);
     }
-    replay_free(&replay);
-    history_free(&unreached);
     return status;
 }
 

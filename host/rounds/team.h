@@ -9,8 +9,9 @@
 
 #include "cluster/team.h"
 #include "rounds/batch.h"
-#include "rounds/check.h"
 #include "rounds/history.h"
+#include "rounds/result_log.h"
+#include "rounds/rounds.h"
 #include "runtime/executor.h"
 #include "session/job_run.h"
 
@@ -138,5 +139,25 @@ void rounds_team_free(RoundsTeam *rounds_team);
 
 /* For every other member: all of its share in the job. */
 Status worker_follow(Worker *worker);
+
+/* Set the first three members, and zero the rest. */
+typedef struct {
+    RoundsTeam *rounds_team;
+    ResultLog *result_log;
+    int *in_hand; /* how many orders each member has */
+
+    const Stretch *stretch;
+    MatrixId next;
+    uint64_t end, unassigned;
+    uint64_t orders_out;
+    Text name;
+} Dispatch;
+
+/* Gives out a round's first orders. With fewer matrices than members, those are all. */
+Status dispatch_begin(Dispatch *dispatch, uint64_t round);
+/* Gives a member, or TEAM_ANYONE every member, what it has room for. */
+Status dispatch_top_up(Dispatch *dispatch, int member);
+void dispatch_note_done(Dispatch *dispatch, int member);
+Status dispatch_dismiss(Dispatch *dispatch, int member);
 
 #endif

@@ -76,7 +76,7 @@ static uint64_t matches_fingerprint(const Input *input)
     const char *name = input->given.type.name;
     uint64_t hash = XXH64(name, strlen(name), 0);
     for (size_t round = 0; round < input->matches.count; round++) {
-        const FileNames *names = &input->matches.items[round];
+        const Names *names = &input->matches.items[round];
         for (size_t i = 0; i < names->count; i++)
             hash = XXH64(names->items[i], strlen(names->items[i]), hash);
     }
@@ -140,10 +140,9 @@ static Status visit_folder(Worker *worker, const char *token, bool on_another_ma
     if (!*path)
         return STATUS_OK;
     TRY(output_folder_visit(path, on_another_machine, &worker->batch.folder));
-    Text token_path = {0};
+    SCOPED_TEXT token_path = {0};
     text_printf(&token_path, "%s%s", output_folder_path(worker->batch.folder), token);
     const bool is_shared = !*token || access(text_string(&token_path), F_OK) == 0;
-    text_free(&token_path);
     if (is_shared)
         return STATUS_OK;
     return FAIL(STATUS_INVALID,
@@ -256,26 +255,20 @@ Status rounds_team_start(RoundsTeam *rounds_team, Rounds *rounds, OutputFolder *
     rounds_team->infos = calloc((size_t)team_size(rounds_team->team), sizeof *rounds_team->infos);
     if (!rounds_team->infos)
         return FAIL_NO_MEMORY();
-    PendingFile token = {0};
+    SCOPED(pending_file_discard) PendingFile token = {0};
     const char *name = "";
-    Status status = rounds->saved_values.count ? place_token(folder, &token, &name) : STATUS_OK;
-    if (status == STATUS_OK)
-        status = exchange_infos(rounds_team, rounds, name, poll);
-    pending_file_discard(&token);
-    TRY(status);
+    TRY(rounds->saved_values.count ? place_token(folder, &token, &name) : STATUS_OK);
+    TRY(exchange_infos(rounds_team, rounds, name, poll));
     TRY(group_members(rounds_team));
     return broadcast_ordering(rounds_team->worker, poll);
 }
 
 Status rounds_team_dismiss(Team *team, Poll poll)
 {
-    Text text = {0};
+    SCOPED_TEXT text = {0};
     text_append_bytes(&text, &(TeamSetup){.dismisses = true}, sizeof(TeamSetup));
-    Status status = text_status(&text);
-    if (status == STATUS_OK)
-        status = broadcast_text(team, &text, poll);
-    text_free(&text);
-    return status;
+    TRY(text_status(&text));
+    return broadcast_text(team, &text, poll);
 }
 
 void rounds_team_free(RoundsTeam *rounds_team)

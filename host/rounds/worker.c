@@ -83,11 +83,10 @@ static Status run_later_part(Worker *worker, Text *shared_files)
 static Status run_part(Worker *worker)
 {
     TRY(batch_open_inputs(&worker->batch, worker->order.first, 1));
-    Text shared_files = {0};
+    SCOPED_TEXT shared_files = {0};
     const Status status = worker->order.part ? run_later_part(worker, &shared_files)
                                              : run_first_part(worker, &shared_files);
     batch_close(&worker->batch);
-    text_free(&shared_files);
     return status;
 }
 

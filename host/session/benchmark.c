@@ -6,13 +6,12 @@
 
 Status benchmark_add_size(Benchmark *benchmark, Size size, const char *label)
 {
-    Text shape = {0};
+    SCOPED_TEXT shape = {0};
     for (int axis = 0; axis < size.shape.rank; axis++)
         text_printf(&shape, "%s%" PRIu64, axis ? " x " : "", size.shape.dims[axis]);
     if (!label)
         label = shape.length ? shape.data : "one number";
     snprintf(size.label, sizeof size.label, "%s", label);
-    text_free(&shape);
     return LIST_PUSH(benchmark->sizes, size) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 

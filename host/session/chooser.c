@@ -4,7 +4,6 @@
 #include "backend/kinds.h"
 #include "measure/choice.h"
 #include "measure/cost.h"
-#include "measure/record.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -124,15 +123,6 @@ static Status begin(Chooser *chooser)
         chooser->cpu_seconds_left +=
             (double)chooser->rounds.items[i] * chooser->candidates[CPU].seconds[i];
     return STATUS_OK;
-}
-
-static Rates rates_before_opening(const RatesList *tuned, const KeptDevice *device, int threads)
-{
-    for (const Rates *rates = tuned->items; rates != tuned->items + tuned->count; rates++) {
-        if (strcmp(rates->id, device->id) == 0 && record_texts_match(rates->name, device->name))
-            return *rates;
-    }
-    return rates_usual(device->kind, threads);
 }
 
 /* Adds the machine's other hardware the first time, at its tuned rates or else the usual ones for

@@ -3,6 +3,7 @@
 #include "backend/hardware.h"
 #include "core/cache.h"
 #include "core/float_mode.h"
+#include "core/lock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,12 +26,10 @@ Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_
     own->visible_hardware = hardware_visibility();
     if (sched_getaffinity(0, sizeof own->cores, &own->cores) != 0)
         memset(&own->cores, 0xff, sizeof own->cores);
-    Text settings = {0};
+    SCOPED_TEXT settings = {0};
     setting_append_json(job->root, &settings);
     own->job = string_hash(text_string(&settings));
-    const Status status = text_status(&settings);
-    text_free(&settings);
-    return status;
+    return text_status(&settings);
 }
 
 /* With the lock held. */
@@ -210,16 +209,15 @@ void offload_cluster_fail(offload_cluster *cluster, const offload_error *why)
     snprintf(error.message, sizeof error.message, "%s", why->message);
     snprintf(error.file, sizeof error.file, "%s", why->file ? why->file : "");
     snprintf(error.setting, sizeof error.setting, "%s", why->setting ? why->setting : "");
-    pthread_mutex_lock(&cluster->lock);
+    LOCKED(&cluster->lock);
     if (cluster->own_failure.status == STATUS_OK)
         cluster->own_failure = error;
     tell_own_failure(cluster);
-    pthread_mutex_unlock(&cluster->lock);
 }
 
 Status cluster_check(offload_cluster *cluster)
 {
-    pthread_mutex_lock(&cluster->lock);
+    LOCKED(&cluster->lock);
     const Status status = team_check(own_view(cluster));
     const double now = clock_seconds();
     if (status != STATUS_OK && cluster->failure_seen_at == 0)
@@ -228,7 +226,6 @@ Status cluster_check(offload_cluster *cluster)
                          : cluster->outlives_failure ? PATIENCE_IN_SWEEP
                                                      : PATIENCE;
     const bool overdue = now - cluster->failure_seen_at >= patience;
-    pthread_mutex_unlock(&cluster->lock);
     return overdue ? status : STATUS_OK;
 }
 

@@ -6,7 +6,7 @@
 #include "core/machine.h"
 #include "core/process.h"
 #include "core/trace.h"
-#include "measure/block_choices.h"
+#include "measure/tuning.h"
 #include <stdlib.h>
 
 offload_device_info public_device_info(const DeviceInfo *info, const char *blocks[MAX_BLOCKS])

@@ -187,7 +187,7 @@ Status job_run_check_block(const JobRun *run, const offload_device *device)
 
 Status job_run_write_record(JobRun *run)
 {
-    Text record = {0};
+    SCOPED_TEXT record = {0};
     JsonWriter json = json_into_text(&record);
     json_open(&json, '{');
     json_put_integer(json_key(&json, "format"), RECORD_FORMAT);
@@ -199,7 +199,6 @@ Status job_run_write_record(JobRun *run)
     json_close(&json, '}');
     json_finish(&json);
     const Status status = output_folder_write_file(run->folder, OUTPUT_RECORD, &record);
-    text_free(&record);
     return job_run_blame_folder(run, status);
 }
 
@@ -231,14 +230,13 @@ Status job_run_sync_folder(JobRun *run)
 
 Status job_run_tell_of_kept(JobRun *run, const OutputFolder *folder, Status outcome)
 {
-    Text notice = {0};
+    SCOPED_TEXT notice = {0};
     if (folder)
         output_folder_describe_kept(folder, &notice);
     if (!notice.length)
         return outcome;
     const Error error = *error_last();
     const Status status = job_run_notify(run, notice.data);
-    text_free(&notice);
     if (outcome == STATUS_OK)
         return status;
     *error_last() = error;

@@ -4,11 +4,10 @@
 
 #include "gemm/job.h"
 #include "job/job.h"
-#include "job/parse.h"
 #include "job/sweep.h"
 #include "mlp/job.h"
 #include "rounds/job.h"
-#include "rounds/path_pattern.h"
+#include "rounds/paths.h"
 
 #include <stdlib.h>
 

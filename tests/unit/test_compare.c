@@ -1,6 +1,5 @@
 /* A comparison's judgements, on described figures and arrays. */
 #include "measure/agreement.h"
-#include "measure/pace.h"
 #include "measure/ranking.h"
 #include "measure/timings.h"
 #include "runtime/gather.h"

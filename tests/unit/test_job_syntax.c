@@ -3,7 +3,6 @@
 
 #include "core/file.h"
 #include "job/job.h"
-#include "job/parse.h"
 
 #include <locale.h>
 #include <stdio.h>

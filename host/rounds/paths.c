@@ -1,14 +1,83 @@
-/* glob(3) would also give ?, [ and \ a meaning, and sort by the caller's locale. */
-#include "rounds/glob.h"
-
-#include "rounds/path_pattern.h"
+#include "rounds/paths.h"
 
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+
+static bool starts_field(const char *at, const char *field)
+{
+    const size_t length = strlen(field);
+    return at[0] == '{' && strncmp(at + 1, field, length) == 0 &&
+           (at[1 + length] == '}' || at[1 + length] == ':');
+}
+
+static const char *path_pattern_find(const char *pattern, const char *field)
+{
+    const char *at = strchr(pattern, '{');
+    while (at && !starts_field(at, field))
+        at = strchr(at + 1, '{');
+    return at;
+}
+
+bool path_pattern_uses(const char *pattern, const char *field)
+{
+    return path_pattern_find(pattern, field) != NULL;
+}
+
+/* Moves `*at` from the field's opening brace to its closing one. */
+static Status expand_field(const char **at, uint64_t number, Text *path)
+{
+    enum { WIDEST = 20 };
+    const char *field = *at;
+    const char *end = field + strcspn(field, ":}");
+    unsigned long width = 0;
+    if (end[0] == ':' && end[1] == '0') {
+        width = strtoul(end + 1, NULL, 10);
+        end += 1 + strspn(end + 1, "0123456789");
+        end += *end == 'd';
+    }
+    if (*end != '}' || width > WIDEST)
+        return FAIL(STATUS_INVALID,
+                    "cannot read %.*s in the path; to pad with zeros, write it like %.*s:02}",
+                    (int)strcspn(field, "}") + 1, field, (int)strcspn(field, ":"), field);
+    text_printf(path, "%0*" PRIu64, (int)width, number);
+    *at = end;
+    return STATUS_OK;
+}
+
+static Status refuse_mistyped_field(const char *brace)
+{
+    char name[16];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(brace + 1, ":}._/"), brace + 1);
+    Suggestion suggestion = {.typed = name};
+    suggestion_offer(&suggestion, "round");
+    suggestion_offer(&suggestion, "matrix");
+    if (!suggestion.best)
+        return STATUS_OK;
+    return FAIL(STATUS_INVALID, "cannot read %.*s in the path; did you mean {%s}?",
+                (int)strcspn(brace, "}") + 1, brace, suggestion.best);
+}
+
+Status path_pattern_expand(const char *pattern, MatrixId id, Text *path)
+{
+    for (const char *at = pattern; *at; at++) {
+        if (starts_field(at, "round")) {
+            TRY(expand_field(&at, id.round, path));
+        } else if (starts_field(at, "matrix")) {
+            TRY(expand_field(&at, id.matrix, path));
+        } else {
+            if (*at == '{')
+                TRY(refuse_mistyped_field(at));
+            text_append_bytes(path, at, 1);
+        }
+    }
+    return text_status(path);
+}
 
 typedef struct {
     uint64_t round;
@@ -93,7 +162,7 @@ static Status try_name(Search *search, size_t length, const char *part, const ch
  * first occurs. */
 static Status try_rounds(Search *search, size_t length, const char *part, const char *name)
 {
-    Text expanded = {0};
+    SCOPED_TEXT expanded = {0};
     Status status = STATUS_OK;
     for (const char *from = name; *from; from++) {
         uint64_t round = 0;
@@ -111,7 +180,6 @@ static Status try_rounds(Search *search, size_t length, const char *part, const 
                 status = try_name(search, length, expanded.data, name);
         }
     }
-    text_free(&expanded);
     return status;
 }
 
@@ -147,26 +215,25 @@ static Status search_from(Search *search, const char *pattern)
 
 static Status refuse_round(const char *folder, const char *pattern, uint64_t round)
 {
-    Text expanded = {0};
+    SCOPED_TEXT expanded = {0};
     if (path_pattern_expand(pattern, (MatrixId){.round = round}, &expanded) == STATUS_OK)
         error_set(STATUS_INVALID, "no file matches %s%s; check its name and folder", folder,
                   expanded.data);
-    text_free(&expanded);
     return error_last()->status;
 }
 
 /* Takes the names out of the matches. */
-static Status deal_matches(Search *search, const char *folder, const char *pattern,
-                           FileNamesByRound *rounds)
+static Status group_matches(Search *search, const char *folder, const char *pattern,
+                            FileNamesByRound *rounds)
 {
     Match *matches = search->matches.items;
     if (matches)
         qsort(matches, search->matches.count, sizeof *matches, compare_matches);
     size_t next = 0;
     for (uint64_t round = search->first; round < search->first + search->count; round++) {
-        if (!LIST_PUSH(*rounds, (FileNames){0}))
+        if (!LIST_PUSH(*rounds, (Names){0}))
             return FAIL_NO_MEMORY();
-        FileNames *names = &rounds->items[rounds->count - 1];
+        Names *names = &rounds->items[rounds->count - 1];
         for (; next < search->matches.count && matches[next].round == round; next++) {
             if (!LIST_PUSH(*names, matches[next].name))
                 return FAIL_NO_MEMORY();
@@ -184,18 +251,17 @@ static Status walk(const char *folder, const char *pattern, uint64_t first, uint
 {
     Search search = {
         .folder_length = strlen(folder), .first = first, .count = count, .round = first};
-    Text expanded = {0};
+    SCOPED_TEXT expanded = {0};
     text_append(&search.path, folder);
     Status status = path_pattern_expand(pattern, (MatrixId){.round = first}, &expanded);
     if (status == STATUS_OK)
         status = search_from(&search, count == 1 ? expanded.data : pattern);
     if (status == STATUS_OK)
-        status = deal_matches(&search, folder, pattern, rounds);
+        status = group_matches(&search, folder, pattern, rounds);
     for (size_t i = 0; i < search.matches.count; i++)
         free(search.matches.items[i].name);
     free(search.matches.items);
     text_free(&search.path);
-    text_free(&expanded);
     return status;
 }
 
@@ -211,12 +277,4 @@ Status glob_files(const char *folder, const char *pattern, uint64_t first, uint6
     for (uint64_t done = 0; done < count; done += step)
         TRY(walk(folder, pattern, first + done, step, rounds));
     return STATUS_OK;
-}
-
-void file_names_free(FileNames *names)
-{
-    for (size_t i = 0; i < names->count; i++)
-        free(names->items[i]);
-    free((void *)names->items);
-    *names = (FileNames){0};
 }
