@@ -2,9 +2,101 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+/* Beyond these, the arithmetic on a range could overflow. */
+#define LARGEST 1e300
+#define SMALLEST 1e-300
+/* A range is at least this share of its values, so that three digits tell its ticks apart. */
+#define NARROWEST 0.06
+#define STEPS 5.0
+#define LEAST_REACH 0.05
 /* More dots than this would hide their line. */
 enum { MOST_DOTS = 40 };
+
+/* Not NaN or infinity; nor, on a logarithmic scale, zero or less. */
+static bool scale_can_show(const Scale *scale, double value)
+{
+    return fabs(value) < LARGEST && (!scale->logarithmic || value > SMALLEST);
+}
+
+static void scale_include(Scale *scale, double value)
+{
+    scale->low = scale->has_values ? fmin(scale->low, value) : value;
+    scale->high = scale->has_values ? fmax(scale->high, value) : value;
+    scale->has_values = true;
+}
+
+static void add_tick(Scale *scale, double value)
+{
+    if (scale->tick_count < MOST_TICKS && scale_can_show(scale, value))
+        scale->ticks[scale->tick_count++] = value;
+}
+
+/* The next of 1, 2, 5, 10, 20 and so on. */
+static double round_step(double least)
+{
+    const double power = pow(10, floor(log10(least))), digits = least / power;
+    return power * (digits <= 1 ? 1 : digits <= 2 ? 2 : digits <= 5 ? 5 : 10);
+}
+
+static void choose_even_ticks(Scale *scale)
+{
+    const bool counts = scale->unit == UNIT_COUNT;
+    const double size = fmax(fabs(scale->low), fabs(scale->high));
+    const double least = counts ? 0 : size > SMALLEST ? NARROWEST * size : 1;
+    double low = scale->low, high = scale->high;
+    if (high - low < least || high == low) {
+        const double margin = counts ? 1 : (least - (high - low)) / 2;
+        low -= margin;
+        high = scale->unit == UNIT_SHARE && high <= 1 ? fmin(high + margin, 1) : high + margin;
+    }
+    const double step = round_step(fmax((high - low) / STEPS, counts));
+    const double first = floor(low / step + 1e-9), last = ceil(high / step - 1e-9);
+    scale->low = counts || !scale_can_show(scale, first * step) ? low : first * step;
+    scale->high = counts ? high : last * step;
+    for (int i = 0; first + i <= last; i++) {
+        const double tick = (first + i) * step;
+        if (tick >= scale->low && tick <= scale->high)
+            add_tick(scale, tick);
+    }
+}
+
+/* The ends stay near the values, so that a curve has the room. */
+static void choose_decades(Scale *scale)
+{
+    const double margin = pow(10, 0.04 * (log10(scale->high) - log10(scale->low)));
+    scale->low /= fmin(margin, 10);
+    scale->high *= fmin(margin, 10);
+    const double decades = log10(scale->high) - log10(scale->low);
+    const int step = (int)ceil(decades / 7);
+    for (int power = (int)floor(log10(scale->low)); pow(10, power) <= scale->high; power++) {
+        static const double digits[] = {1, 2, 5};
+        for (int i = 0; i < (decades < 2.2 ? 3 : 1) && power % step == 0; i++) {
+            const double tick = digits[i] * pow(10, power);
+            if (tick >= scale->low && tick <= scale->high)
+                add_tick(scale, tick);
+        }
+    }
+}
+
+static void choose_ticks(Scale *scale)
+{
+    if (scale->logarithmic && scale->high > 5 * scale->low)
+        choose_decades(scale);
+    else
+        choose_even_ticks(scale);
+}
+
+/* From 0 at the low end to 1 at the high end. */
+static double scale_place(const Scale *scale, double value)
+{
+    if (!(scale->high > scale->low))
+        return 0.5;
+    if (scale->logarithmic)
+        return (log(value) - log(scale->low)) / (log(scale->high) - log(scale->low));
+    return (value - scale->low) / (scale->high - scale->low);
+}
 
 void chart_add_series(Chart *chart, const char *name, size_t colour, Nature nature)
 {
@@ -49,10 +141,10 @@ static size_t fit_scales(Chart *chart)
                 hidden++;
                 continue;
             }
-            scale_offer(&chart->x, point->x);
-            scale_offer(&chart->y, point->y);
+            scale_include(&chart->x, point->x);
+            scale_include(&chart->y, point->y);
             if (has_whisker(chart, point))
-                scale_offer(&chart->y, point->top);
+                scale_include(&chart->y, point->top);
         }
     }
     return hidden;
@@ -82,16 +174,14 @@ static void draw_axes(const Chart *chart, Text *page)
         const double y = down(chart, chart->y.ticks[i]);
         draw_line(page, 0, y, 100, y);
         text_printf(page, "<text class=\"y\" y=\"%.2f%%\" dx=\"-8\" dy=\"4\">", y);
-        html_figure(page, chart->y.ticks[i], chart->y.unit);
-        text_append(page, "</text>");
+        html_figure(page, "", chart->y.ticks[i], chart->y.unit, "</text>");
     }
     for (int i = 0; i < chart->x.tick_count; i++) {
         const double x = across(chart, chart->x.ticks[i]);
         draw_line(page, x, 0, x, 100);
         text_printf(page, "<text class=\"x%s\" x=\"%.2f%%\" y=\"100%%\" dy=\"19\">",
                     i % 2 && chart->x.tick_count > 3 ? " minor" : "", x);
-        html_figure(page, chart->x.ticks[i], chart->x.unit);
-        text_append(page, "</text>");
+        html_figure(page, "", chart->x.ticks[i], chart->x.unit, "</text>");
     }
     text_append(page, "<rect width=\"100%\" height=\"100%\"/></g>\n");
 }
@@ -117,10 +207,8 @@ static void draw_dot(const Chart *chart, const Point *point, Text *page)
     if (has_whisker(chart, point))
         draw_line(page, x, y, x, down(chart, point->top));
     text_printf(page, "<circle cx=\"%.2f%%\" cy=\"%.2f%%\" r=\"3\"><title>", x, y);
-    html_figure(page, point->x, chart->x.unit);
-    text_append(page, ": ");
-    html_figure(page, point->y, chart->y.unit);
-    text_append(page, "</title></circle>");
+    html_figure(page, "", point->x, chart->x.unit, ": ");
+    html_figure(page, "", point->y, chart->y.unit, "</title></circle>");
 }
 
 static void draw_series(const Chart *chart, const Series *series, Text *page)
@@ -149,8 +237,7 @@ static void draw_legend(const Chart *chart, Text *page)
             continue;
         text_printf(page, "<li><i class=\"c%zu %s%s\"></i>", series->colour,
                     nature_name(series->nature), chart->dots_only ? " dot" : "");
-        html_name(page, series->name, series->nature);
-        text_append(page, "</li>");
+        html_name(page, "", series->name, series->nature, "</li>");
     }
     text_append(page, "</ul>\n");
 }
@@ -163,8 +250,8 @@ static void draw_axis_title(const Scale *scale, const char *side, Text *page)
 
 static void draw_plot(Chart *chart, Text *page)
 {
-    scale_settle(&chart->x);
-    scale_settle(&chart->y);
+    choose_ticks(&chart->x);
+    choose_ticks(&chart->y);
     draw_axis_title(&chart->y, "y", page);
     html_wrap(page, "<div class=\"plot\"><svg role=\"img\" aria-label=\"", chart->y.title,
               " against ");
@@ -194,4 +281,91 @@ void chart_draw(Chart *chart, Text *page)
     for (size_t i = 0; i < chart->series.count; i++)
         free(chart->series.items[i].points.items);
     free(chart->series.items);
+}
+
+void labels_add(Labels *labels, const char *label)
+{
+    for (size_t i = 0; i < labels->count; i++) {
+        if (strcmp(labels->items[i], label) == 0)
+            return;
+    }
+    if (labels->count < MOST_LABELS)
+        labels->items[labels->count++] = label;
+    else
+        labels->overflowed = true;
+}
+
+static Scale fit_scale(const HeatMap *map, bool of_hardware)
+{
+    Scale scale = {0};
+    for (size_t i = 0; i < map->cells.count; i++) {
+        const HeatCell *cell = &map->cells.items[i];
+        if ((cell->nature == NATURE_HARDWARE) == of_hardware && scale_can_show(&scale, cell->value))
+            scale_include(&scale, cell->value);
+    }
+    /* Values that hardly differ get hardly different colours. */
+    const double middle = (scale.low + scale.high) / 2, reach = LEAST_REACH * fabs(middle);
+    scale_include(&scale, middle - reach);
+    scale_include(&scale, middle + reach);
+    scale.logarithmic = scale.low > 0 && scale.high > 10 * scale.low;
+    return scale;
+}
+
+static const HeatCell *find_cell(const HeatMap *map, const char *row, const char *column)
+{
+    for (size_t i = 0; i < map->cells.count; i++) {
+        const HeatCell *cell = &map->cells.items[i];
+        if (strcmp(cell->column, column) == 0 && strcmp(cell->row, row) == 0)
+            return cell;
+    }
+    return NULL;
+}
+
+static void draw_cell(const HeatMap *map, const HeatCell *cell, const Scale *scale, Text *page)
+{
+    const double place = scale_can_show(scale, cell->value) ? scale_place(scale, cell->value) : NAN;
+    text_printf(page, "<td class=\"%s\" style=\"--heat:%.2f\">", nature_name(cell->nature),
+                fmax(map->lower_is_better ? 1 - place : place, 0));
+    if (isnan(cell->value))
+        html_wrap(page, "", cell->instead ? cell->instead : "\u2013", "");
+    else
+        html_figure(page, "", cell->value, map->unit, "");
+    if (cell->nature != NATURE_HARDWARE)
+        text_printf(page, "<small>%s</small>", nature_name(cell->nature));
+    text_append(page, "</td>");
+}
+
+void heat_map_draw(HeatMap *map, Text *page)
+{
+    Labels rows = {0}, columns = {0};
+    for (size_t i = 0; i < map->cells.count; i++) {
+        labels_add(&rows, map->cells.items[i].row);
+        labels_add(&columns, map->cells.items[i].column);
+    }
+    const Scale scales[] = {fit_scale(map, true), fit_scale(map, false)};
+    html_wrap(page, "<figure class=\"heat\"><figcaption>", map->title, "</figcaption>");
+    SCOPED(html_free_table) HtmlTable table = {0};
+    text_printf(&table.headings, "<th></th><th colspan=\"%zu\">", columns.count);
+    html_wrap(&table.headings, "", map->column_title, "</th>");
+    html_next_row(&table);
+    html_wrap(&table.rows, "<th class=\"text\">", map->row_title, "</th>");
+    for (size_t i = 0; i < columns.count; i++)
+        html_wrap(&table.rows, "<th>", columns.items[i], "</th>");
+    for (size_t row = 0; row < rows.count; row++) {
+        html_next_row(&table);
+        html_wrap(&table.rows, "<th class=\"text\">", rows.items[row], "</th>");
+        for (size_t column = 0; column < columns.count; column++) {
+            const HeatCell *cell = find_cell(map, rows.items[row], columns.items[column]);
+            if (cell)
+                draw_cell(map, cell, &scales[cell->nature != NATURE_HARDWARE], &table.rows);
+            else
+                text_append(&table.rows, "<td></td>");
+        }
+    }
+    html_put_table(page, &table, NULL);
+    if (rows.overflowed || columns.overflowed)
+        text_printf(page, "<p class=\"note\">Only the first %d rows and columns are drawn.</p>",
+                    MOST_LABELS);
+    text_append(page, "</figure>\n");
+    free(map->cells.items);
 }

@@ -4,9 +4,27 @@
 
 #include "offload.h"
 #include "report/chart.h"
-#include "report/excerpt.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 
 enum { QUANTILES = 41, MOST_RESULTS = 20, MOST_SUMMARIES = 6, MOST_CURVES = CHART_COLOURS };
+
+/* An even sample of a sequence of any length, in bounded memory, with the latest step always in it.
+ * Items are of one type, whose first member is the uint64_t number of its step, from 0. A step may
+ * have several. Empty when zeroed. */
+typedef struct {
+    char *items;
+    size_t count, capacity;
+    int halvings; /* one step in 2 ** halvings is kept */
+} Excerpt;
+
+/* A loop over the items, with `item` pointing to each. */
+#define FOR_EXCERPT(Type, item, excerpt)                                                           \
+    for (const __typeof__(Type) *(item) = (const void *)(excerpt)->items;                          \
+         (item) && (const char *)(item) < (excerpt)->items + (excerpt)->count * sizeof(Type);      \
+         (item)++)
 
 /* A device, or a modelled board. */
 typedef struct {
@@ -49,66 +67,84 @@ typedef struct {
 } Curve;
 
 typedef struct {
-    const char *name;
-    const char *text; /* NULL if it is a number */
-    double number;
-} Field;
-
-typedef LIST(Field) Fields;
+    offload_cell *items;
+    size_t count;
+} Cells;
 
 /* A run of a sweep that has ended. */
 typedef struct {
     int64_t run;
-    Fields settings, cells;
+    Cells settings, cells;
     const char *device, *reason; /* empty if there is none */
     Nature nature;
 } SweepRun;
 
 /* Empty when zeroed. */
 typedef struct {
-    LIST(char *) strings; /* all that the rest points to */
-    bool failed;          /* memory ran out */
+    LIST(void *) blocks; /* all the strings and cells that the rest points to */
+    bool failed;         /* memory ran out */
+    bool compares, sweeps, resumed;
     LIST(Source) sources;
-    Fields absent; /* devices that take no part in a comparison, and why */
-    Fields notices, settings;
+    Text tiles, verdict, crossovers, notices, absent_devices, settings; /* markup */
     uint64_t notice_count; /* also of those that were not kept */
-    bool resumed;
-    Text tiles; /* markup, like the next two */
-    Text result_rows, layer_rows;
-    uint64_t result_count;
 
-    bool compares, sweeps;
     Unit work_unit;
     Excerpt timings;
     Timing latest;     /* not a model's; it is there if `timings` has any */
     double model_runs; /* that a model's figure for it covers */
-    const char *verdict;
-    Fields crossovers;
     uint64_t disagreements;
 
-    uint64_t rounds;
-    Fields summary_names;
+    uint64_t rounds, result_count;
+    HtmlTable results, layers;
+    const char *summary_names[MOST_SUMMARIES];
+    size_t summary_count;
     Excerpt summaries;
     Curve curves[MOST_CURVES];
     size_t curve_count;
+
     LIST(SweepRun) runs;
+    Labels swept_paths, cell_names;
     size_t planned_runs;
 } Digest;
 
-void digest_take(Digest *digest, const offload_event *event);
 void digest_free(Digest *digest);
-
-/* A copy that lasts as long as the digest, cut short if it is very long. NULL gives "". */
+/* It lasts as long as the digest. NULL if memory runs out. */
+void *digest_allocate(Digest *digest, size_t size);
+/* A copy that lasts as long, cut short if it is very long. NULL gives "". */
 const char *digest_keep(Digest *digest, const char *string);
-void digest_add_text(Digest *digest, Fields *fields, const char *name, const char *text);
-/* The source's index. `device` may be NULL. */
+/* These give the source's index. `device` may be NULL. */
 size_t digest_device(Digest *digest, const offload_device_info *device);
 size_t digest_board(Digest *digest, const offload_model *model);
-/* Sorts the samples, of which there are some, and multiplies them by `unit`. */
-void timing_set_quantiles(Timing *timing, double *samples, size_t count, double unit);
+Nature nature_of(const offload_device_info *device);
 
-/* The parts of digest_take. */
-void digest_take_timing(Digest *digest, const offload_event *event);
-void digest_take_result(Digest *digest, const offload_result *result);
+/* Steps never decrease. */
+void excerpt_add(Digest *digest, Excerpt *excerpt, const void *item, size_t size);
+/* Says so if it lacks some of the steps, which `what` names. */
+void put_excerpt_note(const Excerpt *excerpt, const char *what, Text *page);
+
+/* Each topic has a file, which takes its events and puts its sections on the page. A section is
+ * left out where the run has nothing for it. */
+
+void take_timing(Digest *digest, const offload_event *event);
+void put_timings(const Digest *digest, Text *page);
+/* A chart for cumulative distributions, and one source's curve on it. That sorts the samples. */
+Chart distribution_chart(const char *title, const char *time_title);
+void distribution_add_samples(Chart *chart, const Digest *digest, size_t source, double *seconds,
+                              size_t count);
+
+void take_result(Digest *digest, const offload_result *result);
+void take_summaries(Digest *digest, const offload_round *round);
+void put_results(const Digest *digest, Text *page);
+
+void take_epoch(Digest *digest, const offload_event *event);
+void take_modelled_epoch(Digest *digest, const offload_model *model);
+void take_layer(Digest *digest, const offload_event *event);
+void put_training_tiles(const Digest *digest, Text *page);
+void put_training(Digest *digest, Text *page);
+
+void take_row(Digest *digest, const offload_row *row);
+void put_sweep(Digest *digest, Text *page);
+
+extern const char report_style[];
 
 #endif

@@ -11,8 +11,9 @@ const char *nature_name(Nature nature)
     return names[nature];
 }
 
-void html_text(Text *page, const char *text)
+void html_wrap(Text *page, const char *before, const char *text, const char *after)
 {
+    text_append(page, before);
     while (*text) {
         const int length = utf8_length(text);
         if (length == 0 || ((unsigned char)*text < ' ' && !strchr("\t\n\r", *text)))
@@ -23,12 +24,6 @@ void html_text(Text *page, const char *text)
             text_append_bytes(page, text, (size_t)length);
         text += length ? length : 1;
     }
-}
-
-void html_wrap(Text *page, const char *before, const char *text, const char *after)
-{
-    text_append(page, before);
-    html_text(page, text);
     text_append(page, after);
 }
 
@@ -43,12 +38,13 @@ static void put_with_prefix(Text *page, double value, const char *symbol, int lo
                 fabs(scaled) < 999.5 ? scaled : round(scaled), prefixes[power + 3], symbol);
 }
 
-void html_figure(Text *page, double value, Unit unit)
+void html_figure(Text *page, const char *before, double value, Unit unit, const char *after)
 {
     static const char *const symbols[] = {[UNIT_BYTES] = "B",
                                           [UNIT_BYTE_RATE] = "B/s",
                                           [UNIT_FLOP] = "FLOP",
                                           [UNIT_FLOP_RATE] = "FLOP/s"};
+    text_append(page, before);
     if (!isfinite(value))
         text_append(page, isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
     else if (unit == UNIT_NONE)
@@ -61,14 +57,22 @@ void html_figure(Text *page, double value, Unit unit)
         put_with_prefix(page, value, "s", -3, 0);
     else
         put_with_prefix(page, value, symbols[unit], 0, 5);
+    text_append(page, after);
 }
 
-void html_name(Text *page, const char *name, Nature nature)
+void html_name(Text *page, const char *before, const char *name, Nature nature, const char *after)
 {
-    html_text(page, name);
+    html_wrap(page, before, name, "");
     if (nature != NATURE_HARDWARE)
         text_printf(page, " <span class=\"tag %s\">%s</span>", nature_name(nature),
                     nature_name(nature));
+    text_append(page, after);
+}
+
+void html_include(Text *page, const char *before, const Text *part, const char *after)
+{
+    text_printf(page, "%s%s%s", before, text_string(part), after);
+    page->failed |= part->failed;
 }
 
 void html_open_section(Text *page, const char *title, const char *explanation)
@@ -87,59 +91,48 @@ void html_tile(Text *page, const char *label, double value, Unit unit, Nature na
 {
     if (isnan(value))
         return;
-    text_append(page, "<div><b>");
-    html_figure(page, value, unit);
-    text_append(page, "</b>");
-    html_name(page, label, nature);
-    text_append(page, "</div>\n");
+    html_figure(page, "<div><b>", value, unit, "</b>");
+    html_name(page, "", label, nature, "</div>\n");
 }
 
-void html_open_table(Text *page, const char *summary)
+void html_next_row(HtmlTable *table)
+{
+    table->row_count++;
+    text_append(&table->rows, "</tr>\n<tr>");
+}
+
+Text *html_column(HtmlTable *table, const char *heading, bool of_text)
+{
+    if (table->row_count == 1)
+        html_wrap(&table->headings, of_text ? "<th class=\"text\">" : "<th>", heading, "</th>");
+    return &table->rows;
+}
+
+void html_text_cell(HtmlTable *table, const char *heading, const char *text, Nature nature)
+{
+    html_name(html_column(table, heading, true), "<td class=\"text\">", text, nature, "</td>");
+}
+
+void html_cell(HtmlTable *table, const char *heading, double value, Unit unit)
+{
+    Text *row = html_column(table, heading, false);
+    if (isnan(value) && unit != UNIT_NONE)
+        text_append(row, "<td>\u2013</td>");
+    else
+        html_figure(row, "<td>", value, unit, "</td>");
+}
+
+void html_put_table(Text *page, const HtmlTable *table, const char *summary)
 {
     if (summary)
         html_wrap(page, "<details><summary>", summary, "</summary>");
-    text_append(page, "<div class=\"scroll\"><table>\n<tr>");
+    html_include(page, "<div class=\"scroll\"><table>\n<tr>", &table->headings, "");
+    html_include(page, "", &table->rows, "</tr></table></div>");
+    text_append(page, summary ? "</details>\n" : "\n");
 }
 
-void html_headings(Text *page, const char *headings)
+void html_free_table(HtmlTable *table)
 {
-    while (*headings) {
-        const bool of_text = *headings == '<';
-        headings += of_text;
-        const int length = (int)strcspn(headings, "|");
-        text_printf(page, "<th%s>%.*s</th>", of_text ? " class=\"text\"" : "", length, headings);
-        headings += length + (headings[length] == '|');
-    }
-}
-
-void html_next_row(Text *page)
-{
-    text_append(page, "</tr>\n<tr>");
-}
-
-void html_text_cell(Text *page, const char *text)
-{
-    html_name_cell(page, text, NATURE_HARDWARE);
-}
-
-void html_name_cell(Text *page, const char *name, Nature nature)
-{
-    text_append(page, "<td class=\"text\">");
-    html_name(page, name, nature);
-    text_append(page, "</td>");
-}
-
-void html_cell(Text *page, double value, Unit unit)
-{
-    text_append(page, "<td>");
-    if (isnan(value) && unit != UNIT_NONE)
-        text_append(page, "\u2013");
-    else
-        html_figure(page, value, unit);
-    text_append(page, "</td>");
-}
-
-void html_close_table(Text *page, bool folded)
-{
-    text_printf(page, "</tr></table></div>%s\n", folded ? "</details>" : "");
+    text_free(&table->headings);
+    text_free(&table->rows);
 }

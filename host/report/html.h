@@ -21,14 +21,15 @@ typedef enum { NATURE_HARDWARE, NATURE_EMULATED, NATURE_SIMULATED, NATURE_MODELL
 /* The word for it, which is also its class in the style sheet. */
 const char *nature_name(Nature nature);
 
-/* Safe in an element or a quoted attribute. Bytes that are not UTF-8 become U+FFFD. */
-void html_text(Text *page, const char *text);
-/* `before` and `after` are markup. */
+/* These put text between two pieces of markup. It is safe in an element or a quoted attribute, and
+ * bytes that are not UTF-8 become U+FFFD. */
 void html_wrap(Text *page, const char *before, const char *text, const char *after);
 /* Three digits and a prefix: "12.3 µs". A number with no unit gets five. */
-void html_figure(Text *page, double value, Unit unit);
+void html_figure(Text *page, const char *before, double value, Unit unit, const char *after);
 /* A name, with a tag if it is not hardware. */
-void html_name(Text *page, const char *name, Nature nature);
+void html_name(Text *page, const char *before, const char *name, Nature nature, const char *after);
+/* Markup that was written apart. If memory ran out for it, the page fails. */
+void html_include(Text *page, const char *before, const Text *part, const char *after);
 
 /* `explanation` is markup, and may be NULL. */
 void html_open_section(Text *page, const char *title, const char *explanation);
@@ -36,15 +37,21 @@ void html_close_section(Text *page);
 /* A headline figure, for the row at the top. NaN gives none. */
 void html_tile(Text *page, const char *label, double value, Unit unit, Nature nature);
 
-/* Opens a table, and its first row. With a `summary` it is folded away under that. */
-void html_open_table(Text *page, const char *summary);
-/* Headings are parted by '|'. Those of text, rather than figures, start with '<'. */
-void html_headings(Text *page, const char *headings);
-void html_next_row(Text *page);
-void html_text_cell(Text *page, const char *text);
-void html_name_cell(Text *page, const char *name, Nature nature);
+/* Empty when zeroed. Each cell names its column, and the first row's give the headings. */
+typedef struct {
+    Text headings, rows;
+    size_t row_count;
+} HtmlTable;
+
+/* Before each row. */
+void html_next_row(HtmlTable *table);
 /* NaN is shown as a dash, unless there is no unit. */
-void html_cell(Text *page, double value, Unit unit);
-void html_close_table(Text *page, bool folded);
+void html_cell(HtmlTable *table, const char *heading, double value, Unit unit);
+void html_text_cell(HtmlTable *table, const char *heading, const char *text, Nature nature);
+/* Where to write a cell's own markup. */
+Text *html_column(HtmlTable *table, const char *heading, bool of_text);
+/* With a `summary` it is folded away under that. */
+void html_put_table(Text *page, const HtmlTable *table, const char *summary);
+void html_free_table(HtmlTable *table);
 
 #endif

@@ -1,14 +1,14 @@
 #include "report/report.h"
 
 #include "core/file.h"
+#include "core/lock.h"
 #include "core/machine.h"
-#include "report/sections.h"
+#include "report/digest.h"
 
-#include <inttypes.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <sys/utsname.h>
 #include <time.h>
+
+enum { MOST_NOTICES = 30 };
 
 static const FileKind kind = {"report", "<!DOCTYPE html>\n<!-- offload report"};
 
@@ -50,16 +50,89 @@ void report_free(Report *report)
 
 void report_add_setting(Report *report, const char *name, const char *value)
 {
-    if (value)
-        digest_add_text(&report->digest, &report->digest.settings, name, value);
+    if (!value)
+        return;
+    html_wrap(&report->digest.settings, "<dt>", name, "</dt>");
+    html_wrap(&report->digest.settings, "<dd>", digest_keep(&report->digest, value), "</dd>\n");
+}
+
+static void take_headlines(Digest *digest, const offload_event *event)
+{
+    Text *tiles = &digest->tiles;
+    const Nature nature = nature_of(event->product ? event->product->device : event->device);
+    if (event->product) {
+        if (nature != NATURE_SIMULATED) { /* whose time is among the timings */
+            html_tile(tiles, "useful arithmetic", event->product->gflops * 1e9, UNIT_FLOP_RATE,
+                      nature);
+            html_tile(tiles, "for a product", event->product->seconds, UNIT_SECONDS, nature);
+        }
+        html_tile(tiles, "spent on padding", event->product->padding, UNIT_SHARE, NATURE_HARDWARE);
+    } else if (event->test) {
+        html_tile(tiles, "test loss", event->test->loss, UNIT_NONE, nature);
+        html_tile(tiles, "test accuracy", event->test->accuracy, UNIT_SHARE, nature);
+    } else if (event->prediction && !event->prediction->values) {
+        html_tile(tiles, "rows predicted", (double)event->prediction->rows, UNIT_COUNT, nature);
+    }
+}
+
+/* Of a sweep's runs, only the rows and the epochs are kept. */
+static void take_figures(Digest *digest, const offload_event *event)
+{
+    if (event->epoch)
+        take_epoch(digest, event);
+    if (event->sweep)
+        digest->planned_runs = event->sweep->row_count;
+    if (event->kind == OFFLOAD_EVENT_ROW)
+        take_row(digest, event->row);
+    if (event->row || (event->model && event->model->inference))
+        return;
+    take_headlines(digest, event);
+    if (event->model && digest->curves[0].epochs.count)
+        take_modelled_epoch(digest, event->model);
+    else
+        take_timing(digest, event);
+    if (event->round)
+        take_summaries(digest, event->round);
+    if (event->result)
+        take_result(digest, event->result);
+    if (event->layer)
+        take_layer(digest, event);
+}
+
+static bool is_resumed(const offload_event *event)
+{
+    return (event->result && event->result->resumed) ||
+           (event->product && event->product->resumed) || (event->epoch && event->epoch->resumed) ||
+           (event->kind == OFFLOAD_EVENT_ROW && event->row->resumed);
 }
 
 void report_take(Report *report, const offload_event *event)
 {
-    pthread_mutex_lock(&report->lock);
-    if (!report->digest.failed)
-        digest_take(&report->digest, event);
-    pthread_mutex_unlock(&report->lock);
+    LOCKED(&report->lock);
+    Digest *digest = &report->digest;
+    if (digest->failed)
+        return;
+    digest->resumed |= is_resumed(event);
+    if (event->kind == OFFLOAD_EVENT_DEVICE && !event->device->available) {
+        html_wrap(&digest->absent_devices, "<dt>", event->device->id, "</dt><dd>Not available");
+        html_wrap(&digest->absent_devices, "<small>", digest_keep(digest, event->device->reason),
+                  "</small></dd>\n");
+    } else if (event->device && !event->result) {
+        digest_device(digest, event->device);
+    }
+    if (event->notice && digest->notice_count++ < MOST_NOTICES)
+        html_wrap(&digest->notices,
+                  "<p class=\"note\">Notice: ", digest_keep(digest, event->notice), "</p>\n");
+    if (event->crossover) {
+        html_wrap(&digest->crossovers, "<p>", event->crossover->device, " overtakes ");
+        html_wrap(&digest->crossovers, "", event->crossover->overtaken, " at ");
+        html_wrap(&digest->crossovers, "", event->crossover->size->label, ".</p>");
+    }
+    if (event->verdict) {
+        html_wrap(&digest->verdict, "<div class=\"banner\"><b>", event->verdict->sentence, "</b>");
+        html_include(&digest->verdict, "", &digest->crossovers, "</div>\n");
+    }
+    take_figures(digest, event);
 }
 
 static void put_head(const Report *report, Text *page)
@@ -97,16 +170,6 @@ static void put_failure(const Digest *digest, const Error *error, Text *page)
     html_wrap(page, "", error->message, "</pre></div>\n");
 }
 
-static void put_verdict(const Digest *digest, Text *page)
-{
-    if (!digest->verdict)
-        return;
-    html_wrap(page, "<div class=\"banner\"><b>", digest->verdict, "</b>");
-    for (size_t i = 0; i < digest->crossovers.count; i++)
-        html_wrap(page, "<p>", digest->crossovers.items[i].text, "</p>");
-    text_append(page, "</div>\n");
-}
-
 static bool has_nature(const Digest *digest, Nature nature)
 {
     for (size_t i = 0; i < digest->sources.count; i++) {
@@ -116,6 +179,7 @@ static bool has_nature(const Digest *digest, Nature nature)
     return false;
 }
 
+/* They say how to read the figures, and what was left out or cut short, so they come first. */
 static void put_caveats(const Digest *digest, Text *page)
 {
     if (digest->resumed)
@@ -136,16 +200,10 @@ static void put_caveats(const Digest *digest, Text *page)
         text_append(page, "<p class=\"note\"><span class=\"tag modelled\">modelled</span> figures "
                           "are drawn with dots. They are a cycle model's estimates for a board, "
                           "not measurements.</p>\n");
-}
-
-/* They say what was left out or cut short, so they come before the figures. */
-static void put_notices(const Digest *digest, Text *page)
-{
-    for (size_t i = 0; i < digest->notices.count; i++)
-        html_wrap(page, "<p class=\"note\">Notice: ", digest->notices.items[i].text, "</p>\n");
-    if (digest->notice_count > digest->notices.count)
+    html_include(page, "", &digest->notices, "");
+    if (digest->notice_count > MOST_NOTICES)
         text_printf(page, "<p class=\"note\">Further notices, not shown: %" PRIu64 ".</p>\n",
-                    digest->notice_count - digest->notices.count);
+                    digest->notice_count - MOST_NOTICES);
 }
 
 static void put_tiles(const Digest *digest, const offload_totals *totals, Text *page)
@@ -155,7 +213,7 @@ static void put_tiles(const Digest *digest, const offload_totals *totals, Text *
                                                                  : NATURE_HARDWARE;
     text_append(page, "<div class=\"tiles\">\n");
     put_training_tiles(digest, page);
-    text_append(page, text_string(&digest->tiles));
+    html_include(page, "", &digest->tiles, "");
     if (totals && totals->members > 1)
         html_tile(page, "devices sharing the work", totals->members, UNIT_COUNT, nature);
     if (digest->result_count > 1)
@@ -192,52 +250,36 @@ static void put_machine(const Digest *digest, Text *page)
     html_wrap(page, "<dt>offload</dt><dd>", offload_version(), "</dd>\n");
     for (size_t i = 0; i < digest->sources.count; i++) {
         const Source *source = &digest->sources.items[i];
-        text_append(page, "<dt>");
-        html_name(page, source->id, source->nature);
-        html_wrap(page, "</dt><dd>", source->name, "");
+        html_name(page, "<dt>", source->id, source->nature, "</dt>");
+        html_wrap(page, "<dd>", source->name, "");
         html_wrap(page, "<small>", source->driver, "</small></dd>\n");
     }
-    for (size_t i = 0; i < digest->absent.count; i++) {
-        html_wrap(page, "<dt>", digest->absent.items[i].name, "</dt><dd>Not available");
-        html_wrap(page, "<small>", digest->absent.items[i].text, "</small></dd>\n");
-    }
-    text_append(page, "</dl>");
-    html_close_section(page);
-}
-
-static void put_settings(const Digest *digest, Text *page)
-{
-    html_open_section(page, "The job", NULL);
-    text_append(page, "<dl class=\"job\">");
-    for (size_t i = 0; i < digest->settings.count; i++) {
-        html_wrap(page, "<dt>", digest->settings.items[i].name, "</dt>");
-        html_wrap(page, "<dd>", digest->settings.items[i].text, "</dd>\n");
-    }
-    text_append(page, "</dl>");
+    html_include(page, "", &digest->absent_devices, "</dl>");
     html_close_section(page);
 }
 
 static Status write_page(Report *report, const Error *error, const offload_totals *totals,
                          Text *page)
 {
-    const Digest *digest = &report->digest;
-    if (digest->failed || digest->tiles.failed || digest->result_rows.failed ||
-        digest->layer_rows.failed)
+    Digest *digest = &report->digest;
+    if (digest->failed) /* its parts may not agree */
         return FAIL(STATUS_FAILED, "out of memory for the report");
     put_head(report, page);
     if (error)
         put_failure(digest, error, page);
-    put_verdict(digest, page);
+    html_include(page, "", &digest->verdict, "");
     put_tiles(digest, totals, page);
     put_caveats(digest, page);
-    put_notices(digest, page);
     put_timings(digest, page);
     put_results(digest, page);
     put_sweep(digest, page);
     put_training(digest, page);
     put_machine(digest, page);
-    put_settings(digest, page);
+    html_open_section(page, "The job", NULL);
+    html_include(page, "<dl class=\"job\">", &digest->settings, "</dl>");
+    html_close_section(page);
     text_append(page, "</main></body></html>\n");
+    page->failed |= digest->failed;
     TRY(text_status(page));
     TRY(file_write_at(report->file.fd, report->file.path, page->data, page->length, 0));
     return own_file_commit(&report->file, &kind);
@@ -250,11 +292,9 @@ Status report_keep_earlier(const char *path, Text *kept)
 
 Status report_finish(Report *report, const Error *error, const offload_totals *totals)
 {
-    Text page = {0};
-    pthread_mutex_lock(&report->lock);
+    SCOPED_TEXT page = {0};
+    LOCKED(&report->lock);
     const Status status = write_page(report, error, totals, &page);
     pending_file_discard(&report->file);
-    pthread_mutex_unlock(&report->lock);
-    text_free(&page);
     return status;
 }

@@ -1,5 +1,5 @@
 /* The style sheet. It follows the reader's choice of light or dark. */
-#include "report/sections.h"
+#include "report/digest.h"
 
 const char report_style[] =
     /* Colours, for a light and a dark page */

@@ -1,10 +1,43 @@
 /* Loss curves, and what the epochs took. */
-#include "report/sections.h"
-
-#include <math.h>
-#include <stdlib.h>
+#include "report/digest.h"
 
 #define FIGURE(member) offsetof(offload_epoch, member)
+
+void take_epoch(Digest *digest, const offload_event *event)
+{
+    const int64_t run = event->row ? event->row->run : 0;
+    if (!digest->curve_count || digest->curves[digest->curve_count - 1].run != run) {
+        if (digest->curve_count == MOST_CURVES)
+            return;
+        digest->curves[digest->curve_count++].run = run;
+    }
+    Epoch epoch = {(uint64_t)event->epoch->epoch - 1, digest_device(digest, event->device),
+                   *event->epoch, NAN};
+    epoch.figures.block = epoch.figures.precision = NULL;
+    excerpt_add(digest, &digest->curves[digest->curve_count - 1].epochs, &epoch, sizeof epoch);
+}
+
+void take_modelled_epoch(Digest *digest, const offload_model *model)
+{
+    const Excerpt *epochs = &digest->curves[0].epochs;
+    digest_board(digest, model);
+    ((Epoch *)epochs->items)[epochs->count - 1].modelled_seconds = model->modelled_us * 1e-6;
+}
+
+void take_layer(Digest *digest, const offload_event *event)
+{
+    const offload_layer *layer = event->layer;
+    const bool emulated = nature_of(event->device) == NATURE_EMULATED;
+    HtmlTable *table = &digest->layers;
+    html_next_row(table);
+    html_cell(table, "Layer", (double)layer->layer, UNIT_COUNT);
+    html_cell(table, "Inputs", (double)layer->inputs, UNIT_COUNT);
+    html_cell(table, "Outputs", (double)layer->outputs, UNIT_COUNT);
+    html_text_cell(table, "Block", layer->block, NATURE_HARDWARE);
+    html_cell(table, "Padding", layer->padding, UNIT_SHARE);
+    html_cell(table, emulated ? "Arithmetic (emulated)" : "Arithmetic", layer->gflops * 1e9,
+              UNIT_FLOP_RATE);
+}
 
 static const Epoch *last_epoch(const Curve *curve)
 {
@@ -46,25 +79,23 @@ static void put_curves(const Digest *digest, Chart chart, size_t training, size_
     chart_draw(&chart, page);
 }
 
-static void put_sweep_curves(const Digest *digest, Text *page)
+static void put_sweep_curves(Digest *digest, Text *page)
 {
     Chart chart = epoch_chart("training loss", UNIT_NONE);
-    Text names[MOST_CURVES] = {{0}};
     for (size_t i = 0; i < digest->curve_count; i++) {
         const size_t run = (size_t)digest->curves[i].run;
-        const Fields *settings =
-            run <= digest->runs.count ? &digest->runs.items[run - 1].settings : &(Fields){0};
-        text_printf(&names[i], "run %zu", run);
+        const Cells *settings =
+            run <= digest->runs.count ? &digest->runs.items[run - 1].settings : &(Cells){0};
+        SCOPED_TEXT name = {0};
+        text_printf(&name, "run %zu", run);
         for (size_t k = 0; k < settings->count; k++)
-            text_printf(&names[i], "%s%s", k ? ", " : ": ", settings->items[k].text);
-        add_curve(&chart, digest, &digest->curves[i], text_string(&names[i]), FIGURE(loss));
+            text_printf(&name, "%s%s", k ? ", " : ": ", settings->items[k].text);
+        add_curve(&chart, digest, &digest->curves[i], digest_keep(digest, name.data), FIGURE(loss));
     }
     html_open_section(page, "Loss curves",
                       digest->runs.count > MOST_CURVES ? "Of the sweep's first runs." : NULL);
     chart_draw(&chart, page);
     html_close_section(page);
-    for (size_t i = 0; i < digest->curve_count; i++)
-        text_free(&names[i]);
 }
 
 static void put_epoch_times(const Digest *digest, Text *page)
@@ -96,40 +127,24 @@ static void put_epoch_times(const Digest *digest, Text *page)
 
 static void put_epoch_table(const Digest *digest, Text *page)
 {
-    const offload_epoch *last = &last_epoch(digest->curves)->figures;
-    html_open_table(page, "Each epoch");
-    html_headings(page, "Epoch|<Device|Loss|Accuracy");
-    html_headings(page, last->tested ? "Test loss|Test accuracy" : "");
-    html_headings(page, "Time|MCps|Arithmetic");
+    SCOPED(html_free_table) HtmlTable table = {0};
     FOR_EXCERPT (Epoch, epoch, &digest->curves[0].epochs) {
         const offload_epoch *figures = &epoch->figures;
-        html_next_row(page);
-        html_cell(page, (double)figures->epoch, UNIT_COUNT);
-        html_name_cell(page, digest->sources.items[epoch->source].id,
-                       nature_of_epoch(digest, epoch));
-        html_cell(page, figures->loss, UNIT_NONE);
-        html_cell(page, figures->accuracy, UNIT_SHARE);
-        if (last->tested) {
-            html_cell(page, figures->test_loss, UNIT_NONE);
-            html_cell(page, figures->test_accuracy, UNIT_SHARE);
+        const Source *source = &digest->sources.items[epoch->source];
+        html_next_row(&table);
+        html_cell(&table, "Epoch", (double)figures->epoch, UNIT_COUNT);
+        html_text_cell(&table, "Device", source->id, source->nature);
+        html_cell(&table, "Loss", figures->loss, UNIT_NONE);
+        html_cell(&table, "Accuracy", figures->accuracy, UNIT_SHARE);
+        if (last_epoch(digest->curves)->figures.tested) {
+            html_cell(&table, "Test loss", figures->test_loss, UNIT_NONE);
+            html_cell(&table, "Test accuracy", figures->test_accuracy, UNIT_SHARE);
         }
-        html_cell(page, figures->seconds, UNIT_SECONDS);
-        html_cell(page, figures->mcps, UNIT_NONE);
-        html_cell(page, figures->gflops * 1e9, UNIT_FLOP_RATE);
+        html_cell(&table, "Time", figures->seconds, UNIT_SECONDS);
+        html_cell(&table, "MCps", figures->mcps, UNIT_NONE);
+        html_cell(&table, "Arithmetic", figures->gflops * 1e9, UNIT_FLOP_RATE);
     }
-    html_close_table(page, true);
-}
-
-static void put_layers(const Digest *digest, Text *page)
-{
-    if (!digest->layer_rows.length)
-        return;
-    const bool emulated = nature_of_epoch(digest, last_epoch(digest->curves)) == NATURE_EMULATED;
-    html_open_table(page, "Each layer");
-    html_headings(page, "Layer|Inputs|Outputs|<Block|Padding");
-    html_headings(page, emulated ? "Arithmetic (emulated)" : "Arithmetic");
-    text_append(page, text_string(&digest->layer_rows));
-    html_close_table(page, true);
+    html_put_table(page, &table, "Each epoch");
 }
 
 void put_training_tiles(const Digest *digest, Text *page)
@@ -144,7 +159,7 @@ void put_training_tiles(const Digest *digest, Text *page)
     html_tile(page, "in the last epoch", last->gflops * 1e9, UNIT_FLOP_RATE, nature);
 }
 
-void put_training(const Digest *digest, Text *page)
+void put_training(Digest *digest, Text *page)
 {
     if (!digest->curve_count)
         return;
@@ -166,6 +181,7 @@ void put_training(const Digest *digest, Text *page)
     html_open_section(page, "Speed", "Of training alone, without testing or saving.");
     put_epoch_times(digest, page);
     put_epoch_table(digest, page);
-    put_layers(digest, page);
+    if (digest->layers.row_count)
+        html_put_table(page, &digest->layers, "Each layer");
     html_close_section(page);
 }
