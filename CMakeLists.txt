@@ -43,13 +43,21 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS host/cli/*.c)
 file(GLOB module_sources CONFIGURE_DEPENDS host/python/*.c)
 list(REMOVE_ITEM library_sources ${command_sources} ${module_sources}
-  ${PROJECT_SOURCE_DIR}/host/cluster/mpi/plugin.c)
+  ${PROJECT_SOURCE_DIR}/host/cluster/mpi/plugin.c ${PROJECT_SOURCE_DIR}/host/backend/opencl/probe.c)
 embed_folder(kernel_table device device_files *.c *.h *.cl)
 embed_folder(platform_table platforms platform_files *.cfg)
 embed_folder(tuning_table tunings tuning_files *.cfg)
 
+# The library carries this program, and runs it to try a driver.
+add_executable(offload_probe host/backend/opencl/probe.c)
+target_include_directories(offload_probe PRIVATE host ${OpenCL_INCLUDE_DIR})
+target_compile_definitions(offload_probe PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_compile_options(offload_probe PRIVATE ${offload_warnings})
+target_link_libraries(offload_probe PRIVATE ${CMAKE_DL_LIBS} -s)
+embed_program(probe_bytes offload_probe probe_program)
+
 add_library(offload_objects OBJECT ${library_sources} ${kernel_table} ${platform_table}
-  ${tuning_table})
+  ${tuning_table} ${probe_bytes})
 target_include_directories(offload_objects PUBLIC host/include host device)
 target_compile_definitions(offload_objects
   PUBLIC CL_TARGET_OPENCL_VERSION=120 PRIVATE OFFLOAD_VERSION="${PROJECT_VERSION}")

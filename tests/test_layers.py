@@ -100,11 +100,10 @@ def test_only_the_plugin_includes_mpi():
     assert users == ["host/cluster/mpi/plugin.c"]
 
 def test_the_library_reaches_the_environment_under_its_lock():
-    """The probe and the plugin run as OpenCL and MPI start, which is when it is written."""
+    """The plugin runs as MPI starts, which is when it is written."""
     direct = {f for f, text in SOURCES.items() if re.search(r"\b(environ|(get|set)env)\b", text)}
     assert {f for f in direct if f.startswith("host/") and not f.startswith(CLIENTS)} == {
         "host/core/process.c",
-        "host/backend/opencl/probe.c",
         "host/cluster/mpi/plugin.c",
     }
 

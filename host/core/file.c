@@ -14,6 +14,14 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+void close_if_open(const int *fd)
+{
+    const int earlier = errno;
+    if (*fd >= 0)
+        close(*fd);
+    errno = earlier;
+}
+
 Status file_read_at(int fd, const char *path, void *data, uint64_t bytes, uint64_t offset)
 {
     for (uint64_t done = 0; done < bytes;) {

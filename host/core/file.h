@@ -6,6 +6,10 @@
 
 #include <sys/stat.h>
 
+void close_if_open(const int *fd);
+/* For a descriptor, or -1, that is closed at the end of its block. errno stays as it was. */
+#define SCOPED_FD SCOPED(close_if_open) const int
+
 /* `path` only names the file in errors. A file that ends early is an error. */
 Status file_read_at(int fd, const char *path, void *data, uint64_t bytes, uint64_t offset);
 Status file_write_at(int fd, const char *path, const void *data, uint64_t bytes, uint64_t offset);

@@ -1,5 +1,8 @@
 #include "core/folder.h"
 
+#include "core/cache.h"
+#include "core/process.h"
+
 #include <ftw.h>
 #include <grp.h>
 #include <pwd.h>
@@ -88,4 +91,34 @@ Status trust_folder(const char *path, char resolved[PATH_MAX])
         TRY(status);
     }
     return check_one(resolved);
+}
+
+static Status try_place(const char *place, const char *prefix, FolderUser *use, void *context)
+{
+    char resolved[PATH_MAX], folder[PATH_MAX];
+    TRY(trust_folder(place, resolved));
+    errno = ENAMETOOLONG;
+    if (snprintf(folder, sizeof folder, "%s/%sXXXXXX", resolved, prefix) > LONGEST_TEMPORARY ||
+        !mkdtemp(folder))
+        return FAIL_ERRNO(STATUS_FAILED, "cannot make a temporary folder in %s", place);
+    return use(folder, context);
+}
+
+Status folder_try_temporary(const char *first_place, const char *kind, const char *prefix,
+                            FolderUser *use, void *context)
+{
+    if (first_place && try_place(first_place, prefix, use, context) == STATUS_OK)
+        return STATUS_OK;
+    SCOPED_TEXT cache = {0};
+    const char *const places[] = {cache_folder(kind, &cache) == STATUS_OK ? cache.data : NULL,
+                                  environment_get("TMPDIR"), "/tmp"};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (places[i] && try_place(places[i], prefix, use, context) == STATUS_OK)
+            return STATUS_OK;
+    }
+    const Error error = *error_last();
+    if (try_place("/dev/shm", prefix, use, context) == STATUS_OK)
+        return STATUS_OK;
+    *error_last() = error;
+    return STATUS_FAILED;
 }

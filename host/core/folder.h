@@ -19,4 +19,15 @@ Status trust_folder(const char *path, char resolved[PATH_MAX]);
 /* Whether it is this user's, and no one else may write to it. */
 bool trust_is_private(const struct stat *facts);
 
+/* So that the path of any file in a temporary folder fits PATH_MAX. */
+#define LONGEST_TEMPORARY (PATH_MAX - NAME_MAX - 2)
+
+typedef Status FolderUser(const char *folder, void *context);
+/* Makes a new private folder, whose name starts with `prefix`, and gives it to `use`, which keeps
+ * or removes it. A place may be full, over its quota or unable to run programs, which only trying
+ * shows. So until `use` succeeds, this tries `first_place` unless that is NULL, the cache's folder
+ * for `kind`, TMPDIR, /tmp and /dev/shm. The error is that of /tmp, which every system has. */
+Status folder_try_temporary(const char *first_place, const char *kind, const char *prefix,
+                            FolderUser *use, void *context);
+
 #endif

@@ -1,11 +1,13 @@
 #include "core/process.h"
 
-#include "core/base.h"
+#include "core/lock.h"
+#include "core/text.h"
 
-#include <errno.h>
-#include <pthread.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock;
@@ -38,39 +40,69 @@ void environment_release(void)
 
 const char *environment_get(const char *name)
 {
-    environment_hold();
-    const char *value = getenv(name);
-    environment_release();
-    return value;
+    LOCKED(&lock);
+    return getenv(name);
 }
 
 void environment_set(const char *name, const char *value)
 {
-    environment_hold();
+    LOCKED(&lock);
     if (value)
         setenv(name, value, 1);
     else
         unsetenv(name);
-    environment_release();
 }
 
-int environment_spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
-                      const posix_spawnattr_t *attributes, const char *const *arguments,
-                      const char *setting)
+static int spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
+                 const posix_spawnattr_t *attributes, const char *const *arguments,
+                 const char *folder)
 {
-    const size_t name_length = strcspn(setting, "=") + 1;
+    SCOPED_TEXT setting = {0};
+    text_printf(&setting, "TMPDIR=%s", folder);
     LIST(const char *) entries = {0};
-    bool listed = LIST_PUSH(entries, setting);
-    environment_hold();
+    bool listed = !setting.failed && LIST_PUSH(entries, setting.data);
+    LOCKED(&lock);
     for (char **entry = environ; listed && entry && *entry; entry++)
-        listed = strncmp(*entry, setting, name_length) == 0 || LIST_PUSH(entries, *entry);
+        listed = string_starts_with(*entry, "TMPDIR=") || LIST_PUSH(entries, *entry);
     const int error = listed && LIST_PUSH(entries, NULL)
                           ? posix_spawn(child, arguments[0], actions, attributes,
                                         (char *const *)arguments, (char *const *)entries.items)
                           : ENOMEM;
-    environment_release();
     free((void *)entries.items);
     return error;
+}
+
+int child_start(const char *const *arguments, const char *folder, int input, int output,
+                pid_t group, pid_t *child)
+{
+    SCOPED(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    /* The given descriptor comes first, since it may have the number of a standard stream. */
+    if (input >= 0)
+        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    if (output >= 0)
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    else
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    if (input < 0)
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    sigset_t none;
+    sigemptyset(&none);
+    SCOPED(posix_spawnattr_destroy) posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setpgroup(&attributes, group);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    return spawn(child, &actions, &attributes, arguments, folder);
+}
+
+int child_wait(pid_t child)
+{
+    int exit_status = 0;
+    while (waitpid(child, &exit_status, 0) < 0 && errno == EINTR)
+        continue;
+    return exit_status;
 }
 
 /* It changes only while a child has one thread. */

@@ -1,9 +1,10 @@
 /* What all threads of the process share: the environment, which one may change as it starts OpenCL
- * while others read it, and forks, whose child has none of its parent's other threads. */
+ * while others read it, its child programs, and forks, whose child has none of its other threads.
+ */
 #ifndef OFFLOAD_CORE_PROCESS_H
 #define OFFLOAD_CORE_PROCESS_H
 
-#include <spawn.h>
+#include <sys/types.h>
 
 /* Other threads' calls wait between these two, which are for a driver that sets variables itself.
  */
@@ -15,11 +16,13 @@ const char *environment_get(const char *name);
 /* NULL removes it. */
 void environment_set(const char *name, const char *value);
 
-/* As posix_spawn, for the program that `arguments` start with. Its environment is this process's,
- * but for `setting`, which is NAME=VALUE. */
-int environment_spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
-                      const posix_spawnattr_t *attributes, const char *const *arguments,
-                      const char *setting);
+/* Starts the program that `arguments` begin with, with `folder` as its TMPDIR, and gives 0 or an
+ * errno. It reads `input` and writes `output`, of which one at least is -1, for /dev/null. It is in
+ * the process group `group`, or a new one for 0, so that Ctrl-C is for the caller to handle. */
+int child_start(const char *const *arguments, const char *folder, int input, int output,
+                pid_t group, pid_t *child);
+/* A program that ignores SIGCHLD gets no exit status, and so 0. */
+int child_wait(pid_t child);
 
 /* The forks between the process that loaded the library and this one. State that was made at
  * another count was inherited. */

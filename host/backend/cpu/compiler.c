@@ -1,12 +1,10 @@
 #include "backend/cpu/internal.h"
-
 #include "core/cache.h"
 #include "core/device_source.h"
 #include "core/file.h"
 #include "core/float_mode.h"
 #include "core/folder.h"
 #include "core/process.h"
-#include "core/status.h"
 #include "core/trace.h"
 
 #include <dlfcn.h>
@@ -15,126 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/types.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-/* A private folder for one compilation. Neither it nor the compiler outlives this process, however
- * that ends. */
-
-typedef struct {
-    char folder[4000], source[4096], library[4096], log[4096];
-    pid_t guard; /* the process that cleans up if this one ends, or 0 */
-    int pipe;    /* whose closing tells it so */
-} Workshop;
-
-/* Reading ends only when this process does. The compiler is in the guard's process group. */
-#define GUARD_SCRIPT                                                                               \
-    "trap '' HUP TERM; read -r line; kill -s TERM 0; command -p rm -rf -- \"$TMPDIR\"; "           \
-    "kill -s KILL 0"
-
-/* In the process group `group`, or a new one for 0, so that Ctrl-C is for the caller to handle.
- * `input` may be -1. */
-static int start(const Workshop *shop, const char *const *arguments, int input, pid_t group,
-                 pid_t *child)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (input < 0)
-        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    else
-        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, input < 0 ? shop->log : "/dev/null",
-                                     O_WRONLY | O_CREAT, 0600);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setpgroup(&attributes, group);
-    posix_spawnattr_setsigmask(&attributes, &none);
-
-    char setting[sizeof shop->folder + 8];
-    snprintf(setting, sizeof setting, "TMPDIR=%s", shop->folder);
-    const int error = environment_spawn(child, &actions, &attributes, arguments, setting);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-}
-
-/* A program that ignores SIGCHLD gets no exit status, and so 0. */
-static int await_exit(pid_t child)
-{
-    int exit_status = 0;
-    while (waitpid(child, &exit_status, 0) < 0 && errno == EINTR)
-        continue;
-    return exit_status;
-}
-
-/* Compiling works without one too. */
-static void start_guard(Workshop *shop)
-{
-    static const char *const arguments[] = {"/bin/sh", "-c", GUARD_SCRIPT, NULL};
-    int ends[2];
-    pid_t guard;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return;
-    if (start(shop, arguments, ends[0], 0, &guard) == 0) {
-        shop->guard = guard;
-        shop->pipe = ends[1];
-    } else {
-        close(ends[1]);
-    }
-    close(ends[0]);
-}
-
-/* Refuses a `parent` in which other users could interfere. */
-static Status workshop_open(Workshop *shop, const char *parent, const char *library_name)
-{
-    char resolved[PATH_MAX];
-    TRY(trust_folder(parent, resolved));
-    errno = ENAMETOOLONG;
-    if (snprintf(shop->folder, sizeof shop->folder, "%s/" CACHE_TEMPORARY_PREFIX "XXXXXX",
-                 resolved) >= (int)sizeof shop->folder ||
-        !mkdtemp(shop->folder))
-        return FAIL_ERRNO(STATUS_FAILED, "cannot compile in %s", parent);
-    snprintf(shop->source, sizeof shop->source, "%s/kernel.c", shop->folder);
-    snprintf(shop->library, sizeof shop->library, "%s/%s.so", shop->folder, library_name);
-    snprintf(shop->log, sizeof shop->log, "%s/log", shop->folder);
-    shop->guard = 0;
-    start_guard(shop);
-    return STATUS_OK;
-}
-
-/* Runs a compiler, which is to make `library`. An error quotes its output. */
-static Status workshop_run(const Workshop *shop, const char *const *arguments)
-{
-    pid_t child;
-    errno = start(shop, arguments, -1, shop->guard, &child);
-    if (errno)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot run %s", arguments[0]);
-    if (await_exit(child) == 0 && access(shop->library, R_OK) == 0)
-        return STATUS_OK;
-    Text log = {0};
-    file_read_all(shop->log, 64 * MIB, &log);
-    const Status status = FAIL(STATUS_FAILED, "%s could not compile a kernel: %.300s", arguments[0],
-                               log.length ? log.data : "it gave no reason");
-    text_free(&log);
-    return status;
-}
-
-static void workshop_close(const Workshop *shop)
-{
-    folder_remove(shop->folder);
-    if (shop->guard) {
-        kill(shop->guard, SIGKILL);
-        await_exit(shop->guard);
-        close(shop->pipe);
-    }
-}
 
 #define LARGEST_LIBRARY (64 * MIB)
 
@@ -195,34 +74,18 @@ Status compiler_find(Compiler *compiler)
     TRY(text_status(&compiler->command));
     TRY(text_status(&compiler->identity));
 
-    Text probe = {0};
+    SCOPED_TEXT probe = {0};
     void *library;
     text_append(&probe, "int probe(void) { return 0; }\n");
-    const Status status = compiler_load(compiler, &probe, &library);
-    text_free(&probe);
-    if (status == STATUS_OK)
-        compiler_unload(library);
-    return status;
+    TRY(compiler_load(compiler, &probe, &library));
+    compiler_unload(library);
+    return STATUS_OK;
 }
 
 void compiler_free(Compiler *compiler)
 {
     text_free(&compiler->command);
     text_free(&compiler->identity);
-}
-
-static Status run_compiler(const Compiler *compiler, const Workshop *shop)
-{
-    const Text *command = &compiler->command;
-    LIST(const char *) words = {0};
-    bool listed = true;
-    for (size_t at = 0; listed && at < command->length; at += strlen(command->data + at) + 1)
-        listed = LIST_PUSH(words, command->data + at);
-    listed = listed && LIST_PUSH(words, shop->source) && LIST_PUSH(words, "-o") &&
-             LIST_PUSH(words, shop->library) && LIST_PUSH(words, NULL);
-    const Status status = listed ? workshop_run(shop, words.items) : FAIL_NO_MEMORY();
-    free((void *)words.items);
-    return status;
 }
 
 /* A child that was forked in the middle of dlopen or dlclose would hang in its own first one. */
@@ -236,58 +99,86 @@ static Status open_library(const char *path, void **library)
                     : FAIL(STATUS_FAILED, "cannot load a compiled kernel: %s", dlerror());
 }
 
+/* One compilation, in a temporary folder. */
+typedef struct {
+    const Compiler *compiler;
+    const Text *source;
+    CacheKey key;
+    void **library;
+    Text built; /* the library's bytes, if they can be read */
+} Compilation;
+
 /* gcc would otherwise copy the file's path into its assembly, without escaping it. */
 static Status write_source(const char *path, const Text *source)
 {
-    Text text = {0};
+    SCOPED_TEXT text = {0};
     text_append(&text, "#line 1 \"kernel.c\"\n");
     text_append_bytes(&text, source->data, source->length);
     device_source_append(&text, "cpu/arithmetic_check.h");
-    Status status = text_status(&text);
-    if (status == STATUS_OK)
-        status = file_replace(path, text.data, text.length, false);
-    text_free(&text);
-    return status;
+    TRY(text_status(&text));
+    return file_replace(path, text.data, text.length, false);
 }
 
-/* `built` gets the library's bytes, if they can be read. */
-static Status build_in(const char *parent, const Compiler *compiler, const Text *source,
-                       CacheKey key, void **library, Text *built)
+/* Gives 0 or an errno. */
+static int start_compiler(const Text *command, const char *folder, const char *source,
+                          const char *library, int output, pid_t group, pid_t *child)
 {
-    Workshop shop;
-    TRY(workshop_open(&shop, parent, key.hex));
-    Status status = write_source(shop.source, source);
-    if (status == STATUS_OK)
-        status = run_compiler(compiler, &shop);
-    if (status == STATUS_OK)
-        status = open_library(shop.library, library);
-    if (status == STATUS_OK && file_read_all(shop.library, LARGEST_LIBRARY, built) != STATUS_OK)
-        text_free(built);
-    workshop_close(&shop);
-    return status;
+    LIST(const char *) words = {0};
+    bool listed = true;
+    for (size_t at = 0; listed && at < command->length; at += strlen(command->data + at) + 1)
+        listed = LIST_PUSH(words, command->data + at);
+    listed = listed && LIST_PUSH(words, source) && LIST_PUSH(words, "-o") &&
+             LIST_PUSH(words, library) && LIST_PUSH(words, NULL);
+    const int error = listed ? child_start(words.items, folder, -1, output, group, child) : ENOMEM;
+    free((void *)words.items);
+    return error;
 }
 
-/* A folder may be full, over its quota or unable to run programs, which only trying shows. If none
- * serves, the error is that of /tmp, which is there on every system. */
-static Status build_anywhere(const Compiler *compiler, const Text *source, CacheKey key,
-                             void **library, Text *built)
+static Status compile(Compilation *work, const char *folder, pid_t group)
 {
-    Text cache = {0};
-    const char *const parents[] = {cache_folder(CPU_CACHE, &cache) == STATUS_OK ? cache.data : NULL,
-                                   environment_get("TMPDIR"), "/tmp"};
-    Status status = STATUS_FAILED;
-    for (size_t i = 0; i < COUNT_OF(parents) && status != STATUS_OK; i++) {
-        if (parents[i])
-            status = build_in(parents[i], compiler, source, key, library, built);
+    const Text *command = &work->compiler->command;
+    char source[PATH_MAX], library[PATH_MAX], log[PATH_MAX];
+    snprintf(source, sizeof source, "%s/kernel.c", folder);
+    snprintf(library, sizeof library, "%s/%s.so", folder, work->key.hex);
+    snprintf(log, sizeof log, "%s/log", folder);
+    TRY(write_source(source, work->source));
+    pid_t child;
+    SCOPED_FD output = open(log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (output < 0 ||
+        (errno = start_compiler(command, folder, source, library, output, group, &child)))
+        return FAIL_ERRNO(STATUS_FAILED, "cannot run %s", command->data);
+    if (child_wait(child) != 0 || access(library, R_OK) != 0) {
+        SCOPED_TEXT words = {0};
+        file_read_all(log, 64 * MIB, &words);
+        return FAIL(STATUS_FAILED, "%s could not compile a kernel: %.300s", command->data,
+                    words.length ? words.data : "it gave no reason");
     }
-    text_free(&cache);
-    if (status == STATUS_OK)
-        return STATUS_OK;
-    const Error error = *error_last();
-    if (build_in("/dev/shm", compiler, source, key, library, built) == STATUS_OK)
-        return STATUS_OK;
-    *error_last() = error;
-    return STATUS_FAILED;
+    TRY(open_library(library, work->library));
+    if (file_read_all(library, LARGEST_LIBRARY, &work->built) != STATUS_OK)
+        text_free(&work->built);
+    return STATUS_OK;
+}
+
+/* Neither the folder nor the compiler outlives this process, however that ends: a shell waits for
+ * the pipe to close, and the compiler is in its process group. Compiling works without it too. */
+static Status compile_under_guard(const char *folder, void *compilation)
+{
+    static const char script[] = "trap '' HUP TERM; read -r line; kill -s TERM 0; "
+                                 "command -p rm -rf -- \"$TMPDIR\"; kill -s KILL 0";
+    static const char *const shell[] = {"/bin/sh", "-c", script, NULL};
+    int ends[2] = {-1, -1};
+    pid_t guard;
+    if (pipe2(ends, O_CLOEXEC) != 0 || child_start(shell, folder, ends[0], -1, 0, &guard) != 0)
+        guard = 0;
+    close_if_open(&ends[0]);
+    const Status status = compile(compilation, folder, guard);
+    folder_remove(folder);
+    if (guard) {
+        kill(guard, SIGKILL);
+        child_wait(guard);
+    }
+    close_if_open(&ends[1]);
+    return status;
 }
 
 static bool has_strict_arithmetic(void *library)
@@ -299,43 +190,34 @@ static bool has_strict_arithmetic(void *library)
 
 static Status build(const Compiler *compiler, const Text *source, CacheKey key, void **library)
 {
-    Text built = {0};
-    TRY(build_anywhere(compiler, source, key, library, &built));
-    const bool strict = has_strict_arithmetic(*library);
-    if (strict && built.length)
+    Compilation work = {compiler, source, key, .library = library};
+    TRY(folder_try_temporary(NULL, CPU_CACHE, CACHE_TEMPORARY_PREFIX, compile_under_guard, &work));
+    SCOPED_TEXT built = work.built;
+    if (!has_strict_arithmetic(*library)) {
+        compiler_unload(*library);
+        *library = NULL;
+        return FAIL(STATUS_FAILED,
+                    "%s relaxes floating-point arithmetic, in spite of -fno-fast-math",
+                    compiler->command.data);
+    }
+    if (built.length)
         cache_store(CPU_CACHE, key, built.data, built.length); /* failing only costs time later */
-    text_free(&built);
-    if (strict)
-        return STATUS_OK;
-    compiler_unload(*library);
-    *library = NULL;
-    return FAIL(STATUS_FAILED, "%s relaxes floating-point arithmetic, in spite of -fno-fast-math",
-                compiler->command.data);
-}
-
-static bool load_cached(CacheKey key, void **library)
-{
-    Text content = {0}, path = {0};
-    const bool loaded = cache_path(CPU_CACHE, key, &path) == STATUS_OK &&
-                        cache_load_from(path.data, &content) &&
-                        open_library(path.data, library) == STATUS_OK;
-    text_free(&content);
-    text_free(&path);
-    return loaded;
+    return STATUS_OK;
 }
 
 Status compiler_load(const Compiler *compiler, const Text *source, void **library)
 {
     TRACE("compile");
     TRY(text_status(source));
-    Text recipe = {0};
+    SCOPED_TEXT recipe = {0}, path = {0}, content = {0};
     text_append_bytes(&recipe, compiler->identity.data, compiler->identity.length);
     text_append_bytes(&recipe, source->data, source->length);
-    const Status status = text_status(&recipe);
+    TRY(text_status(&recipe));
     const CacheKey key = cache_key(&recipe);
-    text_free(&recipe);
-    TRY(status);
-    return load_cached(key, library) ? STATUS_OK : build(compiler, source, key, library);
+    if (cache_path(CPU_CACHE, key, &path) == STATUS_OK && cache_load_from(path.data, &content) &&
+        open_library(path.data, library) == STATUS_OK)
+        return STATUS_OK;
+    return build(compiler, source, key, library);
 }
 
 void compiler_unload(void *library)

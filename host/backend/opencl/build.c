@@ -53,17 +53,6 @@ Status opencl_load_binary(const OpenclDevice *device, const void *binary, size_t
     return finish_program(device, created, options, program);
 }
 
-static bool load_cached(const OpenclDevice *device, CacheKey key, const char *options,
-                        cl_program *program)
-{
-    Text binary = {0};
-    const bool loaded =
-        cache_load(OPENCL_CACHE, key, &binary) &&
-        opencl_load_binary(device, binary.data, binary.length, options, program) == STATUS_OK;
-    text_free(&binary);
-    return loaded;
-}
-
 /* Asking for the binary is also what makes PoCL generate machine code. */
 static void store_cached(CacheKey key, cl_program program)
 {
@@ -79,14 +68,13 @@ static void store_cached(CacheKey key, cl_program program)
 /* PoCL links each kernel with the system's linker, and aborts the process if there is none. */
 static Status check_linker(const OpenclTarget *target)
 {
-    Text path = {0};
+    SCOPED_TEXT path = {0};
     struct stat facts;
-    const bool missing = target->is_pocl && (target->type & CL_DEVICE_TYPE_CPU) &&
-                         !file_find_program("ld", 2, &path, &facts);
-    text_free(&path);
-    return missing ? FAIL(STATUS_FAILED,
-                          "PoCL needs the linker `ld`, which is not on PATH; install binutils")
-                   : STATUS_OK;
+    if (target->is_pocl && (target->type & CL_DEVICE_TYPE_CPU) &&
+        !file_find_program("ld", 2, &path, &facts))
+        return FAIL(STATUS_FAILED,
+                    "PoCL needs the linker `ld`, which is not on PATH; install binutils");
+    return STATUS_OK;
 }
 
 static Status build_through_cache(const OpenclDevice *device, const Text *source,
@@ -94,16 +82,16 @@ static Status build_through_cache(const OpenclDevice *device, const Text *source
 {
     const OpenclTarget *target = device->target;
     const char *code[] = {STRICT_ARITHMETIC, text_string(source)};
-    Text recipe = {0};
+    SCOPED_TEXT recipe = {0}, binary = {0};
     text_printf(&recipe, "%s\n%s\n%s\n%s\n%s\n%s\n", target->platform_name,
                 target->platform_version, target->name, target->version, target->driver_version,
                 options);
     text_printf(&recipe, "%s%s", code[0], code[1]);
-    const Status status = text_status(&recipe);
+    TRY(text_status(&recipe));
     const CacheKey key = cache_key(&recipe);
-    text_free(&recipe);
-    if (status != STATUS_OK || load_cached(device, key, options, program))
-        return status;
+    if (cache_load(OPENCL_CACHE, key, &binary) &&
+        opencl_load_binary(device, binary.data, binary.length, options, program) == STATUS_OK)
+        return STATUS_OK;
 
     TRY(check_linker(target));
     cl_int result;
@@ -122,7 +110,7 @@ Status opencl_build(const OpenclDevice *device, const Text *source, const char *
     TRACE("compile");
     TRY(text_status(source));
     /* Without -w, some compilers count their warnings on the program's stderr. */
-    Text all = {0};
+    SCOPED_TEXT all = {0};
     text_append(&all, "-cl-std=CL1.2 -w");
     if (device->target->rounds_divide_and_sqrt)
         text_append(&all, " -cl-fp32-correctly-rounded-divide-sqrt");
@@ -135,17 +123,10 @@ Status opencl_build(const OpenclDevice *device, const Text *source, const char *
         text_append(&all, " -DHIDE_ZEROS");
     if (options && *options)
         text_printf(&all, " %s", options);
-    Status status = text_status(&all);
-    if (status == STATUS_OK) {
-        /* This also keeps PoCL from writing the same files twice at once. */
-        SignalHandlers handlers;
-        signal_handlers_save(&handlers);
-        const OutsideOptions outside = outside_options_hide();
-        status = build_through_cache(device, source, all.data, program);
-        outside_options_restore(&outside);
-        signal_handlers_restore(&handlers);
-    }
-    text_free(&all);
+    TRY(text_status(&all));
+    driver_guard_begin(); /* which also keeps PoCL from writing the same files twice at once */
+    const Status status = build_through_cache(device, source, all.data, program);
+    driver_guard_end();
     return status;
 }
 

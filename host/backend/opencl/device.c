@@ -103,10 +103,9 @@ Status opencl_open(OpenclDevice *device, const OpenclTarget *target, int queue_c
     device->base.has_float64 = target->has_float64;
     device->base.memory_bytes = target->memory_bytes;
     device->base.max_buffer_bytes = target->max_buffer_bytes;
-    SignalHandlers handlers;
-    signal_handlers_save(&handlers);
+    driver_guard_begin();
     const Status status = create_queues(device, queue_count);
-    signal_handlers_restore(&handlers);
+    driver_guard_end();
     return status;
 }
 

@@ -6,6 +6,7 @@
 #include "core/process.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -175,21 +176,20 @@ static const char *why_no_emulator(cl_uint platform_count, bool has_pocl, bool h
 
 static void search_platforms(void)
 {
-    XrtProbe probe = {0};
-    xrt_before_start(&probe);
+    xrt_before_start();
     const bool has_folder = pocl_before_start();
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
     if (!answered(clGetPlatformIDs(MAX_PLATFORMS, platforms, &count)))
         count = 0;
-    xrt_after_start(&probe);
+    xrt_after_start();
     bool has_pocl = false, has_xrt = false;
     for (cl_uint i = 0; i < count && i < MAX_PLATFORMS; i++) {
         const OpenclTarget common = add_platform(platforms[i]);
         has_pocl |= common.is_pocl;
         has_xrt |= common.is_xrt;
     }
-    xrt_explain_absence(&probe, has_xrt, inventory.no_card_reason, sizeof inventory.no_card_reason);
+    xrt_explain_absence(has_xrt, inventory.no_card_reason, sizeof inventory.no_card_reason);
     pocl_after_start(has_pocl);
     if (!inventory.emulator)
         snprintf(inventory.no_emulator_reason, sizeof inventory.no_emulator_reason, "%s",
@@ -207,14 +207,11 @@ static void search_with_signals_held(void)
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         sigaddset(&held, requests[i]);
     pthread_sigmask(SIG_BLOCK, &held, &before);
-    SignalHandlers handlers;
-    signal_handlers_save(&handlers);
+    driver_guard_begin();
     environment_hold();
-    const OutsideOptions outside = outside_options_hide();
     search_platforms();
-    outside_options_restore(&outside);
     environment_release();
-    signal_handlers_restore(&handlers);
+    driver_guard_end();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 

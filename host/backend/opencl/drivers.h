@@ -4,35 +4,16 @@
 
 #include "core/text.h"
 
-#include <signal.h>
 #include <stdbool.h>
 
-/* PoCL and the LLVM inside it install handlers for over 15 signals, one of which hides integer
- * division by zero in the whole process. Calls that may do so go between these two. */
-
-enum { STANDARD_SIGNALS = 32 };
-
-typedef struct {
-    struct sigaction actions[STANDARD_SIGNALS];
-    stack_t stack; /* the calling thread's alternate one, which LLVM replaces too */
-} SignalHandlers;
-
-/* One thread at a time is between them, or it could save what another's driver had installed. */
-void signal_handlers_save(SignalHandlers *saved);
-void signal_handlers_restore(const SignalHandlers *saved);
-
-/* Drivers add options from the environment to every build. Those can relax the arithmetic, and the
- * cache would not know of them, so the variables are hidden while a driver starts or compiles. */
-
-enum { OPTION_VARIABLES = 11 };
-
-typedef struct {
-    const char *values[OPTION_VARIABLES];
-} OutsideOptions;
-
-/* One thread at a time, as between signal_handlers_save and signal_handlers_restore. */
-OutsideOptions outside_options_hide(void);
-void outside_options_restore(const OutsideOptions *options);
+/* Calls that start a driver or compile go between these two, one thread at a time.
+ *
+ * PoCL and the LLVM inside it install handlers for over 15 signals, one of which hides integer
+ * division by zero in the whole process; the program's own are put back. Drivers also add options
+ * from the environment to every build. Those can relax the arithmetic, and the cache would not know
+ * of them, so the variables are hidden. */
+void driver_guard_begin(void);
+void driver_guard_end(void);
 
 /* What PoCL needs from the environment.
  *
@@ -52,33 +33,19 @@ void pocl_after_start(bool started);
  * The loader starts every driver that is installed, and a misconfigured XRT aborts the process as
  * it starts. So where XRT is among the drivers, and only there, a child process tries it first. */
 
-typedef struct {
-    bool broken;
-    char complaint[160]; /* its last words, if broken */
-    /* What the loader is shown meanwhile: a folder of the other drivers, for OCL_ICD_VENDORS. */
-    Text folder;
-    bool hidden;
-    char *users_setting;
-} XrtProbe;
-
-/* These two go around the loader's first call. The first takes a zeroed probe. */
-void xrt_before_start(XrtProbe *probe);
-void xrt_after_start(XrtProbe *probe);
-
+/* These two go around the loader's first call. */
+void xrt_before_start(void);
+void xrt_after_start(void);
 /* XCL_EMULATION_MODE, such as "hw_emu"; NULL where XRT drives real cards. */
 const char *xrt_emulation_mode(void);
-
 /* Why XRT does not drive a card, and what to do. */
-void xrt_explain_absence(const XrtProbe *probe, bool has_platform, char *reason, size_t size);
+void xrt_explain_absence(bool has_platform, char *reason, size_t size);
 
-/* Starts an OpenCL driver in another process, to learn whether that would end this one.
- *
- * That process is a new program, since a fork inherits the locks that other threads hold, and
- * loading a driver needs them. There is no helper to install: this code takes the process over from
- * a constructor, in the running program itself or, as a shared library, preloaded into a shell. */
-
-/* True if the driver is seen to crash, hang or offer no platform; `words` gets what it printed.
- * With no process to be had, it gets the benefit of the doubt. */
-bool probe_finds_broken(const char *library, Text *words);
+/* That child is a new program, since a fork inherits the locks that other threads hold, and loading
+ * a driver needs them. The build embeds it, from probe.c, so that there is no file to find. */
+extern const char probe_program[];
+extern const size_t probe_program_size;
+/* Its first and last bytes. Its exit status is lost where SIGCHLD is ignored. */
+enum { PROBE_BEGUN = 2, PROBE_SUCCEEDED = 6 };
 
 #endif

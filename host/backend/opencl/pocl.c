@@ -1,18 +1,14 @@
 #include "backend/opencl/drivers.h"
-
-#include "core/cache.h"
+#include "core/file.h"
 #include "core/folder.h"
 #include "core/process.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,6 +16,7 @@
 #define SPECIALIZATION_VARIABLE "POCL_WORK_GROUP_SPECIALIZATION"
 #define FOLDER_VARIABLE "POCL_CACHE_DIR"
 #define FOLDER_PREFIX "offload-pocl-"
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 enum {
     /* PoCL aborts on a path of over 1024 bytes, and adds up to about 200 to the folder's. */
@@ -41,25 +38,16 @@ static struct {
     pid_t owner;
 } folder;
 
-static char users_setting[PATH_MAX];
-static bool had_setting;
+static const char *users_setting;
 static size_t users_stack;
-
-static int open_folder(const char *path)
-{
-    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
 
 static void remove_if_abandoned(const char *path, time_t least_age)
 {
-    const int fd = open_folder(path);
-    if (fd < 0)
-        return;
+    SCOPED_FD fd = open(path, FOLDER_FLAGS);
     struct stat facts;
-    if (fstat(fd, &facts) == 0 && facts.st_uid == geteuid() &&
+    if (fd >= 0 && fstat(fd, &facts) == 0 && facts.st_uid == geteuid() &&
         time(NULL) - facts.st_mtime > least_age && flock(fd, LOCK_EX | LOCK_NB) == 0)
         folder_remove(path);
-    close(fd);
 }
 
 static void remove_abandoned(const char *parent, const char *own_prefix)
@@ -86,35 +74,20 @@ static bool suits_kernels(const char *path)
            (!disk.f_files || disk.f_favail >= NEEDED_FILES);
 }
 
-static bool make_folder_in(const char *parent)
+static Status adopt_folder(const char *path, void *own_prefix)
 {
-    char absolute[PATH_MAX];
-    if (!parent || trust_folder(parent, absolute) != STATUS_OK)
-        return false;
-    char host[HOST_NAME_MAX + 1] = "", prefix[sizeof host + 16];
-    gethostname(host, sizeof host - 1);
-    snprintf(prefix, sizeof prefix, FOLDER_PREFIX "%s.", host);
-    remove_abandoned(absolute, prefix);
-    if (!suits_kernels(absolute) ||
-        snprintf(folder.path, sizeof folder.path, "%s/%sXXXXXX", absolute, prefix) >=
-            (int)sizeof folder.path ||
-        !mkdtemp(folder.path))
-        return false;
+    char parent[PATH_MAX];
+    snprintf(parent, sizeof parent, "%.*s", (int)(strrchr(path, '/') - path), path);
+    remove_abandoned(parent, own_prefix);
+    if (!suits_kernels(path) ||
+        snprintf(folder.path, sizeof folder.path, "%s", path) >= (int)sizeof folder.path) {
+        rmdir(path);
+        return STATUS_FAILED;
+    }
     folder.owner = getpid();
-    folder.lock = open_folder(folder.path);
+    folder.lock = open(path, FOLDER_FLAGS);
     flock(folder.lock, LOCK_EX | LOCK_NB);
-    return true;
-}
-
-static bool make_folder(void)
-{
-    Text cache = {0};
-    const bool made = make_folder_in(environment_get(FOLDER_VARIABLE)) ||
-                      (cache_folder("pocl", &cache) == STATUS_OK && make_folder_in(cache.data)) ||
-                      make_folder_in(environment_get("TMPDIR")) || make_folder_in("/tmp") ||
-                      make_folder_in("/dev/shm");
-    text_free(&cache);
-    return made;
+    return STATUS_OK;
 }
 
 __attribute__((destructor)) static void remove_folder(void)
@@ -144,10 +117,12 @@ static size_t set_default_stack(size_t bytes, size_t least)
 bool pocl_before_start(void)
 {
     users_stack = set_default_stack(0, SMALLEST_STACK);
-    const bool made = make_folder();
-    const char *setting = environment_get(FOLDER_VARIABLE);
-    had_setting = setting;
-    snprintf(users_setting, sizeof users_setting, "%s", setting ? setting : "");
+    users_setting = environment_get(FOLDER_VARIABLE);
+    char host[HOST_NAME_MAX + 1] = "", prefix[sizeof host + 16];
+    gethostname(host, sizeof host - 1);
+    snprintf(prefix, sizeof prefix, FOLDER_PREFIX "%s.", host);
+    const bool made =
+        folder_try_temporary(users_setting, "pocl", prefix, adopt_folder, prefix) == STATUS_OK;
     /* PoCL must not fall back to a folder that was refused here. */
     environment_set(FOLDER_VARIABLE, made ? folder.path : "/dev/null/none");
     return made;
@@ -156,7 +131,7 @@ bool pocl_before_start(void)
 void pocl_after_start(bool started)
 {
     set_default_stack(users_stack, 0);
-    environment_set(FOLDER_VARIABLE, had_setting ? users_setting : NULL);
+    environment_set(FOLDER_VARIABLE, users_setting);
     /* Otherwise each kernel is compiled again at its first launch, outside the cached binary. */
     if (started && !environment_get(SPECIALIZATION_VARIABLE))
         environment_set(SPECIALIZATION_VARIABLE, "0");
