@@ -27,15 +27,13 @@ static CacheKey entry_key(void)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    Text recipe = {0};
+    SCOPED_TEXT recipe = {0};
     text_printf(&recipe, "%d %zu %s", FORMAT, sizeof(KeptDevice), host);
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const char *value = environment_get(variables[i]);
         text_printf(&recipe, "\n%s", value ? value : "");
     }
-    const CacheKey key = cache_key(&recipe);
-    text_free(&recipe);
-    return key;
+    return cache_key(&recipe);
 }
 
 uint64_t hardware_visibility(void)
@@ -56,15 +54,13 @@ static void append_last_change(Text *text, const char *path)
 static CacheKey circumstances(void)
 {
     static const char *const paths[] = {"/etc/OpenCL/vendors", "/dev/dri", "/dev/nvidiactl"};
-    Text text = {0};
+    SCOPED_TEXT text = {0};
     text_printf(&text, "%s %lld", boot_id().text, (long long)time(NULL) / SECONDS_IN_DAY);
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         append_last_change(&text, paths[i]);
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         append_last_change(&text, environment_get(variables[i]));
-    const CacheKey key = cache_key(&text);
-    text_free(&text);
-    return key;
+    return cache_key(&text);
 }
 
 /* An id that does not start with its kind is a second name, such as opencl:0. */
@@ -89,9 +85,8 @@ static void store(const DeviceList *devices, Text *entry)
 
 void hardware_remember(const DeviceList *devices)
 {
-    Text entry = {0};
+    SCOPED_TEXT entry = {0};
     store(devices, &entry);
-    text_free(&entry);
 }
 
 void hardware_forget(void)
@@ -118,15 +113,13 @@ static Status load_or_search(Text *entry)
 
 Status hardware_find(Hardware *hardware)
 {
-    Text entry = {0};
-    Status status = load_or_search(&entry);
+    SCOPED_TEXT entry = {0};
+    TRY(load_or_search(&entry));
     KeptDevice device;
-    for (size_t at = sizeof(CacheKey); status == STATUS_OK && at + sizeof device <= entry.length;
-         at += sizeof device) {
+    for (size_t at = sizeof(CacheKey); at + sizeof device <= entry.length; at += sizeof device) {
         memcpy(&device, entry.data + at, sizeof device);
         if (!LIST_PUSH(*hardware, device))
-            status = FAIL_NO_MEMORY();
+            return FAIL_NO_MEMORY();
     }
-    text_free(&entry);
-    return status;
+    return STATUS_OK;
 }

@@ -37,6 +37,14 @@ static inline uint64_t round_up(uint64_t value, uint64_t multiple)
     return divide_up(value, multiple) * multiple;
 }
 
+static inline uint64_t little_endian(const void *bytes, size_t count)
+{
+    uint64_t value = 0;
+    while (count--)
+        value = value << 8 | ((const unsigned char *)bytes)[count];
+    return value;
+}
+
 /* A growable array, empty when zeroed; free(list.items) releases it. */
 #define LIST(Type)                                                                                 \
     struct {                                                                                       \

@@ -118,40 +118,26 @@ static Status append_root(Text *path)
     return FAIL(STATUS_FAILED, "there is no cache folder; set OFFLOAD_CACHE_DIR or HOME");
 }
 
-static Status check_private(const char *folder, char resolved[PATH_MAX])
-{
-    struct stat facts;
-    TRY(trust_folder(folder, resolved));
-    if (lstat(resolved, &facts) != 0 || !trust_is_private(&facts))
-        return FAIL(STATUS_INVALID, "other users can write to %s", resolved);
-    return STATUS_OK;
-}
-
-static Status make_private(const char *kind, Text *folder, char resolved[PATH_MAX])
-{
-    TRY(append_root(folder));
-    text_printf(folder, "/%s-" CACHE_FORMAT, kind);
-    TRY(text_status(folder));
-    TRY(file_make_folders(folder->data, 0700));
-    return check_private(folder->data, resolved);
-}
-
 Status cache_folder(const char *kind, Text *path)
 {
-    Text folder = {0};
+    SCOPED_TEXT folder = {0};
+    TRY(append_root(&folder));
+    text_printf(&folder, "/%s-" CACHE_FORMAT, kind);
+    TRY(text_status(&folder));
+    TRY(file_make_folders(folder.data, 0700));
     char resolved[PATH_MAX];
-    const Status status = make_private(kind, &folder, resolved);
-    text_free(&folder);
-    TRY(status);
+    struct stat facts;
+    TRY(trust_folder(folder.data, resolved));
+    if (lstat(resolved, &facts) != 0 || !trust_is_private(&facts))
+        return FAIL(STATUS_INVALID, "other users can write to %s", resolved);
     text_append(path, resolved);
     return text_status(path);
 }
 
 bool cache_is_exposed(const char *kind)
 {
-    Text folder = {0};
+    SCOPED_TEXT folder = {0};
     const bool exposed = cache_folder(kind, &folder) == STATUS_INVALID;
-    text_free(&folder);
     if (exposed)
         error_set(STATUS_INVALID,
                   "kernels are compiled on every run, since %.300s. Correct that, or set "
@@ -178,17 +164,12 @@ static bool strip_checksum(Text *content)
     return stored == XXH3_64bits(content->data, content->length);
 }
 
-static bool is_private_file(const char *path)
-{
-    struct stat facts;
-    return lstat(path, &facts) == 0 && S_ISREG(facts.st_mode) && trust_is_private(&facts);
-}
-
 bool cache_load_from(const char *path, Text *content)
 {
-    const bool found = is_private_file(path) &&
-                       file_read_all(path, LARGEST_ENTRY, content) == STATUS_OK &&
-                       strip_checksum(content);
+    struct stat facts;
+    const bool found =
+        lstat(path, &facts) == 0 && S_ISREG(facts.st_mode) && trust_is_private(&facts) &&
+        file_read_all(path, LARGEST_ENTRY, content) == STATUS_OK && strip_checksum(content);
     if (!found)
         text_free(content);
     return found;
@@ -196,42 +177,22 @@ bool cache_load_from(const char *path, Text *content)
 
 bool cache_load(const char *kind, CacheKey key, Text *content)
 {
-    Text path = {0};
-    const bool found =
-        cache_path(kind, key, &path) == STATUS_OK && cache_load_from(path.data, content);
-    text_free(&path);
-    return found;
-}
-
-static Status write_private_file(const char *path, const Text *entry)
-{
-    PendingFile file;
-    TRY(pending_file_open(&file, path));
-    fchmod(file.fd, 0600); /* whatever the umask */
-    Status status = file_write_at(file.fd, path, entry->data, entry->length, 0);
-    if (status == STATUS_OK)
-        status = pending_file_commit(&file, false);
-    pending_file_discard(&file);
-    return status;
+    SCOPED_TEXT path = {0};
+    return cache_path(kind, key, &path) == STATUS_OK && cache_load_from(path.data, content);
 }
 
 Status cache_store(const char *kind, CacheKey key, const void *content, size_t bytes)
 {
     const uint64_t checksum = XXH3_64bits(content, bytes);
-    Text path = {0}, entry = {0};
-    text_append_bytes(&entry, content, bytes);
-    text_append_bytes(&entry, &checksum, sizeof checksum);
-    Status status = text_status(&entry);
-    if (status == STATUS_OK)
-        status = cache_folder(kind, &path);
-    if (status == STATUS_OK) {
-        cache_prune(path.data, key, entry.length);
-        text_printf(&path, "/%s", key.hex);
-        status = text_status(&path);
-    }
-    if (status == STATUS_OK)
-        status = write_private_file(path.data, &entry);
-    text_free(&path);
-    text_free(&entry);
-    return status;
+    SCOPED_TEXT path = {0};
+    TRY(cache_folder(kind, &path));
+    cache_prune(path.data, key, bytes + sizeof checksum);
+    text_printf(&path, "/%s", key.hex);
+    TRY(text_status(&path));
+    SCOPED_FILE file = {0};
+    TRY(pending_file_open(&file, path.data));
+    fchmod(file.fd, 0600); /* whatever the umask */
+    TRY(file_write_at(file.fd, file.path, content, bytes, 0));
+    TRY(file_write_at(file.fd, file.path, &checksum, sizeof checksum, bytes));
+    return pending_file_commit(&file, false);
 }

@@ -95,10 +95,9 @@ static void append_path(Text *path, Node node)
 
 void node_locate(Node node)
 {
-    Text path = {0};
+    SCOPED_TEXT path = {0};
     append_path(&path, node);
     error_locate(NULL, (int)config_setting_source_line(node), path.length ? path.data : NULL);
-    text_free(&path);
 }
 
 Status node_check_group(Node group, const char *const *names)
@@ -140,35 +139,31 @@ Status node_read_bool(Node node, bool *value)
     return STATUS_OK;
 }
 
-static Status read_text(const Text *text, const char *example, ConfigReader *read, void *context)
+static Status read_text(const char *text, const char *example, ConfigReader *read, void *context)
 {
-    TRY(text_status(text));
-    TRY(config_screen(text->data));
-    config_t config;
+    /* libconfig takes neither a byte order mark nor a last comment without its newline. */
+    SCOPED_TEXT whole = {0};
+    text_printf(&whole, "%s\n", after_byte_order_mark(text));
+    TRY(text_status(&whole));
+    TRY(config_screen(whole.data));
+    SCOPED(config_destroy) config_t config;
     config_init(&config);
     /* libconfig leaves the thread in the global locale, whatever it had before. */
     const locale_t callers = uselocale((locale_t)0);
-    const bool parsed = config_read_string(&config, text->data);
+    const bool parsed = config_read_string(&config, whole.data);
     uselocale(callers);
-    const Status status = parsed ? read(config_root_setting(&config), context)
-                                 : FAIL(STATUS_INVALID, "%s; write settings as in %s",
-                                        config_error_text(&config), example);
-    if (!parsed)
-        error_locate(NULL, config_error_line(&config), NULL);
-    config_destroy(&config);
-    return status;
+    if (parsed)
+        return read(config_root_setting(&config), context);
+    error_set(STATUS_INVALID, "%s; write settings as in %s", config_error_text(&config), example);
+    error_locate(NULL, config_error_line(&config), NULL);
+    return STATUS_INVALID;
 }
 
 Status config_file_parse(const char *text, const char *file, const char *example,
                          ConfigReader *read, void *context)
 {
-    /* libconfig takes neither a byte order mark nor a last comment without its newline. */
-    static const char mark[] = "\xef\xbb\xbf";
-    Text whole = {0};
-    text_printf(&whole, "%s\n", text + (string_starts_with(text, mark) ? strlen(mark) : 0));
-    const Status status = read_text(&whole, example, read, context);
+    const Status status = read_text(text, example, read, context);
     if (status != STATUS_OK)
         error_locate(file, 0, NULL);
-    text_free(&whole);
     return status;
 }

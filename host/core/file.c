@@ -52,8 +52,11 @@ static Status refuse_length(const char *path, uint64_t limit)
     return FAIL(STATUS_INVALID, "%s is over the limit of %" PRIu64 " bytes", path, limit);
 }
 
-static Status read_to_end(int fd, const char *path, uint64_t limit, Text *text)
+Status file_read_all(const char *path, uint64_t limit, Text *text)
 {
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_ERRNO(STATUS_INVALID, "cannot open %s", path);
     struct stat facts;
     if (fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) && (uint64_t)facts.st_size > limit)
         return refuse_length(path, limit);
@@ -74,16 +77,6 @@ static Status read_to_end(int fd, const char *path, uint64_t limit, Text *text)
     }
 }
 
-Status file_read_all(const char *path, uint64_t limit, Text *text)
-{
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return FAIL_ERRNO(STATUS_INVALID, "cannot open %s", path);
-    const Status status = read_to_end(fd, path, limit, text);
-    close(fd);
-    return status;
-}
-
 /* Keeps errno, which may say why the folder could not be made. */
 static bool is_folder(const char *path)
 {
@@ -98,20 +91,14 @@ Status file_make_folders(const char *path, unsigned mode)
 {
     if (is_folder(path))
         return STATUS_OK;
-    char *prefix = strdup(path);
-    if (!prefix)
-        return FAIL_NO_MEMORY();
-    Status status = STATUS_OK;
-    for (size_t end = 1; status == STATUS_OK && end <= strlen(path); end++) {
-        if (path[end] != '/' && path[end] != '\0')
-            continue;
-        prefix[end] = '\0';
-        if (mkdir(prefix, mode) != 0 && !is_folder(prefix))
-            status = FAIL_ERRNO(STATUS_FAILED, "cannot create the folder %s", prefix);
-        prefix[end] = path[end];
+    SCOPED_TEXT prefix = {0};
+    for (const char *at = path; *at; at++) {
+        text_append_bytes(&prefix, at, 1);
+        TRY(text_status(&prefix));
+        if ((at[1] == '/' || !at[1]) && mkdir(prefix.data, mode) != 0 && !is_folder(prefix.data))
+            return FAIL_ERRNO(STATUS_FAILED, "cannot create the folder %s", prefix.data);
     }
-    free(prefix);
-    return status;
+    return STATUS_OK;
 }
 
 static bool is_program(const char *path, struct stat *facts)
@@ -143,17 +130,13 @@ Status file_open_temporary(const char *folder, int *fd)
         folder = environment_get("TMPDIR");
     if (!folder || !*folder) /* /tmp is often held in memory */
         folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-    char *path;
-    if (asprintf(&path, "%s/.offload-XXXXXX", folder) < 0)
-        return FAIL_NO_MEMORY();
-    Status status = STATUS_OK;
-    *fd = mkostemp(path, O_CLOEXEC);
-    if (*fd < 0)
-        status = FAIL_ERRNO(STATUS_FAILED, "cannot create a temporary file in %s", folder);
-    else
-        unlink(path);
-    free(path);
-    return status;
+    SCOPED_TEXT path = {0};
+    text_printf(&path, "%s/.offload-XXXXXX", folder);
+    TRY(text_status(&path));
+    if ((*fd = mkostemp(path.data, O_CLOEXEC)) < 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot create a temporary file in %s", folder);
+    unlink(path.data);
+    return STATUS_OK;
 }
 
 /* The length of the path's folder part, with its slash. */
@@ -176,17 +159,11 @@ static bool choose_hidden_path(PendingFile *file)
     return true;
 }
 
-/* A file with no name leaves no litter after a kill. Not every file system has them, and naming
- * one takes /proc. */
-static int open_nameless(const char *path)
+static int open_folder_of(const char *path, int flags)
 {
-    char *folder;
-    if (access("/proc/self/fd", X_OK) != 0 ||
-        asprintf(&folder, "%.*s.", folder_length(path), path) < 0)
-        return -1;
-    const int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
-    free(folder);
-    return fd;
+    char folder[PATH_MAX + 1];
+    snprintf(folder, sizeof folder, "%.*s.", folder_length(path), path);
+    return open(folder, flags | O_CLOEXEC, 0666);
 }
 
 Status pending_file_open(PendingFile *file, const char *path)
@@ -194,7 +171,9 @@ Status pending_file_open(PendingFile *file, const char *path)
     *file = (PendingFile){.path = strdup(path)};
     if (!file->path)
         return FAIL_NO_MEMORY();
-    file->fd = open_nameless(path);
+    /* A file with no name leaves no litter after a kill. Not every file system has them, and naming
+     * one takes /proc. */
+    file->fd = access("/proc/self/fd", X_OK) == 0 ? open_folder_of(path, O_TMPFILE | O_RDWR) : -1;
     if (file->fd < 0 && choose_hidden_path(file))
         file->fd = open(file->hidden_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file->fd >= 0)
@@ -236,29 +215,20 @@ bool file_sync_folders(int folder_fd)
     char path[PATH_MAX] = "";
     for (size_t length = 0; sound && length + 4 <= sizeof path; length += 3, below = above) {
         memcpy(path + length, "../", 4);
-        const int fd = openat(folder_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        SCOPED_FD fd = openat(folder_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (fd < 0) /* one that cannot be read was not made for this file */
             return errno == EACCES;
-        const bool is_above =
-            fstat(fd, &above) == 0 && above.st_dev == below.st_dev && above.st_ino != below.st_ino;
-        sound = !is_above || synced(fsync(fd));
-        close(fd);
-        if (!is_above)
+        if (fstat(fd, &above) != 0 || above.st_dev != below.st_dev || above.st_ino == below.st_ino)
             break;
+        sound = synced(fsync(fd));
     }
     return sound;
 }
 
 static bool sync_name(const char *path)
 {
-    char folder[PATH_MAX + 1];
-    snprintf(folder, sizeof folder, "%.*s.", folder_length(path), path);
-    const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == EACCES;
-    const bool sound = file_sync_folders(fd);
-    close(fd);
-    return sound;
+    SCOPED_FD fd = open_folder_of(path, O_RDONLY | O_DIRECTORY);
+    return fd < 0 ? errno == EACCES : file_sync_folders(fd);
 }
 
 Status file_keep(const char *path, Text *kept)
@@ -320,26 +290,17 @@ void pending_file_discard(PendingFile *file)
 
 Status file_replace(const char *path, const void *data, uint64_t bytes, bool durable)
 {
-    PendingFile file;
+    SCOPED_FILE file = {0};
     TRY(pending_file_open(&file, path));
-    const Status status = file_write_at(file.fd, path, data, bytes, 0);
-    if (status == STATUS_OK)
-        return pending_file_commit(&file, durable);
-    pending_file_discard(&file);
-    return status;
+    TRY(file_write_at(file.fd, path, data, bytes, 0));
+    return pending_file_commit(&file, durable);
 }
 
 static bool starts_with(const char *path, const char *signature)
 {
-    char start[128];
-    const size_t length = strlen(signature);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    const bool same =
-        read(fd, start, sizeof start) >= (ssize_t)length && memcmp(start, signature, length) == 0;
-    close(fd);
-    return same;
+    char start[128] = "";
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd >= 0 && read(fd, start, sizeof start - 1) > 0 && string_starts_with(start, signature);
 }
 
 static Status check_place(const char *path, const FileKind *kind, Status refusal)

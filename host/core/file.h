@@ -65,6 +65,7 @@ Status pending_file_reveal(PendingFile *file);
 Status pending_file_commit(PendingFile *file, bool durable);
 /* Does nothing to a zeroed, committed or discarded file. */
 void pending_file_discard(PendingFile *file);
+#define SCOPED_FILE SCOPED(pending_file_discard) PendingFile
 
 /* Writes a whole file through a PendingFile. */
 Status file_replace(const char *path, const void *data, uint64_t bytes, bool durable);

@@ -27,7 +27,7 @@ Status installation_folder(char folder[PATH_MAX])
 /* STATUS_INVALID, with no message, if it is not there. */
 static Status find_in(const char *folder, const char *place, const char *name, char path[PATH_MAX])
 {
-    Text pattern = {0};
+    SCOPED_TEXT pattern = {0};
     for (; *folder; folder++)
         text_printf(&pattern, "%s%c", strchr("*?[\\", *folder) ? "\\" : "", *folder);
     text_printf(&pattern, "/%s%s", place, name);
@@ -36,7 +36,6 @@ static Status find_in(const char *folder, const char *place, const char *name, c
     const bool found = outcome == 0 && realpath(matches.gl_pathv[0], path);
     const bool lacks_memory = outcome == GLOB_NOSPACE || (outcome == 0 && errno == ENOMEM);
     globfree(&matches);
-    text_free(&pattern);
     return found ? STATUS_OK : lacks_memory ? FAIL_NO_MEMORY() : STATUS_INVALID;
 }
 

@@ -202,6 +202,11 @@ bool string_starts_with(const char *string, const char *prefix)
     return strncmp(string, prefix, strlen(prefix)) == 0;
 }
 
+const char *after_byte_order_mark(const char *string)
+{
+    return string + (string_starts_with(string, "\xef\xbb\xbf") ? 3 : 0);
+}
+
 int utf8_length(const char *string)
 {
     const unsigned char *bytes = (const unsigned char *)string;

@@ -30,6 +30,8 @@ void text_free(Text *text);
 
 bool string_starts_with(const char *string, const char *prefix);
 
+/* The string, without the UTF-8 mark that it may start with. */
+const char *after_byte_order_mark(const char *string);
 /* The length of the well-formed UTF-8 character that starts the string, or 0. */
 int utf8_length(const char *string);
 

@@ -21,8 +21,9 @@ typedef struct {
 } Remedy;
 
 /* Finds the next one at or after `from`. */
-static bool find_remedy(const char *from, const char *const *names, Remedy *remedy)
+static bool find_remedy(const char *from, Remedy *remedy)
 {
+    static const char *const names[] = {ARRAY_FILE_SETTINGS, NULL};
     for (; (from = strchr(from, ' ')); from++) {
         const size_t length = strspn(from + 1, WORD);
         if (strncmp(from + 1 + length, " = ", 3) != 0)
@@ -40,12 +41,13 @@ static bool find_remedy(const char *from, const char *const *names, Remedy *reme
     return false;
 }
 
-void spell_remedies(Spelling spelling, const char *const *names)
+/* Extends this thread's error, if that has "NAME = VALUE" for any setting of a file. */
+static void spell_remedies(Spelling spelling)
 {
     Error *error = error_last();
-    Text added = {0};
+    SCOPED_TEXT added = {0};
     Remedy remedy = {.value = error->message};
-    while (spelling.kind != SPELLING_IN_GROUP && find_remedy(remedy.value, names, &remedy)) {
+    while (spelling.kind != SPELLING_IN_GROUP && find_remedy(remedy.value, &remedy)) {
         text_append(&added, added.length ? ", " : " (written here as ");
         if (spelling.kind == SPELLING_NEW_GROUP) {
             text_printf(&added, "%s = { file = ...; %s = %.*s; }", spelling.input, remedy.name,
@@ -60,7 +62,6 @@ void spell_remedies(Spelling spelling, const char *const *names)
     if (added.length && !added.failed &&
         strlen(error->message) + added.length + 1 < sizeof error->message)
         memcpy(stpcpy(strchr(error->message, '\0'), added.data), ")", 2);
-    text_free(&added);
 }
 
 typedef enum { FORMAT_NPY, FORMAT_NPZ, FORMAT_IDX, FORMAT_RAW, FORMAT_CSV } Format;
@@ -104,11 +105,8 @@ static bool is_declared_raw(const ArrayFileSpec *spec)
 
 static Status read_start(const ByteSource *source, Start *start)
 {
-    ByteStream stream = byte_stream(source);
-    const Status status =
-        byte_stream_read(&stream, start->bytes, sizeof start->bytes, &start->length);
-    byte_stream_close(&stream);
-    return status;
+    SCOPED_STREAM stream = {.source = *source};
+    return byte_stream_read(&stream, start->bytes, sizeof start->bytes, &start->length);
 }
 
 static Status refuse_foreign_format(const char *path, const Start *start)
@@ -141,18 +139,16 @@ static Status check_for_text(const ArrayFileSpec *spec, const Start *start, bool
 {
     enum { LONGEST_CHARACTER = 4 };
     Undecoded bytes = {start->bytes, start->length};
-    Decoder decoder;
+    SCOPED(decoder_close) Decoder decoder;
     TRY(decoder_open(spec->path, spec->csv.encoding, &bytes, &decoder));
-    Text text = {0};
-    const Status status = decoder_run(&decoder, &bytes, false, &text);
+    SCOPED_TEXT text = {0};
+    TRY(decoder_run(&decoder, &bytes, false, &text));
     *is_text = bytes.left < LONGEST_CHARACTER && strpbrk(text_string(&text), "0123456789\r\n,");
     for (size_t i = 0; i < text.length; i++) {
         const unsigned char byte = (unsigned char)text.data[i];
         *is_text &= byte >= ' ' || (byte >= '\t' && byte <= '\r');
     }
-    text_free(&text);
-    decoder_close(&decoder);
-    return status;
+    return STATUS_OK;
 }
 
 /* Also sets the source's packing. */
@@ -264,7 +260,7 @@ static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, Arra
     TRY(tell_format(spec, &source, &format));
     TRY(check_settings(spec, format));
     switch (format) {
-    case FORMAT_NPY: return npy_stream_read(&source, spool, &file->array);
+    case FORMAT_NPY: return npy_read(&source, spool, &file->array);
     case FORMAT_NPZ: return npz_read(&source, spec->key, spool, &file->array);
     case FORMAT_IDX: return idx_read(&source, spool, &file->array);
     case FORMAT_RAW: return raw_read(&source, spec, spool, &file->array);
@@ -278,11 +274,10 @@ static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, Arra
 static Status open_file(const ArrayFileSpec *spec, Poll poll, bool counts_only, ArrayFile *file)
 {
     *file = (ArrayFile){0};
-    Spool spool = {.counts_only = counts_only};
+    SCOPED(spool_free) Spool spool = {.counts_only = counts_only};
     const Status status = read_file(spec, poll, &spool, file);
-    spool_free(&spool);
     if (status == STATUS_INVALID)
-        spell_remedies(spec->spelling, (const char *const[]){ARRAY_FILE_SETTINGS, NULL});
+        spell_remedies(spec->spelling);
     if (status != STATUS_OK)
         array_file_close(file);
     return status;

@@ -20,10 +20,6 @@ typedef struct {
     const char *input; /* its name for a new group, and its setting's path for an override */
 } Spelling;
 
-/* Extends this thread's error, if that has "NAME = VALUE" for any of `names`, which end with NULL.
- */
-void spell_remedies(Spelling spelling, const char *const *names);
-
 struct ByteSource;
 struct Spool;
 

@@ -16,19 +16,16 @@ typedef struct ByteSource {
     Text *notice; /* as in ArrayFileSpec */
 } ByteSource;
 
+/* Set `source`, and zero the rest. */
 typedef struct {
     ByteSource source;
     uint64_t consumed;
     struct Inflater *inflater;
 } ByteStream;
 
-static inline ByteStream byte_stream(const ByteSource *source)
-{
-    return (ByteStream){.source = *source};
-}
-
 /* Gives fewer than `wanted` bytes only at the end, which is also where checksums are checked. */
 Status byte_stream_read(ByteStream *stream, void *data, size_t wanted, size_t *got);
 void byte_stream_close(ByteStream *stream);
+#define SCOPED_STREAM SCOPED(byte_stream_close) ByteStream
 
 #endif

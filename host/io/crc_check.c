@@ -2,6 +2,7 @@
 #include "io/crc_check.h"
 
 #include "core/file.h"
+#include "core/lock.h"
 #include "core/trace.h"
 
 #include <libdeflate.h>
@@ -63,13 +64,12 @@ static size_t find_stretch(const CrcCheck *check, uint64_t place)
 /* The first bytes between these places that are in no stretch. If there are none, it is empty. */
 static Stretch find_gap(CrcCheck *check, uint64_t start, uint64_t end)
 {
-    pthread_mutex_lock(&check->lock);
+    LOCKED(&check->lock);
     size_t at = find_stretch(check, start);
     if (at < check->count && check->stretches[at].start <= start)
         start = min_u64(check->stretches[at++].end, end);
     if (at < check->count)
         end = min_u64(check->stretches[at].start, end);
-    pthread_mutex_unlock(&check->lock);
     return (Stretch){start, end, 0};
 }
 
@@ -81,8 +81,9 @@ static Stretch join(Stretch first, Stretch second)
 
 typedef enum { ADDED, OVERLAPS, NO_ROOM } Addition;
 
-static Addition insert(CrcCheck *check, Stretch stretch)
+static Addition add(CrcCheck *check, Stretch stretch)
 {
+    LOCKED(&check->lock);
     Stretch *all = check->stretches;
     size_t first = find_stretch(check, stretch.start), next = first;
     if (next < check->count && all[next].start < stretch.end)
@@ -101,14 +102,6 @@ static Addition insert(CrcCheck *check, Stretch stretch)
     all[first] = stretch;
     check->has_news = true;
     return ADDED;
-}
-
-static Addition add(CrcCheck *check, Stretch stretch)
-{
-    pthread_mutex_lock(&check->lock);
-    const Addition addition = insert(check, stretch);
-    pthread_mutex_unlock(&check->lock);
-    return addition;
 }
 
 void crc_check_note(CrcCheck *check, uint64_t offset, const void *bytes, uint64_t length)

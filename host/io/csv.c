@@ -262,14 +262,13 @@ Status csv_refuse_encoding(const CsvReader *reader)
 Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *complaint)
 {
     const char *name = reader->layout.columns[column].name;
-    Text place = {0};
+    SCOPED_TEXT place = {0};
     if (name && *name)
         text_printf(&place, "\"%.60s\"", name);
     else
         text_printf(&place, "%zu", column - min_u64(column, reader->layout.row_labels));
     error_set(STATUS_INVALID, "%s, line %" PRIu64 ", column %s: \"%.60s\" %s", reader->path,
               reader->line, text_string(&place), reader->cells.items[column], complaint);
-    text_free(&place);
     return STATUS_INVALID;
 }
 
@@ -354,7 +353,7 @@ static Status refuse_column(const CsvReader *reader, const char *wanted)
             return STATUS_INVALID;
         }
     }
-    Text names = {0};
+    SCOPED_TEXT names = {0};
     for (size_t i = 0; i < min_u64(count, MOST_NAMES_LISTED) && columns[i].name; i++)
         text_printf(&names, "%s\"%.40s\"", i ? ", " : "", columns[i].name);
     if (!columns[0].name)
@@ -363,7 +362,6 @@ static Status refuse_column(const CsvReader *reader, const char *wanted)
         text_append(&names, ", ...");
     error_set(STATUS_INVALID, "%s has no column \"%s\"; its columns are 0 to %zu: %s", reader->path,
               wanted, count - 1, text_string(&names));
-    text_free(&names);
     return STATUS_INVALID;
 }
 

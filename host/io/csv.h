@@ -29,7 +29,7 @@ typedef struct {
 
 static inline CsvLines csv_lines(const ByteSource *source, const char *encoding)
 {
-    return (CsvLines){.stream = byte_stream(source), .encoding = encoding};
+    return (CsvLines){.stream.source = *source, .encoding = encoding};
 }
 
 /* With `join_quoted`, a line end inside a quoted cell is part of the line. */

@@ -149,7 +149,7 @@ static Status read_table(CsvReader *reader, const ColumnList *chosen, const char
         TRY(read_rows(reader, chosen, !dtype, &array->dtype, spool));
         if (array->dtype == tried_dtype)
             break;
-        spool_clear(spool);
+        spool_free(spool);
         TRY(csv_rewind(reader));
     }
     array->shape = (Shape){0};

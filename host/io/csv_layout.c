@@ -263,18 +263,19 @@ static Status survey_table(Survey *survey, CsvLayout *layout)
     return STATUS_OK;
 }
 
+static void survey_free(Survey *survey)
+{
+    csv_sample_free(&survey->sample);
+    free(survey->number_lead);
+}
+
 Status csv_layout_detect(const ByteSource *source, const CsvOptions *options, CsvLayout *layout)
 {
     *layout = (CsvLayout){0};
-    Survey survey = {.path = source->name, .options = options};
-    Status status = csv_sample_read(source, options, &survey.sample);
-    if (status == STATUS_OK)
-        status = survey_table(&survey, layout);
-    if (status == STATUS_OK && source->notice)
-        status = announce_skipped(&survey, layout->width, source->notice);
-    csv_sample_free(&survey.sample);
-    free(survey.number_lead);
-    return status;
+    SCOPED(survey_free) Survey survey = {.path = source->name, .options = options};
+    TRY(csv_sample_read(source, options, &survey.sample));
+    TRY(survey_table(&survey, layout));
+    return source->notice ? announce_skipped(&survey, layout->width, source->notice) : STATUS_OK;
 }
 
 void csv_layout_free(CsvLayout *layout)

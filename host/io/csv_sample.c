@@ -145,10 +145,9 @@ Status csv_sample_read(const ByteSource *source, const CsvOptions *options, CsvS
     *sample = (CsvSample){.comments = options->comments};
     if (options->separator)
         TRY(parse_separator(source->name, options->separator, &sample->separator));
-    CsvLines lines = csv_lines(source, options->encoding);
-    const Status status = read_rows(&lines, options->skip_rows, sample);
-    csv_lines_close(&lines);
-    TRY(status);
+    SCOPED(csv_lines_close) CsvLines lines = csv_lines(source, options->encoding);
+    TRY(read_rows(&lines, options->skip_rows, sample));
+
     if (!sample->separator)
         TRY(guess_separator(sample));
     /* Where commas are decimal marks, they are not separators. */

@@ -42,14 +42,12 @@ static Status for_each_file(int folder_fd, const char *path, const Text *names,
                             Status (*step)(int fd, Poll poll), Poll poll)
 {
     for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1) {
-        const int fd = openat(folder_fd, names->data + at, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        SCOPED_FD fd = openat(folder_fd, names->data + at, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         if (fd < 0 && errno == ENOENT)
             continue;
         const Status status = fd < 0 ? STATUS_FAILED : step(fd, poll);
         if (status == STATUS_FAILED)
-            error_set_errno(status, "cannot write %s%s", path, names->data + at);
-        if (fd >= 0)
-            close(fd);
+            return FAIL_ERRNO(status, "cannot write %s%s", path, names->data + at);
         TRY(status);
     }
     return STATUS_OK;
@@ -85,12 +83,9 @@ Status sync_files(int folder_fd, const char *path, const Text *names, bool with_
 BootId boot_id(void)
 {
     BootId id = {""};
-    const int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return id;
-    if (read(fd, id.text, sizeof id.text - 1) > 0)
+    SCOPED_FD fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && read(fd, id.text, sizeof id.text - 1) > 0)
         id.text[strcspn(id.text, "\n")] = '\0';
-    close(fd);
     return id;
 }
 
@@ -101,14 +96,12 @@ Status check_disk_space(const char *folder, uint64_t bytes)
     if (!bytes || statvfs(folder, &disk) != 0 || !disk.f_blocks || !disk.f_frsize ||
         divide_up(bytes, disk.f_frsize) <= disk.f_bavail)
         return STATUS_OK;
-    Text sizes = {0};
+    SCOPED_TEXT sizes = {0};
     text_append_size(&sizes, bytes);
     text_append(&sizes, ", and it has ");
     text_append_size(&sizes, (uint64_t)disk.f_bavail * disk.f_frsize);
-    error_set(STATUS_FAILED,
-              "there is not enough disk space in %s: the arrays to save take %s free; make room, "
-              "save less, or choose another folder",
-              folder, text_string(&sizes));
-    text_free(&sizes);
-    return STATUS_FAILED;
+    return FAIL(STATUS_FAILED,
+                "there is not enough disk space in %s: the arrays to save take %s free; make room, "
+                "save less, or choose another folder",
+                folder, text_string(&sizes));
 }

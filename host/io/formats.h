@@ -46,12 +46,11 @@ Status spool_drain(Spool *spool, ByteStream *stream, uint64_t limit);
 /* Makes the bytes the array's elements. Its `data` or `fd` then belongs to the caller. A spool that
  * only counts leaves the array alone. */
 Status spool_hand_over(Spool *spool, Tensor *array);
-/* Drops what it has collected. */
-void spool_clear(Spool *spool);
+/* Drops what it has collected. It may be used again. */
 void spool_free(Spool *spool);
 
 /* A .npy file, which may be compressed or lie inside another file. */
-Status npy_stream_read(const ByteSource *source, Spool *spool, Tensor *array);
+Status npy_read(const ByteSource *source, Spool *spool, Tensor *array);
 Status npz_read(const ByteSource *source, const char *key, Spool *spool, Tensor *array);
 bool idx_starts(const char *start, size_t length);
 Status idx_read(const ByteSource *source, Spool *spool, Tensor *array);

@@ -28,12 +28,13 @@ bool idx_starts(const char *start, size_t length)
            start[3] <= MOST_LIKELY_RANK;
 }
 
-static Status read_stream(ByteStream *stream, Spool *spool, Tensor *array)
+Status idx_read(const ByteSource *source, Spool *spool, Tensor *array)
 {
-    const char *name = stream->source.name;
+    SCOPED_STREAM stream = {.source = *source};
+    const char *name = source->name;
     unsigned char magic[MAGIC_SIZE], sizes[MAX_RANK][SIZE_SIZE];
     size_t got;
-    TRY(byte_stream_read(stream, magic, sizeof magic, &got));
+    TRY(byte_stream_read(&stream, magic, sizeof magic, &got));
     if (!idx_starts((const char *)magic, got) || !dtype_from_code(magic[2], &array->dtype))
         return FAIL(STATUS_FAILED, "%s changed while it was being read", name);
     if (magic[3] > MAX_RANK)
@@ -42,7 +43,7 @@ static Status read_stream(ByteStream *stream, Spool *spool, Tensor *array)
                     "or give its dtype if it is raw binary",
                     name, MAX_RANK);
     const size_t sizes_size = (size_t)magic[3] * SIZE_SIZE;
-    TRY(byte_stream_read(stream, sizes, sizes_size, &got));
+    TRY(byte_stream_read(&stream, sizes, sizes_size, &got));
     if (got < sizes_size)
         return FAIL(STATUS_INVALID, "%s is truncated in its header; copy or save it again", name);
     array->shape = (Shape){.rank = magic[3]};
@@ -56,13 +57,5 @@ static Status read_stream(ByteStream *stream, Spool *spool, Tensor *array)
                     name);
     array->swapped = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && dtype_size(array->dtype) > 1;
     tensor_set_dense(array, false);
-    return read_elements(stream, MAGIC_SIZE + sizes_size, spool, array);
-}
-
-Status idx_read(const ByteSource *source, Spool *spool, Tensor *array)
-{
-    ByteStream stream = byte_stream(source);
-    const Status status = read_stream(&stream, spool, array);
-    byte_stream_close(&stream);
-    return status;
+    return read_elements(&stream, MAGIC_SIZE + sizes_size, spool, array);
 }

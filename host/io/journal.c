@@ -49,8 +49,7 @@ Status journal_open(Journal *journal, const char *path)
 
 void journal_close(Journal *journal)
 {
-    if (journal->fd >= 0)
-        close(journal->fd);
+    close_if_open(&journal->fd);
     free(journal->path);
     text_free(&journal->unwritten);
     *journal = (Journal){.fd = -1};

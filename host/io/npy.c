@@ -1,6 +1,8 @@
 /* A .npy header is a magic string, a version, a length, and a Python dict. */
 #include "io/npy.h"
 
+#include "io/formats.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -31,9 +33,7 @@ Status npy_header_size(const char *path, const char *start, size_t available, ui
         return FAIL(STATUS_INVALID,
                     "%s has .npy format version %d.%d; save it as version 1.0, 2.0 or 3.0", path,
                     version[0], version[1]);
-    uint64_t length = 0;
-    for (size_t i = preamble_size(start); i-- > MAGIC_LENGTH + 2;)
-        length = length << 8 | (unsigned char)start[i];
+    const uint64_t length = little_endian(version + 2, preamble_size(start) - MAGIC_LENGTH - 2);
     if (length > NPY_MAX_HEADER)
         return FAIL(STATUS_INVALID,
                     "%s claims a header of %" PRIu64 " bytes, over the limit of 1 MiB; "
@@ -229,4 +229,25 @@ Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Tenso
     if (ftruncate(file->fd, (off_t)(size + tensor_bytes(array))) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);
     return STATUS_OK;
+}
+
+Status npy_read(const ByteSource *source, Spool *spool, Tensor *array)
+{
+    SCOPED_STREAM stream = {.source = *source};
+    SCOPED_TEXT header = {0};
+    char start[32];
+    size_t got, rest = 0;
+    uint64_t size;
+    TRY(byte_stream_read(&stream, start, sizeof start, &got));
+    TRY(npy_header_size(source->name, start, got, &size));
+    if (!list_reserve(&header.data, &header.capacity, max_u64(size, got), 1))
+        return FAIL_NO_MEMORY();
+    memcpy(header.data, start, got);
+    if (size > got) /* as any header that is right is */
+        TRY(byte_stream_read(&stream, header.data + got, size - got, &rest));
+    if (got + rest < size)
+        return FAIL(STATUS_INVALID, "%s is truncated in its header; copy or save it again",
+                    source->name);
+    TRY(npy_parse_header(source->name, header.data, size, array));
+    return read_elements(&stream, size, spool, array);
 }

@@ -3,9 +3,7 @@
 #include "io/byte_stream.h"
 #include "io/crc_check.h"
 #include "io/formats.h"
-#include "io/npy.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,14 +30,6 @@ typedef struct {
 
 enum { END_SIZE = 22, LOCATOR_SIZE = 20, END64_SIZE = 56, ENTRY_SIZE = 46, LOCAL_SIZE = 30 };
 enum { METHOD_STORED = 0, METHOD_DEFLATED = 8, FLAG_ENCRYPTED = 1, EXTRA_ZIP64 = 1 };
-
-static uint64_t little_endian(const unsigned char *bytes, int count)
-{
-    uint64_t value = 0;
-    while (count-- > 0)
-        value = value << 8 | bytes[count];
-    return value;
-}
 
 static Status damaged(const Zip *zip, const char *how)
 {
@@ -128,10 +118,9 @@ static Status list_members(Zip *zip, size_t size)
     return STATUS_OK;
 }
 
-/* Call zip_close whether or not this succeeds. */
-static Status zip_open(const ByteSource *file, Zip *zip)
+static Status zip_read_directory(Zip *zip)
 {
-    *zip = (Zip){.file = *file};
+    const ByteSource *file = &zip->file;
     uint64_t offset, size;
     TRY(find_directory(zip, &offset, &size));
     if (!lies_inside(zip, offset, size))
@@ -151,7 +140,6 @@ static void zip_close(Zip *zip)
 {
     free(zip->directory);
     free(zip->members.items);
-    *zip = (Zip){0};
 }
 
 /* Finds the member's bytes. `name` stands for it in errors. */
@@ -181,63 +169,6 @@ static Status zip_locate(const Zip *zip, const ZipMember *member, const char *na
 
 enum { MOST_KEYS_LISTED = 30, LONGEST_KEY_LISTED = 48 };
 
-static Status read_header(ByteStream *stream, Tensor *array, uint64_t *size)
-{
-    const char *name = stream->source.name;
-    char start[32];
-    size_t got, rest;
-    TRY(byte_stream_read(stream, start, sizeof start, &got));
-    TRY(npy_header_size(name, start, got, size));
-    if (*size <= got)
-        return npy_parse_header(name, start, *size, array); /* too short to be right */
-    char *header = malloc(*size);
-    if (!header)
-        return FAIL_NO_MEMORY();
-    memcpy(header, start, got);
-    Status status = byte_stream_read(stream, header + got, *size - got, &rest);
-    if (status == STATUS_OK && got + rest < *size)
-        status = FAIL(STATUS_INVALID, "%s is truncated in its header; copy or save it again", name);
-    if (status == STATUS_OK)
-        status = npy_parse_header(name, header, *size, array);
-    free(header);
-    return status;
-}
-
-Status read_elements(ByteStream *stream, uint64_t header_size, Spool *spool, Tensor *array)
-{
-    const ByteSource *source = &stream->source;
-    const bool in_place = source->packing == PACKING_NONE;
-    if (!in_place && spool->counts_only)
-        return STATUS_OK;
-    if (!in_place)
-        TRY(spool_drain(spool, stream, tensor_bytes(array)));
-    const uint64_t present = in_place ? source->size - header_size : spool_size(spool);
-    if (present < tensor_bytes(array))
-        return FAIL(STATUS_INVALID,
-                    "%s is truncated: %s %s takes %" PRIu64 " bytes, and it holds %" PRIu64
-                    "; copy or save it again",
-                    source->name, dtype_name(array->dtype), shape_text(&array->shape).text,
-                    tensor_bytes(array), present);
-    if (present > tensor_bytes(array) && !in_place) /* and so its checksum was not reached */
-        return FAIL(STATUS_INVALID,
-                    "%s is damaged: it holds more than the %" PRIu64
-                    " bytes that its header gives; copy or save it again",
-                    source->name, tensor_bytes(array));
-    array->offset = source->offset + header_size;
-    return in_place ? STATUS_OK : spool_hand_over(spool, array);
-}
-
-Status npy_stream_read(const ByteSource *source, Spool *spool, Tensor *array)
-{
-    ByteStream stream = byte_stream(source);
-    uint64_t header_size;
-    Status status = read_header(&stream, array, &header_size);
-    if (status == STATUS_OK)
-        status = read_elements(&stream, header_size, spool, array);
-    byte_stream_close(&stream);
-    return status;
-}
-
 static bool name_starts_with(const ZipMember *member, const char *start)
 {
     return (size_t)member->name_length >= strlen(start) &&
@@ -263,7 +194,7 @@ static bool has_key(const ZipMember *member, const char *key)
 
 static Status refuse_key(const Zip *zip, const char *key)
 {
-    Text keys = {0};
+    SCOPED_TEXT keys = {0};
     size_t count = 0;
     bool is_workbook = false;
     for (size_t i = 0; i < zip->members.count; i++) {
@@ -278,57 +209,43 @@ static Status refuse_key(const Zip *zip, const char *key)
         text_printf(&keys, " and %zu more", count - MOST_KEYS_LISTED);
     const char *path = zip->file.name;
     if (count == 0 && is_workbook)
-        error_set(STATUS_INVALID, "%s is a spreadsheet; save the sheet as CSV", path);
-    else if (count == 0)
-        error_set(STATUS_INVALID,
-                  "%s is a ZIP archive with no .npy arrays; unpack it, or save it with numpy.savez",
-                  path);
-    else if (key)
-        error_set(STATUS_INVALID, "%s has no array \"%s\"; its keys are %s", path, key,
-                  text_string(&keys));
-    else
-        error_set(STATUS_INVALID,
-                  "%s holds %zu arrays (%s); pick one with key = \"KEY\", or as FILE.npz:KEY on "
-                  "the command line",
-                  path, count, text_string(&keys));
-    text_free(&keys);
-    return STATUS_INVALID;
-}
-
-static Status read_member(const Zip *zip, const char *key, Spool *spool, Tensor *array)
-{
-    const ZipMember *found = NULL;
-    for (size_t i = 0; i < zip->members.count; i++) {
-        const ZipMember *member = &zip->members.items[i];
-        if (key_length(member) < 0 || (key && !has_key(member, key)))
-            continue;
-        if (found && !key)
-            return refuse_key(zip, NULL);
-        found = member; /* the last of one name, as in Python */
-    }
-    if (!found)
-        return refuse_key(zip, key);
-
-    Text name = {0};
-    text_printf(&name, "%s:%.*s", zip->file.name, key_length(found), found->name);
-    ByteSource source;
-    Status status = text_status(&name);
-    if (status == STATUS_OK)
-        status = zip_locate(zip, found, text_string(&name), &source);
-    if (status == STATUS_OK)
-        status = npy_stream_read(&source, spool, array);
-    if (status == STATUS_OK && source.packing == PACKING_NONE && !spool->counts_only)
-        status = crc_check_create(&source, &array->crc_check);
-    text_free(&name);
-    return status;
+        return FAIL(STATUS_INVALID, "%s is a spreadsheet; save the sheet as CSV", path);
+    if (count == 0)
+        return FAIL(
+            STATUS_INVALID,
+            "%s is a ZIP archive with no .npy arrays; unpack it, or save it with numpy.savez",
+            path);
+    if (key)
+        return FAIL(STATUS_INVALID, "%s has no array \"%s\"; its keys are %s", path, key,
+                    text_string(&keys));
+    return FAIL(STATUS_INVALID,
+                "%s holds %zu arrays (%s); pick one with key = \"KEY\", or as FILE.npz:KEY on "
+                "the command line",
+                path, count, text_string(&keys));
 }
 
 Status npz_read(const ByteSource *source, const char *key, Spool *spool, Tensor *array)
 {
-    Zip zip;
-    Status status = zip_open(source, &zip);
-    if (status == STATUS_OK)
-        status = read_member(&zip, key, spool, array);
-    zip_close(&zip);
-    return status;
+    SCOPED(zip_close) Zip zip = {.file = *source};
+    TRY(zip_read_directory(&zip));
+    const ZipMember *found = NULL;
+    for (size_t i = 0; i < zip.members.count; i++) {
+        const ZipMember *member = &zip.members.items[i];
+        if (key_length(member) < 0 || (key && !has_key(member, key)))
+            continue;
+        if (found && !key)
+            return refuse_key(&zip, NULL);
+        found = member; /* the last of one name, as in Python */
+    }
+    if (!found)
+        return refuse_key(&zip, key);
+
+    SCOPED_TEXT name = {0};
+    text_printf(&name, "%s:%.*s", source->name, key_length(found), found->name);
+    TRY(text_status(&name));
+    ByteSource member;
+    TRY(zip_locate(&zip, found, name.data, &member));
+    TRY(npy_read(&member, spool, array));
+    const bool is_read_later = member.packing == PACKING_NONE && !spool->counts_only;
+    return is_read_later ? crc_check_create(&member, &array->crc_check) : STATUS_OK;
 }

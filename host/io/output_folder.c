@@ -1,17 +1,15 @@
 /* Opening the folder, and committing and syncing its files. */
 #include "core/file.h"
+#include "core/lock.h"
 #include "io/output_folder_state.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static size_t find(const OwnVersions *versions, const char *name)
@@ -22,12 +20,7 @@ static size_t find(const OwnVersions *versions, const char *name)
     return index;
 }
 
-bool own_versions_has(const OwnVersions *versions, const char *name)
-{
-    return find(versions, name) < versions->count;
-}
-
-void own_versions_add(OwnVersions *versions, const char *name, uint64_t checksum)
+static void own_versions_add(OwnVersions *versions, const char *name, uint64_t checksum)
 {
     const size_t index = find(versions, name);
     if (index == COUNT_OF(versions->files) || strlen(name) >= sizeof versions->files->name)
@@ -43,7 +36,7 @@ void own_versions_add(OwnVersions *versions, const char *name, uint64_t checksum
     file->checksums[1] = checksum;
 }
 
-void own_version_append_line(const char *name, uint64_t checksum, Text *list)
+static void own_version_append_line(const char *name, uint64_t checksum, Text *list)
 {
     text_printf(list, "%s/%016" PRIx64 "\n", name, checksum);
 }
@@ -65,43 +58,6 @@ void own_versions_take_line(OwnVersions *versions, char *line)
     const uint64_t checksum = strtoull(slash + 1, &end, 16);
     if (end > slash + 1 && !*end)
         own_versions_add(versions, line, checksum);
-}
-
-/* `own` may be NULL. */
-static Status judge_contents(const OwnFile *own, int fd, const PendingFile *file, uint64_t checksum,
-                             Standing *standing)
-{
-    uint64_t found = 0;
-    if (own)
-        TRY(file_checksum(fd, file->path, &found));
-    bool is_own = own && (found == own->checksums[0] || found == own->checksums[1]);
-    if (is_own && found == checksum) {
-        *standing = STANDING_SAME;
-        return STATUS_OK;
-    }
-    if (!is_own)
-        TRY(file_is_remnant(fd, own ? -1 : file->fd, file->path, &is_own));
-    *standing = is_own ? STANDING_NOTHING : STANDING_USERS;
-    return STATUS_OK;
-}
-
-Status own_versions_judge(const OwnVersions *versions, const char *name, const PendingFile *file,
-                          uint64_t checksum, Standing *standing)
-{
-    struct stat facts;
-    *standing = STANDING_NOTHING;
-    if (lstat(file->path, &facts) != 0)
-        return errno == ENOENT ? STATUS_OK
-                               : FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", file->path);
-    *standing = STANDING_USERS;
-    const int fd = S_ISREG(facts.st_mode) ? open(file->path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return STATUS_OK;
-    const size_t index = find(versions, name);
-    const Status status = judge_contents(index < versions->count ? &versions->files[index] : NULL,
-                                         fd, file, checksum, standing);
-    close(fd);
-    return status;
 }
 
 const char *folder_path_of(OutputFolder *folder, const char *name)
@@ -176,10 +132,8 @@ void output_folder_close(OutputFolder *folder)
 {
     if (!folder)
         return;
-    if (folder->list_fd >= 0)
-        close(folder->list_fd);
-    if (folder->fd >= 0)
-        close(folder->fd);
+    close_if_open(&folder->list_fd);
+    close_if_open(&folder->fd);
     text_free(&folder->scratch);
     text_free(&folder->line);
     text_free(&folder->first_kept);
@@ -195,7 +149,7 @@ const char *output_folder_path(const OutputFolder *folder)
 bool output_folder_lacks_checksum(const OutputFolder *folder, const char *name)
 {
     struct stat facts;
-    return !own_versions_has(&folder->versions, name) &&
+    return find(&folder->versions, name) == folder->versions.count &&
            fstatat(folder->fd, name, &facts, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(facts.st_mode) &&
            faccessat(folder->fd, name, R_OK, 0) == 0;
 }
@@ -203,15 +157,13 @@ bool output_folder_lacks_checksum(const OutputFolder *folder, const char *name)
 Status output_folder_vouch_for(OutputFolder *folder, const char *name)
 {
     const char *path = folder_path_of(folder, name);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path);
     uint64_t checksum;
-    const Status status = file_checksum(fd, path, &checksum);
-    close(fd);
-    if (status == STATUS_OK)
-        own_versions_add(&folder->versions, name, checksum);
-    return status;
+    TRY(file_checksum(fd, path, &checksum));
+    own_versions_add(&folder->versions, name, checksum);
+    return STATUS_OK;
 }
 
 Status output_folder_begin_file(OutputFolder *folder, const char *name, PendingFile *file)
@@ -221,9 +173,10 @@ Status output_folder_begin_file(OutputFolder *folder, const char *name, PendingF
     return pending_file_open(file, path);
 }
 
-/* With the lock held. `checksum` may be NULL. */
-static Status list_name(OutputFolder *folder, const char *path, const uint64_t *checksum)
+/* `checksum` may be NULL. */
+static Status list_path(OutputFolder *folder, const char *path, const uint64_t *checksum)
 {
+    LOCKED(&folder->list_lock);
     const char *name = path + strlen(folder->path);
     if (strlen(name) > NAME_MAX)
         return FAIL(STATUS_FAILED, "the name of %s is too long; shorten the value's", path);
@@ -240,14 +193,6 @@ static Status list_name(OutputFolder *folder, const char *path, const uint64_t *
     return STATUS_OK;
 }
 
-static Status list_path(OutputFolder *folder, const char *path, const uint64_t *checksum)
-{
-    pthread_mutex_lock(&folder->list_lock);
-    const Status status = list_name(folder, path, checksum);
-    pthread_mutex_unlock(&folder->list_lock);
-    return status;
-}
-
 Status output_folder_claim(OutputFolder *folder, const char *name)
 {
     const char *path = folder_path_of(folder, name);
@@ -255,27 +200,61 @@ Status output_folder_claim(OutputFolder *folder, const char *name)
     return list_path(folder, path, NULL);
 }
 
+/* What stands under the name that a file is to get. */
+typedef enum {
+    STANDING_NOTHING, /* that would be lost */
+    STANDING_SAME,    /* an own version, with the new file's checksum */
+    STANDING_USERS,   /* anything that offload cannot vouch for */
+} Standing;
+
+/* Copies what is known of the name's versions, if anything is. */
+static bool look_up(OutputFolder *folder, const char *name, OwnFile *own)
+{
+    LOCKED(&folder->list_lock);
+    const size_t index = find(&folder->versions, name);
+    if (index < folder->versions.count)
+        *own = folder->versions.files[index];
+    return index < folder->versions.count;
+}
+
+/* Where no versions are known, it is the user's unless it is a remnant of `file`, and `checksum` is
+ * not used. */
 static Status judge(OutputFolder *folder, const PendingFile *file, uint64_t checksum,
                     Standing *standing)
 {
-    pthread_mutex_lock(&folder->list_lock);
-    const OwnVersions versions = folder->versions;
-    pthread_mutex_unlock(&folder->list_lock);
-    return own_versions_judge(&versions, file->path + strlen(folder->path), file, checksum,
-                              standing);
+    struct stat facts;
+    *standing = STANDING_NOTHING;
+    if (lstat(file->path, &facts) != 0)
+        return errno == ENOENT ? STATUS_OK
+                               : FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", file->path);
+    *standing = STANDING_USERS;
+    SCOPED_FD fd = S_ISREG(facts.st_mode) ? open(file->path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return STATUS_OK;
+    OwnFile own;
+    uint64_t found = 0;
+    const bool is_known = look_up(folder, file->path + strlen(folder->path), &own);
+    if (is_known)
+        TRY(file_checksum(fd, file->path, &found));
+    if (is_known && (found == own.checksums[0] || found == own.checksums[1])) {
+        *standing = found == checksum ? STANDING_SAME : STANDING_NOTHING;
+        return STATUS_OK;
+    }
+    bool is_remnant;
+    TRY(file_is_remnant(fd, is_known ? -1 : file->fd, file->path, &is_remnant));
+    *standing = is_remnant ? STANDING_NOTHING : STANDING_USERS;
+    return STATUS_OK;
 }
 
 static Status keep_users_file(OutputFolder *folder, const PendingFile *file)
 {
-    Text kept = {0};
-    const Status status = file_keep(file->path, &kept);
-    pthread_mutex_lock(&folder->list_lock);
-    if (status == STATUS_OK && folder->kept_count++ == 0)
+    SCOPED_TEXT kept = {0};
+    TRY(file_keep(file->path, &kept));
+    LOCKED(&folder->list_lock);
+    if (folder->kept_count++ == 0)
         text_printf(&folder->first_kept, "%s may hold changes of yours, so it is kept as %s",
                     file->path, kept.data);
-    pthread_mutex_unlock(&folder->list_lock);
-    text_free(&kept);
-    return status;
+    return STATUS_OK;
 }
 
 void output_folder_describe_kept(const OutputFolder *folder, Text *notice)
@@ -363,11 +342,9 @@ Status output_folder_finish(OutputFolder *folder, Poll poll)
 {
     if (folder->list_size == folder->synced_list_size)
         return STATUS_OK;
-    Text names = {0};
+    SCOPED_TEXT names = {0};
     text_append_bytes(&names, OUTPUT_JOURNAL, sizeof OUTPUT_JOURNAL);
-    const Status status = output_folder_sync(folder, &names, poll);
-    text_free(&names);
-    return status;
+    return output_folder_sync(folder, &names, poll);
 }
 
 Status output_folder_sync_everything(OutputFolder *folder)

@@ -11,14 +11,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define PREVIOUS "previous-"
+
 /* The files of an earlier run. */
 typedef struct {
     Text list;
     LIST(const char *) names; /* sorted; they point into the list */
     bool continued;
     bool list_is_whole;
-    bool list_is_empty; /* as when the machine went down before it reached the disk */
-    Text unlisted;      /* files of that run which its list has lost, each ended by a NUL */
+    bool list_is_empty;     /* as when the machine went down before it reached the disk */
+    uint64_t last_previous; /* the highest N of any previous-N */
+    Text unlisted;          /* files of that run which its list has lost, each ended by a NUL */
 } EarlierRun;
 
 static int compare_names(const void *a, const void *b)
@@ -85,39 +88,28 @@ static Status check_entry(OutputFolder *folder, EarlierRun *earlier, const Outpu
     return STATUS_OK;
 }
 
+/* The N of previous-N, or 0. */
+static uint64_t previous_number(const char *name)
+{
+    if (!string_starts_with(name, PREVIOUS))
+        return 0;
+    char *end;
+    const uint64_t number = strtoull(name + strlen(PREVIOUS), &end, 10);
+    return !*end && number < UINT32_MAX ? number : 0;
+}
+
 static Status check_entries(OutputFolder *folder, EarlierRun *earlier, const OutputIntent *intent)
 {
     DIR *entries = opendir(folder->path);
     if (!entries)
         return FAIL_ERRNO(STATUS_FAILED, "cannot read the output folder %s", folder->path);
     Status status = STATUS_OK;
-    for (const struct dirent *entry; status == STATUS_OK && (entry = readdir(entries));)
+    for (const struct dirent *entry; status == STATUS_OK && (entry = readdir(entries));) {
         status = check_entry(folder, earlier, intent, entry->d_name);
-    closedir(entries);
-    return status;
-}
-
-/* Creates previous-N, numbered after the highest that is there. */
-static Status make_previous(OutputFolder *folder, char *name, size_t size)
-{
-    static const char prefix[] = "previous-";
-    DIR *entries = opendir(folder->path);
-    if (!entries)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot read the output folder %s", folder->path);
-    uint64_t highest = 0;
-    for (const struct dirent *entry; (entry = readdir(entries));) {
-        if (!string_starts_with(entry->d_name, prefix))
-            continue;
-        char *end;
-        const uint64_t number = strtoull(entry->d_name + strlen(prefix), &end, 10);
-        if (!*end && number < UINT32_MAX)
-            highest = max_u64(highest, number);
+        earlier->last_previous = max_u64(earlier->last_previous, previous_number(entry->d_name));
     }
     closedir(entries);
-    snprintf(name, size, "%s%u", prefix, (unsigned)highest + 1);
-    if (mkdirat(folder->fd, name, 0777) != 0)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot create the folder %s%s", folder->path, name);
-    return STATUS_OK;
+    return status;
 }
 
 static Status move_file(OutputFolder *folder, const char *name, const char *previous)
@@ -133,15 +125,18 @@ static Status move_file(OutputFolder *folder, const char *name, const char *prev
 /* The list goes last, so that the next run finishes a move that was interrupted. */
 static Status move_aside(OutputFolder *folder, const EarlierRun *earlier)
 {
-    char previous[32] = "";
-    for (size_t i = 0; i < earlier->names.count; i++) {
-        if (!previous[0] && faccessat(folder->fd, earlier->names.items[i], F_OK, 0) == 0)
-            TRY(make_previous(folder, previous, sizeof previous));
-        if (previous[0])
-            TRY(move_file(folder, earlier->names.items[i], previous));
-    }
-    if (!previous[0])
+    size_t first = 0;
+    while (first < earlier->names.count &&
+           faccessat(folder->fd, earlier->names.items[first], F_OK, 0) != 0)
+        first++;
+    if (first == earlier->names.count)
         return STATUS_OK;
+    char previous[32];
+    snprintf(previous, sizeof previous, PREVIOUS "%u", (unsigned)earlier->last_previous + 1);
+    if (mkdirat(folder->fd, previous, 0777) != 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot create the folder %s%s", folder->path, previous);
+    for (size_t i = first; i < earlier->names.count; i++)
+        TRY(move_file(folder, earlier->names.items[i], previous));
     TRY(move_file(folder, LIST_NAME, previous));
     /* A folder is synced as a file is. */
     const Text name = {.data = previous, .length = strlen(previous) + 1};
@@ -164,7 +159,7 @@ static void remove_partial_files(const OutputFolder *folder)
 /* A continued list is written anew if it is torn or has lost names, or most of it is repeats. */
 static Status start_list(OutputFolder *folder, const EarlierRun *earlier)
 {
-    Text list = {0};
+    SCOPED_TEXT list = {0};
     text_append(&list, LIST_HEADING OUTPUT_JOURNAL "\n");
     own_versions_append_lines(&folder->versions, &list);
     for (size_t i = 0; earlier->continued && i < earlier->names.count; i++) {
@@ -176,11 +171,9 @@ static Status start_list(OutputFolder *folder, const EarlierRun *earlier)
                        earlier->list.length <= 2 * list.length + 4 * KIB;
     folder->list_size = stays ? earlier->list.length : list.length;
     const char *path = folder_path_of(folder, LIST_NAME);
-    Status status = text_status(&list);
-    if (status == STATUS_OK && !stays)
-        status = file_replace(path, list.data, list.length, false);
-    text_free(&list);
-    TRY(status);
+    TRY(text_status(&list));
+    if (!stays)
+        TRY(file_replace(path, list.data, list.length, false));
     folder->list_fd = open(path, O_WRONLY | O_CLOEXEC);
     return folder->list_fd < 0 ? FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path) : STATUS_OK;
 }
@@ -207,33 +200,29 @@ static Status recognise_record(OutputFolder *folder)
         fstatat(folder->fd, LIST_NAME, &list, 0) != 0 ||
         record.st_mtime > list.st_mtime + COPYING_SECONDS)
         return STATUS_OK;
-    Text text = {0};
-    const Status status = file_read_all(folder_path_of(folder, OUTPUT_RECORD), 4 * GIB, &text);
+    SCOPED_TEXT text = {0};
+    TRY(file_read_all(folder_path_of(folder, OUTPUT_RECORD), 4 * GIB, &text));
     const bool has_its_form =
         fnmatch("{\"format\": 1, *}}\n", text_string(&text), 0) == 0 && !strchr(text.data, '\n')[1];
-    text_free(&text);
-    TRY(status);
     return has_its_form ? output_folder_vouch_for(folder, OUTPUT_RECORD) : STATUS_OK;
 }
 
-static Status take_over(OutputFolder *folder, EarlierRun *earlier, const OutputIntent *intent)
+static void earlier_run_free(EarlierRun *earlier)
 {
-    TRY(read_earlier_run(folder, earlier));
-    TRY(check_entries(folder, earlier, intent));
-    TRY(add_unlisted(earlier));
-    remove_partial_files(folder);
-    TRY(earlier->continued ? recognise_record(folder) : move_aside(folder, earlier));
-    return start_list(folder, earlier);
+    text_free(&earlier->list);
+    text_free(&earlier->unlisted);
+    free((void *)earlier->names.items);
 }
 
 static Status start(OutputFolder *folder, const OutputIntent *intent, bool continued)
 {
-    EarlierRun earlier = {.continued = continued};
-    const Status status = take_over(folder, &earlier, intent);
-    text_free(&earlier.list);
-    text_free(&earlier.unlisted);
-    free((void *)earlier.names.items);
-    return status;
+    SCOPED(earlier_run_free) EarlierRun earlier = {.continued = continued};
+    TRY(read_earlier_run(folder, &earlier));
+    TRY(check_entries(folder, &earlier, intent));
+    TRY(add_unlisted(&earlier));
+    remove_partial_files(folder);
+    TRY(continued ? recognise_record(folder) : move_aside(folder, &earlier));
+    return start_list(folder, &earlier);
 }
 
 Status output_folder_start_afresh(OutputFolder *folder, const OutputIntent *intent)

@@ -21,24 +21,9 @@ typedef struct {
     size_t count;
 } OwnVersions;
 
-void own_versions_add(OwnVersions *versions, const char *name, uint64_t checksum);
-bool own_versions_has(const OwnVersions *versions, const char *name);
-
 /* The lines of the folder's list: NAME/CHECKSUM. Taking one ignores any other, and cuts it up. */
-void own_version_append_line(const char *name, uint64_t checksum, Text *list);
 void own_versions_append_lines(const OwnVersions *versions, Text *list);
 void own_versions_take_line(OwnVersions *versions, char *line);
-
-typedef enum {
-    STANDING_NOTHING, /* that would be lost */
-    STANDING_SAME,    /* an own version, with the new file's checksum */
-    STANDING_USERS,   /* anything that offload cannot vouch for */
-} Standing;
-
-/* What stands under the `name` that `file` is to get. Where no versions are known, it is the user's
- * unless it is a remnant of `file`, and `checksum` is not used. */
-Status own_versions_judge(const OwnVersions *versions, const char *name, const PendingFile *file,
-                          uint64_t checksum, Standing *standing);
 
 /* The heading, then a name or a checksum on each line. They are listed before their file appears,
  * so a crash never leaves a file of offload's unlisted. */

@@ -113,10 +113,8 @@ Status raw_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spoo
         array->offset = spec->offset;
         return fit_shape(spec, source->size, open_axis, array);
     }
-    ByteStream stream = byte_stream(source);
-    const Status status = spool_drain(spool, &stream, UINT64_MAX);
-    byte_stream_close(&stream);
-    TRY(status);
+    SCOPED_STREAM stream = {.source = *source};
+    TRY(spool_drain(spool, &stream, UINT64_MAX));
     TRY(fit_shape(spec, spool_size(spool), open_axis, array));
     TRY(spool_hand_over(spool, array));
     if (array->kind == STORAGE_HOST)

@@ -26,11 +26,10 @@ Status metadata_add(Metadata *metadata, const char *key, const char *value)
 
 Status metadata_add_text(Metadata *metadata, const char *key, Text *value)
 {
-    Status status = text_status(value);
-    if (status == STATUS_OK)
-        status = metadata_add(metadata, key, text_string(value));
-    text_free(value);
-    return status;
+    SCOPED_TEXT taken = *value;
+    *value = (Text){0};
+    TRY(text_status(&taken));
+    return metadata_add(metadata, key, text_string(&taken));
 }
 
 const char *metadata_get(const Metadata *metadata, const char *key)
@@ -99,14 +98,11 @@ static Status make_header(const Metadata *metadata, const FloatTensor *tensors, 
 Status safetensors_write(const PendingFile *file, const Metadata *metadata,
                          const FloatTensor *tensors, size_t count)
 {
-    Text header = {0};
-    Status status = make_header(metadata, tensors, count, &header);
-    if (status == STATUS_OK)
-        status = file_write_at(file->fd, file->path, header.data, header.length, 0);
+    SCOPED_TEXT header = {0};
+    TRY(make_header(metadata, tensors, count, &header));
+    TRY(file_write_at(file->fd, file->path, header.data, header.length, 0));
     uint64_t offset = header.length;
-    text_free(&header);
-    for (size_t i = 0; status == STATUS_OK && i < count; offset += bytes_of(&tensors[i++]))
-        status =
-            file_write_at(file->fd, file->path, tensors[i].data, bytes_of(&tensors[i]), offset);
-    return status;
+    for (size_t i = 0; i < count; offset += bytes_of(&tensors[i++]))
+        TRY(file_write_at(file->fd, file->path, tensors[i].data, bytes_of(&tensors[i]), offset));
+    return STATUS_OK;
 }

@@ -1,7 +1,7 @@
+#include "core/file.h"
 #include "io/formats.h"
 
-#include "core/file.h"
-
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -66,17 +66,34 @@ Status spool_hand_over(Spool *spool, Tensor *array)
     return STATUS_OK;
 }
 
-void spool_clear(Spool *spool)
-{
-    const bool counts_only = spool->counts_only;
-    spool_free(spool);
-    spool->counts_only = counts_only;
-}
-
 void spool_free(Spool *spool)
 {
     if (spool->flushed > 0 && !spool->counts_only)
         close(spool->fd);
     free(spool->buffer);
-    *spool = (Spool){0};
+    *spool = (Spool){.counts_only = spool->counts_only};
+}
+
+Status read_elements(ByteStream *stream, uint64_t header_size, Spool *spool, Tensor *array)
+{
+    const ByteSource *source = &stream->source;
+    const bool in_place = source->packing == PACKING_NONE;
+    if (!in_place && spool->counts_only)
+        return STATUS_OK;
+    if (!in_place)
+        TRY(spool_drain(spool, stream, tensor_bytes(array)));
+    const uint64_t present = in_place ? source->size - header_size : spool_size(spool);
+    if (present < tensor_bytes(array))
+        return FAIL(STATUS_INVALID,
+                    "%s is truncated: %s %s takes %" PRIu64 " bytes, and it holds %" PRIu64
+                    "; copy or save it again",
+                    source->name, dtype_name(array->dtype), shape_text(&array->shape).text,
+                    tensor_bytes(array), present);
+    if (present > tensor_bytes(array) && !in_place) /* and so its checksum was not reached */
+        return FAIL(STATUS_INVALID,
+                    "%s is damaged: it holds more than the %" PRIu64
+                    " bytes that its header gives; copy or save it again",
+                    source->name, tensor_bytes(array));
+    array->offset = source->offset + header_size;
+    return in_place ? STATUS_OK : spool_hand_over(spool, array);
 }

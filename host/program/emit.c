@@ -62,7 +62,7 @@ static bool block_reads(const Program *program, Value opening, Value value)
 static void open_lane_loop(const Emitter *emitter, Value opening)
 {
     const Instruction *steps = emitter->program->instructions;
-    Text inside = {0};
+    SCOPED_TEXT inside = {0};
     for (Value value = 0; value < opening; value++) {
         if (steps[value].op == OP_CONSTANT || !block_reads(emitter->program, opening, value))
             continue;
@@ -73,7 +73,6 @@ static void open_lane_loop(const Emitter *emitter, Value opening)
     }
     text_printf(emitter->source, "FOR_EACH_LANE {\n%s", text_string(&inside));
     emitter->source->failed |= inside.failed;
-    text_free(&inside);
 }
 
 /* Inner blocks are not skipped, so that compilers see straight code for one lane. */

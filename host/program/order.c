@@ -23,7 +23,7 @@ typedef struct {
     Placement *placements;
     LIST(Frame) stack; /* explicit, since a chain may be as long as the program */
     Program *program;
-} Scheduler;
+} Ordering;
 
 static bool is_effect(const Instruction *step)
 {
@@ -59,80 +59,80 @@ static void assign_blocks(const Instruction *source, size_t count, Placement *pl
     }
 }
 
-static Value append(Scheduler *scheduler, Instruction step)
+static Value append(Ordering *ordering, Instruction step)
 {
     for (int k = 0; k < 3 && step.arguments[k] != NO_VALUE; k++)
-        step.arguments[k] = scheduler->placements[step.arguments[k]].position;
-    scheduler->program->instructions[scheduler->program->instruction_count] = step;
-    return (Value)scheduler->program->instruction_count++;
+        step.arguments[k] = ordering->placements[step.arguments[k]].position;
+    ordering->program->instructions[ordering->program->instruction_count] = step;
+    return (Value)ordering->program->instruction_count++;
 }
 
-static bool place_tree(Scheduler *scheduler, Value root, Value block);
+static bool place_tree(Ordering *ordering, Value root, Value block);
 
 /* Everything that the instruction needs from outside its own block is in place. */
-static bool place(Scheduler *scheduler, Value value)
+static bool place(Ordering *ordering, Value value)
 {
-    Instruction step = scheduler->source[value];
-    if (step.op == OP_SELECT_RARE && scheduler->placements[step.arguments[1]].block != value)
+    Instruction step = ordering->source[value];
+    if (step.op == OP_SELECT_RARE && ordering->placements[step.arguments[1]].block != value)
         step.op = OP_SELECT;
     if (step.op == OP_SELECT_RARE) {
         const Instruction opening = {.op = OP_RARE_BLOCK,
                                      .type = (uint8_t)type_integer(step.type),
                                      .arguments = {step.arguments[0], NO_VALUE, NO_VALUE}};
-        const Value opened = append(scheduler, opening);
-        if (!place_tree(scheduler, step.arguments[1], value))
+        const Value opened = append(ordering, opening);
+        if (!place_tree(ordering, step.arguments[1], value))
             return false;
-        scheduler->program->instructions[opened].immediate = scheduler->program->instruction_count;
+        ordering->program->instructions[opened].immediate = ordering->program->instruction_count;
     }
-    scheduler->placements[value].position = append(scheduler, step);
+    ordering->placements[value].position = append(ordering, step);
     return true;
 }
 
-static bool visit(Scheduler *scheduler, Value value, Value block)
+static bool visit(Ordering *ordering, Value value, Value block)
 {
-    Placement *placement = &scheduler->placements[value];
+    Placement *placement = &ordering->placements[value];
     if (placement->position != NO_VALUE || placement->visited == block)
         return true;
     placement->visited = block;
-    return LIST_PUSH(scheduler->stack, (Frame){value, 0});
+    return LIST_PUSH(ordering->stack, (Frame){value, 0});
 }
 
 /* Places what `root` needs of `block`, depth first. The walk passes through inner blocks without
  * placing them, so that their needs are met before they open. */
-static bool place_tree(Scheduler *scheduler, Value root, Value block)
+static bool place_tree(Ordering *ordering, Value root, Value block)
 {
-    const size_t bottom = scheduler->stack.count;
-    bool ok = visit(scheduler, root, block);
-    while (ok && scheduler->stack.count > bottom) {
-        Frame *frame = &scheduler->stack.items[scheduler->stack.count - 1];
+    const size_t bottom = ordering->stack.count;
+    bool ok = visit(ordering, root, block);
+    while (ok && ordering->stack.count > bottom) {
+        Frame *frame = &ordering->stack.items[ordering->stack.count - 1];
         const Value value = frame->value;
-        const Value *arguments = scheduler->source[value].arguments;
+        const Value *arguments = ordering->source[value].arguments;
         if (frame->next_argument < 3 && arguments[frame->next_argument] != NO_VALUE) {
-            ok = visit(scheduler, arguments[frame->next_argument++], block);
+            ok = visit(ordering, arguments[frame->next_argument++], block);
             continue;
         }
-        scheduler->stack.count--;
-        if (scheduler->placements[value].block == block && scheduler->source[value].op != OP_STORE)
-            ok = place(scheduler, value);
+        ordering->stack.count--;
+        if (ordering->placements[value].block == block && ordering->source[value].op != OP_STORE)
+            ok = place(ordering, value);
     }
     return ok;
 }
 
 Status order_instructions(const Instruction *instructions, size_t count, Program *program)
 {
-    Scheduler scheduler = {.source = instructions, .program = program};
-    scheduler.placements = calloc(count + 1, sizeof *scheduler.placements);
+    Ordering ordering = {.source = instructions, .program = program};
+    ordering.placements = calloc(count + 1, sizeof *ordering.placements);
     /* At most every instruction opens a block. */
     program->instructions = calloc(2 * count + 1, sizeof *program->instructions);
-    bool ok = scheduler.placements && program->instructions;
+    bool ok = ordering.placements && program->instructions;
     if (ok)
-        assign_blocks(instructions, count, scheduler.placements);
+        assign_blocks(instructions, count, ordering.placements);
     for (size_t i = 0; ok && i < count; i++)
-        ok = !is_effect(&instructions[i]) || place_tree(&scheduler, (Value)i, TOP_BLOCK);
+        ok = !is_effect(&instructions[i]) || place_tree(&ordering, (Value)i, TOP_BLOCK);
     for (size_t i = 0; ok && i < count; i++)
-        ok = instructions[i].op != OP_STORE || place(&scheduler, (Value)i);
-    free(scheduler.placements);
-    free(scheduler.stack.items);
+        ok = instructions[i].op != OP_STORE || place(&ordering, (Value)i);
+    free(ordering.placements);
+    free(ordering.stack.items);
     if (ok)
         return STATUS_OK;
     program_free(program);

@@ -231,11 +231,11 @@ static void on_interrupt(int number)
 static void compare_handlers(void)
 {
     signal(SIGINT, on_interrupt);
-    struct sigaction before[STANDARD_SIGNALS] = {0}, after = {0};
-    for (int number = 1; number < STANDARD_SIGNALS; number++)
+    struct sigaction before[SIGSYS + 1] = {0}, after = {0};
+    for (int number = 1; number <= SIGSYS; number++)
         sigaction(number, NULL, &before[number]);
     count_to_seven();
-    for (int number = 1; number < STANDARD_SIGNALS; number++)
+    for (int number = 1; number <= SIGSYS; number++)
         EXPECT(sigaction(number, NULL, &after) == 0 &&
                after.sa_handler == before[number].sa_handler);
     sigset_t blocked;

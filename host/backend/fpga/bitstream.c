@@ -156,7 +156,7 @@ void bitstream_free(Bitstream *bitstream)
 typedef struct {
     const WantedDesign *wanted;
     Bitstream *found;
-    Text miss;
+    Text *miss;
     enum { MISS_NONE, MISS_OTHER_SHELL, MISS_UNREADABLE, MISS_VARIANT, MISS_DAMAGED } nearness;
 } Search;
 
@@ -175,8 +175,8 @@ static bool try_file(Search *search, const char *path, bool float64)
     bitstream_free(search->found);
     if (nearness > search->nearness) {
         search->nearness = nearness;
-        text_clear(&search->miss);
-        text_printf(&search->miss, " (%s: %s)", path, error_last()->message);
+        text_clear(search->miss);
+        text_printf(search->miss, " (%s: %s)", path, error_last()->message);
     }
     return false;
 }
@@ -192,7 +192,7 @@ static bool try_folder(Search *search, const char *folder)
 {
     struct dirent **entries = NULL;
     const int count = scandir(folder, &entries, is_xclbin, versionsort);
-    Text path = {0};
+    SCOPED_TEXT path = {0};
     bool found = false;
     for (int i = 0; !found && i < 2 * count; i++) {
         text_clear(&path);
@@ -202,23 +202,18 @@ static bool try_folder(Search *search, const char *folder)
     for (int i = 0; i < count; i++)
         free(entries[i]);
     free(entries);
-    text_free(&path);
     return found;
 }
 
 static bool try_folders(Search *search, const char *list)
 {
-    Text folder = {0};
-    bool found = false;
-    while (!found && *list) {
-        const size_t length = strcspn(list, ":");
-        text_clear(&folder);
-        text_append_bytes(&folder, list, length);
-        found = try_folder(search, text_string(&folder));
-        list += length + (list[length] == ':');
+    for (size_t length; *list; list += length + (list[length] == ':')) {
+        SCOPED_TEXT folder = {0};
+        text_append_bytes(&folder, list, length = strcspn(list, ":"));
+        if (try_folder(search, text_string(&folder)))
+            return true;
     }
-    text_free(&folder);
-    return found;
+    return false;
 }
 
 /* Leaves `path` saying where it looked, if there is no such folder. */
@@ -238,20 +233,15 @@ Status bitstream_find(const WantedDesign *wanted, Bitstream *bitstream)
 {
     const char *list = environment_get("OFFLOAD_BITSTREAM_PATH");
     const bool listed = list && *list;
-    Search search = {.wanted = wanted, .found = bitstream};
-    Status status = STATUS_OK;
+    SCOPED_TEXT miss = {0}, advice = {0};
+    Search search = {wanted, bitstream, .miss = &miss};
     char installed[PATH_MAX];
-    const bool found = listed ? try_folders(&search, list)
-                              : find_installed_folder(installed) && try_folder(&search, installed);
-    if (!found) {
-        Text advice = {0};
-        shell_append_advice(&advice, wanted->shell, wanted->emulation);
-        status = FAIL(STATUS_FAILED,
-                      "there is no bitstream for it in %s%s; %s, or give --bitstream or "
-                      "OFFLOAD_BITSTREAM_PATH",
-                      listed ? list : installed, text_string(&search.miss), text_string(&advice));
-        text_free(&advice);
-    }
-    text_free(&search.miss);
-    return status;
+    if (listed ? try_folders(&search, list)
+               : find_installed_folder(installed) && try_folder(&search, installed))
+        return STATUS_OK;
+    shell_append_advice(&advice, wanted->shell, wanted->emulation);
+    return FAIL(STATUS_FAILED,
+                "there is no bitstream for it in %s%s; %s, or give --bitstream or "
+                "OFFLOAD_BITSTREAM_PATH",
+                listed ? list : installed, text_string(&miss), text_string(&advice));
 }

@@ -11,7 +11,7 @@ static const char *const port_names[PORT_COUNT] = {"arena", "commands", "scratch
 uint64_t design_append_source(Text *source, EngineSwitches switches, const GemmSizes *gemm,
                               const char *kernel)
 {
-    Text hashed = {0};
+    SCOPED_TEXT hashed = {0};
     text_printf(&hashed, "#define ENGINE_FLOAT64 %d\n#define ENGINE_FLUSH %d\n", switches.float64,
                 switches.flush);
     if (gemm)
@@ -24,7 +24,6 @@ uint64_t design_append_source(Text *source, EngineSwitches switches, const GemmS
     text_printf(source, "#define ENGINE_DESIGN 0x%016" PRIx64 "UL\n", design);
     text_append(source, text_string(&hashed));
     source->failed |= hashed.failed;
-    text_free(&hashed);
     return design;
 }
 

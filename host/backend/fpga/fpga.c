@@ -174,11 +174,9 @@ static Status start_simulation(FpgaDevice *fpga, const Platform *platform,
 static Status emulation_build(const OpenclDevice *device, EngineSwitches switches,
                               const GemmSizes *gemm, cl_program *program, uint64_t *design)
 {
-    Text source = {0};
+    SCOPED_TEXT source = {0};
     *design = design_append_source(&source, switches, gemm, NULL);
-    const Status status = opencl_build(device, &source, "", program);
-    text_free(&source);
-    return status;
+    return opencl_build(device, &source, "", program);
 }
 
 static Status start_emulation(FpgaDevice *fpga, const FpgaSelection *selection)

@@ -125,37 +125,27 @@ static Status parse(char *text, const char *path, Manifest *manifest)
     return STATUS_OK;
 }
 
-static Status read_file(const char *path, Text *text, Manifest *manifest)
-{
-    if (access(path, F_OK) != 0 && errno == ENOENT)
-        return FAIL(STATUS_INVALID, "its manifest %s is missing; copy it along with the .xclbin",
-                    path);
-    TRY(file_read_all(path, LONGEST_FILE, text));
-    text_append(text, "\n");
-    TRY(text_status(text));
-    const Status status = parse(text->data, path, manifest);
-    if (status != STATUS_OK) {
-        error_add_context("its manifest");
-        error_locate(path, 0, NULL);
-    }
-    return status;
-}
-
 Status manifest_read(const char *xclbin_path, Manifest *manifest)
 {
-    Text path = {0}, text = {0};
-    Status status = make_path(xclbin_path, &path);
-    if (status == STATUS_OK)
-        status = read_file(path.data, &text, manifest);
-    text_free(&path);
-    text_free(&text);
+    SCOPED_TEXT path = {0}, text = {0};
+    TRY(make_path(xclbin_path, &path));
+    if (access(path.data, F_OK) != 0 && errno == ENOENT)
+        return FAIL(STATUS_INVALID, "its manifest %s is missing; copy it along with the .xclbin",
+                    path.data);
+    TRY(file_read_all(path.data, LONGEST_FILE, &text));
+    text_append(&text, "\n");
+    TRY(text_status(&text));
+    const Status status = parse(text.data, path.data, manifest);
+    if (status != STATUS_OK) {
+        error_add_context("its manifest");
+        error_locate(path.data, 0, NULL);
+    }
     return status;
 }
 
 Status manifest_write(const char *xclbin_path, const Manifest *manifest, const char *description)
 {
-    static const char mark[] = "\xef\xbb\xbf"; /* of byte order: allowed only at a file's start */
-    Text path = {0}, text = {0};
+    SCOPED_TEXT path = {0}, text = {0};
     text_printf(&text, "%s %d\n", field_names[FORMAT], MANIFEST_FORMAT);
     text_printf(&text, "%s %d\n", field_names[INTERFACE], ENGINE_INTERFACE_VERSION);
     text_printf(&text, "%s %016" PRIx64 "\n", field_names[DESIGN], manifest->design);
@@ -163,13 +153,8 @@ Status manifest_write(const char *xclbin_path, const Manifest *manifest, const c
     text_printf(&text, "%s %s\n", field_names[TARGET], manifest->emulation ? "hw_emu" : "hw");
     text_printf(&text, "%s %s\n", field_names[FLOAT64], manifest->platform.float64 ? "yes" : "no");
     text_printf(&text, "%s %u\n\n", field_names[ARRAY_ROWS], manifest->platform.gemm.array_rows);
-    text_append(&text, description + (string_starts_with(description, mark) ? strlen(mark) : 0));
-    Status status = make_path(xclbin_path, &path);
-    if (status == STATUS_OK)
-        status = text_status(&text);
-    if (status == STATUS_OK)
-        status = file_replace(path.data, text.data, text.length, true);
-    text_free(&path);
-    text_free(&text);
-    return status;
+    text_append(&text, after_byte_order_mark(description)); /* which only a file may start with */
+    TRY(make_path(xclbin_path, &path));
+    TRY(text_status(&text));
+    return file_replace(path.data, text.data, text.length, true);
 }

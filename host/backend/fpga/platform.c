@@ -14,38 +14,29 @@
 #define MOST_OVERSTATED 1.25
 #define FLIP_FLOPS_PER_LUT 2
 
-static Status load_file(const char *path, Platform *platform)
-{
-    Text text = {0};
-    Status status = file_read_all(path, LONGEST_FILE, &text);
-    if (status == STATUS_OK)
-        status = platform_parse(text_string(&text), path, platform);
-    text_free(&text);
-    return status;
-}
-
 static Status load_built_in(const char *name, Platform *platform)
 {
-    Text choices = {0};
+    SCOPED_TEXT choices = {0};
     for (const DeviceFile *file = platform_files; file->name; file++) {
         const size_t length = strlen(file->name) - strlen(".cfg");
-        if (strlen(name) == length && strncasecmp(name, file->name, length) == 0) {
-            text_free(&choices);
+        if (strlen(name) == length && strncasecmp(name, file->name, length) == 0)
             return platform_parse(file->content, file->name, platform);
-        }
         text_printf(&choices, "%.*s, ", (int)length, file->name);
     }
     const Status status = FAIL(STATUS_INVALID,
                                "there is no platform \"%.40s\"; use %sor the path of a board's "
                                "description, such as ./board.cfg",
                                name, text_string(&choices));
-    text_free(&choices);
     return status;
 }
 
 Status platform_load(const char *name, Platform *platform)
 {
-    return strpbrk(name, "/.") ? load_file(name, platform) : load_built_in(name, platform);
+    if (!strpbrk(name, "/."))
+        return load_built_in(name, platform);
+    SCOPED_TEXT text = {0};
+    TRY(file_read_all(name, LONGEST_FILE, &text));
+    return platform_parse(text_string(&text), name, platform);
 }
 
 uint64_t platform_unit_bytes(const Platform *platform, uint32_t unit)
@@ -211,28 +202,23 @@ void shell_append_advice(Text *text, const char *running, bool emulation)
                           "build writes");
         return;
     }
-    Platform platform, related;
+    Platform platform;
     if (shell_find_platform(running, &platform)) {
         text_printf(text, "build one with `cmake --build build --target bitstream-%s`%s",
                     platform.name,
                     emulation ? ", configured with -DOFFLOAD_BITSTREAM_TARGET=hw_emu" : "");
         return;
     }
-    const DeviceFile *relative = NULL;
     for (const DeviceFile *file = platform_files; file->name; file++) {
-        if (platform_parse(file->content, file->name, &platform) != STATUS_OK)
-            continue;
-        if (is_same_board(running, platform.shell)) {
-            relative = file;
-            related = platform;
+        if (platform_parse(file->content, file->name, &platform) == STATUS_OK &&
+            is_same_board(running, platform.shell)) {
+            text_printf(text,
+                        "load the shell of %s with `xbmgmt program`, or name this card's Vitis "
+                        "platform in a copy of platforms/%s and build that",
+                        platform.shell, file->name);
+            return;
         }
     }
-    if (relative)
-        text_printf(text,
-                    "load the shell of %s with `xbmgmt program`, or name this card's Vitis "
-                    "platform in a copy of platforms/%s and build that",
-                    related.shell, relative->name);
-    else
-        text_append(
-            text, "describe the board in a file of platforms/ and build it, as docs/fpga.md shows");
+    text_append(text,
+                "describe the board in a file of platforms/ and build it, as docs/fpga.md shows");
 }

@@ -6,10 +6,61 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SMALLEST_BUFFER (16 * KIB)
 /* Of all the writes in one call, which take some of the room that is kept for commands. */
 #define MOST_HELD_BYTES MIB
+
+/* What a kernel call sends back: a completion word, and behind it any small result. It is a node of
+ * a list, since the device writes to its beats while more are added. */
+typedef struct Reply {
+    LIST(Beat) beats; /* the start of the scratch memory */
+    uint32_t sequence;
+    uint64_t design;
+    Download carried;
+    struct Reply *next;
+    bool is_unread; /* its read failed to be queued, and no later work is blamed for that */
+} Reply;
+
+/* The whole beats that hold a download. */
+static ArenaCopy beats_around(Download download)
+{
+    const uint64_t lead = download.offset % sizeof(Beat);
+    return (ArenaCopy){.offset = download.offset - lead,
+                       .bytes = download.bytes ? round_up(lead + download.bytes, sizeof(Beat)) : 0};
+}
+
+/* Fails as the earliest call did. Results reach their places only if every call has succeeded. */
+static Status deliver_replies(const Reply *replies)
+{
+    Status status = STATUS_OK;
+    /* The newest comes first, so the error that is left is the earliest. */
+    for (const Reply *reply = replies; reply; reply = reply->next) {
+        if (!reply->is_unread &&
+            completion_check(reply->beats.items, reply->sequence, reply->design) != STATUS_OK)
+            status = STATUS_FAILED;
+    }
+    TRY(status);
+    for (const Reply *reply = replies; reply; reply = reply->next) {
+        const Download *carried = &reply->carried;
+        const char *beats = (const char *)(reply->beats.items + COPIES_OUT_AT);
+        if (!reply->is_unread && carried->bytes)
+            memcpy(carried->to, beats + carried->offset % sizeof(Beat), carried->bytes);
+    }
+    return STATUS_OK;
+}
+
+/* Once the device is done with them. */
+static void recycle_replies(ComputeUnit *unit)
+{
+    while (unit->awaited) {
+        Reply *reply = unit->awaited;
+        unit->awaited = reply->next;
+        reply->next = unit->spare;
+        unit->spare = reply;
+    }
+}
 
 static const OpenclDevice *opencl_of(const ComputeUnit *unit)
 {
@@ -60,7 +111,7 @@ static void drain(ComputeUnit *unit)
     forget_held(unit);
     opencl_wait(unit->device, unit->queue, NULL);
     if (!opencl_of(unit)->hung)
-        receipts_recycle(&unit->receipts);
+        recycle_replies(unit);
     *error_last() = kept;
 }
 
@@ -72,7 +123,12 @@ void unit_close(ComputeUnit *unit)
     free((void *)unit->arenas.items);
     free(unit->held.items);
     commands_free(&unit->commands);
-    receipts_free(&unit->receipts);
+    /* A hung device keeps the awaited ones, which it may yet write to. */
+    for (Reply *next, *reply = unit->spare; reply; reply = next) {
+        next = reply->next;
+        free(reply->beats.items);
+        free(reply);
+    }
     opencl_free(unit->device, unit->command_buffer);
     opencl_free(unit->device, unit->scratch);
     release_kernel(unit);
@@ -279,6 +335,25 @@ static Status call(ComputeUnit *unit, Buffer *arena)
     return note_call(unit);
 }
 
+/* Queues the read of the latest call's reply, which has the beats around `carried`. */
+static Status read_reply(ComputeUnit *unit, Download carried)
+{
+    if (!unit->spare && !(unit->spare = calloc(1, sizeof(Reply))))
+        return FAIL_NO_MEMORY();
+    Reply *reply = unit->spare;
+    const size_t beats = COPIES_OUT_AT + beats_around(carried).bytes / sizeof(Beat);
+    if (!list_reserve(&reply->beats.items, &reply->beats.capacity, beats, sizeof(Beat)))
+        return FAIL_NO_MEMORY();
+    unit->spare = reply->next;
+    *reply = (Reply){reply->beats, unit->sequence, unit->design, carried, .next = unit->awaited};
+    unit->awaited = reply;
+    reply->beats.items[0] = (Beat){{0}};
+    const Status status =
+        read_now(unit, unit->scratch, (Download){0, reply->beats.items, beats * sizeof(Beat)});
+    reply->is_unread = status != STATUS_OK;
+    return status;
+}
+
 Status unit_launch(ComputeUnit *unit, Buffer *arena, const Launch *launches, size_t count,
                    Download download)
 {
@@ -292,14 +367,7 @@ Status unit_launch(ComputeUnit *unit, Buffer *arena, const Launch *launches, siz
     unit->sequence = unit->sequence % UINT32_MAX + 1; /* never the 0 of a blank word */
     TRY(commands_encode_with_copies(&unit->commands, launches, count, &copies, unit->sequence));
     TRY(call(unit, arena));
-    Download receipt;
-    TRY(receipts_expect(&unit->receipts, unit->sequence, unit->design,
-                        carries ? download : (Download){0}, &receipt));
-    const Status status = read_now(unit, unit->scratch, receipt);
-    if (status != STATUS_OK) {
-        receipts_waive_latest(&unit->receipts);
-        return status;
-    }
+    TRY(read_reply(unit, carries ? download : (Download){0}));
     return carries ? STATUS_OK : read_now(unit, arena, download);
 }
 
@@ -316,8 +384,8 @@ Status unit_wait(ComputeUnit *unit, DeviceTimes *times)
     if (opencl_of(unit)->hung)
         return status;
     if (status == STATUS_OK)
-        status = receipts_deliver(&unit->receipts);
-    receipts_recycle(&unit->receipts);
+        status = deliver_replies(unit->awaited);
+    recycle_replies(unit);
     if (status == STATUS_OK)
         return status;
     return FAIL(status, "%s, compute unit %d: %s%s", unit->device->info.id, unit->number,

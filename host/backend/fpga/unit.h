@@ -7,7 +7,7 @@
 #ifndef OFFLOAD_BACKEND_FPGA_UNIT_H
 #define OFFLOAD_BACKEND_FPGA_UNIT_H
 
-#include "backend/fpga/receipts.h"
+#include "backend/engine/commands.h"
 #include "backend/fpga/simulation.h"
 
 /* The largest copy that travels with a call. By model/figures.h, a copy of its own takes 13 us, and
@@ -32,7 +32,8 @@ typedef struct {
     uint64_t held_bytes;
     Commands commands;
     uint32_t sequence;
-    Receipts receipts;
+    struct Reply *awaited,
+        *spare; /* one for each call since the last wait, and those that are free */
 } ComputeUnit;
 
 /* Starts a unit whose first five members are set, and the rest zeroed; close it even if this fails.

@@ -21,14 +21,6 @@ enum { KIND_BITSTREAM = 0, KIND_BANKS = 6, KIND_CONNECTIONS = 7, KIND_UNITS = 8 
 enum { KIND_CLOCKS = 11, KIND_PDI = 18, KIND_PARTIAL_PDI = 19 };
 enum { DATA_CLOCK = 1 }; /* the type of the one that drives ap_clk */
 
-static uint64_t little_endian(const unsigned char *at, int bytes)
-{
-    uint64_t value = 0;
-    while (bytes--)
-        value = value << 8 | at[bytes];
-    return value;
-}
-
 static uint64_t section_count(const Xclbin *xclbin)
 {
     return little_endian(xclbin->whole.data + FILE_SECTION_COUNT, 4);
