@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read and written as they lie");
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define KIB ((uint64_t)1 << 10)
@@ -37,11 +40,11 @@ static inline uint64_t round_up(uint64_t value, uint64_t multiple)
     return divide_up(value, multiple) * multiple;
 }
 
+/* An unsigned number of up to eight bytes, at any alignment. */
 static inline uint64_t little_endian(const void *bytes, size_t count)
 {
     uint64_t value = 0;
-    while (count--)
-        value = value << 8 | ((const unsigned char *)bytes)[count];
+    memcpy(&value, bytes, count);
     return value;
 }
 

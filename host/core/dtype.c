@@ -1,41 +1,32 @@
 #include "core/dtype.h"
 
+#include "core/text.h"
+
+#include <stdlib.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    char kind;
-    uint8_t size;
-} dtypes[] = {
-    [DTYPE_BOOL] = {"bool", 'b', 1},           [DTYPE_INT64] = {"int64", 'i', 8},
-    [DTYPE_FLOAT32] = {"float32", 'f', 4},     [DTYPE_FLOAT64] = {"float64", 'f', 8},
-    [DTYPE_COMPLEX64] = {"complex64", 'c', 8}, [DTYPE_COMPLEX128] = {"complex128", 'c', 16},
-    [DTYPE_INT8] = {"int8", 'i', 1},           [DTYPE_INT16] = {"int16", 'i', 2},
-    [DTYPE_INT32] = {"int32", 'i', 4},         [DTYPE_UINT8] = {"uint8", 'u', 1},
-    [DTYPE_UINT16] = {"uint16", 'u', 2},       [DTYPE_UINT32] = {"uint32", 'u', 4},
-    [DTYPE_UINT64] = {"uint64", 'u', 8},       [DTYPE_FLOAT16] = {"float16", 'f', 2},
-    [DTYPE_BFLOAT16] = {"bfloat16", 'f', 2},
+const DTypeFacts dtype_facts[] = {
+    [DTYPE_BOOL] = {"bool", 'b', 1, {"?", "bool_"}},
+    [DTYPE_INT8] = {"int8", 'i', 1, {"b", "byte"}},
+    [DTYPE_INT16] = {"int16", 'i', 2, {"h", "short"}},
+    [DTYPE_INT32] = {"int32", 'i', 4, {"i", "intc"}},
+    [DTYPE_INT64] = {"int64", 'i', 8, {"q", "int"}},
+    [DTYPE_UINT8] = {"uint8", 'u', 1, {"B", "ubyte"}},
+    [DTYPE_UINT16] = {"uint16", 'u', 2, {"H", "ushort"}},
+    [DTYPE_UINT32] = {"uint32", 'u', 4, {"I", "uintc"}},
+    [DTYPE_UINT64] = {"uint64", 'u', 8, {"Q", "uint"}},
+    [DTYPE_FLOAT16] = {"float16", 'f', 2, {"e", "half"}},
+    [DTYPE_FLOAT32] = {"float32", 'f', 4, {"f", "single"}},
+    [DTYPE_FLOAT64] = {"float64", 'f', 8, {"d", "double", "float"}},
+    [DTYPE_COMPLEX64] = {"complex64", 'c', 8, {"F", "csingle"}},
+    [DTYPE_COMPLEX128] = {"complex128", 'c', 16, {"D", "cdouble", "complex"}},
+    [DTYPE_BFLOAT16] = {"bfloat16", 'f', 2, {NULL}},
 };
-
-const char *dtype_name(DType dtype)
-{
-    return dtypes[dtype].name;
-}
-
-size_t dtype_size(DType dtype)
-{
-    return dtypes[dtype].size;
-}
-
-char dtype_kind(DType dtype)
-{
-    return dtypes[dtype].kind;
-}
 
 bool dtype_from_name(const char *name, DType *dtype)
 {
     for (DType candidate = 0; candidate < DTYPE_COUNT; candidate++) {
-        if (strcmp(name, dtypes[candidate].name) == 0) {
+        if (strcmp(name, dtype_name(candidate)) == 0) {
             *dtype = candidate;
             return true;
         }
@@ -46,10 +37,57 @@ bool dtype_from_name(const char *name, DType *dtype)
 bool dtype_from_kind(char kind, size_t size, DType *dtype)
 {
     for (DType candidate = 0; candidate < DTYPE_COUNT; candidate++) {
-        if (dtypes[candidate].kind == kind && dtypes[candidate].size == size) {
+        if (dtype_kind(candidate) == kind && dtype_size(candidate) == size) {
             *dtype = candidate;
             return true;
         }
     }
     return false;
+}
+
+static bool dtype_from_alias(const char *text, DType *dtype)
+{
+    for (DType candidate = 0; candidate < DTYPE_COUNT; candidate++) {
+        const char *const *aliases = dtype_facts[candidate].aliases;
+        for (size_t i = 0; i < COUNT_OF(dtype_facts->aliases) && aliases[i]; i++) {
+            if (strcmp(text, aliases[i]) == 0) {
+                *dtype = candidate;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool dtype_from_text(const char *text, DType *dtype, bool *swapped)
+{
+    const char *type = text + (text[0] && strchr("<>=|", text[0]));
+    if (string_starts_with(type, "np.") || string_starts_with(type, "numpy."))
+        type = strchr(type, '.') + 1;
+    const bool is_code = type[0] && !type[1 + strspn(type + 1, "0123456789")];
+    if (!dtype_from_name(type, dtype) && !dtype_from_alias(type, dtype) &&
+        !(is_code && dtype_from_kind(type[0], strtoul(type + 1, NULL, 10), dtype)))
+        return false;
+    *swapped = text[0] == '>' && dtype_size(*dtype) > 1;
+    return true;
+}
+
+Int128 element_integer(DType dtype, const void *element)
+{
+    const size_t size = dtype_size(dtype);
+    const Int128 bits = little_endian(element, size);
+    const bool is_negative = dtype_kind(dtype) == 'i' && bits >> (8 * size - 1);
+    return bits - ((Int128)is_negative << 8 * size);
+}
+
+double element_part(DType dtype, const void *element, int part)
+{
+    if (part == 1 && !dtype_is_complex(dtype))
+        return 0;
+    if (dtype == DTYPE_BOOL)
+        return *(const uint8_t *)element != 0;
+    if (dtype_is_integer(dtype))
+        return (double)element_integer(dtype, element);
+    return dtype_part_size(dtype) == sizeof(float) ? ((const float *)element)[part]
+                                                   : ((const double *)element)[part];
 }

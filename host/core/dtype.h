@@ -24,24 +24,39 @@ typedef enum {
     DTYPE_BFLOAT16 = DTYPE_COUNT, /* only in products and networks */
 } DType;
 
-const char *dtype_name(DType dtype);
-size_t dtype_size(DType dtype);
-/* NumPy's kind letter: b, i, u, f or c. */
-char dtype_kind(DType dtype);
-bool dtype_from_name(const char *name, DType *dtype);
-bool dtype_from_kind(char kind, size_t size, DType *dtype);
+typedef struct {
+    const char *name;
+    char kind; /* NumPy's letter: b, i, u, f or c */
+    uint8_t size;
+    const char *aliases[3]; /* NumPy's other names and its one-letter code */
+} DTypeFacts;
 
-/* Holds any element of any integer dtype. */
-typedef __int128 Int128;
+/* What files, job settings and results know of each dtype. */
+extern const DTypeFacts dtype_facts[];
+
+static inline const char *dtype_name(DType dtype)
+{
+    return dtype_facts[dtype].name;
+}
+
+static inline size_t dtype_size(DType dtype)
+{
+    return dtype_facts[dtype].size;
+}
+
+static inline char dtype_kind(DType dtype)
+{
+    return dtype_facts[dtype].kind;
+}
 
 static inline bool dtype_is_integer(DType dtype)
 {
-    return dtype == DTYPE_INT64 || (dtype >= DTYPE_INT8 && dtype <= DTYPE_UINT64);
+    return dtype_kind(dtype) == 'i' || dtype_kind(dtype) == 'u';
 }
 
 static inline bool dtype_is_complex(DType dtype)
 {
-    return dtype == DTYPE_COMPLEX64 || dtype == DTYPE_COMPLEX128;
+    return dtype_kind(dtype) == 'c';
 }
 
 /* The size of a real or imaginary part: the unit of alignment and of byte order. */
@@ -49,5 +64,18 @@ static inline size_t dtype_part_size(DType dtype)
 {
     return dtype_size(dtype) / (dtype_is_complex(dtype) ? 2 : 1);
 }
+
+bool dtype_from_name(const char *name, DType *dtype);
+bool dtype_from_kind(char kind, size_t size, DType *dtype);
+/* From any of NumPy's spellings: "float32", "np.single", "f", ">f4". `swapped` is whether the byte
+ * order is not this machine's. */
+bool dtype_from_text(const char *text, DType *dtype, bool *swapped);
+
+/* Holds any element of any integer dtype. */
+typedef __int128 Int128;
+
+Int128 element_integer(DType dtype, const void *element);
+/* The real (0) or imaginary (1) part of an element of any type but a 16-bit float. */
+double element_part(DType dtype, const void *element, int part);
 
 #endif

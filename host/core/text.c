@@ -41,6 +41,12 @@ void text_append_bytes(Text *text, const void *bytes, size_t length)
     text->data[text->length] = '\0';
 }
 
+bool text_write(const char *bytes, size_t length, void *text)
+{
+    text_append_bytes(text, bytes, length);
+    return true;
+}
+
 void text_append(Text *text, const char *string)
 {
     text_append_bytes(text, string, strlen(string));

@@ -15,6 +15,8 @@ typedef struct {
 
 void text_append(Text *text, const char *string);
 void text_append_bytes(Text *text, const void *bytes, size_t length);
+/* The same, as the sink of a writer. It returns true. */
+bool text_write(const char *bytes, size_t length, void *text);
 /* Always writes a decimal point. */
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
 /* A size for people, in binary units: "1.5 MiB". */

@@ -33,30 +33,29 @@ static bool integer_bits(const CellValue *value, DType dtype, uint64_t *bits)
     return negative ? is_signed && magnitude - 1 <= largest : magnitude <= largest;
 }
 
-static void store_bits(uint64_t bits, size_t size, void *element)
-{
-    const size_t low_end = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : sizeof bits - size;
-    memcpy(element, (const char *)&bits + low_end, size);
-}
-
 static Status store_cell(const CsvReader *reader, size_t column, const CellValue *value,
                          DType dtype, void *element)
 {
     if (value->kind == CELL_COMPLEX && !dtype_is_complex(dtype))
         return csv_refuse_cell(reader, column, "is complex; set dtype = \"complex128\"");
+    const double parts[] = {value->real, value->imaginary};
+    const size_t size = dtype_part_size(dtype);
     uint64_t bits;
-    switch (dtype) {
-    case DTYPE_COMPLEX128: ((double *)element)[1] = value->imaginary; /* fall through */
-    case DTYPE_FLOAT64: *(double *)element = value->real; break;
-    case DTYPE_COMPLEX64: ((float *)element)[1] = (float)value->imaginary; /* fall through */
-    case DTYPE_FLOAT32: *(float *)element = (float)value->real; break;
-    case DTYPE_FLOAT16: *(uint16_t *)element = float16_bits(value->real); break;
-    default:
-        if (!integer_bits(value, dtype, &bits))
-            return csv_refuse_cell(reader, column,
-                                   "is not a whole number that the dtype holds; correct it, or set "
-                                   "dtype = \"float64\"");
-        store_bits(bits, dtype_size(dtype), element);
+    if (dtype == DTYPE_FLOAT16) {
+        *(uint16_t *)element = float16_bits(value->real);
+    } else if (dtype_kind(dtype) == 'f' || dtype_is_complex(dtype)) {
+        for (int part = 0; part <= dtype_is_complex(dtype); part++) {
+            if (size == sizeof(float))
+                ((float *)element)[part] = (float)parts[part];
+            else
+                ((double *)element)[part] = parts[part];
+        }
+    } else if (integer_bits(value, dtype, &bits)) {
+        memcpy(element, &bits, size);
+    } else {
+        return csv_refuse_cell(reader, column,
+                               "is not a whole number that the dtype holds; correct it, or set "
+                               "dtype = \"float64\"");
     }
     return STATUS_OK;
 }

@@ -55,7 +55,7 @@ Status idx_read(const ByteSource *source, Spool *spool, Tensor *array)
         return FAIL(STATUS_INVALID,
                     "%s has a damaged IDX header, with over 2^54 elements; copy or save it again",
                     name);
-    array->swapped = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && dtype_size(array->dtype) > 1;
+    array->swapped = dtype_size(array->dtype) > 1;
     tensor_set_dense(array, false);
     return read_elements(&stream, MAGIC_SIZE + sizes_size, spool, array);
 }

@@ -5,15 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-static bool append(const char *bytes, size_t length, void *text)
-{
-    text_append_bytes(text, bytes, length);
-    return true;
-}
-
 JsonWriter json_into_text(Text *text)
 {
-    return (JsonWriter){.sink = append, .context = text};
+    return (JsonWriter){.sink = text_write, .context = text};
 }
 
 static void flush(JsonWriter *json)

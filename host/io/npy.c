@@ -114,24 +114,6 @@ static const char *why_unsupported(char kind)
     }
 }
 
-static const char *after_byte_order(const char *code)
-{
-    return code + (*code && strchr("<>|=", *code));
-}
-
-static bool parse_type_code(const char *code, DType *dtype, bool *swapped)
-{
-    const char *kind = after_byte_order(code);
-    const char *end = kind + strlen(kind);
-    Cursor digits = {.at = kind + (kind < end), .end = end};
-    uint64_t size;
-    if (!take_count(&digits, &size) || digits.at != end || !dtype_from_kind(*kind, size, dtype))
-        return false;
-    const char foreign = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<';
-    *swapped = code[0] == foreign && size > 1;
-    return true;
-}
-
 static Status parse_descr(Cursor *cursor, Tensor *array)
 {
     if (take(cursor, "["))
@@ -141,9 +123,9 @@ static Status parse_descr(Cursor *cursor, Tensor *array)
     char descr[LONGEST_WORD] = "";
     if (!take_string(cursor, descr) || !descr[0])
         return damaged(cursor, "descr is not a type");
-    if (!parse_type_code(descr, &array->dtype, &array->swapped))
+    if (!dtype_from_text(descr, &array->dtype, &array->swapped))
         return FAIL(STATUS_INVALID, "%s (dtype %s) is %s", cursor->path, descr,
-                    why_unsupported(*after_byte_order(descr)));
+                    why_unsupported(descr[strspn(descr, "<>|=")]));
     return STATUS_OK;
 }
 
@@ -206,11 +188,10 @@ Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Tenso
 {
     enum { PREAMBLE = 10, ALIGNMENT = 64 };
     char header[128 + sizeof(ShapeText) + ALIGNMENT] = "\x93NUMPY\1";
-    const char order = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>';
     const size_t used =
         PREAMBLE + (size_t)snprintf(header + PREAMBLE, sizeof header - PREAMBLE,
                                     "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': %s, }",
-                                    dtype_size(dtype) == 1 ? '|' : order, dtype_kind(dtype),
+                                    dtype_size(dtype) == 1 ? '|' : '<', dtype_kind(dtype),
                                     dtype_size(dtype), shape_text(shape).text);
     const size_t size = round_up(used + 1, ALIGNMENT);
     memset(header + used, ' ', size - used);

@@ -129,31 +129,3 @@ NumberText integer_text(Int128 value)
         *to++ = digits[--count];
     return result;
 }
-
-Int128 element_integer(DType dtype, const void *element)
-{
-    switch (dtype) {
-    case DTYPE_INT8: return *(const int8_t *)element;
-    case DTYPE_INT16: return *(const int16_t *)element;
-    case DTYPE_INT32: return *(const int32_t *)element;
-    case DTYPE_UINT8: return *(const uint8_t *)element;
-    case DTYPE_UINT16: return *(const uint16_t *)element;
-    case DTYPE_UINT32: return *(const uint32_t *)element;
-    case DTYPE_UINT64: return *(const uint64_t *)element;
-    default: return *(const int64_t *)element;
-    }
-}
-
-double element_part(DType dtype, const void *element, int part)
-{
-    if (part == 1 && !dtype_is_complex(dtype))
-        return 0;
-    if (dtype_is_integer(dtype))
-        return (double)element_integer(dtype, element);
-    switch (dtype) {
-    case DTYPE_BOOL: return *(const uint8_t *)element != 0;
-    case DTYPE_FLOAT32:
-    case DTYPE_COMPLEX64: return ((const float *)element)[part];
-    default: return ((const double *)element)[part];
-    }
-}

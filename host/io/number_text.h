@@ -13,8 +13,4 @@ NumberText real_text(double value);
 /* For a value of int64 or uint64. */
 NumberText integer_text(Int128 value);
 
-Int128 element_integer(DType dtype, const void *element);
-/* The real (0) or imaginary (1) part of an element of any type but float16. */
-double element_part(DType dtype, const void *element, int part);
-
 #endif

@@ -2,54 +2,16 @@
 #include "io/formats.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-
-static bool dtype_from_alias(const char *text, DType *dtype)
-{
-    static const struct {
-        const char *name, *code;
-        DType dtype;
-    } aliases[] = {
-        {"bool_", "?", DTYPE_BOOL},         {"byte", "b", DTYPE_INT8},
-        {"ubyte", "B", DTYPE_UINT8},        {"short", "h", DTYPE_INT16},
-        {"ushort", "H", DTYPE_UINT16},      {"intc", "i", DTYPE_INT32},
-        {"uintc", "I", DTYPE_UINT32},       {"int", "q", DTYPE_INT64},
-        {"uint", "Q", DTYPE_UINT64},        {"half", "e", DTYPE_FLOAT16},
-        {"single", "f", DTYPE_FLOAT32},     {"double", "d", DTYPE_FLOAT64},
-        {"float", "d", DTYPE_FLOAT64},      {"csingle", "F", DTYPE_COMPLEX64},
-        {"cdouble", "D", DTYPE_COMPLEX128}, {"complex", "D", DTYPE_COMPLEX128},
-    };
-    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
-        if (strcmp(text, aliases[i].name) == 0 || strcmp(text, aliases[i].code) == 0) {
-            *dtype = aliases[i].dtype;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool dtype_from_code(const char *code, DType *dtype)
-{
-    return code[0] && code[1 + strspn(code + 1, "0123456789")] == '\0' &&
-           dtype_from_kind(code[0], strtoul(code + 1, NULL, 10), dtype);
-}
 
 Status parse_file_dtype(const char *text, Tensor *array)
 {
-    const char *type = text + (text[0] && strchr("<>=|", text[0]));
-    if (strncmp(type, "np.", 3) == 0 || strncmp(type, "numpy.", 6) == 0)
-        type = strchr(type, '.') + 1;
-    if (!dtype_from_name(type, &array->dtype) && !dtype_from_alias(type, &array->dtype) &&
-        !dtype_from_code(type, &array->dtype))
-        return FAIL(
-            STATUS_INVALID,
-            "%s cannot be read as dtype \"%s\"; use bool, int8 to int64, uint8 to uint64, "
-            "float16 to float64, complex64, complex128, or a code such as \"<f4\" or \">i2\"",
-            array->path, text);
-    const char foreign = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<';
-    array->swapped = text[0] == foreign && dtype_size(array->dtype) > 1;
-    return STATUS_OK;
+    if (dtype_from_text(text, &array->dtype, &array->swapped))
+        return STATUS_OK;
+    return FAIL(STATUS_INVALID,
+                "%s cannot be read as dtype \"%s\"; use bool, int8 to int64, uint8 to uint64, "
+                "float16 to float64, complex64, complex128, or a code such as \"<f4\" or \">i2\"",
+                array->path, text);
 }
 
 /* Leaves 1 in place of a -1, and that axis in `open_axis`, or else -1. */

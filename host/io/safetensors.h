@@ -4,8 +4,6 @@
 
 #include "io/array_file.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they are stored");
-
 typedef struct {
     char *key, *value;
 } MetadataEntry;

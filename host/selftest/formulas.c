@@ -43,7 +43,7 @@ static Status run_trial(Selftest *test, Trial *trial)
         return FAIL_NO_MEMORY();
     char names[MOST_RESULTS][24];
     const char *outputs[MOST_RESULTS];
-    Text text = {0};
+    SCOPED_TEXT text = {0};
     for (size_t i = 0; i < trial->count; i++) {
         snprintf(names[i], sizeof names[i], "r%zu", i);
         outputs[i] = names[i];
@@ -57,15 +57,12 @@ static Status run_trial(Selftest *test, Trial *trial)
                                 .shape = {(int64_t)trial->rows, (int64_t)trial->columns}}};
     inputs[1] = inputs[0];
     inputs[1].name = "y";
-    offload_formula *formula = NULL;
-    Status status = text_status(&text);
-    if (status == STATUS_OK)
-        status = (Status)offload_formula_compile(test->device, text.data, inputs, 2, outputs,
-                                                 trial->count, &formula);
-    if (status == STATUS_OK)
-        status = run_formula(test, trial, formula);
+    offload_formula *formula;
+    TRY(text_status(&text));
+    TRY((Status)offload_formula_compile(test->device, text.data, inputs, 2, outputs, trial->count,
+                                        &formula));
+    const Status status = run_formula(test, trial, formula);
     offload_formula_free(formula);
-    text_free(&text);
     return status;
 }
 

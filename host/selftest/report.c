@@ -18,17 +18,11 @@ bool worst_offer(Worst *worst, double found, double wanted, double scale)
     return true;
 }
 
-static bool keep_json(const char *bytes, size_t length, void *text)
-{
-    text_append_bytes(text, bytes, length);
-    return true;
-}
-
 Status report_event(Selftest *test, offload_event event)
 {
     DEFAULT_FLOAT_MODE;
     event.device = offload_device_describe(test->device);
-    offload_event_write_json(&event, keep_json, &test->json);
+    offload_event_write_json(&event, text_write, &test->json);
     if (test->listener && !test->listener(&event, test->context))
         return FAIL(STATUS_STOPPED, "the test was stopped by its caller");
     return STATUS_OK;
@@ -36,7 +30,7 @@ Status report_event(Selftest *test, offload_event event)
 
 Status report_finding(Selftest *test, offload_finding finding)
 {
-    Text line = {0};
+    SCOPED_TEXT line = {0};
     finding.section = test->section;
     text_printf(&line, "%-11s  %-40s", finding.section, finding.name);
     if (finding.verdict)
@@ -50,12 +44,8 @@ Status report_finding(Selftest *test, offload_finding finding)
         text_printf(&line, "%s%s", isnan(finding.limit) ? "  " : ": ", finding.detail);
     finding.line = text_string(&line);
     text_printf(&test->text, "%s\n", finding.line);
-    Status status = text_status(&line);
-    if (status == STATUS_OK)
-        status = report_event(test,
-                              (offload_event){.kind = OFFLOAD_EVENT_SELFTEST, .finding = &finding});
-    text_free(&line);
-    return status;
+    TRY(text_status(&line));
+    return report_event(test, (offload_event){.kind = OFFLOAD_EVENT_SELFTEST, .finding = &finding});
 }
 
 Status report_fact(Selftest *test, const char *name, const char *fact)
@@ -68,17 +58,14 @@ Status report_check(Selftest *test, const char *name, const Worst *worst, double
 {
     const bool passes = worst->error <= limit;
     ++*(passes ? &test->passed : &test->failed);
-    Text detail = {0};
+    SCOPED_TEXT detail = {0};
     text_printf(&detail, "%s gave %.17g in place of %.17g", worst->where, worst->found,
                 worst->wanted);
-    const Status status =
-        report_finding(test, (offload_finding){.name = name,
-                                               .verdict = passes ? "pass" : "fail",
-                                               .value = worst->error,
-                                               .limit = limit,
-                                               .detail = passes ? NULL : text_string(&detail)});
-    text_free(&detail);
-    return status;
+    return report_finding(test, (offload_finding){.name = name,
+                                                  .verdict = passes ? "pass" : "fail",
+                                                  .value = worst->error,
+                                                  .limit = limit,
+                                                  .detail = passes ? NULL : text_string(&detail)});
 }
 
 Status report_skip(Selftest *test, const char *name, const char *reason)
@@ -95,31 +82,23 @@ Status report_figure(Selftest *test, const char *name, double value, const char 
         test, (offload_finding){.name = name, .value = value, .limit = NAN, .unit = unit});
 }
 
-static Status save_as(Selftest *test, const char *folder, Text *text_path, Text *json_path)
-{
-    unsigned number = 0;
-    do {
-        text_clear(text_path);
-        text_clear(json_path);
-        text_printf(text_path, "%s/selftest-%u.txt", folder, ++number);
-        text_printf(json_path, "%s/selftest-%u.jsonl", folder, number);
-        TRY(text_status(text_path));
-        TRY(text_status(json_path));
-    } while (access(text_path->data, F_OK) == 0 || access(json_path->data, F_OK) == 0);
-    TRY(text_status(&test->text));
-    TRY(text_status(&test->json));
-    TRY(file_replace(text_path->data, test->text.data, test->text.length, true));
-    TRY(file_replace(json_path->data, test->json.data, test->json.length, true));
-    text_printf(text_path, " and %s hold the report", json_path->data);
-    return report_event(
-        test, (offload_event){.kind = OFFLOAD_EVENT_NOTICE, .notice = text_string(text_path)});
-}
-
 Status report_save(Selftest *test, const char *folder)
 {
-    Text text_path = {0}, json_path = {0};
-    const Status status = save_as(test, folder, &text_path, &json_path);
-    text_free(&text_path);
-    text_free(&json_path);
-    return status;
+    SCOPED_TEXT text_path = {0}, json_path = {0};
+    unsigned number = 0;
+    do {
+        text_clear(&text_path);
+        text_clear(&json_path);
+        text_printf(&text_path, "%s/selftest-%u.txt", folder, ++number);
+        text_printf(&json_path, "%s/selftest-%u.jsonl", folder, number);
+        TRY(text_status(&text_path));
+        TRY(text_status(&json_path));
+    } while (access(text_path.data, F_OK) == 0 || access(json_path.data, F_OK) == 0);
+    TRY(text_status(&test->text));
+    TRY(text_status(&test->json));
+    TRY(file_replace(text_path.data, test->text.data, test->text.length, true));
+    TRY(file_replace(json_path.data, test->json.data, test->json.length, true));
+    text_printf(&text_path, " and %s hold the report", json_path.data);
+    return report_event(
+        test, (offload_event){.kind = OFFLOAD_EVENT_NOTICE, .notice = text_string(&text_path)});
 }

@@ -40,12 +40,7 @@ void *scratch_uniform(Selftest *test, offload_dtype dtype, size_t count, double 
 
 double number_at(offload_dtype dtype, const void *array, size_t index)
 {
-    switch (dtype) {
-    case OFFLOAD_BOOL: return ((const uint8_t *)array)[index];
-    case OFFLOAD_INT64: return (double)((const int64_t *)array)[index];
-    case OFFLOAD_FLOAT32: return ((const float *)array)[index];
-    default: return ((const double *)array)[index];
-    }
+    return element_part((DType)dtype, (const char *)array + index * offload_dtype_size(dtype), 0);
 }
 
 void set_number(offload_dtype dtype, void *array, size_t index, double value)
