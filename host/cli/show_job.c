@@ -186,13 +186,13 @@ static void print_product(const offload_product *product)
         printf("This device only stores %s: it multiplies in fp32.\n", product->precision);
 }
 
-/* `nature` is its first word. */
-static ShortText model_text(const offload_model *model, const char *nature)
+/* `origin` is its first word. */
+static ShortText model_text(const offload_model *model, const char *origin)
 {
     const uint64_t frames = model->frames ? model->frames : 1;
     return short_text("%s, not measured: %s%s on %d compute unit%s of the %s, bound by %s; %" PRIu64
                       " kernel cycles%s",
-                      nature, model->frames ? "a frame takes " : "",
+                      origin, model->frames ? "a frame takes " : "",
                       seconds_text(model->modelled_us / 1e6 / (double)frames).text, model->units,
                       model->units == 1 ? "" : "s", model->board, bound_name(model),
                       (model->cycles + frames / 2) / frames,

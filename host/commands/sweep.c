@@ -2,7 +2,7 @@
 #include "commands/commands.h"
 #include "commands/sweep_folder.h"
 #include "core/trace.h"
-#include "events/sweep_tally.h"
+#include "events/sweep_row.h"
 
 #include <math.h>
 #include <stdlib.h>

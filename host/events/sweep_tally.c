@@ -1,4 +1,4 @@
-#include "events/sweep_tally.h"
+#include "events/sweep_row.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-#include "data.h"
-
+/* offload.DeviceArray, which open files are too. */
+#include "device.h"
 #include "operand.h"
 
 /* Returns with the device entered. */
@@ -59,15 +59,13 @@ static void free_handle(void *handle)
 static void data_dealloc(PyObject *self)
 {
     Data *data = (Data *)self;
-    device_retire(data->device, free_handle, data->handle);
-    Py_DECREF(data->device);
-    Py_TYPE(self)->tp_free(self);
+    device_free_holder(self, data->device, free_handle, data->handle);
 }
 
 static PyObject *data_read(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     Data *data = (Data *)self;
-    PyArrayObject *array = (PyArrayObject *)tensor_of_form(offload_data_form(data->handle), false);
+    PyArrayObject *array = (PyArrayObject *)array_of_form(offload_data_form(data->handle), false);
     if (array &&
         (!device_enter(data->device) ||
          !device_leave(data->device, offload_data_read(data->handle, PyArray_DATA(array)))))

@@ -1,17 +1,50 @@
 #include "device.h"
 
 #include <pthread.h>
+#include <time.h>
 
+#define POLL_SECONDS 0.1
 #define BRIEF_SECONDS 50e-6
 enum { WAIT_MICROSECONDS = 100000 };
 
-struct Retired {
+typedef struct PendingFree {
     void (*free_handle)(void *handle);
     void *handle;
-    Retired *next;
-};
+    struct PendingFree *next;
+} PendingFree;
 
 unsigned long process_generation;
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+void unlocked_begin(Unlocked *unlocked)
+{
+    unlocked->thread = PyEval_SaveThread();
+    unlocked->since = now();
+}
+
+double unlocked_end(Unlocked *unlocked)
+{
+    const double seconds = now() - unlocked->since;
+    PyEval_RestoreThread(unlocked->thread);
+    unlocked->thread = NULL;
+    return seconds;
+}
+
+bool unlocked_poll(Unlocked *unlocked, bool urgent)
+{
+    if (!unlocked->thread || (!urgent && now() - unlocked->since < POLL_SECONDS))
+        return true;
+    unlocked_end(unlocked);
+    const bool calm = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+    unlocked_begin(unlocked);
+    return calm;
+}
 
 static void count_fork(void)
 {
@@ -26,29 +59,29 @@ bool device_watch_forks(void)
     return false;
 }
 
-static void free_retired(Device *device)
+static void free_pending(Device *device)
 {
-    while (device->retired) {
-        Retired *retired = device->retired;
-        device->retired = retired->next;
-        retired->free_handle(retired->handle);
-        PyMem_Free(retired);
+    while (device->pending_frees) {
+        PendingFree *pending = device->pending_frees;
+        device->pending_frees = pending->next;
+        pending->free_handle(pending->handle);
+        PyMem_Free(pending);
     }
 }
 
-void device_retire(Device *device, void (*free_handle)(void *handle), void *handle)
+void device_free_holder(PyObject *holder, Device *device, void (*free_handle)(void *handle),
+                        void *handle)
 {
-    if (device_is_lost(device))
-        return;
-    if (!device->users) {
+    const bool is_lost = device_is_lost(device);
+    PendingFree *pending = device->users && !is_lost ? PyMem_Malloc(sizeof *pending) : NULL;
+    if (pending) {
+        *pending = (PendingFree){free_handle, handle, device->pending_frees};
+        device->pending_frees = pending;
+    } else if (!device->users) {
         free_handle(handle);
-        return;
     }
-    Retired *retired = PyMem_Malloc(sizeof *retired);
-    if (retired) {
-        *retired = (Retired){free_handle, handle, device->retired};
-        device->retired = retired;
-    }
+    Py_DECREF(device);
+    Py_TYPE(holder)->tp_free(holder);
 }
 
 static bool wait_for_turn(Device *device)
@@ -88,7 +121,7 @@ bool device_enter(Device *device)
 static bool end_turn(Device *device, offload_status status)
 {
     const bool fine = succeeded(status);
-    free_retired(device);
+    free_pending(device);
     device->owner = 0;
     device->users--;
     PyThread_release_lock(device->turn);
@@ -164,7 +197,7 @@ static void device_dealloc(PyObject *self)
     if (device->weak_references)
         PyObject_ClearWeakRefs(self);
     if (!device_is_lost(device)) {
-        free_retired(device);
+        free_pending(device);
         offload_device_close(device->handle);
         if (device->turn)
             PyThread_free_lock(device->turn);

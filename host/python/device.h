@@ -2,9 +2,20 @@
 #ifndef OFFLOAD_PYTHON_DEVICE_H
 #define OFFLOAD_PYTHON_DEVICE_H
 
-#include "unlocked.h"
+#include "native.h"
 
-typedef struct Retired Retired;
+/* Time spent in the library without the GIL, during which Python's signal handlers still run. */
+typedef struct {
+    PyThreadState *thread; /* NULL while it holds the GIL */
+    double since;
+} Unlocked;
+
+void unlocked_begin(Unlocked *unlocked);
+/* Takes the GIL back, and returns the seconds that it was away. */
+double unlocked_end(Unlocked *unlocked);
+/* Runs the handlers of pending signals; false if one has raised an exception. Unless it is
+ * `urgent`, it does so only now and then, since it may have to wait for the GIL. */
+bool unlocked_poll(Unlocked *unlocked, bool urgent);
 
 typedef struct {
     PyObject ob_base;
@@ -14,7 +25,7 @@ typedef struct {
     int users;           /* threads that have the turn, or wait for it */
     unsigned long owner; /* the thread that has it, or 0 */
     Unlocked unlocked;
-    Retired *retired;
+    struct PendingFree *pending_frees;
     PyObject *weak_references;
 } Device;
 
@@ -39,7 +50,24 @@ bool device_leave(Device *device, offload_status status);
  * would cost as much, it keeps the GIL, which then keeps other threads out. */
 bool device_run(Device *device, offload_status (*work)(void *context), void *context, bool *brief);
 
-/* Frees a handle that was made from the device, as soon as no thread is using the device. */
-void device_retire(Device *device, void (*free_handle)(void *handle), void *handle);
+/* Ends the tp_dealloc of an object that holds the device, and a handle that was made from it. That
+ * is freed as soon as no thread is using the device. */
+void device_free_holder(PyObject *holder, Device *device, void (*free_handle)(void *handle),
+                        void *handle);
+
+/* An array that the library holds: an open file, or one that is kept on a device. */
+typedef struct {
+    PyObject ob_base;
+    Device *device;
+    offload_data *handle;
+} Data;
+
+typedef struct {
+    PyObject *deliver; /* takes an event's JSON, and a dict of its values */
+    Unlocked *unlocked;
+} Listener;
+
+/* An offload_listener, whose context is a Listener. */
+bool forward_event(const offload_event *event, void *context);
 
 #endif

@@ -1,6 +1,5 @@
 /* Jobs and device listings. Their events reach Python as JSON, but results as NumPy values. */
-#include "events.h"
-
+#include "device.h"
 #include "operand.h"
 
 static bool append(const char *bytes, size_t length, void *json)
@@ -22,7 +21,7 @@ static PyObject *json_of(const offload_event *event)
 
 static PyObject *copy_of(const offload_value *value)
 {
-    PyArrayObject *array = (PyArrayObject *)tensor_of_form(&value->form, false);
+    PyArrayObject *array = (PyArrayObject *)array_of_form(&value->form, false);
     if (array && PyArray_NBYTES(array))
         memcpy(PyArray_DATA(array), value->data, (size_t)PyArray_NBYTES(array));
     return array ? PyArray_Return(array) : NULL;

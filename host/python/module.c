@@ -1,8 +1,17 @@
 /* The module's table, and the translation of errors and options. */
 #define DEFINE_NUMPY_API
-#include "native.h"
-
 #include "device.h"
+
+void release_memory(void *address_of_pointer)
+{
+    PyMem_Free(*(void **)address_of_pointer);
+}
+
+void *allocate(Py_ssize_t count, size_t size)
+{
+    void *memory = PyMem_Calloc((size_t)count, size);
+    return memory ? memory : PyErr_NoMemory();
+}
 
 PyObject *text_object(const char *text)
 {

@@ -24,6 +24,12 @@
 
 extern PyTypeObject data_type, device_type, formula_type, network_type, plan_type, product_type;
 
+/* For memory from `allocate` that is freed at the end of its block. */
+#define SCOPED_MEMORY __attribute__((cleanup(release_memory)))
+void release_memory(void *address_of_pointer);
+/* Zeroed, for PyMem_Free. */
+void *allocate(Py_ssize_t count, size_t size);
+
 /* Raises the library's last error, if it failed and no exception has stopped it. */
 bool succeeded(offload_status status);
 /* Text from the library, which may quote a file name that is not UTF-8. None for NULL. */

@@ -1,6 +1,5 @@
 /* A network. _mlp.py sees to it that the arrays are dense and native, and of its widths. */
 #include "device.h"
-#include "events.h"
 #include "operand.h"
 
 enum { MAX_SETTINGS = 64 };
@@ -61,9 +60,7 @@ static void free_handle(void *handle)
 static void network_dealloc(PyObject *self)
 {
     Network *network = (Network *)self;
-    device_retire(network->device, free_handle, network->handle);
-    Py_DECREF(network->device);
-    Py_TYPE(self)->tp_free(self);
+    device_free_holder(self, network->device, free_handle, network->handle);
 }
 
 static offload_dtype dtype_of(PyArrayObject *array)

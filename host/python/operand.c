@@ -1,6 +1,6 @@
 #include "operand.h"
 
-#include "data.h"
+#include "device.h"
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "shapes are passed as they are");
 _Static_assert(offsetof(PyDoubleScalarObject, obval) == offsetof(PyBoolScalarObject, obval) &&
@@ -22,7 +22,7 @@ PyArray_Descr *numpy_dtype(offload_dtype dtype)
     return PyArray_DescrFromType(numpy_types[dtype]);
 }
 
-PyObject *tensor_of_form(const offload_array *form, bool fortran_order)
+PyObject *array_of_form(const offload_array *form, bool fortran_order)
 {
     return PyArray_New(&PyArray_Type, form->rank, (const npy_intp *)form->shape,
                        numpy_types[form->dtype], NULL, NULL, 0, fortran_order, NULL);

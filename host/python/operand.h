@@ -63,7 +63,7 @@ bool arrays_may_overlap(PyArrayObject *first, PyArrayObject *second);
 /* A new reference, which cannot fail. */
 PyArray_Descr *numpy_dtype(offload_dtype dtype);
 /* A new array, whose elements are not set. */
-PyObject *tensor_of_form(const offload_array *form, bool fortran_order);
+PyObject *array_of_form(const offload_array *form, bool fortran_order);
 
 /* Where a NumPy scalar holds its number. */
 static inline void *scalar_data(PyObject *scalar)

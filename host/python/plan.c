@@ -40,26 +40,24 @@ bool out_needs_c_order(PyObject *out)
     return false;
 }
 
-/* The forms borrow from `kept`, and from the call. Free them with PyMem_Free. */
-static offload_array *forms_of(const Call *call, OperandForm *kept)
+/* What the library needs to know of a call's inputs. It borrows from `kept`, and from the call. */
+typedef struct {
+    offload_array forms[MAX_INPUTS];
+    const void *numbers[MAX_INPUTS];
+} Inputs;
+
+static Inputs *inputs_of(const Call *call, OperandForm *kept)
 {
-    offload_array *forms = kept ? PyMem_Calloc((size_t)call->count, sizeof *forms) : NULL;
-    if (!forms)
-        PyErr_NoMemory();
-    for (Py_ssize_t i = 0; forms && i < call->count; i++) {
-        forms[i] = operand_keep_form(&call->operands[i], &kept[i]);
-        if (!PyArg_Parse(call->names[i], "s", &forms[i].name)) {
-            PyMem_Free(forms);
+    Inputs *inputs = kept ? allocate(1, sizeof *inputs) : NULL;
+    for (Py_ssize_t i = 0; inputs && i < call->count; i++) {
+        inputs->forms[i] = operand_keep_form(&call->operands[i], &kept[i]);
+        inputs->numbers[i] = operand_value(&call->operands[i]);
+        if (!PyArg_Parse(call->names[i], "s", &inputs->forms[i].name)) {
+            PyMem_Free(inputs);
             return NULL;
         }
     }
-    return forms;
-}
-
-static void find_values(const Call *call, const void **values)
-{
-    for (Py_ssize_t i = 0; i < call->count; i++)
-        values[i] = operand_value(&call->operands[i]);
+    return inputs;
 }
 
 static PyObject *describe_checked(const offload_formula *formula)
@@ -84,74 +82,48 @@ PyObject *check_formula(PyObject *Py_UNUSED(module), PyObject *arguments)
                           &values) ||
         !call_describe(&call, names, values))
         return NULL;
-    OperandForm *kept = PyMem_Calloc((size_t)call.count, sizeof *kept);
-    offload_array *forms = forms_of(&call, kept);
-    offload_formula *formula = NULL;
-    const void *numbers[MAX_INPUTS];
-    find_values(&call, numbers);
-    const bool fine =
-        forms && succeeded(offload_formula_compile_for(
-                     NULL, text, forms, numbers, (size_t)call.count, NULL, 0, false, &formula));
-    PyObject *found = fine ? describe_checked(formula) : NULL;
+    SCOPED_MEMORY OperandForm *kept = allocate(call.count, sizeof *kept);
+    SCOPED_MEMORY Inputs *inputs = inputs_of(&call, kept);
+    offload_formula *formula;
+    if (!inputs ||
+        !succeeded(offload_formula_compile_for(NULL, text, inputs->forms, inputs->numbers,
+                                               (size_t)call.count, NULL, 0, false, &formula)))
+        return NULL;
+    PyObject *found = describe_checked(formula);
     offload_formula_free(formula);
-    PyMem_Free(forms);
-    PyMem_Free(kept);
     return found;
-}
-
-static bool keep_input_names(Plan *plan, const offload_array *forms, Py_ssize_t count)
-{
-    for (; plan->input_count < count; plan->input_count++) {
-        PyObject *name = PyUnicode_InternFromString(forms[plan->input_count].name);
-        if (!name)
-            return false;
-        plan->inputs[plan->input_count].name = name;
-    }
-    return true;
-}
-
-static bool read_names(PyObject *tuple, const char **names)
-{
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple); i++) {
-        if (!PyArg_Parse(PyTuple_GET_ITEM(tuple, i), "s", &names[i]))
-            return false;
-    }
-    return true;
 }
 
 static bool compile(Plan *plan, const char *text, const Call *call, PyObject *results)
 {
-    const size_t input_count = (size_t)call->count, count = (size_t)PyTuple_GET_SIZE(results);
-    const char **names = PyMem_Calloc(count, sizeof *names);
-    if (!names) {
-        PyErr_NoMemory();
-        return false;
+    const Py_ssize_t count = PyTuple_GET_SIZE(results);
+    plan->inputs = allocate(call->count, sizeof *plan->inputs);
+    SCOPED_MEMORY Inputs *inputs = inputs_of(call, plan->inputs);
+    SCOPED_MEMORY const char **names = inputs ? allocate(count, sizeof *names) : NULL;
+    for (Py_ssize_t i = 0; names && i < count; i++) {
+        if (!PyArg_Parse(PyTuple_GET_ITEM(results, i), "s", &names[i]))
+            return false;
     }
-    plan->inputs = PyMem_Calloc(input_count, sizeof *plan->inputs);
-    offload_array *forms = forms_of(call, plan->inputs);
-    const void *values[MAX_INPUTS];
-    find_values(call, values);
-    const bool fine =
-        forms && keep_input_names(plan, forms, call->count) && read_names(results, names) &&
-        device_enter(plan->device) &&
-        device_leave(plan->device, offload_formula_compile_for(plan->device->handle, text, forms,
-                                                               values, input_count, names, count,
-                                                               !plan->c_order, &plan->handle));
-    for (size_t i = 0; fine && i < input_count; i++)
-        plan->inputs[i].is_fixed = !offload_formula_accepts(plan->handle, i, NULL);
-    PyMem_Free(forms);
-    PyMem_Free(names);
-    return fine;
+    if (!names || !device_enter(plan->device) ||
+        !device_leave(plan->device,
+                      offload_formula_compile_for(plan->device->handle, text, inputs->forms,
+                                                  inputs->numbers, (size_t)call->count, names,
+                                                  (size_t)count, !plan->c_order, &plan->handle)))
+        return false;
+    for (Py_ssize_t i = 0; i < call->count; i++, plan->input_count++) {
+        plan->inputs[i].is_fixed = !offload_formula_accepts(plan->handle, (size_t)i, NULL);
+        if (!(plan->inputs[i].name = PyUnicode_InternFromString(inputs->forms[i].name)))
+            return false;
+    }
+    return true;
 }
 
 static bool keep_outputs(Plan *plan)
 {
     const size_t count = offload_formula_output_count(plan->handle);
-    plan->outputs = PyMem_Calloc(count, sizeof *plan->outputs);
-    if (!plan->outputs) {
-        PyErr_NoMemory();
+    plan->outputs = allocate((Py_ssize_t)count, sizeof *plan->outputs);
+    if (!plan->outputs)
         return false;
-    }
     for (size_t i = 0; i < count; i++) {
         const offload_array *form = offload_formula_output(plan->handle, i);
         PyObject *name = PyUnicode_InternFromString(form->name);
@@ -200,9 +172,7 @@ static void plan_dealloc(PyObject *self)
     }
     PyMem_Free(plan->inputs);
     PyMem_Free(plan->outputs);
-    device_retire(plan->device, free_handle, plan->handle);
-    Py_DECREF(plan->device);
-    Py_TYPE(self)->tp_free(self);
+    device_free_holder(self, plan->device, free_handle, plan->handle);
 }
 
 PyTypeObject plan_type = {

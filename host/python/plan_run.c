@@ -1,13 +1,11 @@
 /* Running a plan: finding room for its results, in `out` or in new objects, and returning them. */
 #include "plan.h"
 
-#include "data.h"
-
 enum { USUAL_OUTPUTS = 16 };
 
 typedef struct {
-    PyObject *room;        /* the array, scalar or data that the library writes to */
-    PyArrayObject *target; /* the caller's array, which may be the room; or NULL */
+    PyObject *storage;     /* the array, scalar or data that the library writes to */
+    PyArrayObject *target; /* the caller's array, which may be the storage; or NULL */
 } Slot;
 
 typedef struct {
@@ -118,7 +116,7 @@ static bool add_slot(const Output *output, const Call *call, Run *run)
     PyObject *out =
         call->out && PyDict_Check(call->out) ? PyDict_GetItem(call->out, output->name) : call->out;
     if (out && Py_IS_TYPE(out, &data_type)) {
-        slot->room = Py_NewRef(out);
+        slot->storage = Py_NewRef(out);
         *argument = (offload_argument){.data = ((Data *)out)->handle};
         return check_kept_target(output, (Data *)out);
     }
@@ -127,29 +125,30 @@ static bool add_slot(const Output *output, const Call *call, Run *run)
     slot->target = (PyArrayObject *)Py_XNewRef(out);
     /* NumPy has only two bool scalars, so none can be made to write to. */
     if (!slot->target && output->form->rank == 0 && output->form->dtype != OFFLOAD_BOOL) {
-        slot->room = output->dtype->typeobj->tp_alloc(output->dtype->typeobj, 0);
-        *argument = (offload_argument){.elements = slot->room ? scalar_data(slot->room) : NULL};
-        return slot->room;
+        slot->storage = output->dtype->typeobj->tp_alloc(output->dtype->typeobj, 0);
+        *argument =
+            (offload_argument){.elements = slot->storage ? scalar_data(slot->storage) : NULL};
+        return slot->storage;
     }
-    slot->room = slot->target && can_write_directly(output, call, run, slot->target)
-                     ? Py_NewRef(slot->target)
-                     : tensor_of_form(output->form, output->form->strides != NULL);
+    slot->storage = slot->target && can_write_directly(output, call, run, slot->target)
+                        ? Py_NewRef(slot->target)
+                        : array_of_form(output->form, output->form->strides != NULL);
     *argument = (offload_argument){
-        .elements = slot->room ? PyArray_DATA((PyArrayObject *)slot->room) : NULL};
-    return slot->room;
+        .elements = slot->storage ? PyArray_DATA((PyArrayObject *)slot->storage) : NULL};
+    return slot->storage;
 }
 
 /* A borrowed reference. */
 static PyObject *finish_slot(Slot *slot)
 {
-    PyArrayObject *room = (PyArrayObject *)slot->room;
+    PyArrayObject *storage = (PyArrayObject *)slot->storage;
     if (slot->target)
-        return room == slot->target || PyArray_CopyInto(slot->target, room) == 0
+        return storage == slot->target || PyArray_CopyInto(slot->target, storage) == 0
                    ? (PyObject *)slot->target
                    : NULL;
-    if (PyArray_CheckExact(slot->room))
-        slot->room = PyArray_Return(room);
-    return slot->room;
+    if (PyArray_CheckExact(slot->storage))
+        slot->storage = PyArray_Return(storage);
+    return slot->storage;
 }
 
 static PyObject *gather(const Plan *plan, Slot *slots)
@@ -192,7 +191,7 @@ static PyObject *run_in(Plan *plan, const Call *call, Slot *slots, offload_argum
         plan->brief = brief;
     PyObject *results = fine ? gather(plan, slots) : NULL;
     for (Py_ssize_t i = 0; i < run.slot_count; i++) {
-        Py_XDECREF(slots[i].room);
+        Py_XDECREF(slots[i].storage);
         Py_XDECREF(slots[i].target);
     }
     return results;
@@ -205,10 +204,7 @@ PyObject *plan_run(Plan *plan, const Call *call)
         offload_argument outputs[USUAL_OUTPUTS];
         return run_in(plan, call, slots, outputs);
     }
-    Slot *slots = PyMem_Calloc((size_t)plan->output_count, sizeof *slots);
-    offload_argument *outputs = PyMem_Calloc((size_t)plan->output_count, sizeof *outputs);
-    PyObject *results = slots && outputs ? run_in(plan, call, slots, outputs) : PyErr_NoMemory();
-    PyMem_Free(slots);
-    PyMem_Free(outputs);
-    return results;
+    SCOPED_MEMORY Slot *slots = allocate(plan->output_count, sizeof *slots);
+    SCOPED_MEMORY offload_argument *outputs = allocate(plan->output_count, sizeof *outputs);
+    return slots && outputs ? run_in(plan, call, slots, outputs) : NULL;
 }

@@ -1,5 +1,5 @@
 /* A prepared matrix product. _gemm.py sees to it that the arrays have its form. */
-#include "data.h"
+#include "device.h"
 
 typedef struct {
     PyObject ob_base;
@@ -57,9 +57,7 @@ static void free_handle(void *handle)
 static void product_dealloc(PyObject *self)
 {
     Product *product = (Product *)self;
-    device_retire(product->device, free_handle, product->handle);
-    Py_DECREF(product->device);
-    Py_TYPE(self)->tp_free(self);
+    device_free_holder(self, product->device, free_handle, product->handle);
 }
 
 static offload_status multiply(void *context)

@@ -98,9 +98,9 @@ static double scale_place(const Scale *scale, double value)
     return (value - scale->low) / (scale->high - scale->low);
 }
 
-void chart_add_series(Chart *chart, const char *name, size_t colour, Nature nature)
+void chart_add_series(Chart *chart, const char *name, size_t colour, Origin origin)
 {
-    const Series series = {.name = name, .colour = colour % CHART_COLOURS, .nature = nature};
+    const Series series = {.name = name, .colour = colour % CHART_COLOURS, .origin = origin};
     chart->failed |= !LIST_PUSH(chart->series, series);
 }
 
@@ -216,7 +216,7 @@ static void draw_series(const Chart *chart, const Series *series, Text *page)
     const Point *points = series->points.items;
     const size_t count = series->points.count;
     const bool dotted = chart->dots_only || (!chart->lines_only && count <= MOST_DOTS);
-    text_printf(page, "<g class=\"series c%zu %s\">", series->colour, nature_name(series->nature));
+    text_printf(page, "<g class=\"series c%zu %s\">", series->colour, origin_name(series->origin));
     if (!chart->dots_only)
         draw_path(chart, series, page);
     for (size_t i = 0; i < count; i++) {
@@ -236,8 +236,8 @@ static void draw_legend(const Chart *chart, Text *page)
         if (!series->name || !series->points.count)
             continue;
         text_printf(page, "<li><i class=\"c%zu %s%s\"></i>", series->colour,
-                    nature_name(series->nature), chart->dots_only ? " dot" : "");
-        html_name(page, "", series->name, series->nature, "</li>");
+                    origin_name(series->origin), chart->dots_only ? " dot" : "");
+        html_name(page, "", series->name, series->origin, "</li>");
     }
     text_append(page, "</ul>\n");
 }
@@ -300,7 +300,7 @@ static Scale fit_scale(const HeatMap *map, bool of_hardware)
     Scale scale = {0};
     for (size_t i = 0; i < map->cells.count; i++) {
         const HeatCell *cell = &map->cells.items[i];
-        if ((cell->nature == NATURE_HARDWARE) == of_hardware && scale_can_show(&scale, cell->value))
+        if ((cell->origin == ORIGIN_HARDWARE) == of_hardware && scale_can_show(&scale, cell->value))
             scale_include(&scale, cell->value);
     }
     /* Values that hardly differ get hardly different colours. */
@@ -324,14 +324,14 @@ static const HeatCell *find_cell(const HeatMap *map, const char *row, const char
 static void draw_cell(const HeatMap *map, const HeatCell *cell, const Scale *scale, Text *page)
 {
     const double place = scale_can_show(scale, cell->value) ? scale_place(scale, cell->value) : NAN;
-    text_printf(page, "<td class=\"%s\" style=\"--heat:%.2f\">", nature_name(cell->nature),
+    text_printf(page, "<td class=\"%s\" style=\"--heat:%.2f\">", origin_name(cell->origin),
                 fmax(map->lower_is_better ? 1 - place : place, 0));
     if (isnan(cell->value))
         html_wrap(page, "", cell->instead ? cell->instead : "\u2013", "");
     else
         html_figure(page, "", cell->value, map->unit, "");
-    if (cell->nature != NATURE_HARDWARE)
-        text_printf(page, "<small>%s</small>", nature_name(cell->nature));
+    if (cell->origin != ORIGIN_HARDWARE)
+        text_printf(page, "<small>%s</small>", origin_name(cell->origin));
     text_append(page, "</td>");
 }
 
@@ -357,7 +357,7 @@ void heat_map_draw(HeatMap *map, Text *page)
         for (size_t column = 0; column < columns.count; column++) {
             const HeatCell *cell = find_cell(map, rows.items[row], columns.items[column]);
             if (cell)
-                draw_cell(map, cell, &scales[cell->nature != NATURE_HARDWARE], &table.rows);
+                draw_cell(map, cell, &scales[cell->origin != ORIGIN_HARDWARE], &table.rows);
             else
                 text_append(&table.rows, "<td></td>");
         }

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     const char *name; /* NULL to leave it out of the legend */
     size_t colour;
-    Nature nature;
+    Origin origin;
     LIST(Point) points;
 } Series;
 
@@ -41,7 +41,7 @@ typedef struct {
 } Chart;
 
 /* `name` must last until the chart is drawn. */
-void chart_add_series(Chart *chart, const char *name, size_t colour, Nature nature);
+void chart_add_series(Chart *chart, const char *name, size_t colour, Origin origin);
 /* To the last series, in any order. */
 void chart_add_point(Chart *chart, Point point);
 /* Frees it too. A value that a scale cannot show breaks its line, and a note counts them. */
@@ -59,7 +59,7 @@ void labels_add(Labels *labels, const char *label);
 typedef struct {
     const char *row, *column; /* labels, which come in the order that they are first met */
     double value;
-    Nature nature;
+    Origin origin;
     const char *instead; /* a word to show where the value is NaN; or NULL */
 } HeatCell;
 

@@ -42,11 +42,11 @@ static size_t find_source(Digest *digest, Source source)
     return index;
 }
 
-Nature nature_of(const offload_device_info *device)
+Origin origin_of(const offload_device_info *device)
 {
     if (device && device->simulated)
-        return NATURE_SIMULATED;
-    return device && device->emulated ? NATURE_EMULATED : NATURE_HARDWARE;
+        return ORIGIN_SIMULATED;
+    return device && device->emulated ? ORIGIN_EMULATED : ORIGIN_HARDWARE;
 }
 
 size_t digest_device(Digest *digest, const offload_device_info *device)
@@ -54,12 +54,12 @@ size_t digest_device(Digest *digest, const offload_device_info *device)
     if (!device)
         return find_source(digest, (Source){.id = "unknown"});
     return find_source(digest,
-                       (Source){device->id, device->name, device->driver, nature_of(device)});
+                       (Source){device->id, device->name, device->driver, origin_of(device)});
 }
 
 size_t digest_board(Digest *digest, const offload_model *model)
 {
-    return find_source(digest, (Source){model->platform, model->board, NULL, NATURE_MODELLED});
+    return find_source(digest, (Source){model->platform, model->board, NULL, ORIGIN_MODELLED});
 }
 
 static bool stays(const Excerpt *excerpt, const void *item, uint64_t latest)

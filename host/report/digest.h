@@ -29,7 +29,7 @@ typedef struct {
 /* A device, or a modelled board. */
 typedef struct {
     const char *id, *name, *driver;
-    Nature nature;
+    Origin origin;
 } Source;
 
 /* One source's time at one size, for one sample or matrix. In seconds; NaN where unknown. */
@@ -76,7 +76,7 @@ typedef struct {
     int64_t run;
     Cells settings, cells;
     const char *device, *reason; /* empty if there is none */
-    Nature nature;
+    Origin origin;
 } SweepRun;
 
 /* Empty when zeroed. */
@@ -115,7 +115,7 @@ const char *digest_keep(Digest *digest, const char *string);
 /* These give the source's index. `device` may be NULL. */
 size_t digest_device(Digest *digest, const offload_device_info *device);
 size_t digest_board(Digest *digest, const offload_model *model);
-Nature nature_of(const offload_device_info *device);
+Origin origin_of(const offload_device_info *device);
 
 /* Steps never decrease. */
 void excerpt_add(Digest *digest, Excerpt *excerpt, const void *item, size_t size);

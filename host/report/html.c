@@ -5,10 +5,10 @@
 
 #define NO_BREAK "\u00a0"
 
-const char *nature_name(Nature nature)
+const char *origin_name(Origin origin)
 {
     static const char *const names[] = {"hardware", "emulated", "simulated", "modelled"};
-    return names[nature];
+    return names[origin];
 }
 
 void html_wrap(Text *page, const char *before, const char *text, const char *after)
@@ -60,12 +60,12 @@ void html_figure(Text *page, const char *before, double value, Unit unit, const 
     text_append(page, after);
 }
 
-void html_name(Text *page, const char *before, const char *name, Nature nature, const char *after)
+void html_name(Text *page, const char *before, const char *name, Origin origin, const char *after)
 {
     html_wrap(page, before, name, "");
-    if (nature != NATURE_HARDWARE)
-        text_printf(page, " <span class=\"tag %s\">%s</span>", nature_name(nature),
-                    nature_name(nature));
+    if (origin != ORIGIN_HARDWARE)
+        text_printf(page, " <span class=\"tag %s\">%s</span>", origin_name(origin),
+                    origin_name(origin));
     text_append(page, after);
 }
 
@@ -87,12 +87,12 @@ void html_close_section(Text *page)
     text_append(page, "</section>\n");
 }
 
-void html_tile(Text *page, const char *label, double value, Unit unit, Nature nature)
+void html_tile(Text *page, const char *label, double value, Unit unit, Origin origin)
 {
     if (isnan(value))
         return;
     html_figure(page, "<div><b>", value, unit, "</b>");
-    html_name(page, "", label, nature, "</div>\n");
+    html_name(page, "", label, origin, "</div>\n");
 }
 
 void html_next_row(HtmlTable *table)
@@ -108,9 +108,9 @@ Text *html_column(HtmlTable *table, const char *heading, bool of_text)
     return &table->rows;
 }
 
-void html_text_cell(HtmlTable *table, const char *heading, const char *text, Nature nature)
+void html_text_cell(HtmlTable *table, const char *heading, const char *text, Origin origin)
 {
-    html_name(html_column(table, heading, true), "<td class=\"text\">", text, nature, "</td>");
+    html_name(html_column(table, heading, true), "<td class=\"text\">", text, origin, "</td>");
 }
 
 void html_cell(HtmlTable *table, const char *heading, double value, Unit unit)

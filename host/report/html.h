@@ -16,10 +16,10 @@ typedef enum {
 } Unit;
 
 /* Where a figure comes from. Only the first is a measurement of hardware. */
-typedef enum { NATURE_HARDWARE, NATURE_EMULATED, NATURE_SIMULATED, NATURE_MODELLED } Nature;
+typedef enum { ORIGIN_HARDWARE, ORIGIN_EMULATED, ORIGIN_SIMULATED, ORIGIN_MODELLED } Origin;
 
 /* The word for it, which is also its class in the style sheet. */
-const char *nature_name(Nature nature);
+const char *origin_name(Origin origin);
 
 /* These put text between two pieces of markup. It is safe in an element or a quoted attribute, and
  * bytes that are not UTF-8 become U+FFFD. */
@@ -27,7 +27,7 @@ void html_wrap(Text *page, const char *before, const char *text, const char *aft
 /* Three digits and a prefix: "12.3 µs". A number with no unit gets five. */
 void html_figure(Text *page, const char *before, double value, Unit unit, const char *after);
 /* A name, with a tag if it is not hardware. */
-void html_name(Text *page, const char *before, const char *name, Nature nature, const char *after);
+void html_name(Text *page, const char *before, const char *name, Origin origin, const char *after);
 /* Markup that was written apart. If memory ran out for it, the page fails. */
 void html_include(Text *page, const char *before, const Text *part, const char *after);
 
@@ -35,7 +35,7 @@ void html_include(Text *page, const char *before, const Text *part, const char *
 void html_open_section(Text *page, const char *title, const char *explanation);
 void html_close_section(Text *page);
 /* A headline figure, for the row at the top. NaN gives none. */
-void html_tile(Text *page, const char *label, double value, Unit unit, Nature nature);
+void html_tile(Text *page, const char *label, double value, Unit unit, Origin origin);
 
 /* Empty when zeroed. Each cell names its column, and the first row's give the headings. */
 typedef struct {
@@ -47,7 +47,7 @@ typedef struct {
 void html_next_row(HtmlTable *table);
 /* NaN is shown as a dash, unless there is no unit. */
 void html_cell(HtmlTable *table, const char *heading, double value, Unit unit);
-void html_text_cell(HtmlTable *table, const char *heading, const char *text, Nature nature);
+void html_text_cell(HtmlTable *table, const char *heading, const char *text, Origin origin);
 /* Where to write a cell's own markup. */
 Text *html_column(HtmlTable *table, const char *heading, bool of_text);
 /* With a `summary` it is folded away under that. */

@@ -59,19 +59,19 @@ void report_add_setting(Report *report, const char *name, const char *value)
 static void take_headlines(Digest *digest, const offload_event *event)
 {
     Text *tiles = &digest->tiles;
-    const Nature nature = nature_of(event->product ? event->product->device : event->device);
+    const Origin origin = origin_of(event->product ? event->product->device : event->device);
     if (event->product) {
-        if (nature != NATURE_SIMULATED) { /* whose time is among the timings */
+        if (origin != ORIGIN_SIMULATED) { /* whose time is among the timings */
             html_tile(tiles, "useful arithmetic", event->product->gflops * 1e9, UNIT_FLOP_RATE,
-                      nature);
-            html_tile(tiles, "for a product", event->product->seconds, UNIT_SECONDS, nature);
+                      origin);
+            html_tile(tiles, "for a product", event->product->seconds, UNIT_SECONDS, origin);
         }
-        html_tile(tiles, "spent on padding", event->product->padding, UNIT_SHARE, NATURE_HARDWARE);
+        html_tile(tiles, "spent on padding", event->product->padding, UNIT_SHARE, ORIGIN_HARDWARE);
     } else if (event->test) {
-        html_tile(tiles, "test loss", event->test->loss, UNIT_NONE, nature);
-        html_tile(tiles, "test accuracy", event->test->accuracy, UNIT_SHARE, nature);
+        html_tile(tiles, "test loss", event->test->loss, UNIT_NONE, origin);
+        html_tile(tiles, "test accuracy", event->test->accuracy, UNIT_SHARE, origin);
     } else if (event->prediction && !event->prediction->values) {
-        html_tile(tiles, "rows predicted", (double)event->prediction->rows, UNIT_COUNT, nature);
+        html_tile(tiles, "rows predicted", (double)event->prediction->rows, UNIT_COUNT, origin);
     }
 }
 
@@ -170,10 +170,10 @@ static void put_failure(const Digest *digest, const Error *error, Text *page)
     html_wrap(page, "", error->message, "</pre></div>\n");
 }
 
-static bool has_nature(const Digest *digest, Nature nature)
+static bool has_origin(const Digest *digest, Origin origin)
 {
     for (size_t i = 0; i < digest->sources.count; i++) {
-        if (digest->sources.items[i].nature == nature)
+        if (digest->sources.items[i].origin == origin)
             return true;
     }
     return false;
@@ -185,18 +185,18 @@ static void put_caveats(const Digest *digest, Text *page)
     if (digest->resumed)
         text_append(page, "<p class=\"note\">This run continued an earlier one. Its time in all, "
                           "and the times of rounds, cover only what was left to do.</p>\n");
-    if (has_nature(digest, NATURE_EMULATED))
+    if (has_origin(digest, ORIGIN_EMULATED))
         text_append(page, "<p class=\"note\"><span class=\"tag emulated\">emulated</span> figures "
                           "are drawn with dashes. This machine's processor stood in for the "
                           "device, so their times say nothing about real hardware.</p>\n");
-    if (has_nature(digest, NATURE_SIMULATED))
+    if (has_origin(digest, ORIGIN_SIMULATED))
         text_append(
             page,
             "<p class=\"note\"><span class=\"tag simulated\">simulated</span> figures "
             "are drawn with dots. A size's time is the Verilog's cycles at a board's clock, with "
             "a modelled memory and link. The time in all, a frame's, an epoch's and a shared "
             "round's are the simulator's own.</p>\n");
-    if (has_nature(digest, NATURE_MODELLED))
+    if (has_origin(digest, ORIGIN_MODELLED))
         text_append(page, "<p class=\"note\"><span class=\"tag modelled\">modelled</span> figures "
                           "are drawn with dots. They are a cycle model's estimates for a board, "
                           "not measurements.</p>\n");
@@ -208,27 +208,27 @@ static void put_caveats(const Digest *digest, Text *page)
 
 static void put_tiles(const Digest *digest, const offload_totals *totals, Text *page)
 {
-    const Nature nature = has_nature(digest, NATURE_EMULATED)    ? NATURE_EMULATED
-                          : has_nature(digest, NATURE_SIMULATED) ? NATURE_SIMULATED
-                                                                 : NATURE_HARDWARE;
+    const Origin origin = has_origin(digest, ORIGIN_EMULATED)    ? ORIGIN_EMULATED
+                          : has_origin(digest, ORIGIN_SIMULATED) ? ORIGIN_SIMULATED
+                                                                 : ORIGIN_HARDWARE;
     text_append(page, "<div class=\"tiles\">\n");
     put_training_tiles(digest, page);
     html_include(page, "", &digest->tiles, "");
     if (totals && totals->members > 1)
-        html_tile(page, "devices sharing the work", totals->members, UNIT_COUNT, nature);
+        html_tile(page, "devices sharing the work", totals->members, UNIT_COUNT, origin);
     if (digest->result_count > 1)
-        html_tile(page, "matrices", (double)digest->result_count, UNIT_COUNT, NATURE_HARDWARE);
+        html_tile(page, "matrices", (double)digest->result_count, UNIT_COUNT, ORIGIN_HARDWARE);
     if (digest->runs.count)
-        html_tile(page, "runs", (double)digest->runs.count, UNIT_COUNT, NATURE_HARDWARE);
+        html_tile(page, "runs", (double)digest->runs.count, UNIT_COUNT, ORIGIN_HARDWARE);
     if (totals && totals->live) {
-        html_tile(page, "p50 of a frame", totals->p50_us * 1e-6, UNIT_SECONDS, nature);
-        html_tile(page, "p99 of a frame", totals->p99_us * 1e-6, UNIT_SECONDS, nature);
+        html_tile(page, "p50 of a frame", totals->p50_us * 1e-6, UNIT_SECONDS, origin);
+        html_tile(page, "p99 of a frame", totals->p99_us * 1e-6, UNIT_SECONDS, origin);
     }
     if (totals) {
         html_tile(page, "in all", totals->seconds, UNIT_SECONDS,
-                  has_nature(digest, NATURE_HARDWARE) ? NATURE_HARDWARE : nature);
+                  has_origin(digest, ORIGIN_HARDWARE) ? ORIGIN_HARDWARE : origin);
         html_tile(page, "peak memory", (double)totals->peak_memory_bytes, UNIT_BYTES,
-                  NATURE_HARDWARE);
+                  ORIGIN_HARDWARE);
     }
     text_append(page, "</div>\n");
 }
@@ -250,7 +250,7 @@ static void put_machine(const Digest *digest, Text *page)
     html_wrap(page, "<dt>offload</dt><dd>", offload_version(), "</dd>\n");
     for (size_t i = 0; i < digest->sources.count; i++) {
         const Source *source = &digest->sources.items[i];
-        html_name(page, "<dt>", source->id, source->nature, "</dt>");
+        html_name(page, "<dt>", source->id, source->origin, "</dt>");
         html_wrap(page, "<dd>", source->name, "");
         html_wrap(page, "<small>", source->driver, "</small></dd>\n");
     }

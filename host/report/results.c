@@ -37,7 +37,7 @@ void take_result(Digest *digest, const offload_result *result)
     html_cell(table, "Round", (double)result->round, UNIT_COUNT);
     html_cell(table, "Matrix", (double)result->matrix, UNIT_COUNT);
     for (size_t i = 0; i < result->file_count; i++)
-        html_text_cell(table, result->files[i]->input, result->files[i]->name, NATURE_HARDWARE);
+        html_text_cell(table, result->files[i]->input, result->files[i]->name, ORIGIN_HARDWARE);
     for (size_t i = 0; i < result->value_count; i++)
         put_value(html_column(table, result->values[i]->form.name, false), result->values[i]);
 }
@@ -61,7 +61,7 @@ static void put_summary_chart(const Digest *digest, size_t index, Text *page)
                    .x = {"round", UNIT_COUNT, false},
                    .y = {"mean over the matrices", UNIT_NONE, false}};
     double low = INFINITY, high = 0;
-    chart_add_series(&chart, NULL, 0, NATURE_HARDWARE);
+    chart_add_series(&chart, NULL, 0, ORIGIN_HARDWARE);
     FOR_EXCERPT (RoundSummary, summary, &digest->summaries) {
         const double mean = summary->means[index];
         chart_add_point(&chart, (Point){(double)summary->round, mean, 0});

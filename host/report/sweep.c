@@ -34,7 +34,7 @@ void take_row(Digest *digest, const offload_row *row)
         .cells = {digest_allocate(digest, row->cell_count * sizeof(offload_cell)), 0},
         .device = digest_keep(digest, row->device ? row->device->id : NULL),
         .reason = digest_keep(digest, row->reason),
-        .nature = nature_of(row->device)};
+        .origin = origin_of(row->device)};
     for (size_t i = 0; run.settings.items && i < row->setting_count; i++)
         keep_cell(digest, &run.settings, &digest->swept_paths,
                   (offload_cell){row->settings[i]->path, row->settings[i]->text, NAN});
@@ -97,7 +97,7 @@ static void put_map(Digest *digest, size_t figure, const char *across, Text *pag
         const offload_cell *found = find_cell(&run->cells, figures[figure].name);
         const HeatCell cell = {label_down(digest, run, across),
                                *across ? setting_of(run, across) : "",
-                               found ? found->number * figures[figure].factor : NAN, run->nature,
+                               found ? found->number * figures[figure].factor : NAN, run->origin,
                                *run->reason ? "failed" : NULL};
         page->failed |= !LIST_PUSH(map.cells, cell);
     }
@@ -109,8 +109,8 @@ static void add_run(const SweepRun *run, const Labels *paths, const Labels *name
     html_next_row(table);
     html_cell(table, "Run", (double)run->run, UNIT_COUNT);
     for (size_t i = 0; i < paths->count; i++)
-        html_text_cell(table, paths->items[i], setting_of(run, paths->items[i]), NATURE_HARDWARE);
-    html_text_cell(table, "Ran on", run->device, run->nature);
+        html_text_cell(table, paths->items[i], setting_of(run, paths->items[i]), ORIGIN_HARDWARE);
+    html_text_cell(table, "Ran on", run->device, run->origin);
     for (size_t i = 0; i < names->count; i++) {
         const offload_cell *cell = find_cell(&run->cells, names->items[i]);
         if (cell && !cell->text)

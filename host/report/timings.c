@@ -162,7 +162,7 @@ typedef struct {
     bool repeats; /* two of them have one size */
 } Sizes;
 
-static Sizes survey(const Digest *digest)
+static Sizes find_sizes(const Digest *digest)
 {
     const Timing *first = (const Timing *)digest->timings.items;
     Sizes sizes = {first, first, first, false, false};
@@ -191,7 +191,7 @@ static void put_latency_chart(const Digest *digest, const Sizes *sizes, Text *pa
     if (!by_size)
         chart.x = (Scale){.title = "round", .unit = UNIT_COUNT};
     for (size_t i = 0; i < digest->sources.count; i++) {
-        chart_add_series(&chart, digest->sources.items[i].id, i, digest->sources.items[i].nature);
+        chart_add_series(&chart, digest->sources.items[i].id, i, digest->sources.items[i].origin);
         FOR_EXCERPT (Timing, timing, &digest->timings) {
             const double x = by_size ? timing->work : (double)timing->round;
             if (timing->source == i)
@@ -216,7 +216,7 @@ static void put_latency_map(const Digest *digest, Text *page)
     FOR_EXCERPT (Timing, timing, &digest->timings) {
         const Source *source = &digest->sources.items[timing->source];
         page->failed |= !LIST_PUSH(map.cells, (HeatCell){timing->label, source->id, timing->seconds,
-                                                         source->nature, NULL});
+                                                         source->origin, NULL});
     }
     html_open_section(page, "Latency by device", "The stronger the colour, the shorter the time.");
     heat_map_draw(&map, page);
@@ -235,7 +235,7 @@ static void distribution_add(Chart *chart, const Digest *digest, const Timing *t
 {
     const Source *source = &digest->sources.items[timing->source];
     const double count = (double)timing->quantile_count;
-    chart_add_series(chart, source->id, timing->source, source->nature);
+    chart_add_series(chart, source->id, timing->source, source->origin);
     for (size_t i = 0; i < timing->quantile_count; i++) {
         const double time = timing->quantiles[i], rank = (double)i;
         if (timing->quantile_count == QUANTILES) {
@@ -273,7 +273,7 @@ static void put_distribution_of_rounds(const Digest *digest, const Timing *size,
     for (size_t i = 0; i < digest->sources.count; i++) {
         LIST(double) samples = {0};
         FOR_EXCERPT (Timing, timing, &digest->timings) {
-            if (timing->source == i && digest->sources.items[i].nature != NATURE_MODELLED)
+            if (timing->source == i && digest->sources.items[i].origin != ORIGIN_MODELLED)
                 page->failed |= !LIST_PUSH(samples, timing->seconds);
         }
         distribution_add_samples(&chart, digest, i, samples.items, samples.count);
@@ -302,11 +302,11 @@ enum { SIZES_COMPARED = 3, SIZES_OF_A_RUN = 6, SIZES_OF_A_SWEEP = 12 };
 static const char *const parts[] = {"kernel", "transfer", "other"};
 
 /* Queues overlap, so the device's times may add up to more than the whole. */
-static void put_bar(const Timing *timing, Nature nature, Text *page)
+static void put_bar(const Timing *timing, Origin origin, Text *page)
 {
     const double busy = timing->kernel + timing->transfer, whole = fmax(timing->seconds, busy);
     const double times[] = {timing->kernel, timing->transfer, whole - busy};
-    text_printf(page, "<div class=\"bar %s\">", nature_name(nature));
+    text_printf(page, "<div class=\"bar %s\">", origin_name(origin));
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const double percent = 100 * times[i] / whole;
         if (!(percent >= 0.05))
@@ -324,8 +324,8 @@ static void put_bar(const Timing *timing, Nature nature, Text *page)
 static void put_line(const Digest *digest, const Timing *timing, Text *page)
 {
     const Source *source = &digest->sources.items[timing->source];
-    html_name(page, "<div>", source->id, source->nature, "</div>");
-    put_bar(timing, source->nature, page);
+    html_name(page, "<div>", source->id, source->origin, "</div>");
+    put_bar(timing, source->origin, page);
     html_figure(page, "<div class=\"total\">", timing->seconds, UNIT_SECONDS, "");
     if (!isnan(timing->setup))
         html_figure(page, " <small>set-up ", timing->setup, UNIT_SECONDS, "</small>");
@@ -382,8 +382,8 @@ static void add_row(const Digest *digest, const Timing *timing, HtmlTable *table
     if (of_rounds)
         html_cell(table, "Round", (double)timing->round, UNIT_COUNT);
     html_text_cell(table, of_rounds || compares ? "Size" : "m x n x k", timing->label,
-                   NATURE_HARDWARE);
-    html_text_cell(table, "Device", source->id, source->nature);
+                   ORIGIN_HARDWARE);
+    html_text_cell(table, "Device", source->id, source->origin);
     html_cell(table, of_rounds ? "Matrices" : "Runs", timing->runs, UNIT_COUNT);
     html_cell(table,
               of_rounds  ? "Each"
@@ -402,7 +402,7 @@ static void add_row(const Digest *digest, const Timing *timing, HtmlTable *table
         return;
     html_cell(table, "Set-up", timing->setup, UNIT_SECONDS);
     Text *error = html_column(table, "Error", false);
-    if (source->nature == NATURE_MODELLED)
+    if (source->origin == ORIGIN_MODELLED)
         text_append(error, "<td>\u2013</td>");
     else
         text_printf(error,
@@ -425,7 +425,7 @@ void put_timings(const Digest *digest, Text *page)
 {
     if (!digest->timings.count)
         return;
-    const Sizes sizes = survey(digest);
+    const Sizes sizes = find_sizes(digest);
     if (digest->compares ? sizes_differ(&sizes) : sizes.several)
         put_latency_chart(digest, &sizes, page);
     if (digest->compares && (digest->sweeps || sizes.repeats))

@@ -27,13 +27,13 @@ void take_modelled_epoch(Digest *digest, const offload_model *model)
 void take_layer(Digest *digest, const offload_event *event)
 {
     const offload_layer *layer = event->layer;
-    const bool emulated = nature_of(event->device) == NATURE_EMULATED;
+    const bool emulated = origin_of(event->device) == ORIGIN_EMULATED;
     HtmlTable *table = &digest->layers;
     html_next_row(table);
     html_cell(table, "Layer", (double)layer->layer, UNIT_COUNT);
     html_cell(table, "Inputs", (double)layer->inputs, UNIT_COUNT);
     html_cell(table, "Outputs", (double)layer->outputs, UNIT_COUNT);
-    html_text_cell(table, "Block", layer->block, NATURE_HARDWARE);
+    html_text_cell(table, "Block", layer->block, ORIGIN_HARDWARE);
     html_cell(table, "Padding", layer->padding, UNIT_SHARE);
     html_cell(table, emulated ? "Arithmetic (emulated)" : "Arithmetic", layer->gflops * 1e9,
               UNIT_FLOP_RATE);
@@ -44,9 +44,9 @@ static const Epoch *last_epoch(const Curve *curve)
     return (const Epoch *)curve->epochs.items + curve->epochs.count - 1;
 }
 
-static Nature nature_of_epoch(const Digest *digest, const Epoch *epoch)
+static Origin origin_of_epoch(const Digest *digest, const Epoch *epoch)
 {
-    return digest->sources.items[epoch->source].nature;
+    return digest->sources.items[epoch->source].origin;
 }
 
 /* `figure` is the offset of a double in offload_epoch. Positive values over a wide range make the
@@ -54,7 +54,7 @@ static Nature nature_of_epoch(const Digest *digest, const Epoch *epoch)
 static void add_curve(Chart *chart, const Digest *digest, const Curve *curve, const char *name,
                       size_t figure)
 {
-    chart_add_series(chart, name, chart->series.count, nature_of_epoch(digest, last_epoch(curve)));
+    chart_add_series(chart, name, chart->series.count, origin_of_epoch(digest, last_epoch(curve)));
     double low = INFINITY, high = 0;
     FOR_EXCERPT (Epoch, epoch, &curve->epochs) {
         const double value = *(const double *)((const char *)&epoch->figures + figure);
@@ -106,10 +106,10 @@ static void put_epoch_times(const Digest *digest, Text *page)
     for (size_t i = 0; i < digest->sources.count; i++) {
         const Source *source = &digest->sources.items[i];
         LIST(double) samples = {0};
-        chart_add_series(&times, source->id, i, source->nature);
+        chart_add_series(&times, source->id, i, source->origin);
         FOR_EXCERPT (Epoch, epoch, &digest->curves[0].epochs) {
             const double number = (double)epoch->figures.epoch;
-            if (source->nature == NATURE_MODELLED && !isnan(epoch->modelled_seconds))
+            if (source->origin == ORIGIN_MODELLED && !isnan(epoch->modelled_seconds))
                 chart_add_point(&times, (Point){number, epoch->modelled_seconds, 0});
             if (epoch->source != i)
                 continue;
@@ -133,7 +133,7 @@ static void put_epoch_table(const Digest *digest, Text *page)
         const Source *source = &digest->sources.items[epoch->source];
         html_next_row(&table);
         html_cell(&table, "Epoch", (double)figures->epoch, UNIT_COUNT);
-        html_text_cell(&table, "Device", source->id, source->nature);
+        html_text_cell(&table, "Device", source->id, source->origin);
         html_cell(&table, "Loss", figures->loss, UNIT_NONE);
         html_cell(&table, "Accuracy", figures->accuracy, UNIT_SHARE);
         if (last_epoch(digest->curves)->figures.tested) {
@@ -153,10 +153,10 @@ void put_training_tiles(const Digest *digest, Text *page)
         return;
     const Epoch *epoch = last_epoch(digest->curves);
     const offload_epoch *last = &epoch->figures;
-    const Nature nature = nature_of_epoch(digest, epoch);
-    html_tile(page, "final loss", last->loss, UNIT_NONE, nature);
-    html_tile(page, "test accuracy", last->tested ? last->test_accuracy : NAN, UNIT_SHARE, nature);
-    html_tile(page, "in the last epoch", last->gflops * 1e9, UNIT_FLOP_RATE, nature);
+    const Origin origin = origin_of_epoch(digest, epoch);
+    html_tile(page, "final loss", last->loss, UNIT_NONE, origin);
+    html_tile(page, "test accuracy", last->tested ? last->test_accuracy : NAN, UNIT_SHARE, origin);
+    html_tile(page, "in the last epoch", last->gflops * 1e9, UNIT_FLOP_RATE, origin);
 }
 
 void put_training(Digest *digest, Text *page)
