@@ -106,6 +106,7 @@ Status data_end_reading(offload_data *data, Poll poll)
 static Status write_kept(const offload_data *data, Tensor from, const void *elements)
 {
     from.data = (void *)elements;
+    from.kept = NULL;
     TRY(device_handle_enter(data->device));
     return device_handle_leave(data->device, kept_write(data->kept, &from));
 }
@@ -150,7 +151,10 @@ offload_status offload_data_write(offload_data *data, const void *elements)
 static Status read_kept(const offload_data *data, void *elements)
 {
     TRY(device_handle_enter(data->device));
-    return device_handle_leave(data->device, kept_read(data->kept, elements));
+    const Status status = kept_fetch(data->kept, &(RunCounters){0});
+    if (status == STATUS_OK)
+        memcpy(elements, data->array.data, tensor_bytes(&data->array));
+    return device_handle_leave(data->device, status);
 }
 
 offload_status offload_data_read(offload_data *data, void *elements)

@@ -105,9 +105,7 @@ static Status reserve_outputs(offload_formula *formula)
     formula->outputs = calloc(most + 1, sizeof *formula->outputs);
     formula->forms = calloc(most + 1, sizeof *formula->forms);
     formula->bound = calloc(formula->input_count + most + 1, sizeof *formula->bound);
-    formula->kept = (KeptArray **)calloc(formula->input_count + most + 1, sizeof(KeptArray *));
-    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound ||
-        !formula->kept)
+    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound)
         return FAIL_NO_MEMORY();
     return STATUS_OK;
 }
@@ -271,7 +269,6 @@ void offload_formula_free(offload_formula *formula)
     free(formula->types);
     free(formula->inputs);
     free(formula->bound);
-    free((void *)formula->kept);
     device_handle_release(formula->device);
     free(formula->needs_data);
     free(formula->values);

@@ -24,7 +24,6 @@ struct offload_formula {
 
     /* The inputs and then the outputs of offload_formula_run_with. */
     Tensor *bound;
-    KeptArray **kept;
 
     int64_t one;
     offload_counters counters;

@@ -32,7 +32,7 @@ static Status enter(const offload_formula *formula)
     return device_handle_enter(formula->device);
 }
 
-static Status run(offload_formula *formula, const Binding *binding, bool has_kept)
+static Status run(offload_formula *formula, const Binding *binding)
 {
     for (size_t i = 0; i < formula->given_count; i++) {
         const Tensor *input = &binding->inputs[i];
@@ -44,9 +44,7 @@ static Status run(offload_formula *formula, const Binding *binding, bool has_kep
                         formula->types[i].name);
     }
     RunCounters counters = {0};
-    const Status status =
-        has_kept ? computation_run_kept(formula->computation, binding, formula->kept, &counters)
-                 : computation_run(formula->computation, binding, 1, &counters);
+    const Status status = computation_run(formula->computation, binding, 1, &counters);
     formula->counters = public_counters(&counters, formula->counters.passes);
     return status;
 }
@@ -58,7 +56,7 @@ static Status run_on_pointers(offload_formula *formula, const void *const *input
         TRY(point_input(formula, i, inputs[i], &formula->inputs[i]));
     for (size_t i = 0; i < formula->output_count; i++)
         TRY(point_output(formula, i, outputs[i], &formula->outputs[i]));
-    return run(formula, &(Binding){formula->inputs, formula->outputs}, false);
+    return run(formula, &(Binding){formula->inputs, formula->outputs});
 }
 
 offload_status offload_formula_run(offload_formula *formula, const void *const *inputs,
@@ -90,7 +88,6 @@ static Status take_data(offload_formula *formula, size_t place, const offload_da
         return FAIL(STATUS_INVALID,
                     "%s is kept on another device; read it, and keep it on this one", name);
     *array = *held;
-    formula->kept[place] = data->kept;
     return STATUS_OK;
 }
 
@@ -119,7 +116,7 @@ static Status bind_output(offload_formula *formula, size_t index, const offload_
                     "offload_formula_compile",
                     name);
     for (size_t i = 0; i < place; i++) {
-        if (formula->kept[i] == given->data->kept)
+        if (formula->bound[i].kept == given->data->kept)
             return FAIL(STATUS_INVALID,
                         "the output %s is also another argument; keep a second array for it", name);
     }
@@ -136,22 +133,19 @@ static Status run_on_arguments(offload_formula *formula, const offload_argument 
                                const offload_argument *outputs)
 {
     const size_t first_output = formula->input_count;
-    bool has_kept = false;
     for (size_t i = 0; i < first_output + formula->output_count; i++) {
         const bool is_input = i < first_output;
         formula->bound[i] = is_input ? formula->inputs[i] : formula->outputs[i - first_output];
-        formula->kept[i] = NULL;
         if (i < formula->given_count)
             TRY(bind_input(formula, i, &inputs[i]));
         else if (!is_input)
             TRY(bind_output(formula, i - first_output, &outputs[i - first_output]));
-        has_kept |= formula->kept[i] != NULL;
     }
     for (size_t i = 0; i < formula->given_count; i++) {
         if (reads_data(formula, i, inputs[i].data))
             TRY(data_begin_reading(inputs[i].data));
     }
-    TRY(run(formula, &(Binding){formula->bound, formula->bound + first_output}, has_kept));
+    TRY(run(formula, &(Binding){formula->bound, formula->bound + first_output}));
     for (size_t i = 0; i < formula->given_count; i++) {
         if (reads_data(formula, i, inputs[i].data))
             TRY(data_end_reading(inputs[i].data, device_handle_poll(formula->device)));

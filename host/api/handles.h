@@ -4,6 +4,7 @@
 
 #include "events/events.h"
 #include "io/change_watch.h"
+#include "runtime/kept.h"
 #include "session/device.h"
 
 struct offload_data {

@@ -1,7 +1,5 @@
 #include "gemm/kept.h"
 
-#include "runtime/depot.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -10,7 +8,7 @@ typedef struct {
     RunCounters *counters;
     KeptArray *kept[PART_COUNT];
     Plane planes[PART_COUNT]; /* in host memory */
-    Image images[PART_COUNT]; /* of kept matrices; the address is 0 where there is no place */
+    Tensor pinned[PART_COUNT];
 } Call;
 
 static Status prepare(KeptProduct *self, const Plane planes[PART_COUNT], bool plain)
@@ -20,9 +18,10 @@ static Status prepare(KeptProduct *self, const Plane planes[PART_COUNT], bool pl
     memcpy(self->planes, planes, sizeof self->planes);
     ExecutorOptions options = *executor_budgets(self->executor);
     options.resident &= plain; /* a kept array changes at the same address */
-    options.memory -= depot_host_image_bytes(self->executor);
+    const Heap *heap = executor_heap(self->executor);
+    options.memory = heap_scratch_room(heap, (Budgets){0}).host;
     if (problem_lies_on_device(&problem))
-        options.device_memory = depot_chunk_bytes(self->executor);
+        options.device_memory = heap->passage.bytes;
     self->arranged = ARRANGED_NOT;
     product_free(&self->product);
     TRY(product_prepare(&self->product, self->device, self->pool, &options, &problem));
@@ -79,25 +78,17 @@ static bool is_packed(const Call *call, Part part)
     return part == PART_BIAS && call->self->problem.form.bias == BIAS_ACROSS_ROW;
 }
 
-static Image image_for(const Call *call, Part part)
-{
-    const Plane *plane = &call->planes[part];
-    if (is_packed(call, part))
-        return image_make(call->kept[part], 0);
-    if (plane_needs_converting(plane))
-        return image_make_converted(call->kept[part], plane_rows(plane), plane->precision);
-    return image_make_matrix(call->kept[part], plane_rows(plane));
-}
-
 static Plane plane_of_image(const Call *call, Part part)
 {
     const Plane *host = &call->planes[part];
-    Plane plane = plane_in_memory(plane_rows(host), plane_columns(host), host->precision,
-                                  operand_host_memory(call->images[part].address));
-    plane.array.kind = STORAGE_DEVICE;
+    const Tensor *pinned = &call->pinned[part];
+    if (!call->kept[part] || pinned->data == host->array.data)
+        return *host;
+    Plane plane =
+        plane_in_memory(plane_rows(host), plane_columns(host), host->precision, pinned->data);
+    plane.array.kind = pinned->kind;
     if (!is_packed(call, part))
-        plane.array.strides[0] =
-            (int64_t)padded_line_bytes(plane_columns(host), precision_size(host->precision));
+        plane.array.strides[0] = pinned->strides[0];
     return plane;
 }
 
@@ -119,90 +110,50 @@ static Status load_piece(void *context, const Rectangle *piece, char *to, uint64
     return plane_load(&source->loader, source->plane, *piece, to, pitch);
 }
 
-/* The host converts what the device cannot, and names a number that overflows. */
-static Status convert(const Call *call, Part part, Image *image)
+static Status pin_part(Call *call, Part part)
 {
-    TRY(image_round(image, call->counters));
-    if (!image->blank)
-        return STATUS_OK;
-    TRY(depot_fetch(image->kept, call->counters));
+    const Plane *plane = &call->planes[part];
+    const uint64_t rows = is_packed(call, part) ? 1 : plane_rows(plane);
+    if (part == PART_C)
+        return kept_pin_output(call->kept[part], rows, call->counters, &call->pinned[part]);
     Source source = source_of(call, part);
-    const Status status = image_fill(image, (ImageSource){load_piece, &source}, call->counters);
+    const Conversion conversion = {plane->precision, {load_piece, &source}};
+    const Status status =
+        kept_pin_input(call->kept[part], rows, plane_needs_converting(plane) ? &conversion : NULL,
+                       call->counters, &call->pinned[part]);
     loader_free(&source.loader);
     return status;
 }
 
-/* Without room for an image, the run converts the operand in panels. */
-static Status use_host_image(Call *call, Part part)
-{
-    Plane *plane = &call->planes[part];
-    HostImage *image = kept_host_image(call->kept[part], plane->precision);
-    if (!image)
-        return STATUS_OK;
-    const Rectangle whole = {0, 0, plane_rows(plane), plane_columns(plane)};
-    if (!image->made) {
-        Source source = source_of(call, part);
-        const Status status = load_piece(&source, &whole, image->data, image->bytes / whole.rows);
-        loader_free(&source.loader);
-        TRY(status);
-        image->made = true;
-    }
-    *plane = plane_in_memory(whole.rows, whole.columns, plane->precision, image->data);
-    return STATUS_OK;
-}
-
-static Status convert_operands(const Call *call)
-{
-    for (Part part = PART_A; part <= PART_B; part++) {
-        Image *image = call->images[part].address ? depot_find(&call->images[part]) : NULL;
-        if (image && image->blank)
-            TRY(convert(call, part, image));
-    }
-    return STATUS_OK;
-}
-
-/* C comes last, so that it keeps its values if an operand is refused. */
-static Status place_images(Call *call)
-{
-    for (Part part = 0; part < PART_COUNT; part++) {
-        if (call->kept[part])
-            call->images[part] = image_for(call, part);
-    }
-    depot_claim(call->self->executor, call->images, PART_COUNT);
-    for (Part part = 0; part < PART_C; part++) {
-        if (call->kept[part])
-            TRY(depot_place_input(&call->images[part], call->counters));
-    }
-    TRY(convert_operands(call));
-    if (call->kept[PART_C])
-        TRY(depot_place_output(&call->images[PART_C], call->counters));
-    return convert_operands(call); /* in case the depot has grown */
-}
-
-/* False if the room for chunks is too small for the other matrices' panels. */
+/* False if the passage is too small for the other matrices' panels. */
 static bool arrange_on_device(const Call *call)
 {
     Plane planes[PART_COUNT];
     for (Part part = 0; part < PART_COUNT; part++)
-        planes[part] = call->images[part].address ? plane_of_image(call, part) : call->planes[part];
+        planes[part] = plane_of_image(call, part);
     const Product *product = &call->self->product;
-    return arrange(call->self, planes) == STATUS_OK &&
+    return !executor_heap(call->self->executor)->passage.address &&
+           arrange(call->self, planes) == STATUS_OK &&
            (product->panels.same_bits || !problem_lies_on_device(&product->problem));
 }
 
+/* C comes last, so that it keeps its values if an operand is refused. */
 static Status arrange_kept(Call *call)
 {
-    TRY(place_images(call));
-    const bool on_device = arrange_on_device(call);
     for (Part part = 0; part < PART_COUNT; part++) {
-        if (!call->kept[part] || (on_device && call->images[part].address))
+        if (call->kept[part])
+            TRY(pin_part(call, part));
+    }
+    const bool on_device = arrange_on_device(call);
+    for (Part part = 0; !on_device && part < PART_COUNT; part++) {
+        if (!call->kept[part])
             continue;
         if (part == PART_C)
-            depot_forget(call->kept[part]);
-        TRY(depot_fetch(call->kept[part], call->counters));
+            kept_forget(call->kept[part]);
+        TRY(kept_fetch(call->kept[part], call->counters));
     }
     TRY(on_device ? STATUS_OK : arrange(call->self, call->planes));
-    call->self->product.lent = depot_buffer(call->self->executor);
+    call->self->product.lent = executor_heap(call->self->executor)->main;
     return STATUS_OK;
 }
 
@@ -220,8 +171,6 @@ static Status arrange_otherwise(KeptProduct *self, const Argument arguments[PART
         if (!(call.kept[part] = arguments[part].kept))
             continue;
         *plane = plane_of_kept(plane, call.kept[part]);
-        if (self->device->borrows_host_memory && plane_needs_converting(plane))
-            TRY(use_host_image(&call, part));
     }
     return arrange_kept(&call);
 }
@@ -243,9 +192,14 @@ Status kept_product_run(KeptProduct *self, const Argument arguments[PART_COUNT],
     bool plain = true;
     for (Part part = 0; part < PART_COUNT; part++)
         plain &= !arguments[part].kept && !arguments[part].swapped;
-    TRY(plain ? arrange_plainly(self, arguments) : arrange_otherwise(self, arguments, counters));
+    Status status =
+        plain ? arrange_plainly(self, arguments) : arrange_otherwise(self, arguments, counters);
     const ExecutorOptions *options = executor_budgets(self->executor);
     self->product.options.poll = options->poll;
     self->product.options.poll_context = options->poll_context;
-    return product_run(&self->product, counters);
+    if (status == STATUS_OK)
+        status = product_run(&self->product, counters);
+    for (Part part = 0; part < PART_COUNT; part++)
+        kept_unpin(arguments[part].kept);
+    return status;
 }

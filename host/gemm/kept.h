@@ -1,11 +1,12 @@
 /* A prepared product whose matrices may be kept arrays in one run, and the caller's in the next.
  *
- * Kernels use a kept matrix where it lies in the depot. The others then pass in panels through the
- * depot's room for chunks, since a launch reaches only one buffer. */
+ * Kernels use a kept matrix where it lies in the heap. The others then pass in panels through the
+ * heap's passage, since a launch reaches only one buffer. */
 #ifndef OFFLOAD_GEMM_KEPT_H
 #define OFFLOAD_GEMM_KEPT_H
 
 #include "gemm/product.h"
+#include "runtime/kept.h"
 
 /* One matrix of a run: `kept`, or if that is NULL, `elements` as the problem describes them. */
 typedef struct {

@@ -23,6 +23,8 @@ typedef struct {
     bool swapped;              /* the byte order is not this machine's */
 
     void *data; /* STORAGE_HOST: the first element */
+    /* Or NULL. This is then that array's copy on the host, which may be out of date. */
+    struct KeptArray *kept;
 
     int fd;           /* STORAGE_FILE */
     uint64_t offset;  /* of the first element */
@@ -61,6 +63,15 @@ static inline void tensor_steps(const Tensor *tensor, int64_t steps[MAX_RANK])
     differs &= tensor->kind != STORAGE_RANDOM && shape_size(&tensor->shape);
     for (int axis = 0; axis < MAX_RANK; axis++)
         steps[axis] = differs && axis < tensor->shape.rank ? tensor->strides[axis] : 0;
+}
+
+/* Where its elements lie, in bytes from the first. */
+static inline IndexMap tensor_memory(const Tensor *array)
+{
+    IndexMap memory = {.shape = array->shape};
+    for (int axis = 0; axis < array->shape.rank; axis++)
+        memory.steps[axis] = array->strides[axis];
+    return memory;
 }
 
 static inline uint64_t tensor_bytes(const Tensor *array)

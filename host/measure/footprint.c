@@ -52,7 +52,7 @@ Status computation_needs(Computation *computation, const Tensor *outputs, size_t
     Tensor *inputs = calloc(computation->schedule.input_count + 1, sizeof *inputs);
     Binding *batch = calloc(matrices, sizeof *batch);
     Status status = inputs && batch ? STATUS_OK : FAIL_NO_MEMORY();
-    Run run = {.computation = computation, .batch = batch, .count = matrices};
+    Run run = {computation, batch, matrices, .counters = &(RunCounters){0}};
     if (status == STATUS_OK) {
         describe_inputs(&computation->schedule, inputs);
         for (size_t i = 0; i < matrices; i++)
@@ -61,6 +61,7 @@ Status computation_needs(Computation *computation, const Tensor *outputs, size_t
     }
     if (status == STATUS_OK)
         *needs = needs_of(&run);
+    run_release(&run);
     free(inputs);
     free(batch);
     return status;

@@ -141,11 +141,11 @@ static Status class_of_one_hot(const Rows *rows, uint64_t row, const float *valu
     return STATUS_OK;
 }
 
-typedef Status PieceVisitor(const void *context, const float *piece, uint64_t first,
-                            uint64_t count);
+typedef Status SampleVisitor(const void *context, const float *piece, uint64_t first,
+                             uint64_t count);
 
-static Status visit_pieces(const Rows *rows, const Scaling *scaling, Poll poll, PieceVisitor *visit,
-                           const void *context)
+static Status visit_pieces(const Rows *rows, const Scaling *scaling, Poll poll,
+                           SampleVisitor *visit, const void *context)
 {
     const uint64_t step = rows_per_piece(rows->width);
     float *piece = malloc(step * rows->width * sizeof *piece);

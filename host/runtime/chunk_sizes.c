@@ -38,7 +38,7 @@ static Access choose_access(const Run *run, const Layout *layout, const Port *po
         return ACCESS_GENERATED;
     const Tensor *array = view->array;
     if (array->kind == STORAGE_DEVICE)
-        return ACCESS_BORROWED;
+        return port_reaches_in_buffer(port, layout, array) ? ACCESS_BORROWED : ACCESS_COPIED;
     const bool repeats_across = view->across.rank && !extent_stride(&view->across);
     if (!run->computation->executor->device->borrows_host_memory || array->swapped)
         return ACCESS_STAGED;
@@ -107,7 +107,9 @@ static ItemBytes item_bytes(const StreamedPass *streamed, const Device *device, 
         if (!port_is_lodged(streamed, port))
             *(port_is_written(port) ? &total.outputs : &total.inputs) += bytes;
         total.partials += port->type.role == ROLE_REDUCTION ? bytes : 0;
-        total.staying += streamed->stays[i] ? bytes : 0;
+        total.staying +=
+            streamed->stays[i] && !(matrices && streamed->bound[i].access == ACCESS_COPIED) ? bytes
+                                                                                            : 0;
         total.mapped += matrices && streamed->bound[i].access == ACCESS_MAPPED ? bytes : 0;
     }
     return total;
@@ -229,9 +231,9 @@ static bool saves_to_files(const Run *run)
 static uint64_t divide_for_turns(Run *run, const RingSize *size, uint64_t tile)
 {
     const uint64_t queues = (uint64_t)run->computation->executor->device->queue_count;
-    const uint64_t chunk = max_u64(tile, min_u64(size->device_allowance, size->usual_bytes));
-    run->slots = (int)min_u64(queues, max_u64(size->host_allowance / chunk, 1));
-    return min_u64(size->host_allowance / (uint64_t)run->slots, size->device_allowance);
+    const uint64_t chunk = max_u64(tile, min_u64(size->allowance.device, size->usual_bytes));
+    run->slots = (int)min_u64(queues, max_u64(size->allowance.host / chunk, 1));
+    return min_u64(size->allowance.host / (uint64_t)run->slots, size->allowance.device);
 }
 
 /* Shares the budgets among as many slots as can hold a tile. Returns the most that one may take. */
@@ -240,33 +242,38 @@ static uint64_t divide_budgets(Run *run, RingSize *size)
     const Computation *computation = run->computation;
     const Executor *executor = computation->executor;
     const Device *device = executor->device;
-    const uint64_t tile = max_u64(computation->tile_bytes, 1);
-    size->host_allowance =
-        executor->options.memory - computation->temporary_bytes - computation->merge_bytes;
-    const uint64_t borrowed = executor->ring.slots->borrowed_bytes;
-    size->device_allowance = borrowed ? borrowed : depot_spare_bytes(executor);
-    device_merge_budget(run, size);
+    const uint64_t tile = max_u64(run_tile_bytes(run), 1);
+    const Budgets least = {computation->least_memory, run->in_main ? 0 : tile};
+    const Budgets room = heap_scratch_room(&executor->heap, least);
+    const bool borrowed = size->in_main = run->in_main;
+    /* The second run of sums that overflow may need more than the budgets. */
+    size->allowance = (Budgets){max_u64(room.host, least.host) - computation->temporary_bytes -
+                                    computation->merge_bytes,
+                                max_u64(room.device, least.device)};
+    device_merge_budget(run, &size->allowance);
+    if (borrowed)
+        size->allowance.device = heap_passage_room(&executor->heap);
 
     /* Windows are resident too: up to twice a chunk, beside whatever the buffer held before. */
     run->maps_files = executor->options.map_files && device->borrows_host_memory &&
-                      size->host_allowance >= 3 * tile;
+                      size->allowance.host >= 3 * tile;
     if (run->maps_files)
-        size->host_allowance /= 3;
+        size->allowance.host /= 3;
     if (device->borrows_host_memory) {
         run->slots =
-            saves_to_files(run) && size->host_allowance / (uint64_t)device->queue_count >= tile
+            saves_to_files(run) && size->allowance.host / (uint64_t)device->queue_count >= tile
                 ? device->queue_count
                 : 1;
-        return size->host_allowance / (uint64_t)run->slots;
+        return size->allowance.host / (uint64_t)run->slots;
     }
     if (borrowed && device->backend->follow && !computation->inputs_stay &&
         !executor->options.resident)
         return divide_for_turns(run, size, tile);
-    const uint64_t allowance = min_u64(size->host_allowance, size->device_allowance);
+    const uint64_t allowance = min_u64(size->allowance.host, size->allowance.device);
     const uint64_t queues = borrowed ? 1 : (uint64_t)device->queue_count;
     run->slots = (int)min_u64(queues, max_u64(allowance / tile, 1));
     const uint64_t share = min_u64(allowance / (uint64_t)run->slots, device->max_buffer_bytes);
-    const uint64_t device_share = size->device_allowance / (uint64_t)run->slots;
+    const uint64_t device_share = size->allowance.device / (uint64_t)run->slots;
     return computation->inputs_stay ? min_u64(share, device_share / STAYING_SHARES) : share;
 }
 
@@ -305,12 +312,12 @@ static bool cut_passes(Run *run, RingSize *size)
         return true;
     if (run->lodges)
         size->host_bytes += LODGING_BYTES;
-    const uint64_t slots = (uint64_t)size->slots;
-    const uint64_t share = min_u64(size->device_allowance / slots, device->max_buffer_bytes);
+    const uint64_t slots = (uint64_t)size->slots, sharers = run->in_main ? 1 : slots;
+    const uint64_t share = min_u64(size->allowance.device / sharers, device->max_buffer_bytes);
     size->device_bytes =
         min_u64(size->host_bytes + staying, share / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT);
     return size->device_bytes == size->host_bytes + staying &&
-           size->host_bytes <= size->host_allowance / slots;
+           size->host_bytes <= size->allowance.host / slots;
 }
 
 static Status check_orders(const Run *run)
@@ -333,18 +340,17 @@ Status run_cut_chunks(Run *run)
 {
     Executor *executor = run->computation->executor;
     const Device *device = executor->device;
-    if (!executor->ring.slots->borrowed_bytes && executor->depot.buffer &&
-        depot_spare_bytes(executor) < run->computation->tile_bytes)
-        TRY(depot_vacate(executor, run->counters));
     RingSize size;
     run->lodges =
         executor->options.resident && !device->borrows_host_memory && !device->queues_compute_apart;
+    run->lodges &= !run->in_main;
     if (!cut_passes(run, &size) && run->lodges) {
         run->lodges = false;
         cut_passes(run, &size);
     }
     TRY(check_orders(run));
-    return ring_reserve(&executor->ring, &size);
+    TRY(device_merge_reserve(run));
+    return ring_reserve(&executor->ring, &size, run->counters);
 }
 
 /* Passes take turns with the rest of the workspace. */

@@ -147,7 +147,8 @@ static Status budget_memory(Computation *computation)
     const Executor *executor = computation->executor;
     const size_t count = computation->batch_limit * schedule->temporaries.count;
     computation->temporaries = calloc(count + 1, sizeof(Tensor));
-    if (!computation->temporaries)
+    computation->rooms = calloc(schedule->temporaries.count + 1, sizeof(Block));
+    if (!computation->temporaries || !computation->rooms)
         return FAIL_NO_MEMORY();
     const uint64_t minimum =
         computation->tile_bytes + computation->merge_bytes + count * DEVICE_ALIGNMENT;
@@ -279,6 +280,8 @@ void computation_destroy(Computation *computation)
         free(computation->streamed_passes[i].mergers);
         free(computation->streamed_passes[i].stays);
         free(computation->streamed_passes[i].bound);
+        free(computation->streamed_passes[i].in_rows.ports.items);
+        free(computation->streamed_passes[i].in_rows.stages.items);
     }
     shortcut_destroy(computation->shortcut);
     computation_destroy(computation->scaled);
@@ -286,6 +289,7 @@ void computation_destroy(Computation *computation)
     free(computation->values);
     free(computation->streamed_passes);
     free(computation->temporaries);
+    free(computation->rooms);
     free(computation->launches);
     free(computation->operands);
     free(computation->port_operands);

@@ -15,10 +15,10 @@
 #define FILLS_BEFORE_LOOKING 64
 
 /* A buffer that is there already stays if it can. */
-static uint64_t size_to_hold(const Buffer *buffer, uint64_t needed, uint64_t room)
+static uint64_t size_to_hold(const Block *block, uint64_t needed, uint64_t room)
 {
-    if (buffer && buffer->bytes >= needed && buffer->bytes <= room)
-        return buffer->bytes;
+    if (block->is_placed && block->bytes >= needed && block->bytes <= room)
+        return block->bytes;
     return min_u64(round_up(needed, USUAL_SHARED_BYTES), room);
 }
 
@@ -30,12 +30,12 @@ static uint64_t room_beside(uint64_t taken, uint64_t allowance, uint64_t most)
 
 static uint64_t host_share(const Executor *executor)
 {
-    return min_u64(executor->options.memory / BUDGET_SHARES, MOST_FETCHED_BYTES);
+    return min_u64(executor->heap.budgets.host / BUDGET_SHARES, MOST_FETCHED_BYTES);
 }
 
 static uint64_t device_share(const Executor *executor)
 {
-    return min_u64(executor->options.device_memory / BUDGET_SHARES,
+    return min_u64(executor->heap.budgets.device / BUDGET_SHARES,
                    executor->device->max_buffer_bytes);
 }
 
@@ -47,28 +47,45 @@ bool device_merge_is_expected(const Computation *computation)
            shared_own_address(layout, 1, 1) <= device_share(computation->executor);
 }
 
-void device_merge_budget(Run *run, RingSize *size)
+void device_merge_budget(Run *run, Budgets *allowance)
 {
     const Computation *computation = run->computation;
     const Executor *executor = computation->executor;
     const SharedLayout *layout = &computation->shared;
-    const Ring *ring = &executor->ring;
-    const bool borrows = ring->slots->borrowed_bytes;
     const uint64_t host_room =
-        room_beside(computation->tile_bytes, size->host_allowance, host_share(executor));
-    const uint64_t device_room = room_beside(borrows ? 0 : computation->tile_bytes,
-                                             depot_spare_bytes(executor), device_share(executor));
+        room_beside(run_tile_bytes(run), allowance->host, host_share(executor));
+    const uint64_t device_room = room_beside(run->in_main ? 0 : computation->tile_bytes,
+                                             allowance->device, device_share(executor));
     const uint64_t host_bytes = shared_own_address(layout, run->count, 0);
     const uint64_t device_bytes = shared_own_address(layout, run->count, run->count);
 
     /* The parts of a split matrix exchange their trees, through the host. */
-    const bool merges =
+    run->merges_on_device =
         layout->places && !run->is_split && host_bytes <= host_room && device_bytes <= device_room;
-    run->merges_on_device = merges;
-    size->fetched_bytes = size_to_hold(ring->fetched, merges ? host_bytes : 0, host_room);
-    size->shared_bytes = size_to_hold(ring->shared, merges ? device_bytes : 0, device_room);
-    size->host_allowance -= size->fetched_bytes;
-    size->device_allowance -= borrows ? 0 : size->shared_bytes;
+    if (!run->merges_on_device)
+        return;
+    run->shared_bytes = (Budgets){size_to_hold(&executor->fetched, host_bytes, host_room),
+                                  size_to_hold(&executor->shared, device_bytes, device_room)};
+    allowance->host -= run->shared_bytes.host;
+    allowance->device -= run->shared_bytes.device;
+}
+
+static Status pin_exactly(const Run *run, Block *block, uint64_t bytes)
+{
+    Heap *heap = &run->computation->executor->heap;
+    if (block->bytes != bytes)
+        heap_free(heap, block);
+    return heap_pin_scratch(heap, block, bytes, bytes, run->counters);
+}
+
+Status device_merge_reserve(const Run *run)
+{
+    Executor *executor = run->computation->executor;
+    if (!run->merges_on_device)
+        return STATUS_OK;
+    TRY(pin_exactly(run, &executor->shared, run->shared_bytes.device));
+    executor->flags_are_clear &= !executor->shared.is_new;
+    return pin_exactly(run, &executor->fetched, run->shared_bytes.host);
 }
 
 const Tensor *device_merge_array(const Run *run, const StreamedPass *streamed, size_t matrix,
@@ -91,17 +108,17 @@ const Tensor *device_merge_array(const Run *run, const StreamedPass *streamed, s
 /* Flags stay clear from one good run to the next. */
 Status device_merge_start(Run *run)
 {
-    Ring *ring = &run->computation->executor->ring;
-    const bool are_clear = ring->flags_are_clear;
-    ring->flags_are_clear = false;
+    Executor *executor = run->computation->executor;
+    const bool are_clear = executor->flags_are_clear;
+    executor->flags_are_clear = false;
     run->computation->merge_tasks.count = run->computation->scalar_tasks.count = 0;
     run->shared_writer = are_clear ? NO_QUEUE : 0;
     if (are_clear)
         return STATUS_OK;
-    memset(ring->fetched->host, 0, SHARED_FLAG_BYTES);
-    ring->slots->is_running = true;
-    return ring->device->backend->write(ring->device, 0, ring->shared, 0, ring->fetched->host,
-                                        SHARED_FLAG_BYTES);
+    const void *zeros = memset(block_memory(&executor->fetched), 0, SHARED_FLAG_BYTES);
+    executor->ring.slots->is_running = true;
+    return executor->device->backend->write(executor->device, 0, executor->shared.buffer, 0, zeros,
+                                            SHARED_FLAG_BYTES);
 }
 
 static size_t pass_number(const Run *run, const StreamedPass *streamed)
@@ -248,7 +265,7 @@ static Status queue_kernels(Run *run, const StreamedPass *streamed, int queue, s
     Buffer *buffer = ring->slots[queue].buffer;
     const SharedPass *pass = run_shared_pass(run, streamed);
     const bool reads = pass->reads_vectors || pass->evaluates;
-    device->shared = reads ? ring->shared : NULL;
+    device->shared = reads ? computation->executor->shared.buffer : NULL;
     if (reads)
         TRY(follow_writer(run, queue));
     if (computation->scalar_tasks.count) {
@@ -260,7 +277,7 @@ static Status queue_kernels(Run *run, const StreamedPass *streamed, int queue, s
     TRY(device->backend->launch(device, queue, buffer, computation->launches, launches));
     if (!computation->merge_tasks.count)
         return STATUS_OK;
-    device->shared = ring->shared;
+    device->shared = computation->executor->shared.buffer;
     if (!reads)
         TRY(follow_writer(run, queue));
     run->shared_writer = queue;
@@ -287,11 +304,11 @@ bool device_merge_is_due(const Run *run, const StreamedPass *streamed)
 
 static Status fetch_bytes(const Run *run, int queue, uint64_t start, uint64_t end)
 {
-    const Ring *ring = &run->computation->executor->ring;
-    ring->slots[queue].is_running = true;
+    const Executor *executor = run->computation->executor;
+    executor->ring.slots[queue].is_running = true;
     run->counters->bytes_from_device += end - start;
-    return ring->device->backend->read(ring->device, queue, ring->shared, start,
-                                       (char *)ring->fetched->host + start, end - start);
+    return executor->device->backend->read(executor->device, queue, executor->shared.buffer, start,
+                                           block_memory(&executor->fetched) + start, end - start);
 }
 
 static int fetching_queue(const Run *run)
@@ -316,7 +333,7 @@ Status device_merge_look_for_fault(Run *run, const StreamedPass *streamed, uint6
     const Ring *ring = &run->computation->executor->ring;
     TRY(fetch_bytes(run, fetching_queue(run), 0, run->count * sizeof(MergeFlags)));
     TRY(ring->device->backend->wait(ring->device, fetching_queue(run), &run->counters->times));
-    const MergeFlags *flags = ring->fetched->host;
+    const MergeFlags *flags = run->computation->executor->fetched.buffer->host;
     for (size_t matrix = 0; matrix < run->count; matrix++)
         run->has_fault |= flags[matrix].fault != 0;
     return STATUS_OK;
@@ -348,7 +365,7 @@ static Status finish_states(const Merger *merger, const Cell *cells, const Tenso
 static Status deliver_pass(const Run *run, const StreamedPass *streamed, size_t matrix)
 {
     const Computation *computation = run->computation;
-    const char *fetched = computation->executor->ring.fetched->host;
+    const char *fetched = block_memory(&computation->executor->fetched);
     if (run_shared_pass(run, streamed)->evaluates) {
         TRY(run_scalars(run, matrix, &streamed->pass->scalars));
         TRY(pass_fill_parameters(computation, streamed->pass, computation->parameters));
@@ -377,17 +394,16 @@ Status device_merge_deliver(Run *run, const StreamedPass *streamed)
 {
     TRACE("merge");
     Computation *computation = run->computation;
-    Ring *ring = &computation->executor->ring;
     for (; run->passes_delivered <= pass_number(run, streamed); run->passes_delivered++) {
         const StreamedPass *delivered = &computation->streamed_passes[run->passes_delivered];
         run_place_mergers(run, delivered);
         for (size_t matrix = 0; matrix < run->count; matrix++)
             TRY(deliver_pass(run, delivered, matrix));
     }
-    const MergeFlags *flags = ring->fetched->host;
+    const MergeFlags *flags = run->computation->executor->fetched.buffer->host;
     for (size_t matrix = 0; matrix < run->count; matrix++)
         computation->overflowed |= (uint64_t)(flags[matrix].overflowed != 0) << matrix;
-    ring->flags_are_clear =
+    computation->executor->flags_are_clear =
         run->passes_delivered == computation->schedule.passes.count && !computation->overflowed;
     return STATUS_OK;
 }

@@ -8,9 +8,11 @@
 
 /* For predictions: whether one matrix would merge on the device, with nothing else there. */
 bool device_merge_is_expected(const Computation *computation);
-/* Sets the run's `merges_on_device`, and takes the shared buffer's share out of `size`'s
- * allowances. */
-void device_merge_budget(Run *run, RingSize *size);
+/* Sets the run's `merges_on_device`, and takes the shared buffer's share out of the
+ * allowance. */
+void device_merge_budget(Run *run, Budgets *allowance);
+/* Pins that buffer, if there is one. */
+Status device_merge_reserve(const Run *run);
 /* What a port reads. */
 const Tensor *device_merge_array(const Run *run, const StreamedPass *streamed, size_t matrix,
                                  size_t array);

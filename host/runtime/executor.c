@@ -33,7 +33,11 @@ Status executor_create(Device *device, Pool *pool, const ExecutorOptions *option
         return FAIL_NO_MEMORY();
     *created = (Executor){.device = device, .pool = pool, .options = *options, .spill_fd = -1};
     fill_in_budgets(&created->options, device);
-    const Status status = ring_create(&created->ring, device);
+    heap_init(&created->heap, device,
+              (Budgets){created->options.memory, created->options.device_memory});
+    created->shared.kind = BLOCK_BUFFER;
+    created->fetched.kind = BLOCK_STAGING;
+    const Status status = ring_create(&created->ring, &created->heap);
     if (status != STATUS_OK) {
         free(created);
         *executor = NULL;
@@ -46,6 +50,16 @@ const ExecutorOptions *executor_budgets(const Executor *executor)
     return &executor->options;
 }
 
+Heap *executor_heap(Executor *executor)
+{
+    return &executor->heap;
+}
+
+Ring *executor_ring(Executor *executor)
+{
+    return &executor->ring;
+}
+
 void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
                        void *context)
 {
@@ -55,7 +69,7 @@ void executor_set_poll(Executor *executor, Status (*poll)(void *context, double 
 
 void executor_rest(Executor *executor)
 {
-    ring_free_buffers(&executor->ring);
+    heap_free_scratch(&executor->heap);
     gather_free(&executor->gather);
     pages_free(executor->workspace, executor->workspace_bytes);
     executor->workspace = NULL;
@@ -70,8 +84,13 @@ void executor_destroy(Executor *executor)
         executor->device->backend->release(executor->device, executor->modules.items[i].module);
     free(executor->modules.items);
     executor_rest(executor);
-    depot_free(executor);
+    for (int i = 0; i < PRECISION_COUNT; i++) {
+        if (executor->rounders[i])
+            executor->device->backend->release(executor->device, executor->rounders[i]);
+    }
+    free(executor->arrays.items);
     ring_destroy(&executor->ring);
+    heap_destroy(&executor->heap);
     if (executor->spill_fd >= 0)
         close(executor->spill_fd);
     free(executor);

@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "graph/values.h"
 #include "io/tensor.h"
-#include "runtime/counters.h"
+#include "runtime/heap.h"
 
 typedef struct {
     uint64_t memory, device_memory; /* budgets for data buffers; 0 for the default */
@@ -30,6 +30,8 @@ Status executor_create(Device *device, Pool *pool, const ExecutorOptions *option
                        Executor **executor);
 /* Its options, with the default budgets filled in. */
 const ExecutorOptions *executor_budgets(const Executor *executor);
+Heap *executor_heap(Executor *executor);
+struct Ring *executor_ring(Executor *executor);
 void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
                        void *context);
 /* Frees the buffers, so that another executor can have the budget. The next run makes them again.
@@ -67,7 +69,8 @@ bool computation_output_is_fortran(const Computation *computation, size_t output
  * device's compute units. */
 size_t computation_batch_limit(const Computation *computation);
 
-/* One matrix's arrays. */
+/* One matrix's arrays. In a run of one matrix, any may be a kept_array; a kept output is no other
+ * argument. */
 typedef struct {
     /* As in graph_build; one that the formula does not read is not looked at. */
     const Tensor *inputs;
@@ -78,22 +81,5 @@ Status computation_run(Computation *computation, const Binding *batch, size_t co
                        RunCounters *counters);
 /* If the device failed in the last run, the outputs of so many of its first matrices are whole. */
 size_t computation_salvaged(const Computation *computation);
-
-/* An array that stays on the device between runs; see depot.h. Free it before its executor. */
-typedef struct KeptArray KeptArray;
-
-/* It holds zeros. */
-Status kept_create(Executor *executor, DType dtype, const Shape *shape, KeptArray **kept);
-void kept_free(KeptArray *kept);
-/* What stands for it in a Binding. */
-const Tensor *kept_array(const KeptArray *kept);
-/* `from` has its dtype and shape. */
-Status kept_write(KeptArray *kept, const Tensor *from);
-/* In C order. */
-Status kept_read(KeptArray *kept, void *to);
-
-/* `kept` has an entry, or NULL, for each input and then each output. No output is there twice. */
-Status computation_run_kept(Computation *computation, const Binding *binding,
-                            KeptArray *const *kept, RunCounters *counters);
 
 #endif

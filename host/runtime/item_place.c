@@ -33,7 +33,7 @@ static bool use_in_place(Pool *pool, const StreamedPass *streamed, Slot *slot, c
 {
     const Port *port = &streamed->pass->ports.items[index];
     const BoundPort *bound = item_bound_port(streamed, item, index);
-    if (bound->access == ACCESS_STAGED)
+    if (bound->access == ACCESS_STAGED || bound->access == ACCESS_COPIED)
         return false;
     const Tensor *array = bound->view.array;
     const Rectangle *area = &item->chunk.area;
@@ -69,7 +69,7 @@ static Status lodge(const Run *run, Slot *slot, const View *view, const Footprin
     const Rectangle *area = &part->area;
     const uint64_t most_rows = max_u64(LODGING_BYTES / part->pitch, 1);
     const uint64_t most_columns = LODGING_BYTES / view->element_size;
-    const uint64_t from = slot->host_bytes - LODGING_BYTES;
+    const uint64_t from = slot->staging.bytes - LODGING_BYTES;
     for (uint64_t row = 0; row < area->rows; row += most_rows) {
         for (uint64_t column = 0; column < area->columns; column += most_columns) {
             const Rectangle piece = {.row = area->row + row,
@@ -94,13 +94,19 @@ static Status stage_input(const Run *run, const StreamedPass *streamed, Slot *sl
     Executor *executor = run->computation->executor;
     const View *view = &item_bound_port(streamed, item, index)->view;
     const Footprint part = footprint(run, streamed, item, index);
+    *operand = part.operand;
+    if (view->array->kind == STORAGE_DEVICE) {
+        operand->address = slot->address + item->next_input;
+        item->next_input += part.bytes;
+        return slot_add_copy(slot, executor->device,
+                             view_copy(view, &part.area, operand->address, part.pitch));
+    }
     Resident resident = {&streamed->pass->ports.items[index],
                          &streamed->pass->layout,
                          item->matrix,
                          view->array->kind == STORAGE_HOST ? view->array->data : NULL,
                          part.area,
                          0};
-    *operand = part.operand;
     const Residence residence = slot_find_resident(slot, &resident);
     operand->address = resident.address;
     if (residence == RESIDENCE_CURRENT)
@@ -116,12 +122,9 @@ static Status stage_input(const Run *run, const StreamedPass *streamed, Slot *sl
     const uint64_t offset = item->next_input;
     item->next_input += part.bytes;
     TRY(gather_add(&executor->gather, view, &part.area, slot->host + offset, part.pitch));
-    if (executor->device->borrows_host_memory) {
-        operand->address = (uintptr_t)slot->host + offset;
-        return STATUS_OK;
-    }
-    operand->address = stays ? resident.address : offset;
-    return slot_add_upload(slot, (Upload){offset, operand->address, part.bytes});
+    operand->address = stays ? resident.address : slot->address + offset;
+    return slot->buffer ? slot_add_upload(slot, (Upload){offset, operand->address, part.bytes})
+                        : STATUS_OK;
 }
 
 Footprint item_place_output(const Run *run, const StreamedPass *streamed, const Slot *slot,
@@ -147,8 +150,7 @@ Status item_place_ports(const Run *run, const StreamedPass *streamed, Slot *slot
             continue;
         }
         *operand = item_place_output(run, streamed, slot, item, i).operand;
-        if (slot->buffer)
-            operand->address -= (uintptr_t)slot->host;
+        operand->address += slot->address - (uintptr_t)slot->host;
     }
     return STATUS_OK;
 }

@@ -53,9 +53,10 @@ static Status queue_slot(Run *run, const StreamedPass *streamed, int queue)
     TRY(ring_upload(ring, queue, run->counters));
     if (run->merges_on_device)
         TRY(device_merge_launch(run, streamed, queue, launches));
+    const Download outputs = {slot->address, slot->host,
+                              slot->items * download_bytes(run, streamed)};
     return ring_launch_and_download(ring, queue, run->computation->launches,
-                                    run->merges_on_device ? 0 : launches,
-                                    slot->items * download_bytes(run, streamed), run->counters);
+                                    run->merges_on_device ? 0 : launches, outputs, run->counters);
 }
 
 static Status submit_slot(Run *run, const StreamedPass *streamed, int queue, bool reading)
@@ -162,6 +163,7 @@ static Status end_pass(Run *run, const StreamedPass *streamed, int oldest)
         Slot *slot = &slots[queue];
         if (leaves && slot->busy && !slot->uploads.count) {
             slot->busy = false;
+            slot->copies.count = 0;
             TRY(empty_items(run, streamed, slot));
         }
         TRY(empty_slot(run, streamed, queue));

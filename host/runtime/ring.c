@@ -5,56 +5,26 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-Status ring_create(Ring *ring, Device *device)
+Status ring_create(Ring *ring, Heap *heap)
 {
-    *ring = (Ring){.device = device, .slots = calloc((size_t)device->queue_count, sizeof(Slot))};
+    const int queues = heap->device->queue_count;
+    *ring = (Ring){heap, heap->device, .slots = calloc((size_t)queues, sizeof(Slot))};
+    for (int i = 0; ring->slots && i < queues; i++) {
+        ring->slots[i].staging = (Block){.kind = BLOCK_STAGING, .queue = i};
+        ring->slots[i].own = (Block){.kind = BLOCK_BUFFER, .queue = i};
+    }
     return ring->slots ? STATUS_OK : FAIL_NO_MEMORY();
-}
-
-static void free_host(Device *device, Slot *slot)
-{
-    if (slot->staging)
-        device->backend->free(device, slot->staging);
-    else
-        pages_free(slot->host, slot->host_bytes);
-    slot->staging = NULL;
-    slot->host = NULL;
-    slot->host_bytes = 0;
-}
-
-static void free_buffer(Device *device, Slot *slot)
-{
-    if (slot->buffer)
-        device->backend->free(device, slot->buffer);
-    slot->buffer = NULL;
-    slot->residents.count = 0;
-}
-
-static void free_unless_sized(Device *device, Buffer **buffer, uint64_t bytes)
-{
-    if (*buffer && (*buffer)->bytes != bytes) {
-        device->backend->free(device, *buffer);
-        *buffer = NULL;
-    }
-}
-
-void ring_free_buffers(Ring *ring)
-{
-    free_unless_sized(ring->device, &ring->shared, 0);
-    free_unless_sized(ring->device, &ring->fetched, 0);
-    for (int i = 0; ring->slots && i < ring->device->queue_count; i++) {
-        free_host(ring->device, &ring->slots[i]);
-        free_buffer(ring->device, &ring->slots[i]);
-    }
 }
 
 void ring_destroy(Ring *ring)
 {
-    ring_free_buffers(ring);
     for (int i = 0; ring->slots && i < ring->device->queue_count; i++) {
         Slot *slot = &ring->slots[i];
+        heap_free(ring->heap, &slot->staging);
+        heap_free(ring->heap, &slot->own);
         free(slot->operands.items);
         free(slot->uploads.items);
+        free(slot->copies.items);
         free(slot->windows.items);
         free(slot->residents.items);
         scatter_free(&slot->scatter);
@@ -62,111 +32,93 @@ void ring_destroy(Ring *ring)
     free(ring->slots);
 }
 
-static Status allocate_host(Device *device, int queue, Slot *slot, uint64_t bytes)
+static Block *side_of(const Ring *ring, int queue, bool on_device)
 {
-    free_host(device, slot);
-    if (device->borrows_host_memory) {
-        slot->host = pages_allocate(bytes);
-        if (!slot->host)
-            return FAIL(STATUS_FAILED, "out of memory for a buffer; lower --memory");
-    } else {
-        TRY(device->backend->allocate(device, queue, BUFFER_STAGING, bytes, &slot->staging));
-        slot->host = slot->staging->host;
-    }
-    slot->host_bytes = bytes;
-    return STATUS_OK;
-}
-
-static uint64_t buffer_bytes(const Slot *slot)
-{
-    if (slot->borrowed_bytes)
-        return slot->borrowed_bytes;
-    return slot->buffer ? slot->buffer->bytes : 0;
-}
-
-static uint64_t size_to_allocate(uint64_t needed, uint64_t usual, uint64_t share)
-{
-    return max_u64(needed, min_u64(usual, share / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT));
+    return on_device ? &ring->slots[queue].own : &ring->slots[queue].staging;
 }
 
 /* What was allocated under another division of the budget goes, if keeping it could break this one.
  */
-static void shed_excess(Ring *ring, const RingSize *size, uint64_t host_bytes,
-                        uint64_t device_bytes)
+static Status pin_side(Ring *ring, bool on_device, RunCounters *counters)
 {
-    uint64_t host = 0, device = 0;
-    for (int i = 0; i < ring->device->queue_count; i++) {
-        const Slot *slot = &ring->slots[i];
-        host +=
-            i < size->slots && slot->host_bytes < size->host_bytes ? host_bytes : slot->host_bytes;
-        device += i < size->slots && buffer_bytes(slot) < size->device_bytes ? device_bytes
-                                                                             : buffer_bytes(slot);
+    const RingSize *size = &ring->size;
+    const int queues = ring->device->queue_count;
+    const uint64_t needed = on_device ? size->device_bytes : size->host_bytes;
+    const uint64_t allowance = on_device ? size->allowance.device : size->allowance.host;
+    const uint64_t share = min_u64(allowance / (uint64_t)queues,
+                                   on_device ? ring->device->max_buffer_bytes : UINT64_MAX);
+    const uint64_t wanted =
+        max_u64(needed, min_u64(size->usual_bytes, share / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT));
+    uint64_t total = 0;
+    for (int i = 0; i < queues; i++) {
+        const Block *block = side_of(ring, i, on_device);
+        const uint64_t bytes = block->is_placed ? block->bytes : 0;
+        total += i < size->slots && bytes < needed ? wanted : bytes;
     }
-    for (int i = 0; i < ring->device->queue_count; i++) {
-        if (host > size->host_allowance)
-            free_host(ring->device, &ring->slots[i]);
-        if (device > size->device_allowance && !ring->slots->borrowed_bytes)
-            free_buffer(ring->device, &ring->slots[i]);
-    }
+    for (int i = 0; total > allowance && i < queues; i++)
+        heap_free(ring->heap, side_of(ring, i, on_device));
+    for (int i = 0; needed && i < size->slots; i++)
+        TRY(heap_pin_scratch(ring->heap, side_of(ring, i, on_device), needed, wanted, counters));
+    return STATUS_OK;
 }
 
-/* While the slots borrow a buffer, the ring's own ones are in no allowance, so they go. */
-static Status reserve_shared(Ring *ring, const RingSize *size)
+static Status pin_passage(Ring *ring, RunCounters *counters)
 {
-    Device *device = ring->device;
-    if (size->fetched_bytes && !ring->fetched)
-        TRY(device->backend->allocate(device, 0, BUFFER_STAGING, size->fetched_bytes,
-                                      &ring->fetched));
-    if (!size->shared_bytes || ring->shared)
+    Heap *heap = ring->heap;
+    ring->wide_passage.bytes = ring->size.device_bytes;
+    if (!ring->size.device_bytes)
         return STATUS_OK;
-    for (int i = 0; ring->slots->borrowed_bytes && i < device->queue_count; i++)
-        free_unless_sized(device, &ring->slots[i].own_buffer, 0);
-    ring->flags_are_clear = false;
-    return device->backend->allocate(device, 0, BUFFER_DEVICE, size->shared_bytes, &ring->shared);
+    Block *block =
+        ring->size.device_bytes <= heap->passage.bytes ? &heap->passage : &ring->wide_passage;
+    TRY(heap_pin(heap, block, counters));
+    if (!block->is_placed)
+        return heap_refuse(heap, block->bytes, "the chunks", "keep fewer arrays");
+    ring->passage = block;
+    return STATUS_OK;
 }
 
-Status ring_reserve(Ring *ring, const RingSize *size)
+Status ring_reserve(Ring *ring, const RingSize *size, RunCounters *counters)
 {
-    Device *device = ring->device;
-    const uint64_t queues = (uint64_t)device->queue_count;
-    const uint64_t host_bytes =
-        size_to_allocate(size->host_bytes, size->usual_bytes, size->host_allowance / queues);
-    const uint64_t device_bytes =
-        size_to_allocate(size->device_bytes, size->usual_bytes,
-                         min_u64(size->device_allowance / queues, device->max_buffer_bytes));
-    shed_excess(ring, size, host_bytes, device_bytes);
-    free_unless_sized(device, &ring->shared, size->shared_bytes);
-    free_unless_sized(device, &ring->fetched, size->fetched_bytes);
-    for (int i = 0; i < size->slots; i++) {
+    Heap *heap = ring->heap;
+    const bool is_same = size->user == ring->size.user && !size->in_main && !ring->size.in_main;
+    ring->size = *size;
+    ring->latest_queue = 0;
+    TRY(size->in_main ? pin_passage(ring, counters) : pin_side(ring, true, counters));
+    TRY(pin_side(ring, false, counters));
+    for (int i = 0; i < ring->device->queue_count; i++) {
         Slot *slot = &ring->slots[i];
-        if (slot->host_bytes < size->host_bytes)
-            TRY(allocate_host(device, i, slot, host_bytes));
-        if (buffer_bytes(slot) < size->device_bytes) {
-            free_buffer(device, slot);
-            TRY(device->backend->allocate(device, i, BUFFER_DEVICE, device_bytes, &slot->buffer));
-        }
+        const Block *side = ring->passage    ? ring->passage
+                            : slot->own.pins ? &slot->own
+                                             : &slot->staging;
+        slot->host = block_memory(&slot->staging);
+        slot->buffer = size->in_main ? heap->main : slot->own.buffer;
+        slot->address = side->address;
+        slot->bytes = side->bytes;
+        slot->is_intact = is_same && side->pins && !side->is_new;
+        if (!slot->is_intact)
+            slot->residents.count = 0;
         if (!slot->residents.count)
-            slot->residents_end = size->host_bytes;
+            slot->residents_end = slot->address + size->host_bytes;
     }
-    return reserve_shared(ring, size);
+    return STATUS_OK;
+}
+
+void ring_release(Ring *ring)
+{
+    for (int i = 0; i < ring->size.slots; i++) {
+        heap_unpin(&ring->slots[i].staging);
+        heap_unpin(&ring->slots[i].own);
+    }
+    if (ring->passage)
+        heap_unpin(ring->passage);
+    ring->passage = NULL;
+    heap_free(ring->heap, &ring->wide_passage);
 }
 
 void ring_forget_residents(Ring *ring)
 {
     for (int i = 0; i < ring->device->queue_count; i++)
         ring->slots[i].residents.count = 0;
-}
-
-void ring_borrow(Ring *ring, Buffer *buffer, uint64_t bytes)
-{
-    for (Slot *slot = ring->slots; slot < ring->slots + ring->device->queue_count; slot++) {
-        if (!slot->borrowed_bytes)
-            slot->own_buffer = slot->buffer;
-        slot->buffer = buffer ? buffer : slot->own_buffer;
-        slot->borrowed_bytes = buffer ? bytes : 0;
-    }
-    ring->latest_queue = 0;
-    ring_forget_residents(ring);
 }
 
 bool ports_read_the_same(const Port *a, const Port *b)
@@ -194,7 +146,7 @@ Residence slot_find_resident(Slot *slot, Resident *part)
 bool slot_add_resident(Slot *slot, Resident *part, uint64_t bytes)
 {
     part->address = slot->residents_end;
-    if (part->address + bytes > buffer_bytes(slot) || !LIST_PUSH(slot->residents, *part))
+    if (part->address + bytes > slot->address + slot->bytes || !LIST_PUSH(slot->residents, *part))
         return false;
     slot->residents_end += bytes;
     return true;
@@ -210,6 +162,29 @@ Status slot_add_upload(Slot *slot, Upload upload)
         }
     }
     return LIST_PUSH(slot->uploads, upload) ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+Status slot_add_copy(Slot *slot, const Device *device, DeviceCopy copy)
+{
+    if (device_can_copy(device, &copy))
+        return LIST_PUSH(slot->copies, copy) ? STATUS_OK : FAIL_NO_MEMORY();
+    const uint64_t row_step = copy.pitch == copy.element_size ? DEVICE_ALIGNMENT : 1;
+    DeviceCopy rest = copy;
+    if (copy.rows > row_step) {
+        copy.rows = round_up(copy.rows / 2, row_step);
+        rest.row += copy.rows;
+        rest.rows -= copy.rows;
+        rest.to += copy.rows * copy.pitch;
+    } else if (copy.columns > DEVICE_ALIGNMENT) {
+        copy.columns = round_up(copy.columns / 2, DEVICE_ALIGNMENT);
+        rest.column += copy.columns;
+        rest.columns -= copy.columns;
+        rest.to += copy.columns * copy.element_size;
+    } else {
+        return FAIL(STATUS_FAILED, "internal error: %s cannot copy a view", device->info.id);
+    }
+    TRY(slot_add_copy(slot, device, copy));
+    return slot_add_copy(slot, device, rest);
 }
 
 /* A large window takes in whole huge pages, which the kernel maps with one fault each. That at most
@@ -248,20 +223,22 @@ Status ring_upload(Ring *ring, int queue, RunCounters *counters)
 {
     Slot *slot = &ring->slots[queue];
     slot->busy = slot->is_running = true;
-    if (slot->borrowed_bytes && queue != ring->latest_queue)
+    if (ring->size.in_main && queue != ring->latest_queue)
         TRY(ring->device->backend->follow(ring->device, queue, ring->latest_queue));
     ring->latest_queue = queue;
     for (size_t i = 0; i < slot->uploads.count; i++)
         TRY(queue_upload(ring->device, queue, slot, &slot->uploads.items[i], counters));
+    for (size_t i = 0; i < slot->copies.count; i++)
+        TRY(ring->device->backend->copy(ring->device, queue, slot->buffer, &slot->copies.items[i]));
     return STATUS_OK;
 }
 
 Status ring_launch_and_download(Ring *ring, int queue, const Launch *launches, size_t count,
-                                uint64_t bytes, RunCounters *counters)
+                                Download download, RunCounters *counters)
 {
     Device *device = ring->device;
     const Slot *slot = &ring->slots[queue];
-    const Download download = {0, slot->host, device->borrows_host_memory ? 0 : bytes};
+    download.bytes = slot->buffer ? download.bytes : 0;
     counters->bytes_from_device += download.bytes;
     return device_launch_and_read(device, queue, slot->buffer, launches, count, download);
 }
@@ -276,7 +253,7 @@ Status ring_wait(Ring *ring, int queue, Poll waiting, RunCounters *counters)
     ring->device->waiting = (Poll){0};
     for (size_t i = 0; i < slot->windows.count; i++)
         munmap(slot->windows.items[i].start, slot->windows.items[i].bytes);
-    slot->windows.count = slot->uploads.count = 0;
+    slot->windows.count = slot->uploads.count = slot->copies.count = 0;
     slot->busy = slot->is_running = false;
     return status;
 }

@@ -1,4 +1,5 @@
 /* Makes a 16-bit image from a float32 one, on the device. */
+#include "runtime/image.h"
 #include "runtime/run.h"
 
 #include "maths/toolkit.h"
@@ -50,46 +51,46 @@ typedef struct {
 
 static Operand locate(const Image *image, uint64_t columns, const Rectangle *piece)
 {
-    const uint64_t size = image->element_size, stride = padded_line_bytes(columns, size);
-    return (Operand){.address = image->address + piece->row * stride + piece->column * size,
+    const uint64_t size = dtype_size(image->form.tensor.dtype),
+                   stride = padded_line_bytes(columns, size);
+    return (Operand){.address = image->block.address + piece->row * stride + piece->column * size,
                      .row_stride = stride,
                      .down_stride = TILE_ROWS * stride,
                      .across_stride = TILE_COLUMNS * size};
 }
 
-/* The peaks go to the room for chunks. */
+/* The peaks go to the heap's passage. */
 static Status round_piece(Rounding *rounding, const Rectangle *piece)
 {
     const Image *to = rounding->to;
-    const Depot *depot = &to->kept->executor->depot;
-    Device *device = to->kept->executor->device;
+    Executor *executor = to->kept->executor;
+    Heap *heap = &executor->heap;
     const uint64_t across = divide_up(piece->columns, TILE_COLUMNS);
     const uint64_t tiles = divide_up(piece->rows, TILE_ROWS) * across;
-    const Operand operands[] = {
-        locate(rounding->from, to->layout.columns, piece),
-        locate(to, to->layout.columns, piece),
-        {.down_stride = across * sizeof(Peak), .across_stride = sizeof(Peak)}};
-    Launch launch = {.module = depot->rounders[to->precision],
+    const Operand operands[] = {locate(rounding->from, to->form.layout.columns, piece),
+                                locate(to, to->form.layout.columns, piece),
+                                {.address = heap->passage.address,
+                                 .down_stride = across * sizeof(Peak),
+                                 .across_stride = sizeof(Peak)}};
+    Launch launch = {.module = executor->rounders[to->form.precision],
                      .rows = piece->rows,
                      .columns = piece->columns,
                      .operands = operands};
     launch.row_limit = launch.tile_rows = (uint32_t)min_u64(piece->rows, TILE_ROWS);
     launch.column_limit = launch.tile_columns = (uint32_t)min_u64(piece->columns, TILE_COLUMNS);
 
-    const Download peaks = {0, rounding->peaks, tiles * sizeof(Peak)};
-    const Status queued = device_launch_and_read(device, 0, depot->buffer, &launch, 1, peaks);
-    TRY(device->backend->wait(device, 0, &rounding->counters->times));
-    TRY(queued);
-    rounding->counters->bytes_from_device += tiles * sizeof(Peak);
+    const Download peaks = {heap->passage.address, rounding->peaks, tiles * sizeof(Peak)};
+    TRY(heap_finish(heap, heap_launch(heap, &launch, 1, peaks, rounding->counters),
+                    rounding->counters));
     for (uint64_t i = 0; i < tiles; i++)
         rounding->overflows |=
-            precision_find_overflow(to->precision, &rounding->peaks[i].value, 1) == 0;
+            precision_find_overflow(to->form.precision, &rounding->peaks[i].value, 1) == 0;
     return STATUS_OK;
 }
 
 static Status round_pieces(Rounding *rounding, uint64_t most_tiles)
 {
-    const Layout *whole = &rounding->to->layout;
+    const Layout *whole = &rounding->to->form.layout;
     const uint64_t columns = min_u64(whole->columns, most_tiles * TILE_COLUMNS);
     const uint64_t rows = most_tiles / divide_up(columns, TILE_COLUMNS) * TILE_ROWS;
     for (uint64_t row = 0; row < whole->rows; row += rows) {
@@ -100,21 +101,16 @@ static Status round_pieces(Rounding *rounding, uint64_t most_tiles)
     return STATUS_OK;
 }
 
-Status image_round(Image *image, RunCounters *counters)
+Status image_round(const Image *from, const Image *to, RunCounters *counters, bool *overflows)
 {
-    Executor *executor = image->kept->executor;
-    const Image wide = image_make_matrix(image->kept, image->layout.rows);
-    Rounding rounding = {.from = depot_find(&wide), .to = image, .counters = counters};
-    if (!rounding.from || image->kept->host.dtype != DTYPE_FLOAT32)
-        return STATUS_OK;
-    Module **module = &executor->depot.rounders[image->precision];
+    Executor *executor = to->kept->executor;
+    Module **module = &executor->rounders[to->form.precision];
     if (!*module)
-        TRY(compile(executor->device, image->precision, module));
-    const uint64_t most_tiles = min_u64(MOST_TILES, depot_chunk_bytes(executor) / sizeof(Peak));
-    if (!(rounding.peaks = malloc(most_tiles * sizeof(Peak))))
-        return FAIL_NO_MEMORY();
-    const Status status = round_pieces(&rounding, most_tiles);
+        TRY(compile(executor->device, to->form.precision, module));
+    const uint64_t most_tiles = min_u64(MOST_TILES, executor->heap.passage.bytes / sizeof(Peak));
+    Rounding rounding = {from, to, counters, malloc(most_tiles * sizeof(Peak)), false};
+    const Status status = rounding.peaks ? round_pieces(&rounding, most_tiles) : FAIL_NO_MEMORY();
     free(rounding.peaks);
-    image->blank = status != STATUS_OK || rounding.overflows;
+    *overflows = rounding.overflows;
     return status;
 }

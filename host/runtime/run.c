@@ -46,7 +46,8 @@ Status run_prepare(Run *run)
 static bool keeps_residents(const Run *run)
 {
     const Executor *executor = run->computation->executor;
-    if (!executor->options.resident || executor->last_run != run->computation || run->count > 1)
+    if (!executor->options.resident || executor->last_run != run->computation || run->count > 1 ||
+        run->given) /* a kept array changes at the same address */
         return false;
     for (size_t i = 0; i < run->computation->schedule.input_count; i++) {
         if (run->batch->inputs[i].kind != STORAGE_HOST)
@@ -87,7 +88,10 @@ static Status run_step(Run *run, size_t index)
 static Status run_passes(Run *run)
 {
     TRY(place_temporaries(run));
+    TRY(run_place_arrays(run));
     const Computation *computation = run->computation;
+    if (!keeps_residents(run))
+        ring_forget_residents(&computation->executor->ring);
     if (takes_shortcut(run))
         return shortcut_run(computation->shortcut, run);
     const size_t count = computation->schedule.passes.count;
@@ -133,12 +137,11 @@ FLATTEN Status computation_run_once(Computation *computation, const Binding *bat
     Executor *executor = computation->executor;
     Run run = {.computation = computation, .batch = batch, .count = count, .counters = counters};
     computation->overflowed = 0;
-    if (!keeps_residents(&run))
-        ring_forget_residents(&executor->ring);
     const Status status = count ? run_passes(&run) : STATUS_OK;
-    executor->last_run = status == STATUS_OK && count == 1 ? computation : NULL;
+    executor->last_run = status == STATUS_OK && count == 1 && !run.given ? computation : NULL;
     if (status != STATUS_OK)
         run_abandon(&run);
+    run_release(&run);
     return status;
 }
 

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_RUNTIME_RUN_H
 #define OFFLOAD_RUNTIME_RUN_H
 
-#include "runtime/depot.h"
 #include "runtime/gather.h"
 #include "runtime/ring.h"
 #include "runtime/shared_layout.h"
@@ -17,8 +16,12 @@ struct Executor {
     Device *device;
     Pool *pool;
     ExecutorOptions options; /* with the budgets filled in */
+    Heap heap;
     Ring ring;
-    Depot depot;
+    Block shared, fetched; /* what shared_layout.h describes, and the staging for its start */
+    bool flags_are_clear;
+    LIST(Tensor) arrays; /* of a run whose arrays may lie in the heap */
+    Module *rounders[PRECISION_COUNT];
     Gather gather;
     LIST(Compiled) modules;
     /* Holds a run's temporaries, and then the merge trees of the pass in hand. */
@@ -34,7 +37,8 @@ typedef enum {
     ACCESS_BORROWED,
     ACCESS_MAPPED, /* staged after all, for chunks that are small or not in one piece */
     ACCESS_GENERATED,
-    ACCESS_NONE, /* the array does not lie as the schedule was told, so no strides describe it */
+    ACCESS_COPIED, /* from the heap to the slot, by the device */
+    ACCESS_NONE,   /* the array does not lie as the schedule was told, so no strides describe it */
 } Access;
 
 typedef struct {
@@ -50,7 +54,8 @@ typedef struct {
 
 /* A pass, and how this run takes it. An item is one chunk of one matrix. */
 typedef struct {
-    const Pass *pass;
+    const Pass *pass; /* the schedule's, or for one run `in_rows` */
+    Pass in_rows;     /* a flat pass cut into rows, once that has been needed */
     Merger *mergers;
     bool *stays; /* for each port: it is worth keeping on the device for a later pass or run */
     size_t operand_count, parameter_count; /* of an item, over all stages */
@@ -92,6 +97,7 @@ struct Computation {
 
     /* Sized for the largest batch, so that a run allocates nothing. */
     Tensor *temporaries;
+    Block *rooms; /* for each temporary; see Temporary.room */
     Launch *launches;
     Operand *operands, *port_operands;
     uint64_t *parameters;
@@ -108,6 +114,13 @@ typedef struct {
     const Binding *batch;
     size_t count;
     RunCounters *counters;
+    /* If any array may lie in the heap: the caller's batch. One matrix is then `placed`. */
+    const Binding *given;
+    Binding placed;
+    const Tensor *temporaries; /* or NULL for the computation's */
+    bool in_main;              /* some arrays do lie there */
+    bool has_passage;          /* pinned for its temporaries */
+    uint64_t row_tile_bytes;   /* the largest streamed_tile_bytes of a pass that is `in_rows` */
     int slots;
     bool maps_files, is_split;
     /* Resident inputs all fit the device. They go there through LODGING_BYTES at the end of a
@@ -119,7 +132,8 @@ typedef struct {
     bool device_failed;             /* rather than the host */
 
     bool merges_on_device; /* see device_merge.h */
-    int shared_writer;     /* the queue that may still be writing the shared buffer, or NO_QUEUE */
+    Budgets shared_bytes;
+    int shared_writer; /* the queue that may still be writing the shared buffer, or NO_QUEUE */
     size_t passes_delivered;
     bool has_fault; /* the device has flagged one */
     /* In element-instructions: of the largest chunk, and of the passes that have been left running.
@@ -138,8 +152,14 @@ static inline const Tensor *run_array(const Run *run, size_t matrix, size_t inde
         return &run->batch[matrix].inputs[index];
     if (index < schedule_first_temporary(schedule))
         return &run->batch[matrix].outputs[index - schedule->input_count];
-    return &run->computation->temporaries[matrix * schedule->temporaries.count + index -
-                                          schedule_first_temporary(schedule)];
+    const Tensor *temporaries = run->temporaries ? run->temporaries : run->computation->temporaries;
+    return &temporaries[matrix * schedule->temporaries.count + index -
+                        schedule_first_temporary(schedule)];
+}
+
+static inline uint64_t run_tile_bytes(const Run *run)
+{
+    return max_u64(run->computation->tile_bytes, run->row_tile_bytes);
 }
 
 /* Where the device merges. */
@@ -160,6 +180,7 @@ Status computation_run_once(Computation *computation, const Binding *batch, size
                             RunCounters *counters);
 
 /* The steps of a run, in order. */
+Status run_place_arrays(Run *run);
 Status run_prepare(Run *run);
 void run_place_mergers(const Run *run, const StreamedPass *streamed);
 Status run_pass(Run *run, const StreamedPass *streamed);
@@ -169,6 +190,8 @@ Status run_write_scalars(const Run *run, size_t matrix);
 size_t run_salvage(Run *run, const StreamedPass *streamed);
 /* After a failure: takes the buffers back from the device, and keeps the first error. */
 void run_abandon(const Run *run);
+/* Ends its pins, whether or not it has failed. */
+void run_release(Run *run);
 
 /* One launch for each stage, on the computation's port_operands. */
 void pass_make_launches(const Computation *computation, const Pass *pass, const Rectangle *area,

@@ -304,6 +304,7 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
     const Status status = part.outputs && part.portions ? run_part(&part) : FAIL_NO_MEMORY();
     if (status != STATUS_OK)
         run_abandon(&part.run);
+    run_release(&part.run);
     part_free(&part);
     TRY(status);
     return rerun_overflowed(computation, &(Rerun){matrix, counters, .split = split});

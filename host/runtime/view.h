@@ -55,4 +55,20 @@ static inline uint64_t view_offset(const View *view, const Rectangle *rectangle)
            rectangle->column / slab * (uint64_t)extent_stride(&view->across);
 }
 
+/* For an array in a device's buffer: the copy of a rectangle to rows there. */
+static inline DeviceCopy view_copy(const View *view, const Rectangle *area, uint64_t to,
+                                   uint64_t pitch)
+{
+    return (DeviceCopy){.from = (uintptr_t)view->array->data + (uint64_t)view->offset,
+                        .down = view->down,
+                        .across = view->across,
+                        .row = area->row,
+                        .column = area->column,
+                        .rows = area->rows,
+                        .columns = area->columns,
+                        .to = to,
+                        .pitch = pitch,
+                        .element_size = (uint32_t)view->element_size};
+}
+
 #endif

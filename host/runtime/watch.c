@@ -98,10 +98,8 @@ Status rerun_overflowed(Computation *computation, const Rerun *rerun)
     Status status = STATUS_OK;
     for (uint64_t left = matrices; left && status == STATUS_OK; left &= left - 1) {
         const Binding *matrix = &rerun->batch[__builtin_ctzll(left)];
-        status = rerun->kept ? computation_run_kept(scaled, matrix, rerun->kept, rerun->counters)
-                 : rerun->split
-                     ? computation_run_part(scaled, matrix, rerun->split, rerun->counters)
-                     : computation_run(scaled, matrix, 1, rerun->counters);
+        status = rerun->split ? computation_run_part(scaled, matrix, rerun->split, rerun->counters)
+                              : computation_run(scaled, matrix, 1, rerun->counters);
     }
     options->memory = memory;
     options->device_memory = device_memory;

@@ -16,8 +16,7 @@ Status watch_chunk(const Run *run, size_t matrix, const Layout *layout, const Po
 typedef struct {
     const Binding *batch;
     RunCounters *counters;
-    KeptArray *const *kept; /* or NULL, like `split` */
-    const Split *split;
+    const Split *split; /* or NULL */
 } Rerun;
 
 /* Computes the matrices in `overflowed` again, as graph/scaled.h describes. */

@@ -2,8 +2,7 @@
 #include "backend/registry.h"
 #include "core/file.h"
 #include "language/formula.h"
-#include "runtime/depot.h"
-#include "runtime/executor.h"
+#include "runtime/kept.h"
 #include "suite.h"
 
 #include <stdatomic.h>
@@ -89,7 +88,7 @@ static Status watch_follow(Device *device, int queue, int earlier_queue)
 static Status watch_write(Device *device, int queue, Buffer *buffer, uint64_t offset,
                           const void *from, uint64_t bytes)
 {
-    if (buffer == depot_buffer(scene.executor))
+    if (buffer == executor_heap(scene.executor)->main)
         scene.uploads_out_of_turn += queue != scene.latest_queue;
     return scene.real->write(device, queue, buffer, offset, from, bytes);
 }
@@ -176,8 +175,7 @@ static Status run_with(Mishap fault)
     if (!scene.kept)
         return computation_run(scene.computation, &(Binding){&scene.x, &y}, 1, &scene.counters);
     const Tensor inputs[] = {scene.x, *kept_array(scene.kept)};
-    return computation_run_kept(scene.computation, &(Binding){inputs, &y},
-                                (KeptArray *[]){NULL, scene.kept, NULL}, &scene.counters);
+    return computation_run(scene.computation, &(Binding){inputs, &y}, 1, &scene.counters);
 }
 
 static void check_a_whole_run(void)
