@@ -87,6 +87,7 @@ static const struct {
     {"resident", read_switch, offsetof(offload_options, resident)},
     {"map-files", read_switch, offsetof(offload_options, map_files)},
     {"resume", read_switch, offsetof(offload_options, resume)},
+    {"steps", read_switch, offsetof(offload_options, steps)},
     {"device", read_name, offsetof(offload_options, device)},
     {"platform", read_name, offsetof(offload_options, platform)},
     {"bitstream", read_name, offsetof(offload_options, bitstream)},

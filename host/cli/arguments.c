@@ -52,6 +52,8 @@ static const Option options[] = {
     {"--resident", NULL, NULL, COMPARISON, "compare with the inputs left on the device"},
     {"--tolerance", "X", "1e-4", COMPARISON,
      "the agreement that compare asks: 1e-5, or 1e-12 in float64"},
+    {"--steps", NULL, NULL, LIBRARY,
+     "have plan show the schedule: its passes, products and temporaries"},
     {"--out", "DIR", "results", OUTPUT_FOLDER,
      "write results, saved arrays and models to this folder"},
     {"--resume", NULL, NULL, LIBRARY, "continue the run that is in the output folder"},

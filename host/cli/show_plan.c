@@ -165,6 +165,16 @@ static void print_plan(const offload_event *event)
     view.sweep_seconds += plan->figures.chosen ? plan->figures.predicted_seconds : 0;
 }
 
+static void print_steps(const offload_device_info *device, const offload_steps *steps)
+{
+    printf("\nSteps on %s%s\n", device_text(device).text,
+           steps->line_count ? "" : ": not known before it runs");
+    for (size_t i = 0; i < steps->line_count; i++) {
+        const char *colon = strrchr(steps->lines[i], ':');
+        printf("%s%s\n", colon && !colon[1] ? "  " : "    ", steps->lines[i]);
+    }
+}
+
 static void print_notes(void)
 {
     putchar('\n');
@@ -184,6 +194,8 @@ void show_plan_event(const offload_event *event)
 {
     if (event->plan)
         print_plan(event);
+    else if (event->steps)
+        print_steps(event->device, event->steps);
     else if (event->totals)
         print_notes();
 }

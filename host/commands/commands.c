@@ -85,6 +85,8 @@ static Status recorded(Command *command, JobRun *run, Recording **recording)
 {
     if (run->job && run->options.report && command != command_compare && command != command_run)
         return FAIL(STATUS_INVALID, "--report belongs to run and compare; save this with --json");
+    if (run->options.steps && command != command_plan)
+        return FAIL(STATUS_INVALID, "--steps belongs to plan; use offload plan --steps JOB");
     TRY(recording_start(run, command == command_compare, recording));
     const double start = clock_seconds();
     const Status outcome = traced(command, run);

@@ -97,6 +97,7 @@ static Status plan_device(Planner *planner, DevicePlan *device)
     }
     if (status == STATUS_OK)
         status = job_run_check_block(run, device->handle);
+    device->steps = run->options.steps ? &device->steps_text : NULL;
     if (status == STATUS_OK) {
         run->device = device->handle;
         TRY(open_workload(planner));
@@ -278,6 +279,7 @@ static void planner_free(Planner *planner)
         device_handle_release(device->handle);
         free(device->parts.items);
         free(device->forms.items);
+        text_free(&device->steps_text);
     }
     free(planner->devices.items);
     text_free(&planner->disk_folder);
@@ -398,16 +400,31 @@ static Status send_plan(JobRun *run, const DevicePlan *device, offload_event eve
     return status;
 }
 
+static Status send_steps(JobRun *run, const DevicePlan *device, offload_event event)
+{
+    if (!device->steps || device->refusal.status != STATUS_OK)
+        return STATUS_OK;
+    TRY(text_status(device->steps));
+    SCOPED(names_free) Names lines = {0};
+    for (char *rest = device->steps->data, *line; rest && (line = strtok_r(rest, "\n", &rest));)
+        TRY(names_add(&lines, line));
+    event.kind = OFFLOAD_EVENT_STEPS;
+    event.device = &device->handle->info;
+    event.steps = &(offload_steps){lines.count, (const char *const *)lines.items};
+    return job_run_send(run, event);
+}
+
 static Status plan_and_send(JobRun *run, double sample_seconds, offload_event like)
 {
     SCOPED(planner_free) Planner planner = {.run = run, .sample_seconds = sample_seconds};
-    Status status = planner_run(&planner);
-    if (status == STATUS_OK && run->traits.live)
-        status =
-            job_run_notify(run, "a live stream has no known end, so no total time is predicted");
-    for (size_t i = 0; status == STATUS_OK && i < planner.devices.count; i++)
-        status = send_plan(run, &planner.devices.items[i], like);
-    return status;
+    TRY(planner_run(&planner));
+    if (run->traits.live)
+        TRY(job_run_notify(run, "a live stream has no known end, so no total time is predicted"));
+    for (size_t i = 0; i < planner.devices.count; i++)
+        TRY(send_plan(run, &planner.devices.items[i], like));
+    for (size_t i = 0; i < planner.devices.count; i++)
+        TRY(send_steps(run, &planner.devices.items[i], like));
+    return STATUS_OK;
 }
 
 static Status plan_combination(JobRun *run, const Sweep *sweep, size_t index, SweepRow *row)

@@ -90,6 +90,15 @@ static void write_cells(JsonWriter *json, const void *owner)
     }
 }
 
+static void write_lines(JsonWriter *json, const void *owner)
+{
+    const offload_steps *steps = owner;
+    json_open(json, '[');
+    for (size_t i = 0; i < steps->line_count; i++)
+        json_put_string(json, steps->lines[i]);
+    json_close(json, ']');
+}
+
 static void write_block_speeds(JsonWriter *json, const void *owner)
 {
     const offload_block_timings *block_timings = owner;
@@ -401,6 +410,11 @@ TABLE(plan_fields,
     FIELD(plan, refusal),
     LIST_OF(plan, parts, part_count, part_fields));
 
+TABLE(steps_fields,
+    DEVICE(event),
+    POINTER(NULL, event, row, run_fields, OPTIONAL),
+    WRITTEN("lines", write_lines));
+
 TABLE(rate_fields,
     DEVICE(event),
     FIELD(rates, threads),
@@ -453,6 +467,7 @@ static const EventTable tables[] = {
     [OFFLOAD_EVENT_PLAN] = {"plan", plan_fields, OF(plan)},
     [OFFLOAD_EVENT_RATES] = {"rates", rate_fields, OF(rates)},
     [OFFLOAD_EVENT_BLOCKS] = {"blocks", block_fields, OF(block_timings)},
+    [OFFLOAD_EVENT_STEPS] = {"steps", steps_fields, OF(steps)},
 };
 /* clang-format on */
 

@@ -621,6 +621,12 @@ typedef struct offload_block_timings {
     const char *chosen;
 } offload_block_timings;
 
+/* A job's schedule on one device, for people to read. A line that ends in a colon is a heading. */
+typedef struct offload_steps {
+    size_t line_count;
+    const char *const *lines;
+} offload_steps;
+
 /* Later versions add kinds: ignore those that you do not know. */
 typedef enum offload_event_kind {
     OFFLOAD_EVENT_START,    /* the job has passed its checks */
@@ -645,7 +651,8 @@ typedef enum offload_event_kind {
     OFFLOAD_EVENT_VERDICT,   /* after the crossovers */
     OFFLOAD_EVENT_PLAN,      /* one for each device, and in a sweep for each run */
     OFFLOAD_EVENT_RATES,     /* of tuning, after each device's start */
-    OFFLOAD_EVENT_BLOCKS     /* after its rates */
+    OFFLOAD_EVENT_BLOCKS,    /* after its rates */
+    OFFLOAD_EVENT_STEPS      /* after the plans, for each device that does not refuse */
 } offload_event_kind;
 
 /* Of the members after `device`, only the one for the event's kind is set; but in a sweep, a run's
@@ -678,6 +685,7 @@ typedef struct offload_event {
     const offload_plan *plan;
     const offload_rates *rates;
     const offload_block_timings *block_timings;
+    const offload_steps *steps;
 } offload_event;
 
 /* Takes the next piece of some text. Returns false if it could not. */
@@ -861,7 +869,8 @@ OFFLOAD_API offload_status offload_job_emit(const offload_job *job, const char *
 
 /* Checks the job on each device, without running it or writing output, and sends what it would
  * take. The devices are those of the option "device", a comma list, or else all. It times a moment
- * of the job on the cpu. It fails as a run would if every device refuses the job. */
+ * of the job on the cpu. It fails as a run would if every device refuses the job. With the option
+ * "steps" it sends the schedules too. */
 OFFLOAD_API offload_status offload_job_plan(const offload_job *job, const offload_options *options,
                                             offload_listener *listener, void *context);
 

@@ -7,8 +7,10 @@
 #include "rounds/outputs.h"
 #include "rounds/rounds.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A little of the job is timed on the cpu: its own kernel on its own inputs, cut down if they are
  * large. What would be saved goes to files with no name. */
@@ -172,8 +174,9 @@ static Status sample_rounds(Rounds *rounds, MatrixId first, uint64_t matrices, c
 typedef struct {
     RoundsJob *job;
     DevicePlan *device;
-    AlikeMatrices heaviest; /* without its typed */
+    AlikeMatrices heaviest; /* without its formula */
     double heaviest_seconds, modelled_seconds;
+    Text described; /* the latest steps that were shown, without their numbers */
 } RoundsPlan;
 
 static Status find_needs(const AlikeMatrices *alike, Needs *needs)
@@ -220,6 +223,25 @@ static void add_outputs(PlanPart *part, const AlikeMatrices *alike)
     part->disk_bytes = (double)part->repeats * part->work.saved_bytes;
 }
 
+/* Shows the first matrix's steps, and those of each later one that differ in more than numbers. */
+static Status describe_steps(RoundsPlan *plan, const AlikeMatrices *alike)
+{
+    SCOPED_TEXT lines = {0};
+    SCOPED_TEXT words = {0};
+    computation_describe(alike->typed->computation, &lines);
+    for (const char *at = text_string(&lines); *at; at++)
+        text_append_bytes(&words, at, !strchr("0123456789", *at));
+    TRY(text_status(&lines));
+    TRY(text_status(&words));
+    if (strcmp(text_string(&words), text_string(&plan->described)) == 0)
+        return STATUS_OK;
+    text_printf(plan->device->steps, "from round %" PRIu64 ", matrix %" PRIu64 ":\n%s",
+                alike->first.round, alike->first.matrix, text_string(&lines));
+    text_clear(&plan->described);
+    text_append(&plan->described, text_string(&words));
+    return text_status(&plan->described);
+}
+
 static Status on_alike(void *context, const AlikeMatrices *alike)
 {
     RoundsPlan *plan = context;
@@ -227,6 +249,8 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
     Computation *computation = alike->typed->computation;
     if (device->handle->device->dry) /* which builds nothing, but may refuse */
         TRY(computation_compile(computation));
+    if (device->steps)
+        TRY(describe_steps(plan, alike));
     if (alike->first.matrix == plan->job->settings.first_matrix)
         TRY(plan_add_part(
             device, &(PlanPart){"round", .first = alike->first.round, .repeats = alike->rounds}));
@@ -255,7 +279,7 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
 static Status scale_by_sample(const RoundsPlan *plan, Rounds *rounds)
 {
     DevicePlan *device = plan->device;
-    RoundsSample sample;
+    RoundsSample sample = {0};
     TRY(sample_rounds(rounds, plan->heaviest.first, plan->heaviest.matrices, &device->rates,
                       fmin(device->sample_seconds, plan->modelled_seconds),
                       job_run_poll(plan->job->run), &sample));
@@ -290,6 +314,7 @@ Status rounds_plan(void *state, DevicePlan *device)
         status = rounds.typed.computation ? plan_frame(&plan, &rounds.typed) : STATUS_OK;
     else if (status == STATUS_OK && plan_should_sample(device, plan.modelled_seconds))
         status = scale_by_sample(&plan, &rounds);
+    text_free(&plan.described);
     rounds_free(&rounds);
     return status;
 }

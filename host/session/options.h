@@ -9,7 +9,7 @@
 struct offload_options {
     uint64_t threads, memory, device_memory;
     double timeout_seconds;
-    bool no_emulation, resident, map_files, resume;
+    bool no_emulation, resident, map_files, resume, steps;
     char *platform, *bitstream;
     char *device, *out; /* for jobs, like the rest */
     char *trace, *report;

@@ -33,10 +33,13 @@ struct DevicePlan {
 
     /* For it to fill in. */
     LIST(PlanPart) parts;
+    Text *steps; /* NULL unless its schedule is asked for: whole lines, in which a heading ends in a
+                    colon */
     bool compiles; /* the job needs kernels made for it */
 
     offload_device *handle; /* NULL if it did not open */
     GemmForms forms;
+    Text steps_text;
     bool chosen;   /* for some of the job */
     Error refusal; /* its status is STATUS_OK if there is none */
 };

@@ -58,7 +58,8 @@ struct Workload {
     /* Keeps what is finished, on another thread, with the Cancellation's lock held. Or NULL. */
     void (*abandon)(void *state);
 
-    /* Adds the job's parts on the run's device, which is dry unless it is the cpu. */
+    /* Adds the job's parts, and its steps, on the run's device, which is dry unless it is the cpu.
+     */
     Status (*plan)(void *state, DevicePlan *plan);
     const BenchmarkKind *benchmark;
     /* Adds the programs that it would run with these tiles. NULL if it has only stock kernels. */

@@ -265,3 +265,29 @@ def test_the_text_labels_emulation_and_keeps_its_columns():
     assert [row.endswith("*") for row in rows] == [True, False] * 2
     assert {row.index("%") for row in rows} == {heading.index("padding") + 6}
     assert "run 2: gemm.n = 16" in lines
+
+
+def test_steps_are_shown_for_the_first_round_and_each_that_differs_in_more_than_sizes():
+    for number, dtype in enumerate((np.float32, np.float32, np.complex64), start=1):
+        np.save(f"x{number}.npy", np.ones((64 * number, 64), dtype))
+    job = write_job("""count = 3; inputs = { x = "x{round}.npy"; };
+        formula = "s = sum(x / mean(x, axis=0))";""")
+    arguments = "plan", job, "--device", "cpu,gpu"
+    assert not events(*arguments, kind="steps")
+    found = events(*arguments, "--steps", kind="steps")
+    assert [steps["device"]["kind"] for steps in found] == ["cpu", "gpu"]
+    lines = found[0]["lines"]
+    headings = [line for line in lines if line.endswith(":")]
+    assert headings == ["from round 1, matrix 1:", "from round 3, matrix 1:"]
+    assert lines[1].startswith("step 1: pass over 64 x 64")
+    printed = offload(*arguments, "--steps").stdout
+    assert all(line in printed for line in lines)
+    assert "belongs to plan" in refusal(job, "--steps")["message"]
+
+
+def test_each_run_of_a_sweep_has_its_steps():
+    top = 'sweep = { rounds = { formula = ["s = sum(x)", "s = sum(x / sum(x))"]; }; };'
+    job = write_job(f'shape = [64, 4096]; {UNIFORM} formula = "x";', top)
+    found = events("plan", job, "--device", "cpu", "--steps", kind="steps")
+    passes = [sum(": pass over" in line for line in steps["lines"]) for steps in found]
+    assert ([steps["run"] for steps in found], passes) == ([1, 2], [1, 2])
