@@ -51,8 +51,7 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
     formula->types[index] = (InputType){.name = name,
                                         .kind = form->constant ? INPUT_CONSTANT : INPUT_ARRAY,
                                         .dtype = (DType)form->dtype,
-                                        .shape = array.shape,
-                                        .lends_order = formula->any_order};
+                                        .shape = array.shape};
     tensor_steps(&array, formula->types[index].steps);
     array.data = data;
     formula->inputs[index] = array;
@@ -93,6 +92,8 @@ static Status add_output(offload_formula *formula, size_t index)
     }
     const size_t output = formula->output_count++;
     formula->values[output] = index;
+    if (formula->any_order)
+        graph_allow_fortran(formula->graph, index);
     formula->outputs[output] = tensor_in_memory(value->dtype, &value->shape, NULL);
     formula->forms[output] = public_form(value);
     return STATUS_OK;

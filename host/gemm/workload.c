@@ -267,7 +267,7 @@ static Status load(GemmJob *job)
 static Status open_file(GemmJob *job)
 {
     TRY(output_folder_begin_file(job->run->folder, PRODUCT_FILE, &job->file));
-    TRY(npy_begin(&job->file, DTYPE_FLOAT32, &job->operands.shape, &job->saved));
+    TRY(npy_begin(&job->file, DTYPE_FLOAT32, &job->operands.shape, false, &job->saved));
     Tensor *c = &job->product.problem.planes[PART_C].array;
     if (job->report.product.streamed) {
         c->fd = job->saved.fd;

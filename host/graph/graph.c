@@ -232,6 +232,11 @@ const NamedValue *graph_value(const Graph *graph, size_t index)
     return &graph->variables.items[index].value;
 }
 
+void graph_allow_fortran(Graph *graph, size_t index)
+{
+    graph->variables.items[index].may_be_fortran = true;
+}
+
 Status graph_find_value(const Graph *graph, const char *name, size_t *index)
 {
     Suggestion suggestion = {.typed = name};

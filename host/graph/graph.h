@@ -112,6 +112,7 @@ typedef struct {
 typedef struct {
     NamedValue value;
     NodeId node;
+    bool may_be_fortran;
 } Variable;
 
 struct Graph {

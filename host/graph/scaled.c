@@ -72,7 +72,8 @@ static Status copy_nodes(const Graph *from, Graph *graph, NodeId *copies)
     }
     for (size_t i = 0; i < from->variables.count && graph->status == STATUS_OK; i++) {
         const Variable *variable = &from->variables.items[i];
-        if (!LIST_PUSH(graph->variables, (Variable){variable->value, copies[variable->node]}))
+        if (!LIST_PUSH(graph->variables,
+                       (Variable){variable->value, .node = copies[variable->node]}))
             return FAIL_NO_MEMORY();
     }
     return graph->status;

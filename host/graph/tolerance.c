@@ -105,7 +105,7 @@ static Status add_value(Graph *graph, const char *name, NodeId id, size_t *value
 {
     const Node *node = graph_node(graph, id);
     *value = graph->variables.count;
-    return LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, id})
+    return LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, .node = id})
                ? STATUS_OK
                : FAIL_NO_MEMORY();
 }

@@ -24,7 +24,6 @@ typedef struct {
     Shape shape;
     double distribution[2];  /* low and high, or mean and standard deviation */
     int64_t steps[MAX_RANK]; /* how it lies in memory; see tensor_steps */
-    bool lends_order;        /* outputs of its shape may be in Fortran order, if it is */
     /* The least and greatest value of an integer constant, where they are known. */
     bool has_bounds;
     Range bounds;
@@ -59,6 +58,8 @@ bool graph_accepts_value(const Graph *graph, size_t input, const void *value);
 /* Named values come in the order of their first assignment. */
 size_t graph_value_count(const Graph *graph);
 const NamedValue *graph_value(const Graph *graph, size_t index);
+/* Lets the value come in Fortran order, if most of the arrays that it is made from lie so. */
+void graph_allow_fortran(Graph *graph, size_t index);
 /* An unknown name is an error that suggests the nearest. */
 Status graph_find_value(const Graph *graph, const char *name, size_t *index);
 

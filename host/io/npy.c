@@ -184,15 +184,17 @@ Status npy_parse_header(const char *path, const char *header, size_t size, Tenso
     return STATUS_OK;
 }
 
-Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Tensor *array)
+Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, bool fortran_order,
+                 Tensor *array)
 {
     enum { PREAMBLE = 10, ALIGNMENT = 64 };
     char header[128 + sizeof(ShapeText) + ALIGNMENT] = "\x93NUMPY\1";
     const size_t used =
         PREAMBLE + (size_t)snprintf(header + PREAMBLE, sizeof header - PREAMBLE,
-                                    "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': %s, }",
+                                    "{'descr': '%c%c%zu', 'fortran_order': %s, 'shape': %s, }",
                                     dtype_size(dtype) == 1 ? '|' : '<', dtype_kind(dtype),
-                                    dtype_size(dtype), shape_text(shape).text);
+                                    dtype_size(dtype), fortran_order ? "True" : "False",
+                                    shape_text(shape).text);
     const size_t size = round_up(used + 1, ALIGNMENT);
     memset(header + used, ' ', size - used);
     header[size - 1] = '\n';
@@ -205,7 +207,7 @@ Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Tenso
                       .fd = file->fd,
                       .offset = size,
                       .path = file->path};
-    tensor_set_dense(array, false);
+    tensor_set_dense(array, fortran_order);
     TRY(file_write_at(file->fd, file->path, header, size, 0));
     if (ftruncate(file->fd, (off_t)(size + tensor_bytes(array))) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);

@@ -18,6 +18,7 @@ Status npy_header_size(const char *path, const char *start, size_t available, ui
 Status npy_parse_header(const char *path, const char *header, size_t size, Tensor *array);
 
 /* Gives an empty file its header and full length, and describes the room for the elements. */
-Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, Tensor *array);
+Status npy_begin(const PendingFile *file, DType dtype, const Shape *shape, bool fortran_order,
+                 Tensor *array);
 
 #endif

@@ -172,7 +172,7 @@ static void add_variable(Graph *graph, const char *name, NodeId id)
     if (graph_node(graph, id)->unbounded)
         id = graph_raise(graph, id, KIND_REAL);
     const Node *node = graph_node(graph, id);
-    if (!LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, id}))
+    if (!LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, .node = id}))
         graph_fail_no_memory(graph);
 }
 

@@ -207,7 +207,7 @@ static Status write_predictions(Inference *inference, const Subset *data, Output
     const Shape shape =
         data->dataset->single ? (Shape){1, {width}} : (Shape){2, {data->count, width}};
     TRY(output_folder_begin_file(folder, PREDICTIONS_ARRAY, &out->array_file));
-    TRY(npy_begin(&out->array_file, DTYPE_FLOAT32, &shape, &out->array));
+    TRY(npy_begin(&out->array_file, DTYPE_FLOAT32, &shape, false, &out->array));
     if (model->classifier) {
         TRY(output_folder_begin_file(folder, PREDICTIONS_TABLE, &out->table_file));
         append_label_heading(model, &out->lines);

@@ -25,7 +25,7 @@ bool call_describe(Call *call, PyObject *names, PyObject *values)
 static bool target_needs_c_order(PyObject *target)
 {
     PyArrayObject *array = (PyArrayObject *)target;
-    return !PyArray_Check(target) || (PyArray_NDIM(array) == 2 && PyArray_IS_C_CONTIGUOUS(array));
+    return !PyArray_Check(target) || (PyArray_NDIM(array) > 1 && PyArray_IS_C_CONTIGUOUS(array));
 }
 
 bool out_needs_c_order(PyObject *out)

@@ -77,7 +77,8 @@ static Status prepare(Benchmark *base, const offload_device *device, void *entry
     TypedFormula *typed = entry;
     *typed = (TypedFormula){.inputs = &benchmark->rounds.inputs,
                             .formula = benchmark->rounds.formula,
-                            .executor = device->executor};
+                            .executor = device->executor,
+                            .keeps_c_order = true};
     TRY(typed_formula_make(typed, &benchmark->matrix));
     return computation_compile(typed->computation);
 }

@@ -108,7 +108,8 @@ static Status begin_saved_file(MatrixOutputs *matrix, const TypedFormula *typed,
         TRY(text_status(&matrix->name));
         TRY(output_folder_begin_file(folder, text_string(&matrix->name), file));
     }
-    TRY(npy_begin(file, wanted->value->dtype, &wanted->value->shape, array));
+    TRY(npy_begin(file, wanted->value->dtype, &wanted->value->shape,
+                  computation_output_is_fortran(typed->computation, index), array));
     matrix->outputs.items[index].saved_size = array->offset + tensor_bytes(array);
     return STATUS_OK;
 }
@@ -121,7 +122,6 @@ static Status begin_temporary_file(Output *output, const NamedValue *value, Tens
                       .shape = value->shape,
                       .fd = output->temporary_fd,
                       .path = "a large result's temporary file (TMPDIR sets its folder)"};
-    tensor_set_dense(array, false);
     if (ftruncate(array->fd, (off_t)tensor_bytes(array)) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
     return STATUS_OK;
@@ -135,12 +135,11 @@ static Status open_for_part(Output *output, const char *path, Tensor *array)
     return array->fd < 0 ? FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path) : STATUS_OK;
 }
 
-/* An shared_files has, for each file, the offset of its elements and then its path. */
+/* `shared_files` has, for each file, the offset of its elements and then its path. */
 static Status join_file(Output *output, const NamedValue *value, const char **shared_files,
                         Tensor *array)
 {
     *array = (Tensor){.kind = STORAGE_FILE, .dtype = value->dtype, .shape = value->shape};
-    tensor_set_dense(array, false);
     memcpy(&array->offset, *shared_files, sizeof array->offset);
     array->path = *shared_files + sizeof array->offset;
     *shared_files = array->path + strlen(array->path) + 1;
@@ -174,6 +173,7 @@ static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, Out
         } else {
             TRY(begin_temporary_file(&matrix->outputs.items[i], value, &array));
         }
+        tensor_set_dense(&array, computation_output_is_fortran(typed->computation, i));
         if (!LIST_PUSH(matrix->arrays, array))
             return FAIL_NO_MEMORY();
     }

@@ -120,8 +120,11 @@ static Status create_computation(TypedFormula *typed)
     size_t *indices = calloc(typed->values.count + 1, sizeof *indices);
     if (!indices)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < typed->values.count; i++)
+    for (size_t i = 0; i < typed->values.count; i++) {
         indices[i] = typed->values.items[i].index;
+        if (!typed->values.items[i].reported && !typed->keeps_c_order)
+            graph_allow_fortran(typed->graph, indices[i]);
+    }
     Computation *computation = NULL;
     const Status status = computation_create(typed->executor, typed->graph, indices,
                                              typed->values.count, &computation);
@@ -149,6 +152,8 @@ void typed_formula_clear(TypedFormula *typed)
         graph_free(typed->graph);
     free(typed->types);
     free(typed->values.items);
-    *typed = (TypedFormula){
-        .inputs = typed->inputs, .formula = typed->formula, .executor = typed->executor};
+    *typed = (TypedFormula){.inputs = typed->inputs,
+                            .formula = typed->formula,
+                            .executor = typed->executor,
+                            .keeps_c_order = typed->keeps_c_order};
 }

@@ -14,11 +14,12 @@ typedef struct {
     SavedAs saved;
 } WantedValue;
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 typedef struct {
     const Inputs *inputs;
     const Formula *formula;
     Executor *executor;
+    bool keeps_c_order; /* or else what is only saved may follow inputs in Fortran order */
 
     InputType *types;
     Graph *graph;
@@ -27,7 +28,7 @@ typedef struct {
 } TypedFormula;
 
 bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix);
-/* Replaces the typed by one for this matrix. */
+/* Replaces it by one for this matrix. */
 Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix);
 void typed_formula_clear(TypedFormula *typed);
 

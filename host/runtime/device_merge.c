@@ -236,7 +236,8 @@ Status device_merge_add(const Run *run, const StreamedPass *streamed, size_t mat
             return FAIL_NO_MEMORY();
         task->form = merger->form;
         task->action = (uint8_t)action_of(merger);
-        task->overflow_fault = schedule_fault_code(merge->node, FAULT_OVERFLOW);
+        task->overflow_fault =
+            schedule_fault_code(graph_node(merge->graph, merge->node)->origin, FAULT_OVERFLOW);
         task->all_results = merger->results;
         task->fields = (uint32_t)merger->fields;
         task->results_address = shared_array_address(layout, run->count, matrix, merge->array) +

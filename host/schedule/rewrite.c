@@ -259,19 +259,42 @@ static NodeId rewrite_stored(Rewriter *rewriter, NodeId id)
     return restore_order(rewriter, store(rewriter, show_all(rewriter, id, &order), id), &order, id);
 }
 
-/* An index into several axes counts them in C order. */
-static bool can_reduce_in(const Reduction *reduction, const Order *order, int rank)
+/* The places that `map` shows, as the sum of one number for each row and one for each column. */
+static NodeId places_in(const Rewriter *rewriter, const IndexMap *map, NodeId origin)
 {
-    if (reduction->statistic != STATISTIC_ARGMIN && reduction->statistic != STATISTIC_ARGMAX)
-        return true;
-    for (int i = 0, last = -1; i < rank; i++) {
-        if (!(reduction->axes >> order->axes[i] & 1))
-            continue;
-        if (order->axes[i] < last)
-            return false;
-        last = order->axes[i];
+    const uint64_t size = shape_size(&map->shape);
+    Node all = node_new(NODE_INDICES, DTYPE_INT64, false, &(Shape){1, {size}});
+    all.range = (Range){0, size - 1};
+    const NodeId indices = add(rewriter, all, origin);
+    IndexMap of_rows = *map, of_columns = *map;
+    uint64_t columns = 1;
+    for (int axis = map->shape.rank - 1; axis >= 0; axis--) {
+        const bool across = axis && columns < size / columns;
+        (across ? &of_rows : &of_columns)->steps[axis] = 0;
+        columns *= map->shape.dims[axis];
     }
-    return true;
+    return APPLY(rewriter->to, "add", view(rewriter, indices, &of_rows, origin),
+                 view(rewriter, indices, &of_columns, origin));
+}
+
+/* An index into all axes counts them in C order. In any other, it is the least of the places that
+ * hold the extreme, or a NaN. */
+static NodeId search_in_order(Rewriter *rewriter, NodeId id, const IndexMap *map)
+{
+    Graph *graph = rewriter->to;
+    Node search = *graph_node(rewriter->from, id);
+    const NodeId x = show(rewriter, search.arguments[0], map);
+    Node extreme = node_holding(rewriter, NODE_REDUCTION, x, &search.shape);
+    extreme.reduction = search.reduction;
+    extreme.reduction.statistic =
+        search.reduction.statistic == STATISTIC_ARGMAX ? STATISTIC_MAX : STATISTIC_MIN;
+    const NodeId found =
+        APPLY(graph, "logical_or", APPLY(graph, "equal", x, add(rewriter, extreme, id)),
+              APPLY(graph, "not_equal", x, x));
+    search.arguments[0] = APPLY(graph, "where", found, places_in(rewriter, map, id),
+                                graph_integer(graph, shape_size(&map->shape) - 1));
+    search.reduction.statistic = STATISTIC_MIN;
+    return add(rewriter, search, id);
 }
 
 static NodeId rewrite_reduction(Rewriter *rewriter, NodeId id)
@@ -280,9 +303,14 @@ static NodeId rewrite_reduction(Rewriter *rewriter, NodeId id)
     const Shape *shape = &graph_node(rewriter->from, node.arguments[0])->shape;
     const Axes reduced = node.reduction.axes;
     Order order = order_of_operands(rewriter, show_all(rewriter, node.arguments[0], &natural));
-    if (!can_reduce_in(&node.reduction, &order, shape->rank))
+    const bool searches = (node.reduction.statistic == STATISTIC_ARGMIN ||
+                           node.reduction.statistic == STATISTIC_ARGMAX) &&
+                          __builtin_popcount(reduced) > 1;
+    if (searches && (reduced != shape_all_axes(shape) || node.dtype != DTYPE_INT64))
         order = natural;
     const IndexMap dense = index_map_dense(shape), map = index_map_permute(&dense, order.axes);
+    if (searches && !orders_equal(&order, &natural))
+        return search_in_order(rewriter, id, &map);
     show_arguments(rewriter, &node, shape, &map);
 
     Order of_result = natural;
@@ -462,17 +490,10 @@ static NodeId rewrite_whole(Rewriter *rewriter, NodeId id, bool stored)
     }
 }
 
-static bool inputs_lend_order(const Graph *graph)
+static OutputNode rewrite_output(Rewriter *rewriter, const Variable *variable, size_t array,
+                                 const Schedule *like)
 {
-    for (size_t i = 0; i < graph->input_count; i++) {
-        if (graph->inputs[i].lends_order)
-            return true;
-    }
-    return false;
-}
-
-static OutputNode rewrite_output(Rewriter *rewriter, NodeId id, size_t array, const Schedule *like)
-{
+    const NodeId id = variable->node;
     const Shape *shape = &graph_node(rewriter->from, id)->shape;
     if (!shape->rank)
         return (OutputNode){rewriter->rewritten[id].whole, false};
@@ -485,8 +506,7 @@ static OutputNode rewrite_output(Rewriter *rewriter, NodeId id, size_t array, co
     }
     const Order wanted = order_of_operands(rewriter, in_c_order), of_fortran = order_of(&fortran);
     const bool is_fortran = like ? schedule_output_is_fortran(like, array)
-                                 : inputs_lend_order(rewriter->from) &&
-                                       !orders_equal(&wanted, &natural) &&
+                                 : variable->may_be_fortran && !orders_equal(&wanted, &natural) &&
                                        orders_equal(&wanted, &of_fortran);
     return (OutputNode){is_fortran ? show_all(rewriter, id, &reversed) : in_c_order, is_fortran};
 }
@@ -510,7 +530,7 @@ Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTar
             rewriter.rewritten[id].whole = rewrite_whole(&rewriter, id, uses[id].stored);
     }
     for (size_t i = 0; *status == STATUS_OK && i < schedule->output_count; i++)
-        outputs[i] = rewrite_output(&rewriter, graph->variables.items[values[i]].node,
+        outputs[i] = rewrite_output(&rewriter, &graph->variables.items[values[i]],
                                     graph->input_count + i, target->like);
     free(uses);
     free(rewriter.rewritten);

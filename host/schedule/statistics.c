@@ -312,8 +312,8 @@ void pass_draft_reduce(PassDraft *draft, NodeId id)
                    .scope = scope_of(&draft->pass->layout, &node->reduction),
                    .ports = {NO_PORT, NO_PORT, NO_PORT, NO_PORT},
                    .array = draft->arrays[id].array,
-                   .graph = draft->schedule->graph,
-                   .node = node->origin};
+                   .graph = draft->graph,
+                   .node = id};
     do {
         switch (node->reduction.statistic) {
         case STATISTIC_ARGMIN:

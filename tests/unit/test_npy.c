@@ -125,7 +125,7 @@ static void written_headers_read_back(void)
             PendingFile file;
             Tensor written = {0}, found = {0};
             CU_ASSERT_EQUAL_FATAL(pending_file_open(&file, path), STATUS_OK);
-            CU_ASSERT_EQUAL(npy_begin(&file, dtype, &shapes[i], &written), STATUS_OK);
+            CU_ASSERT_EQUAL(npy_begin(&file, dtype, &shapes[i], false, &written), STATUS_OK);
             CU_ASSERT_EQUAL(pending_file_commit(&file, false), STATUS_OK);
             CU_ASSERT_EQUAL_FATAL(describe(&found), STATUS_OK);
             CU_ASSERT(found.dtype == dtype && shape_equal(&found.shape, &shapes[i]));
