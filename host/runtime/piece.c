@@ -17,9 +17,6 @@ Status tensor_read(const Tensor *array, int64_t offset, void *to, uint64_t bytes
         crc_check_note(array->crc_check, start, to, bytes);
     } else if (array->kind == STORAGE_RANDOM) {
         philox_fill(&array->stream, (uint64_t)offset / 4, bytes / 4, to);
-    } else if (array->kind == STORAGE_INDICES) {
-        for (int64_t i = 0; i < (int64_t)bytes / 8; i++)
-            memcpy((char *)to + 8 * i, &(int64_t){offset / 8 + i}, 8);
     } else {
         memcpy(to, (const char *)array->data + offset, bytes);
     }
@@ -201,8 +198,25 @@ static Status read_piece(Piece piece, char *bounce)
     return read_piece(rest, bounce);
 }
 
+static void count_elements(const Axis *axes, int rank, char *to, int64_t first)
+{
+    const Axis axis = rank ? *axes : (Axis){.length = 1};
+    const int64_t step = axis.from / (int64_t)sizeof first;
+    for (int64_t i = 0; i < (int64_t)axis.length; i++, to += axis.to, first += step) {
+        if (rank > 1)
+            count_elements(axes + 1, rank - 1, to, first);
+        else
+            memcpy(to, &first, sizeof first);
+    }
+}
+
 Status piece_read(const Piece *piece, char *bounce)
 {
+    if (piece->array->kind == STORAGE_INDICES) {
+        count_elements(piece->axes, piece->rank, piece->rows,
+                       piece->offset / (int64_t)sizeof(int64_t));
+        return STATUS_OK;
+    }
     if (piece->array->kind != STORAGE_HOST)
         return read_piece(*piece, bounce);
     copy_piece(piece, (char *)piece->array->data + piece->offset, false);

@@ -63,3 +63,28 @@ def test_a_kept_output_is_refused():
         pytest.raises(OffloadError, match="Fortran order"),
     ):
         formula.run_kept([source], [target])
+
+
+IN_ANY_RANK = """
+y = 2 * x + w
+rows = sum(x * w, axis=-1)
+middle = max(x, axis=1)
+centred = x - min(x, axis=(0, 1))
+first = argmax(x)
+with_nan = argmin(where(w == 4, nan, x))
+"""
+
+
+@pytest.mark.parametrize("name", ["cpu", "fpga:emu"])
+@pytest.mark.parametrize("shape", [(70, 9, 33), (3, 4, 5, 2, 3, 2, 4, 3)])
+def test_fortran_order_in_more_dimensions(name, shape):
+    x, w = np.random.default_rng(2).integers(-4, 5, (2, *shape)).astype(np.float32)
+    inputs = {"x": np.asfortranarray(x), "w": np.asfortranarray(w)}
+    names = [line.split()[0] for line in IN_ANY_RANK.strip().splitlines()]
+    expected = dict(inputs)
+    exec(IN_ANY_RANK, dict(vars(np)), expected)
+    with Device(name) as device, Formula(device, IN_ANY_RANK, inputs, names, True) as formula:
+        results = formula.run()
+    for each in names:
+        assert_array_equal(results[each], expected[each], each)
+        assert np.asarray(results[each]).flags.f_contiguous, each

@@ -31,6 +31,8 @@ static const char *const formulas[] = {
     "h = histogram(x, bins=5000, range=(-9, 9))[0]\nm = argmax(h)",
     "_z = 1 + x * 1e-4j\np = prod(_z, axis=0)\nq = mean(_z)\nn = linalg.norm(x, axis=1)",
     "y = x * 2\npositive = x > 0\nconstant = 2 + 3",
+    "s = nansum(x * roll(x, 1, axis=0), axis=0)\ny = x[::-1] - x.ravel()[0]",
+    "y = concatenate([x, -x], axis=-1)\ns = nansum(x)",
 };
 
 static uint64_t random_below(uint64_t limit)
