@@ -136,7 +136,7 @@ static void print_round(const offload_round *round, const offload_device_info *d
 {
     printf("Round %" PRId64 ": %" PRId64 " %s of %s", round->round, round->matrices,
            round->matrices == 1 ? "matrix" : "matrices",
-           shape_text(round->rank, round->shape).text);
+           tuple_text(round->rank, round->shape).text);
     if (round->resumed_matrices)
         printf(", %" PRId64 " resumed", round->resumed_matrices);
     if (round->resumed_matrices < round->matrices)

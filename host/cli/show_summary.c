@@ -175,7 +175,7 @@ static void print_ranges(bool live)
             print_cells(row_of(range), widths, columns);
         else
             printf("  an array, %s %s\n", offload_dtype_name(range->array.dtype),
-                   shape_text(range->array.rank, range->array.shape).text);
+                   tuple_text(range->array.rank, range->array.shape).text);
     }
     if (ranges.is_cut)
         printf("  Only the first %d results are shown.\n", MOST_RANGES);
@@ -297,7 +297,7 @@ void summary_flush(void)
         print_heading(&summary.heading);
     }
     printf("%5" PRId64 "  %8" PRId64 " %*s", line->round.round, line->round.matrices, SHAPE_WIDTH,
-           shape_text(line->round.rank, line->round.shape).text);
+           tuple_text(line->round.rank, line->round.shape).text);
     for (size_t i = 0; i < summary.heading.mean_count; i++)
         printf(" %*.7g", wider(MEAN_WIDTH, line->columns.means[i].text),
                unsigned_nan(line->means[i]));

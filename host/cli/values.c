@@ -127,7 +127,7 @@ void print_value(const offload_value *value, int width)
         return;
     }
     print_array(value, 0, 0);
-    printf("  %s %s", offload_dtype_name(form->dtype), shape_text(form->rank, form->shape).text);
+    printf("  %s %s", offload_dtype_name(form->dtype), tuple_text(form->rank, form->shape).text);
 }
 
 void print_wrapped(const char *text, int column, int indent)
@@ -144,7 +144,7 @@ void print_wrapped(const char *text, int column, int indent)
     putchar('\n');
 }
 
-ShortText shape_text(int rank, const int64_t *shape)
+ShortText tuple_text(int rank, const int64_t *shape)
 {
     ShortText sizes = {""};
     for (int axis = 0; axis < rank; axis++)

@@ -17,7 +17,7 @@ typedef struct {
 ShortText short_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 ShortText number_text(offload_dtype dtype, const void *element);
 /* As Python prints it: "(3,)", "(2, 3)". */
-ShortText shape_text(int rank, const int64_t *shape);
+ShortText tuple_text(int rank, const int64_t *shape);
 ShortText bytes_text(double bytes);
 ShortText seconds_text(double seconds);
 /* In GB/s, with at least two significant digits. */
