@@ -55,13 +55,16 @@ NodeId graph_arange(Graph *graph, NodeId start, NodeId stop, NodeId step, const 
     const NodeId second =
         length > 1 ? graph_cast(graph, APPLY(graph, "add", start, step), dtype, false) : first;
     const NodeId spacing = APPLY(graph, "subtract", second, first);
-    NodeId x = graph_indices(graph, (uint64_t)length);
+    const NodeId i = graph_indices(graph, (uint64_t)length);
+    NodeId x = i;
     if (kind_of(dtype) >= KIND_REAL || dtype == DTYPE_UINT64)
         x = graph_cast(graph, x, dtype, false);
     if (graph_node(graph, spacing)->literal.re != 1)
         x = APPLY(graph, "multiply", x, spacing);
     if (graph_node(graph, first)->literal.re != 0)
         x = APPLY(graph, "add", x, first);
+    if (kind_of(dtype) >= KIND_REAL && APPLY(graph, "add", first, spacing) != second)
+        x = APPLY(graph, "where", APPLY(graph, "equal", i, graph_integer(graph, 1)), second, x);
     return graph_cast(graph, x, dtype, false);
 }
 

@@ -32,6 +32,7 @@ typedef struct {
     Graph *graph;
     Term *terms;      /* of each earlier expression */
     Sequence *newest; /* all are freed at the end */
+    uint64_t items;   /* in all of them */
 } Resolver;
 
 /* Fails the graph with an error that points at an expression. */

@@ -179,7 +179,7 @@ static void add_variable(Graph *graph, const char *name, NodeId id)
 static Status resolve_all(Graph *graph, const Formula *formula)
 {
     const size_t count = formula->exprs.count;
-    Namespace space = {.resolver = {graph, calloc(count, sizeof(Term)), NULL}};
+    Namespace space = {.resolver = {graph, calloc(count, sizeof(Term)), NULL, 0}};
     if (!space.resolver.terms)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < count && graph->status == STATUS_OK; i++)

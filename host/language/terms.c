@@ -16,10 +16,12 @@ const Term *term_next_sibling(const Resolver *resolver, const Term *term)
 
 Sequence *sequence_new(Resolver *resolver, const Expr *expr, uint64_t count)
 {
-    if (count > SEQUENCE_MAX_ITEMS)
-        FAIL_ON(resolver->graph, expr,
-                "this has over %d items to take one by one; work on a whole array instead",
-                SEQUENCE_MAX_ITEMS);
+    resolver->items += count;
+    if (count > SEQUENCE_MAX_ITEMS || resolver->items > GRAPH_MAX_NODES)
+        FAIL_ON(
+            resolver->graph, expr,
+            "this is over the limit of %d items in a list, or of %d in all; work on whole arrays",
+            SEQUENCE_MAX_ITEMS, GRAPH_MAX_NODES);
     if (resolver->graph->status != STATUS_OK)
         return NULL;
     Sequence *sequence = malloc(sizeof *sequence + count * sizeof(Term));

@@ -84,6 +84,7 @@ EXACT = {
     "made": """
         arange(5); arange(2, 20, 3); arange(5, -7, -2); arange(3, 3); arange(stop=4, dtype=uint8)
         arange(0.1, 2, 0.3, dtype=float32); linspace(v[0], v[1], 9); linspace(v, x[0], 3, axis=1)
+        arange(-1, 6, 1.3, dtype=float32)
         i, j = indices((3, 4)); indices(x.shape, int16); indices((2, 3), sparse=True)[1]
         p, q = meshgrid(v, x[:, 0]); meshgrid(v, u, t[0, 0], indexing="ij")[2]
         meshgrid(v, u, sparse=True)[0]; stack(meshgrid(v, v)); eye(3, dtype=float32)
@@ -330,6 +331,7 @@ LIMITS = {
     "dot(t[None, None, None], t[None, None, None].mT)": "8 dimensions",
     "a = [1]\n" + "a = [a, a]\n" * 5000: "8 dimensions",
     "a = [1]\n" + "a = a + a\n" * 99: "1000 items",
+    "a = [" + "1," * 999 + "]\n" + "a = a[:]\n" * 5000: "50000 in all",
     "einsum('" + "i," * 64 + "i'" + ", v" * 65 + ")": "64 operands",
     "pad(v, 2**40, 'wrap')": "1000 in one chain",
     "diff(zeros(2**50), 2**40)": "1000 in one chain",

@@ -41,6 +41,7 @@ FORMULAS = [
     "roll(x, (1, -2), (0, 1)) + pad(diff(y, 2), ((0, 0), (1, 1)), mode='reflect')",
     "concatenate([x, stack([v, -v]), zeros((1,) + v.shape, x.dtype)]).diagonal(1)",
     "i, j = indices(x.shape); trace(x @ z.mT) + dot(m, v)[0] * [1, 2.5] + vdot(i, j)",
+    "ones((n ** 4, 2 * n))[:, -n:] @ full((n, 70), c) @ identity(70)",
     "einsum('ij,...j,k->i...', x, y, v)",
 ]
 

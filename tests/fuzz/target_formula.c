@@ -129,6 +129,7 @@ static Status type_and_plan(const Formula *formula, DType dtype, Shape shape,
                             const ScheduleTarget *device)
 {
     const Shape row = {shape.rank > 0, {shape.dims[shape.rank ? shape.rank - 1 : 0]}};
+    const int64_t three = 3;
     const InputType offered[] = {
         {.name = "x", .dtype = dtype, .shape = shape},
         {.name = "y", .dtype = DTYPE_FLOAT32, .shape = shape},
@@ -139,6 +140,7 @@ static Status type_and_plan(const Formula *formula, DType dtype, Shape shape,
         {"u", INPUT_UNIFORM, DTYPE_FLOAT32, shape, {0, 1}},
         {"g", INPUT_NORMAL, DTYPE_COMPLEX128, shape, {0, 1}},
         {.name = "k", .kind = INPUT_CONSTANT, .dtype = DTYPE_INT64},
+        {.name = "n", .kind = INPUT_CONSTANT, .dtype = DTYPE_INT64, .value = &three},
         {.name = "c", .kind = INPUT_CONSTANT, .dtype = DTYPE_FLOAT64},
     };
     InputType inputs[COUNT_OF(offered)];

@@ -1,6 +1,7 @@
 /* A model with its metadata, or a checkpoint. */
 #include "fuzz.h"
 
+#include "io/safetensors.h"
 #include "mlp/checkpoint.h"
 
 #include <inttypes.h>
