@@ -42,30 +42,30 @@ static Int128 arange_length(Graph *graph, const NodeId ids[3], bool whole)
 }
 
 /* As in NumPy, the first two elements, in the array's type, set the spacing. */
-NodeId graph_arange(Graph *graph, NodeId start, NodeId stop, NodeId step, const DType *given)
+NodeId graph_arange(Graph *graph, NodeId start, NodeId stop, NodeId step, const DType *dtype)
 {
     const NodeId ids[] = {start, stop, step};
     const bool whole = kind_of(graph_common_type(graph, ids, 3).dtype) < KIND_REAL;
-    const DType dtype = given ? *given : whole ? DTYPE_INT64 : DTYPE_FLOAT64;
-    if (dtype == DTYPE_BOOL)
+    const DType chosen = dtype ? *dtype : whole ? DTYPE_INT64 : DTYPE_FLOAT64;
+    if (chosen == DTYPE_BOOL)
         return graph_fail(graph, "arange cannot make a mask; compare its values");
     const Int128 length =
         range_clipped(range_of(arange_length(graph, ids, whole)), (Range){0, INT64_MAX}).low;
-    const NodeId first = graph_cast(graph, start, dtype, false);
+    const NodeId first = graph_cast(graph, start, chosen, false);
     const NodeId second =
-        length > 1 ? graph_cast(graph, APPLY(graph, "add", start, step), dtype, false) : first;
+        length > 1 ? graph_cast(graph, APPLY(graph, "add", start, step), chosen, false) : first;
     const NodeId spacing = APPLY(graph, "subtract", second, first);
     const NodeId i = graph_indices(graph, (uint64_t)length);
     NodeId x = i;
-    if (kind_of(dtype) >= KIND_REAL || dtype == DTYPE_UINT64)
-        x = graph_cast(graph, x, dtype, false);
+    if (kind_of(chosen) >= KIND_REAL || chosen == DTYPE_UINT64)
+        x = graph_cast(graph, x, chosen, false);
     if (graph_node(graph, spacing)->literal.re != 1)
         x = APPLY(graph, "multiply", x, spacing);
     if (graph_node(graph, first)->literal.re != 0)
         x = APPLY(graph, "add", x, first);
-    if (kind_of(dtype) >= KIND_REAL && APPLY(graph, "add", first, spacing) != second)
+    if (kind_of(chosen) >= KIND_REAL && APPLY(graph, "add", first, spacing) != second)
         x = APPLY(graph, "where", APPLY(graph, "equal", i, graph_integer(graph, 1)), second, x);
-    return graph_cast(graph, x, dtype, false);
+    return graph_cast(graph, x, chosen, false);
 }
 
 NodeId graph_linspace(Graph *graph, NodeId start, NodeId stop, int64_t count, bool endpoint,

@@ -123,7 +123,7 @@ static Stretch stretch_from(PadMode mode, int64_t i, int64_t length)
 {
     if (i >= 0 && i < length)
         return (Stretch){i, 1, length - i};
-    if (mode == PAD_CONSTANT || mode == PAD_EDGE || length == 1)
+    if (mode == PAD_CONSTANT || mode == PAD_EDGE || length <= 1)
         return i < 0 ? (Stretch){0, 0, -i} : (Stretch){length - 1, 0, INT64_MAX};
     const int64_t period = mode == PAD_WRAP ? length : 2 * (length - (mode == PAD_REFLECT));
     const int64_t phase = modulo(i, period);

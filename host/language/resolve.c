@@ -105,20 +105,26 @@ static Term resolve_attribute(Resolver *resolver, const Expr *expr)
     return (Term){expr, NO_NODE, sizes};
 }
 
+/* One of the items that `a, b = value` takes apart. NULL on failure. */
+static const Term *unpack(Resolver *resolver, const Expr *expr, Term *value)
+{
+    const Sequence *all = value->sequence = term_items(resolver, value);
+    if (all && all->count == expr->target_count)
+        return &all->items[expr->target];
+    if (all)
+        FAIL_ON(resolver->graph, value->expr,
+                "this has %d items, so it needs as many names, not %d", all->count,
+                expr->target_count);
+    return NULL;
+}
+
 static void assign(Namespace *space, const Expr *expr, bool is_last)
 {
-    Resolver *resolver = &space->resolver;
-    Graph *graph = resolver->graph;
-    Term *value = &resolver->terms[expr->first_child];
-    if (expr->target_count) {
-        const Sequence *all = value->sequence = term_items(resolver, value);
-        if (all && all->count != expr->target_count)
-            FAIL_ON(graph, value->expr, "this has %d items, so it needs as many names, not %d",
-                    all->count, expr->target_count);
-        if (graph->status != STATUS_OK)
-            return;
-        value = &value->sequence->items[expr->target];
-    }
+    Graph *graph = space->resolver.graph;
+    Term *whole = &space->resolver.terms[expr->first_child];
+    const Term *value = expr->target_count ? unpack(&space->resolver, expr, whole) : whole;
+    if (!value)
+        return;
     Term assigned = {expr, value->node, value->sequence};
     /* A list may wait for a later line, but a formula ends in an array. */
     if (!value->sequence || value->sequence->is_histogram || is_last)

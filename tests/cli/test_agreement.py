@@ -54,7 +54,7 @@ SENSITIVE = [
     "histogram(x * 2, bins=8, range=(-4, 4))[0]",
     "sum(int64(x * 100))",
     "sum(x > 1)",
-    "concatenate([zeros(3, float32), exp(x[0])])",
+    "vstack([zeros(700, float32), exp(x[1:])])",
     "argmax(where(x < 1, x, 0))",
     "argmax(where(x < 1, x * 3, 0), axis=1)",
 ]
