@@ -185,11 +185,12 @@ static void add_variable(Graph *graph, const char *name, NodeId id)
 static Status resolve_all(Graph *graph, const Formula *formula)
 {
     const size_t count = formula->exprs.count;
-    Namespace space = {.resolver = {graph, calloc(count, sizeof(Term)), NULL, 0}};
-    if (!space.resolver.terms)
+    Term *terms = calloc(count, sizeof *terms);
+    if (!terms)
         return FAIL_NO_MEMORY();
+    Namespace space = {.resolver = {graph, terms, NULL, 0}};
     for (size_t i = 0; i < count && graph->status == STATUS_OK; i++)
-        space.resolver.terms[i] = resolve(&space, &formula->exprs.items[i], i + 1 == count);
+        terms[i] = resolve(&space, &formula->exprs.items[i], i + 1 == count);
     for (size_t i = 0; i < space.names.count && graph->status == STATUS_OK; i++) {
         if (space.names.items[i].node != NO_NODE)
             add_variable(graph, space.names.items[i].expr->name, space.names.items[i].node);
@@ -198,7 +199,7 @@ static Status resolve_all(Graph *graph, const Formula *formula)
         older = sequence->older;
         free(sequence);
     }
-    free(space.resolver.terms);
+    free(terms);
     free(space.names.items);
     return graph->status;
 }

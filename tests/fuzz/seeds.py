@@ -40,7 +40,7 @@ FORMULAS = [
     "a, b = meshgrid(arange(0, 1, 0.3), linspace(0, c, 5), indexing='ij'); a * b + eye(4, 5)",
     "roll(x, (1, -2), (0, 1)) + pad(diff(y, 2), ((0, 0), (1, 1)), mode='reflect')",
     "concatenate([x, stack([v, -v]), zeros((1,) + v.shape, x.dtype)]).diagonal(1)",
-    "i, j = indices(x.shape); trace(x @ z.mT) + dot(m, v)[0] * [1, 2.5] + vdot(i, j)",
+    "i, j = indices(x.shape); trace(x @ z.mT) + dot(m, v)[:2] @ [1, 2.5] + vdot(i, j)",
     "ones((n ** 4, 2 * n))[:, -n:] @ full((n, 70), c) @ identity(70)",
     "einsum('ij,...j,k->i...', x, y, v)",
 ]
