@@ -9,7 +9,7 @@
 
 /* In instructions for each element, on a device that computes in the host's memory and on one whose
  * stored values may have to cross a bus. */
-enum { HOST_STORE_COST = 48, DEVICE_STORE_COST = 256, LOAD_COST = 3 };
+enum { HOST_STORE_COST = 48, DEVICE_STORE_COST = 256, LOAD_COST = 3, DIVIDE_COST = 8 };
 /* One more pass, in instructions. */
 #define HOST_PASS_COST 0x1p17
 #define DEVICE_PASS_COST 0x1p24
@@ -126,8 +126,12 @@ static int operation_cost(const Chooser *chooser, const Node *node)
     if (builder_finish(&b, &program) != STATUS_OK)
         return -1;
     uint64_t cost = program_cost(&program);
-    for (uint32_t i = 0; i < program.instruction_count; i++)
-        cost -= program.instructions[i].op == OP_LOAD || program.instructions[i].op == OP_STORE;
+    for (uint64_t i = 0; i < program.instruction_count; i++) {
+        const Instruction *step = &program.instructions[i];
+        cost -= step->op == OP_LOAD || step->op == OP_STORE;
+        cost += step->op == OP_DIVIDE || step->op == OP_SQRT ? DIVIDE_COST : 0;
+        i = step->op == OP_RARE_BLOCK ? step->immediate : i;
+    }
     program_free(&program);
     return (int)cost;
 }
