@@ -142,11 +142,10 @@ static bool product_is_there(const GemmJob *job)
 {
     SCOPED_TEXT path = {0};
     text_printf(&path, "%s" PRODUCT_FILE, output_folder_path(job->run->folder));
-    DType dtype;
-    Shape shape;
+    Tensor saved;
     const ArrayFileSpec file = {.path = text_string(&path)};
-    return array_file_describe(&file, (Poll){0}, &dtype, &shape, NULL) == STATUS_OK &&
-           dtype == DTYPE_FLOAT32 && shape_equal(&shape, &job->operands.shape);
+    return array_file_describe(&file, (Poll){0}, &saved, NULL) == STATUS_OK &&
+           saved.dtype == DTYPE_FLOAT32 && shape_equal(&saved.shape, &job->operands.shape);
 }
 
 /* A product is one piece of work: it is finished, or starts again. */

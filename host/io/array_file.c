@@ -301,13 +301,13 @@ void array_file_close(ArrayFile *file)
     *file = (ArrayFile){0};
 }
 
-Status array_file_describe(const ArrayFileSpec *spec, Poll poll, DType *dtype, Shape *shape,
-                           struct stat *source)
+Status array_file_describe(const ArrayFileSpec *spec, Poll poll, Tensor *array, struct stat *source)
 {
     ArrayFile file;
     TRY(open_file(spec, poll, true, &file));
-    *dtype = file.array.dtype;
-    *shape = file.array.shape;
+    array->dtype = file.array.dtype;
+    array->shape = file.array.shape;
+    memcpy(array->strides, file.array.strides, sizeof array->strides);
     if (source)
         *source = file.source;
     array_file_close(&file);

@@ -76,9 +76,9 @@ Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);
 Status array_file_open_bytes(const char *path, ArrayFile *file);
 void array_file_close(ArrayFile *file);
 
-/* Gives the dtype and shape that opening would, and unpacks and stores nothing. It reads only
- * headers, except that it must count a CSV file's rows. `source` may be NULL. */
-Status array_file_describe(const ArrayFileSpec *spec, Poll poll, DType *dtype, Shape *shape,
+/* Sets the dtype, shape and strides that opening would, and unpacks and stores nothing. It reads
+ * only headers, except that it must count a CSV file's rows. `source` may be NULL. */
+Status array_file_describe(const ArrayFileSpec *spec, Poll poll, Tensor *array,
                            struct stat *source);
 
 #endif

@@ -15,8 +15,7 @@ static Status examine(InputFile *input, ArrayFileSpec spec, Poll poll)
     if (input->access == FILE_OPENED)
         return array_file_open(&spec, poll, file);
     if (input->access == FILE_DESCRIBED)
-        return array_file_describe(&spec, poll, &file->array.dtype, &file->array.shape,
-                                   &file->source);
+        return array_file_describe(&spec, poll, &file->array, &file->source);
     if (stat(spec.path, &file->source) != 0)
         return FAIL_ERRNO(STATUS_INVALID, "cannot examine %s", spec.path);
     return STATUS_OK;

@@ -9,7 +9,7 @@
 /* How much is known of a file; each level includes the one before. */
 typedef enum {
     FILE_STAMPED,   /* `file.source` */
-    FILE_DESCRIBED, /* the dtype and shape of `file.array` */
+    FILE_DESCRIBED, /* the dtype, shape and strides of `file.array` */
     FILE_OPENED,
 } FileAccess;
 

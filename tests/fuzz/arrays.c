@@ -42,10 +42,9 @@ static void append_gzipped(Text *file, Bytes content)
 /* A job is checked on descriptions, and then run on what is opened. */
 static void check_description(const ArrayFileSpec *spec, const Tensor *array)
 {
-    DType dtype;
-    Shape shape;
-    REQUIRE(array_file_describe(spec, (Poll){0}, &dtype, &shape, NULL) == STATUS_OK);
-    REQUIRE(dtype == array->dtype && shape_equal(&shape, &array->shape));
+    Tensor described;
+    REQUIRE(array_file_describe(spec, (Poll){0}, &described, NULL) == STATUS_OK);
+    REQUIRE(described.dtype == array->dtype && shape_equal(&described.shape, &array->shape));
 }
 
 Status read_array_file(const char *name, bool gzipped, Bytes content, ArrayFileSpec spec)
