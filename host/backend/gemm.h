@@ -16,6 +16,8 @@
 /* As job files spell them; a NULL follows the last. */
 extern const char *const activation_names[ACTIVATION_COUNT + 1];
 
+enum { AXIS_M, AXIS_N, AXIS_K, AXIS_COUNT };
+
 typedef enum {
     BIAS_NONE,
     BIAS_ALONG_ROWS, /* n to a row, side by side; a row stride of 0 gives every row the same */
@@ -44,6 +46,8 @@ typedef struct {
     const char *block;
     /* Every launch has all of n and k, and the same values in B, so B may be packed only once. */
     bool constant_b;
+    /* Takes that promise back, but leaves the order of the sums as it is with it. */
+    bool b_in_pieces;
     /* For the back end's choice: a block that measured faster, or NULL. The back end takes it only
      * where that changes no bit of the result, so a run may be tuned halfway. */
     const char *preferred_block;

@@ -65,6 +65,13 @@ static inline size_t dtype_part_size(DType dtype)
     return dtype_size(dtype) / (dtype_is_complex(dtype) ? 2 : 1);
 }
 
+static inline DType dtype_of_part(DType dtype)
+{
+    return dtype == DTYPE_COMPLEX64    ? DTYPE_FLOAT32
+           : dtype == DTYPE_COMPLEX128 ? DTYPE_FLOAT64
+                                       : dtype;
+}
+
 bool dtype_from_name(const char *name, DType *dtype);
 bool dtype_from_kind(char kind, size_t size, DType *dtype);
 /* From any of NumPy's spellings: "float32", "np.single", "f", ">f4". `swapped` is whether the byte

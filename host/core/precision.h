@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_CORE_PRECISION_H
 #define OFFLOAD_CORE_PRECISION_H
 
-#include "core/base.h"
+#include "core/dtype.h"
 
 /* The order is that of offload_precision. All but the last are summed in float32. */
 typedef enum {
@@ -20,6 +20,12 @@ extern const char *const narrow_precision_names[PRECISION_FP64 + 1];
 static inline size_t precision_size(Precision precision)
 {
     return precision == PRECISION_FP32 ? 4 : precision == PRECISION_FP64 ? 8 : 2;
+}
+
+static inline DType precision_dtype(Precision precision)
+{
+    static const DType dtypes[] = {DTYPE_FLOAT32, DTYPE_FLOAT16, DTYPE_BFLOAT16, DTYPE_FLOAT64};
+    return dtypes[precision];
 }
 
 /* What products in this precision are summed in. */

@@ -221,8 +221,8 @@ static void cut_launches(const Search *search, const PanelLimits *limits, Panels
     panels->launch_columns = size[AXIS_N];
 }
 
-Status panels_choose(const Problem *problem, const GemmPlan *plan, const Device *device,
-                     PanelLimits limits, Panels *panels)
+Status panels_cut(const Problem *problem, const GemmPlan *plan, const Device *device,
+                  PanelLimits limits, Panels *panels)
 {
     const GemmForm *form = &problem->form;
     const bool on_device = problem_lies_on_device(problem);

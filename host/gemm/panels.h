@@ -27,8 +27,8 @@ typedef struct {
 } Panels;
 
 /* No size is 0. Refuses a budget that is too small for any panels, with the minimum. */
-Status panels_choose(const Problem *problem, const GemmPlan *plan, const Device *device,
-                     PanelLimits limits, Panels *panels);
+Status panels_cut(const Problem *problem, const GemmPlan *plan, const Device *device,
+                  PanelLimits limits, Panels *panels);
 
 static inline uint64_t panels_tiles(const Panels *panels)
 {

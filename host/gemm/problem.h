@@ -14,8 +14,6 @@ typedef struct {
     bool discards_c; /* it is computed, and goes nowhere */
 } Problem;
 
-enum { AXIS_M, AXIS_N, AXIS_K, AXIS_COUNT };
-
 /* Some of a product's multiply-adds. */
 typedef struct {
     uint64_t start[AXIS_COUNT], size[AXIS_COUNT];

@@ -66,8 +66,7 @@ static Status prepare_panels(Product *product)
     const uint64_t scratch = min_u64(product->loader.scratch_bytes, options->memory);
     const PanelLimits limits = {options->memory - scratch, options->device_memory,
                                 options->poll != NULL};
-    return panels_choose(&product->problem, &product->plan, product->device, limits,
-                         &product->panels);
+    return panels_cut(&product->problem, &product->plan, product->device, limits, &product->panels);
 }
 
 /* Where a box's part of a matrix lies, for a lane that is at `step`. */

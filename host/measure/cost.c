@@ -11,11 +11,14 @@ static double overlapped(double a, double b)
     return cbrt(a * a * a + b * b * b);
 }
 
+/* A float64 product is slower by as much as other float64 arithmetic is, and at least twofold. */
 static double arithmetic_seconds(const Rates *rates, const Work *work)
 {
+    const double slowness = fmax(rates->float32_rate / rates->float64_rate, 2);
+    const double multiply_adds = work->multiply_adds + (slowness - 1) * work->float64_multiply_adds;
     return work->generated_bytes / rates->generate_rate +
            work->float32_primitives / rates->float32_rate +
-           work->float64_primitives / rates->float64_rate + work->multiply_adds / rates->gemm_rate;
+           work->float64_primitives / rates->float64_rate + multiply_adds / rates->gemm_rate;
 }
 
 /* The same threads read and compute. Mapping a file costs what reading it takes beyond memory. */

@@ -16,6 +16,12 @@ static double padding_of(const Computation *computation)
         useful += weight * (double)layout->columns;
         issued += weight * (double)round_up(layout->columns, lanes);
     }
+    for (size_t i = 0; i < computation->schedule.products.count; i++) {
+        const StreamedProduct *product = &computation->streamed_products[i];
+        const double all = (double)product->count * product->plan.multiply_adds;
+        useful += all * (1 - gemm_padding(&product->step->form, &product->plan));
+        issued += all;
+    }
     return issued > 0 ? 1 - useful / issued : 0;
 }
 
@@ -32,6 +38,7 @@ static void describe_inputs(const Schedule *schedule, Tensor *inputs)
 static Needs needs_of(const Run *run)
 {
     const Computation *computation = run->computation;
+    const Device *device = computation->executor->device;
     uint64_t slot_bytes = 0;
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
         const StreamedPass *streamed = &computation->streamed_passes[i];
@@ -40,29 +47,36 @@ static Needs needs_of(const Run *run)
     }
     const uint64_t fetched_bytes =
         run->merges_on_device ? shared_own_address(&computation->shared, run->count, 0) : 0;
+    Budgets ring = {(uint64_t)run->slots * slot_bytes, dry_buffer_bytes(device, BUFFER_DEVICE)};
+    for (size_t i = 0; i < computation->schedule.products.count; i++) {
+        const Panels *panels = &computation->streamed_products[i].panels;
+        const Budgets each = panels_slot_bytes(panels, device);
+        ring = (Budgets){max_u64(ring.host, (uint64_t)panels->slots * each.host),
+                         max_u64(ring.device, (uint64_t)panels->slots * each.device)};
+    }
     return (Needs){computation->temporary_bytes + computation->merge_bytes + fetched_bytes +
-                       (uint64_t)run->slots * slot_bytes,
-                   dry_buffer_bytes(computation->executor->device, BUFFER_DEVICE),
-                   padding_of(computation)};
+                       ring.host,
+                   ring.device, padding_of(computation)};
 }
 
-Status computation_needs(Computation *computation, const Tensor *outputs, size_t matrices,
-                         Needs *needs)
+Status computation_needs(Computation *computation, Binding matrix, size_t matrices, Needs *needs)
 {
-    Tensor *inputs = calloc(computation->schedule.input_count + 1, sizeof *inputs);
+    Tensor *files = calloc(computation->schedule.input_count + 1, sizeof *files);
     Binding *batch = calloc(matrices, sizeof *batch);
-    Status status = inputs && batch ? STATUS_OK : FAIL_NO_MEMORY();
+    Status status = files && batch ? STATUS_OK : FAIL_NO_MEMORY();
     Run run = {computation, batch, matrices, .counters = &(RunCounters){0}};
     if (status == STATUS_OK) {
-        describe_inputs(&computation->schedule, inputs);
+        describe_inputs(&computation->schedule, files);
         for (size_t i = 0; i < matrices; i++)
-            batch[i] = (Binding){inputs, outputs};
+            batch[i] = (Binding){matrix.inputs ? matrix.inputs : files, matrix.outputs};
         status = run_cut_chunks(&run);
     }
+    for (size_t i = 0; status == STATUS_OK && i < computation->schedule.products.count; i++)
+        status = streamed_product_fit(&run, &computation->streamed_products[i]);
     if (status == STATUS_OK)
         *needs = needs_of(&run);
     run_release(&run);
-    free(inputs);
+    free(files);
     free(batch);
     return status;
 }

@@ -9,9 +9,8 @@ typedef struct {
     double padding; /* the share of the arithmetic that is spent on it */
 } Needs;
 
-/* For `matrices` at once, whose stored inputs are dense files. Use it on the cpu or a dry device,
- * since it reserves the executor's buffers. */
-Status computation_needs(Computation *computation, const Tensor *outputs, size_t matrices,
-                         Needs *needs);
+/* For `matrices` like this one at once; with no inputs, those that are stored are files. Use it on
+ * the cpu or a dry device, since it reserves the executor's buffers. */
+Status computation_needs(Computation *computation, Binding matrix, size_t matrices, Needs *needs);
 
 #endif

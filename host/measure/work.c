@@ -21,6 +21,7 @@ void work_add(Work *total, const Work *part, double times)
     total->float32_primitives += times * part->float32_primitives;
     total->float64_primitives += times * part->float64_primitives;
     total->multiply_adds += times * part->multiply_adds;
+    total->float64_multiply_adds += times * part->float64_multiply_adds;
     total->cycles += times * part->cycles;
     total->waits += times * part->waits;
     total->launches += times * part->launches;
@@ -89,6 +90,34 @@ static double add_port(Work *work, const Schedule *schedule, const Pass *pass, c
     return bytes;
 }
 
+/* Panels read A again for each column of tiles, and B for each row of them, unless one stays. Rows
+ * cross the bus with the padding that they have in a panel. */
+static void add_product(Work *work, const StreamedProduct *product)
+{
+    const ProductStep *step = product->step;
+    const Panels *panels = &product->panels;
+    const bool whole_k = panels->count[AXIS_K] == 1;
+    const double moves[PART_COUNT] = {
+        [PART_A] = whole_k && !panels->down_first ? 1 : (double)panels->count[AXIS_N],
+        [PART_B] = whole_k && panels->down_first ? 1 : (double)panels->count[AXIS_M],
+        [PART_C] = 1};
+    const Box whole = step_whole(step), visit = panels_visit(panels, step, 1, 0);
+    Work one = work_of_product(&step->form);
+    one.stored_bytes = one.read_bytes = one.result_bytes = one.waits = 0;
+    for (Part part = 0; part < PART_COUNT; part++) {
+        const Rectangle area = step_area(step, part, &whole);
+        const double size = (double)precision_size(step_precision(step, part));
+        const double bytes = moves[part] * (double)area.rows * (double)area.columns * size;
+        const double pitch =
+            (double)panels->pitch[part] / (double)step_area(step, part, &visit).columns;
+        const double padded = round(bytes * fmax(pitch / size, 1));
+        *(part == PART_C ? &one.result_bytes : &one.stored_bytes) += padded;
+        one.read_bytes += part == PART_C ? 0 : bytes;
+    }
+    one.launches = (double)panels_tiles(panels, 1) * (double)panels->count[AXIS_K];
+    work_add(work, &one, (double)product->count);
+}
+
 Work work_of_computation(const Computation *computation, uint64_t saved_bytes)
 {
     const Schedule *schedule = &computation->schedule;
@@ -122,6 +151,10 @@ Work work_of_computation(const Computation *computation, uint64_t saved_bytes)
         work.launches += (double)kernels * fmax(1, ceil(bytes / BYTES_PER_LAUNCH));
     }
     work.held_bytes = work.stored_bytes;
+    for (size_t i = 0; i < schedule->products.count; i++) {
+        add_product(&work, &computation->streamed_products[i]);
+        work.waits += share_of_batch;
+    }
     return work;
 }
 
@@ -129,7 +162,8 @@ Work work_of_product(const GemmForm *form)
 {
     const double m = (double)form->m, n = (double)form->n, k = (double)form->k;
     const double operands = (m * k + k * n) * (double)precision_size(form->precision);
-    const double result = m * n * sizeof(float);
+    const double result = m * n * (double)precision_size(precision_of_sums(form->precision));
+    const bool is_double = form->precision == PRECISION_FP64;
     return (Work){.passes = 1,
                   .held_bytes = operands + result,
                   .stored_bytes = operands,
@@ -137,6 +171,8 @@ Work work_of_product(const GemmForm *form)
                   .result_bytes = result,
                   .kernel_bytes = operands + result,
                   .multiply_adds = m * n * k,
+                  .float64_multiply_adds = is_double ? m * n * k : 0,
                   .waits = 1,
-                  .launches = 1};
+                  .launches = 1,
+                  .needs_float64 = is_double};
 }

@@ -18,7 +18,8 @@ typedef struct {
     double saved_bytes;  /* of those, what is written to files */
     double kernel_bytes; /* that kernels read and write in the device's memory */
     double float32_primitives, float64_primitives;
-    double multiply_adds; /* of matrix products */
+    double multiply_adds;         /* of matrix products */
+    double float64_multiply_adds; /* among those */
     /* Of the busiest compute unit, where the device has a model of them; otherwise 0. The functions
      * below know nothing of that, and leave it to the caller. */
     double cycles;

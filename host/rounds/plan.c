@@ -191,7 +191,8 @@ static Status find_needs(const AlikeMatrices *alike, Needs *needs)
         outputs[i].kind = wanted->saved == SAVED_NOWHERE ? STORAGE_HOST : STORAGE_FILE;
     }
     const size_t batch = min_u64(computation_batch_limit(typed->computation), alike->matrices);
-    const Status status = computation_needs(typed->computation, outputs, batch, needs);
+    const Status status =
+        computation_needs(typed->computation, (Binding){NULL, outputs}, batch, needs);
     free(outputs);
     return status;
 }

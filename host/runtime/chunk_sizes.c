@@ -243,7 +243,8 @@ static uint64_t divide_budgets(Run *run, RingSize *size)
     const Executor *executor = computation->executor;
     const Device *device = executor->device;
     const uint64_t tile = max_u64(run_tile_bytes(run), 1);
-    const Budgets least = {computation->least_memory, run->in_main ? 0 : tile};
+    const Budgets least = {computation->least_memory,
+                           run->in_main ? 0 : max_u64(tile, computation->least_room.device)};
     const Budgets room = heap_scratch_room(&executor->heap, least);
     const bool borrowed = size->in_main = run->in_main;
     /* The second run of sums that overflow may need more than the budgets. */
@@ -253,6 +254,7 @@ static uint64_t divide_budgets(Run *run, RingSize *size)
     device_merge_budget(run, &size->allowance);
     if (borrowed)
         size->allowance.device = heap_passage_room(&executor->heap);
+    run->product_room = size->allowance;
 
     /* Windows are resident too: up to twice a chunk, beside whatever the buffer held before. */
     run->maps_files = executor->options.map_files && device->borrows_host_memory &&
@@ -320,6 +322,14 @@ static bool cut_passes(Run *run, RingSize *size)
            size->host_bytes <= size->allowance.host / slots;
 }
 
+Status run_refuse_order(const Run *run, size_t input)
+{
+    return FAIL(STATUS_INVALID,
+                "the formula reshapes %s, which does not lie in the order that it was compiled "
+                "for; compile it again with that array's strides",
+                run->computation->schedule.inputs[input].name);
+}
+
 static Status check_orders(const Run *run)
 {
     const Schedule *schedule = &run->computation->schedule;
@@ -327,10 +337,7 @@ static Status check_orders(const Run *run)
         const Pass *pass = &schedule->passes.items[i];
         for (size_t k = 0; !pass_is_empty(pass) && k < run->count * pass->ports.count; k++) {
             if (run->computation->streamed_passes[i].bound[k].access == ACCESS_NONE)
-                return FAIL(STATUS_INVALID,
-                            "the formula reshapes %s, which does not lie in the order that it was "
-                            "compiled for; compile it again with that array's strides",
-                            schedule->inputs[pass->ports.items[k % pass->ports.count].array].name);
+                return run_refuse_order(run, pass->ports.items[k % pass->ports.count].array);
         }
     }
     return STATUS_OK;
@@ -350,7 +357,7 @@ Status run_cut_chunks(Run *run)
     }
     TRY(check_orders(run));
     TRY(device_merge_reserve(run));
-    return ring_reserve(&executor->ring, &size, run->counters);
+    return size.slots ? ring_reserve(&executor->ring, &size, run->counters) : STATUS_OK;
 }
 
 /* Passes take turns with the rest of the workspace. */

@@ -70,6 +70,25 @@ static Status prepare_streamed(Computation *computation, StreamedPass *streamed,
     return STATUS_OK;
 }
 
+static Status prepare_products(Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    const Executor *executor = computation->executor;
+    Budgets *least = &computation->least_room;
+    *least = (Budgets){computation->tile_bytes, computation->tile_bytes};
+    computation->streamed_products = calloc(schedule->products.count + 1, sizeof(StreamedProduct));
+    if (!computation->streamed_products)
+        return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < schedule->products.count; i++) {
+        StreamedProduct *product = &computation->streamed_products[i];
+        TRY(streamed_product_prepare(product, &schedule->products.items[i], executor->device,
+                                     executor->heap.budgets, computation->batch_limit));
+        *least = (Budgets){max_u64(least->host, product->least.host),
+                           max_u64(least->device, product->least.device)};
+    }
+    return STATUS_OK;
+}
+
 /* Small matrices go out together, so that launches do not dominate. */
 static uint64_t matrices_for_a_launch(const Schedule *schedule)
 {
@@ -89,6 +108,12 @@ static uint64_t matrices_for_a_launch(const Schedule *schedule)
                           (type->role == ROLE_REDUCTION ? 16 * (uint64_t)type->bins : elements);
         }
         bytes = max_u64(bytes, max_u64(pass_bytes, elements));
+    }
+    for (size_t i = 0; i < schedule->products.count; i++) {
+        for (Part part = 0; part < PART_COUNT; part++) {
+            const Shape *shape = &schedule->products.items[i].parts[part].map.shape;
+            bytes = max_u64(bytes, PART_COUNT * sizeof(float) * shape_size(shape));
+        }
     }
     return max_u64(BATCH_BYTES / bytes, 1);
 }
@@ -133,9 +158,9 @@ static Status check_budgets(const Computation *computation)
         return refuse_budget("memory", executor->options.memory, computation->least_memory);
     if (!executor->device->borrows_host_memory &&
         min_u64(executor->options.device_memory, executor->device->max_buffer_bytes) <
-            computation->tile_bytes)
+            computation->least_room.device)
         return refuse_budget("device-memory", executor->options.device_memory,
-                             computation->tile_bytes);
+                             computation->least_room.device);
     return STATUS_OK;
 }
 
@@ -151,7 +176,7 @@ static Status budget_memory(Computation *computation)
     if (!computation->temporaries || !computation->rooms)
         return FAIL_NO_MEMORY();
     const uint64_t minimum =
-        computation->tile_bytes + computation->merge_bytes + count * DEVICE_ALIGNMENT;
+        computation->least_room.host + computation->merge_bytes + count * DEVICE_ALIGNMENT;
     computation->least_memory = minimum;
     if (!computation->is_scaled)
         TRY(check_budgets(computation));
@@ -237,6 +262,7 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
     computation->batch_limit =
         min_u64(matrices_for_a_launch(schedule) * matrices_side_by_side(computation),
                 like ? 1 : LARGEST_BATCH);
+    TRY(prepare_products(computation));
     TRY(budget_memory(computation));
     TRY(shared_layout_make(computation));
     return allocate_scratch(computation);
@@ -283,6 +309,10 @@ void computation_destroy(Computation *computation)
         free(computation->streamed_passes[i].in_rows.ports.items);
         free(computation->streamed_passes[i].in_rows.stages.items);
     }
+    for (size_t i = 0; computation->streamed_products && i < computation->schedule.products.count;
+         i++)
+        streamed_product_free(&computation->streamed_products[i]);
+    free(computation->streamed_products);
     shortcut_destroy(computation->shortcut);
     computation_destroy(computation->scaled);
     graph_free(computation->scaled_graph);
@@ -302,14 +332,24 @@ void computation_destroy(Computation *computation)
     free(computation);
 }
 
-static uint64_t input_bytes_of(const Schedule *schedule, const Pass *pass, bool *reads_any)
+static uint64_t input_bytes_of(const Schedule *schedule, const ScheduleStep *step, bool *reads_any)
 {
+    const Pass *pass = step->kind == STEP_PASS ? &schedule->passes.items[step->index] : NULL;
     uint64_t bytes = 0;
     *reads_any = false;
-    for (size_t i = 0; i < pass->ports.count; i++) {
+    for (size_t i = 0; pass && i < pass->ports.count; i++) {
         const Port *port = &pass->ports.items[i];
         if (is_input(schedule, port)) {
             bytes += shape_size(&port->shape) * dtype_size(schedule->inputs[port->array].dtype);
+            *reads_any = true;
+        }
+    }
+    for (Part part = 0; !pass && part < PART_C; part++) {
+        const ProductStep *product = &schedule->products.items[step->index];
+        const ArrayView *view = &product->parts[part];
+        if (step_has_part(product, part) && view->array < schedule->input_count) {
+            const Shape distinct = index_map_distinct_shape(&view->map);
+            bytes += shape_size(&distinct) * dtype_size(schedule->inputs[view->array].dtype);
             *reads_any = true;
         }
     }
@@ -319,10 +359,9 @@ static uint64_t input_bytes_of(const Schedule *schedule, const Pass *pass, bool 
 int computation_passes(const Computation *computation)
 {
     int passes = 0;
-    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+    for (size_t i = 0; i < computation->schedule.steps.count; i++) {
         bool reads_input;
-        input_bytes_of(&computation->schedule, &computation->schedule.passes.items[i],
-                       &reads_input);
+        input_bytes_of(&computation->schedule, &computation->schedule.steps.items[i], &reads_input);
         passes += reads_input;
     }
     return passes;
@@ -331,12 +370,17 @@ int computation_passes(const Computation *computation)
 uint64_t computation_input_bytes(const Computation *computation)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+    for (size_t i = 0; i < computation->schedule.steps.count; i++) {
         bool reads_input;
-        bytes += input_bytes_of(&computation->schedule, &computation->schedule.passes.items[i],
+        bytes += input_bytes_of(&computation->schedule, &computation->schedule.steps.items[i],
                                 &reads_input);
     }
     return bytes;
+}
+
+const GemmPlan *computation_first_product(const Computation *computation)
+{
+    return &computation->streamed_products->plan;
 }
 
 void computation_describe(const Computation *computation, Text *lines)

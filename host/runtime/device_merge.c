@@ -53,8 +53,9 @@ void device_merge_budget(Run *run, Budgets *allowance)
     const Executor *executor = computation->executor;
     const SharedLayout *layout = &computation->shared;
     const uint64_t host_room =
-        room_beside(run_tile_bytes(run), allowance->host, host_share(executor));
-    const uint64_t device_room = room_beside(run->in_main ? 0 : computation->tile_bytes,
+        room_beside(max_u64(run_tile_bytes(run), computation->least_room.host), allowance->host,
+                    host_share(executor));
+    const uint64_t device_room = room_beside(run->in_main ? 0 : computation->least_room.device,
                                              allowance->device, device_share(executor));
     const uint64_t host_bytes = shared_own_address(layout, run->count, 0);
     const uint64_t device_bytes = shared_own_address(layout, run->count, run->count);

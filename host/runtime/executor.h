@@ -44,7 +44,8 @@ void executor_destroy(Executor *executor);
 typedef struct Computation Computation;
 
 /* `values` are indices for graph_value. Refuses what the device or the budgets cannot do. It is
- * quick and touches no data, so a job can check every round before the first. */
+ * quick, but for the first use of a product's kernel, and touches no data, so a job can check every
+ * round before the first. */
 Status computation_create(Executor *executor, const Graph *graph, const size_t *values,
                           size_t value_count, Computation **computation);
 void computation_destroy(Computation *computation);
@@ -63,6 +64,8 @@ uint64_t computation_input_bytes(const Computation *computation);
 /* The modelled cycles of the busiest compute unit, for so many matrices; see device_foresee_cycles.
  * It compiles, and may not be called during a run. */
 double computation_cycles(Computation *computation, uint64_t matrices);
+/* How the device multiplies. It has a product. */
+const GemmPlan *computation_first_product(const Computation *computation);
 /* Only where an input lends its order. */
 bool computation_output_is_fortran(const Computation *computation, size_t output);
 /* The most matrices that one run takes; more than 1 where they are small. It divides them among a

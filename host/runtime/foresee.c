@@ -35,5 +35,7 @@ double computation_cycles(Computation *computation, uint64_t matrices)
         const double turns = ceil((double)matrices * (double)chunks / device->units_at_once);
         cycles += turns * pass_cycles(computation, pass, chunks) / (double)chunks;
     }
+    for (size_t i = 0; i < computation->schedule.products.count; i++)
+        cycles += streamed_product_cycles(&computation->streamed_products[i], matrices);
     return cycles;
 }

@@ -7,8 +7,9 @@
 static Status run_piece(void *context, uint64_t index, int thread)
 {
     const Copies *copies = context;
-    return piece_read(&copies->pieces.items[index],
-                      copies->bounce + (size_t)thread * COPY_PIECE_BYTES);
+    const Piece *piece = &copies->pieces.items[index];
+    return (piece->converts ? piece_convert : piece_read)(
+        piece, copies->bounce + (size_t)thread * COPY_PIECE_BYTES);
 }
 
 static Copies *noted_copies(Gather *gather)

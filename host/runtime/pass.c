@@ -81,7 +81,7 @@ static Status submit_slot(Run *run, const StreamedPass *streamed, int queue, boo
     return status;
 }
 
-static Status poll_executor(void *context)
+Status run_poll(void *context)
 {
     const Run *run = context;
     const ExecutorOptions *options = &run->computation->executor->options;
@@ -89,10 +89,10 @@ static Status poll_executor(void *context)
                          : STATUS_OK;
 }
 
-static Status wait_for_queue(Run *run, int queue)
+Status run_wait(Run *run, int queue)
 {
-    const Status status = ring_wait(&run->computation->executor->ring, queue,
-                                    (Poll){poll_executor, run}, run->counters);
+    const Status status =
+        ring_wait(&run->computation->executor->ring, queue, (Poll){run_poll, run}, run->counters);
     run->device_failed = status != STATUS_OK;
     if (run->shared_writer == queue)
         run->shared_writer = NO_QUEUE;
@@ -111,7 +111,7 @@ static Status collect_slot(Run *run, const StreamedPass *streamed, int queue)
 {
     Slot *slot = &run->computation->executor->ring.slots[queue];
     TRACE_FOR("collect", "chunk", slot->first_item + 1);
-    TRY(wait_for_queue(run, queue));
+    TRY(run_wait(run, queue));
     return empty_items(run, streamed, slot);
 }
 
@@ -121,7 +121,7 @@ static Status empty_slot(Run *run, const StreamedPass *streamed, int queue)
     if (!executor->ring.slots[queue].busy)
         return STATUS_OK;
     TRY(collect_slot(run, streamed, queue));
-    return poll_executor(run);
+    return run_poll(run);
 }
 
 static Status run_empty_pass(const Run *run, const StreamedPass *streamed)
@@ -168,7 +168,7 @@ static Status end_pass(Run *run, const StreamedPass *streamed, int oldest)
         }
         TRY(empty_slot(run, streamed, queue));
         if (!leaves && slot->is_running)
-            TRY(wait_for_queue(run, queue));
+            TRY(run_wait(run, queue));
     }
     for (int i = 0; i < run->slots; i++)
         TRY(scatter_finish(&slots[i].scatter));

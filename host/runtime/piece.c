@@ -334,17 +334,25 @@ static uint64_t add_box(Piece *piece, const Extent *extent, uint64_t first, uint
 Status pieces_add(PieceList *pieces, const View *view, const Rectangle *rectangle, void *rows,
                   uint64_t pitch, uint64_t most_bytes)
 {
+    const size_t parts = dtype_is_complex(view->array->dtype) ? 2 : 1;
+    const size_t size =
+        view->converts ? parts * precision_size(view->precision) : view->element_size;
     for (uint64_t row = 0; row < rectangle->rows;) {
-        Piece band = {view->array, view->element_size, view->offset, (char *)rows + row * pitch,
-                      .is_part = view->is_part};
+        Piece band = {view->array,
+                      view->element_size,
+                      view->offset,
+                      (char *)rows + row * pitch,
+                      .is_part = view->is_part,
+                      .converts = view->converts,
+                      .precision = view->precision};
         row += add_box(&band, &view->down, rectangle->row + row, rectangle->rows - row, pitch);
         for (uint64_t column = 0; column < rectangle->columns;) {
             Piece piece = band;
-            piece.rows += column * view->element_size;
+            piece.rows += column * size;
             column += add_box(&piece, &view->across, rectangle->column + column,
-                              rectangle->columns - column, view->element_size);
+                              rectangle->columns - column, size);
             join_axes(&piece);
-            TRY(add_halves(pieces, piece, most_bytes));
+            TRY(add_halves(pieces, piece, view->converts ? CONVERTED_PIECE_BYTES : most_bytes));
         }
     }
     return STATUS_OK;

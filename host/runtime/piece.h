@@ -9,6 +9,8 @@
 
 /* A piece fits the second-level cache, so that transposing one costs little. */
 #define COPY_PIECE_BYTES (128 * KIB)
+/* One that is converted passes through the stack. */
+#define CONVERTED_PIECE_BYTES (32 * KIB)
 
 /* A box of elements. Its axes are longer than 1, in order of falling stride in the tensor, which is
  * their `from`; `to` is the stride in the rows. */
@@ -17,7 +19,8 @@ typedef struct {
     size_t element_size;
     int64_t offset;
     char *rows;
-    bool is_part; /* as in View */
+    bool is_part, converts; /* as in View, like the next */
+    Precision precision;
     int rank;
     Axis axes[MAX_RANK];
 } Piece;
@@ -35,6 +38,7 @@ Status pieces_add(PieceList *pieces, const View *view, const Rectangle *rectangl
 /* `bounce` has COPY_PIECE_BYTES, unless the tensor is in memory. Writing to a part of a file's
  * array may rewrite the bytes in its gaps, so nothing else may write to that array meanwhile. */
 Status piece_read(const Piece *piece, char *bounce);
+Status piece_convert(const Piece *piece, char *bounce); /* reads one that `converts` */
 Status piece_write(const Piece *piece, char *bounce);
 
 /* `bytes` of an array as it is stored, from `offset` bytes after its first element. */

@@ -84,30 +84,23 @@ static bool propose_form(const Use *use, const Tensor *array, ImageForm *form)
 
 typedef enum { REACH_IN_PLACE, REACH_BY_COPY, REACH_NOT } Reach;
 
-/* Each matrix is aligned, and its rows are padded or are one row. */
-static bool product_reaches(const Use *use, const Tensor *tensor)
+static Reach reach_of_product(const Device *device, const Use *use, const Tensor *tensor)
 {
-    IndexMap bytes = tensor_memory(tensor);
-    if (!index_map_compose(&use->product->parts[use->part].map, &bytes, &bytes))
-        return false;
-    const int64_t size = (int64_t)dtype_size(tensor->dtype);
-    const int down = bytes.shape.rank - 2;
-    const uint64_t rows = bytes.shape.dims[down], columns = bytes.shape.dims[down + 1];
-    const int64_t pitch = bytes.steps[down];
-    bool reaches = bytes.offset % DEVICE_ALIGNMENT == 0;
-    for (int axis = 0; axis < down; axis++)
-        reaches &= bytes.steps[axis] % DEVICE_ALIGNMENT == 0;
-    if (is_packed_column(use))
-        return reaches && (rows == 1 || !pitch || pitch == size);
-    return reaches && (columns == 1 || bytes.steps[down + 1] == size) &&
-           (rows == 1 || (!pitch && use->part == PART_BIAS) ||
-            pitch == (int64_t)padded_line_bytes(columns, (size_t)size));
+    if (product_reaches(use->product, use->part, tensor))
+        return REACH_IN_PLACE;
+    View view;
+    if (use->part == PART_C || !product_view(use->product, use->part, tensor, &view) ||
+        view.converts)
+        return REACH_NOT;
+    const Rectangle start = {0, 0, 1, min_u64(view.across.dims[0], DEVICE_LANES)};
+    const DeviceCopy copy = view_copy(&view, &start, 0, padded_line_bytes(1, view.element_size));
+    return device_can_copy(device, &copy) ? REACH_BY_COPY : REACH_NOT;
 }
 
 static Reach reach_of(const Device *device, const Use *use, const Tensor *tensor)
 {
     if (use->product)
-        return product_reaches(use, tensor) ? REACH_IN_PLACE : REACH_NOT;
+        return reach_of_product(device, use, tensor);
     const Port *port = use->port;
     const Layout *layout = &use->pass->layout;
     if (port_reaches_in_buffer(port, layout, tensor))
@@ -297,7 +290,7 @@ static bool is_merged(const Schedule *schedule, size_t array)
 static bool can_use_main(const Computation *computation)
 {
     const uint64_t passage = computation->executor->heap.passage.bytes;
-    return passage && computation->tile_bytes <= passage;
+    return passage && computation->least_room.device <= passage;
 }
 
 static void place_at(Run *run, const ImageForm *form, uint64_t address, Tensor *placed)
@@ -307,12 +300,59 @@ static void place_at(Run *run, const ImageForm *form, uint64_t address, Tensor *
     run->in_main = true;
 }
 
+typedef struct {
+    Executor *executor;
+    View view;
+} Source;
+
+static Status convert_piece(void *context, const Rectangle *piece, char *rows, uint64_t pitch)
+{
+    const Source *source = context;
+    TRY(gather_add(&source->executor->gather, &source->view, piece, rows, pitch));
+    return gather_run(&source->executor->gather, source->executor->pool);
+}
+
+/* A product with ProductOptions may read an array in another precision, or its bits as another
+ * type. It is then the only use, and takes all of it as one matrix. */
+static bool is_retyped(const Computation *computation, size_t array, const Tensor *given, Use *use)
+{
+    Uses uses = uses_of(computation, array);
+    const bool is_operand = next_use(&uses) && uses.use.product;
+    *use = uses.use;
+    return is_operand && (product_converts(use->product, use->part, given) ||
+                          given->dtype != kept_array(given->kept)->dtype);
+}
+
+static Status place_retyped(Run *run, const Use *use, Tensor *placed)
+{
+    Executor *executor = run->computation->executor;
+    const Tensor given = *placed;
+    Source source = {.executor = executor};
+    placed->kept = NULL;
+    if ((executor->heap.passage.bytes && !can_use_main(run->computation)) ||
+        !product_view(use->product, use->part, &given, &source.view))
+        return kept_fetch(given.kept, run->counters);
+    const Conversion conversion = {source.view.precision, {convert_piece, &source}};
+    Tensor matrix;
+    TRY(kept_pin_input(given.kept, source.view.down.dims[0],
+                       source.view.converts ? &conversion : NULL, run->counters, &matrix));
+    if (matrix.kind == STORAGE_HOST && matrix.data == given.data)
+        return STATUS_OK;
+    *placed = matrix;
+    placed->dtype = precision_dtype(conversion.precision);
+    run->in_main |= matrix.kind == STORAGE_DEVICE;
+    return STATUS_OK;
+}
+
 /* With `only_there`, it leaves an array whose image has yet to be made. */
 static Status place_kept(Run *run, size_t array, bool only_there, Tensor *placed)
 {
     const Computation *computation = run->computation;
     const bool is_input = array < computation->schedule.input_count;
     KeptArray *kept = placed->kept;
+    Use use;
+    if (is_retyped(computation, array, placed, &use))
+        return only_there ? STATUS_OK : place_retyped(run, &use, placed);
     Choice choice;
     Image *image = NULL;
     const bool has_form = can_use_main(computation) &&
@@ -429,9 +469,8 @@ Status run_place_arrays(Run *run)
             memcpy(placed + arguments, computation->temporaries, temporaries * sizeof(Tensor));
         TRY(place_temporaries(run, placed + arguments));
     }
-    if (run->in_main)
-        return STATUS_OK;
-    run_release(run);
+    if (!run->in_main && can_use_main(computation))
+        run_release(run);
     return STATUS_OK;
 }
 

@@ -72,7 +72,7 @@ static Status run_step(Run *run, size_t index)
     const Schedule *schedule = &run->computation->schedule;
     const ScheduleStep *step = &schedule->steps.items[index];
     if (step->kind == STEP_PRODUCT)
-        return FAIL(STATUS_INVALID, "matrix products do not run yet");
+        return run_product(run, &run->computation->streamed_products[step->index]);
     TRACE_FOR("pass", "pass", step->index + 1);
     const StreamedPass *streamed = &run->computation->streamed_passes[step->index];
     run_place_mergers(run, streamed);
@@ -99,6 +99,8 @@ static Status run_passes(Run *run)
         const Layout *layout = &computation->schedule.passes.items[i].layout;
         run->elements += (double)run->count * (double)layout->rows * (double)layout->columns;
     }
+    for (size_t i = 0; i < computation->schedule.products.count; i++)
+        run->elements += (double)run->count * product_elements(&computation->streamed_products[i]);
     TRY(run_cut_chunks(run));
     if (run->merges_on_device)
         TRY(device_merge_start(run));

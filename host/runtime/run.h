@@ -3,6 +3,7 @@
 #define OFFLOAD_RUNTIME_RUN_H
 
 #include "runtime/gather.h"
+#include "runtime/product.h"
 #include "runtime/ring.h"
 #include "runtime/shared_layout.h"
 #include "runtime/subtree.h"
@@ -79,10 +80,12 @@ struct Computation {
     Schedule schedule;
     Module *module;
     StreamedPass *streamed_passes;
+    StreamedProduct *streamed_products;
     size_t batch_limit, salvaged;
     bool inputs_stay;                      /* in some pass */
     uint64_t temporary_bytes, merge_bytes; /* of the workspace */
     uint64_t tile_bytes;                   /* the largest streamed_tile_bytes */
+    Budgets least_room;                    /* for the ring: that, or a product's smallest panels */
     Shortcut *shortcut;                    /* or NULL */
     bool sought_shortcut;
     SharedLayout shared;
@@ -109,7 +112,7 @@ struct Computation {
     LIST(Instruction) scalar_tasks;
 };
 
-typedef struct {
+struct Run {
     Computation *computation;
     const Binding *batch;
     size_t count;
@@ -121,13 +124,14 @@ typedef struct {
     bool in_main;              /* some arrays do lie there */
     bool has_passage;          /* pinned for its temporaries */
     uint64_t row_tile_bytes;   /* the largest streamed_tile_bytes of a pass that is `in_rows` */
+    Budgets product_room;      /* for the ring */
     int slots;
     bool maps_files, is_split;
     /* Resident inputs all fit the device. They go there through LODGING_BYTES at the end of a
      * slot's host buffer, so chunks can be far larger than that buffer, and a later run is few
      * launches. */
     bool lodges;
-    double elements, elements_done; /* over all passes */
+    double elements, elements_done; /* over all steps */
     uint64_t items_done;            /* of the pass in hand */
     bool device_failed;             /* rather than the host */
 
@@ -139,7 +143,7 @@ typedef struct {
     /* In element-instructions: of the largest chunk, and of the passes that have been left running.
      */
     uint64_t chunk_work, running_work;
-} Run;
+};
 
 #define NO_QUEUE (-1)
 #define LODGING_BYTES (8 * MIB)
@@ -192,6 +196,13 @@ size_t run_salvage(Run *run, const StreamedPass *streamed);
 void run_abandon(const Run *run);
 /* Ends its pins, whether or not it has failed. */
 void run_release(Run *run);
+
+/* Tells the caller how much is done, and lets it stop the run. It takes a Run. */
+Status run_poll(void *context);
+/* Returns when the queue is idle. */
+Status run_wait(Run *run, int queue);
+/* For an input of which no strides describe a view. */
+Status run_refuse_order(const Run *run, size_t input);
 
 /* One launch for each stage, on the computation's port_operands. */
 void pass_make_launches(const Computation *computation, const Pass *pass, const Rectangle *area,

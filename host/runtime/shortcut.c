@@ -13,6 +13,7 @@
 /* How one of the schedule's arrays has to lie. */
 typedef struct {
     size_t array;
+    DType dtype;
     uintptr_t alignment_mask;
     int64_t strides[MAX_RANK];
 } Expected;
@@ -60,6 +61,14 @@ struct Shortcut {
 /* The array of a port whose operand stays where it is. */
 #define NOWHERE SIZE_MAX
 
+static bool expect(Shortcut *shortcut, const Run *run, size_t array, size_t alignment)
+{
+    const Tensor *tensor = run_array(run, 0, array);
+    Expected expected = {array, tensor->dtype, alignment - 1, {0}};
+    memcpy(expected.strides, tensor->strides, sizeof expected.strides);
+    return LIST_PUSH(shortcut->expected, expected);
+}
+
 /* Points the ports at their arrays, or else gives them an offset among the pass's partials. */
 static bool place_ports(Shortcut *shortcut, const Run *run, const StreamedPass *streamed,
                         PortPlace *places, uint64_t *partial_bytes)
@@ -78,10 +87,8 @@ static bool place_ports(Shortcut *shortcut, const Run *run, const StreamedPass *
             continue;
         }
         const BoundPort bound = streamed_bind_port(run, 0, streamed, port);
-        Expected expected = {port->array, port->type.part_size - 1U, {0}};
-        memcpy(expected.strides, bound.view.array->strides, sizeof expected.strides);
         if (bound.access != ACCESS_BORROWED || !view_is_plain(&bound.view) ||
-            !LIST_PUSH(shortcut->expected, expected))
+            !expect(shortcut, run, port->array, port->type.part_size))
             return false;
         *operand = (Operand){.row_stride = (uint64_t)extent_stride(&bound.view.down)};
         places[i] = (PortPlace){port->array, (uint64_t)bound.view.offset};
@@ -193,6 +200,30 @@ static bool make_pass(Shortcut *shortcut, const Run *run, size_t index, PortPlac
     return pass->scalars.sources.count || fill_parameters(shortcut, made, run, pass) == STATUS_OK;
 }
 
+/* The products' launches come first, in their order. */
+static bool record_product(Shortcut *shortcut, const Run *run, StreamedProduct *product)
+{
+    CommandList *commands = &shortcut->commands;
+    Gemm gemm;
+    const Launch launch = {.module = product->module, .gemm = &gemm};
+    if (streamed_product_fit(run, product) != STATUS_OK || !product_is_one_launch(product, &gemm) ||
+        command_list_add(commands, &launch, 0, 0) != STATUS_OK)
+        return false;
+    Gemm *recorded = command_list_gemm(commands, commands->launches.count - 1);
+    Matrix *matrices[PART_COUNT] = {&recorded->a, &recorded->b, &recorded->bias, &recorded->c};
+    for (Part part = 0; part < PART_COUNT; part++) {
+        const size_t array = product->step->parts[part].array;
+        if (!step_has_part(product->step, part))
+            continue;
+        const Tensor *tensor = run_array(run, 0, array);
+        matrices[part]->address -= (uintptr_t)tensor->data;
+        if (!expect(shortcut, run, array, dtype_part_size(tensor->dtype)) ||
+            command_list_bind_field(commands, &matrices[part]->address, array) != STATUS_OK)
+            return false;
+    }
+    return true;
+}
+
 /* The parameter that the program stores unchanged as this output, or -1. */
 static int64_t parameter_stored_as(const Program *program, uint64_t output)
 {
@@ -219,8 +250,7 @@ static bool add_copy(Shortcut *shortcut, const Run *run, const ScalarOutput *out
     const size_t source = schedule->results.sources.items[real / 2].array;
     const Tensor *from = run_array(run, 0, source);
     return source >= schedule_first_temporary(schedule) && from->kind == STORAGE_HOST &&
-           from->dtype == to->dtype &&
-           LIST_PUSH(shortcut->expected, (Expected){.array = output->array}) &&
+           from->dtype == to->dtype && expect(shortcut, run, output->array, 1) &&
            LIST_PUSH(shortcut->copies, (Copy){source, output->array, dtype_size(to->dtype)});
 }
 
@@ -234,8 +264,6 @@ Shortcut *shortcut_create(const Run *run)
 {
     const Schedule *schedule = &run->computation->schedule;
     size_t most_ports = 1;
-    if (schedule->products.count)
-        return NULL;
     for (size_t i = 0; i < schedule->passes.count; i++) {
         if (!is_one_tile(&schedule->passes.items[i]))
             return NULL;
@@ -248,6 +276,8 @@ Shortcut *shortcut_create(const Run *run)
         shortcut->addresses = calloc(schedule_array_count(schedule), sizeof(uint64_t));
     }
     bool works = shortcut && shortcut->addresses && places;
+    for (size_t i = 0; works && i < schedule->products.count; i++)
+        works = record_product(shortcut, run, &run->computation->streamed_products[i]);
     while (works && shortcut->pass_count < schedule->passes.count)
         works = make_pass(shortcut, run, shortcut->pass_count++, places);
     free(places);
@@ -283,7 +313,7 @@ bool shortcut_suits(const Shortcut *shortcut, const Run *run)
     for (size_t i = 0; i < shortcut->expected.count; i++) {
         const Expected *expected = &shortcut->expected.items[i];
         const Tensor *array = run_array(run, 0, expected->array);
-        if (array->kind != STORAGE_HOST || array->swapped ||
+        if (array->kind != STORAGE_HOST || array->swapped || array->dtype != expected->dtype ||
             (uintptr_t)array->data & expected->alignment_mask)
             return false;
         for (int axis = 0; axis < array->shape.rank; axis++) {
@@ -294,19 +324,24 @@ bool shortcut_suits(const Shortcut *shortcut, const Run *run)
     return true;
 }
 
+static Status run_launches(const Shortcut *shortcut, const Run *run, size_t first, size_t count)
+{
+    const Status status = command_list_queue(&shortcut->commands, first, first + count, NULL,
+                                             (Download){0}, run->counters);
+    TRY(command_list_wait(&shortcut->commands, (Poll){0}, run->counters));
+    return status;
+}
+
 static Status run_short_pass(const Shortcut *shortcut, const Run *run, size_t index)
 {
+    TRACE_FOR("pass", "pass", index + 1);
     const StreamedPass *streamed = &run->computation->streamed_passes[index];
     const ShortPass *made = &shortcut->passes[index];
     const Pass *pass = streamed->pass;
     const CommandList *commands = &shortcut->commands;
     if (pass->scalars.sources.count)
         TRY(fill_parameters(shortcut, made, run, pass));
-    const Status status =
-        command_list_queue(commands, made->first_launch, made->first_launch + pass->stages.count,
-                           NULL, (Download){0}, run->counters);
-    TRY(command_list_wait(commands, (Poll){0}, run->counters));
-    TRY(status);
+    TRY(run_launches(shortcut, run, made->first_launch, pass->stages.count));
     for (size_t i = 0; i < made->watched.count; i++) {
         const Watched *watched = &made->watched.items[i];
         const Operand *at = &command_list_operands(commands, watched->launch)[watched->operand];
@@ -328,9 +363,11 @@ Status shortcut_run(const Shortcut *shortcut, const Run *run)
     for (size_t i = 0; i < schedule_array_count(&run->computation->schedule); i++)
         shortcut->addresses[i] = (uintptr_t)run_array(run, 0, i)->data;
     command_list_bind(&shortcut->commands, shortcut->addresses);
-    for (size_t i = 0; i < shortcut->pass_count; i++) {
-        TRACE_FOR("pass", "pass", i + 1);
-        TRY(run_short_pass(shortcut, run, i));
+    const Schedule *schedule = &run->computation->schedule;
+    for (size_t i = 0; i < schedule->steps.count; i++) {
+        const ScheduleStep *step = &schedule->steps.items[i];
+        TRY(step->kind == STEP_PASS ? run_short_pass(shortcut, run, step->index)
+                                    : run_launches(shortcut, run, step->index, 1));
     }
     const ExecutorOptions *options = &run->computation->executor->options;
     if (options->poll)

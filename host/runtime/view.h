@@ -16,6 +16,11 @@ typedef struct {
     Extent down, across;
     int64_t offset; /* of its first element, from the array's */
     bool is_part;   /* it has fewer elements than the array */
+    /* Reading rounds its numbers to `precision`, once and to even, and refuses one that overflows.
+     * Random bits become numbers in [-1, 1). It then has one axis each way, and no negative stride.
+     */
+    bool converts;
+    Precision precision;
 } View;
 
 /* `map` has the layout's shape; NULL stands for the whole array. A generated array counts as dense,

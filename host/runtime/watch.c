@@ -94,7 +94,7 @@ Status rerun_overflowed(Computation *computation, const Rerun *rerun)
     ExecutorOptions *options = &computation->executor->options;
     const uint64_t memory = options->memory, device_memory = options->device_memory;
     options->memory = max_u64(memory, scaled->least_memory);
-    options->device_memory = max_u64(device_memory, scaled->tile_bytes);
+    options->device_memory = max_u64(device_memory, scaled->least_room.device);
     Status status = STATUS_OK;
     for (uint64_t left = matrices; left && status == STATUS_OK; left &= left - 1) {
         const Binding *matrix = &rerun->batch[__builtin_ctzll(left)];

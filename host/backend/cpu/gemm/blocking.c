@@ -300,6 +300,7 @@ Status blocking_choose(const Tier *tier, const GemmForm *form, int threads, Bloc
     blocking->form.block = blocking->form.preferred_block = NULL;
     choose_cache_blocks(tier, blocking);
     choose_split(blocking, threads);
+    blocking->form.constant_b &= !form->b_in_pieces;
     *plan = describe(blocking);
     return STATUS_OK;
 }
