@@ -5,7 +5,6 @@
 #include "backend/gpu/gpu.h"
 #include "backend/kinds.h"
 #include "backend/stand_in.h"
-#include "core/text.h"
 
 #include <stdio.h>
 #include <string.h>

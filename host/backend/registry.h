@@ -4,7 +4,6 @@
 
 #include "backend/backend.h"
 #include "core/text.h"
-#include "program/program.h"
 
 /* `name` is what --device takes: "auto", "cpu", "gpu:emu", "fpga:0", "opencl:1". */
 Status device_open(const char *name, const DeviceOptions *options, Device **device);

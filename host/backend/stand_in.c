@@ -1,10 +1,12 @@
 #include "backend/stand_in.h"
 
+#include "core/process.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
+/* It changes only while forks are held off. */
 static LIST(Device *) watched;
-static pthread_mutex_t watched_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static Status refuse(const Device *device)
 {
@@ -84,39 +86,28 @@ static const Backend inherited_backend = {.close = leave_open,
                                           .launch = refuse_launch,
                                           .wait = refuse_wait};
 
-static void lock(void)
-{
-    pthread_mutex_lock(&watched_lock);
-}
-
-static void unlock(void)
-{
-    pthread_mutex_unlock(&watched_lock);
-}
-
 static void disarm_in_child(void)
 {
     for (size_t i = 0; i < watched.count; i++)
         watched.items[i]->backend = &inherited_backend;
-    unlock();
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(lock, unlock, disarm_in_child);
+    pthread_atfork(NULL, NULL, disarm_in_child);
 }
 
 bool inherited_watch(Device *device)
 {
-    lock();
+    fork_hold_off();
     const bool added = LIST_PUSH(watched, device);
-    unlock();
+    fork_allow();
     return added;
 }
 
 void inherited_forget(const Device *device)
 {
-    lock();
+    fork_hold_off();
     for (size_t i = 0; i < watched.count; i++) {
         if (watched.items[i] == device)
             watched.items[i] = watched.items[--watched.count];
@@ -126,7 +117,7 @@ void inherited_forget(const Device *device)
         watched.items = NULL;
         watched.capacity = 0;
     }
-    unlock();
+    fork_allow();
 }
 
 Status inherited_check(const Device *device)

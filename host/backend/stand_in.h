@@ -6,7 +6,6 @@
 
 /* A driver does not survive a fork: its threads are gone, and any call may wait for them for ever.
  * So in a forked child, a watched device refuses all work, and freeing leaves the driver alone. */
-
 #define DRIVER_LOST_IN_FORK                                                                        \
     "OpenCL does not work after a fork, since the parent process had started it; use the cpu "     \
     "here, or start this process anew (in Python, multiprocessing's \"spawn\" method)"

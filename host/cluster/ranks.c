@@ -65,8 +65,7 @@ static Status start_thread(Ranks *ranks)
     if (ranks->start_failure.status == STATUS_OK)
         return STATUS_OK;
     pthread_join(ranks->thread, NULL);
-    *error_last() = ranks->start_failure;
-    return ranks->start_failure.status;
+    return fail_with(&ranks->start_failure);
 }
 
 Status ranks_join(Ranks **ranks)

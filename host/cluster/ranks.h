@@ -3,8 +3,6 @@
 #define OFFLOAD_CLUSTER_RANKS_H
 
 #include "cluster/team.h"
-#include "core/base.h"
-#include "core/status.h"
 
 /* Ends every message about a launch that cannot work. */
 #define RUN_ALONE "or set OFFLOAD_MPI=0 to have each process run on its own"

@@ -89,8 +89,7 @@ Status team_check(Team *team)
 {
     if (!team || !atomic_load(&team->local->failed))
         return STATUS_OK;
-    *error_last() = team->local->failure;
-    return team->local->failure.status;
+    return fail_with(&team->local->failure);
 }
 
 static void await_first_failure(Team *team)

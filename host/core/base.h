@@ -68,7 +68,6 @@ bool list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size
 double clock_seconds(void);
 
 /* Comparisons that give -1, 0 or 1. */
-
 static inline int compare_u64(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);

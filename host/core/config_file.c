@@ -1,13 +1,8 @@
 #include "core/config_file.h"
 
-#include "core/base.h"
-#include "core/status.h"
-
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Keeps from libconfig what it mishandles in a file that describes hardware. */
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

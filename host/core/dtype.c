@@ -34,7 +34,7 @@ bool dtype_from_name(const char *name, DType *dtype)
     return false;
 }
 
-bool dtype_from_kind(char kind, size_t size, DType *dtype)
+static bool dtype_from_kind(char kind, size_t size, DType *dtype)
 {
     for (DType candidate = 0; candidate < DTYPE_COUNT; candidate++) {
         if (dtype_kind(candidate) == kind && dtype_size(candidate) == size) {

@@ -73,7 +73,6 @@ static inline DType dtype_of_part(DType dtype)
 }
 
 bool dtype_from_name(const char *name, DType *dtype);
-bool dtype_from_kind(char kind, size_t size, DType *dtype);
 /* From any of NumPy's spellings: "float32", "np.single", "f", ">f4". `swapped` is whether the byte
  * order is not this machine's. */
 bool dtype_from_text(const char *text, DType *dtype, bool *swapped);

@@ -77,6 +77,14 @@ Status file_read_all(const char *path, uint64_t limit, Text *text)
     }
 }
 
+bool file_read_start(const char *path, char *start, size_t size)
+{
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const ssize_t length = fd < 0 ? 0 : read(fd, start, size - 1);
+    start[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
 /* Keeps errno, which may say why the folder could not be made. */
 static bool is_folder(const char *path)
 {
@@ -298,9 +306,8 @@ Status file_replace(const char *path, const void *data, uint64_t bytes, bool dur
 
 static bool starts_with(const char *path, const char *signature)
 {
-    char start[128] = "";
-    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return fd >= 0 && read(fd, start, sizeof start - 1) > 0 && string_starts_with(start, signature);
+    char start[128];
+    return file_read_start(path, start, sizeof start) && string_starts_with(start, signature);
 }
 
 static Status check_place(const char *path, const FileKind *kind, Status refusal)

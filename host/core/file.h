@@ -6,8 +6,9 @@
 
 #include <sys/stat.h>
 
+/* Takes -1, and leaves errno as it was. */
 void close_if_open(const int *fd);
-/* For a descriptor, or -1, that is closed at the end of its block. errno stays as it was. */
+/* For a descriptor that is closed at the end of its block. */
 #define SCOPED_FD SCOPED(close_if_open) const int
 
 /* `path` only names the file in errors. A file that ends early is an error. */
@@ -16,6 +17,10 @@ Status file_write_at(int fd, const char *path, const void *data, uint64_t bytes,
 
 /* Appends the file to `text`. STATUS_INVALID if it is unreadable or longer than `limit`. */
 Status file_read_all(const char *path, uint64_t limit, Text *text);
+
+/* Reads as much as fits, as a string, for the small files of /proc and /sys. False if that is
+ * nothing. It sets no error. */
+bool file_read_start(const char *path, char *start, size_t size);
 
 /* The XXH64 of each 32 KiB in turn, seeded with that of the piece before, and at first with 0. */
 Status file_checksum(int fd, const char *path, uint64_t *checksum);
@@ -72,7 +77,6 @@ Status file_replace(const char *path, const void *data, uint64_t bytes, bool dur
 
 /* A file at a path of the user's choosing, which replaces nothing but an earlier one of its kind.
  * So a slip in the path cannot cost an input, a job file or a result. */
-
 typedef struct {
     const char *name;      /* "trace" */
     const char *signature; /* how every such file starts; under 128 bytes */

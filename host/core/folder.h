@@ -5,7 +5,6 @@
 #include "core/status.h"
 
 #include <limits.h>
-#include <stdbool.h>
 #include <sys/stat.h>
 
 /* With all that it holds, as far as that is possible. Links are not followed. */

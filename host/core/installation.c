@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <glob.h>
 #include <link.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 

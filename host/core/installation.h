@@ -5,7 +5,6 @@
 #include "core/status.h"
 
 #include <limits.h>
-#include <stdbool.h>
 
 /* The folder of the shared object that holds this code, or else of the program, links resolved. */
 Status installation_folder(char folder[PATH_MAX]);
@@ -16,7 +15,6 @@ Status installation_find(const char *folder, const char *const *places, const ch
                          char path[PATH_MAX]);
 
 /* Shared objects that hold what only some runs need, so that the others do not load it. */
-
 typedef struct {
     const char *file;   /* "offload-mpi.so" */
     const char *symbol; /* its table of functions, named after their version */

@@ -270,8 +270,7 @@ static Status finish_work(const Pool *pool, Work *work)
     close_work(work);
     if (!atomic_load(&work->failed))
         return STATUS_OK;
-    *error_last() = work->error;
-    return work->error.status;
+    return fail_with(&work->error);
 }
 
 Status pool_run(Pool *pool, uint64_t count, PoolTask *task, void *context)

@@ -10,23 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static pthread_mutex_t lock;
-
-static void reset_lock(void)
-{
-    pthread_mutexattr_t recursive;
-    pthread_mutexattr_init(&recursive);
-    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
-    pthread_mutex_init(&lock, &recursive);
-    pthread_mutexattr_destroy(&recursive);
-}
-
-/* A child does not have the thread that held it. */
-__attribute__((constructor(102))) static void prepare_lock(void)
-{
-    reset_lock();
-    pthread_atfork(NULL, NULL, reset_lock);
-}
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
 void environment_hold(void)
 {
@@ -122,6 +106,8 @@ void fork_allow(void)
 static void start_child(void)
 {
     forks++;
+    /* A child does not have the thread that may have held it. */
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     fork_allow();
 }
 

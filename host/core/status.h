@@ -55,8 +55,15 @@ void error_add_context(const char *format, ...) PRINTF_LIKE(1);
 /* Fills in the parts of the place that are still unknown. NULL and 0 leave a part alone. */
 void error_locate(const char *file, int line, const char *setting);
 
-/* This thread's error. Assign to it to carry an error over from another thread. */
+/* This thread's error. */
 Error *error_last(void);
+
+/* Fails with an error that was kept, or that another thread had. */
+static inline Status fail_with(const Error *error)
+{
+    *error_last() = *error;
+    return error->status;
+}
 
 /* Called between the steps of long work, to show progress or to stop it. Any status but STATUS_OK
  * ends the work, and is passed on. Zeroed, it does nothing. */

@@ -181,8 +181,7 @@ Status trace_finish(Trace *trace, double *covered_seconds)
     if (trace->error.status == STATUS_OK)
         return own_file_commit(&trace->file, &kind);
     pending_file_discard(&trace->file);
-    *error_last() = trace->error;
-    return trace->error.status;
+    return fail_with(&trace->error);
 }
 
 void trace_free(Trace *trace)

@@ -9,7 +9,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdint.h>
 
 /* What work is being done for: "chunk", 3. Names and keys are literals that need no escaping. */
 typedef struct {

@@ -1,7 +1,5 @@
 /* Tells a file's format, and hands the file to that format's reader. */
-#include "io/array_file.h"
 
-#include "core/text.h"
 #include "io/crc_check.h"
 #include "io/decoder.h"
 #include "io/formats.h"

@@ -10,7 +10,6 @@
 
 /* A file's errors name settings as a job's group has them: header = true. This adds how to write
  * them where the file was not given in such a group. */
-
 typedef struct {
     enum {
         SPELLING_IN_GROUP,

@@ -1,7 +1,5 @@
 #include "io/change_watch.h"
 
-#include "core/file.h"
-
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <signal.h>

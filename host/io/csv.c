@@ -1,7 +1,5 @@
 #include "io/csv.h"
 
-#include "io/csv_options.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

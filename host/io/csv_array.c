@@ -60,21 +60,6 @@ static Status store_cell(const CsvReader *reader, size_t column, const CellValue
     return STATUS_OK;
 }
 
-static Status choose_columns(CsvReader *reader, const CsvOptions *options, ColumnList *chosen)
-{
-    const CsvLayout *layout = &reader->layout;
-    const size_t count =
-        options->column_count ? options->column_count : layout->width - layout->row_labels;
-    for (size_t i = 0; i < count; i++) {
-        size_t column = layout->row_labels + i;
-        if (options->column_count)
-            TRY(csv_find_column(reader, options->columns[i], &column));
-        if (!LIST_PUSH(*chosen, column))
-            return FAIL_NO_MEMORY();
-    }
-    return STATUS_OK;
-}
-
 /* The first of bool, int64, uint64 and float64, from `dtype` on, that suits how a cell is written.
  */
 static DType widen(DType dtype, const CellValue *value)
@@ -160,22 +145,35 @@ static Status read_table(CsvReader *reader, const ColumnList *chosen, const char
     return spool_hand_over(spool, array);
 }
 
-Status csv_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array)
+/* `chosen` is empty, and the caller frees it either way. */
+static Status read_columns(CsvReader *reader, const ArrayFileSpec *spec, ColumnList *chosen,
+                           Spool *spool, Tensor *array)
 {
-    CsvReader reader;
-    ColumnList chosen = {0};
-    Status status = csv_open(source, &spec->csv, &reader);
-    if (status == STATUS_OK)
-        status = choose_columns(&reader, &spec->csv, &chosen);
-    if (status == STATUS_OK)
-        status = read_table(&reader, &chosen, spec->dtype, spool, array);
-    for (size_t i = 0; status == STATUS_OK && spec->column_names && i < chosen.count; i++) {
-        const char *name = reader.layout.columns[chosen.items[i]].name;
+    const CsvLayout *layout = &reader->layout;
+    const size_t given = spec->csv.column_count;
+    for (size_t i = 0; i < (given ? given : layout->width - layout->row_labels); i++) {
+        size_t column = layout->row_labels + i;
+        if (given)
+            TRY(csv_find_column(reader, spec->csv.columns[i], &column));
+        if (!LIST_PUSH(*chosen, column))
+            return FAIL_NO_MEMORY();
+    }
+    TRY(read_table(reader, chosen, spec->dtype, spool, array));
+    for (size_t i = 0; spec->column_names && i < chosen->count; i++) {
+        const char *name = layout->columns[chosen->items[i]].name;
         if (name)
             text_append_bytes(spec->column_names, name, strlen(name) + 1);
-        status = text_status(spec->column_names);
+        TRY(text_status(spec->column_names));
     }
+    return STATUS_OK;
+}
+
+Status csv_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array)
+{
+    SCOPED(csv_close) CsvReader reader;
+    TRY(csv_open(source, &spec->csv, &reader));
+    ColumnList chosen = {0};
+    const Status status = read_columns(&reader, spec, &chosen, spool, array);
     free(chosen.items);
-    csv_close(&reader);
     return status;
 }

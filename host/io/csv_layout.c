@@ -1,6 +1,5 @@
 /* Finds where a table's data begins and what its columns are, or refuses first rows that can be
  * read in two ways. */
-#include "io/csv.h"
 #include "io/csv_survey.h"
 
 #include <inttypes.h>

@@ -1,13 +1,13 @@
 #include "io/csv.h"
 
-#include "core/text.h"
-
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 typedef unsigned __int128 Wide;
+
+enum { MOST_FIVES = 27 }; /* whose product fits 63 bits */
 
 static bool is_digit(char c)
 {
@@ -47,38 +47,12 @@ static double power_of_two(int exponent)
  * what savetxt writes, at several times the speed of strtod. */
 static bool scale_exactly(uint64_t digits, int64_t exponent, double *value)
 {
-    static const uint64_t fives[] = {1,
-                                     5,
-                                     25,
-                                     125,
-                                     625,
-                                     3125,
-                                     15625,
-                                     78125,
-                                     390625,
-                                     1953125,
-                                     9765625,
-                                     48828125,
-                                     244140625,
-                                     1220703125,
-                                     6103515625,
-                                     30517578125,
-                                     152587890625,
-                                     762939453125,
-                                     3814697265625,
-                                     19073486328125,
-                                     95367431640625,
-                                     476837158203125,
-                                     2384185791015625,
-                                     11920928955078125,
-                                     59604644775390625,
-                                     298023223876953125,
-                                     1490116119384765625,
-                                     7450580596923828125};
     const uint64_t places = (uint64_t)(exponent < 0 ? -exponent : exponent);
-    if (places >= COUNT_OF(fives))
+    if (places > MOST_FIVES)
         return false;
-    const uint64_t five = fives[places];
+    static const uint64_t low[] = {1, 5, 25, 125, 625, 3125, 15625, 78125};
+    static const uint64_t high[] = {1, 390625, 152587890625, 59604644775390625};
+    const uint64_t five = low[places % 8] * high[places / 8]; /* to the power of `places` */
     int twos = (int)exponent;
     if (digits == 0 || (digits | five) >> 53 == 0) {
         *value = exponent < 0 ? (double)digits / (double)five : (double)digits * (double)five;

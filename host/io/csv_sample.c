@@ -1,7 +1,5 @@
 #include "io/csv_survey.h"
 
-#include "io/csv.h"
-
 #include <stdlib.h>
 #include <string.h>
 

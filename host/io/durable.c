@@ -83,9 +83,8 @@ Status sync_files(int folder_fd, const char *path, const Text *names, bool with_
 BootId boot_id(void)
 {
     BootId id = {""};
-    SCOPED_FD fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && read(fd, id.text, sizeof id.text - 1) > 0)
-        id.text[strcspn(id.text, "\n")] = '\0';
+    file_read_start("/proc/sys/kernel/random/boot_id", id.text, sizeof id.text);
+    id.text[strcspn(id.text, "\n")] = '\0';
     return id;
 }
 

@@ -9,11 +9,10 @@
 #include "io/array_file.h"
 #include "io/byte_stream.h"
 
-/* Collects bytes of unknown length: in memory while they are few, then in a temporary file. */
-
 #define SPOOL_BUFFER (256 * KIB)
 
-/* Empty when zeroed. */
+/* Collects bytes of unknown length: in memory while they are few, then in a temporary file. Empty
+ * when zeroed. */
 typedef struct Spool {
     bool counts_only; /* set it to learn the size and keep nothing */
     char *buffer;

@@ -1,7 +1,5 @@
 #include "io/output_folder.h"
 
-#include "core/file.h"
-
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>

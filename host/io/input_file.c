@@ -1,7 +1,5 @@
 #include "io/input_file.h"
 
-#include "core/file.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

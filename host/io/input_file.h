@@ -33,8 +33,6 @@ Status input_file_verify(InputFile *file);
 
 int64_t input_file_modified_ns(const InputFile *file);
 
-/* A set of files that knows each of them under any name or link. */
-
 typedef struct {
     uint64_t device, inode;
     int64_t size;
@@ -43,7 +41,7 @@ typedef struct {
     uint64_t checksum;
 } KnownFile;
 
-/* Empty when zeroed. */
+/* A set of files that knows each of them under any name or link. Empty when zeroed. */
 typedef struct {
     LIST(KnownFile) files;
     bool sorted;

@@ -3,7 +3,6 @@
 #include "core/file.h"
 #include "io/number_text.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>

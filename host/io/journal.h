@@ -66,7 +66,6 @@ Status journal_read(JournalReader *reader, Record *record);
 void journal_reader_free(JournalReader *reader);
 
 /* A device's description that outlives it, and its four fields in a journal's record. */
-
 typedef struct {
     char id[48], kind[8], name[160];
     bool emulated;

@@ -1,6 +1,4 @@
 /* NumPy's .npz files: ZIP archives with a member KEY.npy for each array. */
-#include "core/file.h"
-#include "io/byte_stream.h"
 #include "io/crc_check.h"
 #include "io/formats.h"
 
@@ -9,7 +7,6 @@
 
 /* The directory of a ZIP or ZIP64 archive. It is read here because loading libzip, and OpenSSL with
  * it, takes longer than a whole small job. */
-
 #define ZIP_MAX_DIRECTORY (64 * MIB)
 
 typedef struct {

@@ -1,5 +1,4 @@
 /* Opening the folder, and committing and syncing its files. */
-#include "core/file.h"
 #include "core/lock.h"
 #include "io/output_folder_state.h"
 

@@ -74,9 +74,8 @@ Status output_folder_finish(OutputFolder *folder, Poll poll);
 Status output_folder_sync_everything(OutputFolder *folder);
 
 /* A table in the output folder that has each row as soon as it is added, so that neither a kill nor
- * a full disk can take it away. It appears with its first rows. */
-
-/* Set the first two members, and zero the rest. */
+ * a full disk can take it away. It appears with its first rows. Set the first two members, and zero
+ * the rest. */
 typedef struct {
     OutputFolder *folder;
     const char *name;

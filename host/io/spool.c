@@ -1,4 +1,3 @@
-#include "core/file.h"
 #include "io/formats.h"
 
 #include <inttypes.h>

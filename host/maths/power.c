@@ -1,4 +1,5 @@
-/* x^y = e^(y log x). The exponent needs about ten bits more than the format has. */
+/* Powers and roots. x^y = e^(y log x), whose exponent needs about ten bits more than the format
+ * has. */
 #include "maths/kernels.h"
 
 /* log x as a short pair, for a finite x above zero. */
@@ -54,8 +55,6 @@ Value real_power(Builder *b, Value x, Value y)
     return ir_select_rare(b, ir_or(b, ir_not(b, ordinary), real_isnan(b, y)),
                           special_power(b, x, y, of_magnitude), of_magnitude);
 }
-
-/* The cube root, and the root of a sum of squares. */
 
 /* Newton's iteration, for a positive normal x. */
 static Value cbrt_of_normal(Builder *b, Value x)

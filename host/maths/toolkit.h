@@ -7,8 +7,6 @@
 
 #include "maths/maths.h"
 
-#include <math.h>
-
 /* An IEEE 754 binary format. */
 typedef struct {
     Type type, integer;

@@ -1,7 +1,5 @@
 #include "program/builder.h"
 
-#include "program/program.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>

@@ -1,4 +1,3 @@
-#include "program/bytecode.h"
 
 #include "program/bytecode_passes.h"
 

@@ -1,11 +1,8 @@
 #include "program/bytecode_passes.h"
 
 #include "program/builder.h"
-#include "program/program.h"
 
 #include <stdlib.h>
-
-/* How large an integer of a program can be. */
 
 #define SEARCH_DEPTH 4
 #define ANY_VALUE 31
@@ -22,7 +19,8 @@ static uint32_t constant_argument(const Program *program, const Instruction *ste
     return b->op == OP_CONSTANT ? (uint32_t)b->immediate : 0;
 }
 
-static uint64_t search(const Program *program, Value value, int depth)
+/* An n for which the I32 value lies in [-2^n, 2^n), from the last few instructions that make it. */
+static uint64_t magnitude_bits(const Program *program, Value value, int depth)
 {
     const Instruction *step = &program->instructions[value];
     switch (depth ? step->op : OP_COUNT) {
@@ -37,20 +35,14 @@ static uint64_t search(const Program *program, Value value, int depth)
     case OP_SHIFT_RIGHT_SIGNED: return ANY_VALUE - constant_argument(program, step) % 32;
     case OP_ADD:
     case OP_SUBTRACT:
-        return 1 + max_u64(search(program, step->arguments[0], depth - 1),
-                           search(program, step->arguments[1], depth - 1));
+        return 1 + max_u64(magnitude_bits(program, step->arguments[0], depth - 1),
+                           magnitude_bits(program, step->arguments[1], depth - 1));
     default: return ANY_VALUE;
     }
 }
 
-/* An n for which the I32 value lies in [-2^n, 2^n), from the last few instructions that make it. */
-static uint64_t magnitude_bits(const Program *program, Value value)
-{
-    return search(program, value, SEARCH_DEPTH);
-}
-
 /* Each instruction is written out again, as itself or in a better form that reads past some of its
- * arguments. The scheduler then drops what is no longer read, and forms the rare blocks anew. */
+ * arguments. Ordering then drops what is no longer read, and forms the rare blocks anew. */
 
 /* For a conversion: two constants, two sums and a bit cast. */
 #define MOST_WRITTEN_FOR_ONE 5
@@ -309,7 +301,7 @@ static bool converts_small_integer(const Fuser *fuser, const Instruction *step)
 {
     return step->op == OP_CONVERT && step->type == TYPE_F32 &&
            definition(fuser, step->arguments[0])->type == TYPE_I32 &&
-           magnitude_bits(fuser->program, step->arguments[0]) <= SMALL_BITS;
+           magnitude_bits(fuser->program, step->arguments[0], SEARCH_DEPTH) <= SMALL_BITS;
 }
 
 static Value write_constant(Fuser *fuser, Type type, uint64_t bits)

@@ -1,5 +1,4 @@
 #include "program/bytecode_passes.h"
-#include "program/program.h"
 
 #include <float.h>
 #include <math.h>

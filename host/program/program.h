@@ -99,9 +99,8 @@ static inline size_t operand_element_size(const OperandType *operand)
 void evaluate_program(const Program *program, const uint64_t *parameters, uint64_t *values,
                       uint64_t *outputs);
 
-/* The different programs of a job, over all its rounds. */
-
-/* In order of first use. Empty when zeroed. */
+/* The different programs of a job, over all its rounds. In order of first use. Empty when zeroed.
+ */
 typedef LIST(Program) ProgramSet;
 
 /* Adds a copy, unless the set has an equal one. */

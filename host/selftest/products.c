@@ -1,8 +1,6 @@
 /* Matrix products against the host, in each precision and with each block. */
 #include "selftest/selftest.h"
 
-#include "core/precision.h"
-
 #include <math.h>
 #include <stdio.h>
 

@@ -1,6 +1,5 @@
 #include "selftest/selftest.h"
 
-#include "core/file.h"
 #include "core/float_mode.h"
 #include "core/machine.h"
 

@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define PROBE_SECONDS 0.25
 
@@ -45,34 +44,23 @@ Status selftest_memory(Selftest *test)
         return report_skip(test, name, "the device works in the host's memory");
     Worst worst = {0};
     for (int queue = 0; queue < test->device->device->queue_count; queue++) {
-        Link link;
-        Status status = open_link(test, queue, large_bytes(test) / 4, &link);
-        if (status == STATUS_OK)
-            status = try_round_trip(&link, &worst);
-        link_close(&link);
-        TRY(status);
+        SCOPED(link_close) Link link;
+        TRY(open_link(test, queue, large_bytes(test) / 4, &link));
+        TRY(try_round_trip(&link, &worst));
     }
     return report_check(test, name, &worst, 0);
-}
-
-static Status time_link(Selftest *test, const Link *link)
-{
-    double upload, download;
-    TRY(probe_link(link, PROBE_SECONDS, &upload, &download));
-    TRY(report_figure(test, "transfer to the device", upload / 1e9, "GB/s"));
-    return report_figure(test, "transfer from the device", download / 1e9, "GB/s");
 }
 
 static Status measure_transfers(Selftest *test)
 {
     if (test->device->device->borrows_host_memory)
         return STATUS_OK;
-    Link link;
-    Status status = open_link(test, 0, large_bytes(test), &link);
-    if (status == STATUS_OK)
-        status = time_link(test, &link);
-    link_close(&link);
-    return status;
+    SCOPED(link_close) Link link;
+    double upload, download;
+    TRY(open_link(test, 0, large_bytes(test), &link));
+    TRY(probe_link(&link, PROBE_SECONDS, &upload, &download));
+    TRY(report_figure(test, "transfer to the device", upload / 1e9, "GB/s"));
+    return report_figure(test, "transfer from the device", download / 1e9, "GB/s");
 }
 
 /* The last run's result is checked too, since some faults show only under load. A simulator

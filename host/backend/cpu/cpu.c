@@ -34,10 +34,9 @@ static DeviceInfo describe(const char *instructions)
 
 static Status list(DeviceList *devices)
 {
-    Compiler compiler;
+    SCOPED(compiler_free) Compiler compiler;
     const bool compiles = compiler_find(&compiler) == STATUS_OK;
     const DeviceInfo info = describe(compiles ? simd_name(compiler.simd) : WITHOUT_COMPILER);
-    compiler_free(&compiler);
     return LIST_PUSH(*devices, info) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
@@ -64,16 +63,13 @@ static Status open_without_compiler(const DeviceOptions *options, Device **devic
 
 static Status check_simd_setting(void)
 {
-    static const char *const caps[] = {"baseline", "avx2", "avx512", "neon"};
+    static const char *const caps[] = {"", "baseline", "avx2", "avx512", "neon", NULL};
     const char *cap = environment_get("OFFLOAD_SIMD");
-    bool known = !cap || !*cap;
-    for (size_t i = 0; !known && i < COUNT_OF(caps); i++)
-        known = strcmp(cap, caps[i]) == 0;
-    return known ? STATUS_OK
-                 : FAIL(STATUS_INVALID,
-                        "OFFLOAD_SIMD is \"%s\"; set it to baseline, avx2, avx512 or neon, or "
-                        "unset it",
-                        cap);
+    if (!cap || name_index(caps, cap) >= 0)
+        return STATUS_OK;
+    return FAIL(STATUS_INVALID,
+                "OFFLOAD_SIMD is \"%s\"; set it to baseline, avx2, avx512 or neon, or unset it",
+                cap);
 }
 
 static Status open_device(const char *selector, const DeviceOptions *options, Device **device)
@@ -150,10 +146,9 @@ static Status prepare(Device *device, const Program *programs, size_t count, Mod
     if (!loaded)
         return FAIL_NO_MEMORY();
     loaded->count = count;
-    Text source = {0};
+    SCOPED_TEXT source = {0};
     cpu_source_write(&source, programs, count, compiler->simd);
     Status status = compiler_load(compiler, &source, &loaded->library);
-    text_free(&source);
     for (size_t i = 0; i < count && status == STATUS_OK; i++)
         status = find_kernel(loaded->library, &programs[i], i, &loaded->kernels[i]);
     if (status == STATUS_OK)

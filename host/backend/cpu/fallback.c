@@ -71,37 +71,30 @@ static void fallback_free(Device *device, Buffer *buffer)
     free(buffer);
 }
 
-static Status check_range(const Buffer *buffer, uint64_t offset, uint64_t bytes)
+static Status copy(Device *device, Buffer *buffer, uint64_t offset, void *to, const void *from,
+                   uint64_t bytes)
 {
     if (offset > buffer->bytes || bytes > buffer->bytes - offset)
         return FAIL(STATUS_FAILED, "internal error: a copy runs past the end of its buffer");
-    return STATUS_OK;
-}
-
-static void copy(Device *device, void *to, const void *from, uint64_t bytes)
-{
     const double start = clock_seconds();
     if (bytes)
         memcpy(to, from, bytes);
     ((Fallback *)device)->times.transfer_seconds += clock_seconds() - start;
+    return STATUS_OK;
 }
 
 static Status fallback_write(Device *device, int queue, Buffer *buffer, uint64_t offset,
                              const void *from, uint64_t bytes)
 {
     (void)queue;
-    TRY(check_range(buffer, offset, bytes));
-    copy(device, memory_of(buffer) + offset, from, bytes);
-    return STATUS_OK;
+    return copy(device, buffer, offset, memory_of(buffer) + offset, from, bytes);
 }
 
 static Status fallback_read(Device *device, int queue, Buffer *buffer, uint64_t offset, void *to,
                             uint64_t bytes)
 {
     (void)queue;
-    TRY(check_range(buffer, offset, bytes));
-    copy(device, to, memory_of(buffer) + offset, bytes);
-    return STATUS_OK;
+    return copy(device, buffer, offset, to, memory_of(buffer) + offset, bytes);
 }
 
 static Status equip(Worker *worker, uint64_t scratch_bytes)

@@ -1,6 +1,6 @@
 #include "backend/fpga/select.h"
-
 #include "backend/opencl/drivers.h"
+#include "core/file.h"
 #include "core/process.h"
 
 #include <dirent.h>
@@ -40,12 +40,7 @@ static unsigned long read_vendor(const char *folder, const char *function)
 {
     char path[PATH_MAX], line[32];
     snprintf(path, sizeof path, "%s/%s/vendor", folder, function);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    const unsigned long vendor = fgets(line, sizeof line, file) ? strtoul(line, NULL, 16) : 0;
-    fclose(file);
-    return vendor;
+    return file_read_start(path, line, sizeof line) ? strtoul(line, NULL, 16) : 0;
 }
 
 static size_t find_address(const CardList *cards, const char *address)

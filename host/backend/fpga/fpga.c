@@ -2,7 +2,6 @@
 #include "backend/fpga/fpga.h"
 
 #include "backend/fpga/design.h"
-#include "backend/fpga/platform.h"
 #include "backend/fpga/select.h"
 #include "backend/fpga/unit.h"
 #include "backend/opencl/build.h"
@@ -225,11 +224,6 @@ static Status start(FpgaDevice *fpga, const FpgaSelection *selection, const Devi
     return start_emulation(fpga, selection);
 }
 
-static bool is_card(const FpgaSelection *selection)
-{
-    return selection->card.target || selection->info.simulated;
-}
-
 /* With no board named, emulation has the usual card's queues, or enough for every core: the same
  * number for each unit that is modelled. */
 static size_t count_queues(const FpgaSelection *selection)
@@ -239,9 +233,12 @@ static size_t count_queues(const FpgaSelection *selection)
     return round_up(max_u64(QUEUES_PER_UNIT * units, cores), units);
 }
 
-static Status open_selected(const FpgaSelection *selection, const DeviceOptions *options,
-                            Device **device)
+static Status fpga_open(const char *selector, const DeviceOptions *options, Device **device)
 {
+    TRY(opencl_check_process());
+    SCOPED(selection_free) FpgaSelection selected = {0};
+    const FpgaSelection *selection = &selected;
+    TRY(fpga_select(selector, options, &selected));
     const size_t queues = count_queues(selection);
     FpgaDevice *fpga = calloc(1, sizeof *fpga + queues * sizeof(ComputeUnit));
     if (!fpga)
@@ -258,25 +255,13 @@ static Status open_selected(const FpgaSelection *selection, const DeviceOptions 
     if (status == STATUS_OK)
         status = start(fpga, selection, options);
     if (status == STATUS_OK) {
-        if (!is_card(selection))
+        if (!selection->card.target && !simulation)
             device_check_cache(base, OPENCL_CACHE);
         *device = base;
     } else {
         fpga_close(base);
         error_add_context("%s", selection->info.id);
     }
-    return status;
-}
-
-/* Backend.open and Backend.close. */
-static Status fpga_open(const char *selector, const DeviceOptions *options, Device **device)
-{
-    TRY(opencl_check_process());
-    FpgaSelection selection = {0};
-    Status status = fpga_select(selector, options, &selection);
-    if (status == STATUS_OK)
-        status = open_selected(&selection, options, device);
-    bitstream_free(&selection.bitstream);
     return status;
 }
 

@@ -2,7 +2,6 @@
 
 #include "backend/engine/products.h"
 #include "backend/fpga/design.h"
-#include "backend/fpga/platform.h"
 #include "backend/fpga/simulator.h"
 #include "backend/kinds.h"
 
@@ -63,12 +62,11 @@ static Status prepare_card(const CardList *cards, size_t index, const DeviceOpti
 
 static DeviceInfo examine_card(const CardList *cards, size_t index)
 {
-    FpgaSelection selection = {0};
+    SCOPED(selection_free) FpgaSelection selection = {0};
     DeviceInfo *info = &selection.info;
     if (prepare_card(cards, index, &(DeviceOptions){0}, NULL, &selection) != STATUS_OK)
         snprintf(info->reason, sizeof info->reason, "%.*s", (int)sizeof info->reason - 1,
                  error_last()->message);
-    bitstream_free(&selection.bitstream);
     return *info;
 }
 

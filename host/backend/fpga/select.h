@@ -46,7 +46,12 @@ typedef struct {
     Platform platform;
 } FpgaSelection;
 
-/* Fills a zeroed selection, whose bitstream the caller frees either way. No card is
+static inline void selection_free(FpgaSelection *selection)
+{
+    bitstream_free(&selection->bitstream);
+}
+
+/* Fills a zeroed selection, which the caller frees either way. No card is
  * ever replaced by emulation unless the selector is "emu", and only "sim" gives the simulator. */
 Status fpga_select(const char *selector, const DeviceOptions *options, FpgaSelection *selection);
 

@@ -1,7 +1,6 @@
 #include "backend/fpga/simulation.h"
 
 #include "backend/opencl/build.h"
-#include "backend/opencl/device.h"
 #include "core/machine.h"
 #include "model/cycles.h"
 

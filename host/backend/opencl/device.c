@@ -1,10 +1,9 @@
 /* What a device owns: its context, its queues, its buffers and pinned memory. */
-#include "backend/opencl/device.h"
 
 #include "backend/opencl/drivers.h"
 #include "backend/opencl/queue.h"
+#include "core/lock.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -38,9 +37,16 @@ static CardContext *find_card_context(const OpenclTarget *target)
     return NULL;
 }
 
-static Status join_card_context(OpenclDevice *device)
+static Status take_context(OpenclDevice *device)
 {
     const OpenclTarget *target = device->target;
+    if (target->context) {
+        device->context = target->context;
+        return opencl_check(clRetainContext(device->context), "opening the device");
+    }
+    if (!target->is_xrt)
+        return create_context(target, &device->context);
+    LOCKED(&card_contexts_lock);
     if (!find_card_context(target) && !LIST_PUSH(card_contexts, (CardContext){.target = target}))
         return FAIL_NO_MEMORY();
     CardContext *shared = find_card_context(target);
@@ -51,27 +57,12 @@ static Status join_card_context(OpenclDevice *device)
     return STATUS_OK;
 }
 
-static Status take_context(OpenclDevice *device)
-{
-    if (device->target->context) {
-        device->context = device->target->context;
-        return opencl_check(clRetainContext(device->context), "opening the device");
-    }
-    if (!device->target->is_xrt)
-        return create_context(device->target, &device->context);
-    pthread_mutex_lock(&card_contexts_lock);
-    const Status status = join_card_context(device);
-    pthread_mutex_unlock(&card_contexts_lock);
-    return status;
-}
-
 static void release_context(OpenclDevice *device)
 {
-    pthread_mutex_lock(&card_contexts_lock);
+    LOCKED(&card_contexts_lock);
     CardContext *shared = find_card_context(device->target);
     if (!shared || --shared->users == 0)
         clReleaseContext(device->context);
-    pthread_mutex_unlock(&card_contexts_lock);
 }
 
 static Status create_queues(OpenclDevice *device, int queue_count)
@@ -83,8 +74,9 @@ static Status create_queues(OpenclDevice *device, int queue_count)
     if (!device->queues)
         return FAIL_NO_MEMORY();
     while (device->base.queue_count < queue_count) {
-        device->queues[device->base.queue_count].handle =
-            clCreateCommandQueue(device->context, target->id, CL_QUEUE_PROFILING_ENABLE, &code);
+        device->queues[device->base.queue_count] =
+            (OpenclQueue){device, .handle = clCreateCommandQueue(device->context, target->id,
+                                                                 CL_QUEUE_PROFILING_ENABLE, &code)};
         TRY(opencl_check(code, "creating a queue"));
         device->base.queue_count++;
     }
@@ -197,7 +189,7 @@ void opencl_free(Device *device, Buffer *buffer)
     if (buffer->host)
         queue_drain(self, allocation->queue);
     else if (self->target->is_xrt) /* whose commands do not keep their buffers alive */
-        queue_await(self, &self->queues[allocation->queue]);
+        queue_await(&self->queues[allocation->queue]);
     /* A hung device keeps its memory: it may wake up and write there. */
     if (!self->hung) {
         if (allocation->mapping) {

@@ -6,7 +6,6 @@
 #include "backend/opencl/discover.h"
 
 #include <CL/cl.h>
-#include <stdbool.h>
 
 typedef struct OpenclQueue OpenclQueue;
 
@@ -91,8 +90,6 @@ Status opencl_fail_late(const OpenclDevice *device);
  * may be NULL. */
 Status opencl_wait(Device *device, int queue, DeviceTimes *times);
 
-/* OpenCL's error codes as statuses. */
-
 /* "CL_OUT_OF_RESOURCES". */
 const char *opencl_error_name(cl_int code);
 /* Sets this thread's error. `doing` reads like "copying to the device". */
@@ -106,16 +103,11 @@ static inline Status opencl_check(cl_int code, const char *doing)
     return STATUS_FAILED;
 }
 
-/* Waiting for an OpenCL event with a deadline, which OpenCL itself does not offer. */
-
 /* CL_COMPLETE, a negative error code, or a positive state of a command that has not ended. */
 cl_int opencl_event_state(cl_event event);
-/* Sleeps until the command ends, well or badly. False if `seconds` pass first. A waiter that
+/* Sleeps until the command ends, well or badly. False if `seconds` pass first, which OpenCL does
+ * not offer. A waiter that
  * `spins` at first takes a core, so that is not for a device that runs on the processor. */
 bool opencl_event_await(cl_event event, double seconds, bool spins);
-/* How long a finished command ran, by the device's clock; 0 if the driver does not say. */
-double opencl_event_seconds(cl_event event);
-/* The same from the end of an earlier one. */
-double opencl_event_seconds_after(cl_event earlier, cl_event event);
 
 #endif

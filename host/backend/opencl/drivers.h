@@ -4,8 +4,6 @@
 
 #include "core/text.h"
 
-#include <stdbool.h>
-
 /* Calls that start a driver or compile go between these two, one thread at a time.
  *
  * PoCL and the LLVM inside it install handlers for over 15 signals, one of which hides integer

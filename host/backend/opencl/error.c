@@ -1,7 +1,5 @@
 #include "backend/opencl/device.h"
 
-#include "core/base.h"
-
 /* clang-format off */
 #define NAMED(code) {code, #code}
 /* clang-format on */

@@ -7,19 +7,6 @@
 
 #include <CL/cl.h>
 
-/* What is known of a command just before it is queued; zeroed outside a trace. */
-typedef struct {
-    double queued_at;
-    TraceSubject subject;
-    uint64_t bytes;
-} CommandNote;
-
-static inline CommandNote command_note(uint64_t bytes)
-{
-    const TraceThread *thread = trace_thread();
-    return thread ? (CommandNote){clock_seconds(), thread->subject, bytes} : (CommandNote){0};
-}
-
 typedef enum {
     COMMAND_WRITE,
     COMMAND_READ,
@@ -31,11 +18,15 @@ typedef enum {
 typedef struct {
     cl_event event;
     CommandKind kind;
-    CommandNote note;
+    /* For a trace; `queued_at` is 0 outside one. */
+    double queued_at;
+    TraceSubject subject;
+    uint64_t bytes;
     uint32_t unmarked; /* kernels with no event, between the command before and this one */
 } Command;
 
 struct OpenclQueue {
+    OpenclDevice *device;
     cl_command_queue handle;
     LIST(Command) commands; /* since the last wait */
     LIST(Text) copies;      /* of opencl_write_copy; their memory is used again after a wait */
@@ -51,7 +42,7 @@ static inline Status check_alive(const OpenclDevice *device)
 }
 
 /* Leaves the commands, and so their errors, for the next wait. */
-void queue_await(OpenclDevice *device, const OpenclQueue *queue);
+void queue_await(const OpenclQueue *queue);
 /* Waits without disturbing the error that the caller may be cleaning up after. */
 void queue_drain(OpenclDevice *device, int queue);
 
