@@ -9,7 +9,7 @@
 static double padding_of(const Computation *computation)
 {
     double useful = 0, issued = 0;
-    const uint64_t lanes = computation->executor->device->borrows_host_memory ? 1 : DEVICE_LANES;
+    const uint64_t lanes = computation->executor->heap.budgets.device ? DEVICE_LANES : 1;
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
         const Layout *layout = &computation->schedule.passes.items[i].layout;
         const double weight = (double)computation->streamed_passes[i].cost * (double)layout->rows;
@@ -69,8 +69,10 @@ Status computation_needs(Computation *computation, Binding matrix, size_t matric
         describe_inputs(&computation->schedule, files);
         for (size_t i = 0; i < matrices; i++)
             batch[i] = (Binding){matrix.inputs ? matrix.inputs : files, matrix.outputs};
-        status = run_cut_chunks(&run);
+        status = run_place_arrays(&run);
     }
+    if (status == STATUS_OK)
+        status = run_cut_chunks(&run);
     for (size_t i = 0; status == STATUS_OK && i < computation->schedule.products.count; i++)
         status = streamed_product_fit(&run, &computation->streamed_products[i]);
     if (status == STATUS_OK)

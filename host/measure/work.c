@@ -62,7 +62,7 @@ static bool was_read_before(const Schedule *schedule, const Pass *pass, const Po
 
 /* Returns the bytes that the port takes in the device's memory. */
 static double add_port(Work *work, const Schedule *schedule, const Pass *pass, const Port *port,
-                       bool merges)
+                       bool merges, bool stores)
 {
     const Layout *layout = &pass->layout;
     const double size = (double)operand_element_size(&port->type);
@@ -81,6 +81,8 @@ static double add_port(Work *work, const Schedule *schedule, const Pass *pass, c
         return 0;
     }
     const double bytes = size * (double)shape_size(&port->shape);
+    if (stores && schedule_stores(schedule, port->array))
+        return bytes;
     if (port_is_written(port)) {
         work->result_bytes += bytes;
     } else {
@@ -124,6 +126,7 @@ Work work_of_computation(const Computation *computation, uint64_t saved_bytes)
     Work work = {.passes = computation_passes(computation), .saved_bytes = (double)saved_bytes};
     const double share_of_batch = 1 / (double)computation_batch_limit(computation);
     const bool merges = device_merge_is_expected(computation);
+    const bool stores = computation_stores_on_device(computation, computation->batch_limit);
     if (merges)
         work.result_bytes =
             (double)computation->shared.fetched_bytes + share_of_batch * SHARED_FLAG_BYTES;
@@ -134,7 +137,7 @@ Work work_of_computation(const Computation *computation, uint64_t saved_bytes)
         const Layout *layout = &pass->layout;
         double bytes = 0;
         for (size_t i = 0; i < pass->ports.count; i++)
-            bytes += add_port(&work, schedule, pass, &pass->ports.items[i], merges);
+            bytes += add_port(&work, schedule, pass, &pass->ports.items[i], merges, stores);
         for (size_t i = 0; i < pass->stages.count; i++) {
             const Stage *stage = &pass->stages.items[i];
             const double visited = fmin(1, (double)stage->row_limit / layout->tile_rows) *

@@ -11,6 +11,8 @@
 #define MAPPED_CHUNK_BYTES (68 * MIB)
 /* Where inputs can stay on the device, passing chunks take one part in so many of it. */
 #define STAYING_SHARES 16
+/* Windows are resident too: up to twice a chunk, beside whatever the buffer held before. */
+#define MAPPING_SHARES 3
 /* Element-instructions in a chunk, for each thread or compute unit. It keeps launches short, for a
  * desktop GPU's watchdog and for a prompt stop. */
 #define CHUNK_WORK ((uint64_t)1 << 30)
@@ -93,6 +95,12 @@ static bool takes_space(const StreamedPass *streamed, size_t port, size_t matric
     return matrices == 0;
 }
 
+/* Once the ports are bound. */
+static bool port_stays(const StreamedPass *streamed, size_t port)
+{
+    return streamed->stays[port] && streamed->bound[port].access == ACCESS_STAGED;
+}
+
 static ItemBytes item_bytes(const StreamedPass *streamed, const Device *device, const Chunk *chunk,
                             size_t matrices)
 {
@@ -104,12 +112,10 @@ static ItemBytes item_bytes(const StreamedPass *streamed, const Device *device, 
         const Port *port = &pass->ports.items[i];
         const uint64_t bytes =
             footprint_of(port, &pass->layout, chunk, !device->borrows_host_memory).bytes;
-        if (!port_is_lodged(streamed, port))
+        if (!port_is_preloaded(streamed, port))
             *(port_is_written(port) ? &total.outputs : &total.inputs) += bytes;
         total.partials += port->type.role == ROLE_REDUCTION ? bytes : 0;
-        total.staying +=
-            streamed->stays[i] && !(matrices && streamed->bound[i].access == ACCESS_COPIED) ? bytes
-                                                                                            : 0;
+        total.staying += matrices && port_stays(streamed, i) ? bytes : 0;
         total.mapped += matrices && streamed->bound[i].access == ACCESS_MAPPED ? bytes : 0;
     }
     return total;
@@ -226,57 +232,83 @@ static bool saves_to_files(const Run *run)
     return false;
 }
 
-/* Slots that take turns in borrowed room each have all of it. Returns the most that one may take.
- */
-static uint64_t divide_for_turns(Run *run, const RingSize *size, uint64_t tile)
-{
-    const uint64_t queues = (uint64_t)run->computation->executor->device->queue_count;
-    const uint64_t chunk = max_u64(tile, min_u64(size->allowance.device, size->usual_bytes));
-    run->slots = (int)min_u64(queues, max_u64(size->allowance.host / chunk, 1));
-    return min_u64(size->allowance.host / (uint64_t)run->slots, size->allowance.device);
-}
-
-/* Shares the budgets among as many slots as can hold a tile. Returns the most that one may take. */
-static uint64_t divide_budgets(Run *run, RingSize *size)
+/* What the ring may take, beside the workspace and the shared buffer. The second run of sums that
+ * overflow may need more than the budgets, and gets it: a result must not depend on them. */
+static Budgets ring_allowance(Run *run, bool inputs_stay)
 {
     const Computation *computation = run->computation;
-    const Executor *executor = computation->executor;
-    const Device *device = executor->device;
-    const uint64_t tile = max_u64(run_tile_bytes(run), 1);
-    const Budgets least = {computation->least_memory,
+    const Heap *heap = &computation->executor->heap;
+    const Block *workspace = &computation->executor->workspace;
+    const uint64_t used = computation->temporary_bytes + computation->merge_bytes;
+    const uint64_t tile = max_u64(run_tile_bytes(run), 1), unpinned = workspace->pins ? 0 : used;
+    const Budgets least = {max_u64(tile, computation->least_room.host) + unpinned,
                            run->in_main ? 0 : max_u64(tile, computation->least_room.device)};
-    const Budgets room = heap_scratch_room(&executor->heap, least);
-    const bool borrowed = size->in_main = run->in_main;
-    /* The second run of sums that overflow may need more than the budgets. */
-    size->allowance = (Budgets){max_u64(room.host, least.host) - computation->temporary_bytes -
-                                    computation->merge_bytes,
-                                max_u64(room.device, least.device)};
-    device_merge_budget(run, &size->allowance);
-    if (borrowed)
-        size->allowance.device = heap_passage_room(&executor->heap);
-    run->product_room = size->allowance;
+    const Budgets room = heap_scratch_room(heap, least);
+    Budgets allowance = {max_u64(room.host, least.host) - unpinned,
+                         max_u64(room.device, least.device)};
+    device_merge_budget(run, &allowance);
+    if (run->in_main)
+        allowance.device = heap_passage_room(heap);
+    run->product_room = allowance;
+    if (run->in_main && !inputs_stay)
+        allowance.device = heap->passage.bytes;
+    return allowance;
+}
 
-    /* Windows are resident too: up to twice a chunk, beside whatever the buffer held before. */
-    run->maps_files = executor->options.map_files && device->borrows_host_memory &&
-                      size->allowance.host >= 3 * tile;
+/* These share the allowance among as many slots as can hold a tile, and return the most that one
+ * may take. */
+static uint64_t divide_on_host(Run *run, RingSize *size, uint64_t tile)
+{
+    const Executor *executor = run->computation->executor;
+    const int queues = executor->device->queue_count;
     if (run->maps_files)
-        size->allowance.host /= 3;
-    if (device->borrows_host_memory) {
-        run->slots =
-            saves_to_files(run) && size->allowance.host / (uint64_t)device->queue_count >= tile
-                ? device->queue_count
-                : 1;
-        return size->allowance.host / (uint64_t)run->slots;
+        size->allowance.host /= MAPPING_SHARES;
+    run->slots =
+        saves_to_files(run) && size->allowance.host / (uint64_t)queues >= tile ? queues : 1;
+    return size->allowance.host / (uint64_t)run->slots;
+}
+
+static uint64_t divide_on_device(Run *run, const RingSize *size, uint64_t tile, bool inputs_stay)
+{
+    const Device *device = run->computation->executor->device;
+    const Budgets *allowance = &size->allowance;
+    const bool takes_turns = run->in_main && device->backend->follow && !inputs_stay;
+    const uint64_t queues = run->in_main && !takes_turns ? 1 : (uint64_t)device->queue_count;
+    if (takes_turns) { /* each then has all of the device's side */
+        const uint64_t chunk = max_u64(tile, min_u64(allowance->device, size->usual_bytes));
+        run->slots = (int)min_u64(queues, max_u64(allowance->host / chunk, 1));
+        return min_u64(allowance->host / (uint64_t)run->slots, allowance->device);
     }
-    if (borrowed && device->backend->follow && !computation->inputs_stay &&
-        !executor->options.resident)
-        return divide_for_turns(run, size, tile);
-    const uint64_t allowance = min_u64(size->allowance.host, size->allowance.device);
-    const uint64_t queues = borrowed ? 1 : (uint64_t)device->queue_count;
-    run->slots = (int)min_u64(queues, max_u64(allowance / tile, 1));
-    const uint64_t share = min_u64(allowance / (uint64_t)run->slots, device->max_buffer_bytes);
-    const uint64_t device_share = size->allowance.device / (uint64_t)run->slots;
-    return computation->inputs_stay ? min_u64(share, device_share / STAYING_SHARES) : share;
+    const uint64_t both = min_u64(allowance->host, allowance->device);
+    run->slots = (int)min_u64(queues, max_u64(both / tile, 1));
+    const uint64_t share = min_u64(both / (uint64_t)run->slots, device->max_buffer_bytes);
+    const uint64_t device_share = allowance->device / (uint64_t)run->slots;
+    return inputs_stay ? min_u64(share, device_share / STAYING_SHARES) : share;
+}
+
+static bool any_input_stays(const Run *run)
+{
+    const Computation *computation = run->computation;
+    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+        const StreamedPass *streamed = &computation->streamed_passes[i];
+        for (size_t k = 0; k < streamed->pass->ports.count; k++) {
+            if (streamed->stays[k] &&
+                run_array(run, 0, streamed->pass->ports.items[k].array)->kind != STORAGE_DEVICE)
+                return true;
+        }
+    }
+    return false;
+}
+
+static uint64_t divide_budgets(Run *run, RingSize *size, bool on_host)
+{
+    const uint64_t tile = max_u64(run_tile_bytes(run), 1);
+    const bool inputs_stay = !on_host && any_input_stays(run);
+    size->allowance = ring_allowance(run, inputs_stay);
+    run->maps_files = on_host && run->computation->executor->options.map_files &&
+                      size->allowance.host >= MAPPING_SHARES * tile;
+    return on_host ? divide_on_host(run, size, tile)
+                   : divide_on_device(run, size, tile, inputs_stay);
 }
 
 /* False if the inputs that stay do not all fit on the device. */
@@ -289,13 +321,14 @@ static bool cut_passes(Run *run, RingSize *size)
     StreamedPass *streamed_passes = computation->streamed_passes;
     const size_t count = computation->schedule.passes.count;
 
-    *size = (RingSize){.usual_bytes = max_u64(CHUNK_BYTES, threads * CHUNK_BYTES_PER_THREAD)};
+    *size = (RingSize){.usual_bytes = max_u64(CHUNK_BYTES, threads * CHUNK_BYTES_PER_THREAD),
+                       .in_main = run->in_main};
     const Capacity capacity = {
-        min_u64(divide_budgets(run, size), max_u64(size->usual_bytes, MAPPED_CHUNK_BYTES)),
+        min_u64(divide_budgets(run, size, on_host), max_u64(size->usual_bytes, MAPPED_CHUNK_BYTES)),
         size->usual_bytes, CHUNK_WORK * max_u64(threads, device->parallel_units)};
     run->chunk_work = capacity.work;
     for (StreamedPass *streamed = streamed_passes; streamed < streamed_passes + count; streamed++) {
-        streamed->lodged_inputs = run->lodges ? computation->schedule.input_count : 0;
+        streamed->preloaded_inputs = run->preloads ? computation->schedule.input_count : 0;
         if (!pass_is_empty(streamed->pass)) {
             bind_ports(run, streamed);
             size_chunks(run, streamed, capacity);
@@ -312,8 +345,8 @@ static bool cut_passes(Run *run, RingSize *size)
     run->slots = size->slots;
     if (on_host || !size->slots)
         return true;
-    if (run->lodges)
-        size->host_bytes += LODGING_BYTES;
+    if (run->preloads)
+        size->host_bytes += PRELOAD_BYTES;
     const uint64_t slots = (uint64_t)size->slots, sharers = run->in_main ? 1 : slots;
     const uint64_t share = min_u64(size->allowance.device / sharers, device->max_buffer_bytes);
     size->device_bytes =
@@ -346,13 +379,11 @@ static Status check_orders(const Run *run)
 Status run_cut_chunks(Run *run)
 {
     Executor *executor = run->computation->executor;
-    const Device *device = executor->device;
     RingSize size;
-    run->lodges =
-        executor->options.resident && !device->borrows_host_memory && !device->queues_compute_apart;
-    run->lodges &= !run->in_main;
-    if (!cut_passes(run, &size) && run->lodges) {
-        run->lodges = false;
+    run->preloads = executor->options.resident && executor->heap.budgets.device &&
+                    !executor->device->queues_compute_apart && !run->in_main;
+    if (!cut_passes(run, &size) && run->preloads) {
+        run->preloads = false;
         cut_passes(run, &size);
     }
     TRY(check_orders(run));
@@ -364,7 +395,7 @@ Status run_cut_chunks(Run *run)
 void run_place_mergers(const Run *run, const StreamedPass *streamed)
 {
     const Computation *computation = run->computation;
-    char *memory = computation->executor->workspace + computation->temporary_bytes;
+    char *memory = block_memory(&computation->executor->workspace) + computation->temporary_bytes;
     for (size_t i = 0; i < streamed->pass->merges.count; i++) {
         streamed->mergers[i].memory = memory;
         memory += merger_bytes(&streamed->mergers[i]);

@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_RUNTIME_COMMAND_LIST_H
 #define OFFLOAD_RUNTIME_COMMAND_LIST_H
 
-#include "runtime/counters.h"
+#include "runtime/heap.h"
 
 typedef struct {
     size_t word, slot;

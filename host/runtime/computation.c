@@ -2,6 +2,7 @@
 #include "runtime/run.h"
 #include "runtime/shortcut.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define BATCH_BYTES (8 * MIB)
@@ -26,7 +27,7 @@ static bool pass_reads(const Pass *pass, const Layout *layout, const Port *port)
 static bool should_stay(const Computation *computation, const Pass *pass, const Port *port)
 {
     const Schedule *schedule = &computation->schedule;
-    if (!is_input(schedule, port) || computation->executor->device->borrows_host_memory)
+    if (!is_input(schedule, port) || !computation->executor->heap.budgets.device)
         return false;
     bool read_again = computation->executor->options.resident;
     for (const Pass *other = schedule->passes.items;
@@ -47,10 +48,8 @@ static Status prepare_streamed(Computation *computation, StreamedPass *streamed,
                                .stays = calloc(pass->ports.count + 1, sizeof(bool))};
     if (!streamed->mergers || !streamed->stays)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < pass->ports.count; i++) {
+    for (size_t i = 0; i < pass->ports.count; i++)
         streamed->stays[i] = should_stay(computation, pass, &pass->ports.items[i]);
-        computation->inputs_stay |= streamed->stays[i];
-    }
     for (size_t i = 0; i < pass->stages.count; i++) {
         const Program *program =
             &computation->schedule.programs.items[pass->stages.items[i].program];
@@ -133,9 +132,9 @@ static uint64_t matrices_side_by_side(const Computation *computation)
             chunks, streamed_fewest_chunks(&computation->streamed_passes[i], executor->device));
     for (size_t i = 0; i < schedule->temporaries.count; i++)
         bytes += 2 * min_u64(aligned_bytes(schedule->temporaries.items[i].room_bytes),
-                             executor->options.memory);
+                             executor->heap.budgets.host);
     const uint64_t wanted = min_u64(divide_up(CHUNKS_FOR_A_QUEUE * queues, chunks), queues);
-    return max_u64(min_u64(wanted, executor->options.memory / bytes), 1);
+    return max_u64(min_u64(wanted, executor->heap.budgets.host / bytes), 1);
 }
 
 static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimum)
@@ -154,13 +153,12 @@ static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimu
 static Status check_budgets(const Computation *computation)
 {
     const Executor *executor = computation->executor;
-    if (executor->options.memory < computation->least_memory)
-        return refuse_budget("memory", executor->options.memory, computation->least_memory);
-    if (!executor->device->borrows_host_memory &&
-        min_u64(executor->options.device_memory, executor->device->max_buffer_bytes) <
-            computation->least_room.device)
-        return refuse_budget("device-memory", executor->options.device_memory,
-                             computation->least_room.device);
+    if (executor->heap.budgets.host < computation->least_memory)
+        return refuse_budget("memory", executor->heap.budgets.host, computation->least_memory);
+    const uint64_t on_device = executor->heap.budgets.device;
+    if (on_device &&
+        min_u64(on_device, executor->device->max_buffer_bytes) < computation->least_room.device)
+        return refuse_budget("device-memory", on_device, computation->least_room.device);
     return STATUS_OK;
 }
 
@@ -181,7 +179,7 @@ static Status budget_memory(Computation *computation)
     if (!computation->is_scaled)
         TRY(check_budgets(computation));
 
-    uint64_t spare = (max_u64(executor->options.memory, minimum) - minimum) / 2, in_file = 0;
+    uint64_t spare = (max_u64(executor->heap.budgets.host, minimum) - minimum) / 2, in_file = 0;
     for (size_t i = 0; i < count; i++) {
         const Temporary *temporary = &schedule->temporaries.items[i % schedule->temporaries.count];
         Tensor *array = &computation->temporaries[i];
@@ -205,6 +203,24 @@ static Status budget_memory(Computation *computation)
         }
     }
     return STATUS_OK;
+}
+
+static void count_bytes(Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    for (size_t i = 0; i < schedule->temporaries.count; i++) {
+        if (schedule->temporaries.items[i].kind == TEMPORARY_STORED)
+            computation->stored_bytes += tensor_bytes(&computation->temporaries[i]);
+    }
+    for (const InputType *input = schedule->inputs;
+         input < schedule->inputs + schedule->input_count; input++) {
+        if (input->kind == INPUT_ARRAY)
+            computation->argument_bytes += shape_size(&input->shape) * dtype_size(input->dtype);
+    }
+    for (size_t i = 0; i < schedule->output_count; i++) {
+        const NamedValue *value = graph_value(schedule->graph, computation->values[i]);
+        computation->argument_bytes += shape_size(&value->shape) * dtype_size(value->dtype);
+    }
 }
 
 static Status allocate_scratch(Computation *computation)
@@ -264,6 +280,7 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
                 like ? 1 : LARGEST_BATCH);
     TRY(prepare_products(computation));
     TRY(budget_memory(computation));
+    count_bytes(computation);
     TRY(shared_layout_make(computation));
     return allocate_scratch(computation);
 }
@@ -397,4 +414,41 @@ bool computation_output_is_fortran(const Computation *computation, size_t output
 {
     return schedule_output_is_fortran(&computation->schedule,
                                       computation->schedule.input_count + output);
+}
+
+/* From the first of its chunks, as they are where the budgets are ample. */
+static double pass_cycles(const Computation *computation, const Pass *pass, uint64_t chunks)
+{
+    const Layout *layout = &pass->layout;
+    const uint64_t tiles = layout_tiles_down(layout) * layout_tiles_across(layout);
+    const Chunking chunking = chunking_make(layout, divide_up(tiles, chunks));
+    const Chunk chunk = chunk_at(layout, &chunking, 0);
+    for (size_t i = 0; i < pass->ports.count; i++)
+        computation->port_operands[i] =
+            footprint_of(&pass->ports.items[i], layout, &chunk, true).operand;
+    pass_make_launches(computation, pass, &chunk.area, computation->launches, computation->operands,
+                       computation->parameters);
+    return device_foresee_cycles(computation->executor->device, computation->launches,
+                                 pass->stages.count) *
+           ((double)layout->rows / (double)chunk.area.rows) *
+           ((double)layout->columns / (double)chunk.area.columns);
+}
+
+double computation_cycles(Computation *computation, uint64_t matrices)
+{
+    const Device *device = computation->executor->device;
+    if (!device->cycle_rate || computation_compile(computation) != STATUS_OK)
+        return 0;
+    double cycles = 0;
+    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+        const Pass *pass = &computation->schedule.passes.items[i];
+        if (pass_is_empty(pass))
+            continue;
+        const uint64_t chunks = streamed_fewest_chunks(&computation->streamed_passes[i], device);
+        const double turns = ceil((double)matrices * (double)chunks / device->units_at_once);
+        cycles += turns * pass_cycles(computation, pass, chunks) / (double)chunks;
+    }
+    for (size_t i = 0; i < computation->schedule.products.count; i++)
+        cycles += streamed_product_cycles(&computation->streamed_products[i], matrices);
+    return cycles;
 }

@@ -1,7 +1,6 @@
 #include "runtime/device_merge.h"
 
 #include "core/trace.h"
-#include "runtime/device_scalars.h"
 #include "runtime/gather.h"
 
 #include <string.h>
@@ -299,7 +298,7 @@ Status device_merge_launch(Run *run, const StreamedPass *streamed, int queue, si
 bool device_merge_is_due(const Run *run, const StreamedPass *streamed)
 {
     return run->merges_on_device &&
-           (run->has_fault ||
+           (run->has_fault || run_shared_pass(run, streamed)->feeds_product ||
             pass_number(run, streamed) + 1 == run->computation->schedule.passes.count ||
             run_shared_pass(run, streamed + 1)->waits_for_host);
 }

@@ -37,4 +37,12 @@ Status device_merge_fetch(Run *run, const StreamedPass *streamed);
  * comes first in the formula. */
 Status device_merge_deliver(Run *run, const StreamedPass *streamed);
 
+/* The device works out a pass's parameters where they depend on results that it has merged. This
+ * gives the instructions of such a scalar task; see common/merge_task.h. */
+size_t device_scalars_length(const Pass *pass);
+/* Adds a matrix's task to the computation's `scalar_tasks`. */
+Status device_scalars_add(const Run *run, const StreamedPass *streamed, size_t matrix);
+/* Where that leaves the parameters of the pass's stages, one after another. */
+uint64_t device_scalars_address(const Run *run, const StreamedPass *streamed, size_t matrix);
+
 #endif

@@ -1,6 +1,6 @@
 /* A task is the pass's scalar program with its sources filled in, and then two instructions for
  * each parameter, or for a histogram's edges. */
-#include "runtime/device_scalars.h"
+#include "runtime/device_merge.h"
 
 size_t device_scalars_length(const Pass *pass)
 {

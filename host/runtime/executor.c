@@ -35,6 +35,7 @@ Status executor_create(Device *device, Pool *pool, const ExecutorOptions *option
     fill_in_budgets(&created->options, device);
     heap_init(&created->heap, device,
               (Budgets){created->options.memory, created->options.device_memory});
+    created->workspace.kind = BLOCK_PAGES;
     created->shared.kind = BLOCK_BUFFER;
     created->fetched.kind = BLOCK_STAGING;
     const Status status = ring_create(&created->ring, &created->heap);
@@ -71,9 +72,6 @@ void executor_rest(Executor *executor)
 {
     heap_free_scratch(&executor->heap);
     gather_free(&executor->gather);
-    pages_free(executor->workspace, executor->workspace_bytes);
-    executor->workspace = NULL;
-    executor->workspace_bytes = 0;
 }
 
 void executor_destroy(Executor *executor)

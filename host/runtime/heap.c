@@ -128,6 +128,15 @@ static bool main_is_empty(const Heap *heap)
     return heap->in_main.count == heap->passage.is_placed;
 }
 
+/* The size to which the main buffer can grow with nothing crossing the bus. */
+static uint64_t quiet_main_limit(const Heap *heap)
+{
+    if (main_is_empty(heap))
+        return main_limit(heap);
+    const uint64_t beside = align_down(less(device_room(heap, 0, true), main_bytes(heap)));
+    return heap->device->backend->copy_buffer ? min_u64(beside, main_limit(heap)) : 0;
+}
+
 Budgets heap_scratch_room(const Heap *heap, Budgets least)
 {
     const Usage pinned = usage_of(heap, true);
@@ -348,7 +357,7 @@ static Status grow(Heap *heap, uint64_t bytes, RunCounters *counters)
             heap_free(heap, &heap->passage);
         return status;
     }
-    if (!device->backend->copy_buffer || heap->main->bytes + bytes > device_room(heap, 0, true))
+    if (bytes > quiet_main_limit(heap))
         return grow_through_host(heap, bytes, counters);
     Buffer *old = heap->main, *grown;
     TRY(allocate_main(heap, bytes, &grown));
@@ -397,7 +406,7 @@ uint64_t heap_block_room(const Heap *heap)
 
 uint64_t heap_passage_room(const Heap *heap)
 {
-    const uint64_t limit = min_u64(usual_main_limit(heap), main_limit(heap));
+    const uint64_t limit = min_u64(usual_main_limit(heap), quiet_main_limit(heap));
     return max_u64(widest_gap(heap, false, limit), heap->passage.bytes);
 }
 
@@ -417,8 +426,10 @@ static Status place_in_main(Heap *heap, Block *block, RunCounters *counters)
         TRY(evict(heap, next_to_go(heap, list, false), counters));
     const uint64_t end = find_gap(heap, bytes, false, &index) + bytes;
     const uint64_t least = align_down(min_u64(USUAL_MAIN_BYTES, limit / 2));
-    if (end > main_bytes(heap))
-        TRY(grow(heap, min_u64(max_u64(2 * end, least), limit), counters));
+    if (end > main_bytes(heap)) {
+        const uint64_t quiet = quiet_main_limit(heap), wanted = max_u64(2 * end, least);
+        TRY(grow(heap, min_u64(wanted, end <= quiet ? min_u64(quiet, limit) : limit), counters));
+    }
     block->address = find_gap(heap, bytes, false, &index); /* growing may have evicted more */
     memmove((void *)&list->items[index + 1], (void *)&list->items[index],
             (list->count++ - index) * sizeof(Block *));

@@ -7,8 +7,14 @@
 #ifndef OFFLOAD_RUNTIME_HEAP_H
 #define OFFLOAD_RUNTIME_HEAP_H
 
-#include "runtime/counters.h"
+#include "backend/backend.h"
 #include "runtime/view.h"
+
+/* The traffic and the device time of runs. A run adds to it. */
+typedef struct {
+    uint64_t bytes_to_device, bytes_from_device;
+    DeviceTimes times;
+} RunCounters;
 
 /* All but the first are scratch. Where the device borrows host memory, all are host pages. */
 typedef enum {

@@ -4,8 +4,22 @@
 #ifndef OFFLOAD_RUNTIME_PIECE_H
 #define OFFLOAD_RUNTIME_PIECE_H
 
-#include "runtime/plane_copy.h"
+#include "core/base.h"
 #include "runtime/view.h"
+
+/* Strides are in bytes. */
+typedef struct {
+    uint64_t length;
+    int64_t from, to;
+} Axis;
+
+static inline uint64_t stride_magnitude(int64_t stride)
+{
+    return stride < 0 ? -(uint64_t)stride : (uint64_t)stride;
+}
+
+/* Copies elements between two layouts. `size` is 1, 2, 4, 8 or 16. */
+void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner);
 
 /* A piece fits the second-level cache, so that transposing one costs little. */
 #define COPY_PIECE_BYTES (128 * KIB)

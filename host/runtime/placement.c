@@ -12,7 +12,7 @@
 /* Padding by one part in so many costs less than a copy without it. */
 #define PADDING_SHARES 4
 /* The main buffer's queues take turns, so temporaries move there only if they are one part in so
- * many of what the run reads; or if that is so little that only the waits count. */
+ * many of the caller's arrays; or if all are so little that only the waits count. */
 #define TEMPORARY_SHARES 4
 #define SMALL_RUN_BYTES MIB
 
@@ -167,18 +167,11 @@ static bool choose_form(const Computation *computation, size_t index, const Tens
     return best->copies != SIZE_MAX;
 }
 
-static const Temporary *stored_temporary(const Schedule *schedule, size_t array)
-{
-    const size_t first = schedule_first_temporary(schedule);
-    const Temporary *temporary = array < first ? NULL : &schedule->temporaries.items[array - first];
-    return temporary && temporary->kind == TEMPORARY_STORED ? temporary : NULL;
-}
-
 /* Whether the port's array will lie in padded rows, or does. */
 static bool is_in_rows(const Run *run, const Port *port)
 {
     const KeptArray *kept = run_array(run, 0, port->array)->kept;
-    if (!kept && !stored_temporary(&run->computation->schedule, port->array))
+    if (!kept && !schedule_stores(&run->computation->schedule, port->array))
         return false;
     for (Uses uses = uses_of(run->computation, port->array); next_use(&uses);) {
         const Use *use = &uses.use;
@@ -265,14 +258,6 @@ static Status cut_flat_passes(Run *run)
             streamed->pass = flat;
     }
     return STATUS_OK;
-}
-
-static void restore_passes(Run *run)
-{
-    const Computation *computation = run->computation;
-    for (size_t i = 0; i < computation->schedule.passes.count; i++)
-        computation->streamed_passes[i].pass = &computation->schedule.passes.items[i];
-    run->row_tile_bytes = 0;
 }
 
 static bool is_merged(const Schedule *schedule, size_t array)
@@ -368,26 +353,18 @@ static Status place_kept(Run *run, size_t array, bool only_there, Tensor *placed
         place_at(run, &image->form, image->block.address, placed);
     else if (!is_input)
         kept_forget(kept);
-    else if (next_use(&(Uses[]){uses_of(computation, array)}[0]))
-        return kept_fetch(kept, run->counters);
-    return STATUS_OK;
+    Uses uses = uses_of(computation, array);
+    return !image && is_input && next_use(&uses) ? kept_fetch(kept, run->counters) : STATUS_OK;
 }
 
-static bool temporaries_are_worth_placing(const Run *run)
+bool computation_stores_on_device(const Computation *computation, size_t matrices)
 {
-    const Computation *computation = run->computation;
-    const Schedule *schedule = &computation->schedule;
-    uint64_t stored = 0, read = 0;
-    for (size_t i = 0; can_use_main(computation) && i < schedule->temporaries.count; i++) {
-        if (schedule->temporaries.items[i].kind == TEMPORARY_STORED)
-            stored += tensor_bytes(&computation->temporaries[i]);
-    }
-    for (size_t i = 0; stored && i < schedule_first_temporary(schedule); i++)
-        read += tensor_bytes(run_array(run, 0, i));
-    const bool is_small = (stored + read) * run->count <= SMALL_RUN_BYTES;
-    return stored && (run->in_main || is_small ||
-                      (!computation->executor->device->queues_compute_apart &&
-                       stored >= read / TEMPORARY_SHARES));
+    const uint64_t stored = computation->stored_bytes, others = computation->argument_bytes;
+    if (!stored || !can_use_main(computation))
+        return false;
+    return stored + others <= SMALL_RUN_BYTES / matrices ||
+           (!computation->executor->device->queues_compute_apart &&
+            stored >= others / TEMPORARY_SHARES);
 }
 
 /* Each room is a block, with a part for each matrix. Addresses first count from its start. */
@@ -443,7 +420,8 @@ Status run_place_arrays(Run *run)
     bool has_kept = false;
     for (size_t i = 0; i < arguments; i++)
         has_kept |= run_array(run, 0, i)->kept != NULL;
-    if (!has_kept && !temporaries_are_worth_placing(run))
+    const bool stores = computation_stores_on_device(computation, run->count);
+    if (!has_kept && !stores)
         return STATUS_OK;
     if (!list_reserve(&executor->arrays.items, &executor->arrays.capacity, arguments + temporaries,
                       sizeof(Tensor)))
@@ -464,26 +442,23 @@ Status run_place_arrays(Run *run)
                 TRY(place_kept(run, i, turn == 0, &placed[i]));
         }
     }
-    if (temporaries_are_worth_placing(run)) {
+    if (stores || (run->in_main && computation->stored_bytes)) {
         run->temporaries =
             memcpy(placed + arguments, computation->temporaries, temporaries * sizeof(Tensor));
         TRY(place_temporaries(run, placed + arguments));
     }
     if (!run->in_main && can_use_main(computation))
-        run_release(run);
+        run_unplace_arrays(run);
     return STATUS_OK;
 }
 
-void run_release(Run *run)
+void run_unplace_arrays(Run *run)
 {
     const Computation *computation = run->computation;
     Executor *executor = computation->executor;
-    ring_release(&executor->ring);
-    heap_unpin(&executor->shared);
-    heap_unpin(&executor->fetched);
-    if (!run->given)
-        return;
-    restore_passes(run);
+    for (size_t i = 0; i < computation->schedule.passes.count; i++)
+        computation->streamed_passes[i].pass = &computation->schedule.passes.items[i];
+    run->row_tile_bytes = 0;
     for (size_t i = 0; i < schedule_first_temporary(&computation->schedule); i++)
         kept_unpin(given_array(run, i)->kept);
     for (size_t i = 0; run->temporaries && i < computation->schedule.temporaries.count; i++) {

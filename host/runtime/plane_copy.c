@@ -1,4 +1,4 @@
-#include "runtime/plane_copy.h"
+#include "runtime/piece.h"
 
 #include <string.h>
 

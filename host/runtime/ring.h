@@ -4,8 +4,8 @@
 #define OFFLOAD_RUNTIME_RING_H
 
 #include "runtime/chunk.h"
+#include "runtime/gather.h"
 #include "runtime/heap.h"
-#include "runtime/scatter.h"
 
 /* A part of an input that stays on the device. */
 typedef struct {

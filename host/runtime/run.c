@@ -1,37 +1,87 @@
-/* One run of a computation: its temporaries and its passes. */
+/* One run of a computation: its temporaries, its steps, and the arithmetic on single numbers that
+ * the host does before a pass and after the last. */
 #include "runtime/run.h"
 
 #include "core/file.h"
 #include "core/trace.h"
+#include "program/program.h"
 #include "runtime/device_merge.h"
 #include "runtime/shortcut.h"
-#include "runtime/watch.h"
 
-static Status reserve_workspace(const Computation *computation)
+/* What the workspace has to spare is at most one part in so many of the budget. */
+#define WORKSPACE_SHARES 32
+
+Status run_read_source(const Run *run, size_t matrix, const ScalarSource *source, size_t part,
+                       uint64_t *bits)
 {
-    Executor *executor = computation->executor;
-    const uint64_t needed = computation->temporary_bytes + computation->merge_bytes + 1;
-    if (executor->workspace_bytes >= needed && executor->workspace_bytes <= needed + HUGE_PAGE)
-        return STATUS_OK;
-    const uint64_t bytes = round_up(needed, needed > HUGE_PAGE / 8 ? HUGE_PAGE : HUGE_PAGE / 8);
-    pages_free(executor->workspace, executor->workspace_bytes);
-    executor->workspace = pages_allocate(bytes);
-    executor->workspace_bytes = executor->workspace ? bytes : 0;
-    return executor->workspace ? STATUS_OK : FAIL_NO_MEMORY();
+    const Tensor *array = run_array(run, matrix, source->array);
+    const size_t size = source->type.part_size;
+    *bits = 0;
+    TRY(tensor_read(array, (int64_t)(part * size), bits, size));
+    if (array->swapped)
+        swap_bytes(bits, size);
+    return STATUS_OK;
+}
+
+Status run_scalars(const Run *run, size_t matrix, const ScalarProgram *scalars)
+{
+    const Computation *computation = run->computation;
+    for (size_t i = 0; i < scalars->sources.count; i++) {
+        const ScalarSource *source = &scalars->sources.items[i];
+        for (size_t part = 0; part < source->type.parts; part++)
+            TRY(run_read_source(run, matrix, source, part,
+                                &computation->scalar_inputs[2 * i + part]));
+    }
+    evaluate_program(&scalars->program, computation->scalar_inputs, computation->scalar_values,
+                     computation->scalar_outputs);
+    const uint64_t fault =
+        scalars->can_fault ? computation->scalar_outputs[scalars->program.operand_count - 1] : 0;
+    return fault ? schedule_report_fault(&computation->schedule, (int64_t)fault) : STATUS_OK;
+}
+
+Status run_write_scalars(const Run *run, size_t matrix)
+{
+    const Computation *computation = run->computation;
+    TRY(run_scalars(run, matrix, &computation->schedule.results));
+    for (size_t i = 0; i < computation->schedule.scalar_outputs.count; i++) {
+        const ScalarOutput *output = &computation->schedule.scalar_outputs.items[i];
+        const Tensor *array = run_array(run, matrix, output->array);
+        const size_t size = dtype_part_size(array->dtype);
+        const uint64_t *parts = &computation->scalar_outputs[output->first];
+        TRY(tensor_write(array, 0, parts, size));
+        if (dtype_is_complex(array->dtype))
+            TRY(tensor_write(array, size, parts + 1, size));
+    }
+    return STATUS_OK;
+}
+
+/* A little more than is needed spares the next computation from allocating. */
+static Status pin_workspace(const Run *run)
+{
+    Executor *executor = run->computation->executor;
+    Heap *heap = &executor->heap;
+    const uint64_t needed = run->computation->temporary_bytes + run->computation->merge_bytes + 1;
+    const uint64_t most = needed + min_u64(HUGE_PAGE, heap->budgets.host / WORKSPACE_SHARES);
+    if (executor->workspace.bytes > most)
+        heap_free(heap, &executor->workspace);
+    const uint64_t rounded = round_up(needed, needed > HUGE_PAGE / 8 ? HUGE_PAGE : HUGE_PAGE / 8);
+    return heap_pin_scratch(heap, &executor->workspace, needed, min_u64(rounded, most),
+                            run->counters);
 }
 
 static Status place_temporaries(const Run *run)
 {
     const Computation *computation = run->computation;
     Executor *executor = computation->executor;
-    TRY(reserve_workspace(computation));
+    TRY(pin_workspace(run));
     for (size_t i = 0; i < run->count * computation->schedule.temporaries.count; i++) {
         Tensor *array = &computation->temporaries[i];
         const bool spills = array->kind == STORAGE_FILE;
         if (spills && executor->spill_fd < 0)
             TRY(file_open_temporary(executor->options.spill_folder, &executor->spill_fd));
         array->fd = executor->spill_fd;
-        array->data = array->kind == STORAGE_HOST ? executor->workspace + array->offset : NULL;
+        array->data =
+            array->kind == STORAGE_HOST ? block_memory(&executor->workspace) + array->offset : NULL;
     }
     return STATUS_OK;
 }
@@ -59,7 +109,7 @@ static bool keeps_residents(const Run *run)
 static bool takes_shortcut(const Run *run)
 {
     Computation *computation = run->computation;
-    if (run->count > 1 || !computation->executor->device->borrows_host_memory)
+    if (run->count > 1 || computation->executor->heap.budgets.device)
         return false;
     if (!computation->sought_shortcut)
         computation->shortcut = shortcut_create(run);
@@ -127,6 +177,17 @@ void run_abandon(const Run *run)
         scatter_finish(&executor->ring.slots[queue].scatter);
     }
     *error_last() = error;
+}
+
+void run_release(Run *run)
+{
+    Executor *executor = run->computation->executor;
+    ring_release(&executor->ring);
+    heap_unpin(&executor->workspace);
+    heap_unpin(&executor->shared);
+    heap_unpin(&executor->fetched);
+    if (run->given)
+        run_unplace_arrays(run);
 }
 
 FLATTEN Status computation_run_once(Computation *computation, const Binding *batch, size_t count,

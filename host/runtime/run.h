@@ -6,6 +6,7 @@
 #include "runtime/product.h"
 #include "runtime/ring.h"
 #include "runtime/shared_layout.h"
+#include "runtime/split.h"
 #include "runtime/subtree.h"
 
 typedef struct {
@@ -26,8 +27,7 @@ struct Executor {
     Gather gather;
     LIST(Compiled) modules;
     /* Holds a run's temporaries, and then the merge trees of the pass in hand. */
-    char *workspace;
-    uint64_t workspace_bytes;
+    Block workspace;
     int spill_fd;                /* for temporaries over the budget, or -1 */
     const Computation *last_run; /* whose inputs may be resident */
 };
@@ -63,7 +63,7 @@ typedef struct {
     uint64_t cost;                         /* instructions for each element */
     BoundPort *bound;                      /* for each matrix, each port */
 
-    size_t lodged_inputs; /* the schedule's input count if the run lodges them; otherwise 0 */
+    size_t preloaded_inputs; /* the schedule's input count if the run preloads them; otherwise 0 */
     uint64_t chunk_tiles, items_per_slot;
     uint64_t fills;         /* of a slot, among which the items are divided evenly */
     const Portion *portion; /* NULL unless the matrix is split */
@@ -82,7 +82,7 @@ struct Computation {
     StreamedPass *streamed_passes;
     StreamedProduct *streamed_products;
     size_t batch_limit, salvaged;
-    bool inputs_stay;                      /* in some pass */
+    uint64_t stored_bytes, argument_bytes; /* of one matrix: TEMPORARY_STORED, and the caller's */
     uint64_t temporary_bytes, merge_bytes; /* of the workspace */
     uint64_t tile_bytes;                   /* the largest streamed_tile_bytes */
     Budgets least_room;                    /* for the ring: that, or a product's smallest panels */
@@ -92,7 +92,7 @@ struct Computation {
 
     size_t *values;        /* of the graph, one for each output */
     uint64_t least_memory; /* the smallest budget that it can run in */
-    uint64_t overflowed;   /* a bit for each matrix of the last run; see watch.h */
+    uint64_t overflowed;   /* a bit for each matrix of the last run; see watch.c */
     /* What those are computed with, made when it is first needed. */
     Graph *scaled_graph;
     Computation *scaled;
@@ -127,10 +127,10 @@ struct Run {
     Budgets product_room;      /* for the ring */
     int slots;
     bool maps_files, is_split;
-    /* Resident inputs all fit the device. They go there through LODGING_BYTES at the end of a
+    /* Resident inputs all fit the device. They go there through PRELOAD_BYTES at the end of a
      * slot's host buffer, so chunks can be far larger than that buffer, and a later run is few
      * launches. */
-    bool lodges;
+    bool preloads;
     double elements, elements_done; /* over all steps */
     uint64_t items_done;            /* of the pass in hand */
     bool device_failed;             /* rather than the host */
@@ -146,7 +146,7 @@ struct Run {
 };
 
 #define NO_QUEUE (-1)
-#define LODGING_BYTES (8 * MIB)
+#define PRELOAD_BYTES (8 * MIB)
 
 /* One of the schedule's arrays. */
 static inline const Tensor *run_array(const Run *run, size_t matrix, size_t index)
@@ -183,6 +183,9 @@ Status computation_create_like(const Computation *first, const Graph *graph, Com
 Status computation_run_once(Computation *computation, const Binding *batch, size_t count,
                             RunCounters *counters);
 
+/* Whether a run of so many matrices puts what its steps store in the heap, for that alone. */
+bool computation_stores_on_device(const Computation *computation, size_t matrices);
+
 /* The steps of a run, in order. */
 Status run_place_arrays(Run *run);
 Status run_prepare(Run *run);
@@ -196,6 +199,25 @@ size_t run_salvage(Run *run, const StreamedPass *streamed);
 void run_abandon(const Run *run);
 /* Ends its pins, whether or not it has failed. */
 void run_release(Run *run);
+void run_unplace_arrays(Run *run);
+
+/* Both take a port whose partial results can end a run with an error, or call for a second one, and
+ * add to the computation's `overflowed`. */
+Status watch_tile(const Run *run, size_t matrix, const Port *port, const void *partials,
+                  uint64_t rows, uint64_t columns);
+/* `at` is where the host finds the chunk's partial results. */
+Status watch_chunk(const Run *run, size_t matrix, const Layout *layout, const Port *port,
+                   const Operand *at, const Chunk *chunk);
+
+/* The arguments of the run that has just ended. */
+typedef struct {
+    const Binding *batch;
+    RunCounters *counters;
+    const Split *split; /* or NULL */
+} Rerun;
+
+/* Computes the matrices in `overflowed` again, as graph/scaled.h describes. */
+Status rerun_overflowed(Computation *computation, const Rerun *rerun);
 
 /* Tells the caller how much is done, and lets it stop the run. It takes a Run. */
 Status run_poll(void *context);
@@ -225,9 +247,15 @@ static inline uint64_t aligned_bytes(uint64_t bytes)
     return round_up(max_u64(bytes, 1), DEVICE_ALIGNMENT);
 }
 
-static inline bool port_is_lodged(const StreamedPass *streamed, const Port *port)
+static inline bool port_is_preloaded(const StreamedPass *streamed, const Port *port)
 {
-    return !port_is_written(port) && port->array < streamed->lodged_inputs;
+    return !port_is_written(port) && port->array < streamed->preloaded_inputs;
+}
+
+static inline bool schedule_stores(const Schedule *schedule, size_t array)
+{
+    const size_t first = schedule_first_temporary(schedule);
+    return array >= first && schedule->temporaries.items[array - first].kind == TEMPORARY_STORED;
 }
 
 static inline bool pass_is_empty(const Pass *pass)

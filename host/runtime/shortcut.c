@@ -2,7 +2,7 @@
 
 #include "core/trace.h"
 #include "runtime/command_list.h"
-#include "runtime/watch.h"
+#include "runtime/run.h"
 
 #include <stdlib.h>
 #include <string.h>

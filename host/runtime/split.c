@@ -4,7 +4,7 @@
 #include "core/file.h"
 #include "core/trace.h"
 #include "runtime/exchange.h"
-#include "runtime/watch.h"
+#include "runtime/run.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -135,9 +135,10 @@ static bool has_private_copy(const SplitPart *part, size_t output)
 static Status budget_private_arrays(SplitPart *part)
 {
     const Computation *computation = part->run.computation;
-    part->spare_bytes = (computation->executor->options.memory - computation->tile_bytes -
-                         computation->merge_bytes - computation->temporary_bytes) /
-                        2;
+    part->spare_bytes =
+        (max_u64(computation->executor->heap.budgets.host, computation->least_memory) -
+         computation->tile_bytes - computation->merge_bytes - computation->temporary_bytes) /
+        2;
     Shape most_held = {.rank = 1};
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
         if (part->portions[i].tiles.first)
@@ -209,8 +210,8 @@ static Status prepare(SplitPart *part)
     const Status status = run_prepare(&part->run);
     computation->merge_bytes -= part->memory_bytes;
     TRY(status);
-    char *memory =
-        computation->executor->workspace + computation->temporary_bytes + computation->merge_bytes;
+    char *memory = block_memory(&computation->executor->workspace) + computation->temporary_bytes +
+                   computation->merge_bytes;
     if (part->held.kind == STORAGE_HOST)
         part->held.data = memory + part->held.offset;
     for (size_t i = 0; i < computation->schedule.output_count; i++) {

@@ -1,6 +1,6 @@
 /* What the host looks for in partial results, and the second run of a matrix whose sums of floats
  * may have overflowed. */
-#include "runtime/watch.h"
+#include "runtime/run.h"
 
 #include "graph/scaled.h"
 #include "runtime/reducer.h"
@@ -90,18 +90,10 @@ Status rerun_overflowed(Computation *computation, const Rerun *rerun)
     if (!scaled)
         return STATUS_OK;
 
-    /* Its tiles have more partial results, and a result must not depend on the budget. */
-    ExecutorOptions *options = &computation->executor->options;
-    const uint64_t memory = options->memory, device_memory = options->device_memory;
-    options->memory = max_u64(memory, scaled->least_memory);
-    options->device_memory = max_u64(device_memory, scaled->least_room.device);
-    Status status = STATUS_OK;
-    for (uint64_t left = matrices; left && status == STATUS_OK; left &= left - 1) {
+    for (uint64_t left = matrices; left; left &= left - 1) {
         const Binding *matrix = &rerun->batch[__builtin_ctzll(left)];
-        status = rerun->split ? computation_run_part(scaled, matrix, rerun->split, rerun->counters)
-                              : computation_run(scaled, matrix, 1, rerun->counters);
+        TRY(rerun->split ? computation_run_part(scaled, matrix, rerun->split, rerun->counters)
+                         : computation_run(scaled, matrix, 1, rerun->counters));
     }
-    options->memory = memory;
-    options->device_memory = device_memory;
-    return status;
+    return STATUS_OK;
 }
