@@ -1,11 +1,15 @@
 """Kept arrays in every layout, on the engine, for which a new formula costs no compiling."""
 
+import itertools
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
-from liboffload import Device, Formula, Kept
+from liboffload import GPU, Device, Formula, Kept
+
+from .backends import assert_same_bits
+from .reference import normal, numpy_values
 
 # Whether, once the arrays have their places, a run sends nothing.
 FORMULAS = {
@@ -45,13 +49,14 @@ def test_formulas_share_kept_arrays(engine, shape, dtype):
         "number": np.array(3, "f4"),
     }
     wide = {name: array.astype(np.result_type(array, "f8")) for name, array in inputs.items()}
+    forms = {name: array.copy() for name, array in inputs.items()}  # as a kept array lies
     with ExitStack() as stack:
         kept = [stack.enter_context(Kept(device, array)) for array in inputs.values()]
         for text, stays in FORMULAS.items():
             if dtype == "c8" and "max" in text:
                 continue
             expected = eval(text, {"sum": np.sum, "max": np.max}, wide)
-            formula = stack.enter_context(Formula(device, text, inputs))
+            formula = stack.enter_context(Formula(device, text, forms))
             like = np.full_like(formula.outputs["result"], 9)
             negate = stack.enter_context(Formula(device, "-y", {"y": like}))
             result, negated = (
@@ -93,3 +98,78 @@ def test_arrays_outlive_a_larger_buffer_and_one_that_never_fits(engine):
             twice.run_kept([y], [x])
         assert twice.counters.bytes_to_device == 0
         np.testing.assert_array_equal(x.read(), 4 * small)
+
+
+def traffic(work):
+    return work.counters.bytes_to_device, work.counters.bytes_from_device
+
+
+VIEWS = [
+    "y = x.T + 1",
+    "y = x[1:, ::2] * x[:-1, ::-2]",
+    "y = x[3] - x[:, 5:6]",
+    "y = x.reshape(x.shape[::-1]) + x.T",
+    "y = x.T.ravel() * 2",
+    "y = x[:, None, :4] - x[None, :, 4:8]",
+    "y = x * x[0]\nz = x[::-1].ravel()",
+]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((67, 77), "f4"), ((70, 128), "f4"), ((300, 9), "f8"), ((20, 4099), "c8")],
+    ids=str,
+)
+def test_views_of_a_kept_array_stay_on_the_device(engine, shape, dtype):
+    """Each finds the array as the last has left it: flat, or in padded rows."""
+    device, has_room = engine
+    x = whole_numbers(shape, dtype)
+    with ExitStack() as stack:
+        given, kept = (stack.enter_context(Kept(device, array)) for array in (x, 0 * x))
+        for text, writer in itertools.product(VIEWS, ["+x", "x + 0 * x[0]"]):
+            with Formula(device, writer, {"x": x}) as write:
+                write.run_kept([given], [kept])
+            expected = numpy_values(text, {"x": x})
+            formula = stack.enter_context(Formula(device, text, {"x": x}, list(expected)))
+            outputs = [stack.enter_context(Kept(device, y)) for y in formula.outputs.values()]
+            formula.run_kept([kept], outputs)
+            if has_room:
+                assert traffic(formula) == (0, 0), text
+            for output, wanted in zip(outputs, expected.values(), strict=True):
+                np.testing.assert_array_equal(output.read(), wanted, text)
+
+
+@pytest.mark.parametrize("shape", [(67, 77), (6, 7, 9), (1000, 3)], ids=str)
+def test_kept_outputs_of_a_formula_for_fortran_order(engine, shape):
+    device, _ = engine
+    x = whole_numbers(shape[::-1], "f4").T
+    text = "y = x + 1\ns = sum(x, axis=0)\nc = concatenate([x, -x[..., 1:]], axis=-1)"
+    with ExitStack() as stack:
+        expected = numpy_values(text, {"x": x})
+        formula = stack.enter_context(Formula(device, text, {"x": x}, list(expected)))
+        outputs = [stack.enter_context(Kept(device, y)) for y in formula.outputs.values()]
+        for argument in (x, stack.enter_context(Kept(device, x))):
+            for output in outputs:
+                output.write(np.zeros_like(output.like))
+            formula.run_kept([argument], outputs)
+            for output, wanted in zip(outputs, expected.values(), strict=True):
+                np.testing.assert_array_equal(output.read(), wanted)
+
+
+@pytest.mark.parametrize("name", [GPU, "fpga:emu"])
+def test_stored_values_stay_on_the_device_with_the_same_bits(name):
+    x = 2 + normal((130, 201), "float32")
+    lines = "\n".join(f"x{i + 1} = tanh(x{i} / mean(x{i}))" for i in range(6))
+    text = f"{lines}\ny = x6[1:, ::2] - x6.T[::2, :-1].T"
+    results, moved = [], []
+    for budget in ("64MiB", "300KiB"):
+        with (
+            Device(name, {"device-memory": budget}) as device,
+            Formula(device, text, {"x0": x}, ["y"]) as formula,
+        ):
+            formula.run()
+            results.append(formula.outputs["y"].copy())
+            moved.append(sum(traffic(formula)))
+    assert moved[0] < 2.5 * x.nbytes < moved[1]
+    assert_same_bits("y", *results)
+    np.testing.assert_allclose(results[0], numpy_values(text, {"x0": x})["y"], atol=1e-5)
