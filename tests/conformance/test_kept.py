@@ -159,10 +159,15 @@ def test_kept_outputs_of_a_formula_for_fortran_order(engine, shape):
 @pytest.mark.parametrize("name", [GPU, "fpga:emu"])
 def test_stored_values_stay_on_the_device_with_the_same_bits(name):
     x = 2 + normal((130, 201), "float32")
-    lines = "\n".join(f"x{i + 1} = tanh(x{i} / mean(x{i}))" for i in range(6))
-    text = f"{lines}\ny = x6[1:, ::2] - x6.T[::2, :-1].T"
+    text = "\n".join(  # no strides describe a reshaped transpose, so each is stored
+        [
+            "a = x0.T.reshape(x0.shape)",
+            "b = tanh(a / mean(a)).T.reshape(a.shape)",
+            "y = b[1:, ::2] - b[:-1, ::-2]",
+        ]
+    )
     results, moved = [], []
-    for budget in ("64MiB", "300KiB"):
+    for budget in ("64MiB", "400KiB"):
         with (
             Device(name, {"device-memory": budget}) as device,
             Formula(device, text, {"x0": x}, ["y"]) as formula,
@@ -170,6 +175,6 @@ def test_stored_values_stay_on_the_device_with_the_same_bits(name):
             formula.run()
             results.append(formula.outputs["y"].copy())
             moved.append(sum(traffic(formula)))
-    assert moved[0] < 2.5 * x.nbytes < moved[1]
+    assert moved[0] < 2 * x.nbytes < 5 * x.nbytes < moved[1]
     assert_same_bits("y", *results)
     np.testing.assert_allclose(results[0], numpy_values(text, {"x0": x})["y"], atol=1e-5)
