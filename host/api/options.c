@@ -9,95 +9,77 @@
 
 enum { MAX_RUNS = 10000000 };
 
-/* Each reads a value into a member of its own type, and leaves it alone on failure. */
+typedef enum { THREADS, RUNS, WARMUP, TOLERANCE, SIZE, SECONDS, SWITCH, NAME } OptionKind;
 
-static Status read_threads(const char *value, void *member)
-{
-    return parse_whole(value, 1, MAX_THREADS, member);
-}
+static const struct {
+    const char *name;
+    OptionKind kind;
+    size_t offset;
+} known_options[] = {
+    {"threads", THREADS, offsetof(offload_options, threads)},
+    {"memory", SIZE, offsetof(offload_options, memory)},
+    {"device-memory", SIZE, offsetof(offload_options, device_memory)},
+    {"timeout", SECONDS, offsetof(offload_options, timeout_seconds)},
+    {"no-emulation", SWITCH, offsetof(offload_options, no_emulation)},
+    {"resident", SWITCH, offsetof(offload_options, resident)},
+    {"map-files", SWITCH, offsetof(offload_options, map_files)},
+    {"resume", SWITCH, offsetof(offload_options, resume)},
+    {"steps", SWITCH, offsetof(offload_options, steps)},
+    {"device", NAME, offsetof(offload_options, device)},
+    {"platform", NAME, offsetof(offload_options, platform)},
+    {"bitstream", NAME, offsetof(offload_options, bitstream)},
+    {"runs", RUNS, offsetof(offload_options, runs)},
+    {"warmup", WARMUP, offsetof(offload_options, warmup)},
+    {"trace", NAME, offsetof(offload_options, trace)},
+    {"report", NAME, offsetof(offload_options, report)},
+    {"tolerance", TOLERANCE, offsetof(offload_options, tolerance)},
+    {"out", NAME, offsetof(offload_options, out)},
+};
 
-static Status read_runs(const char *value, void *member)
-{
-    return parse_whole(value, 1, MAX_RUNS, member);
-}
-
-/* For these two the member is all the options, since 0 differs from not given. */
-static Status read_warmup(const char *value, void *member)
-{
-    offload_options *options = member;
-    TRY(parse_whole(value, 0, MAX_RUNS, &options->warmup));
-    options->has_warmup = true;
-    return STATUS_OK;
-}
-
-static Status read_tolerance(const char *value, void *member)
-{
-    offload_options *options = member;
-    Number number;
-    if (!parse_number(value, &number) || !(number.real >= 0 && number.real <= 1e9))
-        return FAIL(STATUS_INVALID, "expected a number from 0 up, such as 1e-4, not \"%s\"", value);
-    options->tolerance = number.real;
-    options->has_tolerance = true;
-    return STATUS_OK;
-}
-
-static Status read_size(const char *value, void *member)
-{
-    return parse_size(value, member);
-}
-
-static Status read_seconds(const char *value, void *member)
-{
-    Number number;
-    if (!parse_number(value, &number) || !(number.real > 0 && number.real <= 1e9))
-        return FAIL(STATUS_INVALID, "expected a number of seconds above 0, not \"%s\"", value);
-    *(double *)member = number.real;
-    return STATUS_OK;
-}
-
-static Status read_switch(const char *value, void *member)
-{
-    if (!parse_bool(value, member))
-        return FAIL(STATUS_INVALID, "expected true or false, not \"%s\"", value);
-    return STATUS_OK;
-}
-
-static Status read_name(const char *value, void *member)
+static Status copy_name(const char *value, char **member)
 {
     if (!*value)
         return FAIL(STATUS_INVALID, "the value is empty; give one, or leave the option out");
     char *copy = strdup(value);
     if (!copy)
         return FAIL_NO_MEMORY();
-    free(*(char **)member);
-    *(char **)member = copy;
+    free(*member);
+    *member = copy;
     return STATUS_OK;
 }
 
-static const struct {
-    const char *name;
-    Status (*read)(const char *value, void *member);
-    size_t offset;
-} known_options[] = {
-    {"threads", read_threads, offsetof(offload_options, threads)},
-    {"memory", read_size, offsetof(offload_options, memory)},
-    {"device-memory", read_size, offsetof(offload_options, device_memory)},
-    {"timeout", read_seconds, offsetof(offload_options, timeout_seconds)},
-    {"no-emulation", read_switch, offsetof(offload_options, no_emulation)},
-    {"resident", read_switch, offsetof(offload_options, resident)},
-    {"map-files", read_switch, offsetof(offload_options, map_files)},
-    {"resume", read_switch, offsetof(offload_options, resume)},
-    {"steps", read_switch, offsetof(offload_options, steps)},
-    {"device", read_name, offsetof(offload_options, device)},
-    {"platform", read_name, offsetof(offload_options, platform)},
-    {"bitstream", read_name, offsetof(offload_options, bitstream)},
-    {"runs", read_runs, offsetof(offload_options, runs)},
-    {"warmup", read_warmup, 0},
-    {"trace", read_name, offsetof(offload_options, trace)},
-    {"report", read_name, offsetof(offload_options, report)},
-    {"tolerance", read_tolerance, 0},
-    {"out", read_name, offsetof(offload_options, out)},
-};
+/* A failure leaves the member alone. */
+static Status read_value(offload_options *options, OptionKind kind, const char *value, void *member)
+{
+    Number number;
+    const bool in_range = parse_number(value, &number) && number.real >= 0 && number.real <= 1e9;
+    switch (kind) {
+    case THREADS: return parse_whole(value, 1, MAX_THREADS, member);
+    case RUNS: return parse_whole(value, 1, MAX_RUNS, member);
+    case SIZE: return parse_size(value, member);
+    case NAME: return copy_name(value, member);
+    case WARMUP:
+        TRY(parse_whole(value, 0, MAX_RUNS, member));
+        options->has_warmup = true;
+        break;
+    case TOLERANCE:
+        if (!in_range)
+            return FAIL(STATUS_INVALID, "expected a number from 0 up, such as 1e-4, not \"%s\"",
+                        value);
+        options->tolerance = number.real;
+        options->has_tolerance = true;
+        break;
+    case SECONDS:
+        if (!in_range || number.real == 0)
+            return FAIL(STATUS_INVALID, "expected a number of seconds above 0, not \"%s\"", value);
+        *(double *)member = number.real;
+        break;
+    case SWITCH:
+        if (!parse_bool(value, member))
+            return FAIL(STATUS_INVALID, "expected true or false, not \"%s\"", value);
+    }
+    return STATUS_OK;
+}
 
 offload_status offload_options_create(offload_options **options)
 {
@@ -109,7 +91,7 @@ offload_status offload_options_create(offload_options **options)
 
 static char **name_in(offload_options *options, size_t option)
 {
-    return known_options[option].read == read_name
+    return known_options[option].kind == NAME
                ? (char **)((char *)options + known_options[option].offset)
                : NULL;
 }
@@ -152,8 +134,8 @@ static Status set_option(offload_options *options, const char *name, const char 
     Suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < COUNT_OF(known_options); i++) {
         if (strcmp(name, known_options[i].name) == 0) {
-            const Status status =
-                known_options[i].read(value, (char *)options + known_options[i].offset);
+            const Status status = read_value(options, known_options[i].kind, value,
+                                             (char *)options + known_options[i].offset);
             if (status != STATUS_OK)
                 error_add_context("option %s", name);
             return status;

@@ -140,34 +140,26 @@ void command_abandon(Cancellation *cancellation)
     recording_abandon(cancellation->recording);
 }
 
-static Status append_source(JobRun *run, const SourceTarget *target, ProgramSet *programs,
-                            Text *source)
-{
-    TRY(read_shared_settings(run));
-    const Setting *sweep = setting_member(run->job->root, "sweep");
-    if (sweep)
-        return FAIL_AT(sweep, "a sweep's runs may need different kernels; leave out the sweep, and "
-                              "choose one run with --set");
-    if (!run->workload->programs)
-        return FAIL_AT(run->settings.workload,
-                       "only a rounds job has a formula to make a kernel for; "
-                       "matrix products and networks run on the stock kernels");
-    TileLimits tiles;
-    TRY(target->tiles(&tiles));
-    TRY(read_workload(run));
-    TRY(run->workload->programs(run->state, tiles, programs));
-    const Setting *formula = setting_member(run->settings.workload, "formula");
-    const Place place = place_of(run->job, formula ? formula : run->settings.workload);
-    return status_at(target->append(source, programs), &place);
-}
-
 Status command_emit(const Job *job, const char *target, Text *source)
 {
     const SourceTarget *found;
     TRY(source_target_find(target, &found));
-    JobRun run = {.job = job, .assumes_folder = true};
+    SCOPED(job_run_close) JobRun run = {.job = job, .assumes_folder = true};
+    TRY(read_shared_settings(&run));
+    const Setting *sweep = setting_member(run.job->root, "sweep");
+    if (sweep)
+        return FAIL_AT(sweep, "a sweep's runs may need different kernels; leave out the sweep, and "
+                              "choose one run with --set");
+    if (!run.workload->programs)
+        return FAIL_AT(run.settings.workload,
+                       "only a rounds job has a formula to make a kernel for; "
+                       "matrix products and networks run on the stock kernels");
+    TileLimits tiles;
+    TRY(found->tiles(&tiles));
+    TRY(read_workload(&run));
     SCOPED(program_set_free) ProgramSet programs = {0};
-    const Status status = append_source(&run, found, &programs, source);
-    job_run_close(&run);
-    return status;
+    TRY(run.workload->programs(run.state, tiles, &programs));
+    const Setting *formula = setting_member(run.settings.workload, "formula");
+    const Place place = place_of(run.job, formula ? formula : run.settings.workload);
+    return status_at(found->append(source, &programs), &place);
 }

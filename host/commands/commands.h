@@ -48,7 +48,7 @@ Status find_job_products(JobRun *run, GemmForms *forms);
 
 /* Opens the files that the options "trace" and "report" ask for, puts the calling thread in the
  * trace, and takes the place of the run's listener. With neither option it does nothing, and leaves
- * NULL, which the functions below take. Directive recording_free whether or not it succeeds. */
+ * NULL, which the functions below take. Call recording_free whether or not it succeeds. */
 Status recording_start(JobRun *run, bool compares, Recording **recording);
 /* Completes the files of a run whose work has ended with `outcome`. Returns that, with its error;
  * or, if it is STATUS_OK, whether they were written. */

@@ -183,11 +183,9 @@ static Status send_progress(void *context)
 static Status read_variant(Comparison *comparison, size_t index, JobRun *run, Text *settings)
 {
     if (comparison->sweep.runs.count) {
-        SweepRow row = {0};
-        const Status status = row_set_settings(&row, &comparison->sweep.runs.items[index]);
+        SCOPED(row_free) SweepRow row = {0};
+        TRY(row_set_settings(&row, &comparison->sweep.runs.items[index]));
         row_append_settings(&row, settings);
-        row_free(&row);
-        TRY(status);
         TRY(job_run_take_combination(run, &comparison->sweep.runs.items[index]));
     }
     TRY(read_job(run));

@@ -79,8 +79,6 @@ Status comparison_report(Comparison *comparison, const Size *size);
 /* Sends the crossovers and the verdict. STATUS_DISAGREED if any results did. */
 Status comparison_conclude(Comparison *comparison);
 
-/* compare_table.c */
-
 /* Opens the folder that the option "out" names, and refuses a compare.csv that is not ours. */
 Status comparison_open_table(Comparison *comparison);
 void comparison_add_row(Comparison *comparison, const offload_event *event);

@@ -1,11 +1,19 @@
-/* What a comparison finds, as public events. */
+/* What a comparison finds, as public events and as compare.csv. */
 #include "commands/compare.h"
 
+#include "events/events.h"
+#include "io/csv.h"
+#include "io/number_text.h"
 #include "measure/cost.h"
 #include "measure/ranking.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 static Status send_device_notices(Comparison *comparison)
 {
@@ -57,10 +65,10 @@ Status comparison_tell_of_long_simulation(Comparison *comparison, const Size *si
     return job_run_notify_text(comparison->run, &notice);
 }
 
-static offload_size public_size(const Ranking *ranking, const SizeResult *size_result)
+static offload_size public_size(const Ranking *ranking, const SizeResult *timed)
 {
-    const Size *size = &size_result->size;
-    offload_size published = {.number = size_result - ranking->sizes.items + 1,
+    const Size *size = &timed->size;
+    offload_size published = {.number = timed - ranking->sizes.items + 1,
                               .label = size->label,
                               .round = (int64_t)size->round,
                               .rank = size->shape.rank,
@@ -158,23 +166,23 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
                     latency->max_error, latency->tolerance);
 }
 
-static Status send_latencies(Comparison *comparison, const SizeResult *size_result,
+static Status send_latencies(Comparison *comparison, const SizeResult *timed,
                              const double *samples_us)
 {
-    const offload_size size = public_size(&comparison->ranking, size_result);
+    const offload_size size = public_size(&comparison->ranking, timed);
     const char *reference = NULL;
     for (size_t i = 0; i < comparison->count; i++) {
-        if (!size_result->figures[i].ran)
+        if (!timed->figures[i].ran)
             continue;
         Outcome *outcome = &comparison->devices[i].outcome;
         const offload_device_info *device = &comparison->devices[i].handle->info;
-        offload_latency latency = public_latency(outcome, &size_result->figures[i], size.work);
+        offload_latency latency = public_latency(outcome, &timed->figures[i], size.work);
         latency.setup_us = device->simulated ? 0 : latency.setup_us;
         latency.size = &size;
         latency.samples_us = samples_us;
         latency.resident = comparison->ranking.resident;
         latency.reference = reference = reference ? reference : device->id;
-        latency.place = ranking_place(&comparison->ranking, size_result, i);
+        latency.place = ranking_place(&comparison->ranking, timed, i);
         samples_us += latency.runs;
         const offload_event event = {
             .kind = OFFLOAD_EVENT_LATENCY, .device = device, .latency = &latency};
@@ -200,19 +208,17 @@ Status comparison_report(Comparison *comparison, const Size *size)
     }
     if (!count)
         return STATUS_OK;
-    if (!LIST_PUSH(ranking->sizes, (SizeResult){.size = *size}))
-        return FAIL_NO_MEMORY();
-    SizeResult *size_result = &ranking->sizes.items[ranking->sizes.count - 1];
+    TRY(LIST_ADD(ranking->sizes, (SizeResult){.size = *size}));
+    SizeResult *timed = &ranking->sizes.items[ranking->sizes.count - 1];
     double *samples_us = calloc(count, sizeof *samples_us);
     if (!samples_us)
         return FAIL_NO_MEMORY();
     for (size_t i = 0, at = 0; i < comparison->count;
          at += comparison->devices[i++].outcome.samples.count) {
         if (comparison->devices[i].outcome.samples.count)
-            size_result->figures[i] =
-                take_figures(&comparison->devices[i].outcome, samples_us + at);
+            timed->figures[i] = take_figures(&comparison->devices[i].outcome, samples_us + at);
     }
-    const Status status = send_latencies(comparison, size_result, samples_us);
+    const Status status = send_latencies(comparison, timed, samples_us);
     free(samples_us);
     return status;
 }
@@ -220,10 +226,10 @@ Status comparison_report(Comparison *comparison, const Size *size)
 static Status send_crossover(Comparison *comparison, size_t device, size_t other)
 {
     const Ranking *ranking = &comparison->ranking;
-    const SizeResult *size_result = ranking_crossover(ranking, device, other);
-    if (!size_result)
+    const SizeResult *timed = ranking_crossover(ranking, device, other);
+    if (!timed)
         return STATUS_OK;
-    const offload_size size = public_size(ranking, size_result);
+    const offload_size size = public_size(ranking, timed);
     const offload_crossover crossover = {ranking->devices[device].id, ranking->devices[other].id,
                                          &size};
     return job_run_send(comparison->run,
@@ -246,4 +252,82 @@ Status comparison_conclude(Comparison *comparison)
     TRY(status);
     return ranking->disagree ? FAIL(STATUS_DISAGREED, "%s", text_string(&comparison->disagreement))
                              : STATUS_OK;
+}
+
+/* The table is no part of a run, so the folder's list of files never names it, and no run moves it
+ * aside. Scripts depend on the columns: add to them, but never change one. */
+#define TABLE_FILE "compare.csv"
+/* These tell our file from another of that name. */
+#define FIRST_COLUMNS "size,label,work,unit,device,emulated,"
+
+/* Fields of the latency event. */
+static const char *const columns[] = {"size",        "label",     "work",       "unit",
+                                      "device",      "emulated",  "runs",       "p50_us",
+                                      "p99_us",      "spread",    "throughput", "setup_us",
+                                      "transfer_us", "kernel_us", "max_error",  "agrees"};
+
+static Status check_replaceable(const char *path)
+{
+    char start[sizeof FIRST_COLUMNS] = "";
+    if (access(path, F_OK) != 0)
+        return STATUS_OK;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const bool ours =
+        fd >= 0 && read(fd, start, sizeof start - 1) > 0 && strcmp(start, FIRST_COLUMNS) == 0;
+    if (fd >= 0)
+        close(fd);
+    return ours ? STATUS_OK
+                : FAIL(STATUS_INVALID,
+                       "the comparison would replace %s, which offload did not write; move that "
+                       "file, or choose another output folder",
+                       path);
+}
+
+static Status find_path(const Comparison *comparison, Text *path)
+{
+    text_printf(path, "%s" TABLE_FILE, output_folder_path(comparison->run->folder));
+    TRY(text_status(path));
+    return check_replaceable(path->data);
+}
+
+Status comparison_open_table(Comparison *comparison)
+{
+    JobRun *run = comparison->run;
+    if (!run->options.out)
+        return STATUS_OK;
+    TRY(output_folder_open(run->options.out, &run->folder));
+    SCOPED_TEXT path = {0};
+    return find_path(comparison, &path);
+}
+
+void comparison_add_row(Comparison *comparison, const offload_event *event)
+{
+    Text *csv = &comparison->csv;
+    for (size_t i = 0, count = csv->length ? 0 : COUNT_OF(columns); i < count; i++)
+        text_printf(csv, "%s%s", columns[i], i + 1 < count ? "," : "\n");
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        bool is_count;
+        const offload_cell cell = event_cell(event, columns[i], &is_count);
+        const NumberText number =
+            is_count ? integer_text((int64_t)cell.number) : real_text(cell.number);
+        (i ? csv_append_cell : text_append)(csv, cell.text ? cell.text : number.text);
+    }
+    text_append(csv, "\n");
+}
+
+Status comparison_write_table(const Comparison *comparison)
+{
+    const Text *csv = &comparison->csv;
+    if (!comparison->run->folder || !csv->length)
+        return STATUS_OK;
+    TRY(text_status(csv));
+    SCOPED_TEXT path = {0};
+    SCOPED_TEXT kept = {0};
+    TRY(find_path(comparison, &path));
+    if (access(path.data, F_OK) == 0)
+        TRY(file_keep(path.data, &kept));
+    TRY(file_replace(path.data, csv->data, csv->length, true));
+    return kept.length
+               ? NOTIFY(comparison->run, "the earlier %s is kept as %s", path.data, kept.data)
+               : STATUS_OK;
 }

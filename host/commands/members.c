@@ -3,7 +3,7 @@
 #include "commands/commands.h"
 
 #include "core/trace.h"
-#include "session/resources.h"
+#include "session/cluster.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -170,12 +170,9 @@ Status members_finish(JobRun *run, Status outcome)
 static Status read_directive(const Directive *directive, JobRun *run)
 {
     if (directive->sweep.number) {
-        Sweep sweep = {0};
-        Status status = read_sweep(run->job, directive->sweep.pinned, &sweep);
-        if (status == STATUS_OK)
-            status = job_run_take_combination(run, &sweep.runs.items[directive->sweep.number - 1]);
-        sweep_free(&sweep);
-        TRY(status);
+        SCOPED(sweep_free) Sweep sweep = {0};
+        TRY(read_sweep(run->job, directive->sweep.pinned, &sweep));
+        TRY(job_run_take_combination(run, &sweep.runs.items[directive->sweep.number - 1]));
     }
     run->options.resume = false;
     return read_shared_settings(run);

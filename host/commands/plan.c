@@ -48,15 +48,12 @@ Status devices_named(const char *names, bool no_emulation, DeviceList *devices)
 {
     if (!names || strcmp(names, "auto") == 0)
         return list_available(no_emulation, devices);
-    for (const char *name = names;; name++) {
-        const int length = (int)strcspn(name, ",");
+    for (const char *rest = names; rest;) {
         DeviceInfo info = {.kind = ""};
-        snprintf(info.id, sizeof info.id, "%.*s", length, name);
-        if (!LIST_PUSH(*devices, info))
-            return FAIL_NO_MEMORY();
-        if (!*(name += length))
-            return STATUS_OK;
+        TRY(device_take_name(names, &rest, info.id, sizeof info.id));
+        TRY(LIST_ADD(*devices, info));
     }
+    return STATUS_OK;
 }
 
 static Status open_dry(const Planner *planner, DevicePlan *device)
@@ -427,14 +424,17 @@ static Status plan_and_send(JobRun *run, double sample_seconds, offload_event li
     return STATUS_OK;
 }
 
-static Status plan_combination(JobRun *run, const Sweep *sweep, size_t index, SweepRow *row)
+static Status plan_combination(const JobRun *whole, const Sweep *sweep, size_t index)
 {
     const double share = fmin(SAMPLE_SECONDS, SWEEP_SAMPLE_SECONDS / (double)sweep->runs.count);
-    TRY(job_run_take_combination(run, &sweep->runs.items[index]));
-    TRY(row_set_settings(row, &sweep->runs.items[index]));
-    const offload_row published = row_publish(row, index);
+    SCOPED(job_run_close)
+    JobRun run = {whole->job, whole->options, whole->listener, .context = whole->context};
+    SCOPED(row_free) SweepRow row = {0};
+    TRY(job_run_take_combination(&run, &sweep->runs.items[index]));
+    TRY(row_set_settings(&row, &sweep->runs.items[index]));
+    const offload_row published = row_publish(&row, index);
     const offload_sweep size = {.row_count = sweep->runs.count};
-    return plan_and_send(run, share >= LEAST_SAMPLE_SECONDS ? share : 0,
+    return plan_and_send(&run, share >= LEAST_SAMPLE_SECONDS ? share : 0,
                          (offload_event){.row = &published, .sweep = &size});
 }
 
@@ -443,11 +443,7 @@ static Status plan_combinations(JobRun *whole, const Sweep *sweep)
 {
     size_t failures = 0;
     for (size_t i = 0; i < sweep->runs.count; i++) {
-        JobRun run = {whole->job, whole->options, whole->listener, .context = whole->context};
-        SweepRow row = {0};
-        const Status status = plan_combination(&run, sweep, i, &row);
-        row_free(&row);
-        job_run_close(&run);
+        const Status status = plan_combination(whole, sweep, i);
         if (status == STATUS_STOPPED)
             return status;
         failures += status != STATUS_OK;

@@ -1,12 +1,15 @@
 /* Runs a job once for each combination in its sweep, and compares the runs. */
 #include "commands/commands.h"
-#include "commands/sweep_folder.h"
 #include "core/trace.h"
 #include "events/sweep_row.h"
 
+#include <dirent.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A sweep with more runs syncs its whole file system at the end, rather than each run's folder. */
 enum { MOST_RUNS_SYNCED_SINGLY = 16 };
@@ -16,7 +19,6 @@ enum { MOST_RUNS_TABLED_SINGLY = 100 };
 
 typedef struct {
     JobRun *run;
-    offload_options given; /* the caller's, with nothing filled in from the job */
     Sweep sweep;
     SweepRow *rows;
     Journal journal;
@@ -26,7 +28,7 @@ typedef struct {
     bool table_is_stale;
     double table_due_at;
 
-    /* The run in member. */
+    /* The run in hand. */
     size_t index;
     uint64_t repetition, repetitions; /* the last is the one that is reported and kept */
     Tally tally;
@@ -36,11 +38,147 @@ typedef struct {
     Error error;
 } SweepJob;
 
+#define RUN_PREFIX "run-"
+#define SCRATCH ".offload-repetition"
+
+static bool sweep_writes(const void *context, const char *name)
+{
+    if (!string_starts_with(name, RUN_PREFIX))
+        return strcmp(name, SWEEP_FILE) == 0;
+    const char *digits = name + strlen(RUN_PREFIX);
+    return *digits >= '1' && !digits[strspn(digits, "0123456789")] &&
+           strtoull(digits, NULL, 10) <= ((const SweepJob *)context)->sweep.runs.count;
+}
+
+/* Each run's own journal guards the rest of the job; but to it, the device or the threads may
+ * change. */
+static Status check_settings(SweepJob *job, uint64_t number, const char *before)
+{
+    SCOPED_TEXT settings = {0};
+    const bool is_there = number <= job->sweep.runs.count;
+    if (is_there)
+        row_append_settings(&job->rows[number - 1], &settings);
+    TRY(text_status(&settings));
+    const char *now = text_string(&settings);
+    if (is_there && strcmp(before, now) == 0)
+        return STATUS_OK;
+    error_set(STATUS_INVALID,
+              "cannot resume, because run %" PRIu64 " had (%.400s), and now %s%.400s%s; a sweep "
+              "may only gain runs at its end. Change it back, " OR_START_AGAIN,
+              number, before, is_there ? "has (" : "is gone", now, is_there ? ")" : "");
+    error_locate(NULL, 0, "sweep");
+    return STATUS_INVALID;
+}
+
+static Status take_record(void *context, Record *record)
+{
+    SweepJob *job = context;
+    const bool has_outcome = strcmp(record->kind, ROW_RECORD) == 0;
+    const int64_t number = record_number(record);
+    const char *settings = record_text(record);
+    if (record->malformed || number < 1 ||
+        (!has_outcome && strcmp(record->kind, BEGUN_RECORD) != 0))
+        return STATUS_OK;
+    TRY(check_settings(job, (uint64_t)number, settings));
+    return has_outcome ? row_take_record(&job->rows[number - 1], record) : STATUS_OK;
+}
+
+/* Any text in the job may name an input, which must not move aside with an earlier run's folder. */
+static Status note_inputs(const Job *job, const Setting *setting, FileSet *inputs)
+{
+    for (size_t i = 0; i < setting->children.count; i++)
+        TRY(note_inputs(job, setting->children.items[i], inputs));
+    SplitPath split;
+    if (setting->type != SETTING_TEXT || setting_path(setting, job->folder, &split) != STATUS_OK)
+        return STATUS_OK;
+    SCOPED_TEXT path = {0};
+    text_printf(&path, "%s%s", split.folder, split.rest);
+    TRY(text_status(&path));
+    struct stat facts;
+    if (stat(path.data, &facts) == 0)
+        TRY(file_set_add(inputs, &facts));
+    char *slash = strrchr(path.data, '/');
+    if (slash)
+        slash[1] = '\0';
+    return slash && stat(path.data, &facts) == 0 ? file_set_add(inputs, &facts) : STATUS_OK;
+}
+
+/* A table with no checksum is offload's if the journal's rows make it again. */
+static Status recognise_table(const SweepJob *job)
+{
+    OutputFolder *folder = job->run->folder;
+    if (!output_folder_lacks_checksum(folder, SWEEP_FILE))
+        return STATUS_OK;
+    SCOPED_TEXT path = {0};
+    SCOPED_TEXT made = {0};
+    SCOPED_TEXT found = {0};
+    text_printf(&path, "%s" SWEEP_FILE, output_folder_path(folder));
+    TRY(text_status(&path));
+    TRY(rows_append_csv(job->rows, job->sweep.runs.count, &made));
+    const bool same = file_read_all(path.data, made.length, &found) == STATUS_OK &&
+                      strcmp(text_string(&found), made.data) == 0;
+    return same ? output_folder_vouch_for(folder, SWEEP_FILE) : STATUS_OK;
+}
+
+/* When resuming, the rows that succeeded get their outcomes back. */
+static Status ready_folder(SweepJob *job)
+{
+    JobRun *run = job->run;
+    SCOPED(file_set_free) FileSet inputs = {0};
+    TRY(note_inputs(run->job, run->job->root, &inputs));
+    const JournalIntent intent = {"sweep", &run->fingerprint, take_record, sweep_writes, job,
+                                  &inputs};
+    TRY(job_run_blame_folder(
+        run, journal_begin_in_folder(run->folder, run->options.resume, &intent, &job->journal)));
+    TRY(recognise_table(job));
+    /* Every name is on the disk before its folder, so that no power cut leaves one unlisted. */
+    TRY(output_folder_claim(run->folder, SWEEP_FILE));
+    for (size_t number = 1; number <= job->sweep.runs.count; number++) {
+        char name[32];
+        snprintf(name, sizeof name, RUN_PREFIX "%zu", number);
+        TRY(output_folder_claim(run->folder, name));
+    }
+    TRY(job_run_sync_folder(run));
+    return job_run_write_record(run);
+}
+
+/* Journals that the run in hand has begun, or its outcome. */
+static Status journal_run(SweepJob *job, bool has_outcome)
+{
+    const SweepRow *row = &job->rows[job->index];
+    SCOPED_TEXT settings = {0};
+    row_append_settings(row, &settings);
+    TRY(text_status(&settings));
+    journal_begin(&job->journal, has_outcome ? ROW_RECORD : BEGUN_RECORD);
+    journal_put_number(&job->journal, (int64_t)job->index + 1);
+    journal_put_text(&job->journal, text_string(&settings));
+    if (has_outcome)
+        row_put_record(row, &job->journal);
+    journal_end(&job->journal);
+    return journal_write(&job->journal);
+}
+
+/* It is emptied before every repetition, so it never has a previous-N. */
+static void remove_scratch(const Text *path)
+{
+    struct stat facts;
+    const bool is_folder = path->length && lstat(path->data, &facts) == 0 && S_ISDIR(facts.st_mode);
+    DIR *entries = is_folder ? opendir(path->data) : NULL;
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        unlinkat(dirfd(entries), entry->d_name, 0);
+    closedir(entries);
+    rmdir(path->data);
+}
+
 static Status write_table(SweepJob *job)
 {
     const double start = clock_seconds();
     job->table_is_stale = false;
-    TRY(sweep_folder_write_table(job->run, job->rows, job->sweep.runs.count));
+    SCOPED_TEXT csv = {0};
+    TRY(rows_append_csv(job->rows, job->sweep.runs.count, &csv));
+    TRY(output_folder_write_file(job->run->folder, SWEEP_FILE, &csv));
     job->table_due_at = start + (clock_seconds() - start) / TABLE_SHARE;
     return STATUS_OK;
 }
@@ -115,7 +253,7 @@ static bool listen(const offload_event *event, void *context)
 static Status run_once(SweepJob *job, const Text *folder, bool resume)
 {
     JobRun run = {.job = job->run->job,
-                  .options = job->given,
+                  .options = job->run->options,
                   .listener = listen,
                   .context = job,
                   .cancellation = job->run->cancellation,
@@ -123,7 +261,7 @@ static Status run_once(SweepJob *job, const Text *folder, bool resume)
                   .runs_to_come =
                       (job->sweep.runs.count - job->index) * job->repetitions - job->repetition - 1,
                   .defers_sync = defers_syncs(job) || job->repetition + 1 < job->repetitions,
-                  .sweep = {job->index + 1, sweep_pinned_by(&job->given)}};
+                  .sweep = {job->index + 1, sweep_pinned_by(&job->run->options)}};
     run.options.out = folder->length ? folder->data : NULL;
     run.options.resume = resume;
     job->refusal = STATUS_OK;
@@ -139,25 +277,23 @@ static Status run_once(SweepJob *job, const Text *folder, bool resume)
     }
     TRY(status);
     return tally_end_repetition(&job->tally, job->repetition + 1 < job->repetitions &&
-                                                 job->repetition < job->given.warmup);
+                                                 job->repetition < job->run->options.warmup);
 }
 
 /* The repetitions before the last are only timed, and their files are not kept. */
 static Status run_earlier_repetitions(SweepJob *job)
 {
-    const JobRun *run = job->run;
     SCOPED_TEXT scratch = {0};
-    Status status = run->folder ? sweep_folder_scratch(run, &scratch) : STATUS_OK;
-    for (job->repetition = 0; status == STATUS_OK; job->repetition++) {
-        if (run->folder)
-            sweep_folder_remove_scratch(run);
-        if (job->repetition + 1 == job->repetitions)
-            break;
-        status = run_once(job, &scratch, false);
+    if (job->run->folder)
+        text_printf(&scratch, "%s" SCRATCH, output_folder_path(job->run->folder));
+    TRY(text_status(&scratch));
+    remove_scratch(&scratch);
+    for (job->repetition = 0; job->repetition + 1 < job->repetitions; job->repetition++) {
+        const Status status = run_once(job, &scratch, false);
+        remove_scratch(&scratch);
+        TRY(status);
     }
-    if (run->folder && status != STATUS_OK)
-        sweep_folder_remove_scratch(run);
-    return status;
+    return STATUS_OK;
 }
 
 /* A run that an earlier sweep finished is resumed like any other, which checks that its job and
@@ -165,9 +301,9 @@ static Status run_earlier_repetitions(SweepJob *job)
 static Status repeat(SweepJob *job, const Text *folder)
 {
     const bool once = job->rows[job->index].is_over || job->repeat_themselves.items[job->index];
-    job->repetitions = once ? 1 : job->given.warmup + max_u64(job->given.runs, 1);
+    job->repetitions = once ? 1 : job->run->options.warmup + max_u64(job->run->options.runs, 1);
     TRY(run_earlier_repetitions(job));
-    return run_once(job, folder, job->given.resume);
+    return run_once(job, folder, job->run->options.resume);
 }
 
 static Status set_reason(SweepRow *row)
@@ -179,7 +315,7 @@ static Status set_reason(SweepRow *row)
     return text_status(&reason);
 }
 
-static Status settle_row(SweepJob *job, Status outcome)
+static Status finish_row(SweepJob *job, Status outcome)
 {
     SweepRow *row = &job->rows[job->index];
     const JobRun *run = job->run;
@@ -201,7 +337,7 @@ static Status settle_row(SweepJob *job, Status outcome)
     row->device = job->device;
     TRY(outcome == STATUS_OK ? tally_fill_row(&job->tally, row) : set_reason(row));
     if (run->folder && outcome == STATUS_OK)
-        TRY(sweep_folder_end_run(&job->journal, row, job->index + 1));
+        TRY(journal_run(job, true));
     job->table_is_stale = run->folder != NULL;
     return write_table_if_due(job);
 }
@@ -214,11 +350,13 @@ static Status run_combination(SweepJob *job)
     SCOPED_TEXT folder = {0};
     job->tally = (Tally){0};
     job->has_started = job->has_device = false;
-    Status status = run->folder
-                        ? sweep_folder_begin_run(run, &job->journal, row, job->index + 1, &folder)
-                        : STATUS_OK;
-    if (status == STATUS_OK)
-        status = settle_row(job, repeat(job, &folder));
+    if (run->folder) {
+        text_printf(&folder, "%s" RUN_PREFIX "%zu", output_folder_path(run->folder),
+                    job->index + 1);
+        TRY(text_status(&folder));
+        TRY(journal_run(job, false));
+    }
+    const Status status = finish_row(job, repeat(job, &folder));
     tally_free(&job->tally);
     TRY(status);
     const offload_row published = row_publish(row, job->index);
@@ -230,23 +368,19 @@ static Status run_combination(SweepJob *job)
 /* Reads every setting, but opens no device and no data. It also finds the output folder. */
 static Status check_combination(SweepJob *job, size_t index)
 {
-    JobRun check = {.job = job->run->job, .options = job->given};
-    Status status = job_run_take_combination(&check, &job->sweep.runs.items[index]);
-    if (status == STATUS_OK)
-        status = read_job(&check);
+    SCOPED(job_run_close) JobRun check = {.job = job->run->job, .options = job->run->options};
+    TRY(job_run_take_combination(&check, &job->sweep.runs.items[index]));
+    TRY(read_job(&check));
     if (index == 0)
         text_append(&job->run->output_path, text_string(&check.output_path));
-    job_run_close(&check);
-    TRY(status);
     TRY(text_status(&job->run->output_path));
-    if (!LIST_PUSH(job->repeat_themselves, check.workload->repeats_itself))
-        return FAIL_NO_MEMORY();
+    TRY(LIST_ADD(job->repeat_themselves, check.workload->repeats_itself));
     return row_set_settings(&job->rows[index], &job->sweep.runs.items[index]);
 }
 
 static Status read_and_check(SweepJob *job)
 {
-    TRY(read_sweep(job->run->job, sweep_pinned_by(&job->given), &job->sweep));
+    TRY(read_sweep(job->run->job, sweep_pinned_by(&job->run->options), &job->sweep));
     if (!(job->rows = calloc(job->sweep.runs.count, sizeof *job->rows)))
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < job->sweep.runs.count; i++) {
@@ -316,10 +450,8 @@ static Status check_and_run(SweepJob *job)
     JobRun *run = job->run;
     TRY(read_and_check(job));
     TRY(job_run_open_folder(run));
-    if (run->folder) {
-        TRY(sweep_folder_begin(run, job->rows, job->sweep.runs.count, &job->journal));
-        TRY(job_run_write_record(run));
-    }
+    if (run->folder)
+        TRY(ready_folder(job));
     for (size_t i = 0; i < job->sweep.pinned.count; i++)
         TRY(NOTIFY(run, "%s is not swept, since the command line sets it",
                    job->sweep.pinned.items[i]));
@@ -331,7 +463,7 @@ static Status check_and_run(SweepJob *job)
 
 Status run_sweep(JobRun *run)
 {
-    SweepJob job = {.run = run, .given = run->options, .journal.fd = -1};
+    SweepJob job = {.run = run, .journal.fd = -1};
     const Status status = check_and_run(&job);
     for (size_t i = 0; job.rows && i < job.sweep.runs.count; i++)
         row_free(&job.rows[i]);

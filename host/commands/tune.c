@@ -112,8 +112,7 @@ static Status try_forms(Tuner *tuner, const Placement *placement, const Rates *r
             continue;
         BlockTrials result;
         TRY(blocks_try(placement, &form, job_run_poll(tuner->run), &result));
-        if (!LIST_PUSH(*timed, result.choice))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(*timed, result.choice));
         TRY(note_stored(
             tuner, block_choice_store(placement->device, (int)rates->threads, &result.choice)));
         TRY(send_trials(tuner, &result));

@@ -61,6 +61,9 @@ static inline uint64_t little_endian(const void *bytes, size_t count)
                   sizeof(__typeof__(*(list).items))) &&                                            \
      ((list).items[(list).count] = (__VA_ARGS__), ++(list).count))
 
+/* The same as a Status. */
+#define LIST_ADD(list, ...) (LIST_PUSH(list, __VA_ARGS__) ? STATUS_OK : FAIL_NO_MEMORY())
+
 /* `items` is the address of the array's pointer. */
 bool list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size);
 

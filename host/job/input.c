@@ -1,7 +1,6 @@
 #include "job/job.h"
 
 #include "io/formats.h"
-#include "io/number_text.h"
 
 #include <float.h>
 #include <math.h>
@@ -84,7 +83,7 @@ static Status add_constant(JobInput *input, InputSource source, Constant constan
     input->type.dtype = constant.dtype;
     if (dtype_is_integer(constant.dtype))
         input_include_value(&input->type, element_integer(constant.dtype, &constant.value));
-    return LIST_PUSH(input->constants, constant) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_ADD(input->constants, constant);
 }
 
 static Status read_constants(const Setting *group, const char *name, InputSource source,

@@ -3,9 +3,6 @@
  * a folder. */
 #include "job/job.h"
 
-#include "job/literal.h"
-#include "job/scanner.h"
-
 #include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>

@@ -102,10 +102,8 @@ Status setting_copy(const Setting *from, Setting *to)
     if ((from->file && !(to->file = strdup(from->file))) ||
         (from->text && !(to->text = strdup(from->text))))
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < from->lines.count; i++) {
-        if (!LIST_PUSH(to->lines, from->lines.items[i]))
-            return FAIL_NO_MEMORY();
-    }
+    for (size_t i = 0; i < from->lines.count; i++)
+        TRY(LIST_ADD(to->lines, from->lines.items[i]));
     for (size_t i = 0; i < from->children.count; i++) {
         const Setting *child = from->children.items[i];
         Setting *copy;

@@ -53,16 +53,14 @@ static Status find_axes(Reader *reader, const Setting *group, const Setting *pla
 static Status add_run(Reader *reader, size_t index, size_t count)
 {
     Sweep *sweep = reader->sweep;
-    if (!LIST_PUSH(sweep->runs, (Combination){0}))
-        return FAIL_NO_MEMORY();
+    TRY(LIST_ADD(sweep->runs, (Combination){0}));
     for (size_t i = 0; i < reader->axes.count; i++) {
         const Setting *axis = reader->axes.items[i];
         count /= value_count(axis);
         const Setting *value = axis->type == SETTING_LIST
                                    ? axis->children.items[index / count % value_count(axis)]
                                    : axis;
-        if (!LIST_PUSH(sweep->runs.items[sweep->runs.count - 1], value))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(sweep->runs.items[sweep->runs.count - 1], value));
     }
     return STATUS_OK;
 }

@@ -2,20 +2,20 @@
 #include <math.h>
 #include <string.h>
 
-static bool is_ranked(const Ranking *ranking, const SizeResult *size_result, size_t device)
+static bool is_ranked(const Ranking *ranking, const SizeResult *timed, size_t device)
 {
-    return size_result->figures[device].ran && !ranking->devices[device].emulated;
+    return timed->figures[device].ran && !ranking->devices[device].emulated;
 }
 
-int ranking_place(const Ranking *ranking, const SizeResult *size_result, size_t device)
+int ranking_place(const Ranking *ranking, const SizeResult *timed, size_t device)
 {
-    if (!is_ranked(ranking, size_result, device))
+    if (!is_ranked(ranking, timed, device))
         return 0;
-    const double own = size_result->figures[device].p50;
+    const double own = timed->figures[device].p50;
     int place = 1;
     for (size_t i = 0; i < ranking->count; i++) {
-        const double p50 = size_result->figures[i].p50;
-        place += is_ranked(ranking, size_result, i) && (p50 < own || (p50 == own && i < device));
+        const double p50 = timed->figures[i].p50;
+        place += is_ranked(ranking, timed, i) && (p50 < own || (p50 == own && i < device));
     }
     return place;
 }
@@ -24,18 +24,17 @@ const SizeResult *ranking_crossover(const Ranking *ranking, size_t device, size_
 {
     const SizeResult *sizes = ranking->sizes.items, *behind = NULL, *ahead = NULL;
     for (size_t i = 0; i < ranking->sizes.count; i++) {
-        const SizeResult *size_result = &sizes[i];
-        if (is_ranked(ranking, size_result, device) && is_ranked(ranking, size_result, other) &&
-            size_result->figures[device].p50 * CLEAR_LEAD > size_result->figures[other].p50 &&
-            (!behind || size_result->size.work > behind->size.work))
-            behind = size_result;
+        const SizeResult *timed = &sizes[i];
+        if (is_ranked(ranking, timed, device) && is_ranked(ranking, timed, other) &&
+            timed->figures[device].p50 * CLEAR_LEAD > timed->figures[other].p50 &&
+            (!behind || timed->size.work > behind->size.work))
+            behind = timed;
     }
     for (size_t i = 0; behind && i < ranking->sizes.count; i++) {
-        const SizeResult *size_result = &sizes[i];
-        if (is_ranked(ranking, size_result, device) && is_ranked(ranking, size_result, other) &&
-            size_result->size.work > behind->size.work &&
-            (!ahead || size_result->size.work < ahead->size.work))
-            ahead = size_result;
+        const SizeResult *timed = &sizes[i];
+        if (is_ranked(ranking, timed, device) && is_ranked(ranking, timed, other) &&
+            timed->size.work > behind->size.work && (!ahead || timed->size.work < ahead->size.work))
+            ahead = timed;
     }
     return ahead;
 }
@@ -58,12 +57,12 @@ static Bound bound_of(const Figures *figures)
 }
 
 /* The fastest hardware on one side of the bus. */
-static size_t best_of(const Ranking *ranking, const SizeResult *size_result, bool host)
+static size_t best_of(const Ranking *ranking, const SizeResult *timed, bool host)
 {
     size_t best = NOBODY;
     for (size_t i = 0; i < ranking->count; i++) {
-        if (ranking_place(ranking, size_result, i) && ranking->devices[i].is_host == host &&
-            (best == NOBODY || size_result->figures[i].p50 < size_result->figures[best].p50))
+        if (ranking_place(ranking, timed, i) && ranking->devices[i].is_host == host &&
+            (best == NOBODY || timed->figures[i].p50 < timed->figures[best].p50))
             best = i;
     }
     return best;
@@ -75,12 +74,12 @@ static const SizeResult *deciding_size(const Ranking *ranking)
     const SizeResult *deciding = NULL;
     int most = 1;
     for (size_t i = 0; i < ranking->sizes.count; i++) {
-        const SizeResult *size_result = &ranking->sizes.items[i];
-        const int sides = (best_of(ranking, size_result, true) != NOBODY) +
-                          (best_of(ranking, size_result, false) != NOBODY);
+        const SizeResult *timed = &ranking->sizes.items[i];
+        const int sides =
+            (best_of(ranking, timed, true) != NOBODY) + (best_of(ranking, timed, false) != NOBODY);
         if (sides > most ||
-            (sides == most && (!deciding || size_result->size.work >= deciding->size.work))) {
-            deciding = size_result;
+            (sides == most && (!deciding || timed->size.work >= deciding->size.work))) {
+            deciding = timed;
             most = sides;
         }
     }
@@ -100,12 +99,12 @@ static void append_cause(Text *text, const Figures *figures, Bound bound)
                 100 * fmin(seconds / figures->p50, 1));
 }
 
-static const char *remedy(const Ranking *ranking, const SizeResult *size_result, bool is_host,
+static const char *remedy(const Ranking *ranking, const SizeResult *timed, bool is_host,
                           Bound bound)
 {
     if (bound == BOUND_LAUNCH)
         return "more work in each launch would help: larger matrices or batches";
-    if (bound == BOUND_KERNEL && strcmp(size_result->size.unit, "flop") == 0)
+    if (bound == BOUND_KERNEL && strcmp(timed->size.unit, "flop") == 0)
         return "only faster arithmetic would help: more cores, or a precision that the device "
                "multiplies natively";
     if (bound == BOUND_KERNEL)
@@ -119,11 +118,11 @@ static const char *remedy(const Ranking *ranking, const SizeResult *size_result,
                  "which --resident measures";
 }
 
-static void append_duel(Text *text, const Ranking *ranking, const SizeResult *size_result,
-                        size_t host, size_t away)
+static void append_duel(Text *text, const Ranking *ranking, const SizeResult *timed, size_t host,
+                        size_t away)
 {
     const char *id = ranking->devices[away].id, *cpu = ranking->devices[host].id;
-    const double gain = size_result->figures[host].p50 / size_result->figures[away].p50;
+    const double gain = timed->figures[host].p50 / timed->figures[away].p50;
     if (fmax(gain, 1 / gain) < CLEAR_LEAD)
         text_printf(text, "offloading makes no difference: %s is level with %s, and ", id, cpu);
     else if (gain > 1)
@@ -148,8 +147,8 @@ Verdict verdict_of(const Ranking *ranking)
     Text *text = &verdict.sentence;
     if (ranking->disagree)
         text_append(text, "The results disagree, so settle that before trusting a time. ");
-    const SizeResult *size_result = deciding_size(ranking);
-    if (!size_result) {
+    const SizeResult *timed = deciding_size(ranking);
+    if (!timed) {
         text_append(text,
                     has_simulator(ranking)
                         ? "No hardware ran, so no time was measured"
@@ -157,25 +156,24 @@ Verdict verdict_of(const Ranking *ranking)
         text_append(text, "; add cpu to --device for a measured figure.");
         return verdict;
     }
-    const size_t host = best_of(ranking, size_result, true),
-                 away = best_of(ranking, size_result, false);
+    const size_t host = best_of(ranking, timed, true), away = best_of(ranking, timed, false);
     const size_t judged = away == NOBODY ? host : away;
     if (away == NOBODY)
         text_append(text, "No GPU or FPGA hardware ran, so this cannot show whether offloading "
                           "would pay. ");
-    text_printf(text, "At %s, ", size_result->size.label);
+    text_printf(text, "At %s, ", timed->size.label);
     if (host != NOBODY && away != NOBODY)
-        append_duel(text, ranking, size_result, host, away);
+        append_duel(text, ranking, timed, host, away);
     else
         text_printf(text, "%s ", ranking->devices[judged].id);
-    const Bound bound = bound_of(&size_result->figures[judged]);
-    append_cause(text, &size_result->figures[judged], bound);
-    text_printf(text, "%s.", remedy(ranking, size_result, judged == host, bound));
+    const Bound bound = bound_of(&timed->figures[judged]);
+    append_cause(text, &timed->figures[judged], bound);
+    text_printf(text, "%s.", remedy(ranking, timed, judged == host, bound));
 
     static const char *const names[] = {"launch", "transfer", "kernel", "host"};
     verdict.bottleneck = names[bound];
     verdict.fastest =
-        ranking->devices[ranking_place(ranking, size_result, judged) == 1 ? judged : host].id;
+        ranking->devices[ranking_place(ranking, timed, judged) == 1 ? judged : host].id;
     return verdict;
 }
 

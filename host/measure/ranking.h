@@ -45,10 +45,10 @@ typedef struct {
 } Ranking;
 
 /* From 1 for the fastest hardware; 0 if the device is emulated, or did not run. */
-int ranking_place(const Ranking *ranking, const SizeResult *size_result, size_t device);
+int ranking_place(const Ranking *ranking, const SizeResult *timed, size_t device);
 
-/* The size_result with the least work from which `device` is clearly faster than `other` in all.
- * NULL if there is none, or if it is so in every size_result. */
+/* The size with the least work from which `device` is clearly faster than `other` in all.
+ * NULL if there is none, or if it is so in every size. */
 const SizeResult *ranking_crossover(const Ranking *ranking, size_t device, size_t other);
 
 typedef struct {

@@ -70,8 +70,7 @@ static Status epochs_parse_lines(const char *text, Epochs *epochs)
         if (!take_record(&text, &record) || !has_sound_counts(&record))
             return FAIL(STATUS_INVALID, "an epoch's record is malformed");
         record.device.emulated = record.figures[FIGURE_EMULATED] != 0;
-        if (!LIST_PUSH(*epochs, record))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(*epochs, record));
     }
     return STATUS_OK;
 }
@@ -303,12 +302,13 @@ static Status read_state(const Safetensors *file, Checkpoint *checkpoint)
     return STATUS_OK;
 }
 
-static Status read_file(const char *path, Safetensors *file, Checkpoint *checkpoint)
+Status checkpoint_read(const char *path, Checkpoint *checkpoint)
 {
-    Status status = safetensors_open(path, file);
+    SCOPED(safetensors_close) Safetensors file;
+    Status status = safetensors_open(path, &file);
     if (status != STATUS_OK)
-        return status == STATUS_INVALID && file->file.is_open ? damaged(path) : status;
-    const Metadata *metadata = &file->metadata;
+        return status == STATUS_INVALID && file.file.is_open ? damaged(path) : status;
+    const Metadata *metadata = &file.metadata;
     const char *format = metadata_get(metadata, FORMAT_KEY);
     if (format && strcmp(format, FORMAT) != 0)
         return FAIL(
@@ -318,14 +318,6 @@ static Status read_file(const char *path, Safetensors *file, Checkpoint *checkpo
     if (!format || !has_value(metadata, TEXT_SUM_KEY, text_sum(metadata).text))
         return damaged(path);
     TRY(check_fingerprint(checkpoint->fingerprint, metadata));
-    status = read_state(file, checkpoint);
+    status = read_state(&file, checkpoint);
     return status == STATUS_INVALID ? damaged(path) : status;
-}
-
-Status checkpoint_read(const char *path, Checkpoint *checkpoint)
-{
-    Safetensors file;
-    const Status status = read_file(path, &file, checkpoint);
-    safetensors_close(&file);
-    return status;
 }

@@ -78,18 +78,19 @@ static bool folder_has(const Checkpointer *checkpointer, const char *name, Text 
     return access(text_string(path), F_OK) == 0;
 }
 
-static Status read_earlier_run(Checkpointer *checkpointer, Text *path)
+static Status read_earlier_run(Checkpointer *checkpointer)
 {
-    checkpointer->resumed = folder_has(checkpointer, CHECKPOINT_FILE, path);
-    TRY(text_status(path));
+    SCOPED_TEXT path = {0};
+    checkpointer->resumed = folder_has(checkpointer, CHECKPOINT_FILE, &path);
+    TRY(text_status(&path));
     if (checkpointer->resumed) {
-        TRY(checkpoint_read(text_string(path), &checkpointer->checkpoint));
+        TRY(checkpoint_read(text_string(&path), &checkpointer->checkpoint));
         checkpointer->kept_epochs = checkpointer->checkpoint.epochs.count;
         if (checkpointer->checkpoint.rounds_first)
             TRY(mlp_task_round_inputs_first(checkpointer->task));
         return check_epochs(checkpointer);
     }
-    if (folder_has(checkpointer, OUTPUT_JOURNAL, path))
+    if (folder_has(checkpointer, OUTPUT_JOURNAL, &path))
         return FAIL(STATUS_INVALID,
                     "cannot resume, because the run in %s is not an mlp job's; choose another "
                     "output folder, " OR_START_AGAIN,
@@ -111,8 +112,8 @@ static Status check_room(const Checkpointer *checkpointer)
 Status checkpointer_begin_in_folder(Checkpointer *checkpointer, OutputFolder *folder, bool resume)
 {
     checkpointer->folder = folder;
-    SCOPED_TEXT path = {0};
-    TRY(resume ? read_earlier_run(checkpointer, &path) : STATUS_OK);
+    if (resume)
+        TRY(read_earlier_run(checkpointer));
     TRY(check_room(checkpointer));
     const OutputIntent intent = {.inputs = &checkpointer->task->files,
                                  .writes = job_writes,

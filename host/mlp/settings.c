@@ -41,8 +41,7 @@ static Status read_label(const Setting *label, DataSettings *data)
     for (size_t i = 0; i < (list ? label->children.count : 1); i++) {
         const char *name;
         TRY(setting_text(list ? label->children.items[i] : label, &name));
-        if (!LIST_PUSH(data->label, name))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(data->label, name));
     }
     return STATUS_OK;
 }
@@ -96,8 +95,7 @@ static Status read_order(const Job *job, const Setting *order, MlpSettings *sett
     for (size_t i = 0; i < order->children.count; i++) {
         const char *name;
         TRY(setting_text(order->children.items[i], &name));
-        if (!LIST_PUSH(settings->order, name))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(settings->order, name));
     }
     return STATUS_OK;
 }

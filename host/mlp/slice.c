@@ -1,7 +1,5 @@
 #include "mlp/slice.h"
 
-#include "core/base.h"
-
 #include <string.h>
 
 Slice slice_of(const Team *team, uint64_t batch)

@@ -131,8 +131,7 @@ static Status find_columns(CsvReader *reader, const char *const *wanted, size_t 
         size_t column;
         TRY(by_name ? csv_find_named_column(reader, wanted[i], &column)
                     : csv_find_column(reader, wanted[i], &column));
-        if (!LIST_PUSH(*columns, column))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(*columns, column));
     }
     return STATUS_OK;
 }

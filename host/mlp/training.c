@@ -301,8 +301,7 @@ static Status run_epoch(Training *training)
     EpochRecord record = record_of(training, test);
     record.modelled = modelled;
     record.launches = counters->times.launches;
-    if (!LIST_PUSH(checkpoint->epochs, record))
-        return FAIL_NO_MEMORY();
+    TRY(LIST_ADD(checkpoint->epochs, record));
     checkpoint->progress = (EpochProgress){0};
     return STATUS_OK;
 }

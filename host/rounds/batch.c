@@ -54,7 +54,7 @@ static Status open_inputs(Batch *batch, size_t index)
     MatrixInputs *matrix = &batch->matrices[index].inputs;
     batch->most_opened = max_u64(batch->most_opened, index + 1);
     const Status status =
-        matrix_inputs_open(matrix, &batch->rounds->inputs, id_in_batch(batch, index));
+        matrix_inputs_open(matrix, &batch->rounds->inputs, id_in_batch(batch, index), FILE_OPENED);
     if (status == STATUS_INVALID) { /* the check found nothing wrong with it */
         error_add_context(
             "an input is damaged past its header, or was changed during the run%s",
@@ -139,10 +139,8 @@ static Status describe_matrix(Batch *batch, const OpenMatrix *matrix)
     MatrixRecord *record = &batch->record;
     record->id = matrix->report.id;
     record->stamps.count = 0;
-    for (size_t i = 0; i < matrix->inputs.stamps.count; i++) {
-        if (!LIST_PUSH(record->stamps, matrix->inputs.stamps.items[i]))
-            return FAIL_NO_MEMORY();
-    }
+    for (size_t i = 0; i < matrix->inputs.stamps.count; i++)
+        TRY(LIST_ADD(record->stamps, matrix->inputs.stamps.items[i]));
     return matrix_outputs_record(&matrix->outputs, &batch->rounds->typed, record);
 }
 

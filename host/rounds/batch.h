@@ -1,5 +1,5 @@
-/* Computes consecutive matrices that share a typed, from opening their inputs to naming their
- * saved files. */
+/* Computes consecutive matrices that share a typed formula, from opening their inputs to naming
+ * their saved files. */
 #ifndef OFFLOAD_ROUNDS_BATCH_H
 #define OFFLOAD_ROUNDS_BATCH_H
 

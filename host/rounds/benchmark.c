@@ -60,7 +60,7 @@ static Status load(Benchmark *base, size_t size)
 {
     RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
     TRY(matrix_inputs_open(&benchmark->matrix, &benchmark->rounds.inputs,
-                           benchmark->firsts.items[size]));
+                           benchmark->firsts.items[size], FILE_OPENED));
     TRY(typed_formula_make(&benchmark->rounds.typed, &benchmark->matrix));
     TRY(hold_inputs(benchmark));
     const TypedFormula *typed = &benchmark->rounds.typed;
@@ -140,10 +140,9 @@ static Status measure_result(RoundsBenchmark *benchmark, size_t result, const do
         return STATUS_OK;
     Graph *graph;
     TRY(graph_build(typed->formula, typed->types, benchmark->matrix.count, &graph));
-    ArrayStore store = {.room = benchmark->base.store.room};
+    SCOPED(array_store_clear) ArrayStore store = {.room = benchmark->base.store.room};
     Finding bounded = {NAN, finding->tolerance};
     const Status status = apply_tolerance(benchmark, graph, result, &store, difference, &bounded);
-    array_store_clear(&store);
     graph_free(graph);
     if (status == STATUS_OK && !isnan(bounded.error) && !(is_exact && isinf(bounded.error)))
         *finding = bounded;
@@ -197,7 +196,8 @@ static Status note_size(void *context, const AlikeMatrices *matrices)
     RoundsBenchmark *benchmark = context;
     Benchmark *base = &benchmark->base;
     TRY(poll_caller(base->run->poll));
-    TRY(matrix_inputs_describe(&benchmark->matrix, &benchmark->rounds.inputs, matrices->first));
+    TRY(matrix_inputs_open(&benchmark->matrix, &benchmark->rounds.inputs, matrices->first,
+                           FILE_DESCRIBED));
     const Size size = {.round = matrices->first.round,
                        .shape = largest_input_shape(&benchmark->matrix),
                        .work = (double)computation_input_bytes(matrices->typed->computation),
@@ -208,7 +208,7 @@ static Status note_size(void *context, const AlikeMatrices *matrices)
             return STATUS_OK;
     }
     TRY(benchmark_add_size(base, size, NULL));
-    return LIST_PUSH(benchmark->firsts, matrices->first) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_ADD(benchmark->firsts, matrices->first);
 }
 
 static Status begin(Benchmark *base)

@@ -58,15 +58,13 @@ static Status describe_matrix(Check *check, MatrixId id)
 {
     MatrixInputs *matrix = &check->matrix;
     FileSet *set = &check->rounds->input_files;
-    TRY(matrix_inputs_describe(matrix, &check->rounds->inputs, id));
+    TRY(matrix_inputs_open(matrix, &check->rounds->inputs, id, FILE_DESCRIBED));
     for (size_t i = 0; i < matrix->count; i++) {
         if (matrix->files[i])
             TRY(file_set_add_input(set, matrix->files[i]));
     }
-    for (size_t i = 0; i < matrix->stamps.count; i++) {
-        if (!LIST_PUSH(check->rounds->fingerprints, stamp_fingerprint(&matrix->stamps.items[i])))
-            return FAIL_NO_MEMORY();
-    }
+    for (size_t i = 0; i < matrix->stamps.count; i++)
+        TRY(LIST_ADD(check->rounds->fingerprints, stamp_fingerprint(&matrix->stamps.items[i])));
     return STATUS_OK;
 }
 

@@ -90,14 +90,10 @@ Status matrix_record_take(MatrixRecord *matrix, Record *record)
     matrix->input_bytes = (uint64_t)record_number(record);
     matrix->shape = record_shape(record);
     matrix->stamps.count = matrix->values.count = 0;
-    for (int64_t left = record_number(record); left > 0 && !record->malformed; left--) {
-        if (!LIST_PUSH(matrix->stamps, take_stamp(record)))
-            return FAIL_NO_MEMORY();
-    }
-    for (int64_t left = record_number(record); left > 0 && !record->malformed; left--) {
-        if (!LIST_PUSH(matrix->values, take_value(record)))
-            return FAIL_NO_MEMORY();
-    }
+    for (int64_t left = record_number(record); left > 0 && !record->malformed; left--)
+        TRY(LIST_ADD(matrix->stamps, take_stamp(record)));
+    for (int64_t left = record_number(record); left > 0 && !record->malformed; left--)
+        TRY(LIST_ADD(matrix->values, take_value(record)));
     return STATUS_OK;
 }
 

@@ -26,8 +26,7 @@ static Status add_number(Inputs *inputs, const Formula *formula, const char *nam
                                       .dtype = DTYPE_INT64,
                                       .has_bounds = true,
                                       .bounds = {min_u64(first, 1), ROUNDS_MAX_NUMBER}}};
-    return LIST_PUSH(inputs->list, (Input){.given = number, .read = true}) ? STATUS_OK
-                                                                           : FAIL_NO_MEMORY();
+    return LIST_ADD(inputs->list, (Input){.given = number, .read = true});
 }
 
 /* The number that a list's first item belongs to, where `count` numbers from `first` on are run.
@@ -259,8 +258,7 @@ Status inputs_create(const RoundsSettings *settings, const Formula *formula, Inp
     for (size_t i = 0; i < settings->inputs.count; i++) {
         const JobInput *given = &settings->inputs.items[i];
         const bool read = given->source == SOURCE_LIVE || formula_reads(formula, given->type.name);
-        if (!LIST_PUSH(inputs->list, (Input){.given = *given, .read = read}))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(inputs->list, (Input){.given = *given, .read = read}));
         if (read)
             TRY(status_at(prepare(inputs, &inputs->list.items[i]), &given->place));
     }

@@ -70,18 +70,16 @@ typedef struct {
     LIST(FileStamp) stamps; /* of its files, as they were when opened; valid until the next open */
 } MatrixInputs;
 
-Status matrix_inputs_open(MatrixInputs *matrix, const Inputs *inputs, MatrixId id);
+/* With FILE_DESCRIBED the arrays have only their dtype and shape, and nothing is unpacked; a stream
+ * of .npy records has neither. With FILE_STAMPED only `stamps` is filled in. */
+Status matrix_inputs_open(MatrixInputs *matrix, const Inputs *inputs, MatrixId id,
+                          FileAccess access);
 
 /* Takes the place of matrix_inputs_open in a live job: waits for the next frame, then opens the
  * other inputs. The frame lasts until the next call. A frame cut short is an error. */
 Status matrix_inputs_open_frame(MatrixInputs *matrix, const Inputs *inputs, MatrixId id,
                                 FrameOutcome *outcome);
 
-/* Like opening, but the arrays have only their dtype and shape, and nothing is unpacked. A stream
- * of .npy records has neither. */
-Status matrix_inputs_describe(MatrixInputs *matrix, const Inputs *inputs, MatrixId id);
-/* Fills in only `stamps`, of a closed matrix, without opening a file. */
-Status matrix_inputs_stamp(MatrixInputs *matrix, const Inputs *inputs, MatrixId id);
 /* Fails, naming the file, if one has been changed, replaced or removed since it was opened. Call it
  * after computing, or failing to, and before closing. */
 Status matrix_inputs_verify(const MatrixInputs *matrix);

@@ -134,7 +134,7 @@ static Status open_input(MatrixInputs *matrix, const Inputs *inputs, size_t inde
     }
 }
 
-static Status open_inputs(MatrixInputs *matrix, const Inputs *inputs, MatrixId id,
+Status matrix_inputs_open(MatrixInputs *matrix, const Inputs *inputs, MatrixId id,
                           FileAccess access)
 {
     if (!matrix->arrays)
@@ -160,23 +160,6 @@ static Status open_inputs(MatrixInputs *matrix, const Inputs *inputs, MatrixId i
     return STATUS_OK;
 }
 
-Status matrix_inputs_open(MatrixInputs *matrix, const Inputs *inputs, MatrixId id)
-{
-    return open_inputs(matrix, inputs, id, FILE_OPENED);
-}
-
-Status matrix_inputs_describe(MatrixInputs *matrix, const Inputs *inputs, MatrixId id)
-{
-    return open_inputs(matrix, inputs, id, FILE_DESCRIBED);
-}
-
-Status matrix_inputs_stamp(MatrixInputs *matrix, const Inputs *inputs, MatrixId id)
-{
-    const Status status = open_inputs(matrix, inputs, id, FILE_STAMPED);
-    matrix_inputs_close(matrix);
-    return status;
-}
-
 Status matrix_inputs_open_frame(MatrixInputs *matrix, const Inputs *inputs, MatrixId id,
                                 FrameOutcome *outcome)
 {
@@ -188,7 +171,7 @@ Status matrix_inputs_open_frame(MatrixInputs *matrix, const Inputs *inputs, Matr
                     "matrices are numbered up to %" PRIu32 "; start another run for "
                     "the rest of the stream",
                     ROUNDS_MAX_NUMBER);
-    return matrix_inputs_open(matrix, inputs, id);
+    return matrix_inputs_open(matrix, inputs, id, FILE_OPENED);
 }
 
 Status matrix_inputs_verify(const MatrixInputs *matrix)

@@ -159,8 +159,7 @@ static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, Out
     for (size_t i = 0; i < typed->values.count; i++) {
         const WantedValue *wanted = &typed->values.items[i];
         const NamedValue *value = wanted->value;
-        if (!LIST_PUSH(matrix->outputs, (Output){.temporary_fd = -1}))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(matrix->outputs, (Output){.temporary_fd = -1}));
         Tensor array;
         if (value_bytes(value) <= LARGEST_IN_MEMORY) {
             array = tensor_in_memory(value->dtype, &value->shape, memory);
@@ -174,8 +173,7 @@ static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, Out
             TRY(begin_temporary_file(&matrix->outputs.items[i], value, &array));
         }
         tensor_set_dense(&array, computation_output_is_fortran(typed->computation, i));
-        if (!LIST_PUSH(matrix->arrays, array))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(matrix->arrays, array));
     }
     return STATUS_OK;
 }
@@ -215,7 +213,7 @@ static Status report(MatrixOutputs *matrix, const NamedValue *value, size_t inde
     ReportedValue reported = {value, array->data, array->kind == STORAGE_FILE};
     if (reported.mapped)
         TRY(mapping_open(&matrix->outputs.items[index].mapping, array, &reported.data));
-    return LIST_PUSH(matrix->reported, reported) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_ADD(matrix->reported, reported);
 }
 
 /* The first part of a split matrix goes back to the descriptor that can read. */
@@ -274,8 +272,7 @@ Status matrix_outputs_record(const MatrixOutputs *matrix, const TypedFormula *ty
                                   .file_size = matrix->outputs.items[i].saved_size};
         if (wanted->value->shape.rank == 0)
             memcpy(&recorded.number, matrix->arrays.items[i].data, value_bytes(wanted->value));
-        if (!LIST_PUSH(record->values, recorded))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(record->values, recorded));
     }
     return STATUS_OK;
 }

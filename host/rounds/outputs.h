@@ -11,7 +11,7 @@ typedef struct Output Output;
 
 /* Zero it once; it can then be opened and closed any number of times. */
 typedef struct {
-    LIST(Tensor) arrays; /* in the order of the typed's values */
+    LIST(Tensor) arrays; /* in the order of the formula's values */
     LIST(Output) outputs;
     LIST(ReportedValue) reported;
     LIST(char) memory;
@@ -31,8 +31,9 @@ uint64_t room_in_memory(const NamedValue *value);
 /* With no `folder`, large arrays that belong in one go to temporary files. */
 Status matrix_outputs_open(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
                            MatrixId id);
-/* For a split matrix with no temporary file: the first part opens the outputs and writes an
- * shared_files, with which each other opens the same files, and borrows it until it closes them. */
+/* For a split matrix with no temporary file: the first part opens the outputs and fills
+ * `shared_files`, with which each other opens the same files, and borrows it until it closes them.
+ */
 Status matrix_outputs_share(MatrixOutputs *matrix, Text *shared_files);
 Status matrix_outputs_join(MatrixOutputs *matrix, const TypedFormula *typed,
                            const Text *shared_files);

@@ -231,12 +231,10 @@ static Status group_matches(Search *search, const char *folder, const char *patt
         qsort(matches, search->matches.count, sizeof *matches, compare_matches);
     size_t next = 0;
     for (uint64_t round = search->first; round < search->first + search->count; round++) {
-        if (!LIST_PUSH(*rounds, (Names){0}))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(*rounds, (Names){0}));
         Names *names = &rounds->items[rounds->count - 1];
         for (; next < search->matches.count && matches[next].round == round; next++) {
-            if (!LIST_PUSH(*names, matches[next].name))
-                return FAIL_NO_MEMORY();
+            TRY(LIST_ADD(*names, matches[next].name));
             matches[next].name = NULL;
         }
         if (!names->count)

@@ -1,4 +1,5 @@
-/* Plans a rounds job: a part for each round, or for all of them where they are alike. */
+/* A rounds job without running it: a part of the plan for each round, or for all where they are
+ * alike; and the programs that it needs. */
 
 #include "backend/kinds.h"
 #include "measure/cost.h"
@@ -12,18 +13,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A little of the job is timed on the cpu: its own kernel on its own inputs, cut down if they are
- * large. What would be saved goes to files with no name. */
-typedef struct {
-    double slowness;     /* the time of computing, over what the model gives */
-    double open_seconds; /* for each matrix's inputs */
-    double once_seconds; /* what the first opening took beyond that */
-} RoundsSample;
-
 enum { LARGEST_SAMPLE_BATCH = 32, SHORTEST_CUT_SIDE = 64, MOST_CUTS = 64 };
 /* A batch is cut down until the model fits so many in the time. */
 #define WANTED_BATCHES 8
 
+/* Times a little of the job on the cpu: its own kernel on its own inputs, cut down if they are
+ * large. What would be saved goes to files with no name. */
 typedef struct {
     Rounds *rounds;
     const Rates *rates;
@@ -63,7 +58,7 @@ static Status open_next(Sampler *sampler, MatrixInputs *matrix)
 {
     const MatrixId id = {sampler->first.round,
                          sampler->first.matrix + sampler->taken++ % sampler->matrices};
-    TRY(matrix_inputs_open(matrix, &sampler->rounds->inputs, id));
+    TRY(matrix_inputs_open(matrix, &sampler->rounds->inputs, id, FILE_OPENED));
     for (int i = 0; i < sampler->cuts; i++)
         cut_down(&sampler->rounds->inputs, matrix);
     return STATUS_OK;
@@ -126,45 +121,6 @@ static Status run_batch(Sampler *sampler, Spent *spent)
     return STATUS_OK;
 }
 
-/* The first batch warms up, and counts only if it takes all the time. */
-static Status take_sample(Sampler *sampler, double seconds, Poll poll, RoundsSample *sample)
-{
-    const double start = clock_seconds();
-    TRY(open_next(sampler, &sampler->inputs[0]));
-    const double first_opening = clock_seconds() - start;
-    TRY(choose_size(sampler, seconds));
-    const double deadline = clock_seconds() + seconds;
-    Spent warming = {0}, spent = {0};
-    TRY(run_batch(sampler, &warming));
-    while (clock_seconds() < deadline) {
-        TRY(poll_caller(poll));
-        TRY(run_batch(sampler, &spent));
-    }
-    spent = spent.matrices ? spent : warming;
-    sample->slowness = spent.computing / spent.matrices / modelled_seconds(sampler);
-    sample->open_seconds = spent.opening / spent.matrices;
-    sample->once_seconds = fmax(first_opening - sample->open_seconds, 0);
-    return STATUS_OK;
-}
-
-/* Takes about `seconds`, and cycles through `matrices` alike ones from `first` on. It leaves the
- * job's typed fitted to the sample. */
-static Status sample_rounds(Rounds *rounds, MatrixId first, uint64_t matrices, const Rates *rates,
-                            double seconds, Poll poll, RoundsSample *sample)
-{
-    Sampler *sampler = malloc(sizeof *sampler);
-    if (!sampler)
-        return FAIL_NO_MEMORY();
-    *sampler = (Sampler){.rounds = rounds, .rates = rates, .first = first, .matrices = matrices};
-    const Status status = take_sample(sampler, seconds, poll, sample);
-    for (size_t i = 0; i < LARGEST_SAMPLE_BATCH; i++) {
-        matrix_inputs_free(&sampler->inputs[i]);
-        matrix_outputs_free(&sampler->outputs[i]);
-    }
-    free(sampler);
-    return status;
-}
-
 /* Of recording and printing a matrix's results, which vectors do not speed up. */
 #define CYCLES_PER_MATRIX 600
 #define CYCLES_PER_RESULT 1000
@@ -176,7 +132,7 @@ typedef struct {
     DevicePlan *device;
     AlikeMatrices heaviest; /* without its formula */
     double heaviest_seconds, modelled_seconds;
-    Text described; /* the latest steps that were shown, without their numbers */
+    Text *described; /* the latest steps that were shown, without their numbers */
 } RoundsPlan;
 
 static Status find_needs(const AlikeMatrices *alike, Needs *needs)
@@ -234,13 +190,13 @@ static Status describe_steps(RoundsPlan *plan, const AlikeMatrices *alike)
         text_append_bytes(&words, at, !strchr("0123456789", *at));
     TRY(text_status(&lines));
     TRY(text_status(&words));
-    if (strcmp(text_string(&words), text_string(&plan->described)) == 0)
+    if (strcmp(text_string(&words), text_string(plan->described)) == 0)
         return STATUS_OK;
     text_printf(plan->device->steps, "from round %" PRIu64 ", matrix %" PRIu64 ":\n%s",
                 alike->first.round, alike->first.matrix, text_string(&lines));
-    text_clear(&plan->described);
-    text_append(&plan->described, text_string(&words));
-    return text_status(&plan->described);
+    text_clear(plan->described);
+    text_append(plan->described, text_string(&words));
+    return text_status(plan->described);
 }
 
 static Status on_alike(void *context, const AlikeMatrices *alike)
@@ -276,22 +232,49 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
     return job_run_progress(plan->job->run, NULL);
 }
 
+/* The first batch warms up, and counts only if it takes all the time. */
+static Status take_sample(const RoundsPlan *plan, Sampler *sampler)
+{
+    DevicePlan *device = plan->device;
+    const double seconds = fmin(device->sample_seconds, plan->modelled_seconds);
+    const double start = clock_seconds();
+    TRY(open_next(sampler, &sampler->inputs[0]));
+    const double first_opening = clock_seconds() - start;
+    TRY(choose_size(sampler, seconds));
+    const double deadline = clock_seconds() + seconds;
+    Spent warming = {0}, spent = {0};
+    TRY(run_batch(sampler, &warming));
+    while (clock_seconds() < deadline) {
+        TRY(job_run_progress(plan->job->run, NULL));
+        TRY(run_batch(sampler, &spent));
+    }
+    spent = spent.matrices ? spent : warming;
+    const double opening = spent.opening / spent.matrices;
+    for (size_t i = 0; i < device->parts.count; i++) {
+        PlanPart *part = &device->parts.items[i];
+        part->slowness = spent.computing / spent.matrices / modelled_seconds(sampler);
+        part->host_seconds += (double)part->matrices * opening;
+        if (part->first == sampler->first.round)
+            part->host_seconds += fmax(first_opening - opening, 0) / (double)part->repeats;
+    }
+    return STATUS_OK;
+}
+
 /* The heaviest matrices stand for all, since they decide the time. */
 static Status scale_by_sample(const RoundsPlan *plan, Rounds *rounds)
 {
-    DevicePlan *device = plan->device;
-    RoundsSample sample = {0};
-    TRY(sample_rounds(rounds, plan->heaviest.first, plan->heaviest.matrices, &device->rates,
-                      fmin(device->sample_seconds, plan->modelled_seconds),
-                      job_run_poll(plan->job->run), &sample));
-    for (size_t i = 0; i < device->parts.count; i++) {
-        PlanPart *part = &device->parts.items[i];
-        part->slowness = sample.slowness;
-        part->host_seconds += (double)part->matrices * sample.open_seconds;
-        if (part->first == plan->heaviest.first.round)
-            part->host_seconds += sample.once_seconds / (double)part->repeats;
+    Sampler *sampler = malloc(sizeof *sampler);
+    if (!sampler)
+        return FAIL_NO_MEMORY();
+    *sampler = (Sampler){rounds, &plan->device->rates, plan->heaviest.first,
+                         .matrices = plan->heaviest.matrices};
+    const Status status = take_sample(plan, sampler);
+    for (size_t i = 0; i < LARGEST_SAMPLE_BATCH; i++) {
+        matrix_inputs_free(&sampler->inputs[i]);
+        matrix_outputs_free(&sampler->outputs[i]);
     }
-    return STATUS_OK;
+    free(sampler);
+    return status;
 }
 
 /* Raw frames have their shape before any has come, so one of them can be planned. */
@@ -308,16 +291,15 @@ Status rounds_plan(void *state, DevicePlan *device)
     RoundsPlan plan = {.job = state, .device = device};
     const RoundsSettings *settings = &plan.job->settings;
     device->compiles = true;
-    Rounds rounds;
-    Status status = rounds_check(settings, device->handle->executor,
-                                 &(CheckObserver){on_alike, &plan}, &rounds);
-    if (status == STATUS_OK && settings->live)
-        status = rounds.typed.computation ? plan_frame(&plan, &rounds.typed) : STATUS_OK;
-    else if (status == STATUS_OK && plan_should_sample(device, plan.modelled_seconds))
-        status = scale_by_sample(&plan, &rounds);
-    text_free(&plan.described);
-    rounds_free(&rounds);
-    return status;
+    SCOPED_TEXT described = {0};
+    plan.described = &described;
+    SCOPED(rounds_free) Rounds rounds;
+    TRY(rounds_check(settings, device->handle->executor, &(CheckObserver){on_alike, &plan},
+                     &rounds));
+    if (settings->live)
+        return rounds.typed.computation ? plan_frame(&plan, &rounds.typed) : STATUS_OK;
+    return plan_should_sample(device, plan.modelled_seconds) ? scale_by_sample(&plan, &rounds)
+                                                             : STATUS_OK;
 }
 
 /* A device that only keeps what it is asked to prepare. */
@@ -348,16 +330,15 @@ static Status record_alike(void *context, const AlikeMatrices *matrices)
 
 static Status check_and_record(const RoundsSettings *settings, Executor *executor)
 {
-    Rounds rounds;
-    Status status = rounds_check(settings, executor, &(CheckObserver){record_alike, NULL}, &rounds);
-    if (status == STATUS_OK && settings->live)
-        status = rounds.typed.computation
-                     ? computation_compile(rounds.typed.computation)
-                     : FAIL(STATUS_INVALID,
-                            "the kernel depends on the type and shape of the .npy records, which "
-                            "are unknown until they arrive; name a file like them as the input");
-    rounds_free(&rounds);
-    return status;
+    SCOPED(rounds_free) Rounds rounds;
+    TRY(rounds_check(settings, executor, &(CheckObserver){record_alike, NULL}, &rounds));
+    if (!settings->live)
+        return STATUS_OK;
+    if (rounds.typed.computation)
+        return computation_compile(rounds.typed.computation);
+    return FAIL(STATUS_INVALID,
+                "the kernel depends on the type and shape of the .npy records, which "
+                "are unknown until they arrive; name a file like them as the input");
 }
 
 Status rounds_programs(void *state, TileLimits tiles, ProgramSet *set)

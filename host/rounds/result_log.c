@@ -24,8 +24,7 @@ static Status map_array(Replay *replay, const RecordedValue *recorded, MatrixId 
     text_append(&replay->path, output_folder_path(folder));
     append_saved_name(&replay->path, value->name, id);
     TRY(text_status(&replay->path));
-    if (!LIST_PUSH(replay->mappings, (Mapping){0}))
-        return FAIL_NO_MEMORY();
+    TRY(LIST_ADD(replay->mappings, (Mapping){0}));
     Tensor array = {.dtype = value->dtype, .shape = value->shape, .path = replay->path.data};
     array.offset = recorded->file_size - tensor_bytes(&array);
     array.fd = open(array.path, O_RDONLY | O_CLOEXEC);
@@ -54,8 +53,7 @@ Status replay_describe(Replay *replay, const MatrixRecord *record, const Inputs 
             value.data = *carried;
             *carried += room_in_memory(value.value);
         }
-        if (!LIST_PUSH(replay->values, value))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(replay->values, value));
     }
     TRY(find_matched_files(inputs, record->id, &replay->files));
     replay->report = (MatrixReport){.id = record->id,
@@ -112,7 +110,7 @@ Status result_log_add_part(ResultLog *result_log, RunRecord part)
     result_log->run = part.number =
         result_log->history.highest_run + 1 + (int64_t)result_log->parts.count;
     history_put_run(&result_log->journal, &part);
-    return LIST_PUSH(result_log->parts, part) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_ADD(result_log->parts, part);
 }
 
 Status result_log_use_device(ResultLog *result_log, Executor *executor, const KeptDevice *device)
@@ -299,8 +297,7 @@ static Status find_unreached(const ResultLog *result_log, History *unreached)
     const History *history = &result_log->history;
     for (size_t i = history_search(history, result_log->next_row); i < history->finished.count;
          i++) {
-        if (!LIST_PUSH(unreached->finished, history->finished.items[i]))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(unreached->finished, history->finished.items[i]));
     }
     for (size_t i = 0; i < result_log->ahead.count; i++) {
         const Finished *finished = &result_log->ahead.items[i];

@@ -16,7 +16,7 @@ typedef struct {
     OutputFolder *folder; /* or NULL */
     Poll poll;            /* for the waits of a sync */
     bool defers_sync;     /* the caller syncs the folder later, with many others */
-    /* Held while the result_log changes, so that another thread can end it. */
+    /* Held while the log changes, so that another thread can end it. */
     pthread_mutex_t *lock;
 
     History history; /* what earlier runs finished, and is still good */
@@ -70,7 +70,7 @@ bool result_log_journals_matrices(const ResultLog *result_log);
 /* Writes results.csv with all that is finished, and refuses more. The caller holds the lock, and
  * may be any thread. */
 Status result_log_end(ResultLog *result_log);
-/* Ends the result_log after a run that gave `outcome`, and syncs. The first failure is kept. */
+/* Ends the log after a run that gave `outcome`, and syncs. The first failure is kept. */
 Status result_log_finish(ResultLog *result_log, Status outcome);
 
 /* Reports a matrix from its record: one that an earlier run, or a member of a team, finished. Set

@@ -126,7 +126,7 @@ static Status check_input_files(Resumption *resumption)
     const MatrixRecord *record = &resumption->record;
     if (!record->stamps.count)
         return STATUS_OK;
-    TRY(matrix_inputs_stamp(&resumption->now, resumption->inputs, record->id));
+    TRY(matrix_inputs_open(&resumption->now, resumption->inputs, record->id, FILE_STAMPED));
     for (size_t i = 0; i < record->stamps.count; i++) {
         for (size_t j = 0; j < resumption->now.stamps.count; j++) {
             const FileStamp *before = &record->stamps.items[i],

@@ -3,7 +3,7 @@
 #define OFFLOAD_ROUNDS_ROUNDS_H
 
 #include "io/input_file.h"
-#include "rounds/table.h"
+#include "rounds/report.h"
 #include "rounds/typed_formula.h"
 #include "session/resume.h"
 
@@ -47,8 +47,8 @@ typedef struct {
 Status rounds_check(const RoundsSettings *settings, Executor *executor,
                     const CheckObserver *observer, Rounds *rounds);
 
-/* Makes the typed fit an open matrix, if it does not yet, and adds its results to the table's
- * columns. A stream of .npy records has neither until this has seen its first frame. */
+/* Makes the typed formula fit an open matrix, if it does not yet, and adds its results to the
+ * table's columns. A stream of .npy records has neither until this has seen its first frame. */
 Status rounds_fit_formula(Rounds *rounds, const MatrixInputs *matrix);
 
 #endif

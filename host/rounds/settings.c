@@ -13,8 +13,7 @@ static Status read_inputs(const Job *job, const Setting *inputs, RoundsSettings 
         return FAIL_AT(inputs, "a formula can have at most %d inputs", FORMULA_MAX_INPUTS);
     for (size_t i = 0; i < inputs->children.count; i++) {
         const Setting *setting = inputs->children.items[i];
-        if (!LIST_PUSH(settings->inputs, (JobInput){0}))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(settings->inputs, (JobInput){0}));
         JobInput *input = &settings->inputs.items[i];
         TRY(read_input(job, setting, input));
         if (input->source == SOURCE_LIVE && settings->live)
@@ -41,8 +40,7 @@ static Status read_value_names(const Job *job, const Setting *setting, ValueName
         if (name->type != SETTING_TEXT || !formula_is_name(name->text))
             return FAIL_AT(name,
                            "expected a list of the formula's names, such as [\"total\", \"peak\"]");
-        if (!LIST_PUSH(values->names, name->text))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(values->names, name->text));
     }
     return STATUS_OK;
 }

@@ -1,4 +1,5 @@
-#include "rounds/table.h"
+/* The single-number results of a run: results.csv, and each round's summary. */
+#include "rounds/report.h"
 
 #include "io/csv.h"
 #include "io/number_text.h"
@@ -223,8 +224,7 @@ Status table_summarise(Table *table, RoundReport *report)
         offload_summary summary = {column->name, moments.mean + moments.non_finite, NAN};
         if (moments.count > 1 && isfinite(summary.mean))
             summary.standard_error = sqrt(moments.squares / (moments.count - 1) / moments.count);
-        if (!LIST_PUSH(table->summaries, summary))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(table->summaries, summary));
     }
     report->summaries = table->summaries.items;
     report->summary_count = table->summaries.count;

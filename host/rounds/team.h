@@ -21,7 +21,7 @@ typedef struct {
     Shape shape;
 } InputForm;
 
-/* Followed by `form_count` InputForms, one for each input of each typed in turn; by
+/* Followed by `form_count` InputForms, one for each input of each typed formula in turn; by
  * `fingerprint_count` sorted uint64_t; and by the token's name, with a NUL. */
 typedef struct {
     uint64_t form_count, fingerprint_count;
@@ -39,7 +39,8 @@ typedef struct {
 typedef struct {
     MatrixId first;
     uint32_t count; /* 0 dismisses the member */
-    /* If there is more than one part, the members in that many ordering split one matrix. */
+    /* If there is more than one part, that many members, from this place of the ordering on, split
+     * one matrix. */
     int first_place, part, parts;
 } Order;
 
@@ -60,7 +61,7 @@ typedef struct {
     double work; /* since the member's last report, in a Forecast's unit */
     double seconds, compiling_seconds;
     RunCounters counters;
-    uint64_t earlier_bytes; /* that the member has sent since the ordering */
+    uint64_t earlier_bytes; /* that the member has sent since the set-up */
 } Report;
 
 /* The rounds from `first` on, up to the next stretch. */
@@ -114,7 +115,7 @@ Status worker_between_chunks(void *context, double done);
 /* Carries out orders, until it is dismissed. */
 Status worker_serve(Worker *worker);
 
-/* The members in consecutive ordering that have one model of device. */
+/* The members, consecutive in the ordering, that have one model of device. */
 typedef struct {
     int first_place, members;
     uint64_t model;
@@ -128,7 +129,7 @@ typedef struct {
     Worker *worker; /* the leader's own, which also has the ordering */
 
     MemberInfo *infos;        /* of each member */
-    LIST(DeviceGroup) groups; /* the leader's is the first, and it has the first at */
+    LIST(DeviceGroup) groups; /* the leader's is the first, and the leader is first in it */
 } RoundsTeam;
 
 /* For the leader. `folder` may be NULL. */

@@ -29,10 +29,8 @@ static Status add_forms(Outline *outline, const TypedFormula *typed)
 {
     if (has_forms_already(outline, typed))
         return STATUS_OK;
-    for (size_t i = 0; i < typed->inputs->list.count; i++) {
-        if (!LIST_PUSH(outline->forms, (InputForm){typed->types[i].dtype, typed->types[i].shape}))
-            return FAIL_NO_MEMORY();
-    }
+    for (size_t i = 0; i < typed->inputs->list.count; i++)
+        TRY(LIST_ADD(outline->forms, (InputForm){typed->types[i].dtype, typed->types[i].shape}));
     return STATUS_OK;
 }
 
@@ -118,7 +116,7 @@ static Status check_matches(const Worker *worker)
     return STATUS_OK;
 }
 
-/* Whether the device and the budgets can take every typed. It opens no file. */
+/* Whether the device and the budgets can take every typed formula. It opens no file. */
 static Status try_forms(Rounds *rounds, const InputForm *forms, uint64_t count)
 {
     MatrixInputs matrix = {.count = rounds->inputs.list.count};
@@ -142,8 +140,7 @@ static Status visit_folder(Worker *worker, const char *token, bool on_another_ma
     TRY(output_folder_visit(path, on_another_machine, &worker->batch.folder));
     SCOPED_TEXT token_path = {0};
     text_printf(&token_path, "%s%s", output_folder_path(worker->batch.folder), token);
-    const bool is_shared = !*token || access(text_string(&token_path), F_OK) == 0;
-    if (is_shared)
+    if (!*token || access(text_string(&token_path), F_OK) == 0)
         return STATUS_OK;
     return FAIL(STATUS_INVALID,
                 "the output folder %s is not the one that rank 0 sees, so arrays cannot be saved "
@@ -194,10 +191,8 @@ Status worker_follow(Worker *worker)
 
 static Status write_setup(Text *text, const Outline *outline, Rounds *rounds, const char *token)
 {
-    for (size_t i = 0; i < rounds->inputs.list.count; i++) {
-        if (!LIST_PUSH(rounds->fingerprints, matches_fingerprint(&rounds->inputs.list.items[i])))
-            return FAIL_NO_MEMORY();
-    }
+    for (size_t i = 0; i < rounds->inputs.list.count; i++)
+        TRY(LIST_ADD(rounds->fingerprints, matches_fingerprint(&rounds->inputs.list.items[i])));
     const TeamSetup setup = {outline->forms.count, rounds->fingerprints.count, boot_id(), false};
     text_append_bytes(text, &setup, sizeof setup);
     if (setup.form_count) { /* a job may have no inputs */
@@ -242,22 +237,17 @@ static Status group_members(RoundsTeam *rounds_team)
     return STATUS_OK;
 }
 
-static Status place_token(OutputFolder *folder, PendingFile *token, const char **name)
-{
-    TRY(output_folder_begin_file(folder, OUTPUT_RECORD, token));
-    TRY(pending_file_reveal(token));
-    *name = strrchr(token->hidden_path, '/') + 1;
-    return STATUS_OK;
-}
-
 Status rounds_team_start(RoundsTeam *rounds_team, Rounds *rounds, OutputFolder *folder, Poll poll)
 {
     rounds_team->infos = calloc((size_t)team_size(rounds_team->team), sizeof *rounds_team->infos);
     if (!rounds_team->infos)
         return FAIL_NO_MEMORY();
     SCOPED(pending_file_discard) PendingFile token = {0};
-    const char *name = "";
-    TRY(rounds->saved_values.count ? place_token(folder, &token, &name) : STATUS_OK);
+    if (rounds->saved_values.count) {
+        TRY(output_folder_begin_file(folder, OUTPUT_RECORD, &token));
+        TRY(pending_file_reveal(&token));
+    }
+    const char *name = rounds->saved_values.count ? strrchr(token.hidden_path, '/') + 1 : "";
     TRY(exchange_infos(rounds_team, rounds, name, poll));
     TRY(group_members(rounds_team));
     return broadcast_ordering(rounds_team->worker, poll);

@@ -64,9 +64,7 @@ static Status want(TypedFormula *typed, size_t index, bool reported, SavedAs sav
             return STATUS_OK;
         }
     }
-    if (!LIST_PUSH(typed->values, (WantedValue){index, value, reported, saved}))
-        return FAIL_NO_MEMORY();
-    return STATUS_OK;
+    return LIST_ADD(typed->values, (WantedValue){index, value, reported, saved});
 }
 
 static Status want_named(TypedFormula *typed, const ValueNames *list, bool reported, SavedAs saved)

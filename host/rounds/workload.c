@@ -220,9 +220,8 @@ Status rounds_send_matrix(RoundsJob *job, const MatrixReport *report)
     job->values.count = 0;
     for (size_t i = 0; i < report->value_count; i++) {
         const ReportedValue *from = &report->values[i];
-        if (!LIST_PUSH(job->values,
-                       (offload_value){public_form(from->value), from->data, from->mapped}))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(job->values,
+                     (offload_value){public_form(from->value), from->data, from->mapped}));
     }
     Pointers *values = &job->pointers[0], *files = &job->pointers[1];
     TRY(point_to_each(values, job->values.items, job->values.count, sizeof(offload_value)));

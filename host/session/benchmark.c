@@ -12,7 +12,7 @@ Status benchmark_add_size(Benchmark *benchmark, Size size, const char *label)
     if (!label)
         label = shape.length ? shape.data : "one number";
     snprintf(size.label, sizeof size.label, "%s", label);
-    return LIST_PUSH(benchmark->sizes, size) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_ADD(benchmark->sizes, size);
 }
 
 Status benchmark_add_result(Benchmark *benchmark, DType dtype, const Shape *shape)

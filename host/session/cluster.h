@@ -61,7 +61,7 @@ static inline bool cluster_follows(const offload_cluster *cluster)
     return ranks_place(cluster->ranks).rank > 0;
 }
 
-/* Describes the job that this rank has in member, for the meetings to come. */
+/* Describes the job that this rank has in hand, for the meetings to come. */
 Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_options *options);
 /* After a meeting, every rank does one of these two, unless the directive was to leave. */
 Status cluster_form_team(offload_cluster *cluster, int own_members, bool outlives_failure);
@@ -87,5 +87,26 @@ Status cluster_await_directive(offload_cluster *cluster, Directive *directive);
 /* See offload_cluster_check and offload_cluster_finish. */
 Status cluster_check(offload_cluster *cluster);
 Status cluster_finish(offload_cluster *cluster, int *outcome);
+
+/* How the members on one host divide its devices, cores and memory. */
+
+enum { LONGEST_DEVICE_NAME = 64 };
+
+typedef struct {
+    char device[LONGEST_DEVICE_NAME];
+    offload_options options; /* with its share of the threads and the budgets */
+} MemberResources;
+
+/* How many members this process has for a device, or a list of them. At least 1. */
+int members_in_process(const offload_cluster *cluster, const char *devices);
+/* The share of one of them. */
+Status resources_of_member(const offload_cluster *cluster, const char *devices,
+                           const offload_options *options, int member, MemberResources *resources);
+/* The share of one that works alone: the first device, and all that the options allow. */
+Status resources_alone(const char *devices, const offload_options *options,
+                       MemberResources *resources);
+
+/* Whether mpirun has bound the ranks on this host to fewer cores than it has itself. */
+bool ranks_leave_cores_idle(const offload_cluster *cluster);
 
 #endif

@@ -1,13 +1,32 @@
-/* An open device with its threads and executor, and the public forms of devices and counters. */
+/* What lies behind the public options and devices, and the public forms of what devices report. */
 #ifndef OFFLOAD_SESSION_DEVICE_H
 #define OFFLOAD_SESSION_DEVICE_H
 
 #include "core/place.h"
 #include "events/events.h"
+#include "io/frame_reader.h"
 #include "io/journal.h"
+#include "offload.h"
 #include "runtime/executor.h"
-#include "session/options.h"
 #include <stdatomic.h>
+
+/* Zero or NULL where nothing was set. */
+struct offload_options {
+    uint64_t threads, memory, device_memory;
+    double timeout_seconds;
+    bool no_emulation, resident, map_files, resume, steps;
+    char *platform, *bitstream;
+    char *device, *out; /* for jobs, like the rest */
+    char *trace, *report;
+    uint64_t runs, warmup;
+    bool has_warmup, has_tolerance;
+    double tolerance;
+    offload_cluster *cluster;
+    const FrameFeed *feed; /* set by a stream */
+    /* Set for a member: how many divide the default budgets of the host, and of its device. */
+    int host_sharers, device_sharers;
+    bool dry; /* set by a plan: see backend/dry.h */
+};
 
 struct offload_device {
     Pool *pool;
@@ -33,7 +52,7 @@ offload_device *device_handle_hold(offload_device *device);
 /* Takes NULL. */
 void device_handle_release(offload_device *device);
 
-/* Directive these around work on the device. The first refuses one that is in use, or lost in a
+/* Call these around work on the device. The first refuses one that is in use, or lost in a
  * fork. The second passes on the work's status. */
 Status device_handle_enter(offload_device *device);
 

@@ -3,7 +3,7 @@
 #include "core/float_mode.h"
 #include "events/events.h"
 #include "session/chooser.h"
-#include "session/resources.h"
+#include "session/cluster.h"
 #include "session/workload.h"
 
 #include <math.h>
@@ -331,9 +331,7 @@ Status job_run_send_model(JobRun *run, const Modelled *modelled, ModelledWork wo
 Status point_to_each(Pointers *pointers, const void *items, size_t count, size_t item_size)
 {
     pointers->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!LIST_PUSH(*pointers, (const char *)items + i * item_size))
-            return FAIL_NO_MEMORY();
-    }
+    for (size_t i = 0; i < count; i++)
+        TRY(LIST_ADD(*pointers, (const char *)items + i * item_size));
     return STATUS_OK;
 }

@@ -46,7 +46,7 @@ struct DevicePlan {
 
 static inline Status plan_add_part(DevicePlan *plan, const PlanPart *part)
 {
-    return LIST_PUSH(plan->parts, *part) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_ADD(plan->parts, *part);
 }
 
 /* Whether to time work that the model gives so long. Shorter work is left to the model. */

@@ -1,4 +1,5 @@
-#include "session/resources.h"
+/* How the members on one host divide its devices, cores and memory. */
+#include "session/cluster.h"
 
 #include "backend/kinds.h"
 #include "backend/registry.h"
@@ -124,8 +125,7 @@ static Status gather_claims(const offload_cluster *cluster, const Listed *listed
             Claim claim = {.in_this_process = rank == place.rank,
                            .is_own = rank == place.rank && member == own_member};
             memcpy(claim.device, entry_of(peers, listed, member), sizeof claim.device);
-            if (!LIST_PUSH(*claims, claim))
-                return FAIL_NO_MEMORY();
+            TRY(LIST_ADD(*claims, claim));
         }
         peers.own++;
     }

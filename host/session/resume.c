@@ -187,10 +187,8 @@ Status journal_begin_in_folder(OutputFolder *folder, bool resume, const JournalI
     bool continued = false;
     if (resume && access(path.data, F_OK) == 0) {
         TRY(journal_open(journal, path.data));
-        JournalReader reader = {.journal = journal};
-        const Status status = read_records(intent, &reader, &continued);
-        journal_reader_free(&reader);
-        TRY(status);
+        SCOPED(journal_reader_free) JournalReader reader = {.journal = journal};
+        TRY(read_records(intent, &reader, &continued));
     }
     if (continued)
         return output_folder_continue(folder, &output);

@@ -122,15 +122,17 @@ static void files_are_stamped_shared_and_watched(void)
          "b = { file = 'own*.bin'; dtype = uint8; }; };",
          &loaded);
     MatrixInputs first = {0}, second = {0};
-    CU_ASSERT_EQUAL_FATAL(matrix_inputs_stamp(&second, &loaded.inputs, (MatrixId){1, 2}),
-                          STATUS_OK);
+    CU_ASSERT_EQUAL_FATAL(
+        matrix_inputs_open(&second, &loaded.inputs, (MatrixId){1, 2}, FILE_STAMPED), STATUS_OK);
     CU_ASSERT_EQUAL_FATAL(second.stamps.count, 2);
     CU_ASSERT_STRING_EQUAL(second.stamps.items[0].name, "all.bin");
     CU_ASSERT_STRING_EQUAL(second.stamps.items[1].name, "own2.bin");
     CU_ASSERT_EQUAL(second.stamps.items[1].size, 2);
 
-    CU_ASSERT_EQUAL_FATAL(matrix_inputs_open(&first, &loaded.inputs, (MatrixId){1, 1}), STATUS_OK);
-    CU_ASSERT_EQUAL_FATAL(matrix_inputs_open(&second, &loaded.inputs, (MatrixId){1, 2}), STATUS_OK);
+    CU_ASSERT_EQUAL_FATAL(matrix_inputs_open(&first, &loaded.inputs, (MatrixId){1, 1}, FILE_OPENED),
+                          STATUS_OK);
+    CU_ASSERT_EQUAL_FATAL(
+        matrix_inputs_open(&second, &loaded.inputs, (MatrixId){1, 2}, FILE_OPENED), STATUS_OK);
     CU_ASSERT_PTR_EQUAL(first.files[0], second.files[0]);
     CU_ASSERT_EQUAL(matrix_inputs_verify(&second), STATUS_OK);
     CU_ASSERT_EQUAL(truncate("own2.bin", 1), 0);
@@ -142,7 +144,8 @@ static void files_are_stamped_shared_and_watched(void)
     matrix_inputs_close(&first);
     matrix_inputs_close(&second);
     write_file("all.bin", "abc");
-    CU_ASSERT_EQUAL_FATAL(matrix_inputs_open(&second, &loaded.inputs, (MatrixId){1, 2}), STATUS_OK);
+    CU_ASSERT_EQUAL_FATAL(
+        matrix_inputs_open(&second, &loaded.inputs, (MatrixId){1, 2}, FILE_OPENED), STATUS_OK);
     expect_change(&second, "all.bin was replaced");
     matrix_inputs_free(&first);
     matrix_inputs_free(&second);
