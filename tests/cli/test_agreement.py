@@ -38,6 +38,7 @@ ILL_CONDITIONED = {
     "threshold": "sum(exp(log(abs(x))) > abs(x))",
     "remainder": "x % sum(even, axis=1, keepdims=True)",
     "wave": "sin(exp(abs(x) + 10))",
+    "matmul": "even @ ones((700, 9), float32) @ exp(y[:9])",
     "pieces": "pad(roll(sum(even, axis=1), 7), 2)[::-1]",
     "some_best_rows": "argmax(sum(even.reshape(10, 30, -1), axis=2), axis=1)[1::2]",
 }
@@ -54,6 +55,7 @@ SENSITIVE = [
     "histogram(x * 2, bins=8, range=(-4, 4))[0]",
     "sum(int64(x * 100))",
     "sum(x > 1)",
+    "x @ x.T",
     "vstack([zeros(700, float32), exp(x[1:])])",
     "argmax(where(x < 1, x, 0))",
     "argmax(where(x < 1, x * 3, 0), axis=1)",

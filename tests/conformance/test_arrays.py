@@ -5,7 +5,15 @@ import random
 import numpy as np
 import pytest
 
-from .reference import assert_agree, epsilons, identical, normal, numpy_values, small_integers
+from .reference import (
+    assert_agree,
+    assigned_names,
+    epsilons,
+    identical,
+    normal,
+    numpy_values,
+    small_integers,
+)
 from .test_language import assert_points_at, refusal_of
 
 INPUTS = {
@@ -134,6 +142,25 @@ def test_small_products(target, cases):
     assert_as_numpy(target, cases, compare=epsilons(16, scale=8))
 
 
+@pytest.mark.parametrize("real", ["float32", "float64"])
+def test_matrix_products(target, real):
+    if not target.supports(real):
+        return
+    inputs = {
+        "a": small_integers((33, 21), real),
+        "b": small_integers((21, 18), "float32", 1),
+        "t": small_integers((2, 33, 21), real, 2),
+        "z": small_integers((18, 21), np.promote_types(real, "complex64"), 3),
+        "u": small_integers((21, 18), "uint8", 4),
+    }
+    cases = """
+        a @ b; a.T @ a; (a + 1) @ (b * 2) - 1; a @ b @ b.T; a[::-1, 1:] @ b[1:]; t @ b; b.T @ t.mT
+        t @ t.mT; matmul(t[:, None].mT, t); z @ z.T.conj(); a @ z.T; a @ u; sum(a @ b, axis=0)
+        einsum("bij,jk,lk->bil", t, b, b); einsum("bij,bik", t, t); dot(b.T, t.mT)
+    """
+    assert_as_numpy(target, cases, inputs)
+
+
 def test_products_of_integers_are_exact(target):
     k = small_integers((20, 30), "int16") * np.int16(4000)
     inputs = {"k": k, "m": k > 27000, "w": np.ones(20, np.float32)}
@@ -154,9 +181,11 @@ def test_weak_values_stay_single_through_views_and_pieces(float32_device):
         x * pad(sum(m[:, 2:], axis=0), 1); x[:, :3] * [0.25, 1, pi]; x[:, :3] @ [1, -2, 1]
         diff(v, prepend=0); x[:, :5] * (m * 0.5 @ m.T); sum(m, axis=0)[3] * x
     """)
-    actual = float32_device.evaluate(text, INPUTS)
+    text += "\nw = pad(m, 9, 'wrap') * 0.5\nproduct = x[0, 0] * (w @ w.T)"
+    actual = float32_device.evaluate(text, INPUTS, [n for n in assigned_names(text) if n != "w"])
     assert {x.dtype.name for x in actual.values()} == {"float32"}
-    assert_agree(actual, numpy_values(text, INPUTS), epsilons(4))
+    expected = numpy_values(text, INPUTS)
+    assert_agree(actual, {name: expected[name] for name in actual}, epsilons(4))
 
 
 def random_step(rng, shape):
