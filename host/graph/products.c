@@ -3,8 +3,9 @@
 
 /* Up to this depth, a product is a sum of outer products, all in one elementwise pass. */
 #define SHALLOW 4
-/* With up to so many multiplications, starting a product costs more than computing it. */
-#define TINY 4096
+/* Each matrix of a batch takes a launch, which is not worth it for so few multiplications. The cpu
+ * alone would do with a lower limit. */
+#define TINY 512
 
 NodeId graph_sum_terms(Graph *graph, NodeId terms, Axes axes)
 {
