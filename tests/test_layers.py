@@ -44,18 +44,22 @@ SOURCES = {
     if path.suffix in (".c", ".h", ".cl")
 }
 
+
 def included_by(file):
     for name in re.findall(r'#include "(.*)"', SOURCES[file]):
         places = (f"{folder}/{name}" for folder in (Path(file).parent, *INCLUDE_PATH, "device/hls"))
         yield next(path for path in map(os.path.normpath, places) if path in SOURCES)
 
+
 INCLUDES = {file: list(included_by(file)) for file in SOURCES}
 PAIRS = [(file, header) for file, headers in INCLUDES.items() for header in headers]
+
 
 def layer(file):
     entries = [entry for entry in DEPTH if file.startswith(entry)]
     assert entries, f"give the folder of {file} its place in LAYERS"
     return max(entries, key=len)
+
 
 def test_includes_point_down():
     assert not [
@@ -64,8 +68,10 @@ def test_includes_point_down():
         if layer(file) != layer(header) and DEPTH[layer(file)] >= DEPTH[layer(header)]
     ]
 
+
 def test_no_header_leads_back_to_itself():
     assert len(list(graphlib.TopologicalSorter(INCLUDES).static_order())) == len(SOURCES)
+
 
 def test_no_folder_leads_back_to_itself():
     """Subfolders count. The registry lies above the back ends, though in the folder they use."""
@@ -80,14 +86,25 @@ def test_no_folder_leads_back_to_itself():
             folders.add(folder(file), folder(header))
     assert "host/maths" in list(folders.static_order())
 
+
 def test_the_command_and_the_module_see_only_the_public_header():
     outside = {h for file, h in PAIRS if file.startswith(CLIENTS) and layer(h) != layer(file)}
     assert outside == {"host/include/offload.h"}
+
 
 def test_only_the_registry_includes_a_back_end():
     users = {file for file, header in PAIRS if header.startswith(BACK_ENDS)}
     in_library = {file for file in users if file.startswith("host/")}
     assert {f for f in in_library if not f.startswith(BACK_ENDS)} == {"host/backend/registry.c"}
+
+
+def test_the_commands_know_a_workload_only_through_its_table():
+    """A network's handle reads the same settings as a job."""
+    workloads = {f for f, text in SOURCES.items() if "extern const Workload " in text}
+    assert len(workloads) >= 3
+    users = {f for f, header in PAIRS if header in workloads and layer(f) != layer(header)}
+    assert users == {"host/commands/commands.c", "host/api/mlp.c"}
+
 
 def test_the_library_names_no_device_above_the_back_ends():
     """The command and the module may use the kinds that offload.h documents."""
@@ -95,9 +112,11 @@ def test_the_library_names_no_device_above_the_back_ends():
     naming = {file for file in above if re.search(r'"(cpu|gpu|fpga|opencl)[":]', SOURCES[file])}
     assert not {file for file in naming if not file.startswith(CLIENTS)}
 
+
 def test_only_the_plugin_includes_mpi():
     users = [file for file, text in SOURCES.items() if "<mpi.h>" in text]
     assert users == ["host/cluster/mpi/plugin.c"]
+
 
 def test_the_library_reaches_the_environment_under_its_lock():
     """The plugin runs as MPI starts, which is when it is written."""
@@ -106,6 +125,7 @@ def test_the_library_reaches_the_environment_under_its_lock():
         "host/core/process.c",
         "host/cluster/mpi/plugin.c",
     }
+
 
 def test_every_public_call_that_can_fail_sets_the_floating_point_mode():
     library = "\n".join(text for file, text in SOURCES.items() if not file.startswith(CLIENTS))

@@ -3,9 +3,6 @@
 #include "backend/hardware.h"
 #include "backend/registry.h"
 #include "core/float_mode.h"
-#include "core/machine.h"
-#include "core/process.h"
-#include "core/trace.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,8 @@
 /* Jobs, and streams that push frames to a live one. */
-#include "job/job.h"
 #include "api/handles.h"
 #include "commands/commands.h"
 #include "core/float_mode.h"
 #include "core/process.h"
-#include "io/frame_reader.h"
 
 #include <sched.h>
 #include <semaphore.h>

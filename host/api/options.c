@@ -1,7 +1,6 @@
 #include "api/handles.h"
 
 #include "core/float_mode.h"
-#include "core/text.h"
 #include "job/literal.h"
 
 #include <stdlib.h>

@@ -1,16 +1,13 @@
 /* What a comparison finds, as public events and as compare.csv. */
 #include "commands/compare.h"
 
-#include "events/events.h"
 #include "io/csv.h"
 #include "io/number_text.h"
 #include "measure/cost.h"
-#include "measure/ranking.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -3,9 +3,7 @@
 #include "commands/commands.h"
 
 #include "core/trace.h"
-#include "session/cluster.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,16 +1,13 @@
 /* Plans a job, or each run of its sweep. */
 #include "session/plan.h"
-#include "backend/kinds.h"
 #include "backend/registry.h"
 #include "commands/commands.h"
 #include "commands/probe.h"
-#include "core/float_mode.h"
 #include "events/sweep_row.h"
 #include "measure/choice.h"
 
 #include <errno.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -1,12 +1,8 @@
 /* Measures each device's rates and blocks, and keeps them in the cache. */
 
-#include "backend/kinds.h"
 #include "backend/registry.h"
 #include "commands/calibrate.h"
 #include "commands/commands.h"
-#include "core/float_mode.h"
-#include "measure/tuning.h"
-#include "measure/work.h"
 #include "mlp/arena.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 #include "measure/agreement.h"
 
 #include "core/file.h"
-#include "io/number_text.h"
 #include "runtime/gather.h"
 
 #include <fcntl.h>

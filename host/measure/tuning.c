@@ -12,7 +12,6 @@
 #include "core/cache.h"
 #include "core/file.h"
 #include "core/machine.h"
-#include "core/text.h"
 
 #include <dirent.h>
 #include <math.h>

@@ -3,7 +3,6 @@
 #include "core/trace.h"
 #include "io/crc_check.h"
 #include "io/number_text.h"
-#include "mlp/rows.h"
 #include "mlp/table.h"
 
 #include <inttypes.h>

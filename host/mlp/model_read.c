@@ -1,6 +1,5 @@
 /* Reads offload's own models, and any other safetensors file that holds a chain of linear layers.
  */
-#include "mlp/model.h"
 
 #include "io/number_text.h"
 #include "mlp/layer_order.h"

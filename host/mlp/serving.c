@@ -2,9 +2,6 @@
  * allocate. */
 #include "mlp/job.h"
 
-#include "io/frame_reader.h"
-#include "mlp/inference.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,9 +1,6 @@
 #include "mlp/job.h"
 
-#include "job/input.h"
-
 #include <float.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

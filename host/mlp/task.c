@@ -1,8 +1,6 @@
 #include "mlp/task.h"
 
-#include "core/base.h"
 #include "io/number_text.h"
-#include "mlp/rows.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,6 @@
 
 #include "core/machine.h"
 #include "core/trace.h"
-#include "mlp/checkpoint.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,12 +1,9 @@
 /* Runs an mlp job: checks it, readies its folder, and trains, tests and predicts. */
 
-#include "backend/kinds.h"
 #include "mlp/job.h"
-#include "mlp/settings.h"
 #include "mlp/widths.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static Status send_epoch(JobRun *run, const Checkpointer *checkpointer, size_t number, bool resumed)
 {

@@ -1,10 +1,6 @@
 /* A rounds job under comparison. Each form of inputs is a size, and its first matrix the sample. */
 #include "rounds/job.h"
 
-#include "measure/agreement.h"
-#include "rounds/report.h"
-#include "rounds/rounds.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -5,8 +5,6 @@
 #include "rounds/rounds.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 static void spell_constant(const Constant *constant, Text *text)
 {

@@ -2,7 +2,6 @@
 
 #include "core/trace.h"
 #include "rounds/job.h"
-#include "rounds/team.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 #include "rounds/outputs.h"
 
 #include "io/npy.h"
-#include "rounds/report.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,12 +1,7 @@
 /* A rounds job without running it: a part of the plan for each round, or for all where they are
  * alike; and the programs that it needs. */
 
-#include "backend/kinds.h"
-#include "measure/cost.h"
-#include "rounds/forecast.h"
 #include "rounds/job.h"
-#include "rounds/outputs.h"
-#include "rounds/rounds.h"
 
 #include <inttypes.h>
 #include <math.h>

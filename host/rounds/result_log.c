@@ -2,7 +2,6 @@
 
 #include "core/lock.h"
 #include "core/trace.h"
-#include "rounds/outputs.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,10 +1,7 @@
 /* Starts a run in its output folder: from nothing, or from where earlier runs stopped. */
 #include "rounds/job.h"
 
-#include "rounds/outputs.h"
-
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -2,8 +2,6 @@
 #include "rounds/job.h"
 
 #include "core/trace.h"
-#include "rounds/batch.h"
-#include "rounds/outputs.h"
 #include "session/chooser.h"
 
 #include <stdlib.h>

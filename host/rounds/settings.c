@@ -1,7 +1,5 @@
 #include "rounds/job.h"
 
-#include "job/input.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 

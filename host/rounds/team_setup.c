@@ -1,7 +1,5 @@
 /* Readies a team for a rounds job. Whatever a member would refuse is found here, before the output
  * folder changes. */
-#include "rounds/forecast.h"
-#include "rounds/outputs.h"
 #include "rounds/team.h"
 #include "runtime/split.h"
 

@@ -1,6 +1,5 @@
 /* Runs a rounds job: checks it, readies its folder, and computes what is not finished. */
 
-#include "backend/kinds.h"
 #include "rounds/job.h"
 #include "session/chooser.h"
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 Status benchmark_add_size(Benchmark *benchmark, Size size, const char *label)
 {

@@ -1,12 +1,10 @@
 #include "session/chooser.h"
 
 #include "backend/hardware.h"
-#include "backend/kinds.h"
 #include "measure/choice.h"
 #include "measure/cost.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

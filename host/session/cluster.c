@@ -2,7 +2,6 @@
 
 #include "backend/hardware.h"
 #include "core/cache.h"
-#include "core/float_mode.h"
 #include "core/lock.h"
 
 #include <stdio.h>

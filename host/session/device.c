@@ -1,8 +1,6 @@
 #include "session/device.h"
-#include "backend/kinds.h"
 #include "backend/registry.h"
 #include "backend/stand_in.h"
-#include "core/float_mode.h"
 #include "core/machine.h"
 #include "core/process.h"
 #include "core/trace.h"

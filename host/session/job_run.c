@@ -1,10 +1,7 @@
 #include "session/job_run.h"
 
 #include "core/float_mode.h"
-#include "events/events.h"
 #include "session/chooser.h"
-#include "session/cluster.h"
-#include "session/workload.h"
 
 #include <math.h>
 #include <stdlib.h>
