@@ -101,10 +101,12 @@ bool port_reaches_in_buffer(const Port *port, const Layout *layout, const Tensor
         !view_is_plain(&view) || view.offset % DEVICE_ALIGNMENT)
         return false;
     const uint64_t pitch = (uint64_t)extent_stride(&view.down);
-    /* A kernel writes a row's padding too. */
-    if (view.is_part && port_is_written(port) &&
-        padded_line_bytes(layout->columns, view.element_size) !=
-            layout->columns * view.element_size)
+    /* A kernel writes a row's padding too, which in a part's rows may hold other elements. */
+    const uint64_t row_bytes = layout->columns * view.element_size;
+    const bool has_whole_rows = array->shape.rank == 2 && array->shape.dims[1] == layout->columns &&
+                                (uint64_t)array->strides[0] > row_bytes;
+    if (view.is_part && port_is_written(port) && !has_whole_rows &&
+        padded_line_bytes(layout->columns, view.element_size) != row_bytes)
         return false;
     if (port->type.role == ROLE_BROADCAST)
         return pitch == 0 || pitch == view.element_size;

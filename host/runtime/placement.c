@@ -167,21 +167,10 @@ static bool choose_form(const Computation *computation, size_t index, const Tens
     return best->copies != SIZE_MAX;
 }
 
-/* Whether the port's array will lie in padded rows, or does. */
-static bool is_in_rows(const Run *run, const Port *port)
+static bool lies_only_in_rows(const KeptArray *kept)
 {
-    const KeptArray *kept = run_array(run, 0, port->array)->kept;
-    if (!kept && !schedule_stores(&run->computation->schedule, port->array))
-        return false;
-    for (Uses uses = uses_of(run->computation, port->array); next_use(&uses);) {
-        const Use *use = &uses.use;
-        if (use->product || (use->port != port && port_is_written(use->port) &&
-                             use->pass->layout.row_axes == shape_all_axes(&port->map.shape) >> 1))
-            return true;
-    }
     bool has_rows = false;
-    for (const Image *image = kept && !port_is_written(port) ? kept->images : NULL; image;
-         image = image->next) {
+    for (const Image *image = kept ? kept->images : NULL; image; image = image->next) {
         if (image_has_values(image) && image->form.layout.rows == 1)
             return false;
         has_rows |= image_has_values(image);
@@ -189,26 +178,44 @@ static bool is_in_rows(const Run *run, const Port *port)
     return has_rows;
 }
 
+/* Notes what it would mean for the array of a flat pass's port if its rows were padded. */
+static void weigh_rows(const Run *run, const Port *port, bool *helps, bool *harms)
+{
+    const Computation *computation = run->computation;
+    const Tensor *array = run_array(run, 0, port->array);
+    const uint64_t columns = port->map.shape.dims[port->map.shape.rank - 1];
+    const size_t size = dtype_size(array->dtype);
+    const bool writes = port_is_written(port);
+    if ((!array->kept && !schedule_stores(&computation->schedule, port->array)) ||
+        padded_line_bytes(columns, size) == columns * size || shape_size(&array->shape) % columns ||
+        (!writes && round_up(columns, DEVICE_LANES) - columns > columns / PADDING_SHARES))
+        return;
+    const ImageForm form = image_form_of_rows(array, shape_size(&array->shape) / columns);
+    *helps |= writes ? port->is_piece : lies_only_in_rows(array->kept);
+    for (Uses uses = uses_of(computation, port->array); next_use(&uses);) {
+        const Port *other = uses.use.port;
+        if (other && writes == port_is_written(other))
+            continue;
+        const Reach reach = reach_of(computation->executor->device, &uses.use, &form.tensor);
+        *helps |= reach == REACH_IN_PLACE;
+        *harms |= writes && reach == REACH_NOT;
+    }
+}
+
 /* A flat pass with no reductions gives the same bits with the same programs, however it is cut. */
 static bool is_better_in_rows(const Run *run, const StreamedPass *streamed)
 {
     const Pass *pass = streamed->pass;
-    const Shape *shape = &pass->layout.shape;
-    if (pass->layout.row_axes || shape->rank < 2 || pass_is_empty(pass) ||
-        (run->computation->shared.places && run_shared_pass(run, streamed)->reads_vectors))
-        return false;
-    const uint64_t columns = shape->dims[shape->rank - 1];
-    const bool pads_little = round_up(columns, DEVICE_LANES) - columns <= columns / PADDING_SHARES;
-    bool is_better = false;
-    for (const Port *port = pass->ports.items; port < pass->ports.items + pass->ports.count;
-         port++) {
-        const size_t size = operand_element_size(&port->type);
-        if (port->type.role == ROLE_REDUCTION || port->type.role == ROLE_RANDOM)
-            return false;
-        is_better |= padded_line_bytes(columns, size) != columns * size &&
-                     (pads_little || port_is_written(port)) && is_in_rows(run, port);
+    bool helps = false;
+    bool harms = pass->layout.row_axes || pass->layout.shape.rank < 2 || pass_is_empty(pass) ||
+                 (run->computation->shared.places && run_shared_pass(run, streamed)->reads_vectors);
+    for (size_t i = 0; !harms && i < pass->ports.count; i++) {
+        const Port *port = &pass->ports.items[i];
+        harms = port->type.role == ROLE_REDUCTION || port->type.role == ROLE_RANDOM;
+        if (!harms)
+            weigh_rows(run, port, &helps, &harms);
     }
-    return is_better;
+    return helps && !harms;
 }
 
 static Status make_in_rows(const Device *device, const Pass *flat, Pass *in_rows)

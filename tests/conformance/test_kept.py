@@ -111,6 +111,7 @@ VIEWS = [
     "y = x.reshape(x.shape[::-1]) + x.T",
     "y = x.T.ravel() * 2",
     "y = x[:, None, :4] - x[None, :, 4:8]",
+    "y = concatenate([x[1:], -x[:1]])",
     "y = x * x[0]\nz = x[::-1].ravel()",
 ]
 
