@@ -21,7 +21,8 @@ Placement mlp_placement(const offload_mlp *mlp, int copies)
                        .precision = mlp->settings.precision,
                        .block = mlp->settings.block,
                        .memory = budgets->memory - min_u64(held, budgets->memory),
-                       .device_memory = budgets->device_memory};
+                       .device_memory = budgets->device_memory,
+                       .executor = device->executor};
 }
 
 static void close_inferences(offload_mlp *mlp)

@@ -18,6 +18,7 @@ struct offload_mlp {
     bool is_training;
     Inference inferences[LAYOUT_COUNT]; /* those that are open have the current weights */
 
+    offload_counters counters; /* of the last prediction */
     offload_mlp_info info;
     int64_t widths[NETWORK_MAX_LAYERS + 1];
 };

@@ -3,53 +3,95 @@
 
 #include "core/float_mode.h"
 
-/* It is closed if this fails. `taken` is what the budgets have given already. */
-static Status open_within(offload_mlp *mlp, MlpLayout layout, uint64_t taken)
+#include <inttypes.h>
+
+/* On the host, the heap does not know of the parameters' copies, so the other layout may have to
+ * give way here. */
+static Status inference_for(offload_mlp *mlp, uint64_t rows, Inference **inference)
 {
-    Inference *inference = &mlp->inferences[layout];
-    Placement placement = mlp_placement(mlp, 1 + mlp->checkpointer.checkpoint.moment_count);
-    uint64_t *budget =
-        placement.device->borrows_host_memory ? &placement.memory : &placement.device_memory;
-    *budget -= min_u64(taken, *budget);
-    Status status = inference_open(inference, &placement, &mlp->task.model,
-                                   layout == FOR_ONE_ROW ? 1 : UINT64_MAX);
-    if (status == STATUS_OK)
-        status = inference_load(inference);
+    Inference *own = *inference = &mlp->inferences[rows == 1 ? FOR_ONE_ROW : FOR_MANY_ROWS];
+    Inference *other = &mlp->inferences[rows == 1 ? FOR_MANY_ROWS : FOR_ONE_ROW];
+    if (own->predictor)
+        return STATUS_OK;
+    TRY(mlp_require_scaling(mlp));
+    const Placement placement = mlp_placement(mlp, 1 + mlp->checkpointer.checkpoint.moment_count);
+    const Status status =
+        inference_open(own, &placement, &mlp->task.model, rows == 1 ? 1 : UINT64_MAX);
     if (status != STATUS_OK)
-        inference_close(inference);
+        inference_close(own);
+    else if (other->predictor && placement.device->borrows_host_memory &&
+             predictor_bytes(own->predictor) + predictor_bytes(other->predictor) > placement.memory)
+        inference_close(other);
     return status;
 }
 
-/* If the budgets cannot hold both layouts, the other gives way. */
-static Status inference_for(offload_mlp *mlp, uint64_t rows, Inference **inference)
+/* A kept array's axes of length 1 do not count. */
+static Status take_matrix(const offload_mlp *mlp, const char *name, const offload_argument *given,
+                          offload_dtype dtype, int64_t rows, uint64_t width, Tensor *matrix)
 {
-    const MlpLayout layout = rows == 1 ? FOR_ONE_ROW : FOR_MANY_ROWS;
-    Inference *other = &mlp->inferences[rows == 1 ? FOR_MANY_ROWS : FOR_ONE_ROW];
-    *inference = &mlp->inferences[layout];
-    if ((*inference)->predictor)
+    const offload_data *data = given->data;
+    if (!data) {
+        TRY(mlp_wrap_array(name, given->elements, dtype, rows, width, matrix));
+        matrix->swapped = given->swapped;
         return STATUS_OK;
-    TRY(mlp_require_scaling(mlp));
-    if (other->predictor &&
-        open_within(mlp, layout, predictor_bytes(other->predictor)) == STATUS_OK)
-        return STATUS_OK;
-    inference_close(other);
-    return open_within(mlp, layout, 0);
+    }
+    if (!data->kept)
+        return FAIL(STATUS_INVALID, "%s is a file, which only formulas read; use offload_data_keep",
+                    name);
+    if (data->device != mlp->device)
+        return FAIL(STATUS_INVALID,
+                    "%s is kept on another device; read it, and keep it on the network's", name);
+    const Shape shape = {2, {(uint64_t)rows, width}}, wanted = shape_without_ones(&shape);
+    const Shape held = shape_without_ones(&data->array.shape);
+    if (!shape_equal(&held, &wanted))
+        return FAIL(STATUS_INVALID, "%s has the shape %s; it must be (%" PRId64 ", %" PRIu64 ")",
+                    name, shape_text(&data->array.shape).text, rows, width);
+    *matrix = tensor_in_memory(data->array.dtype, &shape, data->array.data);
+    matrix->kept = data->kept;
+    matrix->path = name;
+    return rows_refuse_complex(matrix, name);
 }
 
-static Status predict(offload_mlp *mlp, const void *x, offload_dtype dtype, int64_t count,
-                      float *outputs)
+static Status predict(offload_mlp *mlp, const offload_argument *x, offload_dtype dtype,
+                      int64_t count, const offload_argument *outputs)
 {
     const Network *network = &mlp->task.model.network;
     Tensor inputs, results;
-    TRY(mlp_wrap_array("x", x, dtype, count, network->widths[0], &inputs));
-    TRY(mlp_wrap_array("outputs", outputs, OFFLOAD_FLOAT32, count, network_outputs(network),
-                       &results));
+    mlp->counters = (offload_counters){0};
+    TRY(take_matrix(mlp, "x", x, dtype, count, network->widths[0], &inputs));
+    TRY(take_matrix(mlp, "outputs", outputs, OFFLOAD_FLOAT32, count, network_outputs(network),
+                    &results));
+    if (results.dtype != DTYPE_FLOAT32 || results.swapped)
+        return FAIL(STATUS_INVALID, "outputs must be float32, in this machine's byte order");
+    if (x->data && x->data == outputs->data)
+        return FAIL(STATUS_INVALID, "the outputs are also x; keep a second array for them");
     if (!count)
         return STATUS_OK;
     const Rows rows = rows_of(&inputs, false);
     Inference *inference;
     TRY(inference_for(mlp, rows.count, &inference));
-    return inference_run(inference, &rows, inputs.path, mlp->task.poll, outputs);
+    RunCounters *counters = predictor_counters(inference->predictor);
+    *counters = (RunCounters){0};
+    const Status status =
+        x->data || outputs->data
+            ? inference_run_kept(inference, &inputs, &results, mlp->task.poll)
+            : inference_run(inference, &rows, inputs.path, mlp->task.poll, results.data);
+    mlp->counters = public_counters(counters, 1);
+    return status;
+}
+
+offload_status offload_mlp_predict_with(offload_mlp *mlp, const offload_argument *x,
+                                        offload_dtype dtype, int64_t rows,
+                                        const offload_argument *outputs)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(mlp);
+    REQUIRE(x);
+    REQUIRE(outputs);
+    Status status = device_handle_enter(mlp->device);
+    if (status == STATUS_OK)
+        status = device_handle_leave(mlp->device, predict(mlp, x, dtype, rows, outputs));
+    return public_status(status);
 }
 
 offload_status offload_mlp_predict_typed(offload_mlp *mlp, const void *x, offload_dtype dtype,
@@ -57,10 +99,14 @@ offload_status offload_mlp_predict_typed(offload_mlp *mlp, const void *x, offloa
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
-    Status status = device_handle_enter(mlp->device);
-    if (status == STATUS_OK)
-        status = device_handle_leave(mlp->device, predict(mlp, x, dtype, rows, outputs));
-    return public_status(status);
+    float *const written = outputs;
+    return offload_mlp_predict_with(mlp, &(offload_argument){.elements = x}, dtype, rows,
+                                    &(offload_argument){.elements = written});
+}
+
+const offload_counters *offload_mlp_counters(const offload_mlp *mlp)
+{
+    return mlp ? &mlp->counters : NULL;
 }
 
 offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows, float *outputs)

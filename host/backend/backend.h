@@ -126,6 +126,19 @@ static inline char *operand_host_memory(uint64_t address)
     return (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* What a launch reads of what the list has written so far. Launches that do not follow one
+ * another may run in any order, so they write to different memory. */
+typedef enum {
+    FOLLOWS_NOTHING,
+    /* The launches since the last FOLLOWS_NOTHING have this one's rectangle and tiles, and a
+     * tile reads only what the same tile wrote in them. Where they start with a product, the
+     * rectangle is its C, and this is a program whose operands are all arrays with evenly
+     * spaced rows, or broadcast, and which may be run in tiles of any size. A product itself
+     * never follows tile by tile. */
+    FOLLOWS_TILE,
+    FOLLOWS_ALL,
+} Follows;
+
 /* One program over a rectangle cut into tiles; those at the bottom and right edges may be smaller.
  * A tile's results depend only on its own size and values: not on the rest of the launch, nor on
  * timing. Sums are arranged so that no value passes through more than about 512 additions.
@@ -142,18 +155,7 @@ typedef struct {
     /* Only this many of each tile's first rows and columns are visited; neither is 0. A program
      * with an output visits them all. */
     uint32_t row_limit, column_limit;
-    /* What this launch reads of what the list has written so far. Launches that do not follow one
-     * another may run in any order, so they write to different memory. */
-    enum {
-        FOLLOWS_NOTHING,
-        /* The launches since the last FOLLOWS_NOTHING have this one's rectangle and tiles, and a
-         * tile reads only what the same tile wrote in them. Where they start with a product, the
-         * rectangle is its C, and this is a program whose operands are all arrays with evenly
-         * spaced rows, or broadcast, and which may be run in tiles of any size. A product itself
-         * never follows tile by tile. */
-        FOLLOWS_TILE,
-        FOLLOWS_ALL,
-    } follows;
+    Follows follows;
     const Operand *operands;
     /* If this is NULL and the program has some, they lie in the device's shared buffer, at
      * `parameter_address`. */

@@ -2,6 +2,7 @@
 
 #include "commands/probe.h"
 #include "core/file.h"
+#include "runtime/record.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -164,16 +165,12 @@ static Status time_products(const Calibration *work, const GemmForm *form, int c
                             double *seconds)
 {
     TRY(poll_caller(work->poll));
-    ProductProbe probe;
-    Script script = {0};
+    RecordedSchedule recorded;
     Timing timing = {0};
-    Status status = product_probe_open(&probe, work->placement, form);
-    for (int i = 0; i < copies && status == STATUS_OK; i++)
-        status = product_probe_add(&probe, NULL, &script, NULL);
+    Status status = probe_record_products(work->placement, form, NULL, (size_t)copies, &recorded);
     if (status == STATUS_OK)
-        status = probe_script(&script, PROBE_SECONDS, &timing);
-    script_clear(&script);
-    product_probe_close(&probe);
+        status = probe_products(&recorded, 0, (size_t)copies, PROBE_SECONDS, &timing);
+    recorded_free(&recorded);
     *seconds = less(timing.p50, work->rates->launch_seconds) / copies;
     return status;
 }
@@ -182,7 +179,7 @@ static Status measure_products(const Calibration *work, GemmForm *square)
 {
     const GemmForm tiny = {.m = DEVICE_LANES, .n = DEVICE_LANES, .k = DEVICE_LANES};
     TRY(time_products(work, &tiny, QUEUED_LAUNCHES, &work->rates->queued_seconds));
-    const uint64_t room = arena_limit(&(Arena){.placement = *work->placement});
+    const uint64_t room = placement_room(work->placement);
     const bool emulated = work->rates->emulated;
     for (uint64_t side = FIRST_SIDE;; side *= 2) {
         *square = (GemmForm){.m = side, .n = side, .k = side};
@@ -220,9 +217,9 @@ Status calibrate(const Placement *placement, const ExecutorOptions *budgets, Pol
 enum { TURNS = 3 };
 
 typedef struct {
-    ProductProbe probe;
-    Script scripts[MAX_BLOCKS + 1];
-    const char *preferences[MAX_BLOCKS + 1];
+    RecordedSchedule recorded;
+    const char *preferences[MAX_BLOCKS + 1]; /* of its products */
+    size_t products[MAX_BLOCKS + 1];         /* for each trial */
     bool always_faster[MAX_BLOCKS + 1];
 } Trials;
 
@@ -236,20 +233,21 @@ static bool has_entered(const BlockTrials *result, const char *block)
 }
 
 /* No block is named "auto", so that preference leaves the back end to its own choice. */
-static Status enter_blocks(Trials *state, const Blocks *blocks, Poll poll, BlockTrials *result)
+static Status enter_blocks(Trials *state, const Placement *placement, BlockTrials *result)
 {
-    for (int i = -1; i < blocks->count; i++) {
-        TRY(poll_caller(poll));
-        Script *script = &state->scripts[result->count];
-        GemmPlan plan;
-        state->preferences[result->count] = i < 0 ? "auto" : blocks->names[i];
-        TRY(product_probe_add(&state->probe, state->preferences[result->count], script, &plan));
-        if (has_entered(result, plan.block)) {
-            script_clear(script);
+    const Blocks *blocks = &placement->device->info.blocks;
+    const size_t count = (size_t)blocks->count + 1;
+    for (size_t i = 0; i < count; i++)
+        state->preferences[i] = i ? blocks->names[i - 1] : "auto";
+    TRY(probe_record_products(placement, &result->choice.form, state->preferences, count,
+                              &state->recorded));
+    for (size_t i = 0; i < count; i++) {
+        const GemmPlan *plan = &state->recorded.plans[i];
+        if (has_entered(result, plan->block))
             continue;
-        }
-        memcpy(result->trials[result->count].block, plan.block, sizeof plan.block);
+        memcpy(result->trials[result->count].block, plan->block, sizeof plan->block);
         result->trials[result->count].seconds = INFINITY;
+        state->products[result->count] = i;
         state->always_faster[result->count++] = true;
     }
     return STATUS_OK;
@@ -261,7 +259,8 @@ static Status time_each(Trials *state, Poll poll, BlockTrials *result)
     for (int i = 0; i < result->count; i++) {
         TRY(poll_caller(poll));
         Timing timing;
-        TRY(probe_script(&state->scripts[i], TURN_SECONDS, &timing));
+        TRY(probe_products(&state->recorded, state->products[i], state->products[i] + 1,
+                           TURN_SECONDS, &timing));
         own = i ? own : timing.p50;
         state->always_faster[i] &= CLEARLY_FASTER * timing.p50 < own;
         result->trials[i].seconds = fmin(result->trials[i].seconds, timing.p50);
@@ -269,9 +268,9 @@ static Status time_each(Trials *state, Poll poll, BlockTrials *result)
     return STATUS_OK;
 }
 
-static Status run_trials(Trials *state, const Device *device, Poll poll, BlockTrials *result)
+static Status run_trials(Trials *state, const Placement *placement, Poll poll, BlockTrials *result)
 {
-    TRY(enter_blocks(state, &device->info.blocks, poll, result));
+    TRY(enter_blocks(state, placement, result));
     for (int turn = 0; turn < TURNS; turn++)
         TRY(time_each(state, poll, result));
     double to_beat = result->trials[0].seconds / CLEARLY_FASTER;
@@ -280,7 +279,7 @@ static Status run_trials(Trials *state, const Device *device, Poll poll, BlockTr
             to_beat = result->trials[i].seconds;
             result->winner = i;
             snprintf(result->choice.block, sizeof result->choice.block, "%s",
-                     state->preferences[i]);
+                     state->preferences[state->products[i]]);
         }
     }
     return STATUS_OK;
@@ -290,11 +289,7 @@ Status blocks_try(const Placement *placement, const GemmForm *form, Poll poll, B
 {
     *result = (BlockTrials){.choice.form = *form};
     Trials state = {0};
-    Status status = product_probe_open(&state.probe, placement, form);
-    if (status == STATUS_OK)
-        status = run_trials(&state, placement->device, poll, result);
-    for (size_t i = 0; i < COUNT_OF(state.scripts); i++)
-        script_clear(&state.scripts[i]);
-    product_probe_close(&state.probe);
+    const Status status = run_trials(&state, placement, poll, result);
+    recorded_free(&state.recorded);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "core/file.h"
 #include "core/latency.h"
 #include "language/formula.h"
+#include "runtime/record.h"
 #include "runtime/run.h"
 
 #include <math.h>
@@ -147,68 +148,64 @@ Status probe_formula(Device *device, Pool *pool, const ExecutorOptions *budgets,
 }
 
 /* Zeros would flatter a device that is limited by its power. */
-static Status send_random(Arena *arena, const ArenaRows *tensor)
+static Status send_random(RecordedSchedule *recorded, ArrayView view)
 {
-    const uint64_t count = tensor->rows * tensor->columns;
+    const uint64_t count = shape_size(&view.map.shape);
     float *values = malloc(count * sizeof *values);
     if (!values)
         return FAIL_NO_MEMORY();
     for (uint64_t i = 0; i < count; i++)
         values[i] = (float)(int32_t)((uint32_t)i * 0x9E3779B9U) * 0x1p-31F;
-    const Status status = arena_send(arena, tensor, values, false);
+    const Tensor host = floats_for(view, values);
+    const Status status = recorded_write(recorded, view, &host);
     free(values);
     return status;
 }
 
-static ArenaRows add_operand(ProductProbe *probe, uint64_t down, uint64_t across, bool transposed)
+static ArrayView add_matrix(ScheduleBuilder *builder, Precision precision, uint64_t down,
+                            uint64_t across, bool transposed)
 {
-    return arena_add(&probe->arena, transposed ? across : down, transposed ? down : across,
-                     probe->form.precision);
+    return schedule_add_matrix(builder, TEMPORARY_STATE, precision_dtype(precision),
+                               transposed ? across : down, transposed ? down : across, "matrix");
 }
 
-Status product_probe_open(ProductProbe *probe, const Placement *placement, const GemmForm *form)
+Status probe_record_products(const Placement *placement, const GemmForm *form,
+                             const char *const *blocks, size_t count, RecordedSchedule *recorded)
 {
-    *probe = (ProductProbe){
-        .form = {form->m, form->n, form->k, form->transpose_a, form->transpose_b, form->precision},
-        .arena.placement = *placement};
-    probe->a = add_operand(probe, form->m, form->k, form->transpose_a);
-    probe->b = add_operand(probe, form->k, form->n, form->transpose_b);
-    probe->c = arena_add(&probe->arena, form->m, form->n, PRECISION_FP32);
-    TRY(arena_allocate(&probe->arena, "the matrices to be timed", 0));
-    TRY(send_random(&probe->arena, &probe->a));
-    return send_random(&probe->arena, &probe->b);
+    *recorded = (RecordedSchedule){.executor = placement->executor};
+    ScheduleBuilder builder = {.schedule = &recorded->schedule};
+    ProductStep step = {{.transpose_a = form->transpose_a, .transpose_b = form->transpose_b},
+                        .alpha = 1};
+    step.parts[PART_A] = add_matrix(&builder, form->precision, form->m, form->k, form->transpose_a);
+    step.parts[PART_B] = add_matrix(&builder, form->precision, form->k, form->n, form->transpose_b);
+    step.parts[PART_C] = add_matrix(&builder, PRECISION_FP32, form->m, form->n, false);
+    for (size_t i = 0; i < count; i++) {
+        step.form.preferred_block = blocks ? blocks[i] : NULL;
+        schedule_add_product(&builder, (StepLabel){.follows = FOLLOWS_ALL}, step);
+    }
+    TRY(builder.status);
+    TRY(recorded_pin(recorded, placement_budget(placement), "the matrices to be timed"));
+    TRY(send_random(recorded, step.parts[PART_A]));
+    return send_random(recorded, step.parts[PART_B]);
 }
 
-void product_probe_close(ProductProbe *probe)
+typedef struct {
+    RecordedSchedule *recorded;
+    size_t first, end;
+} Products;
+
+static Status run_products(const void *work)
 {
-    arena_release(&probe->arena);
+    const Products *products = work;
+    TRY(recorded_queue(products->recorded, products->first, products->end, 1, 1));
+    return recorded_finish(products->recorded, (Download){0});
 }
 
-Status product_probe_add(ProductProbe *probe, const char *preferred_block, Script *script,
-                         GemmPlan *plan)
+Status probe_products(RecordedSchedule *recorded, size_t first, size_t end, double seconds,
+                      Timing *timing)
 {
-    GemmForm form = probe->form;
-    form.preferred_block = preferred_block;
-    script->arena = &probe->arena;
-    script_add_product(script, &form,
-                       (Gemm){.a = arena_matrix(&probe->arena, &probe->a),
-                              .b = arena_matrix(&probe->arena, &probe->b),
-                              .c = arena_matrix(&probe->arena, &probe->c),
-                              .alpha = 1},
-                       plan);
-    return script->status;
-}
-
-static Status run_script(const void *work)
-{
-    Script *script = (Script *)work;
-    TRY(script_run(script));
-    return arena_wait(script->arena);
-}
-
-Status probe_script(Script *script, double seconds, Timing *timing)
-{
-    return probe_repeatedly((Repeated){run_script, script}, seconds, timing);
+    return probe_repeatedly((Repeated){run_products, &(Products){recorded, first, end}}, seconds,
+                            timing);
 }
 
 /* Writes a new file in pieces, for a short while at most. Adds to `seconds`: the writing, with the

@@ -4,7 +4,7 @@
 #define OFFLOAD_COMMANDS_PROBE_H
 
 #include "measure/work.h"
-#include "mlp/script.h"
+#include "mlp/network.h"
 
 typedef struct {
     Status (*run)(const void *work);
@@ -55,20 +55,15 @@ typedef struct {
 Status probe_formula(Device *device, Pool *pool, const ExecutorOptions *budgets, double seconds,
                      FormulaProbe *probe);
 
-/* A product's random operands, in the device's memory. */
-typedef struct {
-    GemmForm form;
-    Arena arena;
-    ArenaRows a, b, c;
-} ProductProbe;
+typedef struct RecordedSchedule RecordedSchedule;
 
-/* Call product_probe_close whether or not it succeeds. */
-Status product_probe_open(ProductProbe *probe, const Placement *placement, const GemmForm *form);
-void product_probe_close(ProductProbe *probe);
-/* Adds the product to a script, which may be zeroed. `preferred_block` and `plan` may be NULL. */
-Status product_probe_add(ProductProbe *probe, const char *preferred_block, Script *script,
-                         GemmPlan *plan);
-Status probe_script(Script *script, double seconds, Timing *timing);
+/* Records `count` products of the same random operands, each with its preferred block unless
+ * `blocks` is NULL. Call recorded_free whether or not it succeeds. */
+Status probe_record_products(const Placement *placement, const GemmForm *form,
+                             const char *const *blocks, size_t count, RecordedSchedule *recorded);
+/* Times those from `first` up to `end`, together. */
+Status probe_products(RecordedSchedule *recorded, size_t first, size_t end, double seconds,
+                      Timing *timing);
 
 typedef struct {
     double write_rate; /* bytes a second into the system's cache, for a new file */

@@ -3,7 +3,6 @@
 #include "backend/registry.h"
 #include "commands/calibrate.h"
 #include "commands/commands.h"
-#include "mlp/arena.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -80,7 +79,7 @@ static Status send_trials(Tuner *tuner, const BlockTrials *result)
 
 static GemmForm cut_to_time(GemmForm form, const Rates *rates, const Placement *placement)
 {
-    const double room = (double)arena_limit(&(Arena){.placement = *placement}) / 2;
+    const double room = (double)placement_room(placement) / 2;
     while ((multiply_adds_of(&form) > LONGEST_PRODUCT_SECONDS * rates->gemm_rate ||
             work_of_product(&form).held_bytes > room) &&
            multiply_adds_of(&form) > 1)
@@ -167,7 +166,8 @@ static Status tune_device(Tuner *tuner, const char *name)
     TRY(job_run_start(run));
     const ExecutorOptions *budgets = executor_budgets(run->device->executor);
     const Placement placement = {device, run->device->pool, .memory = budgets->memory,
-                                 .device_memory = budgets->device_memory};
+                                 .device_memory = budgets->device_memory,
+                                 .executor = run->device->executor};
     Rates rates;
     GemmForm square;
     TRY(calibrate(&placement, budgets, job_run_poll(tuner->run), &rates, &square));

@@ -28,6 +28,15 @@ static inline DType precision_dtype(Precision precision)
     return dtypes[precision];
 }
 
+/* Float32 for a dtype that is no precision's. */
+static inline Precision dtype_precision(DType dtype)
+{
+    Precision precision = PRECISION_FP64;
+    while (precision && precision_dtype(precision) != dtype)
+        precision--;
+    return precision;
+}
+
 /* What products in this precision are summed in. */
 static inline Precision precision_of_sums(Precision precision)
 {

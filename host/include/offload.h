@@ -816,6 +816,14 @@ OFFLOAD_API offload_status offload_mlp_test_typed(offload_mlp *mlp,
 OFFLOAD_API offload_status offload_mlp_predict_typed(offload_mlp *mlp, const void *x,
                                                      offload_dtype dtype, int64_t rows,
                                                      float *outputs);
+/* Likewise, where either may be an array that is kept on the network's device, and stays there. A
+ * kept x has its own dtype. Kept outputs are float32, are not x, and hold anything after a failure.
+ */
+OFFLOAD_API offload_status offload_mlp_predict_with(offload_mlp *mlp, const offload_argument *x,
+                                                    offload_dtype dtype, int64_t rows,
+                                                    const offload_argument *outputs);
+/* Of the last prediction, with the weights if it had to send them. */
+OFFLOAD_API const offload_counters *offload_mlp_counters(const offload_mlp *mlp);
 
 /* Writes the model that a job would, without the optimizer's state. A file at `path` is replaced
  * only when the new one is whole and on the disk. */

@@ -74,6 +74,16 @@ static inline IndexMap tensor_memory(const Tensor *array)
     return memory;
 }
 
+/* Up to `count` indices of the first axis, from `first` on, of a tensor in some memory. */
+static inline Tensor tensor_rows(const Tensor *tensor, uint64_t first, uint64_t count)
+{
+    Tensor part = *tensor;
+    part.data =
+        (void *)((uintptr_t)tensor->data + first * (uint64_t)tensor->strides[0]); /* NOLINT */
+    part.shape.dims[0] = min_u64(count, tensor->shape.dims[0] - first);
+    return part;
+}
+
 static inline uint64_t tensor_bytes(const Tensor *array)
 {
     return shape_size(&array->shape) * dtype_size(array->dtype);

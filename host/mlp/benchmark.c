@@ -118,9 +118,8 @@ static Status prepare(Benchmark *base, const offload_device *device, void *conte
     /* Timed steps have a rate of 0: the arithmetic is the same, and no number of them diverges. */
     if (trains(benchmark))
         return replace_trainer(benchmark, entry, false);
-    TRY(predictor_create(&entry->placement, &model->network, benchmark->batch, &entry->predictor));
-    TRY(predictor_load(entry->predictor, model->parameters));
-    return STATUS_OK;
+    TRY(predictor_create(&entry->placement, model, benchmark->batch, &entry->predictor));
+    return predictor_load(entry->predictor);
 }
 
 static Status sample(Benchmark *base, void *context, RunCounters *counters)

@@ -1,110 +1,98 @@
-#include "mlp/exchange.h"
+#include "mlp/step.h"
 
 #include "core/trace.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-Status exchange_create(Exchange *exchange, StepMemory *memory)
+Slice slice_of(const Team *team, uint64_t batch)
 {
-    *exchange = (Exchange){memory, .reports = calloc(memory->report_rows, sizeof(float))};
-    if (memory->mirror_bytes)
-        exchange->mirror = pages_allocate(memory->mirror_bytes);
-    if (!exchange->reports || (memory->mirror_bytes && !exchange->mirror))
-        return FAIL_NO_MEMORY();
-    return STATUS_OK;
+    const uint64_t members = (uint64_t)team_size(team), member = (uint64_t)team_member(team);
+    const uint64_t each = batch / members, longer = batch % members;
+    return (Slice){member * each + min_u64(member, longer), each + (member < longer)};
 }
 
-void exchange_free(Exchange *exchange)
+void slices_keep_own(const Team *team, uint64_t batch, uint64_t *order, uint64_t count)
 {
-    if (exchange->mirror)
-        pages_free(exchange->mirror, exchange->memory->mirror_bytes);
-    free(exchange->reports);
+    uint64_t kept = 0;
+    for (uint64_t first = 0; first < count; first += batch) {
+        const Slice slice = slice_of(team, min_u64(batch, count - first));
+        memmove(order + kept, order + first + slice.first, slice.count * sizeof *order);
+        kept += slice.count;
+    }
 }
 
 /* Where the team finds what lies at this offset of the summed stretch. */
-static float *host_side(const Exchange *exchange, uint64_t offset)
+static float *host_side(const Steps *steps, uint64_t offset)
 {
-    const StepMemory *memory = exchange->memory;
-    if (exchange->mirror)
-        return exchange->mirror + (offset - memory->summed_from) / sizeof(float);
-    return (float *)(memory->arena.memory + offset);
+    if (steps->mirror.bytes)
+        return (float *)(block_memory(&steps->mirror) + (offset - steps->summed_from));
+    return (float *)(block_memory(&steps->recorded.block) + offset);
 }
 
-/* A tensor has the same strides on every device, and no more bytes than its gradient. */
-static Status take_from_leader(Exchange *exchange, const ArenaRows *tensor, Poll poll)
+/* An array has the same strides on every device, and no more bytes than its gradient. */
+static Status take_from_leader(Steps *steps, ArrayView view, Poll poll)
 {
-    Arena *arena = &exchange->memory->arena;
-    Team *team = arena->placement.team;
-    const uint64_t bytes = tensor->rows * tensor->row_stride;
-    if (!exchange->mirror)
-        return team_broadcast(team, arena->memory + tensor->offset, bytes, poll);
+    Heap *heap = executor_heap(steps->placement.executor);
+    RunCounters *counters = &steps->recorded.counters;
+    Team *team = steps->placement.team;
+    const BlockRows rows = recorded_rows(&steps->recorded, view);
+    const uint64_t bytes = rows.rows * rows.pitch;
+    char *mirror = block_memory(&steps->mirror);
+    if (!mirror)
+        return team_broadcast(team, operand_host_memory(rows.address), bytes, poll);
     if (team_member(team) == 0)
-        TRY(arena_read(arena, tensor->offset, exchange->mirror, bytes));
-    TRY(arena_wait(arena));
-    TRY(team_broadcast(team, exchange->mirror, bytes, poll));
-    if (team_member(team) > 0)
-        TRY(arena_write(arena, tensor->offset, exchange->mirror, bytes));
-    return arena_wait(arena);
+        TRY(heap_copy(heap, rows.address, mirror, bytes, false, counters));
+    TRY(team_broadcast(team, mirror, bytes, poll));
+    return team_member(team) ? heap_copy(heap, rows.address, mirror, bytes, true, counters)
+                             : STATUS_OK;
 }
 
-static Status take_leaders_weights(Exchange *exchange, Poll poll)
+static Status take_leaders_weights(Steps *steps, Poll poll)
 {
     TRACE("share weights");
-    const StepMemory *memory = exchange->memory;
-    for (size_t i = 0; i < memory->layer_count; i++) {
-        TRY(take_from_leader(exchange, &memory->layers[i].dense.weights, poll));
-        TRY(take_from_leader(exchange, &memory->layers[i].dense.biases, poll));
+    for (size_t i = 0; i < steps->layer_count; i++) {
+        TRY(take_from_leader(steps, steps->layers[i].dense.weights, poll));
+        TRY(take_from_leader(steps, steps->layers[i].dense.biases, poll));
     }
     return STATUS_OK;
 }
 
-static Status fetch_report(Exchange *exchange, const Step *step, StepReport *report)
+static float *host_totals(const Steps *steps)
 {
-    StepMemory *memory = exchange->memory;
-    const ArenaRows reports = arena_rows(&memory->reports, 0, memory->report_rows);
-    TRY(arena_fetch(&memory->arena, &reports, exchange->reports, false));
-    *report = step_report(step, memory, exchange->reports);
-    return STATUS_OK;
-}
-
-static Status fill_tally(Exchange *exchange, const Step *step)
-{
-    StepReport own;
-    TRY(fetch_report(exchange, step, &own));
-    float *tally = host_side(exchange, exchange->memory->tally.offset);
-    tally[TALLY_LOSS] = (float)own.loss;
-    tally[TALLY_CORRECT] = (float)own.correct;
-    return STATUS_OK;
+    return host_side(steps, recorded_offset(&steps->recorded, steps->totals));
 }
 
 /* Runs the backward pass, and hands each bucket to the team as soon as it is full. */
-static Status start_sums(Exchange *exchange, Step *step)
+static Status start_sums(Steps *steps, const Step *step, float *rows)
 {
-    Arena *arena = &exchange->memory->arena;
-    Bucket before = {.end = exchange->memory->summed_from};
+    RecordedSchedule *recorded = &steps->recorded;
+    Bucket before = {step->first, steps->summed_from};
     for (size_t i = 0; i < step->buckets.count; i++) {
         const Bucket bucket = step->buckets.items[i];
         const uint64_t bytes = bucket.end - before.end;
-        float *values = host_side(exchange, before.end);
-        TRY(script_run_part(&step->script, before.launches, bucket.launches));
+        float *values = host_side(steps, before.end);
+        const Download download = {recorded->block.address + before.end, values,
+                                   step->rows && steps->mirror.bytes ? bytes : 0};
+        TRY(recorded_queue(recorded, before.until, bucket.until, 1, 1));
+        TRY(recorded_finish(recorded, download));
         if (!step->rows)
             memset(values, 0, bytes);
-        else if (exchange->mirror)
-            TRY(arena_read(arena, before.end, values, bytes));
-        TRY(arena_wait(arena));
-        if (i + 1 == step->buckets.count)
-            TRY(fill_tally(exchange, step));
-        TRY(team_start_sum(arena->placement.team, values, bytes / sizeof(float)));
+        if (i + 1 == step->buckets.count) {
+            TRY(steps_read_reports(steps, 1, rows));
+            const StepReport own = step_report(steps, step, rows);
+            host_totals(steps)[TOTAL_LOSS] = (float)own.loss;
+            host_totals(steps)[TOTAL_CORRECT] = (float)own.correct;
+        }
+        TRY(team_start_sum(steps->placement.team, values, bytes / sizeof(float)));
         before = bucket;
     }
     return STATUS_OK;
 }
 
-static Status sum_gradients(Exchange *exchange, Step *step, Poll poll)
+static Status sum_gradients(Steps *steps, const Step *step, Poll poll, float *rows)
 {
-    Team *team = exchange->memory->arena.placement.team;
-    const Status status = start_sums(exchange, step);
+    Team *team = steps->placement.team;
+    const Status status = start_sums(steps, step, rows);
     if (status == STATUS_OK) {
         TRACE("wait for sums");
         return team_finish_sums(team, poll);
@@ -117,22 +105,22 @@ static Status sum_gradients(Exchange *exchange, Step *step, Poll poll)
     return status;
 }
 
-Status exchange_run_step(Exchange *exchange, Step *step, Poll poll, StepReport *report)
+Status exchange_run_step(Steps *steps, const Step *step, Poll poll, float *rows, StepReport *report)
 {
     TRACE("step");
-    StepMemory *memory = exchange->memory;
-    if (exchange->takes_leaders_weights)
-        TRY(take_leaders_weights(exchange, poll));
-    step_aim(step, memory, 0);
-    TRY(sum_gradients(exchange, step, poll));
-    if (exchange->mirror)
-        TRY(arena_write(&memory->arena, memory->summed_from, exchange->mirror,
-                        memory->mirror_bytes));
-    TRY(script_run_part(&step->script, step->buckets.items[step->buckets.count - 1].launches,
-                        step->script.launches.count));
-    TRY(fetch_report(exchange, step, report));
-    const float *tally = host_side(exchange, memory->tally.offset);
-    report->loss = tally[TALLY_LOSS];
-    report->correct = (uint64_t)tally[TALLY_CORRECT];
+    RecordedSchedule *recorded = &steps->recorded;
+    if (steps->takes_leaders_weights)
+        TRY(take_leaders_weights(steps, poll));
+    TRY(sum_gradients(steps, step, poll, rows));
+    if (steps->mirror.bytes)
+        TRY(heap_write(executor_heap(recorded->executor),
+                       recorded->block.address + steps->summed_from, block_memory(&steps->mirror),
+                       steps->mirror.bytes, &recorded->counters));
+    TRY(recorded_queue(recorded, step->buckets.items[step->buckets.count - 1].until, step->end, 1,
+                       1));
+    TRY(steps_read_reports(steps, 1, rows));
+    *report = step_report(steps, step, rows);
+    report->loss = host_totals(steps)[TOTAL_LOSS];
+    report->correct = (uint64_t)host_totals(steps)[TOTAL_CORRECT];
     return STATUS_OK;
 }

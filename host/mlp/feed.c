@@ -9,59 +9,62 @@
 #define PIECE_BYTES (64 * KIB)
 #define MOST_PIECE_ROWS 512
 
-static ArenaRows add_words(Arena *arena, uint64_t rows, uint64_t bytes, uint64_t alignment)
+void feed_add_arrays(Feed *feed, ScheduleBuilder *builder, uint64_t inputs, uint64_t target_words,
+                     uint64_t queued)
 {
-    return arena_add_spaced(arena, rows, divide_up(bytes, sizeof(uint32_t)), PRECISION_FP32,
-                            round_up(bytes, alignment));
+    const DType dtype = precision_dtype(feed->placement->precision);
+    feed->indices = schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_INT32, 1, queued, "order");
+    feed->x = schedule_add_matrix(builder, TEMPORARY_TABLE, dtype, 0, inputs, "x");
+    feed->y = schedule_add_matrix(builder, TEMPORARY_TABLE, DTYPE_UINT32, 0, target_words, "y");
+    feed->piece_rows = min_u64(max_u64(PIECE_BYTES / (inputs * sizeof(float)), 1), MOST_PIECE_ROWS);
 }
 
-void feed_lay_out(Feed *feed, Arena *arena, const Samples *samples, uint64_t inputs,
-                  uint64_t target_words, uint64_t batch, uint64_t queued)
+void feed_fit(Feed *feed, ScheduleBuilder *builder, uint64_t batch)
 {
-    const Placement *placement = &arena->placement;
+    const Placement *placement = feed->placement;
     const bool in_place = placement->device->borrows_host_memory;
-    *feed = (Feed){.arena = arena, .samples = samples, .inputs = inputs};
-    feed->indices = add_words(arena, 1, queued * sizeof(int32_t), DEVICE_ALIGNMENT);
-
-    const uint64_t alignment = in_place ? sizeof(uint32_t) : DEVICE_ALIGNMENT;
-    const uint64_t x_bytes = inputs * precision_size(placement->precision);
-    const uint64_t y_bytes = target_words * sizeof(uint32_t);
-    const uint64_t row_bytes = round_up(x_bytes, alignment) + round_up(y_bytes, alignment);
-    const uint64_t limit = arena_limit(arena),
-                   taken = arena->bytes + 2 * (uint64_t)DEVICE_ALIGNMENT;
+    const uint64_t count = feed->samples->count;
+    feed->x_pitch = recorded_pitch(feed->recorded, feed->x.array);
+    feed->y_pitch = recorded_pitch(feed->recorded, feed->y.array);
+    const uint64_t row_bytes = feed->x_pitch + feed->y_pitch, limit = placement_room(placement);
+    const uint64_t taken = recorded_bytes(feed->recorded) + 2 * (uint64_t)DEVICE_ALIGNMENT;
     const uint64_t room = (limit - min_u64(limit, taken)) / row_bytes;
-    feed->resident = samples->count <= min_u64(room, INT32_MAX);
+    feed->resident = count <= min_u64(room, INT32_MAX);
 
     uint64_t window = min_u64(WINDOW_BYTES, placement->memory / 2) / row_bytes;
     if (!feed->resident)
         window = max_u64(min_u64(window, in_place ? room / 2 : room) / batch, 1) * batch;
-    feed->window_rows = min_u64(max_u64(window, 1), samples->count);
-    const uint64_t rows = feed->resident ? samples->count : feed->window_rows * (in_place ? 2 : 1);
-    feed->x = add_words(arena, rows, x_bytes, alignment);
-    feed->y = add_words(arena, rows, y_bytes, alignment);
-    feed->staging_bytes = in_place ? 0 : 2 * feed->window_rows * row_bytes;
-    feed->piece_rows = min_u64(max_u64(PIECE_BYTES / (inputs * sizeof(float)), 1), MOST_PIECE_ROWS);
+    feed->window_rows = min_u64(max_u64(window, 1), count);
+    const uint64_t rows = feed->resident ? count : feed->window_rows * (in_place ? 2 : 1);
+    schedule_resize_matrix(builder, feed->x, rows);
+    schedule_resize_matrix(builder, feed->y, rows);
+    feed->x = view_rows(feed->x, 0, rows);
+    feed->y = view_rows(feed->y, 0, rows);
+    feed->staging = (Block){BLOCK_PAGES, .bytes = in_place ? 0 : 2 * feed->window_rows * row_bytes};
+}
+
+static Heap *heap_of(const Feed *feed)
+{
+    return executor_heap(feed->placement->executor);
 }
 
 Status feed_allocate(Feed *feed)
 {
-    const Placement *placement = &feed->arena->placement;
+    const Placement *placement = feed->placement;
     const bool narrows = placement->precision != PRECISION_FP32;
-    feed->host_indices = calloc(1, feed->indices.row_stride);
-    if (feed->staging_bytes)
-        feed->staging = pages_allocate(feed->staging_bytes);
+    feed->host_indices = calloc(1, recorded_pitch(feed->recorded, feed->indices.array));
     if (narrows)
         feed->pieces = malloc((size_t)pool_threads(placement->pool) * feed->piece_rows *
-                              feed->inputs * sizeof(float));
-    if (!feed->host_indices || (feed->staging_bytes && !feed->staging) ||
-        (narrows && !feed->pieces))
+                              view_width(feed->x) * sizeof(float));
+    if (!feed->host_indices || (narrows && !feed->pieces))
         return FAIL_NO_MEMORY();
-    return STATUS_OK;
+    return feed->staging.bytes ? heap_pin(heap_of(feed), &feed->staging, &feed->recorded->counters)
+                               : STATUS_OK;
 }
 
 void feed_free(Feed *feed)
 {
-    pages_free(feed->staging, feed->staging_bytes);
+    heap_free(heap_of(feed), &feed->staging);
     free(feed->pieces);
     free(feed->host_indices);
 }
@@ -71,17 +74,23 @@ static uint64_t first_row(const Feed *feed, const FeedWindow *window)
 {
     if (feed->resident)
         return window->first;
-    return feed->staging ? 0 : (uint64_t)window->half * feed->window_rows;
+    return feed->staging.bytes ? 0 : (uint64_t)window->half * feed->window_rows;
+}
+
+static BlockRows device_side(const Feed *feed, const FeedWindow *window, bool is_y)
+{
+    return recorded_rows(feed->recorded, view_rows(is_y ? feed->y : feed->x,
+                                                   first_row(feed, window), window->count));
 }
 
 /* Where the host writes a window's part of x or y. */
-static char *host_side(const Feed *feed, const FeedWindow *window, const ArenaRows *tensor)
+static char *host_side(const Feed *feed, const FeedWindow *window, bool is_y)
 {
-    if (!feed->staging)
-        return feed->arena->memory + tensor->offset + first_row(feed, window) * tensor->row_stride;
-    const uint64_t before = tensor == &feed->y ? 2 * feed->x.row_stride : 0;
-    return feed->staging +
-           feed->window_rows * (before + (uint64_t)window->half * tensor->row_stride);
+    const BlockRows rows = device_side(feed, window, is_y);
+    if (!feed->staging.bytes)
+        return operand_host_memory(rows.address);
+    return block_memory(&feed->staging) + feed->window_rows * ((is_y ? 2 * feed->x_pitch : 0) +
+                                                               (uint64_t)window->half * rows.pitch);
 }
 
 /* A PoolTask, for a piece of the coming window. */
@@ -89,31 +98,31 @@ static Status read_piece(void *context, uint64_t piece, int thread)
 {
     const Feed *feed = context;
     const FeedWindow *window = &feed->coming;
-    const uint64_t first = piece * feed->piece_rows;
+    const uint64_t first = piece * feed->piece_rows, inputs = view_width(feed->x);
     const size_t count = min_u64(feed->piece_rows, window->count - first);
     uint64_t numbers[MOST_PIECE_ROWS];
     for (size_t i = 0; i < count; i++) {
         const uint64_t place = window->first + first + i;
         numbers[i] = feed->resident ? place : feed->order[place];
     }
-    char *const x = host_side(feed, window, &feed->x) + first * feed->x.row_stride;
-    SampleRows rows = {(float *)x, host_side(feed, window, &feed->y) + first * feed->y.row_stride,
-                       feed->x.row_stride, feed->y.row_stride};
+    char *const x = host_side(feed, window, false) + first * feed->x_pitch;
+    SampleRows rows = {(float *)x, host_side(feed, window, true) + first * feed->y_pitch,
+                       feed->x_pitch, feed->y_pitch};
     if (feed->pieces) {
-        rows.x = feed->pieces + (uint64_t)thread * feed->piece_rows * feed->inputs;
-        rows.x_stride = feed->inputs * sizeof(float);
+        rows.x = feed->pieces + (uint64_t)thread * feed->piece_rows * inputs;
+        rows.x_stride = inputs * sizeof(float);
     }
     TRY(feed->samples->read(feed->samples->context, numbers, count, &rows));
     for (size_t i = 0; i < count && feed->pieces; i++)
-        precision_narrow(feed->arena->placement.precision, x + i * feed->x.row_stride,
-                         rows.x + i * feed->inputs, feed->inputs);
+        precision_narrow(feed->placement->precision, x + i * feed->x_pitch, rows.x + i * inputs,
+                         inputs);
     return STATUS_OK;
 }
 
 static Status read_window(Feed *feed, bool on_all_threads)
 {
     TRACE("read");
-    return pool_run_if(on_all_threads, feed->arena->placement.pool,
+    return pool_run_if(on_all_threads, feed->placement->pool,
                        divide_up(feed->coming.count, feed->piece_rows), read_piece, feed);
 }
 
@@ -149,11 +158,10 @@ static Status take_window(Feed *feed, uint64_t first)
     }
     const FeedWindow *window = &feed->current;
     feed->current = feed->coming;
-    const ArenaRows *const tensors[] = {&feed->x, &feed->y};
-    for (size_t i = 0; i < COUNT_OF(tensors) && feed->staging; i++) {
-        const ArenaRows part = arena_rows(tensors[i], first_row(feed, window), window->count);
-        TRY(arena_write(feed->arena, part.offset, host_side(feed, window, tensors[i]),
-                        part.rows * part.row_stride));
+    for (int is_y = 0; is_y < 2 && feed->staging.bytes; is_y++) {
+        const BlockRows part = device_side(feed, window, is_y);
+        TRY(heap_write(heap_of(feed), part.address, host_side(feed, window, is_y),
+                       part.rows * part.pitch, &feed->recorded->counters));
     }
     return STATUS_OK;
 }
@@ -165,7 +173,7 @@ Status feed_begin(Feed *feed, const uint64_t *order, uint64_t count, Poll poll)
     for (uint64_t first = 0; feed->resident && !feed->loaded && first < feed->samples->count;
          first += feed->window_rows) {
         TRY(take_window(feed, first));
-        TRY(arena_wait(feed->arena));
+        TRY(heap_wait(heap_of(feed), &feed->recorded->counters));
         TRY(poll_caller(poll));
     }
     feed->loaded = true;
@@ -187,8 +195,9 @@ Status feed_stage(Feed *feed, uint64_t first, uint64_t *count)
     const uint64_t row = feed->resident ? 0 : first_row(feed, window) + first - window->first;
     for (uint64_t i = 0; i < *count; i++)
         feed->host_indices[i] = (int32_t)(feed->resident ? feed->order[first + i] : row + i);
-    return arena_write(feed->arena, feed->indices.offset, feed->host_indices,
-                       round_up(*count * sizeof(int32_t), DEVICE_ALIGNMENT));
+    return heap_write(heap_of(feed), recorded_address(feed->recorded, feed->indices),
+                      feed->host_indices, round_up(*count * sizeof(int32_t), DEVICE_ALIGNMENT),
+                      &feed->recorded->counters);
 }
 
 void feed_end(Feed *feed)

@@ -4,24 +4,27 @@
 #ifndef OFFLOAD_MLP_FEED_H
 #define OFFLOAD_MLP_FEED_H
 
-#include "mlp/arena.h"
+#include "mlp/network.h"
 #include "mlp/samples.h"
+#include "runtime/record.h"
 
 typedef struct {
     uint64_t first, count; /* places in the epoch's order */
     int half;              /* of the staging memory */
 } FeedWindow;
 
+/* Set the first three, and zero the rest. */
 typedef struct {
-    Arena *arena;
+    RecordedSchedule *recorded;
+    const Placement *placement;
     const Samples *samples;
-    ArenaRows x, y;    /* what steps gather from, as 32-bit words */
-    ArenaRows indices; /* one row: the rows of those for the steps that are queued */
-    uint64_t inputs, window_rows;
+    ArrayView x, y;    /* what steps gather from */
+    ArrayView indices; /* one row: the rows of those for the steps that are queued */
+    uint64_t x_pitch, y_pitch, window_rows;
     bool resident, loaded;
 
-    char *staging; /* two windows' x, then their y, where the device has memory of its own */
-    uint64_t staging_bytes, piece_rows;
+    Block staging; /* two windows' x, then their y, where the device has memory of its own */
+    uint64_t piece_rows;
     float *pieces; /* for each thread, some rows on their way to 16 bits */
     int32_t *host_indices;
 
@@ -33,13 +36,13 @@ typedef struct {
     Error error; /* of the thread */
 } Feed;
 
-/* Comes last in the arena, and takes what room is left. `queued` is the most samples in the steps
- * of one feed_stage. `target_words` is how many 32-bit words a sample's y has. */
-void feed_lay_out(Feed *feed, Arena *arena, const Samples *samples, uint64_t inputs,
-                  uint64_t target_words, uint64_t batch, uint64_t queued);
-/* After the arena is allocated. */
+/* Adds the schedule's last arrays. `queued` is the most samples in the steps of one feed_stage. */
+void feed_add_arrays(Feed *feed, ScheduleBuilder *builder, uint64_t inputs, uint64_t target_words,
+                     uint64_t queued);
+/* Gives the samples what room the other arrays leave. */
+void feed_fit(Feed *feed, ScheduleBuilder *builder, uint64_t batch);
+/* After the recorded is pinned. */
 Status feed_allocate(Feed *feed);
-/* Does nothing to a zeroed feed. */
 void feed_free(Feed *feed);
 
 /* `order` lists the `count` samples that the epoch takes, and is borrowed until feed_end. The first

@@ -5,12 +5,13 @@
 #include "io/npy.h"
 #include "mlp/rows.h"
 #include "runtime/gather.h"
+#include "runtime/kept.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_ROWS = 512, ARRAYS_SHARE = 4 };
+enum { MOST_ROWS = 512, ARRAYS_SHARE = 4, KEPT_ROWS_BETWEEN_POLLS = 1 << 15 };
 
 Status inference_open(Inference *inference, const Placement *placement, const Model *model,
                       uint64_t usual_rows)
@@ -20,7 +21,10 @@ Status inference_open(Inference *inference, const Placement *placement, const Mo
     usual_rows = max_u64(min_u64(usual_rows, MOST_ROWS), 1);
     const uint64_t rows =
         max_u64(min_u64(MOST_ROWS, placement->memory / ARRAYS_SHARE / row_bytes), 1);
-    *inference = (Inference){.model = model, .precision = placement->precision, .rows = rows};
+    *inference = (Inference){.model = model,
+                             .precision = placement->precision,
+                             .device = placement->device,
+                             .rows = rows};
     inference->inputs =
         aligned_alloc(DEVICE_ALIGNMENT, round_up(rows * row_bytes, DEVICE_ALIGNMENT));
     if (!inference->inputs)
@@ -29,7 +33,7 @@ Status inference_open(Inference *inference, const Placement *placement, const Mo
     inference->targets = inference->outputs + rows * outputs;
     Placement rest = *placement;
     rest.memory -= min_u64(rows * row_bytes, rest.memory / 2);
-    return predictor_create(&rest, &model->network, usual_rows, &inference->predictor);
+    return predictor_create(&rest, model, usual_rows, &inference->predictor);
 }
 
 void inference_close(Inference *inference)
@@ -37,11 +41,6 @@ void inference_close(Inference *inference)
     predictor_destroy(inference->predictor);
     free(inference->inputs);
     *inference = (Inference){0};
-}
-
-Status inference_load(Inference *inference)
-{
-    return predictor_load(inference->predictor, inference->model->parameters);
 }
 
 /* Fails on a row that overflowed, which would get a label by chance. `first` numbers the first. */
@@ -60,23 +59,91 @@ static Status check_outputs(const Inference *inference, const float *outputs, ui
                     : "scale the inputs as they were scaled in training");
 }
 
+static Status read_inputs(Inference *inference, const Rows *rows, const char *name, uint64_t first,
+                          uint64_t count)
+{
+    const Model *model = inference->model;
+    TRY(rows_read_scaled(rows, first, count, &model->scaling, inference->inputs,
+                         rows->width * sizeof(float)));
+    TRY(rows_check_finite(name, inference->inputs, first, count, rows->width));
+    return inference->precision == PRECISION_FP16
+               ? rows_check_fp16(name, model, inference->inputs, first, count)
+               : STATUS_OK;
+}
+
+static Status predict(Inference *inference, uint64_t count, float *outputs, Poll poll)
+{
+    inference->device->waiting = poll;
+    const Status status = predictor_run(inference->predictor, inference->inputs, count, outputs);
+    inference->device->waiting = (Poll){0};
+    return status;
+}
+
 Status inference_run(Inference *inference, const Rows *rows, const char *name, Poll poll,
                      float *outputs)
 {
-    const Model *model = inference->model;
-    const uint64_t inputs = model->network.widths[0], width = network_outputs(&model->network);
+    const uint64_t width = network_outputs(&inference->model->network);
     for (uint64_t first = 0; first < rows->count; first += inference->rows) {
         const uint64_t count = min_u64(inference->rows, rows->count - first);
         if (first)
             TRY(poll_caller(poll));
-        TRY(rows_read_scaled(rows, first, count, &model->scaling, inference->inputs,
-                             inputs * sizeof(float)));
-        TRY(rows_check_finite(name, inference->inputs, first, count, inputs));
-        if (inference->precision == PRECISION_FP16)
-            TRY(rows_check_fp16(name, model, inference->inputs, first, count));
-        TRY(predictor_run(inference->predictor, inference->inputs, count, outputs + first * width));
+        TRY(read_inputs(inference, rows, name, first, count));
+        TRY(predict(inference, count, outputs + first * width, poll));
     }
     return check_outputs(inference, outputs, 0, rows->count);
+}
+
+/* `done` stays false if neither matrix finds room on the device, or something overflows. */
+static Status run_on_device(Inference *inference, Tensor x, Tensor outputs, Poll poll, bool *done)
+{
+    Predictor *predictor = inference->predictor;
+    RunCounters *counters = predictor_counters(predictor);
+    const Rows rows = rows_of(&x, false);
+    TRY(predictor_pin(predictor, x.kept ? x.dtype : DTYPE_FLOAT32));
+    if (x.kept)
+        TRY(kept_pin_input(x.kept, rows.count, NULL, counters, &x));
+    if (outputs.kept)
+        TRY(kept_pin_output(outputs.kept, rows.count, counters, &outputs));
+    const bool is_there = x.kind == STORAGE_DEVICE;
+    if (!is_there && outputs.kind != STORAGE_DEVICE)
+        return STATUS_OK;
+    const uint64_t step = is_there ? KEPT_ROWS_BETWEEN_POLLS : inference->rows;
+    for (uint64_t first = 0; first < rows.count; first += step) {
+        Tensor from = tensor_rows(&x, first, step), to = tensor_rows(&outputs, first, step);
+        if (first)
+            TRY(poll_caller(poll));
+        if (!is_there) {
+            TRY(read_inputs(inference, &rows, rows.array.path, first, from.shape.dims[0]));
+            from = tensor_in_memory(DTYPE_FLOAT32, &from.shape, inference->inputs);
+        }
+        TRY(predictor_run_on_device(predictor, &from, &to,
+                                    first + step < rows.count ? NULL : done));
+    }
+    return STATUS_OK;
+}
+
+Status inference_run_kept(Inference *inference, const Tensor *x, const Tensor *outputs, Poll poll)
+{
+    Device *device = inference->device;
+    const bool needs_float64 = inference->model->scaling.means || x->dtype == DTYPE_FLOAT64;
+    if (!device->borrows_host_memory && (device->has_float64 || !needs_float64)) {
+        bool done = false;
+        device->waiting = poll;
+        const Status status = run_on_device(inference, *x, *outputs, poll, &done);
+        device->waiting = (Poll){0};
+        kept_unpin(x->kept);
+        kept_unpin(outputs->kept);
+        predictor_unpin(inference->predictor);
+        if (status != STATUS_OK || done)
+            return status;
+    }
+    /* The host's way also finds the row that is at fault. */
+    if (outputs->kept)
+        kept_forget(outputs->kept);
+    if (x->kept)
+        TRY(kept_fetch(x->kept, predictor_counters(inference->predictor)));
+    const Rows rows = rows_of(x, false);
+    return inference_run(inference, &rows, x->path, poll, outputs->data);
 }
 
 uint64_t best_class(const float *outputs, uint64_t count)
@@ -122,7 +189,7 @@ static Status run_piece(Inference *inference, const Subset *data, uint64_t first
     if (status != STATUS_OK)
         TRY(dataset_verify(data->dataset)); /* a changed file explains a failure best */
     TRY(status);
-    return predictor_run(inference->predictor, inference->inputs, count, inference->outputs);
+    return predict(inference, count, inference->outputs, poll);
 }
 
 Status inference_score(Inference *inference, const Subset *data, bool must_be_finite, Poll poll,

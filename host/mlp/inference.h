@@ -14,6 +14,7 @@
 typedef struct {
     const Model *model;
     Precision precision;
+    Device *device;
     Predictor *predictor;
     uint64_t rows; /* that the arrays hold */
     float *inputs, *outputs, *targets;
@@ -23,11 +24,12 @@ typedef struct {
 Status inference_open(Inference *inference, const Placement *placement, const Model *model,
                       uint64_t usual_rows);
 void inference_close(Inference *inference);
-/* Takes the model's parameters as they are now. */
-Status inference_load(Inference *inference);
 /* Scales and checks the rows, and gives their outputs, without allocating. `name` is for errors. */
 Status inference_run(Inference *inference, const Rows *rows, const char *name, Poll poll,
                      float *outputs);
+/* The same for two dense matrices, of which either may be a kept array. That stays on the device if
+ * there is room, and the device can scale it. After a failure, `outputs` may hold anything. */
+Status inference_run_kept(Inference *inference, const Tensor *x, const Tensor *outputs, Poll poll);
 
 typedef struct {
     double loss, accuracy; /* the second is NaN where there are no classes */

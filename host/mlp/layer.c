@@ -1,93 +1,93 @@
 #include "mlp/layer.h"
 
-static ArenaRows add_weights(Arena *arena, const Layer *layer, Precision precision)
-{
-    return layer->turned ? arena_add(arena, layer->inputs, layer->outputs, precision)
-                         : arena_add(arena, layer->outputs, layer->inputs, precision);
-}
+#include "maths/toolkit.h"
 
-Layer layer_lay_out(Arena *arena, const Network *network, size_t index, uint64_t rows, bool trained)
+Layer layer_add(ScheduleBuilder *builder, const Placement *placement, const Network *network,
+                size_t index, uint64_t rows, bool trained)
 {
-    const Precision precision = arena->placement.precision;
-    const bool last = index + 1 == network->layer_count;
-    Layer layer = {.inputs = network->widths[index],
-                   .outputs = network->widths[index + 1],
-                   .activation = last ? ACTIVATION_NONE : network->activation};
-    layer.turned = layer.outputs >= min_u64(DEVICE_LANES, layer.inputs);
-    layer.weights = add_weights(arena, &layer, precision);
-    layer.biases = arena_add(arena, 1, layer.outputs, PRECISION_FP32);
-    layer.values = arena_add(arena, rows, layer.outputs, last ? PRECISION_FP32 : precision);
+    const DType dtype = precision_dtype(placement->precision);
+    const size_t number = index + 1;
+    const bool last = number == network->layer_count;
+    const uint64_t inputs = network->widths[index], outputs = network->widths[number];
+    const bool turned = outputs >= min_u64(DEVICE_LANES, inputs);
+    Layer layer = {number,
+                   inputs,
+                   outputs,
+                   turned,
+                   last ? ACTIVATION_NONE : network->activation,
+                   .block = placement->block};
+    layer.weights = schedule_add_matrix(builder, TEMPORARY_STATE, dtype, turned ? inputs : outputs,
+                                        turned ? outputs : inputs, "weights%zu", number);
+    layer.biases = schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_FLOAT32, 1, outputs,
+                                       "biases%zu", number);
+    layer.values = schedule_add_matrix(builder, TEMPORARY_STORED, last ? DTYPE_FLOAT32 : dtype,
+                                       rows, outputs, "values%zu", number);
     if (trained && activation_slope_needs_argument(layer.activation))
-        layer.arguments = arena_add(arena, rows, layer.outputs, precision);
+        layer.arguments = schedule_add_matrix(builder, TEMPORARY_STORED, dtype, rows, outputs,
+                                              "arguments%zu", number);
     if (trained)
-        layer.deltas = arena_add(arena, rows, layer.outputs, precision);
+        layer.deltas = schedule_add_matrix(builder, TEMPORARY_STORED, dtype, rows, outputs,
+                                           "deltas%zu", number);
     return layer;
 }
 
-ArenaRows layer_add_like_weights(Arena *arena, const Layer *layer)
+static ProductStep product_of(const Layer *layer, ArrayView a, ArrayView b, ArrayView c)
 {
-    return add_weights(arena, layer, PRECISION_FP32);
+    return (ProductStep){.form.block = layer->block,
+                         .alpha = 1,
+                         .beta = 1,
+                         .parts = {[PART_A] = a, [PART_B] = b, [PART_C] = c}};
 }
 
-static GemmForm form_of(const Script *script, uint64_t m, uint64_t n, uint64_t k,
-                        const ArenaRows *c)
+void layer_add_forward(ScheduleBuilder *builder, const Layer *layer, ArrayView input,
+                       uint64_t usual_rows)
 {
-    const Placement *placement = &script->arena->placement;
-    return (GemmForm){.m = m,
-                      .n = n,
-                      .k = k,
-                      .precision = placement->precision,
-                      .output = c->precision,
-                      .block = placement->block};
+    const uint64_t rows = view_height(input);
+    ProductStep step = product_of(layer, input, layer->weights, view_rows(layer->values, 0, rows));
+    step.form.m = usual_rows;
+    step.form.constant_b = usual_rows > 0;
+    step.form.transpose_b = !layer->turned;
+    step.form.bias = BIAS_ALONG_ROWS;
+    step.parts[PART_BIAS] = view_repeated(layer->biases);
+    step.form.activation = layer->activation;
+    if (view_height(layer->arguments)) {
+        step.form.epilogue = EPILOGUE_ACTIVATE_AND_SAVE;
+        step.saved = view_rows(layer->arguments, 0, rows);
+    }
+    schedule_add_product(builder, (StepLabel){"forward", layer->number, FOLLOWS_ALL}, step);
 }
 
-static Gemm gemm_of(const Script *script, const ArenaRows *a, const ArenaRows *b,
-                    const ArenaRows *c)
+void layer_add_backward(ScheduleBuilder *builder, const Layer *layer, const Layer *before,
+                        uint64_t rows)
 {
-    const Arena *arena = script->arena;
-    return (Gemm){.a = arena_matrix(arena, a),
-                  .b = arena_matrix(arena, b),
-                  .c = arena_matrix(arena, c),
-                  .alpha = 1,
-                  .beta = 1};
+    ProductStep step = product_of(layer, view_rows(layer->deltas, 0, rows), layer->weights,
+                                  view_rows(before->deltas, 0, rows));
+    step.form.transpose_b = layer->turned;
+    step.form.activation = before->activation;
+    step.form.epilogue = EPILOGUE_DIFFERENTIATE;
+    step.saved =
+        view_rows(view_height(before->arguments) ? before->arguments : before->values, 0, rows);
+    schedule_add_product(builder, (StepLabel){"backward", layer->number, FOLLOWS_ALL}, step);
 }
 
-void layer_add_forward(Script *script, const Layer *layer, const ArenaRows *input, uint64_t rows,
-                       bool constant, GemmPlan *plan)
+void layer_add_gradient(ScheduleBuilder *builder, const Layer *layer, ArrayView input,
+                        ArrayView gradient, Follows follows, bool transient)
 {
-    GemmForm form = form_of(script, rows, layer->outputs, layer->inputs, &layer->values);
-    form.transpose_b = !layer->turned;
-    form.bias = BIAS_ALONG_ROWS;
-    form.activation = layer->activation;
-    form.epilogue = layer->arguments.rows ? EPILOGUE_ACTIVATE_AND_SAVE : EPILOGUE_ACTIVATE;
-    form.constant_b = constant;
-    Gemm gemm = gemm_of(script, input, &layer->weights, &layer->values);
-    gemm.bias = (Matrix){arena_matrix(script->arena, &layer->biases).address, 0};
-    gemm.saved = arena_matrix(script->arena, &layer->arguments);
-    script_add_product(script, &form, gemm, plan);
+    const ArrayView deltas = view_rows(layer->deltas, 0, view_height(input));
+    const uint64_t first = (uint64_t)gradient.map.offset / view_width(gradient);
+    ProductStep step = product_of(
+        layer, view_columns(layer->turned ? input : deltas, first, view_height(gradient)),
+        layer->turned ? deltas : input, gradient);
+    step.form.transpose_a = true;
+    step.transient = transient;
+    schedule_add_product(builder, (StepLabel){"gradient", layer->number, follows}, step);
 }
 
-void layer_add_backward(Script *script, const Layer *layer, const Layer *before, uint64_t rows,
-                        GemmPlan *plan)
+void add_overflow_search(ScheduleBuilder *builder, ArrayView values, ArrayView findings,
+                         Follows follows)
 {
-    GemmForm form = form_of(script, rows, layer->inputs, layer->outputs, &before->deltas);
-    form.transpose_b = layer->turned;
-    form.activation = before->activation;
-    form.epilogue = EPILOGUE_DIFFERENTIATE;
-    Gemm gemm = gemm_of(script, &layer->deltas, &layer->weights, &before->deltas);
-    gemm.saved =
-        arena_matrix(script->arena, before->arguments.rows ? &before->arguments : &before->values);
-    script_add_product(script, &form, gemm, plan);
-}
-
-void layer_add_gradient(Script *script, const Layer *layer, const ArenaRows *input, uint64_t rows,
-                        const ArenaRows *gradient, uint64_t first, bool transient, GemmPlan *plan)
-{
-    GemmForm form = form_of(script, gradient->rows, gradient->columns, rows, gradient);
-    form.transpose_a = true;
-    Gemm gemm = layer->turned ? gemm_of(script, input, &layer->deltas, gradient)
-                              : gemm_of(script, &layer->deltas, input, gradient);
-    gemm.a.address += first * precision_size(form.precision);
-    gemm.transient = transient;
-    script_add_product(script, &form, gemm, plan);
+    Builder *b = &builder->ir;
+    const Value bits = as_integer(b, step_load(builder, TYPE_I32, values));
+    step_reduce(builder, FOLD_MAX, SCOPE_TILE, findings, keep_bits(b, bits, FINDING_OVERFLOW));
+    schedule_add_program(builder, (StepLabel){"find overflows", 0, follows}, values, NULL);
 }

@@ -1,4 +1,4 @@
-#include "mlp/loss.h"
+#include "mlp/step.h"
 
 #include "maths/toolkit.h"
 
@@ -9,73 +9,71 @@
 /* Up to here, an exponential of each class for each element costs a GPU less than two launches. */
 #define FEW_CLASSES 16
 
-LossTensors loss_lay_out(Arena *arena, Loss kind, const Layer *last)
+void loss_add_arrays(Steps *steps)
 {
-    const uint64_t rows = last->values.rows, across = script_tiles(1, last->outputs);
-    LossTensors loss = {
-        kind,
-        .targets = arena_add(arena, rows, kind == LOSS_MSE ? last->outputs : 1, PRECISION_FP32)};
-    if (kind == LOSS_MSE)
-        return loss;
-    loss.classes = arena_add(arena, 1, last->outputs, PRECISION_FP32);
-    loss.in_one_launch = arena->placement.device->batches_launches && last->outputs <= FEW_CLASSES;
-    if (loss.in_one_launch)
-        return loss;
-    loss.maxima = arena_add(arena, across, rows, PRECISION_FP32);
-    loss.winners = arena_add(arena, across, rows, PRECISION_FP32);
-    loss.sums = arena_add(arena, across, rows, PRECISION_FP32);
-    return loss;
+    ScheduleBuilder *builder = &steps->builder;
+    const uint64_t rows = view_height(steps->batch), outputs = steps->last->outputs;
+    const bool classes = steps->settings.loss == LOSS_CROSS_ENTROPY;
+    steps->targets =
+        schedule_add_matrix(builder, TEMPORARY_STORED, classes ? DTYPE_INT32 : DTYPE_FLOAT32, rows,
+                            classes ? 1 : outputs, "targets");
+    if (!classes)
+        return;
+    steps->classes =
+        schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_FLOAT32, 1, outputs, "classes");
+    if (steps->placement.device->batches_launches && outputs <= FEW_CLASSES)
+        return;
+    const uint64_t across = view_tiles(steps->classes);
+    steps->maxima =
+        schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_FLOAT32, across, rows, "maxima");
+    steps->winners =
+        schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_FLOAT32, across, rows, "winners");
+    steps->sums =
+        schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_FLOAT32, across, rows, "sums");
 }
 
-Status loss_fill(Arena *arena, const LossTensors *loss)
+Status loss_write_constants(Steps *steps)
 {
-    if (loss->kind == LOSS_MSE)
+    const uint64_t count = view_width(steps->classes);
+    if (!count)
         return STATUS_OK;
-    float *numbers = malloc(loss->classes.columns * sizeof *numbers);
+    float *numbers = malloc(count * sizeof *numbers);
     if (!numbers)
         return FAIL_NO_MEMORY();
-    for (uint64_t i = 0; i < loss->classes.columns; i++)
+    for (uint64_t i = 0; i < count; i++)
         numbers[i] = (float)i;
-    const Status status = arena_send(arena, &loss->classes, numbers, false);
+    const Tensor host = floats_for(steps->classes, numbers);
+    const Status status = recorded_write(&steps->recorded, steps->classes, &host);
     free(numbers);
     return status;
 }
 
-static void reduce_rows(ProgramWriter *writer, Fold fold, const ArenaRows *partials, Value value)
-{
-    const Matrix matrix = arena_matrix(writer->script->arena, partials);
-    writer_reduce(writer, fold, SCOPE_ROW,
-                  (Operand){.address = matrix.address,
-                            .down_stride = SCRIPT_TILE_ROWS * sizeof(float),
-                            .across_stride = matrix.row_stride},
-                  value);
-}
-
-/* What reduce_rows left for this row, joined over the tiles across. */
-static Value row_result(ProgramWriter *writer, Op join, const ArenaRows *partials)
+/* This row's partial results, joined over the tiles across. */
+static Value row_result(Steps *steps, Op join, ArrayView partials)
 {
     Value result = NO_VALUE;
-    for (uint64_t tile = 0; tile < partials->rows; tile++) {
-        ArenaRows line = arena_rows(partials, tile, 1);
-        line.row_stride = sizeof(float);
-        const Value part =
-            writer_broadcast(writer, TYPE_F32, script_row_values(writer->script, &line));
-        result = tile ? ir_binary(&writer->builder, join, result, part) : part;
+    for (uint64_t tile = 0; tile < view_height(partials); tile++) {
+        const Value part = step_broadcast(&steps->builder, TYPE_F32,
+                                          view_transposed(view_rows(partials, tile, 1)));
+        result = tile ? ir_binary(&steps->builder.ir, join, result, part) : part;
     }
     return result;
 }
 
-static Value class_number(ProgramWriter *writer, const LossTensors *loss)
+static Value output(Steps *steps)
 {
-    ArenaRows same_for_all = loss->classes;
-    same_for_all.row_stride = 0;
-    return writer_load(writer, TYPE_F32, &same_for_all);
+    return step_load(&steps->builder, TYPE_F32, steps->last->values);
 }
 
-static Value below_maximum(ProgramWriter *writer, const LossTensors *loss, const Layer *last)
+static Value class_number(Steps *steps)
 {
-    const Value value = writer_load(writer, TYPE_F32, &last->values);
-    return ir_subtract(&writer->builder, value, row_result(writer, OP_MAX, &loss->maxima));
+    return step_load(&steps->builder, TYPE_F32, view_repeated(steps->classes));
+}
+
+static Value below_maximum(Steps *steps)
+{
+    const Value value = output(steps);
+    return ir_subtract(&steps->builder.ir, value, row_result(steps, OP_MAX, steps->maxima));
 }
 
 static Value exponential(Builder *b, Value x)
@@ -84,21 +82,22 @@ static Value exponential(Builder *b, Value x)
                          real_exp(b, at_least(b, x, LEAST_LOG_PROBABILITY)));
 }
 
-/* Adds the two launches that softmax needs first. */
-static void add_softmax_sums(ProgramWriter *writer, const LossTensors *loss, const Layer *last,
-                             Launch *launch)
+/* Adds the two steps that softmax needs first, and gives how the next follows them. */
+static Follows add_softmax_sums(Steps *steps, ArrayView values)
 {
-    Builder *b = &writer->builder;
-    reduce_rows(writer, FOLD_MAX, &loss->maxima, writer_load(writer, TYPE_F32, &last->values));
-    writer_finish(writer, *launch);
+    ScheduleBuilder *builder = &steps->builder;
+    Builder *b = &builder->ir;
+    step_reduce(builder, FOLD_MAX, SCOPE_ROW, steps->maxima, output(steps));
+    schedule_add_program(builder, (StepLabel){"softmax maxima", 0, FOLLOWS_ALL}, values, NULL);
 
-    launch->follows = loss->maxima.rows == 1 ? FOLLOWS_TILE : FOLLOWS_ALL;
-    const Value shifted = below_maximum(writer, loss, last);
-    const Value number = class_number(writer, loss);
-    reduce_rows(writer, FOLD_SUM, &loss->sums, exponential(b, shifted));
-    reduce_rows(writer, FOLD_MIN, &loss->winners,
+    const Follows follows = view_height(steps->maxima) == 1 ? FOLLOWS_TILE : FOLLOWS_ALL;
+    const Value shifted = below_maximum(steps);
+    const Value number = class_number(steps);
+    step_reduce(builder, FOLD_SUM, SCOPE_ROW, steps->sums, exponential(b, shifted));
+    step_reduce(builder, FOLD_MIN, SCOPE_ROW, steps->winners,
                 replace_where(b, is_below(b, shifted, 0), INFINITY, number));
-    writer_finish(writer, *launch);
+    schedule_add_program(builder, (StepLabel){"softmax sums", 0, follows}, values, NULL);
+    return follows;
 }
 
 /* An element less its row's largest, and that row's sum of exponentials and first largest class. */
@@ -106,23 +105,24 @@ typedef struct {
     Value shifted, sum, winner;
 } Softmax;
 
-static Softmax softmax_from_sums(ProgramWriter *writer, const LossTensors *loss, const Layer *last)
+static Softmax softmax_from_sums(Steps *steps)
 {
-    const Value shifted = below_maximum(writer, loss, last);
-    const Value sum = row_result(writer, OP_ADD, &loss->sums);
-    return (Softmax){shifted, sum, row_result(writer, OP_MIN, &loss->winners)};
+    const Value shifted = below_maximum(steps);
+    const Value sum = row_result(steps, OP_ADD, steps->sums);
+    return (Softmax){shifted, sum, row_result(steps, OP_MIN, steps->winners)};
 }
 
-static Softmax softmax_from_row(ProgramWriter *writer, const Layer *last)
+/* Every element goes through its row by itself. */
+static Softmax softmax_from_row(Steps *steps)
 {
-    Builder *b = &writer->builder;
+    Builder *b = &steps->builder.ir;
     Value row[FEW_CLASSES], maximum = NO_VALUE;
-    Operand column = script_row_values(writer->script, &last->values);
-    for (uint64_t i = 0; i < last->outputs; i++, column.address += sizeof(float)) {
-        row[i] = writer_broadcast(writer, TYPE_F32, column);
+    const Layer *last = steps->last;
+    for (uint64_t i = 0; i < last->outputs; i++) {
+        row[i] = step_broadcast(&steps->builder, TYPE_F32, view_columns(last->values, i, 1));
         maximum = i ? ir_binary(b, OP_MAX, maximum, row[i]) : row[i];
     }
-    const Value value = writer_load(writer, TYPE_F32, &last->values);
+    const Value value = output(steps);
     Softmax softmax = {ir_subtract(b, value, maximum), NO_VALUE, NO_VALUE};
     for (uint64_t i = 0; i < last->outputs; i++) {
         const Value shifted = ir_subtract(b, row[i], maximum);
@@ -139,15 +139,14 @@ typedef struct {
     Value loss, gradient, correct;
 } Terms;
 
-static Terms cross_entropy(ProgramWriter *writer, const LossTensors *loss, const Layer *last)
+static Terms cross_entropy(Steps *steps)
 {
-    Builder *b = &writer->builder;
-    const Softmax softmax = loss->in_one_launch ? softmax_from_row(writer, last)
-                                                : softmax_from_sums(writer, loss, last);
+    Builder *b = &steps->builder.ir;
+    const Softmax softmax =
+        (view_height(steps->sums) ? softmax_from_sums : softmax_from_row)(steps);
     const Value shifted = softmax.shifted, sum = softmax.sum, winner = softmax.winner;
-    const Value number = class_number(writer, loss);
-    const Value label = to_float(
-        b, writer_broadcast(writer, TYPE_I32, script_row_values(writer->script, &loss->targets)));
+    const Value number = class_number(steps);
+    const Value label = to_float(b, step_broadcast(&steps->builder, TYPE_I32, steps->targets));
     const Value is_label = ir_equal(b, number, label);
     const Value probability = ir_divide(b, exponential(b, shifted), sum);
     return (Terms){
@@ -156,35 +155,34 @@ static Terms cross_entropy(ProgramWriter *writer, const LossTensors *loss, const
         keep_bits(b, ir_and(b, is_label, ir_equal(b, number, winner)), 1)};
 }
 
-static Terms squared_error(ProgramWriter *writer, const LossTensors *loss, const Layer *last)
+static Terms squared_error(Steps *steps)
 {
-    Builder *b = &writer->builder;
-    const Value value = writer_load(writer, TYPE_F32, &last->values);
-    const Value error = ir_subtract(b, value, writer_load(writer, TYPE_F32, &loss->targets));
+    Builder *b = &steps->builder.ir;
+    const Value value = output(steps);
+    const Value error = ir_subtract(b, value, step_load(&steps->builder, TYPE_F32, steps->targets));
     return (Terms){squared(b, error), times(b, error, 2), NO_VALUE};
 }
 
-LossReports loss_add(ProgramWriter *writer, const LossTensors *loss, const Layer *last,
-                     uint64_t rows, uint64_t batch, Operand scale, const ArenaRows *reports,
-                     uint64_t *parameter)
+void loss_add(Steps *steps, Step *step)
 {
-    Builder *b = &writer->builder;
-    const bool classes = loss->kind == LOSS_CROSS_ENTROPY;
-    *parameter = scalar_bits((float)(1 / ((double)batch * (classes ? 1 : (double)last->outputs))));
-    Launch launch = {
-        .rows = rows, .columns = last->outputs, .follows = FOLLOWS_ALL, .parameters = parameter};
-    if (classes && !loss->in_one_launch)
-        add_softmax_sums(writer, loss, last, &launch);
-    const Terms terms = (classes ? cross_entropy : squared_error)(writer, loss, last);
-    const Value weight =
-        ir_multiply(b, writer_broadcast(writer, TYPE_F32, scale), ir_parameter(b, TYPE_F32, 0));
-    writer_store(writer, &last->deltas, ir_multiply(b, terms.gradient, weight));
-    const Operand place = script_tile_results(writer->script, &last->values, reports);
-    const uint32_t sum = writer_reduce(writer, FOLD_SUM, SCOPE_TILE, place, terms.loss);
-    const uint32_t count =
-        classes ? writer_reduce(writer, FOLD_SUM, SCOPE_TILE, place, terms.correct) : 0;
-    Operand *operands = writer_finish(writer, launch);
-    if (!operands)
-        return (LossReports){0};
-    return (LossReports){operands + sum, classes ? operands + count : NULL};
+    ScheduleBuilder *builder = &steps->builder;
+    Builder *b = &builder->ir;
+    const Layer *last = steps->last;
+    const ArrayView values = view_rows(last->values, 0, step->rows);
+    const bool classes = steps->settings.loss == LOSS_CROSS_ENTROPY;
+    const double terms_in_mean = (double)step->batch * (classes ? 1 : (double)last->outputs);
+    step->loss_parameter = scalar_bits((float)(1 / terms_in_mean));
+    const Follows follows =
+        view_height(steps->maxima) ? add_softmax_sums(steps, values) : FOLLOWS_ALL;
+    const Terms terms = (classes ? cross_entropy : squared_error)(steps);
+    const Value scale =
+        step_broadcast(builder, TYPE_F32, view_repeated(control_row(steps, CONTROL_SCALE)));
+    const Value weight = ir_multiply(b, scale, ir_parameter(b, TYPE_F32, 0));
+    step_store(builder, last->deltas, ir_multiply(b, terms.gradient, weight));
+    const ArrayView sums = view_rows(steps->reports, 0, steps->report_tiles);
+    step_reduce(builder, FOLD_SUM, SCOPE_TILE, sums, terms.loss);
+    if (classes)
+        step_reduce(builder, FOLD_SUM, SCOPE_TILE,
+                    view_rows(sums, steps->report_tiles, steps->report_tiles), terms.correct);
+    schedule_add_program(builder, (StepLabel){"loss", 0, follows}, values, &step->loss_parameter);
 }

@@ -45,7 +45,20 @@ typedef struct {
     const char *block;              /* NULL for the device's choice */
     uint64_t memory, device_memory; /* budgets; the second is unused on the host's own memory */
     Team *team;                     /* that shares every batch in training, or NULL */
+    Executor *executor;
 } Placement;
+
+/* The most bytes that a network's arrays may take: at all, and beside what is pinned now. */
+static inline uint64_t placement_budget(const Placement *placement)
+{
+    return placement->device->borrows_host_memory ? placement->memory : placement->device_memory;
+}
+
+static inline uint64_t placement_room(const Placement *placement)
+{
+    return min_u64(placement_budget(placement),
+                   heap_block_room(executor_heap(placement->executor)));
+}
 
 /* Fills the parameters as PyTorch does: uniform within 1 / sqrt(inputs) of zero. */
 void network_initialise(const Network *network, uint64_t seed, float *parameters);

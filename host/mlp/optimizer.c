@@ -1,4 +1,4 @@
-#include "mlp/optimizer.h"
+#include "mlp/step.h"
 
 #include "maths/toolkit.h"
 
@@ -7,7 +7,6 @@
  */
 #define LEAST_MOMENT 1e-30
 #define LEAST_GRADIENT 1e-16
-#define EXPONENT_BITS 0x7f800000
 
 typedef enum {
     RATE,
@@ -25,14 +24,9 @@ typedef enum {
 
 _Static_assert((int)HYPERPARAMETERS == (int)OPTIMIZER_PARAMETERS, "one parameter each");
 
-OptimizerKernels optimizer_lay_out(Arena *arena, const TrainingSettings *settings)
+void optimizer_add_arrays(Steps *steps)
 {
-    const Optimizer *given = &settings->optimizer;
-    OptimizerKernels optimizer = {.settings = *given,
-                                  .scaled = settings->dynamic_scale || settings->fixed_scale != 1 ||
-                                            arena->placement.precision == PRECISION_FP16,
-                                  .dynamic = settings->dynamic_scale,
-                                  .control = arena_add(arena, CONTROL_COUNT, 1, PRECISION_FP32)};
+    const Optimizer *given = &steps->settings.optimizer;
     const double values[HYPERPARAMETERS] = {[RATE] = given->rate,
                                             [DECAY] = given->weight_decay,
                                             [KEPT_BY_DECAY] = 1 - given->rate * given->weight_decay,
@@ -44,18 +38,23 @@ OptimizerKernels optimizer_lay_out(Arena *arena, const TrainingSettings *setting
                                             [ONE_LESS_BETA2] = 1 - given->beta2,
                                             [EPSILON] = given->epsilon};
     for (int i = 0; i < HYPERPARAMETERS; i++)
-        optimizer.parameters[i] = scalar_bits((float)values[i]);
-    optimizer.step_size = arena_rows(&optimizer.control, CONTROL_STEP_SIZE, 1);
-    optimizer.correction = arena_rows(&optimizer.control, CONTROL_SECOND_CORRECTION, 1);
-    return optimizer;
+        steps->optimizer_parameters[i] = scalar_bits((float)values[i]);
+    ScheduleBuilder *builder = &steps->builder;
+    steps->control =
+        schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_FLOAT32, CONTROL_COUNT, 1, "control");
+    steps->step_sizes =
+        schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_FLOAT32, 1, 1, "step_sizes");
+    steps->corrections =
+        schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_FLOAT32, 1, 1, "corrections");
+    steps->counts = schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_INT32, 0, 1, "counts");
 }
 
-void optimizer_lay_out_schedule(Arena *arena, OptimizerKernels *optimizer, uint64_t steps)
+void optimizer_count_ahead(Steps *steps, uint64_t span)
 {
-    optimizer->step_size = arena_add(arena, steps, 1, PRECISION_FP32);
-    optimizer->correction = arena_add(arena, steps, 1, PRECISION_FP32);
-    optimizer->step_size.rows = optimizer->correction.rows = 1;
-    optimizer->counts = arena_add(arena, steps, 1, PRECISION_FP32);
+    schedule_resize_matrix(&steps->builder, steps->step_sizes, span);
+    schedule_resize_matrix(&steps->builder, steps->corrections, span);
+    schedule_resize_matrix(&steps->builder, steps->counts, span);
+    steps->counts = view_rows(steps->counts, 0, span);
 }
 
 static Value hyper(Builder *b, Hyperparameter which)
@@ -63,44 +62,26 @@ static Value hyper(Builder *b, Hyperparameter which)
     return ir_parameter(b, TYPE_F32, which);
 }
 
-static Value get_control(ProgramWriter *writer, const OptimizerKernels *optimizer, ControlRow row,
-                         Type type)
+static Value get_control(Steps *steps, ControlRow row, Type type)
 {
-    return writer_broadcast(writer, type, script_scalar(writer->script, &optimizer->control, row));
+    return step_broadcast(&steps->builder, type, view_repeated(control_row(steps, row)));
 }
 
-static void set_control(ProgramWriter *writer, const OptimizerKernels *optimizer, ControlRow row,
-                        Value value)
+static void set_control(Steps *steps, ControlRow row, Value value)
 {
-    const ArenaRows cell = arena_rows(&optimizer->control, row, 1);
-    writer_store(writer, &cell, value);
+    step_store(&steps->builder, control_row(steps, row), value);
 }
 
-void optimizer_add_overflow_search(ProgramWriter *writer, const ArenaRows *values,
-                                   const ArenaRows *findings, bool follows_all)
+static void adjust_scale(Steps *steps, Value scale, Value skip)
 {
-    const Value bits = writer_load(writer, TYPE_I32, values);
-    writer_reduce(writer, FOLD_MAX, SCOPE_TILE,
-                  script_tile_results(writer->script, values, findings),
-                  keep_bits(&writer->builder, bits, EXPONENT_BITS));
-    writer_finish(writer, (Launch){.rows = values->rows,
-                                   .columns = values->columns,
-                                   .follows = follows_all ? FOLLOWS_ALL : FOLLOWS_NOTHING});
-}
-
-static void adjust_scale(ProgramWriter *writer, const OptimizerKernels *optimizer, Value scale,
-                         Value skip)
-{
-    Builder *b = &writer->builder;
-    const Value steps =
-        plus(b, get_control(writer, optimizer, CONTROL_STEPS_AT_SCALE, TYPE_I32), 1);
-    const Value grows = is_exactly(b, steps, LOSS_SCALE_GROWTH_STEPS);
+    Builder *b = &steps->builder.ir;
+    const Value taken = plus(b, get_control(steps, CONTROL_STEPS_AT_SCALE, TYPE_I32), 1);
+    const Value grows = is_exactly(b, taken, LOSS_SCALE_GROWTH_STEPS);
     const Value larger =
         ir_select(b, grows, at_most(b, times(b, scale, 2), LOSS_SCALE_CEILING), scale);
-    set_control(writer, optimizer, CONTROL_SCALE,
+    set_control(steps, CONTROL_SCALE,
                 ir_select(b, skip, at_least(b, times(b, scale, 0.5), LOSS_SCALE_FLOOR), larger));
-    set_control(writer, optimizer, CONTROL_STEPS_AT_SCALE,
-                replace_where(b, ir_or(b, skip, grows), 0, steps));
+    set_control(steps, CONTROL_STEPS_AT_SCALE, replace_where(b, ir_or(b, skip, grows), 0, taken));
 }
 
 /* 1 - beta ** updates. */
@@ -110,139 +91,125 @@ static Value bias_correction(Builder *b, Hyperparameter log_beta, Value updates)
                          real_expm1(b, ir_multiply(b, hyper(b, log_beta), to_float(b, updates))));
 }
 
-static void store_corrections(ProgramWriter *writer, const OptimizerKernels *optimizer,
-                              Value updates)
+/* Gives the count after one more update, and stores the corrections that go with that. */
+static Value count_update(Steps *steps, Value before)
 {
-    Builder *b = &writer->builder;
-    if (optimizer->settings.kind == OPTIMIZER_SGD)
+    Builder *b = &steps->builder.ir;
+    const Value updates = at_most(b, plus(b, before, 1), CONTROL_MOST_UPDATES);
+    if (steps->settings.optimizer.kind == OPTIMIZER_SGD)
+        return updates;
+    step_store(&steps->builder, steps->step_sizes,
+               ir_divide(b, hyper(b, RATE), bias_correction(b, LOG_BETA1, updates)));
+    step_store(&steps->builder, steps->corrections,
+               ir_divide(b, ir_constant(b, TYPE_F32, 1),
+                         ir_sqrt(b, bias_correction(b, LOG_BETA2, updates))));
+    return updates;
+}
+
+void optimizer_add_count(Steps *steps, uint64_t span)
+{
+    ScheduleBuilder *builder = &steps->builder;
+    const bool ahead = view_height(steps->counts) > 0;
+    const ArrayView total = control_row(steps, CONTROL_UPDATES);
+    const ArrayView counts = ahead ? view_rows(steps->counts, 0, span) : total;
+    const StepLabel label = {"count", 0, FOLLOWS_ALL};
+    Value before = get_control(steps, CONTROL_UPDATES, TYPE_I32);
+    if (ahead)
+        before = ir_add(&builder->ir, before, ir_position(&builder->ir, OP_ROW));
+    step_store(builder, counts, count_update(steps, before));
+    schedule_add_program(builder, label, counts, steps->optimizer_parameters);
+    if (!ahead)
         return;
-    writer_store(writer, &optimizer->step_size,
-                 ir_divide(b, hyper(b, RATE), bias_correction(b, LOG_BETA1, updates)));
-    writer_store(writer, &optimizer->correction,
-                 ir_divide(b, ir_constant(b, TYPE_F32, 1),
-                           ir_sqrt(b, bias_correction(b, LOG_BETA2, updates))));
+    step_reduce(builder, FOLD_MAX, SCOPE_TILE, total, step_load(builder, TYPE_I32, counts));
+    schedule_add_program(builder, label, counts, NULL);
 }
 
-void optimizer_add_schedule(ProgramWriter *writer, const OptimizerKernels *optimizer,
-                            uint64_t steps)
+void optimizer_add_scale_control(Steps *steps, ArrayView finding)
 {
-    Builder *b = &writer->builder;
-    const Value before = ir_add(b, get_control(writer, optimizer, CONTROL_UPDATES, TYPE_I32),
-                                ir_position(b, OP_ROW));
-    const Value updates = at_most(b, plus(b, before, 1), CONTROL_MOST_UPDATES);
-    store_corrections(writer, optimizer, updates);
-    writer_store(writer, &optimizer->counts, updates);
-    writer_finish(writer, (Launch){.rows = steps,
-                                   .columns = 1,
-                                   .follows = FOLLOWS_ALL,
-                                   .parameters = optimizer->parameters});
-
-    writer_reduce(writer, FOLD_MAX, SCOPE_TILE,
-                  script_scalar(writer->script, &optimizer->control, CONTROL_UPDATES),
-                  writer_load(writer, TYPE_I32, &optimizer->counts));
-    writer_finish(writer, (Launch){.rows = steps, .columns = 1, .follows = FOLLOWS_ALL});
-}
-
-Operand *optimizer_add_control(ProgramWriter *writer, const OptimizerKernels *optimizer,
-                               const ArenaRows *finding)
-{
-    Builder *b = &writer->builder;
-    const Value before = get_control(writer, optimizer, CONTROL_UPDATES, TYPE_I32);
-    const Value updates = at_most(b, plus(b, before, 1), CONTROL_MOST_UPDATES);
-    store_corrections(writer, optimizer, updates);
-    const Launch launch = {
-        .rows = 1, .columns = 1, .follows = FOLLOWS_ALL, .parameters = optimizer->parameters};
-    if (!finding) {
-        set_control(writer, optimizer, CONTROL_UPDATES, updates);
-        writer_finish(writer, launch);
-        return NULL;
-    }
-    const Value skip = is_exactly(b, writer_load(writer, TYPE_I32, finding), EXPONENT_BITS);
-    const Value scale = get_control(writer, optimizer, CONTROL_SCALE, TYPE_F32);
-    set_control(writer, optimizer, CONTROL_UPDATES, ir_select(b, skip, before, updates));
-    set_control(writer, optimizer, CONTROL_UNSCALE, ir_divide(b, ir_like(b, scale, 1), scale));
-    set_control(writer, optimizer, CONTROL_SKIP, skip);
-    if (optimizer->dynamic)
-        adjust_scale(writer, optimizer, scale, skip);
-    const size_t report = writer->operands.count;
-    set_control(writer, optimizer, CONTROL_SKIP, skip);
-    Operand *operands = writer_finish(writer, launch);
-    return operands ? operands + report : NULL;
+    ScheduleBuilder *builder = &steps->builder;
+    Builder *b = &builder->ir;
+    const Value before = get_control(steps, CONTROL_UPDATES, TYPE_I32);
+    const Value updates = count_update(steps, before);
+    const Value skip = is_exactly(b, step_load(builder, TYPE_I32, finding), FINDING_OVERFLOW);
+    const Value scale = get_control(steps, CONTROL_SCALE, TYPE_F32);
+    set_control(steps, CONTROL_UPDATES, ir_select(b, skip, before, updates));
+    set_control(steps, CONTROL_UNSCALE, ir_divide(b, ir_like(b, scale, 1), scale));
+    set_control(steps, CONTROL_SKIP, skip);
+    if (steps->settings.dynamic_scale)
+        adjust_scale(steps, scale, skip);
+    step_store(builder, view_rows(steps->reports, 2 * steps->report_tiles, 1), skip);
+    schedule_add_program(builder, (StepLabel){"control the scale", 0, FOLLOWS_ALL}, finding,
+                         steps->optimizer_parameters);
 }
 
 typedef struct {
     Value weight, moments[2];
-} Kept;
+} WeightState;
 
 static Value flushed(Builder *b, Value moment)
 {
     return replace_where(b, is_below(b, real_abs(b, moment), LEAST_MOMENT), 0, moment);
 }
 
-static Kept sgd(Builder *b, const Optimizer *settings, Kept kept, Value gradient)
+static WeightState sgd(Builder *b, const Optimizer *settings, WeightState state, Value gradient)
 {
     if (settings->momentum != 0)
-        kept.moments[0] = gradient =
-            flushed(b, ir_multiply_add(b, hyper(b, MOMENTUM), kept.moments[0], gradient));
-    kept.weight = ir_multiply_add(b, real_negative(b, hyper(b, RATE)), gradient, kept.weight);
-    return kept;
+        state.moments[0] = gradient =
+            flushed(b, ir_multiply_add(b, hyper(b, MOMENTUM), state.moments[0], gradient));
+    state.weight = ir_multiply_add(b, real_negative(b, hyper(b, RATE)), gradient, state.weight);
+    return state;
 }
 
-static Kept adam(ProgramWriter *writer, const OptimizerKernels *optimizer, Kept kept,
-                 Value gradient)
+static WeightState adam(Steps *steps, WeightState state, Value gradient)
 {
-    Builder *b = &writer->builder;
+    Builder *b = &steps->builder.ir;
     const Value step_size =
-        writer_broadcast(writer, TYPE_F32, script_scalar(writer->script, &optimizer->step_size, 0));
-    const Value correction = writer_broadcast(
-        writer, TYPE_F32, script_scalar(writer->script, &optimizer->correction, 0));
+        step_broadcast(&steps->builder, TYPE_F32, view_repeated(steps->step_sizes));
+    const Value correction =
+        step_broadcast(&steps->builder, TYPE_F32, view_repeated(steps->corrections));
     const Value first =
         flushed(b, ir_multiply_add(b, hyper(b, ONE_LESS_BETA1),
-                                   ir_subtract(b, gradient, kept.moments[0]), kept.moments[0]));
+                                   ir_subtract(b, gradient, state.moments[0]), state.moments[0]));
     const Value square = squared(b, at_least(b, real_abs(b, gradient), LEAST_GRADIENT));
     const Value second = ir_multiply_add(b, hyper(b, ONE_LESS_BETA2), square,
-                                         ir_multiply(b, hyper(b, BETA2), kept.moments[1]));
+                                         ir_multiply(b, hyper(b, BETA2), state.moments[1]));
     const Value divisor = ir_multiply_add(b, ir_sqrt(b, second), correction, hyper(b, EPSILON));
-    if (optimizer->settings.kind == OPTIMIZER_ADAMW)
-        kept.weight = ir_multiply(b, kept.weight, hyper(b, KEPT_BY_DECAY));
-    return (Kept){
-        ir_multiply_add(b, real_negative(b, step_size), ir_divide(b, first, divisor), kept.weight),
+    if (steps->settings.optimizer.kind == OPTIMIZER_ADAMW)
+        state.weight = ir_multiply(b, state.weight, hyper(b, KEPT_BY_DECAY));
+    return (WeightState){
+        ir_multiply_add(b, real_negative(b, step_size), ir_divide(b, first, divisor), state.weight),
         {first, second}};
 }
 
-void optimizer_add_update(ProgramWriter *writer, const OptimizerKernels *optimizer,
-                          const Trainable *trainable, Launch launch)
+void optimizer_add_update(Steps *steps, const Trainable *trainable, StepLabel label)
 {
-    Builder *b = &writer->builder;
-    const Optimizer *settings = &optimizer->settings;
+    Builder *b = &steps->builder.ir;
+    const Optimizer *settings = &steps->settings.optimizer;
     const int moments = optimizer_moments(settings);
-    Value gradient = writer_load(writer, TYPE_F32, &trainable->gradient);
-    Kept old = {writer_load(writer, TYPE_F32, &trainable->master), {NO_VALUE, NO_VALUE}};
+    Value gradient = step_load(&steps->builder, TYPE_F32, trainable->gradient);
+    WeightState old = {step_load(&steps->builder, TYPE_F32, trainable->master),
+                       {NO_VALUE, NO_VALUE}};
     for (int i = 0; i < moments; i++)
-        old.moments[i] = writer_load(writer, TYPE_F32, &trainable->moments[i]);
-    if (optimizer->scaled)
-        gradient =
-            ir_multiply(b, gradient, get_control(writer, optimizer, CONTROL_UNSCALE, TYPE_F32));
+        old.moments[i] = step_load(&steps->builder, TYPE_F32, trainable->moments[i]);
+    if (steps->scales_loss)
+        gradient = ir_multiply(b, gradient, get_control(steps, CONTROL_UNSCALE, TYPE_F32));
     if (settings->weight_decay != 0 && settings->kind != OPTIMIZER_ADAMW)
         gradient = ir_multiply_add(b, hyper(b, DECAY), old.weight, gradient);
 
-    Kept kept = settings->kind == OPTIMIZER_SGD ? sgd(b, settings, old, gradient)
-                                                : adam(writer, optimizer, old, gradient);
+    WeightState state = settings->kind == OPTIMIZER_SGD ? sgd(b, settings, old, gradient)
+                                                        : adam(steps, old, gradient);
     if (settings->weight_decay != 0)
-        kept.weight = flushed(b, kept.weight);
-    if (optimizer->scaled) {
-        const Value skip = get_control(writer, optimizer, CONTROL_SKIP, TYPE_I32);
-        kept.weight = ir_select(b, skip, old.weight, kept.weight);
+        state.weight = flushed(b, state.weight);
+    if (steps->scales_loss) {
+        const Value skip = get_control(steps, CONTROL_SKIP, TYPE_I32);
+        state.weight = ir_select(b, skip, old.weight, state.weight);
         for (int i = 0; i < moments; i++)
-            kept.moments[i] = ir_select(b, skip, old.moments[i], kept.moments[i]);
+            state.moments[i] = ir_select(b, skip, old.moments[i], state.moments[i]);
     }
-    writer_store(writer, &trainable->master, kept.weight);
+    step_store(&steps->builder, trainable->master, state.weight);
     for (int i = 0; i < moments; i++)
-        writer_store(writer, &trainable->moments[i], kept.moments[i]);
-    if (trainable->narrow.rows)
-        writer_store(writer, &trainable->narrow, kept.weight);
-    launch.rows = trainable->master.rows;
-    launch.columns = trainable->master.columns;
-    launch.parameters = optimizer->parameters;
-    writer_finish(writer, launch);
+        step_store(&steps->builder, trainable->moments[i], state.moments[i]);
+    if (view_height(trainable->narrow))
+        step_store(&steps->builder, trainable->narrow, state.weight);
+    schedule_add_program(&steps->builder, label, trainable->master, steps->optimizer_parameters);
 }

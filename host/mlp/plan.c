@@ -61,11 +61,11 @@ Work work_of_inference(const Network *network, uint64_t samples)
 /* An epoch leaves a checkpoint, the model and results.csv. The first and its folder are synced. */
 enum { FILES_PER_EPOCH = 3, SYNCS_PER_EPOCH = 2, LABEL_BYTES = 4 };
 
-static Needs needs_of(const MlpJob *job, uint64_t arena_bytes, uint64_t staging_bytes)
+static Needs needs_of(const MlpJob *job, uint64_t block_bytes, uint64_t staging_bytes)
 {
     const bool on_host = job->task.placement.device->borrows_host_memory;
-    return (Needs){.host_bytes = job->held_bytes + staging_bytes + (on_host ? arena_bytes : 0),
-                   .device_bytes = on_host ? 0 : arena_bytes};
+    return (Needs){.host_bytes = job->held_bytes + staging_bytes + (on_host ? block_bytes : 0),
+                   .device_bytes = on_host ? 0 : block_bytes};
 }
 
 static double modelled_seconds(const DevicePlan *device, const PlanPart *part)
@@ -140,7 +140,7 @@ static PlanPart part_of_epochs(const MlpJob *job, const Training *training, Plan
                      .repeats = job->settings.epochs,
                      .shape = {2, {training->samples.count, network->widths[0]}},
                      .work = work_of_epoch(network, &settings, training->samples.count),
-                     .needs = needs_of(job, needs.arena_bytes, needs.staging_bytes)};
+                     .needs = needs_of(job, needs.block_bytes, needs.staging_bytes)};
     part.work.cycles = trainer_cycles(training->trainer);
     const Arithmetic arithmetic = trainer_arithmetic(training->trainer, network->layer_count);
     part.needs.padding = 1 - arithmetic.useful / arithmetic.issued;
@@ -169,7 +169,7 @@ static PlanPart part_of_checkpoints(const MlpJob *job, const PlanPart *epochs)
 static Status sample_inference(const DevicePlan *device, Inference *inference, const Subset *data,
                                PlanPart *part)
 {
-    TRY(inference_load(inference));
+    TRY(predictor_load(inference->predictor));
     const double start = clock_seconds(), seconds = INFERENCE_SHARE * device->sample_seconds;
     uint64_t done = 0;
     while (done < data->count && (!done || clock_seconds() - start < seconds)) {
@@ -194,6 +194,10 @@ static Status add_inference(MlpJob *job, DevicePlan *device, Inference *inferenc
                      .shape = {2, {data->count, network->widths[0]}},
                      .work = work_of_inference(network, data->count),
                      .needs = needs_of(job, predictor_bytes(inference->predictor), 0)};
+    if (device->steps) {
+        text_printf(device->steps, "%s:\n", predicts ? "a prediction" : "a test");
+        predictor_describe(inference->predictor, device->steps);
+    }
     part.work.cycles = predictor_cycles(inference->predictor, data->count);
     part.needs.padding = predictor_padding(inference->predictor);
     if (predicts)
@@ -208,6 +212,10 @@ static Status add_inference(MlpJob *job, DevicePlan *device, Inference *inferenc
 static Status add_training(MlpJob *job, DevicePlan *device, Training *training)
 {
     TRY(training_open(training));
+    if (device->steps) {
+        text_append(device->steps, "a training step:\n");
+        trainer_describe(training->trainer, device->steps);
+    }
     PlanPart *loading = &device->parts.items[0];
     PlanPart epochs = part_of_epochs(job, training, loading);
     if (!epochs.repeats)

@@ -1,73 +1,208 @@
 #include "mlp/predictor.h"
 
 #include "core/trace.h"
+#include "maths/toolkit.h"
 #include "mlp/layer.h"
 
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* No value that a layer gives exceeds its largest input times `gain`, plus `offset`. */
 typedef struct {
     float gain, offset;
 } Bound;
 
+enum { MEANS, REMAINDERS, DEVIATIONS, SCALING_ARRAYS };
+
 struct Predictor {
-    Network network;
-    Arena arena;
-    Script script;
+    RecordedSchedule recorded;
+    Placement placement;
+    const Model *model;
     uint64_t rows; /* at once */
     /* What its products are prepared for. That fixes the order of their sums, so no budget may
      * change it. */
     uint64_t usual_rows;
-    ArenaRows input;
-    double padding;
+    bool is_loaded;
+    ArrayView input;
+
+    /* For matrices on the device. The products then come after a step that scales `x`, and before
+     * one that writes `out`, the searches for overflows, and one that adds their findings to
+     * `worst`.
+     */
+    bool takes_kept, is_unchecked; /* the second if `worst` may hold an overflow */
+    DType x_dtype;
+    uint64_t factor; /* the first step's parameter */
+    ArrayView x, scaling[SCALING_ARRAYS], out, worst;
+
     Bound bounds[NETWORK_MAX_LAYERS]; /* of the watched layers */
     Layer layers[];
 };
 
-static void lay_out(Predictor *predictor, const Placement *placement, uint64_t rows)
+static size_t layer_count(const Predictor *predictor)
 {
-    const Network *network = &predictor->network;
-    predictor->arena = (Arena){.placement = *placement};
-    predictor->rows = rows;
-    predictor->input = arena_add(&predictor->arena, rows, network->widths[0], placement->precision);
-    for (size_t i = 0; i < network->layer_count; i++)
-        predictor->layers[i] = layer_lay_out(&predictor->arena, network, i, rows, false);
+    return predictor->model->network.layer_count;
 }
 
-static Status write_script(Predictor *predictor)
+static ArrayView output_of(const Predictor *predictor)
 {
-    Script *script = &predictor->script;
-    script_clear(script);
-    script->arena = &predictor->arena;
-    double useful = 0, issued = 0;
-    for (size_t i = 0; i < predictor->network.layer_count; i++) {
-        const Layer *layer = &predictor->layers[i];
-        GemmPlan plan = {0};
-        layer_add_forward(script, layer, i ? &predictor->layers[i - 1].values : &predictor->input,
-                          predictor->usual_rows, true, &plan);
-        useful += (double)predictor->usual_rows * (double)layer->inputs * (double)layer->outputs;
-        issued += plan.multiply_adds;
+    return predictor->layers[layer_count(predictor) - 1].values;
+}
+
+/* An activation that overflows fp16 usually reaches the outputs, but the next layer can turn it
+ * into -inf, and relu or gelu that into 0. This many layers, from the first, could hide one so. */
+static size_t watched_layers(const Predictor *predictor)
+{
+    const Activation activation = predictor->model->network.activation;
+    const bool can_hide = predictor->placement.precision == PRECISION_FP16 &&
+                          (activation == ACTIVATION_RELU || activation == ACTIVATION_GELU);
+    return can_hide && layer_count(predictor) > 2 ? layer_count(predictor) - 2 : 0;
+}
+
+/* The schedule */
+
+/* x less the mean, in float64. Each half of a 64-bit integer fits that, so no digit is lost. */
+static Value centred(Builder *b, NumberType type, Value x, Value mean)
+{
+    if (type.dtype != DTYPE_INT64 && type.dtype != DTYPE_UINT64)
+        return ir_subtract(b, number_cast(b, number_of(x), type, DTYPE_FLOAT64).re, mean);
+    const Op shift = type.dtype == DTYPE_INT64 ? OP_SHIFT_RIGHT_SIGNED : OP_SHIFT_RIGHT;
+    const Value high = times(b, to_float(b, ir_binary(b, shift, x, ir_like(b, x, 32))), 0x1p32);
+    return ir_add(b, ir_subtract(b, high, mean), to_float(b, keep_bits(b, x, UINT32_MAX)));
+}
+
+/* The arithmetic of rows_read_scaled. A quotient of float32 numbers may be rounded twice. */
+static void add_scaling(Predictor *predictor, ScheduleBuilder *builder)
+{
+    Builder *b = &builder->ir;
+    const Scaling *scaling = &predictor->model->scaling;
+    const InputType input = {.dtype = predictor->x_dtype};
+    const NumberType type = input_computed_type(&input);
+    const uint64_t width = view_width(predictor->input);
+    predictor->x =
+        schedule_add_matrix(builder, TEMPORARY_BOUND, input.dtype, predictor->rows, width, "x");
+    const uint32_t operand = step_operand(builder, input_operand(&input, ROLE_INPUT), predictor->x);
+    const Number x = input_decode(b, &input, number_of(ir_load(b, operand, 0)), (Value[3]){0});
+    Value given[SCALING_ARRAYS], scaled;
+    for (int i = 0; scaling->means && i < SCALING_ARRAYS; i++) {
+        static const char *const names[] = {"means", "remainders", "deviations"};
+        predictor->scaling[i] =
+            schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_FLOAT64, 1, width, "%s", names[i]);
+        given[i] = step_load(builder, TYPE_F64, view_repeated(predictor->scaling[i]));
     }
-    predictor->padding = issued > 0 ? 1 - useful / issued : 0;
-    return script->status;
+    if (!scaling->means) {
+        scaled =
+            ir_multiply(b, number_cast(b, x, type, DTYPE_FLOAT32).re, ir_parameter(b, TYPE_F32, 0));
+    } else if (scaling->rounds_first) {
+        const Value whole = centred(b, type, x.re, ir_constant(b, TYPE_F64, 0));
+        const Value difference =
+            ir_subtract(b, ir_convert(b, TYPE_F32, whole), ir_convert(b, TYPE_F32, given[MEANS]));
+        scaled = ir_divide(b, ir_convert(b, TYPE_F64, difference),
+                           ir_convert(b, TYPE_F64, ir_convert(b, TYPE_F32, given[DEVIATIONS])));
+    } else {
+        scaled = ir_subtract(b, centred(b, type, x.re, given[MEANS]), given[REMAINDERS]);
+        scaled = ir_divide(b, scaled, given[DEVIATIONS]);
+    }
+    step_store(builder, predictor->input, ir_convert(b, TYPE_F32, scaled));
+    predictor->factor = scalar_bits(scaling->factor);
+    schedule_add_program(builder, (StepLabel){"scale", 0, FOLLOWS_ALL}, predictor->input,
+                         &predictor->factor);
 }
 
-Status predictor_create(const Placement *placement, const Network *network, uint64_t usual_rows,
+/* The input, the watched layers and the output in turn, up to watched_layers + 1. */
+static ArrayView searched_array(const Predictor *predictor, size_t index)
+{
+    if (index > watched_layers(predictor))
+        return output_of(predictor);
+    return index ? predictor->layers[index - 1].values : predictor->input;
+}
+
+static void add_ending(Predictor *predictor, ScheduleBuilder *builder)
+{
+    const ArrayView output = output_of(predictor);
+    predictor->out = schedule_add_matrix(builder, TEMPORARY_BOUND, DTYPE_FLOAT32, predictor->rows,
+                                         view_width(output), "out");
+    step_store(builder, predictor->out, step_load(builder, TYPE_F32, output));
+    schedule_add_program(builder, (StepLabel){"copy", 0, FOLLOWS_ALL}, output, NULL);
+
+    uint64_t tiles = 0;
+    for (size_t i = 0; i < watched_layers(predictor) + 2; i++)
+        tiles += view_tiles(searched_array(predictor, i));
+    const ArrayView findings =
+        schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_INT32, tiles, 1, "findings");
+    predictor->worst =
+        schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_INT32, tiles, 1, "worst");
+    for (size_t i = watched_layers(predictor) + 2; i--;) {
+        const ArrayView values = searched_array(predictor, i);
+        tiles -= view_tiles(values);
+        add_overflow_search(builder, values, view_rows(findings, tiles, view_tiles(values)),
+                            i > watched_layers(predictor) ? FOLLOWS_ALL : FOLLOWS_NOTHING);
+    }
+    const Value found = step_load(builder, TYPE_I32, findings);
+    step_store(builder, predictor->worst,
+               ir_max(&builder->ir, found, step_load(builder, TYPE_I32, predictor->worst)));
+    schedule_add_program(builder, (StepLabel){"keep the worst", 0, FOLLOWS_ALL}, findings, NULL);
+}
+
+static Status build_for_rows(Predictor *predictor, uint64_t rows)
+{
+    const Network *network = &predictor->model->network;
+    recorded_free(&predictor->recorded);
+    ScheduleBuilder builder = {.schedule = &predictor->recorded.schedule};
+    predictor->rows = rows;
+    predictor->input = schedule_add_matrix(&builder, TEMPORARY_STORED,
+                                           precision_dtype(predictor->placement.precision), rows,
+                                           network->widths[0], "input");
+    if (predictor->takes_kept)
+        add_scaling(predictor, &builder);
+    for (size_t i = 0; i < network->layer_count; i++) {
+        Layer *layer = &predictor->layers[i];
+        *layer = layer_add(&builder, &predictor->placement, network, i, rows, false);
+        layer_add_forward(&builder, layer, i ? layer[-1].values : predictor->input,
+                          predictor->usual_rows);
+    }
+    if (predictor->takes_kept)
+        add_ending(predictor, &builder);
+    return builder.status;
+}
+
+/* It has no schedule if this fails. */
+static Status build(Predictor *predictor)
+{
+    const uint64_t room = placement_room(&predictor->placement);
+    Status status = build_for_rows(predictor, predictor->usual_rows);
+    while (status == STATUS_OK && predictor->rows > 1 &&
+           recorded_bytes(&predictor->recorded) > room)
+        status = build_for_rows(predictor, predictor->rows / 2);
+    if (status != STATUS_OK)
+        recorded_free(&predictor->recorded);
+    return status;
+}
+
+static Status place(Predictor *predictor)
+{
+    RecordedSchedule *recorded = &predictor->recorded;
+    if (!recorded->schedule.steps.count)
+        TRY(build(predictor));
+    predictor->is_loaded &= recorded->block.is_placed;
+    return recorded_pin(recorded, placement_budget(&predictor->placement), "the network's weights");
+}
+
+void predictor_unpin(Predictor *predictor)
+{
+    heap_unpin(&predictor->recorded.block);
+}
+
+Status predictor_create(const Placement *placement, const Model *model, uint64_t usual_rows,
                         Predictor **predictor)
 {
-    Predictor *made = calloc(1, sizeof *made + network->layer_count * sizeof(Layer));
+    Predictor *made = calloc(1, sizeof *made + model->network.layer_count * sizeof(Layer));
     if (!made)
         return FAIL_NO_MEMORY();
-    made->network = *network;
+    made->recorded.executor = placement->executor;
+    made->placement = *placement;
+    made->model = model;
     made->usual_rows = max_u64(usual_rows, 1);
-    lay_out(made, placement, made->usual_rows);
-    while (made->rows > 1 && made->arena.bytes > arena_limit(&made->arena))
-        lay_out(made, placement, made->rows / 2);
-    Status status = arena_allocate(&made->arena, "the network's weights", made->arena.bytes);
-    if (status == STATUS_OK)
-        status = write_script(made);
+    const Status status = place(made);
+    predictor_unpin(made);
     if (status == STATUS_OK)
         *predictor = made;
     else
@@ -77,34 +212,45 @@ Status predictor_create(const Placement *placement, const Network *network, uint
 
 void predictor_destroy(Predictor *predictor)
 {
-    if (!predictor)
-        return;
-    arena_release(&predictor->arena);
-    script_clear(&predictor->script);
+    if (predictor)
+        recorded_free(&predictor->recorded);
     free(predictor);
 }
 
 uint64_t predictor_bytes(const Predictor *predictor)
 {
-    return predictor->arena.bytes;
+    return predictor->recorded.block.bytes;
 }
 
 double predictor_padding(const Predictor *predictor)
 {
-    return predictor->padding;
+    double useful = 0, issued = 0;
+    for (size_t i = 0; i < layer_count(predictor); i++) {
+        const Layer *layer = &predictor->layers[i];
+        useful += (double)predictor->usual_rows * (double)layer->inputs * (double)layer->outputs;
+        issued += predictor->recorded.plans[i].multiply_adds;
+    }
+    return issued > 0 ? 1 - useful / issued : 0;
 }
 
-/* An activation that overflows fp16 usually reaches the outputs, but the next layer can turn it
- * into -inf, and relu or gelu that into 0. This many layers, from the first, could hide one so. */
-static size_t watched_layers(const Predictor *predictor)
+double predictor_cycles(const Predictor *predictor, uint64_t rows)
 {
-    const Network *network = &predictor->network;
-    const bool can_hide =
-        network->activation == ACTIVATION_RELU || network->activation == ACTIVATION_GELU;
-    return can_hide && predictor->input.precision == PRECISION_FP16 && network->layer_count > 2
-               ? network->layer_count - 2
-               : 0;
+    const CommandList *commands = &predictor->recorded.commands;
+    return command_list_cycles(commands, 0, commands->launches.count) * (double)rows /
+           (double)predictor->rows;
 }
+
+void predictor_describe(const Predictor *predictor, Text *lines)
+{
+    schedule_describe(&predictor->recorded.schedule, NULL, lines);
+}
+
+RunCounters *predictor_counters(Predictor *predictor)
+{
+    return &predictor->recorded.counters;
+}
+
+/* The weights */
 
 static float largest_size(const float *values, uint64_t count)
 {
@@ -133,81 +279,164 @@ static Bound bound_of(const Layer *layer, const float *parameters)
     return (Bound){rounding * (float)gain, rounding * largest_size(parameters, layer->outputs)};
 }
 
-Status predictor_load(Predictor *predictor, const float *parameters)
+static Status send_model(Predictor *predictor)
 {
-    for (size_t i = 0; i < predictor->network.layer_count; i++) {
+    RecordedSchedule *recorded = &predictor->recorded;
+    const float *parameters = predictor->model->parameters;
+    for (size_t i = 0; i < layer_count(predictor); i++) {
         const Layer *layer = &predictor->layers[i];
         if (i < watched_layers(predictor))
             predictor->bounds[i] = bound_of(layer, parameters);
-        TRY(arena_send(&predictor->arena, &layer->weights, parameters, layer->turned));
+        Tensor weights = floats_for(layer->weights, parameters);
+        tensor_set_dense(&weights, layer->turned);
         parameters += layer->inputs * layer->outputs;
-        TRY(arena_send(&predictor->arena, &layer->biases, parameters, false));
+        const Tensor biases = floats_for(layer->biases, parameters);
         parameters += layer->outputs;
+        TRY(recorded_write(recorded, layer->weights, &weights));
+        TRY(recorded_write(recorded, layer->biases, &biases));
     }
-    return write_script(predictor);
+    const Scaling *scaling = &predictor->model->scaling;
+    double *const arrays[] = {scaling->means, scaling->remainders, scaling->deviations};
+    for (int i = 0; predictor->takes_kept && scaling->means && i < SCALING_ARRAYS; i++) {
+        const ArrayView view = predictor->scaling[i];
+        const Tensor host = tensor_in_memory(DTYPE_FLOAT64, &view.map.shape, arrays[i]);
+        TRY(recorded_write(recorded, view, &host));
+    }
+    TRY(recorded->block.is_new ? STATUS_OK : recorded_renew(recorded));
+    predictor->is_loaded = true;
+    return STATUS_OK;
 }
 
-/* The script's own, which it lets its writer change. */
-static Gemm *product_of(Predictor *predictor, size_t layer)
+static Status pin_with_weights(Predictor *predictor)
 {
-    return (Gemm *)predictor->script.launches.items[layer].gemm;
+    TRY(place(predictor));
+    return predictor->is_loaded ? STATUS_OK : send_model(predictor);
+}
+
+Status predictor_load(Predictor *predictor)
+{
+    predictor->is_loaded = false;
+    const Status status = pin_with_weights(predictor);
+    predictor_unpin(predictor);
+    return status;
+}
+
+Status predictor_pin(Predictor *predictor, DType dtype)
+{
+    /* After an overflow or a failure, the findings have to start from zeros again. */
+    if (!predictor->takes_kept || predictor->x_dtype != dtype || predictor->is_unchecked)
+        recorded_free(&predictor->recorded);
+    predictor->takes_kept = true;
+    predictor->x_dtype = dtype;
+    predictor->is_unchecked = false;
+    return pin_with_weights(predictor);
+}
+
+/* Running */
+
+/* A PieceVisitor for rows of fp16. One that holds infinity or NaN gets NaN as its first output. */
+static Status mark_overflows(void *context, const Rectangle *piece, char *rows, uint64_t pitch)
+{
+    enum { EXPONENT = 0x7C00 };
+    const Tensor *outputs = context;
+    for (uint64_t row = 0; row < piece->rows; row++) {
+        const uint16_t *halves = (const uint16_t *)(rows + row * pitch);
+        int found = 0;
+        for (uint64_t i = 0; i < piece->columns; i++)
+            found |= (halves[i] & EXPONENT) == EXPONENT;
+        if (found)
+            ((float *)outputs->data)[(piece->row + row) * outputs->shape.dims[1]] = NAN;
+    }
+    return STATUS_OK;
 }
 
 /* Only layers whose bound allows an overflow are fetched and searched. */
-static Status reveal_overflows(Predictor *predictor, const float *inputs, uint64_t rows,
-                               float *outputs)
+static Status reveal_overflows(Predictor *predictor, const Tensor *inputs, Tensor *outputs)
 {
+    RecordedSchedule *recorded = &predictor->recorded;
     const size_t watched = watched_layers(predictor);
-    float bound = watched ? largest_size(inputs, rows * predictor->input.columns) : 0;
+    float bound = watched ? largest_size(inputs->data, shape_size(&inputs->shape)) : 0;
     for (size_t i = 0; i < watched; i++) {
         bound = bound * predictor->bounds[i].gain + predictor->bounds[i].offset;
-        const ArenaRows values = arena_rows(&predictor->layers[i].values, 0, rows);
+        const ArrayView values = view_rows(predictor->layers[i].values, 0, inputs->shape.dims[0]);
         if (!(bound < FP16_OVERFLOW))
-            TRY(arena_mark_overflows(&predictor->arena, &values, outputs,
-                                     network_outputs(&predictor->network)));
+            TRY(recorded_visit(recorded, values, (PieceVisitor){mark_overflows, outputs}));
     }
     return STATUS_OK;
 }
 
 static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs)
 {
-    Arena *arena = &predictor->arena;
-    const size_t last = predictor->network.layer_count - 1;
-    const ArenaRows input = arena_rows(&predictor->input, 0, rows);
-    const ArenaRows output = arena_rows(&predictor->layers[last].values, 0, rows);
-    for (size_t i = 0; i <= last; i++)
-        product_of(predictor, i)->m = rows;
-    if (arena->memory && input.precision == PRECISION_FP32)
-        product_of(predictor, 0)->a = (Matrix){(uintptr_t)inputs, input.columns * sizeof(float)};
+    RecordedSchedule *recorded = &predictor->recorded;
+    const ArrayView input = view_rows(predictor->input, 0, rows);
+    const ArrayView output = view_rows(output_of(predictor), 0, rows);
+    Tensor from = floats_for(input, inputs), to = floats_for(output, outputs);
+    const size_t first = predictor->takes_kept;
+    TRY(recorded_queue(recorded, first, first + layer_count(predictor), rows, predictor->rows));
+    if (predictor->placement.device->borrows_host_memory &&
+        predictor->placement.precision == PRECISION_FP32)
+        command_list_gemm(&recorded->queue, 0)->a =
+            (Matrix){(uintptr_t)inputs, (uint64_t)from.strides[0]};
     else
-        TRY(arena_send_ahead(arena, &input, inputs));
-    const Script *script = &predictor->script;
-    TRY(arena_run_and_fetch(arena, script->launches.items, script->launches.count, &output,
-                            outputs));
-    return reveal_overflows(predictor, inputs, rows, outputs);
+        TRY(recorded_write_ahead(recorded, input, &from));
+    TRY(recorded_read(recorded, output, &to));
+    return reveal_overflows(predictor, &from, &to);
 }
 
 Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs)
 {
     TRACE("predict");
-    const Network *network = &predictor->network;
-    for (uint64_t first = 0; first < rows; first += predictor->rows)
-        TRY(run_rows(predictor, inputs + first * network->widths[0],
-                     min_u64(predictor->rows, rows - first),
-                     outputs + first * network_outputs(network)));
+    const Network *network = &predictor->model->network;
+    Status status = pin_with_weights(predictor);
+    for (uint64_t first = 0; status == STATUS_OK && first < rows; first += predictor->rows)
+        status = run_rows(predictor, inputs + first * network->widths[0],
+                          min_u64(predictor->rows, rows - first),
+                          outputs + first * network_outputs(network));
+    predictor_unpin(predictor);
+    return status;
+}
+
+static Status queue_rows(Predictor *predictor, const Tensor *inputs, const Tensor *outputs)
+{
+    RecordedSchedule *recorded = &predictor->recorded;
+    const uint64_t rows = inputs->shape.dims[0];
+    const size_t copy = 1 + layer_count(predictor), last = recorded->schedule.steps.count - 1;
+    const bool scales = inputs->kind == STORAGE_DEVICE, copies = outputs->kind == STORAGE_DEVICE;
+    recorded->table[predictor->x.array] = (uintptr_t)inputs->data;
+    recorded->table[predictor->out.array] = (uintptr_t)outputs->data;
+    TRY(recorded_queue(recorded, !scales, copy + copies, rows, predictor->rows));
+    TRY(recorded_queue(recorded, copy + 1, last, rows, predictor->rows));
+    TRY(recorded_queue(recorded, last, last + 1, 1, 1));
+    if (!scales)
+        TRY(recorded_write_ahead(recorded, view_rows(predictor->input, 0, rows), inputs));
+    if (!copies)
+        return recorded_read(recorded, view_rows(output_of(predictor), 0, rows), outputs);
+    return scales && !recorded_queue_is_long(recorded) ? STATUS_OK
+                                                       : recorded_finish(recorded, (Download){0});
+}
+
+static Status take_findings(void *finite, const Rectangle *piece, char *rows, uint64_t pitch)
+{
+    for (uint64_t row = 0; row < piece->rows; row++)
+        *(bool *)finite &= *(const int32_t *)(rows + row * pitch) != FINDING_OVERFLOW;
     return STATUS_OK;
 }
 
-double predictor_cycles(const Predictor *predictor, uint64_t rows)
+Status predictor_run_on_device(Predictor *predictor, const Tensor *inputs, const Tensor *outputs,
+                               bool *finite)
 {
-    const Script *script = &predictor->script;
-    const uint64_t each = script->launches.items[0].gemm->m;
-    return device_foresee_cycles(predictor->arena.placement.device, script->launches.items,
-                                 script->launches.count) *
-           (double)rows / (double)each;
-}
-
-RunCounters *predictor_counters(Predictor *predictor)
-{
-    return &predictor->arena.counters;
+    TRACE("predict");
+    RecordedSchedule *recorded = &predictor->recorded;
+    predictor->is_unchecked = true;
+    for (uint64_t first = 0; first < inputs->shape.dims[0]; first += predictor->rows) {
+        const Tensor from = tensor_rows(inputs, first, predictor->rows);
+        const Tensor to = tensor_rows(outputs, first, predictor->rows);
+        TRY(queue_rows(predictor, &from, &to));
+    }
+    if (!finite)
+        return recorded_finish(recorded, (Download){0});
+    *finite = true;
+    TRY(recorded_visit(recorded, predictor->worst, (PieceVisitor){take_findings, finite}));
+    predictor->is_unchecked = !*finite;
+    return STATUS_OK;
 }

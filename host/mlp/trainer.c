@@ -1,7 +1,7 @@
 #include "mlp/trainer.h"
 
-#include "mlp/exchange.h"
-#include "mlp/step_queue.h"
+#include "core/trace.h"
+#include "mlp/step.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,38 +16,29 @@
 /* More overflows in a row than it takes a dynamic scale to fall from its ceiling to its floor. */
 #define HOPELESS_STEPS 32
 
-struct Trainer {
-    TrainingSettings settings;
-    uint64_t samples;
-    StepMemory memory;
-    Library library;
-    Step whole, rest; /* the second has no batch if they come out even */
-    StepQueue queue;
-    Exchange exchange; /* in a team */
+/* After so long, a stop does not wait for the queued steps, where the device can give them up. */
+#define OVERDUE_SECONDS (2 * SIMULATED_QUEUED_SECONDS)
 
+struct Trainer {
+    Steps steps;
+    uint64_t samples;
     uint64_t *order;
     float *reports; /* or integers in their place */
     uint64_t updates, skipped_in_a_row;
     double step_seconds; /* 0 until it is known */
+    Poll poll;
+    double overdue_at;
+    bool gave_up; /* in the middle of a step, so the device's state is of no use */
 };
 
 static Status prepare(Trainer *trainer, const Placement *placement, const Network *network,
-                      const Samples *samples)
+                      const TrainingSettings *settings, const Samples *samples)
 {
-    StepMemory *memory = &trainer->memory;
-    const uint64_t batch = trainer->settings.batch;
-    TRY(step_memory_create(memory, placement, network, &trainer->settings, samples));
+    TRY(steps_create(&trainer->steps, placement, network, settings, samples));
+    trainer->samples = samples->count;
     trainer->order = calloc(samples->count, sizeof *trainer->order);
-    trainer->reports = calloc(memory->reports.rows, sizeof *trainer->reports);
-    if (!trainer->order || !trainer->reports)
-        return FAIL_NO_MEMORY();
-    if (placement->team)
-        TRY(exchange_create(&trainer->exchange, memory));
-    TRY(step_write(&trainer->whole, memory, &trainer->library, batch));
-    if (samples->count % batch)
-        TRY(step_write(&trainer->rest, memory, &trainer->library, samples->count % batch));
-    Script *const scripts[] = {&trainer->whole.script, &trainer->rest.script};
-    return library_compile(&trainer->library, scripts, COUNT_OF(scripts));
+    trainer->reports = calloc(view_height(trainer->steps.reports), sizeof *trainer->reports);
+    return trainer->order && trainer->reports ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 Status trainer_create(const Placement *placement, const Network *network,
@@ -56,10 +47,7 @@ Status trainer_create(const Placement *placement, const Network *network,
     Trainer *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
-    made->settings = *settings;
-    made->samples = samples->count;
-    made->queue = (StepQueue){.memory = &made->memory, .library = &made->library};
-    const Status status = prepare(made, placement, network, samples);
+    const Status status = prepare(made, placement, network, settings, samples);
     if (status == STATUS_OK)
         *trainer = made;
     else
@@ -71,51 +59,51 @@ void trainer_destroy(Trainer *trainer)
 {
     if (!trainer)
         return;
-    step_memory_free(&trainer->memory);
-    exchange_free(&trainer->exchange);
-    step_queue_free(&trainer->queue);
-    step_free(&trainer->whole);
-    step_free(&trainer->rest);
-    library_free(&trainer->library, trainer->memory.arena.placement.device);
+    steps_free(&trainer->steps);
     free(trainer->order);
     free(trainer->reports);
     free(trainer);
 }
 
-static Status copy_trainable(Trainer *trainer, const Trainable *trainable, bool turned,
-                             const TrainingState *state, uint64_t offset, bool to_device)
+static Status copy_array(Trainer *trainer, ArrayView view, Tensor host, bool to_device)
 {
-    Arena *arena = &trainer->memory.arena;
-    for (int i = 0; i <= optimizer_moments(&trainer->settings.optimizer); i++) {
-        const ArenaRows *tensor = i ? &trainable->moments[i - 1] : &trainable->master;
-        float *const host = (i ? state->moments[i - 1] : state->parameters) + offset;
-        TRY(to_device ? arena_send(arena, tensor, host, turned)
-                      : arena_fetch(arena, tensor, host, turned));
+    return (to_device ? recorded_write : recorded_read)(&trainer->steps.recorded, view, &host);
+}
+
+/* Adds the number of its parameters to `offset`. */
+static Status copy_trainable(Trainer *trainer, const Trainable *trainable, bool turned,
+                             const TrainingState *state, uint64_t *offset, bool to_device)
+{
+    Tensor host = floats_for(trainable->master, state->parameters + *offset);
+    tensor_set_dense(&host, turned);
+    TRY(copy_array(trainer, trainable->master, host, to_device));
+    if (to_device && view_height(trainable->narrow))
+        TRY(copy_array(trainer, trainable->narrow, host, true));
+    for (int i = 0; i < optimizer_moments(&trainer->steps.settings.optimizer); i++) {
+        host.data = state->moments[i] + *offset;
+        TRY(copy_array(trainer, trainable->moments[i], host, to_device));
     }
-    if (to_device && trainable->narrow.rows)
-        TRY(arena_send(arena, &trainable->narrow, state->parameters + offset, turned));
+    *offset += shape_size(&host.shape);
     return STATUS_OK;
 }
 
 /* Gives the number of parameters too. */
-static Status copy_layers(Trainer *trainer, const TrainingState *state, bool to_device,
-                          uint64_t *offset)
+static Status copy_state(Trainer *trainer, const TrainingState *state, const float *control,
+                         bool to_device, uint64_t *count)
 {
-    *offset = 0;
-    for (size_t i = 0; i < trainer->memory.layer_count; i++) {
-        const TrainedLayer *layer = &trainer->memory.layers[i];
-        TRY(copy_trainable(trainer, &layer->weights, layer->dense.turned, state, *offset,
-                           to_device));
-        *offset += layer->dense.inputs * layer->dense.outputs;
-        TRY(copy_trainable(trainer, &layer->biases, false, state, *offset, to_device));
-        *offset += layer->dense.outputs;
+    const Steps *steps = &trainer->steps;
+    *count = 0;
+    for (size_t i = 0; i < steps->layer_count; i++) {
+        const TrainedLayer *layer = &steps->layers[i];
+        TRY(copy_trainable(trainer, &layer->weights, layer->dense.turned, state, count, to_device));
+        TRY(copy_trainable(trainer, &layer->biases, false, state, count, to_device));
     }
-    return STATUS_OK;
+    return copy_array(trainer, steps->control, floats_for(steps->control, control), to_device);
 }
 
 Status trainer_load(Trainer *trainer, const TrainingState *state)
 {
-    const TrainingSettings *settings = &trainer->settings;
+    const TrainingSettings *settings = &trainer->steps.settings;
     const double dynamic = state->loss_scale ? state->loss_scale : LOSS_SCALE_START;
     const float control[CONTROL_COUNT] = {
         [CONTROL_UPDATES] =
@@ -123,9 +111,8 @@ Status trainer_load(Trainer *trainer, const TrainingState *state)
         [CONTROL_SCALE] = (float)(settings->dynamic_scale ? dynamic : settings->fixed_scale),
         [CONTROL_STEPS_AT_SCALE] = scalar_from_bits((unsigned)state->steps_at_scale)};
     trainer->updates = state->updates;
-    uint64_t count;
-    TRY(copy_layers(trainer, state, true, &count));
-    return arena_send(&trainer->memory.arena, &trainer->memory.optimizer.control, control, false);
+    trainer->gave_up = false;
+    return copy_state(trainer, state, control, true, &(uint64_t){0});
 }
 
 static Status fail_diverged(const Trainer *trainer, const char *what)
@@ -137,17 +124,18 @@ static Status fail_diverged(const Trainer *trainer, const char *what)
             "training has diverged, likely from too high a learning rate: lower optimizer.rate, "
             "or scale the inputs with standardize = true";
     return FAIL(STATUS_FAILED, "%s after %" PRIu64 " steps; %s%s", what, trainer->updates, remedy,
-                trainer->memory.arena.placement.precision == PRECISION_FP16
+                trainer->steps.placement.precision == PRECISION_FP16
                     ? ". fp16 overflows at 65504, whatever the loss scale, and bf16 does not"
                     : "");
 }
 
 Status trainer_save(Trainer *trainer, TrainingState *state)
 {
-    float control[CONTROL_COUNT];
+    if (trainer->gave_up)
+        return STATUS_OK;
+    float control[CONTROL_COUNT] = {0};
     uint64_t count;
-    TRY(arena_fetch(&trainer->memory.arena, &trainer->memory.optimizer.control, control, false));
-    TRY(copy_layers(trainer, state, false, &count));
+    TRY(copy_state(trainer, state, control, false, &count));
     state->updates = trainer->updates;
     state->loss_scale = control[CONTROL_SCALE];
     state->steps_at_scale = scalar_bits(control[CONTROL_STEPS_AT_SCALE]);
@@ -161,33 +149,33 @@ static Status fail_overflowing(const Trainer *trainer, bool loss_is_finite)
 {
     if (!loss_is_finite)
         return fail_diverged(trainer, "every step overflows, and the loss is NaN or infinite");
-    if (trainer->settings.dynamic_scale || trainer->settings.fixed_scale <= LOSS_SCALE_FLOOR)
+    if (trainer->steps.settings.dynamic_scale ||
+        trainer->steps.settings.fixed_scale <= LOSS_SCALE_FLOOR)
         return fail_diverged(trainer,
                              "every step's gradients overflow, even with no loss scaling,");
     return FAIL(STATUS_FAILED,
                 "every step's gradients overflow with a loss scale of %.0f; lower loss_scale, or "
                 "set it to \"dynamic\"",
-                trainer->settings.fixed_scale);
+                trainer->steps.settings.fixed_scale);
 }
 
 /* Followers see the same reports, and leave it to the leader to find fault. */
 static bool follows(const Trainer *trainer)
 {
-    return team_member(trainer->memory.arena.placement.team) > 0;
+    return team_member(trainer->steps.placement.team) > 0;
 }
 
 static Status take_report(Trainer *trainer, StepReport report, uint64_t rows,
                           EpochProgress *progress)
 {
-    const StepMemory *memory = &trainer->memory;
-    const uint64_t outputs = memory->layers[memory->layer_count - 1].dense.outputs;
-    const bool classes = trainer->settings.loss == LOSS_CROSS_ENTROPY;
+    const uint64_t outputs = trainer->steps.last->outputs;
+    const bool classes = trainer->steps.settings.loss == LOSS_CROSS_ENTROPY;
     const double loss = report.loss;
     if (follows(trainer)) {
         progress->steps++;
         return STATUS_OK;
     }
-    if (!isfinite(loss) && !memory->optimizer.scaled)
+    if (!isfinite(loss) && !trainer->steps.scales_loss)
         return fail_diverged(trainer, "the loss is NaN or infinite");
     const bool skipped = report.skipped;
     trainer->updates += !skipped;
@@ -203,66 +191,101 @@ static Status take_report(Trainer *trainer, StepReport report, uint64_t rows,
                                                       : fail_overflowing(trainer, isfinite(loss));
 }
 
-static Step *next_step(Trainer *trainer, uint64_t steps_done)
+static const Step *step_at(const Trainer *trainer, uint64_t steps_done)
 {
-    return steps_done < trainer->samples / trainer->settings.batch ? &trainer->whole
-                                                                   : &trainer->rest;
+    const Steps *steps = &trainer->steps;
+    return steps_done < trainer->samples / steps->whole.batch ? &steps->whole : &steps->rest;
 }
 
 static bool is_over(const Trainer *trainer, const EpochProgress *progress)
 {
-    return progress->steps >= divide_up(trainer->samples, trainer->settings.batch);
+    return progress->steps >= divide_up(trainer->samples, trainer->steps.settings.batch);
+}
+
+static Status launch_step(Steps *steps)
+{
+    TRACE("step");
+    return recorded_launch(&steps->recorded, (Download){0});
+}
+
+/* A device with memory of its own gets them as one list, so that it is told of them in one transfer
+ * at most. The last list, which is usually the only one, is left to be launched. */
+static Status queue_steps(Steps *steps, uint64_t samples)
+{
+    TRACE("steps");
+    const Device *device = steps->placement.device;
+    const uint64_t whole = samples / steps->whole.batch;
+    for (uint64_t place = 0; place < divide_up(samples, steps->whole.batch); place++) {
+        if (recorded_queue_is_long(&steps->recorded))
+            TRY(recorded_launch(&steps->recorded, (Download){0}));
+        TRY(place < whole ? steps_queue(steps, &steps->whole, place, whole - place)
+                          : steps_queue(steps, &steps->rest, place, 1));
+        if (device->borrows_host_memory)
+            TRY(launch_step(steps));
+    }
+    return STATUS_OK;
 }
 
 /* Queues some steps, and awaits them. */
 static Status run_steps(Trainer *trainer, EpochProgress *progress)
 {
-    StepMemory *memory = &trainer->memory;
-    const uint64_t batch = trainer->settings.batch, first = progress->steps * batch;
+    Steps *steps = &trainer->steps;
+    const uint64_t batch = steps->whole.batch, first = progress->steps * batch;
     const double seconds =
-        memory->arena.placement.device->info.simulated ? SIMULATED_QUEUED_SECONDS : QUEUED_SECONDS;
+        steps->placement.device->info.simulated ? SIMULATED_QUEUED_SECONDS : QUEUED_SECONDS;
     const double fitting = trainer->step_seconds ? seconds / trainer->step_seconds : 0;
-    const uint64_t wanted = (uint64_t)fmin(1 + fitting, (double)memory->most_queued);
-    uint64_t count = min_u64(wanted * batch, trainer->samples - first);
-    TRY(feed_stage(&memory->feed, first, &count));
+    const uint64_t wanted = (uint64_t)fmin(1 + fitting, (double)steps->most_queued);
+    uint64_t samples = min_u64(wanted * batch, trainer->samples - first);
+    TRY(feed_stage(&steps->feed, first, &samples));
 
     const double start = clock_seconds();
-    const uint64_t steps = divide_up(count, batch);
-    TRY(step_queue_run(&trainer->queue, &trainer->whole, count / batch,
-                       count % batch ? &trainer->rest : NULL, trainer->reports));
-    if (count >= batch)
-        trainer->step_seconds = (clock_seconds() - start) / (double)steps;
-    for (uint64_t i = 0; i < steps; i++) {
-        const Step *step = next_step(trainer, progress->steps);
-        const float *rows = trainer->reports + i * memory->report_rows;
-        TRY(take_report(trainer, step_report(step, memory, rows), step->batch, progress));
+    const uint64_t count = divide_up(samples, batch);
+    TRY(queue_steps(steps, samples));
+    TRY(steps_read_reports(steps, count, trainer->reports));
+    if (samples >= batch)
+        trainer->step_seconds = (clock_seconds() - start) / (double)count;
+    for (uint64_t i = 0; i < count; i++) {
+        const Step *step = step_at(trainer, progress->steps);
+        const float *rows = trainer->reports + i * steps->report_rows;
+        TRY(take_report(trainer, step_report(steps, step, rows), step->batch, progress));
     }
     return STATUS_OK;
 }
 
 /* Runs some steps with the team, one at a time. */
-static Status share_steps(Trainer *trainer, EpochProgress *progress, Poll poll)
+static Status share_steps(Trainer *trainer, EpochProgress *progress)
 {
+    Steps *steps = &trainer->steps;
     const double until = clock_seconds() + QUEUED_SECONDS;
     do {
-        Step *step = next_step(trainer, progress->steps);
+        const Step *step = step_at(trainer, progress->steps);
         uint64_t count = step->rows;
         if (count)
-            TRY(feed_stage(&trainer->memory.feed, progress->steps * trainer->whole.rows, &count));
+            TRY(feed_stage(&steps->feed, progress->steps * steps->whole.rows, &count));
         StepReport report;
-        TRY(exchange_run_step(&trainer->exchange, step, poll, &report));
+        TRY(exchange_run_step(steps, step, trainer->poll, trainer->reports, &report));
         TRY(take_report(trainer, report, step->batch, progress));
     } while (!is_over(trainer, progress) && clock_seconds() < until);
     return STATUS_OK;
 }
 
+static Status poll_if_overdue(void *context)
+{
+    Trainer *trainer = context;
+    const Status status =
+        clock_seconds() > trainer->overdue_at ? poll_caller(trainer->poll) : STATUS_OK;
+    trainer->gave_up |= status != STATUS_OK;
+    return status;
+}
+
 static Status run_batches(Trainer *trainer, uint32_t epoch, EpochProgress *progress, Poll poll)
 {
-    const TrainingSettings *settings = &trainer->settings;
-    const Team *team = trainer->memory.arena.placement.team;
+    const TrainingSettings *settings = &trainer->steps.settings;
+    const Team *team = trainer->steps.placement.team;
+    Device *device = trainer->steps.placement.device;
     const uint64_t own =
-        trainer->samples / settings->batch * trainer->whole.rows + trainer->rest.rows;
-    TRY(feed_begin(&trainer->memory.feed, trainer->order, own, poll));
+        trainer->samples / settings->batch * trainer->steps.whole.rows + trainer->steps.rest.rows;
+    TRY(feed_begin(&trainer->steps.feed, trainer->order, own, poll));
     const double start = clock_seconds() - progress->seconds;
     if (settings->shuffle)
         samples_shuffle(settings->seed, "order", epoch, trainer->order, trainer->samples);
@@ -272,8 +295,10 @@ static Status run_batches(Trainer *trainer, uint32_t epoch, EpochProgress *progr
         slices_keep_own(team, settings->batch, trainer->order, trainer->samples);
     while (!is_over(trainer, progress)) {
         TRY(poll_caller(poll));
-        const Status status =
-            team ? share_steps(trainer, progress, poll) : run_steps(trainer, progress);
+        trainer->overdue_at = clock_seconds() + OVERDUE_SECONDS;
+        device->waiting = (Poll){poll_if_overdue, trainer};
+        const Status status = (team ? share_steps : run_steps)(trainer, progress);
+        device->waiting = (Poll){0};
         progress->seconds = clock_seconds() - start;
         TRY(status);
     }
@@ -285,67 +310,99 @@ static Status run_batches(Trainer *trainer, uint32_t epoch, EpochProgress *progr
 
 Status trainer_run_epoch(Trainer *trainer, uint32_t epoch, EpochProgress *progress, Poll poll)
 {
+    const EpochProgress before = *progress;
+    trainer->poll = poll;
     const Status status = run_batches(trainer, epoch, progress, poll);
-    feed_end(&trainer->memory.feed);
+    if (trainer->gave_up)
+        *progress = before;
+    feed_end(&trainer->steps.feed);
     return status;
 }
 
 void trainer_take_leaders_weights(Trainer *trainer)
 {
-    trainer->exchange.takes_leaders_weights = true;
+    trainer->steps.takes_leaders_weights = true;
 }
 
 void trainer_forget_samples(Trainer *trainer)
 {
-    trainer->memory.feed.loaded = false;
+    trainer->steps.feed.loaded = false;
 }
 
 RunCounters *trainer_counters(Trainer *trainer)
 {
-    return &trainer->memory.arena.counters;
+    return &trainer->steps.recorded.counters;
 }
 
 TrainerNeeds trainer_needs(const Trainer *trainer)
 {
-    const StepMemory *memory = &trainer->memory;
-    return (TrainerNeeds){memory->arena.bytes, memory->feed.staging_bytes + memory->mirror_bytes,
-                          memory->feed.resident};
+    const Steps *steps = &trainer->steps;
+    return (TrainerNeeds){steps->recorded.block.bytes,
+                          steps->feed.staging.bytes + steps->mirror.bytes, steps->feed.resident};
 }
 
-static double step_cycles(Device *device, const Step *step)
+static double step_cycles(const Steps *steps, const Step *step)
 {
     if (!step->rows)
         return 0;
-    const Launch *launches = step->script.launches.items;
-    const size_t opening = step->opening;
-    return device_foresee_cycles(device, launches, opening) / (double)step->span +
-           device_foresee_cycles(device, launches + opening, step->script.launches.count - opening);
+    const CommandList *commands = &steps->recorded.commands;
+    return command_list_cycles(commands, step->first, step->opened) / (double)step->span +
+           command_list_cycles(commands, step->opened, step->end);
 }
 
 double trainer_cycles(const Trainer *trainer)
 {
-    Device *device = trainer->memory.arena.placement.device;
-    const uint64_t batches = trainer->samples / trainer->settings.batch;
-    return (double)batches * step_cycles(device, &trainer->whole) +
-           step_cycles(device, &trainer->rest);
+    const Steps *steps = &trainer->steps;
+    const uint64_t batches = trainer->samples / steps->whole.batch;
+    return (double)batches * step_cycles(steps, &steps->whole) + step_cycles(steps, &steps->rest);
+}
+
+void trainer_describe(const Trainer *trainer, Text *lines)
+{
+    Schedule whole = trainer->steps.recorded.schedule;
+    whole.steps.count = trainer->steps.whole.end;
+    schedule_describe(&whole, NULL, lines);
+}
+
+/* The forward product comes first, and names the block. A member counts for its whole team, as if
+ * the others padded as much. The biases' gradients are left out. */
+static void count_products(const Steps *steps, const Step *step, size_t layer, uint64_t repeats,
+                           Arithmetic *sum)
+{
+    const Schedule *schedule = &steps->recorded.schedule;
+    for (size_t i = step->first; i < step->end; i++) {
+        const ScheduleStep *one = &schedule->steps.items[i];
+        if (one->kind != STEP_PRODUCT || one->label.number != layer + 1)
+            continue;
+        const ProductStep *product = &schedule->products.items[one->index];
+        const GemmForm *form = &product->form;
+        const GemmPlan *plan = &steps->recorded.plans[one->index];
+        if (product->parts[PART_A].array == steps->ones.array)
+            continue;
+        if (!sum->useful) {
+            memcpy(sum->block, plan->block, sizeof sum->block);
+            sum->native = plan->native;
+        }
+        const double times = (double)repeats * (double)step->batch / (double)step->rows;
+        sum->useful += times * (double)form->m * (double)form->n * (double)form->k;
+        sum->issued += times * plan->multiply_adds;
+    }
 }
 
 Arithmetic trainer_arithmetic(const Trainer *trainer, size_t layer)
 {
-    const size_t count = trainer->memory.layer_count;
-    const uint64_t batches = trainer->samples / trainer->settings.batch;
-    Arithmetic sum = {0};
-    double most = 0;
-    for (size_t i = layer == count ? 0 : layer; i < count && i <= layer; i++) {
-        const Arithmetic *whole = &trainer->whole.arithmetic[i];
-        const Arithmetic rest = trainer->rest.rows ? trainer->rest.arithmetic[i] : (Arithmetic){0};
-        sum.useful += (double)batches * whole->useful + rest.useful;
-        sum.issued += (double)batches * whole->issued + rest.issued;
-        if (whole->issued > most) {
-            most = whole->issued;
-            memcpy(sum.block, whole->block, sizeof sum.block);
-            sum.native = whole->native;
-        }
+    const Steps *steps = &trainer->steps;
+    Arithmetic sum = {0}, busiest = {0};
+    for (size_t i = layer == steps->layer_count ? 0 : layer; i < steps->layer_count && i <= layer;
+         i++) {
+        Arithmetic own = {0};
+        count_products(steps, &steps->whole, i, trainer->samples / steps->whole.batch, &own);
+        count_products(steps, &steps->rest, i, 1, &own);
+        sum.useful += own.useful;
+        sum.issued += own.issued;
+        busiest = own.issued > busiest.issued ? own : busiest;
     }
+    memcpy(sum.block, busiest.block, sizeof sum.block);
+    sum.native = busiest.native;
     return sum;
 }

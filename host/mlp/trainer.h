@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_MLP_TRAINER_H
 #define OFFLOAD_MLP_TRAINER_H
 
-#include "mlp/arithmetic.h"
+#include "core/text.h"
 #include "mlp/network.h"
 #include "mlp/samples.h"
 #include "mlp/training_settings.h"
@@ -40,8 +40,10 @@ Status trainer_save(Trainer *trainer, TrainingState *state);
 
 /* Runs the rest of an epoch, numbered from 1. `poll` is called some tens of times a second, with
  * `progress` up to date. If it fails, that status is returned, and the state can be saved and
- * continued with the same bits. A loss that is not finite, or steps that overflow at any scale,
- * give STATUS_FAILED and the likely cause; the state is then worthless.
+ * continued with the same bits; but a simulator gives up steps that take too long, and `progress`
+ * then goes back to where the call found it, and saving changes nothing. A loss that is not finite,
+ * or steps that overflow at any scale, give STATUS_FAILED and the likely cause; the state is then
+ * worthless.
  *
  * In a team, every member runs it with the same state, and only the leader finds such faults. */
 Status trainer_run_epoch(Trainer *trainer, uint32_t epoch, EpochProgress *progress, Poll poll);
@@ -56,7 +58,7 @@ void trainer_forget_samples(Trainer *trainer);
 RunCounters *trainer_counters(Trainer *trainer);
 
 typedef struct {
-    uint64_t arena_bytes;   /* in the device's memory, which for the cpu is the host's */
+    uint64_t block_bytes;   /* in the device's memory, which for the cpu is the host's */
     uint64_t staging_bytes; /* in the host's */
     bool holds_samples;     /* they go to the device only once */
 } TrainerNeeds;
@@ -65,6 +67,16 @@ TrainerNeeds trainer_needs(const Trainer *trainer);
 
 /* The modelled cycles of an epoch; see device_foresee_cycles. */
 double trainer_cycles(const Trainer *trainer);
+
+/* Prints the schedule of a step on a whole batch. */
+void trainer_describe(const Trainer *trainer, Text *lines);
+
+/* What the arithmetic of one layer, or of all, is spent on in an epoch. */
+typedef struct {
+    char block[BLOCK_NAME_SIZE]; /* that does the most */
+    double useful, issued;       /* multiply-adds, without and with padding */
+    bool native;
+} Arithmetic;
 
 /* `layer` is layer_count for the whole network. */
 Arithmetic trainer_arithmetic(const Trainer *trainer, size_t layer);

@@ -294,7 +294,7 @@ static Status run_epoch(Training *training)
     TRY(status);
     Score test = {NAN, NAN};
     if (task->test.dataset) {
-        TRY(inference_load(&training->tester));
+        TRY(predictor_load(training->tester.predictor));
         TRY(inference_score(&training->tester, &task->test, false, task->poll, &test));
     }
     EpochRecord record = record_of(training, test);

@@ -12,16 +12,18 @@ enum { MOST_TRIALS = 9, ROUNDS = 5 };
 #define CLEARLY_FASTER 1.1
 
 typedef struct {
-    Layer before, layer;
-    ArenaRows gradient;
-    Script script;
-    double seconds; /* the least that its script took */
+    Layer layer;
+    size_t first, end; /* its steps */
+    double seconds;    /* the least that they took */
 } Trial;
 
 typedef struct {
-    Arena arena;
+    RecordedSchedule recorded;
+    ScheduleBuilder builder;
+    const Placement *placement;
     uint64_t rows;
     bool goes_back; /* the first layer passes no deltas on */
+    Layer before;
     size_t count;
     Trial trials[MOST_TRIALS]; /* the layer's own width first */
 } Trials;
@@ -32,14 +34,20 @@ static void add_trial(Trials *all, const Network *network, uint64_t inputs, uint
         if (all->trials[i].layer.outputs == width)
             return;
     }
+    ScheduleBuilder *builder = &all->builder;
     const Network pair = {3, {1, inputs, width, 1}, network->activation};
-    Trial *trial = &all->trials[all->count];
-    *trial = (Trial){.script.arena = &all->arena, .seconds = INFINITY};
-    trial->before =
-        all->count ? all->trials[0].before : layer_lay_out(&all->arena, &pair, 0, all->rows, true);
-    trial->layer = layer_lay_out(&all->arena, &pair, 1, all->rows, true);
-    trial->gradient = layer_add_like_weights(&all->arena, &trial->layer);
-    all->count++;
+    if (!all->count)
+        all->before = layer_add(builder, all->placement, &pair, 0, all->rows, true);
+    const Layer layer = layer_add(builder, all->placement, &pair, 1, all->rows, true);
+    const ArrayView gradient =
+        schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_FLOAT32, view_height(layer.weights),
+                            view_width(layer.weights), "gradient");
+    const size_t first = builder->schedule->steps.count;
+    layer_add_forward(builder, &layer, all->before.values, 0);
+    if (all->goes_back)
+        layer_add_backward(builder, &layer, &all->before, all->rows);
+    layer_add_gradient(builder, &layer, all->before.values, gradient, FOLLOWS_ALL, false);
+    all->trials[all->count++] = (Trial){layer, first, builder->schedule->steps.count, INFINITY};
 }
 
 /* The neighbouring multiples of the widths that vectors and tiles come in. */
@@ -60,26 +68,22 @@ static void add_trials(Trials *all, const Network *network, size_t layer)
     }
 }
 
-static Status write_script(const Trials *all, Trial *trial)
+static Status run_trial(RecordedSchedule *recorded, const Trial *trial, uint64_t runs)
 {
-    Script *script = &trial->script;
-    const ArenaRows *input = &trial->before.values;
-    layer_add_forward(script, &trial->layer, input, all->rows, false, NULL);
-    if (all->goes_back)
-        layer_add_backward(script, &trial->layer, &trial->before, all->rows, NULL);
-    layer_add_gradient(script, &trial->layer, input, all->rows, &trial->gradient, 0, false, NULL);
-    return script->status;
+    for (uint64_t run = 0; run < runs; run++) {
+        TRY(recorded_queue(recorded, trial->first, trial->end, 1, 1));
+        TRY(recorded_launch(recorded, (Download){0}));
+    }
+    return recorded_finish(recorded, (Download){0});
 }
 
 /* The first run warms the caches, and tells how many make a sample. */
-static Status time_trial(Trial *trial)
+static Status time_trial(RecordedSchedule *recorded, Trial *trial)
 {
     uint64_t runs = 1;
     for (int sample = 0; sample < 2; sample++) {
         const double start = clock_seconds();
-        for (uint64_t run = 0; run < runs; run++)
-            TRY(script_run(&trial->script));
-        TRY(arena_wait(trial->script.arena));
+        TRY(run_trial(recorded, trial, runs));
         trial->seconds = fmin(trial->seconds, (clock_seconds() - start) / (double)runs);
         runs = 1 + (uint64_t)(SAMPLE_SECONDS / fmax(trial->seconds, 1e-7));
     }
@@ -87,11 +91,10 @@ static Status time_trial(Trial *trial)
 }
 
 /* The simulator's own time says nothing, and its cycles are the same in every run. */
-static Status count_trial(Trial *trial, Timeline *timeline)
+static Status count_trial(RecordedSchedule *recorded, Trial *trial, Timeline *timeline)
 {
     timeline_start(timeline);
-    TRY(script_run(&trial->script));
-    TRY(arena_wait(trial->script.arena));
+    TRY(run_trial(recorded, trial, 1));
     Modelled modelled;
     if (timeline_stop(timeline, &modelled))
         trial->seconds = modelled.cycles / (1e6 * modelled.design->clock_mhz);
@@ -100,16 +103,16 @@ static Status count_trial(Trial *trial, Timeline *timeline)
 
 static Status time_trials(Trials *all, Poll poll)
 {
-    TRY(arena_allocate(&all->arena, "the widths to be timed", all->arena.bytes));
-    for (size_t i = 0; i < all->count; i++)
-        TRY(write_script(all, &all->trials[i]));
+    RecordedSchedule *recorded = &all->recorded;
+    TRY(recorded_pin(recorded, UINT64_MAX, "the widths to be timed"));
     const double deadline = clock_seconds() + LAYER_SECONDS;
-    const Device *device = all->arena.placement.device;
+    const Device *device = all->placement->device;
     const int rounds = device->info.simulated ? 1 : ROUNDS;
     for (int round = 0; round < rounds && (!round || clock_seconds() < deadline); round++) {
         for (size_t i = 0; i < all->count; i++) {
             Trial *trial = &all->trials[i];
-            TRY(device->info.simulated ? count_trial(trial, device->timeline) : time_trial(trial));
+            TRY(device->info.simulated ? count_trial(recorded, trial, device->timeline)
+                                       : time_trial(recorded, trial));
             TRY(poll_caller(poll));
         }
     }
@@ -142,17 +145,18 @@ static WidthAdvice advise(const Trials *all)
 Status widths_measure(const Placement *placement, const Network *network, size_t layer,
                       uint64_t batch, Poll poll, WidthAdvice *advice)
 {
-    Trials all = {
-        .arena.placement = *placement, .rows = min_u64(batch, MOST_ROWS), .goes_back = layer > 0};
+    Trials all = {.recorded.executor = placement->executor,
+                  .builder.schedule = &all.recorded.schedule,
+                  .placement = placement,
+                  .rows = min_u64(batch, MOST_ROWS),
+                  .goes_back = layer > 0};
     add_trials(&all, network, layer);
     *advice = (WidthAdvice){.own = {network->widths[layer + 1], NAN}};
-    if (all.arena.bytes > arena_limit(&all.arena))
-        return STATUS_OK;
-    const Status status = time_trials(&all, poll);
-    if (status == STATUS_OK)
+    Status status = all.builder.status;
+    if (status == STATUS_OK && recorded_bytes(&all.recorded) <= placement_room(placement)) {
+        status = time_trials(&all, poll);
         *advice = advise(&all);
-    arena_release(&all.arena);
-    for (size_t i = 0; i < all.count; i++)
-        script_clear(&all.trials[i].script);
+    }
+    recorded_free(&all.recorded);
     return status;
 }

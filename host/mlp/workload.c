@@ -158,7 +158,7 @@ static Status open_inference(MlpJob *job, const Subset *data)
     const bool takes_many = !data->count && placement->device->forms_sum_alike;
     TRY(inference_open(&job->inference, placement, &job->task.model,
                        takes_many ? UINT64_MAX : data->count));
-    return inference_load(&job->inference);
+    return predictor_load(job->inference.predictor);
 }
 
 static Timeline *timeline_of(const MlpJob *job)
@@ -258,8 +258,9 @@ static Status read_settings(void *state, JobRun *run)
 Placement mlp_placement_on(const MlpSettings *settings, const offload_device *device)
 {
     const ExecutorOptions *budgets = executor_budgets(device->executor);
-    return (Placement){device->device,  device->pool,    settings->precision,
-                       settings->block, budgets->memory, .device_memory = budgets->device_memory};
+    return (Placement){
+        device->device,  device->pool,           settings->precision,         settings->block,
+        budgets->memory, budgets->device_memory, .executor = device->executor};
 }
 
 void mlp_job_place(MlpJob *job)

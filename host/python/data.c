@@ -84,6 +84,18 @@ static PyObject *data_dtype(PyObject *self, void *Py_UNUSED(closure))
     return (PyObject *)numpy_dtype(offload_data_form(((Data *)self)->handle)->dtype);
 }
 
+int read_argument(PyObject *object, void *place)
+{
+    offload_argument *argument = place;
+    if (Py_IS_TYPE(object, &data_type))
+        argument->data = ((Data *)object)->handle;
+    else if (PyArray_Check(object))
+        argument->elements = PyArray_DATA((PyArrayObject *)object);
+    else
+        PyErr_SetString(PyExc_TypeError, "a matrix is a NumPy array or a kept one");
+    return !PyErr_Occurred();
+}
+
 static PyObject *data_device(PyObject *self, void *Py_UNUSED(closure))
 {
     return Py_NewRef(((Data *)self)->device);

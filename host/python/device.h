@@ -62,6 +62,10 @@ typedef struct {
     offload_data *handle;
 } Data;
 
+/* A converter for PyArg_ParseTuple, from a NumPy array or a kept one to a zeroed offload_argument.
+ */
+int read_argument(PyObject *object, void *place);
+
 typedef struct {
     PyObject *deliver; /* takes an event's JSON, and a dict of its values */
     Unlocked *unlocked;

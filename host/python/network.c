@@ -121,14 +121,25 @@ static PyObject *network_test(PyObject *self, PyObject *pair)
 static PyObject *network_predict(PyObject *self, PyObject *arguments)
 {
     Network *network = (Network *)self;
-    PyArrayObject *x, *outputs;
-    if (!PyArg_ParseTuple(arguments, "O!O!", &PyArray_Type, &x, &PyArray_Type, &outputs))
+    PyObject *given;
+    long long rows;
+    offload_argument x = {0}, outputs = {0};
+    if (!PyArg_ParseTuple(arguments, "OLO&", &given, &rows, read_argument, &outputs) ||
+        !read_argument(given, &x))
         return NULL;
-    const offload_dtype dtype = dtype_of(x);
+    const offload_dtype dtype = x.data ? OFFLOAD_FLOAT32 : dtype_of((PyArrayObject *)given);
     if (!device_enter(network->device))
         return NULL;
-    return leave(network, offload_mlp_predict_typed(network->handle, PyArray_DATA(x), dtype,
-                                                    PyArray_DIM(x, 0), PyArray_DATA(outputs)));
+    return leave(network, offload_mlp_predict_with(network->handle, &x, dtype, rows, &outputs));
+}
+
+static PyObject *network_counters(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const offload_counters *last = offload_mlp_counters(((Network *)self)->handle);
+    return Py_BuildValue("{sksksksdsd}", "bytes_to_device", last->bytes_to_device,
+                         "bytes_from_device", last->bytes_from_device, "launches", last->launches,
+                         "kernel_seconds", last->kernel_seconds, "transfer_seconds",
+                         last->transfer_seconds);
 }
 
 static PyObject *network_save(PyObject *self, PyObject *file)
@@ -186,6 +197,7 @@ static PyMethodDef methods[] = {
     {"train", network_train, METH_VARARGS, NULL},
     {"test", network_test, METH_O, NULL},
     {"predict", network_predict, METH_VARARGS, NULL},
+    {"counters", network_counters, METH_NOARGS, NULL},
     {"save", network_save, METH_O, NULL},
     {"widths", network_widths, METH_NOARGS, NULL},
     {"input_names", network_input_names, METH_NOARGS, NULL},

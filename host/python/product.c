@@ -66,19 +66,6 @@ static offload_status multiply(void *context)
     return offload_gemm_run_with(run->handle, &run->a, &run->b, &run->bias, &run->c);
 }
 
-/* A converter for PyArg_ParseTuple. */
-static int read_argument(PyObject *object, void *place)
-{
-    offload_argument *argument = place;
-    if (Py_IS_TYPE(object, &data_type))
-        argument->data = ((Data *)object)->handle;
-    else if (PyArray_Check(object))
-        argument->elements = PyArray_DATA((PyArrayObject *)object);
-    else
-        PyErr_SetString(PyExc_TypeError, "a matrix is a NumPy array or a kept one");
-    return !PyErr_Occurred();
-}
-
 static PyObject *product_run(PyObject *self, PyObject *arguments)
 {
     Product *product = (Product *)self;

@@ -94,30 +94,36 @@ void executor_destroy(Executor *executor)
     free(executor);
 }
 
+Status executor_compile(Executor *executor, const Program *programs, size_t count,
+                        const Module **module)
+{
+    Device *device = executor->device;
+    Compiled compiled = {0};
+    for (size_t i = 0; i < count; i++)
+        compiled.hash = program_hash(&programs[i], compiled.hash);
+    for (size_t i = 0; i < executor->modules.count; i++) {
+        if (executor->modules.items[i].hash == compiled.hash) {
+            *module = executor->modules.items[i].module;
+            return STATUS_OK;
+        }
+    }
+    TRY(device->backend->prepare(device, programs, count, &compiled.module));
+    if (!LIST_PUSH(executor->modules, compiled)) {
+        device->backend->release(device, compiled.module);
+        return FAIL_NO_MEMORY();
+    }
+    *module = compiled.module;
+    return STATUS_OK;
+}
+
 Status computation_compile(Computation *computation)
 {
     const Schedule *schedule = &computation->schedule;
     if (computation->module || !schedule->programs.count)
         return STATUS_OK;
-    Executor *executor = computation->executor;
-    Device *device = executor->device;
+    Device *device = computation->executor->device;
     if (computation->shared.places)
         TRY(device->backend->prepare_merging(device, computation->shared.evaluates));
-    Compiled compiled = {0};
-    for (size_t i = 0; i < schedule->programs.count; i++)
-        compiled.hash = program_hash(&schedule->programs.items[i], compiled.hash);
-    for (size_t i = 0; i < executor->modules.count; i++) {
-        if (executor->modules.items[i].hash == compiled.hash) {
-            computation->module = executor->modules.items[i].module;
-            return STATUS_OK;
-        }
-    }
-    TRY(device->backend->prepare(device, schedule->programs.items, schedule->programs.count,
-                                 &compiled.module));
-    if (!LIST_PUSH(executor->modules, compiled)) {
-        device->backend->release(device, compiled.module);
-        return FAIL_NO_MEMORY();
-    }
-    computation->module = compiled.module;
-    return STATUS_OK;
+    return executor_compile(computation->executor, schedule->programs.items,
+                            schedule->programs.count, &computation->module);
 }

@@ -37,6 +37,9 @@ void executor_set_poll(Executor *executor, Status (*poll)(void *context, double 
 /* Frees the buffers, so that another executor can have the budget. The next run makes them again.
  */
 void executor_rest(Executor *executor);
+/* Compiles programs together, unless it has done so before. The module is the executor's. */
+Status executor_compile(Executor *executor, const Program *programs, size_t count,
+                        const Module **module);
 /* After its computations. */
 void executor_destroy(Executor *executor);
 

@@ -458,12 +458,13 @@ Status heap_pin_scratch(Heap *heap, Block *block, uint64_t needed, uint64_t want
     return heap_pin(heap, block, counters);
 }
 
-Status heap_refuse(const Heap *heap, uint64_t bytes, const char *what, const char *remedy)
+Status heap_refuse(const Heap *heap, uint64_t bytes, uint64_t room, const char *what,
+                   const char *remedy)
 {
     const Device *device = heap->device;
     Text needed = {0}, limit = {0};
     text_append_size(&needed, bytes);
-    text_append_size(&limit, heap_block_room(heap));
+    text_append_size(&limit, room);
     const Status status =
         FAIL(STATUS_INVALID, "out of memory: %s take %s on %s, which may hold %s; %s, or %s", what,
              text_string(&needed), device->info.id, text_string(&limit), remedy,

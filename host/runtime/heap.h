@@ -89,9 +89,11 @@ void heap_free_scratch(Heap *heap);
 
 /* The largest BLOCK_MAIN that could be pinned now. */
 uint64_t heap_block_room(const Heap *heap);
-/* Refuses a BLOCK_MAIN of so many bytes: "WHAT take ..., which may hold ...; REMEDY, or raise ...".
+/* Refuses a BLOCK_MAIN of so many bytes: "WHAT take ..., which may hold ROOM; REMEDY, or raise
+ * ...".
  */
-Status heap_refuse(const Heap *heap, uint64_t bytes, const char *what, const char *remedy);
+Status heap_refuse(const Heap *heap, uint64_t bytes, uint64_t room, const char *what,
+                   const char *remedy);
 /* What a step may take for scratch beside the pinned blocks. It spares what is cached, as long as
  * that leaves `least` and a fair share. With UINT64_MAX it spares nothing. */
 Budgets heap_scratch_room(const Heap *heap, Budgets least);
@@ -133,5 +135,11 @@ typedef struct {
 /* These copy rows of any size through the heap's own staging, a piece at a time, and wait. */
 Status heap_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill, RunCounters *counters);
 Status heap_download(Heap *heap, const BlockRows *rows, PieceVisitor take, RunCounters *counters);
+/* The two halves of one exchange. The first does not wait for its last copy, so the second, or a
+ * wait, must come next. */
+Status heap_start_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill,
+                         RunCounters *counters);
+Status heap_launch_and_download(Heap *heap, const Launch *launches, size_t count,
+                                const BlockRows *rows, PieceVisitor take, RunCounters *counters);
 
 #endif

@@ -72,7 +72,8 @@ static Status pin_passage(Ring *ring, RunCounters *counters)
         ring->size.device_bytes <= heap->passage.bytes ? &heap->passage : &ring->wide_passage;
     TRY(heap_pin(heap, block, counters));
     if (!block->is_placed)
-        return heap_refuse(heap, block->bytes, "the chunks", "keep fewer arrays");
+        return heap_refuse(heap, block->bytes, heap_block_room(heap), "the chunks",
+                           "keep fewer arrays");
     ring->passage = block;
     return STATUS_OK;
 }

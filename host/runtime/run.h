@@ -78,7 +78,7 @@ typedef struct Shortcut Shortcut;
 struct Computation {
     Executor *executor;
     Schedule schedule;
-    Module *module;
+    const Module *module;
     StreamedPass *streamed_passes;
     StreamedProduct *streamed_products;
     size_t batch_limit, salvaged;

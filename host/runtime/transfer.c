@@ -64,10 +64,13 @@ typedef struct {
     PieceVisitor visitor;
     bool uploads;
     RunCounters *counters;
+    bool leaves_last;       /* copy of an upload on its way */
+    const Launch *launches; /* that go with the first copy of a download */
+    size_t launch_count;
     uint64_t pitch; /* in the staging */
 } Transfer;
 
-static Status copy_piece(const Transfer *transfer, const Rectangle *piece, char *host)
+static Status copy_piece(Transfer *transfer, const Rectangle *piece, char *host)
 {
     const BlockRows *whole = transfer->whole;
     const bool at_once = transfer->pitch == whole->pitch;
@@ -75,13 +78,22 @@ static Status copy_piece(const Transfer *transfer, const Rectangle *piece, char 
         whole->address + piece->row * whole->pitch + piece->column * whole->element_size;
     const uint64_t bytes =
         at_once ? piece->rows * whole->pitch : piece->columns * whole->element_size;
-    for (uint64_t row = 0; row < (at_once ? 1 : piece->rows); row++)
-        TRY(heap_copy(transfer->heap, start + row * whole->pitch, host + row * transfer->pitch,
-                      bytes, transfer->uploads, transfer->counters));
+    const bool is_last = at_once && piece->row + piece->rows == whole->rows;
+    Heap *heap = transfer->heap;
+    for (uint64_t row = 0; row < (at_once ? 1 : piece->rows); row++) {
+        const Download copy = {start + row * whole->pitch, host + row * transfer->pitch, bytes};
+        const Status queued =
+            transfer->uploads ? heap_write(heap, copy.offset, copy.to, bytes, transfer->counters)
+                              : heap_launch(heap, transfer->launches, transfer->launch_count, copy,
+                                            transfer->counters);
+        transfer->launch_count = 0;
+        if (queued != STATUS_OK || !is_last || !transfer->leaves_last)
+            TRY(heap_finish(heap, queued, transfer->counters));
+    }
     return STATUS_OK;
 }
 
-static Status move_pieces(const Transfer *transfer, uint64_t most_rows)
+static Status move_pieces(Transfer *transfer, uint64_t most_rows)
 {
     const BlockRows *whole = transfer->whole;
     const PieceVisitor *visitor = &transfer->visitor;
@@ -105,6 +117,11 @@ static Status move_rows(Transfer transfer)
 {
     Heap *heap = transfer.heap;
     const BlockRows *whole = transfer.whole;
+    if (!heap->main && !transfer.uploads)
+        TRY(heap_finish(heap,
+                        heap_launch(heap, transfer.launches, transfer.launch_count, (Download){0},
+                                    transfer.counters),
+                        transfer.counters));
     if (!heap->main)
         return transfer.visitor.visit(transfer.visitor.context,
                                       &(Rectangle){0, 0, whole->rows, whole->columns},
@@ -115,6 +132,8 @@ static Status move_rows(Transfer transfer)
     transfer.pitch = min_u64(whole->pitch, widest);
     const uint64_t rows = min_u64(whole->rows, most / transfer.pitch);
     const uint64_t bytes = rows * transfer.pitch;
+    if (heap->staging.is_placed && heap->staging.bytes < bytes) /* an upload may be on its way */
+        TRY(heap_wait(heap, transfer.counters));
     TRY(heap_pin_scratch(heap, &heap->staging, bytes, min_u64(2 * bytes, most), transfer.counters));
     const Status status = move_pieces(&transfer, rows);
     heap_unpin(&heap->staging);
@@ -129,4 +148,17 @@ Status heap_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill, RunCoun
 Status heap_download(Heap *heap, const BlockRows *rows, PieceVisitor take, RunCounters *counters)
 {
     return move_rows((Transfer){heap, rows, take, false, .counters = counters});
+}
+
+Status heap_start_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill,
+                         RunCounters *counters)
+{
+    return move_rows((Transfer){heap, rows, fill, true, counters, .leaves_last = true});
+}
+
+Status heap_launch_and_download(Heap *heap, const Launch *launches, size_t count,
+                                const BlockRows *rows, PieceVisitor take, RunCounters *counters)
+{
+    return move_rows(
+        (Transfer){heap, rows, take, false, counters, .launches = launches, .launch_count = count});
 }

@@ -20,6 +20,8 @@ static void write_array(const Writer *writer, size_t array)
         text_append(
             writer->text,
             graph_value(schedule->graph, writer->values[array - schedule->input_count])->name);
+    else if (!schedule->graph)
+        text_append(writer->text, schedule->temporaries.items[array].name);
     else
         text_printf(writer->text, "%%%zu", array - schedule_first_temporary(schedule) + 1);
 }
@@ -84,7 +86,34 @@ static void write_product(const Writer *writer, const ProductStep *product)
         if (part == PART_A ? form->transpose_a : part == PART_B && form->transpose_b)
             text_append(writer->text, " transposed");
     }
+    if (form->epilogue == EPILOGUE_DIFFERENTIATE)
+        write_item(writer, &reads, product->saved.array);
     write_item(writer, &writes, product->parts[PART_C].array);
+    if (form->epilogue == EPILOGUE_ACTIVATE_AND_SAVE)
+        write_item(writer, &writes, product->saved.array);
+}
+
+static void write_operands(const Writer *writer, const ProgramStep *step, bool outputs)
+{
+    const Program *program = &writer->schedule->programs.items[step->program];
+    const char *verb = outputs ? "writes" : "reads";
+    size_t latest = SIZE_MAX;
+    for (uint32_t i = 0; i < program->operand_count; i++) {
+        const Role role = program->operands[i].role;
+        if ((role == ROLE_OUTPUT || role == ROLE_REDUCTION) != outputs ||
+            step->operands[i].array == latest)
+            continue;
+        latest = step->operands[i].array;
+        write_item(writer, &verb, latest);
+    }
+}
+
+static void write_program(const Writer *writer, const ProgramStep *step, Follows follows)
+{
+    text_printf(writer->text, "program over %" PRIu64 " x %" PRIu64 "%s", step->rows, step->columns,
+                follows == FOLLOWS_TILE ? ", fused with the step before" : "");
+    write_operands(writer, step, false);
+    write_operands(writer, step, true);
 }
 
 static void write_host_step(const Writer *writer)
@@ -117,16 +146,22 @@ static void write_source(const Writer *writer, NodeId origin)
 
 static void write_temporary(const Writer *writer, size_t index)
 {
-    static const char *const kinds[] = {[TEMPORARY_REDUCED] = "reduced",
-                                        [TEMPORARY_STORED] = "stored",
-                                        [TEMPORARY_INDICES] = "counted"};
-    const Temporary *temporary = &writer->schedule->temporaries.items[index];
-    text_printf(writer->text, "%%%zu: %s %s, %s, steps %zu to %zu", index + 1,
-                dtype_name(temporary->dtype), shape_text(&temporary->shape).text,
-                kinds[temporary->kind], temporary->first_step + 1, temporary->last_step + 1);
+    static const char *const kinds[] = {
+        [TEMPORARY_REDUCED] = "reduced", [TEMPORARY_STORED] = "stored",
+        [TEMPORARY_INDICES] = "counted", [TEMPORARY_STATE] = "lasting",
+        [TEMPORARY_TABLE] = "lasting",   [TEMPORARY_BOUND] = "kept"};
+    const Schedule *schedule = writer->schedule;
+    const Temporary *temporary = &schedule->temporaries.items[index];
+    if (temporary->first_step >= schedule->steps.count && !schedule->graph)
+        return;
+    write_array(writer, schedule_first_temporary(schedule) + index);
+    text_printf(writer->text, ": %s %s, %s, steps %zu to %zu", dtype_name(temporary->dtype),
+                shape_text(&temporary->shape).text, kinds[temporary->kind],
+                temporary->first_step + 1, temporary->last_step + 1);
     if (temporary->room != index)
         text_printf(writer->text, ", in the memory of %%%zu", temporary->room + 1);
-    write_source(writer, temporary->origin);
+    if (schedule->graph)
+        write_source(writer, temporary->origin);
     text_append(writer->text, "\n");
 }
 
@@ -136,7 +171,13 @@ void schedule_describe(const Schedule *schedule, const size_t *values, Text *lin
     for (size_t i = 0; i < schedule->steps.count; i++) {
         const ScheduleStep *step = &schedule->steps.items[i];
         text_printf(lines, "step %zu: ", i + 1);
-        if (step->kind == STEP_PASS)
+        if (step->label.name)
+            text_printf(lines, "%s%s%.0zu, ", step->label.name, step->label.number ? " " : "",
+                        step->label.number);
+        if (step->kind == STEP_PROGRAM)
+            write_program(&writer, &schedule->program_steps.items[step->index],
+                          step->label.follows);
+        else if (step->kind == STEP_PASS)
             write_pass(&writer, &schedule->passes.items[step->index]);
         else
             write_product(&writer, &schedule->products.items[step->index]);

@@ -11,7 +11,7 @@ static Status lower_pass(const Planner *planner, size_t index)
     const TileLimits limits = planner_tile_limits(planner, group->shape);
     const Layout layout = layout_make(group->shape, group->row_axes, &limits);
     if (!LIST_PUSH(schedule->passes, (Pass){.layout = layout}) ||
-        !LIST_PUSH(schedule->steps, (ScheduleStep){STEP_PASS, index}))
+        !LIST_PUSH(schedule->steps, (ScheduleStep){STEP_PASS, .index = index}))
         return FAIL_NO_MEMORY();
     PassDraft draft = {.graph = planner->graph,
                        .arrays = planner->arrays,
@@ -74,7 +74,7 @@ static Status lower_product(const Planner *planner, NodeId id)
     if (node->arguments[PART_BIAS] != NO_NODE)
         product.form.bias = bias_layout(&product.parts[PART_BIAS].map);
     Schedule *schedule = planner->schedule;
-    const ScheduleStep step = {STEP_PRODUCT, schedule->products.count};
+    const ScheduleStep step = {STEP_PRODUCT, .index = schedule->products.count};
     return LIST_PUSH(schedule->products, product) && LIST_PUSH(schedule->steps, step)
                ? STATUS_OK
                : FAIL_NO_MEMORY();
@@ -251,6 +251,9 @@ void schedule_free(Schedule *schedule)
     graph_free(schedule->own_graph);
     free(schedule->steps.items);
     free(schedule->products.items);
+    for (size_t i = 0; i < schedule->program_steps.count; i++)
+        free(schedule->program_steps.items[i].operands);
+    free(schedule->program_steps.items);
     free(schedule->temporaries.items);
     free(schedule->programs.items);
     free(schedule->passes.items);

@@ -5,6 +5,7 @@
 #ifndef OFFLOAD_SCHEDULE_SCHEDULE_H
 #define OFFLOAD_SCHEDULE_SCHEDULE_H
 
+#include "backend/backend.h"
 #include "common/statistics.h"
 #include "graph/graph.h"
 #include "schedule/layout.h"
@@ -101,19 +102,43 @@ typedef struct {
     GemmForm form;
     float alpha, beta;
     ArrayView parts[PART_COUNT]; /* the bias only if the form has one */
+    ArrayView saved;             /* if its epilogue has one */
+    bool transient;              /* as in Gemm */
 } ProductStep;
 
-typedef enum { STEP_PASS, STEP_PRODUCT } StepKind;
+/* Every device takes tiles of this size. */
+enum { STEP_TILE_ROWS = 64, STEP_TILE_COLUMNS = 512 };
+
+/* A program over a rectangle, whose operands are all within the kernels' reach; see builder.h. */
+typedef struct {
+    size_t program;
+    uint64_t rows, columns;
+    ArrayView *operands;
+    const uint64_t *parameters; /* borrowed */
+} ProgramStep;
+
+typedef enum { STEP_PASS, STEP_PRODUCT, STEP_PROGRAM } StepKind;
+
+/* Of a step that comes from no graph. */
+typedef struct {
+    const char *name;
+    size_t number; /* that follows the name, such as a layer's; or 0 */
+    Follows follows;
+} StepLabel;
 
 typedef struct {
     StepKind kind;
-    size_t index; /* among the schedule's passes, or its products */
+    size_t index; /* among the schedule's steps of that kind */
+    StepLabel label;
 } ScheduleStep;
 
 typedef enum {
     TEMPORARY_REDUCED, /* merging writes it, and it lasts to the end of the run */
     TEMPORARY_STORED,  /* passes or a product write it */
     TEMPORARY_INDICES, /* STORAGE_INDICES, which takes no memory */
+    TEMPORARY_STATE,   /* it lasts from run to run, and the host may write it */
+    TEMPORARY_TABLE,   /* the same, where steps only gather its rows */
+    TEMPORARY_BOUND,   /* it takes no memory: each run says where it lies */
 } TemporaryKind;
 
 /* A dense array in C order. */
@@ -126,6 +151,7 @@ typedef struct {
     /* The first temporary of those that take turns in the same memory, as large as `room_bytes`. */
     size_t room;
     uint64_t room_bytes;
+    char name[24]; /* where there is no graph */
 } Temporary;
 
 /* An output that is one number; its parts are outputs of the schedule's `results`, from `first` on.
@@ -142,9 +168,10 @@ typedef struct {
     size_t input_count, output_count;
     LIST(Temporary) temporaries;
     LIST(Program) programs;
-    LIST(ScheduleStep) steps; /* in the order that they must run, like the next two */
+    LIST(ScheduleStep) steps; /* in the order that they must run, like the next three */
     LIST(Pass) passes;
     LIST(ProductStep) products;
+    LIST(ProgramStep) program_steps;
     ScalarProgram results; /* the host's last step */
     LIST(ScalarOutput) scalar_outputs;
     LIST(size_t) fortran_outputs; /* their arrays; the others are in C order */

@@ -291,3 +291,49 @@ def test_each_run_of_a_sweep_has_its_steps():
     found = events("plan", job, "--device", "cpu", "--steps", kind="steps")
     passes = [sum(": pass over" in line for line in steps["lines"]) for steps in found]
     assert ([steps["run"] for steps in found], passes) == ([1, 2], [1, 2])
+
+
+TRAINING_STEP = """\
+a training step:
+step 1: gather, program over 8 x 6; reads order, x; writes batch
+step 2: gather, program over 8 x 3; reads order, y; writes targets
+step 3: count, program over 1 x 1; reads control; writes control
+step 4: forward 1, product 8 x 20 x 6 in fp32; reads batch, weights1, biases1; writes values1
+step 5: forward 2, product 8 x 3 x 20 in fp32; reads values1, weights2 transposed, biases2; \
+writes values2
+step 6: loss, program over 8 x 3; reads values2, targets, control; writes deltas2, reports
+step 7: backward 2, product 8 x 20 x 3 in fp32; reads deltas2, weights2, values1; writes deltas1
+step 8: gradient 2, product 3 x 20 x 8 in fp32; reads deltas2 transposed, values1; \
+writes weights2.gradient
+step 9: update 2, program over 3 x 20, fused with the step before; \
+reads weights2.gradient, weights2; writes weights2
+step 10: bias gradient 2, product 1 x 3 x 8 in fp32; reads ones transposed, deltas2; \
+writes biases2.gradient
+step 11: update 2, program over 1 x 3, fused with the step before; \
+reads biases2.gradient, biases2; writes biases2
+step 12: gradient 1, product 6 x 20 x 8 in fp32; reads batch transposed, deltas1; \
+writes weights1.gradient
+step 13: update 1, program over 6 x 20, fused with the step before; \
+reads weights1.gradient, weights1; writes weights1
+step 14: bias gradient 1, product 1 x 20 x 8 in fp32; reads ones transposed, deltas1; \
+writes biases1.gradient
+step 15: update 1, program over 1 x 20, fused with the step before; \
+reads biases1.gradient, biases1; writes biases1
+batch: float32 (8, 6), stored, steps 1 to 12
+"""
+TEST_STEPS = """\
+a test:
+step 1: forward 1, product 5 x 20 x 6 in fp32; reads input, weights1, biases1; writes values1
+step 2: forward 2, product 5 x 3 x 20 in fp32; reads values1, weights2 transposed, biases2; \
+writes values2
+input: float32 (5, 6), stored, steps 1 to 1
+"""
+
+
+def test_the_steps_of_a_network():
+    job = write("""mlp = { layers = [6, 20, 3]; loss = "mse"; optimizer = { name = "sgd"; };
+        batch = 8; train = { random = 20; }; test = { random = 5; }; };""")
+    (found,) = events("plan", job, "--device", "cpu", "--steps", kind="steps")
+    text = "\n".join(found["lines"])
+    assert text.startswith(TRAINING_STEP)
+    assert TEST_STEPS in text

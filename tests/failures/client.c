@@ -16,7 +16,7 @@ static float x[ROWS * COLUMNS];
 static struct {
     offload_options *options;
     offload_device *device;
-    offload_data *data, *operand, *result;
+    offload_data *data, *operand, *result, *samples;
     offload_formula *formula;
     offload_gemm *gemm, *rounding;
     offload_mlp *mlp, *loaded;
@@ -90,6 +90,11 @@ static bool learn(void)
     TRY(offload_mlp_load(my.device, "model.safetensors", NULL, 0, &my.loaded));
     TRY(offload_mlp_predict(my.loaded, x, ROWS, outputs));
     print("outputs", outputs, ROWS * CLASSES);
+    const offload_array form = {.dtype = OFFLOAD_FLOAT32, .rank = 2, .shape = {ROWS, COLUMNS}};
+    TRY(offload_data_keep(my.device, &form, x, &my.samples));
+    TRY(offload_mlp_predict_with(my.loaded, &(offload_argument){.data = my.samples},
+                                 OFFLOAD_FLOAT32, ROWS, &(offload_argument){.elements = outputs}));
+    print("from kept", outputs, ROWS * CLASSES);
     return true;
 }
 
@@ -116,6 +121,7 @@ int main(int argc, char **argv)
     offload_gemm_free(my.rounding);
     offload_gemm_free(my.gemm);
     offload_formula_free(my.formula);
+    offload_data_free(my.samples);
     offload_data_free(my.result);
     offload_data_free(my.operand);
     offload_data_free(my.data);

@@ -234,6 +234,34 @@ static void a_saved_model_loads_and_a_failed_save_leaves_nothing(void)
     offload_mlp_free(loaded);
 }
 
+static void kept_arrays_are_checked_and_predicted_with(void)
+{
+    offload_mlp *mlp = network("seed", "2");
+    offload_array form = {.dtype = OFFLOAD_FLOAT32, .rank = 2, .shape = {ROWS, INPUTS}};
+    offload_argument inputs = {0}, outputs = {0}, wide = {0};
+    CU_ASSERT_FATAL(offload_data_keep(device, &form, x, &inputs.data) == OFFLOAD_OK);
+    form.shape[1] = OUTPUTS;
+    CU_ASSERT_FATAL(offload_data_keep(device, &form, NULL, &outputs.data) == OFFLOAD_OK);
+    form.dtype = OFFLOAD_FLOAT64;
+    CU_ASSERT_FATAL(offload_data_keep(device, &form, NULL, &wide.data) == OFFLOAD_OK);
+    const offload_dtype any = OFFLOAD_FLOAT32;
+    CU_ASSERT(refuses(offload_mlp_predict_with(mlp, NULL, any, ROWS, &outputs), "x is NULL"));
+    CU_ASSERT(refuses(offload_mlp_predict_with(mlp, &inputs, any, 5, &outputs), "must be (5, 13)"));
+    CU_ASSERT(refuses(offload_mlp_predict_with(mlp, &inputs, any, ROWS, &wide), "must be float32"));
+
+    Outputs found, expected;
+    CU_ASSERT_EQUAL(offload_mlp_predict_with(mlp, &inputs, any, ROWS, &outputs), OFFLOAD_OK);
+    CU_ASSERT_EQUAL(offload_mlp_counters(mlp)->launches, 3);
+    CU_ASSERT_EQUAL(offload_data_read(outputs.data, found.of), OFFLOAD_OK);
+    CU_ASSERT_EQUAL(offload_mlp_predict(mlp, x[0], ROWS, expected.of[0]), OFFLOAD_OK);
+    for (int row = 0; row < ROWS; row++)
+        CU_ASSERT_EQUAL(found.of[row][3], expected.of[row][3]);
+    offload_data_free(wide.data);
+    offload_data_free(outputs.data);
+    offload_data_free(inputs.data);
+    offload_mlp_free(mlp);
+}
+
 /* The budget holds the weights on the host, and on the device only once. */
 static void one_row_and_many_take_turns_in_a_small_budget(void)
 {
@@ -272,6 +300,7 @@ int main(void)
                   TEST(a_listener_sees_each_epochs_weights_and_can_stop),
                   TEST(an_epoch_that_diverges_is_undone),
                   TEST(a_saved_model_loads_and_a_failed_save_leaves_nothing),
+                  TEST(kept_arrays_are_checked_and_predicted_with),
                   TEST(one_row_and_many_take_turns_in_a_small_budget));
     offload_device_close(device);
     return status;

@@ -14,7 +14,8 @@ from ._events import Event, EventLog, setting_pairs
 from ._files import FILE_TYPES, open_file
 from ._formulas import evaluate
 from ._gemm import real_array
-from ._inputs import INT64, Array, Input
+from ._inputs import INT64, Array, Input, check_out
+from ._native import DeviceArray
 
 
 def dense(array: Array) -> Array:
@@ -50,7 +51,7 @@ def places_of(wanted: Names, names: Names) -> list[int]:
     return [places[name] for name in wanted]
 
 
-def open_inputs(x: Any, wanted: Names) -> _native.DeviceArray:
+def open_inputs(x: Any, wanted: Names) -> DeviceArray:
     """Columns that are not wanted, such as one of text, must not get a table refused."""
     try:
         return open_file("auto", "x", x)
@@ -93,6 +94,14 @@ def check_digits(frame: Any, x: Array, names: Names) -> None:
             )
 
 
+def check_predictions(out: object, shape: tuple[int, ...]) -> None:
+    check_out(out)
+    if not isinstance(out, np.ndarray | DeviceArray):
+        raise TypeError("out must be a NumPy array or a kept one")
+    if out.shape != shape or out.dtype != np.float32:
+        raise ValueError(f"out is {out.dtype} {out.shape}, but must be float32 {shape}")
+
+
 class MLP:
     """A new network of these `layers`, or the one in the .safetensors file `weights`.
 
@@ -109,7 +118,7 @@ class MLP:
     ) -> None:
         if layers is not None:
             settings["layers"] = layers
-        opened = open_device(device)
+        self._device = opened = open_device(device)
         path = None if weights is None else os.fsencode(weights)
         self._network = _native.Network(opened, path, setting_pairs(settings))
         self._layers = self._network.widths()
@@ -141,26 +150,44 @@ class MLP:
         loss, accuracy = self._network.test(self._samples(read_inputs(x, self._names)[0], y))
         return {"loss": loss, "accuracy": accuracy}
 
-    def predict(self, x: Input) -> Array:
-        """The last layer's outputs, for one sample or for a row each."""
-        x, _ = read_inputs(x, self._names)
-        rows = self._rows(x[None] if x.ndim == 1 else x)
-        outputs = np.empty((len(rows), self._layers[-1]), np.float32)
-        self._network.predict(rows, outputs)
-        return outputs.reshape(-1) if x.ndim == 1 else outputs
+    def predict(self, x: Input, *, out: Array | DeviceArray | None = None) -> Any:
+        """The last layer's outputs, for one sample or for a row each.
+
+        `x` and `out` may come from `keep` on the network's device, and then stay there.
+        """
+        rows: Array | DeviceArray
+        if isinstance(x, DeviceArray) and x._device is self._device and x.dtype.kind != "c":
+            rows, given = x, x.shape
+        else:
+            array = read_inputs(x, self._names)[0]
+            rows, given = dense(array), array.shape
+        self._check_shape((1, *given) if len(given) == 1 else given)
+        shape, count = (*given[:-1], self._layers[-1]), given[0] if len(given) == 2 else 1
+        if out is not None:
+            check_predictions(out, shape)
+        outputs = out if isinstance(out, DeviceArray) else np.empty(shape, np.float32)
+        self._network.predict(rows, count, outputs)
+        if isinstance(out, np.ndarray):
+            out[...] = outputs
+        return outputs if out is None else out
+
+    @property
+    def counters(self) -> dict[str, float]:
+        """What the last prediction copied and launched, and the device's time for that."""
+        return self._network.counters()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if self._names:
             self._network.name_inputs(tuple(n.encode(errors="replace") for n in self._names))
         self._network.save(os.fsencode(path))
 
-    def _rows(self, x: Array) -> Array:
-        if x.ndim != 2 or x.shape[1] != self._layers[0]:
-            raise ValueError(f"x has the shape {x.shape}; it must be (rows, {self._layers[0]})")
-        return dense(x)
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        if shape[1:] != self._layers[:1]:
+            raise ValueError(f"x has the shape {shape}; it must be (rows, {self._layers[0]})")
 
     def _samples(self, x: Array, y: Input) -> tuple[Array, Array]:
-        x, y = self._rows(x), real_array("y", y)
+        self._check_shape(x.shape)
+        x, y = dense(x), real_array("y", y)
         shape = (len(x), self._layers[-1])
         if y.shape == shape or (y.shape == shape[:1] and shape[1] == 1):
             return x, dense(y.reshape(shape))
