@@ -6,7 +6,6 @@
 #include "common/merge_task.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define EACH_KIND _Pragma("unroll") for (int kind = 0; kind < PARTIAL_KINDS; kind++)
 
 /* A group reads its task from a copy in local memory, where a member is needed. Otherwise compilers
  * keep all of them in registers. */
@@ -44,8 +43,7 @@ INLINE MergeState fetch(Task task, const MergeForm *form, global const uchar *me
                         uint result)
 {
     MergeState bits;
-    EACH_KIND
-    {
+    EACH_KIND (kind) {
         const PartialPlace place = task->partials[kind];
         global const uchar *run =
             memory + place.address + tile.x * place.down_stride + tile.y * place.across_stride;
@@ -63,8 +61,7 @@ INLINE void watch(Task task, const MergeForm *form, MergeState bits, global Merg
     if (task->action == MERGE_WATCH_FAULTS && code)
         atomic_max(&flags->fault, task->fault_base + code);
     bool is_large = false;
-    EACH_KIND
-    {
+    EACH_KIND (kind) {
         const ulong word = bits.fields[kind].integer;
         const int top = (int)(form->types[kind] == TYPE_F32 ? word : word >> 32);
         is_large |= (task->watched >> kind & 1) && partial_is_large(form->types[kind], top);
@@ -73,12 +70,18 @@ INLINE void watch(Task task, const MergeForm *form, MergeState bits, global Merg
         atomic_or(&flags->overflowed, 1);
 }
 
+INLINE MergeStates as_run(MergeState *state)
+{
+    Cell *fields = state->fields;
+    const MergeStates states = {{fields, fields + 1, fields + 2, fields + 3}};
+    return states;
+}
+
 INLINE MergeState start(Task task, const MergeForm *form, MergeState state, TileOffset origin,
                         uint2 tile)
 {
     Cell *fields = state.fields;
-    EACH_KIND
-    {
+    EACH_KIND (kind) {
         const Type type = form->types[kind];
         if (type == TYPE_F32)
             fields[kind].real = as_float((uint)fields[kind].integer);
@@ -87,73 +90,18 @@ INLINE MergeState start(Task task, const MergeForm *form, MergeState state, Tile
     }
     const ulong row = (origin.down + tile.x) * task->tile_rows;
     const ulong column = (origin.across + tile.y) * task->tile_columns;
-    if (form_has_fraction(form)) {
-        unwrap_sum(form->types[PARTIAL_FRACTION], form->high_shift,
-                   &fields[PARTIAL_FRACTION].integer, &fields[PARTIAL_SECOND].integer);
-    } else if (form->high_shift) {
-        unwrap_sum(form->types[PARTIAL_VALUE], form->high_shift, &fields[PARTIAL_VALUE].integer,
-                   &fields[PARTIAL_SECOND].integer);
-    } else if (form->is_unsigned && form->fold == FOLD_SUM) {
-        fields[PARTIAL_VALUE].integer = (uint)fields[PARTIAL_VALUE].integer;
-    } else if (form->family == FAMILY_INDEX) {
-        fields[PARTIAL_SECOND].integer =
-            index_in_array(task->scope, (uint)fields[PARTIAL_SECOND].integer, row, column,
-                           task->tile_columns, task->columns);
-    } else if (form->family == FAMILY_SPREAD) {
-        const uint rows = min((ulong)task->tile_rows, task->rows - row);
-        const uint columns = min((ulong)task->tile_columns, task->columns - column);
-        const uint elements =
-            (task->scope == SCOPE_ROW ? 1 : rows) * (task->scope == SCOPE_COLUMN ? 1 : columns);
-        const double count =
-            form_has(form, PARTIAL_COUNT) ? (uint)fields[PARTIAL_COUNT].integer : elements;
-        fields[PARTIAL_COUNT].real = count;
-        centre_spread(count, &fields[PARTIAL_VALUE].real, &fields[PARTIAL_SECOND].real);
-    } else if (form->family == FAMILY_PRODUCT) {
-        normalize_scale(&fields[PARTIAL_VALUE].integer, &fields[PARTIAL_EXPONENT].integer);
-    }
+    const uint rows = min((ulong)task->tile_rows, task->rows - row);
+    const uint columns = min((ulong)task->tile_columns, task->columns - column);
+    const uint elements =
+        (task->scope == SCOPE_ROW ? 1 : rows) * (task->scope == SCOPE_COLUMN ? 1 : columns);
+    const TilePlace place = {row, column, task->columns, task->tile_columns, elements, task->scope};
+    start_states(form, place, as_run(&state), 1);
     return state;
-}
-
-INLINE SpreadState spread_of(MergeState state)
-{
-    const SpreadState spread = {state.fields[PARTIAL_VALUE].real, state.fields[PARTIAL_SECOND].real,
-                                state.fields[PARTIAL_COUNT].real,
-                                state.fields[PARTIAL_CENTRE].real};
-    return spread;
 }
 
 INLINE MergeState join(const MergeForm *form, MergeState earlier, MergeState later)
 {
-    Cell *fields = later.fields;
-    if (form->family == FAMILY_SPREAD) {
-        const SpreadState joined = join_spread_states(spread_of(earlier), spread_of(later));
-        fields[PARTIAL_VALUE].real = joined.mean;
-        fields[PARTIAL_SECOND].real = joined.squares;
-        fields[PARTIAL_COUNT].real = joined.count;
-        fields[PARTIAL_CENTRE].real = joined.centre;
-    } else if (form->family == FAMILY_INDEX) {
-        if (extreme_wins(form->fold, type_is_float(form->types[PARTIAL_VALUE]),
-                         earlier.fields[PARTIAL_VALUE], earlier.fields[PARTIAL_SECOND].integer,
-                         fields[PARTIAL_VALUE], fields[PARTIAL_SECOND].integer)) {
-            fields[PARTIAL_VALUE].integer = earlier.fields[PARTIAL_VALUE].integer;
-            fields[PARTIAL_SECOND].integer = earlier.fields[PARTIAL_SECOND].integer;
-        }
-    } else {
-        EACH_KIND
-        {
-            fields[kind] =
-                join_cells(kind == PARTIAL_VALUE ? form->fold : FOLD_SUM,
-                           type_is_float(form->types[kind]), earlier.fields[kind], fields[kind]);
-        }
-        if (form_has_fraction(form))
-            fields[PARTIAL_SECOND].integer +=
-                fields[PARTIAL_FRACTION].integer < earlier.fields[PARTIAL_FRACTION].integer;
-        else if (form->high_shift)
-            fields[PARTIAL_SECOND].integer +=
-                fields[PARTIAL_VALUE].integer < earlier.fields[PARTIAL_VALUE].integer;
-        else if (form->family == FAMILY_PRODUCT)
-            normalize_scale(&fields[PARTIAL_VALUE].integer, &fields[PARTIAL_EXPONENT].integer);
-    }
+    join_states(form, as_run(&earlier), as_run(&later), 1);
     return later;
 }
 
@@ -171,8 +119,7 @@ INLINE void store_bits(global uchar *run, ulong index, uint size, ulong bits)
 
 INLINE void store_state(Task task, global ulong *cells, MergeState state)
 {
-    EACH_KIND
-    {
+    EACH_KIND (kind) {
         if (kind < task->fields)
             cells[kind * task->all_results] = state.fields[kind].integer;
     }
@@ -181,8 +128,7 @@ INLINE void store_state(Task task, global ulong *cells, MergeState state)
 INLINE MergeState load_state(Task task, global const ulong *cells)
 {
     MergeState state;
-    EACH_KIND
-    {
+    EACH_KIND (kind) {
         state.fields[kind].integer = kind < task->fields ? cells[kind * task->all_results] : 0;
     }
     return state;
@@ -283,8 +229,7 @@ merge_partials(global const uchar *memory, ulong first_down, ulong first_across,
         for (uint reach = OWN_STEPS; reach < (merges ? count : 0); reach *= 2) {
             const uint place = own & (2 * reach - 1);
             if (place == reach) {
-                EACH_KIND
-                {
+                EACH_KIND (kind) {
                     handed[kind][item] = states[0].fields[kind].integer;
                 }
             }
@@ -292,8 +237,7 @@ merge_partials(global const uchar *memory, ulong first_down, ulong first_across,
             if (has_steps && place == 0 && own + reach < count) {
                 const MergeForm form = task->form;
                 MergeState later;
-                EACH_KIND
-                {
+                EACH_KIND (kind) {
                     later.fields[kind].integer = handed[kind][item + reach / OWN_STEPS * width];
                 }
                 states[0] = join(&form, states[0], later);

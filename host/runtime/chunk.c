@@ -3,7 +3,7 @@
 Chunking chunking_make(const Layout *layout, uint64_t tiles)
 {
     const uint64_t down = layout_tiles_down(layout), across = layout_tiles_across(layout);
-    const uint64_t line = layout->walks_down ? down : across;
+    const uint64_t line = layout_line_tiles(layout);
     const uint64_t along = min_u64(tiles, line), lines = tiles / along;
     Chunking chunking = {.tiles_down = layout->walks_down ? along : min_u64(lines, down),
                          .tiles_across = layout->walks_down ? min_u64(lines, across) : along};
@@ -12,21 +12,114 @@ Chunking chunking_make(const Layout *layout, uint64_t tiles)
     return chunking;
 }
 
-Chunk chunk_at(const Layout *layout, const Chunking *chunking, uint64_t index)
+static Chunk with_area(const Layout *layout, Chunk chunk)
 {
-    const uint64_t line = layout->walks_down ? chunking->chunks_down : chunking->chunks_across;
-    const uint64_t along = index % line, lines = index / line;
-    Chunk chunk = {.first_down = (layout->walks_down ? along : lines) * chunking->tiles_down,
-                   .first_across = (layout->walks_down ? lines : along) * chunking->tiles_across};
     Rectangle *area = &chunk.area;
     area->row = chunk.first_down * layout->tile_rows;
     area->column = chunk.first_across * layout->tile_columns;
-    area->rows = min_u64(layout->rows - area->row, chunking->tiles_down * layout->tile_rows);
+    area->rows = min_u64(layout->rows - area->row, chunk.tiles_down * layout->tile_rows);
     area->columns =
-        min_u64(layout->columns - area->column, chunking->tiles_across * layout->tile_columns);
-    chunk.tiles_down = divide_up(area->rows, layout->tile_rows);
-    chunk.tiles_across = divide_up(area->columns, layout->tile_columns);
+        min_u64(layout->columns - area->column, chunk.tiles_across * layout->tile_columns);
     return chunk;
+}
+
+/* The block is a chunk that the chunking cuts further. */
+static Chunk chunk_in_block(const Layout *layout, const Chunk *block, const Chunking *chunking,
+                            uint64_t index)
+{
+    const uint64_t line = layout->walks_down ? chunking->chunks_down : chunking->chunks_across;
+    const uint64_t along = index % line, lines = index / line;
+    const uint64_t down = (layout->walks_down ? along : lines) * chunking->tiles_down;
+    const uint64_t across = (layout->walks_down ? lines : along) * chunking->tiles_across;
+    return with_area(
+        layout,
+        (Chunk){.first_down = block->first_down + down,
+                .first_across = block->first_across + across,
+                .tiles_down = min_u64(chunking->tiles_down, block->tiles_down - down),
+                .tiles_across = min_u64(chunking->tiles_across, block->tiles_across - across)});
+}
+
+Chunk chunk_at(const Layout *layout, const Chunking *chunking, uint64_t index)
+{
+    const Chunk whole = {.tiles_down = layout_tiles_down(layout),
+                         .tiles_across = layout_tiles_across(layout)};
+    return chunk_in_block(layout, &whole, chunking, index);
+}
+
+/* The first tile that has at least so many elements before it. */
+static uint64_t tile_after(const Layout *layout, uint64_t elements)
+{
+    if (!elements)
+        return 0;
+    const bool down = layout->walks_down;
+    const uint64_t length = down ? layout->rows : layout->columns;
+    const uint64_t breadth = down ? layout->columns : layout->rows;
+    const uint64_t tile_length = down ? layout->tile_rows : layout->tile_columns;
+    const uint64_t tile_breadth = down ? layout->tile_columns : layout->tile_rows;
+    const uint64_t line = (elements - 1) / (length * tile_breadth);
+    const uint64_t line_breadth = min_u64(tile_breadth, breadth - line * tile_breadth);
+    return line * layout_line_tiles(layout) +
+           divide_up(elements - line * length * tile_breadth, tile_length * line_breadth);
+}
+
+static uint64_t first_tile(const Layout *layout, uint64_t part, uint64_t parts)
+{
+    const uint64_t elements = layout->rows * layout->columns;
+    return tile_after(layout, elements / parts * part + min_u64(part, elements % parts));
+}
+
+TileRange tile_range_of_parts(const Layout *layout, int first, int end, int parts)
+{
+    return (TileRange){first_tile(layout, (uint64_t)first, (uint64_t)parts),
+                       first_tile(layout, (uint64_t)end, (uint64_t)parts)};
+}
+
+Chunk tile_range_block(const Layout *layout, TileRange range, int index)
+{
+    if (range.first == range.end)
+        return (Chunk){.tiles_down = 0};
+    const uint64_t line = layout_line_tiles(layout);
+    const uint64_t whole_first = min_u64(round_up(range.first, line), range.end);
+    const uint64_t whole_end = max_u64(range.end / line * line, whole_first);
+    const uint64_t cuts[TILE_RANGE_BLOCKS + 1] = {range.first, whole_first, whole_end, range.end};
+    const uint64_t first = cuts[index], tiles = cuts[index + 1] - first;
+    const uint64_t lines = divide_up(tiles, line), along = min_u64(tiles, line);
+    const bool down = layout->walks_down;
+    return with_area(layout, (Chunk){.first_down = down ? first % line : first / line,
+                                     .first_across = down ? first / line : first % line,
+                                     .tiles_down = down ? along : lines,
+                                     .tiles_across = down ? lines : along});
+}
+
+static Chunking cut_block(const Chunk *block, const Chunking *chunking)
+{
+    return (Chunking){chunking->tiles_down, chunking->tiles_across,
+                      divide_up(block->tiles_down, chunking->tiles_down),
+                      divide_up(block->tiles_across, chunking->tiles_across)};
+}
+
+uint64_t tile_range_chunk_count(const Layout *layout, TileRange range, const Chunking *chunking)
+{
+    uint64_t count = 0;
+    for (int i = 0; i < TILE_RANGE_BLOCKS; i++) {
+        const Chunk block = tile_range_block(layout, range, i);
+        const Chunking cut = cut_block(&block, chunking);
+        count += chunk_count(&cut);
+    }
+    return count;
+}
+
+Chunk tile_range_chunk_at(const Layout *layout, TileRange range, const Chunking *chunking,
+                          uint64_t index)
+{
+    Chunk block = tile_range_block(layout, range, 0);
+    Chunking cut = cut_block(&block, chunking);
+    for (int i = 1; i < TILE_RANGE_BLOCKS && index >= chunk_count(&cut); i++) {
+        index -= chunk_count(&cut);
+        block = tile_range_block(layout, range, i);
+        cut = cut_block(&block, chunking);
+    }
+    return chunk_in_block(layout, &block, &cut, index);
 }
 
 void operand_set_strides(Operand *operand, const Port *port, const Layout *layout,

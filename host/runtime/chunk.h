@@ -28,6 +28,30 @@ static inline uint64_t chunk_count(const Chunking *chunking)
     return chunking->chunks_down * chunking->chunks_across;
 }
 
+/* Tiles that follow one another in walking order. A part of a split matrix has such a range. */
+typedef struct {
+    uint64_t first, end;
+} TileRange;
+
+/* The tiles in a line: a band, or a strip when walking down. */
+static inline uint64_t layout_line_tiles(const Layout *layout)
+{
+    return layout->walks_down ? layout_tiles_down(layout) : layout_tiles_across(layout);
+}
+
+/* The tiles of the parts from `first` up to `end`. Each part has as many elements as any other, to
+ * within two tiles, and may have none. */
+TileRange tile_range_of_parts(const Layout *layout, int first, int end, int parts);
+
+/* The rest of a line, whole lines, and the start of a line. Any may be empty. */
+#define TILE_RANGE_BLOCKS 3
+Chunk tile_range_block(const Layout *layout, TileRange range, int index);
+
+/* The range in chunks that are no longer or wider than the chunking's. */
+uint64_t tile_range_chunk_count(const Layout *layout, TileRange range, const Chunking *chunking);
+Chunk tile_range_chunk_at(const Layout *layout, TileRange range, const Chunking *chunking,
+                          uint64_t index);
+
 /* What a row takes in a device's buffer. */
 static inline uint64_t padded_line_bytes(uint64_t elements, size_t element_size)
 {

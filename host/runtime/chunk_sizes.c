@@ -201,9 +201,9 @@ static void settle(const Run *run, StreamedPass *streamed, RingSize *size, uint6
 {
     const Layout *layout = &streamed->pass->layout;
     streamed->chunking = chunking_make(layout, streamed->chunk_tiles);
-    streamed->chunks = streamed->portion ? stretch_chunk_count(layout, streamed->portion->tiles,
-                                                               &streamed->chunking)
-                                         : chunk_count(&streamed->chunking);
+    streamed->chunks = streamed->subtrees
+                           ? tile_range_chunk_count(layout, streamed->tiles, &streamed->chunking)
+                           : chunk_count(&streamed->chunking);
     const Chunk chunk = chunk_at(layout, &streamed->chunking, 0);
     const ItemBytes bytes =
         item_bytes(streamed, run->computation->executor->device, &chunk, run->count);

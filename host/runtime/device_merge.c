@@ -216,7 +216,7 @@ static Status add_watches(const Run *run, const StreamedPass *streamed, size_t m
 
 static MergeAction action_of(const Merger *merger)
 {
-    if (merger->fields == 1 && merger_only_copies(merger))
+    if (merger->fields == 1 && merger->only_copies)
         return MERGE_COPY;
     return form_has_fraction(&merger->form) ? MERGE_TO_STATE : MERGE_TO_RESULTS;
 }
@@ -351,14 +351,14 @@ Status device_merge_fetch(Run *run, const StreamedPass *streamed)
     return fetch_bytes(run, queue, shared_fetched_end(last, run->count), end);
 }
 
-static Status finish_states(const Merger *merger, const Cell *cells, const Tensor *result)
+static Status finish_states(const Merger *merger, Cell *cells, const Tensor *result)
 {
     for (uint64_t first = 0; first < merger->results; first += merger->width) {
-        const uint64_t count = min_u64(merger->width, merger->results - first);
+        MergeStates states = {0};
         for (int field = 0; field < merger->fields; field++)
-            memcpy(merger_cells_in_hand(merger, field),
-                   cells + (uint64_t)field * merger->results + first, count * sizeof(Cell));
-        TRY(merger_finish_in_hand(merger, first, count, result));
+            states.fields[field] = cells + (uint64_t)field * merger->results + first;
+        TRY(merger_finish(merger, states, first, min_u64(merger->width, merger->results - first),
+                          result));
     }
     return STATUS_OK;
 }
@@ -366,7 +366,7 @@ static Status finish_states(const Merger *merger, const Cell *cells, const Tenso
 static Status deliver_pass(const Run *run, const StreamedPass *streamed, size_t matrix)
 {
     const Computation *computation = run->computation;
-    const char *fetched = block_memory(&computation->executor->fetched);
+    char *fetched = block_memory(&computation->executor->fetched);
     if (run_shared_pass(run, streamed)->evaluates) {
         TRY(run_scalars(run, matrix, &streamed->pass->scalars));
         TRY(pass_fill_parameters(computation, streamed->pass, computation->parameters));
@@ -382,7 +382,7 @@ static Status deliver_pass(const Run *run, const StreamedPass *streamed, size_t 
         if (!place->is_fetched || place->merger != merger)
             continue;
         const Tensor *result = run_array(run, matrix, array);
-        const void *from =
+        void *from =
             fetched + shared_array_address(&computation->shared, run->count, matrix, array);
         TRY(action_of(merger) == MERGE_TO_STATE
                 ? finish_states(merger, from, result)

@@ -3,7 +3,7 @@
 #include "core/trace.h"
 #include "io/crc_check.h"
 #include "runtime/device_merge.h"
-#include "runtime/run.h"
+#include "runtime/exchange.h"
 
 /* Below this, reading a part costs less than mapping it. */
 #define SMALLEST_WINDOW (256 * KIB)
@@ -17,8 +17,8 @@ Item item_at(const StreamedPass *streamed, const Slot *slot, uint64_t place)
     const uint64_t output_bytes = streamed->output_bytes - streamed->partial_bytes;
     return (Item){
         index / chunks,
-        streamed->portion
-            ? stretch_chunk_at(layout, streamed->portion->tiles, &streamed->chunking, index)
+        streamed->subtrees
+            ? tile_range_chunk_at(layout, streamed->tiles, &streamed->chunking, index)
             : chunk_at(layout, &streamed->chunking, index % chunks),
         place * output_bytes, slot->items * output_bytes + place * streamed->partial_bytes,
         streamed->items_per_slot * streamed->output_bytes + place * streamed->input_bytes};
@@ -272,8 +272,8 @@ FLATTEN static Status merge_chunk(void *context, uint64_t index, int thread)
     const Merging *merging = context;
     const StreamedPass *streamed = merging->streamed;
     const Merger *merger = &streamed->mergers[index];
-    return streamed->portion ? merge_tiles(merging, merger, &streamed->portion->subtrees[index])
-                             : merge_tiles(merging, merger, NULL);
+    return streamed->subtrees ? merge_tiles(merging, merger, &streamed->subtrees[index])
+                              : merge_tiles(merging, merger, NULL);
 }
 
 Status item_empty(Run *run, const StreamedPass *streamed, Slot *slot, Item item)

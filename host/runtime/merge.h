@@ -19,7 +19,8 @@ typedef struct {
     uint64_t width;  /* the most results that one tile goes into */
     uint64_t window; /* the results that are in progress at once */
     int fields, levels;
-    void *memory; /* merger_bytes of it, set before the first tile */
+    bool only_copies; /* the parts of each result are one tile's partials as they are */
+    void *memory;     /* merger_bytes of it, set before the first tile */
 } Merger;
 
 void merger_init(Merger *merger, const Pass *pass, const Merge *merge);
@@ -36,22 +37,29 @@ static inline DType merger_dtype(const Merger *merger)
 Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
                   const void *const partials[PARTIAL_KINDS], const Tensor *result);
 
-/* Whether the parts of each result are one tile's partials as they are. */
-bool merger_only_copies(const Merger *merger);
-
 /* Writes the results for a layout with no elements. */
 Status merger_add_nothing(const Merger *merger, const Tensor *result);
 
-/* The steps of merger_add, for a caller that has only some of a tree's tiles. They work on the
- * state in hand, of `count` results from `first` on. A state has `fields` runs of cells. */
-#define MERGER_CELL_BYTES 8
-void *merger_cells_in_hand(const Merger *merger, int field);
-void *merger_cells_at(const Merger *merger, int level, int field, uint64_t first);
-void merger_take_in_hand(const Merger *merger, uint64_t down, uint64_t across,
-                         const void *const partials[PARTIAL_KINDS]);
-/* Takes in the earlier state at this level. */
-void merger_join_in_hand(const Merger *merger, int level, uint64_t first, uint64_t count);
-Status merger_finish_in_hand(const Merger *merger, uint64_t first, uint64_t count,
-                             const Tensor *result);
+/* Whether any of these partial sums of floats calls for a second run; see watch.c. */
+bool partials_are_large(Type type, const void *partials, uint64_t count);
+
+/* The steps of merger_add, for a caller that has only some of a tree's tiles. */
+
+/* The results that a tile goes into, and its place among the tiles that do. */
+typedef struct {
+    uint64_t first, count, step;
+    TilePlace place;
+} TileShare;
+
+TileShare merger_share(const Merger *merger, uint64_t down, uint64_t across);
+/* The states that are being worked on, and those that wait at a level of the tree. */
+MergeStates merger_current(const Merger *merger);
+MergeStates merger_level(const Merger *merger, int level, uint64_t first);
+/* One sets the current states from a tile, and the other joins a level's earlier ones to them. */
+void merger_start(const Merger *merger, const TileShare *share, const void *const *partials);
+void merger_join(const Merger *merger, int level, uint64_t first, uint64_t count);
+/* Writes `count` results from `first` on. Fails if a sum of integers does not fit the dtype. */
+Status merger_finish(const Merger *merger, MergeStates states, uint64_t first, uint64_t count,
+                     const Tensor *result);
 
 #endif

@@ -7,7 +7,6 @@
 #include "runtime/ring.h"
 #include "runtime/shared_layout.h"
 #include "runtime/split.h"
-#include "runtime/subtree.h"
 
 typedef struct {
     uint64_t hash;
@@ -47,11 +46,7 @@ typedef struct {
     Access access;
 } BoundPort;
 
-/* What one part of a split matrix has of a pass. */
-typedef struct {
-    Stretch tiles;
-    Subtrees *subtrees; /* for each merger */
-} Portion;
+typedef struct Subtrees Subtrees;
 
 /* A pass, and how this run takes it. An item is one chunk of one matrix. */
 typedef struct {
@@ -65,10 +60,11 @@ typedef struct {
 
     size_t preloaded_inputs; /* the schedule's input count if the run preloads them; otherwise 0 */
     uint64_t chunk_tiles, items_per_slot;
-    uint64_t fills;         /* of a slot, among which the items are divided evenly */
-    const Portion *portion; /* NULL unless the matrix is split */
+    uint64_t fills;     /* of a slot, among which the items are divided evenly */
+    Subtrees *subtrees; /* for each merger; NULL unless the matrix is split */
+    TileRange tiles;    /* which this part then has */
     Chunking chunking;
-    uint64_t chunks;                    /* of a matrix, or of the portion */
+    uint64_t chunks;                    /* of a matrix, or of those tiles */
     uint64_t output_bytes, input_bytes; /* of a full item in the slot's buffer */
     uint64_t partial_bytes;             /* among its outputs */
 } StreamedPass;

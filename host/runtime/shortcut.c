@@ -117,7 +117,7 @@ static bool place_merge(ShortPass *made, const Run *run, const Pass *pass, const
     const Tensor *result = run_array(run, 0, merge->array);
     const bool in_place = merge->array >= schedule_first_temporary(&run->computation->schedule) &&
                           result->kind == STORAGE_HOST && merge->scope == SCOPE_TILE &&
-                          merger_only_copies(merger) && !shares_partials(pass, merge);
+                          merger->only_copies && !shares_partials(pass, merge);
     Finish finish = {merger, {NULL}};
     for (int kind = 0; kind < merger->fields; kind++) {
         if (merge->ports[kind] == NO_PORT)

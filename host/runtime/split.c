@@ -16,14 +16,13 @@
 
 typedef struct {
     Run run;
-    Relay relay;
+    const Split *split;
     const Tensor *given_outputs;
     /* The caller's, but with a private copy of any file that a pass reads back, since a part cannot
      * count on seeing what another host wrote. */
     Binding binding;
     Tensor *outputs;
     Tensor held; /* passes take turns with it */
-    Portion *portions;
 
     /* Private arrays follow the merge trees in the workspace, or spill. */
     uint64_t spare_bytes, memory_bytes, file_bytes;
@@ -38,7 +37,7 @@ static uint64_t held_bytes(const StreamedPass *streamed)
     return bytes;
 }
 
-static uint64_t spread_bytes(const Schedule *schedule, const Pass *pass)
+static uint64_t broadcast_bytes(const Schedule *schedule, const Pass *pass)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < pass->merges.count; i++) {
@@ -99,9 +98,9 @@ uint64_t computation_useful_parts(const Computation *computation)
         elements += pass->layout.rows * pass->layout.columns;
         tiles =
             max_u64(tiles, layout_tiles_down(&pass->layout) * layout_tiles_across(&pass->layout));
-        cost += MESSAGES_COST_BYTES +
-                CARRYING_COST *
-                    (held_bytes(&computation->streamed_passes[i]) + spread_bytes(schedule, pass));
+        cost +=
+            MESSAGES_COST_BYTES + CARRYING_COST * (held_bytes(&computation->streamed_passes[i]) +
+                                                   broadcast_bytes(schedule, pass));
     }
     const uint64_t work = max_u64(computation_input_bytes(computation), elements * sizeof(float));
     return can_split(schedule) ? max_u64(min_u64(work / max_u64(cost, 1), tiles), 1) : 1;
@@ -141,7 +140,7 @@ static Status budget_private_arrays(SplitPart *part)
         2;
     Shape most_held = {.rank = 1};
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
-        if (part->portions[i].tiles.first)
+        if (computation->streamed_passes[i].tiles.first)
             most_held.dims[0] =
                 max_u64(most_held.dims[0], held_bytes(&computation->streamed_passes[i]));
     }
@@ -156,25 +155,24 @@ static Status budget_private_arrays(SplitPart *part)
     return STATUS_OK;
 }
 
-static Status take_portions(SplitPart *part)
+static Status take_tiles(SplitPart *part)
 {
     Computation *computation = part->run.computation;
-    const Split *split = part->relay.split;
+    const Split *split = part->split;
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
         const Pass *pass = &computation->schedule.passes.items[i];
-        Portion *portion = &part->portions[i];
+        StreamedPass *streamed = &computation->streamed_passes[i];
         if (stores_value(&computation->schedule, pass)) {
             part->run.elements += (double)pass->layout.rows * (double)pass->layout.columns;
             continue;
         }
-        portion->tiles =
-            stretch_of_parts(&pass->layout, split->part, split->part + 1, split->parts);
-        portion->subtrees = calloc(pass->merges.count + 1, sizeof(Subtrees));
-        if (!portion->subtrees)
+        streamed->tiles =
+            tile_range_of_parts(&pass->layout, split->part, split->part + 1, split->parts);
+        streamed->subtrees = calloc(pass->merges.count + 1, sizeof(Subtrees));
+        if (!streamed->subtrees)
             return FAIL_NO_MEMORY();
-        computation->streamed_passes[i].portion = portion;
-        for (int k = 0; k < STRETCH_BLOCKS; k++) {
-            const Rectangle area = stretch_block(&pass->layout, portion->tiles, k).area;
+        for (int k = 0; k < TILE_RANGE_BLOCKS; k++) {
+            const Rectangle area = tile_range_block(&pass->layout, streamed->tiles, k).area;
             part->run.elements += (double)area.rows * (double)area.columns;
         }
     }
@@ -190,8 +188,8 @@ static void place_subtrees(const SplitPart *part, const StreamedPass *streamed)
         const size_t array = merger->merge->array, output = array - schedule->input_count;
         const bool is_shared = output < schedule->output_count && !has_private_copy(part, output) &&
                                part->outputs[output].kind == STORAGE_FILE;
-        const uint64_t first_tile = streamed->portion->tiles.first;
-        streamed->portion->subtrees[i] =
+        const uint64_t first_tile = streamed->tiles.first;
+        streamed->subtrees[i] =
             (Subtrees){merger, first_tile, held, run_array(&part->run, 0, array), !is_shared};
         const uint64_t bytes = first_tile ? subtrees_held_bytes(merger) : 0;
         held.offset += bytes;
@@ -204,7 +202,7 @@ static void place_subtrees(const SplitPart *part, const StreamedPass *streamed)
 static Status prepare(SplitPart *part)
 {
     Computation *computation = part->run.computation;
-    TRY(take_portions(part));
+    TRY(take_tiles(part));
     TRY(budget_private_arrays(part));
     computation->merge_bytes += part->memory_bytes;
     const Status status = run_prepare(&part->run);
@@ -245,13 +243,13 @@ static Status write_whole_outputs(const SplitPart *part)
 static Status run_part(SplitPart *part)
 {
     Run *run = &part->run;
-    const bool leads = part->relay.split->part == 0;
+    const bool leads = part->split->part == 0;
     TRY(prepare(part));
     for (size_t i = 0; i < run->computation->schedule.passes.count; i++) {
         TRACE_FOR("pass", "pass", i + 1);
         const StreamedPass *streamed = &run->computation->streamed_passes[i];
         run_place_mergers(run, streamed);
-        if (!streamed->portion) {
+        if (!streamed->subtrees) {
             TRY(run_pass(run, streamed));
             continue;
         }
@@ -260,7 +258,7 @@ static Status run_part(SplitPart *part)
             TRY(run_scalars(run, 0, &streamed->pass->scalars));
         if (leads || !pass_is_empty(streamed->pass))
             TRY(run_pass(run, streamed));
-        TRY(exchange_results(run, streamed, &part->relay));
+        TRY(exchange_results(run, streamed, part->split));
     }
     return leads ? write_whole_outputs(part) : STATUS_OK;
 }
@@ -268,13 +266,12 @@ static Status run_part(SplitPart *part)
 static void part_free(SplitPart *part)
 {
     Computation *computation = part->run.computation;
-    for (size_t i = 0; part->portions && i < computation->schedule.passes.count; i++) {
-        computation->streamed_passes[i].portion = NULL;
-        free(part->portions[i].subtrees);
+    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+        StreamedPass *streamed = &computation->streamed_passes[i];
+        free(streamed->subtrees);
+        streamed->subtrees = NULL;
     }
-    free(part->portions);
     free(part->outputs);
-    relay_free(&part->relay);
     if (part->spill_fd >= 0)
         close(part->spill_fd);
 }
@@ -291,10 +288,9 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
     computation->executor->last_run = NULL;
     computation->overflowed = 0;
 
-    SplitPart part = {.relay = {.split = split},
+    SplitPart part = {.split = split,
                       .given_outputs = matrix->outputs,
                       .outputs = calloc(computation->schedule.output_count + 1, sizeof(Tensor)),
-                      .portions = calloc(computation->schedule.passes.count + 1, sizeof(Portion)),
                       .spill_fd = -1};
     part.binding = (Binding){matrix->inputs, part.outputs};
     part.run = (Run){.computation = computation,
@@ -302,7 +298,7 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
                      .count = 1,
                      .counters = counters,
                      .is_split = true};
-    const Status status = part.outputs && part.portions ? run_part(&part) : FAIL_NO_MEMORY();
+    const Status status = part.outputs ? run_part(&part) : FAIL_NO_MEMORY();
     if (status != STATUS_OK)
         run_abandon(&part.run);
     run_release(&part.run);

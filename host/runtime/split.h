@@ -4,8 +4,19 @@
 #ifndef OFFLOAD_RUNTIME_SPLIT_H
 #define OFFLOAD_RUNTIME_SPLIT_H
 
+#include "core/text.h"
 #include "runtime/executor.h"
-#include "runtime/parts.h"
+
+#define SPLIT_MESSAGE_BYTES (256 * KIB)
+
+/* Which part this is, and how it reaches the others. Messages between two parts arrive in order,
+ * and sending does not wait for the receiver. */
+typedef struct {
+    int part, parts;
+    Status (*send)(void *context, int to, const void *bytes, uint64_t length);
+    Status (*receive)(void *context, int from, Text *bytes); /* replaces them */
+    void *context;
+} Split;
 
 /* The most parts that are worth the messages; 1 for a small matrix. More are still correct. */
 uint64_t computation_useful_parts(const Computation *computation);

@@ -3,24 +3,8 @@
 #include "runtime/run.h"
 
 #include "graph/scaled.h"
-#include "runtime/reducer.h"
 
 #include <string.h>
-
-static inline bool is_large(Type type, const void *partials, uint64_t i)
-{
-    const int32_t *words = partials;
-    return type == TYPE_F32 ? partial_is_large(TYPE_F32, words[i])
-                            : partial_is_large(TYPE_F64, words[2 * i + 1]);
-}
-
-WIDE_VECTORS static bool any_is_large(Type type, const void *partials, uint64_t count)
-{
-    int32_t found = 0;
-    for (uint64_t i = 0; i < count; i++)
-        found |= is_large(type, partials, i);
-    return found;
-}
 
 Status watch_tile(const Run *run, size_t matrix, const Port *port, const void *partials,
                   uint64_t rows, uint64_t columns)
@@ -33,9 +17,8 @@ Status watch_tile(const Run *run, size_t matrix, const Port *port, const void *p
     }
     const uint64_t count = type->scope == SCOPE_ROW      ? rows
                            : type->scope == SCOPE_COLUMN ? columns
-                                                         : type->bins;
-    if (type->scope == SCOPE_TILE ? is_large(type->type, partials, 0)
-                                  : any_is_large(type->type, partials, count))
+                                                         : max_u64(type->bins, 1);
+    if (partials_are_large(type->type, partials, count))
         run->computation->overflowed |= (uint64_t)1 << matrix;
     return STATUS_OK;
 }

@@ -1,5 +1,5 @@
 /* One matrix in parts: the same bits as whole, from a share of the reading and few messages. */
-#include "runtime/relay.h"
+#include "runtime/split.h"
 #include "suite.h"
 #include "unit/split_trial.h"
 
@@ -143,12 +143,12 @@ static void many_parts_send_only_subtrees(void)
 
 static void long_vectors_go_in_bounded_messages(void)
 {
-    const uint64_t rows = 4 * RELAY_MESSAGE_BYTES / sizeof(double);
+    const uint64_t rows = 4 * SPLIT_MESSAGE_BYTES / sizeof(double);
     const Trial trial = {
         "cpu", "_r = sum(x, axis=1)\nv = var(_r)", {2, {rows, 2}}, 2, .varied = true};
     const Outcome *outcome = trial_run(&trial);
     CU_ASSERT(outcome->same);
-    CU_ASSERT_EQUAL(outcome->longest, RELAY_MESSAGE_BYTES);
+    CU_ASSERT_EQUAL(outcome->longest, SPLIT_MESSAGE_BYTES);
     CU_ASSERT_EQUAL(outcome->parts[0].sent, rows * sizeof(double) + 1);
 }
 
