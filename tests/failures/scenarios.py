@@ -51,7 +51,7 @@ SCENARIOS = [
     Scenario("compare", f"compare ../sum.cfg {CPU} {ONE_RUN} --report r.html", timed=True),
     Scenario("compare_gemm", f"compare ../gemm.cfg --device cpu {ONE_RUN}"),
     Scenario("compare_mlp", f"compare ../table.cfg --device cpu {ONE_RUN}"),
-    Scenario("plan", "plan ../rounds.cfg --device cpu --set output=out"),
+    Scenario("plan", "plan ../rounds.cfg --device cpu --set output=out --steps"),
     Scenario("plan_gemm", "plan ../gemm.cfg --device cpu"),
     Scenario("plan_mlp", "plan ../table.cfg --device cpu --set output=out"),
     Scenario("emit", "emit --target opencl ../sum.cfg"),
