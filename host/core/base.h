@@ -17,7 +17,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read and wr
 /* Inlines what a hot function calls in its own file, even steps that have other callers. */
 #define FLATTEN __attribute__((flatten))
 
-/* Marks a variable whose address is given to `release` at the end of its block. */
+/* Marks a variable whose address is given to `release` at the end of its block. Clang's analyser
+ * does not see that call, so this is not for what the same file gets from malloc. */
 #define SCOPED(release) __attribute__((cleanup(release)))
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)

@@ -5,28 +5,37 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The descriptor appends, so that it never writes over what a user adds. */
+static Status fill(GrowingFile *next, const GrowingFile *file, const PendingFile *pending,
+                   const Text *rows)
+{
+    if (file->path)
+        TRY(file_copy(file->fd, pending->fd, pending->path, &next->size));
+    TRY(file_write_at(pending->fd, pending->path, rows->data, rows->length, next->size));
+    next->size += rows->length;
+    if (!(next->path = strdup(pending->path)))
+        return FAIL_NO_MEMORY();
+    next->fd = fcntl(pending->fd, F_DUPFD_CLOEXEC, 0);
+    if (next->fd < 0 || fcntl(next->fd, F_SETFL, O_APPEND) != 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", next->path);
+    return STATUS_OK;
+}
+
 /* Puts a file under the name that has the earlier rows and these. A failure changes nothing. */
 static Status publish(GrowingFile *file, const Text *rows)
 {
-    SCOPED_FILE pending = {0};
+    PendingFile pending;
     TRY(output_folder_begin_file(file->folder, file->name, &pending));
-    SCOPED(growing_file_free)
     GrowingFile next = {file->folder, file->name, .checked_at = file->checked_at};
-    if (file->path)
-        TRY(file_copy(file->fd, pending.fd, pending.path, &next.size));
-    TRY(file_write_at(pending.fd, pending.path, rows->data, rows->length, next.size));
-    next.size += rows->length;
-    if (!(next.path = strdup(pending.path)))
-        return FAIL_NO_MEMORY();
-    /* The descriptor appends, so that it never writes over what a user adds. */
-    next.fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, 0);
-    if (next.fd < 0 || fcntl(next.fd, F_SETFL, O_APPEND) != 0)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", next.path);
-    TRY(output_folder_commit_once(file->folder, &pending));
-    growing_file_free(file);
-    *file = next;
-    next.path = NULL;
-    return STATUS_OK;
+    Status status = fill(&next, file, &pending, rows);
+    if (status == STATUS_OK)
+        status = output_folder_commit_once(file->folder, &pending);
+    pending_file_discard(&pending);
+    GrowingFile unused = status == STATUS_OK ? *file : next;
+    if (status == STATUS_OK)
+        *file = next;
+    growing_file_free(&unused);
+    return status;
 }
 
 /* An editor saves by putting another file under the name, and later rows would then go nowhere. It

@@ -165,6 +165,20 @@ def test_a_runtime_that_aborts_takes_nothing_else_down(stock, monkeypatch):
     assert not any(Path("tmp").iterdir())
 
 
+@pytest.mark.parametrize("cache", ["cache", "/dev/null/cache"])
+def test_a_command_that_is_copied_alone_tries_the_runtime_and_leaves_nothing(cache, monkeypatch):
+    monkeypatch.setenv("OFFLOAD_SIM_FAULT", "abort")
+    monkeypatch.setenv("OFFLOAD_CACHE_DIR", cache)
+    Path("tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("tmp").absolute()))
+    plug_in("0000:3b:00")
+    command = [shutil.copy(OFFLOAD, "./alone"), *ROUNDS, "--device", "fpga:0"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    assert "XRT does not start (" in done.stderr
+    assert not [*Path("tmp").iterdir(), *Path().glob("cache/*/offload-*")]
+
+
 # No fork of this program gets any further, as if another thread had held a lock that it needs.
 HOST_PROGRAM = """
 import ctypes, os, sys

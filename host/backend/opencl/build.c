@@ -143,7 +143,7 @@ Status opencl_create_kernel(cl_program program, const char *name, cl_kernel *ker
 Status opencl_build_kernel(const OpenclDevice *device, const Text *source, const char *options,
                            const char *name, cl_kernel *kernel)
 {
-    cl_program program;
+    cl_program program = NULL;
     TRY(opencl_build(device, source, options, &program));
     const Status status = opencl_create_kernel(program, name, kernel);
     clReleaseProgram(program);
