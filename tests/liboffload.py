@@ -36,6 +36,7 @@ DTYPES = [
 ]
 # In the order of their enums.
 PRECISIONS = ("fp32", "fp16", "bf16")
+WIDE_PRECISIONS = {"fp64": "float64", "complex64": "complex64", "complex128": "complex128"}
 ACTIVATIONS = ("none", "relu", "tanh", "sigmoid", "gelu")
 BIASES = ("none", "scalar", "row", "column", "matrix")
 
@@ -83,6 +84,7 @@ class GemmForm(ctypes.Structure):
         *((name, c_int) for name in ("bias", "activation", "precision")),
         *((name, c_bool) for name in ("narrowed", "transpose_a", "transpose_b", "constant_b")),
         ("block", c_char_p),
+        *((name, POINTER(c_double)) for name in ("wide_alpha", "wide_beta")),
     )
 
 
@@ -291,10 +293,13 @@ class Gemm:
 
     def __init__(self, device: Device, m: int, n: int, k: int, **members: Any) -> None:
         form = GemmForm(ctypes.sizeof(GemmForm), m, n, k, alpha=1, beta=1)
-        enums = {"precision": PRECISIONS, "activation": ACTIVATIONS, "bias": BIASES}
+        precisions = (*PRECISIONS, *WIDE_PRECISIONS)
+        enums = {"precision": precisions, "activation": ACTIVATIONS, "bias": BIASES}
         for name, value in members.items():
             if isinstance(value, str):
                 value = enums[name].index(value) if name in enums else value.encode()
+            elif name.startswith("wide_"):
+                value = (c_double * 2)(value.real, value.imag)
             setattr(form, name, value)
         self.handle = c_void_p()
         raise_on_failure(

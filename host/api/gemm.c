@@ -2,33 +2,33 @@
 #include "api/handles.h"
 
 #include "core/float_mode.h"
-#include "gemm/kept.h"
+#include "gemm/task.h"
 
+#include <complex.h>
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert((int)OFFLOAD_BF16 == (int)PRECISION_BF16 &&
+_Static_assert((int)OFFLOAD_FP64 == (int)PRECISION_FP64 &&
+                   (int)OFFLOAD_COMPLEX_FP64 == (int)GEMM_COMPLEX128 &&
                    (int)OFFLOAD_ACTIVATION_GELU == (int)ACTIVATION_GELU,
                "precisions and activations are converted by a cast");
 
+/* Of the form, before it had wide factors. */
+#define FIRST_FORM_SIZE offsetof(offload_gemm_form, wide_alpha)
+
 struct offload_gemm {
-    KeptProduct kept;
+    PreparedGemm prepared;
     offload_device *device;
-    offload_gemm_info info;
-    offload_counters counters;
-    char block[BLOCK_NAME_SIZE];
     /* The low bits that each array's address must not have; 0 if it is not read or written. */
     uintptr_t alignment[PART_COUNT];
+    offload_counters counters;
+    offload_gemm_info info;
+    GemmTask task; /* as the caller's own arrays lie */
+    DType prepared_dtypes[PART_COUNT];
 };
-
-static const char *const part_names[PART_COUNT] = {"a", "b", "bias", "c"};
 
 static Status check_form(const offload_gemm_form *form)
 {
-    if (form->size != sizeof *form)
-        return FAIL(STATUS_INVALID, form->size > sizeof *form
-                                        ? "the form comes from a newer offload.h than this library"
-                                        : "the form has no size; start from offload_gemm_form_of");
     const int64_t sizes[AXIS_COUNT] = {form->m, form->n, form->k};
     for (int axis = 0; axis < AXIS_COUNT; axis++) {
         const Shape shape = {2, {(uint64_t)sizes[axis], (uint64_t)sizes[(axis + 1) % AXIS_COUNT]}};
@@ -36,86 +36,98 @@ static Status check_form(const offload_gemm_form *form)
             return FAIL(STATUS_INVALID,
                         "m, n and k must not be negative, nor give a matrix over 2^54 elements");
     }
-    if ((unsigned)form->precision >= PRECISION_FP64)
+    if ((unsigned)form->precision >= GEMM_PRECISION_COUNT)
         return FAIL(STATUS_INVALID, "%d is not an offload_precision", (int)form->precision);
     if ((unsigned)form->activation >= ACTIVATION_COUNT)
         return FAIL(STATUS_INVALID, "%d is not an offload_activation", (int)form->activation);
     if ((unsigned)form->bias > OFFLOAD_BIAS_MATRIX)
         return FAIL(STATUS_INVALID, "%d is not an offload_bias", (int)form->bias);
+    if ((form->wide_alpha || form->wide_beta) && form->precision < OFFLOAD_FP64)
+        return FAIL(STATUS_INVALID, "wide_alpha and wide_beta are for float64 and complex "
+                                    "products; set alpha and beta instead");
     return STATUS_OK;
 }
 
-static Status set_stride(Plane *plane, Part part, int64_t stride)
+static Status set_stride(Tensor *matrix, Part part, int64_t stride)
 {
-    Tensor *array = &plane->array;
     if (!stride)
         return STATUS_OK;
-    if (stride < array->strides[0] || stride % (int64_t)dtype_size(array->dtype) ||
-        plane_rows(plane) > (uint64_t)(INT64_MAX / stride))
+    if (stride < matrix->strides[0] || stride % (int64_t)dtype_part_size(matrix->dtype) ||
+        matrix->shape.dims[0] > (uint64_t)(INT64_MAX / stride))
         return FAIL(STATUS_INVALID,
                     "%s_stride is %lld bytes; it must be a whole number of elements, and at least "
                     "a row's %lld",
-                    part_names[part], (long long)stride, (long long)array->strides[0]);
-    array->strides[0] = stride;
+                    part_names[part], (long long)stride, (long long)matrix->strides[0]);
+    matrix->strides[0] = stride;
     return STATUS_OK;
 }
 
-static Status make_problem(const offload_gemm_form *given, Problem *problem)
+static double _Complex factor_of(const offload_gemm_form *form, const double *wide, float narrow)
 {
-    const bool named = given->block && strcmp(given->block, "auto") != 0;
-    *problem = (Problem){.form = {.m = (uint64_t)given->m,
-                                  .n = (uint64_t)given->n,
-                                  .k = (uint64_t)given->k,
-                                  .transpose_a = given->transpose_a,
-                                  .transpose_b = given->transpose_b,
-                                  .precision = (Precision)given->precision,
-                                  .activation = (Activation)given->activation,
-                                  .block = named ? given->block : NULL,
-                                  .constant_b = given->constant_b},
-                         .alpha = given->alpha,
-                         .beta = given->beta};
-    const GemmForm *form = &problem->form;
-    for (Part part = PART_A; part <= PART_B; part++) {
-        const Rectangle area =
-            problem_area(problem, part, &(Box){.size = {form->m, form->n, form->k}});
-        const Precision stored = given->narrowed ? form->precision : PRECISION_FP32;
-        Plane *plane = &problem->planes[part];
-        *plane = plane_in_memory(area.rows, area.columns, stored, NULL);
-        plane->precision = form->precision;
-        plane->array.path = part_names[part];
-        plane->narrowed = stored == form->precision;
-    }
-    const bool whole = given->bias == OFFLOAD_BIAS_MATRIX;
-    problem->planes[PART_BIAS] = plane_in_memory(
-        whole || given->bias == OFFLOAD_BIAS_COLUMN ? form->m : 1,
-        whole || given->bias == OFFLOAD_BIAS_ROW ? form->n : 1, PRECISION_FP32, NULL);
-    if (given->bias != OFFLOAD_BIAS_NONE)
-        problem_set_bias(problem, problem->planes[PART_BIAS]);
-    problem->planes[PART_C] = plane_in_memory(form->m, form->n, PRECISION_FP32, NULL);
-
-    const int64_t strides[] = {given->a_stride, given->b_stride, given->bias_stride,
-                               given->c_stride};
-    for (Part part = 0; part < PART_COUNT; part++)
-        TRY(set_stride(&problem->planes[part], part, strides[part]));
-    return STATUS_OK;
+    return wide ? CMPLX(wide[0], form->precision >= OFFLOAD_COMPLEX_FP32 ? wide[1] : 0) : narrow;
 }
 
-static Status prepare(offload_gemm *gemm, offload_device *device, const offload_gemm_form *form)
+static Status make_task(const offload_gemm_form *form, GemmTask *task)
 {
-    Problem problem;
-    TRY(check_form(form));
-    TRY(make_problem(form, &problem));
-    gemm->device = device_handle_hold(device);
-    const Product *product = &gemm->kept.product;
-    TRY(device_handle_enter(device));
-    TRY(device_handle_leave(device, kept_product_prepare(&gemm->kept, device->executor,
-                                                         device->device, device->pool, &problem)));
+    *task =
+        (GemmTask){.size = {(uint64_t)form->m, (uint64_t)form->n, (uint64_t)form->k},
+                   .transposes = {form->transpose_a, form->transpose_b},
+                   .precision = (GemmPrecision)form->precision,
+                   .activation = (Activation)form->activation,
+                   .alpha = factor_of(form, form->wide_alpha, form->alpha),
+                   .beta = factor_of(form, form->wide_beta, form->beta),
+                   .has_bias = form->bias != OFFLOAD_BIAS_NONE,
+                   .block = form->block && strcmp(form->block, "auto") != 0 ? form->block : NULL,
+                   .constant_b = form->constant_b};
+    const int64_t strides[] = {form->a_stride, form->b_stride, form->bias_stride, form->c_stride};
     for (Part part = 0; part < PART_COUNT; part++) {
-        if (problem_touches(&problem, part))
-            gemm->alignment[part] = dtype_size(problem.planes[part].array.dtype) - 1;
+        Shape shape = task_shape(task, part);
+        if (part == PART_BIAS && form->bias != OFFLOAD_BIAS_MATRIX)
+            shape = (Shape){2,
+                            {form->bias == OFFLOAD_BIAS_COLUMN ? shape.dims[0] : 1,
+                             form->bias == OFFLOAD_BIAS_ROW ? shape.dims[1] : 1}};
+        Tensor *matrix = &task->matrices[part];
+        *matrix = tensor_in_memory(task_dtype(task, form->narrowed ? part : PART_C), &shape, NULL);
+        matrix->path = part_names[part];
+        TRY(set_stride(matrix, part, strides[part]));
     }
-    memcpy(gemm->block, product->plan.block, sizeof gemm->block);
-    gemm->info = (offload_gemm_info){gemm->block, product->padding, product->plan.native};
+    TRY(task_check_activation(task));
+    return task_check_block(task);
+}
+
+/* Leaves it as it was, if it fails. */
+static Status prepare_for(offload_gemm *gemm, const GemmTask *task)
+{
+    SCOPED(gemm_free) PreparedGemm made = {0};
+    TRY(gemm_prepare(&made, gemm->device->executor, task));
+    const PreparedGemm old = gemm->prepared;
+    gemm->prepared = made;
+    made = old;
+    for (Part part = 0; part < PART_COUNT; part++)
+        gemm->prepared_dtypes[part] = task->matrices[part].dtype;
+    return STATUS_OK;
+}
+
+static Status prepare(offload_gemm *gemm, offload_device *device, const offload_gemm_form *given)
+{
+    if (given->size != sizeof *given && given->size != FIRST_FORM_SIZE)
+        return FAIL(STATUS_INVALID, given->size > sizeof *given
+                                        ? "the form comes from a newer offload.h than this library"
+                                        : "the form has no size; start from offload_gemm_form_of");
+    offload_gemm_form form = {0};
+    memcpy(&form, given, given->size);
+    TRY(check_form(&form));
+    TRY(make_task(&form, &gemm->task));
+    gemm->device = device_handle_hold(device);
+    TRY(device_handle_enter(device));
+    TRY(device_handle_leave(device, prepare_for(gemm, &gemm->task)));
+    for (Part part = 0; part < PART_COUNT; part++) {
+        if (task_touches(&gemm->task, part))
+            gemm->alignment[part] = dtype_part_size(gemm->task.matrices[part].dtype) - 1;
+    }
+    const PreparedGemm *prepared = &gemm->prepared;
+    gemm->info =
+        (offload_gemm_info){prepared->plan.block, prepared->padding, prepared->plan.native};
     gemm->counters.passes = 1;
     return STATUS_OK;
 }
@@ -142,94 +154,118 @@ void offload_gemm_free(offload_gemm *gemm)
     if (!gemm)
         return;
     if (!device_handle_is_torn(gemm->device))
-        product_free(&gemm->kept.product);
+        gemm_free(&gemm->prepared);
     device_handle_release(gemm->device);
     free(gemm);
 }
 
 /* Axes of length 1 do not count. */
-static bool has_shape(const Tensor *array, const Plane *plane)
+static bool has_shape(const Tensor *array, const Tensor *matrix)
 {
-    const Shape held = shape_without_ones(&array->shape);
-    const Shape wanted = shape_without_ones(&plane->array.shape);
+    const Shape held = shape_without_ones(&array->shape),
+                wanted = shape_without_ones(&matrix->shape);
     return shape_equal(&held, &wanted);
 }
 
-static Status check_type(DType dtype, Part part, const Plane *plane)
+/* Whether a product that is not fused holds all the values of a type, as NumPy sees it. */
+static bool widens(DType from, DType to)
 {
-    const bool is_operand = part <= PART_B;
-    const bool takes_bits = is_operand && plane->narrowed && plane->precision == PRECISION_BF16;
-    if (dtype == DTYPE_FLOAT32 || (is_operand && dtype == DTYPE_FLOAT16) ||
-        (takes_bits && dtype == DTYPE_UINT16))
-        return STATUS_OK;
-    return FAIL(STATUS_INVALID, "%s is kept as %s, but must be %s; convert it before keeping it",
-                part_names[part], dtype_name(dtype), is_operand ? "float32 or float16" : "float32");
+    const size_t size = dtype_part_size(from) * (dtype_is_integer(from) ? 2 : 1);
+    return (dtype_is_complex(to) || !dtype_is_complex(from)) &&
+           (dtype_part_size(to) == sizeof(double) || size <= sizeof(float));
 }
 
-static Status check_data(const offload_gemm *gemm, Part part, const offload_data *data)
+static Status check_type(const GemmTask *task, Part part, DType dtype)
+{
+    const DType wanted = task_dtype(task, PART_C);
+    const bool fused = task_is_fused(task), is_operand = part <= PART_B;
+    const bool takes_bits = task->matrices[part].dtype == DTYPE_BFLOAT16;
+    if (dtype == wanted || (takes_bits && dtype == DTYPE_UINT16) ||
+        (fused ? is_operand && dtype == DTYPE_FLOAT16 : part != PART_C && widens(dtype, wanted)))
+        return STATUS_OK;
+    return FAIL(STATUS_INVALID, "%s is kept as %s, but must be %s%s; convert it before keeping it",
+                part_names[part], dtype_name(dtype), dtype_name(wanted),
+                fused ? (is_operand ? " or float16" : "") : (part != PART_C ? " or narrower" : ""));
+}
+
+static Status bind_data(const offload_gemm *gemm, Part part, const offload_data *data,
+                        Tensor *matrix)
 {
     const char *name = part_names[part];
-    const Plane *plane = &gemm->kept.problem.planes[part];
+    const Tensor *own = &gemm->task.matrices[part];
     if (!data->kept)
         return FAIL(STATUS_INVALID, "%s is a file, which only formulas read; use offload_data_keep",
                     name);
     if (data->device != gemm->device)
         return FAIL(STATUS_INVALID,
                     "%s is kept on another device; read it, and keep it on this one", name);
-    if (!has_shape(&data->array, plane))
+    if (!has_shape(&data->array, own))
         return FAIL(STATUS_INVALID, "%s has the shape %s, but the product was prepared for %s",
-                    name, shape_text(&data->array.shape).text,
-                    shape_text(&plane->array.shape).text);
-    return check_type(data->array.dtype, part, plane);
+                    name, shape_text(&data->array.shape).text, shape_text(&own->shape).text);
+    const DType dtype = data->array.dtype;
+    TRY(check_type(&gemm->task, part, dtype));
+    const bool is_bits = dtype == DTYPE_UINT16 && own->dtype == DTYPE_BFLOAT16;
+    *matrix = tensor_in_memory(is_bits ? own->dtype : dtype, &own->shape, data->array.data);
+    matrix->path = name;
+    matrix->kept = data->kept;
+    return STATUS_OK;
 }
 
-static Status check_elements(const offload_gemm *gemm, Part part, const offload_argument *given)
+static Status bind_elements(const offload_gemm *gemm, Part part, const offload_argument *given,
+                            Tensor *matrix)
 {
     if (!given->elements || ((uintptr_t)given->elements & gemm->alignment[part]))
         return FAIL(STATUS_INVALID, "the matrix %s is %s", part_names[part],
                     given->elements ? "not aligned to its elements" : "NULL");
     if (part == PART_C && given->swapped)
         return FAIL(STATUS_INVALID, "c is swapped; only an input can be");
+    if (matrix->kept)
+        *matrix = gemm->task.matrices[part];
+    matrix->data = (void *)given->elements;
+    matrix->swapped = given->swapped;
     return STATUS_OK;
 }
 
-static Status bind(const offload_gemm *gemm, const offload_argument given[PART_COUNT],
-                   Argument arguments[PART_COUNT])
+static Status bind(offload_gemm *gemm, const offload_argument given[PART_COUNT])
 {
+    Tensor *matrices = gemm->prepared.matrices;
+    bool has_new_types = false;
     for (Part part = 0; part < PART_COUNT; part++) {
         const offload_data *data = given[part].data;
         if (!gemm->alignment[part])
             continue;
-        TRY(data ? check_data(gemm, part, data) : check_elements(gemm, part, &given[part]));
+        TRY(data ? bind_data(gemm, part, data, &matrices[part])
+                 : bind_elements(gemm, part, &given[part], &matrices[part]));
         if (data && part != PART_C && data == given[PART_C].data)
             return FAIL(STATUS_INVALID, "the result is also %s; keep a second array for it",
                         part_names[part]);
-        arguments[part] = data
-                              ? (Argument){.kept = data->kept}
-                              : (Argument){NULL, (void *)given[part].elements, given[part].swapped};
+        has_new_types |= matrices[part].dtype != gemm->prepared_dtypes[part];
     }
-    return STATUS_OK;
+    if (!has_new_types || task_is_fused(&gemm->task))
+        return STATUS_OK;
+    GemmTask task = gemm->task;
+    memcpy(task.matrices, matrices, sizeof task.matrices);
+    return prepare_for(gemm, &task);
 }
 
 static Status run(offload_gemm *gemm, const offload_argument given[PART_COUNT])
 {
-    Argument arguments[PART_COUNT] = {0};
-    TRY(bind(gemm, given, arguments));
     TRY(device_handle_enter(gemm->device));
     RunCounters counters = {0};
-    const Status status = kept_product_run(&gemm->kept, arguments, &counters);
+    Status status = bind(gemm, given);
+    if (status == STATUS_OK)
+        status = gemm_run(&gemm->prepared, &counters);
     gemm->counters = public_counters(&counters, 1);
     return device_handle_leave(gemm->device, status);
 }
 
-offload_status offload_gemm_run(offload_gemm *gemm, const void *a, const void *b, const float *bias,
-                                float *c)
+offload_status offload_gemm_run(offload_gemm *gemm, const void *a, const void *b, const void *bias,
+                                void *c)
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(gemm);
-    offload_argument given[PART_COUNT] = {{.elements = a}, {.elements = b}, {.elements = bias}};
-    float *const written = c;
-    given[PART_C].elements = written;
+    const offload_argument given[PART_COUNT] = {
+        {.elements = a}, {.elements = b}, {.elements = bias}, {.elements = c}};
     return public_status(run(gemm, given));
 }
 

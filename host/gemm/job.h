@@ -3,6 +3,7 @@
 #define OFFLOAD_GEMM_JOB_H
 
 #include "gemm/fitting.h"
+#include "gemm/operands.h"
 #include "measure/timings.h"
 #include "session/benchmark.h"
 #include "session/plan.h"
@@ -27,7 +28,7 @@ typedef struct {
     Operands operands;
 
     /* Of a run. */
-    Product product;
+    FittedGemm fitted;
     Journal journal;
     PendingFile file;
     Tensor saved; /* in that file */
@@ -39,6 +40,8 @@ typedef struct {
     Modelled modelled; /* the last run */
 } GemmJob;
 
+/* Of one run, with its cycles if they are asked for. */
+Work gemm_work(const PreparedGemm *gemm, bool with_cycles);
 Status gemm_plan(void *state, DevicePlan *device);
 extern const BenchmarkKind gemm_benchmark;
 

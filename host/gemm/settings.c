@@ -2,35 +2,30 @@
 
 #include "job/input.h"
 
-#include <float.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-static Status read_float(const Setting *group, const char *name, float *value)
+static Place place_in(const Job *job, const Setting *group, const char *name)
 {
-    double real = *value;
-    TRY(read_real(group, name, &real));
-    if (fabs(real) > FLT_MAX)
-        return FAIL_AT(setting_member(group, name), "this overflows float32; make it smaller");
-    if (real != 0 && fabs(real) < FLT_MIN)
-        return FAIL_AT(setting_member(group, name),
-                       "this underflows float32; make it larger, or 0");
-    *value = (float)real;
-    return STATUS_OK;
+    const Setting *setting = setting_member(group, name);
+    return place_of(job, setting ? setting : group);
 }
 
-static Status read_operand(const Job *job, const Setting *group, Part part,
-                           OperandSettings *operand)
+static Status read_factor(const Job *job, const Setting *group, const char *name, RealSetting *real)
 {
-    const Setting *setting = setting_member(group, operand_names[part]);
-    operand->place = place_of(job, setting ? setting : group);
+    *real = (RealSetting){1, place_in(job, group, name)};
+    return read_real(group, name, &real->value);
+}
+
+static Status read_operand(const Job *job, const Setting *group, Part part, GemmSettings *settings)
+{
+    const Setting *setting = setting_member(group, part_names[part]);
+    OperandSettings *operand = &settings->operands[part];
+    operand->place = place_in(job, group, part_names[part]);
     if (!setting)
         return STATUS_OK;
-    operand->is_number = part == PART_BIAS && setting->type == SETTING_NUMBER;
-    if (operand->is_number)
-        return read_float(group, setting->name, &operand->number);
+    settings->bias_is_number = part == PART_BIAS && setting->type == SETTING_NUMBER;
+    if (settings->bias_is_number)
+        return read_factor(job, group, setting->name, &settings->bias);
     JobInput input;
     TRY(read_file_input(job, setting, &input, &operand->file));
     if (input.source == SOURCE_FILE)
@@ -53,7 +48,7 @@ static Status read_sizes(const Job *job, const Setting *group, GemmSettings *set
                            "for random operands",
                            size_names[axis]);
         settings->sizes[axis].given = size != NULL;
-        settings->sizes[axis].place = place_of(job, size ? size : group);
+        settings->sizes[axis].place = place_in(job, group, size_names[axis]);
         TRY(read_whole(group, size_names[axis], 0, MAX_ELEMENTS, &settings->sizes[axis].value));
     }
     return STATUS_OK;
@@ -64,25 +59,26 @@ Status read_gemm(const Job *job, const Setting *group, GemmSettings *settings)
     static const char *const names[] = {"a",    "b",           "m",           "n",     "k",
                                         "seed", "transpose_a", "transpose_b", "alpha", "beta",
                                         "bias", "activation",  "precision",   "block", NULL};
-    *settings = (GemmSettings){.seed = 1, .alpha = 1, .beta = 1, .place = place_of(job, group)};
+    *settings = (GemmSettings){.seed = 1,
+                               .precision = GEMM_PRECISION_COUNT,
+                               .place = place_of(job, group),
+                               .activation_place = place_in(job, group, "activation"),
+                               .block_place = place_in(job, group, "block")};
     TRY(read_check_group(group, names));
     for (Part part = 0; part < PART_C; part++)
-        TRY(read_operand(job, group, part, &settings->operands[part]));
+        TRY(read_operand(job, group, part, settings));
     TRY(read_sizes(job, group, settings));
     TRY(read_whole(group, "seed", 0, INT64_MAX, &settings->seed));
-    TRY(read_bool(group, "transpose_a", &settings->transpose_a));
-    TRY(read_bool(group, "transpose_b", &settings->transpose_b));
-    TRY(read_float(group, "alpha", &settings->alpha));
-    TRY(read_float(group, "beta", &settings->beta));
+    TRY(read_bool(group, "transpose_a", &settings->transposes[PART_A]));
+    TRY(read_bool(group, "transpose_b", &settings->transposes[PART_B]));
+    TRY(read_factor(job, group, "alpha", &settings->alpha));
+    TRY(read_factor(job, group, "beta", &settings->beta));
 
-    int activation = ACTIVATION_NONE, precision = PRECISION_FP32;
+    int activation = ACTIVATION_NONE;
     TRY(read_choice(group, "activation", activation_names, &activation));
-    TRY(read_choice(group, "precision", narrow_precision_names, &precision));
+    TRY(read_choice(group, "precision", gemm_precision_names, &settings->precision));
     settings->activation = (Activation)activation;
-    settings->precision = (Precision)precision;
     TRY(read_text(group, "block", &settings->block));
-    if (settings->block)
-        settings->block_place = place_of(job, setting_member(group, "block"));
     if (settings->block && strcmp(settings->block, "auto") == 0)
         settings->block = NULL;
     return STATUS_OK;

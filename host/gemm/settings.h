@@ -3,14 +3,17 @@
 #define OFFLOAD_GEMM_SETTINGS_H
 
 #include "core/place.h"
-#include "gemm/problem.h"
+#include "gemm/task.h"
 #include "io/array_file.h"
+
+typedef struct {
+    double value;
+    Place place;
+} RealSetting;
 
 /* A, B or the bias. With no file, A and B are random. */
 typedef struct {
     ArrayFileSpec file; /* the settings own its path, or NULL, and its list of columns */
-    bool is_number;     /* a bias may be */
-    float number;
     Place place;
 } OperandSettings;
 
@@ -22,15 +25,16 @@ typedef struct {
         Place place;
     } sizes[AXIS_COUNT];
     uint64_t seed;
-    bool transpose_a, transpose_b;
-    float alpha, beta;
+    bool transposes[2];
+    bool bias_is_number;
+    RealSetting alpha, beta, bias;
     Activation activation;
-    Precision precision;
-    const char *block; /* NULL for auto */
-    Place place, block_place;
+    GemmPrecision precision; /* GEMM_PRECISION_COUNT for that of the operands */
+    const char *block;       /* NULL for auto */
+    Place place, activation_place, block_place;
 } GemmSettings;
 
-/* "a", "b", "bias"; "m", "n", "k". */
-extern const char *const operand_names[PART_C], *const size_names[AXIS_COUNT];
+/* "m", "n", "k". */
+extern const char *const size_names[AXIS_COUNT];
 
 #endif

@@ -4,7 +4,9 @@
 #include "gemm/job.h"
 #include "io/npy.h"
 #include "io/number_text.h"
+#include "runtime/piece.h"
 
+#include <complex.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -40,7 +42,7 @@ static void close_job(void *state)
     GemmJob *job = state;
     pending_file_discard(&job->file);
     journal_close(&job->journal);
-    product_free(&job->product);
+    fitted_free(&job->fitted);
     operands_free(&job->operands);
     gemm_settings_free(&job->settings);
     free(job->seconds.items);
@@ -52,15 +54,15 @@ static void close_job(void *state)
 static void spell_operand(const GemmJob *job, Part part, Text *text)
 {
     const InputFile *file = job->operands.files[part];
-    const OperandSettings *operand = &job->settings.operands[part];
     if (file) {
-        setting_append_json(setting_member(job->run->settings.workload, operand_names[part]), text);
+        setting_append_json(setting_member(job->run->settings.workload, part_names[part]), text);
         text_printf(text, " (%" PRId64 " bytes, modified at %" PRId64 " ns)",
                     (int64_t)file->file.source.st_size, input_file_modified_ns(file));
     } else if (part != PART_BIAS) {
         text_printf(text, "random with seed %" PRIu64, job->settings.seed);
     } else {
-        text_append(text, operand->is_number ? real_text(operand->number).text : "not set");
+        text_append(text, job->settings.bias_is_number ? real_text(job->operands.bias_number).text
+                                                       : "not set");
     }
 }
 
@@ -68,19 +70,21 @@ static void take_fingerprint(void *state, Fingerprint *fingerprint)
 {
     const GemmJob *job = state;
     const GemmSettings *settings = &job->settings;
-    const GemmForm *form = &job->operands.problem.form;
+    const GemmTask *task = &job->operands.task;
     for (Part part = 0; part < PART_C; part++)
-        spell_operand(job, part, &fingerprint_add(fingerprint, "gemm.", operand_names[part])->text);
-    fingerprint_put(fingerprint, "gemm.m", integer_text((int64_t)form->m).text);
-    fingerprint_put(fingerprint, "gemm.n", integer_text((int64_t)form->n).text);
-    fingerprint_put(fingerprint, "gemm.k", integer_text((int64_t)form->k).text);
-    fingerprint_put(fingerprint, "gemm.alpha", real_text(settings->alpha).text);
-    fingerprint_put(fingerprint, "gemm.beta", real_text(settings->beta).text);
-    fingerprint_put(fingerprint, "gemm.transpose_a", settings->transpose_a ? "true" : "false");
-    fingerprint_put(fingerprint, "gemm.transpose_b", settings->transpose_b ? "true" : "false");
+        spell_operand(job, part, &fingerprint_add(fingerprint, "gemm.", part_names[part])->text);
+    fingerprint_put(fingerprint, "gemm.m", integer_text((int64_t)task->size[AXIS_M]).text);
+    fingerprint_put(fingerprint, "gemm.n", integer_text((int64_t)task->size[AXIS_N]).text);
+    fingerprint_put(fingerprint, "gemm.k", integer_text((int64_t)task->size[AXIS_K]).text);
+    fingerprint_put(fingerprint, "gemm.alpha", real_text(creal(task->alpha)).text);
+    fingerprint_put(fingerprint, "gemm.beta", real_text(creal(task->beta)).text);
+    fingerprint_put(fingerprint, "gemm.transpose_a",
+                    settings->transposes[PART_A] ? "true" : "false");
+    fingerprint_put(fingerprint, "gemm.transpose_b",
+                    settings->transposes[PART_B] ? "true" : "false");
     fingerprint_put(fingerprint, "gemm.block", settings->block ? settings->block : "auto");
     fingerprint_put(fingerprint, "gemm.activation", activation_names[settings->activation]);
-    fingerprint_put(fingerprint, "gemm.precision", precision_names[settings->precision]);
+    fingerprint_put(fingerprint, "gemm.precision", gemm_precision_names[task->precision]);
 }
 
 static bool job_writes(const void *context, const char *name)
@@ -145,7 +149,8 @@ static bool product_is_there(const GemmJob *job)
     Tensor saved;
     const ArrayFileSpec file = {.path = text_string(&path)};
     return array_file_describe(&file, (Poll){0}, &saved, NULL) == STATUS_OK &&
-           saved.dtype == DTYPE_FLOAT32 && shape_equal(&saved.shape, &job->operands.shape);
+           saved.dtype == task_dtype(&job->operands.task, PART_C) &&
+           shape_equal(&saved.shape, &job->operands.shape);
 }
 
 /* A product is one piece of work: it is finished, or starts again. */
@@ -171,7 +176,7 @@ static Status ready_folder(void *state)
     GemmJob *job = state;
     const bool resume = job->run->options.resume;
     const char *folder = output_folder_path(job->run->folder);
-    const uint64_t bytes = shape_size(&job->operands.shape) * sizeof(float);
+    const uint64_t bytes = tensor_bytes(&job->operands.task.matrices[PART_C]);
     if (!resume) /* before an earlier run is moved aside */
         TRY(check_disk_space(folder, bytes));
     FileSet inputs = {0};
@@ -198,14 +203,8 @@ static Status send_progress(void *context, double done)
 static Status prepare(void *context)
 {
     GemmJob *job = context;
-    product_free(&job->product);
-    operands_free_room(&job->operands);
-    const offload_device *handle = job->run->device;
-    ExecutorOptions options = *executor_budgets(handle->executor);
-    options.poll = send_progress;
-    options.poll_context = job;
-    return product_fit(&job->product, handle->device, handle->pool, options, &job->operands,
-                       job->run->output_path.length, &job->report.product.streamed);
+    fitted_free(&job->fitted);
+    return fitted_prepare(&job->fitted, job->run->device->executor, &job->operands.task);
 }
 
 static Status run_once(GemmJob *job)
@@ -213,15 +212,16 @@ static Status run_once(GemmJob *job)
     TRACE_FOR("run", "run", job->finished + 1);
     TRY(send_progress(job, 0));
     RunCounters counters = {0};
-    timeline_start(job->product.device->timeline);
+    Timeline *timeline = job->run->device->device->timeline;
+    timeline_start(timeline);
     const double start = clock_seconds();
-    TRY(product_run(&job->product, &counters));
+    TRY(gemm_run(&job->fitted.gemm, &counters));
     const double seconds = clock_seconds() - start;
-    timeline_stop(job->product.device->timeline, &job->modelled);
+    timeline_stop(timeline, &job->modelled);
     const offload_options *options = &job->run->options;
     if (job->finished++ < job->warmup)
         return STATUS_OK;
-    if (job->runs == 1 && !options->runs && seconds < SHORT_SECONDS && !job->product.is_empty) {
+    if (job->runs == 1 && !options->runs && seconds < SHORT_SECONDS && !job->fitted.gemm.is_empty) {
         job->warmup += !options->has_warmup;
         job->runs = (uint64_t)fmin(fmax(SHORT_SECONDS / seconds, 2), MOST_UNASKED_RUNS);
         if (!options->has_warmup)
@@ -242,9 +242,10 @@ static Status measure(GemmJob *job)
     while (job->finished < job->warmup + job->runs)
         TRY(run_once(job));
     ProductReport *report = &job->report;
-    memcpy(report->block, job->product.plan.block, sizeof report->block);
-    report->product.padding = job->product.padding;
-    report->product.native = job->product.plan.native;
+    memcpy(report->block, job->fitted.gemm.plan.block, sizeof report->block);
+    report->product.padding = job->fitted.gemm.padding;
+    report->product.streamed = job->fitted.streamed;
+    report->product.native = job->fitted.gemm.plan.native;
     report->product.runs = (int64_t)job->seconds.count;
     report->product.seconds = timings_median(&job->seconds);
     report->product.spread = timings_spread(&job->seconds);
@@ -253,22 +254,12 @@ static Status measure(GemmJob *job)
     return STATUS_OK;
 }
 
-static Status load(GemmJob *job)
-{
-    Loader loader = {.pool = job->run->device->pool,
-                     .poll = job_run_poll(job->run),
-                     .scratch_bytes = loader_scratch_bytes(job->product.options.memory)};
-    const Status status = operands_load(&job->operands, &loader);
-    loader_free(&loader);
-    return status;
-}
-
 static Status open_file(GemmJob *job)
 {
     TRY(output_folder_begin_file(job->run->folder, PRODUCT_FILE, &job->file));
-    TRY(npy_begin(&job->file, DTYPE_FLOAT32, &job->operands.shape, false, &job->saved));
-    Tensor *c = &job->product.problem.planes[PART_C].array;
-    if (job->report.product.streamed) {
+    Tensor *c = &job->fitted.gemm.matrices[PART_C];
+    TRY(npy_begin(&job->file, c->dtype, &job->operands.shape, false, &job->saved));
+    if (job->fitted.streamed) {
         c->fd = job->saved.fd;
         c->offset = job->saved.offset;
         c->path = job->saved.path;
@@ -279,8 +270,8 @@ static Status open_file(GemmJob *job)
 static Status save(GemmJob *job)
 {
     TRACE("save");
-    const char *held = job->operands.held[PART_C];
-    const uint64_t bytes = held ? tensor_bytes(&job->saved) : 0, piece = 64 * MIB;
+    const char *held = job->fitted.gemm.matrices[PART_C].data;
+    const uint64_t bytes = job->fitted.streamed ? 0 : tensor_bytes(&job->saved), piece = 64 * MIB;
     for (uint64_t at = 0; at < bytes; at += piece) {
         TRY(job_run_progress(job->run, NULL));
         TRY(tensor_write(&job->saved, at, held + at, min_u64(piece, bytes - at)));
@@ -295,27 +286,29 @@ static Status compute(GemmJob *job)
     if (!run->folder && (job->operands.files[PART_A] || job->operands.files[PART_B]))
         TRY(job_run_notify(run, "there is no output folder, so the product is only timed; give "
                                 "--out DIR to keep it"));
-    if (!job->product.is_empty && !job->product.panels.same_bits)
-        TRY(job_run_notify(run, "the budget is so small that the sums are cut short, which can "
-                                "change their last bits; raise --memory or --device-memory"));
     if (run->folder)
         TRY(open_file(job));
-    TRY(load(job));
-    TRY(measure(job));
+    TRY(fitted_load(&job->fitted, &job->operands.task, run->device->pool, job_run_poll(run)));
+    Executor *executor = run->device->executor;
+    const ExecutorOptions before = *executor_budgets(executor);
+    executor_set_poll(executor, send_progress, job);
+    const Status status = measure(job);
+    executor_set_poll(executor, before.poll, before.poll_context);
+    TRY(status);
     TRY(operands_verify(&job->operands, job_run_poll(job->run)));
     return run->folder ? save(job) : STATUS_OK;
 }
 
 static Status send_product(GemmJob *job)
 {
-    const GemmForm *form = &job->operands.problem.form;
+    const GemmTask *task = &job->operands.task;
     const offload_device_info earlier = kept_device_info(&job->report.device);
-    const double operations = 2 * (double)form->m * (double)form->n * (double)form->k;
+    const double operations = task_operations(task);
     offload_product product = job->report.product;
-    product.m = (int64_t)form->m;
-    product.n = (int64_t)form->n;
-    product.k = (int64_t)form->k;
-    product.precision = precision_names[form->precision];
+    product.m = (int64_t)task->size[AXIS_M];
+    product.n = (int64_t)task->size[AXIS_N];
+    product.k = (int64_t)task->size[AXIS_K];
+    product.precision = gemm_precision_names[task->precision];
     product.block = job->report.block;
     product.gflops = operations > 0 ? operations / product.seconds / 1e9 : 0;
     product.issued_gflops = product.gflops / (1 - product.padding);
@@ -336,15 +329,14 @@ static Status find_work(void *state, WorkLeft *left)
         return STATUS_OK;
     *left = (WorkLeft){"the product", .remedy = "use smaller matrices"};
     const double runs = (double)(options->warmup + max_u64(options->runs, 1));
-    const Work each = work_of_product(&job->operands.problem.form);
-    work_add(&left->work, &each, runs);
-    left->simulated = left->work;
-    if (job->run->device->info.simulated)
-        left->simulated.cycles = runs * product_cycles(&job->product);
+    const Work each = gemm_work(&job->fitted.gemm, job->run->device->info.simulated);
+    work_add(&left->simulated, &each, runs);
+    left->work = left->simulated;
+    left->work.cycles = 0;
     return STATUS_OK;
 }
 
-static Status run_product(void *state)
+static Status run_job(void *state)
 {
     GemmJob *job = state;
     for (Part part = PART_A; part < PART_C; part++) {
@@ -368,7 +360,7 @@ const Workload gemm_workload = {
     .ready_folder = ready_folder,
     .work = find_work,
     .change_device = prepare,
-    .run = run_product,
+    .run = run_job,
     .plan = gemm_plan,
     .benchmark = &gemm_benchmark,
 };

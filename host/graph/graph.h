@@ -65,7 +65,8 @@ typedef struct {
 
 /* For a float32 product that gives activation(alpha * A·B + beta * bias). The bias is a third
  * argument, if there is one, of the node's shape. Its arguments are inputs of any real dtype, or
- * views of them, and A and B are rounded to the precision as they are read. */
+ * views of them, and A and B are rounded to the precision as they are read. A float64 product may
+ * have them for that alone. */
 typedef struct {
     Precision precision;
     Activation activation;

@@ -226,8 +226,16 @@ OFFLOAD_API offload_status offload_formula_run_with(offload_formula *formula,
 
 /* Matrix products on the caller's arrays: C = activation(alpha * A·B + beta * bias) */
 
-/* Of A and B. Sums, the bias and C are always float32. */
-typedef enum offload_precision { OFFLOAD_FP32, OFFLOAD_FP16, OFFLOAD_BF16 } offload_precision;
+/* Of A and B. With the first three, the sums, the bias and C are float32; with the others, all have
+ * that type. A complex number is its real part and then its imaginary part. */
+typedef enum offload_precision {
+    OFFLOAD_FP32,
+    OFFLOAD_FP16,
+    OFFLOAD_BF16,
+    OFFLOAD_FP64, /* from here on, only for products */
+    OFFLOAD_COMPLEX_FP32,
+    OFFLOAD_COMPLEX_FP64
+} offload_precision;
 
 typedef enum offload_activation {
     OFFLOAD_ACTIVATION_NONE,
@@ -257,10 +265,13 @@ typedef struct offload_gemm_form {
     offload_bias bias;
     offload_activation activation;
     offload_precision precision;
-    bool narrowed; /* A and B are stored in `precision`; otherwise as float32, and rounded to it */
+    bool narrowed; /* A and B are stored in fp16 or bf16; otherwise as float32, and rounded to it */
     bool transpose_a, transpose_b; /* A is stored as k × m; B as n × k */
     bool constant_b;   /* every run has the same values in B, so they are packed or sent once */
     const char *block; /* one of the device's; NULL or "auto" for its own choice */
+    /* From OFFLOAD_FP64 on, these replace alpha and beta unless they are NULL. Each is one number,
+     * or for a complex product two. Only preparing reads them. */
+    const double *wide_alpha, *wide_beta;
 } offload_gemm_form;
 
 /* The plain float32 product of these sizes. */
@@ -292,10 +303,11 @@ OFFLOAD_API const offload_gemm_info *offload_gemm_describe(const offload_gemm *g
 /* Takes each matrix's first element; one that is not read may be NULL. C overlaps no other, and
  * what it held does not matter. The CPU works on arrays in the form's precision where they are. */
 OFFLOAD_API offload_status offload_gemm_run(offload_gemm *gemm, const void *a, const void *b,
-                                            const float *bias, float *c);
+                                            const void *bias, void *c);
 /* The same, where any matrix may be an array that is kept on the product's device. That has the
  * shape in which the matrix is stored, but for axes of length 1, and the form's stride does not
- * apply. It is float32; A and B may also be float16, or in a narrowed bf16 product uint16 bits. */
+ * apply. It has C's type. In a float32 product A and B may also be float16, or in a narrowed bf16
+ * one uint16 bits; in the others, A, B and the bias may have any narrower type. */
 OFFLOAD_API offload_status offload_gemm_run_with(offload_gemm *gemm, const offload_argument *a,
                                                  const offload_argument *b,
                                                  const offload_argument *bias,

@@ -74,7 +74,7 @@ Status computation_needs(Computation *computation, Binding matrix, size_t matric
     if (status == STATUS_OK)
         status = run_cut_chunks(&run);
     for (size_t i = 0; status == STATUS_OK && i < computation->schedule.products.count; i++)
-        status = streamed_product_fit(&run, &computation->streamed_products[i]);
+        status = product_fit(&run, &computation->streamed_products[i]);
     if (status == STATUS_OK)
         *needs = needs_of(&run);
     run_release(&run);

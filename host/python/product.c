@@ -13,15 +13,23 @@ typedef struct {
     offload_argument a, b, bias, c;
 } Run;
 
-static bool read_form(PyObject *tuple, offload_gemm_form *form)
+/* The form points into `factors`. */
+static bool read_form(PyObject *tuple, offload_gemm_form *form, Py_complex factors[2])
 {
     int bias, activation, precision, narrowed, transpose_a, transpose_b;
     *form = offload_gemm_form_of(0, 0, 0);
-    if (!PyArg_ParseTuple(tuple, "lllllllffiiippps", &form->m, &form->n, &form->k, &form->a_stride,
-                          &form->b_stride, &form->bias_stride, &form->c_stride, &form->alpha,
-                          &form->beta, &bias, &activation, &precision, &narrowed, &transpose_a,
+    if (!PyArg_ParseTuple(tuple, "lllllllDDiiippps", &form->m, &form->n, &form->k, &form->a_stride,
+                          &form->b_stride, &form->bias_stride, &form->c_stride, &factors[0],
+                          &factors[1], &bias, &activation, &precision, &narrowed, &transpose_a,
                           &transpose_b, &form->block))
         return false;
+    if (precision >= OFFLOAD_FP64) {
+        form->wide_alpha = (const double *)&factors[0];
+        form->wide_beta = (const double *)&factors[1];
+    } else {
+        form->alpha = (float)factors[0].real;
+        form->beta = (float)factors[1].real;
+    }
     form->bias = (offload_bias)bias;
     form->activation = (offload_activation)activation;
     form->precision = (offload_precision)precision;
@@ -36,8 +44,9 @@ static PyObject *product_new(PyTypeObject *type, PyObject *arguments, PyObject *
     Device *device;
     PyObject *tuple;
     offload_gemm_form form;
+    Py_complex factors[2];
     if (!PyArg_ParseTuple(arguments, "O!O!", &device_type, &device, &PyTuple_Type, &tuple) ||
-        !read_form(tuple, &form))
+        !read_form(tuple, &form, factors))
         return NULL;
     Product *product = (Product *)type->tp_alloc(type, 0);
     if (!product)

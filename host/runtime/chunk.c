@@ -194,15 +194,17 @@ bool port_reaches_in_buffer(const Port *port, const Layout *layout, const Tensor
         !view_is_plain(&view) || view.offset % DEVICE_ALIGNMENT)
         return false;
     const uint64_t pitch = (uint64_t)extent_stride(&view.down);
+    const uint64_t line = padded_line_bytes(layout->columns, view.element_size);
+    const int last = array->shape.rank - 1;
+    const bool takes_whole_rows = last > 0 && array->shape.dims[last] == layout->columns &&
+                                  array->strides[last - 1] == (int64_t)line &&
+                                  (uint64_t)view.offset % line == 0 && pitch % line == 0;
     /* A kernel writes a row's padding too, which in a part's rows may hold other elements. */
-    const uint64_t row_bytes = layout->columns * view.element_size;
-    const bool has_whole_rows = array->shape.rank == 2 && array->shape.dims[1] == layout->columns &&
-                                (uint64_t)array->strides[0] > row_bytes;
-    if (view.is_part && port_is_written(port) && !has_whole_rows &&
-        padded_line_bytes(layout->columns, view.element_size) != row_bytes)
+    if (view.is_part && port_is_written(port) && !takes_whole_rows &&
+        line != layout->columns * view.element_size)
         return false;
     if (port->type.role == ROLE_BROADCAST)
         return pitch == 0 || pitch == view.element_size;
     return (!view.across.rank || extent_stride(&view.across)) &&
-           (pitch == 0 || pitch == padded_line_bytes(layout->columns, view.element_size));
+           (pitch == 0 || pitch == line || takes_whole_rows);
 }

@@ -80,8 +80,8 @@ static Status prepare_products(Computation *computation)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < schedule->products.count; i++) {
         StreamedProduct *product = &computation->streamed_products[i];
-        TRY(streamed_product_prepare(product, &schedule->products.items[i], executor->device,
-                                     executor->heap.budgets, computation->batch_limit));
+        TRY(product_prepare(product, &schedule->products.items[i], executor->device,
+                            executor->heap.budgets, computation->batch_limit));
         *least = (Budgets){max_u64(least->host, product->least.host),
                            max_u64(least->device, product->least.device)};
     }
@@ -150,11 +150,11 @@ static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimu
     return status;
 }
 
-static Status check_budgets(const Computation *computation)
+static Status check_budgets(const Computation *computation, uint64_t memory)
 {
     const Executor *executor = computation->executor;
-    if (executor->heap.budgets.host < computation->least_memory)
-        return refuse_budget("memory", executor->heap.budgets.host, computation->least_memory);
+    if (memory < computation->least_memory)
+        return refuse_budget("memory", memory, computation->least_memory);
     const uint64_t on_device = executor->heap.budgets.device;
     if (on_device &&
         min_u64(on_device, executor->device->max_buffer_bytes) < computation->least_room.device)
@@ -162,8 +162,9 @@ static Status check_budgets(const Computation *computation)
     return STATUS_OK;
 }
 
-/* Temporaries stay in memory while they take at most half of what the budget has to spare. Their
- * offsets count from the start of the workspace, or of the temporary file. */
+/* Temporaries stay in memory while they take at most half of what the budget has to spare, beside
+ * the heap's pinned blocks. Their offsets count from the start of the workspace, or of the
+ * temporary file. */
 static Status budget_memory(Computation *computation)
 {
     const Schedule *schedule = &computation->schedule;
@@ -176,10 +177,11 @@ static Status budget_memory(Computation *computation)
     const uint64_t minimum =
         computation->least_room.host + computation->merge_bytes + count * DEVICE_ALIGNMENT;
     computation->least_memory = minimum;
+    const uint64_t memory = heap_scratch_room(&executor->heap, (Budgets){UINT64_MAX, 0}).host;
     if (!computation->is_scaled)
-        TRY(check_budgets(computation));
+        TRY(check_budgets(computation, memory));
 
-    uint64_t spare = (max_u64(executor->heap.budgets.host, minimum) - minimum) / 2, in_file = 0;
+    uint64_t spare = (max_u64(memory, minimum) - minimum) / 2, in_file = 0;
     for (size_t i = 0; i < count; i++) {
         const Temporary *temporary = &schedule->temporaries.items[i % schedule->temporaries.count];
         Tensor *array = &computation->temporaries[i];
@@ -328,7 +330,7 @@ void computation_destroy(Computation *computation)
     }
     for (size_t i = 0; computation->streamed_products && i < computation->schedule.products.count;
          i++)
-        streamed_product_free(&computation->streamed_products[i]);
+        product_free(&computation->streamed_products[i]);
     free(computation->streamed_products);
     shortcut_destroy(computation->shortcut);
     computation_destroy(computation->scaled);
@@ -449,6 +451,6 @@ double computation_cycles(Computation *computation, uint64_t matrices)
         cycles += turns * pass_cycles(computation, pass, chunks) / (double)chunks;
     }
     for (size_t i = 0; i < computation->schedule.products.count; i++)
-        cycles += streamed_product_cycles(&computation->streamed_products[i], matrices);
+        cycles += product_cycles(&computation->streamed_products[i], matrices);
     return cycles;
 }

@@ -392,9 +392,9 @@ static Status pin_converted(KeptArray *kept, uint64_t rows, const Conversion *co
                             RunCounters *counters, Image **image)
 {
     Heap *heap = heap_of(kept);
-    const bool narrows = conversion->precision != PRECISION_FP32;
-    const Tensor converted =
-        tensor_in_memory(narrows ? DTYPE_UINT16 : DTYPE_FLOAT32, &kept->host.shape, NULL);
+    const bool narrows = precision_size(conversion->precision) < sizeof(float);
+    const Tensor converted = tensor_in_memory(
+        narrows ? DTYPE_UINT16 : precision_dtype(conversion->precision), &kept->host.shape, NULL);
     ImageForm form = image_form_of_rows(&converted, rows);
     form.converted = true;
     form.precision = conversion->precision;

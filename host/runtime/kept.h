@@ -22,7 +22,7 @@ Status kept_fetch(KeptArray *kept, RunCounters *counters);
 void kept_forget(KeptArray *kept);
 
 typedef struct {
-    Precision precision; /* not float64 */
+    Precision precision;
     /* Converts a piece of the host's copy, which is then up to date, where the device cannot. */
     PieceVisitor convert;
 } Conversion;
@@ -32,7 +32,7 @@ typedef struct {
  *   STORAGE_DEVICE, in the main buffer, with rows padded_line_bytes apart. The heap's passage is
  *   then pinned too. A single row also serves as a packed column;
  *   STORAGE_HOST, dense. It is converted only if its dtype has changed.
- * `conversion` is NULL for the array's own dtype. A converted matrix is float32, or uint16 for the
+ * `conversion` is NULL for the array's own dtype. A converted matrix is a float, or uint16 for the
  * bits of a 16-bit precision. */
 Status kept_pin_input(KeptArray *kept, uint64_t rows, const Conversion *conversion,
                       RunCounters *counters, Tensor *matrix);

@@ -153,8 +153,8 @@ static void choose_panels(StreamedProduct *product, const PanelDemand *demand)
     forget_panels(product);
 }
 
-Status streamed_product_prepare(StreamedProduct *product, const ProductStep *step, Device *device,
-                                Budgets budgets, size_t batch_limit)
+Status product_prepare(StreamedProduct *product, const ProductStep *step, Device *device,
+                       Budgets budgets, size_t batch_limit)
 {
     const Shape *shape = &step->parts[PART_C].map.shape;
     const uint64_t count = shape_extent(shape, shape_all_axes(shape) >> 2);
@@ -174,7 +174,7 @@ Status streamed_product_prepare(StreamedProduct *product, const ProductStep *ste
     return STATUS_OK;
 }
 
-void streamed_product_free(StreamedProduct *product)
+void product_free(StreamedProduct *product)
 {
     if (product->module)
         product->device->backend->release(product->device, product->module);
@@ -217,7 +217,7 @@ static Status bind_part(const Run *run, const StreamedProduct *product, Part par
     return STATUS_OK;
 }
 
-Status streamed_product_fit(const Run *run, StreamedProduct *product)
+Status product_fit(const Run *run, StreamedProduct *product)
 {
     const Executor *executor = run->computation->executor;
     const ProductStep *step = product->step;
@@ -335,7 +335,7 @@ double product_elements(const StreamedProduct *product)
 }
 
 /* The first launch stands for all. */
-double streamed_product_cycles(const StreamedProduct *product, uint64_t matrices)
+double product_cycles(const StreamedProduct *product, uint64_t matrices)
 {
     StreamedProduct unbound = *product;
     unbound.demand.in_place = 0;
@@ -576,7 +576,7 @@ Status run_product(Run *run, StreamedProduct *product)
     const Panels *panels = &product->panels;
     for (int queue = 0; queue < product->device->queue_count; queue++)
         TRY(run_wait(run, queue));
-    TRY(streamed_product_fit(run, product));
+    TRY(product_fit(run, product));
     const RingSize of_passes = ring->size;
     const Budgets each = panels_slot_bytes(panels, product->device);
     const RingSize size = {.slots = panels->slots,

@@ -32,11 +32,11 @@ typedef struct {
     Gemm *gemms;
 } StreamedProduct;
 
-/* Makes its kernel ready, or refuses the form. Call streamed_product_free whether or not it
+/* Makes its kernel ready, or refuses the form. Call product_free whether or not it
  * succeeds. */
-Status streamed_product_prepare(StreamedProduct *product, const ProductStep *step, Device *device,
-                                Budgets budgets, size_t batch_limit);
-void streamed_product_free(StreamedProduct *product);
+Status product_prepare(StreamedProduct *product, const ProductStep *step, Device *device,
+                       Budgets budgets, size_t batch_limit);
+void product_free(StreamedProduct *product);
 
 /* Whether kernels can use a part where it lies in this tensor. */
 bool product_reaches(const ProductStep *step, Part part, const Tensor *array);
@@ -46,7 +46,7 @@ bool product_converts(const ProductStep *step, Part part, const Tensor *array);
 bool product_view(const ProductStep *step, Part part, const Tensor *array, View *view);
 
 /* Binds the run's tensors, and chooses the panels for its `product_room`. */
-Status streamed_product_fit(const Run *run, StreamedProduct *product);
+Status product_fit(const Run *run, StreamedProduct *product);
 /* Whether it is then one short launch on the tensors themselves; if so, fills `gemm`. */
 bool product_is_one_launch(const StreamedProduct *product, Gemm *gemm);
 
@@ -56,6 +56,6 @@ Status run_product(Run *run, StreamedProduct *product);
 /* For a run's progress: as many elements of a pass as take about as long. */
 double product_elements(const StreamedProduct *product);
 /* The modelled cycles of the busiest compute unit; see device_foresee_cycles. */
-double streamed_product_cycles(const StreamedProduct *product, uint64_t matrices);
+double product_cycles(const StreamedProduct *product, uint64_t matrices);
 
 #endif

@@ -206,7 +206,7 @@ static bool record_product(Shortcut *shortcut, const Run *run, StreamedProduct *
     CommandList *commands = &shortcut->commands;
     Gemm gemm;
     const Launch launch = {.module = product->module, .gemm = &gemm};
-    if (streamed_product_fit(run, product) != STATUS_OK || !product_is_one_launch(product, &gemm) ||
+    if (product_fit(run, product) != STATUS_OK || !product_is_one_launch(product, &gemm) ||
         command_list_add(commands, &launch, 0, 0) != STATUS_OK)
         return false;
     Gemm *recorded = command_list_gemm(commands, commands->launches.count - 1);

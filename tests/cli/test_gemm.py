@@ -1,6 +1,7 @@
 """The gemm job as a command: files, errors, output, resuming and stopping."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -28,10 +29,10 @@ def save(**arrays):
         np.save(name, array)
 
 
-def product(settings, *options):
+def product(settings, *options, dtype=np.float32):
     offload(job(settings), "--out", "out", "--runs", 1, *options)
     result = np.load("out/product.npy")
-    assert result.dtype == np.float32
+    assert result.dtype == dtype
     return result
 
 
@@ -47,7 +48,74 @@ def test_any_real_type_order_and_byte_order(dtype):
     a = np.asfortranarray(whole_numbers(7, 33) % 5 - 2 * (np.dtype(dtype).kind in "if"), dtype)
     b = whole_numbers(33, 5, seed=1)
     save(a=a, b=b)
-    np.testing.assert_array_equal(product(FILES), a.astype(float) @ b)
+    expected = a.astype(float) @ b
+    np.testing.assert_array_equal(product(f'{FILES} precision = "fp32";'), expected)
+    for budget in ("1GiB", "4KiB"):
+        found = product(f'{FILES} precision = "fp64";', "--memory", budget, dtype=float)
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "precision"),
+    [
+        ("f2 f2 f2", "fp32"),
+        ("u2 f4 ?", "fp32"),
+        (">f8 f4 f4", "fp64"),
+        ("f4 f4 f8", "fp64"),
+        ("i4 f2 f4", "fp64"),
+        ("u1 ? f4", "fp64"),
+        ("f2 c8 i2", "complex64"),
+        ("f4 f4 c8", "complex64"),
+        ("c8 f8 f4", "complex128"),
+        (">c16 c8 i8", "complex128"),
+    ],
+)
+def test_the_precision_follows_the_files(dtypes, precision):
+    shapes = (5, 3), (3, 4), (4,)
+    a, b, c = (
+        (whole_numbers(*shape) + 4 + (1j if "c" in dtype else 0)).astype(dtype)
+        for shape, dtype in zip(shapes, dtypes.split(), strict=True)
+    )
+    save(a=a, b=b, c=c)
+    assert (
+        reported(job(f'{FILES} bias = "c.npy";'), "--out", "out", "--runs", 1)["precision"]
+        == precision
+    )
+    dtype = {"fp32": "f4", "fp64": "f8"}.get(precision, precision)
+    expected = a.astype(dtype) @ b.astype(dtype) + c.astype(dtype)
+    np.testing.assert_array_equal(np.load("out/product.npy"), expected, strict=True)
+
+
+def test_factors_keep_double_precision():
+    save(a=[[1.0]], b=[[1.0]])
+    assert (
+        product(f"{FILES} alpha = 0.1; bias = 1e-60; beta = 1e58;", dtype=float)
+        == 0.1 + 1e-60 * 1e58
+    )
+
+
+@pytest.mark.parametrize("budget", ["1GiB", "600KiB"])
+def test_a_complex_number_that_overflows_complex64_is_an_error(budget):
+    a = np.ones((3000, 40), complex)
+    a[-1, -1] = 1e39j
+    save(a=a, b=np.ones(40, "c8"))
+    settings = job(f'{FILES} precision = "complex64";')
+    error = offload(settings, "--memory", budget, status=2).stderr
+    assert re.search(r"a.npy holds 1e\+?39, which overflows fp32", error)
+
+
+def test_a_complex_product_counts_its_real_operations_in_every_command():
+    wide = job('m = 24; n = 16; k = 40; precision = "complex128";')
+    event = reported(wide, "--runs", 2)
+    assert event["gflops"] == pytest.approx(8 * 24 * 16 * 40 / event["seconds"] / 1e9)
+    (steps,) = events("plan", wide, "--device", "cpu", "--steps", kind="steps")
+    assert "step 2: product 24 x 32 x 80 in fp64; reads a, %1; writes c" in steps["lines"]
+    compared = events("compare", wide, "--device", "cpu,fpga:emu", "--runs", 1, kind="latency")[1]
+    assert compared["max_error"] < compared["tolerance"] == 1e-12
+    swept = events(
+        wide, "--runs", 1, '--set=sweep.gemm.precision=["fp64", "complex64"]', kind="gemm"
+    )
+    assert [event["precision"] for event in swept] == ["fp64", "complex64"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +156,7 @@ def test_other_formats():
     np.float64([1, 2]).tofile("c.bin")
     settings = """a = { file = "a.csv"; columns = ["z", "y", "x"]; }; b = "b.npz:b";
                   bias = { file = "c.bin"; dtype = "float64"; };"""
-    np.testing.assert_array_equal(product(settings), a[:, ::-1] @ b + [1, 2])
+    np.testing.assert_array_equal(product(settings, dtype=float), a[:, ::-1] @ b + [1, 2])
 
 
 @pytest.mark.parametrize("orders", ["CC", "FF"])
@@ -114,19 +182,22 @@ def test_transposes(orders, transposed):
     ],
     ids=str,
 )
-def test_shapes_are_numpys(a, b, bias):
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_shapes_are_numpys(a, b, bias, dtype):
     a, b, bias = whole_numbers(*a), whole_numbers(*b, seed=1), whole_numbers(*bias, seed=2)
-    save(a=a, b=b, c=np.array(bias, order="F"))
-    result = product(f'{FILES} bias = "c.npy"; alpha = 2; beta = -0.5; activation = "relu";')
+    save(a=a, b=b, c=np.array(bias, dtype, order="F"))
+    settings = f'{FILES} bias = "c.npy"; alpha = 2; beta = -0.5; activation = "relu";'
+    result = product(settings, dtype=dtype)
     expected = np.maximum(2 * a @ b - 0.5 * bias, 0)
     assert result.shape == expected.shape
     np.testing.assert_array_equal(result, expected)
 
 
-def test_a_beta_of_zero_ignores_the_bias():
-    save(a=np.ones((2, 3)), b=np.ones((3, 2)), c=np.full(2, np.nan))
-    assert (product(f'{FILES} bias = "c.npy"; beta = 0;') == 3).all()
-    assert (product(f"{FILES} bias = 1.5; beta = 2;") == 6).all()
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8"])
+def test_a_beta_of_zero_ignores_the_bias(dtype):
+    save(a=np.ones((2, 3), dtype), b=np.ones((3, 2), dtype), c=np.full(2, np.nan, dtype))
+    assert (product(f'{FILES} bias = "c.npy"; beta = 0;', dtype=dtype) == 3).all()
+    assert (product(f"{FILES} bias = 1.5; beta = 2;", dtype=dtype) == 6).all()
 
 
 @pytest.mark.parametrize(("precision", "bits"), [("fp16", 11), ("bf16", 8)])
@@ -145,7 +216,9 @@ def test_float64_is_rounded_once(precision, bits):
         (FILES + 'bias = "a.npy";', "gemm.bias", ["(5, 3)", "(5, 4)"]),
         (FILES + "k = 4;", "gemm.k", ["(5, 3)", "makes it 3"]),
         ('a = "a.npy";', "gemm", ["size n"]),
-        ('a = "z.npy"; n = 1;', "gemm.a", ["z.npy", "complex128"]),
+        ('a = "z.npy"; n = 1; precision = "fp64";', "gemm.a", ["z.npy", "complex128"]),
+        ('a = "z.npy"; n = 1; activation = "relu";', "gemm.activation", ["real", "complex128"]),
+        ('a = "z.npy"; n = 1; block = "4x4";', "gemm.block", ["fp32", "complex128"]),
         ('a = "cube.npy"; n = 1;', "gemm.a", ["(2, 2, 2)"]),
         ('a = "lost.npy"; n = 1;', "gemm.a", ["lost.npy"]),
         ('a = "-"; n = 1;', "gemm.a", ["expected a file"]),
@@ -156,7 +229,12 @@ def test_float64_is_rounded_once(precision, bits):
     ],
 )
 def test_refusals(settings, setting, words):
-    save(a=np.ones((5, 3)), b=np.ones((3, 4)), z=np.ones((2, 2), complex), cube=np.ones((2, 2, 2)))
+    save(
+        a=np.ones((5, 3), "f4"),
+        b=np.ones((3, 4), "f4"),
+        z=np.ones((2, 2), complex),
+        cube=np.ones((2, 2, 2)),
+    )
     error = refusal(job(settings), "--out", "out")
     assert (error["setting"], error["file"]) == (setting, "job.cfg")
     assert all(word in error["message"] for word in words), error
@@ -166,7 +244,7 @@ def test_refusals(settings, setting, words):
 def test_a_refused_budget_names_one_that_works():
     settings = "m = 100; n = 90; k = 80;"
     least = refusal(job(settings), "--memory", "1KiB")["message"].split()[-1]
-    np.testing.assert_allclose(product(settings, "--memory", least), product(settings), atol=1e-4)
+    np.testing.assert_array_equal(product(settings, "--memory", least), product(settings))
 
 
 def test_padding_is_shown():
@@ -227,6 +305,18 @@ def test_resuming():
             "gemm.b=a.npy",
         )["message"]
     )
+
+
+def test_a_product_that_was_rounded_resumes_only_in_that_precision():
+    """Earlier releases rounded every file to fp32."""
+    save(a=np.ones((4, 3)), b=np.ones((3, 2)))
+    arguments = job(FILES), "--out", "out", "--runs", 1, "--resume"
+    offload(*arguments, "--set=gemm.precision=fp32")
+    assert refusal(*arguments)["setting"] == "gemm.precision"
+    assert reported(*arguments, "--set=gemm.precision=fp32")["resumed"]
+    offload(*arguments[:-1])
+    assert reported(*arguments)["resumed"]
+    assert np.load("out/product.npy").dtype == float
 
 
 def test_a_signal_leaves_no_product():

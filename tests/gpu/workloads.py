@@ -12,7 +12,7 @@ import numpy as np
 from bench.measure import FULL_SHAPE
 from bench.workloads import WORKLOADS as BENCHMARK
 from bench.workloads import Workload
-from liboffload import COMMAND, ROOT, Device, Formula, Gemm, Kept
+from liboffload import COMMAND, PRECISIONS, ROOT, Device, Formula, Gemm, Kept
 
 DEVICE = "gpu:0"
 FORMULAS = (
@@ -56,7 +56,7 @@ def formula(workload: Workload, kept: bool) -> None:
 
 
 def product(precision: str) -> None:
-    array = np.zeros((PRODUCT_SIDE, PRODUCT_SIDE), np.float32)
+    array = np.zeros((PRODUCT_SIDE, PRODUCT_SIDE), "f8" if precision == "fp64" else "f4")
     device = Device(DEVICE)
     gemm = Gemm(device, PRODUCT_SIDE, PRODUCT_SIDE, PRODUCT_SIDE, precision=precision)
     count_second_run(gemm.bind(*(Kept(device, array) for _ in "abc")))
@@ -80,7 +80,7 @@ WORKLOADS: dict[str, Callable[..., None]] = {
     **{each.name: functools.partial(formula, each, True) for each in FORMULAS},
     **{f"{each.name}-resident": functools.partial(formula, each, False) for each in BENCHMARK},
     "round": functools.partial(job, ROOT / "examples/round.cfg"),
-    **{f"product-{each}": functools.partial(product, each) for each in ("fp32", "fp16", "bf16")},
+    **{f"product-{each}": functools.partial(product, each) for each in (*PRECISIONS, "fp64")},
     **{name: functools.partial(training, name) for name in NETWORKS},
 }
 

@@ -41,6 +41,31 @@ def test_precisions(precision, dtype):
     assert_array_equal(found, A @ B, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("a", "b", "others", "dtype"),
+    [
+        (np.float16(A), np.float16(B), {"bias": 0.5, "alpha": np.float64(2)}, "f4"),
+        (np.int16(8 * A), B, {}, "f4"),
+        (np.int8(8 * A), B > 0, {}, "f8"),
+        (A, np.float64(B), {"alpha": 0.1}, "f8"),
+        (A, B, {"bias": np.float64(C) / 3}, "f8"),
+        (A, B, {"bias": 0.5j}, "c8"),
+        (A * 1j + 1, B, {"bias": C, "alpha": 2 - 1j, "beta": 1j}, "c8"),
+        (np.asfortranarray(A + 1j), (B[::-1] * np.complex128(1 + 2j))[::-1], {"alpha": 0.1}, "c16"),
+        (A[0] * 1j, B[:, 0] + 1j, {}, "c8"),
+        (A[:, :0] * 1j, B[:0], {"bias": C}, "c8"),
+    ],
+)
+def test_the_precision_follows_the_types(a, b, others, dtype):
+    alpha, beta, bias = ({"alpha": 1, "beta": 1, "bias": 0} | others).values()
+    expected = np.asarray(alpha * (a.astype(dtype) @ b.astype(dtype)) + beta * bias, dtype)
+    assert_array_equal(offload.gemm(a, b, **others), expected, strict=True)
+    kept_a, kept_b, out = (offload.keep(x, device="fpga:emu") for x in (a, b, 0 * expected))
+    if dtype != "f4":
+        offload.gemm(kept_a, kept_b, out=out, **others)
+        assert_array_equal(np.asarray(out), expected, strict=True)
+
+
 def test_files(tmp_path):
     np.save(tmp_path / "a.npy", A.T)
     assert_array_equal(offload.gemm(tmp_path / "a.npy", B, transpose_a=True), A @ B)
@@ -58,7 +83,10 @@ def test_out_may_lie_anywhere_and_be_an_input(layout):
     ("change", "error", "words"),
     [
         ({"b": A}, ValueError, r"\(9, 21\) and \(9, 21\)"),
-        ({"b": B * 1j}, TypeError, "complex"),
+        ({"b": B * 1j, "precision": "fp64"}, TypeError, "b is complex"),
+        ({"alpha": 1j, "precision": "fp32"}, TypeError, "alpha is complex"),
+        ({"b": B * 1j, "activation": "relu"}, ValueError, "relu takes real numbers"),
+        ({"b": B * 1j, "out": C.copy()}, TypeError, "the product is complex64"),
         ({"bias": A}, ValueError, "does not broadcast"),
         ({"activation": "swish"}, ValueError, "relu"),
         ({"block": "3x77"}, ValueError, "3x77"),
@@ -75,7 +103,10 @@ def test_what_is_refused(change, error, words):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"b": B * np.float64(1e39)}, "b holds a number that overflows float32"),
+        (
+            {"b": B * np.float64(1e39), "precision": "fp32"},
+            "b holds a number that overflows float32",
+        ),
         ({"bias": 1e39}, "bias holds"),
         ({"a": A * 1e5, "precision": "fp16"}, "a holds .* overflows fp16"),
         ({"alpha": 1e39}, "alpha is 1e"),
@@ -129,7 +160,11 @@ def test_what_is_refused_of_kept_arrays():
         ({"a": a, "device": "cpu"}, "a is kept on another device"),
         ({"a": a, "b": offload.keep(B)}, "b is kept on another device"),
         ({"b": a}, r"\(9, 21\) and \(9, 21\)"),
-        ({"a": offload.keep(np.float64(A))}, "a is kept as float64, but must be float32 or"),
+        (
+            {"a": offload.keep(np.float64(A)), "precision": "fp32"},
+            "float64, but must be float32 or",
+        ),
+        ({"a": offload.keep(A * 1j), "precision": "fp64"}, "complex64, but must be float64 or"),
         ({"bias": offload.keep(np.float16(C))}, "bias is kept as float16, but must be float32;"),
         ({"bias": a}, "does not broadcast"),
         ({"out": a}, r"must be float32 \(9, 13\)"),

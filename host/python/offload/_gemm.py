@@ -17,12 +17,15 @@ FLOAT32_MIN, FLOAT32_MAX = float(np.finfo("f4").tiny), float(np.finfo("f4").max)
 
 # In the order of their enums in offload.h.
 Activation = Literal["none", "relu", "tanh", "sigmoid", "gelu"]
-Precision = Literal["fp32", "fp16", "bf16"]
+Precision = Literal["fp32", "fp16", "bf16", "fp64", "complex64", "complex128"]
 BIAS_NONE, BIAS_SCALAR, BIAS_ROW, BIAS_COLUMN, BIAS_MATRIX = range(5)
 BIAS_KINDS = ((BIAS_SCALAR, BIAS_ROW), (BIAS_COLUMN, BIAS_MATRIX))
 ACTIVATIONS, PRECISIONS = get_args(Activation), get_args(Precision)
+RESULT_TYPES = tuple(map(np.dtype, ["f4", "f4", "f4", "f8", "c8", "c16"]))
+HALF, WEAK_TYPES = np.dtype("f2"), (bool, int, float, complex)
 
 Shape = tuple[int, ...]
+DType = np.dtype[Any]
 
 
 class Matrix(NamedTuple):
@@ -46,24 +49,35 @@ def row_stride(array: Array) -> int | None:
     return apart if within == array.itemsize and apart >= within * array.shape[1] else None
 
 
-def as_factor(name: str, value: float) -> float:
-    value = float(value)
-    if 0 < abs(value) < FLOAT32_MIN or FLOAT32_MAX < abs(value) < np.inf:
-        raise ValueError(f"{name} is {value}, which is outside the range of float32")
-    return value
+def as_factor(name: str, value: complex, dtype: DType) -> complex:
+    if type(value) is not float and np.iscomplexobj(value):
+        if dtype.kind != "c":
+            raise refusal_of_complex(name)
+        return complex(as_factor(name, value.real, dtype), as_factor(name, value.imag, dtype))
+    real = float(value)  # type: ignore[arg-type]
+    if (0 < abs(real) < FLOAT32_MIN or FLOAT32_MAX < abs(real) < np.inf) and dtype.char in "fF":
+        raise ValueError(f"{name} is {real}, which is outside the range of float32")
+    return real
 
 
-def rounded(name: str, array: Array, dtype: type[np.generic]) -> Array:
+def refusal_of_complex(name: str) -> TypeError:
+    return TypeError(
+        f"{name} is complex, and the precision is real; leave the precision out, or make it "
+        "complex64 or complex128"
+    )
+
+
+def rounded(name: str, array: Array, dtype: DType) -> Array:
+    if array.dtype.kind == "c" and dtype.kind != "c":
+        raise refusal_of_complex(name)
     try:
         with np.errstate(over="raise", under="ignore"):
             return array.astype(dtype)
     except FloatingPointError:
-        raise ValueError(f"{name} holds a number that overflows float32; scale it down") from None
+        raise ValueError(f"{name} holds a number that overflows {dtype}; scale it down") from None
 
 
-def as_matrix(
-    name: str, array: Array, dtype: type[np.generic], may_transpose: bool = True
-) -> Matrix:
+def as_matrix(name: str, array: Array, dtype: DType, may_transpose: bool = True) -> Matrix:
     if array.dtype != dtype:
         array = rounded(name, array, dtype)
     if (stride := row_stride(array)) is not None:
@@ -73,15 +87,18 @@ def as_matrix(
     return Matrix(array.copy(), 0)
 
 
-def real_array(name: str, value: Input) -> Array:
-    array = load(name, value)
-    if array.dtype.kind == "c":
-        raise TypeError(f"{name} is complex; pass its real and imaginary parts apart")
-    return array
+def loaded_or_kept(name: str, value: Input) -> Array | DeviceArray:
+    return value if isinstance(value, DeviceArray) else load(name, value)
 
 
-def real_or_kept(name: str, value: Input) -> Array | DeviceArray:
-    return value if isinstance(value, DeviceArray) else real_array(name, value)
+@functools.lru_cache(256)
+def precision_of(a: DType, b: DType, bias: DType | type, alpha: type, beta: type) -> int:
+    """As NumPy promotes them with float32, where Python's numbers widen nothing. But two operands
+    of whole numbers take float64, whose sums stay exact far longer."""
+    least = np.float64 if a.kind in "biu" and b.kind in "biu" else np.float32
+    is_complex = any(issubclass(x, (complex, np.complexfloating)) for x in (alpha, beta))
+    added = bias(0) if isinstance(bias, type) else bias
+    return RESULT_TYPES.index(np.result_type(least, a, b, added, 1j if is_complex else 0))
 
 
 def product_shape(a: Shape, b: Shape) -> Shape:
@@ -94,7 +111,7 @@ def product_shape(a: Shape, b: Shape) -> Shape:
 
 
 def as_operand(
-    name: str, array: Array | DeviceArray, transpose: bool, sides: Shape, dtype: type[np.generic]
+    name: str, array: Array | DeviceArray, transpose: bool, sides: Shape, dtype: DType
 ) -> Matrix:
     if isinstance(array, DeviceArray):
         return Matrix(array, 0, transpose and 1 not in sides)
@@ -102,10 +119,11 @@ def as_operand(
     return as_matrix(name, matrix if matrix.ndim == 2 else matrix.reshape(sides), dtype)
 
 
-def as_bias(value: Input | None, shape: Shape, m: int, n: int) -> tuple[int, Matrix]:
-    if value is None:
+def as_bias(
+    bias: Array | DeviceArray | None, shape: Shape, m: int, n: int, dtype: DType
+) -> tuple[int, Matrix]:
+    if bias is None:
         return BIAS_NONE, NO_BIAS
-    bias = real_or_kept("bias", value)
     given = (1,) * (len(shape) - len(bias.shape)) + bias.shape
     if given != shape and (
         len(given) > len(shape) or any(x not in (1, y) for x, y in zip(given, shape, strict=True))
@@ -117,18 +135,22 @@ def as_bias(value: Input | None, shape: Shape, m: int, n: int) -> tuple[int, Mat
     whole = np.broadcast_to(bias, shape).reshape(m, n)
     down, across = m > 1 and whole.strides[0] != 0, n > 1 and whole.strides[1] != 0
     distinct = whole[: m if down else 1, : n if across else 1]
-    return BIAS_KINDS[down][across], as_matrix("bias", distinct, np.float32, may_transpose=False)
+    return BIAS_KINDS[down][across], as_matrix("bias", distinct, dtype, may_transpose=False)
 
 
-def room_in(out: Array | DeviceArray, shape: Shape, m: int, n: int, *read: Matrix) -> Matrix | None:
+def room_in(
+    out: Array | DeviceArray, shape: Shape, m: int, n: int, dtype: DType, *read: Matrix
+) -> Matrix | None:
     """`out` as the product's matrix, if the library can write there directly."""
     if isinstance(out, DeviceArray):
-        if out.shape != shape or out.dtype != np.float32:
-            raise ValueError(f"out is {out.dtype} {out.shape}, but must be float32 {shape}")
+        if out.shape != shape or out.dtype != dtype:
+            raise ValueError(f"out is {out.dtype} {out.shape}, but must be {dtype} {shape}")
         return Matrix(out, 0)
     check_out(out)
     if not isinstance(out, np.ndarray) or out.dtype.kind not in "fc":
         raise TypeError("out must be a NumPy array of floats, or a kept array")
+    if dtype.kind == "c" and out.dtype.kind != "c":
+        raise TypeError(f"out is {out.dtype}, but the product is {dtype}")
     if out.shape != shape:
         raise ValueError(f"out must have the shape {shape}")
     if not out.flags.writeable:
@@ -139,7 +161,7 @@ def room_in(out: Array | DeviceArray, shape: Shape, m: int, n: int, *read: Matri
         isinstance(matrix.rows, np.ndarray) and np.may_share_memory(out, matrix.rows)
         for matrix in read
     )
-    return None if stride is None or overlaps or out.dtype != np.float32 else Matrix(rows, stride)
+    return None if stride is None or overlaps or out.dtype != dtype else Matrix(rows, stride)
 
 
 def place_in(choices: tuple[str, ...], name: str, value: str) -> int:
@@ -149,10 +171,7 @@ def place_in(choices: tuple[str, ...], name: str, value: str) -> int:
 
 
 @functools.lru_cache(MAX_PRODUCTS)
-def prepare(
-    device: str | Device | OpenDevice, form: tuple[object, ...], _kinds: tuple[type, ...]
-) -> _native.Product:
-    """Each mix of kept and other matrices has a product of its own, which holds its buffers."""
+def prepare(device: str | Device | OpenDevice, form: tuple[object, ...]) -> _native.Product:
     opened = device if isinstance(device, OpenDevice) else open_device(device)
     product = _native.Product(opened, form)
     show_notice(opened)
@@ -167,46 +186,55 @@ def gemm(
     b: Input,
     *,
     bias: Input | None = None,
-    alpha: float = 1.0,
-    beta: float = 1.0,
+    alpha: complex = 1.0,
+    beta: complex = 1.0,
     activation: Activation = "none",
     transpose_a: bool = False,
     transpose_b: bool = False,
-    precision: Precision = "fp32",
+    precision: Precision | None = None,
     block: str = "auto",
     device: str | Device = "auto",
     out: Array | DeviceArray | None = None,
 ) -> Any:
-    """Returns activation(alpha * a @ b + beta * bias), in float32.
+    """Returns activation(alpha * a @ b + beta * bias).
 
-    `a` and `b` are rounded to `precision`, and either may be a vector. The bias broadcasts.
+    `a` and `b` are rounded to `precision`, which by default follows their types and the bias's.
+    The result has that type, or float32 for "fp16" and "bf16". Either operand may be a vector, and
+    the bias broadcasts.
     Any of the three, and `out`, may come from `keep`; the device "auto" is then theirs.
     """
-    a, b = real_or_kept("a", a), real_or_kept("b", b)
+    a, b = loaded_or_kept("a", a), loaded_or_kept("b", b)
+    addend = None if bias is None else loaded_or_kept("bias", bias)
+    if precision is None:
+        is_weak = type(bias) in WEAK_TYPES
+        bias_type = bool if addend is None else type(bias) if is_weak else addend.dtype
+        chosen = precision_of(a.dtype, b.dtype, bias_type, type(alpha), type(beta))
+    else:
+        chosen = place_in(PRECISIONS, "precision", precision)
+    dtype = RESULT_TYPES[chosen]
     a_shape = a.shape[::-1] if transpose_a else a.shape
     b_shape = b.shape[::-1] if transpose_b else b.shape
     shape = product_shape(a_shape, b_shape)
     m, k = a_shape if len(a_shape) == 2 else (1, *a_shape)
     n = b_shape[1] if len(b_shape) == 2 else 1
-    narrowed = precision == "fp16" and a.dtype == b.dtype == np.float16
-    stored = np.float16 if narrowed else np.float32
+    narrowed = precision == "fp16" and a.dtype == b.dtype == HALF
+    stored = HALF if narrowed else dtype
     left = as_operand("a", a, transpose_a, (m, k), stored)
     right = as_operand("b", b, transpose_b, (k, n), stored)
-    bias_kind, added = as_bias(bias, shape, m, n)
-    direct = None if out is None else room_in(out, shape, m, n, left, right, added)
-    c = direct or Matrix(np.empty((m, n), np.float32), 0)
+    bias_kind, added = as_bias(addend, shape, m, n, dtype)
+    direct = None if out is None else room_in(out, shape, m, n, dtype, left, right, added)
+    c = direct or Matrix(np.empty((m, n), dtype), 0)
     form = (
         *(m, n, k, left.stride, right.stride, added.stride, c.stride),
-        *(as_factor("alpha", alpha), as_factor("beta", beta)),
+        *(as_factor("alpha", alpha, dtype), as_factor("beta", beta, dtype)),
         bias_kind,
         place_in(ACTIVATIONS, "activation", activation),
-        place_in(PRECISIONS, "precision", precision),
-        *(narrowed, left.transposed, right.transposed, block),
+        *(chosen, narrowed, left.transposed, right.transposed, block),
     )
     matrices = left.rows, right.rows, added.rows, c.rows
     kept = [each for each in matrices if isinstance(each, DeviceArray)]
     place = kept[0]._device if kept and device == "auto" else device
-    prepare(place, form, tuple(map(type, matrices))).run(*matrices)
+    prepare(place, form).run(*matrices)
     if direct:
         return out
     result = np.asarray(c.rows).reshape(shape)

@@ -12,10 +12,16 @@ from . import _native
 from ._devices import Device, open_device, show_notice
 from ._events import Event, EventLog, setting_pairs
 from ._files import FILE_TYPES, open_file
-from ._formulas import evaluate
-from ._gemm import real_array
+from ._formulas import evaluate, load
 from ._inputs import INT64, Array, Input, check_out
 from ._native import DeviceArray
+
+
+def real_array(name: str, value: Input) -> Array:
+    array = load(name, value)
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} is complex; pass its real and imaginary parts apart")
+    return array
 
 
 def dense(array: Array) -> Array:
