@@ -22,7 +22,6 @@ static const char wide_maths[] = "sum(exp(-float64(x) * x) * sin(float64(x)))";
 
 typedef struct {
     const Placement *placement;
-    const ExecutorOptions *budgets;
     Poll poll;
     Rates *rates;
 } Calibration;
@@ -36,8 +35,7 @@ static double less(double seconds, double part)
 static Status run_probe(const Calibration *work, FormulaProbe *probe)
 {
     TRY(poll_caller(work->poll));
-    return probe_formula(work->placement->device, work->placement->pool, work->budgets,
-                         PROBE_SECONDS, probe);
+    return probe_formula(work->placement->executor, PROBE_SECONDS, probe);
 }
 
 /* Emulation shows only that the path works. Hardware gets more than its caches hold. */
@@ -47,9 +45,9 @@ static uint64_t stored_bytes(const Calibration *work)
     const uint64_t wanted = device->info.emulated                                      ? 16 * MIB
                             : device->borrows_host_memory && work->rates->threads <= 4 ? 256 * MIB
                                                                                        : GIB;
-    const uint64_t room = device->borrows_host_memory
-                              ? work->budgets->memory
-                              : min_u64(work->budgets->memory, work->budgets->device_memory / 2);
+    const uint64_t room = device->borrows_host_memory ? work->placement->memory
+                                                      : min_u64(work->placement->memory,
+                                                                work->placement->device_memory / 2);
     return round_up(min_u64(wanted, room), HUGE_PAGE);
 }
 
@@ -63,7 +61,7 @@ static Status measure_link(const Calibration *work)
     }
     Link link;
     Status status =
-        link_open(device, work->budgets, 0, min_u64(stored_bytes(work), 64 * MIB), &link);
+        link_open(work->placement->executor, 0, min_u64(stored_bytes(work), 64 * MIB), &link);
     if (status == STATUS_OK)
         status = probe_link(&link, PROBE_SECONDS, &rates->upload_rate, &rates->download_rate);
     link_close(&link);
@@ -193,12 +191,11 @@ static Status measure_products(const Calibration *work, GemmForm *square)
     }
 }
 
-Status calibrate(const Placement *placement, const ExecutorOptions *budgets, Poll poll,
-                 Rates *rates, GemmForm *square)
+Status calibrate(const Placement *placement, Poll poll, Rates *rates, GemmForm *square)
 {
     *rates = rates_of_device(placement->device, pool_threads(placement->pool));
     rates->measured = true;
-    const Calibration work = {placement, budgets, poll, rates};
+    const Calibration work = {placement, poll, rates};
     const uint64_t bytes = stored_bytes(&work);
     float *values = pages_allocate(bytes);
     const Status status =

@@ -9,8 +9,7 @@
 
 /* Fills in all but `setup_seconds`, which only whoever opened the device knows. `square` is the
  * product that gave `gemm_rate`. */
-Status calibrate(const Placement *placement, const ExecutorOptions *budgets, Poll poll,
-                 Rates *rates, GemmForm *square);
+Status calibrate(const Placement *placement, Poll poll, Rates *rates, GemmForm *square);
 
 typedef struct {
     BlockChoice choice;

@@ -32,52 +32,52 @@ Status probe_repeatedly(Repeated repeated, double seconds, Timing *timing)
     return STATUS_OK;
 }
 
-Status link_open(Device *device, const ExecutorOptions *budgets, int queue, uint64_t bytes,
-                 Link *link)
+Status link_open(Executor *executor, int queue, uint64_t bytes, Link *link)
 {
-    *link = (Link){.device = device, .queue = queue};
-    bytes = min_u64(bytes, min_u64(budgets->memory, budgets->device_memory));
-    bytes = round_up(min_u64(bytes, device->max_buffer_bytes / 2), DEVICE_ALIGNMENT);
-    TRY(device->backend->allocate(device, queue, BUFFER_DEVICE, bytes, &link->there));
-    return device->backend->allocate(device, queue, BUFFER_STAGING, bytes, &link->here);
+    Heap *heap = executor_heap(executor);
+    const Budgets room = heap_scratch_room(heap, (Budgets){bytes, bytes});
+    bytes = min_u64(bytes, min_u64(room.host, room.device));
+    bytes = round_up(min_u64(bytes, heap->device->max_buffer_bytes / 2), DEVICE_ALIGNMENT);
+    *link =
+        (Link){heap, {BLOCK_BUFFER, queue, .bytes = bytes}, {BLOCK_STAGING, queue, .bytes = bytes}};
+    TRY(heap_pin(heap, &link->there, &(RunCounters){0}));
+    return heap_pin(heap, &link->here, &(RunCounters){0});
 }
 
-void link_close(const Link *link)
+void link_close(Link *link)
 {
-    if (link->there)
-        link->device->backend->free(link->device, link->there);
-    if (link->here)
-        link->device->backend->free(link->device, link->here);
+    heap_free(link->heap, &link->there);
+    heap_free(link->heap, &link->here);
 }
 
-static Status link_finish(const Link *link, Status queued)
+static Status link_copy(const Link *link, bool writes)
 {
-    TRY(queued);
-    return link->device->backend->wait(link->device, link->queue, &(DeviceTimes){0});
+    Device *device = link->heap->device;
+    const Block *there = &link->there;
+    char *here = block_memory(&link->here);
+    TRY(writes ? device->backend->write(device, there->queue, there->buffer, 0, here, there->bytes)
+               : device->backend->read(device, there->queue, there->buffer, 0, here, there->bytes));
+    return device->backend->wait(device, there->queue, &(DeviceTimes){0});
 }
 
 Status link_write(const void *work)
 {
-    const Link *link = work;
-    return link_finish(link, link->device->backend->write(link->device, link->queue, link->there, 0,
-                                                          link->here->host, link->there->bytes));
+    return link_copy(work, true);
 }
 
 Status link_read(const void *work)
 {
-    const Link *link = work;
-    return link_finish(link, link->device->backend->read(link->device, link->queue, link->there, 0,
-                                                         link->here->host, link->there->bytes));
+    return link_copy(work, false);
 }
 
 Status probe_link(const Link *link, double seconds, double *upload_rate, double *download_rate)
 {
-    memset(link->here->host, 1, link->there->bytes);
+    memset(block_memory(&link->here), 1, link->there.bytes);
     Timing up, down;
     TRY(probe_repeatedly((Repeated){link_write, link}, seconds, &up));
     TRY(probe_repeatedly((Repeated){link_read, link}, seconds, &down));
-    *upload_rate = (double)link->there->bytes / up.p50;
-    *download_rate = (double)link->there->bytes / down.p50;
+    *upload_rate = (double)link->there.bytes / up.p50;
+    *download_rate = (double)link->there.bytes / down.p50;
     return STATUS_OK;
 }
 
@@ -130,20 +130,18 @@ static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
     return probe_repeatedly((Repeated){run_formula, made}, seconds, &probe->timing);
 }
 
-Status probe_formula(Device *device, Pool *pool, const ExecutorOptions *budgets, double seconds,
-                     FormulaProbe *probe)
+Status probe_formula(Executor *executor, double seconds, FormulaProbe *probe)
 {
-    ExecutorOptions options = *budgets;
-    options.resident = probe->resident;
-    Compiling made = {0};
-    TRY(executor_create(device, pool, &options, &made.executor));
+    const bool was_resident = executor->options.resident;
+    executor->options.resident = probe->resident;
+    Compiling made = {.executor = executor};
     const Status status = time_formula(&made, seconds, probe);
     computation_destroy(made.computation);
     if (made.graph)
         graph_free(made.graph);
     if (made.formula)
         formula_free(made.formula);
-    executor_destroy(made.executor);
+    executor->options.resident = was_resident;
     return status;
 }
 

@@ -21,15 +21,13 @@ Status probe_repeatedly(Repeated repeated, double seconds, Timing *timing);
 
 /* A buffer on a device that has its own memory, and its twin in pinned memory. */
 typedef struct {
-    Device *device;
-    int queue;
-    Buffer *there, *here;
+    Heap *heap;
+    Block there, here;
 } Link;
 
 /* Takes fewer bytes if the budgets require. Call link_close whether or not it succeeds. */
-Status link_open(Device *device, const ExecutorOptions *budgets, int queue, uint64_t bytes,
-                 Link *link);
-void link_close(const Link *link);
+Status link_open(Executor *executor, int queue, uint64_t bytes, Link *link);
+void link_close(Link *link);
 /* Copy a Link's whole buffer, and wait. */
 Status link_write(const void *work);
 Status link_read(const void *work);
@@ -52,8 +50,7 @@ typedef struct {
     } result; /* of the last run */
 } FormulaProbe;
 
-Status probe_formula(Device *device, Pool *pool, const ExecutorOptions *budgets, double seconds,
-                     FormulaProbe *probe);
+Status probe_formula(Executor *executor, double seconds, FormulaProbe *probe);
 
 typedef struct RecordedSchedule RecordedSchedule;
 

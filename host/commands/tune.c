@@ -170,7 +170,7 @@ static Status tune_device(Tuner *tuner, const char *name)
                                  .executor = run->device->executor};
     Rates rates;
     GemmForm square;
-    TRY(calibrate(&placement, budgets, job_run_poll(tuner->run), &rates, &square));
+    TRY(calibrate(&placement, job_run_poll(tuner->run), &rates, &square));
     rates.setup_seconds = setup_seconds;
     TRY(note_stored(tuner, rates_store(&rates)));
     TRY(send_rates(tuner, &rates));

@@ -28,6 +28,7 @@ Status kept_create(Executor *executor, DType dtype, const Shape *shape, KeptArra
         free(made);
         return FAIL(STATUS_FAILED, "out of memory for a kept array; stream it from a file instead");
     }
+    executor->kept_count++;
     *kept = made;
     return STATUS_OK;
 }
@@ -59,6 +60,7 @@ void kept_free(KeptArray *kept)
         return;
     kept_forget(kept);
     heap_trim(heap_of(kept));
+    kept->executor->kept_count--;
     pages_free(kept->host.data, host_bytes(kept));
     free(kept);
 }

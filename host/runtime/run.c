@@ -60,10 +60,11 @@ static Status pin_workspace(const Run *run)
 {
     Executor *executor = run->computation->executor;
     Heap *heap = &executor->heap;
-    const uint64_t needed = run->computation->temporary_bytes + run->computation->merge_bytes + 1;
+    const uint64_t needed = run->computation->temporary_bytes + run->computation->merge_bytes;
     const uint64_t most = needed + min_u64(HUGE_PAGE, heap->budgets.host / WORKSPACE_SHARES);
-    if (executor->workspace.bytes > most)
-        heap_free(heap, &executor->workspace);
+    if (executor->workspace.bytes >= needed && executor->workspace.bytes <= most)
+        return heap_pin(heap, &executor->workspace, run->counters);
+    heap_free(heap, &executor->workspace);
     const uint64_t rounded = round_up(needed, needed > HUGE_PAGE / 8 ? HUGE_PAGE : HUGE_PAGE / 8);
     return heap_pin_scratch(heap, &executor->workspace, needed, min_u64(rounded, most),
                             run->counters);
@@ -73,7 +74,8 @@ static Status place_temporaries(const Run *run)
 {
     const Computation *computation = run->computation;
     Executor *executor = computation->executor;
-    TRY(pin_workspace(run));
+    if (computation->temporary_bytes || computation->merge_bytes)
+        TRY(pin_workspace(run));
     for (size_t i = 0; i < run->count * computation->schedule.temporaries.count; i++) {
         Tensor *array = &computation->temporaries[i];
         const bool spills = array->kind == STORAGE_FILE;
@@ -138,8 +140,9 @@ static Status run_step(Run *run, size_t index)
 static Status run_passes(Run *run)
 {
     TRY(place_temporaries(run));
-    TRY(run_place_arrays(run));
     const Computation *computation = run->computation;
+    if (computation->executor->kept_count || computation->stored_bytes)
+        TRY(run_place_arrays(run));
     if (!keeps_residents(run))
         ring_forget_residents(&computation->executor->ring);
     if (takes_shortcut(run))

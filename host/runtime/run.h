@@ -21,6 +21,7 @@ struct Executor {
     Ring ring;
     Block shared, fetched; /* what shared_layout.h describes, and the staging for its start */
     bool flags_are_clear;
+    size_t kept_count;
     LIST(Tensor) arrays; /* of a run whose arrays may lie in the heap */
     Module *rounders[PRECISION_COUNT];
     Gather gather;

@@ -14,25 +14,20 @@ static uint64_t large_bytes(const Selftest *test)
     return test->device->info.emulated ? 4 * MIB : 64 * MIB;
 }
 
-static Status open_link(const Selftest *test, int queue, uint64_t bytes, Link *link)
-{
-    return link_open(test->device->device, executor_budgets(test->device->executor), queue, bytes,
-                     link);
-}
-
 static Status try_round_trip(const Link *link, Worst *worst)
 {
-    const uint32_t count = (uint32_t)(link->there->bytes / 4), scramble = 0x9E3779B9U;
-    uint32_t *words = link->here->host;
+    const uint32_t count = (uint32_t)(link->there.bytes / 4), scramble = 0x9E3779B9U;
+    uint32_t *words = (uint32_t *)block_memory(&link->here);
     for (uint32_t i = 0; i < count; i++)
-        words[i] = (i + (uint32_t)link->queue) * scramble;
+        words[i] = (i + (uint32_t)link->there.queue) * scramble;
     TRY(link_write(link));
-    memset(words, 0, link->there->bytes);
+    memset(words, 0, link->there.bytes);
     TRY(link_read(link));
     for (uint32_t i = 0; i < count; i++) {
-        const uint32_t wanted = (i + (uint32_t)link->queue) * scramble;
+        const uint32_t wanted = (i + (uint32_t)link->there.queue) * scramble;
         if (worst_offer(worst, words[i], wanted, 1))
-            snprintf(worst->where, sizeof worst->where, "word %u on queue %d", i, link->queue);
+            snprintf(worst->where, sizeof worst->where, "word %u on queue %d", i,
+                     link->there.queue);
     }
     return STATUS_OK;
 }
@@ -45,7 +40,7 @@ Status selftest_memory(Selftest *test)
     Worst worst = {0};
     for (int queue = 0; queue < test->device->device->queue_count; queue++) {
         SCOPED(link_close) Link link;
-        TRY(open_link(test, queue, large_bytes(test) / 4, &link));
+        TRY(link_open(test->device->executor, queue, large_bytes(test) / 4, &link));
         TRY(try_round_trip(&link, &worst));
     }
     return report_check(test, name, &worst, 0);
@@ -57,7 +52,7 @@ static Status measure_transfers(Selftest *test)
         return STATUS_OK;
     SCOPED(link_close) Link link;
     double upload, download;
-    TRY(open_link(test, 0, large_bytes(test), &link));
+    TRY(link_open(test->device->executor, 0, large_bytes(test), &link));
     TRY(probe_link(&link, PROBE_SECONDS, &upload, &download));
     TRY(report_figure(test, "transfer to the device", upload / 1e9, "GB/s"));
     return report_figure(test, "transfer from the device", download / 1e9, "GB/s");
@@ -71,8 +66,7 @@ static Status time_sum(const Selftest *test, float *values, size_t count, bool r
     const offload_device *handle = test->device;
     FormulaProbe probe = {"sum(x)", tensor_in_memory(DTYPE_FLOAT32, &(Shape){1, {count}}, values),
                           .resident = resident, .result.narrow = NAN};
-    TRY(probe_formula(handle->device, handle->pool, executor_budgets(handle->executor),
-                      handle->info.simulated ? 0 : PROBE_SECONDS, &probe));
+    TRY(probe_formula(handle->executor, handle->info.simulated ? 0 : PROBE_SECONDS, &probe));
     *timing = probe.timing;
     double wanted = 0;
     for (size_t i = 0; i < count; i++)
