@@ -126,8 +126,9 @@ static Status plan_devices(Planner *planner)
         if (planner->devices.items[i].refusal.status == STATUS_OK)
             return STATUS_OK;
     }
-    *error_last() = planner->devices.items[0].refusal;
-    return error_last()->status;
+    if (planner->devices.count)
+        *error_last() = planner->devices.items[0].refusal;
+    return error_last()->status == STATUS_INVALID ? STATUS_INVALID : STATUS_FAILED;
 }
 
 static Status find_disk_folder(Planner *planner)
