@@ -20,7 +20,9 @@ LAYERS = """
     host/job/ host/measure/
     host/include/
     host/cluster/ host/runtime/
-    host/schedule/ host/language/
+    host/language/
+    host/reducers/
+    host/schedule/
     host/graph/
     host/maths/
     host/backend/hardware.

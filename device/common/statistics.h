@@ -73,8 +73,8 @@ typedef struct {
     double ddof;
     uint8_t family, fold; /* a MergeFamily, and the Fold of PARTIAL_VALUE */
     uint8_t partials;     /* a bit for each PartialKind that tiles write */
-    uint8_t high_shift;   /* as in a Merge, like the next */
-    uint8_t is_unsigned;
+    uint8_t high_shift; /* the place of the lowest of the high bits, or 0 if there is no such sum */
+    uint8_t is_unsigned; /* sums of integers are read so, and extremes have their top bit flipped */
     uint8_t skips_nan, takes_mean, takes_root;
     uint8_t types[PARTIAL_KINDS];
     uint8_t result_kind, part_size, parts;

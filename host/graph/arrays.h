@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_GRAPH_ARRAYS_H
 #define OFFLOAD_GRAPH_ARRAYS_H
 
-#include "graph/graph.h"
+#include "graph/reducer.h"
 
 /* No size, index or shift is further from 0, so two of them add up without overflow. */
 #define LARGEST_INDEX ((int64_t)1 << 61)
@@ -88,31 +88,6 @@ NodeId graph_linspace(Graph *graph, NodeId start, NodeId stop, int64_t count, bo
                       const DType *dtype);
 /* One array of a meshgrid: the elements of `x` along an axis of the shape. */
 NodeId graph_grid(Graph *graph, NodeId x, const Shape *shape, int axis, bool sparse);
-
-/* reductions.c */
-
-static inline bool statistic_is_spread(Statistic statistic)
-{
-    return statistic == STATISTIC_VARIANCE || statistic == STATISTIC_DEVIATION;
-}
-
-static inline bool statistic_is_index(Statistic statistic)
-{
-    return statistic == STATISTIC_ARGMIN || statistic == STATISTIC_ARGMAX;
-}
-
-static inline bool statistic_is_extreme(Statistic statistic)
-{
-    return statistic == STATISTIC_MIN || statistic == STATISTIC_MAX ||
-           statistic_is_index(statistic);
-}
-
-/* `x` is not a single number. Histograms are not made here. */
-NodeId graph_reduce(Graph *graph, NodeId x, Reduction reduction);
-/* Of masks: STATISTIC_SUM for any, and STATISTIC_MIN for all. */
-NodeId graph_reduce_truths(Graph *graph, NodeId x, Statistic statistic, Axes axes);
-/* Of real values, between two float64. `weights` may be NO_NODE. */
-NodeId graph_histogram(Graph *graph, NodeId x, uint64_t bins, const NodeId ends[2], NodeId weights);
 
 /* products.c */
 

@@ -18,12 +18,6 @@ typedef struct {
 NodeId bound_of_cast(const Analysis *analysis, NodeId id);
 NodeId bound_of_function(const Analysis *analysis, NodeId id);
 NodeId bound_of_reduction(const Analysis *analysis, NodeId id);
-NodeId bound_of_matmul(const Analysis *analysis, NodeId id);
-
-static inline bool holds_floats(const Graph *graph, NodeId id)
-{
-    return kind_of(graph_node(graph, id)->dtype) >= KIND_REAL;
-}
 
 static inline double epsilon_of(DType dtype)
 {
@@ -63,5 +57,27 @@ static inline NodeId bound_where(Graph *graph, NodeId mask, NodeId amount)
 {
     return APPLY(graph, "where", mask, amount, graph_real(graph, 0));
 }
+
+static inline NodeId bound_share(Graph *graph, NodeId id, double share)
+{
+    return share ? bound_scaled(graph, finite_size(graph, id), share) : NO_NODE;
+}
+
+/* A reduction: what its terms' errors become, and what the order of work adds. */
+struct Reducing {
+    Graph *graph;
+    const NodeId *bounds; /* the analysis's */
+    NodeId id;
+    Node node;
+    NodeId x, bound;  /* the terms, and their bound */
+    double length;    /* how many go into each result */
+    double tolerance; /* 0 for integers */
+};
+
+/* Over the same axes, and without the terms that the node leaves out. */
+NodeId bound_reduce(const Reducing *r, const Reducer *reducer, NodeId terms);
+/* The least that the extreme can be, and the most that each term can; both negated for a minimum.
+ */
+NodeId bound_least_extreme(const Reducing *r, NodeId *highest);
 
 #endif

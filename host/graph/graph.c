@@ -52,7 +52,7 @@ static bool nodes_equal(const Node *a, const Node *b)
            a->function == b->function && a->literal.integer == b->literal.integer &&
            (a->kind != NODE_LITERAL || a->range.low == b->range.low) &&
            same_bits(a->literal.re, b->literal.re) && same_bits(a->literal.im, b->literal.im) &&
-           x->statistic == y->statistic && x->axes == y->axes && x->skips_nan == y->skips_nan &&
+           x->reducer == y->reducer && x->axes == y->axes && x->skips_nan == y->skips_nan &&
            same_bits(x->ddof, y->ddof) && shape_equal(&a->shape, &b->shape) &&
            index_map_equal(&a->map, &b->map) && a->options == b->options &&
            memcmp(a->transposes, b->transposes, sizeof a->transposes) == 0;

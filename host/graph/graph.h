@@ -38,26 +38,11 @@ typedef enum {
     NODE_STORED, /* its argument, written to memory; only a schedule's own graph has these */
 } NodeKind;
 
-/* What a reduction computes. The result is cast to the node's dtype. */
-typedef enum {
-    STATISTIC_SUM,
-    STATISTIC_MEAN,
-    STATISTIC_ROOT_OF_SUM,
-    STATISTIC_PRODUCT,
-    STATISTIC_MIN,
-    STATISTIC_MAX,
-    STATISTIC_ARGMIN,
-    STATISTIC_ARGMAX,
-    STATISTIC_VARIANCE,
-    STATISTIC_DEVIATION,
-    STATISTIC_HISTOGRAM, /* of the values, from a low to a high float64, with weights if any */
-} Statistic;
+typedef struct Reducer Reducer;
 
-/* The fold of a tile's partial value. */
-Fold statistic_fold(Statistic statistic);
-
+/* The result is cast to the node's dtype. */
 typedef struct {
-    Statistic statistic;
+    const Reducer *reducer;
     Axes axes; /* of the first argument */
     bool skips_nan;
     double ddof;
@@ -142,6 +127,11 @@ static inline const Node *graph_node(const Graph *graph, NodeId id)
 static inline NodeId graph_viewed(const Graph *graph, NodeId id)
 {
     return graph_node(graph, id)->kind == NODE_VIEW ? graph_node(graph, id)->arguments[0] : id;
+}
+
+static inline bool holds_floats(const Graph *graph, NodeId id)
+{
+    return kind_of(graph_node(graph, id)->dtype) >= KIND_REAL;
 }
 
 static inline bool node_is_scalar(const Node *node)

@@ -3,18 +3,6 @@
 
 #include <string.h>
 
-Fold statistic_fold(Statistic statistic)
-{
-    switch (statistic) {
-    case STATISTIC_PRODUCT: return FOLD_PRODUCT;
-    case STATISTIC_MIN:
-    case STATISTIC_ARGMIN: return FOLD_MIN;
-    case STATISTIC_MAX:
-    case STATISTIC_ARGMAX: return FOLD_MAX;
-    default: return FOLD_SUM;
-    }
-}
-
 Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number *arguments,
                   bool has_float64, Faults *faults)
 {

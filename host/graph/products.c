@@ -13,9 +13,9 @@ NodeId graph_sum_terms(Graph *graph, NodeId terms, Axes axes)
     if (!axes || graph->status != STATUS_OK)
         return terms;
     if (node.dtype == DTYPE_BOOL)
-        return graph_reduce_truths(graph, terms, STATISTIC_SUM, axes);
+        return graph_reduce_truths(graph, terms, &reducer_sum, axes);
     Node sum = *graph_node(
-        graph, graph_reduce(graph, terms, (Reduction){.statistic = STATISTIC_SUM, .axes = axes}));
+        graph, graph_reduce(graph, terms, (Reduction){.reducer = &reducer_sum, .axes = axes}));
     sum.numpy_dtype = node.numpy_dtype;
     return graph_add(graph, sum);
 }

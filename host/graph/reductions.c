@@ -1,34 +1,10 @@
-/* The types and ranges of reductions, and those that take several nodes. */
-#include "graph/arrays.h"
+/* Reductions as nodes: what all have in common, and the plain folds. */
+#include "graph/error_bound.h"
+#include "graph/tolerance.h"
 
-#include <math.h>
+#include <stdlib.h>
 
-/* The sum of `count` integers or masks like these. */
-static void bound_sum(Node *sum, const Node *terms, uint64_t count)
-{
-    const Range exact = range_of_sum(terms->range, count);
-    sum->range = range_clipped(exact, dtype_range(sum->dtype));
-    /* NumPy's sum of unsigned values is a uint64, which a signed array would turn into floats. */
-    if (!terms->weak && sum->dtype == DTYPE_INT64 && dtype_kind(terms->numpy_dtype) == 'u')
-        sum->numpy_dtype = DTYPE_UINT32;
-}
-
-static void bound_integers(Node *node, const Node *source)
-{
-    const Statistic statistic = node->reduction.statistic;
-    const uint64_t count = shape_extent(&source->shape, node->reduction.axes);
-    if (statistic_is_index(statistic)) {
-        node->weak = true;
-        node->range = (Range){0, count};
-    } else if (statistic_is_extreme(statistic)) {
-        node->range = source->range;
-        node->numpy_dtype = source->numpy_dtype;
-    } else if (statistic == STATISTIC_SUM) {
-        bound_sum(node, source, count);
-    }
-}
-
-static NodeId add_reduction(Graph *graph, NodeId x, Reduction reduction, DType dtype)
+Node reduction_node(const Graph *graph, NodeId x, Reduction reduction, DType dtype)
 {
     const Node *source = graph_node(graph, x);
     Shape shape = {0};
@@ -39,135 +15,253 @@ static NodeId add_reduction(Graph *graph, NodeId x, Reduction reduction, DType d
     Node node = node_new(NODE_REDUCTION, dtype, source->weak, &shape);
     node.arguments[0] = x;
     node.reduction = reduction;
-    if (kind_of(dtype) == KIND_INTEGER)
-        bound_integers(&node, source);
+    return node;
+}
+
+NodeId graph_reduce(Graph *graph, NodeId x, Reduction reduction)
+{
+    reduction.skips_nan &= holds_floats(graph, x);
+    return reduction.reducer->add(graph, x, reduction);
+}
+
+NodeId graph_reduce_truths(Graph *graph, NodeId x, const Reducer *reducer, Axes axes)
+{
+    return graph_add(graph,
+                     reduction_node(graph, x, (Reduction){reducer, .axes = axes}, DTYPE_BOOL));
+}
+
+NodeId bound_reduce(const Reducing *r, const Reducer *reducer, NodeId terms)
+{
+    Graph *graph = r->graph;
+    if (r->node.reduction.skips_nan)
+        terms = APPLY(graph, "where", APPLY(graph, "isnan", r->x), graph_real(graph, NAN), terms);
+    Node node = node_new(NODE_REDUCTION, DTYPE_FLOAT64, false, &r->node.shape);
+    node.arguments[0] = in_double(graph, terms);
+    node.reduction = (Reduction){reducer, r->node.reduction.axes, r->node.reduction.skips_nan, 0};
     return graph_add(graph, node);
 }
 
-/* One part of z, NaN wherever either part is. */
-static NodeId part_or_nan(Graph *graph, const char *part, NodeId z)
+NodeId bound_of_reduction(const Analysis *analysis, NodeId id)
+{
+    Graph *graph = analysis->graph;
+    const Node node = *graph_node(graph, id);
+    const NodeId x = node.arguments[0];
+    const NodeId summed = node.arguments[node.reduction.reducer->terms];
+    Reducing r = {graph,
+                  analysis->bounds,
+                  id,
+                  node,
+                  x,
+                  analysis->bounds[x],
+                  .length =
+                      (double)shape_extent(&graph_node(graph, x)->shape, node.reduction.axes)};
+    if (summed != NO_NODE && holds_floats(graph, summed))
+        r.tolerance = is_single_precision(graph_node(graph, summed)->dtype) ? SINGLE_TOLERANCE
+                                                                            : DOUBLE_TOLERANCE;
+    return node.reduction.reducer->error_bound(&r);
+}
+
+/* Sums, means and norms */
+
+DType sum_dtype(DType terms)
+{
+    return kind_of(terms) >= KIND_REAL || terms == DTYPE_UINT64 ? terms : DTYPE_INT64;
+}
+
+void set_range_of_sum(Node *sum, const Node *terms, uint64_t count)
+{
+    const Range exact = range_of_sum(terms->range, count);
+    sum->range = range_clipped(exact, dtype_range(sum->dtype));
+    /* NumPy's sum of unsigned values is a uint64, which a signed array would turn into floats. */
+    if (!terms->weak && sum->dtype == DTYPE_INT64 && dtype_kind(terms->numpy_dtype) == 'u')
+        sum->numpy_dtype = DTYPE_UINT32;
+}
+
+static NodeId add_sum(Graph *graph, NodeId x, Reduction reduction)
+{
+    const Node *terms = graph_node(graph, x);
+    Node node = reduction_node(graph, x, reduction, sum_dtype(terms->dtype));
+    if (!holds_floats(graph, x))
+        set_range_of_sum(&node, terms, shape_extent(&terms->shape, reduction.axes));
+    return graph_add(graph, node);
+}
+
+static NodeId add_mean(Graph *graph, NodeId x, Reduction reduction)
+{
+    const DType dtype = holds_floats(graph, x) ? graph_node(graph, x)->dtype : DTYPE_FLOAT64;
+    return graph_add(graph, reduction_node(graph, x, reduction, dtype));
+}
+
+static NodeId add_norm(Graph *graph, NodeId x, Reduction reduction)
+{
+    return add_sum(graph, APPLY(graph, " abs_squared", graph_raise(graph, x, KIND_REAL)),
+                   reduction);
+}
+
+static NodeId bound_of_sum(const Reducing *r)
+{
+    const NodeId terms = bound_sum(r->graph, r->bound, bound_share(r->graph, r->x, r->tolerance));
+    const Reducer *reducer = r->node.reduction.reducer->takes_mean ? &reducer_mean : &reducer_sum;
+    return terms == NO_NODE ? NO_NODE : bound_reduce(r, reducer, terms);
+}
+
+/* Integers add up exactly, and only their quotient is rounded. */
+static NodeId bound_of_mean(const Reducing *r)
+{
+    const double ulps = r->tolerance ? 0 : 4;
+    return bound_sum(r->graph, bound_of_sum(r),
+                     bound_share(r->graph, r->id, ulps * epsilon_of(r->node.dtype)));
+}
+
+static NodeId bound_of_norm(const Reducing *r)
+{
+    Graph *graph = r->graph;
+    const NodeId sum = bound_or_zero(graph, bound_of_sum(r));
+    return APPLY(graph, "fmin", APPLY(graph, "divide", sum, finite_size(graph, r->id)),
+                 APPLY(graph, "sqrt", sum));
+}
+
+const Reducer reducer_sum = {add_sum, bound_of_sum, .adds = ADDS_TERMS, .operation = "add"};
+const Reducer reducer_mean = {add_mean, bound_of_mean, .adds = ADDS_TERMS, .takes_mean = true,
+                              .needs_floats = true};
+const Reducer reducer_norm = {add_norm, bound_of_norm, .adds = ADDS_SQUARES, .takes_root = true};
+
+/* Minima and maxima */
+
+NodeId graph_part_or_nan(Graph *graph, const char *part, NodeId z)
 {
     const NodeId missing = APPLY(graph, "isnan", z), nan = graph_real(graph, NAN);
     return APPLY(graph, "where", missing, nan, APPLY(graph, part, z));
 }
 
-static NodeId complex_spread(Graph *graph, NodeId z, Reduction reduction)
+ComplexExtreme graph_complex_extreme(Graph *graph, NodeId z, Reduction reduction)
 {
-    const bool takes_root = reduction.statistic == STATISTIC_DEVIATION;
-    reduction.statistic = STATISTIC_VARIANCE;
-    const NodeId re = graph_reduce(graph, part_or_nan(graph, "real", z), reduction);
-    const NodeId im = graph_reduce(graph, part_or_nan(graph, "imag", z), reduction);
-    const NodeId variance = APPLY(graph, "add", re, im);
-    return takes_root ? APPLY(graph, "sqrt", variance) : variance;
-}
-
-/* The extreme real part, and then the extreme imaginary part among the elements that have it. */
-static NodeId complex_extreme(Graph *graph, NodeId z, Reduction reduction)
-{
-    const Statistic wanted = reduction.statistic;
-    const bool lowest = wanted == STATISTIC_MIN || wanted == STATISTIC_ARGMIN;
-    reduction.statistic = lowest ? STATISTIC_MIN : STATISTIC_MAX;
-    const NodeId re = part_or_nan(graph, "real", z), im = part_or_nan(graph, "imag", z);
+    reduction.reducer = reduction.reducer->fold == FOLD_MIN ? &reducer_min : &reducer_max;
+    const NodeId re = graph_part_or_nan(graph, "real", z), im = graph_part_or_nan(graph, "imag", z);
     const NodeId best_re = graph_reduce(graph, re, reduction);
     const NodeId has_re =
         APPLY(graph, "equal", re, graph_insert_axes(graph, best_re, reduction.axes));
     const NodeId candidates = APPLY(graph, "where", has_re, im, graph_real(graph, NAN));
     reduction.skips_nan = true;
-    const NodeId best_im = graph_reduce(graph, candidates, reduction);
-    if (!statistic_is_index(wanted))
-        return APPLY(graph, " make_complex", best_re, best_im);
-    const NodeId is_best =
-        APPLY(graph, "equal", candidates, graph_insert_axes(graph, best_im, reduction.axes));
-    return graph_reduce(graph, APPLY(graph, "logical_or", is_best, APPLY(graph, "isnan", z)),
-                        (Reduction){.statistic = STATISTIC_ARGMAX, .axes = reduction.axes});
+    return (ComplexExtreme){best_re, graph_reduce(graph, candidates, reduction), candidates};
 }
 
-/* Integers with more digits than float64 has are measured from the least, which takes a pass. */
-static NodeId values_to_spread(Graph *graph, NodeId x, Axes axes)
+static NodeId add_extreme(Graph *graph, NodeId x, Reduction reduction)
 {
-    const Node *node = graph_node(graph, x);
-    if (kind_of(node->dtype) == KIND_INTEGER && !node->weak && shape_size(&node->shape) &&
-        range_magnitudes(node->range).high > (Int128)1 << 53) {
-        const NodeId least =
-            graph_reduce(graph, x, (Reduction){.statistic = STATISTIC_MIN, .axes = axes});
-        const NodeId origin = graph_convert(graph, least, DTYPE_UINT64);
-        x = APPLY(graph, "subtract", graph_convert(graph, x, DTYPE_UINT64),
-                  node_is_scalar(graph_node(graph, least))
-                      ? origin
-                      : graph_insert_axes(graph, origin, axes));
+    const Node *source = graph_node(graph, x);
+    if (dtype_is_complex(source->dtype)) {
+        const ComplexExtreme best = graph_complex_extreme(graph, x, reduction);
+        return APPLY(graph, " make_complex", best.re, best.im);
     }
-    return graph_raise(graph, x, KIND_REAL);
-}
-
-/* The product wraps around on the device, and is then 2^64 or more from the product of floats. */
-static NodeId integer_product(Graph *graph, NodeId x, Reduction reduction)
-{
-    const NodeId wrapped = add_reduction(graph, x, reduction, DTYPE_INT64);
-    if (range_within(graph_node(graph, x)->range, (Range){-1, 1}))
-        return wrapped;
-    const NodeId estimate = graph_reduce(graph, graph_convert(graph, x, DTYPE_FLOAT32), reduction);
-    const NodeId error =
-        APPLY(graph, "subtract", estimate, graph_convert(graph, wrapped, DTYPE_FLOAT32));
-    const NodeId overflows =
-        APPLY(graph, "greater", APPLY(graph, "abs", error), graph_real(graph, 0x1p62));
-    return APPLY(graph, " unless_overflowed", overflows, wrapped);
-}
-
-/* Of a sum of values of this type. */
-static DType sum_dtype(DType dtype)
-{
-    return kind_of(dtype) >= KIND_REAL || dtype == DTYPE_UINT64 ? dtype : DTYPE_INT64;
-}
-
-NodeId graph_reduce(Graph *graph, NodeId x, Reduction reduction)
-{
-    const Statistic statistic = reduction.statistic;
-    reduction.skips_nan &= kind_of(graph_node(graph, x)->dtype) >= KIND_REAL;
-    if (statistic == STATISTIC_ROOT_OF_SUM)
-        x = APPLY(graph, " abs_squared", graph_raise(graph, x, KIND_REAL));
-    if (statistic_is_spread(statistic))
-        x = values_to_spread(graph, x, reduction.axes);
-    DType dtype = graph_node(graph, x)->dtype;
-    if (dtype_is_complex(dtype) && statistic_is_spread(statistic))
-        return complex_spread(graph, x, reduction);
-    if (dtype_is_complex(dtype) && statistic_is_extreme(statistic))
-        return complex_extreme(graph, x, reduction);
-    if (statistic == STATISTIC_MEAN && kind_of(dtype) < KIND_REAL)
-        dtype = DTYPE_FLOAT64;
-    else if (statistic_is_index(statistic))
-        dtype = DTYPE_INT64;
-    else if (!statistic_is_extreme(statistic))
-        dtype = sum_dtype(dtype);
-    if (statistic == STATISTIC_PRODUCT && dtype == DTYPE_INT64)
-        return integer_product(graph, x, reduction);
-    return add_reduction(graph, x, reduction, dtype);
-}
-
-NodeId graph_reduce_truths(Graph *graph, NodeId x, Statistic statistic, Axes axes)
-{
-    return add_reduction(graph, x, (Reduction){.statistic = statistic, .axes = axes}, DTYPE_BOOL);
-}
-
-NodeId graph_histogram(Graph *graph, NodeId x, uint64_t bins, const NodeId ends[2], NodeId weights)
-{
-    const Shape shape = graph_shape(graph, x);
-    Node node = node_new(NODE_REDUCTION, DTYPE_INT64, true, &(Shape){1, {bins}});
-    node.reduction = (Reduction){.statistic = STATISTIC_HISTOGRAM, .axes = shape_all_axes(&shape)};
-    node.range = (Range){0, shape_size(&shape)};
-    node.arguments[0] = x;
-    node.arguments[1] = ends[0];
-    node.arguments[2] = ends[1];
-    node.arguments[3] = weights;
-    if (weights == NO_NODE)
-        return graph_add(graph, node);
-    const Node *terms = graph_node(graph, weights);
-    if (!shape_equal(&terms->shape, &shape))
-        return graph_fail(graph, "the weights have shape %s, but the values %s; they must agree",
-                          shape_text(&terms->shape).text, shape_text(&shape).text);
-    node.dtype = node.numpy_dtype =
-        terms->dtype == DTYPE_BOOL ? DTYPE_BOOL : sum_dtype(terms->dtype);
-    node.weak = terms->weak;
-    if (kind_of(node.dtype) < KIND_REAL)
-        bound_sum(&node, terms, shape_size(&shape));
+    Node node = reduction_node(graph, x, reduction, source->dtype);
+    if (kind_of(node.dtype) == KIND_INTEGER) {
+        node.range = source->range;
+        node.numpy_dtype = source->numpy_dtype;
+    }
     return graph_add(graph, node);
+}
+
+NodeId bound_least_extreme(const Reducing *r, NodeId *highest)
+{
+    Graph *graph = r->graph;
+    const double sign = r->node.reduction.reducer->fold == FOLD_MIN ? -1 : 1;
+    const NodeId x = bound_scaled(graph, in_double(graph, r->x), sign);
+    *highest = APPLY(graph, "add", x, r->bound);
+    return bound_reduce(r, &reducer_max, APPLY(graph, "subtract", x, r->bound));
+}
+
+static NodeId bound_of_extreme(const Reducing *r)
+{
+    if (r->bound == NO_NODE)
+        return NO_NODE;
+    NodeId highest;
+    const NodeId at_least = bound_least_extreme(r, &highest);
+    return APPLY(r->graph, "subtract", bound_reduce(r, &reducer_max, highest), at_least);
+}
+
+const Reducer reducer_min = {add_extreme, bound_of_extreme, NULL, FOLD_MIN, .operation = "minimum"};
+const Reducer reducer_max = {add_extreme, bound_of_extreme, NULL, FOLD_MAX, .operation = "maximum"};
+
+/* The graph with scaled sums */
+
+/* The argument that holds a reduction's terms, or -1 if it adds no floats. */
+static int terms_argument(const Graph *graph, const Node *node)
+{
+    if (node->kind != NODE_REDUCTION)
+        return -1;
+    const int k = node->reduction.reducer->terms;
+    const bool adds = node->reduction.reducer->adds && node->arguments[k] != NO_NODE;
+    return adds && holds_floats(graph, node->arguments[k]) ? k : -1;
+}
+
+static NodeId times(Graph *graph, NodeId x, double factor)
+{
+    return APPLY(graph, "multiply", x, graph_real(graph, factor));
+}
+
+/* Values under `negligible` have no say in a sum that overflows, and would become subnormal, which
+ * is slow. */
+static NodeId scaled_down(Graph *graph, NodeId x, double scale, double negligible)
+{
+    const NodeId small =
+        APPLY(graph, "less", APPLY(graph, "abs", x), graph_real(graph, negligible));
+    return times(graph, APPLY(graph, "where", small, graph_real(graph, 0), x), 1 / scale);
+}
+
+static NodeId add_scaled(Graph *graph, Node node, int k)
+{
+    const Reducer *reducer = node.reduction.reducer;
+    const Node terms = *graph_node(graph, node.arguments[k]);
+    const bool single = is_single_precision(terms.dtype);
+    double scale = single ? 0x1p32 : 0x1p64;
+    if (reducer->adds == ADDS_TERMS) {
+        node.arguments[k] = times(graph, node.arguments[k], 1 / scale);
+        return times(graph, graph_add(graph, node), scale);
+    }
+    scale = single ? 0x1p80 : 0x1p560;
+    const double negligible = single ? 0x1p20 : 0x1p60;
+    if (reducer->adds == ADDS_SQUARES)
+        node.arguments[k] =
+            APPLY(graph, " abs_squared", scaled_down(graph, terms.arguments[0], scale, negligible));
+    else
+        node.arguments[k] = scaled_down(graph, node.arguments[k], scale, negligible);
+    const NodeId result = times(graph, graph_add(graph, node), scale);
+    return reducer->takes_root ? result : times(graph, result, scale);
+}
+
+/* The scaled result is NaN only if the terms are to blame. */
+static NodeId add_guarded(Graph *graph, Node node, int k)
+{
+    const NodeId plain = graph_add(graph, node), scaled = add_scaled(graph, node, k);
+    const NodeId stands =
+        APPLY(graph, "logical_or", APPLY(graph, "isfinite", plain), APPLY(graph, "isnan", scaled));
+    return APPLY(graph, "where", stands, plain, scaled);
+}
+
+static Status copy_nodes(const Graph *from, Graph *graph, NodeId *copies)
+{
+    for (size_t id = 0; id < from->nodes.count && graph->status == STATUS_OK; id++) {
+        Node node = from->nodes.items[id];
+        const int terms = terms_argument(from, &node);
+        for (int k = 0; k < NODE_ARGUMENTS && node.arguments[k] != NO_NODE; k++)
+            node.arguments[k] = copies[node.arguments[k]];
+        graph->span = node.span;
+        copies[id] = terms < 0 ? graph_add(graph, node) : add_guarded(graph, node, terms);
+    }
+    for (size_t i = 0; i < from->variables.count && graph->status == STATUS_OK; i++) {
+        const Variable *variable = &from->variables.items[i];
+        if (!LIST_PUSH(graph->variables,
+                       (Variable){variable->value, .node = copies[variable->node]}))
+            return FAIL_NO_MEMORY();
+    }
+    return graph->status;
+}
+
+Status graph_with_scaled_sums(const Graph *graph, Graph **scaled)
+{
+    TRY(graph_create(graph->source, graph->inputs, graph->input_count, scaled));
+    NodeId *copies = calloc(graph->nodes.count, sizeof *copies);
+    const Status status = copies ? copy_nodes(graph, *scaled, copies) : FAIL_NO_MEMORY();
+    free(copies);
+    return status;
 }

@@ -50,6 +50,25 @@ static NodeId bound_of_piece(const Analysis *analysis, NodeId id)
     return is_exact ? NO_NODE : pieces_of_bounds(analysis, id);
 }
 
+/* Each term counts as in a sum. Terms are added one after another, so a deep product may drift. */
+static NodeId bound_of_matmul(const Analysis *analysis, NodeId id)
+{
+    Graph *graph = analysis->graph;
+    const Node node = *graph_node(graph, id);
+    const NodeId a = node.arguments[0], b = node.arguments[1];
+    const double depth = (double)graph_shape(graph, a).dims[node.shape.rank - 1];
+    const double tolerance =
+        fmax(is_single_precision(node.dtype) ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE,
+             sqrt(depth) * epsilon_of(node.dtype));
+    const NodeId of_a = bound_sum(graph, analysis->bounds[a], bound_share(graph, a, tolerance));
+    const NodeId most_b = bound_sum(graph, analysis->bounds[b], finite_size(graph, b));
+    NodeId bound = graph_matmul(graph, of_a, most_b);
+    if (analysis->bounds[b] != NO_NODE)
+        bound = bound_sum(graph, bound,
+                          graph_matmul(graph, finite_size(graph, a), analysis->bounds[b]));
+    return APPLY(graph, "where", APPLY(graph, "isnan", bound), graph_real(graph, INFINITY), bound);
+}
+
 /* Later steps move an integer by its bound in float64, which must not round that away. */
 static NodeId kept_in_double(Graph *graph, NodeId integer, NodeId bound)
 {
@@ -119,8 +138,7 @@ Status graph_add_tolerance(Graph *graph, size_t value, bool across_domains, Tole
         shown->kind != NODE_VIEW ||
         (index_map_is_dense(&shown->map) && shape_size(&shown->shape) == shape_size(&node.shape));
     const bool is_index = is_whole && node.kind == NODE_REDUCTION && node.dtype == DTYPE_INT64 &&
-                          (node.reduction.statistic == STATISTIC_ARGMIN ||
-                           node.reduction.statistic == STATISTIC_ARGMAX);
+                          node.reduction.reducer->gives_index;
     const NodeId judged = is_index ? node.arguments[0] : variable.node;
     NodeId bound = NO_NODE;
     TRY(analyse(graph, judged, across_domains, &bound));

@@ -155,10 +155,11 @@ static NodeId resolve_conversion(Call *call)
 
 static const Builtin *find_builtin(const char *name)
 {
-    static const Builtin by_arity[] = {{"", resolve_conversion, 1, {"x"}, 0},
-                                       {"", resolve_function, 1, {"x"}, 0},
-                                       {"", resolve_function, 2, {"x1", "x2"}, 0},
-                                       {"", resolve_function, 3, {"condition", "x", "y"}, 0}};
+    static const Builtin by_arity[] = {
+        {"", resolve_conversion, 1, {"x"}, .variant = 0},
+        {"", resolve_function, 1, {"x"}, .variant = 0},
+        {"", resolve_function, 2, {"x1", "x2"}, .variant = 0},
+        {"", resolve_function, 3, {"condition", "x", "y"}, .variant = 0}};
     const Function *function = function_find(name);
     if (function)
         return &by_arity[function->arity];

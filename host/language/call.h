@@ -81,6 +81,7 @@ typedef struct {
     /* One that starts with * takes all further arguments without a name, as a sequence. */
     const char *parameters[CALL_MAX_PARAMETERS + 1];
     int variant; /* tells apart those that share `resolve` */
+    const Reducer *reducer;
 } Builtin;
 
 extern const Builtin number_builtins[], array_builtins[], reduction_builtins[];

@@ -129,13 +129,13 @@ static NodeId resolve_python_complex(Call *call)
 }
 
 const Builtin number_builtins[] = {
-    {"clip", resolve_clip, 1, {"a", "min", "max", "a_min", "a_max"}, 0},
-    {"round", resolve_round, 1, {"a", "decimals"}, 0},
-    {"around", resolve_round, 1, {"a", "decimals"}, 0},
-    {"angle", resolve_angle, 1, {"z", "deg"}, 0},
-    {"astype", resolve_astype, 2, {"x", "dtype"}, 0},
-    {"int", resolve_python_int, 1, {"x"}, 0},
-    {"float", resolve_python_float, 1, {"x"}, 0},
-    {"complex", resolve_python_complex, 1, {"real", "imag"}, 0},
+    {"clip", resolve_clip, 1, {"a", "min", "max", "a_min", "a_max"}, .variant = 0},
+    {"round", resolve_round, 1, {"a", "decimals"}, .variant = 0},
+    {"around", resolve_round, 1, {"a", "decimals"}, .variant = 0},
+    {"angle", resolve_angle, 1, {"z", "deg"}, .variant = 0},
+    {"astype", resolve_astype, 2, {"x", "dtype"}, .variant = 0},
+    {"int", resolve_python_int, 1, {"x"}, .variant = 0},
+    {"float", resolve_python_float, 1, {"x"}, .variant = 0},
+    {"complex", resolve_python_complex, 1, {"real", "imag"}, .variant = 0},
     {0},
 };

@@ -1,11 +1,12 @@
 /* The table of reductions, and their arguments. */
 #include "language/call.h"
+#include "reducers/reducers.h"
 
 #include <math.h>
 #include <string.h>
 
-/* A reduction's variant is its Statistic, with any of these. */
-enum { SKIPS_NAN = 1 << 8, OF_TRUTHS = 1 << 9, GIVES_TRUTH = 1 << 10 };
+/* A reduction's variant is any of these. */
+enum { SKIPS_NAN = 1, OF_TRUTHS = 2, GIVES_TRUTH = 4 };
 
 static double real_argument(const Call *call, const char *parameter)
 {
@@ -60,16 +61,16 @@ static void check_norm(const Call *call, Axes axes)
 }
 
 /* With any other `dtype`, NumPy gives a truncated mean or a variance of mixed types. */
-static NodeId convert_to_dtype(const Call *call, Statistic statistic, NodeId x)
+static NodeId convert_to_dtype(const Call *call, NodeId x)
 {
     if (!call_argument(call, "dtype"))
         return x;
     const DType dtype = call_dtype(call, DTYPE_FLOAT64);
     const bool any_complex =
         dtype_is_complex(dtype) || dtype_is_complex(graph_node(call->graph, x)->dtype);
-    const bool averages = statistic == STATISTIC_MEAN || statistic_is_spread(statistic);
-    if (kind_of(dtype) < (averages ? KIND_REAL : KIND_INTEGER) ||
-        (statistic_is_spread(statistic) && any_complex))
+    const Reducer *reducer = call->builtin->reducer;
+    if (kind_of(dtype) < (reducer->needs_floats ? KIND_REAL : KIND_INTEGER) ||
+        (reducer->needs_reals && any_complex))
         call_refuse(call, "dtype", "leave it out, and convert the array or the result");
     return graph_convert(call->graph, x, dtype);
 }
@@ -78,13 +79,9 @@ static NodeId convert_to_dtype(const Call *call, Statistic statistic, NodeId x)
  * for any other. */
 static NodeId reduce_sizes(const Call *call)
 {
-    static const char *const steps[] = {[STATISTIC_SUM] = "add",
-                                        [STATISTIC_PRODUCT] = "multiply",
-                                        [STATISTIC_MIN] = "minimum",
-                                        [STATISTIC_MAX] = "maximum"};
+    const char *operation = call->builtin->reducer->operation;
     const Sequence *sizes = call->arguments[0].sequence;
-    const size_t variant = (size_t)call->builtin->variant;
-    if (!sizes || variant >= COUNT_OF(steps) || !steps[variant] ||
+    if (!sizes || call->builtin->variant || !operation ||
         term_next_sibling(call->resolver, expr_first_child(call->resolver, call->expr)))
         return NO_NODE;
     NodeId result = NO_NODE;
@@ -92,36 +89,37 @@ static NodeId reduce_sizes(const Call *call)
         const NodeId size = sizes->items[i].node;
         if (size == NO_NODE || !node_is_python_integer(graph_node(call->graph, size)))
             return NO_NODE;
-        result = i ? APPLY(call->graph, steps[variant], result, size) : size;
+        result = i ? APPLY(call->graph, operation, result, size) : size;
     }
     return result;
 }
 
-static NodeId resolve_statistic(Call *call)
+static NodeId resolve_reduction(Call *call)
 {
     Graph *graph = call->graph;
     const int variant = call->builtin->variant;
-    const Statistic statistic = (Statistic)(variant % SKIPS_NAN);
+    const Reducer *reducer = call->builtin->reducer;
     NodeId x = reduce_sizes(call);
     if (x != NO_NODE)
         return x;
     x = term_value(graph, &call->arguments[0]);
     const Shape shape = graph_shape(graph, x);
-    const Axes axes = read_axes(call, &shape, statistic_is_index(statistic));
-    const Reduction reduction = {statistic, shape.rank ? axes : 1, variant & SKIPS_NAN,
+    const Axes axes = read_axes(call, &shape, reducer->gives_index);
+    const Reduction reduction = {reducer, shape.rank ? axes : 1, variant & SKIPS_NAN,
                                  real_argument(call, "ddof")};
     const bool keeps_dims = call_integer(call, "keepdims", 0);
     check_norm(call, axes);
     call_refuse(call, "out", "assign the result to a name, and give other arguments by name");
     graph->span = call->expr->span;
-    x = convert_to_dtype(call, statistic, x);
-    if (!(variant & OF_TRUTHS) && statistic_is_extreme(statistic) && !shape_extent(&shape, axes))
+    x = convert_to_dtype(call, x);
+    const bool picks = reducer->fold == FOLD_MIN || reducer->fold == FOLD_MAX;
+    if (picks && !(variant & OF_TRUTHS) && !shape_extent(&shape, axes))
         graph_fail(graph, "%s of no elements has no value; the shape here is %s", call->expr->name,
                    shape_text(&shape).text);
     if (graph->status != STATUS_OK)
         return 0;
     x = as_array(graph, variant & OF_TRUTHS ? graph_promote(graph, x, DTYPE_BOOL) : x);
-    x = variant & GIVES_TRUTH ? graph_reduce_truths(graph, x, statistic, reduction.axes)
+    x = variant & GIVES_TRUTH ? graph_reduce_truths(graph, x, reducer, reduction.axes)
                               : graph_reduce(graph, x, reduction);
     return keeps_dims ? graph_insert_axes(graph, x, axes) : x;
 }
@@ -134,7 +132,7 @@ static void read_range(const Call *call, NodeId x, NodeId ends[2])
     const Shape shape = graph_shape(graph, x);
     const bool is_pair = range && range->sequence && range->sequence->count == 2;
     for (int i = 0; i < 2; i++) {
-        const Reduction extreme = {.statistic = i ? STATISTIC_MAX : STATISTIC_MIN,
+        const Reduction extreme = {.reducer = i ? &reducer_max : &reducer_min,
                                    .axes = shape_all_axes(&shape)};
         ends[i] = is_pair              ? term_value(graph, &range->sequence->items[i])
                   : shape_size(&shape) ? graph_reduce(graph, x, extreme)
@@ -178,33 +176,33 @@ static NodeId resolve_histogram(Call *call)
 }
 
 /* clang-format off */
-#define SUMMING resolve_statistic, 1, {"a", "axis", "dtype", "out", "keepdims"}
-#define PICKING resolve_statistic, 1, {"a", "axis", "out", "keepdims"}
-#define SPREADING resolve_statistic, 1, {"a", "axis", "dtype", "out", "ddof", "keepdims"}
+#define SUMMING resolve_reduction, 1, {"a", "axis", "dtype", "out", "keepdims"}
+#define PICKING resolve_reduction, 1, {"a", "axis", "out", "keepdims"}
+#define SPREADING resolve_reduction, 1, {"a", "axis", "dtype", "out", "ddof", "keepdims"}
 /* clang-format on */
 
 const Builtin reduction_builtins[] = {
-    {"sum", SUMMING, STATISTIC_SUM},
-    {"prod", SUMMING, STATISTIC_PRODUCT},
-    {"mean", SUMMING, STATISTIC_MEAN},
-    {"var", SPREADING, STATISTIC_VARIANCE},
-    {"std", SPREADING, STATISTIC_DEVIATION},
-    {"min", PICKING, STATISTIC_MIN},
-    {"max", PICKING, STATISTIC_MAX},
-    {"amin", PICKING, STATISTIC_MIN},
-    {"amax", PICKING, STATISTIC_MAX},
-    {"argmin", PICKING, STATISTIC_ARGMIN},
-    {"argmax", PICKING, STATISTIC_ARGMAX},
-    {"any", PICKING, STATISTIC_SUM | OF_TRUTHS | GIVES_TRUTH},
-    {"all", PICKING, STATISTIC_MIN | OF_TRUTHS | GIVES_TRUTH},
-    {"count_nonzero", resolve_statistic, 1, {"a", "axis", "keepdims"}, STATISTIC_SUM | OF_TRUTHS},
-    {"linalg.norm", resolve_statistic, 1, {"x", "ord", "axis", "keepdims"}, STATISTIC_ROOT_OF_SUM},
-    {"nansum", SUMMING, STATISTIC_SUM | SKIPS_NAN},
-    {"nanmean", SUMMING, STATISTIC_MEAN | SKIPS_NAN},
-    {"nanvar", SPREADING, STATISTIC_VARIANCE | SKIPS_NAN},
-    {"nanstd", SPREADING, STATISTIC_DEVIATION | SKIPS_NAN},
-    {"nanmin", PICKING, STATISTIC_MIN | SKIPS_NAN},
-    {"nanmax", PICKING, STATISTIC_MAX | SKIPS_NAN},
-    {"histogram", resolve_histogram, 1, {"a", "bins", "range", "density", "weights"}, 0},
+    {"sum", SUMMING, 0, &reducer_sum},
+    {"prod", SUMMING, 0, &reducer_product},
+    {"mean", SUMMING, 0, &reducer_mean},
+    {"var", SPREADING, 0, &reducer_variance},
+    {"std", SPREADING, 0, &reducer_deviation},
+    {"min", PICKING, 0, &reducer_min},
+    {"max", PICKING, 0, &reducer_max},
+    {"amin", PICKING, 0, &reducer_min},
+    {"amax", PICKING, 0, &reducer_max},
+    {"argmin", PICKING, 0, &reducer_argmin},
+    {"argmax", PICKING, 0, &reducer_argmax},
+    {"any", PICKING, OF_TRUTHS | GIVES_TRUTH, &reducer_sum},
+    {"all", PICKING, OF_TRUTHS | GIVES_TRUTH, &reducer_min},
+    {"count_nonzero", resolve_reduction, 1, {"a", "axis", "keepdims"}, OF_TRUTHS, &reducer_sum},
+    {"linalg.norm", resolve_reduction, 1, {"x", "ord", "axis", "keepdims"}, 0, &reducer_norm},
+    {"nansum", SUMMING, SKIPS_NAN, &reducer_sum},
+    {"nanmean", SUMMING, SKIPS_NAN, &reducer_mean},
+    {"nanvar", SPREADING, SKIPS_NAN, &reducer_variance},
+    {"nanstd", SPREADING, SKIPS_NAN, &reducer_deviation},
+    {"nanmin", PICKING, SKIPS_NAN, &reducer_min},
+    {"nanmax", PICKING, SKIPS_NAN, &reducer_max},
+    {"histogram", resolve_histogram, 1, {"a", "bins", "range", "density", "weights"}, .variant = 0},
     {0},
 };

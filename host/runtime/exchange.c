@@ -94,6 +94,12 @@ static Status connection_close(Connection *connection)
     return connection->used == connection->incoming.length ? STATUS_OK : refuse_message(connection);
 }
 
+static void connection_free(Connection *connection)
+{
+    free(connection->outgoing);
+    text_free(&connection->incoming);
+}
+
 /* The tiles of one tree lie throughout the pass, along one line, or one in each line. */
 typedef enum { TILES_THROUGHOUT, TILES_ALONG, TILES_ACROSS } TreeTiles;
 
@@ -158,7 +164,7 @@ static uint64_t held_offset(const Merger *merger, const Tree *tree, int level, i
     return (row * merger->window + first) * sizeof(Cell);
 }
 
-/* Sets the current states aside, until the other half of its parent is known. */
+/* Sets the current states aside, until the other half of the subtree's parent is known. */
 static Status set_aside(const Subtrees *subtrees, const Tree *tree, Subtree subtree)
 {
     const Merger *merger = subtrees->merger;
@@ -174,8 +180,7 @@ static Status set_aside(const Subtrees *subtrees, const Tree *tree, Subtree subt
     return STATUS_OK;
 }
 
-/* Takes the current states, which are this subtree's, as far up the tree as the part's steps allow.
- */
+/* Takes the current states, this subtree's, as far up the tree as the part's steps allow. */
 static Status join_upwards(const Subtrees *subtrees, const Tree *tree, Subtree subtree)
 {
     const Merger *merger = subtrees->merger;
@@ -386,25 +391,19 @@ static bool is_broadcast(const Schedule *schedule, const Merge *merge)
     return merge->first_bin == 0 && passes_read(schedule, merge->array);
 }
 
-static bool may_overflow(const Computation *computation)
+/* After the last pass, every part must learn whether the matrix is to be computed again. */
+static bool broadcasts_overflow(const Run *run, const Pass *last)
 {
-    const Schedule *schedule = &computation->schedule;
-    for (const Pass *pass = schedule->passes.items;
-         pass < schedule->passes.items + schedule->passes.count; pass++) {
+    const Schedule *schedule = &run->computation->schedule;
+    if (last != &schedule->passes.items[schedule->passes.count - 1] || run->computation->is_scaled)
+        return false;
+    for (const Pass *pass = schedule->passes.items; pass <= last; pass++) {
         for (size_t i = 0; i < pass->ports.count; i++) {
             if (pass->ports.items[i].watch == WATCH_OVERFLOW)
-                return !computation->is_scaled;
+                return true;
         }
     }
     return false;
-}
-
-/* After the last pass, every part must learn whether the matrix is to be computed again. */
-static bool broadcasts_overflow(const Run *run, const Pass *pass)
-{
-    const Schedule *schedule = &run->computation->schedule;
-    return pass == &schedule->passes.items[schedule->passes.count - 1] &&
-           may_overflow(run->computation);
 }
 
 static Status transfer_down(const Run *run, const Pass *pass, int child, Connection *connection)
@@ -421,25 +420,6 @@ static Status transfer_down(const Run *run, const Pass *pass, int child, Connect
     return connection_close(connection);
 }
 
-/* The furthest child goes first, since it has the most to pass on to. */
-static Status broadcast(const Run *run, const Pass *pass, Connection *connection)
-{
-    const int part = connection->split->part;
-    if (part)
-        TRY(transfer_down(run, pass, part, connection));
-    for (int gap = 1 << 30; gap; gap /= 2) {
-        if (gap < parts_under(connection->split, part))
-            TRY(transfer_down(run, pass, part + gap, connection));
-    }
-    return STATUS_OK;
-}
-
-static void connection_free(Connection *connection)
-{
-    free(connection->outgoing);
-    text_free(&connection->incoming);
-}
-
 Status exchange_results(const Run *run, const StreamedPass *streamed, const Split *split)
 {
     TRACE("exchange");
@@ -449,5 +429,12 @@ Status exchange_results(const Run *run, const StreamedPass *streamed, const Spli
     bool broadcasts = broadcasts_overflow(run, pass);
     for (size_t i = 0; i < pass->merges.count; i++)
         broadcasts |= is_broadcast(&run->computation->schedule, &pass->merges.items[i]);
-    return broadcasts ? broadcast(run, pass, &connection) : STATUS_OK;
+    if (broadcasts && split->part)
+        TRY(transfer_down(run, pass, split->part, &connection));
+    /* The furthest child goes first, since it has the most to pass on to. */
+    for (int gap = 1 << 30; broadcasts && gap; gap /= 2) {
+        if (gap < parts_under(split, split->part))
+            TRY(transfer_down(run, pass, split->part + gap, &connection));
+    }
+    return STATUS_OK;
 }

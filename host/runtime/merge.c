@@ -1,6 +1,6 @@
 #include "runtime/merge.h"
 
-#include "runtime/gather.h"
+#include "runtime/piece.h"
 
 #include <string.h>
 
@@ -145,61 +145,21 @@ FLATTEN static Status finish_run(const Merger *merger, MergeStates states, uint6
 
 /* The tree */
 
-static MergeFamily family_of(const Merger *merger)
-{
-    switch (merger->merge->reduction.statistic) {
-    case STATISTIC_ARGMIN:
-    case STATISTIC_ARGMAX: return FAMILY_INDEX;
-    case STATISTIC_VARIANCE:
-    case STATISTIC_DEVIATION: return FAMILY_SPREAD;
-    case STATISTIC_PRODUCT:
-        return type_is_float(merger->types[PARTIAL_VALUE]) ? FAMILY_PRODUCT : FAMILY_FOLD;
-    default: return merger->merge->high_shift ? FAMILY_WIDE_SUM : FAMILY_FOLD;
-    }
-}
-
-static MergeForm reducer_form(const Merger *merger)
-{
-    const Merge *merge = merger->merge;
-    const Statistic statistic = merge->reduction.statistic;
-    const DType dtype = merger_dtype(merger);
-    MergeForm form = {.elements = shape_extent(&merger->layout->shape, merge->reduction.axes),
-                      .ddof = merge->reduction.ddof,
-                      .family = (uint8_t)family_of(merger),
-                      .fold = (uint8_t)statistic_fold(statistic),
-                      .high_shift = (uint8_t)merge->high_shift,
-                      .is_unsigned = merge->is_unsigned,
-                      .skips_nan = merge->reduction.skips_nan,
-                      .takes_mean = statistic == STATISTIC_MEAN,
-                      .takes_root =
-                          statistic == STATISTIC_ROOT_OF_SUM || statistic == STATISTIC_DEVIATION,
-                      .result_kind = dtype == DTYPE_BOOL       ? RESULT_BOOL
-                                     : dtype_is_integer(dtype) ? RESULT_INTEGER
-                                                               : RESULT_FLOAT,
-                      .part_size = (uint8_t)dtype_part_size(dtype),
-                      .parts = dtype_is_complex(dtype) ? 2 : 1,
-                      .may_overflow = family_of(merger) == FAMILY_WIDE_SUM && dtype == DTYPE_INT64};
-    for (int kind = 0; kind < PARTIAL_KINDS; kind++) {
-        form.partials |= (uint8_t)((merge->ports[kind] != NO_PORT) << kind);
-        form.types[kind] = (uint8_t)merger->types[kind];
-    }
-    return form;
-}
-
 void merger_init(Merger *merger, const Pass *pass, const Merge *merge)
 {
     const Layout *layout = &pass->layout;
     *merger = (Merger){.merge = merge,
                        .layout = layout,
+                       .form = merge->form,
                        .tiles_down = layout_tiles_down(layout),
                        .tiles_across = layout_tiles_across(layout)};
     for (int kind = 0; kind < PARTIAL_KINDS; kind++) {
         if (merge->ports[kind] != NO_PORT) {
-            merger->types[kind] = pass->ports.items[merge->ports[kind]].type.type;
+            merger->form.partials |= (uint8_t)(1 << kind);
+            merger->form.types[kind] = (uint8_t)pass->ports.items[merge->ports[kind]].type.type;
             merger->fields = kind + 1;
         }
     }
-    merger->form = reducer_form(merger);
     merger->steps = merger->tiles_down * merger->tiles_across;
     merger->width = max_u64(pass->ports.items[merge->ports[PARTIAL_VALUE]].type.bins, 1);
     merger->results = merger->width;

@@ -11,7 +11,6 @@
 typedef struct {
     const Merge *merge;
     const Layout *layout;
-    Type types[PARTIAL_KINDS];
     MergeForm form;
     uint64_t tiles_down, tiles_across;
     uint64_t steps; /* the tiles that go into each result */

@@ -224,5 +224,5 @@ Status computation_run(Computation *computation, const Binding *batch, size_t co
     TRY(computation_run_once(computation, batch, count, counters));
     if (!computation->overflowed)
         return STATUS_OK;
-    return rerun_overflowed(computation, &(Rerun){.batch = batch, .counters = counters});
+    return rerun_overflowed(computation, batch, NULL, counters);
 }

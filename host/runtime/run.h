@@ -206,15 +206,9 @@ Status watch_tile(const Run *run, size_t matrix, const Port *port, const void *p
 Status watch_chunk(const Run *run, size_t matrix, const Layout *layout, const Port *port,
                    const Operand *at, const Chunk *chunk);
 
-/* The arguments of the run that has just ended. */
-typedef struct {
-    const Binding *batch;
-    RunCounters *counters;
-    const Split *split; /* or NULL */
-} Rerun;
-
-/* Computes the matrices in `overflowed` again, as graph/scaled.h describes. */
-Status rerun_overflowed(Computation *computation, const Rerun *rerun);
+/* Computes the matrices in `overflowed` again, with scaled sums. `split` may be NULL. */
+Status rerun_overflowed(Computation *computation, const Binding *batch, const Split *split,
+                        RunCounters *counters);
 
 /* Tells the caller how much is done, and lets it stop the run. It takes a Run. */
 Status run_poll(void *context);

@@ -12,7 +12,7 @@
 /* In the time of a pass's messages, a part could read this much; and so many bytes for each one
  * that they carry. */
 #define MESSAGES_COST_BYTES MIB
-#define CARRYING_COST 4
+#define TRANSFER_COST 4
 
 typedef struct {
     Run run;
@@ -20,7 +20,6 @@ typedef struct {
     const Tensor *given_outputs;
     /* The caller's, but with a private copy of any file that a pass reads back, since a part cannot
      * count on seeing what another host wrote. */
-    Binding binding;
     Tensor *outputs;
     Tensor held; /* passes take turns with it */
 
@@ -42,9 +41,8 @@ static uint64_t broadcast_bytes(const Schedule *schedule, const Pass *pass)
     uint64_t bytes = 0;
     for (size_t i = 0; i < pass->merges.count; i++) {
         const Merge *merge = &pass->merges.items[i];
-        const Shape *shape = &pass->layout.shape;
         if (passes_read(schedule, merge->array))
-            bytes += shape_extent(shape, ~merge->reduction.axes) * sizeof(float);
+            bytes += shape_size(&pass->layout.shape) / merge->form.elements * sizeof(float);
     }
     return bytes;
 }
@@ -99,7 +97,7 @@ uint64_t computation_useful_parts(const Computation *computation)
         tiles =
             max_u64(tiles, layout_tiles_down(&pass->layout) * layout_tiles_across(&pass->layout));
         cost +=
-            MESSAGES_COST_BYTES + CARRYING_COST * (held_bytes(&computation->streamed_passes[i]) +
+            MESSAGES_COST_BYTES + TRANSFER_COST * (held_bytes(&computation->streamed_passes[i]) +
                                                    broadcast_bytes(schedule, pass));
     }
     const uint64_t work = max_u64(computation_input_bytes(computation), elements * sizeof(float));
@@ -292,9 +290,8 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
                       .given_outputs = matrix->outputs,
                       .outputs = calloc(computation->schedule.output_count + 1, sizeof(Tensor)),
                       .spill_fd = -1};
-    part.binding = (Binding){matrix->inputs, part.outputs};
     part.run = (Run){.computation = computation,
-                     .batch = &part.binding,
+                     .batch = &(Binding){matrix->inputs, part.outputs},
                      .count = 1,
                      .counters = counters,
                      .is_split = true};
@@ -304,5 +301,5 @@ Status computation_run_part(Computation *computation, const Binding *matrix, con
     run_release(&part.run);
     part_free(&part);
     TRY(status);
-    return rerun_overflowed(computation, &(Rerun){matrix, counters, .split = split});
+    return rerun_overflowed(computation, matrix, split, counters);
 }

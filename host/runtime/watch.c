@@ -2,8 +2,6 @@
  * may have overflowed. */
 #include "runtime/run.h"
 
-#include "graph/scaled.h"
-
 #include <string.h>
 
 Status watch_tile(const Run *run, size_t matrix, const Port *port, const void *partials,
@@ -63,20 +61,17 @@ static Status prepare_scaled(Computation *computation)
     return status;
 }
 
-Status rerun_overflowed(Computation *computation, const Rerun *rerun)
+Status rerun_overflowed(Computation *computation, const Binding *batch, const Split *split,
+                        RunCounters *counters)
 {
-    const uint64_t matrices = computation->overflowed;
-    if (!matrices || computation->is_scaled)
+    if (!computation->overflowed || computation->is_scaled)
         return STATUS_OK;
     TRY(prepare_scaled(computation));
     Computation *scaled = computation->scaled;
-    if (!scaled)
-        return STATUS_OK;
-
-    for (uint64_t left = matrices; left; left &= left - 1) {
-        const Binding *matrix = &rerun->batch[__builtin_ctzll(left)];
-        TRY(rerun->split ? computation_run_part(scaled, matrix, rerun->split, rerun->counters)
-                         : computation_run(scaled, matrix, 1, rerun->counters));
+    for (uint64_t left = computation->overflowed; left && scaled; left &= left - 1) {
+        const Binding *matrix = &batch[__builtin_ctzll(left)];
+        TRY(split ? computation_run_part(scaled, matrix, split, counters)
+                  : computation_run(scaled, matrix, 1, counters));
     }
     return STATUS_OK;
 }

@@ -179,7 +179,7 @@ static bool has_real_product(const Planner *planner, const Shape *shape)
         const Sink *sink = &planner->sinks.items[i];
         const Node *node = graph_node(planner->graph, sink->node);
         if (sink->kind == SINK_REDUCTION && shape_equal(sink->shape, shape) &&
-            node->reduction.statistic == STATISTIC_PRODUCT && kind_of(node->dtype) == KIND_REAL)
+            node->reduction.reducer->fold == FOLD_PRODUCT && kind_of(node->dtype) == KIND_REAL)
             return true;
     }
     return false;

@@ -1,4 +1,4 @@
-/* Lowers the nodes of one pass to programs. plan.c decides what a pass holds. */
+/* Lowers the nodes of one pass to programs. arrange.c decides what a pass holds. */
 #ifndef OFFLOAD_SCHEDULE_LOWER_H
 #define OFFLOAD_SCHEDULE_LOWER_H
 
@@ -50,8 +50,6 @@ bool scalar_draft_start(ScalarDraft *draft, const Graph *graph, const NodeArray 
  */
 uint32_t scalar_draft_output(ScalarDraft *draft, NodeId id);
 Status scalar_draft_finish(ScalarDraft *draft);
-
-typedef struct PassDraft PassDraft;
 
 typedef struct {
     Value value, bin;
@@ -107,6 +105,20 @@ int32_t stage_fold(StageDraft *stage, Fold fold, Scope scope, Value value, Value
 void pass_draft_watch(PassDraft *draft, int32_t port, Watch watch);
 /* The partial result of an earlier stage that this element went into. */
 Value stage_load_partial(StageDraft *stage, int32_t port);
+
+/* For a Reducer's `lower`. These give a port, like stage_fold; the second watches for overflow. */
+int32_t merge_fold(StageDraft *stage, const Merge *merge, Fold how, Value value);
+int32_t stage_watched_fold(StageDraft *stage, Fold how, Scope scope, Value value, Value bin);
+/* The whole of a plain fold, for a node of any type. */
+void merge_fold_node(StageDraft *stage, Merge *merge, NodeId id, Value bin);
+/* The mask of the elements that count; and their number as PARTIAL_COUNT, if NaN is skipped. */
+Value merge_present(Builder *b, const Merge *merge, Number x);
+void merge_count_present(StageDraft *stage, Merge *merge, Value present);
+Value value_or_identity(Builder *b, Value present, Value value, Fold how);
+/* Something in the same order as a real node's values. */
+Value stage_ordered_value(StageDraft *stage, NodeId id);
+/* The most elements of a tile that go into one partial result. */
+uint64_t layout_terms_in_tile(const Layout *layout, Scope scope);
 
 /* Whether a node reduces rows that fit in a tile, in a way that the same tile can use at once. */
 bool rows_fit_tile(const Graph *graph, const Node *node, const TileLimits *limits, Axes *row_axes);

@@ -286,14 +286,14 @@ static NodeId search_in_order(Rewriter *rewriter, NodeId id, const IndexMap *map
     const NodeId x = show(rewriter, search.arguments[0], map);
     Node extreme = node_holding(rewriter, NODE_REDUCTION, x, &search.shape);
     extreme.reduction = search.reduction;
-    extreme.reduction.statistic =
-        search.reduction.statistic == STATISTIC_ARGMAX ? STATISTIC_MAX : STATISTIC_MIN;
+    extreme.reduction.reducer =
+        search.reduction.reducer->fold == FOLD_MAX ? &reducer_max : &reducer_min;
     const NodeId found =
         APPLY(graph, "logical_or", APPLY(graph, "equal", x, add(rewriter, extreme, id)),
               APPLY(graph, "not_equal", x, x));
     search.arguments[0] = APPLY(graph, "where", found, places_in(rewriter, map, id),
                                 graph_integer(graph, shape_size(&map->shape) - 1));
-    search.reduction.statistic = STATISTIC_MIN;
+    search.reduction.reducer = &reducer_min;
     return add(rewriter, search, id);
 }
 
@@ -303,9 +303,7 @@ static NodeId rewrite_reduction(Rewriter *rewriter, NodeId id)
     const Shape *shape = &graph_node(rewriter->from, node.arguments[0])->shape;
     const Axes reduced = node.reduction.axes;
     Order order = order_of_operands(rewriter, show_all(rewriter, node.arguments[0], &natural));
-    const bool searches = (node.reduction.statistic == STATISTIC_ARGMIN ||
-                           node.reduction.statistic == STATISTIC_ARGMAX) &&
-                          __builtin_popcount(reduced) > 1;
+    const bool searches = node.reduction.reducer->gives_index && __builtin_popcount(reduced) > 1;
     if (searches && (reduced != shape_all_axes(shape) || node.dtype != DTYPE_INT64))
         order = natural;
     const IndexMap dense = index_map_dense(shape), map = index_map_permute(&dense, order.axes);

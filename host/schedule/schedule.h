@@ -7,7 +7,7 @@
 
 #include "backend/backend.h"
 #include "common/statistics.h"
-#include "graph/graph.h"
+#include "graph/reducer.h"
 #include "schedule/layout.h"
 
 #define NO_PORT (-1)
@@ -16,7 +16,7 @@
 typedef enum {
     WATCH_NOTHING,
     WATCH_FAULTS,   /* a code for schedule_report_fault, unless it is 0 */
-    WATCH_OVERFLOW, /* of a sum of floats; see scaled.h */
+    WATCH_OVERFLOW, /* of a sum of floats; see graph_with_scaled_sums */
 } Watch;
 
 /* Something that a pass reads or writes for each tile. Its stages share it. */
@@ -55,18 +55,15 @@ typedef struct {
 } Stage;
 
 /* How the tiles' partial results become a reduction's. */
-typedef struct {
-    Reduction reduction;
+struct Merge {
+    MergeForm form; /* but for what the ports tell */
     Scope scope;
     int32_t ports[PARTIAL_KINDS]; /* or NO_PORT */
     size_t array;
     uint64_t first_bin;
-    /* Of integers. Sums are then read as unsigned, and extremes have their top bit flipped. */
-    bool is_unsigned;
-    int high_shift;     /* the place of the lowest of the high bits, or 0 if there is no such sum */
     const Graph *graph; /* with `node`, for an error */
     NodeId node;
-} Merge;
+};
 
 /* A 0-d array that a scalar program reads: source k is its parameters 2k and 2k + 1. */
 typedef struct {

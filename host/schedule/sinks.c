@@ -92,10 +92,8 @@ static void add_sink(Planner *planner, Sink sink)
     const Node *node = graph_node(graph, sink.node);
     const bool reduces = sink.kind == SINK_REDUCTION;
     const bool stores = !reduces && sink.owner != NO_NODE;
-    const Statistic statistic = node->reduction.statistic;
     sink.shape = &graph_node(graph, reduces ? node->arguments[0] : sink.node)->shape;
-    sink.needs_natural_order =
-        !reduces || statistic == STATISTIC_ARGMIN || statistic == STATISTIC_ARGMAX;
+    sink.needs_natural_order = !reduces || node->reduction.reducer->gives_index;
 
     Axes row_axes = ANY_ROW_AXES;
     if (reduces && node->reduction.axes != shape_all_axes(sink.shape)) {
