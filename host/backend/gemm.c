@@ -9,46 +9,42 @@
 const char *const activation_names[ACTIVATION_COUNT + 1] = {"none",    "relu", "tanh",
                                                             "sigmoid", "gelu", NULL};
 
-void blocks_add(Blocks *blocks, int rows, int columns)
-{
-    char *name = blocks->names[blocks->count];
-    block_name(name, rows, columns);
-    for (int i = 0; i < blocks->count; i++) {
-        if (strcmp(blocks->names[i], name) == 0)
-            return;
-    }
-    blocks->count += blocks->count < MAX_BLOCKS;
-}
-
 void block_name(char name[BLOCK_NAME_SIZE], int rows, int columns)
 {
     snprintf(name, BLOCK_NAME_SIZE, "%ux%u", (uint16_t)rows, (uint16_t)columns);
 }
 
-Status blocks_find(const Blocks *blocks, const char *name, int *index)
+static int blocks_index(const Blocks *blocks, const char *name)
 {
-    for (*index = 0; *index < blocks->count; ++*index) {
-        if (strcmp(blocks->names[*index], name) == 0)
-            return STATUS_OK;
+    for (int i = 0; name && i < blocks->count; i++) {
+        if (strcmp(blocks->names[i], name) == 0)
+            return i;
     }
-    Text choices = {0};
-    for (int i = 0; i < blocks->count; i++)
-        text_printf(&choices, ", \"%s\"", blocks->names[i]);
-    const Status status = FAIL(STATUS_INVALID, "this device has no block \"%.40s\"; use \"auto\"%s",
-                               name, text_string(&choices));
-    text_free(&choices);
-    return status;
+    return NO_BLOCK;
 }
 
-bool blocks_find_preferred(const Blocks *blocks, const GemmForm *form, int *index)
+void blocks_add(Blocks *blocks, int rows, int columns)
 {
-    for (int i = 0; i < blocks->count && form->preferred_block && !form->block; i++) {
-        if (strcmp(blocks->names[i], form->preferred_block) == 0) {
-            *index = i;
-            return true;
-        }
-    }
-    return false;
+    char *name = blocks->names[blocks->count];
+    block_name(name, rows, columns);
+    blocks->count += blocks_index(blocks, name) == NO_BLOCK && blocks->count < MAX_BLOCKS;
+}
+
+Status blocks_find(const Blocks *blocks, const char *name, int *index)
+{
+    if ((*index = blocks_index(blocks, name)) != NO_BLOCK)
+        return STATUS_OK;
+    SCOPED_TEXT choices = {0};
+    for (int i = 0; i < blocks->count; i++)
+        text_printf(&choices, ", \"%s\"", blocks->names[i]);
+    return FAIL(STATUS_INVALID, "this device has no block \"%.40s\"; use \"auto\"%s", name,
+                text_string(&choices));
+}
+
+Status blocks_choose(const Blocks *blocks, const GemmForm *form, int *index)
+{
+    *index = blocks_index(blocks, form->preferred_block);
+    return form->block ? blocks_find(blocks, form->block, index) : STATUS_OK;
 }
 
 static double doublings_apart(uint64_t a, uint64_t b)

@@ -83,8 +83,10 @@ void blocks_add(Blocks *blocks, int rows, int columns);
 /* Refuses a name that is not there, and lists those that are. */
 Status blocks_find(const Blocks *blocks, const char *name, int *index);
 
-/* Whether the form prefers one of these blocks, and names none; if so, sets `index`. */
-bool blocks_find_preferred(const Blocks *blocks, const GemmForm *form, int *index);
+enum { NO_BLOCK = -1 };
+/* The block that the form names, as blocks_find gives it; or else the one that it prefers, if that
+ * is there; or NO_BLOCK. */
+Status blocks_choose(const Blocks *blocks, const GemmForm *form, int *index);
 
 /* The block that was measured fastest for a form, whose sizes, transposes and precision are set. */
 typedef struct {

@@ -4,7 +4,7 @@
  *
  * checks each one's plans. Given a device, best a simulator, it runs their kernels there too. */
 #include "backend/gpu/device.h"
-#include "backend/gpu/product_plan.h"
+#include "backend/gpu/product.h"
 #include "backend/gpu/tuning.h"
 #include "backend/registry.h"
 #include "conformance/products.h"
@@ -82,7 +82,7 @@ static void awkward_shapes_are_hardly_padded(void)
                                    .k = 1023,
                                    .transpose_a = i & 1,
                                    .transpose_b = i & 2};
-            const Route route = gpu_product_route(&tuning, &form, 0);
+            const Route route = gpu_product_route(&tuning, &form, NO_BLOCK);
             const GemmPlan plan = gpu_product_plan(&tuning, &route, &form);
             const double padding = gemm_padding(&form, &plan);
             const double most = targets[t].lanes || min_u64(form.m, form.n) <= 2 ? 0.04 : 0.35;
@@ -103,7 +103,7 @@ static void processors_hardly_pad_any_short_side(void)
         for (uint64_t i = 0; target->lanes && i < 200; i++) {
             const uint64_t side = 1 + i / 2;
             const GemmForm form = {.m = i % 2 ? side : 1024, .n = i % 2 ? 1024 : side, .k = 1024};
-            const Route route = gpu_product_route(&tuning, &form, 0);
+            const Route route = gpu_product_route(&tuning, &form, NO_BLOCK);
             const GemmPlan plan = gpu_product_plan(&tuning, &route, &form);
             CU_ASSERT(gemm_padding(&form, &plan) < 0.06);
         }
@@ -114,7 +114,7 @@ static ShapeName shape_on_h100(uint64_t m, uint64_t n, uint64_t k, Precision pre
 {
     const ProductTuning tuning = tuning_of(targets);
     const GemmForm form = {.m = m, .n = n, .k = k, .precision = precision};
-    const Route route = gpu_product_route(&tuning, &form, 0);
+    const Route route = gpu_product_route(&tuning, &form, NO_BLOCK);
     CU_ASSERT(gpu_product_groups(&tuning, &route.method, m, n) >= 32);
     return route.method.shape;
 }

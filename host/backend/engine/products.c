@@ -193,13 +193,12 @@ Status product_plan(const GemmSizes *sizes, const GemmForm *form, GemmPlan *plan
                     ProductForm *product)
 {
     const Blocks blocks = product_blocks(sizes->array_rows);
-    int block = 0;
-    if (form->block)
-        TRY(blocks_find(&blocks, form->block, &block));
+    int block;
+    TRY(blocks_choose(&blocks, form, &block));
     *product = (ProductForm){*form, *sizes, fitting_side(form->m, sizes->array_rows),
                              fitting_side(form->n, ENGINE_LANES)};
     product->form.block = product->form.preferred_block = NULL;
-    if (form->block || blocks_find_preferred(&blocks, form, &block))
+    if (block != NO_BLOCK)
         block_sides((size_t)block, sizes->array_rows, &product->block_rows,
                     &product->block_columns);
     /* As one launch that only stores its sums would be cut. */

@@ -1,6 +1,5 @@
 /* Strided copies within a buffer, by the kernel of device/opencl/copy.cl. */
 #include "backend/gpu/device.h"
-#include "backend/opencl/build.h"
 #include "core/device_source.h"
 
 #include <stdlib.h>
@@ -65,12 +64,9 @@ Status gpu_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *cop
 {
     GpuDevice *gpu = (GpuDevice *)device;
     if (!gpu->copier) {
-        Text source = {0};
+        SCOPED_TEXT source = {0};
         device_source_append(&source, "opencl/copy.cl");
-        const Status status =
-            opencl_build_kernel(&gpu->opencl, &source, "", "copy_strided", &gpu->copier);
-        text_free(&source);
-        TRY(status);
+        TRY(opencl_build_kernel(&gpu->opencl, &source, "", "copy_strided", &gpu->copier));
     }
     const uint64_t group_size =
         cover(min_u64(gpu->shape.group_size, LARGEST_GROUP),

@@ -2,26 +2,37 @@
 #ifndef OFFLOAD_BACKEND_GPU_DEVICE_H
 #define OFFLOAD_BACKEND_GPU_DEVICE_H
 
-#include "backend/gpu/dispatch.h"
 #include "backend/gpu/product.h"
-#include "backend/opencl/discover.h"
 
-/* The kernels that merge partial results and work on single numbers. Empty when zeroed. */
 typedef struct {
-    cl_kernel merge, scalars;
+    cl_kernel handle;
+    uint32_t operand_count, parameter_count;
+} GpuKernel;
+
+/* What the Module pointer of programs points to. */
+typedef struct {
+    bool is_product; /* false; ProductModule starts with true */
     uint32_t group_size;
-} MergeKernels;
+    size_t count;
+    GpuKernel kernels[];
+} GpuModule;
 
-/* Whether the device's arithmetic gives the host's bits. */
-bool gpu_can_merge(const OpenclTarget *target);
-void gpu_merge_kernels_free(MergeKernels *kernels);
+typedef struct {
+    size_t first, count;
+} TableEntry;
 
-/* As in Backend. */
-Status gpu_prepare_merging(Device *device, bool with_scalars);
-Status gpu_merge(Device *device, int queue, Buffer *buffer, TileOffset origin, MergeTask *tasks,
-                 size_t count);
-Status gpu_evaluate(Device *device, int queue, const Instruction *tasks, size_t length,
-                    size_t count);
+/* One queue's table, and memory that is used again by each list. Empty when zeroed. */
+typedef struct {
+    /* The words that tell kernels what to do. Recent ones stay on the device, so work that is
+     * repeated uploads nothing. */
+    Buffer *table;
+    LIST(uint64_t) sent; /* that the table starts with */
+    LIST(TableEntry) entries;
+
+    LIST(struct StagedLaunch) order;
+    LIST(uint64_t) words;
+    Buffer *spare;
+} Dispatcher;
 
 /* So that an upload, a kernel and a download can run at once. */
 enum { GPU_QUEUE_COUNT = 3 };
@@ -30,12 +41,24 @@ typedef struct {
     OpenclDevice opencl;
     KernelShape shape;
     ProductKernels products, float64_products;
-    cl_kernel copier; /* NULL until it is needed */
-    MergeKernels merging;
+    cl_kernel copier, merger, evaluator; /* each is NULL until it is needed */
+    uint32_t merger_group_size;
     Dispatcher dispatchers[GPU_QUEUE_COUNT];
 } GpuDevice;
 
-/* Backend.copy. */
+/* For kernels that are queued before the next call, the words lie in the table from `*first` on. */
+Status gpu_table_send(Device *device, int queue, const void *words, size_t count, uint64_t *first);
+
+/* The rest are as in Backend. */
+Status gpu_prepare(Device *device, const Program *programs, size_t count, Module **module);
+Status gpu_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module);
+void gpu_release(Device *device, Module *module);
+Status gpu_launch(Device *device, int queue, Buffer *buffer, const Launch *launches, size_t count);
 Status gpu_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy);
+Status gpu_prepare_merging(Device *device, bool with_scalars);
+Status gpu_merge(Device *device, int queue, Buffer *buffer, TileOffset origin, MergeTask *tasks,
+                 size_t count);
+Status gpu_evaluate(Device *device, int queue, const Instruction *tasks, size_t length,
+                    size_t count);
 
 #endif

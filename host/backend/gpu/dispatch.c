@@ -1,49 +1,38 @@
-#include "backend/gpu/dispatch.h"
-
-#include "backend/gpu/product.h"
-#include "backend/opencl/build.h"
-#include "backend/opencl/device.h"
+/* Turns a list of launches into few NDRanges: one for all the launches of a program that are at the
+ * same stage, since a launch costs a GPU more time than a small matrix does. Small products
+ * share one too. */
+#include "backend/gpu/device.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define SMALLEST_TABLE (64 * KIB)
 #define MOST_ENTRIES 64
 
 /* The queue runs in order, so kernels that read older words are done when these replace them. */
-Status gpu_table_send(Device *device, int queue, GpuTable *table, const void *words, size_t count,
-                      uint64_t *first)
+Status gpu_table_send(Device *device, int queue, const void *words, size_t count, uint64_t *first)
 {
+    Dispatcher *own = &((GpuDevice *)device)->dispatchers[queue];
     const size_t bytes = count * sizeof(uint64_t);
-    for (size_t i = 0; i < table->entries.count; i++) {
-        const TableEntry *entry = &table->entries.items[i];
-        if (entry->count >= count && memcmp(table->words.items + entry->first, words, bytes) == 0) {
+    for (size_t i = 0; i < own->entries.count; i++) {
+        const TableEntry *entry = &own->entries.items[i];
+        if (entry->count >= count && memcmp(own->sent.items + entry->first, words, bytes) == 0) {
             *first = entry->first;
             return STATUS_OK;
         }
     }
-    if (!table->buffer || table->entries.count == MOST_ENTRIES ||
-        table->words.count * sizeof(uint64_t) + bytes > table->buffer->bytes) {
-        table->words.count = table->entries.count = 0;
-        TRY(opencl_reserve(device, queue, round_up(2 * bytes, SMALLEST_TABLE), &table->buffer));
+    if (!own->table || own->entries.count == MOST_ENTRIES ||
+        own->sent.count * sizeof(uint64_t) + bytes > own->table->bytes) {
+        own->sent.count = own->entries.count = 0;
+        TRY(opencl_reserve(device, queue, round_up(2 * bytes, SMALLEST_TABLE), &own->table));
     }
-    const TableEntry entry = {table->words.count, count};
-    if (!list_reserve(&table->words.items, &table->words.capacity, entry.first + count,
-                      sizeof(uint64_t)))
+    const TableEntry entry = {own->sent.count, count};
+    if (!list_reserve(&own->sent.items, &own->sent.capacity, entry.first + count, sizeof(uint64_t)))
         return FAIL_NO_MEMORY();
-    TRY(opencl_write_copy(device, queue, table->buffer, entry.first * sizeof(uint64_t), words,
-                          bytes));
-    memcpy(table->words.items + entry.first, words, bytes);
-    table->words.count += count;
+    TRY(opencl_write_copy(device, queue, own->table, entry.first * sizeof(uint64_t), words, bytes));
+    memcpy(own->sent.items + entry.first, words, bytes);
+    own->sent.count += count;
     *first = entry.first;
-    return LIST_PUSH(table->entries, entry) ? STATUS_OK : FAIL_NO_MEMORY();
-}
-
-void gpu_table_free(Device *device, GpuTable *table)
-{
-    opencl_free(device, table->buffer);
-    free(table->words.items);
-    free(table->entries.items);
+    return LIST_PUSH(own->entries, entry) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 /* A desktop resets a GPU whose kernel runs for seconds, so larger work goes out in pieces. */
@@ -61,6 +50,12 @@ enum {
     ARGUMENT_RECORD_COUNT,
     ARGUMENT_FIRST_TILE
 };
+
+typedef struct StagedLaunch {
+    const Launch *launch;
+    const GpuKernel *kernel; /* NULL for a product */
+    size_t stage;            /* it needs only launches of earlier stages */
+} StagedLaunch;
 
 static const GpuModule *module_of(const Launch *launch)
 {
@@ -197,46 +192,44 @@ static Status run_products(Device *device, int queue, Dispatcher *dispatcher, Bu
     return gpu_product_flush(&batch);
 }
 
-Status gpu_dispatch(Device *device, int queue, Dispatcher *dispatcher, Buffer *buffer,
-                    const Launch *launches, size_t count)
+static Status dispatch(Device *device, int queue, Buffer *buffer, const Launch *launches,
+                       size_t count)
 {
-    if (count == 0)
-        return STATUS_OK;
+    Dispatcher *dispatcher = &((GpuDevice *)device)->dispatchers[queue];
     TRY(order_by_stage(dispatcher, launches, count));
     TRY(fill_table(dispatcher));
     uint64_t first_record = 0;
     if (dispatcher->words.count)
-        TRY(gpu_table_send(device, queue, &dispatcher->table, dispatcher->words.items,
-                           dispatcher->words.count, &first_record));
-    for (size_t done = 0; done < count;) {
+        TRY(gpu_table_send(device, queue, dispatcher->words.items, dispatcher->words.count,
+                           &first_record));
+    cl_uint size;
+    for (size_t done = 0; done < count; done += size) {
         const StagedLaunch *batch = &dispatcher->order.items[done];
         if (batch->stage == dispatcher->order.items[count - 1].stage)
             opencl_wind_up_burst(device, queue);
-        cl_uint size = 1;
+        size = 1;
         while (done + size < count && same_batch(batch, batch + size))
             size++;
         if (!batch->kernel) {
             TRY(run_products(device, queue, dispatcher, buffer, batch, size));
-            done += size;
             continue;
         }
         cl_kernel kernel = batch->kernel->handle;
         TRY(opencl_set_buffer(kernel, ARGUMENT_MEMORY, buffer));
         TRY(opencl_set_buffer(kernel, ARGUMENT_SHARED, device->shared ? device->shared : buffer));
-        TRY(opencl_set_buffer(kernel, ARGUMENT_TABLE, dispatcher->table.buffer));
+        TRY(opencl_set_buffer(kernel, ARGUMENT_TABLE, dispatcher->table));
         TRY(opencl_set_argument(kernel, ARGUMENT_FIRST_RECORD, sizeof first_record, &first_record));
         TRY(opencl_set_argument(kernel, ARGUMENT_RECORD_COUNT, sizeof size, &size));
         TRY(run_tiles(device, queue, batch, size));
         first_record += size * record_words(batch->kernel);
-        done += size;
     }
     return STATUS_OK;
 }
 
-void gpu_dispatcher_free(Device *device, Dispatcher *dispatcher)
+Status gpu_launch(Device *device, int queue, Buffer *buffer, const Launch *launches, size_t count)
 {
-    gpu_table_free(device, &dispatcher->table);
-    opencl_free(device, dispatcher->spare);
-    free(dispatcher->order.items);
-    free(dispatcher->words.items);
+    if (count == 0)
+        return STATUS_OK;
+    opencl_begin_burst(device, queue);
+    return opencl_end_burst(device, queue, dispatch(device, queue, buffer, launches, count));
 }

@@ -1,4 +1,4 @@
-#include "backend/gpu/kernel_plan.h"
+#include "backend/gpu/source.h"
 
 /* Integers only, since the order of atomic additions is not fixed. */
 static void place_bins(const Program *program, KernelShape shape, KernelPlan *plan)

@@ -1,6 +1,5 @@
-#include "backend/gpu/module.h"
-
-#include "backend/opencl/build.h"
+/* Programs built into kernels. */
+#include "backend/gpu/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,12 +7,12 @@
 /* A group's bins are private arrays, which a CPU device keeps on a thread's stack. */
 #define MOST_BIN_BYTES (2 * MIB)
 
-static Status check_program(const OpenclDevice *device, const Program *program)
+static Status check_program(const Device *device, const Program *program)
 {
-    if (!device->base.has_float64 && program_uses_type(program, TYPE_F64))
+    if (!device->has_float64 && program_uses_type(program, TYPE_F64))
         return FAIL(STATUS_INVALID,
                     "%s (%s) has no float64; convert with float32(), or choose another device",
-                    device->base.info.id, device->base.info.name);
+                    device->info.id, device->info.name);
     uint64_t bin_bytes = 0;
     for (uint32_t k = 0; k < program->operand_count; k++) {
         const OperandType *operand = &program->operands[k];
@@ -24,38 +23,34 @@ static Status check_program(const OpenclDevice *device, const Program *program)
         return FAIL(STATUS_INVALID,
                     "one pass of the formula has more histogram bins than %s can hold; split it "
                     "into two jobs",
-                    device->base.info.id);
+                    device->info.id);
     return STATUS_OK;
 }
 
 static void release_kernels(GpuModule *module)
 {
     for (size_t i = 0; i < module->count; i++)
-        clReleaseKernel(module->kernels[i].handle);
-    if (module->program)
-        clReleaseProgram(module->program);
-    module->count = 0;
-    module->program = NULL;
+        opencl_release_kernel(&module->kernels[i].handle);
 }
 
 static Status build_kernels(const OpenclDevice *device, KernelShape shape, const Program *programs,
-                            size_t count, GpuModule *module)
+                            GpuModule *module)
 {
-    Text source = {0};
-    gpu_append_source(&source, programs, count, shape);
-    const Status status = opencl_build(device, &source, "", &module->program);
-    text_free(&source);
-    TRY(status);
+    SCOPED_TEXT source = {0};
+    gpu_append_source(&source, programs, module->count, shape);
+    cl_program program;
+    TRY(opencl_build(device, &source, "", &program));
     module->group_size = shape.group_size;
-    for (size_t i = 0; i < count; i++) {
+    Status status = STATUS_OK;
+    for (size_t i = 0; i < module->count && status == STATUS_OK; i++) {
         char name[32];
         snprintf(name, sizeof name, GPU_KERNEL_NAME, i);
-        module->kernels[i].operand_count = programs[i].operand_count;
-        module->kernels[i].parameter_count = programs[i].parameter_count;
-        TRY(opencl_create_kernel(module->program, name, &module->kernels[i].handle));
-        module->count++;
+        module->kernels[i] =
+            (GpuKernel){NULL, programs[i].operand_count, programs[i].parameter_count};
+        status = opencl_create_kernel(program, name, &module->kernels[i].handle);
     }
-    return STATUS_OK;
+    clReleaseProgram(program); /* its kernels keep it */
+    return status;
 }
 
 /* The largest group, up to the one they were built for, that all the kernels may fit. */
@@ -71,11 +66,12 @@ static uint64_t allowed_group_size(const OpenclTarget *target, const GpuModule *
     return max_u64(allowed, 1);
 }
 
+/* Halves the group's size for as long as a built kernel cannot run with it. */
 static Status build_to_fit(const OpenclDevice *device, KernelShape shape, const Program *programs,
-                           size_t count, GpuModule *module)
+                           GpuModule *module)
 {
     for (;;) {
-        TRY(build_kernels(device, shape, programs, count, module));
+        TRY(build_kernels(device, shape, programs, module));
         const uint64_t allowed = allowed_group_size(device->target, module);
         if (allowed == shape.group_size)
             return STATUS_OK;
@@ -85,25 +81,30 @@ static Status build_to_fit(const OpenclDevice *device, KernelShape shape, const 
     }
 }
 
-Status gpu_module_build(const OpenclDevice *device, KernelShape shape, const Program *programs,
-                        size_t count, GpuModule **module)
+Status gpu_prepare(Device *device, const Program *programs, size_t count, Module **module)
 {
+    const GpuDevice *gpu = (GpuDevice *)device;
+    count = device->dry ? 0 : count;
     for (size_t i = 0; i < count; i++)
         TRY(check_program(device, &programs[i]));
     GpuModule *built = calloc(1, sizeof *built + count * sizeof *built->kernels);
     if (!built)
         return FAIL_NO_MEMORY();
-    const Status status = count ? build_to_fit(device, shape, programs, count, built) : STATUS_OK;
+    built->count = count;
+    const Status status =
+        count ? build_to_fit(&gpu->opencl, gpu->shape, programs, built) : STATUS_OK;
     if (status == STATUS_OK)
-        *module = built;
+        *module = (Module *)built;
     else
-        gpu_module_free(built);
+        gpu_release(device, (Module *)built);
     return status;
 }
 
-void gpu_module_free(GpuModule *module)
+void gpu_release(Device *device, Module *module)
 {
-    if (module)
-        release_kernels(module);
+    (void)device;
+    const bool *is_product = (const bool *)module;
+    if (module && !*is_product)
+        release_kernels((GpuModule *)module);
     free(module);
 }

@@ -1,12 +1,9 @@
 /* Builds the products' kernels, and makes forms ready to launch. */
-#include "backend/gpu/product.h"
-
-#include "backend/opencl/build.h"
+#include "backend/gpu/device.h"
 #include "core/device_source.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Each is in the file of its name. */
 static const char *const kernel_names[] = {[KERNEL_SERIAL] = "product_serial",
@@ -78,7 +75,7 @@ Status gpu_product_kernel_build(const OpenclDevice *device, const ProductTuning 
     if (caps_registers)
         snprintf(options, sizeof options, "-cl-nv-maxrregcount=%u", shape->registers);
 
-    Text source = {0};
+    SCOPED_TEXT source = {0};
     define(&source, "SLOW_COMPILER", device->target->is_pocl);
     define(&source, "CAPS_REGISTERS", caps_registers);
     define(&source, "TAKES_PTX", device->target->cuda_capability != 0);
@@ -88,9 +85,7 @@ Status gpu_product_kernel_build(const OpenclDevice *device, const ProductTuning 
     if (fixes_layout(tuning, shape))
         define(&source, "LAYOUT_FLAGS", product_layout_flags(form));
     device_source_append(&source, file);
-    const Status status = opencl_build_kernel(device, &source, options, name, &kernel->handle);
-    text_free(&source);
-    return status;
+    return opencl_build_kernel(device, &source, options, name, &kernel->handle);
 }
 
 /* Builds the kernel that serves a form, unless it is there. Its shape shrinks until it fits: only a
@@ -111,24 +106,9 @@ static Status require_kernel(const OpenclDevice *device, ProductKernels *kernels
         gpu_product_shape_fit(&kernel->shape, needs.most_items,
                               panels - (panels && needs.local_bytes > target->local_memory_bytes));
         if (memcmp(&tried, &kernel->shape, sizeof tried) != 0)
-            gpu_product_kernel_free(kernel);
+            opencl_release_kernel(&kernel->handle);
     }
     return STATUS_OK;
-}
-
-void gpu_product_kernel_free(ProductKernel *kernel)
-{
-    if (kernel->handle)
-        clReleaseKernel(kernel->handle);
-    kernel->handle = NULL;
-}
-
-void gpu_product_kernels_free(ProductKernels *kernels)
-{
-    for (int name = 0; name < SHAPE_COUNT; name++) {
-        for (int variant = 0; variant < PRODUCT_VARIANTS; variant++)
-            gpu_product_kernel_free(&kernels->kernels[name][variant]);
-    }
 }
 
 /* Gives the module a kernel. Sets `changed` if that altered its tuning, and so perhaps its route.
@@ -153,28 +133,27 @@ static Status take_kernel(OpenclDevice *device, ProductKernels *kernels, Product
     return STATUS_OK;
 }
 
-Status gpu_product_prepare(OpenclDevice *device, ProductKernels *kernels, const GemmForm *form,
-                           GemmPlan *plan, ProductModule **module)
+/* If the tensor cores fail their probe, this adds a notice, and later forms do without them. */
+Status gpu_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module)
 {
-    int block = 0;
-    if (form->block)
-        TRY(blocks_find(&device->base.info.blocks, form->block, &block));
-    const bool prefers = blocks_find_preferred(&device->base.info.blocks, form, &block);
+    GpuDevice *gpu = (GpuDevice *)device;
+    ProductKernels *kernels =
+        form->precision == PRECISION_FP64 ? &gpu->float64_products : &gpu->products;
+    int block;
+    TRY(blocks_choose(&device->info.blocks, form, &block));
     ProductModule made = {.is_product = true, .tuning = kernels->tuning, .form = *form};
     made.form.block = made.form.preferred_block = NULL;
     for (bool changed = true; changed;) {
         changed = false;
         made.route = gpu_product_route(&made.tuning, form, block);
-        if (prefers)
-            made.route = gpu_product_reroute(&made.tuning, form, made.route, block);
-        TRY(take_kernel(device, kernels, &made, made.route.method.shape, &changed));
+        TRY(take_kernel(&gpu->opencl, kernels, &made, made.route.method.shape, &changed));
         if (made.route.splits_edges)
-            TRY(take_kernel(device, kernels, &made, SHAPE_DIRECT, &changed));
+            TRY(take_kernel(&gpu->opencl, kernels, &made, SHAPE_DIRECT, &changed));
     }
     *plan = gpu_product_plan(&made.tuning, &made.route, form);
-    *module = malloc(sizeof **module);
+    *module = malloc(sizeof made);
     if (!*module)
         return FAIL_NO_MEMORY();
-    **module = made;
+    memcpy(*module, &made, sizeof made);
     return STATUS_OK;
 }

@@ -1,8 +1,6 @@
 /* Turns matrix products into NDRanges. */
 #include "backend/gpu/product.h"
 
-#include "backend/opencl/build.h"
-
 #include <limits.h>
 #include <math.h>
 
@@ -22,16 +20,13 @@ typedef struct {
     const Gemm *gemm;
 } Call;
 
-static View view_of(Matrix matrix, uint64_t element_size, bool transposed)
+/* From that row and column on. */
+static View view_of(Matrix matrix, uint64_t element_size, bool transposed, uint64_t row,
+                    uint64_t column)
 {
-    return transposed ? (View){matrix.address, element_size, matrix.row_stride}
-                      : (View){matrix.address, matrix.row_stride, element_size};
-}
-
-static View view_from(View view, uint64_t row, uint64_t column)
-{
-    view.address += row * view.row_step + column * view.column_step;
-    return view;
+    const uint64_t down = transposed ? element_size : matrix.row_stride;
+    const uint64_t across = transposed ? matrix.row_stride : element_size;
+    return (View){matrix.address + row * down + column * across, down, across};
 }
 
 static void transpose(ProductJob *job)
@@ -56,13 +51,13 @@ static ProductJob describe(const Call *call, const Region *piece, uint64_t first
     const size_t input = precision_size(form->precision), output = precision_size(form->output);
     const size_t bias = form->bias == BIAS_ALONG_ROWS ? sizeof(float) : 0;
     const uint64_t top = piece->top, left = piece->left;
-    const View c = view_from(view_of(gemm->c, output, false), top, left);
+    const View c = view_of(gemm->c, output, false, top, left);
     return (ProductJob){
-        .a = view_from(view_of(gemm->a, input, form->transpose_a), top, first_k),
-        .b = view_from(view_of(gemm->b, input, !form->transpose_b), left, first_k),
+        .a = view_of(gemm->a, input, form->transpose_a, top, first_k),
+        .b = view_of(gemm->b, input, !form->transpose_b, left, first_k),
         .c = c,
-        .bias = view_from(view_of(gemm->bias, bias, false), top, left),
-        .saved = view_from(view_of(gemm->saved, output, false), top, left),
+        .bias = view_of(gemm->bias, bias, false, top, left),
+        .saved = view_of(gemm->saved, output, false, top, left),
         .sums = c,
         .m = (unsigned)piece->rows,
         .n = (unsigned)piece->columns,

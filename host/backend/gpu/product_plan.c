@@ -1,12 +1,16 @@
-#include "backend/gpu/product_plan.h"
-
-#include "opencl/product.h"
+#include "backend/gpu/product.h"
 
 enum {
     SHORT_EDGE = 4, /* it is this many times shorter than a pass */
     WARP = 32,      /* work-items that issue an instruction together, even idle ones */
     WARP_ROWS = 8,  /* of its work-items, in the tensor kernel */
 };
+
+/* The direct kernel, with the bits of the tiled ones. */
+static Method product_in_one_chain(bool transposed)
+{
+    return (Method){.shape = SHAPE_DIRECT, .transposed = transposed, .depth_step = 1};
+}
 
 static KernelKind kind_of(const ProductTuning *tuning, const Method *method)
 {
@@ -266,16 +270,14 @@ static Route route_on_gpu(const ProductTuning *tuning, const GemmForm *form)
     return best;
 }
 
+/* Only a tiled route moves to a preferred block: those kernels all sum in one chain, so no bit
+ * changes. */
 Route gpu_product_route(const ProductTuning *tuning, const GemmForm *form, int block)
 {
-    if (form->block)
-        return tiled_route(tuning, form, (Method){.shape = (ShapeName)block});
-    return is_processor(tuning) ? route_on_processor(tuning, form) : route_on_gpu(tuning, form);
-}
-
-Route gpu_product_reroute(const ProductTuning *tuning, const GemmForm *form, Route route, int block)
-{
-    if (route.method.shape >= SHAPE_DIRECT || route.method.shape == (ShapeName)block)
-        return route;
-    return tiled_route(tuning, form, (Method){.shape = (ShapeName)block});
+    const Route route =
+        is_processor(tuning) ? route_on_processor(tuning, form) : route_on_gpu(tuning, form);
+    const ShapeName own = route.method.shape;
+    const bool moves = block != NO_BLOCK && own < SHAPE_DIRECT && own != (ShapeName)block;
+    return form->block || moves ? tiled_route(tuning, form, (Method){.shape = (ShapeName)block})
+                                : route;
 }

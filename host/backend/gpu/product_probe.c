@@ -1,13 +1,10 @@
 /* No standard promises that a driver takes the tensor kernel's instructions, or runs them rightly.
  * So each such kernel multiplies known matrices on the device before it is given a user's. */
 #include "backend/gpu/product.h"
-
-#include "backend/opencl/build.h"
 #include "common/narrow.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { FEWEST_STAGES = 2 };
 
@@ -184,7 +181,7 @@ Status gpu_product_require_tensor(OpenclDevice *device, ProductKernels *kernels,
     for (kernel->shape = *wanted;; kernel->shape.stages--) {
         const Status status = try_kernel(device, &kernels->tuning, name, form, kernel, &verdict);
         if (status != STATUS_OK || verdict != VERDICT_RIGHT)
-            gpu_product_kernel_free(kernel);
+            opencl_release_kernel(&kernel->handle);
         TRY(status);
         if (verdict != VERDICT_REFUSED || kernel->shape.stages == FEWEST_STAGES)
             break;

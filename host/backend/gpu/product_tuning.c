@@ -1,7 +1,4 @@
-#include "backend/gpu/product_tuning.h"
-
-#include <string.h>
-
+#include "backend/gpu/tuning.h"
 #include "opencl/product.h"
 
 #define MOST_DEPTH ((uint64_t)1 << 14)

@@ -19,6 +19,14 @@ Status opencl_create_kernel(cl_program program, const char *name, cl_kernel *ker
 Status opencl_build_kernel(const OpenclDevice *device, const Text *source, const char *options,
                            const char *name, cl_kernel *kernel);
 
+/* Takes a NULL kernel, and leaves one. */
+static inline void opencl_release_kernel(cl_kernel *kernel)
+{
+    if (*kernel)
+        clReleaseKernel(*kernel);
+    *kernel = NULL;
+}
+
 typedef struct {
     uint64_t most_items; /* in a group */
     uint64_t local_bytes;

@@ -147,26 +147,16 @@ static void fit_block(const Tier *tier, int threads, Blocking *blocking)
             (RegisterBlock){block->kernels, (int)min_u64(form->m, TILE_MAX_ROWS), (int)vectors};
 }
 
-/* Every block sums a pass in one chain, but dot products and pairs depend on its lanes. */
-static void take_preferred_block(const Tier *tier, Blocking *blocking)
-{
-    const Blocks names = tier_block_names(tier);
-    int index;
-    if (blocking->dots == DOTS_NOWHERE && !blocking->pairs &&
-        blocks_find_preferred(&names, &blocking->form, &index))
-        blocking->block = tier->blocks[index];
-}
-
 static Status choose_block(const Tier *tier, int threads, Blocking *blocking)
 {
     const GemmForm *form = &blocking->form;
-    int index = tier->block_count - 1;
-    if (form->block) {
+    int index = NO_BLOCK;
+    if (form->block || form->preferred_block) {
         const Blocks names = tier_block_names(tier);
-        TRY(blocks_find(&names, form->block, &index));
+        TRY(blocks_choose(&names, form, &index));
     }
     RegisterBlock *block = &blocking->block;
-    *block = tier->blocks[index];
+    *block = tier->blocks[form->block ? index : tier->block_count - 1];
     blocking->pads = form->block != NULL;
     blocking->pairs = form->precision == PRECISION_BF16 && tier->bf16 &&
                       tier->bf16->lanes == block->kernels->lanes;
@@ -175,8 +165,9 @@ static Status choose_block(const Tier *tier, int threads, Blocking *blocking)
     if (blocking->pads)
         return STATUS_OK;
     choose_dots(blocking);
-    if (form->preferred_block)
-        take_preferred_block(tier, blocking);
+    /* Every block sums a pass in one chain, but dot products and pairs depend on its lanes. */
+    if (index != NO_BLOCK && blocking->dots == DOTS_NOWHERE && !blocking->pairs)
+        *block = tier->blocks[index];
     fit_block(tier, threads, blocking);
     return STATUS_OK;
 }
