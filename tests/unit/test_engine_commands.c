@@ -5,7 +5,6 @@
 #include "hls/engine.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include "backend/engine/commands.h"
-#include "backend/engine/native.h"
 #include "suite.h"
 
 #include <stdio.h>
@@ -218,7 +217,8 @@ static void copies_carry_data_in_and_out(void)
     const ArenaCopy out[] = {{.offset = 2 * BEAT, .bytes = 1},
                              {.offset = 4 * BEAT, .bytes = (LONG + 1) * BEAT}};
     Commands encoded = {0};
-    CU_ASSERT_FATAL(commands_encode_with_copies(&encoded, NULL, 0, &(ArenaCopies){in, out, 3, 2},
+    CU_ASSERT_FATAL(commands_encode_with_copies(&encoded, NULL, 0,
+                                                &(ArenaCopies){in, out, 3, 2, NULL},
                                                 SEQUENCE) == STATUS_OK);
     CU_ASSERT_EQUAL(encoded.scratch_bytes, sizeof returned - BEAT);
     memset(arena, FILLER, sizeof arena);

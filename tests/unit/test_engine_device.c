@@ -188,11 +188,12 @@ static void every_call_must_leave_its_completion_word(void)
     const Launch launch = one_element(module, &factor);
     uint32_t results[4] = {0};
     for (int call = 0; call < 3; call++)
-        CU_ASSERT_EQUAL(unit_launch(&unit, arena, &launch, 1, (Download){0, &results[call], 4}),
-                        STATUS_OK);
+        CU_ASSERT_EQUAL(
+            unit_launch(&unit, arena, NULL, &launch, 1, (Download){0, &results[call], 4}),
+            STATUS_OK);
     CU_ASSERT_EQUAL(unit_wait(&unit, NULL), STATUS_FAILED);
     CU_ASSERT(error_says("compute unit 1") && error_says("launch 2 left no completion word"));
-    CU_ASSERT_EQUAL(unit_launch(&unit, arena, &launch, 1, (Download){0, &results[3], 4}),
+    CU_ASSERT_EQUAL(unit_launch(&unit, arena, NULL, &launch, 1, (Download){0, &results[3], 4}),
                     STATUS_OK);
     CU_ASSERT_EQUAL(unit_wait(&unit, NULL), STATUS_OK);
     CU_ASSERT(!results[0] && !results[1] && !results[2] && results[3] == RESULT);

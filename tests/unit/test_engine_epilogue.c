@@ -195,7 +195,8 @@ static void epilogues_are_short(void)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Bytecode bytecode;
-        CU_ASSERT_EQUAL_FATAL(epilogue_compile(cases[i].form, &bytecode), STATUS_OK);
+        CU_ASSERT_EQUAL_FATAL(recipe_compile((Recipe){.epilogue = cases[i].form}, &bytecode),
+                              STATUS_OK);
         bool loads_per_tile = false;
         for (uint32_t k = 0; k < bytecode.length; k++)
             loads_per_tile |= bytecode.code[k].lane[CODE_STEP] == STEP_LOAD_PER_TILE;

@@ -2,7 +2,6 @@
 
 #include "backend/cpu/gemm/multiplier.h"
 #include "backend/engine/commands.h"
-#include "backend/engine/native.h"
 #include "core/machine.h"
 #include "core/trace.h"
 

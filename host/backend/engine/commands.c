@@ -1,10 +1,7 @@
 #include "backend/engine/commands.h"
 
-#include "program/bytecode.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 _Static_assert(sizeof(Beat) == DEVICE_ALIGNMENT && ENGINE_LANES == DEVICE_LANES,
                "operands are padded to whole beats");
@@ -13,27 +10,10 @@ _Static_assert(ENGINE_TILE_COLUMNS <= ENGINE_STRIP_BEATS * ENGINE_LANES &&
                "a register holds a row of a tile, or a result for each of its rows");
 
 typedef struct {
-    ProductForm product; /* of a product; only one in float64 has programs too */
+    ProductForm product; /* of a product, which has no programs */
     size_t count;
     Bytecode programs[];
 } EngineModule;
-
-static Status compile(const Program *programs, size_t count, Module **module)
-{
-    EngineModule *made = calloc(1, sizeof *made + count * sizeof(Bytecode));
-    if (!made)
-        return FAIL_NO_MEMORY();
-    for (; made->count < count; made->count++) {
-        const Status status =
-            bytecode_compile(&programs[made->count], &made->programs[made->count]);
-        if (status != STATUS_OK) {
-            engine_release(NULL, (Module *)made);
-            return status;
-        }
-    }
-    *module = (Module *)made;
-    return STATUS_OK;
-}
 
 Status engine_prepare(Device *device, const Program *programs, size_t count, Module **module)
 {
@@ -44,37 +24,26 @@ Status engine_prepare(Device *device, const Program *programs, size_t count, Mod
                         "or use --device cpu",
                         device->info.id);
     }
-    return compile(programs, count, module);
-}
-
-/* Frees the programs, whose writing ended with `status`. */
-static Status compile_written(Status status, Program *programs, size_t count, Module **module)
-{
+    EngineModule *made = calloc(1, sizeof *made + count * sizeof(Bytecode));
+    Status status = made ? STATUS_OK : FAIL_NO_MEMORY();
+    for (size_t i = 0; i < count && status == STATUS_OK; i++)
+        status = bytecode_compile(&programs[i], &made->programs[made->count++]);
     if (status == STATUS_OK)
-        status = compile(programs, count, module);
-    for (size_t i = 0; i < count; i++)
-        program_free(&programs[i]);
+        *module = (Module *)made;
+    else
+        engine_release(device, (Module *)made);
     return status;
-}
-
-Status engine_prepare_copies(Module **module)
-{
-    Program programs[MOST_LOWERED_PROGRAMS] = {0};
-    size_t count;
-    const Status status = copy_programs(programs, &count);
-    return compile_written(status, programs, count, module);
 }
 
 Status engine_prepare_gemm(const GemmSizes *sizes, const GemmForm *form, GemmPlan *plan,
                            Module **module)
 {
     ProductForm product = {.form = *form};
-    Program programs[MOST_LOWERED_PROGRAMS] = {0};
-    size_t count = 0;
-    const Status status = form->precision == PRECISION_FP64
-                              ? float64_product_programs(form, plan, programs, &count)
-                              : product_plan(sizes, form, plan, &product);
-    TRY(compile_written(status, programs, count, module));
+    if (form->precision == PRECISION_FP64)
+        *plan = float64_product_plan(form);
+    else
+        TRY(product_plan(sizes, form, plan, &product));
+    TRY(engine_prepare(NULL, NULL, 0, module));
     ((EngineModule *)*module)->product = product;
     return STATUS_OK;
 }
@@ -156,8 +125,7 @@ static Status check_tiles(const Launch *launch)
                 columns);
 }
 
-static Status encode_bytecode(Commands *commands, const Launch *launch, const Bytecode *bytecode,
-                              size_t record_at)
+static Status encode_bytecode(Commands *commands, const Launch *launch, const Bytecode *bytecode)
 {
     TRY(check_tiles(launch));
     const size_t parameter_bytes = bytecode->parameter_count * sizeof(uint64_t);
@@ -179,71 +147,64 @@ static Status encode_bytecode(Commands *commands, const Launch *launch, const By
     Beat *descriptors = commands->beats.items + record.lane[LAUNCH_DESCRIPTORS_AT];
     for (uint32_t k = 0; k < bytecode->operand_count; k++)
         descriptors[k] = describe(&bytecode->operands[k], &launch->operands[k]);
-    commands->beats.items[record_at] = record;
+    commands->beats.items[++commands->records] = record;
     const uint64_t slot_beats = (uint64_t)bytecode->spill_slots * ENGINE_SLOT_BEATS;
     commands->scratch_bytes =
         max_u64(commands->scratch_bytes, (ENGINE_FIRST_SLOT_AT + slot_beats) * sizeof(Beat));
     return STATUS_OK;
 }
 
-static Status encode_program(Commands *commands, const Launch *launch, size_t record_at)
-{
-    const Bytecode *bytecode = &((const EngineModule *)launch->module)->programs[launch->program];
-    return encode_bytecode(commands, launch, bytecode_for_launch(bytecode, launch->parameters),
-                           record_at);
-}
-
 /* The result lasts until the next call. */
-static Status find_epilogue(Commands *commands, EpilogueForm form, const Bytecode **bytecode)
+static Status find_recipe(Commands *commands, Recipe recipe, const Bytecode **bytecode)
 {
     size_t i = 0;
-    while (i < commands->epilogues.count &&
-           memcmp(&commands->epilogues.items[i].form, &form, sizeof form) != 0)
+    while (i < commands->known.count &&
+           memcmp(&commands->known.items[i].recipe, &recipe, sizeof recipe) != 0)
         i++;
-    if (i == commands->epilogues.count) {
-        KnownEpilogue made = {.form = form};
-        TRY(epilogue_compile(form, &made.bytecode));
-        if (!LIST_PUSH(commands->epilogues, made)) {
+    if (i == commands->known.count) {
+        KnownRecipe made = {.recipe = recipe};
+        TRY(recipe_compile(recipe, &made.bytecode));
+        if (!LIST_PUSH(commands->known, made)) {
             bytecode_free(&made.bytecode);
             return FAIL_NO_MEMORY();
         }
     }
-    *bytecode = &commands->epilogues.items[i].bytecode;
+    *bytecode = &commands->known.items[i].bytecode;
     return STATUS_OK;
 }
 
-static Status encode_product(Commands *commands, const Launch *launch, size_t record_at)
+static Status encode_lowered(void *commands, Recipe recipe, const Launch *launch)
 {
-    const ProductForm *product = &((const EngineModule *)launch->module)->product;
+    const Bytecode *bytecode;
+    TRY(find_recipe(commands, recipe, &bytecode));
+    return encode_bytecode(commands, launch, bytecode);
+}
+
+static Status encode_product(Commands *commands, const ProductForm *product, const Gemm *gemm)
+{
     const Bytecode *epilogue;
-    TRY(find_epilogue(commands, epilogue_form(&product->form, launch->gemm), &epilogue));
-    const ProductLaunch made = product_encode(product, launch->gemm, epilogue);
-    const Launch tiles = {.rows = launch->gemm->m,
-                          .columns = launch->gemm->n,
-                          .tile_rows = made.tile_rows,
-                          .tile_columns = made.tile_columns,
-                          .row_limit = made.tile_rows,
-                          .column_limit = made.tile_columns,
-                          .operands = made.operands,
-                          .parameters = made.parameters};
+    TRY(find_recipe(commands, (Recipe){.epilogue = epilogue_form(&product->form, gemm)},
+                    &epilogue));
+    ProductLaunch made;
+    product_encode(product, gemm, epilogue, &made);
     uint32_t table_at;
     TRY(append_table(commands, made.table, sizeof made.table, &table_at));
-    TRY(encode_bytecode(commands, &tiles, epilogue, record_at));
-    commands->beats.items[record_at].lane[LAUNCH_KIND] = KIND_PRODUCT;
-    commands->beats.items[record_at].lane[LAUNCH_PRODUCT_AT] = table_at;
+    TRY(encode_bytecode(commands, &made.tiles, epilogue));
+    commands->beats.items[commands->records].lane[LAUNCH_KIND] = KIND_PRODUCT;
+    commands->beats.items[commands->records].lane[LAUNCH_PRODUCT_AT] = table_at;
     return STATUS_OK;
 }
 
 /* `other_at` is the copy's place among the commands or in the scratch memory. */
 static Status encode_copy(Commands *commands, uint32_t kind, const ArenaCopy *copy,
-                          uint64_t other_at, size_t record_at)
+                          uint64_t other_at)
 {
     const uint64_t at = copy->offset / sizeof(Beat), beats = divide_up(copy->bytes, sizeof(Beat));
     if (copy->offset % sizeof(Beat) || max_u64(at, other_at) + beats > UINT32_MAX)
         return FAIL(STATUS_FAILED,
                     "internal error: the engine cannot copy %" PRIu64 " bytes at %" PRIu64,
                     copy->bytes, copy->offset);
-    commands->beats.items[record_at] = (Beat){{
+    commands->beats.items[++commands->records] = (Beat){{
         [COPY_FROM] = (uint32_t)(kind == KIND_COPY_IN ? other_at : at),
         [COPY_TO] = (uint32_t)(kind == KIND_COPY_IN ? at : other_at),
         [COPY_BEATS] = (uint32_t)beats,
@@ -252,40 +213,39 @@ static Status encode_copy(Commands *commands, uint32_t kind, const ArenaCopy *co
     return STATUS_OK;
 }
 
-static const GemmForm *float64_form(const Launch *launch)
+static Status encode_launch(Commands *commands, const Launch *launch, LaunchSink *sink)
 {
-    const GemmForm *form = &((const EngineModule *)launch->module)->product.form;
-    return launch->gemm && form->precision == PRECISION_FP64 ? form : NULL;
+    const EngineModule *module = (const EngineModule *)launch->module;
+    if (!launch->gemm)
+        return encode_bytecode(
+            commands, launch,
+            bytecode_for_launch(&module->programs[launch->program], launch->parameters));
+    if (module->product.form.precision == PRECISION_FP64)
+        return float64_product_lower(sink, &module->product.form, launch->gemm);
+    return encode_product(commands, &module->product, launch->gemm);
 }
 
-/* Gives a list with programs in place of float64 products, if there are any. */
-static Status lower_products(Lowered *lowered, const Launch **launches, size_t *count)
+/* Records come before all tables, so their number must be known first. */
+static size_t count_records(const Launch *launches, size_t count, const ArenaCopies *copies)
 {
-    const Launch *const end = *launches + *count, *launch = *launches;
-    while (launch < end && !float64_form(launch))
-        launch++;
-    if (launch == end)
-        return STATUS_OK;
-    lowered_clear(lowered);
-    for (launch = *launches; launch < end; launch++) {
-        if (float64_form(launch))
-            TRY(float64_product_lower(lowered, launch->module, float64_form(launch), launch->gemm));
-        else if (!LIST_PUSH(lowered->launches, *launch))
-            return FAIL_NO_MEMORY();
+    LaunchSink counter = {0};
+    if (copies->within)
+        copy_lower(&counter, copies->within);
+    for (size_t i = 0; i < count; i++) {
+        const GemmForm *form = &((const EngineModule *)launches[i].module)->product.form;
+        if (form->precision == PRECISION_FP64)
+            float64_product_lower(&counter, form, launches[i].gemm);
+        else
+            counter.count++;
     }
-    *launches = lowered_finish(lowered);
-    *count = lowered->launches.count;
-    return STATUS_OK;
+    return copies->in_count + counter.count + copies->out_count;
 }
 
 Status commands_encode_with_copies(Commands *commands, const Launch *launches, size_t count,
                                    const ArenaCopies *copies, uint32_t sequence)
 {
-    if (count)
-        TRY(lower_products(&commands->lowered, &launches, &count));
-    const size_t records = copies->in_count + count + copies->out_count;
-    commands->beats.count = 0;
-    commands->placed.count = 0;
+    const size_t records = count_records(launches, count, copies);
+    commands->beats.count = commands->placed.count = commands->records = 0;
     commands->scratch_bytes = 0;
     uint32_t at;
     TRY(extend(commands, 1 + records, &at));
@@ -294,17 +254,18 @@ Status commands_encode_with_copies(Commands *commands, const Launch *launches, s
         [HEADER_SEQUENCE] = sequence,
         [HEADER_LAUNCH_COUNT] = (uint32_t)records,
     }};
-    size_t record_at = 1;
-    for (size_t i = 0; i < copies->in_count; i++, record_at++) {
+    for (size_t i = 0; i < copies->in_count; i++) {
         TRY(append_table(commands, copies->in[i].data, copies->in[i].bytes, &at));
-        TRY(encode_copy(commands, KIND_COPY_IN, &copies->in[i], at, record_at));
+        TRY(encode_copy(commands, KIND_COPY_IN, &copies->in[i], at));
     }
-    for (size_t i = 0; i < count; i++, record_at++)
-        TRY(launches[i].gemm ? encode_product(commands, &launches[i], record_at)
-                             : encode_program(commands, &launches[i], record_at));
+    LaunchSink sink = {encode_lowered, .context = commands};
+    if (copies->within)
+        TRY(copy_lower(&sink, copies->within));
+    for (size_t i = 0; i < count; i++)
+        TRY(encode_launch(commands, &launches[i], &sink));
     uint64_t scratch_at = COPIES_OUT_AT;
-    for (size_t i = 0; i < copies->out_count; i++, record_at++) {
-        TRY(encode_copy(commands, KIND_COPY_OUT, &copies->out[i], scratch_at, record_at));
+    for (size_t i = 0; i < copies->out_count; i++) {
+        TRY(encode_copy(commands, KIND_COPY_OUT, &copies->out[i], scratch_at));
         scratch_at += divide_up(copies->out[i].bytes, sizeof(Beat));
     }
     commands->scratch_bytes = max_u64(commands->scratch_bytes, scratch_at * sizeof(Beat));
@@ -320,10 +281,9 @@ void commands_free(Commands *commands)
 {
     free(commands->beats.items);
     free(commands->placed.items);
-    lowered_free(&commands->lowered);
-    for (size_t i = 0; i < commands->epilogues.count; i++)
-        bytecode_free(&commands->epilogues.items[i].bytecode);
-    free(commands->epilogues.items);
+    for (size_t i = 0; i < commands->known.count; i++)
+        bytecode_free(&commands->known.items[i].bytecode);
+    free(commands->known.items);
     *commands = (Commands){0};
 }
 

@@ -3,9 +3,7 @@
 #ifndef OFFLOAD_BACKEND_ENGINE_COMMANDS_H
 #define OFFLOAD_BACKEND_ENGINE_COMMANDS_H
 
-#include "backend/backend.h"
 #include "backend/engine/lowering.h"
-#include "backend/engine/products.h"
 
 #define ENGINE_TILE_LIMITS                                                                         \
     ((TileLimits){.rows = ENGINE_TILE_ROWS,                                                        \
@@ -19,8 +17,6 @@ void engine_release(Device *device, Module *module);
 /* Backend.prepare_gemm, for an array of these sizes. engine_release takes its module too. */
 Status engine_prepare_gemm(const GemmSizes *sizes, const GemmForm *form, GemmPlan *plan,
                            Module **module);
-/* The module that copy_lower needs. */
-Status engine_prepare_copies(Module **module);
 
 /* Where a program's code lies among the commands. */
 typedef struct {
@@ -29,17 +25,17 @@ typedef struct {
 } PlacedCode;
 
 typedef struct {
-    EpilogueForm form;
+    Recipe recipe;
     Bytecode bytecode;
-} KnownEpilogue;
+} KnownRecipe;
 
 /* Empty when zeroed. Its memory is kept from one list to the next. */
 typedef struct {
     LIST(Beat) beats;
     LIST(PlacedCode) placed;
-    LIST(KnownEpilogue) epilogues; /* each is compiled for the first launch that needs it */
-    Lowered lowered;
-    uint64_t scratch_bytes; /* that the engine needs to run them */
+    LIST(KnownRecipe) known; /* each is compiled for the first launch that needs it */
+    size_t records;          /* that have been written */
+    uint64_t scratch_bytes;  /* that the engine needs to run them */
 } Commands;
 
 /* Replaces the commands by these launches. */
@@ -56,6 +52,7 @@ typedef struct {
 typedef struct {
     const ArenaCopy *in, *out;
     size_t in_count, out_count;
+    const DeviceCopy *within; /* the arena, between the inputs and the first launch; or NULL */
 } ArenaCopies;
 
 #define COPIES_OUT_AT ENGINE_FIRST_SLOT_AT
@@ -68,5 +65,19 @@ void commands_free(Commands *commands);
 Status outcome_check(uint32_t outcome, uint32_t launch, uint32_t position);
 /* Fails unless the engine of this design wrote the word, on finishing these commands. */
 Status completion_check(const Beat *completion, uint32_t sequence, uint64_t design);
+
+/* The engine of device/hls as the host's compiler builds it, a tile at a time. */
+
+/* The engine's on-chip memories, which are too large for a thread's stack. */
+typedef struct NativeEngine NativeEngine;
+
+/* NULL if memory runs out. free() releases it. */
+NativeEngine *native_engine_create(void);
+
+/* Fails if hls/check.h refuses the launch. */
+Status native_engine_begin(NativeEngine *engine, const Beat *commands, uint32_t launch);
+/* Runs a tile of the launch that was begun. */
+void native_engine_run(NativeEngine *engine, Beat *arena, const Beat *commands, Beat *scratch,
+                       uint64_t down, uint64_t across);
 
 #endif

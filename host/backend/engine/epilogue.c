@@ -4,8 +4,6 @@
  * the savings rely on that. */
 #include "backend/engine/products.h"
 
-#include "program/builder.h"
-
 #define SIGN_BIT 0x80000000U
 #define EXPONENT_BITS 0x7f800000U
 
@@ -220,7 +218,7 @@ static Value load_scaled(Builder *b, uint32_t operand, bool scales, uint32_t fac
     return scales ? ir_multiply(b, ir_parameter(b, TYPE_F32, factor), value) : value;
 }
 
-static void write_epilogue(Builder *b, EpilogueForm form)
+void epilogue_write(Builder *b, EpilogueForm form)
 {
     add_operands(b, form);
     Value z = load_scaled(b, EPILOGUE_SUMS, form.scales_sums, EPILOGUE_ALPHA);
@@ -234,15 +232,4 @@ static void write_epilogue(Builder *b, EpilogueForm form)
     else
         z = write_activation(b, form.activation, z);
     store(b, EPILOGUE_C, form.output, z);
-}
-
-Status epilogue_compile(EpilogueForm form, Bytecode *bytecode)
-{
-    Builder builder = {0};
-    Program program;
-    write_epilogue(&builder, form);
-    TRY(builder_finish(&builder, &program));
-    const Status status = bytecode_compile(&program, bytecode);
-    program_free(&program);
-    return status;
 }

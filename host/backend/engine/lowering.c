@@ -4,42 +4,13 @@
  * before it starts the next; both are relied on here. */
 #include "backend/engine/lowering.h"
 
-#include "hls/interface.h"
-#include "program/builder.h"
-
-#include <stdlib.h>
-
-void lowered_clear(Lowered *lowered)
-{
-    lowered->launches.count = lowered->operands.count = 0;
-}
-
-const Launch *lowered_finish(Lowered *lowered)
-{
-    for (size_t i = 0; i < lowered->launches.count; i++) {
-        Launch *launch = &lowered->launches.items[i];
-        if (!launch->gemm && !launch->operands)
-            launch->operands = lowered->operands.items + launch->parameter_address;
-    }
-    return lowered->launches.items;
-}
-
-void lowered_free(Lowered *lowered)
-{
-    free(lowered->launches.items);
-    free(lowered->operands.items);
-}
-
-/* Until lowered_finish, `parameter_address` is the place of the launch's operands. */
-static Status add_launch(Lowered *lowered, Launch launch, const Operand *operands, size_t count)
+static Status add_launch(LaunchSink *sink, Recipe recipe, Launch launch, const Operand *operands)
 {
     launch.row_limit = launch.tile_rows;
     launch.column_limit = launch.tile_columns;
-    launch.parameter_address = lowered->operands.count;
-    bool added = LIST_PUSH(lowered->launches, launch);
-    for (size_t i = 0; added && i < count; i++)
-        added = LIST_PUSH(lowered->operands, operands[i]);
-    return added ? STATUS_OK : FAIL_NO_MEMORY();
+    launch.operands = operands;
+    sink->count++;
+    return sink->take ? sink->take(sink->context, recipe, &launch) : STATUS_OK;
 }
 
 static Operand operand_at(uint64_t address, uint64_t row, uint64_t down, uint64_t across)
@@ -77,19 +48,8 @@ static uint32_t declare_lanes(Builder *b, OperandType element, uint32_t lanes)
 /* Products. Each launch adds a stretch of k to C. Its operands are the new C, the old C, and then
  * the factors. Its parameter is the step that the old C is added to: 0, or -1 for none. */
 
-typedef enum {
-    /* A tile is a rectangle of C, which takes C += A[:, p] * B[p, :] for a few p. This is the
-     * quickest, but its commands grow with k. */
-    METHOD_CHAIN,
-    METHOD_COLUMN_SUMS, /* a tile is part of B, scaled by a row of A, and gives part of a row of C
-                         */
-    METHOD_ROW_SUMS,    /* the same for a transposed B */
-    METHOD_ASSEMBLED,   /* and for a transposed A too, whose rows have to be assembled */
-} Method;
-
 enum {
-    CHAIN_PROGRAMS = 3, /* of 16, 4 and 1 terms */
-    CHAIN_TERMS = 16,
+    CHAIN_TERMS = 16, /* or else 4, or 1 */
     LONGEST_CHAIN = 4096,
     FEWEST_CHAINED_SUMS = 1024,
     SUMMED_DEPTH = ENGINE_TILE_ROWS,
@@ -98,23 +58,18 @@ enum {
 
 static const OperandType wide_element = {.type = TYPE_F64, .part_size = WIDE, .parts = 1};
 
-static Method method_of(const GemmForm *form)
+static RecipeKind method_of(const GemmForm *form)
 {
     if (form->transpose_b)
-        return form->transpose_a ? METHOD_ASSEMBLED : METHOD_ROW_SUMS;
+        return form->transpose_a ? RECIPE_ASSEMBLED : RECIPE_ROW_SUMS;
     return form->k <= LONGEST_CHAIN && form->m * form->n >= FEWEST_CHAINED_SUMS
-               ? METHOD_CHAIN
-               : METHOD_COLUMN_SUMS;
+               ? RECIPE_CHAIN
+               : RECIPE_COLUMN_SUMS;
 }
 
-static uint32_t chain_terms(uint32_t program)
+static uint32_t depth_of(RecipeKind method)
 {
-    return CHAIN_TERMS >> 2 * program;
-}
-
-static uint32_t depth_of(Method method)
-{
-    return method == METHOD_ASSEMBLED ? ENGINE_LANES : SUMMED_DEPTH;
+    return method == RECIPE_ASSEMBLED ? ENGINE_LANES : SUMMED_DEPTH;
 }
 
 /* The old C where `step` equals the parameter, and 0 elsewhere. */
@@ -124,9 +79,8 @@ static Value old_sums(Builder *b, uint32_t operand, Value step)
                      ir_constant(b, TYPE_F64, 0));
 }
 
-static Status write_chain(uint32_t terms, Program *program)
+static void write_chain(Builder *b, uint32_t terms)
 {
-    Builder builder = {0}, *b = &builder;
     const uint32_t c = declare(b, wide_element, ROLE_OUTPUT, SCOPE_TILE);
     const uint32_t old = declare(b, wide_element, ROLE_INPUT, SCOPE_TILE);
     Value sum = old_sums(b, old, ir_bits(b, TYPE_I32, 0));
@@ -136,48 +90,39 @@ static Status write_chain(uint32_t terms, Program *program)
         sum = ir_multiply_add(b, of_a, of_b, sum);
     }
     ir_store(b, c, sum, NO_VALUE);
-    return builder_finish(b, program);
 }
 
-static Status write_sums(Method method, Program *program)
+static void write_sums(Builder *b, RecipeKind method)
 {
-    Builder builder = {0}, *b = &builder;
-    const bool down = method == METHOD_COLUMN_SUMS;
+    const bool down = method == RECIPE_COLUMN_SUMS;
     const uint32_t c = declare(b, wide_element, ROLE_REDUCTION, down ? SCOPE_COLUMN : SCOPE_ROW);
     const uint32_t old = down ? declare(b, wide_element, ROLE_INPUT, SCOPE_COLUMN)
                               : declare(b, wide_element, ROLE_BROADCAST, SCOPE_TILE);
     const Value of_b = ir_load(b, declare(b, wide_element, ROLE_INPUT, SCOPE_TILE), 0);
     const uint32_t lanes = down ? 1 : ENGINE_LANES;
-    const Value of_a = method == METHOD_ROW_SUMS
+    const Value of_a = method == RECIPE_ROW_SUMS
                            ? ir_load(b, declare(b, wide_element, ROLE_INPUT, SCOPE_COLUMN), 0)
                            : assemble(b, declare_lanes(b, wide_element, lanes), lanes, 0);
     const Value start = old_sums(b, old, ir_position(b, down ? OP_ROW : OP_COLUMN));
     ir_reduce(b, c, ir_multiply_add(b, of_a, of_b, start), NO_VALUE);
-    return builder_finish(b, program);
 }
 
-Status float64_product_programs(const GemmForm *form, GemmPlan *plan, Program *programs,
-                                size_t *count)
+GemmPlan float64_product_plan(const GemmForm *form)
 {
-    const Method method = method_of(form);
+    const RecipeKind method = method_of(form);
     const uint64_t n = round_up(form->n, form->transpose_b ? 1 : ENGINE_LANES);
     const uint64_t k = round_up(form->k, form->transpose_b ? ENGINE_LANES : 1);
-    *plan = (GemmPlan){.multiply_adds = (double)form->m * (double)n * (double)k,
-                       .native = true,
-                       .depth_step = method == METHOD_CHAIN ? 1 : depth_of(method)};
-    block_name(plan->block, 1, ENGINE_LANES);
-    *count = method == METHOD_CHAIN ? CHAIN_PROGRAMS : 1;
-    for (uint32_t i = 0; i < *count; i++)
-        TRY(method == METHOD_CHAIN ? write_chain(chain_terms(i), &programs[i])
-                                   : write_sums(method, &programs[i]));
-    return STATUS_OK;
+    GemmPlan plan = {.multiply_adds = (double)form->m * (double)n * (double)k,
+                     .native = true,
+                     .depth_step = method == RECIPE_CHAIN ? 1 : depth_of(method)};
+    block_name(plan.block, 1, ENGINE_LANES);
+    return plan;
 }
 
 /* A launch in the making. Element (i, p) of A is at a + i * a_row + p * a_step. */
 typedef struct {
     Launch launch;
     Operand operands[2 + 2 * CHAIN_TERMS];
-    size_t count;
     uint64_t a, a_row, a_step, b; /* the addresses are those of the stretch's first step */
     uint32_t depth;
 } Stretch;
@@ -185,9 +130,7 @@ typedef struct {
 static void fill_chain(Stretch *s, const Gemm *gemm)
 {
     Launch *launch = &s->launch;
-    while (chain_terms(launch->program) > s->depth)
-        launch->program++;
-    s->depth = chain_terms(launch->program);
+    s->depth = s->depth >= CHAIN_TERMS ? CHAIN_TERMS : s->depth >= 4 ? 4 : 1;
     launch->rows = gemm->m;
     launch->columns = gemm->n;
     launch->tile_rows = ENGINE_TILE_ROWS;
@@ -195,11 +138,10 @@ static void fill_chain(Stretch *s, const Gemm *gemm)
     const uint64_t across = (uint64_t)launch->tile_columns * WIDE, c_row = gemm->c.row_stride;
     s->operands[0] = s->operands[1] =
         operand_at(gemm->c.address, c_row, ENGINE_TILE_ROWS * c_row, across);
-    s->count = 2;
     for (uint64_t p = 0; p < s->depth; p++) {
-        s->operands[s->count++] =
+        s->operands[2 + 2 * p] =
             operand_at(s->a + p * s->a_step, s->a_row, ENGINE_TILE_ROWS * s->a_row, 0);
-        s->operands[s->count++] = operand_at(s->b + p * gemm->b.row_stride, 0, 0, across);
+        s->operands[3 + 2 * p] = operand_at(s->b + p * gemm->b.row_stride, 0, 0, across);
     }
 }
 
@@ -214,7 +156,6 @@ static void fill_column_sums(Stretch *s, const Gemm *gemm)
     s->operands[0] = s->operands[1] = operand_at(gemm->c.address, 0, gemm->c.row_stride, across);
     s->operands[2] = operand_at(s->b, gemm->b.row_stride, 0, across);
     s->operands[3] = operand_at(s->a, s->a_step, s->a_row, 0);
-    s->count = 4;
 }
 
 static void fill_row_sums(Stretch *s, const Gemm *gemm, uint32_t lanes)
@@ -228,77 +169,70 @@ static void fill_row_sums(Stretch *s, const Gemm *gemm, uint32_t lanes)
         operand_at(gemm->c.address, WIDE, (uint64_t)ENGINE_TILE_ROWS * WIDE, gemm->c.row_stride);
     s->operands[0].row_stride = 0;
     s->operands[2] = operand_at(s->b, b_row, ENGINE_TILE_ROWS * b_row, 0);
-    s->count = 3;
     for (uint64_t lane = 0; lane < lanes; lane++)
-        s->operands[s->count++] =
+        s->operands[3 + lane] =
             operand_at(s->a + min_u64(lane, s->depth - 1) * s->a_step, 0, 0, s->a_row);
 }
 
-Status float64_product_lower(Lowered *lowered, const Module *module, const GemmForm *form,
-                             const Gemm *gemm)
+Status float64_product_lower(LaunchSink *sink, const GemmForm *form, const Gemm *gemm)
 {
     static const uint64_t adds = 0, starts = UINT32_MAX;
-    const Method method = method_of(form);
+    const RecipeKind method = method_of(form);
     Stretch s = {.a_row = form->transpose_a ? WIDE : gemm->a.row_stride,
                  .a_step = form->transpose_a ? gemm->a.row_stride : WIDE};
     for (uint64_t p = 0; p < gemm->k; p += s.depth) {
-        s.launch = (Launch){.module = module, .parameters = p || gemm->continues ? &adds : &starts};
+        s.launch = (Launch){.parameters = p || gemm->continues ? &adds : &starts};
         s.a = gemm->a.address + p * s.a_step;
         s.b = gemm->b.address + p * (form->transpose_b ? WIDE : gemm->b.row_stride);
         s.depth = (uint32_t)min_u64(gemm->k - p, depth_of(method));
-        if (method == METHOD_CHAIN)
+        if (method == RECIPE_CHAIN)
             fill_chain(&s, gemm);
-        else if (method == METHOD_COLUMN_SUMS)
+        else if (method == RECIPE_COLUMN_SUMS)
             fill_column_sums(&s, gemm);
         else
-            fill_row_sums(&s, gemm, method == METHOD_ASSEMBLED ? ENGINE_LANES : 1);
-        TRY(add_launch(lowered, s.launch, s.operands, s.count));
+            fill_row_sums(&s, gemm, method == RECIPE_ASSEMBLED ? ENGINE_LANES : 1);
+        const Recipe recipe = {(uint8_t)method,
+                               .terms = method == RECIPE_CHAIN ? (uint8_t)s.depth : 0};
+        TRY(add_launch(sink, recipe, s.launch, s.operands));
     }
     return STATUS_OK;
 }
 
-/* Copies. A group is as many elements as are assembled at once, and fills whole beats. The first
- * program moves aligned beats. The others assemble a group's first 2^i lanes, for each size. */
+/* Copies. A group is as many elements as are assembled at once, and fills whole beats. A launch
+ * either moves aligned beats, or assembles a group's first 2^i lanes. */
 
-enum { PROGRAM_ALIGNED, LARGEST_ELEMENT = 16, MOST_COPY_LAUNCHES = 1024 };
+enum { LARGEST_ELEMENT = 16, MOST_COPY_LAUNCHES = 1024 };
 
 static uint32_t group_length(uint32_t element_size)
 {
     return (uint32_t)max_u64(ENGINE_LANES, ENGINE_BEAT_BYTES / element_size);
 }
 
-static uint32_t assembling_program(uint32_t element_size, uint32_t lanes)
-{
-    uint32_t program = PROGRAM_ALIGNED + 1;
-    for (uint32_t size = 1; size < element_size; size *= 2)
-        program += 1 + (uint32_t)__builtin_ctz(group_length(size));
-    return program + (uint32_t)__builtin_ctz(lanes);
-}
-
 /* With no lanes, it loads an ordinary input. */
-static Status write_copy(uint32_t size, uint32_t lanes, Program *program)
+static void write_copy(Builder *b, uint32_t size, uint32_t lanes)
 {
     const OperandType element = {.type = size > 4 ? TYPE_I64 : TYPE_I32,
                                  .part_size = (uint8_t)min_u64(size, 8),
                                  .parts = size > 8 ? 2 : 1};
-    Builder builder = {0}, *b = &builder;
     const uint32_t to = declare(b, element, ROLE_OUTPUT, SCOPE_TILE);
     const uint32_t first =
         lanes ? declare_lanes(b, element, lanes) : declare(b, element, ROLE_INPUT, SCOPE_TILE);
     ir_store(b, to, assemble(b, first, lanes, 0),
              element.parts == 2 ? assemble(b, first, lanes, 1) : NO_VALUE);
-    return builder_finish(b, program);
 }
 
-Status copy_programs(Program *programs, size_t *count)
+Status recipe_compile(Recipe recipe, Bytecode *bytecode)
 {
-    *count = 0;
-    TRY(write_copy(sizeof(uint32_t), 0, &programs[(*count)++]));
-    for (uint32_t size = 1; size <= LARGEST_ELEMENT; size *= 2) {
-        for (uint32_t lanes = 1; lanes <= group_length(size); lanes *= 2)
-            TRY(write_copy(size, lanes, &programs[(*count)++]));
+    Builder builder = {0};
+    switch (recipe.kind) {
+    case RECIPE_EPILOGUE: epilogue_write(&builder, recipe.epilogue); break;
+    case RECIPE_CHAIN: write_chain(&builder, recipe.terms); break;
+    case RECIPE_COPY: write_copy(&builder, recipe.size, recipe.lanes); break;
+    default: write_sums(&builder, recipe.kind);
     }
-    return STATUS_OK;
+    SCOPED(program_free) Program program;
+    TRY(builder_finish(&builder, &program));
+    return bytecode_compile(&program, bytecode);
 }
 
 /* Something is copied `count` times, this many bytes further on each time. */
@@ -308,9 +242,7 @@ typedef struct {
 
 typedef struct {
     DeviceCopy copy;
-    Lowered *lowered; /* NULL to count the launches only */
-    const Module *module;
-    uint64_t launches;
+    LaunchSink *sink;
     uint64_t from, to; /* of the row in hand */
 } Copier;
 
@@ -337,13 +269,6 @@ static uint64_t source_of(const Copier *copier, uint64_t column)
     return copier->from + offset_in(&copier->copy.across, copier->copy.column + column);
 }
 
-static Status add_copy(Copier *copier, Launch launch, const Operand *operands, size_t count)
-{
-    copier->launches++;
-    launch.module = copier->module;
-    return copier->lowered ? add_launch(copier->lowered, launch, operands, count) : STATUS_OK;
-}
-
 static Status copy_beats(Copier *copier, uint64_t column, uint64_t columns, Repeat down)
 {
     const uint64_t size = copier->copy.element_size;
@@ -352,12 +277,11 @@ static Status copy_beats(Copier *copier, uint64_t column, uint64_t columns, Repe
         operand_at(copier->to + column * size, down.to, ENGINE_TILE_ROWS * down.to, 4ULL * width),
         operand_at(source_of(copier, column), down.from, ENGINE_TILE_ROWS * down.from,
                    4ULL * width)};
-    const Launch launch = {.program = PROGRAM_ALIGNED,
-                           .rows = down.count,
+    const Launch launch = {.rows = down.count,
                            .columns = divide_up(columns * size, 4),
                            .tile_rows = ENGINE_TILE_ROWS,
                            .tile_columns = width};
-    return add_copy(copier, launch, operands, COUNT_OF(operands));
+    return add_launch(copier->sink, (Recipe){RECIPE_COPY, .size = 4}, launch, operands);
 }
 
 /* A row of a tile is one group, of `columns` elements. The longer repeat goes down the tiles. */
@@ -378,17 +302,17 @@ static Status copy_groups(Copier *copier, uint64_t column, uint64_t columns, Rep
                                  ? operand_at(source_of(copier, column + lane), down.from,
                                               ENGINE_TILE_ROWS * down.from, across.from)
                                  : operand_at(source_of(copier, column), 0, 0, 0);
-    const Launch launch = {.program = assembling_program(size, lanes),
-                           .rows = down.count,
+    const Launch launch = {.rows = down.count,
                            .columns = across.count * columns,
                            .tile_rows = ENGINE_TILE_ROWS,
                            .tile_columns = (uint32_t)columns};
-    return add_copy(copier, launch, operands, 1 + lanes);
+    const Recipe recipe = {RECIPE_COPY, .size = (uint8_t)size, .lanes = (uint8_t)lanes};
+    return add_launch(copier->sink, recipe, launch, operands);
 }
 
 static bool is_going(const Copier *copier)
 {
-    return copier->launches <= MOST_COPY_LAUNCHES;
+    return copier->sink->count <= MOST_COPY_LAUNCHES;
 }
 
 /* The row's columns from `column`, which starts a group, to `end`. */
@@ -472,8 +396,10 @@ static Status copy_rectangle(Copier *copier)
     return STATUS_OK;
 }
 
-static Status walk_copy(Copier *copier, DeviceCopy rest)
+Status copy_lower(LaunchSink *sink, const DeviceCopy *copy)
 {
+    Copier copier = {.sink = sink};
+    DeviceCopy rest = *copy;
     if (rest.columns == 1 && rest.pitch == rest.element_size) {
         rest.from += offset_in(&rest.across, rest.column);
         rest = (DeviceCopy){.from = rest.from,
@@ -485,10 +411,10 @@ static Status walk_copy(Copier *copier, DeviceCopy rest)
                             .element_size = rest.element_size};
     }
     while (rest.columns) {
-        for (copier->copy = rest; pair_elements(&copier->copy);)
+        for (copier.copy = rest; pair_elements(&copier.copy);)
             continue;
-        TRY(copy_rectangle(copier));
-        const uint64_t bytes = copier->copy.columns * copier->copy.element_size;
+        TRY(copy_rectangle(&copier));
+        const uint64_t bytes = copier.copy.columns * copier.copy.element_size;
         rest.to += bytes;
         rest.column += bytes / rest.element_size;
         rest.columns -= bytes / rest.element_size;
@@ -496,15 +422,10 @@ static Status walk_copy(Copier *copier, DeviceCopy rest)
     return STATUS_OK;
 }
 
-Status copy_lower(Lowered *lowered, const Module *module, const DeviceCopy *copy)
-{
-    return walk_copy(&(Copier){.lowered = lowered, .module = module}, *copy);
-}
-
 bool copy_can_be_lowered(const Device *device, const DeviceCopy *copy)
 {
     (void)device;
-    Copier copier = {0};
+    LaunchSink counter = {0};
     return address_bits(copy, copy->across.rank) % copy->element_size == 0 &&
-           walk_copy(&copier, *copy) == STATUS_OK && is_going(&copier);
+           copy_lower(&counter, copy) == STATUS_OK && counter.count <= MOST_COPY_LAUNCHES;
 }

@@ -2,30 +2,41 @@
 #ifndef OFFLOAD_BACKEND_ENGINE_LOWERING_H
 #define OFFLOAD_BACKEND_ENGINE_LOWERING_H
 
-#include "backend/backend.h"
+#include "backend/engine/products.h"
 
-/* Launches, and the operands of those that were made here. Empty when zeroed. */
+typedef enum {
+    RECIPE_EPILOGUE,
+    /* For float64 products. A tile is a rectangle of C, which takes C += A[:, p] * B[p, :] for a
+     * few p. This is the quickest, but its commands grow with k. */
+    RECIPE_CHAIN,
+    RECIPE_COLUMN_SUMS, /* a tile is part of B, scaled by a row of A; it gives part of a row of C */
+    RECIPE_ROW_SUMS,    /* the same for a transposed B */
+    RECIPE_ASSEMBLED,   /* and for a transposed A too, whose rows have to be assembled */
+    RECIPE_COPY,
+} RecipeKind;
+
+/* All that such a program, or an epilogue, depends on. It is compared as bytes. */
 typedef struct {
-    LIST(Launch) launches;
-    LIST(Operand) operands;
-} Lowered;
+    uint8_t kind;        /* a RecipeKind */
+    uint8_t terms;       /* of a chain */
+    uint8_t size, lanes; /* of a copy's elements, and how many it assembles; 0 for aligned beats */
+    EpilogueForm epilogue;
+} Recipe;
 
-void lowered_clear(Lowered *lowered);
-/* Points the launches at their operands, once all have been added. */
-const Launch *lowered_finish(Lowered *lowered);
-void lowered_free(Lowered *lowered);
+Status recipe_compile(Recipe recipe, Bytecode *bytecode);
 
-/* Each pair below writes programs into a zeroed array, and adds launches of the module that was
- * prepared from them. The caller frees the programs, even after a failure. */
-enum { MOST_LOWERED_PROGRAMS = 32 };
+/* Takes launches, which have a recipe in place of a module. Zeroed, it only counts them. */
+typedef struct {
+    Status (*take)(void *context, Recipe recipe, const Launch *launch);
+    void *context;
+    uint64_t count;
+} LaunchSink;
 
-Status float64_product_programs(const GemmForm *form, GemmPlan *plan, Program *programs,
-                                size_t *count);
-Status float64_product_lower(Lowered *lowered, const Module *module, const GemmForm *form,
-                             const Gemm *gemm);
+GemmPlan float64_product_plan(const GemmForm *form);
+Status float64_product_lower(LaunchSink *sink, const GemmForm *form, const Gemm *gemm);
 
-Status copy_programs(Program *programs, size_t *count);
-Status copy_lower(Lowered *lowered, const Module *module, const DeviceCopy *copy);
+/* For a sink that has taken nothing yet. */
+Status copy_lower(LaunchSink *sink, const DeviceCopy *copy);
 /* Backend.can_copy. */
 bool copy_can_be_lowered(const Device *device, const DeviceCopy *copy);
 

@@ -1,10 +1,7 @@
-#include "backend/engine/native.h"
-
 #include "backend/engine/commands.h"
 #include "hls/sequencer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct NativeEngine {
     _Alignas(ENGINE_BEAT_BYTES) Engine state;

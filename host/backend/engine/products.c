@@ -30,20 +30,12 @@ static const struct {
 } block_sizes[] = {
     {4, 4}, {8, 8}, {8, ENGINE_LANES}, {16, ENGINE_LANES}, {UINT32_MAX, ENGINE_LANES}};
 
-static void block_sides(size_t block, uint32_t array_rows, uint32_t *rows, uint32_t *columns)
-{
-    *rows = (uint32_t)min_u64(block_sizes[block].rows, array_rows);
-    *columns = block_sizes[block].columns;
-}
-
 Blocks product_blocks(uint32_t array_rows)
 {
     Blocks blocks = {0};
-    for (size_t i = 0; i < COUNT_OF(block_sizes); i++) {
-        uint32_t rows, columns;
-        block_sides(i, array_rows, &rows, &columns);
-        blocks_add(&blocks, (int)rows, (int)columns);
-    }
+    for (size_t i = 0; i < COUNT_OF(block_sizes); i++)
+        blocks_add(&blocks, (int)min_u64(block_sizes[i].rows, array_rows),
+                   (int)block_sizes[i].columns);
     return blocks;
 }
 
@@ -198,9 +190,10 @@ Status product_plan(const GemmSizes *sizes, const GemmForm *form, GemmPlan *plan
     *product = (ProductForm){*form, *sizes, fitting_side(form->m, sizes->array_rows),
                              fitting_side(form->n, ENGINE_LANES)};
     product->form.block = product->form.preferred_block = NULL;
-    if (block != NO_BLOCK)
-        block_sides((size_t)block, sizes->array_rows, &product->block_rows,
-                    &product->block_columns);
+    if (block != NO_BLOCK) {
+        product->block_rows = (uint32_t)min_u64(block_sizes[block].rows, sizes->array_rows);
+        product->block_columns = block_sizes[block].columns;
+    }
     /* As one launch that only stores its sums would be cut. */
     const Tiling tiling =
         choose_tiling(&(Work){product, form->m, form->n, form->k, PASS_CYCLES + STORE_CYCLES});
@@ -245,13 +238,20 @@ static Operand cut_into_tiles(Matrix matrix, const OperandType *type, Tiling til
                      .across_stride = tiling.columns * size};
 }
 
-ProductLaunch product_encode(const ProductForm *product, const Gemm *gemm, const Bytecode *epilogue)
+void product_encode(const ProductForm *product, const Gemm *gemm, const Bytecode *epilogue,
+                    ProductLaunch *launch)
 {
     const Tiling tiling =
         choose_tiling(&(Work){product, gemm->m, gemm->n, gemm->k, strip_cycles(epilogue)});
-    ProductLaunch launch = {
-        .tile_rows = tiling.rows,
-        .tile_columns = tiling.columns,
+    *launch = (ProductLaunch){
+        .tiles = {.rows = gemm->m,
+                  .columns = gemm->n,
+                  .tile_rows = tiling.rows,
+                  .tile_columns = tiling.columns,
+                  .row_limit = tiling.rows,
+                  .column_limit = tiling.columns,
+                  .operands = launch->operands,
+                  .parameters = launch->parameters},
         .parameters = {[EPILOGUE_ALPHA] = bits_from_float(gemm->alpha),
                        [EPILOGUE_BETA] = bits_from_float(gemm->beta)},
         .table = {[PRODUCT_SHAPE] = describe_shape(product, gemm, tiling.depth),
@@ -262,6 +262,5 @@ ProductLaunch product_encode(const ProductForm *product, const Gemm *gemm, const
     const Matrix matrices[EPILOGUE_OPERANDS] = {
         [EPILOGUE_C] = gemm->c, [EPILOGUE_BIAS] = gemm->bias, [EPILOGUE_SAVED] = gemm->saved};
     for (int i = 0; i < EPILOGUE_OPERANDS; i++)
-        launch.operands[i] = cut_into_tiles(matrices[i], &epilogue->operands[i], tiling);
-    return launch;
+        launch->operands[i] = cut_into_tiles(matrices[i], &epilogue->operands[i], tiling);
 }

@@ -5,7 +5,7 @@
 
 #include "backend/backend.h"
 #include "backend/engine/gemm_sizes.h"
-#include "backend/gemm.h"
+#include "program/builder.h"
 #include "program/bytecode.h"
 
 /* All that an epilogue's code depends on. It has no padding, so it is compared as bytes. When
@@ -25,7 +25,7 @@ enum { EPILOGUE_ALPHA, EPILOGUE_BETA, EPILOGUE_PARAMETERS };
 /* For one launch of a form. */
 EpilogueForm epilogue_form(const GemmForm *form, const Gemm *gemm);
 
-Status epilogue_compile(EpilogueForm form, Bytecode *bytecode);
+void epilogue_write(Builder *b, EpilogueForm form);
 
 Blocks product_blocks(uint32_t array_rows);
 
@@ -41,13 +41,13 @@ Status product_plan(const GemmSizes *sizes, const GemmForm *form, GemmPlan *plan
 
 /* A launch of a product, as that of its epilogue and a table for the array. */
 typedef struct {
-    uint32_t tile_rows, tile_columns;
+    Launch tiles; /* which points to the next two */
     Operand operands[EPILOGUE_OPERANDS];
     uint64_t parameters[EPILOGUE_PARAMETERS];
     Beat table[PRODUCT_BEATS];
 } ProductLaunch;
 
-ProductLaunch product_encode(const ProductForm *product, const Gemm *gemm,
-                             const Bytecode *epilogue);
+void product_encode(const ProductForm *product, const Gemm *gemm, const Bytecode *epilogue,
+                    ProductLaunch *launch);
 
 #endif

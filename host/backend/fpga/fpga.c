@@ -25,7 +25,7 @@ typedef struct {
     Design design;
     CycleMemo memo;
     Commands foreseen;
-    Module *copier;      /* NULL until it is needed */
+
     ComputeUnit units[]; /* one for each queue */
 } FpgaDevice;
 
@@ -53,7 +53,6 @@ static void fpga_close(Device *device)
     opencl_close(&fpga->opencl);
     free(device->timeline);
     commands_free(&fpga->foreseen);
-    engine_release(device, fpga->copier);
     free(fpga);
 }
 
@@ -329,7 +328,7 @@ static Status fpga_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *
 static Status fpga_launch_and_read(Device *device, int queue, Buffer *buffer,
                                    const Launch *launches, size_t count, Download download)
 {
-    return unit_launch(unit_of(device, queue), buffer, launches, count, download);
+    return unit_launch(unit_of(device, queue), buffer, NULL, launches, count, download);
 }
 
 static Status fpga_launch(Device *device, int queue, Buffer *buffer, const Launch *launches,
@@ -341,16 +340,7 @@ static Status fpga_launch(Device *device, int queue, Buffer *buffer, const Launc
 
 static Status fpga_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy)
 {
-    FpgaDevice *fpga = (FpgaDevice *)device;
-    if (!fpga->copier)
-        TRY(engine_prepare_copies(&fpga->copier));
-    Lowered lowered = {0};
-    Status status = copy_lower(&lowered, fpga->copier, copy);
-    if (status == STATUS_OK)
-        status =
-            fpga_launch(device, queue, buffer, lowered_finish(&lowered), lowered.launches.count);
-    lowered_free(&lowered);
-    return status;
+    return unit_launch(unit_of(device, queue), buffer, copy, NULL, 0, (Download){0});
 }
 
 static Status fpga_wait(Device *device, int queue, DeviceTimes *times)

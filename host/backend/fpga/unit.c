@@ -354,8 +354,8 @@ static Status read_reply(ComputeUnit *unit, Download carried)
     return status;
 }
 
-Status unit_launch(ComputeUnit *unit, Buffer *arena, const Launch *launches, size_t count,
-                   Download download)
+Status unit_launch(ComputeUnit *unit, Buffer *arena, const DeviceCopy *copy, const Launch *launches,
+                   size_t count, Download download)
 {
     if (!find_arena(unit, arena))
         return FAIL(STATUS_FAILED, "internal error: a launch on another queue's buffer");
@@ -363,7 +363,7 @@ Status unit_launch(ComputeUnit *unit, Buffer *arena, const Launch *launches, siz
         TRY(send_held(unit));
     const ArenaCopy out = beats_around(download);
     const bool carries = can_carry(arena, out);
-    const ArenaCopies copies = {unit->held.items, &out, unit->held.count, carries};
+    const ArenaCopies copies = {unit->held.items, &out, unit->held.count, carries, copy};
     unit->sequence = unit->sequence % UINT32_MAX + 1; /* never the 0 of a blank word */
     TRY(commands_encode_with_copies(&unit->commands, launches, count, &copies, unit->sequence));
     TRY(call(unit, arena));

@@ -53,9 +53,10 @@ bool unit_free_arena(ComputeUnit *unit, Buffer *buffer);
 Status unit_write(ComputeUnit *unit, Buffer *arena, uint64_t offset, const void *from,
                   uint64_t bytes);
 Status unit_read(ComputeUnit *unit, Buffer *arena, Download download);
-/* Sends the whole list, which is not empty, in one kernel call. The download may be empty. */
-Status unit_launch(ComputeUnit *unit, Buffer *arena, const Launch *launches, size_t count,
-                   Download download);
+/* Sends the copy, unless it is NULL, and the whole list in one kernel call. The download may be
+ * empty. */
+Status unit_launch(ComputeUnit *unit, Buffer *arena, const DeviceCopy *copy, const Launch *launches,
+                   size_t count, Download download);
 /* Also checks the completion word of every call. */
 Status unit_wait(ComputeUnit *unit, DeviceTimes *times);
 
