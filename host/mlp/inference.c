@@ -93,13 +93,15 @@ Status inference_run(Inference *inference, const Rows *rows, const char *name, P
     return check_outputs(inference, outputs, 0, rows->count);
 }
 
-/* `done` stays false if neither matrix finds room on the device, or something overflows. */
+/* `done` stays false if the device has no room for this,  or something overflows. */
 static Status run_on_device(Inference *inference, Tensor x, Tensor outputs, Poll poll, bool *done)
 {
     Predictor *predictor = inference->predictor;
     RunCounters *counters = predictor_counters(predictor);
     const Rows rows = rows_of(&x, false);
-    TRY(predictor_pin(predictor, x.kept ? x.dtype : DTYPE_FLOAT32));
+    const Status status = predictor_pin(predictor, x.kept ? x.dtype : DTYPE_FLOAT32);
+    if (status != STATUS_OK)
+        return status == STATUS_INVALID ? STATUS_OK : status;
     if (x.kept)
         TRY(kept_pin_input(x.kept, rows.count, NULL, counters, &x));
     if (outputs.kept)

@@ -329,7 +329,12 @@ Status predictor_pin(Predictor *predictor, DType dtype)
     predictor->takes_kept = true;
     predictor->x_dtype = dtype;
     predictor->is_unchecked = false;
-    return pin_with_weights(predictor);
+    const Status status = pin_with_weights(predictor);
+    if (status != STATUS_OK) {
+        recorded_free(&predictor->recorded);
+        predictor->takes_kept = false;
+    }
+    return status;
 }
 
 /* Running */
@@ -371,14 +376,14 @@ static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows,
     const ArrayView input = view_rows(predictor->input, 0, rows);
     const ArrayView output = view_rows(output_of(predictor), 0, rows);
     Tensor from = floats_for(input, inputs), to = floats_for(output, outputs);
-    const size_t first = predictor->takes_kept;
-    TRY(recorded_queue(recorded, first, first + layer_count(predictor), rows, predictor->rows));
     if (predictor->placement.device->borrows_host_memory &&
         predictor->placement.precision == PRECISION_FP32)
-        command_list_gemm(&recorded->queue, 0)->a =
+        command_list_gemm(&recorded->commands, 0)->a =
             (Matrix){(uintptr_t)inputs, (uint64_t)from.strides[0]};
     else
         TRY(recorded_write_ahead(recorded, input, &from));
+    const size_t first = predictor->takes_kept;
+    TRY(recorded_queue(recorded, first, first + layer_count(predictor), rows, predictor->rows));
     TRY(recorded_read(recorded, output, &to));
     return reveal_overflows(predictor, &from, &to);
 }
@@ -404,6 +409,7 @@ static Status queue_rows(Predictor *predictor, const Tensor *inputs, const Tenso
     const bool scales = inputs->kind == STORAGE_DEVICE, copies = outputs->kind == STORAGE_DEVICE;
     recorded->table[predictor->x.array] = (uintptr_t)inputs->data;
     recorded->table[predictor->out.array] = (uintptr_t)outputs->data;
+    recorded_bind(recorded);
     TRY(recorded_queue(recorded, !scales, copy + copies, rows, predictor->rows));
     TRY(recorded_queue(recorded, copy + 1, last, rows, predictor->rows));
     TRY(recorded_queue(recorded, last, last + 1, 1, 1));

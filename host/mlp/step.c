@@ -349,12 +349,17 @@ Status steps_queue(Steps *steps, const Step *step, uint64_t place, uint64_t left
     const uint64_t rows = view_height(steps->batch), slot = place % step->span;
     recorded_shift(recorded, view_columns(steps->feed.indices, place * rows, 1));
     recorded_shift(recorded, view_rows(steps->reports, place * steps->report_rows, 1));
-    recorded_shift(recorded, view_rows(steps->batch, slot * rows, 1));
-    recorded_shift(recorded, view_rows(steps->targets, slot * rows, 1));
+    if (steps->whole.span > 1) {
+        recorded_shift(recorded, view_rows(steps->batch, slot * rows, 1));
+        recorded_shift(recorded, view_rows(steps->targets, slot * rows, 1));
+    }
     if (view_height(steps->counts)) {
         recorded_shift(recorded, view_rows(steps->step_sizes, slot, 1));
         recorded_shift(recorded, view_rows(steps->corrections, slot, 1));
     }
+    recorded_bind(recorded);
+    if (step->span == 1)
+        return recorded_queue(recorded, step->first, step->end, 1, 1);
     if (!slot)
         TRY(recorded_queue(recorded, step->first, step->opened, left, step->span));
     return recorded_queue(recorded, step->opened, step->end, 1, 1);

@@ -202,26 +202,22 @@ static bool is_over(const Trainer *trainer, const EpochProgress *progress)
     return progress->steps >= divide_up(trainer->samples, trainer->steps.settings.batch);
 }
 
-static Status launch_step(Steps *steps)
+static Status queue_step(Steps *steps, uint64_t place, uint64_t whole_steps)
 {
-    TRACE("step");
-    return recorded_launch(&steps->recorded, (Download){0});
+    TRACE(steps->placement.device->borrows_host_memory ? "step" : NULL);
+    return place < whole_steps ? steps_queue(steps, &steps->whole, place, whole_steps - place)
+                               : steps_queue(steps, &steps->rest, place, 1);
 }
 
-/* A device with memory of its own gets them as one list, so that it is told of them in one transfer
- * at most. The last list, which is usually the only one, is left to be launched. */
+/* The last list, which is usually the only one, is left to be launched. */
 static Status queue_steps(Steps *steps, uint64_t samples)
 {
-    TRACE("steps");
-    const Device *device = steps->placement.device;
+    TRACE(steps->placement.device->borrows_host_memory ? NULL : "steps");
     const uint64_t whole = samples / steps->whole.batch;
-    for (uint64_t place = 0; place < divide_up(samples, steps->whole.batch); place++) {
+    for (uint64_t place = 0; place * steps->whole.batch < samples; place++) {
         if (recorded_queue_is_long(&steps->recorded))
             TRY(recorded_launch(&steps->recorded, (Download){0}));
-        TRY(place < whole ? steps_queue(steps, &steps->whole, place, whole - place)
-                          : steps_queue(steps, &steps->rest, place, 1));
-        if (device->borrows_host_memory)
-            TRY(launch_step(steps));
+        TRY(queue_step(steps, place, whole));
     }
     return STATUS_OK;
 }
@@ -310,6 +306,8 @@ static Status run_batches(Trainer *trainer, uint32_t epoch, EpochProgress *progr
 
 Status trainer_run_epoch(Trainer *trainer, uint32_t epoch, EpochProgress *progress, Poll poll)
 {
+    if (!trainer->steps.recorded.block.is_placed)
+        return FAIL(STATUS_FAILED, "the device lost the training's state when its memory ran out");
     const EpochProgress before = *progress;
     trainer->poll = poll;
     const Status status = run_batches(trainer, epoch, progress, poll);

@@ -88,12 +88,10 @@ static Status record_product(RecordedSchedule *recorded, const ScheduleStep *ste
 {
     CommandList *commands = &recorded->commands;
     const ProductStep *product = &recorded->schedule.products.items[step->index];
-    const Gemm sizes = {view_height(product->parts[PART_C]),
-                        product->form.n,
-                        product->form.k,
-                        .alpha = product->alpha,
-                        .beta = product->beta,
-                        .transient = product->transient};
+    Gemm sizes = {.alpha = product->alpha, .beta = product->beta, .transient = product->transient};
+    sizes.m = view_height(product->parts[PART_C]);
+    sizes.n = product->form.n;
+    sizes.k = product->form.k;
     TRY(command_list_add_product(commands, &product->form,
                                  &(Launch){.gemm = &sizes, .follows = step->label.follows},
                                  &recorded->plans[step->index]));
@@ -141,13 +139,9 @@ static Status record_program(RecordedSchedule *recorded, const ScheduleStep *ste
     const ProgramStep *own = &recorded->schedule.program_steps.items[step->index];
     const Program *program = &recorded->schedule.programs.items[own->program];
     const uint64_t tile_rows = tile_height(commands->device, program, own);
-    Launch launch = {module,
-                     NULL,
-                     (uint32_t)own->program,
-                     own->rows,
-                     own->columns,
-                     .follows = step->label.follows,
-                     .parameters = own->parameters};
+    Launch launch = {module, .program = (uint32_t)own->program, own->rows, own->columns};
+    launch.follows = step->label.follows;
+    launch.parameters = own->parameters;
     launch.row_limit = launch.tile_rows = (uint32_t)min_u64(own->rows, tile_rows);
     launch.column_limit = launch.tile_columns = (uint32_t)min_u64(own->columns, STEP_TILE_COLUMNS);
     TRY(command_list_add(commands, &launch, program->operand_count, program->parameter_count));
@@ -172,7 +166,7 @@ Status recorded_renew(RecordedSchedule *recorded)
         TRY(step->kind == STEP_PRODUCT ? record_product(recorded, step)
                                        : record_program(recorded, step, module));
     }
-    command_list_bind(&recorded->commands, recorded->table);
+    recorded_bind(recorded);
     return STATUS_OK;
 }
 
@@ -270,7 +264,10 @@ Status recorded_queue(RecordedSchedule *recorded, size_t first, size_t end, uint
 {
     CommandList *queue = &recorded->queue;
     const size_t before = queue->launches.count;
-    command_list_bind(&recorded->commands, recorded->table);
+    const bool at_once = queue->device->borrows_host_memory;
+    if (at_once && part >= whole)
+        return command_list_queue(&recorded->commands, first, end, NULL, (Download){0},
+                                  &recorded->counters);
     TRY(command_list_append(queue, &recorded->commands, first, end));
     for (size_t i = before; part < whole && i < queue->launches.count; i++) {
         Launch *launch = &queue->launches.items[i];
@@ -278,7 +275,7 @@ Status recorded_queue(RecordedSchedule *recorded, size_t first, size_t end, uint
         *rows = *rows / whole * part;
         launch->row_limit = launch->tile_rows = (uint32_t)min_u64(launch->tile_rows, launch->rows);
     }
-    return STATUS_OK;
+    return at_once ? recorded_launch(recorded, (Download){0}) : STATUS_OK;
 }
 
 Status recorded_launch(RecordedSchedule *recorded, Download download)

@@ -43,13 +43,21 @@ static inline uint64_t recorded_address(const RecordedSchedule *recorded, ArrayV
 
 BlockRows recorded_rows(const RecordedSchedule *recorded, ArrayView view);
 
-/* From now on, steps that are queued find the view's array to start where the view does. */
+/* Notes in the table that the view's array is to start where the view does. */
 static inline void recorded_shift(RecordedSchedule *recorded, ArrayView view)
 {
     recorded->table[view.array] = recorded_address(recorded, view);
 }
 
-/* Queues the steps from `first` up to `end`, for `part` of every `whole` of their rows. */
+/* Steps that are queued from now on go by the table as it is. */
+static inline void recorded_bind(const RecordedSchedule *recorded)
+{
+    command_list_bind(&recorded->commands, recorded->table);
+}
+
+/* Queues the steps from `first` up to `end`, for `part` of every `whole` of their rows. A device
+ * with memory of its own gets them later, as one list, so that it is told of them in one transfer.
+ */
 Status recorded_queue(RecordedSchedule *recorded, size_t first, size_t end, uint64_t part,
                       uint64_t whole);
 /* A device that does not batch launches keeps a record of each, in a room of a few MiB. */
