@@ -450,6 +450,29 @@ def test_python_finds_it_and_goes_on_after_ctrl_c():
     assert output.split() == ["4950.0", "interrupted", "4950.0", "12.0"]
 
 
+NETWORK_IN_PYTHON = """
+import os, signal, threading, warnings
+import numpy as np, offload
+
+warnings.simplefilter("ignore")
+network = offload.MLP([4, 300, 300, 2], device="fpga:sim", batch=1 << 15)
+x = np.ones((1 << 15, 4), np.float32)
+before = network.predict(x[0])
+for work in (lambda: network.train(x, np.zeros(len(x), int)), lambda: network.predict(x)):
+    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        work()
+    except KeyboardInterrupt:
+        print("interrupted", np.array_equal(network.predict(x[0]), before))
+"""
+
+
+def test_ctrl_c_ends_a_networks_step_and_leaves_its_weights():
+    """The one step would take many minutes."""
+    command = [sys.executable, "-c", NETWORK_IN_PYTHON]
+    assert subprocess.check_output(command, text=True, timeout=120) == "interrupted True\n" * 2
+
+
 PRODUCTS_IN_PYTHON = """
 import warnings
 import numpy as np, offload
