@@ -12,17 +12,11 @@
 
 Placement mlp_placement(const offload_mlp *mlp, int copies)
 {
-    const offload_device *device = mlp->device;
-    const ExecutorOptions *budgets = executor_budgets(device->executor);
+    Placement placement = mlp_placement_on(&mlp->settings, mlp->device);
     const uint64_t held =
         network_parameter_count(&mlp->task.model.network) * sizeof(float) * (uint64_t)copies;
-    return (Placement){.device = device->device,
-                       .pool = device->pool,
-                       .precision = mlp->settings.precision,
-                       .block = mlp->settings.block,
-                       .memory = budgets->memory - min_u64(held, budgets->memory),
-                       .device_memory = budgets->device_memory,
-                       .executor = device->executor};
+    placement.memory -= min_u64(held, placement.memory);
+    return placement;
 }
 
 static void close_inferences(offload_mlp *mlp)

@@ -101,8 +101,7 @@ static Status sum_gradients(Steps *steps, const Step *step, Poll poll, float *ro
     const Error own = *error_last();
     team_fail(team);
     team_finish_sums(team, (Poll){0});
-    *error_last() = own;
-    return status;
+    return fail_with(&own);
 }
 
 Status exchange_run_step(Steps *steps, const Step *step, Poll poll, float *rows, StepReport *report)

@@ -148,10 +148,8 @@ static Status take_window(Feed *feed, uint64_t first)
 {
     const bool read_ahead = feed->reading;
     feed_end(feed);
-    if (read_ahead && feed->error.status != STATUS_OK) {
-        *error_last() = feed->error;
-        return feed->error.status;
-    }
+    if (read_ahead && feed->error.status != STATUS_OK)
+        return fail_with(&feed->error);
     if (!read_ahead) {
         plan_window(feed, first);
         TRY(read_window(feed, true));

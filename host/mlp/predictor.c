@@ -340,6 +340,7 @@ Status predictor_pin(Predictor *predictor, DType dtype)
 /* Running */
 
 /* A PieceVisitor for rows of fp16. One that holds infinity or NaN gets NaN as its first output. */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
 static Status mark_overflows(void *context, const Rectangle *piece, char *rows, uint64_t pitch)
 {
     enum { EXPONENT = 0x7C00 };
@@ -421,6 +422,7 @@ static Status queue_rows(Predictor *predictor, const Tensor *inputs, const Tenso
                                                        : recorded_finish(recorded, (Download){0});
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
 static Status take_findings(void *finite, const Rectangle *piece, char *rows, uint64_t pitch)
 {
     for (uint64_t row = 0; row < piece->rows; row++)

@@ -31,23 +31,19 @@ struct Trainer {
     bool gave_up; /* in the middle of a step, so the device's state is of no use */
 };
 
-static Status prepare(Trainer *trainer, const Placement *placement, const Network *network,
-                      const TrainingSettings *settings, const Samples *samples)
-{
-    TRY(steps_create(&trainer->steps, placement, network, settings, samples));
-    trainer->samples = samples->count;
-    trainer->order = calloc(samples->count, sizeof *trainer->order);
-    trainer->reports = calloc(view_height(trainer->steps.reports), sizeof *trainer->reports);
-    return trainer->order && trainer->reports ? STATUS_OK : FAIL_NO_MEMORY();
-}
-
 Status trainer_create(const Placement *placement, const Network *network,
                       const TrainingSettings *settings, const Samples *samples, Trainer **trainer)
 {
     Trainer *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
-    const Status status = prepare(made, placement, network, settings, samples);
+    made->samples = samples->count;
+    Status status = steps_create(&made->steps, placement, network, settings, samples);
+    if (status == STATUS_OK) {
+        made->order = calloc(samples->count, sizeof *made->order);
+        made->reports = calloc(view_height(made->steps.reports), sizeof *made->reports);
+        status = made->order && made->reports ? STATUS_OK : FAIL_NO_MEMORY();
+    }
     if (status == STATUS_OK)
         *trainer = made;
     else
@@ -65,23 +61,20 @@ void trainer_destroy(Trainer *trainer)
     free(trainer);
 }
 
-static Status copy_array(Trainer *trainer, ArrayView view, Tensor host, bool to_device)
-{
-    return (to_device ? recorded_write : recorded_read)(&trainer->steps.recorded, view, &host);
-}
+typedef Status Copy(RecordedSchedule *recorded, ArrayView view, const Tensor *host);
 
 /* Adds the number of its parameters to `offset`. */
 static Status copy_trainable(Trainer *trainer, const Trainable *trainable, bool turned,
-                             const TrainingState *state, uint64_t *offset, bool to_device)
+                             const TrainingState *state, uint64_t *offset, Copy *copy)
 {
     Tensor host = floats_for(trainable->master, state->parameters + *offset);
     tensor_set_dense(&host, turned);
-    TRY(copy_array(trainer, trainable->master, host, to_device));
-    if (to_device && view_height(trainable->narrow))
-        TRY(copy_array(trainer, trainable->narrow, host, true));
+    TRY(copy(&trainer->steps.recorded, trainable->master, &host));
+    if (copy == recorded_write && view_height(trainable->narrow))
+        TRY(copy(&trainer->steps.recorded, trainable->narrow, &host));
     for (int i = 0; i < optimizer_moments(&trainer->steps.settings.optimizer); i++) {
         host.data = state->moments[i] + *offset;
-        TRY(copy_array(trainer, trainable->moments[i], host, to_device));
+        TRY(copy(&trainer->steps.recorded, trainable->moments[i], &host));
     }
     *offset += shape_size(&host.shape);
     return STATUS_OK;
@@ -89,16 +82,17 @@ static Status copy_trainable(Trainer *trainer, const Trainable *trainable, bool 
 
 /* Gives the number of parameters too. */
 static Status copy_state(Trainer *trainer, const TrainingState *state, const float *control,
-                         bool to_device, uint64_t *count)
+                         Copy *copy, uint64_t *count)
 {
     const Steps *steps = &trainer->steps;
     *count = 0;
     for (size_t i = 0; i < steps->layer_count; i++) {
         const TrainedLayer *layer = &steps->layers[i];
-        TRY(copy_trainable(trainer, &layer->weights, layer->dense.turned, state, count, to_device));
-        TRY(copy_trainable(trainer, &layer->biases, false, state, count, to_device));
+        TRY(copy_trainable(trainer, &layer->weights, layer->dense.turned, state, count, copy));
+        TRY(copy_trainable(trainer, &layer->biases, false, state, count, copy));
     }
-    return copy_array(trainer, steps->control, floats_for(steps->control, control), to_device);
+    const Tensor host = floats_for(steps->control, control);
+    return copy(&trainer->steps.recorded, steps->control, &host);
 }
 
 Status trainer_load(Trainer *trainer, const TrainingState *state)
@@ -112,7 +106,7 @@ Status trainer_load(Trainer *trainer, const TrainingState *state)
         [CONTROL_STEPS_AT_SCALE] = scalar_from_bits((unsigned)state->steps_at_scale)};
     trainer->updates = state->updates;
     trainer->gave_up = false;
-    return copy_state(trainer, state, control, true, &(uint64_t){0});
+    return copy_state(trainer, state, control, recorded_write, &(uint64_t){0});
 }
 
 static Status fail_diverged(const Trainer *trainer, const char *what)
@@ -135,7 +129,7 @@ Status trainer_save(Trainer *trainer, TrainingState *state)
         return STATUS_OK;
     float control[CONTROL_COUNT] = {0};
     uint64_t count;
-    TRY(copy_state(trainer, state, control, false, &count));
+    TRY(copy_state(trainer, state, control, recorded_read, &count));
     state->updates = trainer->updates;
     state->loss_scale = control[CONTROL_SCALE];
     state->steps_at_scale = scalar_bits(control[CONTROL_STEPS_AT_SCALE]);

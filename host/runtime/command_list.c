@@ -84,7 +84,7 @@ Status command_list_append(CommandList *list, const CommandList *from, size_t fi
 Status command_list_bind_field(CommandList *list, const uint64_t *field, size_t slot)
 {
     const BoundField bound = {(size_t)(field - list->words.items), slot, *field};
-    return LIST_PUSH(list->fields, bound) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_ADD(list->fields, bound);
 }
 
 Status command_list_queue(const CommandList *list, size_t first, size_t end, Buffer *buffer,
@@ -101,20 +101,6 @@ Status command_list_wait(const CommandList *list, Poll waiting, RunCounters *cou
     device->waiting = waiting;
     const Status status = device->backend->wait(device, 0, &counters->times);
     device->waiting = (Poll){0};
-    return status;
-}
-
-Status command_list_run(const CommandList *list, Buffer *buffer, Download download, Poll waiting,
-                        RunCounters *counters)
-{
-    const Status status =
-        command_list_queue(list, 0, list->launches.count, buffer, download, counters);
-    if (status == STATUS_OK)
-        return command_list_wait(list, waiting, counters);
-    /* What was queued may still use the caller's memory. */
-    const Error first = *error_last();
-    command_list_wait(list, (Poll){0}, counters);
-    *error_last() = first;
     return status;
 }
 

@@ -70,9 +70,6 @@ Status command_list_queue(const CommandList *list, size_t first, size_t end, Buf
                           Download download, RunCounters *counters);
 /* Returns when the queue is idle. A device that can give up its work does so if `waiting` fails. */
 Status command_list_wait(const CommandList *list, Poll waiting, RunCounters *counters);
-/* Queues all of it and waits. */
-Status command_list_run(const CommandList *list, Buffer *buffer, Download download, Poll waiting,
-                        RunCounters *counters);
 
 /* The modelled cycles of those launches; see device_foresee_cycles. */
 static inline double command_list_cycles(const CommandList *list, size_t first, size_t end)

@@ -1,7 +1,7 @@
 #include "runtime/record.h"
 
 #include "runtime/chunk.h"
-#include "runtime/gather.h"
+#include "runtime/piece.h"
 
 #include <stdlib.h>
 

@@ -81,7 +81,8 @@ static Status copy_piece(Transfer *transfer, const Rectangle *piece, char *host)
     const bool is_last = at_once && piece->row + piece->rows == whole->rows;
     Heap *heap = transfer->heap;
     for (uint64_t row = 0; row < (at_once ? 1 : piece->rows); row++) {
-        const Download copy = {start + row * whole->pitch, host + row * transfer->pitch, bytes};
+        char *const line = host + row * transfer->pitch;
+        const Download copy = {start + row * whole->pitch, line, bytes};
         const Status queued =
             transfer->uploads ? heap_write(heap, copy.offset, copy.to, bytes, transfer->counters)
                               : heap_launch(heap, transfer->launches, transfer->launch_count, copy,
