@@ -357,7 +357,7 @@ static Status place_kept(Run *run, size_t array, bool only_there, Tensor *placed
                       &image));
     placed->kept = NULL;
     if (image)
-        place_at(run, &image->form, image->block.address, placed);
+        place_at(run, &choice.form, image->block.address, placed);
     else if (!is_input)
         kept_forget(kept);
     Uses uses = uses_of(computation, array);
