@@ -1,7 +1,6 @@
 #include "build.h"
 
 #include "backend/fpga/bitstream.h"
-#include "backend/fpga/design.h"
 #include "backend/fpga/platform.h"
 #include "core/file.h"
 #include "shell_check.h"

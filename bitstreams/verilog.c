@@ -1,6 +1,6 @@
 #include "verilog.h"
 
-#include "backend/fpga/design.h"
+#include "backend/fpga/platform.h"
 #include "core/device_source.h"
 
 #include <inttypes.h>

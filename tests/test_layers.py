@@ -25,7 +25,6 @@ LAYERS = """
     host/schedule/
     host/graph/
     host/maths/
-    host/backend/hardware.
     host/backend/registry.
     host/backend/cpu/ host/backend/gpu/ host/backend/fpga/
     host/backend/cpu/gemm/ host/backend/opencl/ host/backend/engine/
@@ -77,7 +76,7 @@ def test_no_header_leads_back_to_itself():
 
 def test_no_folder_leads_back_to_itself():
     """Subfolders count. The registry lies above the back ends, though in the folder they use."""
-    above_their_folder = ("host/backend/registry.", "host/backend/hardware.")
+    above_their_folder = "host/backend/registry."
 
     def folder(file):
         return layer(file) if file.startswith(above_their_folder) else str(Path(file).parent)

@@ -1,6 +1,5 @@
 #include "api/handles.h"
 
-#include "backend/hardware.h"
 #include "backend/registry.h"
 #include "core/float_mode.h"
 

@@ -53,7 +53,7 @@ typedef struct {
 } Buffer;
 
 /* The first member of each back end's own state. */
-typedef struct {
+typedef struct Device {
     const Backend *backend;
     DeviceInfo info;
     /* What the user should be told, such as that this is emulation; or empty. Opening sets it, and
@@ -94,10 +94,13 @@ typedef struct {
      * form that is prepared. */
     const BlockChoices *block_choices;
     GemmForms *forms_seen;
+    struct Device *next_watched; /* see stand_in.h */
 } Device;
 
-/* Programs, or one form of product, made ready to run. Each back end defines it for itself. */
-typedef struct Module Module;
+/* Programs, or one form of product, made ready to run. The first member of each back end's own. */
+typedef struct {
+    bool is_product;
+} Module;
 
 /* In a device's buffer, every address and stride of an input, output or reduction is a multiple of
  * DEVICE_ALIGNMENT, and each row, or run of partial results, is followed by padding up to a

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* It changes only while forks are held off. */
-static LIST(Device *) watched;
+static Device *watched; /* the first of a list */
 
 static Status refuse(const Device *device)
 {
@@ -88,8 +88,8 @@ static const Backend inherited_backend = {.close = leave_open,
 
 static void disarm_in_child(void)
 {
-    for (size_t i = 0; i < watched.count; i++)
-        watched.items[i]->backend = &inherited_backend;
+    for (Device *device = watched; device; device = device->next_watched)
+        device->backend = &inherited_backend;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -97,26 +97,22 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, disarm_in_child);
 }
 
-bool inherited_watch(Device *device)
+void inherited_watch(Device *device)
 {
     fork_hold_off();
-    const bool added = LIST_PUSH(watched, device);
+    device->next_watched = watched;
+    watched = device;
     fork_allow();
-    return added;
 }
 
 void inherited_forget(const Device *device)
 {
     fork_hold_off();
-    for (size_t i = 0; i < watched.count; i++) {
-        if (watched.items[i] == device)
-            watched.items[i] = watched.items[--watched.count];
-    }
-    if (watched.count == 0) {
-        free((void *)watched.items);
-        watched.items = NULL;
-        watched.capacity = 0;
-    }
+    Device **link = &watched;
+    while (*link && *link != device)
+        link = &(*link)->next_watched;
+    if (*link)
+        *link = device->next_watched;
     fork_allow();
 }
 

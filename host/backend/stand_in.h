@@ -10,8 +10,7 @@
     "OpenCL does not work after a fork, since the parent process had started it; use the cpu "     \
     "here, or start this process anew (in Python, multiprocessing's \"spawn\" method)"
 
-/* False if memory runs out. */
-bool inherited_watch(Device *device);
+void inherited_watch(Device *device);
 void inherited_forget(const Device *device);
 
 /* For callers that would touch the driver's pinned memory before any of its operations. */

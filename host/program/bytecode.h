@@ -5,7 +5,7 @@
 #include "hls/interface.h"
 #include "program/program.h"
 
-/* The bound on a uniform input; see bytecode_passes.h. */
+/* The bound on a uniform input; see bytecode.c. */
 typedef struct {
     Type type;
     uint32_t scale, offset, limit; /* numbers of parameters */

@@ -19,24 +19,6 @@ static inline bool loads_uniform(const Program *fused, const Instruction *load)
 /* `fused` borrows the program's operands; free() releases its instructions. */
 Status bytecode_fuse(const Program *program, Program *fused);
 
-/* A uniform input is min(u * scale + offset, limit). The engine's load can do the scaling. The
- * clamp guards against rounding up to the end of the range, and for most ranges, such as [0, 1) and
- * [-1, 1), it never acts. The range is in the parameters, so only a launch can tell. */
-
-typedef struct {
-    bool is_scaled;
-    uint32_t scale, offset; /* numbers of parameters */
-} Scaling;
-
-/* Takes the multiply-adds out of a fused program wherever all that is loaded of an operand goes
- * through the same one, and says so in that operand's entry. The entries start zeroed. */
-void scalings_remove(Program *fused, Scaling *scalings);
-
-/* Takes the clamps of those operands out too, and adds them to the list. */
-Status clamps_remove(Program *fused, const Scaling *scalings, Clamps *clamps);
-/* Whether none of them would change a bit of any value, with or without flushing. */
-bool clamps_change_nothing(const Clamps *clamps, const uint64_t *parameters);
-
 /* Where each value of a program lives in the engine.
  *
  * A value has one home for all its life, found by linear scan. Nothing moves between homes, so

@@ -116,16 +116,6 @@ void evaluate_program(const Program *program, const uint64_t *parameters, uint64
     }
 }
 
-static bool has(const ProgramSet *set, const Program *program)
-{
-    const uint64_t hash = program_hash(program, 0);
-    for (size_t i = 0; i < set->count; i++) {
-        if (program_hash(&set->items[i], 0) == hash)
-            return true;
-    }
-    return false;
-}
-
 static void *copy_of(const void *items, size_t bytes)
 {
     void *copy = malloc(bytes + 1);
@@ -134,8 +124,11 @@ static void *copy_of(const void *items, size_t bytes)
 
 Status program_set_add(ProgramSet *set, const Program *program)
 {
-    if (has(set, program))
-        return STATUS_OK;
+    const uint64_t hash = program_hash(program, 0);
+    for (size_t i = 0; i < set->count; i++) {
+        if (program_hash(&set->items[i], 0) == hash)
+            return STATUS_OK;
+    }
     Program copy = *program;
     copy.instructions = copy_of(copy.instructions, copy.instruction_count * sizeof(Instruction));
     copy.operands = copy_of(copy.operands, copy.operand_count * sizeof(OperandType));

@@ -1,6 +1,6 @@
 #include "session/chooser.h"
 
-#include "backend/hardware.h"
+#include "backend/registry.h"
 #include "measure/choice.h"
 #include "measure/cost.h"
 

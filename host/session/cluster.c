@@ -1,6 +1,6 @@
 #include "session/cluster.h"
 
-#include "backend/hardware.h"
+#include "backend/registry.h"
 #include "core/cache.h"
 #include "core/lock.h"
 

@@ -9,7 +9,7 @@
 #ifndef OFFLOAD_SIM_BOARD_BOARD_H
 #define OFFLOAD_SIM_BOARD_BOARD_H
 
-#include "backend/fpga/design.h"
+#include "backend/fpga/platform.h"
 #include "backend/fpga/simulator.h"
 
 #include <CL/cl_icd.h>

@@ -2,8 +2,8 @@
  * built. */
 #include "gates.h"
 
+#include "backend/fpga/bitstream.h"
 #include "backend/fpga/platform.h"
-#include "backend/fpga/xclbin.h"
 #include "core/file.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,5 @@
 /* offload-hls: prints how full a board's dies are and, given a folder, writes there the
  * kernel's text and the board's settings for Vitis HLS. */
-#include "backend/fpga/design.h"
 #include "backend/fpga/platform.h"
 #include "core/file.h"
 

@@ -1,7 +1,7 @@
 /* The OpenCL layer and the choice of device, on PoCL. Platforms are found once per process, so each
  * scenario runs in a child with an environment and a cache of its own. */
 #include "backend/gpu/gpu.h"
-#include "backend/opencl/build.h"
+#include "backend/opencl/device.h"
 #include "backend/opencl/drivers.h"
 #include "core/cache.h"
 #include "suite.h"

@@ -2,7 +2,6 @@
 #include "fuzz.h"
 
 #include "backend/fpga/bitstream.h"
-#include "backend/fpga/design.h"
 #include "backend/fpga/platform.h"
 
 #include <stdlib.h>

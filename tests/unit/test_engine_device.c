@@ -1,7 +1,7 @@
 /* The fpga back end: what it opens, its switches, and an engine that does not answer. */
 #include "backend/fpga/fpga.h"
 #include "backend/fpga/unit.h"
-#include "backend/opencl/build.h"
+#include "backend/opencl/device.h"
 #include "core/file.h"
 #include "program/builder.h"
 #include "suite.h"
@@ -177,30 +177,30 @@ static void every_call_must_leave_its_completion_word(void)
                 DESIGN);
     Device *device = open_with("OFFLOAD_FPGA_FLUSH", "0");
     cl_program program = NULL;
-    ComputeUnit unit = {device, 1, 1, .room = UINT64_MAX};
+    ComputeUnit *unit = &((FpgaDevice *)device)->units[1];
     Module *module = NULL;
     Buffer *arena = NULL;
     CU_ASSERT_FATAL(opencl_build((OpenclDevice *)device, &source, "", &program) == STATUS_OK &&
-                    unit_start(&unit, program, DESIGN) == STATUS_OK &&
-                    unit_allocate_arena(&unit, 64, &arena) == STATUS_OK &&
+                    unit_start(unit, program, DESIGN) == STATUS_OK &&
+                    fpga_allocate(device, 1, BUFFER_DEVICE, 64, &arena) == STATUS_OK &&
                     prepare_scaling(device, TYPE_F32, &module) == STATUS_OK);
     const uint64_t factor = 0;
     const Launch launch = one_element(module, &factor);
     uint32_t results[4] = {0};
     for (int call = 0; call < 3; call++)
         CU_ASSERT_EQUAL(
-            unit_launch(&unit, arena, NULL, &launch, 1, (Download){0, &results[call], 4}),
+            fpga_launch_and_read(device, 1, arena, &launch, 1, (Download){0, &results[call], 4}),
             STATUS_OK);
-    CU_ASSERT_EQUAL(unit_wait(&unit, NULL), STATUS_FAILED);
+    CU_ASSERT_EQUAL(fpga_wait(device, 1, NULL), STATUS_FAILED);
     CU_ASSERT(error_says("compute unit 1") && error_says("launch 2 left no completion word"));
-    CU_ASSERT_EQUAL(unit_launch(&unit, arena, NULL, &launch, 1, (Download){0, &results[3], 4}),
-                    STATUS_OK);
-    CU_ASSERT_EQUAL(unit_wait(&unit, NULL), STATUS_OK);
+    CU_ASSERT_EQUAL(
+        fpga_launch_and_read(device, 1, arena, &launch, 1, (Download){0, &results[3], 4}),
+        STATUS_OK);
+    CU_ASSERT_EQUAL(fpga_wait(device, 1, NULL), STATUS_OK);
     CU_ASSERT(!results[0] && !results[1] && !results[2] && results[3] == RESULT);
 
     fpga_backend.release(device, module);
-    CU_ASSERT(unit_free_arena(&unit, arena));
-    unit_close(&unit);
+    fpga_free(device, arena);
     clReleaseProgram(program);
     fpga_backend.close(device);
     text_free(&source);

@@ -2,22 +2,11 @@
 
 #include "backend/cpu/internal.h"
 #include "core/process.h"
-#include "core/trace.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* One computes while what the other computed is saved. */
-enum { QUEUES = 2 };
-
-typedef struct {
-    Device base;
-    Compiler compiler;
-    Launcher launcher;
-    DeviceTimes times[QUEUES];
-} CpuDevice;
 
 static DeviceInfo describe(const char *instructions)
 {
@@ -40,11 +29,13 @@ static Status list(DeviceList *devices)
     return LIST_PUSH(*devices, info) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static void close_device(Device *device)
+void cpu_close(Device *device)
 {
     CpuDevice *cpu = (CpuDevice *)device;
     compiler_free(&cpu->compiler);
-    launcher_free(&cpu->launcher);
+    multiplier_free(&cpu->multiplier);
+    free(cpu->chains.items);
+    free(cpu->scratch);
     free(cpu);
 }
 
@@ -82,7 +73,7 @@ static Status open_device(const char *selector, const DeviceOptions *options, De
     if (!cpu)
         return FAIL_NO_MEMORY();
     if (compiler_find(&cpu->compiler) != STATUS_OK) {
-        close_device(&cpu->base);
+        cpu_close(&cpu->base);
         return error_last()->no_memory ? STATUS_FAILED : open_without_compiler(options, device);
     }
     /* A flat tile of generated inputs fits the second-level cache, and a row of a tile's column
@@ -91,14 +82,15 @@ static Status open_device(const char *selector, const DeviceOptions *options, De
                          .info = describe(simd_name(cpu->compiler.simd)),
                          .has_float64 = true,
                          .borrows_host_memory = true,
-                         .queue_count = QUEUES,
+                         .queue_count = CPU_QUEUES,
                          .tile_limits = {.rows = 256,
                                          .columns = 1024,
                                          .flat_columns = 8192,
                                          .follows_last_axes = true,
                                          .streaming_columns = 4096,
                                          .streaming_flat_columns = 32768}};
-    cpu->launcher = launcher_create(options->pool);
+    cpu->pool = options->pool;
+    cpu->multiplier = multiplier_create(options->pool);
     device_check_cache(&cpu->base, CPU_CACHE);
     *device = &cpu->base;
     return STATUS_OK;
@@ -106,8 +98,11 @@ static Status open_device(const char *selector, const DeviceOptions *options, De
 
 static void release(Device *device, Module *module)
 {
-    if (multiplier_release(&((CpuDevice *)device)->launcher.multiplier, module))
+    (void)device;
+    if (module->is_product) {
+        multiplier_release(module);
         return;
+    }
     CpuModule *loaded = (CpuModule *)module;
     for (size_t i = 0; i < loaded->count; i++)
         free(loaded->kernels[i].operands);
@@ -158,39 +153,29 @@ static Status prepare(Device *device, const Program *programs, size_t count, Mod
     return status;
 }
 
-static Status prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module)
+/* Products need no compiler. */
+Status cpu_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module)
 {
-    return multiplier_prepare(&((CpuDevice *)device)->launcher.multiplier, form, plan, module);
+    return multiplier_prepare(&((CpuDevice *)device)->multiplier, form, plan, module);
 }
 
-/* The work is done on return, so waiting has only the time to report. */
-static Status launch(Device *device, int queue, Buffer *buffer, const Launch *launches,
-                     size_t count)
+Status cpu_wait(Device *device, int queue, DeviceTimes *times)
 {
-    TRACE("compute");
-    (void)buffer;
-    CpuDevice *cpu = (CpuDevice *)device;
-    const double start = clock_seconds();
-    const Status status = launcher_run(&cpu->launcher, launches, count);
-    cpu->times[queue].kernel_seconds += clock_seconds() - start;
-    cpu->times[queue].launches += count;
-    return status;
-}
-
-static Status wait_for_queue(Device *device, int queue, DeviceTimes *times)
-{
-    CpuDevice *cpu = (CpuDevice *)device;
-    times->kernel_seconds += cpu->times[queue].kernel_seconds;
-    times->launches += cpu->times[queue].launches;
-    cpu->times[queue] = (DeviceTimes){0};
+    DeviceTimes *own = &((CpuDevice *)device)->times[queue];
+    if (times) {
+        times->kernel_seconds += own->kernel_seconds;
+        times->transfer_seconds += own->transfer_seconds;
+        times->launches += own->launches;
+    }
+    *own = (DeviceTimes){0};
     return STATUS_OK;
 }
 
 const Backend cpu_backend = {.list = list,
                              .open = open_device,
-                             .close = close_device,
+                             .close = cpu_close,
                              .prepare = prepare,
-                             .prepare_gemm = prepare_gemm,
+                             .prepare_gemm = cpu_prepare_gemm,
                              .release = release,
-                             .launch = launch,
-                             .wait = wait_for_queue};
+                             .launch = cpu_launch,
+                             .wait = cpu_wait};

@@ -1,8 +1,6 @@
 #include "backend/cpu/cpu.h"
-
-#include "backend/cpu/gemm/multiplier.h"
+#include "backend/cpu/internal.h"
 #include "backend/engine/commands.h"
-#include "core/machine.h"
 #include "core/trace.h"
 
 #include <inttypes.h>
@@ -22,12 +20,9 @@ typedef struct {
 } Worker;
 
 typedef struct {
-    Device base;
-    Pool *pool;
-    Multiplier multiplier;
+    CpuDevice cpu;
     Commands commands;
     uint64_t serial; /* of the launch in progress */
-    DeviceTimes times;
     Worker workers[];
 } Fallback;
 
@@ -78,7 +73,7 @@ static Status copy(Device *device, Buffer *buffer, uint64_t offset, void *to, co
     const double start = clock_seconds();
     if (bytes)
         memcpy(to, from, bytes);
-    ((Fallback *)device)->times.transfer_seconds += clock_seconds() - start;
+    ((CpuDevice *)device)->times[0].transfer_seconds += clock_seconds() - start;
     return STATUS_OK;
 }
 
@@ -139,7 +134,8 @@ static Status run_program(Fallback *fallback, Buffer *buffer, const Launch *laun
             divide_up(TASK_ELEMENTS, (uint64_t)launch->tile_rows * launch->tile_columns),
     };
     fallback->serial++;
-    return pool_run(fallback->pool, divide_up(work.tiles, work.tiles_per_task), run_tiles, &work);
+    return pool_run(fallback->cpu.pool, divide_up(work.tiles, work.tiles_per_task), run_tiles,
+                    &work);
 }
 
 /* Runs the launches before it returns. */
@@ -147,54 +143,34 @@ static Status fallback_launch(Device *device, int queue, Buffer *buffer, const L
                               size_t count)
 {
     TRACE("compute");
-    (void)queue;
     Fallback *fallback = (Fallback *)device;
     const double start = clock_seconds();
     for (const Launch *launch = launches; launch < launches + count; launch++)
-        TRY(launch->gemm
-                ? multiplier_run(&fallback->multiplier, launch, (uintptr_t)memory_of(buffer), NULL)
-                : run_program(fallback, buffer, launch));
-    fallback->times.kernel_seconds += clock_seconds() - start;
-    fallback->times.launches += count;
+        TRY(launch->gemm ? multiplier_run(&fallback->cpu.multiplier, launch,
+                                          (uintptr_t)memory_of(buffer), NULL)
+                         : run_program(fallback, buffer, launch));
+    fallback->cpu.times[queue].kernel_seconds += clock_seconds() - start;
+    fallback->cpu.times[queue].launches += count;
     return STATUS_OK;
-}
-
-/* Products need no compiler. */
-static Status fallback_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan,
-                                    Module **module)
-{
-    return multiplier_prepare(&((Fallback *)device)->multiplier, form, plan, module);
 }
 
 static void fallback_release(Device *device, Module *module)
 {
-    if (!multiplier_release(&((Fallback *)device)->multiplier, module))
+    if (module && module->is_product)
+        multiplier_release(module);
+    else
         engine_release(device, module);
-}
-
-static Status fallback_wait(Device *device, int queue, DeviceTimes *times)
-{
-    (void)queue;
-    Fallback *fallback = (Fallback *)device;
-    if (times) {
-        times->kernel_seconds += fallback->times.kernel_seconds;
-        times->transfer_seconds += fallback->times.transfer_seconds;
-        times->launches += fallback->times.launches;
-    }
-    fallback->times = (DeviceTimes){0};
-    return STATUS_OK;
 }
 
 static void fallback_close(Device *device)
 {
     Fallback *fallback = (Fallback *)device;
-    for (int thread = 0; thread < pool_threads(fallback->pool); thread++) {
+    for (int thread = 0; thread < pool_threads(fallback->cpu.pool); thread++) {
         free(fallback->workers[thread].engine);
         free(fallback->workers[thread].scratch);
     }
-    multiplier_free(&fallback->multiplier);
     commands_free(&fallback->commands);
-    free(fallback);
+    cpu_close(device);
 }
 
 /* It is listed and opened through the cpu back end. */
@@ -205,10 +181,10 @@ static const Backend fallback_backend = {
     .write = fallback_write,
     .read = fallback_read,
     .prepare = engine_prepare,
-    .prepare_gemm = fallback_prepare_gemm,
+    .prepare_gemm = cpu_prepare_gemm,
     .release = fallback_release,
     .launch = fallback_launch,
-    .wait = fallback_wait,
+    .wait = cpu_wait,
 };
 
 Status fallback_open(const DeviceOptions *options, Device **device)
@@ -218,7 +194,7 @@ Status fallback_open(const DeviceOptions *options, Device **device)
     if (!fallback)
         return FAIL_NO_MEMORY();
     const uint64_t memory = machine_memory();
-    fallback->base = (Device){
+    fallback->cpu.base = (Device){
         .backend = &fallback_backend,
         .has_float64 = true,
         .queue_count = 1,
@@ -226,8 +202,8 @@ Status fallback_open(const DeviceOptions *options, Device **device)
         .memory_bytes = memory,
         .max_buffer_bytes = memory,
     };
-    fallback->pool = options->pool;
-    fallback->multiplier = multiplier_create(options->pool);
-    *device = &fallback->base;
+    fallback->cpu.pool = options->pool;
+    fallback->cpu.multiplier = multiplier_create(options->pool);
+    *device = &fallback->cpu.base;
     return STATUS_OK;
 }

@@ -46,31 +46,32 @@ typedef struct {
 
 /* What a Module is on the cpu. */
 typedef struct {
+    Module base;
     void *library;
     size_t count;
     CpuKernel kernels[];
 } CpuModule;
 
-/* Launches that follow one another tile by tile. A tile goes through them all while it is in cache.
- */
-typedef struct {
-    const Launch *launches;
-    size_t count;
-    uint64_t tiles_across, tiles;
-    uint64_t tiles_per_task, first_task;
-} Chain;
+/* One computes while what the other computed is saved. */
+enum { CPU_QUEUES = 2 };
 
+/* The first member of the fall-back's state too, which has no use for the members after `times`. */
 typedef struct {
+    Device base;
     Pool *pool;
     Multiplier multiplier;
-    LIST(Chain) chains;
+    DeviceTimes times[CPU_QUEUES];
+    Compiler compiler;
+    LIST(struct Chain) chains;
     /* For each thread: a tile's operands, and then its random words and column accumulators. */
     char *scratch;
     uint64_t scratch_bytes;
-} Launcher;
+} CpuDevice;
 
-Launcher launcher_create(Pool *pool);
-Status launcher_run(Launcher *launcher, const Launch *launches, size_t count);
-void launcher_free(Launcher *launcher);
+/* As in Backend. Work is done when `launch` returns, so waiting has only the time to report. */
+Status cpu_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Module **module);
+Status cpu_launch(Device *device, int queue, Buffer *buffer, const Launch *launches, size_t count);
+Status cpu_wait(Device *device, int queue, DeviceTimes *times);
+void cpu_close(Device *device);
 
 #endif

@@ -1,4 +1,5 @@
 #include "backend/cpu/internal.h"
+#include "core/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,15 @@
 #define RANDOM_BYTE_WORK 8
 #define CACHE_LINE 64
 #define PAGE (4 * KIB)
+
+/* Launches that follow one another tile by tile. A tile goes through them all while it is in cache.
+ */
+typedef struct Chain {
+    const Launch *launches;
+    size_t count;
+    uint64_t tiles_across, tiles;
+    uint64_t tiles_per_task, first_task;
+} Chain;
 
 static const CpuKernel *kernel_of(const Launch *launch)
 {
@@ -80,11 +90,11 @@ static void run_tile(const Launch *launch, uint64_t down, uint64_t across, char 
 
 static Status run_task(void *context, uint64_t task, int thread)
 {
-    const Launcher *launcher = context;
-    const Chain *chain = launcher->chains.items + launcher->chains.count - 1;
+    const CpuDevice *cpu = context;
+    const Chain *chain = cpu->chains.items + cpu->chains.count - 1;
     while (chain->first_task > task)
         chain--;
-    char *scratch = launcher->scratch + (uint64_t)thread * launcher->scratch_bytes;
+    char *scratch = cpu->scratch + (uint64_t)thread * cpu->scratch_bytes;
     const uint64_t first = (task - chain->first_task) * chain->tiles_per_task;
     for (uint64_t tile = first; tile < min_u64(first + chain->tiles_per_task, chain->tiles);
          tile++) {
@@ -95,15 +105,15 @@ static Status run_task(void *context, uint64_t task, int thread)
     return STATUS_OK;
 }
 
-static Status reserve_scratch(Launcher *launcher, uint64_t bytes)
+static Status reserve_scratch(CpuDevice *cpu, uint64_t bytes)
 {
-    if (bytes <= launcher->scratch_bytes)
+    if (bytes <= cpu->scratch_bytes)
         return STATUS_OK;
-    free(launcher->scratch);
+    free(cpu->scratch);
     bytes = round_up(bytes, PAGE) + PAGE; /* the page between threads is for the prefetcher */
-    launcher->scratch = aligned_alloc(CACHE_LINE, bytes * (uint64_t)pool_threads(launcher->pool));
-    launcher->scratch_bytes = launcher->scratch ? bytes : 0;
-    return launcher->scratch ? STATUS_OK : FAIL_NO_MEMORY();
+    cpu->scratch = aligned_alloc(CACHE_LINE, bytes * (uint64_t)pool_threads(cpu->pool));
+    cpu->scratch_bytes = cpu->scratch ? bytes : 0;
+    return cpu->scratch ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 static uint64_t tile_elements(const Launch *launch)
@@ -126,8 +136,8 @@ static uint64_t scratch_bytes_of(const Launch *launch)
 }
 
 /* Adds the chain that starts the list, and its work to `*work`. */
-static Status add_chain(Launcher *launcher, const Launch *launches, size_t count,
-                        uint64_t task_work, uint64_t *tasks, uint64_t *work)
+static Status add_chain(CpuDevice *cpu, const Launch *launches, size_t count, uint64_t task_work,
+                        uint64_t *tasks, uint64_t *work)
 {
     Chain chain = {launches, .tiles_across = divide_up(launches->columns, launches->tile_columns),
                    .first_task = *tasks};
@@ -137,39 +147,39 @@ static Status add_chain(Launcher *launcher, const Launch *launches, size_t count
         const CpuKernel *kernel = kernel_of(launch);
         tile_work += tile_elements(launch) *
                      (kernel->instruction_count + kernel->random_bytes * RANDOM_BYTE_WORK);
-        TRY(reserve_scratch(launcher, scratch_bytes_of(launch)));
+        TRY(reserve_scratch(cpu, scratch_bytes_of(launch)));
     } while (chain.count < count && launches[chain.count].follows == FOLLOWS_TILE);
     chain.tiles = divide_up(launches->rows, launches->tile_rows) * chain.tiles_across;
     chain.tiles_per_task =
         max_u64(divide_up(task_work, tile_work),
-                chain.tiles / (TASKS_PER_THREAD * (uint64_t)pool_threads(launcher->pool)));
+                chain.tiles / (TASKS_PER_THREAD * (uint64_t)pool_threads(cpu->pool)));
     *tasks += divide_up(chain.tiles, chain.tiles_per_task);
     *work += chain.tiles * tile_work;
-    return LIST_PUSH(launcher->chains, chain) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_PUSH(cpu->chains, chain) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 /* Runs the chains that start the list and need not wait for one another. */
-static Status run_programs(Launcher *launcher, const Launch *launches, size_t count, size_t *done)
+static Status run_programs(CpuDevice *cpu, const Launch *launches, size_t count, size_t *done)
 {
     if (count == 1 && is_one_tile(launches)) {
         *done = 1;
-        TRY(reserve_scratch(launcher, scratch_bytes_of(launches)));
-        run_tile(launches, 0, 0, launcher->scratch);
+        TRY(reserve_scratch(cpu, scratch_bytes_of(launches)));
+        run_tile(launches, 0, 0, cpu->scratch);
         return STATUS_OK;
     }
-    const uint64_t task_work = pool_is_awake(launcher->pool) ? AWAKE_TASK_WORK : TASK_WORK;
+    const uint64_t task_work = pool_is_awake(cpu->pool) ? AWAKE_TASK_WORK : TASK_WORK;
     uint64_t tasks = 0, work = 0;
-    launcher->chains.count = *done = 0;
+    cpu->chains.count = *done = 0;
     do {
-        TRY(add_chain(launcher, launches + *done, count - *done, task_work, &tasks, &work));
-        *done += launcher->chains.items[launcher->chains.count - 1].count;
+        TRY(add_chain(cpu, launches + *done, count - *done, task_work, &tasks, &work));
+        *done += cpu->chains.items[cpu->chains.count - 1].count;
     } while (*done < count && launches[*done].follows == FOLLOWS_NOTHING && !launches[*done].gemm);
-    return pool_run_if(work > task_work, launcher->pool, tasks, run_task, launcher);
+    return pool_run_if(work > task_work, cpu->pool, tasks, run_task, cpu);
 }
 
 /* A product, and the programs that follow it tile by tile. */
 typedef struct {
-    const Launcher *launcher;
+    const CpuDevice *cpu;
     const Launch *launches;
     size_t count;
 } Fusion;
@@ -177,9 +187,8 @@ typedef struct {
 static void follow_product(void *context, const FinishedPart *part, int thread)
 {
     const Fusion *fusion = context;
-    const Launcher *launcher = fusion->launcher;
-    TileOperand *operands =
-        (TileOperand *)(launcher->scratch + (uint64_t)thread * launcher->scratch_bytes);
+    const CpuDevice *cpu = fusion->cpu;
+    TileOperand *operands = (TileOperand *)(cpu->scratch + (uint64_t)thread * cpu->scratch_bytes);
     for (const Launch *launch = fusion->launches + 1; launch < fusion->launches + fusion->count;
          launch++) {
         const CpuKernel *kernel = kernel_of(launch);
@@ -200,31 +209,25 @@ static void follow_product(void *context, const FinishedPart *part, int thread)
     }
 }
 
-static Status run_product(Launcher *launcher, const Launch *launches, size_t count, size_t *done)
+static Status run_product(CpuDevice *cpu, const Launch *launches, size_t count, size_t *done)
 {
     for (*done = 1; *done < count && launches[*done].follows == FOLLOWS_TILE; ++*done)
-        TRY(reserve_scratch(launcher, operand_table_bytes(kernel_of(&launches[*done]))));
-    Fusion fusion = {launcher, launches, *done};
+        TRY(reserve_scratch(cpu, operand_table_bytes(kernel_of(&launches[*done]))));
+    Fusion fusion = {cpu, launches, *done};
     const Follower follower = {follow_product, &fusion};
-    return multiplier_run(&launcher->multiplier, launches, 0, *done > 1 ? &follower : NULL);
+    return multiplier_run(&cpu->multiplier, launches, 0, *done > 1 ? &follower : NULL);
 }
 
-Launcher launcher_create(Pool *pool)
+Status cpu_launch(Device *device, int queue, Buffer *buffer, const Launch *launches, size_t count)
 {
-    return (Launcher){.pool = pool, .multiplier = multiplier_create(pool)};
-}
-
-Status launcher_run(Launcher *launcher, const Launch *launches, size_t count)
-{
+    TRACE("compute");
+    (void)buffer;
+    CpuDevice *cpu = (CpuDevice *)device;
+    const double start = clock_seconds();
     for (size_t next = 0, done; next < count; next += done)
-        TRY((launches[next].gemm ? run_product : run_programs)(launcher, launches + next,
-                                                               count - next, &done));
+        TRY((launches[next].gemm ? run_product : run_programs)(cpu, launches + next, count - next,
+                                                               &done));
+    cpu->times[queue].kernel_seconds += clock_seconds() - start;
+    cpu->times[queue].launches += count;
     return STATUS_OK;
-}
-
-void launcher_free(Launcher *launcher)
-{
-    multiplier_free(&launcher->multiplier);
-    free(launcher->chains.items);
-    free(launcher->scratch);
 }

@@ -10,6 +10,7 @@ _Static_assert(ENGINE_TILE_COLUMNS <= ENGINE_STRIP_BEATS * ENGINE_LANES &&
                "a register holds a row of a tile, or a result for each of its rows");
 
 typedef struct {
+    Module base;
     ProductForm product; /* of a product, which has no programs */
     size_t count;
     Bytecode programs[];
@@ -44,6 +45,7 @@ Status engine_prepare_gemm(const GemmSizes *sizes, const GemmForm *form, GemmPla
     else
         TRY(product_plan(sizes, form, plan, &product));
     TRY(engine_prepare(NULL, NULL, 0, module));
+    (*module)->is_product = true;
     ((EngineModule *)*module)->product = product;
     return STATUS_OK;
 }

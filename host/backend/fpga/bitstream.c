@@ -1,6 +1,6 @@
 #include "backend/fpga/bitstream.h"
 
-#include "backend/fpga/design.h"
+#include "backend/fpga/platform.h"
 #include "core/file.h"
 #include "core/installation.h"
 #include "core/process.h"

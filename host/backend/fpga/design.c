@@ -1,4 +1,4 @@
-#include "backend/fpga/design.h"
+#include "backend/fpga/platform.h"
 
 #include "core/process.h"
 

@@ -1,44 +1,21 @@
 /* Opens a card, the simulated card or emulation, and gives each queue its compute unit. */
 #include "backend/fpga/fpga.h"
 
-#include "backend/fpga/design.h"
+#include "backend/fpga/platform.h"
 #include "backend/fpga/select.h"
 #include "backend/fpga/unit.h"
-#include "backend/opencl/build.h"
+#include "backend/opencl/device.h"
 #include "core/machine.h"
-#include "model/cycles.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    OpenclDevice opencl;
-    EngineSwitches switches;
-    GemmSizes gemm;
-    /* The second has the GEMM too. It is built for the first product, so that a job of formulas
-     * does not wait for it. A card has only the second. */
-    cl_program engine_only, whole;
-    Simulation simulation; /* of fpga:sim */
-    /* For foreseeing cycles, on a card and in the simulator. */
-    Design design;
-    CycleMemo memo;
-    Commands foreseen;
-
-    ComputeUnit units[]; /* one for each queue */
-} FpgaDevice;
-
 /* A queue runs in order, so a unit has two: one copies while the other computes. */
 #define QUEUES_PER_UNIT 2
 /* A simulation of the logic is many thousand times slower than the logic. */
 #define SIMULATION_TIMEOUT_SECONDS 86400.0
-
-/* NULL unless this is fpga:sim. */
-static Simulation *simulation_of(Device *device)
-{
-    return device->info.simulated ? &((FpgaDevice *)device)->simulation : NULL;
-}
 
 static void fpga_close(Device *device)
 {
@@ -95,8 +72,8 @@ static Status open_units(FpgaDevice *fpga, int count, cl_program program, uint64
     Device *device = &fpga->opencl.base;
     for (int queue = 0; queue < device->queue_count; queue++) {
         ComputeUnit *unit = &fpga->units[queue];
-        *unit =
-            (ComputeUnit){device, queue, queue % count, simulation_of(device), .room = UINT64_MAX};
+        *unit = (ComputeUnit){device, queue, queue % count, .room = UINT64_MAX};
+        unit->simulation = device->info.simulated ? &fpga->simulation : NULL;
         if (!device->dry)
             TRY(unit_start(unit, program, design));
     }
@@ -114,24 +91,11 @@ static Status open_card_units(FpgaDevice *fpga, const Platform *platform, uint64
     return STATUS_OK;
 }
 
-static Status load_card(FpgaDevice *fpga, const Bitstream *bitstream)
-{
-    const XclbinSection *file = &bitstream->xclbin.whole;
-    if (opencl_load_binary(&fpga->opencl, file->data, file->bytes, "", &fpga->whole) != STATUS_OK)
-        return FAIL(
-            STATUS_FAILED,
-            "XRT did not load %s: the card may be busy with another program, or run another "
-            "release of the shell; `dmesg` has the driver's reason\n%s%s",
-            text_string(&bitstream->path), error_last()->message, fpga->opencl.advice);
-    return STATUS_OK;
-}
-
 static Status start_card(FpgaDevice *fpga, const FpgaSelection *selection)
 {
     Device *device = &fpga->opencl.base;
     const Bitstream *bitstream = &selection->bitstream;
     const Platform *platform = &selection->platform;
-    fpga->gemm = platform->gemm;
     /* What XRT says of these is about the shell, and the bitstream decides. */
     device->has_float64 = platform->float64;
     if (!device->info.emulated) {
@@ -142,8 +106,14 @@ static Status start_card(FpgaDevice *fpga, const FpgaSelection *selection)
     snprintf(device->driver + length, sizeof device->driver - length,
              "; bitstream %s, design %016" PRIx64, text_string(&bitstream->path),
              bitstream->manifest.design);
-    if (!device->dry)
-        TRY(load_card(fpga, bitstream));
+    const XclbinSection *file = &bitstream->xclbin.whole;
+    if (!device->dry &&
+        opencl_load_binary(&fpga->opencl, file->data, file->bytes, "", &fpga->whole) != STATUS_OK)
+        return FAIL(
+            STATUS_FAILED,
+            "XRT did not load %s: the card may be busy with another program, or run another "
+            "release of the shell; `dmesg` has the driver's reason\n%s%s",
+            text_string(&bitstream->path), error_last()->message, fpga->opencl.advice);
     return open_card_units(fpga, platform, bitstream->manifest.design);
 }
 
@@ -159,7 +129,6 @@ static Status start_simulation(FpgaDevice *fpga, const Platform *platform,
 {
     Device *device = &fpga->opencl.base;
     device->has_float64 = true;
-    fpga->gemm = platform->gemm;
     if (options->timeout_seconds <= 0)
         fpga->opencl.timeout_seconds = SIMULATION_TIMEOUT_SECONDS;
     TRY(simulation_start(&fpga->simulation, &fpga->opencl, platform, &fpga->whole));
@@ -186,7 +155,6 @@ static Status start_emulation(FpgaDevice *fpga, const FpgaSelection *selection)
     TRY(emulation_read_switches(&switches));
     switches.float64 = switches.float64 && device->has_float64;
     fpga->switches = switches;
-    fpga->gemm = platform->gemm;
     device->has_float64 = switches.float64;
     device->info.blocks = product_blocks(fpga->gemm.array_rows);
     const int units = is_named ? (int)platform->unit_count : device->queue_count;
@@ -244,9 +212,10 @@ static Status fpga_open(const char *selector, const DeviceOptions *options, Devi
         return FAIL_NO_MEMORY();
     Device *base = &fpga->opencl.base;
     *base = (Device){.backend = &fpga_backend, .info = selection->info, .dry = options->dry};
+    fpga->gemm = selection->platform.gemm;
     base->tile_limits = ENGINE_TILE_LIMITS;
     base->queues_compute_apart = base->forms_sum_alike = true;
-    Simulation *simulation = simulation_of(base);
+    Simulation *simulation = base->info.simulated ? &fpga->simulation : NULL;
     Status status = simulation ? simulation_open(simulation, &selection->platform) : STATUS_OK;
     if (status == STATUS_OK)
         status = opencl_open(&fpga->opencl, simulation ? &simulation->target : selection->target,
@@ -278,39 +247,6 @@ static Status fpga_load_gemm(FpgaDevice *fpga)
     return STATUS_OK;
 }
 
-static ComputeUnit *unit_of(Device *device, int queue)
-{
-    return &((FpgaDevice *)device)->units[queue];
-}
-
-static Status fpga_allocate(Device *device, int queue, BufferKind kind, uint64_t bytes,
-                            Buffer **buffer)
-{
-    return kind == BUFFER_DEVICE ? unit_allocate_arena(unit_of(device, queue), bytes, buffer)
-                                 : opencl_allocate(device, queue, kind, bytes, buffer);
-}
-
-static void fpga_free(Device *device, Buffer *buffer)
-{
-    for (int queue = 0; queue < device->queue_count; queue++) {
-        if (unit_free_arena(unit_of(device, queue), buffer))
-            return;
-    }
-    opencl_free(device, buffer);
-}
-
-static Status fpga_write(Device *device, int queue, Buffer *buffer, uint64_t offset,
-                         const void *from, uint64_t bytes)
-{
-    return unit_write(unit_of(device, queue), buffer, offset, from, bytes);
-}
-
-static Status fpga_read(Device *device, int queue, Buffer *buffer, uint64_t offset, void *to,
-                        uint64_t bytes)
-{
-    return unit_read(unit_of(device, queue), buffer, (Download){offset, to, bytes});
-}
-
 static Status fpga_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan,
                                 Module **module)
 {
@@ -323,29 +259,6 @@ static Status fpga_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *
     else
         engine_release(device, made);
     return status;
-}
-
-static Status fpga_launch_and_read(Device *device, int queue, Buffer *buffer,
-                                   const Launch *launches, size_t count, Download download)
-{
-    return unit_launch(unit_of(device, queue), buffer, NULL, launches, count, download);
-}
-
-static Status fpga_launch(Device *device, int queue, Buffer *buffer, const Launch *launches,
-                          size_t count)
-{
-    return count ? fpga_launch_and_read(device, queue, buffer, launches, count, (Download){0})
-                 : STATUS_OK;
-}
-
-static Status fpga_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy)
-{
-    return unit_launch(unit_of(device, queue), buffer, copy, NULL, 0, (Download){0});
-}
-
-static Status fpga_wait(Device *device, int queue, DeviceTimes *times)
-{
-    return unit_wait(unit_of(device, queue), times);
 }
 
 static double fpga_foresee_cycles(Device *device, const Launch *launches, size_t count)

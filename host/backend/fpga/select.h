@@ -18,20 +18,6 @@ typedef struct {
     const OpenclTarget *target; /* NULL unless XRT drives it */
 } Card;
 
-typedef LIST(Card) CardList;
-
-/* Adds the cards on the PCI bus and on XRT's OpenCL platform, in order of address. Under
- * XCL_EMULATION_MODE, XRT drives no real card, and so there are only those that it emulates.
- * OFFLOAD_PCI_DEVICES names a folder to read in place of /sys/bus/pci/devices. */
-Status cards_find(CardList *cards);
-
-/* Finds a card by its number or PCI address, in which the domain and function may be left out.
- * `index` is the count of cards if there is no such card. False if the selector is neither. */
-bool cards_select(const CardList *cards, const char *selector, size_t *index);
-
-/* The board that is simulated, or modelled, if none is named. */
-#define USUAL_PLATFORM "u250"
-
 /* Backend.list. */
 Status fpga_list(DeviceList *devices);
 

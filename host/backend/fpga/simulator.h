@@ -39,9 +39,8 @@ typedef struct {
     void (*resume)(cl_program program);
 } Simulator;
 
-/* Both fail with what to install and build. The first loads nothing. */
+/* Fails with what to install and build. It loads nothing. */
 Status simulator_check(void);
-Status simulator_load(const Simulator **simulator);
 
 /* The board's units and memory, with whatever the OFFLOAD_SIM_ variables ask for. */
 Status simulator_design(const Platform *platform, SimulatedDesign *design);

@@ -1,7 +1,7 @@
 #include "backend/fpga/unit.h"
 
-#include "backend/fpga/design.h"
-#include "backend/opencl/build.h"
+#include "backend/fpga/platform.h"
+#include "backend/opencl/device.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -67,6 +67,11 @@ static const OpenclDevice *opencl_of(const ComputeUnit *unit)
     return (const OpenclDevice *)unit->device;
 }
 
+static ComputeUnit *unit_of(Device *device, int queue)
+{
+    return &((FpgaDevice *)device)->units[queue];
+}
+
 static Status need_kernel(ComputeUnit *unit)
 {
     if (unit->kernel)
@@ -120,7 +125,6 @@ void unit_close(ComputeUnit *unit)
     if (!unit->program)
         return;
     drain(unit);
-    free((void *)unit->arenas.items);
     free(unit->held.items);
     commands_free(&unit->commands);
     /* A hung device keeps the awaited ones, which it may yet write to. */
@@ -171,17 +175,11 @@ static Status allocate_argument(ComputeUnit *unit, cl_uint port, uint64_t bytes,
     return status;
 }
 
-static Buffer **find_arena(const ComputeUnit *unit, const Buffer *buffer)
+Status fpga_allocate(Device *device, int queue, BufferKind kind, uint64_t bytes, Buffer **buffer)
 {
-    for (size_t i = 0; i < unit->arenas.count; i++) {
-        if (unit->arenas.items[i] == buffer)
-            return &unit->arenas.items[i];
-    }
-    return NULL;
-}
-
-Status unit_allocate_arena(ComputeUnit *unit, uint64_t bytes, Buffer **arena)
-{
+    if (kind == BUFFER_STAGING)
+        return opencl_allocate(device, queue, kind, bytes, buffer);
+    ComputeUnit *unit = unit_of(device, queue);
     const uint64_t most = min_u64(unit->room, unit->device->max_buffer_bytes);
     if (bytes > most)
         return FAIL(STATUS_FAILED,
@@ -189,26 +187,22 @@ Status unit_allocate_arena(ComputeUnit *unit, uint64_t bytes, Buffer **arena)
                     "which has room for one of %" PRIu64
                     "; lower --device-memory or the job's size",
                     unit->device->info.id, unit->number, bytes, most);
-    if (!list_reserve((void *)&unit->arenas.items, &unit->arenas.capacity, unit->arenas.count + 1,
-                      sizeof(Buffer *)))
-        return FAIL_NO_MEMORY();
-    TRY(allocate_argument(unit, PORT_ARENA, bytes, arena));
-    unit->arenas.items[unit->arenas.count++] = *arena;
+    TRY(allocate_argument(unit, PORT_ARENA, bytes, buffer));
     unit->room -= bytes;
     return STATUS_OK;
 }
 
-bool unit_free_arena(ComputeUnit *unit, Buffer *buffer)
+void fpga_free(Device *device, Buffer *buffer)
 {
-    Buffer **place = find_arena(unit, buffer);
-    if (!place)
-        return false;
-    *place = unit->arenas.items[--unit->arenas.count];
+    if (!buffer || buffer->host) {
+        opencl_free(device, buffer);
+        return;
+    }
+    ComputeUnit *unit = unit_of(device, ((OpenclBuffer *)buffer)->queue);
     unit->room += buffer->bytes;
     if (buffer == unit->held_arena)
         forget_held(unit);
     free_argument(unit, buffer);
-    return true;
 }
 
 static Status grow_port(ComputeUnit *unit, cl_uint port, uint64_t bytes, Buffer **buffer)
@@ -295,26 +289,29 @@ static bool overlaps_held(const ComputeUnit *unit, ArenaCopy copy)
     return false;
 }
 
-Status unit_write(ComputeUnit *unit, Buffer *arena, uint64_t offset, const void *from,
+Status fpga_write(Device *device, int queue, Buffer *buffer, uint64_t offset, const void *from,
                   uint64_t bytes)
 {
+    ComputeUnit *unit = unit_of(device, queue);
     const ArenaCopy copy = {offset, bytes, from};
-    const bool holds = can_carry(arena, copy) && unit->held_bytes + bytes <= MOST_HELD_BYTES;
-    if (arena != unit->held_arena || (!holds && overlaps_held(unit, copy)))
+    const bool holds = can_carry(buffer, copy) && unit->held_bytes + bytes <= MOST_HELD_BYTES;
+    if (buffer != unit->held_arena || (!holds && overlaps_held(unit, copy)))
         TRY(send_held(unit));
     if (!holds)
-        return write_now(unit, arena, copy);
+        return write_now(unit, buffer, copy);
     if (!LIST_PUSH(unit->held, copy))
         return FAIL_NO_MEMORY();
-    unit->held_arena = arena;
+    unit->held_arena = buffer;
     unit->held_bytes += bytes;
     return STATUS_OK;
 }
 
-Status unit_read(ComputeUnit *unit, Buffer *arena, Download download)
+Status fpga_read(Device *device, int queue, Buffer *buffer, uint64_t offset, void *to,
+                 uint64_t bytes)
 {
+    ComputeUnit *unit = unit_of(device, queue);
     TRY(send_held(unit));
-    return read_now(unit, arena, download);
+    return read_now(unit, buffer, (Download){offset, to, bytes});
 }
 
 /* Sends the commands, and calls the kernel. */
@@ -354,10 +351,11 @@ static Status read_reply(ComputeUnit *unit, Download carried)
     return status;
 }
 
-Status unit_launch(ComputeUnit *unit, Buffer *arena, const DeviceCopy *copy, const Launch *launches,
-                   size_t count, Download download)
+/* The copy may be NULL, and the list and the download empty. */
+static Status send_call(ComputeUnit *unit, Buffer *arena, const DeviceCopy *copy,
+                        const Launch *launches, size_t count, Download download)
 {
-    if (!find_arena(unit, arena))
+    if (((OpenclBuffer *)arena)->queue != unit->queue)
         return FAIL(STATUS_FAILED, "internal error: a launch on another queue's buffer");
     if (arena != unit->held_arena)
         TRY(send_held(unit));
@@ -371,8 +369,26 @@ Status unit_launch(ComputeUnit *unit, Buffer *arena, const DeviceCopy *copy, con
     return carries ? STATUS_OK : read_now(unit, arena, download);
 }
 
-Status unit_wait(ComputeUnit *unit, DeviceTimes *times)
+Status fpga_launch_and_read(Device *device, int queue, Buffer *buffer, const Launch *launches,
+                            size_t count, Download download)
 {
+    return send_call(unit_of(device, queue), buffer, NULL, launches, count, download);
+}
+
+Status fpga_launch(Device *device, int queue, Buffer *buffer, const Launch *launches, size_t count)
+{
+    return count ? fpga_launch_and_read(device, queue, buffer, launches, count, (Download){0})
+                 : STATUS_OK;
+}
+
+Status fpga_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy)
+{
+    return send_call(unit_of(device, queue), buffer, copy, NULL, 0, (Download){0});
+}
+
+Status fpga_wait(Device *device, int queue, DeviceTimes *times)
+{
+    ComputeUnit *unit = unit_of(device, queue);
     Status status = send_held(unit);
     if (status == STATUS_OK)
         status = note_wait(unit);

@@ -8,7 +8,42 @@
 #define OFFLOAD_BACKEND_FPGA_UNIT_H
 
 #include "backend/engine/commands.h"
-#include "backend/fpga/simulation.h"
+#include "backend/fpga/simulator.h"
+#include "backend/opencl/device.h"
+#include "model/cycles.h"
+
+/* The card of fpga:sim, and what driving it takes beyond driving a real one: its calls last long
+ * enough to need giving up, and their cycles are known only once they have ended. */
+
+typedef struct HeldStep HeldStep;
+
+/* Closed when zeroed. It must stay where it is, since the device points to its target. */
+typedef struct {
+    const Simulator *simulator;
+    OpenclTarget target;
+    SimulatedDesign design;
+    OpenclDevice *device;
+    cl_program program; /* borrowed */
+    /* The timeline takes work in the order of queueing, so all that follows a call waits here until
+     * that call has been counted. */
+    LIST(HeldStep) held;
+} Simulation;
+
+/* Makes the card, for opencl_open to open as `target`. Close it even if this fails. */
+Status simulation_open(Simulation *simulation, const Platform *platform);
+/* Gives the open device its description, and unless it is dry, its program. */
+Status simulation_start(Simulation *simulation, OpenclDevice *device, const Platform *platform,
+                        cl_program *program);
+/* Gives up the work in flight. It comes before the device is closed. */
+void simulation_close(Simulation *simulation);
+
+/* These take the place of timeline_copy and timeline_call. The second follows the launch. */
+Status simulation_note_copy(Simulation *simulation, int queue, LinkDirection direction,
+                            uint64_t bytes);
+Status simulation_note_call(Simulation *simulation, int queue);
+/* Takes the place of timeline_wait, and waits for the queue's calls. If the device's timeout or its
+ * `waiting` poll ends that, the calls of every queue are given up, and later ones work. */
+Status simulation_wait(Simulation *simulation, int queue);
 
 /* The largest copy that travels with a call. By model/figures.h, a copy of its own takes 13 us, and
  * the engine's reading and writing and the host's further copy take as long for 45 to 55 KiB. */
@@ -23,7 +58,6 @@ typedef struct {
     cl_program program; /* borrowed */
     uint64_t design;
     cl_kernel kernel; /* or NULL until it is next needed */
-    LIST(Buffer *) arenas;
     Buffer *command_buffer, *scratch;
 
     /* The writes that wait for a launch, in order. They are all to one arena. */
@@ -36,6 +70,22 @@ typedef struct {
         *spare; /* one for each call since the last wait, and those that are free */
 } ComputeUnit;
 
+typedef struct {
+    OpenclDevice opencl;
+    EngineSwitches switches;
+    GemmSizes gemm;
+    /* The second has the GEMM too. It is built for the first product, so that a job of formulas
+     * does not wait for it. A card has only the second. */
+    cl_program engine_only, whole;
+    Simulation simulation; /* of fpga:sim */
+    /* For foreseeing cycles, on a card and in the simulator. */
+    Design design;
+    CycleMemo memo;
+    Commands foreseen;
+
+    ComputeUnit units[]; /* one for each queue */
+} FpgaDevice;
+
 /* Starts a unit whose first five members are set, and the rest zeroed; close it even if this fails.
  * `design` is the hash that the program's engine must answer with. */
 Status unit_start(ComputeUnit *unit, cl_program program, uint64_t design);
@@ -44,20 +94,19 @@ void unit_use_program(ComputeUnit *unit, cl_program program, uint64_t design);
 /* Does nothing to a unit that was never started. */
 void unit_close(ComputeUnit *unit);
 
-/* A buffer in this unit's bank. */
-Status unit_allocate_arena(ComputeUnit *unit, uint64_t bytes, Buffer **arena);
-/* False, and does nothing, if the buffer is not one of this unit's arenas. */
-bool unit_free_arena(ComputeUnit *unit, Buffer *buffer);
-
-/* These four are the Backend's, and tell the device's timeline what they really queue. */
-Status unit_write(ComputeUnit *unit, Buffer *arena, uint64_t offset, const void *from,
+/* As in Backend. They tell the device's timeline what they really queue. A device buffer lies in
+ * its unit's bank, a list goes in one kernel call, and a wait checks every call's completion word.
+ */
+Status fpga_allocate(Device *device, int queue, BufferKind kind, uint64_t bytes, Buffer **buffer);
+void fpga_free(Device *device, Buffer *buffer);
+Status fpga_write(Device *device, int queue, Buffer *buffer, uint64_t offset, const void *from,
                   uint64_t bytes);
-Status unit_read(ComputeUnit *unit, Buffer *arena, Download download);
-/* Sends the copy, unless it is NULL, and the whole list in one kernel call. The download may be
- * empty. */
-Status unit_launch(ComputeUnit *unit, Buffer *arena, const DeviceCopy *copy, const Launch *launches,
-                   size_t count, Download download);
-/* Also checks the completion word of every call. */
-Status unit_wait(ComputeUnit *unit, DeviceTimes *times);
+Status fpga_read(Device *device, int queue, Buffer *buffer, uint64_t offset, void *to,
+                 uint64_t bytes);
+Status fpga_copy(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy);
+Status fpga_launch(Device *device, int queue, Buffer *buffer, const Launch *launches, size_t count);
+Status fpga_launch_and_read(Device *device, int queue, Buffer *buffer, const Launch *launches,
+                            size_t count, Download download);
+Status fpga_wait(Device *device, int queue, DeviceTimes *times);
 
 #endif

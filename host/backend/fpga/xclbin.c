@@ -1,4 +1,4 @@
-#include "backend/fpga/xclbin.h"
+#include "backend/fpga/bitstream.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@ typedef struct {
 
 /* What the Module pointer of programs points to. */
 typedef struct {
-    bool is_product; /* false; ProductModule starts with true */
+    Module base;
     uint32_t group_size;
     size_t count;
     GpuKernel kernels[];

@@ -103,8 +103,7 @@ Status gpu_prepare(Device *device, const Program *programs, size_t count, Module
 void gpu_release(Device *device, Module *module)
 {
     (void)device;
-    const bool *is_product = (const bool *)module;
-    if (module && !*is_product)
+    if (module && !module->is_product)
         release_kernels((GpuModule *)module);
     free(module);
 }

@@ -141,7 +141,7 @@ Status gpu_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Mo
         form->precision == PRECISION_FP64 ? &gpu->float64_products : &gpu->products;
     int block;
     TRY(blocks_choose(&device->info.blocks, form, &block));
-    ProductModule made = {.is_product = true, .tuning = kernels->tuning, .form = *form};
+    ProductModule made = {.base.is_product = true, .tuning = kernels->tuning, .form = *form};
     made.form.block = made.form.preferred_block = NULL;
     for (bool changed = true; changed;) {
         changed = false;

@@ -3,7 +3,7 @@
 #define OFFLOAD_BACKEND_GPU_PRODUCT_H
 
 #include "backend/gpu/tuning.h"
-#include "backend/opencl/build.h"
+#include "backend/opencl/device.h"
 #include "opencl/product.h"
 
 /* Which kernel computes which part of a product. */
@@ -73,7 +73,7 @@ static inline unsigned product_layout_flags(const GemmForm *form)
 
 /* What a product's Module pointer points to; free() releases it. */
 typedef struct {
-    bool is_product;                /* true; GpuModule starts with false */
+    Module base;
     ProductTuning tuning;           /* with the shapes that its kernels were built in */
     cl_kernel kernels[SHAPE_COUNT]; /* those of its route, which the device owns */
     GemmForm form;

@@ -1,4 +1,4 @@
-#include "backend/opencl/build.h"
+#include "backend/opencl/device.h"
 
 #include "backend/opencl/drivers.h"
 #include "core/cache.h"

@@ -41,7 +41,7 @@ static void device_text(cl_device_id device, cl_device_info what, char *text, si
     snprintf(text, size, "%.*s", (int)size - 1, answer + strspn(answer, " "));
 }
 
-/* For answers that are a cl_ulong or a bit field. */
+/* For answers that are a cl_ulong, a size_t or a bit field. */
 static uint64_t device_number(cl_device_id device, cl_device_info what)
 {
     cl_ulong answer = 0;
@@ -59,10 +59,9 @@ static uint32_t device_count(cl_device_id device, cl_device_info what)
 
 static uint64_t largest_group(cl_device_id device)
 {
-    size_t total = 0, each[MAX_DIMENSIONS] = {0};
-    answered(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof total, &total, NULL));
+    size_t each[MAX_DIMENSIONS] = {0};
     answered(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof each, each, NULL));
-    return min_u64(total, each[0]);
+    return min_u64(device_number(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), each[0]);
 }
 
 /* A graphics driver without its hardware still offers a "GPU", which only the name gives away. */
@@ -97,10 +96,7 @@ static void describe_device(OpenclTarget *target, cl_device_id id)
     if (strcmp(target->platform_name, "NVIDIA CUDA") == 0)
         target->cuda_capability =
             10 * device_count(id, NV_CAPABILITY_MAJOR) + device_count(id, NV_CAPABILITY_MINOR);
-    size_t argument_bytes = 0;
-    answered(clGetDeviceInfo(id, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof argument_bytes,
-                             &argument_bytes, NULL));
-    target->argument_bytes = argument_bytes;
+    target->argument_bytes = device_number(id, CL_DEVICE_MAX_PARAMETER_SIZE);
     target->max_group_size = largest_group(id);
     target->memory_bytes = device_number(id, CL_DEVICE_GLOBAL_MEM_SIZE);
     target->max_buffer_bytes = device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);

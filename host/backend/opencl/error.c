@@ -1,15 +1,10 @@
 #include "backend/opencl/device.h"
 
-/* clang-format off */
-#define NAMED(code) {code, #code}
-/* clang-format on */
+#define NAMED(code) [-(code)] = #code
 
 const char *opencl_error_name(cl_int code)
 {
-    static const struct {
-        cl_int code;
-        const char *name;
-    } names[] = {
+    static const char *const names[] = {
         NAMED(CL_DEVICE_NOT_FOUND),
         NAMED(CL_DEVICE_NOT_AVAILABLE),
         NAMED(CL_COMPILER_NOT_AVAILABLE),
@@ -53,11 +48,8 @@ const char *opencl_error_name(cl_int code)
         NAMED(CL_INVALID_GLOBAL_WORK_SIZE),
         NAMED(CL_INVALID_PROPERTY),
     };
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (names[i].code == code)
-            return names[i].name;
-    }
-    return "an error of the driver's own";
+    const bool is_known = code < 0 && code > -(cl_int)COUNT_OF(names) && names[-code];
+    return is_known ? names[-code] : "an error of the driver's own";
 }
 
 void opencl_error_set(cl_int code, const char *doing)

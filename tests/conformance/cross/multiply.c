@@ -44,7 +44,7 @@ static Status answer(Multiplier *multiplier, const Request *r)
     TRY(multiplier_run(multiplier, &(Launch){.module = module, .gemm = &gemm}, 0, NULL));
     putchar(plan.native);
     fwrite(operand_host_memory(gemm.c.address), gemm.c.row_stride, r->m, stdout);
-    multiplier_release(multiplier, module);
+    multiplier_release(module);
     return STATUS_OK;
 }
 

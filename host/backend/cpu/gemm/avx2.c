@@ -1,14 +1,14 @@
 /* The kernels for AVX2 with FMA, which F16C always comes with. */
 #define SCALAR_HAS_FMA
+#define VECTOR_BYTES 32
 
 #include "backend/cpu/gemm/kernels.h"
 
 #if defined __x86_64__
 #include <immintrin.h>
-#include <string.h>
 
 BEGIN_TARGET("avx2,fma,f16c")
-#include "backend/cpu/gemm/vectors_256.h"
+#include "backend/cpu/gemm/vector.h"
 
 INLINED Totals sum_lanes(const Vector *sums)
 {

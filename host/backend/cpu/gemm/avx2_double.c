@@ -1,14 +1,14 @@
 /* The float64 kernels for AVX2 with FMA. */
 #define GEMM_DOUBLE
+#define VECTOR_BYTES 32
 
 #include "backend/cpu/gemm/kernels.h"
 
 #if defined __x86_64__
 #include <immintrin.h>
-#include <string.h>
 
 BEGIN_TARGET("avx2,fma")
-#include "backend/cpu/gemm/vectors_256.h"
+#include "backend/cpu/gemm/vector.h"
 
 #include "backend/cpu/gemm/support_kernels.h"
 #include "backend/cpu/gemm/tile_kernel.h"

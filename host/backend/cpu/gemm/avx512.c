@@ -1,14 +1,14 @@
 /* The kernels for AVX-512. */
 #define SCALAR_HAS_FMA
+#define VECTOR_BYTES 64
 
 #include "backend/cpu/gemm/kernels.h"
 
 #if defined __x86_64__
 #include <immintrin.h>
-#include <string.h>
 
 BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512vl,fma")
-#include "backend/cpu/gemm/vectors_512.h"
+#include "backend/cpu/gemm/vector.h"
 
 #define multiply_add fused_multiply_add
 

@@ -1,11 +1,13 @@
 /* Tile kernels on AVX512-BF16, whose lanes each hold two bf16 values. */
+#define VECTOR_BYTES 64
+
 #include "backend/cpu/gemm/kernels.h"
 
 #if defined __x86_64__ && GEMM_HAS_BF16_KERNELS
 #include <immintrin.h>
 
 BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512vl,avx512bf16")
-#include "backend/cpu/gemm/vectors_512.h"
+#include "backend/cpu/gemm/vector.h"
 
 INLINED Vector multiply_add(Vector a, Vector b, Vector c)
 {

@@ -1,10 +1,7 @@
-/* The epilogue, for a file that has defined what pack_kernel.h needs. A piece of the sums goes
+/* The epilogue, as a part of support_kernels.h. A piece of the sums goes
  * through a buffer of whole vectors, on which the compiler vectorises the shared activations. */
 #ifndef OFFLOAD_BACKEND_CPU_GEMM_FINISH_KERNEL_H
 #define OFFLOAD_BACKEND_CPU_GEMM_FINISH_KERNEL_H
-
-#include "backend/cpu/gemm/pack_kernel.h"
-#include "common/activation.h"
 
 enum { PIECE_FLOATS = 1024 };
 

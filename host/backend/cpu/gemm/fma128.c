@@ -1,12 +1,13 @@
 /* Tile kernels four columns wide, for x86 processors with fused multiply-adds. */
+#define VECTOR_BYTES 16
+
 #include "backend/cpu/gemm/kernels.h"
 
 #if defined __x86_64__
 #include <immintrin.h>
-#include <string.h>
 
 BEGIN_TARGET("avx2,fma")
-#include "backend/cpu/gemm/vectors_128.h"
+#include "backend/cpu/gemm/vector.h"
 
 INLINED Vector multiply_add(Vector a, Vector b, Vector c)
 {

@@ -3,7 +3,7 @@
  * is some of the passes instead, whose sums are then added in the same order. */
 #include "backend/cpu/gemm/multiplier.h"
 
-#include "backend/cpu/gemm/pass.h"
+#include "backend/cpu/gemm/blocking.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,15 +13,15 @@
 /* Fewer partial sums than this are added up by one thread. */
 #define SHARED_ADDITIONS 16384
 
-struct Product {
-    Product *next;
+typedef struct {
+    Module base;
     Blocking blocking;
     int64_t scratch_bytes, a_bytes, b_bytes; /* for a thread; the rest of its scratch is sums */
     Workspace constant_b;                    /* pass after pass, once it is packed */
     /* A thin product is as fast as A can be read. Run again, it starts from the end where it
      * stopped, which is the part of A that is still in the cache. */
     bool goes_up;
-};
+} Product;
 
 typedef struct {
     const Product *product;
@@ -334,7 +334,7 @@ static Status reserve_for(Multiplier *multiplier, Product *product)
 Status multiplier_prepare(Multiplier *multiplier, const GemmForm *form, GemmPlan *plan,
                           Module **module)
 {
-    Product chosen = {.next = multiplier->products};
+    Product chosen = {.base.is_product = true};
     TRY(blocking_choose(&multiplier->tier, form, pool_threads(multiplier->pool), &chosen.blocking,
                         plan));
     TRY(reserve_for(multiplier, &chosen));
@@ -342,23 +342,15 @@ Status multiplier_prepare(Multiplier *multiplier, const GemmForm *form, GemmPlan
     if (!product)
         return FAIL_NO_MEMORY();
     *product = chosen;
-    multiplier->products = product;
     *module = (Module *)product;
     return STATUS_OK;
 }
 
-bool multiplier_release(Multiplier *multiplier, Module *module)
+void multiplier_release(Module *module)
 {
-    for (Product **link = &multiplier->products; *link; link = &(*link)->next) {
-        Product *product = *link;
-        if (product != (Product *)module)
-            continue;
-        *link = product->next;
-        pages_free(product->constant_b.start, product->constant_b.bytes);
-        free(product);
-        return true;
-    }
-    return false;
+    Product *product = (Product *)module;
+    pages_free(product->constant_b.start, product->constant_b.bytes);
+    free(product);
 }
 
 Multiplier multiplier_create(Pool *pool)

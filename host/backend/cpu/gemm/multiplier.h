@@ -5,8 +5,6 @@
 #include "backend/backend.h"
 #include "backend/cpu/gemm/blocking.h"
 
-typedef struct Product Product;
-
 typedef struct {
     void *start;
     uint64_t bytes;
@@ -15,7 +13,6 @@ typedef struct {
 typedef struct {
     Pool *pool;
     Tier tier;
-    Product *products; /* a list of those that are prepared */
     Workspace scratch, partials;
 } Multiplier;
 
@@ -26,8 +23,7 @@ void multiplier_free(Multiplier *multiplier);
 /* Backend.prepare_gemm. */
 Status multiplier_prepare(Multiplier *multiplier, const GemmForm *form, GemmPlan *plan,
                           Module **module);
-/* False, with nothing done, for a module that is not a product. */
-bool multiplier_release(Multiplier *multiplier, Module *module);
+void multiplier_release(Module *module);
 
 /* A part of C that is finished and still in the thread's cache. */
 typedef struct {

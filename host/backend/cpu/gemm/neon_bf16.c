@@ -1,8 +1,10 @@
 /* Tile kernels on Arm's BFDOT, whose lanes each hold two bf16 values. */
+#define VECTOR_BYTES 16
+
 #include "backend/cpu/gemm/kernels.h"
 
 #if defined __aarch64__ && GEMM_HAS_BF16_KERNELS
-#include "backend/cpu/gemm/vectors_128.h"
+#include "backend/cpu/gemm/vector.h"
 
 /* Compilers disagree on how to ask for the intrinsic in one file alone. */
 INLINED Vector multiply_add(Vector a, Vector b, Vector c)

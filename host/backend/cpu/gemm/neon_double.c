@@ -1,10 +1,11 @@
 /* The float64 kernels for NEON. */
 #define GEMM_DOUBLE
+#define VECTOR_BYTES 16
 
 #include "backend/cpu/gemm/kernels.h"
 
 #if defined __aarch64__
-#include "backend/cpu/gemm/vectors_128.h"
+#include "backend/cpu/gemm/vector.h"
 
 #include <arm_neon.h>
 

@@ -1,4 +1,4 @@
-#include "backend/cpu/gemm/pass.h"
+#include "backend/cpu/gemm/blocking.h"
 
 #include <string.h>
 

@@ -1,5 +1,7 @@
 /* The kernels for any processor. */
-#include "backend/cpu/gemm/vectors_128.h"
+#define VECTOR_BYTES 16
+
+#include "backend/cpu/gemm/vector.h"
 
 INLINED Vector multiply_add(Vector a, Vector b, Vector c)
 {

@@ -1,7 +1,8 @@
 /* The float64 kernels for any processor. */
 #define GEMM_DOUBLE
+#define VECTOR_BYTES 16
 
-#include "backend/cpu/gemm/vectors_128.h"
+#include "backend/cpu/gemm/vector.h"
 
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 
