@@ -75,8 +75,10 @@ set_target_properties(offload_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVER
 hide_internal_symbols(offload_static offload_shared)
 
 # The command sees the public header and nothing else of the library.
-add_executable(offload ${command_sources})
-target_compile_options(offload PRIVATE ${offload_warnings})
+add_library(command_objects OBJECT ${command_sources})
+target_include_directories(command_objects PRIVATE host/include)
+target_compile_options(command_objects PRIVATE ${offload_warnings})
+add_executable(offload $<TARGET_OBJECTS:command_objects>)
 target_link_libraries(offload PRIVATE offload_static m)
 
 include(cmake/mpi.cmake)

@@ -13,7 +13,7 @@ foreach(source IN LISTS stand_ins)
   endforeach()
 endforeach()
 
-add_executable(failing_offload ${command_sources})
+add_executable(failing_offload $<TARGET_OBJECTS:command_objects>)
 add_executable(failing_client client.c)
 foreach(program failing_offload failing_client)
   target_link_libraries(${program} PRIVATE failing offload_objects)

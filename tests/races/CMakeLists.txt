@@ -7,9 +7,10 @@ if(NOT has_thread_sanitizer)
   return()
 endif()
 
+set(unwatched_folders "language|reducers|schedule|graph|maths|job|measure|selftest|backend/cpu/gemm")
 set(watched_sources ${library_sources})
 list(FILTER watched_sources EXCLUDE REGEX
-  "/host/(formula|job|measure|selftest|backend/cpu/gemm)/|/engine/native\\.c$")
+  "/host/(${unwatched_folders})/|/engine/native\\.c$")
 add_library(unwatched STATIC $<TARGET_OBJECTS:offload_objects>)
 set_target_properties(unwatched PROPERTIES LINKER_LANGUAGE C)
 

@@ -8,11 +8,6 @@
 /* The instructions that the RTL holds at once. */
 enum { RTL_PAGE_LENGTH = 1024 };
 
-/* Of the unit that is linked in. */
-#ifndef RTL_ARRAY_ROWS
-#define RTL_ARRAY_ROWS GEMM_MAX_ARRAY_ROWS
-#endif
-
 typedef struct {
     const char *name;
     /* An ordinary run takes the seeds below this. `variant` is a seed's remainder by it. */

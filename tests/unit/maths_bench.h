@@ -1,4 +1,4 @@
-/* Runs one function of formula/maths on models of the devices' arithmetic, and measures errors. */
+/* Runs one function of host/maths on models of the devices' arithmetic, and measures errors. */
 #ifndef OFFLOAD_TESTS_UNIT_MATHS_BENCH_H
 #define OFFLOAD_TESTS_UNIT_MATHS_BENCH_H
 

@@ -11,6 +11,5 @@ add_custom_command(OUTPUT ${rtl}.stamp
 add_rtl_library(netlist_unit ${rtl} DEPENDS ${rtl}.stamp)
 
 add_executable(netlist_programs ${sources})
-target_include_directories(netlist_programs PRIVATE ${PROJECT_SOURCE_DIR}/sim)
 target_compile_definitions(netlist_programs PRIVATE RTL_ARRAY_ROWS=${array_rows})
-target_link_libraries(netlist_programs PRIVATE conformance_support netlist_unit)
+target_link_libraries(netlist_programs PRIVATE rtl_cases netlist_unit)

@@ -11,6 +11,5 @@ add_custom_command(OUTPUT ${rtl}.stamp
 add_rtl_library(planted_unit ${rtl} ARRAY_ROWS ${array_rows} DEPENDS ${rtl}.stamp)
 
 add_executable(planted_programs ${sources} switches.c)
-target_include_directories(planted_programs PRIVATE ${PROJECT_SOURCE_DIR}/sim)
 target_compile_definitions(planted_programs PRIVATE RTL_ARRAY_ROWS=${array_rows})
-target_link_libraries(planted_programs PRIVATE conformance_support planted_unit)
+target_link_libraries(planted_programs PRIVATE rtl_cases planted_unit)
