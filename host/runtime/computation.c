@@ -268,7 +268,7 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
         computation->values[i] = values[i];
     const Device *device = computation->executor->device;
     const ScheduleTarget target = {device->info.id, device->tile_limits, device->has_float64,
-                                   !device->borrows_host_memory, like};
+                                   computation->executor->heap.budgets.device != 0, like};
     const Schedule *schedule = &computation->schedule;
     TRY(schedule_build(graph, values, value_count, &target, &computation->schedule));
     computation->streamed_passes = calloc(schedule->passes.count + 1, sizeof(StreamedPass));

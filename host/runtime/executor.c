@@ -19,9 +19,8 @@ static void fill_in_budgets(ExecutorOptions *options, const Device *device)
         options->memory = min_u64(of_host, DEFAULT_MEMORY);
     if (!options->device_memory && device->info.emulated)
         options->device_memory = given ? given : min_u64(of_host, DEFAULT_EMULATED_MEMORY);
-    else if (!options->device_memory && !device->borrows_host_memory)
-        options->device_memory =
-            device->memory_bytes / 4 * 3 / sharers; /* a desktop needs some too */
+    else if (!options->device_memory) /* a desktop needs some too */
+        options->device_memory = device->memory_bytes / 4 * 3 / sharers;
     options->device_memory = min_u64(options->device_memory, device->memory_bytes);
 }
 
@@ -54,11 +53,6 @@ const ExecutorOptions *executor_budgets(const Executor *executor)
 Heap *executor_heap(Executor *executor)
 {
     return &executor->heap;
-}
-
-Ring *executor_ring(Executor *executor)
-{
-    return &executor->ring;
 }
 
 void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),

@@ -31,7 +31,6 @@ Status executor_create(Device *device, Pool *pool, const ExecutorOptions *option
 /* Its options, with the default budgets filled in. */
 const ExecutorOptions *executor_budgets(const Executor *executor);
 Heap *executor_heap(Executor *executor);
-struct Ring *executor_ring(Executor *executor);
 void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
                        void *context);
 /* Frees the buffers, so that another executor can have the budget. The next run makes them again.

@@ -134,12 +134,11 @@ typedef struct {
 
 /* These copy rows of any size through the heap's own staging, a piece at a time, and wait. */
 Status heap_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill, RunCounters *counters);
-Status heap_download(Heap *heap, const BlockRows *rows, PieceVisitor take, RunCounters *counters);
-/* The two halves of one exchange. The first does not wait for its last copy, so the second, or a
- * wait, must come next. */
-Status heap_start_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill,
-                         RunCounters *counters);
+/* The launches, if there are any, come first. */
 Status heap_launch_and_download(Heap *heap, const Launch *launches, size_t count,
                                 const BlockRows *rows, PieceVisitor take, RunCounters *counters);
+/* This does not wait for its last copy, so a download or a wait must come next. */
+Status heap_start_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill,
+                         RunCounters *counters);
 
 #endif

@@ -164,9 +164,9 @@ static Status move_image(const Image *image, bool uploads, RunCounters *counters
         return heap_copy(heap_of(kept), rows.address, kept->host.data, tensor_bytes(&kept->host),
                          uploads, counters);
     View view = view_in_form(&kept->host, &image->form);
-    return uploads
-               ? heap_upload(heap_of(kept), &rows, (PieceVisitor){fill_piece, &view}, counters)
-               : heap_download(heap_of(kept), &rows, (PieceVisitor){take_piece, &view}, counters);
+    return uploads ? heap_upload(heap_of(kept), &rows, (PieceVisitor){fill_piece, &view}, counters)
+                   : heap_launch_and_download(heap_of(kept), NULL, 0, &rows,
+                                              (PieceVisitor){take_piece, &view}, counters);
 }
 
 /* The image with the array's own values that was used last; or NULL. */
@@ -367,7 +367,7 @@ static Tensor matrix_of(const KeptArray *kept, uint64_t rows, const Image *image
 }
 
 /* The host converts what the device cannot, and names a number that overflows. */
-static Status convert(Image *image, const Image *wide, PieceVisitor on_host, RunCounters *counters)
+static Status convert(Image *image, const Image *wide, View on_host, RunCounters *counters)
 {
     bool overflows = false;
     if (wide)
@@ -376,7 +376,7 @@ static Status convert(Image *image, const Image *wide, PieceVisitor on_host, Run
         return STATUS_OK;
     TRY(kept_fetch(image->kept, counters));
     const BlockRows rows = rows_of_image(image);
-    return heap_upload(heap_of(image->kept), &rows, on_host, counters);
+    return heap_upload(heap_of(image->kept), &rows, (PieceVisitor){fill_piece, &on_host}, counters);
 }
 
 /* In host memory, such images leave half of the budget to the step. */
@@ -390,7 +390,7 @@ static bool has_room_to_convert(const KeptArray *kept, const ImageForm *form)
            memory / 2 + image_form_bytes(form) <= heap_block_room(heap);
 }
 
-static Status pin_converted(KeptArray *kept, uint64_t rows, const Conversion *conversion,
+static Status pin_converted(KeptArray *kept, uint64_t rows, const View *conversion,
                             RunCounters *counters, Image **image)
 {
     Heap *heap = heap_of(kept);
@@ -414,7 +414,7 @@ static Status pin_converted(KeptArray *kept, uint64_t rows, const Conversion *co
                         ? image_pin(kept, &wide_form, FILL_ON_DEVICE, counters, &wide)
                         : STATUS_OK;
     if (status == STATUS_OK)
-        status = convert(*image, wide, conversion->convert, counters);
+        status = convert(*image, wide, *conversion, counters);
     if (wide)
         heap_unpin(&wide->block);
     if (status != STATUS_OK)
@@ -422,8 +422,8 @@ static Status pin_converted(KeptArray *kept, uint64_t rows, const Conversion *co
     return status;
 }
 
-Status kept_pin_input(KeptArray *kept, uint64_t rows, const Conversion *conversion,
-                      RunCounters *counters, Tensor *matrix)
+Status kept_pin_input(KeptArray *kept, uint64_t rows, const View *conversion, RunCounters *counters,
+                      Tensor *matrix)
 {
     const ImageForm form = image_form_of_rows(&kept->host, rows);
     Image *image;

@@ -21,21 +21,15 @@ Status kept_fetch(KeptArray *kept, RunCounters *counters);
 /* Drops its images without fetching them, so that the host's copy is about to be written. */
 void kept_forget(KeptArray *kept);
 
-typedef struct {
-    Precision precision;
-    /* Converts a piece of the host's copy, which is then up to date, where the device cannot. */
-    PieceVisitor convert;
-} Conversion;
-
 /* These two give an array that is not empty as a matrix with so many rows, which stays as it is
  * until kept_unpin. That is one of:
  *   STORAGE_DEVICE, in the main buffer, with rows padded_line_bytes apart. The heap's passage is
  *   then pinned too. A single row also serves as a packed column;
  *   STORAGE_HOST, dense. It is converted only if its dtype has changed.
- * `conversion` is NULL for the array's own dtype. A converted matrix is a float, or uint16 for the
- * bits of a 16-bit precision. */
-Status kept_pin_input(KeptArray *kept, uint64_t rows, const Conversion *conversion,
-                      RunCounters *counters, Tensor *matrix);
+ * `conversion` is NULL for the array's own dtype, or else a view of the host's copy as that matrix,
+ * which `converts`. A converted matrix has the precision's dtype. */
+Status kept_pin_input(KeptArray *kept, uint64_t rows, const View *conversion, RunCounters *counters,
+                      Tensor *matrix);
 /* The old values are lost, and the step writes all of the new. Pin it after the inputs. */
 Status kept_pin_output(KeptArray *kept, uint64_t rows, RunCounters *counters, Tensor *matrix);
 /* Ends all of its pins, whether or not they succeeded. Takes NULL. */

@@ -12,7 +12,7 @@
 /* Padding by one part in so many costs less than a copy without it. */
 #define PADDING_SHARES 4
 /* The main buffer's queues take turns, so temporaries move there only if they are one part in so
- * many of the caller's arrays; or if all are so little that only the waits count. */
+ * many of the caller's arrays; or if all are so small that only the waits count. */
 #define TEMPORARY_SHARES 4
 #define SMALL_RUN_BYTES MIB
 
@@ -51,8 +51,7 @@ static bool next_use(Uses *uses)
             const ProductStep *product = &schedule->products.items[step->index];
             const Part part = (Part)uses->next++;
             uses->use = (Use){.product = product, .part = part};
-            if (product->parts[part].array == uses->array &&
-                (part != PART_BIAS || product->form.bias != BIAS_NONE))
+            if (step_has_part(product, part) && product->parts[part].array == uses->array)
                 return true;
         }
         const Pass *pass =
@@ -285,25 +284,6 @@ static bool can_use_main(const Computation *computation)
     return passage && computation->least_room.device <= passage;
 }
 
-static void place_at(Run *run, const ImageForm *form, uint64_t address, Tensor *placed)
-{
-    *placed = form->tensor;
-    placed->data = operand_host_memory(address);
-    run->in_main = true;
-}
-
-typedef struct {
-    Executor *executor;
-    View view;
-} Source;
-
-static Status convert_piece(void *context, const Rectangle *piece, char *rows, uint64_t pitch)
-{
-    const Source *source = context;
-    TRY(gather_add(&source->executor->gather, &source->view, piece, rows, pitch));
-    return gather_run(&source->executor->gather, source->executor->pool);
-}
-
 /* A product with ProductOptions may read an array in another precision, or its bits as another
  * type. It is then the only use, and takes all of it as one matrix. */
 static bool is_retyped(const Computation *computation, size_t array, const Tensor *given, Use *use)
@@ -319,19 +299,18 @@ static Status place_retyped(Run *run, const Use *use, Tensor *placed)
 {
     Executor *executor = run->computation->executor;
     const Tensor given = *placed;
-    Source source = {.executor = executor};
+    View view;
     placed->kept = NULL;
     if ((executor->heap.passage.bytes && !can_use_main(run->computation)) ||
-        !product_view(use->product, use->part, &given, &source.view))
+        !product_view(use->product, use->part, &given, &view))
         return kept_fetch(given.kept, run->counters);
-    const Conversion conversion = {source.view.precision, {convert_piece, &source}};
     Tensor matrix;
-    TRY(kept_pin_input(given.kept, source.view.down.dims[0],
-                       source.view.converts ? &conversion : NULL, run->counters, &matrix));
+    TRY(kept_pin_input(given.kept, view.down.dims[0], view.converts ? &view : NULL, run->counters,
+                       &matrix));
     if (matrix.kind == STORAGE_HOST && matrix.data == given.data)
         return STATUS_OK;
     *placed = matrix;
-    placed->dtype = precision_dtype(conversion.precision);
+    placed->dtype = precision_dtype(view.precision);
     run->in_main |= matrix.kind == STORAGE_DEVICE;
     return STATUS_OK;
 }
@@ -356,12 +335,16 @@ static Status place_kept(Run *run, size_t array, bool only_there, Tensor *placed
         TRY(image_pin(kept, &choice.form, is_input ? FILL_ANYHOW : FILL_NOT, run->counters,
                       &image));
     placed->kept = NULL;
-    if (image)
-        place_at(run, &choice.form, image->block.address, placed);
-    else if (!is_input)
+    if (image) {
+        *placed = choice.form.tensor; /* the image's may be equal, but of a shape that is not reached */
+        placed->data = block_memory(&image->block);
+        run->in_main = true;
+        return STATUS_OK;
+    }
+    if (!is_input)
         kept_forget(kept);
     Uses uses = uses_of(computation, array);
-    return !image && is_input && next_use(&uses) ? kept_fetch(kept, run->counters) : STATUS_OK;
+    return next_use(&uses) ? kept_fetch(kept, run->counters) : STATUS_OK;
 }
 
 bool computation_stores_on_device(const Computation *computation, size_t matrices)
@@ -374,7 +357,7 @@ bool computation_stores_on_device(const Computation *computation, size_t matrice
             stored >= others / TEMPORARY_SHARES);
 }
 
-/* Each room is a block, with a part for each matrix. Addresses first count from its start. */
+/* Each room is a block, with a part for each matrix. */
 static Status place_temporaries(Run *run, Tensor *placed)
 {
     const Computation *computation = run->computation;

@@ -60,7 +60,7 @@ typedef struct {
     const void *user; /* only compared, for `is_intact` */
 } RingSize;
 
-typedef struct Ring {
+typedef struct {
     Heap *heap;
     Device *device;
     Slot *slots;    /* one for each of the device's queues */

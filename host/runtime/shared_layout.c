@@ -74,7 +74,7 @@ static void find_product_reads(SharedLayout *layout, const Schedule *schedule)
         for (Part part = 0; step->kind == STEP_PRODUCT && part < PART_C; part++) {
             const ProductStep *product = &schedule->products.items[step->index];
             SharedPlace *place = &layout->places[product->parts[part].array];
-            if (place->merger && (part != PART_BIAS || product->form.bias != BIAS_NONE))
+            if (place->merger && step_has_part(product, part))
                 place->is_fetched = layout->passes[passes - 1].feeds_product = true;
         }
     }

@@ -146,11 +146,6 @@ Status heap_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill, RunCoun
     return move_rows((Transfer){heap, rows, fill, true, .counters = counters});
 }
 
-Status heap_download(Heap *heap, const BlockRows *rows, PieceVisitor take, RunCounters *counters)
-{
-    return move_rows((Transfer){heap, rows, take, false, .counters = counters});
-}
-
 Status heap_start_upload(Heap *heap, const BlockRows *rows, PieceVisitor fill,
                          RunCounters *counters)
 {
