@@ -16,8 +16,8 @@ static float x[ROWS * COLUMNS];
 static struct {
     offload_options *options;
     offload_device *device;
-    offload_data *data, *operand, *result, *samples;
-    offload_formula *formula;
+    offload_data *data, *operand, *result, *samples, *matrix;
+    offload_formula *formula, *rolling;
     offload_gemm *gemm, *rounding;
     offload_mlp *mlp, *loaded;
 } my;
@@ -74,6 +74,21 @@ static bool multiply_kept(void)
     return true;
 }
 
+/* The joined rows are stored, and the device copies their transpose. */
+static bool roll_kept(void)
+{
+    const offload_array form = {
+        .name = "x", .dtype = OFFLOAD_FLOAT32, .rank = 2, .shape = {ROWS, COLUMNS}};
+    float y[ROWS * COLUMNS];
+    TRY(offload_formula_compile(my.device, "concatenate([x[1:], -x[:1]]).T + 1", &form, 1, NULL, 0,
+                                &my.rolling));
+    TRY(offload_data_keep(my.device, &form, x, &my.matrix));
+    TRY(offload_formula_run_with(my.rolling, &(offload_argument){.data = my.matrix},
+                                 &(offload_argument){.elements = y}));
+    print("rolled", y, ROWS * COLUMNS);
+    return true;
+}
+
 static bool learn(void)
 {
     const offload_mlp_setting layers = {"layers", "[6, 5, 3]"};
@@ -105,7 +120,8 @@ static bool use(const char *device, bool formulas_only)
     TRY(offload_device_open(device, my.options, &my.device));
     if (offload_device_notice(my.device))
         fprintf(stderr, "%s\n", offload_device_notice(my.device));
-    return compute() && (formulas_only || (multiply() && multiply_kept() && learn()));
+    return compute() &&
+           (formulas_only || (multiply() && multiply_kept() && roll_kept() && learn()));
 }
 
 int main(int argc, char **argv)
@@ -121,6 +137,8 @@ int main(int argc, char **argv)
     offload_gemm_free(my.rounding);
     offload_gemm_free(my.gemm);
     offload_formula_free(my.formula);
+    offload_formula_free(my.rolling);
+    offload_data_free(my.matrix);
     offload_data_free(my.samples);
     offload_data_free(my.result);
     offload_data_free(my.operand);

@@ -30,11 +30,14 @@ static struct {
     Owner owners[OWNERS];
     unsigned char bytes[LARGEST_BYTES];
     int saves;
+    bool is_full; /* the device refuses buffers */
 } scene;
 
 static Status count_allocation(Device *device, int queue, BufferKind kind, uint64_t bytes,
                                Buffer **buffer)
 {
+    if (scene.is_full)
+        return FAIL(STATUS_FAILED, "the device is full");
     *(kind == BUFFER_DEVICE ? &scene.live.device : &scene.live.host) += bytes;
     scene.most = (Budgets){max_u64(scene.most.host, scene.live.host),
                            max_u64(scene.most.device, scene.live.device)};
@@ -191,9 +194,31 @@ static void the_main_buffer_grows_on_the_device_while_both_fit(void)
     close_scene();
 }
 
+static void a_failure_to_grow_loses_nothing(void)
+{
+    const char *const names[] = {"gpu:emu", "fpga:emu"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        open_scene(names[i]);
+        for (int k = 0; k < 2; k++)
+            use(&scene.owners[k], LARGEST_BYTES);
+        heap_unpin(&scene.owners[0].block);
+        Block *third = &scene.owners[2].block;
+        third->bytes = LARGEST_BYTES;
+        scene.is_full = true;
+        CU_ASSERT(heap_pin(&scene.heap, third, &scene.counters) != STATUS_OK && !third->is_placed);
+        scene.is_full = false;
+        for (int k = 0; k < 3; k++) { /* each is still there, or has been saved */
+            use(&scene.owners[k], LARGEST_BYTES);
+            check_contents(&scene.owners[k]);
+        }
+        close_scene();
+    }
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(blocks_keep_their_contents_within_the_budgets),
                      TEST(the_least_recently_used_goes_first),
-                     TEST(the_main_buffer_grows_on_the_device_while_both_fit));
+                     TEST(the_main_buffer_grows_on_the_device_while_both_fit),
+                     TEST(a_failure_to_grow_loses_nothing));
 }
