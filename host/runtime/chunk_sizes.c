@@ -39,8 +39,10 @@ static Access choose_access(const Run *run, const Layout *layout, const Port *po
     if (port->type.role == ROLE_RANDOM)
         return ACCESS_GENERATED;
     const Tensor *array = view->array;
+    if (array->kind == STORAGE_DEVICE && port_reaches_in_buffer(port, layout, array))
+        return ACCESS_BORROWED;
     if (array->kind == STORAGE_DEVICE)
-        return port_reaches_in_buffer(port, layout, array) ? ACCESS_BORROWED : ACCESS_COPIED;
+        return port_is_written(port) ? ACCESS_NONE : ACCESS_COPIED;
     const bool repeats_across = view->across.rank && !extent_stride(&view->across);
     if (!run->computation->executor->device->borrows_host_memory || array->swapped)
         return ACCESS_STAGED;
@@ -355,12 +357,15 @@ static bool cut_passes(Run *run, RingSize *size)
            size->host_bytes <= size->allowance.host / slots;
 }
 
-Status run_refuse_order(const Run *run, size_t input)
+Status run_refuse_order(const Run *run, size_t array)
 {
+    if (array >= run->computation->schedule.input_count ||
+        run_array(run, 0, array)->kind == STORAGE_DEVICE)
+        return FAIL(STATUS_FAILED, "internal error: a step cannot reach an array where it lies");
     return FAIL(STATUS_INVALID,
                 "the formula reshapes %s, which does not lie in the order that it was compiled "
                 "for; compile it again with that array's strides",
-                run->computation->schedule.inputs[input].name);
+                run->computation->schedule.inputs[array].name);
 }
 
 static Status check_orders(const Run *run)

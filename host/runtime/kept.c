@@ -88,6 +88,7 @@ static bool lay_out(DType dtype, const IndexMap *map, Axes row_axes, ImageForm *
         for (int other = 0; other < map->shape.rank; other++)
             place += map->steps[other] > map->steps[axis] ||
                      (map->steps[other] == map->steps[axis] && other < axis);
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): ranks are small */
         int64_t *stride = row_axes >> axis & 1 ? &down : &across;
         order[place] = axis;
         form->tensor.shape.dims[place] = map->shape.dims[axis];

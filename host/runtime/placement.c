@@ -336,7 +336,8 @@ static Status place_kept(Run *run, size_t array, bool only_there, Tensor *placed
                       &image));
     placed->kept = NULL;
     if (image) {
-        *placed = choice.form.tensor; /* the image's may be equal, but of a shape that is not reached */
+        *placed =
+            choice.form.tensor; /* the image's may be equal, but of a shape that is not reached */
         placed->data = block_memory(&image->block);
         run->in_main = true;
         return STATUS_OK;

@@ -209,6 +209,8 @@ static Status bind_part(const Run *run, const StreamedProduct *product, Part par
             return run_refuse_order(run, view->array);
         in_place &= (array->kind == STORAGE_DEVICE || product->device->borrows_host_memory) &&
                     lies_as_needed(product->step, part, bound);
+        if (part == PART_C && array->kind == STORAGE_DEVICE && !in_place)
+            return run_refuse_order(run, view->array);
         is_common &= is_same_tensor(array, product->bound[part].array);
         demand->in_files |= (Parts)(array->kind == STORAGE_FILE) << part;
     }

@@ -214,8 +214,8 @@ Status rerun_overflowed(Computation *computation, const Binding *batch, const Sp
 Status run_poll(void *context);
 /* Returns when the queue is idle. */
 Status run_wait(Run *run, int queue);
-/* For an input of which no strides describe a view. */
-Status run_refuse_order(const Run *run, size_t input);
+/* For an array that a step cannot reach: an input of which no strides describe a view. */
+Status run_refuse_order(const Run *run, size_t array);
 
 /* One launch for each stage, on the computation's port_operands. */
 void pass_make_launches(const Computation *computation, const Pass *pass, const Rectangle *area,

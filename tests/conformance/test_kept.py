@@ -140,6 +140,20 @@ def test_views_of_a_kept_array_stay_on_the_device(engine, shape, dtype):
                 np.testing.assert_array_equal(output.read(), wanted, text)
 
 
+@pytest.mark.parametrize("width", [64, 77])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_pieces_replace_a_kept_output_that_was_uploaded_flat(engine, width, axis):
+    device, _ = engine
+    x = whole_numbers((64, width), "f4")
+    wanted = np.stack([x, -x], axis=axis)
+    with (
+        Formula(device, f"stack([x, -x], axis={axis})", {"x": x}) as formula,
+        Kept(device, np.full_like(wanted, 9)) as y,
+    ):
+        formula.run_kept([x], [y])
+        np.testing.assert_array_equal(y.read(), wanted)
+
+
 @pytest.mark.parametrize("shape", [(67, 77), (6, 7, 9), (1000, 3)], ids=str)
 def test_kept_outputs_of_a_formula_for_fortran_order(engine, shape):
     device, _ = engine
