@@ -1,9 +1,9 @@
 /* One contender's matrix product, in a process of its own so that thread pools cannot clash.
  *
- *     gemm_worker CONTENDER LIBRARY_OR_DEVICE THREADS M N K FILE
+ *     gemm_worker CONTENDER LIBRARY_OR_DEVICE THREADS M N K FILE TYPE
  *
- * FILE holds A and B, in float32. For each number on stdin it runs the product that many times,
- * writes C behind them, and prints the seconds that one run took. */
+ * FILE holds A and B, of the TYPE that BLAS calls s, d, c or z. For each number on stdin it runs
+ * the product that many times, writes C behind them, and prints the seconds that one run took. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include "offload.h"
 
@@ -21,7 +21,11 @@ enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, PAGE = 4096 };
 #define WAKING_SECONDS 0.01
 
 static int64_t m, n, k;
-static float *a, *b, *c;
+static char type;
+static void *a, *b, *c;
+/* A real one, or a complex one with the zero after it. */
+static const float single_one[2] = {1};
+static const double double_one[2] = {1}, zero[2];
 static void *function; /* the peer's */
 static offload_gemm *gemm;
 static cl_command_queue queue;
@@ -37,7 +41,12 @@ static void require(bool condition, const char *failure)
 
 static size_t bytes_of(int64_t rows, int64_t columns)
 {
-    return (size_t)(rows * columns) * sizeof(float);
+    return (size_t)(rows * columns) * (type == 's' ? 4 : type == 'z' ? 16 : 8);
+}
+
+static const void *one(void)
+{
+    return type == 's' || type == 'c' ? (const void *)single_one : double_one;
 }
 
 static void run_offload(void)
@@ -46,19 +55,24 @@ static void run_offload(void)
         require(false, offload_last_error()->message);
 }
 
+/* CBLAS takes real factors by value, and complex ones by address. */
+#define CBLAS_GEMM(Int, Factor, alpha, beta)                                                       \
+    ((void (*)(int, int, int, Int, Int, Int, Factor, const void *, Int, const void *, Int, Factor, \
+               void *, Int))function)(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, (Int)m, (Int)n,       \
+                                      (Int)k, alpha, a, (Int)k, b, (Int)n, beta, c, (Int)n)
+#define RUN_CBLAS(Int)                                                                             \
+    (type == 's'   ? CBLAS_GEMM(Int, float, 1, 0)                                                  \
+     : type == 'd' ? CBLAS_GEMM(Int, double, 1, 0)                                                 \
+                   : CBLAS_GEMM(Int, const void *, one(), zero))
+
 static void run_mkl(void)
 {
-    typedef void Sgemm(int, int, int, int, int, int, float, const float *, int, const float *, int,
-                       float, float *, int);
-    ((Sgemm *)function)(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, (int)m, (int)n, (int)k, 1, a, (int)k,
-                        b, (int)n, 0, c, (int)n);
+    RUN_CBLAS(int);
 }
 
 static void run_openblas(void)
 {
-    typedef void Sgemm(int, int, int, int64_t, int64_t, int64_t, float, const float *, int64_t,
-                       const float *, int64_t, float, float *, int64_t);
-    ((Sgemm *)function)(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, m, n, k, 1, a, k, b, n, 0, c, n);
+    RUN_CBLAS(int64_t);
 }
 
 static void run_onednn(void)
@@ -70,11 +84,10 @@ static void run_onednn(void)
 
 static void run_blis(void)
 {
-    typedef void Sgemm(int, int, int64_t, int64_t, int64_t, const float *, const float *, int64_t,
-                       int64_t, const float *, int64_t, int64_t, const float *, float *, int64_t,
-                       int64_t);
-    const float one = 1, zero = 0;
-    ((Sgemm *)function)(0, 0, m, n, k, &one, a, k, 1, b, n, 1, &zero, c, n, 1);
+    typedef void Gemm(int, int, int64_t, int64_t, int64_t, const void *, const void *, int64_t,
+                      int64_t, const void *, int64_t, int64_t, const void *, void *, int64_t,
+                      int64_t);
+    ((Gemm *)function)(0, 0, m, n, k, one(), a, k, 1, b, n, 1, zero, c, n, 1);
 }
 
 /* Like offload with resident operands, it ends with C in host memory. */
@@ -115,7 +128,11 @@ static void open_offload(const char *device_name, const char *threads)
 {
     offload_options *options;
     offload_device *device;
-    const offload_gemm_form form = offload_gemm_form_of(m, n, k);
+    offload_gemm_form form = offload_gemm_form_of(m, n, k);
+    if (type != 's')
+        form.precision = type == 'd'   ? OFFLOAD_FP64
+                         : type == 'c' ? OFFLOAD_COMPLEX_FP32
+                                       : OFFLOAD_COMPLEX_FP64;
     if (offload_options_create(&options) || offload_options_set(options, "threads", threads) ||
         offload_options_set(options, "resident", "true") ||
         offload_device_open(device_name, options, &device) ||
@@ -131,25 +148,29 @@ static Run *open_peer(const char *name, const char *path)
     static const struct {
         const char *name, *symbol;
         Run *run;
-    } peers[] = {{"mkl", "cblas_sgemm", run_mkl},
-                 {"openblas", "scipy_cblas_sgemm64_", run_openblas},
-                 {"onednn", "dnnl_sgemm", run_onednn},
-                 {"blis", "bli_sgemm", run_blis},
+    } peers[] = {{"mkl", "cblas_?gemm", run_mkl},
+                 {"openblas", "scipy_cblas_?gemm64_", run_openblas},
+                 {"onednn", "dnnl_?gemm", run_onednn},
+                 {"blis", "bli_?gemm", run_blis},
                  {"clblast", "CLBlastSgemm", run_clblast}};
     size_t i = 0;
     while (strcmp(peers[i].name, name) != 0)
         require(++i < sizeof peers / sizeof *peers, "no such peer");
     void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
-    function = library ? dlsym(library, peers[i].symbol) : NULL;
+    char symbol[32];
+    snprintf(symbol, sizeof symbol, "%s", peers[i].symbol);
+    if (strchr(symbol, '?'))
+        *strchr(symbol, '?') = type;
+    function = library ? dlsym(library, symbol) : NULL;
     require(function, dlerror());
     if (peers[i].run == run_clblast)
         open_pocl();
     return peers[i].run;
 }
 
-static float *load(int fd, size_t bytes, size_t offset)
+static void *load(int fd, size_t bytes, size_t offset)
 {
-    float *matrix = aligned_alloc(PAGE, (bytes / PAGE + 1) * PAGE);
+    void *matrix = aligned_alloc(PAGE, (bytes / PAGE + 1) * PAGE);
     require(matrix && pread(fd, matrix, bytes, (off_t)offset) == (ssize_t)bytes,
             "cannot read a matrix");
     return matrix;
@@ -164,7 +185,8 @@ static double now(void)
 
 int main(int argc, char **argv)
 {
-    require(argc == 8, "expected seven arguments");
+    require(argc == 9, "expected eight arguments");
+    type = argv[8][0];
     m = strtoll(argv[4], NULL, 10);
     n = strtoll(argv[5], NULL, 10);
     k = strtoll(argv[6], NULL, 10);

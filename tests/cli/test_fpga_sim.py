@@ -440,14 +440,19 @@ try:
 except KeyboardInterrupt:
     print("interrupted")
 print(offload.evaluate("sum(x)", device=device, x=small))
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    offload.gemm(*[np.ones((2048, 2048), "f4")] * 2, block="4x4", device=device)
+except KeyboardInterrupt:
+    print("interrupted")
 print(offload.gemm(np.ones((2, 3), "f4"), np.ones((3, 2), "f4"), device=device).sum())
 """
 
 
 def test_python_finds_it_and_goes_on_after_ctrl_c():
-    """The interrupted call would take an hour."""
+    """The interrupted calls would take an hour."""
     output = subprocess.check_output([sys.executable, "-c", IN_PYTHON], text=True, timeout=120)
-    assert output.split() == ["4950.0", "interrupted", "4950.0", "12.0"]
+    assert output.split() == ["4950.0", "interrupted", "4950.0", "interrupted", "12.0"]
 
 
 NETWORK_IN_PYTHON = """

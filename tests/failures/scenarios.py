@@ -41,6 +41,7 @@ SCENARIOS = [
     Scenario("interpreter", f"../rounds.cfg {CPU}", no_compiler=True),
     Scenario("gemm", f"../gemm.cfg {CPU} {ONE_RUN}"),
     Scenario("panels", f"../gemm.cfg {OUT} {ONE_RUN} --memory 128KiB --report r.html"),
+    Scenario("complex", f"../complex.cfg {CPU} {ONE_RUN} --memory 200KiB"),
     Scenario("mlp", f"../table.cfg {CPU} --report r.html"),
     Scenario("feed", f"../arrays.cfg {OUT} --memory 256KiB"),
     Scenario(
@@ -84,6 +85,7 @@ JOBS = {
         formula = "y = g * (x - mean(w)) * w; v = var(y, axis=0); i = argmax(y); z = sum(y * 1j)";
         results = ["v", "i", "z"]; };""",
     "gemm": """gemm = { a = "fortran.npy"; n = 50; bias = "bias.npy"; activation = "relu"; };""",
+    "complex": """gemm = { a = "fortran.npy"; n = 50; bias = 0.5; precision = "complex64"; };""",
     "sweep": """gemm = { m = 8; n = 8; k = 8; };
         sweep = { gemm = { m = [4, 8]; n = [4, 8]; }; };""",
     "table": """mlp = { layers = [6, 5, 3]; epochs = 2; batch = 8; standardize = true;
