@@ -47,6 +47,7 @@ static Search start_search(const ProductStep *step, const GemmPlan *plan, const 
                      .whole = {step->form.m, step->form.n, step->form.k},
                      .depth_step = max_u64(plan->depth_step, 1),
                      .trial.group = 1,
+                     .best.group = 1,
                      .best_cost = INFINITY};
     char *rest;
     search.block[AXIS_M] = max_u64(strtoull(plan->block, &rest, 10), 1);
@@ -178,13 +179,13 @@ static void try_tiles(Search *search, uint64_t depth)
 static void give_room(Search *search, int slots)
 {
     const Budgets room = search->demand.room;
-    const uint64_t host = room.host / (uint64_t)slots / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT;
+    const uint64_t shares = max_u64((uint64_t)slots, 1);
+    const uint64_t host = room.host / shares / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT;
     search->trial.slots = slots;
     search->staging_room = min_u64(host, MOST_STAGING);
-    search->buffer_room =
-        search->device->borrows_host_memory
-            ? host
-            : min_u64(room.device / (uint64_t)slots, search->device->max_buffer_bytes);
+    search->buffer_room = search->device->borrows_host_memory
+                              ? host
+                              : min_u64(room.device / shares, search->device->max_buffer_bytes);
 }
 
 static void lay_out_smallest(Search *search)
@@ -301,5 +302,28 @@ Box panels_visit(const Panels *panels, const ProductStep *step, uint64_t product
     }
     box.first = visit * panels->group;
     box.products = min_u64(panels->group, products - box.first);
+    return box;
+}
+
+static uint64_t pieces_across(const Panels *panels, const Box *visit)
+{
+    return divide_up(visit->size[AXIS_N], panels->launch_columns);
+}
+
+uint64_t panels_pieces(const Panels *panels, const Box *visit)
+{
+    return divide_up(visit->size[AXIS_M], panels->launch_rows) * pieces_across(panels, visit);
+}
+
+Box panels_piece(const Panels *panels, const Box *visit, uint64_t piece)
+{
+    const uint64_t across = pieces_across(panels, visit);
+    const uint64_t row = piece / across * panels->launch_rows;
+    const uint64_t column = piece % across * panels->launch_columns;
+    Box box = *visit;
+    box.start[AXIS_M] += row;
+    box.start[AXIS_N] += column;
+    box.size[AXIS_M] = min_u64(panels->launch_rows, box.size[AXIS_M] - row);
+    box.size[AXIS_N] = min_u64(panels->launch_columns, box.size[AXIS_N] - column);
     return box;
 }

@@ -72,6 +72,16 @@ static inline Box step_whole(const ProductStep *step)
     return (Box){.size = {step->form.m, step->form.n, step->form.k}, .products = 1};
 }
 
+static inline double box_multiply_adds(const Box *box)
+{
+    return (double)box->size[AXIS_M] * (double)box->size[AXIS_N] * (double)box->size[AXIS_K];
+}
+
+static inline bool box_ends_sum(const Box *box, const ProductStep *step)
+{
+    return box->start[AXIS_K] + box->size[AXIS_K] == step->form.k;
+}
+
 /* The rectangle that a box touches of each product's matrix. */
 Rectangle step_area(const ProductStep *step, Part part, const Box *box);
 
@@ -95,5 +105,8 @@ static inline uint64_t panels_tiles(const Panels *panels, uint64_t products)
 
 /* Visits are numbered through k first, then from tile to tile, and then from group to group. */
 Box panels_visit(const Panels *panels, const ProductStep *step, uint64_t products, uint64_t visit);
+/* The launches of each of a visit's products. */
+uint64_t panels_pieces(const Panels *panels, const Box *visit);
+Box panels_piece(const Panels *panels, const Box *visit, uint64_t piece);
 
 #endif

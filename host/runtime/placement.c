@@ -85,11 +85,13 @@ typedef enum { REACH_IN_PLACE, REACH_BY_COPY, REACH_NOT } Reach;
 
 static Reach reach_of_product(const Device *device, const Use *use, const Tensor *tensor)
 {
-    if (product_reaches(use->product, use->part, tensor))
+    BoundPart bound;
+    if (!part_bind(use->product, use->part, tensor, &bound))
+        return REACH_NOT;
+    if (part_is_in_reach(use->product, use->part, &bound))
         return REACH_IN_PLACE;
-    View view;
-    if (use->part == PART_C || !product_view(use->product, use->part, tensor, &view) ||
-        view.converts)
+    const View view = part_view(use->product, use->part, &bound, 0);
+    if (use->part == PART_C || view.converts)
         return REACH_NOT;
     const Rectangle start = {0, 0, 1, min_u64(view.across.dims[0], DEVICE_LANES)};
     const DeviceCopy copy = view_copy(&view, &start, 0, padded_line_bytes(1, view.element_size));
@@ -291,7 +293,7 @@ static bool is_retyped(const Computation *computation, size_t array, const Tenso
     Uses uses = uses_of(computation, array);
     const bool is_operand = next_use(&uses) && uses.use.product;
     *use = uses.use;
-    return is_operand && (product_converts(use->product, use->part, given) ||
+    return is_operand && (part_converts(use->product, use->part, given) ||
                           given->dtype != kept_array(given->kept)->dtype);
 }
 
@@ -299,11 +301,12 @@ static Status place_retyped(Run *run, const Use *use, Tensor *placed)
 {
     Executor *executor = run->computation->executor;
     const Tensor given = *placed;
-    View view;
+    BoundPart bound;
     placed->kept = NULL;
     if ((executor->heap.passage.bytes && !can_use_main(run->computation)) ||
-        !product_view(use->product, use->part, &given, &view))
+        !part_bind(use->product, use->part, &given, &bound))
         return kept_fetch(given.kept, run->counters);
+    const View view = part_view(use->product, use->part, &bound, 0);
     Tensor matrix;
     TRY(kept_pin_input(given.kept, view.down.dims[0], view.converts ? &view : NULL, run->counters,
                        &matrix));

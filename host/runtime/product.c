@@ -45,89 +45,6 @@ typedef struct {
     uint64_t staged; /* bytes, in this turn */
 } Turn;
 
-/* Tensors as matrices */
-
-static uint64_t parts_of_element(const Tensor *array)
-{
-    return dtype_is_complex(array->dtype) ? 2 : 1;
-}
-
-bool product_converts(const ProductStep *step, Part part, const Tensor *array)
-{
-    return array->kind == STORAGE_RANDOM ||
-           dtype_of_part(array->dtype) != precision_dtype(step_precision(step, part));
-}
-
-static bool bind(const ProductStep *step, Part part, const Tensor *array, BoundPart *bound)
-{
-    const IndexMap memory = tensor_memory(array);
-    bound->array = array;
-    return index_map_compose(&step->parts[part].map, &memory, &bound->bytes);
-}
-
-/* The bytes from the tensor's first element to that of one product's matrix. */
-static int64_t matrix_offset(const IndexMap *bytes, uint64_t index)
-{
-    int64_t offset = bytes->offset;
-    for (int axis = bytes->shape.rank - 3; axis >= 0; axis--) {
-        offset += (int64_t)(index % bytes->shape.dims[axis]) * bytes->steps[axis];
-        index /= bytes->shape.dims[axis];
-    }
-    return offset;
-}
-
-static View view_of(const ProductStep *step, Part part, const BoundPart *bound, uint64_t index)
-{
-    const IndexMap *bytes = &bound->bytes;
-    const int down = bytes->shape.rank - 2, across = down + 1;
-    return (View){.array = bound->array,
-                  .element_size = dtype_size(bound->array->dtype),
-                  .down = {1, {bytes->shape.dims[down]}, {bytes->steps[down]}},
-                  .across = {1, {bytes->shape.dims[across]}, {bytes->steps[across]}},
-                  .offset = matrix_offset(bytes, index),
-                  .converts = product_converts(step, part, bound->array),
-                  .precision = step_precision(step, part)};
-}
-
-bool product_view(const ProductStep *step, Part part, const Tensor *array, View *view)
-{
-    BoundPart bound;
-    if (!bind(step, part, array, &bound))
-        return false;
-    *view = view_of(step, part, &bound, 0);
-    return true;
-}
-
-/* In a device's buffer, a multiple of a padded row leaves room for each row's padding. */
-static bool lies_as_needed(const ProductStep *step, Part part, const BoundPart *bound)
-{
-    const Tensor *array = bound->array;
-    const IndexMap *bytes = &bound->bytes;
-    const bool on_device = array->kind == STORAGE_DEVICE;
-    if ((array->kind != STORAGE_HOST && !on_device) || array->swapped ||
-        product_converts(step, part, array))
-        return false;
-    const int down = bytes->shape.rank - 2;
-    const Box whole = step_whole(step);
-    const Rectangle area = step_area(step, part, &whole);
-    const uint64_t size = dtype_part_size(array->dtype);
-    if ((area.columns > parts_of_element(array) &&
-         bytes->steps[down + 1] != (int64_t)dtype_size(array->dtype)) ||
-        (area.rows > 1 && bytes->steps[down] < (int64_t)(area.columns * size)))
-        return false;
-    uint64_t offsets = (uint64_t)bytes->offset + (on_device ? 0 : (uintptr_t)array->data);
-    for (int axis = 0; axis <= down; axis++)
-        offsets |= bytes->shape.dims[axis] > 1 ? (uint64_t)bytes->steps[axis] : 0;
-    const bool is_packed = part == PART_BIAS && step->form.bias == BIAS_ACROSS_ROW;
-    return offsets % (on_device && !is_packed ? padded_line_bytes(1, size) : size) == 0;
-}
-
-bool product_reaches(const ProductStep *step, Part part, const Tensor *array)
-{
-    BoundPart bound;
-    return bind(step, part, array, &bound) && lies_as_needed(step, part, &bound);
-}
-
 static const BoundPart *bound_part(const StreamedProduct *product, Part part, uint64_t number)
 {
     return &product->bound[number / product->count * PART_COUNT + part];
@@ -205,10 +122,10 @@ static Status bind_part(const Run *run, const StreamedProduct *product, Part par
     for (size_t matrix = 0; matrix < run->count; matrix++) {
         BoundPart *bound = &product->bound[matrix * PART_COUNT + part];
         const Tensor *array = run_array(run, matrix, view->array);
-        if (!bind(product->step, part, array, bound))
+        if (!part_bind(product->step, part, array, bound))
             return run_refuse_order(run, view->array);
         in_place &= (array->kind == STORAGE_DEVICE || product->device->borrows_host_memory) &&
-                    lies_as_needed(product->step, part, bound);
+                    part_is_in_reach(product->step, part, bound);
         if (part == PART_C && array->kind == STORAGE_DEVICE && !in_place)
             return run_refuse_order(run, view->array);
         is_common &= is_same_tensor(array, product->bound[part].array);
@@ -238,11 +155,6 @@ Status product_fit(const Run *run, StreamedProduct *product)
 
 /* Launches */
 
-static bool ends_sum(const ProductStep *step, const Box *box)
-{
-    return box->start[AXIS_K] + box->size[AXIS_K] == step->form.k;
-}
-
 /* Where a box's part of one product's matrix lies, for a visit to a slot at that address. */
 static Matrix locate(const StreamedProduct *product, Part part, uint64_t slot_address,
                      const Box *visit, const Box *box)
@@ -258,7 +170,7 @@ static Matrix locate(const StreamedProduct *product, Part part, uint64_t slot_ad
         const int down = bound->bytes.shape.rank - 2;
         const uint64_t columns = bound->bytes.shape.dims[down + 1] * parts_of_element(bound->array);
         matrix.address = (uintptr_t)bound->array->data +
-                         (uint64_t)matrix_offset(&bound->bytes, box->first % product->count);
+                         (uint64_t)part_offset(&bound->bytes, box->first % product->count);
         matrix.row_stride = bound->bytes.shape.dims[down] > 1 ? (uint64_t)bound->bytes.steps[down]
                                                               : padded_line_bytes(columns, size);
     } else {
@@ -289,42 +201,14 @@ static Gemm describe(const StreamedProduct *product, uint64_t slot_address, cons
                   .alpha = product->step->alpha,
                   .beta = product->step->beta,
                   .continues = box->start[AXIS_K] > 0,
-                  .pauses = !ends_sum(product->step, box)};
-}
-
-static uint64_t pieces_across(const Panels *panels, const Box *visit)
-{
-    return divide_up(visit->size[AXIS_N], panels->launch_columns);
-}
-
-static uint64_t piece_count(const Panels *panels, const Box *visit)
-{
-    return divide_up(visit->size[AXIS_M], panels->launch_rows) * pieces_across(panels, visit);
-}
-
-static Box piece_of_visit(const Panels *panels, const Box *visit, uint64_t piece)
-{
-    const uint64_t across = pieces_across(panels, visit);
-    const uint64_t row = piece / across * panels->launch_rows;
-    const uint64_t column = piece % across * panels->launch_columns;
-    Box box = *visit;
-    box.start[AXIS_M] += row;
-    box.start[AXIS_N] += column;
-    box.size[AXIS_M] = min_u64(panels->launch_rows, box.size[AXIS_M] - row);
-    box.size[AXIS_N] = min_u64(panels->launch_columns, box.size[AXIS_N] - column);
-    return box;
-}
-
-static double multiply_adds(const Box *box)
-{
-    return (double)box->size[AXIS_M] * (double)box->size[AXIS_N] * (double)box->size[AXIS_K];
+                  .pauses = !box_ends_sum(box, product->step)};
 }
 
 bool product_is_one_launch(const StreamedProduct *product, Gemm *gemm)
 {
     const Box whole = step_whole(product->step);
     if (product->panels.buffer_bytes || product->demand.products > 1 ||
-        multiply_adds(&whole) > SHORT_LAUNCH)
+        box_multiply_adds(&whole) > SHORT_LAUNCH)
         return false;
     *gemm = describe(product, 0, &whole, &whole);
     return true;
@@ -333,7 +217,7 @@ bool product_is_one_launch(const StreamedProduct *product, Gemm *gemm)
 double product_elements(const StreamedProduct *product)
 {
     const Box whole = step_whole(product->step);
-    return (double)product->count * multiply_adds(&whole) / MULTIPLY_ADDS_FOR_AN_ELEMENT;
+    return (double)product->count * box_multiply_adds(&whole) / MULTIPLY_ADDS_FOR_AN_ELEMENT;
 }
 
 /* The first launch stands for all. */
@@ -345,11 +229,11 @@ double product_cycles(const StreamedProduct *product, uint64_t matrices)
     unbound.panels = panels_choose(product->step, &product->plan, product->device, &unbound.demand);
     const Box whole = step_whole(product->step);
     const Box visit = panels_visit(&unbound.panels, product->step, 1, 0);
-    const Box box = piece_of_visit(&unbound.panels, &visit, 0);
+    const Box box = panels_piece(&unbound.panels, &visit, 0);
     const Gemm gemm = describe(&unbound, 0, &visit, &box);
     const Launch launch = {.module = product->module, .gemm = &gemm};
     const double launches =
-        (double)unbound.demand.products * multiply_adds(&whole) / multiply_adds(&box);
+        (double)unbound.demand.products * box_multiply_adds(&whole) / box_multiply_adds(&box);
     return device_foresee_cycles(product->device, &launch, 1) * launches /
            fmin(unbound.panels.slots, product->device->units_at_once);
 }
@@ -377,52 +261,42 @@ static Band next_band(const Turn *turn, Part part, uint64_t room, bool *is_last)
     return band;
 }
 
-/* Takes those of a band's rows that belong to one matrix, as a rectangle of its elements. */
-static Rectangle take_rows(const Turn *turn, Part part, Band *band, View *view)
+/* Takes at most so many of a band's rows, which belong to one matrix, as a rectangle of its
+ * elements. */
+static Rectangle take_rows(const Turn *turn, Part part, Band *band, uint64_t most, View *view)
 {
     const StreamedProduct *product = turn->product;
     const Panel *panel = &turn->lane->held[part];
     const uint64_t number = panel->first + band->first / panel->area.rows;
     const uint64_t row = band->first % panel->area.rows;
-    const uint64_t rows = min_u64(band->count, panel->area.rows - row);
+    const uint64_t rows = min_u64(min_u64(band->count, most), panel->area.rows - row);
     *view =
-        view_of(product->step, part, bound_part(product, part, number), number % product->count);
+        part_view(product->step, part, bound_part(product, part, number), number % product->count);
     *band = (Band){band->first + rows, band->count - rows};
     const uint64_t parts = parts_of_element(view->array);
     return (Rectangle){panel->area.row + row, panel->area.column / parts, rows,
                        panel->area.columns / parts};
 }
 
-static Status read_band(const Turn *turn, Part part, Band band, char *to)
+/* To host memory; or to the device's, for an operand that lies there, but not as kernels need. */
+static Status read_band(const Turn *turn, Part part, Band band, uint64_t to)
 {
     Executor *executor = turn->run->computation->executor;
-    const uint64_t pitch = turn->product->panels.pitch[part];
-    while (band.count) {
-        Band some = {band.first, min_u64(band.count, max_u64(BAND_BYTES / pitch, 1))};
-        band = (Band){band.first + some.count, band.count - some.count};
-        while (some.count) {
-            View view;
-            const Rectangle area = take_rows(turn, part, &some, &view);
-            TRY(gather_add(&executor->gather, &view, &area, to, pitch));
-            to += area.rows * pitch;
-        }
-        TRY(gather_run(&executor->gather, executor->pool));
-        TRY(band.count ? run_poll(turn->run) : STATUS_OK);
-    }
-    return STATUS_OK;
-}
-
-/* For an operand that lies on the device, but not as kernels need. */
-static Status copy_band(const Turn *turn, Part part, Band band, uint64_t to)
-{
-    const uint64_t pitch = turn->product->panels.pitch[part];
-    while (band.count) {
+    const uint64_t pitch = turn->product->panels.pitch[part], most = divide_up(BAND_BYTES, pitch);
+    for (uint64_t noted = 0; band.count;) {
         View view;
-        const Rectangle area = take_rows(turn, part, &band, &view);
-        TRY(slot_add_copy(turn->slot, turn->product->device, view_copy(&view, &area, to, pitch)));
+        const Rectangle area = take_rows(turn, part, &band, most, &view);
+        TRY(view.array->kind == STORAGE_DEVICE
+                ? slot_add_copy(turn->slot, executor->device, view_copy(&view, &area, to, pitch))
+                : gather_add(&executor->gather, &view, &area, operand_host_memory(to), pitch));
         to += area.rows * pitch;
+        if ((noted += area.rows) >= most) {
+            noted = 0;
+            TRY(gather_run(&executor->gather, executor->pool));
+            TRY(run_poll(turn->run));
+        }
     }
-    return STATUS_OK;
+    return gather_run(&executor->gather, executor->pool);
 }
 
 /* Brings in as much of a panel as the staging memory has room for. */
@@ -430,17 +304,16 @@ static Status bring(Turn *turn, Part part, bool *complete)
 {
     const Panels *panels = &turn->product->panels;
     Slot *slot = turn->slot;
-    const bool on_device = bound_part(turn->product, part, 0)->array->kind == STORAGE_DEVICE;
-    const uint64_t room =
-        slot->buffer && !on_device ? panels->staging_bytes - turn->staged : UINT64_MAX;
-    const Band band = next_band(turn, part, room, complete);
-    const uint64_t offset = panels->offset[part] + band.first * panels->pitch[part];
-    if (on_device)
-        return copy_band(turn, part, band, slot->address + offset);
-    TRY(read_band(turn, part, band, slot->host + (slot->buffer ? turn->staged : offset)));
-    if (!slot->buffer || !band.count)
+    const bool is_staged =
+        slot->buffer && bound_part(turn->product, part, 0)->array->kind != STORAGE_DEVICE;
+    const Band band = next_band(
+        turn, part, is_staged ? panels->staging_bytes - turn->staged : UINT64_MAX, complete);
+    const uint64_t address =
+        slot->address + panels->offset[part] + band.first * panels->pitch[part];
+    TRY(read_band(turn, part, band, is_staged ? (uintptr_t)slot->host + turn->staged : address));
+    if (!is_staged || !band.count)
         return STATUS_OK;
-    const Upload upload = {turn->staged, slot->address + offset,
+    const Upload upload = {turn->staged, address,
                            round_up(band.count * panels->pitch[part], DEVICE_ALIGNMENT)};
     turn->staged += upload.bytes;
     return slot_add_upload(slot, upload);
@@ -450,18 +323,18 @@ static Status bring(Turn *turn, Part part, bool *complete)
 static size_t next_launches(const Turn *turn, bool *complete)
 {
     const StreamedProduct *product = turn->product;
-    const uint64_t pieces = piece_count(&product->panels, &turn->visit);
+    const uint64_t pieces = panels_pieces(&product->panels, &turn->visit);
     *complete = turn->lane->pieces + 1 >= pieces;
     if (turn->lane->pieces == pieces)
         return 0;
-    Box box = piece_of_visit(&product->panels, &turn->visit, turn->lane->pieces++);
+    Box box = panels_piece(&product->panels, &turn->visit, turn->lane->pieces++);
     const Module *module = cuts_constant_b(product) ? product->for_cut_b : product->module;
     for (size_t i = 0; i < box.products; i++, box.first++) {
         product->gemms[i] = describe(product, turn->slot->address, &turn->visit, &box);
         product->launches[i] = (Launch){.module = module, .gemm = &product->gemms[i]};
     }
     turn->run->elements_done +=
-        (double)box.products * multiply_adds(&box) / MULTIPLY_ADDS_FOR_AN_ELEMENT;
+        (double)box.products * box_multiply_adds(&box) / MULTIPLY_ADDS_FOR_AN_ELEMENT;
     return box.products;
 }
 
@@ -487,7 +360,7 @@ static Status advance(Turn *turn)
     Lane *lane = turn->lane;
     turn->visit =
         panels_visit(&product->panels, product->step, product->demand.products, lane->visit);
-    const bool last = ends_sum(product->step, &turn->visit);
+    const bool last = box_ends_sum(&turn->visit, product->step);
     bool complete = true;
     for (Part part = 0; complete && part < PART_C; part++) {
         if (step_has_part(product->step, part) && !parts_have(product->demand.in_place, part) &&
@@ -514,7 +387,7 @@ static Status collect(const Turn *turn)
     char *rows = slot->host + (slot->buffer ? 0 : panels->offset[PART_C]);
     while (turn->lane->arriving.count) {
         View view;
-        const Rectangle area = take_rows(turn, PART_C, &turn->lane->arriving, &view);
+        const Rectangle area = take_rows(turn, PART_C, &turn->lane->arriving, UINT64_MAX, &view);
         TRY(scatter_add(&slot->scatter, &view, &area, rows, panels->pitch[PART_C]));
         rows += area.rows * panels->pitch[PART_C];
     }

@@ -2,16 +2,10 @@
 #ifndef OFFLOAD_RUNTIME_PRODUCT_H
 #define OFFLOAD_RUNTIME_PRODUCT_H
 
-#include "runtime/panels.h"
+#include "runtime/product_part.h"
 
 typedef struct Run Run;
 typedef struct Lane Lane;
-
-/* One of a step's matrices, in the tensor that a run has for it. */
-typedef struct {
-    const Tensor *array;
-    IndexMap bytes;
-} BoundPart;
 
 /* A product step, and how the last run took it; before the first, how one is expected to. */
 typedef struct {
@@ -37,13 +31,6 @@ typedef struct {
 Status product_prepare(StreamedProduct *product, const ProductStep *step, Device *device,
                        Budgets budgets, size_t batch_limit);
 void product_free(StreamedProduct *product);
-
-/* Whether kernels can use a part where it lies in this tensor. */
-bool product_reaches(const ProductStep *step, Part part, const Tensor *array);
-/* Whether the elements of a part's tensor are not yet in the form's precision. */
-bool product_converts(const ProductStep *step, Part part, const Tensor *array);
-/* One of a part's matrices, converted as kernels take it. False if no strides describe it. */
-bool product_view(const ProductStep *step, Part part, const Tensor *array, View *view);
 
 /* Binds the run's tensors, and chooses the panels for its `product_room`. */
 Status product_fit(const Run *run, StreamedProduct *product);

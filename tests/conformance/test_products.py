@@ -201,6 +201,21 @@ def test_a_batch_of_small_products_goes_out_in_groups(device, budget, monkeypatc
             assert formula.counters.launches < 2200 / 4
 
 
+@on_each_device
+def test_the_small_matrices_of_a_round_share_their_products(tmp_path, device):
+    """A Fortran file among them lies in another way than the rest."""
+    w, xs = normal(40, 24), [normal(30, 40) + matrix for matrix in range(7)]
+    np.save(tmp_path / "w.npy", w)
+    for matrix, x in enumerate(xs, start=1):
+        np.save(tmp_path / f"x{matrix}.npy", np.asfortranarray(x) if matrix == 3 else x)
+    (tmp_path / "job.cfg").write_text("""rounds = { matrices = 7; formula = "y = x @ w";
+        inputs = { x = "x{matrix}.npy"; w = "w.npy"; }; results = ["y"]; };""")
+    process = run_command("run", tmp_path / "job.cfg", "--device", device)
+    found = [event["values"]["y"] for event in process.events if event["event"] == "result"]
+    for y, x in zip(found, xs, strict=True):
+        assert_product(np.array(y), x, w)
+
+
 @pytest.mark.parametrize("device", [GPU, "fpga:emu"])
 def test_slices_of_kept_arrays_and_stored_values_stay_on_the_device(device):
     x, y = normal(45, 50), np.empty((44, 44), "f4")

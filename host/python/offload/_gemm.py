@@ -92,9 +92,10 @@ def loaded_or_kept(name: str, value: Input) -> Array | DeviceArray:
 
 
 @functools.lru_cache(256)
-def precision_of(a: DType, b: DType, bias: DType | type, alpha: type, beta: type) -> int:
+def precision_of(a: DType, b: DType, others: tuple[DType | type, type, type]) -> int:
     """As NumPy promotes them with float32, where Python's numbers widen nothing. But two operands
     of whole numbers take float64, whose sums stay exact far longer."""
+    bias, alpha, beta = others
     least = np.float64 if a.kind in "biu" and b.kind in "biu" else np.float32
     is_complex = any(issubclass(x, (complex, np.complexfloating)) for x in (alpha, beta))
     added = bias(0) if isinstance(bias, type) else bias
@@ -208,7 +209,8 @@ def gemm(
     if precision is None:
         is_weak = type(bias) in WEAK_TYPES
         bias_type = bool if addend is None else type(bias) if is_weak else addend.dtype
-        chosen = precision_of(a.dtype, b.dtype, bias_type, type(alpha), type(beta))
+        others: Any = bias_type, type(alpha), type(beta)
+        chosen = precision_of(a.dtype, b.dtype, others)
     else:
         chosen = place_in(PRECISIONS, "precision", precision)
     dtype = RESULT_TYPES[chosen]
