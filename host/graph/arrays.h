@@ -57,8 +57,12 @@ NodeId graph_ravel(Graph *graph, NodeId x);
 NodeId graph_broadcast(Graph *graph, NodeId x, const Shape *shape);
 NodeId graph_diagonal(Graph *graph, NodeId x, int64_t offset, int64_t first, int64_t second);
 
-/* pieces.c. These two overwrite `parts`, of which there is at least one. */
+/* pieces.c */
 
+/* 0 to count - 1, as int64. Like the next, it has NumPy's type, and so is not weak. */
+NodeId graph_indices(Graph *graph, uint64_t count);
+NodeId graph_full(Graph *graph, const Shape *shape, NodeId value, DType dtype);
+/* `parts` has at least one, and graph_stack overwrites them. */
 NodeId graph_concatenate(Graph *graph, NodeId *parts, int count, int64_t axis);
 NodeId graph_stack(Graph *graph, NodeId *parts, int count, int64_t axis);
 
@@ -75,19 +79,6 @@ NodeId graph_pad(Graph *graph, NodeId x, const Padding *padding);
 NodeId graph_roll(Graph *graph, NodeId x, const Integers *shifts, const Integers *axes);
 /* `before` and `after` may be NO_NODE. */
 NodeId graph_diff(Graph *graph, NodeId x, int64_t n, int64_t axis, NodeId before, NodeId after);
-
-/* made_arrays.c. Where `dtype` is a pointer, NULL leaves the choice to the arguments. */
-
-/* 0 to count - 1, as int64. */
-NodeId graph_indices(Graph *graph, uint64_t count);
-NodeId graph_full(Graph *graph, const Shape *shape, NodeId value, DType dtype);
-NodeId graph_eye(Graph *graph, const Shape *shape, int64_t offset, DType dtype);
-/* The first three are real literals. */
-NodeId graph_arange(Graph *graph, NodeId start, NodeId stop, NodeId step, const DType *dtype);
-NodeId graph_linspace(Graph *graph, NodeId start, NodeId stop, int64_t count, bool endpoint,
-                      const DType *dtype);
-/* One array of a meshgrid: the elements of `x` along an axis of the shape. */
-NodeId graph_grid(Graph *graph, NodeId x, const Shape *shape, int axis, bool sparse);
 
 /* products.c */
 

@@ -52,6 +52,11 @@ static inline NodeId bound_scaled(Graph *graph, NodeId bound, double factor)
     return bound == NO_NODE ? NO_NODE : APPLY(graph, "multiply", bound, graph_real(graph, factor));
 }
 
+static inline NodeId is_inexact(Graph *graph, NodeId bound)
+{
+    return APPLY(graph, "greater", bound, graph_real(graph, 0));
+}
+
 /* `amount` where the mask holds, and 0 elsewhere. */
 static inline NodeId bound_where(Graph *graph, NodeId mask, NodeId amount)
 {

@@ -53,15 +53,8 @@ static const Rule *rule_of(const Function *function)
 
 static NodeId rounding_of(Graph *graph, NodeId id, double ulps)
 {
-    if (!ulps || !holds_floats(graph, id))
-        return NO_NODE;
-    const double epsilon = epsilon_of(graph_node(graph, id)->dtype);
-    return bound_scaled(graph, finite_size(graph, id), ulps * epsilon);
-}
-
-static NodeId is_inexact(Graph *graph, NodeId bound)
-{
-    return APPLY(graph, "greater", bound, graph_real(graph, 0));
+    const double epsilon = holds_floats(graph, id) ? epsilon_of(graph_node(graph, id)->dtype) : 0;
+    return bound_share(graph, id, ulps * epsilon);
 }
 
 /* `amount` where rounding decides whether `value` is zero, or on which side of it. */

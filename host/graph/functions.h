@@ -3,8 +3,7 @@
 #define OFFLOAD_GRAPH_FUNCTIONS_H
 
 #include "core/text.h"
-#include "graph/integer_operators.h"
-#include "graph/operators.h"
+#include "graph/number.h"
 
 typedef enum {
     GIVES_SAME,
@@ -23,13 +22,15 @@ typedef struct {
     /* For what is above `highest`, or for masks where `refuses_masks`. */
     const char *advice;
     bool refuses_masks;
-    /* The definition for the arguments' kind is used if there is one, and `any` if not. */
+    bool swaps; /* its definitions take the two arguments in reverse */
+    /* A definition for each kind of argument. Without `integer`, that for masks is used. Without a
+     * complex one, the real one is applied to each part. With none, the value stays as it is. */
     const IntegerOperator *integer;
-    RealUnary *real;
-    RealBinary *real2;
+    RealUnary *mask, *real;
+    RealBinary *mask2, *real2;
     ComplexUnary *cplx;
     ComplexBinary *cplx2;
-    Lowering *any;
+    RealBinary *join; /* makes one mask of those of two parts */
 } Function;
 
 /* Whether it divides to a whole number or a remainder, or works on bits. */
@@ -41,8 +42,5 @@ static inline bool function_needs_every_digit(const Function *function)
 /* NULL if there is none. Names that start with a space are internal. */
 const Function *function_find(const char *name);
 void function_offer_names(Suggestion *suggestion);
-
-/* `kind` is that of the promoted arguments. Integers go to integer_lower, if it has `integer`. */
-Number function_lower(const Function *function, Builder *b, Kind kind, const Number *arguments);
 
 #endif

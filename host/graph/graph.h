@@ -181,21 +181,13 @@ NodeId graph_view(Graph *graph, NodeId id, const IndexMap *map);
 /* Puts in axes of length 1; `inserted` numbers the axes of the result. */
 NodeId graph_insert_axes(Graph *graph, NodeId id, Axes inserted);
 
+/* Gives the node a name, as the last of the graph's values. */
+void graph_add_value(Graph *graph, const char *name, NodeId id);
+
 /* Applies a function by NumPy's rules of promotion and broadcasting. */
 NodeId graph_apply(Graph *graph, const Function *function, const NodeId *arguments);
 #define APPLY(graph, name, ...)                                                                    \
     graph_apply(graph, function_find(name), (const NodeId[NODE_ARGUMENTS]){__VA_ARGS__})
-
-/* x ** n for n from 1 to LONGEST_PRODUCT, by squaring. */
-#define LONGEST_PRODUCT 16
-NodeId graph_repeated_product(Graph *graph, NodeId x, int n);
-/* For graph_apply. The exact result, if the arguments are Python's integers and are written in the
- * formula; or NO_NODE. */
-NodeId graph_fold_integers(Graph *graph, const Function *function, const NodeId *arguments);
-/* For graph_apply, where the arguments are integers or masks. Gives NO_NODE if NumPy or Python
- * would leave the integers. */
-NodeId graph_apply_to_integers(Graph *graph, const Function *function, const NodeId *arguments,
-                               const Shape *shape);
 
 /* A node, not to be added, with the dtype, weakness and NumPy's dtype of one array of all these. */
 Node graph_common_type(const Graph *graph, const NodeId *ids, int count);

@@ -1,6 +1,6 @@
 /* Exact quotients and remainders, for devices that divide only floats. Dividing by 0 gives 0, as
  * in NumPy. */
-#include "graph/integer_operators.h"
+#include "graph/integer.h"
 
 #include "maths/toolkit.h"
 

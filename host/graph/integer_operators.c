@@ -1,4 +1,5 @@
-#include "graph/integer_operators.h"
+/* The functions of integers, but for division. */
+#include "graph/integer.h"
 
 #include "maths/toolkit.h"
 
@@ -9,12 +10,12 @@ static Range first_bounds(const Range *x)
     return x[0];
 }
 
-static Value lower_first(const IntegerCall *call)
+static Value lower_last(const IntegerCall *call)
 {
-    return integer_argument(call, 0);
+    return integer_argument(call, call->count - 1);
 }
 
-const IntegerOperator integer_identity = {.bounds = first_bounds, .lower = lower_first};
+const IntegerOperator integer_identity = {.bounds = first_bounds, .lower = lower_last};
 
 static Range zero_bounds(const Range *x)
 {
@@ -93,11 +94,6 @@ static Range add_bounds(const Range *x)
     return (Range){x[0].low + x[1].low, x[0].high + x[1].high};
 }
 
-static Value lower_add(const IntegerCall *call)
-{
-    return ir_add(call->b, integer_argument(call, 0), integer_argument(call, 1));
-}
-
 static Value add_overflows(const IntegerCall *call, Value result)
 {
     Builder *b = call->b;
@@ -105,17 +101,12 @@ static Value add_overflows(const IntegerCall *call, Value result)
     return is_below(b, ir_and(b, ir_xor(b, x, result), ir_xor(b, y, result)), 0);
 }
 
-const IntegerOperator integer_add = {add_bounds, lower_add, add_overflows, .widens = true,
-                                     .modular = true};
+const IntegerOperator integer_add = {add_bounds, NULL,           add_overflows,
+                                     OP_ADD,     .widens = true, .modular = true};
 
 static Range subtract_bounds(const Range *x)
 {
     return (Range){x[0].low - x[1].high, x[0].high - x[1].low};
-}
-
-static Value lower_subtract(const IntegerCall *call)
-{
-    return ir_subtract(call->b, integer_argument(call, 0), integer_argument(call, 1));
 }
 
 static Value subtract_overflows(const IntegerCall *call, Value result)
@@ -125,8 +116,8 @@ static Value subtract_overflows(const IntegerCall *call, Value result)
     return is_below(b, ir_and(b, ir_xor(b, x, y), ir_xor(b, x, result)), 0);
 }
 
-const IntegerOperator integer_subtract = {subtract_bounds, lower_subtract, subtract_overflows,
-                                          .widens = true, .modular = true};
+const IntegerOperator integer_subtract = {subtract_bounds, NULL,           subtract_overflows,
+                                          OP_SUBTRACT,     .widens = true, .modular = true};
 
 /* A result that has wrapped around is at least 2^64 from the true one, so even a float32 estimate
  * of that shows it. */
@@ -139,11 +130,6 @@ static Value misses_estimate(Builder *b, Value result, Value estimate)
 static Range multiply_bounds(const Range *x)
 {
     return range_product(x[0], x[1]);
-}
-
-static Value lower_multiply(const IntegerCall *call)
-{
-    return ir_multiply(call->b, integer_argument(call, 0), integer_argument(call, 1));
 }
 
 static Value product_overflows(Builder *b, Value x, Value y, Value result)
@@ -160,8 +146,8 @@ static Value multiply_overflows(const IntegerCall *call, Value result)
     return product_overflows(call->b, integer_argument(call, 0), integer_argument(call, 1), result);
 }
 
-const IntegerOperator integer_multiply = {multiply_bounds, lower_multiply, multiply_overflows,
-                                          .widens = true, .modular = true};
+const IntegerOperator integer_multiply = {multiply_bounds, NULL,           multiply_overflows,
+                                          OP_MULTIPLY,     .widens = true, .modular = true};
 
 static Range square_bounds(const Range *x)
 {
@@ -241,8 +227,9 @@ const IntegerOperator integer_power = {power_bounds,   lower_power,     power_ov
 
 /* Choices */
 
-static Value extreme(const IntegerCall *call, Op op)
+static Value lower_extreme(const IntegerCall *call)
 {
+    const Op op = call->operation->op;
     Builder *b = call->b;
     const Integer *x = call->x;
     const Range common = range_hull(x[0].range, x[1].range);
@@ -261,24 +248,14 @@ static Range minimum_bounds(const Range *x)
     return (Range){min_i128(x[0].low, x[1].low), min_i128(x[0].high, x[1].high)};
 }
 
-static Value lower_minimum(const IntegerCall *call)
-{
-    return extreme(call, OP_MIN);
-}
-
-const IntegerOperator integer_minimum = {.bounds = minimum_bounds, .lower = lower_minimum};
+const IntegerOperator integer_minimum = {minimum_bounds, lower_extreme, .op = OP_MIN};
 
 static Range maximum_bounds(const Range *x)
 {
     return (Range){max_i128(x[0].low, x[1].low), max_i128(x[0].high, x[1].high)};
 }
 
-static Value lower_maximum(const IntegerCall *call)
-{
-    return extreme(call, OP_MAX);
-}
-
-const IntegerOperator integer_maximum = {.bounds = maximum_bounds, .lower = lower_maximum};
+const IntegerOperator integer_maximum = {maximum_bounds, lower_extreme, .op = OP_MAX};
 
 static Range where_bounds(const Range *x)
 {
@@ -299,11 +276,6 @@ static Range unchecked_bounds(const Range *x)
     return (Range){x[1].low - 1, x[1].high + 1};
 }
 
-static Value lower_second(const IntegerCall *call)
-{
-    return integer_argument(call, 1);
-}
-
 static Value given_overflows(const IntegerCall *call, Value result)
 {
     (void)result;
@@ -311,20 +283,85 @@ static Value given_overflows(const IntegerCall *call, Value result)
 }
 
 const IntegerOperator integer_unless_overflowed = {
-    .bounds = unchecked_bounds, .lower = lower_second, .overflows = given_overflows};
+    .bounds = unchecked_bounds, .lower = lower_last, .overflows = given_overflows};
 
-#define COMPARISON(name, op, first)                                                                \
-    static Value lower_##name(const IntegerCall *call)                                             \
-    {                                                                                              \
-        return integer_compare(call->b, op, call->x[first], call->x[1 - (first)]);                 \
-    }                                                                                              \
-    const IntegerOperator integer_##name = {.lower = lower_##name}
-COMPARISON(less, OP_LESS, 0);
-COMPARISON(less_equal, OP_LESS_EQUAL, 0);
-COMPARISON(greater, OP_LESS, 1);
-COMPARISON(greater_equal, OP_LESS_EQUAL, 1);
-COMPARISON(equal, OP_EQUAL, 0);
-COMPARISON(not_equal, OP_NOT_EQUAL, 0);
+const IntegerOperator integer_less = {.op = OP_LESS}, integer_less_equal = {.op = OP_LESS_EQUAL};
+const IntegerOperator integer_equal = {.op = OP_EQUAL}, integer_not_equal = {.op = OP_NOT_EQUAL};
+
+/* Bit operations and shifts, on two's complement of any length */
+
+/* Every value with no more digits than these have. */
+static Range digits_bounds(const Range *x)
+{
+    const Range both = range_hull(x[0], x[1]);
+    const Int128 count = (Int128)1 << bit_length(max_i128(both.high, ~both.low));
+    return (Range){both.low < 0 ? -count : 0, count - 1};
+}
+
+static Range and_bounds(const Range *x)
+{
+    if (x[0].low < 0 && x[1].low < 0)
+        return digits_bounds(x);
+    return (Range){0, min_i128(x[x[0].low < 0].high, x[x[1].low >= 0].high)};
+}
+
+const IntegerOperator integer_and = {and_bounds, .op = OP_AND, .modular = true};
+const IntegerOperator integer_or = {digits_bounds, .op = OP_OR, .modular = true};
+const IntegerOperator integer_xor = {digits_bounds, .op = OP_XOR, .modular = true};
+
+static const Range useful_counts = {0, 64};
+
+/* By a count that is negative or too large, every digit is shifted out. */
+static Value shifted(Builder *b, Op op, Value x, Integer count)
+{
+    const Type type = ir_type(b, x);
+    const int width = 8 * (int)type_size(type);
+    const Value bits = integer_bits(b, count, type);
+    if (range_within(count.range, (Range){0, width - 1}))
+        return ir_binary(b, op, x, bits);
+    const Value fits = is_exactly(b, keep_bits(b, count.value, (uint64_t)-width), 0);
+    const Value moved = ir_binary(b, op, x, ir_select(b, fits, bits, ir_like(b, x, width - 1)));
+    return op == OP_SHIFT_RIGHT_SIGNED ? moved : ir_select(b, fits, moved, ir_like(b, x, 0));
+}
+
+static Range shift_left_bounds(const Range *x)
+{
+    const Range counts = range_clipped(x[1], useful_counts);
+    return range_product(x[0], (Range){(Int128)1 << counts.low, (Int128)1 << counts.high});
+}
+
+static Value lower_shift_left(const IntegerCall *call)
+{
+    return shifted(call->b, OP_SHIFT_LEFT, integer_argument(call, 0), call->x[1]);
+}
+
+static Value shift_left_overflows(const IntegerCall *call, Value result)
+{
+    return ir_not_equal(call->b, shifted(call->b, OP_SHIFT_RIGHT_SIGNED, result, call->x[1]),
+                        integer_argument(call, 0));
+}
+
+const IntegerOperator integer_shift_left = {shift_left_bounds,    lower_shift_left,
+                                            shift_left_overflows, .widens = true,
+                                            .modular = true,      .count_name = "shift count"};
+
+static Range shift_right_bounds(const Range *x)
+{
+    const Range counts = range_clipped(x[1], useful_counts);
+    const int fewest = (int)counts.low, most = (int)(x[1].low < 0 ? useful_counts : counts).high;
+    return range_hull((Range){x[0].low >> fewest, x[0].high >> fewest},
+                      (Range){x[0].low >> most, x[0].high >> most});
+}
+
+static Value lower_shift_right(const IntegerCall *call)
+{
+    const Integer x = call->x[0];
+    const Op op = x.range.low < 0 ? OP_SHIFT_RIGHT_SIGNED : OP_SHIFT_RIGHT;
+    return ir_convert(call->b, call->type, shifted(call->b, op, x.value, call->x[1]));
+}
+
+const IntegerOperator integer_shift_right = {.bounds = shift_right_bounds,
+                                             .lower = lower_shift_right};
 
 /* Any operator, with its checks */
 
@@ -344,22 +381,15 @@ static Value is_outside(Builder *b, Integer x, DType dtype)
     return ir_or(b, under, ir_convert(b, ir_type(b, under), over));
 }
 
-static Value any_negative(Builder *b, const Integer *x, int count)
+Value integer_lower(IntegerCall call, Faults *faults)
 {
-    Value mask = ir_bits(b, TYPE_I64, 0);
-    for (int k = 0; k < count; k++)
-        mask = ir_or(b, mask, integer_is_negative(b, x[k], TYPE_I64));
-    return mask;
-}
-
-Value integer_lower(const IntegerOperator *operation, IntegerCall call, Faults *faults)
-{
+    const IntegerOperator *operation = call.operation;
     Builder *b = call.b;
     const Integer *x = call.x;
     const DType dtype = call.dtype;
     const bool wraps = dtype == DTYPE_UINT64;
     if (!operation->bounds)
-        return operation->lower(&call);
+        return integer_compare(b, operation->op, x[0], x[1]);
     Range ranges[3] = {0};
     for (int k = 0; k < call.count; k++)
         ranges[k] = x[k].range;
@@ -370,12 +400,20 @@ Value integer_lower(const IntegerOperator *operation, IntegerCall call, Faults *
 
     const bool checks = !range_fits(exact, dtype) && !(wraps && operation->modular);
     call.type = range_type(checks ? exact : range);
-    const Value result = operation->lower(&call);
+    const Value result = operation->lower ? operation->lower(&call)
+                                          : ir_binary(b, operation->op, integer_argument(&call, 0),
+                                                      integer_argument(&call, 1));
     if (!checks)
         return result;
-    faults->masks[FAULT_OVERFLOW] = range_fits_64_bits(exact)
-                                        ? is_outside(b, (Integer){result, exact}, dtype)
-                                    : wraps ? any_negative(b, x, call.count)
-                                            : operation->overflows(&call, result);
+    Value *overflow = &faults->masks[FAULT_OVERFLOW];
+    if (range_fits_64_bits(exact)) {
+        *overflow = is_outside(b, (Integer){result, exact}, dtype);
+    } else if (wraps) {
+        *overflow = ir_bits(b, TYPE_I64, 0);
+        for (int k = 0; k < call.count; k++)
+            *overflow = ir_or(b, *overflow, integer_is_negative(b, x[k], TYPE_I64));
+    } else {
+        *overflow = operation->overflows(&call, result);
+    }
     return integer_bits(b, (Integer){result, exact}, range_type(range));
 }

@@ -1,4 +1,4 @@
-/* Arrays that are put together from others. */
+/* Arrays that are made from a number, or put together from others. */
 #include "graph/arrays.h"
 
 #include <inttypes.h>
@@ -8,6 +8,19 @@
 #define SMALL_STACK 64
 /* Padding this many axes at once takes 27 pieces. */
 #define AXES_AT_ONCE 3
+
+NodeId graph_indices(Graph *graph, uint64_t count)
+{
+    const Shape shape = graph_checked_shape(graph, &(Shape){1, {count}});
+    Node node = node_new(NODE_INDICES, DTYPE_INT64, false, &shape);
+    node.range = (Range){0, max_u64(count, 1) - 1};
+    return graph_add(graph, node);
+}
+
+NodeId graph_full(Graph *graph, const Shape *shape, NodeId value, DType dtype)
+{
+    return graph_broadcast(graph, graph_cast(graph, value, dtype, false), shape);
+}
 
 typedef struct {
     Graph *graph;

@@ -1,6 +1,8 @@
 /* Products of matrices and vectors. Shapes and types alone choose how each is computed. */
 #include "graph/arrays.h"
 
+#include <stdio.h>
+
 /* Up to this depth, a product is a sum of outer products, all in one elementwise pass. */
 #define SHALLOW 4
 /* Each matrix of a batch takes a launch, which is not worth it for so few multiplications. The cpu
@@ -140,14 +142,10 @@ static NodeId contract_last(Graph *graph, NodeId a, NodeId b, int from_end)
         return 0;
     if (right.rank <= 2)
         return graph_matmul(graph, a, from_end ? b : graph_transpose(graph, b, NULL));
-    Text subscripts = {0};
-    text_printf(&subscripts, "%.*sz,%.*s%s", left.rank - 1, "abcdefg", right.rank - 2, "hijklm",
-                from_end ? "zn" : "nz");
-    const NodeId product = subscripts.failed
-                               ? graph_fail_no_memory(graph)
-                               : graph_einsum(graph, subscripts.data, (const NodeId[]){a, b}, 2);
-    text_free(&subscripts);
-    return product;
+    char subscripts[2 * MAX_RANK + 2];
+    snprintf(subscripts, sizeof subscripts, "%.*sz,%.*s%s", left.rank - 1, "abcdefg",
+             right.rank - 2, "hijklm", from_end ? "zn" : "nz");
+    return graph_einsum(graph, subscripts, (const NodeId[]){a, b}, 2);
 }
 
 NodeId graph_dot(Graph *graph, NodeId a, NodeId b)

@@ -38,7 +38,7 @@ static Span quoted_part(const char *text, uint32_t at)
 void source_point_at(const SourceText *source, Span span)
 {
     const Span part = quoted_part(source->text, span.start);
-    Text message = {0};
+    SCOPED_TEXT message = {0};
     text_printf(&message, "%s\n    ", error_last()->message);
     for (uint32_t i = part.start; i < part.end; i++)
         text_append_bytes(&message, (unsigned char)source->text[i] < ' ' ? " " : source->text + i,
@@ -50,6 +50,5 @@ void source_point_at(const SourceText *source, Span span)
     }
     if (!message.failed)
         error_set(error_last()->status, "%s", message.data);
-    text_free(&message);
     error_locate(source->file, file_line(source, span.start), source->setting);
 }

@@ -72,9 +72,9 @@ static NodeId bound_of_matmul(const Analysis *analysis, NodeId id)
 /* Later steps move an integer by its bound in float64, which must not round that away. */
 static NodeId kept_in_double(Graph *graph, NodeId integer, NodeId bound)
 {
-    const NodeId spacing = bound_scaled(graph, finite_size(graph, integer), 2 * DBL_EPSILON);
-    const NodeId inexact = APPLY(graph, "greater", bound, graph_real(graph, 0));
-    return bound_sum(graph, bound, bound_where(graph, inexact, APPLY(graph, "floor", spacing)));
+    const NodeId spacing = bound_share(graph, integer, 2 * DBL_EPSILON);
+    return bound_sum(graph, bound,
+                     bound_where(graph, is_inexact(graph, bound), APPLY(graph, "floor", spacing)));
 }
 
 static NodeId bound_of(const Analysis *analysis, NodeId id)
@@ -120,15 +120,6 @@ static Status analyse(Graph *graph, NodeId last, bool across_domains, NodeId *bo
     return graph->status;
 }
 
-static Status add_value(Graph *graph, const char *name, NodeId id, size_t *value)
-{
-    const Node *node = graph_node(graph, id);
-    *value = graph->variables.count;
-    return LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, .node = id})
-               ? STATUS_OK
-               : FAIL_NO_MEMORY();
-}
-
 Status graph_add_tolerance(Graph *graph, size_t value, bool across_domains, Tolerance *tolerance)
 {
     const Variable variable = graph->variables.items[value];
@@ -146,9 +137,12 @@ Status graph_add_tolerance(Graph *graph, size_t value, bool across_domains, Tole
     if (bound == NO_NODE)
         return STATUS_OK;
     tolerance->kind = is_index ? TOLERANCE_SEARCHED : TOLERANCE_BOUNDED;
-    TRY(add_value(graph, variable.value.name, bound, &tolerance->bounds));
-    return is_index ? add_value(graph, variable.value.name, judged, &tolerance->searched)
-                    : STATUS_OK;
+    tolerance->bounds = graph->variables.count;
+    tolerance->searched = tolerance->bounds + 1;
+    graph_add_value(graph, variable.value.name, bound);
+    if (is_index)
+        graph_add_value(graph, variable.value.name, judged);
+    return graph->status;
 }
 
 Status graph_value_is_double(const Graph *graph, size_t value, bool *is_double)

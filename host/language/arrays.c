@@ -1,6 +1,8 @@
 /* The table of views, made arrays and products, and their arguments. */
 #include "language/call.h"
 
+#include <math.h>
+
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static NodeId first_value(const Call *call)
@@ -76,17 +78,12 @@ static NodeId resolve_array(Call *call)
     return node->weak ? graph_cast(call->graph, x, node->dtype, false) : x;
 }
 
-enum { TRANSPOSE, SQUEEZE, FLIP };
-
 static NodeId resolve_by_axes(Call *call)
 {
-    static NodeId (*const views[])(Graph *, NodeId, const Integers *) = {
-        [TRANSPOSE] = graph_transpose, [SQUEEZE] = graph_squeeze, [FLIP] = graph_flip};
-    const int variant = call->builtin->variant;
     Integers room;
     const NodeId x = first_value(call);
-    return views[variant](call->graph, x,
-                          read_integers(call, variant == TRANSPOSE ? "axes" : "axis", &room));
+    return call->builtin->view(call->graph, x,
+                               read_integers(call, call->builtin->parameters[1], &room));
 }
 
 static NodeId resolve_flip_axis(Call *call)
@@ -246,13 +243,35 @@ static NodeId resolve_full(Call *call)
 
 static NodeId resolve_eye(Call *call)
 {
-    const int64_t rows = term_integer(call->graph, &call->arguments[0], false);
-    const Integers sizes = {2, {rows, call_integer(call, "M", rows)}};
-    const Shape shape = graph_shape_of_sizes(call->graph, &sizes);
+    Graph *graph = call->graph;
+    const int64_t n = term_integer(graph, &call->arguments[0], false);
+    const Shape shape =
+        graph_shape_of_sizes(graph, &(Integers){2, {n, call_integer(call, "M", n)}});
     const int64_t offset = call_integer(call, "k", 0);
-    return graph_eye(call->graph, &shape, offset, call_dtype(call, DTYPE_FLOAT64));
+    const NodeId rows = graph_insert_axes(graph, graph_indices(graph, shape.dims[0]), 2);
+    const NodeId ones = offset ? APPLY(graph, "add", rows, graph_integer(graph, offset)) : rows;
+    const NodeId mask = APPLY(graph, "equal", ones, graph_indices(graph, shape.dims[1]));
+    return graph_cast(graph, mask, call_dtype(call, DTYPE_FLOAT64), false);
 }
 
+static Int128 arange_length(Graph *graph, const NodeId ids[3], bool whole)
+{
+    const Literal *start = &graph_node(graph, ids[0])->literal;
+    const Literal *stop = &graph_node(graph, ids[1])->literal;
+    const Literal *step = &graph_node(graph, ids[2])->literal;
+    if (step->re == 0)
+        return graph_fail(graph, "the step cannot be 0");
+    if (whole) {
+        const Int128 unit = literal_integer(step), sign = unit < 0 ? -1 : 1;
+        return (literal_integer(stop) - literal_integer(start) + unit - sign) / unit;
+    }
+    const double reach = stop->re - start->re, steps = reach / step->re;
+    if (isnan(steps))
+        return graph_fail(graph, "the number of steps is NaN; give finite ends and a finite step");
+    return steps == 0 && reach != 0 ? !signbit(steps) : (Int128)fmin(fmax(ceil(steps), 0), 0x1p63);
+}
+
+/* As in NumPy, the first two elements, in the array's type, set the spacing. */
 static NodeId resolve_arange(Call *call)
 {
     Graph *graph = call->graph;
@@ -263,9 +282,27 @@ static NodeId resolve_arange(Call *call)
     NodeId ids[3];
     for (int i = 0; i < 3; i++)
         ids[i] = terms[i] ? term_literal(graph, terms[i], KIND_REAL) : graph_integer(graph, i == 2);
-    const DType dtype = call_dtype(call, DTYPE_FLOAT64);
-    return graph_arange(graph, ids[0], ids[1], ids[2],
-                        call_argument(call, "dtype") ? &dtype : NULL);
+    const bool whole = kind_of(graph_common_type(graph, ids, 3).dtype) < KIND_REAL;
+    const DType chosen = call_dtype(call, whole ? DTYPE_INT64 : DTYPE_FLOAT64);
+    if (chosen == DTYPE_BOOL)
+        return graph_fail(graph, "arange cannot make a mask; compare its values");
+    const Int128 length =
+        range_clipped(range_of(arange_length(graph, ids, whole)), (Range){0, INT64_MAX}).low;
+    const NodeId first = graph_cast(graph, ids[0], chosen, false);
+    const NodeId second =
+        length > 1 ? graph_cast(graph, APPLY(graph, "add", ids[0], ids[2]), chosen, false) : first;
+    const NodeId spacing = APPLY(graph, "subtract", second, first);
+    const NodeId i = graph_indices(graph, (uint64_t)length);
+    NodeId x = i;
+    if (kind_of(chosen) >= KIND_REAL || chosen == DTYPE_UINT64)
+        x = graph_cast(graph, x, chosen, false);
+    if (graph_node(graph, spacing)->literal.re != 1)
+        x = APPLY(graph, "multiply", x, spacing);
+    if (graph_node(graph, first)->literal.re != 0)
+        x = APPLY(graph, "add", x, first);
+    if (kind_of(chosen) >= KIND_REAL && APPLY(graph, "add", first, spacing) != second)
+        x = APPLY(graph, "where", APPLY(graph, "equal", i, graph_integer(graph, 1)), second, x);
+    return graph_cast(graph, x, chosen, false);
 }
 
 static NodeId resolve_linspace(Call *call)
@@ -273,12 +310,32 @@ static NodeId resolve_linspace(Call *call)
     Graph *graph = call->graph;
     if (call_integer(call, "retstep", 0))
         call_refuse(call, "retstep", "the step is x[1] - x[0]");
-    const NodeId start = first_value(call), stop = call_value(call, "stop");
+    const NodeId ends[] = {first_value(call), call_value(call, "stop"), graph_real(graph, 0)};
     const int64_t count = call_integer(call, "num", 50), axis = call_integer(call, "axis", 0);
-    const DType dtype = call_dtype(call, DTYPE_FLOAT64);
-    const NodeId x = graph_linspace(graph, start, stop, count, call_integer(call, "endpoint", 1),
-                                    call_argument(call, "dtype") ? &dtype : NULL);
+    const bool endpoint = call_integer(call, "endpoint", 1);
+    const DType computed = graph_common_type(graph, ends, 3).dtype;
+    const Shape length = graph_shape_of_sizes(graph, &(Integers){1, {count}});
+    const NodeId i = graph_insert_axes(graph, graph_indices(graph, length.dims[0]),
+                                       (2U << graph_common_shape(graph, ends, 2).rank) - 2);
+    const NodeId start = graph_cast(graph, ends[0], computed, false);
+    const NodeId stop = graph_cast(graph, ends[1], computed, false);
+    const NodeId intervals = graph_integer(graph, max_i128(count - endpoint, 1));
+    const NodeId step = APPLY(graph, "divide", APPLY(graph, "subtract", stop, start), intervals);
+    const NodeId steps = graph_cast(graph, i, computed, false);
+    NodeId x = APPLY(graph, "add", APPLY(graph, "multiply", steps, step), start);
+    if (endpoint && count > 1)
+        x = APPLY(graph, "where", APPLY(graph, "equal", i, intervals), stop, x);
+    const DType dtype = call_dtype(call, computed);
+    x = graph_cast(graph, kind_of(dtype) == KIND_INTEGER ? APPLY(graph, "floor", x) : x, dtype,
+                   false);
     return graph_move_axes(graph, x, &(Integers){1, {0}}, &(Integers){1, {axis}});
+}
+
+/* One array of a meshgrid: the elements of `x` along an axis of the shape. */
+static NodeId grid_of(Graph *graph, NodeId x, const Shape *shape, int axis, bool sparse)
+{
+    x = graph_insert_axes(graph, graph_ravel(graph, x), shape_all_axes(shape) & ~(1U << axis));
+    return sparse ? x : graph_broadcast(graph, x, shape);
 }
 
 /* Its rows are known apart, so that `i, j = indices(...)` stores nothing. */
@@ -291,7 +348,7 @@ static NodeId resolve_indices(Call *call)
         sequence_new(call->resolver, call->expr, (uint64_t)shape.rank);
     for (int axis = 0; grids && axis < shape.rank; axis++) {
         const NodeId along = with_dtype(call, graph_indices(graph, shape.dims[axis]));
-        grids->items[axis].node = graph_grid(graph, along, &shape, axis, sparse);
+        grids->items[axis].node = grid_of(graph, along, &shape, axis, sparse);
     }
     return sparse || shape.rank == MAX_RANK
                ? NO_NODE
@@ -310,22 +367,14 @@ static NodeId resolve_meshgrid(Call *call)
     Sequence *grids = call->results =
         sequence_new(call->resolver, call->expr, (uint64_t)shape.rank);
     for (int i = 0; grids && i < shape.rank; i++)
-        grids->items[i].node =
-            graph_grid(graph, vectors[i], &shape, swaps && i < 2 ? !i : i, sparse);
+        grids->items[i].node = grid_of(graph, vectors[i], &shape, swaps && i < 2 ? !i : i, sparse);
     return NO_NODE;
 }
 
-enum { MATMUL, DOT, VDOT, INNER, OUTER };
-
 static NodeId resolve_product(Call *call)
 {
-    static NodeId (*const products[])(Graph *, NodeId, NodeId) = {[MATMUL] = graph_matmul,
-                                                                  [DOT] = graph_dot,
-                                                                  [VDOT] = graph_vdot,
-                                                                  [INNER] = graph_inner,
-                                                                  [OUTER] = graph_outer};
     const NodeId a = first_value(call), b = term_value(call->graph, &call->arguments[1]);
-    return products[call->builtin->variant](call->graph, a, b);
+    return call->builtin->product(call->graph, a, b);
 }
 
 static NodeId resolve_einsum(Call *call)
@@ -341,27 +390,27 @@ static NodeId resolve_einsum(Call *call)
 }
 
 const Builtin array_builtins[] = {
-    {"len", resolve_length, 1, {"x"}, .variant = 0},
-    {"copy", resolve_copy, 1, {"a", "order"}, .variant = 0},
-    {"array", resolve_array, 1, {"object", "dtype"}, .variant = 0},
-    {"asarray", resolve_array, 1, {"a", "dtype"}, .variant = 0},
-    {"transpose", resolve_by_axes, 1, {"a", "*axes"}, .variant = TRANSPOSE},
-    {"squeeze", resolve_by_axes, 1, {"a", "axis"}, .variant = SQUEEZE},
-    {"flip", resolve_by_axes, 1, {"m", "axis"}, .variant = FLIP},
+    {"len", resolve_length, 1, .parameters = {"x"}},
+    {"copy", resolve_copy, 1, .parameters = {"a", "order"}},
+    {"array", resolve_array, 1, .parameters = {"object", "dtype"}},
+    {"asarray", resolve_array, 1, .parameters = {"a", "dtype"}},
+    {"transpose", resolve_by_axes, 1, {"a", "*axes"}, .view = graph_transpose},
+    {"squeeze", resolve_by_axes, 1, {"a", "axis"}, .view = graph_squeeze},
+    {"flip", resolve_by_axes, 1, {"m", "axis"}, .view = graph_flip},
     {"flipud", resolve_flip_axis, 1, {"m"}, .variant = 0},
     {"fliplr", resolve_flip_axis, 1, {"m"}, .variant = 1},
-    {"swapaxes", resolve_swapaxes, 3, {"a", "axis1", "axis2"}, .variant = 0},
-    {"moveaxis", resolve_moveaxis, 3, {"a", "source", "destination"}, .variant = 0},
-    {"expand_dims", resolve_expand_dims, 2, {"a", "axis"}, .variant = 0},
-    {"reshape", resolve_reshape, 2, {"a", "*shape", "order"}, .variant = 0},
-    {"ravel", resolve_reshape, 1, {"a", "order"}, .variant = 0},
-    {"flatten", resolve_reshape, 1, {"a", "order"}, .variant = 0},
-    {"broadcast_to", resolve_broadcast_to, 2, {"array", "shape"}, .variant = 0},
-    {"diagonal", resolve_diagonal, 1, {"a", "offset", "axis1", "axis2"}, .variant = 0},
-    {"trace", resolve_trace, 1, {"a", "offset", "axis1", "axis2", "dtype"}, .variant = 0},
-    {"roll", resolve_roll, 2, {"a", "shift", "axis"}, .variant = 0},
-    {"pad", resolve_pad, 2, {"array", "pad_width", "mode", "constant_values"}, .variant = 0},
-    {"diff", resolve_diff, 1, {"a", "n", "axis", "prepend", "append"}, .variant = 0},
+    {"swapaxes", resolve_swapaxes, 3, .parameters = {"a", "axis1", "axis2"}},
+    {"moveaxis", resolve_moveaxis, 3, .parameters = {"a", "source", "destination"}},
+    {"expand_dims", resolve_expand_dims, 2, .parameters = {"a", "axis"}},
+    {"reshape", resolve_reshape, 2, .parameters = {"a", "*shape", "order"}},
+    {"ravel", resolve_reshape, 1, .parameters = {"a", "order"}},
+    {"flatten", resolve_reshape, 1, .parameters = {"a", "order"}},
+    {"broadcast_to", resolve_broadcast_to, 2, .parameters = {"array", "shape"}},
+    {"diagonal", resolve_diagonal, 1, .parameters = {"a", "offset", "axis1", "axis2"}},
+    {"trace", resolve_trace, 1, .parameters = {"a", "offset", "axis1", "axis2", "dtype"}},
+    {"roll", resolve_roll, 2, .parameters = {"a", "shift", "axis"}},
+    {"pad", resolve_pad, 2, .parameters = {"array", "pad_width", "mode", "constant_values"}},
+    {"diff", resolve_diff, 1, .parameters = {"a", "n", "axis", "prepend", "append"}},
     {"concatenate", resolve_join, 1, {"arrays", "axis", "dtype"}, .variant = CONCATENATE},
     {"stack", resolve_join, 1, {"arrays", "axis", "dtype"}, .variant = STACK},
     {"hstack", resolve_join, 1, {"tup", "dtype"}, .variant = HSTACK},
@@ -369,26 +418,23 @@ const Builtin array_builtins[] = {
 
     {"zeros", resolve_full, 1, {"shape", "dtype"}, .variant = 0},
     {"ones", resolve_full, 1, {"shape", "dtype"}, .variant = 1},
-    {"full", resolve_full, 2, {"shape", "fill_value", "dtype"}, .variant = 0},
+    {"full", resolve_full, 2, .parameters = {"shape", "fill_value", "dtype"}},
     {"zeros_like", resolve_full, 1, {"a", "dtype", "shape"}, .variant = 0},
     {"ones_like", resolve_full, 1, {"a", "dtype", "shape"}, .variant = 1},
-    {"full_like", resolve_full, 2, {"a", "fill_value", "dtype", "shape"}, .variant = 0},
-    {"eye", resolve_eye, 1, {"N", "M", "k", "dtype"}, .variant = 0},
-    {"identity", resolve_eye, 1, {"n", "dtype"}, .variant = 0},
-    {"arange", resolve_arange, 0, {"start", "stop", "step", "dtype"}, .variant = 0},
-    {"linspace",
-     resolve_linspace,
-     2,
-     {"start", "stop", "num", "endpoint", "retstep", "dtype", "axis"},
-     .variant = 0},
-    {"indices", resolve_indices, 1, {"dimensions", "dtype", "sparse"}, .variant = 0},
-    {"meshgrid", resolve_meshgrid, 1, {"*xi", "copy", "sparse", "indexing"}, .variant = 0},
+    {"full_like", resolve_full, 2, .parameters = {"a", "fill_value", "dtype", "shape"}},
+    {"eye", resolve_eye, 1, .parameters = {"N", "M", "k", "dtype"}},
+    {"identity", resolve_eye, 1, .parameters = {"n", "dtype"}},
+    {"arange", resolve_arange, 0, .parameters = {"start", "stop", "step", "dtype"}},
+    {"linspace", resolve_linspace, 2,
+     .parameters = {"start", "stop", "num", "endpoint", "retstep", "dtype", "axis"}},
+    {"indices", resolve_indices, 1, .parameters = {"dimensions", "dtype", "sparse"}},
+    {"meshgrid", resolve_meshgrid, 1, .parameters = {"*xi", "copy", "sparse", "indexing"}},
 
-    {"matmul", resolve_product, 2, {"x1", "x2"}, .variant = MATMUL},
-    {"dot", resolve_product, 2, {"a", "b"}, .variant = DOT},
-    {"vdot", resolve_product, 2, {"a", "b"}, .variant = VDOT},
-    {"inner", resolve_product, 2, {"a", "b"}, .variant = INNER},
-    {"outer", resolve_product, 2, {"a", "b"}, .variant = OUTER},
-    {"einsum", resolve_einsum, 2, {"subscripts", "*operands", "dtype", "optimize"}, .variant = 0},
+    {"matmul", resolve_product, 2, {"x1", "x2"}, .product = graph_matmul},
+    {"dot", resolve_product, 2, {"a", "b"}, .product = graph_dot},
+    {"vdot", resolve_product, 2, {"a", "b"}, .product = graph_vdot},
+    {"inner", resolve_product, 2, {"a", "b"}, .product = graph_inner},
+    {"outer", resolve_product, 2, {"a", "b"}, .product = graph_outer},
+    {"einsum", resolve_einsum, 2, .parameters = {"subscripts", "*operands", "dtype", "optimize"}},
     {0},
 };

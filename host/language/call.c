@@ -1,8 +1,6 @@
 /* Finds the function that a call names, and matches its arguments as Python does. */
 #include "language/call.h"
 
-#include "language/lexer.h"
-
 #include <string.h>
 
 static const Builtin *const tables[] = {number_builtins, array_builtins, reduction_builtins};
@@ -25,7 +23,8 @@ static int find_parameter(const Call *call, const char *name)
 {
     const char *const *parameters = call->builtin->parameters;
     for (int i = 0; parameters[i]; i++) {
-        if (strcmp(parameters[i] + takes_the_rest(parameters[i]), name) == 0)
+        if (strcmp(parameters[i], name) == 0 ||
+            (takes_the_rest(parameters[i]) && strcmp(parameters[i] + 1, name) == 0))
             return i;
     }
     return -1;
@@ -59,7 +58,7 @@ static void match_arguments(Call *call)
         position = named ? -1 : position + 1;
     }
     for (int i = 0; i < call->builtin->required; i++) {
-        if (!call_argument(call, parameters[i] + takes_the_rest(parameters[i])))
+        if (!call_argument(call, parameters[i]))
             fail_with_signature(call, call->expr, "an argument is missing");
     }
 }
@@ -156,10 +155,10 @@ static NodeId resolve_conversion(Call *call)
 static const Builtin *find_builtin(const char *name)
 {
     static const Builtin by_arity[] = {
-        {"", resolve_conversion, 1, {"x"}, .variant = 0},
-        {"", resolve_function, 1, {"x"}, .variant = 0},
-        {"", resolve_function, 2, {"x1", "x2"}, .variant = 0},
-        {"", resolve_function, 3, {"condition", "x", "y"}, .variant = 0}};
+        {"", resolve_conversion, 1, .parameters = {"x"}},
+        {"", resolve_function, 1, .parameters = {"x"}},
+        {"", resolve_function, 2, .parameters = {"x1", "x2"}},
+        {"", resolve_function, 3, .parameters = {"condition", "x", "y"}}};
     const Function *function = function_find(name);
     if (function)
         return &by_arity[function->arity];

@@ -80,8 +80,10 @@ typedef struct {
     int required;                  /* the first so many parameters */
     /* One that starts with * takes all further arguments without a name, as a sequence. */
     const char *parameters[CALL_MAX_PARAMETERS + 1];
-    int variant; /* tells apart those that share `resolve` */
+    int variant; /* this and the rest tell apart those that share `resolve` */
     const Reducer *reducer;
+    NodeId (*view)(Graph *graph, NodeId x, const Integers *axes);
+    NodeId (*product)(Graph *graph, NodeId a, NodeId b);
 } Builtin;
 
 extern const Builtin number_builtins[], array_builtins[], reduction_builtins[];

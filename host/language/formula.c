@@ -1,4 +1,4 @@
-#include "language/lexer.h"
+#include "language/syntax.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -76,10 +76,4 @@ bool formula_ends_in_expression(const Formula *formula)
 const char *formula_last_name(const Formula *formula)
 {
     return formula->exprs.items[formula->exprs.count - 1].name;
-}
-
-bool formula_is_name(const char *name)
-{
-    const size_t length = strlen(name);
-    return length && name_length(name) == length && !is_reserved_word(name, length);
 }

@@ -1,4 +1,4 @@
-#include "language/lexer.h"
+#include "language/syntax.h"
 
 #include "core/text.h"
 
@@ -33,7 +33,7 @@ size_t name_length(const char *text)
     return length;
 }
 
-bool is_reserved_word(const char *text, size_t length)
+static bool is_reserved_word(const char *text, size_t length)
 {
     static const char *const words[] = {"True", "False", "None",  "and",   "or", "not",
                                         "if",   "else",  "for",   "in",    "is", "import",
@@ -45,10 +45,16 @@ bool is_reserved_word(const char *text, size_t length)
     return false;
 }
 
+bool formula_is_name(const char *name)
+{
+    const size_t length = strlen(name);
+    return length && name_length(name) == length && !is_reserved_word(name, length);
+}
+
 static void skip_blanks(Lexer *lexer)
 {
     for (size_t skipped = 1; skipped; lexer->position += (uint32_t)skipped) {
-        const char *at = lexer->formula->source.text + lexer->position;
+        const char *at = lexer->source->text + lexer->position;
         if (*at == '#')
             skipped = strcspn(at, "\n");
         else if (string_starts_with(at, NO_BREAK_SPACE) || string_starts_with(at, "\\\n"))
@@ -117,33 +123,31 @@ static bool number_value(const char *digits, Literal *number)
 
 static Status read_number(const Lexer *lexer, Token *token)
 {
-    const char *at = lexer->formula->source.text + token->span.start;
+    const char *at = lexer->source->text + token->span.start;
     const size_t length = number_length(at), attached = name_length(at + length);
     token->kind = TOKEN_NUMBER;
     token->span.end += (uint32_t)(length + attached);
     if (attached) {
-        return FAIL_AT(&lexer->formula->source, token->span,
+        return FAIL_AT(lexer->source, token->span,
                        "this is not a number; to multiply, put * between the two");
     }
-    Text digits = {0};
+    SCOPED_TEXT digits = {0};
     for (size_t i = 0; i < length; i++)
         text_append_bytes(&digits, at + i, at[i] != '_');
-    const bool valid = number_value(text_string(&digits), &token->number);
-    const Status status = text_status(&digits);
-    text_free(&digits);
-    if (status != STATUS_OK || valid)
-        return status;
-    return FAIL_AT(&lexer->formula->source, token->span,
+    TRY(text_status(&digits));
+    if (number_value(digits.data, &token->number))
+        return STATUS_OK;
+    return FAIL_AT(lexer->source, token->span,
                    "this is not a number of up to 64 bits in base %d; check its digits",
                    base_of(at));
 }
 
 static Status read_string(const Lexer *lexer, Token *token)
 {
-    const char *at = lexer->formula->source.text + token->span.start;
+    const char *at = lexer->source->text + token->span.start;
     const size_t length = strcspn(at + 1, (const char[]){*at, '\n', '\0'});
     if (at[length + 1] != *at)
-        return FAIL_AT(&lexer->formula->source, token->span, "this quote is never closed");
+        return FAIL_AT(lexer->source, token->span, "this quote is never closed");
     token->kind = TOKEN_STRING;
     token->span.end += (uint32_t)length + 2;
     return STATUS_OK;
@@ -156,12 +160,11 @@ static Status refuse_character(const Lexer *lexer, Span span)
     } lookalikes[] = {{"−", "-"},  {"–", "-"},  {"×", "*"},  {"·", "*"}, {"÷", "/"},   {"²", "**2"},
                       {"≤", "<="}, {"≥", ">="}, {"≠", "!="}, {"!", "~"}, {"√", "sqrt"}};
     for (size_t i = 0; i < COUNT_OF(lookalikes); i++) {
-        if (string_starts_with(lexer->formula->source.text + span.start, lookalikes[i].typed))
-            return FAIL_AT(&lexer->formula->source, span,
-                           "a formula cannot hold this character; type %s", lookalikes[i].meant);
+        if (string_starts_with(lexer->source->text + span.start, lookalikes[i].typed))
+            return FAIL_AT(lexer->source, span, "a formula cannot hold this character; type %s",
+                           lookalikes[i].meant);
     }
-    return FAIL_AT(&lexer->formula->source, span,
-                   "a formula cannot hold this character; remove it");
+    return FAIL_AT(lexer->source, span, "a formula cannot hold this character; remove it");
 }
 
 static Status read_symbol(Lexer *lexer, Token *token)
@@ -171,7 +174,7 @@ static Status read_symbol(Lexer *lexer, Token *token)
                                           "/=",  "%=",  "&=",  "|=",  "^=",  "+",  "-",  "*",  "/",
                                           "%",   "&",   "|",   "^",   "~",   "<",  ">",  "=",  "(",
                                           ")",   "[",   "]",   ",",   ":",   ".",  "@"};
-    const char *at = lexer->formula->source.text + token->span.start;
+    const char *at = lexer->source->text + token->span.start;
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         if (!string_starts_with(at, symbols[i]))
             continue;
@@ -189,13 +192,13 @@ static Status read_symbol(Lexer *lexer, Token *token)
 Status lexer_next(Lexer *lexer, Token *token)
 {
     skip_blanks(lexer);
-    const char *at = lexer->formula->source.text + lexer->position;
+    const char *at = lexer->source->text + lexer->position;
     *token = (Token){.kind = TOKEN_END, .span = {lexer->position, lexer->position}};
     if (*at == '\n' || *at == ';') {
         token->kind = TOKEN_NEWLINE;
         token->span.end++;
     } else if (name_length(at)) {
-        token->kind = TOKEN_NAME;
+        token->kind = is_reserved_word(at, name_length(at)) ? TOKEN_RESERVED : TOKEN_NAME;
         token->span.end += (uint32_t)name_length(at);
     } else if (is_digit(*at) || (*at == '.' && is_digit(at[1]))) {
         TRY(read_number(lexer, token));

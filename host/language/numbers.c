@@ -129,13 +129,13 @@ static NodeId resolve_python_complex(Call *call)
 }
 
 const Builtin number_builtins[] = {
-    {"clip", resolve_clip, 1, {"a", "min", "max", "a_min", "a_max"}, .variant = 0},
-    {"round", resolve_round, 1, {"a", "decimals"}, .variant = 0},
-    {"around", resolve_round, 1, {"a", "decimals"}, .variant = 0},
-    {"angle", resolve_angle, 1, {"z", "deg"}, .variant = 0},
-    {"astype", resolve_astype, 2, {"x", "dtype"}, .variant = 0},
-    {"int", resolve_python_int, 1, {"x"}, .variant = 0},
-    {"float", resolve_python_float, 1, {"x"}, .variant = 0},
-    {"complex", resolve_python_complex, 1, {"real", "imag"}, .variant = 0},
+    {"clip", resolve_clip, 1, .parameters = {"a", "min", "max", "a_min", "a_max"}},
+    {"round", resolve_round, 1, .parameters = {"a", "decimals"}},
+    {"around", resolve_round, 1, .parameters = {"a", "decimals"}},
+    {"angle", resolve_angle, 1, .parameters = {"z", "deg"}},
+    {"astype", resolve_astype, 2, .parameters = {"x", "dtype"}},
+    {"int", resolve_python_int, 1, .parameters = {"x"}},
+    {"float", resolve_python_float, 1, .parameters = {"x"}},
+    {"complex", resolve_python_complex, 1, .parameters = {"real", "imag"}},
     {0},
 };

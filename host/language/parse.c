@@ -1,6 +1,6 @@
 /* Recursive descent with Python's precedence. Each parse_ function leaves what it parsed as the
  * last expression of the formula. */
-#include "language/lexer.h"
+#include "language/syntax.h"
 
 #include "core/text.h"
 
@@ -14,13 +14,6 @@ typedef struct {
     uint32_t consumed; /* where the token before this one ended */
     int nesting;
 } Parser;
-
-/* An expression's children, as they are parsed. */
-typedef struct {
-    ExprId first, last;
-} Children;
-
-#define NO_CHILDREN ((Children){NO_EXPR, NO_EXPR})
 
 enum { COMPARISON = 1 };
 
@@ -87,8 +80,7 @@ static bool at_statement_end(const Parser *parser)
 
 static bool at_name(const Parser *parser)
 {
-    return parser->token.kind == TOKEN_NAME &&
-           !is_reserved_word(token_text(parser), (size_t)token_length(parser));
+    return parser->token.kind == TOKEN_NAME;
 }
 
 static Status advance(Parser *parser)
@@ -109,21 +101,20 @@ static Status unexpected(const Parser *parser, const char *expected)
     const char *text = token_text(parser);
     for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
         if (at(parser, unsupported[i].token))
-            return FAIL_AT(&parser->formula->source, span, "`%s` is not supported; %s",
+            return FAIL_AT(parser->lexer.source, span, "`%s` is not supported; %s",
                            unsupported[i].token, unsupported[i].advice);
     }
     const int length = token_length(parser);
     if (parser->token.kind == TOKEN_SYMBOL && length > 1 && text[length - 1] == '=' &&
         (length > 2 || !strchr("<>=!", *text)))
-        return FAIL_AT(&parser->formula->source, span,
+        return FAIL_AT(parser->lexer.source, span,
                        "`%.*s` is not supported; write x = x %.*s (...)", length, text, length - 1,
                        text);
     if (at_statement_end(parser))
-        return FAIL_AT(&parser->formula->source, ((Span){parser->consumed, parser->consumed}),
+        return FAIL_AT(parser->lexer.source, ((Span){parser->consumed, parser->consumed}),
                        "expected %s, but the line ends here; a line continues only inside brackets",
                        expected);
-    return FAIL_AT(&parser->formula->source, span, "expected %s, not `%.*s`", expected, length,
-                   text);
+    return FAIL_AT(parser->lexer.source, span, "expected %s, not `%.*s`", expected, length, text);
 }
 
 static Expr *last_expr(const Parser *parser)
@@ -131,33 +122,29 @@ static Expr *last_expr(const Parser *parser)
     return &parser->formula->exprs.items[parser->formula->exprs.count - 1];
 }
 
-/* Makes the last expression the next child. */
-static void adopt(const Parser *parser, Children *children)
-{
-    const ExprId child = (ExprId)parser->formula->exprs.count - 1;
-    if (children->last == NO_EXPR)
-        children->first = child;
-    else
-        parser->formula->exprs.items[children->last].next_sibling = child;
-    children->last = child;
-}
-
-/* Adds an expression that reaches from `start` to here. With no `name`, the focus spells it. */
+/* Adds an expression that reaches from `start` to here, whose children are the last so many that
+ * have no parent yet. With no `name`, the focus spells it. */
 static Status add(Parser *parser, ExprKind kind, uint32_t start, Span focus, const char *name,
-                  Children children)
+                  int children)
 {
-    char *copy = name
-                     ? strdup(name)
-                     : strndup(parser->formula->source.text + focus.start, focus.end - focus.start);
-    const Expr expr = {.kind = kind,
-                       .span = {start, parser->consumed},
-                       .focus = focus,
-                       .name = copy,
-                       .first_child = children.first,
-                       .next_sibling = NO_EXPR};
-    if (copy && LIST_PUSH(parser->formula->exprs, expr))
+    Formula *formula = parser->formula;
+    Expr expr = {.kind = kind,
+                 .span = {start, parser->consumed},
+                 .focus = focus,
+                 .first_child = NO_EXPR,
+                 .next_sibling = NO_EXPR,
+                 .before = (ExprId)formula->exprs.count - 1};
+    for (; children > 0; children--) {
+        Expr *child = &formula->exprs.items[expr.before];
+        child->next_sibling = expr.first_child;
+        expr.first_child = expr.before;
+        expr.before = child->before;
+    }
+    expr.name =
+        name ? strdup(name) : strndup(formula->source.text + focus.start, focus.end - focus.start);
+    if (expr.name && LIST_PUSH(formula->exprs, expr))
         return STATUS_OK;
-    free(copy);
+    free(expr.name);
     return FAIL_NO_MEMORY();
 }
 
@@ -167,22 +154,20 @@ static Status add_token(Parser *parser, ExprKind kind)
     const Span span = parser->token.span;
     const uint32_t quote = kind == EXPR_STRING;
     TRY(advance(parser));
-    return add(parser, kind, span.start, (Span){span.start + quote, span.end - quote}, NULL,
-               NO_CHILDREN);
+    return add(parser, kind, span.start, (Span){span.start + quote, span.end - quote}, NULL, 0);
 }
 
 /* Adds an operator whose last operand has just been parsed. */
 static Status add_operator(Parser *parser, const char *function, uint32_t start, Span symbol,
-                           Children operands)
+                           int operands)
 {
-    adopt(parser, &operands);
     TRY(add(parser, EXPR_CALL, start, symbol, function, operands));
     last_expr(parser)->of_numpy = true;
     return STATUS_OK;
 }
 
 /* Parses items up to the bracket that closes the current one. `separated` tells (a,) from (a). */
-static Status parse_list(Parser *parser, Status (*parse_item)(Parser *), Children *children,
+static Status parse_list(Parser *parser, Status (*parse_item)(Parser *), int *count,
                          bool *separated)
 {
     const Span opening = parser->token.span;
@@ -191,14 +176,14 @@ static Status parse_list(Parser *parser, Status (*parse_item)(Parser *), Childre
     while (!at(parser, closing)) {
         if (!at_statement_end(parser)) {
             TRY(parse_item(parser));
-            adopt(parser, children);
+            ++*count;
         }
         /* `name =` after a whole item is the next line's assignment. */
         if (at_statement_end(parser) || (at_name(parser) && next_is(parser, "=") &&
                                          memchr(parser->formula->source.text + parser->consumed,
                                                 '\n', parser->token.span.start - parser->consumed)))
-            return FAIL_AT(&parser->formula->source, opening,
-                           "this bracket is never closed; add %s", closing);
+            return FAIL_AT(parser->lexer.source, opening, "this bracket is never closed; add %s",
+                           closing);
         if (at(parser, closing))
             break;
         if (!at(parser, ","))
@@ -216,12 +201,10 @@ static Status parse_argument(Parser *parser)
     if (!at_name(parser) || !next_is(parser, "="))
         return parse_expression(parser);
     const Span name = parser->token.span;
-    Children value = NO_CHILDREN;
     TRY(advance(parser));
     TRY(advance(parser));
     TRY(parse_expression(parser));
-    adopt(parser, &value);
-    return add(parser, EXPR_KEYWORD, name.start, name, NULL, value);
+    return add(parser, EXPR_KEYWORD, name.start, name, NULL, 1);
 }
 
 static bool at_bound_end(const Parser *parser)
@@ -234,7 +217,7 @@ static Status parse_bound(Parser *parser)
 {
     if (!at_bound_end(parser))
         return parse_expression(parser);
-    return add(parser, EXPR_NONE, parser->consumed, parser->token.span, "", NO_CHILDREN);
+    return add(parser, EXPR_NONE, parser->consumed, parser->token.span, "", 0);
 }
 
 static Status parse_index(Parser *parser)
@@ -245,26 +228,23 @@ static Status parse_index(Parser *parser)
     TRY(at(parser, ":") ? parse_bound(parser) : parse_expression(parser));
     if (!at(parser, ":"))
         return STATUS_OK;
-    Children bounds = NO_CHILDREN;
-    adopt(parser, &bounds);
     for (int i = 0; i < 2; i++) {
         if (at(parser, ":"))
             TRY(advance(parser));
         else if (!at_bound_end(parser))
             return unexpected(parser, "a colon, a comma or ]");
         TRY(parse_bound(parser));
-        adopt(parser, &bounds);
     }
-    return add(parser, EXPR_SLICE, first.start, first, "", bounds);
+    return add(parser, EXPR_SLICE, first.start, first, "", 3);
 }
 
 static Status parse_bracketed(Parser *parser)
 {
     const Span opening = parser->token.span;
     bool is_tuple = at(parser, "[");
-    Children items = NO_CHILDREN;
+    int items = 0;
     TRY(parse_list(parser, parse_expression, &items, &is_tuple));
-    if (is_tuple || items.first == NO_EXPR)
+    if (is_tuple || !items)
         return add(parser, EXPR_TUPLE, opening.start, opening, "", items);
     last_expr(parser)->span = (Span){opening.start, parser->consumed};
     return STATUS_OK;
@@ -294,7 +274,7 @@ static Status parse_name_or_call(Parser *parser)
     const bool is_newaxis = at(parser, "newaxis");
     TRY(advance(parser));
 
-    Children arguments = NO_CHILDREN;
+    int arguments = 0;
     const ExprKind kind = at(parser, "(") ? EXPR_CALL : is_newaxis ? EXPR_NONE : EXPR_NAME;
     if (kind == EXPR_CALL)
         TRY(parse_list(parser, parse_argument, &arguments, NULL));
@@ -323,8 +303,9 @@ static Status parse_atom(Parser *parser)
     return at_name(parser) ? parse_name_or_call(parser) : unexpected(parser, "a value");
 }
 
-static Status parse_member(Parser *parser, uint32_t start, Children children)
+static Status parse_member(Parser *parser, uint32_t start)
 {
+    int children = 1;
     TRY(advance(parser));
     if (!at_name(parser))
         return unexpected(parser, "a method or attribute");
@@ -344,10 +325,9 @@ static Status parse_postfix(Parser *parser)
     TRY(parse_atom(parser));
     while (at(parser, ".") || at(parser, "[")) {
         const uint32_t opening = parser->token.span.start;
-        Children children = NO_CHILDREN;
-        adopt(parser, &children);
+        int children = 1;
         if (at(parser, ".")) {
-            TRY(parse_member(parser, start, children));
+            TRY(parse_member(parser, start));
             continue;
         }
         TRY(parse_list(parser, parse_index, &children, NULL));
@@ -361,17 +341,16 @@ static Status parse_factor(Parser *parser)
 {
     const uint32_t start = parser->token.span.start;
     if (++parser->nesting > FORMULA_MAX_NESTING)
-        return FAIL_AT(&parser->formula->source, parser->token.span,
+        return FAIL_AT(parser->lexer.source, parser->token.span,
                        "the formula nests over %d deep; give parts of it names",
                        FORMULA_MAX_NESTING);
     const char *function = at(parser, "-")   ? "negative"
                            : at(parser, "+") ? "positive"
                            : at(parser, "~") ? "invert"
                                              : NULL;
-    Children operands = NO_CHILDREN;
+    const int operands = function ? 1 : 2;
     if (!function) {
         TRY(parse_postfix(parser));
-        adopt(parser, &operands);
         function = at(parser, "**") ? "power" : NULL;
     }
     if (function) {
@@ -402,14 +381,12 @@ static Status parse_binary(Parser *parser, int lowest_precedence)
          (found = current_operator(parser)) && found->precedence >= lowest_precedence;) {
         const Span symbol = parser->token.span;
         if (compared)
-            return FAIL_AT(&parser->formula->source, symbol,
+            return FAIL_AT(parser->lexer.source, symbol,
                            "comparisons cannot be chained; " ADVICE_MASKS);
         compared = found->precedence == COMPARISON;
-        Children operands = NO_CHILDREN;
-        adopt(parser, &operands);
         TRY(advance(parser));
         TRY(parse_binary(parser, found->precedence + 1));
-        TRY(add_operator(parser, found->function, start, symbol, operands));
+        TRY(add_operator(parser, found->function, start, symbol, 2));
     }
     return STATUS_OK;
 }
@@ -440,17 +417,15 @@ static int skip_targets(Parser *parser, bool *unpacks)
 static Status parse_values(Parser *parser)
 {
     const Span first = parser->token.span;
-    Children items = NO_CHILDREN;
     TRY(parse_expression(parser));
     if (!at(parser, ","))
         return STATUS_OK;
-    adopt(parser, &items);
-    while (at(parser, ",")) {
+    int items = 1;
+    for (; at(parser, ","); items++) {
         TRY(advance(parser));
         if (at_statement_end(parser))
             break;
         TRY(parse_expression(parser));
-        adopt(parser, &items);
     }
     return add(parser, EXPR_TUPLE, first.start, first, "", items);
 }
@@ -461,24 +436,24 @@ static Status parse_statement(Parser *parser)
     Parser names = *parser;
     bool unpacks = false;
     const int count = skip_targets(parser, &unpacks);
-    Children value = NO_CHILDREN;
     if (count)
         TRY(advance(parser));
     TRY(count ? parse_values(parser) : parse_expression(parser));
-    adopt(parser, &value);
+    const ExprId value = (ExprId)parser->formula->exprs.count - 1;
     if (!count) {
-        TRY(add(parser, EXPR_ASSIGNMENT, start, last_expr(parser)->span, "result", value));
+        TRY(add(parser, EXPR_ASSIGNMENT, start, last_expr(parser)->span, "result", 1));
         parser->formula->ends_in_expression = true;
     }
     for (int i = 0; i < count; i++) {
-        TRY(add(parser, EXPR_ASSIGNMENT, start, names.token.span, NULL, value));
+        TRY(add(parser, EXPR_ASSIGNMENT, start, names.token.span, NULL, 0));
+        last_expr(parser)->first_child = value;
         last_expr(parser)->target = i;
         last_expr(parser)->target_count = unpacks ? count : 0;
         TRY(advance(&names));
         TRY(advance(&names));
     }
     if (at(parser, ",") || at(parser, "="))
-        return FAIL_AT(&parser->formula->source, parser->token.span,
+        return FAIL_AT(parser->lexer.source, parser->token.span,
                        "a line assigns once, and only to plain names; use a line for each");
     return at_statement_end(parser) ? STATUS_OK
                                     : unexpected(parser, "an operator or the end of the line");
@@ -486,7 +461,7 @@ static Status parse_statement(Parser *parser)
 
 Status formula_parse_statements(Formula *formula)
 {
-    Parser parser = {.formula = formula, .lexer = {.formula = formula}};
+    Parser parser = {.formula = formula, .lexer = {&formula->source, 0, 0}};
     TRY(advance(&parser));
     while (parser.token.kind != TOKEN_END) {
         if (parser.token.kind == TOKEN_NEWLINE)

@@ -171,17 +171,6 @@ static Status check_inputs(const InputType *inputs, size_t count)
     return STATUS_OK;
 }
 
-/* Later lines use an unbounded integer, but a result's type must hold any value that it may have.
- */
-static void add_variable(Graph *graph, const char *name, NodeId id)
-{
-    if (graph_node(graph, id)->unbounded)
-        id = graph_raise(graph, id, KIND_REAL);
-    const Node *node = graph_node(graph, id);
-    if (!LIST_PUSH(graph->variables, (Variable){{name, node->dtype, node->shape}, .node = id}))
-        graph_fail_no_memory(graph);
-}
-
 static Status resolve_all(Graph *graph, const Formula *formula)
 {
     const size_t count = formula->exprs.count;
@@ -192,8 +181,12 @@ static Status resolve_all(Graph *graph, const Formula *formula)
     for (size_t i = 0; i < count && graph->status == STATUS_OK; i++)
         terms[i] = resolve(&space, &formula->exprs.items[i], i + 1 == count);
     for (size_t i = 0; i < space.names.count && graph->status == STATUS_OK; i++) {
-        if (space.names.items[i].node != NO_NODE)
-            add_variable(graph, space.names.items[i].expr->name, space.names.items[i].node);
+        NodeId id = space.names.items[i].node;
+        /* Later lines use an unbounded integer, but a result's type must hold any value of it. */
+        if (id != NO_NODE && graph_node(graph, id)->unbounded)
+            id = graph_raise(graph, id, KIND_REAL);
+        if (id != NO_NODE)
+            graph_add_value(graph, space.names.items[i].expr->name, id);
     }
     for (Sequence *sequence = space.resolver.newest, *older; sequence; sequence = older) {
         older = sequence->older;
@@ -209,13 +202,12 @@ Status graph_build(const Formula *formula, const InputType *inputs, size_t input
 {
     *graph = NULL;
     TRY(check_inputs(inputs, input_count));
-    Graph *built;
-    Status status = graph_create(&formula->source, inputs, input_count, &built);
+    Status status = graph_create(&formula->source, inputs, input_count, graph);
     if (status == STATUS_OK)
-        status = resolve_all(built, formula);
-    if (status == STATUS_OK)
-        *graph = built;
-    else
-        graph_free(built);
+        status = resolve_all(*graph, formula);
+    if (status != STATUS_OK) {
+        graph_free(*graph);
+        *graph = NULL;
+    }
     return status;
 }

@@ -33,6 +33,7 @@ typedef struct {
     Literal literal;
     int target, target_count; /* `a, b = child` is an assignment for each name; else both are 0 */
     ExprId first_child, next_sibling;
+    ExprId before; /* the one that was parsed just before it and all its children */
 } Expr;
 
 struct Formula {
@@ -43,5 +44,35 @@ struct Formula {
 
 /* Fills `exprs` from `text`. */
 Status formula_parse_statements(Formula *formula);
+
+/* lexer.c cuts a formula into tokens as Python would, except that indentation means nothing. */
+
+typedef enum {
+    TOKEN_END,
+    TOKEN_NEWLINE, /* or a semicolon; never inside brackets */
+    TOKEN_NAME,
+    TOKEN_RESERVED, /* Python's keywords and constants, which nothing can be named */
+    TOKEN_NUMBER,
+    TOKEN_STRING,
+    TOKEN_SYMBOL,
+} TokenKind;
+
+typedef struct {
+    TokenKind kind;
+    Span span;
+    Literal number;
+} Token;
+
+/* Set `source` and zero the rest to start. A copy can look ahead. */
+typedef struct {
+    const SourceText *source;
+    uint32_t position;
+    int open_brackets;
+} Lexer;
+
+Status lexer_next(Lexer *lexer, Token *token);
+
+/* The length of the name that starts here, or 0. */
+size_t name_length(const char *text);
 
 #endif

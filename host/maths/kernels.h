@@ -30,10 +30,6 @@ Value exp_series_tail(Builder *b, Value r);
 Value exp_finish(Builder *b, Value fraction, ExpReduction reduction);
 Factors exp_factors(Builder *b, Value x);
 Factors exp2_factors(Builder *b, Value x);
-/* e^x - 1, where 2^n is normal. A zero loses its sign. */
-Value expm1_reduced(Builder *b, ExpReduction reduction);
-
-/* hyperbolic.c */
 
 /* sinh x and cosh x, each divided by `scale`, which is 1 unless x is large. */
 typedef struct {
@@ -58,35 +54,12 @@ Value log_of_sum(Builder *b, Value x, Value error, Value exponent);
 /* log((1 + x) * 2^exponent). A zero loses its sign. */
 Value log1p_scaled(Builder *b, Value x, Value exponent);
 
-/* angle.c */
-
-/* x = quadrant * pi/2 + rest, where |rest| is at most about pi/4. The quadrant is an integer of
- * which only the low two bits count. */
-typedef struct {
-    Value quadrant, rest;
-} Angle;
-
-/* The rest is NaN unless x is finite. */
-Angle angle_reduce(Builder *b, Value x);
-/* Angles in about [-pi/2, pi/2] whose sines are sin x and cos x. */
-Value angle_with_same_sine(Builder *b, Value x);
-Value angle_with_cosine_as_sine(Builder *b, Value x);
-
 /* trigonometric.c */
 
-/* (cos, sin). */
-Complex angle_phasor(Builder *b, Angle angle);
+/* (cos x, sin x). */
+Complex phasor_of(Builder *b, Value x);
 
-static inline Complex phasor_of(Builder *b, Value x)
-{
-    return angle_phasor(b, angle_reduce(b, x));
-}
-
-/* complex_arithmetic.c */
-
-/* long_way(z, w) where the seldom set mask is, and `usual` elsewhere. */
-Complex complex_select_rare(Builder *b, Value mask, ComplexBinary *long_way, Complex z, Complex w,
-                            Complex usual);
+/* Complex numbers */
 
 static inline Value squared_modulus(Builder *b, Complex z)
 {

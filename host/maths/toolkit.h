@@ -9,7 +9,6 @@
 
 /* An IEEE 754 binary format. */
 typedef struct {
-    Type type, integer;
     int width, fraction_bits, bias;
     double smallest_normal, largest;
     uint64_t sign_mask, exponent_mask, fraction_mask;
@@ -86,7 +85,7 @@ static inline Value replace_where(Builder *b, Value mask, double constant, Value
 
 static inline Value choose(Builder *b, Value mask, double if_set, double if_clear)
 {
-    const Type type = float_format(b, mask)->type;
+    const Type type = type_float(ir_type(b, mask));
     return ir_select(b, mask, ir_constant(b, type, if_set), ir_constant(b, type, if_clear));
 }
 

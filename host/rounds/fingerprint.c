@@ -1,7 +1,7 @@
 /* All that a job's results depend on, spelt as journals hold it. */
 
 #include "io/number_text.h"
-#include "language/lexer.h"
+#include "language/syntax.h"
 #include "rounds/rounds.h"
 
 #include <inttypes.h>
@@ -99,7 +99,7 @@ static void put_names(Fingerprint *fingerprint, const char *name, const ValueNam
 /* Its tokens, with a space between two of them and a semicolon between two statements. */
 static void spell_formula(const Formula *formula, Text *text)
 {
-    Lexer lexer = {.formula = formula};
+    Lexer lexer = {.source = &formula->source};
     const char *gap = "";
     for (Token token = {0};;) {
         text->failed |= lexer_next(&lexer, &token) != STATUS_OK; /* it has been parsed before */

@@ -39,6 +39,7 @@ SCENARIOS = [
     Scenario("live_out", f"eval sum(x*1.25) x=- {CPU}", stdin="frames"),
     Scenario("cold", f"{SUM} --device cpu", cold=True),
     Scenario("interpreter", f"../rounds.cfg {CPU}", no_compiler=True),
+    Scenario("arrays", f"../views.cfg {CPU}", no_compiler=True),
     Scenario("gemm", f"../gemm.cfg {CPU} {ONE_RUN}"),
     Scenario("panels", f"../gemm.cfg {OUT} {ONE_RUN} --memory 128KiB --report r.html"),
     Scenario("complex", f"../complex.cfg {CPU} {ONE_RUN} --memory 200KiB"),
@@ -53,6 +54,8 @@ SCENARIOS = [
     Scenario("compare_gemm", f"compare ../gemm.cfg --device cpu {ONE_RUN}"),
     Scenario("compare_mlp", f"compare ../table.cfg --device cpu {ONE_RUN}"),
     Scenario("plan", "plan ../rounds.cfg --device cpu --set output=out --steps"),
+    Scenario("plan_arrays", "plan ../views.cfg --device cpu --set output=out --steps"),
+    Scenario("compare_arrays", f"compare ../views.cfg --device cpu {ONE_RUN}", no_compiler=True),
     Scenario("plan_gemm", "plan ../gemm.cfg --device cpu"),
     Scenario("plan_mlp", "plan ../table.cfg --device cpu --set output=out"),
     Scenario("emit", "emit --target opencl ../sum.cfg"),
@@ -84,6 +87,13 @@ JOBS = {
         inputs = { x = { random = "normal"; }; w = "fortran.npy"; g = { per_matrix = [1, 2]; }; };
         formula = "y = g * (x - mean(w)) * w; v = var(y, axis=0); i = argmax(y); z = sum(y * 1j)";
         results = ["v", "i", "z"]; };""",
+    "views": """rounds = { inputs = { w = "fortran.npy"; n = 20; }; save = ["p"];
+        formula = "a = w[:n, ::-10]; i, j = indices(a.shape); z = a * exp(1j * (i - j)); "
+            "p = pad(a, 1, mode='wrap') @ concatenate([a.T, ones((2, n))]); "
+            "c = trace(z @ z.T.conj()); e = einsum('ij,kj->k', a, roll(a, 1, 0)); "
+            "s = sum(sin(a).T.ravel()[::3]) + sum(diff(tanh(p), axis=0) * linspace(0, 1, n)); "
+            "m = stack([arange(3), eye(3)[1]]).reshape((-1,) + (2,))";
+        results = ["c", "e", "s", "m"]; };""",
     "gemm": """gemm = { a = "fortran.npy"; n = 50; bias = "bias.npy"; activation = "relu"; };""",
     "complex": """gemm = { a = "fortran.npy"; n = 50; bias = 0.5; precision = "complex64"; };""",
     "sweep": """gemm = { m = 8; n = 8; k = 8; };
