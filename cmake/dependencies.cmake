@@ -41,8 +41,6 @@ macro(require_library name header package version condition function)
   endif()
 endmacro()
 
-require_library(config libconfig.h libconfig-dev
-  1.5 "LIBCONFIG_VER_MAJOR * 100 + LIBCONFIG_VER_MINOR >= 105" config_read_string)
 require_library(jansson jansson.h libjansson-dev 2.8 "JANSSON_VERSION_HEX >= 0x020800" json_loadb)
 require_library(OpenCL CL/cl.h ocl-icd-opencl-dev
   1.2 "defined CL_VERSION_1_2" clEnqueueMigrateMemObjects)

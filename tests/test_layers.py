@@ -29,6 +29,7 @@ LAYERS = """
     host/backend/cpu/ host/backend/gpu/ host/backend/fpga/
     host/backend/cpu/gemm/ host/backend/opencl/ host/backend/engine/
     host/backend/
+    host/config/
     host/program/ host/io/ sim/model/
     host/core/ sim/rtl/
     device/cpu/ device/opencl/ device/hls/

@@ -37,7 +37,7 @@ static Status open_file(offload_data *data, const char *path, const char *settin
         status = array_file_open(&spec, poll, &data->file);
     data->array = data->file.array;
     free((void *)spec.csv.columns);
-    setting_free(root);
+    setting_free(&root);
     return status == STATUS_OK ? list_columns(data) : status;
 }
 

@@ -1,7 +1,7 @@
 #include "api/handles.h"
 
+#include "config/literal.h"
 #include "core/float_mode.h"
-#include "job/literal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -65,6 +65,21 @@ static inline Status fail_with(const Error *error)
     return error->status;
 }
 
+/* Where a setting was given, for errors. */
+typedef struct {
+    const char *file, *setting; /* or NULL */
+    int line;
+} Place;
+
+/* Gives a failure this place, unless it has one. A setting from the command line has no file or
+ * line, and must not borrow another's. */
+static inline Status status_at(Status status, const Place *place)
+{
+    if (status != STATUS_OK && !error_last()->setting[0])
+        error_locate(place->file, place->line, place->setting);
+    return status;
+}
+
 /* Called between the steps of long work, to show progress or to stop it. Any status but STATUS_OK
  * ends the work, and is passed on. Zeroed, it does nothing. */
 typedef struct {

@@ -2,7 +2,7 @@
  * never change one. tests/test_events.py holds the tables to offload.h and to the docs. */
 #include "events/fields.h"
 
-#include "job/setting.h"
+#include "config/setting.h"
 
 enum { JSON_FORMAT = 1 };
 

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_GEMM_SETTINGS_H
 #define OFFLOAD_GEMM_SETTINGS_H
 
-#include "core/place.h"
 #include "gemm/task.h"
 #include "io/array_file.h"
 

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_JOB_INPUT_H
 #define OFFLOAD_JOB_INPUT_H
 
-#include "core/place.h"
 #include "io/array_file.h"
 #include "language/formula.h"
 

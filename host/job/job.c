@@ -1,5 +1,6 @@
 #include "job/job.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -50,7 +51,7 @@ Status job_from_formula(const char *formula, const char *result_file, Job *job)
 
 void job_free(Job *job)
 {
-    setting_free(job->root);
+    setting_free(&job->root);
     free(job->folder);
     free(job->result_file);
     *job = (Job){0};
@@ -148,4 +149,73 @@ Status job_read(const Job *job, const char *const *workloads, size_t workload_co
     settings->prints_summary = print == 1;
     const Setting *output = setting_member(root, "output");
     return output ? setting_path(output, job->folder, &settings->output) : STATUS_OK;
+}
+
+static Status check_path(const char *path)
+{
+    int parts = 1;
+    for (const char *dot = path; (dot = strchr(dot, '.')); dot++)
+        parts++;
+    if (!*path || *path == '.' || path[strlen(path) - 1] == '.' || strstr(path, "..") ||
+        parts > SETTINGS_MAX_NESTING)
+        return FAIL(STATUS_INVALID, "\"%s\" is not the path of a setting, such as rounds.count",
+                    path);
+    return STATUS_OK;
+}
+
+/* Whether text there stands for a group that has only `file`. */
+static bool names_a_file(const Setting *setting)
+{
+    static const char *const paths[] = {"rounds.inputs.*", "gemm.[ab]",    "gemm.bias",
+                                        "mlp.predict",     "mlp.train",    "mlp.train.[xy]",
+                                        "mlp.test",        "mlp.test.[xy]"};
+    for (size_t i = 0; setting->type == SETTING_TEXT && i < COUNT_OF(paths); i++) {
+        if (fnmatch(paths[i], setting->path, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static Status make_file_group(Setting *setting)
+{
+    const Setting path = *setting;
+    Setting *file;
+    TRY(setting_add(setting, "file", &file));
+    TRY(setting_copy(&path, file));
+    free(setting->text);
+    setting->text = NULL;
+    setting->type = SETTING_GROUP;
+    return STATUS_OK;
+}
+
+static Status override(Setting *group, const char *path, const char *value)
+{
+    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
+        SCOPED_TEXT name = {0};
+        text_append_bytes(&name, path, (size_t)(dot - path));
+        TRY(text_status(&name));
+        Setting *inner = setting_member(group, name.data);
+        if (!inner)
+            TRY(setting_add(group, name.data, &inner));
+        if (names_a_file(inner))
+            TRY(make_file_group(inner));
+        if (inner->type != SETTING_GROUP)
+            return FAIL(STATUS_INVALID, "%s is not a group, so it has no %s; set it as a whole",
+                        inner->path, dot + 1);
+        group = inner;
+    }
+    Setting *setting;
+    TRY(setting_add(group, path, &setting));
+    return setting_assign(setting, value);
+}
+
+Status parse_override(Setting *root, const char *path, const char *value)
+{
+    const Place place = {.setting = path};
+    TRY(check_path(path));
+    /* First on an empty tree, so that a wrong value leaves the job as it was. */
+    SCOPED_SETTING *trial = NULL;
+    TRY(setting_create_root(&trial));
+    TRY(status_at(override(trial, path, value), &place));
+    return status_at(override(root, path, value), &place);
 }

@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_JOB_JOB_H
 #define OFFLOAD_JOB_JOB_H
 
+#include "config/setting.h"
 #include "job/input.h"
-#include "job/setting.h"
 
 typedef struct {
     Setting *root;     /* its `file` is the job file, or NULL if there is none */
@@ -55,12 +55,7 @@ Status read_file_input(const Job *job, const Setting *setting, JobInput *input,
                        ArrayFileSpec *file);
 void file_spec_free(ArrayFileSpec *file);
 
-/* Fills the empty `root`. Included files are looked for in `folder`, which is empty or ends with a
- * slash. */
-Status parse_job_file(const char *path, const char *folder, Setting *root);
-
-/* Replaces or creates the setting at a dotted path. The value is a list, a group or a quoted string
- * as in a job file; anything else is taken whole, as a number, a bool or text. */
+/* Replaces or creates the setting at a dotted path, as setting_assign takes its value. */
 Status parse_override(Setting *root, const char *path, const char *value);
 
 #endif

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_MLP_SETTINGS_H
 #define OFFLOAD_MLP_SETTINGS_H
 
-#include "core/place.h"
 #include "io/frame_reader.h"
 #include "mlp/trainer.h"
 

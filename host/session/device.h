@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_SESSION_DEVICE_H
 #define OFFLOAD_SESSION_DEVICE_H
 
-#include "core/place.h"
 #include "events/events.h"
 #include "io/frame_reader.h"
 #include "io/journal.h"

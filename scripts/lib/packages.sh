@@ -10,7 +10,6 @@ build_packages=(
     libc6-dev:header:stdio.h
     cmake:command:cmake
     make:command:make
-    libconfig-dev:header:libconfig.h
     libjansson-dev:header:jansson.h
     libxxhash-dev:header:xxhash.h
     zlib1g-dev:header:zlib.h

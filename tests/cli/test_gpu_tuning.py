@@ -82,8 +82,8 @@ def shape(settings, name="tuned"):
 @pytest.mark.parametrize(
     ("text", "setting", "message"),
     [
-        ("formula = { lanes = 4; };", "formula", "did you mean `formulas`"),
-        ("formulas = 4;", "formulas", "must be a group"),
+        ("formula = { lanes = 4; };", "formula", 'did you mean "formulas"'),
+        ("formulas = 4;", "formulas", "expected a group"),
         ("formulas = { lanes = 8; };", "formulas.lanes", "4 or 16"),
         ("formulas = { lanes = 4.0; };", "formulas.lanes", "power of two"),
         ("formulas = { group_size = 96; };", "formulas.group_size", "power of two"),
@@ -108,9 +108,9 @@ def shape(settings, name="tuned"):
         (shape("items = [1, 1]; passes = [64, 64];"), "products.tuned", "65536 elements"),
         (shape("block = [8, 8];", "block_4x4"), "products.block_4x4", "named for"),
         (shape("items = [1, 96];", "direct"), "products.direct", "power of two"),
-        ("/* tiles = { rows = 64; };", None, "never closed"),
-        ("tiles = { rows = 4294967360; };", None, "too large"),
-        ("tiles = { rows 64; };", None, "syntax error"),
+        ("/* tiles = { rows = 64; };", None, "not closed"),
+        ("tiles = { rows = 4294967360; };", "tiles.rows", "multiple of 64"),
+        ("tiles = { rows 64; };", None, "expected = after rows"),
     ],
 )
 def test_a_mistake_is_placed_and_explained(text, setting, message):

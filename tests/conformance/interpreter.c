@@ -23,7 +23,7 @@ typedef struct {
     uint64_t *values;
     Total **totals; /* for each operand */
     uint64_t down, across, row, column;
-} Place;
+} Position;
 
 uint64_t reduction_length(const OperandType *operand, uint64_t rows, uint64_t columns)
 {
@@ -35,14 +35,14 @@ uint64_t reduction_length(const OperandType *operand, uint64_t rows, uint64_t co
     }
 }
 
-static uint64_t row_address(const Place *at, uint64_t k, uint64_t row)
+static uint64_t row_address(const Position *at, uint64_t k, uint64_t row)
 {
     const Operand *operand = &at->launch->operands[k];
     return operand->address + at->down * operand->down_stride +
            at->across * operand->across_stride + row * operand->row_stride;
 }
 
-static uint64_t part_address(const Place *at, uint64_t k, uint64_t part)
+static uint64_t part_address(const Position *at, uint64_t k, uint64_t part)
 {
     const OperandType *type = &at->program->operands[k];
     uint64_t row = at->row;
@@ -60,7 +60,7 @@ static uint64_t stream_word(const PhiloxStream *stream, uint64_t word)
     return block[word % 4];
 }
 
-static uint64_t load(const Place *at, const Instruction *step)
+static uint64_t load(const Position *at, const Instruction *step)
 {
     const OperandType *type = &at->program->operands[step->immediate];
     const uint64_t address = part_address(at, step->immediate, step->part);
@@ -71,7 +71,7 @@ static uint64_t load(const Place *at, const Instruction *step)
     return stream_word(stream, address / 4) | high << 32;
 }
 
-static uint64_t flushed(const Place *at, Type type, uint64_t bits)
+static uint64_t flushed(const Position *at, Type type, uint64_t bits)
 {
     if (!at->flushes || !type_is_float(type))
         return bits;
@@ -80,7 +80,7 @@ static uint64_t flushed(const Place *at, Type type, uint64_t bits)
     return tiny ? bits_from_double(type, copysign(0, value)) : bits;
 }
 
-static double fused_result(const Place *at, const Instruction *step)
+static double fused_result(const Position *at, const Instruction *step)
 {
     double given[3];
     for (int k = 0; k < 3; k++)
@@ -91,7 +91,7 @@ static double fused_result(const Place *at, const Instruction *step)
 }
 
 /* Any NaN will do for another, and a multiply-add may round once. All else is the same bits. */
-static void store(const Place *at, const Instruction *step)
+static void store(const Position *at, const Instruction *step)
 {
     const OperandType *type = &at->program->operands[step->immediate];
     for (uint64_t part = 0; part < type->parts; part++) {
@@ -127,7 +127,7 @@ static void fold_into(Total *total, const OperandType *type, uint64_t bits)
         total->value = value;
 }
 
-static void reduce(const Place *at, const Instruction *step)
+static void reduce(const Position *at, const Instruction *step)
 {
     const OperandType *type = &at->program->operands[step->immediate];
     uint64_t index = 0;
@@ -142,7 +142,7 @@ static void reduce(const Place *at, const Instruction *step)
                   flushed(at, type->type, at->values[step->arguments[0]]));
 }
 
-static uint64_t operate(const Place *at, Op op, Type to, Type from, const uint64_t given[3])
+static uint64_t operate(const Position *at, Op op, Type to, Type from, const uint64_t given[3])
 {
     if (!at->flushes || !type_is_float(from) || (op > OP_NOT_EQUAL && op != OP_CONVERT))
         return evaluate_op(op, to, from, given[0], given[1], given[2]);
@@ -159,7 +159,7 @@ static uint64_t operate(const Place *at, Op op, Type to, Type from, const uint64
     return flushed(at, to, evaluate_op(op, to, from, a, b, 0));
 }
 
-static uint64_t compute(const Place *at, const Instruction *step)
+static uint64_t compute(const Position *at, const Instruction *step)
 {
     uint64_t given[3] = {0};
     for (int k = 0; k < 3 && step->arguments[k] != NO_VALUE; k++)
@@ -179,7 +179,7 @@ static uint64_t compute(const Place *at, const Instruction *step)
     }
 }
 
-static void interpret_element(const Place *at)
+static void interpret_element(const Position *at)
 {
     for (uint32_t i = 0; i < at->program->instruction_count; i++) {
         const Instruction *step = &at->program->instructions[i];
@@ -203,7 +203,7 @@ static long double tolerance_of(const Total *total, const OperandType *type)
 }
 
 /* Of the `whole` results that the tile has room for, the first `visited` count. */
-static void expect_totals(const Place *at, uint32_t k, uint64_t visited, uint64_t whole)
+static void expect_totals(const Position *at, uint32_t k, uint64_t visited, uint64_t whole)
 {
     const OperandType *type = &at->program->operands[k];
     uint64_t address = row_address(at, k, 0);
@@ -229,7 +229,7 @@ static Total *new_totals(const OperandType *type, uint64_t length)
     return totals;
 }
 
-static void interpret_tile(Place *at)
+static void interpret_tile(Position *at)
 {
     const Launch *launch = at->launch;
     const OperandType *types = at->program->operands;
@@ -256,7 +256,7 @@ static void interpret_tile(Place *at)
 void interpret_launch(Arena *arena, const Program *program, const Launch *launch, bool flushes)
 {
     Total *totals[PROGRAM_MAX_OPERANDS];
-    Place at = {
+    Position at = {
         .arena = arena, .program = program, .launch = launch, .flushes = flushes, .totals = totals};
     at.values = calloc(program->instruction_count, sizeof *at.values);
     require_memory(at.values != NULL);

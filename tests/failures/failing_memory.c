@@ -1,5 +1,4 @@
-/* Stand-ins for the calls that need memory or a thread. Jansson's allocations fail too; libconfig's
- * do not, since it does not check them. */
+/* Stand-ins for the calls that need memory or a thread. Jansson's allocations fail too. */
 #include "failing.h"
 
 #include <dirent.h>

@@ -3,7 +3,7 @@
 file(GLOB targets CONFIGURE_DEPENDS target_*.c)
 add_library(fuzz_targets STATIC fuzz.c arrays.c confine.c ${targets})
 target_link_libraries(fuzz_targets PUBLIC offload_objects)
-target_link_options(fuzz_targets INTERFACE LINKER:--wrap=source_read,--wrap=config_read_string)
+target_link_options(fuzz_targets INTERFACE LINKER:--wrap=source_read)
 
 add_executable(fuzz_replay replay.c)
 target_link_libraries(fuzz_replay PRIVATE fuzz_targets)

@@ -205,7 +205,17 @@ NUMBERS = "0 -1 2147483648 4294967295 18014398509481984 9223372036854775807 1e30
 # Each target's seeds, and the sources whose short strings make its dictionary.
 TARGETS = {
     "formula": (formula, ["language/*.c", "graph/*.c", "core/dtype.c"]),
-    "job": (job, ["job/*.c", "*/settings.c", "core/dtype.c", "core/precision.c", "mlp/model.c"]),
+    "job": (
+        job,
+        [
+            "config/*.c",
+            "job/*.c",
+            "*/settings.c",
+            "core/dtype.c",
+            "core/precision.c",
+            "mlp/model.c",
+        ],
+    ),
     "npy": (npy, ["io/np*.c"]),
     "csv": (csv, ["io/csv*.c"]),
     "idx": (idx, ["io/raw.c", "core/dtype.c"]),

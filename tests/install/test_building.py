@@ -133,7 +133,6 @@ def test_the_tests_ask_for_the_other_half_of_mpi(complete_mpi):
 
 def test_old_libraries_are_all_named_and_an_upgrade_is_noticed():
     old = {
-        "libconfig.h": ("LIBCONFIG_VER_MINOR", 4, "1.5"),
         "jansson.h": ("JANSSON_VERSION_HEX", 0x020700, "2.8"),
         "xxhash.h": ("XXH_VERSION_NUMBER", 703, "0.8"),
         "zlib.h": ("ZLIB_VERNUM", 0x1280, "1.2.11"),

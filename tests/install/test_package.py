@@ -33,7 +33,7 @@ def test_the_package_has_the_installed_files_and_declares_its_needs(prefix):
         "libxxhash0",
         "zlib1g",
     } <= needed
-    assert {"libconfig", "libopencl"} <= {re.sub(r"\d+$", "", name) for name in needed}
+    assert {"libjansson", "libopencl"} <= {re.sub(r"\d+$", "", name) for name in needed}
     assert not [name for name in needed if re.search("mpi|pocl", name)]
     assert relations(package, "Recommends") == {"pocl-opencl-icd", "opencl-icd"}
     has_plugin = any(prefix.rglob("offload-mpi.so"))

@@ -88,7 +88,7 @@ def test_missing_libraries_are_all_named(tmp_path):
     hidden = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
     done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, *hidden], capture_output=True)
     assert done.returncode != 0
-    assert b"apt-get install libconfig-dev libjansson-dev ocl-icd-opencl-dev" in done.stderr
+    assert b"apt-get install libjansson-dev ocl-icd-opencl-dev" in done.stderr
 
 
 def test_the_interpreters_numpy_comes_before_any_among_pythons_headers():

@@ -190,7 +190,7 @@ static void overrides_replace_and_create(void)
     CU_ASSERT_EQUAL(parse_override(root, "a..b", "1"), STATUS_INVALID);
     expect_settings(root, "{'a': {'b': 2.5, 'list': [1, 'x']}, 'c': {'d': 'e', 'f': '{round} "
                           "1.npy'}, 'formula': '(a + b) // 2', 'quoted': '[1]'}");
-    setting_free(root);
+    setting_free(&root);
 }
 
 static void sizes_are_binary_or_decimal(void)

@@ -1,6 +1,6 @@
 #include "backend/gpu/tuning.h"
 
-#include "core/config_file.h"
+#include "config/setting.h"
 #include "core/device_source.h"
 #include "core/file.h"
 #include "core/process.h"
@@ -108,74 +108,67 @@ static const Figure all_figures[] = {
     {0},
 };
 
-static Status read_power(Node node, const Figure *figure, uint32_t *value)
+static Status read_power(const Setting *setting, const Figure *figure, uint32_t *value)
 {
-    if (node_read_multiple(node, figure->least, figure->most, 1, value) == STATUS_OK &&
+    if (setting_multiple(setting, figure->least, figure->most, 1, value) == STATUS_OK &&
         (*value & (*value - 1)) == 0)
         return STATUS_OK;
-    return REFUSE(node, "this must be %sa power of two from %u to %u",
-                  figure->least ? "" : "0, or ", figure->least ? figure->least : 1, figure->most);
+    return FAIL_AT(setting, "this must be %sa power of two from %u to %u",
+                   figure->least ? "" : "0, or ", figure->least ? figure->least : 1, figure->most);
 }
 
-static Status read_pair(Node node, const Figure *figure, Sides *sides)
+static Status read_pair(const Setting *setting, const Figure *figure, Sides *sides)
 {
-    if (!config_setting_is_array(node) || config_setting_length(node) != 2)
-        return REFUSE(node, "this must be two whole numbers: [rows, columns]");
-    TRY(node_read_multiple(config_setting_get_elem(node, 0), figure->least, figure->most, 1,
-                           &sides->rows));
-    return node_read_multiple(config_setting_get_elem(node, 1), figure->least, figure->most, 1,
-                              &sides->columns);
+    if (setting->type != SETTING_LIST || setting->children.count != 2)
+        return FAIL_AT(setting, "this must be two whole numbers: [rows, columns]");
+    TRY(setting_multiple(setting->children.items[0], figure->least, figure->most, 1, &sides->rows));
+    return setting_multiple(setting->children.items[1], figure->least, figure->most, 1,
+                            &sides->columns);
 }
 
-static Status read_tensor_cores(Node node, uint32_t *value)
+static Status read_tensor_cores(const Setting *setting, uint32_t *value)
 {
     static const char *const names[] = {[TENSOR_CORES_OFF] = "off",
                                         [TENSOR_CORES_AUTO] = "auto",
                                         [TENSOR_CORES_PTX] = "ptx",
                                         [TENSOR_CORES_MODEL] = "model",
                                         NULL};
-    const char *name = config_setting_get_string(node);
-    const int index = name ? name_index(names, name) : -1;
+    const int index = setting->text ? name_index(names, setting->text) : -1;
     if (index < 0)
-        return REFUSE(node, "this must be auto, off, ptx or model, in quotes");
+        return FAIL_AT(setting, "this must be auto, off, ptx or model, in quotes");
     *value = (uint32_t)index;
     return STATUS_OK;
 }
 
-static Status read_group(Node group, const Figure *figures, char *values);
+static Status read_group(const Setting *group, const Figure *figures, char *values);
 
-static Status read_figure(Node node, const Figure *figure, void *value)
+static Status read_figure(const Setting *group, const Figure *figure, void *value)
 {
+    const Setting *setting = setting_member(group, figure->name);
+    if (!setting)
+        return STATUS_OK;
     switch (figure->kind) {
     case KIND_NUMBER:
-        return node_read_multiple(node, figure->least, figure->most, figure->step, value);
-    case KIND_POWER: return read_power(node, figure, value);
-    case KIND_PAIR: return read_pair(node, figure, value);
-    case KIND_FLAG: return node_read_bool(node, value);
-    case KIND_TENSOR_CORES: return read_tensor_cores(node, value);
-    case KIND_GROUP: return read_group(node, figure->members, value);
+        return setting_multiple(setting, figure->least, figure->most, figure->step, value);
+    case KIND_POWER: return read_power(setting, figure, value);
+    case KIND_PAIR: return read_pair(setting, figure, value);
+    case KIND_FLAG: return read_bool(group, figure->name, value);
+    case KIND_TENSOR_CORES: return read_tensor_cores(setting, value);
+    case KIND_GROUP: return read_group(setting, figure->members, value);
     default: return STATUS_OK;
     }
 }
 
-static Status read_group(Node group, const Figure *figures, char *values)
+/* Replaces the figures that the group sets, and leaves `base` to the caller. */
+static Status read_group(const Setting *group, const Figure *figures, char *values)
 {
     const char *names[MOST_MEMBERS + 1] = {0};
     for (int i = 0; i < MOST_MEMBERS && figures[i].name; i++)
         names[i] = figures[i].name;
-    TRY(node_check_group(group, names));
-    for (const Figure *figure = figures; figure->name; figure++) {
-        Node node = config_setting_get_member(group, figure->name);
-        if (node)
-            TRY(read_figure(node, figure, values + figure->offset));
-    }
+    TRY(read_check_group(group, names));
+    for (const Figure *figure = figures; figure->name; figure++)
+        TRY(read_figure(group, figure, values + figure->offset));
     return STATUS_OK;
-}
-
-/* Replaces the figures that the file sets, and leaves its `base` to the caller. */
-static Status read_settings(Node root, void *tuning)
-{
-    return read_group(root, all_figures, tuning);
 }
 
 static uint64_t hash_group(const Figure *figures, const char *values, uint64_t hash)
@@ -215,8 +208,11 @@ static const char *const base_names[] = {"gpu", "cpu", "nvidia", "amd", "intel",
 static Status apply_built_in(const char *name, GpuTuning *tuning)
 {
     for (const DeviceFile *file = tuning_files; file->name; file++) {
-        if (strcmp(file->name, name) == 0)
-            return config_file_parse(file->content, name, EXAMPLE, read_settings, tuning);
+        if (strcmp(file->name, name) != 0)
+            continue;
+        SCOPED_SETTING *root = NULL;
+        TRY(parse_description(file->content, name, &root));
+        return read_group(root, all_figures, (char *)tuning);
     }
     return FAIL(STATUS_FAILED, "tunings/%s is not embedded", name);
 }
@@ -293,83 +289,73 @@ static Status load_base(const OpenclTarget *target, Base base, GpuTuning *tuning
     return STATUS_OK;
 }
 
-/* The setting at a dotted path, or NULL. */
-static Node find(Node root, const char *path)
+static Status refuse_size(const Setting *setting, const OpenclTarget *target, uint64_t items,
+                          uint64_t bytes)
 {
-    return config_setting_lookup((config_setting_t *)root, path);
+    return FAIL_AT(setting,
+                   "this asks for groups of %" PRIu64 " work-items with %" PRIu64
+                   " bytes of local memory, and the device allows %" PRIu64 " and %" PRIu64
+                   "; lower it",
+                   items, bytes, target->max_group_size, target->local_memory_bytes);
 }
 
-static Status refuse_size(Node node, const OpenclTarget *target, uint64_t items, uint64_t bytes)
-{
-    return REFUSE(node,
-                  "this asks for groups of %" PRIu64 " work-items with %" PRIu64
-                  " bytes of local memory, and the device allows %" PRIu64 " and %" PRIu64
-                  "; lower it",
-                  items, bytes, target->max_group_size, target->local_memory_bytes);
-}
-
-static Status check_formulas(Node root, const OpenclTarget *target, const GpuTuning *tuning)
+static Status check_formulas(const Setting *root, const OpenclTarget *target,
+                             const GpuTuning *tuning)
 {
     const KernelShape shape = tuning->shape;
     const TileLimits *tiles = &tuning->tile_limits;
     const uint64_t at_once = (uint64_t)shape.group_size * shape.lanes;
-    Node formulas = find(root, "formulas"), changed = find(root, "tiles");
+    const Setting *formulas = setting_member(root, "formulas"),
+                  *changed = setting_member(root, "tiles");
     if (shape.lanes == 8)
-        return REFUSE(find(root, "formulas.lanes"), "this must be 4 or 16");
+        return FAIL_AT(setting_member(formulas, "lanes"), "this must be 4 or 16");
     if (formulas && !group_fits(target, shape))
         return refuse_size(formulas, target, shape.group_size, gpu_local_bytes(shape));
     const uint64_t widest =
         max_u64(tiles->columns, max_u64(tiles->flat_columns, tiles->streaming_flat_columns));
     if ((formulas || changed) && widest > MOST_ADDITIONS * at_once)
-        return REFUSE(changed ? changed : formulas,
-                      "tiles of %" PRIu64 " columns would lose accuracy in sums; keep them within "
-                      "%d * group_size * lanes, which is %" PRIu64,
-                      widest, MOST_ADDITIONS, MOST_ADDITIONS * at_once);
+        return FAIL_AT(changed ? changed : formulas,
+                       "tiles of %" PRIu64 " columns would lose accuracy in sums; keep them within "
+                       "%d * group_size * lanes, which is %" PRIu64,
+                       widest, MOST_ADDITIONS, MOST_ADDITIONS * at_once);
     if ((formulas || changed) && tiles->tall_rows > most_tall_rows(tuning))
-        return REFUSE(
+        return FAIL_AT(
             changed ? changed : formulas,
             "tiles of %u rows would lose accuracy in sums; keep `tall_rows` within %" PRIu64,
             tiles->tall_rows, most_tall_rows(tuning));
     return STATUS_OK;
 }
 
-static Status check_products(Node root, const OpenclTarget *target, const ProductTuning *tuning)
+static Status check_products(const Setting *root, const OpenclTarget *target,
+                             const ProductTuning *tuning)
 {
-    static const char *const paths[SHAPE_COUNT] = {"products.block_4x4",    "products.block_8x8",
-                                                   "products.tuned",        "products.direct",
-                                                   "products.tensor_small", "products.tensor"};
+    static const char *const names[SHAPE_COUNT] = {"block_4x4", "block_8x8",    "tuned",
+                                                   "direct",    "tensor_small", "tensor"};
     for (ShapeName name = 0; name < SHAPE_COUNT; name++) {
         const ProductShape *shape = &tuning->shapes[name];
-        Node node = find(root, paths[name]);
-        if (!node)
+        const Setting *setting = setting_member(setting_member(root, "products"), names[name]);
+        if (!setting)
             continue;
         const char *fault = gpu_product_shape_fault(shape, name);
         if (fault)
-            return REFUSE(node, "%s", fault);
+            return FAIL_AT(setting, "%s", fault);
         const uint64_t bytes = gpu_product_shape_local_bytes(shape);
         if (product_shape_items(shape) > target->max_group_size ||
             (bytes > target->local_memory_bytes && !shape->stages))
-            return refuse_size(node, target, product_shape_items(shape), bytes);
+            return refuse_size(setting, target, product_shape_items(shape), bytes);
     }
     return STATUS_OK;
 }
 
-typedef struct {
-    const OpenclTarget *target;
-    GpuTuning *tuning;
-} Loading;
-
-static Status read_changes(Node root, void *context)
+static Status read_changes(const Setting *root, const OpenclTarget *target, GpuTuning *tuning)
 {
-    const OpenclTarget *target = ((Loading *)context)->target;
-    GpuTuning *tuning = ((Loading *)context)->tuning;
-    Node named = find(root, "base");
-    const char *name = named ? config_setting_get_string(named) : base_names[own_base(target)];
+    const Setting *named = setting_member(root, "base");
+    const char *name = named ? named->text : base_names[own_base(target)];
     const int base = name ? name_index(base_names, name) : -1;
     if (base < 0)
-        return REFUSE(named, "this must be " NAME_LIST ", in quotes");
+        return FAIL_AT(named, "this must be " NAME_LIST ", in quotes");
     TRY(load_base(target, (Base)base, tuning));
-    TRY(read_settings(root, tuning));
+    TRY(read_group(root, all_figures, (char *)tuning));
     TRY(check_formulas(root, target, tuning));
     leave_room_for_bins(target, &tuning->shape);
     TRY(check_products(root, target, &tuning->products));
@@ -383,11 +369,13 @@ static Status load_file(const OpenclTarget *target, const char *path, GpuTuning 
     Status status = file_read_all(path, LONGEST_FILE, &text);
     if (status == STATUS_OK && strlen(text_string(&text)) != text.length)
         status = FAIL(STATUS_INVALID, "%s is not text; write settings as in " EXAMPLE, path);
-    if (status == STATUS_OK)
-        return config_file_parse(text_string(&text), path, EXAMPLE, read_changes,
-                                 &(Loading){target, tuning});
-    error_add_context(VARIABLE);
-    return status;
+    if (status != STATUS_OK) {
+        error_add_context(VARIABLE);
+        return status;
+    }
+    SCOPED_SETTING *root = NULL;
+    TRY(parse_description(text_string(&text), path, &root));
+    return read_changes(root, target, tuning);
 }
 
 Status gpu_load_tuning(const OpenclTarget *target, const char *choice, GpuTuning *tuning)

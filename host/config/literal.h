@@ -1,6 +1,6 @@
 /* Numbers and sizes as people type them, in job files and in options. */
-#ifndef OFFLOAD_JOB_LITERAL_H
-#define OFFLOAD_JOB_LITERAL_H
+#ifndef OFFLOAD_CONFIG_LITERAL_H
+#define OFFLOAD_CONFIG_LITERAL_H
 
 #include "core/base.h"
 #include "core/status.h"

@@ -1,4 +1,4 @@
-#include "job/literal.h"
+#include "config/literal.h"
 
 #include "core/text.h"
 

@@ -1,24 +1,199 @@
 /* From text to settings. The syntax is libconfig's, but that library wraps large integers, drops
  * the rest of a file after an unclosed comment or quote, and ends the process when asked to include
  * a folder. */
-#include "job/job.h"
+#include "config/setting.h"
 
-#include <fnmatch.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+typedef struct {
+    const char *at;
+    const char *file; /* NULL for text from the command line */
+    int line;
+} Scanner;
+
+/* Fails at a line of the scanner's file. */
+#define FAIL_AT_LINE(scanner, line, ...)                                                           \
+    (error_set(STATUS_INVALID, __VA_ARGS__),                                                       \
+     error_locate((scanner)->file, (scanner)->file ? (line) : 0, NULL), STATUS_INVALID)
+
+/* Each list ends with NULL. */
+static const char *const spaces[] = {" ",      "\t",     "\f",     "\v",     "\r",     "\u00A0",
+                                     "\u2002", "\u2003", "\u2007", "\u2009", "\u202F", "\u3000",
+                                     "\u200B", "\uFEFF", "\x1A",   NULL};
+static const char *const minus_signs[] = {"\u2212", "\u2013", NULL};
+static const char *const straight_double[] = {"\"", NULL};
+static const char *const straight_single[] = {"'", NULL};
+static const char *const any_double[] = {"\"", "\u201C", "\u201D", "\u201E", NULL};
+static const char *const any_single[] = {"'", "\u2018", "\u2019", NULL};
+
+/* The length of the alternative that `at` starts with, or 0. */
+static size_t match(const char *at, const char *const *alternatives)
+{
+    for (; *alternatives; alternatives++) {
+        if (*at == **alternatives && strncmp(at, *alternatives, strlen(*alternatives)) == 0)
+            return strlen(*alternatives);
+    }
+    return 0;
+}
+
+static bool starts_block_comment(const char *at)
+{
+    return at[0] == '/' && at[1] == '*';
+}
+
+static bool scanner_at_comment(const Scanner *scanner)
+{
+    const char *at = scanner->at;
+    return at[0] == '#' || (at[0] == '/' && at[1] == '/') || starts_block_comment(at);
+}
+
+/* A comment that was left open would end with the next one, and hide the settings between. */
+static Status skip_block_comment(Scanner *scanner)
+{
+    const int first_line = scanner->line;
+    for (scanner->at += 2; scanner->at[0] != '*' || scanner->at[1] != '/'; scanner->at++) {
+        const bool another = starts_block_comment(scanner->at) && scanner->at[2] != '/' &&
+                             strchr(" \t\n;", scanner->at[-1]);
+        if (!*scanner->at || another)
+            return FAIL_AT_LINE(scanner, first_line, "this comment is not closed%s; end it with */",
+                                another ? " before the next one opens" : "");
+        scanner->line += *scanner->at == '\n';
+    }
+    scanner->at += 2;
+    return STATUS_OK;
+}
+
+/* Skips comments and every kind of space. */
+static Status scanner_skip_blanks(Scanner *scanner)
+{
+    for (;;) {
+        if (*scanner->at == '\n') {
+            scanner->at++;
+            scanner->line++;
+        } else if (starts_block_comment(scanner->at)) {
+            TRY(skip_block_comment(scanner));
+        } else if (scanner_at_comment(scanner)) {
+            scanner->at += strcspn(scanner->at, "\n");
+        } else if (match(scanner->at, spaces)) {
+            scanner->at += match(scanner->at, spaces);
+        } else {
+            return STATUS_OK;
+        }
+    }
+}
+
+/* Whether a straight or curly, single or double quote comes next. */
+static bool scanner_at_string(const Scanner *scanner)
+{
+    return match(scanner->at, any_double) || match(scanner->at, any_single);
+}
+
+/* The end of the text counts as one. */
+static bool at_word_boundary(const Scanner *scanner)
+{
+    return strchr("\n=;,()[]{}", *scanner->at) || match(scanner->at, spaces) ||
+           scanner_at_comment(scanner) || scanner_at_string(scanner);
+}
+
+/* Appends the text up to a space, a comment, a quote or punctuation. A colon ends a name, but not a
+ * value such as gpu:0. */
+static void scanner_take_word(Scanner *scanner, bool is_name, Text *word)
+{
+    while (!at_word_boundary(scanner) && !(is_name && *scanner->at == ':')) {
+        const size_t minus = match(scanner->at, minus_signs);
+        text_append_bytes(word, minus ? "-" : scanner->at, 1);
+        scanner->at += minus ? minus : 1;
+    }
+}
+
+static Status take_escape(Scanner *scanner, bool in_formula, char *character)
+{
+    const char next = scanner->at[1];
+    if (next == '\\' || next == '"' || next == '\'') {
+        *character = next;
+    } else if (in_formula && (next == 'n' || next == 't')) {
+        *character = next == 'n' ? '\n' : '\t';
+    } else if (in_formula && next == 'r') {
+        *character = ' ';
+    } else if (in_formula) { /* Python's line continuation, or part of a comment */
+        *character = *scanner->at++;
+        return STATUS_OK;
+    } else {
+        return FAIL_AT_LINE(scanner, scanner->line,
+                            "this string has a backslash (\\%.*s), which starts an escape; "
+                            "separate folders with /, or write \\\\ for a backslash",
+                            next > ' ' && next <= '~', scanner->at + 1);
+    }
+    scanner->at += 2;
+    return STATUS_OK;
+}
+
+static Status take_character(Scanner *scanner, bool in_formula, char *character)
+{
+    if (*scanner->at == '\\')
+        return take_escape(scanner, in_formula, character);
+    if (in_formula && match(scanner->at, spaces)) {
+        *character = *scanner->at == '\t' ? '\t' : ' ';
+        scanner->at += match(scanner->at, spaces);
+        return STATUS_OK;
+    }
+    *character = *scanner->at++;
+    scanner->line += *character == '\n';
+    return STATUS_OK;
+}
+
+static Status take_quoted(Scanner *scanner, Text *content, LineList *lines)
+{
+    const char *const *quotes = match(scanner->at, any_double) ? any_double : any_single;
+    const char *const *closers = *scanner->at == '"'    ? straight_double
+                                 : *scanner->at == '\'' ? straight_single
+                                                        : quotes;
+    const int first_line = scanner->line;
+    scanner->at += match(scanner->at, quotes);
+    while (!match(scanner->at, closers)) {
+        if (!*scanner->at || (*scanner->at == '\n' && !lines))
+            return FAIL_AT_LINE(scanner, first_line,
+                                "this string is not closed; end it with a straight %s, or remove "
+                                "the stray quote",
+                                closers[0]);
+        const bool starts_line = !content->length || content->data[content->length - 1] == '\n';
+        if (lines && starts_line && !LIST_PUSH(*lines, scanner->line))
+            return FAIL_NO_MEMORY();
+        char character;
+        TRY(take_character(scanner, lines != NULL, &character));
+        text_append_bytes(content, &character, 1);
+    }
+    scanner->at += match(scanner->at, closers);
+    /* Text right behind the quote shows that it was meant to open another string. */
+    if (!at_word_boundary(scanner))
+        return FAIL_AT_LINE(scanner, first_line,
+                            "this string is not closed before the next quote, on line %d; end it "
+                            "with %s, and write a quote inside it as \\%s",
+                            scanner->line, closers[0], closers[0]);
+    return text_status(content);
+}
+
+/* Appends a string, joined with those that follow it. Only a formula may span lines or hold \n; for
+ * one, pass `lines`, which gets the file's line for each of its own. */
+static Status scanner_take_string(Scanner *scanner, Text *content, LineList *lines)
+{
+    while (scanner_at_string(scanner)) {
+        TRY(take_quoted(scanner, content, lines));
+        TRY(scanner_skip_blanks(scanner));
+    }
+    return STATUS_OK;
+}
+
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-enum {
-    JOB_MAX_NESTING = 32,
-    JOB_MAX_SETTINGS = 10000,
-    JOB_MAX_ELEMENTS = 100000 /* in all lists */
-};
+enum { MOST_SETTINGS = 10000, MOST_ITEMS = 100000 /* in all lists */ };
 
 typedef struct {
     Scanner scanner;
-    const char *folder; /* of included files */
+    const char *folder; /* of included files; NULL in a description of hardware */
     int depth;          /* of brackets and includes */
     size_t settings, elements, bytes;
 } Parser;
@@ -92,13 +267,15 @@ static Status parse_elements(Parser *parser, const char *name, Setting *list)
         TRY(scanner_skip_blanks(scanner));
         if (strchr("])};", *scanner->at))
             return STATUS_OK;
-        if (++parser->elements > JOB_MAX_ELEMENTS)
+        if (++parser->elements > MOST_ITEMS)
             return FAIL_AT_LINE(
                 scanner, scanner->line,
-                "a job's lists can have at most %d items in all; put data in a file",
-                JOB_MAX_ELEMENTS);
+                "a job's lists can have at most %d items in all; put data in a file", MOST_ITEMS);
         Setting *element;
-        TRY(add_setting(scanner, list, NULL, &element));
+        char index[32] = "";
+        if (!parser->folder)
+            snprintf(index, sizeof index, "[%zu]", list->children.count);
+        TRY(add_setting(scanner, list, index, &element));
         TRY(parse_value(parser, name, element));
         TRY(scanner_skip_blanks(scanner));
         if (strchr("])};", *scanner->at))
@@ -112,11 +289,11 @@ static Status parse_elements(Parser *parser, const char *name, Setting *list)
 
 static Status go_deeper(Parser *parser, const char *what)
 {
-    if (++parser->depth <= JOB_MAX_NESTING)
+    if (++parser->depth <= SETTINGS_MAX_NESTING)
         return STATUS_OK;
     return FAIL_AT_LINE(&parser->scanner, parser->scanner.line,
-                        "brackets and includes are nested more than %d deep; %s", JOB_MAX_NESTING,
-                        what);
+                        "brackets and includes are nested more than %d deep; %s",
+                        SETTINGS_MAX_NESTING, what);
 }
 
 static Status parse_brackets(Parser *parser, const char *name, Setting *setting)
@@ -174,9 +351,9 @@ static Status parse_setting(Parser *parser, Setting *group)
 {
     Scanner *scanner = &parser->scanner;
     const Scanner start = *scanner;
-    if (++parser->settings > JOB_MAX_SETTINGS)
+    if (++parser->settings > MOST_SETTINGS)
         return FAIL_AT_LINE(scanner, scanner->line, "a job can have at most %d settings",
-                            JOB_MAX_SETTINGS);
+                            MOST_SETTINGS);
     SCOPED_TEXT word = {0};
     scanner_take_word(scanner, true, &word);
     TRY(text_status(&word));
@@ -197,16 +374,11 @@ static Status parse_setting(Parser *parser, Setting *group)
     return parse_value(parser, name, setting);
 }
 
-/* It leaves the scanner in that file. */
-static Status parse_file(Parser *parser, const char *path, Setting *group)
+/* It leaves the scanner in that text. */
+static Status parse_text(Parser *parser, const char *text, const char *file, Setting *group)
 {
     Scanner *scanner = &parser->scanner;
-    SCOPED_TEXT text = {0};
-    TRY(source_read(path, &text));
-    parser->bytes += text.length;
-    if (parser->bytes > JOB_MAX_BYTES)
-        return FAIL(STATUS_INVALID, "with %s, the job is over the limit of 4 MiB", path);
-    *scanner = (Scanner){text_string(&text), path, 1};
+    *scanner = (Scanner){text, file, 1};
     TRY(parse_settings(parser, group));
     if (*scanner->at)
         return FAIL_AT_LINE(scanner, scanner->line,
@@ -215,10 +387,23 @@ static Status parse_file(Parser *parser, const char *path, Setting *group)
     return STATUS_OK;
 }
 
+static Status parse_file(Parser *parser, const char *path, Setting *group)
+{
+    SCOPED_TEXT text = {0};
+    TRY(source_read(path, &text));
+    parser->bytes += text.length;
+    if (parser->bytes > SETTINGS_MAX_BYTES)
+        return FAIL(STATUS_INVALID, "with %s, the job is over the limit of 4 MiB", path);
+    return parse_text(parser, text_string(&text), path, group);
+}
+
 static Status parse_include(Parser *parser, Setting *group)
 {
     Scanner *scanner = &parser->scanner;
     const int line = scanner->line;
+    if (!parser->folder)
+        return FAIL_AT_LINE(scanner, line,
+                            "these settings must be in one file; remove the @include");
     TRY(go_deeper(parser, "a file probably includes itself"));
     scanner->at += strlen("@include");
     TRY(scanner_skip_blanks(scanner));
@@ -258,11 +443,16 @@ static Status parse_settings(Parser *parser, Setting *group)
 
 Status parse_job_file(const char *path, const char *folder, Setting *root)
 {
-    const Status status = parse_file(&(Parser){.folder = folder}, path, root);
-    if (status != STATUS_OK)
-        error_locate(path, 0, NULL);
-    TRY(status);
+    TRY(status_at(parse_file(&(Parser){.folder = folder}, path, root), &(Place){.file = path}));
     return (root->file = strdup(path)) ? STATUS_OK : FAIL_NO_MEMORY();
+}
+
+Status parse_description(const char *text, const char *file, Setting **root)
+{
+    TRY(setting_create_root(root));
+    if (!((*root)->file = strdup(file)))
+        return FAIL_NO_MEMORY();
+    return parse_text(&(Parser){0}, text, file, *root);
 }
 
 /* A formula or a complex number may start with a bracket, and so may a path, with {round}. */
@@ -279,7 +469,7 @@ static bool is_job_syntax(const char *name, const char *value)
     return *value == '[' || *value == '(';
 }
 
-static Status assign(Setting *setting, const char *value)
+Status setting_assign(Setting *setting, const char *value)
 {
     if (!is_job_syntax(setting->name, value))
         return setting_make_word(setting, value);
@@ -290,79 +480,4 @@ static Status assign(Setting *setting, const char *value)
     if (scanner->at[*scanner->at == ';'])
         return unexpected(scanner, "the end of the value", "give one value for each setting");
     return STATUS_OK;
-}
-
-static Status check_path(const char *path)
-{
-    int parts = 1;
-    for (const char *dot = path; (dot = strchr(dot, '.')); dot++)
-        parts++;
-    if (!*path || *path == '.' || path[strlen(path) - 1] == '.' || strstr(path, "..") ||
-        parts > JOB_MAX_NESTING)
-        return FAIL(STATUS_INVALID, "\"%s\" is not the path of a setting, such as rounds.count",
-                    path);
-    return STATUS_OK;
-}
-
-/* Whether text there stands for a group that has only `file`. */
-static bool names_a_file(const Setting *setting)
-{
-    static const char *const paths[] = {"rounds.inputs.*", "gemm.[ab]",    "gemm.bias",
-                                        "mlp.predict",     "mlp.train",    "mlp.train.[xy]",
-                                        "mlp.test",        "mlp.test.[xy]"};
-    for (size_t i = 0; setting->type == SETTING_TEXT && i < COUNT_OF(paths); i++) {
-        if (fnmatch(paths[i], setting->path, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
-static Status make_file_group(Setting *setting)
-{
-    const Setting path = *setting;
-    Setting *file;
-    TRY(setting_add(setting, "file", &file));
-    TRY(setting_copy(&path, file));
-    free(setting->text);
-    setting->text = NULL;
-    setting->type = SETTING_GROUP;
-    return STATUS_OK;
-}
-
-/* `path` is cut up on the way. */
-static Status override(Setting *group, char *path, const char *value)
-{
-    for (char *dot; (dot = strchr(path, '.')); path = dot + 1) {
-        *dot = '\0';
-        Setting *inner = setting_member(group, path);
-        if (!inner)
-            TRY(setting_add(group, path, &inner));
-        if (names_a_file(inner))
-            TRY(make_file_group(inner));
-        if (inner->type != SETTING_GROUP)
-            return FAIL(STATUS_INVALID, "%s is not a group, so it has no %s; set it as a whole",
-                        inner->path, dot + 1);
-        group = inner;
-    }
-    Setting *setting;
-    TRY(setting_add(group, path, &setting));
-    return assign(setting, value);
-}
-
-Status parse_override(Setting *root, const char *path, const char *value)
-{
-    TRY(check_path(path));
-    char *copy = strdup(path);
-    Setting *trial = NULL;
-    Status status = copy ? setting_create_root(&trial) : FAIL_NO_MEMORY();
-    /* First on an empty tree, so that a wrong value leaves the job as it was. */
-    if (status == STATUS_OK)
-        status = override(trial, copy, value);
-    if (status == STATUS_OK)
-        status = override(root, memcpy(copy, path, strlen(path) + 1), value);
-    setting_free(trial);
-    free(copy);
-    if (status != STATUS_OK)
-        error_locate(NULL, 0, path);
-    return status;
 }

@@ -1,4 +1,5 @@
-#include "job/scanner.h"
+/* A job file's text, whichever editor saved it. */
+#include "config/setting.h"
 
 #include "core/file.h"
 #include "io/decoder.h"
@@ -9,11 +10,9 @@
 static Status decode(const char *path, const Text *raw, Text *decoded)
 {
     Undecoded bytes = {text_string(raw), raw->length};
-    Decoder decoder;
+    SCOPED(decoder_close) Decoder decoder;
     TRY(decoder_open(path, NULL, &bytes, &decoder));
-    const Status status = decoder_run(&decoder, &bytes, true, decoded);
-    decoder_close(&decoder);
-    TRY(status);
+    TRY(decoder_run(&decoder, &bytes, true, decoded));
     if (bytes.left || strlen(text_string(decoded)) != decoded->length)
         return FAIL(STATUS_INVALID,
                     "%s is not a text file, or is UTF-16 with no byte-order mark; save the job as "
@@ -35,7 +34,7 @@ Status source_read(const char *path, Text *text)
                     path, path);
     SCOPED_TEXT raw = {0};
     SCOPED_TEXT decoded = {0};
-    TRY(file_read_all(path, JOB_MAX_BYTES, &raw));
+    TRY(file_read_all(path, SETTINGS_MAX_BYTES, &raw));
     TRY(decode(path, &raw, &decoded));
     for (const char *at = text_string(&decoded); *at; at++) {
         if (at[0] != '\r' || at[1] != '\n')

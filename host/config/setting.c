@@ -1,4 +1,4 @@
-#include "job/setting.h"
+#include "config/setting.h"
 #include "core/process.h"
 
 #include <math.h>
@@ -11,10 +11,9 @@ void setting_locate(const Setting *setting)
     error_locate(setting->file, setting->line, setting->path);
 }
 
-static Status create(const char *parent_path, const char *name, Setting **setting)
+static Status create(const char *parent_path, const char *dot, const char *name, Setting **setting)
 {
     Setting *created = calloc(1, sizeof *created);
-    const char *dot = *parent_path && *name ? "." : "";
     if (!created || asprintf(&created->path, "%s%s%s", parent_path, dot, name) < 0) {
         free(created);
         return FAIL_NO_MEMORY();
@@ -26,15 +25,16 @@ static Status create(const char *parent_path, const char *name, Setting **settin
 
 Status setting_create_root(Setting **root)
 {
-    return create("", "", root);
+    return create("", "", "", root);
 }
 
-void setting_free(Setting *setting)
+void setting_free(Setting *const *owner)
 {
+    Setting *setting = *owner;
     if (!setting)
         return;
     for (size_t i = 0; i < setting->children.count; i++)
-        setting_free(setting->children.items[i]);
+        setting_free(&setting->children.items[i]);
     free(setting->children.items);
     free(setting->lines.items);
     free(setting->text);
@@ -54,20 +54,21 @@ static Setting **find(const Setting *group, const char *name)
 
 Setting *setting_member(const Setting *group, const char *name)
 {
-    Setting **member = find(group, name);
+    Setting **member = group ? find(group, name) : NULL;
     return member ? *member : NULL;
 }
 
 Status setting_add(Setting *parent, const char *name, Setting **child)
 {
     Setting *created;
-    TRY(create(parent->path, name ? name : "", &created));
-    Setting **old = name ? find(parent, name) : NULL;
+    const bool in_list = parent->type == SETTING_LIST;
+    TRY(create(parent->path, *parent->path && !in_list ? "." : "", name, &created));
+    Setting **old = in_list ? NULL : find(parent, name);
     if (old) {
-        setting_free(*old);
+        setting_free(old);
         *old = created;
     } else if (!LIST_PUSH(parent->children, created)) {
-        setting_free(created);
+        setting_free(&created);
         return FAIL_NO_MEMORY();
     }
     *child = created;
@@ -107,7 +108,7 @@ Status setting_copy(const Setting *from, Setting *to)
     for (size_t i = 0; i < from->children.count; i++) {
         const Setting *child = from->children.items[i];
         Setting *copy;
-        TRY(setting_add(to, from->type == SETTING_GROUP ? child->name : NULL, &copy));
+        TRY(setting_add(to, child->name, &copy));
         TRY(setting_copy(child, copy));
     }
     return STATUS_OK;
@@ -152,12 +153,10 @@ static Status unknown(const Setting *setting, const char *what, const char *type
         suggestion_offer(&suggestion, names[i]);
         text_printf(&known, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
     }
-    const Status status = suggestion.best
-                              ? FAIL_AT(setting, "unknown %s \"%s\"; did you mean \"%s\"?", what,
-                                        typed, suggestion.best)
-                              : FAIL_AT(setting, "unknown %s \"%s\"; here it can be %s", what,
-                                        typed, text_string(&known));
-    return status;
+    return suggestion.best ? FAIL_AT(setting, "unknown %s \"%s\"; did you mean \"%s\"?", what,
+                                     typed, suggestion.best)
+                           : FAIL_AT(setting, "unknown %s \"%s\"; here it can be %s", what, typed,
+                                     text_string(&known));
 }
 
 Status read_check_group(const Setting *group, const char *const *names)
@@ -197,6 +196,19 @@ static Status setting_whole(const Setting *setting, uint64_t lowest, uint64_t hi
     const char *text;
     TRY(setting_text(setting, &text));
     return located(parse_whole(text, lowest, highest, value), setting);
+}
+
+Status setting_multiple(const Setting *setting, uint32_t least, uint32_t most, uint32_t step,
+                        uint32_t *value)
+{
+    const int64_t number = setting->number.is_integer ? setting->number.integer : -1;
+    if (number < least || number > most || number % step != 0)
+        return step == 1
+                   ? FAIL_AT(setting, "this must be a whole number from %u to %u", least, most)
+                   : FAIL_AT(setting, "this must be a multiple of %u from %u to %u", step, least,
+                             most);
+    *value = (uint32_t)number;
+    return STATUS_OK;
 }
 
 Status read_whole(const Setting *group, const char *name, uint64_t lowest, uint64_t highest,

@@ -1,11 +1,11 @@
-/* A job as a tree of settings, each of which knows where it was given. */
-#ifndef OFFLOAD_JOB_SETTING_H
-#define OFFLOAD_JOB_SETTING_H
+/* A job or a description of hardware as a tree of settings, each of which knows where it was given.
+ */
+#ifndef OFFLOAD_CONFIG_SETTING_H
+#define OFFLOAD_CONFIG_SETTING_H
 
+#include "config/literal.h"
 #include "core/shape.h"
 #include "io/json.h"
-#include "job/literal.h"
-#include "job/scanner.h"
 
 typedef enum {
     SETTING_GROUP,
@@ -15,10 +15,12 @@ typedef enum {
     SETTING_BOOL
 } SettingType;
 
+typedef LIST(int) LineList;
+
 typedef struct Setting Setting;
 struct Setting {
     SettingType type;
-    char *path;       /* "rounds.inputs.a"; a list's elements have the list's; empty at the root */
+    char *path;       /* "rounds.inputs.a"; empty at the root */
     const char *name; /* the last part of the path */
     char *file;       /* NULL for the command line */
     int line;
@@ -37,10 +39,12 @@ void setting_locate(const Setting *setting);
 
 /* An empty group with no parent. */
 Status setting_create_root(Setting **root);
-void setting_free(Setting *setting);
+/* `*setting` may be NULL. */
+void setting_free(Setting *const *setting);
+#define SCOPED_SETTING SCOPED(setting_free) Setting
 
 /* Adds an empty group, which the caller may turn into anything else. In a group it takes the place
- * of a setting of that name; in a list, `name` is NULL. */
+ * of a setting of that name; in a list, `name` is empty or like "[2]". */
 Status setting_add(Setting *parent, const char *name, Setting **child);
 /* Makes an empty group into text. */
 Status setting_make_text(Setting *setting, const char *text);
@@ -49,12 +53,30 @@ Status setting_make_word(Setting *setting, const char *word);
 /* Makes it into a copy of a setting, with its place in the file but not its name. */
 Status setting_copy(const Setting *from, Setting *to);
 
-/* NULL if there is none. */
+/* NULL if there is none, or no group. */
 Setting *setting_member(const Setting *group, const char *name);
 
 void setting_write_json(const Setting *setting, JsonWriter *json);
 /* The same, on the end of a text. */
 void setting_append_json(const Setting *setting, Text *text);
+
+/* Parsing. */
+
+#define SETTINGS_MAX_BYTES (4 * MIB) /* of a job with all that it includes */
+#define SETTINGS_MAX_NESTING 32
+
+/* Fills the empty `text` with UTF-8, in which every line ends in "\n", and there is no byte-order
+ * mark and no NUL. */
+Status source_read(const char *path, Text *text);
+/* Fills the empty `root`. Included files are looked for in `folder`, which is empty or ends with a
+ * slash. */
+Status parse_job_file(const char *path, const char *folder, Setting *root);
+/* For hardware: it includes nothing, and the paths of a list's items have their index. Free the
+ * root whether or not this succeeds. */
+Status parse_description(const char *text, const char *file, Setting **root);
+/* Makes an empty group into a list, a group or a quoted string as in a job file; anything else is
+ * taken whole, as a number, a bool or text. */
+Status setting_assign(Setting *setting, const char *value);
 
 /* Typed values. Where `group` has no setting `name`, the value stays as it was. */
 
@@ -76,6 +98,8 @@ Status read_choice(const Setting *group, const char *name, const char *const *ch
 
 /* The text of a setting that is not a group or a list; it is not empty. */
 Status setting_text(const Setting *setting, const char **text);
+Status setting_multiple(const Setting *setting, uint32_t least, uint32_t most, uint32_t step,
+                        uint32_t *value);
 
 /* A path in two parts, to be joined as they are. */
 typedef struct {
