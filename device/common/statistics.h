@@ -9,10 +9,10 @@
 #include "primitives.h"
 
 #if defined __OPENCL_VERSION__ || defined __clang__
-#define EACH_KIND(kind) _Pragma("unroll") for (int kind = 0; (kind) < PARTIAL_KINDS; (kind)++)
+#define EACH_KIND(kind) _Pragma("unroll") for (int32_t kind = 0; (kind) < PARTIAL_KINDS; (kind)++)
 #define EACH_STATE(i, count) for (uint64_t i = 0; (i) < (count); (i)++)
 #else
-#define EACH_KIND(kind) for (int kind = 0; (kind) < PARTIAL_KINDS; (kind)++)
+#define EACH_KIND(kind) for (int32_t kind = 0; (kind) < PARTIAL_KINDS; (kind)++)
 #define EACH_STATE(i, count) _Pragma("GCC ivdep") for (uint64_t i = 0; (i) < (count); (i)++)
 #endif
 

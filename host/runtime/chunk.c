@@ -112,14 +112,14 @@ uint64_t tile_range_chunk_count(const Layout *layout, TileRange range, const Chu
 Chunk tile_range_chunk_at(const Layout *layout, TileRange range, const Chunking *chunking,
                           uint64_t index)
 {
-    Chunk block = tile_range_block(layout, range, 0);
-    Chunking cut = cut_block(&block, chunking);
-    for (int i = 1; i < TILE_RANGE_BLOCKS && index >= chunk_count(&cut); i++) {
+    for (int i = 0; i < TILE_RANGE_BLOCKS; i++) {
+        const Chunk block = tile_range_block(layout, range, i);
+        const Chunking cut = cut_block(&block, chunking);
+        if (index < chunk_count(&cut))
+            return chunk_in_block(layout, &block, &cut, index);
         index -= chunk_count(&cut);
-        block = tile_range_block(layout, range, i);
-        cut = cut_block(&block, chunking);
     }
-    return chunk_in_block(layout, &block, &cut, index);
+    return (Chunk){.tiles_down = 0};
 }
 
 void operand_set_strides(Operand *operand, const Port *port, const Layout *layout,
