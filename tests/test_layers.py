@@ -36,6 +36,40 @@ LAYERS = """
     device/common/
 """
 DEPTH = {entry: depth for depth, line in enumerate(LAYERS.splitlines()) for entry in line.split()}
+
+# The headers that other folders may include; the rest are private to their folder, and to tests.
+# `name:folder` is for that one folder alone. A folder that is not here has no public header.
+PUBLIC = """
+    api/ handles:selftest
+    backend/ backend gemm kinds registry stand_in
+    backend/cpu/ cpu
+    backend/cpu/gemm/ multiplier:backend/cpu
+    backend/engine/ commands gemm_sizes products
+    backend/fpga/ bitstream fpga platform simulator
+    backend/gpu/ gpu
+    backend/opencl/ device discover drivers
+    cluster/ ranks team wire:cluster/mpi
+    commands/ commands probe
+    config/ literal setting
+    events/ events sweep_row
+    gemm/ job task
+    graph/ arrays error_bound:reducers graph number reducer source tolerance values
+    io/ array_file change_watch crc_check csv decoder durable formats frame_reader input_file
+        journal json npy number_text output_folder safetensors tensor
+    job/ input job sweep
+    language/ formula
+    maths/ factor kernels maths toolkit
+    measure/ agreement choice cost ranking timings tuning
+    mlp/ job network training
+    program/ builder bytecode emit program
+    reducers/ reducers
+    report/ report
+    rounds/ job typed_formula
+    runtime/ executor gather heap kept piece record split work
+    schedule/ builder layout lower:reducers schedule
+    session/ benchmark chooser cluster device job_run plan resume workload
+"""
+WHOLLY_PUBLIC = ("host/core/", "host/include/", "device/", "sim/")
 CLIENTS = ("host/cli/", "host/python/")
 BACK_ENDS = tuple(f"host/backend/{name}/" for name in ("cpu", "gpu", "fpga", "opencl", "engine"))
 
@@ -69,6 +103,36 @@ def test_includes_point_down():
         for file, header in PAIRS
         if layer(file) != layer(header) and DEPTH[layer(file)] >= DEPTH[layer(header)]
     ]
+
+
+def public_headers():
+    """Each one's path, and how the paths of the files that may include it start."""
+    headers = {}
+    for word in PUBLIC.split():
+        if word.endswith("/"):
+            folder = word
+        else:
+            name, _, user = word.partition(":")
+            headers[f"host/{folder}{name}.h"] = f"host/{user}/" if user else ""
+    return headers
+
+
+SHARED = [
+    (file, header)
+    for file, header in PAIRS
+    if Path(file).parent != Path(header).parent and not header.startswith(WHOLLY_PUBLIC)
+]
+
+
+def test_private_headers_stay_in_their_folder():
+    public = public_headers()
+    reaching = [(f, h) for f, h in SHARED if h not in public or not f.startswith(public[h])]
+    assert not reaching, "use a public header of that folder, or add this one to PUBLIC"
+
+
+def test_every_public_header_is_needed_by_another_folder():
+    unneeded = set(public_headers()) - {header for _, header in SHARED}
+    assert not unneeded, "take it out of PUBLIC"
 
 
 def test_no_header_leads_back_to_itself():

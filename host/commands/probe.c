@@ -4,7 +4,6 @@
 #include "core/latency.h"
 #include "language/formula.h"
 #include "runtime/record.h"
-#include "runtime/run.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -95,22 +94,6 @@ static Status run_formula(const void *work)
     return computation_run(made->computation, &made->binding, 1, &(RunCounters){0});
 }
 
-/* Only constants with bits in their lowest byte change, which leaves the round ones alone. */
-static void make_unique(const Schedule *schedule)
-{
-    uint64_t noise = (uint64_t)(clock_seconds() * 1e6);
-    for (size_t i = 0; i < schedule->programs.count; i++) {
-        const Program *program = &schedule->programs.items[i];
-        for (uint32_t k = 0; k < program->instruction_count; k++) {
-            Instruction *step = &program->instructions[k];
-            if (step->op == OP_CONSTANT && step->type == TYPE_F32 && (uint8_t)step->immediate) {
-                step->immediate ^= noise & 0xF;
-                noise >>= 4;
-            }
-        }
-    }
-}
-
 static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
 {
     const InputType input = {.name = "x",
@@ -122,7 +105,7 @@ static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
     TRY(graph_build(made->formula, &input, 1, &made->graph));
     TRY(computation_create(made->executor, made->graph, &(size_t){0}, 1, &made->computation));
     if (probe->compiles_afresh)
-        make_unique(&made->computation->schedule);
+        computation_make_unique(made->computation);
     probe->work = work_of_computation(made->computation, 0);
     const Tensor result =
         tensor_in_memory(graph_value(made->graph, 0)->dtype, &(Shape){0}, &probe->result);
@@ -132,8 +115,8 @@ static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
 
 Status probe_formula(Executor *executor, double seconds, FormulaProbe *probe)
 {
-    const bool was_resident = executor->options.resident;
-    executor->options.resident = probe->resident;
+    const bool was_resident = executor_budgets(executor)->resident;
+    executor_set_resident(executor, probe->resident);
     Compiling made = {.executor = executor};
     const Status status = time_formula(&made, seconds, probe);
     computation_destroy(made.computation);
@@ -141,7 +124,7 @@ Status probe_formula(Executor *executor, double seconds, FormulaProbe *probe)
         graph_free(made.graph);
     if (made.formula)
         formula_free(made.formula);
-    executor->options.resident = was_resident;
+    executor_set_resident(executor, was_resident);
     return status;
 }
 

@@ -3,8 +3,8 @@
 #ifndef OFFLOAD_COMMANDS_PROBE_H
 #define OFFLOAD_COMMANDS_PROBE_H
 
-#include "measure/work.h"
 #include "mlp/network.h"
+#include "runtime/work.h"
 
 typedef struct {
     Status (*run)(const void *work);
@@ -39,8 +39,7 @@ typedef struct {
     const char *text;
     Tensor x;
     bool resident;
-    /* Changes the last bits of the kernel's constants, so that no cache has it. */
-    bool compiles_afresh;
+    bool compiles_afresh; /* see computation_make_unique */
 
     Timing timing;
     Work work;

@@ -77,3 +77,21 @@ const char *formula_last_name(const Formula *formula)
 {
     return formula->exprs.items[formula->exprs.count - 1].name;
 }
+
+void formula_spell(const Formula *formula, Text *text)
+{
+    Lexer lexer = {.source = &formula->source};
+    const char *gap = "";
+    for (Token token = {0};;) {
+        text->failed |= lexer_next(&lexer, &token) != STATUS_OK; /* it has been parsed before */
+        if (text->failed || token.kind == TOKEN_END)
+            return;
+        if (token.kind == TOKEN_NEWLINE) {
+            gap = *gap ? "; " : "";
+        } else {
+            text_printf(text, "%s%.*s", gap, (int)(token.span.end - token.span.start),
+                        formula->source.text + token.span.start);
+            gap = " ";
+        }
+    }
+}

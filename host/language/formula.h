@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_LANGUAGE_FORMULA_H
 #define OFFLOAD_LANGUAGE_FORMULA_H
 
+#include "core/text.h"
 #include "graph/values.h"
 
 #define FORMULA_MAX_LENGTH (64 * KIB)
@@ -27,6 +28,8 @@ bool formula_reads(const Formula *formula, const char *name);
 bool formula_ends_in_expression(const Formula *formula);
 /* The name that the last statement assigns. */
 const char *formula_last_name(const Formula *formula);
+/* Appends its tokens, with a space between two of them and a semicolon between two statements. */
+void formula_spell(const Formula *formula, Text *text);
 /* Whether a formula can spell this name. */
 bool formula_is_name(const char *name);
 

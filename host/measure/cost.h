@@ -4,7 +4,7 @@
 
 #include "core/text.h"
 #include "measure/tuning.h"
-#include "measure/work.h"
+#include "runtime/work.h"
 
 /* In seconds. Reading, transfers, kernels and saving overlap, so their sum may exceed the whole.
  * Opening the device and compiling are not in it: they are paid once, and Rates has them. */

@@ -1,7 +1,6 @@
 /* All that a job's results depend on, spelt as journals hold it. */
 
 #include "io/number_text.h"
-#include "language/syntax.h"
 #include "rounds/rounds.h"
 
 #include <inttypes.h>
@@ -96,29 +95,10 @@ static void put_names(Fingerprint *fingerprint, const char *name, const ValueNam
     text_append(text, "]");
 }
 
-/* Its tokens, with a space between two of them and a semicolon between two statements. */
-static void spell_formula(const Formula *formula, Text *text)
-{
-    Lexer lexer = {.source = &formula->source};
-    const char *gap = "";
-    for (Token token = {0};;) {
-        text->failed |= lexer_next(&lexer, &token) != STATUS_OK; /* it has been parsed before */
-        if (text->failed || token.kind == TOKEN_END)
-            return;
-        if (token.kind == TOKEN_NEWLINE) {
-            gap = *gap ? "; " : "";
-        } else {
-            text_printf(text, "%s%.*s", gap, (int)(token.span.end - token.span.start),
-                        formula->source.text + token.span.start);
-            gap = " ";
-        }
-    }
-}
-
 void rounds_fingerprint(const Inputs *inputs, const Formula *formula, Fingerprint *fingerprint)
 {
     const RoundsSettings *settings = inputs->settings;
-    spell_formula(formula, &fingerprint_add(fingerprint, "rounds.", "formula")->text);
+    formula_spell(formula, &fingerprint_add(fingerprint, "rounds.", "formula")->text);
     fingerprint_put(fingerprint, "rounds.first_round", integer_text(settings->first_round).text);
     fingerprint_put(fingerprint, "rounds.first_matrix", integer_text(settings->first_matrix).text);
     if (settings->results.given)

@@ -402,6 +402,23 @@ const GemmPlan *computation_first_product(const Computation *computation)
     return &computation->streamed_products->plan;
 }
 
+/* Only constants with bits in their lowest byte change, which leaves the round ones alone. */
+void computation_make_unique(Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    uint64_t noise = (uint64_t)(clock_seconds() * 1e6);
+    for (size_t i = 0; i < schedule->programs.count; i++) {
+        const Program *program = &schedule->programs.items[i];
+        for (uint32_t k = 0; k < program->instruction_count; k++) {
+            Instruction *step = &program->instructions[k];
+            if (step->op == OP_CONSTANT && step->type == TYPE_F32 && (uint8_t)step->immediate) {
+                step->immediate ^= noise & 0xF;
+                noise >>= 4;
+            }
+        }
+    }
+}
+
 void computation_describe(const Computation *computation, Text *lines)
 {
     schedule_describe(&computation->schedule, computation->values, lines);

@@ -55,6 +55,11 @@ Heap *executor_heap(Executor *executor)
     return &executor->heap;
 }
 
+void executor_set_resident(Executor *executor, bool resident)
+{
+    executor->options.resident = resident;
+}
+
 void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
                        void *context)
 {

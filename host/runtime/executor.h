@@ -31,6 +31,7 @@ Status executor_create(Device *device, Pool *pool, const ExecutorOptions *option
 /* Its options, with the default budgets filled in. */
 const ExecutorOptions *executor_budgets(const Executor *executor);
 Heap *executor_heap(Executor *executor);
+void executor_set_resident(Executor *executor, bool resident);
 void executor_set_poll(Executor *executor, Status (*poll)(void *context, double done),
                        void *context);
 /* Frees the buffers, so that another executor can have the budget. The next run makes them again.
@@ -55,6 +56,8 @@ void computation_destroy(Computation *computation);
 /* Compiles the kernels, unless the executor has them from another computation. The first run does
  * it otherwise; calling it first keeps compiling out of a timing. */
 Status computation_compile(Computation *computation);
+/* Before that: changes the last bits of its constants, so that no cache has its kernels. */
+void computation_make_unique(Computation *computation);
 
 /* Appends a line for each step and each temporary. */
 void computation_describe(const Computation *computation, Text *lines);

@@ -3,7 +3,7 @@
 #define OFFLOAD_SESSION_PLAN_H
 
 #include "measure/cost.h"
-#include "measure/footprint.h"
+#include "runtime/work.h"
 #include "session/workload.h"
 
 /* A stretch of alike rounds or epochs, or one phase of a job. Its figures are those of one repeat.

@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_SESSION_WORKLOAD_H
 #define OFFLOAD_SESSION_WORKLOAD_H
 
-#include "measure/work.h"
+#include "runtime/work.h"
 #include "session/job_run.h"
 
 typedef struct BenchmarkKind BenchmarkKind; /* see benchmark.h */

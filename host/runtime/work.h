@@ -1,6 +1,6 @@
-/* What a job asks of any device, counted before it runs. */
-#ifndef OFFLOAD_MEASURE_WORK_H
-#define OFFLOAD_MEASURE_WORK_H
+/* What a job asks of a device and of memory, counted before it runs. */
+#ifndef OFFLOAD_RUNTIME_WORK_H
+#define OFFLOAD_RUNTIME_WORK_H
 
 #include "backend/gemm.h"
 #include "runtime/executor.h"
@@ -40,5 +40,14 @@ void work_end_batch(Work *work);
 Work work_of_computation(const Computation *computation, uint64_t saved_bytes);
 /* One run, from operands in the host's memory. */
 Work work_of_product(const GemmForm *form);
+
+typedef struct {
+    uint64_t host_bytes, device_bytes;
+    double padding; /* the share of the arithmetic that is spent on it */
+} Needs;
+
+/* For `matrices` like this one at once; with no inputs, those that are stored are files. Use it on
+ * the cpu or a dry device, since it reserves the executor's buffers. */
+Status computation_needs(Computation *computation, Binding matrix, size_t matrices, Needs *needs);
 
 #endif
