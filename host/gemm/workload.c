@@ -61,8 +61,9 @@ static void spell_operand(const GemmJob *job, Part part, Text *text)
     } else if (part != PART_BIAS) {
         text_printf(text, "random with seed %" PRIu64, job->settings.seed);
     } else {
-        text_append(text, job->settings.bias_is_number ? real_text(job->operands.bias_number).text
-                                                       : "not set");
+        text_append(text, job->settings.bias_is_number
+                              ? real_text((float)job->operands.bias_number).text
+                              : "not set");
     }
 }
 
@@ -76,8 +77,8 @@ static void take_fingerprint(void *state, Fingerprint *fingerprint)
     fingerprint_put(fingerprint, "gemm.m", integer_text((int64_t)task->size[AXIS_M]).text);
     fingerprint_put(fingerprint, "gemm.n", integer_text((int64_t)task->size[AXIS_N]).text);
     fingerprint_put(fingerprint, "gemm.k", integer_text((int64_t)task->size[AXIS_K]).text);
-    fingerprint_put(fingerprint, "gemm.alpha", real_text(creal(task->alpha)).text);
-    fingerprint_put(fingerprint, "gemm.beta", real_text(creal(task->beta)).text);
+    fingerprint_put(fingerprint, "gemm.alpha", real_text((float)creal(task->alpha)).text);
+    fingerprint_put(fingerprint, "gemm.beta", real_text((float)creal(task->beta)).text);
     fingerprint_put(fingerprint, "gemm.transpose_a",
                     settings->transposes[PART_A] ? "true" : "false");
     fingerprint_put(fingerprint, "gemm.transpose_b",
@@ -85,6 +86,12 @@ static void take_fingerprint(void *state, Fingerprint *fingerprint)
     fingerprint_put(fingerprint, "gemm.block", settings->block ? settings->block : "auto");
     fingerprint_put(fingerprint, "gemm.activation", activation_names[settings->activation]);
     fingerprint_put(fingerprint, "gemm.precision", gemm_precision_names[task->precision]);
+    /* All their digits follow the precision, so that a change in that is named first. */
+    if (task_precision(task, PART_C) == PRECISION_FP64) {
+        fingerprint_put(fingerprint, "gemm.bias", real_text(job->operands.bias_number).text);
+        fingerprint_put(fingerprint, "gemm.alpha", real_text(creal(task->alpha)).text);
+        fingerprint_put(fingerprint, "gemm.beta", real_text(creal(task->beta)).text);
+    }
 }
 
 static bool job_writes(const void *context, const char *name)

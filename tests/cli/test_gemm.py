@@ -310,13 +310,14 @@ def test_resuming():
 def test_a_product_that_was_rounded_resumes_only_in_that_precision():
     """Earlier releases rounded every file to fp32."""
     save(a=np.ones((4, 3)), b=np.ones((3, 2)))
-    arguments = job(FILES), "--out", "out", "--runs", 1, "--resume"
+    arguments = job(f"{FILES} alpha = 0.1; bias = 0.3;"), "--out", "out", "--runs", 1, "--resume"
     offload(*arguments, "--set=gemm.precision=fp32")
     assert refusal(*arguments)["setting"] == "gemm.precision"
     assert reported(*arguments, "--set=gemm.precision=fp32")["resumed"]
     offload(*arguments[:-1])
     assert reported(*arguments)["resumed"]
     assert np.load("out/product.npy").dtype == float
+    assert refusal(*arguments, "--set=gemm.alpha=0.10000000001")["setting"] == "gemm.alpha"
 
 
 def test_a_signal_leaves_no_product():

@@ -41,7 +41,7 @@ SCENARIOS = [
     Scenario("interpreter", f"../rounds.cfg {CPU}", no_compiler=True),
     Scenario("arrays", f"../views.cfg {CPU}", no_compiler=True),
     Scenario("gemm", f"../gemm.cfg {CPU} {ONE_RUN}"),
-    Scenario("panels", f"../gemm.cfg {OUT} {ONE_RUN} --memory 128KiB --report r.html"),
+    Scenario("panels", f"../gemm.cfg {OUT} {ONE_RUN} --memory 192KiB --report r.html"),
     Scenario("complex", f"../complex.cfg {CPU} {ONE_RUN} --memory 200KiB"),
     Scenario("mlp", f"../table.cfg {CPU} --report r.html"),
     Scenario("feed", f"../arrays.cfg {OUT} --memory 256KiB"),
