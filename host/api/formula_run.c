@@ -32,7 +32,7 @@ static Status enter(const offload_formula *formula)
     return device_handle_enter(formula->device);
 }
 
-static Status run(offload_formula *formula, const Binding *binding)
+static inline Status run(offload_formula *formula, const Binding *binding)
 {
     for (size_t i = 0; i < formula->given_count; i++) {
         const Tensor *input = &binding->inputs[i];
