@@ -1,6 +1,5 @@
 /* Everything about a computation that is known before its arrays are. */
 #include "runtime/run.h"
-#include "runtime/shortcut.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -332,7 +331,7 @@ void computation_destroy(Computation *computation)
          i++)
         product_free(&computation->streamed_products[i]);
     free(computation->streamed_products);
-    shortcut_destroy(computation->shortcut);
+    direct_run_destroy(computation->direct);
     computation_destroy(computation->scaled);
     graph_free(computation->scaled_graph);
     free(computation->values);

@@ -6,7 +6,6 @@
 #include "core/trace.h"
 #include "program/program.h"
 #include "runtime/device_merge.h"
-#include "runtime/shortcut.h"
 
 /* What the workspace has to spare is at most one part in so many of the budget. */
 #define WORKSPACE_SHARES 32
@@ -108,17 +107,6 @@ static bool keeps_residents(const Run *run)
     return true;
 }
 
-static bool takes_shortcut(const Run *run)
-{
-    Computation *computation = run->computation;
-    if (run->count > 1 || computation->executor->heap.budgets.device)
-        return false;
-    if (!computation->sought_shortcut)
-        computation->shortcut = shortcut_create(run);
-    computation->sought_shortcut = true;
-    return computation->shortcut && shortcut_suits(computation->shortcut, run);
-}
-
 static Status run_step(Run *run, size_t index)
 {
     const Schedule *schedule = &run->computation->schedule;
@@ -145,8 +133,8 @@ static Status run_passes(Run *run)
         TRY(run_place_arrays(run));
     if (!keeps_residents(run))
         ring_forget_residents(&computation->executor->ring);
-    if (takes_shortcut(run))
-        return shortcut_run(computation->shortcut, run);
+    if (direct_run_bind(run))
+        return direct_run(run);
     const size_t count = computation->schedule.passes.count;
     for (size_t i = 0; i < count; i++) {
         const Layout *layout = &computation->schedule.passes.items[i].layout;

@@ -70,7 +70,7 @@ typedef struct {
     uint64_t partial_bytes;             /* among its outputs */
 } StreamedPass;
 
-typedef struct Shortcut Shortcut;
+typedef struct DirectRun DirectRun;
 
 struct Computation {
     Executor *executor;
@@ -83,8 +83,8 @@ struct Computation {
     uint64_t temporary_bytes, merge_bytes; /* of the workspace */
     uint64_t tile_bytes;                   /* the largest streamed_tile_bytes */
     Budgets least_room;                    /* for the ring: that, or a product's smallest panels */
-    Shortcut *shortcut;                    /* or NULL */
-    bool sought_shortcut;
+    DirectRun *direct;                     /* or NULL */
+    bool tried_direct;
     SharedLayout shared;
 
     size_t *values;        /* of the graph, one for each output */
@@ -197,6 +197,11 @@ void run_abandon(const Run *run);
 /* Ends its pins, whether or not it has failed. */
 void run_release(Run *run);
 void run_unplace_arrays(Run *run);
+
+/* Once the temporaries have their places: whether the run can replay recorded launches. */
+bool direct_run_bind(const Run *run);
+Status direct_run(const Run *run);
+void direct_run_destroy(DirectRun *direct);
 
 /* Both take a port whose partial results can end a run with an error, or call for a second one, and
  * add to the computation's `overflowed`. */

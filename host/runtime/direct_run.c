@@ -1,5 +1,6 @@
-#include "runtime/shortcut.h"
-
+/* A run of one small matrix that the host computes where it lies. Planning its chunks would take
+ * longer than its kernels, so its launches are recorded once, and only their addresses change. The
+ * results are the same bits. */
 #include "core/trace.h"
 #include "runtime/command_list.h"
 #include "runtime/run.h"
@@ -41,36 +42,36 @@ typedef struct {
     char *partials;
     LIST(Finish) finishes;
     LIST(Watched) watched;
-} ShortPass;
+} DirectPass;
 
 /* A scalar output that is just another of the schedule's arrays. */
 typedef struct {
     size_t from, to, bytes;
 } Copy;
 
-struct Shortcut {
+struct DirectRun {
     CommandList commands;
     uint64_t *addresses; /* its binding table, with a slot for each of the schedule's arrays */
     LIST(Expected) expected;
     LIST(Copy) copies;
     bool only_copies; /* they are all the scalar outputs */
     size_t pass_count;
-    ShortPass passes[];
+    DirectPass passes[];
 };
 
 /* The array of a port whose operand stays where it is. */
 #define NOWHERE SIZE_MAX
 
-static bool expect(Shortcut *shortcut, const Run *run, size_t array, size_t alignment)
+static bool expect(DirectRun *direct, const Run *run, size_t array, size_t alignment)
 {
     const Tensor *tensor = run_array(run, 0, array);
     Expected expected = {array, tensor->dtype, alignment - 1, {0}};
     memcpy(expected.strides, tensor->strides, sizeof expected.strides);
-    return LIST_PUSH(shortcut->expected, expected);
+    return LIST_PUSH(direct->expected, expected);
 }
 
 /* Points the ports at their arrays, or else gives them an offset among the pass's partials. */
-static bool place_ports(Shortcut *shortcut, const Run *run, const StreamedPass *streamed,
+static bool place_ports(DirectRun *direct, const Run *run, const StreamedPass *streamed,
                         PortPlace *places, uint64_t *partial_bytes)
 {
     const Pass *pass = streamed->pass;
@@ -88,7 +89,7 @@ static bool place_ports(Shortcut *shortcut, const Run *run, const StreamedPass *
         }
         const BoundPort bound = streamed_bind_port(run, 0, streamed, port);
         if (bound.access != ACCESS_BORROWED || !view_is_plain(&bound.view) ||
-            !expect(shortcut, run, port->array, port->type.part_size))
+            !expect(direct, run, port->array, port->type.part_size))
             return false;
         *operand = (Operand){.row_stride = (uint64_t)extent_stride(&bound.view.down)};
         places[i] = (PortPlace){port->array, (uint64_t)bound.view.offset};
@@ -110,8 +111,8 @@ static bool shares_partials(const Pass *pass, const Merge *merge)
     return false;
 }
 
-static bool place_merge(ShortPass *made, const Run *run, const Pass *pass, const Merger *merger,
-                        PortPlace *places)
+static bool place_merge(DirectRun *direct, DirectPass *made, const Run *run, const Pass *pass,
+                        const Merger *merger, PortPlace *places)
 {
     const Merge *merge = merger->merge;
     const Tensor *result = run_array(run, 0, merge->array);
@@ -130,15 +131,15 @@ static bool place_merge(ShortPass *made, const Run *run, const Pass *pass, const
             place->offset = (uint64_t)kind * dtype_part_size(result->dtype);
         }
     }
-    return in_place || LIST_PUSH(made->finishes, finish);
+    return in_place ? expect(direct, run, merge->array, 1) : LIST_PUSH(made->finishes, finish);
 }
 
-static bool record_stage(Shortcut *shortcut, ShortPass *made, const Run *run, const Pass *pass,
+static bool record_stage(DirectRun *direct, DirectPass *made, const Run *run, const Pass *pass,
                          size_t index, const PortPlace *places)
 {
     const Stage *stage = &pass->stages.items[index];
     const Program *program = &run->computation->schedule.programs.items[stage->program];
-    CommandList *commands = &shortcut->commands;
+    CommandList *commands = &direct->commands;
     const size_t launch = commands->launches.count;
     if (command_list_add(commands, &run->computation->launches[index], program->operand_count,
                          (uint32_t)stage_parameter_count(stage)) != STATUS_OK)
@@ -159,24 +160,24 @@ static bool record_stage(Shortcut *shortcut, ShortPass *made, const Run *run, co
     return true;
 }
 
-static Status fill_parameters(const Shortcut *shortcut, const ShortPass *made, const Run *run,
+static Status fill_parameters(const DirectRun *direct, const DirectPass *made, const Run *run,
                               const Pass *pass)
 {
     TRY(run_scalars(run, 0, &pass->scalars));
     for (size_t i = 0; i < pass->stages.count; i++)
         TRY(stage_fill_parameters(
             &pass->stages.items[i], run->computation->scalar_outputs,
-            command_list_parameters(&shortcut->commands, made->first_launch + i)));
+            command_list_parameters(&direct->commands, made->first_launch + i)));
     return STATUS_OK;
 }
 
-static bool make_pass(Shortcut *shortcut, const Run *run, size_t index, PortPlace *places)
+static bool make_pass(DirectRun *direct, const Run *run, size_t index, PortPlace *places)
 {
     const StreamedPass *streamed = &run->computation->streamed_passes[index];
     const Pass *pass = streamed->pass;
-    ShortPass *made = &shortcut->passes[index];
+    DirectPass *made = &direct->passes[index];
     uint64_t partial_bytes = 0;
-    if (!place_ports(shortcut, run, streamed, places, &partial_bytes))
+    if (!place_ports(direct, run, streamed, places, &partial_bytes))
         return false;
     if (!(made->partials = aligned_alloc(DEVICE_ALIGNMENT, partial_bytes + DEVICE_ALIGNMENT)))
         return false;
@@ -185,25 +186,25 @@ static bool make_pass(Shortcut *shortcut, const Run *run, size_t index, PortPlac
             run->computation->port_operands[i].address += (uintptr_t)made->partials;
     }
     for (size_t i = 0; i < pass->merges.count; i++) {
-        if (!place_merge(made, run, pass, &streamed->mergers[i], places))
+        if (!place_merge(direct, made, run, pass, &streamed->mergers[i], places))
             return false;
     }
     const Computation *computation = run->computation;
     pass_make_launches(computation, pass,
                        &(Rectangle){0, 0, pass->layout.rows, pass->layout.columns},
                        computation->launches, computation->operands, computation->parameters);
-    made->first_launch = shortcut->commands.launches.count;
+    made->first_launch = direct->commands.launches.count;
     for (size_t i = 0; i < pass->stages.count; i++) {
-        if (!record_stage(shortcut, made, run, pass, i, places))
+        if (!record_stage(direct, made, run, pass, i, places))
             return false;
     }
-    return pass->scalars.sources.count || fill_parameters(shortcut, made, run, pass) == STATUS_OK;
+    return pass->scalars.sources.count || fill_parameters(direct, made, run, pass) == STATUS_OK;
 }
 
 /* The products' launches come first, in their order. */
-static bool record_product(Shortcut *shortcut, const Run *run, StreamedProduct *product)
+static bool record_product(DirectRun *direct, const Run *run, StreamedProduct *product)
 {
-    CommandList *commands = &shortcut->commands;
+    CommandList *commands = &direct->commands;
     Gemm gemm;
     const Launch launch = {.module = product->module, .gemm = &gemm};
     if (product_fit(run, product) != STATUS_OK || !product_is_one_launch(product, &gemm) ||
@@ -217,7 +218,7 @@ static bool record_product(Shortcut *shortcut, const Run *run, StreamedProduct *
             continue;
         const Tensor *tensor = run_array(run, 0, array);
         matrices[part]->address -= (uintptr_t)tensor->data;
-        if (!expect(shortcut, run, array, dtype_part_size(tensor->dtype)) ||
+        if (!expect(direct, run, array, dtype_part_size(tensor->dtype)) ||
             command_list_bind_field(commands, &matrices[part]->address, array) != STATUS_OK)
             return false;
     }
@@ -237,7 +238,7 @@ static int64_t parameter_stored_as(const Program *program, uint64_t output)
     return -1;
 }
 
-static bool add_copy(Shortcut *shortcut, const Run *run, const ScalarOutput *output)
+static bool add_copy(DirectRun *direct, const Run *run, const ScalarOutput *output)
 {
     const Schedule *schedule = &run->computation->schedule;
     const Tensor *to = run_array(run, 0, output->array);
@@ -250,8 +251,8 @@ static bool add_copy(Shortcut *shortcut, const Run *run, const ScalarOutput *out
     const size_t source = schedule->results.sources.items[real / 2].array;
     const Tensor *from = run_array(run, 0, source);
     return source >= schedule_first_temporary(schedule) && from->kind == STORAGE_HOST &&
-           from->dtype == to->dtype && expect(shortcut, run, output->array, 1) &&
-           LIST_PUSH(shortcut->copies, (Copy){source, output->array, dtype_size(to->dtype)});
+           from->dtype == to->dtype && expect(direct, run, output->array, 1) &&
+           LIST_PUSH(direct->copies, (Copy){source, output->array, dtype_size(to->dtype)});
 }
 
 static bool is_one_tile(const Pass *pass)
@@ -260,7 +261,8 @@ static bool is_one_tile(const Pass *pass)
            layout_tiles_across(&pass->layout) == 1;
 }
 
-Shortcut *shortcut_create(const Run *run)
+/* For runs whose arrays lie as this one's do. NULL if they cannot be direct. */
+static DirectRun *record(const Run *run)
 {
     const Schedule *schedule = &run->computation->schedule;
     size_t most_ports = 1;
@@ -269,49 +271,58 @@ Shortcut *shortcut_create(const Run *run)
             return NULL;
         most_ports = max_u64(most_ports, schedule->passes.items[i].ports.count);
     }
-    Shortcut *shortcut = calloc(1, sizeof *shortcut + schedule->passes.count * sizeof(ShortPass));
+    DirectRun *direct = calloc(1, sizeof *direct + schedule->passes.count * sizeof(DirectPass));
     PortPlace *places = calloc(most_ports, sizeof *places);
-    if (shortcut) {
-        shortcut->commands.device = run->computation->executor->device;
-        shortcut->addresses = calloc(schedule_array_count(schedule), sizeof(uint64_t));
+    if (direct) {
+        direct->commands.device = run->computation->executor->device;
+        direct->addresses = calloc(schedule_array_count(schedule), sizeof(uint64_t));
     }
-    bool works = shortcut && shortcut->addresses && places;
+    bool works = direct && direct->addresses && places;
     for (size_t i = 0; works && i < schedule->products.count; i++)
-        works = record_product(shortcut, run, &run->computation->streamed_products[i]);
-    while (works && shortcut->pass_count < schedule->passes.count)
-        works = make_pass(shortcut, run, shortcut->pass_count++, places);
+        works = record_product(direct, run, &run->computation->streamed_products[i]);
+    while (works && direct->pass_count < schedule->passes.count)
+        works = make_pass(direct, run, direct->pass_count++, places);
     free(places);
     if (!works) {
-        shortcut_destroy(shortcut);
+        direct_run_destroy(direct);
         return NULL;
     }
-    shortcut->only_copies = true;
-    for (size_t i = 0; shortcut->only_copies && i < schedule->scalar_outputs.count; i++)
-        shortcut->only_copies = add_copy(shortcut, run, &schedule->scalar_outputs.items[i]);
-    return shortcut;
+    direct->only_copies = true;
+    for (size_t i = 0; direct->only_copies && i < schedule->scalar_outputs.count; i++)
+        direct->only_copies = add_copy(direct, run, &schedule->scalar_outputs.items[i]);
+    return direct;
 }
 
-void shortcut_destroy(Shortcut *shortcut)
+void direct_run_destroy(DirectRun *direct)
 {
-    if (!shortcut)
+    if (!direct)
         return;
-    for (size_t i = 0; i < shortcut->pass_count; i++) {
-        ShortPass *pass = &shortcut->passes[i];
+    for (size_t i = 0; i < direct->pass_count; i++) {
+        DirectPass *pass = &direct->passes[i];
         free(pass->partials);
         free(pass->finishes.items);
         free(pass->watched.items);
     }
-    command_list_free(&shortcut->commands);
-    free(shortcut->addresses);
-    free(shortcut->expected.items);
-    free(shortcut->copies.items);
-    free(shortcut);
+    command_list_free(&direct->commands);
+    free(direct->addresses);
+    free(direct->expected.items);
+    free(direct->copies.items);
+    free(direct);
 }
 
-bool shortcut_suits(const Shortcut *shortcut, const Run *run)
+bool direct_run_bind(const Run *run)
 {
-    for (size_t i = 0; i < shortcut->expected.count; i++) {
-        const Expected *expected = &shortcut->expected.items[i];
+    Computation *computation = run->computation;
+    if (run->count > 1 || computation->executor->heap.budgets.device)
+        return false;
+    if (!computation->tried_direct)
+        computation->direct = record(run);
+    computation->tried_direct = true;
+    const DirectRun *direct = computation->direct;
+    if (!direct)
+        return false;
+    for (size_t i = 0; i < direct->expected.count; i++) {
+        const Expected *expected = &direct->expected.items[i];
         const Tensor *array = run_array(run, 0, expected->array);
         if (array->kind != STORAGE_HOST || array->swapped || array->dtype != expected->dtype ||
             (uintptr_t)array->data & expected->alignment_mask)
@@ -320,28 +331,31 @@ bool shortcut_suits(const Shortcut *shortcut, const Run *run)
             if (array->strides[axis] != expected->strides[axis])
                 return false;
         }
+        direct->addresses[expected->array] = (uintptr_t)array->data;
     }
+    command_list_bind(&direct->commands, direct->addresses);
     return true;
 }
 
-static Status run_launches(const Shortcut *shortcut, const Run *run, size_t first, size_t count)
+static Status run_launches(const DirectRun *direct, const Run *run, size_t first, size_t count)
 {
-    const Status status = command_list_queue(&shortcut->commands, first, first + count, NULL,
-                                             (Download){0}, run->counters);
-    TRY(command_list_wait(&shortcut->commands, (Poll){0}, run->counters));
+    Device *device = direct->commands.device;
+    const Status status =
+        device->backend->launch(device, 0, NULL, direct->commands.launches.items + first, count);
+    TRY(device->backend->wait(device, 0, &run->counters->times));
     return status;
 }
 
-static Status run_short_pass(const Shortcut *shortcut, const Run *run, size_t index)
+static Status run_direct_pass(const DirectRun *direct, const Run *run, size_t index)
 {
     TRACE_FOR("pass", "pass", index + 1);
     const StreamedPass *streamed = &run->computation->streamed_passes[index];
-    const ShortPass *made = &shortcut->passes[index];
+    const DirectPass *made = &direct->passes[index];
     const Pass *pass = streamed->pass;
-    const CommandList *commands = &shortcut->commands;
+    const CommandList *commands = &direct->commands;
     if (pass->scalars.sources.count)
-        TRY(fill_parameters(shortcut, made, run, pass));
-    TRY(run_launches(shortcut, run, made->first_launch, pass->stages.count));
+        TRY(fill_parameters(direct, made, run, pass));
+    TRY(run_launches(direct, run, made->first_launch, pass->stages.count));
     for (size_t i = 0; i < made->watched.count; i++) {
         const Watched *watched = &made->watched.items[i];
         const Operand *at = &command_list_operands(commands, watched->launch)[watched->operand];
@@ -358,24 +372,22 @@ static Status run_short_pass(const Shortcut *shortcut, const Run *run, size_t in
     return STATUS_OK;
 }
 
-Status shortcut_run(const Shortcut *shortcut, const Run *run)
+FLATTEN Status direct_run(const Run *run)
 {
-    for (size_t i = 0; i < schedule_array_count(&run->computation->schedule); i++)
-        shortcut->addresses[i] = (uintptr_t)run_array(run, 0, i)->data;
-    command_list_bind(&shortcut->commands, shortcut->addresses);
+    const DirectRun *direct = run->computation->direct;
     const Schedule *schedule = &run->computation->schedule;
     for (size_t i = 0; i < schedule->steps.count; i++) {
         const ScheduleStep *step = &schedule->steps.items[i];
-        TRY(step->kind == STEP_PASS ? run_short_pass(shortcut, run, step->index)
-                                    : run_launches(shortcut, run, step->index, 1));
+        TRY(step->kind == STEP_PASS ? run_direct_pass(direct, run, step->index)
+                                    : run_launches(direct, run, step->index, 1));
     }
     const ExecutorOptions *options = &run->computation->executor->options;
     if (options->poll)
         TRY(options->poll(options->poll_context, 1));
-    if (!shortcut->only_copies)
+    if (!direct->only_copies)
         return run_write_scalars(run, 0);
-    for (size_t i = 0; i < shortcut->copies.count; i++) {
-        const Copy *copy = &shortcut->copies.items[i];
+    for (size_t i = 0; i < direct->copies.count; i++) {
+        const Copy *copy = &direct->copies.items[i];
         memcpy(run_array(run, 0, copy->to)->data, run_array(run, 0, copy->from)->data, copy->bytes);
     }
     return STATUS_OK;
