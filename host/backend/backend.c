@@ -3,7 +3,6 @@
 #include "core/cache.h"
 
 #include <stdio.h>
-#include <string.h>
 
 Status device_launch_and_read(Device *device, int queue, Buffer *buffer, const Launch *launches,
                               size_t count, Download download)

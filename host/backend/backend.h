@@ -10,7 +10,6 @@
 #include "core/philox.h"
 #include "core/pool.h"
 #include "core/shape.h"
-#include "core/status.h"
 #include "model/timeline.h"
 #include "program/program.h"
 
@@ -220,9 +219,9 @@ struct Backend {
                    uint64_t bytes);
 
     /* Queues a copy that `can_copy` accepts. It follows all that is on the queue, and is free again
-     * on return. Both may be NULL; see device_can_copy. */
+     * on return. Without `copy` the device takes none, and without `can_copy`, all. */
     Status (*copy)(Device *device, int queue, Buffer *buffer, const DeviceCopy *copy);
-    bool (*can_copy)(const Device *device, const DeviceCopy *copy);
+    bool (*can_copy)(const DeviceCopy *copy);
     /* Queues a copy of a buffer's first bytes to another. NULL if that would cross the bus. */
     Status (*copy_buffer)(Device *device, int queue, Buffer *to, Buffer *from, uint64_t bytes);
 
@@ -269,7 +268,8 @@ Status device_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan,
 /* If not, the elements have to go by way of the host. */
 static inline bool device_can_copy(const Device *device, const DeviceCopy *copy)
 {
-    return device->backend->can_copy && device->backend->can_copy(device, copy);
+    const Backend *backend = device->backend;
+    return backend->copy && (!backend->can_copy || backend->can_copy(copy));
 }
 
 /* The modelled cycles of one compute unit over these launches, which it does not run. 0 if the

@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 const char *const activation_names[ACTIVATION_COUNT + 1] = {"none",    "relu", "tanh",
                                                             "sigmoid", "gelu", NULL};

@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #define USUAL_GHZ 3.0
 /* A cycle in which this many multiply and add takes twice as long to simulate as another. */

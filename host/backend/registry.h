@@ -3,7 +3,6 @@
 #define OFFLOAD_BACKEND_REGISTRY_H
 
 #include "backend/backend.h"
-#include "core/text.h"
 #include "io/journal.h"
 
 /* `name` is what --device takes: "auto", "cpu", "gpu:emu", "fpga:0", "opencl:1". */

@@ -196,7 +196,7 @@ bool dry_take_over(Device *device)
     dry->operations.free = dry_free;
     dry->operations.write = dry_write;
     dry->operations.read = refuse_read;
-    dry->operations.copy = refuse_copy;
+    dry->operations.copy = dry->real->copy ? refuse_copy : NULL;
     dry->operations.copy_buffer = NULL;
     dry->operations.launch = refuse_launch;
     dry->operations.launch_and_read = NULL;

@@ -1,7 +1,6 @@
 #include "program/builder.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <xxhash.h>
 
 #define MAX_INSTRUCTIONS 100000

@@ -3,7 +3,6 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A uniform input is min(u * scale + offset, limit). The engine's load can do the scaling. The
  * clamp guards against rounding up to the end of the range, and for most ranges, such as [0, 1) and

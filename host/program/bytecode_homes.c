@@ -1,7 +1,5 @@
 #include "program/bytecode_passes.h"
 
-#include "hls/interface.h"
-
 #include <stdlib.h>
 
 typedef struct {

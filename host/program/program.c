@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <xxhash.h>
 
 _Static_assert(sizeof(Instruction) == 24 && sizeof(OperandType) == 12,

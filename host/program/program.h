@@ -11,8 +11,6 @@
 #include "core/base.h"
 #include "core/status.h"
 
-#include <string.h>
-
 typedef enum {
     ROLE_INPUT,     /* an element per column, side by side */
     ROLE_BROADCAST, /* an input with one element per row, which every column sees */

@@ -176,12 +176,12 @@ static void every_call_must_leave_its_completion_word(void)
                 ENGINE_INTERFACE_VERSION, COMPLETION_SEQUENCE, HEADER_SEQUENCE, COMPLETION_DESIGN,
                 DESIGN);
     Device *device = open_with("OFFLOAD_FPGA_FLUSH", "0");
-    cl_program program = NULL;
-    ComputeUnit *unit = &((FpgaDevice *)device)->units[1];
+    FpgaDevice *fpga = (FpgaDevice *)device;
+    fpga->hash = DESIGN;
+    unit_release_kernel(&fpga->units[1]);
     Module *module = NULL;
     Buffer *arena = NULL;
-    CU_ASSERT_FATAL(opencl_build((OpenclDevice *)device, &source, "", &program) == STATUS_OK &&
-                    unit_start(unit, program, DESIGN) == STATUS_OK &&
+    CU_ASSERT_FATAL(opencl_build((OpenclDevice *)device, &source, "", &fpga->whole) == STATUS_OK &&
                     fpga_allocate(device, 1, BUFFER_DEVICE, 64, &arena) == STATUS_OK &&
                     prepare_scaling(device, TYPE_F32, &module) == STATUS_OK);
     const uint64_t factor = 0;
@@ -201,7 +201,6 @@ static void every_call_must_leave_its_completion_word(void)
 
     fpga_backend.release(device, module);
     fpga_free(device, arena);
-    clReleaseProgram(program);
     fpga_backend.close(device);
     text_free(&source);
 }

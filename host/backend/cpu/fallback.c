@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define PAGE_BYTES 4096
 /* Small tiles go to a thread together, until they make about this many elements. */

@@ -2,7 +2,6 @@
 #include "core/trace.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* In element-instructions: some tens of microseconds, against which claiming a task is nothing and
  * for less than which other threads are not worth calling. */

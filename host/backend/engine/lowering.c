@@ -422,9 +422,8 @@ Status copy_lower(LaunchSink *sink, const DeviceCopy *copy)
     return STATUS_OK;
 }
 
-bool copy_can_be_lowered(const Device *device, const DeviceCopy *copy)
+bool copy_can_be_lowered(const DeviceCopy *copy)
 {
-    (void)device;
     LaunchSink counter = {0};
     return address_bits(copy, copy->across.rank) % copy->element_size == 0 &&
            copy_lower(&counter, copy) == STATUS_OK && counter.count <= MOST_COPY_LAUNCHES;

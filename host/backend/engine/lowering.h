@@ -38,6 +38,6 @@ Status float64_product_lower(LaunchSink *sink, const GemmForm *form, const Gemm 
 /* For a sink that has taken nothing yet. */
 Status copy_lower(LaunchSink *sink, const DeviceCopy *copy);
 /* Backend.can_copy. */
-bool copy_can_be_lowered(const Device *device, const DeviceCopy *copy);
+bool copy_can_be_lowered(const DeviceCopy *copy);
 
 #endif

@@ -1,6 +1,5 @@
 #include "backend/fpga/bitstream.h"
 
-#include "backend/fpga/platform.h"
 #include "core/file.h"
 #include "core/installation.h"
 #include "core/process.h"
@@ -8,7 +7,6 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define LONGEST_FILE (2 * GIB)
 #define INSTALLED "share/offload/bitstreams"

@@ -3,8 +3,6 @@
 #define OFFLOAD_BACKEND_FPGA_BITSTREAM_H
 
 #include "backend/fpga/platform.h"
-#include "core/base.h"
-#include "core/status.h"
 
 /* Reads the container that v++ writes, as XRT's xclbin.h lays it out. XRT itself answers a damaged
  * one with an out-of-memory error. */

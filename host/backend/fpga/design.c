@@ -3,7 +3,6 @@
 #include "core/process.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <xxhash.h>
 
 static const char *const port_names[PORT_COUNT] = {"arena", "commands", "scratch"};

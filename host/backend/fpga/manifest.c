@@ -2,11 +2,9 @@
 
 #include "core/file.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define LONGEST_FILE (2 * MIB)

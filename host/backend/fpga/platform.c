@@ -3,7 +3,6 @@
 #include "core/file.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
 #define LONGEST_FILE MIB
@@ -23,11 +22,10 @@ static Status load_built_in(const char *name, Platform *platform)
             return platform_parse(file->content, file->name, platform);
         text_printf(&choices, "%.*s, ", (int)length, file->name);
     }
-    const Status status = FAIL(STATUS_INVALID,
-                               "there is no platform \"%.40s\"; use %sor the path of a board's "
-                               "description, such as ./board.cfg",
-                               name, text_string(&choices));
-    return status;
+    return FAIL(STATUS_INVALID,
+                "there is no platform \"%.40s\"; use %sor the path of a board's "
+                "description, such as ./board.cfg",
+                name, text_string(&choices));
 }
 
 Status platform_load(const char *name, Platform *platform)

@@ -4,7 +4,6 @@
 #include "config/setting.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static Status find(const Setting *group, const char *name, const Setting **setting)
 {

@@ -1,7 +1,6 @@
-#include "backend/fpga/select.h"
+#include "backend/fpga/fpga.h"
 
 #include "backend/engine/products.h"
-#include "backend/fpga/platform.h"
 #include "backend/fpga/simulator.h"
 #include "backend/kinds.h"
 #include "backend/opencl/drivers.h"
@@ -12,7 +11,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define XILINX_VENDOR 0x10ee
 #define DIGITS "0123456789"
@@ -144,13 +142,12 @@ static bool cards_select(const CardList *cards, const char *selector, size_t *in
     return true;
 }
 
-static DeviceInfo describe_card(const Card *card, size_t index)
-{
-    DeviceInfo info = {.kind = "fpga", .emulated = card->kind != CARD_REAL};
-    snprintf(info.id, sizeof info.id, "fpga:%zu", index);
-    snprintf(info.name, sizeof info.name, "%s", card->name);
-    return info;
-}
+/* What is asked for, and the cards that there are. */
+typedef struct {
+    const DeviceOptions *options;
+    const Platform *named; /* the board of --platform, or NULL */
+    CardList cards;
+} Request;
 
 static Status want_design(const Card *card, const Platform *named, WantedDesign *wanted)
 {
@@ -171,35 +168,38 @@ static Status want_design(const Card *card, const Platform *named, WantedDesign 
     return STATUS_OK;
 }
 
-/* Everything short of loading the bitstream. `named` is the board of --platform, or NULL. */
-static Status prepare_card(const CardList *cards, size_t index, const DeviceOptions *options,
-                           const Platform *named, FpgaSelection *selection)
+/* Everything short of loading the bitstream. */
+static Status prepare_card(const Request *request, size_t index, FpgaSelection *selection)
 {
-    const Card *card = &cards->items[index];
-    selection->info = describe_card(card, index);
-    if (options->no_emulation && card->kind != CARD_REAL)
+    const Card *card = &request->cards.items[index];
+    DeviceInfo *info = &selection->info;
+    *info = (DeviceInfo){.kind = "fpga", .emulated = card->kind != CARD_REAL};
+    snprintf(info->id, sizeof info->id, "fpga:%zu", index);
+    snprintf(info->name, sizeof info->name, "%s", card->name);
+    if (request->options->no_emulation && card->kind != CARD_REAL)
         return FAIL(STATUS_INVALID, "it is emulated, which --no-emulation rules out");
     if (!card->target)
         return FAIL(STATUS_FAILED, "%s", opencl_discover()->no_card_reason);
     WantedDesign wanted;
-    TRY(want_design(card, named, &wanted));
+    TRY(want_design(card, request->named, &wanted));
     bitstream_free(&selection->bitstream);
-    TRY(options->bitstream ? bitstream_load(options->bitstream, &wanted, &selection->bitstream)
-                           : bitstream_find(&wanted, &selection->bitstream));
+    TRY(request->options->bitstream
+            ? bitstream_load(request->options->bitstream, &wanted, &selection->bitstream)
+            : bitstream_find(&wanted, &selection->bitstream));
     selection->card = *card;
     selection->target = card->target;
     selection->has_platform = true;
     selection->platform = selection->bitstream.manifest.platform;
-    selection->info.available = true;
-    selection->info.blocks = product_blocks(selection->platform.gemm.array_rows);
+    info->available = true;
+    info->blocks = product_blocks(selection->platform.gemm.array_rows);
     return STATUS_OK;
 }
 
-static DeviceInfo examine_card(const CardList *cards, size_t index)
+static DeviceInfo examine_card(const Request *request, size_t index)
 {
     SCOPED(selection_free) FpgaSelection selection = {0};
     DeviceInfo *info = &selection.info;
-    if (prepare_card(cards, index, &(DeviceOptions){0}, NULL, &selection) != STATUS_OK)
+    if (prepare_card(request, index, &selection) != STATUS_OK)
         snprintf(info->reason, sizeof info->reason, "%.*s", (int)sizeof info->reason - 1,
                  error_last()->message);
     return *info;
@@ -241,19 +241,19 @@ Status fpga_list(DeviceList *devices)
         .name = "FPGA card",
         .reason = "there is no Xilinx card on the PCI bus",
     };
-    CardList cards = {0};
-    bool ok = cards_find(&cards) == STATUS_OK && (cards.count || LIST_PUSH(*devices, absent));
-    for (size_t i = 0; ok && i < cards.count; i++)
-        ok = LIST_PUSH(*devices, examine_card(&cards, i));
-    free(cards.items);
+    Request request = {.options = &(DeviceOptions){0}};
+    bool ok = cards_find(&request.cards) == STATUS_OK &&
+              (request.cards.count || LIST_PUSH(*devices, absent));
+    for (size_t i = 0; ok && i < request.cards.count; i++)
+        ok = LIST_PUSH(*devices, examine_card(&request, i));
+    free(request.cards.items);
     ok = ok && LIST_PUSH(*devices, describe_emulator());
     return ok && LIST_PUSH(*devices, describe_simulator()) ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static Status select_card(const CardList *cards, size_t index, const DeviceOptions *options,
-                          const Platform *named, FpgaSelection *selection)
+static Status select_card(const Request *request, size_t index, FpgaSelection *selection)
 {
-    const Status status = prepare_card(cards, index, options, named, selection);
+    const Status status = prepare_card(request, index, selection);
     if (status != STATUS_OK)
         error_add_context("%s, %s", selection->info.id, selection->info.name);
     if (status != STATUS_FAILED)
@@ -264,91 +264,71 @@ static Status select_card(const CardList *cards, size_t index, const DeviceOptio
 
 /* Where none serves, the error is about one that XRT drives: other Xilinx parts sit on buses too.
  */
-static Status select_any_card(const CardList *cards, const DeviceOptions *options,
-                              const Platform *named, FpgaSelection *selection)
+static Status select_any_card(const Request *request, FpgaSelection *selection)
 {
     size_t blamed = 0;
-    for (size_t i = 0; i < cards->count; i++) {
-        if (prepare_card(cards, i, options, named, selection) == STATUS_OK)
+    for (size_t i = 0; i < request->cards.count; i++) {
+        if (prepare_card(request, i, selection) == STATUS_OK)
             return STATUS_OK;
-        if (cards->items[i].target && !cards->items[blamed].target)
+        if (request->cards.items[i].target && !request->cards.items[blamed].target)
             blamed = i;
     }
-    return select_card(cards, blamed, options, named, selection);
+    return select_card(request, blamed, selection);
 }
 
-/* For a device that stands in for a board: that of --bitstream or --platform, or the usual one. */
-static Status select_board(const DeviceOptions *options, const Platform *named,
-                           FpgaSelection *selection)
+/* The simulator or the emulator, as the board of --bitstream or --platform, or the usual one. */
+static Status select_stand_in(const Request *request, bool simulates, FpgaSelection *selection)
 {
-    selection->has_platform = named || options->bitstream;
-    if (options->bitstream) {
-        TRY(bitstream_load(options->bitstream, NULL, &selection->bitstream));
+    const char *bitstream = request->options->bitstream;
+    const Platform *named = request->named;
+    selection->has_platform = named || bitstream || simulates;
+    if (bitstream) {
+        TRY(bitstream_load(bitstream, NULL, &selection->bitstream));
         selection->platform = selection->bitstream.manifest.platform;
         if (named && strcmp(named->shell, selection->platform.shell) != 0)
             return FAIL(STATUS_INVALID,
                         "bitstream %s was built for %s, and --platform describes %s; leave out one "
                         "of them",
-                        options->bitstream, selection->platform.shell, named->shell);
+                        bitstream, selection->platform.shell, named->shell);
     } else if (named) {
         selection->platform = *named;
     } else {
         TRY(platform_load(USUAL_PLATFORM, &selection->platform));
     }
+    selection->info = simulates ? describe_simulator() : describe_emulator();
+    if (!simulates && !(selection->target = opencl_discover()->emulator))
+        return FAIL(STATUS_INVALID, "cannot emulate an FPGA: %s", selection->info.reason);
     return STATUS_OK;
 }
 
-static Status select_simulator(const DeviceOptions *options, const Platform *named,
-                               FpgaSelection *selection)
+static Status select_among(const Request *request, const char *selector, FpgaSelection *selection)
 {
-    TRY(select_board(options, named, selection));
-    selection->has_platform = true;
-    selection->info = describe_simulator();
-    selection->info.blocks = product_blocks(selection->platform.gemm.array_rows);
-    return STATUS_OK;
-}
-
-static Status select_emulator(const DeviceOptions *options, const Platform *named,
-                              FpgaSelection *selection)
-{
-    TRY(select_board(options, named, selection));
-    selection->info = describe_emulator();
-    selection->target = opencl_discover()->emulator;
-    return selection->target
-               ? STATUS_OK
-               : FAIL(STATUS_INVALID, "cannot emulate an FPGA: %s", selection->info.reason);
-}
-
-static Status select_among(const CardList *cards, const char *selector,
-                           const DeviceOptions *options, const Platform *named,
-                           FpgaSelection *selection)
-{
-    if (!selector && cards->count)
-        return select_any_card(cards, options, named, selection);
-    if (!selector && options->no_emulation)
+    if (!selector && request->cards.count)
+        return select_any_card(request, selection);
+    if (!selector && request->options->no_emulation)
         return FAIL(STATUS_INVALID, "there is no FPGA card, and --no-emulation rules out emulating "
                                     "one; leave it out, or use --device cpu");
     if (!selector)
-        return select_emulator(options, named, selection);
+        return select_stand_in(request, false, selection);
     size_t index;
-    if (!cards_select(cards, selector, &index))
+    if (!cards_select(&request->cards, selector, &index))
         return FAIL(STATUS_INVALID,
                     "there is no device fpga:%.40s; use fpga, fpga:emu, fpga:sim, a card's number "
                     "such as fpga:0, or its PCI address such as fpga:0000:3b:00.1",
                     selector);
-    if (index >= cards->count)
+    if (index >= request->cards.count)
         return FAIL(STATUS_INVALID,
                     "there is no FPGA card fpga:%.40s; `offload devices` lists what is here, and "
                     "--device fpga:emu emulates the engine on the CPU",
                     selector);
-    return select_card(cards, index, options, named, selection);
+    return select_card(request, index, selection);
 }
 
 Status fpga_select(const char *selector, const DeviceOptions *options, FpgaSelection *selection)
 {
     Platform described;
-    const Platform *named = options->platform ? &described : NULL;
-    if (named)
+    Request request = {options, .named = options->platform ? &described : NULL};
+    if (options->platform)
         TRY(platform_load(options->platform, &described));
     const bool simulates = selector && strcmp(selector, "sim") == 0;
     if (simulates || (selector && strcmp(selector, "emu") == 0)) {
@@ -356,12 +336,11 @@ Status fpga_select(const char *selector, const DeviceOptions *options, FpgaSelec
             return FAIL(STATUS_INVALID,
                         "fpga:%s is %s, which --no-emulation rules out; leave out one of them",
                         selector, simulates ? "a simulation" : "emulation");
-        return (simulates ? select_simulator : select_emulator)(options, named, selection);
+        return select_stand_in(&request, simulates, selection);
     }
-    CardList cards = {0};
-    Status status = cards_find(&cards);
+    Status status = cards_find(&request.cards);
     if (status == STATUS_OK)
-        status = select_among(&cards, selector, options, named, selection);
-    free(cards.items);
+        status = select_among(&request, selector, selection);
+    free(request.cards.items);
     return status;
 }

@@ -1,6 +1,4 @@
-#include "backend/fpga/simulator.h"
 #include "backend/fpga/unit.h"
-#include "backend/opencl/device.h"
 #include "backend/stand_in.h"
 #include "core/installation.h"
 #include "core/machine.h"
@@ -11,7 +9,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define BUILD_COMMAND "`cmake -B build && cmake --build build --target simulator`"
 /* With more, the unit would seem to have stopped. */
@@ -136,8 +133,10 @@ Status simulation_open(Simulation *simulation, const Platform *platform)
     return target->context ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static void describe(const Simulation *simulation, Device *device, const Platform *platform)
+Status simulation_start(FpgaDevice *fpga, const Platform *platform)
 {
+    Simulation *simulation = &fpga->simulation;
+    Device *device = &fpga->opencl.base;
     const double stalled = simulation->design.memory.stall_share;
     char stalls[64] = "";
     if (stalled > 0)
@@ -153,17 +152,13 @@ static void describe(const Simulation *simulation, Device *device, const Platfor
     snprintf(device->driver, sizeof device->driver, "the simulated board, with Verilated units");
     device->cycle_rate = CYCLES_PER_SECOND * (1 - stalled);
     device->units_at_once = (uint32_t)fmin(platform->unit_count, machine_cores());
-}
-
-Status simulation_start(Simulation *simulation, OpenclDevice *device, const Platform *platform,
-                        cl_program *program)
-{
-    simulation->device = device;
-    describe(simulation, &device->base, platform);
-    if (device->base.dry)
-        return STATUS_OK;
-    TRY(opencl_load_binary(device, &simulation->design, sizeof simulation->design, "", program));
-    simulation->program = *program;
+    device->has_float64 = true;
+    simulation->device = &fpga->opencl;
+    fpga->hash = simulation->simulator->design;
+    if (!device->dry)
+        TRY(opencl_load_binary(&fpga->opencl, &simulation->design, sizeof simulation->design, "",
+                               &fpga->whole));
+    simulation->program = fpga->whole;
     return STATUS_OK;
 }
 

@@ -1,12 +1,8 @@
 #include "backend/fpga/unit.h"
 
-#include "backend/fpga/platform.h"
-#include "backend/opencl/device.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define SMALLEST_BUFFER (16 * KIB)
 /* Of all the writes in one call, which take some of the room that is kept for commands. */
@@ -62,9 +58,9 @@ static void recycle_replies(ComputeUnit *unit)
     }
 }
 
-static const OpenclDevice *opencl_of(const ComputeUnit *unit)
+static FpgaDevice *fpga_of(const ComputeUnit *unit)
 {
-    return (const OpenclDevice *)unit->device;
+    return (FpgaDevice *)unit->device;
 }
 
 static ComputeUnit *unit_of(Device *device, int queue)
@@ -72,35 +68,23 @@ static ComputeUnit *unit_of(Device *device, int queue)
     return &((FpgaDevice *)device)->units[queue];
 }
 
-static Status need_kernel(ComputeUnit *unit)
+Status unit_need_kernel(ComputeUnit *unit)
 {
     if (unit->kernel)
         return STATUS_OK;
     char name[64] = KERNEL_NAME;
-    if (opencl_of(unit)->target->is_xrt)
+    if (fpga_of(unit)->opencl.target->is_xrt)
         snprintf(name, sizeof name, KERNEL_NAME ":{" INSTANCE_NAME "}", (unsigned)unit->number + 1);
-    return opencl_create_kernel(unit->program, name, &unit->kernel);
+    const FpgaDevice *fpga = fpga_of(unit);
+    return opencl_create_kernel(fpga->whole ? fpga->whole : fpga->engine_only, name, &unit->kernel);
 }
 
 /* A hung device keeps its kernels. */
-static void release_kernel(ComputeUnit *unit)
+void unit_release_kernel(ComputeUnit *unit)
 {
-    if (unit->kernel && !opencl_of(unit)->hung)
+    if (unit->kernel && !fpga_of(unit)->opencl.hung)
         clReleaseKernel(unit->kernel);
     unit->kernel = NULL;
-}
-
-void unit_use_program(ComputeUnit *unit, cl_program program, uint64_t design)
-{
-    release_kernel(unit);
-    unit->program = program;
-    unit->design = design;
-}
-
-Status unit_start(ComputeUnit *unit, cl_program program, uint64_t design)
-{
-    unit_use_program(unit, program, design);
-    return need_kernel(unit);
 }
 
 static void forget_held(ComputeUnit *unit)
@@ -115,14 +99,14 @@ static void drain(ComputeUnit *unit)
     const Error kept = *error_last();
     forget_held(unit);
     opencl_wait(unit->device, unit->queue, NULL);
-    if (!opencl_of(unit)->hung)
+    if (!fpga_of(unit)->opencl.hung)
         recycle_replies(unit);
     *error_last() = kept;
 }
 
 void unit_close(ComputeUnit *unit)
 {
-    if (!unit->program)
+    if (!unit->device)
         return;
     drain(unit);
     free(unit->held.items);
@@ -135,7 +119,7 @@ void unit_close(ComputeUnit *unit)
     }
     opencl_free(unit->device, unit->command_buffer);
     opencl_free(unit->device, unit->scratch);
-    release_kernel(unit);
+    unit_release_kernel(unit);
 }
 
 /* A board's runtime chooses a buffer's bank when it first becomes a kernel's argument, so that must
@@ -143,7 +127,7 @@ void unit_close(ComputeUnit *unit)
 static Status place_buffer(ComputeUnit *unit, cl_uint port, Buffer *buffer)
 {
     const Status status = opencl_set_buffer(unit->kernel, port, buffer);
-    if (!opencl_of(unit)->target->is_xrt)
+    if (!fpga_of(unit)->opencl.target->is_xrt)
         return status;
     if (status == STATUS_OK)
         return opencl_make_resident(unit->device, unit->queue, buffer);
@@ -159,13 +143,13 @@ static Status place_buffer(ComputeUnit *unit, cl_uint port, Buffer *buffer)
 static void free_argument(ComputeUnit *unit, Buffer *buffer)
 {
     opencl_free(unit->device, buffer);
-    release_kernel(unit);
+    unit_release_kernel(unit);
 }
 
 static Status allocate_argument(ComputeUnit *unit, cl_uint port, uint64_t bytes, Buffer **buffer)
 {
     Buffer *made;
-    TRY(need_kernel(unit));
+    TRY(unit_need_kernel(unit));
     TRY(opencl_allocate(unit->device, unit->queue, BUFFER_DEVICE, bytes, &made));
     const Status status = place_buffer(unit, port, made);
     if (status == STATUS_OK)
@@ -226,24 +210,24 @@ static Status grow_port(ComputeUnit *unit, cl_uint port, uint64_t bytes, Buffer 
 
 static Status note_copy(const ComputeUnit *unit, LinkDirection direction, uint64_t bytes)
 {
-    if (unit->simulation)
-        return simulation_note_copy(unit->simulation, unit->queue, direction, bytes);
+    if (unit->device->info.simulated)
+        return simulation_note_copy(&fpga_of(unit)->simulation, unit->queue, direction, bytes);
     timeline_copy(unit->device->timeline, unit->queue, direction, bytes);
     return STATUS_OK;
 }
 
 static Status note_call(const ComputeUnit *unit)
 {
-    if (unit->simulation)
-        return simulation_note_call(unit->simulation, unit->queue);
+    if (unit->device->info.simulated)
+        return simulation_note_call(&fpga_of(unit)->simulation, unit->queue);
     timeline_call(unit->device->timeline, unit->queue, unit->commands.beats.items);
     return STATUS_OK;
 }
 
 static Status note_wait(const ComputeUnit *unit)
 {
-    if (unit->simulation)
-        return simulation_wait(unit->simulation, unit->queue);
+    if (unit->device->info.simulated)
+        return simulation_wait(&fpga_of(unit)->simulation, unit->queue);
     timeline_wait(unit->device->timeline, unit->queue);
     return STATUS_OK;
 }
@@ -320,7 +304,7 @@ static Status call(ComputeUnit *unit, Buffer *arena)
     const uint64_t bytes = unit->commands.beats.count * sizeof(Beat);
     TRY(grow_port(unit, PORT_COMMANDS, bytes, &unit->command_buffer));
     TRY(grow_port(unit, PORT_SCRATCH, unit->commands.scratch_bytes, &unit->scratch));
-    TRY(need_kernel(unit));
+    TRY(unit_need_kernel(unit));
     TRY(opencl_set_buffer(unit->kernel, PORT_ARENA, arena));
     TRY(opencl_set_buffer(unit->kernel, PORT_COMMANDS, unit->command_buffer));
     TRY(opencl_set_buffer(unit->kernel, PORT_SCRATCH, unit->scratch));
@@ -342,7 +326,8 @@ static Status read_reply(ComputeUnit *unit, Download carried)
     if (!list_reserve(&reply->beats.items, &reply->beats.capacity, beats, sizeof(Beat)))
         return FAIL_NO_MEMORY();
     unit->spare = reply->next;
-    *reply = (Reply){reply->beats, unit->sequence, unit->design, carried, .next = unit->awaited};
+    *reply =
+        (Reply){reply->beats, unit->sequence, fpga_of(unit)->hash, carried, .next = unit->awaited};
     unit->awaited = reply;
     reply->beats.items[0] = (Beat){{0}};
     const Status status =
@@ -397,7 +382,7 @@ Status fpga_wait(Device *device, int queue, DeviceTimes *times)
         return status;
     }
     status = opencl_wait(unit->device, unit->queue, times);
-    if (opencl_of(unit)->hung)
+    if (fpga_of(unit)->opencl.hung)
         return status;
     if (status == STATUS_OK)
         status = deliver_replies(unit->awaited);
@@ -405,5 +390,5 @@ Status fpga_wait(Device *device, int queue, DeviceTimes *times)
     if (status == STATUS_OK)
         return status;
     return FAIL(status, "%s, compute unit %d: %s%s", unit->device->info.id, unit->number,
-                error_last()->message, opencl_of(unit)->advice);
+                error_last()->message, fpga_of(unit)->opencl.advice);
 }

@@ -31,9 +31,6 @@ typedef struct {
 
 /* Makes the card, for opencl_open to open as `target`. Close it even if this fails. */
 Status simulation_open(Simulation *simulation, const Platform *platform);
-/* Gives the open device its description, and unless it is dry, its program. */
-Status simulation_start(Simulation *simulation, OpenclDevice *device, const Platform *platform,
-                        cl_program *program);
 /* Gives up the work in flight. It comes before the device is closed. */
 void simulation_close(Simulation *simulation);
 
@@ -50,13 +47,10 @@ Status simulation_wait(Simulation *simulation, int queue);
 #define MOST_CARRIED_BYTES (32 * KIB)
 
 typedef struct {
-    Device *device;         /* an OpenclDevice */
-    int queue, number;      /* on a card, two queues feed the unit of each number */
-    Simulation *simulation; /* of fpga:sim, which stands before the timeline; or NULL */
-    uint64_t room;          /* for more arenas; only a board's description limits it */
+    Device *device;    /* an OpenclDevice */
+    int queue, number; /* on a card, two queues feed the unit of each number */
+    uint64_t room;     /* for more arenas; only a board's description limits it */
 
-    cl_program program; /* borrowed */
-    uint64_t design;
     cl_kernel kernel; /* or NULL until it is next needed */
     Buffer *command_buffer, *scratch;
 
@@ -77,6 +71,7 @@ typedef struct {
     /* The second has the GEMM too. It is built for the first product, so that a job of formulas
      * does not wait for it. A card has only the second. */
     cl_program engine_only, whole;
+    uint64_t hash; /* of the design in the later of them, which its engine must answer with */
     Simulation simulation; /* of fpga:sim */
     /* For foreseeing cycles, on a card and in the simulator. */
     Design design;
@@ -86,12 +81,14 @@ typedef struct {
     ComputeUnit units[]; /* one for each queue */
 } FpgaDevice;
 
-/* Starts a unit whose first five members are set, and the rest zeroed; close it even if this fails.
- * `design` is the hash that the program's engine must answer with. */
-Status unit_start(ComputeUnit *unit, cl_program program, uint64_t design);
-/* For its later launches. Its buffers and its work in flight stay as they are. */
-void unit_use_program(ComputeUnit *unit, cl_program program, uint64_t design);
-/* Does nothing to a unit that was never started. */
+/* Gives fpga:sim, once it is open, its description, and unless it is dry, its program. */
+Status simulation_start(FpgaDevice *fpga, const Platform *platform);
+
+/* A unit starts with its first four members set, and the rest zeroed. Its kernel is made from the
+ * device's latest program. Releasing that leaves its buffers and its work in flight as they are. */
+Status unit_need_kernel(ComputeUnit *unit);
+void unit_release_kernel(ComputeUnit *unit);
+/* Does nothing to a zeroed unit. */
 void unit_close(ComputeUnit *unit);
 
 /* As in Backend. They tell the device's timeline what they really queue. A device buffer lies in

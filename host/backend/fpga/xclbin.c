@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #define MAGIC "xclbin2"
 #define REMEDY "; copy it again, or build it again"

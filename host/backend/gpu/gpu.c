@@ -203,12 +203,6 @@ static Status opencl_open_numbered(const char *selector, const DeviceOptions *op
     return open_numbered("opencl", selector, opencl_list, options, device);
 }
 
-static bool gpu_can_copy(const Device *device, const DeviceCopy *copy)
-{
-    (void)device, (void)copy;
-    return true;
-}
-
 Status gpu_usual_tiles(TileLimits *tiles)
 {
     GpuTuning tuning;
@@ -233,7 +227,7 @@ const Backend gpu_backend = {.list = gpu_list,
                              .write = opencl_write,
                              .read = opencl_read,
                              .copy = gpu_copy,
-                             .can_copy = gpu_can_copy,
+
                              .copy_buffer = opencl_copy_buffer,
                              .prepare = gpu_prepare,
                              .prepare_gemm = gpu_prepare_gemm,

@@ -188,8 +188,7 @@ static uint64_t hash_group(const Figure *figures, const char *values, uint64_t h
 }
 
 #define VARIABLE "OFFLOAD_GPU_TUNING"
-#define COMMON_FILE "common.cfg"
-#define EXAMPLE "tunings/" COMMON_FILE
+#define EXAMPLE "tunings/common.cfg"
 #define NAME_LIST "gpu, cpu, nvidia, amd or intel"
 #define LONGEST_FILE MIB
 #define MOST_BIN_BYTES (32 * KIB)
@@ -205,8 +204,10 @@ typedef enum { BASE_GPU, BASE_CPU, BASE_NVIDIA, BASE_AMD, BASE_INTEL } Base;
 
 static const char *const base_names[] = {"gpu", "cpu", "nvidia", "amd", "intel", NULL};
 
-static Status apply_built_in(const char *name, GpuTuning *tuning)
+static Status apply_built_in(const char *stem, GpuTuning *tuning)
 {
+    char name[32];
+    snprintf(name, sizeof name, "%s.cfg", stem);
     for (const DeviceFile *file = tuning_files; file->name; file++) {
         if (strcmp(file->name, name) != 0)
             continue;
@@ -235,22 +236,15 @@ static Base vendors_base(const OpenclTarget *target)
 static Status apply_base(const OpenclTarget *target, Base base, GpuTuning *tuning)
 {
     *tuning = (GpuTuning){0};
-    TRY(apply_built_in(COMMON_FILE, tuning));
-    switch (base == BASE_GPU ? vendors_base(target) : base) {
-    case BASE_GPU: return STATUS_OK;
-    case BASE_NVIDIA:
-        TRY(apply_built_in("nvidia.cfg", tuning));
-        return base == BASE_GPU && target->is_software ? apply_built_in("software.cfg", tuning)
-                                                       : STATUS_OK;
-    case BASE_AMD: return apply_built_in("amd.cfg", tuning);
-    case BASE_INTEL: return apply_built_in("intel.cfg", tuning);
-    case BASE_CPU: break;
-    }
-    TRY(apply_built_in("cpu.cfg", tuning));
-    if (target->float_lanes < 8)
+    TRY(apply_built_in("common", tuning));
+    const Base chosen = base == BASE_GPU ? vendors_base(target) : base;
+    if (chosen != BASE_GPU)
+        TRY(apply_built_in(base_names[chosen], tuning));
+    if (base == BASE_GPU && target->is_software)
+        return apply_built_in("software", tuning);
+    if (base != BASE_CPU || target->float_lanes < 8)
         return STATUS_OK;
-    return apply_built_in(target->float_lanes < 16 ? "cpu_8_lanes.cfg" : "cpu_16_lanes.cfg",
-                          tuning);
+    return apply_built_in(target->float_lanes < 16 ? "cpu_8_lanes" : "cpu_16_lanes", tuning);
 }
 
 static bool group_fits(const OpenclTarget *target, KernelShape shape)

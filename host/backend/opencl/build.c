@@ -7,7 +7,6 @@
 #include "core/trace.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* For options that reach a driver in some way that drivers.h does not know. */
 #define STRICT_ARITHMETIC                                                                          \

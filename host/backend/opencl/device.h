@@ -6,8 +6,6 @@
 #include "backend/opencl/discover.h"
 #include "core/text.h"
 
-#include <CL/cl.h>
-
 typedef struct OpenclQueue OpenclQueue;
 
 /* When, by the host's clock, the device's showed `device_time`. Unknown while zeroed. */

@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 
 enum { MAX_PLATFORMS = 16, MAX_TARGETS = 64, MAX_DIMENSIONS = 16, LONGEST_ANSWER = 4096 };
 

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
 #include <time.h>

@@ -5,8 +5,6 @@
 #include "backend/opencl/device.h"
 #include "core/trace.h"
 
-#include <CL/cl.h>
-
 typedef enum {
     COMMAND_WRITE,
     COMMAND_READ,

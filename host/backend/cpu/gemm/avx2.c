@@ -42,7 +42,7 @@ INLINED void store_halves(const Precision precision, char *at, Vector value)
 TILES_FOR_16_REGISTERS(DEFINE_TILE)
 END_TARGET
 
+static const SupportKernels support = SUPPORT_KERNELS(8);
 const TileKernels avx2_tiles = {
-    .lanes = LANES, .packers = &avx2_support, TILES_FOR_16_REGISTERS(LIST_TILE)};
-const SupportKernels avx2_support = SUPPORT_KERNELS(8);
+    .lanes = LANES, .support = &support, TILES_FOR_16_REGISTERS(LIST_TILE)};
 #endif

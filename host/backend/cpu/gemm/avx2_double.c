@@ -16,7 +16,7 @@ BEGIN_TARGET("avx2,fma")
 TILES_FOR_16_REGISTERS(DEFINE_TILE)
 END_TARGET
 
+static const SupportKernels support = SUPPORT_KERNELS(8);
 const TileKernels avx2_double_tiles = {
-    .lanes = LANES, .packers = &avx2_double_support, TILES_FOR_16_REGISTERS(LIST_TILE)};
-const SupportKernels avx2_double_support = SUPPORT_KERNELS(8);
+    .lanes = LANES, .support = &support, TILES_FOR_16_REGISTERS(LIST_TILE)};
 #endif

@@ -45,6 +45,6 @@ INLINED void store_halves(const Precision precision, char *at, Vector value)
 TILES(DEFINE_TILE)
 END_TARGET
 
-const TileKernels avx512_tiles = {.lanes = LANES, .packers = &avx512_support, TILES(LIST_TILE)};
+const TileKernels avx512_tiles = {.lanes = LANES, .support = &avx512_support, TILES(LIST_TILE)};
 const SupportKernels avx512_support = SUPPORT_KERNELS(16);
 #endif

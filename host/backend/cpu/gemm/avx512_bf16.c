@@ -20,5 +20,5 @@ TILES_FOR_32_REGISTERS(DEFINE_TILE)
 END_TARGET
 
 const TileKernels avx512_bf16_tiles = {
-    .lanes = LANES, .packers = &avx512_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
+    .lanes = LANES, .support = &avx512_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
 #endif

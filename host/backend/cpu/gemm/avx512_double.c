@@ -18,7 +18,7 @@ BEGIN_TARGET("avx512f,avx512dq,avx512bw,avx512vl,fma")
 TILES_FOR_32_REGISTERS(DEFINE_TILE)
 END_TARGET
 
+static const SupportKernels support = SUPPORT_KERNELS(16);
 const TileKernels avx512_double_tiles = {
-    .lanes = LANES, .packers = &avx512_double_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
-const SupportKernels avx512_double_support = SUPPORT_KERNELS(16);
+    .lanes = LANES, .support = &support, TILES_FOR_32_REGISTERS(LIST_TILE)};
 #endif

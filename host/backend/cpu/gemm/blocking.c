@@ -6,36 +6,27 @@
 
 #define USUAL_CACHE_BYTES (512 * KIB)
 
-static const TileKernels *find_bf16_kernels(void)
-{
-#if defined __x86_64__ && GEMM_HAS_BF16_KERNELS
-    return machine_multiplies_bf16() ? &avx512_bf16_tiles : NULL;
-#elif defined __aarch64__ && GEMM_HAS_BF16_KERNELS
-    return machine_multiplies_bf16() ? &neon_bf16_tiles : NULL;
-#else
-    return NULL;
-#endif
-}
-
 static Tier tier_for(Simd simd)
 {
 #if defined __x86_64__
     const RegisterBlock four = {&fma128_tiles, 4, 1}, eight = {&avx2_tiles, 8, 1};
     if (simd == SIMD_AVX2)
-        return (Tier){&avx2_support, .depth = 512, .block_count = 3,
-                      .blocks = {four, eight, {&avx2_tiles, 6, 2}}};
+        return (Tier){.depth = 512, .block_count = 3, .blocks = {four, eight, {&avx2_tiles, 6, 2}}};
     if (simd == SIMD_AVX512)
         return (Tier){
-            &avx512_support, .depth = 512, .block_count = 5,
+            .depth = 512,
+            .block_count = 5,
             .blocks = {
                 four, eight, {&avx2_tiles, 6, 2}, {&avx512_tiles, 8, 2}, {&avx512_tiles, 6, 4}}};
 #elif defined __aarch64__
     if (simd == SIMD_NEON)
-        return (Tier){&neon_support, .depth = 256, .block_count = 3,
+        return (Tier){.depth = 256,
+                      .block_count = 3,
                       .blocks = {{&neon_tiles, 4, 1}, {&neon_tiles, 8, 2}, {&neon_tiles, 6, 4}}};
 #endif
     (void)simd;
-    return (Tier){&plain_support, .depth = 256, .block_count = 3,
+    return (Tier){.depth = 256,
+                  .block_count = 3,
                   .blocks = {{&plain_tiles, 4, 1}, {&plain_tiles, 8, 2}, {&plain_tiles, 6, 2}}};
 }
 
@@ -44,7 +35,11 @@ Tier tier_find(void)
     const Simd simd = machine_simd();
     Tier tier = tier_for(simd);
     tier.b_percent = simd == SIMD_AVX2 ? 60 : 45;
-    tier.bf16 = find_bf16_kernels();
+#if defined __x86_64__ && GEMM_HAS_BF16_KERNELS
+    tier.bf16 = machine_multiplies_bf16() ? &avx512_bf16_tiles : NULL;
+#elif defined __aarch64__ && GEMM_HAS_BF16_KERNELS
+    tier.bf16 = machine_multiplies_bf16() ? &neon_bf16_tiles : NULL;
+#endif
 #ifdef _SC_LEVEL2_CACHE_SIZE
     tier.cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
 #endif
@@ -54,22 +49,22 @@ Tier tier_find(void)
 }
 
 /* The same instructions, on float64. */
-static Tier tier_for_float64(const Tier *narrow)
+static Tier tier_for_float64(Tier tier)
 {
-    Tier tier = *narrow;
+    const TileKernels *narrow = tier.blocks[tier.block_count - 1].kernels;
     tier.depth = 256;
     tier.block_count = 1;
     tier.blocks[0] = (RegisterBlock){&plain_double_tiles, 6, 2};
 #if defined __x86_64__
-    if (narrow->support != &plain_support)
+    if (narrow != &plain_tiles)
         tier.blocks[0].kernels = &avx2_double_tiles;
-    if (narrow->support == &avx512_support)
+    if (narrow == &avx512_tiles)
         tier.blocks[tier.block_count++] = (RegisterBlock){&avx512_double_tiles, 6, 4};
 #elif defined __aarch64__
-    if (narrow->support == &neon_support)
+    if (narrow == &neon_tiles)
         tier.blocks[0] = (RegisterBlock){&neon_double_tiles, 6, 4};
 #endif
-    tier.support = tier.blocks[tier.block_count - 1].kernels->packers;
+    (void)narrow;
     return tier;
 }
 
@@ -281,11 +276,11 @@ Status blocking_choose(const Tier *tier, const GemmForm *form, int threads, Bloc
 {
     Tier wide;
     if (form->precision == PRECISION_FP64) {
-        wide = tier_for_float64(tier);
+        wide = tier_for_float64(*tier);
         tier = &wide;
     }
     *blocking = (Blocking){.form = *form,
-                           .support = tier->support,
+                           .support = tier->blocks[tier->block_count - 1].kernels->support,
                            .size = (int64_t)precision_size(precision_of_sums(form->precision))};
     TRY(choose_block(tier, threads, blocking));
     blocking->form.block = blocking->form.preferred_block = NULL;

@@ -14,7 +14,6 @@ typedef struct {
 } RegisterBlock;
 
 typedef struct {
-    const SupportKernels *support;
     const TileKernels *bf16; /* the last block's kernels, on pairs of bf16; or NULL */
     int block_count;
     RegisterBlock blocks[MAX_BLOCKS]; /* the fastest is last */

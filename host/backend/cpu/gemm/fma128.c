@@ -20,5 +20,5 @@ UP_TO_8_ROWS(DEFINE_TILE, 1)
 END_TARGET
 
 const TileKernels fma128_tiles = {
-    .lanes = LANES, .packers = &plain_support, UP_TO_8_ROWS(LIST_TILE, 1)};
+    .lanes = LANES, .support = &plain_support, UP_TO_8_ROWS(LIST_TILE, 1)};
 #endif

@@ -43,15 +43,7 @@ typedef struct {
     float alpha, beta;
 } Finishing;
 
-/* With vectors along the rows of C: tiles[rows - 1][vectors - 1], or NULL. Where there is one,
- * there is one with fewer rows too. */
 typedef struct {
-    int lanes;
-    const struct SupportKernels *packers; /* with as many lanes, for the panels of B */
-    Microkernel *tiles[TILE_MAX_ROWS][TILE_MAX_VECTORS];
-} TileKernels;
-
-typedef struct SupportKernels {
     /* With vectors along k, for thin shapes: dots[rows - 1][columns - 1]. Up to `dot_sums` of their
      * sums fit the registers. */
     Microkernel *dots[DOT_MAX_SIDE][DOT_MAX_SIDE];
@@ -61,8 +53,16 @@ typedef struct SupportKernels {
     void (*finish)(const Finishing *finishing); /* NULL for float64 */
 } SupportKernels;
 
+/* With vectors along the rows of C: tiles[rows - 1][vectors - 1], or NULL. Where there is one,
+ * there is one with fewer rows too. */
+typedef struct {
+    int lanes;
+    const SupportKernels *support; /* with as many lanes */
+    Microkernel *tiles[TILE_MAX_ROWS][TILE_MAX_VECTORS];
+} TileKernels;
+
 extern const TileKernels plain_tiles, plain_double_tiles;
-extern const SupportKernels plain_support, plain_double_support;
+extern const SupportKernels plain_support;
 
 /* Older compilers come with assemblers that lack the bf16 instructions. */
 #if __clang_major__ >= 12 || (!defined __clang__ && __GNUC__ >= 10)
@@ -74,11 +74,10 @@ extern const SupportKernels plain_support, plain_double_support;
 #if defined __x86_64__
 extern const TileKernels fma128_tiles, avx2_tiles, avx512_tiles, avx512_bf16_tiles,
     avx2_double_tiles, avx512_double_tiles;
-extern const SupportKernels avx2_support, avx512_support, avx2_double_support,
-    avx512_double_support;
+extern const SupportKernels avx512_support;
 #elif defined __aarch64__
 extern const TileKernels neon_tiles, neon_bf16_tiles, neon_double_tiles;
-extern const SupportKernels neon_support, neon_double_support;
+extern const SupportKernels neon_support;
 #endif
 
 /* The code between these two is compiled for the instructions named. */

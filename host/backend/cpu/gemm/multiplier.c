@@ -6,7 +6,6 @@
 #include "backend/cpu/gemm/blocking.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define PAGE_BYTES 4096
 #define LINE_BYTES 64

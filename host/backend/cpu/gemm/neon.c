@@ -20,6 +20,6 @@ INLINED Vector multiply_add(Vector a, Vector b, Vector c)
 TILES_FOR_32_REGISTERS(DEFINE_TILE)
 
 const TileKernels neon_tiles = {
-    .lanes = LANES, .packers = &neon_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
+    .lanes = LANES, .support = &neon_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
 const SupportKernels neon_support = SUPPORT_KERNELS(16);
 #endif

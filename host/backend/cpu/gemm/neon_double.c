@@ -16,7 +16,7 @@
 
 TILES_FOR_32_REGISTERS(DEFINE_TILE)
 
+static const SupportKernels support = SUPPORT_KERNELS(16);
 const TileKernels neon_double_tiles = {
-    .lanes = LANES, .packers = &neon_double_support, TILES_FOR_32_REGISTERS(LIST_TILE)};
-const SupportKernels neon_double_support = SUPPORT_KERNELS(16);
+    .lanes = LANES, .support = &support, TILES_FOR_32_REGISTERS(LIST_TILE)};
 #endif

@@ -1,7 +1,5 @@
 #include "backend/cpu/gemm/blocking.h"
 
-#include <string.h>
-
 /* Rows of B that go to every panel before the next rows do, so that B is read in long runs. */
 enum { COPIED_STEPS = 8 };
 /* Aligned rows of B that span no more panels than this are as good as packed. */
@@ -96,7 +94,7 @@ static void pack_panels(const GemmPass *pass)
     const Blocking *blocking = pass->blocking;
     const int64_t first = pass->columns_in_place, end = pass->tile_columns;
     const int64_t panel = blocking->panel_columns;
-    const SupportKernels *packers = blocking->block.kernels->packers;
+    const SupportKernels *packers = blocking->block.kernels->support;
     const int64_t steps = blocking->form.transpose_b ? pass->depth : COPIED_STEPS;
     if (blocking->pads && end % panel)
         memset(packed_column(pass, end - end % panel), 0,

@@ -14,5 +14,5 @@ INLINED Vector multiply_add(Vector a, Vector b, Vector c)
 #define TILES(X) TILES_FOR_16_REGISTERS(X) X(7, 2) X(8, 2)
 TILES(DEFINE_TILE)
 
-const TileKernels plain_tiles = {.lanes = LANES, .packers = &plain_support, TILES(LIST_TILE)};
+const TileKernels plain_tiles = {.lanes = LANES, .support = &plain_support, TILES(LIST_TILE)};
 const SupportKernels plain_support = SUPPORT_KERNELS(8);

@@ -11,6 +11,6 @@
 
 TILES_FOR_16_REGISTERS(DEFINE_TILE)
 
+static const SupportKernels support = SUPPORT_KERNELS(8);
 const TileKernels plain_double_tiles = {
-    .lanes = LANES, .packers = &plain_double_support, TILES_FOR_16_REGISTERS(LIST_TILE)};
-const SupportKernels plain_double_support = SUPPORT_KERNELS(8);
+    .lanes = LANES, .support = &support, TILES_FOR_16_REGISTERS(LIST_TILE)};
