@@ -80,13 +80,13 @@ static const DeviceKind kinds[] = {
     {"fpga", &usual_fpga, .emulation_slowness = 8, .loads_bitstreams = true},
 };
 
-static const DeviceKind *find_kind(const char *name)
+static DeviceKind find_kind(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (strcmp(name, kinds[i].name) == 0)
-            return &kinds[i];
+            return kinds[i];
     }
-    return NULL;
+    return (DeviceKind){.emulation_slowness = 1};
 }
 
 bool is_host_device(const char *name)
@@ -101,21 +101,19 @@ bool is_simulator(const char *id)
 
 bool kind_loads_bitstreams(const char *kind)
 {
-    const DeviceKind *known = find_kind(kind);
-    return known && known->loads_bitstreams;
+    return find_kind(kind).loads_bitstreams;
 }
 
 bool kind_batches_launches(const char *kind)
 {
-    const DeviceKind *known = find_kind(kind);
-    return known && known->batches_launches;
+    return find_kind(kind).batches_launches;
 }
 
 Rates rates_usual(const char *kind, int threads)
 {
     const Rates host = usual_host(threads);
-    const DeviceKind *known = find_kind(kind);
-    Rates rates = known ? *known->usual : host;
+    const Rates *usual = find_kind(kind).usual;
+    Rates rates = usual ? *usual : host;
     rates.read_rate = host.read_rate;
     rates.save_rate = host.save_rate;
     rates.threads = threads;
@@ -129,8 +127,7 @@ Rates rates_usual_for(const Device *device, int threads)
     /* Emulation is the host's work, through a driver. */
     Rates rates = rates_usual(device->info.emulated ? HOST_DEVICE : device->info.kind, threads);
     if (device->info.emulated) {
-        const DeviceKind *kind = find_kind(device->info.kind);
-        const double slowness = kind ? kind->emulation_slowness : 1;
+        const double slowness = find_kind(device->info.kind).emulation_slowness;
         rates.setup_seconds = 0.1;
         rates.compile_seconds = 1.5;
         rates.launch_seconds = 100e-6;

@@ -112,6 +112,18 @@ def test_children_inherit_the_arrays_of_an_idle_device():
     assert output == "328350.0 1048576.0\n"
 
 
+def test_children_inherit_a_cpu_that_has_no_compiler(monkeypatch):
+    monkeypatch.setenv("CC", "/nonexistent")
+    output = script("""
+        square(x=x)
+        if os.fork() == 0:
+            print(square(x=x))
+        else:
+            os.wait()
+    """)
+    assert output == "328350.0\n"
+
+
 def test_emulation_warns_once_and_is_refused_after_a_fork():
     output = script("""
         on_fpga = offload.compile("sum(x * x)", device="fpga:emu")

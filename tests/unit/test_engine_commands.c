@@ -244,11 +244,11 @@ static bool fails_with(Status status, const char *words)
 
 static void the_native_engine_checks_too(void)
 {
-    NativeEngine *engine = native_engine_create();
+    NativeEngine *engine = NULL;
     write_good_commands();
     commands[CODE + 5].lane[CODE_TARGET] = ENGINE_REGISTERS;
-    CU_ASSERT_EQUAL(native_engine_begin(engine, commands, 0), STATUS_OK);
-    CU_ASSERT(fails_with(native_engine_begin(engine, commands, 1), "instruction 5 of launch 1"));
+    CU_ASSERT_EQUAL(native_engine_begin(&engine, commands, 0), STATUS_OK);
+    CU_ASSERT(fails_with(native_engine_begin(&engine, commands, 1), "instruction 5 of launch 1"));
     free(engine);
 }
 

@@ -180,19 +180,14 @@ static Status compile_under_guard(const char *folder, void *compilation)
     return status;
 }
 
-static bool has_strict_arithmetic(void *library)
-{
-    int (*check)(void);
-    *(void **)&check = dlsym(library, "arithmetic_is_strict");
-    return check && check();
-}
-
 static Status build(const Compiler *compiler, const Text *source, CacheKey key, void **library)
 {
     Compilation work = {compiler, source, key, .library = library};
     TRY(folder_try_temporary(NULL, CPU_CACHE, CACHE_TEMPORARY_PREFIX, compile_under_guard, &work));
     SCOPED_TEXT built = work.built;
-    if (!has_strict_arithmetic(*library)) {
+    int (*is_strict)(void);
+    *(void **)&is_strict = dlsym(*library, "arithmetic_is_strict");
+    if (!is_strict || !is_strict()) {
         compiler_unload(*library);
         *library = NULL;
         return FAIL(STATUS_FAILED,

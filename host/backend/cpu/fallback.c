@@ -13,8 +13,7 @@
 /* What one thread needs; made when it first gets work. */
 typedef struct {
     NativeEngine *engine;
-    Beat *scratch;
-    uint64_t scratch_bytes;
+    LIST(Beat) scratch;
     uint64_t begun; /* the serial number of the launch that the engine holds */
 } Worker;
 
@@ -90,18 +89,6 @@ static Status fallback_read(Device *device, int queue, Buffer *buffer, uint64_t 
     return copy(device, buffer, offset, to, memory_of(buffer) + offset, bytes);
 }
 
-static Status equip(Worker *worker, uint64_t scratch_bytes)
-{
-    if (!worker->engine)
-        worker->engine = native_engine_create();
-    if (worker->scratch_bytes < scratch_bytes) {
-        free(worker->scratch);
-        worker->scratch = calloc(1, scratch_bytes);
-        worker->scratch_bytes = worker->scratch ? scratch_bytes : 0;
-    }
-    return worker->engine && worker->scratch ? STATUS_OK : FAIL_NO_MEMORY();
-}
-
 static Status run_tiles(void *context, uint64_t task, int thread)
 {
     const Work *work = context;
@@ -109,13 +96,15 @@ static Status run_tiles(void *context, uint64_t task, int thread)
     Worker *worker = &fallback->workers[thread];
     const Beat *commands = fallback->commands.beats.items;
     if (worker->begun != fallback->serial) {
-        TRY(equip(worker, fallback->commands.scratch_bytes));
-        TRY(native_engine_begin(worker->engine, commands, 0));
+        if (!list_reserve(&worker->scratch.items, &worker->scratch.capacity,
+                          fallback->commands.scratch_bytes / sizeof(Beat), sizeof(Beat)))
+            return FAIL_NO_MEMORY();
+        TRY(native_engine_begin(&worker->engine, commands, 0));
         worker->begun = fallback->serial;
     }
     const uint64_t first = task * work->tiles_per_task;
     for (uint64_t tile = first; tile < min_u64(first + work->tiles_per_task, work->tiles); tile++)
-        native_engine_run(worker->engine, work->arena, commands, worker->scratch,
+        native_engine_run(worker->engine, work->arena, commands, worker->scratch.items,
                           tile / work->tiles_across, tile % work->tiles_across);
     return STATUS_OK;
 }
@@ -166,7 +155,7 @@ static void fallback_close(Device *device)
     Fallback *fallback = (Fallback *)device;
     for (int thread = 0; thread < pool_threads(fallback->cpu.pool); thread++) {
         free(fallback->workers[thread].engine);
-        free(fallback->workers[thread].scratch);
+        free(fallback->workers[thread].scratch.items);
     }
     commands_free(&fallback->commands);
     cpu_close(device);

@@ -66,16 +66,12 @@ Status outcome_check(uint32_t outcome, uint32_t launch, uint32_t position);
 /* Fails unless the engine of this design wrote the word, on finishing these commands. */
 Status completion_check(const Beat *completion, uint32_t sequence, uint64_t design);
 
-/* The engine of device/hls as the host's compiler builds it, a tile at a time. */
-
-/* The engine's on-chip memories, which are too large for a thread's stack. */
+/* The engine of device/hls as the host's compiler builds it. Its on-chip memories are too large for
+ * a thread's stack. */
 typedef struct NativeEngine NativeEngine;
 
-/* NULL if memory runs out. free() releases it. */
-NativeEngine *native_engine_create(void);
-
-/* Fails if hls/check.h refuses the launch. */
-Status native_engine_begin(NativeEngine *engine, const Beat *commands, uint32_t launch);
+/* Makes the engine if it is NULL; free() releases it. Fails if hls/check.h refuses the launch. */
+Status native_engine_begin(NativeEngine **engine, const Beat *commands, uint32_t launch);
 /* Runs a tile of the launch that was begun. */
 void native_engine_run(NativeEngine *engine, Beat *arena, const Beat *commands, Beat *scratch,
                        uint64_t down, uint64_t across);

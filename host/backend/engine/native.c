@@ -7,18 +7,15 @@ struct NativeEngine {
     _Alignas(ENGINE_BEAT_BYTES) Engine state;
 };
 
-NativeEngine *native_engine_create(void)
+Status native_engine_begin(NativeEngine **engine, const Beat *commands, uint32_t launch)
 {
-    NativeEngine *engine = aligned_alloc(ENGINE_BEAT_BYTES, sizeof *engine);
-    if (engine)
-        memset(engine, 0, sizeof *engine);
-    return engine;
-}
-
-Status native_engine_begin(NativeEngine *engine, const Beat *commands, uint32_t launch)
-{
+    if (!*engine) {
+        if (!(*engine = aligned_alloc(ENGINE_BEAT_BYTES, sizeof **engine)))
+            return FAIL_NO_MEMORY();
+        memset(*engine, 0, sizeof **engine);
+    }
     uint32_t position = 0;
-    const uint32_t outcome = begin_launch(&engine->state, commands, launch, &position);
+    const uint32_t outcome = begin_launch(&(*engine)->state, commands, launch, &position);
     return outcome_check(outcome, launch, position);
 }
 

@@ -16,7 +16,7 @@
 static void fpga_close(Device *device)
 {
     FpgaDevice *fpga = (FpgaDevice *)device;
-    simulation_close(&fpga->simulation);
+    simulation_close(fpga);
     for (int queue = 0; queue < device->queue_count; queue++)
         unit_close(&fpga->units[queue]);
     if (fpga->engine_only && !fpga->opencl.hung)

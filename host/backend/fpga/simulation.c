@@ -1,3 +1,4 @@
+/* The card of fpga:sim: its plugin, its settings, and the counting of its calls' cycles. */
 #include "backend/fpga/unit.h"
 #include "backend/stand_in.h"
 #include "core/installation.h"
@@ -153,31 +154,31 @@ Status simulation_start(FpgaDevice *fpga, const Platform *platform)
     device->cycle_rate = CYCLES_PER_SECOND * (1 - stalled);
     device->units_at_once = (uint32_t)fmin(platform->unit_count, machine_cores());
     device->has_float64 = true;
-    simulation->device = &fpga->opencl;
     fpga->hash = simulation->simulator->design;
     if (!device->dry)
         TRY(opencl_load_binary(&fpga->opencl, &simulation->design, sizeof simulation->design, "",
                                &fpga->whole));
-    simulation->program = fpga->whole;
     return STATUS_OK;
 }
 
-static void give_up(Simulation *simulation)
+static void give_up(FpgaDevice *fpga)
 {
-    OpenclDevice *device = simulation->device;
-    simulation->simulator->cancel(simulation->program);
+    OpenclDevice *device = &fpga->opencl;
+    const Simulation *simulation = &fpga->simulation;
+    simulation->simulator->cancel(fpga->whole);
     for (size_t i = 0; i < simulation->held.count && !device->hung; i++) {
         cl_event call = simulation->held.items[i].call;
         device->hung = call && !opencl_event_await(call, GRACE_SECONDS, false);
     }
     if (!device->hung)
-        simulation->simulator->resume(simulation->program);
+        simulation->simulator->resume(fpga->whole);
 }
 
-void simulation_close(Simulation *simulation)
+void simulation_close(FpgaDevice *fpga)
 {
-    if (simulation->program)
-        simulation->simulator->cancel(simulation->program);
+    const Simulation *simulation = &fpga->simulation;
+    if (simulation->simulator && fpga->whole)
+        simulation->simulator->cancel(fpga->whole);
     for (size_t i = 0; i < simulation->held.count; i++) {
         if (simulation->held.items[i].call)
             clReleaseEvent(simulation->held.items[i].call);
@@ -198,36 +199,44 @@ static void play(Timeline *timeline, const HeldStep *step)
 }
 
 /* Adds a step, and plays all that no longer wait for a count. */
-static Status hold(Simulation *simulation, HeldStep step)
+static Status hold(const ComputeUnit *unit, HeldStep step)
 {
+    Simulation *simulation = &fpga_of(unit)->simulation;
+    step.queue = unit->queue;
+    if (!unit->device->info.simulated) {
+        play(unit->device->timeline, &step);
+        return STATUS_OK;
+    }
     if (!LIST_PUSH(simulation->held, step))
         return FAIL_NO_MEMORY();
     HeldStep *steps = simulation->held.items;
     size_t played = 0;
     while (played < simulation->held.count && !steps[played].call)
-        play(simulation->device->base.timeline, &steps[played++]);
+        play(unit->device->timeline, &steps[played++]);
     simulation->held.count -= played;
     memmove(steps, steps + played, simulation->held.count * sizeof *steps);
     return STATUS_OK;
 }
 
-Status simulation_note_copy(Simulation *simulation, int queue, LinkDirection direction,
-                            uint64_t bytes)
+Status unit_note_copy(const ComputeUnit *unit, LinkDirection direction, uint64_t bytes)
 {
-    return hold(simulation, (HeldStep){HELD_COPY, queue, direction, .bytes = bytes});
+    return hold(unit, (HeldStep){HELD_COPY, .direction = direction, .bytes = bytes});
 }
 
-Status simulation_note_call(Simulation *simulation, int queue)
+Status unit_note_call(const ComputeUnit *unit)
 {
-    cl_event call = opencl_latest_kernel(simulation->device, queue);
-    TRY(hold(simulation, (HeldStep){HELD_CALL, queue, .call = call}));
+    if (!unit->device->info.simulated) {
+        timeline_call(unit->device->timeline, unit->queue, unit->commands.beats.items);
+        return STATUS_OK;
+    }
+    cl_event call = opencl_latest_kernel(&fpga_of(unit)->opencl, unit->queue);
+    TRY(hold(unit, (HeldStep){HELD_CALL, .call = call}));
     clRetainEvent(call);
     return STATUS_OK;
 }
 
-static Status await_call(const Simulation *simulation, cl_event call, double deadline)
+static Status await_call(const OpenclDevice *device, cl_event call, double deadline)
 {
-    const OpenclDevice *device = simulation->device;
     while (!opencl_event_await(call, fmin(POLL_SECONDS, deadline - clock_seconds()), false)) {
         if (clock_seconds() > deadline)
             return opencl_fail_late(device);
@@ -244,37 +253,41 @@ static Cause bound_of(const RtlMemory *memory, const RtlCounts *counts)
 }
 
 /* Of a call that has ended. Keeps the first failure. */
-static Status count_call(const Simulation *simulation, HeldStep *step, Status status)
+static Status count_call(const ComputeUnit *unit, HeldStep *step, Status status)
 {
+    const Simulation *simulation = &fpga_of(unit)->simulation;
     const CallReport *report = simulation->simulator->report(step->call);
     step->cycles = report->counts.cycles;
     step->bound = bound_of(&simulation->design.memory, &report->counts);
     if (status == STATUS_OK && *report->problem)
-        status = FAIL(STATUS_FAILED, "%s, compute unit %u: %s", simulation->device->base.info.id,
-                      (unsigned)step->queue % simulation->design.unit_count, report->problem);
+        status = FAIL(STATUS_FAILED, "%s, compute unit %d: %s", unit->device->info.id, unit->number,
+                      report->problem);
     clReleaseEvent(step->call);
     step->call = NULL;
     return status;
 }
 
-Status simulation_wait(Simulation *simulation, int queue)
+Status unit_note_wait(const ComputeUnit *unit)
 {
-    const OpenclDevice *device = simulation->device;
+    if (!unit->device->info.simulated)
+        return hold(unit, (HeldStep){.kind = HELD_WAIT});
+    const Simulation *simulation = &fpga_of(unit)->simulation;
+    const OpenclDevice *device = &fpga_of(unit)->opencl;
     const double deadline = clock_seconds() + device->timeout_seconds;
     Status status = device->hung ? opencl_fail_late(device) : STATUS_OK;
     for (size_t i = 0; i < simulation->held.count && !device->hung; i++) {
         HeldStep *step = &simulation->held.items[i];
-        if (step->queue != queue || !step->call)
+        if (step->queue != unit->queue || !step->call)
             continue;
         if (status == STATUS_OK)
-            status = await_call(simulation, step->call, deadline);
+            status = await_call(device, step->call, deadline);
         if (status != STATUS_OK)
-            give_up(simulation);
+            give_up(fpga_of(unit));
         if (!device->hung)
-            status = count_call(simulation, step, status);
+            status = count_call(unit, step, status);
     }
     const Error error = *error_last();
-    const Status noted = hold(simulation, (HeldStep){HELD_WAIT, .queue = queue});
+    const Status noted = hold(unit, (HeldStep){.kind = HELD_WAIT});
     if (status == STATUS_OK)
         return noted;
     *error_last() = error;

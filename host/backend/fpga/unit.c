@@ -58,11 +58,6 @@ static void recycle_replies(ComputeUnit *unit)
     }
 }
 
-static FpgaDevice *fpga_of(const ComputeUnit *unit)
-{
-    return (FpgaDevice *)unit->device;
-}
-
 static ComputeUnit *unit_of(Device *device, int queue)
 {
     return &((FpgaDevice *)device)->units[queue];
@@ -208,39 +203,15 @@ static Status grow_port(ComputeUnit *unit, cl_uint port, uint64_t bytes, Buffer 
     return status;
 }
 
-static Status note_copy(const ComputeUnit *unit, LinkDirection direction, uint64_t bytes)
-{
-    if (unit->device->info.simulated)
-        return simulation_note_copy(&fpga_of(unit)->simulation, unit->queue, direction, bytes);
-    timeline_copy(unit->device->timeline, unit->queue, direction, bytes);
-    return STATUS_OK;
-}
-
-static Status note_call(const ComputeUnit *unit)
-{
-    if (unit->device->info.simulated)
-        return simulation_note_call(&fpga_of(unit)->simulation, unit->queue);
-    timeline_call(unit->device->timeline, unit->queue, unit->commands.beats.items);
-    return STATUS_OK;
-}
-
-static Status note_wait(const ComputeUnit *unit)
-{
-    if (unit->device->info.simulated)
-        return simulation_wait(&fpga_of(unit)->simulation, unit->queue);
-    timeline_wait(unit->device->timeline, unit->queue);
-    return STATUS_OK;
-}
-
 static Status write_now(const ComputeUnit *unit, Buffer *arena, ArenaCopy copy)
 {
-    TRY(note_copy(unit, TO_CARD, copy.bytes));
+    TRY(unit_note_copy(unit, TO_CARD, copy.bytes));
     return opencl_write(unit->device, unit->queue, arena, copy.offset, copy.data, copy.bytes);
 }
 
 static Status read_now(const ComputeUnit *unit, Buffer *buffer, Download download)
 {
-    TRY(note_copy(unit, FROM_CARD, download.bytes));
+    TRY(unit_note_copy(unit, FROM_CARD, download.bytes));
     return opencl_read(unit->device, unit->queue, buffer, download.offset, download.to,
                        download.bytes);
 }
@@ -308,12 +279,12 @@ static Status call(ComputeUnit *unit, Buffer *arena)
     TRY(opencl_set_buffer(unit->kernel, PORT_ARENA, arena));
     TRY(opencl_set_buffer(unit->kernel, PORT_COMMANDS, unit->command_buffer));
     TRY(opencl_set_buffer(unit->kernel, PORT_SCRATCH, unit->scratch));
-    TRY(note_copy(unit, TO_CARD, bytes));
+    TRY(unit_note_copy(unit, TO_CARD, bytes));
     TRY(opencl_write_copy(unit->device, unit->queue, unit->command_buffer, 0,
                           unit->commands.beats.items, bytes));
     TRY(opencl_run(unit->device, unit->queue, unit->kernel, 1, 1));
     forget_held(unit);
-    return note_call(unit);
+    return unit_note_call(unit);
 }
 
 /* Queues the read of the latest call's reply, which has the beats around `carried`. */
@@ -376,7 +347,7 @@ Status fpga_wait(Device *device, int queue, DeviceTimes *times)
     ComputeUnit *unit = unit_of(device, queue);
     Status status = send_held(unit);
     if (status == STATUS_OK)
-        status = note_wait(unit);
+        status = unit_note_wait(unit);
     if (status != STATUS_OK) {
         drain(unit);
         return status;

@@ -22,32 +22,17 @@ typedef struct {
     const Simulator *simulator;
     OpenclTarget target;
     SimulatedDesign design;
-    OpenclDevice *device;
-    cl_program program; /* borrowed */
     /* The timeline takes work in the order of queueing, so all that follows a call waits here until
      * that call has been counted. */
     LIST(HeldStep) held;
 } Simulation;
-
-/* Makes the card, for opencl_open to open as `target`. Close it even if this fails. */
-Status simulation_open(Simulation *simulation, const Platform *platform);
-/* Gives up the work in flight. It comes before the device is closed. */
-void simulation_close(Simulation *simulation);
-
-/* These take the place of timeline_copy and timeline_call. The second follows the launch. */
-Status simulation_note_copy(Simulation *simulation, int queue, LinkDirection direction,
-                            uint64_t bytes);
-Status simulation_note_call(Simulation *simulation, int queue);
-/* Takes the place of timeline_wait, and waits for the queue's calls. If the device's timeout or its
- * `waiting` poll ends that, the calls of every queue are given up, and later ones work. */
-Status simulation_wait(Simulation *simulation, int queue);
 
 /* The largest copy that travels with a call. By model/figures.h, a copy of its own takes 13 us, and
  * the engine's reading and writing and the host's further copy take as long for 45 to 55 KiB. */
 #define MOST_CARRIED_BYTES (32 * KIB)
 
 typedef struct {
-    Device *device;    /* an OpenclDevice */
+    Device *device;    /* an FpgaDevice */
     int queue, number; /* on a card, two queues feed the unit of each number */
     uint64_t room;     /* for more arenas; only a board's description limits it */
 
@@ -81,8 +66,24 @@ typedef struct {
     ComputeUnit units[]; /* one for each queue */
 } FpgaDevice;
 
-/* Gives fpga:sim, once it is open, its description, and unless it is dry, its program. */
+static inline FpgaDevice *fpga_of(const ComputeUnit *unit)
+{
+    return (FpgaDevice *)unit->device;
+}
+
+/* Makes the card, for opencl_open to open as `target`. Close it even if this fails. */
+Status simulation_open(Simulation *simulation, const Platform *platform);
+/* Gives the open device its description, and unless it is dry, its program. */
 Status simulation_start(FpgaDevice *fpga, const Platform *platform);
+/* Gives up the work in flight. It comes before the device is closed. */
+void simulation_close(FpgaDevice *fpga);
+
+/* These tell the timeline of a unit's work, on any device. The second follows the launch. */
+Status unit_note_copy(const ComputeUnit *unit, LinkDirection direction, uint64_t bytes);
+Status unit_note_call(const ComputeUnit *unit);
+/* On fpga:sim, this also waits for the queue's calls. If the device's timeout or its `waiting` poll
+ * ends that, the calls of every queue are given up, and later ones work. */
+Status unit_note_wait(const ComputeUnit *unit);
 
 /* A unit starts with its first four members set, and the rest zeroed. Its kernel is made from the
  * device's latest program. Releasing that leaves its buffers and its work in flight as they are. */

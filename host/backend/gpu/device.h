@@ -21,6 +21,12 @@ typedef struct {
     size_t first, count;
 } TableEntry;
 
+typedef struct {
+    const Launch *launch;
+    const GpuKernel *kernel; /* NULL for a product */
+    size_t stage;            /* it needs only launches of earlier stages */
+} StagedLaunch;
+
 /* One queue's table, and memory that is used again by each list. Empty when zeroed. */
 typedef struct {
     /* The words that tell kernels what to do. Recent ones stay on the device, so work that is
@@ -29,8 +35,9 @@ typedef struct {
     LIST(uint64_t) sent; /* that the table starts with */
     LIST(TableEntry) entries;
 
-    LIST(struct StagedLaunch) order;
+    LIST(StagedLaunch) order;
     LIST(uint64_t) words;
+    /* NULL, or for the sums of a product with 16-bit output and too long a k for one NDRange. */
     Buffer *spare;
 } Dispatcher;
 
@@ -48,6 +55,10 @@ typedef struct {
 
 /* For kernels that are queued before the next call, the words lie in the table from `*first` on. */
 Status gpu_table_send(Device *device, int queue, const void *words, size_t count, uint64_t *first);
+
+/* Queues products that may run in any order. */
+Status gpu_run_products(Device *device, int queue, Buffer *buffer, const StagedLaunch *staged,
+                        size_t count);
 
 /* The rest are as in Backend. */
 Status gpu_prepare(Device *device, const Program *programs, size_t count, Module **module);

@@ -51,12 +51,6 @@ enum {
     ARGUMENT_FIRST_TILE
 };
 
-typedef struct StagedLaunch {
-    const Launch *launch;
-    const GpuKernel *kernel; /* NULL for a product */
-    size_t stage;            /* it needs only launches of earlier stages */
-} StagedLaunch;
-
 static const GpuModule *module_of(const Launch *launch)
 {
     return (const GpuModule *)launch->module;
@@ -180,18 +174,6 @@ static Status run_tiles(Device *device, int queue, const StagedLaunch *batch, si
     return STATUS_OK;
 }
 
-static Status run_products(Device *device, int queue, Dispatcher *dispatcher, Buffer *buffer,
-                           const StagedLaunch *staged, size_t count)
-{
-    ProductBatch batch = {
-        .device = device, .queue = queue, .buffer = buffer, .spare = &dispatcher->spare};
-    for (size_t i = 0; i < count; i++) {
-        const Launch *launch = staged[i].launch;
-        TRY(gpu_product_add(&batch, (const ProductModule *)launch->module, launch->gemm));
-    }
-    return gpu_product_flush(&batch);
-}
-
 static Status dispatch(Device *device, int queue, Buffer *buffer, const Launch *launches,
                        size_t count)
 {
@@ -211,7 +193,7 @@ static Status dispatch(Device *device, int queue, Buffer *buffer, const Launch *
         while (done + size < count && same_batch(batch, batch + size))
             size++;
         if (!batch->kernel) {
-            TRY(run_products(device, queue, dispatcher, buffer, batch, size));
+            TRY(gpu_run_products(device, queue, buffer, batch, size));
             continue;
         }
         cl_kernel kernel = batch->kernel->handle;

@@ -80,26 +80,6 @@ typedef struct {
     Route route;
 } ProductModule;
 
-/* Products that may run in any order. Those of the sliced kernel wait here for one another, and go
- * out together. Set the first four members, and zero the rest. */
-typedef struct {
-    Device *device;
-    int queue;
-    Buffer *buffer;
-    /* The queue's own buffer, which may be NULL. It is made to hold the sums of a product with
-     * 16-bit output and too long a k for one NDRange. */
-    Buffer **spare;
-
-    cl_kernel kernel;
-    uint32_t group_size, room, count;
-    uint64_t groups, work;
-    ProductJob jobs[MOST_PRODUCT_JOBS];
-} ProductBatch;
-
-Status gpu_product_add(ProductBatch *batch, const ProductModule *module, const Gemm *gemm);
-/* Queues those that still wait. */
-Status gpu_product_flush(ProductBatch *batch);
-
 /* Builds and checks the tensor kernel that serves a form, unless it is there. If it is refused or
  * wrong, this turns the tuning's tensor cores off, adds a notice, and succeeds. It waits for the
  * device's last queue. */

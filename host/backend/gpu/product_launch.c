@@ -1,5 +1,5 @@
 /* Turns matrix products into NDRanges. */
-#include "backend/gpu/product.h"
+#include "backend/gpu/device.h"
 
 #include <limits.h>
 #include <math.h>
@@ -13,6 +13,18 @@ enum { ARGUMENT_MEMORY, ARGUMENT_SPARE, ARGUMENT_JOB };
 #define MOST_RESULTS_AT_ONCE ((uint64_t)1 << 26)
 /* The direct and sliced kernels wait for memory, so they are given this much less work at once. */
 #define DIRECT_COST 16
+
+/* Jobs for one NDRange. Those of the sliced kernel wait here for one another, and go out together.
+ */
+typedef struct {
+    Device *device;
+    int queue;
+    Buffer *buffer;
+    cl_kernel kernel;
+    uint32_t group_size, room, count;
+    uint64_t groups, work;
+    ProductJob jobs[MOST_PRODUCT_JOBS];
+} ProductBatch;
 
 typedef struct {
     ProductBatch *batch;
@@ -94,11 +106,6 @@ static Status run_batch(ProductBatch *batch, Buffer *spare)
     return opencl_run(batch->device, batch->queue, batch->kernel, batch->groups, batch->group_size);
 }
 
-Status gpu_product_flush(ProductBatch *batch)
-{
-    return run_batch(batch, batch->buffer);
-}
-
 /* Of each result, against the limit for one NDRange. */
 static uint64_t cost_of(const Call *call, const Method *method)
 {
@@ -115,7 +122,7 @@ static Status add_job(const Call *call, ProductBatch *batch, const Region *piece
     const uint64_t work = piece->rows * piece->columns * cost_of(call, method);
     if (batch->kernel != kernel || batch->count == batch->room ||
         batch->work + work > tuning->most_multiply_adds)
-        TRY(gpu_product_flush(batch));
+        TRY(run_batch(batch, batch->buffer));
     if (batch->count == 0) {
         batch->kernel = kernel;
         batch->group_size = product_shape_items(shape);
@@ -147,15 +154,15 @@ static Status run_piece(const Call *call, const Region *piece)
     const bool needs_spare = k > tuning->most_depth && !gemm_outputs_sums(&call->module->form);
     const View in_spare = {0, round_up(piece->columns, DEVICE_LANES) * sizeof(float),
                            sizeof(float)};
+    Buffer **spare = &((GpuDevice *)shared->device)->dispatchers[shared->queue].spare;
     if (needs_spare)
-        TRY(opencl_reserve(shared->device, shared->queue, piece->rows * in_spare.row_step,
-                           shared->spare));
+        TRY(opencl_reserve(shared->device, shared->queue, piece->rows * in_spare.row_step, spare));
     for (uint64_t first_k = 0; first_k < k; first_k += tuning->most_depth) {
         ProductJob job = describe(call, piece, first_k, min_u64(k - first_k, tuning->most_depth));
         if (needs_spare)
             job.sums = in_spare;
         TRY(add_job(call, &alone, piece, job));
-        TRY(run_batch(&alone, needs_spare ? *shared->spare : shared->buffer));
+        TRY(run_batch(&alone, needs_spare ? *spare : shared->buffer));
     }
     return STATUS_OK;
 }
@@ -187,13 +194,18 @@ static Status run_region(const Call *call, const Region *region)
     return STATUS_OK;
 }
 
-Status gpu_product_add(ProductBatch *batch, const ProductModule *module, const Gemm *gemm)
+Status gpu_run_products(Device *device, int queue, Buffer *buffer, const StagedLaunch *staged,
+                        size_t count)
 {
-    const Call call = {batch, module, gemm};
-    Region regions[MOST_REGIONS];
-    const int count =
-        gpu_product_regions(&module->tuning, &module->route, gemm->m, gemm->n, regions);
-    for (int i = 0; i < count; i++)
-        TRY(run_region(&call, &regions[i]));
-    return STATUS_OK;
+    ProductBatch batch = {.device = device, .queue = queue, .buffer = buffer};
+    for (size_t i = 0; i < count; i++) {
+        const Call call = {&batch, (const ProductModule *)staged[i].launch->module,
+                           staged[i].launch->gemm};
+        Region regions[MOST_REGIONS];
+        const int region_count = gpu_product_regions(&call.module->tuning, &call.module->route,
+                                                     call.gemm->m, call.gemm->n, regions);
+        for (int k = 0; k < region_count; k++)
+            TRY(run_region(&call, &regions[k]));
+    }
+    return run_batch(&batch, buffer);
 }

@@ -1,6 +1,6 @@
 /* No standard promises that a driver takes the tensor kernel's instructions, or runs them rightly.
  * So each such kernel multiplies known matrices on the device before it is given a user's. */
-#include "backend/gpu/product.h"
+#include "backend/gpu/device.h"
 #include "common/narrow.h"
 
 #include <stdio.h>
@@ -84,10 +84,9 @@ static Status set_up(Probe *probe, const ProductTuning *tuning, ShapeName name,
 static Status enqueue(Device *device, int queue, Buffer *buffer, Probe *probe)
 {
     const uint64_t c = probe->gemm.c.address;
-    ProductBatch batch = {.device = device, .queue = queue, .buffer = buffer};
+    const Launch launch = {.module = &probe->module.base, .gemm = &probe->gemm};
     TRY(opencl_write_copy(device, queue, buffer, 0, probe->memory, probe->bytes));
-    TRY(gpu_product_add(&batch, &probe->module, &probe->gemm));
-    TRY(gpu_product_flush(&batch));
+    TRY(gpu_run_products(device, queue, buffer, &(StagedLaunch){.launch = &launch}, 1));
     return opencl_read(device, queue, buffer, c, probe->memory + c, probe->bytes - c);
 }
 

@@ -3,8 +3,6 @@
  * is some of the passes instead, whose sums are then added in the same order. */
 #include "backend/cpu/gemm/multiplier.h"
 
-#include "backend/cpu/gemm/blocking.h"
-
 #include <stdlib.h>
 
 #define PAGE_BYTES 4096
