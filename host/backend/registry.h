@@ -1,4 +1,4 @@
-/* From a device's name to its back end. Only this and kinds.c name the back ends. */
+/* Which devices there are, and their back ends. Only this and kinds.c name the back ends. */
 #ifndef OFFLOAD_BACKEND_REGISTRY_H
 #define OFFLOAD_BACKEND_REGISTRY_H
 

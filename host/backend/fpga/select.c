@@ -1,6 +1,6 @@
-#include "backend/fpga/fpga.h"
-
+/* Finds the cards, and what a selector means. */
 #include "backend/engine/products.h"
+#include "backend/fpga/fpga.h"
 #include "backend/fpga/simulator.h"
 #include "backend/kinds.h"
 #include "backend/opencl/drivers.h"

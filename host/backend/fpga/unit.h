@@ -45,8 +45,8 @@ typedef struct {
     uint64_t held_bytes;
     Commands commands;
     uint32_t sequence;
-    struct Reply *awaited,
-        *spare; /* one for each call since the last wait, and those that are free */
+    struct Reply *awaited; /* one for each call since the last wait */
+    struct Reply *spare;
 } ComputeUnit;
 
 typedef struct {
@@ -62,7 +62,6 @@ typedef struct {
     Design design;
     CycleMemo memo;
     Commands foreseen;
-
     ComputeUnit units[]; /* one for each queue */
 } FpgaDevice;
 

@@ -151,9 +151,10 @@ Status gpu_prepare_gemm(Device *device, const GemmForm *form, GemmPlan *plan, Mo
             TRY(take_kernel(&gpu->opencl, kernels, &made, SHAPE_DIRECT, &changed));
     }
     *plan = gpu_product_plan(&made.tuning, &made.route, form);
-    *module = malloc(sizeof made);
-    if (!*module)
+    ProductModule *kept = malloc(sizeof *kept);
+    if (!kept)
         return FAIL_NO_MEMORY();
-    memcpy(*module, &made, sizeof made);
+    *kept = made;
+    *module = &kept->base;
     return STATUS_OK;
 }

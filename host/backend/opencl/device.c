@@ -1,4 +1,4 @@
-/* What a device owns: its context, its queues, its buffers and pinned memory. */
+/* A device's errors, and what it owns: its context, its queues, its buffers and pinned memory. */
 #include "backend/opencl/device.h"
 
 #include "backend/opencl/drivers.h"
