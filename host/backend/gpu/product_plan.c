@@ -27,13 +27,11 @@ Sides gpu_product_tile(const ProductTuning *tuning, const Method *method)
 {
     const ProductShape *shape = &tuning->shapes[method->shape];
     const Sides block = shape->block, items = method->items;
-    switch (kind_of(tuning, method)) {
-    case KERNEL_DIRECT:
+    if (method->shape != SHAPE_DIRECT)
+        return in_c(method, product_shape_tile(shape));
+    if (kind_of(tuning, method) == KERNEL_DIRECT)
         return in_c(method, (Sides){block.rows, method->lanes_along_k ? 1 : block.columns});
-    case KERNEL_SLICED:
-        return in_c(method, (Sides){items.rows * block.rows, items.columns * block.columns});
-    default: return in_c(method, product_shape_tile(shape));
-    }
+    return in_c(method, (Sides){items.rows * block.rows, items.columns * block.columns});
 }
 
 /* What a method pads C to. */
@@ -274,10 +272,11 @@ static Route route_on_gpu(const ProductTuning *tuning, const GemmForm *form)
  * changes. */
 Route gpu_product_route(const ProductTuning *tuning, const GemmForm *form, int block)
 {
+    if (form->block)
+        return tiled_route(tuning, form, (Method){.shape = (ShapeName)block});
     const Route route =
         is_processor(tuning) ? route_on_processor(tuning, form) : route_on_gpu(tuning, form);
     const ShapeName own = route.method.shape;
     const bool moves = block != NO_BLOCK && own < SHAPE_DIRECT && own != (ShapeName)block;
-    return form->block || moves ? tiled_route(tuning, form, (Method){.shape = (ShapeName)block})
-                                : route;
+    return moves ? tiled_route(tuning, form, (Method){.shape = (ShapeName)block}) : route;
 }
