@@ -11,12 +11,7 @@ enum { MOST_ARRAYS_IN_BATCH = 4096 };
 
 static void pause_clock(Batch *batch)
 {
-    batch->tally->seconds += clock_seconds() - batch->resumed_at;
-}
-
-static void resume_clock(Batch *batch)
-{
-    batch->resumed_at = clock_seconds();
+    batch->spent.seconds += clock_seconds() - batch->resumed_at;
 }
 
 static Status tell_computing(const Batch *batch)
@@ -39,14 +34,13 @@ static uint64_t file_allowance(void)
 static uint64_t batch_limit(const Batch *batch, uint64_t waiting)
 {
     const Rounds *rounds = batch->rounds;
-    const OutputNeeds needs = output_needs(&rounds->typed);
-    const uint64_t files = needs.files + rounds->inputs.files_per_matrix;
+    const uint64_t files = rounds->typed.files + rounds->inputs.files_per_matrix;
     const uint64_t arrays = rounds->typed.values.count + rounds->inputs.list.count;
     uint64_t limit = min_u64(LARGEST_BATCH, waiting);
     limit = min_u64(limit, computation_batch_limit(rounds->typed.computation));
     limit = min_u64(limit, batch->file_allowance / max_u64(files, 1));
     limit = min_u64(limit, MOST_ARRAYS_IN_BATCH / max_u64(arrays, 1));
-    return min_u64(limit, MOST_OUTPUT_BYTES_IN_BATCH / max_u64(needs.bytes, 1));
+    return min_u64(limit, MOST_OUTPUT_BYTES_IN_BATCH / max_u64(rounds->typed.memory_bytes, 1));
 }
 
 static Status open_inputs(Batch *batch, size_t index)
@@ -92,13 +86,13 @@ Status batch_open_inputs(Batch *batch, MatrixId first, uint64_t waiting)
     batch->count = batch->finished = 0;
     if (!batch->file_allowance)
         batch->file_allowance = file_allowance();
-    resume_clock(batch);
+    batch->resumed_at = clock_seconds();
     TRY(open_inputs(batch, 0));
     pause_clock(batch);
     const double paused_at = clock_seconds();
     TRY(prepare_formula(batch));
-    resume_clock(batch);
-    batch->compiling_seconds += batch->resumed_at - paused_at;
+    batch->resumed_at = clock_seconds();
+    batch->spent.compiling_seconds += batch->resumed_at - paused_at;
 
     const uint64_t limit = batch_limit(batch, waiting);
     for (batch->count = 1; batch->count < limit; batch->count++) {
@@ -108,18 +102,7 @@ Status batch_open_inputs(Batch *batch, MatrixId first, uint64_t waiting)
             break;
         }
     }
-    forecast_begin_batch(batch->forecast, first, batch->count, typed_formula_cost(typed));
-    return STATUS_OK;
-}
-
-static Status open_outputs(Batch *batch)
-{
-    for (size_t i = 0; i < batch->count; i++) {
-        OpenMatrix *matrix = &batch->matrices[i];
-        TRY(matrix_outputs_open(&matrix->outputs, &batch->rounds->typed, batch->folder,
-                                id_in_batch(batch, i)));
-        batch->bindings[i] = (Binding){matrix->inputs.arrays, matrix->outputs.arrays.items};
-    }
+    forecast_begin_batch(batch->forecast, first, batch->count, typed->cost);
     return STATUS_OK;
 }
 
@@ -128,55 +111,19 @@ Status batch_judge_computing(Batch *batch, Status outcome)
     pause_clock(batch);
     /* The caller's last word before results count: it may know of a fault in a mapped file. */
     const Status status = outcome == STATUS_OK ? tell_computing(batch) : outcome;
-    resume_clock(batch);
+    batch->resumed_at = clock_seconds();
     for (size_t i = 0; status != STATUS_OK && i < batch->count; i++)
         TRY(matrix_inputs_verify(&batch->matrices[i].inputs)); /* that would explain it best */
     return status;
 }
 
-static Status describe_matrix(Batch *batch, const OpenMatrix *matrix)
-{
-    MatrixRecord *record = &batch->record;
-    record->id = matrix->report.id;
-    record->stamps.count = 0;
-    for (size_t i = 0; i < matrix->inputs.stamps.count; i++)
-        TRY(LIST_ADD(record->stamps, matrix->inputs.stamps.items[i]));
-    return matrix_outputs_record(&matrix->outputs, &batch->rounds->typed, record);
-}
-
-static Status finish_matrix(Batch *batch, size_t index)
-{
-    OpenMatrix *matrix = &batch->matrices[index];
-    const MatrixId id = id_in_batch(batch, index);
-    TRY(matrix_inputs_verify(&matrix->inputs));
-    TRY(matrix_inputs_check_crcs(&matrix->inputs, batch->rounds->inputs.settings->poll));
-    TRY(matrix_outputs_finish(&matrix->outputs, &batch->rounds->typed, batch->folder, id));
-    TRY(find_matched_files(&batch->rounds->inputs, id, &matrix->files));
-    matrix->report = matrix_outputs_report(&matrix->outputs, id, &matrix->files);
-    if (batch->makes_records)
-        TRY(describe_matrix(batch, matrix));
-    TRY(batch->owner.finished(batch->owner.context, &matrix->report,
-                              batch->makes_records ? &batch->record : NULL));
-    matrix_inputs_close(&matrix->inputs);
-    return STATUS_OK;
-}
-
-static void count_batch(Batch *batch)
-{
-    const Computation *computation = batch->rounds->typed.computation;
-    MatrixRecord *alike = &batch->record;
-    alike->passes = computation_passes(computation);
-    alike->input_bytes = computation_input_bytes(computation);
-    alike->shape = largest_input_shape(&batch->matrices[0].inputs);
-    round_report_note(batch->tally, &alike->shape, alike->passes);
-    batch->tally->input_bytes += batch->count * alike->input_bytes;
-}
-
 Status batch_finish(Batch *batch)
 {
-    count_batch(batch);
-    for (; batch->finished < batch->count; batch->finished++)
-        TRY(finish_matrix(batch, batch->finished));
+    for (; batch->finished < batch->count; batch->finished++) {
+        OpenMatrix *matrix = &batch->matrices[batch->finished];
+        TRY(matrix_outputs_finish(&matrix->outputs, &matrix->inputs));
+        matrix_inputs_close(&matrix->inputs);
+    }
     pause_clock(batch);
     forecast_advance(batch->forecast, 1);
     return STATUS_OK;
@@ -192,10 +139,7 @@ static Status finish_salvaged(Batch *batch, size_t salvaged)
     if (status == STATUS_OK)
         status = batch_finish(batch);
     batch->count = opened;
-    if (status == STATUS_STOPPED)
-        return status;
-    *error_last() = error;
-    return error.status;
+    return status == STATUS_STOPPED ? status : fail_with(&error);
 }
 
 /* After an error in some matrix's values, such as an overflow: computes them one at a time, up to
@@ -205,7 +149,7 @@ static size_t find_faulty_matrix(Batch *batch)
     size_t index = 0;
     while (batch->count > 1 && index < batch->count &&
            computation_run(batch->rounds->typed.computation, &batch->bindings[index], 1,
-                           &batch->tally->counters) == STATUS_OK)
+                           &batch->spent.counters) == STATUS_OK)
         index++;
     const RoundsSettings *settings = batch->rounds->inputs.settings;
     const MatrixId id = id_in_batch(batch, index);
@@ -217,11 +161,15 @@ static size_t find_faulty_matrix(Batch *batch)
 Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
 {
     TRY(batch_open_inputs(batch, first, waiting));
-    TRY(open_outputs(batch));
+    for (size_t i = 0; i < batch->count; i++) {
+        OpenMatrix *matrix = &batch->matrices[i];
+        TRY(matrix_outputs_open(&matrix->outputs, &batch->rounds->typed, batch->folder,
+                                id_in_batch(batch, i)));
+        batch->bindings[i] = (Binding){matrix->inputs.arrays, matrix->outputs.arrays.items};
+    }
     Computation *computation = batch->rounds->typed.computation;
-    const Status status =
-        batch_judge_computing(batch, computation_run(computation, batch->bindings, batch->count,
-                                                     &batch->tally->counters));
+    const Status status = batch_judge_computing(
+        batch, computation_run(computation, batch->bindings, batch->count, &batch->spent.counters));
     if (status == STATUS_OK)
         return batch_finish(batch);
     const size_t salvaged =
@@ -240,7 +188,5 @@ void batch_free(Batch *batch)
     for (size_t i = 0; i < batch->most_opened; i++) {
         matrix_inputs_free(&batch->matrices[i].inputs);
         matrix_outputs_free(&batch->matrices[i].outputs);
-        free(batch->matrices[i].files.items);
     }
-    matrix_record_free(&batch->record);
 }

@@ -15,26 +15,26 @@ typedef struct {
     Status (*refused)(void *context, Status failure);
     /* May refuse files that are not the ones that were checked. */
     Status (*opened)(void *context, const MatrixInputs *matrix);
-    /* Takes a finished matrix. `record` is NULL unless the batch `makes_records`. */
-    Status (*finished)(void *context, const MatrixReport *report, MatrixRecord *record);
     void *context;
 } BatchOwner;
 
 typedef struct {
     MatrixInputs inputs;
     MatrixOutputs outputs;
-    MatchedFiles files;
-    MatrixReport report;
 } OpenMatrix;
 
-/* Set the first seven members, and zero the rest. */
+/* What computing has taken. The time leaves out compiling. */
+typedef struct {
+    double seconds, compiling_seconds;
+    RunCounters counters;
+} Spent;
+
+/* Set the first five members, and zero the rest. */
 typedef struct {
     Rounds *rounds;
     OutputFolder *folder; /* or NULL */
     Forecast *forecast;
-    RoundReport *tally; /* gains the time, less compiling, and the bytes and the counters */
     BatchOwner owner;
-    bool makes_records;
     bool was_checked_elsewhere; /* by another rank, whose files may not be these */
 
     OpenMatrix matrices[LARGEST_BATCH];
@@ -42,12 +42,12 @@ typedef struct {
     MatrixId first;
     size_t count, finished, most_opened;
     uint64_t file_allowance; /* how many files it may have open */
-    MatrixRecord record;
-    double resumed_at, compiling_seconds;
+    Spent spent;             /* since the owner last cleared it */
+    double resumed_at;
 } Batch;
 
 /* Computes one or more of the `waiting` matrices from `first` on. After a failure, the `finished`
- * ones before it still count. Their reports last until batch_close. */
+ * ones before it still count. Their records last until batch_close. */
 Status batch_run(Batch *batch, MatrixId first, uint64_t waiting);
 void batch_close(Batch *batch);
 void batch_free(Batch *batch);

@@ -192,11 +192,9 @@ static Status note_size(void *context, const AlikeMatrices *matrices)
     RoundsBenchmark *benchmark = context;
     Benchmark *base = &benchmark->base;
     TRY(poll_caller(base->run->poll));
-    TRY(matrix_inputs_open(&benchmark->matrix, &benchmark->rounds.inputs, matrices->first,
-                           FILE_DESCRIBED));
     const Size size = {.round = matrices->first.round,
-                       .shape = largest_input_shape(&benchmark->matrix),
-                       .work = (double)computation_input_bytes(matrices->typed->computation),
+                       .shape = matrices->typed->shape,
+                       .work = (double)matrices->typed->cost.input_bytes,
                        .unit = "bytes"};
     for (size_t i = base->sizes.count; i-- > 0;) {
         const Size *known = &base->sizes.items[i];

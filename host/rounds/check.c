@@ -41,7 +41,7 @@ Status rounds_fit_formula(Rounds *rounds, const MatrixInputs *matrix)
 typedef struct {
     Rounds *rounds;
     const CheckObserver *observer;
-    MatrixInputs matrix;
+    MatrixInputs *matrix;
     AlikeMatrices alike; /* that the observer has yet to hear of */
 } Check;
 
@@ -56,7 +56,7 @@ static Status report_alike(Check *check)
 
 static Status describe_matrix(Check *check, MatrixId id)
 {
-    MatrixInputs *matrix = &check->matrix;
+    MatrixInputs *matrix = check->matrix;
     FileSet *set = &check->rounds->input_files;
     TRY(matrix_inputs_open(matrix, &check->rounds->inputs, id, FILE_DESCRIBED));
     for (size_t i = 0; i < matrix->count; i++) {
@@ -80,21 +80,12 @@ static Status check_round(Check *check, uint64_t round, uint64_t like_it)
     for (uint64_t done = 0; done < matrices; done += step) {
         TRY(describe_matrix(check, (MatrixId){round, first + done}));
         if (check->alike.matrices >= MOST_UNREPORTED ||
-            !typed_formula_fits(&rounds->typed, &check->matrix))
+            !typed_formula_fits(&rounds->typed, check->matrix))
             TRY(report_alike(check));
-        TRY(rounds_fit_formula(rounds, &check->matrix));
+        TRY(rounds_fit_formula(rounds, check->matrix));
         check->alike.matrices += step;
     }
     return report_alike(check);
-}
-
-static Status check_rounds(Check *check)
-{
-    const RoundsSettings *settings = check->rounds->settings;
-    const uint64_t step = check->rounds->inputs.vary_by_round ? 1 : settings->count;
-    for (uint64_t done = 0; done < settings->count; done += step)
-        TRY(check_round(check, settings->first_round + done, step));
-    return STATUS_OK;
 }
 
 static Status note_saved_values(Rounds *rounds, const ValueNames *values)
@@ -110,7 +101,7 @@ static Status check_live(Check *check)
     const RoundsSettings *settings = rounds->settings;
     TRY(describe_matrix(check, (MatrixId){settings->first_round, settings->first_matrix}));
     if (rounds->inputs.frames->raw)
-        return rounds_fit_formula(rounds, &check->matrix);
+        return rounds_fit_formula(rounds, check->matrix);
     /* Until a record has come, any named result may turn out to be an array, and be saved. */
     TRY(note_saved_values(rounds, &settings->results));
     return note_saved_values(rounds, &settings->save);
@@ -164,6 +155,7 @@ Status rounds_create(const RoundsSettings *settings, Executor *executor, Rounds 
     TRY(status_at(formula_parse(settings->formula, &settings->origin, &formula),
                   &settings->formula_place));
     rounds->formula = formula;
+    rounds->table.inputs = &rounds->inputs;
     TRY(inputs_create(settings, formula, &rounds->inputs));
     rounds->typed =
         (TypedFormula){.inputs = &rounds->inputs, .formula = formula, .executor = executor};
@@ -180,10 +172,13 @@ Status rounds_check(const RoundsSettings *settings, Executor *executor,
                               "job, or give --out DIR"),
                          &settings->save.place);
     TRY(rounds_create(settings, executor, rounds));
-    Check check = {.rounds = rounds, .observer = observer};
-    const Status status = settings->live ? check_live(&check) : check_rounds(&check);
-    matrix_inputs_free(&check.matrix);
-    TRY(status);
+    SCOPED(matrix_inputs_free) MatrixInputs matrix = {0};
+    Check check = {rounds, observer, .matrix = &matrix};
+    if (settings->live)
+        TRY(check_live(&check));
+    const uint64_t step = rounds->inputs.vary_by_round ? 1 : settings->count;
+    for (uint64_t done = 0; !settings->live && done < settings->count; done += step)
+        TRY(check_round(&check, settings->first_round + done, step));
     return settings->result_file ? check_result_file(rounds, settings->result_file) : STATUS_OK;
 }
 

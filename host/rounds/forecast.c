@@ -6,23 +6,6 @@
 #define WORK_PER_MATRIX (32.0 * KIB)
 #define FADING_SECONDS 10.0
 #define SHORTEST_MEASUREMENT_SECONDS 0.2
-enum { NPY_HEADER_BYTES = 128, DISK_BLOCK_BYTES = 4096 };
-
-uint64_t saved_bytes_of(const NamedValue *value)
-{
-    return round_up(NPY_HEADER_BYTES + shape_size(&value->shape) * dtype_size(value->dtype),
-                    DISK_BLOCK_BYTES);
-}
-
-MatrixCost typed_formula_cost(const TypedFormula *typed)
-{
-    MatrixCost cost = {computation_input_bytes(typed->computation), 0};
-    for (size_t i = 0; i < typed->values.count; i++) {
-        if (typed->values.items[i].saved == SAVED_IN_FOLDER)
-            cost.saved_bytes += saved_bytes_of(typed->values.items[i].value);
-    }
-    return cost;
-}
 
 double work_of(MatrixCost cost)
 {
@@ -31,7 +14,7 @@ double work_of(MatrixCost cost)
 
 void forecast_add(Forecast *forecast, const AlikeMatrices *alike)
 {
-    const MatrixCost cost = typed_formula_cost(alike->typed);
+    const MatrixCost cost = alike->typed->cost;
     const double count = (double)alike->rounds * (double)alike->matrices;
     forecast->work += count * work_of(cost);
     forecast->saved_bytes += count * (double)cost.saved_bytes;

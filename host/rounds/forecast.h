@@ -14,14 +14,7 @@ typedef struct {
     double recent_work, recent_seconds; /* fading sums, whose ratio is the present speed */
 } Forecast;
 
-/* What one matrix reads, and what its saved files take on a disk. */
-typedef struct {
-    uint64_t input_bytes, saved_bytes;
-} MatrixCost;
-
-MatrixCost typed_formula_cost(const TypedFormula *typed);
 double work_of(MatrixCost cost);
-uint64_t saved_bytes_of(const NamedValue *value);
 
 void forecast_add(Forecast *forecast, const AlikeMatrices *alike);
 /* Counts a matrix that an earlier run finished. */

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 
 #define MATRIX_RECORD "matrix"
 #define JOB_RECORD "job"
@@ -89,7 +89,7 @@ Status matrix_record_take(MatrixRecord *matrix, Record *record)
     matrix->passes = (int)record_number(record);
     matrix->input_bytes = (uint64_t)record_number(record);
     matrix->shape = record_shape(record);
-    matrix->stamps.count = matrix->values.count = 0;
+    matrix_record_clear(matrix);
     for (int64_t left = record_number(record); left > 0 && !record->malformed; left--)
         TRY(LIST_ADD(matrix->stamps, take_stamp(record)));
     for (int64_t left = record_number(record); left > 0 && !record->malformed; left--)
@@ -108,11 +108,31 @@ static bool matrix_record_has_files(const MatrixRecord *matrix)
     return true;
 }
 
+Status recorded_value_map(RecordedValue *recorded, int fd, const char *path, uint64_t offset)
+{
+    recorded->mapped_bytes = offset + value_bytes(&recorded->value);
+    char *start = mmap(NULL, recorded->mapped_bytes, PROT_READ, MAP_SHARED, fd, 0);
+    if (start == MAP_FAILED)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot map %s", path);
+    recorded->mapping = start;
+    recorded->elements = start + offset;
+    return STATUS_OK;
+}
+
+void matrix_record_clear(MatrixRecord *matrix)
+{
+    for (size_t i = 0; i < matrix->values.count; i++) {
+        if (matrix->values.items[i].mapping)
+            munmap(matrix->values.items[i].mapping, matrix->values.items[i].mapped_bytes);
+    }
+    matrix->stamps.count = matrix->values.count = 0;
+}
+
 void matrix_record_free(MatrixRecord *matrix)
 {
+    matrix_record_clear(matrix);
     free(matrix->stamps.items);
     free(matrix->values.items);
-    *matrix = (MatrixRecord){0};
 }
 
 void history_put_job(Journal *journal, const Fingerprint *fingerprint)
@@ -137,15 +157,9 @@ void history_put_run(Journal *journal, const RunRecord *run)
     journal_end(journal);
 }
 
-void history_put_synced(Journal *journal)
+void history_put_sync(Journal *journal, bool succeeded)
 {
-    journal_begin(journal, SYNCED_RECORD);
-    journal_end(journal);
-}
-
-void history_put_lost(Journal *journal)
-{
-    journal_begin(journal, LOST_RECORD);
+    journal_begin(journal, succeeded ? SYNCED_RECORD : LOST_RECORD);
     journal_end(journal);
 }
 
@@ -155,14 +169,6 @@ void history_put_withdrawal(Journal *journal, MatrixId id)
     journal_put_number(journal, (int64_t)id.round);
     journal_put_number(journal, (int64_t)id.matrix);
     journal_end(journal);
-}
-
-static Status compare_job(Record *record, const Fingerprint *fingerprint)
-{
-    const char *workload = record_text(record);
-    if (strcmp(workload, WORKLOAD) != 0)
-        return refuse_changed_setting("the kind of job", workload, WORKLOAD);
-    return fingerprint_check_record(fingerprint, record);
 }
 
 /* A number that no run could have reached is passed over, so that counting on cannot overflow. */
@@ -183,35 +189,39 @@ static Status read_run(History *history, Record *record)
     run.shared = record->rest != NULL;
     run.rank = run.shared ? (int)record_number(record) : 0;
     note_run_number(history, run.number);
-    return record->malformed || LIST_PUSH(history->runs, run) ? STATUS_OK : FAIL_NO_MEMORY();
+    return record->malformed ? STATUS_OK : LIST_ADD(history->runs, run);
 }
 
 /* Kinds that this version does not know are skipped. */
 static Status read_record(History *history, Record *record, const Fingerprint *fingerprint,
                           MatrixRecord *matrix)
 {
-    Finished entry = {.offset = record->offset};
-    if (strcmp(record->kind, MATRIX_RECORD) == 0) {
+    if (strcmp(record->kind, JOB_RECORD) == 0) {
+        history->has_job = true;
+        const char *workload = record_text(record);
+        return strcmp(workload, WORKLOAD) == 0
+                   ? fingerprint_check_record(fingerprint, record)
+                   : refuse_changed_setting("the kind of job", workload, WORKLOAD);
+    }
+    if (strcmp(record->kind, RUN_RECORD) == 0)
+        return read_run(history, record);
+    if (strcmp(record->kind, SYNCED_RECORD) == 0)
+        history->synced_to = record->offset;
+    if (strcmp(record->kind, LOST_RECORD) == 0)
+        history->lost_to = record->offset;
+    Finished entry = {.offset = record->offset,
+                      .withdrawn = strcmp(record->kind, WITHDRAWAL_RECORD) == 0};
+    if (entry.withdrawn) {
+        entry.id = record_matrix_id(record);
+    } else if (strcmp(record->kind, MATRIX_RECORD) == 0) {
         TRY(matrix_record_take(matrix, record));
         record->malformed |= !matrix_record_has_files(matrix);
         note_run_number(history, matrix->run);
         entry.id = matrix->id;
-    } else if (strcmp(record->kind, WITHDRAWAL_RECORD) == 0) {
-        entry.id = record_matrix_id(record);
-        entry.withdrawn = true;
-    } else if (strcmp(record->kind, JOB_RECORD) == 0) {
-        history->has_job = true;
-        return compare_job(record, fingerprint);
-    } else if (strcmp(record->kind, RUN_RECORD) == 0) {
-        return read_run(history, record);
     } else {
-        if (strcmp(record->kind, SYNCED_RECORD) == 0)
-            history->synced_to = record->offset;
-        if (strcmp(record->kind, LOST_RECORD) == 0)
-            history->lost_to = record->offset;
         return STATUS_OK;
     }
-    return record->malformed || LIST_PUSH(history->finished, entry) ? STATUS_OK : FAIL_NO_MEMORY();
+    return record->malformed ? STATUS_OK : LIST_ADD(history->finished, entry);
 }
 
 static int compare_ids(MatrixId a, MatrixId b)
@@ -242,18 +252,17 @@ void history_keep_latest(History *history)
 
 Status history_read(History *history, const Journal *journal, const Fingerprint *fingerprint)
 {
-    SCOPED(journal_reader_free) JournalReader reader = {.journal = journal};
-    SCOPED(matrix_record_free) MatrixRecord matrix = {0};
+    SCOPED(replay_free) Replay replay = {.reader.journal = journal};
     Record record;
-    Status status = STATUS_OK;
-    while (status == STATUS_OK && (status = journal_read(&reader, &record)) == STATUS_OK &&
-           record.kind) {
-        status = read_record(history, &record, fingerprint, &matrix);
+    TRY(journal_read(&replay.reader, &record));
+    while (record.kind) {
+        TRY(read_record(history, &record, fingerprint, &replay.record));
         history->damaged += record.malformed;
+        TRY(journal_read(&replay.reader, &record));
     }
-    history->damaged += reader.damaged;
+    history->damaged += replay.reader.damaged;
     history_keep_latest(history);
-    return status;
+    return STATUS_OK;
 }
 
 void history_free(History *history)
@@ -299,16 +308,23 @@ uint64_t history_gap(const History *history, MatrixId id, uint64_t end, size_t *
     return end - id.matrix;
 }
 
-Status history_load(const Finished *finished, JournalReader *reader, MatrixRecord *matrix)
+Status replay_load(Replay *replay, const Finished *finished)
 {
+    JournalReader *reader = &replay->reader;
     Record record;
     reader->next = finished->offset;
     TRY(journal_read(reader, &record));
     const bool present = record.kind && record.offset == finished->offset;
     if (present)
-        TRY(matrix_record_take(matrix, &record));
-    if (!present || record.malformed || !matrix_record_has_files(matrix))
+        TRY(matrix_record_take(&replay->record, &record));
+    if (!present || record.malformed || !matrix_record_has_files(&replay->record))
         return FAIL(STATUS_FAILED, "%s was changed during the run; resume again",
                     reader->journal->path);
     return STATUS_OK;
+}
+
+void replay_free(Replay *replay)
+{
+    journal_reader_free(&replay->reader);
+    matrix_record_free(&replay->record);
 }

@@ -5,22 +5,22 @@
 
 #include "io/durable.h"
 #include "io/journal.h"
-#include "rounds/inputs.h"
+#include "rounds/typed_formula.h"
 #include "session/resume.h"
-
-static inline uint64_t value_bytes(const NamedValue *value)
-{
-    return shape_size(&value->shape) * dtype_size(value->dtype);
-}
 
 typedef struct {
     NamedValue value;
     bool reported;
     uint64_t file_size; /* 0 if it is not saved */
     Constant number;    /* the bytes of a single number */
+
+    /* A reported array's, in C order, once they are at hand. These are not journalled. */
+    const void *elements;
+    void *mapping; /* of the file that they lie in, or NULL */
+    size_t mapped_bytes;
 } RecordedValue;
 
-/* Zero it once, and reuse it. Its names are borrowed. */
+/* A finished matrix. Zero it once, and reuse it. Its names are borrowed. */
 typedef struct {
     MatrixId id;
     int64_t run; /* the number of the run, and so of the device, that computed it */
@@ -34,6 +34,9 @@ typedef struct {
 void matrix_record_put(const MatrixRecord *matrix, Journal *journal);
 /* The caller looks at `record->malformed` afterwards. */
 Status matrix_record_take(MatrixRecord *matrix, Record *record);
+/* Gives the value its elements, from `offset` in a file, until its record is cleared. */
+Status recorded_value_map(RecordedValue *recorded, int fd, const char *path, uint64_t offset);
+void matrix_record_clear(MatrixRecord *matrix);
 void matrix_record_free(MatrixRecord *matrix);
 
 /* One device's part in one run. */
@@ -78,14 +81,21 @@ uint64_t history_count_in_round(const History *history, uint64_t round);
 /* How many matrices in a row are unfinished, from `id` up to the one numbered `end`. If that is
  * none, `*index` is that of `id`. */
 uint64_t history_gap(const History *history, MatrixId id, uint64_t end, size_t *index);
-/* Reads a finished matrix's record, whose names last until the reader's next use. */
-Status history_load(const Finished *finished, JournalReader *reader, MatrixRecord *matrix);
+
+/* Reads finished matrices back. Set the reader's journal, and zero the rest. */
+typedef struct {
+    JournalReader reader;
+    MatrixRecord record; /* the latest */
+} Replay;
+
+Status replay_load(Replay *replay, const Finished *finished);
+void replay_free(Replay *replay);
 
 /* The records that history_read understands, besides those of matrices. */
 void history_put_job(Journal *journal, const Fingerprint *fingerprint);
 void history_put_run(Journal *journal, const RunRecord *run);
-void history_put_synced(Journal *journal);
-void history_put_lost(Journal *journal);
+/* Whether the files of the records so far have reached the disk, or are lost. */
+void history_put_sync(Journal *journal, bool succeeded);
 void history_put_withdrawal(Journal *journal, MatrixId id);
 
 #endif

@@ -13,16 +13,25 @@ extern const Workload rounds_workload;
 Status read_rounds(const Job *job, const Setting *group, RoundsSettings *settings);
 void rounds_settings_free(RoundsSettings *settings);
 
+/* The round in hand, as far as its matrices have been reported. */
 typedef struct {
+    int64_t matrices, resumed_matrices;
+    uint64_t input_bytes;         /* of those that were not resumed */
+    Shape shape;                  /* of the largest input */
+    int passes;                   /* the most that a matrix took */
+    const RunRecord *earlier_run; /* of the last that was resumed, if the journal still has it */
+} RoundTally;
+
+struct RoundsJob {
     JobRun *run;
     RoundsSettings settings;
 
     /* Of a run. */
     Rounds rounds;
     Forecast forecast;
+    RoundTally tally;
     ResultLog result_log;
     Text resume_notice;
-    Outline outline;
     RoundsTeam team; /* has a worker if there is one to lead or to follow */
     double cycles;   /* all of the job's, where the device is simulated */
 
@@ -33,18 +42,19 @@ typedef struct {
 
     /* For events, and kept so that sending one does not allocate. */
     LIST(offload_value) values;
-    Pointers pointers[2];
-} RoundsJob;
+    Pointers pointers;
+};
 
 /* Call it before any long wait, and after computing. It takes a RoundsJob. */
 Status rounds_poll(void *context);
-/* Lets auto choose for a round, before its turn. */
-Status rounds_place(RoundsJob *job, uint64_t round);
-Status rounds_send_matrix(RoundsJob *job, const MatrixReport *report);
-/* Adds the summaries to a finished round, and sends it. */
-Status rounds_end_round(RoundsJob *job, RoundReport *report);
-/* Reports again the history's finished matrix `index`, and counts it in its round. */
-Status rounds_repeat_matrix(RoundsJob *job, Replay *replay, size_t index, RoundReport *round);
+/* Each round is a piece of its own for auto. */
+Status rounds_describe_round(RoundsJob *job, uint64_t round, WorkLeft *left);
+/* Counts a matrix in its round, and sends it. `result` says only who computed it. */
+Status rounds_send_matrix(RoundsJob *job, const MatrixRecord *record, offload_result result);
+/* Reports again the history's finished matrix `index`. */
+Status rounds_repeat_matrix(RoundsJob *job, size_t index);
+/* Sends a finished round, and clears `spent`. `round` has only its number and a team's figures. */
+Status rounds_end_round(RoundsJob *job, offload_round round, Spent *spent);
 
 /* The three loops that compute a checked job. The first goes through the rounds in order, and
  * reports again what the history has. */

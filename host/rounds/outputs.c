@@ -6,37 +6,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
-
-#define LARGEST_IN_MEMORY (256 * KIB)
 
 struct Output {
     PendingFile file;
     int temporary_fd; /* of a large result that is not saved, or of a part of a saved one; or -1 */
-    uint64_t saved_size;
-    Mapping mapping;
 };
-
-uint64_t room_in_memory(const NamedValue *value)
-{
-    return round_up(value_bytes(value), sizeof(max_align_t));
-}
-
-OutputNeeds output_needs(const TypedFormula *typed)
-{
-    OutputNeeds needs = {0};
-    for (size_t i = 0; i < typed->values.count; i++) {
-        const NamedValue *value = typed->values.items[i].value;
-        if (value_bytes(value) > LARGEST_IN_MEMORY)
-            needs.files++;
-        else
-            needs.bytes += room_in_memory(value);
-        needs.has_temporary_file |=
-            value_bytes(value) > LARGEST_IN_MEMORY && typed->values.items[i].saved == SAVED_NOWHERE;
-    }
-    return needs;
-}
 
 void append_saved_name(Text *text, const char *value, MatrixId id)
 {
@@ -67,22 +42,23 @@ bool parse_saved_name(const char *name, size_t *value_length, MatrixId *id)
            take_last_number(name, value_length, &id->round);
 }
 
-Status mapping_open(Mapping *mapping, const Tensor *array, const void **elements)
+Status matrix_record_map_saved(MatrixRecord *record, const OutputFolder *folder)
 {
-    const size_t size = array->offset + tensor_bytes(array);
-    char *start = mmap(NULL, size, PROT_READ, MAP_SHARED, array->fd, 0);
-    if (start == MAP_FAILED)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot map %s", array->path);
-    *mapping = (Mapping){start, size};
-    *elements = start + array->offset;
+    for (size_t i = 0; i < record->values.count; i++) {
+        RecordedValue *recorded = &record->values.items[i];
+        if (!recorded->reported || recorded->value.shape.rank == 0)
+            continue;
+        SCOPED_TEXT path = {0};
+        text_append(&path, output_folder_path(folder));
+        append_saved_name(&path, recorded->value.name, record->id);
+        TRY(text_status(&path));
+        SCOPED_FD fd = open(path.data, O_RDONLY | O_CLOEXEC);
+        if (fd < 0)
+            return FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path.data);
+        TRY(recorded_value_map(recorded, fd, path.data,
+                               recorded->file_size - value_bytes(&recorded->value)));
+    }
     return STATUS_OK;
-}
-
-void mapping_close(Mapping *mapping)
-{
-    if (mapping->start)
-        munmap(mapping->start, mapping->size);
-    *mapping = (Mapping){0};
 }
 
 /* Where a link stands under the name, the file that it leads to is the one replaced. */
@@ -94,22 +70,22 @@ static Status begin_result_file(const char *path, PendingFile *file)
     return status;
 }
 
-static Status begin_saved_file(MatrixOutputs *matrix, const TypedFormula *typed, size_t index,
-                               OutputFolder *folder, MatrixId id, Tensor *array)
+static Status begin_saved_file(MatrixOutputs *matrix, size_t index, Tensor *array)
 {
+    const TypedFormula *typed = matrix->typed;
     const WantedValue *wanted = &typed->values.items[index];
     PendingFile *file = &matrix->outputs.items[index].file;
     if (wanted->saved == SAVED_AS_RESULT_FILE) {
         TRY(begin_result_file(typed->inputs->settings->result_file, file));
     } else {
         text_clear(&matrix->name);
-        append_saved_name(&matrix->name, wanted->value->name, id);
+        append_saved_name(&matrix->name, wanted->value->name, matrix->record.id);
         TRY(text_status(&matrix->name));
-        TRY(output_folder_begin_file(folder, text_string(&matrix->name), file));
+        TRY(output_folder_begin_file(matrix->folder, text_string(&matrix->name), file));
     }
     TRY(npy_begin(file, wanted->value->dtype, &wanted->value->shape,
                   computation_output_is_fortran(typed->computation, index), array));
-    matrix->outputs.items[index].saved_size = array->offset + tensor_bytes(array);
+    matrix->record.values.items[index].file_size = array->offset + tensor_bytes(array);
     return STATUS_OK;
 }
 
@@ -151,14 +127,18 @@ static Status join_file(Output *output, const NamedValue *value, const char **sh
 static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
                            MatrixId id, const char *shared_files)
 {
+    matrix->typed = typed;
+    matrix->folder = folder;
+    matrix->record.id = id;
     if (!list_reserve((void *)&matrix->memory.items, &matrix->memory.capacity,
-                      output_needs(typed).bytes + 1, 1))
+                      typed->memory_bytes + 1, 1))
         return FAIL_NO_MEMORY();
     char *memory = matrix->memory.items;
     for (size_t i = 0; i < typed->values.count; i++) {
         const WantedValue *wanted = &typed->values.items[i];
         const NamedValue *value = wanted->value;
         TRY(LIST_ADD(matrix->outputs, (Output){.temporary_fd = -1}));
+        TRY(LIST_ADD(matrix->record.values, (RecordedValue){*value, .reported = wanted->reported}));
         Tensor array;
         if (value_bytes(value) <= LARGEST_IN_MEMORY) {
             array = tensor_in_memory(value->dtype, &value->shape, memory);
@@ -167,7 +147,7 @@ static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, Out
             TRY(join_file(&matrix->outputs.items[i], value, &shared_files, &array));
         } else if (wanted->saved == SAVED_AS_RESULT_FILE ||
                    (wanted->saved == SAVED_IN_FOLDER && folder)) {
-            TRY(begin_saved_file(matrix, typed, i, folder, id, &array));
+            TRY(begin_saved_file(matrix, i, &array));
         } else {
             TRY(begin_temporary_file(&matrix->outputs.items[i], value, &array));
         }
@@ -206,15 +186,6 @@ Status matrix_outputs_join(MatrixOutputs *matrix, const TypedFormula *typed,
     return open_outputs(matrix, typed, NULL, (MatrixId){0}, text_string(shared_files));
 }
 
-static Status report(MatrixOutputs *matrix, const NamedValue *value, size_t index)
-{
-    const Tensor *array = &matrix->arrays.items[index];
-    ReportedValue reported = {value, array->data, array->kind == STORAGE_FILE};
-    if (reported.mapped)
-        TRY(mapping_open(&matrix->outputs.items[index].mapping, array, &reported.data));
-    return LIST_ADD(matrix->reported, reported);
-}
-
 /* The first part of a split matrix goes back to the descriptor that can read. */
 static Status end_part(Output *output, Tensor *array)
 {
@@ -226,66 +197,54 @@ static Status end_part(Output *output, Tensor *array)
     return close(fd) == 0 ? STATUS_OK : FAIL_ERRNO(STATUS_FAILED, "cannot write %s", array->path);
 }
 
-Status matrix_outputs_finish(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
-                             MatrixId id)
+static Status finish_output(MatrixOutputs *matrix, size_t index)
 {
-    for (size_t i = 0; i < typed->values.count; i++) {
-        const WantedValue *wanted = &typed->values.items[i];
-        TRY(end_part(&matrix->outputs.items[i], &matrix->arrays.items[i]));
-        if (wanted->reported)
-            TRY(report(matrix, wanted->value, i));
-        if (wanted->saved == SAVED_NOWHERE)
-            continue;
-        const Tensor *array = &matrix->arrays.items[i];
-        if (array->kind == STORAGE_HOST) {
-            Tensor saved;
-            TRY(begin_saved_file(matrix, typed, i, folder, id, &saved));
-            TRY(file_write_at(saved.fd, saved.path, array->data, tensor_bytes(array),
-                              saved.offset));
-        }
-        PendingFile *file = &matrix->outputs.items[i].file;
-        TRY(wanted->saved == SAVED_IN_FOLDER ? output_folder_commit_once(folder, file)
-                                             : pending_file_commit(file, true));
+    Output *output = &matrix->outputs.items[index];
+    Tensor *array = &matrix->arrays.items[index];
+    RecordedValue *recorded = &matrix->record.values.items[index];
+    TRY(end_part(output, array));
+    if (array->shape.rank == 0)
+        memcpy(&recorded->number, array->data, dtype_size(array->dtype));
+    else if (array->kind == STORAGE_HOST)
+        recorded->elements = array->data;
+    else if (recorded->reported)
+        TRY(recorded_value_map(recorded, array->fd, array->path, array->offset));
+    const SavedAs saved = matrix->typed->values.items[index].saved;
+    if (saved == SAVED_NOWHERE)
+        return STATUS_OK;
+    if (array->kind == STORAGE_HOST) {
+        Tensor file;
+        TRY(begin_saved_file(matrix, index, &file));
+        TRY(file_write_at(file.fd, file.path, array->data, tensor_bytes(array), file.offset));
     }
-    return STATUS_OK;
+    return saved == SAVED_IN_FOLDER ? output_folder_commit_once(matrix->folder, &output->file)
+                                    : pending_file_commit(&output->file, true);
 }
 
-MatrixReport matrix_outputs_report(const MatrixOutputs *matrix, MatrixId id,
-                                   const MatchedFiles *files)
+Status matrix_outputs_finish(MatrixOutputs *matrix, const MatrixInputs *inputs)
 {
-    return (MatrixReport){.id = id,
-                          .values = matrix->reported.items,
-                          .value_count = matrix->reported.count,
-                          .files = files->items,
-                          .file_count = files->count};
-}
-
-Status matrix_outputs_record(const MatrixOutputs *matrix, const TypedFormula *typed,
-                             MatrixRecord *record)
-{
-    record->values.count = 0;
-    for (size_t i = 0; i < typed->values.count; i++) {
-        const WantedValue *wanted = &typed->values.items[i];
-        RecordedValue recorded = {.value = *wanted->value,
-                                  .reported = wanted->reported,
-                                  .file_size = matrix->outputs.items[i].saved_size};
-        if (wanted->value->shape.rank == 0)
-            memcpy(&recorded.number, matrix->arrays.items[i].data, value_bytes(wanted->value));
-        TRY(LIST_ADD(record->values, recorded));
-    }
+    const TypedFormula *typed = matrix->typed;
+    TRY(matrix_inputs_verify(inputs));
+    TRY(matrix_inputs_check_crcs(inputs, typed->inputs->settings->poll));
+    MatrixRecord *record = &matrix->record;
+    record->passes = computation_passes(typed->computation);
+    record->input_bytes = typed->cost.input_bytes;
+    record->shape = typed->shape;
+    for (size_t i = 0; i < inputs->stamps.count; i++)
+        TRY(LIST_ADD(record->stamps, inputs->stamps.items[i]));
+    for (size_t i = 0; i < typed->values.count; i++)
+        TRY(finish_output(matrix, i));
     return STATUS_OK;
 }
 
 void matrix_outputs_close(MatrixOutputs *matrix)
 {
+    matrix_record_clear(&matrix->record);
     for (size_t i = 0; i < matrix->outputs.count; i++) {
-        Output *output = &matrix->outputs.items[i];
-        mapping_close(&output->mapping);
-        if (output->temporary_fd >= 0)
-            close(output->temporary_fd);
-        pending_file_discard(&output->file);
+        close_if_open(&matrix->outputs.items[i].temporary_fd);
+        pending_file_discard(&matrix->outputs.items[i].file);
     }
-    matrix->arrays.count = matrix->outputs.count = matrix->reported.count = 0;
+    matrix->arrays.count = matrix->outputs.count = 0;
 }
 
 void matrix_outputs_free(MatrixOutputs *matrix)
@@ -293,41 +252,7 @@ void matrix_outputs_free(MatrixOutputs *matrix)
     matrix_outputs_close(matrix);
     free(matrix->arrays.items);
     free(matrix->outputs.items);
-    free(matrix->reported.items);
+    matrix_record_free(&matrix->record);
     free(matrix->memory.items);
     text_free(&matrix->name);
-    *matrix = (MatrixOutputs){0};
-}
-
-static void keep_larger(Shape *largest, const Shape *shape)
-{
-    if (shape->rank > 0 && (largest->rank == 0 || shape_size(shape) > shape_size(largest)))
-        *largest = *shape;
-}
-
-Shape largest_input_shape(const MatrixInputs *inputs)
-{
-    Shape largest = {0};
-    for (size_t i = 0; i < inputs->count; i++)
-        keep_larger(&largest, &inputs->arrays[i].shape);
-    return largest;
-}
-
-void round_report_note(RoundReport *report, const Shape *shape, int passes)
-{
-    keep_larger(&report->shape, shape);
-    if (passes > report->passes)
-        report->passes = passes;
-}
-
-Status find_matched_files(const Inputs *inputs, MatrixId id, MatchedFiles *files)
-{
-    files->count = 0;
-    for (size_t i = 0; i < inputs->list.count; i++) {
-        const offload_matched_file file = {inputs->list.items[i].given.type.name,
-                                           inputs_matched_file(inputs, i, id)};
-        if (file.name && !LIST_PUSH(*files, file))
-            return FAIL_NO_MEMORY();
-    }
-    return STATUS_OK;
 }

@@ -4,29 +4,19 @@
 
 #include "io/output_folder.h"
 #include "rounds/history.h"
-#include "rounds/report.h"
-#include "rounds/typed_formula.h"
 
 typedef struct Output Output;
 
 /* Zero it once; it can then be opened and closed any number of times. */
 typedef struct {
+    const TypedFormula *typed;
+    OutputFolder *folder;
     LIST(Tensor) arrays; /* in the order of the formula's values */
     LIST(Output) outputs;
-    LIST(ReportedValue) reported;
     LIST(char) memory;
     Text name;
+    MatrixRecord record; /* whole once they are finished */
 } MatrixOutputs;
-
-/* What one matrix's outputs hold while they are open. */
-typedef struct {
-    uint64_t bytes, files;
-    bool has_temporary_file;
-} OutputNeeds;
-
-OutputNeeds output_needs(const TypedFormula *typed);
-/* A value's bytes, padded so that any other can follow. */
-uint64_t room_in_memory(const NamedValue *value);
 
 /* With no `folder`, large arrays that belong in one go to temporary files. */
 Status matrix_outputs_open(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
@@ -37,14 +27,9 @@ Status matrix_outputs_open(MatrixOutputs *matrix, const TypedFormula *typed, Out
 Status matrix_outputs_share(MatrixOutputs *matrix, Text *shared_files);
 Status matrix_outputs_join(MatrixOutputs *matrix, const TypedFormula *typed,
                            const Text *shared_files);
-/* After computing: gives saved files their names, and fills `reported`. */
-Status matrix_outputs_finish(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
-                             MatrixId id);
-/* These two describe finished outputs, and borrow from them. */
-MatrixReport matrix_outputs_report(const MatrixOutputs *matrix, MatrixId id,
-                                   const MatchedFiles *files);
-Status matrix_outputs_record(const MatrixOutputs *matrix, const TypedFormula *typed,
-                             MatrixRecord *record);
+/* After computing: fails if an input has changed or is damaged, and otherwise gives saved files
+ * their names, and completes the record, which borrows from the inputs until they open again. */
+Status matrix_outputs_finish(MatrixOutputs *matrix, const MatrixInputs *inputs);
 /* Files that were not finished vanish. */
 void matrix_outputs_close(MatrixOutputs *matrix);
 void matrix_outputs_free(MatrixOutputs *matrix);
@@ -54,13 +39,7 @@ void append_saved_name(Text *text, const char *value, MatrixId id);
 /* Whether `name` is such a name; `value_length` is then how much of it names the value. */
 bool parse_saved_name(const char *name, size_t *value_length, MatrixId *id);
 
-/* A result's file, mapped for reading. Closed when zeroed. */
-typedef struct {
-    void *start;
-    size_t size;
-} Mapping;
-
-Status mapping_open(Mapping *mapping, const Tensor *array, const void **elements);
-void mapping_close(Mapping *mapping);
+/* Gives the array results of a record their elements, from the saved files. */
+Status matrix_record_map_saved(MatrixRecord *record, const OutputFolder *folder);
 
 #endif

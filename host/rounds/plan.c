@@ -21,8 +21,7 @@ typedef struct {
     uint64_t matrices, taken;
     int cuts;
     size_t count; /* in a batch */
-    MatrixInputs inputs[LARGEST_SAMPLE_BATCH];
-    MatrixOutputs outputs[LARGEST_SAMPLE_BATCH];
+    OpenMatrix open[LARGEST_SAMPLE_BATCH];
     Binding bindings[LARGEST_SAMPLE_BATCH];
 } Sampler;
 
@@ -62,15 +61,14 @@ static Status open_next(Sampler *sampler, MatrixInputs *matrix)
 static double modelled_seconds(const Sampler *sampler)
 {
     const TypedFormula *typed = &sampler->rounds->typed;
-    const Work work =
-        work_of_computation(typed->computation, typed_formula_cost(typed).saved_bytes);
+    const Work work = work_of_computation(typed->computation, typed->cost.saved_bytes);
     return cost_predict(sampler->rates, &work).seconds;
 }
 
 static Status choose_size(Sampler *sampler, double seconds)
 {
     TypedFormula *typed = &sampler->rounds->typed;
-    MatrixInputs *matrix = &sampler->inputs[0];
+    MatrixInputs *matrix = &sampler->open[0].inputs;
     TRY(typed_formula_make(typed, matrix));
     while (modelled_seconds(sampler) > seconds / WANTED_BATCHES && sampler->cuts < MOST_CUTS &&
            cut_down(&sampler->rounds->inputs, matrix)) {
@@ -83,30 +81,25 @@ static Status choose_size(Sampler *sampler, double seconds)
     return computation_compile(typed->computation);
 }
 
-static void close_batch(Sampler *sampler)
-{
-    for (size_t i = 0; i < LARGEST_SAMPLE_BATCH; i++) {
-        matrix_inputs_close(&sampler->inputs[i]);
-        matrix_outputs_close(&sampler->outputs[i]);
-    }
-}
-
 typedef struct {
     double opening, computing, matrices;
-} Spent;
+} Sampled;
 
-static Status run_batch(Sampler *sampler, Spent *spent)
+static Status run_batch(Sampler *sampler, Sampled *spent)
 {
     const TypedFormula *typed = &sampler->rounds->typed;
-    close_batch(sampler);
+    for (size_t i = 0; i < sampler->count; i++) {
+        matrix_inputs_close(&sampler->open[i].inputs);
+        matrix_outputs_close(&sampler->open[i].outputs);
+    }
     const double start = clock_seconds();
     for (size_t i = 0; i < sampler->count; i++) {
-        TRY(open_next(sampler, &sampler->inputs[i]));
-        if (!typed_formula_fits(typed, &sampler->inputs[i]))
+        TRY(open_next(sampler, &sampler->open[i].inputs));
+        if (!typed_formula_fits(typed, &sampler->open[i].inputs))
             return FAIL(STATUS_FAILED, "an input was changed while the job was planned");
-        TRY(matrix_outputs_open(&sampler->outputs[i], typed, NULL, sampler->first));
+        TRY(matrix_outputs_open(&sampler->open[i].outputs, typed, NULL, sampler->first));
         sampler->bindings[i] =
-            (Binding){sampler->inputs[i].arrays, sampler->outputs[i].arrays.items};
+            (Binding){sampler->open[i].inputs.arrays, sampler->open[i].outputs.arrays.items};
     }
     const double opened_at = clock_seconds();
     TRY(computation_run(typed->computation, sampler->bindings, sampler->count, &(RunCounters){0}));
@@ -148,15 +141,11 @@ static Status find_needs(const AlikeMatrices *alike, Needs *needs)
     return status;
 }
 
-static void note_shape(PlanPart *part, const TypedFormula *typed, const Needs *needs)
+static void note_shape(PlanPart *part, const Shape *shape, const Needs *needs)
 {
-    for (size_t i = 0; i < typed->inputs->list.count; i++) {
-        const Shape *shape = &typed->types[i].shape;
-        if (typed->inputs->list.items[i].read && shape->rank &&
-            (!part->shape.rank || shape_size(shape) > shape_size(&part->shape))) {
-            part->shape = *shape;
-            part->needs.padding = needs->padding;
-        }
+    if (shape->rank && (!part->shape.rank || shape_size(shape) > shape_size(&part->shape))) {
+        part->shape = *shape;
+        part->needs.padding = needs->padding;
     }
     part->needs.host_bytes = max_u64(part->needs.host_bytes, needs->host_bytes);
     part->needs.device_bytes = max_u64(part->needs.device_bytes, needs->device_bytes);
@@ -207,14 +196,13 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
         TRY(plan_add_part(
             device, &(PlanPart){"round", .first = alike->first.round, .repeats = alike->rounds}));
     PlanPart *part = &device->parts.items[device->parts.count - 1];
-    const Work work =
-        work_of_computation(computation, typed_formula_cost(alike->typed).saved_bytes);
+    const Work work = work_of_computation(computation, alike->typed->cost.saved_bytes);
     work_add(&part->work, &work, (double)alike->matrices);
     part->work.cycles += computation_cycles(computation, alike->matrices);
     part->matrices += alike->matrices;
     Needs needs;
     TRY(find_needs(alike, &needs));
-    note_shape(part, alike->typed, &needs);
+    note_shape(part, &alike->typed->shape, &needs);
     add_outputs(part, alike);
 
     const double seconds = cost_predict(&device->rates, &work).seconds * (double)alike->matrices *
@@ -233,11 +221,11 @@ static Status take_sample(const RoundsPlan *plan, Sampler *sampler)
     DevicePlan *device = plan->device;
     const double seconds = fmin(device->sample_seconds, plan->modelled_seconds);
     const double start = clock_seconds();
-    TRY(open_next(sampler, &sampler->inputs[0]));
+    TRY(open_next(sampler, &sampler->open[0].inputs));
     const double first_opening = clock_seconds() - start;
     TRY(choose_size(sampler, seconds));
     const double deadline = clock_seconds() + seconds;
-    Spent warming = {0}, spent = {0};
+    Sampled warming = {0}, spent = {0};
     TRY(run_batch(sampler, &warming));
     while (clock_seconds() < deadline) {
         TRY(job_run_progress(plan->job->run, NULL));
@@ -265,20 +253,11 @@ static Status scale_by_sample(const RoundsPlan *plan, Rounds *rounds)
                          .matrices = plan->heaviest.matrices};
     const Status status = take_sample(plan, sampler);
     for (size_t i = 0; i < LARGEST_SAMPLE_BATCH; i++) {
-        matrix_inputs_free(&sampler->inputs[i]);
-        matrix_outputs_free(&sampler->outputs[i]);
+        matrix_inputs_free(&sampler->open[i].inputs);
+        matrix_outputs_free(&sampler->open[i].outputs);
     }
     free(sampler);
     return status;
-}
-
-/* Raw frames have their shape before any has come, so one of them can be planned. */
-static Status plan_frame(RoundsPlan *plan, TypedFormula *typed)
-{
-    const MatrixId first = {plan->job->settings.first_round, plan->job->settings.first_matrix};
-    TRY(on_alike(plan, &(AlikeMatrices){first, 1, 1, typed}));
-    plan->device->parts.items[0].name = "frame";
-    return STATUS_OK;
 }
 
 Status rounds_plan(void *state, DevicePlan *device)
@@ -291,8 +270,12 @@ Status rounds_plan(void *state, DevicePlan *device)
     SCOPED(rounds_free) Rounds rounds;
     TRY(rounds_check(settings, device->handle->executor, &(CheckObserver){on_alike, &plan},
                      &rounds));
-    if (settings->live)
-        return rounds.typed.computation ? plan_frame(&plan, &rounds.typed) : STATUS_OK;
+    if (settings->live && rounds.typed.computation) { /* raw frames have their shape already */
+        const MatrixId first = {settings->first_round, settings->first_matrix};
+        TRY(on_alike(&plan, &(AlikeMatrices){first, 1, 1, &rounds.typed}));
+        device->parts.items[0].name = "frame";
+        return STATUS_OK;
+    }
     return plan_should_sample(device, plan.modelled_seconds) ? scale_by_sample(&plan, &rounds)
                                                              : STATUS_OK;
 }

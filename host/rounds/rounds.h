@@ -3,7 +3,7 @@
 #define OFFLOAD_ROUNDS_ROUNDS_H
 
 #include "io/input_file.h"
-#include "rounds/report.h"
+#include "rounds/table.h"
 #include "rounds/typed_formula.h"
 #include "session/resume.h"
 

@@ -6,13 +6,6 @@
 
 #include <stdlib.h>
 
-typedef struct {
-    RoundsJob *job;
-    Batch batch;
-    Replay replay;
-    RoundReport report;
-} RoundsRun;
-
 static Status on_refusal(void *context, Status failure)
 {
     RoundsJob *job = context;
@@ -39,167 +32,125 @@ static Status on_opened(void *context, const MatrixInputs *matrix)
     return STATUS_OK;
 }
 
-static Status on_finished(void *context, const MatrixReport *report, MatrixRecord *record)
-{
-    ResultLog *result_log = &((RoundsJob *)context)->result_log;
-    if (record)
-        record->run = result_log->run;
-    return result_log_add(result_log, report, record);
-}
-
-static Status report_finished(RoundsRun *run)
+/* Nobody hears of a matrix before the journal has it. Those before one that fails are kept. */
+static Status report_finished(RoundsJob *job, Batch *batch)
 {
     const double start = clock_seconds();
-    TRY(result_log_write(&run->job->result_log));
-    run->report.seconds += clock_seconds() - start;
-    for (size_t i = 0; i < run->batch.finished; i++)
-        TRY(rounds_send_matrix(run->job, &run->batch.matrices[i].report));
-    batch_close(&run->batch);
-    return STATUS_OK;
+    Status status = STATUS_OK;
+    size_t added = 0;
+    for (; added < batch->finished; added++) {
+        status = result_log_add(&job->result_log, &batch->matrices[added].outputs.record, true);
+        if (status != STATUS_OK)
+            break;
+    }
+    if (added)
+        TRY(result_log_write(&job->result_log));
+    batch->spent.seconds += clock_seconds() - start;
+    for (size_t i = 0; i < added; i++)
+        TRY(rounds_send_matrix(job, &batch->matrices[i].outputs.record, (offload_result){0}));
+    batch_close(batch);
+    return status;
 }
 
-/* `waiting` matrices in a row are still to be computed. Those before one that fails are kept. */
-static Status run_batch(RoundsRun *run, MatrixId first, uint64_t waiting)
+/* `waiting` matrices in a row are still to be computed. */
+static Status run_batch(RoundsJob *job, Batch *batch, MatrixId first, uint64_t waiting)
 {
-    const Status status = batch_run(&run->batch, first, waiting);
+    const Status status = batch_run(batch, first, waiting);
     if (status == STATUS_OK)
-        return report_finished(run);
-    if (!run->batch.finished)
-        return status;
+        return report_finished(job, batch);
     const Error error = *error_last();
-    const bool stopped = report_finished(run) == STATUS_STOPPED;
+    const bool stopped = report_finished(job, batch) == STATUS_STOPPED;
     *error_last() = error;
     return stopped ? STATUS_STOPPED : status;
 }
 
-Status rounds_repeat_matrix(RoundsJob *job, Replay *replay, size_t index, RoundReport *round)
-{
-    ResultLog *result_log = &job->result_log;
-    TRY(replay_load(replay, &result_log->history, index, &job->rounds.inputs, result_log->folder));
-    TRY(result_log_add(result_log, &replay->report, NULL));
-    round_report_note(round, &replay->record.shape, replay->record.passes);
-    if (++round->resumed_matrices == round->matrices)
-        round->earlier_device = replay->report.earlier_device;
-    return rounds_send_matrix(job, &replay->report);
-}
-
-static Status run_round(RoundsRun *run, uint64_t round)
+static Status run_round(RoundsJob *job, Batch *batch, uint64_t round)
 {
     TRACE_FOR("round", "round", round);
-    const uint64_t matrices = inputs_matrices_in_round(&run->job->rounds.inputs, round);
-    run->report = (RoundReport){.round = round, .matrices = matrices};
-    MatrixId next = {round, run->job->rounds.settings->first_matrix};
-    if (round > run->job->settings.first_round)
-        TRY(rounds_place(run->job, round));
-    for (const uint64_t end = next.matrix + matrices; next.matrix < end;) {
-        size_t index;
-        const uint64_t waiting = history_gap(&run->job->result_log.history, next, end, &index);
-        TRY(waiting ? run_batch(run, next, waiting)
-                    : rounds_repeat_matrix(run->job, &run->replay, index, &run->report));
-        next.matrix += waiting ? run->batch.count : 1;
+    if (round > job->settings.first_round) { /* the command has placed the first */
+        WorkLeft left = {0};
+        TRY(rounds_describe_round(job, round, &left));
+        TRY(chooser_place(job->run->chooser, &left));
     }
-    return rounds_end_round(run->job, &run->report);
+    MatrixId next = {round, job->settings.first_matrix};
+    const uint64_t end = next.matrix + inputs_matrices_in_round(&job->rounds.inputs, round);
+    while (next.matrix < end) {
+        size_t index;
+        const uint64_t waiting = history_gap(&job->result_log.history, next, end, &index);
+        TRY(waiting ? run_batch(job, batch, next, waiting) : rounds_repeat_matrix(job, index));
+        next.matrix += waiting ? batch->count : 1;
+    }
+    return rounds_end_round(job, (offload_round){.round = (int64_t)round}, &batch->spent);
 }
 
 Status rounds_run(RoundsJob *job)
 {
-    RoundsRun *run = calloc(1, sizeof *run);
-    if (!run)
+    Batch *batch = calloc(1, sizeof *batch);
+    if (!batch)
         return FAIL_NO_MEMORY();
-    run->job = job;
-    run->replay.reader.journal = &job->result_log.journal;
-    run->batch.rounds = &job->rounds;
-    run->batch.folder = job->run->folder;
-    run->batch.forecast = &job->forecast;
-    run->batch.tally = &run->report;
-    run->batch.owner = (BatchOwner){rounds_poll, on_refusal, on_opened, on_finished, job};
-    run->batch.makes_records = result_log_journals_matrices(&job->result_log);
+    batch->rounds = &job->rounds;
+    batch->folder = job->run->folder;
+    batch->forecast = &job->forecast;
+    batch->owner = (BatchOwner){rounds_poll, on_refusal, on_opened, job};
     job->forecast.current = (MatrixId){job->settings.first_round, job->settings.first_matrix};
     Status status = STATUS_OK;
     for (uint64_t i = 0; status == STATUS_OK && i < job->settings.count; i++)
-        status = run_round(run, job->settings.first_round + i);
-    batch_free(&run->batch);
-    replay_free(&run->replay);
-    free(run);
+        status = run_round(job, batch, job->settings.first_round + i);
+    batch_free(batch);
+    free(batch);
     return status;
 }
 
-/* A live stream: each frame is the next matrix of the only round. While frames keep their shape,
- * and nothing is saved, the loop allocates nothing. */
-typedef struct {
-    RoundsJob *job;
-    MatrixInputs inputs;
-    MatrixOutputs outputs;
-    MatchedFiles files;
-    RoundReport report;
-} LiveRun;
-
-static Status compile_for_frame(LiveRun *run)
-{
-    Rounds *rounds = &run->job->rounds;
-    TRY(rounds_fit_formula(rounds, &run->inputs));
-    TRY(computation_compile(rounds->typed.computation));
-    return rounds_poll(run->job);
-}
-
-static Status compute_frame(LiveRun *run, MatrixId id)
-{
-    const TypedFormula *typed = &run->job->rounds.typed;
-    TRY(matrix_outputs_open(&run->outputs, typed, run->job->run->folder, id));
-    const Binding binding = {run->inputs.arrays, run->outputs.arrays.items};
-    const Status status = computation_run(typed->computation, &binding, 1, &run->report.counters);
-    TRY(matrix_inputs_verify(&run->inputs)); /* a changed file explains a failure best */
-    TRY(status);
-    TRY(matrix_inputs_check_crcs(&run->inputs, run->job->rounds.settings->poll));
-    return matrix_outputs_finish(&run->outputs, typed, run->job->run->folder, id);
-}
-
 /* A frame's latency runs from its last byte's arrival until its answer is out, less compiling. */
-static Status answer_frame(LiveRun *run, MatrixId id, Latencies *latencies)
+static Status answer_frame(RoundsJob *job, MatrixId id, const MatrixInputs *inputs,
+                           MatrixOutputs *outputs, Spent *spent, Latencies *latencies)
 {
-    const TypedFormula *typed = &run->job->rounds.typed;
-    if (!latencies->count || !typed_formula_fits(typed, &run->inputs))
-        TRY(compile_for_frame(run));
+    const TypedFormula *typed = &job->rounds.typed;
+    if (!latencies->count || !typed_formula_fits(typed, inputs)) {
+        TRY(rounds_fit_formula(&job->rounds, inputs));
+        TRY(computation_compile(typed->computation));
+        TRY(rounds_poll(job));
+    }
     const double start = clock_seconds();
-    TRY(compute_frame(run, id));
-    run->report.seconds += clock_seconds() - start;
-    TRY(find_matched_files(typed->inputs, id, &run->files));
-    const MatrixReport report = matrix_outputs_report(&run->outputs, id, &run->files);
-    result_log_note_frame(&run->job->result_log, id);
-    TRY(result_log_add(&run->job->result_log, &report, NULL));
-    TRY(rounds_send_matrix(run->job, &report));
-    TRY(rounds_poll(run->job));
+    TRY(matrix_outputs_open(outputs, typed, job->run->folder, id));
+    const Binding binding = {inputs->arrays, outputs->arrays.items};
+    const Status status = computation_run(typed->computation, &binding, 1, &spent->counters);
+    if (status != STATUS_OK)
+        TRY(matrix_inputs_verify(inputs)); /* a changed file would explain it best */
+    TRY(status);
+    TRY(matrix_outputs_finish(outputs, inputs));
+    spent->seconds += clock_seconds() - start;
+    TRY(result_log_add(&job->result_log, &outputs->record, true));
+    TRY(rounds_send_matrix(job, &outputs->record, (offload_result){0}));
+    TRY(rounds_poll(job));
     latencies_add(latencies, clock_seconds() - start);
-
-    const Shape shape = largest_input_shape(&run->inputs);
-    round_report_note(&run->report, &shape, computation_passes(typed->computation));
-    run->report.input_bytes += computation_input_bytes(typed->computation);
-    run->report.matrices++;
     return STATUS_OK;
 }
 
-static Status answer_frames(LiveRun *run, Latencies *latencies)
+/* Each frame is the next matrix of the only round. While frames keep their shape, and nothing is
+ * saved, the loop allocates nothing. */
+static Status answer_frames(RoundsJob *job, Latencies *latencies)
 {
-    Rounds *rounds = &run->job->rounds;
-    MatrixId id = {rounds->settings->first_round, rounds->settings->first_matrix};
-    run->report.round = id.round;
-    if (rounds->typed.computation) /* raw frames have their shape already */
-        TRY(computation_compile(rounds->typed.computation));
-    TRY(rounds_poll(run->job));
+    SCOPED(matrix_inputs_free) MatrixInputs inputs = {0};
+    SCOPED(matrix_outputs_free) MatrixOutputs outputs = {0};
+    Spent spent = {0};
+    MatrixId id = {job->settings.first_round, job->settings.first_matrix};
+    if (job->rounds.typed.computation) /* raw frames have their shape already */
+        TRY(computation_compile(job->rounds.typed.computation));
+    TRY(rounds_poll(job));
     for (FrameOutcome outcome = FRAME_READY; outcome != FRAME_END;) {
-        TRY(matrix_inputs_open_frame(&run->inputs, &rounds->inputs, id, &outcome));
+        TRY(matrix_inputs_open_frame(&inputs, &job->rounds.inputs, id, &outcome));
         if (outcome == FRAME_INTERRUPTED)
-            TRY(rounds_poll(run->job));
+            TRY(rounds_poll(job));
         if (outcome != FRAME_READY)
             continue;
-        TRY(answer_frame(run, id, latencies));
-        matrix_inputs_close(&run->inputs);
-        matrix_outputs_close(&run->outputs);
+        TRY(answer_frame(job, id, &inputs, &outputs, &spent, latencies));
+        matrix_inputs_close(&inputs);
+        matrix_outputs_close(&outputs);
         id.matrix++;
     }
-    if (!run->report.matrices)
-        return STATUS_OK;
-    return rounds_end_round(run->job, &run->report);
+    const offload_round round = {.round = (int64_t)id.round};
+    return latencies->count ? rounds_end_round(job, round, &spent) : STATUS_OK;
 }
 
 Status rounds_run_live(RoundsJob *job)
@@ -207,12 +158,8 @@ Status rounds_run_live(RoundsJob *job)
     Latencies *latencies = calloc(1, sizeof *latencies);
     if (!latencies)
         return FAIL_NO_MEMORY();
-    LiveRun run = {.job = job};
-    const Status status = answer_frames(&run, latencies);
+    const Status status = answer_frames(job, latencies);
     job_run_take_latencies(job->run, latencies);
     free(latencies);
-    matrix_inputs_free(&run.inputs);
-    matrix_outputs_free(&run.outputs);
-    free(run.files.items);
     return status;
 }

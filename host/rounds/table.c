@@ -1,5 +1,4 @@
-/* The single-number results of a run: results.csv, and each round's summary. */
-#include "rounds/report.h"
+#include "rounds/table.h"
 
 #include "io/csv.h"
 #include "io/number_text.h"
@@ -49,6 +48,13 @@ Status table_add_column(Table *table, const NamedValue *value)
     return FAIL_NO_MEMORY();
 }
 
+/* The name of an input, if it has a column. */
+static const char *file_column(const Table *table, size_t index)
+{
+    const Input *input = &table->inputs->list.items[index];
+    return input->matches.count ? input->given.type.name : NULL;
+}
+
 static bool heading_is_taken(const Table *table, const char *name)
 {
     const size_t length = strlen(name);
@@ -56,9 +62,9 @@ static bool heading_is_taken(const Table *table, const char *name)
         const Column *whole = find_column(table, name, length - 3);
         return whole && whole->complex_valued;
     }
-    for (size_t i = 0; i < table->file_columns.count; i++) {
-        const char *input = table->file_columns.items[i].input;
-        if (string_starts_with(name, input) && !strcmp(name + strlen(input), "_file"))
+    for (size_t i = 0; i < table->inputs->list.count; i++) {
+        const char *input = file_column(table, i);
+        if (input && string_starts_with(name, input) && !strcmp(name + strlen(input), "_file"))
             return true;
     }
     return strcmp(name, "round") == 0 || strcmp(name, "matrix") == 0;
@@ -74,13 +80,6 @@ Status table_check_headings(const Table *table)
                         column->name);
     }
     return STATUS_OK;
-}
-
-Status table_add_file_columns(Table *table, const Inputs *inputs)
-{
-    const MatrixId first = {inputs->settings->first_round, inputs->settings->first_matrix};
-    TRY(find_matched_files(inputs, first, &table->file_columns));
-    return table_check_headings(table);
 }
 
 static Status write_rows(Table *table)
@@ -108,8 +107,10 @@ static Status append_heading(Table *table)
         else
             text_printf(&table->rows, ",%s", column->name);
     }
-    for (size_t i = 0; i < table->file_columns.count; i++)
-        text_printf(&table->rows, ",%s_file", table->file_columns.items[i].input);
+    for (size_t i = 0; i < table->inputs->list.count; i++) {
+        if (file_column(table, i))
+            text_printf(&table->rows, ",%s_file", file_column(table, i));
+    }
     text_append(&table->rows, "\n");
     return STATUS_OK;
 }
@@ -144,75 +145,77 @@ static void add_sample(Moments *moments, double sample)
 }
 
 /* A result that is an array for this matrix leaves its cell empty. */
-static void append_cell(Text *row, const ReportedValue *cell, int part)
+static void append_cell(Text *row, const RecordedValue *cell, int part)
 {
     text_append(row, ",");
     if (!cell)
         return;
-    const DType dtype = cell->value->dtype;
+    const DType dtype = cell->value.dtype;
     if (part == 0 && dtype_is_integer(dtype))
-        text_append(row, integer_text(element_integer(dtype, cell->data)).text);
+        text_append(row, integer_text(element_integer(dtype, &cell->number)).text);
     else if (dtype == DTYPE_BOOL)
-        text_append(row, element_part(dtype, cell->data, part) != 0 ? "1" : "0");
+        text_append(row, element_part(dtype, &cell->number, part) != 0 ? "1" : "0");
     else
-        text_append(row, real_text(element_part(dtype, cell->data, part)).text);
+        text_append(row, real_text(element_part(dtype, &cell->number, part)).text);
 }
 
-static const ReportedValue *find_cell(const MatrixReport *report, const char *name)
+static const RecordedValue *find_cell(const MatrixRecord *matrix, const char *name)
 {
-    for (size_t i = 0; i < report->value_count; i++) {
-        const NamedValue *value = report->values[i].value;
-        if (value->shape.rank == 0 && strcmp(value->name, name) == 0)
-            return &report->values[i];
+    for (size_t i = 0; i < matrix->values.count; i++) {
+        const RecordedValue *cell = &matrix->values.items[i];
+        if (cell->reported && cell->value.shape.rank == 0 && strcmp(cell->value.name, name) == 0)
+            return cell;
     }
     return NULL;
 }
 
-static void append_row(Table *table, const MatrixReport *report)
+static void append_row(Table *table, const MatrixRecord *matrix)
 {
-    text_append(&table->rows, integer_text((int64_t)report->id.round).text);
+    text_append(&table->rows, integer_text((int64_t)matrix->id.round).text);
     text_append(&table->rows, ",");
-    text_append(&table->rows, integer_text((int64_t)report->id.matrix).text);
+    text_append(&table->rows, integer_text((int64_t)matrix->id.matrix).text);
     for (size_t i = 0; i < table->columns.count; i++) {
         const Column *column = &table->columns.items[i];
         for (int part = 0; part <= column->complex_valued; part++)
-            append_cell(&table->rows, find_cell(report, column->name), part);
+            append_cell(&table->rows, find_cell(matrix, column->name), part);
     }
-    for (size_t i = 0; i < report->file_count; i++)
-        csv_append_cell(&table->rows, report->files[i].name);
+    for (size_t i = 0; i < table->inputs->list.count; i++) {
+        if (file_column(table, i))
+            csv_append_cell(&table->rows, inputs_matched_file(table->inputs, i, matrix->id));
+    }
     text_append(&table->rows, "\n");
 }
 
-static Status append_live_row(Table *table, const MatrixReport *report)
+static Status append_live_row(Table *table, const MatrixRecord *matrix)
 {
     TRY(append_heading(table));
-    append_row(table, report);
+    append_row(table, matrix);
     const Status status = growing_file_append(&table->live_file, &table->rows);
     table->has_heading = table->live_file.size > 0;
     return status;
 }
 
 /* A row that fails is not in the table at all. */
-Status table_add_row(Table *table, const MatrixReport *report)
+Status table_add_row(Table *table, const MatrixRecord *matrix)
 {
     if (table->live_file.folder) {
-        TRY(append_live_row(table, report));
+        TRY(append_live_row(table, matrix));
     } else if (table->file.path) {
         TRY(append_heading(table));
         if (table->rows.length >= 64 * KIB)
             TRY(write_rows(table));
-        append_row(table, report);
+        append_row(table, matrix);
     }
     for (size_t i = 0; i < table->columns.count; i++) {
         Column *column = &table->columns.items[i];
-        const ReportedValue *cell = find_cell(report, column->name);
+        const RecordedValue *cell = find_cell(matrix, column->name);
         if (cell && !column->complex_valued)
-            add_sample(&column->moments, element_part(cell->value->dtype, cell->data, 0));
+            add_sample(&column->moments, element_part(cell->value.dtype, &cell->number, 0));
     }
     return text_status(&table->rows);
 }
 
-Status table_summarise(Table *table, RoundReport *report)
+Status table_summarise(Table *table)
 {
     table->summaries.count = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
@@ -226,8 +229,6 @@ Status table_summarise(Table *table, RoundReport *report)
             summary.standard_error = sqrt(moments.squares / (moments.count - 1) / moments.count);
         TRY(LIST_ADD(table->summaries, summary));
     }
-    report->summaries = table->summaries.items;
-    report->summary_count = table->summaries.count;
     return STATUS_OK;
 }
 
@@ -236,10 +237,8 @@ void table_free(Table *table)
     for (size_t i = 0; i < table->columns.count; i++)
         free(table->columns.items[i].name);
     free(table->columns.items);
-    free(table->file_columns.items);
     free(table->summaries.items);
     pending_file_discard(&table->file);
     growing_file_free(&table->live_file);
     text_free(&table->rows);
-    *table = (Table){0};
 }

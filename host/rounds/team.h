@@ -9,10 +9,7 @@
 
 #include "cluster/team.h"
 #include "rounds/batch.h"
-#include "rounds/history.h"
 #include "rounds/result_log.h"
-#include "rounds/rounds.h"
-#include "runtime/executor.h"
 #include "session/job_run.h"
 
 /* An input's type and shape. */
@@ -59,8 +56,7 @@ typedef struct {
     uint32_t count, parts;
     uint64_t array_bytes;
     double work; /* since the member's last report, in a Forecast's unit */
-    double seconds, compiling_seconds;
-    RunCounters counters;
+    Spent spent;
     uint64_t earlier_bytes; /* that the member has sent since the set-up */
 } Report;
 
@@ -71,17 +67,6 @@ typedef struct {
     uint64_t useful_parts; /* likewise */
     bool stays_whole;      /* a result goes to a temporary file, which parts cannot share */
 } Stretch;
-
-/* What a team needs to know from the leader's check, so that nobody repeats it. Empty when zeroed.
- */
-typedef struct {
-    LIST(Stretch) stretches;
-    LIST(InputForm) forms;  /* as in a TeamSetup */
-    uint64_t carried_bytes; /* the most array results of one matrix that no folder holds */
-} Outline;
-
-Status outline_add(Outline *outline, const AlikeMatrices *alike);
-void outline_free(Outline *outline);
 
 typedef struct {
     const JobRun *run;       /* of which it uses only the team, the device and the output path */
@@ -95,7 +80,6 @@ typedef struct {
 
     Order order;
     Batch batch;
-    RoundReport tally; /* of the order */
     Forecast forecast; /* only its work_done, since the last report */
     double reported_at;
     uint64_t bytes_in_setup;
@@ -106,12 +90,14 @@ typedef struct {
     Message message;
 } Worker;
 
-Status worker_create(const JobRun *run, const RoundsSettings *settings, Poll poll, Worker **worker);
+/* It takes over the run's poll between chunks. */
+Status worker_create(JobRun *run, const RoundsSettings *settings, Poll poll, Worker **worker);
 /* Takes NULL. */
 void worker_free(Worker *worker);
 
-/* For its executor's poll, with the worker as the context. */
-Status worker_between_chunks(void *context, double done);
+/* Whether the leader's check saw a file, or a list of matches, with this fingerprint. */
+bool worker_has_fingerprint(const Worker *worker, uint64_t fingerprint);
+
 /* Carries out orders, until it is dismissed. */
 Status worker_serve(Worker *worker);
 
@@ -122,43 +108,47 @@ typedef struct {
     int matrices; /* that it is to split, in the round in hand */
 } DeviceGroup;
 
-/* Set the first three members, and zero the rest. */
+/* What the leader knows of one. */
 typedef struct {
-    Team *team;
-    const Outline *outline;
-    Worker *worker; /* the leader's own, which also has the ordering */
+    MemberInfo info;
+    RunRecord record;
+    offload_device_info device;
+    int orders_in_hand;
+    offload_share share; /* in this round */
+    uint64_t bytes_sent;
+} TeamMember;
 
-    MemberInfo *infos;        /* of each member */
+/* Empty when zeroed. A follower has only the worker. */
+typedef struct {
+    Worker *worker; /* this thread's, or the leader's own, which also has the ordering */
+
+    /* From the leader's check, so that nobody repeats it. */
+    LIST(Stretch) stretches;
+    LIST(InputForm) forms;  /* as in a TeamSetup */
+    uint64_t carried_bytes; /* the most array results of one matrix that no folder holds */
+
+    int size;
+    TeamMember *members;
     LIST(DeviceGroup) groups; /* the leader's is the first, and the leader is first in it */
-} RoundsTeam;
 
-/* For the leader. `folder` may be NULL. */
-Status rounds_team_start(RoundsTeam *rounds_team, Rounds *rounds, OutputFolder *folder, Poll poll);
-/* Instead of that, where the leader works alone. */
-Status rounds_team_dismiss(Team *team, Poll poll);
-void rounds_team_free(RoundsTeam *rounds_team);
-
-/* For every other member: all of its share in the job. */
-Status worker_follow(Worker *worker);
-
-/* Set the first three members, and zero the rest. */
-typedef struct {
-    RoundsTeam *rounds_team;
-    ResultLog *result_log;
-    int *in_hand; /* how many orders each member has */
-
+    /* Of the round in hand. */
     const Stretch *stretch;
     MatrixId next;
-    uint64_t end, unassigned;
-    uint64_t orders_out;
-    Text name;
-} Dispatch;
+    uint64_t end, unassigned, orders_out;
+} RoundsTeam;
+
+typedef struct RoundsJob RoundsJob;
+
+Status rounds_team_note(RoundsTeam *team, const AlikeMatrices *alike);
+/* These two take a RoundsJob. The first is the leader's set-up, and leaves no worker if the leader
+ * is to work alone. The second is all of another member's share in the job. */
+Status rounds_team_start(void *state);
+Status rounds_follow(void *state);
+void rounds_team_free(RoundsTeam *team);
 
 /* Gives out a round's first orders. With fewer matrices than members, those are all. */
-Status dispatch_begin(Dispatch *dispatch, uint64_t round);
+Status dispatch_begin(RoundsJob *job, uint64_t round);
 /* Gives a member, or TEAM_ANYONE every member, what it has room for. */
-Status dispatch_top_up(Dispatch *dispatch, int member);
-void dispatch_note_done(Dispatch *dispatch, int member);
-Status dispatch_dismiss(Dispatch *dispatch, int member);
+Status dispatch_top_up(RoundsJob *job, int member);
 
 #endif

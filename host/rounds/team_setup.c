@@ -1,6 +1,6 @@
 /* Readies a team for a rounds job. Whatever a member would refuse is found here, before the output
  * folder changes. */
-#include "rounds/team.h"
+#include "rounds/job.h"
 #include "runtime/split.h"
 
 #include <math.h>
@@ -9,13 +9,16 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-static bool has_forms_already(const Outline *outline, const TypedFormula *typed)
+/* With no folder, a member sends array results in a message, which is held in memory. */
+#define MOST_CARRIED_BYTES (16 * MIB)
+
+static bool has_forms_already(const RoundsTeam *team, const TypedFormula *typed)
 {
     const size_t inputs = typed->inputs->list.count;
-    if (outline->forms.count < inputs)
+    if (team->forms.count < inputs)
         return false;
     for (size_t i = 0; i < inputs; i++) {
-        const InputForm *last = &outline->forms.items[outline->forms.count - inputs + i];
+        const InputForm *last = &team->forms.items[team->forms.count - inputs + i];
         if (last->dtype != typed->types[i].dtype ||
             !shape_equal(&last->shape, &typed->types[i].shape))
             return false;
@@ -23,47 +26,23 @@ static bool has_forms_already(const Outline *outline, const TypedFormula *typed)
     return true;
 }
 
-static Status add_forms(Outline *outline, const TypedFormula *typed)
-{
-    if (has_forms_already(outline, typed))
-        return STATUS_OK;
-    for (size_t i = 0; i < typed->inputs->list.count; i++)
-        TRY(LIST_ADD(outline->forms, (InputForm){typed->types[i].dtype, typed->types[i].shape}));
-    return STATUS_OK;
-}
-
-static uint64_t carried_bytes(const TypedFormula *typed)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < typed->values.count; i++) {
-        const WantedValue *wanted = &typed->values.items[i];
-        if (wanted->reported && wanted->value->shape.rank > 0)
-            bytes += room_in_memory(wanted->value);
-    }
-    return typed->inputs->settings->has_output_folder ? 0 : bytes;
-}
-
-Status outline_add(Outline *outline, const AlikeMatrices *alike)
+Status rounds_team_note(RoundsTeam *team, const AlikeMatrices *alike)
 {
     const TypedFormula *typed = alike->typed;
-    const size_t count = outline->stretches.count;
-    if ((!count || outline->stretches.items[count - 1].first != alike->first.round) &&
-        !LIST_PUSH(outline->stretches, (Stretch){.first = alike->first.round}))
-        return FAIL_NO_MEMORY();
-    Stretch *stretch = &outline->stretches.items[outline->stretches.count - 1];
-    const uint64_t carried = carried_bytes(typed);
-    stretch->work = fmax(stretch->work, work_of(typed_formula_cost(typed)) + (double)carried);
+    const size_t count = team->stretches.count;
+    if (!count || team->stretches.items[count - 1].first != alike->first.round)
+        TRY(LIST_ADD(team->stretches, (Stretch){.first = alike->first.round}));
+    Stretch *stretch = &team->stretches.items[team->stretches.count - 1];
+    stretch->work = fmax(stretch->work, work_of(typed->cost) + (double)typed->carried_bytes);
     stretch->useful_parts =
         max_u64(stretch->useful_parts, computation_useful_parts(typed->computation));
-    stretch->stays_whole |= output_needs(typed).has_temporary_file;
-    outline->carried_bytes = max_u64(outline->carried_bytes, carried);
-    return add_forms(outline, typed);
-}
-
-void outline_free(Outline *outline)
-{
-    free(outline->stretches.items);
-    free(outline->forms.items);
+    stretch->stays_whole |= typed->has_temporary_file;
+    team->carried_bytes = max_u64(team->carried_bytes, typed->carried_bytes);
+    if (has_forms_already(team, typed))
+        return STATUS_OK;
+    for (size_t i = 0; i < typed->inputs->list.count; i++)
+        TRY(LIST_ADD(team->forms, (InputForm){typed->types[i].dtype, typed->types[i].shape}));
+    return STATUS_OK;
 }
 
 /* Stands for the files that an input's * matched. */
@@ -102,9 +81,7 @@ static Status check_matches(const Worker *worker)
     const Inputs *inputs = &worker->rounds.inputs;
     for (size_t i = 0; i < inputs->list.count; i++) {
         const Input *input = &inputs->list.items[i];
-        const uint64_t fingerprint = matches_fingerprint(input);
-        if (!bsearch(&fingerprint, worker->fingerprints, worker->fingerprint_count,
-                     sizeof fingerprint, ascending_u64))
+        if (!worker_has_fingerprint(worker, matches_fingerprint(input)))
             return status_at(FAIL(STATUS_INVALID,
                                   "%s%s does not match the files that were checked; give every "
                                   "rank the same files",
@@ -177,8 +154,11 @@ static Status apply_setup(Worker *worker)
     return team_send(worker->run->team, 0, CHANNEL_REPORTS, &info, sizeof info);
 }
 
-Status worker_follow(Worker *worker)
+Status rounds_follow(void *state)
 {
+    RoundsJob *job = state;
+    TRY(worker_create(job->run, &job->settings, job->settings.poll, &job->team.worker));
+    Worker *worker = job->team.worker;
     TRY(broadcast_text(worker->run->team, &worker->setup, worker->poll));
     if (((const TeamSetup *)worker->setup.data)->dismisses)
         return STATUS_OK;
@@ -187,15 +167,15 @@ Status worker_follow(Worker *worker)
     return worker_serve(worker);
 }
 
-static Status write_setup(Text *text, const Outline *outline, Rounds *rounds, const char *token)
+static Status write_setup(Text *text, const RoundsTeam *team, Rounds *rounds, const char *token)
 {
     for (size_t i = 0; i < rounds->inputs.list.count; i++)
         TRY(LIST_ADD(rounds->fingerprints, matches_fingerprint(&rounds->inputs.list.items[i])));
-    const TeamSetup setup = {outline->forms.count, rounds->fingerprints.count, boot_id(), false};
+    const TeamSetup setup = {team->forms.count, rounds->fingerprints.count, boot_id(), false};
     text_append_bytes(text, &setup, sizeof setup);
     if (setup.form_count) { /* a job may have no inputs */
         qsort(rounds->fingerprints.items, setup.fingerprint_count, sizeof(uint64_t), ascending_u64);
-        text_append_bytes(text, outline->forms.items, setup.form_count * sizeof(InputForm));
+        text_append_bytes(text, team->forms.items, setup.form_count * sizeof(InputForm));
         text_append_bytes(text, rounds->fingerprints.items,
                           setup.fingerprint_count * sizeof(uint64_t));
     }
@@ -203,64 +183,79 @@ static Status write_setup(Text *text, const Outline *outline, Rounds *rounds, co
     return text_status(text);
 }
 
-static Status exchange_infos(RoundsTeam *rounds_team, Rounds *rounds, const char *token, Poll poll)
+static Status group_members(RoundsTeam *team)
 {
-    Worker *worker = rounds_team->worker;
-    TRY(write_setup(&worker->setup, rounds_team->outline, rounds, token));
-    TRY(broadcast_text(rounds_team->team, &worker->setup, poll));
-    TRY(apply_setup(worker));
-    for (int member = 0; member < team_size(rounds_team->team); member++) {
-        TRY(team_receive(rounds_team->team, member, CHANNEL_REPORTS, poll, &worker->message));
-        memcpy(&rounds_team->infos[member], worker->message.bytes.data, sizeof(MemberInfo));
-    }
-    return STATUS_OK;
-}
-
-static Status group_members(RoundsTeam *rounds_team)
-{
-    const int size = team_size(rounds_team->team);
-    for (int first = 0, placed = 0; first < size; first++) {
-        DeviceGroup group = {.first_place = placed, .model = rounds_team->infos[first].model};
+    for (int first = 0, placed = 0; first < team->size; first++) {
+        DeviceGroup group = {.first_place = placed, .model = team->members[first].info.model};
         bool is_new = true;
-        for (size_t i = 0; i < rounds_team->groups.count; i++)
-            is_new &= rounds_team->groups.items[i].model != group.model;
-        for (int member = first; is_new && member < size; member++) {
-            if (rounds_team->infos[member].model == group.model)
-                rounds_team->worker->ordering[placed++] = member;
+        for (size_t i = 0; i < team->groups.count; i++)
+            is_new &= team->groups.items[i].model != group.model;
+        for (int member = first; is_new && member < team->size; member++) {
+            if (team->members[member].info.model == group.model)
+                team->worker->ordering[placed++] = member;
         }
         group.members = placed - group.first_place;
-        if (is_new && !LIST_PUSH(rounds_team->groups, group))
-            return FAIL_NO_MEMORY();
+        if (is_new)
+            TRY(LIST_ADD(team->groups, group));
     }
     return STATUS_OK;
 }
 
-Status rounds_team_start(RoundsTeam *rounds_team, Rounds *rounds, OutputFolder *folder, Poll poll)
+static Status hear_member(RoundsJob *job, int index)
 {
-    rounds_team->infos = calloc((size_t)team_size(rounds_team->team), sizeof *rounds_team->infos);
-    if (!rounds_team->infos)
-        return FAIL_NO_MEMORY();
-    SCOPED(pending_file_discard) PendingFile token = {0};
-    if (rounds->saved_values.count) {
-        TRY(output_folder_begin_file(folder, OUTPUT_RECORD, &token));
-        TRY(pending_file_reveal(&token));
-    }
-    const char *name = rounds->saved_values.count ? strrchr(token.hidden_path, '/') + 1 : "";
-    TRY(exchange_infos(rounds_team, rounds, name, poll));
-    TRY(group_members(rounds_team));
-    return broadcast_ordering(rounds_team->worker, poll);
+    Message *message = &job->team.worker->message;
+    TRY(team_receive(job->run->team, index, CHANNEL_REPORTS, job->settings.poll, message));
+    TeamMember *member = &job->team.members[index];
+    memcpy(&member->info, message->bytes.data, sizeof member->info);
+    member->record = (RunRecord){.boot = member->info.boot,
+                                 .device = member->info.device,
+                                 .shared = true,
+                                 .rank = team_rank_of(job->run->team, index)};
+    member->device = kept_device_info(&member->info.device);
+    member->share = (offload_share){&member->device, .process_rank = member->record.rank};
+    return STATUS_OK;
 }
 
-Status rounds_team_dismiss(Team *team, Poll poll)
+static Status dismiss_team(RoundsJob *job)
 {
+    job->run->totals.members = job->run->totals.processes = 0;
     SCOPED_TEXT text = {0};
     text_append_bytes(&text, &(TeamSetup){.dismisses = true}, sizeof(TeamSetup));
     TRY(text_status(&text));
-    return broadcast_text(team, &text, poll);
+    return broadcast_text(job->run->team, &text, job->settings.poll);
 }
 
-void rounds_team_free(RoundsTeam *rounds_team)
+Status rounds_team_start(void *state)
 {
-    free(rounds_team->infos);
-    free(rounds_team->groups.items);
+    RoundsJob *job = state;
+    RoundsTeam *team = &job->team;
+    if (team->carried_bytes > MOST_CARRIED_BYTES)
+        return dismiss_team(job);
+    TRY(worker_create(job->run, &job->settings, (Poll){0}, &team->worker));
+    team->size = team_size(job->run->team);
+    if (!(team->members = calloc((size_t)team->size, sizeof *team->members)))
+        return FAIL_NO_MEMORY();
+    SCOPED_FILE token = {0};
+    const char *name = "";
+    if (job->rounds.saved_values.count) {
+        TRY(output_folder_begin_file(job->run->folder, OUTPUT_RECORD, &token));
+        TRY(pending_file_reveal(&token));
+        name = strrchr(token.hidden_path, '/') + 1;
+    }
+    TRY(write_setup(&team->worker->setup, team, &job->rounds, name));
+    TRY(broadcast_text(job->run->team, &team->worker->setup, job->settings.poll));
+    TRY(apply_setup(team->worker));
+    for (int member = 0; member < team->size; member++)
+        TRY(hear_member(job, member));
+    TRY(group_members(team));
+    return broadcast_ordering(team->worker, job->settings.poll);
+}
+
+void rounds_team_free(RoundsTeam *team)
+{
+    worker_free(team->worker);
+    free(team->stretches.items);
+    free(team->forms.items);
+    free(team->members);
+    free(team->groups.items);
 }

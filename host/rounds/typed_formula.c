@@ -3,14 +3,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_last_expression(const Formula *formula, const NamedValue *value)
-{
-    return formula_ends_in_expression(formula) && strcmp(value->name, "result") == 0;
-}
-
 bool is_default_result(const Formula *formula, const NamedValue *value)
 {
-    return value->shape.rank == 0 || is_last_expression(formula, value);
+    return value->shape.rank == 0 ||
+           (formula_ends_in_expression(formula) && strcmp(value->name, "result") == 0);
+}
+
+uint64_t room_in_memory(const NamedValue *value)
+{
+    return round_up(value_bytes(value), sizeof(max_align_t));
+}
+
+uint64_t room_on_disk(const NamedValue *value)
+{
+    enum { NPY_HEADER_BYTES = 128, DISK_BLOCK_BYTES = 4096 };
+    return round_up(NPY_HEADER_BYTES + value_bytes(value), DISK_BLOCK_BYTES);
+}
+
+void keep_larger_shape(Shape *largest, const Shape *shape)
+{
+    if (shape->rank > 0 && (largest->rank == 0 || shape_size(shape) > shape_size(largest)))
+        *largest = *shape;
 }
 
 bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
@@ -45,6 +58,7 @@ static Status build_graph(TypedFormula *typed, const MatrixInputs *matrix)
             typed->types[i].dtype = matrix->arrays[i].dtype;
             typed->types[i].shape = matrix->arrays[i].shape;
             tensor_steps(&matrix->arrays[i], typed->types[i].steps);
+            keep_larger_shape(&typed->shape, &matrix->arrays[i].shape);
         }
     }
     return graph_build(typed->formula, typed->types, matrix->count, &typed->graph);
@@ -88,21 +102,17 @@ static Status want_default_results(TypedFormula *typed)
     return STATUS_OK;
 }
 
-static Status want_result_file(TypedFormula *typed)
-{
-    size_t index;
-    TRY(graph_find_value(typed->graph, formula_last_name(typed->formula), &index));
-    return want(typed, index, false, SAVED_AS_RESULT_FILE);
-}
-
 static Status choose_values(TypedFormula *typed)
 {
     const RoundsSettings *settings = typed->inputs->settings;
     TRY(settings->results.given ? want_named(typed, &settings->results, true, SAVED_NOWHERE)
                                 : want_default_results(typed));
     TRY(want_named(typed, &settings->save, false, SAVED_IN_FOLDER));
-    if (settings->result_file)
-        TRY(want_result_file(typed));
+    if (settings->result_file) {
+        size_t index;
+        TRY(graph_find_value(typed->graph, formula_last_name(typed->formula), &index));
+        TRY(want(typed, index, false, SAVED_AS_RESULT_FILE));
+    }
     if (typed->values.count)
         return STATUS_OK;
     if (!settings->results.given && graph_value_count(typed->graph) == 1)
@@ -113,12 +123,30 @@ static Status choose_values(TypedFormula *typed)
                 "or save");
 }
 
+static void count_output(TypedFormula *typed, const WantedValue *wanted)
+{
+    const NamedValue *value = wanted->value;
+    if (value_bytes(value) <= LARGEST_IN_MEMORY) {
+        typed->memory_bytes += room_in_memory(value);
+    } else {
+        typed->files++;
+        typed->has_temporary_file |= wanted->saved == SAVED_NOWHERE;
+    }
+    if (wanted->saved == SAVED_IN_FOLDER)
+        typed->cost.saved_bytes += room_on_disk(value);
+    if (wanted->saved == SAVED_AS_RESULT_FILE)
+        typed->result_file_bytes = room_on_disk(value);
+    if (wanted->reported && value->shape.rank > 0 && !typed->inputs->settings->has_output_folder)
+        typed->carried_bytes += room_in_memory(value);
+}
+
 static Status create_computation(TypedFormula *typed)
 {
     size_t *indices = calloc(typed->values.count + 1, sizeof *indices);
     if (!indices)
         return FAIL_NO_MEMORY();
     for (size_t i = 0; i < typed->values.count; i++) {
+        count_output(typed, &typed->values.items[i]);
         indices[i] = typed->values.items[i].index;
         if (!typed->values.items[i].reported && !typed->keeps_c_order)
             graph_allow_fortran(typed->graph, indices[i]);
@@ -139,7 +167,9 @@ Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix)
         status = choose_values(typed);
     TRY(status_at(status, &typed->inputs->settings->formula_place));
     /* What the device refuses points at its subexpression; a budget is not the formula's fault. */
-    return create_computation(typed);
+    TRY(create_computation(typed));
+    typed->cost.input_bytes = computation_input_bytes(typed->computation);
+    return STATUS_OK;
 }
 
 void typed_formula_clear(TypedFormula *typed)

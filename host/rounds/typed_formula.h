@@ -14,6 +14,14 @@ typedef struct {
     SavedAs saved;
 } WantedValue;
 
+/* What one matrix reads, and what its saved files take on a disk. */
+typedef struct {
+    uint64_t input_bytes, saved_bytes;
+} MatrixCost;
+
+/* A larger result lies in a file. */
+#define LARGEST_IN_MEMORY (256 * KIB)
+
 /* Set the first four members and zero the rest. */
 typedef struct {
     const Inputs *inputs;
@@ -25,12 +33,31 @@ typedef struct {
     Graph *graph;
     LIST(WantedValue) values; /* the computation's outputs */
     Computation *computation;
+
+    /* Of one matrix. */
+    Shape shape; /* of its largest input */
+    MatrixCost cost;
+    uint64_t memory_bytes, files; /* that its outputs hold while they are open */
+    bool has_temporary_file;
+    uint64_t carried_bytes; /* of the array results that no folder holds */
+    uint64_t result_file_bytes;
 } TypedFormula;
 
 bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix);
 /* Replaces it by one for this matrix. */
 Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix);
 void typed_formula_clear(TypedFormula *typed);
+
+static inline uint64_t value_bytes(const NamedValue *value)
+{
+    return shape_size(&value->shape) * dtype_size(value->dtype);
+}
+
+/* A value's bytes, padded so that any other can follow. */
+uint64_t room_in_memory(const NamedValue *value);
+uint64_t room_on_disk(const NamedValue *value);
+/* Replaces `largest` by a shape with axes and more elements. */
+void keep_larger_shape(Shape *largest, const Shape *shape);
 
 /* Whether a value is a result when none are named: a single number, or a bare last expression. */
 bool is_default_result(const Formula *formula, const NamedValue *value);

@@ -1,4 +1,4 @@
-
+/* A member of a team: computes the matrices, and the parts of them, that the leader orders. */
 #include "core/trace.h"
 #include "rounds/team.h"
 #include "runtime/split.h"
@@ -39,12 +39,7 @@ static Status compute_part(Worker *worker)
                          .context = worker};
     return batch_judge_computing(batch,
                                  computation_run_part(worker->rounds.typed.computation, &binding,
-                                                      &split, &worker->tally.counters));
-}
-
-static bool has_output_files(const Worker *worker)
-{
-    return output_needs(&worker->rounds.typed).files > 0;
+                                                      &split, &batch->spent.counters));
 }
 
 static Status run_first_part(Worker *worker, Text *shared_files)
@@ -53,7 +48,7 @@ static Status run_first_part(Worker *worker, Text *shared_files)
     MatrixOutputs *outputs = &batch->matrices[0].outputs;
     TRY(matrix_outputs_open(outputs, &worker->rounds.typed, batch->folder, batch->first));
     TRY(matrix_outputs_share(outputs, shared_files));
-    for (int part = 1; has_output_files(worker) && part < worker->order.parts; part++)
+    for (int part = 1; worker->rounds.typed.files && part < worker->order.parts; part++)
         TRY(send_to_part(worker, part, shared_files->data, shared_files->length));
     TRY(compute_part(worker));
     for (int part = 1; part < worker->order.parts; part++) {
@@ -67,7 +62,7 @@ static Status run_first_part(Worker *worker, Text *shared_files)
 static Status run_later_part(Worker *worker, Text *shared_files)
 {
     OpenMatrix *matrix = worker->batch.matrices;
-    if (has_output_files(worker))
+    if (worker->rounds.typed.files)
         TRY(receive_from_part(worker, 0, shared_files));
     TRY(matrix_outputs_join(&matrix->outputs, &worker->rounds.typed, shared_files));
     TRY(compute_part(worker));
@@ -78,16 +73,37 @@ static Status run_later_part(Worker *worker, Text *shared_files)
     return send_to_part(worker, 0, text_string(account), account->length);
 }
 
+/* Puts the batch's finished matrices in the order's last report, and passes on `outcome`. */
+static Status keep_finished(Worker *worker, Status outcome)
+{
+    static const char padding[sizeof(max_align_t)];
+    Batch *batch = &worker->batch;
+    for (size_t k = 0; k < batch->finished; k++) {
+        const MatrixRecord *record = &batch->matrices[k].outputs.record;
+        for (size_t i = 0; !batch->folder && i < record->values.count; i++) {
+            const RecordedValue *recorded = &record->values.items[i];
+            const uint64_t bytes = value_bytes(&recorded->value);
+            if (recorded->reported && recorded->value.shape.rank > 0) {
+                text_append_bytes(&worker->arrays, recorded->elements, bytes);
+                text_append_bytes(&worker->arrays, padding,
+                                  room_in_memory(&recorded->value) - bytes);
+            }
+        }
+        matrix_record_put(record, &worker->records);
+        worker->finished++;
+    }
+    batch_close(batch);
+    return outcome;
+}
+
 /* The first part of a split matrix makes the files, and names them once every other has vouched for
  * what it read. */
 static Status run_part(Worker *worker)
 {
     TRY(batch_open_inputs(&worker->batch, worker->order.first, 1));
     SCOPED_TEXT shared_files = {0};
-    const Status status = worker->order.part ? run_later_part(worker, &shared_files)
-                                             : run_first_part(worker, &shared_files);
-    batch_close(&worker->batch);
-    return status;
+    return keep_finished(worker, worker->order.part ? run_later_part(worker, &shared_files)
+                                                    : run_first_part(worker, &shared_files));
 }
 
 #define SECONDS_BETWEEN_REPORTS 0.25
@@ -127,46 +143,31 @@ static Status on_computing(void *context)
     return send_report(worker);
 }
 
-Status worker_between_chunks(void *context, double done)
+static Status between_chunks(void *context, double done)
 {
     Worker *worker = context;
     forecast_advance(&worker->forecast, done);
     return on_computing(worker);
 }
 
-static Status on_opened(void *context, const MatrixInputs *matrix)
+bool worker_has_fingerprint(const Worker *worker, uint64_t fingerprint)
 {
-    const Worker *worker = context;
+    return bsearch(&fingerprint, worker->fingerprints, worker->fingerprint_count,
+                   sizeof fingerprint, ascending_u64);
+}
+
+static Status on_opened(void *worker, const MatrixInputs *matrix)
+{
     const FileStamp *stamp = matrix->stamps.items;
     for (size_t i = 0; i < matrix->count; i++) {
-        if (!matrix->files[i])
-            continue;
-        const uint64_t fingerprint = stamp_fingerprint(stamp++);
-        if (!bsearch(&fingerprint, worker->fingerprints, worker->fingerprint_count,
-                     sizeof fingerprint, ascending_u64))
+        if (matrix->files[i] && !worker_has_fingerprint(worker, stamp_fingerprint(stamp++)))
             return status_at(FAIL(STATUS_FAILED,
                                   "%s has another size or modification time than the file that was "
                                   "checked; leave inputs alone until the run is over, and give "
                                   "every rank the same files (cp -p keeps times)",
                                   matrix->files[i]->path),
-                             &worker->rounds.inputs.list.items[i].given.place);
+                             stamp[-1].place);
     }
-    return STATUS_OK;
-}
-
-static Status on_finished(void *context, const MatrixReport *report, MatrixRecord *record)
-{
-    static const char padding[sizeof(max_align_t)];
-    Worker *worker = context;
-    for (size_t i = 0; !worker->batch.folder && i < report->value_count; i++) {
-        const NamedValue *value = report->values[i].value;
-        if (value->shape.rank == 0)
-            continue;
-        text_append_bytes(&worker->arrays, report->values[i].data, value_bytes(value));
-        text_append_bytes(&worker->arrays, padding, room_in_memory(value) - value_bytes(value));
-    }
-    matrix_record_put(record, &worker->records);
-    worker->finished++;
     return STATUS_OK;
 }
 
@@ -177,11 +178,13 @@ static Status while_unpacking(void *context)
     return team_check(worker->run->team);
 }
 
-Status worker_create(const JobRun *run, const RoundsSettings *settings, Poll poll, Worker **worker)
+Status worker_create(JobRun *run, const RoundsSettings *settings, Poll poll, Worker **worker)
 {
     Worker *made = *worker = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
+    run->between_chunks = between_chunks;
+    run->chunk_context = made;
     made->run = run;
     made->poll = poll;
     made->settings = *settings;
@@ -189,9 +192,7 @@ Status worker_create(const JobRun *run, const RoundsSettings *settings, Poll pol
     made->records.fd = -1;
     made->batch.rounds = &made->rounds;
     made->batch.forecast = &made->forecast;
-    made->batch.tally = &made->tally;
-    made->batch.owner = (BatchOwner){on_computing, NULL, on_opened, on_finished, made};
-    made->batch.makes_records = true;
+    made->batch.owner = (BatchOwner){on_computing, NULL, on_opened, made};
     made->batch.was_checked_elsewhere = team_rank_of(run->team, team_member(run->team)) > 0;
     made->ordering = calloc((size_t)team_size(run->team), sizeof *made->ordering);
     return made->ordering ? STATUS_OK : FAIL_NO_MEMORY();
@@ -213,17 +214,6 @@ void worker_free(Worker *worker)
     free(worker);
 }
 
-static Status run_whole_matrices(Worker *worker)
-{
-    MatrixId next = worker->order.first;
-    for (const uint64_t end = next.matrix + worker->order.count; next.matrix < end;
-         next.matrix += worker->batch.count) {
-        TRY(batch_run(&worker->batch, next, end - next.matrix));
-        batch_close(&worker->batch);
-    }
-    return STATUS_OK;
-}
-
 static Status report_on_order(Worker *worker, ReportKind kind)
 {
     Text *records = &worker->records.unwritten;
@@ -233,16 +223,13 @@ static Status report_on_order(Worker *worker, ReportKind kind)
                                   .count = worker->finished,
                                   .parts = (uint32_t)worker->order.parts,
                                   .array_bytes = worker->arrays.length,
-                                  .seconds = worker->tally.seconds,
-                                  .compiling_seconds = worker->batch.compiling_seconds,
-                                  .counters = worker->tally.counters});
+                                  .spent = worker->batch.spent});
     text_append_bytes(&worker->outgoing, text_string(&worker->arrays), worker->arrays.length);
     text_append(&worker->outgoing, text_string(records));
     text_clear(&worker->arrays);
     text_clear(records);
     worker->finished = 0;
-    worker->tally = (RoundReport){0};
-    worker->batch.compiling_seconds = 0;
+    worker->batch.spent = (Spent){0};
     return send_report(worker);
 }
 
@@ -268,7 +255,13 @@ static Status give_up(Worker *worker, Status failure)
 static Status carry_out(Worker *worker)
 {
     TRACE_FOR("order", "round", worker->order.first.round);
-    return worker->order.parts > 1 ? run_part(worker) : run_whole_matrices(worker);
+    if (worker->order.parts > 1)
+        return run_part(worker);
+    MatrixId next = worker->order.first;
+    for (const uint64_t end = next.matrix + worker->order.count; next.matrix < end;
+         next.matrix += worker->batch.count)
+        TRY(keep_finished(worker, batch_run(&worker->batch, next, end - next.matrix)));
+    return STATUS_OK;
 }
 
 Status worker_serve(Worker *worker)

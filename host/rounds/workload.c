@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* With no folder, a member sends array results in a message, which is held in memory. */
-#define MOST_CARRIED_BYTES (16 * MIB)
-
 static Status send_progress(void *context)
 {
     const RoundsJob *job = context;
@@ -33,29 +30,23 @@ static Status add_counted_rounds(RoundsJob *job)
     return STATUS_OK;
 }
 
-static Status count_work(RoundsJob *job, const AlikeMatrices *matrices)
-{
-    if (matrices->first.round != job->counting.first.round)
-        TRY(add_counted_rounds(job));
-    job->counting = *matrices;
-    const TypedFormula *typed = matrices->typed;
-    const Work each =
-        work_of_computation(typed->computation, typed_formula_cost(typed).saved_bytes);
-    work_add(&job->counted, &each, (double)matrices->matrices);
-    return STATUS_OK;
-}
-
 static Status on_alike(void *context, const AlikeMatrices *matrices)
 {
     RoundsJob *job = context;
+    const TypedFormula *typed = matrices->typed;
     forecast_add(&job->forecast, matrices);
     if (job->run->shares)
-        TRY(outline_add(&job->outline, matrices));
-    if (job->run->chooser)
-        TRY(count_work(job, matrices));
+        TRY(rounds_team_note(&job->team, matrices));
+    if (job->run->chooser) {
+        if (matrices->first.round != job->counting.first.round)
+            TRY(add_counted_rounds(job));
+        job->counting = *matrices;
+        const Work each = work_of_computation(typed->computation, typed->cost.saved_bytes);
+        work_add(&job->counted, &each, (double)matrices->matrices);
+    }
     if (job->run->device->info.simulated)
-        job->cycles += (double)matrices->rounds *
-                       computation_cycles(matrices->typed->computation, matrices->matrices);
+        job->cycles +=
+            (double)matrices->rounds * computation_cycles(typed->computation, matrices->matrices);
     return send_progress(context);
 }
 
@@ -75,15 +66,10 @@ static Status on_chunk(void *context, double done)
 
 static Status check_room_for_result_file(const RoundsJob *job)
 {
-    const TypedFormula *typed = &job->rounds.typed;
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < typed->values.count; i++) {
-        if (typed->values.items[i].saved == SAVED_AS_RESULT_FILE)
-            bytes = saved_bytes_of(typed->values.items[i].value);
-    }
     const char *path = job->settings.result_file, *slash = strrchr(path, '/');
     char *folder = slash ? strndup(path, (size_t)(slash - path) + 1) : strdup("./");
-    const Status status = folder ? check_disk_space(folder, bytes) : FAIL_NO_MEMORY();
+    const Status status =
+        folder ? check_disk_space(folder, job->rounds.typed.result_file_bytes) : FAIL_NO_MEMORY();
     free(folder);
     return status;
 }
@@ -93,10 +79,12 @@ static Status read_settings(void *state, JobRun *run)
     RoundsJob *job = state;
     RoundsSettings *settings = &job->settings;
     job->run = run;
-    job->result_log =
-        result_log_create(&job->rounds, run->cancellation ? &run->cancellation->lock : NULL,
-                          (Poll){send_progress, job});
-    job->result_log.defers_sync = run->defers_sync;
+    job->result_log = (ResultLog){.rounds = &job->rounds,
+                                  .poll = {send_progress, job},
+                                  .defers_sync = run->defers_sync,
+                                  .lock = run->cancellation ? &run->cancellation->lock : NULL,
+                                  .journal.fd = -1,
+                                  .replay.reader.journal = &job->result_log.journal};
     TRY(read_rounds(run->job, run->settings.workload, settings));
     settings->has_output_folder = job_run_may_save(run);
     settings->memory = run->options.memory;
@@ -112,15 +100,12 @@ static void close_job(void *state)
 {
     RoundsJob *job = state;
     result_log_free(&job->result_log);
-    worker_free(job->team.worker);
     rounds_team_free(&job->team);
-    outline_free(&job->outline);
     rounds_free(&job->rounds);
     rounds_settings_free(&job->settings);
     text_free(&job->resume_notice);
     free(job->values.items);
-    for (size_t i = 0; i < COUNT_OF(job->pointers); i++)
-        free((void *)job->pointers[i].items);
+    free((void *)job->pointers.items);
 }
 
 static Status check(void *state)
@@ -137,59 +122,30 @@ static Status check(void *state)
     return job->settings.result_file ? check_room_for_result_file(job) : STATUS_OK;
 }
 
-static Status create_worker(RoundsJob *job, Poll poll)
-{
-    TRY(worker_create(job->run, &job->settings, poll, &job->team.worker));
-    job->run->between_chunks = worker_between_chunks;
-    job->run->chunk_context = job->team.worker;
-    return STATUS_OK;
-}
-
-static Status set_up_team(void *state)
-{
-    RoundsJob *job = state;
-    JobRun *run = job->run;
-    if (job->outline.carried_bytes > MOST_CARRIED_BYTES) {
-        run->totals.members = run->totals.processes = 0;
-        return rounds_team_dismiss(run->team, job->settings.poll);
-    }
-    job->team = (RoundsTeam){.team = run->team, .outline = &job->outline};
-    TRY(create_worker(job, (Poll){0}));
-    return rounds_team_start(&job->team, &job->rounds, run->folder, job->settings.poll);
-}
-
-static Status follow(void *state)
-{
-    RoundsJob *job = state;
-    TRY(create_worker(job, job->settings.poll));
-    return worker_follow(job->team.worker);
-}
-
 static void take_fingerprint(void *state, Fingerprint *fingerprint)
 {
     const Rounds *rounds = &((RoundsJob *)state)->rounds;
     rounds_fingerprint(&rounds->inputs, rounds->formula, fingerprint);
 }
 
-/* Each round is a piece of its own for auto. */
-static Status describe_round(RoundsJob *job, uint64_t round, WorkLeft *left)
+/* A round that an earlier run began goes on where its last finished matrix was computed. */
+Status rounds_describe_round(RoundsJob *job, uint64_t round, WorkLeft *left)
 {
     if (!job->run->chooser)
         return STATUS_OK;
     job->fell_back = false;
     text_clear(&job->run->reason);
-    bool unfinished;
-    TRY(result_log_find_round(&job->result_log, round, &unfinished, &left->begun_on));
-    if (unfinished)
+    const History *history = &job->result_log.history;
+    const uint64_t finished = history_count_in_round(history, round);
+    if (finished < inputs_matrices_in_round(&job->rounds.inputs, round))
         snprintf(left->name, sizeof left->name, "round %" PRIu64, round);
+    if (!finished)
+        return STATUS_OK;
+    const size_t last = history_search(history, (MatrixId){round + 1, 0}) - 1;
+    TRY(replay_load(&job->result_log.replay, &history->finished.items[last]));
+    const RunRecord *earlier = history_run(history, job->result_log.replay.record.run);
+    left->begun_on = earlier ? &earlier->device : NULL;
     return STATUS_OK;
-}
-
-Status rounds_place(RoundsJob *job, uint64_t round)
-{
-    WorkLeft left = {0};
-    TRY(describe_round(job, round, &left));
-    return chooser_place(job->run->chooser, &left);
 }
 
 /* A member's device is open only to that member, so there is no estimate for a simulating team. */
@@ -203,7 +159,7 @@ static Status find_work(void *state, WorkLeft *left)
             job->settings.count > 1 || job->settings.matrices > 1
                 ? "lower rounds.count or rounds.matrices with --set, or use smaller inputs"
                 : "use smaller inputs";
-    return describe_round(job, job->settings.first_round, left);
+    return rounds_describe_round(job, job->settings.first_round, left);
 }
 
 static Status change_device(void *state)
@@ -214,74 +170,96 @@ static Status change_device(void *state)
     return result_log_use_device(&job->result_log, handle->executor, &device);
 }
 
-Status rounds_send_matrix(RoundsJob *job, const MatrixReport *report)
+Status rounds_send_matrix(RoundsJob *job, const MatrixRecord *record, offload_result result)
 {
+    RoundTally *tally = &job->tally;
+    tally->matrices++;
+    tally->resumed_matrices += result.resumed;
+    tally->input_bytes += result.resumed ? 0 : record->input_bytes;
+    tally->passes = record->passes > tally->passes ? record->passes : tally->passes;
+    keep_larger_shape(&tally->shape, &record->shape);
+
     job->values.count = 0;
-    for (size_t i = 0; i < report->value_count; i++) {
-        const ReportedValue *from = &report->values[i];
-        TRY(LIST_ADD(job->values,
-                     (offload_value){public_form(from->value), from->data, from->mapped}));
+    for (size_t i = 0; i < record->values.count; i++) {
+        const RecordedValue *from = &record->values.items[i];
+        const void *data = from->value.shape.rank ? from->elements : &from->number;
+        if (from->reported)
+            TRY(LIST_ADD(job->values,
+                         (offload_value){public_form(&from->value), data, from->mapping}));
     }
-    Pointers *values = &job->pointers[0], *files = &job->pointers[1];
-    TRY(point_to_each(values, job->values.items, job->values.count, sizeof(offload_value)));
-    TRY(point_to_each(files, report->files, report->file_count, sizeof *report->files));
-    offload_device_info earlier, maker;
-    if (report->earlier_device)
-        earlier = kept_device_info(report->earlier_device);
-    if (report->maker.device)
-        maker = kept_device_info(report->maker.device);
-    const offload_result result = {.round = (int64_t)report->id.round,
-                                   .matrix = (int64_t)report->id.matrix,
-                                   .value_count = values->count,
-                                   .values = (const offload_value *const *)values->items,
-                                   .file_count = files->count,
-                                   .files = (const offload_matched_file *const *)files->items,
-                                   .resumed = report->resumed,
-                                   .earlier_device = report->earlier_device ? &earlier : NULL,
-                                   .device = report->maker.device ? &maker : NULL,
-                                   .process_rank = report->maker.rank,
-                                   .parts = report->maker.parts};
+    TRY(point_to_each(&job->pointers, job->values.items, job->values.count, sizeof(offload_value)));
+    result.value_count = job->values.count;
+    result.values = (const offload_value *const *)job->pointers.items;
+
+    const Inputs *inputs = &job->rounds.inputs;
+    offload_matched_file files[FORMULA_MAX_INPUTS];
+    const offload_matched_file *matched[FORMULA_MAX_INPUTS];
+    for (size_t i = 0; i < job->settings.inputs.count; i++) {
+        files[i] = (offload_matched_file){inputs->list.items[i].given.type.name,
+                                          inputs_matched_file(inputs, i, record->id)};
+        if (files[i].name)
+            matched[result.file_count++] = &files[i];
+    }
+    result.files = matched;
+    result.round = (int64_t)record->id.round;
+    result.matrix = (int64_t)record->id.matrix;
     return job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_RESULT, .result = &result});
 }
 
-/* An emulated member stands for the team, so that its figures are labelled. */
-static offload_device_info device_of_round(const JobRun *run, const RoundReport *report)
+Status rounds_repeat_matrix(RoundsJob *job, size_t index)
 {
-    for (size_t i = 0; i < report->share_count; i++) {
-        if (report->shares[i].device->emulated)
-            return *report->shares[i].device;
-    }
-    if (report->share_count)
-        return *report->shares[0].device;
-    return report->earlier_device ? kept_device_info(report->earlier_device) : run->device->info;
+    ResultLog *result_log = &job->result_log;
+    MatrixRecord *record = &result_log->replay.record;
+    TRY(replay_load(&result_log->replay, &result_log->history.finished.items[index]));
+    TRY(matrix_record_map_saved(record, result_log->folder));
+    TRY(result_log_add(result_log, record, false));
+    const RunRecord *run = job->tally.earlier_run = history_run(&result_log->history, record->run);
+    if (!run)
+        return rounds_send_matrix(job, record, (offload_result){.resumed = true});
+    const offload_device_info device = kept_device_info(&run->device);
+    return rounds_send_matrix(job, record,
+                              (offload_result){.resumed = true,
+                                               .earlier_device = &device,
+                                               .device = run->shared ? &device : NULL,
+                                               .process_rank = run->rank});
 }
 
-Status rounds_end_round(RoundsJob *job, RoundReport *report)
+/* An emulated member stands for the team, so that its figures are labelled. */
+static offload_device_info device_of_round(const RoundsJob *job, const offload_round *round)
+{
+    for (size_t i = 0; i < round->share_count; i++) {
+        if (round->shares[i]->device->emulated)
+            return *round->shares[i]->device;
+    }
+    if (round->share_count)
+        return *round->shares[0]->device;
+    const RunRecord *earlier = job->tally.earlier_run;
+    return earlier && round->resumed_matrices == round->matrices
+               ? kept_device_info(&earlier->device)
+               : job->run->device->info;
+}
+
+Status rounds_end_round(RoundsJob *job, offload_round round, Spent *spent)
 {
     JobRun *run = job->run;
-    TRY(result_log_summarise(&job->result_log, report));
-    const bool timed_whole = !report->resumed_matrices && !job->fell_back;
-    TRY(chooser_end_round(run->chooser, timed_whole ? report->seconds : 0));
-    Pointers *summaries = &job->pointers[0], *shares = &job->pointers[1];
-    TRY(point_to_each(summaries, report->summaries, report->summary_count,
+    Table *table = &job->rounds.table;
+    TRY(result_log_summarise(&job->result_log));
+    TRY(point_to_each(&job->pointers, table->summaries.items, table->summaries.count,
                       sizeof(offload_summary)));
-    TRY(point_to_each(shares, report->shares, report->share_count, sizeof(offload_share)));
-    const offload_counters counters = public_counters(&report->counters, report->passes);
-    offload_round round = {.round = (int64_t)report->round,
-                           .matrices = (int64_t)report->matrices,
-                           .rank = report->shape.rank,
-                           .seconds = report->seconds,
-                           .input_bytes = report->input_bytes,
-                           .counters = &counters,
-                           .summary_count = summaries->count,
-                           .summaries = (const offload_summary *const *)summaries->items,
-                           .resumed_matrices = (int64_t)report->resumed_matrices,
-                           .share_count = shares->count,
-                           .shares = (const offload_share *const *)shares->items,
-                           .bytes_exchanged = report->bytes_exchanged};
-    for (int axis = 0; axis < round.rank; axis++)
-        round.shape[axis] = (int64_t)report->shape.dims[axis];
-    const offload_device_info device = device_of_round(run, report);
+    round.summary_count = table->summaries.count;
+    round.summaries = (const offload_summary *const *)job->pointers.items;
+    const offload_counters counters = public_counters(&spent->counters, job->tally.passes);
+    round.counters = &counters;
+    round.seconds = spent->seconds;
+    round.matrices = job->tally.matrices;
+    round.resumed_matrices = job->tally.resumed_matrices;
+    round.input_bytes = job->tally.input_bytes;
+    round.rank = public_shape(&job->tally.shape, round.shape);
+    const offload_device_info device = device_of_round(job, &round);
+    job->tally = (RoundTally){0};
+    *spent = (Spent){0};
+    const bool timed_whole = !round.resumed_matrices && !job->fell_back;
+    TRY(chooser_end_round(run->chooser, timed_whole ? round.seconds : 0));
     TRY(job_run_send(
         run, (offload_event){.kind = OFFLOAD_EVENT_ROUND, .device = &device, .round = &round}));
     Timeline *timeline = run->device->device->timeline;
@@ -290,20 +268,8 @@ Status rounds_end_round(RoundsJob *job, RoundReport *report)
         return STATUS_OK;
     timeline_start(timeline);
     const ModelledWork work = {round.rank, round.shape,
-                               .frames = job->settings.live ? report->matrices : 0};
+                               .frames = job->settings.live ? (uint64_t)round.matrices : 0};
     return job_run_send_model(run, &modelled, work, (offload_event){0});
-}
-
-static Status run_on_team(RoundsJob *job)
-{
-    for (int member = 0; member < team_size(job->run->team); member++) {
-        if (is_simulator(job->team.infos[member].device.id))
-            TRY(job_run_notify(job->run, "each round waits for the matrices that " SIMULATOR_DEVICE
-                                         " takes, and a large one can take hours; leave it out of "
-                                         "--device for large inputs"));
-    }
-    job->run->lends_device = true;
-    return rounds_run_on_team(job);
 }
 
 static Status compute(void *state)
@@ -315,7 +281,7 @@ static Status compute(void *state)
         TRY(job_run_notify_text(run, &inputs->list.items[i].notice));
     TRY(job_run_notify_text(run, &job->resume_notice));
     if (job->team.worker)
-        return run_on_team(job);
+        return rounds_run_on_team(job);
     if (run->team)
         TRY(job_run_notify(run, "the results are arrays too large to send, so the first device "
                                 "computes them all; with --out DIR, the others can help"));
@@ -342,14 +308,14 @@ const Workload rounds_workload = {
     .read = read_settings,
     .close = close_job,
     .check = check,
-    .set_up_team = set_up_team,
+    .set_up_team = rounds_team_start,
     .fingerprint = take_fingerprint,
     .ready_folder = rounds_ready_folder,
     .work = find_work,
     .change_device = change_device,
     .run = compute,
     .finish = finish,
-    .follow = follow,
+    .follow = rounds_follow,
     .abandon = abandon,
     .plan = rounds_plan,
     .benchmark = &rounds_benchmark,

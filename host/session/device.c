@@ -31,12 +31,17 @@ offload_error public_error(const Error *error)
                            .line = error->line};
 }
 
+int public_shape(const Shape *shape, int64_t dims[MAX_RANK])
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        dims[axis] = (int64_t)shape->dims[axis];
+    return shape->rank;
+}
+
 offload_array public_form(const NamedValue *value)
 {
-    offload_array form = {
-        .name = value->name, .dtype = (offload_dtype)value->dtype, .rank = value->shape.rank};
-    for (int axis = 0; axis < form.rank; axis++)
-        form.shape[axis] = (int64_t)value->shape.dims[axis];
+    offload_array form = {.name = value->name, .dtype = (offload_dtype)value->dtype};
+    form.rank = public_shape(&value->shape, form.shape);
     return form;
 }
 

@@ -24,7 +24,7 @@ struct offload_options {
     const FrameFeed *feed; /* set by a stream */
     /* Set for a member: how many divide the default budgets of the host, and of its device. */
     int host_sharers, device_sharers;
-    bool dry; /* set by a plan: see backend/dry.h */
+    bool dry; /* set by a plan: see backend/stand_in.h */
 };
 
 struct offload_device {
@@ -73,6 +73,9 @@ offload_error public_error(const Error *error);
 offload_device_info public_device_info(const DeviceInfo *info, const char *blocks[MAX_BLOCKS]);
 
 offload_array public_form(const NamedValue *value);
+
+/* Fills in the dimensions, and returns the rank. */
+int public_shape(const Shape *shape, int64_t dims[MAX_RANK]);
 
 offload_counters public_counters(const RunCounters *counters, int passes);
 

@@ -22,8 +22,7 @@ static void append_with_checksums(Text *file, Bytes lines)
 /* Each matrix that the history lists must be found again, and load. */
 static void check_history(const History *history, const Journal *journal)
 {
-    JournalReader reader = {.journal = journal};
-    MatrixRecord matrix = {0};
+    Replay replay = {.reader.journal = journal};
     REQUIRE(history->highest_run <= UINT32_MAX);
     for (size_t i = 0; i < history->finished.count; i++) {
         const Finished *finished = &history->finished.items[i];
@@ -31,11 +30,10 @@ static void check_history(const History *history, const Journal *journal)
         REQUIRE(history_gap(history, finished->id, UINT64_MAX, &index) == 0 && index == i);
         const uint64_t in_round = history_count_in_round(history, finished->id.round);
         REQUIRE(in_round > 0 && in_round <= history->finished.count);
-        REQUIRE(history_load(finished, &reader, &matrix) == STATUS_OK);
-        history_run(history, matrix.run);
+        REQUIRE(replay_load(&replay, finished) == STATUS_OK);
+        history_run(history, replay.record.run);
     }
-    matrix_record_free(&matrix);
-    journal_reader_free(&reader);
+    replay_free(&replay);
 }
 
 static Status read_history(Bytes file)

@@ -3,8 +3,8 @@
 #include "suite.h"
 
 #include "core/file.h"
+#include "rounds/inputs.h"
 #include "rounds/job.h"
-#include "rounds/settings.h"
 #include "session/resume.h"
 
 #include <stdlib.h>
