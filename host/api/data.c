@@ -16,18 +16,9 @@ static Status read_settings(const char *settings, Setting **root, ArrayFileSpec 
     return read_file_settings(setting_member(*root, "input"), spec);
 }
 
-static Status list_columns(offload_data *data)
-{
-    for (size_t at = 0; at < data->names.length; at += strlen(data->names.data + at) + 1) {
-        if (!LIST_PUSH(data->columns, data->names.data + at))
-            return FAIL_NO_MEMORY();
-    }
-    return STATUS_OK;
-}
-
 static Status open_file(offload_data *data, const char *path, const char *settings, Poll poll)
 {
-    ArrayFileSpec spec = {.column_names = &data->names, .notice = &data->notice};
+    ArrayFileSpec spec = {.column_names = &data->columns, .notice = &data->notice};
     Setting *root = NULL;
     Status status = read_path_suffix(path, &spec, &data->path);
     spec.path = data->path;
@@ -36,9 +27,9 @@ static Status open_file(offload_data *data, const char *path, const char *settin
     if (status == STATUS_OK)
         status = array_file_open(&spec, poll, &data->file);
     data->array = data->file.array;
-    free((void *)spec.csv.columns);
+    free((void *)spec.csv.columns.items);
     setting_free(&root);
-    return status == STATUS_OK ? list_columns(data) : status;
+    return status;
 }
 
 static offload_status hand_over(Status status, offload_data *made, offload_data **data)
@@ -173,8 +164,7 @@ void offload_data_free(offload_data *data)
         kept_free(data->kept);
     device_handle_release(data->device);
     array_file_close(&data->file);
-    free((void *)data->columns.items);
-    text_free(&data->names);
+    names_free(&data->columns);
     text_free(&data->notice);
     free(data->path);
     free(data);

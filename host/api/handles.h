@@ -12,8 +12,7 @@ struct offload_data {
     offload_array form;
     ArrayFile file; /* with `path`, unless it is kept */
     char *path;
-    Text names;                 /* of a table's columns, as in ArrayFileSpec */
-    LIST(const char *) columns; /* in `names` */
+    Names columns; /* of a table */
     Text notice;
     ChangeWatch watch;  /* of the file, during a run */
     struct stat before; /* that run */

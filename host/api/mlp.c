@@ -94,7 +94,7 @@ static Status read_settings(offload_mlp *mlp, const char *path, const offload_ml
         TRY(setting_make_text(weights, path));
     }
     TRY(refuse_arguments(group));
-    return read_mlp_without_data(job, group, &mlp->settings);
+    return read_mlp(job, group, false, &mlp->settings);
 }
 
 static Status open_model(offload_mlp *mlp)

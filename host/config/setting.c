@@ -139,9 +139,7 @@ void setting_append_json(const Setting *setting, Text *text)
 {
     JsonWriter json = json_into_text(text);
     setting_write_json(setting, &json);
-    json_finish(&json);
-    if (!text->failed)
-        text->data[--text->length] = '\0'; /* over the newline */
+    json_flush(&json);
 }
 
 static Status unknown(const Setting *setting, const char *what, const char *typed,
@@ -183,6 +181,16 @@ Status setting_text(const Setting *setting, const char **text)
     return STATUS_OK;
 }
 
+Status setting_texts(const Setting *setting, Strings *texts)
+{
+    for (size_t i = 0; i < setting_count(setting); i++) {
+        const char *text;
+        TRY(setting_text(setting_item(setting, i), &text));
+        TRY(LIST_ADD(*texts, text));
+    }
+    return STATUS_OK;
+}
+
 static Status located(Status status, const Setting *setting)
 {
     if (status != STATUS_OK)
@@ -190,8 +198,7 @@ static Status located(Status status, const Setting *setting)
     return status;
 }
 
-static Status setting_whole(const Setting *setting, uint64_t lowest, uint64_t highest,
-                            uint64_t *value)
+Status setting_whole(const Setting *setting, uint64_t lowest, uint64_t highest, uint64_t *value)
 {
     const char *text;
     TRY(setting_text(setting, &text));
@@ -268,15 +275,14 @@ Status read_shape(const Setting *group, const char *name, Shape *shape)
     const Setting *setting = setting_member(group, name);
     if (!setting)
         return STATUS_OK;
-    const bool list = setting->type == SETTING_LIST;
     Number number;
-    if (!list && !(setting->text && parse_number(setting->text, &number)))
+    if (setting->type != SETTING_LIST && !(setting->text && parse_number(setting->text, &number)))
         return FAIL_AT(setting, "expected a list of sizes, such as [1024, 2048]");
     if (setting->children.count > MAX_RANK)
         return FAIL_AT(setting, "an array can have at most %d dimensions", MAX_RANK);
-    *shape = (Shape){.rank = list ? (int)setting->children.count : 1};
+    *shape = (Shape){.rank = (int)setting_count(setting)};
     for (int axis = 0; axis < shape->rank; axis++)
-        TRY(setting_whole(list ? setting->children.items[axis] : setting, 0, MAX_ELEMENTS,
+        TRY(setting_whole(setting_item(setting, (size_t)axis), 0, MAX_ELEMENTS,
                           &shape->dims[axis]));
     if (!shape_is_within_limit(shape))
         return FAIL_AT(setting, "an array can have at most 2^54 elements; make it smaller");

@@ -56,6 +56,17 @@ Status setting_copy(const Setting *from, Setting *to);
 /* NULL if there is none, or no group. */
 Setting *setting_member(const Setting *group, const char *name);
 
+/* Where a list may stand, anything else counts as a list of one. */
+static inline size_t setting_count(const Setting *setting)
+{
+    return setting->type == SETTING_LIST ? setting->children.count : 1;
+}
+
+static inline const Setting *setting_item(const Setting *setting, size_t index)
+{
+    return setting->type == SETTING_LIST ? setting->children.items[index] : setting;
+}
+
 void setting_write_json(const Setting *setting, JsonWriter *json);
 /* The same, on the end of a text. */
 void setting_append_json(const Setting *setting, Text *text);
@@ -98,6 +109,9 @@ Status read_choice(const Setting *group, const char *name, const char *const *ch
 
 /* The text of a setting that is not a group or a list; it is not empty. */
 Status setting_text(const Setting *setting, const char **text);
+/* Appends the text of each item. */
+Status setting_texts(const Setting *setting, Strings *texts);
+Status setting_whole(const Setting *setting, uint64_t lowest, uint64_t highest, uint64_t *value);
 Status setting_multiple(const Setting *setting, uint32_t least, uint32_t most, uint32_t step,
                         uint32_t *value);
 

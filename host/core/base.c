@@ -20,6 +20,20 @@ bool list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size
     return true;
 }
 
+bool allocate_zeroed(void *pointer, size_t count, size_t item_size)
+{
+    void *block = calloc(max_u64(count, 1), item_size);
+    memcpy(pointer, &block, sizeof block);
+    return block != NULL;
+}
+
+void free_at_end(const void *pointer)
+{
+    void *block;
+    memcpy(&block, pointer, sizeof block);
+    free(block);
+}
+
 double clock_seconds(void)
 {
     struct timespec now;

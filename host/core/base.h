@@ -68,6 +68,20 @@ static inline uint64_t little_endian(const void *bytes, size_t count)
 /* `items` is the address of the array's pointer. */
 bool list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size);
 
+/* Points `pointer` at `count` zeroed items, which free releases. Evaluates to a Status. */
+#define ALLOCATE(pointer, count)                                                                   \
+    (allocate_zeroed(&(pointer), count, sizeof(__typeof__(*(pointer)))) ? STATUS_OK                \
+                                                                        : FAIL_NO_MEMORY())
+
+bool allocate_zeroed(void *pointer, size_t count, size_t item_size);
+void free_at_end(const void *pointer);
+
+/* For a LIST or a pointer that is freed at the end of its block. */
+#define SCOPED_MEMORY SCOPED(free_at_end)
+
+/* Borrowed text. */
+typedef LIST(const char *) Strings;
+
 /* Seconds on the monotonic clock. */
 double clock_seconds(void);
 
@@ -91,6 +105,11 @@ static inline int ascending_u64(const void *a, const void *b)
 static inline int ascending_double(const void *a, const void *b)
 {
     return compare_double(*(const double *)a, *(const double *)b);
+}
+
+static inline int ascending_string(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 #define HUGE_PAGE (2 * MIB)

@@ -7,9 +7,13 @@
 
 static _Thread_local Error last;
 
-static void append(char *message, const char *text)
+void error_append(const char *format, ...)
 {
-    strncat(message, text, sizeof last.message - 1 - strlen(message));
+    const size_t used = strlen(last.message);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(last.message + used, sizeof last.message - used, format, arguments);
+    va_end(arguments);
 }
 
 static void set(Status status, const char *format, va_list arguments)
@@ -36,8 +40,7 @@ void error_set_errno(Status status, const char *format, ...)
     va_start(arguments, format);
     set(code == ENOMEM ? STATUS_FAILED : status, format, arguments);
     va_end(arguments);
-    append(last.message, ": ");
-    append(last.message, reason);
+    error_append(": %s", reason);
     last.no_memory = code == ENOMEM;
     errno = code;
 }
@@ -49,14 +52,12 @@ void error_set_no_memory(void)
 
 void error_add_context(const char *format, ...)
 {
-    char message[sizeof last.message];
+    const Error inner = last;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(last.message, sizeof last.message, format, arguments);
     va_end(arguments);
-    append(message, ": ");
-    append(message, last.message);
-    memcpy(last.message, message, sizeof message);
+    error_append(": %s", inner.message);
 }
 
 void error_locate(const char *file, int line, const char *setting)

@@ -52,6 +52,9 @@ void error_set_no_memory(void);
 /* Puts "context: " in front of the message, as an error travels up. */
 void error_add_context(const char *format, ...) PRINTF_LIKE(1);
 
+/* Adds to the end of the message. */
+void error_append(const char *format, ...) PRINTF_LIKE(1);
+
 /* Fills in the parts of the place that are still unknown. NULL and 0 leave a part alone. */
 void error_locate(const char *file, int line, const char *setting);
 

@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_IO_ARRAY_FILE_H
 #define OFFLOAD_IO_ARRAY_FILE_H
 
+#include "core/names.h"
 #include "io/change_watch.h"
 #include "io/csv_options.h"
 #include "io/tensor.h"
@@ -45,8 +46,8 @@ typedef struct {
 
     CsvOptions csv;
     TableReader table;
-    Text *column_names; /* or NULL; gets those of a table with a header, each ended by a NUL */
-    Text *notice;       /* or NULL; gets word of the lines that a table skips */
+    Names *column_names; /* or NULL; gets those of a table with a header */
+    Text *notice;        /* or NULL; gets word of the lines that a table skips */
     Spelling spelling;
     ChangeWatch *watch; /* is begun before anything is read */
 } ArrayFileSpec;

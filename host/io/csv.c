@@ -363,15 +363,15 @@ static Status refuse_column(const CsvReader *reader, const char *wanted)
     return STATUS_INVALID;
 }
 
-Status csv_find_named_column(CsvReader *reader, const char *wanted, size_t *column)
+static Status find_named_column(CsvReader *reader, const char *wanted, size_t *column)
 {
-    char *name = escape_to_utf8(wanted);
+    SCOPED_MEMORY char *name = escape_to_utf8(wanted);
+    if (!name)
+        return FAIL_NO_MEMORY();
     CsvNameSlot named;
-    Status status = name ? look_up(reader, name, false, &named) : FAIL_NO_MEMORY();
-    if (status == STATUS_OK && named.count == 0)
-        status = look_up(reader, name, true, &named);
-    free(name);
-    TRY(status);
+    TRY(look_up(reader, name, false, &named));
+    if (named.count == 0)
+        TRY(look_up(reader, name, true, &named));
     if (named.count > 1)
         return FAIL(STATUS_INVALID,
                     "%s has %" PRIu32 " columns named \"%s\"; pick one by its index", reader->path,
@@ -380,14 +380,14 @@ Status csv_find_named_column(CsvReader *reader, const char *wanted, size_t *colu
     return named.count ? STATUS_OK : refuse_column(reader, wanted);
 }
 
-Status csv_find_column(CsvReader *reader, const char *wanted, size_t *column)
+static Status find_column(CsvReader *reader, const char *wanted, size_t *column)
 {
     const CsvLayout *layout = &reader->layout;
     const int64_t count = (int64_t)(layout->width - layout->row_labels);
     char *end;
     const int64_t index = strtoll(wanted, &end, 10);
     if (!*wanted || *end || index < -count || index >= count)
-        return csv_find_named_column(reader, wanted, column);
+        return find_named_column(reader, wanted, column);
     *column = layout->row_labels + (size_t)(index < 0 ? index + count : index);
     CsvNameSlot named;
     TRY(look_up(reader, wanted, false, &named));
@@ -397,6 +397,18 @@ Status csv_find_column(CsvReader *reader, const char *wanted, size_t *column)
                     "instead: %" PRId64 " for the name, or %" PRId64 " for the index",
                     reader->path, wanted, (int64_t)named.column - (int64_t)layout->width,
                     index - count);
+    return STATUS_OK;
+}
+
+Status csv_find_columns(CsvReader *reader, const char *const *wanted, size_t count, bool by_name,
+                        CsvColumns *columns)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t column;
+        TRY(by_name ? find_named_column(reader, wanted[i], &column)
+                    : find_column(reader, wanted[i], &column));
+        TRY(LIST_ADD(*columns, column));
+    }
     return STATUS_OK;
 }
 
@@ -412,17 +424,17 @@ Status csv_has_own_name(CsvReader *reader, size_t column, bool *has_own_name)
 
 const char *csv_setting_given(const CsvOptions *options)
 {
-    return options->column_count ? "columns"
-           : options->separator  ? "separator"
-           : options->decimal    ? "decimal"
-           : options->header     ? "header"
-           : options->units      ? "units"
-           : options->row_names  ? "row_names"
-           : options->comments   ? "comments"
-           : options->skip_rows  ? "skip_rows"
-           : options->empty_rows ? "empty_rows"
-           : options->encoding   ? "encoding"
-                                 : NULL;
+    return options->columns.count ? "columns"
+           : options->separator   ? "separator"
+           : options->decimal     ? "decimal"
+           : options->header      ? "header"
+           : options->units       ? "units"
+           : options->row_names   ? "row_names"
+           : options->comments    ? "comments"
+           : options->skip_rows   ? "skip_rows"
+           : options->empty_rows  ? "empty_rows"
+           : options->encoding    ? "encoding"
+                                  : NULL;
 }
 
 void csv_spell_settings(const CsvOptions *options,

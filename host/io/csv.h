@@ -177,10 +177,12 @@ Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *compl
 
 /* Finds a table's columns by name or index, in a time that does not grow with their number. */
 
-/* By its index among the columns after the row labels (-1 is the last), or else by its name. */
-Status csv_find_column(CsvReader *reader, const char *wanted, size_t *column);
-/* By its exact name, or else by its name in any case. */
-Status csv_find_named_column(CsvReader *reader, const char *wanted, size_t *column);
+typedef LIST(size_t) CsvColumns;
+
+/* Appends each one, found by its index among the columns after the row labels (-1 is the last),
+ * unless this is `by_name`; or else by its exact name; or else by its name in any case. */
+Status csv_find_columns(CsvReader *reader, const char *const *wanted, size_t count, bool by_name,
+                        CsvColumns *columns);
 /* Whether the column has a name, and no other column has that name. */
 Status csv_has_own_name(CsvReader *reader, size_t column, bool *has_own_name);
 

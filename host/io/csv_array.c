@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef LIST(size_t) ColumnList;
-
 static uint16_t float16_bits(double value)
 {
     const unsigned sign = signbit(value) ? 0x8000 : 0;
@@ -88,7 +86,7 @@ static Status refuse_rounding(const CsvReader *reader, size_t column, const Cell
 }
 
 /* With `may_widen`, it stops at a cell that needs a wider type, and changes `dtype` to that. */
-static Status read_rows(CsvReader *reader, const ColumnList *chosen, bool may_widen, DType *dtype,
+static Status read_rows(CsvReader *reader, const CsvColumns *chosen, bool may_widen, DType *dtype,
                         Spool *spool)
 {
     const DType stored = *dtype;
@@ -117,7 +115,7 @@ static Status read_rows(CsvReader *reader, const ColumnList *chosen, bool may_wi
     }
 }
 
-static Status read_table(CsvReader *reader, const ColumnList *chosen, const char *dtype,
+static Status read_table(CsvReader *reader, const CsvColumns *chosen, const char *dtype,
                          Spool *spool, Tensor *array)
 {
     array->dtype = DTYPE_BOOL;
@@ -145,35 +143,21 @@ static Status read_table(CsvReader *reader, const ColumnList *chosen, const char
     return spool_hand_over(spool, array);
 }
 
-/* `chosen` is empty, and the caller frees it either way. */
-static Status read_columns(CsvReader *reader, const ArrayFileSpec *spec, ColumnList *chosen,
-                           Spool *spool, Tensor *array)
-{
-    const CsvLayout *layout = &reader->layout;
-    const size_t given = spec->csv.column_count;
-    for (size_t i = 0; i < (given ? given : layout->width - layout->row_labels); i++) {
-        size_t column = layout->row_labels + i;
-        if (given)
-            TRY(csv_find_column(reader, spec->csv.columns[i], &column));
-        if (!LIST_PUSH(*chosen, column))
-            return FAIL_NO_MEMORY();
-    }
-    TRY(read_table(reader, chosen, spec->dtype, spool, array));
-    for (size_t i = 0; spec->column_names && i < chosen->count; i++) {
-        const char *name = layout->columns[chosen->items[i]].name;
-        if (name)
-            text_append_bytes(spec->column_names, name, strlen(name) + 1);
-        TRY(text_status(spec->column_names));
-    }
-    return STATUS_OK;
-}
-
 Status csv_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array)
 {
     SCOPED(csv_close) CsvReader reader;
     TRY(csv_open(source, &spec->csv, &reader));
-    ColumnList chosen = {0};
-    const Status status = read_columns(&reader, spec, &chosen, spool, array);
-    free(chosen.items);
-    return status;
+    const CsvLayout *layout = &reader.layout;
+    const Strings *given = &spec->csv.columns;
+    SCOPED_MEMORY CsvColumns chosen = {0};
+    TRY(csv_find_columns(&reader, given->items, given->count, false, &chosen));
+    for (size_t i = layout->row_labels; !given->count && i < layout->width; i++)
+        TRY(LIST_ADD(chosen, i));
+    TRY(read_table(&reader, &chosen, spec->dtype, spool, array));
+    for (size_t i = 0; spec->column_names && i < chosen.count; i++) {
+        const char *name = layout->columns[chosen.items[i]].name;
+        if (name)
+            TRY(names_add(spec->column_names, name));
+    }
+    return STATUS_OK;
 }

@@ -63,18 +63,13 @@ static Below look_below(const Survey *survey, size_t column)
     return below;
 }
 
-static int compare_cells(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static Status check_distinct(const CsvCells *cells, size_t count, bool *distinct)
 {
     char **sorted = calloc(count, sizeof *sorted);
     if (!sorted)
         return FAIL_NO_MEMORY();
     memcpy((void *)sorted, (void *)cells->items, count * sizeof *sorted);
-    qsort((void *)sorted, count, sizeof *sorted, compare_cells);
+    qsort((void *)sorted, count, sizeof *sorted, ascending_string);
     *distinct = true;
     for (size_t i = 1; i < count; i++)
         *distinct &= strcmp(sorted[i - 1], sorted[i]) != 0;

@@ -22,8 +22,7 @@ typedef struct {
     EmptyRows empty_rows;
     uint64_t skip_rows; /* lines to drop at the top, blank lines and comments included */
     /* The columns to read, in order: names, or indices in decimal (from 0; -1 is the last). */
-    const char *const *columns;
-    size_t column_count;
+    Strings columns;
 } CsvOptions;
 
 /* The name of a setting that is given, or NULL. */

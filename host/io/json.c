@@ -10,7 +10,7 @@ JsonWriter json_into_text(Text *text)
     return (JsonWriter){.sink = text_write, .context = text};
 }
 
-static void flush(JsonWriter *json)
+void json_flush(JsonWriter *json)
 {
     json->failed = json->failed || !json->sink(json->buffer, json->length, json->context);
     json->length = 0;
@@ -19,7 +19,7 @@ static void flush(JsonWriter *json)
 static void put(JsonWriter *json, char byte)
 {
     if (json->length == sizeof json->buffer)
-        flush(json);
+        json_flush(json);
     json->buffer[json->length++] = byte;
 }
 
@@ -121,6 +121,6 @@ void json_put_real(JsonWriter *json, double value)
 bool json_finish(JsonWriter *json)
 {
     put(json, '\n');
-    flush(json);
+    json_flush(json);
     return !json->failed;
 }

@@ -31,7 +31,9 @@ void json_put_integer(JsonWriter *json, Int128 value);
 /* Non-finite numbers are the strings "nan", "inf" and "-inf". */
 void json_put_real(JsonWriter *json, double value);
 
-/* Ends the line and hands the sink what is left. False if the sink refused anything. */
+/* Hands the sink what is left. */
+void json_flush(JsonWriter *json);
+/* The same, after ending the line. False if the sink refused anything. */
 bool json_finish(JsonWriter *json);
 
 #endif

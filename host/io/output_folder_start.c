@@ -24,11 +24,6 @@ typedef struct {
     Text unlisted;          /* files of that run which its list has lost, each ended by a NUL */
 } EarlierRun;
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static Status read_earlier_run(OutputFolder *folder, EarlierRun *earlier)
 {
     if (faccessat(folder->fd, LIST_NAME, F_OK, 0) != 0)
@@ -53,7 +48,7 @@ static Status read_earlier_run(OutputFolder *folder, EarlierRun *earlier)
     }
     earlier->list_is_whole = name == earlier->list.data + earlier->list.length;
     if (earlier->names.count)
-        qsort((void *)earlier->names.items, earlier->names.count, sizeof(char *), compare_names);
+        qsort((void *)earlier->names.items, earlier->names.count, sizeof(char *), ascending_string);
     return STATUS_OK;
 }
 
@@ -62,7 +57,7 @@ static Status check_entry(OutputFolder *folder, EarlierRun *earlier, const Outpu
 {
     bool ours =
         earlier->names.count && bsearch((const void *)&name, (const void *)earlier->names.items,
-                                        earlier->names.count, sizeof name, compare_names);
+                                        earlier->names.count, sizeof name, ascending_string);
     const bool replaced = strcmp(name, OUTPUT_RECORD) == 0 || strcmp(name, OUTPUT_JOURNAL) == 0 ||
                           intent->writes(intent->context, name);
     const bool list_in_doubt = intent->machine_restarted || !earlier->names.count;

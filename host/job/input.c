@@ -104,23 +104,12 @@ static Status read_constants(const Setting *group, const char *name, InputSource
     return STATUS_OK;
 }
 
-static Status allocate_columns(size_t count, CsvOptions *csv, const char ***names)
-{
-    *names = calloc(count, sizeof **names);
-    csv->columns = *names;
-    csv->column_count = *names ? count : 0;
-    return *names ? STATUS_OK : FAIL_NO_MEMORY();
-}
-
 Status read_path_suffix(const char *path, ArrayFileSpec *file, char **plain_path)
 {
     const PathSuffix suffix = array_path_suffix(path);
     file->key = suffix.key;
-    if (suffix.column) {
-        const char **names;
-        TRY(allocate_columns(1, &file->csv, &names));
-        names[0] = suffix.column;
-    }
+    if (suffix.column)
+        TRY(LIST_ADD(file->csv.columns, suffix.column));
     *plain_path = strndup(path, suffix.length);
     return *plain_path ? STATUS_OK : FAIL_NO_MEMORY();
 }
@@ -162,13 +151,12 @@ static Status read_raw_frames(const Setting *group, JobInput *input)
 /* Like read_shape, except that a size may be -1. */
 static Status read_file_shape(const Setting *shape, ArrayFileSpec *file)
 {
-    const bool list = shape->type == SETTING_LIST;
     if (shape->children.count > MAX_RANK)
         return FAIL_AT(shape, "an array can have at most %d dimensions", MAX_RANK);
     file->has_shape = true;
-    file->rank = list ? (int)shape->children.count : 1;
+    file->rank = (int)setting_count(shape);
     for (int axis = 0; axis < file->rank; axis++) {
-        const Setting *size = list ? shape->children.items[axis] : shape;
+        const Setting *size = setting_item(shape, (size_t)axis);
         uint64_t value;
         if (size->text && strcmp(size->text, "-1") == 0)
             file->dims[axis] = -1;
@@ -184,18 +172,12 @@ static Status read_file_shape(const Setting *shape, ArrayFileSpec *file)
 /* A list of names or indices, or one of them. */
 static Status read_columns(const Setting *columns, CsvOptions *csv)
 {
-    const bool list = columns->type == SETTING_LIST;
-    const size_t count = list ? columns->children.count : 1;
-    if (!count)
+    if (!setting_count(columns))
         return FAIL_AT(columns, "the list is empty; name some columns, or leave the setting out");
-    if (csv->column_count)
+    if (csv->columns.count)
         return FAIL_AT(columns, "the columns are given twice; remove :%s from the file's name",
-                       csv->columns[0]);
-    const char **names;
-    TRY(allocate_columns(count, csv, &names));
-    for (size_t i = 0; i < count; i++)
-        TRY(setting_text(list ? columns->children.items[i] : columns, &names[i]));
-    return STATUS_OK;
+                       csv->columns.items[0]);
+    return setting_texts(columns, &csv->columns);
 }
 
 static Status read_csv_choice(const Setting *group, const char *name, CsvChoice *choice)
@@ -283,7 +265,7 @@ Status read_input(const Job *job, const Setting *setting, JobInput *input)
 void job_input_free(JobInput *input)
 {
     free(input->pattern);
-    free((void *)input->file.csv.columns);
+    free((void *)input->file.csv.columns.items);
     free(input->constants.items);
 }
 
@@ -296,7 +278,7 @@ Status read_file_input(const Job *job, const Setting *setting, JobInput *input, 
     char *path;
     if (status == STATUS_OK && input->source == SOURCE_FILE) {
         *file = input->file;
-        input->file.csv.columns = NULL;
+        input->file.csv.columns.items = NULL;
         status = asprintf(&path, "%s%s", input->folder, input->pattern) < 0 ? FAIL_NO_MEMORY()
                                                                             : STATUS_OK;
         file->path = status == STATUS_OK ? path : NULL;
@@ -308,5 +290,5 @@ Status read_file_input(const Job *job, const Setting *setting, JobInput *input, 
 void file_spec_free(ArrayFileSpec *file)
 {
     free((char *)file->path);
-    free((void *)file->csv.columns);
+    free((void *)file->csv.columns.items);
 }

@@ -3,13 +3,9 @@
 
 #include "measure/agreement.h"
 #include "mlp/job.h"
-#include "mlp/predictor.h"
-#include "mlp/task.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* Where activations are rounded to 16 bits, the order of a sum can move them by a whole unit. */
 #define FP16_TOLERANCE 1e-3
@@ -21,7 +17,10 @@ typedef struct {
     const Subset *data;
     uint64_t batch;
     Tensor x, y;
-    Samples samples;
+    /* The same batch, to train on. It is scaled already. */
+    Model unscaled;
+    Dataset dataset;
+    Subset samples;
     TrainingState start;
 } MlpBenchmark;
 
@@ -37,21 +36,6 @@ static bool trains(const MlpBenchmark *benchmark)
     return benchmark->data == &benchmark->task->train;
 }
 
-static Status read_batch(const void *context, const uint64_t *numbers, size_t count,
-                         const SampleRows *to)
-{
-    const MlpBenchmark *benchmark = context;
-    const uint64_t x_bytes = (uint64_t)benchmark->x.strides[0];
-    const uint64_t y_bytes = (uint64_t)benchmark->y.strides[0];
-    for (size_t i = 0; i < count; i++) {
-        memcpy((char *)to->x + i * to->x_stride, (char *)benchmark->x.data + numbers[i] * x_bytes,
-               x_bytes);
-        memcpy((char *)to->y + i * to->y_stride, (char *)benchmark->y.data + numbers[i] * y_bytes,
-               y_bytes);
-    }
-    return STATUS_OK;
-}
-
 static Status hold(MlpBenchmark *benchmark, uint64_t rows, uint64_t columns, Tensor *array)
 {
     return array_store_add(&benchmark->base.store, DTYPE_FLOAT32, &(Shape){2, {rows, columns}},
@@ -61,19 +45,18 @@ static Status hold(MlpBenchmark *benchmark, uint64_t rows, uint64_t columns, Ten
 static Status load_targets(MlpBenchmark *benchmark)
 {
     const Model *model = &benchmark->task->model;
-    const uint64_t words = model->loss == LOSS_MSE ? network_outputs(&model->network) : 1;
-    const Samples all = subset_samples(benchmark->data);
-    TRY(hold(benchmark, benchmark->batch, words, &benchmark->y));
-    SampleRows row = {benchmark->x.data, benchmark->y.data, 0, 0};
-    for (uint64_t i = 0; i < benchmark->batch; i++) {
-        TRY(all.read(all.context, &i, 1, &row));
-        row.x += model->network.widths[0];
-        row.y = (float *)row.y + words;
-    }
+    const bool has_classes = model->loss == LOSS_CROSS_ENTROPY;
     Tensor zeros;
+    TRY(hold(benchmark, benchmark->batch, has_classes ? 1 : network_outputs(&model->network),
+             &benchmark->y));
     TRY(hold(benchmark, 1, network_parameter_count(&model->network), &zeros));
     benchmark->start = (TrainingState){model->parameters, .moments = {zeros.data, zeros.data}};
-    benchmark->samples = (Samples){benchmark->batch, read_batch, benchmark};
+    benchmark->unscaled = (Model){model->network, .loss = model->loss, .scaling.factor = 1};
+    benchmark->dataset = (Dataset){.x.rows = rows_of(&benchmark->x, false),
+                                   .y.rows = rows_of(&benchmark->y, false),
+                                   .classes = has_classes ? benchmark->y.data : NULL};
+    benchmark->samples =
+        (Subset){&benchmark->dataset, &benchmark->unscaled, NULL, benchmark->batch};
     return STATUS_OK;
 }
 
@@ -88,9 +71,9 @@ static Status load(Benchmark *base, size_t size)
     TRY(hold(benchmark, benchmark->batch, network->widths[0], &benchmark->x));
     /* The outputs; or the losses before and after a step. */
     TRY(benchmark_add_result(base, DTYPE_FLOAT32, &(Shape){2, {rows, columns}}));
-    return trains(benchmark)
-               ? load_targets(benchmark)
-               : subset_read(benchmark->data, 0, benchmark->batch, benchmark->x.data, NULL);
+    if (trains(benchmark))
+        TRY(load_targets(benchmark));
+    return subset_read(benchmark->data, 0, benchmark->batch, benchmark->x.data, benchmark->y.data);
 }
 
 /* One at a time, because the budgets may not hold two. */
@@ -234,12 +217,10 @@ static Status add_size(MlpBenchmark *benchmark)
         size.shape.rank += size.shape.rank < MAX_RANK;
         size.shape.dims[size.shape.rank - 1] = network->widths[i + 1];
     }
-    Text label = {0};
+    SCOPED_TEXT label = {0};
     text_printf(&label, "%" PRIu64 " x ", benchmark->batch);
     append_layers(&label, network);
-    const Status status = benchmark_add_size(&benchmark->base, size, text_string(&label));
-    text_free(&label);
-    return status;
+    return benchmark_add_size(&benchmark->base, size, text_string(&label));
 }
 
 static Status begin(Benchmark *base)

@@ -15,54 +15,42 @@
 
 typedef struct {
     Dataset *dataset;
-    const DataSettings *data, *train;
+    const DataSettings *data;
     DataRole role;
     Model *model;
     Loading *loading;
-    bool may_name_classes, standardizes;
+    bool may_name_classes;
     SampleTable inputs, targets;
 } Opening;
 
-static Status open_file(const Opening *opening, const DataFile *file, SampleTable *table,
-                        InputFile **opened)
+static Status open_array(const Opening *opening, const DataFile *file, SampleTable *table,
+                         InputFile **opened, const Tensor **array)
 {
+    if ((*array = file->array))
+        return STATUS_OK;
     ArrayFileSpec spec = file->spec;
     if (string_starts_with(spec.path, FASHION_MNIST) && access(FASHION_MNIST, F_OK) != 0)
         return FAIL(STATUS_INVALID,
                     "the file %s does not exist; install the Debian or Ubuntu package "
                     "dataset-fashion-mnist, which scripts/run does for you",
                     spec.path);
-    table->data = opening->data;
-    table->train = opening->train;
-    table->model = opening->model;
-    table->names_model = opening->role == DATA_TRAIN;
-    spec.table = sample_table_reader(table);
-    const Poll poll = opening->loading->poll;
-    TRY(input_file_create(&spec, FILE_OPENED, poll, opened));
+    spec.table = (TableReader){sample_table_read, table};
+    TRY(input_file_create(&spec, FILE_OPENED, opening->loading->poll, opened));
     if (opening->data->has_label_columns && !table->was_table)
         return FAIL(STATUS_INVALID,
                     "%s is not a table with a label column; give inputs and targets apart, as in "
                     "{ x = \"x.npy\"; y = \"y.npy\"; } or { x = \"d.npz:x\"; y = \"d.npz:y\"; }",
                     spec.path);
-    return rows_refuse_complex(&(*opened)->file.array, spec.path);
-}
-
-static Status open_array(const Opening *opening, const DataFile *file, SampleTable *table,
-                         InputFile **opened, const Tensor **array)
-{
-    if (!file->array)
-        TRY(open_file(opening, file, table, opened));
-    *array = file->array ? file->array : &(*opened)->file.array;
-    return STATUS_OK;
+    *array = &(*opened)->file.array;
+    return rows_refuse_complex(*array, spec.path);
 }
 
 static Status open_inputs(Opening *opening)
 {
     Dataset *dataset = opening->dataset;
     const Tensor *array;
-    opening->inputs.exact = opening->standardizes;
     TRY(open_array(opening, &opening->data->x, &opening->inputs, &dataset->x_file, &array));
-    dataset->name = opening->data->x.array ? array->path : dataset->x_file->path;
+    dataset->name = array->path;
     const uint64_t inputs = opening->model->network.widths[0];
     Rows rows = rows_of(array, false);
     if (opening->role == DATA_PREDICT && !opening->inputs.was_table)
@@ -80,46 +68,30 @@ static Status open_inputs(Opening *opening)
     rows.origins = dataset->origins = opening->inputs.origins;
     opening->inputs.origins = NULL;
     if (rows.count)
-        return store_load(&dataset->x, &rows, opening->standardizes, opening->loading);
+        return store_load(&dataset->x, &rows, opening->inputs.exact, opening->loading);
     dataset->x.rows = rows;
     return STATUS_OK;
 }
 
-static Status allocate_classes(Dataset *dataset)
-{
-    dataset->classes = calloc(dataset->x.rows.count, sizeof *dataset->classes);
-    return dataset->classes ? STATUS_OK : FAIL_NO_MEMORY();
-}
-
-typedef struct {
-    const Opening *opening;
-    const Rows *rows;
-    uint64_t first; /* of the rows that are visited */
-} Labelling;
-
-static Status take_label(void *context, const RowPart *part)
-{
-    const Labelling *work = context;
-    const uint64_t row = work->first + part->row;
-    const double label = *part->values;
-    LabelComplaint complaint;
-    if (label_is_valid(label, network_outputs(&work->opening->model->network), &complaint)) {
-        work->opening->dataset->classes[row] = (int32_t)label;
-        return STATUS_OK;
-    }
-    const bool whole = fabs(label) < 0x1p53 && label == floor(label);
-    return FAIL(STATUS_INVALID, "%s, row %" PRIu64 " (from 0): the label %s %s",
-                work->rows->array.path, row,
-                (whole ? integer_text((int64_t)label) : real_text(label)).text, complaint.text);
-}
-
 static Status read_labels(const Opening *opening, const Rows *rows)
 {
-    const uint64_t step = rows_per_piece(1);
-    for (uint64_t first = 0; first < rows->count; first += step) {
-        TRY(poll_caller(opening->loading->poll));
-        TRY(rows_visit(rows, first, min_u64(step, rows->count - first), NULL, take_label,
-                       &(Labelling){opening, rows, first}));
+    enum { STEP = 4096 };
+    double labels[STEP];
+    for (uint64_t row = 0; row < rows->count; row++) {
+        if (row % STEP == 0) {
+            TRY(poll_caller(opening->loading->poll));
+            TRY(rows_read_doubles(rows, row, min_u64(STEP, rows->count - row), labels));
+        }
+        const double label = labels[row % STEP];
+        LabelComplaint complaint;
+        if (!label_is_valid(label, network_outputs(&opening->model->network), &complaint)) {
+            const bool whole = fabs(label) < 0x1p53 && label == floor(label);
+            return FAIL(STATUS_INVALID, "%s, row %" PRIu64 " (from 0): the label %s %s",
+                        rows->array.path, row,
+                        (whole ? integer_text((int64_t)label) : real_text(label)).text,
+                        complaint.text);
+        }
+        opening->dataset->classes[row] = (int32_t)label;
     }
     return STATUS_OK;
 }
@@ -140,36 +112,20 @@ static Status class_of_one_hot(const Rows *rows, uint64_t row, const float *valu
     return STATUS_OK;
 }
 
-typedef Status SampleVisitor(const void *context, const float *piece, uint64_t first,
-                             uint64_t count);
-
-static Status visit_pieces(const Rows *rows, const Scaling *scaling, Poll poll,
-                           SampleVisitor *visit, const void *context)
+static Status read_one_hot(const Opening *opening, const Rows *rows)
 {
-    const uint64_t step = rows_per_piece(rows->width);
-    float *piece = malloc(step * rows->width * sizeof *piece);
-    Status status = piece ? STATUS_OK : FAIL_NO_MEMORY();
-    for (uint64_t first = 0; status == STATUS_OK && first < rows->count; first += step) {
+    const uint64_t width = rows->width, step = rows_per_piece(width);
+    SCOPED_MEMORY float *piece = NULL;
+    TRY(ALLOCATE(piece, step * width));
+    for (uint64_t first = 0; first < rows->count; first += step) {
         const uint64_t count = min_u64(step, rows->count - first);
-        status = poll_caller(poll);
-        if (status == STATUS_OK)
-            status =
-                rows_read_scaled(rows, first, count, scaling, piece, rows->width * sizeof *piece);
-        if (status == STATUS_OK)
-            status = visit(context, piece, first, count);
+        TRY(poll_caller(opening->loading->poll));
+        TRY(rows_read(rows, first, count, 1, piece, width * sizeof *piece));
+        TRY(rows_check_finite(rows->array.path, piece, first, count, width));
+        for (uint64_t i = 0; i < count; i++)
+            TRY(class_of_one_hot(rows, first + i, piece + i * width,
+                                 &opening->dataset->classes[first + i]));
     }
-    free(piece);
-    return status;
-}
-
-static Status take_one_hot(const void *context, const float *piece, uint64_t first, uint64_t count)
-{
-    const Labelling *work = context;
-    const Rows *rows = work->rows;
-    TRY(rows_check_finite(rows->array.path, piece, first, count, rows->width));
-    for (uint64_t i = 0; i < count; i++)
-        TRY(class_of_one_hot(rows, first + i, piece + i * rows->width,
-                             &work->opening->dataset->classes[first + i]));
     return STATUS_OK;
 }
 
@@ -197,10 +153,8 @@ static Status name_classes(Opening *opening, const char *path)
 
 static Status read_classes(Opening *opening, const Rows *rows)
 {
-    TRY(allocate_classes(opening->dataset));
-    TRY(rows->width == 1 ? read_labels(opening, rows)
-                         : visit_pieces(rows, &(Scaling){.factor = 1}, opening->loading->poll,
-                                        take_one_hot, &(Labelling){opening, rows, 0}));
+    TRY(ALLOCATE(opening->dataset->classes, rows->count));
+    TRY(rows->width == 1 ? read_labels(opening, rows) : read_one_hot(opening, rows));
     const bool new_names = opening->targets.classes.names.count && !opening->model->classes.count;
     return new_names ? name_classes(opening, rows->array.path) : STATUS_OK;
 }
@@ -209,7 +163,6 @@ static Status open_targets(Opening *opening, const DataFile *file)
 {
     Dataset *dataset = opening->dataset;
     const Model *model = opening->model;
-    opening->targets.reads_targets = true;
     const Tensor *array;
     TRY(open_array(opening, file, &opening->targets, &dataset->y_file, &array));
     const Rows rows = rows_of(array, false);
@@ -241,7 +194,7 @@ static Status generate(const Opening *opening, uint64_t seed)
     TRY(store_generate(&dataset->x, &x, count, network->widths[0], opening->loading));
     if (opening->model->loss == LOSS_MSE)
         return store_generate(&dataset->y, &y, count, outputs, opening->loading);
-    TRY(allocate_classes(dataset));
+    TRY(ALLOCATE(dataset->classes, count));
     uint32_t *words = (uint32_t *)dataset->classes;
     philox_fill(&y, 0, count, words);
     for (uint64_t row = 0; row < count; row++)
@@ -271,15 +224,19 @@ Status dataset_open(Dataset *dataset, const MlpSettings *settings, DataRole role
                     Loading *loading)
 {
     TRACE("open inputs");
-    Opening opening = {dataset,
-                       data_settings(settings, role),
-                       &settings->train,
-                       role,
-                       model,
-                       loading,
-                       .may_name_classes =
-                           role == DATA_TRAIN || (!settings->train.given && !model->described),
-                       .standardizes = settings->standardize || model->scaling.means};
+    const SampleTable table = {data_settings(settings, role), &settings->train, model,
+                               .names_model = role == DATA_TRAIN};
+    Opening opening = {
+        dataset,
+        table.data,
+        role,
+        model,
+        loading,
+        .may_name_classes = role == DATA_TRAIN || (!settings->train.given && !model->described),
+        table,
+        table};
+    opening.inputs.exact = settings->standardize || model->scaling.means;
+    opening.targets.reads_targets = true;
     const Status status = opening.data->random_rows ? generate(&opening, settings->training.seed)
                                                     : open_files(&opening);
     sample_table_free(&opening.inputs);
@@ -298,13 +255,6 @@ void dataset_close(Dataset *dataset)
     *dataset = (Dataset){0};
 }
 
-static Status check_piece_fp16(const void *context, const float *piece, uint64_t first,
-                               uint64_t count)
-{
-    const Subset *all = context;
-    return rows_check_fp16(all->dataset->name, all->model, piece, first, count);
-}
-
 Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
 {
     const Rows *rows = &dataset->x.rows;
@@ -312,8 +262,17 @@ Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
                              UINT8_MAX * fabsf(model->scaling.factor) < FP16_OVERFLOW;
     if (!rows->count || small_bytes)
         return STATUS_OK;
-    return visit_pieces(rows, &model->scaling, poll, check_piece_fp16,
-                        &(Subset){dataset, .model = model});
+    const uint64_t step = rows_per_piece(rows->width);
+    SCOPED_MEMORY float *piece = NULL;
+    TRY(ALLOCATE(piece, step * rows->width));
+    for (uint64_t first = 0; first < rows->count; first += step) {
+        const uint64_t count = min_u64(step, rows->count - first);
+        TRY(poll_caller(poll));
+        TRY(rows_read_scaled(rows, first, count, &model->scaling, piece,
+                             rows->width * sizeof *piece));
+        TRY(rows_check_fp16(dataset->name, model, piece, first, count));
+    }
+    return STATUS_OK;
 }
 
 static Status verify(InputFile *file, const Store *store)
@@ -381,24 +340,40 @@ static Status read_selection(const Selection *selection, const SampleRows *to)
     return STATUS_OK;
 }
 
-static Status read_samples(const void *subset, const uint64_t *numbers, size_t count,
-                           const SampleRows *to)
+Status subset_gather(const Subset *subset, const uint64_t *numbers, size_t count,
+                     const SampleRows *to)
 {
     return read_selection(&(Selection){subset, numbers, 0, count}, to);
-}
-
-Samples subset_samples(const Subset *subset)
-{
-    return (Samples){subset->count, read_samples, subset};
 }
 
 Status subset_read(const Subset *subset, uint64_t first, uint64_t count, float *inputs,
                    float *targets)
 {
     const Network *network = &subset->model->network;
+    const uint64_t words = subset->model->loss == LOSS_MSE ? network_outputs(network) : 1;
     SampleRows to = {.x_stride = network->widths[0] * sizeof(float),
-                     .y_stride = network_outputs(network) * sizeof(float)};
+                     .y_stride = words * sizeof(float)};
     to.x = inputs;
     to.y = targets;
     return read_selection(&(Selection){subset, NULL, first, count}, &to);
+}
+
+/* Fisher and Yates's shuffle, inside out. With 64 random bits a draw, the bias is beyond measuring.
+ */
+void samples_shuffle(uint64_t seed, const char *purpose, uint32_t epoch, uint64_t *order,
+                     uint64_t count)
+{
+    enum { DRAWS_AT_ONCE = 512 };
+    const PhiloxStream stream = philox_stream(seed, purpose, epoch, 0);
+    uint32_t words[2 * DRAWS_AT_ONCE];
+    for (uint64_t i = 0; i < count; i++) {
+        if (i % DRAWS_AT_ONCE == 0)
+            philox_fill(&stream, 2 * i, COUNT_OF(words), words);
+        const uint32_t *draw = words + 2 * (i % DRAWS_AT_ONCE);
+        const unsigned __int128 bits = draw[0] | (uint64_t)draw[1] << 32;
+        const uint64_t other = (uint64_t)(bits * (i + 1) >> 64);
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+    }
 }

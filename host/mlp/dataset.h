@@ -46,10 +46,25 @@ static inline uint64_t subset_row(const Subset *subset, uint64_t number)
     return subset->rows ? subset->rows[number] : number;
 }
 
-/* They borrow the subset. */
-Samples subset_samples(const Subset *subset);
-/* Like theirs, for the samples from `first` on, into dense arrays. `targets` may be NULL. */
+/* Room for some samples. Strides are in bytes. */
+typedef struct {
+    float *x;
+    void *y; /* an int32_t class, or a float for each output; NULL if it is not wanted */
+    uint64_t x_stride, y_stride;
+} SampleRows;
+
+/* Writes the samples with these numbers, scaled and checked. Several threads may call it at once.
+ * Consecutive numbers are the fast case. */
+Status subset_gather(const Subset *subset, const uint64_t *numbers, size_t count,
+                     const SampleRows *to);
+/* The same for those from `first` on, into dense arrays. A class takes one word. `targets` may be
+ * NULL. */
 Status subset_read(const Subset *subset, uint64_t first, uint64_t count, float *inputs,
                    float *targets);
+
+/* Fills `order` with the numbers below `count`, in an order that the seed, the purpose and the
+ * epoch alone decide. */
+void samples_shuffle(uint64_t seed, const char *purpose, uint32_t epoch, uint64_t *order,
+                     uint64_t count);
 
 #endif

@@ -112,7 +112,7 @@ static Status read_piece(void *context, uint64_t piece, int thread)
         rows.x = feed->pieces + (uint64_t)thread * feed->piece_rows * inputs;
         rows.x_stride = inputs * sizeof(float);
     }
-    TRY(feed->samples->read(feed->samples->context, numbers, count, &rows));
+    TRY(subset_gather(feed->samples, numbers, count, &rows));
     for (size_t i = 0; i < count && feed->pieces; i++)
         precision_narrow(feed->placement->precision, x + i * feed->x_pitch, rows.x + i * inputs,
                          inputs);

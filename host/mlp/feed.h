@@ -4,8 +4,8 @@
 #ifndef OFFLOAD_MLP_FEED_H
 #define OFFLOAD_MLP_FEED_H
 
+#include "mlp/dataset.h"
 #include "mlp/network.h"
-#include "mlp/samples.h"
 #include "runtime/record.h"
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     RecordedSchedule *recorded;
     const Placement *placement;
-    const Samples *samples;
+    const Subset *samples;
     ArrayView x, y;    /* what steps gather from */
     ArrayView indices; /* one row: the rows of those for the steps that are queued */
     uint64_t x_pitch, y_pitch, window_rows;

@@ -8,10 +8,9 @@
 
 extern const Workload mlp_workload;
 
-/* The settings borrow from the job. Call mlp_settings_free whether or not this succeeds. */
-Status read_mlp(const Job *job, const Setting *group, MlpSettings *settings);
-/* Likewise, for a network whose data comes later. */
-Status read_mlp_without_data(const Job *job, const Setting *group, MlpSettings *settings);
+/* The settings borrow from the job. Unless it `has_data`, that comes later. Call mlp_settings_free
+ * whether or not this succeeds. */
+Status read_mlp(const Job *job, const Setting *group, bool has_data, MlpSettings *settings);
 void mlp_settings_free(MlpSettings *settings);
 
 typedef struct {

@@ -1,7 +1,6 @@
 #include "mlp/layer_order.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Layers that a search may try to place. Shapes alone never lead it astray, but with the numbers in
@@ -50,12 +49,6 @@ static void make_graph(Search *search)
             search->awaited[i] += search->precedes[k][i];
         }
     }
-}
-
-static void forget_numbers(Search *search)
-{
-    memset(search->precedes, 0, sizeof search->precedes);
-    memset(search->awaited, 0, sizeof search->awaited);
 }
 
 /* A walk leaves each node as often as it enters it, but for its two ends. */
@@ -149,7 +142,8 @@ static Finding find_order(const MlpSettings *settings, Search *search)
     for (size_t i = 0; i < search->count; i++)
         all_have_biases &= stored_bias_fits(&search->layers[i]);
     if (finding == NO_ORDER && all_have_biases) {
-        forget_numbers(search);
+        memset(search->precedes, 0, sizeof search->precedes);
+        memset(search->awaited, 0, sizeof search->awaited);
         finding = search_orders(search);
     }
     if (finding != IN_DOUBT || settings->network.layer_count != search->count)
@@ -161,14 +155,12 @@ static Finding find_order(const MlpSettings *settings, Search *search)
 /* Adds the names of the layers to the last error's message. */
 static Status list_layers(const StoredLayer *layers, size_t count)
 {
-    SCOPED_TEXT list = {0};
     for (size_t i = 0; i < min_u64(count, MOST_LISTED); i++)
-        text_printf(&list, "%s\"%.*s\" (%" PRIu64 " to %" PRIu64 ")", i ? ", " : "",
-                    (int)min_u64((uint64_t)layers[i].name_length, 80), layers[i].weight->name,
-                    stored_inputs(&layers[i]), stored_outputs(&layers[i]));
+        error_append("%s\"%.*s\" (%" PRIu64 " to %" PRIu64 ")", i ? ", " : ". Its layers are ",
+                     (int)min_u64((uint64_t)layers[i].name_length, 80), layers[i].weight->name,
+                     stored_inputs(&layers[i]), stored_outputs(&layers[i]));
     if (count > MOST_LISTED)
-        text_printf(&list, " and %zu more", count - MOST_LISTED);
-    error_set(STATUS_INVALID, "%s. Its layers are %s", error_last()->message, text_string(&list));
+        error_append(" and %zu more", count - MOST_LISTED);
     return STATUS_INVALID;
 }
 
@@ -226,16 +218,14 @@ Status layers_arrange(const MlpSettings *settings, StoredLayer *layers, size_t c
     const char *path = settings->weights.spec.path;
     if (settings->order.count)
         return status_at(follow_order(settings, layers, count), &settings->order_place);
-    Search *search = calloc(1, sizeof *search);
-    if (!search)
-        return FAIL_NO_MEMORY();
+    SCOPED_MEMORY Search *search = NULL;
+    TRY(ALLOCATE(search, 1));
     StoredLayer given[NETWORK_MAX_LAYERS];
     search->layers = memcpy(given, layers, count * sizeof *layers);
     search->count = count;
     const Finding finding = find_order(settings, search);
     for (size_t i = 0; finding == ONE_ORDER && i < count; i++)
         layers[i] = given[search->first_found[i]];
-    free(search);
     if (finding != IN_DOUBT)
         return check_chain(path, layers, count);
     error_set(STATUS_INVALID,

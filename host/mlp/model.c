@@ -163,6 +163,24 @@ static Status settle_loss(const MlpSettings *settings, Model *model)
     return STATUS_OK;
 }
 
+/* As PyTorch does: uniform within 1 / sqrt(inputs) of zero. */
+static void initialise_parameters(const Network *network, uint64_t seed, float *parameters)
+{
+    enum { WORDS_AT_ONCE = 1024 };
+    for (size_t layer = 0; layer < network->layer_count; layer++) {
+        const PhiloxStream stream = philox_stream(seed, "parameters", (uint32_t)layer, 0);
+        const float bound = (float)(1 / sqrt((double)network->widths[layer]));
+        const uint64_t count = (network->widths[layer] + 1) * network->widths[layer + 1];
+        for (uint64_t first = 0; first < count; first += WORDS_AT_ONCE) {
+            uint32_t words[WORDS_AT_ONCE];
+            const uint64_t taken = min_u64(WORDS_AT_ONCE, count - first);
+            philox_fill(&stream, first, taken, words);
+            for (uint64_t i = 0; i < taken; i++)
+                *parameters++ = bound * ((float)(words[i] >> 8) * 0x1p-23F - 1);
+        }
+    }
+}
+
 Status model_create(const MlpSettings *settings, uint64_t *memory, Model *model)
 {
     *model = (Model){.scaling.factor = 1};
@@ -173,7 +191,7 @@ Status model_create(const MlpSettings *settings, uint64_t *memory, Model *model)
         model->network = settings->network;
         TRY(status_at(model_allocate_parameters(settings, memory, model),
                       &settings->layers_given.place));
-        network_initialise(&model->network, settings->training.seed, model->parameters);
+        initialise_parameters(&model->network, settings->training.seed, model->parameters);
     }
     TRY(status_at(settle_activation(settings, model), &settings->activation_given.place));
     TRY(settle_scaling(settings, model));

@@ -60,7 +60,4 @@ static inline uint64_t placement_room(const Placement *placement)
                    heap_block_room(executor_heap(placement->executor)));
 }
 
-/* Fills the parameters as PyTorch does: uniform within 1 / sqrt(inputs) of zero. */
-void network_initialise(const Network *network, uint64_t seed, float *parameters);
-
 #endif

@@ -120,7 +120,7 @@ static Status sample_training(MlpJob *job, const DevicePlan *device, Training *t
     }
     if (!watch.is_over)
         return status == STATUS_STOPPED ? status : STATUS_OK;
-    const double steps = (double)divide_up(training->samples.count, training->batch);
+    const double steps = (double)divide_up(job->task.train.count, training->batch);
     const double step_seconds = (watch.now - watch.warm_at) / (watch.steps - watch.warm_steps);
     epochs->slowness = steps * step_seconds / modelled;
     epochs->host_seconds += copy_seconds / 2; /* back again, into memory that has been touched */
@@ -138,8 +138,8 @@ static PlanPart part_of_epochs(const MlpJob *job, const Training *training, Plan
     PlanPart part = {"epoch",
                      .first = 1,
                      .repeats = job->settings.epochs,
-                     .shape = {2, {training->samples.count, network->widths[0]}},
-                     .work = work_of_epoch(network, &settings, training->samples.count),
+                     .shape = {2, {job->task.train.count, network->widths[0]}},
+                     .work = work_of_epoch(network, &settings, job->task.train.count),
                      .needs = needs_of(job, needs.block_bytes, needs.staging_bytes)};
     part.work.cycles = trainer_cycles(training->trainer);
     const Arithmetic arithmetic = trainer_arithmetic(training->trainer, network->layer_count);

@@ -2,7 +2,7 @@
 
 #include "common/narrow.h"
 #include "io/number_text.h"
-#include "runtime/gather.h"
+#include "runtime/piece.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -10,7 +10,12 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { PIECE_BYTES = 32 * KIB, PIECE_FLOATS = 1024 };
+/* Rows are converted in blocks, which pass through the stack. */
+enum {
+    BLOCK_BYTES = 32 * KIB,
+    BLOCK_DOUBLES = BLOCK_BYTES / sizeof(double),
+    LONGEST_COLUMN = 1024
+};
 
 Rows rows_of(const Tensor *array, bool single)
 {
@@ -105,42 +110,54 @@ static void widen(DType dtype, float *to, const char *from, size_t count, float 
     widen_of(dtype, to, from, count, factor);
 }
 
-/* Elements that lie side by side, from `offset` bytes into the array. */
-static Status copy_run(const Tensor *array, uint64_t offset, uint64_t count, char *to)
+/* Moves a zeroed `block` through `count` rows from `first` on, with at most `most` elements in it.
+ * It is long in the direction in which they lie side by side, and each column's rows ascend. */
+static bool next_block(const Rows *rows, uint64_t first, uint64_t count, uint64_t most,
+                       Rectangle *block)
 {
+    block->column = block->rows ? block->column + block->columns : rows->width;
+    if (block->column == rows->width) {
+        block->row = block->rows ? block->row + block->rows : first;
+        block->column = 0;
+        block->rows = first + count - block->row;
+        if (block->rows * rows->width > most)
+            block->rows = min_u64(block->rows, rows->contiguous ? max_u64(most / rows->width, 1)
+                                                                : LONGEST_COLUMN);
+    }
+    block->columns = rows->width - block->column;
+    if (block->rows * block->columns > most)
+        block->columns = most / block->rows;
+    return block->rows > 0;
+}
+
+/* Of contiguous rows, the area is whole rows or part of one. */
+static Status copy_area(const Rows *rows, const Rectangle *area, void *to)
+{
+    const Tensor *array = &rows->array;
     const size_t size = dtype_size(array->dtype);
-    TRY(tensor_read(array, (int64_t)offset, to, count * size));
-    for (uint64_t i = 0; array->swapped && i < count; i++)
-        swap_bytes(to + i * size, size);
-    return STATUS_OK;
+    if (rows->contiguous && !array->swapped)
+        return tensor_read(array, (int64_t)((area->row * rows->width + area->column) * size), to,
+                           area->rows * area->columns * size);
+    View view;
+    view_init(&view, array, NULL, size,
+              &(Layout){.shape = array->shape, .row_axes = rows->count != 1});
+    return view_read(&view, area, to, area->columns * size);
 }
 
-static Status read_run(const Tensor *array, uint64_t offset, uint64_t count, float factor,
-                       float *to)
+Status rows_copy(const Rows *rows, uint64_t first, uint64_t count, void *to)
 {
-    if (array->kind == STORAGE_HOST && !array->swapped) {
-        widen(array->dtype, to, (const char *)array->data + offset, count, factor);
-        return STATUS_OK;
-    }
-    const size_t size = dtype_size(array->dtype), most = PIECE_BYTES / size;
-    if (array->dtype == DTYPE_FLOAT32 && factor == 1)
-        return copy_run(array, offset, count, (char *)to);
-    char piece[PIECE_BYTES];
-    for (uint64_t done = 0; done < count; done += most) {
-        const size_t length = min_u64(most, count - done);
-        TRY(copy_run(array, offset + done * size, length, piece));
-        widen(array->dtype, to + done, piece, length, factor);
-    }
-    return STATUS_OK;
+    return copy_area(rows, &(Rectangle){first, 0, count, rows->width}, to);
 }
 
-/* Of rows that are not contiguous. */
-static uint64_t element_offset(const Tensor *array, uint64_t row, uint64_t column)
+/* Points `*elements`, which comes in as room for them, at the block's. */
+static Status find_elements(const Rows *rows, const Rectangle *block, char **elements)
 {
-    uint64_t offset = row * dtype_size(array->dtype);
-    for (int axis = array->shape.rank; column && axis-- > 0; column /= array->shape.dims[axis])
-        offset += column % array->shape.dims[axis] * (uint64_t)array->strides[axis];
-    return offset;
+    const Tensor *array = &rows->array;
+    if (array->kind != STORAGE_HOST || !rows->contiguous || array->swapped)
+        return copy_area(rows, block, *elements);
+    *elements =
+        (char *)array->data + (block->row * rows->width + block->column) * dtype_size(array->dtype);
+    return STATUS_OK;
 }
 
 static float *row_at(float *to, uint64_t row, uint64_t stride)
@@ -148,81 +165,22 @@ static float *row_at(float *to, uint64_t row, uint64_t stride)
     return (float *)((char *)to + row * stride);
 }
 
-/* In Fortran order, a column's elements lie side by side. */
-static Status read_by_columns(const Rows *rows, uint64_t first, uint64_t count, float factor,
-                              float *to, uint64_t stride)
-{
-    const Tensor *array = &rows->array;
-    float piece[PIECE_FLOATS];
-    for (uint64_t done = 0; done < count; done += PIECE_FLOATS) {
-        const size_t length = min_u64(PIECE_FLOATS, count - done);
-        for (uint64_t column = 0; column < rows->width; column++) {
-            TRY(read_run(array, element_offset(array, first + done, column), length, factor,
-                         piece));
-            for (size_t i = 0; i < length; i++)
-                row_at(to, done + i, stride)[column] = piece[i];
-        }
-    }
-    return STATUS_OK;
-}
-
-static Status read_by_rows(const Rows *rows, uint64_t first, uint64_t count, float factor,
-                           float *to, uint64_t stride)
-{
-    const uint64_t width = rows->width, row_bytes = width * dtype_size(rows->array.dtype);
-    const bool dense = stride == width * sizeof *to;
-    if (dense || (rows->array.kind == STORAGE_FILE && width <= PIECE_FLOATS / 2)) {
-        /* Narrow rows of a file are fetched together, and then moved apart. */
-        float piece[PIECE_FLOATS];
-        const uint64_t most = dense ? count : PIECE_FLOATS / width;
-        for (uint64_t done = 0; done < count; done += most) {
-            const uint64_t length = min_u64(most, count - done);
-            TRY(read_run(&rows->array, (first + done) * row_bytes, length * width, factor,
-                         dense ? to : piece));
-            for (uint64_t i = 0; !dense && i < length; i++)
-                memcpy(row_at(to, done + i, stride), piece + i * width, width * sizeof *to);
-        }
-        return STATUS_OK;
-    }
-    for (uint64_t i = 0; i < count; i++)
-        TRY(read_run(&rows->array, (first + i) * row_bytes, width, factor, row_at(to, i, stride)));
-    return STATUS_OK;
-}
-
 Status rows_read(const Rows *rows, uint64_t first, uint64_t count, float factor, float *to,
                  uint64_t stride)
 {
-    return rows->contiguous ? read_by_rows(rows, first, count, factor, to, stride)
-                            : read_by_columns(rows, first, count, factor, to, stride);
-}
-
-Status rows_copy(const Rows *rows, uint64_t first, uint64_t count, char *to)
-{
-    const Tensor *array = &rows->array;
-    const size_t size = dtype_size(array->dtype), most = PIECE_BYTES / size;
-    if (rows->contiguous)
-        return copy_run(array, first * rows->width * size, count * rows->width, to);
-    char piece[PIECE_BYTES];
-    for (uint64_t done = 0; done < count; done += most) {
-        const size_t length = min_u64(most, count - done);
-        for (uint64_t column = 0; column < rows->width; column++) {
-            TRY(copy_run(array, element_offset(array, first + done, column), length, piece));
-            for (size_t i = 0; i < length; i++)
-                memcpy(to + ((done + i) * rows->width + column) * size, piece + i * size, size);
-        }
+    const DType dtype = rows->array.dtype;
+    const size_t size = dtype_size(dtype);
+    if (dtype == DTYPE_FLOAT32 && factor == 1 && (count == 1 || stride == rows->width * size))
+        return rows_copy(rows, first, count, to);
+    const uint64_t most = BLOCK_BYTES / size;
+    for (Rectangle block = {0}; next_block(rows, first, count, most, &block);) {
+        char room[BLOCK_BYTES], *from = room;
+        TRY(find_elements(rows, &block, &from));
+        const uint64_t together = stride == block.columns * sizeof *to ? block.rows : 1;
+        for (uint64_t i = 0; i < block.rows; i += together)
+            widen(dtype, row_at(to, block.row - first + i, stride) + block.column,
+                  from + i * block.columns * size, together * block.columns, factor);
     }
-    return STATUS_OK;
-}
-
-/* Dense elements, from the one that is `first` in C order. */
-static Status copy_elements(const Rows *rows, uint64_t first, size_t count, char *to)
-{
-    const size_t size = dtype_size(rows->array.dtype);
-    if (rows->contiguous)
-        return copy_run(&rows->array, first * size, count, to);
-    for (uint64_t at = first; at < first + count; at++, to += size)
-        TRY(copy_run(&rows->array, element_offset(&rows->array, at / rows->width, at % rows->width),
-                     1, to));
     return STATUS_OK;
 }
 
@@ -257,30 +215,27 @@ static void centre(DType dtype, double *restrict to, const char *from, size_t co
     }
 }
 
-Status rows_visit(const Rows *rows, uint64_t first, uint64_t count, const double *centres,
-                  Status (*visit)(void *context, const RowPart *part), void *context)
+/* Gives each value of a block less its column's centre, which comes off before a 64-bit integer is
+ * rounded. `centres` may be NULL. */
+static Status read_centred(const Rows *rows, const Rectangle *block, const double *centres,
+                           double *values)
 {
-    static const double zeros[PIECE_FLOATS];
-    const size_t size = dtype_size(rows->array.dtype), most = PIECE_BYTES / size;
-    char piece[PIECE_BYTES];
-    double values[PIECE_FLOATS];
-    RowPart part = {.values = values};
-    for (uint64_t done = 0, total = count * rows->width; done < total; done += most) {
-        const size_t length = min_u64(most, total - done);
-        TRY(copy_elements(rows, first * rows->width + done, length, piece));
-        for (size_t at = 0; at < length; at += part.count) {
-            part.count = min_u64(min_u64(length - at, rows->width - part.column), PIECE_FLOATS);
-            centre(rows->array.dtype, values, piece + at * size, part.count,
-                   centres ? centres + part.column : zeros,
-                   rows->origins ? rows->origins + part.column : zeros);
-            TRY(visit(context, &part));
-            part.column += part.count;
-            if (part.column == rows->width) {
-                part.column = 0;
-                part.row++;
-            }
-        }
-    }
+    static const double zeros[BLOCK_DOUBLES];
+    const DType dtype = rows->array.dtype;
+    char room[BLOCK_BYTES], *from = room;
+    TRY(find_elements(rows, block, &from));
+    for (uint64_t at = 0; at < block->rows * block->columns; at += block->columns)
+        centre(dtype, values + at, from + at * dtype_size(dtype), block->columns,
+               centres ? centres + block->column : zeros,
+               rows->origins ? rows->origins + block->column : zeros);
+    return STATUS_OK;
+}
+
+Status rows_read_doubles(const Rows *rows, uint64_t first, uint64_t count, double *to)
+{
+    for (Rectangle block = {0}; next_block(rows, first, count, BLOCK_DOUBLES, &block);)
+        TRY(read_centred(rows, &block, NULL,
+                         to + (block.row - first) * rows->width + block.column));
     return STATUS_OK;
 }
 
@@ -337,32 +292,27 @@ Status rows_check_fp16(const char *name, const Model *model, const float *inputs
                                            : "set standardize = true or input_scale, or use");
 }
 
-/* Until the end, the means hold the first row, the remainders the mean of the differences from it,
- * and the deviations a sum of squares. */
-typedef struct {
-    const Scaling *scaling;
-    uint64_t rows_before; /* this visit */
-} Measuring;
-
-static Status take_centres(void *context, const RowPart *part)
+/* Welford's method, after `earlier` rows. Until the end, the means hold the first row, the
+ * remainders the mean of the differences from it, and the deviations a sum of squares. */
+static Status add_to_moments(const Rows *rows, uint64_t first, uint64_t count, uint64_t earlier,
+                             const Scaling *scaling)
 {
-    memcpy((double *)context + part->column, part->values, part->count * sizeof(double));
-    return STATUS_OK;
-}
-
-/* Welford's method. */
-static Status add_to_moments(void *context, const RowPart *part)
-{
-    const Measuring *measuring = context;
-    const bool rounds = measuring->scaling->rounds_first;
-    double *restrict means = measuring->scaling->remainders + part->column;
-    double *restrict squares = measuring->scaling->deviations + part->column;
-    const double share = 1 / (double)(measuring->rows_before + part->row + 1);
-    for (size_t i = 0; i < part->count; i++) {
-        const double value = rounds ? (float)part->values[i] : part->values[i];
-        const double change = value - means[i];
-        means[i] += change * share;
-        squares[i] += change * (value - means[i]);
+    const bool rounds = scaling->rounds_first;
+    for (Rectangle block = {0}; next_block(rows, first, count, BLOCK_DOUBLES, &block);) {
+        double all[BLOCK_DOUBLES];
+        TRY(read_centred(rows, &block, scaling->means, all));
+        double *restrict means = scaling->remainders + block.column;
+        double *restrict squares = scaling->deviations + block.column;
+        for (uint64_t row = 0; row < block.rows; row++) {
+            const double *values = all + row * block.columns;
+            const double share = 1 / (double)(earlier + block.row - first + row + 1);
+            for (size_t i = 0; i < block.columns; i++) {
+                const double value = rounds ? (float)values[i] : values[i];
+                const double change = value - means[i];
+                means[i] += change * share;
+                squares[i] += change * (value - means[i]);
+            }
+        }
     }
     return STATUS_OK;
 }
@@ -392,7 +342,7 @@ Status standardize_measure(const Rows *rows, const uint64_t *chosen, uint64_t co
     for (uint64_t i = 0; i < rows->width; i++)
         scaling->means[i] = scaling->remainders[i] = scaling->deviations[i] = 0;
     if (!scaling->rounds_first)
-        TRY(rows_visit(rows, chosen ? *chosen : 0, 1, NULL, take_centres, scaling->means));
+        TRY(rows_read_doubles(rows, chosen ? *chosen : 0, 1, scaling->means));
     for (uint64_t done = 0, length; done < count; done += length) {
         if (done % step == 0)
             TRY(poll_caller(poll));
@@ -400,35 +350,26 @@ Status standardize_measure(const Rows *rows, const uint64_t *chosen, uint64_t co
         length = chosen ? 1 : most;
         while (length < most && chosen[done + length] == chosen[done] + length)
             length++;
-        TRY(rows_visit(rows, chosen ? chosen[done] : done, length, scaling->means, add_to_moments,
-                       &(Measuring){scaling, done}));
+        TRY(add_to_moments(rows, chosen ? chosen[done] : done, length, done, scaling));
     }
     for (uint64_t i = 0; i < rows->width; i++)
         finish_column(scaling, i, count);
     return STATUS_OK;
 }
 
-typedef struct {
-    const Scaling *scaling;
-    void *to;
-    uint64_t stride;
-} Standardizing;
-
-static Status write_part(void *context, const RowPart *part)
+static void standardize(const Scaling *scaling, const Rectangle *block, const double *values,
+                        float *to)
 {
-    const Standardizing *work = context;
-    const double *means = work->scaling->means + part->column;
-    const double *remainders = work->scaling->remainders + part->column;
-    const double *deviations = work->scaling->deviations + part->column;
-    float *to = (float *)((char *)work->to + part->row * work->stride) + part->column;
-    if (work->scaling->rounds_first) {
-        for (size_t i = 0; i < part->count; i++)
-            to[i] = ((float)part->values[i] - (float)means[i]) / (float)deviations[i];
+    const double *means = scaling->means + block->column;
+    const double *remainders = scaling->remainders + block->column;
+    const double *deviations = scaling->deviations + block->column;
+    if (scaling->rounds_first) {
+        for (size_t i = 0; i < block->columns; i++)
+            to[i] = ((float)values[i] - (float)means[i]) / (float)deviations[i];
     } else {
-        for (size_t i = 0; i < part->count; i++)
-            to[i] = (float)((part->values[i] - remainders[i]) / deviations[i]);
+        for (size_t i = 0; i < block->columns; i++)
+            to[i] = (float)((values[i] - remainders[i]) / deviations[i]);
     }
-    return STATUS_OK;
 }
 
 Status rows_read_scaled(const Rows *rows, uint64_t first, uint64_t count, const Scaling *scaling,
@@ -436,6 +377,12 @@ Status rows_read_scaled(const Rows *rows, uint64_t first, uint64_t count, const 
 {
     if (!scaling->means)
         return rows_read(rows, first, count, scaling->factor, to, stride);
-    return rows_visit(rows, first, count, scaling->rounds_first ? NULL : scaling->means, write_part,
-                      &(Standardizing){scaling, to, stride});
+    for (Rectangle block = {0}; next_block(rows, first, count, BLOCK_DOUBLES, &block);) {
+        double values[BLOCK_DOUBLES];
+        TRY(read_centred(rows, &block, scaling->rounds_first ? NULL : scaling->means, values));
+        for (uint64_t i = 0; i < block.rows; i++)
+            standardize(scaling, &block, values + i * block.columns,
+                        row_at(to, block.row - first + i, stride) + block.column);
+    }
+    return STATUS_OK;
 }

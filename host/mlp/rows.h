@@ -10,7 +10,7 @@ typedef struct {
     uint64_t count, width;
     bool contiguous; /* a row's elements lie side by side, in order */
     /* Or NULL. A float64 array holds the differences from these, one for each column, which only
-     * rows_visit adds back. Borrowed. */
+     * standardizing and rows_read_doubles add back. Borrowed. */
     const double *origins;
 } Rows;
 
@@ -32,19 +32,9 @@ Status rows_refuse_complex(const Tensor *array, const char *name);
 Status rows_read(const Rows *rows, uint64_t first, uint64_t count, float factor, float *to,
                  uint64_t stride);
 /* Dense, in the array's own type, and in this machine's byte order. */
-Status rows_copy(const Rows *rows, uint64_t first, uint64_t count, char *to);
-
-/* Some neighbouring values of a row, which is counted from the first that is visited. */
-typedef struct {
-    uint64_t row, column;
-    const double *values;
-    size_t count;
-} RowPart;
-
-/* Passes on, in order, each value less its column's centre, which comes off before a 64-bit integer
- * is rounded. `centres` may be NULL. Rows in a file are slow unless they are contiguous. */
-Status rows_visit(const Rows *rows, uint64_t first, uint64_t count, const double *centres,
-                  Status (*visit)(void *context, const RowPart *part), void *context);
+Status rows_copy(const Rows *rows, uint64_t first, uint64_t count, void *to);
+/* For a single row, or a single column. */
+Status rows_read_doubles(const Rows *rows, uint64_t first, uint64_t count, double *to);
 
 /* Starts to fetch a row that is in memory. */
 void rows_prefetch(const Rows *rows, uint64_t row);

@@ -29,27 +29,15 @@ static Status read_file(const Job *job, const Setting *setting, DataFile *file, 
     return STATUS_OK;
 }
 
-/* A name or an index, or a list of them. */
-static Status read_label(const Setting *label, DataSettings *data)
-{
-    const bool list = label->type == SETTING_LIST;
-    if (list && !label->children.count)
-        return FAIL_AT(label, "the list is empty; name the column of the targets");
-    for (size_t i = 0; i < (list ? label->children.count : 1); i++) {
-        const char *name;
-        TRY(setting_text(list ? label->children.items[i] : label, &name));
-        TRY(LIST_ADD(data->label, name));
-    }
-    return STATUS_OK;
-}
-
 static Status read_table(const Job *job, const Setting *setting, DataSettings *data)
 {
     const Setting *label = setting_member(setting, "label");
     data->has_label_columns = true;
     data->label_place = place_of(job, label ? label : setting);
+    if (label && !setting_count(label))
+        return FAIL_AT(label, "the list is empty; name the column of the targets");
     if (label)
-        TRY(read_label(label, data));
+        TRY(setting_texts(label, &data->label));
     /* The rest of the group describes a file. */
     Setting file = *setting, *members[COUNT_OF(sample_settings)];
     file.children.items = members;
@@ -83,20 +71,6 @@ static Status read_samples(const Job *job, const Setting *setting, DataSettings 
     return read_file(job, y, &data->y, NULL);
 }
 
-static Status read_order(const Job *job, const Setting *order, MlpSettings *settings)
-{
-    settings->order_place = place_of(job, order);
-    if (order->type != SETTING_LIST || !order->children.count)
-        return FAIL_AT(order, "expected the names of the layers, from the inputs to the outputs, "
-                              "such as [\"stem\", \"body\", \"top\"]");
-    for (size_t i = 0; i < order->children.count; i++) {
-        const char *name;
-        TRY(setting_text(order->children.items[i], &name));
-        TRY(LIST_ADD(settings->order, name));
-    }
-    return STATUS_OK;
-}
-
 static Status read_mlp_data(const Job *job, const Setting *group, MlpSettings *settings)
 {
     TRY(read_samples(job, setting_member(group, "train"), &settings->train));
@@ -114,8 +88,11 @@ static Status read_mlp_data(const Job *job, const Setting *group, MlpSettings *s
                               "leave it out");
     if (!weights)
         return STATUS_OK;
+    if (order && (order->type != SETTING_LIST || !order->children.count))
+        return FAIL_AT(order, "expected the names of the layers, from the inputs to the outputs, "
+                              "such as [\"stem\", \"body\", \"top\"]");
     if (order)
-        TRY(read_order(job, order, settings));
+        TRY(setting_texts(order, &settings->order));
     SplitPath path;
     settings->weights.place = place_of(job, weights);
     TRY(setting_path(weights, job->folder, &path));
@@ -173,13 +150,8 @@ static Status read_layers(const Setting *layers, Network *network)
     if (layers->children.count > NETWORK_MAX_LAYERS + 1)
         return FAIL_AT(layers, "a network can have at most %d layers", NETWORK_MAX_LAYERS);
     network->layer_count = layers->children.count - 1;
-    for (size_t i = 0; i < layers->children.count; i++) {
-        const Setting *width = layers->children.items[i];
-        const char *text;
-        TRY(setting_text(width, &text));
-        if (parse_whole(text, 1, NETWORK_MAX_WIDTH, &network->widths[i]) != STATUS_OK)
-            return FAIL_AT(width, "%s", error_last()->message);
-    }
+    for (size_t i = 0; i < layers->children.count; i++)
+        TRY(setting_whole(layers->children.items[i], 1, NETWORK_MAX_WIDTH, &network->widths[i]));
     return STATUS_OK;
 }
 
@@ -284,43 +256,32 @@ static Status read_training(const Setting *group, MlpSettings *settings)
     return read_within(group, "holdout", FRACTION, &settings->holdout);
 }
 
-static Status check_has_layers(const Setting *group, const MlpSettings *settings)
+static Status check_together(const Setting *group, bool has_data, const MlpSettings *settings)
 {
-    if (!settings->layers_given.given && !settings->weights.spec.path)
+    const bool weights = settings->weights.spec.path != NULL;
+    if (has_data && !settings->train.given && !weights)
+        return FAIL_AT(group,
+                       "there is no model; add train = { x = \"x.npy\"; y = \"y.npy\"; }; to "
+                       "train one, or weights = \"model.safetensors\"; to load one");
+    if (!settings->layers_given.given && !weights)
         return FAIL_AT(group,
                        "the network has no layers; list their widths, from the inputs to the "
                        "outputs, as in layers = [784, 256, 10];");
-    return STATUS_OK;
-}
-
-static Status check_scaling(const Setting *group, const MlpSettings *settings)
-{
+    if (has_data && !settings->train.given && !settings->test.given && !settings->predict.given)
+        return FAIL_AT(group,
+                       "there is nothing to do with the weights; add train, test or predict");
+    if (has_data && settings->holdout > 0 && (!settings->train.given || settings->test.given))
+        return FAIL_AT(setting_member(group, "holdout"), "%s",
+                       settings->test.given
+                           ? "there is test data already; leave out test or holdout"
+                           : "there is no train data to hold out; leave it out");
     if (settings->standardize && settings->input_scale != 1)
         return FAIL_AT(setting_member(group, "standardize"),
                        "standardizing undoes input_scale; leave out one of them");
     return STATUS_OK;
 }
 
-static Status check_together(const Setting *group, const MlpSettings *settings)
-{
-    const bool weights = settings->weights.spec.path != NULL;
-    if (!settings->train.given && !weights)
-        return FAIL_AT(group,
-                       "there is no model; add train = { x = \"x.npy\"; y = \"y.npy\"; }; to "
-                       "train one, or weights = \"model.safetensors\"; to load one");
-    TRY(check_has_layers(group, settings));
-    if (!settings->train.given && !settings->test.given && !settings->predict.given)
-        return FAIL_AT(group,
-                       "there is nothing to do with the weights; add train, test or predict");
-    if (settings->holdout > 0 && (!settings->train.given || settings->test.given))
-        return FAIL_AT(setting_member(group, "holdout"), "%s",
-                       settings->test.given
-                           ? "there is test data already; leave out test or holdout"
-                           : "there is no train data to hold out; leave it out");
-    return check_scaling(group, settings);
-}
-
-static Status read_each(const Job *job, const Setting *group, MlpSettings *settings)
+Status read_mlp(const Job *job, const Setting *group, bool has_data, MlpSettings *settings)
 {
     static const char *const names[] = {
         "layers", "activation", "loss",    "optimizer",  "batch",       "epochs",      "shuffle",
@@ -336,25 +297,14 @@ static Status read_each(const Job *job, const Setting *group, MlpSettings *setti
                               .standardize_given = given(job, group, "standardize"),
                               .place = place_of(job, group),
                               .holdout_place = given(job, group, "holdout").place,
-                              .block_place = given(job, group, "block").place};
+                              .block_place = given(job, group, "block").place,
+                              .order_place = given(job, group, "order").place};
     TRY(refuse_foreign_names(group));
     TRY(read_check_group(group, names));
     if (settings->layers_given.given)
         TRY(read_layers(setting_member(group, "layers"), &settings->network));
     TRY(read_choices(group, settings));
     TRY(read_training(group, settings));
-    return read_mlp_data(job, group, settings);
-}
-
-Status read_mlp(const Job *job, const Setting *group, MlpSettings *settings)
-{
-    TRY(read_each(job, group, settings));
-    return check_together(group, settings);
-}
-
-Status read_mlp_without_data(const Job *job, const Setting *group, MlpSettings *settings)
-{
-    TRY(read_each(job, group, settings));
-    TRY(check_has_layers(group, settings));
-    return check_scaling(group, settings);
+    TRY(read_mlp_data(job, group, settings));
+    return check_together(group, has_data, settings);
 }

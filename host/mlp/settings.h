@@ -3,7 +3,42 @@
 #define OFFLOAD_MLP_SETTINGS_H
 
 #include "io/frame_reader.h"
-#include "mlp/trainer.h"
+#include "mlp/network.h"
+
+typedef enum { LOSS_CROSS_ENTROPY, LOSS_MSE } Loss;
+typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAM, OPTIMIZER_ADAMW } OptimizerKind;
+
+/* As in PyTorch: weight decay is decoupled in AdamW, and added to the gradient in the others. */
+typedef struct {
+    OptimizerKind kind;
+    double rate, weight_decay;
+    double momentum;              /* SGD */
+    double beta1, beta2, epsilon; /* Adam and AdamW */
+} Optimizer;
+
+/* How many numbers it keeps for each parameter: 0, 1 or 2. */
+static inline int optimizer_moments(const Optimizer *optimizer)
+{
+    return optimizer->kind == OPTIMIZER_SGD ? optimizer->momentum != 0 : 2;
+}
+
+/* A dynamic scale halves when a step overflows, and doubles after so many that do not. */
+#define LOSS_SCALE_START 65536.0
+#define LOSS_SCALE_FLOOR 1.0
+#define LOSS_SCALE_CEILING 16777216.0
+#define LOSS_SCALE_GROWTH_STEPS 2000
+
+typedef struct {
+    Loss loss;
+    Optimizer optimizer;
+    uint64_t batch; /* of the whole team; at most the number of samples */
+    bool shuffle;
+    uint64_t seed;
+    /* The loss is multiplied by a scale, and steps whose gradients overflow are skipped. This is so
+     * in fp16, and wherever the scale is dynamic or not 1. */
+    bool dynamic_scale;
+    double fixed_scale;
+} TrainingSettings;
 
 /* Epochs are numbered in 32 bits of a Philox counter. */
 #define MOST_EPOCHS (UINT32_MAX - 1)
@@ -25,7 +60,7 @@ typedef struct {
     DataFile x, y;
     /* x is a table that holds the targets too, in the `label` columns, and there is no y. */
     bool has_label_columns;
-    LIST(const char *) label; /* empty for the model's, or else the last */
+    Strings label; /* empty for the model's, or else the last */
     Place label_place;
 } DataSettings;
 
@@ -47,7 +82,7 @@ typedef struct {
     Place place, holdout_place, block_place, order_place;
 
     DataFile weights;
-    LIST(const char *) order; /* of its layers, by name; or empty */
+    Strings order; /* of its layers, by name; or empty */
     DataSettings train, test, predict;
     bool live;             /* predict is "-" */
     const FrameFeed *feed; /* in place of stdin, or NULL; whoever runs the job sets it */

@@ -283,7 +283,7 @@ static void add_step(Steps *steps, Step *step, uint64_t batch, uint64_t span)
     step->end = schedule->steps.count;
 }
 
-static Status build(Steps *steps, const Network *network, const Samples *samples)
+static Status build(Steps *steps, const Network *network, const Subset *samples)
 {
     const uint64_t batch = steps->settings.batch;
     const uint64_t rows = max_u64(slice_of(steps->placement.team, batch).count, 1);
@@ -301,7 +301,7 @@ static Status build(Steps *steps, const Network *network, const Samples *samples
 }
 
 Status steps_create(Steps *steps, const Placement *placement, const Network *network,
-                    const TrainingSettings *settings, const Samples *samples)
+                    const TrainingSettings *settings, const Subset *samples)
 {
     RecordedSchedule *recorded = &steps->recorded;
     *steps = (Steps){.recorded.executor = placement->executor,

@@ -3,9 +3,9 @@
 #ifndef OFFLOAD_MLP_STEP_H
 #define OFFLOAD_MLP_STEP_H
 
+#include "mlp/dataset.h"
 #include "mlp/feed.h"
 #include "mlp/layer.h"
-#include "mlp/training_settings.h"
 
 /* Each tile of classes is three operands of one program. */
 #define LOSS_MAX_CLASSES ((uint64_t)256 * STEP_TILE_COLUMNS)
@@ -95,7 +95,7 @@ typedef struct {
 
 /* Builds the schedule, pins its block and writes what is constant. Free it even if this fails. */
 Status steps_create(Steps *steps, const Placement *placement, const Network *network,
-                    const TrainingSettings *settings, const Samples *samples);
+                    const TrainingSettings *settings, const Subset *samples);
 void steps_free(Steps *steps);
 
 /* Queues the step as number `place` of those that the feed has staged. `left` counts it and the

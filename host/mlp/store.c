@@ -1,9 +1,8 @@
 #include "mlp/rows.h"
 
-#include "runtime/gather.h"
+#include "runtime/piece.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { PIECES_BETWEEN_POLLS = 64, MOST_THREADS = 8 };
@@ -18,7 +17,6 @@ typedef struct {
     uint64_t first, end, stretch;
     float *pieces;
     uint64_t piece_size;
-    Error *errors;
 } Filling;
 
 /* Box and Muller's method. Rows are generated in even numbers, so `first` is even. */
@@ -71,7 +69,6 @@ static Status fill_piece(const Filling *filling, uint64_t first, uint64_t count,
     return STATUS_OK;
 }
 
-/* A failure is only noted, so that the first in the file is reported whichever thread is faster. */
 static Status fill_stretch(void *context, uint64_t index, int thread)
 {
     (void)thread;
@@ -79,46 +76,34 @@ static Status fill_stretch(void *context, uint64_t index, int thread)
     const uint64_t step = piece_rows(filling->store->rows.width);
     const uint64_t start = filling->first + index * filling->stretch;
     const uint64_t end = min_u64(start + filling->stretch, filling->end);
-    for (uint64_t row = start; row < end && !filling->errors[index].status; row += step) {
-        if (fill_piece(filling, row, min_u64(step, end - row),
-                       filling->pieces + index * filling->piece_size) != STATUS_OK)
-            filling->errors[index] = *error_last();
-    }
+    for (uint64_t row = start; row < end; row += step)
+        TRY(fill_piece(filling, row, min_u64(step, end - row),
+                       filling->pieces + index * filling->piece_size));
     return STATUS_OK;
 }
 
-static Status fill_all(Filling *filling, uint64_t threads, const Loading *loading)
+static Status fill(Filling filling, const Loading *loading)
 {
-    const Rows *rows = &filling->store->rows;
-    filling->stretch = piece_rows(rows->width) * divide_up(PIECES_BETWEEN_POLLS, 2 * threads);
-    for (; filling->first < rows->count; filling->first = filling->end) {
+    const Rows *rows = &filling.store->rows;
+    const uint64_t threads = min_u64(min_u64((uint64_t)pool_threads(loading->pool), MOST_THREADS),
+                                     divide_up(rows->count, piece_rows(rows->width)));
+    const size_t floats = divide_up(dtype_size(rows->array.dtype), sizeof(float));
+    filling.piece_size = piece_rows(rows->width) * rows->width * floats;
+    SCOPED_MEMORY float *pieces = NULL;
+    TRY(ALLOCATE(pieces, threads * filling.piece_size));
+    filling.pieces = pieces;
+    filling.stretch = piece_rows(rows->width) * divide_up(PIECES_BETWEEN_POLLS, 2 * threads);
+    for (; filling.first < rows->count; filling.first = filling.end) {
         TRY(poll_caller(loading->poll));
-        filling->end = min_u64(filling->first + threads * filling->stretch, rows->count);
-        const uint64_t stretches = divide_up(filling->end - filling->first, filling->stretch);
-        TRY(pool_run_if(stretches > 1, loading->pool, stretches, fill_stretch, filling));
-        for (uint64_t i = 0; i < stretches; i++) {
-            if (filling->errors[i].status != STATUS_OK) {
-                *error_last() = filling->errors[i];
-                return filling->errors[i].status;
-            }
-        }
+        filling.end = min_u64(filling.first + threads * filling.stretch, rows->count);
+        const uint64_t stretches = divide_up(filling.end - filling.first, filling.stretch);
+        const Status status = pool_run(loading->pool, stretches, fill_stretch, &filling);
+        /* The first bad value in the file is reported, whichever thread was faster. */
+        if (status == STATUS_INVALID)
+            TRY(pool_run_if(false, loading->pool, stretches, fill_stretch, &filling));
+        TRY(status);
     }
     return STATUS_OK;
-}
-
-static Status fill(Filling *filling, const Loading *loading)
-{
-    const uint64_t width = filling->store->rows.width;
-    const uint64_t threads = min_u64((uint64_t)pool_threads(loading->pool), MOST_THREADS);
-    const size_t floats = divide_up(dtype_size(filling->store->rows.array.dtype), sizeof(float));
-    filling->piece_size = piece_rows(width) * width * floats;
-    filling->pieces = malloc(threads * filling->piece_size * sizeof(float));
-    filling->errors = calloc(threads, sizeof(Error));
-    const Status status =
-        filling->pieces && filling->errors ? fill_all(filling, threads, loading) : FAIL_NO_MEMORY();
-    free(filling->pieces);
-    free(filling->errors);
-    return status;
 }
 
 static bool fits(uint64_t count, uint64_t width, DType dtype, const Loading *loading)
@@ -160,14 +145,14 @@ Status store_load(Store *store, const Rows *source, bool exact, Loading *loading
         TRY(make_room(store, source->count, source->width, dtype, loading));
         store->rows.origins = source->origins;
     }
-    return fill(&filling, loading);
+    return fill(filling, loading);
 }
 
 Status store_generate(Store *store, const PhiloxStream *stream, uint64_t count, uint64_t width,
                       Loading *loading)
 {
     TRY(make_room(store, count, width, DTYPE_FLOAT32, loading));
-    return fill(&(Filling){store, .stream = stream, .keeping = AS_FLOATS}, loading);
+    return fill((Filling){store, .stream = stream, .keeping = AS_FLOATS}, loading);
 }
 
 void store_free(Store *store)

@@ -37,11 +37,10 @@ static Status classes_find(Classes *classes, const char *name, size_t *number)
 {
     if ((*number = number_of(classes, name)) != NO_CLASS)
         return STATUS_OK;
-    char *normal = composed(name);
+    SCOPED_MEMORY char *normal = composed(name);
     if (!normal)
         return FAIL_NO_MEMORY();
     *number = number_of(classes, normal);
-    free(normal);
     return *number == NO_CLASS ? STATUS_OK : set_number(classes, name, *number);
 }
 
@@ -51,53 +50,33 @@ static Status classes_add(Classes *classes, const char *name)
     const size_t number = classes->names.count;
     TRY(names_add(&classes->names, name));
     TRY(set_number(classes, name, number));
-    char *normal = composed(name);
+    SCOPED_MEMORY char *normal = composed(name);
     if (!normal)
         return FAIL_NO_MEMORY();
-    const Status status =
-        number_of(classes, normal) == NO_CLASS ? set_number(classes, normal, number) : STATUS_OK;
-    free(normal);
-    return status;
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    return number_of(classes, normal) == NO_CLASS ? set_number(classes, normal, number) : STATUS_OK;
 }
 
 Status classes_sort(Classes *classes, int32_t *labels, uint64_t count, Names *sorted)
 {
     Names *names = &classes->names;
-    int32_t *places = calloc(names->count, sizeof *places);
-    if (!places)
-        return FAIL_NO_MEMORY();
-    qsort((void *)names->items, names->count, sizeof *names->items, compare_names);
+    SCOPED_MEMORY int32_t *places = NULL;
+    TRY(ALLOCATE(places, names->count));
+    qsort((void *)names->items, names->count, sizeof *names->items, ascending_string);
     for (size_t i = 0; i < names->count; i++)
         places[number_of(classes, names->items[i])] = (int32_t)i;
     for (uint64_t row = 0; row < count; row++)
         labels[row] = places[labels[row]];
-    free(places);
     *sorted = *names;
     *names = (Names){0};
     return STATUS_OK;
 }
 
-static void classes_free(Classes *classes)
-{
-    names_free(&classes->names);
-    json_decref(classes->numbers);
-    classes->numbers = NULL;
-}
-
-typedef LIST(size_t) Columns;
-
 enum { ROLE_LABEL = 1, ROLE_PICKED = 2, ROLE_MATCHED = 4 };
 
 typedef struct {
     SampleTable *table;
-    const CsvOptions *options;
     CsvReader reader;
-    Columns labels, picked, matched;
+    CsvColumns labels, picked, matched;
     unsigned char *roles; /* for each of the table's columns */
 } Reading;
 
@@ -118,22 +97,10 @@ bool label_is_valid(double label, uint64_t classes, LabelComplaint *complaint)
     return false;
 }
 
-static void give_role(Reading *reading, const Columns *columns, unsigned char role)
+static void give_role(Reading *reading, const CsvColumns *columns, unsigned char role)
 {
     for (size_t i = 0; i < columns->count; i++)
         reading->roles[columns->items[i]] |= role;
-}
-
-static Status find_columns(CsvReader *reader, const char *const *wanted, size_t count, bool by_name,
-                           Columns *columns)
-{
-    for (size_t i = 0; i < count; i++) {
-        size_t column;
-        TRY(by_name ? csv_find_named_column(reader, wanted[i], &column)
-                    : csv_find_column(reader, wanted[i], &column));
-        TRY(LIST_ADD(*columns, column));
-    }
-    return STATUS_OK;
 }
 
 static bool has_names(const Reading *reading)
@@ -148,22 +115,23 @@ static Status find_label_columns(Reading *reading)
     if (!data->label.count && !(known->count && has_names(reading)))
         data = reading->table->train;
     if (data->label.count)
-        return find_columns(&reading->reader, data->label.items, data->label.count, false,
-                            &reading->labels);
+        return csv_find_columns(&reading->reader, data->label.items, data->label.count, false,
+                                &reading->labels);
     if (known->count && has_names(reading))
-        return find_columns(&reading->reader, (const char *const *)known->items, known->count, true,
+        return csv_find_columns(&reading->reader, (const char *const *)known->items, known->count,
+                                true, &reading->labels);
+    return csv_find_columns(&reading->reader, (const char *const[]){"-1"}, 1, false,
                             &reading->labels);
-    return find_columns(&reading->reader, (const char *const[]){"-1"}, 1, false, &reading->labels);
 }
 
 /* Those that the job lists, or else all but the labels. */
 static Status pick_columns(Reading *reading)
 {
     const CsvLayout *layout = &reading->reader.layout;
-    const CsvOptions *options = reading->options;
-    TRY(find_columns(&reading->reader, options->columns, options->column_count, false,
-                     &reading->picked));
-    for (size_t i = layout->row_labels; !options->column_count && i < layout->width; i++) {
+    const CsvOptions *options = &reading->reader.options;
+    TRY(csv_find_columns(&reading->reader, options->columns.items, options->columns.count, false,
+                         &reading->picked));
+    for (size_t i = layout->row_labels; !options->columns.count && i < layout->width; i++) {
         if (!(reading->roles[i] & ROLE_LABEL) && !LIST_PUSH(reading->picked, i))
             return FAIL_NO_MEMORY();
     }
@@ -173,8 +141,8 @@ static Status pick_columns(Reading *reading)
 /* Names also match in another case, so two of them can find one column. */
 static Status find_known_columns(Reading *reading, const Names *known)
 {
-    TRY(find_columns(&reading->reader, (const char *const *)known->items, known->count, true,
-                     &reading->matched));
+    TRY(csv_find_columns(&reading->reader, (const char *const *)known->items, known->count, true,
+                         &reading->matched));
     for (size_t i = 0; i < known->count; i++) {
         const size_t column = reading->matched.items[i];
         if (reading->roles[column] & ROLE_MATCHED)
@@ -196,9 +164,9 @@ static Status match_model_columns(Reading *reading)
     }
     give_role(reading, &reading->picked, ROLE_PICKED);
     bool same = reading->picked.count == known->count;
-    for (size_t i = 0; same && reading->options->column_count && i < known->count; i++)
+    for (size_t i = 0; same && reading->reader.options.columns.count && i < known->count; i++)
         same = reading->roles[reading->matched.items[i]] & ROLE_PICKED;
-    if (reading->options->column_count && !same)
+    if (reading->reader.options.columns.count && !same)
         return FAIL(STATUS_INVALID,
                     "the model's inputs are the columns %s; list those, or leave "
                     "out columns",
@@ -207,7 +175,7 @@ static Status match_model_columns(Reading *reading)
 }
 
 /* Only names that tell the columns apart are kept. */
-static Status take_names(Reading *reading, const Columns *columns, Names *names)
+static Status take_names(Reading *reading, const CsvColumns *columns, Names *names)
 {
     if (!reading->table->names_model || names->count || !has_names(reading))
         return STATUS_OK;
@@ -220,7 +188,7 @@ static Status take_names(Reading *reading, const Columns *columns, Names *names)
     return STATUS_OK;
 }
 
-static Status choose_inputs(Reading *reading, const Columns **chosen)
+static Status choose_inputs(Reading *reading, const CsvColumns **chosen)
 {
     Model *model = reading->table->model;
     const bool by_name = model->columns.count && has_names(reading);
@@ -238,13 +206,14 @@ static Status choose_inputs(Reading *reading, const Columns **chosen)
 }
 
 /* In a table of their own, several targets are found by name, as inputs are. */
-static Status choose_targets(Reading *reading, const Columns **chosen)
+static Status choose_targets(Reading *reading, const CsvColumns **chosen)
 {
     const SampleTable *table = reading->table;
     Names *known = &table->model->label_columns;
     *chosen = table->data->has_label_columns ? &reading->labels : &reading->picked;
-    if (!table->names_model && !table->data->has_label_columns && !reading->options->column_count &&
-        known->count > 1 && reading->picked.count > 1 && has_names(reading)) {
+    if (!table->names_model && !table->data->has_label_columns &&
+        !reading->reader.options.columns.count && known->count > 1 && reading->picked.count > 1 &&
+        has_names(reading)) {
         *chosen = &reading->matched;
         if (find_known_columns(reading, known) != STATUS_OK)
             return FAIL_BLAMING_INPUT("the model takes its targets by name, unless columns lists "
@@ -256,13 +225,12 @@ static Status choose_targets(Reading *reading, const Columns **chosen)
     return take_names(reading, *chosen, known);
 }
 
-static Status choose_columns(Reading *reading, const Columns **chosen)
+static Status choose_columns(Reading *reading, const CsvColumns **chosen)
 {
     const SampleTable *table = reading->table;
     if (table->data->has_label_columns)
         TRY(status_at(find_label_columns(reading), &table->data->label_place));
-    if (!(reading->roles = calloc(reading->reader.layout.width, 1)))
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(reading->roles, reading->reader.layout.width));
     give_role(reading, &reading->labels, ROLE_LABEL);
     TRY(pick_columns(reading));
     return (table->reads_targets ? choose_targets : choose_inputs)(reading, chosen);
@@ -301,14 +269,6 @@ static Status read_value(Reading *reading, size_t column, CellValue *value)
     if (value->kind == CELL_COMPLEX || !isfinite((float)value->real))
         return csv_refuse_cell(
             reader, column, "is not a finite real number in float32; correct it, or drop the row");
-    return STATUS_OK;
-}
-
-static Status read_number(Reading *reading, size_t column, float *number)
-{
-    CellValue value;
-    TRY(read_value(reading, column, &value));
-    *number = (float)value.real;
     return STATUS_OK;
 }
 
@@ -374,30 +334,30 @@ static Status read_class(Reading *reading, size_t column, float *number)
     return STATUS_OK;
 }
 
-static Status read_label(Reading *reading, size_t column, float *number)
+static Status read_float(Reading *reading, size_t column, bool is_label, float *number)
 {
     const Model *model = reading->table->model;
-    if (model->classes.count || reading->reader.layout.columns[column].is_text)
+    if (is_label && (model->classes.count || reading->reader.layout.columns[column].is_text))
         return read_class(reading, column, number);
     CellValue value;
     TRY(read_value(reading, column, &value));
     *number = (float)value.real;
     LabelComplaint complaint;
-    if (!label_is_valid(value.real, network_outputs(&model->network), &complaint))
+    if (is_label && !label_is_valid(value.real, network_outputs(&model->network), &complaint))
         return csv_refuse_cell(&reading->reader, column, complaint.text);
     return STATUS_OK;
 }
 
 static Status read_rows(Reading *reading, Spool *spool, Tensor *array)
 {
-    const Columns *chosen;
+    const CsvColumns *chosen;
     TRY(choose_columns(reading, &chosen));
     SampleTable *table = reading->table;
     const bool labels = table->reads_targets && targets_are_labels(table->model, chosen->count);
     array->dtype = table->exact ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     const size_t size = dtype_size(array->dtype);
-    if (table->exact && !(table->origins = calloc(chosen->count + 1, sizeof(double))))
-        return FAIL_NO_MEMORY();
+    if (table->exact)
+        TRY(ALLOCATE(table->origins, chosen->count));
     for (;;) {
         TRY(csv_next_row(&reading->reader));
         if (reading->reader.cells.count == 0)
@@ -405,9 +365,8 @@ static Status read_rows(Reading *reading, Spool *spool, Tensor *array)
         for (size_t i = 0; i < chosen->count; i++) {
             void *element;
             TRY(spool_append(spool, size, &element));
-            TRY(table->exact
-                    ? read_exactly(reading, chosen->items[i], i, element)
-                    : (labels ? read_label : read_number)(reading, chosen->items[i], element));
+            TRY(table->exact ? read_exactly(reading, chosen->items[i], i, element)
+                             : read_float(reading, chosen->items[i], labels, element));
         }
     }
     array->shape = (Shape){2, {reading->reader.rows, chosen->count}};
@@ -415,7 +374,7 @@ static Status read_rows(Reading *reading, Spool *spool, Tensor *array)
     return spool_hand_over(spool, array);
 }
 
-static Status read_table(void *context, const ByteSource *source, Spool *spool, Tensor *array)
+Status sample_table_read(void *context, const ByteSource *source, Spool *spool, Tensor *array)
 {
     SampleTable *table = context;
     const DataSettings *data = table->data;
@@ -424,9 +383,9 @@ static Status read_table(void *context, const ByteSource *source, Spool *spool, 
     /* A row's place does not matter where its label is in it. */
     if (data->has_label_columns && options.empty_rows == EMPTY_ROWS_REFUSED)
         options.empty_rows = EMPTY_ROWS_SKIP;
-    Reading reading = {.table = table, .options = &options};
+    Reading reading = {.table = table};
     table->was_table = true;
-    Status status = csv_open(source, reading.options, &reading.reader);
+    Status status = csv_open(source, &options, &reading.reader);
     if (status == STATUS_OK)
         status = read_rows(&reading, spool, array);
     csv_close(&reading.reader);
@@ -437,13 +396,9 @@ static Status read_table(void *context, const ByteSource *source, Spool *spool, 
     return status;
 }
 
-TableReader sample_table_reader(SampleTable *table)
-{
-    return (TableReader){read_table, table};
-}
-
 void sample_table_free(SampleTable *table)
 {
     free(table->origins);
-    classes_free(&table->classes);
+    names_free(&table->classes.names);
+    json_decref(table->classes.numbers);
 }

@@ -33,7 +33,8 @@ typedef struct {
     Classes classes;
 } SampleTable;
 
-TableReader sample_table_reader(SampleTable *table);
+Status sample_table_read(void *context, const struct ByteSource *source, struct Spool *spool,
+                         Tensor *array);
 void sample_table_free(SampleTable *table);
 
 /* Whether targets of this width are the numbers of classes. */

@@ -160,8 +160,8 @@ static void append_file(Text *text, const ArrayFileSpec *spec)
     csv_spell_settings(&spec->csv, append_option, text);
     if (spec->csv.skip_rows)
         text_printf(text, ", skip_rows %" PRIu64, spec->csv.skip_rows);
-    for (size_t i = 0; i < spec->csv.column_count; i++)
-        append_option(text, "column", spec->csv.columns[i]);
+    for (size_t i = 0; i < spec->csv.columns.count; i++)
+        append_option(text, "column", spec->csv.columns.items[i]);
 }
 
 static void put_data(Fingerprint *fingerprint, const char *setting, const DataSettings *data,

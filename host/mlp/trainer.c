@@ -32,7 +32,7 @@ struct Trainer {
 };
 
 Status trainer_create(const Placement *placement, const Network *network,
-                      const TrainingSettings *settings, const Samples *samples, Trainer **trainer)
+                      const TrainingSettings *settings, const Subset *samples, Trainer **trainer)
 {
     Trainer *made = calloc(1, sizeof *made);
     if (!made)

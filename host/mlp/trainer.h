@@ -3,9 +3,8 @@
 #define OFFLOAD_MLP_TRAINER_H
 
 #include "core/text.h"
+#include "mlp/dataset.h"
 #include "mlp/network.h"
-#include "mlp/samples.h"
-#include "mlp/training_settings.h"
 
 /* How far an epoch has come. Zero at its start. */
 typedef struct {
@@ -30,7 +29,7 @@ typedef struct Trainer Trainer;
 /* Refuses what the device or the budgets cannot hold, and compiles the kernels. It copies the
  * network, the settings and the placement, and borrows the samples, which it does not read yet. */
 Status trainer_create(const Placement *placement, const Network *network,
-                      const TrainingSettings *settings, const Samples *samples, Trainer **trainer);
+                      const TrainingSettings *settings, const Subset *samples, Trainer **trainer);
 /* Takes NULL. */
 void trainer_destroy(Trainer *trainer);
 

@@ -43,17 +43,15 @@ static Status hash_samples(const MlpTask *task, uint64_t *hash)
     const Model *model = &task->model;
     const uint64_t inputs = model->network.widths[0], outputs = network_outputs(&model->network);
     const uint64_t step = rows_per_piece(inputs + outputs), count = task->train.count;
-    float *piece = calloc(step * (inputs + outputs), sizeof *piece);
-    Status status = piece ? STATUS_OK : FAIL_NO_MEMORY();
-    for (uint64_t first = 0; status == STATUS_OK && first < count; first += step) {
-        status = subset_read(&task->train, first, min_u64(step, count - first), piece,
-                             piece + step * inputs);
+    SCOPED_MEMORY float *piece = NULL;
+    TRY(ALLOCATE(piece, step * (inputs + outputs)));
+    for (uint64_t first = 0; first < count; first += step) {
+        TRY(subset_read(&task->train, first, min_u64(step, count - first), piece,
+                        piece + step * inputs));
         *hash = XXH3_64bits_withSeed(piece, step * (inputs + outputs) * sizeof *piece, *hash);
-        if (status == STATUS_OK)
-            status = poll_caller(task->poll);
+        TRY(poll_caller(task->poll));
     }
-    free(piece);
-    return status;
+    return STATUS_OK;
 }
 
 static TeamTraits on_its_own(const Placement *placement)
@@ -100,17 +98,19 @@ static Status check_same_task(const MlpTask *task, int member, const MemberRepor
                      same_network ? &settings->train.place : &settings->weights.place);
 }
 
-static Status receive_reports(const MlpTask *task, const MemberReport *self, TeamTraits *traits,
-                              Message *message)
+static Status receive_reports(const MlpTask *task, const MemberReport *self, TeamTraits *traits)
 {
     Team *team = task->placement.team;
     for (int member = 1; member < team_size(team); member++) {
         MemberReport other;
-        TRY(team_receive(team, member, CHANNEL_TRAINING, task->poll, message));
-        if (message->bytes.length != sizeof other)
+        Message message = {0};
+        const Status status = team_receive(team, member, CHANNEL_TRAINING, task->poll, &message);
+        SCOPED_TEXT bytes = message.bytes;
+        TRY(status);
+        if (bytes.length != sizeof other)
             return FAIL(STATUS_FAILED, "rank %d runs another version of offload; install the same",
                         team_rank_of(team, member));
-        memcpy(&other, message->bytes.data, sizeof other);
+        memcpy(&other, bytes.data, sizeof other);
         TRY(check_same_task(task, member, &other, self));
         traits->cores = traits->cores && other.own.cores ? traits->cores + other.own.cores : 0;
         traits->emulated |= other.own.emulated;
@@ -158,12 +158,8 @@ static Status training_team_join(MlpTask *task, Checkpoint *checkpoint, TeamTrai
         TRY(mlp_task_round_inputs_first(task));
     MemberReport self;
     TRY(describe_member(task, &self));
-    Message message = {0};
-    const Status status = team_member(team) > 0
-                              ? team_send(team, 0, CHANNEL_TRAINING, &self, sizeof self)
-                              : receive_reports(task, &self, traits, &message);
-    text_free(&message.bytes);
-    TRY(status);
+    TRY(team_member(team) > 0 ? team_send(team, 0, CHANNEL_TRAINING, &self, sizeof self)
+                              : receive_reports(task, &self, traits));
     return share_state(task, checkpoint, traits, finished);
 }
 
@@ -197,8 +193,7 @@ static Status open_parts(Training *training)
     TrainingSettings settings = task->settings->training;
     settings.loss = task->model.loss;
     settings.batch = training->batch = min_u64(settings.batch, task->train.count);
-    training->samples = subset_samples(&task->train);
-    TRY(trainer_create(&placement, &task->model.network, &settings, &training->samples,
+    TRY(trainer_create(&placement, &task->model.network, &settings, &task->train,
                        &training->trainer));
     if (!tests)
         return STATUS_OK;
@@ -228,7 +223,8 @@ void training_close(Training *training)
 double training_share_done(const Training *training)
 {
     const Checkpoint *checkpoint = &training->checkpointer->checkpoint;
-    const double steps = (double)divide_up(training->samples.count, training->batch);
+    const double steps =
+        (double)divide_up(training->checkpointer->task->train.count, training->batch);
     const uint64_t epochs = training->checkpointer->task->settings->epochs;
     const double done =
         (double)checkpoint->epochs.count + (double)checkpoint->progress.steps / steps;
@@ -265,8 +261,8 @@ static EpochRecord record_of(const Training *training, Score test)
                     [FIGURE_NATIVE] = arithmetic.native,
                     [FIGURE_EMULATED] = traits->emulated}};
     snprintf(record.block, sizeof record.block, "%s", arithmetic.block);
-    record.device =
-        kept_device(device->info.id, device->info.kind, device->info.name, traits->emulated);
+    record.device = KEEP_DEVICE(&device->info);
+    record.device.emulated = traits->emulated;
     return record;
 }
 
@@ -307,15 +303,12 @@ static Status run_epoch(Training *training)
 
 static Status say_what_is_kept(const Checkpointer *checkpointer)
 {
-    Error *error = error_last();
-    const size_t used = strlen(error->message);
     char when[48] = "the start";
     if (checkpointer->kept_epochs)
         snprintf(when, sizeof when, "epoch %zu", checkpointer->kept_epochs);
     if (checkpointer->folder)
-        snprintf(error->message + used, sizeof error->message - used,
-                 "\nThe last good model, from %s, is kept in %s" MODEL_FILE, when,
-                 output_folder_path(checkpointer->folder));
+        error_append("\nThe last good model, from %s, is kept in %s" MODEL_FILE, when,
+                     output_folder_path(checkpointer->folder));
     return STATUS_FAILED;
 }
 

@@ -21,7 +21,6 @@ typedef struct {
 
 typedef struct {
     Checkpointer *checkpointer;
-    Samples samples;
     uint64_t batch;
     Trainer *trainer;
     Inference tester;

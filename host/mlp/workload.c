@@ -237,7 +237,7 @@ static Status read_settings(void *state, JobRun *run)
     MlpJob *job = state;
     MlpSettings *settings = &job->settings;
     job->run = run;
-    TRY(read_mlp(run->job, run->settings.workload, settings));
+    TRY(read_mlp(run->job, run->settings.workload, true, settings));
     settings->feed = run->options.feed;
     if (job_run_follows(run)) /* only training is shared, so it opens no other data */
         settings->test.given = settings->predict.given = settings->live = false;

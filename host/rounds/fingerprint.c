@@ -53,8 +53,8 @@ static void spell_file(const JobInput *input, Text *text)
     csv_spell_settings(&file->csv, spell_option, text);
     if (file->csv.skip_rows)
         text_printf(text, " skip_rows=%" PRIu64, file->csv.skip_rows);
-    for (size_t i = 0; i < file->csv.column_count; i++)
-        spell_option(text, "column", file->csv.columns[i]);
+    for (size_t i = 0; i < file->csv.columns.count; i++)
+        spell_option(text, "column", file->csv.columns.items[i]);
 }
 
 static void spell_own_shape(const JobInput *input, Text *text)

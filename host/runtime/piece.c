@@ -277,6 +277,8 @@ static Status add_halves(PieceList *pieces, Piece piece, uint64_t most_bytes)
         TRY(add_halves(pieces, piece, most_bytes));
         return add_halves(pieces, rest, most_bytes);
     }
+    if (pieces->bounce)
+        return piece_read(&piece, pieces->bounce);
     pieces->bytes += piece_bytes(&piece);
     return LIST_PUSH(*pieces, piece) ? STATUS_OK : FAIL_NO_MEMORY();
 }
@@ -356,4 +358,10 @@ Status pieces_add(PieceList *pieces, const View *view, const Rectangle *rectangl
         }
     }
     return STATUS_OK;
+}
+
+Status view_read(const View *view, const Rectangle *rectangle, void *rows, uint64_t pitch)
+{
+    _Alignas(max_align_t) char bounce[COPY_PIECE_BYTES];
+    return pieces_add(&(PieceList){.bounce = bounce}, view, rectangle, rows, pitch, sizeof bounce);
 }

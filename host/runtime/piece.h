@@ -43,6 +43,7 @@ typedef struct {
     Piece *items; /* as in a LIST */
     size_t count, capacity;
     uint64_t bytes;
+    char *bounce; /* or NULL. With one, each piece is read at once, and none is listed. */
 } PieceList;
 
 /* For rows that start `pitch` bytes apart. */
@@ -54,6 +55,9 @@ Status pieces_add(PieceList *pieces, const View *view, const Rectangle *rectangl
 Status piece_read(const Piece *piece, char *bounce);
 Status piece_convert(const Piece *piece, char *bounce); /* reads one that `converts` */
 Status piece_write(const Piece *piece, char *bounce);
+
+/* Copies a rectangle now, on this thread and without allocating. The view does not convert. */
+Status view_read(const View *view, const Rectangle *rectangle, void *rows, uint64_t pitch);
 
 /* `bytes` of an array as it is stored, from `offset` bytes after its first element. */
 Status tensor_read(const Tensor *array, int64_t offset, void *to, uint64_t bytes);

@@ -16,7 +16,7 @@ static ArrayFileSpec take_settings(Bytes *input)
     static const char *const dtypes[] = {NULL,    "float32", "float16", "complex64", "bool",
                                          "int64", "uint64",  "int8",    "uint16"};
     static const char *const columns[] = {"0", "-1", "a"};
-    ArrayFileSpec spec = {.csv.columns = columns};
+    ArrayFileSpec spec = {.csv.columns.items = (const char **)columns};
     spec.csv.separator = TAKE_ONE_OF(input, separators);
     spec.csv.decimal = TAKE_ONE_OF(input, decimals);
     /* One choice holds a digit in base 3 for each of five settings. */
@@ -27,7 +27,7 @@ static ArrayFileSpec take_settings(Bytes *input)
     spec.csv.row_names = (CsvChoice)(choices / 27 % 3);
     spec.csv.units = (CsvChoice)(choices / 81);
     spec.csv.skip_rows = take_choice(input, 3);
-    spec.csv.column_count = take_choice(input, COUNT_OF(columns) + 1);
+    spec.csv.columns.count = take_choice(input, COUNT_OF(columns) + 1);
     spec.dtype = TAKE_ONE_OF(input, dtypes);
     return spec;
 }
@@ -36,7 +36,7 @@ static Status read_samples(Bytes file, const DataSettings *data, Model *model, b
 {
     SampleTable table = {
         .data = data, .train = data, .model = model, .names_model = true, .reads_targets = targets};
-    const ArrayFileSpec spec = {.csv = data->x.spec.csv, .table = sample_table_reader(&table)};
+    const ArrayFileSpec spec = {.csv = data->x.spec.csv, .table = {sample_table_read, &table}};
     const Status status = read_array_file("x.csv", false, file, spec);
     sample_table_free(&table);
     return status;

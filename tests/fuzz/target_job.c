@@ -41,7 +41,7 @@ static Status try_gemm(const Job *job, const Setting *group)
 static Status try_mlp(const Job *job, const Setting *group)
 {
     MlpSettings settings;
-    const Status status = read_mlp(job, group, &settings);
+    const Status status = read_mlp(job, group, true, &settings);
     mlp_settings_free(&settings);
     return status;
 }

@@ -132,11 +132,14 @@ static void a_reader_gives_names_and_labels(void)
                          "ce\"\n1,5;\"a \"\"b\"\"\nc\"\n\n2;d\n";
     const ByteSource source = {.fd = make_file(table, 1), .name = "t", .size = strlen(table)};
     CsvReader reader;
-    size_t label = 0;
     CellValue value = {0};
     CU_ASSERT_EQUAL_FATAL(csv_open(&source, &(CsvOptions){.encoding = "latin1"}, &reader),
                           STATUS_OK);
-    CU_ASSERT_EQUAL(csv_find_column(&reader, "Esp\xC3\xA8\x63\x65", &label), STATUS_OK);
+    SCOPED_MEMORY CsvColumns found = {0};
+    CU_ASSERT_EQUAL_FATAL(
+        csv_find_columns(&reader, (const char *[]){"Esp\xC3\xA8\x63\x65"}, 1, false, &found),
+        STATUS_OK);
+    const size_t label = found.items[0];
     CU_ASSERT(label == 1 && reader.layout.columns[1].is_text && !reader.layout.columns[0].is_text);
     CU_ASSERT_EQUAL_FATAL(csv_next_row(&reader), STATUS_OK);
     CU_ASSERT_STRING_EQUAL(reader.cells.items[label], "a \"b\"\nc");
