@@ -1,6 +1,5 @@
 /* The version, errors, and the public forms of the library's own types. */
 #include "api/handles.h"
-#include "core/float_mode.h"
 
 _Static_assert((int)OFFLOAD_FAILED == (int)STATUS_FAILED &&
                    (int)OFFLOAD_INVALID == (int)STATUS_INVALID &&

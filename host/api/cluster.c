@@ -3,7 +3,6 @@
 
 #include "api/handles.h"
 #include "core/cache.h"
-#include "core/float_mode.h"
 
 #include <stdio.h>
 #include <stdlib.h>

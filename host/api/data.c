@@ -1,7 +1,6 @@
 /* Arrays that the library holds for the caller. */
 #include "api/handles.h"
 
-#include "core/float_mode.h"
 #include "io/crc_check.h"
 #include "job/input.h"
 #include "job/job.h"
@@ -53,8 +52,7 @@ offload_status offload_data_open_with(offload_device *device, const char *path,
                                       const char *settings, offload_data **data)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(data);
-    *data = NULL;
+    REQUIRE_PLACE(data);
     REQUIRE(path);
     offload_data *made = calloc(1, sizeof *made);
     return hand_over(made ? open_file(made, path, settings, device_handle_poll(device))
@@ -98,6 +96,7 @@ static Status write_kept(const offload_data *data, Tensor from, const void *elem
 {
     from.data = (void *)elements;
     from.kept = NULL;
+    TRY(data_check_kept(data, data->device, data->path));
     TRY(device_handle_enter(data->device));
     return device_handle_leave(data->device, kept_write(data->kept, &from));
 }
@@ -117,18 +116,36 @@ offload_status offload_data_keep(offload_device *device, const offload_array *fo
                                  const void *elements, offload_data **data)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(data);
-    *data = NULL;
+    REQUIRE_PLACE(data);
     REQUIRE(device);
     REQUIRE(form);
     offload_data *made = calloc(1, sizeof *made);
     return hand_over(made ? keep(made, device, form, elements) : FAIL_NO_MEMORY(), made, data);
 }
 
-static Status refuse_file(const offload_data *data)
+Status data_check_kept(const offload_data *data, const offload_device *device, const char *name)
 {
-    return FAIL(STATUS_INVALID, "%s is a file, which only formulas read; use offload_data_keep",
-                data->path);
+    if (!data->kept)
+        return FAIL(STATUS_INVALID, "%s is a file, which only formulas read; use offload_data_keep",
+                    name);
+    if (data->device != device)
+        return FAIL(STATUS_INVALID,
+                    "%s is kept on another device; read it, and keep it on this one", name);
+    return STATUS_OK;
+}
+
+Status data_as_matrix(const offload_data *data, const offload_device *device, const char *name,
+                      const Shape *shape, Tensor *matrix)
+{
+    TRY(data_check_kept(data, device, name));
+    const Shape held = shape_without_ones(&data->array.shape), wanted = shape_without_ones(shape);
+    if (!shape_equal(&held, &wanted))
+        return FAIL(STATUS_INVALID, "%s has the shape %s; it must be %s", name,
+                    shape_text(&data->array.shape).text, shape_text(shape).text);
+    *matrix = tensor_in_memory(data->array.dtype, shape, data->array.data);
+    matrix->path = name;
+    matrix->kept = data->kept;
+    return STATUS_OK;
 }
 
 offload_status offload_data_write(offload_data *data, const void *elements)
@@ -136,11 +153,12 @@ offload_status offload_data_write(offload_data *data, const void *elements)
     DEFAULT_FLOAT_MODE;
     REQUIRE(data);
     REQUIRE(elements);
-    return public_status(data->kept ? write_kept(data, data->array, elements) : refuse_file(data));
+    return public_status(write_kept(data, data->array, elements));
 }
 
 static Status read_kept(const offload_data *data, void *elements)
 {
+    TRY(data_check_kept(data, data->device, data->path));
     TRY(device_handle_enter(data->device));
     const Status status = kept_fetch(data->kept, &(RunCounters){0});
     if (status == STATUS_OK)
@@ -153,7 +171,7 @@ offload_status offload_data_read(offload_data *data, void *elements)
     DEFAULT_FLOAT_MODE;
     REQUIRE(data);
     REQUIRE(elements);
-    return public_status(data->kept ? read_kept(data, elements) : refuse_file(data));
+    return public_status(read_kept(data, elements));
 }
 
 void offload_data_free(offload_data *data)

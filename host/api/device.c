@@ -1,7 +1,6 @@
 #include "api/handles.h"
 
 #include "backend/registry.h"
-#include "core/float_mode.h"
 
 #include <stdlib.h>
 
@@ -18,8 +17,7 @@ offload_status offload_device_open(const char *name, const offload_options *opti
 {
     DEFAULT_FLOAT_MODE;
     static const offload_options defaults;
-    REQUIRE(device);
-    *device = NULL;
+    REQUIRE_PLACE(device);
     REQUIRE(name);
     return public_status(
         device_handle_open(name, options ? options : &defaults, NULL, NULL, device));

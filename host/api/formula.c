@@ -1,7 +1,7 @@
-/* Compiles formulas for the caller's arrays. */
-#include "api/formula.h"
+/* Compiles formulas, and runs them on the caller's arrays and on those that the library holds. */
+#include "api/handles.h"
 
-#include "core/float_mode.h"
+#include "language/formula.h"
 #include "rounds/typed_formula.h"
 
 #include <stdlib.h>
@@ -9,6 +9,29 @@
 
 /* Room for round_number and matrix_number after the caller's inputs. */
 enum { IMPLIED_INPUTS = 2 };
+
+struct offload_formula {
+    offload_device *device; /* with `computation`, NULL if it was only checked */
+    Formula *parsed;
+    Graph *graph;
+    Computation *computation;
+
+    size_t given_count, input_count;
+    InputType *types; /* their names are owned */
+    Tensor *inputs;
+    bool *needs_data;
+
+    size_t output_count;
+    size_t *values;
+    Tensor *outputs;
+    offload_array *forms;
+
+    /* The inputs and then the outputs of offload_formula_run_with. */
+    Tensor *bound;
+
+    int64_t one;
+    offload_counters counters;
+};
 
 static Status check_form(const offload_array *form, Tensor *array)
 {
@@ -92,26 +115,14 @@ static Status add_output(offload_formula *formula, size_t index)
     }
     const size_t output = formula->output_count++;
     formula->values[output] = index;
-    if (formula->any_order)
-        graph_allow_fortran(formula->graph, index);
     formula->outputs[output] = tensor_in_memory(value->dtype, &value->shape, NULL);
     formula->forms[output] = public_form(value);
     return STATUS_OK;
 }
 
-static Status reserve_outputs(offload_formula *formula)
-{
-    const size_t most = graph_value_count(formula->graph);
-    formula->values = calloc(most + 1, sizeof *formula->values);
-    formula->outputs = calloc(most + 1, sizeof *formula->outputs);
-    formula->forms = calloc(most + 1, sizeof *formula->forms);
-    formula->bound = calloc(formula->input_count + most + 1, sizeof *formula->bound);
-    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound)
-        return FAIL_NO_MEMORY();
-    return STATUS_OK;
-}
-
-static Status add_outputs(offload_formula *formula, const char *const *names, size_t count)
+/* With no names, the default results or `all` values. */
+static Status add_outputs(offload_formula *formula, const char *const *names, size_t count,
+                          bool all)
 {
     const size_t most = graph_value_count(formula->graph);
     for (size_t i = 0; names && i < count; i++) {
@@ -122,7 +133,7 @@ static Status add_outputs(offload_formula *formula, const char *const *names, si
         TRY(add_output(formula, index));
     }
     for (size_t i = 0; !names && i < most; i++) {
-        if (is_default_result(formula->parsed, graph_value(formula->graph, i)))
+        if (all || is_default_result(formula->parsed, graph_value(formula->graph, i)))
             TRY(add_output(formula, i));
     }
     if (!formula->output_count)
@@ -134,25 +145,29 @@ static Status add_outputs(offload_formula *formula, const char *const *names, si
 static Status build_graph(offload_formula *formula, const char *text, const offload_array *inputs,
                           const void *const *values, size_t input_count)
 {
-    Formula *parsed;
-    TRY(formula_parse(text, NULL, &parsed));
-    formula->parsed = parsed;
+    TRY(formula_parse(text, NULL, &formula->parsed));
     TRY(add_inputs(formula, inputs, input_count));
     for (size_t i = 0; values && i < input_count; i++)
         formula->types[i].value = values[i];
-    Graph *graph;
-    TRY(graph_build(parsed, formula->types, formula->input_count, &graph));
-    formula->graph = graph;
-    return reserve_outputs(formula);
+    TRY(graph_build(formula->parsed, formula->types, formula->input_count, &formula->graph));
+    const size_t most = graph_value_count(formula->graph);
+    formula->values = calloc(most + 1, sizeof *formula->values);
+    formula->outputs = calloc(most + 1, sizeof *formula->outputs);
+    formula->forms = calloc(most + 1, sizeof *formula->forms);
+    formula->bound = calloc(formula->input_count + most + 1, sizeof *formula->bound);
+    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound)
+        return FAIL_NO_MEMORY();
+    return STATUS_OK;
 }
 
-static Status compile(offload_formula *formula, offload_device *device)
+static Status compile(offload_formula *formula, offload_device *device, bool any_order)
 {
+    for (size_t i = 0; any_order && i < formula->output_count; i++)
+        graph_allow_fortran(formula->graph, formula->values[i]);
     formula->device = device_handle_hold(device);
-    Computation *computation;
     TRY(computation_create(device->executor, formula->graph, formula->values, formula->output_count,
-                           &computation));
-    formula->computation = computation;
+                           &formula->computation));
+    Computation *computation = formula->computation;
     formula->counters.passes = computation_passes(computation);
     for (size_t i = 0; i < formula->output_count; i++) {
         if (computation_output_is_fortran(computation, i)) {
@@ -164,45 +179,26 @@ static Status compile(offload_formula *formula, offload_device *device)
     return device_handle_leave(device, computation_compile(computation));
 }
 
-typedef struct {
-    const char *text;
-    const offload_array *inputs;
-    size_t input_count;
-    const char *const *outputs;
-    size_t output_count;
-    bool any_order;
-    const void *const *values;
-} Request;
-
-static Status fill(offload_formula *formula, offload_device *device, const Request *request)
-{
-    formula->any_order = request->any_order;
-    TRY(build_graph(formula, request->text, request->inputs, request->values,
-                    request->input_count));
-    if (device) {
-        TRY(add_outputs(formula, request->outputs, request->output_count));
-        return compile(formula, device);
-    }
-    for (size_t i = 0; i < graph_value_count(formula->graph); i++)
-        TRY(add_output(formula, i));
-    return STATUS_OK;
-}
-
 /* Without a device, it only checks. */
 static offload_status create(const char *caller, bool needs_device, offload_device *device,
-                             Request request, offload_formula **formula)
+                             const char *text, const offload_array *inputs,
+                             const void *const *values, size_t input_count,
+                             const char *const *outputs, size_t output_count, bool any_order,
+                             offload_formula **formula)
 {
-    const char *text = request.text;
-    const offload_array *inputs = request.inputs;
     REQUIRE_IN(caller, formula);
     *formula = NULL;
     if (needs_device)
         REQUIRE_IN(caller, device);
     REQUIRE_IN(caller, text);
-    if (request.input_count)
+    if (input_count)
         REQUIRE_IN(caller, inputs);
     offload_formula *made = calloc(1, sizeof *made);
-    const Status status = made ? fill(made, device, &request) : FAIL_NO_MEMORY();
+    Status status = made ? build_graph(made, text, inputs, values, input_count) : FAIL_NO_MEMORY();
+    if (status == STATUS_OK)
+        status = add_outputs(made, device ? outputs : NULL, output_count, !device);
+    if (status == STATUS_OK && device)
+        status = compile(made, device, any_order);
     if (status == STATUS_OK)
         *formula = made;
     else
@@ -216,8 +212,8 @@ offload_status offload_formula_compile(offload_device *device, const char *text,
                                        offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    const Request request = {text, inputs, input_count, outputs, output_count, false, NULL};
-    return create(__func__, true, device, request, formula);
+    return create(__func__, true, device, text, inputs, NULL, input_count, outputs, output_count,
+                  false, formula);
 }
 
 offload_status offload_formula_compile_any_order(offload_device *device, const char *text,
@@ -226,16 +222,15 @@ offload_status offload_formula_compile_any_order(offload_device *device, const c
                                                  offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    const Request request = {text, inputs, input_count, outputs, output_count, true, NULL};
-    return create(__func__, true, device, request, formula);
+    return create(__func__, true, device, text, inputs, NULL, input_count, outputs, output_count,
+                  true, formula);
 }
 
 offload_status offload_formula_check(const char *text, const offload_array *inputs,
                                      size_t input_count, offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    const Request request = {text, inputs, input_count, NULL, 0, false, NULL};
-    return create(__func__, false, NULL, request, formula);
+    return create(__func__, false, NULL, text, inputs, NULL, input_count, NULL, 0, false, formula);
 }
 
 offload_status offload_formula_compile_for(offload_device *device, const char *text,
@@ -245,8 +240,8 @@ offload_status offload_formula_compile_for(offload_device *device, const char *t
                                            offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    const Request request = {text, inputs, input_count, outputs, output_count, any_order, values};
-    return create(__func__, false, device, request, formula);
+    return create(__func__, false, device, text, inputs, values, input_count, outputs, output_count,
+                  any_order, formula);
 }
 
 bool offload_formula_accepts(const offload_formula *formula, size_t input, const void *value)
@@ -261,10 +256,8 @@ void offload_formula_free(offload_formula *formula)
         return;
     if (formula->computation && !device_handle_is_torn(formula->device))
         computation_destroy(formula->computation);
-    if (formula->graph)
-        graph_free(formula->graph);
-    if (formula->parsed)
-        formula_free(formula->parsed);
+    graph_free(formula->graph);
+    formula_free(formula->parsed);
     for (size_t i = 0; i < formula->input_count; i++)
         free((char *)formula->types[i].name);
     free(formula->types);
@@ -291,4 +284,169 @@ const offload_array *offload_formula_output(const offload_formula *formula, size
 bool offload_formula_ends_in_expression(const offload_formula *formula)
 {
     return formula && formula_ends_in_expression(formula->parsed);
+}
+
+static Status point_input(const offload_formula *formula, size_t index, const void *elements,
+                          Tensor *array)
+{
+    array->data = (void *)elements;
+    if (!elements && formula->needs_data[index])
+        return FAIL(STATUS_INVALID, "the input %s is NULL", formula->types[index].name);
+    return STATUS_OK;
+}
+
+static Status point_output(const offload_formula *formula, size_t index, const void *elements,
+                           Tensor *array)
+{
+    array->data = (void *)elements;
+    if (!elements && tensor_bytes(array))
+        return FAIL(STATUS_INVALID, "the output %s is NULL", formula->forms[index].name);
+    return STATUS_OK;
+}
+
+/* Before the formula is touched, since it may be running. */
+static Status enter(const offload_formula *formula)
+{
+    if (!formula->computation)
+        return FAIL(STATUS_INVALID, "the formula was only checked; use offload_formula_compile");
+    return device_handle_enter(formula->device);
+}
+
+static inline Status run(offload_formula *formula, const Binding *binding)
+{
+    for (size_t i = 0; i < formula->given_count; i++) {
+        const Tensor *input = &binding->inputs[i];
+        const bool is_plain = input->kind == STORAGE_HOST && !input->swapped;
+        if (!graph_accepts_value(formula->graph, i, is_plain ? input->data : NULL))
+            return FAIL(STATUS_INVALID,
+                        "the formula was compiled for another value of %s, which it needs in "
+                        "advance; compile it again",
+                        formula->types[i].name);
+    }
+    RunCounters counters = {0};
+    const Status status = computation_run(formula->computation, binding, 1, &counters);
+    formula->counters = public_counters(&counters, formula->counters.passes);
+    return status;
+}
+
+static Status run_on_pointers(offload_formula *formula, const void *const *inputs,
+                              void *const *outputs)
+{
+    for (size_t i = 0; i < formula->given_count; i++)
+        TRY(point_input(formula, i, inputs[i], &formula->inputs[i]));
+    for (size_t i = 0; i < formula->output_count; i++)
+        TRY(point_output(formula, i, outputs[i], &formula->outputs[i]));
+    return run(formula, &(Binding){formula->inputs, formula->outputs});
+}
+
+offload_status offload_formula_run(offload_formula *formula, const void *const *inputs,
+                                   void *const *outputs)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(formula);
+    REQUIRE(outputs);
+    if (formula->given_count)
+        REQUIRE(inputs);
+    Status status = enter(formula);
+    if (status == STATUS_OK)
+        status = device_handle_leave(formula->device, run_on_pointers(formula, inputs, outputs));
+    return public_status(status);
+}
+
+/* Replaces the bound array, which has the form that the formula was compiled for. */
+static Status take_data(offload_formula *formula, size_t place, const offload_data *data,
+                        const char *name)
+{
+    const Tensor *held = &data->array;
+    Tensor *array = &formula->bound[place];
+    if (held->dtype != array->dtype || !shape_equal(&held->shape, &array->shape))
+        return FAIL(STATUS_INVALID,
+                    "%s is %s %s, but the formula was compiled for %s %s; compile it again", name,
+                    dtype_name(held->dtype), shape_text(&held->shape).text,
+                    dtype_name(array->dtype), shape_text(&array->shape).text);
+    if (data->kept)
+        TRY(data_check_kept(data, formula->device, name));
+    *array = *held;
+    return STATUS_OK;
+}
+
+static Status bind_input(offload_formula *formula, size_t index, const offload_argument *given)
+{
+    if (given->data)
+        return take_data(formula, index, given->data, formula->types[index].name);
+    Tensor *array = &formula->bound[index];
+    array->swapped = given->swapped && dtype_size(array->dtype) > 1;
+    return point_input(formula, index, given->elements, array);
+}
+
+static Status bind_output(offload_formula *formula, size_t index, const offload_argument *given)
+{
+    const char *name = formula->forms[index].name;
+    const size_t place = formula->input_count + index;
+    if (!given->data && given->swapped)
+        return FAIL(STATUS_INVALID, "the output %s is swapped; only an input can be", name);
+    if (!given->data)
+        return point_output(formula, index, given->elements, &formula->bound[place]);
+    if (!given->data->kept)
+        return FAIL(STATUS_INVALID, "the output %s is a file, which can only be an input", name);
+    if (formula->forms[index].strides)
+        return FAIL(STATUS_INVALID,
+                    "the output %s is in Fortran order, and a kept array is not; use "
+                    "offload_formula_compile",
+                    name);
+    for (size_t i = 0; i < place; i++) {
+        if (formula->bound[i].kept == given->data->kept)
+            return FAIL(STATUS_INVALID,
+                        "the output %s is also another argument; keep a second array for it", name);
+    }
+    return take_data(formula, place, given->data, name);
+}
+
+/* An empty array counts, since damage to its header may have made it so. */
+static bool reads_data(const offload_formula *formula, size_t index, const offload_data *data)
+{
+    return data && (formula->needs_data[index] || !tensor_bytes(&data->array));
+}
+
+static Status run_on_arguments(offload_formula *formula, const offload_argument *inputs,
+                               const offload_argument *outputs)
+{
+    const size_t first_output = formula->input_count;
+    for (size_t i = 0; i < first_output + formula->output_count; i++) {
+        const bool is_input = i < first_output;
+        formula->bound[i] = is_input ? formula->inputs[i] : formula->outputs[i - first_output];
+        if (i < formula->given_count)
+            TRY(bind_input(formula, i, &inputs[i]));
+        else if (!is_input)
+            TRY(bind_output(formula, i - first_output, &outputs[i - first_output]));
+    }
+    for (size_t i = 0; i < formula->given_count; i++) {
+        if (reads_data(formula, i, inputs[i].data))
+            TRY(data_begin_reading(inputs[i].data));
+    }
+    TRY(run(formula, &(Binding){formula->bound, formula->bound + first_output}));
+    for (size_t i = 0; i < formula->given_count; i++) {
+        if (reads_data(formula, i, inputs[i].data))
+            TRY(data_end_reading(inputs[i].data, device_handle_poll(formula->device)));
+    }
+    return STATUS_OK;
+}
+
+offload_status offload_formula_run_with(offload_formula *formula, const offload_argument *inputs,
+                                        const offload_argument *outputs)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(formula);
+    REQUIRE(outputs);
+    if (formula->given_count)
+        REQUIRE(inputs);
+    Status status = enter(formula);
+    if (status == STATUS_OK)
+        status = device_handle_leave(formula->device, run_on_arguments(formula, inputs, outputs));
+    return public_status(status);
+}
+
+const offload_counters *offload_formula_counters(const offload_formula *formula)
+{
+    return formula ? &formula->counters : NULL;
 }

@@ -1,7 +1,6 @@
 /* Matrix products on the caller's arrays, and on kept ones. */
 #include "api/handles.h"
 
-#include "core/float_mode.h"
 #include "gemm/task.h"
 
 #include <complex.h>
@@ -136,8 +135,7 @@ offload_status offload_gemm_prepare(offload_device *device, const offload_gemm_f
                                     offload_gemm **gemm)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(gemm);
-    *gemm = NULL;
+    REQUIRE_PLACE(gemm);
     REQUIRE(device);
     REQUIRE(form);
     offload_gemm *made = calloc(1, sizeof *made);
@@ -157,14 +155,6 @@ void offload_gemm_free(offload_gemm *gemm)
         gemm_free(&gemm->prepared);
     device_handle_release(gemm->device);
     free(gemm);
-}
-
-/* Axes of length 1 do not count. */
-static bool has_shape(const Tensor *array, const Tensor *matrix)
-{
-    const Shape held = shape_without_ones(&array->shape),
-                wanted = shape_without_ones(&matrix->shape);
-    return shape_equal(&held, &wanted);
 }
 
 /* Whether a product that is not fused holds all the values of a type, as NumPy sees it. */
@@ -191,23 +181,11 @@ static Status check_type(const GemmTask *task, Part part, DType dtype)
 static Status bind_data(const offload_gemm *gemm, Part part, const offload_data *data,
                         Tensor *matrix)
 {
-    const char *name = part_names[part];
     const Tensor *own = &gemm->task.matrices[part];
-    if (!data->kept)
-        return FAIL(STATUS_INVALID, "%s is a file, which only formulas read; use offload_data_keep",
-                    name);
-    if (data->device != gemm->device)
-        return FAIL(STATUS_INVALID,
-                    "%s is kept on another device; read it, and keep it on this one", name);
-    if (!has_shape(&data->array, own))
-        return FAIL(STATUS_INVALID, "%s has the shape %s, but the product was prepared for %s",
-                    name, shape_text(&data->array.shape).text, shape_text(&own->shape).text);
-    const DType dtype = data->array.dtype;
-    TRY(check_type(&gemm->task, part, dtype));
-    const bool is_bits = dtype == DTYPE_UINT16 && own->dtype == DTYPE_BFLOAT16;
-    *matrix = tensor_in_memory(is_bits ? own->dtype : dtype, &own->shape, data->array.data);
-    matrix->path = name;
-    matrix->kept = data->kept;
+    TRY(data_as_matrix(data, gemm->device, part_names[part], &own->shape, matrix));
+    TRY(check_type(&gemm->task, part, matrix->dtype));
+    if (matrix->dtype == DTYPE_UINT16 && own->dtype == DTYPE_BFLOAT16)
+        matrix->dtype = own->dtype;
     return STATUS_OK;
 }
 

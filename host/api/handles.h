@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_API_HANDLES_H
 #define OFFLOAD_API_HANDLES_H
 
+#include "core/float_mode.h"
 #include "events/events.h"
 #include "io/change_watch.h"
 #include "runtime/kept.h"
@@ -25,6 +26,12 @@ struct offload_data {
 Status data_begin_reading(offload_data *data);
 Status data_end_reading(offload_data *data, Poll poll);
 
+/* Refuses a file, and an array that is kept on any other device. */
+Status data_check_kept(const offload_data *data, const offload_device *device, const char *name);
+/* A kept array as a matrix of this shape. Axes of length 1 do not count. */
+Status data_as_matrix(const offload_data *data, const offload_device *device, const char *name,
+                      const Shape *shape, Tensor *matrix);
+
 /* Returns from a public function if a pointer argument is NULL. */
 #define REQUIRE(argument) REQUIRE_IN(__func__, argument)
 #define REQUIRE_IN(function, argument)                                                             \
@@ -32,6 +39,11 @@ Status data_end_reading(offload_data *data, Poll poll);
         if (!(argument))                                                                           \
             return public_status(FAIL(STATUS_INVALID, "%s: %s is NULL", function, #argument));     \
     } while (0)
+
+/* The same for the place of a new handle, which is NULL from then on unless the call succeeds. */
+#define REQUIRE_PLACE(handle)                                                                      \
+    REQUIRE(handle);                                                                               \
+    *(handle) = NULL
 
 /* Fills zeroed options. Call options_clear whether or not it succeeds. */
 Status options_copy(const offload_options *from, offload_options *to);

@@ -1,7 +1,6 @@
 /* Jobs, and streams that push frames to a live one. */
 #include "api/handles.h"
 #include "commands/commands.h"
-#include "core/float_mode.h"
 #include "core/process.h"
 
 #include <sched.h>
@@ -33,8 +32,7 @@ static offload_status hand_over(Status status, offload_job *made, offload_job **
 offload_status offload_job_open(const char *path, offload_job **job)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(job);
-    *job = NULL;
+    REQUIRE_PLACE(job);
     REQUIRE(path);
     offload_job *made = allocate_job();
     return hand_over(made ? job_open(path, &made->job) : FAIL_NO_MEMORY(), made, job);
@@ -44,8 +42,7 @@ offload_status offload_job_from_formula(const char *text, const char *result_fil
                                         offload_job **job)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(job);
-    *job = NULL;
+    REQUIRE_PLACE(job);
     REQUIRE(text);
     if (result_file && !*result_file)
         return public_status(FAIL(STATUS_INVALID, "the name of the file to save to is empty"));
@@ -206,9 +203,7 @@ static Status give_turn(offload_stream *stream)
         if (stream->ended)
             pthread_join(stream->thread, NULL);
     }
-    if (stream->outcome.status != STATUS_OK)
-        *error_last() = stream->outcome;
-    return stream->outcome.status;
+    return stream->outcome.status == STATUS_OK ? STATUS_OK : fail_with(&stream->outcome);
 }
 
 static Status start(offload_stream *stream, const offload_job *job, const offload_options *options)
@@ -238,8 +233,7 @@ offload_status offload_stream_open(const offload_job *job, const offload_options
                                    offload_stream **stream)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(stream);
-    *stream = NULL;
+    REQUIRE_PLACE(stream);
     REQUIRE(job);
     offload_stream *made = malloc(sizeof *made);
     if (!made)

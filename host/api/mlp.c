@@ -1,7 +1,6 @@
 /* Creates, describes and saves networks. */
 #include "api/mlp.h"
 
-#include "core/float_mode.h"
 #include "io/decoder.h"
 #include "job/job.h"
 #include "mlp/job.h"
@@ -134,8 +133,7 @@ offload_status offload_mlp_create(offload_device *device, const offload_mlp_sett
                                   size_t setting_count, offload_mlp **mlp)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(mlp);
-    *mlp = NULL;
+    REQUIRE_PLACE(mlp);
     REQUIRE(device);
     return public_status(create(device, NULL, settings, setting_count, mlp));
 }
@@ -145,8 +143,7 @@ offload_status offload_mlp_load(offload_device *device, const char *path,
                                 offload_mlp **mlp)
 {
     DEFAULT_FLOAT_MODE;
-    REQUIRE(mlp);
-    *mlp = NULL;
+    REQUIRE_PLACE(mlp);
     REQUIRE(device);
     REQUIRE(path);
     return public_status(create(device, path, settings, setting_count, mlp));
@@ -200,16 +197,17 @@ offload_status offload_mlp_name_inputs(offload_mlp *mlp, const char *const *name
     return public_status(status);
 }
 
-static Status save(const offload_mlp *mlp, const char *path, PendingFile *file)
+static Status save(const offload_mlp *mlp, const char *path)
 {
+    SCOPED_FILE file = {0};
     TRY(mlp_require_scaling(mlp));
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode))
         return FAIL(STATUS_INVALID, "cannot save to %s, which is a pipe or a device; name a file",
                     path);
-    TRY(pending_file_open(file, path));
-    TRY(model_write(&mlp->task.model, mlp->checkpointer.checkpoint.epochs.count, file));
-    return pending_file_commit(file, true);
+    TRY(pending_file_open(&file, path));
+    TRY(model_write(&mlp->task.model, mlp->checkpointer.checkpoint.epochs.count, &file));
+    return pending_file_commit(&file, true);
 }
 
 offload_status offload_mlp_save(const offload_mlp *mlp, const char *path)
@@ -217,9 +215,7 @@ offload_status offload_mlp_save(const offload_mlp *mlp, const char *path)
     DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     REQUIRE(path);
-    SCOPED(pending_file_discard) PendingFile file = {0};
-    const Status status = save(mlp, path, &file);
-    return public_status(status);
+    return public_status(save(mlp, path));
 }
 
 Status mlp_wrap_array(const char *name, const void *data, offload_dtype type, int64_t rows,

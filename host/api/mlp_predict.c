@@ -1,10 +1,6 @@
 /* Applies a network to the caller's arrays. */
 #include "api/mlp.h"
 
-#include "core/float_mode.h"
-
-#include <inttypes.h>
-
 /* On the host, the heap does not know of the parameters' copies, so the other layout may have to
  * give way here. */
 static Status inference_for(offload_mlp *mlp, uint64_t rows, Inference **inference)
@@ -25,7 +21,6 @@ static Status inference_for(offload_mlp *mlp, uint64_t rows, Inference **inferen
     return status;
 }
 
-/* A kept array's axes of length 1 do not count. */
 static Status take_matrix(const offload_mlp *mlp, const char *name, const offload_argument *given,
                           offload_dtype dtype, int64_t rows, uint64_t width, Tensor *matrix)
 {
@@ -35,20 +30,7 @@ static Status take_matrix(const offload_mlp *mlp, const char *name, const offloa
         matrix->swapped = given->swapped;
         return STATUS_OK;
     }
-    if (!data->kept)
-        return FAIL(STATUS_INVALID, "%s is a file, which only formulas read; use offload_data_keep",
-                    name);
-    if (data->device != mlp->device)
-        return FAIL(STATUS_INVALID,
-                    "%s is kept on another device; read it, and keep it on the network's", name);
-    const Shape shape = {2, {(uint64_t)rows, width}}, wanted = shape_without_ones(&shape);
-    const Shape held = shape_without_ones(&data->array.shape);
-    if (!shape_equal(&held, &wanted))
-        return FAIL(STATUS_INVALID, "%s has the shape %s; it must be (%" PRId64 ", %" PRIu64 ")",
-                    name, shape_text(&data->array.shape).text, rows, width);
-    *matrix = tensor_in_memory(data->array.dtype, &shape, data->array.data);
-    matrix->kept = data->kept;
-    matrix->path = name;
+    TRY(data_as_matrix(data, mlp->device, name, &(Shape){2, {(uint64_t)rows, width}}, matrix));
     return rows_refuse_complex(matrix, name);
 }
 

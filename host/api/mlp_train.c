@@ -2,7 +2,6 @@
  * diverges is undone, since there is no checkpoint to go back to. */
 #include "api/mlp.h"
 
-#include "core/float_mode.h"
 #include "mlp/training.h"
 
 #include <inttypes.h>

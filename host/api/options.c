@@ -1,7 +1,6 @@
 #include "api/handles.h"
 
 #include "config/literal.h"
-#include "core/float_mode.h"
 
 #include <stdlib.h>
 #include <string.h>

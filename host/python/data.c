@@ -1,25 +1,5 @@
 /* offload.DeviceArray, which open files are too. */
-#include "device.h"
 #include "operand.h"
-
-/* Returns with the device entered. */
-static Data *begin_data(Device *device)
-{
-    Data *data = (Data *)data_type.tp_alloc(&data_type, 0);
-    if (!data)
-        return NULL;
-    data->device = (Device *)Py_NewRef(device);
-    if (!device_enter(device))
-        Py_CLEAR(data);
-    return data;
-}
-
-static PyObject *finish_data(Data *data, offload_status status)
-{
-    if (!device_leave(data->device, status))
-        Py_CLEAR(data);
-    return (PyObject *)data;
-}
 
 PyObject *open_file(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
@@ -27,10 +7,10 @@ PyObject *open_file(PyObject *Py_UNUSED(module), PyObject *arguments)
     const char *path, *settings = NULL;
     if (!PyArg_ParseTuple(arguments, "O!y|y", &device_type, &device, &path, &settings))
         return NULL;
-    Data *data = begin_data(device);
-    return data ? finish_data(data,
-                              offload_data_open_with(device->handle, path, settings, &data->handle))
-                : NULL;
+    Holder *data = holder_begin(&data_type, device);
+    if (!data)
+        return NULL;
+    return holder_finish(data, offload_data_open_with(device->handle, path, settings, &data->data));
 }
 
 PyObject *keep_array(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -44,51 +24,39 @@ PyObject *keep_array(PyObject *Py_UNUSED(module), PyObject *arguments)
         return PyErr_Format(PyExc_TypeError, "the array must be converted first");
     OperandForm kept;
     const offload_array form = operand_keep_form(&operand, &kept);
-    Data *data = begin_data(device);
+    Holder *data = holder_begin(&data_type, device);
     if (!data)
         return NULL;
-    return finish_data(
-        data, offload_data_keep(device->handle, &form, operand.argument.elements, &data->handle));
-}
-
-static void free_handle(void *handle)
-{
-    offload_data_free(handle);
-}
-
-static void data_dealloc(PyObject *self)
-{
-    Data *data = (Data *)self;
-    device_free_holder(self, data->device, free_handle, data->handle);
+    return holder_finish(
+        data, offload_data_keep(device->handle, &form, operand.argument.elements, &data->data));
 }
 
 static PyObject *data_read(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    Data *data = (Data *)self;
-    PyArrayObject *array = (PyArrayObject *)array_of_form(offload_data_form(data->handle), false);
-    if (array &&
-        (!device_enter(data->device) ||
-         !device_leave(data->device, offload_data_read(data->handle, PyArray_DATA(array)))))
+    Holder *data = (Holder *)self;
+    PyArrayObject *array = (PyArrayObject *)array_of_form(offload_data_form(data->data), false);
+    if (array && (!device_enter(data->device) ||
+                  !device_leave(data->device, offload_data_read(data->data, PyArray_DATA(array)))))
         Py_CLEAR(array);
     return (PyObject *)array;
 }
 
 static PyObject *data_shape(PyObject *self, void *Py_UNUSED(closure))
 {
-    const offload_array *form = offload_data_form(((Data *)self)->handle);
+    const offload_array *form = offload_data_form(((Holder *)self)->data);
     return PyArray_IntTupleFromIntp(form->rank, (const npy_intp *)form->shape);
 }
 
 static PyObject *data_dtype(PyObject *self, void *Py_UNUSED(closure))
 {
-    return (PyObject *)numpy_dtype(offload_data_form(((Data *)self)->handle)->dtype);
+    return (PyObject *)numpy_dtype(offload_data_form(((Holder *)self)->data)->dtype);
 }
 
 int read_argument(PyObject *object, void *place)
 {
     offload_argument *argument = place;
     if (Py_IS_TYPE(object, &data_type))
-        argument->data = ((Data *)object)->handle;
+        argument->data = ((Holder *)object)->data;
     else if (PyArray_Check(object))
         argument->elements = PyArray_DATA((PyArrayObject *)object);
     else
@@ -98,12 +66,12 @@ int read_argument(PyObject *object, void *place)
 
 static PyObject *data_device(PyObject *self, void *Py_UNUSED(closure))
 {
-    return Py_NewRef(((Data *)self)->device);
+    return Py_NewRef(((Holder *)self)->device);
 }
 
 static PyObject *data_columns(PyObject *self, void *Py_UNUSED(closure))
 {
-    const offload_data *data = ((Data *)self)->handle;
+    const offload_data *data = ((Holder *)self)->data;
     PyObject *names = PyList_New(0);
     for (size_t i = 0; names && offload_data_column(data, i); i++) {
         PyObject *name = text_object(offload_data_column(data, i));
@@ -116,8 +84,7 @@ static PyObject *data_columns(PyObject *self, void *Py_UNUSED(closure))
 
 static PyObject *data_notice(PyObject *self, void *Py_UNUSED(closure))
 {
-    const char *notice = offload_data_notice(((Data *)self)->handle);
-    return text_object(notice ? notice : "");
+    return text_object(offload_data_notice(((Holder *)self)->data));
 }
 
 /* NumPy converts the result, if it asked for another type. */
@@ -135,7 +102,7 @@ static PyObject *data_as_array(PyObject *self, PyObject *arguments, PyObject *ke
 static PyObject *data_repr(PyObject *self)
 {
     PyObject *dtype = data_dtype(self, NULL), *shape = data_shape(self, NULL);
-    const char *id = offload_device_describe(((Data *)self)->device->handle)->id;
+    const char *id = offload_device_describe(((Holder *)self)->device->handle)->id;
     PyObject *text =
         shape ? PyUnicode_FromFormat("<offload.DeviceArray %S %S on %s>", dtype, shape, id) : NULL;
     Py_DECREF(dtype);
@@ -159,9 +126,9 @@ PyTypeObject data_type = {
     TYPE_HEAD,
     .tp_name = "offload.DeviceArray",
     .tp_doc = "What offload.keep returns: an array that stays on its device.",
-    .tp_basicsize = sizeof(Data),
+    .tp_basicsize = sizeof(Holder),
     .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_dealloc = data_dealloc,
+    .tp_dealloc = holder_dealloc,
     .tp_repr = data_repr,
     .tp_methods = methods,
     .tp_getset = properties,

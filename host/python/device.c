@@ -1,4 +1,4 @@
-#include "device.h"
+#include "native.h"
 
 #include <pthread.h>
 #include <time.h>
@@ -6,12 +6,6 @@
 #define POLL_SECONDS 0.1
 #define BRIEF_SECONDS 50e-6
 enum { WAIT_MICROSECONDS = 100000 };
-
-typedef struct PendingFree {
-    void (*free_handle)(void *handle);
-    void *handle;
-    struct PendingFree *next;
-} PendingFree;
 
 unsigned long process_generation;
 
@@ -53,35 +47,33 @@ static void count_fork(void)
 
 bool device_watch_forks(void)
 {
-    if (pthread_atfork(NULL, NULL, count_fork) == 0)
-        return true;
-    PyErr_NoMemory();
-    return false;
+    return pthread_atfork(NULL, NULL, count_fork) == 0 || PyErr_NoMemory();
 }
 
-static void free_pending(Device *device)
+static void free_holder(Holder *holder)
 {
-    while (device->pending_frees) {
-        PendingFree *pending = device->pending_frees;
-        device->pending_frees = pending->next;
-        pending->free_handle(pending->handle);
-        PyMem_Free(pending);
-    }
+    offload_data_free(holder->data);
+    offload_formula_free(holder->formula);
+    offload_gemm_free(holder->gemm);
+    offload_mlp_free(holder->mlp);
+    PyObject_Free(holder);
 }
 
-void device_free_holder(PyObject *holder, Device *device, void (*free_handle)(void *handle),
-                        void *handle)
+static void free_dead(Device *device)
 {
-    const bool is_lost = device_is_lost(device);
-    PendingFree *pending = device->users && !is_lost ? PyMem_Malloc(sizeof *pending) : NULL;
-    if (pending) {
-        *pending = (PendingFree){free_handle, handle, device->pending_frees};
-        device->pending_frees = pending;
-    } else if (!device->users) {
-        free_handle(handle);
-    }
+    for (Holder *holder; (holder = device->dead); free_holder(holder))
+        device->dead = holder->next_dead;
+}
+
+void holder_dealloc(PyObject *self)
+{
+    Holder *holder = (Holder *)self;
+    Device *device = holder->device;
+    holder->next_dead = device->dead;
+    device->dead = holder;
+    if (!device->users)
+        free_dead(device);
     Py_DECREF(device);
-    Py_TYPE(holder)->tp_free(holder);
 }
 
 static bool wait_for_turn(Device *device)
@@ -121,7 +113,7 @@ bool device_enter(Device *device)
 static bool end_turn(Device *device, offload_status status)
 {
     const bool fine = succeeded(status);
-    free_pending(device);
+    free_dead(device);
     device->owner = 0;
     device->users--;
     PyThread_release_lock(device->turn);
@@ -132,6 +124,24 @@ bool device_leave(Device *device, offload_status status)
 {
     unlocked_end(&device->unlocked);
     return end_turn(device, status);
+}
+
+Holder *holder_begin(PyTypeObject *type, Device *device)
+{
+    Holder *holder = (Holder *)type->tp_alloc(type, 0);
+    if (!holder)
+        return NULL;
+    holder->device = (Device *)Py_NewRef(device);
+    if (!device_enter(device))
+        Py_CLEAR(holder);
+    return holder;
+}
+
+PyObject *holder_finish(Holder *holder, offload_status status)
+{
+    if (!device_leave(holder->device, status))
+        Py_CLEAR(holder);
+    return (PyObject *)holder;
 }
 
 bool device_run(Device *device, offload_status (*work)(void *context), void *context, bool *brief)
@@ -159,10 +169,8 @@ static bool keep_going(void *context)
 static bool open_handle(Device *device, const char *name, PyObject *pairs)
 {
     device->turn = PyThread_allocate_lock();
-    if (!device->turn) {
-        PyErr_NoMemory();
-        return false;
-    }
+    if (!device->turn)
+        return PyErr_NoMemory();
     offload_options *options = options_from(pairs);
     if (!options)
         return false;
@@ -170,10 +178,8 @@ static bool open_handle(Device *device, const char *name, PyObject *pairs)
     const offload_status status = offload_device_open(name, options, &device->handle);
     unlocked_end(&device->unlocked);
     offload_options_free(options);
-    if (!succeeded(status))
-        return false;
     offload_device_set_poll(device->handle, keep_going, device);
-    return true;
+    return succeeded(status);
 }
 
 static PyObject *device_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
@@ -197,7 +203,7 @@ static void device_dealloc(PyObject *self)
     if (device->weak_references)
         PyObject_ClearWeakRefs(self);
     if (!device_is_lost(device)) {
-        free_pending(device);
+        free_dead(device);
         offload_device_close(device->handle);
         if (device->turn)
             PyThread_free_lock(device->turn);

@@ -1,5 +1,4 @@
 /* Jobs and device listings. Their events reach Python as JSON, but results as NumPy values. */
-#include "device.h"
 #include "operand.h"
 
 static bool append(const char *bytes, size_t length, void *json)
@@ -9,14 +8,6 @@ static bool append(const char *bytes, size_t length, void *json)
         return false;
     memcpy(PyByteArray_AS_STRING(json) + used, bytes, length);
     return true;
-}
-
-static PyObject *json_of(const offload_event *event)
-{
-    PyObject *json = PyByteArray_FromStringAndSize("", 0);
-    if (json && !succeeded(offload_event_write_json(event, append, json)))
-        Py_CLEAR(json);
-    return json;
 }
 
 static PyObject *copy_of(const offload_value *value)
@@ -46,8 +37,9 @@ static bool deliver(PyObject *function, offload_event event)
     result.value_count = 0;
     if (event.result)
         event.result = &result;
-    PyObject *json = values ? json_of(&event) : NULL;
-    PyObject *reply = json ? PyObject_CallFunctionObjArgs(function, json, values, NULL) : NULL;
+    PyObject *json = values ? PyByteArray_FromStringAndSize("", 0) : NULL, *reply = NULL;
+    if (json && succeeded(offload_event_write_json(&event, append, json)))
+        reply = PyObject_CallFunctionObjArgs(function, json, values, NULL);
     const bool delivered = reply;
     Py_XDECREF(values);
     Py_XDECREF(json);
@@ -101,7 +93,7 @@ PyObject *run_job(PyObject *Py_UNUSED(module), PyObject *arguments)
     return fine ? Py_NewRef(Py_None) : NULL;
 }
 
-PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *function)
 {
     offload_device_list *list;
     Unlocked unlocked;
@@ -110,15 +102,10 @@ PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     unlocked_end(&unlocked);
     if (!succeeded(status))
         return NULL;
-    PyObject *events = PyTuple_New((Py_ssize_t)offload_device_list_count(list));
-    for (Py_ssize_t i = 0; events && i < PyTuple_GET_SIZE(events); i++) {
-        PyObject *json = json_of(&(offload_event){
-            .kind = OFFLOAD_EVENT_DEVICE, .device = offload_device_list_get(list, (size_t)i)});
-        if (json)
-            PyTuple_SET_ITEM(events, i, json);
-        else
-            Py_CLEAR(events);
-    }
+    bool fine = true;
+    for (size_t i = 0; fine && i < offload_device_list_count(list); i++)
+        fine = deliver(function, (offload_event){.kind = OFFLOAD_EVENT_DEVICE,
+                                                 .device = offload_device_list_get(list, i)});
     offload_device_list_free(list);
-    return events;
+    return fine ? Py_NewRef(Py_None) : NULL;
 }

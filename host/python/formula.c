@@ -9,11 +9,60 @@ enum { MAX_PLANS = 32 };
 typedef struct {
     PyObject ob_base;
     vectorcallfunc call;
-    PyObject *planner, *adopt, *plan; /* the last two are its methods */
+    PyObject *planner, *adopt; /* the second is its method */
     PyObject *out_keyword;
     int plan_count;
     Plan *plans[MAX_PLANS]; /* the last that was used comes first */
 } Formula;
+
+static bool target_needs_c_order(PyObject *target)
+{
+    PyArrayObject *array = (PyArrayObject *)target;
+    return !PyArray_Check(target) || (PyArray_NDIM(array) > 1 && PyArray_IS_C_CONTIGUOUS(array));
+}
+
+/* Whether it is, or is a dict with, a kept array or a matrix in C order. */
+static bool out_needs_c_order(PyObject *out)
+{
+    if (!PyDict_Check(out))
+        return target_needs_c_order(out);
+    PyObject *target;
+    for (Py_ssize_t place = 0; PyDict_Next(out, &place, NULL, &target);) {
+        if (target_needs_c_order(target))
+            return true;
+    }
+    return false;
+}
+
+static bool operand_has_form(const Operand *operand, const OperandForm *form)
+{
+    if (memcmp(&operand->kind, &form->kind, sizeof form->kind) != 0 ||
+        form->strided != (operand->strides != NULL))
+        return false;
+    for (int axis = 0; axis < form->kind.rank; axis++) {
+        if (operand->shape[axis] != form->shape[axis] ||
+            (operand->strides && operand->strides[axis] != form->strides[axis]))
+            return false;
+    }
+    return true;
+}
+
+static bool plan_fits(const Plan *plan, const Call *call)
+{
+    if (call->count != plan->input_count ||
+        plan->c_order != (call->out && out_needs_c_order(call->out)) ||
+        device_is_lost(plan->holder.device))
+        return false;
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        if (!name_is(call->names[i], plan->inputs[i].name) ||
+            !operand_has_form(&call->operands[i], &plan->inputs[i]) ||
+            (plan->inputs[i].is_fixed &&
+             !offload_formula_accepts(plan->holder.formula, (size_t)i,
+                                      operand_value(&call->operands[i]))))
+            return false;
+    }
+    return true;
+}
 
 static void put_first(Formula *formula, Plan *plan, int vacated)
 {
@@ -45,7 +94,8 @@ static void keep_plan(Formula *formula, Plan *plan)
 static Plan *make_plan(Formula *formula, Call *call, PyObject *names, PyObject *values)
 {
     PyObject *c_order = call->out && out_needs_c_order(call->out) ? Py_True : Py_False;
-    Plan *plan = (Plan *)PyObject_CallFunctionObjArgs(formula->plan, names, values, c_order, NULL);
+    Plan *plan =
+        (Plan *)PyObject_CallMethod(formula->planner, "plan", "OOO", names, values, c_order);
     /* Other threads have run meanwhile, and an array's shape can be assigned. */
     if (plan && Py_IS_TYPE(plan, &plan_type) && call_describe(call, names, values) &&
         plan_fits(plan, call)) {
@@ -125,7 +175,6 @@ static PyObject *formula_new(PyTypeObject *type, PyObject *arguments, PyObject *
     formula->call = formula_call;
     formula->planner = Py_NewRef(planner);
     if (!(formula->adopt = PyObject_GetAttrString(planner, "adopt")) ||
-        !(formula->plan = PyObject_GetAttrString(planner, "plan")) ||
         !(formula->out_keyword = PyUnicode_InternFromString("out")))
         Py_CLEAR(formula);
     return (PyObject *)formula;
@@ -138,7 +187,6 @@ static void formula_dealloc(PyObject *self)
         Py_DECREF(formula->plans[i]);
     Py_DECREF(formula->planner);
     Py_XDECREF(formula->adopt);
-    Py_XDECREF(formula->plan);
     Py_XDECREF(formula->out_keyword);
     Py_TYPE(self)->tp_free(self);
 }

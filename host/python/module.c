@@ -1,6 +1,6 @@
 /* The module's table, and the translation of errors and options. */
 #define DEFINE_NUMPY_API
-#include "device.h"
+#include "native.h"
 
 void release_memory(void *address_of_pointer)
 {
@@ -13,22 +13,24 @@ void *allocate(Py_ssize_t count, size_t size)
     return memory ? memory : PyErr_NoMemory();
 }
 
+const char **strings_of(PyObject *tuple, const char *format)
+{
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    const char **strings = count < 0 ? NULL : allocate(count, sizeof *strings);
+    for (Py_ssize_t i = 0; strings && i < count; i++) {
+        if (!PyArg_Parse(PyTuple_GET_ITEM(tuple, i), format, &strings[i])) {
+            PyMem_Free((void *)strings);
+            return NULL;
+        }
+    }
+    return strings;
+}
+
 PyObject *text_object(const char *text)
 {
     if (!text)
         Py_RETURN_NONE;
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
-}
-
-/* As the command prints it: "job.cfg:3: rounds.count: the cause". */
-static PyObject *describe_error(const offload_error *error)
-{
-    char line[16] = "";
-    if (error->file && error->line)
-        snprintf(line, sizeof line, ":%d", error->line);
-    return PyUnicode_FromFormat("%s%s%s%s%s%s", error->file ? error->file : "", line,
-                                error->file ? ": " : "", error->setting ? error->setting : "",
-                                error->setting ? ": " : "", error->message);
 }
 
 bool succeeded(offload_status status)
@@ -37,10 +39,14 @@ bool succeeded(offload_status status)
         return false;
     if (status == OFFLOAD_OK)
         return true;
-    PyObject *message = describe_error(offload_last_error());
-    if (message)
-        PyErr_SetObject(status == OFFLOAD_INVALID ? PyExc_ValueError : PyExc_RuntimeError, message);
-    Py_XDECREF(message);
+    const offload_error *error = offload_last_error();
+    char line[16] = "";
+    if (error->file && error->line)
+        snprintf(line, sizeof line, ":%d", error->line);
+    /* As the command prints it: "job.cfg:3: rounds.count: the cause". */
+    PyErr_Format(status == OFFLOAD_INVALID ? PyExc_ValueError : PyExc_RuntimeError, "%s%s%s%s%s%s",
+                 error->file ? error->file : "", line, error->file ? ": " : "",
+                 error->setting ? error->setting : "", error->setting ? ": " : "", error->message);
     return false;
 }
 
@@ -61,10 +67,9 @@ offload_options *options_from(PyObject *pairs)
 }
 
 static PyMethodDef functions[] = {
-    {"check_formula", check_formula, METH_VARARGS, NULL},
     {"open_file", open_file, METH_VARARGS, NULL},
     {"keep_array", keep_array, METH_VARARGS, NULL},
-    {"list_devices", list_devices, METH_NOARGS, NULL},
+    {"list_devices", list_devices, METH_O, NULL},
     {"run_job", run_job, METH_VARARGS, NULL},
     {0},
 };

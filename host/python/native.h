@@ -29,6 +29,8 @@ extern PyTypeObject data_type, device_type, formula_type, network_type, plan_typ
 void release_memory(void *address_of_pointer);
 /* Zeroed, for PyMem_Free. */
 void *allocate(Py_ssize_t count, size_t size);
+/* The items of a tuple, which it borrows from, by PyArg_Parse's "s" or "y". For PyMem_Free. */
+const char **strings_of(PyObject *tuple, const char *format);
 
 /* Raises the library's last error, if it failed and no exception has stopped it. */
 bool succeeded(offload_status status);
@@ -37,10 +39,89 @@ PyObject *text_object(const char *text);
 /* From a tuple of (name, value) pairs. */
 offload_options *options_from(PyObject *pairs);
 
-PyObject *check_formula(PyObject *module, PyObject *arguments);
+/* Time spent in the library without the GIL, during which Python's signal handlers still run. */
+typedef struct {
+    PyThreadState *thread; /* NULL while it holds the GIL */
+    double since;
+} Unlocked;
+
+void unlocked_begin(Unlocked *unlocked);
+/* Takes the GIL back, and returns the seconds that it was away. */
+double unlocked_end(Unlocked *unlocked);
+/* Runs the handlers of pending signals; false if one has raised an exception. Unless it is
+ * `urgent`, it does so only now and then, since it may have to wait for the GIL. */
+bool unlocked_poll(Unlocked *unlocked, bool urgent);
+
+typedef struct Holder Holder;
+
+/* An open device, at which Python's threads take turns. The GIL guards it. */
+typedef struct {
+    PyObject ob_base;
+    offload_device *handle;
+    unsigned long generation; /* of the process that it serves */
+    PyThread_type_lock turn;
+    int users;           /* threads that have the turn, or wait for it */
+    unsigned long owner; /* the thread that has it, or 0 */
+    Unlocked unlocked;
+    Holder *dead; /* those that wait for its turn to end, to be freed */
+    PyObject *weak_references;
+} Device;
+
+/* Grows in each forked child. */
+extern unsigned long process_generation;
+bool device_watch_forks(void);
+
+/* A forked child takes over a device, unless a thread was using it at the fork. */
+static inline bool device_is_lost(Device *device)
+{
+    if (!device->users)
+        device->generation = process_generation;
+    return device->generation != process_generation;
+}
+
+/* Waits for the turn, and releases the GIL. */
+bool device_enter(Device *device);
+/* Undoes both, and raises what `status` calls for. */
+bool device_leave(Device *device, offload_status status);
+
+/* Calls `work` in its turn. Once work on the cpu has proved so `*brief` that releasing the GIL
+ * would cost as much, it keeps the GIL, which then keeps other threads out. */
+bool device_run(Device *device, offload_status (*work)(void *context), void *context, bool *brief);
+
+/* An object with a handle that was made from a device: an array, a plan, a product or a network. */
+struct Holder {
+    PyObject ob_base;
+    Device *device;
+    offload_data *data; /* it has one of these four */
+    offload_formula *formula;
+    offload_gemm *gemm;
+    offload_mlp *mlp;
+    bool brief; /* see device_run */
+    Holder *next_dead;
+};
+
+/* A new object, whose device is entered so that its handle can be made. */
+Holder *holder_begin(PyTypeObject *type, Device *device);
+/* Leaves the device, and gives the object unless the status is a failure. */
+PyObject *holder_finish(Holder *holder, offload_status status);
+/* The handle is freed as soon as no thread is using the device. */
+void holder_dealloc(PyObject *self);
+
+/* A converter for PyArg_ParseTuple, from a NumPy array or a kept one to a zeroed offload_argument.
+ */
+int read_argument(PyObject *object, void *place);
+
+typedef struct {
+    PyObject *deliver; /* takes an event's JSON, and a dict of its values */
+    Unlocked *unlocked;
+} Listener;
+
+/* An offload_listener, whose context is a Listener. */
+bool forward_event(const offload_event *event, void *context);
+
 PyObject *open_file(PyObject *module, PyObject *arguments);
 PyObject *keep_array(PyObject *module, PyObject *arguments);
-PyObject *list_devices(PyObject *module, PyObject *unused);
+PyObject *list_devices(PyObject *module, PyObject *deliver);
 PyObject *run_job(PyObject *module, PyObject *arguments);
 
 #endif

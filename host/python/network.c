@@ -1,14 +1,7 @@
 /* A network. _mlp.py sees to it that the arrays are dense and native, and of its widths. */
-#include "device.h"
 #include "operand.h"
 
 enum { MAX_SETTINGS = 64 };
-
-typedef struct {
-    PyObject ob_base;
-    Device *device;
-    offload_mlp *handle;
-} Network;
 
 static bool read_settings(PyObject *pairs, offload_mlp_setting settings[MAX_SETTINGS])
 {
@@ -24,14 +17,6 @@ static bool read_settings(PyObject *pairs, offload_mlp_setting settings[MAX_SETT
     return true;
 }
 
-static offload_status make_handle(Network *network, const char *path,
-                                  const offload_mlp_setting *settings, size_t count)
-{
-    offload_device *device = network->device->handle;
-    return path ? offload_mlp_load(device, path, settings, count, &network->handle)
-                : offload_mlp_create(device, settings, count, &network->handle);
-}
-
 static PyObject *network_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     Device *device;
@@ -42,25 +27,13 @@ static PyObject *network_new(PyTypeObject *type, PyObject *arguments, PyObject *
                           &pairs) ||
         (file != Py_None && !PyArg_Parse(file, "y", &path)) || !read_settings(pairs, settings))
         return NULL;
-    Network *network = (Network *)type->tp_alloc(type, 0);
+    const size_t count = (size_t)PyTuple_GET_SIZE(pairs);
+    Holder *network = holder_begin(type, device);
     if (!network)
         return NULL;
-    network->device = (Device *)Py_NewRef(device);
-    const size_t count = (size_t)PyTuple_GET_SIZE(pairs);
-    if (!device_enter(device) || !device_leave(device, make_handle(network, path, settings, count)))
-        Py_CLEAR(network);
-    return (PyObject *)network;
-}
-
-static void free_handle(void *handle)
-{
-    offload_mlp_free(handle);
-}
-
-static void network_dealloc(PyObject *self)
-{
-    Network *network = (Network *)self;
-    device_free_holder(self, network->device, free_handle, network->handle);
+    return holder_finish(
+        network, path ? offload_mlp_load(device->handle, path, settings, count, &network->mlp)
+                      : offload_mlp_create(device->handle, settings, count, &network->mlp));
 }
 
 static offload_dtype dtype_of(PyArrayObject *array)
@@ -86,14 +59,14 @@ static int read_samples(PyObject *pair, void *samples)
     return true;
 }
 
-static PyObject *leave(Network *network, offload_status status)
+static PyObject *leave(Holder *network, offload_status status)
 {
     return device_leave(network->device, status) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *network_train(PyObject *self, PyObject *arguments)
 {
-    Network *network = (Network *)self;
+    Holder *network = (Holder *)self;
     offload_typed_samples train, test;
     PyObject *pair;
     long long epochs;
@@ -103,24 +76,24 @@ static PyObject *network_train(PyObject *self, PyObject *arguments)
         (pair != Py_None && !read_samples(pair, &test)) || !device_enter(network->device))
         return NULL;
     return leave(network,
-                 offload_mlp_train_typed(network->handle, &train, pair != Py_None ? &test : NULL,
+                 offload_mlp_train_typed(network->mlp, &train, pair != Py_None ? &test : NULL,
                                          epochs, forward_event, &listener));
 }
 
 static PyObject *network_test(PyObject *self, PyObject *pair)
 {
-    Network *network = (Network *)self;
+    Holder *network = (Holder *)self;
     offload_typed_samples samples;
     offload_test result;
     if (!read_samples(pair, &samples) || !device_enter(network->device) ||
-        !device_leave(network->device, offload_mlp_test_typed(network->handle, &samples, &result)))
+        !device_leave(network->device, offload_mlp_test_typed(network->mlp, &samples, &result)))
         return NULL;
     return Py_BuildValue("dd", result.loss, result.accuracy);
 }
 
 static PyObject *network_predict(PyObject *self, PyObject *arguments)
 {
-    Network *network = (Network *)self;
+    Holder *network = (Holder *)self;
     PyObject *given;
     long long rows;
     offload_argument x = {0}, outputs = {0};
@@ -130,12 +103,12 @@ static PyObject *network_predict(PyObject *self, PyObject *arguments)
     const offload_dtype dtype = x.data ? OFFLOAD_FLOAT32 : dtype_of((PyArrayObject *)given);
     if (!device_enter(network->device))
         return NULL;
-    return leave(network, offload_mlp_predict_with(network->handle, &x, dtype, rows, &outputs));
+    return leave(network, offload_mlp_predict_with(network->mlp, &x, dtype, rows, &outputs));
 }
 
 static PyObject *network_counters(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    const offload_counters *last = offload_mlp_counters(((Network *)self)->handle);
+    const offload_counters *last = offload_mlp_counters(((Holder *)self)->mlp);
     return Py_BuildValue("{sksksksdsd}", "bytes_to_device", last->bytes_to_device,
                          "bytes_from_device", last->bytes_from_device, "launches", last->launches,
                          "kernel_seconds", last->kernel_seconds, "transfer_seconds",
@@ -144,22 +117,22 @@ static PyObject *network_counters(PyObject *self, PyObject *Py_UNUSED(unused))
 
 static PyObject *network_save(PyObject *self, PyObject *file)
 {
-    Network *network = (Network *)self;
+    Holder *network = (Holder *)self;
     const char *path;
     if (!PyArg_Parse(file, "y", &path) || !device_enter(network->device))
         return NULL;
-    return leave(network, offload_mlp_save(network->handle, path));
+    return leave(network, offload_mlp_save(network->mlp, path));
 }
 
 static PyObject *network_widths(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    const offload_mlp_info *info = offload_mlp_describe(((Network *)self)->handle);
+    const offload_mlp_info *info = offload_mlp_describe(((Holder *)self)->mlp);
     return PyArray_IntTupleFromIntp((int)info->layer_count + 1, (const npy_intp *)info->widths);
 }
 
 static PyObject *network_input_names(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    const offload_mlp_info *info = offload_mlp_describe(((Network *)self)->handle);
+    const offload_mlp_info *info = offload_mlp_describe(((Holder *)self)->mlp);
     const Py_ssize_t count = info->input_names ? info->widths[0] : 0;
     PyObject *names = PyTuple_New(count);
     for (Py_ssize_t i = 0; names && i < count; i++) {
@@ -175,22 +148,12 @@ static PyObject *network_input_names(PyObject *self, PyObject *Py_UNUSED(unused)
 /* Takes a tuple of bytes. */
 static PyObject *network_name_inputs(PyObject *self, PyObject *tuple)
 {
-    Network *network = (Network *)self;
-    const Py_ssize_t count = PyTuple_Size(tuple);
-    if (count < 0)
+    Holder *network = (Holder *)self;
+    SCOPED_MEMORY const char **names = strings_of(tuple, "y");
+    if (!names || !device_enter(network->device))
         return NULL;
-    const char **names = PyMem_New(const char *, count);
-    if (!names)
-        return PyErr_NoMemory();
-    Py_ssize_t taken = 0;
-    while (taken < count && (names[taken] = PyBytes_AsString(PyTuple_GET_ITEM(tuple, taken))))
-        taken++;
-    PyObject *result =
-        taken == count && device_enter(network->device)
-            ? leave(network, offload_mlp_name_inputs(network->handle, names, (size_t)count))
-            : NULL;
-    PyMem_Free((void *)names);
-    return result;
+    return leave(network,
+                 offload_mlp_name_inputs(network->mlp, names, (size_t)PyTuple_GET_SIZE(tuple)));
 }
 
 static PyMethodDef methods[] = {
@@ -208,9 +171,9 @@ static PyMethodDef methods[] = {
 PyTypeObject network_type = {
     TYPE_HEAD,
     .tp_name = "offload._native.Network",
-    .tp_basicsize = sizeof(Network),
+    .tp_basicsize = sizeof(Holder),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = network_new,
-    .tp_dealloc = network_dealloc,
+    .tp_dealloc = holder_dealloc,
     .tp_methods = methods,
 };

@@ -1,7 +1,5 @@
 #include "operand.h"
 
-#include "device.h"
-
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "shapes are passed as they are");
 _Static_assert(offsetof(PyDoubleScalarObject, obval) == offsetof(PyBoolScalarObject, obval) &&
                    offsetof(PyDoubleScalarObject, obval) == offsetof(PyCDoubleScalarObject, obval),
@@ -108,22 +106,18 @@ static bool describe_number(PyObject *number, Operand *operand)
     return true;
 }
 
-static bool describe_data(const Data *data, Operand *operand)
-{
-    const offload_array *form = offload_data_form(data->handle);
-    operand->kind = (OperandKind){.dtype = (uint8_t)form->dtype, .rank = (uint8_t)form->rank};
-    operand->shape = (const npy_intp *)form->shape;
-    operand->argument.data = data->handle;
-    return true;
-}
-
 bool operand_describe(PyObject *object, Operand *operand)
 {
     if (PyArray_CheckExact(object))
         return describe_array((PyArrayObject *)object, operand);
     *operand = (Operand){0};
-    if (Py_IS_TYPE(object, &data_type))
-        return describe_data((Data *)object, operand);
+    if (Py_IS_TYPE(object, &data_type)) {
+        operand->argument.data = ((Holder *)object)->data;
+        const offload_array *form = offload_data_form(operand->argument.data);
+        operand->kind = (OperandKind){.dtype = (uint8_t)form->dtype, .rank = (uint8_t)form->rank};
+        operand->shape = (const npy_intp *)form->shape;
+        return true;
+    }
     return PyArray_IsScalar(object, Generic) ? describe_scalar(object, operand)
                                              : describe_number(object, operand);
 }

@@ -44,19 +44,6 @@ typedef struct {
 /* The result borrows from `form`. */
 offload_array operand_keep_form(const Operand *operand, OperandForm *form);
 
-static inline bool operand_has_form(const Operand *operand, const OperandForm *form)
-{
-    if (memcmp(&operand->kind, &form->kind, sizeof form->kind) != 0 ||
-        form->strided != (operand->strides != NULL))
-        return false;
-    for (int axis = 0; axis < form->kind.rank; axis++) {
-        if (operand->shape[axis] != form->shape[axis] ||
-            (operand->strides && operand->strides[axis] != form->strides[axis]))
-            return false;
-    }
-    return true;
-}
-
 /* Whether the spans of memory of two arrays meet. */
 bool arrays_may_overlap(PyArrayObject *first, PyArrayObject *second);
 

@@ -1,4 +1,4 @@
-/* Checking formulas, and making plans. plan_run.c runs them. */
+/* Making plans, and running them. */
 #include "plan.h"
 
 bool call_describe(Call *call, PyObject *names, PyObject *values)
@@ -22,46 +22,9 @@ bool call_describe(Call *call, PyObject *names, PyObject *values)
     return true;
 }
 
-static bool target_needs_c_order(PyObject *target)
+static PyObject *plan_describe(PyObject *self, PyObject *Py_UNUSED(unused))
 {
-    PyArrayObject *array = (PyArrayObject *)target;
-    return !PyArray_Check(target) || (PyArray_NDIM(array) > 1 && PyArray_IS_C_CONTIGUOUS(array));
-}
-
-bool out_needs_c_order(PyObject *out)
-{
-    if (!PyDict_Check(out))
-        return target_needs_c_order(out);
-    PyObject *target;
-    for (Py_ssize_t place = 0; PyDict_Next(out, &place, NULL, &target);) {
-        if (target_needs_c_order(target))
-            return true;
-    }
-    return false;
-}
-
-/* What the library needs to know of a call's inputs. It borrows from `kept`, and from the call. */
-typedef struct {
-    offload_array forms[MAX_INPUTS];
-    const void *numbers[MAX_INPUTS];
-} Inputs;
-
-static Inputs *inputs_of(const Call *call, OperandForm *kept)
-{
-    Inputs *inputs = kept ? allocate(1, sizeof *inputs) : NULL;
-    for (Py_ssize_t i = 0; inputs && i < call->count; i++) {
-        inputs->forms[i] = operand_keep_form(&call->operands[i], &kept[i]);
-        inputs->numbers[i] = operand_value(&call->operands[i]);
-        if (!PyArg_Parse(call->names[i], "s", &inputs->forms[i].name)) {
-            PyMem_Free(inputs);
-            return NULL;
-        }
-    }
-    return inputs;
-}
-
-static PyObject *describe_checked(const offload_formula *formula)
-{
+    const offload_formula *formula = ((Holder *)self)->formula;
     PyObject *ranks = PyDict_New();
     for (size_t i = 0; ranks && i < offload_formula_output_count(formula); i++) {
         const offload_array *form = offload_formula_output(formula, i);
@@ -73,59 +36,47 @@ static PyObject *describe_checked(const offload_formula *formula)
     return Py_BuildValue("NN", ranks, PyBool_FromLong(offload_formula_ends_in_expression(formula)));
 }
 
-PyObject *check_formula(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    PyObject *names, *values;
-    const char *text;
-    Call call;
-    if (!PyArg_ParseTuple(arguments, "sO!O!", &text, &PyTuple_Type, &names, &PyTuple_Type,
-                          &values) ||
-        !call_describe(&call, names, values))
-        return NULL;
-    SCOPED_MEMORY OperandForm *kept = allocate(call.count, sizeof *kept);
-    SCOPED_MEMORY Inputs *inputs = inputs_of(&call, kept);
-    offload_formula *formula;
-    if (!inputs ||
-        !succeeded(offload_formula_compile_for(NULL, text, inputs->forms, inputs->numbers,
-                                               (size_t)call.count, NULL, 0, false, &formula)))
-        return NULL;
-    PyObject *found = describe_checked(formula);
-    offload_formula_free(formula);
-    return found;
-}
+/* What the library needs to know of a call's inputs. It borrows from the plan, and from the call.
+ */
+typedef struct {
+    offload_array forms[MAX_INPUTS];
+    const void *numbers[MAX_INPUTS];
+} Inputs;
 
+/* With no results, it only checks, and has all the formula's values as outputs. */
 static bool compile(Plan *plan, const char *text, const Call *call, PyObject *results)
 {
-    const Py_ssize_t count = PyTuple_GET_SIZE(results);
+    Holder *holder = &plan->holder;
     plan->inputs = allocate(call->count, sizeof *plan->inputs);
-    SCOPED_MEMORY Inputs *inputs = inputs_of(call, plan->inputs);
-    SCOPED_MEMORY const char **names = inputs ? allocate(count, sizeof *names) : NULL;
-    for (Py_ssize_t i = 0; names && i < count; i++) {
-        if (!PyArg_Parse(PyTuple_GET_ITEM(results, i), "s", &names[i]))
+    SCOPED_MEMORY Inputs *inputs = plan->inputs ? allocate(1, sizeof *inputs) : NULL;
+    for (Py_ssize_t i = 0; inputs && i < call->count; i++, plan->input_count++) {
+        inputs->forms[i] = operand_keep_form(&call->operands[i], &plan->inputs[i]);
+        inputs->numbers[i] = operand_value(&call->operands[i]);
+        if (!PyArg_Parse(call->names[i], "s", &inputs->forms[i].name) ||
+            !(plan->inputs[i].name = PyUnicode_InternFromString(inputs->forms[i].name)))
             return false;
     }
-    if (!names || !device_enter(plan->device) ||
-        !device_leave(plan->device,
-                      offload_formula_compile_for(plan->device->handle, text, inputs->forms,
-                                                  inputs->numbers, (size_t)call->count, names,
-                                                  (size_t)count, !plan->c_order, &plan->handle)))
+    const bool checks = results == Py_None;
+    SCOPED_MEMORY const char **names = inputs && !checks ? strings_of(results, "s") : NULL;
+    if (!inputs || !(checks || names) || !device_enter(holder->device))
         return false;
-    for (Py_ssize_t i = 0; i < call->count; i++, plan->input_count++) {
-        plan->inputs[i].is_fixed = !offload_formula_accepts(plan->handle, (size_t)i, NULL);
-        if (!(plan->inputs[i].name = PyUnicode_InternFromString(inputs->forms[i].name)))
-            return false;
-    }
-    return true;
+    const offload_status status = offload_formula_compile_for(
+        checks ? NULL : holder->device->handle, text, inputs->forms, inputs->numbers,
+        (size_t)call->count, names, checks ? 0 : (size_t)PyTuple_GET_SIZE(results), !plan->c_order,
+        &holder->formula);
+    for (Py_ssize_t i = 0; i < call->count; i++)
+        plan->inputs[i].is_fixed = !offload_formula_accepts(holder->formula, (size_t)i, NULL);
+    return device_leave(holder->device, status);
 }
 
 static bool keep_outputs(Plan *plan)
 {
-    const size_t count = offload_formula_output_count(plan->handle);
+    const size_t count = offload_formula_output_count(plan->holder.formula);
     plan->outputs = allocate((Py_ssize_t)count, sizeof *plan->outputs);
     if (!plan->outputs)
         return false;
     for (size_t i = 0; i < count; i++) {
-        const offload_array *form = offload_formula_output(plan->handle, i);
+        const offload_array *form = offload_formula_output(plan->holder.formula, i);
         PyObject *name = PyUnicode_InternFromString(form->name);
         if (!name)
             return false;
@@ -140,25 +91,19 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     const char *text;
     int single, c_order;
     Call call;
-    if (!PyArg_ParseTuple(arguments, "O!sO!O!O!pp", &device_type, &device, &text, &PyTuple_Type,
-                          &names, &PyTuple_Type, &values, &PyTuple_Type, &results, &single,
-                          &c_order) ||
+    if (!PyArg_ParseTuple(arguments, "O!sO!O!Opp", &device_type, &device, &text, &PyTuple_Type,
+                          &names, &PyTuple_Type, &values, &results, &single, &c_order) ||
         !call_describe(&call, names, values))
         return NULL;
     Plan *plan = (Plan *)type->tp_alloc(type, 0);
     if (!plan)
         return NULL;
-    plan->device = (Device *)Py_NewRef(device);
+    plan->holder.device = (Device *)Py_NewRef(device);
     plan->single = single;
     plan->c_order = c_order;
     if (!compile(plan, text, &call, results) || !keep_outputs(plan))
         Py_CLEAR(plan);
     return (PyObject *)plan;
-}
-
-static void free_handle(void *handle)
-{
-    offload_formula_free(handle);
 }
 
 static void plan_dealloc(PyObject *self)
@@ -172,8 +117,10 @@ static void plan_dealloc(PyObject *self)
     }
     PyMem_Free(plan->inputs);
     PyMem_Free(plan->outputs);
-    device_free_holder(self, plan->device, free_handle, plan->handle);
+    holder_dealloc(self);
 }
+
+static PyMethodDef methods[] = {{"describe", plan_describe, METH_NOARGS, NULL}, {0}};
 
 PyTypeObject plan_type = {
     TYPE_HEAD,
@@ -182,4 +129,215 @@ PyTypeObject plan_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = plan_new,
     .tp_dealloc = plan_dealloc,
+    .tp_methods = methods,
 };
+
+/* Running a plan: finding room for its results, in `out` or in new objects, and returning them. */
+
+enum { USUAL_OUTPUTS = 16 };
+
+typedef struct {
+    PyObject *storage;     /* the array, scalar or data that the library writes to */
+    PyArrayObject *target; /* the caller's array, which may be the storage; or NULL */
+} Slot;
+
+typedef struct {
+    offload_formula *handle;
+    offload_argument inputs[MAX_INPUTS], *outputs;
+    Slot *slots;
+    Py_ssize_t slot_count; /* that are set */
+} Run;
+
+static bool check_shape(const Output *output, int rank, const npy_intp *shape)
+{
+    const npy_intp *right = (const npy_intp *)output->form->shape;
+    if (rank == output->form->rank && PyArray_CompareLists(shape, right, rank))
+        return true;
+    PyObject *wanted = PyArray_IntTupleFromIntp(output->form->rank, right);
+    if (wanted)
+        PyErr_Format(PyExc_ValueError, "out for %U must have the shape %R", output->name, wanted);
+    Py_XDECREF(wanted);
+    return false;
+}
+
+static bool check_kept_target(const Output *output, const Holder *target)
+{
+    const offload_array *form = offload_data_form(target->data);
+    if (form->dtype == output->form->dtype)
+        return check_shape(output, form->rank, (const npy_intp *)form->shape);
+    PyErr_Format(PyExc_TypeError, "%U is %S, and a kept out must be too, not %s", output->name,
+                 output->dtype, offload_dtype_name(form->dtype));
+    return false;
+}
+
+static bool check_target(const Output *output, PyObject *target)
+{
+    if (!PyArray_Check(target)) {
+        PyErr_Format(PyExc_TypeError, "out for %U must be a NumPy array, not %s", output->name,
+                     Py_TYPE(target)->tp_name);
+        return false;
+    }
+    PyArrayObject *array = (PyArrayObject *)target;
+    if (!check_shape(output, PyArray_NDIM(array), PyArray_DIMS(array)))
+        return false;
+    /* An int64 may stand for any narrower type, signed or not. */
+    const bool of_integers = PyDataType_ISINTEGER(output->dtype) && PyArray_ISINTEGER(array);
+    if (!PyArray_ISNUMBER(array) ||
+        !(of_integers ||
+          PyArray_CanCastTypeTo(output->dtype, PyArray_DESCR(array), NPY_SAME_KIND_CASTING))) {
+        PyErr_Format(PyExc_TypeError, "%U is %S, which an out of %S cannot hold", output->name,
+                     output->dtype, PyArray_DESCR(array));
+        return false;
+    }
+    return PyArray_FailUnlessWriteable(array, "out") == 0;
+}
+
+static bool is_output(const Plan *plan, PyObject *name)
+{
+    for (Py_ssize_t i = 0; PyUnicode_Check(name) && i < plan->output_count; i++) {
+        if (name_is(name, plan->outputs[i].name))
+            return true;
+    }
+    return false;
+}
+
+static bool check_out(const Plan *plan, PyObject *out)
+{
+    if (!PyDict_Check(out)) {
+        if (plan->output_count == 1)
+            return true;
+        PyErr_SetString(PyExc_TypeError, "the formula has several results, so out must be a dict "
+                                         "from their names to arrays");
+        return false;
+    }
+    PyObject *name;
+    for (Py_ssize_t place = 0; PyDict_Next(out, &place, &name, NULL);) {
+        if (!is_output(plan, name)) {
+            PyErr_Format(PyExc_ValueError,
+                         "out has %R, which is not a result; name it in results=", name);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether the library can write where the caller wants it to. Otherwise the result is copied. */
+static bool can_write_directly(const Output *output, const Call *call, const Run *run,
+                               PyArrayObject *target)
+{
+    const bool in_order =
+        output->form->strides ? PyArray_ISFARRAY(target) : PyArray_ISCARRAY(target);
+    if (!in_order || !PyArray_EquivTypes(output->dtype, PyArray_DESCR(target)))
+        return false;
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        if (PyArray_Check(call->values[i]) &&
+            arrays_may_overlap(target, (PyArrayObject *)call->values[i]))
+            return false;
+    }
+    for (const Slot *slot = run->slots; slot < run->slots + run->slot_count - 1; slot++) {
+        if (slot->target && arrays_may_overlap(target, slot->target))
+            return false;
+    }
+    return true;
+}
+
+static bool add_slot(const Output *output, const Call *call, Run *run)
+{
+    offload_argument *argument = &run->outputs[run->slot_count];
+    Slot *slot = &run->slots[run->slot_count++];
+    *slot = (Slot){0};
+    PyObject *out =
+        call->out && PyDict_Check(call->out) ? PyDict_GetItem(call->out, output->name) : call->out;
+    if (out && Py_IS_TYPE(out, &data_type)) {
+        slot->storage = Py_NewRef(out);
+        *argument = (offload_argument){.data = ((Holder *)out)->data};
+        return check_kept_target(output, (Holder *)out);
+    }
+    if (out && !check_target(output, out))
+        return false;
+    slot->target = (PyArrayObject *)Py_XNewRef(out);
+    /* NumPy has only two bool scalars, so none can be made to write to. */
+    if (!slot->target && output->form->rank == 0 && output->form->dtype != OFFLOAD_BOOL) {
+        slot->storage = output->dtype->typeobj->tp_alloc(output->dtype->typeobj, 0);
+        *argument =
+            (offload_argument){.elements = slot->storage ? scalar_data(slot->storage) : NULL};
+        return slot->storage;
+    }
+    slot->storage = slot->target && can_write_directly(output, call, run, slot->target)
+                        ? Py_NewRef(slot->target)
+                        : array_of_form(output->form, output->form->strides != NULL);
+    *argument = (offload_argument){
+        .elements = slot->storage ? PyArray_DATA((PyArrayObject *)slot->storage) : NULL};
+    return slot->storage;
+}
+
+/* A borrowed reference. */
+static PyObject *finish_slot(Slot *slot)
+{
+    PyArrayObject *storage = (PyArrayObject *)slot->storage;
+    if (slot->target)
+        return storage == slot->target || PyArray_CopyInto(slot->target, storage) == 0
+                   ? (PyObject *)slot->target
+                   : NULL;
+    if (PyArray_CheckExact(slot->storage))
+        slot->storage = PyArray_Return(storage);
+    return slot->storage;
+}
+
+static PyObject *gather(const Plan *plan, Slot *slots)
+{
+    if (plan->single)
+        return Py_XNewRef(finish_slot(&slots[0]));
+    PyObject *results = PyDict_New();
+    for (Py_ssize_t i = 0; results && i < plan->output_count; i++) {
+        PyObject *value = finish_slot(&slots[i]);
+        if (!value || PyDict_SetItem(results, plan->outputs[i].name, value) < 0)
+            Py_CLEAR(results);
+    }
+    return results;
+}
+
+static offload_status compute(void *context)
+{
+    Run *run = context;
+    return offload_formula_run_with(run->handle, run->inputs, run->outputs);
+}
+
+static PyObject *run_in(Plan *plan, const Call *call, Slot *slots, offload_argument *outputs)
+{
+    Run run; /* not cleared, since it is large */
+    run.handle = plan->holder.formula;
+    run.outputs = outputs;
+    run.slots = slots;
+    run.slot_count = 0;
+    bool in_memory = true; /* a file may take any time to read */
+    for (Py_ssize_t i = 0; i < call->count; i++) {
+        run.inputs[i] = call->operands[i].argument;
+        in_memory &= !run.inputs[i].data;
+    }
+    bool fine = !call->out || check_out(plan, call->out);
+    for (Py_ssize_t i = 0; fine && i < plan->output_count; i++)
+        fine = add_slot(&plan->outputs[i], call, &run);
+    bool brief = plan->holder.brief && in_memory;
+    fine = fine && device_run(plan->holder.device, compute, &run, &brief);
+    if (in_memory)
+        plan->holder.brief = brief;
+    PyObject *results = fine ? gather(plan, slots) : NULL;
+    for (Py_ssize_t i = 0; i < run.slot_count; i++) {
+        Py_XDECREF(slots[i].storage);
+        Py_XDECREF(slots[i].target);
+    }
+    return results;
+}
+
+PyObject *plan_run(Plan *plan, const Call *call)
+{
+    if (plan->output_count <= USUAL_OUTPUTS) {
+        Slot slots[USUAL_OUTPUTS];
+        offload_argument outputs[USUAL_OUTPUTS];
+        return run_in(plan, call, slots, outputs);
+    }
+    SCOPED_MEMORY Slot *slots = allocate(plan->output_count, sizeof *slots);
+    SCOPED_MEMORY offload_argument *outputs = allocate(plan->output_count, sizeof *outputs);
+    return slots && outputs ? run_in(plan, call, slots, outputs) : NULL;
+}

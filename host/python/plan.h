@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_PYTHON_PLAN_H
 #define OFFLOAD_PYTHON_PLAN_H
 
-#include "device.h"
 #include "operand.h"
 
 enum { MAX_INPUTS = 256 };
@@ -21,44 +20,22 @@ typedef struct {
 } Output;
 
 typedef struct {
-    PyObject ob_base;
-    Device *device;
-    offload_formula *handle;
+    Holder holder;
     Py_ssize_t input_count, output_count;
     OperandForm *inputs;
     Output *outputs;
-    bool single; /* it returns its one output, rather than a dict */
-    bool brief;
+    bool single;  /* it returns its one output, rather than a dict */
     bool c_order; /* its outputs are in C order, whatever its inputs are in */
 } Plan;
 
 /* Sets all but `out`, from tuples of names and of values that need no converting. */
 bool call_describe(Call *call, PyObject *names, PyObject *values);
 
-/* Whether it is, or is a dict with, a kept array or a matrix in C order. */
-bool out_needs_c_order(PyObject *out);
-
 /* Keywords that are written in the source are interned, so comparing them takes no reading. */
 static inline bool name_is(PyObject *name, PyObject *interned)
 {
     return name == interned ||
            (!PyUnicode_CHECK_INTERNED(name) && PyUnicode_Compare(name, interned) == 0);
-}
-
-static inline bool plan_fits(const Plan *plan, const Call *call)
-{
-    if (call->count != plan->input_count ||
-        plan->c_order != (call->out && out_needs_c_order(call->out)) ||
-        device_is_lost(plan->device))
-        return false;
-    for (Py_ssize_t i = 0; i < call->count; i++) {
-        if (!name_is(call->names[i], plan->inputs[i].name) ||
-            !operand_has_form(&call->operands[i], &plan->inputs[i]) ||
-            (plan->inputs[i].is_fixed &&
-             !offload_formula_accepts(plan->handle, (size_t)i, operand_value(&call->operands[i]))))
-            return false;
-    }
-    return true;
 }
 
 /* Returns a value or a dict. The call must fit. */

@@ -1,12 +1,5 @@
 /* A prepared matrix product. _gemm.py sees to it that the arrays have its form. */
-#include "device.h"
-
-typedef struct {
-    PyObject ob_base;
-    Device *device;
-    offload_gemm *handle;
-    bool brief;
-} Product;
+#include "native.h"
 
 typedef struct {
     offload_gemm *handle;
@@ -48,25 +41,10 @@ static PyObject *product_new(PyTypeObject *type, PyObject *arguments, PyObject *
     if (!PyArg_ParseTuple(arguments, "O!O!", &device_type, &device, &PyTuple_Type, &tuple) ||
         !read_form(tuple, &form, factors))
         return NULL;
-    Product *product = (Product *)type->tp_alloc(type, 0);
+    Holder *product = holder_begin(type, device);
     if (!product)
         return NULL;
-    product->device = (Device *)Py_NewRef(device);
-    if (!device_enter(device) ||
-        !device_leave(device, offload_gemm_prepare(device->handle, &form, &product->handle)))
-        Py_CLEAR(product);
-    return (PyObject *)product;
-}
-
-static void free_handle(void *handle)
-{
-    offload_gemm_free(handle);
-}
-
-static void product_dealloc(PyObject *self)
-{
-    Product *product = (Product *)self;
-    device_free_holder(self, product->device, free_handle, product->handle);
+    return holder_finish(product, offload_gemm_prepare(device->handle, &form, &product->gemm));
 }
 
 static offload_status multiply(void *context)
@@ -77,8 +55,8 @@ static offload_status multiply(void *context)
 
 static PyObject *product_run(PyObject *self, PyObject *arguments)
 {
-    Product *product = (Product *)self;
-    Run run = {.handle = product->handle};
+    Holder *product = (Holder *)self;
+    Run run = {.handle = product->gemm};
     if (!PyArg_ParseTuple(arguments, "O&O&O&O&", read_argument, &run.a, read_argument, &run.b,
                           read_argument, &run.bias, read_argument, &run.c) ||
         !device_run(product->device, multiply, &run, &product->brief))
@@ -91,9 +69,9 @@ static PyMethodDef methods[] = {{"run", product_run, METH_VARARGS, NULL}, {0}};
 PyTypeObject product_type = {
     TYPE_HEAD,
     .tp_name = "offload._native.Product",
-    .tp_basicsize = sizeof(Product),
+    .tp_basicsize = sizeof(Holder),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = product_new,
-    .tp_dealloc = product_dealloc,
+    .tp_dealloc = holder_dealloc,
     .tp_methods = methods,
 };

@@ -5,14 +5,13 @@
 >>> step(x=x, w=w)["peak"]
 """
 
-from ._devices import Device
+from ._devices import Device, Notice
 from ._events import devices, run
 from ._formulas import compile, evaluate, keep
 from ._gemm import gemm
 from ._mlp import MLP
 from ._native import DeviceArray, Formula
 from ._native import version as __version__
-from ._notices import Notice
 
 __all__ = [
     "MLP",

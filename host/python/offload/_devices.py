@@ -1,14 +1,16 @@
-"""Naming a device, and keeping the last few open."""
+"""Naming a device, keeping the last few open, and warning of their notices."""
 
 import functools
 import os
+import sys
 import threading
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import FrameType
 from weakref import WeakValueDictionary
 
 from . import _native
-from ._notices import notify
 
 MAX_OPEN_DEVICES = 8
 
@@ -93,6 +95,21 @@ def open_device(device: str | Device) -> _native.OpenDevice:
             opened = _find(fresh.id(), options) or fresh
             _open[name, options] = _open[opened.id(), options] = opened
     return _hold(opened)
+
+
+class Notice(UserWarning):
+    """Something to know about a result, such as that its device is emulated."""
+
+    __module__ = "offload"
+
+
+def notify(message: str) -> None:
+    """The warning names the line that called into this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, Notice, stacklevel=level)
 
 
 def show_notice(device: _native.OpenDevice) -> None:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._devices import Device, Option, Pairs, as_device, option_pairs
-from ._notices import notify
+from ._devices import Device, Option, Pairs, as_device, notify, option_pairs
 
 NOT_FINITE = ("nan", "inf", "-inf")
 # Where "nan" can be a user's own word.
@@ -25,11 +24,6 @@ def with_floats(value: Any) -> Any:
     if isinstance(value, list):
         return [with_floats(item) for item in value]
     return float(value) if value in NOT_FINITE else value
-
-
-def parse_event(line: bytearray) -> Event:
-    event: Event = with_floats(json.loads(line.decode(errors="replace")))
-    return event
 
 
 def spell(value: Any, nested: bool = False) -> str:
@@ -60,7 +54,7 @@ class EventLog:
         self.on_event = on_event
 
     def deliver(self, line: bytearray, values: dict[str, Any]) -> None:
-        event = parse_event(line)
+        event: Event = with_floats(json.loads(line.decode(errors="replace")))
         if event["event"] == "notice":
             notify(event["message"])
             return
@@ -97,4 +91,6 @@ def run(
 def devices() -> list[Event]:
     """Each device's id, kind, name, emulated, available, reason and blocks; and `simulated`
     where that is true."""
-    return [parse_event(line) for line in _native.list_devices()]
+    log = EventLog()
+    _native.list_devices(log.deliver)
+    return log.events

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._devices import Device, open_device
+from ._devices import Device, notify, open_device
 from ._events import spell
-from ._notices import notify
 
 PATH_TYPES = (str, bytes, os.PathLike)
 FILE_TYPES = (*PATH_TYPES, Mapping)

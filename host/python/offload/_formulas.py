@@ -85,24 +85,19 @@ class Planner:
     def plan(
         self, names: tuple[str, ...], values: tuple[object, ...], c_order: bool
     ) -> _native.Plan:
-        wanted, single = self.choose_results(names, values)
         device = open_device(self.device)
-        plan = _native.Plan(device, self.text, names, values, wanted, single, c_order)
+        plan_for = functools.partial(_native.Plan, device, self.text, names, values)
+        if self.results is None:
+            ranks, bare = plan_for(None, False, False).describe()
+            final = unread_names(self.text) | ({"result"} if bare else set())
+            wanted = tuple(name for name, rank in ranks.items() if rank == 0 or name in final)
+            plan = plan_for(wanted, bare and len(ranks) == 1, c_order)
+        elif isinstance(self.results, str):
+            plan = plan_for((self.results,), True, c_order)
+        else:
+            plan = plan_for(self.results, False, c_order)
         show_notice(device)
         return plan
-
-    def choose_results(
-        self, names: tuple[str, ...], values: tuple[object, ...]
-    ) -> tuple[tuple[str, ...], bool]:
-        """Their names, and whether the call returns a value rather than a dict."""
-        if isinstance(self.results, str):
-            return (self.results,), True
-        if self.results is not None:
-            return self.results, False
-        ranks, bare = _native.check_formula(self.text, names, values)
-        final = unread_names(self.text) | ({"result"} if bare else set())
-        wanted = tuple(name for name, rank in ranks.items() if rank == 0 or name in final)
-        return wanted, bare and len(ranks) == 1
 
 
 @functools.lru_cache(MAX_FORMULAS)
