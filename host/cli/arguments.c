@@ -1,7 +1,4 @@
-#include "arguments.h"
-
-#include "console.h"
-#include "values.h"
+#include "command.h"
 
 #include <stdlib.h>
 

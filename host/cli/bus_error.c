@@ -1,5 +1,4 @@
-#include "console.h"
-#include "stop.h"
+#include "command.h"
 
 #include <errno.h>
 #include <fcntl.h>

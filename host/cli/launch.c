@@ -1,8 +1,4 @@
-#include "launch.h"
-
-#include "console.h"
-#include "stop.h"
-#include "values.h"
+#include "command.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -13,15 +9,13 @@ enum { SECONDS_FOR_LEADER = 2 };
 static offload_cluster *cluster;
 
 /* A mistake in the arguments, until it is known whose it is to report. */
-static struct {
-    offload_error error;
-    char message[2048];
-} held;
+static char held_message[2048];
+static offload_error held = {.message = held_message};
 
 static void hold_error(const offload_error *error)
 {
-    snprintf(held.message, sizeof held.message, "%s", error->message);
-    held.error = (offload_error){.status = error->status, .message = held.message};
+    snprintf(held_message, sizeof held_message, "%s", error->message);
+    held.status = error->status;
 }
 
 static void tell_leader(const offload_error *error)
@@ -74,8 +68,8 @@ int launch_join(const Arguments *arguments, int status)
         return status ? status : console_check(joined);
     }
     console.divert = launch_follows() ? tell_leader : NULL;
-    if (held.error.status != OFFLOAD_OK)
-        console_error(&held.error);
+    if (held.status != OFFLOAD_OK)
+        console_error(&held);
     offload_options_set_cluster(arguments->options, cluster);
     stop_set_cluster(cluster);
     return status;

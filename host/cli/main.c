@@ -1,7 +1,6 @@
 /* The commands, and their help. */
-#include "launch.h"
+#include "command.h"
 #include "show.h"
-#include "stop.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,5 +1,4 @@
 #include "console.h"
-#include "values.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

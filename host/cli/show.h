@@ -3,7 +3,6 @@
 #define OFFLOAD_CLI_SHOW_H
 
 #include "console.h"
-#include "values.h"
 
 typedef enum {
     LAYOUT_TABLE,      /* a row for each matrix, and a line for each round */

@@ -1,6 +1,6 @@
 /* Runs a job, and shows its rounds and products. Other events go to files of their own. */
+#include "command.h"
 #include "show.h"
-#include "stop.h"
 
 #include <limits.h>
 

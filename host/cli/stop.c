@@ -2,9 +2,7 @@
  * driver installs never see them. The run normally stops at its next event. One that is blocked on
  * a stream is interrupted, and one that is stuck in a compiler or a driver is abandoned.
  * Meanwhile the thread looks out for a run that is stuck after one of its members has failed. */
-#include "stop.h"
-
-#include "console.h"
+#include "command.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -49,18 +47,13 @@ static void put_quoted(FILE *out, const char *word)
     fputc('\'', out);
 }
 
-static void put_launcher(FILE *out)
+static void put_command(FILE *out, bool add_resume)
 {
     const bool by_srun = getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_SIZE");
     const char *plugin = by_srun ? getenv("SLURM_MPI_TYPE") : NULL;
-    fprintf(out, " %s%s%s -n %d", by_srun ? "srun" : "mpirun", plugin ? " --mpi=" : "",
-            plugin ? plugin : "", rank_count);
-}
-
-static void put_command(FILE *out, bool add_resume)
-{
     if (rank_count > 1)
-        put_launcher(out);
+        fprintf(out, " %s%s%s -n %d", by_srun ? "srun" : "mpirun", plugin ? " --mpi=" : "",
+                plugin ? plugin : "", rank_count);
     char *const *word = command_line;
     for (; *word && strcmp(*word, "--") != 0; word++) {
         add_resume &= strcmp(*word, "--resume") != 0;

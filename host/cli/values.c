@@ -1,4 +1,4 @@
-#include "values.h"
+#include "console.h"
 
 #include <stdarg.h>
 

@@ -29,7 +29,8 @@ static void scale_include(Scale *scale, double value)
 
 static void add_tick(Scale *scale, double value)
 {
-    if (scale->tick_count < MOST_TICKS && scale_can_show(scale, value))
+    if (value >= scale->low && value <= scale->high && scale->tick_count < MOST_TICKS &&
+        scale_can_show(scale, value))
         scale->ticks[scale->tick_count++] = value;
 }
 
@@ -55,11 +56,8 @@ static void choose_even_ticks(Scale *scale)
     const double first = floor(low / step + 1e-9), last = ceil(high / step - 1e-9);
     scale->low = counts || !scale_can_show(scale, first * step) ? low : first * step;
     scale->high = counts ? high : last * step;
-    for (int i = 0; first + i <= last; i++) {
-        const double tick = (first + i) * step;
-        if (tick >= scale->low && tick <= scale->high)
-            add_tick(scale, tick);
-    }
+    for (int i = 0; first + i <= last; i++)
+        add_tick(scale, (first + i) * step);
 }
 
 /* The ends stay near the values, so that a curve has the room. */
@@ -72,11 +70,8 @@ static void choose_decades(Scale *scale)
     const int step = (int)ceil(decades / 7);
     for (int power = (int)floor(log10(scale->low)); pow(10, power) <= scale->high; power++) {
         static const double digits[] = {1, 2, 5};
-        for (int i = 0; i < (decades < 2.2 ? 3 : 1) && power % step == 0; i++) {
-            const double tick = digits[i] * pow(10, power);
-            if (tick >= scale->low && tick <= scale->high)
-                add_tick(scale, tick);
-        }
+        for (int i = 0; i < (decades < 2.2 ? 3 : 1) && power % step == 0; i++)
+            add_tick(scale, digits[i] * pow(10, power));
     }
 }
 
@@ -327,7 +322,7 @@ static void draw_cell(const HeatMap *map, const HeatCell *cell, const Scale *sca
     text_printf(page, "<td class=\"%s\" style=\"--heat:%.2f\">", origin_name(cell->origin),
                 fmax(map->lower_is_better ? 1 - place : place, 0));
     if (isnan(cell->value))
-        html_wrap(page, "", cell->instead ? cell->instead : "\u2013", "");
+        text_append(page, cell->failed ? "failed" : "\u2013");
     else
         html_figure(page, "", cell->value, map->unit, "");
     if (cell->origin != ORIGIN_HARDWARE)

@@ -60,7 +60,7 @@ typedef struct {
     const char *row, *column; /* labels, which come in the order that they are first met */
     double value;
     Origin origin;
-    const char *instead; /* a word to show where the value is NaN; or NULL */
+    bool failed; /* which is why its value is NaN */
 } HeatCell;
 
 /* A table whose cells are coloured by their values. */

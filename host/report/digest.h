@@ -107,7 +107,6 @@ typedef struct {
     size_t planned_runs;
 } Digest;
 
-void digest_free(Digest *digest);
 /* It lasts as long as the digest. NULL if memory runs out. */
 void *digest_allocate(Digest *digest, size_t size);
 /* A copy that lasts as long, cut short if it is very long. NULL gives "". */

@@ -75,16 +75,13 @@ void html_include(Text *page, const char *before, const Text *part, const char *
     page->failed |= part->failed;
 }
 
-void html_open_section(Text *page, const char *title, const char *explanation)
+void html_section(Text *page, const char *title, const char *explanation)
 {
+    if (strstr(text_string(page), "<section>"))
+        text_append(page, "</section>\n");
     html_wrap(page, "<section><h2>", title, "</h2>\n");
     if (explanation)
         text_printf(page, "<p class=\"note\">%s</p>\n", explanation);
-}
-
-void html_close_section(Text *page)
-{
-    text_append(page, "</section>\n");
 }
 
 void html_tile(Text *page, const char *label, double value, Unit unit, Origin origin)

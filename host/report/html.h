@@ -31,9 +31,8 @@ void html_name(Text *page, const char *before, const char *name, Origin origin, 
 /* Markup that was written apart. If memory ran out for it, the page fails. */
 void html_include(Text *page, const char *before, const Text *part, const char *after);
 
-/* `explanation` is markup, and may be NULL. */
-void html_open_section(Text *page, const char *title, const char *explanation);
-void html_close_section(Text *page);
+/* Ends the last section, and starts another. `explanation` is markup, and may be NULL. */
+void html_section(Text *page, const char *title, const char *explanation);
 /* A headline figure, for the row at the top. NaN gives none. */
 void html_tile(Text *page, const char *label, double value, Unit unit, Origin origin);
 

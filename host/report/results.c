@@ -91,7 +91,7 @@ void put_results(const Digest *digest, Text *page)
     if (!digest->result_count)
         return;
     const bool folded = digest->result_count > MOST_RESULTS;
-    html_open_section(page, "Results", NULL);
+    html_section(page, "Results", NULL);
     text_append(page, "<div class=\"pair\">");
     for (size_t i = 0; digest->rounds > 1 && i < digest->summary_count; i++)
         put_summary_chart(digest, i, page);
@@ -103,5 +103,4 @@ void put_results(const Digest *digest, Text *page)
     text_printf(&summary, "The first %d of %" PRIu64 " matrices", MOST_RESULTS,
                 digest->result_count);
     html_put_table(page, &digest->results, folded ? text_string(&summary) : NULL);
-    html_close_section(page);
 }

@@ -98,7 +98,7 @@ static void put_map(Digest *digest, size_t figure, const char *across, Text *pag
         const HeatCell cell = {label_down(digest, run, across),
                                *across ? setting_of(run, across) : "",
                                found ? found->number * figures[figure].factor : NAN, run->origin,
-                               *run->reason ? "failed" : NULL};
+                               *run->reason != '\0'};
         page->failed |= !LIST_PUSH(map.cells, cell);
     }
     heat_map_draw(&map, page);
@@ -130,7 +130,7 @@ void put_sweep(Digest *digest, Text *page)
         return;
     const Labels *paths = &digest->swept_paths, *names = &digest->cell_names;
     const char *across = choose_across(digest, paths);
-    html_open_section(page, "Sweep", "The stronger the colour, the better the figure.");
+    html_section(page, "Sweep", "The stronger the colour, the better the figure.");
     if (digest->runs.count < digest->planned_runs)
         text_printf(page, "<p class=\"note\">Only %zu of its %zu runs ended.</p>",
                     digest->runs.count, digest->planned_runs);
@@ -142,12 +142,10 @@ void put_sweep(Digest *digest, Text *page)
         }
     }
     text_append(page, "</div>");
-    html_close_section(page);
 
     SCOPED(html_free_table) HtmlTable table = {0};
     for (size_t i = 0; i < digest->runs.count; i++)
         add_run(&digest->runs.items[i], paths, names, &table);
-    html_open_section(page, "Runs", NULL);
+    html_section(page, "Runs", NULL);
     html_put_table(page, &table, digest->runs.count > 30 ? "Show the table" : NULL);
-    html_close_section(page);
 }

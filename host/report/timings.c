@@ -28,13 +28,8 @@ static void take_samples(Digest *digest, Timing *timing, const double *samples, 
 
 static Timing unknown_timing(uint64_t step, size_t source)
 {
-    return (Timing){.step = step,
-                    .source = source,
-                    .runs = NAN,
-                    .p99 = NAN,
-                    .spread = NAN,
-                    .setup = NAN,
-                    .max_error = NAN};
+    return (Timing){step,          source,       .runs = NAN,     .p99 = NAN,
+                    .spread = NAN, .setup = NAN, .max_error = NAN};
 }
 
 static void set_shape(Timing *timing, int rank, const int64_t *shape)
@@ -198,15 +193,14 @@ static void put_latency_chart(const Digest *digest, const Sizes *sizes, Text *pa
                 chart_add_point(&chart, (Point){x, timing->seconds, timing->p99});
         }
     }
-    html_open_section(page, by_size ? "Latency against size" : "Latency by round",
-                      digest->compares
-                          ? "From inputs in host memory to results in host memory, without set-up. "
-                            "A point is the median, and its whisker reaches the 99th percentile."
-                          : "Each round's time over its matrices: opening, reading, computing and "
-                            "saving, but not compiling.");
+    html_section(page, by_size ? "Latency against size" : "Latency by round",
+                 digest->compares
+                     ? "From inputs in host memory to results in host memory, without set-up. "
+                       "A point is the median, and its whisker reaches the 99th percentile."
+                     : "Each round's time over its matrices: opening, reading, computing and "
+                       "saving, but not compiling.");
     chart_draw(&chart, page);
     put_excerpt_note(&digest->timings, digest->compares ? "size" : "round", page);
-    html_close_section(page);
 }
 
 /* Names the combinations of a sweep, and shapes that their work does not tell apart. */
@@ -216,11 +210,10 @@ static void put_latency_map(const Digest *digest, Text *page)
     FOR_EXCERPT (Timing, timing, &digest->timings) {
         const Source *source = &digest->sources.items[timing->source];
         page->failed |= !LIST_PUSH(map.cells, (HeatCell){timing->label, source->id, timing->seconds,
-                                                         source->origin, NULL});
+                                                         source->origin, false});
     }
-    html_open_section(page, "Latency by device", "The stronger the colour, the shorter the time.");
+    html_section(page, "Latency by device", "The stronger the colour, the shorter the time.");
     heat_map_draw(&map, page);
-    html_close_section(page);
 }
 
 Chart distribution_chart(const char *title, const char *time_title)
@@ -287,14 +280,13 @@ static void put_distributions(const Digest *digest, const Sizes *sizes, Text *pa
     const bool sampled = sizes->first->quantile_count > (digest->compares ? 0 : 1);
     if (!sampled && (!sizes->several || sizes_differ(sizes)))
         return;
-    html_open_section(page, "Latency distribution",
-                      "A steep curve is a steady time, and a long top is a slow tail.");
+    html_section(page, "Latency distribution",
+                 "A steep curve is a steady time, and a long top is a slow tail.");
     text_append(page, "<div class=\"pair\">");
     if (sampled && sizes->smallest->step != sizes->largest->step)
         put_distribution_at(digest, sizes->smallest, page);
     (sampled ? put_distribution_at : put_distribution_of_rounds)(digest, sizes->largest, page);
     text_append(page, "</div>");
-    html_close_section(page);
 }
 
 enum { SIZES_COMPARED = 3, SIZES_OF_A_RUN = 6, SIZES_OF_A_SWEEP = 12 };
@@ -351,9 +343,9 @@ static void put_time_split(const Digest *digest, Text *page)
     size_t steps = 1;
     for (size_t i = 1; i < digest->timings.count; i++)
         steps += timings[i].step != timings[i - 1].step;
-    html_open_section(page, "Where the time goes",
-                      "Kernel and transfer are by the device's clock. Where they overlap, the bar "
-                      "shows their shares of the sum.");
+    html_section(page, "Where the time goes",
+                 "Kernel and transfer are by the device's clock. Where they overlap, the bar "
+                 "shows their shares of the sum.");
     text_append(page, "<ul class=\"legend\"><li><b class=\"kernel\"></b>kernel</li>"
                       "<li><b class=\"transfer\"></b>transfer</li>"
                       "<li><b class=\"other\"></b>launching and the host</li></ul>\n"
@@ -371,7 +363,6 @@ static void put_time_split(const Digest *digest, Text *page)
     if (steps > shown)
         text_printf(page, "<p class=\"note\">These are %zu of the table's %zu %s.</p>\n", shown,
                     steps, digest->compares ? "sizes" : "rounds");
-    html_close_section(page);
 }
 
 static void add_row(const Digest *digest, const Timing *timing, HtmlTable *table)
@@ -416,9 +407,8 @@ static void put_table(const Digest *digest, Text *page)
     FOR_EXCERPT (Timing, timing, &digest->timings)
         add_row(digest, timing, &table);
     const bool folded = digest->timings.count > 20 && !digest->disagreements;
-    html_open_section(page, "Times", NULL);
+    html_section(page, "Times", NULL);
     html_put_table(page, &table, folded ? "Show the table" : NULL);
-    html_close_section(page);
 }
 
 void put_timings(const Digest *digest, Text *page)

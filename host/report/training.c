@@ -92,10 +92,9 @@ static void put_sweep_curves(Digest *digest, Text *page)
             text_printf(&name, "%s%s", k ? ", " : ": ", settings->items[k].text);
         add_curve(&chart, digest, &digest->curves[i], digest_keep(digest, name.data), FIGURE(loss));
     }
-    html_open_section(page, "Loss curves",
-                      digest->runs.count > MOST_CURVES ? "Of the sweep's first runs." : NULL);
+    html_section(page, "Loss curves",
+                 digest->runs.count > MOST_CURVES ? "Of the sweep's first runs." : NULL);
     chart_draw(&chart, page);
-    html_close_section(page);
 }
 
 static void put_epoch_times(const Digest *digest, Text *page)
@@ -167,8 +166,8 @@ void put_training(Digest *digest, Text *page)
         put_sweep_curves(digest, page);
         return;
     }
-    html_open_section(page, "Loss curves",
-                      "Training figures are means over an epoch's batches, each before its step.");
+    html_section(page, "Loss curves",
+                 "Training figures are means over an epoch's batches, each before its step.");
     text_append(page, "<div class=\"pair\">");
     put_curves(digest, epoch_chart("loss", UNIT_NONE), FIGURE(loss), FIGURE(test_loss), page);
     if (!isnan(last_epoch(digest->curves)->figures.accuracy))
@@ -176,12 +175,10 @@ void put_training(Digest *digest, Text *page)
                    FIGURE(test_accuracy), page);
     text_append(page, "</div>");
     put_excerpt_note(&digest->curves[0].epochs, "epoch", page);
-    html_close_section(page);
 
-    html_open_section(page, "Speed", "Of training alone, without testing or saving.");
+    html_section(page, "Speed", "Of training alone, without testing or saving.");
     put_epoch_times(digest, page);
     put_epoch_table(digest, page);
     if (digest->layers.row_count)
         html_put_table(page, &digest->layers, "Each layer");
-    html_close_section(page);
 }

@@ -14,8 +14,6 @@ typedef struct {
     offload_dtype dtype;
     size_t rows, columns;
     void *x, *y;
-    size_t count;
-    const char *const *expressions;
     const char *axis; /* takes the place of an @ in them */
 
     void *results[MOST_RESULTS];
@@ -24,7 +22,7 @@ typedef struct {
 
 static Status run_formula(Selftest *test, Trial *trial, offload_formula *formula)
 {
-    for (size_t i = 0; i < trial->count; i++) {
+    for (size_t i = 0; i < offload_formula_output_count(formula); i++) {
         const offload_array *form = offload_formula_output(formula, i);
         size_t bytes = offload_dtype_size(form->dtype);
         for (int axis = 0; axis < form->rank; axis++)
@@ -37,38 +35,30 @@ static Status run_formula(Selftest *test, Trial *trial, offload_formula *formula
                                        trial->results);
 }
 
-static Status run_trial(Selftest *test, Trial *trial)
+static Status run_trial(Selftest *test, Trial *trial, const char *const *expressions, size_t count)
 {
     if (!trial->x || !trial->y)
         return FAIL_NO_MEMORY();
     char names[MOST_RESULTS][24];
     const char *outputs[MOST_RESULTS];
     SCOPED_TEXT text = {0};
-    for (size_t i = 0; i < trial->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         snprintf(names[i], sizeof names[i], "r%zu", i);
         outputs[i] = names[i];
         text_printf(&text, "\n%s = ", names[i]);
-        for (const char *letter = trial->expressions[i]; *letter; letter++)
+        for (const char *letter = expressions[i]; *letter; letter++)
             text_append(&text, *letter == '@' ? trial->axis : (char[]){*letter, '\0'});
     }
-    offload_array inputs[2] = {{.name = "x",
-                                .dtype = trial->dtype,
-                                .rank = 2,
-                                .shape = {(int64_t)trial->rows, (int64_t)trial->columns}}};
-    inputs[1] = inputs[0];
-    inputs[1].name = "y";
+    const int64_t rows = (int64_t)trial->rows, columns = (int64_t)trial->columns;
+    const offload_array inputs[] = {{"x", trial->dtype, 2, .shape = {rows, columns}},
+                                    {"y", trial->dtype, 2, .shape = {rows, columns}}};
     offload_formula *formula;
     TRY(text_status(&text));
-    TRY((Status)offload_formula_compile(test->device, text.data, inputs, 2, outputs, trial->count,
+    TRY((Status)offload_formula_compile(test->device, text.data, inputs, 2, outputs, count,
                                         &formula));
     const Status status = run_formula(test, trial, formula);
     offload_formula_free(formula);
     return status;
-}
-
-static double tolerance_of(offload_dtype dtype)
-{
-    return dtype == OFFLOAD_FLOAT64 ? 1e-12 : 1e-5;
 }
 
 static Status report_typed(Selftest *test, const char *name, offload_dtype dtype,
@@ -76,8 +66,7 @@ static Status report_typed(Selftest *test, const char *name, offload_dtype dtype
 {
     char full[64];
     snprintf(full, sizeof full, "%s, %s", name, offload_dtype_name(dtype));
-    scratch_clear(test);
-    return report_check(test, full, worst, tolerance_of(dtype));
+    return report_check(test, full, worst, dtype == OFFLOAD_FLOAT64 ? 1e-12 : 1e-5);
 }
 
 static const char *const functions[] = {"x + y",
@@ -94,26 +83,17 @@ static const char *const functions[] = {"x + y",
                                         "minimum(x, y)",
                                         "where(x > y, x, -y)"};
 
-static void apply_functions(double x, double y, double wanted[COUNT_OF(functions)])
-{
-    const double values[COUNT_OF(functions)] = {
-        x + y,         x - y,  x * y,   x / y,    sqrt(x), exp(y),
-        log(x),        sin(y), tanh(y), floor(y), x < y,   isnan(x) || x < y ? x : y,
-        x > y ? x : -y};
-    memcpy(wanted, values, sizeof values);
-}
-
 static Status check_functions(Selftest *test, const char *name, Trial *trial)
 {
-    trial->count = COUNT_OF(functions);
-    trial->expressions = functions;
-    TRY(run_trial(test, trial));
+    TRY(run_trial(test, trial, functions, COUNT_OF(functions)));
     Worst worst = {0};
     for (size_t at = 0; at < trial->rows * trial->columns; at++) {
         const double x = number_at(trial->dtype, trial->x, at);
         const double y = number_at(trial->dtype, trial->y, at);
-        double wanted[COUNT_OF(functions)];
-        apply_functions(x, y, wanted);
+        const double wanted[COUNT_OF(functions)] = {
+            x + y,         x - y,  x * y,   x / y,    sqrt(x), exp(y),
+            log(x),        sin(y), tanh(y), floor(y), x < y,   isnan(x) || x < y ? x : y,
+            x > y ? x : -y};
         for (size_t i = 0; i < COUNT_OF(functions); i++) {
             /* What overflows the type is infinite. */
             const double value = trial->dtype == OFFLOAD_FLOAT32 ? (float)wanted[i] : wanted[i];
@@ -155,14 +135,12 @@ static Status check_complex(Selftest *test)
     Trial trial = uniform_trial(test, OFFLOAD_FLOAT32, 2, 1001);
     trial.dtype = OFFLOAD_COMPLEX64;
     trial.rows = 1;
-    trial.count = COUNT_OF(expressions);
-    trial.expressions = expressions;
-    TRY(run_trial(test, &trial));
+    TRY(run_trial(test, &trial, expressions, COUNT_OF(expressions)));
     Worst worst = {0};
     for (size_t at = 0; at < trial.columns; at++) {
         const double complex x = ((float complex *)trial.x)[at], y = ((float complex *)trial.y)[at];
         const double complex wanted[] = {x * conj(y), x / y, cexp(y), csqrt(x)};
-        for (size_t i = 0; i < 2 * trial.count; i++) {
+        for (size_t i = 0; i < 2 * COUNT_OF(expressions); i++) {
             const double complex value = wanted[i / 2];
             if (worst_offer(&worst, ((float *)trial.results[i / 2])[2 * at + i % 2],
                             i % 2 ? cimag(value) : creal(value), cabs(value)))
@@ -210,10 +188,8 @@ static void reduce_line(const Trial *trial, Line line, double wanted[COUNT_OF(re
 /* `axis` is 0, 1, or -1 for both. */
 static Status try_reductions(Selftest *test, Trial *trial, int axis, Worst *worst)
 {
-    trial->count = COUNT_OF(reductions);
-    trial->expressions = reductions;
     trial->axis = axis < 0 ? "None" : (axis ? "1" : "0");
-    TRY(run_trial(test, trial));
+    TRY(run_trial(test, trial, reductions, COUNT_OF(reductions)));
     const size_t size = trial->rows * trial->columns;
     const size_t length = axis < 0 ? size : (axis ? trial->columns : trial->rows);
     double whole[COUNT_OF(reductions)], wanted[COUNT_OF(reductions)];
@@ -289,24 +265,28 @@ Status selftest_formulas(Selftest *test)
 
 enum { COUNT = 70001 };
 
-static Status generate(Executor *executor, const Graph *graph, const Tensor *input,
-                       const Tensor *output)
+static Status generate(Executor *executor, const InputType *type, const Binding *binding)
 {
-    Computation *computation;
-    TRY(computation_create(executor, graph, &(size_t){0}, 1, &computation));
-    const Status status =
-        computation_run(computation, &(Binding){input, output}, 1, &(RunCounters){0});
-    computation_destroy(computation);
+    Formula *formula;
+    Graph *graph;
+    Computation *computation = NULL;
+    TRY(formula_parse("y = 2 * u", NULL, &formula));
+    Status status = graph_build(formula, type, 1, &graph);
+    if (status == STATUS_OK)
+        status = computation_create(executor, graph, &(size_t){0}, 1, &computation);
+    if (status == STATUS_OK) {
+        status = computation_run(computation, binding, 1, &(RunCounters){0});
+        computation_destroy(computation);
+    }
+    graph_free(graph);
+    formula_free(formula);
     return status;
 }
 
 Status selftest_generator(Selftest *test)
 {
-    const InputType type = {.name = "u",
-                            .kind = INPUT_UNIFORM,
-                            .dtype = DTYPE_FLOAT32,
-                            .shape = {.rank = 1, .dims = {COUNT}},
-                            .distribution = {0, 1}};
+    const InputType type = {
+        "u", INPUT_UNIFORM, DTYPE_FLOAT32, {1, {COUNT}}, .distribution = {0, 1}};
     const Tensor input = {.kind = STORAGE_RANDOM,
                           .dtype = type.dtype,
                           .shape = type.shape,
@@ -316,17 +296,7 @@ Status selftest_generator(Selftest *test)
     if (!values || !words)
         return FAIL_NO_MEMORY();
     const Tensor output = tensor_in_memory(type.dtype, &type.shape, values);
-    Formula *formula;
-    TRY(formula_parse("y = 2 * u", NULL, &formula));
-    Graph *graph;
-    Status status = graph_build(formula, &type, 1, &graph);
-    if (status == STATUS_OK) {
-        status = generate(test->device->executor, graph, &input, &output);
-        graph_free(graph);
-    }
-    formula_free(formula);
-    TRY(status);
-
+    TRY(generate(test->device->executor, &type, &(Binding){&input, &output}));
     philox_fill(&input.stream, 0, COUNT, words);
     Worst worst = {0};
     for (int i = 0; i < COUNT; i++) {

@@ -33,14 +33,10 @@ typedef struct {
  * Returns whether this is the worst so far, for the caller to say where. */
 bool worst_offer(Worst *worst, double found, double wanted, double scale);
 
-Status report_event(Selftest *test, offload_event event);
-Status report_finding(Selftest *test, offload_finding finding);
-Status report_fact(Selftest *test, const char *name, const char *fact);
+/* It clears the scratch memory too. */
 Status report_check(Selftest *test, const char *name, const Worst *worst, double limit);
 Status report_skip(Selftest *test, const char *name, const char *reason);
 Status report_figure(Selftest *test, const char *name, double value, const char *unit);
-/* Writes the report beside any earlier ones, and says where. */
-Status report_save(Selftest *test, const char *folder);
 
 /* Memory that lasts until scratch_clear; NULL if there is none. It is filled with the bits of NaN,
  * so that a result which is never written is wrong. */

@@ -95,7 +95,6 @@ static Status measure_sums(Selftest *test)
     TRY(time_sum(test, values, DEVICE_LANES, false, &timing, &worst));
     TRY(report_figure(test, "launch latency, p50", timing.p50 * 1e6, "us"));
     TRY(report_figure(test, "launch latency, p99", timing.p99 * 1e6, "us"));
-    scratch_clear(test);
     return report_check(test, "results of the timed sums", &worst, 1e-5);
 }
 
