@@ -11,10 +11,12 @@ static double overlapped(double a, double b)
     return cbrt(a * a * a + b * b * b);
 }
 
-/* A float64 product is slower by as much as other float64 arithmetic is, and at least twofold. */
+/* A float64 product takes twice as long, or on a device with few float64 units as much longer as
+ * other arithmetic does. */
 static double arithmetic_seconds(const Rates *rates, const Work *work)
 {
-    const double slowness = fmax(rates->float32_rate / rates->float64_rate, 2);
+    const double slowness =
+        rates->memory_bytes == 0 ? 2 : fmax(rates->float32_rate / rates->float64_rate, 2);
     const double multiply_adds = work->multiply_adds + (slowness - 1) * work->float64_multiply_adds;
     return work->generated_bytes / rates->generate_rate +
            work->float32_primitives / rates->float32_rate +
