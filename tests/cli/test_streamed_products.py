@@ -1,13 +1,11 @@
 """A formula with a product, on files far larger than the budget."""
 
-import json
 import signal
-import subprocess
 
 import numpy as np
 import pytest
 
-from .command import OFFLOAD, events, values, write_job
+from .command import events, offload, values, write_job
 from .mpi import mpi_events
 
 BUDGET = 1 << 20
@@ -16,7 +14,7 @@ MATRICES = 4
 
 
 @pytest.mark.parametrize("device", ["cpu", "gpu:emu", "fpga:emu"])
-def test_no_budget_rank_count_or_interruption_changes_a_bit(device):
+def test_no_budget_rank_count_or_interruption_changes_a_bit(device, fault):
     random = np.random.default_rng(0)
     a, b, c = (
         random.standard_normal((rows, 2 * columns), np.float32).view(np.complex64)
@@ -26,9 +24,9 @@ def test_no_budget_rank_count_or_interruption_changes_a_bit(device):
     np.save("a.npy", a)
     np.save("c.npy", c)
     for matrix in range(1, MATRICES + 1):
-        np.save(f"b{matrix}.npy", b * matrix)
+        np.save(f"x{matrix}.npy", b * matrix)
     job = write_job(f"""matrices = {MATRICES};
-        inputs = {{ a = "a.npy"; b = "b{{matrix}}.npy"; c = "c.npy"; }};
+        inputs = {{ a = "a.npy"; b = "x{{matrix}}.npy"; c = "c.npy"; }};
         formula = "s = sum(abs(a @ conj(b).T + c) ** 2, axis=0)";""")
     small = job, "--device", device, "--memory", str(BUDGET)
 
@@ -39,12 +37,8 @@ def test_no_budget_rank_count_or_interruption_changes_a_bit(device):
     ranks = mpi_events(2, *small[:-1], "3MiB", kind="result")
     assert [event["values"] for event in ranks] == wanted
 
-    command = [OFFLOAD, "--json", *small, "--out", "out"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        next(line for line in process.stdout if json.loads(line)["event"] == "result")
-        process.send_signal(signal.SIGINT)
-        process.communicate(timeout=60)
-    assert process.returncode == 128 + signal.SIGINT
+    ctrl_c = fault(point="input", count=1, signal=int(signal.SIGINT))  # as it reads x3.npy
+    offload(*small, "--out", "out", status=128 + signal.SIGINT, env=ctrl_c)
     resumed = events(*small, "--out", "out", "--resume", kind="result")
     assert resumed[0]["resumed"]
     assert "resumed" not in resumed[-1]
