@@ -59,7 +59,7 @@ PUBLIC = """
     job/ input job sweep
     language/ formula
     maths/ factor kernels maths toolkit
-    measure/ agreement choice cost ranking timings tuning
+    measure/ agreement choice cost ranking tuning
     mlp/ job network training
     program/ builder bytecode emit program
     reducers/ reducers
@@ -67,7 +67,7 @@ PUBLIC = """
     rounds/ job typed_formula
     runtime/ executor gather heap kept piece record split work
     schedule/ builder layout lower:reducers schedule
-    session/ benchmark chooser cluster device job_run plan resume workload
+    session/ cluster device job_run resume workload
 """
 WHOLLY_PUBLIC = ("host/core/", "host/include/", "device/", "sim/")
 CLIENTS = ("host/cli/", "host/python/")

@@ -9,14 +9,7 @@
 /* How long to sleep on a notifier that is sure to be used. */
 #define UNTIL_NOTIFIED 3600.0
 
-typedef struct QueuedMessage {
-    struct QueuedMessage *next;
-    Message message;
-} QueuedMessage;
-
-typedef struct {
-    QueuedMessage *first, *last;
-} MessageQueue;
+typedef LIST(Message) Inbox; /* in the order of arrival */
 
 /* A sum or a broadcast. */
 typedef struct {
@@ -59,7 +52,7 @@ struct Team {
     LocalTeam *local;
     int member;
     Notifier notifier; /* for a message, a finished collective or a failure */
-    MessageQueue inbox[CHANNEL_COUNT];
+    Inbox inbox[CHANNEL_COUNT];
     Runner runner;
     Offer offer;
     atomic_uint_least64_t bytes_sent;

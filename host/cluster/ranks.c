@@ -271,53 +271,51 @@ static LocalTeam *create_local(Ranks *ranks, const RankShare *own)
     return local;
 }
 
-/* Takes NULL. */
-static void destroy_local(LocalTeam *local)
+Team *team_local_member(Team *first, int index)
 {
-    if (!local)
+    return &first->local->members[index];
+}
+
+void team_disband(Team *first)
+{
+    if (!first)
         return;
+    LocalTeam *local = first->local;
     local_fail(local, &(Error){.status = STATUS_STOPPED, .message = "the team has disbanded"});
     for (int i = 0; i < local->count; i++)
         runner_stop(&local->members[i]);
     if (local->router)
         router_detach(local->router);
-    Message unread = {0};
     for (int i = 0; i < local->count; i++) {
-        for (Channel channel = 0; channel < CHANNEL_COUNT; channel++)
-            while (team_take_arrived(&local->members[i], channel, &unread))
-                text_free(&unread.bytes);
+        for (Channel channel = 0; channel < CHANNEL_COUNT; channel++) {
+            Inbox *inbox = &local->members[i].inbox[channel];
+            for (size_t unread = 0; unread < inbox->count; unread++)
+                text_free(&inbox->items[unread].bytes);
+            free(inbox->items);
+        }
     }
     pthread_mutex_destroy(&local->lock);
     free(local);
 }
 
-Status team_form(Ranks *ranks, int count, Team **members)
+Status team_form(Ranks *ranks, int count, Team **first)
 {
     RankShare own = {.count = count};
     gethostname(own.host, sizeof own.host - 1);
     if (ranks)
         TRY(gather_shares(ranks, &own));
     LocalTeam *local = create_local(ranks, &own);
+    Status status = STATUS_OK;
     if (ranks) {
         /* Nobody sends before every rank is ready to receive. */
         router_attach(&ranks->router, local);
-        const Status status = agree(ranks, local ? 0 : ANSWER_NO_MEMORY);
-        if (status != STATUS_OK) {
-            destroy_local(local);
-            return status;
-        }
+        status = agree(ranks, local ? 0 : ANSWER_NO_MEMORY);
     }
     if (!local)
-        return FAIL_NO_MEMORY();
-    for (int i = 0; i < count; i++)
-        members[i] = &local->members[i];
-    return STATUS_OK;
-}
-
-void team_disband(Team **members, int count)
-{
-    if (count > 0 && members[0])
-        destroy_local(members[0]->local);
-    for (int i = 0; i < count; i++)
-        members[i] = NULL;
+        return status == STATUS_OK ? FAIL_NO_MEMORY() : status;
+    if (status == STATUS_OK)
+        *first = local->members;
+    else
+        team_disband(local->members);
+    return status;
 }

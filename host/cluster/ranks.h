@@ -37,8 +37,11 @@ RankPlace ranks_place(const Ranks *ranks);
 Status ranks_gather(Ranks *ranks, const void *own, uint64_t length, void *all);
 /* Makes a team, numbered rank by rank, to which this process adds `count` members (at least one).
  * Nothing of an earlier team reaches it, so work can go on after a failure. */
-Status team_form(Ranks *ranks, int count, Team **members);
-/* Once this process's members are idle. Messages on their way are still delivered, or dropped. */
-void team_disband(Team **members, int count);
+Status team_form(Ranks *ranks, int count, Team **first);
+/* This process's member `index`, from 0. */
+Team *team_local_member(Team *first, int index);
+/* Once this process's members are idle. Messages on their way are still delivered, or dropped.
+ * Takes NULL. */
+void team_disband(Team *first);
 
 #endif

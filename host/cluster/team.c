@@ -1,8 +1,6 @@
 /* A member's messages, and the failure that ends every wait. */
 #include "cluster/internal.h"
 
-#include <stdlib.h>
-
 void local_fail(LocalTeam *local, const Error *failure)
 {
     pthread_mutex_lock(&local->lock);
@@ -33,19 +31,13 @@ Error local_place_failure(const LocalTeam *local)
 
 Status inbox_add(Team *to, Channel channel, Message message)
 {
-    QueuedMessage *queued = message.bytes.failed ? NULL : malloc(sizeof *queued);
-    if (!queued) {
-        text_free(&message.bytes);
-        return FAIL_NO_MEMORY();
-    }
-    *queued = (QueuedMessage){.message = message};
-    MessageQueue *queue = &to->inbox[channel];
     pthread_mutex_lock(&to->local->lock);
-    *(queue->last ? &queue->last->next : &queue->first) = queued;
-    queue->last = queued;
+    const bool added = !message.bytes.failed && LIST_PUSH(to->inbox[channel], message);
     pthread_mutex_unlock(&to->local->lock);
+    if (!added)
+        text_free(&message.bytes);
     notify(&to->notifier);
-    return STATUS_OK;
+    return added ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
 #define POLL_SECONDS 0.05
@@ -155,21 +147,19 @@ Status team_send(Team *team, int to, Channel channel, const void *bytes, uint64_
     return inbox_add(here, channel, message);
 }
 
-/* The first message from that sender, and the one that lies before it. */
-static QueuedMessage *find_message(const MessageQueue *queue, int from, QueuedMessage **before)
+/* The place of the first message from that sender, or else the count. */
+static size_t find_message(const Inbox *inbox, int from)
 {
-    *before = NULL;
-    QueuedMessage *each = queue->first;
-    for (; each && from != TEAM_ANYONE && each->message.from != from; each = each->next)
-        *before = each;
-    return each;
+    size_t at = 0;
+    while (at < inbox->count && from != TEAM_ANYONE && inbox->items[at].from != from)
+        at++;
+    return at;
 }
 
 bool team_has_message(Team *team, int from, Channel channel)
 {
-    QueuedMessage *before;
     LOCKED(&team->local->lock);
-    return find_message(&team->inbox[channel], from, &before) != NULL;
+    return find_message(&team->inbox[channel], from) < team->inbox[channel].count;
 }
 
 typedef struct {
@@ -181,16 +171,13 @@ typedef struct {
 static bool take_message(Team *team, void *context)
 {
     const Wanted *wanted = context;
-    MessageQueue *queue = &team->inbox[wanted->channel];
-    QueuedMessage *before, *found = find_message(queue, wanted->from, &before);
-    if (!found)
+    Inbox *inbox = &team->inbox[wanted->channel];
+    const size_t at = find_message(inbox, wanted->from);
+    if (at == inbox->count)
         return false;
-    *(before ? &before->next : &queue->first) = found->next;
-    if (queue->last == found)
-        queue->last = before;
     text_free(&wanted->message->bytes);
-    *wanted->message = found->message;
-    free(found);
+    *wanted->message = inbox->items[at];
+    memmove(&inbox->items[at], &inbox->items[at + 1], (--inbox->count - at) * sizeof(Message));
     return true;
 }
 

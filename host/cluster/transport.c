@@ -13,7 +13,7 @@ static const Plugin plugin = {
     .subject = "MPI",
     .remedy = "Install the MPI that offload was built with, or load its module; " RUN_ALONE};
 
-static Status wire_load(const Wire **wire)
+static Status load_and_start(Transport *transport)
 {
     char path[PATH_MAX];
     const Status status = plugin_find(&plugin, path);
@@ -27,8 +27,9 @@ static Status wire_load(const Wire **wire)
     TRY(status);
     const void *table;
     TRY(plugin_load(&plugin, path, &table));
-    *wire = table;
-    return STATUS_OK;
+    transport->wire = table;
+    const WireProblem problem = transport->wire->start(&transport->place);
+    return problem ? FAIL(STATUS_FAILED, "cannot start MPI: %s; " RUN_ALONE, problem) : STATUS_OK;
 }
 
 #define SHORTEST_SLEEP 50e-6
@@ -36,13 +37,6 @@ static Status wire_load(const Wire **wire)
 Status transport_status(WireProblem problem)
 {
     return problem ? FAIL(STATUS_FAILED, "MPI failed: %s", problem) : STATUS_OK;
-}
-
-static Status load_and_start(Transport *transport)
-{
-    TRY(wire_load(&transport->wire));
-    const WireProblem problem = transport->wire->start(&transport->place);
-    return problem ? FAIL(STATUS_FAILED, "cannot start MPI: %s; " RUN_ALONE, problem) : STATUS_OK;
 }
 
 /* MPI libraries install handlers as they load and start, but signals are the program's. */

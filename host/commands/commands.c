@@ -75,6 +75,28 @@ Status read_sweep(const Job *job, unsigned pinned, Sweep *sweep)
     return sweep_read(job, by_options, sweep);
 }
 
+Status devices_named(const char *names, bool no_emulation, DeviceList *devices)
+{
+    if (!names_all_devices(names)) {
+        for (const char *rest = names; rest;) {
+            DeviceInfo info = {.kind = "", .available = true};
+            TRY(device_take_name(names, &rest, info.id, sizeof info.id));
+            TRY(LIST_ADD(*devices, info));
+        }
+        return STATUS_OK;
+    }
+    TRY(device_list(devices));
+    size_t kept = 0;
+    for (size_t i = 0; i < devices->count; i++) {
+        const DeviceInfo *info = &devices->items[i];
+        /* A device whose id does not start with its kind is another way to one that does. */
+        if (string_starts_with(info->id, info->kind) && !(no_emulation && info->emulated))
+            devices->items[kept++] = *info;
+    }
+    devices->count = kept;
+    return STATUS_OK;
+}
+
 static Status traced(Command *command, JobRun *run)
 {
     TRACE("job");

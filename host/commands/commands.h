@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_COMMANDS_COMMANDS_H
 #define OFFLOAD_COMMANDS_COMMANDS_H
 
-#include "session/job_run.h"
 #include "session/workload.h"
 
 typedef Status Command(JobRun *run);
@@ -40,9 +39,15 @@ Status members_finish(JobRun *run, Status outcome);
 /* On a rank that follows: does its part of whatever the leader shares, until the job is over. */
 Status members_follow(JobRun *run);
 
-/* The devices that `names` lists between commas; or for NULL and "auto", all that are available.
- * Only their ids are certain until they are opened. */
+/* The devices that `names` lists between commas, of which only the ids are certain until they are
+ * opened. For NULL and "auto": all that are listed here, available or not, under one id each. */
 Status devices_named(const char *names, bool no_emulation, DeviceList *devices);
+
+static inline bool names_all_devices(const char *names)
+{
+    return !names || strcmp(names, "auto") == 0;
+}
+
 /* Reads a job that has no sweep, and gives the products that it makes on the cpu. */
 Status find_job_products(JobRun *run, GemmForms *forms);
 

@@ -2,7 +2,6 @@
 #include "commands/compare.h"
 
 #include "backend/kinds.h"
-#include "backend/registry.h"
 #include "commands/commands.h"
 #include "core/machine.h"
 #include "core/trace.h"
@@ -28,63 +27,29 @@ static void explain_shares(const Comparison *comparison)
 }
 
 /* The job's own `device` says where it runs, and narrows a comparison only if it is a list. */
-static const char *named_devices(const JobRun *run)
+static Status choose_devices(Comparison *comparison, const JobRun *run)
 {
-    const char *own = run->settings.device;
-    const char *names = run->options.device       ? run->options.device
-                        : own && strchr(own, ',') ? own
-                                                  : NULL;
-    return names && strcmp(names, "auto") != 0 ? names : NULL;
-}
-
-static Status add_device(Comparison *comparison, const DeviceInfo *info)
-{
-    if (comparison->count == MAX_COMPARED)
-        return FAIL(STATUS_INVALID, "at most %d devices can be compared; name fewer with --device",
-                    MAX_COMPARED);
-    comparison->devices[comparison->count++].info = *info;
-    comparison->ranking.count = comparison->count;
-    return STATUS_OK;
-}
-
-static Status add_named(Comparison *comparison, const char *names)
-{
-    for (const char *rest = names; rest;) {
-        DeviceInfo info = {.available = true};
-        TRY(device_take_name(names, &rest, info.id, sizeof info.id));
-        TRY(add_device(comparison, &info));
-    }
-    return STATUS_OK;
-}
-
-/* A device whose id does not start with its kind is another way to one that does. */
-static Status add_listed(Comparison *comparison, const DeviceList *devices)
-{
-    const offload_options *options = &comparison->run->options;
-    for (size_t i = 0; i < devices->count; i++) {
-        DeviceInfo info = devices->items[i];
-        /* The list knows only of the bitstreams that are found by themselves. */
-        info.available |= options->bitstream && kind_loads_bitstreams(info.kind) && !info.emulated;
-        if (info.simulated && info.available) {
-            info.available = false;
-            snprintf(info.reason, sizeof info.reason, "it is slow, so --device must name it");
-        }
-        if (string_starts_with(info.id, info.kind) && !(info.emulated && options->no_emulation))
-            TRY(add_device(comparison, &info));
-    }
-    return STATUS_OK;
-}
-
-/* Those that are named, or else every one that is here. */
-static Status choose_devices(Comparison *comparison, const char *names)
-{
-    comparison->named = names != NULL;
-    if (names)
-        return add_named(comparison, names);
+    const char *own = run->settings.device, *names = run->options.device;
+    if (!names && own && strchr(own, ','))
+        names = own;
+    comparison->named = !names_all_devices(names);
     DeviceList devices = {0};
-    Status status = device_list(&devices);
-    if (status == STATUS_OK)
-        status = add_listed(comparison, &devices);
+    Status status = devices_named(names, run->options.no_emulation, &devices);
+    if (status == STATUS_OK && devices.count > MAX_COMPARED)
+        status = FAIL(STATUS_INVALID,
+                      "at most %d devices can be compared; name fewer with --device", MAX_COMPARED);
+    comparison->count = comparison->ranking.count = status == STATUS_OK ? devices.count : 0;
+    for (size_t i = 0; i < comparison->count; i++) {
+        DeviceInfo *info = &comparison->devices[i].info;
+        *info = devices.items[i];
+        /* The list knows only of the bitstreams that are found by themselves. */
+        info->available |=
+            run->options.bitstream && kind_loads_bitstreams(info->kind) && !info->emulated;
+        if (info->simulated && info->available) {
+            info->available = false;
+            snprintf(info->reason, sizeof info->reason, "it is slow, so --device must name it");
+        }
+    }
     free(devices.items);
     return status;
 }
@@ -135,17 +100,12 @@ static void close_devices(Comparison *comparison)
     comparison->judge = NULL;
 }
 
-static bool suits(const Comparison *comparison, const offload_options *options)
-{
-    const offload_options *open = &comparison->budgets;
-    return comparison->judge && open->threads == options->threads &&
-           open->memory == options->memory && open->device_memory == options->device_memory;
-}
-
 /* Half of a given budget holds inputs and results; the devices and the judge share the rest. */
 static Status open_devices(Comparison *comparison, const offload_options *options)
 {
-    if (suits(comparison, options))
+    const offload_options *open = &comparison->budgets;
+    if (comparison->judge && open->threads == options->threads && open->memory == options->memory &&
+        open->device_memory == options->device_memory)
         return STATUS_OK;
     close_devices(comparison);
     comparison->budgets = *options;
@@ -279,7 +239,7 @@ static Status visit_variants(Comparison *comparison, bool compares)
         SCOPED_TEXT settings = {0};
         Status status = read_variant(comparison, i, &run, &settings);
         if (status == STATUS_OK && compares && i == 0)
-            status = choose_devices(comparison, named_devices(&run));
+            status = choose_devices(comparison, &run);
         if (status == STATUS_OK && compares)
             status = compare_variant(comparison, &run, &settings, count - 1 - i);
         if (status != STATUS_OK && status != STATUS_STOPPED && settings.length)

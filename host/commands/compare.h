@@ -2,9 +2,7 @@
 #ifndef OFFLOAD_COMMANDS_COMPARE_H
 #define OFFLOAD_COMMANDS_COMPARE_H
 
-#include "measure/ranking.h"
-#include "measure/timings.h"
-#include "session/benchmark.h"
+#include "session/workload.h"
 
 /* What a device did at the size in hand. */
 typedef struct {
@@ -13,6 +11,7 @@ typedef struct {
     uint64_t wanted;
     double setup, first_seconds, latest_seconds; /* `first_seconds` is 0 if that run was timed */
     Timings samples, transfers, kernels;
+    Timings samples_us;   /* which stay in the order taken */
     RunCounters counters; /* of the latest sample, like the model */
     Modelled modelled;
     Agreement agreement;

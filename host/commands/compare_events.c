@@ -3,12 +3,8 @@
 
 #include "io/csv.h"
 #include "io/number_text.h"
-#include "measure/cost.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -68,11 +64,9 @@ static offload_size public_size(const Ranking *ranking, const SizeResult *timed)
     offload_size published = {.number = timed - ranking->sizes.items + 1,
                               .label = size->label,
                               .round = (int64_t)size->round,
-                              .rank = size->shape.rank,
                               .work = size->work,
                               .unit = size->unit};
-    for (int axis = 0; axis < size->shape.rank; axis++)
-        published.shape[axis] = (int64_t)size->shape.dims[axis];
+    published.rank = public_shape(&size->shape, published.shape);
     return published;
 }
 
@@ -108,22 +102,13 @@ static Status explain_conditions(Comparison *comparison, const Outcome *outcome,
     return STATUS_OK;
 }
 
-/* Sorts the times, and leaves them in `samples_us` in the order taken. */
-static Figures take_figures(Outcome *outcome, double *samples_us)
-{
-    for (size_t i = 0; i < outcome->samples.count; i++)
-        samples_us[i] = 1e6 * outcome->samples.items[i];
-    return (Figures){true, timings_median(&outcome->samples), timings_median(&outcome->transfers),
-                     timings_median(&outcome->kernels),
-                     outcome->counters.bytes_to_device + outcome->counters.bytes_from_device};
-}
-
 /* What a first run takes beyond the others is set-up too: drivers compile and allocate late. */
 static offload_latency public_latency(Outcome *outcome, const Figures *figures, double work)
 {
     const Agreement *agreement = &outcome->agreement;
     return (offload_latency){
         .runs = (int64_t)outcome->samples.count,
+        .samples_us = outcome->samples_us.items,
         .p50_us = 1e6 * figures->p50,
         .p99_us = 1e6 * timings_quantile(&outcome->samples, 0.99),
         .spread = timings_spread(&outcome->samples),
@@ -143,8 +128,7 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
 {
     const offload_latency *latency = event->latency;
     Text *text = &comparison->disagreement;
-    const double *asked =
-        comparison->run->options.has_tolerance ? &comparison->run->options.tolerance : NULL;
+    const offload_options *options = &comparison->run->options;
     if (latency->agrees || comparison->ranking.disagree)
         return;
     comparison->ranking.disagree = true;
@@ -153,7 +137,7 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
     if (isinf(latency->max_error))
         text_append(text, "where one has NaN, an infinity or only zeros, the other does not; run "
                           "the job on each to see the values");
-    else if (!latency->tolerance && (!asked || *asked))
+    else if (!latency->tolerance && (!options->has_tolerance || options->tolerance))
         text_append(text, "its integers differ where no rounding can explain it; run the job on "
                           "each to see the values");
     else
@@ -163,8 +147,7 @@ static void note_disagreement(Comparison *comparison, const offload_event *event
                     latency->max_error, latency->tolerance);
 }
 
-static Status send_latencies(Comparison *comparison, const SizeResult *timed,
-                             const double *samples_us)
+static Status send_latencies(Comparison *comparison, const SizeResult *timed)
 {
     const offload_size size = public_size(&comparison->ranking, timed);
     const char *reference = NULL;
@@ -176,11 +159,9 @@ static Status send_latencies(Comparison *comparison, const SizeResult *timed,
         offload_latency latency = public_latency(outcome, &timed->figures[i], size.work);
         latency.setup_us = device->simulated ? 0 : latency.setup_us;
         latency.size = &size;
-        latency.samples_us = samples_us;
         latency.resident = comparison->ranking.resident;
         latency.reference = reference = reference ? reference : device->id;
         latency.place = ranking_place(&comparison->ranking, timed, i);
-        samples_us += latency.runs;
         const offload_event event = {
             .kind = OFFLOAD_EVENT_LATENCY, .device = device, .latency = &latency};
         note_disagreement(comparison, &event);
@@ -196,28 +177,24 @@ static Status send_latencies(Comparison *comparison, const SizeResult *timed,
 
 Status comparison_report(Comparison *comparison, const Size *size)
 {
-    Ranking *ranking = &comparison->ranking;
-    size_t count = 0;
     TRY(send_device_notices(comparison));
+    SizeResult timed = {.size = *size};
+    bool any_ran = false;
     for (size_t i = 0; i < comparison->count; i++) {
         TRY(explain_absence(comparison, i, size));
-        count += comparison->devices[i].outcome.samples.count;
+        Outcome *outcome = &comparison->devices[i].outcome;
+        if (outcome->samples.count)
+            timed.figures[i] =
+                (Figures){true, timings_median(&outcome->samples),
+                          timings_median(&outcome->transfers), timings_median(&outcome->kernels),
+                          outcome->counters.bytes_to_device + outcome->counters.bytes_from_device};
+        any_ran |= timed.figures[i].ran;
     }
-    if (!count)
+    if (!any_ran)
         return STATUS_OK;
-    TRY(LIST_ADD(ranking->sizes, (SizeResult){.size = *size}));
-    SizeResult *timed = &ranking->sizes.items[ranking->sizes.count - 1];
-    double *samples_us = calloc(count, sizeof *samples_us);
-    if (!samples_us)
-        return FAIL_NO_MEMORY();
-    for (size_t i = 0, at = 0; i < comparison->count;
-         at += comparison->devices[i++].outcome.samples.count) {
-        if (comparison->devices[i].outcome.samples.count)
-            timed->figures[i] = take_figures(&comparison->devices[i].outcome, samples_us + at);
-    }
-    const Status status = send_latencies(comparison, timed, samples_us);
-    free(samples_us);
-    return status;
+    Ranking *ranking = &comparison->ranking;
+    TRY(LIST_ADD(ranking->sizes, timed));
+    return send_latencies(comparison, &ranking->sizes.items[ranking->sizes.count - 1]);
 }
 
 static Status send_crossover(Comparison *comparison, size_t device, size_t other)
@@ -263,28 +240,18 @@ static const char *const columns[] = {"size",        "label",     "work",       
                                       "p99_us",      "spread",    "throughput", "setup_us",
                                       "transfer_us", "kernel_us", "max_error",  "agrees"};
 
-static Status check_replaceable(const char *path)
-{
-    char start[sizeof FIRST_COLUMNS] = "";
-    if (access(path, F_OK) != 0)
-        return STATUS_OK;
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const bool ours =
-        fd >= 0 && read(fd, start, sizeof start - 1) > 0 && strcmp(start, FIRST_COLUMNS) == 0;
-    if (fd >= 0)
-        close(fd);
-    return ours ? STATUS_OK
-                : FAIL(STATUS_INVALID,
-                       "the comparison would replace %s, which offload did not write; move that "
-                       "file, or choose another output folder",
-                       path);
-}
-
 static Status find_path(const Comparison *comparison, Text *path)
 {
     text_printf(path, "%s" TABLE_FILE, output_folder_path(comparison->run->folder));
     TRY(text_status(path));
-    return check_replaceable(path->data);
+    char start[sizeof FIRST_COLUMNS];
+    file_read_start(path->data, start, sizeof start);
+    if (strcmp(start, FIRST_COLUMNS) == 0 || access(path->data, F_OK) != 0)
+        return STATUS_OK;
+    return FAIL(STATUS_INVALID,
+                "the comparison would replace %s, which offload did not write; move that "
+                "file, or choose another output folder",
+                path->data);
 }
 
 Status comparison_open_table(Comparison *comparison)

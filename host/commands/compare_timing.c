@@ -42,7 +42,7 @@ Status comparison_between_chunks(void *context, double done)
 
 static Status blame(const ComparedDevice *compared, Status status)
 {
-    const char *id = compared->handle->device->info.id;
+    const char *id = compared->info.id;
     if (status != STATUS_OK && status != STATUS_STOPPED && !strstr(error_last()->message, id))
         error_add_context("%s", id);
     return status;
@@ -87,9 +87,9 @@ Status comparison_begin_size(Comparison *comparison, size_t size)
         strcmp(benchmark->sizes.items[size].unit, "bytes") == 0 ? comparison->work : 0;
     for (ComparedDevice *compared = comparison->devices;
          compared < comparison->devices + comparison->count; compared++) {
-        const bool admitted = comparison->run->options.runs ||
-                              (pace_admits(&pace, &compared->used, comparison->work) &&
-                               pace_admits_inputs(&pace, &compared->used, bytes));
+        const bool admitted =
+            options->runs || (pace_admits(&pace, &compared->used, comparison->work) &&
+                              pace_admits_inputs(&pace, &compared->used, bytes));
         if (compared->handle)
             compared->outcome =
                 (Outcome){.state = admitted ? OUTCOME_TIMED : OUTCOME_TOO_SLOW,
@@ -110,28 +110,23 @@ Status comparison_begin_size(Comparison *comparison, size_t size)
                : STATUS_INVALID;
 }
 
-static bool is_simulated(const ComparedDevice *compared)
-{
-    return compared->handle->device->info.simulated;
-}
-
 /* A simulator's own time is no figure of the device's, so the timeline's takes its place. */
 static Status keep_sample(ComparedDevice *compared)
 {
     Outcome *outcome = &compared->outcome;
     double seconds = outcome->latest_seconds;
     DeviceTimes times = outcome->counters.times;
-    if (is_simulated(compared)) {
+    if (compared->info.simulated) {
         const Moment *end = &outcome->modelled.end;
         seconds = moment_seconds(end);
         times = (DeviceTimes){.kernel_seconds =
                                   end->seconds[CAUSE_MEMORY] + end->seconds[CAUSE_COMPUTE],
                               .transfer_seconds = end->seconds[CAUSE_PCIE]};
     }
-    const bool kept = LIST_PUSH(outcome->samples, seconds) &&
-                      LIST_PUSH(outcome->transfers, times.transfer_seconds) &&
-                      LIST_PUSH(outcome->kernels, times.kernel_seconds);
-    return kept ? STATUS_OK : FAIL_NO_MEMORY();
+    TRY(LIST_ADD(outcome->samples_us, 1e6 * seconds));
+    TRY(LIST_ADD(outcome->transfers, times.transfer_seconds));
+    TRY(LIST_ADD(outcome->kernels, times.kernel_seconds));
+    return LIST_ADD(outcome->samples, seconds);
 }
 
 static Status take_sample(Comparison *comparison, ComparedDevice *compared, bool timed)
@@ -159,7 +154,7 @@ static bool skips_warmup(const Comparison *comparison, const ComparedDevice *com
         return comparison->run->options.warmup == 0;
     if (executor_budgets(compared->handle->executor)->resident)
         return false;
-    return is_simulated(compared) ||
+    return compared->info.simulated ||
            (!comparison->run->options.runs &&
             pace_predict(&compared->used, comparison->work) > LONG_SECONDS);
 }
@@ -211,7 +206,7 @@ static Status warm_up(Comparison *comparison, ComparedDevice *compared)
     const Pace pace = pace_of(comparison);
     /* A simulator's samples are all alike. */
     const uint64_t paced =
-        is_simulated(compared) ? 1 : pace_runs(&pace, &compared->used, outcome->latest_seconds);
+        compared->info.simulated ? 1 : pace_runs(&pace, &compared->used, outcome->latest_seconds);
     outcome->wanted = comparison->run->options.runs ? comparison->run->options.runs : paced;
     return STATUS_OK;
 }
@@ -260,6 +255,7 @@ void comparison_end_size(Comparison *comparison)
             comparison->kind->release(outcome->entry);
         free(outcome->entry);
         free(outcome->samples.items);
+        free(outcome->samples_us.items);
         free(outcome->transfers.items);
         free(outcome->kernels.items);
         *outcome = (Outcome){0};

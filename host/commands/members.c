@@ -11,20 +11,19 @@ typedef struct {
     Members *members;
     int index; /* in this process */
     pthread_t thread;
-    bool has_thread;
 } MemberThread;
 
 struct Members {
     JobRun model; /* what each follower's run starts as; it owns nothing */
     Directive directive;
     MemberThread *threads;
-    int count;
+    int count; /* of those, the ones that have started */
 };
 
 static bool listen_to_follower(const offload_event *event, void *context)
 {
     const MemberThread *member = context;
-    Team *team = member->members->model.cluster->members[member->index];
+    Team *team = team_local_member(member->members->model.cluster->team, member->index);
     if (event->kind == OFFLOAD_EVENT_NOTICE && *event->notice)
         team_send(team, 0, CHANNEL_JOB, event->notice, strlen(event->notice) + 1);
     return true;
@@ -43,7 +42,7 @@ static void *follow(void *argument)
     MemberThread *member = argument;
     Cancellation unreachable = {.lock = PTHREAD_MUTEX_INITIALIZER};
     JobRun run = member->members->model;
-    run.team = run.cluster->members[member->index];
+    run.team = team_local_member(run.cluster->team, member->index);
     run.own_index = member->index;
     run.listener = listen_to_follower;
     run.context = member;
@@ -74,17 +73,16 @@ static Status start_threads(Members *members, const JobRun *run)
     TRY(cluster_form_team(run->cluster, count, members->directive.sweep.number > 0));
     if (!(members->threads = calloc((size_t)count, sizeof *members->threads)))
         return FAIL_NO_MEMORY();
-    members->count = count;
     members->threads[0].members = members;
-    MemberResources
-        resources; /* finding one loads the drivers, which must come before the threads */
+    /* Finding a share loads the drivers, which must come before the threads. */
+    MemberResources resources;
     if (cluster_follows(run->cluster) && count > 1)
         TRY(resources_of_member(run->cluster, job_run_devices_named(run), &run->options, 0,
                                 &resources));
-    for (int i = 1; i < count; i++) {
-        MemberThread *member = &members->threads[i];
-        *member = (MemberThread){.members = members, .index = i};
-        if (!(member->has_thread = thread_start(&member->thread, follow_on_thread, member)))
+    for (members->count = 1; members->count < count; members->count++) {
+        MemberThread *member = &members->threads[members->count];
+        *member = (MemberThread){.members = members, .index = members->count};
+        if (!thread_start(&member->thread, follow_on_thread, member))
             return FAIL(STATUS_FAILED, "cannot start a thread for each device; name fewer");
     }
     return STATUS_OK;
@@ -92,10 +90,8 @@ static Status start_threads(Members *members, const JobRun *run)
 
 static void join_threads(Members *members)
 {
-    for (int i = 0; i < members->count; i++) {
-        if (members->threads[i].has_thread)
-            pthread_join(members->threads[i].thread, NULL);
-    }
+    for (int i = 1; i < members->count; i++)
+        pthread_join(members->threads[i].thread, NULL);
     free(members->threads);
     members->threads = NULL;
     members->count = 0;
@@ -118,8 +114,8 @@ Status members_start(JobRun *run)
     memcpy(members->directive.output, text_string(&run->output_path), run->output_path.length);
     TRY(cluster_direct(run->cluster, &members->directive));
     const Status status = start_threads(members, run);
-    if (run->cluster->members) {
-        run->team = run->cluster->members[0];
+    if (run->cluster->team) {
+        run->team = run->cluster->team;
         run->cluster->at_work = true;
         run->followers_at_work = team_size(run->team) - 1;
         run->totals.members = team_size(run->team);
@@ -191,11 +187,11 @@ static Status follow_directive(Members *members, const JobRun *caller)
     }
     if (status == STATUS_OK)
         follow(&members->threads[0]);
-    else if (cluster->members)
-        team_fail(cluster->members[0]);
+    else
+        team_fail(cluster->team);
     join_threads(members);
     job_run_close(&run);
-    return cluster->members ? STATUS_OK : status;
+    return cluster->team ? STATUS_OK : status;
 }
 
 Status members_follow(JobRun *run)

@@ -1,6 +1,4 @@
 /* Plans a job, or each run of its sweep. */
-#include "session/plan.h"
-#include "backend/registry.h"
 #include "commands/commands.h"
 #include "commands/probe.h"
 #include "events/sweep_row.h"
@@ -24,34 +22,7 @@ typedef struct {
     double sample_seconds; /* that may go on timing the cpu; 0 for none */
     bool is_open;          /* the workload, which took `open_seconds` */
     double open_seconds;
-    Text disk_folder; /* the output folder, or the nearest above it that exists */
 } Planner;
-
-static Status list_available(bool no_emulation, DeviceList *devices)
-{
-    TRY(device_list(devices));
-    size_t kept = 0;
-    for (size_t i = 0; i < devices->count; i++) {
-        const DeviceInfo *info = &devices->items[i];
-        const bool is_alias = !string_starts_with(info->id, info->kind);
-        if (info->available && !is_alias && !info->simulated && !(no_emulation && info->emulated))
-            devices->items[kept++] = *info;
-    }
-    devices->count = kept;
-    return STATUS_OK;
-}
-
-Status devices_named(const char *names, bool no_emulation, DeviceList *devices)
-{
-    if (!names || strcmp(names, "auto") == 0)
-        return list_available(no_emulation, devices);
-    for (const char *rest = names; rest;) {
-        DeviceInfo info = {.kind = ""};
-        TRY(device_take_name(names, &rest, info.id, sizeof info.id));
-        TRY(LIST_ADD(*devices, info));
-    }
-    return STATUS_OK;
-}
 
 static Status open_dry(const Planner *planner, DevicePlan *device)
 {
@@ -66,25 +37,13 @@ static Status open_dry(const Planner *planner, DevicePlan *device)
     return STATUS_OK;
 }
 
-static Status open_workload(Planner *planner)
-{
-    const JobRun *run = planner->run;
-    if (planner->is_open || !run->workload->open)
-        return STATUS_OK;
-    const double start = clock_seconds();
-    TRY(run->workload->open(run->state));
-    planner->open_seconds = clock_seconds() - start;
-    planner->is_open = true;
-    return STATUS_OK;
-}
-
 /* What only this device refuses is not a failure. */
 static Status plan_device(Planner *planner, DevicePlan *device)
 {
     JobRun *run = planner->run;
     TRY(job_run_progress(run, NULL));
     Status status = open_dry(planner, device);
-    if (status != STATUS_OK && !device->info.available) { /* it was asked for by name */
+    if (status != STATUS_OK && !names_all_devices(job_run_devices_named(run))) {
         if (!run->options.device)
             setting_locate(setting_member(run->job->root, "device"));
         return status;
@@ -94,7 +53,12 @@ static Status plan_device(Planner *planner, DevicePlan *device)
     device->steps = run->options.steps ? &device->steps_text : NULL;
     if (status == STATUS_OK) {
         run->device = device->handle;
-        TRY(open_workload(planner));
+        if (!planner->is_open && run->workload->open) {
+            const double start = clock_seconds();
+            TRY(run->workload->open(run->state));
+            planner->open_seconds = clock_seconds() - start;
+            planner->is_open = true;
+        }
         device->open_seconds = planner->open_seconds;
         status = run->workload->plan(run->state, device);
     }
@@ -113,8 +77,8 @@ static Status plan_devices(Planner *planner)
     DeviceList list = {0};
     Status status = devices_named(job_run_devices_named(run), run->options.no_emulation, &list);
     for (size_t i = 0; i < list.count && status == STATUS_OK; i++) {
-        if (!LIST_PUSH(planner->devices, (DevicePlan){.info = list.items[i]}))
-            status = FAIL_NO_MEMORY();
+        if (list.items[i].available && !list.items[i].simulated)
+            status = LIST_ADD(planner->devices, (DevicePlan){.info = list.items[i]});
     }
     free(list.items);
     for (size_t i = 0; i < planner->devices.count && status == STATUS_OK; i++) {
@@ -131,10 +95,9 @@ static Status plan_devices(Planner *planner)
     return error_last()->status == STATUS_INVALID ? STATUS_INVALID : STATUS_FAILED;
 }
 
-static Status find_disk_folder(Planner *planner)
+/* The output folder, or the nearest above it that exists. */
+static Status find_disk_folder(const char *output, Text *folder)
 {
-    Text *folder = &planner->disk_folder;
-    const char *output = text_string(&planner->run->output_path);
     text_printf(folder, "%s%s/", output[0] == '/' ? "" : "./", output);
     TRY(text_status(folder));
     struct stat facts;
@@ -160,8 +123,9 @@ static Status look_at_disk(Planner *planner, DiskSpeed *disk)
     double bytes = 0;
     for (size_t i = 0; i < device->parts.count; i++)
         bytes += device->parts.items[i].disk_bytes;
-    TRY(find_disk_folder(planner));
-    const char *folder = planner->disk_folder.data;
+    SCOPED_TEXT nearest = {0};
+    TRY(find_disk_folder(planner->run->output_path.data, &nearest));
+    const char *folder = nearest.data;
     if (access(folder, W_OK | X_OK) != 0)
         return FAIL_ERRNO(STATUS_INVALID, "cannot write in %s, where the output would go", folder);
     if (!planner->run->options.resume)
@@ -277,7 +241,6 @@ static void planner_free(Planner *planner)
         text_free(&device->steps_text);
     }
     free(planner->devices.items);
-    text_free(&planner->disk_folder);
 }
 
 Status find_job_products(JobRun *run, GemmForms *forms)
@@ -305,7 +268,6 @@ static offload_plan_part public_part(const PlanPart *part, double times)
         .first = (int64_t)part->first,
         .count = (int64_t)part->repeats,
         .matrices = (int64_t)part->matrices,
-        .rank = part->shape.rank,
         .figures = {.passes = work->passes,
                     .bytes =
                         repeats * (work->read_bytes + work->generated_bytes + work->saved_bytes),
@@ -318,8 +280,7 @@ static offload_plan_part public_part(const PlanPart *part, double times)
                     .predicted_seconds = times * repeats * part->seconds,
                     .bound = is_hosts ? "host" : cost_bound(&part->cost),
                     .chosen = part->chosen}};
-    for (int axis = 0; axis < part->shape.rank; axis++)
-        made.shape[axis] = (int64_t)part->shape.dims[axis];
+    made.rank = public_shape(&part->shape, made.shape);
     return made;
 }
 
@@ -364,34 +325,31 @@ static Status send_plan(JobRun *run, const DevicePlan *device, offload_event eve
 {
     const bool is_repeated = run->in_sweep && !run->workload->repeats_itself;
     const uint64_t times = is_repeated ? run->options.warmup + max_u64(run->options.runs, 1) : 1;
-    const size_t count = device->parts.count;
-    offload_plan_part *parts = calloc(count + 1, sizeof *parts);
-    for (size_t i = 0; parts && i < count; i++)
-        parts[i] = public_part(&device->parts.items[i], (double)times);
-    Pointers pointers = {0};
-    Status status =
-        parts ? point_to_each(&pointers, parts, count, sizeof *parts) : FAIL_NO_MEMORY();
-    if (status == STATUS_OK) {
-        offload_plan plan = {.figures.chosen = device->chosen,
-                             .part_count = count,
-                             .parts = (const offload_plan_part *const *)pointers.items,
-                             .setup_seconds = device->rates.setup_seconds,
-                             .compile_seconds =
-                                 device->compiles ? device->rates.compile_seconds : 0,
-                             .basis = basis_of(device),
-                             .refusal = device->refusal.status ? device->refusal.message : NULL};
-        add_up(&plan);
-        if (plan.refusal || run->traits.live)
-            plan.figures.predicted_seconds = NAN;
-        const char *blocks[MAX_BLOCKS];
-        const offload_device_info info = public_device_info(&device->info, blocks);
-        event.kind = OFFLOAD_EVENT_PLAN;
-        event.device = &info;
-        event.plan = &plan;
-        status = job_run_send(run, event);
+    LIST(const offload_plan_part *) parts = {0};
+    if (!list_reserve((void *)&parts.items, &parts.capacity, device->parts.count, sizeof(void *)))
+        return FAIL_NO_MEMORY();
+    for (; parts.count < device->parts.count; parts.count++) {
+        PlanPart *part = &device->parts.items[parts.count];
+        part->published = public_part(part, (double)times);
+        parts.items[parts.count] = &part->published;
     }
-    free(parts);
-    free((void *)pointers.items);
+    offload_plan plan = {.figures.chosen = device->chosen,
+                         .part_count = parts.count,
+                         .parts = parts.items,
+                         .setup_seconds = device->rates.setup_seconds,
+                         .compile_seconds = device->compiles ? device->rates.compile_seconds : 0,
+                         .basis = basis_of(device),
+                         .refusal = device->refusal.status ? device->refusal.message : NULL};
+    add_up(&plan);
+    if (plan.refusal || run->traits.live)
+        plan.figures.predicted_seconds = NAN;
+    const char *blocks[MAX_BLOCKS];
+    const offload_device_info info = public_device_info(&device->info, blocks);
+    event.kind = OFFLOAD_EVENT_PLAN;
+    event.device = &info;
+    event.plan = &plan;
+    const Status status = job_run_send(run, event);
+    free((void *)parts.items);
     return status;
 }
 
@@ -430,27 +388,9 @@ static Status plan_combination(const JobRun *whole, const Sweep *sweep, size_t i
     SCOPED(row_free) SweepRow row = {0};
     TRY(job_run_take_combination(&run, &sweep->runs.items[index]));
     TRY(row_set_settings(&row, &sweep->runs.items[index]));
-    const offload_row published = row_publish(&row, index);
     const offload_sweep size = {.row_count = sweep->runs.count};
     return plan_and_send(&run, share >= LEAST_SAMPLE_SECONDS ? share : 0,
-                         (offload_event){.row = &published, .sweep = &size});
-}
-
-/* As in a real sweep, a run that fails does not keep the others from their turn. */
-static Status plan_combinations(JobRun *whole, const Sweep *sweep)
-{
-    size_t failures = 0;
-    for (size_t i = 0; i < sweep->runs.count; i++) {
-        const Status status = plan_combination(whole, sweep, i);
-        if (status == STATUS_STOPPED)
-            return status;
-        failures += status != STATUS_OK;
-        if (status != STATUS_OK)
-            TRY(NOTIFY(whole, "run %zu would fail: %s", i + 1, error_last()->message));
-    }
-    return failures ? FAIL(STATUS_FAILED, "%zu of the sweep's %zu runs would fail", failures,
-                           sweep->runs.count)
-                    : STATUS_OK;
+                         (offload_event){.row = row_publish(&row, index), .sweep = &size});
 }
 
 Status command_plan(JobRun *run)
@@ -461,5 +401,17 @@ Status command_plan(JobRun *run)
         return plan_and_send(run, SAMPLE_SECONDS, (offload_event){0});
     SCOPED(sweep_free) Sweep sweep = {0};
     TRY(read_sweep(run->job, sweep_pinned_by(&run->options), &sweep));
-    return plan_combinations(run, &sweep);
+    /* As in a real sweep, a run that fails does not keep the others from their turn. */
+    size_t failures = 0;
+    for (size_t i = 0; i < sweep.runs.count; i++) {
+        const Status status = plan_combination(run, &sweep, i);
+        if (status == STATUS_STOPPED)
+            return status;
+        failures += status != STATUS_OK;
+        if (status != STATUS_OK)
+            TRY(NOTIFY(run, "run %zu would fail: %s", i + 1, error_last()->message));
+    }
+    return failures ? FAIL(STATUS_FAILED, "%zu of the sweep's %zu runs would fail", failures,
+                           sweep.runs.count)
+                    : STATUS_OK;
 }

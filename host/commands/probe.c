@@ -151,9 +151,12 @@ static ArrayView add_matrix(ScheduleBuilder *builder, Precision precision, uint6
 }
 
 Status probe_record_products(const Placement *placement, const GemmForm *form,
-                             const char *const *blocks, size_t count, RecordedSchedule *recorded)
+                             const char *const *blocks, size_t count, RecordedSchedule **made)
 {
-    *recorded = (RecordedSchedule){.executor = placement->executor};
+    RecordedSchedule *recorded = *made = calloc(1, sizeof *recorded);
+    if (!recorded)
+        return FAIL_NO_MEMORY();
+    recorded->executor = placement->executor;
     ScheduleBuilder builder = {.schedule = &recorded->schedule};
     ProductStep step = {{.transpose_a = form->transpose_a, .transpose_b = form->transpose_b},
                         .alpha = 1};
@@ -168,6 +171,18 @@ Status probe_record_products(const Placement *placement, const GemmForm *form,
     TRY(recorded_pin(recorded, placement_budget(placement), "the matrices to be timed"));
     TRY(send_random(recorded, step.parts[PART_A]));
     return send_random(recorded, step.parts[PART_B]);
+}
+
+const char *probe_block_of(const RecordedSchedule *recorded, size_t product)
+{
+    return recorded->plans[product].block;
+}
+
+void probe_free_products(RecordedSchedule *recorded)
+{
+    if (recorded)
+        recorded_free(recorded);
+    free(recorded);
 }
 
 typedef struct {

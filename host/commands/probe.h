@@ -54,9 +54,11 @@ Status probe_formula(Executor *executor, double seconds, FormulaProbe *probe);
 typedef struct RecordedSchedule RecordedSchedule;
 
 /* Records `count` products of the same random operands, each with its preferred block unless
- * `blocks` is NULL. Call recorded_free whether or not it succeeds. */
+ * `blocks` is NULL. Call probe_free_products whether or not it succeeds. */
 Status probe_record_products(const Placement *placement, const GemmForm *form,
-                             const char *const *blocks, size_t count, RecordedSchedule *recorded);
+                             const char *const *blocks, size_t count, RecordedSchedule **made);
+const char *probe_block_of(const RecordedSchedule *recorded, size_t product);
+void probe_free_products(RecordedSchedule *recorded);
 /* Times those from `first` up to `end`, together. */
 Status probe_products(RecordedSchedule *recorded, size_t first, size_t end, double seconds,
                       Timing *timing);

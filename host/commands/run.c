@@ -1,7 +1,7 @@
 /* Runs a job of any kind. */
 #include "commands/commands.h"
 #include "measure/cost.h"
-#include "session/chooser.h"
+#include "session/workload.h"
 
 static Status tell_of_long_simulation(JobRun *run, const WorkLeft *left)
 {

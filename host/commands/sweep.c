@@ -1,15 +1,14 @@
 /* Runs a job once for each combination in its sweep, and compares the runs. */
 #include "commands/commands.h"
+#include "core/folder.h"
 #include "core/trace.h"
 #include "events/sweep_row.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* A sweep with more runs syncs its whole file system at the end, rather than each run's folder. */
 enum { MOST_RUNS_SYNCED_SINGLY = 16 };
@@ -21,6 +20,7 @@ typedef struct {
     JobRun *run;
     Sweep sweep;
     SweepRow *rows;
+    LIST(const offload_row *) table; /* once all are over */
     Journal journal;
     LIST(bool) repeat_themselves; /* for each run, as in its Workload */
     double started_at;
@@ -32,10 +32,9 @@ typedef struct {
     size_t index;
     uint64_t repetition, repetitions; /* the last is the one that is reported and kept */
     Tally tally;
-    bool has_started, has_device;
+    bool has_started;
     KeptDevice device;
-    Status refusal; /* why the listener ended it, with `error` */
-    Error error;
+    Error refusal; /* why the listener ended it, if it did */
 } SweepJob;
 
 #define RUN_PREFIX "run-"
@@ -158,18 +157,12 @@ static Status journal_run(SweepJob *job, bool has_outcome)
     return journal_write(&job->journal);
 }
 
-/* It is emptied before every repetition, so it never has a previous-N. */
+/* A link or a file of that name is not ours. */
 static void remove_scratch(const Text *path)
 {
     struct stat facts;
-    const bool is_folder = path->length && lstat(path->data, &facts) == 0 && S_ISDIR(facts.st_mode);
-    DIR *entries = is_folder ? opendir(path->data) : NULL;
-    if (!entries)
-        return;
-    for (const struct dirent *entry; (entry = readdir(entries));)
-        unlinkat(dirfd(entries), entry->d_name, 0);
-    closedir(entries);
-    rmdir(path->data);
+    if (path->length && lstat(path->data, &facts) == 0 && S_ISDIR(facts.st_mode))
+        folder_remove(path->data);
 }
 
 static Status write_table(SweepJob *job)
@@ -214,10 +207,8 @@ static Status send_progress(const SweepJob *job, const offload_progress *inner)
 static Status take_event(SweepJob *job, const offload_event *event)
 {
     SweepRow *row = &job->rows[job->index];
-    if (event->device) {
+    if (event->device)
         job->device = KEEP_DEVICE(event->product ? event->product->device : event->device);
-        job->has_device = true;
-    }
     switch (event->kind) {
     case OFFLOAD_EVENT_PROGRESS:
         TRY(write_table_if_due(job));
@@ -233,9 +224,8 @@ static Status take_event(SweepJob *job, const offload_event *event)
     TRY(tally_event(&job->tally, event));
     if (job->repetition + 1 < job->repetitions)
         return STATUS_OK;
-    const offload_row published = row_publish(row, job->index);
     offload_event passed = *event;
-    passed.row = &published;
+    passed.row = row_publish(row, job->index);
     passed.sweep = &(offload_sweep){.row_count = job->sweep.runs.count};
     return job_run_send(job->run, passed);
 }
@@ -243,10 +233,10 @@ static Status take_event(SweepJob *job, const offload_event *event)
 static bool listen(const offload_event *event, void *context)
 {
     SweepJob *job = context;
-    job->refusal = take_event(job, event);
-    if (job->refusal != STATUS_OK)
-        job->error = *error_last();
-    return job->refusal == STATUS_OK;
+    const bool goes_on = take_event(job, event) == STATUS_OK;
+    if (!goes_on)
+        job->refusal = *error_last();
+    return goes_on;
 }
 
 /* `folder` is empty if there is none. */
@@ -264,25 +254,27 @@ static Status run_once(SweepJob *job, const Text *folder, bool resume)
                   .sweep = {job->index + 1, sweep_pinned_by(&job->run->options)}};
     run.options.out = folder->length ? folder->data : NULL;
     run.options.resume = resume;
-    job->refusal = STATUS_OK;
+    job->refusal.status = STATUS_OK;
     tally_begin_repetition(&job->tally);
     Status status = job_run_take_combination(&run, &job->sweep.runs.items[job->index]);
     if (status == STATUS_OK)
         status = run_job(&run);
     status = job_run_tell_of_kept(job->run, run.folder, status);
     job_run_close(&run);
-    if (status == STATUS_STOPPED && job->refusal != STATUS_OK) {
-        *error_last() = job->error;
-        return job->refusal;
-    }
+    if (status == STATUS_STOPPED && job->refusal.status != STATUS_OK)
+        return fail_with(&job->refusal);
     TRY(status);
     return tally_end_repetition(&job->tally, job->repetition + 1 < job->repetitions &&
                                                  job->repetition < job->run->options.warmup);
 }
 
-/* The repetitions before the last are only timed, and their files are not kept. */
-static Status run_earlier_repetitions(SweepJob *job)
+/* A run that an earlier sweep finished is resumed like any other, which checks that its job and
+ * inputs are the same, and computes only what they have gained. */
+static Status repeat(SweepJob *job, const Text *folder)
 {
+    const bool once = job->rows[job->index].is_over || job->repeat_themselves.items[job->index];
+    job->repetitions = once ? 1 : job->run->options.warmup + max_u64(job->run->options.runs, 1);
+    /* The repetitions before the last are only timed, and their files are not kept. */
     SCOPED_TEXT scratch = {0};
     if (job->run->folder)
         text_printf(&scratch, "%s" SCRATCH, output_folder_path(job->run->folder));
@@ -293,16 +285,6 @@ static Status run_earlier_repetitions(SweepJob *job)
         remove_scratch(&scratch);
         TRY(status);
     }
-    return STATUS_OK;
-}
-
-/* A run that an earlier sweep finished is resumed like any other, which checks that its job and
- * inputs are the same, and computes only what they have gained. */
-static Status repeat(SweepJob *job, const Text *folder)
-{
-    const bool once = job->rows[job->index].is_over || job->repeat_themselves.items[job->index];
-    job->repetitions = once ? 1 : job->run->options.warmup + max_u64(job->run->options.runs, 1);
-    TRY(run_earlier_repetitions(job));
     return run_once(job, folder, job->run->options.resume);
 }
 
@@ -333,7 +315,6 @@ static Status finish_row(SweepJob *job, Status outcome)
     row_forget_outcome(row);
     row->is_over = true;
     row->status = outcome;
-    row->has_device = job->has_device;
     row->device = job->device;
     TRY(outcome == STATUS_OK ? tally_fill_row(&job->tally, row) : set_reason(row));
     if (run->folder && outcome == STATUS_OK)
@@ -349,7 +330,8 @@ static Status run_combination(SweepJob *job)
     SweepRow *row = &job->rows[job->index];
     SCOPED_TEXT folder = {0};
     job->tally = (Tally){0};
-    job->has_started = job->has_device = false;
+    job->has_started = false;
+    job->device = (KeptDevice){0};
     if (run->folder) {
         text_printf(&folder, "%s" RUN_PREFIX "%zu", output_folder_path(run->folder),
                     job->index + 1);
@@ -359,10 +341,10 @@ static Status run_combination(SweepJob *job)
     const Status status = finish_row(job, repeat(job, &folder));
     tally_free(&job->tally);
     TRY(status);
-    const offload_row published = row_publish(row, job->index);
     const offload_sweep size = {.row_count = job->sweep.runs.count};
-    return job_run_send(
-        run, (offload_event){.kind = OFFLOAD_EVENT_ROW, .row = &published, .sweep = &size});
+    return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_ROW,
+                                             .row = row_publish(row, job->index),
+                                             .sweep = &size});
 }
 
 /* Reads every setting, but opens no device and no data. It also finds the output folder. */
@@ -390,36 +372,25 @@ static Status read_and_check(SweepJob *job)
     return STATUS_OK;
 }
 
-static Status send_table(SweepJob *job, offload_row *rows, const offload_row **places)
+static Status send_table(SweepJob *job)
 {
-    offload_sweep table = {.row_count = job->sweep.runs.count, .rows = places};
+    offload_sweep table = {.row_count = job->sweep.runs.count};
     double best = 0;
     size_t failures = 0;
     for (size_t i = 0; i < table.row_count; i++) {
-        rows[i] = row_publish(&job->rows[i], i);
-        places[i] = &rows[i];
+        TRY(LIST_ADD(job->table, row_publish(&job->rows[i], i)));
         failures += job->rows[i].status != STATUS_OK;
         if (job->rows[i].speed > best) {
             best = job->rows[i].speed;
-            table.fastest = rows[i].run;
+            table.fastest = (int64_t)i + 1;
         }
     }
+    table.rows = job->table.items;
     TRY(job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_SWEEP, .sweep = &table}));
     if (failures)
         return FAIL(STATUS_FAILED, "%zu of the sweep's %zu runs failed; their rows say why",
                     failures, table.row_count);
     return STATUS_OK;
-}
-
-static Status compare_runs(SweepJob *job)
-{
-    const size_t count = job->sweep.runs.count;
-    offload_row *rows = calloc(count, sizeof *rows);
-    const offload_row **places = (const offload_row **)calloc(count, sizeof(offload_row *));
-    const Status status = rows && places ? send_table(job, rows, places) : FAIL_NO_MEMORY();
-    free(rows);
-    free((void *)places);
-    return status;
 }
 
 /* The table has every finished run, however the sweep ends. */
@@ -437,14 +408,6 @@ static Status run_combinations(SweepJob *job)
     return status;
 }
 
-static Status finish_folder(SweepJob *job)
-{
-    TRY(write_table(job));
-    if (defers_syncs(job))
-        TRY(output_folder_sync_everything(job->run->folder));
-    return job_run_sync_folder(job->run);
-}
-
 static Status check_and_run(SweepJob *job)
 {
     JobRun *run = job->run;
@@ -457,8 +420,11 @@ static Status check_and_run(SweepJob *job)
                    job->sweep.pinned.items[i]));
     TRY(run_combinations(job));
     if (run->folder)
-        TRY(finish_folder(job));
-    return compare_runs(job);
+        TRY(write_table(job));
+    if (run->folder && defers_syncs(job))
+        TRY(output_folder_sync_everything(run->folder));
+    TRY(job_run_sync_folder(run));
+    return send_table(job);
 }
 
 Status run_sweep(JobRun *run)
@@ -468,6 +434,7 @@ Status run_sweep(JobRun *run)
     for (size_t i = 0; job.rows && i < job.sweep.runs.count; i++)
         row_free(&job.rows[i]);
     free(job.rows);
+    free((void *)job.table.items);
     free(job.repeat_themselves.items);
     journal_close(&job.journal);
     sweep_free(&job.sweep);

@@ -1,12 +1,12 @@
 /* Measures each device's rates and blocks, and keeps them in the cache. */
 
 #include "backend/registry.h"
-#include "commands/calibrate.h"
 #include "commands/commands.h"
+#include "commands/probe.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Of a job's products, the heaviest are timed, cut down if one would take longer than this. */
 enum { MOST_JOB_FORMS = 8 };
@@ -17,7 +17,202 @@ typedef struct {
     GemmForms forms;       /* the job's, the heaviest first */
     double driver_seconds; /* that the drivers took to start */
     bool told_of_cache;
+
+    /* Of the device in hand. */
+    Placement placement;
+    Rates rates;
+    GemmForm square; /* the product that gave `gemm_rate` */
 } Tuner;
+
+#define PROBE_SECONDS 0.06
+/* One run of this length hides its launch. */
+#define AMPLE_SECONDS 0.008
+#define FIRST_ELEMENTS ((uint64_t)1 << 18)
+#define MOST_ELEMENTS ((uint64_t)1 << 34)
+enum { FIRST_SIDE = 256, LARGEST_SIDE = 8192, QUEUED_LAUNCHES = 32 };
+
+static const char plain_sum[] = "sum(x)";
+static const char narrow_maths[] = "sum(exp(-x * x) * sin(x) + log(x + 1))";
+static const char wide_maths[] = "sum(exp(-float64(x) * x) * sin(float64(x)))";
+
+/* Noise must not make a difference of two times vanish. */
+static double less(double seconds, double part)
+{
+    return fmax(seconds - part, seconds / 4);
+}
+
+static Status run_probe(Tuner *tuner, FormulaProbe *probe)
+{
+    TRY(poll_caller(job_run_poll(tuner->run)));
+    return probe_formula(tuner->placement.executor, PROBE_SECONDS, probe);
+}
+
+/* Emulation shows only that the path works. Hardware gets more than its caches hold. */
+static uint64_t stored_bytes(Tuner *tuner)
+{
+    const Device *device = tuner->placement.device;
+    const uint64_t wanted = device->info.emulated                                      ? 16 * MIB
+                            : device->borrows_host_memory && tuner->rates.threads <= 4 ? 256 * MIB
+                                                                                       : GIB;
+    const uint64_t room = device->borrows_host_memory ? tuner->placement.memory
+                                                      : min_u64(tuner->placement.memory,
+                                                                tuner->placement.device_memory / 2);
+    return round_up(min_u64(wanted, room), HUGE_PAGE);
+}
+
+static Status measure_link(Tuner *tuner)
+{
+    Device *device = tuner->placement.device;
+    Rates *rates = &tuner->rates;
+    if (device->borrows_host_memory) {
+        rates->upload_rate = rates->download_rate = rates->memory_rate;
+        return STATUS_OK;
+    }
+    Link link;
+    Status status =
+        link_open(tuner->placement.executor, 0, min_u64(stored_bytes(tuner), 64 * MIB), &link);
+    if (status == STATUS_OK)
+        status = probe_link(&link, PROBE_SECONDS, &rates->upload_rate, &rates->download_rate);
+    link_close(&link);
+    return status;
+}
+
+/* On a device, the reading is what the model leaves of the time once it has the transfer. */
+static Status measure_file(Tuner *tuner, const Tensor *values)
+{
+    int opened;
+    TRY(file_open_temporary(NULL, &opened));
+    SCOPED_FD fd = opened;
+    Rates *rates = &tuner->rates;
+    FormulaProbe probe = {plain_sum, .x = *values};
+    probe.x.kind = STORAGE_FILE;
+    probe.x.fd = fd;
+    probe.x.path = "a temporary file";
+    probe.x.shape.dims[0] = min_u64(values->shape.dims[0], 256 * MIB / sizeof(float));
+    const double bytes = (double)tensor_bytes(&probe.x), start = clock_seconds();
+    TRY(file_write_at(fd, probe.x.path, values->data, tensor_bytes(&probe.x), 0));
+    rates->save_rate = bytes / (clock_seconds() - start);
+    TRY(run_probe(tuner, &probe));
+    const double whole = probe.timing.p50;
+    const double transfer = rates->memory_bytes > 0 ? bytes / rates->upload_rate : 0;
+    rates->read_rate = bytes / cbrt(less(pow(whole, 3), pow(transfer, 3)));
+    return STATUS_OK;
+}
+
+static Status measure_stored(Tuner *tuner, float *values, uint64_t count)
+{
+    Rates *rates = &tuner->rates;
+    for (uint64_t i = 0; i < count; i++)
+        values[i] = (float)(i % 1000);
+    FormulaProbe probe = {
+        plain_sum, .x = tensor_in_memory(DTYPE_FLOAT32, &(Shape){1, {DEVICE_LANES}}, values)};
+    TRY(run_probe(tuner, &probe));
+    rates->launch_seconds = probe.timing.p50;
+
+    probe.x = tensor_in_memory(DTYPE_FLOAT32, &(Shape){1, {count}}, values);
+    probe.resident = true;
+    TRY(run_probe(tuner, &probe));
+    rates->memory_rate =
+        (double)tensor_bytes(&probe.x) / less(probe.timing.p50, rates->launch_seconds);
+    TRY(measure_link(tuner));
+
+    return measure_file(tuner, &probe.x);
+}
+
+/* What one generated element takes. */
+typedef struct {
+    double seconds, float32_primitives, float64_primitives;
+} ElementCost;
+
+static Status measure_generated(Tuner *tuner, const char *text, ElementCost *cost)
+{
+    FormulaProbe probe = {text, .x = {.kind = STORAGE_RANDOM, .dtype = DTYPE_FLOAT32}};
+    for (uint64_t count = FIRST_ELEMENTS;;) {
+        probe.x.shape = (Shape){1, {count}};
+        TRY(run_probe(tuner, &probe));
+        const double elements = (double)count;
+        *cost = (ElementCost){less(probe.timing.p50, tuner->rates.launch_seconds) / elements,
+                              probe.work.float32_primitives / elements,
+                              probe.work.float64_primitives / elements};
+        if (probe.timing.p50 >= AMPLE_SECONDS / 2 || count >= MOST_ELEMENTS)
+            return STATUS_OK;
+        count = min_u64(count * (uint64_t)(AMPLE_SECONDS / probe.timing.p50), MOST_ELEMENTS);
+    }
+}
+
+static Status measure_arithmetic(Tuner *tuner)
+{
+    Rates *rates = &tuner->rates;
+    ElementCost plain, narrow, wide;
+    TRY(measure_generated(tuner, plain_sum, &plain));
+    TRY(measure_generated(tuner, narrow_maths, &narrow));
+    rates->float32_rate = (narrow.float32_primitives - plain.float32_primitives) /
+                          less(narrow.seconds, plain.seconds);
+    rates->generate_rate =
+        sizeof(float) / less(plain.seconds, plain.float32_primitives / rates->float32_rate);
+    if (!rates->has_float64)
+        return STATUS_OK;
+    TRY(measure_generated(tuner, wide_maths, &wide));
+    rates->float64_rate = wide.float64_primitives / less(wide.seconds, plain.seconds);
+    return STATUS_OK;
+}
+
+static Status measure_compiling(Tuner *tuner)
+{
+    FormulaProbe probe = {narrow_maths,
+                          {.kind = STORAGE_RANDOM, .dtype = DTYPE_FLOAT32, .shape = {1, {KIB}}},
+                          .compiles_afresh = true};
+    TRY(run_probe(tuner, &probe));
+    tuner->rates.compile_seconds = less(probe.timing.first, probe.timing.p50);
+    return STATUS_OK;
+}
+
+static Status time_products(Tuner *tuner, const GemmForm *form, int copies, double *seconds)
+{
+    TRY(poll_caller(job_run_poll(tuner->run)));
+    RecordedSchedule *recorded;
+    Timing timing = {0};
+    Status status = probe_record_products(&tuner->placement, form, NULL, (size_t)copies, &recorded);
+    if (status == STATUS_OK)
+        status = probe_products(recorded, 0, (size_t)copies, PROBE_SECONDS, &timing);
+    probe_free_products(recorded);
+    *seconds = less(timing.p50, tuner->rates.launch_seconds) / copies;
+    return status;
+}
+
+static Status measure_products(Tuner *tuner)
+{
+    const GemmForm tiny = {.m = DEVICE_LANES, .n = DEVICE_LANES, .k = DEVICE_LANES};
+    TRY(time_products(tuner, &tiny, QUEUED_LAUNCHES, &tuner->rates.queued_seconds));
+    const uint64_t room = placement_room(&tuner->placement);
+    const bool emulated = tuner->rates.emulated;
+    for (uint64_t side = FIRST_SIDE;; side *= 2) {
+        tuner->square = (GemmForm){.m = side, .n = side, .k = side};
+        double seconds;
+        TRY(time_products(tuner, &tuner->square, 1, &seconds));
+        tuner->rates.gemm_rate = pow((double)side, 3) / seconds;
+        const bool ample = seconds >= AMPLE_SECONDS / 4 && (emulated || side >= GEMM_LARGE_SIDE);
+        /* Three matrices of twice the side, and some room for their padding. */
+        if (ample || side == LARGEST_SIDE || 13 * side * side * sizeof(float) > room)
+            return STATUS_OK;
+    }
+}
+
+/* Work grows until it takes long enough to time, on any device. */
+static Status measure_rates(Tuner *tuner)
+{
+    tuner->rates = rates_of_device(tuner->placement.device, pool_threads(tuner->placement.pool));
+    tuner->rates.measured = true;
+    const uint64_t bytes = stored_bytes(tuner);
+    float *values = pages_allocate(bytes);
+    const Status status =
+        values ? measure_stored(tuner, values, bytes / sizeof *values) : FAIL_NO_MEMORY();
+    pages_free(values, bytes);
+    TRY(status);
+    TRY(measure_arithmetic(tuner));
+    TRY(measure_compiling(tuner));
+    return measure_products(tuner);
+}
 
 static double multiply_adds_of(const GemmForm *form)
 {
@@ -26,8 +221,7 @@ static double multiply_adds_of(const GemmForm *form)
 
 static int heaviest_first(const void *a, const void *b)
 {
-    return (multiply_adds_of(a) < multiply_adds_of(b)) -
-           (multiply_adds_of(a) > multiply_adds_of(b));
+    return compare_double(multiply_adds_of(b), multiply_adds_of(a));
 }
 
 /* A dry run on the cpu shows which products a job makes. Its settings fill in the options. */
@@ -54,63 +248,111 @@ static Status note_stored(Tuner *tuner, Status stored)
                   error_last()->message);
 }
 
-static Status send_trials(Tuner *tuner, const BlockTrials *result)
+#define CLEARLY_FASTER 1.1
+#define TURN_SECONDS 0.02
+enum { TURNS = 3, MOST_TRIALS = MAX_BLOCKS + 1 };
+
+/* The back end's own choice for a form, and then each other block that it will take. */
+typedef struct {
+    RecordedSchedule *recorded;
+    const char *preferences[MOST_TRIALS]; /* of its products */
+    size_t count, products[MOST_TRIALS];
+    const char *blocks[MOST_TRIALS + 1]; /* a NULL follows the last */
+    double gflops[MOST_TRIALS];          /* of the best turn */
+    bool was_slow[MOST_TRIALS];          /* in some turn, it was not clearly the faster */
+} Trials;
+
+/* No block is named "auto", so that preference leaves the back end to its own choice. */
+static Status enter_blocks(Tuner *tuner, const GemmForm *form, Trials *trials)
 {
-    const GemmForm *form = &result->choice.form;
-    const char *blocks[MAX_BLOCKS + 1];
-    double gflops[MAX_BLOCKS + 1];
-    for (int i = 0; i < result->count; i++) {
-        blocks[i] = result->trials[i].block;
-        gflops[i] = 2 * multiply_adds_of(form) / result->trials[i].seconds / 1e9;
+    const Blocks *blocks = &tuner->placement.device->info.blocks;
+    const size_t count = (size_t)blocks->count + 1;
+    for (size_t i = 0; i < count; i++)
+        trials->preferences[i] = i ? blocks->names[i - 1] : "auto";
+    TRY(probe_record_products(&tuner->placement, form, trials->preferences, count,
+                              &trials->recorded));
+    for (size_t i = 0; i < count; i++) {
+        const char *block = probe_block_of(trials->recorded, i);
+        if (name_index(trials->blocks, block) < 0) {
+            trials->blocks[trials->count] = block;
+            trials->products[trials->count++] = i;
+        }
     }
-    const offload_block_timings timings = {(int64_t)form->m,
-                                           (int64_t)form->n,
-                                           (int64_t)form->k,
-                                           form->transpose_a,
-                                           form->transpose_b,
-                                           precision_names[form->precision],
-                                           (size_t)result->count,
-                                           blocks,
-                                           gflops,
-                                           blocks[result->winner]};
+    return STATUS_OK;
+}
+
+static Status take_turn(Tuner *tuner, const GemmForm *form, Trials *trials)
+{
+    double own = 0;
+    for (size_t i = 0; i < trials->count; i++) {
+        TRY(poll_caller(job_run_poll(tuner->run)));
+        Timing timing;
+        TRY(probe_products(trials->recorded, trials->products[i], trials->products[i] + 1,
+                           TURN_SECONDS, &timing));
+        own = i ? own : timing.p50;
+        trials->was_slow[i] |= CLEARLY_FASTER * timing.p50 >= own;
+        trials->gflops[i] = fmax(trials->gflops[i], 2 * multiply_adds_of(form) / timing.p50 / 1e9);
+    }
+    return STATUS_OK;
+}
+
+/* Only a block that is clearly faster, in every turn, becomes the choice. */
+static Status try_blocks(Tuner *tuner, const GemmForm *form, Trials *trials)
+{
+    TRY(enter_blocks(tuner, form, trials));
+    for (int turn = 0; turn < TURNS; turn++)
+        TRY(take_turn(tuner, form, trials));
+    BlockChoice choice = {.form = *form};
+    size_t winner = 0;
+    for (size_t i = 1; i < trials->count; i++) {
+        if (!trials->was_slow[i] && trials->gflops[i] > trials->gflops[winner])
+            winner = i;
+    }
+    if (winner)
+        snprintf(choice.block, sizeof choice.block, "%s",
+                 trials->preferences[trials->products[winner]]);
+    TRY(note_stored(
+        tuner, block_choice_store(tuner->placement.device, (int)tuner->rates.threads, &choice)));
+    const offload_block_timings timings = {.m = (int64_t)form->m,
+                                           .n = (int64_t)form->n,
+                                           .k = (int64_t)form->k,
+                                           .transpose_a = form->transpose_a,
+                                           .transpose_b = form->transpose_b,
+                                           .precision = precision_names[form->precision],
+                                           .block_count = trials->count,
+                                           .blocks = trials->blocks,
+                                           .gflops = trials->gflops,
+                                           .chosen = trials->blocks[winner]};
     return job_run_send(tuner->run,
                         (offload_event){.kind = OFFLOAD_EVENT_BLOCKS, .block_timings = &timings});
 }
 
-static GemmForm cut_to_time(GemmForm form, const Rates *rates, const Placement *placement)
+static GemmForm cut_to_time(const Tuner *tuner, GemmForm form)
 {
-    const double room = (double)placement_room(placement) / 2;
-    while ((multiply_adds_of(&form) > LONGEST_PRODUCT_SECONDS * rates->gemm_rate ||
+    const double room = (double)placement_room(&tuner->placement) / 2;
+    while ((multiply_adds_of(&form) > LONGEST_PRODUCT_SECONDS * tuner->rates.gemm_rate ||
             work_of_product(&form).held_bytes > room) &&
            multiply_adds_of(&form) > 1)
         *gemm_longest_side(&form) /= 2;
     return form;
 }
 
-static bool was_tried(const BlockChoices *timed, const GemmForm *form)
+static Status try_forms(Tuner *tuner)
 {
-    for (size_t i = 0; i < timed->count; i++) {
-        if (gemm_forms_apart(&timed->items[i].form, form) < 0.5)
-            return true;
-    }
-    return false;
-}
-
-static Status try_forms(Tuner *tuner, const Placement *placement, const Rates *rates,
-                        const GemmForm *square, BlockChoices *timed)
-{
-    for (size_t i = 0; i <= tuner->forms.count && timed->count <= MOST_JOB_FORMS; i++) {
+    GemmForm timed[MOST_JOB_FORMS + 1];
+    for (size_t i = 0, count = 0; i <= tuner->forms.count; i++) {
         const bool is_square = i == tuner->forms.count;
-        const GemmForm form =
-            is_square ? *square : cut_to_time(tuner->forms.items[i], rates, placement);
-        if (was_tried(timed, &form) || (timed->count == MOST_JOB_FORMS && !is_square))
+        const GemmForm form = is_square ? tuner->square : cut_to_time(tuner, tuner->forms.items[i]);
+        bool is_wanted = is_square || count < MOST_JOB_FORMS;
+        for (size_t k = 0; k < count; k++)
+            is_wanted &= gemm_forms_apart(&timed[k], &form) >= 0.5;
+        if (!is_wanted)
             continue;
-        BlockTrials result;
-        TRY(blocks_try(placement, &form, job_run_poll(tuner->run), &result));
-        TRY(LIST_ADD(*timed, result.choice));
-        TRY(note_stored(
-            tuner, block_choice_store(placement->device, (int)rates->threads, &result.choice)));
-        TRY(send_trials(tuner, &result));
+        timed[count++] = form;
+        Trials trials = {0};
+        const Status status = try_blocks(tuner, &form, &trials);
+        probe_free_products(trials.recorded);
+        TRY(status);
     }
     return STATUS_OK;
 }
@@ -142,9 +384,7 @@ static Status open_timed(Tuner *tuner, const char *name, double *seconds)
     device_handle_release(run->device);
     run->device = NULL;
     const double start = clock_seconds();
-    offload_device *opened;
-    TRY(device_handle_open(name, &run->options, NULL, NULL, &opened));
-    run->device = opened;
+    TRY(device_handle_open(name, &run->options, NULL, NULL, &run->device));
     *seconds = clock_seconds() - start + (is_host_device(name) ? 0 : tuner->driver_seconds);
     return STATUS_OK;
 }
@@ -165,19 +405,14 @@ static Status tune_device(Tuner *tuner, const char *name)
     device->block_choices = NULL; /* earlier ones would bias the new */
     TRY(job_run_start(run));
     const ExecutorOptions *budgets = executor_budgets(run->device->executor);
-    const Placement placement = {device, run->device->pool, .memory = budgets->memory,
-                                 .device_memory = budgets->device_memory,
-                                 .executor = run->device->executor};
-    Rates rates;
-    GemmForm square;
-    TRY(calibrate(&placement, job_run_poll(tuner->run), &rates, &square));
-    rates.setup_seconds = setup_seconds;
-    TRY(note_stored(tuner, rates_store(&rates)));
-    TRY(send_rates(tuner, &rates));
-    BlockChoices timed = {0};
-    const Status status = try_forms(tuner, &placement, &rates, &square, &timed);
-    free(timed.items);
-    return status;
+    tuner->placement =
+        (Placement){device, run->device->pool, .memory = budgets->memory,
+                    .device_memory = budgets->device_memory, .executor = run->device->executor};
+    TRY(measure_rates(tuner));
+    tuner->rates.setup_seconds = setup_seconds;
+    TRY(note_stored(tuner, rates_store(&tuner->rates)));
+    TRY(send_rates(tuner, &tuner->rates));
+    return try_forms(tuner);
 }
 
 static Status find_devices(Tuner *tuner, DeviceList *devices)
@@ -198,6 +433,8 @@ static Status tune_devices(Tuner *tuner, const DeviceList *devices)
 {
     Error first = {.status = STATUS_OK};
     for (size_t i = 0; i < devices->count; i++) {
+        if (!devices->items[i].available || devices->items[i].simulated)
+            continue;
         const Status status = tune_device(tuner, devices->items[i].id);
         if (status == STATUS_STOPPED)
             return status;
@@ -206,8 +443,7 @@ static Status tune_devices(Tuner *tuner, const DeviceList *devices)
             first.status = status;
         }
     }
-    *error_last() = first;
-    return first.status;
+    return fail_with(&first);
 }
 
 Status command_tune(JobRun *run)

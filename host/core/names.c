@@ -22,6 +22,11 @@ bool names_have(const Names *names, const char *name)
     return false;
 }
 
+Status names_include(Names *names, const char *name)
+{
+    return names_have(names, name) ? STATUS_OK : names_add(names, name);
+}
+
 void names_free(Names *names)
 {
     for (size_t i = 0; i < names->count; i++)

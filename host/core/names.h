@@ -9,6 +9,8 @@ typedef LIST(char *) Names;
 
 Status names_add(Names *names, const char *name);
 bool names_have(const Names *names, const char *name);
+/* Adds it unless it is there. */
+Status names_include(Names *names, const char *name);
 void names_free(Names *names);
 
 /* The first few, in quotes, for a message. */

@@ -90,15 +90,6 @@ static void write_cells(JsonWriter *json, const void *owner)
     }
 }
 
-static void write_lines(JsonWriter *json, const void *owner)
-{
-    const offload_steps *steps = owner;
-    json_open(json, '[');
-    for (size_t i = 0; i < steps->line_count; i++)
-        json_put_string(json, steps->lines[i]);
-    json_close(json, ']');
-}
-
 static void write_block_speeds(JsonWriter *json, const void *owner)
 {
     const offload_block_timings *block_timings = owner;
@@ -413,7 +404,7 @@ TABLE(plan_fields,
 TABLE(steps_fields,
     DEVICE(event),
     POINTER(NULL, event, row, run_fields, OPTIONAL),
-    WRITTEN("lines", write_lines));
+    LIST_OF(steps, lines, line_count, NULL));
 
 TABLE(rate_fields,
     DEVICE(event),

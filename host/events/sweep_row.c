@@ -1,5 +1,6 @@
 #include "events/sweep_row.h"
 
+#include "core/names.h"
 #include "io/csv.h"
 #include "io/number_text.h"
 
@@ -83,7 +84,8 @@ void row_forget_outcome(SweepRow *row)
     row->cells.count = 0;
     row->status = STATUS_OK;
     row->speed = NAN;
-    row->is_over = row->has_device = row->resumed = false;
+    row->device = (KeptDevice){0};
+    row->is_over = row->resumed = false;
 }
 
 void row_free(SweepRow *row)
@@ -95,18 +97,20 @@ void row_free(SweepRow *row)
     free((void *)row->cells.items);
 }
 
-offload_row row_publish(SweepRow *row, size_t index)
+const offload_row *row_publish(SweepRow *row, size_t index)
 {
     row->device_info = kept_device_info(&row->device);
-    return (offload_row){.run = (int64_t)index + 1,
-                         .setting_count = row->settings.count,
-                         .settings = row->settings.items,
-                         .status = (offload_status)row->status,
-                         .reason = row->reason,
-                         .device = row->has_device ? &row->device_info : NULL,
-                         .cell_count = row->cells.count,
-                         .cells = row->cells.items,
-                         .resumed = row->resumed};
+    row->published =
+        (offload_row){.run = (int64_t)index + 1,
+                      .setting_count = row->settings.count,
+                      .settings = row->settings.items,
+                      .status = (offload_status)row->status,
+                      .reason = row->reason,
+                      .device = row->is_over && row->device.id[0] ? &row->device_info : NULL,
+                      .cell_count = row->cells.count,
+                      .cells = row->cells.items,
+                      .resumed = row->resumed};
+    return &row->published;
 }
 
 void row_put_record(const SweepRow *row, Journal *journal)
@@ -134,31 +138,20 @@ Status row_take_record(SweepRow *row, Record *record)
             cell.number = record_real(record);
         TRY(row_add(row, cell));
     }
-    row->is_over = row->has_device = !record->malformed;
+    row->is_over = !record->malformed;
     return STATUS_OK;
 }
 
-typedef LIST(const char *) Headings;
-
-static Status add_heading(Headings *headings, const char *name)
-{
-    for (size_t i = 0; i < headings->count; i++) {
-        if (strcmp(headings->items[i], name) == 0)
-            return STATUS_OK;
-    }
-    return LIST_PUSH(*headings, name) ? STATUS_OK : FAIL_NO_MEMORY();
-}
-
 /* A swept device is the same column as the device that ran. */
-static Status find_headings(const SweepRow *rows, size_t count, Headings *settings, Headings *cells)
+static Status find_headings(const SweepRow *rows, size_t count, Names *settings, Names *cells)
 {
     for (const SweepRow *row = rows; row < rows + count; row++) {
         for (size_t i = 0; i < row->settings.count; i++) {
             if (strcmp(row->settings.items[i]->path, "device") != 0)
-                TRY(add_heading(settings, row->settings.items[i]->path));
+                TRY(names_include(settings, row->settings.items[i]->path));
         }
         for (size_t i = 0; row->is_over && i < row->cells.count; i++)
-            TRY(add_heading(cells, row->cells.items[i]->name));
+            TRY(names_include(cells, row->cells.items[i]->name));
     }
     return STATUS_OK;
 }
@@ -186,13 +179,12 @@ static void append_cell(const SweepRow *row, const char *name, Text *csv)
     text_append(csv, ",");
 }
 
-static void append_row(const SweepRow *row, const Headings *settings, const Headings *cells,
-                       Text *csv)
+static void append_row(const SweepRow *row, const Names *settings, const Names *cells, Text *csv)
 {
     for (size_t i = 0; i < settings->count; i++)
         csv_append_cell(csv, setting_of(row, settings->items[i]));
-    csv_append_cell(csv, row->has_device ? row->device.id : setting_of(row, "device"));
-    csv_append_cell(csv, !row->has_device ? "" : row->device.emulated ? "true" : "false");
+    csv_append_cell(csv, row->device.id[0] ? row->device.id : setting_of(row, "device"));
+    csv_append_cell(csv, !row->device.id[0] ? "" : row->device.emulated ? "true" : "false");
     for (size_t i = 0; i < cells->count; i++)
         append_cell(row, cells->items[i], csv);
     csv_append_cell(csv, row->status == STATUS_OK ? "done" : "failed");
@@ -202,8 +194,9 @@ static void append_row(const SweepRow *row, const Headings *settings, const Head
 
 Status rows_append_csv(const SweepRow *rows, size_t count, Text *csv)
 {
-    Headings settings = {0}, cells = {0};
-    const Status status = find_headings(rows, count, &settings, &cells);
+    SCOPED(names_free) Names settings = {0};
+    SCOPED(names_free) Names cells = {0};
+    TRY(find_headings(rows, count, &settings, &cells));
     text_append(csv, "run");
     for (size_t i = 0; i < settings.count; i++)
         csv_append_cell(csv, settings.items[i]);
@@ -217,7 +210,5 @@ Status rows_append_csv(const SweepRow *rows, size_t count, Text *csv)
         text_printf(csv, "%zu", i + 1);
         append_row(&rows[i], &settings, &cells, csv);
     }
-    free((void *)settings.items);
-    free((void *)cells.items);
-    return status == STATUS_OK ? text_status(csv) : status;
+    return text_status(csv);
 }

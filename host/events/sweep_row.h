@@ -4,7 +4,7 @@
 
 #include "events/events.h"
 #include "job/sweep.h"
-#include "measure/timings.h"
+#include "measure/ranking.h"
 
 #define SWEEP_FILE "sweep.csv"
 #define ROW_RECORD "row"
@@ -17,11 +17,11 @@ typedef struct {
     bool is_over; /* it has succeeded or failed; the rest are set only then */
     Status status;
     char *reason;
-    bool has_device;
-    KeptDevice device;
-    double speed; /* the rate that decides which row is fastest; NaN if it has none */
+    KeptDevice device; /* its id is empty if none was open */
+    double speed;      /* the rate that decides which row is fastest; NaN if it has none */
     bool resumed;
-    offload_device_info device_info; /* that offload_row points to */
+    offload_row published;
+    offload_device_info device_info; /* that it points to */
 } SweepRow;
 
 Status row_set_settings(SweepRow *row, const Combination *combination);
@@ -34,7 +34,7 @@ void row_forget_outcome(SweepRow *row);
 void row_free(SweepRow *row);
 
 /* It lasts while the row is unchanged. */
-offload_row row_publish(SweepRow *row, size_t index);
+const offload_row *row_publish(SweepRow *row, size_t index);
 
 /* The fields of a ROW_RECORD that follow the run's number, for a row that succeeded. */
 void row_put_record(const SweepRow *row, Journal *journal);

@@ -4,9 +4,8 @@
 
 #include "gemm/fitting.h"
 #include "gemm/operands.h"
-#include "measure/timings.h"
-#include "session/benchmark.h"
-#include "session/plan.h"
+#include "measure/ranking.h"
+#include "session/workload.h"
 
 extern const Workload gemm_workload;
 

@@ -56,74 +56,66 @@ static Status read_pieces(const Tensor *reference, const Tensor *other, uint64_t
     return tensor_read(other, (int64_t)(first * size), pieces->words[1], pieces->count * size);
 }
 
-Status difference_of(const Tensor *reference, const Tensor *other, Poll poll,
-                     Difference *difference)
+/* Adds the values that two indices pick from `searched`, and with `bounds` adds theirs to `*bound`.
+ * `place` is the indices' own, in their arrays. */
+static Status add_picked(const Allowance *allowance, uint64_t place, const int64_t indices[2],
+                         Difference *difference, double *bound)
 {
-    const uint64_t size = dtype_size(reference->dtype);
-    Pieces pieces;
-    *difference = (Difference){0};
-    for (uint64_t first = 0; first < shape_size(&reference->shape); first += PIECE) {
-        TRY(read_pieces(reference, other, first, poll, &pieces));
-        for (uint64_t i = 0; i < pieces.count; i++)
-            add_elements(difference, reference->dtype, (char *)pieces.words[0] + i * size,
-                         (char *)pieces.words[1] + i * size);
-    }
-    return STATUS_OK;
-}
-
-/* Gives the places in `searched` of two indices, or false if one is out of range. `place` is their
- * own, in their arrays. */
-static bool find_picked(const Tensor *searched, Axes axes, uint64_t place, const int64_t indices[2],
-                        uint64_t picked[2])
-{
-    const Shape *shape = &searched->shape;
-    const Axes later = shape_all_axes(shape) & ~(axes | (axes - 1));
-    const uint64_t length = shape_extent(shape, axes), inner = shape_extent(shape, later);
-    for (int side = 0; side < 2; side++) {
-        if ((uint64_t)indices[side] >= length)
-            return false;
-        picked[side] = (place / inner * length + (uint64_t)indices[side]) * inner + place % inner;
-    }
-    return true;
-}
-
-/* With `bounds`, also adds those of the two values to `*bound`. */
-static Status add_picked(const Tensor *searched, Axes axes, uint64_t place,
-                         const int64_t indices[2], Difference *difference, const Tensor *bounds,
-                         double *bound)
-{
-    uint64_t picked[2];
-    if (!find_picked(searched, axes, place, indices, picked)) {
+    const Tensor *searched = allowance->searched;
+    const Axes axes = allowance->axes,
+               later = shape_all_axes(&searched->shape) & ~(axes | (axes - 1));
+    const uint64_t length = shape_extent(&searched->shape, axes);
+    const uint64_t inner = shape_extent(&searched->shape, later),
+                   size = dtype_size(searched->dtype);
+    if ((uint64_t)indices[0] >= length || (uint64_t)indices[1] >= length) {
         difference->distance = indices[0] == indices[1] ? difference->distance : INFINITY;
         return STATUS_OK;
     }
-    const uint64_t size = dtype_size(searched->dtype);
     int64_t values[2][LARGEST_ELEMENT / sizeof(int64_t)];
     for (int side = 0; side < 2; side++) {
-        TRY(tensor_read(searched, (int64_t)(picked[side] * size), values[side], size));
-        double own;
-        if (bounds) {
-            TRY(tensor_read(bounds, (int64_t)(picked[side] * sizeof own), &own, sizeof own));
-            *bound += own;
-        }
+        const uint64_t picked =
+            (place / inner * length + (uint64_t)indices[side]) * inner + place % inner;
+        TRY(tensor_read(searched, (int64_t)(picked * size), values[side], size));
+        double own = 0;
+        if (allowance->bounds)
+            TRY(tensor_read(allowance->bounds, (int64_t)(picked * sizeof own), &own, sizeof own));
+        *bound += own;
     }
     add_elements(difference, searched->dtype, values[0], values[1]);
+    return STATUS_OK;
+}
+
+/* Adds element `i` of the pieces, which start at `first`, or the values that it picks. */
+static Status add_pair(const Allowance *allowance, DType dtype, const Pieces *pieces,
+                       uint64_t first, uint64_t i, Difference *difference, double *bound)
+{
+    if (allowance->searched)
+        return add_picked(allowance, first + i,
+                          (int64_t[]){pieces->words[0][i], pieces->words[1][i]}, difference, bound);
+    const uint64_t at = i * dtype_size(dtype);
+    add_elements(difference, dtype, (const char *)pieces->words[0] + at,
+                 (const char *)pieces->words[1] + at);
     return STATUS_OK;
 }
 
 Status difference_at_indices(const Tensor *reference, const Tensor *other, const Tensor *searched,
                              Axes axes, Poll poll, Difference *difference)
 {
+    const Allowance none = {.searched = searched, .axes = axes};
     Pieces pieces;
     *difference = (Difference){0};
     for (uint64_t first = 0; first < shape_size(&reference->shape); first += PIECE) {
         TRY(read_pieces(reference, other, first, poll, &pieces));
         for (uint64_t i = 0; i < pieces.count; i++)
-            TRY(add_picked(searched, axes, first + i,
-                           (int64_t[]){pieces.words[0][i], pieces.words[1][i]}, difference, NULL,
-                           NULL));
+            TRY(add_pair(&none, reference->dtype, &pieces, first, i, difference, &(double){0}));
     }
     return STATUS_OK;
+}
+
+Status difference_of(const Tensor *reference, const Tensor *other, Poll poll,
+                     Difference *difference)
+{
+    return difference_at_indices(reference, other, NULL, 0, poll, difference);
 }
 
 double difference_error(Difference difference)
@@ -138,7 +130,6 @@ double difference_error(Difference difference)
 Status error_within(const Allowance *allowance, const Tensor *reference, const Tensor *other,
                     Poll poll, double *error)
 {
-    const uint64_t size = dtype_size(reference->dtype);
     Pieces pieces;
     *error = 0;
     for (uint64_t first = 0; first < shape_size(&reference->shape); first += PIECE) {
@@ -149,13 +140,7 @@ Status error_within(const Allowance *allowance, const Tensor *reference, const T
                             pieces.count * sizeof *bounds));
         for (uint64_t i = 0; i < pieces.count; i++) {
             Difference one = {0};
-            if (allowance->searched)
-                TRY(add_picked(allowance->searched, allowance->axes, first + i,
-                               (int64_t[]){pieces.words[0][i], pieces.words[1][i]}, &one,
-                               allowance->bounds, &bounds[i]));
-            else
-                add_elements(&one, reference->dtype, (char *)pieces.words[0] + i * size,
-                             (char *)pieces.words[1] + i * size);
+            TRY(add_pair(allowance, reference->dtype, &pieces, first, i, &one, &bounds[i]));
             one.magnitude = fmax(allowance->least, fmin(bounds[i] / allowance->tolerance, DBL_MAX));
             if (!isinf(bounds[i]))
                 *error = fmax(*error, difference_error(one));

@@ -23,14 +23,6 @@ static double arithmetic_seconds(const Rates *rates, const Work *work)
            work->float64_primitives / rates->float64_rate + multiply_adds / rates->gemm_rate;
 }
 
-/* The same threads read and compute. Mapping a file costs what reading it takes beyond memory. */
-static Cost predict_on_host(const Rates *rates, Cost cost, const Work *work)
-{
-    cost.reading = work->read_bytes * fmax(1 / rates->read_rate - 1 / rates->memory_rate, 0);
-    cost.seconds = cost.latency + overlapped(cost.reading + cost.kernel, cost.saving);
-    return cost;
-}
-
 Cost cost_predict(const Rates *rates, const Work *work)
 {
     if (work->needs_float64 && !rates->has_float64)
@@ -47,8 +39,13 @@ Cost cost_predict(const Rates *rates, const Work *work)
             overlapped(arithmetic_seconds(rates, work), work->kernel_bytes / rates->memory_rate);
         cost.latency += fmax(launches - work->waits, 0) * rates->queued_seconds;
     }
-    if (rates->memory_bytes == 0)
-        return predict_on_host(rates, cost, work);
+    if (rates->memory_bytes == 0) {
+        /* The same threads read and compute. Mapping a file costs what reading it takes beyond
+         * memory. */
+        cost.reading = work->read_bytes * fmax(1 / rates->read_rate - 1 / rates->memory_rate, 0);
+        cost.seconds = cost.latency + overlapped(cost.reading + cost.kernel, cost.saving);
+        return cost;
+    }
 
     const bool holds = work->held_bytes <= HOLDING_SHARE * rates->memory_bytes;
     cost.bytes_to_device = holds ? work->stored_bytes : work->read_bytes;

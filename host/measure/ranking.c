@@ -1,6 +1,27 @@
 #include "measure/ranking.h"
 #include <math.h>
-#include <string.h>
+#include <stdlib.h>
+
+double timings_quantile(Timings *timings, double share)
+{
+    if (!timings->count)
+        return NAN;
+    qsort(timings->items, timings->count, sizeof *timings->items, ascending_double);
+    const double place = share * (double)(timings->count - 1);
+    const double below = timings->items[(size_t)place], above = timings->items[(size_t)ceil(place)];
+    return below + (above - below) * (place - floor(place));
+}
+
+double timings_median(Timings *timings)
+{
+    return timings_quantile(timings, 0.5);
+}
+
+double timings_spread(Timings *timings)
+{
+    const double range = timings_quantile(timings, 0.75) - timings_quantile(timings, 0.25);
+    return timings->count < 2 ? NAN : range / timings_median(timings);
+}
 
 static bool is_ranked(const Ranking *ranking, const SizeResult *timed, size_t device)
 {

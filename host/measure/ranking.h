@@ -3,9 +3,17 @@
 #ifndef OFFLOAD_MEASURE_RANKING_H
 #define OFFLOAD_MEASURE_RANKING_H
 
-#include "core/base.h"
 #include "core/shape.h"
 #include "core/text.h"
+
+/* Of repeated runs. */
+typedef LIST(double) Timings;
+
+/* These sort them, and interpolate as NumPy does. NaN of none. */
+double timings_quantile(Timings *timings, double share);
+double timings_median(Timings *timings);
+/* The interquartile range over the median; NaN of fewer than two. */
+double timings_spread(Timings *timings);
 
 enum { MAX_COMPARED = 32 };
 /* Medians closer than this change places from one comparison to the next. */

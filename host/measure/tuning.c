@@ -119,25 +119,17 @@ static bool parse_field(const Field *field, const char *value, char *member)
            number >= (field->type == FIELD_RATE ? 1 : 0);
 }
 
-static bool is_for_this_processor(const char *text)
-{
-    const char *named = find_value(text, "processor");
-    if (!named)
-        return true;
-    char processor[PROCESSOR_SIZE];
-    machine_processor_name(processor, sizeof processor);
-    const size_t length = strlen(processor);
-    return strncmp(named, processor, length) == 0 && named[length] == '\n';
-}
-
 /* False unless the text is whole, of this version and processor, and has every field in range. */
-static bool record_parse(const RecordForm *form, const char *text, void *record)
+static bool record_parse(const RecordForm *form, const Text *stored, void *record)
 {
-    char first_line[64];
-    const int length =
-        snprintf(first_line, sizeof first_line, "offload %s %d\n", form->kind, form->version);
-    if (strncmp(text, first_line, (size_t)length) != 0 || !strstr(text, LAST_LINE) ||
-        !is_for_this_processor(text))
+    const char *text = text_string(stored);
+    char first_line[64], processor[PROCESSOR_SIZE];
+    snprintf(first_line, sizeof first_line, "offload %s %d\n", form->kind, form->version);
+    if (!string_starts_with(text, first_line) || !strstr(text, LAST_LINE))
+        return false;
+    machine_processor_name(processor, sizeof processor);
+    const char *named = find_value(text, "processor");
+    if (named && (!string_starts_with(named, processor) || named[strlen(processor)] != '\n'))
         return false;
     for (const Field *field = form->fields; field < form->fields + form->field_count; field++) {
         const char *value = find_value(text, field->name);
@@ -148,47 +140,49 @@ static bool record_parse(const RecordForm *form, const char *text, void *record)
 }
 
 typedef struct {
-    char *text;
+    Text text;
     double written_at;
 } RecordText;
 
+typedef LIST(RecordText) RecordTexts;
+
 static int latest_first(const void *a, const void *b)
 {
-    const double first = ((const RecordText *)a)->written_at;
-    const double second = ((const RecordText *)b)->written_at;
-    return (first < second) - (first > second);
+    return compare_double(((const RecordText *)b)->written_at, ((const RecordText *)a)->written_at);
 }
 
-/* Passes on the texts in the form's folder, the latest first. What cannot be read is left out. */
-static void record_visit(const RecordForm *form, void (*visit)(void *context, const char *text),
-                         void *context)
+/* The texts in the form's folder, the latest first. What cannot be read is left out. */
+static RecordTexts records_read(const RecordForm *form)
 {
-    LIST(RecordText) texts = {0};
+    RecordTexts texts = {0};
     SCOPED_TEXT folder = {0};
     DIR *listing = cache_folder(form->kind, &folder) == STATUS_OK ? opendir(folder.data) : NULL;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    if (!listing)
+        return texts;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
         SCOPED_TEXT path = {0};
-        Text text = {0};
         text_printf(&path, "%s/%s", folder.data, entry->d_name);
         struct stat facts;
-        const bool kept =
-            entry->d_name[0] != '.' && stat(text_string(&path), &facts) == 0 &&
-            S_ISREG(facts.st_mode) &&
-            file_read_all(path.data, LARGEST_RECORD, &text) == STATUS_OK && text.length &&
-            LIST_PUSH(texts, (RecordText){text.data, (double)facts.st_mtim.tv_sec +
-                                                         1e-9 * (double)facts.st_mtim.tv_nsec});
-        if (!kept)
-            text_free(&text);
+        if (entry->d_name[0] == '.' || stat(text_string(&path), &facts) != 0 ||
+            !S_ISREG(facts.st_mode))
+            continue;
+        RecordText record = {.written_at = (double)facts.st_mtim.tv_sec +
+                                           1e-9 * (double)facts.st_mtim.tv_nsec};
+        if (file_read_all(path.data, LARGEST_RECORD, &record.text) != STATUS_OK ||
+            !LIST_PUSH(texts, record))
+            text_free(&record.text);
     }
-    if (listing)
-        closedir(listing);
+    closedir(listing);
     if (texts.count)
         qsort(texts.items, texts.count, sizeof *texts.items, latest_first);
-    for (size_t i = 0; i < texts.count; i++) {
-        visit(context, texts.items[i].text);
-        free(texts.items[i].text);
-    }
-    free(texts.items);
+    return texts;
+}
+
+static void records_free(RecordTexts *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        text_free(&texts->items[i].text);
+    free(texts->items);
 }
 
 #define TEXT(member) RECORD_FIELD(Rates, FIELD_TEXT, member)
@@ -219,33 +213,25 @@ static const Field rates_fields[] = {
 };
 static const RecordForm rates_form = {"rates", 1, rates_fields, COUNT_OF(rates_fields)};
 
-typedef struct {
-    int threads;
-    RatesList *list;
-} RatesQuery;
-
-/* Adds an entry if it is of use with so many threads. */
-static void take_rates(void *context, const char *text)
+/* False also if they are of no use with so many threads. */
+static bool parse_rates(const Text *text, int threads, Rates *rates)
 {
-    const RatesQuery *query = context;
-    Rates rates = {.measured = true};
-    if (record_parse(&rates_form, text, &rates) &&
-        (!is_host_device(rates.kind) || rates.threads == query->threads))
-        (void)LIST_PUSH(*query->list, rates);
+    *rates = (Rates){.measured = true};
+    return record_parse(&rates_form, text, rates) &&
+           (!is_host_device(rates->kind) || rates->threads == threads);
 }
 
 void rates_load_all(int threads, RatesList *list)
 {
-    record_visit(&rates_form, take_rates, &(RatesQuery){threads, list});
-    size_t kept = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        size_t later = 0;
-        while (later < kept && strcmp(list->items[later].id, list->items[i].id) != 0)
-            later++;
-        if (later == kept)
-            list->items[kept++] = list->items[i];
+    SCOPED(records_free) RecordTexts texts = records_read(&rates_form);
+    for (size_t i = 0; i < texts.count; i++) {
+        Rates rates;
+        bool is_wanted = parse_rates(&texts.items[i].text, threads, &rates);
+        for (size_t later = 0; later < list->count; later++)
+            is_wanted &= strcmp(list->items[later].id, rates.id) != 0;
+        if (is_wanted)
+            (void)LIST_PUSH(*list, rates);
     }
-    list->count = kept;
 }
 
 Rates rates_before_opening(const RatesList *tuned, const KeptDevice *device, int threads)
@@ -265,15 +251,14 @@ static bool is_device(const Device *device, const char *id, const char *name, co
 
 Rates rates_of_device(const Device *device, int threads)
 {
-    RatesList list = {0};
-    record_visit(&rates_form, take_rates, &(RatesQuery){threads, &list});
-    size_t i = 0;
-    while (i < list.count &&
-           !is_device(device, list.items[i].id, list.items[i].name, list.items[i].driver))
-        i++;
-    const Rates rates = i < list.count ? list.items[i] : rates_usual_for(device, threads);
-    free(list.items);
-    return rates;
+    SCOPED(records_free) RecordTexts texts = records_read(&rates_form);
+    for (size_t i = 0; i < texts.count; i++) {
+        Rates rates;
+        if (parse_rates(&texts.items[i].text, threads, &rates) &&
+            is_device(device, rates.id, rates.name, rates.driver))
+            return rates;
+    }
+    return rates_usual_for(device, threads);
 }
 
 Status rates_store(const Rates *rates)
@@ -317,41 +302,24 @@ static uint64_t side_of(double stored)
     return (uint64_t)fmin(stored, GEMM_LARGE_SIDE);
 }
 
-static bool take_choice(const StoredBlock *stored, BlockChoice *choice)
-{
-    *choice = (BlockChoice){.form = {side_of(stored->m), side_of(stored->n), side_of(stored->k),
-                                     stored->transpose_a, stored->transpose_b}};
-    if (strcmp(stored->block, "auto") != 0)
-        memcpy(choice->block, stored->block, sizeof choice->block);
-    for (Precision precision = 0; precision < PRECISION_FP64; precision++) {
-        choice->form.precision = precision;
-        if (strcmp(stored->precision, precision_names[precision]) == 0)
-            return true;
-    }
-    return false;
-}
-
-typedef struct {
-    const Device *device;
-    int threads;
-    BlockChoices *choices;
-} BlocksQuery;
-
-static void take_block(void *context, const char *text)
-{
-    const BlocksQuery *query = context;
-    StoredBlock stored = {0};
-    BlockChoice choice;
-    if (record_parse(&blocks_form, text, &stored) &&
-        is_device(query->device, stored.id, stored.name, stored.driver) &&
-        stored.threads == threads_that_matter(query->device, query->threads) &&
-        take_choice(&stored, &choice))
-        (void)LIST_PUSH(*query->choices, choice);
-}
-
 void block_choices_load(const Device *device, int threads, BlockChoices *choices)
 {
-    record_visit(&blocks_form, take_block, &(BlocksQuery){device, threads, choices});
+    SCOPED(records_free) RecordTexts texts = records_read(&blocks_form);
+    for (size_t i = 0; i < texts.count; i++) {
+        StoredBlock stored = {0};
+        if (!record_parse(&blocks_form, &texts.items[i].text, &stored) ||
+            !is_device(device, stored.id, stored.name, stored.driver) ||
+            stored.threads != threads_that_matter(device, threads))
+            continue;
+        const int precision = name_index(narrow_precision_names, stored.precision);
+        BlockChoice choice = {.form = {side_of(stored.m), side_of(stored.n), side_of(stored.k),
+                                       stored.transpose_a, stored.transpose_b,
+                                       .precision = (Precision)precision}};
+        if (strcmp(stored.block, "auto") != 0)
+            memcpy(choice.block, stored.block, sizeof choice.block);
+        if (precision >= 0)
+            (void)LIST_PUSH(*choices, choice);
+    }
 }
 
 Status block_choice_store(const Device *device, int threads, const BlockChoice *choice)

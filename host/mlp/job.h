@@ -3,8 +3,7 @@
 #define OFFLOAD_MLP_JOB_H
 
 #include "mlp/training.h"
-#include "session/benchmark.h"
-#include "session/plan.h"
+#include "session/workload.h"
 
 extern const Workload mlp_workload;
 

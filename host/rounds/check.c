@@ -6,12 +6,6 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-static Status note_saved_value(Rounds *rounds, const char *name)
-{
-    return names_have(&rounds->saved_values, name) ? STATUS_OK
-                                                   : names_add(&rounds->saved_values, name);
-}
-
 static Status note_outputs(Rounds *rounds)
 {
     for (size_t i = 0; i < rounds->typed.values.count; i++) {
@@ -19,7 +13,7 @@ static Status note_outputs(Rounds *rounds)
         if (wanted->reported && wanted->value->shape.rank == 0)
             TRY(table_add_column(&rounds->table, wanted->value));
         if (wanted->saved == SAVED_IN_FOLDER)
-            TRY(note_saved_value(rounds, wanted->value->name));
+            TRY(names_include(&rounds->saved_values, wanted->value->name));
     }
     if (!rounds->settings->has_output_folder)
         return STATUS_OK;
@@ -91,7 +85,7 @@ static Status check_round(Check *check, uint64_t round, uint64_t like_it)
 static Status note_saved_values(Rounds *rounds, const ValueNames *values)
 {
     for (size_t i = 0; i < values->names.count; i++)
-        TRY(note_saved_value(rounds, values->names.items[i]));
+        TRY(names_include(&rounds->saved_values, values->names.items[i]));
     return STATUS_OK;
 }
 

@@ -4,8 +4,7 @@
 
 #include "rounds/result_log.h"
 #include "rounds/team.h"
-#include "session/benchmark.h"
-#include "session/plan.h"
+#include "session/workload.h"
 
 extern const Workload rounds_workload;
 

@@ -2,7 +2,7 @@
 #include "rounds/job.h"
 
 #include "core/trace.h"
-#include "session/chooser.h"
+#include "session/workload.h"
 
 #include <stdlib.h>
 

@@ -19,11 +19,11 @@ typedef struct {
 } InputForm;
 
 /* Followed by `form_count` InputForms, one for each input of each typed formula in turn; by
- * `fingerprint_count` sorted uint64_t; and by the token's name, with a NUL. */
+ * `fingerprint_count` sorted uint64_t; and by the token's name, with a NUL. If the leader works
+ * alone, it broadcasts no bytes instead, and nothing more is said. */
 typedef struct {
     uint64_t form_count, fingerprint_count;
     BootId boot;
-    bool dismisses; /* the leader works alone, and nothing more is said */
 } TeamSetup;
 
 typedef struct {

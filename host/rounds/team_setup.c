@@ -160,7 +160,7 @@ Status rounds_follow(void *state)
     TRY(worker_create(job->run, &job->settings, job->settings.poll, &job->team.worker));
     Worker *worker = job->team.worker;
     TRY(broadcast_text(worker->run->team, &worker->setup, worker->poll));
-    if (((const TeamSetup *)worker->setup.data)->dismisses)
+    if (!worker->setup.length)
         return STATUS_OK;
     TRY(apply_setup(worker));
     TRY(broadcast_ordering(worker, worker->poll));
@@ -171,7 +171,7 @@ static Status write_setup(Text *text, const RoundsTeam *team, Rounds *rounds, co
 {
     for (size_t i = 0; i < rounds->inputs.list.count; i++)
         TRY(LIST_ADD(rounds->fingerprints, matches_fingerprint(&rounds->inputs.list.items[i])));
-    const TeamSetup setup = {team->forms.count, rounds->fingerprints.count, boot_id(), false};
+    const TeamSetup setup = {team->forms.count, rounds->fingerprints.count, boot_id()};
     text_append_bytes(text, &setup, sizeof setup);
     if (setup.form_count) { /* a job may have no inputs */
         qsort(rounds->fingerprints.items, setup.fingerprint_count, sizeof(uint64_t), ascending_u64);
@@ -216,21 +216,15 @@ static Status hear_member(RoundsJob *job, int index)
     return STATUS_OK;
 }
 
-static Status dismiss_team(RoundsJob *job)
-{
-    job->run->totals.members = job->run->totals.processes = 0;
-    SCOPED_TEXT text = {0};
-    text_append_bytes(&text, &(TeamSetup){.dismisses = true}, sizeof(TeamSetup));
-    TRY(text_status(&text));
-    return broadcast_text(job->run->team, &text, job->settings.poll);
-}
-
 Status rounds_team_start(void *state)
 {
     RoundsJob *job = state;
     RoundsTeam *team = &job->team;
-    if (team->carried_bytes > MOST_CARRIED_BYTES)
-        return dismiss_team(job);
+    if (team->carried_bytes > MOST_CARRIED_BYTES) {
+        job->run->totals.members = job->run->totals.processes = 0;
+        SCOPED_TEXT nothing = {0};
+        return broadcast_text(job->run->team, &nothing, job->settings.poll);
+    }
     TRY(worker_create(job->run, &job->settings, (Poll){0}, &team->worker));
     team->size = team_size(job->run->team);
     if (!(team->members = calloc((size_t)team->size, sizeof *team->members)))

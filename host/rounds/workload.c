@@ -1,7 +1,7 @@
 /* Runs a rounds job: checks it, readies its folder, and computes what is not finished. */
 
+#include "session/workload.h"
 #include "rounds/job.h"
-#include "session/chooser.h"
 
 #include <inttypes.h>
 #include <stdio.h>

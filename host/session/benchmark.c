@@ -1,4 +1,4 @@
-#include "session/benchmark.h"
+#include "session/workload.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,7 @@
-#include "session/chooser.h"
+#include "session/workload.h"
 
 #include "backend/registry.h"
 #include "measure/choice.h"
-#include "measure/cost.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -153,37 +152,6 @@ static bool is_worth_looking(const Chooser *chooser)
     return could_repay_a_device(seconds) && seconds > chooser->least_setup_seconds;
 }
 
-static Predictions predictions_of(const Chooser *chooser)
-{
-    return (Predictions){chooser->candidates,   chooser->count,        chooser->current,
-                         chooser->rounds.items, chooser->next_stretch, chooser->works.count};
-}
-
-/* Ids can shift from one run to the next, and opening may lengthen a name. */
-static size_t find_candidate(const Chooser *chooser, const KeptDevice *device)
-{
-    size_t found = chooser->count;
-    for (size_t i = 0; i < chooser->count; i++) {
-        const KeptDevice *here = &chooser->devices[i];
-        if (!chooser->candidates[i].ruled_out &&
-            strncmp(here->name, device->name, strlen(here->name)) == 0 &&
-            (found == chooser->count || strcmp(here->id, device->id) == 0))
-            found = i;
-    }
-    return found;
-}
-
-static void note_move(Chooser *chooser, size_t index, const Device *device)
-{
-    chooser->current = index;
-    Candidate *candidate = &chooser->candidates[index];
-    if (candidate->setup_seconds <= 0)
-        return;
-    candidate->setup_seconds = 0;
-    const Rates rates = rates_of_device(device, chooser->threads);
-    predict(chooser, index, &rates);
-}
-
 Status chooser_end_round(Chooser *chooser, double seconds)
 {
     if (!chooser)
@@ -207,12 +175,18 @@ static Status explain(Chooser *chooser, size_t index)
 
 static Status move(Chooser *chooser, size_t index)
 {
-    const Status status = job_run_use_device(chooser->run, chooser->devices[index].id);
+    const Status status =
+        job_run_use_device(chooser->run, chooser->devices[index].id, chooser->run->options);
     if (status != STATUS_OK) {
         hardware_forget(); /* it may have gone */
         return status;
     }
-    note_move(chooser, index, chooser->run->device->device);
+    chooser->current = index;
+    if (chooser->candidates[index].setup_seconds > 0) {
+        chooser->candidates[index].setup_seconds = 0;
+        const Rates rates = rates_of_device(chooser->run->device->device, chooser->threads);
+        predict(chooser, index, &rates);
+    }
     TRY(job_run_check_block(chooser->run, chooser->run->device));
     return chooser->run->workload->change_device(chooser->run->state);
 }
@@ -236,19 +210,20 @@ Status chooser_fall_back(Chooser *chooser, Status failure)
     return chooser ? give_up(chooser, chooser->current, failure) : failure;
 }
 
-/* Leaves `index` alone unless the device is still there. */
+/* Leaves `*index` at MOST_CANDIDATES unless the device is still there. Ids can shift from one run
+ * to the next, and opening may lengthen a name. */
 static Status find_earlier_choice(Chooser *chooser, const KeptDevice *device, size_t *index)
 {
-    if (!device || device->emulated)
+    *index = device && is_host_device(device->kind) ? CPU : MOST_CANDIDATES;
+    if (!device || device->emulated || *index == CPU)
         return STATUS_OK;
-    if (is_host_device(device->kind)) {
-        *index = CPU;
-        return STATUS_OK;
-    }
     TRY(add_hardware(chooser));
-    const size_t found = find_candidate(chooser, device);
-    if (found < chooser->count)
-        *index = found;
+    for (size_t i = 0; i < chooser->count; i++) {
+        const KeptDevice *here = &chooser->devices[i];
+        if (!chooser->candidates[i].ruled_out && string_starts_with(device->name, here->name) &&
+            (*index == MOST_CANDIDATES || strcmp(here->id, device->id) == 0))
+            *index = i;
+    }
     return STATUS_OK;
 }
 
@@ -257,7 +232,6 @@ static Status decide(Chooser *chooser, const KeptDevice *begun_on, size_t *index
 {
     Text *reason = &chooser->run->reason;
     text_clear(reason);
-    *index = MOST_CANDIDATES;
     TRY(find_earlier_choice(chooser, begun_on, index));
     if (*index != MOST_CANDIDATES) {
         text_append(reason, "an earlier run began it there");
@@ -269,7 +243,9 @@ static Status decide(Chooser *chooser, const KeptDevice *begun_on, size_t *index
         return STATUS_OK;
     }
     TRY(add_hardware(chooser));
-    const Predictions predictions = predictions_of(chooser);
+    const Predictions predictions = {chooser->candidates,   chooser->count,
+                                     chooser->current,      chooser->rounds.items,
+                                     chooser->next_stretch, chooser->works.count};
     const Choice choice = choose_device(&predictions);
     choice_append_reason(&predictions, &choice, reason);
     *index = choice.chosen;

@@ -34,54 +34,41 @@ Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_
 /* With the lock held. */
 static void tell_own_failure(offload_cluster *cluster)
 {
-    if (!cluster->members || cluster->own_failure.status == STATUS_OK)
+    if (!cluster->team || cluster->own_failure.status == STATUS_OK)
         return;
     *error_last() = cluster->own_failure;
-    team_fail(cluster->members[0]);
+    team_fail(cluster->team);
 }
 
-static void replace_team(offload_cluster *cluster, Team **members, int count, bool outlives_failure)
+static void replace_team(offload_cluster *cluster, Team *team, bool outlives_failure)
 {
     pthread_mutex_lock(&cluster->lock);
-    Team **old = cluster->members;
-    const int old_count = cluster->member_count;
-    cluster->members = members;
-    cluster->member_count = count;
+    Team *old = cluster->team;
+    cluster->team = team;
     cluster->failure_seen_at = 0;
     cluster->outlives_failure = outlives_failure;
     tell_own_failure(cluster);
     pthread_mutex_unlock(&cluster->lock);
-    if (old)
-        team_disband(old, old_count);
-    free((void *)old);
+    team_disband(old);
 }
 
 void cluster_disband_team(offload_cluster *cluster)
 {
-    replace_team(cluster, NULL, 0, false);
+    replace_team(cluster, NULL, false);
 }
 
 Status cluster_form_team(offload_cluster *cluster, int own_members, bool outlives_failure)
 {
     cluster_disband_team(cluster);
-    Team **members = (Team **)calloc((size_t)own_members, sizeof(Team *));
-    const Status status =
-        members ? team_form(cluster->ranks, own_members, members) : FAIL_NO_MEMORY();
-    if (status == STATUS_OK)
-        replace_team(cluster, members, own_members, outlives_failure);
-    else
-        free((void *)members);
-    return status;
+    Team *team;
+    TRY(team_form(cluster->ranks, own_members, &team));
+    replace_team(cluster, team, outlives_failure);
+    return STATUS_OK;
 }
 
 Status cluster_rest(offload_cluster *cluster)
 {
     return cluster_form_team(cluster, 1, false);
-}
-
-static Team *own_view(const offload_cluster *cluster)
-{
-    return cluster->members ? cluster->members[0] : NULL;
 }
 
 static Status meet(offload_cluster *cluster)
@@ -106,8 +93,8 @@ Status cluster_direct(offload_cluster *cluster, const Directive *directive)
 {
     if (!cluster->ranks)
         return STATUS_OK;
-    if (wake_followers(own_view(cluster)) != STATUS_OK)
-        team_fail(own_view(cluster));
+    if (wake_followers(cluster->team) != STATUS_OK)
+        team_fail(cluster->team);
     cluster->own.directive = *directive;
     return meet(cluster);
 }
@@ -124,8 +111,8 @@ static Status hear_of_failure(offload_cluster *cluster)
     Status status = STATUS_OK;
     Message message = {0};
     for (int rank = 0; rank < ranks_place(cluster->ranks).count; rank++) {
-        while (status == STATUS_OK && cluster->rank_infos[rank].has_failed && cluster->members)
-            status = team_receive(own_view(cluster), TEAM_ANYONE, CHANNEL_JOB, (Poll){0}, &message);
+        while (status == STATUS_OK && cluster->rank_infos[rank].has_failed && cluster->team)
+            status = team_receive(cluster->team, TEAM_ANYONE, CHANNEL_JOB, (Poll){0}, &message);
     }
     text_free(&message.bytes);
     return status;
@@ -152,7 +139,7 @@ Status cluster_start_job(offload_cluster *cluster)
             return FAIL(STATUS_INVALID,
                         "the job that rank %d read on %s differs from rank 0's; give every rank "
                         "the same file, best on a file system that they share",
-                        rank, team_host_of(own_view(cluster), rank));
+                        rank, team_host_of(cluster->team, rank));
     }
     return STATUS_OK;
 }
@@ -166,7 +153,7 @@ void cluster_end_job(offload_cluster *cluster, Status outcome)
     cluster->outlives_failure = false;
     pthread_mutex_unlock(&cluster->lock);
     if (outcome != STATUS_OK)
-        team_fail(own_view(cluster));
+        team_fail(cluster->team);
     cluster->owes_end = outcome == STATUS_STOPPED;
     if (!cluster->owes_end)
         direct_end(cluster, outcome);
@@ -175,21 +162,17 @@ void cluster_end_job(offload_cluster *cluster, Status outcome)
 
 Status cluster_check_resting(offload_cluster *cluster)
 {
-    return cluster->at_work ? STATUS_OK : team_check(own_view(cluster));
-}
-
-static void sleep_until_woken(Team *team)
-{
-    Message message = {0};
-    if (team && team_receive(team, 0, CHANNEL_JOB, (Poll){0}, &message) != STATUS_OK)
-        team_fail(team);
-    text_free(&message.bytes);
+    return cluster->at_work ? STATUS_OK : team_check(cluster->team);
 }
 
 Status cluster_await_directive(offload_cluster *cluster, Directive *directive)
 {
     for (*directive = cluster->rank_infos[0].directive; directive->purpose != DIRECTIVE_LEAVE;) {
-        sleep_until_woken(own_view(cluster));
+        Message call = {0};
+        if (cluster->team &&
+            team_receive(cluster->team, 0, CHANNEL_JOB, (Poll){0}, &call) != STATUS_OK)
+            team_fail(cluster->team);
+        text_free(&call.bytes);
         TRY(meet(cluster));
         *directive = cluster->rank_infos[0].directive;
         if (directive->purpose == DIRECTIVE_REST || directive->purpose == DIRECTIVE_END_OF_JOB)
@@ -217,7 +200,7 @@ void offload_cluster_fail(offload_cluster *cluster, const offload_error *why)
 Status cluster_check(offload_cluster *cluster)
 {
     LOCKED(&cluster->lock);
-    const Status status = team_check(own_view(cluster));
+    const Status status = team_check(cluster->team);
     const double now = clock_seconds();
     if (status != STATUS_OK && cluster->failure_seen_at == 0)
         cluster->failure_seen_at = now;
@@ -237,20 +220,15 @@ static Status dismiss_followers(offload_cluster *cluster, int outcome)
     return outcome ? STATUS_OK : hear_of_failure(cluster);
 }
 
-static Status await_dismissal(offload_cluster *cluster, int *outcome)
-{
-    Directive directive;
-    do
-        TRY(cluster_await_directive(cluster, &directive));
-    while (directive.purpose != DIRECTIVE_LEAVE);
-    *outcome = directive.outcome;
-    return STATUS_OK;
-}
-
 Status cluster_finish(offload_cluster *cluster, int *outcome)
 {
     if (!cluster->ranks)
         return STATUS_OK;
-    return cluster_follows(cluster) ? await_dismissal(cluster, outcome)
-                                    : dismiss_followers(cluster, *outcome);
+    if (!cluster_follows(cluster))
+        return dismiss_followers(cluster, *outcome);
+    Directive directive = {0};
+    while (directive.purpose != DIRECTIVE_LEAVE)
+        TRY(cluster_await_directive(cluster, &directive));
+    *outcome = directive.outcome;
+    return STATUS_OK;
 }

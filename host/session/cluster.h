@@ -47,9 +47,8 @@ struct offload_cluster {
     bool owes_end;
 
     pthread_mutex_t lock; /* for the rest, which other threads read */
-    Team **members;       /* this process's */
-    int member_count;
-    Error own_failure; /* which every later team is told of */
+    Team *team;           /* this process's first member, or NULL */
+    Error own_failure;    /* which every later team is told of */
     double failure_seen_at;
     bool outlives_failure; /* as a sweep does */
 };

@@ -1,7 +1,7 @@
 #include "session/job_run.h"
 
 #include "core/float_mode.h"
-#include "session/chooser.h"
+#include "session/workload.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -71,19 +71,13 @@ Status job_run_hear_follower(JobRun *run)
     return status;
 }
 
-static Status pass_on_notices(JobRun *run)
-{
-    while (run->team && team_has_message(run->team, TEAM_ANYONE, CHANNEL_JOB))
-        TRY(job_run_hear_follower(run));
-    return STATUS_OK;
-}
-
 Status job_run_progress(JobRun *run, const offload_progress *progress)
 {
     if (run->started || (job_run_follows(run) && run->device))
         TRY(send_notice(run));
-    if (run->started && run->members)
-        TRY(pass_on_notices(run));
+    while (run->started && run->members && run->team &&
+           team_has_message(run->team, TEAM_ANYONE, CHANNEL_JOB))
+        TRY(job_run_hear_follower(run));
     if (run->cluster && !run->team)
         TRY(cluster_check_resting(run->cluster));
     return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_PROGRESS, .progress = progress});
@@ -105,35 +99,23 @@ static Status between_chunks(void *context, double done)
     return run->between_chunks ? run->between_chunks(run->chunk_context, done) : STATUS_OK;
 }
 
-static Status find_or_open(JobRun *run, const char *id, offload_options options,
-                           offload_device **device)
+Status job_run_use_device(JobRun *run, const char *id, offload_options options)
 {
-    for (size_t i = 0; i < run->devices.count; i++) {
-        *device = run->devices.items[i];
-        if (strcmp((*device)->info.id, id) == 0)
-            return STATUS_OK;
+    size_t index = 0;
+    while (index < run->devices.count && strcmp(run->devices.items[index]->info.id, id) != 0)
+        index++;
+    if (index == run->devices.count) {
+        if (!list_reserve((void *)&run->devices.items, &run->devices.capacity, index + 1,
+                          sizeof(offload_device *)))
+            return FAIL_NO_MEMORY();
+        options.no_emulation |= run->chooser != NULL;
+        TRY(device_handle_open(id, &options, between_chunks, run, &run->devices.items[index]));
+        run->devices.count++;
     }
-    options.no_emulation |= run->chooser != NULL;
-    TRY(device_handle_open(id, &options, between_chunks, run, device));
-    if (LIST_PUSH(run->devices, *device))
-        return STATUS_OK;
-    device_handle_release(*device);
-    return FAIL_NO_MEMORY();
-}
-
-static Status use_device(JobRun *run, const char *id, const offload_options *options)
-{
-    offload_device *device;
-    TRY(find_or_open(run, id, *options, &device));
-    if (run->device && run->device != device)
+    if (run->device && run->device != run->devices.items[index])
         executor_rest(run->device->executor);
-    run->device = device;
+    run->device = run->devices.items[index];
     return STATUS_OK;
-}
-
-Status job_run_use_device(JobRun *run, const char *id)
-{
-    return use_device(run, id, &run->options);
 }
 
 const char *job_run_devices_named(const JobRun *run)
@@ -163,7 +145,7 @@ static Status open_own_device(JobRun *run)
     TRY(run->shares
             ? resources_of_member(run->cluster, names, &run->options, run->own_index, &resources)
             : resources_alone(names, &run->options, &resources));
-    return use_device(run, resources.device, &resources.options);
+    return job_run_use_device(run, resources.device, resources.options);
 }
 
 Status job_run_open_device(JobRun *run)

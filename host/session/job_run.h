@@ -8,7 +8,6 @@
 #include "job/sweep.h"
 #include "session/cluster.h"
 #include "session/resume.h"
-#include <pthread.h>
 
 typedef struct Chooser Chooser;
 typedef struct JobRun JobRun;
@@ -102,7 +101,7 @@ const char *job_run_devices_named(const JobRun *run);
 Status job_run_open_device(JobRun *run);
 /* Changes to the device with this id, and opens it if the run has not yet. The one that is left
  * frees its buffers, so that they share one budget. A failure changes nothing. */
-Status job_run_use_device(JobRun *run, const char *id);
+Status job_run_use_device(JobRun *run, const char *id, offload_options options);
 /* Refuses a device that lacks the job's block. */
 Status job_run_check_block(const JobRun *run, const offload_device *device);
 

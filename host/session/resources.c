@@ -45,13 +45,8 @@ typedef struct {
     int own, count;
 } Peers;
 
+/* NULL where any rank on the host will do. */
 typedef bool Likeness(const RankInfo *a, const RankInfo *b);
-
-static bool on_any_terms(const RankInfo *a, const RankInfo *b)
-{
-    (void)a, (void)b;
-    return true;
-}
 
 static bool with_same_list(const RankInfo *a, const RankInfo *b)
 {
@@ -68,7 +63,8 @@ static bool with_common_cores(const RankInfo *a, const RankInfo *b)
 static const RankInfo *find_peer(const offload_cluster *cluster, int rank, Likeness *alike)
 {
     const RankInfo *other = cluster->ranks ? &cluster->rank_infos[rank] : &cluster->own;
-    return other->host == cluster->own.host && alike(other, &cluster->own) ? other : NULL;
+    return other->host == cluster->own.host && (!alike || alike(other, &cluster->own)) ? other
+                                                                                       : NULL;
 }
 
 static Peers count_peers(const offload_cluster *cluster, Likeness *alike)
@@ -247,7 +243,7 @@ Status resources_of_member(const offload_cluster *cluster, const char *devices,
     *resources = (MemberResources){.options = *options};
     resources->options.threads = threads_of(threads, peers, &listed, member);
     resources->options.memory = divide_up(options->memory, (uint64_t)members);
-    resources->options.host_sharers = members * count_peers(cluster, on_any_terms).count;
+    resources->options.host_sharers = members * count_peers(cluster, NULL).count;
     return choose_device(cluster, &listed, member, resources);
 }
 
@@ -268,7 +264,7 @@ bool ranks_leave_cores_idle(const offload_cluster *cluster)
         sched_getaffinity(getppid(), sizeof offered, &offered) != 0)
         return false;
     for (int rank = 0; rank < ranks_place(cluster->ranks).count; rank++) {
-        const RankInfo *peer = find_peer(cluster, rank, on_any_terms);
+        const RankInfo *peer = find_peer(cluster, rank, NULL);
         if (peer)
             CPU_OR(&used, &used, &peer->cores);
     }

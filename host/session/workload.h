@@ -3,11 +3,10 @@
 #ifndef OFFLOAD_SESSION_WORKLOAD_H
 #define OFFLOAD_SESSION_WORKLOAD_H
 
-#include "runtime/work.h"
+#include "measure/agreement.h"
+#include "measure/cost.h"
+#include "measure/ranking.h"
 #include "session/job_run.h"
-
-typedef struct BenchmarkKind BenchmarkKind; /* see benchmark.h */
-typedef struct DevicePlan DevicePlan;       /* see plan.h */
 
 /* What a run has yet to do. */
 typedef struct {
@@ -21,6 +20,96 @@ typedef struct {
     double share_done;
     const char *remedy;
 } WorkLeft;
+
+/* A stretch of alike rounds or epochs, or one phase of a job. Its figures are those of one repeat.
+ */
+typedef struct {
+    const char *name; /* as in offload_plan_part */
+    uint64_t first, repeats, matrices;
+    Shape shape;
+    Work work;
+    Needs needs;
+    double disk_bytes;   /* that all its repeats leave */
+    double files, syncs; /* that it makes, and its waits for the disk */
+    double host_seconds; /* that no device shortens, and the model leaves out */
+
+    Cost cost;
+    double slowness; /* of the real thing against `cost`; 0 unless it was sampled */
+    double seconds;
+    bool chosen;
+    offload_plan_part published;
+} PlanPart;
+
+/* What a job would take on one device, as its workload describes it. */
+typedef struct {
+    /* For the workload to read. */
+    DeviceInfo info;
+    Rates rates;
+    double open_seconds;   /* that its `open` took */
+    double sample_seconds; /* that it may spend on timing real work; 0 for none */
+
+    /* For it to fill in. */
+    LIST(PlanPart) parts;
+    Text *steps; /* NULL unless its schedule is asked for: whole lines, in which a heading ends in a
+                    colon */
+    bool compiles; /* the job needs kernels made for it */
+
+    offload_device *handle; /* NULL if it did not open */
+    GemmForms forms;
+    Text steps_text;
+    bool chosen;   /* for some of the job */
+    Error refusal; /* its status is STATUS_OK if there is none */
+} DevicePlan;
+
+static inline Status plan_add_part(DevicePlan *plan, const PlanPart *part)
+{
+    return LIST_ADD(plan->parts, *part);
+}
+
+/* Whether to time work that the model gives so long. Shorter work is left to the model. */
+static inline bool plan_should_sample(const DevicePlan *plan, double modelled_seconds)
+{
+    return plan->sample_seconds > 0 && modelled_seconds >= 0.02;
+}
+
+typedef LIST(Tensor) TensorList;
+
+/* A job as a comparison sees it: some sizes, and at each a sample that any device can take, from
+ * inputs in host memory to results in host memory. It is the first member of each workload's own
+ * struct, which starts zeroed. */
+typedef struct {
+    /* Its workload is open, on a cpu that makes the inputs, judges the results, and is not timed.
+     */
+    JobRun *run;
+    LIST(Size) sizes;
+    /* Of the size that is loaded. Samples write `results`; the first device's become `reference`.
+     */
+    ArrayStore store;
+    TensorList results, reference;
+} Benchmark;
+
+/* An `entry` is one device's preparation for the size that is loaded. It starts zeroed. */
+typedef struct {
+    size_t size, entry_size;
+    /* Checks the job, and adds its sizes. */
+    Status (*begin)(Benchmark *benchmark);
+    /* Holds the inputs in the empty store, and adds the results. */
+    Status (*load)(Benchmark *benchmark, size_t size);
+    /* Compiles and allocates, or refuses. The entry is released either way. */
+    Status (*prepare)(Benchmark *benchmark, const offload_device *device, void *entry);
+    Status (*sample)(Benchmark *benchmark, void *entry, RunCounters *counters);
+    /* Follows an entry's first sample. The reference comes first, and has no error. */
+    Status (*judge)(Benchmark *benchmark, void *entry, bool is_reference, Agreement *agreement);
+    /* Of one sample, with its cycles. */
+    Work (*work)(const Benchmark *benchmark, const void *entry);
+    void (*release)(void *entry);
+    /* Of the workload's own members. Or NULL. */
+    void (*free)(Benchmark *benchmark);
+} BenchmarkKind;
+
+/* The label is the shape, as in "512 x 512", unless one is given. */
+Status benchmark_add_size(Benchmark *benchmark, Size size, const char *label);
+Status benchmark_add_result(Benchmark *benchmark, DType dtype, const Shape *shape);
 
 struct Workload {
     const char *name; /* of its group in a job file */
@@ -65,5 +154,22 @@ struct Workload {
     /* Adds the programs that it would run with these tiles. NULL if it has only stock kernels. */
     Status (*programs)(void *state, TileLimits tiles, ProgramSet *set);
 };
+
+/* --device auto: moves a run to the device that is predicted to be fastest, and says why. With any
+ * other device, the run has no chooser and these do nothing. */
+
+/* Gives the run its chooser. */
+Status chooser_create(JobRun *run);
+/* Takes NULL. */
+void chooser_free(Chooser *chooser);
+/* For a job of several pieces: adds them in order, before the first is placed. */
+Status chooser_add_rounds(Chooser *chooser, const Work *each, uint64_t rounds);
+/* Chooses for the next piece, and has the workload change its device if need be. */
+Status chooser_place(Chooser *chooser, const WorkLeft *next);
+/* After the chosen device failed to prepare, gives it up for the cpu. Returns `failure` where there
+ * is nothing to fall back to. */
+Status chooser_fall_back(Chooser *chooser, Status failure);
+/* Follows each piece, placed or not. `seconds` is what all of it took, or 0 if that is unknown. */
+Status chooser_end_round(Chooser *chooser, double seconds);
 
 #endif

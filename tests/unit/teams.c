@@ -31,16 +31,16 @@ static void *act(void *argument)
 
 void play(Ranks *ranks, int count, Scene *scene)
 {
-    Team *members[MOST_THREADS];
+    Team *first;
     Actor actors[MOST_THREADS];
-    CU_ASSERT_FATAL(team_form(ranks, count, members) == STATUS_OK);
+    CU_ASSERT_FATAL(team_form(ranks, count, &first) == STATUS_OK);
     for (int i = 0; i < count; i++) {
-        actors[i] = (Actor){.scene = scene, .team = members[i]};
+        actors[i] = (Actor){.scene = scene, .team = team_local_member(first, i)};
         CU_ASSERT_FATAL(pthread_create(&actors[i].thread, NULL, act, &actors[i]) == 0);
     }
     for (int i = 0; i < count; i++)
         pthread_join(actors[i].thread, NULL);
-    team_disband(members, count);
+    team_disband(first);
     CU_ASSERT_EQUAL(atomic_exchange(&broken, 0), 0);
 }
 

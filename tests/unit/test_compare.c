@@ -1,7 +1,6 @@
 /* A comparison's judgements, on described figures and arrays. */
 #include "measure/agreement.h"
 #include "measure/ranking.h"
-#include "measure/timings.h"
 #include "runtime/gather.h"
 #include "suite.h"
 
