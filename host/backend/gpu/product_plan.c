@@ -49,15 +49,12 @@ static Sides grain_of(const ProductTuning *tuning, const Method *method)
 static uint64_t depth_at_once(const ProductTuning *tuning, const Method *method)
 {
     const ProductShape *shape = &tuning->shapes[method->shape];
+    if (method->shape != SHAPE_DIRECT)
+        return kind_of(tuning, method) == KERNEL_TENSOR ? shape->depth : 1;
+    if (kind_of(tuning, method) == KERNEL_DIRECT)
+        return method->lanes_along_k ? shape->lanes : 1;
     const uint64_t in_warp = min_u64(product_shape_items(shape), WARP);
-    switch (kind_of(tuning, method)) {
-    case KERNEL_DIRECT: return method->lanes_along_k ? shape->lanes : 1;
-    case KERNEL_SLICED:
-        return SLICE_DEPTH *
-               divide_up(in_warp, (uint64_t)method->items.rows * method->items.columns);
-    case KERNEL_TENSOR: return shape->depth;
-    default: return 1;
-    }
+    return SLICE_DEPTH * divide_up(in_warp, (uint64_t)method->items.rows * method->items.columns);
 }
 
 uint64_t gpu_product_groups(const ProductTuning *tuning, const Method *method, uint64_t rows,
