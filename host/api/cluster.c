@@ -37,8 +37,15 @@ static Status check_versions(const Greeting *greetings, int count)
     return STATUS_OK;
 }
 
-static Status greet(offload_cluster *cluster, const char *task, Greeting *greetings, int count)
+static Status join(offload_cluster *cluster, const char *task)
 {
+    TRY(ranks_join(&cluster->ranks));
+    if (!cluster->ranks)
+        return STATUS_OK;
+    const int count = ranks_place(cluster->ranks).count;
+    SCOPED_MEMORY Greeting *greetings = NULL;
+    TRY(ALLOCATE(cluster->rank_infos, (size_t)count));
+    TRY(ALLOCATE(greetings, (size_t)count));
     Greeting own = {.task = string_hash(task)};
     snprintf(own.version, sizeof own.version, "%s", offload_version());
     TRY(ranks_gather(cluster->ranks, &own, sizeof own, greetings));
@@ -49,20 +56,6 @@ static Status greet(offload_cluster *cluster, const char *task, Greeting *greeti
     ranks_leave(cluster->ranks);
     cluster->ranks = NULL;
     return STATUS_OK;
-}
-
-static Status join(offload_cluster *cluster, const char *task)
-{
-    TRY(ranks_join(&cluster->ranks));
-    if (!cluster->ranks)
-        return STATUS_OK;
-    const int count = ranks_place(cluster->ranks).count;
-    cluster->rank_infos = calloc((size_t)count, sizeof *cluster->rank_infos);
-    Greeting *greetings = calloc((size_t)count, sizeof *greetings);
-    const Status status = greetings && cluster->rank_infos ? greet(cluster, task, greetings, count)
-                                                           : FAIL_NO_MEMORY();
-    free(greetings);
-    return status;
 }
 
 offload_status offload_cluster_join(const char *task, offload_cluster **cluster)

@@ -8,26 +8,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Status read_settings(const char *settings, Setting **root, ArrayFileSpec *spec)
-{
-    TRY(setting_create_root(root));
-    TRY(parse_override(*root, "input", settings));
-    return read_file_settings(setting_member(*root, "input"), spec);
-}
-
 static Status open_file(offload_data *data, const char *path, const char *settings, Poll poll)
 {
     ArrayFileSpec spec = {.column_names = &data->columns, .notice = &data->notice};
-    Setting *root = NULL;
-    Status status = read_path_suffix(path, &spec, &data->path);
+    SCOPED_SETTING *root = NULL;
+    TRY(read_path_suffix(path, &spec, &data->path));
     spec.path = data->path;
-    if (status == STATUS_OK && settings)
-        status = read_settings(settings, &root, &spec);
+    if (settings) {
+        TRY(setting_create_root(&root));
+        TRY(parse_override(root, "input", settings));
+    }
+    Status status = root ? read_file_settings(setting_member(root, "input"), &spec) : STATUS_OK;
     if (status == STATUS_OK)
         status = array_file_open(&spec, poll, &data->file);
     data->array = data->file.array;
     free((void *)spec.csv.columns.items);
-    setting_free(&root);
     return status;
 }
 

@@ -73,9 +73,7 @@ static Status fill_list(offload_device_list *list)
 {
     TRY(device_list(&list->devices));
     hardware_remember(&list->devices);
-    list->entries = calloc(list->devices.count + 1, sizeof *list->entries);
-    if (!list->entries)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(list->entries, list->devices.count));
     for (size_t i = 0; i < list->devices.count; i++)
         list->entries[i].info =
             public_device_info(&list->devices.items[i], list->entries[i].blocks);

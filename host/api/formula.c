@@ -88,11 +88,9 @@ static Status add_inputs(offload_formula *formula, const offload_array *inputs, 
     static const char *const implied[IMPLIED_INPUTS] = {"round_number", "matrix_number"};
     if (count > FORMULA_MAX_INPUTS)
         return FAIL(STATUS_INVALID, "a formula can have at most %d inputs", FORMULA_MAX_INPUTS);
-    formula->types = calloc(count + IMPLIED_INPUTS, sizeof *formula->types);
-    formula->inputs = calloc(count + IMPLIED_INPUTS, sizeof *formula->inputs);
-    formula->needs_data = calloc(count + IMPLIED_INPUTS, sizeof *formula->needs_data);
-    if (!formula->types || !formula->inputs || !formula->needs_data)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(formula->types, count + IMPLIED_INPUTS));
+    TRY(ALLOCATE(formula->inputs, count + IMPLIED_INPUTS));
+    TRY(ALLOCATE(formula->needs_data, count + IMPLIED_INPUTS));
     for (size_t i = 0; i < count; i++)
         TRY(add_input(formula, &inputs[i], NULL));
     formula->given_count = count;
@@ -151,13 +149,10 @@ static Status build_graph(offload_formula *formula, const char *text, const offl
         formula->types[i].value = values[i];
     TRY(graph_build(formula->parsed, formula->types, formula->input_count, &formula->graph));
     const size_t most = graph_value_count(formula->graph);
-    formula->values = calloc(most + 1, sizeof *formula->values);
-    formula->outputs = calloc(most + 1, sizeof *formula->outputs);
-    formula->forms = calloc(most + 1, sizeof *formula->forms);
-    formula->bound = calloc(formula->input_count + most + 1, sizeof *formula->bound);
-    if (!formula->values || !formula->outputs || !formula->forms || !formula->bound)
-        return FAIL_NO_MEMORY();
-    return STATUS_OK;
+    TRY(ALLOCATE(formula->values, most));
+    TRY(ALLOCATE(formula->outputs, most));
+    TRY(ALLOCATE(formula->forms, most));
+    return ALLOCATE(formula->bound, formula->input_count + most);
 }
 
 static Status compile(offload_formula *formula, offload_device *device, bool any_order)

@@ -115,9 +115,8 @@ static Status create(offload_device *device, const char *path, const offload_mlp
 {
     if (count && !settings)
         return FAIL(STATUS_INVALID, "there are %zu settings, but their array is NULL", count);
-    offload_mlp *made = calloc(1, sizeof *made);
-    if (!made)
-        return FAIL_NO_MEMORY();
+    offload_mlp *made;
+    TRY(ALLOCATE(made, 1));
     made->device = device_handle_hold(device);
     Status status = read_settings(made, path, settings, count);
     if (status == STATUS_OK)

@@ -130,9 +130,7 @@ static Status run(Fit *fit)
     mlp_take_changes(mlp); /* which frees the device's memory for the trainer */
     fit->training.checkpointer = &mlp->checkpointer;
     TRY(training_open(&fit->training));
-    fit->snapshot.arrays = malloc((uint64_t)arrays * checkpoint->parameter_count * sizeof(float));
-    if (!fit->snapshot.arrays)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(fit->snapshot.arrays, (uint64_t)arrays * checkpoint->parameter_count));
     copy_state(&fit->snapshot, checkpoint, false);
     return training_run(&fit->training, (EpochObserver){on_epoch, fit});
 }

@@ -83,8 +83,7 @@ offload_status offload_options_create(offload_options **options)
 {
     DEFAULT_FLOAT_MODE;
     REQUIRE(options);
-    *options = calloc(1, sizeof **options);
-    return public_status(*options ? STATUS_OK : FAIL_NO_MEMORY());
+    return public_status(ALLOCATE(*options, 1));
 }
 
 static char **name_in(offload_options *options, size_t option)

@@ -8,17 +8,6 @@
 #include <float.h>
 #include <math.h>
 
-typedef struct {
-    Graph *graph;
-    const NodeId *bounds; /* by node, for all that the one in question depends on */
-    bool across_domains;  /* see graph_add_tolerance */
-} Analysis;
-
-/* Each may give a smaller shape than the node's, and NaN for 0. */
-NodeId bound_of_cast(const Analysis *analysis, NodeId id);
-NodeId bound_of_function(const Analysis *analysis, NodeId id);
-NodeId bound_of_reduction(const Analysis *analysis, NodeId id);
-
 static inline double epsilon_of(DType dtype)
 {
     return is_single_precision(dtype) ? FLT_EPSILON : DBL_EPSILON;
@@ -50,11 +39,6 @@ static inline NodeId bound_sum(Graph *graph, NodeId a, NodeId b)
 static inline NodeId bound_scaled(Graph *graph, NodeId bound, double factor)
 {
     return bound == NO_NODE ? NO_NODE : APPLY(graph, "multiply", bound, graph_real(graph, factor));
-}
-
-static inline NodeId is_inexact(Graph *graph, NodeId bound)
-{
-    return APPLY(graph, "greater", bound, graph_real(graph, 0));
 }
 
 /* `amount` where the mask holds, and 0 elsewhere. */

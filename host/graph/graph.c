@@ -197,14 +197,11 @@ NodeId graph_view(Graph *graph, NodeId id, const IndexMap *map)
 Status graph_create(const SourceText *source, const InputType *inputs, size_t input_count,
                     Graph **graph)
 {
-    Graph *created = *graph = calloc(1, sizeof **graph);
-    if (!created)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(*graph, 1));
+    Graph *created = *graph;
     created->source = source;
     created->input_count = input_count;
-    created->inputs = calloc(input_count + 1, sizeof *inputs);
-    if (!created->inputs)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(created->inputs, input_count));
     for (size_t i = 0; i < input_count; i++)
         created->inputs[i] = inputs[i];
     memset(created->buckets, 0xff, sizeof created->buckets);

@@ -43,7 +43,7 @@ NodeId graph_reduce_truths(Graph *graph, NodeId x, const Reducer *reducer, Axes 
  * overflowed is computed again from this second graph. It has the same values, where each reduction
  * that is not finite is replaced by that of scaled-down terms, scaled up again. Free it whether or
  * not this succeeds. */
-Status graph_with_scaled_sums(const Graph *graph, Graph **scaled);
+Status graph_with_scaled_sums(const Graph *from, Graph **scaled);
 
 /* For the families */
 

@@ -1,8 +1,5 @@
 /* Reductions as nodes: what all have in common, and the plain folds. */
 #include "graph/error_bound.h"
-#include "graph/tolerance.h"
-
-#include <stdlib.h>
 
 Node reduction_node(const Graph *graph, NodeId x, Reduction reduction, DType dtype)
 {
@@ -39,26 +36,6 @@ NodeId bound_reduce(const Reducing *r, const Reducer *reducer, NodeId terms)
     node.arguments[0] = in_double(graph, terms);
     node.reduction = (Reduction){reducer, r->node.reduction.axes, r->node.reduction.skips_nan, 0};
     return graph_add(graph, node);
-}
-
-NodeId bound_of_reduction(const Analysis *analysis, NodeId id)
-{
-    Graph *graph = analysis->graph;
-    const Node node = *graph_node(graph, id);
-    const NodeId x = node.arguments[0];
-    const NodeId summed = node.arguments[node.reduction.reducer->terms];
-    Reducing r = {graph,
-                  analysis->bounds,
-                  id,
-                  node,
-                  x,
-                  analysis->bounds[x],
-                  .length =
-                      (double)shape_extent(&graph_node(graph, x)->shape, node.reduction.axes)};
-    if (summed != NO_NODE && holds_floats(graph, summed))
-        r.tolerance = is_single_precision(graph_node(graph, summed)->dtype) ? SINGLE_TOLERANCE
-                                                                            : DOUBLE_TOLERANCE;
-    return node.reduction.reducer->error_bound(&r);
 }
 
 /* Sums, means and norms */
@@ -238,8 +215,12 @@ static NodeId add_guarded(Graph *graph, Node node, int k)
     return APPLY(graph, "where", stands, plain, scaled);
 }
 
-static Status copy_nodes(const Graph *from, Graph *graph, NodeId *copies)
+Status graph_with_scaled_sums(const Graph *from, Graph **scaled)
 {
+    SCOPED_MEMORY NodeId *copies = NULL;
+    TRY(graph_create(from->source, from->inputs, from->input_count, scaled));
+    TRY(ALLOCATE(copies, from->nodes.count));
+    Graph *graph = *scaled;
     for (size_t id = 0; id < from->nodes.count && graph->status == STATUS_OK; id++) {
         Node node = from->nodes.items[id];
         const int terms = terms_argument(from, &node);
@@ -248,20 +229,7 @@ static Status copy_nodes(const Graph *from, Graph *graph, NodeId *copies)
         graph->span = node.span;
         copies[id] = terms < 0 ? graph_add(graph, node) : add_guarded(graph, node, terms);
     }
-    for (size_t i = 0; i < from->variables.count && graph->status == STATUS_OK; i++) {
-        const Variable *variable = &from->variables.items[i];
-        if (!LIST_PUSH(graph->variables,
-                       (Variable){variable->value, .node = copies[variable->node]}))
-            return FAIL_NO_MEMORY();
-    }
+    for (size_t i = 0; i < from->variables.count && graph->status == STATUS_OK; i++)
+        graph_add_value(graph, graph_value(from, i)->name, copies[from->variables.items[i].node]);
     return graph->status;
-}
-
-Status graph_with_scaled_sums(const Graph *graph, Graph **scaled)
-{
-    TRY(graph_create(graph->source, graph->inputs, graph->input_count, scaled));
-    NodeId *copies = calloc(graph->nodes.count, sizeof *copies);
-    const Status status = copies ? copy_nodes(graph, *scaled, copies) : FAIL_NO_MEMORY();
-    free(copies);
-    return status;
 }

@@ -17,7 +17,8 @@ static int file_line(const SourceText *source, uint32_t offset)
     size_t line = 0;
     for (uint32_t i = 0; i < offset; i++)
         line += source->text[i] == '\n';
-    return source->lines ? source->lines[min_u64(line, source->line_count - 1)] : (int)line + 1;
+    const FormulaOrigin *origin = &source->origin;
+    return origin->lines ? origin->lines[min_u64(line, origin->line_count - 1)] : (int)line + 1;
 }
 
 /* The part of the line around `at`, in whole characters and without its indentation. */
@@ -50,5 +51,5 @@ void source_point_at(const SourceText *source, Span span)
     }
     if (!message.failed)
         error_set(error_last()->status, "%s", message.data);
-    error_locate(source->file, file_line(source, span.start), source->setting);
+    error_locate(source->origin.file, file_line(source, span.start), source->origin.setting);
 }

@@ -2,13 +2,11 @@
 #ifndef OFFLOAD_GRAPH_SOURCE_H
 #define OFFLOAD_GRAPH_SOURCE_H
 
-#include "core/base.h"
-#include "core/status.h"
+#include "graph/values.h"
 
 typedef struct {
-    char *text, *file, *setting;
-    int *lines; /* the file's line for each line of the text; NULL counts from 1 */
-    size_t line_count;
+    char *text;
+    FormulaOrigin origin;
 } SourceText;
 
 /* Bytes of the formula's text, from `start` up to `end`. */

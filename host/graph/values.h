@@ -47,6 +47,13 @@ typedef struct {
     Shape shape;
 } NamedValue;
 
+/* Where a formula's text came from, for errors. */
+typedef struct {
+    const char *file, *setting; /* or NULL */
+    const int *lines;           /* the file's line for each line of the text; NULL counts from 1 */
+    size_t line_count;
+} FormulaOrigin;
+
 /* A formula typed for some inputs. It borrows the formula and the inputs' names. */
 typedef struct Graph Graph;
 

@@ -19,7 +19,11 @@ static const Integers *read_integers(const Call *call, const char *parameter, In
         term = &term->sequence->items[0];
     if (!term || term->expr->kind == EXPR_NONE)
         return NULL;
-    *room = term_integers(call->graph, term);
+    const Sequence *several = term->sequence;
+    room->count =
+        several ? graph_checked_shape(call->graph, &(Shape){several->count, {0}}).rank : 1;
+    for (int i = 0; i < room->count; i++)
+        room->items[i] = term_integer(call->graph, several ? &several->items[i] : term, false);
     return room;
 }
 
@@ -116,6 +120,10 @@ static NodeId resolve_reshape(Call *call)
 {
     Graph *graph = call->graph;
     const NodeId x = first_value(call);
+    Sequence *rest = call->arguments[1].sequence;
+    if (rest && rest->count == 2 && rest->items[1].expr->kind == EXPR_STRING &&
+        call->arguments[1].expr == call->expr && !call->arguments[2].expr)
+        call->arguments[2] = rest->items[--rest->count]; /* reshape(a, shape, "F") */
     const bool is_fortran = call_choice(call, "order", CHOICES("C", "F"));
     if (!call_argument(call, "shape"))
         return graph_ravel(graph, is_fortran ? graph_transpose(graph, x, NULL) : x);

@@ -5,6 +5,22 @@
 
 static const Builtin *const tables[] = {number_builtins, array_builtins, reduction_builtins};
 
+static bool dtype_from_spelling(const char *name, DType *dtype)
+{
+    static const struct {
+        const char *name;
+        DType dtype;
+    } python[] = {{"float", DTYPE_FLOAT64},
+                  {"double", DTYPE_FLOAT64},
+                  {"complex", DTYPE_COMPLEX128},
+                  {"int", DTYPE_INT64}};
+    for (size_t i = 0; i < COUNT_OF(python); i++) {
+        if (strcmp(name, python[i].name) == 0)
+            name = dtype_name(python[i].dtype);
+    }
+    return dtype_from_name(name, dtype) && *dtype != DTYPE_FLOAT16;
+}
+
 static void fail_with_signature(const Call *call, const Expr *place, const char *problem)
 {
     SCOPED_TEXT list = {0};
@@ -92,7 +108,20 @@ int64_t call_integer(const Call *call, const char *parameter, int64_t otherwise)
 DType call_dtype(const Call *call, DType otherwise)
 {
     const Term *argument = call_argument(call, "dtype");
-    return argument ? term_dtype(call->resolver, argument) : otherwise;
+    if (!argument)
+        return otherwise;
+    Graph *graph = call->graph;
+    const Expr *expr = argument->expr;
+    if (expr->kind == EXPR_ATTRIBUTE && strcmp(expr->name, "dtype") == 0)
+        return graph_node(graph, term_value(graph, expr_first_child(call->resolver, expr)))->dtype;
+    DType dtype;
+    if ((expr->kind == EXPR_NAME || expr->kind == EXPR_STRING) &&
+        dtype_from_spelling(expr->name, &dtype))
+        return dtype;
+    FAIL_ON(
+        graph, expr,
+        "the type must be float32, float64, complex64, complex128, bool, or one of int8 to uint64");
+    return DTYPE_FLOAT64;
 }
 
 int call_choice(const Call *call, const char *parameter, const char *const *choices)
@@ -115,6 +144,15 @@ void call_refuse(const Call *call, const char *parameter, const char *advice)
         FAIL_ON(call->graph, argument->expr, "`%s` is not supported here; %s", parameter, advice);
 }
 
+static Sequence *join_sequences(const Call *call, const Sequence *a, const Sequence *b)
+{
+    Sequence *both =
+        sequence_new(call->resolver, call->expr, (uint64_t)a->count + (uint64_t)b->count);
+    for (int i = 0; both && i < both->count; i++)
+        both->items[i] = i < a->count ? a->items[i] : b->items[i - a->count];
+    return both;
+}
+
 /* Without an array, Python's operators do no arithmetic on a list; + joins two. Gives whether that
  * settles the call. */
 static bool operate_on_sequences(Call *call, int arity)
@@ -126,7 +164,7 @@ static bool operate_on_sequences(Call *call, int arity)
         (other->node != NO_NODE && !node_is_scalar(graph_node(call->graph, other->node))))
         return false;
     if (other->sequence && strcmp(call->expr->name, "add") == 0)
-        call->results = sequence_joined(call->resolver, call->expr, a->sequence, b->sequence);
+        call->results = join_sequences(call, a->sequence, b->sequence);
     else
         FAIL_ON(call->graph, list->expr,
                 "a list or a shape is not an array; write array(...), or pick an item, as in "

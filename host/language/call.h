@@ -31,6 +31,7 @@ struct Sequence {
 typedef struct {
     Graph *graph;
     Term *terms;      /* of each earlier expression */
+    LIST(Term) names; /* with the last value of each; `expr` is an assignment to it */
     Sequence *newest; /* all are freed at the end */
     uint64_t items;   /* in all of them */
 } Resolver;
@@ -44,12 +45,10 @@ typedef struct {
 const Term *expr_first_child(const Resolver *resolver, const Expr *expr);
 const Term *term_next_sibling(const Resolver *resolver, const Term *term);
 
-/* Its items have `expr` and no value yet. NULL on failure, like the next three. */
+/* Its items have `expr` and no value yet. NULL on failure, like the next two. */
 Sequence *sequence_new(Resolver *resolver, const Expr *expr, uint64_t count);
 /* Of `first` and its later siblings, up to a keyword. */
 Sequence *sequence_of_siblings(Resolver *resolver, const Expr *expr, const Term *first);
-Sequence *sequence_joined(Resolver *resolver, const Expr *expr, const Sequence *a,
-                          const Sequence *b);
 /* A sequence's items, or an array's rows. */
 Sequence *term_items(Resolver *resolver, const Term *term);
 
@@ -59,13 +58,6 @@ NodeId term_value(Graph *graph, const Term *term);
 NodeId term_literal(Graph *graph, const Term *term, Kind highest);
 /* Within LARGEST_INDEX of 0. With `clamps`, one beyond that is no error. */
 int64_t term_integer(Graph *graph, const Term *term, bool clamps);
-/* One integer, or a sequence of them. */
-Integers term_integers(Graph *graph, const Term *term);
-/* Named as in np.float32, float, "float32" or x.dtype. */
-DType term_dtype(const Resolver *resolver, const Term *term);
-bool dtype_from_spelling(const char *name, DType *dtype);
-
-/* subscript.c */
 
 Term subscript_resolve(Resolver *resolver, const Expr *expr);
 
@@ -107,6 +99,7 @@ bool call_gives_none(const Call *call, const char *parameter);
 /* These give NO_NODE or `otherwise` for an argument that is missing. */
 NodeId call_value(const Call *call, const char *parameter);
 int64_t call_integer(const Call *call, const char *parameter, int64_t otherwise);
+/* Named as in np.float32, float, "float32" or x.dtype. */
 DType call_dtype(const Call *call, DType otherwise);
 /* The place of a string in a list that ends with NULL; 0 if it is missing. */
 int call_choice(const Call *call, const char *parameter, const char *const *choices);

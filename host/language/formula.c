@@ -3,43 +3,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool copy_string(const char *string, char **copy)
+static Status parse(Formula *formula, const char *text, const FormulaOrigin *origin)
 {
-    *copy = string ? strdup(string) : NULL;
-    return !string || *copy;
-}
-
-static bool copy_origin(Formula *formula, const FormulaOrigin *origin)
-{
-    if (origin->lines && origin->line_count) {
-        formula->source.lines = calloc(origin->line_count, sizeof *formula->source.lines);
-        if (!formula->source.lines)
-            return false;
-        memcpy(formula->source.lines, origin->lines,
-               origin->line_count * sizeof *formula->source.lines);
-        formula->source.line_count = origin->line_count;
-    }
-    return copy_string(origin->file, &formula->source.file) &&
-           copy_string(origin->setting, &formula->source.setting);
+    formula->source = (SourceText){strdup(text), origin ? *origin : (FormulaOrigin){0}};
+    if (!formula->source.text)
+        return FAIL_NO_MEMORY();
+    if (strlen(text) > FORMULA_MAX_LENGTH)
+        return FAIL_AT(&formula->source, ((Span){0, 1}),
+                       "the formula is over the limit of %d characters", (int)FORMULA_MAX_LENGTH);
+    return formula_parse_statements(formula);
 }
 
 Status formula_parse(const char *text, const FormulaOrigin *origin, Formula **formula)
 {
-    Formula *parsed = calloc(1, sizeof *parsed);
-    Status status;
-    if (!parsed || !copy_string(text, &parsed->source.text) ||
-        (origin && !copy_origin(parsed, origin)))
-        status = FAIL_NO_MEMORY();
-    else if (strlen(text) > FORMULA_MAX_LENGTH)
-        status = FAIL_AT(&parsed->source, ((Span){0, 1}),
-                         "the formula is over the limit of %d characters", (int)FORMULA_MAX_LENGTH);
-    else
-        status = formula_parse_statements(parsed);
+    TRY(ALLOCATE(*formula, 1));
+    const Status status = parse(*formula, text, origin);
     if (status != STATUS_OK) {
-        formula_free(parsed);
-        parsed = NULL;
+        formula_free(*formula);
+        *formula = NULL;
     }
-    *formula = parsed;
     return status;
 }
 
@@ -51,9 +33,6 @@ void formula_free(Formula *formula)
         free(formula->exprs.items[i].name);
     free(formula->exprs.items);
     free(formula->source.text);
-    free(formula->source.file);
-    free(formula->source.setting);
-    free(formula->source.lines);
     free(formula);
 }
 

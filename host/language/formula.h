@@ -9,17 +9,11 @@
 #define FORMULA_MAX_NESTING 200
 #define FORMULA_MAX_INPUTS 256
 
-/* Where the text came from, for errors. Copied by formula_parse. */
-typedef struct {
-    const char *file, *setting; /* or NULL */
-    const int *lines;           /* the file's line for each line of the text; NULL counts from 1 */
-    size_t line_count;
-} FormulaOrigin;
-
 /* Parsed text. It has no types yet, so one Formula serves every round. */
 typedef struct Formula Formula;
 
-/* `origin` may be NULL. Errors here and below quote the line and point at the place. */
+/* `origin` may be NULL, and what it points to must outlast the formula. Errors here and below quote
+ * the line and point at the place. */
 Status formula_parse(const char *text, const FormulaOrigin *origin, Formula **formula);
 void formula_free(Formula *formula);
 /* Whether the formula reads this name before assigning it. */

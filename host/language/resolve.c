@@ -5,36 +5,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    Resolver resolver;
-    LIST(Term) names; /* with the last value of each; `expr` is an assignment to it */
-} Namespace;
-
 static const struct {
     const char *name;
     double value;
 } constants[] = {{"pi", M_PI}, {"e", M_E}, {"inf", INFINITY}, {"nan", NAN}};
 
-static Term *find_name(const Namespace *space, const char *name)
+static Term *find_name(const Resolver *resolver, const char *name)
 {
-    for (size_t i = 0; i < space->names.count; i++) {
-        if (strcmp(space->names.items[i].expr->name, name) == 0)
-            return &space->names.items[i];
+    for (size_t i = 0; i < resolver->names.count; i++) {
+        if (strcmp(resolver->names.items[i].expr->name, name) == 0)
+            return &resolver->names.items[i];
     }
     return NULL;
 }
 
-static NodeId refuse_name(const Namespace *space, const Expr *expr)
+static NodeId refuse_name(const Resolver *resolver, const Expr *expr)
 {
-    Graph *graph = space->resolver.graph;
+    Graph *graph = resolver->graph;
     const char *name = expr->name;
     if (expr->of_numpy)
         return graph_fail(graph, "NumPy's `%s` is not supported; give the value as an input", name);
     if (strcmp(name, "math") == 0)
         return graph_fail(graph, "`math` is not defined; leave out `math.`, or write `np.`");
     Suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < space->names.count; i++)
-        suggestion_offer(&suggestion, space->names.items[i].expr->name);
+    for (size_t i = 0; i < resolver->names.count; i++)
+        suggestion_offer(&suggestion, resolver->names.items[i].expr->name);
     for (size_t i = 0; i < graph->input_count; i++)
         suggestion_offer(&suggestion, graph->inputs[i].name);
     for (size_t i = 0; i < COUNT_OF(constants); i++)
@@ -45,9 +40,9 @@ static NodeId refuse_name(const Namespace *space, const Expr *expr)
 }
 
 /* Of a name that the formula has not assigned. */
-static NodeId resolve_outer_name(const Namespace *space, const Expr *expr)
+static NodeId resolve_outer_name(const Resolver *resolver, const Expr *expr)
 {
-    Graph *graph = space->resolver.graph;
+    Graph *graph = resolver->graph;
     for (size_t i = 0; i < graph->input_count && !expr->of_numpy; i++) {
         if (strcmp(graph->inputs[i].name, expr->name) == 0)
             return graph_input(graph, i);
@@ -58,14 +53,14 @@ static NodeId resolve_outer_name(const Namespace *space, const Expr *expr)
     }
     DType dtype;
     const bool names_type = dtype_from_name(expr->name, &dtype);
-    return names_type || call_is_known(expr->name) ? NO_NODE : refuse_name(space, expr);
+    return names_type || call_is_known(expr->name) ? NO_NODE : refuse_name(resolver, expr);
 }
 
-static Term resolve_name(const Namespace *space, const Expr *expr)
+static Term resolve_name(const Resolver *resolver, const Expr *expr)
 {
-    const Term *named = expr->of_numpy ? NULL : find_name(space, expr->name);
+    const Term *named = expr->of_numpy ? NULL : find_name(resolver, expr->name);
     return named ? (Term){expr, named->node, named->sequence}
-                 : (Term){expr, resolve_outer_name(space, expr), NULL};
+                 : (Term){expr, resolve_outer_name(resolver, expr), NULL};
 }
 
 static NodeId attribute_value(Graph *graph, NodeId x, const Expr *expr)
@@ -118,32 +113,31 @@ static const Term *unpack(Resolver *resolver, const Expr *expr, Term *value)
     return NULL;
 }
 
-static void assign(Namespace *space, const Expr *expr, bool is_last)
+static void assign(Resolver *resolver, const Expr *expr, bool is_last)
 {
-    Graph *graph = space->resolver.graph;
-    Term *whole = &space->resolver.terms[expr->first_child];
-    const Term *value = expr->target_count ? unpack(&space->resolver, expr, whole) : whole;
+    Graph *graph = resolver->graph;
+    Term *whole = &resolver->terms[expr->first_child];
+    const Term *value = expr->target_count ? unpack(resolver, expr, whole) : whole;
     if (!value)
         return;
     Term assigned = {expr, value->node, value->sequence};
     /* A list may wait for a later line, but a formula ends in an array. */
     if (!value->sequence || value->sequence->is_histogram || is_last)
         assigned.node = term_value(graph, value);
-    Term *named = find_name(space, expr->name);
+    Term *named = find_name(resolver, expr->name);
     if (named)
         *named = assigned;
-    else if (!LIST_PUSH(space->names, assigned))
+    else if (!LIST_PUSH(resolver->names, assigned))
         graph_fail_no_memory(graph);
 }
 
-static Term resolve(Namespace *space, const Expr *expr, bool is_last)
+static Term resolve(Resolver *resolver, const Expr *expr, bool is_last)
 {
-    Resolver *resolver = &space->resolver;
     resolver->graph->span = expr->span;
     resolver->graph->call = expr->kind == EXPR_CALL ? expr->name : NULL;
     Term term = {expr, NO_NODE, NULL};
     switch (expr->kind) {
-    case EXPR_NAME: return resolve_name(space, expr);
+    case EXPR_NAME: return resolve_name(resolver, expr);
     case EXPR_CALL: return call_resolve(resolver, expr);
     case EXPR_ATTRIBUTE: return resolve_attribute(resolver, expr);
     case EXPR_SUBSCRIPT: return subscript_resolve(resolver, expr);
@@ -151,7 +145,7 @@ static Term resolve(Namespace *space, const Expr *expr, bool is_last)
     case EXPR_TUPLE:
         term.sequence = sequence_of_siblings(resolver, expr, expr_first_child(resolver, expr));
         break;
-    case EXPR_ASSIGNMENT: assign(space, expr, is_last); break;
+    case EXPR_ASSIGNMENT: assign(resolver, expr, is_last); break;
     default: break;
     }
     return term;
@@ -174,26 +168,24 @@ static Status check_inputs(const InputType *inputs, size_t count)
 static Status resolve_all(Graph *graph, const Formula *formula)
 {
     const size_t count = formula->exprs.count;
-    Term *terms = calloc(count, sizeof *terms);
-    if (!terms)
-        return FAIL_NO_MEMORY();
-    Namespace space = {.resolver = {graph, terms, NULL, 0}};
+    SCOPED_MEMORY Term *terms = NULL;
+    TRY(ALLOCATE(terms, count));
+    Resolver resolver = {graph, .terms = terms};
     for (size_t i = 0; i < count && graph->status == STATUS_OK; i++)
-        terms[i] = resolve(&space, &formula->exprs.items[i], i + 1 == count);
-    for (size_t i = 0; i < space.names.count && graph->status == STATUS_OK; i++) {
-        NodeId id = space.names.items[i].node;
+        terms[i] = resolve(&resolver, &formula->exprs.items[i], i + 1 == count);
+    for (size_t i = 0; i < resolver.names.count && graph->status == STATUS_OK; i++) {
+        NodeId id = resolver.names.items[i].node;
         /* Later lines use an unbounded integer, but a result's type must hold any value of it. */
         if (id != NO_NODE && graph_node(graph, id)->unbounded)
             id = graph_raise(graph, id, KIND_REAL);
         if (id != NO_NODE)
-            graph_add_value(graph, space.names.items[i].expr->name, id);
+            graph_add_value(graph, resolver.names.items[i].expr->name, id);
     }
-    for (Sequence *sequence = space.resolver.newest, *older; sequence; sequence = older) {
+    for (Sequence *sequence = resolver.newest, *older; sequence; sequence = older) {
         older = sequence->older;
         free(sequence);
     }
-    free(terms);
-    free(space.names.items);
+    free(resolver.names.items);
     return graph->status;
 }
 

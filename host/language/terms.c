@@ -1,8 +1,7 @@
-/* Reads what an expression stands for as an array, a sequence, a size or a type. */
+/* Reads what an expression stands for as an array, a sequence or a size. */
 #include "language/call.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 const Term *expr_first_child(const Resolver *resolver, const Expr *expr)
 {
@@ -45,15 +44,6 @@ Sequence *sequence_of_siblings(Resolver *resolver, const Expr *expr, const Term 
     for (uint64_t i = 0; sequence && i < count; i++, first = term_next_sibling(resolver, first))
         sequence->items[i] = *first;
     return sequence;
-}
-
-Sequence *sequence_joined(Resolver *resolver, const Expr *expr, const Sequence *a,
-                          const Sequence *b)
-{
-    Sequence *both = sequence_new(resolver, expr, (uint64_t)a->count + (uint64_t)b->count);
-    for (int i = 0; both && i < both->count; i++)
-        both->items[i] = i < a->count ? a->items[i] : b->items[i - a->count];
-    return both;
 }
 
 Sequence *term_items(Resolver *resolver, const Term *term)
@@ -134,45 +124,88 @@ int64_t term_integer(Graph *graph, const Term *term, bool clamps)
     return (int64_t)range_clipped(exact, limits).low;
 }
 
-Integers term_integers(Graph *graph, const Term *term)
+/* x[...], of an array or a sequence */
+
+/* Eight axes picked, eight new ones and an ellipsis; one more is sure to be an error. */
+#define MOST_INDICES (2 * MAX_RANK + 2)
+
+static int64_t read_bound(Graph *graph, const Term *bound)
 {
-    const Sequence *sequence = term->sequence;
-    if (!sequence)
-        return (Integers){1, {term_integer(graph, term, false)}};
-    Integers integers = {graph_checked_shape(graph, &(Shape){sequence->count, {0}}).rank, {0}};
-    for (int i = 0; i < integers.count; i++)
-        integers.items[i] = term_integer(graph, &sequence->items[i], false);
-    return integers;
+    return bound->expr->kind == EXPR_NONE ? OPEN_END : term_integer(graph, bound, true);
 }
 
-bool dtype_from_spelling(const char *name, DType *dtype)
-{
-    static const struct {
-        const char *name;
-        DType dtype;
-    } python[] = {{"float", DTYPE_FLOAT64},
-                  {"double", DTYPE_FLOAT64},
-                  {"complex", DTYPE_COMPLEX128},
-                  {"int", DTYPE_INT64}};
-    for (size_t i = 0; i < COUNT_OF(python); i++) {
-        if (strcmp(name, python[i].name) == 0)
-            name = dtype_name(python[i].dtype);
-    }
-    return dtype_from_name(name, dtype) && *dtype != DTYPE_FLOAT16;
-}
-
-DType term_dtype(const Resolver *resolver, const Term *term)
+static Index read_index(const Resolver *resolver, const Term *term)
 {
     Graph *graph = resolver->graph;
-    const Expr *expr = term->expr;
-    if (expr->kind == EXPR_ATTRIBUTE && strcmp(expr->name, "dtype") == 0)
-        return graph_node(graph, term_value(graph, expr_first_child(resolver, expr)))->dtype;
-    DType dtype;
-    if ((expr->kind == EXPR_NAME || expr->kind == EXPR_STRING) &&
-        dtype_from_spelling(expr->name, &dtype))
-        return dtype;
-    FAIL_ON(
-        graph, expr,
-        "the type must be float32, float64, complex64, complex128, bool, or one of int8 to uint64");
-    return DTYPE_FLOAT64;
+    const ExprKind kind = term->expr->kind;
+    if (kind == EXPR_NONE || kind == EXPR_ELLIPSIS)
+        return (Index){.kind = kind == EXPR_NONE ? INDEX_NEW_AXIS : INDEX_ELLIPSIS};
+    if (kind == EXPR_SLICE) {
+        int64_t bounds[3];
+        const Term *bound = expr_first_child(resolver, term->expr);
+        for (size_t i = 0; i < COUNT_OF(bounds); i++, bound = term_next_sibling(resolver, bound))
+            bounds[i] = read_bound(graph, bound);
+        return (Index){INDEX_SLICE, bounds[0], bounds[1], bounds[2]};
+    }
+    const Node *node = graph_node(graph, term_value(graph, term));
+    if (node->dtype == DTYPE_BOOL)
+        FAIL_ON(graph, term->expr,
+                "a mask as an index is not supported; use where(mask, x, 0), or "
+                "where(mask, x, nan) with nanmean and the like");
+    else if (!node_is_scalar(node))
+        FAIL_ON(graph, term->expr,
+                "an array or a list as an index is not supported; use a slice, or stack the "
+                "parts, as in stack([x[0], x[2]])");
+    return (Index){.kind = INDEX_NUMBER, .start = term_integer(graph, term, false)};
+}
+
+static Term pick_items(Resolver *resolver, const Term *object, const Expr *expr, Index index)
+{
+    const Sequence *all = object->sequence;
+    Term picked = {expr, NO_NODE, NULL};
+    if (index.kind == INDEX_NUMBER && (index.start < -all->count || index.start >= all->count)) {
+        const Term *owner = expr_first_child(resolver, object->expr);
+        if (object->expr->kind == EXPR_ATTRIBUTE && owner->node != NO_NODE)
+            graph_fail(resolver->graph, "the shape is %s; give one of its places",
+                       shape_text(&graph_node(resolver->graph, owner->node)->shape).text);
+        graph_fail(resolver->graph, "there are %d items; give one of their places", all->count);
+    }
+    const IndexMap map =
+        graph_index_map(resolver->graph, &(Shape){1, {(uint64_t)all->count}}, &index, 1);
+    if (resolver->graph->status != STATUS_OK)
+        return picked;
+    if (index.kind == INDEX_NUMBER) {
+        const Term *item = &all->items[map.offset];
+        picked = (Term){expr, item->node, item->sequence};
+        if (!item->sequence)
+            picked.node = term_value(resolver->graph, item);
+        return picked;
+    }
+    picked.sequence = sequence_new(resolver, expr, map.shape.dims[0]);
+    for (int i = 0; picked.sequence && i < picked.sequence->count; i++)
+        picked.sequence->items[i] = all->items[map.offset + i * map.steps[0]];
+    return picked;
+}
+
+Term subscript_resolve(Resolver *resolver, const Expr *expr)
+{
+    Graph *graph = resolver->graph;
+    const Term *object = expr_first_child(resolver, expr);
+    Index indices[MOST_INDICES];
+    int count = 0;
+    for (const Term *index = term_next_sibling(resolver, object); index && count < MOST_INDICES;
+         index = term_next_sibling(resolver, index))
+        indices[count++] = read_index(resolver, index);
+    graph->span = expr->focus;
+    if (!count)
+        return (Term){expr, graph_fail(graph, "expected an index between the brackets"), NULL};
+    const bool is_one_number = count == 1 && indices[0].kind == INDEX_NUMBER;
+    if (object->sequence && object->sequence->is_histogram && (!is_one_number || indices[0].start))
+        graph_fail(graph, "only the counts, [0], can be had; the edges are evenly spaced");
+    if (object->sequence && (is_one_number || object->node == NO_NODE)) {
+        if (count == 1 && (is_one_number || indices[0].kind == INDEX_SLICE))
+            return pick_items(resolver, object, expr, indices[0]);
+        graph_fail(graph, "a list takes one number or one slice; make it an array with array()");
+    }
+    return (Term){expr, graph_index(graph, term_value(graph, object), indices, count), NULL};
 }

@@ -95,7 +95,7 @@ static inline Complex complex_rotated(Builder *b, ComplexUnary *function, Comple
     return (Complex){w.im, w.re};
 }
 
-/* pair.c: numbers with about ten bits more than their format has, as pairs of floats. There may be
+/* power.c: numbers with about ten bits more than their format has, as pairs of floats. There may be
  * no wider type, and no fused multiply-add to rely on. */
 
 /* high + low, where low is much the smaller. A pair is short if `high` is a high_half. */

@@ -1,5 +1,5 @@
 /* offload.DeviceArray, which open files are too. */
-#include "operand.h"
+#include "native.h"
 
 PyObject *open_file(PyObject *Py_UNUSED(module), PyObject *arguments)
 {

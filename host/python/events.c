@@ -1,5 +1,5 @@
 /* Jobs and device listings. Their events reach Python as JSON, but results as NumPy values. */
-#include "operand.h"
+#include "native.h"
 
 static bool append(const char *bytes, size_t length, void *json)
 {

@@ -1,14 +1,8 @@
 /* A network. _mlp.py sees to it that the arrays are dense and native, and of its widths. */
-#include "operand.h"
+#include "native.h"
 
-enum { MAX_SETTINGS = 64 };
-
-static bool read_settings(PyObject *pairs, offload_mlp_setting settings[MAX_SETTINGS])
+static bool read_settings(PyObject *pairs, offload_mlp_setting *settings)
 {
-    if (PyTuple_GET_SIZE(pairs) > MAX_SETTINGS) {
-        PyErr_SetString(PyExc_TypeError, "a network does not have so many settings");
-        return false;
-    }
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(pairs); i++) {
         if (!PyArg_ParseTuple(PyTuple_GET_ITEM(pairs, i), "sy", &settings[i].name,
                               &settings[i].value))
@@ -22,13 +16,15 @@ static PyObject *network_new(PyTypeObject *type, PyObject *arguments, PyObject *
     Device *device;
     PyObject *file, *pairs;
     const char *path = NULL;
-    offload_mlp_setting settings[MAX_SETTINGS];
     if (!PyArg_ParseTuple(arguments, "O!OO!", &device_type, &device, &file, &PyTuple_Type,
                           &pairs) ||
-        (file != Py_None && !PyArg_Parse(file, "y", &path)) || !read_settings(pairs, settings))
+        (file != Py_None && !PyArg_Parse(file, "y", &path)))
         return NULL;
     const size_t count = (size_t)PyTuple_GET_SIZE(pairs);
-    Holder *network = holder_begin(type, device);
+    SCOPED_MEMORY offload_mlp_setting *settings =
+        allocate(PyTuple_GET_SIZE(pairs), sizeof *settings);
+    Holder *network =
+        settings && read_settings(pairs, settings) ? holder_begin(type, device) : NULL;
     if (!network)
         return NULL;
     return holder_finish(

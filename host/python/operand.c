@@ -1,4 +1,4 @@
-#include "operand.h"
+#include "native.h"
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "shapes are passed as they are");
 _Static_assert(offsetof(PyDoubleScalarObject, obval) == offsetof(PyBoolScalarObject, obval) &&

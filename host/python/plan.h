@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_PYTHON_PLAN_H
 #define OFFLOAD_PYTHON_PLAN_H
 
-#include "operand.h"
+#include "native.h"
 
 enum { MAX_INPUTS = 256 };
 

@@ -1,4 +1,4 @@
-#include "report/chart.h"
+#include "report/html.h"
 
 #include <math.h>
 #include <stdlib.h>

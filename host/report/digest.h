@@ -3,7 +3,7 @@
 #define OFFLOAD_REPORT_DIGEST_H
 
 #include "offload.h"
-#include "report/chart.h"
+#include "report/html.h"
 
 #include <inttypes.h>
 #include <math.h>

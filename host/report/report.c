@@ -118,9 +118,8 @@ void put_excerpt_note(const Excerpt *excerpt, const char *what, Text *page)
 
 Status report_open(const char *path, ReportSubject subject, Report **report)
 {
-    Report *made = calloc(1, sizeof *made);
-    if (!made)
-        return FAIL_NO_MEMORY();
+    Report *made;
+    TRY(ALLOCATE(made, 1));
     pthread_mutex_init(&made->lock, NULL);
     made->title = digest_keep(&made->digest, subject.title);
     made->digest.compares = subject.compares;

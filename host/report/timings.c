@@ -264,13 +264,12 @@ static void put_distribution_of_rounds(const Digest *digest, const Timing *size,
 {
     Chart chart = distribution_chart(size->label, "a round's time for one matrix");
     for (size_t i = 0; i < digest->sources.count; i++) {
-        LIST(double) samples = {0};
+        SCOPED_MEMORY LIST(double) samples = {0};
         FOR_EXCERPT (Timing, timing, &digest->timings) {
             if (timing->source == i && digest->sources.items[i].origin != ORIGIN_MODELLED)
                 page->failed |= !LIST_PUSH(samples, timing->seconds);
         }
         distribution_add_samples(&chart, digest, i, samples.items, samples.count);
-        free(samples.items);
     }
     chart_draw(&chart, page);
 }

@@ -104,7 +104,7 @@ static void put_epoch_times(const Digest *digest, Text *page)
     times.y.logarithmic = true;
     for (size_t i = 0; i < digest->sources.count; i++) {
         const Source *source = &digest->sources.items[i];
-        LIST(double) samples = {0};
+        SCOPED_MEMORY LIST(double) samples = {0};
         chart_add_series(&times, source->id, i, source->origin);
         FOR_EXCERPT (Epoch, epoch, &digest->curves[0].epochs) {
             const double number = (double)epoch->figures.epoch;
@@ -116,7 +116,6 @@ static void put_epoch_times(const Digest *digest, Text *page)
             page->failed |= !LIST_PUSH(samples, epoch->figures.seconds);
         }
         distribution_add_samples(&spread, digest, i, samples.items, samples.count);
-        free(samples.items);
     }
     text_append(page, "<div class=\"pair\">");
     chart_draw(&times, page);

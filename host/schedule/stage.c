@@ -260,7 +260,8 @@ static Status refuse_float64(const PassDraft *draft)
                                    "%s has no float64, which this formula takes; "
                                    "put float32() around its arrays, or use --device cpu",
                                    draft->target->name);
-        error_locate(source->file, source->lines ? source->lines[0] : 0, source->setting);
+        error_locate(source->origin.file, source->origin.lines ? source->origin.lines[0] : 0,
+                     source->origin.setting);
         return status;
     }
     const Graph *graph = draft->schedule->graph;

@@ -63,6 +63,7 @@ EXACT = {
         t.transpose(); swapaxes(t, 0, -1); t.swapaxes(1, 1); np.moveaxis(t, 0, -1)
         moveaxis(t, [0, 1], [-1, 0]); t.reshape(-1, 6); t.reshape((2, -1, 5)); reshape(x, 35)
         x.T.reshape(5, 7); t.reshape(6, 10, order="F"); x.T.ravel(); t.flatten("F"); x.copy()
+        reshape(t, (6, 10), "F"); reshape(x, -1, "F"); reshape(x, (7, 5), "C")
         t.reshape(t.shape[::-1]); t.reshape(prod(t.shape[:2]), -1); x.reshape(x.shape + (1,))
         none.reshape(7, -1); x[:1, None].squeeze(); squeeze(x[:1, None], axis=1); v[0].reshape(1, 1)
         expand_dims(x, (0, -1)); broadcast_to(v, (2, 3, 7)); broadcast_to(v[0], 4); flip(t)
