@@ -12,6 +12,7 @@ from ..workloads import OFFLOAD_TOLERANCE, WrongResult
 from .mlp import Training, run_training
 
 SHARE_OF_LARGE_INPUTS = 8
+NUMPY = dict(vars(np))
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class Cliff:
     dtype: str = "float32"
     last_axes: tuple[int, ...] = (2048,)
     fortran: bool = False
+    statements: str = ""  # that come before the text
+
+    @property
+    def summary(self) -> str:
+        lines = self.statements.splitlines()
+        return f"{lines.count(lines[-1])} lines of {lines[-1]}" if lines else self.text
 
 
 CLIFFS = [
@@ -49,6 +56,14 @@ CLIFFS = [
     Cliff("fortran", "sum(x, axis=0)", fortran=True),
     Cliff("fortran-saved", "2 * x + w", fortran=True),
     Cliff("fortran-mean", "x - mean(x, axis=0)", fortran=True),
+    Cliff("four-axes", "x - mean(x, axis=1, keepdims=True)", last_axes=(32, 64, 64)),
+    Cliff("fortran-4", "x - mean(x, axis=1, keepdims=True)", last_axes=(32, 64, 64), fortran=True),
+    Cliff("chain-16", "x", statements="x = abs(x)\n" + "x = tanh(x / mean(x))\n" * 16),
+    Cliff("chain-64", "x", statements="x = abs(x)\n" + "x = tanh(x / mean(x))\n" * 64),
+    Cliff("small-operand", "sum(x * x * (abs(w[0]) ** 2.5 * exp(-w[0])))"),
+    Cliff("stencil", "x[2:, 1:-1] + x[:-2, 1:-1] + x[1:-1, 2:] + x[1:-1, :-2] - 4 * x[1:-1, 1:-1]"),
+    Cliff("roll", "roll(x, 1, axis=1) - x"),
+    Cliff("times-vector", "x @ w[0]"),
 ]
 NETWORKS = [
     Training("odd-widths", (37, 101, 53, 3), 50, 10_000, 1),
@@ -68,11 +83,18 @@ def make_input(cliff: Cliff, elements: int, seed: int) -> Array:
 
 def run(cliff: Cliff, settings: Settings) -> list[Verdict]:
     elements = settings.shape[0] * settings.shape[1] // SHARE_OF_LARGE_INPUTS
-    code = compile(cliff.text, cliff.name, "eval")
+    text = f"{cliff.statements}result = {cliff.text}"
+    code = compile(text, cliff.name, "exec")
+
+    def evaluate(arrays: dict[str, Array]) -> Array:
+        names = dict(arrays)
+        exec(code, NUMPY, names)
+        return names["result"]
+
     inputs = {n: make_input(cliff, elements, i) for i, n in enumerate("xw") if n in code.co_names}
     wide_type = {"f": np.float64, "c": np.complex128}.get(np.dtype(cliff.dtype).kind, np.int64)
     wide: dict[str, Array] = {name: x.astype(wide_type) for name, x in inputs.items()}
-    expected = np.asarray(eval(code, vars(np) | wide), complex)
+    expected = np.asarray(evaluate(wide), complex)
 
     def check(outputs: dict[str, Array]) -> None:
         error = np.max(np.abs(outputs["result"] - expected))
@@ -80,15 +102,15 @@ def run(cliff: Cliff, settings: Settings) -> list[Verdict]:
             raise WrongResult(f"offload is wrong by {error:.2g}")
         outputs["result"].fill(0)
 
-    with Device("cpu") as device, Formula(device, cliff.text, inputs, any_order=True) as formula:
+    with Device("cpu") as device, Formula(device, text, inputs, ["result"], True) as formula:
         samplers = {"offload": timed(formula.run, check)}
         if "numpy" in settings.peers:
-            samplers["numpy"] = timed(partial(eval, code, vars(np) | inputs), lambda _: None)
+            samplers["numpy"] = timed(partial(evaluate, inputs), lambda _: None)
         return against_fastest_peer(race(samplers, settings.samples), settings.peers, 1)
 
 
 ROWS = [
-    *(Row(each.name, "cliffs", each.text, partial(run, each)) for each in CLIFFS),
+    *(Row(each.name, "cliffs", each.summary, partial(run, each)) for each in CLIFFS),
     *(
         Row(each.name, "cliffs", f"training {list(each.widths)}", partial(run_training, each))
         for each in NETWORKS
