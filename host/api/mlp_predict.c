@@ -109,12 +109,7 @@ static Status test(offload_mlp *mlp, const MlpSettings *settings, Dataset *datas
     TRY(inference_for(mlp, all.count, &inference));
     if (settings->precision == PRECISION_FP16)
         TRY(dataset_check_fp16(dataset, model, poll));
-    const double start = clock_seconds();
-    Score score;
-    TRY(inference_score(inference, &all, true, poll, &score));
-    *result =
-        (offload_test){(int64_t)all.count, score.loss, score.accuracy, clock_seconds() - start};
-    return STATUS_OK;
+    return inference_score(inference, &all, true, poll, result);
 }
 
 offload_status offload_mlp_test_typed(offload_mlp *mlp, const offload_typed_samples *samples,

@@ -10,21 +10,6 @@
 
 static const char decimal_digits[] = "0123456789";
 
-/* Whether `text` starts with the lower-case ASCII `word`, in either case, under any locale. */
-static bool starts_with_word(const char *text, const char *word)
-{
-    for (; *word; text++, word++) {
-        if ((*text | 0x20) != *word)
-            return false;
-    }
-    return true;
-}
-
-static bool is_word(const char *text, const char *word)
-{
-    return starts_with_word(text, word) && !text[strlen(word)];
-}
-
 static const char *after_sign(const char *text)
 {
     return text + (*text == '+' || *text == '-');
@@ -72,9 +57,9 @@ bool parse_number(const char *text, Number *number)
 
 bool parse_bool(const char *text, bool *value)
 {
-    if (!is_word(text, "true") && !is_word(text, "false"))
+    if (!equal_in_any_case(text, "true") && !equal_in_any_case(text, "false"))
         return false;
-    *value = is_word(text, "true");
+    *value = equal_in_any_case(text, "true");
     return true;
 }
 
@@ -83,7 +68,9 @@ static bool take_real(const char **at, double *value)
 {
     const char *sign = *at + strspn(*at, " ");
     const char *digits = after_sign(sign) + strspn(after_sign(sign), " ");
-    const bool named = starts_with_word(digits, "inf") || starts_with_word(digits, "nan");
+    char word[4] = "";
+    memcpy(word, digits, strnlen(digits, sizeof word - 1));
+    const bool named = equal_in_any_case(word, "inf") || equal_in_any_case(word, "nan");
     const char *end = named ? digits + 3 : after_decimal(digits);
     if (end == digits)
         return false;
@@ -133,11 +120,12 @@ Status parse_whole(const char *text, uint64_t lowest, uint64_t highest, uint64_t
 static double bytes_in_unit(const char *unit)
 {
     static const char prefixes[] = "kmgt";
-    if (!*unit || is_word(unit, "b"))
+    if (!*unit || equal_in_any_case(unit, "b"))
         return 1;
     const char *prefix = strchr(prefixes, *unit | 0x20);
-    const bool binary = !unit[1] || is_word(unit + 1, "i") || is_word(unit + 1, "ib");
-    if (!prefix || !(binary || is_word(unit + 1, "b")))
+    const bool binary =
+        !unit[1] || equal_in_any_case(unit + 1, "i") || equal_in_any_case(unit + 1, "ib");
+    if (!prefix || !(binary || equal_in_any_case(unit + 1, "b")))
         return 0;
     return pow(binary ? 1024 : 1000, (double)(prefix - prefixes + 1));
 }

@@ -60,7 +60,7 @@ static void cache_prune(const char *folder, CacheKey key, uint64_t bytes)
     DIR *listing = opendir(folder);
     if (!listing)
         return;
-    LIST(Entry) entries = {0};
+    SCOPED_MEMORY LIST(Entry) entries = {0};
     for (const struct dirent *found; (found = readdir(listing));) {
         const char *name = found->d_name;
         struct stat facts;
@@ -82,7 +82,6 @@ static void cache_prune(const char *folder, CacheKey key, uint64_t bytes)
         if (total > SHARE_BYTES)
             unlinkat(dirfd(listing), entries.items[i].key.hex, 0);
     }
-    free(entries.items);
     closedir(listing);
 }
 

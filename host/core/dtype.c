@@ -34,29 +34,12 @@ bool dtype_from_name(const char *name, DType *dtype)
     return false;
 }
 
-static bool dtype_from_kind(char kind, size_t size, DType *dtype)
+static bool is_spelt(DType dtype, const char *text)
 {
-    for (DType candidate = 0; candidate < DTYPE_COUNT; candidate++) {
-        if (dtype_kind(candidate) == kind && dtype_size(candidate) == size) {
-            *dtype = candidate;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool dtype_from_alias(const char *text, DType *dtype)
-{
-    for (DType candidate = 0; candidate < DTYPE_COUNT; candidate++) {
-        const char *const *aliases = dtype_facts[candidate].aliases;
-        for (size_t i = 0; i < COUNT_OF(dtype_facts->aliases) && aliases[i]; i++) {
-            if (strcmp(text, aliases[i]) == 0) {
-                *dtype = candidate;
-                return true;
-            }
-        }
-    }
-    return false;
+    const DTypeFacts *facts = &dtype_facts[dtype];
+    const bool is_code = *text == facts->kind && !text[1 + strspn(text + 1, "0123456789")];
+    return strcmp(text, facts->name) == 0 || name_index(facts->aliases, text) >= 0 ||
+           (is_code && strtoul(text + 1, NULL, 10) == facts->size);
 }
 
 bool dtype_from_text(const char *text, DType *dtype, bool *swapped)
@@ -64,12 +47,14 @@ bool dtype_from_text(const char *text, DType *dtype, bool *swapped)
     const char *type = text + (text[0] && strchr("<>=|", text[0]));
     if (string_starts_with(type, "np.") || string_starts_with(type, "numpy."))
         type = strchr(type, '.') + 1;
-    const bool is_code = type[0] && !type[1 + strspn(type + 1, "0123456789")];
-    if (!dtype_from_name(type, dtype) && !dtype_from_alias(type, dtype) &&
-        !(is_code && dtype_from_kind(type[0], strtoul(type + 1, NULL, 10), dtype)))
-        return false;
-    *swapped = text[0] == '>' && dtype_size(*dtype) > 1;
-    return true;
+    for (DType candidate = 0; candidate < DTYPE_COUNT; candidate++) {
+        if (is_spelt(candidate, type)) {
+            *dtype = candidate;
+            *swapped = text[0] == '>' && dtype_size(candidate) > 1;
+            return true;
+        }
+    }
+    return false;
 }
 
 Int128 element_integer(DType dtype, const void *element)

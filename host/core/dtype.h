@@ -28,7 +28,7 @@ typedef struct {
     const char *name;
     char kind; /* NumPy's letter: b, i, u, f or c */
     uint8_t size;
-    const char *aliases[3]; /* NumPy's other names and its one-letter code */
+    const char *aliases[4]; /* NumPy's one-letter code and other names, then NULL */
 } DTypeFacts;
 
 /* What files, job settings and results know of each dtype. */

@@ -47,19 +47,14 @@ Status file_write_at(int fd, const char *path, const void *data, uint64_t bytes,
     return STATUS_OK;
 }
 
-static Status refuse_length(const char *path, uint64_t limit)
-{
-    return FAIL(STATUS_INVALID, "%s is over the limit of %" PRIu64 " bytes", path, limit);
-}
-
 Status file_read_all(const char *path, uint64_t limit, Text *text)
 {
     SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return FAIL_ERRNO(STATUS_INVALID, "cannot open %s", path);
     struct stat facts;
-    if (fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) && (uint64_t)facts.st_size > limit)
-        return refuse_length(path, limit);
+    const uint64_t size =
+        fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) ? (uint64_t)facts.st_size : 0;
     char block[16 * KIB];
     for (uint64_t total = 0;;) {
         const ssize_t count = read(fd, block, sizeof block);
@@ -70,8 +65,8 @@ Status file_read_all(const char *path, uint64_t limit, Text *text)
         if (count < 0)
             return FAIL_ERRNO(STATUS_INVALID, "cannot read %s", path);
         total += (uint64_t)count;
-        if (total > limit)
-            return refuse_length(path, limit);
+        if (max_u64(total, size) > limit)
+            return FAIL(STATUS_INVALID, "%s is over the limit of %" PRIu64 " bytes", path, limit);
         text_append_bytes(text, block, (size_t)count);
         TRY(text_status(text));
     }
@@ -287,8 +282,7 @@ void pending_file_discard(PendingFile *file)
 {
     if (!file->path)
         return;
-    if (file->fd >= 0)
-        close(file->fd);
+    close_if_open(&file->fd);
     if (file->hidden_path)
         unlink(file->hidden_path);
     free(file->hidden_path);
@@ -298,13 +292,10 @@ void pending_file_discard(PendingFile *file)
 
 Status file_replace(const char *path, const void *data, uint64_t bytes, bool durable)
 {
-    PendingFile file;
+    SCOPED_FILE file = {0};
     TRY(pending_file_open(&file, path));
-    const Status status = file_write_at(file.fd, path, data, bytes, 0);
-    if (status == STATUS_OK)
-        return pending_file_commit(&file, durable);
-    pending_file_discard(&file);
-    return status;
+    TRY(file_write_at(file.fd, path, data, bytes, 0));
+    return pending_file_commit(&file, durable);
 }
 
 static bool starts_with(const char *path, const char *signature)

@@ -268,9 +268,7 @@ static Status finish_work(const Pool *pool, Work *work)
 {
     take_tasks(pool, work, 0);
     close_work(work);
-    if (!atomic_load(&work->failed))
-        return STATUS_OK;
-    return fail_with(&work->error);
+    return atomic_load(&work->failed) ? fail_with(&work->error) : STATUS_OK;
 }
 
 Status pool_run(Pool *pool, uint64_t count, PoolTask *task, void *context)

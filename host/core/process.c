@@ -43,17 +43,15 @@ static int spawn(pid_t *child, const posix_spawn_file_actions_t *actions,
 {
     SCOPED_TEXT setting = {0};
     text_printf(&setting, "TMPDIR=%s", folder);
-    LIST(const char *) entries = {0};
+    SCOPED_MEMORY Strings entries = {0};
     bool listed = !setting.failed && LIST_PUSH(entries, setting.data);
     LOCKED(&lock);
     for (char **entry = environ; listed && entry && *entry; entry++)
         listed = string_starts_with(*entry, "TMPDIR=") || LIST_PUSH(entries, *entry);
-    const int error = listed && LIST_PUSH(entries, NULL)
-                          ? posix_spawn(child, arguments[0], actions, attributes,
-                                        (char *const *)arguments, (char *const *)entries.items)
-                          : ENOMEM;
-    free((void *)entries.items);
-    return error;
+    return listed && LIST_PUSH(entries, NULL)
+               ? posix_spawn(child, arguments[0], actions, attributes, (char *const *)arguments,
+                             (char *const *)entries.items)
+               : ENOMEM;
 }
 
 int child_start(const char *const *arguments, const char *folder, int input, int output,

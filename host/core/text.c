@@ -1,12 +1,12 @@
 #include "core/text.h"
 
-#include <ctype.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 static locale_t c_locale;
 
@@ -72,14 +72,18 @@ void text_printf(Text *text, const char *format, ...)
     uselocale(previous);
 }
 
-void text_append_size(Text *text, uint64_t bytes)
+SizeText size_text(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     double amount = (double)bytes;
     size_t unit = 0;
     for (; amount >= 1024; unit++)
         amount /= 1024;
-    text_printf(text, "%.4g %s", amount, units[unit]);
+    SizeText size;
+    const locale_t previous = use_c_locale();
+    snprintf(size.text, sizeof size.text, "%.4g %s", amount, units[unit]);
+    uselocale(previous);
+    return size;
 }
 
 const char *text_string(const Text *text)
@@ -164,9 +168,16 @@ bool is_numbered_before(const char *a, const char *b)
 
 enum { LONGEST_COMPARED_NAME = 63 };
 
+bool equal_in_any_case(const char *a, const char *b)
+{
+    for (; *a && lower_case(*a) == lower_case(*b); a++)
+        b++;
+    return *a == *b;
+}
+
 static bool same_letter(char a, char b)
 {
-    return tolower((unsigned char)a) == tolower((unsigned char)b);
+    return lower_case(a) == lower_case(b);
 }
 
 /* Edits that turn a into b, ignoring case; swapping two neighbours counts as one. */
@@ -215,19 +226,51 @@ const char *after_byte_order_mark(const char *string)
 
 int utf8_length(const char *string)
 {
-    const unsigned char *bytes = (const unsigned char *)string;
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xC0 || bytes[0] > 0xF4)
-        return 0;
-    const int length = 2 + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
-    uint32_t code = bytes[0] & (0x7FU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3F);
+    utf8proc_int32_t code;
+    const utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)string, -1, &code);
+    return length > 0 ? (int)length : 0;
+}
+
+Status names_add(Names *names, const char *name)
+{
+    char *copy = strdup(name);
+    if (copy && LIST_PUSH(*names, copy))
+        return STATUS_OK;
+    free(copy);
+    return FAIL_NO_MEMORY();
+}
+
+bool names_have(const Names *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], name) == 0)
+            return true;
     }
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code < smallest[length] || code > 0x10FFFF || surrogate ? 0 : length;
+    return false;
+}
+
+Status names_include(Names *names, const char *name)
+{
+    return names_have(names, name) ? STATUS_OK : names_add(names, name);
+}
+
+void names_free(Names *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        free(names->items[i]);
+    free((void *)names->items);
+    *names = (Names){0};
+}
+
+NamesText names_text(const Names *names)
+{
+    enum { MOST_LISTED = 10 };
+    NamesText list = {""};
+    size_t used = 0;
+    for (size_t i = 0; i < min_u64(names->count, MOST_LISTED); i++)
+        used += (size_t)snprintf(list.text + used, sizeof list.text - used, "%s\"%.40s\"",
+                                 i ? ", " : "", names->items[i]);
+    if (names->count > MOST_LISTED)
+        snprintf(list.text + used, sizeof list.text - used, ", ...");
+    return list;
 }

@@ -19,8 +19,6 @@ void text_append_bytes(Text *text, const void *bytes, size_t length);
 bool text_write(const char *bytes, size_t length, void *text);
 /* Always writes a decimal point. */
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
-/* A size for people, in binary units: "1.5 MiB". */
-void text_append_size(Text *text, uint64_t bytes);
 /* Never NULL. */
 const char *text_string(const Text *text);
 Status text_status(const Text *text);
@@ -30,7 +28,22 @@ void text_free(Text *text);
 /* For a variable that is freed at the end of its block: SCOPED_TEXT path = {0}; */
 #define SCOPED_TEXT SCOPED(text_free) Text
 
+typedef struct {
+    char text[16];
+} SizeText;
+
+/* For people, in binary units: "1.5 MiB". */
+SizeText size_text(uint64_t bytes);
+
+/* Of an ASCII letter. */
+static inline int lower_case(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
 bool string_starts_with(const char *string, const char *prefix);
+/* Whether the strings are equal but for the case of ASCII letters. */
+bool equal_in_any_case(const char *a, const char *b);
 
 /* The string, without the UTF-8 mark that it may start with. */
 const char *after_byte_order_mark(const char *string);
@@ -47,6 +60,22 @@ int name_index(const char *const *names, const char *name);
 int compare_naturally(const char *a, const char *b);
 /* Whether the first difference is in a run of digits, and a has the lower value there. */
 bool is_numbered_before(const char *a, const char *b);
+
+/* A list of names, or of other short texts. Empty when zeroed. It owns its text. */
+typedef LIST(char *) Names;
+
+Status names_add(Names *names, const char *name);
+/* Adds it unless it is there. */
+Status names_include(Names *names, const char *name);
+bool names_have(const Names *names, const char *name);
+void names_free(Names *names);
+
+/* The first few, in quotes, for a message. */
+typedef struct {
+    char text[512];
+} NamesText;
+
+NamesText names_text(const Names *names);
 
 /* Finds the likeliest name behind a misspelling: set `typed`, offer each candidate, and read
  * `best`, which stays NULL if none is close. */

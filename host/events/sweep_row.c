@@ -1,6 +1,5 @@
 #include "events/sweep_row.h"
 
-#include "core/names.h"
 #include "io/csv.h"
 #include "io/number_text.h"
 

@@ -126,13 +126,11 @@ static Status begin(Benchmark *base)
     const GemmTask *task = &job->operands.task;
     const uint64_t bytes = held_bytes(task) + tensor_bytes(&task->matrices[PART_C]);
     if (bytes > base->run->data_memory) {
-        SCOPED_TEXT needed = {0};
-        text_append_size(&needed, bytes);
         return status_at(
             FAIL(STATUS_INVALID,
                  "a comparison holds the operands and two products in memory, which takes %s; "
                  "give --memory twice that, or compare a smaller product",
-                 text_string(&needed)),
+                 size_text(bytes).text),
             &job->settings.place);
     }
     const Size size = {.shape = {3, {task->size[AXIS_M], task->size[AXIS_N], task->size[AXIS_K]}},

@@ -283,7 +283,7 @@ static Status save(GemmJob *job)
         TRY(job_run_progress(job->run, NULL));
         TRY(tensor_write(&job->saved, at, held + at, min_u64(piece, bytes - at)));
     }
-    TRY(output_folder_commit_once(job->run->folder, &job->file));
+    TRY(output_folder_commit(job->run->folder, &job->file, COMMIT_ONCE));
     return journal_product(job);
 }
 

@@ -1,6 +1,5 @@
 /* Tells a file's format, and hands the file to that format's reader. */
 
-#include "io/crc_check.h"
 #include "io/decoder.h"
 #include "io/formats.h"
 
@@ -59,7 +58,7 @@ static void spell_remedies(Spelling spelling)
     }
     if (added.length && !added.failed &&
         strlen(error->message) + added.length + 1 < sizeof error->message)
-        memcpy(stpcpy(strchr(error->message, '\0'), added.data), ")", 2);
+        error_append("%s)", added.data);
 }
 
 typedef enum { FORMAT_NPY, FORMAT_NPZ, FORMAT_IDX, FORMAT_RAW, FORMAT_CSV } Format;
@@ -294,7 +293,7 @@ void array_file_close(ArrayFile *file)
         free(file->array.data);
     else if (file->array.fd != file->source_fd)
         close(file->array.fd);
-    crc_check_free(file->array.crc_check);
+    free(file->array.crc_check);
     close(file->source_fd);
     *file = (ArrayFile){0};
 }

@@ -6,7 +6,7 @@
 
 typedef enum { PACKING_NONE, PACKING_DEFLATE, PACKING_GZIP } Packing;
 
-typedef struct ByteSource {
+typedef struct {
     int fd;
     const char *name; /* for errors */
     uint64_t offset, size;

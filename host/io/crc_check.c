@@ -42,11 +42,6 @@ Status crc_check_create(const ByteSource *member, CrcCheck **check)
     return STATUS_OK;
 }
 
-void crc_check_free(CrcCheck *check)
-{
-    free(check);
-}
-
 /* The index of the first stretch that ends after `place`. */
 static size_t find_stretch(const CrcCheck *check, uint64_t place)
 {

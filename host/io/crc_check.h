@@ -9,9 +9,8 @@
 /* The functions take NULL, for an array that has no CRC to check. */
 typedef struct CrcCheck CrcCheck;
 
-/* It borrows the member's file. Free it with crc_check_free. */
+/* It borrows the member's file. The caller frees it. */
 Status crc_check_create(const ByteSource *member, CrcCheck **check);
-void crc_check_free(CrcCheck *check);
 
 /* Takes in bytes that were read from `offset` in the file. The second shares that among threads. */
 void crc_check_note(CrcCheck *check, uint64_t offset, const void *bytes, uint64_t length);

@@ -34,7 +34,9 @@ Status csv_rewind(CsvReader *reader)
 
 void csv_close(CsvReader *reader)
 {
-    csv_layout_free(&reader->layout);
+    for (size_t i = 0; i < reader->layout.width; i++)
+        free(reader->layout.columns[i].name);
+    free(reader->layout.columns);
     csv_lines_close(&reader->lines);
     for (size_t i = 0; i < COUNT_OF(reader->by_name); i++)
         free(reader->by_name[i]);
@@ -147,10 +149,8 @@ static Status refuse_doubtful_comment(CsvReader *reader, char *comment)
 static Status make_missing_row(CsvReader *reader)
 {
     static char nothing[] = "";
-    for (reader->cells.count = 0; reader->cells.count < reader->layout.width;) {
-        if (!LIST_PUSH(reader->cells, nothing))
-            return FAIL_NO_MEMORY();
-    }
+    for (reader->cells.count = 0; reader->cells.count < reader->layout.width;)
+        TRY(LIST_ADD(reader->cells, nothing));
     return STATUS_OK;
 }
 
@@ -265,9 +265,8 @@ Status csv_refuse_cell(const CsvReader *reader, size_t column, const char *compl
         text_printf(&place, "\"%.60s\"", name);
     else
         text_printf(&place, "%zu", column - min_u64(column, reader->layout.row_labels));
-    error_set(STATUS_INVALID, "%s, line %" PRIu64 ", column %s: \"%.60s\" %s", reader->path,
-              reader->line, text_string(&place), reader->cells.items[column], complaint);
-    return STATUS_INVALID;
+    return FAIL(STATUS_INVALID, "%s, line %" PRIu64 ", column %s: \"%.60s\" %s", reader->path,
+                reader->line, text_string(&place), reader->cells.items[column], complaint);
 }
 
 static Status note_mark(CsvReader *reader, const char *cell, const CellValue *value)
@@ -328,8 +327,7 @@ static Status look_up(CsvReader *reader, const char *name, bool any_case, CsvNam
 {
     const CsvLayout *layout = &reader->layout;
     if (!reader->by_name[any_case]) {
-        if (!(reader->by_name[any_case] = calloc(2 * layout->width, sizeof(CsvNameSlot))))
-            return FAIL_NO_MEMORY();
+        TRY(ALLOCATE(reader->by_name[any_case], 2 * layout->width));
         for (uint32_t i = 0; i < layout->width && layout->columns[i].name; i++) {
             CsvNameSlot *slot = find_slot(reader, layout->columns[i].name, any_case);
             *slot = (CsvNameSlot){i, slot->count + 1};
@@ -351,15 +349,13 @@ static Status refuse_column(const CsvReader *reader, const char *wanted)
             return STATUS_INVALID;
         }
     }
-    SCOPED_TEXT names = {0};
-    for (size_t i = 0; i < min_u64(count, MOST_NAMES_LISTED) && columns[i].name; i++)
-        text_printf(&names, "%s\"%.40s\"", i ? ", " : "", columns[i].name);
-    if (!columns[0].name)
-        text_append(&names, "set header = true if its first row holds names");
-    else if (count > MOST_NAMES_LISTED)
-        text_append(&names, ", ...");
     error_set(STATUS_INVALID, "%s has no column \"%s\"; its columns are 0 to %zu: %s", reader->path,
-              wanted, count - 1, text_string(&names));
+              wanted, count - 1,
+              columns[0].name ? "" : "set header = true if its first row holds names");
+    for (size_t i = 0; i < min_u64(count, MOST_NAMES_LISTED) && columns[i].name; i++)
+        error_append("%s\"%.40s\"", i ? ", " : "", columns[i].name);
+    if (columns[0].name && count > MOST_NAMES_LISTED)
+        error_append(", ...");
     return STATUS_INVALID;
 }
 

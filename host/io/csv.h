@@ -2,8 +2,7 @@
 #ifndef OFFLOAD_IO_CSV_H
 #define OFFLOAD_IO_CSV_H
 
-#include "io/byte_stream.h"
-#include "io/csv_options.h"
+#include "io/array_file.h"
 #include "io/decoder.h"
 
 /* The lines of a text table, whatever its encoding and line ends. */
@@ -105,9 +104,6 @@ static inline CellKind cell_kind(const char *cell)
     return value.kind;
 }
 
-/* Whether the strings are equal but for the case of ASCII letters. */
-bool equal_in_any_case(const char *a, const char *b);
-
 /* Where a table's data begins, and what its columns are. */
 
 typedef struct {
@@ -127,9 +123,8 @@ typedef struct {
     size_t row_labels; /* 1 if the first column has the rows' names, as pandas and R write them */
 } CsvLayout;
 
-/* Call csv_layout_free whether or not this succeeds. */
+/* Fills a zeroed layout, which has memory to free even after a failure. */
 Status csv_layout_detect(const ByteSource *source, const CsvOptions *options, CsvLayout *layout);
-void csv_layout_free(CsvLayout *layout);
 
 /* The first number that used a decimal mark. */
 typedef struct {

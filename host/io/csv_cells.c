@@ -113,8 +113,8 @@ Status csv_split(char *line, char separator, CsvChoice comments, CsvCells *cells
             continue;
         if (cells->count < cells->capacity)
             cells->items[cells->count++] = cell;
-        else if (!LIST_PUSH(*cells, cell))
-            return FAIL_NO_MEMORY();
+        else
+            TRY(LIST_ADD(*cells, cell));
     }
     return STATUS_OK;
 }

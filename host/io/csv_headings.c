@@ -30,9 +30,7 @@ static size_t usual_width(const CsvSample *sample)
 static Status weigh_columns(Survey *survey)
 {
     survey->usual_width = usual_width(&survey->sample);
-    survey->number_lead = calloc(survey->usual_width, sizeof *survey->number_lead);
-    if (!survey->number_lead)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(survey->number_lead, survey->usual_width));
     for (size_t r = 0; r < survey->sample.rows.count; r++) {
         const SampleRow *row = &survey->sample.rows.items[r];
         if (!has_values(row) || row->cells.count != survey->usual_width)

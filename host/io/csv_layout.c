@@ -6,10 +6,10 @@
 #include <math.h>
 #include <stdio.h>
 
-/* These refuse rows of data that can be read in another way. Two columns of whole numbers between
+/* Two columns of whole numbers between
  * commas are that, unless something speaks for one column of decimals or thousands: a single name
  * above, a leading zero, or groups of three throughout. */
-static Status csv_refuse_doubtful_commas(const Survey *survey)
+static Status refuse_doubtful_commas(const Survey *survey)
 {
     const CsvSample *sample = &survey->sample;
     if (sample->separator != ',' || !sample->separator_is_guessed || survey->header ||
@@ -65,15 +65,13 @@ static Below look_below(const Survey *survey, size_t column)
 
 static Status check_distinct(const CsvCells *cells, size_t count, bool *distinct)
 {
-    char **sorted = calloc(count, sizeof *sorted);
-    if (!sorted)
-        return FAIL_NO_MEMORY();
+    SCOPED_MEMORY char **sorted = NULL;
+    TRY(ALLOCATE(sorted, count));
     memcpy((void *)sorted, (void *)cells->items, count * sizeof *sorted);
     qsort((void *)sorted, count, sizeof *sorted, ascending_string);
     *distinct = true;
     for (size_t i = 1; i < count; i++)
         *distinct &= strcmp(sorted[i - 1], sorted[i]) != 0;
-    free((void *)sorted);
     return STATUS_OK;
 }
 
@@ -116,7 +114,7 @@ static bool repeats_one_word(const SampleRow *row)
     return used > 1 && !is_symbol(row->cells.items[0]);
 }
 
-static Status csv_refuse_doubtful_header(const Survey *survey)
+static Status refuse_doubtful_header(const Survey *survey)
 {
     const CsvSample *sample = &survey->sample;
     const SampleRow *first = &sample->rows.items[survey->first_row];
@@ -231,15 +229,13 @@ static Status survey_table(Survey *survey, CsvLayout *layout)
         TRY(csv_pass_headings(survey));
     if (survey->first_row >= sample->rows.count)
         return refuse_no_rows(survey);
-    TRY(csv_refuse_doubtful_commas(survey));
+    TRY(refuse_doubtful_commas(survey));
     if (survey->first_row > 0)
         TRY(csv_settle_row_names(survey));
-    TRY(csv_refuse_doubtful_header(survey));
+    TRY(refuse_doubtful_header(survey));
 
     const size_t width = table_width(survey);
-    layout->columns = calloc(width, sizeof *layout->columns);
-    if (!layout->columns)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(layout->columns, width));
     layout->width = width;
     layout->separator = sample->separator;
     const SampleRow *first = &sample->rows.items[survey->first_row], *names = survey->header;
@@ -265,17 +261,8 @@ static void survey_free(Survey *survey)
 
 Status csv_layout_detect(const ByteSource *source, const CsvOptions *options, CsvLayout *layout)
 {
-    *layout = (CsvLayout){0};
     SCOPED(survey_free) Survey survey = {.path = source->name, .options = options};
     TRY(csv_sample_read(source, options, &survey.sample));
     TRY(survey_table(&survey, layout));
     return source->notice ? announce_skipped(&survey, layout->width, source->notice) : STATUS_OK;
-}
-
-void csv_layout_free(CsvLayout *layout)
-{
-    for (size_t i = 0; i < layout->width; i++)
-        free(layout->columns[i].name);
-    free(layout->columns);
-    *layout = (CsvLayout){0};
 }

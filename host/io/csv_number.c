@@ -14,18 +14,6 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static int lower_case(char c)
-{
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
-bool equal_in_any_case(const char *a, const char *b)
-{
-    for (; *a && lower_case(*a) == lower_case(*b); a++)
-        b++;
-    return *a == *b;
-}
-
 static bool take_word(const char **at, const char *word)
 {
     size_t length = 0;

@@ -47,8 +47,7 @@ static Status read_rows(CsvLines *lines, uint64_t skip_rows, CsvSample *sample)
                 sample->separator = named_separator(line.text);
         } else if (!csv_is_comment(line.text, sample->comments)) {
             const SampleRow row = {.line = line.number, .last_line = lines->lines_read};
-            if (!LIST_PUSH(sample->rows, row))
-                return FAIL_NO_MEMORY();
+            TRY(LIST_ADD(sample->rows, row));
             text_append(&sample->rows.items[sample->rows.count - 1].text, line.text);
             bytes += strlen(line.text);
         } else {

@@ -95,12 +95,10 @@ Status check_disk_space(const char *folder, uint64_t bytes)
     if (!bytes || statvfs(folder, &disk) != 0 || !disk.f_blocks || !disk.f_frsize ||
         divide_up(bytes, disk.f_frsize) <= disk.f_bavail)
         return STATUS_OK;
-    SCOPED_TEXT sizes = {0};
-    text_append_size(&sizes, bytes);
-    text_append(&sizes, ", and it has ");
-    text_append_size(&sizes, (uint64_t)disk.f_bavail * disk.f_frsize);
     return FAIL(STATUS_FAILED,
-                "there is not enough disk space in %s: the arrays to save take %s free; make room, "
+                "there is not enough disk space in %s: the arrays to save take %s, and it has %s "
+                "free; make room, "
                 "save less, or choose another folder",
-                folder, text_string(&sizes));
+                folder, size_text(bytes).text,
+                size_text((uint64_t)disk.f_bavail * disk.f_frsize).text);
 }

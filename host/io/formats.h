@@ -7,7 +7,6 @@
 #define OFFLOAD_IO_FORMATS_H
 
 #include "io/array_file.h"
-#include "io/byte_stream.h"
 
 #define SPOOL_BUFFER (256 * KIB)
 

@@ -24,13 +24,12 @@ static Status fill(GrowingFile *next, const GrowingFile *file, const PendingFile
 /* Puts a file under the name that has the earlier rows and these. A failure changes nothing. */
 static Status publish(GrowingFile *file, const Text *rows)
 {
-    PendingFile pending;
+    SCOPED_FILE pending = {0};
     TRY(output_folder_begin_file(file->folder, file->name, &pending));
     GrowingFile next = {file->folder, file->name, .checked_at = file->checked_at};
     Status status = fill(&next, file, &pending, rows);
     if (status == STATUS_OK)
-        status = output_folder_commit_once(file->folder, &pending);
-    pending_file_discard(&pending);
+        status = output_folder_commit(file->folder, &pending, COMMIT_ONCE);
     GrowingFile unused = status == STATUS_OK ? *file : next;
     if (status == STATUS_OK)
         *file = next;

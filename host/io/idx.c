@@ -6,15 +6,12 @@ enum { MAGIC_SIZE = 4, SIZE_SIZE = 4 };
 
 static bool dtype_from_code(unsigned char code, DType *dtype)
 {
-    switch (code) {
-    case 0x08: *dtype = DTYPE_UINT8; return true;
-    case 0x09: *dtype = DTYPE_INT8; return true;
-    case 0x0B: *dtype = DTYPE_INT16; return true;
-    case 0x0C: *dtype = DTYPE_INT32; return true;
-    case 0x0D: *dtype = DTYPE_FLOAT32; return true;
-    case 0x0E: *dtype = DTYPE_FLOAT64; return true;
-    default: return false;
-    }
+    /* It has no bools, so they stand for no type. */
+    static const DType dtypes[] = {
+        [0x08] = DTYPE_UINT8, [0x09] = DTYPE_INT8,    [0x0B] = DTYPE_INT16,
+        [0x0C] = DTYPE_INT32, [0x0D] = DTYPE_FLOAT32, [0x0E] = DTYPE_FLOAT64};
+    *dtype = code < COUNT_OF(dtypes) ? dtypes[code] : DTYPE_BOOL;
+    return *dtype != DTYPE_BOOL;
 }
 
 /* Beyond it, the file is more likely raw floats. */

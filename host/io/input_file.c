@@ -93,17 +93,16 @@ Status input_file_verify(InputFile *file)
 static int compare(const void *first, const void *second)
 {
     const KnownFile *a = first, *b = second;
-    if (a->device != b->device)
-        return a->device < b->device ? -1 : 1;
-    return (a->inode > b->inode) - (a->inode < b->inode);
+    return a->device != b->device ? compare_u64(a->device, b->device)
+                                  : compare_u64(a->inode, b->inode);
 }
 
 Status file_set_add(FileSet *set, const struct stat *facts)
 {
     const KnownFile file = {facts->st_dev, facts->st_ino, facts->st_size,
-                            .modified = facts->st_mtim};
+                            .modified_ns = modified_ns(facts)};
     set->sorted = false;
-    return LIST_PUSH(set->files, file) ? STATUS_OK : FAIL_NO_MEMORY();
+    return LIST_ADD(set->files, file);
 }
 
 Status file_set_add_input(FileSet *set, const InputFile *file)
@@ -136,9 +135,7 @@ Status file_set_has_unchanged(FileSet *set, const InputFile *file, bool *unchang
 {
     const struct stat *facts = &file->file.source;
     const KnownFile *known = find(set, facts);
-    *unchanged = known && known->size == facts->st_size &&
-                 known->modified.tv_sec == facts->st_mtim.tv_sec &&
-                 known->modified.tv_nsec == facts->st_mtim.tv_nsec;
+    *unchanged = known && known->size == facts->st_size && known->modified_ns == modified_ns(facts);
     if (!*unchanged || !known->has_checksum)
         return STATUS_OK;
     uint64_t checksum = file->watch.checksum;

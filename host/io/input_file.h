@@ -35,8 +35,7 @@ int64_t input_file_modified_ns(const InputFile *file);
 
 typedef struct {
     uint64_t device, inode;
-    int64_t size;
-    struct timespec modified;
+    int64_t size, modified_ns;
     bool has_checksum; /* see ChangeWatch */
     uint64_t checksum;
 } KnownFile;

@@ -109,8 +109,7 @@ static Status list_members(Zip *zip, size_t size)
         if (at > size)
             return damaged(zip, "its directory is garbled");
         widen(&member, entry + ENTRY_SIZE + member.name_length, extra_length);
-        if (!LIST_PUSH(zip->members, member))
-            return FAIL_NO_MEMORY();
+        TRY(LIST_ADD(zip->members, member));
     }
     return STATUS_OK;
 }
@@ -126,9 +125,7 @@ static Status zip_read_directory(Zip *zip)
         return FAIL(STATUS_INVALID,
                     "%s has a directory over the limit of 64 MiB; save fewer arrays in each file",
                     file->name);
-    zip->directory = malloc(size + 1);
-    if (!zip->directory)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(zip->directory, size));
     TRY(file_read_at(file->fd, file->name, zip->directory, size, offset));
     return list_members(zip, size);
 }

@@ -6,6 +6,7 @@
 #include "io/durable.h"
 #include "io/input_file.h"
 
+#include <limits.h>
 #include <time.h>
 
 /* The job, version and device of the run in the folder. */
@@ -36,29 +37,34 @@ void output_folder_close(OutputFolder *folder);
 /* It ends in a slash. */
 const char *output_folder_path(const OutputFolder *folder);
 
-/* Starts a run from nothing: an earlier run's files move to previous-N/. Refuses, with nothing
- * moved, if the run would replace someone else's file, or move or replace one of its inputs. */
-Status output_folder_start_afresh(OutputFolder *folder, const OutputIntent *intent);
-/* Carries on with the earlier run's files, and refuses in the same way. */
-Status output_folder_continue(OutputFolder *folder, const OutputIntent *intent);
+/* Long enough that a path which is cut short is one that the system refuses. */
+typedef struct {
+    char text[2 * PATH_MAX];
+} FolderPath;
+
+FolderPath output_folder_file(const OutputFolder *folder, const char *name);
+
+/* A run that is `continued` carries on with an earlier run's files; otherwise those move to
+ * previous-N/. Refuses, with nothing moved, if the run would replace someone else's file, or move
+ * or replace one of its inputs. */
+Status output_folder_start(OutputFolder *folder, const OutputIntent *intent, bool continued);
 
 /* Whether the list has no checksum to tell edits of this file by, as in a folder of version 0.1.0.
  * If the caller can tell in another way, it may vouch for the file as it stands. */
 bool output_folder_lacks_checksum(const OutputFolder *folder, const char *name);
 Status output_folder_vouch_for(OutputFolder *folder, const char *name);
 
+typedef enum {
+    COMMIT_PLAINLY,
+    COMMIT_DURABLY, /* it is on the disk before it replaces an earlier one */
+    COMMIT_ONCE,    /* it is made again only if it was lost: no checksum, and the caller syncs it */
+} Commit;
+
 Status output_folder_begin_file(OutputFolder *folder, const char *name, PendingFile *file);
 /* Lists the file as offload's, with its checksum, then gives it its name. Whatever a user has
  * written under that name becomes kept-N-NAME. The file is closed either way. Any thread may call
  * it. */
-Status output_folder_commit_file(OutputFolder *folder, PendingFile *file);
-/* The same for a file that is only made again if it was lost. It needs no checksum, and the caller
- * syncs it. */
-Status output_folder_commit_once(OutputFolder *folder, PendingFile *file);
-/* Commits the file if `outcome` is STATUS_OK, and otherwise discards it and returns that. A
- * `durable` file is on the disk before it replaces an earlier one. */
-Status output_folder_end_file(OutputFolder *folder, PendingFile *file, Status outcome,
-                              bool durable);
+Status output_folder_commit(OutputFolder *folder, PendingFile *pending, Commit how);
 Status output_folder_write_file(OutputFolder *folder, const char *name, const Text *content);
 /* Lists a name as offload's, for a visitor's file, or for a subfolder, which moves aside whole. */
 Status output_folder_claim(OutputFolder *folder, const char *name);

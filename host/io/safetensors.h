@@ -4,18 +4,17 @@
 
 #include "io/array_file.h"
 
-typedef struct {
-    char *key, *value;
-} MetadataEntry;
-
 /* Empty when zeroed. It owns its text, which is UTF-8, and keeps its order. */
-typedef LIST(MetadataEntry) Metadata;
+typedef struct {
+    struct json_t *entries;
+} Metadata;
 
 Status metadata_add(Metadata *metadata, const char *key, const char *value);
-/* Adds the text, and empties it. */
-Status metadata_add_text(Metadata *metadata, const char *key, Text *value);
+Status metadata_add_text(Metadata *metadata, const char *key, const Text *value);
 /* NULL if there is none. */
 const char *metadata_get(const Metadata *metadata, const char *key);
+/* Of all entries but one, whatever their order. */
+uint64_t metadata_checksum(const Metadata *metadata, const char *left_out);
 void metadata_free(Metadata *metadata);
 
 typedef struct {
@@ -42,7 +41,7 @@ Status safetensors_check_floats(const Safetensors *file, const StoredTensor *ten
 Status safetensors_read_floats(const Safetensors *file, const StoredTensor *tensor, float *to);
 
 typedef struct {
-    char name[24];
+    char name[24]; /* which needs no escaping */
     Shape shape;
     const float *data;
 } FloatTensor;

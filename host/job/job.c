@@ -100,14 +100,11 @@ static Status check_names(const Job *job, const char *const *workloads, size_t w
                                          "device_memory", "sweep",  "print",   NULL};
     for (size_t i = 0; i < workload_count; i++)
         TRY(check_levels(job->root, setting_member(job->root, workloads[i]), shared));
-    const char **names = calloc(workload_count + COUNT_OF(shared), sizeof *names);
-    if (!names)
-        return FAIL_NO_MEMORY();
+    SCOPED_MEMORY const char **names = NULL;
+    TRY(ALLOCATE(names, workload_count + COUNT_OF(shared)));
     memcpy(names, workloads, workload_count * sizeof *names);
     memcpy(names + workload_count, shared, sizeof shared);
-    const Status status = read_check_group(job->root, names);
-    free(names);
-    return status;
+    return read_check_group(job->root, names);
 }
 
 static Status find_workload(const Job *job, const char *const *workloads, size_t workload_count,

@@ -9,19 +9,11 @@ typedef struct {
     Combination axes; /* lists of values, or single ones */
 } Reader;
 
-static size_t value_count(const Setting *axis)
-{
-    return axis->type == SETTING_LIST ? axis->children.count : 1;
-}
-
 /* The command line wins over the file, as it does everywhere. `plain` is the job's own setting. */
 static bool is_pinned(const Reader *reader, const Setting *axis, const Setting *plain)
 {
-    for (const char *const *name = reader->by_options; *name; name++) {
-        if (strcmp(*name, swept_path(axis)) == 0)
-            return true;
-    }
-    return axis->file && plain && !plain->file && plain->type != SETTING_GROUP;
+    return name_index(reader->by_options, swept_path(axis)) >= 0 ||
+           (axis->file && plain && !plain->file && plain->type != SETTING_GROUP);
 }
 
 /* `plain` is the job's group that this one mirrors, or NULL. */
@@ -29,7 +21,7 @@ static Status find_axes(Reader *reader, const Setting *group, const Setting *pla
 {
     for (size_t i = 0; i < group->children.count; i++) {
         const Setting *child = group->children.items[i];
-        const Setting *twin = plain ? setting_member(plain, child->name) : NULL;
+        const Setting *twin = setting_member(plain, child->name);
         const char *path = swept_path(child);
         if (strcmp(path, "output") == 0 || strcmp(path, "sweep") == 0)
             return FAIL_AT(child, "%s cannot be swept; put it at the top level", path);
@@ -40,11 +32,12 @@ static Status find_axes(Reader *reader, const Setting *group, const Setting *pla
                                "in %s = ({ ... }, { ... });",
                                path, child->name);
             TRY(find_axes(reader, child, twin));
-        } else if (!value_count(child)) {
+        } else if (!setting_count(child)) {
             return FAIL_AT(child, "the list is empty; give it values, or leave the setting out");
-        } else if (is_pinned(reader, child, twin) ? !LIST_PUSH(reader->sweep->pinned, path)
-                                                  : !LIST_PUSH(reader->axes, child)) {
-            return FAIL_NO_MEMORY();
+        } else if (is_pinned(reader, child, twin)) {
+            TRY(LIST_ADD(reader->sweep->pinned, path));
+        } else {
+            TRY(LIST_ADD(reader->axes, child));
         }
     }
     return STATUS_OK;
@@ -56,10 +49,8 @@ static Status add_run(Reader *reader, size_t index, size_t count)
     TRY(LIST_ADD(sweep->runs, (Combination){0}));
     for (size_t i = 0; i < reader->axes.count; i++) {
         const Setting *axis = reader->axes.items[i];
-        count /= value_count(axis);
-        const Setting *value = axis->type == SETTING_LIST
-                                   ? axis->children.items[index / count % value_count(axis)]
-                                   : axis;
+        count /= setting_count(axis);
+        const Setting *value = setting_item(axis, index / count % setting_count(axis));
         TRY(LIST_ADD(sweep->runs.items[sweep->runs.count - 1], value));
     }
     return STATUS_OK;
@@ -74,7 +65,7 @@ static Status read_group(Reader *reader, const Job *job, const Setting *group)
     TRY(find_axes(reader, group, job->root));
     size_t count = 1;
     for (size_t i = 0; i < reader->axes.count && count <= MAX_SWEEP_RUNS; i++)
-        count *= value_count(reader->axes.items[i]);
+        count *= setting_count(reader->axes.items[i]);
     if (count + reader->sweep->runs.count > MAX_SWEEP_RUNS)
         return FAIL_AT(group, "a sweep can have at most %d runs; list fewer values",
                        MAX_SWEEP_RUNS);
@@ -86,13 +77,12 @@ static Status read_group(Reader *reader, const Job *job, const Setting *group)
 Status sweep_read(const Job *job, const char *const *by_options, Sweep *sweep)
 {
     const Setting *setting = setting_member(job->root, "sweep");
-    const bool list = setting->type == SETTING_LIST;
-    if (!value_count(setting))
+    if (!setting_count(setting))
         return FAIL_AT(setting, "the list is empty; give it groups, or leave sweep out");
     Reader reader = {.by_options = by_options, .sweep = sweep};
     Status status = STATUS_OK;
-    for (size_t i = 0; status == STATUS_OK && i < value_count(setting); i++)
-        status = read_group(&reader, job, list ? setting->children.items[i] : setting);
+    for (size_t i = 0; status == STATUS_OK && i < setting_count(setting); i++)
+        status = read_group(&reader, job, setting_item(setting, i));
     free((void *)reader.axes.items);
     return status;
 }
@@ -105,9 +95,13 @@ void sweep_free(Sweep *sweep)
     free((void *)sweep->pinned.items);
 }
 
-/* `path` is cut up on the way. Groups that the job lacks take the value's place in the file. */
-static Status place_value(Setting *group, char *path, const Setting *value)
+/* Groups that the job lacks take the value's place in the file. */
+static Status place_value(Setting *group, const Setting *value)
 {
+    SCOPED_TEXT parts = {0};
+    text_append(&parts, swept_path(value));
+    TRY(text_status(&parts));
+    char *path = parts.data;
     for (char *dot; (dot = strchr(path, '.')); path = dot + 1) {
         *dot = '\0';
         Setting *inner = setting_member(group, path);
@@ -136,12 +130,7 @@ Status sweep_make_job(const Job *job, const Combination *combination, Job *made)
         TRY(setting_add(made->root, child->name, &copy));
         TRY(setting_copy(child, copy));
     }
-    for (size_t i = 0; i < combination->count; i++) {
-        char *path = strdup(swept_path(combination->items[i]));
-        const Status status =
-            path ? place_value(made->root, path, combination->items[i]) : FAIL_NO_MEMORY();
-        free(path);
-        TRY(status);
-    }
+    for (size_t i = 0; i < combination->count; i++)
+        TRY(place_value(made->root, combination->items[i]));
     return STATUS_OK;
 }

@@ -12,8 +12,8 @@ typedef LIST(const Setting *) Combination;
 
 /* Empty when zeroed. It borrows from the job. */
 typedef struct {
-    LIST(Combination) runs;    /* the setting that is written last varies fastest */
-    LIST(const char *) pinned; /* paths that it lists, but the command line sets; with repeats */
+    LIST(Combination) runs; /* the setting that is written last varies fastest */
+    Strings pinned;         /* paths that it lists, but the command line sets; with repeats */
 } Sweep;
 
 static inline const char *swept_path(const Setting *value)

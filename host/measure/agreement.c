@@ -198,12 +198,10 @@ static Status reserve_disk(int fd, uint64_t bytes)
             return FAIL_ERRNO(STATUS_FAILED, "cannot write a temporary file");
         return STATUS_OK;
     }
-    SCOPED_TEXT size = {0};
-    text_append_size(&size, bytes);
     error_set(STATUS_FAILED,
               "a comparison holds whole arrays, and one of %s fits neither in memory nor among the "
               "temporary files; compare a smaller size, or set TMPDIR to a larger disk",
-              text_string(&size));
+              size_text(bytes).text);
     return STATUS_FAILED;
 }
 

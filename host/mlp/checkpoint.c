@@ -124,29 +124,20 @@ void epochs_append_table(const Epochs *epochs, EpochColumns columns, Text *text)
 static const char *const tensor_names[] = {"parameters", "moment1", "moment2"};
 static const char *const device_keys[] = {"device_id", "device_kind", "device_name"};
 
-/* A number of the state, which is either whole or real. */
-typedef struct {
+/* The numbers of the state, each a uint64_t or a double. */
+static const struct {
     const char *key;
-    uint64_t *whole;
-    double *real;
-} Field;
-
-typedef struct {
-    Field items[9];
-} Fields;
-
-static Fields fields_of(TrainingState *state, EpochProgress *progress)
-{
-    return (Fields){{{"updates", &state->updates, NULL},
-                     {"loss_scale", NULL, &state->loss_scale},
-                     {"steps_at_scale", &state->steps_at_scale, NULL},
-                     {"steps", &progress->steps, NULL},
-                     {"skipped_steps", &progress->skipped_steps, NULL},
-                     {"samples", &progress->samples, NULL},
-                     {"correct", &progress->correct, NULL},
-                     {"loss_sum", NULL, &progress->loss_sum},
-                     {"seconds", NULL, &progress->seconds}}};
-}
+    size_t offset;
+    bool is_real;
+} fields[] = {{"updates", offsetof(Checkpoint, state.updates), false},
+              {"loss_scale", offsetof(Checkpoint, state.loss_scale), true},
+              {"steps_at_scale", offsetof(Checkpoint, state.steps_at_scale), false},
+              {"steps", offsetof(Checkpoint, progress.steps), false},
+              {"skipped_steps", offsetof(Checkpoint, progress.skipped_steps), false},
+              {"samples", offsetof(Checkpoint, progress.samples), false},
+              {"correct", offsetof(Checkpoint, progress.correct), false},
+              {"loss_sum", offsetof(Checkpoint, progress.loss_sum), true},
+              {"seconds", offsetof(Checkpoint, progress.seconds), true}};
 
 static float *array_of(const Checkpoint *checkpoint, int index)
 {
@@ -168,29 +159,6 @@ static NumberText tensor_sum(const Checkpoint *checkpoint)
     return hex_text(sum);
 }
 
-/* The order of the entries does not count. */
-static NumberText text_sum(const Metadata *metadata)
-{
-    uint64_t sum = 0;
-    for (size_t i = 0; i < metadata->count; i++) {
-        const MetadataEntry *entry = &metadata->items[i];
-        if (strcmp(entry->key, TEXT_SUM_KEY) != 0)
-            sum +=
-                XXH64(entry->value, strlen(entry->value), XXH64(entry->key, strlen(entry->key), 0));
-    }
-    return hex_text(sum);
-}
-
-static Status describe_device(const KeptDevice *device, Metadata *metadata)
-{
-    if (!device->id[0] || device->emulated) /* no later run would choose an emulator */
-        return STATUS_OK;
-    const char *const values[] = {device->id, device->kind, device->name};
-    for (size_t i = 0; i < COUNT_OF(device_keys); i++)
-        TRY(metadata_add(metadata, device_keys[i], values[i]));
-    return STATUS_OK;
-}
-
 /* A checkpoint that names no device has one in each finished epoch. */
 static KeptDevice read_device(const Metadata *metadata, const Epochs *epochs)
 {
@@ -200,6 +168,12 @@ static KeptDevice read_device(const Metadata *metadata, const Epochs *epochs)
     if (id && kind && name)
         return kept_device(id, kind, name, false);
     return epochs->count ? epochs->items[epochs->count - 1].device : (KeptDevice){0};
+}
+
+static bool has_value(const Metadata *metadata, const char *key, const char *value)
+{
+    const char *found = metadata_get(metadata, key);
+    return found && strcmp(found, value) == 0;
 }
 
 static Status add_fingerprint(const Fingerprint *fingerprint, Metadata *metadata)
@@ -216,36 +190,38 @@ static Status add_fingerprint(const Fingerprint *fingerprint, Metadata *metadata
 static Status check_fingerprint(const Fingerprint *fingerprint, const Metadata *earlier)
 {
     SCOPED(metadata_free) Metadata now = {0};
-    Status status = add_fingerprint(fingerprint, &now);
-    for (size_t i = 0; status == STATUS_OK && i < now.count; i++) {
-        const char *before = metadata_get(earlier, now.items[i].key);
-        if (!before || strcmp(before, now.items[i].value) != 0)
-            status = fingerprint_check(fingerprint, i, before);
+    TRY(add_fingerprint(fingerprint, &now));
+    for (size_t i = 0; i < fingerprint->parts.count; i++) {
+        const char *key = text_string(&fingerprint->parts.items[i].setting);
+        if (!has_value(earlier, key, metadata_get(&now, key)))
+            TRY(fingerprint_check(fingerprint, i, metadata_get(earlier, key)));
     }
-    return status;
+    return STATUS_OK;
 }
 
 static Status describe(const Checkpoint *checkpoint, Metadata *metadata)
 {
     TRY(metadata_add(metadata, FORMAT_KEY, FORMAT));
     TRY(add_fingerprint(checkpoint->fingerprint, metadata));
-    TrainingState state = checkpoint->state;
-    EpochProgress progress = checkpoint->progress;
-    const Fields fields = fields_of(&state, &progress);
-    for (size_t i = 0; i < COUNT_OF(fields.items); i++) {
-        const Field *field = &fields.items[i];
-        const NumberText value =
-            field->whole ? integer_text((int64_t)*field->whole) : real_text(*field->real);
-        TRY(metadata_add(metadata, field->key, value.text));
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const void *field = (const char *)checkpoint + fields[i].offset;
+        const NumberText value = fields[i].is_real ? real_text(*(const double *)field)
+                                                   : integer_text(*(const int64_t *)field);
+        TRY(metadata_add(metadata, fields[i].key, value.text));
     }
     if (!checkpoint->rounds_first)
         TRY(metadata_add(metadata, PRECISION_KEY, "exact"));
-    TRY(describe_device(&checkpoint->device, metadata));
-    Text lines = {0};
+    const KeptDevice *device = &checkpoint->device;
+    const char *const values[] = {device->id, device->kind, device->name};
+    /* No later run would choose an emulator. */
+    for (size_t i = 0; device->id[0] && !device->emulated && i < COUNT_OF(device_keys); i++)
+        TRY(metadata_add(metadata, device_keys[i], values[i]));
+    SCOPED_TEXT lines = {0};
     epochs_append_lines(&checkpoint->epochs, &lines);
     TRY(metadata_add_text(metadata, "epochs", &lines));
     TRY(metadata_add(metadata, TENSOR_SUM_KEY, tensor_sum(checkpoint).text));
-    return metadata_add(metadata, TEXT_SUM_KEY, text_sum(metadata).text);
+    return metadata_add(metadata, TEXT_SUM_KEY,
+                        hex_text(metadata_checksum(metadata, TEXT_SUM_KEY)).text);
 }
 
 Status checkpoint_write(const Checkpoint *checkpoint, const PendingFile *file)
@@ -268,24 +244,18 @@ static Status damaged(const char *path)
                 path);
 }
 
-static bool has_value(const Metadata *metadata, const char *key, const char *value)
-{
-    const char *found = metadata_get(metadata, key);
-    return found && strcmp(found, value) == 0;
-}
-
 static Status read_state(const Safetensors *file, Checkpoint *checkpoint)
 {
     const Metadata *metadata = &file->metadata;
-    const Fields fields = fields_of(&checkpoint->state, &checkpoint->progress);
-    for (size_t i = 0; i < COUNT_OF(fields.items); i++) {
-        const char *text = metadata_get(metadata, fields.items[i].key);
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const char *text = metadata_get(metadata, fields[i].key);
+        void *field = (char *)checkpoint + fields[i].offset;
         if (!text)
             return STATUS_INVALID;
-        if (fields.items[i].whole)
-            *fields.items[i].whole = strtoull(text, NULL, 10);
-        if (fields.items[i].real)
-            *fields.items[i].real = parse_double(text, NULL);
+        if (fields[i].is_real)
+            *(double *)field = parse_double(text, NULL);
+        else
+            *(uint64_t *)field = strtoull(text, NULL, 10);
     }
     for (int i = 0; i <= checkpoint->moment_count && i < (int)COUNT_OF(tensor_names); i++) {
         const StoredTensor *tensor = safetensors_find(file, tensor_names[i]);
@@ -315,7 +285,8 @@ Status checkpoint_read(const char *path, Checkpoint *checkpoint)
             STATUS_INVALID,
             "cannot resume, because %s has format %.16s; use a newer offload, " OR_START_AGAIN,
             path, format);
-    if (!format || !has_value(metadata, TEXT_SUM_KEY, text_sum(metadata).text))
+    if (!format || !has_value(metadata, TEXT_SUM_KEY,
+                              hex_text(metadata_checksum(metadata, TEXT_SUM_KEY)).text))
         return damaged(path);
     TRY(check_fingerprint(checkpoint->fingerprint, metadata));
     status = read_state(&file, checkpoint);

@@ -18,12 +18,8 @@ Status checkpointer_create(Checkpointer *checkpointer)
     checkpoint->state.parameters = task->model.parameters;
     if (task->train.dataset)
         checkpoint->moment_count = optimizer_moments(&task->settings->training.optimizer);
-    for (int i = 0; i < checkpoint->moment_count; i++) {
-        checkpoint->state.moments[i] =
-            calloc(max_u64(checkpoint->parameter_count, 1), sizeof(float));
-        if (!checkpoint->state.moments[i])
-            return FAIL_NO_MEMORY();
-    }
+    for (int i = 0; i < checkpoint->moment_count; i++)
+        TRY(ALLOCATE(checkpoint->state.moments[i], checkpoint->parameter_count));
     return STATUS_OK;
 }
 
@@ -35,9 +31,8 @@ void checkpointer_free(Checkpointer *checkpointer)
     free(checkpoint->epochs.items);
 }
 
-static bool is_written_by_training(const void *context, const char *name)
+static bool is_written_by_training(const char *name)
 {
-    (void)context;
     return strcmp(name, MODEL_FILE) == 0 || strcmp(name, CHECKPOINT_FILE) == 0 ||
            strcmp(name, RESULTS_FILE) == 0;
 }
@@ -47,14 +42,15 @@ static bool job_writes(const void *context, const char *name)
     const MlpTask *task = context;
     const bool predictions = strcmp(name, PREDICTIONS_ARRAY) == 0 ||
                              (task->model.classifier && strcmp(name, PREDICTIONS_TABLE) == 0);
-    return (task->train.dataset && is_written_by_training(NULL, name)) ||
+    return (task->train.dataset && is_written_by_training(name)) ||
            (task->predict.dataset && predictions) ||
            (task->settings->live && strcmp(name, PREDICTIONS_TABLE) == 0);
 }
 
 static bool could_have_written(const void *context, const char *name)
 {
-    return strcmp(name, OUTPUT_RECORD) == 0 || is_written_by_training(context, name);
+    (void)context;
+    return strcmp(name, OUTPUT_RECORD) == 0 || is_written_by_training(name);
 }
 
 static Status check_epochs(const Checkpointer *checkpointer)
@@ -67,30 +63,21 @@ static Status check_epochs(const Checkpointer *checkpointer)
               "cannot resume, because mlp.epochs has shrunk: the run has reached epoch %" PRIu64
               "; change it back, " OR_START_AGAIN,
               begun);
-    error_locate(NULL, 0, "mlp.epochs");
-    return STATUS_INVALID;
-}
-
-static bool folder_has(const Checkpointer *checkpointer, const char *name, Text *path)
-{
-    text_clear(path);
-    text_printf(path, "%s%s", output_folder_path(checkpointer->folder), name);
-    return access(text_string(path), F_OK) == 0;
+    return status_at(STATUS_INVALID, &(Place){.setting = "mlp.epochs"});
 }
 
 static Status read_earlier_run(Checkpointer *checkpointer)
 {
-    SCOPED_TEXT path = {0};
-    checkpointer->resumed = folder_has(checkpointer, CHECKPOINT_FILE, &path);
-    TRY(text_status(&path));
+    const FolderPath path = output_folder_file(checkpointer->folder, CHECKPOINT_FILE);
+    checkpointer->resumed = access(path.text, F_OK) == 0;
     if (checkpointer->resumed) {
-        TRY(checkpoint_read(text_string(&path), &checkpointer->checkpoint));
+        TRY(checkpoint_read(path.text, &checkpointer->checkpoint));
         checkpointer->kept_epochs = checkpointer->checkpoint.epochs.count;
         if (checkpointer->checkpoint.rounds_first)
             TRY(mlp_task_round_inputs_first(checkpointer->task));
         return check_epochs(checkpointer);
     }
-    if (folder_has(checkpointer, OUTPUT_JOURNAL, &path))
+    if (access(output_folder_file(checkpointer->folder, OUTPUT_JOURNAL).text, F_OK) == 0)
         return FAIL(STATUS_INVALID,
                     "cannot resume, because the run in %s is not an mlp job's; choose another "
                     "output folder, " OR_START_AGAIN,
@@ -120,11 +107,9 @@ Status checkpointer_begin_in_folder(Checkpointer *checkpointer, OutputFolder *fo
                                  .could_have_written = could_have_written,
                                  .machine_restarted = true, /* a checkpoint vouches for its files */
                                  .context = checkpointer->task};
-    if (!checkpointer->resumed)
-        return output_folder_start_afresh(folder, &intent);
-    TRY(output_folder_continue(folder, &intent));
+    TRY(output_folder_start(folder, &intent, checkpointer->resumed));
     /* Reading it has checked the sums inside it. */
-    return output_folder_lacks_checksum(folder, CHECKPOINT_FILE)
+    return checkpointer->resumed && output_folder_lacks_checksum(folder, CHECKPOINT_FILE)
                ? output_folder_vouch_for(folder, CHECKPOINT_FILE)
                : STATUS_OK;
 }
@@ -152,14 +137,14 @@ Status checkpointer_write(Checkpointer *checkpointer)
     if (checkpointer->abandoned)
         return FAIL(STATUS_STOPPED, "the run was abandoned by its caller");
     /* Only the checkpoint waits for the disk, since the others can be made again from it. */
-    PendingFile file;
+    SCOPED_FILE file = {0};
     TRY(output_folder_begin_file(folder, CHECKPOINT_FILE, &file));
-    TRY(output_folder_end_file(folder, &file, checkpoint_write(checkpoint, &file), true));
+    TRY(checkpoint_write(checkpoint, &file));
+    TRY(output_folder_commit(folder, &file, COMMIT_DURABLY));
     if (!checkpoint->progress.steps) {
         TRY(output_folder_begin_file(folder, MODEL_FILE, &file));
-        const Status written =
-            model_write(&checkpointer->task->model, checkpoint->epochs.count, &file);
-        TRY(output_folder_end_file(folder, &file, written, false));
+        TRY(model_write(&checkpointer->task->model, checkpoint->epochs.count, &file));
+        TRY(output_folder_commit(folder, &file, COMMIT_PLAINLY));
         checkpointer->kept_epochs = checkpoint->epochs.count;
     }
     return write_results(checkpointer);

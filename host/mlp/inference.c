@@ -195,12 +195,13 @@ static Status run_piece(Inference *inference, const Subset *data, uint64_t first
 }
 
 Status inference_score(Inference *inference, const Subset *data, bool must_be_finite, Poll poll,
-                       Score *score)
+                       offload_test *score)
 {
     TRACE("test");
     const uint64_t width = network_outputs(&inference->model->network);
     const bool mse = inference->model->loss == LOSS_MSE;
     const int32_t *classes = data->dataset->classes;
+    const double start = clock_seconds();
     double loss = 0;
     uint64_t correct = 0;
     for (uint64_t first = 0; first < data->count; first += inference->rows) {
@@ -216,17 +217,11 @@ Status inference_score(Inference *inference, const Subset *data, bool must_be_fi
             correct += best_class(outputs, width) == label && !isnan(outputs[label]);
         }
     }
-    *score =
-        (Score){loss / (double)data->count, classes ? (double)correct / (double)data->count : NAN};
+    *score = (offload_test){(int64_t)data->count, loss / (double)data->count,
+                            classes ? (double)correct / (double)data->count : NAN,
+                            clock_seconds() - start};
     return dataset_verify(data->dataset);
 }
-
-typedef struct {
-    PendingFile array_file, table_file;
-    Tensor array;
-    Text lines;
-    uint64_t table_size;
-} Predictions;
 
 void append_label_heading(const Model *model, Text *lines)
 {
@@ -254,53 +249,44 @@ void append_label_row(const Model *model, uint64_t row, const float *outputs, Te
     text_append(lines, "\n");
 }
 
-static Status write_labels(const Inference *inference, uint64_t first, uint64_t count,
-                           Predictions *out)
+/* Empties `lines`. */
+static Status write_lines(const PendingFile *table, Text *lines, uint64_t *size)
 {
-    const uint64_t width = network_outputs(&inference->model->network);
-    for (uint64_t i = 0; i < count; i++)
-        append_label_row(inference->model, first + i, inference->outputs + i * width, &out->lines);
-    TRY(text_status(&out->lines));
-    TRY(file_write_at(out->table_file.fd, out->table_file.path, out->lines.data, out->lines.length,
-                      out->table_size));
-    out->table_size += out->lines.length;
-    text_clear(&out->lines);
+    TRY(text_status(lines));
+    TRY(file_write_at(table->fd, table->path, lines->data, lines->length, *size));
+    *size += lines->length;
+    text_clear(lines);
     return STATUS_OK;
 }
 
-static Status write_predictions(Inference *inference, const Subset *data, OutputFolder *folder,
-                                Poll poll, Predictions *out)
+Status inference_write(Inference *inference, const Subset *data, OutputFolder *folder, Poll poll)
 {
     const Model *model = inference->model;
     const uint64_t width = network_outputs(&model->network), row_bytes = width * sizeof(float);
     const Shape shape =
         data->dataset->single ? (Shape){1, {width}} : (Shape){2, {data->count, width}};
-    TRY(output_folder_begin_file(folder, PREDICTIONS_ARRAY, &out->array_file));
-    TRY(npy_begin(&out->array_file, DTYPE_FLOAT32, &shape, false, &out->array));
+    SCOPED_FILE array_file = {0};
+    SCOPED_FILE table = {0};
+    SCOPED_TEXT lines = {0};
+    Tensor array;
+    uint64_t table_size = 0;
+    TRY(output_folder_begin_file(folder, PREDICTIONS_ARRAY, &array_file));
+    TRY(npy_begin(&array_file, DTYPE_FLOAT32, &shape, false, &array));
     if (model->classifier) {
-        TRY(output_folder_begin_file(folder, PREDICTIONS_TABLE, &out->table_file));
-        append_label_heading(model, &out->lines);
-        TRY(write_labels(inference, 0, 0, out));
+        TRY(output_folder_begin_file(folder, PREDICTIONS_TABLE, &table));
+        append_label_heading(model, &lines);
+        TRY(write_lines(&table, &lines, &table_size));
     }
     for (uint64_t first = 0; first < data->count; first += inference->rows) {
         const uint64_t count = min_u64(inference->rows, data->count - first);
         TRY(run_piece(inference, data, first, count, false, poll));
         TRY(check_outputs(inference, inference->outputs, first, count));
-        TRY(tensor_write(&out->array, first * row_bytes, inference->outputs, count * row_bytes));
-        if (model->classifier)
-            TRY(write_labels(inference, first, count, out));
+        TRY(tensor_write(&array, first * row_bytes, inference->outputs, count * row_bytes));
+        for (uint64_t i = 0; model->classifier && i < count; i++)
+            append_label_row(model, first + i, inference->outputs + i * width, &lines);
+        TRY(write_lines(&table, &lines, &table_size));
     }
     TRY(dataset_verify(data->dataset));
-    TRY(output_folder_commit_file(folder, &out->array_file));
-    return model->classifier ? output_folder_commit_file(folder, &out->table_file) : STATUS_OK;
-}
-
-Status inference_write(Inference *inference, const Subset *data, OutputFolder *folder, Poll poll)
-{
-    Predictions out = {0};
-    const Status status = write_predictions(inference, data, folder, poll, &out);
-    pending_file_discard(&out.array_file);
-    pending_file_discard(&out.table_file);
-    text_free(&out.lines);
-    return status;
+    TRY(output_folder_commit(folder, &array_file, COMMIT_PLAINLY));
+    return model->classifier ? output_folder_commit(folder, &table, COMMIT_PLAINLY) : STATUS_OK;
 }

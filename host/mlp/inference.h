@@ -6,6 +6,7 @@
 #include "io/output_folder.h"
 #include "mlp/dataset.h"
 #include "mlp/predictor.h"
+#include "offload.h"
 
 #define PREDICTIONS_ARRAY "predictions.npy"
 #define PREDICTIONS_TABLE "predictions.csv"
@@ -31,13 +32,10 @@ Status inference_run(Inference *inference, const Rows *rows, const char *name, P
  * there is room, and the device can scale it. After a failure, `outputs` may hold anything. */
 Status inference_run_kept(Inference *inference, const Tensor *x, const Tensor *outputs, Poll poll);
 
-typedef struct {
-    double loss, accuracy; /* the second is NaN where there are no classes */
-} Score;
-
-/* Outputs that overflow spoil the loss or, if they `must_be_finite`, are a failure. */
+/* Outputs that overflow spoil the loss or, if they `must_be_finite`, are a failure. The accuracy is
+ * NaN where there are no classes. */
 Status inference_score(Inference *inference, const Subset *data, bool must_be_finite, Poll poll,
-                       Score *score);
+                       offload_test *score);
 /* Writes the outputs and, for a classifier, the labels. */
 Status inference_write(Inference *inference, const Subset *data, OutputFolder *folder, Poll poll);
 

@@ -13,26 +13,6 @@
 const char *const loss_names[3] = {"cross_entropy", "mse", NULL};
 const char *const optimizer_names[4] = {"sgd", "adam", "adamw", NULL};
 
-/* The host keeps the parameters and the optimizer's moments, to save them. */
-static Status charge_for_parameters(const MlpSettings *settings, uint64_t count, uint64_t *memory)
-{
-    const int copies =
-        1 + (settings->train.given ? optimizer_moments(&settings->training.optimizer) : 0);
-    const uint64_t bytes = count * sizeof(float) * copies;
-    if (bytes < *memory) {
-        *memory -= bytes;
-        return STATUS_OK;
-    }
-    SCOPED_TEXT sizes = {0};
-    text_append_size(&sizes, bytes);
-    text_append(&sizes, ", and the memory budget is ");
-    text_append_size(&sizes, *memory);
-    error_set(STATUS_INVALID,
-              "the network's parameters%s alone take %s; raise --memory, or narrow its layers",
-              copies > 1 ? " and optimizer state" : "", text_string(&sizes));
-    return STATUS_INVALID;
-}
-
 Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, Model *model)
 {
     const uint64_t count = network_parameter_count(&model->network);
@@ -40,18 +20,24 @@ Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, 
         return FAIL(STATUS_INVALID,
                     "the network's %" PRIu64 " parameters do not fit in memory; narrow its layers",
                     count);
-    model->parameters = calloc(count, sizeof(float));
-    if (!model->parameters)
-        return FAIL_NO_MEMORY();
-    return charge_for_parameters(settings, count, memory);
+    /* The host keeps the parameters and the optimizer's moments, to save them. */
+    const int copies =
+        1 + (settings->train.given ? optimizer_moments(&settings->training.optimizer) : 0);
+    const uint64_t bytes = count * sizeof(float) * copies;
+    if (bytes >= *memory)
+        return FAIL(STATUS_INVALID,
+                    "the network's parameters%s alone take %s, and the memory budget is %s; raise "
+                    "--memory, or narrow its layers",
+                    copies > 1 ? " and optimizer state" : "", size_text(bytes).text,
+                    size_text(*memory).text);
+    *memory -= bytes;
+    return ALLOCATE(model->parameters, count);
 }
 
 Status model_allocate_means(Model *model)
 {
     Scaling *scaling = &model->scaling;
-    scaling->means = calloc(3 * model->network.widths[0], sizeof(double));
-    if (!scaling->means)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(scaling->means, 3 * model->network.widths[0]));
     scaling->remainders = scaling->means + model->network.widths[0];
     scaling->deviations = scaling->remainders + model->network.widths[0];
     return STATUS_OK;
@@ -114,17 +100,15 @@ static Status settle_activation(const MlpSettings *settings, Model *model)
 
 static Status refuse_scaling(const MlpSettings *settings, const Model *model, const Given *setting)
 {
-    SCOPED_TEXT how = {0};
-    if (model->scaling.means)
-        text_append(&how, "standardize = true");
-    else if (model->scaling.factor != 1)
-        text_printf(&how, "input_scale = %.7g", model->scaling.factor);
-    else
-        text_append(&how, "its inputs as they are");
+    SCOPED_TEXT scale = {0};
+    text_printf(&scale, "input_scale = %.7g", model->scaling.factor);
     error_set(
         STATUS_INVALID,
         "%s was trained with %s, and scales its inputs in the same way; leave the setting out",
-        settings->weights.spec.path, text_string(&how));
+        settings->weights.spec.path,
+        model->scaling.means         ? "standardize = true"
+        : model->scaling.factor != 1 ? text_string(&scale)
+                                     : "its inputs as they are");
     return status_at(STATUS_INVALID, &setting->place);
 }
 
@@ -205,7 +189,7 @@ static Status add_list(Metadata *metadata, const char *key, char *const *names,
 {
     if (!count || (!names && !numbers))
         return STATUS_OK;
-    Text list = {0};
+    SCOPED_TEXT list = {0};
     JsonWriter json = json_into_text(&list);
     json_open(&json, '[');
     for (size_t i = 0; i < count; i++) {
@@ -215,9 +199,7 @@ static Status add_list(Metadata *metadata, const char *key, char *const *names,
             json_put_real(&json, numbers[i]);
     }
     json_close(&json, ']');
-    json_finish(&json);
-    if (!list.failed)
-        list.data[--list.length] = '\0'; /* the line's end */
+    json_flush(&json);
     return metadata_add_text(metadata, key, &list);
 }
 
@@ -246,10 +228,12 @@ static Status describe(const Model *model, uint64_t epochs, Metadata *metadata)
     return add_names(metadata, "classes", &model->classes);
 }
 
-/* In a Sequential, an activation stands between each two layers. */
-static void name_tensors(const Model *model, FloatTensor *tensors)
+Status model_write(const Model *model, uint64_t epochs, const PendingFile *file)
 {
     const Network *network = &model->network;
+    SCOPED_MEMORY FloatTensor *tensors = NULL;
+    TRY(ALLOCATE(tensors, 2 * network->layer_count));
+    /* In a Sequential, an activation stands between each two layers. */
     for (size_t i = 0; i < network->layer_count; i++) {
         const uint64_t inputs = network->widths[i], outputs = network->widths[i + 1];
         FloatTensor *weight = &tensors[2 * i], *bias = weight + 1;
@@ -259,19 +243,7 @@ static void name_tensors(const Model *model, FloatTensor *tensors)
         snprintf(weight->name, sizeof weight->name, "%u.weight", (unsigned)(2 * i));
         snprintf(bias->name, sizeof bias->name, "%u.bias", (unsigned)(2 * i));
     }
-}
-
-Status model_write(const Model *model, uint64_t epochs, const PendingFile *file)
-{
-    const size_t count = 2 * model->network.layer_count;
-    FloatTensor *tensors = calloc(count, sizeof *tensors);
-    if (!tensors)
-        return FAIL_NO_MEMORY();
-    name_tensors(model, tensors);
     SCOPED(metadata_free) Metadata metadata = {0};
-    Status status = describe(model, epochs, &metadata);
-    if (status == STATUS_OK)
-        status = safetensors_write(file, &metadata, tensors, count);
-    free(tensors);
-    return status;
+    TRY(describe(model, epochs, &metadata));
+    return safetensors_write(file, &metadata, tensors, 2 * network->layer_count);
 }

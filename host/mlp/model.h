@@ -4,7 +4,6 @@
 #define OFFLOAD_MLP_MODEL_H
 
 #include "core/file.h"
-#include "core/names.h"
 #include "mlp/settings.h"
 
 enum { MODEL_FORMAT = 1 };

@@ -13,7 +13,7 @@
 
 typedef struct {
     const char *path;
-    Safetensors file;
+    const Safetensors *file;
     Model *model;
     StoredLayer layers[NETWORK_MAX_LAYERS];
 } Reading;
@@ -88,8 +88,8 @@ static Status take_widths(const Reading *reading)
 
 static Status find_layers(Reading *reading, const MlpSettings *settings)
 {
-    StoredTensor *tensors = reading->file.tensors.items;
-    const size_t count = reading->file.tensors.count;
+    StoredTensor *tensors = reading->file->tensors.items;
+    const size_t count = reading->file->tensors.count;
     if (!count)
         return FAIL(STATUS_INVALID, "%s holds no tensors; save the model again", reading->path);
     qsort(tensors, count, sizeof *tensors, compare_tensors);
@@ -100,34 +100,29 @@ static Status find_layers(Reading *reading, const MlpSettings *settings)
     for (size_t i = 0; i < count; i++) {
         if (layer_name_length(tensors[i].name, "weight") < 0)
             TRY(add_bias(reading, &tensors[i]));
-        TRY(safetensors_check_floats(&reading->file, &tensors[i]));
+        TRY(safetensors_check_floats(reading->file, &tensors[i]));
     }
     TRY(layers_arrange(settings, reading->layers, reading->model->network.layer_count));
     return take_widths(reading);
 }
 
-static Status read_tensor(const Reading *reading, const StoredTensor *tensor, float *to)
+static Status read_tensor(const Reading *reading, const StoredTensor *tensor, Precision precision,
+                          float *to)
 {
-    TRY(safetensors_read_floats(&reading->file, tensor, to));
-    if (!all_finite(to, shape_size(&tensor->shape)))
+    const uint64_t count = shape_size(&tensor->shape);
+    TRY(safetensors_read_floats(reading->file, tensor, to));
+    const uint64_t at = precision_find_overflow(precision, to, count);
+    if (at == count)
+        return STATUS_OK;
+    if (!all_finite(to, count))
         return FAIL(STATUS_INVALID,
                     "in %s, the tensor \"%.80s\" holds NaN or infinity as float32; use a model "
                     "from before its training diverged",
                     reading->path, tensor->name);
-    return STATUS_OK;
-}
-
-static Status check_weights(const Reading *reading, const StoredTensor *tensor,
-                            const float *weights, Precision precision)
-{
-    const uint64_t count = shape_size(&tensor->shape);
-    const uint64_t at = precision_find_overflow(precision, weights, count);
-    if (at == count)
-        return STATUS_OK;
     return FAIL(
         STATUS_INVALID,
         "in %s, the tensor \"%.80s\" holds %s, which overflows %s; use precision = \"fp32\"",
-        reading->path, tensor->name, real_text(weights[at]).text, precision_names[precision]);
+        reading->path, tensor->name, real_text(to[at]).text, precision_names[precision]);
 }
 
 static Status read_parameters(const Reading *reading, Precision precision)
@@ -136,10 +131,10 @@ static Status read_parameters(const Reading *reading, Precision precision)
     for (size_t i = 0; i < model->network.layer_count; i++) {
         float *weights = model->parameters + network_offset(&model->network, i);
         const StoredLayer *layer = &reading->layers[i];
-        TRY(read_tensor(reading, layer->weight, weights));
-        TRY(check_weights(reading, layer->weight, weights, precision));
+        TRY(read_tensor(reading, layer->weight, precision, weights));
         if (layer->bias)
-            TRY(read_tensor(reading, layer->bias, weights + shape_size(&layer->weight->shape)));
+            TRY(read_tensor(reading, layer->bias, PRECISION_FP32,
+                            weights + shape_size(&layer->weight->shape)));
     }
     return STATUS_OK;
 }
@@ -155,19 +150,16 @@ static Status refuse_metadata(const Reading *reading, const char *key)
 static Status read_word(const Reading *reading, const char *key, const char *const *words,
                         int *index)
 {
-    const char *text = metadata_get(&reading->file.metadata, key);
-    for (*index = 0; text && words[*index]; ++*index) {
-        if (strcmp(text, words[*index]) == 0)
-            return STATUS_OK;
-    }
-    return refuse_metadata(reading, key);
+    const char *text = metadata_get(&reading->file->metadata, key);
+    *index = text ? name_index(words, text) : -1;
+    return *index < 0 ? refuse_metadata(reading, key) : STATUS_OK;
 }
 
 /* Into `names` or else `numbers`, if there is such a key. A `count` of 0 takes any number. */
 static Status read_list(const Reading *reading, const char *key, uint64_t count, Names *names,
                         double *numbers)
 {
-    const char *text = metadata_get(&reading->file.metadata, key);
+    const char *text = metadata_get(&reading->file->metadata, key);
     if (!text)
         return names ? STATUS_OK : refuse_metadata(reading, key);
     errno = 0;
@@ -193,18 +185,18 @@ static Status read_scaling(const Reading *reading)
 {
     Model *model = reading->model;
     Scaling *scaling = &model->scaling;
-    const char *factor = metadata_get(&reading->file.metadata, "input_scale");
+    const char *factor = metadata_get(&reading->file->metadata, "input_scale");
     char *end = NULL;
     scaling->factor = factor ? (float)parse_double(factor, &end) : 0;
     if (!end || *end || !isnormal(scaling->factor))
         return refuse_metadata(reading, "input_scale");
-    if (!metadata_get(&reading->file.metadata, "input_mean"))
+    if (!metadata_get(&reading->file->metadata, "input_mean"))
         return STATUS_OK;
     const uint64_t inputs = model->network.widths[0];
     TRY(model_allocate_means(model));
     TRY(read_list(reading, "input_mean", inputs, NULL, scaling->means));
     TRY(read_list(reading, "input_std", inputs, NULL, scaling->deviations));
-    scaling->rounds_first = !metadata_get(&reading->file.metadata, "input_mean_remainder");
+    scaling->rounds_first = !metadata_get(&reading->file->metadata, "input_mean_remainder");
     if (!scaling->rounds_first)
         TRY(read_list(reading, "input_mean_remainder", inputs, NULL, scaling->remainders));
     for (uint64_t i = 0; i < inputs; i++) {
@@ -234,7 +226,7 @@ static Status read_description(const Reading *reading)
 {
     static const char *const tasks[] = {"regression", "classification", NULL};
     Model *model = reading->model;
-    const char *format = metadata_get(&reading->file.metadata, "offload_model");
+    const char *format = metadata_get(&reading->file->metadata, "offload_model");
     if (!format)
         return STATUS_OK;
     if (strcmp(format, integer_text(MODEL_FORMAT).text) != 0)
@@ -252,25 +244,20 @@ static Status read_description(const Reading *reading)
     return read_names(reading);
 }
 
-static Status read_model(Reading *reading, const MlpSettings *settings, uint64_t *memory)
+Status model_read(const MlpSettings *settings, uint64_t *memory, Model *model)
 {
-    TRY(safetensors_open(reading->path, &reading->file));
-    if (metadata_get(&reading->file.metadata, "offload_checkpoint"))
+    const char *path = settings->weights.spec.path;
+    SCOPED(safetensors_close) Safetensors file;
+    TRY(safetensors_open(path, &file));
+    if (metadata_get(&file.metadata, "offload_checkpoint"))
         return FAIL(STATUS_INVALID,
                     "%s is a checkpoint; name the model.safetensors beside it, or "
                     "continue its run with --resume",
-                    reading->path);
-    reading->model->source = reading->file.file.source;
-    TRY(find_layers(reading, settings));
-    TRY(read_description(reading));
-    TRY(model_allocate_parameters(settings, memory, reading->model));
-    return read_parameters(reading, settings->precision);
-}
-
-Status model_read(const MlpSettings *settings, uint64_t *memory, Model *model)
-{
-    Reading reading = {.path = settings->weights.spec.path, .model = model};
-    const Status status = read_model(&reading, settings, memory);
-    safetensors_close(&reading.file);
-    return status;
+                    path);
+    model->source = file.file.source;
+    Reading reading = {path, &file, .model = model};
+    TRY(find_layers(&reading, settings));
+    TRY(read_description(&reading));
+    TRY(model_allocate_parameters(settings, memory, model));
+    return read_parameters(&reading, settings->precision);
 }

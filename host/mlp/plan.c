@@ -233,12 +233,9 @@ static Status add_training(MlpJob *job, DevicePlan *device, Training *training)
 
 static Status plan_inference(MlpJob *job, DevicePlan *device, const Subset *data)
 {
-    Inference inference;
-    Status status = inference_open(&inference, &job->task.placement, &job->task.model, data->count);
-    if (status == STATUS_OK)
-        status = add_inference(job, device, &inference, data, 1);
-    inference_close(&inference);
-    return status;
+    SCOPED(inference_close) Inference inference;
+    TRY(inference_open(&inference, &job->task.placement, &job->task.model, data->count));
+    return add_inference(job, device, &inference, data, 1);
 }
 
 Status mlp_plan(void *state, DevicePlan *device)
@@ -251,10 +248,8 @@ Status mlp_plan(void *state, DevicePlan *device)
                                           .needs.host_bytes = job->held_bytes,
                                           .host_seconds = device->open_seconds}));
     if (settings->train.given) {
-        Training training = {.checkpointer = &job->checkpointer};
-        const Status status = add_training(job, device, &training);
-        training_close(&training);
-        TRY(status);
+        SCOPED(training_close) Training training = {.checkpointer = &job->checkpointer};
+        TRY(add_training(job, device, &training));
     } else if (settings->test.given) {
         TRY(plan_inference(job, device, &job->task.test));
     }

@@ -18,7 +18,7 @@ typedef struct {
     FrameReader reader;
     Latencies latencies; /* from a record's arrival until its answer is flushed */
     LIST(float) outputs;
-    LIST(const char *) labels;
+    Strings labels;
     LIST(NumberText) numbers;
     GrowingFile table; /* predictions.csv, which has each answer before the listener */
     Text lines;
@@ -65,14 +65,6 @@ static Status append_answer(Server *server, const float *outputs, uint64_t rows)
             append_output_row(outputs, width, server->rows, &server->lines);
     }
     return growing_file_append(&server->table, &server->lines);
-}
-
-static Status finish_table(Server *server)
-{
-    if (!server->table.folder)
-        return STATUS_OK;
-    append_heading(server);
-    return growing_file_finish(&server->table, &server->lines);
 }
 
 static Status make_room(Server *server, uint64_t rows)
@@ -152,33 +144,29 @@ static Status answer_records(Server *server)
         if (outcome == FRAME_READY)
             TRY(answer_record(server));
     }
-    return finish_table(server);
+    if (!server->table.folder)
+        return STATUS_OK;
+    append_heading(server);
+    return growing_file_finish(&server->table, &server->lines);
 }
 
 Status mlp_serve(MlpJob *job, uint64_t *rows)
 {
     const MlpSettings *settings = &job->settings;
-    Server *server = calloc(1, sizeof *server);
-    if (!server)
-        return FAIL_NO_MEMORY();
-    server->run = job->run;
-    server->task = &job->task;
-    server->inference = &job->inference;
-    server->table = (GrowingFile){.folder = job->run->folder, .name = PREDICTIONS_TABLE};
-    server->reader = (FrameReader){.feed = settings->feed,
-                                   .fd = STDIN_FILENO,
-                                   .raw = settings->has_raw_frames ? &settings->raw_frame : NULL,
-                                   .largest_buffer = job->task.placement.memory / RECORD_SHARE,
-                                   .poll = job->task.poll};
-    const Status status = answer_records(server);
-    job_run_take_latencies(job->run, &server->latencies);
-    *rows = server->rows;
-    frame_reader_free(&server->reader);
-    growing_file_free(&server->table);
-    text_free(&server->lines);
-    free(server->outputs.items);
-    free((void *)server->labels.items);
-    free(server->numbers.items);
-    free(server);
+    Server server = {job->run, &job->task, &job->inference,
+                     .reader = {settings->feed, STDIN_FILENO,
+                                settings->has_raw_frames ? &settings->raw_frame : NULL,
+                                .largest_buffer = job->task.placement.memory / RECORD_SHARE,
+                                .poll = job->task.poll},
+                     .table = {job->run->folder, .name = PREDICTIONS_TABLE}};
+    const Status status = answer_records(&server);
+    job_run_take_latencies(job->run, &server.latencies);
+    *rows = server.rows;
+    frame_reader_free(&server.reader);
+    growing_file_free(&server.table);
+    text_free(&server.lines);
+    free(server.outputs.items);
+    free((void *)server.labels.items);
+    free(server.numbers.items);
     return status;
 }

@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_MLP_TABLE_H
 #define OFFLOAD_MLP_TABLE_H
 
-#include "core/names.h"
 #include "mlp/model.h"
 
 #define NO_CLASS SIZE_MAX
@@ -33,7 +32,7 @@ typedef struct {
     Classes classes;
 } SampleTable;
 
-Status sample_table_read(void *context, const struct ByteSource *source, struct Spool *spool,
+Status sample_table_read(void *context, const ByteSource *source, struct Spool *spool,
                          Tensor *array);
 void sample_table_free(SampleTable *table);
 

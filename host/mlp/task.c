@@ -31,9 +31,8 @@ static Status hold_out(MlpTask *task)
                     "this share of %" PRIu64 " rows leaves none to %s on; change it, or give more "
                     "data",
                     count, held ? "train" : "test");
-    uint64_t *split = task->split = calloc(count, sizeof *split);
-    if (!split)
-        return FAIL_NO_MEMORY();
+    TRY(ALLOCATE(task->split, count));
+    uint64_t *split = task->split;
     samples_shuffle(task->settings->training.seed, "holdout", 0, split, count);
     qsort(split, held, sizeof *split, ascending_u64);
     for (uint64_t row = 0, passed = 0; row < count; row++) {

@@ -231,7 +231,7 @@ double training_share_done(const Training *training)
     return epochs ? done / (double)epochs : 1;
 }
 
-static EpochRecord record_of(const Training *training, Score test)
+static EpochRecord record_of(const Training *training, offload_test test)
 {
     const MlpTask *task = training->checkpointer->task;
     const Checkpoint *checkpoint = &training->checkpointer->checkpoint;
@@ -288,7 +288,7 @@ static Status run_epoch(Training *training)
     if (status == STATUS_OK || status == STATUS_STOPPED)
         TRY(trainer_save(training->trainer, &checkpoint->state));
     TRY(status);
-    Score test = {NAN, NAN};
+    offload_test test = {.loss = NAN, .accuracy = NAN};
     if (task->test.dataset) {
         TRY(predictor_load(training->tester.predictor));
         TRY(inference_score(&training->tester, &task->test, false, task->poll, &test));

@@ -44,4 +44,11 @@ double training_share_done(const Training *training);
 /* A finished epoch, numbered from 1, as events have it. */
 offload_epoch public_epoch(const Checkpointer *checkpointer, size_t number, bool resumed);
 
+/* Times the products that a training step of `batch` samples does for a layer, with its number of
+ * outputs as it is and, unless it is the last, changed. It takes some tens of milliseconds on a
+ * fast device. It sets the report's `gflops`, NaN if the budgets have no room for this, and the
+ * nearest smaller and larger widths that are clearly faster, if any are. */
+Status widths_measure(const Placement *placement, const Network *network, size_t layer,
+                      uint64_t batch, Poll poll, offload_layer *report);
+
 #endif

@@ -1,4 +1,5 @@
-#include "mlp/widths.h"
+/* Which widths near a layer's own suit the device, found by timing its products. */
+#include "mlp/training.h"
 
 #include "mlp/layer.h"
 
@@ -119,31 +120,30 @@ static Status time_trials(Trials *all, Poll poll)
     return STATUS_OK;
 }
 
-static WidthSpeed speed_of(const Trials *all, const Trial *trial)
+static offload_width speed_of(const Trials *all, const Trial *trial)
 {
     const double multiply_adds = (all->goes_back ? 3.0 : 2.0) * (double)all->rows *
                                  (double)trial->layer.inputs * (double)trial->layer.outputs;
-    return (WidthSpeed){trial->layer.outputs, 2 * multiply_adds / trial->seconds / 1e9};
+    return (offload_width){(int64_t)trial->layer.outputs, 2 * multiply_adds / trial->seconds / 1e9};
 }
 
-static WidthAdvice advise(const Trials *all)
+static void advise(const Trials *all, offload_layer *report)
 {
-    WidthAdvice advice = {.own = speed_of(all, all->trials)};
+    report->gflops = speed_of(all, all->trials).gflops;
     for (size_t i = 1; i < all->count; i++) {
-        const WidthSpeed speed = speed_of(all, &all->trials[i]);
-        if (speed.gflops < CLEARLY_FASTER * advice.own.gflops)
+        const offload_width speed = speed_of(all, &all->trials[i]);
+        if (speed.gflops < CLEARLY_FASTER * report->gflops)
             continue;
-        if (speed.width < advice.own.width && speed.width > advice.below.width)
-            advice.below = speed;
-        if (speed.width > advice.own.width &&
-            (!advice.above.width || speed.width < advice.above.width))
-            advice.above = speed;
+        if (speed.outputs < report->outputs && speed.outputs > report->below.outputs)
+            report->below = speed;
+        if (speed.outputs > report->outputs &&
+            (!report->above.outputs || speed.outputs < report->above.outputs))
+            report->above = speed;
     }
-    return advice;
 }
 
 Status widths_measure(const Placement *placement, const Network *network, size_t layer,
-                      uint64_t batch, Poll poll, WidthAdvice *advice)
+                      uint64_t batch, Poll poll, offload_layer *report)
 {
     Trials all = {.recorded.executor = placement->executor,
                   .builder.schedule = &all.recorded.schedule,
@@ -151,11 +151,11 @@ Status widths_measure(const Placement *placement, const Network *network, size_t
                   .rows = min_u64(batch, MOST_ROWS),
                   .goes_back = layer > 0};
     add_trials(&all, network, layer);
-    *advice = (WidthAdvice){.own = {network->widths[layer + 1], NAN}};
+    report->gflops = NAN;
     Status status = all.builder.status;
     if (status == STATUS_OK && recorded_bytes(&all.recorded) <= placement_room(placement)) {
         status = time_trials(&all, poll);
-        *advice = advise(&all);
+        advise(&all, report);
     }
     recorded_free(&all.recorded);
     return status;

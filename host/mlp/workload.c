@@ -1,7 +1,6 @@
 /* Runs an mlp job: checks it, readies its folder, and trains, tests and predicts. */
 
 #include "mlp/job.h"
-#include "mlp/widths.h"
 
 #include <inttypes.h>
 
@@ -15,25 +14,6 @@ static Status send_epoch(JobRun *run, const Checkpointer *checkpointer, size_t n
     const int64_t shape[] = {epoch.samples, (int64_t)checkpointer->task->model.network.widths[0]};
     return job_run_send_model(run, &record->modelled, (ModelledWork){2, .shape = shape},
                               (offload_event){0});
-}
-
-static offload_width public_width(WidthSpeed speed)
-{
-    return (offload_width){(int64_t)speed.width, speed.gflops};
-}
-
-static Status send_layer(JobRun *run, const Network *network, size_t layer,
-                         const Arithmetic *arithmetic, const WidthAdvice *advice)
-{
-    const offload_layer report = {.layer = (int64_t)layer + 1,
-                                  .inputs = (int64_t)network->widths[layer],
-                                  .outputs = (int64_t)network->widths[layer + 1],
-                                  .block = arithmetic->block,
-                                  .padding = 1 - arithmetic->useful / arithmetic->issued,
-                                  .gflops = advice->own.gflops,
-                                  .below = public_width(advice->below),
-                                  .above = public_width(advice->above)};
-    return job_run_send(run, (offload_event){.kind = OFFLOAD_EVENT_LAYER, .layer = &report});
 }
 
 static Status send_progress(void *context)
@@ -129,9 +109,13 @@ static Status report_layers(MlpJob *job)
     training_close(&job->training);
     const uint64_t rows = divide_up(job->training.batch, (uint64_t)team_size(job->run->team));
     for (size_t i = 0; i < count; i++) {
-        WidthAdvice advice;
-        TRY(widths_measure(&task->placement, network, i, rows, task->poll, &advice));
-        TRY(send_layer(job->run, network, i, &arithmetic[i], &advice));
+        offload_layer report = {.layer = (int64_t)i + 1,
+                                .inputs = (int64_t)network->widths[i],
+                                .outputs = (int64_t)network->widths[i + 1],
+                                .block = arithmetic[i].block,
+                                .padding = 1 - arithmetic[i].useful / arithmetic[i].issued};
+        TRY(widths_measure(&task->placement, network, i, rows, task->poll, &report));
+        TRY(job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_LAYER, .layer = &report}));
     }
     return STATUS_OK;
 }
@@ -180,11 +164,8 @@ static Status test(MlpJob *job)
 {
     const MlpTask *task = &job->task;
     timeline_start(timeline_of(job));
-    const double start = clock_seconds();
-    Score score;
-    TRY(inference_score(&job->inference, &task->test, true, task->poll, &score));
-    const offload_test report = {(int64_t)task->test.count, score.loss, score.accuracy,
-                                 clock_seconds() - start};
+    offload_test report;
+    TRY(inference_score(&job->inference, &task->test, true, task->poll, &report));
     TRY(job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_TEST, .test = &report}));
     return send_inference_model(job, task->test.count, 0);
 }
@@ -200,13 +181,6 @@ static Status predict_file(MlpJob *job)
     TRY(job_run_send(job->run,
                      (offload_event){.kind = OFFLOAD_EVENT_PREDICT, .prediction = &report}));
     return send_inference_model(job, task->predict.count, 0);
-}
-
-static Status predict_live(MlpJob *job)
-{
-    uint64_t rows = 0;
-    TRY(mlp_serve(job, &rows));
-    return send_inference_model(job, rows, job->run->totals.frames);
 }
 
 static Status run_tasks(void *state)
@@ -229,7 +203,11 @@ static Status run_tasks(void *state)
         return STATUS_OK;
     if (trains || settings->test.given)
         TRY(open_inference(job, &job->task.predict));
-    return settings->live ? predict_live(job) : predict_file(job);
+    if (!settings->live)
+        return predict_file(job);
+    uint64_t rows = 0;
+    TRY(mlp_serve(job, &rows));
+    return send_inference_model(job, rows, job->run->totals.frames);
 }
 
 static Status read_settings(void *state, JobRun *run)

@@ -353,7 +353,7 @@ static void put_machine(const Digest *digest, Text *page)
     html_wrap(page, "<dl><dt>Processor</dt><dd>", processor, "");
     text_printf(page, " (%s); cores available: %d</dd>\n<dt>Memory</dt><dd>",
                 simd_name(machine_simd()), machine_cores());
-    text_append_size(page, machine_memory());
+    text_append(page, size_text(machine_memory()).text);
     html_wrap(page, "</dd>\n<dt>System</dt><dd>", system.sysname, " ");
     html_wrap(page, "", system.release, ", ");
     html_wrap(page, "", system.machine, "</dd>\n");

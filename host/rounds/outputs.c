@@ -217,8 +217,9 @@ static Status finish_output(MatrixOutputs *matrix, size_t index)
         TRY(begin_saved_file(matrix, index, &file));
         TRY(file_write_at(file.fd, file.path, array->data, tensor_bytes(array), file.offset));
     }
-    return saved == SAVED_IN_FOLDER ? output_folder_commit_once(matrix->folder, &output->file)
-                                    : pending_file_commit(&output->file, true);
+    return saved == SAVED_IN_FOLDER
+               ? output_folder_commit(matrix->folder, &output->file, COMMIT_ONCE)
+               : pending_file_commit(&output->file, true);
 }
 
 Status matrix_outputs_finish(MatrixOutputs *matrix, const MatrixInputs *inputs)

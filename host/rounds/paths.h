@@ -2,7 +2,6 @@
 #ifndef OFFLOAD_ROUNDS_PATHS_H
 #define OFFLOAD_ROUNDS_PATHS_H
 
-#include "core/names.h"
 #include "core/text.h"
 
 typedef struct {

@@ -215,9 +215,9 @@ Status rounds_ready_folder(void *state)
     const OutputIntent intent = {&job->rounds.input_files, job_writes, history_could_write,
                                  restarted, job};
     if (result_log->history.has_job) {
-        TRY(output_folder_continue(folder, &intent));
+        TRY(output_folder_start(folder, &intent, true));
     } else {
-        TRY(output_folder_start_afresh(folder, &intent));
+        TRY(output_folder_start(folder, &intent, false));
         TRY(journal_open(&result_log->journal, path.data));
     }
     history_put_job(&result_log->journal, &job->run->fingerprint);

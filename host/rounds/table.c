@@ -129,7 +129,7 @@ Status table_commit_file(Table *table, OutputFolder *folder)
     if (table->live_file.folder)
         return growing_file_finish(&table->live_file, &table->rows);
     TRY(write_rows(table));
-    return output_folder_commit_file(folder, &table->file);
+    return output_folder_commit(folder, &table->file, COMMIT_PLAINLY);
 }
 
 static void add_sample(Moments *moments, double sample)

@@ -138,15 +138,11 @@ static uint64_t matrices_side_by_side(const Computation *computation)
 
 static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimum)
 {
-    Text given = {0};
-    text_append_size(&given, budget);
-    const Status status =
-        FAIL(STATUS_INVALID,
-             "a %s budget of %s cannot hold one tile of each operand; the minimum for this formula "
-             "and shape is --%s %lluKiB",
-             option, text_string(&given), option, (unsigned long long)divide_up(minimum, KIB));
-    text_free(&given);
-    return status;
+    return FAIL(
+        STATUS_INVALID,
+        "a %s budget of %s cannot hold one tile of each operand; the minimum for this formula "
+        "and shape is --%s %lluKiB",
+        option, size_text(budget).text, option, (unsigned long long)divide_up(minimum, KIB));
 }
 
 static Status check_budgets(const Computation *computation, uint64_t memory)

@@ -462,16 +462,9 @@ Status heap_refuse(const Heap *heap, uint64_t bytes, uint64_t room, const char *
                    const char *remedy)
 {
     const Device *device = heap->device;
-    Text needed = {0}, limit = {0};
-    text_append_size(&needed, bytes);
-    text_append_size(&limit, room);
-    const Status status =
-        FAIL(STATUS_INVALID, "out of memory: %s take %s on %s, which may hold %s; %s, or %s", what,
-             text_string(&needed), device->info.id, text_string(&limit), remedy,
-             device->borrows_host_memory        ? "raise --memory"
-             : bytes > device->max_buffer_bytes ? "another device"
-                                                : "raise --device-memory");
-    text_free(&needed);
-    text_free(&limit);
-    return status;
+    return FAIL(STATUS_INVALID, "out of memory: %s take %s on %s, which may hold %s; %s, or %s",
+                what, size_text(bytes).text, device->info.id, size_text(room).text, remedy,
+                device->borrows_host_memory        ? "raise --memory"
+                : bytes > device->max_buffer_bytes ? "another device"
+                                                   : "raise --device-memory");
 }

@@ -4,7 +4,6 @@
 
 #include "core/latency.h"
 #include "core/lock.h"
-#include "core/names.h"
 #include "job/sweep.h"
 #include "session/cluster.h"
 #include "session/resume.h"

@@ -191,9 +191,9 @@ Status journal_begin_in_folder(OutputFolder *folder, bool resume, const JournalI
         TRY(read_records(intent, &reader, &continued));
     }
     if (continued)
-        return output_folder_continue(folder, &output);
+        return output_folder_start(folder, &output, true);
     journal_close(journal);
-    TRY(output_folder_start_afresh(folder, &output));
+    TRY(output_folder_start(folder, &output, false));
     TRY(journal_open(journal, path.data));
     journal_begin(journal, intent->kind);
     journal_put_fingerprint(journal, intent->fingerprint);

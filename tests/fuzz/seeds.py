@@ -219,7 +219,7 @@ TARGETS = {
     "npy": (npy, ["io/np*.c"]),
     "csv": (csv, ["io/csv*.c"]),
     "idx": (idx, ["io/raw.c", "core/dtype.c"]),
-    "safetensors": (safetensors, ["io/safetensors_read.c", "mlp/model*.c", "mlp/checkpoint.c"]),
+    "safetensors": (safetensors, ["io/safetensors.c", "mlp/model*.c", "mlp/checkpoint.c"]),
     "xclbin": (xclbin, ["backend/fpga/manifest.c", "backend/fpga/platform_parse.c"]),
     "journal": (journal, ["rounds/history.c", "core/dtype.c"]),
 }

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #define SUM_KEY "metadata_checksum"
 enum { SUM_DIGITS = 16 };
@@ -27,17 +26,6 @@ static void append_with_length(Text *file, Bytes input)
     text_append_bytes(file, input.data, input.size);
 }
 
-static uint64_t metadata_sum(const Metadata *metadata)
-{
-    uint64_t sum = 0;
-    for (size_t i = 0; i < metadata->count; i++) {
-        const char *key = metadata->items[i].key, *value = metadata->items[i].value;
-        if (strcmp(key, SUM_KEY) != 0)
-            sum += XXH64(value, strlen(value), XXH64(key, strlen(key), 0));
-    }
-    return sum;
-}
-
 static void repair_checksum(Text *file)
 {
     static const char lead[] = SUM_KEY "\": \"";
@@ -46,7 +34,8 @@ static void repair_checksum(Text *file)
     if (safetensors_open(write_file(file), &opened) == STATUS_OK && at &&
         (size_t)(at - file->data) + strlen(lead) + SUM_DIGITS <= file->length) {
         char digits[SUM_DIGITS + 1];
-        snprintf(digits, sizeof digits, "%016" PRIx64, metadata_sum(&opened.metadata));
+        snprintf(digits, sizeof digits, "%016" PRIx64,
+                 metadata_checksum(&opened.metadata, SUM_KEY));
         memcpy(at + strlen(lead), digits, SUM_DIGITS);
     }
     safetensors_close(&opened);

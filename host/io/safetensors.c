@@ -2,13 +2,61 @@
 #include "io/safetensors.h"
 
 #include "core/precision.h"
+#include "io/decoder.h"
 
+#include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #define LONGEST_HEADER 100000000 /* the format's own limit */
 #define LENGTH_SIZE sizeof(uint64_t)
+#define METADATA_KEY "__metadata__"
+
+Status metadata_add(Metadata *metadata, const char *key, const char *value)
+{
+    SCOPED_TEXT utf8 = {0};
+    Undecoded bytes = {value, strlen(value)};
+    SCOPED(decoder_close) Decoder decoder = {0};
+    /* A file's name can be any bytes. JSON must be UTF-8, and then has a character for each. */
+    if (!is_utf8(value))
+        TRY(decoder_open(value, "ISO-8859-1", &bytes, &decoder));
+    TRY(decoder_run(&decoder, &bytes, true, &utf8));
+    if (!metadata->entries)
+        metadata->entries = json_object();
+    return json_object_set_new(metadata->entries, key, json_string(utf8.data)) == 0
+               ? STATUS_OK
+               : FAIL_NO_MEMORY();
+}
+
+Status metadata_add_text(Metadata *metadata, const char *key, const Text *value)
+{
+    TRY(text_status(value));
+    return metadata_add(metadata, key, text_string(value));
+}
+
+const char *metadata_get(const Metadata *metadata, const char *key)
+{
+    return json_string_value(json_object_get(metadata->entries, key));
+}
+
+uint64_t metadata_checksum(const Metadata *metadata, const char *left_out)
+{
+    uint64_t sum = 0;
+    json_t *entries = metadata->entries;
+    for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at)) {
+        const char *key = json_object_iter_key(at), *value = metadata_get(metadata, key);
+        if (value && strcmp(key, left_out) != 0)
+            sum += XXH64(value, strlen(value), XXH64(key, strlen(key), 0));
+    }
+    return sum;
+}
+
+void metadata_free(Metadata *metadata)
+{
+    json_decref(metadata->entries);
+}
 
 static Status damaged(const Safetensors *file, const char *how)
 {
@@ -40,22 +88,17 @@ static Status parse_header(Safetensors *file, uint64_t *length)
         return damaged(file, "its header is over the format's limit of 100 MB");
     if (*length > size - LENGTH_SIZE)
         return damaged(file, "it is truncated in its header");
-    char *text = malloc(*length);
-    if (!text)
-        return FAIL_NO_MEMORY();
-    Status status = file_read_at(bytes->fd, bytes->path, text, *length, LENGTH_SIZE);
+    SCOPED_MEMORY char *text = NULL;
+    TRY(ALLOCATE(text, *length));
+    TRY(file_read_at(bytes->fd, bytes->path, text, *length, LENGTH_SIZE));
     errno = 0; /* Jansson reports most failed allocations as bad syntax, or not at all */
-    if (status == STATUS_OK &&
-        !(file->header = json_loadb(text, *length, JSON_REJECT_DUPLICATES, NULL)))
-        status = errno == ENOMEM ? FAIL_NO_MEMORY() : damaged(file, "its header is not valid JSON");
-    free(text);
-    return status;
+    if ((file->header = json_loadb(text, *length, JSON_REJECT_DUPLICATES, NULL)))
+        return STATUS_OK;
+    return errno == ENOMEM ? FAIL_NO_MEMORY() : damaged(file, "its header is not valid JSON");
 }
 
 static bool unpack_shape(const json_t *sizes, Shape *shape)
 {
-    if (!json_is_array(sizes) || json_array_size(sizes) > MAX_RANK)
-        return false;
     *shape = (Shape){.rank = (int)json_array_size(sizes)};
     for (int axis = 0; axis < shape->rank; axis++) {
         const json_t *size = json_array_get(sizes, (size_t)axis);
@@ -63,7 +106,7 @@ static bool unpack_shape(const json_t *sizes, Shape *shape)
             return false;
         shape->dims[axis] = (uint64_t)json_integer_value(size);
     }
-    return shape_is_within_limit(shape);
+    return json_is_array(sizes) && shape_is_within_limit(shape);
 }
 
 static Status add_tensor(Safetensors *file, const char *name, json_t *entry, uint64_t data_offset)
@@ -86,17 +129,7 @@ static Status add_tensor(Safetensors *file, const char *name, json_t *entry, uin
         return damaged(file, "it is truncated");
     tensor.offset = data_offset + (uint64_t)begin;
     tensor.bytes = (uint64_t)(end - begin);
-    return LIST_PUSH(file->tensors, tensor) ? STATUS_OK : FAIL_NO_MEMORY();
-}
-
-static Status add_metadata(Safetensors *file, json_t *entries)
-{
-    for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at)) {
-        const char *value = json_string_value(json_object_iter_value(at));
-        if (value)
-            TRY(metadata_add(&file->metadata, json_object_iter_key(at), value));
-    }
-    return STATUS_OK;
+    return LIST_ADD(file->tensors, tensor);
 }
 
 Status safetensors_open(const char *path, Safetensors *file)
@@ -109,9 +142,10 @@ Status safetensors_open(const char *path, Safetensors *file)
     for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
         const char *name = json_object_iter_key(at);
         json_t *entry = json_object_iter_value(at);
-        TRY(strcmp(name, "__metadata__") == 0
-                ? add_metadata(file, entry)
-                : add_tensor(file, name, entry, LENGTH_SIZE + length));
+        if (strcmp(name, METADATA_KEY) == 0)
+            file->metadata.entries = json_incref(entry);
+        else
+            TRY(add_tensor(file, name, entry, LENGTH_SIZE + length));
     }
     return STATUS_OK;
 }
@@ -175,5 +209,44 @@ Status safetensors_read_floats(const Safetensors *file, const StoredTensor *tens
         for (size_t i = 0; size == sizeof(double) && i < count; i++)
             to[done + i] = (float)piece.doubles[i];
     }
+    return STATUS_OK;
+}
+
+/* Jansson overlooks some failures of its writer, which a Text remembers. */
+static int append_json(const char *bytes, size_t length, void *text)
+{
+    text_append_bytes(text, bytes, length);
+    return 0;
+}
+
+static uint64_t bytes_of(const FloatTensor *tensor)
+{
+    return shape_size(&tensor->shape) * sizeof *tensor->data;
+}
+
+Status safetensors_write(const PendingFile *file, const Metadata *metadata,
+                         const FloatTensor *tensors, size_t count)
+{
+    SCOPED_TEXT header = {0};
+    text_append(&header, "{\"" METADATA_KEY "\": ");
+    if (json_dump_callback(metadata->entries, append_json, &header, JSON_PRESERVE_ORDER) != 0)
+        return FAIL_NO_MEMORY();
+    uint64_t offset = 0;
+    for (size_t i = 0; i < count; offset += bytes_of(&tensors[i++])) {
+        text_printf(&header, ", \"%s\": {\"dtype\": \"F32\", \"shape\": [", tensors[i].name);
+        for (int axis = 0; axis < tensors[i].shape.rank; axis++)
+            text_printf(&header, "%s%" PRIu64, axis ? ", " : "", tensors[i].shape.dims[axis]);
+        text_printf(&header, "], \"data_offsets\": [%" PRIu64 ", %" PRIu64 "]}", offset,
+                    offset + bytes_of(&tensors[i]));
+    }
+    /* One blank or more after it aligns the data. */
+    const uint64_t length = round_up(header.length + strlen("} "), LENGTH_SIZE);
+    text_printf(&header, "%-*s", (int)(length - header.length), "}");
+    TRY(text_status(&header));
+    TRY(file_write_at(file->fd, file->path, &length, LENGTH_SIZE, 0));
+    TRY(file_write_at(file->fd, file->path, header.data, length, LENGTH_SIZE));
+    offset = LENGTH_SIZE + length;
+    for (size_t i = 0; i < count; offset += bytes_of(&tensors[i++]))
+        TRY(file_write_at(file->fd, file->path, tensors[i].data, bytes_of(&tensors[i]), offset));
     return STATUS_OK;
 }
