@@ -135,7 +135,7 @@ static Status read_number(const Lexer *lexer, Token *token)
     for (size_t i = 0; i < length; i++)
         text_append_bytes(&digits, at + i, at[i] != '_');
     TRY(text_status(&digits));
-    if (number_value(digits.data, &token->number))
+    if (number_value(text_string(&digits), &token->number))
         return STATUS_OK;
     return FAIL_AT(lexer->source, token->span,
                    "this is not a number of up to 64 bits in base %d; check its digits",

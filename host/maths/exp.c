@@ -1,4 +1,4 @@
-/* Exponentials: e^x = 2^n e^r, with a polynomial for the small r. */
+/* Exponentials and hyperbolic functions. e^x = 2^n e^r, with a polynomial for the small r. */
 #include "maths/kernels.h"
 
 const SplitConstant split_ln2 = {{0x1.62e4p-1, 0x1.7f7d1cp-20},

@@ -179,7 +179,7 @@ static inline void *scalar_data(PyObject *scalar)
 
 PyObject *open_file(PyObject *module, PyObject *arguments);
 PyObject *keep_array(PyObject *module, PyObject *arguments);
-PyObject *list_devices(PyObject *module, PyObject *deliver);
+PyObject *list_devices(PyObject *module, PyObject *function);
 PyObject *run_job(PyObject *module, PyObject *arguments);
 
 #endif
