@@ -1,4 +1,4 @@
-#include "cluster/transport.h"
+#include "cluster/internal.h"
 
 #include "core/installation.h"
 

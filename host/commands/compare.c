@@ -139,13 +139,11 @@ static Status send_progress(void *context)
     return job_run_progress(comparison->run, comparison->started ? &progress : NULL);
 }
 
-/* Reads the job, or one combination of its sweep, whose `settings` it spells. */
-static Status read_variant(Comparison *comparison, size_t index, JobRun *run, Text *settings)
+/* Reads the job, or one combination of its sweep, whose settings it gives to `row`. */
+static Status read_variant(Comparison *comparison, size_t index, JobRun *run, SweepRow *row)
 {
     if (comparison->sweep.runs.count) {
-        SCOPED(row_free) SweepRow row = {0};
-        TRY(row_set_settings(&row, &comparison->sweep.runs.items[index]));
-        row_append_settings(&row, settings);
+        TRY(row_set_settings(row, &comparison->sweep.runs.items[index]));
         TRY(job_run_take_combination(run, &comparison->sweep.runs.items[index]));
     }
     TRY(read_job(run));
@@ -236,14 +234,14 @@ static Status visit_variants(Comparison *comparison, bool compares)
     for (size_t i = 0; i < count; i++) {
         JobRun run = {comparison->run->job, comparison->run->options, .assumes_folder = true,
                       .poll = comparison->poll};
-        SCOPED_TEXT settings = {0};
-        Status status = read_variant(comparison, i, &run, &settings);
+        SCOPED(row_free) SweepRow row = {0};
+        Status status = read_variant(comparison, i, &run, &row);
         if (status == STATUS_OK && compares && i == 0)
             status = choose_devices(comparison, &run);
         if (status == STATUS_OK && compares)
-            status = compare_variant(comparison, &run, &settings, count - 1 - i);
-        if (status != STATUS_OK && status != STATUS_STOPPED && settings.length)
-            error_add_context("%s", settings.data);
+            status = compare_variant(comparison, &run, &row.label, count - 1 - i);
+        if (status != STATUS_OK && status != STATUS_STOPPED && row.label.length)
+            error_add_context("%s", row.label.data);
         free_benchmark(comparison);
         job_run_close(&run);
         TRY(status);

@@ -217,13 +217,11 @@ Status comparison_conclude(Comparison *comparison)
         for (size_t other = 0; other < ranking->count; other++)
             TRY(send_crossover(comparison, i, other));
     }
-    Verdict verdict = verdict_of(ranking);
-    const offload_verdict published = {verdict.fastest, verdict.bottleneck,
-                                       text_string(&verdict.sentence), !ranking->disagree};
-    const Status status = job_run_send(
-        comparison->run, (offload_event){.kind = OFFLOAD_EVENT_VERDICT, .verdict = &published});
-    text_free(&verdict.sentence);
-    TRY(status);
+    SCOPED_TEXT sentence = {0};
+    const offload_verdict verdict = verdict_of(ranking, &sentence);
+    TRY(text_status(&sentence));
+    TRY(job_run_send(comparison->run,
+                     (offload_event){.kind = OFFLOAD_EVENT_VERDICT, .verdict = &verdict}));
     return ranking->disagree ? FAIL(STATUS_DISAGREED, "%s", text_string(&comparison->disagreement))
                              : STATUS_OK;
 }

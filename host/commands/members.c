@@ -154,7 +154,7 @@ Status members_finish(JobRun *run, Status outcome)
     if (!cluster->ranks)
         cluster_disband_team(cluster);
     else if (run->in_sweep && outcome != STATUS_OK && outcome != STATUS_STOPPED)
-        TRY(cluster_direct_rest(cluster));
+        TRY(cluster_direct(cluster, &(Directive){.purpose = DIRECTIVE_REST}));
     *error_last() = error;
     return outcome;
 }

@@ -120,10 +120,8 @@ Status probe_formula(Executor *executor, double seconds, FormulaProbe *probe)
     Compiling made = {.executor = executor};
     const Status status = time_formula(&made, seconds, probe);
     computation_destroy(made.computation);
-    if (made.graph)
-        graph_free(made.graph);
-    if (made.formula)
-        formula_free(made.formula);
+    graph_free(made.graph);
+    formula_free(made.formula);
     executor_set_resident(executor, was_resident);
     return status;
 }
@@ -178,11 +176,11 @@ const char *probe_block_of(const RecordedSchedule *recorded, size_t product)
     return recorded->plans[product].block;
 }
 
-void probe_free_products(RecordedSchedule *recorded)
+void probe_free_products(RecordedSchedule **recorded)
 {
-    if (recorded)
-        recorded_free(recorded);
-    free(recorded);
+    if (*recorded)
+        recorded_free(*recorded);
+    free(*recorded);
 }
 
 typedef struct {

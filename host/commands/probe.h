@@ -58,7 +58,7 @@ typedef struct RecordedSchedule RecordedSchedule;
 Status probe_record_products(const Placement *placement, const GemmForm *form,
                              const char *const *blocks, size_t count, RecordedSchedule **made);
 const char *probe_block_of(const RecordedSchedule *recorded, size_t product);
-void probe_free_products(RecordedSchedule *recorded);
+void probe_free_products(RecordedSchedule **recorded);
 /* Times those from `first` up to `end`, together. */
 Status probe_products(RecordedSchedule *recorded, size_t first, size_t end, double seconds,
                       Timing *timing);

@@ -216,14 +216,13 @@ Status recording_finish(Recording *recording, Status outcome)
     pthread_mutex_unlock(&run->cancellation->lock);
     if (outcome == STATUS_OK) {
         TRY(status);
-        return recording->notice.length ? job_run_notify(run, recording->notice.data) : STATUS_OK;
+        return job_run_notify(run, text_string(&recording->notice));
     }
     if (status != STATUS_OK) /* the run's own error comes first */
         text_append(next_notice(recording), error_last()->message);
     if (recording->notice.length && outcome != STATUS_STOPPED)
         job_run_notify(run, recording->notice.data);
-    *error_last() = error;
-    return outcome;
+    return fail_with(&error);
 }
 
 void recording_abandon(Recording *recording)

@@ -5,7 +5,6 @@
 #include "events/sweep_row.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,12 +52,8 @@ static bool sweep_writes(const void *context, const char *name)
  * change. */
 static Status check_settings(SweepJob *job, uint64_t number, const char *before)
 {
-    SCOPED_TEXT settings = {0};
     const bool is_there = number <= job->sweep.runs.count;
-    if (is_there)
-        row_append_settings(&job->rows[number - 1], &settings);
-    TRY(text_status(&settings));
-    const char *now = text_string(&settings);
+    const char *now = is_there ? text_string(&job->rows[number - 1].label) : "";
     if (is_there && strcmp(before, now) == 0)
         return STATUS_OK;
     error_set(STATUS_INVALID,
@@ -145,12 +140,9 @@ static Status ready_folder(SweepJob *job)
 static Status journal_run(SweepJob *job, bool has_outcome)
 {
     const SweepRow *row = &job->rows[job->index];
-    SCOPED_TEXT settings = {0};
-    row_append_settings(row, &settings);
-    TRY(text_status(&settings));
     journal_begin(&job->journal, has_outcome ? ROW_RECORD : BEGUN_RECORD);
     journal_put_number(&job->journal, (int64_t)job->index + 1);
-    journal_put_text(&job->journal, text_string(&settings));
+    journal_put_text(&job->journal, text_string(&row->label));
     if (has_outcome)
         row_put_record(row, &job->journal);
     journal_end(&job->journal);

@@ -68,13 +68,9 @@ static Status measure_link(Tuner *tuner)
         rates->upload_rate = rates->download_rate = rates->memory_rate;
         return STATUS_OK;
     }
-    Link link;
-    Status status =
-        link_open(tuner->placement.executor, 0, min_u64(stored_bytes(tuner), 64 * MIB), &link);
-    if (status == STATUS_OK)
-        status = probe_link(&link, PROBE_SECONDS, &rates->upload_rate, &rates->download_rate);
-    link_close(&link);
-    return status;
+    SCOPED(link_close) Link link;
+    TRY(link_open(tuner->placement.executor, 0, min_u64(stored_bytes(tuner), 64 * MIB), &link));
+    return probe_link(&link, PROBE_SECONDS, &rates->upload_rate, &rates->download_rate);
 }
 
 /* On a device, the reading is what the model leaves of the time once it has the transfer. */
@@ -170,14 +166,12 @@ static Status measure_compiling(Tuner *tuner)
 static Status time_products(Tuner *tuner, const GemmForm *form, int copies, double *seconds)
 {
     TRY(poll_caller(job_run_poll(tuner->run)));
-    RecordedSchedule *recorded;
-    Timing timing = {0};
-    Status status = probe_record_products(&tuner->placement, form, NULL, (size_t)copies, &recorded);
-    if (status == STATUS_OK)
-        status = probe_products(recorded, 0, (size_t)copies, PROBE_SECONDS, &timing);
-    probe_free_products(recorded);
+    SCOPED(probe_free_products) RecordedSchedule *recorded;
+    TRY(probe_record_products(&tuner->placement, form, NULL, (size_t)copies, &recorded));
+    Timing timing;
+    TRY(probe_products(recorded, 0, (size_t)copies, PROBE_SECONDS, &timing));
     *seconds = less(timing.p50, tuner->rates.launch_seconds) / copies;
-    return status;
+    return STATUS_OK;
 }
 
 static Status measure_products(Tuner *tuner)
@@ -351,7 +345,7 @@ static Status try_forms(Tuner *tuner)
         timed[count++] = form;
         Trials trials = {0};
         const Status status = try_blocks(tuner, &form, &trials);
-        probe_free_products(trials.recorded);
+        probe_free_products(&trials.recorded);
         TRY(status);
     }
     return STATUS_OK;

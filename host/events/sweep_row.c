@@ -47,6 +47,8 @@ Status row_set_settings(SweepRow *row, const Combination *combination)
         append_value(value, &text);
         TRY(text_status(&text));
         offload_setting setting = {swept_path(value), text_string(&text), value};
+        text_printf(&row->label, "%s%s = %s", i ? ", " : "", setting.path, setting.text);
+        TRY(text_status(&row->label));
         offload_setting *copy = allocate_with(sizeof setting, &setting.path, &setting.text);
         if (!copy || !LIST_PUSH(row->settings, memcpy(copy, &setting, sizeof setting))) {
             free(copy);
@@ -54,13 +56,6 @@ Status row_set_settings(SweepRow *row, const Combination *combination)
         }
     }
     return STATUS_OK;
-}
-
-void row_append_settings(const SweepRow *row, Text *text)
-{
-    for (size_t i = 0; i < row->settings.count; i++)
-        text_printf(text, "%s%s = %s", i ? ", " : "", row->settings.items[i]->path,
-                    row->settings.items[i]->text);
 }
 
 Status row_add(SweepRow *row, offload_cell cell)
@@ -93,6 +88,7 @@ void row_free(SweepRow *row)
     for (size_t i = 0; i < row->settings.count; i++)
         free((void *)row->settings.items[i]);
     free((void *)row->settings.items);
+    text_free(&row->label);
     free((void *)row->cells.items);
 }
 

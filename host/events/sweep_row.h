@@ -13,6 +13,7 @@
 /* Empty when zeroed. It owns what is in its lists. */
 typedef struct {
     LIST(const offload_setting *) settings;
+    Text label; /* "mlp.batch = 32, device = cpu" */
     LIST(const offload_cell *) cells;
     bool is_over; /* it has succeeded or failed; the rest are set only then */
     Status status;
@@ -25,8 +26,6 @@ typedef struct {
 } SweepRow;
 
 Status row_set_settings(SweepRow *row, const Combination *combination);
-/* "mlp.batch = 32, device = cpu". */
-void row_append_settings(const SweepRow *row, Text *text);
 /* Copies the cell, unless it has neither a text nor a number. */
 Status row_add(SweepRow *row, offload_cell cell);
 /* Keeps only the settings. */

@@ -162,10 +162,8 @@ static bool has_simulator(const Ranking *ranking)
     return false;
 }
 
-Verdict verdict_of(const Ranking *ranking)
+offload_verdict verdict_of(const Ranking *ranking, Text *text)
 {
-    Verdict verdict = {0};
-    Text *text = &verdict.sentence;
     if (ranking->disagree)
         text_append(text, "The results disagree, so settle that before trusting a time. ");
     const SizeResult *timed = deciding_size(ranking);
@@ -175,7 +173,7 @@ Verdict verdict_of(const Ranking *ranking)
                         ? "No hardware ran, so no time was measured"
                         : "Only emulated devices ran, and their times say nothing of hardware");
         text_append(text, "; add cpu to --device for a measured figure.");
-        return verdict;
+        return (offload_verdict){.sentence = text_string(text), .agrees = !ranking->disagree};
     }
     const size_t host = best_of(ranking, timed, true), away = best_of(ranking, timed, false);
     const size_t judged = away == NOBODY ? host : away;
@@ -192,10 +190,9 @@ Verdict verdict_of(const Ranking *ranking)
     text_printf(text, "%s.", remedy(ranking, timed, judged == host, bound));
 
     static const char *const names[] = {"launch", "transfer", "kernel", "host"};
-    verdict.bottleneck = names[bound];
-    verdict.fastest =
-        ranking->devices[ranking_place(ranking, timed, judged) == 1 ? judged : host].id;
-    return verdict;
+    const size_t fastest = ranking_place(ranking, timed, judged) == 1 ? judged : host;
+    return (offload_verdict){ranking->devices[fastest].id, names[bound], text_string(text),
+                             !ranking->disagree};
 }
 
 #define WHOLE_SECONDS 55.0

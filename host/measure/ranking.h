@@ -5,6 +5,7 @@
 
 #include "core/shape.h"
 #include "core/text.h"
+#include "offload.h"
 
 /* Of repeated runs. */
 typedef LIST(double) Timings;
@@ -59,15 +60,9 @@ int ranking_place(const Ranking *ranking, const SizeResult *timed, size_t device
  * NULL if there is none, or if it is so in every size. */
 const SizeResult *ranking_crossover(const Ranking *ranking, size_t device, size_t other);
 
-typedef struct {
-    const char *fastest; /* a device's id; NULL if no hardware ran, like the next */
-    /* Of the fastest hardware across a bus, or else of the cpu: "launch", "transfer", "kernel" or
-     * "host". */
-    const char *bottleneck;
-    Text sentence; /* the caller's to free */
-} Verdict;
-
-Verdict verdict_of(const Ranking *ranking);
+/* The bottleneck is that of the fastest hardware across a bus, or else of the cpu. The sentence
+ * lies in `text`. */
+offload_verdict verdict_of(const Ranking *ranking, Text *text);
 
 /* A comparison that was not told how often to repeat keeps to about a minute. */
 

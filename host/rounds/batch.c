@@ -3,7 +3,6 @@
 #include "core/trace.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 
 enum { MOST_ARRAYS_IN_BATCH = 4096 };

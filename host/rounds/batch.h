@@ -3,8 +3,8 @@
 #ifndef OFFLOAD_ROUNDS_BATCH_H
 #define OFFLOAD_ROUNDS_BATCH_H
 
-#include "rounds/forecast.h"
 #include "rounds/outputs.h"
+#include "rounds/rounds.h"
 
 enum { LARGEST_BATCH = 256 };
 

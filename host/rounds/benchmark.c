@@ -209,7 +209,7 @@ static Status begin(Benchmark *base)
 {
     RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
     const RoundsSettings *settings = &((RoundsJob *)base->run->state)->settings;
-    TRY(rounds_check(settings, base->run->device->executor, &(CheckObserver){note_size, benchmark},
+    TRY(rounds_check(settings, base->run->device->executor, note_size, benchmark,
                      &benchmark->rounds));
     /* To the devices, a generated input is an array like any other. */
     for (size_t i = 0; i < benchmark->rounds.inputs.list.count; i++) {

@@ -34,15 +34,16 @@ Status rounds_fit_formula(Rounds *rounds, const MatrixInputs *matrix)
 
 typedef struct {
     Rounds *rounds;
-    const CheckObserver *observer;
+    CheckObserver *observer;
+    void *context;
     MatrixInputs *matrix;
     AlikeMatrices alike; /* that the observer has yet to hear of */
 } Check;
 
 static Status report_alike(Check *check)
 {
-    if (check->observer && check->alike.matrices)
-        TRY(check->observer->alike(check->observer->context, &check->alike));
+    if (check->alike.matrices)
+        TRY(check->observer(check->context, &check->alike));
     check->alike.first.matrix += check->alike.matrices;
     check->alike.matrices = 0;
     return STATUS_OK;
@@ -67,7 +68,8 @@ static Status check_round(Check *check, uint64_t round, uint64_t like_it)
 {
     enum { MOST_UNREPORTED = 64 };
     Rounds *rounds = check->rounds;
-    const uint64_t matrices = inputs_matrices_in_round(&rounds->inputs, round);
+    const uint64_t matrices =
+        rounds->settings->live ? 1 : inputs_matrices_in_round(&rounds->inputs, round);
     const uint64_t step = rounds->inputs.vary_by_matrix ? 1 : matrices;
     const uint64_t first = rounds->settings->first_matrix;
     check->alike = (AlikeMatrices){{round, first}, 0, like_it, &rounds->typed};
@@ -93,9 +95,9 @@ static Status check_live(Check *check)
 {
     Rounds *rounds = check->rounds;
     const RoundsSettings *settings = rounds->settings;
-    TRY(describe_matrix(check, (MatrixId){settings->first_round, settings->first_matrix}));
     if (rounds->inputs.frames->raw)
-        return rounds_fit_formula(rounds, check->matrix);
+        return check_round(check, settings->first_round, 1);
+    TRY(describe_matrix(check, (MatrixId){settings->first_round, settings->first_matrix}));
     /* Until a record has come, any named result may turn out to be an array, and be saved. */
     TRY(note_saved_values(rounds, &settings->results));
     return note_saved_values(rounds, &settings->save);
@@ -156,8 +158,8 @@ Status rounds_create(const RoundsSettings *settings, Executor *executor, Rounds 
     return STATUS_OK;
 }
 
-Status rounds_check(const RoundsSettings *settings, Executor *executor,
-                    const CheckObserver *observer, Rounds *rounds)
+Status rounds_check(const RoundsSettings *settings, Executor *executor, CheckObserver *observer,
+                    void *context, Rounds *rounds)
 {
     *rounds = (Rounds){.settings = settings};
     if (settings->save.names.count && !settings->has_output_folder)
@@ -167,7 +169,7 @@ Status rounds_check(const RoundsSettings *settings, Executor *executor,
                          &settings->save.place);
     TRY(rounds_create(settings, executor, rounds));
     SCOPED(matrix_inputs_free) MatrixInputs matrix = {0};
-    Check check = {rounds, observer, .matrix = &matrix};
+    Check check = {rounds, observer, context, .matrix = &matrix};
     if (settings->live)
         TRY(check_live(&check));
     const uint64_t step = rounds->inputs.vary_by_round ? 1 : settings->count;
@@ -180,8 +182,7 @@ void rounds_free(Rounds *rounds)
 {
     typed_formula_clear(&rounds->typed);
     inputs_free(&rounds->inputs);
-    if (rounds->formula)
-        formula_free(rounds->formula);
+    formula_free(rounds->formula);
     table_free(&rounds->table);
     file_set_free(&rounds->input_files);
     free(rounds->fingerprints.items);

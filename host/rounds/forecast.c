@@ -1,4 +1,4 @@
-#include "rounds/forecast.h"
+#include "rounds/rounds.h"
 
 #include <math.h>
 

@@ -12,15 +12,6 @@ extern const Workload rounds_workload;
 Status read_rounds(const Job *job, const Setting *group, RoundsSettings *settings);
 void rounds_settings_free(RoundsSettings *settings);
 
-/* The round in hand, as far as its matrices have been reported. */
-typedef struct {
-    int64_t matrices, resumed_matrices;
-    uint64_t input_bytes;         /* of those that were not resumed */
-    Shape shape;                  /* of the largest input */
-    int passes;                   /* the most that a matrix took */
-    const RunRecord *earlier_run; /* of the last that was resumed, if the journal still has it */
-} RoundTally;
-
 struct RoundsJob {
     JobRun *run;
     RoundsSettings settings;
@@ -28,11 +19,16 @@ struct RoundsJob {
     /* Of a run. */
     Rounds rounds;
     Forecast forecast;
-    RoundTally tally;
     ResultLog result_log;
     Text resume_notice;
     RoundsTeam team; /* has a worker if there is one to lead or to follow */
     double cycles;   /* all of the job's, where the device is simulated */
+
+    /* The round in hand, as far as its matrices have been reported. */
+    offload_round round;
+    Shape shape;                  /* of its largest input */
+    int passes;                   /* the most that a matrix took */
+    const RunRecord *earlier_run; /* of the last that was resumed, if the journal still has it */
 
     /* For auto. */
     AlikeMatrices counting; /* the rounds that the check has come to, and the work of one */
@@ -52,8 +48,8 @@ Status rounds_describe_round(RoundsJob *job, uint64_t round, WorkLeft *left);
 Status rounds_send_matrix(RoundsJob *job, const MatrixRecord *record, offload_result result);
 /* Reports again the history's finished matrix `index`. */
 Status rounds_repeat_matrix(RoundsJob *job, size_t index);
-/* Sends a finished round, and clears `spent`. `round` has only its number and a team's figures. */
-Status rounds_end_round(RoundsJob *job, offload_round round, Spent *spent);
+/* Sends the round in hand, and clears it and `spent`. */
+Status rounds_end_round(RoundsJob *job, Spent *spent);
 
 /* The three loops that compute a checked job. The first goes through the rounds in order, and
  * reports again what the history has. */

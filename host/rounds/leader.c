@@ -28,7 +28,6 @@ typedef struct {
     int failed; /* the member that has yet to be dismissed for it, or -1 */
 
     /* Of the round in hand. */
-    offload_round round;
     LIST(const offload_share *) shares;
     MatrixId next; /* whose turn it is */
     Spent spent;
@@ -126,7 +125,7 @@ static Status take_report(Leader *leader)
     TeamMember *member = &leader->job->team.members[message->from];
     if (message->from > 0) {
         const uint64_t sent = report->earlier_bytes + message->bytes.length;
-        leader->round.bytes_exchanged += sent - member->bytes_sent;
+        leader->job->round.bytes_exchanged += sent - member->bytes_sent;
         member->bytes_sent = sent;
     }
     forecast_gain(&leader->job->forecast, report->work);
@@ -235,7 +234,6 @@ static Status run_round(Leader *leader, uint64_t round)
     RoundsJob *job = leader->job;
     const double start = clock_seconds();
     const uint64_t sent_before = team_bytes_sent(leader->team);
-    leader->round = (offload_round){.round = (int64_t)round};
     leader->next = (MatrixId){round, job->settings.first_matrix};
     leader->reporting_seconds = 0;
     leader->shares.count = 0;
@@ -257,10 +255,10 @@ static Status run_round(Leader *leader, uint64_t round)
     const double left_out = spent->compiling_seconds + leader->reporting_seconds;
     if (leader->shares.count)
         spent->seconds = fmax(spent->seconds, clock_seconds() - start - left_out);
-    leader->round.shares = leader->shares.items;
-    leader->round.share_count = leader->shares.count;
-    leader->round.bytes_exchanged += team_bytes_sent(leader->team) - sent_before;
-    return rounds_end_round(job, leader->round, spent);
+    job->round.shares = leader->shares.items;
+    job->round.share_count = leader->shares.count;
+    job->round.bytes_exchanged += team_bytes_sent(leader->team) - sent_before;
+    return rounds_end_round(job, spent);
 }
 
 static Status run_rounds_in_order(Leader *leader)

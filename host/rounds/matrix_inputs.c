@@ -112,12 +112,6 @@ static Status open_number(DType dtype, const void *number, Tensor *array)
     return STATUS_OK;
 }
 
-static Status open_constant(const Constant *constant, MatrixId id, Tensor *array)
-{
-    return constant ? open_number(constant->dtype, &constant->value, array)
-                    : refuse_extra_frame("per_matrix value", id);
-}
-
 static Status open_input(MatrixInputs *matrix, const Inputs *inputs, size_t index, MatrixId id,
                          FileAccess access)
 {
@@ -131,8 +125,11 @@ static Status open_input(MatrixInputs *matrix, const Inputs *inputs, size_t inde
     case SOURCE_GENERATED: return open_generated(inputs->settings, input, id, array);
     case SOURCE_ROUND_NUMBER: return open_number(DTYPE_INT64, &matrix->round, array);
     case SOURCE_MATRIX_NUMBER: return open_number(DTYPE_INT64, &matrix->matrix, array);
-    default: return open_constant(inputs_constant(inputs, index, id), id, array);
+    default: break;
     }
+    const Constant *constant = inputs_constant(inputs, index, id);
+    return constant ? open_number(constant->dtype, &constant->value, array)
+                    : refuse_extra_frame("per_matrix value", id);
 }
 
 Status matrix_inputs_open(MatrixInputs *matrix, const Inputs *inputs, MatrixId id,

@@ -1,4 +1,5 @@
-#include "rounds/paths.h"
+/* File names with {round}, {matrix} and * in them. */
+#include "rounds/inputs.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -193,8 +193,9 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
     if (device->steps)
         TRY(describe_steps(plan, alike));
     if (alike->first.matrix == plan->job->settings.first_matrix)
-        TRY(plan_add_part(
-            device, &(PlanPart){"round", .first = alike->first.round, .repeats = alike->rounds}));
+        TRY(plan_add_part(device,
+                          &(PlanPart){plan->job->settings.live ? "frame" : "round",
+                                      .first = alike->first.round, .repeats = alike->rounds}));
     PlanPart *part = &device->parts.items[device->parts.count - 1];
     const Work work = work_of_computation(computation, alike->typed->cost.saved_bytes);
     work_add(&part->work, &work, (double)alike->matrices);
@@ -246,17 +247,13 @@ static Status take_sample(const RoundsPlan *plan, Sampler *sampler)
 /* The heaviest matrices stand for all, since they decide the time. */
 static Status scale_by_sample(const RoundsPlan *plan, Rounds *rounds)
 {
-    Sampler *sampler = malloc(sizeof *sampler);
-    if (!sampler)
-        return FAIL_NO_MEMORY();
-    *sampler = (Sampler){rounds, &plan->device->rates, plan->heaviest.first,
-                         .matrices = plan->heaviest.matrices};
-    const Status status = take_sample(plan, sampler);
+    Sampler sampler = {rounds, &plan->device->rates, plan->heaviest.first,
+                       .matrices = plan->heaviest.matrices};
+    const Status status = take_sample(plan, &sampler);
     for (size_t i = 0; i < LARGEST_SAMPLE_BATCH; i++) {
-        matrix_inputs_free(&sampler->open[i].inputs);
-        matrix_outputs_free(&sampler->open[i].outputs);
+        matrix_inputs_free(&sampler.open[i].inputs);
+        matrix_outputs_free(&sampler.open[i].outputs);
     }
-    free(sampler);
     return status;
 }
 
@@ -268,16 +265,10 @@ Status rounds_plan(void *state, DevicePlan *device)
     SCOPED_TEXT described = {0};
     plan.described = &described;
     SCOPED(rounds_free) Rounds rounds;
-    TRY(rounds_check(settings, device->handle->executor, &(CheckObserver){on_alike, &plan},
-                     &rounds));
-    if (settings->live && rounds.typed.computation) { /* raw frames have their shape already */
-        const MatrixId first = {settings->first_round, settings->first_matrix};
-        TRY(on_alike(&plan, &(AlikeMatrices){first, 1, 1, &rounds.typed}));
-        device->parts.items[0].name = "frame";
-        return STATUS_OK;
-    }
-    return plan_should_sample(device, plan.modelled_seconds) ? scale_by_sample(&plan, &rounds)
-                                                             : STATUS_OK;
+    TRY(rounds_check(settings, device->handle->executor, on_alike, &plan, &rounds));
+    return !settings->live && plan_should_sample(device, plan.modelled_seconds)
+               ? scale_by_sample(&plan, &rounds)
+               : STATUS_OK;
 }
 
 /* A device that only keeps what it is asked to prepare. */
@@ -309,11 +300,9 @@ static Status record_alike(void *context, const AlikeMatrices *matrices)
 static Status check_and_record(const RoundsSettings *settings, Executor *executor)
 {
     SCOPED(rounds_free) Rounds rounds;
-    TRY(rounds_check(settings, executor, &(CheckObserver){record_alike, NULL}, &rounds));
-    if (!settings->live)
-        return STATUS_OK;
+    TRY(rounds_check(settings, executor, record_alike, NULL, &rounds));
     if (rounds.typed.computation)
-        return computation_compile(rounds.typed.computation);
+        return STATUS_OK;
     return FAIL(STATUS_INVALID,
                 "the kernel depends on the type and shape of the .npy records, which "
                 "are unknown until they arrive; name a file like them as the input");

@@ -27,19 +27,17 @@ Status result_log_add_part(ResultLog *result_log, RunRecord part)
     return LIST_ADD(result_log->parts, part);
 }
 
-Status result_log_use_device(ResultLog *result_log, Executor *executor, const KeptDevice *device)
+Status result_log_use_device(ResultLog *result_log, KeptDevice device)
 {
-    typed_formula_clear(&result_log->rounds->typed);
-    result_log->rounds->typed.executor = executor;
     if (!result_log->folder)
         return STATUS_OK;
     for (size_t i = 0; i < result_log->parts.count; i++) {
         result_log->run = result_log->parts.items[i].number;
-        if (strcmp(result_log->parts.items[i].device.id, device->id) == 0)
+        if (strcmp(result_log->parts.items[i].device.id, device.id) == 0)
             return STATUS_OK;
     }
     RunRecord part = result_log->parts.items[0];
-    part.device = *device;
+    part.device = device;
     LOCKED(result_log->lock);
     return result_log_add_part(result_log, part);
 }

@@ -39,8 +39,8 @@ void result_log_free(ResultLog *result_log);
 
 /* Journals that a device takes part in this run, and gives it the next number. */
 Status result_log_add_part(ResultLog *result_log, RunRecord part);
-/* Computes later matrices on another device, and journals them as its own. */
-Status result_log_use_device(ResultLog *result_log, Executor *executor, const KeptDevice *device);
+/* Journals later matrices as another device's. */
+Status result_log_use_device(ResultLog *result_log, KeptDevice device);
 
 /* Takes the next matrix. The journal has it already unless it `is_new`. */
 Status result_log_add(ResultLog *result_log, MatrixRecord *record, bool is_new);

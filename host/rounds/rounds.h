@@ -1,11 +1,8 @@
-/* A rounds job whose every round has been checked before the first one starts. */
+/* A rounds job whose every round has been checked before the first one starts, and its progress. */
 #ifndef OFFLOAD_ROUNDS_ROUNDS_H
 #define OFFLOAD_ROUNDS_ROUNDS_H
 
-#include "io/input_file.h"
 #include "rounds/table.h"
-#include "rounds/typed_formula.h"
-#include "session/resume.h"
 
 /* A job that has passed its checks. It must not move. */
 typedef struct {
@@ -35,20 +32,46 @@ typedef struct {
     const TypedFormula *typed; /* fits them all; valid during the call */
 } AlikeMatrices;
 
-typedef struct {
-    /* Hears of every matrix once, in order, and often during a long check; of a live job's, never.
-     * Any status but STATUS_OK ends the check with it. */
-    Status (*alike)(void *context, const AlikeMatrices *matrices);
-    void *context;
-} CheckObserver;
+/* Hears of every matrix once, in order, and often during a long check; of a live job's only the
+ * first, if its frames are raw. Any status but STATUS_OK ends the check with it. */
+typedef Status CheckObserver(void *context, const AlikeMatrices *matrices);
 
 /* Checks every round's files, types and needs, and writes nothing. It borrows the settings and the
- * executor; `observer` may be NULL. Call rounds_free whether or not it succeeds. */
-Status rounds_check(const RoundsSettings *settings, Executor *executor,
-                    const CheckObserver *observer, Rounds *rounds);
+ * executor. Call rounds_free whether or not it succeeds. */
+Status rounds_check(const RoundsSettings *settings, Executor *executor, CheckObserver *observer,
+                    void *context, Rounds *rounds);
 
 /* Makes the typed formula fit an open matrix, if it does not yet, and adds its results to the
  * table's columns. A stream of .npy records has neither until this has seen its first frame. */
 Status rounds_fit_formula(Rounds *rounds, const MatrixInputs *matrix);
+
+/* How much work a job is, how much of it is done, and how long the rest will take. Empty when
+ * zeroed. Work is in bytes moved; doubles, since a job may describe more than 2^64. */
+typedef struct {
+    double work, saved_bytes; /* of the whole job */
+    double work_done, saved_bytes_done;
+
+    MatrixId current; /* the first of the batch in hand */
+    double batch_work, batch_share, measured_at;
+    double recent_work, recent_seconds; /* fading sums, whose ratio is the present speed */
+} Forecast;
+
+double work_of(MatrixCost cost);
+
+void forecast_add(Forecast *forecast, const AlikeMatrices *alike);
+/* Counts a matrix that an earlier run finished. */
+void forecast_skip(Forecast *forecast, MatrixCost cost);
+uint64_t forecast_bytes_to_save(const Forecast *forecast);
+
+/* Begin after compiling, which says nothing about the speed. A share of 1 ends the batch. */
+void forecast_begin_batch(Forecast *forecast, MatrixId first, size_t count, MatrixCost cost);
+void forecast_advance(Forecast *forecast, double batch_share);
+/* Counts work that others have done since the last call. */
+void forecast_gain(Forecast *forecast, double work);
+
+/* From 0 to 1. */
+double forecast_share_done(const Forecast *forecast);
+/* Negative until there is a speed to go by. */
+double forecast_seconds_left(const Forecast *forecast);
 
 #endif

@@ -80,7 +80,7 @@ static Status run_round(RoundsJob *job, Batch *batch, uint64_t round)
         TRY(waiting ? run_batch(job, batch, next, waiting) : rounds_repeat_matrix(job, index));
         next.matrix += waiting ? batch->count : 1;
     }
-    return rounds_end_round(job, (offload_round){.round = (int64_t)round}, &batch->spent);
+    return rounds_end_round(job, &batch->spent);
 }
 
 Status rounds_run(RoundsJob *job)
@@ -149,17 +149,13 @@ static Status answer_frames(RoundsJob *job, Latencies *latencies)
         matrix_outputs_close(&outputs);
         id.matrix++;
     }
-    const offload_round round = {.round = (int64_t)id.round};
-    return latencies->count ? rounds_end_round(job, round, &spent) : STATUS_OK;
+    return latencies->count ? rounds_end_round(job, &spent) : STATUS_OK;
 }
 
 Status rounds_run_live(RoundsJob *job)
 {
-    Latencies *latencies = calloc(1, sizeof *latencies);
-    if (!latencies)
-        return FAIL_NO_MEMORY();
-    const Status status = answer_frames(job, latencies);
-    job_run_take_latencies(job->run, latencies);
-    free(latencies);
+    Latencies latencies = {0};
+    const Status status = answer_frames(job, &latencies);
+    job_run_take_latencies(job->run, &latencies);
     return status;
 }

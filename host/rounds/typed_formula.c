@@ -174,10 +174,8 @@ Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix)
 
 void typed_formula_clear(TypedFormula *typed)
 {
-    if (typed->computation)
-        computation_destroy(typed->computation);
-    if (typed->graph)
-        graph_free(typed->graph);
+    computation_destroy(typed->computation);
+    graph_free(typed->graph);
     free(typed->types);
     free(typed->values.items);
     *typed = (TypedFormula){.inputs = typed->inputs,

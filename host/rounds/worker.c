@@ -108,22 +108,20 @@ static Status run_part(Worker *worker)
 
 #define SECONDS_BETWEEN_REPORTS 0.25
 
-/* Starts the outgoing message. A split matrix's work is counted by its first part. */
-static void begin_report(Worker *worker, Report report)
+/* `text` follows any arrays. A split matrix's work is counted by its first part. */
+static Status send_report(Worker *worker, Report report, const char *text)
 {
     report.work = worker->order.part ? 0 : worker->forecast.work_done;
     report.earlier_bytes = team_bytes_sent(worker->run->team) - worker->bytes_in_setup;
     worker->forecast.work_done = 0;
     worker->reported_at = clock_seconds();
-    text_clear(&worker->outgoing);
-    text_append_bytes(&worker->outgoing, &report, sizeof report);
-}
-
-static Status send_report(Worker *worker)
-{
-    TRY(text_status(&worker->outgoing));
-    return team_send(worker->run->team, 0, CHANNEL_REPORTS, worker->outgoing.data,
-                     worker->outgoing.length);
+    Text *outgoing = &worker->outgoing;
+    text_clear(outgoing);
+    text_append_bytes(outgoing, &report, sizeof report);
+    text_append_bytes(outgoing, text_string(&worker->arrays), report.array_bytes);
+    text_append(outgoing, text);
+    TRY(text_status(outgoing));
+    return team_send(worker->run->team, 0, CHANNEL_REPORTS, outgoing->data, outgoing->length);
 }
 
 static Status on_computing(void *context)
@@ -132,15 +130,12 @@ static Status on_computing(void *context)
     TRY(poll_caller(worker->poll));
     char *notice = worker->run->device->device->notice;
     if (notice[0]) {
-        begin_report(worker, (Report){.kind = REPORT_NOTICE});
-        text_append(&worker->outgoing, notice);
+        TRY(send_report(worker, (Report){.kind = REPORT_NOTICE}, notice));
         notice[0] = '\0';
-        return send_report(worker);
     }
     if (worker->order.part || clock_seconds() - worker->reported_at < SECONDS_BETWEEN_REPORTS)
         return team_check(worker->run->team);
-    begin_report(worker, (Report){.kind = REPORT_PROGRESS});
-    return send_report(worker);
+    return send_report(worker, (Report){.kind = REPORT_PROGRESS}, "");
 }
 
 static Status between_chunks(void *context, double done)
@@ -219,18 +214,14 @@ static Status report_on_order(Worker *worker, ReportKind kind)
     Text *records = &worker->records.unwritten;
     TRY(text_status(records));
     TRY(text_status(&worker->arrays));
-    begin_report(worker, (Report){.kind = kind,
-                                  .count = worker->finished,
-                                  .parts = (uint32_t)worker->order.parts,
-                                  .array_bytes = worker->arrays.length,
-                                  .spent = worker->batch.spent});
-    text_append_bytes(&worker->outgoing, text_string(&worker->arrays), worker->arrays.length);
-    text_append(&worker->outgoing, text_string(records));
+    const Report report = {kind, worker->finished, (uint32_t)worker->order.parts,
+                           worker->arrays.length, .spent = worker->batch.spent};
+    const Status status = send_report(worker, report, text_string(records));
     text_clear(&worker->arrays);
     text_clear(records);
     worker->finished = 0;
     worker->batch.spent = (Spent){0};
-    return send_report(worker);
+    return status;
 }
 
 static Status take_order(Worker *worker, Poll poll)

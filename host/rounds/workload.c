@@ -34,6 +34,8 @@ static Status on_alike(void *context, const AlikeMatrices *matrices)
 {
     RoundsJob *job = context;
     const TypedFormula *typed = matrices->typed;
+    if (job->settings.live) /* it has no known end */
+        return STATUS_OK;
     forecast_add(&job->forecast, matrices);
     if (job->run->shares)
         TRY(rounds_team_note(&job->team, matrices));
@@ -116,8 +118,7 @@ static Status check(void *state)
             STATUS_INVALID,
             "a live stream cannot be resumed, since its frames are gone; leave out --resume, "
             "and set first_matrix to carry on the numbering");
-    TRY(rounds_check(&job->settings, job->run->device->executor, &(CheckObserver){on_alike, job},
-                     &job->rounds));
+    TRY(rounds_check(&job->settings, job->run->device->executor, on_alike, job, &job->rounds));
     TRY(add_counted_rounds(job));
     return job->settings.result_file ? check_room_for_result_file(job) : STATUS_OK;
 }
@@ -165,19 +166,19 @@ static Status find_work(void *state, WorkLeft *left)
 static Status change_device(void *state)
 {
     RoundsJob *job = state;
-    const offload_device *handle = job->run->device;
-    const KeptDevice device = KEEP_DEVICE(&handle->info);
-    return result_log_use_device(&job->result_log, handle->executor, &device);
+    typed_formula_clear(&job->rounds.typed);
+    job->rounds.typed.executor = job->run->device->executor;
+    return result_log_use_device(&job->result_log, KEEP_DEVICE(&job->run->device->info));
 }
 
 Status rounds_send_matrix(RoundsJob *job, const MatrixRecord *record, offload_result result)
 {
-    RoundTally *tally = &job->tally;
-    tally->matrices++;
-    tally->resumed_matrices += result.resumed;
-    tally->input_bytes += result.resumed ? 0 : record->input_bytes;
-    tally->passes = record->passes > tally->passes ? record->passes : tally->passes;
-    keep_larger_shape(&tally->shape, &record->shape);
+    job->round.round = (int64_t)record->id.round;
+    job->round.matrices++;
+    job->round.resumed_matrices += result.resumed;
+    job->round.input_bytes += result.resumed ? 0 : record->input_bytes;
+    job->passes = record->passes > job->passes ? record->passes : job->passes;
+    keep_larger_shape(&job->shape, &record->shape);
 
     job->values.count = 0;
     for (size_t i = 0; i < record->values.count; i++) {
@@ -213,7 +214,7 @@ Status rounds_repeat_matrix(RoundsJob *job, size_t index)
     TRY(replay_load(&result_log->replay, &result_log->history.finished.items[index]));
     TRY(matrix_record_map_saved(record, result_log->folder));
     TRY(result_log_add(result_log, record, false));
-    const RunRecord *run = job->tally.earlier_run = history_run(&result_log->history, record->run);
+    const RunRecord *run = job->earlier_run = history_run(&result_log->history, record->run);
     if (!run)
         return rounds_send_matrix(job, record, (offload_result){.resumed = true});
     const offload_device_info device = kept_device_info(&run->device);
@@ -233,30 +234,30 @@ static offload_device_info device_of_round(const RoundsJob *job, const offload_r
     }
     if (round->share_count)
         return *round->shares[0]->device;
-    const RunRecord *earlier = job->tally.earlier_run;
+    const RunRecord *earlier = job->earlier_run;
     return earlier && round->resumed_matrices == round->matrices
                ? kept_device_info(&earlier->device)
                : job->run->device->info;
 }
 
-Status rounds_end_round(RoundsJob *job, offload_round round, Spent *spent)
+Status rounds_end_round(RoundsJob *job, Spent *spent)
 {
     JobRun *run = job->run;
+    offload_round round = job->round;
     Table *table = &job->rounds.table;
     TRY(result_log_summarise(&job->result_log));
     TRY(point_to_each(&job->pointers, table->summaries.items, table->summaries.count,
                       sizeof(offload_summary)));
     round.summary_count = table->summaries.count;
     round.summaries = (const offload_summary *const *)job->pointers.items;
-    const offload_counters counters = public_counters(&spent->counters, job->tally.passes);
+    const offload_counters counters = public_counters(&spent->counters, job->passes);
     round.counters = &counters;
     round.seconds = spent->seconds;
-    round.matrices = job->tally.matrices;
-    round.resumed_matrices = job->tally.resumed_matrices;
-    round.input_bytes = job->tally.input_bytes;
-    round.rank = public_shape(&job->tally.shape, round.shape);
+    round.rank = public_shape(&job->shape, round.shape);
     const offload_device_info device = device_of_round(job, &round);
-    job->tally = (RoundTally){0};
+    job->round = (offload_round){0};
+    job->shape = (Shape){0};
+    job->passes = 0;
     *spent = (Spent){0};
     const bool timed_whole = !round.resumed_matrices && !job->fell_back;
     TRY(chooser_end_round(run->chooser, timed_whole ? round.seconds : 0));

@@ -5,7 +5,6 @@
 #include "core/lock.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -76,7 +75,11 @@ static Status meet(offload_cluster *cluster)
     pthread_mutex_lock(&cluster->lock);
     cluster->own.has_failed = cluster->own_failure.status != STATUS_OK;
     pthread_mutex_unlock(&cluster->lock);
-    return ranks_gather(cluster->ranks, &cluster->own, sizeof cluster->own, cluster->rank_infos);
+    TRY(ranks_gather(cluster->ranks, &cluster->own, sizeof cluster->own, cluster->rank_infos));
+    const Directive *directive = &cluster->rank_infos[0].directive;
+    const bool rests =
+        directive->purpose == DIRECTIVE_REST || directive->purpose == DIRECTIVE_END_OF_JOB;
+    return rests ? cluster_rest(cluster) : STATUS_OK;
 }
 
 /* The first member of each rank is the one that sleeps. */
@@ -99,12 +102,6 @@ Status cluster_direct(offload_cluster *cluster, const Directive *directive)
     return meet(cluster);
 }
 
-Status cluster_direct_rest(offload_cluster *cluster)
-{
-    TRY(cluster_direct(cluster, &(Directive){.purpose = DIRECTIVE_REST}));
-    return cluster_rest(cluster);
-}
-
 /* Waits for the failure that a rank owned up to at the meeting, which is on its way. */
 static Status hear_of_failure(offload_cluster *cluster)
 {
@@ -121,9 +118,7 @@ static Status hear_of_failure(offload_cluster *cluster)
 static Status direct_end(offload_cluster *cluster, Status outcome)
 {
     cluster->owes_end = false;
-    TRY(cluster_direct(cluster,
-                       &(Directive){.purpose = DIRECTIVE_END_OF_JOB, .outcome = (int)outcome}));
-    return cluster_rest(cluster);
+    return cluster_direct(cluster, &(Directive){DIRECTIVE_END_OF_JOB, .outcome = (int)outcome});
 }
 
 Status cluster_start_job(offload_cluster *cluster)
@@ -132,7 +127,7 @@ Status cluster_start_job(offload_cluster *cluster)
         return STATUS_OK;
     if (cluster->owes_end)
         TRY(direct_end(cluster, STATUS_STOPPED));
-    TRY(cluster_direct_rest(cluster));
+    TRY(cluster_direct(cluster, &(Directive){.purpose = DIRECTIVE_REST}));
     TRY(hear_of_failure(cluster));
     for (int rank = 1; rank < ranks_place(cluster->ranks).count; rank++) {
         if (cluster->rank_infos[rank].job != cluster->own.job)
@@ -175,8 +170,6 @@ Status cluster_await_directive(offload_cluster *cluster, Directive *directive)
         text_free(&call.bytes);
         TRY(meet(cluster));
         *directive = cluster->rank_infos[0].directive;
-        if (directive->purpose == DIRECTIVE_REST || directive->purpose == DIRECTIVE_END_OF_JOB)
-            TRY(cluster_rest(cluster));
         if (directive->purpose != DIRECTIVE_REST)
             break;
     }

@@ -62,7 +62,8 @@ static inline bool cluster_follows(const offload_cluster *cluster)
 
 /* Describes the job that this rank has in hand, for the meetings to come. */
 Status cluster_take_job(offload_cluster *cluster, const Job *job, const offload_options *options);
-/* After a meeting, every rank does one of these two, unless the directive was to leave. */
+/* Every rank does one of these two after a directive to work. Other meetings end in the second,
+ * unless the directive was to leave. */
 Status cluster_form_team(offload_cluster *cluster, int own_members, bool outlives_failure);
 Status cluster_rest(offload_cluster *cluster);
 void cluster_disband_team(offload_cluster *cluster);
@@ -71,8 +72,6 @@ void cluster_disband_team(offload_cluster *cluster);
 
 /* Holds a meeting. A rank's own failure is left for the next team to report. */
 Status cluster_direct(offload_cluster *cluster, const Directive *directive);
-/* Gives the ranks a fresh team to sleep in. */
-Status cluster_direct_rest(offload_cluster *cluster);
 /* Fails unless every rank has the leader's job. */
 Status cluster_start_job(offload_cluster *cluster);
 /* Leaves this thread's error as it is. */

@@ -56,13 +56,12 @@ offload_counters public_counters(const RunCounters *counters, int passes)
 }
 
 static Status open_parts(const char *name, const offload_options *options,
-                         const ExecutorOptions *executor_options, offload_device *handle)
+                         Status (*poll)(void *context, double done), void *poll_context,
+                         offload_device *handle)
 {
     TRACE("open device");
-    Pool *pool;
-    TRY(pool_create(options->threads ? (int)options->threads : machine_cores(), &pool));
-    handle->pool = pool;
-    const DeviceOptions device_options = {.pool = pool,
+    TRY(pool_create(options->threads ? (int)options->threads : machine_cores(), &handle->pool));
+    const DeviceOptions device_options = {.pool = handle->pool,
                                           .no_emulation = options->no_emulation,
                                           .timeout_seconds = options->timeout_seconds,
                                           .platform = options->platform,
@@ -73,12 +72,17 @@ static Status open_parts(const char *name, const offload_options *options,
     handle->device = device;
     handle->info = public_device_info(&device->info, handle->blocks);
     handle->info.driver = device->driver;
-    block_choices_load(device, pool_threads(pool), &handle->block_choices);
+    block_choices_load(device, pool_threads(handle->pool), &handle->block_choices);
     device->block_choices = &handle->block_choices;
-    Executor *executor;
-    TRY(executor_create(device, pool, executor_options, &executor));
-    handle->executor = executor;
-    return STATUS_OK;
+    const ExecutorOptions executor_options = {.memory = options->memory,
+                                              .device_memory = options->device_memory,
+                                              .host_sharers = options->host_sharers,
+                                              .device_sharers = options->device_sharers,
+                                              .map_files = options->map_files,
+                                              .resident = options->resident,
+                                              .poll = poll,
+                                              .poll_context = poll_context};
+    return executor_create(device, handle->pool, &executor_options, &handle->executor);
 }
 
 Status device_handle_open(const char *name, const offload_options *options,
@@ -89,15 +93,7 @@ Status device_handle_open(const char *name, const offload_options *options,
     if (!handle)
         return FAIL_NO_MEMORY();
     atomic_init(&handle->holders, 1);
-    const ExecutorOptions executor_options = {.memory = options->memory,
-                                              .device_memory = options->device_memory,
-                                              .host_sharers = options->host_sharers,
-                                              .device_sharers = options->device_sharers,
-                                              .map_files = options->map_files,
-                                              .resident = options->resident,
-                                              .poll = poll,
-                                              .poll_context = poll_context};
-    const Status status = open_parts(name, options, &executor_options, handle);
+    const Status status = open_parts(name, options, poll, poll_context, handle);
     if (status == STATUS_OK)
         *device = handle;
     else
@@ -144,12 +140,9 @@ void device_handle_release(offload_device *device)
 {
     if (!device || atomic_fetch_sub(&device->holders, 1) > 1 || device_handle_is_torn(device))
         return;
-    if (device->executor)
-        executor_destroy(device->executor);
-    if (device->device)
-        device_close(device->device);
-    if (device->pool)
-        pool_destroy(device->pool);
+    executor_destroy(device->executor);
+    device_close(device->device);
+    pool_destroy(device->pool);
     free(device->block_choices.items);
     free(device);
 }

@@ -6,8 +6,8 @@
 #include "job/job.h"
 #include "job/sweep.h"
 #include "mlp/job.h"
+#include "rounds/inputs.h"
 #include "rounds/job.h"
-#include "rounds/paths.h"
 
 #include <stdlib.h>
 

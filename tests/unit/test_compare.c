@@ -38,12 +38,12 @@ static Ranking describe(Gpu gpu)
 static void expect(const Ranking *ranking, const char *fastest, const char *bottleneck,
                    const char *words)
 {
-    Verdict verdict = verdict_of(ranking);
+    SCOPED_TEXT sentence = {0};
+    const offload_verdict verdict = verdict_of(ranking, &sentence);
     CU_ASSERT_STRING_EQUAL(verdict.fastest ? verdict.fastest : "", fastest);
     CU_ASSERT_STRING_EQUAL(verdict.bottleneck ? verdict.bottleneck : "", bottleneck);
-    CU_ASSERT_PTR_NOT_NULL(strstr(text_string(&verdict.sentence), words));
-    CU_ASSERT_PTR_NULL(strstr(text_string(&verdict.sentence), "gpu:emu"));
-    text_free(&verdict.sentence);
+    CU_ASSERT_PTR_NOT_NULL(strstr(verdict.sentence, words));
+    CU_ASSERT_PTR_NULL(strstr(verdict.sentence, "gpu:emu"));
 }
 
 static void a_gpu_overtakes_where_it_has_paid_for_its_launch(void)
