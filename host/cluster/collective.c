@@ -291,21 +291,16 @@ Status team_start_sum(Team *team, float *values, uint64_t count)
     return start(team, (Collective){true, (char *)values, count * sizeof(float)});
 }
 
-/* After a failure, the runner soon lets go of the callers' buffers. */
-static void await_release(Team *team)
-{
-    unsigned seen = notifier_count(&team->notifier);
-    LOCKED(&team->local->lock);
-    while (team->runner.queue.count)
-        await_change(team, &team->notifier, &seen);
-}
-
 Status team_finish_sums(Team *team, Poll poll)
 {
     if (!team || member_wait(team, is_idle, NULL, poll) == STATUS_OK)
         return team_check(team); /* a failure may be what has just made it idle */
     team_fail(team);
-    await_release(team);
+    /* The runner soon lets go of the callers' buffers. */
+    unsigned seen = notifier_count(&team->notifier);
+    LOCKED(&team->local->lock);
+    while (team->runner.queue.count)
+        await_change(team, &team->notifier, &seen);
     return team_check(team);
 }
 

@@ -98,13 +98,11 @@ RankPlace ranks_place(const Ranks *ranks)
 }
 
 /* Calls `poll` under the transport's lock. If that fails, MPI keeps the buffers. */
-static Status gather_piece(Transport *transport, const void *own, uint64_t length, void *all,
-                           uint64_t stride, Poll poll)
+static Status gather(Transport *transport, const void *own, int length, void *all, Poll poll)
 {
     WireRequest request;
     pthread_mutex_lock(&transport->lock);
-    Status status =
-        transport_status(transport->wire->gather(own, (int)length, all, stride, &request));
+    Status status = transport_status(transport->wire->gather(own, length, all, &request));
     for (int rank = 0; rank < transport->place.count; rank++)
         notify_rank(transport, rank, LANE_COLLECTIVES);
     Backoff backoff = backoff_start(own_notifier(transport, LANE_COLLECTIVES));
@@ -127,8 +125,7 @@ static Status gather_piece(Transport *transport, const void *own, uint64_t lengt
 static Status handshake(Ranks *ranks, uint64_t answer, Poll poll, int *other)
 {
     ranks->own_answer = answer;
-    TRY(gather_piece(&ranks->router.transport, &ranks->own_answer, sizeof answer, ranks->answers,
-                     sizeof answer, poll));
+    TRY(gather(&ranks->router.transport, &ranks->own_answer, sizeof answer, ranks->answers, poll));
     *other = -1;
     for (int rank = ranks_place(ranks).count - 1; rank >= 0; rank--)
         if (ranks->answers[rank] != answer)
@@ -149,20 +146,10 @@ static Status agree(Ranks *ranks, uint64_t answer)
     return fail_unequal_sizes();
 }
 
-Status ranks_gather(Ranks *ranks, const void *own, uint64_t length, void *all)
+Status ranks_gather(Ranks *ranks, const void *own, int length, void *all)
 {
-    if (!ranks) {
-        if (length > 0)
-            memmove(all, own, length);
-        return STATUS_OK;
-    }
-    TRY(agree(ranks, length));
-    Transport *transport = &ranks->router.transport;
-    for (uint64_t done = 0; done < length; done += transport->piece)
-        TRY(gather_piece(transport, (const char *)own + done,
-                         min_u64(transport->piece, length - done), (char *)all + done, length,
-                         (Poll){0}));
-    return STATUS_OK;
+    TRY(agree(ranks, (uint64_t)length));
+    return gather(&ranks->router.transport, own, length, all, (Poll){0});
 }
 
 typedef struct {

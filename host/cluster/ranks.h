@@ -7,10 +7,9 @@
 /* Ends every message about a launch that cannot work. */
 #define RUN_ALONE "or set OFFLOAD_MPI=0 to have each process run on its own"
 
-/* All zero but the counts, which are 1, for a process on its own. */
+/* A process on its own is rank 0 of 1. */
 typedef struct {
-    int rank, count;
-    int rank_on_host, count_on_host;
+    int rank, count, count_on_host;
 } RankPlace;
 
 /* What the environment says, at no cost: whether a launcher started this process among others, and
@@ -33,8 +32,8 @@ RankPlace ranks_place(const Ranks *ranks);
 
 /* Every rank calls these in the same order. */
 
-/* Gives `all` each rank's `length` bytes, in order of rank. */
-Status ranks_gather(Ranks *ranks, const void *own, uint64_t length, void *all);
+/* Gives `all` each rank's `length` bytes, in order of rank. It does not take NULL. */
+Status ranks_gather(Ranks *ranks, const void *own, int length, void *all);
 /* Makes a team, numbered rank by rank, to which this process adds `count` members (at least one).
  * Nothing of an earlier team reaches it, so work can go on after a failure. */
 Status team_form(Ranks *ranks, int count, Team **first);

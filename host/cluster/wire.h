@@ -6,7 +6,7 @@
 #include "cluster/ranks.h"
 
 /* The plugin's one symbol, a Wire. Its number changes whenever this file does. */
-#define WIRE_SYMBOL "offload_wire_1"
+#define WIRE_SYMBOL "offload_wire_2"
 
 #define WIRE_ANYONE (-1)
 enum { WIRE_TAGS = 32768 }; /* that every MPI has */
@@ -38,9 +38,8 @@ typedef struct {
 
     WireProblem (*send)(WireLabel label, const void *bytes, WireRequest *request);
     WireProblem (*receive)(WireLabel label, void *bytes, WireRequest *request);
-    /* Rank r's bytes arrive at all + r * stride. */
-    WireProblem (*gather)(const void *own, int length, void *all, uint64_t stride,
-                          WireRequest *request);
+    /* Rank r's bytes arrive at all + r * length. */
+    WireProblem (*gather)(const void *own, int length, void *all, WireRequest *request);
     /* A problem ends the request too. Of a receive, `*length` is what came; it may be NULL. */
     WireProblem (*test)(WireRequest *request, bool *done, int *length);
     /* For receives, which must still be tested until they are done. */

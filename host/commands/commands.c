@@ -45,17 +45,13 @@ Status read_shared_settings(JobRun *run)
     return merge_options(run);
 }
 
-static Status read_workload(JobRun *run)
+Status read_job(JobRun *run)
 {
+    if (!run->workload)
+        TRY(read_shared_settings(run));
     if (!(run->state = calloc(1, run->workload->state_size)))
         return FAIL_NO_MEMORY();
     return run->workload->read(run->state, run);
-}
-
-Status read_job(JobRun *run)
-{
-    TRY(read_shared_settings(run));
-    return read_workload(run);
 }
 
 unsigned sweep_pinned_by(const offload_options *given)
@@ -178,7 +174,7 @@ Status command_emit(const Job *job, const char *target, Text *source)
                        "matrix products and networks run on the stock kernels");
     TileLimits tiles;
     TRY(found->tiles(&tiles));
-    TRY(read_workload(&run));
+    TRY(read_job(&run));
     SCOPED(program_set_free) ProgramSet programs = {0};
     TRY(run.workload->programs(run.state, tiles, &programs));
     const Setting *formula = setting_member(run.settings.workload, "formula");

@@ -18,7 +18,7 @@ void command_abandon(Cancellation *cancellation);
 
 /* Reads the settings that all jobs have, finds the workload, and fills in the options. */
 Status read_shared_settings(JobRun *run);
-/* The same, and has the workload read its own. */
+/* The same, if it has not been done, and has the workload read its own. */
 Status read_job(JobRun *run);
 /* A bit for each setting of a sweep that the options replace. */
 unsigned sweep_pinned_by(const offload_options *given);

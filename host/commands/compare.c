@@ -57,15 +57,15 @@ static Status choose_devices(Comparison *comparison, const JobRun *run)
 static Status take_opened(Comparison *comparison, size_t index)
 {
     ComparedDevice *compared = &comparison->devices[index];
-    RankedDevice *ranked = &comparison->ranking.devices[index];
-    compared->info = compared->handle->device->info;
-    compared->used.emulated = ranked->emulated = compared->info.emulated;
-    ranked->simulated = compared->info.simulated;
-    ranked->is_host = compared->handle->device->borrows_host_memory;
-    memcpy(ranked->id, compared->info.id, sizeof ranked->id);
+    const Device *device = compared->handle->device;
+    compared->info = device->info;
+    compared->used.emulated = device->info.emulated;
+    comparison->ranking.devices[index] =
+        (RankedDevice){compared->info.id, device->info.emulated, device->info.simulated,
+                       device->borrows_host_memory};
     for (size_t i = 0; i < index; i++) {
-        if (strcmp(comparison->devices[i].info.id, ranked->id) == 0)
-            return FAIL(STATUS_INVALID, "the list names %s twice; leave one out", ranked->id);
+        if (strcmp(comparison->devices[i].info.id, device->info.id) == 0)
+            return FAIL(STATUS_INVALID, "the list names %s twice; leave one out", device->info.id);
     }
     return STATUS_OK;
 }
@@ -77,7 +77,7 @@ static Status open_device(Comparison *comparison, size_t index, const offload_op
     const double start = clock_seconds();
     const Status status = device_handle_open(compared->info.id, options, comparison_between_chunks,
                                              comparison, &compared->handle);
-    comparison->devices[index].opening_seconds = clock_seconds() - start;
+    compared->opening_seconds = clock_seconds() - start;
     if (status == STATUS_OK)
         return take_opened(comparison, index);
     if (comparison->named || comparison->started ||

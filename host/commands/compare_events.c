@@ -70,21 +70,18 @@ static offload_size public_size(const Ranking *ranking, const SizeResult *timed)
     return published;
 }
 
-static Status explain_absence(Comparison *comparison, size_t index, const Size *size)
+static Status explain_absence(JobRun *run, ComparedDevice *compared, const Size *size)
 {
-    ComparedDevice *compared = &comparison->devices[index];
-    const char *id = comparison->devices[index].info.id;
-    SCOPED_TEXT notice = {0};
-    if (compared->outcome.state == OUTCOME_REFUSED) {
-        text_printf(&notice, "%s is passed over: %s", id, text_string(&compared->refusal));
-    } else if (compared->outcome.state == OUTCOME_TOO_SLOW && !compared->told_too_slow) {
-        compared->told_too_slow = true;
-        text_printf(&notice,
-                    "%s is left out at %s, and wherever else it would take too long; give --runs "
-                    "to time it at every size",
-                    id, size->label);
-    }
-    return job_run_notify_text(comparison->run, &notice);
+    if (compared->outcome.state == OUTCOME_REFUSED)
+        return NOTIFY(run, "%s is passed over: %s", compared->info.id,
+                      text_string(&compared->refusal));
+    if (compared->outcome.state != OUTCOME_TOO_SLOW || compared->told_too_slow)
+        return STATUS_OK;
+    compared->told_too_slow = true;
+    return NOTIFY(run,
+                  "%s is left out at %s, and wherever else it would take too long; give --runs "
+                  "to time it at every size",
+                  compared->info.id, size->label);
 }
 
 static Status explain_conditions(Comparison *comparison, const Outcome *outcome,
@@ -181,7 +178,7 @@ Status comparison_report(Comparison *comparison, const Size *size)
     SizeResult timed = {.size = *size};
     bool any_ran = false;
     for (size_t i = 0; i < comparison->count; i++) {
-        TRY(explain_absence(comparison, i, size));
+        TRY(explain_absence(comparison->run, &comparison->devices[i], size));
         Outcome *outcome = &comparison->devices[i].outcome;
         if (outcome->samples.count)
             timed.figures[i] =

@@ -81,7 +81,6 @@ Status probe_link(const Link *link, double seconds, double *upload_rate, double 
 }
 
 typedef struct {
-    Executor *executor;
     Formula *formula;
     Graph *graph;
     Computation *computation;
@@ -94,7 +93,7 @@ static Status run_formula(const void *work)
     return computation_run(made->computation, &made->binding, 1, &(RunCounters){0});
 }
 
-static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
+static Status time_formula(Executor *executor, Compiling *made, double seconds, FormulaProbe *probe)
 {
     const InputType input = {.name = "x",
                              .kind = probe->x.kind == STORAGE_RANDOM ? INPUT_UNIFORM : INPUT_ARRAY,
@@ -103,7 +102,7 @@ static Status time_formula(Compiling *made, double seconds, FormulaProbe *probe)
                              .distribution = {0, 1}};
     TRY(formula_parse(probe->text, NULL, &made->formula));
     TRY(graph_build(made->formula, &input, 1, &made->graph));
-    TRY(computation_create(made->executor, made->graph, &(size_t){0}, 1, &made->computation));
+    TRY(computation_create(executor, made->graph, &(size_t){0}, 1, &made->computation));
     if (probe->compiles_afresh)
         computation_make_unique(made->computation);
     probe->work = work_of_computation(made->computation, 0);
@@ -117,8 +116,8 @@ Status probe_formula(Executor *executor, double seconds, FormulaProbe *probe)
 {
     const bool was_resident = executor_budgets(executor)->resident;
     executor_set_resident(executor, probe->resident);
-    Compiling made = {.executor = executor};
-    const Status status = time_formula(&made, seconds, probe);
+    Compiling made = {0};
+    const Status status = time_formula(executor, &made, seconds, probe);
     computation_destroy(made.computation);
     graph_free(made.graph);
     formula_free(made.formula);

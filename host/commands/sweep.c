@@ -21,7 +21,6 @@ typedef struct {
     SweepRow *rows;
     LIST(const offload_row *) table; /* once all are over */
     Journal journal;
-    LIST(bool) repeat_themselves; /* for each run, as in its Workload */
     double started_at;
     size_t replayed; /* runs that an earlier sweep finished, which took no time */
     bool table_is_stale;
@@ -264,7 +263,7 @@ static Status run_once(SweepJob *job, const Text *folder, bool resume)
  * inputs are the same, and computes only what they have gained. */
 static Status repeat(SweepJob *job, const Text *folder)
 {
-    const bool once = job->rows[job->index].is_over || job->repeat_themselves.items[job->index];
+    const bool once = job->rows[job->index].is_over || job->rows[job->index].repeats_itself;
     job->repetitions = once ? 1 : job->run->options.warmup + max_u64(job->run->options.runs, 1);
     /* The repetitions before the last are only timed, and their files are not kept. */
     SCOPED_TEXT scratch = {0};
@@ -278,15 +277,6 @@ static Status repeat(SweepJob *job, const Text *folder)
         TRY(status);
     }
     return run_once(job, folder, job->run->options.resume);
-}
-
-static Status set_reason(SweepRow *row)
-{
-    const Error *error = error_last();
-    Text reason = {0};
-    text_printf(&reason, "%s%s%s", error->setting, error->setting[0] ? ": " : "", error->message);
-    row->reason = reason.data;
-    return text_status(&reason);
 }
 
 static Status finish_row(SweepJob *job, Status outcome)
@@ -308,7 +298,11 @@ static Status finish_row(SweepJob *job, Status outcome)
     row->is_over = true;
     row->status = outcome;
     row->device = job->device;
-    TRY(outcome == STATUS_OK ? tally_fill_row(&job->tally, row) : set_reason(row));
+    const Error *error = error_last();
+    if (outcome != STATUS_OK)
+        text_printf(&row->reason, "%s%s%s", error->setting, error->setting[0] ? ": " : "",
+                    error->message);
+    TRY(outcome == STATUS_OK ? tally_fill_row(&job->tally, row) : text_status(&row->reason));
     if (run->folder && outcome == STATUS_OK)
         TRY(journal_run(job, true));
     job->table_is_stale = run->folder != NULL;
@@ -348,7 +342,7 @@ static Status check_combination(SweepJob *job, size_t index)
     if (index == 0)
         text_append(&job->run->output_path, text_string(&check.output_path));
     TRY(text_status(&job->run->output_path));
-    TRY(LIST_ADD(job->repeat_themselves, check.workload->repeats_itself));
+    job->rows[index].repeats_itself = check.workload->repeats_itself;
     return row_set_settings(&job->rows[index], &job->sweep.runs.items[index]);
 }
 
@@ -427,7 +421,6 @@ Status run_sweep(JobRun *run)
         row_free(&job.rows[i]);
     free(job.rows);
     free((void *)job.table.items);
-    free(job.repeat_themselves.items);
     journal_close(&job.journal);
     sweep_free(&job.sweep);
     return status;

@@ -73,8 +73,7 @@ void row_forget_outcome(SweepRow *row)
 {
     for (size_t i = 0; i < row->cells.count; i++)
         free((void *)row->cells.items[i]);
-    free(row->reason);
-    row->reason = NULL;
+    text_free(&row->reason);
     row->cells.count = 0;
     row->status = STATUS_OK;
     row->speed = NAN;
@@ -100,7 +99,7 @@ const offload_row *row_publish(SweepRow *row, size_t index)
                       .setting_count = row->settings.count,
                       .settings = row->settings.items,
                       .status = (offload_status)row->status,
-                      .reason = row->reason,
+                      .reason = row->reason.data,
                       .device = row->is_over && row->device.id[0] ? &row->device_info : NULL,
                       .cell_count = row->cells.count,
                       .cells = row->cells.items,
@@ -183,7 +182,7 @@ static void append_row(const SweepRow *row, const Names *settings, const Names *
     for (size_t i = 0; i < cells->count; i++)
         append_cell(row, cells->items[i], csv);
     csv_append_cell(csv, row->status == STATUS_OK ? "done" : "failed");
-    csv_append_cell(csv, row->reason ? row->reason : "");
+    csv_append_cell(csv, text_string(&row->reason));
     text_append(csv, "\n");
 }
 

@@ -13,11 +13,12 @@
 /* Empty when zeroed. It owns what is in its lists. */
 typedef struct {
     LIST(const offload_setting *) settings;
-    Text label; /* "mlp.batch = 32, device = cpu" */
+    Text label;          /* "mlp.batch = 32, device = cpu" */
+    bool repeats_itself; /* as in its Workload */
     LIST(const offload_cell *) cells;
     bool is_over; /* it has succeeded or failed; the rest are set only then */
     Status status;
-    char *reason;
+    Text reason;
     KeptDevice device; /* its id is empty if none was open */
     double speed;      /* the rate that decides which row is fastest; NaN if it has none */
     bool resumed;

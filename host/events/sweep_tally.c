@@ -168,24 +168,20 @@ Status tally_end_repetition(Tally *tally, bool warmup)
     return kept ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-static Status add_epoch_rates(const offload_epoch *epoch, double seconds, SweepRow *row)
-{
-    const double scale = epoch->seconds / seconds;
-    row->speed = epoch->mcps * scale;
-    TRY(add_number(row, "mcps", row->speed));
-    TRY(add_number(row, "gflops", epoch->gflops * scale));
-    TRY(add_number(row, "issued_gflops", epoch->gflops * scale / (1 - epoch->padding)));
-    return add_number(row, "padding", epoch->padding);
-}
-
 Status tally_fill_row(Tally *tally, SweepRow *row)
 {
     const double seconds = timings_median(&tally->seconds);
     TRY(add_number(row, "seconds", seconds));
     TRY(add_number(row, "spread", timings_spread(&tally->seconds)));
     row->speed = tally->now.last.speed;
-    if (tally->now.epoch.epoch) {
-        TRY(add_epoch_rates(&tally->now.epoch, seconds, row));
+    const offload_epoch *epoch = &tally->now.epoch;
+    if (epoch->epoch) {
+        const double scale = epoch->seconds / seconds;
+        row->speed = epoch->mcps * scale;
+        TRY(add_number(row, "mcps", row->speed));
+        TRY(add_number(row, "gflops", epoch->gflops * scale));
+        TRY(add_number(row, "issued_gflops", epoch->gflops * scale / (1 - epoch->padding)));
+        TRY(add_number(row, "padding", epoch->padding));
     } else if (tally->now.simulated_product) {
         row->speed = tally->now.flop / seconds / 1e9;
         TRY(add_number(row, "gflops", row->speed));

@@ -389,7 +389,8 @@ static Status check_entry(OutputFolder *folder, EarlierRun *earlier, const Outpu
                           intent->writes(intent->context, name);
     const bool list_in_doubt = intent->machine_restarted || !earlier->names.count;
     const bool unlisted = earlier->continued
-                              ? list_in_doubt && intent->could_have_written(intent->context, name)
+                              ? list_in_doubt && (!intent->could_have_written ||
+                                                  intent->could_have_written(intent->context, name))
                               : earlier->list_is_empty;
     if (!ours && replaced && unlisted) {
         TRY(names_add(&earlier->unlisted, name));

@@ -19,7 +19,8 @@ typedef struct {
     FileSet *inputs;
     bool (*writes)(const void *context, const char *name); /* besides the two above */
     /* For continuing: whether the earlier runs meant to write a file that this one writes. It is
-     * asked only if the list is missing, or may have lost names when the machine went down. */
+     * asked only if the list is missing, or may have lost names when the machine went down.
+     * NULL if they always did. */
     bool (*could_have_written)(const void *context, const char *name);
     bool machine_restarted;
     const void *context;

@@ -41,7 +41,7 @@ typedef struct {
 } SizeResult;
 
 typedef struct {
-    char id[48];
+    const char *id;
     bool emulated, simulated;
     bool is_host; /* no bus lies between it and the data */
 } RankedDevice;

@@ -13,11 +13,6 @@ static void pause_clock(Batch *batch)
     batch->spent.seconds += clock_seconds() - batch->resumed_at;
 }
 
-static Status tell_computing(const Batch *batch)
-{
-    return batch->owner.computing(batch->owner.context);
-}
-
 static MatrixId id_in_batch(const Batch *batch, size_t index)
 {
     return (MatrixId){batch->first.round, batch->first.matrix + index};
@@ -68,7 +63,7 @@ static Status compile_formula(Batch *batch)
 
 static Status prepare_formula(Batch *batch)
 {
-    TRY(tell_computing(batch));
+    TRY(batch->owner.poll(batch->owner.context));
     const Status status = compile_formula(batch);
     if (status == STATUS_OK || !batch->owner.refused)
         return status;
@@ -109,7 +104,7 @@ Status batch_judge_computing(Batch *batch, Status outcome)
 {
     pause_clock(batch);
     /* The caller's last word before results count: it may know of a fault in a mapped file. */
-    const Status status = outcome == STATUS_OK ? tell_computing(batch) : outcome;
+    const Status status = outcome == STATUS_OK ? batch->owner.poll(batch->owner.context) : outcome;
     batch->resumed_at = clock_seconds();
     for (size_t i = 0; status != STATUS_OK && i < batch->count; i++)
         TRY(matrix_inputs_verify(&batch->matrices[i].inputs)); /* that would explain it best */

@@ -3,13 +3,12 @@
 #ifndef OFFLOAD_ROUNDS_BATCH_H
 #define OFFLOAD_ROUNDS_BATCH_H
 
-#include "rounds/outputs.h"
 #include "rounds/rounds.h"
 
 enum { LARGEST_BATCH = 256 };
 
 typedef struct {
-    Status (*computing)(void *context); /* before any long wait, and after computing */
+    Status (*poll)(void *context); /* before any long wait, and after computing */
     /* The device failed to prepare. Returns `failure`, or STATUS_OK with another device. Or NULL.
      */
     Status (*refused)(void *context, Status failure);

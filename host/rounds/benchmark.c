@@ -13,8 +13,8 @@ typedef struct {
     MatrixInputs matrix;
 } RoundsBenchmark;
 
-static Status compute_on_referee(const RoundsBenchmark *benchmark, const Graph *graph, size_t index,
-                                 const Tensor *inputs, ArrayStore *store, Tensor *output)
+static Status compute_on_judge(const RoundsBenchmark *benchmark, const Graph *graph, size_t index,
+                               const Tensor *inputs, ArrayStore *store, Tensor *output)
 {
     const NamedValue *value = graph_value(graph, index);
     TRY(array_store_add(store, value->dtype, &value->shape, output));
@@ -34,22 +34,9 @@ static Status generate(RoundsBenchmark *benchmark, InputType type, Tensor *array
     Graph *graph;
     TRY(graph_build(benchmark->copy, &type, 1, &graph));
     const Status status =
-        compute_on_referee(benchmark, graph, 0, &random, &benchmark->base.store, array);
+        compute_on_judge(benchmark, graph, 0, &random, &benchmark->base.store, array);
     graph_free(graph);
     return status;
-}
-
-static Status hold_inputs(RoundsBenchmark *benchmark)
-{
-    for (size_t i = 0; i < benchmark->matrix.count; i++) {
-        Tensor *array = &benchmark->matrix.arrays[i];
-        if (array->kind == STORAGE_RANDOM)
-            TRY(generate(benchmark, benchmark->rounds.settings->inputs.items[i].type, array));
-        else if (array->kind == STORAGE_FILE)
-            TRY(array_store_read_in(&benchmark->base.store, array, benchmark->base.run->poll));
-    }
-    TRY(matrix_inputs_verify(&benchmark->matrix));
-    return matrix_inputs_check_crcs(&benchmark->matrix, benchmark->base.run->poll);
 }
 
 static Status load(Benchmark *base, size_t size)
@@ -58,7 +45,15 @@ static Status load(Benchmark *base, size_t size)
     TRY(matrix_inputs_open(&benchmark->matrix, &benchmark->rounds.inputs,
                            benchmark->firsts.items[size], FILE_OPENED));
     TRY(typed_formula_make(&benchmark->rounds.typed, &benchmark->matrix));
-    TRY(hold_inputs(benchmark));
+    for (size_t i = 0; i < benchmark->matrix.count; i++) {
+        Tensor *array = &benchmark->matrix.arrays[i];
+        if (array->kind == STORAGE_RANDOM)
+            TRY(generate(benchmark, benchmark->rounds.settings->inputs.items[i].type, array));
+        else if (array->kind == STORAGE_FILE)
+            TRY(array_store_read_in(&base->store, array, base->run->poll));
+    }
+    TRY(matrix_inputs_verify(&benchmark->matrix));
+    TRY(matrix_inputs_check_crcs(&benchmark->matrix, base->run->poll));
     const TypedFormula *typed = &benchmark->rounds.typed;
     for (size_t i = 0; i < typed->values.count; i++) {
         const NamedValue *value = typed->values.items[i].value;
@@ -110,9 +105,9 @@ static Status apply_tolerance(RoundsBenchmark *benchmark, Graph *graph, size_t r
         return STATUS_OK;
     Tensor bounds, searched;
     Allowance allowance = {&bounds, finding->tolerance, .axes = tolerance.axes};
-    TRY(compute_on_referee(benchmark, graph, tolerance.bounds, inputs, store, &bounds));
+    TRY(compute_on_judge(benchmark, graph, tolerance.bounds, inputs, store, &bounds));
     if (tolerance.kind == TOLERANCE_SEARCHED) {
-        TRY(compute_on_referee(benchmark, graph, tolerance.searched, inputs, store, &searched));
+        TRY(compute_on_judge(benchmark, graph, tolerance.searched, inputs, store, &searched));
         TRY(difference_at_indices(reference, other, &searched, tolerance.axes, poll, &difference));
         allowance.searched = &searched;
     }

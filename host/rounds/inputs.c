@@ -113,22 +113,20 @@ bool input_has_file_per_matrix(const JobInput *input)
 }
 
 /* Folders are listed once, so that files which appear later do not renumber the matrices. */
-static Status match_files(const RoundsSettings *settings, Input *input)
-{
-    if (path_pattern_uses(input->given.pattern, "matrix"))
-        return FAIL(STATUS_INVALID, "both * and {matrix} choose a file for each matrix; keep one");
-    const uint64_t rounds = path_pattern_uses(input->given.pattern, "round") ? settings->count : 1;
-    return glob_files(input->given.folder, input->given.pattern, settings->first_round, rounds,
-                      &input->matches);
-}
-
 static Status prepare_file(Inputs *inputs, Input *input)
 {
+    const char *pattern = input->given.pattern;
     const bool per_matrix = input_has_file_per_matrix(&input->given);
+    const bool per_round = path_pattern_uses(pattern, "round");
     inputs->files_per_matrix += per_matrix;
     inputs->vary_by_matrix |= per_matrix;
-    inputs->vary_by_round |= path_pattern_uses(input->given.pattern, "round");
-    return strchr(input->given.pattern, '*') ? match_files(inputs->settings, input) : STATUS_OK;
+    inputs->vary_by_round |= per_round;
+    if (!strchr(pattern, '*'))
+        return STATUS_OK;
+    if (path_pattern_uses(pattern, "matrix"))
+        return FAIL(STATUS_INVALID, "both * and {matrix} choose a file for each matrix; keep one");
+    return glob_files(input->given.folder, pattern, inputs->settings->first_round,
+                      per_round ? inputs->settings->count : 1, &input->matches);
 }
 
 static Status prepare_live(Inputs *inputs, const JobInput *input)
@@ -281,5 +279,4 @@ void inputs_free(Inputs *inputs)
     if (inputs->frames)
         frame_reader_free(inputs->frames);
     free(inputs->frames);
-    *inputs = (Inputs){0};
 }

@@ -120,7 +120,7 @@ typedef struct {
     DevicePlan *device;
     AlikeMatrices heaviest; /* without its formula */
     double heaviest_seconds, modelled_seconds;
-    Text *described; /* the latest steps that were shown, without their numbers */
+    Text described; /* the latest steps that were shown, without their numbers */
 } RoundsPlan;
 
 static Status find_needs(const AlikeMatrices *alike, Needs *needs)
@@ -174,13 +174,13 @@ static Status describe_steps(RoundsPlan *plan, const AlikeMatrices *alike)
         text_append_bytes(&words, at, !strchr("0123456789", *at));
     TRY(text_status(&lines));
     TRY(text_status(&words));
-    if (strcmp(text_string(&words), text_string(plan->described)) == 0)
+    if (strcmp(text_string(&words), text_string(&plan->described)) == 0)
         return STATUS_OK;
     text_printf(plan->device->steps, "from round %" PRIu64 ", matrix %" PRIu64 ":\n%s",
                 alike->first.round, alike->first.matrix, text_string(&lines));
-    text_clear(plan->described);
-    text_append(plan->described, text_string(&words));
-    return text_status(plan->described);
+    text_clear(&plan->described);
+    text_append(&plan->described, text_string(&words));
+    return text_status(&plan->described);
 }
 
 static Status on_alike(void *context, const AlikeMatrices *alike)
@@ -262,10 +262,11 @@ Status rounds_plan(void *state, DevicePlan *device)
     RoundsPlan plan = {.job = state, .device = device};
     const RoundsSettings *settings = &plan.job->settings;
     device->compiles = true;
-    SCOPED_TEXT described = {0};
-    plan.described = &described;
     SCOPED(rounds_free) Rounds rounds;
-    TRY(rounds_check(settings, device->handle->executor, on_alike, &plan, &rounds));
+    const Status status =
+        rounds_check(settings, device->handle->executor, on_alike, &plan, &rounds);
+    text_free(&plan.described);
+    TRY(status);
     return !settings->live && plan_should_sample(device, plan.modelled_seconds)
                ? scale_by_sample(&plan, &rounds)
                : STATUS_OK;
@@ -291,21 +292,10 @@ static void release_nothing(Device *device, Module *module)
     (void)module;
 }
 
-static Status record_alike(void *context, const AlikeMatrices *matrices)
+static Status record_alike(void *has_formula, const AlikeMatrices *matrices)
 {
-    (void)context;
+    *(bool *)has_formula = true;
     return computation_compile(matrices->typed->computation);
-}
-
-static Status check_and_record(const RoundsSettings *settings, Executor *executor)
-{
-    SCOPED(rounds_free) Rounds rounds;
-    TRY(rounds_check(settings, executor, record_alike, NULL, &rounds));
-    if (rounds.typed.computation)
-        return STATUS_OK;
-    return FAIL(STATUS_INVALID,
-                "the kernel depends on the type and shape of the .npy records, which "
-                "are unknown until they arrive; name a file like them as the input");
 }
 
 Status rounds_programs(void *state, TileLimits tiles, ProgramSet *set)
@@ -324,10 +314,17 @@ Status rounds_programs(void *state, TileLimits tiles, ProgramSet *set)
     TRY(pool_create(1, &pool));
     Executor *executor;
     Status status = executor_create(&recorder.base, pool, &(ExecutorOptions){0}, &executor);
+    Rounds rounds = {0};
+    bool has_formula = false;
     if (status == STATUS_OK)
-        status = check_and_record(settings, executor);
+        status = rounds_check(settings, executor, record_alike, &has_formula, &rounds);
+    rounds_free(&rounds);
     executor_destroy(executor);
     pool_destroy(pool);
+    if (status == STATUS_OK && !has_formula)
+        status = FAIL(STATUS_INVALID,
+                      "the kernel depends on the type and shape of the .npy records, which "
+                      "are unknown until they arrive; name a file like them as the input");
     if (status == STATUS_OK && set->count == 0)
         status = FAIL(STATUS_INVALID, "the formula needs no kernel: it works only on single "
                                       "numbers or empty arrays, which the host does");

@@ -1,4 +1,5 @@
-#include "rounds/result_log.h"
+/* Adds finished matrices to the table and the journal, and syncs their files. */
+#include "rounds/job.h"
 
 #include "core/lock.h"
 #include "core/trace.h"

@@ -55,12 +55,9 @@ static Status read_formula(const Job *job, const Setting *group, RoundsSettings 
     settings->formula_place = place_of(job, formula);
     settings->origin =
         (FormulaOrigin){.file = formula->file, .setting = settings->formula_place.setting};
-    if (formula->file && formula->lines.count) {
-        settings->origin.lines = formula->lines.items;
-        settings->origin.line_count = formula->lines.count;
-    } else if (formula->file) {
-        settings->origin.lines = &formula->line;
-        settings->origin.line_count = 1;
+    if (formula->file) {
+        settings->origin.lines = formula->lines.count ? formula->lines.items : &formula->line;
+        settings->origin.line_count = max_u64(formula->lines.count, 1);
     }
     return STATUS_OK;
 }

@@ -1,4 +1,5 @@
-#include "rounds/table.h"
+/* The single-number results of a run: results.csv, and each round's summary. */
+#include "rounds/rounds.h"
 
 #include "io/csv.h"
 #include "io/number_text.h"

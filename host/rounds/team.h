@@ -9,7 +9,6 @@
 
 #include "cluster/team.h"
 #include "rounds/batch.h"
-#include "rounds/result_log.h"
 #include "session/job_run.h"
 
 /* An input's type and shape. */
@@ -104,7 +103,6 @@ Status worker_serve(Worker *worker);
 /* The members, consecutive in the ordering, that have one model of device. */
 typedef struct {
     int first_place, members;
-    uint64_t model;
     int matrices; /* that it is to split, in the round in hand */
 } DeviceGroup;
 

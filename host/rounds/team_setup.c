@@ -186,16 +186,16 @@ static Status write_setup(Text *text, const RoundsTeam *team, Rounds *rounds, co
 static Status group_members(RoundsTeam *team)
 {
     for (int first = 0, placed = 0; first < team->size; first++) {
-        DeviceGroup group = {.first_place = placed, .model = team->members[first].info.model};
-        bool is_new = true;
-        for (size_t i = 0; i < team->groups.count; i++)
-            is_new &= team->groups.items[i].model != group.model;
-        for (int member = first; is_new && member < team->size; member++) {
-            if (team->members[member].info.model == group.model)
-                team->worker->ordering[placed++] = member;
+        DeviceGroup group = {.first_place = placed};
+        for (int member = 0; member < team->size; member++) {
+            if (team->members[member].info.model != team->members[first].info.model)
+                continue;
+            if (member < first) /* its group has been made */
+                break;
+            team->worker->ordering[placed++] = member;
+            group.members++;
         }
-        group.members = placed - group.first_place;
-        if (is_new)
+        if (group.members)
             TRY(LIST_ADD(team->groups, group));
     }
     return STATUS_OK;

@@ -19,6 +19,7 @@ struct Chooser {
     Candidate candidates[MOST_CANDIDATES];
     size_t count, current;
     int threads;
+    RatesList tuned;
     double least_setup_seconds; /* of any device that may be here, seen or not */
     double cpu_seconds_left;    /* as predicted, before any correction */
     bool has_hardware, has_explained;
@@ -39,6 +40,7 @@ void chooser_free(Chooser *chooser)
         return;
     for (size_t i = 0; i < chooser->count; i++)
         free((void *)chooser->candidates[i].seconds);
+    free(chooser->tuned.items);
     free(chooser->works.items);
     free(chooser->rounds.items);
     free(chooser);
@@ -92,19 +94,6 @@ static double setup_seconds(const Rates *rates)
     return rates->setup_seconds + rates->compile_seconds;
 }
 
-static double least_setup_seconds(int threads)
-{
-    double least = usual_least_setup_seconds();
-    RatesList tuned = {0};
-    rates_load_all(threads, &tuned);
-    for (size_t i = 0; i < tuned.count; i++) {
-        if (!tuned.items[i].emulated && !is_host_device(tuned.items[i].kind))
-            least = fmin(least, setup_seconds(&tuned.items[i]));
-    }
-    free(tuned.items);
-    return least;
-}
-
 /* Adds the cpu, which is open, the first time. */
 static Status begin(Chooser *chooser)
 {
@@ -112,7 +101,13 @@ static Status begin(Chooser *chooser)
         return STATUS_OK;
     const Device *cpu = chooser->run->device->device;
     const int threads = chooser->threads = pool_threads(chooser->run->device->pool);
-    chooser->least_setup_seconds = least_setup_seconds(threads);
+    chooser->least_setup_seconds = usual_least_setup_seconds();
+    rates_load_all(threads, &chooser->tuned);
+    for (size_t i = 0; i < chooser->tuned.count; i++) {
+        const Rates *tuned = &chooser->tuned.items[i];
+        if (!tuned->emulated && !is_host_device(tuned->kind))
+            chooser->least_setup_seconds = fmin(chooser->least_setup_seconds, setup_seconds(tuned));
+    }
     const KeptDevice device = KEEP_DEVICE(&cpu->info);
     const Rates rates = rates_of_device(cpu, threads);
     TRY(add_candidate(chooser, &device, &rates, 0));
@@ -130,17 +125,14 @@ static Status add_hardware(Chooser *chooser)
         return STATUS_OK;
     chooser->has_hardware = true;
     Hardware hardware = {0};
-    RatesList tuned = {0};
     Status status = hardware_find(&hardware);
-    if (hardware.count)
-        rates_load_all(chooser->threads, &tuned);
     for (size_t i = 0;
          status == STATUS_OK && i < hardware.count && chooser->count < MOST_CANDIDATES; i++) {
-        const Rates rates = rates_before_opening(&tuned, &hardware.items[i], chooser->threads);
+        const Rates rates =
+            rates_before_opening(&chooser->tuned, &hardware.items[i], chooser->threads);
         status = add_candidate(chooser, &hardware.items[i], &rates, setup_seconds(&rates));
     }
     free(hardware.items);
-    free(tuned.items);
     return status;
 }
 

@@ -129,7 +129,7 @@ static bool has_members(const JobRun *run)
     return run->cluster && (run->cluster->ranks || strchr(job_run_devices_named(run), ','));
 }
 
-static Status open_own_device(JobRun *run)
+Status job_run_open_device(JobRun *run)
 {
     const char *names = job_run_devices_named(run);
     run->shares = has_members(run) && run->traits.shareable;
@@ -141,16 +141,12 @@ static Status open_own_device(JobRun *run)
         else
             TRY(chooser_create(run));
     }
-    MemberResources resources;
-    TRY(run->shares
-            ? resources_of_member(run->cluster, names, &run->options, run->own_index, &resources)
-            : resources_alone(names, &run->options, &resources));
-    return job_run_use_device(run, resources.device, resources.options);
-}
-
-Status job_run_open_device(JobRun *run)
-{
-    const Status status = open_own_device(run);
+    MemberResources share;
+    Status status = run->shares ? resources_of_member(run->cluster, names, &run->options,
+                                                      run->own_index, &share)
+                                : resources_alone(names, &run->options, &share);
+    if (status == STATUS_OK)
+        status = job_run_use_device(run, share.device, share.options);
     if (status != STATUS_OK && run->settings.device && !run->options.device)
         setting_locate(setting_member(run->job->root, "device"));
     TRY(status);

@@ -167,23 +167,13 @@ static Status read_records(const JournalIntent *intent, JournalReader *reader, b
     }
 }
 
-static bool always(const void *context, const char *name)
-{
-    (void)context;
-    (void)name;
-    return true;
-}
-
 Status journal_begin_in_folder(OutputFolder *folder, bool resume, const JournalIntent *intent,
                                Journal *journal)
 {
     SCOPED_TEXT path = {0};
     text_printf(&path, "%s" OUTPUT_JOURNAL, output_folder_path(folder));
     TRY(text_status(&path));
-    const OutputIntent output = {.inputs = intent->inputs,
-                                 .writes = intent->writes,
-                                 .could_have_written = always,
-                                 .context = intent->context};
+    const OutputIntent output = {intent->inputs, intent->writes, .context = intent->context};
     bool continued = false;
     if (resume && access(path.data, F_OK) == 0) {
         TRY(journal_open(journal, path.data));

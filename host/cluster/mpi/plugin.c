@@ -84,7 +84,6 @@ static WireProblem start(RankPlace *place)
     TRY_MPI(MPI_Comm_split_type(mpi.lanes[0], MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &mpi.host));
     TRY_MPI(MPI_Comm_rank(mpi.lanes[0], &place->rank));
     TRY_MPI(MPI_Comm_size(mpi.lanes[0], &place->count));
-    TRY_MPI(MPI_Comm_rank(mpi.host, &place->rank_on_host));
     return problem_of(MPI_Comm_size(mpi.host, &place->count_on_host));
 }
 
@@ -142,18 +141,10 @@ static WireProblem receive(WireLabel label, void *bytes, WireRequest *request)
                                 mpi.lanes[label.lane], native(request)));
 }
 
-static WireProblem gather(const void *own, int length, void *all, uint64_t stride,
-                          WireRequest *request)
+static WireProblem gather(const void *own, int length, void *all, WireRequest *request)
 {
-    MPI_Datatype block, spaced;
-    TRY_MPI(MPI_Type_contiguous(length, MPI_BYTE, &block));
-    TRY_MPI(MPI_Type_create_resized(block, 0, (MPI_Aint)stride, &spaced));
-    TRY_MPI(MPI_Type_commit(&spaced));
-    const int code = MPI_Iallgather(own, length, MPI_BYTE, all, 1, spaced,
-                                    mpi.lanes[LANE_COLLECTIVES], native(request));
-    MPI_Type_free(&block);
-    MPI_Type_free(&spaced);
-    return problem_of(code);
+    return problem_of(MPI_Iallgather(own, length, MPI_BYTE, all, length, MPI_BYTE,
+                                     mpi.lanes[LANE_COLLECTIVES], native(request)));
 }
 
 static WireProblem test(WireRequest *request, bool *done, int *length)
@@ -183,4 +174,4 @@ static bool probe(Lane lane, WireLabel *label)
 }
 
 __attribute__((visibility("default")))
-const Wire offload_wire_1 = {start, share, stop, send, receive, gather, test, cancel, probe};
+const Wire offload_wire_2 = {start, share, stop, send, receive, gather, test, cancel, probe};
