@@ -15,7 +15,7 @@ static Status note_outputs(Rounds *rounds)
         if (wanted->saved == SAVED_IN_FOLDER)
             TRY(names_include(&rounds->saved_values, wanted->value->name));
     }
-    if (!rounds->settings->has_output_folder)
+    if (!rounds->settings->writes_table)
         return STATUS_OK;
     return status_at(table_check_headings(&rounds->table), &rounds->settings->formula_place);
 }

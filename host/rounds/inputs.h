@@ -53,9 +53,10 @@ typedef struct {
     Place formula_place;
     ValueNames results, save;
 
-    /* Whoever runs the job sets these four. */
+    /* Whoever runs the job sets these five. */
     uint64_t memory; /* the host's budget, or 0 for the default; a live frame must share it */
-    bool has_output_folder;
+    bool has_output_folder; /* or is taken to have one, where nothing is saved */
+    bool writes_table;
     const FrameFeed *feed; /* in place of stdin, or NULL */
     Poll poll;             /* called while an input is unpacked, parsed or spooled */
 

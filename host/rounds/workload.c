@@ -89,6 +89,7 @@ static Status read_settings(void *state, JobRun *run)
                                   .replay.reader.journal = &job->result_log.journal};
     TRY(read_rounds(run->job, run->settings.workload, settings));
     settings->has_output_folder = job_run_may_save(run);
+    settings->writes_table = run->output_path.length && !run->assumes_folder;
     settings->memory = run->options.memory;
     settings->feed = run->options.feed;
     settings->poll = (Poll){send_progress, job};

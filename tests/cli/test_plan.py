@@ -337,3 +337,14 @@ def test_the_steps_of_a_network():
     text = "\n".join(found["lines"])
     assert text.startswith(TRAINING_STEP)
     assert TEST_STEPS in text
+
+
+@pytest.mark.parametrize("name", ["matrix", "x_file"])
+def test_a_heading_of_the_table_is_refused_only_where_the_table_is_written(name):
+    np.save("x1.npy", np.ones(4))
+    job = write_job(f'inputs = {{ x = "x*.npy"; }}; formula = "{name} = sum(x)";')
+    for command in ("plan", "run"):
+        error = refusal(command, job, "--device", "cpu", "--out", "out")
+        assert f"two columns named {name}" in error["message"]
+    (verdict,) = events("compare", job, "--device", "cpu", "--runs", "1", kind="verdict")
+    assert verdict["agrees"]
