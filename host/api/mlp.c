@@ -81,10 +81,7 @@ static Status read_settings(offload_mlp *mlp, const char *path, const offload_ml
 {
     Job *job = &mlp->job;
     Setting *group, *weights;
-    job->folder = strdup("");
-    if (!job->folder)
-        return FAIL_NO_MEMORY();
-    TRY(setting_create_root(&job->root));
+    TRY(job_create("", 0, NULL, job));
     TRY(setting_add(job->root, "mlp", &group));
     for (size_t i = 0; i < count; i++)
         TRY(apply_setting(job->root, &settings[i]));

@@ -165,12 +165,12 @@ static Text *next_notice(Recording *recording)
 
 /* The record of a run that ended early is no replacement for an earlier one. */
 static Status keep_earlier(Recording *recording, const Error *error, const char *path,
-                           Status (*keep)(const char *path, Text *kept))
+                           const FileKind *kind)
 {
     if (!error || error->status == STATUS_DISAGREED)
         return STATUS_OK;
     SCOPED_TEXT kept = {0};
-    TRY(keep(path, &kept));
+    TRY(own_file_keep_earlier(path, kind, &kept));
     if (kept.length)
         text_printf(next_notice(recording), "the earlier %s is kept as %s", path, kept.data);
     return STATUS_OK;
@@ -179,7 +179,7 @@ static Status keep_earlier(Recording *recording, const Error *error, const char 
 static Status finish_trace(Recording *recording, const Error *error)
 {
     double covered;
-    TRY(keep_earlier(recording, error, recording->run->options.trace, trace_keep_earlier));
+    TRY(keep_earlier(recording, error, recording->run->options.trace, &trace_file));
     TRY(trace_finish(recording->trace, &covered));
     if (covered > 0)
         text_printf(next_notice(recording),
@@ -197,7 +197,7 @@ static Status finish_files(Recording *recording, const Error *error, const offlo
     recording->finished = true;
     const Status traced = recording->trace ? finish_trace(recording, error) : STATUS_OK;
     if (recording->report) {
-        TRY(keep_earlier(recording, error, recording->run->options.report, report_keep_earlier));
+        TRY(keep_earlier(recording, error, recording->run->options.report, &report_file));
         TRY(report_finish(recording->report, error, totals));
     }
     return traced;

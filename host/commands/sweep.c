@@ -102,13 +102,11 @@ static Status recognise_table(const SweepJob *job)
     OutputFolder *folder = job->run->folder;
     if (!output_folder_lacks_checksum(folder, SWEEP_FILE))
         return STATUS_OK;
-    SCOPED_TEXT path = {0};
+    const FolderPath path = output_folder_file(folder, SWEEP_FILE);
     SCOPED_TEXT made = {0};
     SCOPED_TEXT found = {0};
-    text_printf(&path, "%s" SWEEP_FILE, output_folder_path(folder));
-    TRY(text_status(&path));
     TRY(rows_append_csv(job->rows, job->sweep.runs.count, &made));
-    const bool same = file_read_all(path.data, made.length, &found) == STATUS_OK &&
+    const bool same = file_read_all(path.text, made.length, &found) == STATUS_OK &&
                       strcmp(text_string(&found), made.data) == 0;
     return same ? output_folder_vouch_for(folder, SWEEP_FILE) : STATUS_OK;
 }

@@ -7,20 +7,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static Status decode(const char *path, const Text *raw, Text *decoded)
-{
-    Undecoded bytes = {text_string(raw), raw->length};
-    SCOPED(decoder_close) Decoder decoder;
-    TRY(decoder_open(path, NULL, &bytes, &decoder));
-    TRY(decoder_run(&decoder, &bytes, true, decoded));
-    if (bytes.left || strlen(text_string(decoded)) != decoded->length)
-        return FAIL(STATUS_INVALID,
-                    "%s is not a text file, or is UTF-16 with no byte-order mark; save the job as "
-                    "plain text, in UTF-8",
-                    path);
-    return STATUS_OK;
-}
-
 Status source_read(const char *path, Text *text)
 {
     struct stat facts;
@@ -35,7 +21,15 @@ Status source_read(const char *path, Text *text)
     SCOPED_TEXT raw = {0};
     SCOPED_TEXT decoded = {0};
     TRY(file_read_all(path, SETTINGS_MAX_BYTES, &raw));
-    TRY(decode(path, &raw, &decoded));
+    Undecoded bytes = {text_string(&raw), raw.length};
+    SCOPED(decoder_close) Decoder decoder;
+    TRY(decoder_open(path, NULL, &bytes, &decoder));
+    TRY(decoder_run(&decoder, &bytes, true, &decoded));
+    if (bytes.left || strlen(text_string(&decoded)) != decoded.length)
+        return FAIL(STATUS_INVALID,
+                    "%s is not a text file, or is UTF-16 with no byte-order mark; save the job as "
+                    "plain text, in UTF-8",
+                    path);
     for (const char *at = text_string(&decoded); *at; at++) {
         if (at[0] != '\r' || at[1] != '\n')
             text_append_bytes(text, *at == '\r' ? "\n" : at, 1);

@@ -39,7 +39,6 @@ typedef struct PoolWork {
 struct Pool {
     int threads, started;
     unsigned forks_at_start;
-    Worker *workers;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     atomic_int sleepers;
@@ -48,6 +47,7 @@ struct Pool {
 
     Work run;
     Work jobs[MOST_JOBS]; /* taken in turn */
+    Worker workers[];
 };
 
 /* How far a worker has come. */
@@ -203,15 +203,11 @@ static void start_workers(Pool *pool)
 
 Status pool_create(int threads, Pool **pool)
 {
-    *pool = aligned_alloc(CACHE_LINE, sizeof **pool);
-    Worker *workers = calloc((size_t)threads, sizeof *workers);
-    if (!*pool || !workers) {
-        free(*pool);
-        free(workers);
-        *pool = NULL;
+    *pool = aligned_alloc(CACHE_LINE,
+                          round_up(sizeof **pool + (size_t)threads * sizeof(Worker), CACHE_LINE));
+    if (!*pool)
         return FAIL_NO_MEMORY();
-    }
-    **pool = (Pool){.threads = threads, .workers = workers};
+    **pool = (Pool){.threads = threads};
     return STATUS_OK;
 }
 
@@ -225,7 +221,6 @@ void pool_destroy(Pool *pool)
         for (int i = 0; i < pool->started; i++)
             pthread_join(pool->workers[i].handle, NULL);
     }
-    free(pool->workers);
     free(pool);
 }
 

@@ -1,6 +1,5 @@
 #include "core/trace.h"
 
-#include "core/file.h"
 #include "core/lock.h"
 
 #include <inttypes.h>
@@ -32,7 +31,7 @@ struct Trace {
 #define GROUP_BASE 10000
 #define HOST "host"
 
-static const FileKind kind = {"trace", "{\"otherData\":{\"producer\":\"offload\""};
+const FileKind trace_file = {"trace", "{\"otherData\":{\"producer\":\"offload\""};
 
 /* Every later event starts with a comma, so this ends with a first one. */
 static const char preamble[] = ",\"format\":1},\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n"
@@ -145,11 +144,6 @@ static void record_span(Trace *trace, size_t track, const TraceSpan *span)
         write_waiting(trace);
 }
 
-Status trace_keep_earlier(const char *path, Text *kept)
-{
-    return own_file_keep_earlier(path, &kind, kept);
-}
-
 atomic_int traces_open;
 static _Thread_local TraceThread self;
 
@@ -160,8 +154,8 @@ Status trace_open(const char *path, uint64_t limit, Trace **trace)
         return FAIL_NO_MEMORY();
     *made = (Trace){1, PTHREAD_MUTEX_INITIALIZER, .limit = limit, .origin = clock_seconds()};
     atomic_fetch_add(&traces_open, 1);
-    text_printf(&made->waiting, "%s%s", kind.signature, preamble);
-    if (own_file_open(&made->file, path, &kind) != STATUS_OK ||
+    text_printf(&made->waiting, "%s%s", trace_file.signature, preamble);
+    if (own_file_open(&made->file, path, &trace_file) != STATUS_OK ||
         text_status(&made->waiting) != STATUS_OK) {
         trace_free(made);
         return error_last()->status;
@@ -179,7 +173,7 @@ Status trace_finish(Trace *trace, double *covered_seconds)
     if (is_recording(trace))
         write_waiting(trace);
     if (trace->error.status == STATUS_OK)
-        return own_file_commit(&trace->file, &kind);
+        return own_file_commit(&trace->file, &trace_file);
     pending_file_discard(&trace->file);
     return fail_with(&trace->error);
 }
@@ -236,15 +230,15 @@ typedef struct {
     TraceThread place;
     void *(*body)(void *);
     void *argument;
-} Birth;
+} ThreadStart;
 
-static void *live_in_trace(void *argument)
+static void *run_in_trace(void *argument)
 {
-    const Birth birth = *(Birth *)argument;
+    const ThreadStart start = *(ThreadStart *)argument;
     free(argument);
-    self = birth.place;
-    void *result = birth.body(birth.argument);
-    Trace *trace = birth.place.trace;
+    self = start.place;
+    void *result = start.body(start.argument);
+    Trace *trace = start.place.trace;
     const size_t track = trace_enter((TraceThread){0}).track;
     pthread_mutex_lock(&trace->lock);
     if (track)
@@ -258,16 +252,16 @@ int trace_create_thread(pthread_t *thread, void *(*body)(void *), void *argument
 {
     if (!trace_thread())
         return pthread_create(thread, NULL, body, argument);
-    Birth *birth = malloc(sizeof *birth);
-    if (!birth)
+    ThreadStart *start = malloc(sizeof *start);
+    if (!start)
         return ENOMEM;
-    *birth = (Birth){
+    *start = (ThreadStart){
         {.trace = self.trace, .role = "background", .subject = self.subject}, body, argument};
     atomic_fetch_add(&self.trace->holders, 1);
-    const int code = pthread_create(thread, NULL, live_in_trace, birth);
+    const int code = pthread_create(thread, NULL, run_in_trace, start);
     if (code != 0) {
         atomic_fetch_sub(&self.trace->holders, 1);
-        free(birth);
+        free(start);
     }
     return code;
 }

@@ -5,7 +5,7 @@
 #ifndef OFFLOAD_CORE_TRACE_H
 #define OFFLOAD_CORE_TRACE_H
 
-#include "core/text.h"
+#include "core/file.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -24,11 +24,10 @@ typedef struct {
 } TraceSpan;
 
 typedef struct Trace Trace;
+extern const FileKind trace_file;
 
 /* Work that starts after the file has reached `limit` bytes is left out. */
 Status trace_open(const char *path, uint64_t limit, Trace **trace);
-/* Before a trace is finished at `path`: see own_file_keep_earlier. */
-Status trace_keep_earlier(const char *path, Text *kept);
 /* Completes the file and gives it its name; later spans are dropped. Any thread may call it, once.
  * `*covered_seconds` is how far the trace goes if it reached its limit, and otherwise 0. */
 Status trace_finish(Trace *trace, double *covered_seconds);

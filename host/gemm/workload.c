@@ -151,13 +151,12 @@ static Status journal_product(GemmJob *job)
 
 static bool product_is_there(const GemmJob *job)
 {
-    SCOPED_TEXT path = {0};
-    text_printf(&path, "%s" PRODUCT_FILE, output_folder_path(job->run->folder));
-    Tensor saved;
-    const ArrayFileSpec file = {.path = text_string(&path)};
-    return array_file_describe(&file, (Poll){0}, &saved, NULL) == STATUS_OK &&
-           saved.dtype == task_dtype(&job->operands.task, PART_C) &&
-           shape_equal(&saved.shape, &job->operands.shape);
+    const FolderPath path = output_folder_file(job->run->folder, PRODUCT_FILE);
+    const ArrayFileSpec file = {path.text, .only_describes = true};
+    ArrayFile saved;
+    return array_file_open(&file, (Poll){0}, &saved) == STATUS_OK &&
+           saved.array.dtype == task_dtype(&job->operands.task, PART_C) &&
+           shape_equal(&saved.array.shape, &job->operands.shape);
 }
 
 /* A product is one piece of work: it is finished, or starts again. */

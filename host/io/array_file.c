@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -185,6 +186,22 @@ static Status tell_format(const ArrayFileSpec *spec, ByteSource *source, Format 
     return STATUS_OK;
 }
 
+/* The name of one, or NULL. */
+static const char *csv_setting_given(const CsvOptions *options)
+{
+    return options->columns.count ? "columns"
+           : options->separator   ? "separator"
+           : options->decimal     ? "decimal"
+           : options->header      ? "header"
+           : options->units       ? "units"
+           : options->row_names   ? "row_names"
+           : options->comments    ? "comments"
+           : options->skip_rows   ? "skip_rows"
+           : options->empty_rows  ? "empty_rows"
+           : options->encoding    ? "encoding"
+                                  : NULL;
+}
+
 static Status check_settings(const ArrayFileSpec *spec, Format format)
 {
     static const char *const names[] = {[FORMAT_NPY] = "a .npy file",
@@ -268,21 +285,16 @@ static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, Arra
     }
 }
 
-static Status open_file(const ArrayFileSpec *spec, Poll poll, bool counts_only, ArrayFile *file)
+Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
 {
     *file = (ArrayFile){0};
-    SCOPED(spool_free) Spool spool = {.counts_only = counts_only};
+    SCOPED(spool_free) Spool spool = {.counts_only = spec->only_describes};
     const Status status = read_file(spec, poll, &spool, file);
     if (status == STATUS_INVALID)
         spell_remedies(spec->spelling);
-    if (status != STATUS_OK)
+    if (status != STATUS_OK || spec->only_describes)
         array_file_close(file);
     return status;
-}
-
-Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
-{
-    return open_file(spec, poll, false, file);
 }
 
 void array_file_close(ArrayFile *file)
@@ -295,18 +307,37 @@ void array_file_close(ArrayFile *file)
         close(file->array.fd);
     free(file->array.crc_check);
     close(file->source_fd);
-    *file = (ArrayFile){0};
+    file->array.crc_check = NULL;
+    file->is_open = false;
 }
 
-Status array_file_describe(const ArrayFileSpec *spec, Poll poll, Tensor *array, struct stat *source)
+static void spell(Text *text, SpecStyle style, const char *name, const char *value)
 {
-    ArrayFile file;
-    TRY(open_file(spec, poll, true, &file));
-    array->dtype = file.array.dtype;
-    array->shape = file.array.shape;
-    memcpy(array->strides, file.array.strides, sizeof array->strides);
-    if (source)
-        *source = file.source;
-    array_file_close(&file);
-    return STATUS_OK;
+    if (value)
+        text_printf(text, "%s%s%s\"%s\"", style.before, name, style.after, value);
+}
+
+void array_file_spell(const ArrayFileSpec *spec, SpecStyle style, Text *text)
+{
+    static const char *const choices[] = {[CSV_YES] = "true", [CSV_NO] = "false"};
+    const CsvOptions *csv = &spec->csv;
+    spell(text, style, "key", spec->key);
+    spell(text, style, "dtype", spec->dtype);
+    if (spec->has_shape)
+        text_printf(text, "%sshape%s", style.before, style.after);
+    for (int axis = 0; axis < spec->rank; axis++)
+        text_printf(text, "%s%" PRId64, axis ? style.times : "", spec->dims[axis]);
+    if (spec->offset)
+        text_printf(text, "%soffset%s%" PRIu64, style.before, style.after, spec->offset);
+    spell(text, style, "separator", csv->separator);
+    spell(text, style, "decimal", csv->decimal);
+    spell(text, style, "header", choices[csv->header]);
+    spell(text, style, "row_names", choices[csv->row_names]);
+    spell(text, style, "units", csv->units == CSV_NO ? "false" : NULL);
+    spell(text, style, "comments", csv->comments == CSV_NO ? "false" : NULL);
+    spell(text, style, "empty_rows", csv->empty_rows == EMPTY_ROWS_NAN ? "nan" : NULL);
+    if (csv->skip_rows)
+        text_printf(text, "%sskip_rows%s%" PRIu64, style.before, style.after, csv->skip_rows);
+    for (size_t i = 0; i < csv->columns.count; i++)
+        spell(text, style, "column", csv->columns.items[i]);
 }

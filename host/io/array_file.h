@@ -30,14 +30,6 @@ typedef struct {
     Strings columns;
 } CsvOptions;
 
-/* The name of a setting that is given, or NULL. */
-const char *csv_setting_given(const CsvOptions *options);
-
-/* Spells the settings by which a resumed run knows its inputs, apart from skip_rows and columns.
- * One that can only turn a refusal into values is left out, so that it may be added on resuming. */
-void csv_spell_settings(const CsvOptions *options,
-                        void (*spell)(Text *text, const char *name, const char *value), Text *text);
-
 /* A file's errors name settings as a job's group has them: header = true. This adds how to write
  * them where the file was not given in such a group. */
 typedef struct {
@@ -77,7 +69,20 @@ typedef struct {
     Text *notice;        /* or NULL; gets word of the lines that a table skips */
     Spelling spelling;
     ChangeWatch *watch; /* is begun before anything is read */
+    /* Opening then leaves the file closed, with its `source` and its array's dtype, shape and
+     * strides. It unpacks and stores nothing, and reads only headers, except to count a table's
+     * rows. */
+    bool only_describes;
 } ArrayFileSpec;
+
+/* The punctuation of a fingerprint: what comes before a name, after it, and between sizes. */
+typedef struct {
+    const char *before, *after, *times;
+} SpecStyle;
+
+/* Appends the settings by which a resumed run knows a file. One that can only turn a refusal into
+ * values is left out, so that it may be added on resuming. */
+void array_file_spell(const ArrayFileSpec *spec, SpecStyle style, Text *text);
 
 /* Closed when zeroed. It may be moved. */
 typedef struct {
@@ -102,10 +107,5 @@ Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);
 /* Only opens the file, for a reader of another format. Close it whether or not this succeeds. */
 Status array_file_open_bytes(const char *path, ArrayFile *file);
 void array_file_close(ArrayFile *file);
-
-/* Sets the dtype, shape and strides that opening would, and unpacks and stores nothing. It reads
- * only headers, except that it must count a CSV file's rows. `source` may be NULL. */
-Status array_file_describe(const ArrayFileSpec *spec, Poll poll, Tensor *array,
-                           struct stat *source);
 
 #endif

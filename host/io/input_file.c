@@ -10,10 +10,9 @@ static Status examine(InputFile *input, ArrayFileSpec spec, Poll poll)
     spec.path = input->path;
     spec.watch = &input->watch;
     spec.notice = &input->notice;
-    if (input->access == FILE_OPENED)
+    spec.only_describes = input->access == FILE_DESCRIBED;
+    if (input->access != FILE_STAMPED)
         return array_file_open(&spec, poll, file);
-    if (input->access == FILE_DESCRIBED)
-        return array_file_describe(&spec, poll, &file->array, &file->source);
     if (stat(spec.path, &file->source) != 0)
         return FAIL_ERRNO(STATUS_INVALID, "cannot examine %s", spec.path);
     return STATUS_OK;

@@ -16,34 +16,31 @@ static size_t folder_length(const char *path)
     return (size_t)(slash - path) + 1;
 }
 
-Status job_open(const char *path, Job *job)
+Status job_create(const char *folder, size_t length, const char *result_file, Job *job)
 {
-    job->folder = strndup(path, folder_length(path));
-    if (!job->folder)
-        return FAIL_NO_MEMORY();
-    TRY(setting_create_root(&job->root));
-    return parse_job_file(path, job->folder, job->root);
-}
-
-static Status start_job(const char *folder, const char *result_file, Job *job)
-{
-    job->folder = strdup(folder);
+    job->folder = strndup(folder, length);
     job->result_file = result_file ? strdup(result_file) : NULL;
     if (!job->folder || (result_file && !job->result_file))
         return FAIL_NO_MEMORY();
     return setting_create_root(&job->root);
 }
 
+Status job_open(const char *path, Job *job)
+{
+    TRY(job_create(path, folder_length(path), NULL, job));
+    return parse_job_file(path, job->folder, job->root);
+}
+
 Status job_copy(const Job *from, Job *job)
 {
-    TRY(start_job(from->folder, from->result_file, job));
+    TRY(job_create(from->folder, strlen(from->folder), from->result_file, job));
     return setting_copy(from->root, job->root);
 }
 
 Status job_from_formula(const char *formula, const char *result_file, Job *job)
 {
     Setting *rounds, *text;
-    TRY(start_job("", result_file, job));
+    TRY(job_create("", 0, result_file, job));
     TRY(setting_add(job->root, "rounds", &rounds));
     TRY(setting_add(rounds, "formula", &text));
     return setting_make_text(text, formula);

@@ -12,6 +12,7 @@ typedef struct {
 } Job;
 
 /* These fill a zeroed job. Call job_free whether or not they succeed. */
+Status job_create(const char *folder, size_t length, const char *result_file, Job *job);
 Status job_copy(const Job *from, Job *job);
 Status job_open(const char *path, Job *job);
 Status job_from_formula(const char *formula, const char *result_file, Job *job);

@@ -118,9 +118,7 @@ static Status place_value(Setting *group, const Setting *value)
 
 Status sweep_make_job(const Job *job, const Combination *combination, Job *made)
 {
-    if (!(made->folder = strdup(job->folder)))
-        return FAIL_NO_MEMORY();
-    TRY(setting_create_root(&made->root));
+    TRY(job_create(job->folder, strlen(job->folder), NULL, made));
     TRY(setting_copy(&(Setting){.file = job->root->file}, made->root));
     for (size_t i = 0; i < job->root->children.count; i++) {
         const Setting *child = job->root->children.items[i];

@@ -2,8 +2,6 @@
 #ifndef OFFLOAD_MLP_CHECKPOINT_H
 #define OFFLOAD_MLP_CHECKPOINT_H
 
-#include "backend/backend.h"
-#include "core/text.h"
 #include "io/journal.h"
 #include "io/output_folder.h"
 #include "mlp/task.h"
@@ -42,12 +40,8 @@ typedef struct {
 /* Epoch 1 is first. */
 typedef LIST(EpochRecord) Epochs;
 
-/* Which columns results.csv has, besides those of every run. */
-typedef struct {
-    bool accuracy, test_loss, test_accuracy, loss_scale;
-} EpochColumns;
-
-void epochs_append_table(const Epochs *epochs, EpochColumns columns, Text *text);
+/* Appends results.csv, which has only the columns that apply. */
+void epochs_append_table(const Epochs *epochs, const MlpTask *task, Text *text);
 
 #define CHECKPOINT_FILE "offload-run.checkpoint"
 
@@ -63,8 +57,6 @@ typedef struct {
     bool rounds_first;      /* as in a Scaling */
 } Checkpoint;
 
-/* Fills an empty file. */
-Status checkpoint_write(const Checkpoint *checkpoint, const PendingFile *file);
 /* The fingerprint, the counts and the state's arrays come in set. Refuses a damaged file, and one
  * of another job. */
 Status checkpoint_read(const char *path, Checkpoint *checkpoint);

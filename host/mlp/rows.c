@@ -55,14 +55,15 @@ Status rows_to_predict(const Tensor *array, uint64_t inputs, const char *name, R
     return STATUS_OK;
 }
 
-/* `from` may have any alignment. */
-#define WIDEN(Type)                                                                                \
+/* A case that computes each of `to` from its `value` in `from`, which may have any alignment. */
+#define CONVERT(Type, ...)                                                                         \
     for (size_t i = 0; i < count; i++) {                                                           \
         Type value;                                                                                \
         memcpy(&value, from + i * sizeof value, sizeof value);                                     \
-        to[i] = (float)value * factor;                                                             \
+        to[i] = __VA_ARGS__;                                                                       \
     }                                                                                              \
     break
+#define WIDEN(Type) CONVERT(Type, (float)value *factor)
 
 static inline __attribute__((always_inline)) void
 widen_of(DType dtype, float *restrict to, const char *restrict from, size_t count, float factor)
@@ -78,16 +79,8 @@ widen_of(DType dtype, float *restrict to, const char *restrict from, size_t coun
     case DTYPE_UINT64: WIDEN(uint64_t);
     case DTYPE_FLOAT32: WIDEN(float);
     case DTYPE_FLOAT64: WIDEN(double);
-    case DTYPE_BOOL:
-        for (size_t i = 0; i < count; i++)
-            to[i] = (float)(from[i] != 0) * factor;
-        break;
-    default:
-        for (size_t i = 0; i < count; i++) {
-            uint16_t half;
-            memcpy(&half, from + i * sizeof half, sizeof half);
-            to[i] = widen_fp16(half) * factor;
-        }
+    case DTYPE_BOOL: CONVERT(uint8_t, (float)(value != 0) * factor);
+    default: CONVERT(uint16_t, widen_fp16(value) * factor);
     }
 }
 
@@ -184,34 +177,27 @@ Status rows_read(const Rows *rows, uint64_t first, uint64_t count, float factor,
     return STATUS_OK;
 }
 
-#define CENTRE(Type, ...)                                                                          \
-    for (size_t i = 0; i < count; i++) {                                                           \
-        Type value;                                                                                \
-        memcpy(&value, from + i * sizeof value, sizeof value);                                     \
-        to[i] = __VA_ARGS__;                                                                       \
-    }                                                                                              \
-    break
-#define CENTRE_WHOLE(Type) CENTRE(Type, value - centres[i])
+#define CENTRE(Type) CONVERT(Type, value - centres[i])
 /* Each half fits a double. */
 #define CENTRE_IN_HALVES(Type)                                                                     \
-    CENTRE(Type, ((double)(value >> 32) * 0x1p32 - centres[i]) + (uint32_t)value)
+    CONVERT(Type, ((double)(value >> 32) * 0x1p32 - centres[i]) + (uint32_t)value)
 
 static void centre(DType dtype, double *restrict to, const char *from, size_t count,
                    const double *centres, const double *origins)
 {
     switch (dtype) {
-    case DTYPE_INT8: CENTRE_WHOLE(int8_t);
-    case DTYPE_INT16: CENTRE_WHOLE(int16_t);
-    case DTYPE_INT32: CENTRE_WHOLE(int32_t);
+    case DTYPE_INT8: CENTRE(int8_t);
+    case DTYPE_INT16: CENTRE(int16_t);
+    case DTYPE_INT32: CENTRE(int32_t);
     case DTYPE_INT64: CENTRE_IN_HALVES(int64_t);
-    case DTYPE_UINT8: CENTRE_WHOLE(uint8_t);
-    case DTYPE_UINT16: CENTRE_WHOLE(uint16_t);
-    case DTYPE_UINT32: CENTRE_WHOLE(uint32_t);
+    case DTYPE_UINT8: CENTRE(uint8_t);
+    case DTYPE_UINT16: CENTRE(uint16_t);
+    case DTYPE_UINT32: CENTRE(uint32_t);
     case DTYPE_UINT64: CENTRE_IN_HALVES(uint64_t);
-    case DTYPE_FLOAT32: CENTRE_WHOLE(float);
-    case DTYPE_FLOAT64: CENTRE(double, value - (centres[i] - origins[i]));
-    case DTYPE_BOOL: CENTRE(uint8_t, (value != 0) - centres[i]);
-    default: CENTRE(uint16_t, widen_fp16(value) - centres[i]);
+    case DTYPE_FLOAT32: CENTRE(float);
+    case DTYPE_FLOAT64: CONVERT(double, value - (centres[i] - origins[i]));
+    case DTYPE_BOOL: CONVERT(uint8_t, (value != 0) - centres[i]);
+    default: CONVERT(uint16_t, widen_fp16(value) - centres[i]);
     }
 }
 

@@ -135,32 +135,11 @@ Status mlp_task_verify(const MlpTask *task)
     return STATUS_OK;
 }
 
-static void append_option(Text *text, const char *name, const char *value)
+static void append_file(Text *text, ArrayFileSpec spec)
 {
-    if (value)
-        text_printf(text, ", %s \"%s\"", name, value);
-}
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-static void append_file(Text *text, const ArrayFileSpec *spec)
-{
-    text_append(text, base_name(spec->path));
-    append_option(text, "key", spec->key);
-    append_option(text, "dtype", spec->dtype);
-    for (int axis = 0; axis < spec->rank; axis++)
-        text_printf(text, "%s %" PRId64, axis ? "" : ", shape", spec->dims[axis]);
-    if (spec->offset)
-        text_printf(text, ", offset %" PRIu64, spec->offset);
-    csv_spell_settings(&spec->csv, append_option, text);
-    if (spec->csv.skip_rows)
-        text_printf(text, ", skip_rows %" PRIu64, spec->csv.skip_rows);
-    for (size_t i = 0; i < spec->csv.columns.count; i++)
-        append_option(text, "column", spec->csv.columns.items[i]);
+    text_append(text, basename(spec.path));
+    spec.has_shape = spec.rank > 0; /* as checkpoints have it */
+    array_file_spell(&spec, (SpecStyle){", ", " ", " "}, text);
 }
 
 static void put_data(Fingerprint *fingerprint, const char *setting, const DataSettings *data,
@@ -172,21 +151,21 @@ static void put_data(Fingerprint *fingerprint, const char *setting, const DataSe
     else if (data->random_rows)
         text_printf(text, "%" PRIu64 " random rows", data->random_rows);
     else
-        append_file(text, &data->x.spec);
+        append_file(text, data->x.spec);
     for (size_t i = 0; i < data->label.count; i++)
-        append_option(text, "label", data->label.items[i]);
+        text_printf(text, ", label \"%s\"", data->label.items[i]);
     if (data->y.spec.path) {
         text_append(text, " and ");
-        append_file(text, &data->y.spec);
+        append_file(text, data->y.spec);
     }
     char part[32];
     snprintf(part, sizeof part, "%s.%s", setting, data->has_label_columns ? "file" : "x");
     if (dataset->x_file)
-        fingerprint_put_file(fingerprint, part, base_name(data->x.spec.path),
+        fingerprint_put_file(fingerprint, part, basename(data->x.spec.path),
                              &dataset->x_file->file.source);
     snprintf(part, sizeof part, "%s.y", setting);
     if (data->y.spec.path)
-        fingerprint_put_file(fingerprint, part, base_name(data->y.spec.path),
+        fingerprint_put_file(fingerprint, part, basename(data->y.spec.path),
                              &dataset->y_file->file.source);
 }
 
@@ -194,8 +173,8 @@ static void put_weights(Fingerprint *fingerprint, const MlpSettings *settings, c
 {
     const ArrayFileSpec *file = &settings->weights.spec;
     if (file->path) {
-        append_file(&fingerprint_add(fingerprint, "mlp.", "weights")->text, file);
-        fingerprint_put_file(fingerprint, "mlp.weights", base_name(file->path), &model->source);
+        append_file(&fingerprint_add(fingerprint, "mlp.", "weights")->text, *file);
+        fingerprint_put_file(fingerprint, "mlp.weights", basename(file->path), &model->source);
     } else {
         fingerprint_put(fingerprint, "mlp.weights", "none");
     }

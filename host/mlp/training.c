@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -204,13 +203,11 @@ static Status open_parts(Training *training)
 Status training_open(Training *training)
 {
     const Status status = open_parts(training);
-    if (status == STATUS_OK || !strstr(error_last()->message, "-memory"))
-        return status;
-    return FAIL(
-        status,
-        "%s\nOf the budgets, %sthe data and the host's copy of the state come out of --memory",
-        error_last()->message,
-        training->checkpointer->task->test.dataset ? "testing gets a quarter, and " : "");
+    if (status != STATUS_OK && strstr(error_last()->message, "-memory"))
+        error_append(
+            "\nOf the budgets, %sthe data and the host's copy of the state come out of --memory",
+            training->checkpointer->task->test.dataset ? "testing gets a quarter, and " : "");
+    return status;
 }
 
 void training_close(Training *training)

@@ -10,7 +10,7 @@
 
 enum { MOST_NOTICES = 30, LONGEST_STRING = 8000, MOST_ITEMS = 1000 };
 
-static const FileKind kind = {"report", "<!DOCTYPE html>\n<!-- offload report"};
+const FileKind report_file = {"report", "<!DOCTYPE html>\n<!-- offload report"};
 
 struct Report {
     pthread_mutex_t lock;
@@ -125,7 +125,7 @@ Status report_open(const char *path, ReportSubject subject, Report **report)
     made->digest.compares = subject.compares;
     made->digest.sweeps = subject.sweeps;
     made->started = time(NULL);
-    const Status status = own_file_open(&made->file, path, &kind);
+    const Status status = own_file_open(&made->file, path, &report_file);
     if (status == STATUS_OK)
         *report = made;
     else
@@ -252,7 +252,7 @@ static void put_head(const Report *report, Text *page)
                 "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
                 "<meta http-equiv=\"Content-Security-Policy\" "
                 "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
-                kind.signature);
+                report_file.signature);
     html_wrap(page, "<title>", report->title, " \u2013 offload</title>\n");
     text_printf(page, "<style>\n%s</style></head>\n<body><main>\n", report_style);
     struct tm date = {0};
@@ -390,12 +390,7 @@ static Status write_page(Report *report, const Error *error, const offload_total
     page->failed |= digest->failed;
     TRY(text_status(page));
     TRY(file_write_at(report->file.fd, report->file.path, page->data, page->length, 0));
-    return own_file_commit(&report->file, &kind);
-}
-
-Status report_keep_earlier(const char *path, Text *kept)
-{
-    return own_file_keep_earlier(path, &kind, kept);
+    return own_file_commit(&report->file, &report_file);
 }
 
 Status report_finish(Report *report, const Error *error, const offload_totals *totals)

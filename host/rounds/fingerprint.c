@@ -32,29 +32,10 @@ static void spell_list(const Inputs *inputs, size_t index, Text *text)
     }
 }
 
-static void spell_option(Text *text, const char *name, const char *value)
-{
-    if (value)
-        text_printf(text, " %s=\"%s\"", name, value);
-}
-
 static void spell_file(const JobInput *input, Text *text)
 {
-    const ArrayFileSpec *file = &input->file;
     text_printf(text, "\"%s\"", input->pattern);
-    spell_option(text, "key", file->key);
-    spell_option(text, "dtype", file->dtype);
-    if (file->has_shape)
-        text_append(text, " shape=");
-    for (int axis = 0; axis < file->rank; axis++)
-        text_printf(text, "%s%" PRId64, axis ? "x" : "", file->dims[axis]);
-    if (file->offset)
-        text_printf(text, " offset=%" PRIu64, file->offset);
-    csv_spell_settings(&file->csv, spell_option, text);
-    if (file->csv.skip_rows)
-        text_printf(text, " skip_rows=%" PRIu64, file->csv.skip_rows);
-    for (size_t i = 0; i < file->csv.columns.count; i++)
-        spell_option(text, "column", file->csv.columns.items[i]);
+    array_file_spell(&input->file, (SpecStyle){" ", "=", "x"}, text);
 }
 
 static void spell_own_shape(const JobInput *input, Text *text)

@@ -204,11 +204,9 @@ Status rounds_ready_folder(void *state)
                               .last = last_of_job(&job->rounds.inputs),
                               .device = KEEP_DEVICE(&job->run->device->info)},
                              .now = &now};
-    SCOPED_TEXT path = {0};
-    text_printf(&path, "%s" OUTPUT_JOURNAL, output_folder_path(folder));
-    TRY(text_status(&path));
+    const FolderPath path = output_folder_file(folder, OUTPUT_JOURNAL);
     if (job->run->options.resume)
-        TRY(read_history(&resumption, path.data));
+        TRY(read_history(&resumption, path.text));
 
     TRY(check_disk_space(output_folder_path(folder), forecast_bytes_to_save(&job->forecast)));
     const bool restarted = !ran_since_boot(&resumption, result_log->history.highest_run);
@@ -218,7 +216,7 @@ Status rounds_ready_folder(void *state)
         TRY(output_folder_start(folder, &intent, true));
     } else {
         TRY(output_folder_start(folder, &intent, false));
-        TRY(journal_open(&result_log->journal, path.data));
+        TRY(journal_open(&result_log->journal, path.text));
     }
     history_put_job(&result_log->journal, &job->run->fingerprint);
     TRY(result_log_add_part(result_log, resumption.run));

@@ -170,13 +170,10 @@ static Status read_records(const JournalIntent *intent, JournalReader *reader, b
 Status journal_begin_in_folder(OutputFolder *folder, bool resume, const JournalIntent *intent,
                                Journal *journal)
 {
-    SCOPED_TEXT path = {0};
-    text_printf(&path, "%s" OUTPUT_JOURNAL, output_folder_path(folder));
-    TRY(text_status(&path));
     const OutputIntent output = {intent->inputs, intent->writes, .context = intent->context};
     bool continued = false;
-    if (resume && access(path.data, F_OK) == 0) {
-        TRY(journal_open(journal, path.data));
+    if (resume && access(path.text, F_OK) == 0) {
+        TRY(journal_open(journal, path.text));
         SCOPED(journal_reader_free) JournalReader reader = {.journal = journal};
         TRY(read_records(intent, &reader, &continued));
     }
@@ -184,7 +181,7 @@ Status journal_begin_in_folder(OutputFolder *folder, bool resume, const JournalI
         return output_folder_start(folder, &output, true);
     journal_close(journal);
     TRY(output_folder_start(folder, &output, false));
-    TRY(journal_open(journal, path.data));
+    TRY(journal_open(journal, path.text));
     journal_begin(journal, intent->kind);
     journal_put_fingerprint(journal, intent->fingerprint);
     journal_end(journal);

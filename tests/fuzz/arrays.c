@@ -42,8 +42,11 @@ static void append_gzipped(Text *file, Bytes content)
 /* A job is checked on descriptions, and then run on what is opened. */
 static void check_description(const ArrayFileSpec *spec, const Tensor *array)
 {
-    Tensor described;
-    REQUIRE(array_file_describe(spec, (Poll){0}, &described, NULL) == STATUS_OK);
+    ArrayFileSpec describing = *spec;
+    describing.only_describes = true;
+    ArrayFile file;
+    REQUIRE(array_file_open(&describing, (Poll){0}, &file) == STATUS_OK);
+    const Tensor described = file.array;
     REQUIRE(described.dtype == array->dtype && shape_equal(&described.shape, &array->shape));
 }
 

@@ -65,7 +65,10 @@ static Status read_checkpoint(const char *path)
     checkpoint.fingerprint = &fingerprint;
     const Status status = checkpoint_read(path, &checkpoint);
     Text table = {0};
-    epochs_append_table(&checkpoint.epochs, (EpochColumns){true, true, true, true}, &table);
+    int32_t class = 0; /* so that it has every column */
+    const MlpTask task = {&(MlpSettings){.precision = PRECISION_FP16},
+                          .test.dataset = &(Dataset){.classes = &class}};
+    epochs_append_table(&checkpoint.epochs, &task, &table);
     text_free(&table);
     fingerprint_free(&fingerprint);
     free(checkpoint.epochs.items);
