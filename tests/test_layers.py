@@ -54,7 +54,7 @@ PUBLIC = """
     events/ events sweep_row
     gemm/ job task
     graph/ arrays error_bound:reducers graph number reducer source tolerance values
-    io/ array_file change_watch crc_check csv decoder durable formats frame_reader input_file
+    io/ array_file crc_check csv decoder durable formats frame_reader input_file
         journal json npy number_text output_folder safetensors tensor
     job/ input job sweep
     language/ formula

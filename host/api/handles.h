@@ -4,7 +4,7 @@
 
 #include "core/float_mode.h"
 #include "events/events.h"
-#include "io/change_watch.h"
+#include "io/array_file.h"
 #include "runtime/kept.h"
 #include "session/device.h"
 

@@ -193,16 +193,11 @@ static bool link_nameless(const PendingFile *file, const char *path)
     return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }
 
-static bool give_hidden_name(PendingFile *file)
-{
-    return file->hidden_path ||
-           (choose_hidden_path(file) && link_nameless(file, file->hidden_path));
-}
-
 Status pending_file_reveal(PendingFile *file)
 {
-    return give_hidden_name(file) ? STATUS_OK
-                                  : FAIL_ERRNO(STATUS_FAILED, "cannot create %s", file->path);
+    if (file->hidden_path || (choose_hidden_path(file) && link_nameless(file, file->hidden_path)))
+        return STATUS_OK;
+    return FAIL_ERRNO(STATUS_FAILED, "cannot create %s", file->path);
 }
 
 /* Not EROFS, with which ext4 answers once an error has made it give up writing. */
@@ -255,7 +250,7 @@ static bool give_name_and_close(PendingFile *file, bool durable)
 {
     const bool was_nameless = !file->hidden_path;
     const bool named = was_nameless && link_nameless(file, file->path);
-    if (was_nameless && !named && (errno != EEXIST || !give_hidden_name(file)))
+    if (was_nameless && !named && (errno != EEXIST || pending_file_reveal(file) != STATUS_OK))
         return false;
     if (was_nameless && durable && !synced(fsync(file->fd)))
         return false;

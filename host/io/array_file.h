@@ -2,8 +2,8 @@
 #ifndef OFFLOAD_IO_ARRAY_FILE_H
 #define OFFLOAD_IO_ARRAY_FILE_H
 
+#include "core/file.h"
 #include "io/byte_stream.h"
-#include "io/change_watch.h"
 #include "io/tensor.h"
 
 #include <sys/stat.h>
@@ -29,6 +29,22 @@ typedef struct {
     /* The columns to read, in order: names, or indices in decimal (from 0; -1 is the last). */
     Strings columns;
 } CsvOptions;
+
+/* Notices writes to a file through another program's shared mapping. Linux sets the file's time
+ * only when such a write faults, and a page that is dirty already takes no fault. */
+typedef struct {
+    bool in_memory;    /* on tmpfs, whose pages are never written back, and so never protected */
+    bool has_checksum; /* in place of that, if it has had a writer or is read again and again */
+    bool had_writer;   /* perhaps, when that was last asked */
+    bool was_checked;
+    uint64_t checksum;
+} ChangeWatch;
+
+/* Call it after taking the file's `facts`, and before reading. Any later write then changes the
+ * file's time, or else change_watch_check finds it. `fd` is open for reading only. */
+Status change_watch_begin(ChangeWatch *watch, int fd, const char *path, const struct stat *facts);
+/* `change` gets what has been done to the file, or NULL. */
+Status change_watch_check(ChangeWatch *watch, int fd, const char *path, const char **change);
 
 /* A file's errors name settings as a job's group has them: header = true. This adds how to write
  * them where the file was not given in such a group. */

@@ -1,4 +1,4 @@
-#include "io/change_watch.h"
+#include "io/array_file.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -1,40 +1,29 @@
 #include "io/output_folder.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-/* The descriptor appends, so that it never writes over what a user adds. */
-static Status fill(GrowingFile *next, const GrowingFile *file, const PendingFile *pending,
-                   const Text *rows)
-{
-    if (file->path)
-        TRY(file_copy(file->fd, pending->fd, pending->path, &next->size));
-    TRY(file_write_at(pending->fd, pending->path, rows->data, rows->length, next->size));
-    next->size += rows->length;
-    if (!(next->path = strdup(pending->path)))
-        return FAIL_NO_MEMORY();
-    next->fd = fcntl(pending->fd, F_DUPFD_CLOEXEC, 0);
-    if (next->fd < 0 || fcntl(next->fd, F_SETFL, O_APPEND) != 0)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", next->path);
-    return STATUS_OK;
-}
 
 /* Puts a file under the name that has the earlier rows and these. A failure changes nothing. */
 static Status publish(GrowingFile *file, const Text *rows)
 {
     SCOPED_FILE pending = {0};
     TRY(output_folder_begin_file(file->folder, file->name, &pending));
-    GrowingFile next = {file->folder, file->name, .checked_at = file->checked_at};
-    Status status = fill(&next, file, &pending, rows);
-    if (status == STATUS_OK)
-        status = output_folder_commit(file->folder, &pending, COMMIT_ONCE);
-    GrowingFile unused = status == STATUS_OK ? *file : next;
-    if (status == STATUS_OK)
-        *file = next;
-    growing_file_free(&unused);
-    return status;
+    uint64_t size = 0;
+    if (file->is_open)
+        TRY(file_copy(file->fd, pending.fd, pending.path, &size));
+    TRY(file_write_at(pending.fd, pending.path, rows->data, rows->length, size));
+    /* The descriptor appends, so that it never writes over what a user adds. */
+    SCOPED(close_if_open) int fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0 || fcntl(fd, F_SETFL, O_APPEND) != 0)
+        return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", pending.path);
+    TRY(output_folder_commit(file->folder, &pending, COMMIT_ONCE));
+    growing_file_free(file);
+    file->path = output_folder_file(file->folder, file->name);
+    file->is_open = true;
+    file->fd = fd;
+    file->size = size + rows->length;
+    fd = -1;
+    return STATUS_OK;
 }
 
 /* An editor saves by putting another file under the name, and later rows would then go nowhere. It
@@ -43,7 +32,7 @@ static bool has_its_name(GrowingFile *file)
 {
     struct stat named, own;
     file->checked_at = time(NULL);
-    return file->path && stat(file->path, &named) == 0 && fstat(file->fd, &own) == 0 &&
+    return file->is_open && stat(file->path.text, &named) == 0 && fstat(file->fd, &own) == 0 &&
            named.st_dev == own.st_dev && named.st_ino == own.st_ino;
 }
 
@@ -59,9 +48,10 @@ static void cut_torn_rows(const GrowingFile *file, uint64_t length)
 static Status append(GrowingFile *file, const Text *rows, bool check)
 {
     TRY(text_status(rows));
-    if ((check || !file->path) && !has_its_name(file))
+    if ((check || !file->is_open) && !has_its_name(file))
         return publish(file, rows);
-    const Status status = file_write_at(file->fd, file->path, rows->data, rows->length, file->size);
+    const Status status =
+        file_write_at(file->fd, file->path.text, rows->data, rows->length, file->size);
     if (status == STATUS_OK)
         file->size += rows->length;
     else
@@ -80,15 +70,13 @@ Status growing_file_finish(GrowingFile *file, Text *rows)
 {
     TRY(append(file, rows, true));
     if (!synced(fdatasync(file->fd)))
-        return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path);
+        return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", file->path.text);
     return STATUS_OK;
 }
 
 void growing_file_free(GrowingFile *file)
 {
-    if (file->path && file->fd >= 0)
+    if (file->is_open)
         close(file->fd);
-    free(file->path);
-    file->path = NULL;
-    file->fd = -1;
+    file->is_open = false;
 }

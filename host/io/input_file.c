@@ -4,20 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Status examine(InputFile *input, ArrayFileSpec spec, Poll poll)
-{
-    ArrayFile *file = &input->file;
-    spec.path = input->path;
-    spec.watch = &input->watch;
-    spec.notice = &input->notice;
-    spec.only_describes = input->access == FILE_DESCRIBED;
-    if (input->access != FILE_STAMPED)
-        return array_file_open(&spec, poll, file);
-    if (stat(spec.path, &file->source) != 0)
-        return FAIL_ERRNO(STATUS_INVALID, "cannot examine %s", spec.path);
-    return STATUS_OK;
-}
-
 Status input_file_create(const ArrayFileSpec *spec, FileAccess access, Poll poll, InputFile **file)
 {
     const size_t path_size = strlen(spec->path) + 1;
@@ -27,7 +13,16 @@ Status input_file_create(const ArrayFileSpec *spec, FileAccess access, Poll poll
     created->access = access;
     created->users = 1;
     memcpy(created->path, spec->path, path_size);
-    const Status status = examine(created, *spec, poll);
+    ArrayFileSpec own = *spec;
+    own.path = created->path;
+    own.watch = &created->watch;
+    own.notice = &created->notice;
+    own.only_describes = access == FILE_DESCRIBED;
+    Status status = STATUS_OK;
+    if (access != FILE_STAMPED)
+        status = array_file_open(&own, poll, &created->file);
+    else if (stat(own.path, &created->file.source) != 0)
+        status = FAIL_ERRNO(STATUS_INVALID, "cannot examine %s", own.path);
     if (status == STATUS_OK)
         *file = created;
     else

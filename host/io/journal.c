@@ -190,16 +190,12 @@ void record_bytes(Record *record, void *bytes, size_t size)
 static Status fill_window(JournalReader *reader)
 {
     const Journal *journal = reader->journal;
-    if (reader->next >= reader->window_from &&
-        reader->next < reader->window_from + reader->window.count)
+    if (reader->next >= reader->window_from && reader->next < reader->window_end)
         return STATUS_OK;
-    const size_t size = min_u64(16 * KIB, journal->size - reader->next);
-    reader->window.count = 0;
-    if (!list_reserve((void *)&reader->window.items, &reader->window.capacity, size, 1))
-        return FAIL_NO_MEMORY();
-    TRY(file_read_at(journal->fd, journal->path, reader->window.items, size, reader->next));
-    reader->window_from = reader->next;
-    reader->window.count = size;
+    const size_t size = min_u64(sizeof reader->window, journal->size - reader->next);
+    reader->window_from = reader->window_end = reader->next;
+    TRY(file_read_at(journal->fd, journal->path, reader->window, size, reader->next));
+    reader->window_end += size;
     return STATUS_OK;
 }
 
@@ -209,10 +205,9 @@ static Status read_line(JournalReader *reader)
     text_clear(&reader->line);
     for (const char *end = NULL; !end && reader->next < reader->journal->size;) {
         TRY(fill_window(reader));
-        const size_t skipped = reader->next - reader->window_from;
-        const char *from = reader->window.items + skipped;
-        end = memchr(from, '\n', reader->window.count - skipped);
-        const size_t length = end ? (size_t)(end - from) : reader->window.count - skipped;
+        const char *from = reader->window + (reader->next - reader->window_from);
+        end = memchr(from, '\n', reader->window_end - reader->next);
+        const size_t length = end ? (size_t)(end - from) : reader->window_end - reader->next;
         if (reader->line.length < LONGEST_LINE)
             text_append_bytes(&reader->line, from, length);
         reader->next += length + (end != NULL);
@@ -254,9 +249,7 @@ Status journal_read(JournalReader *reader, Record *record)
 
 void journal_reader_free(JournalReader *reader)
 {
-    free(reader->window.items);
     text_free(&reader->line);
-    *reader = (JournalReader){0};
 }
 
 void journal_put_real(Journal *journal, double value)

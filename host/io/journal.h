@@ -56,8 +56,8 @@ typedef struct {
     const Journal *journal;
     uint64_t next;    /* the offset to read from; it may be set to any record's */
     uint64_t damaged; /* how many lines were skipped */
-    LIST(char) window;
-    uint64_t window_from;
+    char window[16 * KIB];
+    uint64_t window_from, window_end;
     Text line;
 } JournalReader;
 

@@ -86,7 +86,8 @@ Status output_folder_sync_everything(OutputFolder *folder);
 typedef struct {
     OutputFolder *folder;
     const char *name;
-    char *path; /* NULL until the file is there */
+    bool is_open; /* once the file is there */
+    FolderPath path;
     int fd;
     uint64_t size;
     time_t checked_at;

@@ -6,7 +6,7 @@
 typedef struct {
     const char *const *by_options;
     Sweep *sweep;
-    Combination axes; /* lists of values, or single ones */
+    Combination *axes; /* lists of values, or single ones */
 } Reader;
 
 /* The command line wins over the file, as it does everywhere. `plain` is the job's own setting. */
@@ -37,7 +37,7 @@ static Status find_axes(Reader *reader, const Setting *group, const Setting *pla
         } else if (is_pinned(reader, child, twin)) {
             TRY(LIST_ADD(reader->sweep->pinned, path));
         } else {
-            TRY(LIST_ADD(reader->axes, child));
+            TRY(LIST_ADD(*reader->axes, child));
         }
     }
     return STATUS_OK;
@@ -47,8 +47,8 @@ static Status add_run(Reader *reader, size_t index, size_t count)
 {
     Sweep *sweep = reader->sweep;
     TRY(LIST_ADD(sweep->runs, (Combination){0}));
-    for (size_t i = 0; i < reader->axes.count; i++) {
-        const Setting *axis = reader->axes.items[i];
+    for (size_t i = 0; i < reader->axes->count; i++) {
+        const Setting *axis = reader->axes->items[i];
         count /= setting_count(axis);
         const Setting *value = setting_item(axis, index / count % setting_count(axis));
         TRY(LIST_ADD(sweep->runs.items[sweep->runs.count - 1], value));
@@ -61,11 +61,10 @@ static Status read_group(Reader *reader, const Job *job, const Setting *group)
     if (group->type != SETTING_GROUP)
         return FAIL_AT(group, "expected a group that mirrors the job, as in sweep = { mlp = { "
                               "batch = [32, 64]; }; }; or a list of such groups");
-    reader->axes.count = 0;
     TRY(find_axes(reader, group, job->root));
     size_t count = 1;
-    for (size_t i = 0; i < reader->axes.count && count <= MAX_SWEEP_RUNS; i++)
-        count *= setting_count(reader->axes.items[i]);
+    for (size_t i = 0; i < reader->axes->count && count <= MAX_SWEEP_RUNS; i++)
+        count *= setting_count(reader->axes->items[i]);
     if (count + reader->sweep->runs.count > MAX_SWEEP_RUNS)
         return FAIL_AT(group, "a sweep can have at most %d runs; list fewer values",
                        MAX_SWEEP_RUNS);
@@ -79,12 +78,11 @@ Status sweep_read(const Job *job, const char *const *by_options, Sweep *sweep)
     const Setting *setting = setting_member(job->root, "sweep");
     if (!setting_count(setting))
         return FAIL_AT(setting, "the list is empty; give it groups, or leave sweep out");
-    Reader reader = {.by_options = by_options, .sweep = sweep};
-    Status status = STATUS_OK;
-    for (size_t i = 0; status == STATUS_OK && i < setting_count(setting); i++)
-        status = read_group(&reader, job, setting_item(setting, i));
-    free((void *)reader.axes.items);
-    return status;
+    for (size_t i = 0; i < setting_count(setting); i++) {
+        SCOPED_MEMORY Combination axes = {0};
+        TRY(read_group(&(Reader){by_options, sweep, &axes}, job, setting_item(setting, i)));
+    }
+    return STATUS_OK;
 }
 
 void sweep_free(Sweep *sweep)

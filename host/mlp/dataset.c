@@ -83,13 +83,12 @@ static Status read_labels(const Opening *opening, const Rows *rows)
             TRY(rows_read_doubles(rows, row, min_u64(STEP, rows->count - row), labels));
         }
         const double label = labels[row % STEP];
-        LabelComplaint complaint;
-        if (!label_is_valid(label, network_outputs(&opening->model->network), &complaint)) {
+        if (check_label(label, network_outputs(&opening->model->network)) != STATUS_OK) {
             const bool whole = fabs(label) < 0x1p53 && label == floor(label);
             return FAIL(STATUS_INVALID, "%s, row %" PRIu64 " (from 0): the label %s %s",
                         rows->array.path, row,
                         (whole ? integer_text((int64_t)label) : real_text(label)).text,
-                        complaint.text);
+                        error_last()->message);
         }
         opening->dataset->classes[row] = (int32_t)label;
     }

@@ -51,13 +51,11 @@ static Heap *heap_of(const Feed *feed)
 Status feed_allocate(Feed *feed)
 {
     const Placement *placement = feed->placement;
-    const bool narrows = placement->precision != PRECISION_FP32;
-    feed->host_indices = calloc(1, recorded_pitch(feed->recorded, feed->indices.array));
-    if (narrows)
-        feed->pieces = malloc((size_t)pool_threads(placement->pool) * feed->piece_rows *
-                              view_width(feed->x) * sizeof(float));
-    if (!feed->host_indices || (narrows && !feed->pieces))
-        return FAIL_NO_MEMORY();
+    const uint64_t pitch = recorded_pitch(feed->recorded, feed->indices.array);
+    TRY(ALLOCATE(feed->host_indices, pitch / sizeof(int32_t)));
+    if (placement->precision != PRECISION_FP32)
+        TRY(ALLOCATE(feed->pieces, (size_t)pool_threads(placement->pool) * feed->piece_rows *
+                                       view_width(feed->x)));
     return feed->staging.bytes ? heap_pin(heap_of(feed), &feed->staging, &feed->recorded->counters)
                                : STATUS_OK;
 }

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <utf8proc.h>
 
@@ -79,21 +78,20 @@ typedef struct {
     unsigned char *roles; /* for each of the table's columns */
 } Reading;
 
-bool label_is_valid(double label, uint64_t classes, LabelComplaint *complaint)
+Status check_label(double label, uint64_t classes)
 {
     if (label != floor(label))
-        snprintf(complaint->text, sizeof complaint->text,
-                 "is not the number of a class; correct it, or for regression set loss = \"mse\" "
-                 "with an output for each target");
-    else if (label < 0 || label >= (double)classes)
-        snprintf(complaint->text, sizeof complaint->text,
-                 "is out of range: the last layer's %" PRIu64
-                 " outputs are the classes 0 to %" PRIu64
-                 "; number the classes from 0, or widen that layer",
-                 classes, classes - 1);
-    else
-        return true;
-    return false;
+        return FAIL(
+            STATUS_INVALID,
+            "is not the number of a class; correct it, or for regression set loss = \"mse\" "
+            "with an output for each target");
+    if (label < 0 || label >= (double)classes)
+        return FAIL(STATUS_INVALID,
+                    "is out of range: the last layer's %" PRIu64
+                    " outputs are the classes 0 to %" PRIu64
+                    "; number the classes from 0, or widen that layer",
+                    classes, classes - 1);
+    return STATUS_OK;
 }
 
 static void give_role(Reading *reading, const CsvColumns *columns, unsigned char role)
@@ -295,16 +293,15 @@ static Status read_exactly(Reading *reading, size_t column, size_t input, double
 
 static Status refuse_class(const Reading *reading, size_t column, const Names *classes)
 {
-    char complaint[sizeof(NamesText) + 160];
     if (reading->table->model->classes.count)
-        snprintf(complaint, sizeof complaint, "is not one of the model's classes (%s); correct it",
-                 names_text(classes).text);
+        error_set(STATUS_INVALID, "is not one of the model's classes (%s); correct it",
+                  names_text(classes).text);
     else
-        snprintf(complaint, sizeof complaint,
-                 "is one class more than the last layer's %zu outputs (%s); correct it, or give "
-                 "that layer an output for each class",
-                 classes->count, names_text(classes).text);
-    return csv_refuse_cell(&reading->reader, column, complaint);
+        error_set(STATUS_INVALID,
+                  "is one class more than the last layer's %zu outputs (%s); correct it, or give "
+                  "that layer an output for each class",
+                  classes->count, names_text(classes).text);
+    return csv_refuse_cell(&reading->reader, column, error_last()->message);
 }
 
 static Status read_class(Reading *reading, size_t column, float *number)
@@ -341,9 +338,8 @@ static Status read_float(Reading *reading, size_t column, bool is_label, float *
     CellValue value;
     TRY(read_value(reading, column, &value));
     *number = (float)value.real;
-    LabelComplaint complaint;
-    if (is_label && !label_is_valid(value.real, network_outputs(&model->network), &complaint))
-        return csv_refuse_cell(&reading->reader, column, complaint.text);
+    if (is_label && check_label(value.real, network_outputs(&model->network)) != STATUS_OK)
+        return csv_refuse_cell(&reading->reader, column, error_last()->message);
     return STATUS_OK;
 }
 

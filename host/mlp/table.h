@@ -42,11 +42,7 @@ static inline bool targets_are_labels(const Model *model, uint64_t width)
     return width == 1 && network_outputs(&model->network) > 1;
 }
 
-typedef struct {
-    char text[200];
-} LabelComplaint;
-
-/* If not, the complaint is to follow the label in a message. */
-bool label_is_valid(double label, uint64_t classes, LabelComplaint *complaint);
+/* The error's message is to follow the label in a longer one. */
+Status check_label(double label, uint64_t classes);
 
 #endif

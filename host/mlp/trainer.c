@@ -39,11 +39,10 @@ Status trainer_create(const Placement *placement, const Network *network,
         return FAIL_NO_MEMORY();
     made->samples = samples->count;
     Status status = steps_create(&made->steps, placement, network, settings, samples);
-    if (status == STATUS_OK) {
-        made->order = calloc(samples->count, sizeof *made->order);
-        made->reports = calloc(view_height(made->steps.reports), sizeof *made->reports);
-        status = made->order && made->reports ? STATUS_OK : FAIL_NO_MEMORY();
-    }
+    if (status == STATUS_OK)
+        status = ALLOCATE(made->order, samples->count);
+    if (status == STATUS_OK)
+        status = ALLOCATE(made->reports, view_height(made->steps.reports));
     if (status == STATUS_OK)
         *trainer = made;
     else

@@ -64,6 +64,17 @@ def test_layouts_give_the_same_model_in_memory_and_from_the_disk(order, dtype):
         assert MODEL.read_bytes() == wanted
 
 
+@pytest.mark.parametrize("scaling", [{"standardize": True}, {"input_scale": 0.5}])
+def test_rows_that_are_wider_than_a_block_of_conversion(scaling):
+    x, y = networks.random_samples(9, [9001, 2])
+    models = set()
+    for dtype, order in ("<f4", "C"), (">f8", "C"), ("<f8", "F"):
+        samples = save_samples("wide", np.asarray(x, dtype, order), y)
+        run(train=samples, layers=[9001, 2], **scaling)
+        models.add(MODEL.read_bytes())
+    assert len(models) == 1
+
+
 @pytest.mark.parametrize("y", [Y[:, None], np.eye(3)[Y], np.eye(3, dtype=bool)[Y]])
 def test_labels_as_a_column_or_one_hot(y):
     assert_scores(save_samples("test", X, y))

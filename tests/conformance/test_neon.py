@@ -13,7 +13,7 @@ import pytest
 from liboffload import ROOT
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
-NEED_MORE_THAN_LIBC = ("cache", "config_file", "device_source")
+NEED_MORE_THAN_LIBC = ("cache", "device_source")
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 15, 16, 17, 31, 33, 47, 49, 67)
 FP32, FP16, BF16, FP64 = range(4)
 
