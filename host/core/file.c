@@ -338,11 +338,8 @@ Status own_file_keep_earlier(const char *path, const FileKind *kind, Text *kept)
 
 Status own_file_commit(PendingFile *file, const FileKind *kind)
 {
-    const Status status = check_place(file->path, kind, STATUS_FAILED);
-    if (status == STATUS_OK)
-        return pending_file_commit(file, true);
-    pending_file_discard(file);
-    return status;
+    TRY(check_place(file->path, kind, STATUS_FAILED));
+    return pending_file_commit(file, true);
 }
 
 #define PIECE (32 * KIB)

@@ -86,7 +86,7 @@ typedef struct {
 Status own_file_open(PendingFile *file, const char *path, const FileKind *kind);
 /* Sets an earlier file of this kind aside, as file_keep does. With none, `kept` stays empty. */
 Status own_file_keep_earlier(const char *path, const FileKind *kind, Text *kept);
-/* Looks at the path again, since the run may have written there. The file is closed either way. */
+/* Looks at the path again, since the run may have written there. */
 Status own_file_commit(PendingFile *file, const FileKind *kind);
 
 #endif

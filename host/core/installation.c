@@ -23,28 +23,23 @@ Status installation_folder(char folder[PATH_MAX])
     return STATUS_OK;
 }
 
-/* STATUS_INVALID, with no message, if it is not there. */
-static Status find_in(const char *folder, const char *place, const char *name, char path[PATH_MAX])
-{
-    SCOPED_TEXT pattern = {0};
-    for (; *folder; folder++)
-        text_printf(&pattern, "%s%c", strchr("*?[\\", *folder) ? "\\" : "", *folder);
-    text_printf(&pattern, "/%s%s", place, name);
-    glob_t matches = {0};
-    const int outcome = pattern.failed ? GLOB_NOSPACE : glob(pattern.data, 0, NULL, &matches);
-    const bool found = outcome == 0 && realpath(matches.gl_pathv[0], path);
-    const bool lacks_memory = outcome == GLOB_NOSPACE || (outcome == 0 && errno == ENOMEM);
-    globfree(&matches);
-    return found ? STATUS_OK : lacks_memory ? FAIL_NO_MEMORY() : STATUS_INVALID;
-}
-
 Status installation_find(const char *folder, const char *const *places, const char *name,
                          char path[PATH_MAX])
 {
-    Status status = STATUS_INVALID;
-    while (*places && status == STATUS_INVALID)
-        status = find_in(folder, *places++, name, path);
-    return status;
+    for (; *places; places++) {
+        SCOPED_TEXT pattern = {0};
+        for (const char *at = folder; *at; at++)
+            text_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+        text_printf(&pattern, "/%s%s", *places, name);
+        TRY(text_status(&pattern));
+        SCOPED(globfree) glob_t matches = {0};
+        const int outcome = glob(pattern.data, 0, NULL, &matches);
+        if (outcome == 0 && realpath(matches.gl_pathv[0], path))
+            return STATUS_OK;
+        if (outcome == GLOB_NOSPACE || (outcome == 0 && errno == ENOMEM))
+            return FAIL_NO_MEMORY();
+    }
+    return STATUS_INVALID;
 }
 
 /* From the folder of the program or library. All are relative, so that a prefix can move. */

@@ -172,10 +172,10 @@ Status trace_finish(Trace *trace, double *covered_seconds)
     text_append(&trace->waiting, "\n]}\n");
     if (is_recording(trace))
         write_waiting(trace);
-    if (trace->error.status == STATUS_OK)
-        return own_file_commit(&trace->file, &trace_file);
-    pending_file_discard(&trace->file);
-    return fail_with(&trace->error);
+    SCOPED_FILE file = trace->file;
+    trace->file = (PendingFile){0};
+    return trace->error.status == STATUS_OK ? own_file_commit(&file, &trace_file)
+                                            : fail_with(&trace->error);
 }
 
 void trace_free(Trace *trace)

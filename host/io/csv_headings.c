@@ -27,23 +27,6 @@ static size_t usual_width(const CsvSample *sample)
     return width;
 }
 
-static Status weigh_columns(Survey *survey)
-{
-    survey->usual_width = usual_width(&survey->sample);
-    TRY(ALLOCATE(survey->number_lead, survey->usual_width));
-    for (size_t r = 0; r < survey->sample.rows.count; r++) {
-        const SampleRow *row = &survey->sample.rows.items[r];
-        if (!has_values(row) || row->cells.count != survey->usual_width)
-            continue;
-        survey->used_width = max_u64(survey->used_width, csv_used_cells(&row->cells));
-        for (size_t i = 0; i < row->cells.count; i++) {
-            const CellKind kind = cell_kind(row->cells.items[i]);
-            survey->number_lead[i] += cell_is_number(kind) - (kind == CELL_TEXT);
-        }
-    }
-    return STATUS_OK;
-}
-
 typedef enum { NO_LETTER, LETTER_AFTER_DIGIT, NAME } Wording;
 
 /* A name has a letter before any digit, as "x1" and "(µm)" have, or is a sign such as "%" or "€".
@@ -223,7 +206,18 @@ static void find_header(Survey *survey)
 
 Status csv_pass_headings(Survey *survey)
 {
-    TRY(weigh_columns(survey));
+    survey->usual_width = usual_width(&survey->sample);
+    TRY(ALLOCATE(survey->number_lead, survey->usual_width));
+    for (size_t r = 0; r < survey->sample.rows.count; r++) {
+        const SampleRow *row = &survey->sample.rows.items[r];
+        if (!has_values(row) || row->cells.count != survey->usual_width)
+            continue;
+        survey->used_width = max_u64(survey->used_width, csv_used_cells(&row->cells));
+        for (size_t i = 0; i < row->cells.count; i++) {
+            const CellKind kind = cell_kind(row->cells.items[i]);
+            survey->number_lead[i] += cell_is_number(kind) - (kind == CELL_TEXT);
+        }
+    }
     find_header(survey);
     return STATUS_OK;
 }

@@ -253,15 +253,9 @@ static Status survey_table(Survey *survey, CsvLayout *layout)
     return STATUS_OK;
 }
 
-static void survey_free(Survey *survey)
-{
-    csv_sample_free(&survey->sample);
-    free(survey->number_lead);
-}
-
 Status csv_layout_detect(const ByteSource *source, const CsvOptions *options, CsvLayout *layout)
 {
-    SCOPED(survey_free) Survey survey = {.path = source->name, .options = options};
+    SCOPED(csv_survey_free) Survey survey = {.path = source->name, .options = options};
     TRY(csv_sample_read(source, options, &survey.sample));
     TRY(survey_table(&survey, layout));
     return source->notice ? announce_skipped(&survey, layout->width, source->notice) : STATUS_OK;

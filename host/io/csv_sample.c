@@ -168,11 +168,12 @@ Status csv_sample_read(const ByteSource *source, const CsvOptions *options, CsvS
     return split_row(sample, &sample->comment, sample->separator);
 }
 
-void csv_sample_free(CsvSample *sample)
+void csv_survey_free(Survey *survey)
 {
+    CsvSample *sample = &survey->sample;
     for (size_t r = 0; r < sample->rows.count; r++)
         free_row(&sample->rows.items[r]);
     free(sample->rows.items);
     free_row(&sample->comment);
-    *sample = (CsvSample){0};
+    free(survey->number_lead);
 }

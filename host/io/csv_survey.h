@@ -24,10 +24,9 @@ typedef struct {
     SampleRow comment;      /* the last one above the rows, without its # */
 } CsvSample;
 
-/* Reads past options->skip_rows and a sep= line, and settles the separator. Call csv_sample_free
- * whether or not this succeeds. */
+/* Reads past options->skip_rows and a sep= line, and settles the separator. It has memory to
+ * free even after a failure. */
 Status csv_sample_read(const ByteSource *source, const CsvOptions *options, CsvSample *sample);
-void csv_sample_free(CsvSample *sample);
 
 #define DIGITS "0123456789"
 
@@ -41,6 +40,8 @@ typedef struct {
     const SampleRow *header;
     bool header_is_short; /* R has no cell above the rows' names */
 } Survey;
+
+void csv_survey_free(Survey *survey);
 
 /* Passes titles, the header and units, in a sample that has rows. It may pass them all. */
 Status csv_pass_headings(Survey *survey);

@@ -16,7 +16,8 @@ typedef struct Spool {
     bool counts_only; /* set it to learn the size and keep nothing */
     char *buffer;
     size_t buffered;
-    uint64_t flushed; /* fd is open unless this is 0, or the spool only counts */
+    uint64_t flushed;
+    bool has_file;
     int fd;
 } Spool;
 

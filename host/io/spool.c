@@ -4,20 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static Status write_buffer(Spool *spool)
-{
-    if (spool->flushed == 0)
-        TRY(file_open_temporary(NULL, &spool->fd));
-    const Status status = file_write_at(spool->fd, "a temporary file", spool->buffer,
-                                        spool->buffered, spool->flushed);
-    if (status != STATUS_OK && spool->flushed == 0)
-        close(spool->fd);
-    return status;
-}
-
 static Status flush(Spool *spool)
 {
-    if (!spool->counts_only && write_buffer(spool) != STATUS_OK)
+    if (!spool->counts_only && !spool->has_file)
+        spool->has_file = file_open_temporary(NULL, &spool->fd) == STATUS_OK;
+    if (!spool->counts_only &&
+        (!spool->has_file || file_write_at(spool->fd, "a temporary file", spool->buffer,
+                                           spool->buffered, spool->flushed) != STATUS_OK))
         return FAIL(STATUS_FAILED, "%s; set TMPDIR to a folder with room for the unpacked input",
                     error_last()->message);
     spool->flushed += spool->buffered;
@@ -48,7 +41,7 @@ Status spool_hand_over(Spool *spool, Tensor *array)
 {
     if (spool->counts_only)
         return STATUS_OK;
-    if (spool->flushed == 0) {
+    if (!spool->has_file) {
         char *fitted = realloc(spool->buffer, max_u64(spool->buffered, 1));
         if (!fitted)
             return FAIL_NO_MEMORY();
@@ -67,7 +60,7 @@ Status spool_hand_over(Spool *spool, Tensor *array)
 
 void spool_free(Spool *spool)
 {
-    if (spool->flushed > 0 && !spool->counts_only)
+    if (spool->has_file)
         close(spool->fd);
     free(spool->buffer);
     *spool = (Spool){.counts_only = spool->counts_only};

@@ -220,13 +220,6 @@ Status read_file_settings(const Setting *group, ArrayFileSpec *file)
     return read_csv_options(group, &file->csv);
 }
 
-static Status read_file(const Job *job, const Setting *group, JobInput *input)
-{
-    TRY(read_path(job, setting_member(group, "file"), input));
-    return input->source == SOURCE_LIVE ? read_raw_frames(group, input)
-                                        : read_file_settings(group, &input->file);
-}
-
 Status read_input(const Job *job, const Setting *setting, JobInput *input)
 {
     static const char *const all_names[] = {
@@ -250,8 +243,11 @@ Status read_input(const Job *job, const Setting *setting, JobInput *input)
         return read_path(job, setting, input);
     if (setting_member(setting, "random"))
         return read_generated(setting, input);
-    if (setting_member(setting, "file"))
-        return read_file(job, setting, input);
+    if (setting_member(setting, "file")) {
+        TRY(read_path(job, setting_member(setting, "file"), input));
+        return input->source == SOURCE_LIVE ? read_raw_frames(setting, input)
+                                            : read_file_settings(setting, &input->file);
+    }
     if (setting_member(setting, "per_matrix"))
         return read_constants(setting, "per_matrix", SOURCE_PER_MATRIX, input);
     if (setting_member(setting, "per_round"))

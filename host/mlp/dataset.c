@@ -274,17 +274,16 @@ Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
     return STATUS_OK;
 }
 
-static Status verify(InputFile *file, const Store *store)
-{
-    const Tensor *array = &store->rows.array;
-    const bool in_use = file && array->kind == STORAGE_FILE && array->fd == file->file.source_fd;
-    return in_use ? input_file_verify(file) : STATUS_OK;
-}
-
 Status dataset_verify(const Dataset *dataset)
 {
-    TRY(verify(dataset->x_file, &dataset->x));
-    return verify(dataset->y_file, &dataset->y);
+    InputFile *const files[] = {dataset->x_file, dataset->y_file};
+    const Tensor *const arrays[] = {&dataset->x.rows.array, &dataset->y.rows.array};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && arrays[i]->kind == STORAGE_FILE &&
+            arrays[i]->fd == files[i]->file.source_fd)
+            TRY(input_file_verify(files[i]));
+    }
+    return STATUS_OK;
 }
 
 /* The samples in `numbers` or, if that is NULL, those from `first` on. */

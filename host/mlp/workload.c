@@ -145,16 +145,11 @@ static Status open_inference(MlpJob *job, const Subset *data)
     return predictor_load(job->inference.predictor);
 }
 
-static Timeline *timeline_of(const MlpJob *job)
-{
-    return job->task.placement.device->timeline;
-}
-
 /* Of the work since the timeline was started, which leaves out sending the weights. */
 static Status send_inference_model(MlpJob *job, uint64_t rows, uint64_t frames)
 {
     Modelled modelled = {0};
-    timeline_stop(timeline_of(job), &modelled);
+    timeline_stop(job->task.placement.device->timeline, &modelled);
     const int64_t shape[] = {(int64_t)rows, (int64_t)job->task.model.network.widths[0]};
     return job_run_send_model(job->run, &modelled, (ModelledWork){2, shape, true, frames},
                               (offload_event){0});
@@ -163,7 +158,7 @@ static Status send_inference_model(MlpJob *job, uint64_t rows, uint64_t frames)
 static Status test(MlpJob *job)
 {
     const MlpTask *task = &job->task;
-    timeline_start(timeline_of(job));
+    timeline_start(job->task.placement.device->timeline);
     offload_test report;
     TRY(inference_score(&job->inference, &task->test, true, task->poll, &report));
     TRY(job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_TEST, .test = &report}));
@@ -173,7 +168,7 @@ static Status test(MlpJob *job)
 static Status predict_file(MlpJob *job)
 {
     const MlpTask *task = &job->task;
-    timeline_start(timeline_of(job));
+    timeline_start(job->task.placement.device->timeline);
     const double start = clock_seconds();
     TRY(inference_write(&job->inference, &task->predict, job->run->folder, task->poll));
     const offload_prediction report = {.rows = (int64_t)task->predict.count,
