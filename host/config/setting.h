@@ -39,8 +39,8 @@ void setting_locate(const Setting *setting);
 
 /* An empty group with no parent. */
 Status setting_create_root(Setting **root);
-/* `*setting` may be NULL. */
-void setting_free(Setting *const *setting);
+/* `*owner` may be NULL. */
+void setting_free(Setting *const *owner);
 #define SCOPED_SETTING SCOPED(setting_free) Setting
 
 /* Adds an empty group, which the caller may turn into anything else. In a group it takes the place

@@ -287,10 +287,13 @@ void pending_file_discard(PendingFile *file)
 
 Status file_replace(const char *path, const void *data, uint64_t bytes, bool durable)
 {
-    SCOPED_FILE file = {0};
+    PendingFile file;
     TRY(pending_file_open(&file, path));
-    TRY(file_write_at(file.fd, path, data, bytes, 0));
-    return pending_file_commit(&file, durable);
+    const Status status = file_write_at(file.fd, path, data, bytes, 0);
+    if (status == STATUS_OK)
+        return pending_file_commit(&file, durable);
+    pending_file_discard(&file);
+    return status;
 }
 
 static bool starts_with(const char *path, const char *signature)

@@ -311,7 +311,7 @@ static CsvNameSlot *find_slot(const CsvReader *reader, const char *name, bool an
     uint64_t hash = 0xCBF29CE484222325; /* FNV-1a */
     for (const char *at = name; *at; at++)
         hash = (hash ^ (unsigned char)(any_case ? *at | ('a' - 'A') : *at)) * 0x100000001B3;
-    const size_t size = 2 * reader->layout.width;
+    const size_t size = 2 * reader->layout.width + 1;
     CsvNameSlot *slots = reader->by_name[any_case];
     size_t at = (hash ^ hash >> 32) % size;
     for (; slots[at].count; at = (at + 1) % size) {
@@ -327,7 +327,7 @@ static Status look_up(CsvReader *reader, const char *name, bool any_case, CsvNam
 {
     const CsvLayout *layout = &reader->layout;
     if (!reader->by_name[any_case]) {
-        TRY(ALLOCATE(reader->by_name[any_case], 2 * layout->width));
+        TRY(ALLOCATE(reader->by_name[any_case], 2 * layout->width + 1));
         for (uint32_t i = 0; i < layout->width && layout->columns[i].name; i++) {
             CsvNameSlot *slot = find_slot(reader, layout->columns[i].name, any_case);
             *slot = (CsvNameSlot){i, slot->count + 1};

@@ -191,11 +191,12 @@ static void find_header(Survey *survey)
     if (survey->header || survey->first_row == sample->rows.count)
         return;
     const SampleRow *first = &sample->rows.items[survey->first_row];
-    const SampleRow *above = survey->first_row > 0 ? first - 1 : NULL;
-    if (above && !above->numbers && filled_cells(above) > 1 &&
+    const bool has_above = survey->first_row > 0;
+    const SampleRow *above = first - has_above;
+    if (has_above && !above->numbers && filled_cells(above) > 1 &&
         above->cells.count == first->cells.count) {
         survey->header = above; /* and later rows have the wrong width */
-    } else if (survey->options->header == CSV_YES ? !(above && is_one_name_short(above, first))
+    } else if (survey->options->header == CSV_YES ? !(has_above && is_one_name_short(above, first))
                                                   : !table_has_values && first->texts) {
         survey->header = first;
         survey->first_row++;

@@ -92,6 +92,7 @@ static Status find_layers(Reading *reading, const MlpSettings *settings)
     const size_t count = reading->file->tensors.count;
     if (!count)
         return FAIL(STATUS_INVALID, "%s holds no tensors; save the model again", reading->path);
+    reading->model->network.layer_count = 0;
     qsort(tensors, count, sizeof *tensors, compare_tensors);
     for (size_t i = 0; i < count; i++) {
         if (layer_name_length(tensors[i].name, "weight") >= 0)

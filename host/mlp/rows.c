@@ -210,7 +210,7 @@ static Status read_centred(const Rows *rows, const Rectangle *block, const doubl
     const DType dtype = rows->array.dtype;
     char room[BLOCK_BYTES], *from = room;
     TRY(find_elements(rows, block, &from));
-    for (uint64_t at = 0; at < block->rows * block->columns; at += block->columns)
+    for (uint64_t row = 0, at = 0; row < block->rows; row++, at += block->columns)
         centre(dtype, values + at, from + at * dtype_size(dtype), block->columns,
                centres ? centres + block->column : zeros,
                rows->origins ? rows->origins + block->column : zeros);

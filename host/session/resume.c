@@ -170,6 +170,7 @@ static Status read_records(const JournalIntent *intent, JournalReader *reader, b
 Status journal_begin_in_folder(OutputFolder *folder, bool resume, const JournalIntent *intent,
                                Journal *journal)
 {
+    const FolderPath path = output_folder_file(folder, OUTPUT_JOURNAL);
     const OutputIntent output = {intent->inputs, intent->writes, .context = intent->context};
     bool continued = false;
     if (resume && access(path.text, F_OK) == 0) {
