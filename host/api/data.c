@@ -188,6 +188,15 @@ const offload_array *offload_data_form(const offload_data *data)
     return data ? &data->form : NULL;
 }
 
+const int64_t *offload_data_strides(const offload_data *data)
+{
+    if (!data)
+        return NULL;
+    const Tensor *array = &data->array, dense = tensor_in_memory(array->dtype, &array->shape, NULL);
+    const size_t bytes = (size_t)array->shape.rank * sizeof *array->strides;
+    return memcmp(array->strides, dense.strides, bytes) != 0 ? array->strides : NULL;
+}
+
 const char *offload_data_notice(const offload_data *data)
 {
     return data && data->notice.length ? data->notice.data : NULL;

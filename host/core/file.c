@@ -137,7 +137,8 @@ Status file_open_temporary(const char *folder, int *fd)
     text_printf(&path, "%s/.offload-XXXXXX", folder);
     TRY(text_status(&path));
     if ((*fd = mkostemp(path.data, O_CLOEXEC)) < 0)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot create a temporary file in %s", folder);
+        return FAIL_ERRNO(STATUS_FAILED,
+                          "cannot create a temporary file in %s (TMPDIR sets the folder)", folder);
     unlink(path.data);
     return STATUS_OK;
 }

@@ -207,6 +207,9 @@ OFFLOAD_API offload_status offload_data_read(offload_data *data, void *elements)
 OFFLOAD_API void offload_data_free(offload_data *data);
 /* Its dtype and shape. Copy it and give it a name, to compile a formula for it. */
 OFFLOAD_API const offload_array *offload_data_form(const offload_data *data);
+/* NULL unless it is a file in Fortran order. Put them in the copy of its form: the formula is then
+ * laid out for that order, which is faster, and needed where it reshapes the array. */
+OFFLOAD_API const int64_t *offload_data_strides(const offload_data *data);
 /* The name of a table's column. NULL past the last, and where there is no header. */
 OFFLOAD_API const char *offload_data_column(const offload_data *data, size_t index);
 /* For your user: the lines of a table that were skipped, such as a title or units. Or NULL. */

@@ -116,6 +116,7 @@ bool operand_describe(PyObject *object, Operand *operand)
         const offload_array *form = offload_data_form(operand->argument.data);
         operand->kind = (OperandKind){.dtype = (uint8_t)form->dtype, .rank = (uint8_t)form->rank};
         operand->shape = (const npy_intp *)form->shape;
+        operand->strides = (const npy_intp *)offload_data_strides(operand->argument.data);
         return true;
     }
     return PyArray_IsScalar(object, Generic) ? describe_scalar(object, operand)

@@ -286,6 +286,16 @@ static Status record(Device *device, const Program *programs, size_t count, Modu
     return STATUS_OK;
 }
 
+/* Products run on the stock kernels, so there is nothing to keep. */
+static Status pass_over_product(Device *device, const GemmForm *form, GemmPlan *plan,
+                                Module **module)
+{
+    (void)form;
+    *plan = (GemmPlan){.depth_step = 1};
+    *module = (Module *)device;
+    return STATUS_OK;
+}
+
 static void release_nothing(Device *device, Module *module)
 {
     (void)device;
@@ -301,7 +311,8 @@ static Status record_alike(void *has_formula, const AlikeMatrices *matrices)
 Status rounds_programs(void *state, TileLimits tiles, ProgramSet *set)
 {
     const RoundsSettings *settings = &((RoundsJob *)state)->settings;
-    static const Backend backend = {.prepare = record, .release = release_nothing};
+    static const Backend backend = {
+        .prepare = record, .prepare_gemm = pass_over_product, .release = release_nothing};
     Recorder recorder = {.base = {.backend = &backend,
                                   .info = {.id = "the kernel", .kind = ""},
                                   .has_float64 = true,
@@ -326,7 +337,8 @@ Status rounds_programs(void *state, TileLimits tiles, ProgramSet *set)
                       "the kernel depends on the type and shape of the .npy records, which "
                       "are unknown until they arrive; name a file like them as the input");
     if (status == STATUS_OK && set->count == 0)
-        status = FAIL(STATUS_INVALID, "the formula needs no kernel: it works only on single "
-                                      "numbers or empty arrays, which the host does");
+        status =
+            FAIL(STATUS_INVALID, "the formula needs no kernel of its own: the host works on single "
+                                 "numbers and empty arrays, and products run on the stock kernels");
     return status_at(status, &settings->formula_place);
 }

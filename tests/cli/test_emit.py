@@ -38,6 +38,10 @@ def test_names_constants_and_sizes_do_not_reach_the_source():
     assert emit(job, "--set", "rounds.formula=max(okapi)").stdout != plain
 
 
+def test_the_passes_around_a_product_are_emitted():
+    assert "program_1" in emit(job_of("sum(tanh(x) @ x.T)")).stdout
+
+
 @pytest.mark.parametrize(
     ("formula", "words"),
     [

@@ -127,6 +127,14 @@ def test_files_are_read_anew_on_each_call(tmp_path):
         function(x=tmp_path / "absent.npy", w=W)
 
 
+def test_a_file_is_reshaped_in_whichever_order_it_lies(tmp_path):
+    function, path = offload.compile("roll(x, 7)"), tmp_path / "x.npy"
+    x = np.arange(33.0 * 16).reshape(33, 16)
+    for stored in (x, np.asfortranarray(x), x):
+        np.save(path, stored)
+        assert_array_equal(function(x=path), np.roll(x, 7))
+
+
 def test_a_dict_gives_a_file_its_settings(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("0,1\n1.5,2.5\n,\n3.5,4.5\n")
