@@ -90,7 +90,9 @@ static Status plan_devices(Planner *planner)
         if (planner->devices.items[i].refusal.status == STATUS_OK)
             return STATUS_OK;
     }
-    return fail_with(&planner->devices.items[0].refusal);
+    if (planner->devices.count)
+        *error_last() = planner->devices.items[0].refusal;
+    return error_last()->status == STATUS_INVALID ? STATUS_INVALID : STATUS_FAILED;
 }
 
 /* The output folder, or the nearest above it that exists. */

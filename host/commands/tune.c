@@ -378,7 +378,9 @@ static Status open_timed(Tuner *tuner, const char *name, double *seconds)
     device_handle_release(run->device);
     run->device = NULL;
     const double start = clock_seconds();
-    TRY(device_handle_open(name, &run->options, NULL, NULL, &run->device));
+    offload_device *opened;
+    TRY(device_handle_open(name, &run->options, NULL, NULL, &opened));
+    run->device = opened;
     *seconds = clock_seconds() - start + (is_host_device(name) ? 0 : tuner->driver_seconds);
     return STATUS_OK;
 }

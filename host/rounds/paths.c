@@ -178,7 +178,7 @@ static Status try_rounds(Search *search, size_t length, const char *part, const 
             text_clear(&expanded);
             status = path_pattern_expand(part, (MatrixId){.round = round}, &expanded);
             if (status == STATUS_OK)
-                status = try_name(search, length, expanded.data, name);
+                status = try_name(search, length, text_string(&expanded), name);
         }
     }
     return status;
@@ -254,7 +254,7 @@ static Status walk(const char *folder, const char *pattern, uint64_t first, uint
     text_append(&search.path, folder);
     Status status = path_pattern_expand(pattern, (MatrixId){.round = first}, &expanded);
     if (status == STATUS_OK)
-        status = search_from(&search, count == 1 ? expanded.data : pattern);
+        status = search_from(&search, count == 1 ? text_string(&expanded) : pattern);
     if (status == STATUS_OK)
         status = group_matches(&search, folder, pattern, rounds);
     for (size_t i = 0; i < search.matches.count; i++)
