@@ -13,16 +13,20 @@ static Status publish(GrowingFile *file, const Text *rows)
         TRY(file_copy(file->fd, pending.fd, pending.path, &size));
     TRY(file_write_at(pending.fd, pending.path, rows->data, rows->length, size));
     /* The descriptor appends, so that it never writes over what a user adds. */
-    SCOPED(close_if_open) int fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, 0);
-    if (fd < 0 || fcntl(fd, F_SETFL, O_APPEND) != 0)
-        return FAIL_ERRNO(STATUS_FAILED, "cannot write %s", pending.path);
-    TRY(output_folder_commit(file->folder, &pending, COMMIT_ONCE));
+    const int fd = fcntl(pending.fd, F_DUPFD_CLOEXEC, 0);
+    const Status status = fd < 0 || fcntl(fd, F_SETFL, O_APPEND) != 0
+                              ? FAIL_ERRNO(STATUS_FAILED, "cannot write %s", pending.path)
+                              : output_folder_commit(file->folder, &pending, COMMIT_ONCE);
+    if (status != STATUS_OK) {
+        close_if_open(&fd);
+        return status;
+    }
+
     growing_file_free(file);
     file->path = output_folder_file(file->folder, file->name);
     file->is_open = true;
     file->fd = fd;
     file->size = size + rows->length;
-    fd = -1;
     return STATUS_OK;
 }
 

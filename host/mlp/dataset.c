@@ -68,9 +68,10 @@ static Status open_inputs(Opening *opening)
     rows.origins = dataset->origins = opening->inputs.origins;
     opening->inputs.origins = NULL;
     if (rows.count)
-        return store_load(&dataset->x, &rows, opening->inputs.exact, opening->loading);
-    dataset->x.rows = rows;
-    return STATUS_OK;
+        TRY(store_load(&dataset->x, &rows, opening->inputs.exact, opening->loading));
+    else
+        dataset->x.rows = rows;
+    return crc_check_finish(array->crc_check, STATUS_INVALID, opening->loading->poll);
 }
 
 static Status read_labels(const Opening *opening, const Rows *rows)
@@ -178,8 +179,10 @@ static Status open_targets(Opening *opening, const DataFile *file)
                     " outputs; correct the last number in layers, or give a class for each row",
                     rows.array.path, rows.width, outputs);
     if (targets_are_labels(model, rows.width) || model->loss == LOSS_CROSS_ENTROPY)
-        return read_classes(opening, &rows);
-    return store_load(&dataset->y, &rows, false, opening->loading);
+        TRY(read_classes(opening, &rows));
+    else
+        TRY(store_load(&dataset->y, &rows, false, opening->loading));
+    return crc_check_finish(array->crc_check, STATUS_INVALID, opening->loading->poll);
 }
 
 static Status generate(const Opening *opening, uint64_t seed)
@@ -201,22 +204,14 @@ static Status generate(const Opening *opening, uint64_t seed)
     return STATUS_OK;
 }
 
-static Status check_crc(const Opening *opening, const InputFile *file)
-{
-    return crc_check_finish(file ? file->file.array.crc_check : NULL, STATUS_INVALID,
-                            opening->loading->poll);
-}
-
 static Status open_files(Opening *opening)
 {
     const DataSettings *data = opening->data;
-    TRY(status_at(open_inputs(opening), &data->x.place));
-    TRY(status_at(check_crc(opening, opening->dataset->x_file), &data->x.place));
     const DataFile *targets = data->has_label_columns ? &data->x : &data->y;
-    if (opening->role == DATA_PREDICT)
-        return STATUS_OK;
-    TRY(status_at(open_targets(opening, targets), &targets->place));
-    return status_at(check_crc(opening, opening->dataset->y_file), &targets->place);
+    TRY(status_at(open_inputs(opening), &data->x.place));
+    return opening->role == DATA_PREDICT
+               ? STATUS_OK
+               : status_at(open_targets(opening, targets), &targets->place);
 }
 
 Status dataset_open(Dataset *dataset, const MlpSettings *settings, DataRole role, Model *model,

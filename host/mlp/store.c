@@ -41,22 +41,18 @@ static uint64_t piece_rows(uint64_t width)
     return round_up(rows_per_piece(width), 2);
 }
 
-static Status copy_piece(const Filling *filling, uint64_t first, uint64_t count, char *piece)
-{
-    const Tensor *kept = &filling->store->rows.array;
-    const uint64_t row_bytes = (uint64_t)kept->strides[0];
-    if (kept->kind == STORAGE_HOST)
-        return rows_copy(filling->source, first, count, (char *)kept->data + first * row_bytes);
-    TRY(rows_copy(filling->source, first, count, piece));
-    return tensor_write(kept, first * row_bytes, piece, count * row_bytes);
-}
-
 static Status fill_piece(const Filling *filling, uint64_t first, uint64_t count, float *piece)
 {
     const Rows *kept = &filling->store->rows, *source = filling->source;
     const uint64_t width = kept->width, row_bytes = width * sizeof *piece;
-    if (filling->keeping == IN_OWN_TYPE)
-        TRY(copy_piece(filling, first, count, (char *)piece));
+    if (filling->keeping == IN_OWN_TYPE) {
+        const uint64_t pitch = (uint64_t)kept->array.strides[0];
+        const bool in_memory = kept->array.kind == STORAGE_HOST;
+        TRY(rows_copy(source, first, count,
+                      in_memory ? tensor_rows(&kept->array, first, count).data : piece));
+        if (!in_memory)
+            TRY(tensor_write(&kept->array, first * pitch, piece, count * pitch));
+    }
     if (!source) {
         fill_normal(filling->stream, first * width, count * width, piece);
     } else if (filling->keeping == AS_FLOATS || dtype_kind(source->array.dtype) == 'f') {

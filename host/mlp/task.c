@@ -79,14 +79,6 @@ static Status open_training_data(MlpTask *task, Loading *loading)
     return measure_inputs(task);
 }
 
-static Status check_fp16(const MlpTask *task)
-{
-    for (DataRole role = DATA_TRAIN; role <= DATA_PREDICT; role++)
-        TRY(status_at(dataset_check_fp16(&task->datasets[role], &task->model, task->poll),
-                      &data_settings(task->settings, role)->place));
-    return STATUS_OK;
-}
-
 Status mlp_task_open(MlpTask *task)
 {
     const MlpSettings *settings = task->settings;
@@ -109,7 +101,11 @@ Status mlp_task_open_data(MlpTask *task)
     loading.memory = 0; /* it is read once, in order */
     if (settings->predict.given && !settings->live)
         TRY(open_data(task, DATA_PREDICT, &loading, &task->predict));
-    return settings->precision == PRECISION_FP16 ? check_fp16(task) : STATUS_OK;
+    for (DataRole role = DATA_TRAIN; role <= DATA_PREDICT && settings->precision == PRECISION_FP16;
+         role++)
+        TRY(status_at(dataset_check_fp16(&task->datasets[role], &task->model, task->poll),
+                      &data_settings(settings, role)->place));
+    return STATUS_OK;
 }
 
 void mlp_task_close_data(MlpTask *task)
