@@ -41,7 +41,6 @@ void csv_close(CsvReader *reader)
     for (size_t i = 0; i < COUNT_OF(reader->by_name); i++)
         free(reader->by_name[i]);
     free(reader->cells.items);
-    *reader = (CsvReader){0};
 }
 
 static Status refuse_doubtful_mark(const CsvReader *reader, const MarkUse *use, char mark)

@@ -156,7 +156,6 @@ void safetensors_close(Safetensors *file)
     json_decref(file->header);
     free(file->tensors.items);
     metadata_free(&file->metadata);
-    *file = (Safetensors){0};
 }
 
 const StoredTensor *safetensors_find(const Safetensors *file, const char *name)

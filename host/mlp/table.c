@@ -94,12 +94,6 @@ Status check_label(double label, uint64_t classes)
     return STATUS_OK;
 }
 
-static void give_role(Reading *reading, const CsvColumns *columns, unsigned char role)
-{
-    for (size_t i = 0; i < columns->count; i++)
-        reading->roles[columns->items[i]] |= role;
-}
-
 static bool has_names(const Reading *reading)
 {
     return reading->reader.layout.columns[0].name != NULL;
@@ -159,7 +153,8 @@ static Status match_model_columns(Reading *reading)
         error_add_context("the model takes its inputs by name");
         return error_last()->status;
     }
-    give_role(reading, &reading->picked, ROLE_PICKED);
+    for (size_t i = 0; i < reading->picked.count; i++)
+        reading->roles[reading->picked.items[i]] |= ROLE_PICKED;
     bool same = reading->picked.count == known->count;
     for (size_t i = 0; same && reading->reader.options.columns.count && i < known->count; i++)
         same = reading->roles[reading->matched.items[i]] & ROLE_PICKED;
@@ -228,7 +223,8 @@ static Status choose_columns(Reading *reading, const CsvColumns **chosen)
     if (table->data->has_label_columns)
         TRY(status_at(find_label_columns(reading), &table->data->label_place));
     TRY(ALLOCATE(reading->roles, reading->reader.layout.width));
-    give_role(reading, &reading->labels, ROLE_LABEL);
+    for (size_t i = 0; i < reading->labels.count; i++)
+        reading->roles[reading->labels.items[i]] = ROLE_LABEL;
     TRY(pick_columns(reading));
     return (table->reads_targets ? choose_targets : choose_inputs)(reading, chosen);
 }
