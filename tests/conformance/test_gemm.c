@@ -1,6 +1,5 @@
 /* The contract of backend/gemm.h, which every back end keeps.
  * conformance/each_device.h has its command line. */
-#include "backend/cpu/cpu.h"
 #include "backend/registry.h"
 #include "conformance/each_device.h"
 #include "conformance/products.h"
@@ -152,9 +151,7 @@ static void lists_its_blocks_and_refuses_others(void)
     CU_ASSERT(blocks_find(blocks, "4x4", &index) == STATUS_OK);
     CU_ASSERT(blocks_find(blocks, "8x8", &index) == STATUS_OK);
     DeviceList listed = {0};
-    /* The cpu's stand-in for a compiler is listed by the cpu back end. */
-    const Backend *backend = device->backend->list ? device->backend : &cpu_backend;
-    CU_ASSERT(backend->list(&listed) == STATUS_OK);
+    CU_ASSERT(device_list(&listed) == STATUS_OK);
     int found = 0;
     for (const DeviceInfo *info = listed.items; info < listed.items + listed.count; info++) {
         if (strcmp(info->id, device->info.id) != 0)

@@ -227,7 +227,6 @@ const Backend gpu_backend = {.list = gpu_list,
                              .write = opencl_write,
                              .read = opencl_read,
                              .copy = gpu_copy,
-
                              .copy_buffer = opencl_copy_buffer,
                              .prepare = gpu_prepare,
                              .prepare_gemm = gpu_prepare_gemm,
