@@ -153,23 +153,17 @@ static void append_duel(Text *text, const Ranking *ranking, const SizeResult *ti
                     1 / gain, cpu);
 }
 
-static bool has_simulator(const Ranking *ranking)
-{
-    for (size_t i = 0; i < ranking->count; i++) {
-        if (ranking->devices[i].simulated)
-            return true;
-    }
-    return false;
-}
-
 offload_verdict verdict_of(const Ranking *ranking, Text *text)
 {
     if (ranking->disagree)
         text_append(text, "The results disagree, so settle that before trusting a time. ");
     const SizeResult *timed = deciding_size(ranking);
     if (!timed) {
+        bool has_simulator = false;
+        for (size_t i = 0; i < ranking->count; i++)
+            has_simulator |= ranking->devices[i].simulated;
         text_append(text,
-                    has_simulator(ranking)
+                    has_simulator
                         ? "No hardware ran, so no time was measured"
                         : "Only emulated devices ran, and their times say nothing of hardware");
         text_append(text, "; add cpu to --device for a measured figure.");

@@ -222,5 +222,4 @@ void matrix_inputs_free(MatrixInputs *matrix)
     free(matrix->stamps.items);
     free(matrix->arrays);
     free((void *)matrix->files);
-    *matrix = (MatrixInputs){0};
 }
