@@ -69,8 +69,9 @@ static Status refuse_arguments(const Setting *group)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const Setting *setting = setting_member(group, names[i][0]);
         if (setting)
-            return FAIL_AT(setting, "only a job has this setting; pass it when you %s the network",
-                           names[i][1]);
+            return FAIL_AT_SETTING(setting,
+                                   "only a job has this setting; pass it when you %s the network",
+                                   names[i][1]);
     }
     return STATUS_OK;
 }

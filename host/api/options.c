@@ -49,7 +49,7 @@ static Status copy_name(const char *value, char **member)
 /* A failure leaves the member alone. */
 static Status read_value(offload_options *options, OptionKind kind, const char *value, void *member)
 {
-    Number number;
+    ParsedNumber number;
     const bool in_range = parse_number(value, &number) && number.real >= 0 && number.real <= 1e9;
     switch (kind) {
     case THREADS: return parse_whole(value, 1, MAX_THREADS, member);

@@ -166,12 +166,13 @@ Status command_emit(const Job *job, const char *target, Text *source)
     TRY(read_shared_settings(&run));
     const Setting *sweep = setting_member(run.job->root, "sweep");
     if (sweep)
-        return FAIL_AT(sweep, "a sweep's runs may need different kernels; leave out the sweep, and "
-                              "choose one run with --set");
+        return FAIL_AT_SETTING(
+            sweep, "a sweep's runs may need different kernels; leave out the sweep, and "
+                   "choose one run with --set");
     if (!run.workload->programs)
-        return FAIL_AT(run.settings.workload,
-                       "only a rounds job has a formula to make a kernel for; "
-                       "matrix products and networks run on the stock kernels");
+        return FAIL_AT_SETTING(run.settings.workload,
+                               "only a rounds job has a formula to make a kernel for; "
+                               "matrix products and networks run on the stock kernels");
     TileLimits tiles;
     TRY(found->tiles(&tiles));
     TRY(read_job(&run));

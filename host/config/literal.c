@@ -31,7 +31,7 @@ static const char *after_decimal(const char *text)
     return digits ? exponent + digits : at;
 }
 
-bool parse_number(const char *text, Number *number)
+bool parse_number(const char *text, ParsedNumber *number)
 {
     const char *digits = after_sign(text);
     const bool hexadecimal = digits[0] == '0' && (digits[1] == 'x' || digits[1] == 'X');
@@ -41,7 +41,7 @@ bool parse_number(const char *text, Number *number)
     const bool whole = end > first && (!*end || strcmp(end, "L") == 0 || strcmp(end, "LL") == 0);
     if (!whole && (after_decimal(digits) == digits || *after_decimal(digits)))
         return false;
-    *number = (Number){.real = parse_double(text, NULL)};
+    *number = (ParsedNumber){.real = parse_double(text, NULL)};
     if (whole) {
         errno = 0;
         number->integer = strtoll(text, NULL, hexadecimal ? 16 : 10);
@@ -100,7 +100,7 @@ bool parse_complex(const char *text, double parts[2], bool *is_complex)
 
 Status parse_whole(const char *text, uint64_t lowest, uint64_t highest, uint64_t *value)
 {
-    Number number;
+    ParsedNumber number;
     if (!parse_number(text, &number) || number.real != floor(number.real))
         return FAIL(STATUS_INVALID, "expected a whole number, not \"%s\"", text);
     /* Beyond 2^53, what was typed may have been rounded. */
@@ -132,7 +132,7 @@ static double bytes_in_unit(const char *unit)
 
 Status parse_size(const char *text, uint64_t *bytes)
 {
-    Number number;
+    ParsedNumber number;
     double amount;
     if (parse_number(text, &number)) {
         amount = number.real;

@@ -12,12 +12,12 @@ typedef struct {
     int64_t integer;
     double real;    /* infinite if it is too large */
     bool is_uint64; /* past int64, and `integer` has its bits */
-} Number;
+} ParsedNumber;
 
 /* Each of these takes the whole text or nothing. */
 
 /* Decimal whatever its leading zeros, or hexadecimal after 0x; libconfig's L may follow. */
-bool parse_number(const char *text, Number *number);
+bool parse_number(const char *text, ParsedNumber *number);
 /* "true" or "false", in any letter case. */
 bool parse_bool(const char *text, bool *value);
 /* As Python prints a float or a complex number: "nan", "2j", "(1-2.5j)". */

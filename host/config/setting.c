@@ -151,17 +151,17 @@ static Status unknown(const Setting *setting, const char *what, const char *type
         suggestion_offer(&suggestion, names[i]);
         text_printf(&known, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
     }
-    return suggestion.best ? FAIL_AT(setting, "unknown %s \"%s\"; did you mean \"%s\"?", what,
-                                     typed, suggestion.best)
-                           : FAIL_AT(setting, "unknown %s \"%s\"; here it can be %s", what, typed,
-                                     text_string(&known));
+    return suggestion.best ? FAIL_AT_SETTING(setting, "unknown %s \"%s\"; did you mean \"%s\"?",
+                                             what, typed, suggestion.best)
+                           : FAIL_AT_SETTING(setting, "unknown %s \"%s\"; here it can be %s", what,
+                                             typed, text_string(&known));
 }
 
 Status read_check_group(const Setting *group, const char *const *names)
 {
     if (group->type != SETTING_GROUP)
-        return FAIL_AT(group, "expected a group of settings; write %s = { %s = ...; };",
-                       group->name, names[0]);
+        return FAIL_AT_SETTING(group, "expected a group of settings; write %s = { %s = ...; };",
+                               group->name, names[0]);
     for (size_t i = 0; i < group->children.count; i++) {
         const Setting *child = group->children.items[i];
         if (name_index(names, child->name) < 0)
@@ -173,10 +173,10 @@ Status read_check_group(const Setting *group, const char *const *names)
 Status setting_text(const Setting *setting, const char **text)
 {
     if (!setting->text)
-        return FAIL_AT(setting, "expected a single value, not a %s; remove the brackets",
-                       setting->type == SETTING_GROUP ? "group" : "list");
+        return FAIL_AT_SETTING(setting, "expected a single value, not a %s; remove the brackets",
+                               setting->type == SETTING_GROUP ? "group" : "list");
     if (!*setting->text)
-        return FAIL_AT(setting, "the value is empty; give one, or leave the setting out");
+        return FAIL_AT_SETTING(setting, "the value is empty; give one, or leave the setting out");
     *text = setting->text;
     return STATUS_OK;
 }
@@ -210,10 +210,10 @@ Status setting_multiple(const Setting *setting, uint32_t least, uint32_t most, u
 {
     const int64_t number = setting->number.is_integer ? setting->number.integer : -1;
     if (number < least || number > most || number % step != 0)
-        return step == 1
-                   ? FAIL_AT(setting, "this must be a whole number from %u to %u", least, most)
-                   : FAIL_AT(setting, "this must be a multiple of %u from %u to %u", step, least,
-                             most);
+        return step == 1 ? FAIL_AT_SETTING(setting, "this must be a whole number from %u to %u",
+                                           least, most)
+                         : FAIL_AT_SETTING(setting, "this must be a multiple of %u from %u to %u",
+                                           step, least, most);
     *value = (uint32_t)number;
     return STATUS_OK;
 }
@@ -235,12 +235,12 @@ Status read_real(const Setting *group, const char *name, double *value)
 {
     const char *text = NULL;
     TRY(read_text(group, name, &text));
-    Number number;
+    ParsedNumber number;
     if (!text)
         return STATUS_OK;
     if (!parse_number(text, &number) || !isfinite(number.real))
-        return FAIL_AT(setting_member(group, name),
-                       "expected a number such as 2 or -0.5, not \"%s\"", text);
+        return FAIL_AT_SETTING(setting_member(group, name),
+                               "expected a number such as 2 or -0.5, not \"%s\"", text);
     *value = number.real;
     return STATUS_OK;
 }
@@ -250,7 +250,8 @@ Status read_bool(const Setting *group, const char *name, bool *value)
     const char *text = NULL;
     TRY(read_text(group, name, &text));
     if (text && !parse_bool(text, value))
-        return FAIL_AT(setting_member(group, name), "expected true or false, not \"%s\"", text);
+        return FAIL_AT_SETTING(setting_member(group, name), "expected true or false, not \"%s\"",
+                               text);
     return STATUS_OK;
 }
 
@@ -275,17 +276,17 @@ Status read_shape(const Setting *group, const char *name, Shape *shape)
     const Setting *setting = setting_member(group, name);
     if (!setting)
         return STATUS_OK;
-    Number number;
+    ParsedNumber number;
     if (setting->type != SETTING_LIST && !(setting->text && parse_number(setting->text, &number)))
-        return FAIL_AT(setting, "expected a list of sizes, such as [1024, 2048]");
+        return FAIL_AT_SETTING(setting, "expected a list of sizes, such as [1024, 2048]");
     if (setting->children.count > MAX_RANK)
-        return FAIL_AT(setting, "an array can have at most %d dimensions", MAX_RANK);
+        return FAIL_AT_SETTING(setting, "an array can have at most %d dimensions", MAX_RANK);
     *shape = (Shape){.rank = (int)setting_count(setting)};
     for (int axis = 0; axis < shape->rank; axis++)
         TRY(setting_whole(setting_item(setting, (size_t)axis), 0, MAX_ELEMENTS,
                           &shape->dims[axis]));
     if (!shape_is_within_limit(shape))
-        return FAIL_AT(setting, "an array can have at most 2^54 elements; make it smaller");
+        return FAIL_AT_SETTING(setting, "an array can have at most 2^54 elements; make it smaller");
     return STATUS_OK;
 }
 

@@ -27,13 +27,13 @@ struct Setting {
 
     LIST(Setting *) children; /* of a group or a list */
     char *text;               /* of the others; a number's or a bool's as it was typed */
-    Number number;
+    ParsedNumber number;
     bool flag;
     LineList lines; /* of a formula: the file's line for each of its own */
 };
 
 /* Fails at a setting's place. */
-#define FAIL_AT(setting, ...)                                                                      \
+#define FAIL_AT_SETTING(setting, ...)                                                              \
     (error_set(STATUS_INVALID, __VA_ARGS__), setting_locate(setting), STATUS_INVALID)
 void setting_locate(const Setting *setting);
 

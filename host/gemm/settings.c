@@ -30,10 +30,11 @@ static Status read_operand(const Job *job, const Setting *group, Part part, Gemm
     TRY(read_file_input(job, setting, &input, &operand->file));
     if (input.source == SOURCE_FILE)
         return STATUS_OK;
-    return FAIL_AT(setting,
-                   "expected a file, as in %s = \"%s.npy\"; for random operands, leave a and "
-                   "b out and give m, n and k",
-                   setting->name, setting->name);
+    return FAIL_AT_SETTING(
+        setting,
+        "expected a file, as in %s = \"%s.npy\"; for random operands, leave a and "
+        "b out and give m, n and k",
+        setting->name, setting->name);
 }
 
 static Status read_sizes(const Job *job, const Setting *group, GemmSettings *settings)
@@ -43,10 +44,11 @@ static Status read_sizes(const Job *job, const Setting *group, GemmSettings *set
     for (int axis = 0; axis < AXIS_COUNT; axis++) {
         const Setting *size = setting_member(group, size_names[axis]);
         if (!size && !from_file[axis])
-            return FAIL_AT(group,
-                           "the size %s is unknown; name the files a and b, or give m, n and k "
-                           "for random operands",
-                           size_names[axis]);
+            return FAIL_AT_SETTING(
+                group,
+                "the size %s is unknown; name the files a and b, or give m, n and k "
+                "for random operands",
+                size_names[axis]);
         settings->sizes[axis].given = size != NULL;
         settings->sizes[axis].place = place_in(job, group, size_names[axis]);
         TRY(read_whole(group, size_names[axis], 0, MAX_ELEMENTS, &settings->sizes[axis].value));

@@ -20,14 +20,14 @@ static Status check_distribution(const Setting *group, const InputType *type)
     const double largest = dtype_part_size(type->dtype) == sizeof(float) ? FLT_MAX : DBL_MAX;
     const bool uniform = type->kind == INPUT_UNIFORM;
     if (uniform && given[0] > given[1])
-        return FAIL_AT(group,
-                       "low is above high, which is 1 unless it is given; put them in order");
+        return FAIL_AT_SETTING(
+            group, "low is above high, which is 1 unless it is given; put them in order");
     if (!uniform && given[1] < 0)
-        return FAIL_AT(group, "std is negative; give 0 or more");
+        return FAIL_AT_SETTING(group, "std is negative; give 0 or more");
     if (fabs(given[0]) > largest || fabs(given[1]) > largest ||
         (uniform && given[1] - given[0] > largest))
-        return FAIL_AT(group, "the values would overflow %s; narrow their range",
-                       dtype_name(type->dtype));
+        return FAIL_AT_SETTING(group, "the values would overflow %s; narrow their range",
+                               dtype_name(type->dtype));
     return STATUS_OK;
 }
 
@@ -59,7 +59,7 @@ static Status read_generated(const Setting *group, JobInput *input)
 /* False if the setting is not a number. */
 static bool parse_constant(const Setting *setting, Constant *constant)
 {
-    Number number = setting->number;
+    ParsedNumber number = setting->number;
     bool is_complex;
     if (!setting->text)
         return false;
@@ -92,13 +92,13 @@ static Status read_constants(const Setting *group, const char *name, InputSource
     TRY(read_check_group(group, (const char *const[]){name, NULL}));
     const Setting *list = setting_member(group, name);
     if (list->type != SETTING_LIST || !list->children.count)
-        return FAIL_AT(list, "expected a list of numbers, such as [0.1, 0.2]");
+        return FAIL_AT_SETTING(list, "expected a list of numbers, such as [0.1, 0.2]");
     for (size_t i = 0; i < list->children.count; i++) {
         Constant constant = {0};
         if (!parse_constant(list->children.items[i], &constant))
-            return FAIL_AT(list->children.items[i],
-                           "item %zu is not a number; list only numbers, such as [0.1, 0.2]",
-                           i + 1);
+            return FAIL_AT_SETTING(
+                list->children.items[i],
+                "item %zu is not a number; list only numbers, such as [0.1, 0.2]", i + 1);
         TRY(add_constant(input, source, constant));
     }
     return STATUS_OK;
@@ -134,11 +134,13 @@ static Status read_raw_frames(const Setting *group, JobInput *input)
     TRY(read_shape(group, "shape", &input->type.shape));
     input->has_own_shape = setting_member(group, "shape") != NULL;
     if (input->has_own_shape != (dtype != NULL))
-        return FAIL_AT(group, "raw frames need both dtype and shape; .npy records need neither");
+        return FAIL_AT_SETTING(group,
+                               "raw frames need both dtype and shape; .npy records need neither");
     if (!dtype)
         return STATUS_OK;
     if (shape_size(&input->type.shape) == 0)
-        return FAIL_AT(setting_member(group, "shape"), "a frame needs at least one element");
+        return FAIL_AT_SETTING(setting_member(group, "shape"),
+                               "a frame needs at least one element");
     Tensor frame = {.path = "stdin"};
     const Status status = parse_file_dtype(dtype, &frame);
     if (status != STATUS_OK)
@@ -152,7 +154,7 @@ static Status read_raw_frames(const Setting *group, JobInput *input)
 static Status read_file_shape(const Setting *shape, ArrayFileSpec *file)
 {
     if (shape->children.count > MAX_RANK)
-        return FAIL_AT(shape, "an array can have at most %d dimensions", MAX_RANK);
+        return FAIL_AT_SETTING(shape, "an array can have at most %d dimensions", MAX_RANK);
     file->has_shape = true;
     file->rank = (int)setting_count(shape);
     for (int axis = 0; axis < file->rank; axis++) {
@@ -163,7 +165,7 @@ static Status read_file_shape(const Setting *shape, ArrayFileSpec *file)
         else if (size->text && parse_whole(size->text, 0, MAX_ELEMENTS, &value) == STATUS_OK)
             file->dims[axis] = (int64_t)value;
         else
-            return FAIL_AT(
+            return FAIL_AT_SETTING(
                 size, "expected a list of sizes, such as [1024, 2048], of which one may be -1");
     }
     return STATUS_OK;
@@ -173,10 +175,12 @@ static Status read_file_shape(const Setting *shape, ArrayFileSpec *file)
 static Status read_columns(const Setting *columns, CsvOptions *csv)
 {
     if (!setting_count(columns))
-        return FAIL_AT(columns, "the list is empty; name some columns, or leave the setting out");
+        return FAIL_AT_SETTING(columns,
+                               "the list is empty; name some columns, or leave the setting out");
     if (csv->columns.count)
-        return FAIL_AT(columns, "the columns are given twice; remove :%s from the file's name",
-                       csv->columns.items[0]);
+        return FAIL_AT_SETTING(columns,
+                               "the columns are given twice; remove :%s from the file's name",
+                               csv->columns.items[0]);
     return setting_texts(columns, &csv->columns);
 }
 
@@ -210,7 +214,8 @@ Status read_file_settings(const Setting *group, ArrayFileSpec *file)
 {
     TRY(read_check_group(group, (const char *const[]){"file", ARRAY_FILE_SETTINGS, NULL}));
     if (file->key && setting_member(group, "key"))
-        return FAIL_AT(group, "the key is given twice; remove :%s from the file's name", file->key);
+        return FAIL_AT_SETTING(group, "the key is given twice; remove :%s from the file's name",
+                               file->key);
     TRY(read_text(group, "key", &file->key));
     TRY(read_text(group, "dtype", &file->dtype));
     TRY(read_whole(group, "offset", 0, INT64_MAX, &file->offset));
@@ -254,8 +259,9 @@ Status read_input(const Job *job, const Setting *setting, JobInput *input)
         return read_constants(setting, "per_round", SOURCE_PER_ROUND, input);
     if (setting->type == SETTING_GROUP)
         TRY(read_check_group(setting, all_names));
-    return FAIL_AT(setting, "an input is a \"file.npy\", a number, { per_matrix = [1, 2]; } or { "
-                            "random = \"uniform\"; }");
+    return FAIL_AT_SETTING(setting,
+                           "an input is a \"file.npy\", a number, { per_matrix = [1, 2]; } or { "
+                           "random = \"uniform\"; }");
 }
 
 void job_input_free(JobInput *input)

@@ -63,7 +63,7 @@ Status job_add_input(Job *job, const char *name, const char *value)
     if (!inputs)
         TRY(setting_add(rounds, "inputs", &inputs));
     if (inputs->type != SETTING_GROUP)
-        return FAIL_AT(inputs, "expected a group, as in inputs = { x = \"x.npy\"; };");
+        return FAIL_AT_SETTING(inputs, "expected a group, as in inputs = { x = \"x.npy\"; };");
     if (setting_member(inputs, name))
         return FAIL(STATUS_INVALID, "the input %s is given twice; remove one of them", name);
     Setting *input;
@@ -79,14 +79,15 @@ static Status check_levels(const Setting *root, const Setting *workload, const c
     for (size_t i = 0; shared[i]; i++) {
         const Setting *inner = setting_member(workload, shared[i]);
         if (inner)
-            return FAIL_AT(inner, "unknown setting here; %s belongs at the top level, outside %s",
-                           inner->name, workload->name);
+            return FAIL_AT_SETTING(inner,
+                                   "unknown setting here; %s belongs at the top level, outside %s",
+                                   inner->name, workload->name);
     }
     for (size_t i = 0; i < workload->children.count; i++) {
         const Setting *inner = workload->children.items[i];
         const Setting *outer = setting_member(root, inner->name);
         if (outer && outer != workload)
-            return FAIL_AT(outer, "unknown setting here; did you mean %s?", inner->path);
+            return FAIL_AT_SETTING(outer, "unknown setting here; did you mean %s?", inner->path);
     }
     return STATUS_OK;
 }
@@ -112,8 +113,9 @@ static Status find_workload(const Job *job, const char *const *workloads, size_t
         if (!workload)
             continue;
         if (settings->workload)
-            return FAIL_AT(workload, "a job has either %s or %s; put them in separate files",
-                           settings->workload->name, workload->name);
+            return FAIL_AT_SETTING(workload,
+                                   "a job has either %s or %s; put them in separate files",
+                                   settings->workload->name, workload->name);
         settings->workload = workload;
         settings->workload_index = i;
     }
@@ -122,9 +124,9 @@ static Status find_workload(const Job *job, const char *const *workloads, size_t
     SCOPED_TEXT others = {0};
     for (size_t i = 1; i < workload_count; i++)
         text_printf(&others, "%s%s", i > 1 ? " or " : "", workloads[i]);
-    return FAIL_AT(job->root,
-                   "the job has nothing to run; add a group %s = { ... }; or one named %s",
-                   workloads[0], text_string(&others));
+    return FAIL_AT_SETTING(job->root,
+                           "the job has nothing to run; add a group %s = { ... }; or one named %s",
+                           workloads[0], text_string(&others));
 }
 
 Status job_read(const Job *job, const char *const *workloads, size_t workload_count,

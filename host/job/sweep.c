@@ -24,16 +24,18 @@ static Status find_axes(Reader *reader, const Setting *group, const Setting *pla
         const Setting *twin = setting_member(plain, child->name);
         const char *path = swept_path(child);
         if (strcmp(path, "output") == 0 || strcmp(path, "sweep") == 0)
-            return FAIL_AT(child, "%s cannot be swept; put it at the top level", path);
+            return FAIL_AT_SETTING(child, "%s cannot be swept; put it at the top level", path);
         if (child->type == SETTING_GROUP) {
             if (twin && twin->type != SETTING_GROUP)
-                return FAIL_AT(child,
-                               "the job's %s is not a group; make it one, or list whole values, as "
-                               "in %s = ({ ... }, { ... });",
-                               path, child->name);
+                return FAIL_AT_SETTING(
+                    child,
+                    "the job's %s is not a group; make it one, or list whole values, as "
+                    "in %s = ({ ... }, { ... });",
+                    path, child->name);
             TRY(find_axes(reader, child, twin));
         } else if (!setting_count(child)) {
-            return FAIL_AT(child, "the list is empty; give it values, or leave the setting out");
+            return FAIL_AT_SETTING(child,
+                                   "the list is empty; give it values, or leave the setting out");
         } else if (is_pinned(reader, child, twin)) {
             TRY(LIST_ADD(reader->sweep->pinned, path));
         } else {
@@ -59,15 +61,16 @@ static Status add_run(Reader *reader, size_t index, size_t count)
 static Status read_group(Reader *reader, const Job *job, const Setting *group)
 {
     if (group->type != SETTING_GROUP)
-        return FAIL_AT(group, "expected a group that mirrors the job, as in sweep = { mlp = { "
-                              "batch = [32, 64]; }; }; or a list of such groups");
+        return FAIL_AT_SETTING(group,
+                               "expected a group that mirrors the job, as in sweep = { mlp = { "
+                               "batch = [32, 64]; }; }; or a list of such groups");
     TRY(find_axes(reader, group, job->root));
     size_t count = 1;
     for (size_t i = 0; i < reader->axes->count && count <= MAX_SWEEP_RUNS; i++)
         count *= setting_count(reader->axes->items[i]);
     if (count + reader->sweep->runs.count > MAX_SWEEP_RUNS)
-        return FAIL_AT(group, "a sweep can have at most %d runs; list fewer values",
-                       MAX_SWEEP_RUNS);
+        return FAIL_AT_SETTING(group, "a sweep can have at most %d runs; list fewer values",
+                               MAX_SWEEP_RUNS);
     for (size_t i = 0; i < count; i++)
         TRY(add_run(reader, i, count));
     return STATUS_OK;
@@ -77,7 +80,7 @@ Status sweep_read(const Job *job, const char *const *by_options, Sweep *sweep)
 {
     const Setting *setting = setting_member(job->root, "sweep");
     if (!setting_count(setting))
-        return FAIL_AT(setting, "the list is empty; give it groups, or leave sweep out");
+        return FAIL_AT_SETTING(setting, "the list is empty; give it groups, or leave sweep out");
     for (size_t i = 0; i < setting_count(setting); i++) {
         SCOPED_MEMORY Combination axes = {0};
         TRY(read_group(&(Reader){by_options, sweep, &axes}, job, setting_item(setting, i)));

@@ -19,9 +19,9 @@ static Status read_file(const Job *job, const Setting *setting, DataFile *file, 
     if (input.source == SOURCE_FILE)
         return STATUS_OK;
     if (input.source != SOURCE_LIVE)
-        return FAIL_AT(setting, "expected a file, as in %s = \"data.npy\";", setting->name);
+        return FAIL_AT_SETTING(setting, "expected a file, as in %s = \"data.npy\";", setting->name);
     if (!live)
-        return FAIL_AT(setting, "only predict can be a live stream; name a file");
+        return FAIL_AT_SETTING(setting, "only predict can be a live stream; name a file");
     live->live = true;
     live->has_raw_frames = input.has_own_shape;
     live->raw_frame = tensor_in_memory(input.type.dtype, &input.type.shape, NULL);
@@ -35,7 +35,7 @@ static Status read_table(const Job *job, const Setting *setting, DataSettings *d
     data->has_label_columns = true;
     data->label_place = place_of(job, label ? label : setting);
     if (label && !setting_count(label))
-        return FAIL_AT(label, "the list is empty; name the column of the targets");
+        return FAIL_AT_SETTING(label, "the list is empty; name the column of the targets");
     if (label)
         TRY(setting_texts(label, &data->label));
     /* The rest of the group describes a file. */
@@ -65,8 +65,9 @@ static Status read_samples(const Job *job, const Setting *setting, DataSettings 
     if (setting_member(setting, "file") && !x && !y && !random)
         return read_table(job, setting, data);
     if (!x || !y || setting->children.count != 2)
-        return FAIL_AT(setting, "expected one of { x = \"x.npy\"; y = \"y.npy\"; }, { file = "
-                                "\"table.csv\"; label = \"NAME\"; } and { random = 10000; }");
+        return FAIL_AT_SETTING(setting,
+                               "expected one of { x = \"x.npy\"; y = \"y.npy\"; }, { file = "
+                               "\"table.csv\"; label = \"NAME\"; } and { random = 10000; }");
     TRY(read_file(job, x, &data->x, NULL));
     return read_file(job, y, &data->y, NULL);
 }
@@ -84,13 +85,15 @@ static Status read_mlp_data(const Job *job, const Setting *group, MlpSettings *s
     const Setting *weights = setting_member(group, "weights");
     const Setting *order = setting_member(group, "order");
     if (order && !weights)
-        return FAIL_AT(order, "there is no file whose layers this could name; add weights, or "
-                              "leave it out");
+        return FAIL_AT_SETTING(order,
+                               "there is no file whose layers this could name; add weights, or "
+                               "leave it out");
     if (!weights)
         return STATUS_OK;
     if (order && (order->type != SETTING_LIST || !order->children.count))
-        return FAIL_AT(order, "expected the names of the layers, from the inputs to the outputs, "
-                              "such as [\"stem\", \"body\", \"top\"]");
+        return FAIL_AT_SETTING(order,
+                               "expected the names of the layers, from the inputs to the outputs, "
+                               "such as [\"stem\", \"body\", \"top\"]");
     if (order)
         TRY(setting_texts(order, &settings->order));
     SplitPath path;
@@ -137,7 +140,8 @@ static Status refuse_foreign_names(const Setting *group)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const Setting *setting = setting_member(group, names[i][0]);
         if (setting)
-            return FAIL_AT(setting, "unknown setting \"%s\"; write %s", names[i][0], names[i][1]);
+            return FAIL_AT_SETTING(setting, "unknown setting \"%s\"; write %s", names[i][0],
+                                   names[i][1]);
     }
     return STATUS_OK;
 }
@@ -145,10 +149,11 @@ static Status refuse_foreign_names(const Setting *group)
 static Status read_layers(const Setting *layers, Network *network)
 {
     if (layers->type != SETTING_LIST || layers->children.count < 2)
-        return FAIL_AT(layers, "expected a list of widths from the inputs to the outputs, such as "
+        return FAIL_AT_SETTING(layers,
+                               "expected a list of widths from the inputs to the outputs, such as "
                                "[784, 256, 10]");
     if (layers->children.count > NETWORK_MAX_LAYERS + 1)
-        return FAIL_AT(layers, "a network can have at most %d layers", NETWORK_MAX_LAYERS);
+        return FAIL_AT_SETTING(layers, "a network can have at most %d layers", NETWORK_MAX_LAYERS);
     network->layer_count = layers->children.count - 1;
     for (size_t i = 0; i < layers->children.count; i++)
         TRY(setting_whole(layers->children.items[i], 1, NETWORK_MAX_WIDTH, &network->widths[i]));
@@ -166,11 +171,11 @@ static Status read_within(const Setting *group, const char *name, Interval range
         return STATUS_OK;
     if (*value < 0 || (range == POSITIVE && *value == 0) ||
         (range == FRACTION && (float)*value >= 1))
-        return FAIL_AT(setting, "expected a number that is %s, not %s", ranges[range],
-                       setting->text);
+        return FAIL_AT_SETTING(setting, "expected a number that is %s, not %s", ranges[range],
+                               setting->text);
     if (*value > FLT_MAX || (*value != 0 && *value < FLT_MIN))
-        return FAIL_AT(setting, "%s is outside the range of float32; bring it nearer to 1",
-                       setting->text);
+        return FAIL_AT_SETTING(setting, "%s is outside the range of float32; bring it nearer to 1",
+                               setting->text);
     return STATUS_OK;
 }
 
@@ -185,8 +190,9 @@ static Status read_optimizer_group(const Setting *group, Optimizer *optimizer)
     for (int i = MOMENTUM; names[i]; i++) {
         const Setting *setting = setting_member(group, names[i]);
         if (setting && sgd != (i == MOMENTUM))
-            return FAIL_AT(setting, "%s has no %s; leave it out, or set name = \"%s\"",
-                           optimizer_names[optimizer->kind], names[i], sgd ? "adam" : "sgd");
+            return FAIL_AT_SETTING(setting, "%s has no %s; leave it out, or set name = \"%s\"",
+                                   optimizer_names[optimizer->kind], names[i],
+                                   sgd ? "adam" : "sgd");
     }
     TRY(read_within(group, "rate", NOT_NEGATIVE, &optimizer->rate));
     TRY(read_within(group, "weight_decay", NOT_NEGATIVE, &optimizer->weight_decay));
@@ -216,14 +222,15 @@ static Status read_loss_scale(const Setting *group, MlpSettings *settings)
 {
     TrainingSettings *training = &settings->training;
     const Setting *scale = setting_member(group, "loss_scale");
-    Number number;
+    ParsedNumber number;
     training->fixed_scale = 1;
     training->dynamic_scale = scale ? scale->text && strcmp(scale->text, "dynamic") == 0
                                     : settings->precision == PRECISION_FP16;
     if (!scale || training->dynamic_scale)
         return STATUS_OK;
     if (!scale->text || !parse_number(scale->text, &number))
-        return FAIL_AT(scale, "expected \"dynamic\", or a fixed number such as 1024; 1 is none");
+        return FAIL_AT_SETTING(scale,
+                               "expected \"dynamic\", or a fixed number such as 1024; 1 is none");
     return read_within(group, "loss_scale", POSITIVE, &training->fixed_scale);
 }
 
@@ -260,24 +267,24 @@ static Status check_together(const Setting *group, bool has_data, const MlpSetti
 {
     const bool weights = settings->weights.spec.path != NULL;
     if (has_data && !settings->train.given && !weights)
-        return FAIL_AT(group,
-                       "there is no model; add train = { x = \"x.npy\"; y = \"y.npy\"; }; to "
-                       "train one, or weights = \"model.safetensors\"; to load one");
+        return FAIL_AT_SETTING(
+            group, "there is no model; add train = { x = \"x.npy\"; y = \"y.npy\"; }; to "
+                   "train one, or weights = \"model.safetensors\"; to load one");
     if (!settings->layers_given.given && !weights)
-        return FAIL_AT(group,
-                       "the network has no layers; list their widths, from the inputs to the "
-                       "outputs, as in layers = [784, 256, 10];");
+        return FAIL_AT_SETTING(
+            group, "the network has no layers; list their widths, from the inputs to the "
+                   "outputs, as in layers = [784, 256, 10];");
     if (has_data && !settings->train.given && !settings->test.given && !settings->predict.given)
-        return FAIL_AT(group,
-                       "there is nothing to do with the weights; add train, test or predict");
+        return FAIL_AT_SETTING(
+            group, "there is nothing to do with the weights; add train, test or predict");
     if (has_data && settings->holdout > 0 && (!settings->train.given || settings->test.given))
-        return FAIL_AT(setting_member(group, "holdout"), "%s",
-                       settings->test.given
-                           ? "there is test data already; leave out test or holdout"
-                           : "there is no train data to hold out; leave it out");
+        return FAIL_AT_SETTING(setting_member(group, "holdout"), "%s",
+                               settings->test.given
+                                   ? "there is test data already; leave out test or holdout"
+                                   : "there is no train data to hold out; leave it out");
     if (settings->standardize && settings->input_scale != 1)
-        return FAIL_AT(setting_member(group, "standardize"),
-                       "standardizing undoes input_scale; leave out one of them");
+        return FAIL_AT_SETTING(setting_member(group, "standardize"),
+                               "standardizing undoes input_scale; leave out one of them");
     return STATUS_OK;
 }
 

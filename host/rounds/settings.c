@@ -6,9 +6,9 @@
 static Status read_inputs(const Job *job, const Setting *inputs, RoundsSettings *settings)
 {
     if (inputs->type != SETTING_GROUP)
-        return FAIL_AT(inputs, "expected a group, as in inputs = { x = \"x.npy\"; };");
+        return FAIL_AT_SETTING(inputs, "expected a group, as in inputs = { x = \"x.npy\"; };");
     if (inputs->children.count > FORMULA_MAX_INPUTS)
-        return FAIL_AT(inputs, "a formula can have at most %d inputs", FORMULA_MAX_INPUTS);
+        return FAIL_AT_SETTING(inputs, "a formula can have at most %d inputs", FORMULA_MAX_INPUTS);
     for (size_t i = 0; i < inputs->children.count; i++) {
         const Setting *setting = inputs->children.items[i];
         TRY(LIST_ADD(settings->inputs, (JobInput){0}));
@@ -36,8 +36,8 @@ static Status read_value_names(const Job *job, const Setting *setting, ValueName
     for (size_t i = 0; i < (list ? setting->children.count : 1); i++) {
         const Setting *name = list ? setting->children.items[i] : setting;
         if (name->type != SETTING_TEXT || !formula_is_name(name->text))
-            return FAIL_AT(name,
-                           "expected a list of the formula's names, such as [\"total\", \"peak\"]");
+            return FAIL_AT_SETTING(
+                name, "expected a list of the formula's names, such as [\"total\", \"peak\"]");
         TRY(LIST_ADD(values->names, name->text));
     }
     return STATUS_OK;
@@ -47,10 +47,11 @@ static Status read_formula(const Job *job, const Setting *group, RoundsSettings 
 {
     const Setting *formula = setting_member(group, "formula");
     if (!formula)
-        return FAIL_AT(group,
-                       "there is no formula; add one, such as formula = \"total = sum(x)\";");
+        return FAIL_AT_SETTING(
+            group, "there is no formula; add one, such as formula = \"total = sum(x)\";");
     if (!formula->text)
-        return FAIL_AT(formula, "expected text in quotes, such as formula = \"total = sum(x)\";");
+        return FAIL_AT_SETTING(formula,
+                               "expected text in quotes, such as formula = \"total = sum(x)\";");
     settings->formula = formula->text;
     settings->formula_place = place_of(job, formula);
     settings->origin =

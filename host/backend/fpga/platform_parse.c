@@ -8,8 +8,9 @@
 static Status find(const Setting *group, const char *name, const Setting **setting)
 {
     *setting = setting_member(group, name);
-    return *setting ? STATUS_OK
-                    : FAIL_AT(group, "`%s` is missing; add it, as in platforms/u250.cfg", name);
+    return *setting
+               ? STATUS_OK
+               : FAIL_AT_SETTING(group, "`%s` is missing; add it, as in platforms/u250.cfg", name);
 }
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -31,7 +32,8 @@ static Status find_list(const Setting *parent, const char *name, unsigned most,
             length = 0;
     }
     if (length < 1 || length > most)
-        return FAIL_AT(*list, "this must be a list of 1 to %u groups: ( { ... }, { ... } )", most);
+        return FAIL_AT_SETTING(*list, "this must be a list of 1 to %u groups: ( { ... }, { ... } )",
+                               most);
     *count = (uint32_t)length;
     return STATUS_OK;
 }
@@ -59,8 +61,9 @@ static Status read_name(const Setting *group, const char *name, bool spaces, cha
     TRY(find(group, name, &setting));
     const char *text = setting->type == SETTING_TEXT ? setting->text : NULL;
     if (!text || !*text || strlen(text) >= size || text[strspn(text, plain + !spaces)])
-        return FAIL_AT(setting, "this must be a quoted name of 1 to %zu letters, digits%s and _-.",
-                       size - 1, spaces ? ", spaces" : "");
+        return FAIL_AT_SETTING(setting,
+                               "this must be a quoted name of 1 to %zu letters, digits%s and _-.",
+                               size - 1, spaces ? ", spaces" : "");
     snprintf(to, size, "%s", text);
     return STATUS_OK;
 }
@@ -73,7 +76,7 @@ static Status read_memory(const Setting *root, Platform *platform)
     TRY(find(memory, "kind", &kind));
     const char *text = kind->text;
     if (!text || (strcmp(text, "DDR") != 0 && strcmp(text, "HBM") != 0))
-        return FAIL_AT(kind, "this must be \"DDR\" or \"HBM\"");
+        return FAIL_AT_SETTING(kind, "this must be \"DDR\" or \"HBM\"");
     snprintf(platform->memory_kind, sizeof platform->memory_kind, "%s", text);
     TRY(read_number(memory, "banks", 1, 256, &platform->banks));
     TRY(read_number(memory, "bank_mib", 32, 1U << 20, &platform->bank_mib));
@@ -112,8 +115,8 @@ static Status read_units(const Setting *root, Platform *platform)
             const UnitPlace *other = &platform->units[k];
             if (unit->first_bank < other->first_bank + other->banks &&
                 other->first_bank < unit->first_bank + unit->banks)
-                return FAIL_AT(setting, "this shares a bank with units[%u]; give each unit its own",
-                               k);
+                return FAIL_AT_SETTING(
+                    setting, "this shares a bank with units[%u]; give each unit its own", k);
         }
     }
     return STATUS_OK;
@@ -142,10 +145,10 @@ static Status read_settings(const Setting *root, Platform *platform)
     const Setting *format, *pcie;
     TRY(find(root, "format", &format));
     if (format->number.integer != PLATFORM_FORMAT)
-        return FAIL_AT(format,
-                       "this offload reads only format %d; use a description of that "
-                       "format, or a newer offload",
-                       PLATFORM_FORMAT);
+        return FAIL_AT_SETTING(format,
+                               "this offload reads only format %d; use a description of that "
+                               "format, or a newer offload",
+                               PLATFORM_FORMAT);
     TRY(read_check_group(root, NAMES("format", "board", "shell", "part", "pcie", "memory",
                                      "regions", "clock_mhz", "units", "engine", "gemm")));
     TRY(read_name(root, "board", true, platform->board, sizeof platform->board));

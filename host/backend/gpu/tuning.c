@@ -113,14 +113,15 @@ static Status read_power(const Setting *setting, const Figure *figure, uint32_t 
     if (setting_multiple(setting, figure->least, figure->most, 1, value) == STATUS_OK &&
         (*value & (*value - 1)) == 0)
         return STATUS_OK;
-    return FAIL_AT(setting, "this must be %sa power of two from %u to %u",
-                   figure->least ? "" : "0, or ", figure->least ? figure->least : 1, figure->most);
+    return FAIL_AT_SETTING(setting, "this must be %sa power of two from %u to %u",
+                           figure->least ? "" : "0, or ", figure->least ? figure->least : 1,
+                           figure->most);
 }
 
 static Status read_pair(const Setting *setting, const Figure *figure, Sides *sides)
 {
     if (setting->type != SETTING_LIST || setting->children.count != 2)
-        return FAIL_AT(setting, "this must be two whole numbers: [rows, columns]");
+        return FAIL_AT_SETTING(setting, "this must be two whole numbers: [rows, columns]");
     TRY(setting_multiple(setting->children.items[0], figure->least, figure->most, 1, &sides->rows));
     return setting_multiple(setting->children.items[1], figure->least, figure->most, 1,
                             &sides->columns);
@@ -135,7 +136,7 @@ static Status read_tensor_cores(const Setting *setting, uint32_t *value)
                                         NULL};
     const int index = setting->text ? name_index(names, setting->text) : -1;
     if (index < 0)
-        return FAIL_AT(setting, "this must be auto, off, ptx or model, in quotes");
+        return FAIL_AT_SETTING(setting, "this must be auto, off, ptx or model, in quotes");
     *value = (uint32_t)index;
     return STATUS_OK;
 }
@@ -286,11 +287,11 @@ static Status load_base(const OpenclTarget *target, Base base, GpuTuning *tuning
 static Status refuse_size(const Setting *setting, const OpenclTarget *target, uint64_t items,
                           uint64_t bytes)
 {
-    return FAIL_AT(setting,
-                   "this asks for groups of %" PRIu64 " work-items with %" PRIu64
-                   " bytes of local memory, and the device allows %" PRIu64 " and %" PRIu64
-                   "; lower it",
-                   items, bytes, target->max_group_size, target->local_memory_bytes);
+    return FAIL_AT_SETTING(setting,
+                           "this asks for groups of %" PRIu64 " work-items with %" PRIu64
+                           " bytes of local memory, and the device allows %" PRIu64 " and %" PRIu64
+                           "; lower it",
+                           items, bytes, target->max_group_size, target->local_memory_bytes);
 }
 
 static Status check_formulas(const Setting *root, const OpenclTarget *target,
@@ -302,18 +303,19 @@ static Status check_formulas(const Setting *root, const OpenclTarget *target,
     const Setting *formulas = setting_member(root, "formulas"),
                   *changed = setting_member(root, "tiles");
     if (shape.lanes == 8)
-        return FAIL_AT(setting_member(formulas, "lanes"), "this must be 4 or 16");
+        return FAIL_AT_SETTING(setting_member(formulas, "lanes"), "this must be 4 or 16");
     if (formulas && !group_fits(target, shape))
         return refuse_size(formulas, target, shape.group_size, gpu_local_bytes(shape));
     const uint64_t widest =
         max_u64(tiles->columns, max_u64(tiles->flat_columns, tiles->streaming_flat_columns));
     if ((formulas || changed) && widest > MOST_ADDITIONS * at_once)
-        return FAIL_AT(changed ? changed : formulas,
-                       "tiles of %" PRIu64 " columns would lose accuracy in sums; keep them within "
-                       "%d * group_size * lanes, which is %" PRIu64,
-                       widest, MOST_ADDITIONS, MOST_ADDITIONS * at_once);
+        return FAIL_AT_SETTING(changed ? changed : formulas,
+                               "tiles of %" PRIu64
+                               " columns would lose accuracy in sums; keep them within "
+                               "%d * group_size * lanes, which is %" PRIu64,
+                               widest, MOST_ADDITIONS, MOST_ADDITIONS * at_once);
     if ((formulas || changed) && tiles->tall_rows > most_tall_rows(tuning))
-        return FAIL_AT(
+        return FAIL_AT_SETTING(
             changed ? changed : formulas,
             "tiles of %u rows would lose accuracy in sums; keep `tall_rows` within %" PRIu64,
             tiles->tall_rows, most_tall_rows(tuning));
@@ -332,7 +334,7 @@ static Status check_products(const Setting *root, const OpenclTarget *target,
             continue;
         const char *fault = gpu_product_shape_fault(shape, name);
         if (fault)
-            return FAIL_AT(setting, "%s", fault);
+            return FAIL_AT_SETTING(setting, "%s", fault);
         const uint64_t bytes = gpu_product_shape_local_bytes(shape);
         if (product_shape_items(shape) > target->max_group_size ||
             (bytes > target->local_memory_bytes && !shape->stages))
@@ -347,7 +349,7 @@ static Status read_changes(const Setting *root, const OpenclTarget *target, GpuT
     const char *name = named ? named->text : base_names[own_base(target)];
     const int base = name ? name_index(base_names, name) : -1;
     if (base < 0)
-        return FAIL_AT(named, "this must be " NAME_LIST ", in quotes");
+        return FAIL_AT_SETTING(named, "this must be " NAME_LIST ", in quotes");
     TRY(load_base(target, (Base)base, tuning));
     TRY(read_group(root, all_figures, (char *)tuning));
     TRY(check_formulas(root, target, tuning));
