@@ -249,11 +249,10 @@ static Budgets ring_allowance(Run *run, bool inputs_stay)
     Budgets allowance = {max_u64(room.host, least.host) - unpinned,
                          max_u64(room.device, least.device)};
     device_merge_budget(run, &allowance);
-    if (run->in_main)
-        allowance.device = heap_passage_room(heap);
     run->product_room = allowance;
-    if (run->in_main && !inputs_stay)
-        allowance.device = heap->passage.bytes;
+    if (run->in_main)
+        allowance.device =
+            inputs_stay ? heap_passage_room(heap, run->shared_bytes.device) : heap->passage.bytes;
     return allowance;
 }
 

@@ -181,7 +181,7 @@ static Status budget_memory(Computation *computation)
         const Temporary *temporary = &schedule->temporaries.items[i % schedule->temporaries.count];
         Tensor *array = &computation->temporaries[i];
         *array = tensor_in_memory(temporary->dtype, &temporary->shape, NULL);
-        array->path = "a temporary file";
+        array->path = SPILL_FILE;
         const size_t room = i - i % schedule->temporaries.count + temporary->room;
         const uint64_t bytes = aligned_bytes(temporary->room_bytes);
         if (temporary->kind == TEMPORARY_INDICES) {

@@ -298,7 +298,7 @@ Status device_merge_launch(Run *run, const StreamedPass *streamed, int queue, si
 bool device_merge_is_due(const Run *run, const StreamedPass *streamed)
 {
     return run->merges_on_device &&
-           (run->has_fault || run_shared_pass(run, streamed)->feeds_product ||
+           (run->has_fault ||
             pass_number(run, streamed) + 1 == run->computation->schedule.passes.count ||
             run_shared_pass(run, streamed + 1)->waits_for_host);
 }

@@ -14,7 +14,6 @@ typedef struct {
     bool map_files;
     /* Leave inputs on the device from one run to the next. The caller keeps them unchanged. */
     bool resident;
-    const char *spill_folder; /* for reduced vectors over the budget; NULL for the system's */
     /* Called between chunks with the share of the run that is done, or NULL. Any status but
      * STATUS_OK ends the run with it. */
     Status (*poll)(void *context, double done);
@@ -23,7 +22,7 @@ typedef struct {
 } ExecutorOptions;
 
 /* Holds the buffers and the compiled kernels, which all of its computations share. It borrows the
- * device, the pool and the spill folder's name. */
+ * device and the pool. */
 typedef struct Executor Executor;
 
 Status executor_create(Device *device, Pool *pool, const ExecutorOptions *options,

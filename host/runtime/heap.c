@@ -292,8 +292,8 @@ static Status place_apart(Heap *heap, Block *block, RunCounters *counters)
 {
     if (block->kind == BLOCK_MAIN && block->bytes > heap_block_room(heap))
         return STATUS_OK;
-    BlockList *list = &heap->apart;
-    if (!list_reserve((void *)&list->items, &list->capacity, list->count + 1, sizeof(Block *)))
+    BlockList *list = &heap->apart; /* saving what it evicts may add the staging too */
+    if (!list_reserve((void *)&list->items, &list->capacity, list->count + 2, sizeof(Block *)))
         return FAIL_NO_MEMORY();
     TRY(allocate(heap, block, counters));
     list->items[list->count++] = block;
@@ -301,12 +301,17 @@ static Status place_apart(Heap *heap, Block *block, RunCounters *counters)
     return STATUS_OK;
 }
 
+static bool holds_data(const Heap *heap, const Block *block)
+{
+    return block != &heap->passage && !block->is_blank;
+}
+
 /* Between the main buffer and host memory that is laid out alike. */
 static Status copy_blocks(Heap *heap, char *host, bool uploads, RunCounters *counters)
 {
     for (size_t i = 0; i < heap->in_main.count; i++) {
         const Block *block = heap->in_main.items[i];
-        if (block != &heap->passage)
+        if (holds_data(heap, block))
             TRY(heap_copy(heap, block->address, host + block->address, block->bytes, uploads,
                           counters));
     }
@@ -325,7 +330,7 @@ static Status grow_through_host(Heap *heap, uint64_t bytes, RunCounters *counter
     uint64_t held = 0;
     for (size_t i = 0; i < heap->in_main.count; i++) {
         Block *block = heap->in_main.items[i];
-        held += block == &heap->passage ? 0 : block->bytes;
+        held += holds_data(heap, block) ? block->bytes : 0;
         if (block->save)
             TRY(block->save(block, counters));
     }
@@ -404,9 +409,9 @@ uint64_t heap_block_room(const Heap *heap)
                                              : widest_gap(heap, true, main_limit(heap));
 }
 
-uint64_t heap_passage_room(const Heap *heap)
+uint64_t heap_passage_room(const Heap *heap, uint64_t aside)
 {
-    const uint64_t limit = min_u64(usual_main_limit(heap), quiet_main_limit(heap));
+    const uint64_t limit = min_u64(usual_main_limit(heap), less(quiet_main_limit(heap), aside));
     return max_u64(widest_gap(heap, false, limit), heap->passage.bytes);
 }
 

@@ -37,6 +37,7 @@ struct Block {
 
     bool is_placed;
     bool is_new; /* the last pin placed it. Host pages then hold zeros, and other memory anything */
+    bool is_blank; /* the owner may say so while it holds nothing that needs copying */
     unsigned pins;
     uint64_t address; /* for operands, or of host memory; look it up again after each pin */
     Buffer *buffer;   /* its own, or NULL */
@@ -97,8 +98,9 @@ Status heap_refuse(const Heap *heap, uint64_t bytes, uint64_t room, const char *
 /* What a step may take for scratch beside the pinned blocks. It spares what is cached, as long as
  * that leaves `least` and a fair share. With UINT64_MAX it spares nothing. */
 Budgets heap_scratch_room(const Heap *heap, Budgets least);
-/* The same in the main buffer: the passage's bytes, or more if that evicts nothing. */
-uint64_t heap_passage_room(const Heap *heap);
+/* The same in the main buffer: the passage's bytes, or more if that evicts nothing and sends
+ * nothing to the host, even once a buffer of `aside` bytes is pinned too. */
+uint64_t heap_passage_room(const Heap *heap, uint64_t aside);
 
 static inline char *block_memory(const Block *block)
 {

@@ -393,8 +393,11 @@ static Status place_temporaries(Run *run, Tensor *placed)
             placed[matrix * count + i].data =
                 block_memory(room) + room->bytes / run->count * matrix;
         }
+        room->is_blank = room->is_placed;
         run->in_main |= room->is_placed;
     }
+    for (size_t i = 0; i < count; i++)
+        computation->rooms[i].is_blank = false;
     return STATUS_OK;
 }
 

@@ -451,6 +451,9 @@ Status run_product(Run *run, StreamedProduct *product)
     const Panels *panels = &product->panels;
     for (int queue = 0; queue < product->device->queue_count; queue++)
         TRY(run_wait(run, queue));
+    ring_release(ring);
+    if (run->in_main) /* earlier steps may have made the main buffer grow */
+        run->product_room.device = heap_passage_room(ring->heap, 0);
     TRY(product_fit(run, product));
     const RingSize of_passes = ring->size;
     const Budgets each = panels_slot_bytes(panels, product->device);
@@ -460,7 +463,6 @@ Status run_product(Run *run, StreamedProduct *product)
                            .allowance = product->demand.room,
                            .in_main = run->in_main,
                            .user = product};
-    ring_release(ring);
     TRY(ring_reserve(ring, &size, run->counters));
     const Status status = take_turns(run, product);
     if (status != STATUS_OK) {

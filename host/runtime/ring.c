@@ -81,11 +81,15 @@ static Status pin_passage(Ring *ring, RunCounters *counters)
 Status ring_reserve(Ring *ring, const RingSize *size, RunCounters *counters)
 {
     Heap *heap = ring->heap;
-    const bool is_same = size->user == ring->size.user && !size->in_main && !ring->size.in_main;
+    const bool is_same = size->user == ring->size.user &&
+                         size->host_bytes == ring->size.host_bytes && !size->in_main &&
+                         !ring->size.in_main;
     ring->size = *size;
+    ring->size.user = ring; /* nobody's, if it fails */
     ring->latest_queue = 0;
     TRY(size->in_main ? pin_passage(ring, counters) : pin_side(ring, true, counters));
     TRY(pin_side(ring, false, counters));
+    ring->size.user = size->user;
     for (int i = 0; i < ring->device->queue_count; i++) {
         Slot *slot = &ring->slots[i];
         const Block *side = ring->passage    ? ring->passage

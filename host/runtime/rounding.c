@@ -6,8 +6,7 @@
 
 #include <stdlib.h>
 
-/* Every device takes tiles of this size. */
-enum { TILE_ROWS = 64, TILE_COLUMNS = 512, MOST_TILES = 4096 };
+enum { MOST_TILES = 4096 };
 enum { MAGNITUDE_BITS = 0x7fffffff, INFINITY_BITS = 0x7f800000 };
 
 /* A tile's largest finite magnitude, as it lies in the buffer. */
@@ -55,8 +54,8 @@ static Operand locate(const Image *image, uint64_t columns, const Rectangle *pie
                    stride = padded_line_bytes(columns, size);
     return (Operand){.address = image->block.address + piece->row * stride + piece->column * size,
                      .row_stride = stride,
-                     .down_stride = TILE_ROWS * stride,
-                     .across_stride = TILE_COLUMNS * size};
+                     .down_stride = STEP_TILE_ROWS * stride,
+                     .across_stride = STEP_TILE_COLUMNS * size};
 }
 
 /* The peaks go to the heap's passage. */
@@ -65,8 +64,8 @@ static Status round_piece(Rounding *rounding, const Rectangle *piece)
     const Image *to = rounding->to;
     Executor *executor = to->kept->executor;
     Heap *heap = &executor->heap;
-    const uint64_t across = divide_up(piece->columns, TILE_COLUMNS);
-    const uint64_t tiles = divide_up(piece->rows, TILE_ROWS) * across;
+    const uint64_t across = divide_up(piece->columns, STEP_TILE_COLUMNS);
+    const uint64_t tiles = divide_up(piece->rows, STEP_TILE_ROWS) * across;
     const Operand operands[] = {locate(rounding->from, to->form.layout.columns, piece),
                                 locate(to, to->form.layout.columns, piece),
                                 {.address = heap->passage.address,
@@ -76,8 +75,9 @@ static Status round_piece(Rounding *rounding, const Rectangle *piece)
                      .rows = piece->rows,
                      .columns = piece->columns,
                      .operands = operands};
-    launch.row_limit = launch.tile_rows = (uint32_t)min_u64(piece->rows, TILE_ROWS);
-    launch.column_limit = launch.tile_columns = (uint32_t)min_u64(piece->columns, TILE_COLUMNS);
+    launch.row_limit = launch.tile_rows = (uint32_t)min_u64(piece->rows, STEP_TILE_ROWS);
+    launch.column_limit = launch.tile_columns =
+        (uint32_t)min_u64(piece->columns, STEP_TILE_COLUMNS);
 
     const Download peaks = {heap->passage.address, rounding->peaks, tiles * sizeof(Peak)};
     TRY(heap_finish(heap, heap_launch(heap, &launch, 1, peaks, rounding->counters),
@@ -91,8 +91,8 @@ static Status round_piece(Rounding *rounding, const Rectangle *piece)
 static Status round_pieces(Rounding *rounding, uint64_t most_tiles)
 {
     const Layout *whole = &rounding->to->form.layout;
-    const uint64_t columns = min_u64(whole->columns, most_tiles * TILE_COLUMNS);
-    const uint64_t rows = most_tiles / divide_up(columns, TILE_COLUMNS) * TILE_ROWS;
+    const uint64_t columns = min_u64(whole->columns, most_tiles * STEP_TILE_COLUMNS);
+    const uint64_t rows = most_tiles / divide_up(columns, STEP_TILE_COLUMNS) * STEP_TILE_ROWS;
     for (uint64_t row = 0; row < whole->rows; row += rows) {
         for (uint64_t column = 0; column < whole->columns; column += columns)
             TRY(round_piece(rounding, &(Rectangle){row, column, min_u64(rows, whole->rows - row),

@@ -79,7 +79,7 @@ static Status place_temporaries(const Run *run)
         Tensor *array = &computation->temporaries[i];
         const bool spills = array->kind == STORAGE_FILE;
         if (spills && executor->spill_fd < 0)
-            TRY(file_open_temporary(executor->options.spill_folder, &executor->spill_fd));
+            TRY(file_open_temporary(NULL, &executor->spill_fd));
         array->fd = executor->spill_fd;
         array->data =
             array->kind == STORAGE_HOST ? block_memory(&executor->workspace) + array->offset : NULL;

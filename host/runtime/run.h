@@ -142,6 +142,7 @@ struct Run {
     uint64_t chunk_work, running_work;
 };
 
+#define SPILL_FILE "the temporary file (in TMPDIR) for values that outgrow --memory"
 #define NO_QUEUE (-1)
 #define PRELOAD_BYTES (8 * MIB)
 

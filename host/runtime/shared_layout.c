@@ -64,22 +64,6 @@ static void find_reads(SharedLayout *layout, const Pass *pass, SharedPass *share
     }
 }
 
-/* A product reads a reduction's results from the host, which takes them after the pass before. */
-static void find_product_reads(SharedLayout *layout, const Schedule *schedule)
-{
-    size_t passes = 0;
-    for (size_t i = 0; i < schedule->steps.count; i++) {
-        const ScheduleStep *step = &schedule->steps.items[i];
-        passes += step->kind == STEP_PASS;
-        for (Part part = 0; step->kind == STEP_PRODUCT && part < PART_C; part++) {
-            const ProductStep *product = &schedule->products.items[step->index];
-            SharedPlace *place = &layout->places[product->parts[part].array];
-            if (place->merger && step_has_part(product, part))
-                place->is_fetched = layout->passes[passes - 1].feeds_product = true;
-        }
-    }
-}
-
 /* A kernel reads a vector's padding too. */
 static uint64_t take_place(uint64_t *used, const SharedPlace *place)
 {
@@ -127,7 +111,6 @@ static void place_everything(const Computation *computation, SharedLayout *layou
         }
         most_tree_bytes = max_u64(most_tree_bytes, tree_bytes);
     }
-    find_product_reads(layout, schedule);
     find_sources(layout, &schedule->results, &(SharedPass){0});
     for (size_t i = 0; i < schedule->passes.count; i++)
         place_pass(layout, &computation->streamed_passes[i], &layout->passes[i]);

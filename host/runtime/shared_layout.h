@@ -28,7 +28,6 @@ typedef struct {
     /* It reads an earlier result in a way that takes the host. Otherwise: */
     bool waits_for_host;
     bool reads_vectors, evaluates;          /* earlier results, as ports or as parameters */
-    bool feeds_product;                     /* one comes next that reads a result */
     uint64_t fetched_before, fetched_bytes; /* of one matrix */
     uint64_t parameters;                    /* among the matrix's own bytes */
 } SharedPass;

@@ -110,12 +110,11 @@ static Status make_private(SplitPart *part, Tensor *array)
     const uint64_t bytes = aligned_bytes(tensor_bytes(array));
     const bool spills = part->memory_bytes + bytes > part->spare_bytes;
     if (spills && part->spill_fd < 0)
-        TRY(file_open_temporary(part->run.computation->executor->options.spill_folder,
-                                &part->spill_fd));
+        TRY(file_open_temporary(NULL, &part->spill_fd));
     uint64_t *end = spills ? &part->file_bytes : &part->memory_bytes;
     array->kind = spills ? STORAGE_FILE : STORAGE_HOST;
     array->fd = part->spill_fd;
-    array->path = "a temporary file";
+    array->path = SPILL_FILE;
     array->offset = *end;
     *end += bytes;
     return STATUS_OK;

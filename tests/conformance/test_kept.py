@@ -193,3 +193,18 @@ def test_stored_values_stay_on_the_device_with_the_same_bits(name):
     assert moved[0] < 2 * x.nbytes < 5 * x.nbytes < moved[1]
     assert_same_bits("y", *results)
     np.testing.assert_allclose(results[0], numpy_values(text, {"x0": x})["y"], atol=1e-5)
+
+
+def test_the_buffer_grows_for_stored_values_without_sending_them_to_the_host():
+    """They take 72 MB at once, and the buffer starts at 64 MiB."""
+    inputs = {"x": whole_numbers((3000, 33), "f4"), "w": whole_numbers((33, 3000), "f4")}
+    with (
+        Device("fpga:emu", {"device-memory": "256MiB", "memory": "8MiB"}) as device,
+        Kept(device, inputs["x"]) as x,
+        Kept(device, inputs["w"]) as w,
+        Kept(device, np.array(0, "f4")) as result,
+        Formula(device, "max(x @ w - (x + 1) @ w)", inputs) as formula,
+    ):
+        formula.run_kept([x, w], [result])
+        assert result.read() == -inputs["w"].sum(axis=0).min()
+        assert max(traffic(formula)) < 2**22

@@ -1,7 +1,7 @@
 /* Blocks come and go at random under small budgets, while the test counts the back end's buffers.
  */
 #include "backend/registry.h"
-#include "runtime/heap.h"
+#include "runtime/ring.h"
 #include "suite.h"
 
 #include <stdlib.h>
@@ -215,10 +215,72 @@ static void a_failure_to_grow_loses_nothing(void)
     }
 }
 
+static Status ignore_piece(void *context, const Rectangle *piece, char *rows, uint64_t pitch)
+{
+    (void)context, (void)piece;
+    memset(rows, 0, pitch);
+    return STATUS_OK;
+}
+
+static Status save_through_staging(Block *block, RunCounters *counters)
+{
+    const BlockRows rows = {block->address, KIB, 1, KIB, 1};
+    return heap_launch_and_download(&scene.heap, NULL, 0, &rows, (PieceVisitor){ignore_piece, NULL},
+                                    counters);
+}
+
+static void saving_a_block_may_place_the_staging(void)
+{
+    for (int count = 1; count < OWNERS; count++) {
+        open_scene("fpga:emu");
+        for (int i = 0; i < count; i++) {
+            Block *block = &scene.owners[i].block;
+            *block = i ? (Block){BLOCK_PAGES, .bytes = KIB}
+                       : (Block){.bytes = KIB, .save = save_through_staging};
+            must(heap_pin(&scene.heap, block, &scene.counters));
+            heap_unpin(block);
+        }
+        Block *all = &scene.owners[count].block;
+        *all = (Block){BLOCK_BUFFER, .bytes = budgets.device};
+        must(heap_pin(&scene.heap, all, &scene.counters));
+        CU_ASSERT_FATAL(scene.heap.staging.is_placed &&
+                        scene.heap.apart.count <= scene.heap.apart.capacity);
+        close_scene();
+    }
+}
+
+static bool reserves_intact(Ring *ring, const void *user, uint64_t host_bytes)
+{
+    const RingSize size = {1, host_bytes, MIB, budgets, .user = user};
+    const Status status = ring_reserve(ring, &size, &scene.counters);
+    CU_ASSERT_EQUAL(status != STATUS_OK, scene.is_full);
+    ring_release(ring);
+    return status == STATUS_OK && ring->slots->is_intact;
+}
+
+static void a_slot_is_intact_only_as_its_user_left_it(void)
+{
+    open_scene("fpga:emu");
+    Ring ring;
+    must(ring_create(&ring, &scene.heap));
+    const char users[2] = {0};
+    CU_ASSERT(!reserves_intact(&ring, &users[0], KIB));
+    CU_ASSERT(reserves_intact(&ring, &users[0], KIB));
+    CU_ASSERT(!reserves_intact(&ring, &users[0], 2 * KIB)); /* chunks now reach its residents */
+    scene.is_full = true;
+    CU_ASSERT(!reserves_intact(&ring, &users[1], MIB));
+    scene.is_full = false;
+    CU_ASSERT(!reserves_intact(&ring, &users[1], MIB));
+    ring_destroy(&ring);
+    close_scene();
+}
+
 int main(void)
 {
     return RUN_TESTS(TEST(blocks_keep_their_contents_within_the_budgets),
                      TEST(the_least_recently_used_goes_first),
                      TEST(the_main_buffer_grows_on_the_device_while_both_fit),
-                     TEST(a_failure_to_grow_loses_nothing));
+                     TEST(a_failure_to_grow_loses_nothing),
+                     TEST(a_slot_is_intact_only_as_its_user_left_it),
+                     TEST(saving_a_block_may_place_the_staging));
 }
