@@ -9,6 +9,7 @@
 #include "primitives.h"
 
 #if defined __OPENCL_VERSION__ || defined __clang__
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `kind` */
 #define EACH_KIND(kind) _Pragma("unroll") for (int32_t kind = 0; (kind) < PARTIAL_KINDS; (kind)++)
 #define EACH_STATE(i, count) for (uint64_t i = 0; (i) < (count); (i)++)
 #else

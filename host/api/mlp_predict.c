@@ -15,7 +15,7 @@ static Status inference_for(offload_mlp *mlp, uint64_t rows, Inference **inferen
         inference_open(own, &placement, &mlp->task.model, rows == 1 ? 1 : UINT64_MAX);
     if (status != STATUS_OK)
         inference_close(own);
-    else if (other->predictor && placement.device->borrows_host_memory &&
+    else if (other->predictor && placement_is_on_host(&placement) &&
              predictor_bytes(own->predictor) + predictor_bytes(other->predictor) > placement.memory)
         inference_close(other);
     return status;

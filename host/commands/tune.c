@@ -51,20 +51,20 @@ static Status run_probe(Tuner *tuner, FormulaProbe *probe)
 static uint64_t stored_bytes(Tuner *tuner)
 {
     const Device *device = tuner->placement.device;
-    const uint64_t wanted = device->info.emulated                                      ? 16 * MIB
-                            : device->borrows_host_memory && tuner->rates.threads <= 4 ? 256 * MIB
-                                                                                       : GIB;
-    const uint64_t room = device->borrows_host_memory ? tuner->placement.memory
-                                                      : min_u64(tuner->placement.memory,
-                                                                tuner->placement.device_memory / 2);
+    const bool on_host = placement_is_on_host(&tuner->placement);
+    const uint64_t wanted = device->info.emulated                  ? 16 * MIB
+                            : on_host && tuner->rates.threads <= 4 ? 256 * MIB
+                                                                   : GIB;
+    const uint64_t room =
+        on_host ? tuner->placement.memory
+                : min_u64(tuner->placement.memory, tuner->placement.device_memory / 2);
     return round_up(min_u64(wanted, room), HUGE_PAGE);
 }
 
 static Status measure_link(Tuner *tuner)
 {
-    Device *device = tuner->placement.device;
     Rates *rates = &tuner->rates;
-    if (device->borrows_host_memory) {
+    if (placement_is_on_host(&tuner->placement)) {
         rates->upload_rate = rates->download_rate = rates->memory_rate;
         return STATUS_OK;
     }

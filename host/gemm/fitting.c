@@ -111,10 +111,9 @@ static Status prepare_streamed(FittedGemm *fitted, Executor *executor, const Gem
 Status fitted_prepare(FittedGemm *fitted, Executor *executor, const GemmTask *task)
 {
     Heap *heap = executor_heap(executor);
-    const uint64_t bytes = held_bytes(task), memory = heap->budgets.host;
-    const uint64_t spare = heap->device->borrows_host_memory && task_is_fused(task)
-                               ? 0
-                               : min_u64(memory / 2, AMPLE_STAGING);
+    const uint64_t bytes = held_bytes(task), memory = heap_share(heap, 1).host;
+    const uint64_t spare =
+        heap_is_on_host(heap) && task_is_fused(task) ? 0 : min_u64(memory / 2, AMPLE_STAGING);
     *fitted = (FittedGemm){0};
     if (!bytes || bytes + spare <= memory) {
         TRY(held_place(&fitted->held, heap, task));

@@ -22,7 +22,7 @@ void feed_add_arrays(Feed *feed, ScheduleBuilder *builder, uint64_t inputs, uint
 void feed_fit(Feed *feed, ScheduleBuilder *builder, uint64_t batch)
 {
     const Placement *placement = feed->placement;
-    const bool in_place = placement->device->borrows_host_memory;
+    const bool in_place = placement_is_on_host(placement);
     const uint64_t count = feed->samples->count;
     feed->x_pitch = recorded_pitch(feed->recorded, feed->x.array);
     feed->y_pitch = recorded_pitch(feed->recorded, feed->y.array);

@@ -48,10 +48,15 @@ typedef struct {
     Executor *executor;
 } Placement;
 
+static inline bool placement_is_on_host(const Placement *placement)
+{
+    return heap_is_on_host(executor_heap(placement->executor));
+}
+
 /* The most bytes that a network's arrays may take: at all, and beside what is pinned now. */
 static inline uint64_t placement_budget(const Placement *placement)
 {
-    return placement->device->borrows_host_memory ? placement->memory : placement->device_memory;
+    return placement_is_on_host(placement) ? placement->memory : placement->device_memory;
 }
 
 static inline uint64_t placement_room(const Placement *placement)

@@ -63,7 +63,7 @@ enum { FILES_PER_EPOCH = 3, SYNCS_PER_EPOCH = 2, LABEL_BYTES = 4 };
 
 static Needs needs_of(const MlpJob *job, uint64_t block_bytes, uint64_t staging_bytes)
 {
-    const bool on_host = job->task.placement.device->borrows_host_memory;
+    const bool on_host = placement_is_on_host(&job->task.placement);
     return (Needs){.host_bytes = job->held_bytes + staging_bytes + (on_host ? block_bytes : 0),
                    .device_bytes = on_host ? 0 : block_bytes};
 }

@@ -377,7 +377,7 @@ static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows,
     const ArrayView input = view_rows(predictor->input, 0, rows);
     const ArrayView output = view_rows(output_of(predictor), 0, rows);
     Tensor from = floats_for(input, inputs), to = floats_for(output, outputs);
-    if (predictor->placement.device->borrows_host_memory &&
+    if (placement_is_on_host(&predictor->placement) &&
         predictor->placement.precision == PRECISION_FP32)
         command_list_gemm(&recorded->commands, 0)->a =
             (Matrix){(uintptr_t)inputs, (uint64_t)from.strides[0]};

@@ -89,7 +89,7 @@ static Status size_mirror(Steps *steps)
         return STATUS_OK;
     steps->summed_from =
         recorded_offset(&steps->recorded, steps->layers[steps->layer_count - 1].biases.gradient);
-    if (placement->device->borrows_host_memory)
+    if (placement_is_on_host(placement))
         return STATUS_OK;
     steps->mirror =
         (Block){BLOCK_PAGES, .bytes = end_of(steps, steps->totals) - steps->summed_from};

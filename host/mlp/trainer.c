@@ -197,7 +197,7 @@ static bool is_over(const Trainer *trainer, const EpochProgress *progress)
 
 static Status queue_step(Steps *steps, uint64_t place, uint64_t whole_steps)
 {
-    TRACE(steps->placement.device->borrows_host_memory ? "step" : NULL);
+    TRACE(placement_is_on_host(&steps->placement) ? "step" : NULL);
     return place < whole_steps ? steps_queue(steps, &steps->whole, place, whole_steps - place)
                                : steps_queue(steps, &steps->rest, place, 1);
 }
@@ -205,7 +205,7 @@ static Status queue_step(Steps *steps, uint64_t place, uint64_t whole_steps)
 /* The last list, which is usually the only one, is left to be launched. */
 static Status queue_steps(Steps *steps, uint64_t samples)
 {
-    TRACE(steps->placement.device->borrows_host_memory ? NULL : "steps");
+    TRACE(placement_is_on_host(&steps->placement) ? NULL : "steps");
     const uint64_t whole = samples / steps->whole.batch;
     for (uint64_t place = 0; place * steps->whole.batch < samples; place++) {
         if (recorded_queue_is_long(&steps->recorded))

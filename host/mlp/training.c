@@ -57,7 +57,7 @@ static TeamTraits on_its_own(const Placement *placement)
 {
     const uint64_t cores =
         min_u64((uint64_t)pool_threads(placement->pool), (uint64_t)machine_cores());
-    return (TeamTraits){.cores = placement->device->borrows_host_memory ? (int)cores : 0,
+    return (TeamTraits){.cores = placement_is_on_host(placement) ? (int)cores : 0,
                         .emulated = placement->device->info.emulated};
 }
 

@@ -44,7 +44,7 @@ static Access choose_access(const Run *run, const Layout *layout, const Port *po
     if (array->kind == STORAGE_DEVICE)
         return port_is_written(port) ? ACCESS_NONE : ACCESS_COPIED;
     const bool repeats_across = view->across.rank && !extent_stride(&view->across);
-    if (!run->computation->executor->device->borrows_host_memory || array->swapped)
+    if (!heap_is_on_host(&run->computation->executor->heap) || array->swapped)
         return ACCESS_STAGED;
     const bool plain =
         view_is_plain(view) && (!repeats_across || port->type.role == ROLE_BROADCAST);
@@ -103,7 +103,7 @@ static bool port_stays(const StreamedPass *streamed, size_t port)
     return streamed->stays[port] && streamed->bound[port].access == ACCESS_STAGED;
 }
 
-static ItemBytes item_bytes(const StreamedPass *streamed, const Device *device, const Chunk *chunk,
+static ItemBytes item_bytes(const StreamedPass *streamed, const Heap *heap, const Chunk *chunk,
                             size_t matrices)
 {
     const Pass *pass = streamed->pass;
@@ -113,7 +113,7 @@ static ItemBytes item_bytes(const StreamedPass *streamed, const Device *device, 
             continue;
         const Port *port = &pass->ports.items[i];
         const uint64_t bytes =
-            footprint_of(port, &pass->layout, chunk, !device->borrows_host_memory).bytes;
+            footprint_of(port, &pass->layout, chunk, !heap_is_on_host(heap)).bytes;
         if (!port_is_preloaded(streamed, port))
             *(port_is_written(port) ? &total.outputs : &total.inputs) += bytes;
         total.partials += port->type.role == ROLE_REDUCTION ? bytes : 0;
@@ -129,23 +129,23 @@ static Chunk first_chunk(const Layout *layout, uint64_t tiles)
     return chunk_at(layout, &chunking, 0);
 }
 
-uint64_t streamed_tile_bytes(const StreamedPass *streamed, const Device *device)
+uint64_t streamed_tile_bytes(const StreamedPass *streamed, const Heap *heap)
 {
     if (pass_is_empty(streamed->pass))
         return 0;
     const Chunk tile = first_chunk(&streamed->pass->layout, 1);
-    const ItemBytes bytes = item_bytes(streamed, device, &tile, 0);
+    const ItemBytes bytes = item_bytes(streamed, heap, &tile, 0);
     return bytes.outputs + bytes.inputs;
 }
 
-uint64_t streamed_fewest_chunks(const StreamedPass *streamed, const Device *device)
+uint64_t streamed_fewest_chunks(const StreamedPass *streamed, const Heap *heap)
 {
     if (pass_is_empty(streamed->pass))
         return 0;
     const Layout *layout = &streamed->pass->layout;
     const Rectangle tile = first_chunk(layout, 1).area;
     const uint64_t most_tiles =
-        min_u64(CHUNK_BYTES / max_u64(streamed_tile_bytes(streamed, device), 1),
+        min_u64(CHUNK_BYTES / max_u64(streamed_tile_bytes(streamed, heap), 1),
                 CHUNK_WORK / streamed->cost / (tile.rows * tile.columns));
     return divide_up(layout_tiles_down(layout) * layout_tiles_across(layout),
                      max_u64(most_tiles, 1));
@@ -157,7 +157,7 @@ static uint64_t chunks_that_fit(const Run *run, const StreamedPass *streamed, ui
 {
     const Chunk chunk = first_chunk(&streamed->pass->layout, tiles);
     const ItemBytes bytes =
-        item_bytes(streamed, run->computation->executor->device, &chunk, run->count);
+        item_bytes(streamed, &run->computation->executor->heap, &chunk, run->count);
     const uint64_t all = bytes.outputs + bytes.inputs;
     return min_u64(min_u64(capacity.bytes / max_u64(all, 1),
                            capacity.copied_bytes / max_u64(all - bytes.mapped, 1)),
@@ -208,7 +208,7 @@ static void settle(const Run *run, StreamedPass *streamed, RingSize *size, uint6
                            : chunk_count(&streamed->chunking);
     const Chunk chunk = chunk_at(layout, &streamed->chunking, 0);
     const ItemBytes bytes =
-        item_bytes(streamed, run->computation->executor->device, &chunk, run->count);
+        item_bytes(streamed, &run->computation->executor->heap, &chunk, run->count);
     streamed->output_bytes = bytes.outputs;
     streamed->partial_bytes = bytes.partials;
     streamed->input_bytes = bytes.inputs;
@@ -317,7 +317,7 @@ static bool cut_passes(Run *run, RingSize *size)
 {
     Computation *computation = run->computation;
     const Device *device = computation->executor->device;
-    const bool on_host = device->borrows_host_memory;
+    const bool on_host = heap_is_on_host(&computation->executor->heap);
     const uint64_t threads = on_host ? (uint64_t)pool_threads(computation->executor->pool) : 1;
     StreamedPass *streamed_passes = computation->streamed_passes;
     const size_t count = computation->schedule.passes.count;
@@ -384,7 +384,7 @@ Status run_cut_chunks(Run *run)
 {
     Executor *executor = run->computation->executor;
     RingSize size;
-    run->preloads = executor->options.resident && executor->heap.budgets.device &&
+    run->preloads = executor->options.resident && !heap_is_on_host(&executor->heap) &&
                     !executor->device->queues_compute_apart && !run->in_main;
     if (!cut_passes(run, &size) && run->preloads) {
         run->preloads = false;

@@ -26,7 +26,7 @@ static bool pass_reads(const Pass *pass, const Layout *layout, const Port *port)
 static bool should_stay(const Computation *computation, const Pass *pass, const Port *port)
 {
     const Schedule *schedule = &computation->schedule;
-    if (!is_input(schedule, port) || !computation->executor->heap.budgets.device)
+    if (!is_input(schedule, port) || heap_is_on_host(&computation->executor->heap))
         return false;
     bool read_again = computation->executor->options.resident;
     for (const Pass *other = schedule->passes.items;
@@ -64,7 +64,7 @@ static Status prepare_streamed(Computation *computation, StreamedPass *streamed,
     computation->merge_bytes =
         max_u64(computation->merge_bytes, round_up(merge_bytes, DEVICE_ALIGNMENT));
     computation->tile_bytes = max_u64(computation->tile_bytes,
-                                      streamed_tile_bytes(streamed, computation->executor->device));
+                                      streamed_tile_bytes(streamed, &computation->executor->heap));
     return STATUS_OK;
 }
 
@@ -80,7 +80,7 @@ static Status prepare_products(Computation *computation)
     for (size_t i = 0; i < schedule->products.count; i++) {
         StreamedProduct *product = &computation->streamed_products[i];
         TRY(product_prepare(product, &schedule->products.items[i], executor->device,
-                            executor->heap.budgets, computation->batch_limit));
+                            heap_share(&executor->heap, 1), computation->batch_limit));
         *least = (Budgets){max_u64(least->host, product->least.host),
                            max_u64(least->device, product->least.device)};
     }
@@ -125,36 +125,15 @@ static uint64_t matrices_side_by_side(const Computation *computation)
     const uint64_t queues = (uint64_t)executor->device->queue_count;
     if (!executor->device->queues_compute_apart)
         return 1;
+    const uint64_t memory = heap_share(&executor->heap, 1).host;
     uint64_t chunks = 1, bytes = max_u64(computation->tile_bytes + computation->merge_bytes, 1);
     for (size_t i = 0; i < schedule->passes.count; i++)
-        chunks = max_u64(
-            chunks, streamed_fewest_chunks(&computation->streamed_passes[i], executor->device));
+        chunks = max_u64(chunks,
+                         streamed_fewest_chunks(&computation->streamed_passes[i], &executor->heap));
     for (size_t i = 0; i < schedule->temporaries.count; i++)
-        bytes += 2 * min_u64(aligned_bytes(schedule->temporaries.items[i].room_bytes),
-                             executor->heap.budgets.host);
+        bytes += 2 * min_u64(aligned_bytes(schedule->temporaries.items[i].room_bytes), memory);
     const uint64_t wanted = min_u64(divide_up(CHUNKS_FOR_A_QUEUE * queues, chunks), queues);
-    return max_u64(min_u64(wanted, executor->heap.budgets.host / bytes), 1);
-}
-
-static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimum)
-{
-    return FAIL(
-        STATUS_INVALID,
-        "a %s budget of %s cannot hold one tile of each operand; the minimum for this formula "
-        "and shape is --%s %lluKiB",
-        option, size_text(budget).text, option, (unsigned long long)divide_up(minimum, KIB));
-}
-
-static Status check_budgets(const Computation *computation, uint64_t memory)
-{
-    const Executor *executor = computation->executor;
-    if (memory < computation->least_memory)
-        return refuse_budget("memory", memory, computation->least_memory);
-    const uint64_t on_device = executor->heap.budgets.device;
-    if (on_device &&
-        min_u64(on_device, executor->device->max_buffer_bytes) < computation->least_room.device)
-        return refuse_budget("device-memory", on_device, computation->least_room.device);
-    return STATUS_OK;
+    return max_u64(min_u64(wanted, memory / bytes), 1);
 }
 
 /* Temporaries stay in memory while they take at most half of what the budget has to spare, beside
@@ -163,7 +142,7 @@ static Status check_budgets(const Computation *computation, uint64_t memory)
 static Status budget_memory(Computation *computation)
 {
     const Schedule *schedule = &computation->schedule;
-    const Executor *executor = computation->executor;
+    const Heap *heap = &computation->executor->heap;
     const size_t count = computation->batch_limit * schedule->temporaries.count;
     computation->temporaries = calloc(count + 1, sizeof(Tensor));
     computation->rooms = calloc(schedule->temporaries.count + 1, sizeof(Block));
@@ -171,12 +150,10 @@ static Status budget_memory(Computation *computation)
         return FAIL_NO_MEMORY();
     const uint64_t minimum =
         computation->least_room.host + computation->merge_bytes + count * DEVICE_ALIGNMENT;
-    computation->least_memory = minimum;
-    const uint64_t memory = heap_scratch_room(&executor->heap, (Budgets){UINT64_MAX, 0}).host;
     if (!computation->is_scaled)
-        TRY(check_budgets(computation, memory));
+        TRY(heap_check_least(heap, (Budgets){minimum, computation->least_room.device}));
 
-    uint64_t spare = (max_u64(memory, minimum) - minimum) / 2, in_file = 0;
+    uint64_t spare = heap_host_spare(heap, minimum), in_file = 0;
     for (size_t i = 0; i < count; i++) {
         const Temporary *temporary = &schedule->temporaries.items[i % schedule->temporaries.count];
         Tensor *array = &computation->temporaries[i];
@@ -263,7 +240,7 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
         computation->values[i] = values[i];
     const Device *device = computation->executor->device;
     const ScheduleTarget target = {device->info.id, device->tile_limits, device->has_float64,
-                                   computation->executor->heap.budgets.device != 0, like};
+                                   !heap_is_on_host(&computation->executor->heap), like};
     const Schedule *schedule = &computation->schedule;
     TRY(schedule_build(graph, values, value_count, &target, &computation->schedule));
     computation->streamed_passes = calloc(schedule->passes.count + 1, sizeof(StreamedPass));
@@ -458,7 +435,8 @@ double computation_cycles(Computation *computation, uint64_t matrices)
         const Pass *pass = &computation->schedule.passes.items[i];
         if (pass_is_empty(pass))
             continue;
-        const uint64_t chunks = streamed_fewest_chunks(&computation->streamed_passes[i], device);
+        const uint64_t chunks =
+            streamed_fewest_chunks(&computation->streamed_passes[i], &computation->executor->heap);
         const double turns = ceil((double)matrices * (double)chunks / device->units_at_once);
         cycles += turns * pass_cycles(computation, pass, chunks) / (double)chunks;
     }

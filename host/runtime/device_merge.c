@@ -29,12 +29,12 @@ static uint64_t room_beside(uint64_t taken, uint64_t allowance, uint64_t most)
 
 static uint64_t host_share(const Executor *executor)
 {
-    return min_u64(executor->heap.budgets.host / BUDGET_SHARES, MOST_FETCHED_BYTES);
+    return min_u64(heap_share(&executor->heap, BUDGET_SHARES).host, MOST_FETCHED_BYTES);
 }
 
 static uint64_t device_share(const Executor *executor)
 {
-    return min_u64(executor->heap.budgets.device / BUDGET_SHARES,
+    return min_u64(heap_share(&executor->heap, BUDGET_SHARES).device,
                    executor->device->max_buffer_bytes);
 }
 

@@ -313,7 +313,7 @@ void direct_run_destroy(DirectRun *direct)
 bool direct_run_bind(const Run *run)
 {
     Computation *computation = run->computation;
-    if (run->count > 1 || computation->executor->heap.budgets.device)
+    if (run->count > 1 || !heap_is_on_host(&computation->executor->heap))
         return false;
     if (!computation->tried_direct)
         computation->direct = record(run);

@@ -3,11 +3,12 @@
 #include "runtime/run.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Chunks gain nothing from more; the rest is for reduced vectors. */
 #define DEFAULT_MEMORY GIB
-/* An emulated device's memory is the host's. */
+/* The memory of an emulated device, or of the cpu's interpreter, is the host's. */
 #define DEFAULT_EMULATED_MEMORY (2 * GIB)
 
 static void fill_in_budgets(ExecutorOptions *options, const Device *device)
@@ -17,7 +18,7 @@ static void fill_in_budgets(ExecutorOptions *options, const Device *device)
     const uint64_t sharers = max_u64((uint64_t)options->device_sharers, 1);
     if (!options->memory)
         options->memory = min_u64(of_host, DEFAULT_MEMORY);
-    if (!options->device_memory && device->info.emulated)
+    if (!options->device_memory && (device->info.emulated || strcmp(device->info.kind, "cpu") == 0))
         options->device_memory = given ? given : min_u64(of_host, DEFAULT_EMULATED_MEMORY);
     else if (!options->device_memory) /* a desktop needs some too */
         options->device_memory = device->memory_bytes / 4 * 3 / sharers;

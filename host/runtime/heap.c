@@ -51,17 +51,17 @@ void heap_init(Heap *heap, Device *device, Budgets budgets)
 {
     *heap = (Heap){.device = device, .budgets = budgets, .staging.kind = BLOCK_STAGING};
     const uint64_t share = min_u64(share_for_chunks(usual_main_limit(heap)), MOST_PASSAGE_BYTES);
-    heap->passage.bytes = device->borrows_host_memory ? 0 : round_up(share + 1, DEVICE_ALIGNMENT);
+    heap->passage.bytes = heap_is_on_host(heap) ? 0 : round_up(share + 1, DEVICE_ALIGNMENT);
 }
 
 static bool lies_in_main(const Heap *heap, const Block *block)
 {
-    return block->kind == BLOCK_MAIN && !heap->device->borrows_host_memory;
+    return block->kind == BLOCK_MAIN && !heap_is_on_host(heap);
 }
 
 static bool has_device_buffer(const Heap *heap, const Block *block)
 {
-    return block->kind == BLOCK_BUFFER && !heap->device->borrows_host_memory;
+    return block->kind == BLOCK_BUFFER && !heap_is_on_host(heap);
 }
 
 static uint64_t main_bytes(const Heap *heap)
@@ -135,6 +135,16 @@ static uint64_t quiet_main_limit(const Heap *heap)
         return main_limit(heap);
     const uint64_t beside = align_down(less(device_room(heap, 0, true), main_bytes(heap)));
     return heap->device->backend->copy_buffer ? min_u64(beside, main_limit(heap)) : 0;
+}
+
+static uint64_t unpinned_host(const Heap *heap)
+{
+    return less(heap->budgets.host, usage_of(heap, true).host);
+}
+
+uint64_t heap_host_spare(const Heap *heap, uint64_t least)
+{
+    return less(unpinned_host(heap), least) / 2;
 }
 
 Budgets heap_scratch_room(const Heap *heap, Budgets least)
@@ -277,7 +287,7 @@ static Status allocate(Heap *heap, Block *block, RunCounters *counters)
                                          &block->buffer);
     }
     TRY(make_host_room(heap, block->bytes, counters));
-    if (block->kind == BLOCK_STAGING && !device->borrows_host_memory)
+    if (block->kind == BLOCK_STAGING && !heap_is_on_host(heap))
         TRY(device->backend->allocate(device, block->queue, BUFFER_STAGING, block->bytes,
                                       &block->buffer));
     block->address =
@@ -405,8 +415,7 @@ static uint64_t widest_gap(const Heap *heap, bool only_pinned, uint64_t limit)
 
 uint64_t heap_block_room(const Heap *heap)
 {
-    return heap->device->borrows_host_memory ? less(heap->budgets.host, usage_of(heap, true).host)
-                                             : widest_gap(heap, true, main_limit(heap));
+    return heap_is_on_host(heap) ? unpinned_host(heap) : widest_gap(heap, true, main_limit(heap));
 }
 
 uint64_t heap_passage_room(const Heap *heap, uint64_t aside)
@@ -469,7 +478,26 @@ Status heap_refuse(const Heap *heap, uint64_t bytes, uint64_t room, const char *
     const Device *device = heap->device;
     return FAIL(STATUS_INVALID, "out of memory: %s take %s on %s, which may hold %s; %s, or %s",
                 what, size_text(bytes).text, device->info.id, size_text(room).text, remedy,
-                device->borrows_host_memory        ? "raise --memory"
+                heap_is_on_host(heap)              ? "raise --memory"
                 : bytes > device->max_buffer_bytes ? "another device"
                                                    : "raise --device-memory");
+}
+
+static Status refuse_budget(const char *option, uint64_t budget, uint64_t minimum)
+{
+    return FAIL(
+        STATUS_INVALID,
+        "a %s budget of %s cannot hold one tile of each operand; the minimum for this formula "
+        "and shape is --%s %" PRIu64 "KiB",
+        option, size_text(budget).text, option, divide_up(minimum, KIB));
+}
+
+Status heap_check_least(const Heap *heap, Budgets least)
+{
+    const uint64_t on_device = heap->budgets.device;
+    if (unpinned_host(heap) < least.host)
+        return refuse_budget("memory", unpinned_host(heap), least.host);
+    if (on_device && min_u64(on_device, heap->device->max_buffer_bytes) < least.device)
+        return refuse_budget("device-memory", on_device, least.device);
+    return STATUS_OK;
 }

@@ -67,6 +67,12 @@ void heap_init(Heap *heap, Device *device, Budgets budgets);
 /* After the owners have freed their blocks. */
 void heap_destroy(Heap *heap);
 
+/* Whether kernels work in host memory, so that nothing is uploaded and rows need no padding. */
+static inline bool heap_is_on_host(const Heap *heap)
+{
+    return heap->device->borrows_host_memory;
+}
+
 /* Places the block unless it has a place, and holds it there; pins add up. Only the first queue may
  * have work. A BLOCK_MAIN for which the pinned blocks leave no room is no error: it stays unplaced
  * and unpinned. Scratch is always placed, so size it by heap_scratch_room. */
@@ -88,6 +94,17 @@ void heap_trim(Heap *heap);
 /* Frees all scratch that is not pinned. */
 void heap_free_scratch(Heap *heap);
 
+/* One part in so many of each budget, whatever is in use. */
+static inline Budgets heap_share(const Heap *heap, uint64_t parts)
+{
+    return (Budgets){heap->budgets.host / parts, heap->budgets.device / parts};
+}
+
+/* The host memory that a run may take by choice: half of what the pinned blocks and `least` leave.
+ */
+uint64_t heap_host_spare(const Heap *heap, uint64_t least);
+/* Refuses budgets that leave less than that for one tile of each operand, and names the minimum. */
+Status heap_check_least(const Heap *heap, Budgets least);
 /* The largest BLOCK_MAIN that could be pinned now. */
 uint64_t heap_block_room(const Heap *heap);
 /* Refuses a BLOCK_MAIN of so many bytes: "WHAT take ..., which may hold ROOM; REMEDY, or raise

@@ -28,7 +28,7 @@ static Footprint footprint(const Run *run, const StreamedPass *streamed, const I
                            size_t port)
 {
     return footprint_of(&streamed->pass->ports.items[port], &streamed->pass->layout, &item->chunk,
-                        run->computation->executor->heap.budgets.device != 0);
+                        !heap_is_on_host(&run->computation->executor->heap));
 }
 
 /* Points the operand at the array itself, if the kernel can reach it there. */

@@ -384,11 +384,11 @@ static Status convert(Image *image, const Image *wide, View on_host, RunCounters
 static bool has_room_to_convert(const KeptArray *kept, const ImageForm *form)
 {
     const Heap *heap = heap_of(kept);
-    const uint64_t memory = heap->budgets.host;
+    const uint64_t half = heap_share(heap, 2).host;
     if (heap->passage.bytes)
         return belongs_on_device(kept);
-    return memory >= LEAST_MEMORY_FOR_IMAGES &&
-           memory / 2 + image_form_bytes(form) <= heap_block_room(heap);
+    return 2 * half >= LEAST_MEMORY_FOR_IMAGES &&
+           half + image_form_bytes(form) <= heap_block_room(heap);
 }
 
 static Status pin_converted(KeptArray *kept, uint64_t rows, const View *conversion,

@@ -20,6 +20,7 @@ _Static_assert(COARSE_GRAIN % GEMM_COLUMN_STEP == 0, "no cut of n may change a b
 typedef struct {
     const ProductStep *step;
     const Device *device;
+    bool on_host; /* panels need neither padding nor staging */
     PanelDemand demand;
     uint64_t whole[AXIS_COUNT], block[2], depth_step;
     uint64_t buffer_room, staging_room; /* for each slot */
@@ -44,6 +45,7 @@ static Search start_search(const ProductStep *step, const GemmPlan *plan, const 
 {
     Search search = {.step = step,
                      .device = device,
+                     .on_host = device->borrows_host_memory,
                      .whole = {step->form.m, step->form.n, step->form.k},
                      .depth_step = max_u64(plan->depth_step, 1),
                      .trial.group = 1,
@@ -53,7 +55,7 @@ static Search start_search(const ProductStep *step, const GemmPlan *plan, const 
     search.block[AXIS_M] = max_u64(strtoull(plan->block, &rest, 10), 1);
     search.block[AXIS_N] = max_u64(*rest ? strtoull(rest + 1, NULL, 10) : 1, 1);
     /* A cut leaves complex numbers whole, and a row that lies on the device aligned. */
-    while (search.depth_step % (device->borrows_host_memory ? 2 : FINE_GRAIN))
+    while (search.depth_step % (search.on_host ? 2 : FINE_GRAIN))
         search.depth_step *= 2;
     return search;
 }
@@ -62,8 +64,7 @@ static uint64_t pitch_of(const Search *search, Part part, uint64_t columns)
 {
     const size_t size = precision_size(step_precision(search->step, part));
     const bool is_packed = part == PART_BIAS && search->step->form.bias == BIAS_ACROSS_ROW;
-    return search->device->borrows_host_memory || is_packed ? columns * size
-                                                            : padded_line_bytes(columns, size);
+    return search->on_host || is_packed ? columns * size : padded_line_bytes(columns, size);
 }
 
 static bool has_panel(const Search *search, Part part)
@@ -89,7 +90,7 @@ static bool lay_out(Search *search)
         const uint64_t matrices = parts_have(search->demand.common, part) ? 1 : trial->group;
         trial->offset[part] = trial->buffer_bytes;
         trial->buffer_bytes += round_up(matrices * area.rows * pitch, DEVICE_ALIGNMENT);
-        if (!search->device->borrows_host_memory)
+        if (!search->on_host)
             trial->staging_bytes = max_u64(trial->staging_bytes, pitch);
     }
     for (int axis = 0; axis < AXIS_COUNT; axis++)
@@ -183,9 +184,8 @@ static void give_room(Search *search, int slots)
     const uint64_t host = room.host / shares / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT;
     search->trial.slots = slots;
     search->staging_room = min_u64(host, MOST_STAGING);
-    search->buffer_room = search->device->borrows_host_memory
-                              ? host
-                              : min_u64(room.device / shares, search->device->max_buffer_bytes);
+    search->buffer_room =
+        search->on_host ? host : min_u64(room.device / shares, search->device->max_buffer_bytes);
 }
 
 static void lay_out_smallest(Search *search)
@@ -201,7 +201,7 @@ Budgets panels_least_room(const ProductStep *step, const GemmPlan *plan, const D
 {
     Search search = start_search(step, plan, device);
     lay_out_smallest(&search);
-    return panels_slot_bytes(&search.trial, device);
+    return panels_slot_bytes(&search.trial);
 }
 
 /* Tries k whole and cut, on as many slots as there is room for. */
@@ -225,7 +225,7 @@ static void search_cuts(Search *search, int most_slots)
 /* Long launches would hold up progress and signals, and reset a desktop's GPU. */
 static double most_multiply_adds(const Search *search)
 {
-    if (!search->device->borrows_host_memory)
+    if (!search->on_host)
         return search->device->info.emulated ? 0x1p30 : 0x1p36;
     return search->demand.interruptible ? 0x1p35 : INFINITY;
 }
@@ -276,13 +276,13 @@ Panels panels_choose(const ProductStep *step, const GemmPlan *plan, const Device
     Search search = start_search(step, plan, device);
     search.demand = *demand;
     /* The cpu's launches take every thread, and what lies on a device is the first queue's. */
-    const int most_slots = device->borrows_host_memory || demand->in_main ? 1 : device->queue_count;
+    const int most_slots = search.on_host || demand->in_main ? 1 : device->queue_count;
     if (!take_whole(&search, most_slots))
         search_cuts(&search, most_slots);
     Panels panels = search.best;
     panels.slots = (int)min_u64((uint64_t)panels.slots, panels_tiles(&panels, demand->products));
     give_room(&search, panels.slots);
-    if (!device->borrows_host_memory)
+    if (!search.on_host)
         panels.staging_bytes =
             max_u64(panels.staging_bytes, min_u64(search.staging_room, panels.buffer_bytes));
     cut_launches(&search, &panels);

@@ -91,10 +91,10 @@ Budgets panels_least_room(const ProductStep *step, const GemmPlan *plan, const D
 Panels panels_choose(const ProductStep *step, const GemmPlan *plan, const Device *device,
                      const PanelDemand *demand);
 
-static inline Budgets panels_slot_bytes(const Panels *panels, const Device *device)
+static inline Budgets panels_slot_bytes(const Panels *panels)
 {
-    return device->borrows_host_memory ? (Budgets){panels->buffer_bytes, 0}
-                                       : (Budgets){panels->staging_bytes, panels->buffer_bytes};
+    return panels->staging_bytes ? (Budgets){panels->staging_bytes, panels->buffer_bytes}
+                                 : (Budgets){panels->buffer_bytes, 0};
 }
 
 /* Over all the products. */

@@ -179,7 +179,8 @@ static bool lies_only_in_rows(const KeptArray *kept)
     return has_rows;
 }
 
-/* Notes what it would mean for the array of a flat pass's port if its rows were padded. */
+/* Notes what it would mean for the array of a flat pass's port if it lay in padded rows. Even
+ * where they need no padding, only a pass in rows can write a piece with gaps in place. */
 static void weigh_rows(const Run *run, const Port *port, bool *helps, bool *harms)
 {
     const Computation *computation = run->computation;
@@ -187,8 +188,12 @@ static void weigh_rows(const Run *run, const Port *port, bool *helps, bool *harm
     const uint64_t columns = port->map.shape.dims[port->map.shape.rank - 1];
     const size_t size = dtype_size(array->dtype);
     const bool writes = port_is_written(port);
+    IndexMap from_start = port->map;
+    from_start.offset = 0;
+    const bool has_gaps = writes && port->is_piece && !index_map_is_dense(&from_start);
     if ((!array->kept && !schedule_stores(&computation->schedule, port->array)) ||
-        padded_line_bytes(columns, size) == columns * size || shape_size(&array->shape) % columns ||
+        (padded_line_bytes(columns, size) == columns * size && !has_gaps) ||
+        shape_size(&array->shape) % columns ||
         (!writes && round_up(columns, DEVICE_LANES) - columns > columns / PADDING_SHARES))
         return;
     const ImageForm form = image_form_of_rows(array, shape_size(&array->shape) / columns);
@@ -249,8 +254,7 @@ static Status cut_flat_passes(Run *run)
 {
     const Computation *computation = run->computation;
     const Heap *heap = &computation->executor->heap;
-    const uint64_t spare =
-        heap->budgets.host - min_u64(computation->least_memory, heap->budgets.host);
+    const uint64_t spare = heap_host_spare(heap, computation->least_room.host);
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
         StreamedPass *streamed = &computation->streamed_passes[i];
         const Pass *flat = streamed->pass;
@@ -259,8 +263,8 @@ static Status cut_flat_passes(Run *run)
         if (!streamed->in_rows.stages.count)
             TRY(make_in_rows(heap->device, flat, &streamed->in_rows));
         streamed->pass = &streamed->in_rows;
-        const uint64_t bytes = streamed_tile_bytes(streamed, heap->device);
-        if (bytes <= min_u64(heap->passage.bytes, spare / 2))
+        const uint64_t bytes = streamed_tile_bytes(streamed, heap);
+        if (bytes <= min_u64(heap->passage.bytes, spare))
             run->row_tile_bytes = max_u64(run->row_tile_bytes, bytes);
         else
             streamed->pass = flat;

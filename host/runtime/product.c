@@ -124,8 +124,9 @@ static Status bind_part(const Run *run, const StreamedProduct *product, Part par
         const Tensor *array = run_array(run, matrix, view->array);
         if (!part_bind(product->step, part, array, bound))
             return run_refuse_order(run, view->array);
-        in_place &= (array->kind == STORAGE_DEVICE || product->device->borrows_host_memory) &&
-                    part_is_in_reach(product->step, part, bound);
+        in_place &=
+            (array->kind == STORAGE_DEVICE || heap_is_on_host(&run->computation->executor->heap)) &&
+            part_is_in_reach(product->step, part, bound);
         if (part == PART_C && array->kind == STORAGE_DEVICE && !in_place)
             return run_refuse_order(run, view->array);
         is_common &= is_same_tensor(array, product->bound[part].array);
@@ -456,7 +457,7 @@ Status run_product(Run *run, StreamedProduct *product)
         run->product_room.device = heap_passage_room(ring->heap, 0);
     TRY(product_fit(run, product));
     const RingSize of_passes = ring->size;
-    const Budgets each = panels_slot_bytes(panels, product->device);
+    const Budgets each = panels_slot_bytes(panels);
     const RingSize size = {.slots = panels->slots,
                            .host_bytes = each.host,
                            .device_bytes = each.device,

@@ -30,7 +30,7 @@ uint64_t recorded_pitch(const RecordedSchedule *recorded, size_t array)
         return padded_line_bytes(matrix->shape.dims[1], dtype_size(matrix->dtype));
     const uint64_t padded = round_up(bytes, DEVICE_ALIGNMENT);
     if (matrix->kind == TEMPORARY_TABLE)
-        return heap_of(recorded)->device->borrows_host_memory ? round_up(bytes, 4) : padded;
+        return heap_is_on_host(heap_of(recorded)) ? round_up(bytes, 4) : padded;
     return padded % CROWDING_STRIDE ? padded : padded + DEVICE_ALIGNMENT;
 }
 
@@ -195,7 +195,7 @@ static Status lay_out(RecordedSchedule *recorded)
     recorded->offsets = offsets;
     recorded->table = offsets + count + 1;
     recorded->block = (Block){BLOCK_MAIN, .bytes = offsets[count],
-                              .save = device->borrows_host_memory ? release_products : NULL};
+                              .save = heap_is_on_host(heap_of(recorded)) ? release_products : NULL};
     return STATUS_OK;
 }
 
@@ -214,7 +214,7 @@ static Status settle_in_block(RecordedSchedule *recorded)
         if (array_at(recorded, i)->kind != TEMPORARY_TABLE)
             cleared.rows = recorded->offsets[i + 1] / DEVICE_ALIGNMENT;
     }
-    if (!recorded->commands.device->borrows_host_memory)
+    if (heap_of(recorded)->main)
         TRY(heap_upload(heap_of(recorded), &cleared, (PieceVisitor){clear_piece, NULL},
                         &recorded->counters));
     return recorded_renew(recorded);
@@ -264,7 +264,7 @@ Status recorded_queue(RecordedSchedule *recorded, size_t first, size_t end, uint
 {
     CommandList *queue = &recorded->queue;
     const size_t before = queue->launches.count;
-    const bool at_once = queue->device->borrows_host_memory;
+    const bool at_once = heap_is_on_host(heap_of(recorded));
     if (at_once && part >= whole)
         return command_list_queue(&recorded->commands, first, end, NULL, (Download){0},
                                   &recorded->counters);

@@ -60,7 +60,7 @@ static Status pin_workspace(const Run *run)
     Executor *executor = run->computation->executor;
     Heap *heap = &executor->heap;
     const uint64_t needed = run->computation->temporary_bytes + run->computation->merge_bytes;
-    const uint64_t most = needed + min_u64(HUGE_PAGE, heap->budgets.host / WORKSPACE_SHARES);
+    const uint64_t most = needed + min_u64(HUGE_PAGE, heap_share(heap, WORKSPACE_SHARES).host);
     if (executor->workspace.bytes >= needed && executor->workspace.bytes <= most)
         return heap_pin(heap, &executor->workspace, run->counters);
     heap_free(heap, &executor->workspace);

@@ -87,9 +87,8 @@ struct Computation {
     bool tried_direct;
     SharedLayout shared;
 
-    size_t *values;        /* of the graph, one for each output */
-    uint64_t least_memory; /* the smallest budget that it can run in */
-    uint64_t overflowed;   /* a bit for each matrix of the last run; see watch.c */
+    size_t *values;      /* of the graph, one for each output */
+    uint64_t overflowed; /* a bit for each matrix of the last run; see watch.c */
     /* What those are computed with, made when it is first needed. */
     Graph *scaled_graph;
     Computation *scaled;
@@ -233,9 +232,9 @@ Status pass_fill_parameters(const Computation *computation, const Pass *pass, ui
 BoundPort streamed_bind_port(const Run *run, size_t matrix, const StreamedPass *streamed,
                              const Port *port);
 /* The buffer space that one tile takes if nothing can be used in place. */
-uint64_t streamed_tile_bytes(const StreamedPass *streamed, const Device *device);
+uint64_t streamed_tile_bytes(const StreamedPass *streamed, const Heap *heap);
 /* About how many chunks one matrix has where the budgets are ample. */
-uint64_t streamed_fewest_chunks(const StreamedPass *streamed, const Device *device);
+uint64_t streamed_fewest_chunks(const StreamedPass *streamed, const Heap *heap);
 /* Binds the ports, sizes the chunks for the budgets, and reserves the ring. */
 Status run_cut_chunks(Run *run);
 

@@ -131,10 +131,9 @@ static bool has_private_copy(const SplitPart *part, size_t output)
 static Status budget_private_arrays(SplitPart *part)
 {
     const Computation *computation = part->run.computation;
-    part->spare_bytes =
-        (max_u64(computation->executor->heap.budgets.host, computation->least_memory) -
-         computation->tile_bytes - computation->merge_bytes - computation->temporary_bytes) /
-        2;
+    part->spare_bytes = heap_host_spare(&computation->executor->heap,
+                                        computation->tile_bytes + computation->merge_bytes +
+                                            computation->temporary_bytes);
     Shape most_held = {.rank = 1};
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
         if (computation->streamed_passes[i].tiles.first)

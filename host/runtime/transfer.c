@@ -127,8 +127,8 @@ static Status move_rows(Transfer transfer)
         return transfer.visitor.visit(transfer.visitor.context,
                                       &(Rectangle){0, 0, whole->rows, whole->columns},
                                       operand_host_memory(whole->address), whole->pitch);
-    const uint64_t most = min_u64(max_u64(heap->budgets.host / STAGING_SHARES, LEAST_STAGING_BYTES),
-                                  MOST_STAGING_BYTES);
+    const uint64_t most = min_u64(
+        max_u64(heap_share(heap, STAGING_SHARES).host, LEAST_STAGING_BYTES), MOST_STAGING_BYTES);
     const uint64_t widest = most / min_u64(whole->rows, FEWEST_PIECE_ROWS) / CUT_BYTES * CUT_BYTES;
     transfer.pitch = min_u64(whole->pitch, widest);
     const uint64_t rows = min_u64(whole->rows, most / transfer.pitch);

@@ -186,7 +186,7 @@ Work work_of_product(const GemmForm *form)
 static double padding_of(const Computation *computation)
 {
     double useful = 0, issued = 0;
-    const uint64_t lanes = computation->executor->heap.budgets.device ? DEVICE_LANES : 1;
+    const uint64_t lanes = heap_is_on_host(&computation->executor->heap) ? 1 : DEVICE_LANES;
     for (size_t i = 0; i < computation->schedule.passes.count; i++) {
         const Layout *layout = &computation->schedule.passes.items[i].layout;
         const double weight = (double)computation->streamed_passes[i].cost * (double)layout->rows;
@@ -227,7 +227,7 @@ static Needs needs_of(const Run *run)
     Budgets ring = {(uint64_t)run->slots * slot_bytes, dry_buffer_bytes(device, BUFFER_DEVICE)};
     for (size_t i = 0; i < computation->schedule.products.count; i++) {
         const Panels *panels = &computation->streamed_products[i].panels;
-        const Budgets each = panels_slot_bytes(panels, device);
+        const Budgets each = panels_slot_bytes(panels);
         ring = (Budgets){max_u64(ring.host, (uint64_t)panels->slots * each.host),
                          max_u64(ring.device, (uint64_t)panels->slots * each.device)};
     }

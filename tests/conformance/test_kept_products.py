@@ -114,6 +114,17 @@ def test_products_and_formulas_feed_one_another_on_the_device(own, name, precisi
     assert_same_bits("x", first.read(), expected)
 
 
+@pytest.mark.parametrize("k", [32, 37], ids=["unpadded", "padded"])
+def test_a_complex_product_of_kept_arrays_moves_nothing(own, k):
+    device = own(Device("fpga:emu"))
+    x, w = (np.rint(4 * normal(rows, 2 * k)).view("c8") for rows in (64, k))
+    a, b, c = (own(Kept(device, each)) for each in (x, w, x))
+    formula = own(Formula(device, "x @ w", {"x": x, "w": w}))
+    formula.run_kept([a, b], [c])
+    assert traffic(formula) == (0, 0)
+    np.testing.assert_array_equal(c.read(), x @ w)
+
+
 @on_each_device
 @pytest.mark.parametrize("k", [16, 19], ids=["rounded-on-the-device", "by-the-host"])
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
