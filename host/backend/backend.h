@@ -62,6 +62,7 @@ typedef struct Device {
     bool has_float64;
     /* Operands are host addresses, and there are no buffers to allocate, write or read. */
     bool borrows_host_memory;
+    bool memory_is_hosts; /* it has buffers, but in host memory, as an emulated device has too */
     int queue_count;
     bool queues_compute_apart; /* each has arithmetic of its own, as an FPGA's compute units do */
     uint32_t parallel_units;   /* that share one launch, as a GPU's compute units do; or 0 */

@@ -3,8 +3,6 @@
 #include "runtime/run.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 /* Chunks gain nothing from more; the rest is for reduced vectors. */
 #define DEFAULT_MEMORY GIB
@@ -18,7 +16,7 @@ static void fill_in_budgets(ExecutorOptions *options, const Device *device)
     const uint64_t sharers = max_u64((uint64_t)options->device_sharers, 1);
     if (!options->memory)
         options->memory = min_u64(of_host, DEFAULT_MEMORY);
-    if (!options->device_memory && (device->info.emulated || strcmp(device->info.kind, "cpu") == 0))
+    if (!options->device_memory && (device->info.emulated || device->memory_is_hosts))
         options->device_memory = given ? given : min_u64(of_host, DEFAULT_EMULATED_MEMORY);
     else if (!options->device_memory) /* a desktop needs some too */
         options->device_memory = device->memory_bytes / 4 * 3 / sharers;
@@ -89,8 +87,6 @@ void executor_destroy(Executor *executor)
     free(executor->arrays.items);
     ring_destroy(&executor->ring);
     heap_destroy(&executor->heap);
-    if (executor->spill_fd >= 0)
-        close(executor->spill_fd);
     free(executor);
 }
 

@@ -7,6 +7,8 @@
 #include "program/program.h"
 #include "runtime/device_merge.h"
 
+#include <unistd.h>
+
 /* What the workspace has to spare is at most one part in so many of the budget. */
 #define WORKSPACE_SHARES 32
 
@@ -177,6 +179,9 @@ void run_release(Run *run)
     heap_unpin(&executor->workspace);
     heap_unpin(&executor->shared);
     heap_unpin(&executor->fetched);
+    if (executor->spill_fd >= 0) /* it would hold disk space, and be shared after a fork */
+        close(executor->spill_fd);
+    executor->spill_fd = -1;
     if (run->given)
         run_unplace_arrays(run);
 }

@@ -28,7 +28,7 @@ struct Executor {
     LIST(Compiled) modules;
     /* Holds a run's temporaries, and then the merge trees of the pass in hand. */
     Block workspace;
-    int spill_fd;                /* for temporaries over the budget, or -1 */
+    int spill_fd;                /* of a run, for temporaries over the budget; or -1 */
     const Computation *last_run; /* whose inputs may be resident */
 };
 

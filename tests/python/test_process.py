@@ -112,6 +112,17 @@ def test_children_inherit_the_arrays_of_an_idle_device():
     assert output == "328350.0 1048576.0\n"
 
 
+def test_no_temporary_file_is_left_for_a_child_to_share():
+    output = script("""
+        device = offload.Device("cpu", memory="2MiB")
+        spills = offload.compile("sum(roll(x, 3, axis=1) * x)", device=device)
+        square(x=x)
+        before = os.listdir("/proc/self/fd")
+        print(spills(x=np.ones((1000, 1000), "f")), os.listdir("/proc/self/fd") == before)
+    """)
+    assert output == "1000000.0 True\n"
+
+
 def test_children_inherit_a_cpu_that_has_no_compiler(monkeypatch):
     monkeypatch.setenv("CC", "/nonexistent")
     output = script("""

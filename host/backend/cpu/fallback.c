@@ -185,6 +185,7 @@ Status fallback_open(const DeviceOptions *options, Device **device)
     fallback->cpu.base = (Device){
         .backend = &fallback_backend,
         .has_float64 = true,
+        .memory_is_hosts = true,
         .queue_count = 1,
         .tile_limits = ENGINE_TILE_LIMITS,
         .memory_bytes = memory,
