@@ -197,15 +197,15 @@ static const Builtin *find_builtin(const char *name)
         {"", resolve_function, 1, .parameters = {"x"}},
         {"", resolve_function, 2, .parameters = {"x1", "x2"}},
         {"", resolve_function, 3, .parameters = {"condition", "x", "y"}}};
-    const Function *function = function_find(name);
-    if (function)
-        return &by_arity[function->arity];
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++) {
             if (strcmp(name, builtin->name) == 0)
                 return builtin;
         }
     }
+    const Function *function = function_find(name);
+    if (function)
+        return &by_arity[function->arity];
     DType dtype;
     return dtype_from_spelling(name, &dtype) ? &by_arity[0] : NULL;
 }

@@ -72,14 +72,15 @@ static void swap_plane(const Piece *piece, char *to, Axis outer, Axis inner)
     }
 }
 
-static void copy_axes(const Piece *piece, const Axis *axes, int rank, char *to, const char *from)
+static void copy_axes(const Piece *piece, size_t size, const Axis *axes, int rank, char *to,
+                      const char *from)
 {
     if (rank > 2) {
         for (int64_t i = 0; i < (int64_t)axes->length; i++)
-            copy_axes(piece, axes + 1, rank - 1, to + i * axes->to, from + i * axes->from);
+            copy_axes(piece, size, axes + 1, rank - 1, to + i * axes->to, from + i * axes->from);
         return;
     }
-    copy_plane(piece->element_size, to, from, axes[0], axes[1]);
+    copy_plane(size, to, from, axes[0], axes[1]);
     if (piece->array->swapped)
         swap_plane(piece, to, axes[0], axes[1]);
 }
@@ -109,16 +110,22 @@ static int shortest_stride(const Axis *axes, int count, bool of_source)
 static void copy_piece(const Piece *piece, char *elements, bool writes)
 {
     Axis axes[MAX_RANK + 2] = {{.length = 1}, {.length = 1}};
-    const int count = piece->rank + 2, rank = piece->rank > 2 ? piece->rank : 2;
+    size_t size = piece->element_size;
+    int count = 2;
     for (int i = 0; i < piece->rank; i++) {
         const Axis axis = piece->axes[i];
-        axes[i + 2] = writes ? (Axis){axis.length, axis.to, axis.from} : axis;
+        if (axis.from == (int64_t)size && axis.to == axis.from && !piece->array->swapped &&
+            axis.length * size <= LARGEST_PLANE_ELEMENT)
+            size *= axis.length; /* a short run moves as one element */
+        else
+            axes[count++] = writes ? (Axis){axis.length, axis.to, axis.from} : axis;
     }
+    const int rank = count > 4 ? count - 2 : 2;
     move_last(axes, count, shortest_stride(axes, count, false));
     move_last(axes, count - 1, shortest_stride(axes, count - 1, true));
     if (axes[count - 1].length < 8 && axes[count - 2].length > axes[count - 1].length)
         move_last(axes, count, count - 2);
-    copy_axes(piece, axes + count - rank, rank, writes ? elements : piece->rows,
+    copy_axes(piece, size, axes + count - rank, rank, writes ? elements : piece->rows,
               writes ? piece->rows : elements);
 }
 

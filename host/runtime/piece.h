@@ -18,7 +18,8 @@ static inline uint64_t stride_magnitude(int64_t stride)
     return stride < 0 ? -(uint64_t)stride : (uint64_t)stride;
 }
 
-/* Copies elements between two layouts. `size` is 1, 2, 4, 8 or 16. */
+#define LARGEST_PLANE_ELEMENT 128
+/* Copies elements of up to that size between two layouts. */
 void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner);
 
 /* A piece fits the second-level cache, so that transposing one costs little. */

@@ -5,19 +5,30 @@
 /* Far-apart elements are taken this few at a time, before their cache lines are evicted. */
 enum { FAR_BLOCK = 16 };
 
-/* Inlined for each size, so that the copies become single moves. */
+/* Inlined for each `move`, so that an element is one or two moves of that size, which may overlap.
+ */
 static inline __attribute__((always_inline)) void
-copy_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+copy_runs_of(size_t move, size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
-    const uint64_t block = stride_magnitude(inner.from) > 64 ? FAR_BLOCK : 1024;
+    const uint64_t block = stride_magnitude(inner.from) > 64 + size ? FAR_BLOCK : 1024;
     for (uint64_t start = 0; start < inner.length; start += block) {
         const int64_t end = (int64_t)min_u64(start + block, inner.length);
         for (int64_t i = 0; i < (int64_t)outer.length; i++) {
-            for (int64_t j = (int64_t)start; j < end; j++)
-                memcpy(to + i * outer.to + j * inner.to, from + i * outer.from + j * inner.from,
-                       size);
+            for (int64_t j = (int64_t)start; j < end; j++) {
+                char *element = to + i * outer.to + j * inner.to;
+                const char *source = from + i * outer.from + j * inner.from;
+                memcpy(element, source, move);
+                if (size != move)
+                    memcpy(element + size - move, source + size - move, move);
+            }
         }
     }
+}
+
+static inline __attribute__((always_inline)) void
+copy_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+{
+    copy_runs_of(size, size, to, from, outer, inner);
 }
 
 typedef uint32_t Quad __attribute__((vector_size(16), aligned(1), may_alias));
@@ -126,6 +137,12 @@ void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner)
     case 2: copy_plane_of(2, to, from, outer, inner); break;
     case 4: copy_words_of(4, to, from, outer, inner); break;
     case 8: copy_words_of(8, to, from, outer, inner); break;
-    default: copy_plane_of(16, to, from, outer, inner);
+    case 16: copy_plane_of(16, to, from, outer, inner); break;
+    case 3: copy_runs_of(2, size, to, from, outer, inner); break;
+    case 5 ... 7: copy_runs_of(4, size, to, from, outer, inner); break;
+    case 9 ... 15: copy_runs_of(8, size, to, from, outer, inner); break;
+    case 17 ... 32: copy_runs_of(16, size, to, from, outer, inner); break;
+    case 33 ... 64: copy_runs_of(32, size, to, from, outer, inner); break;
+    default: copy_runs_of(LARGEST_PLANE_ELEMENT / 2, size, to, from, outer, inner);
     }
 }

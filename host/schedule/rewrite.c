@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FEWEST_TO_A_SIDE 16
+
 /* A view of an elementwise node that has been rewritten. */
 typedef struct {
     IndexMap map;
@@ -259,6 +261,22 @@ static NodeId rewrite_stored(Rewriter *rewriter, NodeId id)
     return restore_order(rewriter, store(rewriter, show_all(rewriter, id, &order), id), &order, id);
 }
 
+/* The first of the last axes that make rows about as long as they are many. */
+static int first_column_axis(const Shape *shape)
+{
+    int axis = shape->rank - 1;
+    for (uint64_t columns = shape->dims[axis]; axis > 1 && columns < shape_size(shape) / columns;)
+        columns *= shape->dims[--axis];
+    return axis;
+}
+
+/* Otherwise the numbers of places_in would be about as many as the elements. */
+static bool has_few_places(const Shape *shape)
+{
+    const uint64_t rows = shape_extent(shape, (1U << first_column_axis(shape)) - 1);
+    return min_u64(rows, shape_size(shape) / rows) >= FEWEST_TO_A_SIDE;
+}
+
 /* The places that `map` shows, as the sum of one number for each row and one for each column. */
 static NodeId places_in(const Rewriter *rewriter, const IndexMap *map, NodeId origin)
 {
@@ -267,12 +285,8 @@ static NodeId places_in(const Rewriter *rewriter, const IndexMap *map, NodeId or
     all.range = (Range){0, size - 1};
     const NodeId indices = add(rewriter, all, origin);
     IndexMap of_rows = *map, of_columns = *map;
-    uint64_t columns = 1;
-    for (int axis = map->shape.rank - 1; axis >= 0; axis--) {
-        const bool across = axis && columns < size / columns;
-        (across ? &of_rows : &of_columns)->steps[axis] = 0;
-        columns *= map->shape.dims[axis];
-    }
+    for (int axis = 0; axis < map->shape.rank; axis++)
+        (axis < first_column_axis(&map->shape) ? &of_columns : &of_rows)->steps[axis] = 0;
     return APPLY(rewriter->to, "add", view(rewriter, indices, &of_rows, origin),
                  view(rewriter, indices, &of_columns, origin));
 }
@@ -304,11 +318,15 @@ static NodeId rewrite_reduction(Rewriter *rewriter, NodeId id)
     const Axes reduced = node.reduction.axes;
     Order order = order_of_operands(rewriter, show_all(rewriter, node.arguments[0], &natural));
     const bool searches = node.reduction.reducer->gives_index && __builtin_popcount(reduced) > 1;
-    if (searches && (reduced != shape_all_axes(shape) || node.dtype != DTYPE_INT64))
+    const IndexMap dense = index_map_dense(shape);
+    IndexMap map = index_map_permute(&dense, order.axes);
+    if (searches && !orders_equal(&order, &natural)) {
+        if (reduced == shape_all_axes(shape) && node.dtype == DTYPE_INT64 && shape_size(shape) &&
+            has_few_places(&map.shape))
+            return search_in_order(rewriter, id, &map);
         order = natural;
-    const IndexMap dense = index_map_dense(shape), map = index_map_permute(&dense, order.axes);
-    if (searches && !orders_equal(&order, &natural))
-        return search_in_order(rewriter, id, &map);
+        map = dense;
+    }
     show_arguments(rewriter, &node, shape, &map);
 
     Order of_result = natural;

@@ -3,10 +3,11 @@
 
 #include <stdlib.h>
 
-#define SHORTEST_RUN 64
+/* Of rows that are used where they lie, rather than gathered. A device pads them. */
+enum { SHORTEST_RUN = 16, SHORTEST_PADDED_RUN = 64 };
 
 /* `map` counts in units of `size`. */
-static Axes run_axes_of(const IndexMap *map, uint64_t size)
+static Axes run_axes_of(const Planner *planner, const IndexMap *map, uint64_t size)
 {
     Axes axes = 0;
     uint64_t run = 1;
@@ -16,7 +17,8 @@ static Axes run_axes_of(const IndexMap *map, uint64_t size)
         axes |= 1U << axis;
         run *= map->shape.dims[axis];
     }
-    return run >= SHORTEST_RUN && run < shape_size(&map->shape) ? axes : 0;
+    const uint64_t shortest = planner->target->has_own_memory ? SHORTEST_PADDED_RUN : SHORTEST_RUN;
+    return run >= shortest && run < shape_size(&map->shape) ? axes : 0;
 }
 
 static void add_read(Planner *planner, Sink *sink, NodeId id)
@@ -30,8 +32,9 @@ static void add_read(Planner *planner, Sink *sink, NodeId id)
         node_memory_map(graph, id, &memory)) {
         const bool is_input = source->kind == NODE_INPUT;
         access.bytes = dtype_size(node->dtype);
-        access.run_axes = run_axes_of(
-            &memory, dtype_size(is_input ? graph->inputs[source->input].dtype : node->dtype));
+        access.run_axes =
+            run_axes_of(planner, &memory,
+                        dtype_size(is_input ? graph->inputs[source->input].dtype : node->dtype));
     }
     planner->failed |= !LIST_PUSH(sink->accesses, access);
     const int ready =
@@ -106,7 +109,7 @@ static void add_sink(Planner *planner, Sink sink)
         level = sink.level;
         walk(planner, &sink, row_axes, STORED_IS_COMPUTED);
     }
-    const Access written = {NO_NODE, *sink.shape, run_axes_of(&sink.to.map, 1), 0};
+    const Access written = {NO_NODE, *sink.shape, run_axes_of(planner, &sink.to.map, 1), 0};
     if (sink.owner != NO_NODE && sink.level > planner->arrays[sink.owner].level)
         planner->arrays[sink.owner].level = sink.level;
     if ((sink.kind == SINK_WRITE && !LIST_PUSH(sink.accesses, written)) ||

@@ -145,7 +145,8 @@ def room_in(
     """`out` as the product's matrix, if the library can write there directly."""
     if isinstance(out, DeviceArray):
         if out.shape != shape or out.dtype != dtype:
-            raise ValueError(f"out is {out.dtype} {out.shape}, but must be {dtype} {shape}")
+            remedy = "" if out.dtype == dtype else "; precision= sets the product's type"
+            raise ValueError(f"out is {out.dtype} {out.shape}, but must be {dtype} {shape}{remedy}")
         return Matrix(out, 0)
     check_out(out)
     if not isinstance(out, np.ndarray) or out.dtype.kind not in "fc":
