@@ -220,7 +220,7 @@ def test_wrong_arrays_are_refused(own):
     good = {name: own(Kept(device, x)) for name in ("a", "b", "c", "bias")}
     for change, words in [
         ({"b": own(Kept(own(Device("cpu")), x))}, "b is kept on another device"),
-        ({"a": own(Kept(device, x.reshape(2, 8)))}, r"shape \(2, 8\), .* for \(4, 4\)"),
+        ({"a": own(Kept(device, x.reshape(2, 8)))}, r"shape \(2, 8\); it must be \(4, 4\)"),
         ({"a": own(Kept(device, x.astype("u2")))}, "a is kept as uint16"),
         ({"c": own(Kept(device, x.astype("f2")))}, "c is kept as float16"),
         ({"c": good["b"]}, "the result is also b"),
