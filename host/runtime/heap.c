@@ -174,9 +174,11 @@ void heap_free(Heap *heap, Block *block)
         index--;
     memmove((void *)&list->items[index], (void *)&list->items[index + 1],
             (--list->count - index) * sizeof(Block *));
-    if (block->buffer)
+    if (list == &heap->in_main)
+        heap->main_used -= end_of(block) - block->address;
+    else if (block->buffer)
         heap->device->backend->free(heap->device, block->buffer);
-    else if (list == &heap->apart)
+    else
         pages_free(block_memory(block), block->bytes);
     *block = (Block){block->kind, block->queue, block->bytes, .save = block->save};
 }
@@ -388,6 +390,10 @@ static Status grow(Heap *heap, uint64_t bytes, RunCounters *counters)
  * there would have. */
 static uint64_t find_gap(const Heap *heap, uint64_t bytes, bool only_pinned, size_t *index)
 {
+    *index = heap->in_main.count;
+    const uint64_t end = *index ? end_of(heap->in_main.items[*index - 1]) : 0;
+    if (!only_pinned && end - heap->main_used < bytes) /* all the gaps together are too narrow */
+        return end;
     uint64_t address = 0;
     for (*index = 0; *index < heap->in_main.count; ++*index) {
         const Block *next = heap->in_main.items[*index];
@@ -424,30 +430,44 @@ uint64_t heap_passage_room(const Heap *heap, uint64_t aside)
     return max_u64(widest_gap(heap, false, limit), heap->passage.bytes);
 }
 
-static Status place_in_main(Heap *heap, Block *block, RunCounters *counters)
+/* Evicts and grows until the main buffer has a gap of so many bytes. */
+static Status open_gap(Heap *heap, uint64_t bytes, RunCounters *counters)
 {
-    BlockList *list = &heap->in_main;
-    if (block->bytes > heap_block_room(heap))
-        return STATUS_OK;
-    if (!list_reserve((void *)&list->items, &list->capacity, list->count + 1, sizeof(Block *)))
-        return FAIL_NO_MEMORY();
-    const uint64_t bytes = round_up(block->bytes, DEVICE_ALIGNMENT);
     size_t index;
     const uint64_t limit =
         max_u64(max_u64(min_u64(usual_main_limit(heap), main_limit(heap)), main_bytes(heap)),
                 find_gap(heap, bytes, true, &index) + bytes);
     while (find_gap(heap, bytes, false, &index) + bytes > limit)
-        TRY(evict(heap, next_to_go(heap, list, false), counters));
+        TRY(evict(heap, next_to_go(heap, &heap->in_main, false), counters));
+
     const uint64_t end = find_gap(heap, bytes, false, &index) + bytes;
+    if (end <= main_bytes(heap))
+        return STATUS_OK;
     const uint64_t least = align_down(min_u64(USUAL_MAIN_BYTES, limit / 2));
-    if (end > main_bytes(heap)) {
-        const uint64_t quiet = quiet_main_limit(heap), wanted = max_u64(2 * end, least);
-        TRY(grow(heap, min_u64(wanted, end <= quiet ? min_u64(quiet, limit) : limit), counters));
+    const uint64_t quiet = quiet_main_limit(heap), wanted = max_u64(2 * end, least);
+    return grow(heap, min_u64(wanted, end <= quiet ? min_u64(quiet, limit) : limit), counters);
+}
+
+static Status place_in_main(Heap *heap, Block *block, RunCounters *counters)
+{
+    BlockList *list = &heap->in_main;
+    if (!list_reserve((void *)&list->items, &list->capacity, list->count + 1, sizeof(Block *)))
+        return FAIL_NO_MEMORY();
+
+    const uint64_t bytes = round_up(block->bytes, DEVICE_ALIGNMENT);
+    size_t index;
+    uint64_t address = find_gap(heap, bytes, false, &index);
+    if (address + bytes > main_bytes(heap)) {
+        if (block->bytes > heap_block_room(heap))
+            return STATUS_OK;
+        TRY(open_gap(heap, bytes, counters));
+        address = find_gap(heap, bytes, false, &index);
     }
-    block->address = find_gap(heap, bytes, false, &index); /* growing may have evicted more */
     memmove((void *)&list->items[index + 1], (void *)&list->items[index],
             (list->count++ - index) * sizeof(Block *));
     list->items[index] = block;
+    heap->main_used += bytes;
+    block->address = address;
     block->is_placed = true;
     return STATUS_OK;
 }

@@ -53,9 +53,10 @@ typedef LIST(Block *) BlockList;
 typedef struct {
     Device *device;
     Budgets budgets;
-    Buffer *main;      /* or NULL. Any pin may replace it; addresses stay the same */
-    BlockList in_main; /* in order of address */
-    BlockList apart;   /* the other placed blocks */
+    Buffer *main;       /* or NULL. Any pin may replace it; addresses stay the same */
+    BlockList in_main;  /* in order of address */
+    uint64_t main_used; /* by those */
+    BlockList apart;    /* the other placed blocks */
     /* What chunks and panels pass through in a step that addresses blocks. Its size is fixed, and
      * is 0 where the device borrows host memory. */
     Block passage;
