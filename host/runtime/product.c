@@ -143,6 +143,8 @@ Status product_fit(const Run *run, StreamedProduct *product)
     const ProductStep *step = product->step;
     PanelDemand demand = {run->product_room, product->count * run->count, .in_main = run->in_main,
                           .interruptible = executor->options.poll != NULL};
+    if (run->in_main) /* earlier steps may have made the main buffer grow */
+        demand.room.device = heap_passage_room(&executor->heap, 0);
     for (Part part = 0; part < PART_COUNT; part++)
         TRY(step_has_part(step, part) ? bind_part(run, product, part, &demand) : STATUS_OK);
     if (memcmp(&demand, &product->demand, sizeof demand) != 0)
@@ -453,8 +455,6 @@ Status run_product(Run *run, StreamedProduct *product)
     for (int queue = 0; queue < product->device->queue_count; queue++)
         TRY(run_wait(run, queue));
     ring_release(ring);
-    if (run->in_main) /* earlier steps may have made the main buffer grow */
-        run->product_room.device = heap_passage_room(ring->heap, 0);
     TRY(product_fit(run, product));
     const RingSize of_passes = ring->size;
     const Budgets each = panels_slot_bytes(panels);

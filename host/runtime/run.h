@@ -120,7 +120,7 @@ struct Run {
     bool in_main;              /* some arrays do lie there */
     bool has_passage;          /* pinned for its temporaries */
     uint64_t row_tile_bytes;   /* the largest streamed_tile_bytes of a pass that is `in_rows` */
-    Budgets product_room;      /* for the ring */
+    Budgets product_room;      /* for the ring, outside the main buffer */
     int slots;
     bool maps_files, is_split;
     /* Resident inputs all fit the device. They go there through PRELOAD_BYTES at the end of a
