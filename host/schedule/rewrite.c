@@ -11,12 +11,12 @@
 typedef struct {
     IndexMap map;
     NodeId result;
-    int32_t next; /* of the same node, or -1 */
+    size_t next; /* of the same node, or SIZE_MAX */
 } Shown;
 
 typedef struct {
     NodeId whole; /* of a single number, or of what lies in memory; otherwise NO_NODE */
-    int32_t first_shown;
+    size_t first_shown;
 } Rewritten;
 
 typedef struct {
@@ -166,14 +166,15 @@ static NodeId show(Rewriter *rewriter, NodeId id, const IndexMap *map)
         return 0;
     if (rewritten->whole != NO_NODE)
         return view(rewriter, rewritten->whole, map, id);
-    for (int32_t i = rewritten->first_shown; i >= 0; i = rewriter->shown.items[i].next) {
+    for (size_t i = rewritten->first_shown; i < rewriter->shown.count;
+         i = rewriter->shown.items[i].next) {
         if (index_map_equal(&rewriter->shown.items[i].map, map))
             return rewriter->shown.items[i].result;
     }
     const NodeId result = push_down(rewriter, id, map);
     if (!LIST_PUSH(rewriter->shown, (Shown){*map, result, rewritten->first_shown}))
         return graph_fail_no_memory(rewriter->to);
-    rewritten->first_shown = (int32_t)rewriter->shown.count - 1;
+    rewritten->first_shown = rewriter->shown.count - 1;
     return result;
 }
 
@@ -232,12 +233,12 @@ static void count_votes(Rewriter *rewriter, NodeId id, Vote *vote)
 static Order order_of_operands(Rewriter *rewriter, NodeId id)
 {
     Vote vote = {natural, 0};
-    while (rewriter->visitors.count < rewriter->to->nodes.count) {
+    do {
         if (!LIST_PUSH(rewriter->visitors, 0)) {
             graph_fail_no_memory(rewriter->to);
             return natural;
         }
-    }
+    } while (rewriter->visitors.count < rewriter->to->nodes.count);
     rewriter->walks++;
     if (new_shape(rewriter, id)->rank > 1)
         count_votes(rewriter, id, &vote);
@@ -541,7 +542,7 @@ Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTar
                   ? choose_stores(graph, values, schedule->output_count, target, uses)
                   : FAIL_NO_MEMORY();
     for (NodeId id = 0; *status == STATUS_OK && id < (NodeId)graph->nodes.count; id++) {
-        rewriter.rewritten[id] = (Rewritten){NO_NODE, -1};
+        rewriter.rewritten[id] = (Rewritten){NO_NODE, SIZE_MAX};
         if (uses[id].needed)
             rewriter.rewritten[id].whole = rewrite_whole(&rewriter, id, uses[id].stored);
     }
