@@ -117,7 +117,8 @@ void ring_release(Ring *ring)
     if (ring->passage)
         heap_unpin(ring->passage);
     ring->passage = NULL;
-    heap_free(ring->heap, &ring->wide_passage);
+    if (ring->wide_passage.is_placed)
+        heap_free(ring->heap, &ring->wide_passage);
 }
 
 void ring_forget_residents(Ring *ring)

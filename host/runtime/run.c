@@ -133,10 +133,10 @@ static Status run_passes(Run *run)
     const Computation *computation = run->computation;
     if (computation->executor->kept_count || computation->stored_bytes)
         TRY(run_place_arrays(run));
-    if (!keeps_residents(run))
-        ring_forget_residents(&computation->executor->ring);
     if (direct_run_bind(run))
         return direct_run(run);
+    if (!keeps_residents(run))
+        ring_forget_residents(&computation->executor->ring);
     const size_t count = computation->schedule.passes.count;
     for (size_t i = 0; i < count; i++) {
         const Layout *layout = &computation->schedule.passes.items[i].layout;
