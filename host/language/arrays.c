@@ -245,8 +245,13 @@ static NodeId resolve_full(Call *call)
     const Shape shape =
         call_argument(call, "shape") ? read_shape(call, "shape") : graph_shape(graph, like);
     const Node *typed = graph_node(graph, like == NO_NODE ? value : like);
-    const DType dtype = typed->unbounded ? DTYPE_FLOAT64 : typed->dtype;
-    return graph_full(graph, &shape, value, call_dtype(call, dtype));
+    const DType dtype = call_dtype(call, typed->unbounded ? DTYPE_FLOAT64 : typed->dtype);
+    const Node *fill = graph_node(graph, value);
+    if (fill->kind == NODE_LITERAL && node_is_python_integer(fill) &&
+        kind_of(dtype) == KIND_INTEGER && !range_fits(fill->range, dtype))
+        return graph_fail(graph, "the fill value is out of bounds for %s; give a wider dtype",
+                          dtype_name(dtype));
+    return graph_full(graph, &shape, value, dtype);
 }
 
 static NodeId resolve_eye(Call *call)

@@ -315,6 +315,8 @@ ERRORS = {
     "zeros(«2.0»)": "whole number",
     "zeros(2, «3»)": "the type must be",
     "«full(3, v)»": "(7,) does not broadcast to (3,)",
+    "«full(3, 300, dtype=uint8)»": "out of bounds for uint8",
+    "«full_like(u, -1)»": "out of bounds for uint8",
     "«arange(0, 1, 0)»": "step cannot be 0",
     "«arange(nan)»": "finite",
     "«linspace(0, 1, -1)»": "negative",
