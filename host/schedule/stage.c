@@ -244,9 +244,21 @@ void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_
 {
     const Node *node = graph_node(draft->graph, id);
     StageDraft *stage = pass_draft_stage(draft, ORDER_MAIN);
-    const Number parts =
-        number_encode(&stage->draft.b, node_type(node), draft_lower(&stage->draft, id));
-    const OperandType type = dtype_operand(node->dtype, ROLE_OUTPUT);
+    const NodeId source = graph_viewed(draft->graph, id);
+    OperandType type = dtype_operand(node->dtype, ROLE_OUTPUT);
+    Number parts;
+    /* The host merges in float64, and a device that has none can still put the results in order. */
+    if (type.type == TYPE_F64 && !draft->target->has_float64 &&
+        node_lies_in_memory(draft->graph, id) &&
+        graph_node(draft->graph, source)->kind == NODE_REDUCTION &&
+        draft->arrays[source].array != NO_ARRAY && draft->arrays[source].level < draft->level) {
+        const IndexMap map = node_map(draft->graph, id);
+        OperandType bits = dtype_operand(node->dtype, role_of(stage, &map, false));
+        type.type = bits.type = TYPE_I64;
+        parts = load_array(stage, draft->arrays[source].array, &map, bits);
+    } else {
+        parts = number_encode(&stage->draft.b, node_type(node), draft_lower(&stage->draft, id));
+    }
     const int32_t port = add_port(
         draft, (Port){.type = type, .array = to->array, .map = to->map, .is_piece = is_piece});
     ir_store(&stage->draft.b, operand_for(stage, port, type), parts.re, parts.im);

@@ -88,3 +88,10 @@ def test_fortran_order_in_more_dimensions(name, shape):
     for each in names:
         assert_array_equal(results[each], expected[each], each)
         assert np.asarray(results[each]).flags.f_contiguous, each
+
+
+def test_a_device_without_float64_puts_means_of_integers_in_order(monkeypatch):
+    monkeypatch.setenv("OFFLOAD_FPGA_FLOAT64", "0")
+    x = np.asfortranarray(np.arange(5 * 7 * 9, dtype=np.uint16).reshape(5, 7, 9))
+    with Device("fpga:emu") as device, Formula(device, "mean(x, axis=1)", {"x": x}) as formula:
+        assert_array_equal(formula.run()["result"], x.mean(axis=1))

@@ -74,7 +74,8 @@ NETWORKS = [
 
 
 def make_input(cliff: Cliff, elements: int, seed: int) -> Array:
-    shape = (max(elements // int(np.prod(cliff.last_axes)), 1), *cliff.last_axes)
+    fewest_rows = 3  # for a stencil
+    shape = (max(elements // int(np.prod(cliff.last_axes)), fewest_rows), *cliff.last_axes)
     real, imaginary = np.random.default_rng(seed).standard_normal((2, *shape))
     kind = np.dtype(cliff.dtype).kind
     values = real + 1j * imaginary if kind == "c" else abs(30 * real) if kind in "iu" else real
