@@ -77,7 +77,8 @@ static NodeId resolve_copy(Call *call)
 
 static NodeId resolve_array(Call *call)
 {
-    const NodeId x = with_dtype(call, first_value(call));
+    const DType dtype = call_dtype(call, DTYPE_FLOAT64);
+    const NodeId x = with_dtype(call, term_value_for(call->graph, &call->arguments[0], dtype));
     const Node *node = graph_node(call->graph, x);
     return node->weak ? graph_cast(call->graph, x, node->dtype, false) : x;
 }

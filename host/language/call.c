@@ -187,7 +187,8 @@ static NodeId resolve_conversion(Call *call)
 {
     DType dtype;
     dtype_from_spelling(call->expr->name, &dtype);
-    return graph_convert(call->graph, call_value(call, "x"), dtype);
+    const NodeId x = term_value_for(call->graph, &call->arguments[0], dtype);
+    return graph_convert(call->graph, x, dtype);
 }
 
 static const Builtin *find_builtin(const char *name)

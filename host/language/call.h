@@ -25,6 +25,7 @@ struct Sequence {
     NodeId stacked;    /* as an array, once that has been needed */
     bool is_histogram; /* its second item, the edges, has no value */
     int count;
+    Range written; /* holds 0 and the Python integers within; set with `stacked` */
     Term items[];
 };
 
@@ -54,6 +55,8 @@ Sequence *term_items(Resolver *resolver, const Term *term);
 
 /* An array or a number; a sequence is stacked. */
 NodeId term_value(Graph *graph, const Term *term);
+/* The same, but fails as NumPy does if it is or lists a Python integer that `dtype` cannot hold. */
+NodeId term_value_for(Graph *graph, const Term *term, DType dtype);
 /* A literal of at most this kind. It may come of constant inputs, which that fixes. */
 NodeId term_literal(Graph *graph, const Term *term, Kind highest);
 /* Within LARGEST_INDEX of 0. With `clamps`, one beyond that is no error. */

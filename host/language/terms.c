@@ -28,7 +28,7 @@ Sequence *sequence_new(Resolver *resolver, const Expr *expr, uint64_t count)
         graph_fail_no_memory(resolver->graph);
         return NULL;
     }
-    *sequence = (Sequence){resolver->newest, NO_NODE, false, (int)count};
+    *sequence = (Sequence){resolver->newest, NO_NODE, false, (int)count, range_of(0)};
     for (uint64_t i = 0; i < count; i++)
         sequence->items[i] = (Term){expr, NO_NODE, NULL};
     return resolver->newest = sequence;
@@ -71,6 +71,17 @@ static NodeId refuse_value(Graph *graph, const Expr *expr)
     return FAIL_ON(graph, expr, "expected a number or an array here");
 }
 
+static Range written_integers(Graph *graph, const Term *term)
+{
+    if (term->node == NO_NODE)
+        return term->sequence ? term->sequence->written : range_of(0);
+    const Node *node = graph_node(graph, term->node);
+    return node_is_large_integer(node) ||
+                   (node->kind == NODE_LITERAL && node_is_python_integer(node))
+               ? range_hull(node->range, range_of(0))
+               : range_of(0);
+}
+
 static NodeId value_within(Graph *graph, const Term *term, int nesting)
 {
     Sequence *sequence = term->sequence;
@@ -87,12 +98,24 @@ static NodeId value_within(Graph *graph, const Term *term, int nesting)
     for (int i = 0; i < sequence->count; i++)
         parts[i] =
             graph->status == STATUS_OK ? value_within(graph, &sequence->items[i], nesting + 1) : 0;
+    for (int i = 0; i < sequence->count; i++)
+        sequence->written =
+            range_hull(sequence->written, written_integers(graph, &sequence->items[i]));
     return sequence->stacked = graph_stack(graph, parts, sequence->count, 0);
 }
 
 NodeId term_value(Graph *graph, const Term *term)
 {
     return value_within(graph, term, 0);
+}
+
+NodeId term_value_for(Graph *graph, const Term *term, DType dtype)
+{
+    const NodeId x = term_value(graph, term);
+    if (kind_of(dtype) == KIND_INTEGER && !range_fits(written_integers(graph, term), dtype))
+        return graph_fail(graph, "a number is out of bounds for %s; give a wider type",
+                          dtype_name(dtype));
+    return x;
 }
 
 NodeId term_literal(Graph *graph, const Term *term, Kind highest)

@@ -107,6 +107,7 @@ DOUBLE = """
     linspace(-pi, e, 1001); linspace(1, 2, 7, endpoint=False); linspace(1, 2, 1); linspace(1, 2, 0)
     linspace(-3, 7, 8, dtype=int); linspace(0, 1, 11, dtype=float32); linspace(1j, 2, 5); eye(2)
     zeros(3); ones((2, 0)); full(2, 1j); x * arange(7); x + ones(7); x + zeros(7, int)
+    array([[-128], [127]], dtype=int8); array([0, 255], uint8); asarray(k, dtype=int8)
     v[:2] * array([0.1, 0.2]); concatenate([v, int32(u)]); concatenate([uint64(u), k[0]])
 """
 
@@ -316,6 +317,12 @@ ERRORS = {
     "zeros(2, «3»)": "the type must be",
     "«full(3, v)»": "(7,) does not broadcast to (3,)",
     "«full(3, 300, dtype=uint8)»": "out of bounds for uint8",
+    "«array([300], dtype=int8)»": "out of bounds for int8",
+    "«array([[1, 2], [3, 256]], uint8)»": "out of bounds for uint8",
+    "«asarray(-1, dtype=uint8)»": "out of bounds for uint8",
+    "«int8(300)»": "out of bounds for int8",
+    "«uint16([1, -1])»": "out of bounds for uint16",
+    "«uint64(2**70)»": "out of bounds for uint64",
     "«full_like(u, -1)»": "out of bounds for uint8",
     "«arange(0, 1, 0)»": "step cannot be 0",
     "«arange(nan)»": "finite",
