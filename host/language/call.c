@@ -216,51 +216,22 @@ bool call_is_known(const char *name)
     return find_builtin(name) != NULL;
 }
 
-static NodeId refuse_unknown(const Call *call)
+void call_offer_names(Suggestion *suggestion)
 {
-    static const struct {
-        const char *names, *advice;
-    } alternatives[] = {
-        {" average ", "write sum(x * w) / sum(w), or mean(x)"},
-        {" ptp ", "write max(x) - min(x)"},
-        {" nanargmin nanargmax ", "write argmin(where(isnan(x), inf, x)), or argmax with -inf"},
-        {" nanprod ", "write prod(where(isnan(x), 1, x))"},
-        {" float16 ", "convert with float32()"},
-        {" item ", "leave it out, since the value is the same without it"},
-        {" nan_to_num ", "write where(isfinite(x), x, 0)"},
-        {" median percentile quantile sort argsort ", "a histogram gives quantiles approximately"},
-        {" load ", "give the array as an input"},
-        {" print ", "named single numbers are printed by themselves"},
-    };
-    const char *name = call->expr->name;
-    for (size_t i = 0; i < COUNT_OF(alternatives); i++) {
-        for (const char *at = alternatives[i].names; (at = strstr(at, name)); at++) {
-            if (at[-1] == ' ' && at[strlen(name)] == ' ')
-                return graph_fail(call->graph, "%s is not supported; %s", name,
-                                  alternatives[i].advice);
-        }
-    }
-    Suggestion suggestion = {.typed = name};
-    function_offer_names(&suggestion);
+    function_offer_names(suggestion);
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
-            suggestion_offer(&suggestion, builtin->name);
+            suggestion_offer(suggestion, builtin->name);
     }
     for (DType dtype = DTYPE_FLOAT32; dtype <= DTYPE_COMPLEX128; dtype++)
-        suggestion_offer(&suggestion, dtype_name(dtype));
-    if (strcmp(name, "norm") == 0)
-        suggestion.best = "linalg.norm";
-    if (suggestion.best)
-        return graph_fail(call->graph, "there is no function `%s`; did you mean `%s`?", name,
-                          suggestion.best);
-    return graph_fail(call->graph, "there is no function `%s`; docs/formulas.md lists them", name);
+        suggestion_offer(suggestion, dtype_name(dtype));
 }
 
 Term call_resolve(Resolver *resolver, const Expr *expr)
 {
     Call call = {resolver, resolver->graph, expr, find_builtin(expr->name), {{0}}, NULL};
     if (!call.builtin)
-        return (Term){expr, refuse_unknown(&call), NULL};
+        return (Term){expr, call_refuse_unknown(&call), NULL};
     match_arguments(&call);
     const NodeId node = call.graph->status == STATUS_OK ? call.builtin->resolve(&call) : 0;
     return (Term){expr, node, call.results};

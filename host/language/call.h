@@ -95,6 +95,9 @@ struct Call {
 Term call_resolve(Resolver *resolver, const Expr *expr);
 /* Whether a call could have this name. */
 bool call_is_known(const char *name);
+void call_offer_names(Suggestion *suggestion);
+/* Fails the graph. In unknown.c. */
+NodeId call_refuse_unknown(const Call *call);
 
 /* The argument for a parameter, or NULL if it is missing or None. */
 const Term *call_argument(const Call *call, const char *parameter);
