@@ -53,7 +53,7 @@ PUBLIC = """
     config/ literal setting
     events/ events sweep_row
     gemm/ job task
-    graph/ arrays error_bound:reducers graph number reducer source tolerance values
+    graph/ arrays error_bound:reducers graph number reducer routine source tolerance values
     io/ array_file crc_check csv decoder durable formats frame_reader input_file
         journal json npy number_text output_folder safetensors tensor
     job/ input job sweep

@@ -55,6 +55,8 @@ static bool nodes_equal(const Node *a, const Node *b)
            x->reducer == y->reducer && x->axes == y->axes && x->skips_nan == y->skips_nan &&
            same_bits(x->ddof, y->ddof) && shape_equal(&a->shape, &b->shape) &&
            index_map_equal(&a->map, &b->map) && a->options == b->options &&
+           a->lines.routine == b->lines.routine && a->lines.axis == b->lines.axis &&
+           a->lines.variant == b->lines.variant &&
            memcmp(a->transposes, b->transposes, sizeof a->transposes) == 0;
 }
 

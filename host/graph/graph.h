@@ -76,7 +76,8 @@ typedef enum {
     /* (..., m, k) by (..., k, n), with the same leading axes and the node's own real or complex
      * dtype; but see ProductOptions. */
     NODE_MATMUL,
-    NODE_STORED, /* its argument, written to memory; only a schedule's own graph has these */
+    NODE_ROUTINE, /* see routine.h. In a schedule's own graph it has only the first argument */
+    NODE_STORED,  /* its argument, written to memory; only a schedule's own graph has these */
 } NodeKind;
 
 typedef struct Reducer Reducer;
@@ -88,6 +89,14 @@ typedef struct {
     bool skips_nan;
     double ddof;
 } Reduction;
+
+typedef struct Routine Routine;
+
+typedef struct {
+    const Routine *routine;
+    int axis;
+    int64_t variant;
+} LineWork;
 
 /* For a float32 product that gives activation(alpha * A·B + beta * bias). The bias is a third
  * argument, if there is one, of the node's shape. Its arguments are inputs of any real dtype, or
@@ -115,6 +124,7 @@ typedef struct {
     size_t input;
     const Function *function;
     Reduction reduction;
+    LineWork lines;
     IndexMap map;
     bool transposes[2];            /* of a product in a schedule's own graph, as in GemmForm */
     const ProductOptions *options; /* of a product, or NULL; borrowed */
@@ -178,6 +188,12 @@ static inline bool holds_floats(const Graph *graph, NodeId id)
 static inline bool node_is_scalar(const Node *node)
 {
     return node->shape.rank == 0;
+}
+
+/* Whether it is computed from memory to memory, by a step of its own. */
+static inline bool node_is_a_step(const Node *node)
+{
+    return node->kind == NODE_MATMUL || node->kind == NODE_ROUTINE;
 }
 
 static inline NumberType node_type(const Node *node)

@@ -1,6 +1,7 @@
 #include "graph/tolerance.h"
 
 #include "graph/error_bound.h"
+#include "graph/routine.h"
 
 typedef struct {
     Graph *graph;
@@ -326,6 +327,15 @@ static NodeId bound_of_reduction(const Analysis *analysis, NodeId id)
         &(Reducing){graph, analysis->bounds, id, node, x, analysis->bounds[x], length, tolerance});
 }
 
+static NodeId bound_of_routine(const Analysis *analysis, NodeId id)
+{
+    const Node *node = graph_node(analysis->graph, id);
+    const Routine *routine = node->lines.routine;
+    return routine->error_bound
+               ? routine->error_bound(analysis->graph, id, analysis->bounds[node->arguments[0]])
+               : analysis->bounds[node->arguments[1]];
+}
+
 /* Later steps move an integer by its bound in float64, which must not round that away. */
 static NodeId kept_in_double(Graph *graph, NodeId integer, NodeId bound)
 {
@@ -346,6 +356,7 @@ static NodeId bound_of(const Analysis *analysis, NodeId id)
     case NODE_VIEW: return bound_of_view(analysis, id);
     case NODE_PIECE: return bound_of_piece(analysis, id);
     case NODE_MATMUL: bound = bound_of_matmul(analysis, id); break;
+    case NODE_ROUTINE: bound = bound_of_routine(analysis, id); break;
     case NODE_CAST: bound = bound_of_cast(analysis, id); break;
     case NODE_FUNCTION: bound = bound_of_function(analysis, id); break;
     case NODE_REDUCTION: bound = bound_of_reduction(analysis, id); break;

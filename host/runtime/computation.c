@@ -87,6 +87,20 @@ static Status prepare_products(Computation *computation)
     return STATUS_OK;
 }
 
+static Status prepare_routines(Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    const Executor *executor = computation->executor;
+    TRY(ALLOCATE(computation->streamed_routines, schedule->routines.count));
+    for (size_t i = 0; i < schedule->routines.count; i++) {
+        StreamedRoutine *routine = &computation->streamed_routines[i];
+        TRY(routine_prepare(routine, &schedule->routines.items[i], &executor->heap,
+                            pool_threads(executor->pool)));
+        computation->merge_bytes = max_u64(computation->merge_bytes, routine_bytes(routine));
+    }
+    return STATUS_OK;
+}
+
 /* Small matrices go out together, so that launches do not dominate. */
 static uint64_t matrices_for_a_launch(const Schedule *schedule)
 {
@@ -112,6 +126,10 @@ static uint64_t matrices_for_a_launch(const Schedule *schedule)
             const Shape *shape = &schedule->products.items[i].parts[part].map.shape;
             bytes = max_u64(bytes, PART_COUNT * sizeof(float) * shape_size(shape));
         }
+    }
+    for (size_t i = 0; i < schedule->routines.count; i++) {
+        const RoutineStep *routine = &schedule->routines.items[i];
+        bytes = max_u64(bytes, shape_size(&routine->to.map.shape) * dtype_size(routine->form.to));
     }
     return max_u64(BATCH_BYTES / bytes, 1);
 }
@@ -253,6 +271,7 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
         min_u64(matrices_for_a_launch(schedule) * matrices_side_by_side(computation),
                 like ? 1 : LARGEST_BATCH);
     TRY(prepare_products(computation));
+    TRY(prepare_routines(computation));
     TRY(budget_memory(computation));
     count_bytes(computation);
     TRY(shared_layout_make(computation));
@@ -304,6 +323,10 @@ void computation_destroy(Computation *computation)
          i++)
         product_free(&computation->streamed_products[i]);
     free(computation->streamed_products);
+    for (size_t i = 0; computation->streamed_routines && i < computation->schedule.routines.count;
+         i++)
+        free(computation->streamed_routines[i].plan);
+    free(computation->streamed_routines);
     direct_run_destroy(computation->direct);
     computation_destroy(computation->scaled);
     graph_free(computation->scaled_graph);
@@ -323,6 +346,15 @@ void computation_destroy(Computation *computation)
     free(computation);
 }
 
+static uint64_t input_bytes_in(const Schedule *schedule, const ArrayView *view, bool *reads_any)
+{
+    if (view->array >= schedule->input_count)
+        return 0;
+    const Shape distinct = index_map_distinct_shape(&view->map);
+    *reads_any = true;
+    return shape_size(&distinct) * dtype_size(schedule->inputs[view->array].dtype);
+}
+
 static uint64_t input_bytes_of(const Schedule *schedule, const ScheduleStep *step, bool *reads_any)
 {
     const Pass *pass = step->kind == STEP_PASS ? &schedule->passes.items[step->index] : NULL;
@@ -335,15 +367,13 @@ static uint64_t input_bytes_of(const Schedule *schedule, const ScheduleStep *ste
             *reads_any = true;
         }
     }
-    for (Part part = 0; !pass && part < PART_C; part++) {
+    for (Part part = 0; step->kind == STEP_PRODUCT && part < PART_C; part++) {
         const ProductStep *product = &schedule->products.items[step->index];
-        const ArrayView *view = &product->parts[part];
-        if (step_has_part(product, part) && view->array < schedule->input_count) {
-            const Shape distinct = index_map_distinct_shape(&view->map);
-            bytes += shape_size(&distinct) * dtype_size(schedule->inputs[view->array].dtype);
-            *reads_any = true;
-        }
+        if (step_has_part(product, part))
+            bytes += input_bytes_in(schedule, &product->parts[part], reads_any);
     }
+    if (step->kind == STEP_ROUTINE)
+        bytes += input_bytes_in(schedule, &schedule->routines.items[step->index].from, reads_any);
     return bytes;
 }
 

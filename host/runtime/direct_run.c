@@ -10,6 +10,8 @@
 
 /* They lie outside the budget. */
 #define MOST_PARTIAL_BYTES (64 * KIB)
+/* A direct run cannot be stopped on the way. */
+#define MOST_ROUTINE_ELEMENTS 0x1p18
 
 /* How one of the schedule's arrays has to lie. */
 typedef struct {
@@ -266,6 +268,10 @@ static DirectRun *record(const Run *run)
 {
     const Schedule *schedule = &run->computation->schedule;
     size_t most_ports = 1;
+    for (size_t i = 0; i < schedule->routines.count; i++) {
+        if (routine_elements(&schedule->routines.items[i]) > MOST_ROUTINE_ELEMENTS)
+            return NULL;
+    }
     for (size_t i = 0; i < schedule->passes.count; i++) {
         if (!is_one_tile(&schedule->passes.items[i]))
             return NULL;
@@ -372,14 +378,16 @@ static Status run_direct_pass(const DirectRun *direct, const Run *run, size_t in
     return STATUS_OK;
 }
 
-FLATTEN Status direct_run(const Run *run)
+FLATTEN Status direct_run(Run *run)
 {
     const DirectRun *direct = run->computation->direct;
     const Schedule *schedule = &run->computation->schedule;
     for (size_t i = 0; i < schedule->steps.count; i++) {
         const ScheduleStep *step = &schedule->steps.items[i];
         TRY(step->kind == STEP_PASS ? run_direct_pass(direct, run, step->index)
-                                    : run_launches(direct, run, step->index, 1));
+            : step->kind == STEP_ROUTINE
+                ? run_routine(run, &run->computation->streamed_routines[step->index])
+                : run_launches(direct, run, step->index, 1));
     }
     const ExecutorOptions *options = &run->computation->executor->options;
     if (options->poll)

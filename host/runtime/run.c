@@ -115,6 +115,8 @@ static Status run_step(Run *run, size_t index)
     const ScheduleStep *step = &schedule->steps.items[index];
     if (step->kind == STEP_PRODUCT)
         return run_product(run, &run->computation->streamed_products[step->index]);
+    if (step->kind == STEP_ROUTINE)
+        return run_routine(run, &run->computation->streamed_routines[step->index]);
     TRACE_FOR("pass", "pass", step->index + 1);
     const StreamedPass *streamed = &run->computation->streamed_passes[step->index];
     run_place_mergers(run, streamed);
@@ -144,6 +146,9 @@ static Status run_passes(Run *run)
     }
     for (size_t i = 0; i < computation->schedule.products.count; i++)
         run->elements += (double)run->count * product_elements(&computation->streamed_products[i]);
+    for (size_t i = 0; i < computation->schedule.routines.count; i++)
+        run->elements +=
+            (double)run->count * routine_elements(&computation->schedule.routines.items[i]);
     TRY(run_cut_chunks(run));
     if (run->merges_on_device)
         TRY(device_merge_start(run));

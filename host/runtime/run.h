@@ -5,6 +5,7 @@
 #include "runtime/gather.h"
 #include "runtime/product.h"
 #include "runtime/ring.h"
+#include "runtime/routine.h"
 #include "runtime/shared_layout.h"
 #include "runtime/split.h"
 
@@ -26,7 +27,7 @@ struct Executor {
     Module *rounders[PRECISION_COUNT];
     Gather gather;
     LIST(Compiled) modules;
-    /* Holds a run's temporaries, and then the merge trees of the pass in hand. */
+    /* Holds a run's temporaries, and then the merge trees or the panels of the step in hand. */
     Block workspace;
     int spill_fd;                /* of a run, for temporaries over the budget; or -1 */
     const Computation *last_run; /* whose inputs may be resident */
@@ -78,6 +79,7 @@ struct Computation {
     const Module *module;
     StreamedPass *streamed_passes;
     StreamedProduct *streamed_products;
+    StreamedRoutine *streamed_routines;
     size_t batch_limit, salvaged;
     uint64_t stored_bytes, argument_bytes; /* of one matrix: TEMPORARY_STORED, and the caller's */
     uint64_t temporary_bytes, merge_bytes; /* of the workspace */
@@ -200,7 +202,7 @@ void run_unplace_arrays(Run *run);
 
 /* Once the temporaries have their places: whether the run can replay recorded launches. */
 bool direct_run_bind(const Run *run);
-Status direct_run(const Run *run);
+Status direct_run(Run *run);
 void direct_run_destroy(DirectRun *direct);
 
 /* Both take a port whose partial results can end a run with an error, or call for a second one, and

@@ -96,7 +96,7 @@ void planner_group_sinks(Planner *planner, int level)
     for (int is_free = 0; is_free < 2; is_free++) {
         for (size_t i = 0; i < planner->sinks.count; i++) {
             Sink *sink = &planner->sinks.items[i];
-            if (sink->level == level && sink->kind != SINK_PRODUCT &&
+            if (sink->level == level && sink->kind != SINK_STEP &&
                 (sink->row_axes == ANY_ROW_AXES) == is_free)
                 join_group(planner, sink);
         }

@@ -93,6 +93,15 @@ static void write_product(const Writer *writer, const ProductStep *product)
         write_item(writer, &writes, product->saved.array);
 }
 
+static void write_routine(const Writer *writer, const RoutineStep *step)
+{
+    const char *reads = "reads", *writes = "writes";
+    text_printf(writer->text, "%s of %" PRIu64 " lines of %" PRIu64, step->routine->name,
+                shape_size(&step->from.map.shape) / step->form.length, step->form.length);
+    write_item(writer, &reads, step->from.array);
+    write_item(writer, &writes, step->to.array);
+}
+
 static void write_operands(const Writer *writer, const ProgramStep *step, bool outputs)
 {
     const Program *program = &writer->schedule->programs.items[step->program];
@@ -179,6 +188,8 @@ void schedule_describe(const Schedule *schedule, const size_t *values, Text *lin
                           step->label.follows);
         else if (step->kind == STEP_PASS)
             write_pass(&writer, &schedule->passes.items[step->index]);
+        else if (step->kind == STEP_ROUTINE)
+            write_routine(&writer, &schedule->routines.items[step->index]);
         else
             write_product(&writer, &schedule->products.items[step->index]);
         text_append(lines, "\n");

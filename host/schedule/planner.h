@@ -15,10 +15,10 @@ typedef struct {
     size_t bytes;  /* of an element, if the array is read and has the pass's whole shape */
 } Access;
 
-/* What a step produces: a reduction, a product, or elements to write. */
+/* What a step produces: a reduction, the result of a product or a routine, or elements to write. */
 typedef struct {
     NodeId node;
-    enum { SINK_REDUCTION, SINK_PRODUCT, SINK_WRITE } kind;
+    enum { SINK_REDUCTION, SINK_STEP, SINK_WRITE } kind;
     NodeId owner; /* whose array it fills; NO_NODE if that is `to.array`, an output */
     ArrayView to; /* of a write */
     const Shape *shape;

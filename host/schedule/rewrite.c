@@ -379,8 +379,8 @@ static NodeId expand_complex(Rewriter *rewriter, NodeId b, bool transposed, Node
     return pieces;
 }
 
-/* A product reads neither what the device may be merging, nor generated values. */
-static bool product_can_read(const Graph *graph, NodeId id)
+/* A product or a routine reads neither what the device may be merging, nor generated values. */
+static bool step_can_read(const Graph *graph, NodeId id)
 {
     const Node *source = graph_node(graph, graph_viewed(graph, id));
     if (source->kind == NODE_INPUT && !node_is_scalar(source))
@@ -410,7 +410,7 @@ static NodeId rewrite_factor(Rewriter *rewriter, NodeId id, Part part, bool *tra
     NodeId matrices = show(rewriter, factor, &map);
     if (is_complex && part == PART_B)
         matrices = expand_complex(rewriter, matrices, *transposed, factor);
-    else if (!product->options && !product_can_read(rewriter->to, matrices))
+    else if (!product->options && !step_can_read(rewriter->to, matrices))
         matrices = store(rewriter, matrices, factor);
 
     Shape shape = *new_shape(rewriter, matrices);
@@ -457,6 +457,21 @@ static NodeId rewrite_product(Rewriter *rewriter, NodeId id)
     return view(rewriter, add(rewriter, node, id), &dense, id);
 }
 
+static NodeId rewrite_routine(Rewriter *rewriter, NodeId id)
+{
+    Node node = *graph_node(rewriter->from, id);
+    const NodeId x = node.arguments[0];
+    const Order order = order_of_operands(rewriter, show_all(rewriter, x, &natural));
+    const NodeId lines = show_all(rewriter, x, &order);
+    const IndexMap dense = index_map_dense(&node.shape);
+    const int axis = node.lines.axis;
+    node.arguments[0] = step_can_read(rewriter->to, lines) ? lines : store(rewriter, lines, x);
+    node.shape = index_map_permute(&dense, order.axes).shape;
+    for (node.lines.axis = 0; order.axes[node.lines.axis] != axis;)
+        node.lines.axis++;
+    return restore_order(rewriter, add(rewriter, node, id), &order, id);
+}
+
 /* The nodes in turn */
 
 /* A single number as an array of one, which a pass can store. */
@@ -498,6 +513,7 @@ static NodeId rewrite_whole(Rewriter *rewriter, NodeId id, bool stored)
     case NODE_REDUCTION: return rewrite_reduction(rewriter, id);
     case NODE_PIECE: return rewrite_piece(rewriter, id);
     case NODE_MATMUL: return rewrite_product(rewriter, id);
+    case NODE_ROUTINE: return rewrite_routine(rewriter, id);
     case NODE_INPUT:
     case NODE_INDICES: return add(rewriter, *node, id);
     default:
@@ -528,10 +544,9 @@ static OutputNode rewrite_output(Rewriter *rewriter, const Variable *variable, s
     return (OutputNode){is_fortran ? show_all(rewriter, id, &reversed) : in_c_order, is_fortran};
 }
 
-Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTarget *target,
-                     OutputNode *outputs)
+static Status rewrite_nodes(Schedule *schedule, const Graph *graph, const size_t *values,
+                            const ScheduleTarget *target, OutputNode *outputs)
 {
-    const Graph *graph = schedule->graph;
     TRY(graph_create(graph->source, graph->inputs, graph->input_count, &schedule->own_graph));
     Rewriter rewriter = {.from = graph,
                          .to = schedule->own_graph,
@@ -554,4 +569,29 @@ Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTar
     free(rewriter.shown.items);
     free(rewriter.visitors.items);
     return *status;
+}
+
+/* Leaves a routine's node the one of its two forms that the target computes. */
+static void choose_form(Node *node, const ScheduleTarget *target)
+{
+    if (target->has_own_memory) {
+        node->kind = NODE_VIEW;
+        node->map = index_map_dense(&node->shape);
+        node->arguments[0] = node->arguments[1];
+    }
+    node->arguments[1] = NO_NODE;
+}
+
+Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTarget *target,
+                     OutputNode *outputs)
+{
+    SCOPED_MEMORY Node *nodes = NULL;
+    Graph graph = *schedule->graph;
+    TRY(ALLOCATE(nodes, graph.nodes.count));
+    graph.nodes.items = memcpy(nodes, graph.nodes.items, graph.nodes.count * sizeof *nodes);
+    for (size_t id = 0; id < graph.nodes.count; id++) {
+        if (nodes[id].kind == NODE_ROUTINE)
+            choose_form(&nodes[id], target);
+    }
+    return rewrite_nodes(schedule, &graph, values, target, outputs);
 }

@@ -80,12 +80,32 @@ static Status lower_product(const Planner *planner, NodeId id)
                : FAIL_NO_MEMORY();
 }
 
+static Status lower_routine(const Planner *planner, NodeId id)
+{
+    const Node *node = graph_node(planner->graph, id);
+    const Node *x = graph_node(planner->graph, node->arguments[0]);
+    const int axis = node->lines.axis;
+    const RoutineStep routine = {
+        node->lines.routine,
+        {x->dtype, node->dtype, x->shape.dims[axis], node->shape.dims[axis], node->lines.variant},
+        axis,
+        array_view(planner, node->arguments[0]),
+        array_view(planner, id)};
+    Schedule *schedule = planner->schedule;
+    const ScheduleStep step = {STEP_ROUTINE, .index = schedule->routines.count};
+    return LIST_PUSH(schedule->routines, routine) && LIST_PUSH(schedule->steps, step)
+               ? STATUS_OK
+               : FAIL_NO_MEMORY();
+}
+
 static Status lower_level(Planner *planner, int level)
 {
     for (size_t i = 0; i < planner->sinks.count; i++) {
         const Sink *sink = &planner->sinks.items[i];
-        if (sink->level == level && sink->kind == SINK_PRODUCT)
-            TRY(lower_product(planner, sink->node));
+        if (sink->level == level && sink->kind == SINK_STEP)
+            TRY(graph_node(planner->graph, sink->node)->kind == NODE_MATMUL
+                    ? lower_product(planner, sink->node)
+                    : lower_routine(planner, sink->node));
     }
     const size_t first = planner->groups.count;
     planner_group_sinks(planner, level);
@@ -138,6 +158,11 @@ static void find_lifetimes(Schedule *schedule)
         if (step->kind == STEP_PRODUCT) {
             for (Part part = 0; part < PART_COUNT; part++)
                 touch(schedule, schedule->products.items[step->index].parts[part].array, i);
+            continue;
+        }
+        if (step->kind == STEP_ROUTINE) {
+            touch(schedule, schedule->routines.items[step->index].from.array, i);
+            touch(schedule, schedule->routines.items[step->index].to.array, i);
             continue;
         }
         const Pass *pass = &schedule->passes.items[step->index];
@@ -251,6 +276,7 @@ void schedule_free(Schedule *schedule)
     graph_free(schedule->own_graph);
     free(schedule->steps.items);
     free(schedule->products.items);
+    free(schedule->routines.items);
     for (size_t i = 0; i < schedule->program_steps.count; i++)
         free(schedule->program_steps.items[i].operands);
     free(schedule->program_steps.items);

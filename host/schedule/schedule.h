@@ -8,6 +8,7 @@
 #include "backend/backend.h"
 #include "common/statistics.h"
 #include "graph/reducer.h"
+#include "graph/routine.h"
 #include "schedule/layout.h"
 
 #define NO_PORT (-1)
@@ -114,7 +115,15 @@ typedef struct {
     const uint64_t *parameters; /* borrowed */
 } ProgramStep;
 
-typedef enum { STEP_PASS, STEP_PRODUCT, STEP_PROGRAM } StepKind;
+/* Lines along `axis` of both views. Only where the device computes in the host's memory. */
+typedef struct {
+    const Routine *routine;
+    LineForm form;
+    int axis;
+    ArrayView from, to;
+} RoutineStep;
+
+typedef enum { STEP_PASS, STEP_PRODUCT, STEP_PROGRAM, STEP_ROUTINE } StepKind;
 
 /* Of a step that comes from no graph. */
 typedef struct {
@@ -165,10 +174,11 @@ typedef struct {
     size_t input_count, output_count;
     LIST(Temporary) temporaries;
     LIST(Program) programs;
-    LIST(ScheduleStep) steps; /* in the order that they must run, like the next three */
+    LIST(ScheduleStep) steps; /* in the order that they must run, like the next four */
     LIST(Pass) passes;
     LIST(ProductStep) products;
     LIST(ProgramStep) program_steps;
+    LIST(RoutineStep) routines;
     ScalarProgram results; /* the host's last step */
     LIST(ScalarOutput) scalar_outputs;
     LIST(size_t) fortran_outputs; /* their arrays; the others are in C order */

@@ -66,7 +66,7 @@ static void find_reads(Planner *planner, Sink *sink, NodeId id, StoredUse use)
     Axes row_axes;
     if (can_compute && use == STORED_SETS_LEVEL) {
         sink->level = planner->arrays[id].level;
-    } else if (sink->kind != SINK_PRODUCT &&
+    } else if (sink->kind != SINK_STEP &&
                reduces_within_tile(graph, id, &planner->target->tiles, &row_axes) &&
                (sink->row_axes == ANY_ROW_AXES || sink->row_axes == row_axes)) {
         sink->row_axes = row_axes;
@@ -129,9 +129,9 @@ static void add_write(Planner *planner, NodeId value, NodeId owner, size_t array
 static void add_sinks_of(Planner *planner, NodeId id)
 {
     const Node *node = graph_node(planner->graph, id);
-    if (node->kind == NODE_REDUCTION || node->kind == NODE_MATMUL)
-        add_sink(planner, (Sink){id, node->kind == NODE_MATMUL ? SINK_PRODUCT : SINK_REDUCTION,
-                                 .owner = id});
+    if (node->kind == NODE_REDUCTION || node_is_a_step(node))
+        add_sink(planner,
+                 (Sink){id, node_is_a_step(node) ? SINK_STEP : SINK_REDUCTION, .owner = id});
     else if (node->kind == NODE_STORED)
         add_write(planner, node->arguments[0], id, NO_ARRAY, NULL);
     else if (node->kind == NODE_INDICES)
@@ -191,7 +191,7 @@ static bool fills_output(const Planner *planner, const OutputNode *output)
     if (source->kind == NODE_REDUCTION)
         return is_alone || !output->is_fortran;
     return is_alone && !output->is_fortran &&
-           (source->kind == NODE_MATMUL || source->kind == NODE_PIECE);
+           (node_is_a_step(source) || source->kind == NODE_PIECE);
 }
 
 static void add_outputs(Planner *planner, const OutputNode *outputs)
