@@ -57,7 +57,7 @@ PUBLIC = """
     io/ array_file crc_check csv decoder durable formats frame_reader input_file
         journal json npy number_text output_folder safetensors tensor
     job/ input job sweep
-    language/ formula
+    language/ formula open_formula
     maths/ factor kernels maths toolkit
     measure/ agreement choice cost ranking tuning
     mlp/ job network training

@@ -1,7 +1,6 @@
 /* Compiles formulas, and runs them on the caller's arrays and on those that the library holds. */
 #include "api/handles.h"
 
-#include "language/formula.h"
 #include "rounds/typed_formula.h"
 
 #include <stdlib.h>
@@ -53,29 +52,40 @@ static bool has_input(const offload_formula *formula, const char *name)
     return false;
 }
 
-static Status add_input(offload_formula *formula, const offload_array *form, void *data)
+Status input_type_of_form(const offload_array *form, InputType *type, Tensor *array)
 {
     if (!form->name || !formula_is_name(form->name))
         return FAIL(STATUS_INVALID,
                     "a formula cannot use \"%s\" as an input's name; choose one made of letters, "
                     "digits and _ that is not a Python keyword",
                     form->name ? form->name : "");
-    if (has_input(formula, form->name))
-        return FAIL(STATUS_INVALID, "the input %s is given twice; remove one of them", form->name);
-    Tensor array;
-    if (check_form(form, &array) != STATUS_OK) {
+    if (check_form(form, array) != STATUS_OK) {
         error_add_context("input %s", form->name);
         return STATUS_INVALID;
     }
+    *type = (InputType){.name = form->name,
+                        .kind = form->constant ? INPUT_CONSTANT : INPUT_ARRAY,
+                        .dtype = (DType)form->dtype,
+                        .shape = array->shape};
+    tensor_steps(array, type->steps);
+    return STATUS_OK;
+}
+
+/* `known` is its type, or NULL. */
+static Status add_input(offload_formula *formula, const offload_array *form, const InputType *known,
+                        void *data)
+{
+    InputType type;
+    Tensor array;
+    TRY(input_type_of_form(form, &type, &array));
+    if (has_input(formula, form->name))
+        return FAIL(STATUS_INVALID, "the input %s is given twice; remove one of them", form->name);
     char *name = strdup(form->name);
     if (!name)
         return FAIL_NO_MEMORY();
     const size_t index = formula->input_count++;
-    formula->types[index] = (InputType){.name = name,
-                                        .kind = form->constant ? INPUT_CONSTANT : INPUT_ARRAY,
-                                        .dtype = (DType)form->dtype,
-                                        .shape = array.shape};
-    tensor_steps(&array, formula->types[index].steps);
+    formula->types[index] = known ? *known : type;
+    formula->types[index].name = name;
     array.data = data;
     formula->inputs[index] = array;
     formula->needs_data[index] =
@@ -83,22 +93,26 @@ static Status add_input(offload_formula *formula, const offload_array *form, voi
     return STATUS_OK;
 }
 
-static Status add_inputs(offload_formula *formula, const offload_array *inputs, size_t count)
+static Status add_inputs(offload_formula *formula, const FormulaRequest *request)
 {
+    const size_t count = request->input_count;
     static const char *const implied[IMPLIED_INPUTS] = {"round_number", "matrix_number"};
     if (count > FORMULA_MAX_INPUTS)
         return FAIL(STATUS_INVALID, "a formula can have at most %d inputs", FORMULA_MAX_INPUTS);
     TRY(ALLOCATE(formula->types, count + IMPLIED_INPUTS));
     TRY(ALLOCATE(formula->inputs, count + IMPLIED_INPUTS));
     TRY(ALLOCATE(formula->needs_data, count + IMPLIED_INPUTS));
-    for (size_t i = 0; i < count; i++)
-        TRY(add_input(formula, &inputs[i], NULL));
+    for (size_t i = 0; i < count; i++) {
+        TRY(add_input(formula, &request->inputs[i], request->types ? &request->types[i] : NULL,
+                      NULL));
+        formula->types[i].value = request->values ? request->values[i] : NULL;
+    }
     formula->given_count = count;
     formula->one = 1;
     for (size_t i = 0; i < IMPLIED_INPUTS; i++) {
         const offload_array form = {.name = implied[i], .dtype = OFFLOAD_INT64, .constant = true};
         if (formula_reads(formula->parsed, form.name) && !has_input(formula, form.name))
-            TRY(add_input(formula, &form, &formula->one));
+            TRY(add_input(formula, &form, NULL, &formula->one));
     }
     return STATUS_OK;
 }
@@ -140,13 +154,9 @@ static Status add_outputs(offload_formula *formula, const char *const *names, si
     return STATUS_OK;
 }
 
-static Status build_graph(offload_formula *formula, const char *text, const offload_array *inputs,
-                          const void *const *values, size_t input_count)
+static Status build_graph(offload_formula *formula, const FormulaRequest *request)
 {
-    TRY(formula_parse(text, NULL, &formula->parsed));
-    TRY(add_inputs(formula, inputs, input_count));
-    for (size_t i = 0; values && i < input_count; i++)
-        formula->types[i].value = values[i];
+    TRY(add_inputs(formula, request));
     TRY(graph_build(formula->parsed, formula->types, formula->input_count, &formula->graph));
     const size_t most = graph_value_count(formula->graph);
     TRY(ALLOCATE(formula->values, most));
@@ -174,7 +184,28 @@ static Status compile(offload_formula *formula, offload_device *device, bool any
     return device_handle_leave(device, computation_compile(computation));
 }
 
-/* Without a device, it only checks. */
+Status formula_handle_create(const FormulaRequest *request, offload_formula **formula)
+{
+    offload_device *device = request->device;
+    offload_formula *made = calloc(1, sizeof *made);
+    if (!made) {
+        formula_free(request->parsed);
+        return FAIL_NO_MEMORY();
+    }
+    made->parsed = request->parsed;
+    Status status = build_graph(made, request);
+    if (status == STATUS_OK)
+        status =
+            add_outputs(made, device ? request->outputs : NULL, request->output_count, !device);
+    if (status == STATUS_OK && device)
+        status = compile(made, device, request->any_order);
+    if (status == STATUS_OK)
+        *formula = made;
+    else
+        offload_formula_free(made);
+    return status;
+}
+
 static offload_status create(const char *caller, bool needs_device, offload_device *device,
                              const char *text, const offload_array *inputs,
                              const void *const *values, size_t input_count,
@@ -188,16 +219,16 @@ static offload_status create(const char *caller, bool needs_device, offload_devi
     REQUIRE_IN(caller, text);
     if (input_count)
         REQUIRE_IN(caller, inputs);
-    offload_formula *made = calloc(1, sizeof *made);
-    Status status = made ? build_graph(made, text, inputs, values, input_count) : FAIL_NO_MEMORY();
+    FormulaRequest request = {.device = device,
+                              .inputs = inputs,
+                              .values = values,
+                              .input_count = input_count,
+                              .outputs = outputs,
+                              .output_count = output_count,
+                              .any_order = any_order};
+    Status status = formula_parse(text, NULL, &request.parsed);
     if (status == STATUS_OK)
-        status = add_outputs(made, device ? outputs : NULL, output_count, !device);
-    if (status == STATUS_OK && device)
-        status = compile(made, device, any_order);
-    if (status == STATUS_OK)
-        *formula = made;
-    else
-        offload_formula_free(made);
+        status = formula_handle_create(&request, formula);
     return public_status(status);
 }
 

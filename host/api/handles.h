@@ -5,6 +5,7 @@
 #include "core/float_mode.h"
 #include "events/events.h"
 #include "io/array_file.h"
+#include "language/formula.h"
 #include "runtime/kept.h"
 #include "session/device.h"
 
@@ -51,6 +52,25 @@ void options_clear(offload_options *options);
 
 /* Checks a caller's form, and describes it as an array in memory, with no data yet. */
 Status tensor_of_form(const offload_array *form, Tensor *array);
+
+/* Checks a formula's input, and describes it in both ways. The type borrows its name. */
+Status input_type_of_form(const offload_array *form, InputType *type, Tensor *array);
+
+/* The arguments of offload_formula_compile_for. */
+typedef struct {
+    offload_device *device; /* or NULL, to check only */
+    Formula *parsed;
+    const offload_array *inputs;
+    const InputType *types; /* of the inputs, or NULL if their forms tell all */
+    const void *const *values;
+    size_t input_count;
+    const char *const *outputs;
+    size_t output_count;
+    bool any_order;
+} FormulaRequest;
+
+/* Takes over `parsed`, even if it fails. */
+Status formula_handle_create(const FormulaRequest *request, offload_formula **formula);
 
 /* Asks the caller's poll whether to go on. `device` may be NULL. */
 Poll device_handle_poll(offload_device *device);

@@ -67,7 +67,8 @@ static NodeId narrow(Graph *graph, NodeId id)
     if (node.narrowed != NO_NODE)
         return node.narrowed;
     const DType dtype = dtype_of(kind_of(node.dtype), true);
-    const NodeId result = is_array_or_element(&node)
+    const NodeId result = node.kind == NODE_INPUT ? plain_cast(graph, id, dtype, false)
+                          : is_array_or_element(&node)
                               ? narrow_array(graph, node, dtype)
                               : plain_cast(graph, lighten(graph, id), dtype, false);
     graph->nodes.items[id].narrowed = result;

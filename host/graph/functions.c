@@ -325,18 +325,18 @@ Number node_lower(const Graph *graph, const Node *node, Builder *b, const Number
 Status node_report_fault(const Graph *graph, const Node *node, Fault fault)
 {
     const SourceText *source = graph->source;
-    const int length = (int)min_u64(node->span.end - node->span.start, 200);
-    const char *text = source->text + node->span.start;
+    const Excerpt excerpt = source_excerpt(source, node->span);
     if (fault == FAULT_NEGATIVE)
         return FAIL_AT(source, node->span,
                        "%s of integers has a negative %s in `%.*s`; write a power of a float, as "
                        "in 2.0 ** n",
-                       node->call, node->function->integer->count_name, length, text);
+                       node->call, node->function->integer->count_name, excerpt.length,
+                       excerpt.text);
     const char *advice = node->dtype != DTYPE_INT64       ? "convert an operand with int64()"
                          : strcmp(node->call, "int") == 0 ? "write trunc(), which takes any float"
                          : node->function == function_find("left_shift")
                              ? "shift a uint64(), which wraps around"
                              : "convert an operand with float64()";
     return FAIL_AT(source, node->span, "%s overflows %s in `%.*s`; %s", node->call,
-                   dtype_name(node->dtype), length, text, advice);
+                   dtype_name(node->dtype), excerpt.length, excerpt.text, advice);
 }

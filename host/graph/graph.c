@@ -177,6 +177,10 @@ NodeId graph_input(Graph *graph, size_t input)
     Node node = node_new(NODE_INPUT, computed.dtype, type->kind == INPUT_CONSTANT, &type->shape);
     node.range = computed.range;
     node.input = input;
+    if (type->is_result) {
+        node.weak |= type->weak;
+        node.numpy_dtype = kind_of(node.dtype) == KIND_INTEGER ? type->numpy_dtype : node.dtype;
+    }
     return graph_add(graph, node);
 }
 

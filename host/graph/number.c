@@ -48,9 +48,10 @@ NumberType input_computed_type(const InputType *input)
     if (kind_of(dtype) >= KIND_REAL)
         return (NumberType){.dtype = dtype == DTYPE_FLOAT16 ? DTYPE_FLOAT32 : dtype};
     const Range limits = dtype_range(dtype);
-    if (input->kind != INPUT_CONSTANT || dtype == DTYPE_BOOL)
+    if (dtype == DTYPE_BOOL)
         return (NumberType){dtype, limits};
-    return (NumberType){dtype == DTYPE_UINT64 ? dtype : DTYPE_INT64,
+    return (NumberType){input->kind != INPUT_CONSTANT || dtype == DTYPE_UINT64 ? dtype
+                                                                               : DTYPE_INT64,
                         input->has_bounds ? range_clipped(input->bounds, limits) : limits};
 }
 

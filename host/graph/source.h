@@ -4,9 +4,18 @@
 
 #include "graph/values.h"
 
+/* Where the statements from `start` on came from, in a text that a program has put together. */
+typedef struct {
+    uint32_t start;
+    int line;
+    char *file;  /* or NULL */
+    char *quote; /* what errors show instead of the statements, or NULL */
+} SourcePlace;
+
 typedef struct {
     char *text;
     FormulaOrigin origin;
+    LIST(SourcePlace) places; /* in order; if there are any, they stand in for `origin` */
 } SourceText;
 
 /* Bytes of the formula's text, from `start` up to `end`. */
@@ -20,5 +29,21 @@ typedef struct {
 
 /* Adds the place to this thread's error. */
 void source_point_at(const SourceText *source, Span span);
+
+/* What a message calls the text of a span. Print it with "%.*s". */
+typedef struct {
+    int length;
+    const char *text;
+    bool is_whole_line; /* it is its place's quote */
+} Excerpt;
+
+Excerpt source_excerpt(const SourceText *source, Span span);
+
+/* Copies the strings. */
+Status source_add_place(SourceText *source, uint32_t start, const char *file, int line,
+                        const char *quote);
+/* Keeps only the first so many. */
+void source_drop_places(SourceText *source, size_t count);
+void source_clear(SourceText *source);
 
 #endif

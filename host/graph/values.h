@@ -24,9 +24,12 @@ typedef struct {
     Shape shape;
     double distribution[2];  /* low and high, or mean and standard deviation */
     int64_t steps[MAX_RANK]; /* how it lies in memory; see tensor_steps */
-    /* The least and greatest value of an integer constant, where they are known. */
+    /* The least and greatest value of an integer, where they are known. */
     bool has_bounds;
     Range bounds;
+    /* It is a result of another formula, and has these as its Node did. */
+    bool is_result, weak;
+    DType numpy_dtype;
     /* A single number's value, or NULL. It is read only as the formula is typed, and only if a size
      * or the like depends on it. The graph's own copy of the type then holds it. */
     const void *value;

@@ -186,6 +186,53 @@ typedef struct offload_counters {
 
 OFFLOAD_API const offload_counters *offload_formula_counters(const offload_formula *formula);
 
+/* Formulas that a program builds a statement at a time, as a tracer does */
+
+/* A call that fails leaves the graph as it was. */
+typedef struct offload_graph offload_graph;
+
+/* What a value's dtype does not tell about how it meets other values. */
+typedef struct offload_traits {
+    bool weak; /* made only of constants, masks and counts, and so never widens an array */
+    /* The sum of two uint8 is an int64, but meets other types as a uint8. Read only of integers. */
+    offload_dtype numpy_dtype;
+    bool bounded; /* it is an integer, and lies from `low` to `high` */
+    int64_t low, high;
+} offload_traits;
+
+typedef struct offload_type {
+    offload_array form; /* with no name */
+    offload_traits traits;
+    bool
+        is_selection; /* as x[mask] is: its first axis has an unknown length, and it is no output */
+    bool is_tuple;    /* or a list; then only `items` is set */
+    size_t items;
+} offload_type;
+
+/* Where a statement came from. All its errors name this, also when it is compiled and run. */
+typedef struct offload_place {
+    const char *file;
+    int line;
+    const char *quote; /* what errors show instead of the statement; NULL to show that */
+} offload_place;
+
+OFFLOAD_API offload_status offload_graph_create(offload_graph **graph);
+OFFLOAD_API void offload_graph_free(offload_graph *graph);
+/* Adds the next input. `traits` is NULL, except to go on from a result of another formula as if the
+ * two were one. The elements must then lie within its bounds, which no run checks. */
+OFFLOAD_API offload_status offload_graph_input(offload_graph *graph, const offload_array *form,
+                                               const offload_traits *traits);
+/* Adds one or more assignments, and checks them at once. `place` is copied, and may be NULL. */
+OFFLOAD_API offload_status offload_graph_add(offload_graph *graph, const char *statements,
+                                             const offload_place *place);
+/* The type of an assigned name, which is valid until the next call on the graph. */
+OFFLOAD_API offload_status offload_graph_type(offload_graph *graph, const char *name,
+                                              const offload_type **type);
+/* Like offload_formula_compile, or its any_order form. The graph may then grow, or be freed. */
+OFFLOAD_API offload_status offload_graph_compile(const offload_graph *graph, offload_device *device,
+                                                 const char *const *outputs, size_t output_count,
+                                                 bool any_order, offload_formula **formula);
+
 /* Arrays that the library holds */
 
 typedef struct offload_data offload_data;

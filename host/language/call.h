@@ -31,14 +31,32 @@ struct Sequence {
 
 typedef struct {
     Graph *graph;
-    Term *terms;      /* of each earlier expression */
-    LIST(Term) names; /* with the last value of each; `expr` is an assignment to it */
-    Sequence *newest; /* all are freed at the end */
-    uint64_t items;   /* in all of them */
+    Term *terms;               /* of each earlier expression */
+    size_t resolved;           /* how many of those there are */
+    LIST(Term) names;          /* with the last value of each; `expr` is an assignment to it */
+    size_t *slots, slot_count; /* an index of `names` */
+    Sequence *newest;          /* all are freed at the end */
+    uint64_t items;            /* in all of them */
 } Resolver;
 
 /* Fails the graph with an error that points at an expression. */
 #define FAIL_ON(graph, expr, ...) ((graph)->span = (expr)->span, graph_fail(graph, __VA_ARGS__))
+
+/* resolve.c */
+
+/* Resolves the expressions that it has not yet. `terms` must have room for them. */
+Status resolver_advance(Resolver *resolver, const Formula *formula);
+/* What a name holds, as a result; or NO_NODE if it cannot be one. */
+NodeId resolver_result(const Resolver *resolver, const Term *named);
+/* Frees all but the graph. */
+void resolver_clear(Resolver *resolver);
+
+/* names.c */
+
+/* NULL if it has not been assigned. */
+Term *names_find(const Resolver *resolver, const char *name);
+/* Gives the term the name that its `expr` has. */
+void names_set(Resolver *resolver, Term term);
 
 /* terms.c. After a failure, these give something harmless. */
 

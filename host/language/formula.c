@@ -5,13 +5,14 @@
 
 static Status parse(Formula *formula, const char *text, const FormulaOrigin *origin)
 {
-    formula->source = (SourceText){strdup(text), origin ? *origin : (FormulaOrigin){0}};
+    formula->source =
+        (SourceText){.text = strdup(text), .origin = origin ? *origin : (FormulaOrigin){0}};
     if (!formula->source.text)
         return FAIL_NO_MEMORY();
     if (strlen(text) > FORMULA_MAX_LENGTH)
         return FAIL_AT(&formula->source, ((Span){0, 1}),
                        "the formula is over the limit of %d characters", (int)FORMULA_MAX_LENGTH);
-    return formula_parse_statements(formula);
+    return formula_parse_statements(formula, 0);
 }
 
 Status formula_parse(const char *text, const FormulaOrigin *origin, Formula **formula)
@@ -32,7 +33,7 @@ void formula_free(Formula *formula)
     for (size_t i = 0; i < formula->exprs.count; i++)
         free(formula->exprs.items[i].name);
     free(formula->exprs.items);
-    free(formula->source.text);
+    source_clear(&formula->source);
     free(formula);
 }
 

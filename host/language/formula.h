@@ -27,6 +27,8 @@ void formula_spell(const Formula *formula, Text *text);
 /* Whether a formula can spell this name. */
 bool formula_is_name(const char *name);
 
+/* Refuses inputs that are over the limits. */
+Status formula_check_inputs(const InputType *inputs, size_t count);
 Status graph_build(const Formula *formula, const InputType *inputs, size_t input_count,
                    Graph **graph);
 

@@ -459,9 +459,9 @@ static Status parse_statement(Parser *parser)
                                     : unexpected(parser, "an operator or the end of the line");
 }
 
-Status formula_parse_statements(Formula *formula)
+Status formula_parse_statements(Formula *formula, uint32_t start)
 {
-    Parser parser = {.formula = formula, .lexer = {&formula->source, 0, 0}};
+    Parser parser = {.formula = formula, .lexer = {&formula->source, start, 0}};
     TRY(advance(&parser));
     while (parser.token.kind != TOKEN_END) {
         if (parser.token.kind == TOKEN_NEWLINE)

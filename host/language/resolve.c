@@ -10,15 +10,6 @@ static const struct {
     double value;
 } constants[] = {{"pi", M_PI}, {"e", M_E}, {"inf", INFINITY}, {"nan", NAN}};
 
-static Term *find_name(const Resolver *resolver, const char *name)
-{
-    for (size_t i = 0; i < resolver->names.count; i++) {
-        if (strcmp(resolver->names.items[i].expr->name, name) == 0)
-            return &resolver->names.items[i];
-    }
-    return NULL;
-}
-
 static NodeId refuse_name(const Resolver *resolver, const Expr *expr)
 {
     Graph *graph = resolver->graph;
@@ -58,7 +49,7 @@ static NodeId resolve_outer_name(const Resolver *resolver, const Expr *expr)
 
 static Term resolve_name(const Resolver *resolver, const Expr *expr)
 {
-    const Term *named = expr->of_numpy ? NULL : find_name(resolver, expr->name);
+    const Term *named = expr->of_numpy ? NULL : names_find(resolver, expr->name);
     return named ? (Term){expr, named->node, named->sequence}
                  : (Term){expr, resolve_outer_name(resolver, expr), NULL};
 }
@@ -124,11 +115,7 @@ static void assign(Resolver *resolver, const Expr *expr, bool is_last)
     /* A list may wait for a later line, but a formula ends in an array. */
     if (!value->sequence || value->sequence->is_histogram || is_last)
         assigned.node = term_value(graph, value);
-    Term *named = find_name(resolver, expr->name);
-    if (named)
-        *named = assigned;
-    else if (!LIST_PUSH(resolver->names, assigned))
-        graph_fail_no_memory(graph);
+    names_set(resolver, assigned);
 }
 
 static Term resolve(Resolver *resolver, const Expr *expr, bool is_last)
@@ -151,7 +138,7 @@ static Term resolve(Resolver *resolver, const Expr *expr, bool is_last)
     return term;
 }
 
-static Status check_inputs(const InputType *inputs, size_t count)
+Status formula_check_inputs(const InputType *inputs, size_t count)
 {
     if (count > FORMULA_MAX_INPUTS)
         return FAIL(STATUS_INVALID, "there are %zu inputs, over the limit of %d", count,
@@ -165,27 +152,50 @@ static Status check_inputs(const InputType *inputs, size_t count)
     return STATUS_OK;
 }
 
-static Status resolve_all(Graph *graph, const Formula *formula)
+Status resolver_advance(Resolver *resolver, const Formula *formula)
 {
     const size_t count = formula->exprs.count;
-    SCOPED_MEMORY Term *terms = NULL;
-    TRY(ALLOCATE(terms, count));
-    Resolver resolver = {graph, .terms = terms};
-    for (size_t i = 0; i < count && graph->status == STATUS_OK; i++)
-        terms[i] = resolve(&resolver, &formula->exprs.items[i], i + 1 == count);
-    for (size_t i = 0; i < resolver.names.count && graph->status == STATUS_OK; i++) {
-        NodeId id = resolver.names.items[i].node;
-        /* Later lines use an unbounded integer, but a result's type must hold any value of it. */
-        if (id != NO_NODE && graph_node(graph, id)->unbounded)
-            id = graph_raise(graph, id, KIND_REAL);
-        if (id != NO_NODE)
-            graph_add_value(graph, resolver.names.items[i].expr->name, id);
+    /* Any statement of a draft may be followed by another. */
+    const size_t last = formula->source.places.count ? SIZE_MAX : count - 1;
+    for (; resolver->resolved < count && resolver->graph->status == STATUS_OK;
+         resolver->resolved++) {
+        const size_t i = resolver->resolved;
+        resolver->terms[i] = resolve(resolver, &formula->exprs.items[i], i == last);
     }
-    for (Sequence *sequence = resolver.newest, *older; sequence; sequence = older) {
+    return resolver->graph->status;
+}
+
+NodeId resolver_result(const Resolver *resolver, const Term *named)
+{
+    const NodeId id = named->node;
+    /* Later lines use an unbounded integer, but a result's type must hold any value of it. */
+    const bool unbounded = id != NO_NODE && graph_node(resolver->graph, id)->unbounded;
+    return unbounded ? graph_raise(resolver->graph, id, KIND_REAL) : id;
+}
+
+void resolver_clear(Resolver *resolver)
+{
+    for (Sequence *sequence = resolver->newest, *older; sequence; sequence = older) {
         older = sequence->older;
         free(sequence);
     }
-    free(resolver.names.items);
+    free(resolver->terms);
+    free(resolver->names.items);
+    free(resolver->slots);
+    *resolver = (Resolver){0};
+}
+
+static Status resolve_all(Graph *graph, const Formula *formula)
+{
+    Resolver resolver = {.graph = graph};
+    TRY(ALLOCATE(resolver.terms, formula->exprs.count));
+    resolver_advance(&resolver, formula);
+    for (size_t i = 0; i < resolver.names.count && graph->status == STATUS_OK; i++) {
+        const NodeId id = resolver_result(&resolver, &resolver.names.items[i]);
+        if (id != NO_NODE)
+            graph_add_value(graph, resolver.names.items[i].expr->name, id);
+    }
+    resolver_clear(&resolver);
     return graph->status;
 }
 
@@ -193,7 +203,7 @@ Status graph_build(const Formula *formula, const InputType *inputs, size_t input
                    Graph **graph)
 {
     *graph = NULL;
-    TRY(check_inputs(inputs, input_count));
+    TRY(formula_check_inputs(inputs, input_count));
     Status status = graph_create(&formula->source, inputs, input_count, graph);
     if (status == STATUS_OK)
         status = resolve_all(*graph, formula);

@@ -42,8 +42,8 @@ struct Formula {
     bool ends_in_expression;
 };
 
-/* Fills `exprs` from `text`. */
-Status formula_parse_statements(Formula *formula);
+/* Adds to `exprs` what the text has from `start` on. */
+Status formula_parse_statements(Formula *formula, uint32_t start);
 
 /* lexer.c cuts a formula into tokens as Python would, except that indentation means nothing. */
 

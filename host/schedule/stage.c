@@ -272,14 +272,22 @@ static Status refuse_float64(const PassDraft *draft)
                                    "%s has no float64, which this formula takes; "
                                    "put float32() around its arrays, or use --device cpu",
                                    draft->target->name);
+        if (source->places.count)
+            error_locate(source->places.items[0].file, source->places.items[0].line, NULL);
         error_locate(source->origin.file, source->origin.lines ? source->origin.lines[0] : 0,
                      source->origin.setting);
         return status;
     }
     const Graph *graph = draft->schedule->graph;
     const Node *node = graph_node(graph, graph_viewed(graph, draft->first_float64));
-    const int length = (int)min_u64(node->span.end - node->span.start, 200);
-    const char *text = source->text + node->span.start;
+    const Excerpt excerpt = source_excerpt(source, node->span);
+    const int length = excerpt.length;
+    const char *text = excerpt.text;
+    if (excerpt.is_whole_line)
+        return FAIL_AT(source, node->span,
+                       "%s has no float64, which this line computes in; make its arrays float32 "
+                       "or complex64, or use the cpu",
+                       draft->target->name);
     if (node->kind == NODE_INPUT && input_is_generated(&draft->graph->inputs[node->input]))
         return FAIL_AT(
             source, node->span,
