@@ -31,7 +31,7 @@ def parse_shape(text: str) -> tuple[int, int]:
 
 def parse_arguments() -> argparse.Namespace:
     rows = all_rows()
-    listing = "\n".join(f"  {row.name:14}{row.group:11}{row.title}" for row in rows)
+    listing = "\n".join(f"  {row.name:19}{row.group:11}{row.title}" for row in rows)
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description=__doc__,
@@ -99,7 +99,7 @@ def main() -> int:
 
     print("\nSummary")
     for name, verdict in verdicts:
-        print(f"  {name:14}{verdict}")
+        print(f"  {name:19}{verdict}")
     if arguments.shape != FULL_SHAPE or set(arguments.peers) != set(ALL_PEERS):
         print("  The targets are for the default shape and all peers, which this run did not use.")
     if arguments.plot:

@@ -7,6 +7,7 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import pytest
 
+from hot_loops import HOT_LOOPS
 from liboffload import ROOT
 
 from .rows import all_rows
@@ -15,7 +16,7 @@ from .workloads import F4, Case, WrongResult
 
 def test_every_row_reaches_a_verdict(tmp_path):
     # Left out: what needs CLBlast, or all of Fashion-MNIST.
-    rows = {row.name for row in all_rows()} - {"gemm-gpu", "M3-accuracy"}
+    rows = {row.name for row in all_rows() if row.group != "traced"} - {"gemm-gpu", "M3-accuracy"}
     # No row that is left has a use for CLBlast, so each must pass over it.
     options = [*rows, "--peers", "numpy,clblast", "--samples", "1", "--shape", "67x131"]
     options += ["--plot", tmp_path / "plot.svg"]
@@ -37,3 +38,15 @@ def test_a_wrong_element_is_caught(factor):
     results[2][3] *= factor
     with pytest.raises(WrongResult, match="peaks"):
         case.check("offload", results)
+
+
+@pytest.mark.parametrize("name", HOT_LOOPS)
+def test_a_wrong_result_of_a_hot_loop_is_caught(name):
+    loop = HOT_LOOPS[name]
+    arguments = loop.arguments()
+    expected = loop.function(**arguments)
+    assert not loop.difference(loop.function(**arguments), expected)
+    for result, right in expected.items():
+        wrong = np.array(right)
+        wrong.flat[-1] += 1 if wrong.dtype.kind in "iu" else 1e-3 * np.max(np.abs(right))
+        assert result in loop.difference({**expected, result: wrong}, expected)
