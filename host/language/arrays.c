@@ -10,27 +10,10 @@ static NodeId first_value(const Call *call)
     return term_value(call->graph, &call->arguments[0]);
 }
 
-/* Fills and returns `room`, or gives NULL if the argument is missing. Under a parameter with a *,
- * f(2, 3) and f((2, 3)) are the same. */
-static const Integers *read_integers(const Call *call, const char *parameter, Integers *room)
-{
-    const Term *term = call_argument(call, parameter);
-    if (term && term->expr == call->expr && term->sequence->count == 1)
-        term = &term->sequence->items[0];
-    if (!term || term->expr->kind == EXPR_NONE)
-        return NULL;
-    const Sequence *several = term->sequence;
-    room->count =
-        several ? graph_checked_shape(call->graph, &(Shape){several->count, {0}}).rank : 1;
-    for (int i = 0; i < room->count; i++)
-        room->items[i] = term_integer(call->graph, several ? &several->items[i] : term, false);
-    return room;
-}
-
 static Integers required_integers(const Call *call, const char *parameter)
 {
     Integers integers = {0};
-    if (!read_integers(call, parameter, &integers))
+    if (!call_integers(call, parameter, &integers))
         graph_fail(call->graph, "`%s` cannot be None", parameter);
     return integers;
 }
@@ -88,7 +71,7 @@ static NodeId resolve_by_axes(Call *call)
     Integers room;
     const NodeId x = first_value(call);
     return call->builtin->view(call->graph, x,
-                               read_integers(call, call->builtin->parameters[1], &room));
+                               call_integers(call, call->builtin->parameters[1], &room));
 }
 
 static NodeId resolve_flip_axis(Call *call)
@@ -161,7 +144,7 @@ static NodeId resolve_roll(Call *call)
 {
     const Integers shifts = required_integers(call, "shift");
     Integers room;
-    const Integers *axes = read_integers(call, "axis", &room);
+    const Integers *axes = call_integers(call, "axis", &room);
     return graph_roll(call->graph, first_value(call), &shifts, axes);
 }
 

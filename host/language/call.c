@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-static const Builtin *const tables[] = {number_builtins, array_builtins, reduction_builtins};
+static const Builtin *const tables[] = {number_builtins, array_builtins, reduction_builtins,
+                                        transform_builtins};
 
 static bool dtype_from_spelling(const char *name, DType *dtype)
 {
@@ -105,6 +106,21 @@ int64_t call_integer(const Call *call, const char *parameter, int64_t otherwise)
     return argument ? term_integer(call->graph, argument, false) : otherwise;
 }
 
+const Integers *call_integers(const Call *call, const char *parameter, Integers *room)
+{
+    const Term *term = call_argument(call, parameter);
+    if (term && term->expr == call->expr && term->sequence->count == 1)
+        term = &term->sequence->items[0];
+    if (!term || term->expr->kind == EXPR_NONE)
+        return NULL;
+    const Sequence *several = term->sequence;
+    room->count =
+        several ? graph_checked_shape(call->graph, &(Shape){several->count, {0}}).rank : 1;
+    for (int i = 0; i < room->count; i++)
+        room->items[i] = term_integer(call->graph, several ? &several->items[i] : term, false);
+    return room;
+}
+
 DType call_dtype(const Call *call, DType otherwise)
 {
     const Term *argument = call_argument(call, "dtype");
@@ -191,6 +207,13 @@ static NodeId resolve_conversion(Call *call)
     return graph_convert(call->graph, x, dtype);
 }
 
+/* A transform may leave out its module. */
+static bool has_name(const Builtin *builtin, const char *name)
+{
+    return strcmp(name, builtin->name) == 0 || (string_starts_with(builtin->name, "fft.") &&
+                                                strcmp(name, builtin->name + strlen("fft.")) == 0);
+}
+
 static const Builtin *find_builtin(const char *name)
 {
     static const Builtin by_arity[] = {
@@ -200,7 +223,7 @@ static const Builtin *find_builtin(const char *name)
         {"", resolve_function, 3, .parameters = {"condition", "x", "y"}}};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++) {
-            if (strcmp(name, builtin->name) == 0)
+            if (has_name(builtin, name))
                 return builtin;
         }
     }

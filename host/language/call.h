@@ -100,6 +100,7 @@ typedef struct {
 } Builtin;
 
 extern const Builtin number_builtins[], array_builtins[], reduction_builtins[];
+extern const Builtin transform_builtins[];
 
 struct Call {
     Resolver *resolver;
@@ -123,6 +124,9 @@ bool call_gives_none(const Call *call, const char *parameter);
 /* These give NO_NODE or `otherwise` for an argument that is missing. */
 NodeId call_value(const Call *call, const char *parameter);
 int64_t call_integer(const Call *call, const char *parameter, int64_t otherwise);
+/* Fills and returns `room`, or gives NULL if the argument is missing. Under a parameter with a *,
+ * f(2, 3) and f((2, 3)) are the same. */
+const Integers *call_integers(const Call *call, const char *parameter, Integers *room);
 /* Named as in np.float32, float, "float32" or x.dtype. */
 DType call_dtype(const Call *call, DType otherwise);
 /* The place of a string in a list that ends with NULL; 0 if it is missing. */

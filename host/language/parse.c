@@ -261,15 +261,24 @@ static Status skip_module(Parser *parser, const char *module, bool *skipped)
     return at_name(parser) ? STATUS_OK : unexpected(parser, "a name");
 }
 
+/* A variable may be named `fft` too. No method or attribute has those letters in its name. */
+static bool at_fft_module(const Parser *parser, bool prefixed)
+{
+    Parser ahead = *parser;
+    return at(parser, "fft") &&
+           (prefixed || (advance(&ahead) == STATUS_OK && advance(&ahead) == STATUS_OK &&
+                         memmem(token_text(&ahead), (size_t)token_length(&ahead), "fft", 3)));
+}
+
 static Status parse_name_or_call(Parser *parser)
 {
-    static const char *const modules[] = {"np", "numpy", "cp", "cupy"};
+    static const char *const modules[] = {"np", "numpy", "cp", "cupy", "scipy"};
     const uint32_t start = parser->token.span.start;
-    bool prefixed = false, in_linalg = false;
+    bool prefixed = false, in_module = false;
     for (size_t i = 0; i < COUNT_OF(modules) && !prefixed; i++)
         TRY(skip_module(parser, modules[i], &prefixed));
     Span name = parser->token.span;
-    TRY(skip_module(parser, "linalg", &in_linalg));
+    TRY(skip_module(parser, at_fft_module(parser, prefixed) ? "fft" : "linalg", &in_module));
     name.end = parser->token.span.end;
     const bool is_newaxis = at(parser, "newaxis");
     TRY(advance(parser));
@@ -279,7 +288,7 @@ static Status parse_name_or_call(Parser *parser)
     if (kind == EXPR_CALL)
         TRY(parse_list(parser, parse_argument, &arguments, NULL));
     TRY(add(parser, kind, start, name, NULL, arguments));
-    last_expr(parser)->of_numpy = prefixed || in_linalg;
+    last_expr(parser)->of_numpy = prefixed || in_module;
     return STATUS_OK;
 }
 

@@ -4,6 +4,7 @@
 #define OFFLOAD_BACKEND_CPU_GEMM_KERNELS_H
 
 #include "backend/gemm.h"
+#include "core/target.h"
 
 enum { TILE_MAX_ROWS = 8, TILE_MAX_VECTORS = 16, DOT_MAX_SIDE = 4 };
 
@@ -79,21 +80,6 @@ extern const SupportKernels avx512_support;
 extern const TileKernels neon_tiles, neon_bf16_tiles, neon_double_tiles;
 extern const SupportKernels neon_support;
 #endif
-
-/* The code between these two is compiled for the instructions named. */
-#define GEMM_PRAGMA(text) _Pragma(#text)
-#ifdef __clang__
-#define BEGIN_TARGET(names)                                                                        \
-    GEMM_PRAGMA(clang attribute push(__attribute__((target(names))), apply_to = function))
-#define END_TARGET GEMM_PRAGMA(clang attribute pop)
-#define UNROLL GEMM_PRAGMA(unroll)
-#else
-#define BEGIN_TARGET(names) GEMM_PRAGMA(GCC push_options) GEMM_PRAGMA(GCC target(names))
-#define END_TARGET GEMM_PRAGMA(GCC pop_options)
-#define UNROLL GEMM_PRAGMA(GCC unroll 16)
-#endif
-
-#define INLINED static inline __attribute__((always_inline))
 
 /* The element of the kernels that a file instantiates. It defines GEMM_DOUBLE first, or not. */
 #ifdef GEMM_DOUBLE

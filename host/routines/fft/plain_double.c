@@ -1,0 +1,18 @@
+/* The float64 kernel for NEON, or for any processor. */
+#include "core/target.h"
+#include "routines/fft/plan.h"
+
+#include <math.h>
+
+typedef double Real;
+#define LANES 2
+#if defined __aarch64__
+#include <arm_neon.h>
+#define multiply_add(a, b, c) vfmaq_f64(c, a, b)
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+
+#include "routines/fft/kernel.h"
+
+const FftKernel fft_plain_double = {sizeof(Vector), transform_lines};
