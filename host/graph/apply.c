@@ -67,15 +67,31 @@ static NodeId repeated_product(Graph *graph, NodeId x, int n)
     return n % 2 ? APPLY(graph, "multiply", square, x) : square;
 }
 
+/* x ** 1.5, x ** -0.5 or x ** -1.5, which take -0 and -infinity as positive. */
+static NodeId half_power(Graph *graph, NodeId x, double n)
+{
+    const NodeId is_lowest = APPLY(graph, "equal", x, graph_real(graph, -INFINITY));
+    x = APPLY(graph, "where", is_lowest, graph_real(graph, INFINITY),
+              APPLY(graph, "add", x, graph_real(graph, 0)));
+    const NodeId root = APPLY(graph, "sqrt", x);
+    if (n > 0)
+        return APPLY(graph, "multiply", x, root);
+    return n < -1 ? APPLY(graph, "divide", APPLY(graph, "reciprocal", x), root)
+                  : APPLY(graph, "reciprocal", root);
+}
+
 /* The rewrites of a power with a literal exponent, or NO_NODE. docs/formulas.md lists them. Real
  * products stop at 4, past which they would be less accurate than the general power. */
 static NodeId rewrite_power(Graph *graph, NodeId base, const Literal *exponent, DType dtype)
 {
     const double n = exponent->re, highest = dtype_is_complex(dtype) ? LONGEST_PRODUCT : 4;
     const bool whole = n == floor(n) && n != 0 && n <= highest && n >= -2;
-    if (exponent->im != 0 || !(whole || n == 0.5))
+    const bool is_half = kind_of(dtype) == KIND_REAL && (fabs(n) == 1.5 || n == -0.5);
+    if (exponent->im != 0 || !(whole || is_half || n == 0.5))
         return NO_NODE;
     base = graph_promote(graph, base, dtype);
+    if (is_half)
+        return half_power(graph, base, n);
     if (n == 0.5)
         return APPLY(graph, "sqrt", base);
     return repeated_product(graph, n < 0 ? APPLY(graph, "reciprocal", base) : base, (int)fabs(n));

@@ -62,6 +62,34 @@ NodeId graph_diagonal(Graph *graph, NodeId x, int64_t offset, int64_t first, int
 /* 0 to count - 1, as int64. Like the next, it has NumPy's type, and so is not weak. */
 NodeId graph_indices(Graph *graph, uint64_t count);
 NodeId graph_full(Graph *graph, const Shape *shape, NodeId value, DType dtype);
+/* Puts an array together from pieces, which must cover it without overlapping. */
+typedef struct {
+    Graph *graph;
+    Node type;   /* a NODE_PIECE of the whole array's type and shape */
+    NodeId last; /* or NO_NODE */
+} Assembly;
+
+Assembly assembly_of(Graph *graph, const Node *like, const Shape *shape);
+/* Broadcasts x to fill the place. */
+void assembly_add(Assembly *assembly, NodeId x, const IndexMap *place);
+NodeId assembly_finish(Assembly *assembly);
+
+/* The first `length` indices of an axis of a view. */
+typedef struct {
+    int axis;
+    uint64_t length;
+} ViewCut;
+
+/* A view of a NODE_PIECE, as a view of the one piece that holds all of it. If none does, `value` is
+ * NO_NODE, and `cut` tells where the view leaves its first piece, or has a length of 0. */
+typedef struct {
+    NodeId value;
+    IndexMap map;
+    ViewCut cut;
+} PieceSearch;
+
+PieceSearch graph_find_piece(const Graph *graph, NodeId id, const IndexMap *view);
+
 /* `parts` has at least one, and graph_stack overwrites them. */
 NodeId graph_concatenate(Graph *graph, NodeId *parts, int count, int64_t axis);
 NodeId graph_stack(Graph *graph, NodeId *parts, int count, int64_t axis);

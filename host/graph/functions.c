@@ -214,6 +214,7 @@ static const Function functions[] = {
 
     {" abs_squared", ANY(1, KIND_REAL), .gives = GIVES_REAL, .real = squared, .cplx = complex_abs_squared},
     {" unless_overflowed", .arity = 2, .highest = KIND_INTEGER, .conditions = 1, .integer = &integer_unless_overflowed},
+    {" watched", ANY(1, KIND_REAL)}, /* a sum that is written out; see graph_with_scaled_sums */
     {" make_complex", ANY(2, KIND_COMPLEX), .cplx2 = complex_of_reals},
 };
 /* clang-format on */

@@ -190,6 +190,11 @@ static inline bool node_is_scalar(const Node *node)
     return node->shape.rank == 0;
 }
 
+static inline bool node_is_elementwise(const Node *node)
+{
+    return (node->kind == NODE_CAST || node->kind == NODE_FUNCTION) && !node_is_scalar(node);
+}
+
 /* Whether it is computed from memory to memory, by a step of its own. */
 static inline bool node_is_a_step(const Node *node)
 {

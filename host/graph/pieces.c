@@ -22,13 +22,7 @@ NodeId graph_full(Graph *graph, const Shape *shape, NodeId value, DType dtype)
     return graph_broadcast(graph, graph_cast(graph, value, dtype, false), shape);
 }
 
-typedef struct {
-    Graph *graph;
-    Node type;   /* a NODE_PIECE of the whole array's type and shape */
-    NodeId last; /* or NO_NODE */
-} Assembly;
-
-static Assembly assembly_of(Graph *graph, const Node *like, const Shape *shape)
+Assembly assembly_of(Graph *graph, const Node *like, const Shape *shape)
 {
     const Shape checked = graph_checked_shape(graph, shape);
     Assembly assembly = {graph, node_new(NODE_PIECE, like->dtype, like->weak, &checked), NO_NODE};
@@ -36,8 +30,7 @@ static Assembly assembly_of(Graph *graph, const Node *like, const Shape *shape)
     return assembly;
 }
 
-/* Broadcasts x to fill the place. */
-static void add_piece(Assembly *assembly, NodeId x, const IndexMap *place)
+void assembly_add(Assembly *assembly, NodeId x, const IndexMap *place)
 {
     Graph *graph = assembly->graph;
     Node node = assembly->type;
@@ -57,12 +50,82 @@ static void add_piece(Assembly *assembly, NodeId x, const IndexMap *place)
 }
 
 /* An array without elements has no pieces. */
-static NodeId finish(Assembly *assembly)
+NodeId assembly_finish(Assembly *assembly)
 {
     const IndexMap all = index_map_dense(&assembly->type.shape);
     if (assembly->last == NO_NODE)
-        add_piece(assembly, graph_integer(assembly->graph, 0), &all);
+        assembly_add(assembly, graph_integer(assembly->graph, 0), &all);
     return assembly->last;
+}
+
+/* Along one axis of the array, the index of each element that the view shows. */
+static bool coordinates_of(const IndexMap *view, const Shape *array, int axis, IndexMap *indices)
+{
+    IndexMap along = {.shape = *array};
+    along.steps[axis] = 1;
+    return index_map_compose(view, &along, indices);
+}
+
+/* The one axis of the view that moves these coordinates; -1 if none does, and -2 if several do. */
+static int moving_axis(const IndexMap *indices)
+{
+    int moving = -1;
+    for (int axis = 0; axis < indices->shape.rank; axis++) {
+        if (indices->steps[axis] && indices->shape.dims[axis] > 1)
+            moving = moving == -1 ? axis : -2;
+    }
+    return moving;
+}
+
+/* False unless the piece is a box that holds the view's first element. */
+static bool search_piece(const Node *piece, const IndexMap *indices, PieceSearch *search)
+{
+    const IndexMap value = index_map_dense(&piece->map.shape);
+    *search = (PieceSearch){piece->arguments[0], .map = {.shape = indices->shape}};
+    for (int axis = 0; axis < piece->shape.rank; axis++) {
+        IndexMap place;
+        if (!coordinates_of(&piece->map, &piece->shape, axis, &place))
+            return false;
+        const int own = moving_axis(&place), moving = moving_axis(&indices[axis]);
+        if (own == -2 || moving == -2 || (own >= 0 && place.steps[own] != 1))
+            return false;
+        for (int before = 0; own >= 0 && before < axis; before++) {
+            IndexMap other;
+            if (!coordinates_of(&piece->map, &piece->shape, before, &other) || other.steps[own])
+                return false;
+        }
+        const int64_t length = own < 0 ? 1 : (int64_t)place.shape.dims[own];
+        const int64_t start = indices[axis].offset - place.offset;
+        if (start < 0 || start >= length)
+            return false;
+        const int64_t unit = own < 0 ? 0 : value.steps[own];
+        search->map.offset += start * unit;
+        if (moving < 0)
+            continue;
+        const int64_t step = indices[axis].steps[moving];
+        const uint64_t within = (uint64_t)(1 + (step > 0 ? length - 1 - start : -start) / step);
+        search->map.steps[moving] += step * unit;
+        if (within < indices->shape.dims[moving]) {
+            search->value = NO_NODE;
+            search->cut = (ViewCut){moving, within};
+        }
+    }
+    return true;
+}
+
+PieceSearch graph_find_piece(const Graph *graph, NodeId id, const IndexMap *view)
+{
+    const Shape *shape = &graph_node(graph, id)->shape;
+    IndexMap indices[MAX_RANK];
+    bool is_regular = shape->rank && shape_size(&view->shape);
+    for (int axis = 0; is_regular && axis < shape->rank; axis++)
+        is_regular = coordinates_of(view, shape, axis, &indices[axis]);
+    for (PieceSearch search; is_regular && id != NO_NODE;
+         id = graph_node(graph, id)->arguments[1]) {
+        if (search_piece(graph_node(graph, id), indices, &search))
+            return search;
+    }
+    return (PieceSearch){.value = NO_NODE};
 }
 
 NodeId graph_concatenate(Graph *graph, NodeId *parts, int count, int64_t given_axis)
@@ -89,10 +152,10 @@ NodeId graph_concatenate(Graph *graph, NodeId *parts, int count, int64_t given_a
     for (int i = 0; i < count && graph->status == STATUS_OK; i++) {
         const uint64_t length = graph_shape(graph, parts[i]).dims[axis];
         const IndexMap place = index_map_slice(&all, axis, start, 1, length);
-        add_piece(&assembly, parts[i], &place);
+        assembly_add(&assembly, parts[i], &place);
         start += length;
     }
-    return finish(&assembly);
+    return assembly_finish(&assembly);
 }
 
 NodeId graph_stack(Graph *graph, NodeId *parts, int count, int64_t given_axis)
@@ -150,7 +213,7 @@ static void add_stretches(Assembly *assembly, NodeId x, const Padding *padding, 
                           const IndexMap *source, const IndexMap *place)
 {
     if (axis < 0) {
-        add_piece(assembly, graph_view(assembly->graph, x, source), place);
+        assembly_add(assembly, graph_view(assembly->graph, x, source), place);
         return;
     }
     const int64_t length = (int64_t)source->shape.dims[axis],
@@ -161,7 +224,7 @@ static void add_stretches(Assembly *assembly, NodeId x, const Padding *padding, 
         const uint64_t count = min_u64((uint64_t)stretch.count, (uint64_t)(end - at));
         const IndexMap to = index_map_slice(place, axis, (uint64_t)at, 1, count);
         if (padding->mode == PAD_CONSTANT && !stretch.step) {
-            add_piece(assembly, padding->fills[axis][i >= 0], &to);
+            assembly_add(assembly, padding->fills[axis][i >= 0], &to);
         } else {
             const IndexMap from =
                 index_map_slice(source, axis, (uint64_t)stretch.start, stretch.step, count);
@@ -192,7 +255,7 @@ static NodeId extend(Graph *graph, NodeId x, const Padding *padding)
         const IndexMap all = index_map_dense(&assembly.type.shape);
         if (shape_size(&all.shape))
             add_stretches(&assembly, x, &some, rank - 1, &source, &all);
-        x = finish(&assembly);
+        x = assembly_finish(&assembly);
     }
     return x;
 }

@@ -42,10 +42,63 @@ Axes sink_reduction_row_axes(const Sink *sink, Axes reduced)
 }
 
 /* For a sink that does not reduce along axes. */
-static bool can_take(const Sink *sink, Axes row_axes)
+static bool can_take(const Planner *planner, const Sink *sink, Axes row_axes)
 {
     return !sink->needs_natural_order || row_axes_are_natural(row_axes) ||
-           (sink->kind == SINK_WRITE && row_axes_are_transposed(sink->shape, row_axes));
+           (sink->kind == SINK_WRITE &&
+            (row_axes_are_transposed(sink->shape, row_axes) ||
+             row_axes_make_slabs(sink->shape, row_axes, &planner->target->tiles)));
+}
+
+/* Whether one step describes these axes of the map. */
+static bool steps_evenly(const IndexMap *map, Axes axes)
+{
+    int inner = -1;
+    for (int axis = map->shape.rank - 1; axis >= 0; axis--) {
+        if (!(axes >> axis & 1) || map->shape.dims[axis] == 1)
+            continue;
+        if (inner >= 0 && map->steps[axis] != map->steps[inner] * (int64_t)map->shape.dims[inner])
+            return false;
+        inner = axis;
+    }
+    return true;
+}
+
+/* Whether every array of the sink steps evenly along the rows, the axes before them, and those
+ * after.
+ */
+static bool lies_in_tiles(const Sink *sink, Axes row_axes)
+{
+    const Axes before = row_axes ? (row_axes & -row_axes) - 1 : 0;
+    const Axes after = shape_all_axes(sink->shape) & ~row_axes & ~before;
+    bool lies = true;
+    for (size_t k = 0; k < sink->accesses.count; k++) {
+        const Access *access = &sink->accesses.items[k];
+        const IndexMap *map = &access->memory;
+        const bool repeats_in_run =
+            operand_spread(&access->shape, sink->shape, after) == SPREAD_NONE;
+        lies &=
+            !access->is_strided || (steps_evenly(map, row_axes) && steps_evenly(map, after) &&
+                                    steps_evenly(map, repeats_in_run ? before | after : before));
+    }
+    return lies;
+}
+
+/* Rows along middle axes spare gathering where the leading axes do not step evenly, as in the
+ * interior of a block. */
+static Axes prefer_slabs(const Planner *planner, const Sink *sink, Axes row_axes)
+{
+    if (!row_axes_are_natural(row_axes) || lies_in_tiles(sink, row_axes))
+        return row_axes;
+    for (int end = sink->shape->rank - 1; end > 1; end--) {
+        for (int first = 1; first < end; first++) {
+            const Axes middle = (1U << end) - (1U << first);
+            if (row_axes_make_slabs(sink->shape, middle, &planner->target->tiles) &&
+                can_take(planner, sink, middle) && lies_in_tiles(sink, middle))
+                return middle;
+        }
+    }
+    return row_axes;
 }
 
 /* For a pass that has a choice. All such passes over a shape get the same layout, and that of a
@@ -56,33 +109,33 @@ static Axes choose_row_axes(const Planner *planner, const Sink *sink)
     for (size_t i = planner->sinks.count; i-- > 0;) {
         const Sink *other = &planner->sinks.items[i];
         if (other->row_axes != ANY_ROW_AXES && shape_equal(other->shape, shape) &&
-            can_take(sink, other->row_axes))
+            can_take(planner, sink, other->row_axes))
             return other->row_axes;
     }
     Axes best = stored_row_axes(sink);
-    if (!can_take(sink, best))
+    if (!can_take(planner, sink, best))
         best = 0;
     for (Axes first = 1; first < shape_all_axes(shape); first = 2 * first + 1) {
         const Axes rows = rows_are_narrow(shape, first) ? shape_all_axes(shape) & ~first : first;
-        if (can_take(sink, rows) &&
+        if (can_take(planner, sink, rows) &&
             irregular_reads(planner, shape, rows) < irregular_reads(planner, shape, best))
             best = rows;
     }
-    return best;
+    return prefer_slabs(planner, sink, best);
 }
 
-static bool can_join(const Sink *sink, const Group *group)
+static bool can_join(const Planner *planner, const Sink *sink, const Group *group)
 {
     if (sink->level != group->level || !shape_equal(sink->shape, group->shape))
         return false;
-    return sink->row_axes == ANY_ROW_AXES ? can_take(sink, group->row_axes)
+    return sink->row_axes == ANY_ROW_AXES ? can_take(planner, sink, group->row_axes)
                                           : sink->row_axes == group->row_axes;
 }
 
 static void join_group(Planner *planner, Sink *sink)
 {
     for (sink->pass = 0; sink->pass < planner->groups.count; sink->pass++) {
-        if (can_join(sink, &planner->groups.items[sink->pass]))
+        if (can_join(planner, sink, &planner->groups.items[sink->pass]))
             return;
     }
     const Axes row_axes =

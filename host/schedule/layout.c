@@ -43,6 +43,14 @@ Layout layout_make(const Shape *shape, Axes row_axes, const TileLimits *limits)
     return layout;
 }
 
+bool row_axes_make_slabs(const Shape *shape, Axes row_axes, const TileLimits *limits)
+{
+    const Layout layout = layout_make(shape, row_axes, limits);
+    return limits->follows_last_axes && row_axes &&
+           row_axes_are_natural(row_axes | (row_axes - 1)) &&
+           layout.tile_columns < layout.columns && layout.tile_columns == last_axes_extent(&layout);
+}
+
 bool layout_equal(const Layout *a, const Layout *b)
 {
     return shape_equal(&a->shape, &b->shape) && a->row_axes == b->row_axes &&

@@ -26,6 +26,8 @@ static inline bool row_axes_are_natural(Axes row_axes)
 /* Whether the rows are the array's last few axes, and so few that every chunk has them all. */
 bool row_axes_are_transposed(const Shape *shape, Axes row_axes);
 
+/* Whether the rows are neighbouring middle axes, and a tile is as wide as the axes after them. */
+bool row_axes_make_slabs(const Shape *shape, Axes row_axes, const TileLimits *limits);
 /* The row axes that make a reduction over some, but not all, axes one of rows or of columns. */
 Axes row_axes_for_reduction(const Shape *shape, Axes reduced);
 /* Whether these rows are too short to fill a vector. */

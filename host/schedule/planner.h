@@ -9,10 +9,12 @@
 
 /* An array that a sink reads or writes, as the pass sees it. */
 typedef struct {
-    NodeId node;   /* in memory, or a single number; NO_NODE for what is written */
-    Shape shape;   /* distinct */
-    Axes run_axes; /* the last axes, where they are long runs with gaps between them; or none */
-    size_t bytes;  /* of an element, if the array is read and has the pass's whole shape */
+    NodeId node;     /* in memory, or a single number; NO_NODE for what is written */
+    Shape shape;     /* distinct */
+    Axes run_axes;   /* the last axes, where they are long runs with gaps between them; or none */
+    bool is_strided; /* steps describe where its elements lie: those of `memory` */
+    IndexMap memory;
+    size_t bytes; /* of an element, if the array is read and has the pass's whole shape */
 } Access;
 
 /* What a step produces: a reduction, the result of a product or a routine, or elements to write. */

@@ -1,5 +1,6 @@
 #include "schedule/rewrite.h"
 
+#include "schedule/simplify.h"
 #include "schedule/stores.h"
 
 #include <stdlib.h>
@@ -77,7 +78,8 @@ static const Shape *new_shape(const Rewriter *rewriter, NodeId id)
 static NodeId made_from(const Rewriter *rewriter, NodeId made, NodeId origin)
 {
     Node *node = &rewriter->to->nodes.items[made];
-    node->origin = node->origin == NO_NODE ? origin : node->origin;
+    node->origin =
+        node->origin == NO_NODE ? graph_node(rewriter->from, origin)->origin : node->origin;
     return made;
 }
 
@@ -571,27 +573,13 @@ static Status rewrite_nodes(Schedule *schedule, const Graph *graph, const size_t
     return *status;
 }
 
-/* Leaves a routine's node the one of its two forms that the target computes. */
-static void choose_form(Node *node, const ScheduleTarget *target)
-{
-    if (target->has_own_memory) {
-        node->kind = NODE_VIEW;
-        node->map = index_map_dense(&node->shape);
-        node->arguments[0] = node->arguments[1];
-    }
-    node->arguments[1] = NO_NODE;
-}
-
 Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTarget *target,
                      OutputNode *outputs)
 {
-    SCOPED_MEMORY Node *nodes = NULL;
-    Graph graph = *schedule->graph;
-    TRY(ALLOCATE(nodes, graph.nodes.count));
-    graph.nodes.items = memcpy(nodes, graph.nodes.items, graph.nodes.count * sizeof *nodes);
-    for (size_t id = 0; id < graph.nodes.count; id++) {
-        if (nodes[id].kind == NODE_ROUTINE)
-            choose_form(&nodes[id], target);
-    }
-    return rewrite_nodes(schedule, &graph, values, target, outputs);
+    Graph *graph;
+    Status status = graph_simplify(schedule->graph, values, schedule->output_count, target, &graph);
+    if (status == STATUS_OK)
+        status = rewrite_nodes(schedule, graph, values, target, outputs);
+    graph_free(graph);
+    return status;
 }

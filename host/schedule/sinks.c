@@ -27,13 +27,12 @@ static void add_read(Planner *planner, Sink *sink, NodeId id)
     const Node *node = graph_node(graph, id), *source = graph_node(graph, graph_viewed(graph, id));
     const IndexMap map = node_map(graph, id);
     Access access = {.node = id, .shape = index_map_distinct_shape(&map)};
-    IndexMap memory;
-    if (!node_is_scalar(source) && shape_equal(&access.shape, sink->shape) &&
-        node_memory_map(graph, id, &memory)) {
+    access.is_strided = !node_is_scalar(source) && node_memory_map(graph, id, &access.memory);
+    if (access.is_strided && shape_equal(&access.shape, sink->shape)) {
         const bool is_input = source->kind == NODE_INPUT;
         access.bytes = dtype_size(node->dtype);
         access.run_axes =
-            run_axes_of(planner, &memory,
+            run_axes_of(planner, &access.memory,
                         dtype_size(is_input ? graph->inputs[source->input].dtype : node->dtype));
     }
     planner->failed |= !LIST_PUSH(sink->accesses, access);
@@ -109,7 +108,8 @@ static void add_sink(Planner *planner, Sink sink)
         level = sink.level;
         walk(planner, &sink, row_axes, STORED_IS_COMPUTED);
     }
-    const Access written = {NO_NODE, *sink.shape, run_axes_of(planner, &sink.to.map, 1), 0};
+    const Access written = {NO_NODE, *sink.shape, run_axes_of(planner, &sink.to.map, 1),
+                            true,    sink.to.map, 0};
     if (sink.owner != NO_NODE && sink.level > planner->arrays[sink.owner].level)
         planner->arrays[sink.owner].level = sink.level;
     if ((sink.kind == SINK_WRITE && !LIST_PUSH(sink.accesses, written)) ||
@@ -175,8 +175,8 @@ static void mark_reads(const Planner *planner, const Sink *sink)
     }
 }
 
-/* Whether the step that makes a node can put it straight into an output. Later steps read only
- * reductions from there, and only in C order. */
+/* Whether the step that makes a node can put it straight into an output. Later steps read it
+ * from there, but only in C order. */
 static bool fills_output(const Planner *planner, const OutputNode *output)
 {
     const Graph *graph = planner->graph;
@@ -190,8 +190,7 @@ static bool fills_output(const Planner *planner, const OutputNode *output)
         return false;
     if (source->kind == NODE_REDUCTION)
         return is_alone || !output->is_fortran;
-    return is_alone && !output->is_fortran &&
-           (node_is_a_step(source) || source->kind == NODE_PIECE);
+    return !output->is_fortran && (node_is_a_step(source) || source->kind == NODE_PIECE);
 }
 
 static void add_outputs(Planner *planner, const OutputNode *outputs)

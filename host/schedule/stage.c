@@ -178,6 +178,14 @@ static Number load_result(StageDraft *stage, NodeId id, const IndexMap *map)
                          load_array(stage, held->array, map, type));
 }
 
+static Number watch_sum(StageDraft *stage, NodeId id)
+{
+    const Number sum = draft_lower(&stage->draft, id);
+    const Value both = sum.im == NO_VALUE ? sum.re : ir_add(&stage->draft.b, sum.re, sum.im);
+    stage_watched_fold(stage, FOLD_SUM, SCOPE_TILE, both, NO_VALUE);
+    return sum;
+}
+
 static bool fetch_element(Draft *draft, NodeId id, Number *number)
 {
     StageDraft *stage = (StageDraft *)draft;
@@ -201,6 +209,8 @@ static bool fetch_element(Draft *draft, NodeId id, Number *number)
         *number = load_input(stage, source->input, &map);
     else if (node_lies_in_memory(draft->graph, id))
         *number = load_result(stage, source_id, &map);
+    else if (node->function && node->function == function_find(" watched"))
+        *number = watch_sum(stage, node->arguments[0]);
     else
         return node->kind == NODE_CAST && load_as_single(stage, node, number);
     return true;

@@ -37,11 +37,6 @@ typedef struct {
     Reuse *reuses;
 } Chooser;
 
-static bool is_elementwise(const Node *node)
-{
-    return (node->kind == NODE_CAST || node->kind == NODE_FUNCTION) && !node_is_scalar(node);
-}
-
 static double elements_of(const Node *node)
 {
     return (double)shape_size(&node->shape);
@@ -95,7 +90,7 @@ static void pass_on_contexts(Chooser *chooser, NodeId id)
             for (int i = 0; i < reuse->count; i++)
                 add_context(chooser, argument, mix(reuse->contexts[i], (uint64_t)id),
                             reuse->elements / reuse->count);
-        } else if (!is_elementwise(node)) {
+        } else if (!node_is_elementwise(node)) {
             add_own_context(chooser, argument);
         } else if (is_repeated(chooser, id)) {
             add_context(chooser, argument, own_context(chooser, id), elements_of(node));
@@ -161,7 +156,7 @@ static Status add_cost(Chooser *chooser, NodeId id, NodeId root, double *cost)
     if (node->kind == NODE_VIEW) {
         TRY(find_cost(chooser, node->arguments[0]));
         *cost += chooser->reuses[node->arguments[0]].cost;
-    } else if (!is_elementwise(node) || chooser->uses[id].stored) {
+    } else if (!node_is_elementwise(node) || chooser->uses[id].stored) {
         *cost += LOAD_COST;
     } else {
         if (!reuse->own_cost && !(reuse->own_cost = 1 + operation_cost(chooser, node)))
@@ -219,7 +214,7 @@ static Status choose(Chooser *chooser, const size_t *values, size_t value_count)
             pass_on_contexts(chooser, id);
     }
     for (NodeId id = 0; id < count; id++) {
-        if (!is_elementwise(graph_node(graph, id)) || !is_repeated(chooser, id))
+        if (!node_is_elementwise(graph_node(graph, id)) || !is_repeated(chooser, id))
             continue;
         TRY(find_cost(chooser, id));
         if ((chooser->uses[id].stored = is_worth_storing(chooser, id)))

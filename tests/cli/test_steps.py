@@ -84,3 +84,17 @@ def test_a_complex_product_is_a_real_one_of_an_expanded_matrix():
         "%1: complex64 (4096, 1024), stored, steps 1 to 2: conj(y).T",
         "%2: complex64 (2048, 2048), stored, steps 2 to 3: x @ conj(y).T",
     ]
+
+
+def test_a_stencil_of_rolls_stores_nothing():
+    lines = steps_of("z = roll(x, 1, 0) + roll(x, -1, 1) - y", ["z"])
+    assert all(line.endswith("reads x, y; writes z") for line in lines)
+    assert sum("2047 x 1023" in line for line in lines) == 1
+
+
+def test_the_coordinates_of_all_pairs_share_one_pass():
+    formula = "d = x[:, None, :3] - y[:, :3]; z = sum(d / sum(d * d, 2, keepdims=True), axis=1)"
+    assert steps_of(formula, ["z"])[:2] == [
+        "step 1: pass over 2048 x 2048 in 1 stage; reads x, y; reduces to %1, %2, %3",
+        "step 2: pass over 1 x 2048 in 1 stage; reads %3, %2, %1; writes z",
+    ]
