@@ -134,6 +134,8 @@ NodeId graph_add(Graph *graph, Node node)
         node.depth = depth > node.depth ? depth : node.depth;
         node.constant &= graph_node(graph, node.arguments[k])->constant;
     }
+    if (node.kind == NODE_REDUCTION && graph_node(graph, node.arguments[0])->dtype == DTYPE_BOOL)
+        node.depth = 1; /* no recursion goes on through a count */
     if (node.depth > GRAPH_MAX_DEPTH || graph->nodes.count >= GRAPH_MAX_NODES)
         return graph_fail(graph,
                           "the formula is over the limit of %d operations, or of %d in one chain; "

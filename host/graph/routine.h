@@ -26,6 +26,14 @@ typedef struct {
 /* Where there are enough lines, and the budget allows, a panel has a multiple of this many. */
 #define ROUTINE_LANES 16
 
+/* Elements `first` to `first + length - 1` of each line of a panel. */
+typedef struct {
+    uint64_t first, length;
+} LinePart;
+
+typedef enum { SWEEP_DONE, SWEEP_AGAIN, SWEEP_OVERFLOWED } SweepOutcome;
+
+/* With only an `error_bound`, every device computes the ordinary nodes. */
 struct Routine {
     const char *name;
     /* `*plan` is NULL or one allocation, which the caller frees, even after a failure. */
@@ -36,10 +44,16 @@ struct Routine {
     /* How far two devices may differ in the node, given that of its first argument, which is
      * NO_NODE if that is exact. If this is NULL, the bound is that of the ordinary nodes. */
     NodeId (*error_bound)(Graph *graph, NodeId id, NodeId argument_bound);
+    /* In place of `run`, for lines of any length. It gets a panel's parts in order, and the same
+     * scratch for all; prepare gives its size for one line. Results as long as the lines come in
+     * the same parts, and others whole. SWEEP_AGAIN for the last part asks for them all again, and
+     * counts in `repeats`. No result may depend on where the parts end. */
+    SweepOutcome (*sweep)(const void *plan, const Lines *lines, LinePart part, int repeats,
+                          void *scratch);
 };
 
-/* `portable` has the shape of x, but for `axis`, and gives the node its type. A line of x and of
- * the result must fit in memory together, so cut long ones first. */
+/* `portable` has the shape of x, but for `axis`, and gives the node its type. For `run`, a line of
+ * x and of the result must fit in memory together, so cut long ones first. */
 NodeId graph_routine(Graph *graph, const Routine *routine, NodeId x, int axis, int64_t variant,
                      NodeId portable);
 

@@ -378,7 +378,9 @@ static void mark_needed(const Graph *graph, NodeId last, bool *needed)
     needed[last] = true;
     for (NodeId id = last; id >= 0; id--) {
         const Node *node = graph_node(graph, id);
-        for (int k = 0; needed[id] && k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
+        const bool has_own_bound = node->kind == NODE_ROUTINE && node->lines.routine->error_bound;
+        const int count = !needed[id] ? 0 : has_own_bound ? 1 : NODE_ARGUMENTS;
+        for (int k = 0; k < count && node->arguments[k] != NO_NODE; k++)
             needed[node->arguments[k]] = true;
     }
 }

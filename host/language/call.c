@@ -4,7 +4,7 @@
 #include <string.h>
 
 static const Builtin *const tables[] = {number_builtins, array_builtins, reduction_builtins,
-                                        transform_builtins};
+                                        transform_builtins, scan_builtins};
 
 static bool dtype_from_spelling(const char *name, DType *dtype)
 {

@@ -101,6 +101,7 @@ typedef struct {
 
 extern const Builtin number_builtins[], array_builtins[], reduction_builtins[];
 extern const Builtin transform_builtins[];
+extern const Builtin scan_builtins[];
 
 struct Call {
     Resolver *resolver;
@@ -131,6 +132,8 @@ const Integers *call_integers(const Call *call, const char *parameter, Integers 
 DType call_dtype(const Call *call, DType otherwise);
 /* The place of a string in a list that ends with NULL; 0 if it is missing. */
 int call_choice(const Call *call, const char *parameter, const char *const *choices);
+/* Those of `axis`, or else all. In reductions.c. */
+Axes call_axes(const Call *call, const Shape *shape, bool just_one);
 /* Refuses a parameter that NumPy has, if it is given. */
 void call_refuse(const Call *call, const char *parameter, const char *advice);
 

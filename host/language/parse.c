@@ -270,6 +270,14 @@ static bool at_fft_module(const Parser *parser, bool prefixed)
                          memmem(token_text(&ahead), (size_t)token_length(&ahead), "fft", 3)));
 }
 
+/* Whether the name here goes on, as in maximum.accumulate. */
+static bool at_accumulate(const Parser *parser)
+{
+    const char *rest = parser->formula->source.text + parser->token.span.end;
+    return *rest == '.' && name_length(rest + 1) == strlen("accumulate") &&
+           strncmp(rest + 1, "accumulate", strlen("accumulate")) == 0;
+}
+
 static Status parse_name_or_call(Parser *parser)
 {
     static const char *const modules[] = {"np", "numpy", "cp", "cupy", "scipy"};
@@ -279,6 +287,11 @@ static Status parse_name_or_call(Parser *parser)
         TRY(skip_module(parser, modules[i], &prefixed));
     Span name = parser->token.span;
     TRY(skip_module(parser, at_fft_module(parser, prefixed) ? "fft" : "linalg", &in_module));
+    if (at_accumulate(parser)) {
+        TRY(advance(parser));
+        TRY(advance(parser));
+        prefixed = true;
+    }
     name.end = parser->token.span.end;
     const bool is_newaxis = at(parser, "newaxis");
     TRY(advance(parser));

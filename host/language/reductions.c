@@ -31,7 +31,7 @@ static Axes read_axis(Graph *graph, const Term *term, int rank, Axes so_far)
     return graph_add_axis(graph, so_far, term_integer(graph, term, false), rank);
 }
 
-static Axes read_axes(const Call *call, const Shape *shape, bool just_one)
+Axes call_axes(const Call *call, const Shape *shape, bool just_one)
 {
     Graph *graph = call->graph;
     const Term *term = call_argument(call, "axis");
@@ -104,7 +104,7 @@ static NodeId resolve_reduction(Call *call)
         return x;
     x = term_value(graph, &call->arguments[0]);
     const Shape shape = graph_shape(graph, x);
-    const Axes axes = read_axes(call, &shape, reducer->gives_index);
+    const Axes axes = call_axes(call, &shape, reducer->gives_index);
     const Reduction reduction = {reducer, shape.rank ? axes : 1, variant & SKIPS_NAN,
                                  real_argument(call, "ddof")};
     const bool keeps_dims = call_integer(call, "keepdims", 0);

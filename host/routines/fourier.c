@@ -14,7 +14,7 @@
 
 static NodeId bound_of_transform(Graph *graph, NodeId id, NodeId argument_bound);
 
-static const Routine routine = {"fft", fft_prepare, fft_run, bound_of_transform};
+static const Routine routine = {"fft", fft_prepare, fft_run, .error_bound = bound_of_transform};
 
 static NodeId as_three_axes(Graph *graph, NodeId x, int axis)
 {

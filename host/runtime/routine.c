@@ -16,6 +16,9 @@
 /* Columns in place: a task takes runs of at least this many, where that leaves work for all. */
 #define LONG_RUN 256
 #define TASKS_PER_THREAD 4
+/* Of a panel that is swept. */
+#define MOST_SWEPT_LINES 2048
+#define SMALLEST_PART 4096
 
 typedef struct {
     View view;
@@ -25,6 +28,7 @@ typedef struct {
 
 typedef struct {
     const StreamedRoutine *routine;
+    const Schedule *schedule;
     Side from, to;
     bool in_rows;
     uint64_t lines, panel_lines, panels_per_slab; /* the first is of a slab */
@@ -47,11 +51,28 @@ static uint64_t copy_bytes(uint64_t lines, uint64_t length, DType dtype)
     return aligned_bytes(lines * length * dtype_size(dtype));
 }
 
+/* Where a thread stands in its share of the panels that are swept. It lies before its scratch. */
+typedef struct {
+    uint64_t panel, end, first;
+    int repeats;
+} Cursor;
+
+static uint64_t scratch_bytes(const StreamedRoutine *routine)
+{
+    if (!routine->step->routine->sweep)
+        return aligned_bytes(routine->scratch_bytes);
+    return aligned_bytes(sizeof(Cursor)) +
+           aligned_bytes(routine->panel_lines * routine->scratch_bytes);
+}
+
 static uint64_t thread_bytes(const StreamedRoutine *routine)
 {
     const LineForm *form = &routine->step->form;
-    return routine->scratch_bytes + copy_bytes(routine->panel_lines, form->length, form->from) +
-           copy_bytes(routine->panel_lines, form->result_length, form->to);
+    const uint64_t results =
+        form->result_length == form->length ? routine->part_length : form->result_length;
+    return scratch_bytes(routine) +
+           copy_bytes(routine->panel_lines, routine->part_length, form->from) +
+           copy_bytes(routine->panel_lines, results, form->to);
 }
 
 uint64_t routine_bytes(const StreamedRoutine *routine)
@@ -59,13 +80,59 @@ uint64_t routine_bytes(const StreamedRoutine *routine)
     return (uint64_t)routine->threads * thread_bytes(routine);
 }
 
+/* Rows go a few at a time. Columns go many at a time, for long runs, in equal shares. */
+static uint64_t lines_to_sweep(const StreamedRoutine *routine, uint64_t slabs)
+{
+    bool in_rows;
+    const uint64_t lines = lines_in_slab(routine->step, &in_rows);
+    const uint64_t room =
+        (in_rows ? ROW_PANEL_BYTES : COLUMN_PANEL_BYTES / 4) / routine->scratch_bytes;
+    const uint64_t most = max_u64(min_u64(room, MOST_SWEPT_LINES), 1);
+    if (in_rows)
+        return min_u64(min_u64(divide_up(TASK_ELEMENTS, routine->step->form.length), most), lines);
+    const uint64_t shares = divide_up((uint64_t)routine->threads, slabs);
+    const uint64_t panels = round_up(divide_up(lines, most), shares);
+    return min_u64(round_up(divide_up(lines, panels), ROUTINE_LANES), lines);
+}
+
+static void size_sweeps(StreamedRoutine *routine, uint64_t budget, int threads)
+{
+    const LineForm *form = &routine->step->form;
+    bool in_rows;
+    const uint64_t elements = shape_size(&routine->step->from.map.shape);
+    const uint64_t lines = lines_in_slab(routine->step, &in_rows);
+    const uint64_t slabs = elements / form->length / lines;
+    routine->threads = (int)min_u64((uint64_t)threads, divide_up(elements, TASK_ELEMENTS));
+    routine->panel_lines = lines_to_sweep(routine, slabs);
+    routine->threads =
+        (int)min_u64((uint64_t)routine->threads, slabs * divide_up(lines, routine->panel_lines));
+    for (uint64_t part = TASK_ELEMENTS;;) {
+        routine->part_length = min_u64(divide_up(part, routine->panel_lines), form->length);
+        if (routine_bytes(routine) <= budget)
+            return;
+        if (part > SMALLEST_PART)
+            part /= 2;
+        else if (routine->panel_lines > ROUTINE_LANES ||
+                 (routine->panel_lines > 1 && routine->threads == 1))
+            routine->panel_lines /= 2;
+        else if (routine->threads > 1)
+            routine->threads--;
+        else
+            return;
+    }
+}
+
 Status routine_prepare(StreamedRoutine *routine, const RoutineStep *step, const Heap *heap,
                        int threads)
 {
     const LineForm *form = &step->form;
-    *routine = (StreamedRoutine){.step = step};
+    *routine = (StreamedRoutine){.step = step, .part_length = form->length};
     TRY(step->routine->prepare(form, &routine->plan, &routine->scratch_bytes));
-    routine->scratch_bytes = aligned_bytes(routine->scratch_bytes);
+    const uint64_t share = heap_share(heap, BUDGET_SHARES).host;
+    if (step->routine->sweep) {
+        size_sweeps(routine, share, threads);
+        return STATUS_OK;
+    }
     bool in_rows;
     const uint64_t lines = lines_in_slab(step, &in_rows);
     const uint64_t line_bytes =
@@ -74,7 +141,6 @@ Status routine_prepare(StreamedRoutine *routine, const RoutineStep *step, const 
     routine->panel_lines = min_u64(round_up(max_u64(wanted, 1), ROUTINE_LANES), lines);
     routine->threads =
         (int)min_u64((uint64_t)threads, divide_up(shape_size(&step->to.map.shape), TASK_ELEMENTS));
-    const uint64_t share = heap_share(heap, BUDGET_SHARES).host;
     while (routine_bytes(routine) > share && (routine->panel_lines > 1 || routine->threads > 1)) {
         if (routine->panel_lines > ROUTINE_LANES || routine->threads == 1)
             routine->panel_lines /= 2;
@@ -110,15 +176,17 @@ typedef struct {
     size_t pitch, step, gap;
 } Panel;
 
-static Panel panel_of(const Job *job, const Side *side, uint64_t index, char *copy)
+static Panel panel_of(const Job *job, const Side *side, uint64_t index, LinePart part, char *copy)
 {
     const uint64_t slab = index / job->panels_per_slab;
     const uint64_t first = index % job->panels_per_slab * job->panel_lines;
     const uint64_t count = min_u64(job->panel_lines, job->lines - first);
     const size_t size = side->view.element_size;
-    Panel panel = {.area = job->in_rows
-                               ? (Rectangle){first, 0, count, side->length}
-                               : (Rectangle){slab * side->length, first, side->length, count}};
+    if (side->length != job->from.length)
+        part = (LinePart){0, side->length};
+    Panel panel = {.area = job->in_rows ? (Rectangle){first, part.first, count, part.length}
+                                        : (Rectangle){slab * side->length + part.first, first,
+                                                      part.length, count}};
     panel.data = side->is_in_place ? (char *)side->view.array->data +
                                          (int64_t)view_offset(&side->view, &panel.area)
                                    : copy;
@@ -129,28 +197,100 @@ static Panel panel_of(const Job *job, const Side *side, uint64_t index, char *co
     return panel;
 }
 
+/* `repeats` and `outcome` are as for a routine's `sweep`. */
+static Status run_panel(const Job *job, uint64_t index, LinePart part, int repeats, char *memory,
+                        SweepOutcome *outcome)
+{
+    const StreamedRoutine *routine = job->routine;
+    const Routine *work = routine->step->routine;
+    char *copy = memory + scratch_bytes(routine);
+    char *results =
+        copy + copy_bytes(routine->panel_lines, routine->part_length, routine->step->form.from);
+    const Panel from = panel_of(job, &job->from, index, part, copy);
+    const Panel to = panel_of(job, &job->to, index, part, results);
+    const Lines lines = {from.data, to.data,  job->in_rows ? from.area.rows : from.area.columns,
+                         from.step, from.gap, to.step,
+                         to.gap};
+    if (!job->from.is_in_place)
+        TRY(view_read(&job->from.view, &from.area, from.data, from.pitch));
+    *outcome = SWEEP_DONE;
+    if (work->sweep)
+        *outcome = work->sweep(routine->plan, &lines, part, repeats,
+                               memory + aligned_bytes(sizeof(Cursor)));
+    else
+        work->run(routine->plan, &lines, memory);
+    const bool has_results =
+        *outcome == SWEEP_DONE &&
+        (job->to.length == job->from.length || part.first + part.length == job->from.length);
+    return has_results && !job->to.is_in_place
+               ? scatter_rows(&job->to.view, &to.area, to.data, to.pitch)
+               : STATUS_OK;
+}
+
 static Status run_task(void *context, uint64_t task, int thread)
 {
     const Job *job = context;
-    const StreamedRoutine *routine = job->routine;
-    const LineForm *form = &routine->step->form;
-    char *scratch =
-        job->memory + (job->shares_by_task ? task : (uint64_t)thread) * thread_bytes(routine);
-    char *lines = scratch + routine->scratch_bytes;
-    char *results = lines + copy_bytes(routine->panel_lines, form->length, form->from);
+    char *memory =
+        job->memory + (job->shares_by_task ? task : (uint64_t)thread) * thread_bytes(job->routine);
     const uint64_t first = (job->first_task + task) * job->panels_per_task;
-    for (uint64_t i = first; i < min_u64(first + job->panels_per_task, job->panels); i++) {
-        const Panel from = panel_of(job, &job->from, i, lines);
-        const Panel to = panel_of(job, &job->to, i, results);
-        if (!job->from.is_in_place)
-            TRY(view_read(&job->from.view, &from.area, from.data, from.pitch));
-        routine->step->routine->run(routine->plan,
-                                    &(Lines){from.data, to.data,
-                                             job->in_rows ? from.area.rows : from.area.columns,
-                                             from.step, from.gap, to.step, to.gap},
-                                    scratch);
-        if (!job->to.is_in_place)
-            TRY(scatter_rows(&job->to.view, &to.area, to.data, to.pitch));
+    SweepOutcome outcome;
+    for (uint64_t i = first; i < min_u64(first + job->panels_per_task, job->panels); i++)
+        TRY(run_panel(job, i, (LinePart){0, job->from.length}, 0, memory, &outcome));
+    return STATUS_OK;
+}
+
+static Cursor *cursor_of(const Job *job, uint64_t share)
+{
+    return (Cursor *)(job->memory + share * thread_bytes(job->routine));
+}
+
+/* Goes on until it is time to poll. */
+static Status sweep_share(void *context, uint64_t share, int thread)
+{
+    (void)thread;
+    const Job *job = context;
+    Cursor *at = cursor_of(job, share);
+    for (uint64_t elements = 0; at->panel < at->end && elements < POLL_ELEMENTS;) {
+        const LinePart part = {at->first,
+                               min_u64(job->routine->part_length, job->from.length - at->first)};
+        SweepOutcome outcome;
+        TRY(run_panel(job, at->panel, part, at->repeats, (char *)at, &outcome));
+        if (outcome == SWEEP_OVERFLOWED)
+            return schedule_report_fault(job->schedule, job->routine->step->overflow_code);
+        elements += part.length * job->panel_lines;
+        at->first = (part.first + part.length) % job->from.length;
+        if (!at->first) {
+            at->repeats = outcome == SWEEP_AGAIN ? at->repeats + 1 : 0;
+            at->panel += outcome == SWEEP_DONE;
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status sweep_panels(Run *run, Job *job)
+{
+    const RoutineStep *step = job->routine->step;
+    const uint64_t shares = (uint64_t)job->routine->threads;
+    job->panel_lines = job->routine->panel_lines;
+    job->panels_per_slab = divide_up(job->lines, job->panel_lines);
+    job->panels =
+        shape_size(&step->to.map.shape) / job->to.length / job->lines * job->panels_per_slab;
+    for (uint64_t i = 0; i < shares; i++)
+        *cursor_of(job, i) =
+            (Cursor){job->panels * i / shares, .end = job->panels * (i + 1) / shares};
+    const double before = run->elements_done;
+    for (double left = 1; left > 0;) {
+        TRY(pool_run_if(shares > 1, run->computation->executor->pool, shares, sweep_share, job));
+        left = 0;
+        for (uint64_t i = 0; i < shares; i++) {
+            const Cursor *at = cursor_of(job, i);
+            const double begun = at->repeats ? 0 : (double)at->first / (double)job->from.length;
+            left += (double)(at->end - at->panel) - begun;
+        }
+        const double done = before + routine_elements(step) * (1 - left / (double)job->panels);
+        run->elements_done = done > run->elements_done ? done : run->elements_done;
+        if (run->elements > 0)
+            TRY(run_poll(run));
     }
     return STATUS_OK;
 }
@@ -175,11 +315,13 @@ static Status run_matrix(Run *run, size_t matrix, const StreamedRoutine *routine
     const Computation *computation = run->computation;
     const Executor *executor = computation->executor;
     const RoutineStep *step = routine->step;
-    Job job = {routine,
+    Job job = {routine, &computation->schedule,
                .memory = block_memory(&executor->workspace) + computation->temporary_bytes};
     job.lines = lines_in_slab(step, &job.in_rows);
     TRY(bind_side(run, matrix, &job, &step->from, &job.from));
     TRY(bind_side(run, matrix, &job, &step->to, &job.to));
+    if (step->routine->sweep)
+        return sweep_panels(run, &job);
     cut_panels(&job, (uint64_t)routine->threads);
     const uint64_t tasks = divide_up(job.panels, job.panels_per_task);
     const double task_elements = routine_elements(step) / (double)tasks;

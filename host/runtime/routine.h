@@ -13,6 +13,7 @@ typedef struct {
     uint64_t scratch_bytes;
     int threads;
     uint64_t panel_lines; /* that a thread has room to copy */
+    uint64_t part_length; /* likewise; less than the lines' only for a routine that sweeps */
 } StreamedRoutine;
 
 /* Sizes its memory for the budget. Free `plan` whether or not this succeeds. */

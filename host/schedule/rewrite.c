@@ -505,6 +505,8 @@ static NodeId rewrite_number(Rewriter *rewriter, NodeId id)
     }
     const IndexMap map = with_an_axis(node.map);
     const NodeId element = show(rewriter, node.arguments[0], &map);
+    if (node_is_scalar(graph_node(rewriter->to, graph_viewed(rewriter->to, element))))
+        return graph_viewed(rewriter->to, element);
     return add(rewriter, node_holding(rewriter, NODE_STORED, element, &node.shape), id);
 }
 

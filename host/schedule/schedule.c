@@ -90,7 +90,8 @@ static Status lower_routine(const Planner *planner, NodeId id)
         {x->dtype, node->dtype, x->shape.dims[axis], node->shape.dims[axis], node->lines.variant},
         axis,
         array_view(planner, node->arguments[0]),
-        array_view(planner, id)};
+        array_view(planner, id),
+        schedule_fault_code(node->origin, FAULT_OVERFLOW)};
     Schedule *schedule = planner->schedule;
     const ScheduleStep step = {STEP_ROUTINE, .index = schedule->routines.count};
     return LIST_PUSH(schedule->routines, routine) && LIST_PUSH(schedule->steps, step)

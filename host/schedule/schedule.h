@@ -121,6 +121,7 @@ typedef struct {
     LineForm form;
     int axis;
     ArrayView from, to;
+    int32_t overflow_code; /* for schedule_report_fault */
 } RoutineStep;
 
 typedef enum { STEP_PASS, STEP_PRODUCT, STEP_PROGRAM, STEP_ROUTINE } StepKind;

@@ -56,13 +56,19 @@ NodeId simplifier_part(Simplifier *simplifier, const Opener *opener, NodeId id, 
                            : graph_view(simplifier->to, simplifier->facts[id].copy, &distinct);
 }
 
+static bool takes_ordinary_nodes(const Simplifier *simplifier, const Node *node)
+{
+    return node->kind == NODE_ROUTINE &&
+           (simplifier->target->has_own_memory || !node->lines.routine->prepare);
+}
+
 /* A routine's node needs only the one of its two forms that the target computes. */
 static Node node_for_target(const Simplifier *simplifier, NodeId id)
 {
     Node node = *graph_node(simplifier->from, id);
     if (node.kind != NODE_ROUTINE)
         return node;
-    if (simplifier->target->has_own_memory)
+    if (takes_ordinary_nodes(simplifier, &node))
         node.arguments[0] = node.arguments[1];
     node.arguments[1] = NO_NODE;
     return node;
@@ -94,7 +100,7 @@ static void copy_node(Simplifier *simplifier, NodeId id)
     graph->span = node.span;
     const bool on_host = !simplifier->target->has_own_memory;
     facts->copy =
-        node.kind == NODE_ROUTINE && !on_host ? node.arguments[0] : graph_add(graph, node);
+        takes_ordinary_nodes(simplifier, &node) ? node.arguments[0] : graph_add(graph, node);
     if (on_host && graph->status == STATUS_OK) {
         facts->copy = unroll_short_axes(simplifier, id);
         facts->copy = regions_split(simplifier, id);

@@ -1,0 +1,150 @@
+/* The table of scans, medians and quantiles, and their arguments. */
+#include "routines/scans.h"
+
+#include "language/call.h"
+
+/* A variant is a Fold for a scan, with any of these. */
+enum {
+    FOLD_BITS = 3,
+    SKIPS_NAN = 4,
+    OF_TRUTHS = 8,
+    ALONG_FIRST_AXIS = 16, /* unless told otherwise; others take the flattened array */
+    NEEDS_AXIS = 32,       /* beyond one dimension */
+    IN_PERCENT = 64,
+};
+
+#define OUT_ADVICE "assign the result to a name, and give other arguments by name"
+
+static NodeId scanned_values(const Call *call, Fold fold)
+{
+    Graph *graph = call->graph;
+    NodeId x = term_value(graph, &call->arguments[0]);
+    if (call->builtin->variant & SKIPS_NAN && holds_floats(graph, x))
+        x = APPLY(graph, "where", APPLY(graph, "isnan", x), graph_real(graph, fold == FOLD_PRODUCT),
+                  x);
+    if (call->builtin->variant & OF_TRUTHS) {
+        if (call_dtype(call, DTYPE_BOOL) != DTYPE_BOOL)
+            call_refuse(call, "dtype", "leave it out, and convert the result");
+        return graph_promote(graph, x, DTYPE_BOOL);
+    }
+    return call_argument(call, "dtype") ? graph_convert(graph, x, call_dtype(call, DTYPE_FLOAT64))
+                                        : x;
+}
+
+static NodeId with_initial(Graph *graph, NodeId x, int axis, Fold fold)
+{
+    Padding padding = {.mode = PAD_CONSTANT};
+    padding.widths[axis][0] = 1;
+    padding.fills[axis][0] = graph_integer(graph, fold == FOLD_PRODUCT);
+    for (int i = 0; i < 2 * MAX_RANK; i++)
+        padding.fills[i / 2][i % 2] = padding.fills[axis][0];
+    return graph_pad(graph, x, &padding);
+}
+
+static NodeId resolve_scan(Call *call)
+{
+    Graph *graph = call->graph;
+    const int variant = call->builtin->variant;
+    Fold fold = (Fold)(variant & FOLD_BITS);
+    NodeId x = scanned_values(call, fold);
+    const int rank = graph_shape(graph, x).rank;
+    const bool has_axis = call_argument(call, "axis");
+    const bool needs_axis =
+        variant & NEEDS_AXIS || (variant & ALONG_FIRST_AXIS && call_gives_none(call, "axis"));
+    if (!has_axis && needs_axis && rank > 1)
+        return graph_fail(graph, "%s of more than one dimension needs an `axis`", call->expr->name);
+    if (variant & ALONG_FIRST_AXIS && !rank)
+        return graph_fail(graph, "%s takes an array, not a single number", call->expr->name);
+    if (!rank || !(has_axis || variant & ALONG_FIRST_AXIS))
+        x = graph_ravel(graph, x);
+    const int64_t given_axis = call_integer(call, "axis", 0);
+    const bool includes_initial = call_integer(call, "include_initial", 0);
+    call_refuse(call, "out", OUT_ADVICE);
+    graph->span = call->expr->span;
+    const int axis = graph_axis(graph, given_axis, graph_shape(graph, x).rank);
+    if (call_dtype(call, DTYPE_INT64) == DTYPE_BOOL && (fold == FOLD_SUM || fold == FOLD_PRODUCT))
+        fold = fold == FOLD_SUM ? FOLD_MAX : FOLD_MIN;
+    if (graph->status != STATUS_OK)
+        return 0;
+    x = graph_scan(graph, x, axis, fold);
+    return includes_initial ? with_initial(graph, x, axis, (Fold)(variant & FOLD_BITS)) : x;
+}
+
+/* Quantiles */
+
+#define MOST_QUANTILES 16
+
+static double read_q(const Call *call, const Term *term)
+{
+    Graph *graph = call->graph;
+    const double whole = call->builtin->variant & IN_PERCENT ? 100 : 1;
+    const double q = graph_node(graph, term_literal(graph, term, KIND_REAL))->literal.re;
+    if (!(q >= 0 && q <= whole))
+        return FAIL_ON(graph, term->expr, "`q` must be from 0 to %g", whole);
+    return q / whole;
+}
+
+static NodeId quantile_for(const Call *call, NodeId x, Axes axes, const Term *q)
+{
+    Graph *graph = call->graph;
+    const Quantile quantile = {q ? read_q(call, q) : 0.5, !q, call->builtin->variant & SKIPS_NAN};
+    const bool keeps_dims = call_integer(call, "keepdims", 0);
+    graph->span = call->expr->span;
+    const NodeId result = graph_quantile(graph, x, axes, quantile);
+    return keeps_dims ? graph_insert_axes(graph, result, axes) : result;
+}
+
+static NodeId resolve_quantile(Call *call)
+{
+    static const char *const methods[] = {"linear", NULL};
+    Graph *graph = call->graph;
+    const NodeId x = term_value(graph, &call->arguments[0]);
+    const Shape shape = graph_shape(graph, x);
+    if (dtype_is_complex(graph_node(graph, x)->dtype))
+        return graph_fail(graph, "%s takes real values; use abs(z), z.real or z.imag",
+                          call->expr->name);
+    const Axes axes = call_axes(call, &shape, false);
+    call_choice(call, "method", methods);
+    call_refuse(call, "out", OUT_ADVICE);
+    const Term *q = call_argument(call, "q");
+    if (!q || !q->sequence)
+        return quantile_for(call, x, axes, q);
+    NodeId parts[MOST_QUANTILES];
+    const int count = q->sequence->count;
+    if (count < 1 || count > MOST_QUANTILES)
+        return FAIL_ON(graph, q->expr, "give from 1 to %d values of `q` in one call",
+                       MOST_QUANTILES);
+    for (int i = 0; i < count; i++)
+        parts[i] = quantile_for(call, x, axes, &q->sequence->items[i]);
+    return graph->status == STATUS_OK ? graph_stack(graph, parts, count, 0) : 0;
+}
+
+/* clang-format off */
+#define SCAN(flags) resolve_scan, 1, {"a", "axis", "dtype", "out"}, .variant = (flags)
+#define ACCUMULATE(flags) resolve_scan, 1, {"array", "axis", "dtype", "out"}, .variant = (flags) | ALONG_FIRST_AXIS
+#define CUMULATIVE(fold) resolve_scan, 1, {"x", "axis", "dtype", "out", "include_initial"}, .variant = (fold) | NEEDS_AXIS
+#define MEDIAN(flags) resolve_quantile, 1, {"a", "axis", "out", "overwrite_input", "keepdims"}, .variant = (flags)
+#define QUANTILE(flags) resolve_quantile, 2, {"a", "q", "axis", "out", "overwrite_input", "method", "keepdims"}, .variant = (flags)
+/* clang-format on */
+
+const Builtin scan_builtins[] = {
+    {"cumsum", SCAN(FOLD_SUM)},
+    {"cumprod", SCAN(FOLD_PRODUCT)},
+    {"nancumsum", SCAN(FOLD_SUM | SKIPS_NAN)},
+    {"nancumprod", SCAN(FOLD_PRODUCT | SKIPS_NAN)},
+    {"cumulative_sum", CUMULATIVE(FOLD_SUM)},
+    {"cumulative_prod", CUMULATIVE(FOLD_PRODUCT)},
+    {"add.accumulate", ACCUMULATE(FOLD_SUM)},
+    {"multiply.accumulate", ACCUMULATE(FOLD_PRODUCT)},
+    {"minimum.accumulate", ACCUMULATE(FOLD_MIN)},
+    {"maximum.accumulate", ACCUMULATE(FOLD_MAX)},
+    {"logical_and.accumulate", ACCUMULATE(FOLD_MIN | OF_TRUTHS)},
+    {"logical_or.accumulate", ACCUMULATE(FOLD_MAX | OF_TRUTHS)},
+    {"median", MEDIAN(0)},
+    {"nanmedian", MEDIAN(SKIPS_NAN)},
+    {"quantile", QUANTILE(0)},
+    {"nanquantile", QUANTILE(SKIPS_NAN)},
+    {"percentile", QUANTILE(IN_PERCENT)},
+    {"nanpercentile", QUANTILE(SKIPS_NAN | IN_PERCENT)},
+    {0},
+};
