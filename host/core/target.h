@@ -18,6 +18,14 @@
 #define UNROLL_FEW PRAGMA(GCC unroll 3)
 #endif
 
+/* For a plain loop that gains from AVX2. A clone's resolver would
+ * run before ThreadSanitizer has started. */
+#if defined __x86_64__ && !defined __clang__ && !defined __SANITIZE_THREAD__
+#define WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE_VECTORS
+#endif
+
 #define INLINED static inline __attribute__((always_inline))
 
 #endif

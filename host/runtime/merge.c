@@ -1,16 +1,9 @@
 #include "runtime/merge.h"
 
+#include "core/target.h"
 #include "runtime/piece.h"
 
 #include <string.h>
-
-/* Merging column reductions is on the critical path between chunks. A clone's resolver would
- * run before ThreadSanitizer has started. */
-#if defined __x86_64__ && !defined __clang__ && !defined __SANITIZE_THREAD__
-#define WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
-#else
-#define WIDE_VECTORS
-#endif
 
 /* The arithmetic, over the results that a tile goes into */
 

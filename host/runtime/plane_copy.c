@@ -1,5 +1,7 @@
 #include "runtime/piece.h"
 
+#include "core/target.h"
+
 #include <string.h>
 
 /* Far-apart elements are taken this few at a time, before their cache lines are evicted. */
@@ -7,8 +9,8 @@ enum { FAR_BLOCK = 16 };
 
 /* Inlined for each `move`, so that an element is one or two moves of that size, which may overlap.
  */
-static inline __attribute__((always_inline)) void
-copy_runs_of(size_t move, size_t size, char *to, const char *from, Axis outer, Axis inner)
+INLINED void copy_runs_of(size_t move, size_t size, char *to, const char *from, Axis outer,
+                          Axis inner)
 {
     const uint64_t block = stride_magnitude(inner.from) > 64 + size ? FAR_BLOCK : 1024;
     for (uint64_t start = 0; start < inner.length; start += block) {
@@ -25,8 +27,7 @@ copy_runs_of(size_t move, size_t size, char *to, const char *from, Axis outer, A
     }
 }
 
-static inline __attribute__((always_inline)) void
-copy_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+INLINED void copy_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
     copy_runs_of(size, size, to, from, outer, inner);
 }
@@ -34,8 +35,8 @@ copy_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
 typedef uint32_t Quad __attribute__((vector_size(16), aligned(1), may_alias));
 
 /* Transposes a square of 16 bytes a side. */
-static inline __attribute__((always_inline)) void
-turn_square(size_t size, char *to, int64_t to_stride, const char *from, int64_t from_stride)
+INLINED void turn_square(size_t size, char *to, int64_t to_stride, const char *from,
+                         int64_t from_stride)
 {
     const Quad a = *(const Quad *)from, b = *(const Quad *)(from + from_stride);
     if (size == 8) {
@@ -50,8 +51,7 @@ turn_square(size_t size, char *to, int64_t to_stride, const char *from, int64_t 
 }
 
 /* Fewer, wider stores keep more cache misses in flight. */
-static inline __attribute__((always_inline)) void
-transpose_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+INLINED void transpose_plane_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
     const int64_t side = (int64_t)(sizeof(Quad) / size);
     const int64_t rows = (int64_t)outer.length / side * side,
@@ -83,8 +83,7 @@ static void prefetch_run(const char *start, uint64_t bytes)
 }
 
 /* Reads and writes each crowded line at one go, by way of a block whose rows are not crowded. */
-static inline __attribute__((always_inline)) void
-transpose_block_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+INLINED void transpose_block_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
     enum { ROWS_AHEAD = 4 };
     _Alignas(LINE) char stage[STAGE_ROWS * STAGE_PITCH];
@@ -103,8 +102,7 @@ transpose_block_of(size_t size, char *to, const char *from, Axis outer, Axis inn
     }
 }
 
-static inline __attribute__((always_inline)) void
-copy_words_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+INLINED void copy_words_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
     if (outer.from != (int64_t)size || inner.to != (int64_t)size) {
         copy_plane_of(size, to, from, outer, inner);
@@ -125,8 +123,62 @@ copy_words_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
     }
 }
 
+/* Between packed groups, such as a pixel's colours, and a row for each member. Inlined for each
+ * size and count, so that the loop becomes vector shuffles. */
+INLINED void regroup_of(size_t size, size_t count, bool packs, char *restrict to,
+                        const char *restrict from, int64_t pitch, size_t groups)
+{
+    for (size_t i = 0; i < groups; i++) {
+        for (size_t k = 0; k < count; k++) {
+            const int64_t packed = (int64_t)((i * count + k) * size);
+            const int64_t apart = (int64_t)k * pitch + (int64_t)(i * size);
+            memcpy(to + (packs ? packed : apart), from + (packs ? apart : packed), size);
+        }
+    }
+}
+
+INLINED void regroup_by_count(size_t size, bool packs, char *to, const char *from, Axis members,
+                              size_t groups)
+{
+    const int64_t pitch = packs ? members.from : members.to;
+    if (members.length == 2)
+        regroup_of(size, 2, packs, to, from, pitch, groups);
+    else if (members.length == 3)
+        regroup_of(size, 3, packs, to, from, pitch, groups);
+    else
+        regroup_of(size, 4, packs, to, from, pitch, groups);
+}
+
+INLINED void regroup_by_size(size_t size, bool packs, char *to, const char *from, Axis members,
+                             size_t groups)
+{
+    switch (size) {
+    case 1: regroup_by_count(1, packs, to, from, members, groups); break;
+    case 2: regroup_by_count(2, packs, to, from, members, groups); break;
+    case 4: regroup_by_count(4, packs, to, from, members, groups); break;
+    default: regroup_by_count(8, packs, to, from, members, groups);
+    }
+}
+
+/* False unless the plane is such groups, of two to four members, on one side. */
+WIDE_VECTORS static bool regroup(size_t size, char *to, const char *from, Axis members, Axis groups)
+{
+    const int64_t unit = (int64_t)size, group = unit * (int64_t)members.length;
+    if (members.length < 2 || members.length > 4 || size > 8 || size & (size - 1))
+        return false;
+    if (members.from == unit && groups.from == group && groups.to == unit)
+        regroup_by_size(size, false, to, from, members, groups.length);
+    else if (members.to == unit && groups.to == group && groups.from == unit)
+        regroup_by_size(size, true, to, from, members, groups.length);
+    else
+        return false;
+    return true;
+}
+
 void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
+    if (regroup(size, to, from, outer, inner) || regroup(size, to, from, inner, outer))
+        return;
     if (inner.from == (int64_t)size && inner.to == (int64_t)size) {
         for (int64_t i = 0; i < (int64_t)outer.length; i++)
             memcpy(to + i * outer.to, from + i * outer.from, inner.length * size);
