@@ -15,7 +15,7 @@ typedef enum {
     OP_LOOKUP,    /* parameters[immediate + a], for an I32 a that is in range in every lane */
     OP_ROW,       /* I32: the element's row, counted from the top of its tile */
     OP_COLUMN,    /* I32: the element's column, counted from the left of its tile */
-    OP_LOAD,      /* part `part` of the element of operand `immediate` */
+    OP_LOAD,      /* part `part` of the element of operand `immediate`; of a table, element a */
 
     OP_ADD,
     OP_SUBTRACT,

@@ -129,6 +129,13 @@
         (v##type)(BITS_##type){EACH(TABLE_ENTRY, index)};                                          \
     })
 
+#define gather(type, Part, parts, table, index)                                                    \
+    ({                                                                                             \
+        const Part(*const table_)[parts] = (const void *)(table);                                  \
+        (v##type)(BITS_##type){EACH(GATHERED_PART, index)};                                        \
+    })
+#define GATHERED_PART(lane, index) *table_[(u32)index[lane]]
+
 /* Reductions */
 
 #define accumulate(fold, accumulator, value) accumulator = fold(accumulator, value)

@@ -40,6 +40,11 @@ INLINE VECTOR NAME(broadcast_)(global const uchar *row, int part)
     return (VECTOR)(((global const SCALAR *)row)[part]);
 }
 
+INLINE VECTOR NAME(gather_)(global const uchar *table, vi32 index)
+{
+    GATHER(SCALAR, SCALAR);
+}
+
 /* The index is held to `last`, because lanes of padding compute one too. */
 INLINE VECTOR NAME(lookup_)(global const ulong *entries, uint last, vi32 index)
 {

@@ -40,6 +40,15 @@ INLINE void put_64(vu32 *words, int index, vu64 values)
     words[2 * index + 1] = WIDE(as_uint)(values.hi);
 }
 
+/* The body of a function that gives the parts of `table` at `index`. */
+#define GATHER(Part, Lane)                                                                         \
+    uint places[LANES];                                                                            \
+    Lane found[LANES];                                                                             \
+    WIDE(vstore)(WIDE(as_uint)(index), 0, places);                                                 \
+    _Pragma("unroll") for (int lane = 0; lane < LANES; lane++) found[lane] =                       \
+        ((global const Part *)table)[places[lane]];                                                \
+    return WIDE(vload)(0, found)
+
 /* Parts of 1 and 2 bytes. */
 #define NARROW_ACCESS(bytes, Part)                                                                 \
     INLINE void read_narrow_##bytes(vu32 *words, global const uchar *row, uint column)             \
@@ -49,6 +58,10 @@ INLINE void put_64(vu32 *words, int index, vu64 values)
     INLINE vi32 broadcast_narrow_##bytes(global const uchar *row, int part)                        \
     {                                                                                              \
         return (vi32)((int)((global const Part *)row)[part]);                                      \
+    }                                                                                              \
+    INLINE vi32 gather_narrow_##bytes(global const uchar *table, vi32 index)                       \
+    {                                                                                              \
+        GATHER(Part, int);                                                                         \
     }                                                                                              \
     INLINE void store_narrow_##bytes(global uchar *row, uint column, vi32 values)                  \
     {                                                                                              \

@@ -60,6 +60,7 @@ typedef struct Device {
     char notice[768];
     char driver[768]; /* its versions, and what it has loaded, for reports; or empty */
     bool has_float64;
+    bool gathers; /* its programs may have operands of ROLE_TABLE */
     /* Operands are host addresses, and there are no buffers to allocate, write or read. */
     bool borrows_host_memory;
     bool memory_is_hosts; /* it has buffers, but in host memory, as an emulated device has too */

@@ -33,11 +33,13 @@ Shape graph_common_shape(Graph *graph, const NodeId *ids, int count); /* by broa
 #define OPEN_END INT64_MIN
 
 typedef struct {
-    enum { INDEX_NUMBER, INDEX_SLICE, INDEX_NEW_AXIS, INDEX_ELLIPSIS } kind;
+    enum { INDEX_NUMBER, INDEX_SLICE, INDEX_NEW_AXIS, INDEX_ELLIPSIS, INDEX_ARRAY } kind;
     int64_t start, stop, step; /* each may be OPEN_END; a number is in `start` */
+    NodeId node;               /* of INDEX_ARRAY: integers of any shape, or one computed number */
 } Index;
 
-/* What indices pick from an array of this shape; on failure, its first element. */
+/* What indices pick from an array of this shape; on failure, its first element. An array counts
+ * as 0. */
 IndexMap graph_index_map(Graph *graph, const Shape *shape, const Index *indices, int count);
 NodeId graph_index(Graph *graph, NodeId x, const Index *indices, int count);
 /* `count` elements from `start` on, which must exist. */

@@ -1,5 +1,5 @@
 /* The table of elementwise functions, and how a cast or a function is lowered. */
-#include "graph/graph.h"
+#include "graph/lookups.h"
 
 #include "maths/kernels.h"
 
@@ -327,6 +327,8 @@ Status node_report_fault(const Graph *graph, const Node *node, Fault fault)
 {
     const SourceText *source = graph->source;
     const Excerpt excerpt = source_excerpt(source, node->span);
+    if (fault == FAULT_BOUNDS)
+        return node_report_bounds(graph, node);
     if (fault == FAULT_NEGATIVE)
         return FAIL_AT(source, node->span,
                        "%s of integers has a negative %s in `%.*s`; write a power of a float, as "

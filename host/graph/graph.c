@@ -56,7 +56,7 @@ static bool nodes_equal(const Node *a, const Node *b)
            same_bits(x->ddof, y->ddof) && shape_equal(&a->shape, &b->shape) &&
            index_map_equal(&a->map, &b->map) && a->options == b->options &&
            a->lines.routine == b->lines.routine && a->lines.axis == b->lines.axis &&
-           a->lines.variant == b->lines.variant &&
+           a->lines.variant == b->lines.variant && a->way == b->way &&
            memcmp(a->transposes, b->transposes, sizeof a->transposes) == 0;
 }
 
@@ -208,6 +208,7 @@ Status graph_create(const SourceText *source, const InputType *inputs, size_t in
     TRY(ALLOCATE(*graph, 1));
     Graph *created = *graph;
     created->source = source;
+    created->checks = NO_NODE;
     created->input_count = input_count;
     TRY(ALLOCATE(created->inputs, input_count));
     for (size_t i = 0; i < input_count; i++)

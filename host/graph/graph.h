@@ -76,9 +76,15 @@ typedef enum {
     /* (..., m, k) by (..., k, n), with the same leading axes and the node's own real or complex
      * dtype; but see ProductOptions. */
     NODE_MATMUL,
+    /* The elements of the second argument at the places that the first, of the node's shape, gives
+     * in C order. */
+    NODE_LOOKUP,
     NODE_ROUTINE, /* see routine.h. In a schedule's own graph it has only the first argument */
     NODE_STORED,  /* its argument, written to memory; only a schedule's own graph has these */
 } NodeKind;
+
+/* A schedule chooses. The last two write the result to memory, in a stage of their own. */
+typedef enum { LOOKUP_FUSED, LOOKUP_APART, LOOKUP_ON_HOST } LookupWay;
 
 typedef struct Reducer Reducer;
 
@@ -125,6 +131,7 @@ typedef struct {
     const Function *function;
     Reduction reduction;
     LineWork lines;
+    LookupWay way;
     IndexMap map;
     bool transposes[2];            /* of a product in a schedule's own graph, as in GemmForm */
     const ProductOptions *options; /* of a product, or NULL; borrowed */
@@ -158,6 +165,7 @@ struct Graph {
     size_t input_count;
     LIST(Node) nodes;
     LIST(Variable) variables;
+    NodeId checks; /* a single number that every run computes for its faults, or NO_NODE */
     NodeId buckets[4096];
     Span span;
     const char *call;
@@ -193,6 +201,12 @@ static inline bool node_is_scalar(const Node *node)
 static inline bool node_is_elementwise(const Node *node)
 {
     return (node->kind == NODE_CAST || node->kind == NODE_FUNCTION) && !node_is_scalar(node);
+}
+
+/* Whether a pass computes each element where it needs it. */
+static inline bool node_is_fused(const Node *node)
+{
+    return node_is_elementwise(node) || (node->kind == NODE_LOOKUP && node->way == LOOKUP_FUSED);
 }
 
 /* Whether it is computed from memory to memory, by a step of its own. */

@@ -41,14 +41,14 @@ static inline Integer integer_constant(Builder *b, Int128 value)
 /* The functions of integers: the bounds of each, its exact value, and where that overflows. */
 
 /* Why an element has no value. */
-typedef enum { FAULT_OVERFLOW, FAULT_NEGATIVE, FAULT_KINDS } Fault;
+typedef enum { FAULT_OVERFLOW, FAULT_NEGATIVE, FAULT_BOUNDS, FAULT_KINDS } Fault;
 
 /* For each kind, the mask of the elements that have it, or NO_VALUE if none can. */
 typedef struct {
     Value masks[FAULT_KINDS];
 } Faults;
 
-#define NO_FAULTS ((Faults){{NO_VALUE, NO_VALUE}})
+#define NO_FAULTS ((Faults){{NO_VALUE, NO_VALUE, NO_VALUE}})
 
 typedef struct IntegerOperator IntegerOperator;
 
@@ -75,6 +75,8 @@ struct IntegerOperator {
     bool divides;
     /* What the second argument is called, if it must not be negative. */
     const char *count_name;
+    /* Of a check: the mask of the elements that fail it, or NO_VALUE. */
+    Value (*is_out_of_bounds)(const IntegerCall *call);
 };
 
 extern const IntegerOperator integer_identity, integer_zero, integer_negative, integer_abs,

@@ -397,6 +397,8 @@ Value integer_lower(IntegerCall call, Faults *faults)
     const Range range = integer_result_range(operation, exact, dtype);
     if (operation->count_name && ranges[1].low < 0)
         faults->masks[FAULT_NEGATIVE] = integer_is_negative(b, x[1], range_type(ranges[1]));
+    if (operation->is_out_of_bounds)
+        faults->masks[FAULT_BOUNDS] = operation->is_out_of_bounds(&call);
 
     const bool checks = !range_fits(exact, dtype) && !(wraps && operation->modular);
     call.type = range_type(checks ? exact : range);

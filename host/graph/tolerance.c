@@ -1,6 +1,7 @@
 #include "graph/tolerance.h"
 
 #include "graph/error_bound.h"
+#include "graph/lookups.h"
 #include "graph/routine.h"
 
 typedef struct {
@@ -292,6 +293,19 @@ static NodeId bound_of_piece(const Analysis *analysis, NodeId id)
     return is_exact ? NO_NODE : pieces_of_bounds(analysis, id);
 }
 
+/* Another place may hold anything. */
+static NodeId bound_of_lookup(const Analysis *analysis, NodeId id)
+{
+    Graph *graph = analysis->graph;
+    const NodeId places = graph_node(graph, id)->arguments[0];
+    const NodeId of_table = analysis->bounds[graph_node(graph, id)->arguments[1]];
+    const NodeId picked = of_table == NO_NODE ? NO_NODE : graph_look_up(graph, of_table, places);
+    if (analysis->bounds[places] == NO_NODE)
+        return picked;
+    return APPLY(graph, "where", is_inexact(graph, analysis->bounds[places]),
+                 graph_real(graph, INFINITY), bound_or_zero(graph, picked));
+}
+
 static double tolerance_of(DType dtype)
 {
     return is_single_precision(dtype) ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE;
@@ -356,6 +370,7 @@ static NodeId bound_of(const Analysis *analysis, NodeId id)
     case NODE_VIEW: return bound_of_view(analysis, id);
     case NODE_PIECE: return bound_of_piece(analysis, id);
     case NODE_MATMUL: bound = bound_of_matmul(analysis, id); break;
+    case NODE_LOOKUP: bound = bound_of_lookup(analysis, id); break;
     case NODE_ROUTINE: bound = bound_of_routine(analysis, id); break;
     case NODE_CAST: bound = bound_of_cast(analysis, id); break;
     case NODE_FUNCTION: bound = bound_of_function(analysis, id); break;

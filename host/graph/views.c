@@ -1,5 +1,5 @@
 /* Indexing, and the functions that only rearrange an array. */
-#include "graph/arrays.h"
+#include "graph/lookups.h"
 
 #include <inttypes.h>
 
@@ -115,7 +115,7 @@ IndexMap graph_index_map(Graph *graph, const Shape *shape, const Index *indices,
 {
     int spare = shape->rank, ellipses = 0;
     for (int i = 0; i < count; i++) {
-        spare -= indices[i].kind == INDEX_NUMBER || indices[i].kind == INDEX_SLICE;
+        spare -= indices[i].kind != INDEX_NEW_AXIS && indices[i].kind != INDEX_ELLIPSIS;
         ellipses += indices[i].kind == INDEX_ELLIPSIS;
     }
     if (ellipses > 1)
@@ -132,6 +132,8 @@ IndexMap graph_index_map(Graph *graph, const Shape *shape, const Index *indices,
         } else if (index.kind == INDEX_ELLIPSIS) {
             for (; spare > 0; spare--, axis++)
                 append_axis(&map, shape->dims[axis], source.steps[axis]);
+        } else if (index.kind == INDEX_ARRAY) {
+            axis++;
         } else {
             const int64_t length = (int64_t)shape->dims[axis], unit = source.steps[axis];
             if (index.kind == INDEX_SLICE)
@@ -150,7 +152,12 @@ IndexMap graph_index_map(Graph *graph, const Shape *shape, const Index *indices,
 
 NodeId graph_index(Graph *graph, NodeId x, const Index *indices, int count)
 {
-    return view(graph, x, graph_index_map(graph, &graph_node(graph, x)->shape, indices, count));
+    const Shape shape = graph_shape(graph, x);
+    for (int i = 0; i < count; i++) {
+        if (indices[i].kind == INDEX_ARRAY)
+            return graph_look_up(graph, x, graph_index_places(graph, &shape, indices, count));
+    }
+    return view(graph, x, graph_index_map(graph, &shape, indices, count));
 }
 
 NodeId graph_slice(Graph *graph, NodeId x, int axis, uint64_t start, uint64_t count)

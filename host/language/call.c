@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-static const Builtin *const tables[] = {number_builtins, array_builtins, reduction_builtins,
-                                        transform_builtins, scan_builtins};
+static const Builtin *const tables[] = {number_builtins,    array_builtins, reduction_builtins,
+                                        transform_builtins, scan_builtins,  lookup_builtins};
 
 static bool dtype_from_spelling(const char *name, DType *dtype)
 {
@@ -164,6 +164,8 @@ static Sequence *join_sequences(const Call *call, const Sequence *a, const Seque
 {
     Sequence *both =
         sequence_new(call->resolver, call->expr, (uint64_t)a->count + (uint64_t)b->count);
+    if (both)
+        both->is_list = a->is_list;
     for (int i = 0; both && i < both->count; i++)
         both->items[i] = i < a->count ? a->items[i] : b->items[i - a->count];
     return both;

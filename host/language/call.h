@@ -24,6 +24,7 @@ struct Sequence {
     Sequence *older;
     NodeId stacked;    /* as an array, once that has been needed */
     bool is_histogram; /* its second item, the edges, has no value */
+    bool is_list;      /* and so one index, where a tuple is several */
     int count;
     Range written; /* holds 0 and the Python integers within; set with `stacked` */
     Term items[];
@@ -80,6 +81,9 @@ NodeId term_literal(Graph *graph, const Term *term, Kind highest);
 /* Within LARGEST_INDEX of 0. With `clamps`, one beyond that is no error. */
 int64_t term_integer(Graph *graph, const Term *term, bool clamps);
 
+/* lookups.c: as term_value, but an empty list holds integers. */
+NodeId term_indices(Graph *graph, const Term *term);
+
 Term subscript_resolve(Resolver *resolver, const Expr *expr);
 
 /* call.c */
@@ -102,6 +106,7 @@ typedef struct {
 extern const Builtin number_builtins[], array_builtins[], reduction_builtins[];
 extern const Builtin transform_builtins[];
 extern const Builtin scan_builtins[];
+extern const Builtin lookup_builtins[];
 
 struct Call {
     Resolver *resolver;

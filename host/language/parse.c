@@ -241,11 +241,12 @@ static Status parse_index(Parser *parser)
 static Status parse_bracketed(Parser *parser)
 {
     const Span opening = parser->token.span;
-    bool is_tuple = at(parser, "[");
+    const bool is_list = at(parser, "[");
+    bool is_tuple = is_list;
     int items = 0;
     TRY(parse_list(parser, parse_expression, &items, &is_tuple));
     if (is_tuple || !items)
-        return add(parser, EXPR_TUPLE, opening.start, opening, "", items);
+        return add(parser, EXPR_TUPLE, opening.start, opening, is_list ? "list" : "", items);
     last_expr(parser)->span = (Span){opening.start, parser->consumed};
     return STATUS_OK;
 }

@@ -13,7 +13,7 @@ typedef enum {
     EXPR_KEYWORD,   /* an argument `name=child` */
     EXPR_ATTRIBUTE, /* child.name */
     EXPR_SUBSCRIPT, /* the first child, indexed by the others */
-    EXPR_TUPLE,     /* or a list */
+    EXPR_TUPLE,     /* or a list, which is then its name */
     EXPR_NONE,
     EXPR_STRING, /* its text is the name */
     EXPR_SLICE,  /* start, stop and step */

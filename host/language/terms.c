@@ -2,6 +2,7 @@
 #include "language/call.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const Term *expr_first_child(const Resolver *resolver, const Expr *expr)
 {
@@ -28,7 +29,8 @@ Sequence *sequence_new(Resolver *resolver, const Expr *expr, uint64_t count)
         graph_fail_no_memory(resolver->graph);
         return NULL;
     }
-    *sequence = (Sequence){resolver->newest, NO_NODE, false, (int)count, range_of(0)};
+    const bool is_list = expr->kind == EXPR_TUPLE && *expr->name;
+    *sequence = (Sequence){resolver->newest, NO_NODE, false, is_list, (int)count, range_of(0)};
     for (uint64_t i = 0; i < count; i++)
         sequence->items[i] = (Term){expr, NO_NODE, NULL};
     return resolver->newest = sequence;
@@ -168,17 +170,15 @@ static Index read_index(const Resolver *resolver, const Term *term)
         const Term *bound = expr_first_child(resolver, term->expr);
         for (size_t i = 0; i < COUNT_OF(bounds); i++, bound = term_next_sibling(resolver, bound))
             bounds[i] = read_bound(graph, bound);
-        return (Index){INDEX_SLICE, bounds[0], bounds[1], bounds[2]};
+        return (Index){INDEX_SLICE, bounds[0], bounds[1], bounds[2], NO_NODE};
     }
-    const Node *node = graph_node(graph, term_value(graph, term));
-    if (node->dtype == DTYPE_BOOL)
+    const NodeId x = term_indices(graph, term);
+    if (graph_node(graph, x)->dtype == DTYPE_BOOL)
         FAIL_ON(graph, term->expr,
                 "a mask as an index is not supported; use where(mask, x, 0), or "
                 "where(mask, x, nan) with nanmean and the like");
-    else if (!node_is_scalar(node))
-        FAIL_ON(graph, term->expr,
-                "an array or a list as an index is not supported; use a slice, or stack the "
-                "parts, as in stack([x[0], x[2]])");
+    else if (!node_is_scalar(graph_node(graph, x)) || graph_known_value(graph, x) == NO_NODE)
+        return (Index){INDEX_ARRAY, .node = x};
     return (Index){.kind = INDEX_NUMBER, .start = term_integer(graph, term, false)};
 }
 
@@ -205,9 +205,20 @@ static Term pick_items(Resolver *resolver, const Term *object, const Expr *expr,
         return picked;
     }
     picked.sequence = sequence_new(resolver, expr, map.shape.dims[0]);
+    if (picked.sequence)
+        picked.sequence->is_list = all->is_list;
     for (int i = 0; picked.sequence && i < picked.sequence->count; i++)
         picked.sequence->items[i] = all->items[map.offset + i * map.steps[0]];
     return picked;
+}
+
+/* A tuple that stands alone in the brackets holds the indices; NULL for anything else. */
+static const Sequence *lone_tuple(const Graph *graph, const Term *index)
+{
+    if (!index || index->node != NO_NODE || !index->sequence || index->sequence->is_list)
+        return NULL;
+    const char *after = graph->source->text + index->expr->span.end;
+    return after[strspn(after, " \t\n")] == ']' ? index->sequence : NULL;
 }
 
 Term subscript_resolve(Resolver *resolver, const Expr *expr)
@@ -216,10 +227,15 @@ Term subscript_resolve(Resolver *resolver, const Expr *expr)
     const Term *object = expr_first_child(resolver, expr);
     Index indices[MOST_INDICES];
     int count = 0;
-    for (const Term *index = term_next_sibling(resolver, object); index && count < MOST_INDICES;
-         index = term_next_sibling(resolver, index))
+    const Sequence *tuple = lone_tuple(graph, term_next_sibling(resolver, object));
+    for (; tuple && count < tuple->count && count < MOST_INDICES; count++)
+        indices[count] = read_index(resolver, &tuple->items[count]);
+    for (const Term *index = term_next_sibling(resolver, object);
+         !tuple && index && count < MOST_INDICES; index = term_next_sibling(resolver, index))
         indices[count++] = read_index(resolver, index);
     graph->span = expr->focus;
+    for (int i = 0; i < count; i++)
+        graph->span = indices[i].kind == INDEX_ARRAY ? expr->span : graph->span;
     if (!count)
         return (Term){expr, graph_fail(graph, "expected an index between the brackets"), NULL};
     const bool is_one_number = count == 1 && indices[0].kind == INDEX_NUMBER;
@@ -228,7 +244,9 @@ Term subscript_resolve(Resolver *resolver, const Expr *expr)
     if (object->sequence && (is_one_number || object->node == NO_NODE)) {
         if (count == 1 && (is_one_number || indices[0].kind == INDEX_SLICE))
             return pick_items(resolver, object, expr, indices[0]);
-        graph_fail(graph, "a list takes one number or one slice; make it an array with array()");
+        if (count > 1 || indices[0].kind != INDEX_ARRAY || graph_shape(graph, indices[0].node).rank)
+            graph_fail(graph,
+                       "a list takes one number or one slice; make it an array with array()");
     }
     return (Term){expr, graph_index(graph, term_value(graph, object), indices, count), NULL};
 }

@@ -148,13 +148,19 @@ static Value access_operand(Builder *builder, Op op, uint32_t operand, int part,
         return 0;
     Instruction wanted = instruction(op, builder->operands.items[operand].type, a, b, NO_VALUE);
     wanted.part = (uint16_t)part;
-    require(builder, a == NO_VALUE || ir_type(builder, a) == wanted.type);
+    require(builder,
+            a == NO_VALUE || ir_type(builder, a) == (op == OP_LOAD ? TYPE_I32 : wanted.type));
     return with_immediate(builder, wanted, operand);
 }
 
 Value ir_load(Builder *builder, uint32_t operand, int part)
 {
     return access_operand(builder, OP_LOAD, operand, part, NO_VALUE, NO_VALUE);
+}
+
+Value ir_gather(Builder *builder, uint32_t table, int part, Value place)
+{
+    return access_operand(builder, OP_LOAD, table, part, place, NO_VALUE);
 }
 
 void ir_store(Builder *builder, uint32_t operand, Value first, Value second)

@@ -36,6 +36,7 @@ Value ir_position(Builder *builder, Op op);
 /* Returns the new operand's index. */
 uint32_t ir_operand(Builder *builder, OperandType operand);
 Value ir_load(Builder *builder, uint32_t operand, int part);
+Value ir_gather(Builder *builder, uint32_t table, int part, Value place);
 /* `second` and `bin` are NO_VALUE where they do not apply. */
 void ir_store(Builder *builder, uint32_t operand, Value first, Value second);
 void ir_reduce(Builder *builder, uint32_t operand, Value value, Value bin);

@@ -18,6 +18,9 @@ typedef enum {
     ROLE_OUTPUT,    /* an element per column, side by side */
     ROLE_REDUCTION, /* a tile's partial results */
     ROLE_SUMS,      /* an F32 input that a product's array gives; only the engine runs these */
+    /* An input whose elements lie side by side, whatever the tile. A load's I32 argument picks one,
+     * and is in range in every lane. Only for a device that `gathers`. */
+    ROLE_TABLE,
 } Role;
 
 #define PROGRAM_MAX_BINS 4096

@@ -83,8 +83,7 @@ static Value bin_of(StageDraft *stage, Value x)
 /* One window of the bins, from the merge's first on. */
 static void lower_bins(PassDraft *draft, const Node *node, Merge *merge)
 {
-    const int last = draft->stages.count ? draft->stages.items[draft->stages.count - 1]->order : 0;
-    StageDraft *stage = pass_draft_stage(draft, last < ORDER_BINS ? ORDER_BINS : last + 1);
+    StageDraft *stage = pass_draft_new_stage(draft);
     const uint64_t total = node->shape.dims[0];
     const uint32_t low = scalar_draft_output(&draft->scalars, node->arguments[1]);
     stage->stage.edges =
@@ -94,6 +93,7 @@ static void lower_bins(PassDraft *draft, const Node *node, Merge *merge)
                    .low = low,
                    .high = scalar_draft_output(&draft->scalars, node->arguments[2]),
                    .type = number_type(graph_node(draft->graph, node->arguments[0])->dtype)};
+    stage->bins = (uint16_t)stage->stage.edges.count;
     const Value x = draft_lower(&stage->draft, node->arguments[0]).re;
     const NodeId weights = node->arguments[3];
     const Number weight = weights != NO_NODE ? draft_lower(&stage->draft, weights)

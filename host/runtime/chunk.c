@@ -166,6 +166,11 @@ Footprint footprint_of(const Port *port, const Layout *layout, const Chunk *chun
 {
     if (port->type.role == ROLE_REDUCTION)
         return partial_footprint(port, layout, chunk, padded);
+    if (port->type.role == ROLE_TABLE) {
+        const uint64_t length = shape_size(&port->map.shape);
+        const uint64_t bytes = round_up(line_bytes(port, length, padded), DEVICE_ALIGNMENT);
+        return (Footprint){{0, 0, 1, length}, bytes, .bytes = port->is_for_host ? 0 : bytes};
+    }
     Footprint footprint = {.area = chunk->area};
     Rectangle *area = &footprint.area;
     if (!port->changes_down) {
@@ -187,8 +192,9 @@ Footprint footprint_of(const Port *port, const Layout *layout, const Chunk *chun
     return footprint;
 }
 
-bool port_reaches_in_buffer(const Port *port, const Layout *layout, const Tensor *array)
+bool port_reaches_in_buffer(const Port *port, const Layout *of_pass, const Tensor *array)
 {
+    const Layout own = port_layout(port, of_pass), *layout = &own;
     View view;
     if (!view_init(&view, array, &port->map, operand_element_size(&port->type), layout) ||
         !view_is_plain(&view) || view.offset % DEVICE_ALIGNMENT)

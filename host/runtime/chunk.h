@@ -66,6 +66,14 @@ typedef struct {
     Operand operand; /* at address 0 */
 } Footprint;
 
+/* How a port sees its array: by the pass's layout, but a table as one row. */
+static inline Layout port_layout(const Port *port, const Layout *layout)
+{
+    if (port->type.role != ROLE_TABLE)
+        return *layout;
+    return (Layout){port->map.shape, .rows = 1, .columns = shape_size(&port->map.shape)};
+}
+
 /* `padded` is for a device's buffer. */
 Footprint footprint_of(const Port *port, const Layout *layout, const Chunk *chunk, bool padded);
 
@@ -74,7 +82,7 @@ void operand_set_strides(Operand *operand, const Port *port, const Layout *layou
                          const Chunk *chunk, uint64_t row_stride);
 
 /* Whether an array in a device's buffer lies as the port's chunks would there. */
-bool port_reaches_in_buffer(const Port *port, const Layout *layout, const Tensor *array);
+bool port_reaches_in_buffer(const Port *port, const Layout *of_pass, const Tensor *array);
 
 static inline bool port_is_written(const Port *port)
 {

@@ -38,6 +38,8 @@ static Access choose_access(const Run *run, const Layout *layout, const Port *po
 {
     if (port->type.role == ROLE_RANDOM)
         return ACCESS_GENERATED;
+    if (port->is_for_host)
+        return port_is_written(port) ? ACCESS_STAGED : ACCESS_BORROWED;
     const Tensor *array = view->array;
     if (array->kind == STORAGE_DEVICE && port_reaches_in_buffer(port, layout, array))
         return ACCESS_BORROWED;
@@ -59,13 +61,15 @@ static Access choose_access(const Run *run, const Layout *layout, const Port *po
 BoundPort streamed_bind_port(const Run *run, size_t matrix, const StreamedPass *streamed,
                              const Port *port)
 {
-    const Pass *pass = streamed->pass;
+    const Layout layout = port_layout(port, &streamed->pass->layout);
+    const Tensor *array = device_merge_array(run, streamed, matrix, port->array);
+    const size_t size = operand_element_size(&port->type);
     BoundPort bound;
     const bool is_described =
-        view_init(&bound.view, device_merge_array(run, streamed, matrix, port->array), &port->map,
-                  operand_element_size(&port->type), &pass->layout);
-    bound.access =
-        is_described ? choose_access(run, &pass->layout, port, &bound.view) : ACCESS_NONE;
+        view_init(&bound.view, array, &port->map,
+                  port->is_for_host ? dtype_size(array->dtype) : size, &layout);
+    bound.view.cell_size = port->is_for_host ? size : 0;
+    bound.access = is_described ? choose_access(run, &layout, port, &bound.view) : ACCESS_NONE;
     return bound;
 }
 
@@ -284,7 +288,8 @@ static uint64_t divide_on_device(Run *run, const RingSize *size, uint64_t tile, 
     run->slots = (int)min_u64(queues, max_u64(both / tile, 1));
     const uint64_t share = min_u64(both / (uint64_t)run->slots, device->max_buffer_bytes);
     const uint64_t device_share = allowance->device / (uint64_t)run->slots;
-    return inputs_stay ? min_u64(share, device_share / STAYING_SHARES) : share;
+    const uint64_t passing = device_share / STAYING_SHARES + run->computation->table_bytes;
+    return inputs_stay ? min_u64(share, passing) : share;
 }
 
 static bool any_input_stays(const Run *run)
@@ -325,8 +330,10 @@ static bool cut_passes(Run *run, RingSize *size)
     *size = (RingSize){.usual_bytes = max_u64(CHUNK_BYTES, threads * CHUNK_BYTES_PER_THREAD),
                        .in_main = run->in_main};
     const Capacity capacity = {
-        min_u64(divide_budgets(run, size, on_host), max_u64(size->usual_bytes, MAPPED_CHUNK_BYTES)),
-        size->usual_bytes, CHUNK_WORK * max_u64(threads, device->parallel_units)};
+        min_u64(divide_budgets(run, size, on_host),
+                max_u64(size->usual_bytes, MAPPED_CHUNK_BYTES) + computation->table_bytes),
+        size->usual_bytes + computation->table_bytes,
+        CHUNK_WORK * max_u64(threads, device->parallel_units)};
     run->chunk_work = capacity.work;
     for (StreamedPass *streamed = streamed_passes; streamed < streamed_passes + count; streamed++) {
         streamed->preloaded_inputs = run->preloads ? computation->schedule.input_count : 0;

@@ -1,4 +1,5 @@
 /* Everything about a computation that is known before its arrays are. */
+#include "runtime/lookup.h"
 #include "runtime/run.h"
 
 #include <math.h>
@@ -7,6 +8,8 @@
 #define BATCH_BYTES (8 * MIB)
 /* With this many, little is lost while the queues wait for the last one. */
 #define CHUNKS_FOR_A_QUEUE 4
+/* Each slot holds the tables of a pass, so they may take one part in so many of a budget. */
+#define TABLE_SHARES 8
 
 static bool is_input(const Schedule *schedule, const Port *port)
 {
@@ -26,7 +29,8 @@ static bool pass_reads(const Pass *pass, const Layout *layout, const Port *port)
 static bool should_stay(const Computation *computation, const Pass *pass, const Port *port)
 {
     const Schedule *schedule = &computation->schedule;
-    if (!is_input(schedule, port) || heap_is_on_host(&computation->executor->heap))
+    if (!is_input(schedule, port) || port->type.role == ROLE_TABLE ||
+        heap_is_on_host(&computation->executor->heap))
         return false;
     bool read_again = computation->executor->options.resident;
     for (const Pass *other = schedule->passes.items;
@@ -40,6 +44,11 @@ static bool should_stay(const Computation *computation, const Pass *pass, const 
     return read_again;
 }
 
+static uint64_t port_table_bytes(const Port *port)
+{
+    return port->type.role == ROLE_TABLE ? footprint_of(port, NULL, NULL, true).bytes : 0;
+}
+
 static Status prepare_streamed(Computation *computation, StreamedPass *streamed, const Pass *pass)
 {
     *streamed = (StreamedPass){.pass = pass,
@@ -47,8 +56,18 @@ static Status prepare_streamed(Computation *computation, StreamedPass *streamed,
                                .stays = calloc(pass->ports.count + 1, sizeof(bool))};
     if (!streamed->mergers || !streamed->stays)
         return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < pass->ports.count; i++)
-        streamed->stays[i] = should_stay(computation, pass, &pass->ports.items[i]);
+    uint64_t table_bytes = 0;
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        const Port *port = &pass->ports.items[i];
+        streamed->stays[i] = should_stay(computation, pass, port);
+        table_bytes += port_table_bytes(port);
+        if (port->is_for_host)
+            computation->lookup_bytes =
+                max_u64(computation->lookup_bytes,
+                        LOOKUP_BYTES_PER_CELL *
+                            min_u64(shape_size(&pass->layout.shape), LOOKUP_MOST_CELLS));
+    }
+    computation->table_bytes = max_u64(computation->table_bytes, table_bytes);
     for (size_t i = 0; i < pass->stages.count; i++) {
         const Program *program =
             &computation->schedule.programs.items[pass->stages.items[i].program];
@@ -116,7 +135,10 @@ static uint64_t matrices_for_a_launch(const Schedule *schedule)
         uint64_t pass_bytes = 0;
         for (size_t k = 0; k < pass->ports.count; k++) {
             const OperandType *type = &pass->ports.items[k].type;
-            pass_bytes += operand_element_size(type) *
+            pass_bytes +=
+                type->role == ROLE_TABLE
+                    ? port_table_bytes(&pass->ports.items[k])
+                    : operand_element_size(type) *
                           (type->role == ROLE_REDUCTION ? 16 * (uint64_t)type->bins : elements);
         }
         bytes = max_u64(bytes, max_u64(pass_bytes, elements));
@@ -166,12 +188,17 @@ static Status budget_memory(Computation *computation)
     computation->rooms = calloc(schedule->temporaries.count + 1, sizeof(Block));
     if (!computation->temporaries || !computation->rooms)
         return FAIL_NO_MEMORY();
-    const uint64_t minimum =
-        computation->least_room.host + computation->merge_bytes + count * DEVICE_ALIGNMENT;
+    const uint64_t for_lookups = computation->lookup_bytes ? LOOKUP_LEAST_BYTES : 0;
+    const uint64_t minimum = computation->least_room.host + computation->merge_bytes +
+                             count * DEVICE_ALIGNMENT + for_lookups;
     if (!computation->is_scaled)
         TRY(heap_check_least(heap, (Budgets){minimum, computation->least_room.device}));
 
     uint64_t spare = heap_host_spare(heap, minimum), in_file = 0;
+    const uint64_t for_sorting =
+        min_u64(computation->lookup_bytes, spare / 2) / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT;
+    spare -= for_sorting;
+    computation->temporary_bytes = computation->lookup_bytes = max_u64(for_sorting, for_lookups);
     for (size_t i = 0; i < count; i++) {
         const Temporary *temporary = &schedule->temporaries.items[i % schedule->temporaries.count];
         Tensor *array = &computation->temporaries[i];
@@ -247,6 +274,15 @@ static Status allocate_scratch(Computation *computation)
     return STATUS_OK;
 }
 
+/* Kernels count a table's parts in 31 bits. */
+static uint64_t room_for_tables(const Heap *heap)
+{
+    const Budgets share = heap_share(heap, TABLE_SHARES);
+    const uint64_t on_device = min_u64(share.device, heap->device->max_buffer_bytes / 2);
+    const uint64_t room = heap_is_on_host(heap) ? share.host : min_u64(share.host, on_device);
+    return heap->device->gathers ? min_u64(room + 1, INT32_MAX) : 0;
+}
+
 static Status prepare(Computation *computation, const Graph *graph, const size_t *values,
                       size_t value_count, const Schedule *like)
 {
@@ -257,8 +293,12 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
     for (size_t i = 0; i < value_count; i++)
         computation->values[i] = values[i];
     const Device *device = computation->executor->device;
-    const ScheduleTarget target = {device->info.id, device->tile_limits, device->has_float64,
-                                   !heap_is_on_host(&computation->executor->heap), like};
+    const ScheduleTarget target = {device->info.id,
+                                   device->tile_limits,
+                                   device->has_float64,
+                                   !heap_is_on_host(&computation->executor->heap),
+                                   like,
+                                   room_for_tables(&computation->executor->heap)};
     const Schedule *schedule = &computation->schedule;
     TRY(schedule_build(graph, values, value_count, &target, &computation->schedule));
     computation->streamed_passes = calloc(schedule->passes.count + 1, sizeof(StreamedPass));

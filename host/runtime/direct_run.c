@@ -293,7 +293,7 @@ static DirectRun *record(const Run *run)
         direct_run_destroy(direct);
         return NULL;
     }
-    direct->only_copies = true;
+    direct->only_copies = !schedule->results.can_fault;
     for (size_t i = 0; direct->only_copies && i < schedule->scalar_outputs.count; i++)
         direct->only_copies = add_copy(direct, run, &schedule->scalar_outputs.items[i]);
     return direct;

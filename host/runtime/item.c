@@ -4,6 +4,7 @@
 #include "io/crc_check.h"
 #include "runtime/device_merge.h"
 #include "runtime/exchange.h"
+#include "runtime/lookup.h"
 
 /* Below this, reading a part costs less than mapping it. */
 #define SMALLEST_WINDOW (256 * KIB)
@@ -40,6 +41,10 @@ static bool use_in_place(Pool *pool, const StreamedPass *streamed, Slot *slot, c
     if (bound->access == ACCESS_STAGED || bound->access == ACCESS_COPIED)
         return false;
     const Tensor *array = bound->view.array;
+    if (port->type.role == ROLE_TABLE) {
+        *operand = (Operand){.address = (uintptr_t)array->data + (uint64_t)bound->view.offset};
+        return true;
+    }
     const Rectangle *area = &item->chunk.area;
     const uint64_t row_stride = (uint64_t)extent_stride(&bound->view.down);
     const uint64_t offset = view_offset(&bound->view, area);
@@ -142,12 +147,34 @@ Footprint item_place_output(const Run *run, const StreamedPass *streamed, const 
     return part;
 }
 
+/* Tables come first among the inputs, so a slot still has them from its last chunk of the matrix.
+ */
+static Status place_tables(const Run *run, const StreamedPass *streamed, Slot *slot, Item *item,
+                           Operand *operands)
+{
+    const bool are_there = slot->first_item % streamed->chunks >= (uint64_t)run->slots;
+    for (size_t i = 0; i < streamed->pass->ports.count; i++) {
+        if (streamed->pass->ports.items[i].type.role != ROLE_TABLE ||
+            use_in_place(NULL, streamed, slot, item, i, &operands[i]))
+            continue;
+        if (are_there) {
+            operands[i] = (Operand){.address = slot->address + item->next_input};
+            item->next_input += footprint(run, streamed, item, i).bytes;
+        } else {
+            TRY(stage_input(run, streamed, slot, item, i, &operands[i]));
+        }
+    }
+    return STATUS_OK;
+}
+
 Status item_place_ports(const Run *run, const StreamedPass *streamed, Slot *slot, Item *item,
                         Operand *operands)
 {
+    TRY(place_tables(run, streamed, slot, item, operands));
     for (size_t i = 0; i < streamed->pass->ports.count; i++) {
         Operand *operand = &operands[i];
-        if (use_in_place(run->computation->executor->pool, streamed, slot, item, i, operand))
+        if (streamed->pass->ports.items[i].type.role == ROLE_TABLE ||
+            use_in_place(run->computation->executor->pool, streamed, slot, item, i, operand))
             continue;
         if (!port_is_written(&streamed->pass->ports.items[i])) {
             TRY(stage_input(run, streamed, slot, item, i, operand));
@@ -276,6 +303,16 @@ FLATTEN static Status merge_chunk(void *context, uint64_t index, int thread)
                               : merge_tiles(merging, merger, NULL);
 }
 
+/* For a port whose table is the next. */
+static Status replace_places(const Run *run, const BoundPort *bound, const Footprint *part)
+{
+    const Executor *executor = run->computation->executor;
+    const Cells cells = {operand_host_memory(part->operand.address), part->area.rows,
+                         part->area.columns, part->pitch, bound->view.cell_size};
+    return look_up_cells(&bound[1].view, &cells, executor->pool, block_memory(&executor->workspace),
+                         run->computation->lookup_bytes);
+}
+
 Status item_empty(Run *run, const StreamedPass *streamed, Slot *slot, Item item)
 {
     TRACE("merge");
@@ -291,6 +328,8 @@ Status item_empty(Run *run, const StreamedPass *streamed, Slot *slot, Item item)
                             &item.chunk));
         if (pass->ports.items[i].type.role != ROLE_OUTPUT)
             continue;
+        if (pass->ports.items[i].is_for_host)
+            TRY(replace_places(run, bound, &part));
         TRY(scatter_add(&slot->scatter, &bound->view, &part.area,
                         operand_host_memory(part.operand.address), part.pitch));
     }

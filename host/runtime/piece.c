@@ -344,8 +344,8 @@ Status pieces_add(PieceList *pieces, const View *view, const Rectangle *rectangl
                   uint64_t pitch, uint64_t most_bytes)
 {
     const size_t parts = dtype_is_complex(view->array->dtype) ? 2 : 1;
-    const size_t size =
-        view->converts ? parts * precision_size(view->precision) : view->element_size;
+    const size_t size = view->converts ? parts * precision_size(view->precision)
+                                       : max_u64(view->element_size, view->cell_size);
     for (uint64_t row = 0; row < rectangle->rows;) {
         Piece band = {view->array,
                       view->element_size,

@@ -78,7 +78,10 @@ static bool propose_form(const Use *use, const Tensor *array, ImageForm *form)
     IndexMap map = use->port ? use->port->map : use->product->parts[use->part].map;
     const Axes row_axes = use->port ? use->pass->layout.row_axes : shape_all_axes(&map.shape) >> 1;
     map.shape = index_map_distinct_shape(&map);
-    return image_form_of_view(array, &map, is_packed_column(use) ? 0 : row_axes, form);
+    return image_form_of_view(
+        array, &map,
+        is_packed_column(use) || (use->port && use->port->type.role == ROLE_TABLE) ? 0 : row_axes,
+        form);
 }
 
 typedef enum { REACH_IN_PLACE, REACH_BY_COPY, REACH_NOT } Reach;
@@ -104,11 +107,14 @@ static Reach reach_of(const Device *device, const Use *use, const Tensor *tensor
         return reach_of_product(device, use, tensor);
     const Port *port = use->port;
     const Layout *layout = &use->pass->layout;
+    const Layout own = port_layout(port, layout);
+    if (port->is_for_host)
+        return REACH_NOT;
     if (port_reaches_in_buffer(port, layout, tensor))
         return REACH_IN_PLACE;
     View view;
     if (port_is_written(port) ||
-        !view_init(&view, tensor, &port->map, operand_element_size(&port->type), layout))
+        !view_init(&view, tensor, &port->map, operand_element_size(&port->type), &own))
         return REACH_NOT;
     const Chunking tiles = chunking_make(layout, 1);
     const Chunk tile = chunk_at(layout, &tiles, 0);
@@ -218,7 +224,7 @@ static bool is_better_in_rows(const Run *run, const StreamedPass *streamed)
     for (size_t i = 0; !harms && i < pass->ports.count; i++) {
         const Port *port = &pass->ports.items[i];
         harms = port->type.role == ROLE_REDUCTION || port->type.role == ROLE_RANDOM;
-        if (!harms)
+        if (!harms && port->type.role != ROLE_TABLE)
             weigh_rows(run, port, &helps, &harms);
     }
     return helps && !harms;

@@ -85,6 +85,8 @@ struct Computation {
     uint64_t temporary_bytes, merge_bytes; /* of the workspace */
     uint64_t tile_bytes;                   /* the largest streamed_tile_bytes */
     Budgets least_room;                    /* for the ring: that, or a product's smallest panels */
+    uint64_t table_bytes;                  /* the most that the kernels of a pass look up in */
+    uint64_t lookup_bytes;                 /* at the start of the workspace, for look_up_cells */
     DirectRun *direct;                     /* or NULL */
     bool tried_direct;
     SharedLayout shared;
@@ -247,7 +249,8 @@ static inline uint64_t aligned_bytes(uint64_t bytes)
 
 static inline bool port_is_preloaded(const StreamedPass *streamed, const Port *port)
 {
-    return !port_is_written(port) && port->array < streamed->preloaded_inputs;
+    return !port_is_written(port) && port->type.role != ROLE_TABLE &&
+           port->array < streamed->preloaded_inputs;
 }
 
 static inline bool schedule_stores(const Schedule *schedule, size_t array)

@@ -51,8 +51,8 @@ static void find_reads(SharedLayout *layout, const Pass *pass, SharedPass *share
             continue;
         const Tensor array = dense_array(place->merger);
         shared->reads_vectors = true;
-        shared->waits_for_host |=
-            ends_as_state(place) || !port_reaches_in_buffer(port, &pass->layout, &array);
+        shared->waits_for_host |= ends_as_state(place) || port->is_for_host ||
+                                  !port_reaches_in_buffer(port, &pass->layout, &array);
     }
     if (!shared->waits_for_host)
         return;

@@ -13,7 +13,7 @@
 #define SHARED_FLAG_BYTES (LARGEST_BATCH * sizeof(MergeFlags))
 
 /* A flag holds a fault's code in its low bits, and above them a figure that falls pass by pass. */
-#define FAULT_CODE_BITS 17
+#define FAULT_CODE_BITS 18
 #define MOST_SHARED_PASSES (INT32_MAX >> FAULT_CODE_BITS)
 
 /* Of one of the schedule's arrays. */

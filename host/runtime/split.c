@@ -78,7 +78,7 @@ static bool can_split(const Schedule *schedule)
         if (is_whole && i + 1 == schedule->passes.count)
             return false;
     }
-    return !schedule->products.count && !schedule->routines.count;
+    return !schedule->follows_budget && !schedule->products.count && !schedule->routines.count;
 }
 
 uint64_t computation_useful_parts(const Computation *computation)

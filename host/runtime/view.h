@@ -21,6 +21,7 @@ typedef struct {
      */
     bool converts;
     Precision precision;
+    size_t cell_size; /* if not 0, the elements of plain rows lie so many bytes apart */
 } View;
 
 /* `map` has the layout's shape; NULL stands for the whole array. A generated array counts as dense,

@@ -38,7 +38,8 @@ static void write_item(const Writer *writer, const char **verb, size_t array)
 static bool is_repeat(const Pass *pass, const Port *port)
 {
     for (const Port *other = pass->ports.items; other < port; other++) {
-        if (other->array == port->array)
+        if (other->array == port->array && other->is_for_host == port->is_for_host &&
+            (other->type.role == ROLE_TABLE) == (port->type.role == ROLE_TABLE))
             return true;
     }
     return false;
@@ -49,12 +50,23 @@ static void write_ports(const Writer *writer, const Pass *pass, bool outputs)
     const char *verb = outputs ? "writes" : "reads";
     for (size_t i = 0; i < pass->ports.count; i++) {
         const Port *port = &pass->ports.items[i];
-        if (port->type.role != ROLE_REDUCTION && (port->type.role == ROLE_OUTPUT) == outputs &&
-            !is_repeat(pass, port))
+        if (port->type.role != ROLE_REDUCTION && port->type.role != ROLE_TABLE &&
+            (port->type.role == ROLE_OUTPUT) == outputs && !is_repeat(pass, port))
             write_item(writer, &verb, port->array);
     }
     for (size_t i = 0; !outputs && i < pass->scalars.sources.count; i++)
         write_item(writer, &verb, pass->scalars.sources.items[i].array);
+}
+
+static void write_tables(const Writer *writer, const Pass *pass, bool for_host)
+{
+    const char *verb = for_host ? "the host looks up in" : "looks up in";
+    for (size_t i = 0; i < pass->ports.count; i++) {
+        const Port *port = &pass->ports.items[i];
+        if (port->type.role == ROLE_TABLE && port->is_for_host == for_host &&
+            !is_repeat(pass, port))
+            write_item(writer, &verb, port->array);
+    }
 }
 
 static void write_pass(const Writer *writer, const Pass *pass)
@@ -63,6 +75,8 @@ static void write_pass(const Writer *writer, const Pass *pass)
     text_printf(writer->text, "pass over %" PRIu64 " x %" PRIu64 " in %zu stage%s", layout->rows,
                 layout->columns, pass->stages.count, pass->stages.count == 1 ? "" : "s");
     write_ports(writer, pass, false);
+    write_tables(writer, pass, false);
+    write_tables(writer, pass, true);
     write_ports(writer, pass, true);
     const char *verb = "reduces to";
     for (size_t i = 0; i < pass->merges.count; i++) {

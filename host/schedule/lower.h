@@ -63,6 +63,7 @@ typedef struct {
     Stage stage;
     LIST(int32_t) ports;
     LIST(Folded) folded;
+    uint16_t bins; /* of the next folds under SCOPE_BINS */
 } StageDraft;
 
 struct PassDraft {
@@ -86,7 +87,7 @@ enum {
     ORDER_SURVEY,
     ORDER_CENTRE, /* plus the scope */
     ORDER_MAIN = ORDER_CENTRE + SCOPE_BINS,
-    ORDER_BINS, /* and on, a stage for each window of each histogram */
+    ORDER_APART, /* and on, those of pass_draft_new_stage */
 };
 
 /* Set the first six members and zero the rest. */
@@ -96,6 +97,10 @@ Status pass_draft_finish(PassDraft *draft);
 /* The stage of this order, which visits whole tiles until its limits are lowered. */
 StageDraft *pass_draft_stage(PassDraft *draft, int order);
 void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_piece);
+/* One that nothing else shares, as for a window of bins. */
+StageDraft *pass_draft_new_stage(PassDraft *draft);
+/* For a look-up that is not fused. */
+void pass_draft_look_up(PassDraft *draft, NodeId id, const ArrayView *to);
 void pass_draft_reduce(PassDraft *draft, NodeId id);
 
 /* A number that is passed at launch, so that changing it compiles nothing. */

@@ -39,7 +39,7 @@ static const Order natural = {{0, 1, 2, 3, 4, 5, 6, 7}};
 bool node_lies_in_memory(const Graph *graph, NodeId id)
 {
     const Node *node = graph_node(graph, graph_viewed(graph, id));
-    return !node_is_scalar(node) && node->kind != NODE_CAST && node->kind != NODE_FUNCTION;
+    return !node_is_scalar(node) && !node_is_fused(node);
 }
 
 IndexMap node_map(const Graph *graph, NodeId id)
@@ -147,10 +147,29 @@ static NodeId show_all(Rewriter *rewriter, NodeId id, const Order *order)
     return show(rewriter, id, &map);
 }
 
+/* A table holds its values as they are: neither generated, nor counted, nor of another type. */
+static NodeId show_lookup(Rewriter *rewriter, NodeId id, const IndexMap *map)
+{
+    Node node = *graph_node(rewriter->from, id);
+    const NodeId table = show_all(rewriter, node.arguments[1], &natural);
+    const Node *source = graph_node(rewriter->to, graph_viewed(rewriter->to, table));
+    const InputType *input =
+        source->kind == NODE_INPUT ? &rewriter->to->inputs[source->input] : NULL;
+    const bool is_ready = node_lies_in_memory(rewriter->to, table) &&
+                          source->kind != NODE_INDICES &&
+                          (!input || (input->kind == INPUT_ARRAY && input->dtype == source->dtype));
+    node.arguments[1] = is_ready ? table : store(rewriter, table, node.arguments[1]);
+    node.arguments[0] = show(rewriter, node.arguments[0], map);
+    node.shape = map->shape;
+    return add(rewriter, node, id);
+}
+
 static NodeId push_down(Rewriter *rewriter, NodeId id, const IndexMap *map)
 {
     Node node = *graph_node(rewriter->from, id);
     IndexMap composed;
+    if (node.kind == NODE_LOOKUP)
+        return show_lookup(rewriter, id, map);
     if (node.kind == NODE_VIEW && index_map_compose(map, &node.map, &composed))
         return show(rewriter, node.arguments[0], &composed);
     if (node.kind != NODE_VIEW && show_arguments(rewriter, &node, &node.shape, map)) {
@@ -216,7 +235,9 @@ static void count_votes(Rewriter *rewriter, NodeId id, Vote *vote)
         return;
     rewriter->visitors.items[id] = rewriter->walks;
     IndexMap memory;
-    if (!node_lies_in_memory(rewriter->to, id)) {
+    if (node->kind == NODE_LOOKUP && node->way == LOOKUP_FUSED) {
+        count_votes(rewriter, node->arguments[0], vote);
+    } else if (!node_lies_in_memory(rewriter->to, id)) {
         for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
             count_votes(rewriter, node->arguments[k], vote);
     } else if (node_memory_map(rewriter->to, id, &memory)) {
@@ -262,6 +283,16 @@ static NodeId rewrite_stored(Rewriter *rewriter, NodeId id)
 {
     const Order order = order_of_operands(rewriter, show_all(rewriter, id, &natural));
     return restore_order(rewriter, store(rewriter, show_all(rewriter, id, &order), id), &order, id);
+}
+
+static NodeId rewrite_lookup_apart(Rewriter *rewriter, NodeId id)
+{
+    const Node *node = graph_node(rewriter->from, id);
+    const Order order =
+        order_of_operands(rewriter, show_all(rewriter, node->arguments[0], &natural));
+    const IndexMap dense = index_map_dense(&node->shape);
+    const IndexMap map = index_map_permute(&dense, order.axes);
+    return restore_order(rewriter, show_lookup(rewriter, id, &map), &order, id);
 }
 
 /* The first of the last axes that make rows about as long as they are many. */
@@ -513,6 +544,8 @@ static NodeId rewrite_number(Rewriter *rewriter, NodeId id)
 static NodeId rewrite_whole(Rewriter *rewriter, NodeId id, bool stored)
 {
     const Node *node = graph_node(rewriter->from, id);
+    if (node->kind == NODE_LOOKUP && node->way != LOOKUP_FUSED)
+        return rewrite_lookup_apart(rewriter, id);
     switch (node->kind) {
     case NODE_REDUCTION: return rewrite_reduction(rewriter, id);
     case NODE_PIECE: return rewrite_piece(rewriter, id);
@@ -568,6 +601,8 @@ static Status rewrite_nodes(Schedule *schedule, const Graph *graph, const size_t
     for (size_t i = 0; *status == STATUS_OK && i < schedule->output_count; i++)
         outputs[i] = rewrite_output(&rewriter, &graph->variables.items[values[i]],
                                     graph->input_count + i, target->like);
+    if (*status == STATUS_OK && graph->checks != NO_NODE)
+        rewriter.to->checks = rewriter.rewritten[graph->checks].whole;
     free(uses);
     free(rewriter.rewritten);
     free(rewriter.shown.items);
@@ -580,8 +615,10 @@ Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTar
 {
     Graph *graph;
     Status status = graph_simplify(schedule->graph, values, schedule->output_count, target, &graph);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
+        schedule->follows_budget = choose_lookup_ways(graph, target);
         status = rewrite_nodes(schedule, graph, values, target, outputs);
+    }
     graph_free(graph);
     return status;
 }

@@ -5,6 +5,7 @@
  *    arithmetic on single numbers reads;
  *  - reductions and stored values take their axes in the order in which their operands lie, so
  *    Fortran order and transposes cost nothing;
+ *  - a look-up's table lies in memory, and has its own shape;
  *  - a product's arguments lie in memory, as its form takes them, and a complex B is expanded so
  *    that a real product gives the result. */
 #ifndef OFFLOAD_SCHEDULE_REWRITE_H
@@ -18,7 +19,10 @@ typedef struct {
     bool is_fortran;
 } OutputNode;
 
-/* Sets the schedule's `own_graph`, and an output for each value. */
+/* Sets each look-up's way. Returns whether the budget has a say in which are fused. */
+bool choose_lookup_ways(Graph *graph, const ScheduleTarget *target);
+
+/* Sets the schedule's `own_graph`, with its checks, and an output for each value. */
 Status rewrite_graph(Schedule *schedule, const size_t *values, const ScheduleTarget *target,
                      OutputNode *outputs);
 

@@ -26,6 +26,8 @@ static Status lower_pass(const Planner *planner, size_t index)
             continue;
         if (sink->kind == SINK_REDUCTION)
             pass_draft_reduce(&draft, sink->node);
+        else if (sink->kind == SINK_WRITE && sink->owner == sink->node)
+            pass_draft_look_up(&draft, sink->node, &sink->to);
         else if (sink->kind == SINK_WRITE)
             pass_draft_store(&draft, sink->node, &sink->to,
                              sink->owner != NO_NODE &&
@@ -133,6 +135,8 @@ static Status lower_results(const Planner *planner, const OutputNode *outputs)
         if (ok && outputs[i].is_fortran)
             ok = LIST_PUSH(schedule->fortran_outputs, array);
     }
+    if (graph->checks != NO_NODE)
+        draft_lower(&draft.draft, graph->checks);
     TRY(scalar_draft_finish(&draft));
     return ok ? STATUS_OK : FAIL_NO_MEMORY();
 }

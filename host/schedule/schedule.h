@@ -1,5 +1,5 @@
 /* A schedule: the steps that compute some of a graph's values, down to their programs. It depends
- * on shapes, types and the device, and never on budgets.
+ * on shapes, types and the device, and on budgets only as lookups.c says.
  *
  * It numbers the arrays of a run: the graph's inputs, then the outputs, then its temporaries. */
 #ifndef OFFLOAD_SCHEDULE_SCHEDULE_H
@@ -24,10 +24,13 @@ typedef enum {
 typedef struct {
     OperandType type;  /* where a later stage reads a reduction, its own operand differs in role */
     size_t array;      /* unless it is a reduction */
-    IndexMap map;      /* into the array, with the layout's shape */
+    IndexMap map;      /* into the array, with the layout's shape, or a table's own */
     Shape shape;       /* the map's distinct shape */
     bool changes_down; /* the array's rows differ, rather than one being broadcast to all */
     bool is_piece;     /* other ports write the rest of the array */
+    /* A look-up on the host has two such ports: an output, where the kernel leaves places for the
+     * host to replace, and next a table, which no stage reads. */
+    bool is_for_host;
     Watch watch;
 } Port;
 
@@ -183,6 +186,7 @@ typedef struct {
     ScalarProgram results; /* the host's last step */
     LIST(ScalarOutput) scalar_outputs;
     LIST(size_t) fortran_outputs; /* their arrays; the others are in C order */
+    bool follows_budget;          /* another budget may give it other passes */
 } Schedule;
 
 /* What a schedule depends on, besides its graph. */
@@ -192,6 +196,7 @@ typedef struct {
     bool has_float64;
     bool has_own_memory;  /* where inputs can stay between passes */
     const Schedule *like; /* whose outputs' orders it must have, or NULL */
+    uint64_t table_bytes; /* the room for the large tables of kernels; 0 if they cannot gather */
 } ScheduleTarget;
 
 /* `values` are indices for graph_value. Free the schedule whether or not this succeeds. */

@@ -124,6 +124,8 @@ Status graph_simplify(const Graph *graph, const size_t *values, size_t value_cou
         output->is_needed = output->is_stored_anyway = true;
         output->readers++;
     }
+    if (graph->checks != NO_NODE)
+        facts[graph->checks].is_needed = true;
     for (NodeId id = (NodeId)graph->nodes.count - 1; id >= 0; id--) {
         if (facts[id].is_needed) {
             note_arguments(&simplifier, id);
@@ -140,5 +142,6 @@ Status graph_simplify(const Graph *graph, const size_t *values, size_t value_cou
         if (!LIST_PUSH(to->variables, variable))
             return FAIL_NO_MEMORY();
     }
+    to->checks = graph->checks == NO_NODE ? NO_NODE : facts[graph->checks].copy;
     return to->status;
 }

@@ -21,6 +21,15 @@ static Axes run_axes_of(const Planner *planner, const IndexMap *map, uint64_t si
     return run >= shortest && run < shape_size(&map->shape) ? axes : 0;
 }
 
+static void add_access(Planner *planner, Sink *sink, Access access)
+{
+    const NodeId source = graph_viewed(planner->graph, access.node);
+    const bool is_input = graph_node(planner->graph, source)->kind == NODE_INPUT;
+    const int ready = is_input ? 0 : planner->arrays[source].level + 1;
+    planner->failed |= !LIST_PUSH(sink->accesses, access);
+    sink->level = ready > sink->level ? ready : sink->level;
+}
+
 static void add_read(Planner *planner, Sink *sink, NodeId id)
 {
     const Graph *graph = planner->graph;
@@ -35,10 +44,7 @@ static void add_read(Planner *planner, Sink *sink, NodeId id)
             run_axes_of(planner, &access.memory,
                         dtype_size(is_input ? graph->inputs[source->input].dtype : node->dtype));
     }
-    planner->failed |= !LIST_PUSH(sink->accesses, access);
-    const int ready =
-        source->kind == NODE_INPUT ? 0 : planner->arrays[source - graph->nodes.items].level + 1;
-    sink->level = ready > sink->level ? ready : sink->level;
+    add_access(planner, sink, access);
 }
 
 /* A pass may compute a stored value itself rather than wait for it, and so share the pass that
@@ -49,8 +55,12 @@ static void find_reads(Planner *planner, Sink *sink, NodeId id, StoredUse use);
 
 static void find_argument_reads(Planner *planner, Sink *sink, const Node *node, StoredUse use)
 {
-    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
-        find_reads(planner, sink, node->arguments[k], use);
+    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
+        if (node->kind == NODE_LOOKUP && k) /* a table has no say in the layout */
+            add_access(planner, sink, (Access){.node = node->arguments[k]});
+        else
+            find_reads(planner, sink, node->arguments[k], use);
+    }
 }
 
 static void find_reads(Planner *planner, Sink *sink, NodeId id, StoredUse use)
@@ -70,7 +80,8 @@ static void find_reads(Planner *planner, Sink *sink, NodeId id, StoredUse use)
                (sink->row_axes == ANY_ROW_AXES || sink->row_axes == row_axes)) {
         sink->row_axes = row_axes;
         find_argument_reads(planner, sink, source, use);
-    } else if (can_compute || source->kind == NODE_CAST || source->kind == NODE_FUNCTION) {
+    } else if (can_compute || source->kind == NODE_CAST || source->kind == NODE_FUNCTION ||
+               node_is_fused(source)) {
         find_argument_reads(planner, sink, source, use);
     } else if (source->kind != NODE_LITERAL) {
         add_read(planner, sink, id);
@@ -82,7 +93,7 @@ static void walk(Planner *planner, Sink *sink, Axes row_axes, StoredUse use)
     planner->walks++;
     sink->accesses.count = 0;
     sink->row_axes = row_axes;
-    if (sink->kind == SINK_WRITE)
+    if (sink->kind == SINK_WRITE && sink->owner != sink->node)
         find_reads(planner, sink, sink->node, use);
     else
         find_argument_reads(planner, sink, graph_node(planner->graph, sink->node), use);
@@ -134,6 +145,8 @@ static void add_sinks_of(Planner *planner, NodeId id)
                  (Sink){id, node_is_a_step(node) ? SINK_STEP : SINK_REDUCTION, .owner = id});
     else if (node->kind == NODE_STORED)
         add_write(planner, node->arguments[0], id, NO_ARRAY, NULL);
+    else if (node->kind == NODE_LOOKUP && node->way != LOOKUP_FUSED)
+        add_write(planner, id, id, NO_ARRAY, NULL);
     else if (node->kind == NODE_INDICES)
         planner->arrays[id].level = -1;
     for (NodeId piece = id; node->kind == NODE_PIECE && piece != NO_NODE;) {
@@ -153,6 +166,8 @@ static void count_readers(const Planner *planner, const OutputNode *outputs)
     const Graph *graph = planner->graph;
     for (size_t i = 0; i < planner->schedule->output_count; i++)
         add_reader(planner, outputs[i].node);
+    if (graph->checks != NO_NODE)
+        add_reader(planner, graph->checks);
     for (NodeId id = (NodeId)graph->nodes.count - 1; id >= 0; id--) {
         const Node *node = graph_node(graph, id);
         for (NodeId piece = id;
@@ -175,6 +190,15 @@ static void mark_reads(const Planner *planner, const Sink *sink)
     }
 }
 
+/* For a single number that the host works out. */
+static void mark_host_reads(Planner *planner, NodeId id)
+{
+    Sink on_host = {id, SINK_WRITE, NO_NODE, .shape = &graph_node(planner->graph, id)->shape};
+    walk(planner, &on_host, 0, STORED_IS_READ);
+    mark_reads(planner, &on_host);
+    free(on_host.accesses.items);
+}
+
 /* Whether the step that makes a node can put it straight into an output. Later steps read it
  * from there, but only in C order. */
 static bool fills_output(const Planner *planner, const OutputNode *output)
@@ -190,7 +214,8 @@ static bool fills_output(const Planner *planner, const OutputNode *output)
         return false;
     if (source->kind == NODE_REDUCTION)
         return is_alone || !output->is_fortran;
-    return !output->is_fortran && (node_is_a_step(source) || source->kind == NODE_PIECE);
+    return !output->is_fortran && (node_is_a_step(source) || source->kind == NODE_PIECE ||
+                                   (source->kind == NODE_LOOKUP && source->way != LOOKUP_FUSED));
 }
 
 static void add_outputs(Planner *planner, const OutputNode *outputs)
@@ -202,10 +227,7 @@ static void add_outputs(Planner *planner, const OutputNode *outputs)
         const IndexMap dense = index_map_dense(&graph_node(graph, id)->shape);
         Shape shape = dense.shape;
         if (output_is_number(graph, id)) {
-            Sink on_host = {source, SINK_WRITE, .shape = &graph_node(graph, source)->shape};
-            walk(planner, &on_host, 0, STORED_IS_READ);
-            mark_reads(planner, &on_host);
-            free(on_host.accesses.items);
+            mark_host_reads(planner, source);
         } else if (fills_output(planner, &outputs[i])) {
             planner->arrays[source].array = array;
             planner->states[source].is_read = true;
@@ -278,6 +300,8 @@ Status planner_find_sinks(Planner *planner, const OutputNode *outputs)
             add_sinks_of(planner, (NodeId)id);
     }
     add_outputs(planner, outputs);
+    if (planner->graph->checks != NO_NODE)
+        mark_host_reads(planner, planner->graph->checks);
     keep_needed_sinks(planner);
     give_arrays(planner);
     return planner->failed ? FAIL_NO_MEMORY() : STATUS_OK;

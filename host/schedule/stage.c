@@ -20,7 +20,8 @@ static int32_t array_port(PassDraft *draft, Port wanted)
 {
     for (size_t i = 0; i < draft->pass->ports.count; i++) {
         const Port *port = &draft->pass->ports.items[i];
-        if (port->array == wanted.array && index_map_equal(&port->map, &wanted.map) &&
+        if (port->array == wanted.array && !port->is_for_host &&
+            index_map_equal(&port->map, &wanted.map) &&
             memcmp(&port->type, &wanted.type, sizeof wanted.type) == 0)
             return (int32_t)i;
     }
@@ -67,8 +68,7 @@ int32_t stage_fold(StageDraft *stage, Fold fold, Scope scope, Value value, Value
                                  .parts = 1,
                                  .fold = (uint8_t)fold,
                                  .scope = (uint8_t)scope,
-                                 .bins =
-                                     scope == SCOPE_BINS ? (uint16_t)stage->stage.edges.count : 0,
+                                 .bins = scope == SCOPE_BINS ? stage->bins : 0,
                                  .row_index = NO_OPERAND};
     const int32_t port = add_port(draft, (Port){.type = partial, .array = NO_ARRAY});
     ir_reduce(&stage->draft.b, operand_for(stage, port, partial), value, bin);
@@ -186,6 +186,36 @@ static Number watch_sum(StageDraft *stage, NodeId id)
     return sum;
 }
 
+static Port table_port(const PassDraft *draft, const Node *lookup)
+{
+    const NodeId table = lookup->arguments[1];
+    return (Port){.type = dtype_operand(lookup->dtype, ROLE_TABLE),
+                  .array = draft->arrays[graph_viewed(draft->graph, table)].array,
+                  .map = node_map(draft->graph, table)};
+}
+
+static Value lower_places(StageDraft *stage, const Node *lookup, Type type)
+{
+    const NodeId id = lookup->arguments[0];
+    const Integer places = {draft_lower(&stage->draft, id).re,
+                            graph_node(stage->draft.graph, id)->range};
+    return integer_bits(&stage->draft.b, places, type);
+}
+
+/* The parts as they lie in memory. Places are held within the table, since lanes of padding and
+ * elements with a fault compute them too. */
+static Number gather(StageDraft *stage, const Node *lookup)
+{
+    Builder *b = &stage->draft.b;
+    const Port table = table_port(stage->pass, lookup);
+    const Value last = stage_argument(stage, TYPE_I32, (double)shape_size(&table.map.shape) - 1);
+    const Value given = lower_places(stage, lookup, TYPE_I32);
+    const Value place = ir_min(b, ir_max(b, given, ir_like(b, given, 0)), last);
+    const uint32_t operand = operand_for(stage, array_port(stage->pass, table), table.type);
+    return (Number){ir_gather(b, operand, 0, place),
+                    table.type.parts == 2 ? ir_gather(b, operand, 1, place) : NO_VALUE};
+}
+
 static bool fetch_element(Draft *draft, NodeId id, Number *number)
 {
     StageDraft *stage = (StageDraft *)draft;
@@ -211,6 +241,8 @@ static bool fetch_element(Draft *draft, NodeId id, Number *number)
         *number = load_result(stage, source_id, &map);
     else if (node->function && node->function == function_find(" watched"))
         *number = watch_sum(stage, node->arguments[0]);
+    else if (node->kind == NODE_LOOKUP)
+        *number = number_decode(&draft->b, node_type(node), gather(stage, node));
     else
         return node->kind == NODE_CAST && load_as_single(stage, node, number);
     return true;
@@ -272,6 +304,37 @@ void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_
     const int32_t port = add_port(
         draft, (Port){.type = type, .array = to->array, .map = to->map, .is_piece = is_piece});
     ir_store(&stage->draft.b, operand_for(stage, port, type), parts.re, parts.im);
+}
+
+StageDraft *pass_draft_new_stage(PassDraft *draft)
+{
+    const int last = draft->stages.count ? draft->stages.items[draft->stages.count - 1]->order : 0;
+    return pass_draft_stage(draft, last < ORDER_APART ? ORDER_APART : last + 1);
+}
+
+/* A cell that holds a place for the host is large enough for the element too. */
+void pass_draft_look_up(PassDraft *draft, NodeId id, const ArrayView *to)
+{
+    const Node *node = graph_node(draft->graph, id);
+    StageDraft *stage = pass_draft_new_stage(draft);
+    Port table = table_port(draft, node);
+    Port result = {dtype_operand(node->dtype, ROLE_OUTPUT), to->array, .map = to->map};
+    table.is_for_host = result.is_for_host = node->way == LOOKUP_ON_HOST;
+    Number parts;
+    if (result.is_for_host) {
+        const size_t size = dtype_size(node->dtype);
+        const bool is_wide = size > 4 || shape_size(&table.map.shape) > INT32_MAX;
+        result.type = dtype_operand(is_wide ? DTYPE_INT64 : DTYPE_INT32, ROLE_OUTPUT);
+        result.type.parts = size > 8 ? 2 : 1;
+        parts = number_of(lower_places(stage, node, result.type.type));
+        parts.im = size > 8 ? parts.re : NO_VALUE;
+    } else {
+        parts = gather(stage, node);
+    }
+    ir_store(&stage->draft.b, operand_for(stage, add_port(draft, result), result.type), parts.re,
+             parts.im);
+    if (table.is_for_host)
+        add_port(draft, table);
 }
 
 static Status refuse_float64(const PassDraft *draft)

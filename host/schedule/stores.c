@@ -10,6 +10,7 @@
 /* In instructions for each element, on a device that computes in the host's memory and on one whose
  * stored values may have to cross a bus. */
 enum { HOST_STORE_COST = 48, DEVICE_STORE_COST = 256, LOAD_COST = 3, DIVIDE_COST = 8 };
+enum { GATHER_COST = 16 };
 /* One more pass, in instructions. */
 #define HOST_PASS_COST 0x1p17
 #define DEVICE_PASS_COST 0x1p24
@@ -90,7 +91,7 @@ static void pass_on_contexts(Chooser *chooser, NodeId id)
             for (int i = 0; i < reuse->count; i++)
                 add_context(chooser, argument, mix(reuse->contexts[i], (uint64_t)id),
                             reuse->elements / reuse->count);
-        } else if (!node_is_elementwise(node)) {
+        } else if (!node_is_fused(node) || (node->kind == NODE_LOOKUP && k)) {
             add_own_context(chooser, argument);
         } else if (is_repeated(chooser, id)) {
             add_context(chooser, argument, own_context(chooser, id), elements_of(node));
@@ -156,8 +157,11 @@ static Status add_cost(Chooser *chooser, NodeId id, NodeId root, double *cost)
     if (node->kind == NODE_VIEW) {
         TRY(find_cost(chooser, node->arguments[0]));
         *cost += chooser->reuses[node->arguments[0]].cost;
-    } else if (!node_is_elementwise(node) || chooser->uses[id].stored) {
+    } else if (!node_is_fused(node) || chooser->uses[id].stored) {
         *cost += LOAD_COST;
+    } else if (node->kind == NODE_LOOKUP) {
+        *cost += GATHER_COST;
+        TRY(add_cost(chooser, node->arguments[0], root, cost));
     } else {
         if (!reuse->own_cost && !(reuse->own_cost = 1 + operation_cost(chooser, node)))
             return error_last()->status;
@@ -186,8 +190,9 @@ static void find_level(const Chooser *chooser, NodeId id)
 {
     const Node *node = graph_node(chooser->graph, id);
     Reuse *reuse = &chooser->reuses[id];
-    const bool ends_pass =
-        node->kind == NODE_REDUCTION || node->kind == NODE_PIECE || node_is_a_step(node);
+    const bool ends_pass = node->kind == NODE_REDUCTION || node->kind == NODE_PIECE ||
+                           node_is_a_step(node) ||
+                           (node->kind == NODE_LOOKUP && !node_is_fused(node));
     reuse->visitor = NO_NODE;
     for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
         const Reuse *argument = &chooser->reuses[node->arguments[k]];
@@ -209,12 +214,14 @@ static Status choose(Chooser *chooser, const size_t *values, size_t value_count)
         find_level(chooser, id);
     for (size_t i = 0; i < value_count; i++)
         add_own_context(chooser, graph->variables.items[values[i]].node);
+    if (graph->checks != NO_NODE)
+        add_own_context(chooser, graph->checks);
     for (NodeId id = count - 1; id >= 0; id--) {
         if (chooser->uses[id].needed)
             pass_on_contexts(chooser, id);
     }
     for (NodeId id = 0; id < count; id++) {
-        if (!node_is_elementwise(graph_node(graph, id)) || !is_repeated(chooser, id))
+        if (!node_is_fused(graph_node(graph, id)) || !is_repeated(chooser, id))
             continue;
         TRY(find_cost(chooser, id));
         if ((chooser->uses[id].stored = is_worth_storing(chooser, id)))

@@ -80,6 +80,7 @@ static Status open_device(const char *selector, const DeviceOptions *options, De
     cpu->base = (Device){.backend = &cpu_backend,
                          .info = describe(simd_name(cpu->compiler.simd)),
                          .has_float64 = true,
+                         .gathers = true,
                          .borrows_host_memory = true,
                          .queue_count = CPU_QUEUES,
                          .tile_limits = {.rows = 256,

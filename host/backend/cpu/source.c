@@ -66,6 +66,12 @@ static void write_load(const Writer *writer, const Instruction *step, int copy)
         text_printf(writer->source, "b%u_%d_%d", k, writer->row, step->part);
         return;
     }
+    if (operand->role == ROLE_TABLE) {
+        text_printf(writer->source, "gather(%s, u%d, %d, o%u_%d + %d, " VALUE_NAME ")",
+                    type_name(operand->type), 8 * operand->part_size, operand->parts, k,
+                    writer->row, step->part * operand->part_size, step->arguments[0], copy);
+        return;
+    }
     write_access(writer, "load", k, copy);
     text_append(writer->source, operand->parts == 1 ? ")" : step->part ? ", ODD)" : ", EVEN)");
 }

@@ -140,6 +140,7 @@ static Status open_target(const OpenclTarget *target, DeviceInfo info, const cha
     base->info = info;
     base->parallel_units = target->is_software ? 0 : target->compute_units;
     base->batches_launches = true;
+    base->gathers = true;
     base->tile_limits = tuning.tile_limits;
     /* Only with both does its arithmetic give the host's bits. */
     base->merges = tuning.merges_on_device && target->has_float64 && target->has_subnormals;

@@ -268,6 +268,16 @@ static void emit_load(const Writer *w, int part)
                 operand->parts, part);
 }
 
+static void emit_gather(const Writer *w, const Instruction *step)
+{
+    if (is_narrow(w->operand))
+        text_printf(w->source, "gather_narrow_%d(", w->operand->part_size);
+    else
+        text_printf(w->source, "gather_%s(", w->type);
+    text_printf(w->source, "row%u, " VALUE_NAME " * %d + %d)", w->k, step->arguments[0], 0,
+                w->operand->parts, step->part);
+}
+
 static void emit_store(const Writer *w, const Value *values)
 {
     if (is_narrow(w->operand))
@@ -319,7 +329,12 @@ static void emit_access(const Emitter *emitter, const Instruction *step, int cop
         break;
     case OP_ROW: text_append(emitter->source, "(vi32)((int)at.row)"); break;
     case OP_COLUMN: text_append(emitter->source, "columns"); break;
-    case OP_LOAD: emit_load(&w, step->part); break;
+    case OP_LOAD:
+        if (w.operand->role == ROLE_TABLE)
+            emit_gather(&w, step);
+        else
+            emit_load(&w, step->part);
+        break;
     case OP_STORE: emit_store(&w, step->arguments); break;
     default: emit_reduce(&w, step->arguments);
     }

@@ -1,0 +1,32 @@
+/* Elements that are picked by computed indices. */
+#ifndef OFFLOAD_GRAPH_LOOKUPS_H
+#define OFFLOAD_GRAPH_LOOKUPS_H
+
+#include "graph/arrays.h"
+
+/* The table's elements at `places`, which count them in C order, and are known to be in range. */
+NodeId graph_look_up(Graph *graph, NodeId table, NodeId places);
+
+/* The places in an array of this shape that NumPy's advanced indexing picks. Computing them fails
+ * the run if an index is out of bounds. */
+NodeId graph_index_places(Graph *graph, const Shape *shape, const Index *indices, int count);
+
+typedef enum { TAKE_RAISE, TAKE_WRAP, TAKE_CLIP } TakeMode;
+
+NodeId graph_take(Graph *graph, NodeId x, NodeId indices, int64_t axis, TakeMode mode);
+NodeId graph_take_along_axis(Graph *graph, NodeId x, NodeId indices, int64_t axis);
+
+/* Makes every run of the graph fail, at the current span, unless the single mask is set. `check` is
+ * a CHECK_FUNCTION. */
+void graph_require(Graph *graph, const Function *check, NodeId mask);
+#define CHECK_FUNCTION(message)                                                                    \
+    {                                                                                              \
+        " check", 2, .highest = KIND_INTEGER, .conditions = 1, .advice = (message),                \
+                     .integer = &integer_checked                                                   \
+    }
+extern const IntegerOperator integer_checked;
+
+/* As node_report_fault, for FAULT_BOUNDS. */
+Status node_report_bounds(const Graph *graph, const Node *node);
+
+#endif

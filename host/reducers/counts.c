@@ -1,0 +1,108 @@
+/* bincount. The arguments of a node are the bins, where -1 stands for none, and the weights. */
+#include "graph/error_bound.h"
+#include "graph/lookups.h"
+#include "reducers/reducers.h"
+#include "schedule/lower.h"
+
+static const Reducer reducer_counts;
+
+static NodeId add_counts(Graph *graph, NodeId bins, NodeId weights, uint64_t length, DType dtype)
+{
+    const Shape shape = graph_shape(graph, bins);
+    Node node = node_new(NODE_REDUCTION, dtype, dtype == DTYPE_INT64, &(Shape){1, {length}});
+    node.reduction = (Reduction){.reducer = &reducer_counts, .axes = shape_all_axes(&shape)};
+    node.range = (Range){0, dtype == DTYPE_INT64 ? shape_size(&shape) : 0};
+    node.arguments[0] = bins;
+    node.arguments[1] = weights;
+    return graph_add(graph, node);
+}
+
+/* An element that may be in another bin counts against all. */
+static NodeId bound_of_counts(const Reducing *r)
+{
+    Graph *graph = r->graph;
+    const NodeId weights = r->node.arguments[1];
+    const NodeId terms =
+        bound_sum(graph, r->bounds[weights], bound_share(graph, weights, r->tolerance));
+    const NodeId total = terms == NO_NODE
+                             ? NO_NODE
+                             : add_counts(graph, r->x, terms, r->node.shape.dims[0], DTYPE_FLOAT64);
+    if (r->bound == NO_NODE)
+        return total;
+    const NodeId may_move = APPLY(graph, "greater", r->bound, graph_real(graph, 0));
+    const NodeId sizes = bound_sum(graph, finite_size(graph, weights), r->bounds[weights]);
+    Reducing whole = *r;
+    whole.node.shape = (Shape){0};
+    return bound_sum(graph, total,
+                     bound_reduce(&whole, &reducer_sum, bound_where(graph, may_move, sizes)));
+}
+
+/* One window of the bins, from the merge's first on. Where a kernel's bins are plain memory, the
+ * first shares the main stage, and so the work of computing the bins. */
+static void lower_counts(PassDraft *draft, const Node *node, Merge *merge)
+{
+    const bool shares = !draft->target->has_own_memory && !merge->first_bin;
+    StageDraft *stage = shares ? pass_draft_stage(draft, ORDER_MAIN) : pass_draft_new_stage(draft);
+    Builder *b = &stage->draft.b;
+    const NodeId bins = node->arguments[0], weights = node->arguments[1];
+    stage->bins = (uint16_t)min_u64(node->shape.dims[0] - merge->first_bin, PROGRAM_MAX_BINS);
+    Value bin = ir_convert(b, TYPE_I32, draft_lower(&stage->draft, bins).re);
+    if (merge->first_bin)
+        bin = ir_subtract(b, bin, stage_argument(stage, TYPE_I32, (double)merge->first_bin));
+    if (graph_node(draft->graph, weights)->dtype != DTYPE_FLOAT32 || !draft->target->has_float64) {
+        merge_fold_node(stage, merge, weights, bin);
+        return;
+    }
+    const Value terms = ir_convert(b, TYPE_F64, draft_lower(&stage->draft, weights).re);
+    merge->ports[PARTIAL_VALUE] = stage_fold(stage, FOLD_SUM, SCOPE_BINS, terms, bin);
+}
+
+static const Reducer reducer_counts = {
+    NULL, bound_of_counts, lower_counts, .adds = ADDS_TERMS, .terms = 1, .has_bins = true};
+
+static NodeId selected_or(Graph *graph, NodeId x, NodeId mask, int otherwise)
+{
+    return mask == NO_NODE ? x : APPLY(graph, "where", mask, x, graph_integer(graph, otherwise));
+}
+
+/* Of what is selected; `otherwise` if that is nothing. */
+static NodeId extreme(Graph *graph, const Reducer *reducer, NodeId x, NodeId mask, int otherwise)
+{
+    const Shape shape = graph_shape(graph, x);
+    if (!shape_size(&shape))
+        return graph_integer(graph, otherwise);
+    return graph_reduce(graph, selected_or(graph, x, mask, otherwise),
+                        (Reduction){.reducer = reducer, .axes = shape_all_axes(&shape)});
+}
+
+/* Gives the result's length, and has every run check it. */
+static uint64_t settle_length(Graph *graph, NodeId x, NodeId mask, uint64_t least)
+{
+    static const Function has_no_negative =
+        CHECK_FUNCTION("is given a negative value; leave those out, as in x[x >= 0]");
+    static const Function has_this_length =
+        CHECK_FUNCTION("needs more bins than it has; give a minlength above its largest value");
+    const NodeId zero = graph_integer(graph, 0);
+    if (graph_node(graph, x)->range.low < 0)
+        graph_require(graph, &has_no_negative,
+                      APPLY(graph, "less_equal", zero, extreme(graph, &reducer_min, x, mask, 0)));
+    if (graph_node(graph, x)->range.high < least)
+        return least;
+    const NodeId largest = extreme(graph, &reducer_max, x, mask, -1);
+    graph_require(graph, &has_this_length,
+                  APPLY(graph, "less", largest, graph_integer(graph, least)));
+    return least;
+}
+
+NodeId graph_bincount(Graph *graph, NodeId x, NodeId weights, NodeId mask, uint64_t least)
+{
+    x = graph_convert(graph, x, DTYPE_INT64);
+    const Shape shape = graph_shape(graph, x);
+    const uint64_t length = settle_length(graph, x, mask, least);
+    const DType dtype = weights == NO_NODE ? DTYPE_INT64 : DTYPE_FLOAT64;
+    if (!length)
+        return graph_full(graph, &(Shape){1, {0}}, graph_integer(graph, 0), dtype);
+    if (weights == NO_NODE)
+        weights = graph_broadcast(graph, graph_integer(graph, 1), &shape);
+    return add_counts(graph, selected_or(graph, x, mask, -1), weights, length, dtype);
+}

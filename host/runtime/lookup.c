@@ -1,0 +1,180 @@
+#include "runtime/lookup.h"
+
+#include "core/trace.h"
+#include "runtime/piece.h"
+
+#include <string.h>
+
+enum { TASK_CELLS = 8192, CELLS_AT_ONCE = 64 };
+/* A key is the number of a page of the file, above that of a cell. */
+enum { CELL_BITS = 22, PAGE_BITS = 12, DIGIT_BITS = 11 };
+/* Reading this much that is not wanted costs as much as one more read. */
+#define WIDEST_GAP (8 * KIB)
+
+_Static_assert(LOOKUP_MOST_CELLS <= 1U << CELL_BITS, "a key holds a cell's number");
+
+typedef struct {
+    const View *table;
+    const Cells *cells;
+    uint64_t last_place;
+    uint64_t first, count; /* the cells in hand, counted along the rows */
+    const uint64_t *keys;  /* theirs, in the order of the file */
+} Lookup;
+
+static char *cell_at(const Cells *cells, uint64_t number)
+{
+    if (number < cells->columns)
+        return cells->first + number * cells->size;
+    return cells->first + number / cells->columns * cells->pitch +
+           number % cells->columns * cells->size;
+}
+
+/* In bytes from the array's first element. */
+static inline int64_t offset_for(const Lookup *lookup, const char *cell)
+{
+    uint64_t place = 0;
+    if (lookup->cells->size == sizeof(uint32_t)) {
+        uint32_t narrow;
+        memcpy(&narrow, cell, sizeof narrow);
+        place = narrow;
+    } else {
+        memcpy(&place, cell, sizeof place);
+    }
+    place = min_u64(place, lookup->last_place);
+    const Extent *extent = &lookup->table->across;
+    int64_t offset = lookup->table->offset;
+    for (int axis = extent->rank - 1; axis > 0; axis--) {
+        offset += (int64_t)(place % extent->dims[axis]) * extent->strides[axis];
+        place /= extent->dims[axis];
+    }
+    return offset + (int64_t)place * extent_stride(extent);
+}
+
+static inline void copy_element(const View *table, char *cell, const char *element)
+{
+    switch (table->element_size) {
+    case 1: memcpy(cell, element, 1); break;
+    case 2: memcpy(cell, element, 2); break;
+    case 4: memcpy(cell, element, 4); break;
+    case 8: memcpy(cell, element, 8); break;
+    default: memcpy(cell, element, 16);
+    }
+    if (!table->array->swapped)
+        return;
+    const size_t part_size = dtype_part_size(table->array->dtype);
+    for (size_t part = 0; part < table->element_size; part += part_size)
+        swap_bytes(cell + part, part_size);
+}
+
+/* A PoolTask. Elements are asked for some cells ahead, so that the waits for them overlap. */
+static Status look_up_in_memory(void *context, uint64_t task, int thread)
+{
+    (void)thread;
+    const Lookup lookup = *(const Lookup *)context;
+    const Cells *cells = lookup.cells;
+    const uint64_t end = min_u64((task + 1) * TASK_CELLS, lookup.count);
+    for (uint64_t next = task * TASK_CELLS, count; next < end; next += count) {
+        count = min_u64(min_u64(end - next, cells->columns - next % cells->columns), CELLS_AT_ONCE);
+        char *run = cell_at(cells, next);
+        const char *elements[CELLS_AT_ONCE];
+        for (uint64_t i = 0; i < count; i++) {
+            elements[i] = (const char *)lookup.table->array->data +
+                          offset_for(&lookup, run + i * cells->size);
+            __builtin_prefetch(elements[i]);
+        }
+        for (uint64_t i = 0; i < count; i++)
+            copy_element(lookup.table, run + i * cells->size, elements[i]);
+    }
+    return STATUS_OK;
+}
+
+static char *cell_of_key(const Lookup *lookup, uint64_t index)
+{
+    return cell_at(lookup->cells, lookup->first + (lookup->keys[index] & ((1U << CELL_BITS) - 1)));
+}
+
+/* Where the keys from `first` on stop being worth one read, and the bytes that they span. */
+static uint64_t find_window(const Lookup *lookup, uint64_t first, uint64_t end, int64_t span[2])
+{
+    const int64_t size = (int64_t)lookup->table->element_size;
+    span[0] = offset_for(lookup, cell_of_key(lookup, first));
+    span[1] = span[0] + size;
+    for (uint64_t i = first + 1; i < end; i++) {
+        const int64_t offset = offset_for(lookup, cell_of_key(lookup, i));
+        const int64_t low = offset < span[0] ? offset : span[0];
+        const int64_t high = offset + size > span[1] ? offset + size : span[1];
+        if (high - low > (int64_t)COPY_PIECE_BYTES || offset > span[1] + (int64_t)WIDEST_GAP)
+            return i;
+        span[0] = low;
+        span[1] = high;
+    }
+    return end;
+}
+
+/* A PoolTask. */
+static Status look_up_in_file(void *context, uint64_t task, int thread)
+{
+    (void)thread;
+    const Lookup *lookup = context;
+    char window[COPY_PIECE_BYTES];
+    const uint64_t end = min_u64((task + 1) * TASK_CELLS, lookup->count);
+    for (uint64_t next = task * TASK_CELLS; next < end;) {
+        int64_t span[2];
+        const uint64_t stop = find_window(lookup, next, end, span);
+        TRY(tensor_read(lookup->table->array, span[0], window, (uint64_t)(span[1] - span[0])));
+        for (; next < stop; next++) {
+            char *cell = cell_of_key(lookup, next);
+            copy_element(lookup->table, cell, window + (offset_for(lookup, cell) - span[0]));
+        }
+    }
+    return STATUS_OK;
+}
+
+/* A radix sort, in scratch for twice as many keys. */
+static void sort_cells(Lookup *lookup, uint64_t *keys)
+{
+    enum { DIGITS = 1 << DIGIT_BITS };
+    uint64_t *spare = keys + lookup->count, all_bits = 0;
+    for (uint64_t i = 0; i < lookup->count; i++) {
+        const int64_t offset = offset_for(lookup, cell_at(lookup->cells, lookup->first + i));
+        all_bits |= keys[i] = (uint64_t)offset >> PAGE_BITS << CELL_BITS | i;
+    }
+    for (int shift = CELL_BITS; shift < 64 && all_bits >> shift; shift += DIGIT_BITS) {
+        uint32_t starts[DIGITS + 1] = {0};
+        for (uint64_t i = 0; i < lookup->count; i++)
+            starts[(keys[i] >> shift) % DIGITS + 1]++;
+        for (int digit = 1; digit < DIGITS; digit++)
+            starts[digit] += starts[digit - 1];
+        for (uint64_t i = 0; i < lookup->count; i++)
+            spare[starts[(keys[i] >> shift) % DIGITS]++] = keys[i];
+        uint64_t *sorted = spare;
+        spare = keys;
+        keys = sorted;
+    }
+    lookup->keys = keys;
+}
+
+static Status run_tasks(Lookup *lookup, Pool *pool, PoolTask *task)
+{
+    return pool_run_if(lookup->count > TASK_CELLS, pool, divide_up(lookup->count, TASK_CELLS), task,
+                       lookup);
+}
+
+Status look_up_cells(const View *table, const Cells *cells, Pool *pool, void *scratch,
+                     uint64_t scratch_bytes)
+{
+    TRACE("look up");
+    uint64_t length = 1;
+    for (int axis = 0; axis < table->across.rank; axis++)
+        length *= table->across.dims[axis];
+    const uint64_t count = cells->rows * cells->columns;
+    Lookup lookup = {table, cells, length - 1, .count = count};
+    if (table->array->kind == STORAGE_HOST)
+        return run_tasks(&lookup, pool, look_up_in_memory);
+    for (; lookup.first < count; lookup.first += lookup.count) {
+        lookup.count = min_u64(count - lookup.first, scratch_bytes / LOOKUP_BYTES_PER_CELL);
+        sort_cells(&lookup, scratch);
+        TRY(run_tasks(&lookup, pool, look_up_in_file));
+    }
+    return STATUS_OK;
+}

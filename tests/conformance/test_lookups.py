@@ -1,0 +1,103 @@
+"""Indexing by arrays, and bincount, against NumPy."""
+
+import numpy as np
+import pytest
+
+from liboffload import STATUS_INVALID, OffloadError
+
+from .backends import Target, results_of
+from .reference import normal, small_integers
+from .test_arrays import INPUTS, assert_as_numpy
+from .test_budgets import run_on_files
+
+RANDOM = np.random.default_rng(20)
+INDEXED = INPUTS | {
+    "i": RANDOM.integers(-5, 5, 37),
+    "j": RANDOM.integers(-7, 7, 37).astype(np.int8),
+    "p": RANDOM.integers(0, 3, (2, 1, 3)).astype(np.uint64),
+    "b": RANDOM.integers(0, 256, (5, 7)).astype(np.uint8),
+    "lut": normal(256, "float32", 5),
+    "f": np.asfortranarray(normal((5, 7), "float32", 6)),
+    "n": np.array(-2),
+}
+CASES = {
+    "arrays": """
+        v[j]; x[i, j]; x[i]; x[:, j]; lut[b]; z[i, j]; k[i, j]; u[j]; m[i, j]; f[i, j]
+        x[[0, -1, 2]]; x[::-2, [1, 1]]; v[j[j]] * 2 + v[-j // 2]; (x * 2)[i, j]
+        none[:, j]; v[[]]; max(x, axis=0)[j]; arange(5)[i]; x[(1, 2)]; x[(1, 2),]
+    """,
+    "axes": """
+        t[p, 1:3, p]; t[:, p, p]; t[1, :, p]; t[..., p]; t[None, p, ..., 2, ::-2]; t[p, ..., p, 0]
+        x[arange(5), argmax(x, axis=1)]; v[argmax(v)]; x[n]; x[1:, argmin(v)]; t[p][1, 0, ::2].T
+    """,
+    "functions": """
+        take(x, j); take(x, i, axis=0); x.take(b, axis=-1, mode="wrap"); take(v, j, mode="clip")
+        take(v, 3); take_along_axis(x, argmin(x, axis=1, keepdims=True), axis=1)
+        take_along_axis(x, b % 5, 0); take_along_axis(x, i, None)
+    """,
+}
+
+
+@pytest.mark.parametrize("cases", CASES)
+def test_look_ups(target, cases):
+    assert_as_numpy(target, CASES[cases], INDEXED)
+
+
+def test_tables_of_eight_and_sixteen_bytes(target):
+    inputs = INDEXED | {"w": small_integers(7, "int64") << 40, "c": normal(7, "complex128")}
+    cases = "w[j]; c[j]; c.real[j]" if target.backend.has_float64 else "w[j]"
+    assert_as_numpy(target, cases, inputs)
+
+
+@pytest.mark.parametrize("wrong", [7, -8, 2**32, -(2**63)])
+def test_an_index_out_of_bounds_is_an_error(target, wrong):
+    j = np.zeros(300, np.int64)
+    j[-1] = wrong
+    with pytest.raises(OffloadError, match=r"bounds in `v\[j\]`, .* length 7") as refusal:
+        target.evaluate("y = 2 * v[j]", {"v": INPUTS["v"], "j": j})
+    assert refusal.value.status == STATUS_INVALID
+
+
+def test_a_large_table_gives_the_same_bits_under_any_budget(target, tmp_path):
+    (count,), *_ = target.affordable([(300_001,), (20_001,)], 8)
+    table = normal((700, 1100), "float32")
+    arrays = {"t": np.asfortranarray(table).astype(">f4"), "s": table[0]}
+    arrays |= {"i": RANDOM.integers(-700, 700, count), "j": RANDOM.integers(0, 1100, count)}
+    picked = table[arrays["i"], arrays["j"]] * table[0, arrays["j"]]
+    totals = []
+    for budget in ("3MiB", "256MiB"):
+        options = ("--memory", budget, "--device-memory", budget)
+        run_on_files(target, tmp_path, "t[i, j] * s[j]", arrays, "-o", tmp_path / "y.npy", *options)
+        assert np.array_equal(np.load(tmp_path / "y.npy"), picked)
+        process = run_on_files(target, tmp_path, "total = sum(t[i, j] * s[j])", arrays, *options)
+        totals += results_of(process)
+    assert totals[0] == totals[1]
+    assert abs(totals[0]["total"] - picked.sum(dtype=float)) < 1e-5 * abs(picked).sum()
+
+
+def test_a_table_in_memory_that_outgrows_the_budget(target):
+    inputs = {"t": small_integers((900, 1000), "int16")[::-1], "i": RANDOM.integers(0, 900, 20)}
+    with target.backend.open({"memory": "2MiB", "device-memory": "2MiB"}) as device:
+        assert_as_numpy(Target(target.backend, device), "t[i]; t[i, i]", inputs)
+
+
+def test_bincount(target):
+    (count,), *_ = target.affordable([(70_001,), (5_001,)])
+    inputs = {
+        "a": RANDOM.integers(0, 5000, count),
+        "b": RANDOM.integers(0, 256, count).astype(np.uint8),
+        "w": small_integers(count, "float32"),
+        "k": small_integers(count, "int32") << 24,
+    }
+    cases = """
+        bincount(a, minlength=5000); bincount(b, w, 256); bincount(b, weights=k, minlength=300)
+        bincount(a > 9, w > 0, 2); bincount(a[:0], minlength=3); bincount(a[:0])
+        bincount(b, minlength=256)[b]
+    """
+    assert_as_numpy(target, cases, inputs)
+
+
+@pytest.mark.parametrize(("wrong", "cause"), [(-1, "negative"), (2**32 + 1, "minlength")])
+def test_a_value_without_a_bin_is_an_error(target, wrong, cause):
+    with pytest.raises(OffloadError, match=cause):
+        target.evaluate("n = len(bincount(a, minlength=4))", {"a": np.array([1, wrong, 2])})
