@@ -10,6 +10,7 @@ PyObject *open_file(PyObject *Py_UNUSED(module), PyObject *arguments)
     Holder *data = holder_begin(&data_type, device);
     if (!data)
         return NULL;
+    data->is_file = true;
     return holder_finish(data, offload_data_open_with(device->handle, path, settings, &data->data));
 }
 
@@ -29,6 +30,21 @@ PyObject *keep_array(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     return holder_finish(
         data, offload_data_keep(device->handle, &form, operand.argument.elements, &data->data));
+}
+
+PyObject *keep_zeros(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Device *device;
+    offload_array form = {0};
+    PyObject *shape;
+    if (!PyArg_ParseTuple(arguments, "O!O&O!", &device_type, &device, read_dtype, &form.dtype,
+                          &PyTuple_Type, &shape))
+        return NULL;
+    form.rank = PyArray_IntpFromSequence(shape, (npy_intp *)form.shape, OFFLOAD_MAX_RANK);
+    Holder *data = form.rank < 0 ? NULL : holder_begin(&data_type, device);
+    if (!data)
+        return NULL;
+    return holder_finish(data, offload_data_keep(device->handle, &form, NULL, &data->data));
 }
 
 static PyObject *data_read(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -67,6 +83,19 @@ int read_argument(PyObject *object, void *place)
 static PyObject *data_device(PyObject *self, void *Py_UNUSED(closure))
 {
     return Py_NewRef(((Holder *)self)->device);
+}
+
+static PyObject *data_is_file(PyObject *self, void *Py_UNUSED(closure))
+{
+    return PyBool_FromLong(((Holder *)self)->is_file);
+}
+
+static PyObject *data_strides(PyObject *self, void *Py_UNUSED(closure))
+{
+    const offload_data *data = ((Holder *)self)->data;
+    const npy_intp *strides = (const npy_intp *)offload_data_strides(data);
+    return strides ? PyArray_IntTupleFromIntp(offload_data_form(data)->rank, strides)
+                   : Py_NewRef(Py_None);
 }
 
 static PyObject *data_columns(PyObject *self, void *Py_UNUSED(closure))
@@ -117,9 +146,10 @@ static PyMethodDef methods[] = {
 };
 
 static PyGetSetDef properties[] = {
-    {.name = "shape", .get = data_shape},    {.name = "dtype", .get = data_dtype},
-    {.name = "_device", .get = data_device}, {.name = "_columns", .get = data_columns},
-    {.name = "_notice", .get = data_notice}, {0},
+    {.name = "shape", .get = data_shape},      {.name = "dtype", .get = data_dtype},
+    {.name = "_device", .get = data_device},   {.name = "_columns", .get = data_columns},
+    {.name = "_notice", .get = data_notice},   {.name = "_is_file", .get = data_is_file},
+    {.name = "_strides", .get = data_strides}, {0},
 };
 
 PyTypeObject data_type = {

@@ -34,19 +34,6 @@ static bool out_needs_c_order(PyObject *out)
     return false;
 }
 
-static bool operand_has_form(const Operand *operand, const OperandForm *form)
-{
-    if (memcmp(&operand->kind, &form->kind, sizeof form->kind) != 0 ||
-        form->strided != (operand->strides != NULL))
-        return false;
-    for (int axis = 0; axis < form->kind.rank; axis++) {
-        if (operand->shape[axis] != form->shape[axis] ||
-            (operand->strides && operand->strides[axis] != form->strides[axis]))
-            return false;
-    }
-    return true;
-}
-
 static bool plan_fits(const Plan *plan, const Call *call)
 {
     if (call->count != plan->input_count ||
@@ -152,6 +139,7 @@ static PyObject *formula_call(PyObject *self, PyObject *const *arguments, size_t
 {
     Formula *formula = (Formula *)self;
     Call call;
+    call.slots = NULL;
     if (keywords && !PyVectorcall_NARGS(count) &&
         read_keywords(formula, arguments, keywords, &call)) {
         Plan *plan = find_plan(formula, &call);

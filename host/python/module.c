@@ -67,11 +67,9 @@ offload_options *options_from(PyObject *pairs)
 }
 
 static PyMethodDef functions[] = {
-    {"open_file", open_file, METH_VARARGS, NULL},
-    {"keep_array", keep_array, METH_VARARGS, NULL},
-    {"list_devices", list_devices, METH_O, NULL},
-    {"run_job", run_job, METH_VARARGS, NULL},
-    {0},
+    {"open_file", open_file, METH_VARARGS, NULL},   {"keep_array", keep_array, METH_VARARGS, NULL},
+    {"keep_zeros", keep_zeros, METH_VARARGS, NULL}, {"list_devices", list_devices, METH_O, NULL},
+    {"run_job", run_job, METH_VARARGS, NULL},       {0},
 };
 
 static PyModuleDef definition = {
@@ -83,8 +81,9 @@ static PyModuleDef definition = {
 
 static bool fill(PyObject *module)
 {
-    PyTypeObject *const types[] = {&data_type, &device_type,  &formula_type, &network_type,
-                                   &plan_type, &product_type, NULL};
+    PyTypeObject *const types[] = {&data_type,    &device_type,  &formula_type,
+                                   &graph_type,   &network_type, &plan_type,
+                                   &product_type, &program_type, NULL};
     for (PyTypeObject *const *type = types; *type; type++) {
         if (PyModule_AddType(module, *type) < 0)
             return false;

@@ -22,7 +22,8 @@
 /* The first member of a static type, in a form that clang-format leaves on its own line. */
 #define TYPE_HEAD .ob_base = {PyObject_HEAD_INIT(NULL) 0}
 
-extern PyTypeObject data_type, device_type, formula_type, network_type, plan_type, product_type;
+extern PyTypeObject data_type, device_type, formula_type, graph_type, network_type, plan_type,
+    product_type, program_type;
 
 /* For memory from `allocate` that is freed at the end of its block. */
 #define SCOPED_MEMORY __attribute__((cleanup(release_memory)))
@@ -96,7 +97,8 @@ struct Holder {
     offload_formula *formula;
     offload_gemm *gemm;
     offload_mlp *mlp;
-    bool brief; /* see device_run */
+    bool brief;   /* see device_run */
+    bool is_file; /* of data */
     Holder *next_dead;
 };
 
@@ -151,12 +153,26 @@ static inline const void *operand_value(const Operand *operand)
 
 /* An input that a plan was made for. */
 typedef struct {
-    PyObject *name; /* interned */
+    PyObject *name; /* interned; NULL in the plan of a graph */
     OperandKind kind;
     bool strided;
     bool is_fixed; /* the plan is for one value of it */
     int64_t shape[OFFLOAD_MAX_RANK], strides[OFFLOAD_MAX_RANK];
 } OperandForm;
+
+static inline bool operand_has_form(const Operand *operand, const OperandForm *form)
+{
+    if (memcmp(&operand->kind, &form->kind, sizeof form->kind) != 0 ||
+        form->strided != (operand->strides != NULL))
+        return false;
+    for (int axis = 0; axis < form->kind.rank; axis++) {
+        if (operand->shape[axis] != form->shape[axis] ||
+            (operand->strides && operand->strides[axis] != form->strides[axis] &&
+             form->shape[axis] > 1))
+            return false;
+    }
+    return true;
+}
 
 /* The result borrows from `form`. */
 offload_array operand_keep_form(const Operand *operand, OperandForm *form);
@@ -166,6 +182,8 @@ bool arrays_may_overlap(PyArrayObject *first, PyArrayObject *second);
 
 /* A new reference, which cannot fail. */
 PyArray_Descr *numpy_dtype(offload_dtype dtype);
+/* A converter for PyArg_ParseTuple, from a NumPy dtype to an offload_dtype. */
+int read_dtype(PyObject *object, void *place);
 /* A new array, whose elements are not set. */
 PyObject *array_of_form(const offload_array *form, bool fortran_order);
 
@@ -179,6 +197,7 @@ static inline void *scalar_data(PyObject *scalar)
 
 PyObject *open_file(PyObject *module, PyObject *arguments);
 PyObject *keep_array(PyObject *module, PyObject *arguments);
+PyObject *keep_zeros(PyObject *module, PyObject *arguments);
 PyObject *list_devices(PyObject *module, PyObject *function);
 PyObject *run_job(PyObject *module, PyObject *arguments);
 

@@ -40,6 +40,17 @@ static bool find_dtype(int numpy_type, OperandKind *kind)
     return false;
 }
 
+int read_dtype(PyObject *object, void *place)
+{
+    OperandKind kind;
+    if (!PyArray_DescrCheck(object) || !find_dtype(((PyArray_Descr *)object)->type_num, &kind)) {
+        PyErr_Format(PyExc_TypeError, "%R is no dtype that offload has", object);
+        return false;
+    }
+    *(offload_dtype *)place = (offload_dtype)kind.dtype;
+    return true;
+}
+
 static bool describe_array(PyArrayObject *array, Operand *operand)
 {
     operand->kind = (OperandKind){.rank = (uint8_t)PyArray_NDIM(array)};

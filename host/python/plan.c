@@ -85,6 +85,14 @@ static bool keep_outputs(Plan *plan)
     return true;
 }
 
+bool plan_complete(Plan *plan, const OperandForm *inputs, Py_ssize_t count)
+{
+    plan->inputs = allocate(count, sizeof *plan->inputs);
+    for (; plan->inputs && plan->input_count < count; plan->input_count++)
+        plan->inputs[plan->input_count] = inputs[plan->input_count];
+    return plan->inputs && keep_outputs(plan);
+}
+
 static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     PyObject *device, *names, *values, *results;
@@ -110,7 +118,7 @@ static void plan_dealloc(PyObject *self)
 {
     Plan *plan = (Plan *)self;
     for (Py_ssize_t i = 0; i < plan->input_count; i++)
-        Py_DECREF(plan->inputs[i].name);
+        Py_XDECREF(plan->inputs[i].name);
     for (Py_ssize_t i = 0; i < plan->output_count; i++) {
         Py_DECREF(plan->outputs[i].name);
         Py_DECREF(plan->outputs[i].dtype);
@@ -241,13 +249,22 @@ static bool can_write_directly(const Output *output, const Call *call, const Run
     return true;
 }
 
+static PyObject *find_out(const Output *output, const Call *call, Py_ssize_t index)
+{
+    if (call->slots) {
+        PyObject *held = call->slots[call->writes[index]];
+        return PyArray_CheckExact(held) || Py_IS_TYPE(held, &data_type) ? held : NULL;
+    }
+    return call->out && PyDict_Check(call->out) ? PyDict_GetItem(call->out, output->name)
+                                                : call->out;
+}
+
 static bool add_slot(const Output *output, const Call *call, Run *run)
 {
+    PyObject *out = find_out(output, call, run->slot_count);
     offload_argument *argument = &run->outputs[run->slot_count];
     Slot *slot = &run->slots[run->slot_count++];
     *slot = (Slot){0};
-    PyObject *out =
-        call->out && PyDict_Check(call->out) ? PyDict_GetItem(call->out, output->name) : call->out;
     if (out && Py_IS_TYPE(out, &data_type)) {
         slot->storage = Py_NewRef(out);
         *argument = (offload_argument){.data = ((Holder *)out)->data};
@@ -284,6 +301,17 @@ static PyObject *finish_slot(Slot *slot)
     return slot->storage;
 }
 
+static PyObject *scatter(const Plan *plan, const Call *call, Slot *slots)
+{
+    for (Py_ssize_t i = 0; i < plan->output_count; i++) {
+        PyObject *value = finish_slot(&slots[i]);
+        if (!value)
+            return NULL;
+        Py_SETREF(call->slots[call->writes[i]], Py_NewRef(value));
+    }
+    Py_RETURN_NONE;
+}
+
 static PyObject *gather(const Plan *plan, Slot *slots)
 {
     if (plan->single)
@@ -313,7 +341,7 @@ static PyObject *run_in(Plan *plan, const Call *call, Slot *slots, offload_argum
     bool in_memory = true; /* a file may take any time to read */
     for (Py_ssize_t i = 0; i < call->count; i++) {
         run.inputs[i] = call->operands[i].argument;
-        in_memory &= !run.inputs[i].data;
+        in_memory &= !run.inputs[i].data || !((Holder *)call->values[i])->is_file;
     }
     bool fine = !call->out || check_out(plan, call->out);
     for (Py_ssize_t i = 0; fine && i < plan->output_count; i++)
@@ -322,7 +350,9 @@ static PyObject *run_in(Plan *plan, const Call *call, Slot *slots, offload_argum
     fine = fine && device_run(plan->holder.device, compute, &run, &brief);
     if (in_memory)
         plan->holder.brief = brief;
-    PyObject *results = fine ? gather(plan, slots) : NULL;
+    PyObject *results = !fine         ? NULL
+                        : call->slots ? scatter(plan, call, slots)
+                                      : gather(plan, slots);
     for (Py_ssize_t i = 0; i < run.slot_count; i++) {
         Py_XDECREF(slots[i].storage);
         Py_XDECREF(slots[i].target);

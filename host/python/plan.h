@@ -11,6 +11,10 @@ typedef struct {
     PyObject *names[MAX_INPUTS], *values[MAX_INPUTS]; /* borrowed, like `out` */
     Operand operands[MAX_INPUTS];
     PyObject *out; /* NULL if there is none */
+    /* NULL, or else output i goes to slots[writes[i]]: into its array, or in place of anything
+     * else. */
+    PyObject **slots;
+    const Py_ssize_t *writes;
 } Call;
 
 typedef struct {
@@ -38,7 +42,10 @@ static inline bool name_is(PyObject *name, PyObject *interned)
            (!PyUnicode_CHECK_INTERNED(name) && PyUnicode_Compare(name, interned) == 0);
 }
 
-/* Returns a value or a dict. The call must fit. */
+/* Sets the inputs and the outputs of a plan that has only its formula. */
+bool plan_complete(Plan *plan, const OperandForm *inputs, Py_ssize_t count);
+
+/* Returns a value or a dict, or None if the call has slots. The call must fit. */
 PyObject *plan_run(Plan *plan, const Call *call);
 
 #endif
