@@ -54,7 +54,8 @@ PUBLIC = """
     config/ literal setting
     events/ events sweep_row
     gemm/ job task
-    graph/ arrays error_bound lookups graph number reducer routine scans:routines source tolerance values
+    graph/ arrays error_bound graph lookups number reducer routine scans:routines source
+        tolerance values
     io/ array_file crc_check csv decoder durable formats frame_reader input_file
         journal json npy number_text output_folder safetensors tensor
     job/ input job sweep
