@@ -17,7 +17,8 @@ static struct {
     offload_options *options;
     offload_device *device;
     offload_data *data, *operand, *result, *samples, *matrix;
-    offload_formula *formula, *rolling;
+    offload_graph *graph;
+    offload_formula *formula, *rolling, *built;
     offload_gemm *gemm, *rounding;
     offload_mlp *mlp, *loaded;
 } my;
@@ -42,6 +43,25 @@ static bool compute(void)
     const offload_argument from_file = {.data = my.data}, to_memory = {.elements = &sum};
     TRY(offload_formula_run_with(my.formula, &from_file, &to_memory));
     print(name, &sum, 1);
+    return true;
+}
+
+static bool build(void)
+{
+    const char *const name = "s";
+    const offload_array input = {.name = "x", .dtype = OFFLOAD_FLOAT32, .rank = 1, .shape = {ROWS}};
+    const offload_array gain = {.name = "gain", .dtype = OFFLOAD_FLOAT64, .constant = true};
+    const offload_type *type;
+    float sum;
+    TRY(offload_graph_create(&my.graph));
+    TRY(offload_graph_input(my.graph, &input, NULL));
+    TRY(offload_graph_add(my.graph, "y = x", &(offload_place){"client.py", 1, "y = x"}));
+    TRY(offload_graph_input(my.graph, &gain, NULL));
+    TRY(offload_graph_add(my.graph, "y = y * gain; s = sum(y)", NULL));
+    TRY(offload_graph_type(my.graph, name, &type));
+    TRY(offload_graph_compile(my.graph, my.device, &name, 1, false, &my.built));
+    TRY(offload_formula_run(my.built, (const void *[]){x, &(double){1.5}}, (void *[]){&sum}));
+    print("built", &sum, 1);
     return true;
 }
 
@@ -121,7 +141,7 @@ static bool use(const char *device, bool formulas_only)
     if (offload_device_notice(my.device))
         fprintf(stderr, "%s\n", offload_device_notice(my.device));
     return compute() &&
-           (formulas_only || (multiply() && multiply_kept() && roll_kept() && learn()));
+           (formulas_only || (build() && multiply() && multiply_kept() && roll_kept() && learn()));
 }
 
 int main(int argc, char **argv)
@@ -138,6 +158,8 @@ int main(int argc, char **argv)
     offload_gemm_free(my.gemm);
     offload_formula_free(my.formula);
     offload_formula_free(my.rolling);
+    offload_formula_free(my.built);
+    offload_graph_free(my.graph);
     offload_data_free(my.matrix);
     offload_data_free(my.samples);
     offload_data_free(my.result);
