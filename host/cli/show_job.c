@@ -312,9 +312,9 @@ static bool show_event(const offload_event *event, void *context)
         note_start(event->start);
     /* After each device is open, since an OpenCL driver may install a handler of its own. */
     if (event->start ||
-        (display.in_use && event->device && (uintptr_t)event->device != display.in_use)) {
+        (display.in_use && event->device && (uintptr_t)event->device->id != display.in_use)) {
         bus_error_install();
-        display.in_use = (uintptr_t)event->device;
+        display.in_use = event->device ? (uintptr_t)event->device->id : 0;
     }
     if (bus_error_happened() && event->kind != OFFLOAD_EVENT_ERROR)
         return false;

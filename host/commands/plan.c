@@ -163,7 +163,7 @@ static void fill_predictions(const Planner *planner, size_t stretches, Candidate
             .seconds = seconds};
         for (size_t k = 0; k < device->parts.count; k++) {
             const PlanPart *part = &device->parts.items[k];
-            if (planner->run->workload->places_each_part) {
+            if (planner->run->traits.places_each_part) {
                 seconds[k] = part->seconds;
                 rounds[k] = part->repeats;
             } else {
@@ -188,7 +188,7 @@ static void follow_policy(Planner *planner, Predictions predictions, Candidate *
         device->chosen = true;
         for (size_t k = 0; k < device->parts.count; k++)
             device->parts.items[k].chosen |=
-                !planner->run->workload->places_each_part || k == predictions.next_stretch;
+                !planner->run->traits.places_each_part || k == predictions.next_stretch;
     }
 }
 
@@ -196,7 +196,7 @@ static Status choose(Planner *planner)
 {
     const size_t count = planner->devices.count;
     size_t stretches = 1;
-    for (size_t i = 0; i < count && planner->run->workload->places_each_part; i++)
+    for (size_t i = 0; i < count && planner->run->traits.places_each_part; i++)
         stretches = max_u64(stretches, planner->devices.items[i].parts.count);
     Candidate *candidates = calloc(count + 1, sizeof *candidates);
     double *seconds = calloc(count * stretches + 1, sizeof *seconds);

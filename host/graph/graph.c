@@ -245,6 +245,11 @@ const NamedValue *graph_value(const Graph *graph, size_t index)
     return &graph->variables.items[index].value;
 }
 
+bool graph_value_is_weak(const Graph *graph, size_t index)
+{
+    return graph_node(graph, graph->variables.items[index].node)->weak;
+}
+
 void graph_allow_fortran(Graph *graph, size_t index)
 {
     graph->variables.items[index].may_be_fortran = true;

@@ -41,15 +41,7 @@ static Status open_inputs(Batch *batch, size_t index)
 {
     MatrixInputs *matrix = &batch->matrices[index].inputs;
     batch->most_opened = max_u64(batch->most_opened, index + 1);
-    const Status status =
-        matrix_inputs_open(matrix, &batch->rounds->inputs, id_in_batch(batch, index), FILE_OPENED);
-    if (status == STATUS_INVALID) { /* the check found nothing wrong with it */
-        error_add_context(
-            "an input is damaged past its header, or was changed during the run%s",
-            batch->was_checked_elsewhere ? ", or is not in the same place for every rank" : "");
-        return error_last()->status = STATUS_FAILED;
-    }
-    TRY(status);
+    TRY(rounds_open_matrix(batch->rounds, id_in_batch(batch, index), matrix));
     return batch->owner.opened(batch->owner.context, matrix);
 }
 

@@ -28,13 +28,12 @@ typedef struct {
     RunCounters counters;
 } Spent;
 
-/* Set the first five members, and zero the rest. */
+/* Set the first four members, and zero the rest. */
 typedef struct {
     Rounds *rounds;
     OutputFolder *folder; /* or NULL */
     Forecast *forecast;
     BatchOwner owner;
-    bool was_checked_elsewhere; /* by another rank, whose files may not be these */
 
     OpenMatrix matrices[LARGEST_BATCH];
     Binding bindings[LARGEST_BATCH];

@@ -187,6 +187,9 @@ static Status note_size(void *context, const AlikeMatrices *matrices)
     RoundsBenchmark *benchmark = context;
     Benchmark *base = &benchmark->base;
     TRY(poll_caller(base->run->poll));
+    const RoundsSettings *settings = benchmark->rounds.settings;
+    if (rounds_carry(settings) && matrices->first.round > settings->first_round)
+        return STATUS_OK; /* only the first round's inputs are known */
     const Size size = {.round = matrices->first.round,
                        .shape = matrices->typed->shape,
                        .work = (double)matrices->typed->cost.input_bytes,

@@ -20,16 +20,83 @@ static Status note_outputs(Rounds *rounds)
     return status_at(table_check_headings(&rounds->table), &rounds->settings->formula_place);
 }
 
+static bool take_back_formula(Rounds *rounds, const MatrixInputs *matrix)
+{
+    for (size_t i = 0; i < rounds->set_aside.count; i++) {
+        if (!typed_formula_fits(&rounds->set_aside.items[i], matrix))
+            continue;
+        const TypedFormula fitting = rounds->set_aside.items[i];
+        rounds->set_aside.items[i] = rounds->typed;
+        rounds->typed = fitting;
+        return true;
+    }
+    return false;
+}
+
 Status rounds_fit_formula(Rounds *rounds, const MatrixInputs *matrix)
 {
-    if (typed_formula_fits(&rounds->typed, matrix))
+    enum { MOST_SET_ASIDE = 63 };
+    if (typed_formula_fits(&rounds->typed, matrix) || take_back_formula(rounds, matrix))
         return STATUS_OK;
     /* If the formula was fine for an earlier matrix, this one's inputs are the cause. */
     const bool fitted_before = rounds->typed.computation != NULL;
+    if (fitted_before && rounds_carry(rounds->settings) &&
+        rounds->set_aside.count < MOST_SET_ASIDE) {
+        TRY(LIST_ADD(rounds->set_aside, rounds->typed));
+        rounds->typed = typed_formula_blank(&rounds->typed);
+    }
     const Status status = typed_formula_make(&rounds->typed, matrix);
     if (status != STATUS_OK && fitted_before)
         error_add_context("round %" PRId64 ", matrix %" PRId64, matrix->round, matrix->matrix);
-    return status == STATUS_OK ? note_outputs(rounds) : status;
+    TRY(status);
+    rounds->carry.least_memory =
+        max_u64(rounds->carry.least_memory, computation_least_memory(rounds->typed.computation));
+    return note_outputs(rounds);
+}
+
+void rounds_forget_types(Rounds *rounds)
+{
+    typed_formula_clear(&rounds->typed);
+    while (rounds->set_aside.count)
+        typed_formula_clear(&rounds->set_aside.items[--rounds->set_aside.count]);
+}
+
+/* A stream's frames are unknown, so it takes all that it may. */
+uint64_t carry_memory(const Rounds *rounds)
+{
+    const CarryNeeds *needs = &rounds->carry;
+    const uint64_t spare =
+        heap_host_spare(executor_heap(rounds->typed.executor), needs->least_memory);
+    return rounds->settings->live ? spare : min_u64(spare, needs->buffer_bytes + needs->file_bytes);
+}
+
+Status rounds_open_matrix(const Rounds *rounds, MatrixId id, MatrixInputs *matrix)
+{
+    const Status status = matrix_inputs_open(matrix, &rounds->inputs, id, FILE_OPENED);
+    if (status != STATUS_INVALID)
+        return status;
+    error_add_context("an input is damaged past its header, or was changed during the run%s",
+                      rounds->settings->was_checked_elsewhere
+                          ? ", or is not in the same place for every rank"
+                          : "");
+    return error_last()->status = STATUS_FAILED;
+}
+
+Status rounds_check_unchanged(Rounds *rounds, const MatrixInputs *matrix)
+{
+    for (size_t i = 0; i < matrix->count; i++) {
+        const InputFile *file = matrix->files[i];
+        bool unchanged = true;
+        if (file)
+            TRY(file_set_has_unchanged(&rounds->input_files, file, &unchanged));
+        if (!unchanged)
+            return status_at(FAIL(STATUS_FAILED,
+                                  "%s was changed or replaced during the run; leave inputs alone "
+                                  "until the run is over",
+                                  file->path),
+                             &rounds->inputs.list.items[i].given.place);
+    }
+    return STATUS_OK;
 }
 
 typedef struct {
@@ -38,6 +105,7 @@ typedef struct {
     void *context;
     MatrixInputs *matrix;
     AlikeMatrices alike; /* that the observer has yet to hear of */
+    CarryCheck *carry;   /* or NULL */
 } Check;
 
 static Status report_alike(Check *check)
@@ -74,14 +142,35 @@ static Status check_round(Check *check, uint64_t round, uint64_t like_it)
     const uint64_t first = rounds->settings->first_matrix;
     check->alike = (AlikeMatrices){{round, first}, 0, like_it, &rounds->typed};
     for (uint64_t done = 0; done < matrices; done += step) {
-        TRY(describe_matrix(check, (MatrixId){round, first + done}));
+        const MatrixId id = {round, first + done};
+        if (check->carry)
+            carry_check_supply(check->carry, id, check->matrix);
+        TRY(describe_matrix(check, id));
         if (check->alike.matrices >= MOST_UNREPORTED ||
             !typed_formula_fits(&rounds->typed, check->matrix))
             TRY(report_alike(check));
         TRY(rounds_fit_formula(rounds, check->matrix));
+        if (check->carry)
+            carry_check_advance(check->carry, check->matrix, &rounds->typed);
         check->alike.matrices += step;
     }
     return report_alike(check);
+}
+
+/* One round stands for all that are left, once neither inputs nor carried types can be new. */
+static Status check_rounds(Check *check)
+{
+    const RoundsSettings *settings = check->rounds->settings;
+    const bool inputs_vary = check->rounds->inputs.vary_by_round;
+    bool has_settled = !inputs_vary && !check->carry;
+    for (uint64_t done = 0; done < settings->count; done++) {
+        if (has_settled)
+            return check_round(check, settings->first_round + done, settings->count - done);
+        TRY(check_round(check, settings->first_round + done, 1));
+        if (!inputs_vary)
+            TRY(carry_check_end_round(check->carry, &has_settled));
+    }
+    return STATUS_OK;
 }
 
 static Status note_saved_values(Rounds *rounds, const ValueNames *values)
@@ -154,8 +243,8 @@ Status rounds_create(const RoundsSettings *settings, Executor *executor, Rounds 
     rounds->table.inputs = &rounds->inputs;
     TRY(inputs_create(settings, formula, &rounds->inputs));
     rounds->typed =
-        (TypedFormula){.inputs = &rounds->inputs, .formula = formula, .executor = executor};
-    return STATUS_OK;
+        (TypedFormula){&rounds->inputs, formula, executor, .keeps_c_order = rounds_carry(settings)};
+    return carry_find_inputs(&rounds->inputs, formula);
 }
 
 Status rounds_check(const RoundsSettings *settings, Executor *executor, CheckObserver *observer,
@@ -170,17 +259,17 @@ Status rounds_check(const RoundsSettings *settings, Executor *executor, CheckObs
     TRY(rounds_create(settings, executor, rounds));
     SCOPED(matrix_inputs_free) MatrixInputs matrix = {0};
     Check check = {rounds, observer, context, .matrix = &matrix};
-    if (settings->live)
-        TRY(check_live(&check));
-    const uint64_t step = rounds->inputs.vary_by_round ? 1 : settings->count;
-    for (uint64_t done = 0; !settings->live && done < settings->count; done += step)
-        TRY(check_round(&check, settings->first_round + done, step));
+    SCOPED(carry_check_free) CarryCheck carry = {0};
+    if (rounds_carry(settings) && !settings->live)
+        TRY(carry_check_begin(&rounds->inputs, &rounds->carry, check.carry = &carry));
+    TRY(settings->live ? check_live(&check) : check_rounds(&check));
     return settings->result_file ? check_result_file(rounds, settings->result_file) : STATUS_OK;
 }
 
 void rounds_free(Rounds *rounds)
 {
-    typed_formula_clear(&rounds->typed);
+    rounds_forget_types(rounds);
+    free(rounds->set_aside.items);
     inputs_free(&rounds->inputs);
     formula_free(rounds->formula);
     table_free(&rounds->table);

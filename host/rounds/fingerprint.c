@@ -86,6 +86,8 @@ void rounds_fingerprint(const Inputs *inputs, const Formula *formula, Fingerprin
         put_names(fingerprint, "results", &settings->results);
     if (settings->save.names.count)
         put_names(fingerprint, "save", &settings->save);
+    if (rounds_carry(settings))
+        put_names(fingerprint, "carry", &settings->carry);
     bool uses_seed = false, uses_shape = false;
     for (size_t i = 0; i < settings->inputs.count; i++) {
         const JobInput *input = &settings->inputs.items[i];

@@ -12,9 +12,66 @@ double work_of(MatrixCost cost)
     return WORK_PER_MATRIX + (double)cost.input_bytes + (double)cost.saved_bytes;
 }
 
+static double bytes_to_send(const AlikeMatrices *alike)
+{
+    const Inputs *inputs = alike->typed->inputs;
+    const bool is_later = alike->first.round > inputs->settings->first_round;
+    double bytes = 0;
+    for (size_t i = 0; i < inputs->list.count; i++) {
+        const Input *input = &inputs->list.items[i];
+        const InputType *type = &alike->typed->types[i];
+        const bool stays = input->is_carried || input_is_steady_file(inputs, i);
+        if (input->read && type->kind == INPUT_ARRAY && !(stays && is_later))
+            bytes += (double)shape_size(&type->shape) * (double)dtype_size(type->dtype);
+    }
+    return bytes;
+}
+
+double alike_share_that_saves(const AlikeMatrices *alike)
+{
+    const RoundsSettings *settings = alike->typed->inputs->settings;
+    return (double)rounds_that_save(settings, alike->first.round, alike->rounds) /
+           (double)alike->rounds;
+}
+
+static double bytes_to_fetch(const AlikeMatrices *alike)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < alike->typed->values.count; i++) {
+        const WantedValue *wanted = &alike->typed->values.items[i];
+        if (wanted->reported || wanted->saved != SAVED_NOWHERE)
+            bytes += (wanted->reported ? 1 : alike_share_that_saves(alike)) *
+                     (double)value_bytes(wanted->value);
+    }
+    return bytes;
+}
+
+Work alike_work(const AlikeMatrices *alike)
+{
+    const TypedFormula *typed = alike->typed;
+    const MatrixCost cost = typed_formula_mean_cost(typed, alike->first.round, alike->rounds);
+    Work work = work_of_computation(typed->computation, cost.saved_bytes);
+    if (!rounds_carry(typed->inputs->settings))
+        return work;
+    work.waits *= (double)computation_batch_limit(typed->computation); /* no batch shares them */
+    work.held_bytes *= (double)carry_matrices(typed->inputs);
+    work.stored_bytes = bytes_to_send(alike);
+    work.result_bytes = bytes_to_fetch(alike);
+    return work;
+}
+
+double alike_cycles(const AlikeMatrices *alike)
+{
+    Computation *computation = alike->typed->computation;
+    return rounds_carry(alike->typed->inputs->settings)
+               ? (double)alike->matrices * computation_cycles(computation, 1)
+               : computation_cycles(computation, alike->matrices);
+}
+
 void forecast_add(Forecast *forecast, const AlikeMatrices *alike)
 {
-    const MatrixCost cost = alike->typed->cost;
+    const MatrixCost cost =
+        typed_formula_mean_cost(alike->typed, alike->first.round, alike->rounds);
     const double count = (double)alike->rounds * (double)alike->matrices;
     forecast->work += count * work_of(cost);
     forecast->saved_bytes += count * (double)cost.saved_bytes;
@@ -24,6 +81,12 @@ void forecast_skip(Forecast *forecast, MatrixCost cost)
 {
     forecast->work_done += work_of(cost);
     forecast->saved_bytes_done += (double)cost.saved_bytes;
+}
+
+void forecast_repeat(Forecast *forecast, MatrixCost cost)
+{
+    forecast->work_done -= work_of(cost);
+    forecast->saved_bytes_done -= (double)cost.saved_bytes;
 }
 
 uint64_t forecast_bytes_to_save(const Forecast *forecast)

@@ -10,6 +10,7 @@
 #define SYNCED_RECORD "synced"
 #define LOST_RECORD "lost"
 #define WITHDRAWAL_RECORD "withdrawn"
+#define CHECKPOINT_RECORD "checkpoint"
 #define WORKLOAD "rounds"
 
 static size_t number_size(const RecordedValue *recorded)
@@ -171,6 +172,20 @@ void history_put_withdrawal(Journal *journal, MatrixId id)
     journal_end(journal);
 }
 
+void history_put_checkpoint(Journal *journal, uint64_t checksum)
+{
+    journal_begin(journal, CHECKPOINT_RECORD);
+    journal_put_bytes(journal, &checksum, sizeof checksum);
+    journal_end(journal);
+}
+
+static Status read_checkpoint(History *history, Record *record)
+{
+    CheckpointRecord checkpoint = {.offset = record->offset};
+    record_bytes(record, &checkpoint.checksum, sizeof checkpoint.checksum);
+    return record->malformed ? STATUS_OK : LIST_ADD(history->checkpoints, checkpoint);
+}
+
 /* A number that no run could have reached is passed over, so that counting on cannot overflow. */
 static void note_run_number(History *history, int64_t number)
 {
@@ -205,6 +220,8 @@ static Status read_record(History *history, Record *record, const Fingerprint *f
     }
     if (strcmp(record->kind, RUN_RECORD) == 0)
         return read_run(history, record);
+    if (strcmp(record->kind, CHECKPOINT_RECORD) == 0)
+        return read_checkpoint(history, record);
     if (strcmp(record->kind, SYNCED_RECORD) == 0)
         history->synced_to = record->offset;
     if (strcmp(record->kind, LOST_RECORD) == 0)
@@ -269,6 +286,7 @@ void history_free(History *history)
 {
     free(history->runs.items);
     free(history->finished.items);
+    free(history->checkpoints.items);
     *history = (History){0};
 }
 
@@ -279,6 +297,15 @@ const RunRecord *history_run(const History *history, int64_t number)
             return &history->runs.items[i];
     }
     return NULL;
+}
+
+uint64_t history_find_checkpoint(const History *history, uint64_t checksum)
+{
+    for (size_t i = history->checkpoints.count; i-- > 0;) {
+        if (history->checkpoints.items[i].checksum == checksum)
+            return history->checkpoints.items[i].offset;
+    }
+    return 0;
 }
 
 size_t history_search(const History *history, MatrixId id)

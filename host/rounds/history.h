@@ -55,15 +55,20 @@ typedef struct {
     bool withdrawn;
 } Finished;
 
+typedef struct {
+    uint64_t checksum, offset; /* of its file, and of its record */
+} CheckpointRecord;
+
 /* Empty when zeroed. */
 typedef struct {
     bool has_job;
     LIST(RunRecord) runs;
     int64_t highest_run;
     LIST(Finished) finished; /* in order of round and matrix */
-    uint64_t synced_to;      /* the files of records before this offset are on the disk */
-    uint64_t lost_to;        /* those of later records before this one failed to get there */
-    uint64_t damaged;        /* records that could not be read */
+    LIST(CheckpointRecord) checkpoints;
+    uint64_t synced_to; /* the files of records before this offset are on the disk */
+    uint64_t lost_to;   /* those of later records before this one failed to get there */
+    uint64_t damaged;   /* records that could not be read */
 } History;
 
 /* Refuses a journal whose job has another fingerprint, and names the difference. */
@@ -74,6 +79,8 @@ void history_free(History *history);
 
 /* NULL if that run's record was lost. */
 const RunRecord *history_run(const History *history, int64_t number);
+/* The offset of the last record that names this checkpoint, or 0. */
+uint64_t history_find_checkpoint(const History *history, uint64_t checksum);
 /* The index of the first finished matrix that does not come before `id`. */
 size_t history_search(const History *history, MatrixId id);
 /* How many of the round's matrices are finished. */
@@ -97,5 +104,6 @@ void history_put_run(Journal *journal, const RunRecord *run);
 /* Whether the files of the records so far have reached the disk, or are lost. */
 void history_put_sync(Journal *journal, bool succeeded);
 void history_put_withdrawal(Journal *journal, MatrixId id);
+void history_put_checkpoint(Journal *journal, uint64_t checksum);
 
 #endif

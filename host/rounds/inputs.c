@@ -112,6 +112,14 @@ bool input_has_file_per_matrix(const JobInput *input)
     return strchr(input->pattern, '*') || path_pattern_uses(input->pattern, "matrix");
 }
 
+bool input_is_steady_file(const Inputs *inputs, size_t index)
+{
+    const Input *input = &inputs->list.items[index];
+    return input->read && input->given.source == SOURCE_FILE &&
+           (inputs->settings->live ? !input_has_file_per_matrix(&input->given)
+                                   : !path_pattern_uses(input->given.pattern, "round"));
+}
+
 /* Folders are listed once, so that files which appear later do not renumber the matrices. */
 static Status prepare_file(Inputs *inputs, Input *input)
 {
@@ -276,6 +284,7 @@ void inputs_free(Inputs *inputs)
         text_free(&input->notice);
     }
     free(inputs->list.items);
+    free(inputs->carried.items);
     if (inputs->frames)
         frame_reader_free(inputs->frames);
     free(inputs->frames);

@@ -36,6 +36,8 @@ typedef struct {
     Place place;
 } ValueNames;
 
+#define SAVE_ONLY_LAST UINT64_MAX
+
 /* What a rounds job asks for. Its text is borrowed from whoever read the job. */
 typedef struct {
     uint64_t count, growth, seed;
@@ -51,7 +53,9 @@ typedef struct {
     const char *formula;
     FormulaOrigin origin;
     Place formula_place;
-    ValueNames results, save;
+    ValueNames results, save, carry;
+    uint64_t save_every;       /* rounds, or frames of a stream; or SAVE_ONLY_LAST */
+    double checkpoint_seconds; /* negative unless it is given */
 
     /* Whoever runs the job sets these five. */
     uint64_t memory; /* the host's budget, or 0 for the default; a live frame must share it */
@@ -60,12 +64,29 @@ typedef struct {
     const FrameFeed *feed; /* in place of stdin, or NULL */
     Poll poll;             /* called while an input is unpacked, parsed or spooled */
 
-    const char *result_file; /* where the last statement's value is saved, or NULL */
+    bool was_checked_elsewhere; /* by another rank, whose files may not be these */
+    const char *result_file;    /* where the last statement's value is saved, or NULL */
 } RoundsSettings;
+
+static inline uint64_t rounds_last(const RoundsSettings *settings)
+{
+    return settings->first_round + settings->count - 1;
+}
+
+static inline bool rounds_carry(const RoundsSettings *settings)
+{
+    return settings->carry.names.count > 0;
+}
+
+/* Whether this matrix writes the values in `save`. */
+bool rounds_save_is_due(const RoundsSettings *settings, MatrixId id);
+/* How many of `count` rounds from `first` on write them. */
+uint64_t rounds_that_save(const RoundsSettings *settings, uint64_t first, uint64_t count);
 
 typedef struct {
     JobInput given;
     bool read; /* by the formula; the others are never opened */
+    bool is_carried;
     /* What a * matched: a list for each round, or only one if the path has no {round}. */
     FileNamesByRound matches;
     InputFile *kept; /* for the next matrix, if that reads the same file */
@@ -77,6 +98,7 @@ typedef struct {
 typedef struct {
     const RoundsSettings *settings;
     LIST(Input) list;
+    LIST(size_t) carried;     /* indices into that, in the order of `carry` */
     uint64_t listed_matrices; /* in each round, unless a * decides */
     size_t files_per_matrix;  /* that are its own */
     FrameReader *frames;      /* of a live job */
@@ -104,6 +126,9 @@ const Constant *inputs_constant(const Inputs *inputs, size_t index, MatrixId id)
 
 /* Whether matrices of one round read different files for this input. */
 bool input_has_file_per_matrix(const JobInput *input);
+/* Whether a matrix number reads the same file for it in every round, or a stream for every frame.
+ */
+bool input_is_steady_file(const Inputs *inputs, size_t index);
 
 /* What tells one version of an input file from another. */
 typedef struct {
@@ -116,9 +141,17 @@ typedef struct {
 
 uint64_t stamp_fingerprint(const FileStamp *stamp);
 
+/* An array from an earlier round, which stands in for an input. */
+typedef struct {
+    bool is_held;
+    bool is_weak; /* it is typed as a constant */
+    Tensor array;
+} HeldInput;
+
 /* One matrix's inputs, in the order of the list. Zero it once; it can then be opened and closed
  * any number of times, and must not move while it is open. */
 typedef struct {
+    const HeldInput *held; /* one for each input, or NULL; the owner sets it before opening */
     size_t count;
     Tensor *arrays;
     InputFile **files; /* NULL for other inputs */

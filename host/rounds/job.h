@@ -2,6 +2,7 @@
 #ifndef OFFLOAD_ROUNDS_JOB_H
 #define OFFLOAD_ROUNDS_JOB_H
 
+#include "rounds/state_file.h"
 #include "rounds/team.h"
 #include "session/workload.h"
 
@@ -60,6 +61,8 @@ Status result_log_write(ResultLog *result_log);
  * frame waits for the disk. */
 void result_log_note_files(ResultLog *result_log, const MatrixRecord *record);
 Status result_log_sync_if_due(ResultLog *result_log);
+/* Syncs all that has been added, and makes the written file the folder's checkpoint. */
+Status result_log_commit_checkpoint(ResultLog *result_log, PendingFile *file);
 Status result_log_summarise(ResultLog *result_log);
 
 /* Whether a finished matrix goes in the journal. A result file lies outside the folder, so a
@@ -81,8 +84,10 @@ struct RoundsJob {
     Forecast forecast;
     ResultLog result_log;
     Text resume_notice;
-    RoundsTeam team; /* has a worker if there is one to lead or to follow */
-    double cycles;   /* all of the job's, where the device is simulated */
+    Carrier carrier;      /* empty without `carry` */
+    StateFile checkpoint; /* until the carrier has its values */
+    RoundsTeam team;      /* has a worker if there is one to lead or to follow */
+    double cycles;        /* all of the job's, where the device is simulated */
 
     /* The round in hand, as far as its matrices have been reported. */
     offload_round round;
@@ -111,9 +116,11 @@ Status rounds_repeat_matrix(RoundsJob *job, size_t index);
 /* Sends the round in hand, and clears it and `spent`. */
 Status rounds_end_round(RoundsJob *job, Spent *spent);
 
-/* The three loops that compute a checked job. The first goes through the rounds in order, and
+/* The four loops that compute a checked job. The first goes through the rounds in order, and
  * reports again what the history has. */
 Status rounds_run(RoundsJob *job);
+/* The same for a job with `carry`. */
+Status rounds_run_carried(RoundsJob *job);
 /* The same, where this thread only assigns, logs and reports. A failure ends the team. */
 Status rounds_run_on_team(RoundsJob *job);
 /* Answers each frame on stdin before it waits for the next, until the input ends. */

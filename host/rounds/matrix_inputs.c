@@ -149,7 +149,9 @@ Status matrix_inputs_open(MatrixInputs *matrix, const Inputs *inputs, MatrixId i
     text_clear(&matrix->names);
     for (size_t i = 0; i < matrix->count; i++) {
         const Input *input = &inputs->list.items[i];
-        if (input->read)
+        if (matrix->held && matrix->held[i].is_held)
+            matrix->arrays[i] = matrix->held[i].array;
+        else if (input->read)
             TRY(status_at(open_input(matrix, inputs, i, id, access), &input->given.place));
     }
     const char *name = text_string(&matrix->names);

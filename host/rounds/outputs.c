@@ -11,6 +11,7 @@
 struct Output {
     PendingFile file;
     int temporary_fd; /* of a large result that is not saved, or of a part of a saved one; or -1 */
+    bool is_left_out;
 };
 
 void append_saved_name(Text *text, const char *value, MatrixId id)
@@ -124,8 +125,14 @@ static Status join_file(Output *output, const NamedValue *value, const char **sh
                 error_last()->message);
 }
 
+static bool is_due(const TypedFormula *typed, const WantedValue *wanted, MatrixId id)
+{
+    return wanted->reported || wanted->saved == SAVED_AS_RESULT_FILE ||
+           (wanted->saved == SAVED_IN_FOLDER && rounds_save_is_due(typed->inputs->settings, id));
+}
+
 static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
-                           MatrixId id, const char *shared_files)
+                           MatrixId id, const char *shared_files, bool only_due)
 {
     matrix->typed = typed;
     matrix->folder = folder;
@@ -137,10 +144,13 @@ static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, Out
     for (size_t i = 0; i < typed->values.count; i++) {
         const WantedValue *wanted = &typed->values.items[i];
         const NamedValue *value = wanted->value;
-        TRY(LIST_ADD(matrix->outputs, (Output){.temporary_fd = -1}));
+        const bool is_left_out = only_due && !is_due(typed, wanted, id);
+        TRY(LIST_ADD(matrix->outputs, (Output){.temporary_fd = -1, .is_left_out = is_left_out}));
         TRY(LIST_ADD(matrix->record.values, (RecordedValue){*value, .reported = wanted->reported}));
         Tensor array;
-        if (value_bytes(value) <= LARGEST_IN_MEMORY) {
+        if (is_left_out) {
+            array = tensor_in_memory(value->dtype, &value->shape, NULL);
+        } else if (value_bytes(value) <= LARGEST_IN_MEMORY) {
             array = tensor_in_memory(value->dtype, &value->shape, memory);
             memory += room_in_memory(value);
         } else if (shared_files) {
@@ -160,7 +170,18 @@ static Status open_outputs(MatrixOutputs *matrix, const TypedFormula *typed, Out
 Status matrix_outputs_open(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
                            MatrixId id)
 {
-    return open_outputs(matrix, typed, folder, id, NULL);
+    return open_outputs(matrix, typed, folder, id, NULL, false);
+}
+
+Status matrix_outputs_open_due(MatrixOutputs *matrix, const TypedFormula *typed,
+                               OutputFolder *folder, MatrixId id)
+{
+    return open_outputs(matrix, typed, folder, id, NULL, true);
+}
+
+bool matrix_outputs_has(const MatrixOutputs *matrix, size_t index)
+{
+    return !matrix->outputs.items[index].is_left_out;
 }
 
 Status matrix_outputs_share(MatrixOutputs *matrix, Text *shared_files)
@@ -183,7 +204,7 @@ Status matrix_outputs_share(MatrixOutputs *matrix, Text *shared_files)
 Status matrix_outputs_join(MatrixOutputs *matrix, const TypedFormula *typed,
                            const Text *shared_files)
 {
-    return open_outputs(matrix, typed, NULL, (MatrixId){0}, text_string(shared_files));
+    return open_outputs(matrix, typed, NULL, (MatrixId){0}, text_string(shared_files), false);
 }
 
 /* The first part of a split matrix goes back to the descriptor that can read. */
@@ -234,7 +255,12 @@ Status matrix_outputs_finish(MatrixOutputs *matrix, const MatrixInputs *inputs)
     for (size_t i = 0; i < inputs->stamps.count; i++)
         TRY(LIST_ADD(record->stamps, inputs->stamps.items[i]));
     for (size_t i = 0; i < typed->values.count; i++)
-        TRY(finish_output(matrix, i));
+        TRY(matrix_outputs_has(matrix, i) ? finish_output(matrix, i) : STATUS_OK);
+    record->values.count = 0;
+    for (size_t i = 0; i < typed->values.count; i++) {
+        if (matrix_outputs_has(matrix, i))
+            record->values.items[record->values.count++] = record->values.items[i];
+    }
     return STATUS_OK;
 }
 

@@ -21,6 +21,10 @@ typedef struct {
 /* With no `folder`, large arrays that belong in one go to temporary files. */
 Status matrix_outputs_open(MatrixOutputs *matrix, const TypedFormula *typed, OutputFolder *folder,
                            MatrixId id);
+/* The same, with no room for what is only carried, or is not due to be saved. */
+Status matrix_outputs_open_due(MatrixOutputs *matrix, const TypedFormula *typed,
+                               OutputFolder *folder, MatrixId id);
+bool matrix_outputs_has(const MatrixOutputs *matrix, size_t index);
 /* For a split matrix with no temporary file: the first part opens the outputs and fills
  * `shared_files`, with which each other opens the same files, and borrows it until it closes them.
  */

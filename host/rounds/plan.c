@@ -154,11 +154,13 @@ static void note_shape(PlanPart *part, const Shape *shape, const Needs *needs)
 static void add_outputs(PlanPart *part, const AlikeMatrices *alike)
 {
     const double matrices = (double)alike->matrices;
+    const double saving = alike_share_that_saves(alike);
     double cycles = CYCLES_PER_MATRIX;
     for (size_t i = 0; i < alike->typed->values.count; i++) {
         const WantedValue *wanted = &alike->typed->values.items[i];
         cycles += wanted->reported ? CYCLES_PER_RESULT : 0;
-        part->files += wanted->saved == SAVED_IN_FOLDER ? matrices * FILES_PER_SAVED_ARRAY : 0;
+        if (wanted->saved == SAVED_IN_FOLDER)
+            part->files += (wanted->reported ? 1 : saving) * matrices * FILES_PER_SAVED_ARRAY;
     }
     part->host_seconds += matrices * cycles / host_cycle_rate();
     part->disk_bytes = (double)part->repeats * part->work.saved_bytes;
@@ -197,9 +199,9 @@ static Status on_alike(void *context, const AlikeMatrices *alike)
                           &(PlanPart){plan->job->settings.live ? "frame" : "round",
                                       .first = alike->first.round, .repeats = alike->rounds}));
     PlanPart *part = &device->parts.items[device->parts.count - 1];
-    const Work work = work_of_computation(computation, alike->typed->cost.saved_bytes);
+    const Work work = alike_work(alike);
     work_add(&part->work, &work, (double)alike->matrices);
-    part->work.cycles += computation_cycles(computation, alike->matrices);
+    part->work.cycles += alike_cycles(alike);
     part->matrices += alike->matrices;
     Needs needs;
     TRY(find_needs(alike, &needs));
@@ -257,6 +259,68 @@ static Status scale_by_sample(const RoundsPlan *plan, Rounds *rounds)
     return status;
 }
 
+/* Times the first matrix's own rounds, once the first two have compiled and filled its buffers. */
+static Status sample_carried(const RoundsPlan *plan, Rounds *rounds)
+{
+    enum { UNTIMED_ROUNDS = 2 };
+    const RoundsSettings *settings = rounds->settings;
+    DevicePlan *device = plan->device;
+    SCOPED(carrier_free) Carrier carrier = {0};
+    SCOPED(matrix_inputs_free) MatrixInputs inputs = {0};
+    SCOPED(matrix_outputs_free) MatrixOutputs outputs = {0};
+    TRY(carrier_create(rounds, &carrier));
+    TRY(carrier_open(&carrier));
+    double seconds = 0, modelled = 0;
+    for (uint64_t i = 0; i < settings->count && seconds < device->sample_seconds; i++) {
+        const MatrixId id = {settings->first_round + i, settings->first_matrix};
+        TRY(job_run_progress(plan->job->run, NULL));
+        carrier_supply(&carrier, 0, &inputs);
+        TRY(matrix_inputs_open(&inputs, &rounds->inputs, id, FILE_OPENED));
+        TRY(rounds_fit_formula(rounds, &inputs));
+        TRY(computation_compile(rounds->typed.computation));
+        const double start = clock_seconds();
+        TRY(matrix_outputs_open_due(&outputs, &rounds->typed, NULL, id));
+        const Status status = carrier_compute(&carrier, 0, &inputs, &outputs, &(RunCounters){0});
+        if (status == STATUS_INVALID) /* a fault in the values, which is the run's to report */
+            break;
+        TRY(status);
+        carrier_advance(&carrier, 0);
+        matrix_outputs_close(&outputs);
+        if (i < UNTIMED_ROUNDS)
+            continue;
+        seconds += clock_seconds() - start;
+        const Work work = alike_work(&(AlikeMatrices){id, 1, 1, &rounds->typed});
+        modelled += cost_predict(&device->rates, &work).seconds;
+    }
+    for (size_t i = 0; modelled > 0 && i < device->parts.count; i++)
+        device->parts.items[i].slowness = seconds / modelled;
+    return STATUS_OK;
+}
+
+/* A round cannot be cut down, since the next one reads it. Long ones are left to the model. */
+static Status plan_carried(const RoundsPlan *plan, Rounds *rounds)
+{
+    DevicePlan *device = plan->device;
+    const CarryNeeds *needs = &rounds->carry;
+    const Heap *heap = executor_heap(device->handle->executor);
+    const Budgets budgets = heap_share(heap, 1);
+    for (size_t i = 0; i < device->parts.count; i++) {
+        Needs *part = &device->parts.items[i].needs;
+        part->host_bytes = min_u64(part->host_bytes + carry_memory(rounds), budgets.host);
+        if (!heap_is_on_host(heap))
+            part->device_bytes = min_u64(
+                part->device_bytes + needs->buffer_bytes + needs->file_bytes, budgets.device);
+    }
+    if (rounds->settings->writes_table)
+        device->parts.items[device->parts.count - 1].disk_bytes += 2 * (double)needs->state_bytes;
+    const double each = plan->modelled_seconds /
+                        (double)(rounds->settings->count * carry_matrices(&rounds->inputs));
+    const bool is_quick = each < device->sample_seconds / WANTED_BATCHES;
+    return is_quick && plan_should_sample(device, plan->modelled_seconds)
+               ? sample_carried(plan, rounds)
+               : STATUS_OK;
+}
+
 Status rounds_plan(void *state, DevicePlan *device)
 {
     RoundsPlan plan = {.job = state, .device = device};
@@ -267,9 +331,12 @@ Status rounds_plan(void *state, DevicePlan *device)
         rounds_check(settings, device->handle->executor, on_alike, &plan, &rounds);
     text_free(&plan.described);
     TRY(status);
-    return !settings->live && plan_should_sample(device, plan.modelled_seconds)
-               ? scale_by_sample(&plan, &rounds)
-               : STATUS_OK;
+    if (settings->live)
+        return STATUS_OK;
+    if (rounds_carry(settings))
+        return plan_carried(&plan, &rounds);
+    return plan_should_sample(device, plan.modelled_seconds) ? scale_by_sample(&plan, &rounds)
+                                                             : STATUS_OK;
 }
 
 /* A device that only keeps what it is asked to prepare. */

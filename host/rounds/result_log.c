@@ -171,6 +171,16 @@ Status result_log_sync_if_due(ResultLog *result_log)
     return sync_folder(result_log, result_log->poll);
 }
 
+/* The journal is on the disk first, so whichever checkpoint a crash leaves has its record there. */
+Status result_log_commit_checkpoint(ResultLog *result_log, PendingFile *file)
+{
+    uint64_t checksum;
+    TRY(file_checksum(file->fd, file->path, &checksum));
+    history_put_checkpoint(&result_log->journal, checksum);
+    TRY(sync_folder(result_log, (Poll){0}));
+    return output_folder_commit(result_log->folder, file, COMMIT_DURABLY);
+}
+
 /* A run may end before it has come to all that earlier runs, or its members, finished. */
 static Status add_unreached_rows(ResultLog *result_log)
 {

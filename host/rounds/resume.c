@@ -10,17 +10,13 @@ typedef struct {
     RunRecord run;
     MatrixInputs *now; /* only its stamps */
     uint64_t withdrawn;
+    uint64_t past_checkpoint; /* withdrawn only for want of their carried values */
 } Resumption;
-
-static uint64_t last_round(const RoundsSettings *settings)
-{
-    return settings->first_round + settings->count - 1;
-}
 
 static bool is_in_job(const Inputs *inputs, MatrixId id)
 {
     const RoundsSettings *settings = inputs->settings;
-    return id.round >= settings->first_round && id.round <= last_round(settings) &&
+    return id.round >= settings->first_round && id.round <= rounds_last(settings) &&
            id.matrix >= settings->first_matrix &&
            id.matrix - settings->first_matrix < inputs_matrices_in_round(inputs, id.round);
 }
@@ -32,7 +28,7 @@ static MatrixId last_of_job(const Inputs *inputs)
     uint64_t most = 1;
     for (uint64_t i = 0; i < unlike_rounds; i++)
         most = max_u64(most, inputs_matrices_in_round(inputs, settings->first_round + i));
-    return (MatrixId){last_round(settings), settings->first_matrix + most - 1};
+    return (MatrixId){rounds_last(settings), settings->first_matrix + most - 1};
 }
 
 static bool is_saved_by_job(const Rounds *rounds, const char *name, MatrixId *id)
@@ -50,9 +46,10 @@ static bool is_saved_by_job(const Rounds *rounds, const char *name, MatrixId *id
 
 static bool job_writes(const void *job, const char *name)
 {
+    const Rounds *rounds = &((const RoundsJob *)job)->rounds;
     MatrixId id;
-    return strcmp(name, TABLE_FILE) == 0 ||
-           is_saved_by_job(&((const RoundsJob *)job)->rounds, name, &id);
+    return strcmp(name, TABLE_FILE) == 0 || is_saved_by_job(rounds, name, &id) ||
+           (rounds_carry(rounds->settings) && strcmp(name, STATE_FILE) == 0);
 }
 
 static bool history_could_write(const void *job, const char *name)
@@ -79,7 +76,7 @@ static Status check_still_in_job(const Inputs *inputs, MatrixId id)
 {
     if (is_in_job(inputs, id))
         return STATUS_OK;
-    const bool by_round = id.round > last_round(inputs->settings);
+    const bool by_round = id.round > rounds_last(inputs->settings);
     const char *setting = by_round ? "rounds.count" : "rounds.matrices";
     error_set(STATUS_INVALID,
               "cannot resume, because %s has shrunk%s: round %" PRIu64 ", matrix %" PRIu64
@@ -118,22 +115,47 @@ static Status check_input_files(const Inputs *inputs, const MatrixRecord *record
     return STATUS_OK;
 }
 
-static bool saved_files_are_present(const MatrixRecord *record, const OutputFolder *folder,
-                                    uint64_t *saved_bytes)
+/* Of the files that the job still asks for: `count` and `save_every` may have changed. */
+static bool saved_files_are_present(const RoundsJob *job, const MatrixRecord *record)
 {
+    const RoundsSettings *settings = &job->settings;
     for (size_t i = 0; i < record->values.count; i++) {
         const RecordedValue *recorded = &record->values.items[i];
-        if (!recorded->file_size)
+        if (!recorded->file_size ||
+            (!recorded->reported && !rounds_save_is_due(settings, record->id)))
             continue;
         SCOPED_TEXT path = {0};
-        text_append(&path, output_folder_path(folder));
+        text_append(&path, output_folder_path(job->run->folder));
         append_saved_name(&path, recorded->value.name, record->id);
         struct stat facts;
         if (stat(text_string(&path), &facts) != 0 || (uint64_t)facts.st_size != recorded->file_size)
             return false;
-        *saved_bytes += room_on_disk(&recorded->value);
     }
     return true;
+}
+
+/* A lower `count` can make a round the last that was not due to save anything. */
+static bool lacks_last_files(const RoundsSettings *settings, const MatrixRecord *record)
+{
+    for (size_t i = 0; record->id.round == rounds_last(settings) && i < settings->save.names.count;
+         i++) {
+        bool is_saved = false;
+        for (size_t k = 0; k < record->values.count; k++)
+            is_saved |= !strcmp(record->values.items[k].value.name, settings->save.names.items[i]);
+        if (!is_saved)
+            return true;
+    }
+    return false;
+}
+
+static MatrixCost cost_of_record(const MatrixRecord *record)
+{
+    MatrixCost cost = {.input_bytes = record->input_bytes};
+    for (size_t i = 0; i < record->values.count; i++) {
+        const RecordedValue *recorded = &record->values.items[i];
+        cost.saved_bytes += recorded->file_size ? room_on_disk(&recorded->value) : 0;
+    }
+    return cost;
 }
 
 /* Refuses to resume, withdraws the matrix so that it is computed again, or counts it as done. */
@@ -147,11 +169,12 @@ static Status judge(Resumption *resumption, Finished *finished)
     TRY(replay_load(&result_log->replay, finished));
     TRY(check_input_files(inputs, record, resumption->now));
 
-    MatrixCost cost = {.input_bytes = record->input_bytes};
+    const MatrixCost cost = cost_of_record(record);
     const bool synced = finished->offset < result_log->history.synced_to;
     const bool cached =
         finished->offset > result_log->history.lost_to && ran_since_boot(resumption, record->run);
-    finished->withdrawn = !saved_files_are_present(record, result_log->folder, &cost.saved_bytes) ||
+    finished->withdrawn = !saved_files_are_present(resumption->job, record) ||
+                          lacks_last_files(inputs->settings, record) ||
                           (cost.saved_bytes && !synced && !cached);
     if (finished->withdrawn) {
         history_put_withdrawal(&result_log->journal, finished->id);
@@ -161,6 +184,47 @@ static Status judge(Resumption *resumption, Finished *finished)
     forecast_skip(&resumption->job->forecast, cost);
     if (!synced)
         result_log_note_files(result_log, record);
+    return STATUS_OK;
+}
+
+/* A matrix number goes on from the checkpoint only if all its rounds up to there are still good,
+ * and are the ones that led to it. Otherwise it starts again. */
+static Status trust_checkpoint(RoundsJob *job)
+{
+    const History *history = &job->result_log.history;
+    Carrier *carrier = &job->carrier;
+    SCOPED_MEMORY uint32_t *good = NULL;
+    TRY(ALLOCATE(good, carrier->matrices));
+    for (size_t i = 0; i < history->finished.count; i++) {
+        const Finished *finished = &history->finished.items[i];
+        uint32_t *count = &good[finished->id.matrix - job->settings.first_matrix];
+        *count += !finished->withdrawn && finished->offset < job->checkpoint.journal_offset &&
+                  finished->id.round == job->settings.first_round + *count;
+    }
+    for (uint64_t i = 0; i < carrier->matrices; i++)
+        carrier->rounds_done[i] *= good[i] >= carrier->rounds_done[i];
+    return STATUS_OK;
+}
+
+static Status withdraw_past_checkpoint(Resumption *resumption)
+{
+    RoundsJob *job = resumption->job;
+    ResultLog *result_log = &job->result_log;
+    const History *history = &result_log->history;
+    TRY(state_file_open(&job->checkpoint, result_log->folder, history, &job->carrier));
+    TRY(trust_checkpoint(job));
+    for (size_t i = 0; i < history->finished.count; i++) {
+        Finished *finished = &history->finished.items[i];
+        const uint64_t matrix = finished->id.matrix - job->settings.first_matrix;
+        if (finished->withdrawn ||
+            finished->id.round - job->settings.first_round < job->carrier.rounds_done[matrix])
+            continue;
+        TRY(replay_load(&result_log->replay, finished));
+        forecast_repeat(&job->forecast, cost_of_record(&result_log->replay.record));
+        finished->withdrawn = true;
+        history_put_withdrawal(&result_log->journal, finished->id);
+        resumption->past_checkpoint++;
+    }
     return STATUS_OK;
 }
 
@@ -182,11 +246,19 @@ static Status read_history(Resumption *resumption, const char *path)
     }
     for (size_t i = 0; i < history->finished.count; i++)
         TRY(judge(resumption, &history->finished.items[i]));
+    if (rounds_carry(&resumption->job->settings))
+        TRY(withdraw_past_checkpoint(resumption));
     history_keep_latest(history);
     text_printf(notice, "resuming; matrices already finished: %zu", history->finished.count);
     if (resumption->withdrawn)
         text_printf(notice, "; to compute again, for a missing or doubtful file: %" PRIu64,
                     resumption->withdrawn);
+    if (resumption->past_checkpoint)
+        text_printf(notice, "; to compute again, %s: %" PRIu64,
+                    resumption->job->checkpoint.is_doubtful ? "since the checkpoint " STATE_FILE
+                                                              " is missing or damaged"
+                                                            : "for their carried values",
+                    resumption->past_checkpoint);
     if (history->damaged)
         text_printf(notice, "; damaged journal lines skipped: %" PRIu64, history->damaged);
     return STATUS_OK;
@@ -208,7 +280,10 @@ Status rounds_ready_folder(void *state)
     if (job->run->options.resume)
         TRY(read_history(&resumption, path.text));
 
-    TRY(check_disk_space(output_folder_path(folder), forecast_bytes_to_save(&job->forecast)));
+    /* Each checkpoint is written beside the one before. */
+    const uint64_t checkpoints = job->rounds.carry.state_bytes * (job->checkpoint.fd < 0 ? 2 : 1);
+    TRY(check_disk_space(output_folder_path(folder),
+                         forecast_bytes_to_save(&job->forecast) + checkpoints));
     const bool restarted = !ran_since_boot(&resumption, result_log->history.highest_run);
     const OutputIntent intent = {&job->rounds.input_files, job_writes, history_could_write,
                                  restarted, job};
@@ -221,7 +296,7 @@ Status rounds_ready_folder(void *state)
     history_put_job(&result_log->journal, &job->run->fingerprint);
     TRY(result_log_add_part(result_log, resumption.run));
     /* A withdrawal must reach the disk before a new, unsynced file stands under the old name. */
-    TRY(resumption.withdrawn ? journal_sync(&result_log->journal)
-                             : journal_write(&result_log->journal));
+    TRY(resumption.withdrawn || resumption.past_checkpoint ? journal_sync(&result_log->journal)
+                                                           : journal_write(&result_log->journal));
     return table_begin_file(&job->rounds.table, folder, job->settings.live);
 }

@@ -4,7 +4,9 @@
 #define OFFLOAD_ROUNDS_ROUNDS_H
 
 #include "offload.h"
+#include "rounds/carry.h"
 #include "rounds/outputs.h"
+#include "runtime/work.h"
 
 #define TABLE_FILE "results.csv"
 
@@ -45,7 +47,9 @@ typedef struct {
     const RoundsSettings *settings;
     Formula *formula;
     Inputs inputs;
-    TypedFormula typed; /* for the matrix that was last looked at */
+    TypedFormula typed;           /* for the matrix that was last looked at */
+    LIST(TypedFormula) set_aside; /* with `carry`: for other matrices, whose turn will come again */
+    CarryNeeds carry;
     Table table;
     FileSet input_files;
     LIST(uint64_t) fingerprints; /* of their stamps, which mean the same on other machines */
@@ -68,6 +72,13 @@ typedef struct {
     const TypedFormula *typed; /* fits them all; valid during the call */
 } AlikeMatrices;
 
+/* Of one of them. With `carry`, it leaves out the traffic of what stays on a device. */
+Work alike_work(const AlikeMatrices *alike);
+/* Of their rounds, by `save_every`. */
+double alike_share_that_saves(const AlikeMatrices *alike);
+/* Of all of them in one round; see computation_cycles. */
+double alike_cycles(const AlikeMatrices *alike);
+
 /* Hears of every matrix once, in order, and often during a long check; of a live job's only the
  * first, if its frames are raw. Any status but STATUS_OK ends the check with it. */
 typedef Status CheckObserver(void *context, const AlikeMatrices *matrices);
@@ -80,6 +91,14 @@ Status rounds_check(const RoundsSettings *settings, Executor *executor, CheckObs
 /* Makes the typed formula fit an open matrix, if it does not yet, and adds its results to the
  * table's columns. A stream of .npy records has neither until this has seen its first frame. */
 Status rounds_fit_formula(Rounds *rounds, const MatrixInputs *matrix);
+void rounds_forget_types(Rounds *rounds);
+/* The part of the host's budget that carried values and copies of inputs get. */
+uint64_t carry_memory(const Rounds *rounds);
+
+/* Opens a matrix of a checked job, where a file that is refused is a failure of the run. */
+Status rounds_open_matrix(const Rounds *rounds, MatrixId id, MatrixInputs *matrix);
+/* Matrices that share a file must all see the version that was checked. */
+Status rounds_check_unchanged(Rounds *rounds, const MatrixInputs *matrix);
 
 /* How much work a job is, how much of it is done, and how long the rest will take. Empty when
  * zeroed. Work is in bytes moved; doubles, since a job may describe more than 2^64. */
@@ -97,6 +116,8 @@ double work_of(MatrixCost cost);
 void forecast_add(Forecast *forecast, const AlikeMatrices *alike);
 /* Counts a matrix that an earlier run finished. */
 void forecast_skip(Forecast *forecast, MatrixCost cost);
+/* Takes that back. */
+void forecast_repeat(Forecast *forecast, MatrixCost cost);
 uint64_t forecast_bytes_to_save(const Forecast *forecast);
 
 /* Begin after compiling, which says nothing about the speed. A share of 1 ends the batch. */

@@ -13,23 +13,9 @@ static Status on_refusal(void *context, Status failure)
     return chooser_fall_back(job->run->chooser, failure);
 }
 
-/* Matrices that share a file must all see the version that was checked. */
 static Status on_opened(void *context, const MatrixInputs *matrix)
 {
-    Rounds *rounds = &((RoundsJob *)context)->rounds;
-    for (size_t i = 0; i < matrix->count; i++) {
-        const InputFile *file = matrix->files[i];
-        bool unchanged = true;
-        if (file)
-            TRY(file_set_has_unchanged(&rounds->input_files, file, &unchanged));
-        if (!unchanged)
-            return status_at(FAIL(STATUS_FAILED,
-                                  "%s was changed or replaced during the run; leave inputs alone "
-                                  "until the run is over",
-                                  file->path),
-                             &rounds->inputs.list.items[i].given.place);
-    }
-    return STATUS_OK;
+    return rounds_check_unchanged(&((RoundsJob *)context)->rounds, matrix);
 }
 
 /* Nobody hears of a matrix before the journal has it. Those before one that fails are kept. */
@@ -101,24 +87,42 @@ Status rounds_run(RoundsJob *job)
     return status;
 }
 
+static Status prepare_for_frame(RoundsJob *job, const MatrixInputs *inputs)
+{
+    TRY(rounds_fit_formula(&job->rounds, inputs));
+    if (job->carrier.rounds && !job->carrier.store.executor) {
+        TRY(carrier_open(&job->carrier));
+        TRY(rounds_fit_formula(&job->rounds, inputs));
+    }
+    TRY(computation_compile(job->rounds.typed.computation));
+    return rounds_poll(job);
+}
+
+static Status compute_frame(RoundsJob *job, MatrixInputs *inputs, MatrixOutputs *outputs,
+                            RunCounters *counters)
+{
+    if (job->carrier.rounds)
+        return carrier_compute(&job->carrier, 0, inputs, outputs, counters);
+    const Binding binding = {inputs->arrays, outputs->arrays.items};
+    return computation_run(job->rounds.typed.computation, &binding, 1, counters);
+}
+
 /* A frame's latency runs from its last byte's arrival until its answer is out, less compiling. */
-static Status answer_frame(RoundsJob *job, MatrixId id, const MatrixInputs *inputs,
+static Status answer_frame(RoundsJob *job, MatrixId id, MatrixInputs *inputs,
                            MatrixOutputs *outputs, Spent *spent, Latencies *latencies)
 {
     const TypedFormula *typed = &job->rounds.typed;
-    if (!latencies->count || !typed_formula_fits(typed, inputs)) {
-        TRY(rounds_fit_formula(&job->rounds, inputs));
-        TRY(computation_compile(typed->computation));
-        TRY(rounds_poll(job));
-    }
+    if (!latencies->count || !typed_formula_fits(typed, inputs))
+        TRY(prepare_for_frame(job, inputs));
     const double start = clock_seconds();
-    TRY(matrix_outputs_open(outputs, typed, job->run->folder, id));
-    const Binding binding = {inputs->arrays, outputs->arrays.items};
-    const Status status = computation_run(typed->computation, &binding, 1, &spent->counters);
+    TRY(matrix_outputs_open_due(outputs, typed, job->run->folder, id));
+    const Status status = compute_frame(job, inputs, outputs, &spent->counters);
     if (status != STATUS_OK)
         TRY(matrix_inputs_verify(inputs)); /* a changed file would explain it best */
     TRY(status);
     TRY(matrix_outputs_finish(outputs, inputs));
+    if (job->carrier.rounds)
+        carrier_advance(&job->carrier, 0);
     spent->seconds += clock_seconds() - start;
     TRY(result_log_add(&job->result_log, &outputs->record, true));
     TRY(rounds_send_matrix(job, &outputs->record, (offload_result){0}));
@@ -139,6 +143,8 @@ static Status answer_frames(RoundsJob *job, Latencies *latencies)
         TRY(computation_compile(job->rounds.typed.computation));
     TRY(rounds_poll(job));
     for (FrameOutcome outcome = FRAME_READY; outcome != FRAME_END;) {
+        if (job->carrier.rounds)
+            carrier_supply(&job->carrier, 0, &inputs);
         TRY(matrix_inputs_open_frame(&inputs, &job->rounds.inputs, id, &outcome));
         if (outcome == FRAME_INTERRUPTED)
             TRY(rounds_poll(job));

@@ -79,7 +79,7 @@ static Status read_numbering(const Job *job, const Setting *group, RoundsSetting
 
 static Status check_numbering(const RoundsSettings *settings)
 {
-    if (settings->first_round + settings->count - 1 > ROUNDS_MAX_NUMBER)
+    if (rounds_last(settings) > ROUNDS_MAX_NUMBER)
         return status_at(FAIL(STATUS_INVALID,
                               "rounds are numbered up to %" PRIu32 "; lower first_round or count",
                               ROUNDS_MAX_NUMBER),
@@ -95,17 +95,79 @@ static Status check_numbering(const RoundsSettings *settings)
     return STATUS_OK;
 }
 
+static Status read_save_every(const Setting *setting, RoundsSettings *settings)
+{
+    if (!settings->save.names.count)
+        return FAIL_AT_SETTING(setting, "nothing is saved; list values, as in save = [\"%s\"];",
+                               settings->carry.names.items[0]);
+    if (setting->text && strcmp(setting->text, "last") == 0) {
+        settings->save_every = SAVE_ONLY_LAST;
+        return settings->live ? FAIL_AT_SETTING(setting, "nothing marks a stream's last frame; "
+                                                         "give a number of frames")
+                              : STATUS_OK;
+    }
+    if (setting_whole(setting, 1, ROUNDS_MAX_NUMBER, &settings->save_every) != STATUS_OK)
+        return FAIL_AT_SETTING(setting, "expected a number of rounds, such as 100, or \"last\"");
+    return STATUS_OK;
+}
+
+static Status read_carry(const Job *job, const Setting *group, RoundsSettings *settings)
+{
+    TRY(read_value_names(job, setting_member(group, "carry"), &settings->carry));
+    const Setting *every = setting_member(group, "save_every");
+    const Setting *seconds = setting_member(group, "checkpoint_seconds");
+    if ((every || seconds) && !rounds_carry(settings))
+        return FAIL_AT_SETTING(every ? every : seconds,
+                               "this is for rounds that follow from each other; list their state, "
+                               "as in carry = [\"psi\"];, or leave this out");
+    if (every)
+        TRY(read_save_every(every, settings));
+    TRY(read_real(group, "checkpoint_seconds", &settings->checkpoint_seconds));
+    if (seconds && settings->checkpoint_seconds < 0)
+        return FAIL_AT_SETTING(seconds, "expected 0 or more seconds");
+    return STATUS_OK;
+}
+
+bool rounds_save_is_due(const RoundsSettings *settings, MatrixId id)
+{
+    return settings->live ? id.matrix % settings->save_every == 0
+                          : rounds_that_save(settings, id.round, 1);
+}
+
+uint64_t rounds_that_save(const RoundsSettings *settings, uint64_t first, uint64_t count)
+{
+    const uint64_t every = settings->save_every, last = first + count - 1;
+    if (every == SAVE_ONLY_LAST)
+        return last == rounds_last(settings);
+    const uint64_t multiples = last / every + 1 - divide_up(first, every);
+    return multiples + (last == rounds_last(settings) && last % every);
+}
+
 Status read_rounds(const Job *job, const Setting *group, RoundsSettings *settings)
 {
-    static const char *const names[] = {"formula", "inputs",      "count",        "matrices",
-                                        "shape",   "growth",      "seed",         "results",
-                                        "save",    "first_round", "first_matrix", NULL};
+    static const char *const names[] = {"formula",
+                                        "inputs",
+                                        "count",
+                                        "matrices",
+                                        "shape",
+                                        "growth",
+                                        "seed",
+                                        "results",
+                                        "save",
+                                        "first_round",
+                                        "first_matrix",
+                                        "carry",
+                                        "save_every",
+                                        "checkpoint_seconds",
+                                        NULL};
     *settings = (RoundsSettings){.count = 1,
                                  .matrices = 1,
                                  .first_round = 1,
                                  .first_matrix = 1,
                                  .growth = 1,
                                  .seed = 1,
+                                 .save_every = 1,
+                                 .checkpoint_seconds = -1,
                                  .result_file = job->result_file};
     TRY(read_check_group(group, names));
     TRY(read_numbering(job, group, settings));
@@ -119,7 +181,8 @@ Status read_rounds(const Job *job, const Setting *group, RoundsSettings *setting
     TRY(check_numbering(settings));
     TRY(read_formula(job, group, settings));
     TRY(read_value_names(job, setting_member(group, "results"), &settings->results));
-    return read_value_names(job, setting_member(group, "save"), &settings->save);
+    TRY(read_value_names(job, setting_member(group, "save"), &settings->save));
+    return read_carry(job, group, settings);
 }
 
 void rounds_settings_free(RoundsSettings *settings)
@@ -129,4 +192,5 @@ void rounds_settings_free(RoundsSettings *settings)
     free(settings->inputs.items);
     free(settings->results.names.items);
     free(settings->save.names.items);
+    free(settings->carry.names.items);
 }

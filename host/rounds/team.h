@@ -122,8 +122,8 @@ typedef struct {
 
     /* From the leader's check, so that nobody repeats it. */
     LIST(Stretch) stretches;
-    LIST(InputForm) forms;  /* as in a TeamSetup */
-    uint64_t carried_bytes; /* the most array results of one matrix that no folder holds */
+    LIST(InputForm) forms; /* as in a TeamSetup */
+    uint64_t sent_bytes;   /* the most array results of one matrix that no folder holds */
 
     int size;
     TeamMember *members;

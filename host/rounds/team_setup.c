@@ -10,7 +10,7 @@
 #include <xxhash.h>
 
 /* With no folder, a member sends array results in a message, which is held in memory. */
-#define MOST_CARRIED_BYTES (16 * MIB)
+#define MOST_SENT_BYTES (16 * MIB)
 
 static bool has_forms_already(const RoundsTeam *team, const TypedFormula *typed)
 {
@@ -33,11 +33,11 @@ Status rounds_team_note(RoundsTeam *team, const AlikeMatrices *alike)
     if (!count || team->stretches.items[count - 1].first != alike->first.round)
         TRY(LIST_ADD(team->stretches, (Stretch){.first = alike->first.round}));
     Stretch *stretch = &team->stretches.items[team->stretches.count - 1];
-    stretch->work = fmax(stretch->work, work_of(typed->cost) + (double)typed->carried_bytes);
+    stretch->work = fmax(stretch->work, work_of(typed->cost) + (double)typed->sent_bytes);
     stretch->useful_parts =
         max_u64(stretch->useful_parts, computation_useful_parts(typed->computation));
     stretch->stays_whole |= typed->has_temporary_file;
-    team->carried_bytes = max_u64(team->carried_bytes, typed->carried_bytes);
+    team->sent_bytes = max_u64(team->sent_bytes, typed->sent_bytes);
     if (has_forms_already(team, typed))
         return STATUS_OK;
     for (size_t i = 0; i < typed->inputs->list.count; i++)
@@ -220,7 +220,7 @@ Status rounds_team_start(void *state)
 {
     RoundsJob *job = state;
     RoundsTeam *team = &job->team;
-    if (team->carried_bytes > MOST_CARRIED_BYTES) {
+    if (team->sent_bytes > MOST_SENT_BYTES) {
         job->run->totals.members = job->run->totals.processes = 0;
         SCOPED_TEXT nothing = {0};
         return broadcast_text(job->run->team, &nothing, job->settings.poll);

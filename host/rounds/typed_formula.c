@@ -26,6 +26,13 @@ void keep_larger_shape(Shape *largest, const Shape *shape)
         *largest = *shape;
 }
 
+static InputKind kind_of_input(const TypedFormula *typed, const MatrixInputs *matrix, size_t index)
+{
+    if (matrix->held && matrix->held[index].is_held)
+        return matrix->held[index].is_weak ? INPUT_CONSTANT : INPUT_ARRAY;
+    return typed->inputs->list.items[index].given.type.kind;
+}
+
 bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
 {
     if (!typed->computation)
@@ -36,6 +43,7 @@ bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
         tensor_steps(array, steps);
         if (typed->inputs->list.items[i].read &&
             (array->dtype != typed->types[i].dtype ||
+             kind_of_input(typed, matrix, i) != typed->types[i].kind ||
              memcmp(steps, typed->types[i].steps, sizeof steps) != 0 ||
              !shape_equal(&array->shape, &typed->types[i].shape)))
             return false;
@@ -52,7 +60,9 @@ static Status build_graph(TypedFormula *typed, const MatrixInputs *matrix)
     for (size_t i = 0; i < matrix->count; i++) {
         const Input *input = &typed->inputs->list.items[i];
         typed->types[i] = input->given.type;
-        if (input->given.source == SOURCE_CONSTANT)
+        typed->types[i].kind = kind_of_input(typed, matrix, i);
+        typed->types[i].has_bounds &= !input->is_carried;
+        if (input->given.source == SOURCE_CONSTANT && !input->is_carried)
             typed->types[i].value = &input->given.constants.items[0].value;
         if (input->read) {
             typed->types[i].dtype = matrix->arrays[i].dtype;
@@ -78,7 +88,7 @@ static Status want(TypedFormula *typed, size_t index, bool reported, SavedAs sav
             return STATUS_OK;
         }
     }
-    return LIST_ADD(typed->values, (WantedValue){index, value, reported, saved});
+    return LIST_ADD(typed->values, (WantedValue){index, value, reported, .saved = saved});
 }
 
 static Status want_named(TypedFormula *typed, const ValueNames *list, bool reported, SavedAs saved)
@@ -123,6 +133,29 @@ static Status choose_values(TypedFormula *typed)
                 "or save");
 }
 
+/* A single number may become an array, as a total that starts at 0 does. */
+static Status want_carried(TypedFormula *typed, const InputType *input)
+{
+    size_t index, place = 0;
+    if (graph_find_value(typed->graph, input->name, &index) != STATUS_OK)
+        return FAIL(STATUS_INVALID,
+                    "cannot carry `%s`, which the formula never assigns; add a line `%s = ...`, or "
+                    "take it out of carry",
+                    input->name, input->name);
+    const Shape *shape = &graph_value(typed->graph, index)->shape;
+    if (input->shape.rank && !shape_equal(&input->shape, shape))
+        return FAIL(STATUS_INVALID,
+                    "cannot carry `%s`, whose shape changes from %s to %s in a round; make the "
+                    "formula keep its shape, or give the new value another name",
+                    input->name, shape_text(&input->shape).text, shape_text(shape).text);
+    keep_larger_shape(&typed->shape, shape);
+    TRY(want(typed, index, false, SAVED_NOWHERE));
+    while (typed->values.items[place].index != index)
+        place++;
+    typed->values.items[place].is_carried = true;
+    return LIST_ADD(typed->carried, place);
+}
+
 static void count_output(TypedFormula *typed, const WantedValue *wanted)
 {
     const NamedValue *value = wanted->value;
@@ -134,10 +167,12 @@ static void count_output(TypedFormula *typed, const WantedValue *wanted)
     }
     if (wanted->saved == SAVED_IN_FOLDER)
         typed->cost.saved_bytes += room_on_disk(value);
+    if (wanted->saved == SAVED_IN_FOLDER && !wanted->reported)
+        typed->only_saved_bytes += room_on_disk(value);
     if (wanted->saved == SAVED_AS_RESULT_FILE)
         typed->result_file_bytes = room_on_disk(value);
     if (wanted->reported && value->shape.rank > 0 && !typed->inputs->settings->has_output_folder)
-        typed->carried_bytes += room_in_memory(value);
+        typed->sent_bytes += room_in_memory(value);
 }
 
 static Status create_computation(TypedFormula *typed)
@@ -166,6 +201,9 @@ Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix)
     if (status == STATUS_OK)
         status = choose_values(typed);
     TRY(status_at(status, &typed->inputs->settings->formula_place));
+    for (size_t i = 0; i < typed->inputs->carried.count; i++)
+        TRY(status_at(want_carried(typed, &typed->types[typed->inputs->carried.items[i]]),
+                      &typed->inputs->settings->carry.place));
     /* What the device refuses points at its subexpression; a budget is not the formula's fault. */
     TRY(create_computation(typed));
     typed->cost.input_bytes = computation_input_bytes(typed->computation);
@@ -178,8 +216,20 @@ void typed_formula_clear(TypedFormula *typed)
     graph_free(typed->graph);
     free(typed->types);
     free(typed->values.items);
-    *typed = (TypedFormula){.inputs = typed->inputs,
-                            .formula = typed->formula,
-                            .executor = typed->executor,
-                            .keeps_c_order = typed->keeps_c_order};
+    free(typed->carried.items);
+    *typed = typed_formula_blank(typed);
+}
+
+TypedFormula typed_formula_blank(const TypedFormula *typed)
+{
+    return (TypedFormula){typed->inputs, typed->formula, typed->executor,
+                          .keeps_c_order = typed->keeps_c_order};
+}
+
+MatrixCost typed_formula_mean_cost(const TypedFormula *typed, uint64_t first, uint64_t count)
+{
+    const uint64_t left_out = count - rounds_that_save(typed->inputs->settings, first, count);
+    MatrixCost cost = typed->cost;
+    cost.saved_bytes -= (uint64_t)((Int128)typed->only_saved_bytes * left_out / count);
+    return cost;
 }

@@ -12,6 +12,7 @@ typedef struct {
     const NamedValue *value;
     bool reported;
     SavedAs saved;
+    bool is_carried;
 } WantedValue;
 
 /* What one matrix reads, and what its saved files take on a disk. */
@@ -32,14 +33,16 @@ typedef struct {
     InputType *types;
     Graph *graph;
     LIST(WantedValue) values; /* the computation's outputs */
+    LIST(size_t) carried;     /* indices into those, in the order of `carry` */
     Computation *computation;
 
     /* Of one matrix. */
-    Shape shape; /* of its largest input */
+    Shape shape; /* of its largest input or carried value */
     MatrixCost cost;
+    uint64_t only_saved_bytes;    /* the part of that which `save_every` may leave out */
     uint64_t memory_bytes, files; /* that its outputs hold while they are open */
     bool has_temporary_file;
-    uint64_t carried_bytes; /* of the array results that no folder holds */
+    uint64_t sent_bytes; /* of the array results that no folder holds */
     uint64_t result_file_bytes;
 } TypedFormula;
 
@@ -47,6 +50,10 @@ bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix);
 /* Replaces it by one for this matrix. */
 Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix);
 void typed_formula_clear(TypedFormula *typed);
+/* One with the same first four members, and nothing else. */
+TypedFormula typed_formula_blank(const TypedFormula *typed);
+/* Of a matrix in `count` rounds from `first` on. */
+MatrixCost typed_formula_mean_cost(const TypedFormula *typed, uint64_t first, uint64_t count);
 
 static inline uint64_t value_bytes(const NamedValue *value)
 {

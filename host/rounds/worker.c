@@ -188,7 +188,7 @@ Status worker_create(JobRun *run, const RoundsSettings *settings, Poll poll, Wor
     made->batch.rounds = &made->rounds;
     made->batch.forecast = &made->forecast;
     made->batch.owner = (BatchOwner){on_computing, NULL, on_opened, made};
-    made->batch.was_checked_elsewhere = team_rank_of(run->team, team_member(run->team)) > 0;
+    made->settings.was_checked_elsewhere = team_rank_of(run->team, team_member(run->team)) > 0;
     made->ordering = calloc((size_t)team_size(run->team), sizeof *made->ordering);
     return made->ordering ? STATUS_OK : FAIL_NO_MEMORY();
 }

@@ -13,11 +13,10 @@ static Status send_progress(void *context)
     const RoundsJob *job = context;
     if (!job->run->started || job->settings.live)
         return poll_caller(job_run_poll(job->run));
-    const offload_progress progress = {
-        .round = (int64_t)job->forecast.current.round,
-        .last_round = (int64_t)(job->settings.first_round + job->settings.count - 1),
-        .share_done = forecast_share_done(&job->forecast),
-        .seconds_left = forecast_seconds_left(&job->forecast)};
+    const offload_progress progress = {.round = (int64_t)job->forecast.current.round,
+                                       .last_round = (int64_t)rounds_last(&job->settings),
+                                       .share_done = forecast_share_done(&job->forecast),
+                                       .seconds_left = forecast_seconds_left(&job->forecast)};
     return job_run_progress(job->run, &progress);
 }
 
@@ -33,22 +32,23 @@ static Status add_counted_rounds(RoundsJob *job)
 static Status on_alike(void *context, const AlikeMatrices *matrices)
 {
     RoundsJob *job = context;
-    const TypedFormula *typed = matrices->typed;
     if (job->settings.live) /* it has no known end */
         return STATUS_OK;
     forecast_add(&job->forecast, matrices);
     if (job->run->shares)
         TRY(rounds_team_note(&job->team, matrices));
-    if (job->run->chooser) {
+    if (job->run->chooser && rounds_carry(&job->settings)) {
+        const Work each = alike_work(matrices);
+        work_add(&job->counted, &each, (double)matrices->rounds * (double)matrices->matrices);
+    } else if (job->run->chooser) {
         if (matrices->first.round != job->counting.first.round)
             TRY(add_counted_rounds(job));
         job->counting = *matrices;
-        const Work each = work_of_computation(typed->computation, typed->cost.saved_bytes);
+        const Work each = alike_work(matrices);
         work_add(&job->counted, &each, (double)matrices->matrices);
     }
     if (job->run->device->info.simulated)
-        job->cycles +=
-            (double)matrices->rounds * computation_cycles(typed->computation, matrices->matrices);
+        job->cycles += (double)matrices->rounds * alike_cycles(matrices);
     return send_progress(context);
 }
 
@@ -81,6 +81,7 @@ static Status read_settings(void *state, JobRun *run)
     RoundsJob *job = state;
     RoundsSettings *settings = &job->settings;
     job->run = run;
+    job->checkpoint.fd = -1;
     job->result_log = (ResultLog){.rounds = &job->rounds,
                                   .poll = {send_progress, job},
                                   .defers_sync = run->defers_sync,
@@ -93,9 +94,12 @@ static Status read_settings(void *state, JobRun *run)
     settings->memory = run->options.memory;
     settings->feed = run->options.feed;
     settings->poll = (Poll){send_progress, job};
-    const bool live = settings->live;
-    run->traits =
-        (JobTraits){.live = live, .only_live = live, .resumable = !live, .shareable = !live};
+    const bool live = settings->live, carries = rounds_carry(settings);
+    run->traits = (JobTraits){.live = live,
+                              .only_live = live,
+                              .resumable = !live,
+                              .shareable = !live && !carries,
+                              .places_each_part = !carries};
     return STATUS_OK;
 }
 
@@ -104,6 +108,8 @@ static void close_job(void *state)
     RoundsJob *job = state;
     result_log_free(&job->result_log);
     rounds_team_free(&job->team);
+    state_file_close(&job->checkpoint);
+    carrier_free(&job->carrier);
     rounds_free(&job->rounds);
     rounds_settings_free(&job->settings);
     text_free(&job->resume_notice);
@@ -120,7 +126,8 @@ static Status check(void *state)
             "a live stream cannot be resumed, since its frames are gone; leave out --resume, "
             "and set first_matrix to carry on the numbering");
     TRY(rounds_check(&job->settings, job->run->device->executor, on_alike, job, &job->rounds));
-    TRY(add_counted_rounds(job));
+    TRY(rounds_carry(&job->settings) ? carrier_create(&job->rounds, &job->carrier)
+                                     : add_counted_rounds(job));
     return job->settings.result_file ? check_room_for_result_file(job) : STATUS_OK;
 }
 
@@ -130,24 +137,37 @@ static void take_fingerprint(void *state, Fingerprint *fingerprint)
     rounds_fingerprint(&rounds->inputs, rounds->formula, fingerprint);
 }
 
-/* A round that an earlier run began goes on where its last finished matrix was computed. */
+/* Work that an earlier run began goes on where its last finished matrix was computed. */
+static Status find_earlier_device(RoundsJob *job, uint64_t last_round, WorkLeft *left)
+{
+    const History *history = &job->result_log.history;
+    const size_t last = history_search(history, (MatrixId){last_round + 1, 0}) - 1;
+    TRY(replay_load(&job->result_log.replay, &history->finished.items[last]));
+    const RunRecord *earlier = history_run(history, job->result_log.replay.record.run);
+    left->begun_on = earlier ? &earlier->device : NULL;
+    return STATUS_OK;
+}
+
 Status rounds_describe_round(RoundsJob *job, uint64_t round, WorkLeft *left)
 {
     if (!job->run->chooser)
         return STATUS_OK;
     job->fell_back = false;
     text_clear(&job->run->reason);
-    const History *history = &job->result_log.history;
-    const uint64_t finished = history_count_in_round(history, round);
+    const uint64_t finished = history_count_in_round(&job->result_log.history, round);
     if (finished < inputs_matrices_in_round(&job->rounds.inputs, round))
         snprintf(left->name, sizeof left->name, "round %" PRIu64, round);
-    if (!finished)
-        return STATUS_OK;
-    const size_t last = history_search(history, (MatrixId){round + 1, 0}) - 1;
-    TRY(replay_load(&job->result_log.replay, &history->finished.items[last]));
-    const RunRecord *earlier = history_run(history, job->result_log.replay.record.run);
-    left->begun_on = earlier ? &earlier->device : NULL;
-    return STATUS_OK;
+    return finished ? find_earlier_device(job, round, left) : STATUS_OK;
+}
+
+/* All rounds are one piece for auto, so that the bits do not depend on when it changes its mind. */
+static Status describe_carried_job(RoundsJob *job, WorkLeft *left)
+{
+    const uint64_t finished = job->result_log.history.finished.count;
+    if (finished < job->settings.count * job->carrier.matrices)
+        snprintf(left->name, sizeof left->name, "the job");
+    left->work = job->counted;
+    return finished ? find_earlier_device(job, rounds_last(&job->settings), left) : STATUS_OK;
 }
 
 /* A member's device is open only to that member, so there is no estimate for a simulating team. */
@@ -161,14 +181,33 @@ static Status find_work(void *state, WorkLeft *left)
             job->settings.count > 1 || job->settings.matrices > 1
                 ? "lower rounds.count or rounds.matrices with --set, or use smaller inputs"
                 : "use smaller inputs";
-    return rounds_describe_round(job, job->settings.first_round, left);
+    return rounds_carry(&job->settings)
+               ? describe_carried_job(job, left)
+               : rounds_describe_round(job, job->settings.first_round, left);
+}
+
+static Status compile_alike(void *context, const AlikeMatrices *matrices)
+{
+    TRY(computation_compile(matrices->typed->computation));
+    return send_progress(context);
+}
+
+/* Carried values stay where they begin, so the device has to accept every round beforehand. */
+static Status try_all_rounds(RoundsJob *job)
+{
+    SCOPED(rounds_free) Rounds trial;
+    TRY(rounds_check(&job->settings, job->run->device->executor, compile_alike, job, &trial));
+    job->rounds.carry = trial.carry;
+    return STATUS_OK;
 }
 
 static Status change_device(void *state)
 {
     RoundsJob *job = state;
-    typed_formula_clear(&job->rounds.typed);
+    rounds_forget_types(&job->rounds);
     job->rounds.typed.executor = job->run->device->executor;
+    if (rounds_carry(&job->settings))
+        TRY(try_all_rounds(job));
     return result_log_use_device(&job->result_log, KEEP_DEVICE(&job->run->device->info));
 }
 
@@ -261,7 +300,8 @@ Status rounds_end_round(RoundsJob *job, Spent *spent)
     job->passes = 0;
     *spent = (Spent){0};
     const bool timed_whole = !round.resumed_matrices && !job->fell_back;
-    TRY(chooser_end_round(run->chooser, timed_whole ? round.seconds : 0));
+    if (run->traits.places_each_part)
+        TRY(chooser_end_round(run->chooser, timed_whole ? round.seconds : 0));
     TRY(job_run_send(
         run, (offload_event){.kind = OFFLOAD_EVENT_ROUND, .device = &device, .round = &round}));
     Timeline *timeline = run->device->device->timeline;
@@ -290,7 +330,9 @@ static Status compute(void *state)
     timeline_start(run->device->device->timeline);
     run->between_chunks = on_chunk;
     run->chunk_context = job;
-    return job->settings.live ? rounds_run_live(job) : rounds_run(job);
+    if (job->settings.live)
+        return rounds_run_live(job);
+    return rounds_carry(&job->settings) ? rounds_run_carried(job) : rounds_run(job);
 }
 
 static Status finish(void *state, Status outcome)
@@ -306,7 +348,6 @@ static void abandon(void *state)
 const Workload rounds_workload = {
     .name = "rounds",
     .state_size = sizeof(RoundsJob),
-    .places_each_part = true,
     .read = read_settings,
     .close = close_job,
     .check = check,

@@ -176,6 +176,14 @@ static uint64_t matrices_side_by_side(const Computation *computation)
     return max_u64(min_u64(wanted, memory / bytes), 1);
 }
 
+uint64_t computation_least_memory(const Computation *computation)
+{
+    const size_t temporaries = computation->batch_limit * computation->schedule.temporaries.count;
+    const uint64_t for_lookups = computation->lookup_bytes ? LOOKUP_LEAST_BYTES : 0;
+    return computation->least_room.host + computation->merge_bytes +
+           temporaries * DEVICE_ALIGNMENT + for_lookups;
+}
+
 /* Temporaries stay in memory while they take at most half of what the budget has to spare, beside
  * the heap's pinned blocks. Their offsets count from the start of the workspace, or of the
  * temporary file. */
@@ -188,9 +196,7 @@ static Status budget_memory(Computation *computation)
     computation->rooms = calloc(schedule->temporaries.count + 1, sizeof(Block));
     if (!computation->temporaries || !computation->rooms)
         return FAIL_NO_MEMORY();
-    const uint64_t for_lookups = computation->lookup_bytes ? LOOKUP_LEAST_BYTES : 0;
-    const uint64_t minimum = computation->least_room.host + computation->merge_bytes +
-                             count * DEVICE_ALIGNMENT + for_lookups;
+    const uint64_t minimum = computation_least_memory(computation);
     if (!computation->is_scaled)
         TRY(heap_check_least(heap, (Budgets){minimum, computation->least_room.device}));
 
@@ -198,7 +204,8 @@ static Status budget_memory(Computation *computation)
     const uint64_t for_sorting =
         min_u64(computation->lookup_bytes, spare / 2) / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT;
     spare -= for_sorting;
-    computation->temporary_bytes = computation->lookup_bytes = max_u64(for_sorting, for_lookups);
+    computation->temporary_bytes = computation->lookup_bytes =
+        max_u64(for_sorting, (computation->lookup_bytes ? LOOKUP_LEAST_BYTES : 0));
     for (size_t i = 0; i < count; i++) {
         const Temporary *temporary = &schedule->temporaries.items[i % schedule->temporaries.count];
         Tensor *array = &computation->temporaries[i];

@@ -61,6 +61,8 @@ void computation_make_unique(Computation *computation);
 /* Appends a line for each step and each temporary. */
 void computation_describe(const Computation *computation, Text *lines);
 
+/* The smallest host budget that it could be created with. */
+uint64_t computation_least_memory(const Computation *computation);
 /* How many times a run goes through inputs. */
 int computation_passes(const Computation *computation);
 /* The bytes of input, generated ones included, that those passes read for one matrix. */

@@ -26,6 +26,7 @@ struct Image {
 struct KeptArray {
     Executor *executor;
     Tensor host;
+    bool owns_host;
     bool host_is_stale;    /* a step has written an image */
     bool is_being_written; /* its one image is pinned for that */
     Image *images;

@@ -11,26 +11,34 @@ static Heap *heap_of(const KeptArray *kept)
     return &kept->executor->heap;
 }
 
-static uint64_t host_bytes(const KeptArray *kept)
+static uint64_t host_bytes(const Tensor *host)
 {
-    return max_u64(tensor_bytes(&kept->host), 1);
+    return max_u64(tensor_bytes(host), 1);
 }
 
-Status kept_create(Executor *executor, DType dtype, const Shape *shape, KeptArray **kept)
+Status kept_create_over(Executor *executor, const Tensor *host, KeptArray **kept)
 {
     KeptArray *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_NO_MEMORY();
-    *made = (KeptArray){.executor = executor, .host = tensor_in_memory(dtype, shape, NULL)};
+    *made = (KeptArray){.executor = executor, .host = *host};
     made->host.kept = made;
-    made->host.data = pages_allocate(host_bytes(made));
-    if (!made->host.data) {
-        free(made);
-        return FAIL(STATUS_FAILED, "out of memory for a kept array; stream it from a file instead");
-    }
     executor->kept_count++;
     *kept = made;
     return STATUS_OK;
+}
+
+Status kept_create(Executor *executor, DType dtype, const Shape *shape, KeptArray **kept)
+{
+    Tensor host = tensor_in_memory(dtype, shape, NULL);
+    if (!(host.data = pages_allocate(host_bytes(&host))))
+        return FAIL(STATUS_FAILED, "out of memory for a kept array; stream it from a file instead");
+    const Status status = kept_create_over(executor, &host, kept);
+    if (status == STATUS_OK)
+        (*kept)->owns_host = true;
+    else
+        pages_free(host.data, host_bytes(&host));
+    return status;
 }
 
 /* Takes NULL for the one to spare. */
@@ -61,7 +69,8 @@ void kept_free(KeptArray *kept)
     kept_forget(kept);
     heap_trim(heap_of(kept));
     kept->executor->kept_count--;
-    pages_free(kept->host.data, host_bytes(kept));
+    if (kept->owns_host)
+        pages_free(kept->host.data, host_bytes(&kept->host));
     free(kept);
 }
 
@@ -161,7 +170,7 @@ static Status move_image(const Image *image, bool uploads, RunCounters *counters
     const KeptArray *kept = image->kept;
     const BlockRows rows = rows_of_image(image);
     const ImageForm flat = image_form_of_rows(&kept->host, 1);
-    if (forms_equal(&image->form, &flat))
+    if (kept->host.kind == STORAGE_HOST && forms_equal(&image->form, &flat))
         return heap_copy(heap_of(kept), rows.address, kept->host.data, tensor_bytes(&kept->host),
                          uploads, counters);
     View view = view_in_form(&kept->host, &image->form);

@@ -11,6 +11,9 @@ typedef struct KeptArray KeptArray;
 
 /* It holds zeros. Free it before its executor. */
 Status kept_create(Executor *executor, DType dtype, const Shape *shape, KeptArray **kept);
+/* Its host's copy is the caller's array, dense and in C order, which may lie in a file. Such an
+ * array serves only in a Binding. */
+Status kept_create_over(Executor *executor, const Tensor *host, KeptArray **kept);
 void kept_free(KeptArray *kept);
 /* What stands for it in a Binding: the host's copy, dense and in C order, with `kept` set. */
 const Tensor *kept_array(const KeptArray *kept);

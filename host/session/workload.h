@@ -114,8 +114,7 @@ Status benchmark_add_result(Benchmark *benchmark, DType dtype, const Shape *shap
 struct Workload {
     const char *name; /* of its group in a job file */
     size_t state_size;
-    bool repeats_itself;   /* for --runs and --warmup, so that a sweep does not */
-    bool places_each_part; /* auto chooses for each part of its plan, and not once */
+    bool repeats_itself; /* for --runs and --warmup, so that a sweep does not */
 
     /* Reads the settings into a zeroed state, and sets the run's traits. It opens nothing. */
     Status (*read)(void *state, JobRun *run);

@@ -66,6 +66,18 @@ def test_a_shared_run_is_resumed_alone():
     assert table("out/results.csv")[:3] == table(stored / "out/results.csv")
 
 
+def test_carried_values_go_on_from_their_checkpoint():
+    """The formula is exact, so every processor gives the same bits."""
+    stored = unpack("carried_v1")
+    found = events("job.cfg", *ON_CPU, "--resume", "--set=rounds.count=5", kind="result")
+    assert [result.get("resumed") for result in found] == [True] * 6 + [None] * 4
+    assert table("out/results.csv")[:6] == table(stored / "out/results.csv")
+    for matrix in (1, 2):
+        x = np.load(stored / f"out/x_3_{matrix}.npy")
+        np.testing.assert_array_equal(np.load(f"out/x_5_{matrix}.npy"), -x, strict=True)
+    assert found[-1]["values"] == {"t": 2.5, "n": 32}
+
+
 @pytest.mark.parametrize("folder", ["released", "out"])
 def test_training_is_resumed_with_its_moments(folder):
     """The checkpoint in `out` names its device, and the one in `released` does not."""

@@ -1,0 +1,31 @@
+/* The checkpoint: the file that holds the carried values of every matrix number, and how many
+ * rounds each has done. It counts only if the journal names its checksum. docs/formats.md gives the
+ * format. */
+#ifndef OFFLOAD_ROUNDS_STATE_FILE_H
+#define OFFLOAD_ROUNDS_STATE_FILE_H
+
+#include "rounds/carrier.h"
+
+#define STATE_FILE "offload-run.state"
+
+/* Fills an empty file. */
+Status state_file_write(const Carrier *carrier, const PendingFile *file, RunCounters *counters);
+
+/* An earlier run's. Set `fd` to -1, and zero the rest. */
+typedef struct {
+    int fd; /* -1 unless it counts */
+    char *path;
+    uint64_t size;
+    uint64_t journal_offset; /* of the record that names it */
+    bool is_doubtful; /* it is damaged or is another run's, or the journal's one is missing */
+} StateFile;
+
+/* Opens the folder's, if it has one that counts, and then sets the carrier's `rounds_done`. Refuses
+ * one of a later format. Close it whether or not this succeeds. */
+Status state_file_open(StateFile *checkpoint, const OutputFolder *folder, const History *history,
+                       Carrier *carrier);
+/* Fills the states of the matrix numbers whose `rounds_done` the caller has not cleared since. */
+Status state_file_load(const StateFile *checkpoint, Carrier *carrier);
+void state_file_close(StateFile *checkpoint);
+
+#endif

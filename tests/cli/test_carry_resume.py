@@ -1,0 +1,172 @@
+"""Checkpoints of carried values: whatever ends a run, resuming it gives the same bits."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from liboffload import GPU
+
+from .command import OFFLOAD, events, flip_bit, listing, offload, refusal, write_job
+from .experiment import JOURNAL, broken_run, numbers, resume_and_compare, table_numbers
+
+STATE = Path("out/offload-run.state")
+RARELY = "--set=rounds.checkpoint_seconds=1e9"
+
+
+@pytest.fixture
+def job():
+    """The map is chaotic, so one wrong bit shows."""
+    np.save("rate.npy", np.linspace(3.7, 3.9, 40, dtype=np.float32))
+    return write_job("""count = 8; matrices = 2; shape = [30, 40]; carry = ["x", "t"];
+        inputs = { x = { random = "uniform"; }; t = 0; rate = "rate.npy"; };
+        formula = "x = rate * x * (1 - x); t = t + 0.5; y = x * t; s = sum(y)";
+        save = ["x", "y"]; save_every = 3; checkpoint_seconds = 0;""")
+
+
+def finish(*arguments, **options):
+    """The matrices that were not computed again."""
+    kept = resume_and_compare(*arguments, **options)
+    assert STATE.read_bytes() == Path("unbroken", STATE.name).read_bytes()
+    assert set(listing("out")) - {"previous-1"} == set(listing("unbroken"))
+    shutil.rmtree("unbroken")
+    return kept
+
+
+def up_to(last, matrices=(1, 2)):
+    return [(number, matrix) for number in range(1, last + 1) for matrix in matrices]
+
+
+def kill(job, fault, point, count, *options):
+    command = [OFFLOAD, job, "--out", "out", "--resume", *options]
+    killer = fault(point=point, count=count, signal=9)
+    status = subprocess.run(command, env=killer, capture_output=True, timeout=120).returncode
+    assert status in (0, -9)
+    return status == -9
+
+
+@pytest.mark.parametrize("point", ["write", "any-sync"])
+def test_a_kill_at_each_write_and_sync(job, fault, point):
+    options = ("--device=cpu", "--set=rounds.count=3", "--set=rounds.matrices=1")
+    kept = []
+    while kill(job, fault, point, len(kept) + 1, *options):
+        kept.append(len(finish(job, *options)))
+        shutil.rmtree("out")
+    assert kept == sorted(kept)
+    assert set(kept) == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU, "fpga:emu"])
+def test_kills_of_resumed_runs(job, fault, device):
+    for count in (41, 9, 33):
+        assert kill(job, fault, "write", count, "--device", device)
+    assert len(finish(job, "--device", device)) >= 4
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU, "fpga:emu"])
+def test_a_signal_takes_a_checkpoint(job, device):
+    options = (job, "--device", device, "--set=rounds.save_every=last", RARELY)
+    command = [OFFLOAD, *options, "--json", "--out=out", "--set=rounds.count=1e9"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        next(line for line in process.stdout if b'"round": 3' in line)
+        process.terminate()
+        process.communicate(timeout=60)
+    assert process.returncode == 128 + signal.SIGTERM
+    finished = table_numbers()
+    assert finish(*options, f"--set=rounds.count={finished[-1][0] + 2}") == finished
+
+
+def test_more_rounds_and_matrices_continue_and_fewer_files_may_be_kept(job):
+    offload(job, "--out=out", "--set=rounds.count=6")
+    assert finish(job, "--set=rounds.matrices=3") == up_to(6)
+    for path in Path("out").glob("*.npy"):
+        path.unlink()
+    longer = (
+        job,
+        "--set=rounds.matrices=3",
+        "--set=rounds.count=11",
+        "--set=rounds.save_every=last",
+    )
+    assert finish(*longer) == up_to(8, (1, 2, 3))
+
+
+def test_a_round_that_becomes_the_last_is_saved(job, fault):
+    assert kill(job, fault, "write", 20)
+    assert STATE.exists()
+    assert finish(job, "--set=rounds.count=2") in ([], up_to(1))
+
+
+def replace_by_another_runs():
+    offload("job.cfg", "--out=other", "--set=rounds.seed=2")
+    shutil.copy(Path("other", STATE.name), STATE)
+
+
+def damage_line(words):
+    flip_bit(JOURNAL, JOURNAL.read_bytes().rindex(words) + 2)
+
+
+@pytest.mark.parametrize(
+    ("damage", "kept"),
+    [
+        (STATE.unlink, []),
+        (lambda: flip_bit(STATE, 2000), []),
+        (lambda: os.truncate(STATE, 5000), []),
+        (replace_by_another_runs, []),
+        (lambda: damage_line(b"\tcheckpoint\t"), []),
+        (lambda: damage_line(b"\tmatrix\t4\t2\t"), up_to(6, [1])),
+        (Path("out/y_3_1.npy").unlink, up_to(6, [2])),
+    ],
+)
+def test_damage_is_computed_again(job, damage, kept):
+    offload(job, "--out=out", "--set=rounds.count=6")
+    damage()
+    shutil.copytree("out", "copy")
+    notice = offload(job, "--out=copy", "--resume").stderr
+    assert ("offload-run.state is missing or damaged" in notice) == (not kept)
+    assert resume_and_compare(job) == kept
+
+
+def test_an_earlier_checkpoint_serves(job):
+    offload(job, "--out=out", "--set=rounds.count=3")
+    earlier = STATE.read_bytes()
+    offload(job, "--out=out", "--resume")
+    STATE.write_bytes(earlier)
+    assert resume_and_compare(job) == up_to(3)
+
+
+@pytest.mark.parametrize("point", ["array", "any-sync"])
+def test_a_failing_disk_leaves_the_checkpoint_before(job, fault, point):
+    failing = fault(point=point, count=12, errno=errno.EIO)
+    _, errors = broken_run(job, status=1, env=failing)
+    assert "Input/output error" in errors
+    assert finish(job) != []
+
+
+def test_an_overflow_names_its_round_and_keeps_those_before():
+    job = write_job('count = 99; carry = "n"; inputs = { n = 1; }; formula = "n = n * 1000";')
+    found, errors = broken_run(job, status=2)
+    assert "round 7, matrix 1" in errors
+    assert numbers(found) == resume_and_compare(job, "--set=rounds.count=6") == up_to(6, [1])
+
+
+def test_changes_that_would_change_results_are_refused(job):
+    offload(job, "--out=out")
+    resume = (job, "--out=out", "--resume", "--set=rounds.count=9")
+    assert "rounds.carry has changed" in refusal(*resume, "--set=rounds.carry=x")["message"]
+    content = STATE.read_bytes()
+    STATE.write_bytes(content.replace(b"state 1", b"state 2"))
+    assert "newer offload" in refusal(*resume)["message"]
+    STATE.write_bytes(content)
+    os.utime("rate.npy", (5, 5))
+    assert "rate.npy" in refusal(*resume)["message"]
+
+
+def test_rounds_are_not_synced_one_by_one(job, fault):
+    many = ("--set=rounds.count=3000", "--set=rounds.save_every=last", "--device=cpu", RARELY)
+    never = fault(point="any-sync", count=40, errno=errno.EIO)
+    assert len(events(job, "--out=out", *many, kind="round", env=never)) == 3000
