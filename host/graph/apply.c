@@ -18,9 +18,9 @@ static bool suits_single_precision(const Node *node)
 }
 
 /* Narrow integers are float32 beside float32, and in functions such as sqrt. They are float64
- * beside a constant that is a float, and in a quotient. */
+ * beside a constant that is a float, and where the function `widens` them, as a quotient does. */
 static Promotion promotion_of(const Graph *graph, const NodeId *arguments, int count, Kind lowest,
-                              bool divides)
+                              bool widens)
 {
     Promotion promotion = {lowest, true, true};
     bool has_single = false, has_weak_float = false;
@@ -33,7 +33,7 @@ static Promotion promotion_of(const Graph *graph, const NodeId *arguments, int c
         has_single |= is_single_precision(argument->dtype);
         has_weak_float |= argument->weak && kind_of(argument->dtype) >= KIND_REAL;
     }
-    promotion.single_precision &= !promotion.weak && (has_single || (!has_weak_float && !divides));
+    promotion.single_precision &= !promotion.weak && (has_single || (!has_weak_float && !widens));
     return promotion;
 }
 
@@ -360,7 +360,7 @@ NodeId graph_apply(Graph *graph, const Function *function, const NodeId *argumen
         return exact;
     Promotion promotion = promotion_of(graph, arguments + function->conditions,
                                        function->arity - function->conditions, function->lowest,
-                                       function == function_find("divide"));
+                                       function->widens_integers);
     const Shape shape = graph_common_shape(graph, arguments, function->arity);
     if (promotion.kind == KIND_INTEGER && graph->status == STATUS_OK) {
         const NodeId result = apply_to_integers(graph, function, arguments, &shape);

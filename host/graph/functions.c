@@ -24,6 +24,16 @@ static Value real_imag(Builder *b, Value x)
     return ir_like(b, x, 0);
 }
 
+static Value real_isposinf(Builder *b, Value x)
+{
+    return is_exactly(b, x, INFINITY);
+}
+
+static Value real_isneginf(Builder *b, Value x)
+{
+    return is_exactly(b, x, -INFINITY);
+}
+
 static Value real_angle(Builder *b, Value x)
 {
     return real_arctan2(b, real_imag(b, x), x);
@@ -145,6 +155,7 @@ static Complex complex_maximum(Builder *b, Complex z, Complex w)
 #define SHIFT .arity = 2, .lowest = KIND_INTEGER, .highest = KIND_INTEGER, .advice = ON_SHIFTS
 #define LOGICAL(arguments) .arity = (arguments), .conditions = (arguments)
 #define ANALYTIC(function) .name = #function, ANY(1, KIND_REAL), .real = real_##function, .cplx = complex_##function
+#define OF_SCIPY(function) .name = #function, REAL(1, KIND_REAL), .widens_integers = true, .real = real_##function
 
 static const Function functions[] = {
     {"positive", ANY(1, KIND_BOOL), .integer = &integer_identity},
@@ -152,7 +163,7 @@ static const Function functions[] = {
     {"add", ANY(2, KIND_BOOL), .integer = &integer_add, .mask2 = ir_or, .real2 = ir_add},
     {"subtract", ANY(2, KIND_BOOL), .integer = &integer_subtract, .real2 = ir_subtract, .refuses_masks = true, .advice = "use ^, or make one a number: 1 * a - b"},
     {"multiply", ANY(2, KIND_BOOL), .integer = &integer_multiply, .mask2 = ir_and, .real2 = ir_multiply, .cplx2 = complex_multiply},
-    {"divide", ANY(2, KIND_REAL), .real2 = ir_divide, .cplx2 = complex_quotient},
+    {"divide", ANY(2, KIND_REAL), .widens_integers = true, .real2 = ir_divide, .cplx2 = complex_quotient},
     {"floor_divide", REAL(2, KIND_INTEGER), .real2 = real_floor_divide, .integer = &integer_floor_divide},
     {"remainder", REAL(2, KIND_INTEGER), .real2 = real_remainder, .integer = &integer_remainder},
     {"fmod", REAL(2, KIND_INTEGER), .real2 = real_fmod, .integer = &integer_fmod},
@@ -179,6 +190,8 @@ static const Function functions[] = {
     {"isnan", ANY(1, KIND_BOOL), .gives = GIVES_BOOL, .mask = never, .real = real_isnan, .join = ir_or},
     {"isinf", ANY(1, KIND_BOOL), .gives = GIVES_BOOL, .mask = never, .real = real_isinf, .join = ir_or},
     {"isfinite", ANY(1, KIND_BOOL), .gives = GIVES_BOOL, .mask = always, .real = real_isfinite, .join = ir_and},
+    {"isposinf", REAL(1, KIND_BOOL), .gives = GIVES_BOOL, .mask = never, .real = real_isposinf},
+    {"isneginf", REAL(1, KIND_BOOL), .gives = GIVES_BOOL, .mask = never, .real = real_isneginf},
     {"signbit", REAL(1, KIND_REAL), .gives = GIVES_BOOL, .real = real_signbit},
     {"where", ANY(3, KIND_BOOL), .conditions = 1, .integer = &integer_where},
     {"minimum", ANY(2, KIND_BOOL), .real2 = real_minimum, .cplx2 = complex_minimum, .integer = &integer_minimum, .mask2 = ir_and},
@@ -194,6 +207,8 @@ static const Function functions[] = {
     {"angle", ANY(1, KIND_REAL), .gives = GIVES_REAL, .real = real_angle, .cplx = complex_angle},
     {"sign", ANY(1, KIND_INTEGER), .real = real_sign, .cplx = complex_sign, .integer = &integer_sign},
     {"copysign", REAL(2, KIND_REAL), .real2 = real_copysign},
+    {"heaviside", REAL(2, KIND_REAL), .real2 = real_heaviside},
+    {"nextafter", REAL(2, KIND_REAL), .real2 = real_nextafter},
     {"floor", REAL(1, KIND_BOOL), .real = real_floor, .integer = &integer_identity},
     {"ceil", REAL(1, KIND_BOOL), .real = real_ceil, .integer = &integer_identity},
     {"trunc", REAL(1, KIND_BOOL), .real = real_trunc, .integer = &integer_identity},
@@ -211,6 +226,9 @@ static const Function functions[] = {
     {ANALYTIC(arcsin)}, {ANALYTIC(arccos)}, {ANALYTIC(arctan)},
     {ANALYTIC(sinh)}, {ANALYTIC(cosh)}, {ANALYTIC(tanh)},
     {ANALYTIC(arcsinh)}, {ANALYTIC(arccosh)}, {ANALYTIC(arctanh)},
+    {"logaddexp", REAL(2, KIND_REAL), .real2 = real_logaddexp},
+    {"logaddexp2", REAL(2, KIND_REAL), .real2 = real_logaddexp2},
+    {OF_SCIPY(erf)}, {OF_SCIPY(erfc)}, {OF_SCIPY(expit)},
 
     {" abs_squared", ANY(1, KIND_REAL), .gives = GIVES_REAL, .real = squared, .cplx = complex_abs_squared},
     {" unless_overflowed", .arity = 2, .highest = KIND_INTEGER, .conditions = 1, .integer = &integer_unless_overflowed},
@@ -226,6 +244,7 @@ static const struct {
     {"conjugate", "conj"},
     {"mod", "remainder"},
     {"pow", "power"},
+    {"fix", "trunc"},
     {"true_divide", "divide"},
     {"rad2deg", "degrees"},
     {"deg2rad", "radians"},

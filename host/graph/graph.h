@@ -36,7 +36,8 @@ typedef struct {
     /* For what is above `highest`, or for masks where `refuses_masks`. */
     const char *advice;
     bool refuses_masks;
-    bool swaps; /* its definitions take the two arguments in reverse */
+    bool widens_integers; /* to float64 even if they are narrow, unless beside a float32 */
+    bool swaps;           /* its definitions take the two arguments in reverse */
     /* A definition for each kind of argument. Without `integer`, that for masks is used. Without a
      * complex one, the real one is applied to each part. With none, the value stays as it is. */
     const IntegerOperator *integer;

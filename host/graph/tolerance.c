@@ -21,6 +21,7 @@ typedef enum {
     PASSED_ON,   /* errors do not grow */
     WAVE,        /* passed on if real, and otherwise probed */
     ADDED,       /* passed on, and with exact arguments every device rounds alike */
+    CANCELLING,  /* passed on, and it rounds like a number near 1 even if it is near 0 */
     MULTIPLIED,
     COMPARED,
     CHOSEN,
@@ -42,13 +43,14 @@ static const Rule *rule_of(const Function *function)
         {"remainder", WITH_PERIOD, 1, 0}, {"fmod", WITH_PERIOD, 0, 0},
         {"angle", WITH_JUMP, 4, 4}, {"arctan2", WITH_JUMP, 4, 0},
         {"sin", WAVE, 4, 8}, {"cos", WAVE, 4, 8},
+        {"logaddexp", CANCELLING, 4, 0}, {"logaddexp2", CANCELLING, 4, 0},
         {"positive", PASSED_ON, 0, 0}, {"negative", PASSED_ON, 0, 0}, {"conj", PASSED_ON, 0, 0},
         {"abs", PASSED_ON, 0, 4}, {"fabs", PASSED_ON, 0, 0}, {"hypot", PASSED_ON, 4, 0},
         {"real", PASSED_ON, 0, 0}, {"imag", PASSED_ON, 0, 0}, {" make_complex", PASSED_ON, 0, 0},
         {" unless_overflowed", PASSED_ON, 0, 0},
         {"minimum", PROBED, 0, 0}, {"maximum", PROBED, 0, 0}, {"fmin", PROBED, 0, 0}, {"fmax", PROBED, 0, 0},
         {"floor", PROBED, 0, 0}, {"ceil", PROBED, 0, 0}, {"trunc", PROBED, 0, 0}, {"rint", PROBED, 0, 0},
-        {"sign", PROBED, 0, 8}, {"copysign", PROBED, 0, 0},
+        {"sign", PROBED, 0, 8}, {"copysign", PROBED, 0, 0}, {"heaviside", PROBED, 0, 0},
         {"less", COMPARED, 0, 0}, {"less_equal", COMPARED, 0, 0}, {"equal", COMPARED, 0, 0},
         {"greater", COMPARED, 0, 0}, {"greater_equal", COMPARED, 0, 0}, {"not_equal", COMPARED, 0, 0},
         {"where", CHOSEN, 0, 0},
@@ -188,6 +190,7 @@ static NodeId propagate(const Analysis *analysis, const Node *node, const Rule *
         return bound_where(graph, is_inexact(graph, total), graph_real(graph, 1));
     switch (rule->propagation) {
     case ADDED:
+    case CANCELLING:
     case PASSED_ON: return total;
     case WAVE: return dtype_is_complex(given) ? probed(analysis, node, PROBED) : total;
     case MULTIPLIED: return multiplied(analysis, a, b);
@@ -215,8 +218,10 @@ static NodeId bound_of_function(const Analysis *analysis, NodeId id)
     if (total == NO_NODE && (rule->propagation == ADDED || node_is_scalar(&node)))
         return NO_NODE;
     const bool is_complex = dtype_is_complex(graph_node(graph, node.arguments[0])->dtype);
-    const NodeId rounding =
-        rounding_of(graph, id, is_complex ? rule->complex_ulps : rule->real_ulps);
+    NodeId rounding = rounding_of(graph, id, is_complex ? rule->complex_ulps : rule->real_ulps);
+    if (rule->propagation == CANCELLING)
+        rounding =
+            bound_sum(graph, rounding, graph_real(graph, rule->real_ulps * epsilon_of(node.dtype)));
     return total == NO_NODE ? rounding
                             : bound_sum(graph, propagate(analysis, &node, rule, total), rounding);
 }

@@ -279,6 +279,14 @@ static bool at_accumulate(const Parser *parser)
            strncmp(rest + 1, "accumulate", strlen("accumulate")) == 0;
 }
 
+/* A variable may be named `special` too. */
+static bool at_special_module(const Parser *parser)
+{
+    Parser ahead = *parser;
+    return at(parser, "special") && advance(&ahead) == STATUS_OK && advance(&ahead) == STATUS_OK &&
+           (at(&ahead, "erf") || at(&ahead, "erfc") || at(&ahead, "expit"));
+}
+
 static Status parse_name_or_call(Parser *parser)
 {
     static const char *const modules[] = {"np", "numpy", "cp", "cupy", "scipy"};
@@ -286,6 +294,12 @@ static Status parse_name_or_call(Parser *parser)
     bool prefixed = false, in_module = false;
     for (size_t i = 0; i < COUNT_OF(modules) && !prefixed; i++)
         TRY(skip_module(parser, modules[i], &prefixed));
+    if (prefixed || at_special_module(parser))
+        TRY(skip_module(parser, "special", &prefixed));
+    if (prefixed) {
+        TRY(skip_module(parser, "lib", &prefixed));
+        TRY(skip_module(parser, "stride_tricks", &prefixed));
+    }
     Span name = parser->token.span;
     TRY(skip_module(parser, at_fft_module(parser, prefixed) ? "fft" : "linalg", &in_module));
     if (at_accumulate(parser)) {

@@ -98,6 +98,31 @@ Value real_fmax(Builder *b, Value x, Value y)
     return ir_select(b, real_isnan(b, y), x, ir_max(b, x, y));
 }
 
+Value real_heaviside(Builder *b, Value x, Value at_zero)
+{
+    const Value step = ir_select(b, real_isnan(b, x), x, choose(b, is_above(b, x, 0), 1, 0));
+    return ir_select(b, is_exactly(b, x, 0), at_zero, step);
+}
+
+/* Integers in the order of the floats, with 0 for both zeros. */
+static Value rank_of(Builder *b, Value x)
+{
+    const Value magnitude = as_integer(b, real_abs(b, x));
+    return ir_select(b, real_signbit(b, x), subtract_from(b, 0, magnitude), magnitude);
+}
+
+/* On the bits, so that it is right on a device that flushes subnormals. */
+Value real_nextafter(Builder *b, Value x, Value y)
+{
+    const Value from = rank_of(b, x), to = rank_of(b, y);
+    const Value next = ir_select(b, ir_less(b, from, to), plus(b, from, 1), plus(b, from, -1));
+    const Value magnitude = ir_select(b, is_below(b, next, 0), subtract_from(b, 0, next), next);
+    const Value side = ir_select(b, is_exactly(b, from, 0), y, x);
+    const Value moved = flip_sign(b, as_float(b, magnitude), side);
+    return replace_where(b, ir_or(b, real_isnan(b, x), real_isnan(b, y)), NAN,
+                         ir_select(b, ir_equal(b, from, to), y, moved));
+}
+
 /* The toolkit */
 
 const FloatFormat *float_format(const Builder *b, Value x)

@@ -89,8 +89,7 @@ Factors exp2_factors(Builder *b, Value x)
     return scale_in_halves(b, exp_of_rest(b, reduction.rest), reduction.n);
 }
 
-/* e^x - 1, where 2^n is normal. A zero loses its sign. */
-static Value expm1_reduced(Builder *b, ExpReduction reduction)
+Value expm1_reduced(Builder *b, ExpReduction reduction)
 {
     const Value r = reduction.rest, power = power_from_field(b, reduction.offset_n);
     const Value excess = ir_multiply_add(b, squared(b, r), exp_series_tail(b, r), r);

@@ -26,6 +26,8 @@ typedef struct {
 ExpReduction exp_reduce(Builder *b, Value x);
 /* (e^r - 1 - r) / r^2, for a reduced r. */
 Value exp_series_tail(Builder *b, Value r);
+/* e^x - 1, where 2^n is normal. A zero loses its sign. */
+Value expm1_reduced(Builder *b, ExpReduction reduction);
 /* fraction * 2^n for any n, given a fraction near 1. */
 Value exp_finish(Builder *b, Value fraction, ExpReduction reduction);
 Factors exp_factors(Builder *b, Value x);

@@ -22,10 +22,13 @@ typedef Complex ComplexBinary(Builder *b, Complex z, Complex w);
 RealUnary real_negative, real_abs, real_sign, real_floor, real_ceil, real_trunc, real_rint;
 RealUnary real_isnan, real_isinf, real_isfinite, real_signbit; /* masks */
 RealBinary real_copysign, real_minimum, real_maximum, real_fmin, real_fmax;
+RealBinary real_heaviside, real_nextafter;
 RealBinary real_fmod, real_remainder, real_floor_divide;
 
 RealUnary real_cbrt, real_exp, real_exp2, real_expm1, real_log, real_log2, real_log10, real_log1p;
 RealBinary real_power, real_hypot;
+RealUnary real_erf, real_erfc, real_expit;
+RealBinary real_logaddexp, real_logaddexp2; /* as accurate as NumPy's, which round x - y */
 
 RealUnary real_sin, real_cos, real_tan, real_arcsin, real_arccos, real_arctan;
 RealBinary real_arctan2;

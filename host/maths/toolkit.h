@@ -166,7 +166,7 @@ static inline Value high_half(Builder *b, Value x)
 
 /* Coefficients for each width, from the constant term up, ending at the first zero. */
 typedef struct {
-    double narrow[10], wide[21];
+    double narrow[11], wide[25];
 } Polynomial;
 
 Value polynomial_at(Builder *b, const Polynomial *polynomial, Value x);

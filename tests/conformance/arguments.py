@@ -6,6 +6,7 @@ REAL_FUNCTIONS = {
     "exponential": "exp exp2 expm1 log log2 log10 log1p cbrt",
     "circular": "sin cos tan arcsin arccos arctan",
     "hyperbolic": "sinh cosh tanh arcsinh arccosh arctanh",
+    "special": "erf erfc expit",
 }
 
 

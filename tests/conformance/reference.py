@@ -8,11 +8,16 @@ import textwrap
 import warnings
 
 import numpy as np
+import scipy.special
+
+from .special_functions import SPECIAL_FUNCTIONS
 
 REAL_TYPES = ["float32", "float64"]
 COMPLEX_TYPES = ["complex64", "complex128"]
 FLOAT_TYPES = REAL_TYPES + COMPLEX_TYPES
 NUMPY_NAMES = {name: getattr(np, name) for name in np.__all__} | {"np": np}
+NUMPY_NAMES |= {"scipy": scipy, "special": scipy.special, **SPECIAL_FUNCTIONS}
+NUMPY_NAMES["sliding_window_view"] = np.lib.stride_tricks.sliding_window_view
 
 
 def assigned_names(text):

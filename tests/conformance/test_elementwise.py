@@ -7,11 +7,14 @@ from .arguments import REAL_FUNCTIONS, calls, pairs, samples, special_values
 from .elementwise import assert_elementwise, check_elementwise
 from .reference import (
     REAL_TYPES,
+    assert_agree,
     epsilons,
     identical,
     normal,
+    numpy_values,
     small_integers,
     ulps,
+    within,
 )
 
 # Results that IEEE 754 defines to the bit.
@@ -26,6 +29,7 @@ EXACT = """
     both = lt & (x > 0); either = lt | (x > 0); one = lt ^ (x > 0); neither = ~either
     chosen = where(lt, x, y); chosen_or_constant = where(ne, 2.5, y)
     not_a_number = isnan(x); infinite = isinf(x); finite = isfinite(x); minus = signbit(x)
+    top = isposinf(x); bottom = isneginf(x); stepped = heaviside(x, y); fixed = fix(x)
 """
 # Exact too, but which zero NumPy returns depends on the processor.
 EXACT_BUT_FOR_ZEROS = """
@@ -62,6 +66,28 @@ def test_real_functions(target, family, dtype):
 def test_real_functions_of_two_arguments(target, dtype):
     compare = ulps(target.backend.function_ulps)
     check_elementwise(target, BINARY_FUNCTIONS, pairs(dtype), compare)
+
+
+@pytest.mark.parametrize("dtype", REAL_TYPES)
+def test_real_sums_of_exponentials_and_neighbours(target, dtype):
+    text = "natural = logaddexp(x, y); binary = logaddexp2(x, y); after = nextafter(x, y)"
+    inputs = pairs(dtype)
+    if target.refuses_float64(text, inputs):
+        return
+    actual = target.evaluate(text, inputs)
+    assert_agree(actual, {"after": numpy_values(text, inputs)["after"]}, ulps(0), inputs)
+    del actual["after"]
+    near = ulps(target.backend.function_ulps)
+
+    def compare(actual, expected):
+        # As in NumPy, x - y is rounded, and the logarithm may cancel the larger argument.
+        x, y = inputs.values()
+        with np.errstate(all="ignore"):
+            error = np.finfo(dtype).eps * (4 + np.abs(x - y)) * (expected - np.maximum(x, y))
+        error = np.nan_to_num(error, posinf=0) + target.flushes * np.finfo(dtype).tiny
+        return near(actual, expected) | within(actual, expected, error)
+
+    assert_elementwise(target, actual, text, inputs, compare, np.longdouble)
 
 
 def test_broadcasting(target):
