@@ -17,10 +17,7 @@ typedef struct {
     double re, im;
 } Complex128;
 
-/* The scratch has room for two such values of each part of each line. */
-typedef uint64_t Word;
-
-/* False if an integer overflowed. */
+/* False if an integer overflowed. The scratch has 16 bytes for each line. */
 typedef bool Kernel(const Lines *lines, LinePart part, void *scratch);
 
 typedef struct {
@@ -34,67 +31,66 @@ static bool advance_together(const Lines *lines, size_t from_size, size_t to_siz
            lines->to_gap == to_size;
 }
 
-/* STEP(value, x, faults) folds x into the value. It sets the top bit of `faults` on overflow. */
+/* STEP(value, x) folds x into the value, and is true if that overflows. The last argument may be an
+ * operator for a line's first element. */
 #define DEFINE_SCAN(name, From, To, STEP, ...)                                                     \
-    static Word name##_across(To *restrict values, const From *restrict from, To *restrict to,     \
+    static bool name##_across(To *restrict values, const From *restrict from, To *restrict to,     \
                               size_t count)                                                        \
     {                                                                                              \
-        Word faults = 0;                                                                           \
         for (size_t k = 0; k < count; k++) {                                                       \
             To value = values[k];                                                                  \
-            STEP(value, from[k], faults);                                                          \
+            if (STEP(value, from[k]))                                                              \
+                return false;                                                                      \
             to[k] = values[k] = value;                                                             \
         }                                                                                          \
-        return faults;                                                                             \
+        return true;                                                                               \
     }                                                                                              \
                                                                                                    \
     static bool name(const Lines *given, LinePart part, void *scratch)                             \
     {                                                                                              \
         const Lines lines = *given;                                                                \
         const size_t start = part.first == 0;                                                      \
-        To *values = scratch;                                                                      \
-        Word faults = 0;                                                                           \
         const bool together = advance_together(&lines, sizeof(From), sizeof(To));                  \
-        for (size_t k = 0; k < lines.count && (start || !together); k++) {                         \
+        const size_t end_alone = together ? start : part.length;                                   \
+        To *values = scratch;                                                                      \
+        for (size_t k = 0; k < lines.count && end_alone; k++) {                                    \
             const char *from = lines.from + k * lines.from_gap;                                    \
             char *to = lines.to + k * lines.to_gap;                                                \
             To value = start ? (To)__VA_ARGS__(*(const From *)from) : values[k];                   \
             if (start)                                                                             \
                 *(To *)to = value;                                                                 \
-            for (size_t i = start; i < part.length && !together; i++) {                            \
-                STEP(value, *(const From *)(from + i * lines.from_step), faults);                  \
+            for (size_t i = start; i < end_alone; i++) {                                           \
+                if (STEP(value, *(const From *)(from + i * lines.from_step)))                      \
+                    return false;                                                                  \
                 *(To *)(to + i * lines.to_step) = value;                                           \
             }                                                                                      \
             values[k] = value;                                                                     \
         }                                                                                          \
-        for (size_t i = start; i < part.length && together; i++)                                   \
-            faults |= name##_across(values, (const From *)(lines.from + i * lines.from_step),      \
-                                    (To *)(lines.to + i * lines.to_step), lines.count);            \
-        return !(faults >> 63);                                                                    \
+        for (size_t i = end_alone; i < part.length; i++) {                                         \
+            if (!name##_across(values, (const From *)(lines.from + i * lines.from_step),           \
+                               (To *)(lines.to + i * lines.to_step), lines.count))                 \
+                return false;                                                                      \
+        }                                                                                          \
+        return true;                                                                               \
     }
 
-#define ADD_CHECKED(value, x, faults)                                                              \
-    do {                                                                                           \
-        const Word term = (Word)(x), sum = (Word)(value) + term;                                   \
-        (faults) |= ((Word)(value) ^ sum) & (term ^ sum);                                          \
-        (value) = (int64_t)sum;                                                                    \
-    } while (0)
-#define MULTIPLY_CHECKED(value, x, faults)                                                         \
-    ((faults) |= (Word)__builtin_mul_overflow(value, x, &(value)) << 63)
-#define ADD(value, x, faults) ((value) += (x))
-#define MULTIPLY(value, x, faults) ((value) *= (x))
-#define MULTIPLY_COMPLEX(value, x, faults)                                                         \
+#define ADD_CHECKED(value, x) __builtin_add_overflow(value, (int64_t)(x), &(value))
+#define MULTIPLY_CHECKED(value, x) __builtin_mul_overflow(value, (int64_t)(x), &(value))
+#define ADD(value, x) ((value) += (x), false)
+#define MULTIPLY(value, x) ((value) *= (x), false)
+#define MULTIPLY_COMPLEX(value, x)                                                                 \
     ((value) = (__typeof__(value)){(value).re * (x).re - (value).im * (x).im,                      \
-                                   (value).re * (x).im + (value).im * (x).re})
-#define SMALLER(value, x, faults) ((value) = (value) < (x) ? (value) : (x))
-#define LARGER(value, x, faults) ((value) = (value) > (x) ? (value) : (x))
-#define MINIMUM(value, x, faults) ((value) = (value) < (x) || isnan(value) ? (value) : (x))
-#define MAXIMUM(value, x, faults) ((value) = (value) > (x) || isnan(value) ? (value) : (x))
+                                   (value).re * (x).im + (value).im * (x).re},                     \
+     false)
+#define SMALLER(value, x) ((value) = (value) < (x) ? (value) : (x), false)
+#define LARGER(value, x) ((value) = (value) > (x) ? (value) : (x), false)
+#define MINIMUM(value, x) (isnan(value) ? false : SMALLER(value, x))
+#define MAXIMUM(value, x) (isnan(value) ? false : LARGER(value, x))
 
 /* A mask's byte may be any value. */
-#define ADD_TRUTH(value, x, faults) ((value) += (x) != 0)
-#define AND_TRUTH(value, x, faults) ((value) &= (x) != 0)
-#define OR_TRUTH(value, x, faults) ((value) |= (x) != 0)
+#define ADD_TRUTH(value, x) ADD(value, (x) != 0)
+#define AND_TRUTH(value, x) ((value) &= (x) != 0, false)
+#define OR_TRUTH(value, x) ((value) |= (x) != 0, false)
 
 #define DEFINE_INTEGER_SCANS(type, To, SUM, PRODUCT)                                               \
     DEFINE_SCAN(sum_##type, type##_t, To, SUM, )                                                   \
@@ -136,7 +132,6 @@ static void rebase(double *base, double *since)
     *since = isfinite(rest) && rest != 0 ? rest : -0.0;
 }
 
-/* Terms `first` to `end` - 1 of the part, which have the same base. */
 #define DEFINE_FLOAT_SUM(Real)                                                                     \
     static void add_across_##Real(const double *restrict bases, double *restrict sums,             \
                                   const Real *restrict from, Real *restrict to, size_t count)      \
@@ -173,6 +168,7 @@ static void rebase(double *base, double *since)
         return true;                                                                               \
     }
 
+/* Terms `first` to `end` - 1 of the part, which have the same base. */
 typedef void AddTerms(Lines lines, size_t first, size_t end, const double *bases, double *sums);
 
 static void sum_floats(AddTerms *add, const Lines *lines, LinePart part, double *bases)
@@ -224,7 +220,7 @@ Status scan_prepare(const LineForm *form, void **plan, uint64_t *scratch_bytes)
     made->kernel = kernels[form->from][form->variant];
     if (dtype_is_complex(form->from) && form->variant == FOLD_SUM)
         made->part_size = dtype_part_size(form->from);
-    *scratch_bytes = (made->part_size ? 4 : 2) * sizeof(Word);
+    *scratch_bytes = (made->part_size ? 4 : 2) * sizeof(double);
     return STATUS_OK;
 }
 
@@ -239,7 +235,7 @@ SweepOutcome scan_sweep(const void *given_plan, const Lines *lines, LinePart par
         parts.count *= 2;
         parts.from_gap = parts.to_gap = size;
     } else if (size) {
-        plan->kernel(&parts, part, (Word *)scratch + 2 * lines->count);
+        plan->kernel(&parts, part, (double *)scratch + 2 * lines->count);
         parts.from += size;
         parts.to += size;
     }

@@ -4,6 +4,9 @@
  * for each round, until the window's keys fit the scratch. */
 #include "routines/scan_kernels.h"
 
+#include "core/machine.h"
+#include "core/target.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,14 +15,20 @@
 #define MOST_BITS_IN_MEMORY 11
 #define FEW_KEYS 8
 #define KEYS_AT_ONCE 512
+#define KEYS_SKIPPED_AT_ONCE 32
 
 typedef uint64_t Key;
 
-typedef struct {
+typedef struct Plan Plan;
+typedef SweepOutcome Sweep(const Plan *plan, const Lines *lines, LinePart part, int repeats,
+                           char *scratch);
+
+struct Plan {
     DType from, to;
     uint64_t length, room;
     Quantile quantile;
-} Plan;
+    Sweep *sweep; /* for the processor in hand */
+};
 
 /* Of one line. Its keys or buckets follow it. */
 typedef struct {
@@ -58,8 +67,8 @@ static Key highest_key(DType dtype)
 
 /* A NaN gets the highest key. Gives how many there are. */
 #define DEFINE_FLOAT_KEYS(Real, Bits)                                                              \
-    static size_t keys_of_##Real(const char *restrict from, size_t step, size_t count,             \
-                                 Key *restrict keys)                                               \
+    INLINED size_t keys_of_##Real(const char *restrict from, size_t step, size_t count,            \
+                                  Key *restrict keys)                                              \
     {                                                                                              \
         const int sign = 8 * sizeof(Bits) - 1;                                                     \
         size_t missing = 0;                                                                        \
@@ -84,10 +93,10 @@ static Key sign_of(DType dtype)
     return dtype_kind(dtype) == 'i' ? highest_key(dtype) / 2 + 1 : 0;
 }
 
-static inline __attribute__((always_inline)) size_t keys_of_integers(size_t size, Key sign,
-                                                                     const char *restrict from,
+static inline __attribute__((always_inline)) size_t keys_of_integers(const char *restrict from,
                                                                      size_t step, size_t count,
-                                                                     Key *restrict keys)
+                                                                     Key *restrict keys,
+                                                                     size_t size, Key sign)
 {
     for (size_t i = 0; i < count; i++) {
         const void *at = from + i * step;
@@ -99,17 +108,21 @@ static inline __attribute__((always_inline)) size_t keys_of_integers(size_t size
     return 0;
 }
 
-static size_t make_keys(DType dtype, const char *from, size_t step, size_t count, Key *keys)
+/* With a constant step, the loop needs no gathering. */
+#define WITH_STEP(size, function, ...)                                                             \
+    (step == (size) ? function(from, size, __VA_ARGS__) : function(from, step, __VA_ARGS__))
+
+INLINED size_t make_keys(DType dtype, const char *from, size_t step, size_t count, Key *keys)
 {
     if (dtype == DTYPE_FLOAT32)
-        return keys_of_float(from, step, count, keys);
+        return WITH_STEP(4, keys_of_float, count, keys);
     if (dtype == DTYPE_FLOAT64)
-        return keys_of_double(from, step, count, keys);
+        return WITH_STEP(8, keys_of_double, count, keys);
     switch (dtype_size(dtype)) {
-    case 1: return keys_of_integers(1, sign_of(dtype), from, step, count, keys);
-    case 2: return keys_of_integers(2, sign_of(dtype), from, step, count, keys);
-    case 4: return keys_of_integers(4, sign_of(dtype), from, step, count, keys);
-    default: return keys_of_integers(8, sign_of(dtype), from, step, count, keys);
+    case 1: return WITH_STEP(1, keys_of_integers, count, keys, 1, sign_of(dtype));
+    case 2: return WITH_STEP(2, keys_of_integers, count, keys, 2, sign_of(dtype));
+    case 4: return WITH_STEP(4, keys_of_integers, count, keys, 4, sign_of(dtype));
+    default: return WITH_STEP(8, keys_of_integers, count, keys, 8, sign_of(dtype));
     }
 }
 
@@ -133,39 +146,64 @@ static int shift_for(Key span, int bucket_bits)
     return bits_of(span) > bucket_bits ? bits_of(span) - bucket_bits : 0;
 }
 
+INLINED bool any_in_window(const Key *keys, Key low, Key span)
+{
+    Key any = 0;
+    for (size_t i = 0; i < KEYS_SKIPPED_AT_ONCE; i++)
+        any |= keys[i] - low <= span;
+    return any;
+}
+
 /* Moves those in the window to the front, and gives their count. */
-static size_t keep_window(Key *keys, size_t count, Key low, Key span)
+INLINED size_t keep_window(Key *keys, size_t count, Key low, Key span)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        const Key key = keys[i];
-        keys[kept] = key;
-        kept += key - low <= span;
+    for (size_t first = 0; first < count; first += KEYS_SKIPPED_AT_ONCE) {
+        const size_t end = min_u64(first + KEYS_SKIPPED_AT_ONCE, count);
+        if (end < count && !any_in_window(keys + first, low, span))
+            continue;
+        for (size_t i = first; i < end; i++) {
+            const Key key = keys[i];
+            keys[kept] = key;
+            kept += key - low <= span;
+        }
     }
     return kept;
 }
 
-static void find_extremes(Search *search, const Key *keys, size_t count)
+typedef struct {
+    Key least, most;
+} Extremes;
+
+INLINED Extremes extremes_of(const Key *keys, size_t count)
 {
-    Key least = search->found[0], most = search->found[1];
+    Key least = UINT64_MAX, most = 0;
     for (size_t i = 0; i < count; i++) {
         least = min_u64(least, keys[i]);
         most = max_u64(most, keys[i]);
     }
-    search->found[0] = least;
-    search->found[1] = most;
+    return (Extremes){least, most};
 }
 
-static void count_keys(const Search *search, const Key *keys, size_t count, uint64_t *buckets)
+/* Adding to one bucket again and again is slow, so a run of sorted or equal keys goes in at once.
+ */
+INLINED void count_keys(Search *search, const Key *keys, size_t count, Extremes ends,
+                        uint64_t *buckets)
 {
     const Key low = search->low;
     const int shift = search->shift;
+    search->found[0] = min_u64(search->found[0], ends.least);
+    search->found[1] = max_u64(search->found[1], ends.most);
+    if (count && (ends.least - low) >> shift == (ends.most - low) >> shift) {
+        buckets[(ends.least - low) >> shift] += count;
+        return;
+    }
     for (size_t i = 0; i < count; i++)
         buckets[(keys[i] - low) >> shift]++;
 }
 
 /* Measured from the border, and wrapping around, the nearest keys are the extremes. */
-static void split_keys(Search *search, const Key *keys, size_t count)
+INLINED void split_keys(Search *search, const Key *keys, size_t count)
 {
     const Key border = search->border;
     Key below = search->found[0] - border, above = search->found[1] - border;
@@ -204,9 +242,9 @@ static uint64_t narrow_window(Search *search, const uint64_t *buckets)
 }
 
 /* Each key's rank is the number of those before it, which takes no branches. */
-static void select_among_few(Search *search, const Key *keys, size_t count)
+INLINED void select_among_few(Search *search, const Key *keys, size_t count)
 {
-    Key sorted[FEW_KEYS];
+    Key sorted[FEW_KEYS] = {0};
     for (size_t i = 0; i < count; i++) {
         size_t rank = 0;
         for (size_t k = 0; k < count; k++)
@@ -217,21 +255,20 @@ static void select_among_few(Search *search, const Key *keys, size_t count)
     search->found[1] = sorted[search->ranks[1]];
 }
 
-static void select_in_memory(Search *search)
+INLINED void select_in_memory(Search *search)
 {
     uint64_t buckets[1 << MOST_BITS_IN_MEMORY];
     Key *keys = search->items;
     size_t count = search->seen;
     while (count > FEW_KEYS && search->task == COLLECTS) {
-        search->found[0] = search->found[1] = keys[0];
-        find_extremes(search, keys, count);
-        const Key span = search->found[1] - search->found[0];
+        const Extremes ends = extremes_of(keys, count);
+        const Key span = ends.most - ends.least;
+        search->found[0] = search->found[1] = search->low = ends.least;
         if (!span)
             return;
-        search->low = search->found[0];
         search->shift = shift_for(span, (int)min_u64(bits_of(count / 2), MOST_BITS_IN_MEMORY));
         memset(buckets, 0, ((span >> search->shift) + 1) * sizeof *buckets);
-        count_keys(search, keys, count, buckets);
+        count_keys(search, keys, count, ends, buckets);
         narrow_window(search, buckets);
         if (search->task == COLLECTS)
             count = keep_window(keys, count, search->low, search->span);
@@ -260,27 +297,25 @@ static void start_search(const Plan *plan, Search *search)
         start_counting(search);
 }
 
-static void take_values(const Plan *plan, Search *search, const char *from, size_t step,
-                        size_t count, bool is_first_sweep)
+INLINED void take_values(const Plan *plan, Search *search, const char *from, size_t step,
+                         size_t count, bool is_first_sweep)
 {
     Key own[KEYS_AT_ONCE];
-    Key *end = search->items + search->seen;
-    Key *keys = is_first_sweep && search->task == COLLECTS ? end : own;
+    Key *keys = is_first_sweep && search->task == COLLECTS ? search->items + search->seen : own;
     const size_t missing = make_keys(plan->from, from, step, count, keys);
     if (is_first_sweep)
         search->missing += missing;
     else if (search->task != SPLITS)
         count = keep_window(keys, count, search->low, search->span);
     if (search->task == COUNTS) {
-        find_extremes(search, keys, count);
-        count_keys(search, keys, count, search->items);
+        count_keys(search, keys, count, extremes_of(keys, count), search->items);
     } else if (search->task == SPLITS) {
         split_keys(search, keys, count);
     } else {
         /* A file may change between two sweeps. */
         count = min_u64(count, plan->room - search->seen);
         if (keys == own)
-            memcpy(end, own, count * sizeof *own);
+            memcpy(search->items + search->seen, own, count * sizeof *own);
     }
     search->seen += count;
 }
@@ -298,7 +333,7 @@ static bool choose_ranks(const Plan *plan, Search *search)
     return true;
 }
 
-static void finish_sweep(const Plan *plan, Search *search, bool is_first_sweep)
+INLINED void finish_sweep(const Plan *plan, Search *search, bool is_first_sweep)
 {
     if ((is_first_sweep && !choose_ranks(plan, search)) ||
         (search->task != SPLITS && search->seen <= search->ranks[1])) {
@@ -351,25 +386,13 @@ static uint64_t search_bytes(const Plan *plan)
     return sizeof(Search) + plan->room * sizeof(Key);
 }
 
-Status select_prepare(const LineForm *form, void **plan, uint64_t *scratch_bytes)
+INLINED SweepOutcome sweep_lines(const Plan *plan, const Lines *lines, LinePart part, int repeats,
+                                 char *scratch)
 {
-    Plan *made = NULL;
-    TRY(ALLOCATE(made, 1));
-    *made = (Plan){form->from, form->to, form->length, min_u64(form->length, 1 << ROOM_BITS),
-                   quantile_from_variant(form->variant)};
-    *plan = made;
-    *scratch_bytes = search_bytes(made);
-    return STATUS_OK;
-}
-
-SweepOutcome select_sweep(const void *given_plan, const Lines *lines, LinePart part, int repeats,
-                          void *scratch)
-{
-    const Plan *plan = given_plan;
     const bool is_last_part = part.first + part.length == plan->length;
     SweepOutcome outcome = SWEEP_DONE;
     for (size_t k = 0; k < lines->count; k++) {
-        Search *search = (Search *)((char *)scratch + k * search_bytes(plan));
+        Search *search = (Search *)(scratch + k * search_bytes(plan));
         if (!repeats && !part.first)
             start_search(plan, search);
         for (size_t i = 0; i < part.length && search->task != FINISHED; i += KEYS_AT_ONCE)
@@ -388,4 +411,53 @@ SweepOutcome select_sweep(const void *given_plan, const Lines *lines, LinePart p
             *(double *)to = result_of(plan, search);
     }
     return outcome;
+}
+
+/* The compiler turns most loops above into vector code. */
+#define DEFINE_SWEEP(name)                                                                         \
+    static SweepOutcome name(const Plan *plan, const Lines *lines, LinePart part, int repeats,     \
+                             char *scratch)                                                        \
+    {                                                                                              \
+        return sweep_lines(plan, lines, part, repeats, scratch);                                   \
+    }
+
+DEFINE_SWEEP(sweep_plain)
+
+#if defined __x86_64__
+BEGIN_TARGET("avx2")
+DEFINE_SWEEP(sweep_avx2)
+END_TARGET
+BEGIN_TARGET("avx512f,avx512vl,avx512dq,avx512bw")
+DEFINE_SWEEP(sweep_avx512)
+END_TARGET
+#endif
+
+static Sweep *best_sweep(void)
+{
+#if defined __x86_64__
+    if (machine_simd() != SIMD_BASELINE)
+        return machine_simd() == SIMD_AVX512 ? sweep_avx512 : sweep_avx2;
+#endif
+    return sweep_plain;
+}
+
+Status select_prepare(const LineForm *form, void **plan, uint64_t *scratch_bytes)
+{
+    Plan *made = NULL;
+    TRY(ALLOCATE(made, 1));
+    *made = (Plan){form->from,
+                   form->to,
+                   form->length,
+                   min_u64(form->length, 1 << ROOM_BITS),
+                   quantile_from_variant(form->variant),
+                   best_sweep()};
+    *plan = made;
+    *scratch_bytes = search_bytes(made);
+    return STATUS_OK;
+}
+
+SweepOutcome select_sweep(const void *plan, const Lines *lines, LinePart part, int repeats,
+                          void *scratch)
+{
+    return ((const Plan *)plan)->sweep(plan, lines, part, repeats, scratch);
 }
