@@ -107,7 +107,7 @@ def notify(message: str) -> None:
     """The warning names the line that called into this package."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__package__") == __package__:
+    while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == __package__:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, Notice, stacklevel=level)
 

@@ -1,0 +1,408 @@
+"""NumPy's functions. Most go to the formula language by name; those that share or change memory,
+or that take lists of any length, are done here."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .number import example_of
+from .operands import (
+    as_node,
+    as_view,
+    dummy,
+    is_data,
+    is_sequence,
+    join,
+    leaves,
+    operand,
+    result,
+    settled,
+    stacked,
+    store,
+    store_result,
+)
+from .script import NUMBER_TYPES
+from .trace import Node, Operand, Rejected, Trace
+from .traced import Kind, Traced
+from .ufuncs import get_item, set_item
+from .views import Index, Part, Transpose, View
+
+Handler = Callable[..., Any]
+
+PREFIXES = {
+    "numpy": "",
+    "numpy.fft": "fft.",
+    "numpy.linalg": "linalg.",
+    "numpy.lib.stride_tricks": "",
+    "scipy.fft": "fft.",
+    "scipy.special": "",
+}
+# An integer among their arguments may be a value. Elsewhere it is a size or an axis.
+TAKE_VALUES = {"where", "clip", "dot", "vdot", "inner", "outer", "append", "isclose", "polyval"}
+# In NumPy, their results may be views of an argument.
+MAY_SHARE = {
+    *("diagonal", "diag", "broadcast_to", "broadcast_arrays", "sliding_window_view", "rot90"),
+    *("real_if_close", "linalg.diagonal"),
+}
+GIVE_ARRAYS = {"where", "zeros", "ones", "broadcast_to"}
+LIST_ITEMS = 64  # a longer list of plain numbers becomes a constant array
+
+HANDLERS: dict[Any, Handler] = {}
+
+
+def handles(*names: str) -> Callable[[Handler], Handler]:
+    """The handler takes the trace, the function and its arguments."""
+
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update({getattr(np, name): handler for name in names if hasattr(np, name)})
+        return handler
+
+    return register
+
+
+def formula_name(function: Any) -> str:
+    name = getattr(function, "__name__", type(function).__name__)
+    for module, prefix in PREFIXES.items():
+        if getattr(sys.modules.get(module), "__dict__", {}).get(name) is function:
+            return f"{prefix}{name}"
+    parts = (getattr(function, "__module__", None), getattr(function, "__qualname__", name))
+    title = ".".join(filter(None, parts))
+    raise Rejected(
+        f"{title} is not supported; write it with other functions of NumPy, or call it outside "
+        "the function and pass the result"
+    )
+
+
+def forward(trace: Trace, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    operands: list[Operand] = []
+
+    def spell(value: Any) -> str:
+        if isinstance(example_of(value), int | np.integer) and not isinstance(value, Traced):
+            value = value if name in TAKE_VALUES else settled(value)
+        if value is None or type(value) is bool:
+            return repr(value)
+        if type(value) is str:
+            return repr(value).replace("{", "{{").replace("}", "}}")
+        if isinstance(value, np.dtype | type):
+            return np.dtype(value).name
+        if (is_sequence(value) or type(value) is range) and len(value) <= LIST_ITEMS:
+            items = "".join(f"{spell(item)}, " for item in value)
+            return f"({items})" if isinstance(value, tuple) else f"[{items}]"
+        operands.append(operand(trace, value))
+        return f"{{{len(operands) - 1}}}"
+
+    options = {key: x for key, x in kwargs.items() if x is not getattr(np, "_NoValue", None)}
+    out = options.pop("out", None)
+    if options.get("dtype") is not None:
+        options["dtype"] = np.dtype(options["dtype"])
+    spelled = [*map(spell, args), *(f"{key}={spell(x)}" for key, x in options.items())]
+    nodes = trace.apply(f"{name}({', '.join(spelled)})", *operands)
+    if out is not None:
+        return store_result(out[0] if is_sequence(out) else out, nodes)
+
+    def wrap(node: Node) -> Traced:
+        array = result(node, args, Kind.ARRAY if name in GIVE_ARRAYS else None)
+        sources = [x for x in leaves(args) if isinstance(x, Traced)]
+        is_einsum_view = name == "einsum" and len(sources) == 1
+        if name == "einsum" or name in MAY_SHARE:
+            array.ref.forget_order()
+        if (name in MAY_SHARE or is_einsum_view) and array.kind is Kind.ARRAY and sources:
+            array.ref.storage.relate(sources[0].ref.storage)
+        return array
+
+    return tuple(map(wrap, nodes)) if isinstance(nodes, tuple) else wrap(nodes)
+
+
+def new_array(node: Node, order: str | None = "C", like: Any = None) -> Traced:
+    array = result(node, () if order == "C" else like, Kind.ARRAY)
+    if order == "F":
+        array.ref.forget_order()
+    return array
+
+
+# Made arrays
+
+
+def filled(trace: Trace, shape: Any, value: Any, dtype: Any) -> Node:
+    sizes = settled(shape)
+    sizes = np.broadcast_shapes(sizes)  # a tuple, with NumPy's errors
+    dtype = np.asarray(dummy(value)).dtype if dtype is None else np.dtype(dtype)
+    if type(value) is int and value in (0, 1):
+        node: Node = trace.apply(f"{'ones' if value else 'zeros'}({sizes}, dtype={dtype.name})")
+    else:
+        fill = trace.convert(operand(trace, value), dtype)
+        node = trace.apply(f"full({sizes}, {{0}}, dtype={dtype.name})", fill)
+    return node
+
+
+@handles("zeros", "empty", "ones")
+def zeros(trace: Trace, function: Any, shape: Any, dtype: Any = None, order: str = "C") -> Traced:
+    return new_array(filled(trace, shape, int(function is np.ones), np.dtype(dtype)), order)
+
+
+@handles("full")
+def full(
+    trace: Trace, _: Any, shape: Any, fill_value: Any, dtype: Any = None, order: str = "C"
+) -> Traced:
+    return new_array(filled(trace, shape, fill_value, dtype), order)
+
+
+@handles("full_like")
+def full_like(
+    trace: Trace,
+    _: Any,
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+) -> Traced:
+    model = Traced(as_view(trace, a))
+    sizes = model.shape if shape is None else shape
+    return new_array(
+        filled(trace, sizes, fill_value, model.dtype if dtype is None else dtype), order, a
+    )
+
+
+@handles("zeros_like", "empty_like", "ones_like")
+def zeros_like(trace: Trace, function: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
+    return full_like(trace, function, a, int(function is np.ones_like), *args, **kwargs)
+
+
+@handles("array")
+def array(
+    trace: Trace,
+    _: Any,
+    object: Any,
+    dtype: Any = None,
+    order: str | None = "K",
+    *,
+    copy: bool | None = True,
+    subok: bool = False,
+    ndmin: int = 0,
+) -> Traced:
+    wanted = None if dtype is None else np.dtype(dtype)
+    if is_sequence(object) and wanted is not None:
+        made = new_array(stacked(trace, object, wanted), order, object)
+    else:
+        view = as_view(trace, object)
+        wanted = view.dtype if wanted is None else wanted
+        same = object if getattr(object, "ref", None) is view else Traced(view)
+        if copy or wanted != view.dtype:
+            made = new_array(trace.convert(view.read(), wanted), order, object)
+        else:
+            made = same if order in (None, "K", "A") else contiguous(same, order)
+    return made if made.ndim >= ndmin else get_item(trace, made, (None,) * (ndmin - made.ndim))
+
+
+def contiguous(array: Traced, order: str | None) -> Traced:
+    layout = array.ref.layout()
+    if layout is not None and (
+        layout.flags.f_contiguous if order == "F" else layout.flags.c_contiguous
+    ):
+        return array
+    copy = new_array(array.ref.read(), order)
+    if layout is None:
+        copy.ref.storage.relate(array.ref.storage)
+    return copy
+
+
+@handles("asarray", "asanyarray", "ascontiguousarray", "asfortranarray")
+def asarray(
+    trace: Trace, function: Any, a: Any, dtype: Any = None, order: Any = None, copy: Any = None
+) -> Any:
+    forced = {np.ascontiguousarray: "C", np.asfortranarray: "F"}.get(function)
+    return array(trace, function, a, dtype, forced or order, copy=copy, ndmin=int(bool(forced)))
+
+
+@handles("copy")
+def copy(trace: Trace, _: Any, a: Any, order: str = "K", subok: bool = False) -> Traced:
+    return new_array(as_node(trace, a), order, a)
+
+
+@handles("astype")
+def astype(trace: Trace, _: Any, x: Traced, dtype: Any, copy: bool = True) -> Any:
+    return x.astype(dtype, copy=copy)
+
+
+def convert(trace: Trace, scalar_type: type, value: Any) -> Any:
+    """np.float32(x)"""
+    converted = asarray(trace, None, value, scalar_type)
+    return converted if converted.ndim else result(converted.ref.read())
+
+
+HANDLERS.update({kind: convert for kind in NUMBER_TYPES if issubclass(kind, np.generic)})
+
+
+@handles("stack", "concatenate")
+def concatenate(
+    trace: Trace, function: Any, arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None
+) -> Traced:
+    nodes = [as_node(trace, item) for item in arrays]
+    if axis is None:
+        nodes, axis = [trace.apply("ravel({0})", node) for node in nodes], 0
+    if not nodes:
+        raise Rejected("at least one array is needed")
+    node = join(trace, function.__name__, nodes, settled(axis))
+    node = node if dtype is None else trace.convert(node, np.dtype(dtype))
+    return result(node, arrays) if out is None else store_result(out, node)
+
+
+@handles("vstack", "hstack", "dstack", "column_stack")
+def vstack(trace: Trace, function: Any, tup: Any, *, dtype: Any = None) -> Any:
+    widen = {np.hstack: np.atleast_1d, np.dstack: np.atleast_3d}.get(function, np.atleast_2d)
+    arrays = []
+    for item in tup:
+        wide = same_elements(trace, widen, item)
+        arrays.append(wide.T if function is np.column_stack and np.ndim(dummy(item)) < 2 else wide)
+    axis = {np.vstack: 0, np.dstack: 2}.get(function, int(arrays[0].ndim > 1))
+    return concatenate(trace, np.concatenate, arrays, axis, dtype=dtype)
+
+
+@handles("meshgrid")
+def meshgrid(trace: Trace, _: Any, *xi: Any, copy: bool = True, **kwargs: Any) -> Any:
+    return forward(trace, "meshgrid", [Traced(as_view(trace, x)) for x in xi], kwargs)
+
+
+# Views
+
+
+@handles("squeeze", "expand_dims", "atleast_1d", "atleast_2d", "atleast_3d")
+def same_elements(trace: Trace, function: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
+    if args and function.__name__.startswith("atleast"):
+        return tuple(same_elements(trace, function, item) for item in (a, *args))
+    whole = Traced(as_view(trace, a))
+    shape = function(dummy(whole), *settled(args), **settled(kwargs)).shape
+    return whole if shape == dummy(whole).shape else reshape(trace, None, whole, shape)
+
+
+@handles("reshape")
+def reshape(trace: Trace, _: Any, a: Any, shape: Any, order: str = "C") -> Any:
+    whole = Traced(as_view(trace, a))
+    if order == "F":
+        return reshape(trace, None, whole.T, np.atleast_1d(settled(shape)).tolist()[::-1]).T
+    if order != "C":
+        raise Rejected(f"the order {order!r} depends on the layout in memory; use 'C' or 'F'")
+    # Elements of no bytes are never copied.
+    return Traced(whole.ref.reshape(np.empty(whole.shape, []).reshape(settled(shape)).shape))
+
+
+@handles("ravel")
+def ravel(trace: Trace, _: Any, a: Any, order: str = "C") -> Any:
+    whole = Traced(as_view(trace, a))
+    if whole.ref.read().is_selection:
+        return forward(trace, "ravel", [whole], {}) if whole.ndim > 1 else whole
+    return reshape(trace, None, contiguous(whole, order), -1, order)
+
+
+@handles("transpose", "swapaxes", "moveaxis", "rollaxis", "matrix_transpose")
+def transpose(trace: Trace, function: Any, a: Any, *args: Any, **kwargs: Any) -> Traced:
+    view = as_view(trace, a)
+    axes = tuple(range(len(view.shape)))
+    # An array whose sizes are the numbers of its axes shows where they go.
+    moved = function(np.empty(axes), *settled(args), **settled(kwargs)).shape
+    return Traced(view if moved == axes else view.step(Transpose(moved)))
+
+
+@handles("flip", "flipud", "fliplr")
+def flip(trace: Trace, function: Any, m: Any, *args: Any, **kwargs: Any) -> Traced:
+    view = as_view(trace, m)
+    flipped = function(np.empty((2,) * len(view.shape)), *settled(args), **settled(kwargs))
+    steps = [slice(None, None, -1 if stride < 0 else None) for stride in flipped.strides]
+    return Traced(view.step(Index((*steps, ...))))
+
+
+@handles("split", "array_split")
+def split(trace: Trace, function: Any, ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    whole, axis = Traced(as_view(trace, ary)), settled(axis)
+    places = function(np.arange(whole.shape[axis]), settled(indices_or_sections))
+    before = (slice(None),) * (axis % whole.ndim)
+    return [whole[(*before, slice(x[0], x[-1] + 1) if len(x) else slice(0))] for x in places]
+
+
+@handles("vsplit", "hsplit", "dsplit")
+def vsplit(trace: Trace, function: Any, ary: Traced, indices_or_sections: Any) -> Any:
+    axis = {np.vsplit: 0, np.dsplit: 2}.get(function, int(ary.ndim > 1))
+    return split(trace, np.split, ary, indices_or_sections, axis)
+
+
+@handles("real", "imag")
+def part(trace: Trace, function: Any, val: Any) -> Traced:
+    view: View = as_view(trace, val)
+    is_array = isinstance(val, Traced) and val.kind is Kind.ARRAY
+    if is_array and view.dtype.kind == "c":
+        return Traced(view.step(Part(function.__name__)))
+    if is_array and function is np.real:
+        return Traced(view)
+    node = Part(function.__name__).read(
+        view.read() if not isinstance(val, Traced) else val.ref.read()
+    )
+    return result(node, val, getattr(val, "kind", None))
+
+
+# Changes in place
+
+
+@handles("copyto")
+def copyto(
+    trace: Trace, _: Any, dst: Any, src: Any, casting: Any = "same_kind", where: Any = True
+) -> None:
+    np.copyto(
+        np.zeros((), dst.dtype),
+        dummy(src) if np.ndim(dummy(src)) == 0 else np.zeros((), as_node(trace, src).dtype),
+        casting,
+    )
+    node = trace.convert(operand(trace, src), dst.dtype)
+    if where is not True:
+        node = trace.apply("where({0}, {1}, {2})", operand(trace, where), node, as_node(trace, dst))
+    store_result(dst, node)
+
+
+@handles("putmask")
+def putmask(trace: Trace, _: Any, a: Any, mask: Any, values: Any) -> None:
+    if as_node(trace, values).shape not in ((), a.shape) or as_node(trace, mask).shape != a.shape:
+        raise Rejected("putmask takes a mask of the array's shape, and a number or values of it")
+    copyto(trace, None, a, values, "unsafe", mask)
+
+
+@handles("fill_diagonal")
+def fill_diagonal(trace: Trace, _: Any, a: Any, val: Any) -> None:
+    if a.ndim != 2 or as_node(trace, val).shape not in ((), a.shape[1:]):
+        raise Rejected("fill_diagonal takes a matrix, and a number or one for each column")
+    diagonal = result(trace.apply(f"eye({a.shape[0]}, {a.shape[1]}, dtype=bool)"))
+    copyto(trace, None, a, val, "unsafe", diagonal)
+
+
+@handles("put")
+def put(trace: Trace, _: Any, a: Any, ind: Any, v: Any) -> None:
+    flat = a.flatten()
+    set_item(trace, flat, Traced(as_view(trace, ind)), v)
+    store(a, as_node(trace, flat.reshape(a.shape)))
+
+
+@handles("nan_to_num")
+def nan_to_num(trace: Trace, _: Any, x: Any, copy: bool = True, *args: Any, **kwargs: Any) -> Any:
+    kwargs.update(zip(("nan", "posinf", "neginf"), args, strict=False))
+    in_place = not copy and isinstance(x, Traced) and x.kind is Kind.ARRAY
+    return forward(trace, "nan_to_num", [x], {**kwargs, "out": x if in_place else None})
+
+
+@handles("bincount")
+def bincount(trace: Trace, _: Any, x: Any, weights: Any = None, minlength: Any = 0) -> Any:
+    """The length follows from the data, so the program checks that it is the same."""
+
+    def measure(node: Node) -> int:
+        return int(trace.tape.measure(node.value))
+
+    indices = as_node(trace, x)
+    if indices.dtype.kind not in "biu":
+        raise Rejected("bincount takes integers; convert them with astype")
+    least = measure(as_node(trace, minlength)) if is_data(minlength) else settled(minlength)
+    length = least
+    if 0 not in indices.shape:
+        top = "max(int64({0}), initial=-1)" if indices.is_selection else "int64(max({0}))"
+        length = measure(trace.apply(f"maximum({top} + 1, {{1}})", indices, least))
+    return forward(trace, "bincount", [result(indices)], {"weights": weights, "minlength": length})

@@ -1,0 +1,145 @@
+"""Code that is not the user's: NumPy, SciPy, builtins and the standard library.
+
+It runs as it is, so only what is known to depend on its arguments alone may be called.
+"""
+
+import sys
+import sysconfig
+from types import FrameType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from .bytecode import is_called
+from .calls import call
+from .operands import is_data, is_sequence
+from .script import PYTHON_NUMBERS
+from .trace import Trace, is_users
+
+STANDARD_FOLDER = sysconfig.get_path("stdlib")
+# Their functions use only operators and attributes, so they get stand-ins as they are.
+GENERIC = {
+    *("builtins", "operator", "_operator", "functools", "_functools", "itertools", "collections"),
+    *("dataclasses", "typing", "types", "numbers", "abc", "enum", "copy", "contextlib", "string"),
+    *("bisect", "_bisect", "heapq", "_heapq", "re", "fractions", "statistics", "textwrap"),
+}
+NUMERIC = {"numpy", "scipy", "math", "cmath"}
+RANDOM_MODULES = ("numpy.random", "random", "_random", "secrets", "scipy.stats")
+IMPURE_MODULES = (
+    *RANDOM_MODULES,
+    *("numpy.testing", "numpy.ctypeslib", "numpy.lib.format", "numpy.lib.npyio", "numpy.matlib"),
+    *("scipy.io", "scipy.datasets", "scipy.cluster", "scipy.sparse", "scipy.optimize"),
+)
+IMPURE_NAMES = {
+    "builtins": {
+        *("input", "eval", "exec", "globals", "vars", "breakpoint", "help", "open", "__import__"),
+    },
+    "numpy": {
+        *("load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "datetime64"),
+        *("save", "savez", "savez_compressed", "savetxt", "tofile", "dump"),
+        *("seterr", "seterrcall", "set_printoptions", "as_strided", "frompyfunc"),
+        *("shares_memory", "may_share_memory", "nditer"),
+    },
+}
+
+
+def module_of(value: Any) -> str:
+    if isinstance(value, ModuleType):
+        return value.__name__
+    if isinstance(value, np.ufunc):
+        found = (x for x in ("numpy", "scipy.special") if x in sys.modules)
+        return next((x for x in found if getattr(sys.modules[x], value.__name__, 0) is value), "")
+    owner = getattr(value, "__objclass__", value)
+    return getattr(owner, "__module__", None) or ""
+
+
+def is_library(module: str) -> bool:
+    """Anything else is traced like the user's own code."""
+    package = module.partition(".")[0]
+    if package in sys.stdlib_module_names:
+        file = getattr(sys.modules.get(package), "__file__", None)
+        return file is None or (file.startswith(STANDARD_FOLDER) and "-packages" not in file)
+    return package in ("numpy", "scipy", "offload")
+
+
+def is_pure(value: Any) -> bool:
+    module = module_of(value)
+    package = module.partition(".")[0]
+    return (
+        (package in GENERIC or package in NUMERIC)
+        and is_library(module)
+        and not module.startswith(IMPURE_MODULES)
+        and getattr(value, "__name__", "") not in IMPURE_NAMES.get(package, ())
+    )
+
+
+def refuse_call(trace: Trace, function: Any) -> None:
+    owner = getattr(function, "__self__", None)
+    is_method = owner is not None and not isinstance(owner, ModuleType)
+    module = module_of(function) or (module_of(type(owner)) if is_method else "")
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", "this call")
+    if module.startswith(RANDOM_MODULES):
+        raise trace.refusal(
+            f"{name} would give the same random numbers in every call; draw them outside the "
+            "function, and pass them as an argument"
+        )
+    raise trace.refusal(
+        f"{name} cannot be traced, and a later call would skip it; call it outside the function, "
+        "and pass what it gives as an argument"
+    )
+
+
+class Callee:
+    """A function or a class of NumPy, SciPy or math, as the traced function calls it."""
+
+    def __init__(self, trace: Trace, function: Any) -> None:
+        self._trace, self._function = trace, function
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._function)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        trace, function = self._trace, self._function
+        if not trace.is_open:
+            return function(*args, **kwargs)
+        if function is np.errstate and "raise" in kwargs.values():
+            raise trace.refusal(
+                "devices raise no floating-point errors; test the result with np.isfinite"
+            )
+        if function in (max, min):
+            values = args[0] if len(args) == 1 and is_sequence(args[0]) else args
+            if kwargs or len(values) < 2 or not any(map(is_data, values)):
+                return function(*args, **kwargs)
+            args = tuple(values)
+        return call(trace, function, args, kwargs)
+
+    def __getitem__(self, index: Any) -> Any:
+        """Of np.mgrid and its kin."""
+        return call(self._trace, self._function.__getitem__, (index,), {})
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(self._function, name)
+        return Callee(self._trace, attribute) if callable(attribute) else attribute
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._function == (other._function if type(other) is Callee else other))
+
+    def __hash__(self) -> int:
+        return hash(self._function)
+
+    def __repr__(self) -> str:
+        return repr(self._function)
+
+
+def takes_traced_values(function: Any) -> bool:
+    """Whether a pure function needs a Callee."""
+    return function in (max, min) or module_of(function).partition(".")[0] in NUMERIC
+
+
+def for_frame(trace: Trace, value: Any, frame: FrameType) -> Any:
+    """A class such as np.float32 stays itself, except where the frame is about to call it."""
+    if not issubclass(type(value), type) or not is_users(frame):
+        return value
+    converts = value in PYTHON_NUMBERS or takes_traced_values(value)
+    return Callee(trace, value) if converts and is_called(frame.f_code, frame.f_lasti) else value

@@ -1,0 +1,197 @@
+"""The end of a script: it runs the program, repeats the function's changes, and returns."""
+
+import collections
+import enum
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .._native import DeviceArray
+from .number import Number
+from .objects import Proxy, assigned, state_of
+from .operands import leaves
+from .outer import Outer, is_plain
+from .script import Run
+from .trace import Node
+from .traced import Kind, Traced
+from .views import Index, Storage
+
+
+def rebuild(kind: type, items: tuple[Any, ...], attributes: dict[str, Any]) -> Any:
+    """An object that the function made, without running its constructor again."""
+    instance: Any = tuple.__new__(kind, items) if issubclass(kind, tuple) else object.__new__(kind)
+    for name, value in attributes.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+class Ending:
+    def __init__(self, outer: Outer, keep: bool) -> None:
+        self.outer, self.trace, self.script, self.keep = (
+            outer,
+            outer.trace,
+            outer.trace.script,
+            keep,
+        )
+        self.outputs: list[Node] = []
+        self.lines: list[str] = []
+        # By the id of a stand-in: that, and the expression for its real value.
+        self.spelled = {
+            id(stand_in): (stand_in, variable)
+            for _, variable, stand_in in outer.lifted.values()
+            if not isinstance(stand_in, Traced)
+        }
+        self.roots: dict[Storage, str] = {}
+        self.uses: collections.Counter[Storage] = collections.Counter()
+
+    def spell(self, value: Any) -> str:
+        if id(value) in self.spelled:
+            return self.spelled[id(value)][1]
+        expression = self.spell_new(value)
+        if not isinstance(value, Traced | list | dict | Proxy) or expression.isidentifier():
+            return expression
+        self.spelled[id(value)] = (value, f"r{len(self.lines)}")  # it may be used twice
+        self.lines.append(f"r{len(self.lines)} = {expression}")
+        return self.spelled[id(value)][1]
+
+    def spell_new(self, value: Any) -> str:
+        constant = self.script.constant
+        if isinstance(value, Number):
+            return value.variable
+        if isinstance(value, Traced):
+            return self.spell_array(value)
+        if isinstance(value, Proxy):
+            items = self.spell(tuple(tuple.__iter__(value)) if isinstance(value, tuple) else ())
+            kind = constant(state_of(value).kind)
+            return f"{constant(rebuild)}({kind}, {items}, {self.spell(assigned(value))})"
+        if type(value) in (tuple, list):
+            items = "".join(f"{self.spell(item)}, " for item in value)
+            return f"({items})" if type(value) is tuple else f"[{items}]"
+        if type(value) is dict:
+            pairs = (f"{self.spell(key)}: {self.spell(item)}" for key, item in value.items())
+            return f"{{{', '.join(pairs)}}}"
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return f"{constant(type(value))}._make({self.spell(tuple(value))})"
+        if type(value) is collections.OrderedDict:
+            return f"{constant(type(value))}({self.spell(dict(value))})"
+        if type(value) is SimpleNamespace:
+            return f"{constant(type(value))}(**{self.spell(vars(value))})"
+        if is_plain(value) or isinstance(value, type | enum.Enum):
+            return constant(value)
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            return f"{constant(value)}.copy()"
+        raise self.trace.refusal(
+            f"a {type(value).__name__} cannot leave a traced function; use arrays, numbers and "
+            "texts, in tuples, lists, dicts or dataclasses",
+            self.trace.home,
+        )
+
+    def output(self, node: Node) -> str:
+        if node.is_selection:
+            raise self.trace.refusal(
+                "a result is x[mask], whose length depends on the data; return "
+                "np.where(mask, x, 0) or the mask itself",
+                self.trace.home,
+            )
+        self.outputs.append(node)
+        expression = f"results[{len(self.outputs) - 1}]"
+        if node.dtype == np.float16 and not self.keep:  # which is computed as float32
+            return f"{expression}.astype('float16')"
+        return expression
+
+    def spell_array(self, array: Traced) -> str:
+        view = array.ref
+        view.trace.check_open()
+        if array.kind is not Kind.ARRAY:
+            return self.output(view.read()) + (".item()" if array.kind is Kind.NUMBER else "")
+        given = view.storage.input
+        is_kept = isinstance(given.example, DeviceArray) if given else self.keep
+        steps = [step for _, step in reversed(view.path())]
+        if given and not steps and (is_kept or not self.keep):
+            return given.variable
+        is_shared = given or self.uses[view.storage] > 1
+        looks_up = any(isinstance(step, Index) and step.nodes for step in steps)
+        if is_kept or self.keep or looks_up or not is_shared:
+            return self.whole(view.read())
+        view.read()  # which refuses one that is in doubt
+        if view.storage not in self.roots:
+            self.roots[view.storage] = f"r{len(self.lines)}"
+            root = given.variable if given else self.whole(view.storage.node)
+            self.lines.append(f"r{len(self.lines)} = {root}")
+        expression = self.roots[view.storage]
+        for step in steps:
+            expression = f"{self.script.constant(step)}({expression})"
+        return expression
+
+    def whole(self, node: Node) -> str:
+        expression = self.output(node)
+        return expression if node.shape else f"{self.script.constant(np.asarray)}({expression})"
+
+    def repeat_changes(self) -> list[str]:
+        """Assignments to attributes and items of what is outside the function, and printing."""
+        outer, statements, changed = self.outer, [], []
+        for state, key, value in outer.assigned_items:
+            statements.append(
+                f"{state.variable}[{self.script.constant(key)}] = {self.spell(value)}"
+            )
+            changed.append(state)
+        for _, variable, stand_in in list(outer.lifted.values()):
+            if isinstance(stand_in, Proxy):
+                for name, value in assigned(stand_in).items():
+                    statements.append(
+                        f"object.__setattr__({variable}, {name!r}, {self.spell(value)})"
+                    )
+                    changed.append(state_of(stand_in))
+        # The trace saw each change through one name only.
+        for state in changed:
+            for value, variable, _ in outer.lifted.values():
+                if type(value) is state.kind and variable != state.variable:
+                    self.script.check(f"{variable} is not {state.variable}")
+        for args, kwargs in outer.printed:
+            statements.append(f"print(*{self.spell(args)}, **{self.spell(kwargs)})")
+        return statements
+
+    def changed_inputs(self) -> list[tuple[Node, Node]]:
+        arrays = [x.ref.storage for _, _, x in self.outer.lifted.values() if isinstance(x, Traced)]
+        changed = [x for x in arrays if x.changed_at and x.node is not x.input]
+        for storage in changed:
+            assert storage.input
+            array = storage.input.example
+            others = [x.example for x in self.trace.inputs if x is not storage.input]
+            if isinstance(array, np.ndarray) and any(
+                isinstance(other, np.ndarray) and np.shares_memory(array, other) for other in others
+            ):
+                raise self.trace.refusal(
+                    "this changes an array that overlaps another which the function reads; pass a "
+                    "copy of one, or pass one array and slice it in the function",
+                    storage.changed_at,
+                )
+        return [(x.input, x.node) for x in changed if x.input]
+
+    def finish(self, returned: Any) -> Run:
+        self.uses.update(
+            {id(x): x.ref.storage for x in leaves(returned) if isinstance(x, Traced)}.values()
+        )
+        statements = [*self.repeat_changes(), f"return {self.spell(returned)}"]
+        outputs = [node.value for node in self.outputs]
+        changed = [(old.value, new.value) for old, new in self.changed_inputs()]
+        program = self.trace.tape.finish(outputs, keep=self.keep, changed=changed)
+        inputs = "".join(f"{argument(node)}, " for node in self.trace.inputs)
+        return self.script.compile(
+            [
+                f"results = {self.script.constant(program)}(({inputs}))",
+                "if results is None: return MISS",
+                *self.lines,
+                *statements,
+            ]
+        )
+
+
+def argument(node: Node) -> str:
+    is_mapped = type(node.example) is np.memmap
+    return (
+        f"{node.variable}.view({node.trace.script.constant(np.ndarray)})"
+        if is_mapped
+        else node.variable
+    )
