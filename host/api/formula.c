@@ -10,10 +10,11 @@
 enum { IMPLIED_INPUTS = 2 };
 
 struct offload_formula {
-    offload_device *device; /* with `computation`, NULL if it was only checked */
+    offload_device *device; /* or NULL */
     Formula *parsed;
     Graph *graph;
-    Computation *computation;
+    Computation *computation; /* NULL if it was only checked */
+    bool depends_on_data;
 
     size_t given_count, input_count;
     InputType *types; /* their names are owned */
@@ -154,10 +155,42 @@ static Status add_outputs(offload_formula *formula, const char *const *names, si
     return STATUS_OK;
 }
 
+static Status bind_input(offload_formula *formula, size_t index, const offload_argument *given);
+
+static const void *value_of(const Tensor *input)
+{
+    return input->kind == STORAGE_HOST && !input->swapped ? input->data : NULL;
+}
+
+static Status type_formula(offload_formula *formula, Lengths *lengths)
+{
+    TRY(graph_build_for(formula->parsed, formula->types, formula->input_count, lengths,
+                        &formula->graph));
+    formula->depends_on_data = lengths->met;
+    return STATUS_OK;
+}
+
+static Status type_for_arguments(offload_formula *formula, const offload_argument *arguments)
+{
+    TRY(ALLOCATE(formula->bound, formula->input_count));
+    memcpy(formula->bound, formula->inputs, formula->input_count * sizeof(Tensor));
+    for (size_t i = 0; i < formula->given_count; i++) {
+        TRY(bind_input(formula, i, &arguments[i]));
+        formula->types[i].value = arguments[i].data ? NULL : value_of(&formula->bound[i]);
+    }
+    Measuring measuring = {formula->device->executor, formula->bound};
+    Lengths lengths = {.measure = executor_measure, .context = &measuring};
+    TRY(device_handle_enter(formula->device));
+    return device_handle_leave(formula->device, type_formula(formula, &lengths));
+}
+
 static Status build_graph(offload_formula *formula, const FormulaRequest *request)
 {
     TRY(add_inputs(formula, request));
-    TRY(graph_build(formula->parsed, formula->types, formula->input_count, &formula->graph));
+    TRY(request->arguments ? type_for_arguments(formula, request->arguments)
+                           : type_formula(formula, &(Lengths){0}));
+    free(formula->bound);
+    formula->bound = NULL;
     const size_t most = graph_value_count(formula->graph);
     TRY(ALLOCATE(formula->values, most));
     TRY(ALLOCATE(formula->outputs, most));
@@ -169,7 +202,6 @@ static Status compile(offload_formula *formula, offload_device *device, bool any
 {
     for (size_t i = 0; any_order && i < formula->output_count; i++)
         graph_allow_fortran(formula->graph, formula->values[i]);
-    formula->device = device_handle_hold(device);
     TRY(computation_create(device->executor, formula->graph, formula->values, formula->output_count,
                            &formula->computation));
     Computation *computation = formula->computation;
@@ -186,13 +218,14 @@ static Status compile(offload_formula *formula, offload_device *device, bool any
 
 Status formula_handle_create(const FormulaRequest *request, offload_formula **formula)
 {
-    offload_device *device = request->device;
+    offload_device *device = request->only_checks ? NULL : request->device;
     offload_formula *made = calloc(1, sizeof *made);
     if (!made) {
         formula_free(request->parsed);
         return FAIL_NO_MEMORY();
     }
     made->parsed = request->parsed;
+    made->device = request->device ? device_handle_hold(request->device) : NULL;
     Status status = build_graph(made, request);
     if (status == STATUS_OK)
         status =
@@ -270,6 +303,56 @@ offload_status offload_formula_compile_for(offload_device *device, const char *t
                   any_order, formula);
 }
 
+static offload_status create_with(const char *caller, const char *text, FormulaRequest request,
+                                  offload_formula **formula)
+{
+    const offload_device *device = request.device;
+    const offload_array *inputs = request.inputs;
+    const offload_argument *arguments = request.arguments;
+    REQUIRE_IN(caller, formula);
+    *formula = NULL;
+    REQUIRE_IN(caller, device);
+    REQUIRE_IN(caller, text);
+    REQUIRE_IN(caller, arguments);
+    if (request.input_count)
+        REQUIRE_IN(caller, inputs);
+    const Status status = formula_parse(text, NULL, &request.parsed);
+    return public_status(status == STATUS_OK ? formula_handle_create(&request, formula) : status);
+}
+
+offload_status offload_formula_compile_with(offload_device *device, const char *text,
+                                            const offload_array *inputs,
+                                            const offload_argument *arguments, size_t input_count,
+                                            const char *const *outputs, size_t output_count,
+                                            bool any_order, offload_formula **formula)
+{
+    DEFAULT_FLOAT_MODE;
+    const FormulaRequest request = {device,
+                                    .inputs = inputs,
+                                    .input_count = input_count,
+                                    .outputs = outputs,
+                                    .output_count = output_count,
+                                    .any_order = any_order,
+                                    .arguments = arguments};
+    return create_with(__func__, text, request, formula);
+}
+
+offload_status offload_formula_check_with(offload_device *device, const char *text,
+                                          const offload_array *inputs,
+                                          const offload_argument *arguments, size_t input_count,
+                                          offload_formula **formula)
+{
+    DEFAULT_FLOAT_MODE;
+    const FormulaRequest request = {device, .inputs = inputs, .input_count = input_count,
+                                    .only_checks = true, .arguments = arguments};
+    return create_with(__func__, text, request, formula);
+}
+
+bool offload_formula_depends_on_data(const offload_formula *formula)
+{
+    return formula && formula->depends_on_data;
+}
+
 bool offload_formula_accepts(const offload_formula *formula, size_t input, const void *value)
 {
     return formula && input < formula->given_count &&
@@ -341,9 +424,7 @@ static Status enter(const offload_formula *formula)
 static inline Status run(offload_formula *formula, const Binding *binding)
 {
     for (size_t i = 0; i < formula->given_count; i++) {
-        const Tensor *input = &binding->inputs[i];
-        const bool is_plain = input->kind == STORAGE_HOST && !input->swapped;
-        if (!graph_accepts_value(formula->graph, i, is_plain ? input->data : NULL))
+        if (!graph_accepts_value(formula->graph, i, value_of(&binding->inputs[i])))
             return FAIL(STATUS_INVALID,
                         "the formula was compiled for another value of %s, which it needs in "
                         "advance; compile it again",

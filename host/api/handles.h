@@ -58,7 +58,7 @@ Status input_type_of_form(const offload_array *form, InputType *type, Tensor *ar
 
 /* The arguments of offload_formula_compile_for. */
 typedef struct {
-    offload_device *device; /* or NULL, to check only */
+    offload_device *device; /* or NULL */
     Formula *parsed;
     const offload_array *inputs;
     const InputType *types; /* of the inputs, or NULL if their forms tell all */
@@ -67,6 +67,8 @@ typedef struct {
     const char *const *outputs;
     size_t output_count;
     bool any_order;
+    bool only_checks;                  /* as it does with no device too */
+    const offload_argument *arguments; /* in place of `values`, to measure lengths from; or NULL */
 } FormulaRequest;
 
 /* Takes over `parsed`, even if it fails. */

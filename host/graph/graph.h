@@ -166,7 +166,9 @@ struct Graph {
     size_t input_count;
     LIST(Node) nodes;
     LIST(Variable) variables;
-    NodeId checks; /* a single number that every run computes for its faults, or NO_NODE */
+    NodeId checks;    /* a single number that every run computes for its faults, or NO_NODE */
+    Lengths *lengths; /* while it is typed; NULL if only a minlength can give them */
+    NodeId measured;  /* the last number that has been measured for them */
     NodeId buckets[4096];
     Span span;
     const char *call;

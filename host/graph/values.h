@@ -60,6 +60,24 @@ typedef struct {
 /* A formula typed for some inputs. It borrows the formula and the inputs' names. */
 typedef struct Graph Graph;
 
+#define MOST_MEASURED_LENGTHS 64
+
+/* The length of a bincount depends on its data, but shapes are settled before a run. So a graph is
+ * typed for some length of each, and its runs fail if the data needs another. */
+typedef struct {
+    /* In the order of typing: the bins that each has been measured to need. The later ones are
+     * measured too if there is a `measure`, and otherwise have their minlength, or a guess. */
+    size_t count;
+    uint64_t needed[MOST_MEASURED_LENGTHS];
+    /* Computes one of the graph's values, which is a single int64. */
+    Status (*measure)(void *context, const Graph *graph, size_t value, int64_t *number);
+    void *context;
+    bool may_guess;
+    /* Typing sets these: how many it has come to, and whether it has had to guess. */
+    size_t met;
+    bool is_guessed;
+} Lengths;
+
 void graph_free(Graph *graph);
 
 /* False if the graph was typed for another value of this input. NULL stands for any value. */

@@ -274,6 +274,22 @@ OFFLOAD_API offload_status offload_formula_run_with(offload_formula *formula,
                                                     const offload_argument *inputs,
                                                     const offload_argument *outputs);
 
+/* For a formula whose shapes depend on its data, as that of bincount(x) does. These are like
+ * offload_formula_compile_for and offload_formula_check, but first compute such lengths from the
+ * arguments, on the device. */
+OFFLOAD_API offload_status offload_formula_compile_with(
+    offload_device *device, const char *text, const offload_array *inputs,
+    const offload_argument *arguments, size_t input_count, const char *const *outputs,
+    size_t output_count, bool any_order, offload_formula **formula);
+OFFLOAD_API offload_status offload_formula_check_with(offload_device *device, const char *text,
+                                                      const offload_array *inputs,
+                                                      const offload_argument *arguments,
+                                                      size_t input_count,
+                                                      offload_formula **formula);
+/* If so, a run fails with OFFLOAD_INVALID on data that needs other lengths. Compile it again with
+ * that data. */
+OFFLOAD_API bool offload_formula_depends_on_data(const offload_formula *formula);
+
 /* Matrix products on the caller's arrays: C = activation(alpha * A·B + beta * bias) */
 
 /* Of A and B. With the first three, the sums, the bias and C are float32; with the others, all have

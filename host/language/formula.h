@@ -31,5 +31,8 @@ bool formula_is_name(const char *name);
 Status formula_check_inputs(const InputType *inputs, size_t count);
 Status graph_build(const Formula *formula, const InputType *inputs, size_t input_count,
                    Graph **graph);
+/* The same, where a length may depend on the data. */
+Status graph_build_for(const Formula *formula, const InputType *inputs, size_t input_count,
+                       Lengths *lengths, Graph **graph);
 
 #endif

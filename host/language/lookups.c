@@ -48,7 +48,7 @@ static NodeId resolve_bincount(Call *call)
         return graph_fail(graph, "bincount takes real weights; count w.real and w.imag apart");
     if (least < 0 || least > GRAPH_MAX_BINS)
         return graph_fail(graph, "`minlength` must be from 0 to %d", GRAPH_MAX_BINS);
-    return graph_bincount(graph, x, weights, mask, (uint64_t)least);
+    return graph_bincount(graph, x, weights, mask, call_argument(call, "minlength") ? least : -1);
 }
 
 NodeId term_indices(Graph *graph, const Term *term)

@@ -202,11 +202,22 @@ static Status resolve_all(Graph *graph, const Formula *formula)
 Status graph_build(const Formula *formula, const InputType *inputs, size_t input_count,
                    Graph **graph)
 {
+    return graph_build_for(formula, inputs, input_count, NULL, graph);
+}
+
+Status graph_build_for(const Formula *formula, const InputType *inputs, size_t input_count,
+                       Lengths *lengths, Graph **graph)
+{
     *graph = NULL;
     TRY(formula_check_inputs(inputs, input_count));
     Status status = graph_create(&formula->source, inputs, input_count, graph);
-    if (status == STATUS_OK)
+    if (lengths)
+        lengths->met = lengths->is_guessed = 0;
+    if (status == STATUS_OK) {
+        (*graph)->lengths = lengths;
         status = resolve_all(*graph, formula);
+        (*graph)->lengths = NULL;
+    }
     if (status != STATUS_OK) {
         graph_free(*graph);
         *graph = NULL;

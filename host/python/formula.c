@@ -78,11 +78,12 @@ static void keep_plan(Formula *formula, Plan *plan)
     Py_XDECREF(evicted);
 }
 
-static Plan *make_plan(Formula *formula, Call *call, PyObject *names, PyObject *values)
+static Plan *make_plan(Formula *formula, Call *call, PyObject *names, PyObject *values,
+                       bool measures)
 {
     PyObject *c_order = call->out && out_needs_c_order(call->out) ? Py_True : Py_False;
-    Plan *plan =
-        (Plan *)PyObject_CallMethod(formula->planner, "plan", "OOO", names, values, c_order);
+    Plan *plan = (Plan *)PyObject_CallMethod(formula->planner, "plan", "OOOO", names, values,
+                                             c_order, measures ? Py_True : Py_False);
     /* Other threads have run meanwhile, and an array's shape can be assigned. */
     if (plan && Py_IS_TYPE(plan, &plan_type) && call_describe(call, names, values) &&
         plan_fits(plan, call)) {
@@ -102,15 +103,45 @@ static PyObject *run_and_release(Plan *plan, const Call *call)
     return results;
 }
 
-static PyObject *run_adopted(Formula *formula, Call *call, PyObject *adopted)
+static void forget_plan(Formula *formula, Plan *plan)
+{
+    for (int i = 0; i < formula->plan_count; i++) {
+        if (formula->plans[i] != plan)
+            continue;
+        for (formula->plan_count--; i < formula->plan_count; i++)
+            formula->plans[i] = formula->plans[i + 1];
+        Py_DECREF(plan);
+    }
+}
+
+/* Gives NULL with no exception if the plan's lengths may not be the data's, and then drops it. */
+static PyObject *try_and_release(Formula *formula, Plan *plan, const Call *call)
+{
+    PyObject *results = plan ? plan_run(plan, call) : NULL;
+    if (plan && !results && offload_formula_depends_on_data(plan->holder.formula) &&
+        PyErr_ExceptionMatches(PyExc_ValueError)) {
+        PyErr_Clear();
+        forget_plan(formula, plan);
+    }
+    Py_XDECREF(plan);
+    return results;
+}
+
+static PyObject *run_adopted(Formula *formula, Call *call, PyObject *adopted, bool was_tried)
 {
     PyObject *names, *values, *out;
     if (!PyArg_ParseTuple(adopted, "O!O!O", &PyTuple_Type, &names, &PyTuple_Type, &values, &out) ||
         !call_describe(call, names, values))
         return NULL;
     call->out = out == Py_None ? NULL : out;
-    Plan *plan = find_plan(formula, call);
-    return run_and_release(plan ? plan : make_plan(formula, call, names, values), call);
+    if (!was_tried) {
+        Plan *plan = find_plan(formula, call);
+        PyObject *results = try_and_release(
+            formula, plan ? plan : make_plan(formula, call, names, values, false), call);
+        if (results || PyErr_Occurred())
+            return results;
+    }
+    return run_and_release(make_plan(formula, call, names, values, true), call);
 }
 
 /* False, with no exception, if anything needs converting. */
@@ -140,14 +171,17 @@ static PyObject *formula_call(PyObject *self, PyObject *const *arguments, size_t
     Formula *formula = (Formula *)self;
     Call call;
     call.slots = NULL;
+    bool was_tried = false;
     if (keywords && !PyVectorcall_NARGS(count) &&
         read_keywords(formula, arguments, keywords, &call)) {
         Plan *plan = find_plan(formula, &call);
-        if (plan)
-            return run_and_release(plan, &call);
+        was_tried = plan != NULL;
+        PyObject *results = try_and_release(formula, plan, &call);
+        if (results || PyErr_Occurred())
+            return results;
     }
     PyObject *adopted = PyObject_Vectorcall(formula->adopt, arguments, count, keywords);
-    PyObject *results = adopted ? run_adopted(formula, &call, adopted) : NULL;
+    PyObject *results = adopted ? run_adopted(formula, &call, adopted, was_tried) : NULL;
     Py_XDECREF(adopted);
     return results;
 }

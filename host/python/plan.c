@@ -41,10 +41,12 @@ static PyObject *plan_describe(PyObject *self, PyObject *Py_UNUSED(unused))
 typedef struct {
     offload_array forms[MAX_INPUTS];
     const void *numbers[MAX_INPUTS];
+    offload_argument arguments[MAX_INPUTS];
 } Inputs;
 
 /* With no results, it only checks, and has all the formula's values as outputs. */
-static bool compile(Plan *plan, const char *text, const Call *call, PyObject *results)
+static bool compile(Plan *plan, const char *text, const Call *call, PyObject *results,
+                    bool measures)
 {
     Holder *holder = &plan->holder;
     plan->inputs = allocate(call->count, sizeof *plan->inputs);
@@ -52,6 +54,7 @@ static bool compile(Plan *plan, const char *text, const Call *call, PyObject *re
     for (Py_ssize_t i = 0; inputs && i < call->count; i++, plan->input_count++) {
         inputs->forms[i] = operand_keep_form(&call->operands[i], &plan->inputs[i]);
         inputs->numbers[i] = operand_value(&call->operands[i]);
+        inputs->arguments[i] = call->operands[i].argument;
         if (!PyArg_Parse(call->names[i], "s", &inputs->forms[i].name) ||
             !(plan->inputs[i].name = PyUnicode_InternFromString(inputs->forms[i].name)))
             return false;
@@ -60,10 +63,20 @@ static bool compile(Plan *plan, const char *text, const Call *call, PyObject *re
     SCOPED_MEMORY const char **names = inputs && !checks ? strings_of(results, "s") : NULL;
     if (!inputs || !(checks || names) || !device_enter(holder->device))
         return false;
-    const offload_status status = offload_formula_compile_for(
-        checks ? NULL : holder->device->handle, text, inputs->forms, inputs->numbers,
-        (size_t)call->count, names, checks ? 0 : (size_t)PyTuple_GET_SIZE(results), !plan->c_order,
-        &holder->formula);
+    offload_device *device = holder->device->handle;
+    const size_t count = (size_t)call->count,
+                 wanted = checks ? 0 : (size_t)PyTuple_GET_SIZE(results);
+    offload_status status;
+    if (!measures)
+        status = offload_formula_compile_for(checks ? NULL : device, text, inputs->forms,
+                                             inputs->numbers, count, names, wanted, !plan->c_order,
+                                             &holder->formula);
+    else if (checks)
+        status = offload_formula_check_with(device, text, inputs->forms, inputs->arguments, count,
+                                            &holder->formula);
+    else
+        status = offload_formula_compile_with(device, text, inputs->forms, inputs->arguments, count,
+                                              names, wanted, !plan->c_order, &holder->formula);
     for (Py_ssize_t i = 0; i < call->count; i++)
         plan->inputs[i].is_fixed = !offload_formula_accepts(holder->formula, (size_t)i, NULL);
     return device_leave(holder->device, status);
@@ -97,10 +110,10 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
 {
     PyObject *device, *names, *values, *results;
     const char *text;
-    int single, c_order;
+    int single, c_order, measures = false;
     Call call;
-    if (!PyArg_ParseTuple(arguments, "O!sO!O!Opp", &device_type, &device, &text, &PyTuple_Type,
-                          &names, &PyTuple_Type, &values, &results, &single, &c_order) ||
+    if (!PyArg_ParseTuple(arguments, "O!sO!O!Opp|p", &device_type, &device, &text, &PyTuple_Type,
+                          &names, &PyTuple_Type, &values, &results, &single, &c_order, &measures) ||
         !call_describe(&call, names, values))
         return NULL;
     Plan *plan = (Plan *)type->tp_alloc(type, 0);
@@ -109,7 +122,7 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     plan->holder.device = (Device *)Py_NewRef(device);
     plan->single = single;
     plan->c_order = c_order;
-    if (!compile(plan, text, &call, results) || !keep_outputs(plan))
+    if (!compile(plan, text, &call, results, measures) || !keep_outputs(plan))
         Py_CLEAR(plan);
     return (PyObject *)plan;
 }

@@ -4,6 +4,11 @@
 #include "reducers/reducers.h"
 #include "schedule/lower.h"
 
+#include <inttypes.h>
+
+/* It serves to check a formula, and to plan it, where there is no data. */
+#define GUESSED_LENGTH 256
+
 static const Reducer reducer_counts;
 
 static NodeId add_counts(Graph *graph, NodeId bins, NodeId weights, uint64_t length, DType dtype)
@@ -75,26 +80,79 @@ static NodeId extreme(Graph *graph, const Reducer *reducer, NodeId x, NodeId mas
                         (Reduction){.reducer = reducer, .axes = shape_all_axes(&shape)});
 }
 
+/* Adds the bins that a largest value needs to the graph's lengths. */
+static void measure_length(Graph *graph, NodeId largest)
+{
+    Lengths *lengths = graph->lengths;
+    if (lengths->count == MOST_MEASURED_LENGTHS) {
+        graph_fail(graph,
+                   "a formula can have %d bincounts whose length depends on the data; give "
+                   "each a minlength above its largest value",
+                   MOST_MEASURED_LENGTHS);
+        return;
+    }
+    int64_t value = lengths->count ? (int64_t)(lengths->needed[lengths->count - 1] - 1) : 0;
+    if (!lengths->count || largest != graph->measured) {
+        graph_add_value(graph, "length", largest);
+        if (graph->status != STATUS_OK)
+            return;
+        graph->status =
+            lengths->measure(lengths->context, graph, graph->variables.count - 1, &value);
+        graph->variables.count--;
+    }
+    graph->measured = largest;
+    lengths->needed[lengths->count++] = (uint64_t)value + 1;
+}
+
+static uint64_t assume_length(Graph *graph, NodeId largest, int64_t least)
+{
+    Lengths *lengths = graph->lengths;
+    const size_t number = lengths ? lengths->met++ : 0;
+    if (lengths && lengths->measure && number == lengths->count)
+        measure_length(graph, largest);
+    if (lengths && number < lengths->count)
+        return max_u64(lengths->needed[number], least < 0 ? 0 : (uint64_t)least);
+    if (lengths && lengths->may_guess && least <= 0) {
+        lengths->is_guessed = true;
+        return GUESSED_LENGTH;
+    }
+    if (least < 0)
+        return (uint64_t)graph_fail(
+            graph, "the length of this bincount depends on its data, which is not at hand here; "
+                   "give a minlength above its largest value");
+    return (uint64_t)least;
+}
+
 /* Gives the result's length, and has every run check it. */
-static uint64_t settle_length(Graph *graph, NodeId x, NodeId mask, uint64_t least)
+static uint64_t settle_length(Graph *graph, NodeId x, NodeId mask, int64_t least)
 {
     static const Function has_no_negative =
         CHECK_FUNCTION("is given a negative value; leave those out, as in x[x >= 0]");
-    static const Function has_this_length =
-        CHECK_FUNCTION("needs more bins than it has; give a minlength above its largest value");
+    static const Function has_this_length = CHECK_FUNCTION(
+        "needs another length than it was planned for; give a minlength above its largest value");
     const NodeId zero = graph_integer(graph, 0);
-    if (graph_node(graph, x)->range.low < 0)
+    const Range range = graph_node(graph, x)->range;
+    const uint64_t shortest = least < 0 ? 0 : (uint64_t)least;
+    if (range.low < 0)
         graph_require(graph, &has_no_negative,
                       APPLY(graph, "less_equal", zero, extreme(graph, &reducer_min, x, mask, 0)));
-    if (graph_node(graph, x)->range.high < least)
-        return least;
+    if (range.high < shortest || !shape_size(&graph_node(graph, x)->shape))
+        return shortest;
     const NodeId largest = extreme(graph, &reducer_max, x, mask, -1);
+    const uint64_t length = assume_length(graph, largest, least);
+    if (length > GRAPH_MAX_BINS)
+        return (uint64_t)graph_fail(
+            graph,
+            "this needs %" PRIu64
+            " bins, over the limit of %d; count a part of the values at a time",
+            length, GRAPH_MAX_BINS);
     graph_require(graph, &has_this_length,
-                  APPLY(graph, "less", largest, graph_integer(graph, least)));
-    return least;
+                  APPLY(graph, length > shortest ? "equal" : "less_equal", largest,
+                        graph_integer(graph, (Int128)length - 1)));
+    return length;
 }
 
-NodeId graph_bincount(Graph *graph, NodeId x, NodeId weights, NodeId mask, uint64_t least)
+NodeId graph_bincount(Graph *graph, NodeId x, NodeId weights, NodeId mask, int64_t least)
 {
     x = graph_convert(graph, x, DTYPE_INT64);
     const Shape shape = graph_shape(graph, x);

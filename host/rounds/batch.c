@@ -30,7 +30,7 @@ static uint64_t batch_limit(const Batch *batch, uint64_t waiting)
     const Rounds *rounds = batch->rounds;
     const uint64_t files = rounds->typed.files + rounds->inputs.files_per_matrix;
     const uint64_t arrays = rounds->typed.values.count + rounds->inputs.list.count;
-    uint64_t limit = min_u64(LARGEST_BATCH, waiting);
+    uint64_t limit = rounds->typed.lengths.count ? 1 : min_u64(LARGEST_BATCH, waiting);
     limit = min_u64(limit, computation_batch_limit(rounds->typed.computation));
     limit = min_u64(limit, batch->file_allowance / max_u64(files, 1));
     limit = min_u64(limit, MOST_ARRAYS_IN_BATCH / max_u64(arrays, 1));
@@ -144,18 +144,49 @@ static size_t find_faulty_matrix(Batch *batch)
     return index;
 }
 
-Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
+static Status open_outputs(Batch *batch)
 {
-    TRY(batch_open_inputs(batch, first, waiting));
     for (size_t i = 0; i < batch->count; i++) {
         OpenMatrix *matrix = &batch->matrices[i];
         TRY(matrix_outputs_open(&matrix->outputs, &batch->rounds->typed, batch->folder,
                                 id_in_batch(batch, i)));
         batch->bindings[i] = (Binding){matrix->inputs.arrays, matrix->outputs.arrays.items};
     }
-    Computation *computation = batch->rounds->typed.computation;
-    const Status status = batch_judge_computing(
-        batch, computation_run(computation, batch->bindings, batch->count, &batch->spent.counters));
+    return STATUS_OK;
+}
+
+static Status compute(Batch *batch)
+{
+    return batch_judge_computing(batch,
+                                 computation_run(batch->rounds->typed.computation, batch->bindings,
+                                                 batch->count, &batch->spent.counters));
+}
+
+/* Leaves the batch its first matrix, with the lengths that this needs. */
+static Status measure_first(Batch *batch)
+{
+    batch_close(batch);
+    while (batch->count > 1)
+        matrix_inputs_close(&batch->matrices[--batch->count].inputs);
+    TypedFormula *typed = &batch->rounds->typed;
+    if (typed_formula_measure(typed, &batch->matrices[0].inputs) != STATUS_OK) {
+        find_faulty_matrix(batch);
+        return error_last()->status;
+    }
+    forecast_begin_batch(batch->forecast, batch->first, 1, typed->cost);
+    return open_outputs(batch);
+}
+
+Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
+{
+    TRY(batch_open_inputs(batch, first, waiting));
+    TRY(open_outputs(batch));
+    Status status = compute(batch);
+    if (typed_formula_may_be_stale(&batch->rounds->typed, status)) {
+        TRY(measure_first(batch));
+        status = compute(batch);
+    }
+    const Computation *computation = batch->rounds->typed.computation;
     if (status == STATUS_OK)
         return batch_finish(batch);
     const size_t salvaged =

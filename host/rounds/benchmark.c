@@ -44,7 +44,6 @@ static Status load(Benchmark *base, size_t size)
     RoundsBenchmark *benchmark = (RoundsBenchmark *)base;
     TRY(matrix_inputs_open(&benchmark->matrix, &benchmark->rounds.inputs,
                            benchmark->firsts.items[size], FILE_OPENED));
-    TRY(typed_formula_make(&benchmark->rounds.typed, &benchmark->matrix));
     for (size_t i = 0; i < benchmark->matrix.count; i++) {
         Tensor *array = &benchmark->matrix.arrays[i];
         if (array->kind == STORAGE_RANDOM)
@@ -52,6 +51,7 @@ static Status load(Benchmark *base, size_t size)
         else if (array->kind == STORAGE_FILE)
             TRY(array_store_read_in(&base->store, array, base->run->poll));
     }
+    TRY(typed_formula_measure(&benchmark->rounds.typed, &benchmark->matrix));
     TRY(matrix_inputs_verify(&benchmark->matrix));
     TRY(matrix_inputs_check_crcs(&benchmark->matrix, base->run->poll));
     const TypedFormula *typed = &benchmark->rounds.typed;
@@ -70,7 +70,7 @@ static Status prepare(Benchmark *base, const offload_device *device, void *entry
                             .formula = benchmark->rounds.formula,
                             .executor = device->executor,
                             .keeps_c_order = true};
-    TRY(typed_formula_make(typed, &benchmark->matrix));
+    TRY(typed_formula_make_for(typed, &benchmark->matrix, benchmark->rounds.typed.lengths));
     return computation_compile(typed->computation);
 }
 
@@ -130,7 +130,8 @@ static Status measure_result(RoundsBenchmark *benchmark, size_t result, const do
     if (finding->error <= (is_exact ? 0 : asked ? *asked : finding->tolerance))
         return STATUS_OK;
     Graph *graph;
-    TRY(graph_build(typed->formula, typed->types, benchmark->matrix.count, &graph));
+    Lengths lengths = typed->lengths;
+    TRY(graph_build_for(typed->formula, typed->types, benchmark->matrix.count, &lengths, &graph));
     SCOPED(array_store_clear) ArrayStore store = {.room = benchmark->base.store.room};
     Finding bounded = {NAN, finding->tolerance};
     const Status status = apply_tolerance(benchmark, graph, result, &store, difference, &bounded);

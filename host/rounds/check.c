@@ -131,6 +131,21 @@ static Status describe_matrix(Check *check, MatrixId id)
     return STATUS_OK;
 }
 
+/* A guessed length may be what the formula fails on, so then the data has to tell. */
+static Status fit_described(Check *check, MatrixId id)
+{
+    Rounds *rounds = check->rounds;
+    const Status status = rounds_fit_formula(rounds, check->matrix);
+    if (status != STATUS_INVALID || !rounds->typed.lengths.is_guessed)
+        return status;
+    if (rounds->settings->live || executor_heap(rounds->typed.executor)->device->dry) {
+        error_add_context("with the length of a bincount guessed, since it has no minlength");
+        return status;
+    }
+    TRY(matrix_inputs_open(check->matrix, &rounds->inputs, id, FILE_OPENED));
+    return rounds_fit_formula(rounds, check->matrix);
+}
+
 /* This round stands for `like_it` rounds, itself included. */
 static Status check_round(Check *check, uint64_t round, uint64_t like_it)
 {
@@ -149,7 +164,7 @@ static Status check_round(Check *check, uint64_t round, uint64_t like_it)
         if (check->alike.matrices >= MOST_UNREPORTED ||
             !typed_formula_fits(&rounds->typed, check->matrix))
             TRY(report_alike(check));
-        TRY(rounds_fit_formula(rounds, check->matrix));
+        TRY(fit_described(check, id));
         if (check->carry)
             carry_check_advance(check->carry, check->matrix, &rounds->typed);
         check->alike.matrices += step;

@@ -153,6 +153,7 @@ typedef struct {
 typedef struct {
     const HeldInput *held; /* one for each input, or NULL; the owner sets it before opening */
     size_t count;
+    bool has_data; /* its arrays are more than described */
     Tensor *arrays;
     InputFile **files; /* NULL for other inputs */
     Text path, names;  /* `names` holds the text of the stamps */

@@ -143,6 +143,7 @@ Status matrix_inputs_open(MatrixInputs *matrix, const Inputs *inputs, MatrixId i
         return FAIL_NO_MEMORY();
     matrix->count = inputs->list.count;
     matrix_inputs_close(matrix);
+    matrix->has_data = access == FILE_OPENED;
     matrix->round = (int64_t)id.round;
     matrix->matrix = (int64_t)id.matrix;
     matrix->stamps.count = 0;

@@ -111,12 +111,18 @@ static Status compute_frame(RoundsJob *job, MatrixInputs *inputs, MatrixOutputs 
 static Status answer_frame(RoundsJob *job, MatrixId id, MatrixInputs *inputs,
                            MatrixOutputs *outputs, Spent *spent, Latencies *latencies)
 {
-    const TypedFormula *typed = &job->rounds.typed;
+    TypedFormula *typed = &job->rounds.typed;
     if (!latencies->count || !typed_formula_fits(typed, inputs))
         TRY(prepare_for_frame(job, inputs));
     const double start = clock_seconds();
     TRY(matrix_outputs_open_due(outputs, typed, job->run->folder, id));
-    const Status status = compute_frame(job, inputs, outputs, &spent->counters);
+    Status status = compute_frame(job, inputs, outputs, &spent->counters);
+    if (!job->carrier.rounds && typed_formula_may_be_stale(typed, status)) {
+        matrix_outputs_close(outputs);
+        TRY(typed_formula_measure(typed, inputs));
+        TRY(matrix_outputs_open_due(outputs, typed, job->run->folder, id));
+        status = compute_frame(job, inputs, outputs, &spent->counters);
+    }
     if (status != STATUS_OK)
         TRY(matrix_inputs_verify(inputs)); /* a changed file would explain it best */
     TRY(status);

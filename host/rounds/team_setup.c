@@ -36,7 +36,8 @@ Status rounds_team_note(RoundsTeam *team, const AlikeMatrices *alike)
     stretch->work = fmax(stretch->work, work_of(typed->cost) + (double)typed->sent_bytes);
     stretch->useful_parts =
         max_u64(stretch->useful_parts, computation_useful_parts(typed->computation));
-    stretch->stays_whole |= typed->has_temporary_file;
+    stretch->stays_whole |=
+        typed->has_temporary_file || typed->lengths.is_guessed || typed->lengths.count;
     team->sent_bytes = max_u64(team->sent_bytes, typed->sent_bytes);
     if (has_forms_already(team, typed))
         return STATUS_OK;
@@ -101,6 +102,8 @@ static Status try_forms(Rounds *rounds, const InputForm *forms, uint64_t count)
         for (size_t i = 0; i < matrix.count; i++)
             matrix.arrays[i] = (Tensor){.dtype = forms[at + i].dtype, .shape = forms[at + i].shape};
         status = typed_formula_make(&rounds->typed, &matrix);
+        if (status == STATUS_INVALID && rounds->typed.lengths.is_guessed)
+            status = STATUS_OK; /* only the data can tell */
     }
     free(matrix.arrays);
     return status;

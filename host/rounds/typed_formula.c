@@ -35,7 +35,7 @@ static InputKind kind_of_input(const TypedFormula *typed, const MatrixInputs *ma
 
 bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
 {
-    if (!typed->computation)
+    if (!typed->computation || (typed->lengths.is_guessed && matrix->has_data))
         return false;
     for (size_t i = 0; i < matrix->count; i++) {
         const Tensor *array = &matrix->arrays[i];
@@ -71,7 +71,8 @@ static Status build_graph(TypedFormula *typed, const MatrixInputs *matrix)
             keep_larger_shape(&typed->shape, &matrix->arrays[i].shape);
         }
     }
-    return graph_build(typed->formula, typed->types, matrix->count, &typed->graph);
+    return graph_build_for(typed->formula, typed->types, matrix->count, &typed->lengths,
+                           &typed->graph);
 }
 
 /* Adds a value to the outputs, or a use to one that is there. */
@@ -194,10 +195,12 @@ static Status create_computation(TypedFormula *typed)
     return status;
 }
 
-Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix)
+Status typed_formula_make_for(TypedFormula *typed, const MatrixInputs *matrix, Lengths lengths)
 {
     typed_formula_clear(typed);
+    typed->lengths = lengths;
     Status status = build_graph(typed, matrix);
+    typed->lengths.measure = NULL;
     if (status == STATUS_OK)
         status = choose_values(typed);
     TRY(status_at(status, &typed->inputs->settings->formula_place));
@@ -208,6 +211,27 @@ Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix)
     TRY(create_computation(typed));
     typed->cost.input_bytes = computation_input_bytes(typed->computation);
     return STATUS_OK;
+}
+
+Status typed_formula_measure(TypedFormula *typed, const MatrixInputs *matrix)
+{
+    Measuring measuring = {typed->executor, matrix->arrays};
+    return typed_formula_make_for(typed, matrix,
+                                  (Lengths){.measure = executor_measure, .context = &measuring});
+}
+
+/* Carried values keep the shapes that the check has found, so those cannot rest on a guess. */
+Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix)
+{
+    const bool may_guess = !rounds_carry(typed->inputs->settings);
+    const Status status = typed_formula_make_for(typed, matrix, (Lengths){.may_guess = may_guess});
+    const bool measures = typed->lengths.is_guessed && matrix->has_data && status != STATUS_FAILED;
+    return measures ? typed_formula_measure(typed, matrix) : status;
+}
+
+bool typed_formula_may_be_stale(const TypedFormula *typed, Status outcome)
+{
+    return outcome == STATUS_INVALID && typed->lengths.met;
 }
 
 void typed_formula_clear(TypedFormula *typed)

@@ -31,6 +31,7 @@ typedef struct {
     bool keeps_c_order; /* or else what is only saved may follow inputs in Fortran order */
 
     InputType *types;
+    Lengths lengths;
     Graph *graph;
     LIST(WantedValue) values; /* the computation's outputs */
     LIST(size_t) carried;     /* indices into those, in the order of `carry` */
@@ -47,8 +48,14 @@ typedef struct {
 } TypedFormula;
 
 bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix);
-/* Replaces it by one for this matrix. */
+/* Replaces it by one for this matrix. A bincount with no minlength is measured, if there is data.
+ */
 Status typed_formula_make(TypedFormula *typed, const MatrixInputs *matrix);
+/* The same with all lengths measured, or with those that another has. */
+Status typed_formula_measure(TypedFormula *typed, const MatrixInputs *matrix);
+Status typed_formula_make_for(TypedFormula *typed, const MatrixInputs *matrix, Lengths lengths);
+/* Whether measuring may mend a run that has ended so. */
+bool typed_formula_may_be_stale(const TypedFormula *typed, Status outcome);
 void typed_formula_clear(TypedFormula *typed);
 /* One with the same first four members, and nothing else. */
 TypedFormula typed_formula_blank(const TypedFormula *typed);

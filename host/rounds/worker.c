@@ -100,6 +100,8 @@ static Status keep_finished(Worker *worker, Status outcome)
  * what it read. */
 static Status run_part(Worker *worker)
 {
+    if (worker->rounds.typed.lengths.count) /* the other parts have not measured them */
+        typed_formula_clear(&worker->rounds.typed);
     TRY(batch_open_inputs(&worker->batch, worker->order.first, 1));
     SCOPED_TEXT shared_files = {0};
     return keep_finished(worker, worker->order.part ? run_later_part(worker, &shared_files)

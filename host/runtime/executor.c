@@ -123,3 +123,15 @@ Status computation_compile(Computation *computation)
     return executor_compile(computation->executor, schedule->programs.items,
                             schedule->programs.count, &computation->module);
 }
+
+Status executor_measure(void *measuring, const Graph *graph, size_t value, int64_t *number)
+{
+    const Measuring *on = measuring;
+    const Tensor output = tensor_in_memory(DTYPE_INT64, &(Shape){0}, number);
+    Computation *computation;
+    TRY(computation_create(on->executor, graph, &value, 1, &computation));
+    const Status status =
+        computation_run(computation, &(Binding){on->inputs, &output}, 1, &(RunCounters){0});
+    computation_destroy(computation);
+    return status;
+}

@@ -88,6 +88,14 @@ typedef struct {
 
 Status computation_run(Computation *computation, const Binding *batch, size_t count,
                        RunCounters *counters);
+/* What measures Lengths, with this as its context. */
+typedef struct {
+    Executor *executor;
+    const Tensor *inputs;
+} Measuring;
+
+Status executor_measure(void *measuring, const Graph *graph, size_t value, int64_t *number);
+
 /* If the device failed in the last run, the outputs of so many of its first matrices are whole. */
 size_t computation_salvaged(const Computation *computation);
 

@@ -172,6 +172,28 @@ static void a_checked_formula_lists_its_values(void)
     offload_formula_free(bare);
 }
 
+static void a_length_is_measured_from_the_data(void)
+{
+    offload_device *device = open_device("cpu", NULL, NULL);
+    const offload_array x = {.name = "x", .dtype = OFFLOAD_INT64, .rank = 1, .shape = {3}};
+    const int64_t first[] = {2, 0, 2}, second[] = {1, 0, 1};
+    int64_t counts[3];
+    offload_formula *formula;
+    CU_ASSERT(refused(offload_formula_check("bincount(x)", &x, 1, &formula), "minlength"));
+    CU_ASSERT_EQUAL_FATAL(offload_formula_compile_with(device, "bincount(x)", &x,
+                                                       &(offload_argument){.elements = first}, 1,
+                                                       NULL, 0, false, &formula),
+                          0);
+    CU_ASSERT(offload_formula_depends_on_data(formula));
+    CU_ASSERT_EQUAL_FATAL(offload_formula_output(formula, 0)->shape[0], 3);
+    CU_ASSERT_EQUAL(offload_formula_run(formula, (const void *[]){first}, (void *[]){counts}), 0);
+    CU_ASSERT(counts[0] == 1 && counts[1] == 0 && counts[2] == 2);
+    CU_ASSERT(refused(offload_formula_run(formula, (const void *[]){second}, (void *[]){counts}),
+                      "another length"));
+    offload_formula_free(formula);
+    offload_device_close(device);
+}
+
 static void a_formula_runs_only_with_the_size_that_it_was_compiled_for(void)
 {
     offload_device *device = open_device("cpu", NULL, NULL);
@@ -263,14 +285,14 @@ int main(void)
 {
     if (!enter_scratch_folder())
         return 1;
-    const int status =
-        RUN_TESTS(TEST(kept_arrays_pass_between_formulas_without_crossing),
-                  TEST(kept_arrays_beyond_the_budget_come_from_the_host),
-                  TEST(files_and_swapped_arrays_are_inputs), TEST(data_must_suit_its_formula),
-                  TEST(a_checked_formula_lists_its_values),
-                  TEST(a_formula_runs_only_with_the_size_that_it_was_compiled_for),
-                  TEST(a_poll_stops_calls_and_spoils_nothing),
-                  TEST(a_file_may_change_between_runs_but_not_during_one));
+    const int status = RUN_TESTS(
+        TEST(kept_arrays_pass_between_formulas_without_crossing),
+        TEST(kept_arrays_beyond_the_budget_come_from_the_host),
+        TEST(files_and_swapped_arrays_are_inputs), TEST(data_must_suit_its_formula),
+        TEST(a_checked_formula_lists_its_values),
+        TEST(a_formula_runs_only_with_the_size_that_it_was_compiled_for),
+        TEST(a_length_is_measured_from_the_data), TEST(a_poll_stops_calls_and_spoils_nothing),
+        TEST(a_file_may_change_between_runs_but_not_during_one));
     leave_scratch_folder();
     return status;
 }

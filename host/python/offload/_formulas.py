@@ -1,5 +1,6 @@
 """evaluate and compile, and the part of a call that no plan fits yet."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Mapping, Sequence
@@ -83,10 +84,27 @@ class Planner:
         return value if isinstance(value, _native.DeviceArray) else as_operand(name, value)
 
     def plan(
-        self, names: tuple[str, ...], values: tuple[object, ...], c_order: bool
+        self, names: tuple[str, ...], values: tuple[object, ...], c_order: bool, measures: bool
+    ) -> _native.Plan:
+        """Measuring the lengths of bincounts takes passes, so their minlength is tried first."""
+        if not measures and "bincount" in self.text:
+            with contextlib.suppress(ValueError):
+                return self.make_plan(names, values, c_order, False)
+            measures = True
+        return self.make_plan(names, values, c_order, measures)
+
+    def make_plan(
+        self, names: tuple[str, ...], values: tuple[object, ...], c_order: bool, measures: bool
     ) -> _native.Plan:
         device = open_device(self.device)
-        plan_for = functools.partial(_native.Plan, device, self.text, names, values)
+
+        def plan_for(
+            wanted: tuple[str, ...] | None, single: bool, in_c_order: bool
+        ) -> _native.Plan:
+            return _native.Plan(
+                device, self.text, names, values, wanted, single, in_c_order, measures
+            )
+
         if self.results is None:
             ranks, bare = plan_for(None, False, False).describe()
             final = unread_names(self.text) | ({"result"} if bare else set())

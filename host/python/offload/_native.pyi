@@ -69,6 +69,7 @@ class Plan:
         results: _Names | None,
         single: bool,
         c_order: bool,
+        measures: bool = False,
         /,
     ) -> Self: ...
     def describe(self) -> tuple[dict[str, int], bool]: ...
