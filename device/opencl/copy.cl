@@ -1,5 +1,5 @@
-/* Copies a rectangle of a strided array to rows. A work-group takes a tile, in which neighbouring
- * work-items write neighbouring elements. */
+/* Copies a rectangle of a strided array to rows, or back. A work-group takes a tile, in which
+ * neighbouring work-items have neighbouring elements of the rows. */
 #include "copy.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -27,15 +27,19 @@ INLINE ulong find_offset(const CopySide *side, ulong index, ulong *run)
 #define COPY_RUN(Word)                                                                             \
     case sizeof(Word):                                                                             \
         for (ulong i = 0; i < count; i += items)                                                   \
-            *(global Word *)(memory + (to + i * size)) =                                           \
-                *(global const Word *)(memory + (from + i * stride));                              \
+            *(global Word *)(memory + (to + i * to_step)) =                                        \
+                *(global const Word *)(memory + (from + i * from_step));                           \
         break;
 
 /* One word of every `items`-th element. */
-INLINE void copy_run(global uchar *memory, const CopyJob *job, ulong to, ulong from, ulong count)
+INLINE void copy_run(global uchar *memory, const CopyJob *job, ulong in_rows, ulong in_array,
+                     ulong count)
 {
     const ulong items = job->across.items, stride = job->across.strides[0];
     const ulong size = job->element_size;
+    const ulong to = job->scatters ? in_array : in_rows, to_step = job->scatters ? stride : size;
+    const ulong from = job->scatters ? in_rows : in_array,
+                from_step = job->scatters ? size : stride;
     switch (job->word_size) {
         COPY_RUN(uchar)
         COPY_RUN(ushort)

@@ -22,6 +22,7 @@ typedef struct {
     CopySide down, across;
     CopyNumber from, to, pitch, first_group;
     CopyNumber element_size, word_size; /* a word is as much of an element as is aligned */
+    CopyNumber scatters;
 } CopyJob;
 
 #endif

@@ -188,13 +188,19 @@ typedef struct {
  *     to + (r - row) * pitch + (c - column) * element_size,
  * which overlaps none of the source. Those rows are aligned and padded as an operand's are, and the
  * padding may be overwritten. With one column, `pitch` may be `element_size` instead: the values
- * are then packed, and padded as one row. */
+ * are then packed, and padded as one row.
+ *
+ * A copy that `scatters` goes the other way, from rows that are not packed to distinct elements of
+ * an array that starts at `origin`. The array is aligned and padded too, and its other elements
+ * keep their values. */
 typedef struct {
     uint64_t from;
     Extent down, across;
     uint64_t row, column, rows, columns; /* the last two are not 0 */
     uint64_t to, pitch;
     uint32_t element_size; /* 1, 2, 4, 8 or 16 */
+    bool scatters;
+    uint64_t origin;
 } DeviceCopy;
 
 /* From the device's own clock, since the last wait on that queue. */

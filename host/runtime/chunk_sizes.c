@@ -44,7 +44,7 @@ static Access choose_access(const Run *run, const Layout *layout, const Port *po
     if (array->kind == STORAGE_DEVICE && port_reaches_in_buffer(port, layout, array))
         return ACCESS_BORROWED;
     if (array->kind == STORAGE_DEVICE)
-        return port_is_written(port) ? ACCESS_NONE : ACCESS_COPIED;
+        return ACCESS_COPIED;
     const bool repeats_across = view->across.rank && !extent_stride(&view->across);
     if (!heap_is_on_host(&run->computation->executor->heap) || array->swapped)
         return ACCESS_STAGED;
@@ -118,8 +118,10 @@ static ItemBytes item_bytes(const StreamedPass *streamed, const Heap *heap, cons
         const Port *port = &pass->ports.items[i];
         const uint64_t bytes =
             footprint_of(port, &pass->layout, chunk, !heap_is_on_host(heap)).bytes;
+        /* An output that the device copies away lies among the inputs, which do not come back. */
+        const bool is_copied = matrices && streamed->bound[i].access == ACCESS_COPIED;
         if (!port_is_preloaded(streamed, port))
-            *(port_is_written(port) ? &total.outputs : &total.inputs) += bytes;
+            *(port_is_written(port) && !is_copied ? &total.outputs : &total.inputs) += bytes;
         total.partials += port->type.role == ROLE_REDUCTION ? bytes : 0;
         total.staying += matrices && port_stays(streamed, i) ? bytes : 0;
         total.mapped += matrices && streamed->bound[i].access == ACCESS_MAPPED ? bytes : 0;

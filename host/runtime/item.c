@@ -96,7 +96,8 @@ static Status preload(const Run *run, Slot *slot, const View *view, const Footpr
     return STATUS_OK;
 }
 
-/* Sets the address on the device, and uploads the part unless it is there from an earlier pass. */
+/* Sets the address on the device, and uploads the part unless it is there from an earlier pass. It
+ * also takes an output that the device copies to the heap. */
 static Status stage_input(const Run *run, const StreamedPass *streamed, Slot *slot, Item *item,
                           size_t index, Operand *operand)
 {
@@ -107,8 +108,10 @@ static Status stage_input(const Run *run, const StreamedPass *streamed, Slot *sl
     if (view->array->kind == STORAGE_DEVICE) {
         operand->address = slot->address + item->next_input;
         item->next_input += part.bytes;
-        return slot_add_copy(slot, executor->device,
-                             view_copy(view, &part.area, operand->address, part.pitch));
+        const bool writes = port_is_written(&streamed->pass->ports.items[index]);
+        return slot_add_copy(
+            slot, executor->device,
+            (writes ? view_scatter : view_copy)(view, &part.area, operand->address, part.pitch));
     }
     Resident resident = {&streamed->pass->ports.items[index],
                          &streamed->pass->layout,
@@ -176,7 +179,8 @@ Status item_place_ports(const Run *run, const StreamedPass *streamed, Slot *slot
         if (streamed->pass->ports.items[i].type.role == ROLE_TABLE ||
             use_in_place(run->computation->executor->pool, streamed, slot, item, i, operand))
             continue;
-        if (!port_is_written(&streamed->pass->ports.items[i])) {
+        if (!port_is_written(&streamed->pass->ports.items[i]) ||
+            item_bound_port(streamed, item, i)->access == ACCESS_COPIED) {
             TRY(stage_input(run, streamed, slot, item, i, operand));
             continue;
         }

@@ -1,6 +1,6 @@
 /* Decides which of a run's arrays lie in the heap, and in what form: kept arguments, and the
- * temporaries that steps write. One may lie there if every step that writes it can do so in place,
- * and every step that reads it can do that or have the device copy its chunks. */
+ * temporaries that steps write. One may lie there if every step that uses it can do so in place, or
+ * have the device copy its chunks. A product writes only in place. */
 #include "runtime/image.h"
 #include "runtime/run.h"
 
@@ -113,13 +113,13 @@ static Reach reach_of(const Device *device, const Use *use, const Tensor *tensor
     if (port_reaches_in_buffer(port, layout, tensor))
         return REACH_IN_PLACE;
     View view;
-    if (port_is_written(port) ||
-        !view_init(&view, tensor, &port->map, operand_element_size(&port->type), &own))
+    if (!view_init(&view, tensor, &port->map, operand_element_size(&port->type), &own))
         return REACH_NOT;
     const Chunking tiles = chunking_make(layout, 1);
     const Chunk tile = chunk_at(layout, &tiles, 0);
     const Footprint part = footprint_of(port, layout, &tile, true);
-    const DeviceCopy copy = view_copy(&view, &part.area, 0, part.pitch);
+    const DeviceCopy copy =
+        (port_is_written(port) ? view_scatter : view_copy)(&view, &part.area, 0, part.pitch);
     return device_can_copy(device, &copy) ? REACH_BY_COPY : REACH_NOT;
 }
 

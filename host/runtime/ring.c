@@ -225,6 +225,17 @@ Status ring_upload_now(Ring *ring, Slot *slot, Upload upload, RunCounters *count
     return ring->device->backend->wait(ring->device, queue, &counters->times);
 }
 
+static Status queue_copies(const Ring *ring, int queue, bool scatters)
+{
+    const Slot *slot = &ring->slots[queue];
+    for (size_t i = 0; i < slot->copies.count; i++) {
+        const DeviceCopy *copy = &slot->copies.items[i];
+        if (copy->scatters == scatters)
+            TRY(ring->device->backend->copy(ring->device, queue, slot->buffer, copy));
+    }
+    return STATUS_OK;
+}
+
 Status ring_upload(Ring *ring, int queue, RunCounters *counters)
 {
     Slot *slot = &ring->slots[queue];
@@ -234,9 +245,7 @@ Status ring_upload(Ring *ring, int queue, RunCounters *counters)
     ring->latest_queue = queue;
     for (size_t i = 0; i < slot->uploads.count; i++)
         TRY(queue_upload(ring->device, queue, slot, &slot->uploads.items[i], counters));
-    for (size_t i = 0; i < slot->copies.count; i++)
-        TRY(ring->device->backend->copy(ring->device, queue, slot->buffer, &slot->copies.items[i]));
-    return STATUS_OK;
+    return queue_copies(ring, queue, false);
 }
 
 Status ring_launch_and_download(Ring *ring, int queue, const Launch *launches, size_t count,
@@ -246,7 +255,8 @@ Status ring_launch_and_download(Ring *ring, int queue, const Launch *launches, s
     const Slot *slot = &ring->slots[queue];
     download.bytes = slot->buffer ? download.bytes : 0;
     counters->bytes_from_device += download.bytes;
-    return device_launch_and_read(device, queue, slot->buffer, launches, count, download);
+    TRY(device_launch_and_read(device, queue, slot->buffer, launches, count, download));
+    return queue_copies(ring, queue, true);
 }
 
 Status ring_wait(Ring *ring, int queue, Poll waiting, RunCounters *counters)

@@ -38,7 +38,7 @@ typedef struct {
 
     LIST(Operand) operands; /* for each item, each port: from filling until submitting */
     LIST(Upload) uploads;
-    LIST(DeviceCopy) copies; /* from blocks to the device's side; they go with the uploads */
+    LIST(DeviceCopy) copies; /* between blocks and the device's side */
     LIST(Window) windows;    /* of mapped files */
     LIST(Resident) residents;
     uint64_t residents_end;
@@ -94,8 +94,9 @@ const void *slot_map(Slot *slot, const Tensor *array, uint64_t offset, uint64_t 
 
 /* For a slot that is being filled. Returns when the host's bytes are free again. */
 Status ring_upload_now(Ring *ring, Slot *slot, Upload upload, RunCounters *counters);
-/* These queue a slot's work, in this order: the uploads that were added, if any; then launches and
- * a download from an address. Nothing is copied where the device borrows host memory. */
+/* These queue a slot's work, in this order: the uploads and copies that were added, if any; then
+ * launches, a download from an address, and the copies that scatter. Nothing is copied where the
+ * device borrows host memory. */
 Status ring_upload(Ring *ring, int queue, RunCounters *counters);
 Status ring_launch_and_download(Ring *ring, int queue, const Launch *launches, size_t count,
                                 Download download, RunCounters *counters);

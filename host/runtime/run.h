@@ -39,7 +39,7 @@ typedef enum {
     ACCESS_BORROWED,
     ACCESS_MAPPED, /* staged after all, for chunks that are small or not in one piece */
     ACCESS_GENERATED,
-    ACCESS_COPIED, /* from the heap to the slot, by the device */
+    ACCESS_COPIED, /* between the heap and the slot, by the device */
     ACCESS_NONE,   /* the array does not lie as the schedule was told, so no strides describe it */
 } Access;
 

@@ -77,4 +77,14 @@ static inline DeviceCopy view_copy(const View *view, const Rectangle *area, uint
                         .element_size = (uint32_t)view->element_size};
 }
 
+/* The same the other way, from rows there to the rectangle. */
+static inline DeviceCopy view_scatter(const View *view, const Rectangle *area, uint64_t from,
+                                      uint64_t pitch)
+{
+    DeviceCopy copy = view_copy(view, area, from, pitch);
+    copy.scatters = true;
+    copy.origin = (uintptr_t)view->array->data;
+    return copy;
+}
+
 #endif

@@ -14,7 +14,7 @@ from .marks import unsanitized
 from .mpi import mpi_events
 
 STEP = """
-psi = psi * exp(1j * gain * v) + 0.1 * roll(psi, 1, axis=0)
+psi = psi * exp(1j * gain * v) + 0.1 * roll(psi, (1, -3), axis=(0, 1))
 psi = psi / abs(psi).max()
 t = t + 0.25
 n = 2 * n + 1

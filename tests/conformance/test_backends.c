@@ -517,6 +517,62 @@ static void any_strides_are_copied_bit_for_bit(void)
     }
 }
 
+/* A slice of an axis, forwards or backwards, with a step of 1 or 2. Returns its first offset. */
+static int64_t add_slice(Extent *extent, uint64_t length, int64_t stride, uint64_t *state)
+{
+    static const int64_t steps[] = {1, 1, 1, 1, 2, -1};
+    const int64_t step = steps[random_bits(state) % COUNT_OF(steps)];
+    const uint64_t first = random_bits(state) % length / 3;
+    const uint64_t span = length - first - random_bits(state) % (length - first);
+    extent->dims[extent->rank] = divide_up(span, (uint64_t)llabs(step));
+    extent->strides[extent->rank++] = step * stride;
+    return (int64_t)(step > 0 ? first : first + span - 1) * stride;
+}
+
+static void choose_part(const Extent *extent, uint64_t *first, uint64_t *count, uint64_t *state)
+{
+    uint64_t total = 1;
+    for (int axis = 0; axis < extent->rank; axis++)
+        total *= extent->dims[axis];
+    *first = random_bits(state) % 2 ? 0 : random_bits(state) % total;
+    *count = total - *first - random_bits(state) % (total - *first) / 4;
+}
+
+static void rows_are_scattered_to_any_box_and_change_nothing_else(void)
+{
+    uint64_t state = 3;
+    for (int i = 0; i < (small ? 10 : 200); i++) {
+        Arena arena = {0};
+        const uint32_t size = 1U << i % 5;
+        const uint64_t dims[] = {3, 1 + random_bits(&state) % 9,
+                                 1 + random_bits(&state) % (small ? 40 : 200)};
+        const uint64_t line = arena_padded(&arena, dims[2], size);
+        const uint64_t strides[] = {dims[1] * line, line, size};
+        DeviceCopy copy = {.element_size = size, .scatters = true};
+        copy.from = copy.origin = arena_reserve(&arena, dims[0] * strides[0]);
+        for (int axis = 0; axis < 3; axis++)
+            copy.from += (uint64_t)add_slice(axis < i % 4 ? &copy.down : &copy.across, dims[axis],
+                                             (int64_t)strides[axis], &state);
+        choose_part(&copy.down, &copy.row, &copy.rows, &state);
+        choose_part(&copy.across, &copy.column, &copy.columns, &state);
+        copy.pitch = arena_padded(&arena, copy.columns, size);
+        copy.to = arena_reserve(&arena, copy.rows * copy.pitch);
+        for (uint64_t at = copy.origin; at < copy.to + copy.rows * copy.pitch; at++)
+            arena_set(&arena, at, 1, random_bits(&state));
+        for (uint64_t r = 0; r < copy.rows; r++) {
+            for (uint64_t c = 0; c < copy.columns; c++)
+                memcpy(arena.expected + copy.from + offset_in(&copy.down, copy.row + r) +
+                           offset_in(&copy.across, copy.column + c),
+                       arena.initial + copy.to + r * copy.pitch + c * size, size);
+        }
+        CU_ASSERT_FATAL(device_can_copy(device, &copy));
+        unsigned char *actual = run_copy(&arena, &copy);
+        CU_ASSERT(arena_matches(&arena, actual, &(uint64_t){0}));
+        free(actual);
+        arena_free(&arena);
+    }
+}
+
 static int run_suite(void)
 {
     return RUN_TESTS(
@@ -531,6 +587,7 @@ static int run_suite(void)
         TEST(operands_and_parameters_may_lie_in_the_shared_buffer),
         TEST_IF(device->backend->copy, dense_matrices_are_copied_to_padded_rows_and_back),
         TEST_IF(device->backend->copy, any_strides_are_copied_bit_for_bit),
+        TEST_IF(device->backend->copy, rows_are_scattered_to_any_box_and_change_nothing_else),
         TEST(float64_is_refused_exactly_where_it_is_missing));
 }
 

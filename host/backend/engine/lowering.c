@@ -383,20 +383,21 @@ static bool pair_elements(DeviceCopy *copy)
     return true;
 }
 
-static Status copy_rectangle(Copier *copier)
+/* Gives `visit` the evenly spaced rows together. */
+static Status visit_rows(Copier *copier, Status (*visit)(Copier *copier, Repeat down))
 {
     const DeviceCopy *copy = &copier->copy;
     for (uint64_t row = 0; row < copy->rows && is_going(copier);) {
         const Repeat down = run_at(&copy->down, copy->row + row, copy->rows - row, copy->pitch);
         copier->from = copy->from + offset_in(&copy->down, copy->row + row);
         copier->to = copy->to + row * copy->pitch;
-        TRY(copy_rows(copier, down));
+        TRY(visit(copier, down));
         row += down.count;
     }
     return STATUS_OK;
 }
 
-Status copy_lower(LaunchSink *sink, const DeviceCopy *copy)
+static Status gather(LaunchSink *sink, const DeviceCopy *copy)
 {
     Copier copier = {.sink = sink};
     DeviceCopy rest = *copy;
@@ -413,13 +414,105 @@ Status copy_lower(LaunchSink *sink, const DeviceCopy *copy)
     while (rest.columns) {
         for (copier.copy = rest; pair_elements(&copier.copy);)
             continue;
-        TRY(copy_rectangle(&copier));
+        TRY(visit_rows(&copier, copy_rows));
         const uint64_t bytes = copier.copy.columns * copier.copy.element_size;
         rest.to += bytes;
         rest.column += bytes / rest.element_size;
         rest.columns -= bytes / rest.element_size;
     }
     return STATUS_OK;
+}
+
+/* Copies that scatter. A run is `count` neighbours in the array, from `at` on. They come from
+ * `source`, and each repeat's `from` is its step in the array. */
+typedef struct {
+    uint64_t at, source, count;
+} ScatteredRun;
+
+/* For a run within one group. The group's other lanes are assembled from the array itself. */
+static Status scatter_into_group(const Copier *copier, ScatteredRun run, Repeat down)
+{
+    const uint32_t size = copier->copy.element_size, lanes = group_length(size);
+    const uint64_t first = (run.at - copier->copy.origin) / size % lanes;
+    const uint64_t group = run.at - first * size;
+    Operand operands[1 + ENGINE_BEAT_BYTES];
+    operands[0] = operand_at(group, down.from, ENGINE_TILE_ROWS * down.from, 0);
+    for (uint64_t lane = 0; lane < lanes; lane++)
+        operands[1 + lane] =
+            lane >= first && lane - first < run.count
+                ? operand_at(run.source + (lane - first) * size, down.to,
+                             ENGINE_TILE_ROWS * down.to, 0)
+                : operand_at(group + lane * size, down.from, ENGINE_TILE_ROWS * down.from, 0);
+    const Launch launch = {
+        .rows = down.count, .columns = lanes, .tile_rows = ENGINE_TILE_ROWS, .tile_columns = lanes};
+    const Recipe recipe = {RECIPE_COPY, .size = (uint8_t)size, .lanes = (uint8_t)lanes};
+    return add_launch(copier->sink, recipe, launch, operands);
+}
+
+/* The repeats of a run lie alike in their groups. Whole groups are rows that can be gathered. */
+static Status scatter_alike(const Copier *copier, ScatteredRun run, Repeat down)
+{
+    const uint64_t size = copier->copy.element_size, lanes = group_length((uint32_t)size);
+    while (run.count) {
+        const uint64_t first = (run.at - copier->copy.origin) / size % lanes;
+        const uint64_t whole = first ? 0 : run.count / lanes * lanes;
+        const uint64_t count = whole ? whole : min_u64(lanes - first, run.count);
+        const DeviceCopy groups = {run.source,
+                                   {1, {down.count}, {(int64_t)down.to}},
+                                   {1, {count}, {(int64_t)size}},
+                                   .rows = down.count,
+                                   .columns = count,
+                                   .to = run.at,
+                                   .pitch = down.from,
+                                   .element_size = (uint32_t)size};
+        TRY(whole ? gather(copier->sink, &groups)
+                  : scatter_into_group(copier, (ScatteredRun){run.at, run.source, count}, down));
+        run = (ScatteredRun){run.at + count * size, run.source + count * size, run.count - count};
+    }
+    return STATUS_OK;
+}
+
+/* Every `period`-th repeat lies alike, and no two of those share a group. */
+static Status scatter_run(const Copier *copier, ScatteredRun run, Repeat down)
+{
+    const uint64_t size = copier->copy.element_size;
+    uint64_t period = 1;
+    while (period * down.from % (size * group_length((uint32_t)size)))
+        period *= 2;
+    for (uint64_t i = 0; i < min_u64(period, down.count) && is_going(copier); i++) {
+        const Repeat alike = {divide_up(down.count - i, period), period * down.from,
+                              period * down.to};
+        TRY(scatter_alike(
+            copier, (ScatteredRun){run.at + i * down.from, run.source + i * down.to, run.count},
+            alike));
+    }
+    return STATUS_OK;
+}
+
+/* A single row finds its repeats across: elements that lie apart, or runs of neighbours. */
+static Status scatter_row(Copier *copier, Repeat down)
+{
+    const DeviceCopy *copy = &copier->copy;
+    const uint64_t size = copy->element_size;
+    for (uint64_t column = 0; column < copy->columns && is_going(copier);) {
+        const uint64_t index = copy->column + column, left = copy->columns - column;
+        const Repeat along = run_at(&copy->across, index, left, size);
+        const ScatteredRun run = {source_of(copier, column), copier->to + column * size,
+                                  along.from == size ? along.count : 1};
+        Extent outer = copy->across;
+        Repeat across = along.from == size ? (Repeat){1, 0, 0} : along;
+        if (along.from == size && outer.rank > 1 && run.count == outer.dims[--outer.rank])
+            across = run_at(&outer, index / run.count, left / run.count, run.count * size);
+        TRY(scatter_run(copier, run, down.count > 1 ? down : across));
+        column += run.count * (down.count > 1 ? 1 : across.count);
+    }
+    return STATUS_OK;
+}
+
+Status copy_lower(LaunchSink *sink, const DeviceCopy *copy)
+{
+    Copier copier = {*copy, .sink = sink};
+    return copy->scatters ? visit_rows(&copier, scatter_row) : gather(sink, copy);
 }
 
 bool copy_can_be_lowered(const DeviceCopy *copy)

@@ -44,7 +44,8 @@ static CopyJob describe(const DeviceCopy *copy, uint64_t group_size)
                    .from = copy->from,
                    .to = copy->to,
                    .pitch = copy->pitch,
-                   .element_size = copy->element_size};
+                   .element_size = copy->element_size,
+                   .scatters = copy->scatters};
     uint64_t bits = copy->element_size | copy->from;
     for (int i = 0; i < MAX_RANK; i++)
         bits |= job.down.strides[i] | job.across.strides[i];
