@@ -14,7 +14,7 @@ static FftVariant read_variant(const Call *call)
     enum { BACKWARD, ORTHO, FORWARD };
     const int norm =
         call_choice(call, "norm", (const char *const[]){"backward", "ortho", "forward", NULL});
-    FftVariant variant = {(FftKind)(call->builtin->variant & KIND_BITS), FFT_UNSCALED};
+    FftVariant variant = {(FftKind)(call->builtin->variant & KIND_BITS), FFT_UNSCALED, false};
     const bool is_backward = fft_is_inverse(variant) != !!(call->builtin->variant & HERMITIAN);
     if (norm == ORTHO)
         variant.scaling = FFT_OVER_ROOT;
@@ -83,7 +83,7 @@ static NodeId resolve_several_axes(Call *call)
         axes = last_axes(has_two ? 2 : has_lengths ? lengths.count : shape.rank);
     if (has_lengths && lengths.count != axes.count)
         return graph_fail(graph, "`s` must have a length for each of the %d axes", axes.count);
-    if (!axes.count && (variant.kind == FFT_FROM_REAL || variant.kind == FFT_TO_REAL))
+    if (!axes.count && fft_is_real(variant))
         return graph_fail(graph, "a real transform needs at least one axis");
     for (int step = 0; step < axes.count && graph->status == STATUS_OK; step++) {
         const int i = variant.kind == FFT_TO_REAL ? step : axes.count - 1 - step;

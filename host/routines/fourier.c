@@ -5,9 +5,10 @@
 #include "graph/error_bound.h"
 #include "graph/tolerance.h"
 
-/* The routine has a line to each lane, so fewer lines are cut, unless they are shorter. */
-#define FEWEST_LINES 4
-#define SHORTEST_CUT 2048
+/* Fewer lines would leave most of a vector's lanes idle, so they are folded, if they are as long as
+ * this. */
+#define FEWEST_LINES 5
+#define SHORTEST_FOLD 256
 /* The errors of a strong tone gather in a few other places. They are within so many of its last
  * places. */
 #define PEAK_ULPS 8
@@ -79,22 +80,13 @@ static NodeId transform_lines(Graph *graph, NodeId x, int axis, uint64_t n, FftV
 
 static NodeId transform_middle(Graph *graph, NodeId x, bool inverse)
 {
-    const FftVariant variant = {inverse ? FFT_INVERSE : FFT_FORWARD, FFT_UNSCALED};
+    const FftVariant variant = {inverse ? FFT_INVERSE : FFT_FORWARD, FFT_UNSCALED, false};
     return transform_lines(graph, x, 1, graph_shape(graph, x).dims[1], variant);
 }
 
 static NodeId transform_by_convolution(Graph *graph, NodeId x, bool inverse)
 {
     return fourier_by_convolution(graph, x, inverse, transform_middle);
-}
-
-/* The factor of n up to its root that suits the routine best; 1 if there is none. */
-static uint64_t short_side(uint64_t n)
-{
-    uint64_t best = 1;
-    for (uint64_t side = 2; side <= FFT_LONGEST && side * side <= n; side++)
-        best = n % side == 0 && fft_fits(side, FFT_FORWARD) ? side : best;
-    return best;
 }
 
 /* The four-step form, on complex lines that are seen as matrices with `side` columns. The last
@@ -118,17 +110,23 @@ static NodeId transform_in_two(Graph *graph, NodeId x, int axis, uint64_t side, 
 /* x has elements, and the type and length that the variant takes. */
 static NodeId transform_lines(Graph *graph, NodeId x, int axis, uint64_t n, FftVariant variant)
 {
+    const Shape shape = graph_shape(graph, as_three_axes(graph, x, axis));
     if (graph->status != STATUS_OK)
         return 0;
-    const Shape shape = graph_shape(graph, x);
-    const uint64_t side = short_side(n);
-    const bool is_few = shape_size(&shape) / shape.dims[axis] < FEWEST_LINES && n >= SHORTEST_CUT;
-    if (fft_fits(n, variant.kind) && !(is_few && side >= FEWEST_LINES))
-        return graph_routine(graph, &routine, x, axis, fft_variant_number(variant),
+    const bool is_single = is_single_precision(graph_node(graph, x)->dtype);
+    const uint64_t outer = shape.dims[0], inner = shape.dims[2];
+    FftVariant folded = variant;
+    folded.folds = true;
+    const bool fits = fft_fits(n, variant, is_single);
+    const bool is_few = (inner == 1 ? outer : inner) < FEWEST_LINES && n >= SHORTEST_FOLD;
+    const bool folds = (is_few || (inner == 1 && !fits)) && fft_fits(n, folded, is_single);
+    if (fits || folds)
+        return graph_routine(graph, &routine, x, axis, fft_variant_number(folds ? folded : variant),
                              portable_form(graph, x, axis, n, variant));
+    const uint64_t side = fft_short_side(n);
     if (side == 1)
         return through_complex(graph, x, axis, n, variant, transform_by_convolution);
-    if (variant.kind == FFT_FROM_REAL || variant.kind == FFT_TO_REAL)
+    if (fft_is_real(variant))
         return through_complex(graph, x, axis, n, variant, transform_middle);
     return transform_in_two(graph, x, axis, side, variant);
 }
@@ -167,7 +165,8 @@ static NodeId bound_of_transform(Graph *graph, NodeId id, NodeId argument_bound)
     const Node node = *graph_node(graph, id);
     const NodeId x = node.arguments[0];
     const int axis = node.lines.axis;
-    const FftVariant variant = fft_variant_of(node.lines.variant);
+    FftVariant variant = fft_variant_of(node.lines.variant);
+    variant.folds = false;
     const uint64_t n = max_u64(node.shape.dims[axis], graph_shape(graph, x).dims[axis]);
     const double tolerance = is_single_precision(node.dtype) ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE;
     const double gain = fft_scale(variant, n) * (variant.kind == FFT_TO_REAL ? M_SQRT2 : 1);

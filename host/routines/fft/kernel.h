@@ -25,6 +25,7 @@ typedef Pick Picks __attribute__((vector_size(sizeof(Vector))));
 #endif
 
 #define EVERY_OTHER(i, first) (2 * (i) + (first))
+#define REVERSED(i, last) ((last) - (i))
 #define ZIPPED(i, first) ((first) + (i) / 2 + (i) % 2 * LANES)
 #define LOW_BLOCKS(i, size) ((i) & (size) ? LANES + (i) - (size) : (i))
 #define HIGH_BLOCKS(i, size) ((i) & (size) ? LANES + (i) : (i) + (size))
@@ -55,7 +56,7 @@ INLINED void transpose(Vector *rows)
 }
 
 /* Lines whose elements lie side by side. A last square overlaps the one before. Lanes without a
- * line repeat the last line. */
+ * line use the last line, and are stored before its own lane is. */
 
 static void load_rows(const FftPlan *plan, const char *from, size_t gap, size_t count,
                       Vector *vectors)
@@ -91,7 +92,7 @@ static void store_rows(const FftPlan *plan, char *to, size_t gap, size_t count,
     for (size_t i = 0; i < LANES; i++)
         lines[i] = (Real *)(to + min_u64(i, count - 1) * gap);
     for (size_t j = 0; reals < LANES && j < reals; j++) {
-        for (int i = 0; i < LANES; i++)
+        for (int i = LANES - 1; i >= 0; i--)
             lines[i][j] = vectors[sources[j]][i] * scale;
     }
     for (size_t next = 0; reals >= LANES && next < reals; next += LANES) {
@@ -102,17 +103,17 @@ static void store_rows(const FftPlan *plan, char *to, size_t gap, size_t count,
             square[j] = vectors[sources[at + j]] * scale;
         transpose(square);
         UNROLL
-        for (int i = 0; i < LANES; i++)
+        for (int i = LANES - 1; i >= 0; i--)
             *(UnalignedVector *)(lines[i] + at) = square[i];
     }
 }
 
-static void transform_rows(const FftPlan *plan, const Lines *lines, Point *points, Point *spare)
+static void transform_rows(const FftPlan *plan, const Lines *lines, Point *points)
 {
     for (size_t first = 0; first < lines->count; first += LANES) {
         const size_t count = min_u64(lines->count - first, LANES);
         load_rows(plan, lines->from + first * lines->from_gap, lines->from_gap, count, &points->re);
-        transform_group(plan, points, spare);
+        transform_group(plan, points, points + plan->group_points);
         store_rows(plan, lines->to + first * lines->to_gap, lines->to_gap, count, &points->re);
     }
 }
@@ -183,18 +184,27 @@ INLINED void store_columns(const FftPlan *plan, char *to, size_t step, size_t co
     }
 }
 
-static void transform_columns(const FftPlan *plan, const Lines *lines, Point *points, Point *spare)
+/* Loads and transforms as many groups as there is room for, and gives the number of their lines. */
+static size_t transform_groups(const FftPlan *plan, const char *from, size_t step, size_t lines,
+                               Point *points)
 {
-    for (size_t first = 0; first < lines->count; first += plan->groups * LANES) {
-        const size_t count = min_u64(lines->count - first, plan->groups * LANES);
-        const char *from = lines->from + first * lines->from_gap;
+    const size_t count = min_u64(lines, plan->groups * LANES);
+    if (plan->kind == FFT_FROM_REAL)
+        load_columns(plan, from, step, count, 1, &points->re);
+    else
+        load_columns(plan, from, step, count, 2, &points->re);
+    for (size_t group = 0; group * LANES < count; group++)
+        transform_group(plan, points + group * plan->group_points,
+                        points + plan->groups * plan->group_points);
+    return count;
+}
+
+static void transform_columns(const FftPlan *plan, const Lines *lines, Point *points)
+{
+    for (size_t first = 0, count; first < lines->count; first += count) {
+        count = transform_groups(plan, lines->from + first * lines->from_gap, lines->from_step,
+                                 lines->count - first, points);
         char *to = lines->to + first * lines->to_gap;
-        if (plan->kind == FFT_FROM_REAL)
-            load_columns(plan, from, lines->from_step, count, 1, &points->re);
-        else
-            load_columns(plan, from, lines->from_step, count, 2, &points->re);
-        for (size_t group = 0; group * LANES < count; group++)
-            transform_group(plan, points + group * plan->group_points, spare);
         if (plan->kind == FFT_TO_REAL)
             store_columns(plan, to, lines->to_step, count, 1, &points->re);
         else
@@ -202,15 +212,115 @@ static void transform_columns(const FftPlan *plan, const Lines *lines, Point *po
     }
 }
 
+/* Folded lines */
+
+INLINED Point load_point(const Factor *from)
+{
+    Vector parts[2];
+    load_element(from, 2, parts);
+    return (Point){parts[0], parts[1]};
+}
+
+INLINED Point multiply_lanes(Point a, Point b)
+{
+    return (Point){multiply_add(a.re, b.re, -(a.im * b.im)), multiply_add(a.re, b.im, a.im * b.re)};
+}
+
+static void twiddle_group(const FftPlan *plan, size_t group, Point *points)
+{
+    const Factor *of_lanes = plan->lane_twiddles, *of_groups = plan->group_twiddles;
+    for (size_t k = 1; k < plan->points; k++) {
+        const Point twiddle =
+            multiply(load_point(of_lanes + k * LANES), of_groups[group * plan->points + k]);
+        points[plan->places[k]] = multiply_lanes(points[plan->places[k]], twiddle);
+    }
+}
+
+/* `to` may be `from` or `turned`. */
+static void transform_matrix(const FftPlan *plan, const Factor *from, Factor *turned, Factor *to,
+                             Point *points)
+{
+    const FftPlan *first = plan->first;
+    const size_t rows = first->points, columns = plan->second->points, size = sizeof(Factor);
+    for (size_t column = 0; column < columns;) {
+        const size_t end = column + transform_groups(first, (const char *)(from + column),
+                                                     columns * size, columns - column, points);
+        for (Point *group = points; column < end; column += LANES, group += first->group_points) {
+            twiddle_group(first, column / LANES, group);
+            store_rows(first, (char *)(turned + column * rows), rows * size,
+                       min_u64(end - column, LANES), &group->re);
+        }
+    }
+    const Lines lines = {(char *)turned, (char *)to, rows, rows * size, size, rows * size, size};
+    transform_columns(plan->second, &lines, points);
+}
+
+/* join_halves, along one line. A last vector overlaps the one before. */
+static void join_along(const FftPlan *plan, const Factor *from, Factor *to)
+{
+    const size_t n = plan->points;
+    for (size_t next = 1; next < n; next += LANES) {
+        const size_t k = min_u64(next, n - LANES);
+        const Point low = load_point(from + k), last = load_point(from + n - k - (LANES - 1));
+        const Point high = {SHUFFLE(last.re, last.re, REVERSED, LANES - 1),
+                            -SHUFFLE(last.im, last.im, REVERSED, LANES - 1)};
+        const Point turns = load_point((const Factor *)plan->turns + k);
+        const Point sum = add(add(low, high), multiply_lanes(subtract(low, high), turns));
+        store_element(to + k, 2, (const Vector[]){sum.re, sum.im}, 1);
+    }
+}
+
+/* `from` and `to` may be the scratch's second line. */
+static void transform_folded(const FftPlan *plan, const Factor *from, Factor *to, char *scratch)
+{
+    const size_t n = plan->points;
+    Factor *spare = (Factor *)scratch;
+    Point *points = (Point *)(scratch + 2 * plan->line_bytes);
+    if (plan->kind == FFT_FROM_REAL) {
+        transform_matrix(plan, from, spare, spare, points);
+        join_along(plan, spare, to);
+        to[0] = (Factor){2 * (spare[0].re + spare[0].im), 0};
+        to[n] = (Factor){2 * (spare[0].re - spare[0].im), 0};
+    } else if (plan->kind == FFT_TO_REAL) {
+        join_along(plan, from, spare);
+        spare[0] = (Factor){from[0].re + from[n].re, from[0].re - from[n].re};
+        transform_matrix(plan, spare, to, to, points);
+    } else {
+        transform_matrix(plan, from, spare, to, points);
+    }
+}
+
+static void copy_line(char *to, size_t to_step, const char *from, size_t from_step, size_t reals,
+                      size_t size)
+{
+    for (size_t j = 0; j < reals * sizeof(Real) / size; j++) {
+        if (size == sizeof(Real))
+            memcpy(to + j * to_step, from + j * from_step, sizeof(Real));
+        else
+            memcpy(to + j * to_step, from + j * from_step, sizeof(Factor));
+    }
+}
+
 static void transform_lines(const FftPlan *plan, const Lines *lines, void *scratch)
 {
-    Point *points = scratch, *spare = points + plan->groups * plan->group_points;
-    const size_t from_size = (plan->kind == FFT_FROM_REAL ? 1 : 2) * sizeof(Real);
-    const size_t to_size = (plan->kind == FFT_TO_REAL ? 1 : 2) * sizeof(Real);
-    if (lines->from_step == from_size && lines->to_step == to_size)
-        transform_rows(plan, lines, points, spare);
-    else
-        transform_columns(plan, lines, points, spare);
+    const size_t from_size = plan->kind == FFT_FROM_REAL ? sizeof(Real) : sizeof(Factor);
+    const size_t to_size = plan->kind == FFT_TO_REAL ? sizeof(Real) : sizeof(Factor);
+    const bool in_rows = lines->from_step == from_size && lines->to_step == to_size;
+    if (!plan->first) {
+        (in_rows ? transform_rows : transform_columns)(plan, lines, scratch);
+        return;
+    }
+    for (size_t i = 0; i < lines->count; i++) {
+        const char *from = lines->from + i * lines->from_gap;
+        char *to = lines->to + i * lines->to_gap, *copy = (char *)scratch + plan->line_bytes;
+        if (in_rows) {
+            transform_folded(plan, (const Factor *)from, (Factor *)to, scratch);
+            continue;
+        }
+        copy_line(copy, from_size, from, lines->from_step, plan->from_reals, from_size);
+        transform_folded(plan, (Factor *)copy, (Factor *)copy, scratch);
+        copy_line(to, lines->to_step, copy, to_size, plan->to_reals, to_size);
+    }
 }
 
 #endif

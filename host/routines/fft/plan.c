@@ -6,6 +6,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* The complex points of a group's lines, and the bytes of a folded line. */
+#define MOST_POINTS 8192
+#define MOST_FOLDED_BYTES (512 * KIB)
+/* A folded line's sides are at least this long. */
+#define SHORTEST_SIDE 8
 /* Columns are taken several groups at a time, so that memory is read in longer runs. */
 #define MOST_GROUPS 4
 #define GROUPS_BYTES (512 * KIB)
@@ -30,9 +35,10 @@ uint64_t fft_padded_length(uint64_t n)
     return best;
 }
 
-static bool is_halved(uint64_t n, FftKind kind)
+/* Of the complex transform. */
+static uint64_t count_points(uint64_t n, FftVariant variant)
 {
-    return (kind == FFT_FROM_REAL || kind == FFT_TO_REAL) && n % 2 == 0;
+    return fft_is_real(variant) && n % 2 == 0 ? n / 2 : n;
 }
 
 static bool has_small_factors(uint64_t n)
@@ -44,10 +50,34 @@ static bool has_small_factors(uint64_t n)
     return n == 1;
 }
 
-bool fft_fits(uint64_t n, FftKind kind)
+static uint64_t stage_points(uint64_t points)
 {
-    const uint64_t points = is_halved(n, kind) ? n / 2 : n;
-    return (has_small_factors(points) ? points : 2 * fft_padded_length(points)) <= FFT_LONGEST;
+    return has_small_factors(points) ? points : fft_padded_length(points);
+}
+
+static bool fits_group(uint64_t points)
+{
+    return (has_small_factors(points) ? points : 2 * fft_padded_length(points)) <= MOST_POINTS;
+}
+
+uint64_t fft_short_side(uint64_t n)
+{
+    uint64_t best = 1;
+    for (uint64_t side = 2; side <= MOST_POINTS && side * side <= n; side++)
+        best = n % side == 0 && fits_group(side) ? side : best;
+    return best;
+}
+
+bool fft_fits(uint64_t n, FftVariant variant, bool is_single)
+{
+    const uint64_t points = count_points(n, variant);
+    if (!variant.folds)
+        return fits_group(points);
+    if ((fft_is_real(variant) && n % 2) ||
+        points > MOST_FOLDED_BYTES / dtype_size(dtype_of(KIND_COMPLEX, is_single)))
+        return false;
+    const uint64_t side = fft_short_side(points);
+    return side >= SHORTEST_SIDE && fits_group(points / side);
 }
 
 /* Eights, and fours for what they leave. Odd radices come last, where blocks are small. */
@@ -62,17 +92,17 @@ static size_t next_radix(size_t n)
     return radix;
 }
 
-/* Hands out the memory that follows a plan. */
+/* Hands out the memory of a plan. */
 typedef struct {
     char *next;
     DType dtype; /* complex */
 } Tables;
 
-static uint32_t *new_places(Tables *tables, size_t count)
+static void *reserve(Tables *tables, size_t bytes)
 {
-    uint32_t *places = (uint32_t *)tables->next;
-    tables->next += round_up(count * sizeof *places, sizeof(double));
-    return places;
+    void *start = tables->next;
+    tables->next += round_up(bytes, sizeof(double));
+    return start;
 }
 
 static void append(Tables *tables, double re, double im)
@@ -110,7 +140,7 @@ static void add_stages(FftPlan *plan, Tables *tables)
             append_root(tables, k, radix);
         block = stage->span;
     }
-    uint32_t *places = new_places(tables, plan->padded);
+    uint32_t *places = reserve(tables, plan->padded * sizeof *places);
     for (size_t k = 0; k < plan->padded; k++) {
         size_t digits = k;
         for (int i = 0; i < plan->stage_count; digits /= plan->stages[i++].radix)
@@ -122,7 +152,7 @@ static void add_stages(FftPlan *plan, Tables *tables)
 /* Transforms one complex line. */
 static Status transform_line(DType dtype, size_t n, const void *from, void *to)
 {
-    const FftVariant variant = {FFT_FORWARD, FFT_OVER_LENGTH};
+    const FftVariant variant = {FFT_FORWARD, FFT_OVER_LENGTH, false};
     SCOPED_MEMORY void *plan = NULL;
     uint64_t bytes = 0;
     TRY(fft_prepare(&(LineForm){dtype, dtype, n, n, fft_variant_number(variant)}, &plan, &bytes));
@@ -152,9 +182,8 @@ static Status add_chirp(FftPlan *plan, Tables *tables)
         else
             append(&weights, 0, 0);
     }
-    char *response = tables->next;
+    void *response = reserve(tables, (size_t)(weights.next - line));
     plan->response = response;
-    tables->next += weights.next - line;
     return transform_line(tables->dtype, plan->padded, line, response);
 }
 
@@ -163,7 +192,7 @@ static void add_turns(FftPlan *plan, Tables *tables)
 {
     const size_t period = 4 * plan->length;
     plan->turns = tables->next;
-    for (size_t k = 0; k <= plan->points / 2; k++) {
+    for (size_t k = 0; k <= (plan->first ? plan->points - 1 : plan->points / 2); k++) {
         const size_t m = 4 * k + plan->length;
         append_root(tables, plan->kind == FFT_TO_REAL ? period - m : m, period);
     }
@@ -172,7 +201,8 @@ static void add_turns(FftPlan *plan, Tables *tables)
 static void add_places(FftPlan *plan, Tables *tables, bool inverse)
 {
     const size_t n = plan->points;
-    uint32_t *places = new_places(tables, n + 1), *sources = new_places(tables, plan->to_reals);
+    uint32_t *places = reserve(tables, (n + 1) * sizeof *places);
+    uint32_t *sources = reserve(tables, plan->to_reals * sizeof *sources);
     for (size_t k = 0; k < n; k++) {
         const size_t frequency = inverse && k ? n - k : k;
         places[k] = plan->chirp ? (uint32_t)frequency : plan->stage_places[frequency];
@@ -196,43 +226,100 @@ static const FftKernel *choose_kernel(bool is_double)
     return is_double ? &fft_plain_double : &fft_plain;
 }
 
+/* A plan's size, at most. The stages' twiddles are fewer than the points, and their roots are no
+ * more; the chirp and the turns together are fewer than the padded points. */
+static size_t bytes_for_groups(uint64_t points, DType dtype)
+{
+    const size_t padded = stage_points(points);
+    return sizeof(FftPlan) + (4 * padded + 1) * dtype_size(dtype) +
+           (4 * padded + 8) * sizeof(uint32_t);
+}
+
+static FftPlan *start_plan(Tables *tables, size_t n, FftVariant variant)
+{
+    const size_t half = 2 * (n / 2 + 1), points = count_points(n, variant);
+    FftPlan *plan = reserve(tables, sizeof *plan);
+    *plan = (FftPlan){choose_kernel(tables->dtype == DTYPE_COMPLEX128), variant.kind, .length = n,
+                      .points = points, .scale = fft_scale(variant, n)};
+    plan->from_reals = !fft_is_real(variant) ? 2 * n : variant.kind == FFT_TO_REAL ? half : n;
+    plan->to_reals = !fft_is_real(variant) ? 2 * n : variant.kind == FFT_TO_REAL ? n : half;
+    if (variant.kind == FFT_FROM_REAL && points < n)
+        plan->scale /= 2;
+    return plan;
+}
+
+/* Completes a plan for groups of lines, and raises `*scratch_bytes` to what that needs. */
+static Status add_groups(FftPlan *plan, Tables *tables, size_t room, uint64_t *scratch_bytes)
+{
+    plan->padded = stage_points(plan->points);
+    add_stages(plan, tables);
+    if (plan->padded > plan->points)
+        TRY(add_chirp(plan, tables));
+    if (plan->points < plan->length)
+        add_turns(plan, tables);
+    add_places(plan, tables, plan->kind == FFT_INVERSE || plan->kind == FFT_TO_REAL);
+    const size_t point_bytes = 2 * plan->kernel->vector_bytes;
+    plan->group_points = plan->padded + 1;
+    plan->groups = max_u64(min_u64(room / (plan->padded * point_bytes), MOST_GROUPS), 1);
+    *scratch_bytes = max_u64(*scratch_bytes, (plan->groups + (plan->chirp != NULL)) *
+                                                 plan->group_points * point_bytes);
+    return STATUS_OK;
+}
+
+static size_t lanes_of(const FftKernel *kernel, DType dtype)
+{
+    return kernel->vector_bytes / dtype_part_size(dtype);
+}
+
+static Status add_folding(FftPlan *plan, Tables *tables, bool inverse, uint64_t *scratch_bytes)
+{
+    const size_t n = plan->points, rows = fft_short_side(n), columns = n / rows;
+    const size_t lanes = lanes_of(plan->kernel, tables->dtype);
+    const FftVariant variant = {inverse ? FFT_INVERSE : FFT_FORWARD, FFT_UNSCALED, false};
+    FftPlan *first = start_plan(tables, rows, variant);
+    FftPlan *second = start_plan(tables, columns, variant);
+    TRY(add_groups(first, tables, GROUPS_BYTES / 4, scratch_bytes));
+    TRY(add_groups(second, tables, GROUPS_BYTES / 4, scratch_bytes));
+    second->scale = plan->scale;
+    const size_t unit = inverse ? n - 1 : 1;
+    first->lane_twiddles = tables->next;
+    for (size_t i = 0; i < rows * lanes; i++)
+        append_root(tables, i / lanes * (i % lanes) * unit, n);
+    first->group_twiddles = tables->next;
+    for (size_t i = 0; i < divide_up(columns, lanes) * rows; i++)
+        append_root(tables, i / rows * lanes * (i % rows) * unit, n);
+    plan->first = first;
+    plan->second = second;
+    if (n < plan->length)
+        add_turns(plan, tables);
+    plan->line_bytes = round_up((n + 1) * dtype_size(tables->dtype), 128);
+    *scratch_bytes += 2 * plan->line_bytes;
+    return STATUS_OK;
+}
+
+static size_t bytes_for_folding(uint64_t points, bool is_real, DType dtype)
+{
+    const size_t rows = fft_short_side(points), columns = points / rows;
+    const size_t lanes = lanes_of(choose_kernel(dtype == DTYPE_COMPLEX128), dtype);
+    const size_t factors = rows * (lanes + divide_up(columns, lanes)) + (is_real ? points : 0);
+    return sizeof(FftPlan) + factors * dtype_size(dtype) + bytes_for_groups(rows, dtype) +
+           bytes_for_groups(columns, dtype);
+}
+
 Status fft_prepare(const LineForm *form, void **made, uint64_t *scratch_bytes)
 {
     const FftVariant variant = fft_variant_of(form->variant);
-    const size_t n = max_u64(form->length, form->result_length);
-    const size_t part_size = dtype_part_size(form->from);
-    const bool halves = is_halved(n, variant.kind);
-    const size_t points = halves ? n / 2 : n;
-    const size_t padded = has_small_factors(points) ? points : fft_padded_length(points);
-    /* Twiddles, roots, the chirp, the response and turns; then the three tables of places. */
-    const size_t bytes = (5 * padded + 1) * 2 * part_size + (4 * padded + 8) * sizeof(uint32_t);
-    FftPlan *plan = *made = calloc(1, sizeof *plan + bytes);
-    if (!plan)
+    const size_t n = max_u64(form->length, form->result_length), points = count_points(n, variant);
+    const DType dtype = dtype_of(KIND_COMPLEX, is_single_precision(form->from));
+    *made = calloc(1, variant.folds ? bytes_for_folding(points, fft_is_real(variant), dtype)
+                                    : bytes_for_groups(points, dtype));
+    if (!*made)
         return FAIL_NO_MEMORY();
-    *plan = (FftPlan){choose_kernel(part_size == sizeof(double)),
-                      variant.kind,
-                      .length = n,
-                      .from_reals = form->length * dtype_size(form->from) / part_size,
-                      .to_reals = form->result_length * dtype_size(form->to) / part_size,
-                      .points = points,
-                      .padded = padded,
-                      .group_points = padded + 1,
-                      .scale = fft_scale(variant, n)};
-    Tables tables = {(char *)(plan + 1), dtype_of(KIND_COMPLEX, part_size == sizeof(float))};
-    add_stages(plan, &tables);
-    if (padded > points)
-        TRY(add_chirp(plan, &tables));
-    if (halves)
-        add_turns(plan, &tables);
-    if (halves && variant.kind == FFT_FROM_REAL)
-        plan->scale /= 2;
-    add_places(plan, &tables, fft_is_inverse(variant));
-
-    const size_t group_bytes = plan->group_points * 2 * plan->kernel->vector_bytes;
-    plan->groups =
-        max_u64(min_u64(GROUPS_BYTES / (padded * 2 * plan->kernel->vector_bytes), MOST_GROUPS), 1);
-    *scratch_bytes = (plan->groups + (plan->chirp != NULL)) * group_bytes;
-    return STATUS_OK;
+    Tables tables = {*made, dtype};
+    FftPlan *plan = start_plan(&tables, n, variant);
+    *scratch_bytes = 0;
+    return variant.folds ? add_folding(plan, &tables, fft_is_inverse(variant), scratch_bytes)
+                         : add_groups(plan, &tables, GROUPS_BYTES, scratch_bytes);
 }
 
 void fft_run(const void *plan, const Lines *lines, void *scratch)

@@ -5,7 +5,10 @@
  * of imaginary parts. A real line of even length is taken as half as many complex points.
  *
  * The stages are those of a forward transform, by decimation in frequency and in place. The tables
- * of places undo the order that this leaves, and reverse the frequencies for an inverse. */
+ * of places undo the order that this leaves, and reverse the frequencies for an inverse.
+ *
+ * A folded line takes the four-step form: a transform of its matrix's columns, twiddles, a
+ * transposition, and a transform of the columns again. Each of the two has a plan of its own. */
 #ifndef OFFLOAD_ROUTINES_FFT_PLAN_H
 #define OFFLOAD_ROUTINES_FFT_PLAN_H
 
@@ -39,11 +42,15 @@ struct FftPlan {
     double scale;
     int stage_count;
     FftStage stages[FFT_MOST_STAGES];
-    const uint32_t *stage_places; /* where the stages leave each frequency */
-    const uint32_t *places;       /* where the complex transform does; and then `points` */
-    const uint32_t *sources;      /* for each real number of the result, its vector */
-    const void *turns;            /* for real lines of even length; else NULL */
-    const void *chirp, *response; /* for Bluestein's algorithm; else NULL */
+    const uint32_t *stage_places;  /* where the stages leave each frequency */
+    const uint32_t *places;        /* where the complex transform does; and then `points` */
+    const uint32_t *sources;       /* for each real number of the result, its vector */
+    const void *turns;             /* for real lines of even length; else NULL */
+    const void *chirp, *response;  /* for Bluestein's algorithm; else NULL */
+    const FftPlan *first, *second; /* for a folded line; else NULL */
+    size_t line_bytes;             /* of each of the two copies of it in the scratch */
+    /* In the first of those, a twiddle is one for its lane times one for its group. */
+    const void *lane_twiddles, *group_twiddles;
 };
 
 /* The first of each pair is for float32. */
