@@ -81,7 +81,7 @@ typedef enum {
      * in C order. */
     NODE_LOOKUP,
     NODE_ROUTINE, /* see routine.h. In a schedule's own graph it has only the first argument */
-    NODE_STORED,  /* its argument, written to memory; only a schedule's own graph has these */
+    NODE_STORED,  /* its argument, written to memory in C order */
 } NodeKind;
 
 /* A schedule chooses. The last two write the result to memory, in a stage of their own. */

@@ -56,5 +56,9 @@ struct Routine {
  * x and of the result must fit in memory together, so cut long ones first. */
 NodeId graph_routine(Graph *graph, const Routine *routine, NodeId x, int axis, int64_t variant,
                      NodeId portable);
+/* For a routine with only an `error_bound`. The cpu computes `on_host`, which has the value and the
+ * type of `portable` too, and may be made of other routines. */
+NodeId graph_routine_in_two_forms(Graph *graph, const Routine *routine, NodeId x, int axis,
+                                  int64_t variant, NodeId portable, NodeId on_host);
 
 #endif

@@ -370,8 +370,8 @@ static NodeId bound_of(const Analysis *analysis, NodeId id)
     switch (graph_node(graph, id)->kind) {
     case NODE_LITERAL:
     case NODE_INDICES:
-    case NODE_STORED:
     case NODE_INPUT: break;
+    case NODE_STORED: return analysis->bounds[graph_node(graph, id)->arguments[0]];
     case NODE_VIEW: return bound_of_view(analysis, id);
     case NODE_PIECE: return bound_of_piece(analysis, id);
     case NODE_MATMUL: bound = bound_of_matmul(analysis, id); break;

@@ -1,5 +1,5 @@
 /* Chooses a transform's form, by its shape alone. A device multiplies by small matrices. The cpu
- * runs a routine, on lines that are first cut in two if they are too long or too few for it. */
+ * runs a routine, on lines that are first cut in two if they are too long for it. */
 #include "routines/fourier_parts.h"
 
 #include "graph/error_bound.h"
@@ -16,6 +16,7 @@
 static NodeId bound_of_transform(Graph *graph, NodeId id, NodeId argument_bound);
 
 static const Routine routine = {"fft", fft_prepare, fft_run, .error_bound = bound_of_transform};
+static const Routine composite = {"fft", .error_bound = bound_of_transform};
 
 static NodeId as_three_axes(Graph *graph, NodeId x, int axis)
 {
@@ -43,12 +44,16 @@ static NodeId scaled(Graph *graph, NodeId x, double scale)
                  APPLY(graph, "multiply", APPLY(graph, "imag", x), factor));
 }
 
-/* All n frequencies of real lines, from the first half. */
+/* All n frequencies of real lines, from the first half. Equal halves are joined as rows of their
+ * own, since a device writes only whole rows in place. */
 static NodeId whole_spectrum(Graph *graph, NodeId x, uint64_t n)
 {
+    Shape shape = graph_shape(graph, x);
     const NodeId mirrored = graph_flip(graph, graph_slice(graph, x, 1, 1, n / 2), ORDER(1));
     NodeId halves[] = {graph_slice(graph, x, 1, 0, n - n / 2), APPLY(graph, "conj", mirrored)};
-    return graph_concatenate(graph, halves, 2, 1);
+    shape.dims[1] = n;
+    return graph_with_shape(graph, (n % 2 ? graph_concatenate : graph_stack)(graph, halves, 2, 1),
+                            &shape);
 }
 
 /* Any variant, through a complex transform that does not scale. */
@@ -89,22 +94,64 @@ static NodeId transform_by_convolution(Graph *graph, NodeId x, bool inverse)
     return fourier_by_convolution(graph, x, inverse, transform_middle);
 }
 
-/* The four-step form, on complex lines that are seen as matrices with `side` columns. The last
- * step gives the whole result, so it can stand for the portable form of the whole transform. */
-static NodeId transform_in_two(Graph *graph, NodeId x, int axis, uint64_t side, FftVariant variant)
+/* The four-step form sees a line as a matrix, and its spectrum as one of the transposed shape. Of a
+ * real line's, it needs only the left half. Arrays have the axes (outer, row, column, inner). */
+
+/* That half, from the first half of the frequencies. */
+static NodeId left_half(Graph *graph, NodeId x, uint64_t rows, uint64_t columns)
 {
-    const Shape given = graph_shape(graph, x);
-    const NodeId portable = portable_form(graph, x, axis, given.dims[axis], variant);
-    const Shape shape = graph_shape(graph, as_three_axes(graph, x, axis));
-    const uint64_t outer = shape.dims[0], n = shape.dims[1], inner = shape.dims[2];
-    const uint64_t rows = n / side;
-    x = graph_with_shape(graph, x, SHAPE(outer, rows, side, inner));
-    x = graph_swap_axes(graph, transform_lines(graph, x, 1, rows, variant), 1, 2);
-    const NodeId twiddles = fourier_twiddles(graph, side, rows, n, fft_is_inverse(variant), x);
+    const Shape shape = graph_shape(graph, x);
+    const int64_t inner = (int64_t)shape.dims[2], row = (int64_t)columns * inner;
+    const int64_t line = (int64_t)shape.dims[1] * inner;
+    const IndexMap upper = {*SHAPE(shape.dims[0], rows - rows / 2, columns / 2 + 1, shape.dims[2]),
+                            .steps = {line, row, inner, 1}};
+    const IndexMap lower = {*SHAPE(shape.dims[0], rows / 2, columns / 2 + 1, shape.dims[2]),
+                            (int64_t)(rows / 2) * row, .steps = {line, -row, -inner, 1}};
+    NodeId parts[] = {graph_view(graph, x, &upper),
+                      APPLY(graph, "conj", graph_view(graph, x, &lower))};
+    return graph_concatenate(graph, parts, 2, 1);
+}
+
+/* The other way round. */
+static NodeId first_half(Graph *graph, NodeId x, uint64_t rows, uint64_t columns)
+{
+    const Shape shape = graph_shape(graph, x);
+    const uint64_t needed = rows / 2 + 1;
+    const NodeId opposite =
+        graph_flip(graph, graph_slice(graph, x, 2, 1, columns - shape.dims[2]), ORDER(1, 2));
+    NodeId parts[] = {graph_slice(graph, x, 1, 0, needed),
+                      APPLY(graph, "conj", graph_slice(graph, opposite, 1, 0, needed))};
+    x = graph_with_shape(graph, graph_concatenate(graph, parts, 2, 2),
+                         SHAPE(shape.dims[0], needed * columns, shape.dims[3]));
+    return graph_slice(graph, x, 1, 0, rows * columns / 2 + 1);
+}
+
+/* `side` divides n. */
+static NodeId transform_in_two(Graph *graph, NodeId x, int axis, uint64_t n, FftVariant variant,
+                               uint64_t side)
+{
+    const Shape result = result_shape(graph_shape(graph, x), axis, n, variant);
+    const bool inverse = fft_is_inverse(variant), to_real = variant.kind == FFT_TO_REAL;
+    const FftVariant of_side = {inverse ? FFT_INVERSE : FFT_FORWARD, variant.scaling, false};
+    const uint64_t other = n / side;
+    x = as_three_axes(graph, x, axis);
+    const Shape shape = graph_shape(graph, x);
+    if (to_real) {
+        x = transform_lines(graph, left_half(graph, x, side, other), 1, side, of_side);
+    } else {
+        x = graph_with_shape(graph, x, SHAPE(shape.dims[0], other, side, shape.dims[2]));
+        x = transform_lines(graph, x, 1, other, variant);
+    }
+    x = graph_swap_axes(graph, x, 1, 2);
+    if (graph->status != STATUS_OK)
+        return 0;
+    const Shape turned = graph_shape(graph, x);
+    const NodeId twiddles = fourier_twiddles(graph, turned.dims[1], turned.dims[2], n, inverse, x);
     x = fourier_stored(graph, APPLY(graph, "multiply", x, graph_insert_axes(graph, twiddles, 4)));
-    x = graph_routine(graph, &routine, x, 1, fft_variant_number(variant),
-                      graph_with_shape(graph, portable, SHAPE(outer, side, rows, inner)));
-    return graph_with_shape(graph, x, &given);
+    x = transform_lines(graph, x, 1, to_real ? other : side, to_real ? variant : of_side);
+    if (variant.kind == FFT_FROM_REAL && graph->status == STATUS_OK)
+        x = first_half(graph, x, side, other);
+    return graph_with_shape(graph, x, &result);
 }
 
 /* x has elements, and the type and length that the variant takes. */
@@ -120,15 +167,15 @@ static NodeId transform_lines(Graph *graph, NodeId x, int axis, uint64_t n, FftV
     const bool fits = fft_fits(n, variant, is_single);
     const bool is_few = (inner == 1 ? outer : inner) < FEWEST_LINES && n >= SHORTEST_FOLD;
     const bool folds = (is_few || (inner == 1 && !fits)) && fft_fits(n, folded, is_single);
+    const NodeId portable = portable_form(graph, x, axis, n, variant);
+    const int64_t number = fft_variant_number(folds ? folded : variant);
     if (fits || folds)
-        return graph_routine(graph, &routine, x, axis, fft_variant_number(folds ? folded : variant),
-                             portable_form(graph, x, axis, n, variant));
+        return graph_routine(graph, &routine, x, axis, number, portable);
     const uint64_t side = fft_short_side(n);
-    if (side == 1)
-        return through_complex(graph, x, axis, n, variant, transform_by_convolution);
-    if (fft_is_real(variant))
-        return through_complex(graph, x, axis, n, variant, transform_middle);
-    return transform_in_two(graph, x, axis, side, variant);
+    const NodeId on_host =
+        side > 1 ? transform_in_two(graph, x, axis, n, variant, side)
+                 : through_complex(graph, x, axis, n, variant, transform_by_convolution);
+    return graph_routine_in_two_forms(graph, &composite, x, axis, number, portable, on_host);
 }
 
 NodeId graph_fourier(Graph *graph, NodeId x, int axis, uint64_t length, FftVariant variant)

@@ -15,9 +15,8 @@
 NodeId fourier_stored(Graph *graph, NodeId x)
 {
     const Node *value = graph_node(graph, x);
-    Node node = node_new(NODE_PIECE, value->dtype, false, &value->shape);
+    Node node = node_new(NODE_STORED, value->dtype, false, &value->shape);
     node.arguments[0] = x;
-    node.map = index_map_dense(&node.shape);
     return graph_add(graph, node);
 }
 
@@ -149,6 +148,9 @@ static bool choose_stages(uint64_t n, Stages *stages)
 static NodeId multiply_rows(Graph *graph, NodeId x, uint64_t radix, bool inverse)
 {
     const Shape shape = graph_shape(graph, x);
+    const Node *view = graph_node(graph, x);
+    if (view->kind != NODE_VIEW || !index_map_is_dense(&view->map))
+        x = fourier_stored(graph, x);
     const NodeId rows = graph_with_shape(graph, x, SHAPE(shape_size(&shape) / radix, radix));
     return graph_matmul(graph, rows, fourier_twiddles(graph, radix, radix, radix, inverse, x));
 }

@@ -198,7 +198,7 @@ static void weigh_rows(const Run *run, const Port *port, bool *helps, bool *harm
     from_start.offset = 0;
     const bool has_gaps = writes && port->is_piece && !index_map_is_dense(&from_start);
     if ((!array->kept && !schedule_stores(&computation->schedule, port->array)) ||
-        (padded_line_bytes(columns, size) == columns * size && !has_gaps) ||
+        ((padded_line_bytes(columns, size) == columns * size || columns == 1) && !has_gaps) ||
         shape_size(&array->shape) % columns ||
         (!writes && round_up(columns, DEVICE_LANES) - columns > columns / PADDING_SHARES))
         return;

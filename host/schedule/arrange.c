@@ -101,6 +101,37 @@ static Axes prefer_slabs(const Planner *planner, const Sink *sink, Axes row_axes
     return row_axes;
 }
 
+/* Whether the sink stores an array of three or more axes that it reads with the last one strided.
+ */
+static bool stores_permuted(const Sink *sink, int last)
+{
+    bool is_permuted = false;
+    for (size_t k = 0; k < sink->accesses.count; k++) {
+        const Access *access = &sink->accesses.items[k];
+        is_permuted |= access->bytes && access->memory.steps[last] > (int64_t)access->bytes;
+    }
+    return is_permuted && sink->kind == SINK_WRITE && sink->owner != NO_NODE &&
+           shape_without_ones(sink->shape).rank > 2;
+}
+
+/* A device copies such an array a plane at a time: one run of rows by one of columns. These row
+ * axes end in the longest run, and pad nothing but the last axis, which later steps can then reach.
+ * None if the sink is not of that kind. */
+static Axes rows_for_device_copy(const Sink *sink)
+{
+    const Shape *shape = sink->shape;
+    int last = shape->rank - 1;
+    while (last > 0 && shape->dims[last] == 1)
+        last--;
+    if (last < 2 || !stores_permuted(sink, last))
+        return 0;
+    int longest = last - 1;
+    for (int axis = last - 2; axis >= 0 && shape->dims[last] % DEVICE_LANES == 0; axis--)
+        longest = shape->dims[axis] > shape->dims[longest] ? axis : longest;
+    const Axes rows = (2U << longest) - 1;
+    return rows_are_narrow(shape, rows) ? 0 : rows;
+}
+
 /* For a pass that has a choice. All such passes over a shape get the same layout, and that of a
  * pass with no choice if there is one, so that inputs can stay on the device between them. */
 static Axes choose_row_axes(const Planner *planner, const Sink *sink)
@@ -112,6 +143,8 @@ static Axes choose_row_axes(const Planner *planner, const Sink *sink)
             can_take(planner, sink, other->row_axes))
             return other->row_axes;
     }
+    if (planner->target->has_own_memory && rows_for_device_copy(sink))
+        return rows_for_device_copy(sink);
     Axes best = stored_row_axes(sink);
     if (!can_take(planner, sink, best))
         best = 0;

@@ -551,6 +551,7 @@ static NodeId rewrite_whole(Rewriter *rewriter, NodeId id, bool stored)
     case NODE_PIECE: return rewrite_piece(rewriter, id);
     case NODE_MATMUL: return rewrite_product(rewriter, id);
     case NODE_ROUTINE: return rewrite_routine(rewriter, id);
+    case NODE_STORED: return store(rewriter, show_all(rewriter, node->arguments[0], &natural), id);
     case NODE_INPUT:
     case NODE_INDICES: return add(rewriter, *node, id);
     default:

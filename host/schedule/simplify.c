@@ -68,9 +68,10 @@ static Node node_for_target(const Simplifier *simplifier, NodeId id)
     Node node = *graph_node(simplifier->from, id);
     if (node.kind != NODE_ROUTINE)
         return node;
+    const bool has_host_form = !simplifier->target->has_own_memory && node.arguments[2] != NO_NODE;
     if (takes_ordinary_nodes(simplifier, &node))
-        node.arguments[0] = node.arguments[1];
-    node.arguments[1] = NO_NODE;
+        node.arguments[0] = node.arguments[has_host_form ? 2 : 1];
+    node.arguments[1] = node.arguments[2] = NO_NODE;
     return node;
 }
 
@@ -84,7 +85,7 @@ static void note_arguments(Simplifier *simplifier, NodeId id)
             continue;
         argument->readers++;
         argument->viewers += node.kind == NODE_VIEW;
-        argument->is_stored_anyway |= node_is_a_step(&node);
+        argument->is_stored_anyway |= node_is_a_step(&node) || node.kind == NODE_STORED;
     }
     simplifier->depth = node.depth > simplifier->depth ? node.depth : simplifier->depth;
 }
