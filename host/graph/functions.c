@@ -104,6 +104,11 @@ static Complex complex_of_reals(Builder *b, Complex z, Complex w)
     return (Complex){z.re, w.re};
 }
 
+static Complex complex_of_turns(Builder *b, Complex z)
+{
+    return phasor_of_turns(b, z.re);
+}
+
 /* Complex numbers are ordered by real part, then by imaginary part. */
 static Number ordered(Builder *b, Op op, Complex z, Complex w)
 {
@@ -233,6 +238,7 @@ static const Function functions[] = {
     {" abs_squared", ANY(1, KIND_REAL), .gives = GIVES_REAL, .real = squared, .cplx = complex_abs_squared},
     {" unless_overflowed", .arity = 2, .highest = KIND_INTEGER, .conditions = 1, .integer = &integer_unless_overflowed},
     {" watched", ANY(1, KIND_REAL)}, /* a sum that is written out; see graph_with_scaled_sums */
+    {" phasor_of_turns", ANY(1, KIND_COMPLEX), .cplx = complex_of_turns},
     {" make_complex", ANY(2, KIND_COMPLEX), .cplx2 = complex_of_reals},
 };
 /* clang-format on */

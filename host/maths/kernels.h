@@ -60,6 +60,8 @@ Value log1p_scaled(Builder *b, Value x, Value exponent);
 
 /* (cos x, sin x). */
 Complex phasor_of(Builder *b, Value x);
+/* The same of 2 pi times a few turns at most. */
+Complex phasor_of_turns(Builder *b, Value turns);
 
 /* Complex numbers */
 

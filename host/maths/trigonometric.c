@@ -276,6 +276,16 @@ Complex phasor_of(Builder *b, Value x)
     return angle_phasor(b, angle_reduce(b, x));
 }
 
+/* Whole turns reduce exactly. */
+Complex phasor_of_turns(Builder *b, Value turns)
+{
+    const Value quarters = times(b, turns, 4);
+    const double offset = rounding_offset(b, quarters);
+    const Value nearest = plus(b, quarters, offset);
+    const Value rest = ir_subtract(b, quarters, plus(b, nearest, -offset));
+    return angle_phasor(b, (Angle){as_integer(b, nearest), times(b, rest, M_PI_2)});
+}
+
 /* One polynomial over a half turn is the shorter way, but rounding could take its result past 1.
  * The coefficients and the nudge in the square were searched for so that, fused or not, it peaks at
  * exactly 1, which it reaches at pi/2. Only in F32 can every angle near there be tried. */
@@ -314,19 +324,9 @@ Value random_uniform(Builder *b, Value x)
     return times(b, to_float(b, shifted_right(b, x, format->width - kept)), ldexp(1, -kept));
 }
 
-/* Whole turns reduce exactly. */
-static Angle uniform_angle(Builder *b, Value bits)
-{
-    const Value quarters = times(b, random_uniform(b, bits), 4);
-    const double offset = rounding_offset(b, quarters);
-    const Value nearest = plus(b, quarters, offset);
-    const Value rest = ir_subtract(b, quarters, plus(b, nearest, -offset));
-    return (Angle){as_integer(b, nearest), times(b, rest, M_PI_2)};
-}
-
 Complex random_normal_pair(Builder *b, Value modulus_bits, Value angle_bits)
 {
     const Value complement = subtract_from(b, 1, random_uniform(b, modulus_bits));
     const Value modulus = ir_sqrt(b, times(b, log_of_normal(b, complement), -2));
-    return complex_scaled(b, angle_phasor(b, uniform_angle(b, angle_bits)), modulus);
+    return complex_scaled(b, phasor_of_turns(b, random_uniform(b, angle_bits)), modulus);
 }

@@ -31,25 +31,16 @@ NodeId fourier_resized(Graph *graph, NodeId x, int axis, uint64_t length)
     return graph_concatenate(graph, (NodeId[]){x, zeros}, 2, axis);
 }
 
-/* exp(-2 pi i m / n) for integers m from 0 to n. Each part is the sine of an angle that is brought
- * within a quarter turn in integers, so it is accurate in any precision, and exact on the axes. */
+/* exp(-2 pi i m / n) for integers m from 0 to n. They are brought within half a turn first, where
+ * a float has the most places for them. */
 static NodeId roots_of_unity(Graph *graph, NodeId m, uint64_t n, bool inverse, NodeId like)
 {
     const DType real = dtype_of_part(graph_node(graph, like)->dtype);
-    const NodeId quarter = graph_integer(graph, n), half = graph_integer(graph, 2 * (Int128)n);
-    const NodeId angle = APPLY(graph, "multiply", m, graph_integer(graph, 4));
-    const NodeId past_half = APPLY(graph, "subtract", angle, half);
-    const NodeId past_quarter = APPLY(graph, "subtract", angle, quarter);
-    NodeId parts[] = {APPLY(graph, "subtract", APPLY(graph, "abs", past_half), quarter),
-                      APPLY(graph, "maximum", APPLY(graph, "subtract", past_half, half),
-                            APPLY(graph, "subtract", quarter, APPLY(graph, "abs", past_quarter)))};
-    for (int i = 0; i < 2; i++) {
-        const NodeId share = APPLY(graph, "divide", graph_cast(graph, parts[i], real, false),
-                                   graph_real(graph, (double)n));
-        const NodeId unit = graph_real(graph, i && !inverse ? -M_PI_2 : M_PI_2);
-        parts[i] = APPLY(graph, "sin", APPLY(graph, "multiply", share, unit));
-    }
-    return APPLY(graph, " make_complex", parts[0], parts[1]);
+    m = APPLY(graph, "where", APPLY(graph, "greater", m, graph_integer(graph, n / 2)),
+              APPLY(graph, "subtract", m, graph_integer(graph, n)), m);
+    const NodeId turns = APPLY(graph, "divide", graph_cast(graph, m, real, false),
+                               graph_real(graph, inverse ? (double)n : -(double)n));
+    return APPLY(graph, " phasor_of_turns", turns);
 }
 
 NodeId fourier_twiddles(Graph *graph, uint64_t rows, uint64_t columns, uint64_t period,

@@ -39,6 +39,9 @@ ILL_CONDITIONED = {
     "remainder": "x % sum(even, axis=1, keepdims=True)",
     "wave": "sin(exp(abs(x) + 10))",
     "matmul": "even @ ones((700, 9), float32) @ exp(y[:9])",
+    "spectrum_of_noise": "rfft(sum(even, axis=1))",
+    "mean_frequency": "fft(x + 1000 - mean(x + 1000, axis=1, keepdims=True))",
+    "beside_a_tone": "fft2(exp(0.5j * pi * float32(indices(x.shape).sum(axis=0) % 4)))[:, :170]",
     "pieces": "pad(roll(sum(even, axis=1), 7), 2)[::-1]",
     "some_best_rows": "argmax(sum(even.reshape(10, 30, -1), axis=2), axis=1)[1::2]",
 }
@@ -56,6 +59,8 @@ SENSITIVE = [
     "sum(int64(x * 100))",
     "sum(x > 1)",
     "x @ x.T",
+    "ifft2(fft2(ifft2(fft2(x))) * z)",
+    "abs(rfft(x.ravel()))",
     "vstack([zeros(700, float32), exp(x[1:])])",
     "argmax(where(x < 1, x, 0))",
     "argmax(where(x < 1, x * 3, 0), axis=1)",

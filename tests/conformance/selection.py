@@ -82,6 +82,7 @@ SELECTED = {
         "test_numbers",
         "test_overflow",
         "test_reductions",
+        "test_transforms",
         "test_types",
     ],
     # Only the arithmetic differs.
@@ -115,6 +116,7 @@ SELECTED = {
         "test_sizes.py::test_narrow",
         "test_sizes.py::test_no_",
         "test_sizes.py::test_rows_and_columns[fpga-sim-float32",
+        "test_transforms.py::test_every_back_end[fpga-sim-float32]",
         "test_types",
     ],
 }

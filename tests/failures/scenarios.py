@@ -35,6 +35,7 @@ SCENARIOS = [
     ),
     Scenario("again", f"../sum.cfg {CPU}", f"../sum.cfg {CPU}"),
     Scenario("eval", "eval x*1.25 x=../vector.npy -o y.npy"),
+    Scenario("transform", "eval fft(x,1048) x=../vector.npy -o y.npy"),
     Scenario("live", "eval sum(x*1.25) x=- --device cpu", stdin="frames"),
     Scenario("live_out", f"eval sum(x*1.25) x=- {CPU}", stdin="frames"),
     Scenario("cold", f"{SUM} --device cpu", cold=True),
