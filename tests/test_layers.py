@@ -54,7 +54,7 @@ PUBLIC = """
     config/ literal setting
     events/ events sweep_row
     gemm/ job task
-    graph/ arrays error_bound graph lookups number reducer routine scans:routines source
+    graph/ arrays error_bound graph lookups masks number reducer routine scans:routines source
         tolerance values
     io/ array_file crc_check csv decoder durable formats frame_reader input_file
         journal json npy number_text output_folder safetensors tensor

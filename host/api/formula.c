@@ -390,6 +390,12 @@ const offload_array *offload_formula_output(const offload_formula *formula, size
     return index < offload_formula_output_count(formula) ? &formula->forms[index] : NULL;
 }
 
+bool offload_formula_output_is_read(const offload_formula *formula, size_t index)
+{
+    return index < offload_formula_output_count(formula) &&
+           graph_value_is_read(formula->graph, formula->values[index]);
+}
+
 bool offload_formula_ends_in_expression(const offload_formula *formula)
 {
     return formula && formula_ends_in_expression(formula->parsed);

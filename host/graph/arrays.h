@@ -110,6 +110,15 @@ NodeId graph_roll(Graph *graph, NodeId x, const Integers *shifts, const Integers
 /* `before` and `after` may be NO_NODE. */
 NodeId graph_diff(Graph *graph, NodeId x, int64_t n, int64_t axis, NodeId before, NodeId after);
 
+/* update.c. A place shows no element twice. */
+
+/* x with the dtype of `like`, which is weak only if both are. */
+NodeId graph_as_type_of(Graph *graph, NodeId x, NodeId like);
+/* A copy of x with `value`, which has the place's shape, in that place. */
+NodeId graph_update(Graph *graph, NodeId x, const IndexMap *place, NodeId value);
+/* A view. Of an array in pieces, a small one is made of those, so the array need not be stored. */
+NodeId graph_read(Graph *graph, NodeId x, const IndexMap *place);
+
 /* products.c */
 
 #define EINSUM_MAX_OPERANDS 64

@@ -225,6 +225,7 @@ void graph_free(Graph *graph)
     free(graph->inputs);
     free(graph->nodes.items);
     free(graph->variables.items);
+    free(graph->withheld.items);
     free(graph);
 }
 
@@ -250,6 +251,11 @@ bool graph_value_is_weak(const Graph *graph, size_t index)
     return graph_node(graph, graph->variables.items[index].node)->weak;
 }
 
+bool graph_value_is_read(const Graph *graph, size_t index)
+{
+    return graph->variables.items[index].is_read;
+}
+
 void graph_allow_fortran(Graph *graph, size_t index)
 {
     graph->variables.items[index].may_be_fortran = true;
@@ -262,6 +268,10 @@ Status graph_find_value(const Graph *graph, const char *name, size_t *index)
         if (strcmp(graph_value(graph, *index)->name, name) == 0)
             return STATUS_OK;
         suggestion_offer(&suggestion, graph_value(graph, *index)->name);
+    }
+    for (size_t i = 0; i < graph->withheld.count; i++) {
+        if (strcmp(graph->withheld.items[i].name, name) == 0)
+            return FAIL(STATUS_INVALID, "`%s` %s", name, graph->withheld.items[i].reason);
     }
     if (suggestion.best)
         return FAIL(STATUS_INVALID, "the formula assigns no `%s`; did you mean `%s`?", name,

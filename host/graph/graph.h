@@ -158,7 +158,13 @@ typedef struct {
     NamedValue value;
     NodeId node;
     bool may_be_fortran;
+    bool is_read;
 } Variable;
+
+/* A name that the formula assigns, but that cannot be a result. */
+typedef struct {
+    const char *name, *reason;
+} Withheld;
 
 struct Graph {
     const SourceText *source;
@@ -169,6 +175,7 @@ struct Graph {
     NodeId checks;    /* a single number that every run computes for its faults, or NO_NODE */
     Lengths *lengths; /* while it is typed; NULL if only a minlength can give them */
     NodeId measured;  /* the last number that has been measured for them */
+    LIST(Withheld) withheld;
     NodeId buckets[4096];
     Span span;
     const char *call;

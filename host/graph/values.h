@@ -88,6 +88,8 @@ size_t graph_value_count(const Graph *graph);
 const NamedValue *graph_value(const Graph *graph, size_t index);
 /* Whether it is made only of constants, masks and counts, and so never widens an array. */
 bool graph_value_is_weak(const Graph *graph, size_t index);
+/* Whether a later statement reads the value. */
+bool graph_value_is_read(const Graph *graph, size_t index);
 /* Lets the value come in Fortran order, if most of the arrays that it is made from lie so. */
 void graph_allow_fortran(Graph *graph, size_t index);
 /* An unknown name is an error that suggests the nearest. */

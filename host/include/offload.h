@@ -170,6 +170,8 @@ OFFLOAD_API size_t offload_formula_output_count(const offload_formula *formula);
 /* NULL past the last. */
 OFFLOAD_API const offload_array *offload_formula_output(const offload_formula *formula,
                                                         size_t index);
+/* Whether a later statement reads the output's last value, which is then a step on the way. */
+OFFLOAD_API bool offload_formula_output_is_read(const offload_formula *formula, size_t index);
 
 /* Takes each input's first element and room for each output, in C order unless its form has
  * strides. Outputs must not overlap inputs. The CPU works on the arrays where they are. */

@@ -46,7 +46,10 @@ static NodeId resolve_length(Call *call)
 {
     if (call->arguments[0].sequence)
         return graph_integer(call->graph, call->arguments[0].sequence->count);
-    const Shape shape = graph_shape(call->graph, first_value(call));
+    const Term *x = &call->arguments[0];
+    if (x->selection.mask && !selection_axis(call->graph, x))
+        return selection_count(call->graph, x->selection);
+    const Shape shape = graph_shape(call->graph, term_elements(call->graph, x));
     if (!shape.rank)
         return graph_fail(call->graph, "a single number has no length; use .size");
     return graph_integer(call->graph, shape.dims[0]);
@@ -349,7 +352,7 @@ static NodeId resolve_indices(Call *call)
     }
     return sparse || shape.rank == MAX_RANK
                ? NO_NODE
-               : term_value(graph, &(Term){call->expr, NO_NODE, grids});
+               : term_value(graph, &(Term){call->expr, NO_NODE, .sequence = grids});
 }
 
 static NodeId resolve_meshgrid(Call *call)
@@ -370,6 +373,8 @@ static NodeId resolve_meshgrid(Call *call)
 
 static NodeId resolve_product(Call *call)
 {
+    if (call->arguments[0].selection.mask || call->arguments[1].selection.mask)
+        return selection_product(call, &call->arguments[0], &call->arguments[1]);
     const NodeId a = first_value(call), b = term_value(call->graph, &call->arguments[1]);
     return call->builtin->product(call->graph, a, b);
 }
@@ -388,9 +393,9 @@ static NodeId resolve_einsum(Call *call)
 
 const Builtin array_builtins[] = {
     {"len", resolve_length, 1, .parameters = {"x"}},
-    {"copy", resolve_copy, 1, .parameters = {"a", "order"}},
-    {"array", resolve_array, 1, .parameters = {"object", "dtype"}},
-    {"asarray", resolve_array, 1, .parameters = {"a", "dtype"}},
+    {"copy", resolve_copy, 1, .parameters = {"a", "order"}, .is_elementwise = true},
+    {"array", resolve_array, 1, .parameters = {"object", "dtype"}, .is_elementwise = true},
+    {"asarray", resolve_array, 1, .parameters = {"a", "dtype"}, .is_elementwise = true},
     {"transpose", resolve_by_axes, 1, {"a", "*axes"}, .view = graph_transpose},
     {"squeeze", resolve_by_axes, 1, {"a", "axis"}, .view = graph_squeeze},
     {"flip", resolve_by_axes, 1, {"m", "axis"}, .view = graph_flip},
@@ -414,11 +419,14 @@ const Builtin array_builtins[] = {
     {"vstack", resolve_join, 1, {"tup", "dtype"}, .variant = VSTACK},
 
     {"zeros", resolve_full, 1, {"shape", "dtype"}, .variant = 0},
+    {"empty", resolve_full, 1, {"shape", "dtype"}, .variant = 0},
     {"ones", resolve_full, 1, {"shape", "dtype"}, .variant = 1},
     {"full", resolve_full, 2, .parameters = {"shape", "fill_value", "dtype"}},
-    {"zeros_like", resolve_full, 1, {"a", "dtype", "shape"}, .variant = 0},
-    {"ones_like", resolve_full, 1, {"a", "dtype", "shape"}, .variant = 1},
-    {"full_like", resolve_full, 2, .parameters = {"a", "fill_value", "dtype", "shape"}},
+    {"zeros_like", resolve_full, 1, {"a", "dtype", "shape"}, .variant = 0, .is_elementwise = true},
+    {"empty_like", resolve_full, 1, {"a", "dtype", "shape"}, .is_elementwise = true},
+    {"ones_like", resolve_full, 1, {"a", "dtype", "shape"}, .variant = 1, .is_elementwise = true},
+    {"full_like", resolve_full, 2, .parameters = {"a", "fill_value", "dtype", "shape"},
+     .is_elementwise = true},
     {"eye", resolve_eye, 1, .parameters = {"N", "M", "k", "dtype"}},
     {"identity", resolve_eye, 1, .parameters = {"n", "dtype"}},
     {"arange", resolve_arange, 0, .parameters = {"start", "stop", "step", "dtype"}},

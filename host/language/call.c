@@ -3,8 +3,9 @@
 
 #include <string.h>
 
-static const Builtin *const tables[] = {number_builtins,    array_builtins, reduction_builtins,
-                                        transform_builtins, scan_builtins,  lookup_builtins};
+static const Builtin *const tables[] = {changing_builtins,  number_builtins,    array_builtins,
+                                        reduction_builtins, transform_builtins, scan_builtins,
+                                        lookup_builtins};
 
 static bool dtype_from_spelling(const char *name, DType *dtype)
 {
@@ -47,6 +48,14 @@ static int find_parameter(const Call *call, const char *name)
     return -1;
 }
 
+/* Where an argument goes that any call, or any elementwise one, may have; otherwise NULL. */
+static Term *general_argument(Call *call, const char *name)
+{
+    if (strcmp(name, "where") == 0 && call->builtin->is_elementwise)
+        return &call->where;
+    return strcmp(name, "out") == 0 && !call->builtin->changes_first ? &call->out : NULL;
+}
+
 static void match_arguments(Call *call)
 {
     Resolver *resolver = call->resolver;
@@ -58,8 +67,20 @@ static void match_arguments(Call *call)
         if (!named && position > 0 && takes_the_rest(parameters[position - 1]))
             continue;
         const int index = named ? find_parameter(call, argument->expr->name) : position;
-        const char *problem = named && index < 0 ? "there is no such argument"
-                              : index < 0        ? "an argument without a name follows a named one"
+        const char *name = named ? argument->expr->name : index < 0 ? NULL : parameters[index];
+        const Term *value = named ? expr_first_child(resolver, argument->expr) : argument;
+        Term *general = name ? general_argument(call, name) : NULL;
+        if (general && !general->expr) {
+            const bool is_wrapped = general == &call->out && value->node == NO_NODE &&
+                                    value->sequence && value->sequence->count == 1;
+            if (value->expr->kind != EXPR_NONE)
+                *general = is_wrapped ? value->sequence->items[0] : *value;
+            position = named ? -1 : position + 1;
+            continue;
+        }
+        const char *problem = general              ? "this argument is given twice"
+                              : named && index < 0 ? "there is no such argument"
+                              : index < 0 ? "an argument without a name follows a named one"
                               : !parameters[index]          ? "there are too many arguments"
                               : call->arguments[index].expr ? "this argument is given twice"
                                                             : NULL;
@@ -67,10 +88,10 @@ static void match_arguments(Call *call)
             fail_with_signature(call, argument->expr, problem);
             return;
         }
-        const Term *value = named ? expr_first_child(resolver, argument->expr) : argument;
         call->arguments[index] =
             takes_the_rest(parameters[index])
-                ? (Term){call->expr, NO_NODE, sequence_of_siblings(resolver, call->expr, value)}
+                ? (Term){call->expr, NO_NODE,
+                         .sequence = sequence_of_siblings(resolver, call->expr, value)}
                 : *value;
         position = named ? -1 : position + 1;
     }
@@ -129,7 +150,8 @@ DType call_dtype(const Call *call, DType otherwise)
     Graph *graph = call->graph;
     const Expr *expr = argument->expr;
     if (expr->kind == EXPR_ATTRIBUTE && strcmp(expr->name, "dtype") == 0)
-        return graph_node(graph, term_value(graph, expr_first_child(call->resolver, expr)))->dtype;
+        return graph_node(graph, term_elements(graph, expr_first_child(call->resolver, expr)))
+            ->dtype;
     DType dtype;
     if ((expr->kind == EXPR_NAME || expr->kind == EXPR_STRING) &&
         dtype_from_spelling(expr->name, &dtype))
@@ -219,10 +241,10 @@ static bool has_name(const Builtin *builtin, const char *name)
 static const Builtin *find_builtin(const char *name)
 {
     static const Builtin by_arity[] = {
-        {"", resolve_conversion, 1, .parameters = {"x"}},
-        {"", resolve_function, 1, .parameters = {"x"}},
-        {"", resolve_function, 2, .parameters = {"x1", "x2"}},
-        {"", resolve_function, 3, .parameters = {"condition", "x", "y"}}};
+        {"", resolve_conversion, 1, {"x"}, .is_elementwise = true},
+        {"", resolve_function, 1, {"x", "out"}, .is_elementwise = true},
+        {"", resolve_function, 2, {"x1", "x2", "out"}, .is_elementwise = true},
+        {"", resolve_function, 3, {"condition", "x", "y"}, .is_elementwise = true}};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++) {
             if (has_name(builtin, name))
@@ -252,12 +274,53 @@ void call_offer_names(Suggestion *suggestion)
         suggestion_offer(suggestion, dtype_name(dtype));
 }
 
+ExprId call_changed_argument(const Formula *formula, const Expr *call)
+{
+    const Builtin *builtin = call->kind == EXPR_CALL ? find_builtin(call->name) : NULL;
+    const Expr *exprs = formula->exprs.items;
+    if (!builtin || builtin->changes_first)
+        return builtin ? call->first_child : NO_EXPR;
+    const char *const *parameter = builtin->parameters;
+    for (ExprId id = call->first_child; id != NO_EXPR; id = exprs[id].next_sibling) {
+        const bool named = exprs[id].kind == EXPR_KEYWORD;
+        const char *name = named ? exprs[id].name : *parameter;
+        const ExprId value = named ? exprs[id].first_child : id;
+        if (name && strcmp(name, "out") == 0)
+            return exprs[value].kind == EXPR_NONE ? NO_EXPR : value;
+        parameter += *parameter && !takes_the_rest(*parameter);
+    }
+    return NO_EXPR;
+}
+
+/* x += y is add(x, y, out=x), unless x is a single number. */
+static void make_in_place(Call *call)
+{
+    const Term *x = &call->arguments[0];
+    if (x->place.array)
+        call->out = *x;
+    else if (x->node == NO_NODE && x->sequence && x->sequence->is_list)
+        FAIL_ON(call->graph, x->expr, "a list cannot be changed; write a = a + b");
+}
+
 Term call_resolve(Resolver *resolver, const Expr *expr)
 {
-    Call call = {resolver, resolver->graph, expr, find_builtin(expr->name), {{0}}, NULL};
+    Graph *graph = resolver->graph;
+    Call call = {resolver, graph, expr, .builtin = find_builtin(expr->name)};
     if (!call.builtin)
-        return (Term){expr, call_refuse_unknown(&call), NULL};
+        return (Term){expr, .node = call_refuse_unknown(&call)};
     match_arguments(&call);
-    const NodeId node = call.graph->status == STATUS_OK ? call.builtin->resolve(&call) : 0;
-    return (Term){expr, node, call.results};
+    if (expr->in_place)
+        make_in_place(&call);
+    if (call.builtin->is_elementwise)
+        selection_enter_call(&call);
+    out_enter_call(&call);
+    Term term = {expr, .node = graph->status == STATUS_OK ? call.builtin->resolve(&call) : 0};
+    term.sequence = call.results;
+    term.selection = call.selection;
+    if (graph->status != STATUS_OK)
+        return (Term){expr, .node = 0};
+    if (call.out.expr)
+        return out_leave_call(&call, &term);
+    place_of_call(&call, &term);
+    return term;
 }

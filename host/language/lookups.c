@@ -13,7 +13,6 @@ static NodeId array_for_axis(const Call *call, bool has_axis)
 static NodeId resolve_take(Call *call)
 {
     static const char *const modes[] = {"raise", "wrap", "clip", NULL};
-    call_refuse(call, "out", "assign the result to a name");
     const NodeId x = array_for_axis(call, call_argument(call, "axis"));
     return graph_take(call->graph, x, term_indices(call->graph, &call->arguments[1]),
                       call_integer(call, "axis", 0), (TakeMode)call_choice(call, "mode", modes));

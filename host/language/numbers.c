@@ -129,12 +129,13 @@ static NodeId resolve_python_complex(Call *call)
 }
 
 const Builtin number_builtins[] = {
-    {"clip", resolve_clip, 1, .parameters = {"a", "min", "max", "a_min", "a_max"}},
-    {"round", resolve_round, 1, .parameters = {"a", "decimals"}},
-    {"around", resolve_round, 1, .parameters = {"a", "decimals"}},
-    {"angle", resolve_angle, 1, .parameters = {"z", "deg"}},
-    {"astype", resolve_astype, 2, .parameters = {"x", "dtype"}},
-    {"int", resolve_python_int, 1, .parameters = {"x"}},
+    {"clip", resolve_clip, 1, .parameters = {"a", "min", "max", "a_min", "a_max"},
+     .is_elementwise = true},
+    {"round", resolve_round, 1, .parameters = {"a", "decimals"}, .is_elementwise = true},
+    {"around", resolve_round, 1, .parameters = {"a", "decimals"}, .is_elementwise = true},
+    {"angle", resolve_angle, 1, .parameters = {"z", "deg"}, .is_elementwise = true},
+    {"astype", resolve_astype, 2, .parameters = {"x", "dtype"}, .is_elementwise = true},
+    {"int", resolve_python_int, 1, .parameters = {"x"}, .is_elementwise = true},
     {"float", resolve_python_float, 1, .parameters = {"x"}},
     {"complex", resolve_python_complex, 1, .parameters = {"real", "imag"}},
     {0},

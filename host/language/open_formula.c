@@ -140,15 +140,19 @@ Status open_formula_add(OpenFormula *open, const char *text, const char *file, i
 Status open_formula_find(OpenFormula *open, const char *name, NameType *type)
 {
     TRY(resolve_rest(open));
-    const Resolver *resolver = &open->resolver;
-    const Term *named = names_find(resolver, name);
+    Resolver *resolver = &open->resolver;
+    Term *named = names_find(resolver, name);
     if (!named)
         return FAIL(STATUS_INVALID, "no statement has assigned `%s`", name);
+    if (!place_is_known(resolver, named))
+        return FAIL(STATUS_INVALID, "`%s` " IS_UNKNOWN, name);
     const NodeId id = resolver_result(resolver, named);
     TRY(resolve_rest(open)); /* which notices a failure */
     *type = (NameType){.items = id == NO_NODE && named->sequence ? named->sequence->count : -1};
     if (id != NO_NODE)
         type->node = *graph_node(resolver->graph, id);
+    type->is_selection = named->selection.mask != 0;
+    type->selected_axis = type->is_selection ? selection_axis(resolver->graph, named) : 0;
     return STATUS_OK;
 }
 

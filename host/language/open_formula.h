@@ -24,6 +24,7 @@ Status open_formula_add(OpenFormula *open, const char *text, const char *file, i
 typedef struct {
     int items; /* of a tuple or a list; -1 for anything else, which `node` describes */
     bool is_selection;
+    int selected_axis;
     Node node;
 } NameType;
 

@@ -34,7 +34,7 @@ static const struct Operator {
 
 #define ADVICE_MASKS "combine masks with &, | and ~, each comparison in brackets: (a > 0) & (b > 0)"
 #define ADVICE_WHERE "write where(condition, a, b)"
-#define ADVICE_STATEMENTS "a formula holds only lines of the form name = expression"
+#define ADVICE_STATEMENTS "a formula holds only assignments, such as name = expression"
 
 /* Python that formulas lack, and the way round. */
 static const struct {
@@ -104,17 +104,12 @@ static Status unexpected(const Parser *parser, const char *expected)
             return FAIL_AT(parser->lexer.source, span, "`%s` is not supported; %s",
                            unsupported[i].token, unsupported[i].advice);
     }
-    const int length = token_length(parser);
-    if (parser->token.kind == TOKEN_SYMBOL && length > 1 && text[length - 1] == '=' &&
-        (length > 2 || !strchr("<>=!", *text)))
-        return FAIL_AT(parser->lexer.source, span,
-                       "`%.*s` is not supported; write x = x %.*s (...)", length, text, length - 1,
-                       text);
     if (at_statement_end(parser))
         return FAIL_AT(parser->lexer.source, ((Span){parser->consumed, parser->consumed}),
                        "expected %s, but the line ends here; a line continues only inside brackets",
                        expected);
-    return FAIL_AT(parser->lexer.source, span, "expected %s, not `%.*s`", expected, length, text);
+    return FAIL_AT(parser->lexer.source, span, "expected %s, not `%.*s`", expected,
+                   token_length(parser), text);
 }
 
 static Expr *last_expr(const Parser *parser)
@@ -131,6 +126,7 @@ static Status add(Parser *parser, ExprKind kind, uint32_t start, Span focus, con
     Expr expr = {.kind = kind,
                  .span = {start, parser->consumed},
                  .focus = focus,
+                 .target = NO_EXPR,
                  .first_child = NO_EXPR,
                  .next_sibling = NO_EXPR,
                  .before = (ExprId)formula->exprs.count - 1};
@@ -367,20 +363,28 @@ static Status parse_postfix(Parser *parser)
             TRY(parse_member(parser, start));
             continue;
         }
-        TRY(parse_list(parser, parse_index, &children, NULL));
+        bool has_comma = false;
+        TRY(parse_list(parser, parse_index, &children, &has_comma));
         TRY(add(parser, EXPR_SUBSCRIPT, start, (Span){opening, parser->consumed}, "", children));
+        last_expr(parser)->has_comma = has_comma;
     }
     return STATUS_OK;
 }
 
-/* Signs and powers. All recursion comes through here, so this is where it is bounded. */
+/* Bounds the recursion. */
+static Status enter(Parser *parser)
+{
+    if (++parser->nesting <= FORMULA_MAX_NESTING)
+        return STATUS_OK;
+    return FAIL_AT(parser->lexer.source, parser->token.span,
+                   "the formula nests over %d deep; give parts of it names", FORMULA_MAX_NESTING);
+}
+
+/* Signs and powers. All recursion of expressions comes through here. */
 static Status parse_factor(Parser *parser)
 {
     const uint32_t start = parser->token.span.start;
-    if (++parser->nesting > FORMULA_MAX_NESTING)
-        return FAIL_AT(parser->lexer.source, parser->token.span,
-                       "the formula nests over %d deep; give parts of it names",
-                       FORMULA_MAX_NESTING);
+    TRY(enter(parser));
     const char *function = at(parser, "-")   ? "negative"
                            : at(parser, "+") ? "positive"
                            : at(parser, "~") ? "invert"
@@ -433,23 +437,6 @@ static Status parse_expression(Parser *parser)
     return parse_binary(parser, COMPARISON);
 }
 
-/* Steps over `a =` or `a, b =` and counts the names, or stays and gives 0. */
-static int skip_targets(Parser *parser, bool *unpacks)
-{
-    Parser ahead = *parser;
-    int count = 0;
-    for (bool more = true; more && at_name(&ahead); count++) {
-        if (advance(&ahead) != STATUS_OK)
-            return 0;
-        more = at(&ahead, ",") && advance(&ahead) == STATUS_OK;
-        *unpacks |= more;
-    }
-    if (!count || !at(&ahead, "="))
-        return 0;
-    *parser = ahead;
-    return count;
-}
-
 /* An expression, or several that make a tuple without brackets. */
 static Status parse_values(Parser *parser)
 {
@@ -467,31 +454,183 @@ static Status parse_values(Parser *parser)
     return add(parser, EXPR_TUPLE, first.start, first, "", items);
 }
 
-static Status parse_statement(Parser *parser)
+/* Statements. As Python evaluates them, a value comes before its targets. */
+
+static ExprId last_id(const Parser *parser)
 {
-    const uint32_t start = parser->token.span.start;
-    Parser names = *parser;
-    bool unpacks = false;
-    const int count = skip_targets(parser, &unpacks);
-    if (count)
+    return (ExprId)parser->formula->exprs.count - 1;
+}
+
+/* The function of `+=` or the like, or NULL. */
+static const char *in_place_function(const Parser *parser)
+{
+    const size_t length = (size_t)token_length(parser) - 1;
+    if (parser->token.kind != TOKEN_SYMBOL || token_text(parser)[length] != '=')
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(operators); i++) {
+        if (operators[i].precedence != COMPARISON && strlen(operators[i].symbol) == length &&
+            string_starts_with(token_text(parser), operators[i].symbol))
+            return operators[i].function;
+    }
+    return at(parser, "**=") ? "power" : NULL;
+}
+
+/* Steps past the statement's next `=` outside brackets, if it has one. */
+static Status skip_targets(Parser *parser, bool *found)
+{
+    Parser ahead = *parser;
+    while (!at_statement_end(&ahead) && (ahead.lexer.open_brackets || !at(&ahead, "="))) {
+        if (advance(&ahead) != STATUS_OK)
+            break;
+    }
+    *found = at(&ahead, "=");
+    if (!*found)
+        return STATUS_OK;
+    *parser = ahead;
+    return advance(parser);
+}
+
+/* Of the targets from here to `=` or to the bracket that closes them; 0 if there is no comma. */
+static int count_targets(const Parser *parser)
+{
+    Parser ahead = *parser;
+    int commas = 0;
+    bool ends_in_comma = false;
+    for (int depth = 0; !at_statement_end(&ahead);) {
+        depth += (at(&ahead, "(") || at(&ahead, "[")) - (at(&ahead, ")") || at(&ahead, "]"));
+        if (depth < 0 || (!depth && at(&ahead, "=")))
+            break;
+        ends_in_comma = !depth && at(&ahead, ",");
+        commas += ends_in_comma;
+        if (advance(&ahead) != STATUS_OK)
+            break;
+    }
+    return commas ? commas + !ends_in_comma : 0;
+}
+
+/* Adds the statement that gives `value` to `target`, or that changes `target` by itself. */
+static Status add_assignment(Parser *parser, ExprId target, ExprId value, bool by_itself)
+{
+    const Expr *exprs = parser->formula->exprs.items, *root = &exprs[target];
+    const ExprKind kind = root->kind;
+    const Span span = root->span;
+    while (root->first_child != NO_EXPR)
+        root = &exprs[root->first_child];
+    const bool has_value = kind == EXPR_NAME || kind == EXPR_SUBSCRIPT || kind == EXPR_ATTRIBUTE;
+    if (root->kind != EXPR_NAME || root->of_numpy || !(has_value || by_itself))
+        return FAIL_AT(parser->lexer.source, span,
+                       "this cannot be assigned to; give a name, or a part of one such as x[1:]");
+    const bool names = kind == EXPR_NAME && !by_itself;
+    TRY(add(parser, names ? EXPR_ASSIGNMENT : EXPR_STORE, span.start, root->focus, NULL, 0));
+    last_expr(parser)->first_child = value;
+    last_expr(parser)->target = names || by_itself ? NO_EXPR : target;
+    return STATUS_OK;
+}
+
+static Status parse_targets(Parser *parser, ExprId value, bool is_list);
+
+static Status parse_target(Parser *parser, ExprId value)
+{
+    if (at(parser, "(") || at(parser, "[")) {
+        const bool is_list = at(parser, "[");
+        TRY(enter(parser));
         TRY(advance(parser));
-    TRY(count ? parse_values(parser) : parse_expression(parser));
-    const ExprId value = (ExprId)parser->formula->exprs.count - 1;
-    if (!count) {
-        TRY(add(parser, EXPR_ASSIGNMENT, start, last_expr(parser)->span, "result", 1));
-        parser->formula->ends_in_expression = true;
+        TRY(parse_targets(parser, value, is_list));
+        parser->nesting--;
+        return at(parser, is_list ? "]" : ")") ? advance(parser) : unexpected(parser, "a comma");
+    }
+    TRY(parse_expression(parser));
+    Expr *target = last_expr(parser);
+    if (target->kind == EXPR_NAME && !target->of_numpy) { /* it is not read */
+        target->kind = EXPR_ASSIGNMENT;
+        target->first_child = value;
+        return STATUS_OK;
+    }
+    target->is_target = true;
+    return add_assignment(parser, last_id(parser), value, false);
+}
+
+/* All the items are taken before the first is assigned. */
+static Status parse_targets(Parser *parser, ExprId value, bool is_list)
+{
+    int count = count_targets(parser);
+    if (!count && !is_list)
+        return parse_target(parser, value);
+    count += !count;
+    const ExprId first = last_id(parser) + 1;
+    for (int i = 0; i < count; i++) {
+        TRY(add(parser, EXPR_ITEM, parser->consumed, parser->token.span, "", 0));
+        Expr *item = last_expr(parser);
+        item->span = parser->formula->exprs.items[value].span;
+        item->first_child = value;
+        item->item = i;
+        item->item_count = count;
     }
     for (int i = 0; i < count; i++) {
-        TRY(add(parser, EXPR_ASSIGNMENT, start, names.token.span, NULL, 0));
-        last_expr(parser)->first_child = value;
-        last_expr(parser)->target = i;
-        last_expr(parser)->target_count = unpacks ? count : 0;
-        TRY(advance(&names));
-        TRY(advance(&names));
+        TRY(parse_target(parser, first + i));
+        if (at(parser, ","))
+            TRY(advance(parser));
+        else if (i + 1 < count)
+            return unexpected(parser, "a comma");
     }
-    if (at(parser, ",") || at(parser, "="))
+    return STATUS_OK;
+}
+
+/* `targets` is at the first of so many, each before its `=`, and `parser` after the last. */
+static Status parse_assignment(Parser *parser, Parser *targets, int count)
+{
+    TRY(parse_values(parser));
+    const ExprId value = last_id(parser);
+    for (int i = 0; i < count; i++) {
+        TRY(parse_targets(targets, value, false));
+        TRY(at(targets, "=") ? advance(targets) : unexpected(targets, "="));
+    }
+    return STATUS_OK;
+}
+
+/* A last line with out=zeros_like(x) or the like is there for its value. */
+static bool gives_new_array(const Parser *parser, ExprId changed)
+{
+    Parser ahead = *parser;
+    while (ahead.token.kind == TOKEN_NEWLINE && advance(&ahead) == STATUS_OK)
+        continue;
+    const Expr *argument = &parser->formula->exprs.items[changed];
+    return ahead.token.kind == TOKEN_END && argument->kind == EXPR_CALL &&
+           changed != last_expr(parser)->first_child;
+}
+
+/* An expression, which may go on with += or the like. */
+static Status parse_lone_expression(Parser *parser)
+{
+    const uint32_t start = parser->token.span.start;
+    TRY(parse_expression(parser));
+    const ExprId first = last_id(parser);
+    const char *function = in_place_function(parser);
+    if (function) {
+        const Span symbol = parser->token.span;
+        TRY(advance(parser));
+        TRY(parse_values(parser));
+        TRY(add_operator(parser, function, start, symbol, 2));
+        last_expr(parser)->in_place = true;
+        return add_assignment(parser, first, last_id(parser), false);
+    }
+    const ExprId changed = call_changed_argument(parser->formula, last_expr(parser));
+    if (changed != NO_EXPR && !gives_new_array(parser, changed))
+        return add_assignment(parser, changed, first, true);
+    parser->formula->ends_in_expression = true;
+    return add(parser, EXPR_ASSIGNMENT, start, last_expr(parser)->span, "result", 1);
+}
+
+static Status parse_statement(Parser *parser)
+{
+    Parser targets = *parser;
+    int count = 0;
+    for (bool found = true; found; count += found)
+        TRY(skip_targets(parser, &found));
+    TRY(count ? parse_assignment(parser, &targets, count) : parse_lone_expression(parser));
+    if (at(parser, ","))
         return FAIL_AT(parser->lexer.source, parser->token.span,
-                       "a line assigns once, and only to plain names; use a line for each");
+                       "several values need as many names; write a, b = ..., or a line for each");
     return at_statement_end(parser) ? STATUS_OK
                                     : unexpected(parser, "an operator or the end of the line");
 }

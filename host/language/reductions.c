@@ -1,4 +1,5 @@
 /* The table of reductions, and their arguments. */
+#include "graph/lookups.h"
 #include "language/call.h"
 #include "reducers/reducers.h"
 
@@ -94,33 +95,147 @@ static NodeId reduce_sizes(const Call *call)
     return result;
 }
 
-static NodeId resolve_reduction(Call *call)
+/* What a reduction runs over. The mask has its shape, or is NO_NODE. */
+typedef struct {
+    NodeId x, mask;
+    Axes axes;
+} Terms;
+
+static bool picks(const Call *call)
+{
+    const Fold fold = call->builtin->reducer->fold;
+    return (fold == FOLD_MIN || fold == FOLD_MAX) && !(call->builtin->variant & OF_TRUTHS);
+}
+
+/* Where the selected axis is not reduced, the result has the selection. */
+static Terms selected_terms(Call *call, Axes axes, bool keeps_dims)
+{
+    static const Function has_elements = CHECK_FUNCTION(
+        "has no value, since the mask selects nothing; give initial=, or use where(mask, x, nan)");
+    Graph *graph = call->graph;
+    const Term *term = &call->arguments[0];
+    const Shape shape = graph_shape(graph, term->node);
+    const int axis = selection_axis(graph, term);
+    const NodeId flat_mask = selection_flat_mask(graph, term->selection);
+    if (!(axes >> axis & 1)) {
+        call->selection = term->selection;
+        call->selection.later_axes -= keeps_dims ? 0 : __builtin_popcount(axes >> axis);
+        return (Terms){graph_masked(graph, term->node, flat_mask, 0), NO_NODE, axes};
+    }
+    if (picks(call) && !call_argument(call, "initial"))
+        graph_require(graph, &has_elements,
+                      graph_promote(graph, selection_count(graph, term->selection), DTYPE_BOOL));
+    if (call->builtin->reducer->gives_index && axes != shape_all_axes(&shape))
+        return (Terms){term->node, graph_broadcast(graph, flat_mask, &shape), axes};
+    Terms terms = {.axes = selection_axes(graph, term, axes)};
+    terms.x = term_selected(graph, term, &terms.mask);
+    return terms;
+}
+
+static Terms read_terms(Call *call, Axes axes, bool keeps_dims)
+{
+    Graph *graph = call->graph;
+    const Term *term = &call->arguments[0], *where = call_argument(call, "where");
+    if (term->selection.mask) {
+        call_refuse(call, "where", "select again, as in s[s > 0]");
+        return selected_terms(call, axes, keeps_dims);
+    }
+    const NodeId x = term_value(graph, term);
+    const Shape shape = graph_shape(graph, x);
+    if (!where)
+        return (Terms){x, NO_NODE, axes};
+    term_value(graph, where);
+    if (picks(call) && !call_argument(call, "initial"))
+        graph_fail(graph, "%s with where= needs initial=, as in NumPy", call->expr->name);
+    return (Terms){x, graph_broadcast(graph, call_mask(call, where), &shape), axes};
+}
+
+/* An index among the selected elements is the number of those before it. */
+static NodeId index_among(Graph *graph, NodeId index, Terms terms)
+{
+    Shape shape = graph_shape(graph, terms.x);
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = terms.axes >> axis & 1 ? shape.dims[axis] : 1;
+    const NodeId places = graph_with_shape(graph, graph_indices(graph, shape_size(&shape)), &shape);
+    const NodeId is_before =
+        APPLY(graph, "less", places, graph_insert_axes(graph, index, terms.axes));
+    return graph_count(graph, APPLY(graph, "bitwise_and", terms.mask, is_before), terms.axes);
+}
+
+static NodeId reduce_terms(const Call *call, Terms terms)
 {
     Graph *graph = call->graph;
     const int variant = call->builtin->variant;
     const Reducer *reducer = call->builtin->reducer;
-    NodeId x = reduce_sizes(call);
-    if (x != NO_NODE)
-        return x;
-    x = term_value(graph, &call->arguments[0]);
-    const Shape shape = graph_shape(graph, x);
-    const Axes axes = call_axes(call, &shape, reducer->gives_index);
-    const Reduction reduction = {reducer, shape.rank ? axes : 1, variant & SKIPS_NAN,
+    const Reduction reduction = {reducer, terms.axes, variant & SKIPS_NAN,
                                  real_argument(call, "ddof")};
+    if (variant & OF_TRUTHS)
+        terms.x = graph_promote(graph, terms.x, DTYPE_BOOL);
+    if (graph->status != STATUS_OK)
+        return 0;
+    if (variant & GIVES_TRUTH)
+        return graph_reduce_truths(
+            graph, graph_masked(graph, terms.x, terms.mask, reducer == &reducer_min), reducer,
+            terms.axes);
+    const NodeId result = graph_reduce_where(graph, terms.x, terms.mask, reduction);
+    return reducer->gives_index && terms.mask != NO_NODE ? index_among(graph, result, terms)
+                                                         : result;
+}
+
+static NodeId reduce_with_initial(const Call *call, Terms terms, const Term *given)
+{
+    Graph *graph = call->graph;
+    const Shape shape = graph_shape(graph, terms.x);
+    const bool is_empty = picks(call) && !shape_extent(&shape, terms.axes);
+    const NodeId result = is_empty ? terms.x : reduce_terms(call, terms);
+    const NodeId initial = graph_as_type_of(
+        graph, term_value_for(graph, given, graph_node(graph, result)->dtype), result);
+    if (!node_is_scalar(graph_node(graph, initial)))
+        return FAIL_ON(graph, given->expr, "`initial` must be a single number");
+    if (is_empty) {
+        const Node like =
+            reduction_node(graph, result, (Reduction){.axes = terms.axes}, DTYPE_BOOL);
+        return graph_broadcast(graph, initial, &like.shape);
+    }
+    const Reducer *reducer = call->builtin->reducer;
+    const char *operation = reducer->operation;
+    if (picks(call) && call->builtin->variant & SKIPS_NAN)
+        operation = reducer == &reducer_min ? "fmin" : "fmax";
+    const NodeId both = APPLY(graph, operation, result, initial);
+    return picks(call) && terms.mask != NO_NODE
+               ? APPLY(graph, "where", graph_count(graph, terms.mask, terms.axes), both, initial)
+               : both;
+}
+
+static NodeId resolve_reduction(Call *call)
+{
+    Graph *graph = call->graph;
+    const NodeId size = reduce_sizes(call);
+    if (size != NO_NODE)
+        return size;
+    const Shape shape = graph_shape(graph, term_elements(graph, &call->arguments[0]));
+    const bool gives_index = call->builtin->reducer->gives_index;
+    const Term *axis = call_argument(call, "axis"), *initial = call_argument(call, "initial");
+    const bool has_no_axes = axis && axis->sequence && !axis->sequence->count && !gives_index;
+    const Axes axes = has_no_axes ? 0 : call_axes(call, &shape, gives_index);
     const bool keeps_dims = call_integer(call, "keepdims", 0);
     check_norm(call, axes);
-    call_refuse(call, "out", "assign the result to a name, and give other arguments by name");
     graph->span = call->expr->span;
-    x = convert_to_dtype(call, x);
-    const bool picks = reducer->fold == FOLD_MIN || reducer->fold == FOLD_MAX;
-    if (picks && !(variant & OF_TRUTHS) && !shape_extent(&shape, axes))
+    if (picks(call) && !initial && !shape_extent(&shape, axes))
         graph_fail(graph, "%s of no elements has no value; the shape here is %s", call->expr->name,
                    shape_text(&shape).text);
     if (graph->status != STATUS_OK)
         return 0;
-    x = as_array(graph, variant & OF_TRUTHS ? graph_promote(graph, x, DTYPE_BOOL) : x);
-    x = variant & GIVES_TRUTH ? graph_reduce_truths(graph, x, reducer, reduction.axes)
-                              : graph_reduce(graph, x, reduction);
+    Terms terms = read_terms(call, axes, keeps_dims);
+    terms.x = convert_to_dtype(call, terms.x);
+    if (!axes) { /* a reduction always runs over an axis */
+        terms.axes = 1U << shape.rank;
+        terms.x = graph_insert_axes(graph, terms.x, terms.axes);
+        if (terms.mask != NO_NODE)
+            terms.mask = graph_insert_axes(graph, terms.mask, terms.axes);
+    }
+    const NodeId x =
+        initial ? reduce_with_initial(call, terms, initial) : reduce_terms(call, terms);
     return keeps_dims ? graph_insert_axes(graph, x, axes) : x;
 }
 
@@ -176,25 +291,28 @@ static NodeId resolve_histogram(Call *call)
 }
 
 /* clang-format off */
-#define SUMMING resolve_reduction, 1, {"a", "axis", "dtype", "out", "keepdims"}
-#define PICKING resolve_reduction, 1, {"a", "axis", "out", "keepdims"}
-#define SPREADING resolve_reduction, 1, {"a", "axis", "dtype", "out", "ddof", "keepdims"}
+#define SUMMING resolve_reduction, 1, {"a", "axis", "dtype", "out", "keepdims", "initial", "where"}
+#define AVERAGING resolve_reduction, 1, {"a", "axis", "dtype", "out", "keepdims", "where"}
+#define PICKING resolve_reduction, 1, {"a", "axis", "out", "keepdims", "initial", "where"}
+#define SEARCHING resolve_reduction, 1, {"a", "axis", "out", "keepdims"}
+#define TESTING resolve_reduction, 1, {"a", "axis", "out", "keepdims", "where"}
+#define SPREADING resolve_reduction, 1, {"a", "axis", "dtype", "out", "ddof", "keepdims", "where"}
 /* clang-format on */
 
 const Builtin reduction_builtins[] = {
     {"sum", SUMMING, .reducer = &reducer_sum},
     {"prod", SUMMING, .reducer = &reducer_product},
-    {"mean", SUMMING, .reducer = &reducer_mean},
+    {"mean", AVERAGING, .reducer = &reducer_mean},
     {"var", SPREADING, .reducer = &reducer_variance},
     {"std", SPREADING, .reducer = &reducer_deviation},
     {"min", PICKING, .reducer = &reducer_min},
     {"max", PICKING, .reducer = &reducer_max},
     {"amin", PICKING, .reducer = &reducer_min},
     {"amax", PICKING, .reducer = &reducer_max},
-    {"argmin", PICKING, .reducer = &reducer_argmin},
-    {"argmax", PICKING, .reducer = &reducer_argmax},
-    {"any", PICKING, OF_TRUTHS | GIVES_TRUTH, .reducer = &reducer_sum},
-    {"all", PICKING, OF_TRUTHS | GIVES_TRUTH, .reducer = &reducer_min},
+    {"argmin", SEARCHING, .reducer = &reducer_argmin},
+    {"argmax", SEARCHING, .reducer = &reducer_argmax},
+    {"any", TESTING, OF_TRUTHS | GIVES_TRUTH, .reducer = &reducer_sum},
+    {"all", TESTING, OF_TRUTHS | GIVES_TRUTH, .reducer = &reducer_min},
     {"count_nonzero",
      resolve_reduction,
      1,
@@ -207,7 +325,7 @@ const Builtin reduction_builtins[] = {
      {"x", "ord", "axis", "keepdims"},
      .reducer = &reducer_norm},
     {"nansum", SUMMING, SKIPS_NAN, .reducer = &reducer_sum},
-    {"nanmean", SUMMING, SKIPS_NAN, .reducer = &reducer_mean},
+    {"nanmean", AVERAGING, SKIPS_NAN, .reducer = &reducer_mean},
     {"nanvar", SPREADING, SKIPS_NAN, .reducer = &reducer_variance},
     {"nanstd", SPREADING, SKIPS_NAN, .reducer = &reducer_deviation},
     {"nanmin", PICKING, SKIPS_NAN, .reducer = &reducer_min},

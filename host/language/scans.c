@@ -13,8 +13,6 @@ enum {
     IN_PERCENT = 64,
 };
 
-#define OUT_ADVICE "assign the result to a name, and give other arguments by name"
-
 static NodeId scanned_values(const Call *call, Fold fold)
 {
     Graph *graph = call->graph;
@@ -59,7 +57,6 @@ static NodeId resolve_scan(Call *call)
         x = graph_ravel(graph, x);
     const int64_t given_axis = call_integer(call, "axis", 0);
     const bool includes_initial = call_integer(call, "include_initial", 0);
-    call_refuse(call, "out", OUT_ADVICE);
     graph->span = call->expr->span;
     const int axis = graph_axis(graph, given_axis, graph_shape(graph, x).rank);
     if (call_dtype(call, DTYPE_INT64) == DTYPE_BOOL && (fold == FOLD_SUM || fold == FOLD_PRODUCT))
@@ -105,7 +102,6 @@ static NodeId resolve_quantile(Call *call)
                           call->expr->name);
     const Axes axes = call_axes(call, &shape, false);
     call_choice(call, "method", methods);
-    call_refuse(call, "out", OUT_ADVICE);
     const Term *q = call_argument(call, "q");
     if (!q || !q->sequence)
         return quantile_for(call, x, axes, q);

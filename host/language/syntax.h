@@ -18,7 +18,10 @@ typedef enum {
     EXPR_STRING, /* its text is the name */
     EXPR_SLICE,  /* start, stop and step */
     EXPR_ELLIPSIS,
-    EXPR_ASSIGNMENT, /* a statement `name = child` */
+    /* These three share their child, so it has no siblings. */
+    EXPR_ITEM,       /* one of the items that `a, b = child` takes apart */
+    EXPR_ASSIGNMENT, /* `name = child` */
+    EXPR_STORE, /* `target = child`, or a call that stands alone; it changes the array `name` */
 } ExprKind;
 
 typedef int32_t ExprId;
@@ -31,7 +34,11 @@ typedef struct {
     char *name;    /* or NULL */
     bool of_numpy; /* an operator, a method, or written with `np.`: no variable can hide it */
     Literal literal;
-    int target, target_count; /* `a, b = child` is an assignment for each name; else both are 0 */
+    bool in_place;  /* the operator of += or the like */
+    bool is_target; /* a subscript that is assigned to, and not read */
+    bool has_comma; /* of a subscript: x[(0, 1),] differs from x[(0, 1)] */
+    int item, item_count;
+    ExprId target; /* of a store, or NO_EXPR */
     ExprId first_child, next_sibling;
     ExprId before; /* the one that was parsed just before it and all its children */
 } Expr;
@@ -44,6 +51,9 @@ struct Formula {
 
 /* Adds to `exprs` what the text has from `start` on. */
 Status formula_parse_statements(Formula *formula, uint32_t start);
+
+/* The argument that a call writes to, as with out=; or NO_EXPR. */
+ExprId call_changed_argument(const Formula *formula, const Expr *call);
 
 /* lexer.c cuts a formula into tokens as Python would, except that indentation means nothing. */
 

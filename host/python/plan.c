@@ -25,15 +25,14 @@ bool call_describe(Call *call, PyObject *names, PyObject *values)
 static PyObject *plan_describe(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     const offload_formula *formula = ((Holder *)self)->formula;
-    PyObject *ranks = PyDict_New();
-    for (size_t i = 0; ranks && i < offload_formula_output_count(formula); i++) {
+    PyObject *names = PyDict_New();
+    for (size_t i = 0; names && i < offload_formula_output_count(formula); i++) {
         const offload_array *form = offload_formula_output(formula, i);
-        PyObject *rank = PyLong_FromLong(form->rank);
-        if (!rank || PyDict_SetItemString(ranks, form->name, rank) < 0)
-            Py_CLEAR(ranks);
-        Py_XDECREF(rank);
+        const bool is_result = !form->rank || !offload_formula_output_is_read(formula, i);
+        if (PyDict_SetItemString(names, form->name, is_result ? Py_True : Py_False) < 0)
+            Py_CLEAR(names);
     }
-    return Py_BuildValue("NN", ranks, PyBool_FromLong(offload_formula_ends_in_expression(formula)));
+    return Py_BuildValue("NN", names, PyBool_FromLong(offload_formula_ends_in_expression(formula)));
 }
 
 /* What the library needs to know of a call's inputs. It borrows from the plan, and from the call.

@@ -15,31 +15,9 @@ from ._inputs import Array, Input, as_array, as_operand, check_out, fit_integers
 MAX_FORMULAS = 64
 # Keywords that a caller may have meant as options.
 OPTIONS = {"device", "results", *(Device.__init__.__kwdefaults__ or ())}
-TOKEN = re.compile(r"#.*|\\\n|'[^'\n]*'|\"[^\"\n]*\"|(?<![\w.])(?P<name>\w+)|[=<>!]=|[][();\n=]")
 
 Out = Array | _native.DeviceArray | Mapping[str, Array | _native.DeviceArray] | None
 Results = str | Sequence[str] | None
-
-
-def unread_names(text: str) -> set[str]:
-    """The names of a valid formula whose last value no later statement reads."""
-    unread: set[str] = set()
-    names: list[str] = []
-    targets: list[str] = []
-    depth = 0
-    for token in TOKEN.finditer(text + "\n"):
-        if token["name"]:
-            names.append(token["name"])
-        elif token[0] == "=" and depth:
-            names.pop()  # a keyword
-        elif token[0] == "=":
-            targets, names = names, []
-        elif token[0] in "([])":
-            depth += 1 if token[0] in "([" else -1
-        elif token[0] in ";\n" and not depth:
-            unread = unread.difference(names).union(targets)
-            targets, names = [], []
-    return unread
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,10 +84,9 @@ class Planner:
             )
 
         if self.results is None:
-            ranks, bare = plan_for(None, False, False).describe()
-            final = unread_names(self.text) | ({"result"} if bare else set())
-            wanted = tuple(name for name, rank in ranks.items() if rank == 0 or name in final)
-            plan = plan_for(wanted, bare and len(ranks) == 1, c_order)
+            assigned, bare = plan_for(None, False, False).describe()
+            wanted = tuple(name for name, is_result in assigned.items() if is_result)
+            plan = plan_for(wanted, bare and len(assigned) == 1, c_order)
         elif isinstance(self.results, str):
             plan = plan_for((self.results,), True, c_order)
         else:

@@ -1,0 +1,101 @@
+#include "graph/masks.h"
+
+#include <math.h>
+
+/* An infinite value stands for the end of an integer's range, or of the complex numbers. */
+static NodeId fill_for(Graph *graph, NodeId x, double fill)
+{
+    const Node *node = graph_node(graph, x);
+    switch (kind_of(node->dtype)) {
+    case KIND_BOOL: return graph_literal(graph, (Literal){DTYPE_BOOL, fill > 0, fill > 0, 0});
+    case KIND_INTEGER:
+        return graph_integer(graph, !isinf(fill) ? (Int128)fill
+                                    : fill < 0   ? node->range.low
+                                                 : node->range.high);
+    case KIND_REAL: return graph_real(graph, fill);
+    default:
+        return graph_literal(graph, (Literal){DTYPE_COMPLEX128, 0, fill, isinf(fill) ? fill : 0});
+    }
+}
+
+NodeId graph_masked(Graph *graph, NodeId x, NodeId mask, double fill)
+{
+    return mask == NO_NODE ? x : APPLY(graph, "where", mask, x, fill_for(graph, x, fill));
+}
+
+NodeId graph_count(Graph *graph, NodeId mask, Axes axes)
+{
+    return graph_reduce(graph, mask, (Reduction){.reducer = &reducer_sum, .axes = axes});
+}
+
+/* The exact sum over the count, unless that may not fit 64 bits. */
+static NodeId mean_of_integers(Graph *graph, NodeId x, NodeId mask, Reduction reduction)
+{
+    const Node terms = *graph_node(graph, x);
+    const uint64_t length = shape_extent(&terms.shape, reduction.axes);
+    NodeId count = graph_count(graph, mask, reduction.axes);
+    if (range_fits(range_of_sum(terms.range, length), DTYPE_INT64))
+        reduction.reducer = &reducer_sum;
+    else
+        count = APPLY(graph, "divide", count, graph_integer(graph, length));
+    const NodeId total = graph_reduce(graph, graph_masked(graph, x, mask, 0), reduction);
+    return APPLY(graph, "divide", graph_promote(graph, total, DTYPE_FLOAT64), count);
+}
+
+/* Integers with more digits than float64 has are measured from the least. */
+static NodeId as_floats(Graph *graph, NodeId x, NodeId mask, Axes axes)
+{
+    const Node node = *graph_node(graph, x);
+    if (kind_of(node.dtype) == KIND_INTEGER && shape_size(&node.shape) && !node.weak &&
+        range_magnitudes(node.range).high > (Int128)1 << 53) {
+        const Reduction lowest = {.reducer = &reducer_min, .axes = axes};
+        const NodeId least =
+            graph_insert_axes(graph, graph_reduce_where(graph, x, mask, lowest), axes);
+        x = APPLY(graph, "subtract", graph_convert(graph, x, DTYPE_UINT64),
+                  graph_convert(graph, least, DTYPE_UINT64));
+    }
+    return graph_raise(graph, x, KIND_REAL);
+}
+
+/* Those that divide by the count skip the other elements as they would NaN. */
+static NodeId reduce_by_skipping(Graph *graph, NodeId x, NodeId mask, Reduction reduction)
+{
+    const bool keeps_nan = !reduction.skips_nan && holds_floats(graph, x);
+    const bool divides_by_zero =
+        reduction.ddof > 1 && !(reduction.skips_nan && holds_floats(graph, x));
+    const NodeId values = graph_masked(graph, as_floats(graph, x, mask, reduction.axes), mask, NAN);
+    reduction.skips_nan = true;
+    NodeId result = graph_reduce(graph, values, reduction);
+    if (divides_by_zero) { /* where nanvar gives NaN, var gives infinity */
+        const NodeId count = graph_count(graph, mask, reduction.axes);
+        const NodeId too_few = APPLY(graph, "less_equal", count, graph_real(graph, reduction.ddof));
+        reduction.ddof = 0;
+        const NodeId spread = graph_reduce(graph, values, reduction);
+        result = APPLY(graph, "where", too_few,
+                       APPLY(graph, "divide", spread, graph_real(graph, 0)), result);
+    }
+    if (!keeps_nan)
+        return result;
+    const NodeId nans = APPLY(graph, "logical_and", mask, APPLY(graph, "isnan", x));
+    const NodeId has_nan = graph_reduce_truths(graph, nans, &reducer_sum, reduction.axes);
+    const Literal nan = {DTYPE_COMPLEX128, 0, NAN, NAN};
+    const bool is_complex = dtype_is_complex(graph_node(graph, result)->dtype);
+    return APPLY(graph, "where", has_nan,
+                 is_complex ? graph_literal(graph, nan) : graph_real(graph, NAN), result);
+}
+
+NodeId graph_reduce_where(Graph *graph, NodeId x, NodeId mask, Reduction reduction)
+{
+    const Reducer *reducer = reduction.reducer;
+    if (mask == NO_NODE || graph->status != STATUS_OK)
+        return graph->status == STATUS_OK ? graph_reduce(graph, x, reduction) : 0;
+    if (reducer->takes_mean && !holds_floats(graph, x))
+        return mean_of_integers(graph, x, mask, reduction);
+    if (reducer->takes_mean || reducer->adds == ADDS_DEVIATIONS)
+        return reduce_by_skipping(graph, x, mask, reduction);
+    const double fill = reduction.skips_nan && holds_floats(graph, x) ? NAN
+                        : reducer->fold == FOLD_MIN                   ? INFINITY
+                        : reducer->fold == FOLD_MAX                   ? -INFINITY
+                                                    : reducer->fold == FOLD_PRODUCT;
+    return graph_reduce(graph, graph_masked(graph, x, mask, fill), reduction);
+}
