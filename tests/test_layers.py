@@ -21,7 +21,8 @@ LAYERS = """
     host/include/
     host/cluster/ host/runtime/
     host/language/
-    host/reducers/ host/routines/
+    host/routines/
+    host/reducers/
     host/routines/fft/
     host/schedule/
     host/graph/
@@ -54,7 +55,7 @@ PUBLIC = """
     config/ literal setting
     events/ events sweep_row
     gemm/ job task
-    graph/ arrays error_bound graph lookups masks number reducer routine scans:routines source
+    graph/ arrays error_bound graph lookups masks number reducer routine source
         tolerance values
     io/ array_file crc_check csv decoder durable formats frame_reader input_file
         journal json npy number_text output_folder safetensors tensor

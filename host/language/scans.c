@@ -1,4 +1,4 @@
-/* The table of scans, medians and quantiles, and their arguments. */
+/* The table of scans, quantiles and sort, and their arguments. */
 #include "routines/scans.h"
 
 #include "language/call.h"
@@ -91,15 +91,21 @@ static NodeId quantile_for(const Call *call, NodeId x, Axes axes, const Term *q)
     return keeps_dims ? graph_insert_axes(graph, result, axes) : result;
 }
 
+static NodeId ordered_values(const Call *call)
+{
+    const NodeId x = term_value(call->graph, &call->arguments[0]);
+    if (dtype_is_complex(graph_node(call->graph, x)->dtype))
+        return graph_fail(call->graph, "%s takes real values; use abs(z), z.real or z.imag",
+                          call->expr->name);
+    return x;
+}
+
 static NodeId resolve_quantile(Call *call)
 {
     static const char *const methods[] = {"linear", NULL};
     Graph *graph = call->graph;
-    const NodeId x = term_value(graph, &call->arguments[0]);
+    const NodeId x = ordered_values(call);
     const Shape shape = graph_shape(graph, x);
-    if (dtype_is_complex(graph_node(graph, x)->dtype))
-        return graph_fail(graph, "%s takes real values; use abs(z), z.real or z.imag",
-                          call->expr->name);
     const Axes axes = call_axes(call, &shape, false);
     call_choice(call, "method", methods);
     const Term *q = call_argument(call, "q");
@@ -113,6 +119,29 @@ static NodeId resolve_quantile(Call *call)
     for (int i = 0; i < count; i++)
         parts[i] = quantile_for(call, x, axes, &q->sequence->items[i]);
     return graph->status == STATUS_OK ? graph_stack(graph, parts, count, 0) : 0;
+}
+
+/* Equal values cannot be told apart, so `kind` and `stable` change nothing. */
+static NodeId resolve_sort(Call *call)
+{
+    Graph *graph = call->graph;
+    if (call->expr->focus.start > call->arguments[0].expr->span.start)
+        return graph_fail(
+            graph, "the method sort, which works in place, is not supported; write x = sort(x)");
+    NodeId x = ordered_values(call);
+    call_refuse(call, "order", "arrays have no fields");
+    if (call_gives_none(call, "axis"))
+        x = graph_ravel(graph, x);
+    const Shape shape = graph_shape(graph, x);
+    const int64_t given_axis = call_integer(call, "axis", -1);
+    graph->span = call->expr->span;
+    const int axis = graph_axis(graph, given_axis, shape.rank);
+    if (shape.dims[axis] > LONGEST_NETWORK)
+        return graph_fail(graph,
+                          "sort is not supported along an axis of over %d, as in shape %s; median "
+                          "and quantile pick values by their rank along any",
+                          LONGEST_NETWORK, shape_text(&shape).text);
+    return graph_sort(graph, x, axis);
 }
 
 /* clang-format off */
@@ -142,5 +171,6 @@ const Builtin scan_builtins[] = {
     {"nanquantile", QUANTILE(SKIPS_NAN)},
     {"percentile", QUANTILE(IN_PERCENT)},
     {"nanpercentile", QUANTILE(SKIPS_NAN | IN_PERCENT)},
+    {"sort", resolve_sort, 1, {"a", "axis", "kind", "order", "stable"}, .variant = 0},
     {0},
 };

@@ -15,7 +15,7 @@ NodeId call_refuse_unknown(const Call *call)
         {" float16 ", "convert with float32()"},
         {" item ", "leave it out, since the value is the same without it"},
         {" nan_to_num ", "write where(isfinite(x), x, 0)"},
-        {" sort argsort partition ", "median and quantile pick values by their rank"},
+        {" argsort partition ", "median and quantile pick values by their rank"},
         {" load ", "give the array as an input"},
         {" print ", "named single numbers are printed by themselves"},
     };

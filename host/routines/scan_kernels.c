@@ -1,6 +1,6 @@
 /* Scans on the cpu. Every line is folded in order, so its bits do not depend on how it lies. Lines
  * that lie side by side advance together, in loops that the compiler turns into vector code. */
-#include "routines/scan_kernels.h"
+#include "routines/scan_forms.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,12 +1,14 @@
-/* The nodes of scans and quantiles, and how far two devices may differ in them. */
+/* The nodes of scans, quantiles and sorts, and how far two devices may differ in them. */
 #include "routines/scans.h"
 
 #include "graph/error_bound.h"
 #include "graph/tolerance.h"
-#include "routines/scan_kernels.h"
+#include "routines/scan_forms.h"
 
 /* With fewer lines, a network takes the cpu longer to compile and launch than it saves. */
 #define FEWEST_NETWORK_LINES 256
+/* Longer rows are sorted faster by a routine than by a pass, which gathers and scatters them. */
+#define LONGEST_FUSED_ROW 4
 
 /* Scans */
 
@@ -67,7 +69,7 @@ static NodeId bound_of_scan(Graph *graph, NodeId id, NodeId bound)
 NodeId graph_scan(Graph *graph, NodeId x, int axis, Fold fold)
 {
     static const Routine routine = {"scan", scan_prepare, NULL, bound_of_scan, scan_sweep};
-    const NodeId portable = graph_portable_scan(graph, x, axis, fold);
+    const NodeId portable = portable_scan(graph, x, axis, fold);
     const bool picks = fold == FOLD_MIN || fold == FOLD_MAX;
     if (graph->status != STATUS_OK || graph_shape(graph, x).dims[axis] == 1 ||
         (picks && dtype_is_complex(graph_node(graph, x)->dtype)))
@@ -116,7 +118,7 @@ static NodeId quantile_along(Graph *graph, NodeId x, int axis, Quantile quantile
     const uint64_t length = shape.dims[axis];
     const bool is_fused = length == 1 || (length <= LONGEST_NETWORK &&
                                           shape_size(&shape) / length >= FEWEST_NETWORK_LINES);
-    const NodeId portable = graph_portable_quantile(graph, x, axis, quantile);
+    const NodeId portable = portable_quantile(graph, x, axis, quantile);
     return graph_routine(graph, is_fused ? &network : &selection, x, axis,
                          quantile_to_variant(quantile), portable);
 }
@@ -153,4 +155,34 @@ NodeId graph_quantile(Graph *graph, NodeId x, Axes axes, Quantile quantile)
     int axis = 0;
     x = merge_axes(graph, graph_raise(graph, x, KIND_INTEGER), axes, &axis);
     return graph_with_shape(graph, quantile_along(graph, x, axis, quantile), &shape);
+}
+
+/* Sorts */
+
+static NodeId bound_of_sort(Graph *graph, NodeId id, NodeId bound)
+{
+    if (bound == NO_NODE)
+        return NO_NODE;
+    const int axis = graph_node(graph, id)->lines.axis;
+    const NodeId x = in_double(graph, graph_node(graph, id)->arguments[0]);
+    const NodeId most = graph_sort(graph, APPLY(graph, "add", x, bound), axis);
+    return APPLY(graph, "subtract", most,
+                 graph_sort(graph, APPLY(graph, "subtract", x, bound), axis));
+}
+
+NodeId graph_sort(Graph *graph, NodeId x, int axis)
+{
+    static const Routine sort = {"sort", sort_prepare, sort_run, .error_bound = bound_of_sort};
+    static const Routine network = {"network", .error_bound = bound_of_sort};
+    const Shape shape = graph_shape(graph, x);
+    const uint64_t length = shape.dims[axis];
+    if (graph->status != STATUS_OK || !shape_size(&shape) || length == 1)
+        return x;
+    if (graph_node(graph, x)->dtype == DTYPE_BOOL)
+        return graph_promote(graph, graph_sort(graph, graph_convert(graph, x, DTYPE_UINT8), axis),
+                             DTYPE_BOOL);
+    const bool is_fused = shape_size(&shape) / length >= FEWEST_NETWORK_LINES &&
+                          (length <= LONGEST_FUSED_ROW || axis < shape.rank - 1);
+    return graph_routine(graph, is_fused ? &network : &sort, x, axis, 0,
+                         portable_sort(graph, x, axis));
 }

@@ -24,7 +24,7 @@ uint64_t routine_bytes(const StreamedRoutine *routine);
 
 static inline double routine_elements(const RoutineStep *step)
 {
-    return (double)shape_size(&step->to.map.shape);
+    return (double)max_u64(shape_size(&step->from.map.shape), shape_size(&step->to.map.shape));
 }
 
 Status run_routine(Run *run, const StreamedRoutine *routine);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* In additions. */
-enum { DIVIDE_COST = 8, ROUTINE_COST = 4 };
+enum { DIVIDE_COST = 8, ROUTINE_COST = 4, SWEEP_HALVINGS = 4 };
 #define BYTES_PER_LAUNCH (16.0 * MIB)
 
 void work_add(Work *total, const Work *part, double times)
@@ -122,18 +122,20 @@ static void add_product(Work *work, const StreamedProduct *product)
     work_add(work, &one, (double)product->count);
 }
 
-/* Counted as a few operations for each halving of a line. */
+/* Counted as a few operations for each halving of a line. A sweep takes the same time for an
+ * element at any length. */
 static void add_routine(Work *work, const Schedule *schedule, const RoutineStep *step)
 {
     const LineForm *form = &step->form;
     const double elements = routine_elements(step);
     const double read = (double)shape_size(&step->from.map.shape) * (double)dtype_size(form->from);
-    const double written = elements * (double)dtype_size(form->to);
+    const double written = (double)shape_size(&step->to.map.shape) * (double)dtype_size(form->to);
     work->read_bytes += schedule_stores(schedule, step->from.array) ? 0 : read;
     work->result_bytes += schedule_stores(schedule, step->to.array) ? 0 : written;
     work->kernel_bytes += read + written;
     *(dtype_part_size(form->to) == 8 ? &work->float64_primitives : &work->float32_primitives) +=
-        ROUTINE_COST * elements * log2(2 * (double)form->length);
+        ROUTINE_COST * elements *
+        (step->routine->sweep ? SWEEP_HALVINGS : log2(2 * (double)form->length));
     work->launches++;
 }
 

@@ -43,6 +43,10 @@ ILL_CONDITIONED = {
     "mean_frequency": "fft(x + 1000 - mean(x + 1000, axis=1, keepdims=True))",
     "beside_a_tone": "fft2(exp(0.5j * pi * float32(indices(x.shape).sum(axis=0) % 4)))[:, :170]",
     "pieces": "pad(roll(sum(even, axis=1), 7), 2)[::-1]",
+    "running_noise": "cumsum(even + x * 1e-7, axis=1)[:, -1]",
+    "peaks_of_noise": "maximum.accumulate(sum(even, axis=1))",
+    "median_of_noise": "quantile(sort(sum(even, axis=1).reshape(-1, 5)), [0.3, 0.5], axis=0)",
+    "back_in_range": "cumprod(where(arange(700) < 300, 0.5, 1.7) * exp(x / 99), axis=1)",
     "some_best_rows": "argmax(sum(even.reshape(10, 30, -1), axis=2), axis=1)[1::2]",
 }
 # An error of a thousandth in x shows in each.
@@ -61,6 +65,10 @@ SENSITIVE = [
     "x @ x.T",
     "ifft2(fft2(ifft2(fft2(x))) * z)",
     "abs(rfft(x.ravel()))",
+    "cumsum(x, axis=1)",
+    "cumprod(1 + x * 1e-1, axis=1)",
+    "minimum.accumulate(exp(x))",
+    "median(exp(x * 3), axis=1)",
     "vstack([zeros(700, float32), exp(x[1:])])",
     "argmax(where(x < 1, x, 0))",
     "argmax(where(x < 1, x * 3, 0), axis=1)",

@@ -1,13 +1,17 @@
 /* Medians and quantiles as ordinary nodes. A short axis goes through a sorting network, of which
  * only the steps that the result needs are scheduled. On a longer one, each pass finds four more
- * bits of the wanted value, by counting the elements below each candidate. */
-#include "graph/scans.h"
+ * bits of the wanted value, by counting the elements below each candidate. A single long line is
+ * counted in bins instead, which finds up to eleven. */
+#include "routines/scan_forms.h"
 
 #include "graph/error_bound.h"
 #include "maths/toolkit.h"
+#include "reducers/reducers.h"
 
 #define DIGIT_BITS 4
 #define DIGITS (1 << DIGIT_BITS)
+#define FEWEST_BIN_BITS 8
+#define MOST_BIN_BITS 11
 
 /* Two neighbours in sorted order, or their ranks. */
 typedef struct {
@@ -31,11 +35,12 @@ static NodeId reduce(const Sample *sample, NodeId x, const Reducer *reducer)
 
 /* The network */
 
-/* Unlike minimum and maximum, these spend nothing on NaN. */
+/* Unlike minimum and maximum, these spend nothing on NaN. Of two zeros, each takes one. */
 static const Function smaller = {
     " smaller", 2, KIND_INTEGER, KIND_REAL, .real2 = ir_min, .integer = &integer_minimum};
 static const Function larger = {
-    " larger", 2, KIND_INTEGER, KIND_REAL, .real2 = ir_max, .integer = &integer_maximum};
+    " larger",    2, KIND_INTEGER, KIND_REAL, .real2 = ir_max, .integer = &integer_maximum,
+    .swaps = true};
 
 static void take_slices(const Sample *sample, NodeId x, NodeId *slices)
 {
@@ -50,19 +55,14 @@ static NodeId with_axis(const Sample *sample, NodeId x)
     return graph_insert_axes(sample->graph, x, 1U << sample->axis);
 }
 
-/* Batcher's odd-even merge sort. */
 static void sort_slices(Graph *graph, NodeId *slices, uint64_t count)
 {
-    for (uint64_t run = 1; run < count; run *= 2) {
-        for (uint64_t gap = run; gap; gap /= 2) {
-            for (uint64_t i = gap % run; i + gap < count; i++) {
-                if ((i - gap % run) / gap % 2 || i / (2 * run) != (i + gap) / (2 * run))
-                    continue;
-                const NodeId both[NODE_ARGUMENTS] = {slices[i], slices[i + gap]};
-                slices[i] = graph_apply(graph, &smaller, both);
-                slices[i + gap] = graph_apply(graph, &larger, both);
-            }
-        }
+    Network network;
+    network_make(&network, count);
+    for (const Exchange *step = network.steps; step < network.steps + network.count; step++) {
+        const NodeId both[NODE_ARGUMENTS] = {slices[step->first], slices[step->second]};
+        slices[step->first] = graph_apply(graph, &smaller, both);
+        slices[step->second] = graph_apply(graph, &larger, both);
     }
 }
 
@@ -107,7 +107,7 @@ static Value lower_key(Builder *b, Value x)
     return ir_xor(b, bits, ir_or(b, negative, integer_like(b, x, format->sign_mask)));
 }
 
-/* Integers that are not negative, in the order of the values. */
+/* Unsigned integers, in the order of the values. */
 static NodeId keys_of(Graph *graph, NodeId x)
 {
     static const Function key_of = {" key", 1, .real = lower_key};
@@ -120,9 +120,9 @@ static NodeId keys_of(Graph *graph, NodeId x)
         return graph_add(graph, keys);
     }
     if (node.range.low >= 0)
-        return x;
+        return graph_convert(graph, x, DTYPE_UINT64);
     if (node.range.high - node.range.low <= INT64_MAX)
-        return APPLY(graph, "subtract", x, graph_integer(graph, node.range.low));
+        return keys_of(graph, APPLY(graph, "subtract", x, graph_integer(graph, node.range.low)));
     const NodeId bits = graph_convert(graph, x, DTYPE_UINT64);
     return APPLY(graph, "bitwise_xor", bits, graph_integer(graph, (Int128)1 << 63));
 }
@@ -164,16 +164,24 @@ static NodeId find_digit(const Sample *sample, NodeId digits, NodeId rank, int f
 }
 
 /* So that the next pass reads it, and all passes have one program. */
-static NodeId stored(Graph *graph, NodeId x, Range range)
+static NodeId stored(Graph *graph, NodeId x)
 {
     const Node *value = graph_node(graph, x);
     if (node_is_scalar(value))
         return x;
     Node node = node_new(NODE_PIECE, value->dtype, value->weak, &value->shape);
-    node.range = range;
     node.arguments[0] = x;
     node.map = index_map_dense(&value->shape);
     return graph_add(graph, node);
+}
+
+static NodeId with_digit(Graph *graph, NodeId keys, NodeId found, NodeId digit, NodeId shift)
+{
+    const bool is_narrow = range_fits(graph_node(graph, keys)->range, DTYPE_UINT32);
+    const NodeId bits =
+        APPLY(graph, "left_shift", graph_convert(graph, digit, DTYPE_UINT64), shift);
+    return graph_convert(graph, APPLY(graph, "bitwise_or", found, bits),
+                         is_narrow ? DTYPE_UINT32 : DTYPE_UINT64);
 }
 
 static NodeId find_key(const Sample *sample, NodeId keys, NodeId rank)
@@ -182,7 +190,6 @@ static NodeId find_key(const Sample *sample, NodeId keys, NodeId rank)
     static const Function digit_of = {" digit", 3, KIND_INTEGER, KIND_INTEGER, .integer = &digit};
     Graph *graph = sample->graph;
     const Node type = *graph_node(graph, keys);
-    const DType dtype = range_fits(type.range, DTYPE_UINT32) ? DTYPE_UINT32 : DTYPE_UINT64;
     NodeId found = graph_integer(graph, 0);
     for (int left = (int)divide_up((uint64_t)bit_length(type.range.high), DIGIT_BITS); left--;) {
         const NodeId shift = graph_integer(graph, left * DIGIT_BITS);
@@ -193,10 +200,37 @@ static NodeId find_key(const Sample *sample, NodeId keys, NodeId rank)
         node.arguments[1] = with_axis(sample, found);
         node.arguments[2] = shift;
         const NodeId next = find_digit(sample, graph_add(graph, node), rank, 0, DIGITS);
-        const NodeId bits =
-            APPLY(graph, "left_shift", graph_convert(graph, next, DTYPE_UINT64), shift);
-        found = graph_convert(graph, APPLY(graph, "bitwise_or", found, bits), dtype);
-        found = stored(graph, found, dtype_range(dtype));
+        found = stored(graph, with_digit(graph, keys, found, next, shift));
+    }
+    return found;
+}
+
+/* For a single line. The bins are added up as a square, which is no larger than the line. */
+static NodeId find_key_in_bins(Graph *graph, NodeId keys, NodeId rank, int bits)
+{
+    const uint64_t bins = (uint64_t)1 << bits;
+    const NodeId zero = graph_integer(graph, 0), last = graph_integer(graph, bins - 1);
+    const NodeId places = graph_indices(graph, bins);
+    const NodeId is_before = APPLY(graph, "less", places, graph_insert_axes(graph, places, 2));
+    const int key_bits = bit_length(graph_node(graph, keys)->range.high);
+    NodeId found = zero;
+    for (int left = (int)divide_up((uint64_t)key_bits, (uint64_t)bits); left--;) {
+        const NodeId shift = graph_integer(graph, (Int128)left * bits);
+        const NodeId rest =
+            APPLY(graph, "right_shift", APPLY(graph, "bitwise_xor", keys, found), shift);
+        const NodeId digits = APPLY(graph, "bitwise_and", rest, last);
+        const NodeId counts =
+            graph_bincount(graph, digits, NO_NODE, APPLY(graph, "less_equal", rest, last), bins);
+        const NodeId below = graph_reduce(graph, APPLY(graph, "where", is_before, counts, zero),
+                                          (Reduction){&reducer_sum, .axes = 2});
+        const NodeId may_be = APPLY(graph, "less_equal", below, rank);
+        const Reduction greatest = {&reducer_max, .axes = 1};
+        const NodeId digit =
+            graph_reduce(graph, APPLY(graph, "where", may_be, places, zero), greatest);
+        const NodeId passed =
+            graph_reduce(graph, APPLY(graph, "where", may_be, below, zero), greatest);
+        rank = APPLY(graph, "subtract", rank, passed);
+        found = with_digit(graph, keys, found, digit, shift);
     }
     return found;
 }
@@ -208,7 +242,11 @@ static Pair select_by_counting(const Sample *sample, NodeId x, Pair ranks)
     const bool is_float = holds_floats(graph, x);
     const NodeId least = is_float ? graph_real(graph, -INFINITY) : graph_integer(graph, range.low);
     const NodeId most = is_float ? graph_real(graph, INFINITY) : graph_integer(graph, range.high);
-    const NodeId keys = keys_of(graph, x), key = find_key(sample, keys, ranks.lower);
+    const NodeId keys = keys_of(graph, x);
+    const int bits = (int)min_u64((uint64_t)(bit_length(sample->length) - 1) / 2, MOST_BIN_BITS);
+    const NodeId key = graph_shape(graph, x).rank == 1 && bits >= FEWEST_BIN_BITS
+                           ? find_key_in_bins(graph, keys, ranks.lower, bits)
+                           : find_key(sample, keys, ranks.lower);
     const NodeId up_to = APPLY(graph, "less_equal", keys, with_axis(sample, key));
     const NodeId lower = reduce(sample, APPLY(graph, "where", up_to, x, least), &reducer_max);
     if (ranks.lower == ranks.upper)
@@ -259,18 +297,20 @@ static Pair ranks_of(const Sample *sample, Quantile quantile, NodeId count, Node
     return (Pair){lower, APPLY(graph, "minimum", APPLY(graph, "add", lower, one), last)};
 }
 
-static NodeId mean_of(Graph *graph, NodeId a, NodeId b)
+static NodeId mean_of(Graph *graph, NodeId a, NodeId b, bool may_overflow)
 {
     if (a == b)
         return a;
     const NodeId mean = bound_scaled(graph, APPLY(graph, "add", a, b), 0.5);
+    if (!may_overflow)
+        return mean;
     const NodeId half = bound_scaled(graph, a, 0.5);
     const NodeId of_halves = APPLY(graph, "add", half, bound_scaled(graph, b, 0.5));
     return APPLY(graph, "where", APPLY(graph, "isinf", mean), of_halves, mean);
 }
 
 /* NumPy's arithmetic, where b - a is finite. */
-static NodeId interpolate(Graph *graph, NodeId a, NodeId b, NodeId t)
+static NodeId interpolate(Graph *graph, NodeId a, NodeId b, NodeId t, bool may_overflow)
 {
     const NodeId gap = APPLY(graph, "subtract", b, a);
     const NodeId rest = APPLY(graph, "subtract", graph_real(graph, 1), t);
@@ -278,6 +318,8 @@ static NodeId interpolate(Graph *graph, NodeId a, NodeId b, NodeId t)
     const NodeId from_b = APPLY(graph, "subtract", b, APPLY(graph, "multiply", gap, rest));
     const NodeId is_near_a = APPLY(graph, "less", t, graph_real(graph, 0.5));
     const NodeId usual = APPLY(graph, "where", is_near_a, from_a, from_b);
+    if (!may_overflow)
+        return usual;
     const NodeId of_a = APPLY(graph, "multiply", a, rest);
     const NodeId weighted = APPLY(graph, "add", of_a, APPLY(graph, "multiply", b, t));
     const NodeId between = APPLY(graph, "where", APPLY(graph, "isfinite", gap), usual, weighted);
@@ -311,7 +353,8 @@ static NodeId quantile_of(const Sample *sample, Quantile quantile)
     const DType dtype = is_float ? graph_node(graph, x)->dtype : DTYPE_FLOAT64;
     const NodeId a = graph_promote(graph, found.lower, dtype);
     const NodeId b = graph_promote(graph, found.upper, dtype);
-    NodeId result = quantile.is_median ? mean_of(graph, a, b) : interpolate(graph, a, b, fraction);
+    NodeId result = quantile.is_median ? mean_of(graph, a, b, is_float)
+                                       : interpolate(graph, a, b, fraction, is_float);
     if (is_float) {
         const NodeId fewest = quantile.skips_nan ? graph_integer(graph, 1) : all;
         const NodeId is_missing = APPLY(graph, "less", present, fewest);
@@ -321,11 +364,35 @@ static NodeId quantile_of(const Sample *sample, Quantile quantile)
 }
 
 /* Counting leaves a single line's last steps to the host, which has float64. */
-NodeId graph_portable_quantile(Graph *graph, NodeId x, int axis, Quantile quantile)
+NodeId portable_quantile(Graph *graph, NodeId x, int axis, Quantile quantile)
 {
     const Shape shape = graph_shape(graph, x);
     const uint64_t length = shape.dims[axis];
     const bool uses_network =
         length <= LONGEST_NETWORK && (holds_floats(graph, x) || shape_size(&shape) > length);
     return quantile_of(&(Sample){graph, x, axis, length, uses_network}, quantile);
+}
+
+/* A NaN is sorted as infinity, and put back at the end. */
+NodeId portable_sort(Graph *graph, NodeId x, int axis)
+{
+    const Node type = *graph_node(graph, x);
+    const Sample sample = {graph, x, axis, type.shape.dims[axis], true};
+    const bool is_float = holds_floats(graph, x);
+    const NodeId present = is_float ? count_of(&sample, APPLY(graph, "equal", x, x)) : NO_NODE;
+    NodeId slices[LONGEST_NETWORK];
+    take_slices(&sample, is_float ? APPLY(graph, "fmin", x, graph_real(graph, INFINITY)) : x,
+                slices);
+    sort_slices(graph, slices, sample.length);
+    Assembly sorted = assembly_of(graph, &type, &type.shape);
+    const IndexMap all = index_map_dense(&type.shape);
+    for (uint64_t i = 0; i < sample.length; i++) {
+        if (is_float) {
+            const NodeId is_number = APPLY(graph, "less", graph_integer(graph, i), present);
+            slices[i] = APPLY(graph, "where", is_number, slices[i], graph_real(graph, NAN));
+        }
+        const IndexMap place = index_map_slice(&all, axis, i, 1, 1);
+        assembly_add(&sorted, slices[i], &place);
+    }
+    return assembly_finish(&sorted);
 }

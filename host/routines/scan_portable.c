@@ -1,7 +1,7 @@
 /* Scans as ordinary nodes. A line is a head and whole blocks. One pass folds each block, a scan of
  * those totals gives what comes before each, and a second pass goes through the blocks from there.
  * Both take the blocks' elements as slices, so all blocks advance together. */
-#include "graph/scans.h"
+#include "routines/scan_forms.h"
 
 #include "graph/error_bound.h"
 #include "maths/toolkit.h"
@@ -214,7 +214,7 @@ static Scaled scan(const Scanner *scanner, Scaled x)
     return result;
 }
 
-NodeId graph_portable_scan(Graph *graph, NodeId x, int axis, Fold fold)
+NodeId portable_scan(Graph *graph, NodeId x, int axis, Fold fold)
 {
     static const char *const operations[] = {[FOLD_SUM] = "add",
                                              [FOLD_PRODUCT] = "multiply",

@@ -2,10 +2,8 @@
  * round counts the keys of a window in equal buckets, and narrows the window to the bucket that has
  * the wanted rank, so no data can make it take more than a few rounds. A long line is read again
  * for each round, until the window's keys fit the scratch. */
-#include "routines/scan_kernels.h"
-
-#include "core/machine.h"
-#include "core/target.h"
+#include "routines/keys.h"
+#include "routines/scan_forms.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,8 +14,6 @@
 #define FEW_KEYS 8
 #define KEYS_AT_ONCE 512
 #define KEYS_SKIPPED_AT_ONCE 32
-
-typedef uint64_t Key;
 
 typedef struct Plan Plan;
 typedef SweepOutcome Sweep(const Plan *plan, const Lines *lines, LinePart part, int repeats,
@@ -56,82 +52,6 @@ Quantile quantile_from_variant(int64_t variant)
 {
     const uint64_t bits = (uint64_t)variant;
     return (Quantile){bits_to_double(TYPE_F64, bits << 2 >> 2), bits >> 62 & 1, bits >> 63};
-}
-
-/* Keys */
-
-static Key highest_key(DType dtype)
-{
-    return UINT64_MAX >> (64 - 8 * dtype_size(dtype));
-}
-
-/* A NaN gets the highest key. Gives how many there are. */
-#define DEFINE_FLOAT_KEYS(Real, Bits)                                                              \
-    INLINED size_t keys_of_##Real(const char *restrict from, size_t step, size_t count,            \
-                                  Key *restrict keys)                                              \
-    {                                                                                              \
-        const int sign = 8 * sizeof(Bits) - 1;                                                     \
-        size_t missing = 0;                                                                        \
-        for (size_t i = 0; i < count; i++) {                                                       \
-            Real x;                                                                                \
-            Bits bits;                                                                             \
-            memcpy(&x, from + i * step, sizeof x);                                                 \
-            memcpy(&bits, &x, sizeof x);                                                           \
-            const Bits is_nan = x != x;                                                            \
-            keys[i] = (Bits)((bits ^ (-(bits >> sign) | (Bits)1 << sign)) | -is_nan);              \
-            missing += is_nan;                                                                     \
-        }                                                                                          \
-        return missing;                                                                            \
-    }
-
-DEFINE_FLOAT_KEYS(float, uint32_t)
-DEFINE_FLOAT_KEYS(double, uint64_t)
-
-/* What is flipped in an integer's bits. */
-static Key sign_of(DType dtype)
-{
-    return dtype_kind(dtype) == 'i' ? highest_key(dtype) / 2 + 1 : 0;
-}
-
-static inline __attribute__((always_inline)) size_t keys_of_integers(const char *restrict from,
-                                                                     size_t step, size_t count,
-                                                                     Key *restrict keys,
-                                                                     size_t size, Key sign)
-{
-    for (size_t i = 0; i < count; i++) {
-        const void *at = from + i * step;
-        keys[i] = sign ^ (size == 1   ? *(const uint8_t *)at
-                          : size == 2 ? *(const uint16_t *)at
-                          : size == 4 ? *(const uint32_t *)at
-                                      : *(const uint64_t *)at);
-    }
-    return 0;
-}
-
-/* With a constant step, the loop needs no gathering. */
-#define WITH_STEP(size, function, ...)                                                             \
-    (step == (size) ? function(from, size, __VA_ARGS__) : function(from, step, __VA_ARGS__))
-
-INLINED size_t make_keys(DType dtype, const char *from, size_t step, size_t count, Key *keys)
-{
-    if (dtype == DTYPE_FLOAT32)
-        return WITH_STEP(4, keys_of_float, count, keys);
-    if (dtype == DTYPE_FLOAT64)
-        return WITH_STEP(8, keys_of_double, count, keys);
-    switch (dtype_size(dtype)) {
-    case 1: return WITH_STEP(1, keys_of_integers, count, keys, 1, sign_of(dtype));
-    case 2: return WITH_STEP(2, keys_of_integers, count, keys, 2, sign_of(dtype));
-    case 4: return WITH_STEP(4, keys_of_integers, count, keys, 4, sign_of(dtype));
-    default: return WITH_STEP(8, keys_of_integers, count, keys, 8, sign_of(dtype));
-    }
-}
-
-static double value_of(DType dtype, Key key)
-{
-    const Key all = highest_key(dtype), sign = all / 2 + 1;
-    if (dtype_kind(dtype) == 'f')
-        return bits_to_double(number_type(dtype), key ^ (key & sign ? sign : all));
-    return dtype_kind(dtype) == 'i' ? (double)(int64_t)(key - sign) : (double)key;
 }
 
 /* Rounds */
@@ -355,7 +275,15 @@ INLINED void finish_sweep(const Plan *plan, Search *search, bool is_first_sweep)
         search->task = COLLECTS;
 }
 
-/* Results, by the arithmetic of graph/order.c */
+/* Results, by the arithmetic of select_portable.c */
+
+static double value_of(DType dtype, Key key)
+{
+    if (dtype_kind(dtype) == 'f')
+        return bits_to_double(number_type(dtype),
+                              key_to_bits(key, highest_key(dtype), sign_of(dtype), true));
+    return dtype_kind(dtype) == 'i' ? (double)(int64_t)(key - sign_of(dtype)) : (double)key;
+}
 
 static double rounded(const Plan *plan, double x)
 {
@@ -413,33 +341,14 @@ INLINED SweepOutcome sweep_lines(const Plan *plan, const Lines *lines, LinePart 
     return outcome;
 }
 
-/* The compiler turns most loops above into vector code. */
-#define DEFINE_SWEEP(name)                                                                         \
-    static SweepOutcome name(const Plan *plan, const Lines *lines, LinePart part, int repeats,     \
-                             char *scratch)                                                        \
+#define DEFINE_SWEEP(name, target)                                                                 \
+    target static SweepOutcome name(const Plan *plan, const Lines *lines, LinePart part,           \
+                                    int repeats, char *scratch)                                    \
     {                                                                                              \
         return sweep_lines(plan, lines, part, repeats, scratch);                                   \
     }
 
-DEFINE_SWEEP(sweep_plain)
-
-#if defined __x86_64__
-BEGIN_TARGET("avx2")
-DEFINE_SWEEP(sweep_avx2)
-END_TARGET
-BEGIN_TARGET("avx512f,avx512vl,avx512dq,avx512bw")
-DEFINE_SWEEP(sweep_avx512)
-END_TARGET
-#endif
-
-static Sweep *best_sweep(void)
-{
-#if defined __x86_64__
-    if (machine_simd() != SIMD_BASELINE)
-        return machine_simd() == SIMD_AVX512 ? sweep_avx512 : sweep_avx2;
-#endif
-    return sweep_plain;
-}
+FOR_EACH_SIMD(DEFINE_SWEEP, sweep)
 
 Status select_prepare(const LineForm *form, void **plan, uint64_t *scratch_bytes)
 {
@@ -450,7 +359,7 @@ Status select_prepare(const LineForm *form, void **plan, uint64_t *scratch_bytes
                    form->length,
                    min_u64(form->length, 1 << ROOM_BITS),
                    quantile_from_variant(form->variant),
-                   best_sweep()};
+                   BEST_FOR_SIMD(sweep)};
     *plan = made;
     *scratch_bytes = search_bytes(made);
     return STATUS_OK;
