@@ -1,13 +1,12 @@
 """A call of NumPy during a trace: on the device if it can be, and else in NumPy if that is safe."""
 
-import inspect
 import math
 import operator
 from typing import Any
 
 import numpy as np
 
-from . import functions, ufuncs
+from . import by_name, functions, ufuncs
 from .number import MATH, OPERATORS, Number, compute
 from .operands import dummy, is_data, is_sequence, leaves, replaced, result, store
 from .script import NUMBER_TYPES, PYTHON_NUMBERS
@@ -20,7 +19,7 @@ Keywords = dict[str, Any]
 # These become nodes even when all their arguments are plain, so that no large array is stored.
 MAKERS: set[object] = {
     *(np.zeros, np.ones, np.empty, np.full, np.arange, np.linspace, np.eye, np.identity),
-    *(np.indices, np.fft.fftfreq, np.fft.rfftfreq),
+    *(np.indices, np.fft.fftfreq, np.fft.rfftfreq, np.fromfunction, np.mgrid.__getitem__),
 }
 # These look only at types and shapes.
 ASK_FORM = {
@@ -58,7 +57,8 @@ def call(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) -> Any:
     if function not in MAKERS and not any(isinstance(x, Traced) for x in given):
         if not any(isinstance(x, Number) for x in given):
             return call_numpy(trace, function, args, kwargs)
-        if not kwargs and gives_number(function, args):
+        is_index = getattr(function, "__name__", "") == "__getitem__"
+        if not kwargs and not is_index and gives_number(function, args):
             return adopt(trace, compute(trace, function, replaced(args, lambda x: x)), {})
     try:
         return translate(trace, function, args, kwargs)
@@ -118,13 +118,7 @@ def translate(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) ->
         return ufuncs.apply_math(trace, function, *args)
     if function in ROUNDING:
         return ufuncs.convert_number(trace, int, ROUNDING[function](*args))
-    if handler := functions.HANDLERS.get(function):
-        try:
-            inspect.signature(handler).bind(trace, function, *args, **kwargs)
-        except TypeError as error:
-            raise Rejected(f"this form of {function.__name__} is not supported: {error}") from None
-        return handler(trace, function, *args, **kwargs)
-    return functions.forward(trace, functions.formula_name(function), args, kwargs)
+    return functions.apply_function(trace, function, args, kwargs)
 
 
 def translate_method(
@@ -141,7 +135,7 @@ def translate_method(
     options = {"axis": 0, **dict(zip(names, args[1:], strict=False)), **kwargs}
     if options.get("dtype") is None:
         options.pop("dtype", None)
-    return functions.forward(trace, REDUCTIONS.get(name, name), args[:1], options)
+    return by_name.forward(trace, REDUCTIONS.get(name, name), args[:1], options)
 
 
 def call_numpy(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) -> Any:
@@ -188,7 +182,7 @@ def numpys_error(
 ) -> Exception | None:
     """An error of NumPy's class, if NumPy rejects the call too."""
     shapes = [x.ref.shape for x in leaves((args, kwargs)) if isinstance(x, Traced)]
-    if "supported" in cause or any(-1 in shape for shape in shapes):
+    if "supported" in cause or "no function" in cause or any(-1 in shape for shape in shapes):
         return None
 
     if max(map(math.prod, shapes)) > MAX_PROBED:
@@ -202,6 +196,8 @@ def numpys_error(
         if isinstance(value, Traced) and value.ref.read().origin is Origin.FIXED:
             return value.concrete("")
         model = dummy(value)
+        if isinstance(value, Traced) and value.dtype.kind in "fc":
+            model = model + 1  # within every function's domain
         return model.copy() if isinstance(model, np.ndarray) else model
 
     try:

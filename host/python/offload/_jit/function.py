@@ -78,41 +78,51 @@ class Jit(Inlined, Generic[Result]):
         functools.update_wrapper(self, function, updated=())
         self.device, self.keep, self.trace_count = device, keep, 0
         self._home = definition(function)
-        self._runs: tuple[Run, ...] = ()  # the newest first
+        self._runs: tuple[Run, ...] = ()  # the last that was used comes first
         self._steered: dict[tuple[Place, str], set[int]] = collections.defaultdict(set)
         as_device(device)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
-        for run in self._runs:
+        runs = self._runs
+        for run in runs:
             result: Result = run(args, kwargs)
             if result is not MISS:
+                if run is not runs[0]:
+                    self._put_first(run)
                 return result
         for _ in range(MAX_ATTEMPTS):
             run = self._trace(args, kwargs)
             result = run(args, kwargs)
             if result is not MISS:
-                self._runs = (run, *self._runs[: MAX_TRACES - 1])
+                self._put_first(run)
                 return result
         cause = "something that this function reads is new each time; pass it as an argument"
         raise raised_at(self._home, TypeError("{}:{}: {}".format(*self._home, cause)))
 
-    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Run:
-        trace = Trace(self.device, self._home)
+    def _put_first(self, run: Run) -> None:
+        self._runs = (run, *(x for x in self._runs if x is not run))[:MAX_TRACES]
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any], expand: bool = False) -> Run:
+        trace = Trace(self.device, self._home, expand)
+        outer = Outer(trace)
         try:
-            run = self._record(trace, args, kwargs)
+            run = self._record(outer, args, kwargs)
         except Exception as error:
+            if trace.has_known_mask and not expand and trace.refused:
+                return self._trace(args, kwargs, expand=True)
             # NumPy or the function may have caught a refusal, and failed in another way.
             if trace.refused and trace.refused is not error:
                 raise trace.refused from None
             raise
         finally:
-            trace.is_open = False
+            trace.close()
+            outer.lifted.clear()
         self.trace_count += 1
         self._notice_steering(trace)
         return run
 
-    def _record(self, trace: Trace, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Run:
-        outer, script = Outer(trace), trace.script
+    def _record(self, outer: Outer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Run:
+        trace, script = outer.trace, outer.trace.script
         script.check(f"len(args) == {len(args)}")
         script.check(f"list(kwargs) == {list(kwargs)}" if kwargs else "not kwargs")
         given = [outer.lift(x, script.read(f"args[{i}]"), Origin.DATA) for i, x in enumerate(args)]

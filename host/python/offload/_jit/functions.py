@@ -1,22 +1,24 @@
-"""NumPy's functions. Most go to the formula language by name; those that share or change memory,
-or that take lists of any length, are done here."""
+"""NumPy's functions that do not go to the formula language by name: those that make, share or
+change memory, or take lists of any length."""
 
-import sys
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .number import example_of
+from .by_name import call_by_name, forward
 from .operands import (
     as_node,
     as_view,
     dummy,
     is_data,
+    is_python_number,
     is_sequence,
     join,
-    leaves,
     operand,
+    pinned,
     result,
     settled,
     stacked,
@@ -24,32 +26,15 @@ from .operands import (
     store_result,
 )
 from .script import NUMBER_TYPES
-from .trace import Node, Operand, Rejected, Trace
+from .trace import Node, Rejected, Trace
 from .traced import Kind, Traced
-from .ufuncs import get_item, set_item
+from .ufuncs import Places, get_item, set_item
 from .views import Index, Part, Transpose, View
 
 Handler = Callable[..., Any]
 
-PREFIXES = {
-    "numpy": "",
-    "numpy.fft": "fft.",
-    "numpy.linalg": "linalg.",
-    "numpy.lib.stride_tricks": "",
-    "scipy.fft": "fft.",
-    "scipy.special": "",
-}
-# An integer among their arguments may be a value. Elsewhere it is a size or an axis.
-TAKE_VALUES = {"where", "clip", "dot", "vdot", "inner", "outer", "append", "isclose", "polyval"}
-# In NumPy, their results may be views of an argument.
-MAY_SHARE = {
-    *("diagonal", "diag", "broadcast_to", "broadcast_arrays", "sliding_window_view", "rot90"),
-    *("real_if_close", "linalg.diagonal"),
-}
-GIVE_ARRAYS = {"where", "zeros", "ones", "broadcast_to"}
-LIST_ITEMS = 64  # a longer list of plain numbers becomes a constant array
-
 HANDLERS: dict[Any, Handler] = {}
+signature = functools.cache(inspect.signature)
 
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
@@ -62,57 +47,14 @@ def handles(*names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def formula_name(function: Any) -> str:
-    name = getattr(function, "__name__", type(function).__name__)
-    for module, prefix in PREFIXES.items():
-        if getattr(sys.modules.get(module), "__dict__", {}).get(name) is function:
-            return f"{prefix}{name}"
-    parts = (getattr(function, "__module__", None), getattr(function, "__qualname__", name))
-    title = ".".join(filter(None, parts))
-    raise Rejected(
-        f"{title} is not supported; write it with other functions of NumPy, or call it outside "
-        "the function and pass the result"
-    )
-
-
-def forward(trace: Trace, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-    operands: list[Operand] = []
-
-    def spell(value: Any) -> str:
-        if isinstance(example_of(value), int | np.integer) and not isinstance(value, Traced):
-            value = value if name in TAKE_VALUES else settled(value)
-        if value is None or type(value) is bool:
-            return repr(value)
-        if type(value) is str:
-            return repr(value).replace("{", "{{").replace("}", "}}")
-        if isinstance(value, np.dtype | type):
-            return np.dtype(value).name
-        if (is_sequence(value) or type(value) is range) and len(value) <= LIST_ITEMS:
-            items = "".join(f"{spell(item)}, " for item in value)
-            return f"({items})" if isinstance(value, tuple) else f"[{items}]"
-        operands.append(operand(trace, value))
-        return f"{{{len(operands) - 1}}}"
-
-    options = {key: x for key, x in kwargs.items() if x is not getattr(np, "_NoValue", None)}
-    out = options.pop("out", None)
-    if options.get("dtype") is not None:
-        options["dtype"] = np.dtype(options["dtype"])
-    spelled = [*map(spell, args), *(f"{key}={spell(x)}" for key, x in options.items())]
-    nodes = trace.apply(f"{name}({', '.join(spelled)})", *operands)
-    if out is not None:
-        return store_result(out[0] if is_sequence(out) else out, nodes)
-
-    def wrap(node: Node) -> Traced:
-        array = result(node, args, Kind.ARRAY if name in GIVE_ARRAYS else None)
-        sources = [x for x in leaves(args) if isinstance(x, Traced)]
-        is_einsum_view = name == "einsum" and len(sources) == 1
-        if name == "einsum" or name in MAY_SHARE:
-            array.ref.forget_order()
-        if (name in MAY_SHARE or is_einsum_view) and array.kind is Kind.ARRAY and sources:
-            array.ref.storage.relate(sources[0].ref.storage)
-        return array
-
-    return tuple(map(wrap, nodes)) if isinstance(nodes, tuple) else wrap(nodes)
+def apply_function(trace: Trace, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if handler := HANDLERS.get(function):
+        try:
+            signature(handler).bind(trace, function, *args, **kwargs)
+        except TypeError as error:
+            raise Rejected(f"this form of {function.__name__} is not supported: {error}") from None
+        return handler(trace, function, *args, **kwargs)
+    return call_by_name(trace, function, args, kwargs)
 
 
 def new_array(node: Node, order: str | None = "C", like: Any = None) -> Traced:
@@ -162,9 +104,8 @@ def full_like(
 ) -> Traced:
     model = Traced(as_view(trace, a))
     sizes = model.shape if shape is None else shape
-    return new_array(
-        filled(trace, sizes, fill_value, model.dtype if dtype is None else dtype), order, a
-    )
+    node = filled(trace, sizes, fill_value, model.dtype if dtype is None else dtype)
+    return new_array(node, order, a)
 
 
 @handles("zeros_like", "empty_like", "ones_like")
@@ -189,10 +130,13 @@ def array(
         made = new_array(stacked(trace, object, wanted), order, object)
     else:
         view = as_view(trace, object)
-        wanted = view.dtype if wanted is None else wanted
+        node = view.read()
         same = object if getattr(object, "ref", None) is view else Traced(view)
-        if copy or wanted != view.dtype:
-            made = new_array(trace.convert(view.read(), wanted), order, object)
+        # Exact integers may be wider than NumPy's type, and a conversion takes their low bits.
+        if wanted is not None and {node.dtype, node.value.dtype} != {wanted}:
+            made = new_array(trace.convert(node, wanted), order, object)
+        elif copy:
+            made = new_array(node if wanted is None else trace.convert(node, wanted), order, object)
         else:
             made = same if order in (None, "K", "A") else contiguous(same, order)
     return made if made.ndim >= ndmin else get_item(trace, made, (None,) * (ndmin - made.ndim))
@@ -260,6 +204,38 @@ def vstack(trace: Trace, function: Any, tup: Any, *, dtype: Any = None) -> Any:
         arrays.append(wide.T if function is np.column_stack and np.ndim(dummy(item)) < 2 else wide)
     axis = {np.vstack: 0, np.dstack: 2}.get(function, int(arrays[0].ndim > 1))
     return concatenate(trace, np.concatenate, arrays, axis, dtype=dtype)
+
+
+@handles("arange")
+def arange(trace: Trace, _: Any, *args: Any, **kwargs: Any) -> Any:
+    return forward(trace, "arange", pinned(args), pinned(kwargs))
+
+
+@handles("fromfunction")
+def fromfunction(trace: Trace, _: Any, function: Any, shape: Any, dtype: Any = float) -> Any:
+    return function(*forward(trace, "indices", [shape], {"dtype": dtype}))
+
+
+def mgrid(trace: Trace, _: Any, key: Any) -> Any:
+    axes = [as_view(trace, axis.ravel()) for axis in np.ogrid[pinned(np.index_exp[key])]]
+    if len(axes) == 1 and type(key) is slice:
+        return Traced(axes[0])
+    grids = forward(trace, "meshgrid", [*map(Traced, axes)], {"indexing": "ij"})
+    return concatenate(trace, np.stack, grids)
+
+
+def join_items(trace: Trace, function: Any, key: Any) -> Any:
+    """np.r_[a, b] and np.c_[a, b]"""
+    items = key if type(key) is tuple else (key,)
+    if any(type(item) in (slice, str) for item in items):
+        raise Rejected("slices and texts in np.r_ and np.c_ are not supported; use np.concatenate")
+    types = [dummy(x) if is_python_number(x) else as_node(trace, x).dtype for x in items]
+    stack = np.hstack if function.__self__ is np.r_ else np.column_stack
+    return vstack(trace, stack, items, dtype=np.result_type(*types))
+
+
+HANDLERS[np.mgrid.__getitem__] = mgrid
+HANDLERS.update({np.r_.__getitem__: join_items, np.c_.__getitem__: join_items})
 
 
 @handles("meshgrid")
@@ -337,9 +313,7 @@ def part(trace: Trace, function: Any, val: Any) -> Traced:
         return Traced(view.step(Part(function.__name__)))
     if is_array and function is np.real:
         return Traced(view)
-    node = Part(function.__name__).read(
-        view.read() if not isinstance(val, Traced) else val.ref.read()
-    )
+    node = Part(function.__name__).read((val.ref if isinstance(val, Traced) else view).read())
     return result(node, val, getattr(val, "kind", None))
 
 
@@ -350,11 +324,10 @@ def part(trace: Trace, function: Any, val: Any) -> Traced:
 def copyto(
     trace: Trace, _: Any, dst: Any, src: Any, casting: Any = "same_kind", where: Any = True
 ) -> None:
-    np.copyto(
-        np.zeros((), dst.dtype),
-        dummy(src) if np.ndim(dummy(src)) == 0 else np.zeros((), as_node(trace, src).dtype),
-        casting,
-    )
+    is_weak = is_python_number(src)
+    dtype = np.result_type(dst.dtype, dummy(src)) if is_weak else as_node(trace, src).dtype
+    if not np.can_cast(dtype, dst.dtype, casting):
+        raise Rejected(f"{dtype} cannot be cast to {dst.dtype} by the rule {casting!r}")
     node = trace.convert(operand(trace, src), dst.dtype)
     if where is not True:
         node = trace.apply("where({0}, {1}, {2})", operand(trace, where), node, as_node(trace, dst))
@@ -390,19 +363,41 @@ def nan_to_num(trace: Trace, _: Any, x: Any, copy: bool = True, *args: Any, **kw
     return forward(trace, "nan_to_num", [x], {**kwargs, "out": x if in_place else None})
 
 
+# Results whose length depends on the data
+
+
+@handles("nonzero")
+def nonzero(trace: Trace, _: Any, a: Any) -> Places:
+    if not is_data(a):
+        raise Rejected("nonzero is not supported")  # and NumPy computes it
+    mask = result(trace.apply("{0} != 0", as_node(trace, a)), a)
+    places = Places(get_item(trace, x, mask) for x in forward(trace, "indices", [mask.shape], {}))
+    places.mask = mask
+    return places
+
+
+@handles("where")
+def where(trace: Trace, _: Any, condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return nonzero(trace, None, condition)
+    return forward(trace, "where", [condition, *choices], {})
+
+
+@handles("flatnonzero")
+def flatnonzero(trace: Trace, _: Any, a: Any) -> Any:
+    return nonzero(trace, None, ravel(trace, None, a))[0]
+
+
 @handles("bincount")
 def bincount(trace: Trace, _: Any, x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     """The length follows from the data, so the program checks that it is the same."""
-
-    def measure(node: Node) -> int:
-        return int(trace.tape.measure(node.value))
-
     indices = as_node(trace, x)
     if indices.dtype.kind not in "biu":
         raise Rejected("bincount takes integers; convert them with astype")
-    least = measure(as_node(trace, minlength)) if is_data(minlength) else settled(minlength)
-    length = least
-    if 0 not in indices.shape:
+    if 0 in indices.shape:
+        length = settled(minlength)
+    else:
         top = "max(int64({0}), initial=-1)" if indices.is_selection else "int64(max({0}))"
-        length = measure(trace.apply(f"maximum({top} + 1, {{1}})", indices, least))
+        needed = trace.apply(f"maximum({top} + 1, {{1}})", indices, operand(trace, minlength))
+        length = int(trace.measure(needed))
     return forward(trace, "bincount", [result(indices)], {"weights": weights, "minlength": length})

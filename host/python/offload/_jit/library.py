@@ -5,8 +5,9 @@ It runs as it is, so only what is known to depend on its arguments alone may be 
 
 import sys
 import sysconfig
-from types import FrameType, ModuleType
-from typing import Any
+import types
+from types import FrameType, FunctionType, ModuleType
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -23,17 +24,23 @@ GENERIC = {
     *("dataclasses", "typing", "types", "numbers", "abc", "enum", "copy", "contextlib", "string"),
     *("bisect", "_bisect", "heapq", "_heapq", "re", "fractions", "statistics", "textwrap"),
 }
+ROUTINE_TYPES = {
+    *(FunctionType, types.MethodType, types.BuiltinFunctionType, np.ufunc, type(np.sum)),
+    *(types.MethodDescriptorType, types.MethodWrapperType, types.WrapperDescriptorType),
+}
 NUMERIC = {"numpy", "scipy", "math", "cmath"}
-RANDOM_MODULES = ("numpy.random", "random", "_random", "secrets", "scipy.stats")
+RANDOM_MODULES = ("numpy.random", "random", "_random", "secrets")
 IMPURE_MODULES = (
     *RANDOM_MODULES,
     *("numpy.testing", "numpy.ctypeslib", "numpy.lib.format", "numpy.lib.npyio", "numpy.matlib"),
     *("scipy.io", "scipy.datasets", "scipy.cluster", "scipy.sparse", "scipy.optimize"),
+    "scipy.stats",
 )
 IMPURE_NAMES = {
     "builtins": {
         *("input", "eval", "exec", "globals", "vars", "breakpoint", "help", "open", "__import__"),
     },
+    "dataclasses": {"asdict", "astuple"},
     "numpy": {
         *("load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "datetime64"),
         *("save", "savez", "savez_compressed", "savetxt", "tofile", "dump"),
@@ -50,7 +57,8 @@ def module_of(value: Any) -> str:
         found = (x for x in ("numpy", "scipy.special") if x in sys.modules)
         return next((x for x in found if getattr(sys.modules[x], value.__name__, 0) is value), "")
     owner = getattr(value, "__objclass__", value)
-    return getattr(owner, "__module__", None) or ""
+    module = getattr(owner, "__module__", None)
+    return module if isinstance(module, str) else ""
 
 
 def is_library(module: str) -> bool:
@@ -62,6 +70,23 @@ def is_library(module: str) -> bool:
     return package in ("numpy", "scipy", "offload")
 
 
+def is_users_function(value: Any) -> bool:
+    """functools.wraps gives a wrapper the module of what it wraps; either may be the user's."""
+    if type(value) is not FunctionType:
+        return False
+    return not (is_library(module_of(value)) and is_library(value.__globals__.get("__name__", "")))
+
+
+def is_routine(value: Any) -> bool:
+    """Whether it is called for itself, unlike an object that has state and a __call__."""
+    if type(value) in ROUTINE_TYPES or type(value).__name__ == "cython_function_or_method":
+        return True
+    if not callable(value) or not is_library(module := module_of(value)):
+        return False
+    names = getattr(sys.modules.get(module), "__dict__", {})
+    return module in ("operator", "typing") or names.get(getattr(value, "__name__", "")) is value
+
+
 def is_pure(value: Any) -> bool:
     module = module_of(value)
     package = module.partition(".")[0]
@@ -69,11 +94,12 @@ def is_pure(value: Any) -> bool:
         (package in GENERIC or package in NUMERIC)
         and is_library(module)
         and not module.startswith(IMPURE_MODULES)
+        and "<locals>" not in getattr(value, "__qualname__", "")  # its closure may hold anything
         and getattr(value, "__name__", "") not in IMPURE_NAMES.get(package, ())
     )
 
 
-def refuse_call(trace: Trace, function: Any) -> None:
+def refuse_call(trace: Trace, function: Any) -> NoReturn:
     owner = getattr(function, "__self__", None)
     is_method = owner is not None and not isinstance(owner, ModuleType)
     module = module_of(function) or (module_of(type(owner)) if is_method else "")

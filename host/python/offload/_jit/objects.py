@@ -6,6 +6,7 @@ and the script then repeats it on the real thing, or it is refused.
 
 from __future__ import annotations
 
+import copy
 import enum
 import functools
 import sys
@@ -26,17 +27,11 @@ CONTAINERS = (tuple, list, dict)
 NOT_FORWARDED = {
     *("__class__", "__new__", "__init__", "__del__", "__init_subclass__", "__class_getitem__"),
     *("__getattribute__", "__getattr__", "__setattr__", "__delattr__", "__subclasshook__"),
-    *(
-        "__get__",
-        "__set__",
-        "__delete__",
-        "__set_name__",
-        "__prepare__",
-        "__dir__",
-        "__mro_entries__",
-    ),
+    *("__get__", "__set__", "__delete__", "__set_name__", "__prepare__", "__dir__"),
 }
 MUTATORS = (
+    *("add", "discard", "difference_update", "intersection_update", "symmetric_difference_update"),
+    *("__iand__", "__isub__", "__ixor__"),
     *("append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update"),
     *("setdefault", "popitem", "__delitem__", "__iadd__", "__imul__", "__ior__"),
 )
@@ -125,10 +120,10 @@ def attribute(proxy: Proxy, state: State, name: str) -> Any:
     if name == "__dict__":
         raise outer.trace.refusal("an object's __dict__ cannot be traced; name its attributes")
     owner, member = find(state.kind.__mro__, name)
-    if isinstance(target, type):
-        if name == "_make" and issubclass(target, tuple):
-            return lambda items: make_proxy(State(outer, target), items)
-    elif isinstance(member, property) or owner in CONTAINERS:
+    kind = target if isinstance(target, type) else state.kind
+    if name == "_make" and issubclass(kind, tuple):
+        return lambda items: make_proxy(State(outer, kind), items)
+    if kind is not target and (isinstance(member, property) or owner in CONTAINERS):
         return bind(proxy, owner, name)
     if target is ABSENT:
         if member is ABSENT and hasattr(state.kind, "__getattr__"):
@@ -203,6 +198,11 @@ def real_class(value: Any) -> Any:
     return state_of(value).target if isinstance(value, Proxy) else value
 
 
+def class_of(value: Any) -> Any:
+    """The real class of an instance, or of a class."""
+    return real_class(value) if isinstance(value, type) else value.__class__
+
+
 def make_super(*args: Any) -> Any:
     if not args:
         frame = sys._getframe(1)
@@ -226,9 +226,10 @@ class ClassProxy(Proxy):
             raise outer.trace.refusal(f"making a {kind.__name__} cannot be traced; make it outside")
         instance = make_proxy(State(outer, kind))
         owner, _ = find(kind.__mro__, "__init__")
-        kind(*args, **kwargs) if owner is object else bind(instance, owner, "__init__")(
-            *args, **kwargs
-        )
+        if owner is not object:
+            bind(instance, owner, "__init__")(*args, **kwargs)
+        elif args or kwargs:
+            raise TypeError(outer.trace.located(f"{kind.__name__}() takes no arguments"))
         return instance
 
     def __instancecheck__(self, value: Any) -> bool:
@@ -268,16 +269,29 @@ class Container:
         super().__setitem__(key, value)  # type: ignore[misc]
         state.outer.assigned_items.append((state, key, value))
 
+    def __copy__(self) -> Any:
+        return self.copy()  # type: ignore[attr-defined]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return copy.deepcopy(self.__copy__(), memo)
+
 
 class OuterList(Container, list[Any]):
     pass
 
 
 class OuterDict(Container, dict[Any, Any]):
+    def __missing__(self, key: Any) -> NoReturn:
+        if getattr(state_of(self).target, "default_factory", None):
+            refusing("a missing key")(self)
+        raise KeyError(key)
+
+
+class OuterSet(set[Any]):
     pass
 
 
-for _kind in (OuterList, OuterDict):
+for _kind in (OuterList, OuterDict, OuterSet):
     for _name in MUTATORS:
         if hasattr(_kind, _name):
             setattr(_kind, _name, refusing(_name))

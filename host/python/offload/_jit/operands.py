@@ -61,6 +61,10 @@ def dummy(value: Any) -> Any:
     return zero.item() if value.kind is Kind.NUMBER else zero
 
 
+def pinned(value: Any) -> Any:
+    return replaced(value, lambda leaf: leaf.pin() if isinstance(leaf, Number) else leaf)
+
+
 def settled(value: Any) -> Any:
     """A size, an axis or the like, with plain numbers for stand-ins. The trace depends on them."""
 

@@ -13,14 +13,10 @@ import functools
 import sys
 from collections.abc import Callable
 from types import (
-    BuiltinFunctionType,
     CellType,
     FunctionType,
-    MethodDescriptorType,
     MethodType,
-    MethodWrapperType,
     ModuleType,
-    WrapperDescriptorType,
 )
 from typing import Any
 
@@ -32,20 +28,14 @@ from . import library, objects
 from .bytecode import assignments, is_called
 from .number import Number
 from .objects import ABSENT, SKIPPED, STATE, OuterDict, OuterList, Proxy, State, state_of
-from .operands import leaves, replaced, result
+from .operands import leaves, pinned, replaced, result
 from .script import NUMBER_TYPES
 from .trace import Origin, Recorder, StandIn, Trace, is_supported
-from .traced import Traced
+from .traced import Traced, length
 from .views import View
 
 MAX_ITEMS = 256  # a longer list of numbers steers the function, and is compared as a whole
 PLAIN_TYPES = {type(None), type(...), str, bytes, range, np.str_, *NUMBER_TYPES}
-NATIVE_FUNCTIONS = (
-    BuiltinFunctionType,
-    MethodDescriptorType,
-    MethodWrapperType,
-    WrapperDescriptorType,
-)
 CACHED_FUNCTION = type(functools.cache(int))
 INDEX_TRICKS = (np.mgrid, np.ogrid, np.r_, np.c_)
 
@@ -68,9 +58,7 @@ def is_plain(value: object) -> bool:
 def has_users_methods(kind: type) -> bool:
     members = (x for owner in kind.__mro__ for x in vars(owner).values())
     functions = (getattr(x, "fget", None) or getattr(x, "__func__", x) for x in members)
-    return any(
-        isinstance(x, FunctionType) and not library.is_library(x.__module__) for x in functions
-    )
+    return any(map(library.is_users_function, functions))
 
 
 class Globals(Recorder):
@@ -94,8 +82,10 @@ class Globals(Recorder):
             variable = script.read(f"{script.constant(space)}[{name!r}]")
             self.read[name] = outer.lift(value, variable, Origin.OUTER)
         value, frame = self.read[name], sys._getframe(1)
-        if (value is type or value is super) and is_called(frame.f_code, frame.f_lasti):
-            return outer.type_of if value is type else objects.make_super
+        if value is super:
+            return objects.make_super
+        if value is type and is_called(frame.f_code, frame.f_lasti):
+            return outer.type_of
         return library.for_frame(outer.trace, value, frame)
 
 
@@ -110,9 +100,12 @@ class Outer:
         self._copies: list[tuple[FunctionType, list[Any]]] = []  # with what their cells held
         self._replacements: dict[Any, Any] = {
             print: self.print,
+            len: length,
             isinstance: lambda value, kind: isinstance(value, objects.real_class(kind)),
             issubclass: lambda *kinds: issubclass(*objects.real_class(kinds)),
             dataclasses.replace: self.replace_fields,
+            dataclasses.fields: lambda x: dataclasses.fields(objects.class_of(x)),
+            dataclasses.is_dataclass: lambda x: hasattr(x, "__dataclass_fields__"),
         }
 
     def lift_constant(self, value: Any) -> Any:
@@ -170,7 +163,7 @@ class Outer:
             return self.lift_array(value, variable, origin)
         if isinstance(value, type | ModuleType | enum.Enum):
             return self.lift_unique(value, variable)
-        if kind is FunctionType and not library.is_library(library.module_of(value)):
+        if library.is_users_function(value):
             return self.copy_function(value, variable)
         if kind is MethodType and isinstance(value.__func__, FunctionType | Inlined):
             script.check_type(variable, value)
@@ -187,14 +180,13 @@ class Outer:
         if any(value is x for x in INDEX_TRICKS) or value is np.s_:
             script.check_same(variable, value)
             return value if value is np.s_ else library.Callee(self.trace, value)
-        if callable(value) and (
-            kind in (FunctionType, MethodType, np.ufunc, *NATIVE_FUNCTIONS)
-            or (library.is_library(library.module_of(kind)) and kind is not np.vectorize)
-        ):
+        if library.is_routine(value):
             return self.lift_library_function(value, variable)
         if kind is set and is_plain(tuple(value)):
             script.check(f"{variable} == {script.constant(frozenset(value))}")
-            return frozenset(value)
+            members = objects.OuterSet(value)
+            vars(members)[STATE] = State(self, kind, value, variable)
+            return members
         return self.lift_object(value, variable, origin)
 
     def lift_array(self, value: Any, variable: str, origin: Origin) -> Any:
@@ -203,6 +195,8 @@ class Outer:
         if not is_supported(value.dtype) or len(value.shape) > MAX_RANK:
             script.check(f"{variable}.dtype == {script.constant(value.dtype)}")
             return objects.make_proxy(State(self, type(value), value, variable))
+        if isinstance(value, DeviceArray):  # which device="auto" follows
+            script.check_same(f"{variable}._device", value._device)
         return Traced(View.of_input(self.trace.input(variable, value, origin)))
 
     def lift_unique(self, value: Any, variable: str) -> Any:
@@ -221,16 +215,11 @@ class Outer:
         trace.script.check(f"{variable} {'==' if owner else 'is'} {trace.script.constant(value)}")
         if isinstance(owner, np.ufunc) and library.is_pure(owner):
             return library.Callee(trace, value)
-        if value.__class__.__hash__ and value in self._replacements:
+        if value in self._replacements:
             return self._replacements[value]
         if getattr(value, "__module__", "") == "offload._jit.function":
             return lambda function=None, **_: function or (lambda inner: inner)
-        has_state = not isinstance(value, (FunctionType, np.ufunc, type(np.sum), *NATIVE_FUNCTIONS))
-        if library.module_of(type(value)).startswith(
-            ("scipy._lib", "uarray", "operator", "typing")
-        ):
-            has_state = False
-        if is_method or has_state or not library.is_pure(value):
+        if is_method or not library.is_pure(value):
             return lambda *_, **__: library.refuse_call(trace, value)
         return library.Callee(trace, value) if library.takes_traced_values(value) else value
 
@@ -329,7 +318,7 @@ class Outer:
                 )
 
     def settled_key(self, key: Any) -> Any:
-        key = replaced(key, lambda x: x.pin() if isinstance(x, Number) else x)
+        key = pinned(key)
         if not is_plain(key):
             raise self.trace.refusal(
                 "only a number or a text can be the key of an item that is assigned"
@@ -344,7 +333,7 @@ class Outer:
     def type_of(self, *args: Any) -> Any:
         if len(args) != 1:
             return type(*args)
-        if isinstance(args[0], Proxy | objects.Container):
+        if isinstance(args[0], Proxy | objects.Container | objects.OuterSet):
             return self.lift_constant(state_of(args[0]).kind)
         return args[0].__class__
 
@@ -363,7 +352,7 @@ class Outer:
     def call_cached(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """A function with functools.cache, which each call asks again."""
         script = self.trace.script
-        args, kwargs = replaced((args, kwargs), lambda x: x.pin() if isinstance(x, Number) else x)
+        args, kwargs = pinned((args, kwargs))
         if not all(is_plain(x) or type(x) is type for x in leaves((args, kwargs))):
             raise self.trace.refusal(
                 "a cached function takes only numbers and texts here; call it outside"

@@ -2,7 +2,7 @@
 
 import collections
 import enum
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from .objects import Proxy, assigned, state_of
 from .operands import leaves
 from .outer import Outer, is_plain
 from .script import Run
-from .trace import Node
+from .trace import Node, as_numpy_error
 from .traced import Kind, Traced
+from .ufuncs import Places
 from .views import Index, Storage
 
 
@@ -65,9 +66,9 @@ class Ending:
             items = self.spell(tuple(tuple.__iter__(value)) if isinstance(value, tuple) else ())
             kind = constant(state_of(value).kind)
             return f"{constant(rebuild)}({kind}, {items}, {self.spell(assigned(value))})"
-        if type(value) in (tuple, list):
+        if type(value) in (tuple, list, Places):
             items = "".join(f"{self.spell(item)}, " for item in value)
-            return f"({items})" if type(value) is tuple else f"[{items}]"
+            return f"[{items}]" if type(value) is list else f"({items})"
         if type(value) is dict:
             pairs = (f"{self.spell(key)}: {self.spell(item)}" for key, item in value.items())
             return f"{{{', '.join(pairs)}}}"
@@ -92,7 +93,7 @@ class Ending:
             raise self.trace.refusal(
                 "a result is x[mask], whose length depends on the data; return "
                 "np.where(mask, x, 0) or the mask itself",
-                self.trace.home,
+                node.value.site.place,
             )
         self.outputs.append(node)
         expression = f"results[{len(self.outputs) - 1}]"
@@ -130,27 +131,32 @@ class Ending:
 
     def repeat_changes(self) -> list[str]:
         """Assignments to attributes and items of what is outside the function, and printing."""
-        outer, statements, changed = self.outer, [], []
+        outer, statements = self.outer, []
         for state, key, value in outer.assigned_items:
             statements.append(
                 f"{state.variable}[{self.script.constant(key)}] = {self.spell(value)}"
             )
-            changed.append(state)
         for _, variable, stand_in in list(outer.lifted.values()):
             if isinstance(stand_in, Proxy):
                 for name, value in assigned(stand_in).items():
                     statements.append(
                         f"object.__setattr__({variable}, {name!r}, {self.spell(value)})"
                     )
-                    changed.append(state_of(stand_in))
-        # The trace saw each change through one name only.
-        for state in changed:
-            for value, variable, _ in outer.lifted.values():
-                if type(value) is state.kind and variable != state.variable:
-                    self.script.check(f"{variable} is not {state.variable}")
         for args, kwargs in outer.printed:
             statements.append(f"print(*{self.spell(args)}, **{self.spell(kwargs)})")
         return statements
+
+    def check_distinct(self) -> None:
+        """Objects that were distinct must stay so, for `is` and for changes through one name."""
+        changed = {state.kind for state, _, _ in self.outer.assigned_items}
+        groups = collections.defaultdict(list)
+        for value, variable, stand_in in self.outer.lifted.values():
+            is_object = isinstance(stand_in, Proxy) and not isinstance(value, type | ModuleType)
+            if is_object or type(value) in changed:
+                groups[type(value)].append(f"id({variable})")
+        for ids in groups.values():
+            if len(ids) > 1:
+                self.script.check(f"len({{{', '.join(ids)}}}) == {len(ids)}")
 
     def changed_inputs(self) -> list[tuple[Node, Node]]:
         arrays = [x.ref.storage for _, _, x in self.outer.lifted.values() if isinstance(x, Traced)]
@@ -174,13 +180,17 @@ class Ending:
             {id(x): x.ref.storage for x in leaves(returned) if isinstance(x, Traced)}.values()
         )
         statements = [*self.repeat_changes(), f"return {self.spell(returned)}"]
+        self.check_distinct()
         outputs = [node.value for node in self.outputs]
         changed = [(old.value, new.value) for old, new in self.changed_inputs()]
         program = self.trace.tape.finish(outputs, keep=self.keep, changed=changed)
         inputs = "".join(f"{argument(node)}, " for node in self.trace.inputs)
         return self.script.compile(
             [
-                f"results = {self.script.constant(program)}(({inputs}))",
+                "try:",
+                f"    results = {self.script.constant(program)}(({inputs}))",
+                "except ValueError as error:",
+                f"    raise {self.script.constant(as_numpy_error)}(error) from None",
                 "if results is None: return MISS",
                 *self.lines,
                 *statements,

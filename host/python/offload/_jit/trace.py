@@ -2,10 +2,11 @@
 
 import contextlib
 import enum
+import re
 import sys
 from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,9 +17,12 @@ from .._tape import Tape, Value
 from .script import NUMBER_TYPES, Script
 
 Place = tuple[str, int]
+Error = TypeVar("Error", bound=Exception)
 
 # Up to this size, NumPy's values of constant arrays are kept, and assignments are done at once.
 SMALL = 4096
+MAX_DECISIONS = 8
+INSTALLED = "-packages/"
 
 
 class Origin(enum.IntEnum):
@@ -26,7 +30,7 @@ class Origin(enum.IntEnum):
 
     FIXED = 0  # on nothing
     OUTER = 1  # on numbers and captured arrays, whose values may steer the function
-    DATA = 2  # on arrays among the arguments, whose values may not
+    DATA = 2  # on arrays among the arguments, which NumPy never sees
 
 
 class StandIn:
@@ -52,12 +56,19 @@ def is_supported(dtype: np.dtype[Any]) -> bool:
     return dtype.type in NUMBER_TYPES
 
 
-def raised_at(place: Place, error: TypeError) -> TypeError:
+def raised_at(place: Place, error: Error) -> Error:
     """Puts a line into the traceback of an error that is found after that line has run."""
     file, line = place
-    with contextlib.suppress(TypeError):
+    with contextlib.suppress(type(error)):
         exec(compile("\n" * (line - 1) + "raise error", file, "exec"), {"error": error})
     return error
+
+
+def as_numpy_error(error: ValueError) -> Exception:
+    """For one that a program found in the data, whose message starts with its place."""
+    found = IndexError(*error.args) if "index is out of bounds" in str(error) else error
+    place = re.match(r"(.+?):(\d+): ", str(error))
+    return raised_at((place[1], int(place[2])), found) if place else found
 
 
 class Node:
@@ -120,7 +131,10 @@ def replay(template: str) -> Callable[..., Any]:
 
 
 class Trace:
-    def __init__(self, device: str | Device, home: Place) -> None:
+    def __init__(self, device: str | Device, home: Place, expands_masks: bool) -> None:
+        # Whether a mask that is not data becomes indices, so that its selection has a length.
+        self.expands_masks = expands_masks
+        self.has_known_mask = False
         self.tape = Tape(device)
         self.script = Script()
         self.home = home  # the place of errors that belong to no line of the function
@@ -130,13 +144,19 @@ class Trace:
         # The variables whose values steer the function: where, and a hash of the value.
         self.pinned: dict[str, tuple[Place, int]] = {}
         self.numbers: dict[str, Any] = {}  # the stand-ins, by variable
+        self._decisions: dict[Origin, set[Value]] = {origin: set() for origin in Origin}
+        self._offered: list[Node] = []  # all inputs, on the tape or not
         self._constants: dict[object, Value] = {}
 
     def place(self) -> Place:
+        """The innermost traced line. Installed packages count only if the function is in one."""
         frame: FrameType | None = sys._getframe(1)
-        while frame and not is_users(frame):
+        while frame:
+            file = frame.f_code.co_filename
+            if is_users(frame) and (INSTALLED not in file or INSTALLED in self.home[0]):
+                return file, frame.f_lineno
             frame = frame.f_back
-        return (frame.f_code.co_filename, frame.f_lineno) if frame else self.home
+        return self.home
 
     def located(self, message: str) -> str:
         return "{}:{}: {}".format(*self.place(), message)
@@ -150,6 +170,13 @@ class Trace:
         self.refused = self.refused or error
         return raised_at(place, error) if place else error
 
+    def close(self) -> None:
+        """Stand-ins refer to one another, so the caller's arrays would wait for the collector."""
+        self.is_open = False
+        for node in self._offered:
+            node.example = None
+        del self.tape
+
     def check_open(self) -> None:
         if not self.is_open:
             raise TypeError(
@@ -160,6 +187,7 @@ class Trace:
     def input(self, variable: str, example: object, origin: Origin) -> Node:
         node = Node(self, origin)
         node.variable, node.example = variable, example
+        self._offered.append(node)
         return node
 
     def constant(self, array: Array | np.generic) -> Node:
@@ -240,6 +268,33 @@ class Trace:
                 self.script.check_elements(variable, example)
             else:
                 self.script.check_equal(variable, example)
+
+    def measure(self, node: Node) -> Any:
+        """A single number's value in this call. The program checks that others have it too."""
+        try:
+            number = self.tape.measure(node.value)
+        except ValueError as error:
+            raise as_numpy_error(error) from None
+        self.pinned.setdefault(f"measure {len(self.pinned)}", (self.place(), hash(number)))
+        return number
+
+    def decide(self, node: Node) -> Any:
+        """A single number's value, for a condition or a size in Python.
+
+        A call may have to try a trace for each outcome, so only a few are measured.
+        """
+        if node.origin is Origin.FIXED:
+            return self.evaluate(node)
+        decisions = self._decisions[node.origin]
+        decisions.add(node.value)
+        if len(decisions) > MAX_DECISIONS and node.origin is Origin.OUTER:
+            return self.evaluate(node)
+        if len(decisions) > MAX_DECISIONS:
+            raise self.refusal(
+                f"at most {MAX_DECISIONS} conditions and sizes may depend on the data; "
+                "choose with np.where, or keep a loop that runs until it converges outside"
+            )
+        return self.measure(node)
 
     def evaluate(self, target: Node) -> Any:
         """NumPy's value of a node that is not data. It pins the inputs. Do not change it."""

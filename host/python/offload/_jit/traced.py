@@ -23,10 +23,6 @@ FUNCTIONS = (
     *("searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
 )
 
-BRANCH = (
-    "this condition depends on the data, which is not known while the function is traced; choose "
-    "with np.where, np.minimum or np.maximum, or decide outside the function"
-)
 ESCAPE = (
     "{} needs a value that depends on the data, which is not known while the function is traced; "
     "{}, or return the value and use it outside the function"
@@ -77,7 +73,9 @@ class Traced(StandIn):
         return len(self.ref.shape)
 
     @property
-    def size(self) -> int:
+    def size(self) -> Any:
+        if -1 in self.ref.shape:
+            return call(int, call(np.count_nonzero, call(np.isnan, self) | True))
         return math.prod(self.shape)
 
     @property
@@ -85,13 +83,13 @@ class Traced(StandIn):
         return self.dtype.itemsize
 
     @property
-    def nbytes(self) -> int:
+    def nbytes(self) -> Any:
         return self.size * self.itemsize
 
     def __len__(self) -> int:
         if not self.ndim:
             raise TypeError(self.ref.trace.located("len() of unsized object"))
-        return self.shape[0]
+        return self.ref.shape[0] if self.ref.shape[0] >= 0 else self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
@@ -129,7 +127,9 @@ class Traced(StandIn):
         if -1 not in self.ref.shape and self.size > 1:
             cause = "the truth value of an array is ambiguous; use a.any() or a.all()"
             raise ValueError(self.ref.trace.located(cause))
-        return bool(self.concrete(BRANCH))
+        if self.ref.read().is_selection or self.size == 0:
+            return bool(self.concrete(ESCAPE.format("a condition", "use np.any or np.all")))
+        return bool(self.ref.trace.decide(call(bool, self).ref.read()))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         array = np.asarray(self.concrete(ESCAPE.format("code that is not traced", STAY)), dtype)
@@ -139,8 +139,7 @@ class Traced(StandIn):
     def __index__(self) -> int:
         if self.ndim or self.dtype.kind not in "iu":
             raise TypeError(self.ref.trace.located("only an integer scalar can be an index"))
-        remedy = "use a fixed size and a mask, such as np.arange(n) < count"
-        return int(self.concrete(ESCAPE.format("a size, a slice or a range", remedy)))
+        return int(self.ref.trace.decide(self.ref.read()))
 
     def __hash__(self) -> int:
         if self.kind is Kind.ARRAY:
@@ -181,7 +180,9 @@ class Traced(StandIn):
         return call(np.copy, self, order=order) if self.kind is Kind.ARRAY else self
 
     def astype(self, dtype: Any, order: str = "K", casting: Any = "unsafe", **rest: Any) -> Any:
-        np.zeros(0, self.dtype).astype(dtype, casting=casting) if casting != "unsafe" else None
+        if not np.can_cast(self.dtype, dtype, casting):
+            cause = f"cannot cast {self.dtype} to {np.dtype(dtype)} by the rule {casting!r}"
+            raise TypeError(self.ref.trace.located(cause))
         converted = call(
             np.array if rest.get("copy", True) else np.asarray, self, dtype, order=order
         )
@@ -238,6 +239,11 @@ class Traced(StandIn):
             return lambda *args, **kwargs: call(getattr(np, name), self, *args, **kwargs)
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
+        if name == "flat":
+            flat = self.reshape(-1)
+            if flat.ref.storage is not self.ref.storage:
+                flat.ref.storage.relate(self.ref.storage)
+            return flat
         if name == "device":
             return "cpu"
         if callable(method := getattr(np.ndarray, name)):
@@ -254,6 +260,13 @@ class Traced(StandIn):
         if name == "imag" and self.dtype.kind != "c":
             raise TypeError(self.ref.trace.located("array does not have imaginary part to set"))
         getattr(self, name)[...] = value
+
+
+def length(value: Any) -> Any:
+    """Python's len, which for a selection is a number on the device."""
+    if isinstance(value, Traced) and value.ref.shape[:1] == (-1,):
+        return value.size // math.prod(value.ref.shape[1:])
+    return len(value)
 
 
 def _binary(function: Callable[..., Any], reflected: bool) -> Callable[..., Any]:

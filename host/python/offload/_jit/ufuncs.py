@@ -1,5 +1,6 @@
 """Operators, ufuncs, conversions of single numbers, and subscripts."""
 
+import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
@@ -30,6 +31,12 @@ IN_PLACE = {
 }
 
 
+class Places(tuple[Traced, ...]):
+    """What np.nonzero gives. As a whole, it indexes as its mask does."""
+
+    mask: Traced
+
+
 def holes(count: int) -> str:
     return ", ".join(f"{{{i}}}" for i in range(count))
 
@@ -52,6 +59,8 @@ def ufunc_name(ufunc: np.ufunc) -> str:
 
 
 def apply_ufunc(trace: Trace, ufunc: np.ufunc, *args: Any, **options: Any) -> Any:
+    if not ufunc.nin <= len(args) <= ufunc.nargs:
+        raise Rejected(f"{ufunc.__name__} has the wrong number of arguments")
     inputs, out = args[: ufunc.nin], options.pop("out", args[ufunc.nin :])
     outs = [*(out if is_sequence(out) else [out]), *[None] * ufunc.nout]
     where, dtype = options.pop("where", True), options.pop("dtype", None)
@@ -100,13 +109,18 @@ def apply_outer(trace: Trace, ufunc: np.ufunc, a: Any, b: Any, **options: Any) -
 def add_at(trace: Trace, array: Any, indices: Any, values: Any) -> None:
     """np.add.at, as a sum of the values for each place."""
     target = as_node(trace, array)
-    if target.dtype.kind != "f":
-        raise Rejected("add.at is supported only for real floats; use np.bincount")
-    size = int(np.prod(target.shape))
+    addend = operand(trace, values)
+    is_single = not getattr(addend, "shape", ())
+    if target.dtype.kind != "f" and not is_single:
+        raise Rejected("add.at takes an array of values only for real floats; use np.bincount")
+    size = math.prod(target.shape)
     places = result(trace.apply(f"arange({size}).reshape({target.shape})"), kind=Kind.ARRAY)
     chosen = as_node(trace, get_item(trace, places, indices))
-    weights = trace.apply(f"broadcast_to({{0}}, {chosen.shape})", as_node(trace, values))
-    sums = trace.apply(f"bincount(ravel({{0}}), ravel({{1}}), minlength={size})", chosen, weights)
+    weights = f"ravel(broadcast_to({{1}}, {chosen.shape}))"
+    template = f"bincount(ravel({{0}}), {None if is_single else weights}, minlength={size})"
+    sums = trace.apply(template, chosen, addend)
+    if is_single:  # which may be infinite
+        sums = trace.apply("where({0} > 0, {0} * {1}, 0)", sums, addend)
     store_result(array, trace.apply(f"{{0}} + reshape({{1}}, {target.shape})", target, sums))
 
 
@@ -127,7 +141,9 @@ def convert_number(trace: Trace, kind: type, *values: Any) -> Traced:
 def apply_math(trace: Trace, function: Callable[..., Any], *values: Any) -> Traced:
     kind = "complex" if function.__module__ == "cmath" else "float"
     nodes = [trace.apply(f"{kind}({{0}})", single(trace, value)) for value in values]
-    return result(trace.apply(f"{MATH[function]}({holes(len(nodes))})", *nodes), kind=Kind.NUMBER)
+    has_base = MATH[function] == "log" and len(nodes) == 2
+    template = "log({0}) / log({1})" if has_base else f"{MATH[function]}({holes(len(nodes))})"
+    return result(trace.apply(template, *nodes), kind=Kind.NUMBER)
 
 
 def index_item(trace: Trace, item: Any) -> Any:
@@ -149,8 +165,19 @@ def index_item(trace: Trace, item: Any) -> Any:
 
 
 def index_of(trace: Trace, index: Any) -> Index:
-    items = index if isinstance(index, tuple) else (index,)
-    return Index(tuple(index_item(trace, item) for item in items))
+    if isinstance(index, Places):
+        index = index.mask
+    items: list[Any] = []
+    for given in index if isinstance(index, tuple) else (index,):
+        item = index_item(trace, given)
+        is_mask = isinstance(item, Node) and item.shape and item.dtype == bool
+        if is_mask and item.origin is not Origin.DATA:
+            trace.has_known_mask = True
+            if trace.expands_masks:
+                items += map(trace.constant, np.nonzero(trace.evaluate(item)))
+                continue
+        items.append(item)
+    return Index(tuple(items))
 
 
 def is_view(index: Index) -> bool:
