@@ -57,6 +57,8 @@ NodeId graph_reshape(Graph *graph, NodeId x, const Integers *sizes);
 NodeId graph_with_shape(Graph *graph, NodeId x, const Shape *shape);
 NodeId graph_ravel(Graph *graph, NodeId x);
 NodeId graph_broadcast(Graph *graph, NodeId x, const Shape *shape);
+/* Each run of `size` elements along the axis, which lie along a new last one. */
+NodeId graph_windows(Graph *graph, NodeId x, int axis, int64_t size);
 NodeId graph_diagonal(Graph *graph, NodeId x, int64_t offset, int64_t first, int64_t second);
 
 /* pieces.c */

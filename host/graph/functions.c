@@ -34,6 +34,11 @@ static Value real_isneginf(Builder *b, Value x)
     return is_exactly(b, x, -INFINITY);
 }
 
+static Value real_largest(Builder *b, Value x)
+{
+    return ir_like(b, x, float_format(b, x)->largest);
+}
+
 static Value real_angle(Builder *b, Value x)
 {
     return real_arctan2(b, real_imag(b, x), x);
@@ -239,6 +244,7 @@ static const Function functions[] = {
     {" unless_overflowed", .arity = 2, .highest = KIND_INTEGER, .conditions = 1, .integer = &integer_unless_overflowed},
     {" watched", ANY(1, KIND_REAL)}, /* a sum that is written out; see graph_with_scaled_sums */
     {" phasor_of_turns", ANY(1, KIND_COMPLEX), .cplx = complex_of_turns},
+    {" largest", REAL(1, KIND_REAL), .real = real_largest},
     {" make_complex", ANY(2, KIND_COMPLEX), .cplx2 = complex_of_reals},
 };
 /* clang-format on */

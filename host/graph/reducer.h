@@ -37,6 +37,8 @@ extern const Reducer reducer_sum, reducer_mean, reducer_norm, reducer_min, reduc
 NodeId graph_reduce(Graph *graph, NodeId x, Reduction reduction);
 /* Of masks: the sum for any, and the minimum for all. */
 NodeId graph_reduce_truths(Graph *graph, NodeId x, const Reducer *reducer, Axes axes);
+/* Whether all of a mask is set. It may be a single number. */
+NodeId graph_all(Graph *graph, NodeId mask);
 
 /* A sum of floats can overflow on the way to a result that fits. Guarding every sum against that
  * would slow all formulas, so the host watches the partial results, and a matrix that may have

@@ -27,6 +27,12 @@ NodeId graph_reduce_truths(Graph *graph, NodeId x, const Reducer *reducer, Axes 
                      reduction_node(graph, x, (Reduction){reducer, .axes = axes}, DTYPE_BOOL));
 }
 
+NodeId graph_all(Graph *graph, NodeId mask)
+{
+    const Axes axes = shape_all_axes(&graph_node(graph, mask)->shape);
+    return axes ? graph_reduce_truths(graph, mask, &reducer_min, axes) : mask;
+}
+
 NodeId bound_reduce(const Reducing *r, const Reducer *reducer, NodeId terms)
 {
     Graph *graph = r->graph;

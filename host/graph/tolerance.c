@@ -47,7 +47,7 @@ static const Rule *rule_of(const Function *function)
         {"positive", PASSED_ON, 0, 0}, {"negative", PASSED_ON, 0, 0}, {"conj", PASSED_ON, 0, 0},
         {"abs", PASSED_ON, 0, 4}, {"fabs", PASSED_ON, 0, 0}, {"hypot", PASSED_ON, 4, 0},
         {"real", PASSED_ON, 0, 0}, {"imag", PASSED_ON, 0, 0}, {" make_complex", PASSED_ON, 0, 0},
-        {" unless_overflowed", PASSED_ON, 0, 0},
+        {" unless_overflowed", PASSED_ON, 0, 0}, {" largest", PROBED, 0, 0},
         {"minimum", PROBED, 0, 0}, {"maximum", PROBED, 0, 0}, {"fmin", PROBED, 0, 0}, {"fmax", PROBED, 0, 0},
         {"floor", PROBED, 0, 0}, {"ceil", PROBED, 0, 0}, {"trunc", PROBED, 0, 0}, {"rint", PROBED, 0, 0},
         {"sign", PROBED, 0, 8}, {"copysign", PROBED, 0, 0}, {"heaviside", PROBED, 0, 0},

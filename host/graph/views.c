@@ -297,6 +297,20 @@ NodeId graph_broadcast(Graph *graph, NodeId x, const Shape *shape)
     return view(graph, x, index_map_broadcast(&from, &to));
 }
 
+NodeId graph_windows(Graph *graph, NodeId x, int axis, int64_t size)
+{
+    IndexMap map = whole(graph, x);
+    const int64_t length = (int64_t)map.shape.dims[axis];
+    if (size < 0 || size > length)
+        return graph_fail(graph,
+                          "a window's size must be from 0 to %" PRId64 ", the length of axis %d",
+                          length, axis);
+    map.shape.dims[axis] = (uint64_t)(length - size + 1);
+    append_axis(&map, (uint64_t)size, map.steps[axis]);
+    map.shape = graph_checked_shape(graph, &map.shape);
+    return view(graph, x, map);
+}
+
 NodeId graph_diagonal(Graph *graph, NodeId x, int64_t offset, int64_t first, int64_t second)
 {
     const IndexMap source = whole(graph, x);

@@ -10,29 +10,10 @@ static NodeId first_value(const Call *call)
     return term_value(call->graph, &call->arguments[0]);
 }
 
-static Integers required_integers(const Call *call, const char *parameter)
-{
-    Integers integers = {0};
-    if (!call_integers(call, parameter, &integers))
-        graph_fail(call->graph, "`%s` cannot be None", parameter);
-    return integers;
-}
-
 static Shape read_shape(const Call *call, const char *parameter)
 {
-    const Integers sizes = required_integers(call, parameter);
+    const Integers sizes = call_required_integers(call, parameter);
     return graph_shape_of_sizes(call->graph, &sizes);
-}
-
-/* Gives their number, which is 0 only on failure. */
-static int read_arrays(const Call *call, const char *parameter, NodeId *arrays)
-{
-    const Sequence *given = term_items(call->resolver, call_argument(call, parameter));
-    if (given && !given->count)
-        graph_fail(call->graph, "give at least one array");
-    for (int i = 0; given && i < given->count; i++)
-        arrays[i] = term_value(call->graph, &given->items[i]);
-    return given && call->graph->status == STATUS_OK ? given->count : 0;
 }
 
 static NodeId with_dtype(const Call *call, NodeId x)
@@ -91,14 +72,14 @@ static NodeId resolve_swapaxes(Call *call)
 
 static NodeId resolve_moveaxis(Call *call)
 {
-    const Integers from = required_integers(call, "source");
-    const Integers to = required_integers(call, "destination");
+    const Integers from = call_required_integers(call, "source");
+    const Integers to = call_required_integers(call, "destination");
     return graph_move_axes(call->graph, first_value(call), &from, &to);
 }
 
 static NodeId resolve_expand_dims(Call *call)
 {
-    const Integers axes = required_integers(call, "axis");
+    const Integers axes = call_required_integers(call, "axis");
     return graph_expand_dims(call->graph, first_value(call), &axes);
 }
 
@@ -114,7 +95,7 @@ static NodeId resolve_reshape(Call *call)
     const bool is_fortran = call_choice(call, "order", CHOICES("C", "F"));
     if (!call_argument(call, "shape"))
         return graph_ravel(graph, is_fortran ? graph_transpose(graph, x, NULL) : x);
-    const Integers sizes = required_integers(call, "shape");
+    const Integers sizes = call_required_integers(call, "shape");
     const NodeId in_c_order = graph_reshape(graph, x, &sizes);
     if (!is_fortran)
         return in_c_order;
@@ -145,7 +126,7 @@ static NodeId resolve_trace(Call *call)
 
 static NodeId resolve_roll(Call *call)
 {
-    const Integers shifts = required_integers(call, "shift");
+    const Integers shifts = call_required_integers(call, "shift");
     Integers room;
     const Integers *axes = call_integers(call, "axis", &room);
     return graph_roll(call->graph, first_value(call), &shifts, axes);
@@ -207,7 +188,7 @@ static NodeId resolve_join(Call *call)
     Graph *graph = call->graph;
     const int variant = call->builtin->variant;
     NodeId parts[SEQUENCE_MAX_ITEMS];
-    const int count = read_arrays(call, call->builtin->parameters[0], parts);
+    const int count = call_arrays(call, call->builtin->parameters[0], parts);
     if (!count)
         return 0;
     const int least_rank = variant == VSTACK ? 2 : variant == HSTACK;
@@ -308,8 +289,6 @@ static NodeId resolve_arange(Call *call)
 static NodeId resolve_linspace(Call *call)
 {
     Graph *graph = call->graph;
-    if (call_integer(call, "retstep", 0))
-        call_refuse(call, "retstep", "the step is x[1] - x[0]");
     const NodeId ends[] = {first_value(call), call_value(call, "stop"), graph_real(graph, 0)};
     const int64_t count = call_integer(call, "num", 50), axis = call_integer(call, "axis", 0);
     const bool endpoint = call_integer(call, "endpoint", 1);
@@ -328,7 +307,10 @@ static NodeId resolve_linspace(Call *call)
     const DType dtype = call_dtype(call, computed);
     x = graph_cast(graph, kind_of(dtype) == KIND_INTEGER ? APPLY(graph, "floor", x) : x, dtype,
                    false);
-    return graph_move_axes(graph, x, &(Integers){1, {0}}, &(Integers){1, {axis}});
+    x = graph_move_axes(graph, x, &(Integers){1, {0}}, &(Integers){1, {axis}});
+    if (!call_integer(call, "retstep", 0))
+        return x;
+    return call_give_pair(call, x, count > endpoint ? step : graph_real(graph, NAN));
 }
 
 /* One array of a meshgrid: the elements of `x` along an axis of the shape. */
@@ -359,7 +341,7 @@ static NodeId resolve_meshgrid(Call *call)
 {
     Graph *graph = call->graph;
     NodeId vectors[SEQUENCE_MAX_ITEMS];
-    Shape shape = graph_checked_shape(graph, &(Shape){read_arrays(call, "xi", vectors), {0}});
+    Shape shape = graph_checked_shape(graph, &(Shape){call_arrays(call, "xi", vectors), {0}});
     const bool swaps = call_choice(call, "indexing", CHOICES("xy", "ij")) == 0 && shape.rank > 1;
     const bool sparse = call_integer(call, "sparse", 0);
     for (int i = 0; i < shape.rank; i++)
@@ -385,7 +367,7 @@ static NodeId resolve_einsum(Call *call)
     if (subscripts->kind != EXPR_STRING)
         return FAIL_ON(call->graph, subscripts, "give the subscripts first, as in \"ij,jk->ik\"");
     NodeId operands[SEQUENCE_MAX_ITEMS];
-    const int count = read_arrays(call, "operands", operands);
+    const int count = call_arrays(call, "operands", operands);
     for (int i = 0; i < count; i++)
         operands[i] = with_dtype(call, operands[i]);
     return graph_einsum(call->graph, subscripts->name, operands, count);
@@ -396,7 +378,9 @@ const Builtin array_builtins[] = {
     {"copy", resolve_copy, 1, .parameters = {"a", "order"}, .is_elementwise = true},
     {"array", resolve_array, 1, .parameters = {"object", "dtype"}, .is_elementwise = true},
     {"asarray", resolve_array, 1, .parameters = {"a", "dtype"}, .is_elementwise = true},
+    {"asanyarray", resolve_array, 1, .parameters = {"a", "dtype"}, .is_elementwise = true},
     {"transpose", resolve_by_axes, 1, {"a", "*axes"}, .view = graph_transpose},
+    {"permute_dims", resolve_by_axes, 1, {"a", "*axes"}, .view = graph_transpose},
     {"squeeze", resolve_by_axes, 1, {"a", "axis"}, .view = graph_squeeze},
     {"flip", resolve_by_axes, 1, {"m", "axis"}, .view = graph_flip},
     {"flipud", resolve_flip_axis, 1, {"m"}, .variant = 0},
@@ -414,6 +398,7 @@ const Builtin array_builtins[] = {
     {"pad", resolve_pad, 2, .parameters = {"array", "pad_width", "mode", "constant_values"}},
     {"diff", resolve_diff, 1, .parameters = {"a", "n", "axis", "prepend", "append"}},
     {"concatenate", resolve_join, 1, {"arrays", "axis", "dtype"}, .variant = CONCATENATE},
+    {"concat", resolve_join, 1, {"arrays", "axis", "dtype"}, .variant = CONCATENATE},
     {"stack", resolve_join, 1, {"arrays", "axis", "dtype"}, .variant = STACK},
     {"hstack", resolve_join, 1, {"tup", "dtype"}, .variant = HSTACK},
     {"vstack", resolve_join, 1, {"tup", "dtype"}, .variant = VSTACK},

@@ -3,19 +3,21 @@
 
 #include <string.h>
 
-static const Builtin *const tables[] = {changing_builtins,  number_builtins,    array_builtins,
-                                        reduction_builtins, transform_builtins, scan_builtins,
-                                        lookup_builtins};
+static const Builtin *const tables[] = {changing_builtins,  number_builtins,      array_builtins,
+                                        reduction_builtins, transform_builtins,   scan_builtins,
+                                        lookup_builtins,    elementwise_builtins, shape_builtins,
+                                        statistic_builtins, histogram_builtins,   search_builtins,
+                                        algebra_builtins,   signal_builtins};
 
 static bool dtype_from_spelling(const char *name, DType *dtype)
 {
     static const struct {
         const char *name;
         DType dtype;
-    } python[] = {{"float", DTYPE_FLOAT64},
-                  {"double", DTYPE_FLOAT64},
-                  {"complex", DTYPE_COMPLEX128},
-                  {"int", DTYPE_INT64}};
+    } python[] = {{"float", DTYPE_FLOAT64},      {"double", DTYPE_FLOAT64},
+                  {"complex", DTYPE_COMPLEX128}, {"int", DTYPE_INT64},
+                  {"int_", DTYPE_INT64},         {"intp", DTYPE_INT64},
+                  {"bool_", DTYPE_BOOL}};
     for (size_t i = 0; i < COUNT_OF(python); i++) {
         if (strcmp(name, python[i].name) == 0)
             name = dtype_name(python[i].dtype);
@@ -121,6 +123,28 @@ NodeId call_value(const Call *call, const char *parameter)
     return argument ? term_value(call->graph, argument) : NO_NODE;
 }
 
+NodeId call_value_or(const Call *call, const char *parameter, NodeId otherwise)
+{
+    return call_argument(call, parameter) ? call_value(call, parameter) : otherwise;
+}
+
+int call_arrays(const Call *call, const char *parameter, NodeId *arrays)
+{
+    const Sequence *given = term_items(call->resolver, call_argument(call, parameter));
+    if (given && !given->count)
+        graph_fail(call->graph, "give at least one array");
+    for (int i = 0; given && i < given->count; i++)
+        arrays[i] = term_value(call->graph, &given->items[i]);
+    return given && call->graph->status == STATUS_OK ? given->count : 0;
+}
+
+double call_real(const Call *call, const char *parameter)
+{
+    const Term *term = call_argument(call, parameter);
+    return term ? graph_node(call->graph, term_literal(call->graph, term, KIND_REAL))->literal.re
+                : 0;
+}
+
 int64_t call_integer(const Call *call, const char *parameter, int64_t otherwise)
 {
     const Term *argument = call_argument(call, parameter);
@@ -134,12 +158,16 @@ const Integers *call_integers(const Call *call, const char *parameter, Integers 
         term = &term->sequence->items[0];
     if (!term || term->expr->kind == EXPR_NONE)
         return NULL;
-    const Sequence *several = term->sequence;
-    room->count =
-        several ? graph_checked_shape(call->graph, &(Shape){several->count, {0}}).rank : 1;
-    for (int i = 0; i < room->count; i++)
-        room->items[i] = term_integer(call->graph, several ? &several->items[i] : term, false);
+    *room = term_integers(call->graph, term);
     return room;
+}
+
+Integers call_required_integers(const Call *call, const char *parameter)
+{
+    Integers integers = {0};
+    if (!call_integers(call, parameter, &integers))
+        graph_fail(call->graph, "`%s` cannot be None", parameter);
+    return integers;
 }
 
 DType call_dtype(const Call *call, DType otherwise)
@@ -160,6 +188,14 @@ DType call_dtype(const Call *call, DType otherwise)
         graph, expr,
         "the type must be float32, float64, complex64, complex128, bool, or one of int8 to uint64");
     return DTYPE_FLOAT64;
+}
+
+DType call_float_dtype(const Call *call)
+{
+    const DType dtype = call_dtype(call, DTYPE_FLOAT64);
+    if (kind_of(dtype) != KIND_REAL)
+        call_refuse(call, "dtype", "give float32 or float64");
+    return dtype;
 }
 
 int call_choice(const Call *call, const char *parameter, const char *const *choices)
@@ -200,7 +236,7 @@ static bool operate_on_sequences(Call *call, int arity)
     const Term *a = &call->arguments[0], *b = &call->arguments[arity - 1];
     const Term *list = a->node == NO_NODE ? a : b, *other = list == a ? b : a;
     if (name_length(call->graph->source->text + call->expr->focus.start) || list->node != NO_NODE ||
-        !list->sequence || list->sequence->is_histogram ||
+        !list->sequence ||
         (other->node != NO_NODE && !node_is_scalar(graph_node(call->graph, other->node))))
         return false;
     if (other->sequence && strcmp(call->expr->name, "add") == 0)
@@ -223,6 +259,28 @@ static NodeId resolve_function(Call *call)
     return graph_apply(call->graph, function, arguments);
 }
 
+/* Of a name such as add.outer; otherwise NULL. */
+static const Function *function_of_outer(const char *name)
+{
+    char own[32];
+    const size_t length = strcspn(name, ".");
+    if (length >= sizeof own || strcmp(name + length, ".outer") != 0)
+        return NULL;
+    memcpy(own, name, length);
+    own[length] = 0;
+    const Function *function = function_find(own);
+    return function && function->arity == 2 ? function : NULL;
+}
+
+static NodeId resolve_outer(Call *call)
+{
+    Graph *graph = call->graph;
+    const NodeId a = call_value(call, "A"), b = call_value(call, "B");
+    const Axes later = shape_all_axes(&graph_node(graph, b)->shape) << graph_shape(graph, a).rank;
+    const NodeId arguments[NODE_ARGUMENTS] = {graph_insert_axes(graph, a, later), b};
+    return graph_apply(graph, function_of_outer(call->expr->name), arguments);
+}
+
 static NodeId resolve_conversion(Call *call)
 {
     DType dtype;
@@ -240,6 +298,7 @@ static bool has_name(const Builtin *builtin, const char *name)
 
 static const Builtin *find_builtin(const char *name)
 {
+    static const Builtin outer = {"", resolve_outer, 2, .parameters = {"A", "B"}};
     static const Builtin by_arity[] = {
         {"", resolve_conversion, 1, {"x"}, .is_elementwise = true},
         {"", resolve_function, 1, {"x", "out"}, .is_elementwise = true},
@@ -251,11 +310,47 @@ static const Builtin *find_builtin(const char *name)
                 return builtin;
         }
     }
+    if (function_of_outer(name))
+        return &outer;
     const Function *function = function_find(name);
     if (function)
         return &by_arity[function->arity];
     DType dtype;
     return dtype_from_spelling(name, &dtype) ? &by_arity[0] : NULL;
+}
+
+Call call_as(const Call *call, const char *name)
+{
+    Call other = {call->resolver, call->graph, call->expr, .builtin = find_builtin(name)};
+    other.arguments[0] = call->arguments[0];
+    for (int i = 1; other.builtin->parameters[i]; i++) {
+        const int own = find_parameter(call, other.builtin->parameters[i]);
+        if (own >= 0)
+            other.arguments[i] = call->arguments[own];
+    }
+    return other;
+}
+
+void call_set(Call *call, const char *parameter, NodeId x)
+{
+    Term *argument = &call->arguments[find_parameter(call, parameter)];
+    const Expr *expr = argument->expr ? argument->expr : call->expr;
+    *argument = (Term){x == NO_NODE ? NULL : expr, x, .selection = argument->selection};
+}
+
+NodeId call_run(Call *call, Call *other)
+{
+    const NodeId result = call->graph->status == STATUS_OK ? other->builtin->resolve(other) : 0;
+    call->selection = other->selection;
+    return result;
+}
+
+NodeId call_give_pair(Call *call, NodeId first, NodeId second)
+{
+    call->results = sequence_new(call->resolver, call->expr, 2);
+    for (int i = 0; call->results && i < 2; i++)
+        call->results->items[i].node = i ? second : first;
+    return NO_NODE;
 }
 
 bool call_is_known(const char *name)
@@ -267,8 +362,10 @@ void call_offer_names(Suggestion *suggestion)
 {
     function_offer_names(suggestion);
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
-            suggestion_offer(suggestion, builtin->name);
+        for (const Builtin *builtin = tables[i]; builtin->name; builtin++) {
+            if (builtin->name[0] != ' ')
+                suggestion_offer(suggestion, builtin->name);
+        }
     }
     for (DType dtype = DTYPE_FLOAT32; dtype <= DTYPE_COMPLEX128; dtype++)
         suggestion_offer(suggestion, dtype_name(dtype));

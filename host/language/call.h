@@ -60,9 +60,8 @@ typedef struct {
 /* A tuple or a list. */
 struct Sequence {
     Sequence *older;
-    NodeId stacked;    /* as an array, once that has been needed */
-    bool is_histogram; /* its second item, the edges, has no value */
-    bool is_list;      /* and so one index, where a tuple is several */
+    NodeId stacked; /* as an array, once that has been needed */
+    bool is_list;   /* and so one index, where a tuple is several */
     int count;
     Range written; /* holds 0 and the Python integers within; set with `stacked` */
     uint32_t seen; /* as in ArrayPlace */
@@ -125,6 +124,8 @@ NodeId term_value_for(Graph *graph, const Term *term, DType dtype);
 NodeId term_literal(Graph *graph, const Term *term, Kind highest);
 /* Within LARGEST_INDEX of 0. With `clamps`, one beyond that is no error. */
 int64_t term_integer(Graph *graph, const Term *term, bool clamps);
+/* One, or a sequence of them. */
+Integers term_integers(Graph *graph, const Term *term);
 
 /* lookups.c: as term_value, but an empty list holds integers. */
 NodeId term_indices(Graph *graph, const Term *term);
@@ -157,6 +158,8 @@ extern const Builtin number_builtins[], array_builtins[], reduction_builtins[];
 extern const Builtin transform_builtins[];
 extern const Builtin scan_builtins[];
 extern const Builtin lookup_builtins[];
+extern const Builtin elementwise_builtins[], shape_builtins[], statistic_builtins[],
+    histogram_builtins[], search_builtins[], algebra_builtins[], signal_builtins[];
 extern const Builtin changing_builtins[];
 
 struct Call {
@@ -171,6 +174,14 @@ struct Call {
 };
 
 Term call_resolve(Resolver *resolver, const Expr *expr);
+/* For a function that is written with another builtin. That gets the first argument, and the others
+ * whose names it has too. call_set changes one and keeps its selection; NO_NODE leaves it out. */
+Call call_as(const Call *call, const char *name);
+void call_set(Call *call, const char *parameter, NodeId x);
+/* Gives the other's result, and takes over its selection. */
+NodeId call_run(Call *call, Call *other);
+/* What `resolve` returns for two results. */
+NodeId call_give_pair(Call *call, NodeId first, NodeId second);
 /* Whether a call could have this name. */
 bool call_is_known(const char *name);
 void call_offer_names(Suggestion *suggestion);
@@ -180,20 +191,36 @@ NodeId call_refuse_unknown(const Call *call);
 /* The argument for a parameter, or NULL if it is missing or None. */
 const Term *call_argument(const Call *call, const char *parameter);
 bool call_gives_none(const Call *call, const char *parameter);
-/* These give NO_NODE or `otherwise` for an argument that is missing. */
+/* These give NO_NODE, 0 or `otherwise` for an argument that is missing. */
 NodeId call_value(const Call *call, const char *parameter);
+NodeId call_value_or(const Call *call, const char *parameter, NodeId otherwise);
+double call_real(const Call *call, const char *parameter);
 int64_t call_integer(const Call *call, const char *parameter, int64_t otherwise);
 /* Fills and returns `room`, or gives NULL if the argument is missing. Under a parameter with a *,
  * f(2, 3) and f((2, 3)) are the same. */
 const Integers *call_integers(const Call *call, const char *parameter, Integers *room);
+Integers call_required_integers(const Call *call, const char *parameter);
+/* The items of a sequence, of which there may be SEQUENCE_MAX_ITEMS. Gives their number, which is 0
+ * only on failure. */
+int call_arrays(const Call *call, const char *parameter, NodeId *arrays);
 /* Named as in np.float32, float, "float32" or x.dtype. */
 DType call_dtype(const Call *call, DType otherwise);
+/* For a function that NumPy has only in float64, which a device may lack. */
+DType call_float_dtype(const Call *call);
 /* The place of a string in a list that ends with NULL; 0 if it is missing. */
 int call_choice(const Call *call, const char *parameter, const char *const *choices);
 /* Those of `axis`, or else all. In reductions.c. */
 Axes call_axes(const Call *call, const Shape *shape, bool just_one);
 /* Refuses a parameter that NumPy has, if it is given. */
 void call_refuse(const Call *call, const char *parameter, const char *advice);
+
+/* searches.c */
+
+NodeId call_real_vector(const Call *call, const char *parameter);
+/* As NumPy's searchsorted. */
+NodeId search_sorted(Graph *graph, NodeId table, NodeId x, bool from_right);
+/* Fails the run if an element of the vector is above the next. */
+void require_order(Graph *graph, NodeId edges);
 
 /* places.c. These give a term its place; a view's `term` has its node already. */
 

@@ -75,10 +75,9 @@ static NodeId resolve_astype(Call *call)
 }
 
 /* Python's own int(), float() and complex() give Python numbers, which never widen an array. */
-static NodeId python_number(const Call *call, const char *parameter, DType dtype)
+static NodeId python_number(const Call *call, NodeId x, DType dtype)
 {
     Graph *graph = call->graph;
-    const NodeId x = call_value(call, parameter);
     if (!node_is_scalar(graph_node(graph, x)))
         return graph_fail(graph, "%s() takes a single number; for an array, use %s()",
                           call->expr->name, dtype_name(dtype));
@@ -104,7 +103,7 @@ static NodeId resolve_python_int(Call *call)
         return graph_convert(graph, x, dtype);
     if ((node_is_python_integer(&node) && !node.may_be_fraction) || node_is_large_integer(&node))
         return x;
-    const NodeId whole = python_number(call, "x", dtype);
+    const NodeId whole = python_number(call, x, dtype);
     if (kind_of(node.dtype) < KIND_REAL && !node.may_be_fraction)
         return whole;
     const NodeId unfit = APPLY(graph, "equal", whole, graph_integer(graph, INT64_MIN));
@@ -113,19 +112,31 @@ static NodeId resolve_python_int(Call *call)
 
 static NodeId resolve_python_float(Call *call)
 {
-    return python_number(call, "x", DTYPE_FLOAT64);
+    return python_number(call, call_value(call, "x"), DTYPE_FLOAT64);
 }
 
 static NodeId resolve_python_complex(Call *call)
 {
     Graph *graph = call->graph;
-    const NodeId z = python_number(call, "real", DTYPE_COMPLEX128);
+    const NodeId z = python_number(call, call_value(call, "real"), DTYPE_COMPLEX128);
     if (!call_argument(call, "imag"))
         return z;
     if (dtype_is_complex(graph_node(graph, call_value(call, "real"))->dtype) ||
         dtype_is_complex(graph_node(graph, call_value(call, "imag"))->dtype))
         return graph_fail(graph, "the two parts must be real; write a + 1j * b");
-    return APPLY(graph, " make_complex", z, python_number(call, "imag", DTYPE_COMPLEX128));
+    return APPLY(graph, " make_complex", z,
+                 python_number(call, call_value(call, "imag"), DTYPE_COMPLEX128));
+}
+
+static NodeId resolve_item(Call *call)
+{
+    Graph *graph = call->graph;
+    const Node x = *graph_node(graph, call_value(call, "a"));
+    if (shape_size(&x.shape) != 1)
+        return graph_fail(graph, "item takes an array of one element, not shape %s; index it first",
+                          shape_text(&x.shape).text);
+    const DType dtype = x.dtype == DTYPE_UINT64 ? x.dtype : dtype_of(kind_of(x.dtype), false);
+    return python_number(call, graph_squeeze(graph, call_value(call, "a"), NULL), dtype);
 }
 
 const Builtin number_builtins[] = {
@@ -138,5 +149,6 @@ const Builtin number_builtins[] = {
     {"int", resolve_python_int, 1, .parameters = {"x"}, .is_elementwise = true},
     {"float", resolve_python_float, 1, .parameters = {"x"}},
     {"complex", resolve_python_complex, 1, .parameters = {"real", "imag"}},
+    {"item", resolve_item, 1, .parameters = {"a"}},
     {0},
 };

@@ -3,7 +3,9 @@
 #include "language/syntax.h"
 
 #include "core/text.h"
+#include "graph/graph.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -268,11 +270,15 @@ static bool at_fft_module(const Parser *parser, bool prefixed)
 }
 
 /* Whether the name here goes on, as in maximum.accumulate. */
-static bool at_accumulate(const Parser *parser)
+static bool at_function_with_method(const Parser *parser)
 {
-    const char *rest = parser->formula->source.text + parser->token.span.end;
-    return *rest == '.' && name_length(rest + 1) == strlen("accumulate") &&
-           strncmp(rest + 1, "accumulate", strlen("accumulate")) == 0;
+    char name[32];
+    snprintf(name, sizeof name, "%.*s", token_length(parser), token_text(parser));
+    Parser ahead = *parser;
+    return next_is(parser, ".") && function_find(name) && advance(&ahead) == STATUS_OK &&
+           advance(&ahead) == STATUS_OK &&
+           (at(&ahead, "accumulate") || at(&ahead, "reduce") || at(&ahead, "outer") ||
+            at(&ahead, "reduceat") || at(&ahead, "at"));
 }
 
 /* A variable may be named `special` too. */
@@ -298,7 +304,7 @@ static Status parse_name_or_call(Parser *parser)
     }
     Span name = parser->token.span;
     TRY(skip_module(parser, at_fft_module(parser, prefixed) ? "fft" : "linalg", &in_module));
-    if (at_accumulate(parser)) {
+    if (at_function_with_method(parser)) {
         TRY(advance(parser));
         TRY(advance(parser));
         prefixed = true;

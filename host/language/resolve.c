@@ -18,6 +18,10 @@ static NodeId refuse_name(const Resolver *resolver, const Expr *expr)
         return graph_fail(graph, "NumPy's `%s` is not supported; give the value as an input", name);
     if (strcmp(name, "math") == 0)
         return graph_fail(graph, "`math` is not defined; leave out `math.`, or write `np.`");
+    if (strcmp(name, "special") == 0)
+        return graph_fail(
+            graph,
+            "`special` is not defined; of scipy.special, only erf, erfc and expit are supported");
     Suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < resolver->names.count; i++)
         suggestion_offer(&suggestion, resolver->names.items[i].expr->name);
@@ -152,7 +156,7 @@ static void assign(Resolver *resolver, const Expr *expr, bool is_last)
     assigned.expr = expr;
     assigned.is_read = false;
     /* A list or a selection may wait for a later line, but a formula ends in an array. */
-    const bool waits = value->selection.mask || (value->sequence && !value->sequence->is_histogram);
+    const bool waits = value->selection.mask || value->sequence;
     if (!waits || is_last)
         assigned.node = term_value(graph, value);
     names_set(resolver, assigned);

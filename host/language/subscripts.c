@@ -263,8 +263,6 @@ Term subscript_resolve(Resolver *resolver, const Expr *expr)
     const Index *first = &subscript.indices[0];
     const bool is_plain = subscript.count == 1 && !subscript.mask;
     const bool is_one_number = is_plain && first->kind == INDEX_NUMBER;
-    if (object->sequence && object->sequence->is_histogram && (!is_one_number || first->start))
-        graph_fail(graph, "only the counts, [0], can be had; the edges are evenly spaced");
     if (object->sequence && (is_one_number || object->node == NO_NODE)) {
         if (is_one_number || (is_plain && first->kind == INDEX_SLICE))
             return pick_items(resolver, object, expr, *first);

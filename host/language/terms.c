@@ -86,10 +86,8 @@ Sequence *term_items(Resolver *resolver, const Term *term)
 
 static NodeId refuse_value(Graph *graph, const Expr *expr)
 {
-    if (expr->kind == EXPR_CALL && strcmp(expr->name, "histogram") != 0)
-        return FAIL_ON(graph, expr, "%s gives no value; call it on a line of its own", expr->name);
     if (expr->kind == EXPR_CALL)
-        return FAIL_ON(graph, expr, "histogram gives counts and edges; write histogram(...)[0]");
+        return FAIL_ON(graph, expr, "%s gives no value; call it on a line of its own", expr->name);
     if (expr->kind == EXPR_NAME)
         return FAIL_ON(graph, expr, "`%s` is a function; call it, as in %s(x)", expr->name,
                        expr->name);
@@ -124,6 +122,13 @@ static NodeId value_within(Graph *graph, const Term *term, int nesting)
     for (int i = 0; i < sequence->count; i++)
         parts[i] =
             graph->status == STATUS_OK ? value_within(graph, &sequence->items[i], nesting + 1) : 0;
+    for (int i = 1; i < sequence->count && term->expr->kind == EXPR_CALL; i++) {
+        if (!shape_equal(&graph_node(graph, parts[i])->shape, &graph_node(graph, parts[0])->shape))
+            return FAIL_ON(graph, term->expr,
+                           "this gives %d values of different shapes; pick one, as in %s(...)[0], "
+                           "or assign them to as many names",
+                           sequence->count, term->expr->name);
+    }
     for (int i = 0; i < sequence->count; i++)
         sequence->written =
             range_hull(sequence->written, written_integers(graph, &sequence->items[i]));
@@ -160,6 +165,16 @@ NodeId term_literal(Graph *graph, const Term *term, Kind highest)
     return FAIL_ON(graph, term->expr,
                    "this must be known before the formula runs; make it of written numbers, "
                    "shapes, and constants that never change within a job, or select with where()");
+}
+
+Integers term_integers(Graph *graph, const Term *term)
+{
+    const Sequence *several = term->sequence;
+    Integers all = {0};
+    all.count = several ? graph_checked_shape(graph, &(Shape){several->count, {0}}).rank : 1;
+    for (int i = 0; i < all.count; i++)
+        all.items[i] = term_integer(graph, several ? &several->items[i] : term, false);
+    return all;
 }
 
 int64_t term_integer(Graph *graph, const Term *term, bool clamps)
