@@ -48,7 +48,9 @@ static Status open_inputs(Batch *batch, size_t index)
 static Status compile_formula(Batch *batch)
 {
     TypedFormula *typed = &batch->rounds->typed;
-    if (!typed_formula_fits(typed, &batch->matrices[0].inputs))
+    if (batch->carrier)
+        TRY(rounds_fit_formula(batch->rounds, &batch->matrices[0].inputs));
+    else if (!typed_formula_fits(typed, &batch->matrices[0].inputs))
         TRY(typed_formula_make(typed, &batch->matrices[0].inputs));
     return computation_compile(typed->computation);
 }
@@ -88,7 +90,8 @@ Status batch_open_inputs(Batch *batch, MatrixId first, uint64_t waiting)
             break;
         }
     }
-    forecast_begin_batch(batch->forecast, first, batch->count, typed->cost);
+    forecast_begin_batch(batch->forecast, first, batch->count,
+                         typed_formula_mean_cost(typed, first.round, 1));
     return STATUS_OK;
 }
 
@@ -177,8 +180,33 @@ static Status measure_first(Batch *batch)
     return open_outputs(batch);
 }
 
+/* The carried values advance only if the matrix is finished. */
+static Status run_carried(Batch *batch, MatrixId id)
+{
+    const RoundsSettings *settings = batch->rounds->settings;
+    const uint64_t index = id.matrix - settings->first_matrix;
+    OpenMatrix *matrix = &batch->matrices[0];
+    batch->count = batch->finished = 0;
+    if (settings->first_round + batch->carrier->rounds_done[index] != id.round)
+        return FAIL(STATUS_FAILED, "internal error: the carried values are of another round");
+    carrier_supply(batch->carrier, index, &matrix->inputs);
+    TRY(batch_open_inputs(batch, id, 1));
+    TRY(matrix_outputs_open_due(&matrix->outputs, &batch->rounds->typed, batch->folder, id));
+    const Status status =
+        batch_judge_computing(batch, carrier_compute(batch->carrier, index, &matrix->inputs,
+                                                     &matrix->outputs, &batch->spent.counters));
+    if (status == STATUS_INVALID)
+        find_faulty_matrix(batch);
+    TRY(status);
+    TRY(batch_finish(batch));
+    carrier_advance(batch->carrier, index);
+    return STATUS_OK;
+}
+
 Status batch_run(Batch *batch, MatrixId first, uint64_t waiting)
 {
+    if (batch->carrier)
+        return run_carried(batch, first);
     TRY(batch_open_inputs(batch, first, waiting));
     TRY(open_outputs(batch));
     Status status = compute(batch);

@@ -3,7 +3,7 @@
 #ifndef OFFLOAD_ROUNDS_BATCH_H
 #define OFFLOAD_ROUNDS_BATCH_H
 
-#include "rounds/rounds.h"
+#include "rounds/carrier.h"
 
 enum { LARGEST_BATCH = 256 };
 
@@ -28,12 +28,13 @@ typedef struct {
     RunCounters counters;
 } Spent;
 
-/* Set the first four members, and zero the rest. */
+/* Set the first five members, and zero the rest. */
 typedef struct {
     Rounds *rounds;
     OutputFolder *folder; /* or NULL */
     Forecast *forecast;
     BatchOwner owner;
+    Carrier *carrier; /* open, for a job with `carry`, whose batches have one matrix; or NULL */
 
     OpenMatrix matrices[LARGEST_BATCH];
     Binding bindings[LARGEST_BATCH];

@@ -37,6 +37,11 @@ void carrier_free(Carrier *carrier);
  * it. Whatever reads or writes a state comes after this. */
 Status carrier_open(Carrier *carrier);
 
+static inline bool carrier_is_open(const Carrier *carrier)
+{
+    return carrier->store.executor != NULL;
+}
+
 /* Of the carried name `index`. */
 State *carrier_state(const Carrier *carrier, size_t index, uint64_t matrix);
 Tensor carrier_array(const Carrier *carrier, const State *state);

@@ -125,8 +125,7 @@ typedef struct FollowedState {
 Status carry_check_begin(const Inputs *inputs, CarryNeeds *needs, CarryCheck *check)
 {
     const uint64_t matrices = carry_matrices(inputs);
-    *check = (CarryCheck){inputs, needs, .followed = inputs->vary_by_matrix ? matrices : 1,
-                          .each_stands_for = inputs->vary_by_matrix ? 1 : matrices};
+    *check = (CarryCheck){inputs, needs, .followed = inputs->vary_by_matrix ? matrices : 1};
     TRY(ALLOCATE(check->held, inputs->list.count));
     return ALLOCATE(check->states, check->followed * inputs->carried.count);
 }
@@ -159,7 +158,16 @@ void carry_check_supply(CarryCheck *check, MatrixId id, MatrixInputs *matrix)
 
 static void add_bytes(uint64_t *sum, uint64_t bytes, uint64_t times)
 {
-    *sum = bytes > (MOST_BYTES - *sum) / times ? MOST_BYTES : *sum + bytes * times;
+    *sum = times && bytes > (MOST_BYTES - *sum) / times ? MOST_BYTES : *sum + bytes * times;
+}
+
+/* Of the matrices that this one stands for. */
+static uint64_t count_own(const Inputs *inputs, const MatrixInputs *matrix)
+{
+    const MatrixRange own = inputs->settings->own_matrices;
+    const uint64_t index = (uint64_t)matrix->matrix - inputs->settings->first_matrix;
+    return inputs->vary_by_matrix ? index >= own.first && index < own.end
+                                  : min_u64(own.end, carry_matrices(inputs)) - own.first;
 }
 
 static void count_files(const CarryCheck *check, const MatrixInputs *matrix)
@@ -174,7 +182,7 @@ static void count_files(const CarryCheck *check, const MatrixInputs *matrix)
         if (is_first || !is_shared)
             add_bytes(&check->needs->file_bytes,
                       state_buffer_room(tensor_bytes(&matrix->arrays[i])),
-                      is_shared ? 1 : check->each_stands_for);
+                      is_shared ? 1 : count_own(inputs, matrix));
     }
 }
 
@@ -195,6 +203,7 @@ void carry_check_advance(CarryCheck *check, const MatrixInputs *matrix, const Ty
     if ((uint64_t)matrix->round == check->inputs->settings->first_round)
         count_files(check, matrix);
     count_unsaved(check, typed);
+    const uint64_t own = count_own(check->inputs, matrix);
     for (size_t i = 0; i < typed->carried.count; i++) {
         FollowedState *state = &states_of(check, (uint64_t)matrix->matrix)[i];
         state->type = carry_next_type(typed, i);
@@ -202,8 +211,8 @@ void carry_check_advance(CarryCheck *check, const MatrixInputs *matrix, const Ty
             state_buffer_room(value_bytes(typed->values.items[typed->carried.items[i]].value));
         if (room <= state->room)
             continue;
-        add_bytes(&check->needs->buffer_bytes, room, 2 * check->each_stands_for);
-        add_bytes(&check->needs->state_bytes, room - state->room, check->each_stands_for);
+        add_bytes(&check->needs->buffer_bytes, room, 2 * own);
+        add_bytes(&check->needs->state_bytes, room - state->room, own);
         state->room = room;
     }
 }

@@ -21,11 +21,11 @@ uint64_t carry_matrices(const Inputs *inputs);
 /* Whether a copy of a file's array would get the same schedule as the file. */
 bool carry_can_hold(const Tensor *array);
 
-/* Nothing when zeroed. Sums stop growing at 2^62. */
+/* For the settings' own matrices. Nothing when zeroed. Sums stop growing at 2^62. */
 typedef struct {
     uint64_t buffer_bytes; /* for the values that rounds write */
     uint64_t file_bytes;   /* for copies of the files that are worth holding */
-    uint64_t state_bytes;  /* the carried values of all matrices, once */
+    uint64_t state_bytes;  /* the carried values, once */
     uint64_t least_memory; /* that the formula needs beside them */
 } CarryNeeds;
 
@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     const Inputs *inputs;
     CarryNeeds *needs;
-    uint64_t followed, each_stands_for;
+    uint64_t followed;
     struct FollowedState *states; /* for each followed matrix, its carried names */
     HeldInput *held;
     uint64_t unsaved_bytes;

@@ -20,13 +20,14 @@ static Status take_matrices(RoundsJob *job, uint64_t most, Order *order)
     uint64_t gap;
     while (!(gap = history_gap(&job->result_log.history, team->next, team->end, &index)))
         team->next.matrix++;
-    *order = (Order){.first = team->next, .count = (uint32_t)min_u64(gap, most), .parts = 1};
+    *order = (Order){.first = team->next, .count = (uint16_t)min_u64(gap, most), .parts = 1};
     team->next.matrix += order->count;
     team->unassigned -= order->count;
     /* A name is listed in the folder before its file appears. */
     const Names *values = &job->rounds.saved_values;
     SCOPED_TEXT name = {0};
-    for (size_t i = 0; i < values->count; i++) {
+    const bool saves = team->saves_results || rounds_save_is_due(&job->settings, order->first);
+    for (size_t i = 0; saves && i < values->count; i++) {
         for (MatrixId id = order->first; id.matrix < team->next.matrix; id.matrix++) {
             text_clear(&name);
             append_saved_name(&name, values->items[i], id);
@@ -125,6 +126,24 @@ static uint64_t count_to_split(const RoundsTeam *team, uint64_t members)
     return are_alike && are_few && 2 * left_over <= members ? left_over : 0;
 }
 
+static Status order_own_matrices(RoundsJob *job, int member)
+{
+    RoundsTeam *team = &job->team;
+    const MatrixRange own = team_own_matrices(job->carrier.matrices, member, team->size);
+    const uint64_t end = job->settings.first_matrix + own.end;
+    while (team->next.matrix < end) {
+        size_t index;
+        if (!history_gap(&job->result_log.history, team->next, team->end, &index)) {
+            team->next.matrix++;
+            continue;
+        }
+        Order order;
+        TRY(take_matrices(job, min_u64(end - team->next.matrix, MOST_MATRICES_IN_ORDER), &order));
+        TRY(send_order(job, member, &order));
+    }
+    return STATUS_OK;
+}
+
 Status dispatch_begin(RoundsJob *job, uint64_t round)
 {
     RoundsTeam *team = &job->team;
@@ -137,6 +156,11 @@ Status dispatch_begin(RoundsJob *job, uint64_t round)
     team->end = team->next.matrix + matrices;
     team->unassigned = matrices - history_count_in_round(&job->result_log.history, round);
 
+    if (rounds_carry(&job->settings)) {
+        for (int member = 0; member < team->size; member++)
+            TRY(order_own_matrices(job, member));
+        return STATUS_OK;
+    }
     const int most_parts = (int)min_u64(stretch->useful_parts, (uint64_t)team->size);
     share_among_groups(job, count_to_split(team, (uint64_t)team->size), most_parts);
     for (size_t i = 0; i < team->groups.count; i++)

@@ -36,6 +36,11 @@ typedef struct {
     Place place;
 } ValueNames;
 
+/* Of a job's matrix numbers, counted from 0. */
+typedef struct {
+    uint64_t first, end;
+} MatrixRange;
+
 #define SAVE_ONLY_LAST UINT64_MAX
 
 /* What a rounds job asks for. Its text is borrowed from whoever read the job. */
@@ -65,6 +70,7 @@ typedef struct {
     Poll poll;             /* called while an input is unpacked, parsed or spooled */
 
     bool was_checked_elsewhere; /* by another rank, whose files may not be these */
+    MatrixRange own_matrices;   /* with `carry`: those whose values it holds, if the job has them */
     const char *result_file;    /* where the last statement's value is saved, or NULL */
 } RoundsSettings;
 

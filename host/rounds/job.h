@@ -84,10 +84,12 @@ struct RoundsJob {
     Forecast forecast;
     ResultLog result_log;
     Text resume_notice;
-    Carrier carrier;      /* empty without `carry` */
-    StateFile checkpoint; /* until the carrier has its values */
-    RoundsTeam team;      /* has a worker if there is one to lead or to follow */
-    double cycles;        /* all of the job's, where the device is simulated */
+    Carrier carrier;         /* empty without `carry` */
+    StateFile checkpoint;    /* until the carrier has its values */
+    bool is_past_checkpoint; /* it has computed something since the last */
+    double checkpoint_due_at;
+    RoundsTeam team; /* has a worker if there is one to lead or to follow */
+    double cycles;   /* all of the job's, where the device is simulated */
 
     /* The round in hand, as far as its matrices have been reported. */
     offload_round round;
@@ -115,6 +117,10 @@ Status rounds_send_matrix(RoundsJob *job, const MatrixRecord *record, offload_re
 Status rounds_repeat_matrix(RoundsJob *job, size_t index);
 /* Sends the round in hand, and clears it and `spent`. */
 Status rounds_end_round(RoundsJob *job, Spent *spent);
+
+void rounds_schedule_first_checkpoint(RoundsJob *job);
+/* For a job with `carry`, after each round's matrices. */
+Status rounds_checkpoint_if_due(RoundsJob *job, uint64_t round, RunCounters *counters);
 
 /* The four loops that compute a checked job. The first goes through the rounds in order, and
  * reports again what the history has. */

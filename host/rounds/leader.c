@@ -255,6 +255,9 @@ static Status run_round(Leader *leader, uint64_t round)
     const double left_out = spent->compiling_seconds + leader->reporting_seconds;
     if (leader->shares.count)
         spent->seconds = fmax(spent->seconds, clock_seconds() - start - left_out);
+    job->is_past_checkpoint |= leader->shares.count > 0;
+    if (rounds_carry(&job->settings))
+        TRY(rounds_checkpoint_if_due(job, round, &spent->counters));
     job->round.shares = leader->shares.items;
     job->round.share_count = leader->shares.count;
     job->round.bytes_exchanged += team_bytes_sent(leader->team) - sent_before;
@@ -264,6 +267,10 @@ static Status run_round(Leader *leader, uint64_t round)
 static Status run_rounds_in_order(Leader *leader)
 {
     const RoundsSettings *settings = &leader->job->settings;
+    if (rounds_carry(settings)) {
+        TRY(team_hand_out_states(leader->job));
+        rounds_schedule_first_checkpoint(leader->job);
+    }
     for (uint64_t i = 0; i < settings->count; i++)
         TRY(run_round(leader, settings->first_round + i));
     for (int member = 0; member < team_size(leader->team); member++)

@@ -90,7 +90,7 @@ Status rounds_run(RoundsJob *job)
 static Status prepare_for_frame(RoundsJob *job, const MatrixInputs *inputs)
 {
     TRY(rounds_fit_formula(&job->rounds, inputs));
-    if (job->carrier.rounds && !job->carrier.store.executor) {
+    if (job->carrier.rounds && !carrier_is_open(&job->carrier)) {
         TRY(carrier_open(&job->carrier));
         TRY(rounds_fit_formula(&job->rounds, inputs));
     }

@@ -168,6 +168,7 @@ Status read_rounds(const Job *job, const Setting *group, RoundsSettings *setting
                                  .seed = 1,
                                  .save_every = 1,
                                  .checkpoint_seconds = -1,
+                                 .own_matrices.end = UINT64_MAX,
                                  .result_file = job->result_file};
     TRY(read_check_group(group, names));
     TRY(read_numbering(job, group, settings));

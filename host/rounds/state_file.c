@@ -8,7 +8,7 @@
 
 #define SIGNATURE "offload state "
 #define HEADING SIGNATURE "1\n"
-enum { FORMAT = 1, HEADING_BYTES = sizeof HEADING - 1 };
+enum { FORMAT = 1 };
 
 /* Comes before each value's elements. */
 typedef struct {
@@ -17,7 +17,8 @@ typedef struct {
     uint64_t is_weak, rank, dims[MAX_RANK];
 } Entry;
 
-_Static_assert(sizeof(Entry) == 120, "this is a stored format");
+_Static_assert(sizeof HEADING - 1 == STATE_FILE_HEADING_BYTES && sizeof(Entry) == 120,
+               "this is a stored format");
 
 static Tensor array_in_file(int fd, const char *path, uint64_t offset, const StateType *type)
 {
@@ -27,32 +28,35 @@ static Tensor array_in_file(int fd, const char *path, uint64_t offset, const Sta
     return array;
 }
 
-static Status write_state(const Carrier *carrier, Entry entry, const State *state,
-                          const PendingFile *file, uint64_t *offset, RunCounters *counters)
+Status state_file_begin(OutputFolder *folder, PendingFile *file)
 {
-    const StateType *type = &state->type;
-    memcpy(entry.dtype, dtype_name(type->dtype), strlen(dtype_name(type->dtype)));
-    entry.is_weak = type->is_weak;
-    entry.rank = (uint64_t)type->shape.rank;
-    memcpy(entry.dims, type->shape.dims, entry.rank * sizeof *entry.dims);
-    TRY(file_write_at(file->fd, file->path, &entry, sizeof entry, *offset));
-    const Tensor from = carrier_array(carrier, state);
-    const Tensor to = array_in_file(file->fd, file->path, *offset + sizeof entry, type);
-    *offset = to.offset + tensor_bytes(&to);
-    return copy_dense(&from, &to, counters);
+    TRY(output_folder_begin_file(folder, STATE_FILE, file));
+    return file_write_at(file->fd, file->path, HEADING, STATE_FILE_HEADING_BYTES, 0);
 }
 
-Status state_file_write(const Carrier *carrier, const PendingFile *file, RunCounters *counters)
+static Entry entry_of(const Carrier *carrier, size_t name, uint64_t matrix)
 {
-    const Inputs *inputs = &carrier->rounds->inputs;
-    TRY(file_write_at(file->fd, file->path, HEADING, HEADING_BYTES, 0));
-    uint64_t offset = HEADING_BYTES;
+    const StateType *type = &carrier_state(carrier, name, matrix)->type;
+    Entry entry = {carrier->rounds->settings->first_matrix + matrix, carrier->rounds_done[matrix],
+                   name, .is_weak = type->is_weak, .rank = (uint64_t)type->shape.rank};
+    memcpy(entry.dtype, dtype_name(type->dtype), strlen(dtype_name(type->dtype)));
+    memcpy(entry.dims, type->shape.dims, entry.rank * sizeof *entry.dims);
+    return entry;
+}
+
+Status state_file_append(const Carrier *carrier, int fd, const char *path, uint64_t *offset,
+                         RunCounters *counters)
+{
+    const size_t names = carrier->rounds->inputs.carried.count;
     for (uint64_t matrix = 0; matrix < carrier->matrices; matrix++) {
-        const uint64_t done = carrier->rounds_done[matrix];
-        for (size_t name = 0; done && name < inputs->carried.count; name++) {
-            const Entry entry = {inputs->settings->first_matrix + matrix, done, .name = name};
-            TRY(write_state(carrier, entry, carrier_state(carrier, name, matrix), file, &offset,
-                            counters));
+        for (size_t name = 0; carrier->rounds_done[matrix] && name < names; name++) {
+            const Entry entry = entry_of(carrier, name, matrix);
+            const State *state = carrier_state(carrier, name, matrix);
+            const Tensor from = carrier_array(carrier, state);
+            const Tensor to = array_in_file(fd, path, *offset + sizeof entry, &state->type);
+            TRY(file_write_at(fd, path, &entry, sizeof entry, *offset));
+            TRY(copy_dense(&from, &to, counters));
+            *offset = to.offset + tensor_bytes(&to);
         }
     }
     return STATUS_OK;
@@ -69,8 +73,8 @@ static bool take_type(Entry *entry, StateType *type)
 }
 
 /* `matrix` counts from 0. */
-typedef Status EntryVisitor(Carrier *carrier, uint64_t matrix, const Entry *entry,
-                            const Tensor *array);
+typedef Status EntryVisitor(const StateFile *checkpoint, Carrier *carrier, uint64_t matrix,
+                            const Entry *entry, const Tensor *array);
 
 /* Passes over the matrix numbers that the job does not have. */
 static Status visit_entries(const StateFile *checkpoint, Carrier *carrier, EntryVisitor *visit)
@@ -78,7 +82,7 @@ static Status visit_entries(const StateFile *checkpoint, Carrier *carrier, Entry
     const Inputs *inputs = &carrier->rounds->inputs;
     Entry entry = {0};
     bool is_sound = true;
-    uint64_t offset = HEADING_BYTES, count = 0;
+    uint64_t offset = STATE_FILE_HEADING_BYTES, count = 0;
     for (; is_sound && offset + sizeof entry <= checkpoint->size; count++) {
         const uint64_t name = count % inputs->carried.count, matrix_before = entry.matrix;
         TRY(file_read_at(checkpoint->fd, checkpoint->path, &entry, sizeof entry, offset));
@@ -93,7 +97,7 @@ static Status visit_entries(const StateFile *checkpoint, Carrier *carrier, Entry
         offset = array.offset + tensor_bytes(&array);
         const uint64_t matrix = entry.matrix - inputs->settings->first_matrix;
         if (matrix < carrier->matrices && offset <= checkpoint->size)
-            TRY(visit(carrier, matrix, &entry, &array));
+            TRY(visit(checkpoint, carrier, matrix, &entry, &array));
     }
     if (is_sound && offset == checkpoint->size && count % inputs->carried.count == 0)
         return STATUS_OK;
@@ -103,16 +107,18 @@ static Status visit_entries(const StateFile *checkpoint, Carrier *carrier, Entry
                 checkpoint->path);
 }
 
-static Status note_rounds(Carrier *carrier, uint64_t matrix, const Entry *entry,
-                          const Tensor *array)
+static Status note_rounds(const StateFile *checkpoint, Carrier *carrier, uint64_t matrix,
+                          const Entry *entry, const Tensor *array)
 {
-    (void)array;
+    checkpoint->ends[matrix] = array->offset + tensor_bytes(array);
     carrier->rounds_done[matrix] = (uint32_t)entry->rounds_done;
     return STATUS_OK;
 }
 
-static Status load_state(Carrier *carrier, uint64_t matrix, const Entry *entry, const Tensor *array)
+static Status load_state(const StateFile *checkpoint, Carrier *carrier, uint64_t matrix,
+                         const Entry *entry, const Tensor *array)
 {
+    (void)checkpoint;
     if (!carrier->rounds_done[matrix])
         return STATUS_OK;
     return carrier_fill(carrier, carrier_state(carrier, entry->name, matrix), array,
@@ -150,11 +156,22 @@ Status state_file_open(StateFile *checkpoint, const OutputFolder *folder, const 
     checkpoint->size = (uint64_t)facts.st_size;
     checkpoint->journal_offset = history_find_checkpoint(history, checksum);
     checkpoint->is_doubtful = !checkpoint->journal_offset;
-    if (!checkpoint->is_doubtful)
+    if (!checkpoint->is_doubtful) {
+        TRY(ALLOCATE(checkpoint->ends, carrier->matrices));
         return visit_entries(checkpoint, carrier, note_rounds);
+    }
     close(checkpoint->fd);
     checkpoint->fd = -1;
     return STATUS_OK;
+}
+
+uint64_t state_file_offset(const StateFile *checkpoint, uint64_t matrix)
+{
+    while (checkpoint->ends && matrix > 0) {
+        if (checkpoint->ends[--matrix])
+            return checkpoint->ends[matrix];
+    }
+    return STATE_FILE_HEADING_BYTES;
 }
 
 Status state_file_load(const StateFile *checkpoint, Carrier *carrier)
@@ -167,5 +184,6 @@ void state_file_close(StateFile *checkpoint)
 {
     close_if_open(&checkpoint->fd);
     free(checkpoint->path);
+    free(checkpoint->ends);
     *checkpoint = (StateFile){.fd = -1};
 }

@@ -87,7 +87,9 @@ void state_buffer_discard(const StateBuffer *buffer)
 
 void state_buffer_free(StateStore *store, StateBuffer *buffer)
 {
-    store->kept_count -= buffer->kept != NULL;
+    if (!buffer->kept)
+        return;
+    store->kept_count--;
     kept_free(buffer->kept);
     buffer->kept = NULL;
 }

@@ -32,9 +32,13 @@ typedef struct {
     uint64_t side_by_side; /* matrices that it takes to occupy the device */
 } MemberInfo;
 
+/* The last two are for a job with `carry`, and get no Report. */
+typedef enum { ORDER_COMPUTE, ORDER_TAKE_STATES, ORDER_SEND_STATES } OrderKind;
+
 typedef struct {
     MatrixId first;
-    uint32_t count; /* 0 dismisses the member */
+    uint16_t count; /* 0 dismisses the member */
+    uint16_t kind;  /* an OrderKind */
     /* If there is more than one part, that many members, from this place of the ordering on, split
      * one matrix. */
     int first_place, part, parts;
@@ -72,6 +76,7 @@ typedef struct {
     Poll poll;               /* from its own thread, as it works and waits */
     RoundsSettings settings; /* with a poll of its own */
     Rounds rounds;
+    Carrier carrier; /* empty without `carry` */
     Text setup;
     const uint64_t *fingerprints; /* in the setup */
     size_t fingerprint_count;
@@ -100,6 +105,9 @@ bool worker_has_fingerprint(const Worker *worker, uint64_t fingerprint);
 /* Carries out orders, until it is dismissed. */
 Status worker_serve(Worker *worker);
 
+Status worker_take_states(Worker *worker);
+Status worker_send_states(Worker *worker);
+
 /* The members, consecutive in the ordering, that have one model of device. */
 typedef struct {
     int first_place, members;
@@ -125,6 +133,8 @@ typedef struct {
     LIST(InputForm) forms; /* as in a TeamSetup */
     uint64_t sent_bytes;   /* the most array results of one matrix that no folder holds */
 
+    bool saves_results; /* some array is saved in every round, whatever `save_every` says */
+
     int size;
     TeamMember *members;
     LIST(DeviceGroup) groups; /* the leader's is the first, and the leader is first in it */
@@ -143,6 +153,13 @@ Status rounds_team_note(RoundsTeam *team, const AlikeMatrices *alike);
 Status rounds_team_start(void *state);
 Status rounds_follow(void *state);
 void rounds_team_free(RoundsTeam *team);
+
+/* With `carry`, a member computes the same matrix numbers in every round. */
+MatrixRange team_own_matrices(uint64_t matrices, int member, int members);
+/* Before the first round: gives each member what the checkpoint has of its own. */
+Status team_hand_out_states(RoundsJob *job);
+/* Between rounds: fills a checkpoint that has been begun. */
+Status team_gather_states(RoundsJob *job, const PendingFile *file, RunCounters *counters);
 
 /* Gives out a round's first orders. With fewer matrices than members, those are all. */
 Status dispatch_begin(RoundsJob *job, uint64_t round);

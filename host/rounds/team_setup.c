@@ -39,7 +39,8 @@ Status rounds_team_note(RoundsTeam *team, const AlikeMatrices *alike)
     stretch->stays_whole |=
         typed->has_temporary_file || typed->lengths.is_guessed || typed->lengths.count;
     team->sent_bytes = max_u64(team->sent_bytes, typed->sent_bytes);
-    if (has_forms_already(team, typed))
+    team->saves_results |= typed->cost.saved_bytes > typed->only_saved_bytes;
+    if (rounds_carry(typed->inputs->settings) || has_forms_already(team, typed))
         return STATUS_OK;
     for (size_t i = 0; i < typed->inputs->list.count; i++)
         TRY(LIST_ADD(team->forms, (InputForm){typed->types[i].dtype, typed->types[i].shape}));
@@ -135,6 +136,24 @@ static uint64_t model_of(const Device *device)
     return hash;
 }
 
+static Status poll_in_check(void *worker, const AlikeMatrices *alike)
+{
+    (void)alike;
+    return poll_caller(((Worker *)worker)->settings.poll);
+}
+
+/* Types follow from round to round, so each member goes through the whole check itself. */
+static Status prepare_to_carry(Worker *worker, uint64_t matrices)
+{
+    Team *team = worker->run->team;
+    worker->settings.own_matrices = team_own_matrices(matrices, team_member(team), team_size(team));
+    rounds_free(&worker->rounds);
+    TRY(rounds_check(&worker->settings, worker->run->device->executor, poll_in_check, worker,
+                     &worker->rounds));
+    worker->batch.carrier = &worker->carrier;
+    return carrier_create(&worker->rounds, &worker->carrier);
+}
+
 static Status apply_setup(Worker *worker)
 {
     const TeamSetup *setup = (const TeamSetup *)worker->setup.data;
@@ -150,7 +169,9 @@ static Status apply_setup(Worker *worker)
 
     TRY(rounds_create(&worker->settings, worker->run->device->executor, &worker->rounds));
     TRY(check_matches(worker));
-    if (team_member(worker->run->team) > 0)
+    if (rounds_carry(&worker->settings))
+        TRY(prepare_to_carry(worker, carry_matrices(&worker->rounds.inputs)));
+    else if (team_member(worker->run->team) > 0)
         TRY(try_forms(&worker->rounds, forms, setup->form_count));
     const char *token = (const char *)(worker->fingerprints + worker->fingerprint_count);
     TRY(visit_folder(worker, token, on_another_machine));
@@ -176,9 +197,10 @@ static Status write_setup(Text *text, const RoundsTeam *team, Rounds *rounds, co
         TRY(LIST_ADD(rounds->fingerprints, matches_fingerprint(&rounds->inputs.list.items[i])));
     const TeamSetup setup = {team->forms.count, rounds->fingerprints.count, boot_id()};
     text_append_bytes(text, &setup, sizeof setup);
-    if (setup.form_count) { /* a job may have no inputs */
-        qsort(rounds->fingerprints.items, setup.fingerprint_count, sizeof(uint64_t), ascending_u64);
+    if (setup.form_count)
         text_append_bytes(text, team->forms.items, setup.form_count * sizeof(InputForm));
+    if (setup.fingerprint_count) { /* a job may have no inputs */
+        qsort(rounds->fingerprints.items, setup.fingerprint_count, sizeof(uint64_t), ascending_u64);
         text_append_bytes(text, rounds->fingerprints.items,
                           setup.fingerprint_count * sizeof(uint64_t));
     }
@@ -223,7 +245,8 @@ Status rounds_team_start(void *state)
 {
     RoundsJob *job = state;
     RoundsTeam *team = &job->team;
-    if (team->sent_bytes > MOST_SENT_BYTES) {
+    /* With `carry`, all of a round's results may have to wait for the first member's. */
+    if (team->sent_bytes > MOST_SENT_BYTES / max_u64(job->carrier.matrices, 1)) {
         job->run->totals.members = job->run->totals.processes = 0;
         SCOPED_TEXT nothing = {0};
         return broadcast_text(job->run->team, &nothing, job->settings.poll);

@@ -201,6 +201,7 @@ void worker_free(Worker *worker)
         return;
     batch_free(&worker->batch);
     output_folder_close(worker->batch.folder);
+    carrier_free(&worker->carrier);
     rounds_free(&worker->rounds);
     journal_close(&worker->records);
     text_free(&worker->setup);
@@ -264,6 +265,11 @@ Status worker_serve(Worker *worker)
         TRY(take_order(worker, worker->poll));
         if (!worker->order.count)
             return STATUS_OK;
+        if (worker->order.kind != ORDER_COMPUTE) {
+            TRY(worker->order.kind == ORDER_TAKE_STATES ? worker_take_states(worker)
+                                                        : worker_send_states(worker));
+            continue;
+        }
         const Status status = carry_out(worker);
         if (status != STATUS_OK)
             return give_up(worker, status);

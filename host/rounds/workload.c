@@ -76,6 +76,18 @@ static Status check_room_for_result_file(const RoundsJob *job)
     return status;
 }
 
+/* As far as its settings show. */
+static bool has_one_matrix(const RoundsSettings *settings)
+{
+    for (size_t i = 0; !settings->has_matrices && i < settings->inputs.count; i++) {
+        const JobInput *input = &settings->inputs.items[i];
+        if (input->source == SOURCE_PER_MATRIX ||
+            (input->source == SOURCE_FILE && strchr(input->pattern, '*')))
+            return false;
+    }
+    return settings->matrices == 1;
+}
+
 static Status read_settings(void *state, JobRun *run)
 {
     RoundsJob *job = state;
@@ -98,8 +110,12 @@ static Status read_settings(void *state, JobRun *run)
     run->traits = (JobTraits){.live = live,
                               .only_live = live,
                               .resumable = !live,
-                              .shareable = !live && !carries,
+                              .shareable = !live,
                               .places_each_part = !carries};
+    if (!live && carries && has_one_matrix(settings)) {
+        run->traits.shareable = false;
+        run->traits.why_unshared = "a matrix with carried values stays on one device";
+    }
     return STATUS_OK;
 }
 

@@ -222,10 +222,11 @@ static Status tell_of_idle_hardware(JobRun *run)
 {
     if (!has_members(run) || job_run_follows(run))
         return STATUS_OK;
+    const char *why = run->traits.why_unshared;
     if (!run->shares)
-        TRY(job_run_notify(run, "only rounds of stored or generated matrices with no carry, and "
-                                "training, are shared, so this job runs on the first device of the "
-                                "first rank"));
+        TRY(NOTIFY(run, "%s, so this job runs on the first device of the first rank",
+                   why ? why
+                       : "only rounds of stored or generated matrices, and training, are shared"));
     if (run->shares && !run->options.threads && ranks_leave_cores_idle(run->cluster))
         TRY(job_run_notify(run, "mpirun has bound the ranks to some of this host's cores; "
                                 "mpirun --bind-to none lets them divide all of them"));

@@ -23,12 +23,13 @@ typedef struct {
 
 /* What the commands need to know of a job's settings. */
 typedef struct {
-    bool live;             /* it answers a stream, */
-    bool only_live;        /* and has no other data */
-    bool resumable;        /* given an output folder */
-    bool shareable;        /* among the members of a team */
-    bool places_each_part; /* auto chooses for each part of its plan, and not once */
-    const char *block;     /* the register block that it insists on, or NULL */
+    bool live;                /* it answers a stream, */
+    bool only_live;           /* and has no other data */
+    bool resumable;           /* given an output folder */
+    bool shareable;           /* among the members of a team */
+    const char *why_unshared; /* or NULL for the usual reason */
+    bool places_each_part;    /* auto chooses for each part of its plan, and not once */
+    const char *block;        /* the register block that it insists on, or NULL */
     Place block_place;
 } JobTraits;
 

@@ -194,11 +194,17 @@ def test_what_cannot_be_carried_is_refused_before_any_work(settings, words):
     assert not Path("out").exists()
 
 
-def test_several_devices_and_ranks_give_the_same_results():
-    job = write_job(SMALL + RANDOM + "matrices = 3;")
+def test_each_matrix_stays_with_one_member():
+    job = write_job(SMALL + RANDOM + "matrices = 5;")
     wanted = values(job, "--device=cpu")
-    assert values(job, "--device=cpu,cpu") == wanted
-    assert [event["values"] for event in mpi_events(2, job, kind="result")] == wanted
+    for found, members in (
+        (events(job, "--device=cpu,fpga:emu", kind="result"), ["cpu"] * 3 + ["fpga:emu"] * 2),
+        (mpi_events(3, job, kind="result"), [0, 0, 1, 1, 2]),
+    ):
+        assert [event["values"] for event in found] == [pytest.approx(each) for each in wanted]
+        assert [e["rank"] if 0 in members else e["device"]["id"] for e in found] == members * 3
+    alone = offload(job, "--device=cpu,cpu", "--set=rounds.matrices=1")
+    assert "stays on one device" in alone.stderr
 
 
 def test_a_sweep_starts_each_run_afresh():

@@ -13,7 +13,8 @@ import pytest
 from liboffload import GPU
 
 from .command import OFFLOAD, events, flip_bit, listing, offload, refusal, write_job
-from .experiment import JOURNAL, broken_run, numbers, resume_and_compare, table_numbers
+from .experiment import JOURNAL, broken_run, numbers, resume_and_compare, resumed, table_numbers
+from .mpi import mpi_events
 
 STATE = Path("out/offload-run.state")
 RARELY = "--set=rounds.checkpoint_seconds=1e9"
@@ -79,6 +80,17 @@ def test_a_signal_takes_a_checkpoint(job, device):
     assert process.returncode == 128 + signal.SIGTERM
     finished = table_numbers()
     assert finish(*options, f"--set=rounds.count={finished[-1][0] + 2}") == finished
+
+
+def test_any_team_resumes_any_other(job, fault):
+    """The members' parts of a checkpoint take several messages, and one member has none."""
+    larger = (job, "--set=rounds.shape=[9000, 40]", "--set=rounds.save_every=last")
+    assert kill(job, fault, "any-sync", 12, *larger[1:], "--device=cpu,cpu,cpu")
+    more = (*larger, "--set=rounds.matrices=5")
+    assert kill(job, fault, "any-sync", 12, *more[1:], "--device=cpu,cpu")
+    found = mpi_events(2, *more, "--out=out", "--resume")
+    assert 0 < len(resumed(found)) < 40
+    assert finish(*more, "--device=cpu") == up_to(8, range(1, 6))
 
 
 def test_more_rounds_and_matrices_continue_and_fewer_files_may_be_kept(job):
