@@ -111,7 +111,8 @@ static offload_type public_type(const NameType *found)
         .traits = {.weak = node->weak,
                    .numpy_dtype = (offload_dtype)(is_integer ? node->numpy_dtype : node->dtype),
                    .bounded = is_integer && node->range.high <= INT64_MAX},
-        .is_selection = found->is_selection};
+        .is_selection = found->is_selection,
+        .selected_axis = found->selected_axis};
     type.form.constant = node->weak && node->constant;
     if (type.traits.bounded) {
         type.traits.low = (int64_t)node->range.low;

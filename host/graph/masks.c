@@ -14,13 +14,19 @@ static NodeId fill_for(Graph *graph, NodeId x, double fill)
                                                  : node->range.high);
     case KIND_REAL: return graph_real(graph, fill);
     default:
-        return graph_literal(graph, (Literal){DTYPE_COMPLEX128, 0, fill, isinf(fill) ? fill : 0});
+        return graph_literal(graph,
+                             (Literal){DTYPE_COMPLEX128, 0, fill, isfinite(fill) ? 0 : fill});
     }
 }
 
 NodeId graph_masked(Graph *graph, NodeId x, NodeId mask, double fill)
 {
     return mask == NO_NODE ? x : APPLY(graph, "where", mask, x, fill_for(graph, x, fill));
+}
+
+double fold_fill(Fold fold)
+{
+    return fold == FOLD_MIN ? INFINITY : fold == FOLD_MAX ? -INFINITY : fold == FOLD_PRODUCT;
 }
 
 NodeId graph_count(Graph *graph, NodeId mask, Axes axes)
@@ -57,16 +63,23 @@ static NodeId as_floats(Graph *graph, NodeId x, NodeId mask, Axes axes)
     return graph_raise(graph, x, KIND_REAL);
 }
 
+NodeId graph_restore_nan(Graph *graph, NodeId result, NodeId x, NodeId mask, Axes axes)
+{
+    if (!holds_floats(graph, x))
+        return result;
+    const NodeId nans = APPLY(graph, "logical_and", mask, APPLY(graph, "isnan", x));
+    const NodeId has_nan = graph_reduce_truths(graph, nans, &reducer_sum, axes);
+    return graph_masked(graph, result, APPLY(graph, "logical_not", has_nan), NAN);
+}
+
 /* Those that divide by the count skip the other elements as they would NaN. */
 static NodeId reduce_by_skipping(Graph *graph, NodeId x, NodeId mask, Reduction reduction)
 {
-    const bool keeps_nan = !reduction.skips_nan && holds_floats(graph, x);
-    const bool divides_by_zero =
-        reduction.ddof > 1 && !(reduction.skips_nan && holds_floats(graph, x));
+    const bool skipped_nan = reduction.skips_nan && holds_floats(graph, x);
     const NodeId values = graph_masked(graph, as_floats(graph, x, mask, reduction.axes), mask, NAN);
     reduction.skips_nan = true;
     NodeId result = graph_reduce(graph, values, reduction);
-    if (divides_by_zero) { /* where nanvar gives NaN, var gives infinity */
+    if (reduction.ddof > 1 && !skipped_nan) { /* where nanvar gives NaN, var gives infinity */
         const NodeId count = graph_count(graph, mask, reduction.axes);
         const NodeId too_few = APPLY(graph, "less_equal", count, graph_real(graph, reduction.ddof));
         reduction.ddof = 0;
@@ -74,14 +87,7 @@ static NodeId reduce_by_skipping(Graph *graph, NodeId x, NodeId mask, Reduction 
         result = APPLY(graph, "where", too_few,
                        APPLY(graph, "divide", spread, graph_real(graph, 0)), result);
     }
-    if (!keeps_nan)
-        return result;
-    const NodeId nans = APPLY(graph, "logical_and", mask, APPLY(graph, "isnan", x));
-    const NodeId has_nan = graph_reduce_truths(graph, nans, &reducer_sum, reduction.axes);
-    const Literal nan = {DTYPE_COMPLEX128, 0, NAN, NAN};
-    const bool is_complex = dtype_is_complex(graph_node(graph, result)->dtype);
-    return APPLY(graph, "where", has_nan,
-                 is_complex ? graph_literal(graph, nan) : graph_real(graph, NAN), result);
+    return skipped_nan ? result : graph_restore_nan(graph, result, x, mask, reduction.axes);
 }
 
 NodeId graph_reduce_where(Graph *graph, NodeId x, NodeId mask, Reduction reduction)
@@ -93,9 +99,7 @@ NodeId graph_reduce_where(Graph *graph, NodeId x, NodeId mask, Reduction reducti
         return mean_of_integers(graph, x, mask, reduction);
     if (reducer->takes_mean || reducer->adds == ADDS_DEVIATIONS)
         return reduce_by_skipping(graph, x, mask, reduction);
-    const double fill = reduction.skips_nan && holds_floats(graph, x) ? NAN
-                        : reducer->fold == FOLD_MIN                   ? INFINITY
-                        : reducer->fold == FOLD_MAX                   ? -INFINITY
-                                                    : reducer->fold == FOLD_PRODUCT;
+    const double fill =
+        reduction.skips_nan && holds_floats(graph, x) ? NAN : fold_fill(reducer->fold);
     return graph_reduce(graph, graph_masked(graph, x, mask, fill), reduction);
 }

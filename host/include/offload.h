@@ -205,9 +205,9 @@ typedef struct offload_traits {
 typedef struct offload_type {
     offload_array form; /* with no name */
     offload_traits traits;
-    bool
-        is_selection; /* as x[mask] is: its first axis has an unknown length, and it is no output */
-    bool is_tuple;    /* or a list; then only `items` is set */
+    bool is_selection; /* as x[mask] is: one axis has an unknown length, and it is no output */
+    int selected_axis;
+    bool is_tuple; /* or a list; then only `items` is set */
     size_t items;
 } offload_type;
 

@@ -87,6 +87,8 @@ static NodeId resolve_expand_dims(Call *call)
 static NodeId resolve_reshape(Call *call)
 {
     Graph *graph = call->graph;
+    if (call->arguments[0].selection.mask && !call->arguments[1].expr)
+        return graph_ravel(graph, term_selected(graph, &call->arguments[0], &call->selection.mask));
     const NodeId x = first_value(call);
     Sequence *rest = call->arguments[1].sequence;
     if (rest && rest->count == 2 && rest->items[1].expr->kind == EXPR_STRING &&

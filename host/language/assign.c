@@ -35,8 +35,9 @@ NodeId assigned_value(Graph *graph, const Term *target, const Term *value)
 {
     if (value->selection.mask && !target->selection.mask)
         return selection_refuse(graph, value);
-    selection_check_operand(graph, target->selection, value);
-    const NodeId x = fitted(graph, value, target->node);
+    const Term converted = {value->expr, fitted(graph, value, target->node),
+                            .selection = value->selection};
+    const NodeId x = selection_operand(graph, target->selection, &converted);
     const Shape room = graph_shape(graph, target->node), given = graph_shape(graph, x);
     Shape shape = given, both;
     while (shape.rank > room.rank && shape.dims[0] == 1)
@@ -191,8 +192,7 @@ Term out_leave_call(Call *call, const Term *result)
     if (call->where.expr) {
         if (call->where.selection.mask && !out.selection.mask)
             selection_refuse(graph, &call->where);
-        selection_check_operand(graph, out.selection, &call->where);
-        mask = graph_broadcast(graph, call_mask(call, &call->where), &room);
+        mask = graph_broadcast(graph, selection_operand(graph, out.selection, &call->where), &room);
     }
     place_write_where(call->resolver, &out, assigned_value(graph, &out, &value), mask);
     place_refresh(call->resolver, &out);

@@ -263,16 +263,26 @@ NodeId term_elements(Graph *graph, const Term *term);
 NodeId term_guarded(Graph *graph, const Term *term);
 /* As term_elements, with the mask's own axes. `mask` gets that shape, or is NO_NODE. */
 NodeId term_selected(Graph *graph, const Term *term, NodeId *mask);
-/* From axes of the term to those of term_selected. */
-Axes selection_axes(const Graph *graph, const Term *term, Axes axes);
+
+/* What a reduction runs over. The mask has its shape, or is NO_NODE. */
+typedef struct {
+    NodeId x, mask;
+    Axes axes;
+} Terms;
+
+/* Those of the call's first argument, for a reduction along these axes of its term_elements. If the
+ * selected axis is not one, the result has the selection. With `one_or_all`, one axis stays one. */
+Terms call_terms(Call *call, Axes axes, bool keeps_dims, bool one_or_all);
+
 int selection_axis(const Graph *graph, const Term *term);
 /* It broadcasts against term_elements; NO_NODE if there is no selection. */
 NodeId selection_flat_mask(Graph *graph, Selection selection);
 NodeId selection_count(Graph *graph, Selection selection);
 NodeId selection_refuse(Graph *graph, const Term *term);
-/* Operands that broadcast together are each included, and then each checked. */
+/* Operands that broadcast together are each included first. The elements of one that is no
+ * selection are then spread to the selected places, and the run fails unless they are as many. */
 void selection_include(Graph *graph, Selection *common, const Term *term);
-void selection_check_operand(Graph *graph, Selection common, const Term *term);
+NodeId selection_operand(Graph *graph, Selection common, const Term *term);
 /* Takes the selection off the arguments of an elementwise call, for its result. */
 void selection_enter_call(Call *call);
 /* The call's product, of which one factor or both are selections. */

@@ -67,50 +67,26 @@ static NodeId reduce_sizes(const Call *call)
     return result;
 }
 
-/* What a reduction runs over. The mask has its shape, or is NO_NODE. */
-typedef struct {
-    NodeId x, mask;
-    Axes axes;
-} Terms;
-
 static bool picks(const Call *call)
 {
     const Fold fold = call->builtin->reducer->fold;
     return (fold == FOLD_MIN || fold == FOLD_MAX) && !(call->builtin->variant & OF_TRUTHS);
 }
 
-/* Where the selected axis is not reduced, the result has the selection. */
-static Terms selected_terms(Call *call, Axes axes, bool keeps_dims)
+static Terms read_terms(Call *call, Axes axes, bool keeps_dims)
 {
     static const Function has_elements = CHECK_FUNCTION(
         "has no value, since the mask selects nothing; give initial=, or use where(mask, x, nan)");
     Graph *graph = call->graph;
-    const Term *term = &call->arguments[0];
-    const Shape shape = graph_shape(graph, term->node);
-    const int axis = selection_axis(graph, term);
-    const NodeId flat_mask = selection_flat_mask(graph, term->selection);
-    if (!(axes >> axis & 1)) {
-        call->selection = term->selection;
-        call->selection.later_axes -= keeps_dims ? 0 : __builtin_popcount(axes >> axis);
-        return (Terms){graph_masked(graph, term->node, flat_mask, 0), NO_NODE, axes};
-    }
-    if (picks(call) && !call_argument(call, "initial"))
-        graph_require(graph, &has_elements,
-                      graph_promote(graph, selection_count(graph, term->selection), DTYPE_BOOL));
-    if (call->builtin->reducer->gives_index && axes != shape_all_axes(&shape))
-        return (Terms){term->node, graph_broadcast(graph, flat_mask, &shape), axes};
-    Terms terms = {.axes = selection_axes(graph, term, axes)};
-    terms.x = term_selected(graph, term, &terms.mask);
-    return terms;
-}
-
-static Terms read_terms(Call *call, Axes axes, bool keeps_dims)
-{
-    Graph *graph = call->graph;
     const Term *term = &call->arguments[0], *where = call_argument(call, "where");
     if (term->selection.mask) {
         call_refuse(call, "where", "select again, as in s[s > 0]");
-        return selected_terms(call, axes, keeps_dims);
+        const bool is_reduced = axes >> selection_axis(graph, term) & 1;
+        if (is_reduced && picks(call) && !call_argument(call, "initial"))
+            graph_require(
+                graph, &has_elements,
+                graph_promote(graph, selection_count(graph, term->selection), DTYPE_BOOL));
+        return call_terms(call, axes, keeps_dims, call->builtin->reducer->gives_index);
     }
     const NodeId x = term_value(graph, term);
     const Shape shape = graph_shape(graph, x);

@@ -3,6 +3,8 @@
 
 #include "language/call.h"
 
+#include <math.h>
+
 /* A variant is a Fold for a scan, with any of these. */
 enum {
     FOLD_BITS = 3,
@@ -16,7 +18,8 @@ enum {
 static NodeId scanned_values(const Call *call, Fold fold)
 {
     Graph *graph = call->graph;
-    NodeId x = term_value(graph, &call->arguments[0]);
+    const Term *term = &call->arguments[0];
+    NodeId x = term_elements(graph, term);
     if (call->builtin->variant & SKIPS_NAN && holds_floats(graph, x))
         x = APPLY(graph, "where", APPLY(graph, "isnan", x), graph_real(graph, fold == FOLD_PRODUCT),
                   x);
@@ -27,6 +30,20 @@ static NodeId scanned_values(const Call *call, Fold fold)
     }
     return call_argument(call, "dtype") ? graph_convert(graph, x, call_dtype(call, DTYPE_FLOAT64))
                                         : x;
+}
+
+/* What a selection leaves out has no effect on a scan of it, which has the same selection. */
+static NodeId scanned_selection(Call *call, NodeId x, Fold fold)
+{
+    const Term *term = &call->arguments[0];
+    if (!term->selection.mask)
+        return x;
+    const int rank = graph_shape(call->graph, term->node).rank;
+    if (graph_shape(call->graph, x).rank != rank || call_integer(call, "include_initial", 0))
+        return selection_refuse(call->graph, term);
+    call->selection = term->selection;
+    return graph_masked(call->graph, x, selection_flat_mask(call->graph, term->selection),
+                        fold_fill(fold));
 }
 
 static NodeId with_initial(Graph *graph, NodeId x, int axis, Fold fold)
@@ -61,6 +78,7 @@ static NodeId resolve_scan(Call *call)
     const int axis = graph_axis(graph, given_axis, graph_shape(graph, x).rank);
     if (call_dtype(call, DTYPE_INT64) == DTYPE_BOOL && (fold == FOLD_SUM || fold == FOLD_PRODUCT))
         fold = fold == FOLD_SUM ? FOLD_MAX : FOLD_MIN;
+    x = scanned_selection(call, x, fold);
     if (graph->status != STATUS_OK)
         return 0;
     x = graph_scan(graph, x, axis, fold);
@@ -81,19 +99,28 @@ static double read_q(const Call *call, const Term *term)
     return q / whole;
 }
 
-static NodeId quantile_for(const Call *call, NodeId x, Axes axes, const Term *q)
+/* What a selection leaves out is skipped as NaN would be. */
+static NodeId quantile_for(Call *call, Axes axes, const Term *q)
 {
     Graph *graph = call->graph;
-    const Quantile quantile = {q ? read_q(call, q) : 0.5, !q, call->builtin->variant & SKIPS_NAN};
+    const bool skips_nan = call->builtin->variant & SKIPS_NAN;
+    Quantile quantile = {q ? read_q(call, q) : 0.5, !q, skips_nan};
     const bool keeps_dims = call_integer(call, "keepdims", 0);
     graph->span = call->expr->span;
-    const NodeId result = graph_quantile(graph, x, axes, quantile);
+    const Terms terms = call_terms(call, axes, keeps_dims, false);
+    const bool is_masked = terms.mask != NO_NODE;
+    const NodeId x = is_masked ? graph_raise(graph, terms.x, KIND_REAL) : terms.x;
+    quantile.skips_nan |= is_masked;
+    NodeId result =
+        graph_quantile(graph, graph_masked(graph, x, terms.mask, NAN), terms.axes, quantile);
+    if (is_masked && !skips_nan)
+        result = graph_restore_nan(graph, result, terms.x, terms.mask, terms.axes);
     return keeps_dims ? graph_insert_axes(graph, result, axes) : result;
 }
 
 static NodeId ordered_values(const Call *call)
 {
-    const NodeId x = term_value(call->graph, &call->arguments[0]);
+    const NodeId x = term_elements(call->graph, &call->arguments[0]);
     if (dtype_is_complex(graph_node(call->graph, x)->dtype))
         return graph_fail(call->graph, "%s takes real values; use abs(z), z.real or z.imag",
                           call->expr->name);
@@ -110,14 +137,14 @@ static NodeId resolve_quantile(Call *call)
     call_choice(call, "method", methods);
     const Term *q = call_argument(call, "q");
     if (!q || !q->sequence)
-        return quantile_for(call, x, axes, q);
+        return quantile_for(call, axes, q);
     NodeId parts[MOST_QUANTILES];
     const int count = q->sequence->count;
     if (count < 1 || count > MOST_QUANTILES)
         return FAIL_ON(graph, q->expr, "give from 1 to %d values of `q` in one call",
                        MOST_QUANTILES);
     for (int i = 0; i < count; i++)
-        parts[i] = quantile_for(call, x, axes, &q->sequence->items[i]);
+        parts[i] = quantile_for(call, axes, &q->sequence->items[i]);
     return graph->status == STATUS_OK ? graph_stack(graph, parts, count, 0) : 0;
 }
 
@@ -129,6 +156,7 @@ static NodeId resolve_sort(Call *call)
         return graph_fail(
             graph, "the method sort, which works in place, is not supported; write x = sort(x)");
     NodeId x = ordered_values(call);
+    term_value(graph, &call->arguments[0]); /* refuses a selection */
     call_refuse(call, "order", "arrays have no fields");
     if (call_gives_none(call, "axis"))
         x = graph_ravel(graph, x);

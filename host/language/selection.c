@@ -1,6 +1,8 @@
 /* x[mask], whose length is not known until the formula runs. Its node has all the elements along
  * the selected axis, and the mask goes with it until a reduction or an assignment applies it. */
+#include "graph/lookups.h"
 #include "language/call.h"
+#include "routines/scans.h"
 
 int selection_axis(const Graph *graph, const Term *term)
 {
@@ -61,12 +63,34 @@ NodeId term_selected(Graph *graph, const Term *term, NodeId *mask)
     return graph_with_shape(graph, term->node, &shape);
 }
 
-Axes selection_axes(const Graph *graph, const Term *term, Axes axes)
+/* From axes of the term to those of term_selected. */
+static Axes selection_axes(const Graph *graph, const Term *term, Axes axes)
 {
     const int axis = selection_axis(graph, term);
     const int rank = graph_node(graph, term->selection.mask)->shape.rank;
     const Axes own = axes >> axis & 1 ? ((1U << rank) - 1) << axis : 0;
     return (axes & ((1U << axis) - 1)) | own | (axes >> (axis + 1) << (axis + rank));
+}
+
+Terms call_terms(Call *call, Axes axes, bool keeps_dims, bool one_or_all)
+{
+    Graph *graph = call->graph;
+    const Term *term = &call->arguments[0];
+    if (!term->selection.mask)
+        return (Terms){term_value(graph, term), NO_NODE, axes};
+    const Shape shape = graph_shape(graph, term->node);
+    const int axis = selection_axis(graph, term);
+    const NodeId flat_mask = selection_flat_mask(graph, term->selection);
+    if (!(axes >> axis & 1)) {
+        call->selection = term->selection;
+        call->selection.later_axes -= keeps_dims ? 0 : __builtin_popcount(axes >> axis);
+        return (Terms){graph_masked(graph, term->node, flat_mask, 0), NO_NODE, axes};
+    }
+    if (one_or_all && axes != shape_all_axes(&shape))
+        return (Terms){term->node, graph_broadcast(graph, flat_mask, &shape), axes};
+    Terms terms = {.axes = selection_axes(graph, term, axes)};
+    terms.x = term_selected(graph, term, &terms.mask);
+    return terms;
 }
 
 void selection_include(Graph *graph, Selection *common, const Term *term)
@@ -84,18 +108,29 @@ void selection_include(Graph *graph, Selection *common, const Term *term)
         *common = own;
 }
 
-void selection_check_operand(Graph *graph, Selection common, const Term *term)
+NodeId selection_operand(Graph *graph, Selection common, const Term *term)
 {
+    static const Function is_as_long = CHECK_FUNCTION(
+        "is not as long as the selection that it meets; select it with the same mask");
     selection_include(graph, &common, term);
-    if (!common.mask || term->selection.mask || (term->node == NO_NODE && !term->sequence))
-        return;
-    const Shape shape = graph_shape(graph, term_value(graph, term));
+    const NodeId x = term_guarded(graph, term);
+    const Shape shape = graph_shape(graph, x);
     const int axis = shape.rank - 1 - common.later_axes;
-    if (axis >= 0 && shape.dims[axis] != 1)
-        FAIL_ON(graph, term->expr,
-                "this has shape %s, but meets a selection, whose length is not known until the "
-                "formula runs; select it with the same mask",
-                shape_text(&shape).text);
+    if (!common.mask || term->selection.mask || axis < 0 || shape.dims[axis] == 1)
+        return x;
+    const Span span = graph->span;
+    const NodeId length = graph_integer(graph, shape.dims[axis]);
+    const NodeId count = selection_count(graph, common);
+    graph->span = term->expr->span;
+    graph_require(graph, &is_as_long, APPLY(graph, "equal", count, length));
+    graph->span = span;
+    if (!shape.dims[axis])
+        return graph_as_type_of(graph, graph_integer(graph, 0), x);
+    const NodeId counted = graph_scan(graph, graph_ravel(graph, common.mask), 0, FOLD_SUM);
+    const NodeId places = APPLY(graph, "subtract", counted, graph_integer(graph, 1));
+    Term spread = {term->expr, .node = graph_take(graph, x, places, axis, TAKE_CLIP)};
+    spread.selection = common;
+    return term_guarded(graph, &spread);
 }
 
 void selection_enter_call(Call *call)
@@ -107,11 +142,8 @@ void selection_enter_call(Call *call)
     }
     for (int i = 0; call->selection.mask && i < CALL_MAX_PARAMETERS; i++) {
         Term *argument = &call->arguments[i];
-        if (!argument->expr)
-            continue;
-        selection_check_operand(graph, call->selection, argument);
-        if (argument->selection.mask)
-            argument->node = term_guarded(graph, argument);
+        if (argument->expr && (argument->node != NO_NODE || argument->sequence))
+            argument->node = selection_operand(graph, call->selection, argument);
         argument->selection = (Selection){0};
     }
     if (call->selection.mask)

@@ -96,10 +96,10 @@ static NodeId weighted_mean(Call *call, NodeId x, NodeId *total)
     static const Function has_weight = CHECK_FUNCTION("has weights that add up to 0; give others");
     Graph *graph = call->graph;
     const Shape shape = graph_shape(graph, x);
-    const Term weights = lined_up_weights(call, &shape);
+    Term weights = lined_up_weights(call, &shape);
     if (weights.selection.mask && !call->arguments[0].selection.mask)
         return selection_refuse(graph, &weights);
-    selection_check_operand(graph, call->arguments[0].selection, &weights);
+    weights.node = selection_operand(graph, call->arguments[0].selection, &weights);
     /* Masks and counts leave the type to the weights. */
     const NodeId terms = APPLY(graph, "multiply", graph_raise(graph, x, KIND_REAL), weights.node);
     const NodeId typed = graph_promote(graph, weights.node, graph_node(graph, terms)->dtype);

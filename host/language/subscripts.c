@@ -53,8 +53,7 @@ static void add_index(const Resolver *resolver, Subscript *subscript, const Term
             bounds[i] = read_bound(graph, bound);
         index = (Index){INDEX_SLICE, bounds[0], bounds[1], .step = bounds[2]};
     } else if (kind != EXPR_NONE && kind != EXPR_ELLIPSIS) {
-        const NodeId x =
-            term->selection.mask ? term_guarded(graph, term) : term_indices(graph, term);
+        const NodeId x = term->selection.mask ? term->node : term_indices(graph, term);
         if (graph_node(graph, x)->dtype == DTYPE_BOOL) {
             add_mask(graph, subscript, term, x);
             return;
@@ -231,19 +230,20 @@ static Term select_from(Graph *graph, const Term *object, const Term *view,
 
 /* By integer arrays. Their axes lead the result's if they come first, so it can have their
  * selection. */
-static Term look_up(Graph *graph, const Term *object, const Expr *expr, const Subscript *subscript)
+static Term look_up(Graph *graph, const Term *object, const Expr *expr, Subscript *subscript)
 {
     Term term = {expr, .node = 0};
+    for (int i = 0; i < subscript->array_count; i++)
+        selection_include(graph, &term.selection, subscript->arrays[i]);
     NodeId arrays[MOST_INDICES];
     int count = 0;
-    for (int i = 0; i < subscript->count; i++) {
-        if (subscript->indices[i].kind == INDEX_ARRAY)
-            arrays[count++] = subscript->indices[i].node;
+    for (int i = 0; term.selection.mask && i < subscript->count; i++) {
+        Index *index = &subscript->indices[i];
+        if (index->kind != INDEX_ARRAY)
+            continue;
+        index->node = selection_operand(graph, term.selection, subscript->arrays[count]);
+        arrays[count++] = index->node;
     }
-    for (int i = 0; i < count; i++)
-        selection_include(graph, &term.selection, subscript->arrays[i]);
-    for (int i = 0; i < count; i++)
-        selection_check_operand(graph, term.selection, subscript->arrays[i]);
     const Index *first = &subscript->indices[0];
     if (term.selection.mask && first->kind != INDEX_ARRAY && first->kind != INDEX_NUMBER)
         graph_fail(graph, "a selection can index only the first axes; transpose the array");

@@ -1,6 +1,8 @@
 """Seeded programs of statements, views and masks. NumPy runs each line as it is drawn."""
 
+import ast
 import random
+import re
 import warnings
 
 import numpy as np
@@ -29,11 +31,23 @@ def small_inputs(seed, shapes, dtypes=("float32", "int32", "int8")):
     }
 
 
+def run_in_numpy(text, inputs):
+    """What the text assigns, and the inputs that it changes."""
+    names = NUMPY_NAMES | {n: x.copy("K") if np.ndim(x) else x for n, x in inputs.items()}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        exec(text, names)
+    nodes = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name))
+    assigned = [node.id for node in nodes if isinstance(node.ctx, ast.Store)]
+    changed = [name for name, x in inputs.items() if not np.array_equal(names[name], x)]
+    return {n: np.asarray(names[n]) for n in assigned + changed if not n.endswith("_")}
+
+
 class Program:
     def __init__(self, seed, inputs):
         self.random = random.Random(seed)
         self.inputs = inputs
-        self.lines, self.arrays, self.results = [], list(inputs), []
+        self.lines, self.arrays = [], list(inputs)
         self.names = self.run([])
 
     def run(self, lines):
@@ -53,22 +67,32 @@ class Program:
         ends = [pick.choice(["", "", pick.randint(-length - 1, length + 1)]) for _ in range(2)]
         return f"{ends[0]}:{ends[1]}:{pick.choice(['', '', '', -1, 2, -2, 3, 11])}"
 
-    def view(self, text):
+    def subscript(self, text):
         pick, shape = self.random, self.shape_of(text)
-        size = int(np.prod(shape))
-        rows = pick.choice([n for n in range(1, size + 1) if size % n == 0] or [1])
         indices = [self.index(n) for n in shape[: pick.randint(1, 3)]]
         if pick.random() < 0.2:
             indices.insert(pick.choice([0, len(indices)]), pick.choice(["...", "None"]))
-        subscript = f"{text}[{', '.join(indices) or '...'}]"
+        return f"{text}[{', '.join(indices) or '...'}]"
+
+    def view(self, text):
+        pick, size = self.random, int(np.prod(self.shape_of(text)))
+        rows = pick.choice([n for n in range(1, size + 1) if size % n == 0] or [1])
         others = [f"{text}.T", f"{text}.reshape({rows}, -1)", f"{text}.ravel()", f"flip({text})"]
-        return pick.choice([subscript] * 5 + others)
+        return pick.choice([self.subscript(text)] * 5 + others)
 
     def place(self):
         text = self.random.choice(self.arrays)
         for _ in range(self.random.choice([0, 1, 1, 1, 2, 3])):
             text = self.view(text)
         return text
+
+    def target(self):
+        """A place that is no copy, where an assignment would be lost."""
+        while True:
+            text = self.place()
+            root = self.names[re.search(r"[av]\d+", text)[0]]
+            if np.shares_memory(eval(text, self.names), root):
+                return text
 
     def value(self, shape):
         """An expression that broadcasts to the shape."""
@@ -92,7 +116,7 @@ class Program:
         return ", ".join([*around[:first], mask, *around[end : end + pick.randint(0, 2)]])
 
     def statement(self, name):
-        pick, target = self.random, self.place()
+        pick, target = self.random, self.target()
         shape = self.shape_of(target)
         match pick.randrange(10):
             case 0:
@@ -101,12 +125,12 @@ class Program:
                 forms = ["{}.copy()", "{}.flatten()", "float32({}) + 0", "{}.astype(int32)"]
                 return f"{name} = {pick.choice(forms).format(target)}"
             case 2 | 3:
-                target = self.view(target)
+                target = self.subscript(target)
                 return f"{target} = {self.value(self.shape_of(target))}"
             case 4:
                 return f"{target} {pick.choice(IN_PLACE)} {self.value(shape)}"
             case 5:
-                other = self.value(shape)
+                other = self.target()
                 return f"{target}[...], {other}[...] = {other}, {target}"
             case 6:
                 index = self.mask_index(target)
@@ -131,20 +155,15 @@ class Program:
         if all(np.abs(names[each].astype(float)).max(initial=0) < 60 for each in self.arrays):
             self.lines.append(line)
             self.names = names
-            if name in names:
-                self.results.append(name)
-                self.arrays += [name] * (np.ndim(names[name]) > 0)
+            if np.ndim(names.get(name)):
+                self.arrays.append(name)
 
 
-def random_program(seed, inputs, length, accepts):
-    """The text, and NumPy's values. `accepts` is asked about each longer text."""
+def random_program(seed, inputs, length):
+    """The text, and NumPy's values."""
     program = Program(seed, inputs)
     while len(program.lines) < length:
-        before = list(program.lines), list(program.arrays), list(program.results), program.names
         program.add()
-        if program.lines != before[0] and not accepts("\n".join(program.lines)):
-            program.lines, program.arrays, program.results, program.names = before
-    ends = [f"end_{name} = {name}" for name in inputs]
-    names = program.run([*program.lines, *ends])
-    wanted = [*program.results, *(f"end_{name}" for name in inputs)]
-    return "\n".join([*program.lines, *ends]), {name: np.asarray(names[name]) for name in wanted}
+    text = "\n".join([*program.lines, *(f"last_{name} = {name}" for name in inputs)])
+    values = run_in_numpy(text, inputs)
+    return text, {name: x for name, x in values.items() if name not in inputs}
