@@ -33,6 +33,7 @@ SCENARIOS = [
     Scenario(
         "resume", f"../rounds.cfg {CPU} --resume", f"../rounds.cfg {CPU} --set rounds.count=1"
     ),
+    Scenario("carry", f"../carry.cfg {CPU} --resume", f"../carry.cfg {CPU} --set rounds.count=1"),
     Scenario("again", f"../sum.cfg {CPU}", f"../sum.cfg {CPU}"),
     Scenario("eval", "eval x*1.25 x=../vector.npy -o y.npy"),
     Scenario("transform", "eval fft(x,1048) x=../vector.npy -o y.npy"),
@@ -69,6 +70,13 @@ SCENARIOS = [
     Scenario("fpga_api", "fpga:emu", program="failing_client", long=True),
     Scenario("sim", f"../sum.cfg --device fpga:sim {OUT}", long=True),
     Scenario("split", f"../split.cfg --device cpu,gpu:emu {OUT}", long=True),
+    Scenario(
+        "shared_carry",
+        f"../carry.cfg --device cpu,fpga:emu {OUT} --resume",
+        f"../carry.cfg --device cpu,fpga:emu {OUT} --set rounds.count=1",
+        long=True,
+    ),
+    Scenario("plan_carry", "plan ../carry.cfg --device cpu --set output=out", long=True),
     Scenario("shared_mlp", f"../arrays.cfg --device cpu,gpu:emu {OUT}", timed=True, long=True),
     Scenario("plan_all", "plan ../sum.cfg", long=True),
     Scenario("compare_all", f"compare ../sum.cfg {ONE_RUN} --resident", long=True),
@@ -88,6 +96,10 @@ JOBS = {
         inputs = { x = { random = "normal"; }; w = "fortran.npy"; g = { per_matrix = [1, 2]; }; };
         formula = "y = g * (x - mean(w)) * w; v = var(y, axis=0); i = argmax(y); z = sum(y * 1j)";
         results = ["v", "i", "z"]; };""",
+    "carry": """rounds = { count = 3; matrices = 2; carry = ["x", "t"];
+        inputs = { x = "x.npy"; t = 0; w = "scan_{matrix}.npy"; };
+        formula = "y = roll(x, 1, 1) + w; x = y * 1j; t = t + 0.5";
+        save = ["x", "y"]; save_every = "last"; checkpoint_seconds = 0; };""",
     "views": """rounds = { inputs = { w = "fortran.npy"; n = 20; }; save = ["p"];
         formula = "a = w[:n, ::-10]; i, j = indices(a.shape); z = a * exp(1j * (i - j)); "
             "p = pad(a, 1, mode='wrap') @ concatenate([a.T, ones((2, n))]); "

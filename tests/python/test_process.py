@@ -209,6 +209,17 @@ def test_the_example_agrees_with_the_numpy_that_it_ports():
     assert energies("cpu") == pytest.approx(expected, rel=1e-5)
 
 
+def test_the_wave_script_agrees_with_numpy_and_with_its_job():
+    def centres(device):
+        lines = python(ROOT / "examples/wave.py", device, "100").splitlines()
+        return [float(line.split()[5]) for line in lines]
+
+    expected = pytest.approx(centres("numpy"), abs=1e-4)
+    assert centres("cpu") == expected
+    results = [e for e in offload.run(ROOT / "examples/wave.cfg") if e["event"] == "result"]
+    assert [result["values"]["centre"] for result in results[19::20]] == expected
+
+
 TORCH_SCRIPT = """
 import numpy as np, offload, torch
 x = torch.randn(300, 200, requires_grad=True)
