@@ -42,6 +42,8 @@ typedef struct {
  * as 0. */
 IndexMap graph_index_map(Graph *graph, const Shape *shape, const Index *indices, int count);
 NodeId graph_index(Graph *graph, NodeId x, const Index *indices, int count);
+/* x[index] */
+NodeId graph_element(Graph *graph, NodeId x, int64_t index);
 /* `count` elements from `start` on, which must exist. */
 NodeId graph_slice(Graph *graph, NodeId x, int axis, uint64_t start, uint64_t count);
 

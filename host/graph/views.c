@@ -160,6 +160,11 @@ NodeId graph_index(Graph *graph, NodeId x, const Index *indices, int count)
     return view(graph, x, graph_index_map(graph, &shape, indices, count));
 }
 
+NodeId graph_element(Graph *graph, NodeId x, int64_t index)
+{
+    return graph_index(graph, x, &(Index){.kind = INDEX_NUMBER, .start = index}, 1);
+}
+
 NodeId graph_slice(Graph *graph, NodeId x, int axis, uint64_t start, uint64_t count)
 {
     const IndexMap map = whole(graph, x);

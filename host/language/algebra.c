@@ -99,7 +99,7 @@ static NodeId resolve_cross(Call *call)
             return graph_fail(graph, "cross takes vectors of three elements; for two, write "
                                      "a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]");
         for (int i = 0; i < 3; i++)
-            parts[k][i] = graph_index(graph, x, &(Index){.kind = INDEX_NUMBER, .start = i}, 1);
+            parts[k][i] = graph_element(graph, x, i);
     }
     for (int i = 0; i < 3; i++) {
         const int next = (i + 1) % 3, last = (i + 2) % 3;

@@ -37,7 +37,8 @@ static NodeId end_of_data(Graph *graph, const Bins *bins, int end)
 static void read_range(const Call *call, Bins *bins)
 {
     static const Function is_finite =
-        CHECK_FUNCTION("has a range that is not finite, or is backwards; give range=(low, high)");
+        CHECK_FUNCTION("has no bins, since its range came out backwards or not finite; give a "
+                       "finite range=(low, high)");
     Graph *graph = call->graph;
     const Term *range = call_argument(call, "range");
     const bool is_pair = range && range->sequence && range->sequence->count == 2;
@@ -53,8 +54,7 @@ static void read_range(const Call *call, Bins *bins)
     const Node *known = graph_node(graph, width);
     if (known->kind == NODE_LITERAL && !(known->literal.re >= 0 && isfinite(known->literal.re)))
         graph_fail(graph, "`range` must be finite, with its lower end first");
-    /* Counting checks this by itself. */
-    if (known->kind != NODE_LITERAL && call->builtin->variant == ONLY_EDGES)
+    if (known->kind != NODE_LITERAL)
         graph_require(graph, &is_finite,
                       APPLY(graph, "logical_and", APPLY(graph, "isfinite", width),
                             APPLY(graph, "greater_equal", width, graph_real(graph, 0))));
@@ -121,25 +121,30 @@ static Bins read_bins(const Call *call)
     return bins;
 }
 
-/* Uneven bins become even ones, of their numbers. The last holds its upper edge too. */
-static void number_bins(Graph *graph, Bins *bins)
+/* By their numbers. The last bin holds its upper edge too. */
+static NodeId count_uneven(Graph *graph, const Bins *bins, NodeId weights)
 {
-    const NodeId lower_edges = graph_slice(graph, bins->edges, 0, 0, bins->count);
-    const NodeId top =
-        graph_index(graph, bins->edges, &(Index){.kind = INDEX_NUMBER, .start = -1}, 1);
-    const NodeId number = search_sorted(graph, lower_edges, bins->x, true);
-    const NodeId inside = APPLY(graph, "where", APPLY(graph, "less_equal", bins->x, top), number,
-                                graph_integer(graph, 0));
-    bins->x = graph_convert(graph, inside, DTYPE_FLOAT32);
-    bins->ends[0] = graph_convert(graph, graph_real(graph, 0.5), DTYPE_FLOAT64);
-    bins->ends[1] =
-        graph_convert(graph, graph_real(graph, (double)bins->count + 0.5), DTYPE_FLOAT64);
+    const NodeId x = bins->x, inner = graph_slice(graph, bins->edges, 0, 1, bins->count - 1);
+    const NodeId number = search_sorted(graph, inner, x, true);
+    const NodeId from_first = APPLY(graph, "less_equal", graph_element(graph, bins->edges, 0), x);
+    const NodeId to_last = APPLY(graph, "less_equal", x, graph_element(graph, bins->edges, -1));
+    const NodeId inside =
+        graph_masked(graph, APPLY(graph, "logical_and", from_first, to_last), bins->mask, 0);
+    if (weights == NO_NODE)
+        return graph_bincount(graph, number, NO_NODE, inside, (int64_t)bins->count);
+    /* Unlike bincount, a histogram keeps the type of any weights. */
+    const NodeId ends[] = {
+        graph_convert(graph, graph_real(graph, -0.5), DTYPE_FLOAT64),
+        graph_convert(graph, graph_real(graph, (double)bins->count - 0.5), DTYPE_FLOAT64)};
+    const NodeId middles =
+        graph_masked(graph, graph_convert(graph, number, DTYPE_FLOAT32), inside, NAN);
+    return graph_histogram(graph, middles, bins->count, ends, weights);
 }
 
 static NodeId resolve_histogram(Call *call)
 {
     Graph *graph = call->graph;
-    Bins bins = read_bins(call);
+    const Bins bins = read_bins(call);
     if (graph->status != STATUS_OK || call->builtin->variant == ONLY_EDGES)
         return bins.edges;
     NodeId weights = NO_NODE, mask = bins.mask;
@@ -147,10 +152,10 @@ static NodeId resolve_histogram(Call *call)
         weights = selected_array(graph, call_argument(call, "weights"), &mask);
     if (mask != bins.mask)
         return graph_fail(graph, "select the values and their weights with the same mask");
-    if (bins.ends[0] == NO_NODE)
-        number_bins(graph, &bins);
-    NodeId counts = graph_histogram(graph, graph_masked(graph, bins.x, mask, NAN), bins.count,
-                                    bins.ends, weights);
+    NodeId counts = bins.ends[0] == NO_NODE
+                        ? count_uneven(graph, &bins, weights)
+                        : graph_histogram(graph, graph_masked(graph, bins.x, mask, NAN), bins.count,
+                                          bins.ends, weights);
     if (call_integer(call, "density", 0)) {
         const NodeId widths = graph_diff(graph, bins.edges, 1, 0, NO_NODE, NO_NODE);
         const NodeId total = graph_reduce(graph, counts, (Reduction){&reducer_sum, .axes = 1});

@@ -5,11 +5,6 @@
 /* Up to this length, comparing with every element is faster than looking some up. */
 #define SHORT_TABLE 16
 
-static NodeId element(Graph *graph, NodeId vector, int64_t index)
-{
-    return graph_index(graph, vector, &(Index){.kind = INDEX_NUMBER, .start = index}, 1);
-}
-
 /* In the order of sorting, where NaN comes last. */
 static NodeId precedes(Graph *graph, NodeId entry, NodeId x, bool or_equals)
 {
@@ -31,8 +26,8 @@ NodeId search_sorted(Graph *graph, NodeId table, NodeId x, bool from_right)
     for (int64_t probe = 0; left > 0; probe++) {
         const uint64_t step = is_short ? 1 : max_u64(left / 2, 1);
         const NodeId entry =
-            is_short ? element(graph, table, probe)
-            : !probe ? element(graph, table, (int64_t)step - 1)
+            is_short ? graph_element(graph, table, probe)
+            : !probe ? graph_element(graph, table, (int64_t)step - 1)
                      : graph_look_up(graph, table,
                                      APPLY(graph, "add", place, graph_integer(graph, step - 1)));
         const NodeId further = APPLY(graph, "add", place, graph_integer(graph, step));
@@ -87,8 +82,8 @@ static NodeId resolve_digitize(Call *call)
     const uint64_t count = graph_shape(graph, given).dims[0];
     if (!count)
         return search_sorted(graph, given, x, true);
-    const NodeId first = element(graph, given, 0);
-    const NodeId falls = APPLY(graph, "greater", first, element(graph, given, -1));
+    const NodeId first = graph_element(graph, given, 0);
+    const NodeId falls = APPLY(graph, "greater", first, graph_element(graph, given, -1));
     const NodeId edges = APPLY(graph, "where", falls, graph_flip(graph, given, NULL), given);
     require_order(graph, edges);
     const NodeId place = search_sorted(graph, edges, x, !call_integer(call, "right", 0));
@@ -131,8 +126,8 @@ static NodeId resolve_interp(Call *call)
     const uint64_t count = graph_shape(graph, xp).dims[0];
     if (!count || graph_shape(graph, fp).dims[0] != count)
         return graph_fail(graph, "give at least one point, and as many values in `fp` as in `xp`");
-    const NodeId last = element(graph, fp, -1), end = element(graph, xp, -1);
-    const NodeId left = call_value_or(call, "left", element(graph, fp, 0));
+    const NodeId last = graph_element(graph, fp, -1), end = graph_element(graph, xp, -1);
+    const NodeId left = call_value_or(call, "left", graph_element(graph, fp, 0));
     const NodeId right = call_value_or(call, "right", last);
     if (graph_shape(graph, left).rank || graph_shape(graph, right).rank)
         return graph_fail(graph, "`left` and `right` must be single numbers");
@@ -144,7 +139,7 @@ static NodeId resolve_interp(Call *call)
     }
     y = APPLY(graph, "where", APPLY(graph, "greater", x, end), graph_convert(graph, right, dtype),
               y);
-    return APPLY(graph, "where", APPLY(graph, "less", x, element(graph, xp, 0)),
+    return APPLY(graph, "where", APPLY(graph, "less", x, graph_element(graph, xp, 0)),
                  graph_convert(graph, left, dtype), y);
 }
 

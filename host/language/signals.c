@@ -54,11 +54,14 @@ static NodeId parabola_slopes(const Samples *s, uint64_t start, uint64_t count, 
         const NodeId after = part_of(s, s->f, start + 2, count);
         return APPLY(graph, "divide", APPLY(graph, "subtract", after, before), span);
     }
-    const NodeId chords[] = {slopes(s, start, count), slopes(s, start + 1, count)};
-    const NodeId bend = APPLY(graph, "subtract", chords[1], chords[0]);
-    const NodeId share = APPLY(graph, "divide", gaps[place == 2], span);
-    return APPLY(graph, place ? "add" : "subtract", chords[place == 2],
-                 APPLY(graph, "multiply", bend, share));
+    /* A weighted mean of the two chords. At an end, the further one has a negative weight. */
+    const int further = place != 2;
+    const NodeId share =
+        times(graph, place == 1 ? 1 : -1, APPLY(graph, "divide", gaps[!further], span));
+    const NodeId rest = APPLY(graph, "subtract", graph_real(graph, 1), share);
+    const NodeId of_further = APPLY(graph, "multiply", slopes(s, start + further, count), share);
+    return APPLY(graph, "add", APPLY(graph, "multiply", slopes(s, start + !further, count), rest),
+                 of_further);
 }
 
 static NodeId gradient_along(const Samples *s, int64_t edge_order)
@@ -176,8 +179,7 @@ static NodeId sliding_products(Graph *graph, NodeId a, NodeId v, int64_t first, 
     if (!before && !after && size <= SHORT_KERNEL) {
         NodeId total = NO_NODE;
         for (int64_t k = 0; k < size; k++) {
-            const NodeId weight =
-                graph_index(graph, v, &(Index){.kind = INDEX_NUMBER, .start = k}, 1);
+            const NodeId weight = graph_element(graph, v, k);
             const NodeId term =
                 APPLY(graph, "multiply",
                       graph_slice(graph, inside, 0, (uint64_t)k, (uint64_t)count), weight);

@@ -127,10 +127,11 @@ ROUNDED = {
     "calculus": """
         gradient(v); gradient(x)[0]; gradient(x, 0.5)[1]; gradient(t, 2, 0.5, axis=(2, 0))[1]
         gradient(k, axis=1); gradient(z, edge_order=2)[1]; gradient(v[:2]); gradient(odd)
-        gradient(d, cumsum(k[0]), axis=1); gradient(x, 2, cumsum(u), edge_order=2)[1]; trapezoid(v)
-        trapezoid(x, dx=0.1, axis=0); trapezoid(x, v); trapezoid(t, t[0, :, 0], axis=1)
-        trapezoid(k); trapezoid(z, x); trapezoid(v[:1]); trapezoid(none, axis=0); unwrap(s * 3)[:20]
-        unwrap(x * 4, axis=0); unwrap(d * 4, period=3); unwrap(d * 4, 5); unwrap(v[:1])
+        gradient(where(arange(7), v, -inf), cumsum(u)); gradient(d, cumsum(k[0]), axis=1)
+        gradient(x, 2, cumsum(u), edge_order=2)[1]; trapezoid(v); trapezoid(x, dx=0.1, axis=0)
+        trapezoid(x, v); trapezoid(t, t[0, :, 0], axis=1); trapezoid(k); trapezoid(z, x)
+        trapezoid(v[:1]); trapezoid(none, axis=0); unwrap(s * 3)[:20]; unwrap(x * 4, axis=0)
+        unwrap(d * 4, period=3); unwrap(d * 4, 5); unwrap(v[:1])
     """,
     "convolutions": """
         convolve(s, v); convolve(v, s, "same"); convolve(s, v[:4], "same"); convolve(s, up, "valid")
@@ -243,6 +244,7 @@ FAULTS = {
     "histogram(x, v)[0]": "not in order",
     "digitize(x, v)": "not in order",
     "histogram_bin_edges(odd)": "not finite",
+    "histogram(odd[:5])[1]": "not finite",
     "unravel_index(k, (2, 3))[0]": "out of bounds",
 }
 
