@@ -50,7 +50,7 @@ static const Rule *rule_of(const Function *function)
         {" unless_overflowed", PASSED_ON, 0, 0}, {" largest", PROBED, 0, 0},
         {"minimum", PROBED, 0, 0}, {"maximum", PROBED, 0, 0}, {"fmin", PROBED, 0, 0}, {"fmax", PROBED, 0, 0},
         {"floor", PROBED, 0, 0}, {"ceil", PROBED, 0, 0}, {"trunc", PROBED, 0, 0}, {"rint", PROBED, 0, 0},
-        {"sign", PROBED, 0, 8}, {"copysign", PROBED, 0, 0}, {"heaviside", PROBED, 0, 0},
+        {"sign", WITH_JUMP, 0, 8}, {"copysign", PROBED, 0, 0}, {"heaviside", WITH_JUMP, 0, 0},
         {"less", COMPARED, 0, 0}, {"less_equal", COMPARED, 0, 0}, {"equal", COMPARED, 0, 0},
         {"greater", COMPARED, 0, 0}, {"greater_equal", COMPARED, 0, 0}, {"not_equal", COMPARED, 0, 0},
         {"where", CHOSEN, 0, 0},

@@ -130,8 +130,11 @@ static NodeId count_uneven(Graph *graph, const Bins *bins, NodeId weights)
     const NodeId to_last = APPLY(graph, "less_equal", x, graph_element(graph, bins->edges, -1));
     const NodeId inside =
         graph_masked(graph, APPLY(graph, "logical_and", from_first, to_last), bins->mask, 0);
-    if (weights == NO_NODE)
-        return graph_bincount(graph, number, NO_NODE, inside, (int64_t)bins->count);
+    if (weights == NO_NODE) { /* a spare bin for the rest is faster than skipping them */
+        const NodeId bin = graph_masked(graph, number, inside, (double)bins->count);
+        const NodeId all = graph_bincount(graph, bin, NO_NODE, NO_NODE, (int64_t)bins->count + 1);
+        return graph_slice(graph, all, 0, 0, bins->count);
+    }
     /* Unlike bincount, a histogram keeps the type of any weights. */
     const NodeId ends[] = {
         graph_convert(graph, graph_real(graph, -0.5), DTYPE_FLOAT64),

@@ -75,6 +75,7 @@ SELECTED = {
     "fpga-float32": [
         "test_elementwise",
         "test_complex",
+        "test_functions.py::test_single",
         "test_generated",
         "test_integers",
         "test_lookups.py::test_bincount",
@@ -103,6 +104,7 @@ SELECTED = {
         "test_elementwise",
         "test_files",
         "test_flushing",
+        "test_functions.py::test_single",
         "test_generated.py::test_normal",
         "test_generated.py::test_uniform_values_are_the_documented_bits[fpga-sim-float32",
         "test_integers",

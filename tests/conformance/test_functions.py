@@ -93,6 +93,7 @@ EXACT = {
         histogram(odd, [-inf, 0, 0, 1.5])[0]; histogram(k, [1, 2, 7])[0]
         histogram(x, [-1, 0, 2], weights=k)[0]; histogram(d[m])[0]; histogram(d[m])[1]
         histogram(x[m], up, weights=k[m])[0]; histogram(d[d > 9], 2)[1]; histogram(v[0], 3)[0]
+        histogram(s, arange(-32768, 32769))[0]
     """,
 }
 
