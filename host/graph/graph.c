@@ -56,7 +56,7 @@ static bool nodes_equal(const Node *a, const Node *b)
            same_bits(x->ddof, y->ddof) && shape_equal(&a->shape, &b->shape) &&
            index_map_equal(&a->map, &b->map) && a->options == b->options &&
            a->lines.routine == b->lines.routine && a->lines.axis == b->lines.axis &&
-           a->lines.variant == b->lines.variant && a->way == b->way &&
+           a->lines.variant == b->lines.variant && a->way == b->way && a->adds == b->adds &&
            memcmp(a->transposes, b->transposes, sizeof a->transposes) == 0;
 }
 

@@ -80,6 +80,7 @@ typedef enum {
     /* The elements of the second argument at the places that the first, of the node's shape, gives
      * in C order. */
     NODE_LOOKUP,
+    NODE_SCATTER, /* of places, values and an array; see graph_scatter */
     NODE_ROUTINE, /* see routine.h. In a schedule's own graph it has only the first argument */
     NODE_STORED,  /* its argument, written to memory in C order */
 } NodeKind;
@@ -133,6 +134,7 @@ typedef struct {
     Reduction reduction;
     LineWork lines;
     LookupWay way;
+    bool adds; /* of a scatter */
     IndexMap map;
     bool transposes[2];            /* of a product in a schedule's own graph, as in GemmForm */
     const ProductOptions *options; /* of a product, or NULL; borrowed */

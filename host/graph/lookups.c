@@ -216,6 +216,10 @@ NodeId graph_look_up(Graph *graph, NodeId table, NodeId places)
         return 0;
     if (!shape_size(&shape))
         return graph_view(graph, table, &(IndexMap){.shape = shape});
+    const IndexMap all = source.kind == NODE_VIEW ? source.map : index_map_dense(&source.shape);
+    if (graph_node(graph, graph_viewed(graph, table))->kind == NODE_INDICES &&
+        index_map_is_dense(&all))
+        return graph_cast(graph, places, DTYPE_INT64, false);
     /* Only a pass can look up, and a pass has an axis. */
     places = shape.rank ? places : graph_insert_axes(graph, places, 1);
     Node node = node_new(NODE_LOOKUP, source.dtype, source.weak, &graph_node(graph, places)->shape);
@@ -224,6 +228,24 @@ NodeId graph_look_up(Graph *graph, NodeId table, NodeId places)
     node.arguments[0] = places;
     node.arguments[1] = table;
     return graph_with_shape(graph, graph_add(graph, node), &shape);
+}
+
+NodeId graph_scatter(Graph *graph, NodeId x, NodeId places, NodeId values, bool adds)
+{
+    const Shape shape = graph_shape(graph, places);
+    values = graph_broadcast(graph, values, &shape);
+    if (graph->status != STATUS_OK || !shape_size(&shape))
+        return x;
+    const Node before = *graph_node(graph, x);
+    Node node = node_new(NODE_SCATTER, before.dtype, before.weak, &before.shape);
+    node.numpy_dtype = before.numpy_dtype;
+    if (!adds)
+        node.range = range_hull(before.range, graph_node(graph, values)->range);
+    node.adds = adds;
+    node.arguments[0] = shape.rank ? places : graph_ravel(graph, places);
+    node.arguments[1] = shape.rank ? values : graph_ravel(graph, values);
+    node.arguments[2] = x;
+    return graph_add(graph, node);
 }
 
 static const Index whole_axis = {INDEX_SLICE, OPEN_END, OPEN_END, OPEN_END, NO_NODE};

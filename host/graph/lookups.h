@@ -11,10 +11,20 @@ NodeId graph_look_up(Graph *graph, NodeId table, NodeId places);
  * the run if an index is out of bounds. */
 NodeId graph_index_places(Graph *graph, const Shape *shape, const Index *indices, int count);
 
+/* A copy of x with the values put at their places, in C order of these, so that the last counts; or
+ * with all of them added. A place of -1 is skipped. The values broadcast to the places, and have
+ * the dtype of x; but those that are added to a float64 may be float32 or int64. */
+NodeId graph_scatter(Graph *graph, NodeId x, NodeId places, NodeId values, bool adds);
+
 typedef enum { TAKE_RAISE, TAKE_WRAP, TAKE_CLIP } TakeMode;
 
 NodeId graph_take(Graph *graph, NodeId x, NodeId indices, int64_t axis, TakeMode mode);
 NodeId graph_take_along_axis(Graph *graph, NodeId x, NodeId indices, int64_t axis);
+
+/* searching.c. `outside` has interp's left and right, each of which may be NO_NODE. */
+NodeId graph_search_sorted(Graph *graph, NodeId sorted, NodeId x, bool on_right);
+NodeId graph_digitize(Graph *graph, NodeId x, NodeId bins, bool right);
+NodeId graph_interpolate(Graph *graph, NodeId x, NodeId xs, NodeId ys, const NodeId outside[2]);
 
 /* Makes every run of the graph fail, at the current span, unless the single mask is set. `check` is
  * a CHECK_FUNCTION. */

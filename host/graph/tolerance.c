@@ -316,6 +316,31 @@ static double tolerance_of(DType dtype)
     return is_single_precision(dtype) ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE;
 }
 
+/* The host scatters for every device, so only the arguments' errors count. */
+static NodeId bound_of_scatter(const Analysis *analysis, NodeId id)
+{
+    Graph *graph = analysis->graph;
+    const Node node = *graph_node(graph, id);
+    const NodeId places = node.arguments[0], of_places = analysis->bounds[places];
+    NodeId of_values = analysis->bounds[node.arguments[1]],
+           of_array = analysis->bounds[node.arguments[2]];
+    if (of_places == NO_NODE && of_values == NO_NODE && of_array == NO_NODE)
+        return NO_NODE;
+    if (node.adds && holds_floats(graph, id)) {
+        const double tolerance = tolerance_of(node.dtype);
+        of_values = bound_sum(graph, of_values, bound_share(graph, node.arguments[1], tolerance));
+        of_array = bound_sum(graph, of_array, bound_share(graph, node.arguments[2], tolerance));
+    }
+    const NodeId bound = graph_scatter(
+        graph, graph_full(graph, &node.shape, bound_or_zero(graph, of_array), DTYPE_FLOAT64),
+        places, in_double(graph, bound_or_zero(graph, of_values)), node.adds);
+    if (of_places == NO_NODE)
+        return bound;
+    const NodeId may_move = graph_reduce_truths(graph, is_inexact(graph, of_places), &reducer_sum,
+                                                shape_all_axes(&graph_node(graph, places)->shape));
+    return APPLY(graph, "where", may_move, graph_real(graph, INFINITY), bound);
+}
+
 /* Each term counts as in a sum. Terms are added one after another, so a deep product may drift. */
 static NodeId bound_of_matmul(const Analysis *analysis, NodeId id)
 {
@@ -376,6 +401,7 @@ static NodeId bound_of(const Analysis *analysis, NodeId id)
     case NODE_PIECE: return bound_of_piece(analysis, id);
     case NODE_MATMUL: bound = bound_of_matmul(analysis, id); break;
     case NODE_LOOKUP: bound = bound_of_lookup(analysis, id); break;
+    case NODE_SCATTER: bound = bound_of_scatter(analysis, id); break;
     case NODE_ROUTINE: bound = bound_of_routine(analysis, id); break;
     case NODE_CAST: bound = bound_of_cast(analysis, id); break;
     case NODE_FUNCTION: bound = bound_of_function(analysis, id); break;

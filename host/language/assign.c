@@ -299,7 +299,20 @@ static NodeId resolve_fill_diagonal(Call *call)
     return NO_NODE;
 }
 
+static NodeId resolve_add_at(Call *call)
+{
+    Graph *graph = call->graph;
+    const Term *target = &call->arguments[0], *value = &call->arguments[2];
+    check_is_named(call->resolver, target);
+    const NodeId like = term_value(graph, target), given = term_elements(graph, value);
+    if (kind_of(graph_node(graph, given)->dtype) > kind_of(graph_node(graph, like)->dtype))
+        check_same_kind(graph, given, like);
+    subscript_add_at(call, target, &call->arguments[1], value);
+    return NO_NODE;
+}
+
 const Builtin changing_builtins[] = {
+    {"add.at", resolve_add_at, 3, {"a", "indices", "b"}, .changes_first = true},
     {"fill", resolve_fill, 2, {"a", "value"}, .changes_first = true},
     {"copyto", resolve_copyto, 2, {"dst", "src", "casting", "where"}, .changes_first = true},
     {"putmask", resolve_putmask, 3, {"a", "mask", "values"}, .changes_first = true},

@@ -130,14 +130,15 @@ Integers term_integers(Graph *graph, const Term *term);
 /* lookups.c: as term_value, but an empty list holds integers. */
 NodeId term_indices(Graph *graph, const Term *term);
 
+typedef struct Call Call;
+
 /* subscripts.c */
 
 Term subscript_resolve(Resolver *resolver, const Expr *expr);
 void subscript_assign(Resolver *resolver, const Expr *expr, const Term *value);
+void subscript_add_at(const Call *call, const Term *object, const Term *indices, const Term *value);
 
 /* call.c */
-
-typedef struct Call Call;
 
 /* A function that is more than one elementwise step. A table of them ends with no name. */
 typedef struct {

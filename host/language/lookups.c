@@ -28,26 +28,65 @@ static NodeId resolve_take_along_axis(Call *call)
 static NodeId resolve_bincount(Call *call)
 {
     Graph *graph = call->graph;
-    const NodeId x = term_indices(graph, &call->arguments[0]),
-                 weights = call_value(call, "weights");
-    const NodeId mask = NO_NODE;
+    const Term *given = &call->arguments[0], *of_weights = call_argument(call, "weights");
+    NodeId mask = NO_NODE, other_mask = NO_NODE;
+    const NodeId x =
+        given->selection.mask ? term_selected(graph, given, &mask) : term_indices(graph, given);
+    const NodeId weights = of_weights ? term_selected(graph, of_weights, &other_mask) : NO_NODE;
+    const Shape shape = graph_shape(graph, term_elements(graph, given));
     const Node values = *graph_node(graph, x);
     const Node terms = *graph_node(graph, weights == NO_NODE ? x : weights);
     const int64_t least = call_integer(call, "minlength", 0);
     if (kind_of(values.dtype) > KIND_INTEGER)
         return graph_fail(graph, "bincount counts integers, not %s; convert with int64()",
                           dtype_name(values.dtype));
-    if (mask == NO_NODE && values.shape.rank != 1)
+    if (shape.rank != 1)
         return graph_fail(graph, "bincount takes one dimension, not shape %s; write x.ravel()",
-                          shape_text(&values.shape).text);
+                          shape_text(&shape).text);
+    if (of_weights && other_mask != mask)
+        return graph_fail(graph, "select the values and the weights with the same mask");
     if (!shape_equal(&terms.shape, &values.shape))
         return graph_fail(graph, "the weights have shape %s, but the values %s; they must agree",
                           shape_text(&terms.shape).text, shape_text(&values.shape).text);
     if (dtype_is_complex(terms.dtype))
         return graph_fail(graph, "bincount takes real weights; count w.real and w.imag apart");
-    if (least < 0 || least > GRAPH_MAX_BINS)
-        return graph_fail(graph, "`minlength` must be from 0 to %d", GRAPH_MAX_BINS);
+    if (least < 0 || least > BINCOUNT_MAX_BINS)
+        return graph_fail(graph, "`minlength` must be from 0 to %d", BINCOUNT_MAX_BINS);
     return graph_bincount(graph, x, weights, mask, call_argument(call, "minlength") ? least : -1);
+}
+
+/* Of the one argument that a function takes element by element. The result has its selection. */
+static NodeId elements_of(Call *call, const char *parameter)
+{
+    const Term *term = call_argument(call, parameter);
+    call->selection = term->selection;
+    return term_guarded(call->graph, term);
+}
+
+static NodeId resolve_searchsorted(Call *call)
+{
+    static const char *const sides[] = {"left", "right", NULL};
+    Graph *graph = call->graph;
+    NodeId sorted = call_value(call, "a");
+    if (call_argument(call, "sorter"))
+        sorted = graph_take(graph, sorted, call_value(call, "sorter"), 0, TAKE_RAISE);
+    return graph_search_sorted(graph, sorted, elements_of(call, "v"),
+                               call_choice(call, "side", sides));
+}
+
+static NodeId resolve_digitize(Call *call)
+{
+    const NodeId x = elements_of(call, "x"), bins = call_value(call, "bins");
+    return graph_digitize(call->graph, x, bins, call_integer(call, "right", 0));
+}
+
+static NodeId resolve_interp(Call *call)
+{
+    call_refuse(call, "period", "take x % period, and repeat the last point before the first");
+    const NodeId x = elements_of(call, "x"), xs = call_value(call, "xp"),
+                 ys = call_value(call, "fp");
+    const NodeId left = call_value(call, "left");
+    return graph_interpolate(call->graph, x, xs, ys, (NodeId[]){left, call_value(call, "right")});
 }
 
 NodeId term_indices(Graph *graph, const Term *term)
@@ -61,5 +100,8 @@ const Builtin lookup_builtins[] = {
     {"take", resolve_take, 2, {"a", "indices", "axis", "out", "mode"}, .variant = 0},
     {"take_along_axis", resolve_take_along_axis, 2, {"arr", "indices", "axis"}, .variant = 0},
     {"bincount", resolve_bincount, 1, {"x", "weights", "minlength"}, .variant = 0},
+    {"searchsorted", resolve_searchsorted, 2, {"a", "v", "side", "sorter"}, .variant = 0},
+    {"digitize", resolve_digitize, 2, {"x", "bins", "right"}, .variant = 0},
+    {"interp", resolve_interp, 3, {"x", "xp", "fp", "left", "right", "period"}, .variant = 0},
     {0},
 };

@@ -1,4 +1,5 @@
 /* x[...] of an array, a selection or a sequence: reading it, and assigning to it. */
+#include "graph/lookups.h"
 #include "language/call.h"
 
 #include <string.h>
@@ -277,6 +278,35 @@ Term subscript_resolve(Resolver *resolver, const Expr *expr)
     return subscript.mask ? select_from(graph, object, &view, &subscript, &axis) : view;
 }
 
+static void scatter(Resolver *resolver, const Term *object, const Expr *expr, Subscript *subscript,
+                    const Term *value, bool adds)
+{
+    Graph *graph = resolver->graph;
+    const Term picked = look_up(graph, object, expr, subscript);
+    const NodeId x = term_value(graph, object);
+    const Shape shape = graph_shape(graph, x);
+    NodeId places = graph_index_places(graph, &shape, subscript->indices, subscript->count);
+    places = graph_masked(graph, places, selection_flat_mask(graph, picked.selection), -1);
+    const NodeId values = assigned_value(graph, &picked, value);
+    graph->span = expr->span;
+    place_write(resolver, object, graph_scatter(graph, x, places, values, adds));
+}
+
+void subscript_add_at(const Call *call, const Term *object, const Term *indices, const Term *value)
+{
+    const bool is_tuple =
+        indices->node == NO_NODE && indices->sequence && !indices->sequence->is_list;
+    Subscript subscript = {0};
+    for (int i = 0; i < (is_tuple ? indices->sequence->count : 1) && subscript.count < MOST_INDICES;
+         i++)
+        add_index(call->resolver, &subscript, is_tuple ? &indices->sequence->items[i] : indices);
+    if (subscript.mask || !subscript.array_count)
+        FAIL_ON(call->graph, indices->expr,
+                "give arrays of integers; with other indices, write x[...] += y");
+    else
+        scatter(call->resolver, object, call->expr, &subscript, value, true);
+}
+
 void subscript_assign(Resolver *resolver, const Expr *expr, const Term *value)
 {
     Graph *graph = resolver->graph;
@@ -285,8 +315,10 @@ void subscript_assign(Resolver *resolver, const Expr *expr, const Term *value)
     read_subscript(resolver, expr, &subscript);
     if (object->node == NO_NODE && object->sequence)
         FAIL_ON(graph, object->expr, "a list cannot be changed; make it an array with array()");
-    if (subscript.array_count)
-        graph_fail(graph, "assigning at computed indices is not supported; assign under a mask");
+    if (subscript.array_count) {
+        scatter(resolver, object, expr, &subscript, value, false);
+        return;
+    }
     bool has_ellipsis = false;
     for (int i = 0; i < subscript.count; i++)
         has_ellipsis |= subscript.indices[i].kind == INDEX_ELLIPSIS;

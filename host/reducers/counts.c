@@ -1,4 +1,5 @@
-/* bincount. The arguments of a node are the bins, where -1 stands for none, and the weights. */
+/* bincount. The arguments of a node are the bins, where -1 stands for none, and the weights. More
+ * bins than a kernel has would cost each tile more than its elements do, so the host adds those. */
 #include "graph/error_bound.h"
 #include "graph/lookups.h"
 #include "reducers/reducers.h"
@@ -42,18 +43,16 @@ static NodeId bound_of_counts(const Reducing *r)
                      bound_reduce(&whole, &reducer_sum, bound_where(graph, may_move, sizes)));
 }
 
-/* One window of the bins, from the merge's first on. Where a kernel's bins are plain memory, the
- * first shares the main stage, and so the work of computing the bins. */
+/* Where a kernel's bins are plain memory, they share the main stage, and so the work of computing
+ * them. */
 static void lower_counts(PassDraft *draft, const Node *node, Merge *merge)
 {
-    const bool shares = !draft->target->has_own_memory && !merge->first_bin;
-    StageDraft *stage = shares ? pass_draft_stage(draft, ORDER_MAIN) : pass_draft_new_stage(draft);
+    StageDraft *stage = draft->target->has_own_memory ? pass_draft_new_stage(draft)
+                                                      : pass_draft_stage(draft, ORDER_MAIN);
     Builder *b = &stage->draft.b;
-    const NodeId bins = node->arguments[0], weights = node->arguments[1];
-    stage->bins = (uint16_t)min_u64(node->shape.dims[0] - merge->first_bin, PROGRAM_MAX_BINS);
-    Value bin = ir_convert(b, TYPE_I32, draft_lower(&stage->draft, bins).re);
-    if (merge->first_bin)
-        bin = ir_subtract(b, bin, stage_argument(stage, TYPE_I32, (double)merge->first_bin));
+    const NodeId weights = node->arguments[1];
+    const Value bin = ir_convert(b, TYPE_I32, draft_lower(&stage->draft, node->arguments[0]).re);
+    stage->bins = (uint16_t)node->shape.dims[0];
     if (graph_node(draft->graph, weights)->dtype != DTYPE_FLOAT32 || !draft->target->has_float64) {
         merge_fold_node(stage, merge, weights, bin);
         return;
@@ -140,12 +139,12 @@ static uint64_t settle_length(Graph *graph, NodeId x, NodeId mask, int64_t least
         return shortest;
     const NodeId largest = extreme(graph, &reducer_max, x, mask, -1);
     const uint64_t length = assume_length(graph, largest, least);
-    if (length > GRAPH_MAX_BINS)
+    if (length > BINCOUNT_MAX_BINS)
         return (uint64_t)graph_fail(
             graph,
             "this needs %" PRIu64
             " bins, over the limit of %d; count a part of the values at a time",
-            length, GRAPH_MAX_BINS);
+            length, BINCOUNT_MAX_BINS);
     graph_require(graph, &has_this_length,
                   APPLY(graph, length > shortest ? "equal" : "less_equal", largest,
                         graph_integer(graph, (Int128)length - 1)));
@@ -162,5 +161,14 @@ NodeId graph_bincount(Graph *graph, NodeId x, NodeId weights, NodeId mask, int64
         return graph_full(graph, &(Shape){1, {0}}, graph_integer(graph, 0), dtype);
     if (weights == NO_NODE)
         weights = graph_broadcast(graph, graph_integer(graph, 1), &shape);
-    return add_counts(graph, selected_or(graph, x, mask, -1), weights, length, dtype);
+    x = selected_or(graph, x, mask, -1);
+    if (length <= PROGRAM_MAX_BINS)
+        return add_counts(graph, x, weights, length, dtype);
+    if (!holds_floats(graph, weights)) {
+        const bool fits = range_fits(graph_node(graph, weights)->range, DTYPE_INT64);
+        weights = graph_convert(graph, weights, fits ? DTYPE_INT64 : DTYPE_FLOAT64);
+    }
+    const NodeId zero = graph_cast(graph, graph_integer(graph, 0), dtype, dtype == DTYPE_INT64);
+    return graph_scatter(graph, graph_broadcast(graph, zero, &(Shape){1, {length}}), x, weights,
+                         true);
 }

@@ -61,6 +61,8 @@ static Access choose_access(const Run *run, const Layout *layout, const Port *po
 BoundPort streamed_bind_port(const Run *run, size_t matrix, const StreamedPass *streamed,
                              const Port *port)
 {
+    if (port->scatter)
+        return (BoundPort){.access = ACCESS_STAGED};
     const Layout layout = port_layout(port, &streamed->pass->layout);
     const Tensor *array = device_merge_array(run, streamed, matrix, port->array);
     const size_t size = operand_element_size(&port->type);

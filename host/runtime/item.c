@@ -317,6 +317,25 @@ static Status replace_places(const Run *run, const BoundPort *bound, const Footp
                          run->computation->lookup_bytes);
 }
 
+/* For the second port of a scatter. */
+static Status scatter_values(const Run *run, const Item *item, const Port *port, const Operand *at)
+{
+    const Executor *executor = run->computation->executor;
+    const Schedule *schedule = &run->computation->schedule;
+    const Node *node = graph_node(schedule->own_graph, port->scatter);
+    const Updates updates = {operand_host_memory(at[-1].address), operand_host_memory(at->address),
+                             item->chunk.area.columns,
+                             graph_node(schedule->own_graph, node->arguments[1])->dtype,
+                             node->adds};
+    bool overflows = false;
+    TRY(apply_updates(run_array(run, item->matrix, port->array), &updates,
+                      block_memory(&executor->workspace), run->computation->lookup_bytes,
+                      &overflows));
+    return overflows
+               ? schedule_report_fault(schedule, schedule_fault_code(node->origin, FAULT_OVERFLOW))
+               : STATUS_OK;
+}
+
 Status item_empty(Run *run, const StreamedPass *streamed, Slot *slot, Item item)
 {
     TRACE("merge");
@@ -330,7 +349,11 @@ Status item_empty(Run *run, const StreamedPass *streamed, Slot *slot, Item item)
         if (pass->ports.items[i].watch && !run->merges_on_device)
             TRY(watch_chunk(run, item.matrix, &pass->layout, &pass->ports.items[i], &part.operand,
                             &item.chunk));
-        if (pass->ports.items[i].type.role != ROLE_OUTPUT)
+        const NodeId scatter = pass->ports.items[i].scatter;
+        if (scatter && i && pass->ports.items[i - 1].scatter == scatter)
+            TRY(scatter_values(run, &item, &pass->ports.items[i],
+                               &run->computation->port_operands[i]));
+        if (pass->ports.items[i].type.role != ROLE_OUTPUT || scatter)
             continue;
         if (pass->ports.items[i].is_for_host)
             TRY(replace_places(run, bound, &part));

@@ -130,7 +130,7 @@ static Status look_up_in_file(void *context, uint64_t task, int thread)
     return STATUS_OK;
 }
 
-/* A radix sort, in scratch for twice as many keys. */
+/* A stable radix sort, in scratch for twice as many keys. */
 static void sort_cells(Lookup *lookup, uint64_t *keys)
 {
     enum { DIGITS = 1 << DIGIT_BITS };
@@ -175,6 +175,142 @@ Status look_up_cells(const View *table, const Cells *cells, Pool *pool, void *sc
         lookup.count = min_u64(count - lookup.first, scratch_bytes / LOOKUP_BYTES_PER_CELL);
         sort_cells(&lookup, scratch);
         TRY(run_tasks(&lookup, pool, look_up_in_file));
+    }
+    return STATUS_OK;
+}
+
+/* Scatters */
+
+typedef enum {
+    PUT,
+    OR_MASKS,
+    ADD_INTEGERS,
+    ADD_INT64,
+    ADD_FLOATS,
+    ADD_DOUBLES,
+    ADD_WIDENED_FLOATS,
+    ADD_WIDENED_INTEGERS
+} Update;
+
+static Update update_of(const Tensor *array, const Updates *updates)
+{
+    if (!updates->adds || array->dtype == DTYPE_BOOL)
+        return updates->adds ? OR_MASKS : PUT;
+    if (updates->dtype != array->dtype)
+        return updates->dtype == DTYPE_FLOAT32 ? ADD_WIDENED_FLOATS : ADD_WIDENED_INTEGERS;
+    if (dtype_is_integer(array->dtype))
+        return array->dtype == DTYPE_INT64 ? ADD_INT64 : ADD_INTEGERS;
+    return dtype_part_size(array->dtype) == sizeof(float) ? ADD_FLOATS : ADD_DOUBLES;
+}
+
+/* The element may lie anywhere. */
+#define ADD_PARTS(Sum, Term)                                                                       \
+    for (size_t part = 0; part < size / sizeof(Sum); part++) {                                     \
+        Sum sum;                                                                                   \
+        memcpy(&sum, element + part * sizeof sum, sizeof sum);                                     \
+        sum += (Sum)((const Term *)value)[part];                                                   \
+        memcpy(element + part * sizeof sum, &sum, sizeof sum);                                     \
+    }
+
+/* Returns whether it overflows. */
+static inline __attribute__((always_inline)) bool update_element(Update update, size_t size,
+                                                                 char *element, const void *value)
+{
+    int64_t total = 0, term = 0;
+    bool overflows = false;
+    switch (update) {
+    case PUT: memcpy(element, value, size); break;
+    case OR_MASKS: *element = *element || *(const char *)value; break;
+    case ADD_INTEGERS:
+    case ADD_INT64:
+        size = min_u64(size, sizeof total);
+        memcpy(&total, element, size);
+        memcpy(&term, value, size);
+        overflows = __builtin_add_overflow(total, term, &total) && update == ADD_INT64;
+        memcpy(element, &total, size);
+        break;
+    case ADD_FLOATS: ADD_PARTS(float, float) break;
+    case ADD_DOUBLES: ADD_PARTS(double, double) break;
+    case ADD_WIDENED_FLOATS: ADD_PARTS(double, float) break;
+    case ADD_WIDENED_INTEGERS: ADD_PARTS(double, int64_t) break;
+    }
+    return overflows;
+}
+
+static inline __attribute__((always_inline)) bool
+update_all(const Tensor *array, const Updates *updates, Update update, size_t size)
+{
+    enum { AHEAD = 16 };
+    const uint64_t *places = (const uint64_t *)updates->places, length = shape_size(&array->shape);
+    const uint64_t count = updates->count;
+    const size_t value_size = dtype_size(updates->dtype);
+    const char *value = updates->values;
+    char *elements = array->data;
+    bool overflows = false;
+    for (uint64_t i = 0; i < count; i++, value += value_size) {
+        if (i + AHEAD < count && places[i + AHEAD] < length)
+            __builtin_prefetch(elements + places[i + AHEAD] * size, 1);
+        if (places[i] < length)
+            overflows |= update_element(update, size, elements + places[i] * size, value);
+    }
+    return overflows;
+}
+
+/* Each size gets a loop of its own. */
+static bool update_in_memory(const Tensor *array, const Updates *updates)
+{
+    const Update update = update_of(array, updates);
+    switch (dtype_size(array->dtype)) {
+    case 1: return update_all(array, updates, update, 1);
+    case 2: return update_all(array, updates, update, 2);
+    case 4: return update_all(array, updates, update, 4);
+    case 8: return update_all(array, updates, update, 8);
+    default: return update_all(array, updates, update, 16);
+    }
+}
+
+static Status update_in_file(const Lookup *lookup, const Updates *updates, bool *overflows)
+{
+    const Tensor *array = lookup->table->array;
+    const Update update = update_of(array, updates);
+    char window[COPY_PIECE_BYTES];
+    for (uint64_t next = 0; next < lookup->count;) {
+        int64_t span[2];
+        const uint64_t stop = find_window(lookup, next, lookup->count, span);
+        const uint64_t bytes = (uint64_t)(span[1] - span[0]);
+        TRY(tensor_read(array, span[0], window, bytes));
+        for (; next < stop; next++) {
+            const uint64_t *place = (const uint64_t *)cell_of_key(lookup, next);
+            const size_t number = (size_t)(place - (const uint64_t *)updates->places);
+            if (*place <= lookup->last_place)
+                *overflows |=
+                    update_element(update, lookup->table->element_size,
+                                   window + (offset_for(lookup, (const char *)place) - span[0]),
+                                   updates->values + number * dtype_size(updates->dtype));
+        }
+        TRY(tensor_write(array, (uint64_t)span[0], window, bytes));
+    }
+    return STATUS_OK;
+}
+
+Status apply_updates(const Tensor *array, const Updates *updates, void *scratch,
+                     uint64_t scratch_bytes, bool *overflows)
+{
+    TRACE("scatter");
+    if (array->kind == STORAGE_HOST) {
+        *overflows = update_in_memory(array, updates);
+        return STATUS_OK;
+    }
+    const uint64_t length = shape_size(&array->shape);
+    const size_t size = dtype_size(array->dtype);
+    const View all = {array, size, .across = {1, {length}, {(int64_t)size}}};
+    const Cells cells = {updates->places, 1, updates->count, .size = sizeof(int64_t)};
+    for (Lookup lookup = {&all, &cells, .last_place = length - 1}; lookup.first < updates->count;
+         lookup.first += lookup.count) {
+        lookup.count =
+            min_u64(updates->count - lookup.first, scratch_bytes / LOOKUP_BYTES_PER_CELL);
+        sort_cells(&lookup, scratch);
+        TRY(update_in_file(&lookup, updates, overflows));
     }
     return STATUS_OK;
 }

@@ -1,5 +1,5 @@
-/* Look-ups that the host does: a chunk comes back from the kernels with a place in each cell, and
- * the table's element there takes its turn. */
+/* Look-ups and scatters that the host does, at the places that a chunk brings back from the
+ * kernels. A file is taken a window at a time, in the order of the places. */
 #ifndef OFFLOAD_RUNTIME_LOOKUP_H
 #define OFFLOAD_RUNTIME_LOOKUP_H
 
@@ -17,8 +17,22 @@ typedef struct {
 #define LOOKUP_LEAST_BYTES (4 * KIB)
 #define LOOKUP_MOST_CELLS (1U << 22)
 
-/* `table` is a view of one row, in memory or in a file. A place outside it counts as its last. */
+/* Replaces each cell's place by the element there. `table` is a view of one row, in memory or in a
+ * file. A place outside it counts as its last. */
 Status look_up_cells(const View *table, const Cells *cells, Pool *pool, void *scratch,
                      uint64_t scratch_bytes);
+
+/* A chunk of a scatter; see graph_scatter. A place outside the array is skipped. */
+typedef struct {
+    char *places; /* int64 */
+    const char *values;
+    uint64_t count;
+    DType dtype; /* of the values */
+    bool adds;
+} Updates;
+
+/* In their order, to a dense array in memory or in a file. Sets `overflows` if an int64 does. */
+Status apply_updates(const Tensor *array, const Updates *updates, void *scratch,
+                     uint64_t scratch_bytes, bool *overflows);
 
 #endif

@@ -75,6 +75,8 @@ static bool is_packed_column(const Use *use)
 /* The form in which the use would find the whole array in place. */
 static bool propose_form(const Use *use, const Tensor *array, ImageForm *form)
 {
+    if (use->port && use->port->is_for_host)
+        return false;
     IndexMap map = use->port ? use->port->map : use->product->parts[use->part].map;
     const Axes row_axes = use->port ? use->pass->layout.row_axes : shape_all_axes(&map.shape) >> 1;
     map.shape = index_map_distinct_shape(&map);
@@ -223,7 +225,8 @@ static bool is_better_in_rows(const Run *run, const StreamedPass *streamed)
                  (run->computation->shared.places && run_shared_pass(run, streamed)->reads_vectors);
     for (size_t i = 0; !harms && i < pass->ports.count; i++) {
         const Port *port = &pass->ports.items[i];
-        harms = port->type.role == ROLE_REDUCTION || port->type.role == ROLE_RANDOM;
+        harms =
+            port->type.role == ROLE_REDUCTION || port->type.role == ROLE_RANDOM || port->scatter;
         if (!harms && port->type.role != ROLE_TABLE)
             weigh_rows(run, port, &helps, &harms);
     }

@@ -51,7 +51,7 @@ static void write_ports(const Writer *writer, const Pass *pass, bool outputs)
     for (size_t i = 0; i < pass->ports.count; i++) {
         const Port *port = &pass->ports.items[i];
         if (port->type.role != ROLE_REDUCTION && port->type.role != ROLE_TABLE &&
-            (port->type.role == ROLE_OUTPUT) == outputs && !is_repeat(pass, port))
+            (port->type.role == ROLE_OUTPUT) == outputs && !port->scatter && !is_repeat(pass, port))
             write_item(writer, &verb, port->array);
     }
     for (size_t i = 0; !outputs && i < pass->scalars.sources.count; i++)
@@ -78,6 +78,12 @@ static void write_pass(const Writer *writer, const Pass *pass)
     write_tables(writer, pass, false);
     write_tables(writer, pass, true);
     write_ports(writer, pass, true);
+    const char *scatters = "the host scatters into";
+    for (const Port *port = pass->ports.items; port < pass->ports.items + pass->ports.count;
+         port++) {
+        if (port->scatter && !is_repeat(pass, port))
+            write_item(writer, &scatters, port->array);
+    }
     const char *verb = "reduces to";
     for (size_t i = 0; i < pass->merges.count; i++) {
         if (!pass->merges.items[i].first_bin)

@@ -101,6 +101,8 @@ void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_
 StageDraft *pass_draft_new_stage(PassDraft *draft);
 /* For a look-up that is not fused. */
 void pass_draft_look_up(PassDraft *draft, NodeId id, const ArrayView *to);
+/* Into an array that an earlier pass has filled. */
+void pass_draft_scatter(PassDraft *draft, NodeId id, size_t array);
 void pass_draft_reduce(PassDraft *draft, NodeId id);
 
 /* A number that is passed at launch, so that changing it compiles nothing. */

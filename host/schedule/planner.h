@@ -20,7 +20,7 @@ typedef struct {
 /* What a step produces: a reduction, the result of a product or a routine, or elements to write. */
 typedef struct {
     NodeId node;
-    enum { SINK_REDUCTION, SINK_STEP, SINK_WRITE } kind;
+    enum { SINK_REDUCTION, SINK_STEP, SINK_WRITE, SINK_SCATTER } kind;
     NodeId owner; /* whose array it fills; NO_NODE if that is `to.array`, an output */
     ArrayView to; /* of a write */
     const Shape *shape;

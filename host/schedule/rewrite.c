@@ -526,6 +526,14 @@ static NodeId rewrite_piece(Rewriter *rewriter, NodeId id)
     return add(rewriter, node, id);
 }
 
+static NodeId rewrite_scatter(Rewriter *rewriter, NodeId id)
+{
+    Node node = *graph_node(rewriter->from, id);
+    for (int k = 0; node.arguments[k] != NO_NODE; k++)
+        node.arguments[k] = show_all(rewriter, node.arguments[k], &natural);
+    return add(rewriter, node, id);
+}
+
 static NodeId rewrite_number(Rewriter *rewriter, NodeId id)
 {
     Node node = *graph_node(rewriter->from, id);
@@ -548,6 +556,7 @@ static NodeId rewrite_whole(Rewriter *rewriter, NodeId id, bool stored)
         return rewrite_lookup_apart(rewriter, id);
     switch (node->kind) {
     case NODE_REDUCTION: return rewrite_reduction(rewriter, id);
+    case NODE_SCATTER: return rewrite_scatter(rewriter, id);
     case NODE_PIECE: return rewrite_piece(rewriter, id);
     case NODE_MATMUL: return rewrite_product(rewriter, id);
     case NODE_ROUTINE: return rewrite_routine(rewriter, id);

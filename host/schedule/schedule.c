@@ -26,6 +26,8 @@ static Status lower_pass(const Planner *planner, size_t index)
             continue;
         if (sink->kind == SINK_REDUCTION)
             pass_draft_reduce(&draft, sink->node);
+        else if (sink->kind == SINK_SCATTER)
+            pass_draft_scatter(&draft, sink->node, sink->to.array);
         else if (sink->kind == SINK_WRITE && sink->owner == sink->node)
             pass_draft_look_up(&draft, sink->node, &sink->to);
         else if (sink->kind == SINK_WRITE)

@@ -31,6 +31,10 @@ typedef struct {
     /* A look-up on the host has two such ports: an output, where the kernel leaves places for the
      * host to replace, and next a table, which no stage reads. */
     bool is_for_host;
+    /* So has a scatter, and both are outputs that the host takes: the int64 places in the array,
+     * and next the values. This is then its node, in the schedule's own graph; otherwise it is 0.
+     */
+    NodeId scatter;
     Watch watch;
 } Port;
 

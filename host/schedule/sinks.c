@@ -58,7 +58,7 @@ static void find_argument_reads(Planner *planner, Sink *sink, const Node *node, 
     for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
         if (node->kind == NODE_LOOKUP && k) /* a table has no say in the layout */
             add_access(planner, sink, (Access){.node = node->arguments[k]});
-        else
+        else if (node->kind != NODE_SCATTER || k < 2) /* another sink writes its array */
             find_reads(planner, sink, node->arguments[k], use);
     }
 }
@@ -105,10 +105,11 @@ static void add_sink(Planner *planner, Sink sink)
     const Node *node = graph_node(graph, sink.node);
     const bool reduces = sink.kind == SINK_REDUCTION;
     const bool stores = !reduces && sink.owner != NO_NODE;
-    sink.shape = &graph_node(graph, reduces ? node->arguments[0] : sink.node)->shape;
+    const bool scatters = sink.kind == SINK_SCATTER;
+    sink.shape = &graph_node(graph, reduces || scatters ? node->arguments[0] : sink.node)->shape;
     sink.needs_natural_order = !reduces || node->reduction.reducer->gives_index;
 
-    Axes row_axes = ANY_ROW_AXES;
+    Axes row_axes = scatters ? 0 : ANY_ROW_AXES; /* in one row, chunks come in C order */
     if (reduces && node->reduction.axes != shape_all_axes(sink.shape)) {
         walk(planner, &sink, 0, STORED_IS_READ);
         row_axes = sink_reduction_row_axes(&sink, node->reduction.axes);
@@ -137,6 +138,12 @@ static void add_write(Planner *planner, NodeId value, NodeId owner, size_t array
     add_sink(planner, (Sink){value, SINK_WRITE, owner, .to = {array, map ? *map : dense}});
 }
 
+static void add_scatter(Planner *planner, NodeId id)
+{
+    add_write(planner, graph_node(planner->graph, id)->arguments[2], id, NO_ARRAY, NULL);
+    add_sink(planner, (Sink){id, SINK_SCATTER, id, .level = planner->arrays[id].level + 1});
+}
+
 static void add_sinks_of(Planner *planner, NodeId id)
 {
     const Node *node = graph_node(planner->graph, id);
@@ -147,6 +154,8 @@ static void add_sinks_of(Planner *planner, NodeId id)
         add_write(planner, node->arguments[0], id, NO_ARRAY, NULL);
     else if (node->kind == NODE_LOOKUP && node->way != LOOKUP_FUSED)
         add_write(planner, id, id, NO_ARRAY, NULL);
+    else if (node->kind == NODE_SCATTER)
+        add_scatter(planner, id);
     else if (node->kind == NODE_INDICES)
         planner->arrays[id].level = -1;
     for (NodeId piece = id; node->kind == NODE_PIECE && piece != NO_NODE;) {
@@ -214,8 +223,9 @@ static bool fills_output(const Planner *planner, const OutputNode *output)
         return false;
     if (source->kind == NODE_REDUCTION)
         return is_alone || !output->is_fortran;
-    return !output->is_fortran && (node_is_a_step(source) || source->kind == NODE_PIECE ||
-                                   (source->kind == NODE_LOOKUP && source->way != LOOKUP_FUSED));
+    return !output->is_fortran &&
+           (node_is_a_step(source) || source->kind == NODE_PIECE || source->kind == NODE_SCATTER ||
+            (source->kind == NODE_LOOKUP && source->way != LOOKUP_FUSED));
 }
 
 static void add_outputs(Planner *planner, const OutputNode *outputs)

@@ -194,9 +194,9 @@ static Port table_port(const PassDraft *draft, const Node *lookup)
                   .map = node_map(draft->graph, table)};
 }
 
-static Value lower_places(StageDraft *stage, const Node *lookup, Type type)
+static Value lower_places(StageDraft *stage, const Node *node, Type type)
 {
-    const NodeId id = lookup->arguments[0];
+    const NodeId id = node->arguments[0];
     const Integer places = {draft_lower(&stage->draft, id).re,
                             graph_node(stage->draft.graph, id)->range};
     return integer_bits(&stage->draft.b, places, type);
@@ -298,6 +298,11 @@ void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_
         OperandType bits = dtype_operand(node->dtype, role_of(stage, &map, false));
         type.type = bits.type = TYPE_I64;
         parts = load_array(stage, draft->arrays[source].array, &map, bits);
+    } else if (node->dtype == DTYPE_FLOAT64 && !draft->target->has_float64 &&
+               graph_node(draft->graph, source)->kind == NODE_LITERAL) {
+        type.type = TYPE_I64; /* such as the zeros that it adds to */
+        parts = number_of(add_parameter(
+            stage, TYPE_I64, (Parameter){true, scalar_draft_output(&draft->scalars, source)}));
     } else {
         parts = number_encode(&stage->draft.b, node_type(node), draft_lower(&stage->draft, id));
     }
@@ -335,6 +340,26 @@ void pass_draft_look_up(PassDraft *draft, NodeId id, const ArrayView *to)
              parts.im);
     if (table.is_for_host)
         add_port(draft, table);
+}
+
+void pass_draft_scatter(PassDraft *draft, NodeId id, size_t array)
+{
+    const Node *node = graph_node(draft->graph, id),
+               *values = graph_node(draft->graph, node->arguments[1]);
+    StageDraft *stage = pass_draft_stage(draft, ORDER_MAIN);
+    const Number parts[] = {number_of(lower_places(stage, node, TYPE_I64)),
+                            number_encode(&stage->draft.b, node_type(values),
+                                          draft_lower(&stage->draft, node->arguments[1]))};
+    for (int i = 0; i < 2; i++) {
+        const Port port = {dtype_operand(i ? values->dtype : DTYPE_INT64, ROLE_OUTPUT),
+                           array,
+                           index_map_dense(&values->shape),
+                           .is_piece = true,
+                           .is_for_host = true,
+                           .scatter = id};
+        ir_store(&stage->draft.b, operand_for(stage, add_port(draft, port), port.type), parts[i].re,
+                 parts[i].im);
+    }
 }
 
 static Status refuse_float64(const PassDraft *draft)

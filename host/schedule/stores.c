@@ -191,7 +191,8 @@ static void find_level(const Chooser *chooser, NodeId id)
     const Node *node = graph_node(chooser->graph, id);
     Reuse *reuse = &chooser->reuses[id];
     const bool ends_pass = node->kind == NODE_REDUCTION || node->kind == NODE_PIECE ||
-                           node->kind == NODE_STORED || node_is_a_step(node) ||
+                           node->kind == NODE_STORED || node->kind == NODE_SCATTER ||
+                           node_is_a_step(node) ||
                            (node->kind == NODE_LOOKUP && !node_is_fused(node));
     reuse->visitor = NO_NODE;
     for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {

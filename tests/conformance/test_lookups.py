@@ -1,12 +1,14 @@
 """Indexing by arrays, and bincount, against NumPy."""
 
+import textwrap
+
 import numpy as np
 import pytest
 
 from liboffload import STATUS_INVALID, OffloadError
 
 from .backends import Target, results_of
-from .reference import normal, small_integers
+from .reference import epsilons, normal, small_integers
 from .test_arrays import INPUTS, assert_as_numpy
 from .test_budgets import run_on_files
 
@@ -19,6 +21,7 @@ INDEXED = INPUTS | {
     "lut": normal(256, "float32", 5),
     "f": np.asfortranarray(normal((5, 7), "float32", 6)),
     "n": np.array(-2),
+    "s": np.float32([-np.inf, -1, -0.5, -0.5, 0, 0.25, 1, 2, np.nan]),
 }
 CASES = {
     "arrays": """
@@ -35,6 +38,11 @@ CASES = {
         take(v, 3); take_along_axis(x, argmin(x, axis=1, keepdims=True), axis=1)
         take_along_axis(x, b % 5, 0); take_along_axis(x, i, None)
     """,
+    "searches": """
+        searchsorted(s, x); s.searchsorted(s, "right"); searchsorted(s[:1], j)
+        searchsorted(s[:0], v)
+        digitize(x, s[:-1]); digitize(j, [3, 0, 0, -4], right=True); searchsorted(s, s[2])
+    """,
 }
 
 
@@ -47,6 +55,36 @@ def test_tables_of_eight_and_sixteen_bytes(target):
     inputs = INDEXED | {"w": small_integers(7, "int64") << 40, "c": normal(7, "complex128")}
     cases = "w[j]; c[j]; c.real[j]" if target.backend.has_float64 else "w[j]"
     assert_as_numpy(target, cases, inputs)
+
+
+def assert_changes_as_numpy(target, text, names):
+    expected = vars(np) | INDEXED
+    exec(textwrap.dedent(text), expected)
+    actual = target.evaluate(text, INDEXED, list(names))
+    for name in names:
+        np.testing.assert_array_equal(actual[name], expected[name], name, strict=True)
+
+
+def test_assigning_at_indices(target):
+    text = """
+        a = x.copy(); a[i, j] = arange(37); a[[1, 1], ::2] += v[:4]; a[argmax(v) % 5] = 2
+        c = z.copy(); c[:, j[:3]] = 1j; d = k.copy(); d.T[(j + 3)[j < 4]] = 7
+        g = m.copy(); g[i] = m[0]; h = v[(i + 5)[i < 2]].max()
+        p = x.copy(); add.at(p, (i, j), v[j]); q = b.copy(); add.at(q, i, b[0]); add.at(c, i, z[i])
+    """
+    assert_changes_as_numpy(target, text, "acdghpq")
+
+
+def test_interp(target):
+    x = np.concatenate([normal(50, "float64") * 3, [np.nan, np.inf, -2, 0, 1, 4]])
+    inputs = {
+        "x": x,
+        "p": np.array([-2, 0, 0.5, 1, 3, 4]),
+        "y": np.array([1, 5, np.inf, np.inf, 2, 0]),
+    }
+    if not target.refuses_float64("y = interp(x, p, y)", inputs):
+        cases = "interp(x, p, y); interp(x, p[:2], [3, 1], -1, 9); interp(x, p[:1], y[:1], right=2)"
+        assert_as_numpy(target, cases, inputs, epsilons(4))
 
 
 @pytest.mark.parametrize("wrong", [7, -8, 2**32, -(2**63)])
@@ -75,6 +113,14 @@ def test_a_large_table_gives_the_same_bits_under_any_budget(target, tmp_path):
     assert abs(totals[0]["total"] - picked.sum(dtype=float)) < 1e-5 * abs(picked).sum()
 
 
+def test_a_scatter_into_a_file(target, tmp_path):
+    (count,), *_ = target.affordable([(400_001,), (20_001,)], 8)
+    arrays = {"i": RANDOM.integers(0, 700_000, count), "w": normal(count, "float32")}
+    options = ("-o", tmp_path / "y.npy", "--memory", "2MiB", "--device-memory", "2MiB")
+    run_on_files(target, tmp_path, "bincount(i, w)", arrays, *options)
+    assert np.array_equal(np.load(tmp_path / "y.npy"), np.bincount(*arrays.values()))
+
+
 def test_a_table_in_memory_that_outgrows_the_budget(target):
     inputs = {"t": small_integers((900, 1000), "int16")[::-1], "i": RANDOM.integers(0, 900, 20)}
     with target.backend.open({"memory": "2MiB", "device-memory": "2MiB"}) as device:
@@ -92,7 +138,9 @@ def test_bincount(target):
     cases = """
         bincount(a, minlength=5000); bincount(b, w, 256); bincount(b, weights=k, minlength=300)
         bincount(a > 9, w > 0, 2); bincount(a[:0], minlength=3); bincount(a[:0])
-        bincount(b, minlength=256)[b]
+        bincount(b, minlength=256)[b]; bincount(a, w, 5001); bincount(a, k, 5000)
+        bincount(a % 4096, minlength=4096); bincount(a[w > 0], w[w > 0], 5000)
+        bincount((a - 4000)[a >= 4000], minlength=1000)
     """
     assert_as_numpy(target, cases, inputs)
 

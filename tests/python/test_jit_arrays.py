@@ -160,6 +160,9 @@ def test_masks_and_index_arrays():
         chosen = x[x > 0.5]
         np.add.at(x[0], i, x[1, :4])
         np.add.at(i, i % 4, 2)
+        np.add.at(i, [1, 1, 3], i[:3])
+        np.add.at(x, (1, 2), 5)
+        x[i % 3, 1] = x[0, :4]
         np.fill_diagonal(x, 3)
         return chosen.mean(), chosen.size, len(chosen), x[:, i % 6], x[[0, 2]], x[x[:, 0].argmax()]
 

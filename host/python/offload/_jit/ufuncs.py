@@ -107,21 +107,15 @@ def apply_outer(trace: Trace, ufunc: np.ufunc, a: Any, b: Any, **options: Any) -
 
 
 def add_at(trace: Trace, array: Any, indices: Any, values: Any) -> None:
-    """np.add.at, as a sum of the values for each place."""
+    """np.add.at, at the flat places that the indices pick."""
     target = as_node(trace, array)
-    addend = operand(trace, values)
-    is_single = not getattr(addend, "shape", ())
-    if target.dtype.kind != "f" and not is_single:
-        raise Rejected("add.at takes an array of values only for real floats; use np.bincount")
     size = math.prod(target.shape)
     places = result(trace.apply(f"arange({size}).reshape({target.shape})"), kind=Kind.ARRAY)
     chosen = as_node(trace, get_item(trace, places, indices))
-    weights = f"ravel(broadcast_to({{1}}, {chosen.shape}))"
-    template = f"bincount(ravel({{0}}), {None if is_single else weights}, minlength={size})"
-    sums = trace.apply(template, chosen, addend)
-    if is_single:  # which may be infinite
-        sums = trace.apply("where({0} > 0, {0} * {1}, 0)", sums, addend)
-    store_result(array, trace.apply(f"{{0}} + reshape({{1}}, {target.shape})", target, sums))
+    where = "{1}" if chosen.shape else "{1}[None]"
+    template = "{out} = {0}.flatten(); add.at({out}, " + where + ", {2})"
+    sums = trace.apply(template, target, chosen, operand(trace, values))
+    store_result(array, trace.apply(f"reshape({{0}}, {target.shape})", sums))
 
 
 def single(trace: Trace, value: Any) -> Node:
