@@ -1,15 +1,17 @@
 """Which of a tape's values are needed, and where each is computed."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import numpy as np
 
-from ._values import Role, Site, Value, ancestors
+from ._values import Role, Site, Value, ancestors, region_shape
 
 FUSED = 100  # so many statements are one formula, whether or not they repeat
 COUNTED = 8  # a subscript that takes so many different indices follows a loop's counter
+LARGE_ARRAY = 1 << 14  # elements; a smaller array is copied in no time
 REPEATED_DEPTH = 8  # the longest chain that each segment computes again
 
 # These cost nothing to compute again.
@@ -39,6 +41,17 @@ def find_given(
 def is_weak_array(value: Value) -> bool:
     """Beside a float32 array, such a one is computed in float32 from the start."""
     return value.weak and value.dtype.kind in "fc" and bool(value.shape)
+
+
+def find_small_updates(subscripts: list[Value]) -> set[Value]:
+    """The links of long chains of updates that each write a small part of a large array."""
+    chains: dict[Value, list[Value]] = {}
+    for value in subscripts:
+        is_large = value.role is Role.UPDATE and value.form.size >= LARGE_ARRAY
+        if is_large and math.prod(region_shape(value)) * COUNTED <= value.form.size:
+            chains[value] = chains.pop(value.arguments[0], [])
+            chains[value].append(value)
+    return {value for chain in chains.values() if len(chain) >= COUNTED for value in chain}
 
 
 class Outline:
@@ -85,18 +98,22 @@ class Outline:
 
     @staticmethod
     def _find_counted(live: list[Value], is_file: Callable[[Value], bool]) -> set[Value]:
+        subscripts = [
+            value
+            for value in live
+            if value.role in (Role.INDEX, Role.UPDATE) and value.data is not None
+            if (array := value.arguments[0]).shape and not (array.is_selection or is_file(array))
+        ]
         by_site: dict[Site, list[Value]] = {}
-        for value in live:
-            if value.role in (Role.INDEX, Role.UPDATE) and value.data is not None:
-                array = value.arguments[0]
-                if not is_file(array) and not array.is_selection and array.shape:
-                    by_site.setdefault(value.site, []).append(value)
+        for value in subscripts:
+            by_site.setdefault(value.site, []).append(value)
         counted = {
             value
             for values in by_site.values()
             if len({x.arguments[1 + (x.role is Role.UPDATE) :] for x in values}) >= COUNTED
             for value in values
         }
+        counted |= find_small_updates(subscripts)
         is_short = len(live) <= FUSED and all(value.role is Role.INDEX for value in counted)
         return set() if is_short else counted
 

@@ -15,9 +15,9 @@ from . import _native
 from ._devices import show_notice
 from ._formulas import load
 from ._loops import find_segments
-from ._outline import Outline
-from ._segments import Compiler, Layout, Segment, full_index
-from ._values import NOWHERE, Form, Role, Site, TapeError, Value
+from ._outline import COUNTED, Outline
+from ._segments import Compiler, Layout, Segment, region_of
+from ._values import NOWHERE, Form, Role, Site, Value, full_index
 
 # Statements in a segment. The later ones are tried if a segment is over a limit of formulas.
 LONGEST_SEGMENTS = (400, 50, 6, 1)
@@ -124,9 +124,10 @@ class Assembler:
         self.on_cpu = request.device.id() == "cpu"
         self.owned: set[Value] = set()
         self.outputs = [self._own(value, value.dtype) for value in request.outputs]
-        self.changes = {
-            self._own(new, self._type_for(old, new)): old for old, new in request.changed
-        }
+        # For each value that goes into an input: that input, and the update that says where.
+        self.changes: dict[Value, tuple[Value, Value | None]] = {}
+        for old, new in request.changed:
+            self._add_change(old, new)
         roots = [*self.outputs, *self.changes, *request.guards]
         self.outline = outline = Outline(roots, request.given, self._is_file)
         self.segments = [Segment(values) for values in find_segments(outline, longest)]
@@ -160,16 +161,27 @@ class Assembler:
     def _is_file(self, value: Value) -> bool:
         return self._is_data(value) and self._example(value)._is_file
 
-    def _type_for(self, old: Value, new: Value) -> np.dtype[Any]:
+    def _add_change(self, old: Value, new: Value) -> None:
+        """Where only parts of an array on the host are new, only those are written."""
         if self._is_file(old):
             raise TypeError("a file cannot be changed in place; change a copy of it")
-        return old.dtype if self._is_data(old) else new.dtype
+        updates, array = [], new
+        while array.role is Role.UPDATE and array.data is not None and len(updates) < COUNTED:
+            updates.append(array)
+            array = array.arguments[0]
+        regions = [(region_of(update, {}), update) for update in reversed(updates)]
+        is_partial = array is old and sum(x.form.size for x, _ in regions) < old.form.size
+        if is_partial and not self._is_data(old):
+            self.changes.update((region, (old, update)) for region, update in regions)
+        else:
+            self.changes[self._own(new, (old if self._is_data(old) else new).dtype)] = old, None
 
     def _own(self, value: Value, dtype: np.dtype[Any]) -> Value:
         """The value, or a copy of it if another result or the caller has its array."""
         if value.is_selection:
-            message = "the length of a selection by a mask is unknown, so it cannot be a result"
-            raise TapeError("{}:{}: {}".format(*value.site.place, message), message)
+            raise value.site.refusal(
+                "a selection by a mask has no fixed length, so it is no result"
+            )
         is_new = value.is_computed and value not in self.request.given
         if not is_new or value in self.owned or dtype != value.dtype:
             computed = np.dtype(np.float32) if dtype == np.float16 else dtype
@@ -184,7 +196,7 @@ class Assembler:
         if not value.shape or value in self.outline.on_host:
             return False
         if value in self.changes:
-            return self._is_data(self.changes[value])
+            return self._is_data(self.changes[value][0])
         return self.request.keep if value in self.owned else not self.on_cpu
 
     def _find_uploaded(self) -> set[Value]:
@@ -231,7 +243,9 @@ class Assembler:
         compiler = Compiler(request.device, outline, self._layout)
         formulas = [each for each in self.segments if each.values[0] not in outline.calls]
         is_alone = len(self.segments) == 1 and not request.keep
-        compiler.compile(formulas, is_alone and not any(map(self._is_data, self.changes.values())))
+        compiler.compile(
+            formulas, is_alone and not any(self._is_data(old) for old, _ in request.changed)
+        )
 
         self._check([value for value in request.guards if not value.is_computed])
         for i, segment in enumerate(self.segments):
@@ -302,19 +316,29 @@ class Assembler:
     def _run(self, segment: Segment, number: int) -> None:
         assert segment.plan is not None
         reads = tuple(map(self._input_slot, segment.inputs))
-        is_last = number == len(self.segments) - 1
-        may_write = is_last and self.request.guards.keys().isdisjoint(segment.outputs)
+        writes_inputs = number == len(self.segments) - 1 and self._may_write_inputs(segment, reads)
         writes = []
         for value in segment.outputs:
-            old = self.changes.get(value) if may_write else None
             if value in self.outline.updates:
                 writes.append(self._view(self._update_slot(value, number), value))
-            elif old and not (self._is_data(old) and old.data in reads):
-                del self.changes[value]
-                writes.append(old.data)
+            elif writes_inputs and value in self.changes:
+                writes.append(self._target_slot(*self.changes.pop(value)))
             else:
                 writes.append(self._output_slot(value))
         self.slots.steps.append((segment.plan, reads, tuple(writes)))
+
+    def _may_write_inputs(self, segment: Segment, reads: tuple[int, ...]) -> bool:
+        """Not before all guards have passed. A kept array cannot be both read and written."""
+        return (
+            self.request.guards.keys().isdisjoint(segment.outputs)
+            and self.changes.keys() <= set(segment.outputs) - self.outline.updates
+            and not any(
+                self._is_data(old) and old.data in reads for old, _ in self.changes.values()
+            )
+        )
+
+    def _target_slot(self, old: Value, update: Value | None) -> int:
+        return self._view(old.data, update) if update else int(old.data)
 
     def _update_slot(self, value: Value, number: int) -> int:
         """The updated array is the old one, unless that is still needed."""
@@ -353,9 +377,10 @@ class Assembler:
 
     def _write_changes(self, compiler: Compiler) -> None:
         """Those that the last segment has not written itself."""
-        for new, old in self.changes.items():
+        for new, (old, update) in self.changes.items():
             if not self._is_data(old) and not self._is_kept(new):
-                self.slots.call(operator.setitem, old.data, self.slots.new(...), self._slot(new))
+                target = self._target_slot(old, update)
+                self.slots.call(operator.setitem, target, self.slots.new(...), self._slot(new))
                 continue
             copy = Value(Role.STATEMENT, new.form, Site(NOWHERE.template, new.site.place), (new,))
             segment = Segment([copy], [copy])

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
 
 from . import _native
 from ._outline import Outline
@@ -20,6 +17,7 @@ from ._values import (
     ancestors,
     common_bounds,
     find_type,
+    region_shape,
     spell,
 )
 
@@ -27,14 +25,9 @@ Layout = tuple[Kind, Sizes | None]  # with the strides, or None for C order
 Column = tuple[Value, ...]  # what stands at one place in each of several equal segments
 
 
-def full_index(value: Value) -> tuple[Any, ...]:
-    """A subscript's index, in a form that gives a view even of one element."""
-    return tuple(value.data) if Ellipsis in value.data else (*value.data, Ellipsis)
-
-
 def region_of(update: Value, sites: dict[object, Site]) -> Value:
     """The elements that an update writes."""
-    shape = np.broadcast_to(False, update.shape)[full_index(update)].shape
+    shape = region_shape(update)
     new = update.arguments[1]
     extra = "0, " * max(len(new.shape) - len(shape), 0)
     template = f"full({shape}, {{0}}{f'[{extra}...]' if extra else ''}, '{update.dtype}')"

@@ -33,12 +33,14 @@ Program = _native.Program
 # others. Sharing those would hold an array for each step of a loop.
 SHARED_VALUES = 8
 LONGEST_JOIN = 16  # in a statement
+MAX_STATEMENTS = 1_000_000
 NEEDS_VALUE = "must be known before"
 
 
 class Tape:
     def __init__(self, device: str | Device = "auto") -> None:
         self._device = device
+        self._count = 0
         self._examples: list[Any] = []
         self._guards: dict[Value, Any] = {}
         self._given: dict[Value, Any] = {}  # what the last measurement began from
@@ -197,6 +199,12 @@ class Tape:
             return tuple(self._add(role, item, arguments, place) for item in items)
         value = Value(role, form, site, arguments, data)
         site.count += 1
+        self._count += 1
+        if self._count > MAX_STATEMENTS:
+            raise site.refusal(
+                f"the function is over the limit of {MAX_STATEMENTS:,} operations; "
+                "take fewer steps in it, and call it in a loop"
+            )
         self._shared[key] = value, site.count
         return value
 
@@ -259,7 +267,7 @@ class Tape:
             for kind, forms in by_kind.items()
         ]
         if any(item.is_selection for item in stand_ins):
-            raise site.refusal(ValueError("a selection by a mask cannot be joined with others"))
+            raise site.refusal("a selection by a mask cannot be joined with others")
         whole = stand_ins[0]
         for item in stand_ins:
             form = cast(Form, self._type(site, (whole, item)))

@@ -21,9 +21,9 @@ Bounds = tuple[int, int] | None
 class TapeError(ValueError):
     """A statement that the library refuses. `cause` is the message without the place."""
 
-    def __init__(self, message: str, cause: str = "") -> None:
+    def __init__(self, message: str, cause: str) -> None:
         super().__init__(message)
-        self.cause = cause or message
+        self.cause = cause
 
 
 class Kind(NamedTuple):
@@ -74,9 +74,11 @@ class Site:
         self.calls = frozenset(re.findall(r"[\w.]+(?=\()|@|(?<=\.)m?T\b", template))
         self.count = 0
 
-    def refusal(self, error: ValueError) -> TapeError:
-        cause = str(error).removeprefix("{}:{}: ".format(*self.place))
-        return TapeError(str(error), cause.removesuffix(f"\n    {self.quote.decode()}"))
+    def refusal(self, message: str) -> TapeError:
+        """The message may have the place already."""
+        prefix = "{}:{}: ".format(*self.place)
+        message = message.removeprefix(prefix)
+        return TapeError(prefix + message, message.removesuffix(f"\n    {self.quote.decode()}"))
 
 
 NOWHERE = Site("{0}", ("", 0))
@@ -142,6 +144,16 @@ def ancestors(values: Iterable[Value], follows: Callable[[Value], bool]) -> list
     return sorted(found, key=lambda value: value.serial)
 
 
+def full_index(subscript: Value) -> tuple[Any, ...]:
+    """Its index, in a form that gives a view even of one element."""
+    index = subscript.data
+    return tuple(index) if Ellipsis in index else (*index, Ellipsis)
+
+
+def region_shape(update: Value) -> Sizes:
+    return np.broadcast_to(False, update.shape)[full_index(update)].shape
+
+
 def common_bounds(forms: Iterable[Form]) -> Bounds:
     bounds = [form.bounds for form in forms]
     known = [each for each in bounds if each]
@@ -160,7 +172,7 @@ def add_statement(graph: _native.Graph, site: Site, name: str, arguments: Sequen
     try:
         graph.add(site.template.format(*arguments, out=name), site.file, site.place[1], site.quote)
     except ValueError as error:
-        raise site.refusal(error) from None
+        raise site.refusal(str(error)) from None
 
 
 def find_type(site: Site, arguments: Sequence[Value]) -> int | tuple[Kind, Bounds]:
