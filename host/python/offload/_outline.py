@@ -63,11 +63,16 @@ class Outline:
     These are in `order`:
 
     updates   x[t] = y in a loop, where a segment writes y into the stored array
+    lookups   x[t] in a loop, where x lies on a gpu, whose kernel takes t as an input
     calls     computed by NumPy: a long join, or a copy of x[t]
     """
 
     def __init__(
-        self, roots: Sequence[Value], given: Container[Value], is_file: Callable[[Value], bool]
+        self,
+        roots: Sequence[Value],
+        given: Container[Value],
+        is_file: Callable[[Value], bool],
+        is_on_gpu: Callable[[Value], bool],
     ) -> None:
         live = ancestors(roots, lambda value: value.is_computed and value not in given)
         self.roots = set(roots)
@@ -77,6 +82,13 @@ class Outline:
         self._last_use.update(dict.fromkeys(roots, len(live)))
 
         counted = self._find_counted(live, is_file)
+        self.lookups = {
+            value
+            for value in counted
+            if value.role is Role.INDEX and is_on_gpu(value.arguments[0])
+            if all(part == slice(None) for part in value.data if isinstance(part, slice))
+        }
+        counted -= self.lookups
         self.updates = {value for value in counted if value.role is Role.UPDATE}
         joins = {value for value in live if value.role is Role.JOIN}
         self.views = {
@@ -130,7 +142,7 @@ class Outline:
     def _consider_repeating(self, value: Value) -> None:
         if value.is_selection:
             repeats = True
-        elif value in self.roots or value in self.on_host:
+        elif value in self.roots or value in self.on_host or value in self.lookups:
             return
         elif self._is_view(value):
             largest = max((x.form.size for x in value.arguments if x.shape), default=None)

@@ -129,7 +129,7 @@ class Assembler:
         for old, new in request.changed:
             self._add_change(old, new)
         roots = [*self.outputs, *self.changes, *request.guards]
-        self.outline = outline = Outline(roots, request.given, self._is_file)
+        self.outline = outline = Outline(roots, request.given, self._is_file, self._is_on_gpu)
         self.segments = [Segment(values) for values in find_segments(outline, longest)]
 
         self.last_reader: dict[Value, int] = {}
@@ -160,6 +160,12 @@ class Assembler:
 
     def _is_file(self, value: Value) -> bool:
         return self._is_data(value) and self._example(value)._is_file
+
+    def _is_on_gpu(self, value: Value) -> bool:
+        is_made_there = value.role is Role.STATEMENT and value not in self.request.given
+        return self.request.device.id().startswith("gpu") and (
+            is_made_there or self._is_data(value)
+        )
 
     def _add_change(self, old: Value, new: Value) -> None:
         """Where only parts of an array on the host are new, only those are written."""

@@ -107,7 +107,7 @@ class Compiler:
             i
             for i, column in enumerate(columns_of(group))
             if len(set(column)) > 1 and any(x.role is Role.NUMBER for x in column)
-            if is_needed_in_advance(*places[i], column)
+            if is_needed_in_advance(*places[i], column, places[i][0] in self.outline.lookups)
         ]
         parts: dict[Column, list[Segment]] = {}
         for segment in group:
@@ -147,13 +147,13 @@ def columns_of(group: list[Segment]) -> list[Column]:
     return list(zip(*(segment.outside for segment in group), strict=True))
 
 
-def is_needed_in_advance(statement: Value, place: int, column: Column) -> bool:
+def is_needed_in_advance(statement: Value, place: int, column: Column, looks_up: bool) -> bool:
     """Whether an argument that takes these values cannot be an input of the statement."""
     is_index = statement.role is Role.INDEX or (statement.role is Role.UPDATE and place != 1)
     is_large = any(
         type(x.data) is int and x.role is Role.NUMBER and not x.form.bounds for x in column
     )
-    if is_index or is_large:
+    if (is_index and not looks_up) or is_large:
         return True
     form = Form(column[0].form.kind, common_bounds(x.form for x in column))
     arguments = list(statement.arguments)
