@@ -359,6 +359,18 @@ bool offload_formula_accepts(const offload_formula *formula, size_t input, const
            graph_accepts_value(formula->graph, input, value);
 }
 
+bool offload_formula_may_overwrite(const offload_formula *formula, size_t output, size_t input)
+{
+    if (!formula || !formula->computation || output >= formula->output_count ||
+        input >= formula->given_count || offload_formula_depends_on_data(formula))
+        return false;
+    const Tensor *from = &formula->inputs[input], *to = &formula->outputs[output];
+    return dtype_size(from->dtype) == dtype_size(to->dtype) &&
+           shape_equal(&from->shape, &to->shape) &&
+           memcmp(from->strides, to->strides, (size_t)to->shape.rank * sizeof(int64_t)) == 0 &&
+           computation_may_overwrite(formula->computation, output, input);
+}
+
 void offload_formula_free(offload_formula *formula)
 {
     if (!formula)

@@ -111,9 +111,10 @@ static offload_type public_type(const NameType *found)
         .traits = {.weak = node->weak,
                    .numpy_dtype = (offload_dtype)(is_integer ? node->numpy_dtype : node->dtype),
                    .bounded = is_integer && node->range.high <= INT64_MAX},
-        .is_selection = found->is_selection,
-        .selected_axis = found->selected_axis};
+        .is_selection = found->is_selection};
     type.form.constant = node->weak && node->constant;
+    if (found->is_selection)
+        type.form.shape[found->selected_axis] = -1;
     if (type.traits.bounded) {
         type.traits.low = (int64_t)node->range.low;
         type.traits.high = (int64_t)node->range.high;

@@ -174,9 +174,15 @@ OFFLOAD_API const offload_array *offload_formula_output(const offload_formula *f
 OFFLOAD_API bool offload_formula_output_is_read(const offload_formula *formula, size_t index);
 
 /* Takes each input's first element and room for each output, in C order unless its form has
- * strides. Outputs must not overlap inputs. The CPU works on the arrays where they are. */
+ * strides. Outputs must not overlap inputs, except as below. The CPU works on the arrays where they
+ * are. */
 OFFLOAD_API offload_status offload_formula_run(offload_formula *formula, const void *const *inputs,
                                                void *const *outputs);
+
+/* Whether a run may be given the same elements of the caller's as this output and this input. That
+ * is so for elementwise formulas on the CPU. */
+OFFLOAD_API bool offload_formula_may_overwrite(const offload_formula *formula, size_t output,
+                                               size_t input);
 
 /* What a formula's last run took. Kernel and transfer times come from the device's clock. */
 typedef struct offload_counters {
@@ -205,9 +211,8 @@ typedef struct offload_traits {
 typedef struct offload_type {
     offload_array form; /* with no name */
     offload_traits traits;
-    bool is_selection; /* as x[mask] is: one axis has an unknown length, and it is no output */
-    int selected_axis;
-    bool is_tuple; /* or a list; then only `items` is set */
+    bool is_selection; /* as x[mask] is: one length is unknown, and given as -1. It is no output */
+    bool is_tuple;     /* or a list; then only `items` is set */
     size_t items;
 } offload_type;
 

@@ -84,10 +84,8 @@ static PyObject *graph_describe(PyObject *self, PyObject *argument)
         return NULL;
     if (type->is_tuple)
         return PyLong_FromSize_t(type->items);
-    offload_array form = type->form;
+    const offload_array form = type->form;
     const offload_traits *traits = &type->traits;
-    if (type->is_selection)
-        form.shape[type->selected_axis] = -1;
     return Py_BuildValue("(NNNNN)N", numpy_dtype(form.dtype), numpy_dtype(traits->numpy_dtype),
                          PyArray_IntTupleFromIntp(form.rank, (const npy_intp *)form.shape),
                          PyBool_FromLong(traits->weak), PyBool_FromLong(form.constant),

@@ -250,8 +250,10 @@ static bool can_write_directly(const Output *output, const Call *call, const Run
     if (!in_order || !PyArray_EquivTypes(output->dtype, PyArray_DESCR(target)))
         return false;
     for (Py_ssize_t i = 0; i < call->count; i++) {
-        if (PyArray_Check(call->values[i]) &&
-            arrays_may_overlap(target, (PyArrayObject *)call->values[i]))
+        PyArrayObject *input = (PyArrayObject *)call->values[i];
+        if (PyArray_Check(call->values[i]) && arrays_may_overlap(target, input) &&
+            (PyArray_DATA(input) != PyArray_DATA(target) ||
+             !offload_formula_may_overwrite(run->handle, (size_t)run->slot_count - 1, (size_t)i)))
             return false;
     }
     for (const Slot *slot = run->slots; slot < run->slots + run->slot_count - 1; slot++) {

@@ -484,6 +484,13 @@ bool computation_output_is_fortran(const Computation *computation, size_t output
                                       computation->schedule.input_count + output);
 }
 
+bool computation_may_overwrite(const Computation *computation, size_t output, size_t input)
+{
+    const Schedule *schedule = &computation->schedule;
+    return computation->executor->device->borrows_host_memory &&
+           schedule_may_overwrite(schedule, schedule->input_count + output, input);
+}
+
 /* From the first of its chunks, as they are where the budgets are ample. */
 static double pass_cycles(const Computation *computation, const Pass *pass, uint64_t chunks)
 {

@@ -74,6 +74,9 @@ double computation_cycles(Computation *computation, uint64_t matrices);
 const GemmPlan *computation_first_product(const Computation *computation);
 /* Only where an input lends its order. */
 bool computation_output_is_fortran(const Computation *computation, size_t output);
+/* Whether the output may be written over the input, if both are dense, with elements of one size.
+ */
+bool computation_may_overwrite(const Computation *computation, size_t output, size_t input);
 /* The most matrices that one run takes; more than 1 where they are small. It divides them among a
  * device's compute units. */
 size_t computation_batch_limit(const Computation *computation);

@@ -294,3 +294,35 @@ void schedule_free(Schedule *schedule)
     free(schedule->fortran_outputs.items);
     *schedule = (Schedule){0};
 }
+
+static bool reads_as_scalar(const ScalarProgram *scalars, size_t array)
+{
+    for (size_t i = 0; i < scalars->sources.count; i++) {
+        if (scalars->sources.items[i].array == array)
+            return true;
+    }
+    return false;
+}
+
+/* A program stores after all its loads. A pass without reductions is never run twice. */
+bool schedule_may_overwrite(const Schedule *schedule, size_t output, size_t input)
+{
+    if (schedule->steps.count != 1 || schedule->passes.count != 1)
+        return false;
+    const Pass *pass = &schedule->passes.items[0];
+    if (pass->stages.count != 1 || reads_as_scalar(&pass->scalars, input) ||
+        reads_as_scalar(&schedule->results, input) || schedule_output_is_fortran(schedule, output))
+        return false;
+    const Port *written = NULL, *end = pass->ports.items + pass->ports.count;
+    for (const Port *port = pass->ports.items; port < end; port++) {
+        if (port->type.role == ROLE_REDUCTION || port->is_piece || port->is_for_host)
+            return false;
+        written = port->array == output ? port : written;
+    }
+    for (const Port *port = pass->ports.items; written && port < end; port++) {
+        if (port->array == input &&
+            (port->type.role != ROLE_INPUT || !index_map_equal(&port->map, &written->map)))
+            return false;
+    }
+    return written;
+}

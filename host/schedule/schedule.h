@@ -217,6 +217,9 @@ int32_t schedule_fault_code(NodeId id, Fault fault);
 Status schedule_report_fault(const Schedule *schedule, int64_t code);
 
 bool schedule_output_is_fortran(const Schedule *schedule, size_t array);
+/* Whether each element of the input is last read by the one run of one program that then stores the
+ * same element of the output. Both are numbers of arrays. */
+bool schedule_may_overwrite(const Schedule *schedule, size_t output, size_t input);
 
 static inline size_t schedule_first_temporary(const Schedule *schedule)
 {

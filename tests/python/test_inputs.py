@@ -261,6 +261,31 @@ def test_out_may_overlap_an_input():
     assert_array_equal(x[1:], X[-2::-1] * W[1:])
 
 
+@pytest.mark.parametrize(
+    ("text", "needs_room"),
+    [
+        ("x * x + w", False),
+        ("x[::-1] + w", True),
+        ("x.T + w", True),
+        ("x - x[0]", True),
+        ("x - x[3, 4]", True),
+        ("x - x.max(axis=1, keepdims=True)", True),
+        ("roll(x, 1) + x", True),
+    ],
+)
+def test_only_an_elementwise_result_is_written_over_its_input(text, needs_room):
+    x, w = RNG.standard_normal((2, 601, 601))
+    expected = eval(text, vars(np) | {"x": x, "w": w})
+    function = offload.compile(text)
+    function(x=x, w=w, out=np.empty_like(x))
+    tracemalloc.start()
+    function(x=x, w=w, out=x)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert_array_equal(x, expected)
+    assert (peak > x.nbytes) == needs_room
+
+
 def test_out_for_some_of_several_results(tmp_path):
     function = offload.compile("y = x * w; total = sum(y)", results=["total", "y"])
     y, total = np.memmap(tmp_path / "y", np.float32, "w+", shape=X.shape), np.zeros(())

@@ -57,6 +57,9 @@ static void statements_are_typed_as_they_come(void)
               twice.traits.low == 0 && twice.traits.high == 510);
     CU_ASSERT(count.traits.weak && !count.form.constant && count.form.rank == 0);
     CU_ASSERT(type_of(graph, "grids").is_tuple && type_of(graph, "grids").items == 2);
+    add(graph, "chosen = grids[0][:, a > 1]");
+    const offload_type chosen = type_of(graph, "chosen");
+    CU_ASSERT(chosen.is_selection && chosen.form.shape[0] == 3 && chosen.form.shape[1] == -1);
 
     const offload_array gain = {.name = "gain", .dtype = OFFLOAD_FLOAT64, .constant = true};
     CU_ASSERT_EQUAL(offload_graph_input(graph, &gain, NULL), OFFLOAD_OK);

@@ -27,10 +27,10 @@ class Cutter:
         self.last_use.update(dict.fromkeys(outline.roots, len(order)))
         change = [0] * (len(order) + 2)
         for i, value in enumerate(order):
-            size = value.form.size * value.dtype.itemsize
+            size = value.form.size * value.dtype.itemsize if value.shape else 0
             change[i + 1] += size
             change[self.last_use[value] + 1] -= size
-        # The bytes that are stored if a piece starts at the value.
+        # The bytes of arrays that are stored if a piece starts at the value.
         self.cost = dict(zip(order, itertools.accumulate(change), strict=False))
 
     def pieces(self) -> list[Piece]:

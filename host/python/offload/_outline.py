@@ -19,7 +19,8 @@ VIEW_NAMES = """T mT transpose swapaxes moveaxis squeeze expand_dims flip fliplr
     reshape ravel diagonal sliding_window_view meshgrid zeros ones full arange linspace eye identity
     indices"""
 VIEWS = frozenset(VIEW_NAMES.split())
-OTHER_ELEMENTWISE_NAMES = "where clip astype copy real imag angle round erf erfc sinc nan_to_num"
+OTHER_ELEMENTWISE_NAMES = """where clip astype array asarray copy real imag angle round erf erfc
+    expit sinc nan_to_num"""
 ELEMENTWISE = frozenset(
     [name for name, ufunc in vars(np).items() if type(ufunc) is np.ufunc and not ufunc.signature]
     + [name for name in np.sctypeDict if isinstance(name, str)]

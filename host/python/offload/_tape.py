@@ -33,6 +33,7 @@ Program = _native.Program
 # others. Sharing those would hold an array for each step of a loop.
 SHARED_VALUES = 8
 LONGEST_JOIN = 16  # in a statement
+LONGEST_CHAIN = 24  # of statements on a selection
 MAX_STATEMENTS = 1_000_000
 NEEDS_VALUE = "must be known before"
 
@@ -49,6 +50,9 @@ class Tape:
         self._numbers: dict[str, Value] = {}
         self._types: dict[tuple[object, ...], Form | int] = {}
         self._shared: dict[tuple[object, ...], tuple[Value, int]] = {}
+        # For each selection: the x[mask] that it comes of, and how many statements lie between.
+        self._chains: dict[Value, tuple[Value, int]] = {}
+        self._shortening: set[Site] = set()
 
     def input(self, example: Any) -> Value:
         """An array, a NumPy scalar, a kept array, an open file, or a Python number."""
@@ -72,7 +76,12 @@ class Tape:
 
     def index(self, value: Value, index: tuple[Any, ...], place: Place) -> Value:
         """value[index]"""
-        return self._subscript(Role.INDEX, "{{0}}[{}]", [value], index, place)
+        part = self._subscript(Role.INDEX, "{{0}}[{}]", [value], index, place)
+        if value.role is Role.UPDATE and part.data is not None and value.data == part.data:
+            new = value.arguments[1]  # as where a step reads what the step before has written
+            if new.form.kind == part.form.kind and new.is_computed:
+                return new
+        return part
 
     def update(self, value: Value, index: tuple[Any, ...], new: Argument, place: Place) -> Value:
         """A copy of the value, after copy[index] = new."""
@@ -205,8 +214,33 @@ class Tape:
                 f"the function is over the limit of {MAX_STATEMENTS:,} operations; "
                 "take fewer steps in it, and call it in a loop"
             )
-        self._shared[key] = value, site.count
+        if form.is_selection:
+            value = self._shorten(value)
+        self._shared[key] = value, value.site.count
         return value
+
+    def _shorten(self, value: Value) -> Value:
+        """Puts a long chain of work on a selection back into a whole array, and selects again.
+
+        A selection cannot pass between segments. A loop does this at the same site each time.
+        """
+        chains = [self._chains[x] for x in value.arguments if x.is_selection]
+        first = chains[0][0] if chains else value
+        length = 1 + max((length for _, length in chains), default=0)
+        self._chains[value] = first, length
+        longest = LONGEST_CHAIN // 3 if value.site in self._shortening else LONGEST_CHAIN
+        if length < longest or first.role is not Role.INDEX or first.shape != value.shape:
+            return value
+        array, *index = first.arguments
+        subscript, place = first.site.template.partition("{0}")[2], value.site.place
+        template = f"{{out}} = zeros({array.shape}, '{value.dtype}'); {{out}}{subscript} = {{0}}"
+        try:
+            whole = self.apply(template, [value, *index], place)
+        except TapeError:  # it has been selected from again
+            return value
+        self._shortening.add(value.site)
+        again: Value = self._add(Role.INDEX, "{0}" + subscript, (whole, *index), place)
+        return again if again.form.kind == value.form.kind else value
 
     def _fix_sizes(self, site: Site, arguments: tuple[Value, ...]) -> tuple[Value, ...]:
         """Measures the single numbers that a statement needs in advance, and no others."""
