@@ -52,7 +52,8 @@ def test_ufuncs():
 def test_pythons_numbers_are_weak_and_lists_are_not():
     def function(x, a):
         total = float(x.sum(dtype=np.float64))
-        return x * a, x * total, x * np.sqrt(total**2), x * np.sqrt(2), x[0, :2] * [0.5, a]
+        lists = x[0, :2] * [0.5, a], np.convolve(x[0], [0.25, a])
+        return x * a, x * total, x * np.sqrt(total**2), x * np.sqrt(2), lists, np.allclose(x, a)
 
     check(function, SINGLE, 0.5)
 
@@ -116,6 +117,16 @@ def test_views_share_their_memory():
         return row * 1, flat * 1, copied, number
 
     check(function, X, Z)
+
+
+def test_an_array_without_axes_changes_in_place():
+    def function(a):
+        total = np.zeros(())
+        total[...] = 3
+        a[...] *= total
+        return a, total
+
+    check(function, np.array(2.0))
 
 
 def test_reshape_copies_where_numpy_does():

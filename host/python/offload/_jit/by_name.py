@@ -10,6 +10,7 @@ import numpy as np
 from .number import example_of
 from .operands import (
     is_sequence,
+    leaves,
     operand,
     result,
     settled,
@@ -33,6 +34,18 @@ MAY_SHARE = {
     *("diagonal", "diag", "broadcast_to", "broadcast_arrays", "sliding_window_view", "rot90"),
     *("real_if_close", "linalg.diagonal", "linalg.matrix_transpose", "unstack", "require"),
 }
+# A list of floats among their arguments is an array, which widens float32 as it does in NumPy.
+TAKE_ARRAYS = {
+    *TAKE_VALUES,
+    "convolve",
+    "correlate",
+    "cross",
+    "kron",
+    "tensordot",
+    "einsum",
+    "average",
+}
+GIVE_BOOLS = {"allclose", "array_equal"}
 GIVE_ARRAYS = {"where", "zeros", "ones", "broadcast_to"}
 LIST_ITEMS = 64  # a longer list of plain numbers becomes a constant array
 
@@ -62,7 +75,10 @@ def forward(trace: Trace, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
             return repr(value).replace("{", "{{").replace("}", "}}")
         if isinstance(value, np.dtype | type):
             return np.dtype(value).name
-        if (is_sequence(value) or type(value) is range) and len(value) <= LIST_ITEMS:
+        is_list = (is_sequence(value) or type(value) is range) and len(value) <= LIST_ITEMS
+        if is_list and not (
+            name in TAKE_ARRAYS and any(isinstance(x, float) for x in leaves(value))
+        ):
             items = "".join(f"{spell(item)}, " for item in value)
             return f"({items})" if isinstance(value, tuple) else f"[{items}]"
         operands.append(operand(trace, value))
@@ -77,6 +93,8 @@ def forward(trace: Trace, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     if out is not None:
         return store_result(out[0] if is_sequence(out) else out, nodes)
 
+    if name in GIVE_BOOLS:
+        return result(nodes, kind=Kind.NUMBER)
     kind = Kind.ARRAY if name in GIVE_ARRAYS else None
     arrays = [result(x, args, kind) for x in (nodes if isinstance(nodes, tuple) else [nodes])]
     sources = [x for x in args if isinstance(x, Traced)]

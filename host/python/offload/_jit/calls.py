@@ -19,6 +19,7 @@ Keywords = dict[str, Any]
 # These become nodes even when all their arguments are plain, so that no large array is stored.
 MAKERS: set[object] = {
     *(np.zeros, np.ones, np.empty, np.full, np.arange, np.linspace, np.eye, np.identity),
+    *(np.logspace, np.tri),
     *(np.indices, np.fft.fftfreq, np.fft.rfftfreq, np.fromfunction, np.mgrid.__getitem__),
 }
 # These look only at types and shapes.

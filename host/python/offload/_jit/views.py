@@ -68,6 +68,8 @@ class Index:
             changed[self.filled(rest)] = value
             return changed
 
+        if not parent.shape and not self.nodes:  # a formula takes it for a number
+            return Reshape(()).read(trace.convert(new, parent.dtype))
         nodes = [x for x in operands if isinstance(x, Node)]
         if all(x.origin is Origin.FIXED and math.prod(x.shape) <= SMALL for x in nodes):
             values = [trace.evaluate(x) if isinstance(x, Node) else x for x in operands]
