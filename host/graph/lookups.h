@@ -23,8 +23,11 @@ NodeId graph_take_along_axis(Graph *graph, NodeId x, NodeId indices, int64_t axi
 
 /* searching.c. `outside` has interp's left and right, each of which may be NO_NODE. */
 NodeId graph_search_sorted(Graph *graph, NodeId sorted, NodeId x, bool on_right);
+/* A single mask, of a vector with at least two elements. */
+NodeId graph_is_sorted(Graph *graph, NodeId x);
 NodeId graph_digitize(Graph *graph, NodeId x, NodeId bins, bool right);
-NodeId graph_interpolate(Graph *graph, NodeId x, NodeId xs, NodeId ys, const NodeId outside[2]);
+NodeId graph_interpolate(Graph *graph, NodeId x, NodeId xs, NodeId ys, const NodeId outside[2],
+                         DType dtype);
 
 /* Makes every run of the graph fail, at the current span, unless the single mask is set. `check` is
  * a CHECK_FUNCTION. */

@@ -1,6 +1,9 @@
 /* Binary searches of sorted vectors, as chains of look-ups. */
 #include "graph/lookups.h"
 
+/* Up to this length, comparing with every element is faster than looking some up. */
+#define SHORT_VECTOR 16
+
 static uint64_t sorted_length(Graph *graph, NodeId sorted, NodeId x)
 {
     const Shape shape = graph_shape(graph, sorted);
@@ -30,23 +33,33 @@ static NodeId plus(Graph *graph, NodeId x, uint64_t count)
     return count ? APPLY(graph, "add", x, graph_integer(graph, count)) : x;
 }
 
-static NodeId element(Graph *graph, NodeId x, int64_t index)
-{
-    return graph_index(graph, x, &(Index){.kind = INDEX_NUMBER, .start = index}, 1);
-}
-
 NodeId graph_search_sorted(Graph *graph, NodeId sorted, NodeId x, bool on_right)
 {
     const Shape shape = graph_shape(graph, x);
     NodeId place = graph_full(graph, &shape, graph_integer(graph, 0), DTYPE_INT64);
+    const uint64_t length = sorted_length(graph, sorted, x);
+    if (length <= SHORT_VECTOR) {
+        for (uint64_t i = 0; i < length; i++)
+            place = APPLY(graph, "add", place,
+                          goes_after(graph, graph_element(graph, sorted, (int64_t)i), x, on_right));
+        return place;
+    }
     /* The answer lies from `place` to `place + left`. */
-    for (uint64_t left = sorted_length(graph, sorted, x); left; left /= 2) {
+    for (uint64_t left = length; left; left /= 2) {
         const uint64_t step = left - left / 2;
         const NodeId entry = graph_look_up(graph, sorted, plus(graph, place, step - 1));
         place = APPLY(graph, "where", goes_after(graph, entry, x, on_right),
                       plus(graph, place, step), place);
     }
     return place;
+}
+
+NodeId graph_is_sorted(Graph *graph, NodeId x)
+{
+    const uint64_t pairs = graph_shape(graph, x).dims[0] - 1;
+    const NodeId earlier = graph_slice(graph, x, 0, 0, pairs);
+    return graph_all(graph,
+                     APPLY(graph, "less_equal", earlier, graph_slice(graph, x, 0, 1, pairs)));
 }
 
 NodeId graph_digitize(Graph *graph, NodeId x, NodeId bins, bool right)
@@ -56,11 +69,10 @@ NodeId graph_digitize(Graph *graph, NodeId x, NodeId bins, bool right)
     const uint64_t length = sorted_length(graph, bins, x);
     if (length < 2)
         return graph_search_sorted(graph, bins, x, !right);
-    const NodeId falls = APPLY(graph, "less", element(graph, bins, -1), element(graph, bins, 0));
+    const NodeId falls =
+        APPLY(graph, "less", graph_element(graph, bins, -1), graph_element(graph, bins, 0));
     const NodeId rising = APPLY(graph, "where", falls, graph_flip(graph, bins, NULL), bins);
-    const NodeId in_order = APPLY(graph, "less_equal", graph_slice(graph, rising, 0, 0, length - 1),
-                                  graph_slice(graph, rising, 0, 1, length - 1));
-    graph_require(graph, &is_monotonic, graph_reduce_truths(graph, in_order, &reducer_min, 1));
+    graph_require(graph, &is_monotonic, graph_is_sorted(graph, rising));
     const NodeId place = graph_search_sorted(graph, rising, x, !right);
     return APPLY(graph, "where", falls,
                  APPLY(graph, "subtract", graph_integer(graph, length), place), place);
@@ -93,21 +105,24 @@ static NodeId between_points(Graph *graph, NodeId x, NodeId xs, NodeId ys, uint6
     return APPLY(graph, "where", APPLY(graph, "isnan", x), x, y);
 }
 
-NodeId graph_interpolate(Graph *graph, NodeId x, NodeId xs, NodeId ys, const NodeId outside[2])
+NodeId graph_interpolate(Graph *graph, NodeId x, NodeId xs, NodeId ys, const NodeId outside[2],
+                         DType dtype)
 {
     const uint64_t length = sorted_length(graph, xs, x);
     if (sorted_length(graph, ys, x) != length || !length)
         return graph_fail(graph, "give as many values as points, and at least one");
-    x = graph_convert(graph, x, DTYPE_FLOAT64);
-    xs = graph_convert(graph, xs, DTYPE_FLOAT64);
-    ys = graph_convert(graph, ys, DTYPE_FLOAT64);
-    NodeId y = length > 1 ? between_points(graph, x, xs, ys, length) : element(graph, ys, 0);
+    x = graph_convert(graph, x, dtype);
+    xs = graph_convert(graph, xs, dtype);
+    ys = graph_convert(graph, ys, dtype);
+    NodeId y = length > 1 ? between_points(graph, x, xs, ys, length) : graph_element(graph, ys, 0);
     for (int end = 0; end < 2; end++) {
-        const NodeId value = outside[end] == NO_NODE ? element(graph, ys, -end) : outside[end];
+        const NodeId value =
+            outside[end] == NO_NODE ? graph_element(graph, ys, -end) : outside[end];
         if (graph_shape(graph, value).rank || dtype_is_complex(graph_node(graph, value)->dtype))
             return graph_fail(graph, "`left` and `right` must be single real numbers");
         y = APPLY(graph, "where",
-                  APPLY(graph, end ? "greater" : "less", x, element(graph, xs, -end)), value, y);
+                  APPLY(graph, end ? "greater" : "less", x, graph_element(graph, xs, -end)),
+                  graph_convert(graph, value, dtype), y);
     }
     return y;
 }

@@ -6,8 +6,8 @@
 static const Builtin *const tables[] = {changing_builtins,  number_builtins,      array_builtins,
                                         reduction_builtins, transform_builtins,   scan_builtins,
                                         lookup_builtins,    elementwise_builtins, shape_builtins,
-                                        statistic_builtins, histogram_builtins,   search_builtins,
-                                        algebra_builtins,   signal_builtins};
+                                        statistic_builtins, histogram_builtins,   algebra_builtins,
+                                        signal_builtins};
 
 static bool dtype_from_spelling(const char *name, DType *dtype)
 {

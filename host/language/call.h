@@ -160,7 +160,7 @@ extern const Builtin transform_builtins[];
 extern const Builtin scan_builtins[];
 extern const Builtin lookup_builtins[];
 extern const Builtin elementwise_builtins[], shape_builtins[], statistic_builtins[],
-    histogram_builtins[], search_builtins[], algebra_builtins[], signal_builtins[];
+    histogram_builtins[], algebra_builtins[], signal_builtins[];
 extern const Builtin changing_builtins[];
 
 struct Call {
@@ -214,14 +214,6 @@ int call_choice(const Call *call, const char *parameter, const char *const *choi
 Axes call_axes(const Call *call, const Shape *shape, bool just_one);
 /* Refuses a parameter that NumPy has, if it is given. */
 void call_refuse(const Call *call, const char *parameter, const char *advice);
-
-/* searches.c */
-
-NodeId call_real_vector(const Call *call, const char *parameter);
-/* As NumPy's searchsorted. */
-NodeId search_sorted(Graph *graph, NodeId table, NodeId x, bool from_right);
-/* Fails the run if an element of the vector is above the next. */
-void require_order(Graph *graph, NodeId edges);
 
 /* places.c. These give a term its place; a view's `term` has its node already. */
 

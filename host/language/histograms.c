@@ -94,6 +94,8 @@ static NodeId even_edges(Graph *graph, const Bins *bins)
 
 static Bins read_bins(const Call *call)
 {
+    static const Function is_in_order =
+        CHECK_FUNCTION("is given edges that are not in order; sort them");
     Graph *graph = call->graph;
     Bins bins = {.ends = {NO_NODE, NO_NODE}};
     bins.x = selected_array(graph, &call->arguments[0], &bins.mask);
@@ -103,7 +105,10 @@ static Bins read_bins(const Call *call)
     if (given && given->expr->kind == EXPR_STRING)
         call_refuse(call, "bins", "give a count of equal bins, or their edges");
     const bool has_edges = given && graph_shape(graph, term_value(graph, given)).rank;
-    bins.edges = has_edges ? call_real_vector(call, "bins") : NO_NODE;
+    bins.edges = has_edges ? term_value(graph, given) : NO_NODE;
+    if (has_edges && (graph_shape(graph, bins.edges).rank > 1 ||
+                      dtype_is_complex(graph_node(graph, bins.edges)->dtype)))
+        FAIL_ON(graph, given->expr, "the edges must be a real vector");
     const int64_t count = has_edges ? (int64_t)graph_shape(graph, bins.edges).dims[0] - 1
                                     : call_integer(call, "bins", 10);
     if (count < 1 || count > GRAPH_MAX_BINS)
@@ -112,7 +117,7 @@ static Bins read_bins(const Call *call)
         return (Bins){0};
     bins.count = (uint64_t)count;
     if (has_edges) {
-        require_order(graph, bins.edges);
+        graph_require(graph, &is_in_order, graph_is_sorted(graph, bins.edges));
     } else {
         bins.x = graph_raise(graph, bins.x, KIND_REAL);
         read_range(call, &bins);
@@ -125,7 +130,7 @@ static Bins read_bins(const Call *call)
 static NodeId count_uneven(Graph *graph, const Bins *bins, NodeId weights)
 {
     const NodeId x = bins->x, inner = graph_slice(graph, bins->edges, 0, 1, bins->count - 1);
-    const NodeId number = search_sorted(graph, inner, x, true);
+    const NodeId number = graph_search_sorted(graph, inner, x, true);
     const NodeId from_first = APPLY(graph, "less_equal", graph_element(graph, bins->edges, 0), x);
     const NodeId to_last = APPLY(graph, "less_equal", x, graph_element(graph, bins->edges, -1));
     const NodeId inside =

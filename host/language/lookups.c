@@ -86,7 +86,36 @@ static NodeId resolve_interp(Call *call)
     const NodeId x = elements_of(call, "x"), xs = call_value(call, "xp"),
                  ys = call_value(call, "fp");
     const NodeId left = call_value(call, "left");
-    return graph_interpolate(call->graph, x, xs, ys, (NodeId[]){left, call_value(call, "right")});
+    return graph_interpolate(call->graph, x, xs, ys, (NodeId[]){left, call_value(call, "right")},
+                             call_float_dtype(call));
+}
+
+static NodeId resolve_unravel_index(Call *call)
+{
+    static const char *const orders[] = {"C", "F", NULL};
+    static const Function is_in_bounds =
+        CHECK_FUNCTION("has an index that is out of bounds for its shape");
+    Graph *graph = call->graph;
+    const Integers sizes = call_required_integers(call, "shape");
+    const Shape shape = graph_shape_of_sizes(graph, &sizes);
+    const bool is_fortran = call_choice(call, "order", orders);
+    NodeId index = term_indices(graph, &call->arguments[0]);
+    if (holds_floats(graph, index))
+        return graph_fail(graph, "indices must be integers; convert with int64()");
+    const NodeId size = graph_integer(graph, shape_size(&shape));
+    const NodeId is_positive = APPLY(graph, "greater_equal", index, graph_integer(graph, 0));
+    graph_require(graph, &is_in_bounds,
+                  graph_all(graph, APPLY(graph, "logical_and", is_positive,
+                                         APPLY(graph, "less", index, size))));
+    index = graph_convert(graph, index, DTYPE_INT64);
+    Sequence *all = call->results = sequence_new(call->resolver, call->expr, (uint64_t)shape.rank);
+    for (int i = 0; all && i < shape.rank; i++) {
+        const int axis = is_fortran ? i : shape.rank - 1 - i;
+        const NodeId length = graph_integer(graph, shape.dims[axis]);
+        all->items[axis].node = APPLY(graph, "remainder", index, length);
+        index = APPLY(graph, "floor_divide", index, length);
+    }
+    return NO_NODE;
 }
 
 NodeId term_indices(Graph *graph, const Term *term)
@@ -102,6 +131,11 @@ const Builtin lookup_builtins[] = {
     {"bincount", resolve_bincount, 1, {"x", "weights", "minlength"}, .variant = 0},
     {"searchsorted", resolve_searchsorted, 2, {"a", "v", "side", "sorter"}, .variant = 0},
     {"digitize", resolve_digitize, 2, {"x", "bins", "right"}, .variant = 0},
-    {"interp", resolve_interp, 3, {"x", "xp", "fp", "left", "right", "period"}, .variant = 0},
+    {"interp",
+     resolve_interp,
+     3,
+     {"x", "xp", "fp", "left", "right", "period", "dtype"},
+     .variant = 0},
+    {"unravel_index", resolve_unravel_index, 2, {"indices", "shape", "order"}, .variant = 0},
     {0},
 };

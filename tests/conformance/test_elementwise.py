@@ -71,7 +71,7 @@ def test_real_functions_of_two_arguments(target, dtype):
 @pytest.mark.parametrize("dtype", REAL_TYPES)
 def test_real_sums_of_exponentials_and_neighbours(target, dtype):
     text = "natural = logaddexp(x, y); binary = logaddexp2(x, y); after = nextafter(x, y)"
-    inputs = pairs(dtype)
+    inputs = pairs(dtype, 200)
     if target.refuses_float64(text, inputs):
         return
     actual = target.evaluate(text, inputs)

@@ -43,6 +43,10 @@ FORMULAS = [
     "i, j = indices(x.shape); trace(x @ z.mT) + dot(m, v)[:2] @ [1, 2.5] + vdot(i, j)",
     "ones((n ** 4, 2 * n))[:, -n:] @ full((n, 70), c) @ identity(70)",
     "einsum('ij,...j,k->i...', x, y, v)",
+    "h, edges = histogram(x, [0, 1, c], density=True); average(x, 1, v) + nanargmax(ptp(y, 0))",
+    "convolve(v, hanning(3), 'same') + gradient(x, v, axis=1) + trapezoid(erf(v), dx=c)",
+    "a, b = array_split(tile(rot90(x), (2, 1)), [n]); kron(tril(a), diag(repeat(v, 2), 1))",
+    "linalg.norm(tensordot(sliding_window_view(x, 2, 1), cov(y), ([0], [1])), 1, (0, 2))",
 ]
 
 JOBS = [
