@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define SEE_THE_LIST "docs/formulas.md lists the functions that are"
+#define SEE_THE_LIST "docs/numpy.md lists what is missing"
 
 /* The rest of NumPy's functions, classes and methods, which must not be taken for typos. */
 static const struct {
