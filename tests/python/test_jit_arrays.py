@@ -112,6 +112,7 @@ def test_views_share_their_memory():
         copied, number = x.T.reshape(-1), x[3, 3]
         copied[:] = 0
         number += 1
+        x[2].sort()
         z.real *= 2
         z.imag[0] = 0
         return row * 1, flat * 1, copied, number

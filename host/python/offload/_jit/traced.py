@@ -212,6 +212,9 @@ class Traced(StandIn):
     def fill(self, value: Any) -> None:
         self[...] = value
 
+    def sort(self, *args: Any, **kwargs: Any) -> None:
+        self[...] = call(np.sort, self, *args, **kwargs)
+
     def item(self, *index: Any) -> Any:
         if len(index) == 1 and not isinstance(index[0], tuple):
             return self.ravel()[index[0]].item()
