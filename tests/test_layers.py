@@ -64,7 +64,7 @@ PUBLIC = """
     maths/ factor kernels maths toolkit
     measure/ agreement choice cost ranking tuning
     mlp/ job network training
-    program/ builder bytecode emit program
+    program/ builder bytecode emit hoist program
     reducers/ reducers
     report/ report
     rounds/ job typed_formula

@@ -25,6 +25,11 @@
 #define FOR_EACH_ROW for (i64 row = 0, column = 0; row < rows; row++, column = 0)
 #define AT_START_OF_BLOCK if (row % BLOCK == 0)
 #define IN_WHOLE_BLOCK if (row < (rows & -BLOCK))
+/* A multiple of every BLOCK and of every LANES. */
+#define ROW_GROUP 16
+#define FOR_EACH_VECTOR_OF_ROWS                                                                    \
+    for (i64 in_group = 0; row % ROW_GROUP == 0 && in_group < LESSER(ROW_GROUP, rows - row);       \
+         in_group += LANES)
 #define FOR_EACH_SEGMENT while (column < whole_steps_end)
 #define FOR_EACH_STEP                                                                              \
     for (const i64 end = LESSER(column + SEGMENT, whole_steps_end); column < end; column += STEP)
@@ -35,12 +40,14 @@
 #define row_of(operand, row) (operands[operand].data + (row)*operands[operand].row_stride)
 
 /* The processor's own prefetcher stops at the end of each page, and so at the end of a tile's row.
- * But a block of eight rows, or of long ones, is too far to look ahead: the first-level cache would
- * not hold it. */
+ * But a block of eight rows that are not short, or of long ones, is too far to look ahead: the
+ * first-level cache would not hold it. */
 #define LONG_ROW 2048
 #define PREFETCH_BYTES 1024
 #define prefetch_distance(operand)                                                                 \
-    (BLOCK >= 8 || (BLOCK > 1 && columns >= LONG_ROW) ? PREFETCH_BYTES / 2                         \
+    (BLOCK > 1 && rows > 1 && operands[operand].row_stride <= PREFETCH_BYTES                       \
+         ? BLOCK * operands[operand].row_stride + PREFETCH_BYTES                                   \
+     : BLOCK >= 8 || (BLOCK > 1 && columns >= LONG_ROW) ? PREFETCH_BYTES / 2                       \
      : rows > 1 && operands[operand].row_stride > PREFETCH_BYTES / BLOCK                           \
          ? BLOCK * operands[operand].row_stride                                                    \
          : PREFETCH_BYTES)
@@ -136,6 +143,16 @@
     })
 #define GATHERED_PART(lane, index) *table_[(u32)index[lane]]
 
+/* A broadcast operand's values for a vector of rows. The last row stands in for those after it. */
+#define ROW_ENTRY(lane, part)                                                                      \
+    ((const Bits_ *)row_of(operand_, LESSER(row + in_group + lane, rows - 1)))[part]
+#define load_down(type, Bits, operand, part)                                                       \
+    ({                                                                                             \
+        typedef Bits Bits_;                                                                        \
+        enum { operand_ = operand };                                                               \
+        (v##type)(BITS_##type){EACH(ROW_ENTRY, part)};                                             \
+    })
+
 /* Reductions */
 
 #define accumulate(fold, accumulator, value) accumulator = fold(accumulator, value)
@@ -158,10 +175,11 @@
             store(PART, Vector, at_, value);                                                       \
     }
 
+/* Columns' accumulators are padded to 64 bytes, since a load waits long for a masked store. */
 #define fold_into(how, Vector, at, fold, value)                                                    \
     {                                                                                              \
-        const Vector before_ = load(how, Vector, at), after_ = fold(before_, value);               \
-        store(how, Vector, at, after_);                                                            \
+        const Vector before_ = UNALIGNED(Vector, at);                                              \
+        UNALIGNED(Vector, at) = fold(before_, value);                                              \
     }
 
 /* A bin of floats hands its sum on after every 256 additions, to keep the chain of roundings short.

@@ -52,6 +52,15 @@ typedef struct {
 void program_free(Program *program);
 /* Whether any instruction has this type. */
 bool program_uses_type(const Program *program, Type type);
+/* Roughly, in additions. */
+static inline int instruction_cost(const Instruction *step)
+{
+    enum { DIVIDE_COST = 8 };
+    if (step->op == OP_DIVIDE || step->op == OP_SQRT)
+        return DIVIDE_COST;
+    return step->op > OP_PARAMETER && step->op != OP_BITCAST;
+}
+
 /* The instructions that an element usually takes. */
 uint64_t program_cost(const Program *program);
 /* Equal programs give equal hashes; `seed` chains the programs of a list. */

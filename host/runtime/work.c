@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* In additions. */
-enum { DIVIDE_COST = 8, ROUTINE_COST = 4, SWEEP_HALVINGS = 4 };
+enum { ROUTINE_COST = 4, SWEEP_HALVINGS = 4 };
 #define BYTES_PER_LAUNCH (16.0 * MIB)
 
 void work_add(Work *total, const Work *part, double times)
@@ -40,10 +40,8 @@ static void add_program(Work *work, const Program *program, double elements)
 {
     for (uint64_t i = 0; i < program->instruction_count; i++) {
         const Instruction *step = &program->instructions[i];
-        const bool is_free = step->op <= OP_PARAMETER || step->op == OP_BITCAST;
-        const double cost = step->op == OP_DIVIDE || step->op == OP_SQRT ? DIVIDE_COST : !is_free;
         *(type_size(step->type) == 8 ? &work->float64_primitives : &work->float32_primitives) +=
-            cost * elements;
+            instruction_cost(step) * elements;
         if (step->op == OP_RARE_BLOCK)
             i = step->immediate;
     }

@@ -106,3 +106,14 @@ def test_half_powers_at_their_special_values():
     for name, actual in evaluate(text, {"x": x}, list(expected)).items():
         np.testing.assert_allclose(actual, expected[name], rtol=1e-15, atol=1e-323)
         assert not np.signbit(actual[~np.isnan(actual)]).any()
+
+
+@pytest.mark.parametrize("rows", [1, 19, 300])
+def test_what_a_row_shares_has_the_bits_of_the_elementwise_function(rows):
+    inputs = {"x": normal((rows, 37), "float64"), "z": normal((rows, 2), "complex64", 1)[:, :1]}
+    inputs["k"] = small_integers((rows, 1), "uint8")
+    formula = "x * sin({z}.real * 1e6) + where(exp({z}).imag > 0, x, sqrt({k}) / 3) * ({k} // 3)"
+    whole = {f"all_{name}": np.repeat(inputs[name], 37, axis=1) for name in "zk"}
+    shared = evaluate("y = " + formula.format(z="z", k="k"), inputs, ["y"])
+    apart = evaluate("y = " + formula.format(z="all_z", k="all_k"), inputs | whole, ["y"])
+    np.testing.assert_array_equal(shared["y"], apart["y"])

@@ -5,6 +5,8 @@
  * A short kernel that reduces columns spends its time on their accumulators, which are in memory.
  * It takes the whole steps of several rows at once, and touches the accumulators once for them all.
  *
+ * Arithmetic that a whole row shares is done for a group of rows at once, with a row to a lane.
+ *
  * Names in the generated code, for operand k and row r of such a block: o<k>_<r> is the row,
  * next<k>_<r> the one that is gathered a block later,
  * b<k>_<r>_<part> a broadcast value, run<k>_<r>_<copy> the accumulator of a segment of the row,
@@ -13,6 +15,7 @@
 
 #include "core/device_source.h"
 #include "program/emit.h"
+#include "program/hoist.h"
 
 #include <inttypes.h>
 
@@ -24,6 +27,7 @@ enum { BLOCK_ROWS = 4, WIDE_VECTOR_BLOCK_ROWS = 8 };
 typedef struct {
     Text *source;
     const Program *program;
+    const Program *whole; /* with what its rows share, which `program` may only load */
     int lanes, copies;
     int rows, row;  /* that the loop in hand takes at once; the one being written */
     int first_copy; /* of the step, that the emitter knows as 0 */
@@ -156,6 +160,21 @@ static void emit_access(const Emitter *emitter, const Instruction *step, int cop
     }
 }
 
+static void emit_row_access(const Emitter *emitter, const Instruction *step, int copy)
+{
+    const Writer *writer = emitter->context;
+    const char *type = type_name(step->type);
+    const uint32_t k = (uint32_t)step->immediate;
+    if (step->op == OP_LOAD)
+        text_printf(writer->source, "load_down(%s, u%d, %u, %d)", type,
+                    8 * writer->whole->operands[k].part_size, k, step->part);
+    else if (step->op == OP_STORE)
+        text_printf(writer->source, "UNALIGNED(v%s, shared%u + in_group) = " VALUE_NAME ";\n", type,
+                    k, step->arguments[0], copy);
+    else
+        emit_access(emitter, step, copy);
+}
+
 static void write_prefetches(const Writer *writer)
 {
     for (uint32_t k = 0; k < writer->program->operand_count; k++) {
@@ -252,7 +271,10 @@ static void write_reduction_start(const Writer *writer, uint32_t k)
 
 static void write_tile_start(const Writer *writer)
 {
-    const Program *program = writer->program;
+    const Program *program = writer->whole;
+    for (uint32_t k = program->operand_count; k < writer->program->operand_count; k++)
+        text_printf(writer->source, "u%d shared%u[ROW_GROUP];\n",
+                    8 * writer->program->operands[k].part_size, k);
     for (uint32_t i = 0; i < program->instruction_count; i++) {
         const Instruction *step = &program->instructions[i];
         const char *type = type_name(step->type);
@@ -278,15 +300,17 @@ static void write_row_start(const Writer *writer, int row)
         const OperandType *operand = &writer->program->operands[k];
         if (operand->role == ROLE_REDUCTION)
             continue;
-        text_printf(source, "char *const o%u_%d = row_of(%u, ", k, row, k);
-        if (operand->row_index == NO_OPERAND)
-            text_printf(source, "row + %d);\n", row);
+        text_printf(source, "char *const o%u_%d = ", k, row);
+        if (k >= writer->whole->operand_count)
+            text_printf(source, "(char *)&shared%u[(row + %d) %% ROW_GROUP];\n", k, row);
+        else if (operand->row_index == NO_OPERAND)
+            text_printf(source, "row_of(%u, row + %d);\n", k, row);
         else
             text_printf(source,
-                        "*(i32 *)row_of(%d, row + %d));\n"
+                        "row_of(%u, *(i32 *)row_of(%d, row + %d));\n"
                         "const char *const next%u_%d = row_of(%u, *(i32 *)row_of(%d, "
                         "LESSER(row + %d + BLOCK, rows - 1)));\n",
-                        operand->row_index, row, k, row, k, operand->row_index, row);
+                        k, operand->row_index, row, k, row, k, operand->row_index, row);
         const char *type = type_name(operand->type);
         for (int part = 0; part < operand->parts && operand->role == ROLE_BROADCAST; part++)
             text_printf(source, "const v%s b%u_%d_%d = constant_%s(((u%d *)o%u_%d)[%d]);\n", type,
@@ -360,12 +384,14 @@ static bool can_cross(const Program *program, size_t lane_bytes)
     return true;
 }
 
-static void write_kernel(Text *source, const Program *program, size_t index, int vector_bytes)
+static void write_kernel(Text *source, const Program *whole, const Program *per_row,
+                         const Program *program, size_t index, int vector_bytes)
 {
-    const bool wide = program_uses_type(program, TYPE_F64) || program_uses_type(program, TYPE_I64);
+    const bool wide = program_uses_type(whole, TYPE_F64) || program_uses_type(whole, TYPE_I64);
     const int block = block_rows(program, vector_bytes);
     Writer writer = {.source = source,
                      .program = program,
+                     .whole = whole,
                      .lanes = vector_bytes / (wide ? 8 : 4),
                      .copies = STEP_BYTES / vector_bytes,
                      .crossed = vector_bytes == 32 && can_cross(program, wide ? 8 : 4)};
@@ -374,7 +400,13 @@ static void write_kernel(Text *source, const Program *program, size_t index, int
                 "void " CPU_KERNEL_NAME "(const Tile *tile)\n{\nBEGIN_TILE(%d)\n",
                 writer.lanes, index, block);
     write_tile_start(&writer);
-    text_append(source, "FOR_EACH_ROW {\nAT_START_OF_BLOCK {\n");
+    text_append(source, "FOR_EACH_ROW {\n");
+    if (per_row->instruction_count) {
+        text_append(source, "FOR_EACH_VECTOR_OF_ROWS {\n");
+        emit_instructions(&(Emitter){source, per_row, 1, emit_row_access, &writer, false});
+        text_append(source, "}\n");
+    }
+    text_append(source, "AT_START_OF_BLOCK {\n");
     write_totals_reset(&writer, SCOPE_ROW);
     text_append(source, "}\n");
     if (block > 1) {
@@ -398,6 +430,13 @@ void cpu_source_write(Text *source, const Program *programs, size_t count, Simd 
     const int vector_bytes = simd == SIMD_AVX512 ? 64 : simd == SIMD_AVX2 ? 32 : 16;
     text_printf(source, "#define COPIES %d\n", STEP_BYTES / vector_bytes);
     device_source_append(source, "cpu/loops.h");
-    for (size_t i = 0; i < count; i++)
-        write_kernel(source, &programs[i], i, vector_bytes);
+    for (size_t i = 0; i < count && !source->failed; i++) {
+        Program per_row, rest;
+        source->failed = program_hoist_rows(&programs[i], &per_row, &rest) != STATUS_OK;
+        if (!source->failed)
+            write_kernel(source, &programs[i], &per_row,
+                         rest.instruction_count ? &rest : &programs[i], i, vector_bytes);
+        program_free(&per_row);
+        program_free(&rest);
+    }
 }
