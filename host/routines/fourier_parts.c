@@ -155,8 +155,8 @@ NodeId fourier_by_products(Graph *graph, NodeId x, bool inverse)
 {
     const Shape shape = graph_shape(graph, x);
     const uint64_t outer = shape.dims[0], n = shape.dims[1], inner = shape.dims[2];
-    Stages stages;
-    if (graph->status != STATUS_OK || n == 1)
+    Stages stages = {0};
+    if (graph->status != STATUS_OK || n <= 1)
         return x;
     if (!choose_stages(n, &stages))
         return fourier_by_convolution(graph, x, inverse, fourier_by_products);

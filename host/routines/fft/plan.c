@@ -306,20 +306,20 @@ static size_t bytes_for_folding(uint64_t points, bool is_real, DType dtype)
            bytes_for_groups(columns, dtype);
 }
 
-Status fft_prepare(const LineForm *form, void **made, uint64_t *scratch_bytes)
+Status fft_prepare(const LineForm *form, void **plan, uint64_t *scratch_bytes)
 {
     const FftVariant variant = fft_variant_of(form->variant);
     const size_t n = max_u64(form->length, form->result_length), points = count_points(n, variant);
     const DType dtype = dtype_of(KIND_COMPLEX, is_single_precision(form->from));
-    *made = calloc(1, variant.folds ? bytes_for_folding(points, fft_is_real(variant), dtype)
+    *plan = calloc(1, variant.folds ? bytes_for_folding(points, fft_is_real(variant), dtype)
                                     : bytes_for_groups(points, dtype));
-    if (!*made)
+    if (!*plan)
         return FAIL_NO_MEMORY();
-    Tables tables = {*made, dtype};
-    FftPlan *plan = start_plan(&tables, n, variant);
+    Tables tables = {*plan, dtype};
+    FftPlan *whole = start_plan(&tables, n, variant);
     *scratch_bytes = 0;
-    return variant.folds ? add_folding(plan, &tables, fft_is_inverse(variant), scratch_bytes)
-                         : add_groups(plan, &tables, GROUPS_BYTES, scratch_bytes);
+    return variant.folds ? add_folding(whole, &tables, fft_is_inverse(variant), scratch_bytes)
+                         : add_groups(whole, &tables, GROUPS_BYTES, scratch_bytes);
 }
 
 void fft_run(const void *plan, const Lines *lines, void *scratch)
