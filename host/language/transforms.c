@@ -20,9 +20,6 @@ static FftVariant read_variant(const Call *call)
         variant.scaling = FFT_OVER_ROOT;
     else if (norm == (is_backward ? BACKWARD : FORWARD))
         variant.scaling = FFT_OVER_LENGTH;
-    /* SciPy's two change no value. In their place NumPy has `out`, which this refuses. */
-    call_integer(call, "overwrite_x", 0);
-    call_integer(call, "workers", 0);
     return variant;
 }
 
@@ -138,15 +135,16 @@ static NodeId resolve_frequencies(Call *call)
     return APPLY(graph, "multiply", graph_cast(graph, k, dtype, false), spacing);
 }
 
+/* The last two are SciPy's, and change no value. */
 #define ONE_AXIS                                                                                   \
     resolve_one_axis, 1,                                                                           \
     {                                                                                              \
-        "a", "n", "axis", "norm", "overwrite_x", "workers"                                         \
+        "a", "n", "axis", "norm", "out", "overwrite_x", "workers"                                  \
     }
 #define SEVERAL_AXES                                                                               \
     resolve_several_axes, 1,                                                                       \
     {                                                                                              \
-        "a", "s", "axes", "norm", "overwrite_x", "workers"                                         \
+        "a", "s", "axes", "norm", "out", "overwrite_x", "workers"                                  \
     }
 
 const Builtin transform_builtins[] = {

@@ -37,6 +37,10 @@ static const struct {
      "linalg.tensorsolve poly polyder polydiv polyfit polyint roots vander geomspace i0 kaiser "
      "finfo iinfo ",
      "compute it with NumPy, and give the result as an input"},
+    {" dct dctn dst dstn idct idctn idst idstn fft.dct fft.dctn fft.dst fft.dstn fft.idct "
+     "fft.idctn fft.idst fft.idstn ",
+     "take rfft of the array joined to its mirror image"},
+    {" next_fast_len fft.next_fast_len ", "give the length; any will do"},
     {" ndim shape size ", "write x.ndim, x.shape or x.size"},
     {" ediff1d ", "use diff"},
     {" ldexp ", "write x * exp2(n)"},

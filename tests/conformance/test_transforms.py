@@ -188,7 +188,7 @@ def test_spellings(host):
         ("fftn(x, (2, 3), (0,))", "a length for each"),
         ("rfftn(x, axes=())", "at least one axis"),
         ("fft(x, norm='both')", '"backward", "ortho" or "forward"'),
-        ("fft(x, None, -1, None, x)", "single whole number"),
+        ("fft.dct(x)", "dct is not supported"),
         ("fftfreq(0)", "at least 1"),
         ("fftfreq(4, dtype=int32)", "float64 or float32"),
         ("fftshift(x, 2)", "out of bounds"),

@@ -283,11 +283,15 @@ static Status add_folding(FftPlan *plan, Tables *tables, bool inverse, uint64_t 
     second->scale = plan->scale;
     const size_t unit = inverse ? n - 1 : 1;
     first->lane_twiddles = tables->next;
-    for (size_t i = 0; i < rows * lanes; i++)
-        append_root(tables, i / lanes * (i % lanes) * unit, n);
+    for (size_t k = 0; k < rows; k++) {
+        for (size_t lane = 0; lane < lanes; lane++)
+            append_root(tables, k * lane * unit, n);
+    }
     first->group_twiddles = tables->next;
-    for (size_t i = 0; i < divide_up(columns, lanes) * rows; i++)
-        append_root(tables, i / rows * lanes * (i % rows) * unit, n);
+    for (size_t column = 0; column < columns; column += lanes) {
+        for (size_t k = 0; k < rows; k++)
+            append_root(tables, k * column * unit, n);
+    }
     plan->first = first;
     plan->second = second;
     if (n < plan->length)
