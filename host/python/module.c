@@ -81,9 +81,9 @@ static PyModuleDef definition = {
 
 static bool fill(PyObject *module)
 {
-    PyTypeObject *const types[] = {&data_type,    &device_type,  &formula_type,
-                                   &graph_type,   &network_type, &plan_type,
-                                   &product_type, &program_type, NULL};
+    PyTypeObject *const types[] = {&data_type,       &device_type, &formula_type, &graph_type,
+                                   &network_type,    &plan_type,   &product_type, &program_type,
+                                   &dispatcher_type, &script_type, NULL};
     for (PyTypeObject *const *type = types; *type; type++) {
         if (PyModule_AddType(module, *type) < 0)
             return false;

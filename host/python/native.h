@@ -22,8 +22,8 @@
 /* The first member of a static type, in a form that clang-format leaves on its own line. */
 #define TYPE_HEAD .ob_base = {PyObject_HEAD_INIT(NULL) 0}
 
-extern PyTypeObject data_type, device_type, formula_type, graph_type, network_type, plan_type,
-    product_type, program_type;
+extern PyTypeObject data_type, device_type, dispatcher_type, formula_type, graph_type, network_type,
+    plan_type, product_type, program_type, script_type;
 
 /* For memory from `allocate` that is freed at the end of its block. */
 #define SCOPED_MEMORY __attribute__((cleanup(release_memory)))

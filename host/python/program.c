@@ -226,6 +226,8 @@ static PyObject *program_call(PyObject *self, PyObject *const *arguments, size_t
 {
     if (PyVectorcall_NARGS(count) != 1 || keywords)
         return PyErr_Format(PyExc_TypeError, "a program takes one tuple of its inputs");
+    if (PyTuple_CheckExact(arguments[0]))
+        return run((Program *)self, arguments[0]);
     PyObject *inputs = PySequence_Tuple(arguments[0]);
     PyObject *results = inputs ? run((Program *)self, inputs) : NULL;
     Py_XDECREF(inputs);

@@ -116,6 +116,23 @@ class Program:
     def step_count(self) -> int: ...
 
 @final
+class Script:
+    def __new__(
+        cls,
+        miss: object,
+        constants: tuple[object, ...],
+        listing: tuple[tuple[int, bytes, object], ...],
+        result: int,
+        /,
+    ) -> Self: ...
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any: ...
+
+class Dispatcher:
+    _runs: tuple[Callable[[tuple[Any, ...], dict[str, Any]], Any], ...]
+    _miss: object
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
+@final
 class Product:
     def __new__(cls, device: OpenDevice, form: tuple[object, ...], /) -> Self: ...
     def run(self, a: _Matrix, b: _Matrix, bias: _Matrix, c: _Matrix, /) -> None: ...

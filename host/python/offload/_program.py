@@ -171,7 +171,8 @@ class Assembler:
         """Where only parts of an array on the host are new, only those are written."""
         if self._is_file(old):
             raise TypeError("a file cannot be changed in place; change a copy of it")
-        updates, array = [], new
+        updates: list[Value] = []
+        array = new
         while array.role is Role.UPDATE and array.data is not None and len(updates) < COUNTED:
             updates.append(array)
             array = array.arguments[0]

@@ -151,7 +151,7 @@ def full_index(subscript: Value) -> tuple[Any, ...]:
 
 
 def region_shape(update: Value) -> Sizes:
-    return np.broadcast_to(False, update.shape)[full_index(update)].shape
+    return tuple(np.broadcast_to(False, update.shape)[full_index(update)].shape)
 
 
 def common_bounds(forms: Iterable[Form]) -> Bounds:

@@ -6,9 +6,10 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from types import MethodType
-from typing import Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from .._devices import Device, as_device, notify
+from .._native import Dispatcher
 from .library import is_library, module_of
 from .operands import as_node, is_sequence, store_result
 from .outer import Inlined, Outer
@@ -67,7 +68,7 @@ def write_out(trace: Trace, out: Any, value: Any, writes: list[tuple[Traced, Nod
     )
 
 
-class Jit(Inlined, Generic[Result]):
+class Jit(Dispatcher, Inlined, Generic[Result]):
     """What offload.jit returns. `trace_count` says how often it has been traced."""
 
     __module__ = "offload"
@@ -78,18 +79,17 @@ class Jit(Inlined, Generic[Result]):
         functools.update_wrapper(self, function, updated=())
         self.device, self.keep, self.trace_count = device, keep, 0
         self._home = definition(function)
-        self._runs: tuple[Run, ...] = ()  # the last that was used comes first
+        self._miss = MISS
+        self._runs = ()  # the last that was used comes first
         self._steered: dict[tuple[Place, str], set[int]] = collections.defaultdict(set)
         as_device(device)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
-        runs = self._runs
-        for run in runs:
-            result: Result = run(args, kwargs)
-            if result is not MISS:
-                if run is not runs[0]:
-                    self._put_first(run)
-                return result
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Result: ...
+
+    def _trace_and_run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """For a call that none of `_runs` fits."""
         for _ in range(MAX_ATTEMPTS):
             run = self._trace(args, kwargs)
             result = run(args, kwargs)

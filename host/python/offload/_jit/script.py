@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from .translate import translate
+
 MISS = object()
 PYTHON_NUMBERS = (bool, int, float, complex)
 NUMBER_TYPES: frozenset[type] = frozenset(
@@ -85,8 +87,11 @@ class Script:
             "        return MISS",
             *(f"    {line}" for line in ending),
         ]
+        source = "\n".join(lines)
+        if translated := translate(source, self._objects):
+            return translated
         # Warnings skip the frames of this package.
         names = {**self._objects, "__package__": "offload"}
-        exec(compile("\n".join(lines), "<offload.jit>", "exec"), names)
+        exec(compile(source, "<offload.jit>", "exec"), names)
         run: Run = names.pop("run")
         return run
