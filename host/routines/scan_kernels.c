@@ -132,6 +132,7 @@ static void rebase(double *base, double *since)
     *since = isfinite(rest) && rest != 0 ? rest : -0.0;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type */
 #define DEFINE_FLOAT_SUM(Real)                                                                     \
     static void add_across_##Real(const double *restrict bases, double *restrict sums,             \
                                   const Real *restrict from, Real *restrict to, size_t count)      \
@@ -167,6 +168,7 @@ static void rebase(double *base, double *since)
         sum_floats(add_##Real, lines, part, scratch);                                              \
         return true;                                                                               \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Terms `first` to `end` - 1 of the part, which have the same base. */
 typedef void AddTerms(Lines lines, size_t first, size_t end, const double *bases, double *sums);

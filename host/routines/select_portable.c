@@ -81,7 +81,7 @@ static NodeId pick_slice(const Sample *sample, const NodeId *slices, NodeId rank
 
 static Pair select_by_network(const Sample *sample, NodeId x, Pair ranks)
 {
-    NodeId slices[LONGEST_NETWORK];
+    NodeId slices[LONGEST_NETWORK] = {0};
     take_slices(sample, x, slices);
     sort_slices(sample->graph, slices, sample->length);
     const NodeId lower = pick_slice(sample, slices, ranks.lower);
@@ -332,7 +332,7 @@ static NodeId count_of(const Sample *sample, NodeId mask)
 {
     if (!sample->uses_network)
         return reduce(sample, mask, &reducer_sum);
-    NodeId slices[LONGEST_NETWORK];
+    NodeId slices[LONGEST_NETWORK] = {0};
     take_slices(sample, graph_convert(sample->graph, mask, DTYPE_INT64), slices);
     return fold_slices(sample->graph, "add", slices, sample->length);
 }
@@ -380,7 +380,7 @@ NodeId portable_sort(Graph *graph, NodeId x, int axis)
     const Sample sample = {graph, x, axis, type.shape.dims[axis], true};
     const bool is_float = holds_floats(graph, x);
     const NodeId present = is_float ? count_of(&sample, APPLY(graph, "equal", x, x)) : NO_NODE;
-    NodeId slices[LONGEST_NETWORK];
+    NodeId slices[LONGEST_NETWORK] = {0};
     take_slices(&sample, is_float ? APPLY(graph, "fmin", x, graph_real(graph, INFINITY)) : x,
                 slices);
     sort_slices(graph, slices, sample.length);

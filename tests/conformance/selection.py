@@ -19,6 +19,7 @@ SELECTED = {
         "test_integers",
         "test_overflow",
         "test_reductions",
+        "test_scans",
         "test_sizes",
         "test_types",
     ],
