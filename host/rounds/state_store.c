@@ -11,8 +11,9 @@ enum { MOST_KEPT_ARRAYS = 4096, BUFFER_ALIGNMENT = 64 };
 
 Status state_store_open(StateStore *store, Executor *executor, uint64_t memory_bytes)
 {
-    *store = (StateStore){executor, .memory = {BLOCK_PAGES, .bytes = max_u64(memory_bytes, 1)}};
-    return heap_pin(executor_heap(executor), &store->memory, &(RunCounters){0});
+    *store = (StateStore){executor, .memory = {BLOCK_PAGES, .bytes = memory_bytes}};
+    return memory_bytes ? heap_pin(executor_heap(executor), &store->memory, &(RunCounters){0})
+                        : STATUS_OK;
 }
 
 void state_store_close(StateStore *store)
@@ -56,7 +57,7 @@ Tensor state_buffer_array(const StateStore *store, const StateBuffer *buffer, DT
         array.offset = buffer->offset;
         array.path = FILE_NAME;
     } else {
-        array.data = block_memory(&store->memory) + buffer->offset;
+        array.data = operand_host_memory(store->memory.address + buffer->offset);
     }
     return array;
 }

@@ -236,6 +236,27 @@ def test_a_killed_round_is_finished_where_it_began(describe, fault, monkeypatch)
     assert mixed == ["cpu"] * 8 + [CARD] * finished + ["cpu"] * (16 - finished)
 
 
+def test_carried_values_stay_on_one_device(describe):
+    job = write_job(
+        'count = 4; shape = [64, 256]; carry = "x"; formula = "x = x / 2 + noise; total = sum(x)";'
+        'inputs = { x = { random = "normal"; }; noise = { random = "uniform"; }; };',
+        top="threads = 1;",
+    )
+    found, notices = run(job, "--out", "out", "--set=rounds.count=3")
+    assert devices(found, "start") + devices(found) == [CARD] * 4
+    assert f"the job runs on {CARD}" in notices
+    later_doubles = "--set=rounds.formula=total = sum(x * t); x = x + noise; t = float64(t)"
+    found, notices = run(
+        job, later_doubles, "--set=rounds.inputs.t=1", "--set=rounds.carry=['x', 't']"
+    )
+    assert devices(found) == ["cpu"] * 4
+
+    describe("cpu")  # now far the faster
+    found, notices = run(job, "--out", "out", "--resume")
+    assert f"the job runs on {CARD}: an earlier run began it there" in notices
+    assert totals(found) == totals(events(job, "--device", CARD))
+
+
 @pytest.mark.parametrize(("faults", "device"), [("", CARD), ("busy", "cpu")])
 def test_a_product_chooses_once(monkeypatch, faults, device):
     monkeypatch.setenv("OFFLOAD_SIM_FAULT", f"unlabelled,{faults}")
