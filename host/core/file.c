@@ -127,12 +127,17 @@ bool file_find_program(const char *name, int length, Text *path, struct stat *fa
     return false;
 }
 
+const char *temporary_folder(void)
+{
+    const char *folder = environment_get("TMPDIR");
+    if (folder && *folder)
+        return folder;
+    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp"; /* /tmp is often held in memory */
+}
+
 Status file_open_temporary(const char *folder, int *fd)
 {
-    if (!folder)
-        folder = environment_get("TMPDIR");
-    if (!folder || !*folder) /* /tmp is often held in memory */
-        folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    folder = folder && *folder ? folder : temporary_folder();
     SCOPED_TEXT path = {0};
     text_printf(&path, "%s/.offload-XXXXXX", folder);
     TRY(text_status(&path));

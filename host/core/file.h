@@ -54,6 +54,8 @@ bool file_find_program(const char *name, int length, Text *path, struct stat *fa
 /* Opens a file with no name in `folder`, or in the system's folder for large temporary files if
  * that is NULL. It is gone when closed. */
 Status file_open_temporary(const char *folder, int *fd);
+/* The one that NULL stands for there. */
+const char *temporary_folder(void);
 
 /* A file being written. A crash leaves nothing under `path`. */
 typedef struct {

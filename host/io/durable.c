@@ -88,17 +88,27 @@ BootId boot_id(void)
     return id;
 }
 
-Status check_disk_space(const char *folder, uint64_t bytes)
+static Status check_space(const char *folder, uint64_t bytes, const char *what, const char *remedy)
 {
     struct statvfs disk;
     /* Some file systems give no size. */
     if (!bytes || statvfs(folder, &disk) != 0 || !disk.f_blocks || !disk.f_frsize ||
         divide_up(bytes, disk.f_frsize) <= disk.f_bavail)
         return STATUS_OK;
-    return FAIL(STATUS_FAILED,
-                "there is not enough disk space in %s: the arrays to save take %s, and it has %s "
-                "free; make room, "
-                "save less, or choose another folder",
-                folder, size_text(bytes).text,
-                size_text((uint64_t)disk.f_bavail * disk.f_frsize).text);
+    return FAIL(
+        STATUS_FAILED,
+        "there is not enough disk space in %s: %s take %s, and it has %s free; make room, %s",
+        folder, what, size_text(bytes).text,
+        size_text((uint64_t)disk.f_bavail * disk.f_frsize).text, remedy);
+}
+
+Status check_disk_space(const char *folder, uint64_t bytes)
+{
+    return check_space(folder, bytes, "the arrays to save", "save less, or choose another folder");
+}
+
+Status check_temporary_space(uint64_t bytes)
+{
+    return check_space(temporary_folder(), bytes, "the values that outgrow --memory",
+                       "raise --memory, or set TMPDIR to another folder");
 }

@@ -22,5 +22,7 @@ BootId boot_id(void);
 
 /* Refuses to write `bytes` in a folder whose disk has no room for them. */
 Status check_disk_space(const char *folder, uint64_t bytes);
+/* The same for the temporary file of stored values. */
+Status check_temporary_space(uint64_t bytes);
 
 #endif

@@ -11,6 +11,8 @@
 enum { LARGEST_SAMPLE_BATCH = 32, SHORTEST_CUT_SIDE = 64, MOST_CUTS = 64 };
 /* A batch is cut down until the model fits so many in the time. */
 #define WANTED_BATCHES 8
+/* One that cannot be cut down to this is left to the model. */
+#define LONGEST_BATCH_SECONDS 2.0
 
 /* Times a little of the job on the cpu: its own kernel on its own inputs, cut down if they are
  * large. What would be saved goes to files with no name. */
@@ -230,6 +232,8 @@ static Status take_sample(const RoundsPlan *plan, Sampler *sampler)
     TRY(open_next(sampler, &sampler->open[0].inputs));
     const double first_opening = clock_seconds() - start;
     TRY(choose_size(sampler, seconds));
+    if (modelled_seconds(sampler) > LONGEST_BATCH_SECONDS)
+        return STATUS_OK;
     const double deadline = clock_seconds() + seconds;
     Sampled warming = {0}, spent = {0};
     TRY(run_batch(sampler, &warming));
@@ -259,7 +263,8 @@ static Status scale_by_sample(const RoundsPlan *plan, Rounds *rounds)
         matrix_inputs_free(&sampler.open[i].inputs);
         matrix_outputs_free(&sampler.open[i].outputs);
     }
-    return status;
+    /* Sizes and indices in the formula may not suit inputs that are cut down. */
+    return status == STATUS_INVALID && sampler.cuts ? STATUS_OK : status;
 }
 
 /* Times the first matrix's own rounds, once the first two have compiled and filled its buffers. */

@@ -2,6 +2,8 @@
 #include "runtime/lookup.h"
 #include "runtime/run.h"
 
+#include "io/durable.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -228,7 +230,7 @@ static Status budget_memory(Computation *computation)
             computation->temporary_bytes += bytes;
         }
     }
-    return STATUS_OK;
+    return in_file ? check_temporary_space(in_file) : STATUS_OK;
 }
 
 static void count_bytes(Computation *computation)

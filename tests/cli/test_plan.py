@@ -348,3 +348,23 @@ def test_a_heading_of_the_table_is_refused_only_where_the_table_is_written(name)
         assert f"two columns named {name}" in error["message"]
     (verdict,) = events("compare", job, "--device", "cpu", "--runs", "1", kind="verdict")
     assert verdict["agrees"]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["sum(x.reshape(16384, 4, 16384, 4))", "sum(sin(arange(10**6)[:, None] * arange(10**6)))"],
+)
+def test_a_formula_that_cannot_be_cut_down_is_planned_from_the_model(formula):
+    job = write(f'rounds = {{ shape = [65536, 65536]; {UNIFORM} formula = "{formula}"; }};')
+    assert plan_on("cpu", job)["basis"] != "sample"
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_stored_values_that_no_disk_holds_are_refused_at_once(command):
+    formula = "sum(abs(fft.fft2(x)))"
+    job = write(f'rounds = {{ shape = [16777216, 16777216]; {UNIFORM} formula = "{formula}"; }};')
+    process = subprocess.run(
+        [OFFLOAD, command, job, "--device", "cpu"], capture_output=True, text=True, timeout=60
+    )
+    assert process.returncode == 1
+    assert "the values that outgrow --memory take" in process.stderr + process.stdout
