@@ -177,7 +177,7 @@ static NodeId sliding_products(Graph *graph, NodeId a, NodeId v, int64_t first, 
     const NodeId inside = graph_slice(graph, a, 0, (uint64_t)(first + before),
                                       (uint64_t)(count + size - 1 - before - after));
     if (!before && !after && size <= SHORT_KERNEL) {
-        NodeId total = NO_NODE;
+        NodeId total = 0;
         for (int64_t k = 0; k < size; k++) {
             const NodeId weight = graph_element(graph, v, k);
             const NodeId term =
@@ -192,8 +192,8 @@ static NodeId sliding_products(Graph *graph, NodeId a, NodeId v, int64_t first, 
     const NodeId windows = graph_windows(graph, graph_pad(graph, inside, &padding), 0, size);
     NodeId terms = APPLY(graph, "multiply", windows, v);
     if (before || after) {
-        const NodeId all = graph_full(graph, &graph_node(graph, inside)->shape,
-                                      graph_integer(graph, 1), DTYPE_BOOL);
+        const Shape shape = graph_shape(graph, inside);
+        const NodeId all = graph_full(graph, &shape, graph_integer(graph, 1), DTYPE_BOOL);
         const NodeId exists = graph_windows(graph, graph_pad(graph, all, &padding), 0, size);
         terms = APPLY(graph, "where", exists, terms, no);
     }
@@ -225,6 +225,8 @@ static NodeId resolve_convolve(Call *call)
         x[!swaps] = graph_flip(graph, x[!swaps], NULL);
     else if (dtype_is_complex(graph_node(graph, x[1])->dtype))
         x[1] = APPLY(graph, "conj", x[1]);
+    if (graph->status != STATUS_OK)
+        return 0;
     const int64_t size = lengths[!swaps], valid = lengths[swaps] - size + 1;
     const int64_t before = mode == 'f' ? size - 1 : mode == 's' ? size / 2 : 0;
     const int64_t after = mode == 's' ? size - 1 - before : before;

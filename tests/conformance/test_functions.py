@@ -216,6 +216,7 @@ ERRORS = {
     "«gradient(x, 1, 2, 3)»": "one for each",
     "«gradient(x, v)»": "do not fit axis 0",
     "«convolve(x, v)»": "vectors",
+    "correlate(«x[m]», v)": "selected by a mask",
     "«convolve(v, [])»": "some elements",
     "nan_to_num(x, copy=«False»)": "x[...] =",
     "«select([x], [x])»": "masks",
