@@ -156,6 +156,8 @@ void out_enter_call(Call *call)
     if (call->where.expr && !call->out.expr)
         FAIL_ON(graph, call->where.expr,
                 "without out=, NumPy leaves the other elements unset; give out=, or use where()");
+    if (call->out.expr && call->out.node == NO_NODE)
+        FAIL_ON(graph, call->out.expr, "`out` must be one array");
     if (!call->out.expr || graph->status != STATUS_OK)
         return;
     const DType dtype = graph_node(graph, term_elements(graph, &call->out))->dtype;

@@ -60,19 +60,22 @@ static NodeId finite_part(const Call *call, NodeId x)
     NodeId result = x;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const NodeId fill = call_value_or(call, cases[i].parameter, cases[i].usual);
-        if (dtype_is_complex(graph_node(graph, fill)->dtype))
-            call_refuse(call, cases[i].parameter, "give a real number");
         const NodeId typed = graph_cast(graph, fill, type.dtype, type.weak);
-        result = APPLY(graph, "where", APPLY(graph, cases[i].test, x),
-                       graph_broadcast(graph, typed, &type.shape), result);
+        result = APPLY(graph, "where", APPLY(graph, cases[i].test, x), typed, result);
     }
     return result;
 }
 
 static NodeId resolve_nan_to_num(Call *call)
 {
+    static const char *const fills[] = {"nan", "posinf", "neginf"};
     Graph *graph = call->graph;
     const NodeId x = call_value(call, "x");
+    for (size_t i = 0; i < COUNT_OF(fills); i++) {
+        const Node *fill = graph_node(graph, call_value_or(call, fills[i], graph_real(graph, 0)));
+        if (!node_is_scalar(fill) || dtype_is_complex(fill->dtype))
+            call_refuse(call, fills[i], "give a single real number, or use where()");
+    }
     if (!call_integer(call, "copy", 1))
         call_refuse(call, "copy", "write x[...] = nan_to_num(x)");
     if (!dtype_is_complex(graph_node(graph, x)->dtype))
