@@ -226,7 +226,7 @@ ERRORS = {
     "average(x, weights=«v»)": "`axis`",
     "average(x[m], weights=«x[~m]»)": "another mask",
     "cov(«t»)": "vector or a matrix",
-    "add.reduce(x.T[:, :2], out=«(0, 0)»)": "one array",
+    "sum(add.reduce(x.T[:, :2], out=«(0, 0)»))": "one array",
     "maximum.reduce(x, dtype=«float64»)": "leave it out",
     "histogram(v, «x»)[0]": "real vector",
     'histogram(x, «"auto"»)[0]': "their edges",
