@@ -141,6 +141,7 @@
         const Part(*const table_)[parts] = (const void *)(table);                                  \
         (v##type)(BITS_##type){EACH(GATHERED_PART, index)};                                        \
     })
+#define is_run(index) (!ANY(not_equal_i32(index, (vi32){IOTA} + index[0])))
 #define GATHERED_PART(lane, index) *table_[(u32)index[lane]]
 
 /* A broadcast operand's values for a vector of rows. The last row stands in for those after it. */

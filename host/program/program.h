@@ -96,6 +96,12 @@ static inline bool operand_repeats_down(const OperandType *operand)
     return operand->role == ROLE_INPUT && operand->scope == SCOPE_COLUMN;
 }
 
+/* A table may have SCOPE_ROW to say that neighbouring columns often pick neighbouring elements. */
+static inline bool operand_is_read_in_runs(const OperandType *operand)
+{
+    return operand->role == ROLE_TABLE && operand->scope == SCOPE_ROW;
+}
+
 static inline size_t operand_element_size(const OperandType *operand)
 {
     return (size_t)operand->part_size * operand->parts;

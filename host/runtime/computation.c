@@ -63,7 +63,7 @@ static Status prepare_streamed(Computation *computation, StreamedPass *streamed,
         const Port *port = &pass->ports.items[i];
         streamed->stays[i] = should_stay(computation, pass, port);
         table_bytes += port_table_bytes(port);
-        if (port->is_for_host)
+        if (port->is_for_host && port_is_written(port))
             computation->lookup_bytes =
                 max_u64(computation->lookup_bytes,
                         LOOKUP_BYTES_PER_CELL *

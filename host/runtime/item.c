@@ -6,6 +6,8 @@
 #include "runtime/exchange.h"
 #include "runtime/lookup.h"
 
+#include <string.h>
+
 /* Below this, reading a part costs less than mapping it. */
 #define SMALLEST_WINDOW (256 * KIB)
 #define FEWEST_TILES_FOR_THREADS 8
@@ -227,6 +229,37 @@ Status pass_fill_parameters(const Computation *computation, const Pass *pass, ui
     return STATUS_OK;
 }
 
+static Status read_table(const View *view, const Port *port, uint64_t *parameters)
+{
+    const OperandType *type = &port->type;
+    const uint64_t length = shape_size(&port->map.shape);
+    char elements[MOST_TABLE_PARAMETERS * sizeof *parameters];
+    TRY(view_read(view, &(Rectangle){0, 0, 1, length}, elements, sizeof elements));
+    for (uint64_t i = 0; i < length * type->parts; i++) {
+        uint64_t *parameter = &parameters[i % type->parts * length + i / type->parts];
+        *parameter = 0;
+        memcpy(parameter, elements + i * type->part_size, type->part_size);
+    }
+    return STATUS_OK;
+}
+
+static Status fill_table_parameters(const StreamedPass *streamed, const Item *item,
+                                    uint64_t *parameters)
+{
+    const Pass *pass = streamed->pass;
+    for (const Stage *stage = pass->stages.items; stage < pass->stages.items + pass->stages.count;
+         stage++) {
+        for (size_t i = 0; i < stage->parameters.count; i++) {
+            const Parameter *parameter = &stage->parameters.items[i];
+            if (parameter->starts_table)
+                TRY(read_table(&item_bound_port(streamed, item, parameter->value)->view,
+                               &pass->ports.items[parameter->value], parameters + i));
+        }
+        parameters += stage_parameter_count(stage);
+    }
+    return STATUS_OK;
+}
+
 /* Single numbers are worked out with a matrix's first chunk. */
 static Status add_parameters(const Run *run, const StreamedPass *streamed, const Item *item,
                              Launch *launches, uint64_t *parameters)
@@ -236,7 +269,8 @@ static Status add_parameters(const Run *run, const StreamedPass *streamed, const
     if (!run->merges_on_device || !run_shared_pass(run, streamed)->evaluates) {
         if (is_first)
             TRY(run_scalars(run, item->matrix, &pass->scalars));
-        return pass_fill_parameters(run->computation, pass, parameters);
+        TRY(pass_fill_parameters(run->computation, pass, parameters));
+        return fill_table_parameters(streamed, item, parameters);
     }
     const uint64_t address = device_scalars_address(run, streamed, item->matrix);
     for (Launch *launch = launches; launch < launches + pass->stages.count; launch++) {

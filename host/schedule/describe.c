@@ -58,12 +58,18 @@ static void write_ports(const Writer *writer, const Pass *pass, bool outputs)
         write_item(writer, &verb, pass->scalars.sources.items[i].array);
 }
 
+static bool host_looks_up(const Pass *pass, const Port *table)
+{
+    return table > pass->ports.items && table->is_for_host && table[-1].is_for_host &&
+           table[-1].type.role == ROLE_OUTPUT && !table[-1].scatter;
+}
+
 static void write_tables(const Writer *writer, const Pass *pass, bool for_host)
 {
     const char *verb = for_host ? "the host looks up in" : "looks up in";
     for (size_t i = 0; i < pass->ports.count; i++) {
         const Port *port = &pass->ports.items[i];
-        if (port->type.role == ROLE_TABLE && port->is_for_host == for_host &&
+        if (port->type.role == ROLE_TABLE && host_looks_up(pass, port) == for_host &&
             !is_repeat(pass, port))
             write_item(writer, &verb, port->array);
     }
@@ -154,6 +160,7 @@ static void write_host_step(const Writer *writer)
         write_item(writer, &reads, schedule->results.sources.items[i].array);
     for (size_t i = 0; i < schedule->scalar_outputs.count; i++)
         write_item(writer, &writes, schedule->scalar_outputs.items[i].array);
+    text_append(writer->text, schedule->scalar_outputs.count ? "" : "; checks them");
     text_append(writer->text, "\n");
 }
 
@@ -214,7 +221,7 @@ void schedule_describe(const Schedule *schedule, const size_t *values, Text *lin
             write_product(&writer, &schedule->products.items[step->index]);
         text_append(lines, "\n");
     }
-    if (schedule->scalar_outputs.count)
+    if (schedule->scalar_outputs.count || schedule->results.sources.count)
         write_host_step(&writer);
     for (size_t i = 0; i < schedule->temporaries.count; i++)
         write_temporary(&writer, i);

@@ -22,37 +22,39 @@ static bool may_round_by_order(const Graph *graph)
     return false;
 }
 
-/* Whether an earlier look-up has made room for the table. */
-static bool has_room(const Graph *graph, const Node *lookup)
+/* Takes so much of the room, unless an earlier look-up in the table has. */
+static bool take_room(const Graph *graph, const Node *lookup, uint64_t needed, uint64_t *room)
 {
     for (const Node *node = graph->nodes.items; node < lookup; node++) {
         if (node->kind == NODE_LOOKUP && node->arguments[1] == lookup->arguments[1] &&
             node->way != LOOKUP_ON_HOST)
             return true;
     }
-    return false;
+    const bool fits = needed <= *room;
+    *room -= fits ? needed : 0;
+    return fits;
 }
 
 bool choose_lookup_ways(Graph *graph, const ScheduleTarget *target)
 {
     const bool may_fuse_any = !may_round_by_order(graph);
     bool budget_has_say = false;
-    uint64_t room = target->table_bytes;
+    uint64_t room = target->table_bytes ? target->table_bytes : MOST_TABLE_PARAMETERS;
     for (Node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count; node++) {
         if (node->kind != NODE_LOOKUP)
             continue;
         const uint64_t length = shape_size(&graph_node(graph, node->arguments[1])->shape);
         const uint64_t bytes = length * dtype_size(node->dtype);
-        node->way =
-            target->table_bytes && bytes <= SMALL_TABLE_BYTES ? LOOKUP_FUSED : LOOKUP_ON_HOST;
-        if (node->way == LOOKUP_FUSED || !target->table_bytes ||
-            shape_size(&node->shape) < length / SPARSEST_PLACES)
-            continue;
-        budget_has_say |= may_fuse_any;
-        const uint64_t needed = has_room(graph, node) ? 0 : bytes;
-        if (needed <= room) {
-            room -= needed;
-            node->way = may_fuse_any ? LOOKUP_FUSED : LOOKUP_APART;
+        node->way = LOOKUP_ON_HOST;
+        if (!target->table_bytes) {
+            if (take_room(graph, node, bytes / dtype_part_size(node->dtype), &room))
+                node->way = LOOKUP_FUSED;
+        } else if (bytes <= SMALL_TABLE_BYTES) {
+            node->way = LOOKUP_FUSED;
+        } else if (shape_size(&node->shape) >= length / SPARSEST_PLACES) {
+            budget_has_say |= may_fuse_any;
+            if (take_room(graph, node, bytes, &room))
+                node->way = may_fuse_any ? LOOKUP_FUSED : LOOKUP_APART;
         }
     }
     return budget_has_say;

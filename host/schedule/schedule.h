@@ -29,7 +29,8 @@ typedef struct {
     bool changes_down; /* the array's rows differ, rather than one being broadcast to all */
     bool is_piece;     /* other ports write the rest of the array */
     /* A look-up on the host has two such ports: an output, where the kernel leaves places for the
-     * host to replace, and next a table, which no stage reads. */
+     * host to replace, and next a table, which no stage reads. A table in parameters has one too.
+     */
     bool is_for_host;
     /* So has a scatter, and both are outputs that the host takes: the int64 places in the array,
      * and next the values. This is then its node, in the schedule's own graph; otherwise it is 0.
@@ -42,7 +43,13 @@ typedef struct {
     bool is_scalar; /* `value` numbers an output of the pass's scalar program; if not, it is the
                        bits */
     uint64_t value;
+    /* `value` is then the port of a table, whose real and then imaginary parts the host puts in the
+     * parameters from this one on. */
+    bool starts_table;
 } Parameter;
+
+/* The most parameters that a formula's tables take, on a device that cannot gather. */
+#define MOST_TABLE_PARAMETERS 2048
 
 /* A histogram's parameters, which follow the others: its low end, the bins per unit, and the edges
  * of `count` bins from `first` on. */

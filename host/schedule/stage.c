@@ -138,11 +138,12 @@ static Number pass_scalar(StageDraft *stage, NodeId id)
     const Node *node = graph_node(stage->draft.graph, id);
     const uint32_t first = scalar_draft_output(&stage->pass->scalars, id);
     if (kind_of(node->dtype) == KIND_INTEGER)
-        return number_of(add_parameter(stage, range_type(node->range), (Parameter){true, first}));
+        return number_of(
+            add_parameter(stage, range_type(node->range), (Parameter){true, .value = first}));
     const Type type = number_type(node->dtype);
-    Number parts = number_of(add_parameter(stage, type, (Parameter){true, first}));
+    Number parts = number_of(add_parameter(stage, type, (Parameter){true, .value = first}));
     if (dtype_is_complex(node->dtype))
-        parts.im = add_parameter(stage, type, (Parameter){true, first + 1});
+        parts.im = add_parameter(stage, type, (Parameter){true, .value = first + 1});
     return number_decode(&stage->draft.b, node_type(node), parts);
 }
 
@@ -186,10 +187,23 @@ static Number watch_sum(StageDraft *stage, NodeId id)
     return sum;
 }
 
+/* Whether the last term of the places counts along long rows, as that of table[rows] does. */
+static bool picks_runs(const Graph *graph, NodeId places)
+{
+    enum { SHORTEST_RUN = 16 };
+    const Node *node = graph_node(graph, places);
+    const NodeId term = node->function == function_find("add") ? node->arguments[1] : places;
+    const IndexMap map = node_map(graph, term);
+    return graph_node(graph, graph_viewed(graph, term))->kind == NODE_INDICES &&
+           map.steps[map.shape.rank - 1] == 1 && map.shape.dims[map.shape.rank - 1] >= SHORTEST_RUN;
+}
+
 static Port table_port(const PassDraft *draft, const Node *lookup)
 {
     const NodeId table = lookup->arguments[1];
-    return (Port){.type = dtype_operand(lookup->dtype, ROLE_TABLE),
+    OperandType type = dtype_operand(lookup->dtype, ROLE_TABLE);
+    type.scope = picks_runs(draft->graph, lookup->arguments[0]) ? SCOPE_ROW : SCOPE_TILE;
+    return (Port){.type = type,
                   .array = draft->arrays[graph_viewed(draft->graph, table)].array,
                   .map = node_map(draft->graph, table)};
 }
@@ -202,15 +216,41 @@ static Value lower_places(StageDraft *stage, const Node *node, Type type)
     return integer_bits(&stage->draft.b, places, type);
 }
 
+/* Gives the first of the parameters that hold the table. */
+static uint32_t table_parameters(StageDraft *stage, Port table)
+{
+    table.is_for_host = true;
+    const uint32_t count = (uint32_t)stage->stage.parameters.count;
+    for (uint32_t slot = 0; slot < count && !stage->pass->failed; slot++) {
+        const Parameter *parameter = &stage->stage.parameters.items[slot];
+        const Port *port =
+            parameter->starts_table ? &stage->pass->pass->ports.items[parameter->value] : NULL;
+        if (port && port->array == table.array && index_map_equal(&port->map, &table.map))
+            return slot;
+    }
+    const Parameter first = {.value = (uint64_t)add_port(stage->pass, table), .starts_table = true};
+    for (uint64_t i = 0; i < shape_size(&table.map.shape) * table.type.parts; i++)
+        stage->pass->failed |= !LIST_PUSH(stage->stage.parameters, i ? (Parameter){0} : first);
+    return count;
+}
+
 /* The parts as they lie in memory. Places are held within the table, since lanes of padding and
  * elements with a fault compute them too. */
 static Number gather(StageDraft *stage, const Node *lookup)
 {
     Builder *b = &stage->draft.b;
     const Port table = table_port(stage->pass, lookup);
-    const Value last = stage_argument(stage, TYPE_I32, (double)shape_size(&table.map.shape) - 1);
+    const uint32_t length = (uint32_t)shape_size(&table.map.shape);
+    const Value last = stage_argument(stage, TYPE_I32, length - 1);
     const Value given = lower_places(stage, lookup, TYPE_I32);
     const Value place = ir_min(b, ir_max(b, given, ir_like(b, given, 0)), last);
+    if (!stage->pass->target->table_bytes) {
+        const uint32_t first = table_parameters(stage, table);
+        return (Number){ir_lookup(b, table.type.type, first, length, place),
+                        table.type.parts == 2
+                            ? ir_lookup(b, table.type.type, first + length, length, place)
+                            : NO_VALUE};
+    }
     const uint32_t operand = operand_for(stage, array_port(stage->pass, table), table.type);
     return (Number){ir_gather(b, operand, 0, place),
                     table.type.parts == 2 ? ir_gather(b, operand, 1, place) : NO_VALUE};
@@ -302,7 +342,8 @@ void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_
                graph_node(draft->graph, source)->kind == NODE_LITERAL) {
         type.type = TYPE_I64; /* such as the zeros that it adds to */
         parts = number_of(add_parameter(
-            stage, TYPE_I64, (Parameter){true, scalar_draft_output(&draft->scalars, source)}));
+            stage, TYPE_I64,
+            (Parameter){true, .value = scalar_draft_output(&draft->scalars, source)}));
     } else {
         parts = number_encode(&stage->draft.b, node_type(node), draft_lower(&stage->draft, id));
     }

@@ -98,3 +98,14 @@ def test_the_coordinates_of_all_pairs_share_one_pass():
         "step 1: pass over 2048 x 2048 in 1 stage; reads x, y; reduces to %1, %2, %3",
         "step 2: pass over 1 x 2048 in 1 stage; reads %3, %2, %1; writes z",
     ]
+
+
+def test_the_steps_say_who_looks_up():
+    small, large = "w[int32(x)] * 2", "y.ravel()[int32(x)] * 2"
+    for device in ("cpu", "gpu", "fpga"):
+        assert steps_of(small, device=device) == [
+            "step 1: pass over 1 x 2097152 in 1 stage; reads x; looks up in w; writes result"
+        ]
+    assert len(steps_of(large)) == 1
+    assert steps_of(large, device="fpga")[0].endswith("; the host looks up in y; writes %1")
+    assert "; the host scatters into " in "".join(steps_of("bincount(int32(w), minlength=5000)"))

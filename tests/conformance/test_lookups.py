@@ -57,6 +57,14 @@ def test_tables_of_eight_and_sixteen_bytes(target):
     assert_as_numpy(target, cases, inputs)
 
 
+def test_whole_rows_of_tables_too_large_for_parameters(target):
+    dtypes = ["bool", "int16", "float32", "int64", "complex64", "complex128"]
+    tables = {
+        f"t_{name}": small_integers((61, 37), name) for name in dtypes if target.supports(name)
+    }
+    assert_as_numpy(target, ";".join(f"{name}[i]" for name in tables), INDEXED | tables)
+
+
 def assert_changes_as_numpy(target, text, names):
     expected = vars(np) | INDEXED
     exec(textwrap.dedent(text), expected)

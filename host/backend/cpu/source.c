@@ -48,18 +48,45 @@ static void write_identity(const Writer *writer, const OperandType *operand)
                 fold_identity(operand->fold, operand->type));
 }
 
+static const char *access_form(const OperandType *operand)
+{
+    static const char *const narrow_forms[] = {"", "_u8", "_u16"};
+    return operand->parts == 2 ? "_pair" : narrow_forms[operand->part_size % 4];
+}
+
+static const char *load_ending(const OperandType *operand, const Instruction *step)
+{
+    return operand->parts == 1 ? ")" : step->part ? ", ODD)" : ", EVEN)";
+}
+
 /* Starts an access, as in "load_pair(WHOLE, vf32, address". */
 static void write_access(const Writer *writer, const char *verb, uint32_t k, int copy)
 {
-    static const char *const narrow_forms[] = {"", "_u8", "_u16"};
     const OperandType *operand = &writer->program->operands[k];
     text_printf(writer->source, "%s%s(%s, v%s, o%u_%d + (column + %d) * %zu", verb,
-                operand->parts == 2 ? "_pair" : narrow_forms[operand->part_size % 4],
+                access_form(operand),
                 writer->in_tail   ? "PART"
                 : writer->crossed ? "CROSSED"
                                   : "WHOLE",
                 type_name(operand->type), k, operand->role == ROLE_REDUCTION ? 0 : writer->row,
                 (writer->first_copy + copy) * writer->lanes, operand_element_size(operand));
+}
+
+static void write_gather(const Writer *writer, const Instruction *step, int copy)
+{
+    const uint32_t k = (uint32_t)step->immediate;
+    const OperandType *operand = &writer->program->operands[k];
+    const char *type = type_name(operand->type);
+    const Value places = step->arguments[0];
+    if (operand_is_read_in_runs(operand))
+        text_printf(writer->source,
+                    "is_run(" VALUE_NAME ") ? load%s(WHOLE, v%s, o%u_%d + (i64)" VALUE_NAME
+                    "[0] * %zu%s : ",
+                    places, copy, access_form(operand), type, k, writer->row, places, copy,
+                    operand_element_size(operand), load_ending(operand, step));
+    text_printf(writer->source, "gather(%s, u%d, %d, o%u_%d + %d, " VALUE_NAME ")", type,
+                8 * operand->part_size, operand->parts, k, writer->row,
+                step->part * operand->part_size, places, copy);
 }
 
 static void write_load(const Writer *writer, const Instruction *step, int copy)
@@ -71,13 +98,11 @@ static void write_load(const Writer *writer, const Instruction *step, int copy)
         return;
     }
     if (operand->role == ROLE_TABLE) {
-        text_printf(writer->source, "gather(%s, u%d, %d, o%u_%d + %d, " VALUE_NAME ")",
-                    type_name(operand->type), 8 * operand->part_size, operand->parts, k,
-                    writer->row, step->part * operand->part_size, step->arguments[0], copy);
+        write_gather(writer, step, copy);
         return;
     }
     write_access(writer, "load", k, copy);
-    text_append(writer->source, operand->parts == 1 ? ")" : step->part ? ", ODD)" : ", EVEN)");
+    text_append(writer->source, load_ending(operand, step));
 }
 
 static void write_store(const Writer *writer, const Instruction *step, int copy)
