@@ -44,10 +44,10 @@ EXACT = {
     "in_place": """
         x += v; x *= 2; x -= x[::-1]; x /= 4; k *= 9999; k //= u; k %= 100; k <<= 9; k >>= 1
         k &= 0x7FF; k |= u; k ^= -1; u -= 5; u **= 3; m |= c; m ^= True; z *= 1j; z += x; i += m
-        h *= h + uint32(0xFFFFFFFF); h <<= 3; h += 7; h **= 5
-        s = sum(k); s += 1; total = float32(n); total *= 0.5; shape_ = x.shape; shape_ += (1,)
-        e = ones(shape_, int8); e += k[..., None]; g = eye(7, dtype=int32); g @= i.T @ i
-        p = array(1, int8); q = p; q += 127
+        h *= h + uint32(0xFFFFFFFF); h <<= 3; h += 7; h **= 5; s = sum(k); s += 1
+        total = float32(n); total *= 0.5; shape_ = x.shape; shape_ += (1,); e = ones(shape_, int8)
+        e += k[..., None]; g = eye(7, dtype=int32); g @= i.T @ i; p = array(1, int8); q = p
+        q += 127
     """,
     "targets": """
         a = b = x + 0; a += 1; d, v[0] = v[1], v[2]; v[3], v[4] = v[4], v[3]
@@ -73,10 +73,11 @@ EXACT = {
         x[0] = x[1]; x[-1] = x[-2]; x[:, 0] = x[:, 1]; x[:, -1] = x[:, -2]; corner = x[4, :0:-3]
     """,
     "masks": """
-        x[m] = 0; x[x < 0] *= -1; x[r] += v; x[:, c] = -x[:, c]; x[r, 0] = 5; k[m] = (k * 2)[m] + i[m]
-        t[1, :, r] = t[0, :, r]; t[t[..., 0] > 0] = [1, 2, 3, 4, 5]; z[~m] = x[~m] * 1j; m[m] = i[m] > 0
-        s_ = i[i > 0]; s_[s_ > 1] = 9; s_ += 1; i[i > 0] = s_; u[c] = [8, 9]; f[r] = f[:3]
-        v[n > 2] += 1; i[i < 0] //= k[i < 0]; k[r] = cumsum(k[r], axis=0); h[c] = u[int8(u % 7)[c]]
+        x[m] = 0; x[x < 0] *= -1; x[r] += v; x[:, c] = -x[:, c]; x[r, 0] = 5
+        k[m] = (k * 2)[m] + i[m]; t[1, :, r] = t[0, :, r]; t[t[..., 0] > 0] = [1, 2, 3, 4, 5]
+        z[~m] = x[~m] * 1j; m[m] = i[m] > 0; s_ = i[i > 0]; s_[s_ > 1] = 9; s_ += 1; i[i > 0] = s_
+        u[c] = [8, 9]; f[r] = f[:3]; v[n > 2] += 1; i[i < 0] //= k[i < 0]
+        k[r] = cumsum(k[r], axis=0); h[c] = u[int8(u % 7)[c]]
     """,
     "functions": """
         add(x, 1, out=x); multiply(x, v, x); y = negative(x[0], out=x[1], where=c); y += 1
@@ -99,8 +100,8 @@ SELECTIONS = {
         max(z[m]); linalg.norm(x[m]); any(x[m] > 9); all(x[m] < 9); count_nonzero(i[m]); mean(z[m])
         sum(int64(i[i > 0]) ** i[i > 0]); sum(k[i != 0] // i[i != 0]); min(k[m]); mean(k[m])
         len(x[m]); x[r].size; x[:, c].shape[1]; dot(x[m], f[m]); vdot(z[m], z[m]); sum(x[x > 9])
-        s_ = x[m]; sum((s_ - mean(s_)) ** 2); mean(s_[s_ > 0]); argmax(s_); argmin(i[m]); mean(x[x > 9])
-        max(x[x > 9], initial=-1); var(x[0, :2][x[0, :2] < 9], ddof=2)
+        s_ = x[m]; sum((s_ - mean(s_)) ** 2); mean(s_[s_ > 0]); argmax(s_); argmin(i[m])
+        mean(x[x > 9]); max(x[x > 9], initial=-1); var(x[0, :2][x[0, :2] < 9], ddof=2)
     """,
     "nan": """
         w_ = where(m, x, nan); mean(w_[m]); mean(w_[r]); var(w_[r]); max(w_[m]); max(w_[r])
@@ -110,14 +111,15 @@ SELECTIONS = {
     "axes": """
         sum(x[r], axis=0); mean(x[:, c], axis=1, keepdims=True); argmax(x[r], axis=0); x[r].T @ f[r]
         max(sum(x[r], axis=1)); sum(x[r] @ v); std(x[r][:, 2]); max(t[1, :, r], axis=0)
-        sum(x[r] * x[r, 0][:, None], axis=0); s_ = t[t[..., 0] > 0]; min(s_[s_ > 0]); max(s_.ravel())
-        a_, b_ = x[r, :2].T; sum(a_ * b_); sum(v[i[m]]); percentile(x[r], 30, axis=0); max(cumsum(x[m]))
+        sum(x[r] * x[r, 0][:, None], axis=0); s_ = t[t[..., 0] > 0]; min(s_[s_ > 0])
+        max(s_.ravel()); a_, b_ = x[r, :2].T; sum(a_ * b_); sum(v[i[m]])
+        percentile(x[r], 30, axis=0); max(cumsum(x[m]))
     """,
     "where": """
-        sum(x, where=m); prod(x, axis=0, where=m, initial=2); mean(x, axis=1, where=c); any(m, where=c)
-        std(x, where=m, ddof=1); min(i // 4, axis=0, where=i > 2, initial=99); all(m, 1, where=m)
-        max(none, axis=0, initial=2); nanmax(x, initial=9); sum(k, initial=3); sum(x, axis=())
-        max(k, axis=(), keepdims=True); var(x, axis=(), where=m)
+        sum(x, where=m); prod(x, axis=0, where=m, initial=2); mean(x, axis=1, where=c)
+        any(m, where=c); std(x, where=m, ddof=1); min(i // 4, axis=0, where=i > 2, initial=99)
+        all(m, 1, where=m); max(none, axis=0, initial=2); nanmax(x, initial=9); sum(k, initial=3)
+        sum(x, axis=()); max(k, axis=(), keepdims=True); var(x, axis=(), where=m)
     """,
 }
 
