@@ -175,9 +175,45 @@ WIDE_VECTORS static bool regroup(size_t size, char *to, const char *from, Axis m
     return true;
 }
 
+/* Inlined for each size and pair of steps, in elements, so that the loop becomes vector shuffles or
+ * is unrolled. */
+INLINED void copy_steps_of(size_t size, char *restrict to, size_t to_step,
+                           const char *restrict from, size_t from_step, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * to_step * size, from + i * from_step * size, size);
+}
+
+INLINED void copy_alternate_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
+{
+    for (int64_t i = 0; i < (int64_t)outer.length; i++) {
+        if (inner.to == (int64_t)size)
+            copy_steps_of(size, to + i * outer.to, 1, from + i * outer.from, 2, inner.length);
+        else
+            copy_steps_of(size, to + i * outer.to, 2, from + i * outer.from, 1, inner.length);
+    }
+}
+
+/* False unless long rows have every other element on one side, as x[::2] does. */
+WIDE_VECTORS static bool copy_alternate(size_t size, char *to, const char *from, Axis outer,
+                                        Axis inner)
+{
+    const int64_t unit = (int64_t)size;
+    const bool alternates = (inner.from == 2 * unit && inner.to == unit) ||
+                            (inner.from == unit && inner.to == 2 * unit);
+    switch (alternates && inner.length >= FAR_BLOCK ? size : 0) {
+    case 1: copy_alternate_of(1, to, from, outer, inner); return true;
+    case 2: copy_alternate_of(2, to, from, outer, inner); return true;
+    case 4: copy_alternate_of(4, to, from, outer, inner); return true;
+    case 8: copy_alternate_of(8, to, from, outer, inner); return true;
+    default: return false;
+    }
+}
+
 void copy_plane(size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
-    if (regroup(size, to, from, outer, inner) || regroup(size, to, from, inner, outer))
+    if (regroup(size, to, from, outer, inner) || regroup(size, to, from, inner, outer) ||
+        copy_alternate(size, to, from, outer, inner))
         return;
     if (inner.from == (int64_t)size && inner.to == (int64_t)size) {
         for (int64_t i = 0; i < (int64_t)outer.length; i++)
