@@ -378,7 +378,7 @@ static NodeId resolve_einsum(Call *call)
 const Builtin array_builtins[] = {
     {"len", resolve_length, 1, .parameters = {"x"}},
     {"copy", resolve_copy, 1, .parameters = {"a", "order"}, .is_elementwise = true},
-    {"array", resolve_array, 1, .parameters = {"object", "dtype"}, .is_elementwise = true},
+    {"array", resolve_array, 1, {"object", "dtype", "copy"}, .is_elementwise = true},
     {"asarray", resolve_array, 1, .parameters = {"a", "dtype"}, .is_elementwise = true},
     {"asanyarray", resolve_array, 1, .parameters = {"a", "dtype"}, .is_elementwise = true},
     {"transpose", resolve_by_axes, 1, {"a", "*axes"}, .view = graph_transpose},

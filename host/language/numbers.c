@@ -145,7 +145,7 @@ const Builtin number_builtins[] = {
     {"round", resolve_round, 1, .parameters = {"a", "decimals"}, .is_elementwise = true},
     {"around", resolve_round, 1, .parameters = {"a", "decimals"}, .is_elementwise = true},
     {"angle", resolve_angle, 1, .parameters = {"z", "deg"}, .is_elementwise = true},
-    {"astype", resolve_astype, 2, .parameters = {"x", "dtype"}, .is_elementwise = true},
+    {"astype", resolve_astype, 2, {"x", "dtype", "copy"}, .is_elementwise = true},
     {"int", resolve_python_int, 1, .parameters = {"x"}, .is_elementwise = true},
     {"float", resolve_python_float, 1, .parameters = {"x"}},
     {"complex", resolve_python_complex, 1, .parameters = {"real", "imag"}},

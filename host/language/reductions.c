@@ -144,11 +144,9 @@ static NodeId reduce_with_initial(const Call *call, Terms terms, const Term *giv
             reduction_node(graph, result, (Reduction){.axes = terms.axes}, DTYPE_BOOL);
         return graph_broadcast(graph, initial, &like.shape);
     }
-    const Reducer *reducer = call->builtin->reducer;
-    const char *operation = reducer->operation;
+    NodeId both = APPLY(graph, call->builtin->reducer->operation, result, initial);
     if (picks(call) && call->builtin->variant & SKIPS_NAN)
-        operation = reducer == &reducer_min ? "fmin" : "fmax";
-    const NodeId both = APPLY(graph, operation, result, initial);
+        both = APPLY(graph, "where", APPLY(graph, "isnan", result), initial, both);
     return picks(call) && terms.mask != NO_NODE
                ? APPLY(graph, "where", graph_count(graph, terms.mask, terms.axes), both, initial)
                : both;

@@ -92,6 +92,13 @@ def test_a_stencil_of_rolls_stores_nothing():
     assert sum("2047 x 1023" in line for line in lines) == 1
 
 
+def test_a_stencil_and_its_edges_write_one_array():
+    formula = "x[1:-1, 1:-1] = x[2:, 1:-1] + x[1:-1, :-2]; x[0] = x[1]; x[:, -1] = x[:, -2]"
+    lines = steps_of(formula, ["x"])
+    assert all("%" not in line for line in lines)
+    assert sum("2046 x 1022" in line for line in lines) == 1
+
+
 def test_the_coordinates_of_all_pairs_share_one_pass():
     formula = "d = x[:, None, :3] - y[:, :3]; z = sum(d / sum(d * d, 2, keepdims=True), axis=1)"
     assert steps_of(formula, ["z"])[:2] == [

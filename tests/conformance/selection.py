@@ -6,7 +6,7 @@ what is too long to simulate. An entry is the start of a test's "file::function[
 
 import os
 
-ALWAYS = ["test_devices", "test_differential"]
+ALWAYS = ["test_devices", "test_differential", "test_statements.py::test_random"]
 FUNCTIONS = ["test_elementwise.py::test_exact", "test_elementwise.py::test_real"]
 SELECTED = {
     # No fused multiply-add, and short vectors; files and budgets see neither. The engine runs the
@@ -85,6 +85,8 @@ SELECTED = {
         "test_overflow",
         "test_reductions",
         "test_scans",
+        "test_statements.py::test_selections[fpga-float32-nan",
+        "test_statements.py::test_statements[fpga-float32-masks",
         "test_transforms",
         "test_types",
     ],

@@ -67,6 +67,12 @@ EXACT = {
         pair_ = [k, k[0]]; pair_[1] += 1; k[0, 0] = 5; both = concatenate([pair_[0][0], pair_[1]])
         grid = indices((2, 3)); rows, columns = grid; rows += 1; first = grid[0]
     """,
+    "functions_that_share": """
+        a, b = split(x, [2]); a += 1; rot90(x)[0] = 2; atleast_3d(v)[0, 1] = 3; d = tile(v, 1)
+        e = np.lib.stride_tricks.sliding_window_view(v, 3); g = diagonal(x); float32(x)[1] = 4; x.conj()[2] = 5
+        ascontiguousarray(x[3:])[0] = 6; p = ascontiguousarray(x[:, ::2]); p += 1; v *= 2
+        moveaxis(t, 0, 2)[1] = 7; real(z)[0] = 8; q = conj(x); q += 1; w, j = meshgrid(v, v); w += 1
+    """,
     "rows_and_edges": """
         y = empty((4, 7), float32); y[0] = v; y[1] = y[0] * 2; y[2] = y[1] + y[0]; y[3] = y[2, ::-1]
         x[1:-1, 1:-1] = 0.25 * (x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:])

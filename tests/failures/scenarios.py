@@ -106,6 +106,7 @@ JOBS = {
             "p = pad(a, 1, mode='wrap') @ concatenate([a.T, ones((2, n))]); "
             "c = trace(z @ z.T.conj()); e = einsum('ij,kj->k', a, roll(a, 1, 0)); "
             "s = sum(sin(a).T.ravel()[::3]) + sum(diff(tanh(p), axis=0) * linspace(0, 1, n)); "
+            "q = a * 2; q[1:-1] = a[2:]; q[:, 0] += q[:, 1]; u = q[q > 0]; s += max(u); "
             "m = stack([arange(3), eye(3)[1]]).reshape((-1,) + (2,))";
         results = ["c", "e", "s", "m"]; };""",
     "gemm": """gemm = { a = "fortran.npy"; n = 50; bias = "bias.npy"; activation = "relu"; };""",

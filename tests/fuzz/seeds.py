@@ -30,6 +30,8 @@ FORMULAS = [
     "mean(z.real * conj(z).imag) + 2j * prod(z)",
     "(x - x.mean()) / std(x, ddof=1) + var(y, axis=(0,))",
     "histogram(y, bins=10, range=(0, 1))[0]",
+    "v = x.T[::-2]; v[1:] += 1; x[0], (a, b) = y, x[:2]; x.ravel()[::3] = 0; add(x, 1, out=x)",
+    "s = x[x > 0]; x[x > 0] = log(s); t = argmax(s[s > mean(s)]) + sum(x, where=m, initial=2)",
     "h = histogram(u, 5000, (-c, c))[0]",
     "sum(v[:, None] * v[None, ...], axis=1)",
     "clip(exp(y), 0, inf) + sin(pi * s) + arctan2(u, v)",

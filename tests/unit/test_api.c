@@ -24,6 +24,8 @@ static void a_formula_runs_on_the_callers_arrays(void)
     CU_ASSERT(sums_form->dtype == OFFLOAD_FLOAT32 && sums_form->rank == 1 &&
               sums_form->shape[0] == 3);
     CU_ASSERT_PTR_NULL(offload_formula_output(formula, 2));
+    CU_ASSERT(!offload_formula_output_is_read(formula, 0) &&
+              !offload_formula_output_is_read(formula, 2));
     float top = 0, sums[3] = {0};
     for (int run = 1; run <= 2; run++) {
         const double gain = run;
