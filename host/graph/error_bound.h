@@ -68,5 +68,7 @@ NodeId bound_reduce(const Reducing *r, const Reducer *reducer, NodeId terms);
 /* The least that the extreme can be, and the most that each term can; both negated for a minimum.
  */
 NodeId bound_least_extreme(const Reducing *r, NodeId *highest);
+/* Where terms are left out by a mask that rounding may change: what those in doubt can add. */
+NodeId bound_of_mask(const Reducing *r);
 
 #endif

@@ -1,6 +1,6 @@
 #include "graph/masks.h"
 
-#include <math.h>
+#include "graph/error_bound.h"
 
 /* An infinite value stands for the end of an integer's range, or of the complex numbers. */
 static NodeId fill_for(Graph *graph, NodeId x, double fill)
@@ -102,4 +102,45 @@ NodeId graph_reduce_where(Graph *graph, NodeId x, NodeId mask, Reduction reducti
     const double fill =
         reduction.skips_nan && holds_floats(graph, x) ? NAN : fold_fill(reducer->fold);
     return graph_reduce(graph, graph_masked(graph, x, mask, fill), reduction);
+}
+
+/* How far the result moves if these terms have another value. */
+static NodeId moved_by(const Reducing *r, NodeId mask, NodeId value)
+{
+    Graph *graph = r->graph;
+    Node other = r->node;
+    other.arguments[0] = APPLY(graph, "where", mask, value, r->x);
+    const NodeId apart = APPLY(graph, "subtract", graph_add(graph, other), r->id);
+    return APPLY(graph, "abs", in_double(graph, apart));
+}
+
+/* A fill that is not finite is at no distance from a term, so the terms' own bounds miss this. The
+ * result moves furthest if all the terms in doubt are left out, or at one end of the range. */
+NodeId bound_of_mask(const Reducing *r)
+{
+    Graph *graph = r->graph;
+    const Node choice = *graph_node(graph, r->x);
+    if (choice.function != function_find("where") || kind_of(choice.dtype) != KIND_REAL ||
+        r->node.reduction.reducer->has_bins || r->bounds[choice.arguments[0]] == NO_NODE)
+        return NO_NODE;
+    const Node *fill = graph_node(graph, choice.arguments[2]);
+    if (fill->kind != NODE_LITERAL || isfinite(fill->literal.re) || !r->length)
+        return NO_NODE;
+    const Axes axes = r->node.reduction.axes;
+    const NodeId mask = choice.arguments[0];
+    const NodeId in_doubt = graph_broadcast(
+        graph, APPLY(graph, "greater", r->bounds[mask], graph_real(graph, 0)), &choice.shape);
+    const NodeId candidates =
+        graph_masked(graph, choice.arguments[1], APPLY(graph, "logical_or", mask, in_doubt), NAN);
+    NodeId moved = moved_by(r, in_doubt, choice.arguments[2]);
+    for (int side = 0; side < 2; side++) {
+        const Reduction extreme = {side ? &reducer_max : &reducer_min, axes, .skips_nan = true};
+        const NodeId end = graph_insert_axes(graph, graph_reduce(graph, candidates, extreme), axes);
+        moved = bound_sum(graph, moved, moved_by(r, in_doubt, end));
+    }
+    const NodeId is_open = r->node.reduction.reducer->gives_index
+                               ? graph_promote(graph, moved, DTYPE_BOOL)
+                               : APPLY(graph, "isnan", moved);
+    return bound_where(graph, graph_reduce_truths(graph, in_doubt, &reducer_sum, axes),
+                       APPLY(graph, "where", is_open, graph_real(graph, INFINITY), moved));
 }

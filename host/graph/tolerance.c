@@ -367,8 +367,10 @@ static NodeId bound_of_reduction(const Analysis *analysis, NodeId id)
     const double tolerance = summed != NO_NODE && holds_floats(graph, summed)
                                  ? tolerance_of(graph_node(graph, summed)->dtype)
                                  : 0;
-    return node.reduction.reducer->error_bound(
-        &(Reducing){graph, analysis->bounds, id, node, x, analysis->bounds[x], length, tolerance});
+    const Reducing r = {graph, analysis->bounds,    id,     node,
+                        x,     analysis->bounds[x], length, tolerance};
+    const NodeId of_terms = node.reduction.reducer->error_bound(&r);
+    return bound_sum(graph, of_terms, bound_of_mask(&r));
 }
 
 static NodeId bound_of_routine(const Analysis *analysis, NodeId id)

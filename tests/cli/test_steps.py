@@ -95,7 +95,7 @@ def test_a_stencil_of_rolls_stores_nothing():
 def test_a_stencil_and_its_edges_write_one_array():
     formula = "x[1:-1, 1:-1] = x[2:, 1:-1] + x[1:-1, :-2]; x[0] = x[1]; x[:, -1] = x[:, -2]"
     lines = steps_of(formula, ["x"])
-    assert all("%" not in line for line in lines)
+    assert not any("(2048, 1024), stored" in line for line in lines)
     assert sum("2046 x 1022" in line for line in lines) == 1
 
 

@@ -69,9 +69,10 @@ EXACT = {
     """,
     "functions_that_share": """
         a, b = split(x, [2]); a += 1; rot90(x)[0] = 2; atleast_3d(v)[0, 1] = 3; d = tile(v, 1)
-        e = np.lib.stride_tricks.sliding_window_view(v, 3); g = diagonal(x); float32(x)[1] = 4; x.conj()[2] = 5
+        e = np.lib.stride_tricks.sliding_window_view(v, 3); g = diagonal(x); float32(x)[1] = 4
         ascontiguousarray(x[3:])[0] = 6; p = ascontiguousarray(x[:, ::2]); p += 1; v *= 2
-        moveaxis(t, 0, 2)[1] = 7; real(z)[0] = 8; q = conj(x); q += 1; w, j = meshgrid(v, v); w += 1
+        moveaxis(t, 0, 2)[1] = 7; real(z)[0] = 8; q = conj(x); q += 1
+        x.conj()[2] = 5; w, j = meshgrid(v, v); w += 1
     """,
     "rows_and_edges": """
         y = empty((4, 7), float32); y[0] = v; y[1] = y[0] * 2; y[2] = y[1] + y[0]; y[3] = y[2, ::-1]

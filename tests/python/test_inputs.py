@@ -208,7 +208,7 @@ def test_inputs_can_have_the_names_of_keywords():
     [
         ("y = x * w; total = sum(y)", ["total"]),
         ("y = x * w; y[y < 0] = 0; v = y[1:]; v += 1", ["y", "v"]),
-        ("x *= w; s = x[x > 0]; total = sum(s)", ["total"]),
+        ("y = x * w; s = y[y > 0]; total = sum(s)", ["total"]),
         ("y = x * w; sum(y)", ["result"]),
         ("result = x * w", ["result"]),
         ("y = x * w; total = sum(y); y = y / total  # y", ["y", "total"]),
