@@ -209,7 +209,7 @@ static void mark_host_reads(Planner *planner, NodeId id)
 }
 
 /* Whether the step that makes a node can put it straight into an output. Later steps read it
- * from there, but only in C order. */
+ * from there, but only in C order, and not if it would cross a bus again. */
 static bool fills_output(const Planner *planner, const OutputNode *output)
 {
     const Graph *graph = planner->graph;
@@ -223,8 +223,9 @@ static bool fills_output(const Planner *planner, const OutputNode *output)
         return false;
     if (source->kind == NODE_REDUCTION)
         return is_alone || !output->is_fortran;
-    return !output->is_fortran &&
-           (node_is_a_step(source) || source->kind == NODE_PIECE || source->kind == NODE_SCATTER ||
+    return !output->is_fortran && (is_alone || !planner->target->has_own_memory) &&
+           (node_is_a_step(source) || source->kind == NODE_PIECE || source->kind == NODE_STORED ||
+            source->kind == NODE_SCATTER ||
             (source->kind == NODE_LOOKUP && source->way != LOOKUP_FUSED));
 }
 
