@@ -147,19 +147,24 @@ static Number pass_scalar(StageDraft *stage, NodeId id)
     return number_decode(&stage->draft.b, node_type(node), parts);
 }
 
-/* float32() of a float64 input, on a device that has no float64 to hold it first. */
+/* float32() of a float64 that the host has left in memory, on a device that has no float64 to hold
+ * it first. */
 static bool load_as_single(StageDraft *stage, const Node *cast, Number *number)
 {
     const Graph *graph = stage->draft.graph;
-    const Node *source = graph_node(graph, graph_viewed(graph, cast->arguments[0]));
-    if (stage->pass->target->has_float64 || !is_single_precision(cast->dtype) ||
-        source->kind != NODE_INPUT || node_is_scalar(source) ||
-        number_type(source->dtype) != TYPE_F64 || input_is_generated(&graph->inputs[source->input]))
+    const NodeId id = graph_viewed(graph, cast->arguments[0]);
+    const Node *source = graph_node(graph, id);
+    const NodeArray *held = &stage->draft.arrays[id];
+    const bool is_there = source->kind == NODE_INPUT
+                              ? !input_is_generated(&graph->inputs[source->input])
+                              : held->array != NO_ARRAY && held->level < stage->pass->level;
+    if (stage->pass->target->has_float64 || !is_single_precision(cast->dtype) || !is_there ||
+        node_is_scalar(source) || number_type(source->dtype) != TYPE_F64)
         return false;
     const IndexMap map = node_map(graph, cast->arguments[0]);
     OperandType bits = dtype_operand(source->dtype, role_of(stage, &map, false));
     bits.type = (uint8_t)type_integer(bits.type);
-    const Number parts = load_array(stage, source->input, &map, bits);
+    const Number parts = load_array(stage, held->array, &map, bits);
     *number = number_of(single_from_double_bits(&stage->draft.b, parts.re));
     if (dtype_is_complex(cast->dtype))
         number->im = single_from_double_bits(&stage->draft.b, parts.im);

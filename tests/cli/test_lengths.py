@@ -42,6 +42,18 @@ def test_an_error_names_its_matrix():
     assert "negative" in message
 
 
+def test_a_split_matrix_counts_and_looks_up_as_a_whole_one_does():
+    random = np.random.default_rng(3)
+    np.save("i.npy", indices := random.integers(0, 999, 1 << 21))
+    np.save("t.npy", table := random.integers(0, 9, 999))
+    job = write_job(
+        'inputs = { i = "i.npy"; t = "t.npy"; }; formula = "bincount(t[i], minlength=9)";'
+    )
+    (found,) = events(job, "--device", "cpu,cpu", kind="result")
+    assert found["parts"] == 2
+    assert found["values"]["result"] == np.bincount(table[indices]).tolist()
+
+
 def test_plan_and_compare():
     job = job_of("bincount(x, weights=x * 0.1)")
     assert events("plan", job, "--device", "cpu,fpga", kind="plan")

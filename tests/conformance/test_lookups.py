@@ -148,7 +148,7 @@ def test_bincount(target):
         bincount(a > 9, w > 0, 2); bincount(a[:0], minlength=3); bincount(a[:0])
         bincount(b, minlength=256)[b]; bincount(a, w, 5001); bincount(a, k, 5000)
         bincount(a % 4096, minlength=4096); bincount(a[w > 0], w[w > 0], 5000)
-        bincount((a - 4000)[a >= 4000], minlength=1000)
+        bincount((a - 4000)[a >= 4000], minlength=1000); float32(bincount(b, w, 256)) / 2
     """
     assert_as_numpy(target, cases, inputs)
 

@@ -37,6 +37,7 @@ SCENARIOS = [
     Scenario("again", f"../sum.cfg {CPU}", f"../sum.cfg {CPU}"),
     Scenario("eval", "eval x*1.25 x=../vector.npy -o y.npy"),
     Scenario("scan", "eval median(sort(cumsum(x)[:9]))+median(x) x=../vector.npy"),
+    Scenario("lookup", "eval bincount(int8(abs(x[int8(x>0)])),x) x=../vector.npy -o y.npy"),
     Scenario("transform", "eval fft(x,1048) x=../vector.npy -o y.npy"),
     Scenario("live", "eval sum(x*1.25) x=- --device cpu", stdin="frames"),
     Scenario("live_out", f"eval sum(x*1.25) x=- {CPU}", stdin="frames"),

@@ -38,6 +38,8 @@ FORMULAS = [
     "t = y.astype(float32)\nt = t + nanmax(y)\ncount_nonzero(t != 1_000)",
     "any(isnan(x)) | all(m) ^ (round(c) >= k)",
     "sum(log(g) ** z)",
+    "i = int8(v); t = x[i, ::-1] + take(z, k, mode='wrap'); t[:, i[m[0]]] = v[argmax(v)]",
+    "add.at(y, int16(v), 1); bincount(uint8(x)[m], y[m], 5000)[:n] + searchsorted(v, c)",
     "x[1:-1, ::-2].T.reshape(-1, 1)[None, ..., 0] + flip(y, 0).ravel()[len(x) // 2]",
     "a, b = meshgrid(arange(0, 1, 0.3), linspace(0, c, 5), indexing='ij'); a * b + eye(4, 5)",
     "roll(x, (1, -2), (0, 1)) + pad(diff(y, 2), ((0, 0), (1, 1)), mode='reflect')",

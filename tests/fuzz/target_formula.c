@@ -11,7 +11,7 @@
 
 static const ScheduleTarget devices[] = {
     {"cpu", {256, 1024, 8192, 4096, 32768, 0}, true, false},
-    {"gpu", {64, 512, 4096, 0, 32768, 1024}, true, true},
+    {"gpu", {64, 512, 4096, 0, 32768, 1024}, true, true, .table_bytes = 128 * MIB},
     {"fpga", {256, 512, 65536, 0, 0, 0}, false, true},
 };
 
