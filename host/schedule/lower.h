@@ -105,6 +105,14 @@ void pass_draft_look_up(PassDraft *draft, NodeId id, const ArrayView *to);
 void pass_draft_scatter(PassDraft *draft, NodeId id, size_t array);
 void pass_draft_reduce(PassDraft *draft, NodeId id);
 
+/* These give a port's index. The second finds an equal one if it can. */
+int32_t pass_draft_add_port(PassDraft *draft, Port port);
+int32_t pass_draft_array_port(PassDraft *draft, Port wanted);
+/* The stage's operand for a port. */
+uint32_t stage_operand(StageDraft *stage, int32_t port, OperandType type);
+/* For a look-up that is fused. */
+Number stage_gather(StageDraft *stage, const Node *lookup);
+
 /* A number that is passed at launch, so that changing it compiles nothing. */
 Value stage_argument(StageDraft *stage, Type type, double value);
 /* Returns the port of the partial results. `bin` is NO_VALUE unless the scope is SCOPE_BINS. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int32_t add_port(PassDraft *draft, Port port)
+int32_t pass_draft_add_port(PassDraft *draft, Port port)
 {
     const Layout *layout = &draft->pass->layout;
     port.shape = index_map_distinct_shape(&port.map);
@@ -16,7 +16,7 @@ static int32_t add_port(PassDraft *draft, Port port)
     return (int32_t)draft->pass->ports.count - 1;
 }
 
-static int32_t array_port(PassDraft *draft, Port wanted)
+int32_t pass_draft_array_port(PassDraft *draft, Port wanted)
 {
     for (size_t i = 0; i < draft->pass->ports.count; i++) {
         const Port *port = &draft->pass->ports.items[i];
@@ -25,10 +25,10 @@ static int32_t array_port(PassDraft *draft, Port wanted)
             memcmp(&port->type, &wanted.type, sizeof wanted.type) == 0)
             return (int32_t)i;
     }
-    return add_port(draft, wanted);
+    return pass_draft_add_port(draft, wanted);
 }
 
-static uint32_t operand_for(StageDraft *stage, int32_t port, OperandType type)
+uint32_t stage_operand(StageDraft *stage, int32_t port, OperandType type)
 {
     for (size_t i = 0; i < stage->ports.count; i++) {
         if (stage->ports.items[i] == port)
@@ -70,8 +70,8 @@ int32_t stage_fold(StageDraft *stage, Fold fold, Scope scope, Value value, Value
                                  .scope = (uint8_t)scope,
                                  .bins = scope == SCOPE_BINS ? stage->bins : 0,
                                  .row_index = NO_OPERAND};
-    const int32_t port = add_port(draft, (Port){.type = partial, .array = NO_ARRAY});
-    ir_reduce(&stage->draft.b, operand_for(stage, port, partial), value, bin);
+    const int32_t port = pass_draft_add_port(draft, (Port){.type = partial, .array = NO_ARRAY});
+    ir_reduce(&stage->draft.b, stage_operand(stage, port, partial), value, bin);
     draft->failed |= !LIST_PUSH(stage->folded, (Folded){value, bin, port});
     return port;
 }
@@ -95,13 +95,15 @@ Value stage_load_partial(StageDraft *stage, int32_t port)
                               .parts = 1,
                               .scope = repeats ? SCOPE_COLUMN : 0,
                               .row_index = NO_OPERAND};
-    return ir_load(&stage->draft.b, operand_for(stage, port, type), 0);
+    return ir_load(&stage->draft.b, stage_operand(stage, port, type), 0);
 }
 
 static Number load_array(StageDraft *stage, size_t array, const IndexMap *map, OperandType type)
 {
-    const uint32_t operand = operand_for(
-        stage, array_port(stage->pass, (Port){.type = type, .array = array, .map = *map}), type);
+    const uint32_t operand = stage_operand(
+        stage,
+        pass_draft_array_port(stage->pass, (Port){.type = type, .array = array, .map = *map}),
+        type);
     Builder *b = &stage->draft.b;
     return (Number){ir_load(b, operand, 0), type.parts == 2 ? ir_load(b, operand, 1) : NO_VALUE};
 }
@@ -192,75 +194,6 @@ static Number watch_sum(StageDraft *stage, NodeId id)
     return sum;
 }
 
-/* Whether the last term of the places counts along long rows, as that of table[rows] does. */
-static bool picks_runs(const Graph *graph, NodeId places)
-{
-    enum { SHORTEST_RUN = 16 };
-    const Node *node = graph_node(graph, places);
-    const NodeId term = node->function == function_find("add") ? node->arguments[1] : places;
-    const IndexMap map = node_map(graph, term);
-    return graph_node(graph, graph_viewed(graph, term))->kind == NODE_INDICES &&
-           map.steps[map.shape.rank - 1] == 1 && map.shape.dims[map.shape.rank - 1] >= SHORTEST_RUN;
-}
-
-static Port table_port(const PassDraft *draft, const Node *lookup)
-{
-    const NodeId table = lookup->arguments[1];
-    OperandType type = dtype_operand(lookup->dtype, ROLE_TABLE);
-    type.scope = picks_runs(draft->graph, lookup->arguments[0]) ? SCOPE_ROW : SCOPE_TILE;
-    return (Port){.type = type,
-                  .array = draft->arrays[graph_viewed(draft->graph, table)].array,
-                  .map = node_map(draft->graph, table)};
-}
-
-static Value lower_places(StageDraft *stage, const Node *node, Type type)
-{
-    const NodeId id = node->arguments[0];
-    const Integer places = {draft_lower(&stage->draft, id).re,
-                            graph_node(stage->draft.graph, id)->range};
-    return integer_bits(&stage->draft.b, places, type);
-}
-
-/* Gives the first of the parameters that hold the table. */
-static uint32_t table_parameters(StageDraft *stage, Port table)
-{
-    table.is_for_host = true;
-    const uint32_t count = (uint32_t)stage->stage.parameters.count;
-    for (uint32_t slot = 0; slot < count && !stage->pass->failed; slot++) {
-        const Parameter *parameter = &stage->stage.parameters.items[slot];
-        const Port *port =
-            parameter->starts_table ? &stage->pass->pass->ports.items[parameter->value] : NULL;
-        if (port && port->array == table.array && index_map_equal(&port->map, &table.map))
-            return slot;
-    }
-    const Parameter first = {.value = (uint64_t)add_port(stage->pass, table), .starts_table = true};
-    for (uint64_t i = 0; i < shape_size(&table.map.shape) * table.type.parts; i++)
-        stage->pass->failed |= !LIST_PUSH(stage->stage.parameters, i ? (Parameter){0} : first);
-    return count;
-}
-
-/* The parts as they lie in memory. Places are held within the table, since lanes of padding and
- * elements with a fault compute them too. */
-static Number gather(StageDraft *stage, const Node *lookup)
-{
-    Builder *b = &stage->draft.b;
-    const Port table = table_port(stage->pass, lookup);
-    const uint32_t length = (uint32_t)shape_size(&table.map.shape);
-    const Value last = stage_argument(stage, TYPE_I32, length - 1);
-    const Value given = lower_places(stage, lookup, TYPE_I32);
-    const Value place = ir_min(b, ir_max(b, given, ir_like(b, given, 0)), last);
-    if (!stage->pass->target->table_bytes) {
-        const uint32_t first = table_parameters(stage, table);
-        return (Number){ir_lookup(b, table.type.type, first, length, place),
-                        table.type.parts == 2
-                            ? ir_lookup(b, table.type.type, first + length, length, place)
-                            : NO_VALUE};
-    }
-    const uint32_t operand = operand_for(stage, array_port(stage->pass, table), table.type);
-    return (Number){ir_gather(b, operand, 0, place),
-                    table.type.parts == 2 ? ir_gather(b, operand, 1, place) : NO_VALUE};
-}
-
 static bool fetch_element(Draft *draft, NodeId id, Number *number)
 {
     StageDraft *stage = (StageDraft *)draft;
@@ -287,7 +220,7 @@ static bool fetch_element(Draft *draft, NodeId id, Number *number)
     else if (node->function && node->function == function_find(" watched"))
         *number = watch_sum(stage, node->arguments[0]);
     else if (node->kind == NODE_LOOKUP)
-        *number = number_decode(&draft->b, node_type(node), gather(stage, node));
+        *number = number_decode(&draft->b, node_type(node), stage_gather(stage, node));
     else
         return node->kind == NODE_CAST && load_as_single(stage, node, number);
     return true;
@@ -352,60 +285,15 @@ void pass_draft_store(PassDraft *draft, NodeId id, const ArrayView *to, bool is_
     } else {
         parts = number_encode(&stage->draft.b, node_type(node), draft_lower(&stage->draft, id));
     }
-    const int32_t port = add_port(
+    const int32_t port = pass_draft_add_port(
         draft, (Port){.type = type, .array = to->array, .map = to->map, .is_piece = is_piece});
-    ir_store(&stage->draft.b, operand_for(stage, port, type), parts.re, parts.im);
+    ir_store(&stage->draft.b, stage_operand(stage, port, type), parts.re, parts.im);
 }
 
 StageDraft *pass_draft_new_stage(PassDraft *draft)
 {
     const int last = draft->stages.count ? draft->stages.items[draft->stages.count - 1]->order : 0;
     return pass_draft_stage(draft, last < ORDER_APART ? ORDER_APART : last + 1);
-}
-
-/* A cell that holds a place for the host is large enough for the element too. */
-void pass_draft_look_up(PassDraft *draft, NodeId id, const ArrayView *to)
-{
-    const Node *node = graph_node(draft->graph, id);
-    StageDraft *stage = pass_draft_new_stage(draft);
-    Port table = table_port(draft, node);
-    Port result = {dtype_operand(node->dtype, ROLE_OUTPUT), to->array, .map = to->map};
-    table.is_for_host = result.is_for_host = node->way == LOOKUP_ON_HOST;
-    Number parts;
-    if (result.is_for_host) {
-        const size_t size = dtype_size(node->dtype);
-        const bool is_wide = size > 4 || shape_size(&table.map.shape) > INT32_MAX;
-        result.type = dtype_operand(is_wide ? DTYPE_INT64 : DTYPE_INT32, ROLE_OUTPUT);
-        result.type.parts = size > 8 ? 2 : 1;
-        parts = number_of(lower_places(stage, node, result.type.type));
-        parts.im = size > 8 ? parts.re : NO_VALUE;
-    } else {
-        parts = gather(stage, node);
-    }
-    ir_store(&stage->draft.b, operand_for(stage, add_port(draft, result), result.type), parts.re,
-             parts.im);
-    if (table.is_for_host)
-        add_port(draft, table);
-}
-
-void pass_draft_scatter(PassDraft *draft, NodeId id, size_t array)
-{
-    const Node *node = graph_node(draft->graph, id),
-               *values = graph_node(draft->graph, node->arguments[1]);
-    StageDraft *stage = pass_draft_stage(draft, ORDER_MAIN);
-    const Number parts[] = {number_of(lower_places(stage, node, TYPE_I64)),
-                            number_encode(&stage->draft.b, node_type(values),
-                                          draft_lower(&stage->draft, node->arguments[1]))};
-    for (int i = 0; i < 2; i++) {
-        const Port port = {dtype_operand(i ? values->dtype : DTYPE_INT64, ROLE_OUTPUT),
-                           array,
-                           index_map_dense(&values->shape),
-                           .is_piece = true,
-                           .is_for_host = true,
-                           .scatter = id};
-        ir_store(&stage->draft.b, operand_for(stage, add_port(draft, port), port.type), parts[i].re,
-                 parts[i].im);
-    }
 }
 
 static Status refuse_float64(const PassDraft *draft)
