@@ -93,6 +93,9 @@ static double read_q(const Call *call, const Term *term)
 {
     Graph *graph = call->graph;
     const double whole = call->builtin->variant & IN_PERCENT ? 100 : 1;
+    if (graph_shape(graph, term_value(graph, term)).rank)
+        return FAIL_ON(graph, term->expr,
+                       "`q` cannot be an array; give a list, as in [0.25, 0.75]");
     const double q = graph_node(graph, term_literal(graph, term, KIND_REAL))->literal.re;
     if (!(q >= 0 && q <= whole))
         return FAIL_ON(graph, term->expr, "`q` must be from 0 to %g", whole);

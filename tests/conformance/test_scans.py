@@ -277,6 +277,7 @@ def test_lines_and_files_larger_than_the_budget(either, shape, tmp_path):
         ("median(x * 1j)", "median takes real values"),
         ("percentile(x, 101)", "from 0 to 100"),
         ("quantile(x, [0.5, nan])", "from 0 to 1"),
+        ("percentile(x, arange(3))", "give a list"),
         ("quantile(x, x[0, 0])", "known before the formula runs"),
         ("quantile(x, 0.5, method='nearest')", 'must be "linear"'),
         (f"percentile(x, {list(range(17))})", "from 1 to 16 values"),
