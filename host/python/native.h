@@ -193,6 +193,15 @@ static inline void *scalar_data(PyObject *scalar)
     return &((PyDoubleScalarObject *)scalar)->obval;
 }
 
+/* program.c */
+
+typedef enum { FAILED = -1, MISSED, DONE } Outcome; /* only the first has raised an exception */
+
+Py_ssize_t program_result_count(PyObject *program);
+/* Sets the results to new references, if it is DONE. */
+Outcome program_run(PyObject *program, PyObject *const *inputs, Py_ssize_t count,
+                    PyObject **results);
+
 /* The module's functions */
 
 PyObject *open_file(PyObject *module, PyObject *arguments);

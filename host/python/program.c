@@ -24,7 +24,6 @@ typedef struct {
 
 typedef struct {
     PyObject ob_base;
-    vectorcallfunc call;
     Device *device;
     PyObject *held;    /* a tuple for the slots after the inputs, with None for an empty one */
     PyObject *recheck; /* tells whether an error came of a guard that fails; or None */
@@ -33,8 +32,6 @@ typedef struct {
     Step *steps;
     Numbers results, changed;
 } Program;
-
-typedef enum { FAILED, MISSED, DONE } Outcome;
 
 /* Here a Python integer has 64 bits whatever its value, so that one program serves them all. */
 static bool describe(PyObject *object, Operand *operand)
@@ -171,13 +168,14 @@ static Outcome run_steps(const Program *program, PyObject **slots)
 }
 
 /* A plan may fail only because a guard that it computes does not hold. */
-static Outcome explain_failure(const Program *program, PyObject *inputs)
+static Outcome explain_failure(const Program *program, PyObject *const *inputs)
 {
     if (program->recheck == Py_None || !PyErr_ExceptionMatches(PyExc_ValueError))
         return FAILED;
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    PyObject *holds = PyObject_CallOneArg(program->recheck, inputs);
+    PyObject *holds =
+        PyObject_Vectorcall(program->recheck, inputs, (size_t)program->parameter_count, NULL);
     const Outcome outcome = holds == Py_False ? MISSED : FAILED;
     if (holds && outcome == FAILED) {
         PyErr_Restore(type, value, traceback);
@@ -190,48 +188,62 @@ static Outcome explain_failure(const Program *program, PyObject *inputs)
     return outcome;
 }
 
-static PyObject *run_in(const Program *program, PyObject *inputs, PyObject **slots)
+static Outcome run_in(const Program *program, PyObject *const *inputs, PyObject **slots,
+                      PyObject **results)
 {
     const Py_ssize_t given = program->parameter_count;
     for (Py_ssize_t i = 0; i < program->slot_count; i++)
-        slots[i] = Py_NewRef(i < given ? PyTuple_GET_ITEM(inputs, i)
-                                       : PyTuple_GET_ITEM(program->held, i - given));
-    Outcome outcome = inputs_fit(program, slots) && !device_is_lost(program->device)
-                          ? check_changed(program, slots)
-                          : MISSED;
-    if (outcome == DONE)
-        outcome = run_steps(program, slots);
-    PyObject *results = outcome == DONE ? gather(&program->results, slots) : NULL;
+        slots[i] = Py_NewRef(i < given ? inputs[i] : PyTuple_GET_ITEM(program->held, i - given));
+    const Outcome outcome = run_steps(program, slots);
+    for (Py_ssize_t i = 0; outcome == DONE && i < program->results.count; i++)
+        results[i] = Py_NewRef(slots[program->results.items[i]]);
     for (Py_ssize_t i = 0; i < program->slot_count; i++)
         Py_DECREF(slots[i]);
-    if (outcome == FAILED)
-        outcome = explain_failure(program, inputs);
-    return outcome == MISSED ? Py_NewRef(Py_None) : results;
+    return outcome == FAILED ? explain_failure(program, inputs) : outcome;
 }
 
-static PyObject *run(const Program *program, PyObject *inputs)
+Outcome program_run(PyObject *self, PyObject *const *inputs, Py_ssize_t count, PyObject **results)
 {
-    if (PyTuple_GET_SIZE(inputs) != program->parameter_count)
-        Py_RETURN_NONE;
+    const Program *program = (Program *)self;
+    if (count != program->parameter_count || !inputs_fit(program, inputs) ||
+        device_is_lost(program->device))
+        return MISSED;
+    const Outcome outcome = check_changed(program, inputs);
+    if (outcome != DONE)
+        return outcome;
     if (program->slot_count <= USUAL_SLOTS) {
         PyObject *slots[USUAL_SLOTS];
-        return run_in(program, inputs, slots);
+        return run_in(program, inputs, slots, results);
     }
     SCOPED_MEMORY PyObject **slots = allocate(program->slot_count, sizeof(PyObject *));
-    return slots ? run_in(program, inputs, slots) : NULL;
+    return slots ? run_in(program, inputs, slots, results) : FAILED;
 }
 
-static PyObject *program_call(PyObject *self, PyObject *const *arguments, size_t count,
-                              PyObject *keywords)
+Py_ssize_t program_result_count(PyObject *program)
 {
-    if (PyVectorcall_NARGS(count) != 1 || keywords)
-        return PyErr_Format(PyExc_TypeError, "a program takes one tuple of its inputs");
-    if (PyTuple_CheckExact(arguments[0]))
-        return run((Program *)self, arguments[0]);
-    PyObject *inputs = PySequence_Tuple(arguments[0]);
-    PyObject *results = inputs ? run((Program *)self, inputs) : NULL;
-    Py_XDECREF(inputs);
-    return results;
+    return ((Program *)program)->results.count;
+}
+
+static PyObject *program_call(PyObject *self, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    PyObject *inputs;
+    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &inputs))
+        return NULL;
+    const Py_ssize_t count = program_result_count(self);
+    SCOPED_MEMORY PyObject **results = allocate(count, sizeof(PyObject *));
+    const Outcome outcome = results ? program_run(self, PySequence_Fast_ITEMS(inputs),
+                                                  PyTuple_GET_SIZE(inputs), results)
+                                    : FAILED;
+    if (outcome != DONE)
+        return outcome == MISSED ? Py_NewRef(Py_None) : NULL;
+    PyObject *list = PyList_New(count);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        if (list)
+            PyList_SET_ITEM(list, i, results[i]);
+        else
+            Py_DECREF(results[i]);
+    }
+    return list;
 }
 
 /* Making one */
@@ -311,7 +323,6 @@ static PyObject *program_new(PyTypeObject *type, PyObject *arguments, PyObject *
     Program *program = (Program *)type->tp_alloc(type, 0);
     if (!program)
         return NULL;
-    program->call = program_call;
     program->device = (Device *)Py_NewRef(device);
     program->held = Py_NewRef(held);
     program->recheck = Py_NewRef(recheck);
@@ -345,6 +356,7 @@ static PyMemberDef members[] = {
     {"plan_count", T_PYSSIZET, offsetof(Program, plan_count), READONLY,
      "Formulas compiled for it."},
     {"step_count", T_PYSSIZET, offsetof(Program, step_count), READONLY, "Steps in a call."},
+    {"result_count", T_PYSSIZET, offsetof(Program, results.count), READONLY, NULL},
     {0},
 };
 
@@ -352,9 +364,8 @@ PyTypeObject program_type = {
     TYPE_HEAD,
     .tp_name = "offload._native.Program",
     .tp_basicsize = sizeof(Program),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
-    .tp_vectorcall_offset = offsetof(Program, call),
-    .tp_call = PyVectorcall_Call,
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_call = program_call,
     .tp_new = program_new,
     .tp_dealloc = program_dealloc,
     .tp_members = members,

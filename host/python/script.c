@@ -11,23 +11,26 @@ enum { MAX_REGISTERS = 256 };
 typedef enum {
     ITEM,
     ATTRIBUTE,
-    MEMBER, /* an attribute whose name does not start with _ */
-    CODE,   /* the attribute __code__ */
+    MEMBER,   /* an attribute whose name does not start with _ */
+    CONTENTS, /* the attribute cell_contents */
+    CODE,     /* the attribute __code__ */
     CALL,
     TUPLE,
     DICT,
     LAST_VALUE = DICT,
     IS,
-    IS_NOT,
     HAS_TYPE,
     HAS_LENGTH,
     IS_TRUE,
     IS_FALSE,
+    RUN, /* a program, which is a check that gives a register for each result */
 } Code;
 
 typedef struct {
     Code code;
     int count;
+    Py_ssize_t
+        number; /* the last operand, if that is a constant int, or else -1; the results of RUN */
     const unsigned char *operands; /* registers */
     PyObject *on_error;            /* the miss; or what converts a ValueError; or None */
 } Instruction;
@@ -51,14 +54,10 @@ static PyObject *make_dict(PyObject *const *pairs, int count)
     return dict;
 }
 
-static PyObject *get_item(PyObject *whole, PyObject *key)
+static PyObject *get_item(PyObject *whole, PyObject *key, Py_ssize_t number)
 {
-    if ((PyTuple_CheckExact(whole) || PyList_CheckExact(whole)) && PyLong_CheckExact(key)) {
-        const Py_ssize_t i = PyLong_AsSsize_t(key);
-        if (i >= 0 && i < PySequence_Fast_GET_SIZE(whole))
-            return Py_NewRef(PySequence_Fast_GET_ITEM(whole, i));
-        PyErr_Clear();
-    }
+    if (PyTuple_CheckExact(whole) && number >= 0 && number < PyTuple_GET_SIZE(whole))
+        return Py_NewRef(PyTuple_GET_ITEM(whole, number));
     return PyObject_GetItem(whole, key);
 }
 
@@ -68,6 +67,8 @@ static PyObject *get_attribute(Code code, PyObject *owner, PyObject *name)
     PyObject *found = NULL;
     if (code == MEMBER && PyModule_CheckExact(owner))
         found = PyDict_GetItemWithError(PyModule_GetDict(owner), name);
+    else if (code == CONTENTS && PyCell_Check(owner))
+        found = PyCell_GET(owner);
     else if (code == CODE && PyFunction_Check(owner))
         found = PyFunction_GET_CODE(owner);
     if (found)
@@ -80,7 +81,7 @@ static PyObject *compute(const Instruction *instruction, PyObject *const *regist
     const unsigned char *at = instruction->operands;
     const int count = instruction->count;
     if (instruction->code == ITEM)
-        return get_item(registers[at[0]], registers[at[1]]);
+        return get_item(registers[at[0]], registers[at[1]], instruction->number);
     if (instruction->code <= CODE)
         return get_attribute(instruction->code, registers[at[0]], registers[at[1]]);
     if (instruction->code == TUPLE) {
@@ -104,7 +105,6 @@ static int check(const Instruction *instruction, PyObject *const *registers)
     PyObject *last = registers[instruction->operands[instruction->count - 1]];
     switch (instruction->code) {
     case IS: return first == last;
-    case IS_NOT: return first != last;
     case HAS_TYPE: return (PyObject *)Py_TYPE(first) == last;
     case IS_TRUE: return PyObject_IsTrue(first);
     case IS_FALSE: return PyDict_CheckExact(first) ? !PyDict_GET_SIZE(first) : PyObject_Not(first);
@@ -112,7 +112,18 @@ static int check(const Instruction *instruction, PyObject *const *registers)
     }
     const Py_ssize_t length =
         PyTuple_CheckExact(first) ? PyTuple_GET_SIZE(first) : PyObject_Size(first);
-    return length < 0 ? -1 : length == PyLong_AsSsize_t(last);
+    return length < 0 ? -1 : length == instruction->number;
+}
+
+static Outcome run_program(const Instruction *instruction, PyObject **registers, Py_ssize_t *used)
+{
+    PyObject *program = registers[instruction->operands[0]], *inputs[MAX_REGISTERS];
+    for (int i = 1; i < instruction->count; i++)
+        inputs[i - 1] = registers[instruction->operands[i]];
+    const Outcome outcome = program_run(program, inputs, instruction->count - 1, registers + *used);
+    if (outcome == DONE)
+        *used += instruction->number;
+    return outcome;
 }
 
 static PyObject *handle_error(const Script *script, PyObject *on_error)
@@ -148,7 +159,9 @@ static PyObject *script_run(const Script *script, PyObject *arguments, PyObject 
     const Instruction *instruction = script->instructions;
     int holds = 1;
     for (; holds == 1 && instruction < script->instructions + script->count; instruction++) {
-        if (instruction->code > LAST_VALUE)
+        if (instruction->code == RUN)
+            holds = run_program(instruction, registers, &used);
+        else if (instruction->code > LAST_VALUE)
             holds = check(instruction, registers);
         else if ((registers[used] = compute(instruction, registers)))
             used++;
@@ -160,6 +173,22 @@ static PyObject *script_run(const Script *script, PyObject *arguments, PyObject 
     while (used > borrowed)
         Py_DECREF(registers[--used]);
     return result;
+}
+
+static bool read_number(const Script *script, Instruction *instruction)
+{
+    const bool runs = instruction->code == RUN;
+    const int place = instruction->count ? instruction->operands[runs ? 0 : instruction->count - 1]
+                                         : MAX_REGISTERS;
+    PyObject *constant = place < PyTuple_GET_SIZE(script->constants)
+                             ? PyTuple_GET_ITEM(script->constants, place)
+                             : Py_None;
+    int overflow;
+    instruction->number = Py_IS_TYPE(constant, &program_type) ? program_result_count(constant)
+                          : PyLong_CheckExact(constant)
+                              ? PyLong_AsLongAndOverflow(constant, &overflow)
+                              : -1;
+    return !runs || Py_IS_TYPE(constant, &program_type);
 }
 
 /* Each reads only registers that are set. */
@@ -180,7 +209,8 @@ static bool read_instructions(Script *script)
                     count >= (code <= CODE ? 2 : code != TUPLE && code != DICT);
         for (Py_ssize_t k = 0; k < count; k++)
             is_right &= instruction->operands[k] < used;
-        used += code <= LAST_VALUE;
+        is_right &= read_number(script, instruction);
+        used += code == RUN ? instruction->number : code <= LAST_VALUE;
     }
     if (is_right && used <= MAX_REGISTERS && script->result >= 0 && script->result < used)
         return true;

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, final
 
 import numpy as np
@@ -105,15 +105,17 @@ class Program:
         steps: tuple[_Step, ...],
         results: _Sizes,
         changed: _Sizes,
-        recheck: Callable[[tuple[object, ...]], bool] | None,
+        recheck: Callable[..., bool] | None,
         plan_count: int,
         /,
     ) -> Self: ...
-    def __call__(self, inputs: Sequence[object], /) -> list[Any] | None: ...
+    def __call__(self, inputs: tuple[object, ...], /) -> list[Any] | None: ...
     @property
     def plan_count(self) -> int: ...
     @property
     def step_count(self) -> int: ...
+    @property
+    def result_count(self) -> int: ...
 
 @final
 class Script:

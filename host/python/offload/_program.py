@@ -78,7 +78,7 @@ class Recheck:
         self.device, self.guards = request.device, dict(request.guards)
         self.programs: dict[Value, _native.Program] = {}
 
-    def __call__(self, inputs: tuple[object, ...]) -> bool:
+    def __call__(self, *inputs: object) -> bool:
         for value, expected in self.guards.items():
             if value not in self.programs:
                 self.programs[value] = compile_program(Request(self.device, inputs, [value]))

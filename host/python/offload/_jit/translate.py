@@ -29,9 +29,11 @@ OPERATORS: dict[type, Any] = {
 
 Code = IntEnum(
     "Code",
-    "ITEM ATTRIBUTE MEMBER CODE CALL TUPLE DICT IS IS_NOT HAS_TYPE HAS_LENGTH IS_TRUE IS_FALSE",
+    "ITEM ATTRIBUTE MEMBER CONTENTS CODE CALL TUPLE DICT "
+    "IS HAS_TYPE HAS_LENGTH IS_TRUE IS_FALSE RUN",
     start=0,
 )
+ATTRIBUTES = {"cell_contents": Code.CONTENTS, "__code__": Code.CODE}
 
 
 class UntranslatableError(Exception):
@@ -45,7 +47,7 @@ class Translator:
         self.objects = objects
         self.constants: list[Any] = []
         self.registers = {"args": 0, "kwargs": 1}
-        self.value_count = 2
+        self.value_count = self.first_result = 2
         self.listing: list[tuple[Code, tuple[int, ...], Any]] = []
         self.on_error: Any = None
 
@@ -70,15 +72,16 @@ class Translator:
                 return self.constant(sys.intern(value) if isinstance(value, str) else value)
             case ast.Name(name) if name in self.registers:
                 return self.registers[name]
-            case ast.Name(name):
+            case ast.Name(name) if name != "results":
                 return self.constant(
                     (self.objects if name in self.objects else vars(builtins))[name]
                 )
+            case ast.Subscript(ast.Name("results"), ast.Constant(int(number))):
+                return self.first_result + number
             case ast.Subscript(whole, key):
                 return self.add(Code.ITEM, self.value(whole), self.value(key))
             case ast.Attribute(owner, name):
-                special = Code.CODE if name == "__code__" else Code.ATTRIBUTE
-                code = special if name.startswith("_") else Code.MEMBER
+                code = ATTRIBUTES.get(name, Code.ATTRIBUTE if name[0] == "_" else Code.MEMBER)
                 return self.add(code, self.value(owner), self.constant(sys.intern(name)))
             case ast.Call(function, arguments, []):
                 return self.add(Code.CALL, *map(self.value, [function, *arguments]))
@@ -124,6 +127,11 @@ class Translator:
 
     def statement(self, node: ast.stmt) -> None:
         match node:
+            case ast.Assign([ast.Name("results")], ast.Call(ast.Name(name), [ast.Tuple(inputs)])):
+                program = self.objects[name]
+                self.add(Code.RUN, self.constant(program), *map(self.value, inputs))
+                self.first_result = self.value_count
+                self.value_count += program.result_count
             case ast.Assign([ast.Name(name)], value):
                 self.registers[name] = self.value(value)
             case ast.Assign([ast.Subscript(whole, key)], value):
@@ -132,8 +140,8 @@ class Translator:
                 self.value(value)
             case ast.If(ast.UnaryOp(ast.Not(), condition), [ast.Return(ast.Name("MISS"))], []):
                 self.require(condition)
-            case ast.If(ast.Compare(left, [ast.Is()], [right]), [ast.Return(ast.Name("MISS"))], []):
-                self.add(Code.IS_NOT, self.value(left), self.value(right))
+            case ast.If(ast.Compare(ast.Name("results"), [ast.Is()], [ast.Constant(None)])):
+                pass  # RUN has done that
             case ast.Try(body, [handler], [], []):
                 self.guarded(body, self.reaction(handler))
             case _:
@@ -151,6 +159,8 @@ class Translator:
         def placed(register: int) -> int:
             return -1 - register if register < 0 else len(self.constants) + register
 
+        if self.value_count + len(self.constants) > MAX_REGISTERS:
+            raise UntranslatableError
         listing = tuple(
             (code, bytes(map(placed, operands)), on_error)
             for code, operands, on_error in self.listing
