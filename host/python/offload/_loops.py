@@ -10,6 +10,8 @@ from ._values import Site, Value
 Piece = list[Value]
 
 FEWEST_STEPS = 4
+LINE_REPEATS = 8
+MOST_KINDS_OF_STEP = 10  # each is compiled
 # Steps that only compute elementwise share a piece, so that memory is crossed once for them all.
 UNROLLED_STATEMENTS, UNROLLED_STEPS = 64, 16
 
@@ -52,7 +54,8 @@ class Cutter:
     def cut(self, piece: Piece) -> Iterator[Piece]:
         steps = self.find_steps(piece) if len(piece) > min(FUSED, self.longest) else None
         if steps is None:
-            yield from self.cut_by_length(piece)
+            for part in self.cut_by_line(piece):
+                yield from self.cut_by_length(part)
             return
         before, *loop, after = steps
         self.hoist(before, loop)
@@ -62,6 +65,19 @@ class Cutter:
             after = after[length:]
         for part in (before, *self.unroll(loop), after):
             yield from self.cut(part)
+
+    def cut_by_line(self, piece: Piece) -> list[Piece]:
+        """A long piece in which a few lines come in no order, as a circuit's gates do, has a plan
+        for each line. Compiling all its passes would take minutes."""
+        if len(piece) <= self.longest or all(map(self.outline.is_elementwise, piece)):
+            return [piece]
+        lines = [piece[:1]]
+        for value in piece[1:]:
+            first = lines[-1][0].site
+            if value.site.place != first.place or value.site is first:
+                lines.append([])
+            lines[-1].append(value)
+        return lines if len(set(map(sites_of, lines))) * LINE_REPEATS <= len(lines) else [piece]
 
     def cut_by_length(self, piece: Piece) -> Iterator[Piece]:
         start = 0
@@ -100,7 +116,8 @@ class Cutter:
     @staticmethod
     def repeats(sites: tuple[Site, ...], starts: list[int]) -> bool:
         counts = Counter(sites[start:end] for start, end in itertools.pairwise(starts)).values()
-        return 2 * sum(count for count in counts if count > 1) >= len(starts)
+        recurring = sum(count for count in counts if count > 1)
+        return len(counts) <= MOST_KINDS_OF_STEP and 2 * recurring >= len(starts)
 
     def hoist(self, before: Piece, loop: list[Piece]) -> None:
         """Moves what only the first step computes, and later steps read, ahead of the loop."""

@@ -20,7 +20,7 @@ VIEW_NAMES = """T mT transpose swapaxes moveaxis squeeze expand_dims flip fliplr
     indices"""
 VIEWS = frozenset(VIEW_NAMES.split())
 OTHER_ELEMENTWISE_NAMES = """where clip astype array asarray copy real imag angle round erf erfc
-    expit sinc nan_to_num"""
+    expit sinc nan_to_num zeros ones full"""
 ELEMENTWISE = frozenset(
     [name for name, ufunc in vars(np).items() if type(ufunc) is np.ufunc and not ufunc.signature]
     + [name for name in np.sctypeDict if isinstance(name, str)]

@@ -33,7 +33,7 @@ Program = _native.Program
 # others. Sharing those would hold an array for each step of a loop.
 SHARED_VALUES = 8
 LONGEST_JOIN = 16  # in a statement
-LONGEST_CHAIN = 24  # of statements on a selection
+LONGEST_CHAIN = 16  # of statements on a selection
 MAX_STATEMENTS = 1_000_000
 NEEDS_VALUE = "must be known before"
 
@@ -52,7 +52,6 @@ class Tape:
         self._shared: dict[tuple[object, ...], tuple[Value, int]] = {}
         # For each selection: the x[mask] that it comes of, and how many statements lie between.
         self._chains: dict[Value, tuple[Value, int]] = {}
-        self._shortening: set[Site] = set()
 
     def input(self, example: Any) -> Value:
         """An array, a NumPy scalar, a kept array, an open file, or a Python number."""
@@ -222,14 +221,13 @@ class Tape:
     def _shorten(self, value: Value) -> Value:
         """Puts a long chain of work on a selection back into a whole array, and selects again.
 
-        A selection cannot pass between segments. A loop does this at the same site each time.
+        A selection cannot pass between segments.
         """
         chains = [self._chains[x] for x in value.arguments if x.is_selection]
         first = chains[0][0] if chains else value
         length = 1 + max((length for _, length in chains), default=0)
         self._chains[value] = first, length
-        longest = LONGEST_CHAIN // 3 if value.site in self._shortening else LONGEST_CHAIN
-        if length < longest or first.role is not Role.INDEX or first.shape != value.shape:
+        if length < LONGEST_CHAIN or first.role is not Role.INDEX or first.shape != value.shape:
             return value
         array, *index = first.arguments
         subscript, place = first.site.template.partition("{0}")[2], value.site.place
@@ -238,7 +236,6 @@ class Tape:
             whole = self.apply(template, [value, *index], place)
         except TapeError:  # it has been selected from again
             return value
-        self._shortening.add(value.site)
         again: Value = self._add(Role.INDEX, "{0}" + subscript, (whole, *index), place)
         return again if again.form.kind == value.form.kind else value
 
