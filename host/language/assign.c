@@ -158,7 +158,10 @@ void out_enter_call(Call *call)
                 "without out=, NumPy leaves the other elements unset; give out=, or use where()");
     if (call->out.expr && call->out.node == NO_NODE)
         FAIL_ON(graph, call->out.expr, "`out` must be one array");
-    if (!call->out.expr || graph->status != STATUS_OK)
+    if (call->builtin->changes_first && graph->status == STATUS_OK &&
+        place_can_change(graph, &call->arguments[0]))
+        check_is_named(call->resolver, &call->arguments[0]);
+    if (!call->out.expr || !place_can_change(graph, &call->out))
         return;
     const DType dtype = graph_node(graph, term_elements(graph, &call->out))->dtype;
     const NodeId mask = call->where.expr ? call_mask(call, &call->where) : NO_NODE;
@@ -182,6 +185,8 @@ Term out_leave_call(Call *call, const Term *result)
     const Shape room = graph_shape(graph, like),
                 shape = graph_shape(graph, term_elements(graph, result));
     graph->span = call->expr->span;
+    if (result->node == NO_NODE)
+        FAIL_ON(graph, out.expr, "`out` takes one result; assign several to their targets with =");
     if (graph->status != STATUS_OK)
         return *result;
     check_same_kind(graph, result->node, like);
@@ -207,10 +212,8 @@ Term out_leave_call(Call *call, const Term *result)
 static NodeId resolve_fill(Call *call)
 {
     const Term *target = &call->arguments[0], *value = &call->arguments[1];
-    check_is_named(call->resolver, target);
     if (graph_shape(call->graph, term_value(call->graph, value)).rank)
         return FAIL_ON(call->graph, value->expr, "fill takes a single number; write x[...] = y");
-    term_elements(call->graph, target);
     if (call->graph->status == STATUS_OK)
         place_write(call->resolver, target, assigned_value(call->graph, target, value));
     return NO_NODE;
@@ -222,7 +225,6 @@ static NodeId resolve_copyto(Call *call)
     Graph *graph = call->graph;
     const Term *target = &call->arguments[0], *value = &call->arguments[1];
     const Term *where = call_argument(call, "where");
-    check_is_named(call->resolver, target);
     const NodeId like = term_value(graph, target);
     const Shape shape = graph_shape(graph, like);
     if (call_choice(call, "casting", rules) == 0)
@@ -251,7 +253,6 @@ static NodeId resolve_putmask(Call *call)
 {
     Graph *graph = call->graph;
     const Term *target = &call->arguments[0], *value = &call->arguments[2];
-    check_is_named(call->resolver, target);
     const NodeId like = term_value(graph, target), given = term_value(graph, value);
     const NodeId mask = graph_promote(graph, call_value(call, "mask"), DTYPE_BOOL);
     const Shape shape = graph_shape(graph, like), own = graph_shape(graph, mask);
@@ -272,7 +273,6 @@ static NodeId resolve_fill_diagonal(Call *call)
 {
     Graph *graph = call->graph;
     const Term *target = &call->arguments[0];
-    check_is_named(call->resolver, target);
     const NodeId like = term_value(graph, target);
     term_value(graph, &call->arguments[1]);
     const Shape shape = graph_shape(graph, like);
@@ -305,7 +305,6 @@ static NodeId resolve_add_at(Call *call)
 {
     Graph *graph = call->graph;
     const Term *target = &call->arguments[0], *value = &call->arguments[2];
-    check_is_named(call->resolver, target);
     const NodeId like = term_value(graph, target), given = term_elements(graph, value);
     if (kind_of(graph_node(graph, given)->dtype) > kind_of(graph_node(graph, like)->dtype))
         check_same_kind(graph, given, like);

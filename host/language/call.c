@@ -75,7 +75,7 @@ static void match_arguments(Call *call)
         if (general && !general->expr) {
             const bool is_wrapped = general == &call->out && value->node == NO_NODE &&
                                     value->sequence && value->sequence->count == 1;
-            if (value->expr->kind != EXPR_NONE)
+            if (value->expr->kind != EXPR_NONE || general == &call->where)
                 *general = is_wrapped ? value->sequence->items[0] : *value;
             position = named ? -1 : position + 1;
             continue;

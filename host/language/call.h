@@ -232,6 +232,8 @@ void place_of_call(const Call *call, Term *term);
 bool place_is_known(const Resolver *resolver, const Term *term);
 /* Reads the value again if its array has changed. */
 void place_refresh(Resolver *resolver, Term *term);
+/* Fails the graph if it cannot. */
+bool place_can_change(Graph *graph, const Term *target);
 /* `value` has the target's shape and dtype. */
 void place_write(Resolver *resolver, const Term *target, NodeId value);
 
@@ -244,7 +246,7 @@ void place_write_where(Resolver *resolver, const Term *target, NodeId value, Nod
 void store_resolve(Resolver *resolver, const Expr *expr);
 /* The argument of where=. */
 NodeId call_mask(const Call *call, const Term *term);
-/* Before a call; and after one with `out`, which it then gives. */
+/* Before any call, to check what it will change; and after one with `out`, which it then gives. */
 void out_enter_call(Call *call);
 Term out_leave_call(Call *call, const Term *result);
 

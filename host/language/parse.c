@@ -1,21 +1,11 @@
 /* Recursive descent with Python's precedence. Each parse_ function leaves what it parsed as the
  * last expression of the formula. */
-#include "language/syntax.h"
-
-#include "core/text.h"
 #include "graph/graph.h"
+#include "language/parser.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct {
-    Formula *formula;
-    Lexer lexer;
-    Token token;
-    uint32_t consumed; /* where the token before this one ended */
-    int nesting;
-} Parser;
 
 enum { COMPARISON = 1 };
 
@@ -57,38 +47,9 @@ static const struct {
     {"return", ADVICE_STATEMENTS},
 };
 
-static Status parse_expression(Parser *parser);
-
-static const char *token_text(const Parser *parser)
-{
-    return parser->formula->source.text + parser->token.span.start;
-}
-
-static int token_length(const Parser *parser)
-{
-    return (int)(parser->token.span.end - parser->token.span.start);
-}
-
-static bool at(const Parser *parser, const char *text)
-{
-    return strlen(text) == (size_t)token_length(parser) &&
-           string_starts_with(token_text(parser), text);
-}
-
-static bool at_statement_end(const Parser *parser)
-{
-    return parser->token.kind == TOKEN_NEWLINE || parser->token.kind == TOKEN_END;
-}
-
 static bool at_name(const Parser *parser)
 {
     return parser->token.kind == TOKEN_NAME;
-}
-
-static Status advance(Parser *parser)
-{
-    parser->consumed = parser->token.span.end;
-    return lexer_next(&parser->lexer, &parser->token);
 }
 
 static bool next_is(const Parser *parser, const char *text)
@@ -97,7 +58,7 @@ static bool next_is(const Parser *parser, const char *text)
     return advance(&ahead) == STATUS_OK && at(&ahead, text);
 }
 
-static Status unexpected(const Parser *parser, const char *expected)
+Status parser_unexpected(const Parser *parser, const char *expected)
 {
     const Span span = parser->token.span;
     const char *text = token_text(parser);
@@ -114,14 +75,7 @@ static Status unexpected(const Parser *parser, const char *expected)
                    token_length(parser), text);
 }
 
-static Expr *last_expr(const Parser *parser)
-{
-    return &parser->formula->exprs.items[parser->formula->exprs.count - 1];
-}
-
-/* Adds an expression that reaches from `start` to here, whose children are the last so many that
- * have no parent yet. With no `name`, the focus spells it. */
-static Status add(Parser *parser, ExprKind kind, uint32_t start, Span focus, const char *name,
+Status parser_add(Parser *parser, ExprKind kind, uint32_t start, Span focus, const char *name,
                   int children)
 {
     Formula *formula = parser->formula;
@@ -152,14 +106,14 @@ static Status add_token(Parser *parser, ExprKind kind)
     const Span span = parser->token.span;
     const uint32_t quote = kind == EXPR_STRING;
     TRY(advance(parser));
-    return add(parser, kind, span.start, (Span){span.start + quote, span.end - quote}, NULL, 0);
+    return parser_add(parser, kind, span.start, (Span){span.start + quote, span.end - quote}, NULL,
+                      0);
 }
 
-/* Adds an operator whose last operand has just been parsed. */
-static Status add_operator(Parser *parser, const char *function, uint32_t start, Span symbol,
+Status parser_add_operator(Parser *parser, const char *function, uint32_t start, Span symbol,
                            int operands)
 {
-    TRY(add(parser, EXPR_CALL, start, symbol, function, operands));
+    TRY(parser_add(parser, EXPR_CALL, start, symbol, function, operands));
     last_expr(parser)->of_numpy = true;
     return STATUS_OK;
 }
@@ -185,8 +139,8 @@ static Status parse_list(Parser *parser, Status (*parse_item)(Parser *), int *co
         if (at(parser, closing))
             break;
         if (!at(parser, ","))
-            return unexpected(parser,
-                              *closing == ')' ? "an operator, a comma or )" : "a comma or ]");
+            return parser_unexpected(parser, *closing == ')' ? "an operator, a comma or )"
+                                                             : "a comma or ]");
         if (separated)
             *separated = true;
         TRY(advance(parser));
@@ -202,7 +156,7 @@ static Status parse_argument(Parser *parser)
     TRY(advance(parser));
     TRY(advance(parser));
     TRY(parse_expression(parser));
-    return add(parser, EXPR_KEYWORD, name.start, name, NULL, 1);
+    return parser_add(parser, EXPR_KEYWORD, name.start, name, NULL, 1);
 }
 
 static bool at_bound_end(const Parser *parser)
@@ -215,7 +169,7 @@ static Status parse_bound(Parser *parser)
 {
     if (!at_bound_end(parser))
         return parse_expression(parser);
-    return add(parser, EXPR_NONE, parser->consumed, parser->token.span, "", 0);
+    return parser_add(parser, EXPR_NONE, parser->consumed, parser->token.span, "", 0);
 }
 
 static Status parse_index(Parser *parser)
@@ -230,10 +184,10 @@ static Status parse_index(Parser *parser)
         if (at(parser, ":"))
             TRY(advance(parser));
         else if (!at_bound_end(parser))
-            return unexpected(parser, "a colon, a comma or ]");
+            return parser_unexpected(parser, "a colon, a comma or ]");
         TRY(parse_bound(parser));
     }
-    return add(parser, EXPR_SLICE, first.start, first, "", 3);
+    return parser_add(parser, EXPR_SLICE, first.start, first, "", 3);
 }
 
 static Status parse_bracketed(Parser *parser)
@@ -244,7 +198,7 @@ static Status parse_bracketed(Parser *parser)
     int items = 0;
     TRY(parse_list(parser, parse_expression, &items, &is_tuple));
     if (is_tuple || !items)
-        return add(parser, EXPR_TUPLE, opening.start, opening, is_list ? "list" : "", items);
+        return parser_add(parser, EXPR_TUPLE, opening.start, opening, is_list ? "list" : "", items);
     last_expr(parser)->span = (Span){opening.start, parser->consumed};
     return STATUS_OK;
 }
@@ -257,7 +211,7 @@ static Status skip_module(Parser *parser, const char *module, bool *skipped)
     *skipped = true;
     TRY(advance(parser));
     TRY(advance(parser));
-    return at_name(parser) ? STATUS_OK : unexpected(parser, "a name");
+    return at_name(parser) ? STATUS_OK : parser_unexpected(parser, "a name");
 }
 
 /* A variable may be named `fft` too. No method or attribute has those letters in its name. */
@@ -317,7 +271,7 @@ static Status parse_name_or_call(Parser *parser)
     const ExprKind kind = at(parser, "(") ? EXPR_CALL : is_newaxis ? EXPR_NONE : EXPR_NAME;
     if (kind == EXPR_CALL)
         TRY(parse_list(parser, parse_argument, &arguments, NULL));
-    TRY(add(parser, kind, start, name, NULL, arguments));
+    TRY(parser_add(parser, kind, start, name, NULL, arguments));
     last_expr(parser)->of_numpy = prefixed || in_module;
     return STATUS_OK;
 }
@@ -339,7 +293,7 @@ static Status parse_atom(Parser *parser)
         return add_token(parser, EXPR_STRING);
     if (at(parser, "(") || at(parser, "["))
         return parse_bracketed(parser);
-    return at_name(parser) ? parse_name_or_call(parser) : unexpected(parser, "a value");
+    return at_name(parser) ? parse_name_or_call(parser) : parser_unexpected(parser, "a value");
 }
 
 static Status parse_member(Parser *parser, uint32_t start)
@@ -347,13 +301,13 @@ static Status parse_member(Parser *parser, uint32_t start)
     int children = 1;
     TRY(advance(parser));
     if (!at_name(parser))
-        return unexpected(parser, "a method or attribute");
+        return parser_unexpected(parser, "a method or attribute");
     const Span name = parser->token.span;
     TRY(advance(parser));
     const bool is_method = at(parser, "(");
     if (is_method)
         TRY(parse_list(parser, parse_argument, &children, NULL));
-    TRY(add(parser, is_method ? EXPR_CALL : EXPR_ATTRIBUTE, start, name, NULL, children));
+    TRY(parser_add(parser, is_method ? EXPR_CALL : EXPR_ATTRIBUTE, start, name, NULL, children));
     last_expr(parser)->of_numpy = true;
     return STATUS_OK;
 }
@@ -371,14 +325,14 @@ static Status parse_postfix(Parser *parser)
         }
         bool has_comma = false;
         TRY(parse_list(parser, parse_index, &children, &has_comma));
-        TRY(add(parser, EXPR_SUBSCRIPT, start, (Span){opening, parser->consumed}, "", children));
+        TRY(parser_add(parser, EXPR_SUBSCRIPT, start, (Span){opening, parser->consumed}, "",
+                       children));
         last_expr(parser)->has_comma = has_comma;
     }
     return STATUS_OK;
 }
 
-/* Bounds the recursion. */
-static Status enter(Parser *parser)
+Status parser_enter(Parser *parser)
 {
     if (++parser->nesting <= FORMULA_MAX_NESTING)
         return STATUS_OK;
@@ -390,7 +344,7 @@ static Status enter(Parser *parser)
 static Status parse_factor(Parser *parser)
 {
     const uint32_t start = parser->token.span.start;
-    TRY(enter(parser));
+    TRY(parser_enter(parser));
     const char *function = at(parser, "-")   ? "negative"
                            : at(parser, "+") ? "positive"
                            : at(parser, "~") ? "invert"
@@ -404,7 +358,7 @@ static Status parse_factor(Parser *parser)
         const Span symbol = parser->token.span;
         TRY(advance(parser));
         TRY(parse_factor(parser));
-        TRY(add_operator(parser, function, start, symbol, operands));
+        TRY(parser_add_operator(parser, function, start, symbol, operands));
     }
     parser->nesting--;
     return STATUS_OK;
@@ -433,42 +387,17 @@ static Status parse_binary(Parser *parser, int lowest_precedence)
         compared = found->precedence == COMPARISON;
         TRY(advance(parser));
         TRY(parse_binary(parser, found->precedence + 1));
-        TRY(add_operator(parser, found->function, start, symbol, 2));
+        TRY(parser_add_operator(parser, found->function, start, symbol, 2));
     }
     return STATUS_OK;
 }
 
-static Status parse_expression(Parser *parser)
+Status parse_expression(Parser *parser)
 {
     return parse_binary(parser, COMPARISON);
 }
 
-/* An expression, or several that make a tuple without brackets. */
-static Status parse_values(Parser *parser)
-{
-    const Span first = parser->token.span;
-    TRY(parse_expression(parser));
-    if (!at(parser, ","))
-        return STATUS_OK;
-    int items = 1;
-    for (; at(parser, ","); items++) {
-        TRY(advance(parser));
-        if (at_statement_end(parser))
-            break;
-        TRY(parse_expression(parser));
-    }
-    return add(parser, EXPR_TUPLE, first.start, first, "", items);
-}
-
-/* Statements. As Python evaluates them, a value comes before its targets. */
-
-static ExprId last_id(const Parser *parser)
-{
-    return (ExprId)parser->formula->exprs.count - 1;
-}
-
-/* The function of `+=` or the like, or NULL. */
-static const char *in_place_function(const Parser *parser)
+const char *parser_in_place_function(const Parser *parser)
 {
     const size_t length = (size_t)token_length(parser) - 1;
     if (parser->token.kind != TOKEN_SYMBOL || token_text(parser)[length] != '=')
@@ -479,183 +408,4 @@ static const char *in_place_function(const Parser *parser)
             return operators[i].function;
     }
     return at(parser, "**=") ? "power" : NULL;
-}
-
-/* Steps past the statement's next `=` outside brackets, if it has one. */
-static Status skip_targets(Parser *parser, bool *found)
-{
-    Parser ahead = *parser;
-    while (!at_statement_end(&ahead) && (ahead.lexer.open_brackets || !at(&ahead, "="))) {
-        if (advance(&ahead) != STATUS_OK)
-            break;
-    }
-    *found = at(&ahead, "=");
-    if (!*found)
-        return STATUS_OK;
-    *parser = ahead;
-    return advance(parser);
-}
-
-/* Of the targets from here to `=` or to the bracket that closes them; 0 if there is no comma. */
-static int count_targets(const Parser *parser)
-{
-    Parser ahead = *parser;
-    int commas = 0;
-    bool ends_in_comma = false;
-    for (int depth = 0; !at_statement_end(&ahead);) {
-        depth += (at(&ahead, "(") || at(&ahead, "[")) - (at(&ahead, ")") || at(&ahead, "]"));
-        if (depth < 0 || (!depth && at(&ahead, "=")))
-            break;
-        ends_in_comma = !depth && at(&ahead, ",");
-        commas += ends_in_comma;
-        if (advance(&ahead) != STATUS_OK)
-            break;
-    }
-    return commas ? commas + !ends_in_comma : 0;
-}
-
-/* Adds the statement that gives `value` to `target`, or that changes `target` by itself. */
-static Status add_assignment(Parser *parser, ExprId target, ExprId value, bool by_itself)
-{
-    const Expr *exprs = parser->formula->exprs.items, *root = &exprs[target];
-    const ExprKind kind = root->kind;
-    const Span span = root->span;
-    while (root->first_child != NO_EXPR)
-        root = &exprs[root->first_child];
-    const bool has_value = kind == EXPR_NAME || kind == EXPR_SUBSCRIPT || kind == EXPR_ATTRIBUTE;
-    if (root->kind != EXPR_NAME || root->of_numpy || !(has_value || by_itself))
-        return FAIL_AT(parser->lexer.source, span,
-                       "this cannot be assigned to; give a name, or a part of one such as x[1:]");
-    const bool names = kind == EXPR_NAME && !by_itself;
-    TRY(add(parser, names ? EXPR_ASSIGNMENT : EXPR_STORE, span.start, root->focus, NULL, 0));
-    last_expr(parser)->first_child = value;
-    last_expr(parser)->target = names || by_itself ? NO_EXPR : target;
-    return STATUS_OK;
-}
-
-static Status parse_targets(Parser *parser, ExprId value, bool is_list);
-
-static Status parse_target(Parser *parser, ExprId value)
-{
-    if (at(parser, "(") || at(parser, "[")) {
-        const bool is_list = at(parser, "[");
-        TRY(enter(parser));
-        TRY(advance(parser));
-        TRY(parse_targets(parser, value, is_list));
-        parser->nesting--;
-        return at(parser, is_list ? "]" : ")") ? advance(parser) : unexpected(parser, "a comma");
-    }
-    TRY(parse_expression(parser));
-    Expr *target = last_expr(parser);
-    if (target->kind == EXPR_NAME && !target->of_numpy) { /* it is not read */
-        target->kind = EXPR_ASSIGNMENT;
-        target->first_child = value;
-        return STATUS_OK;
-    }
-    target->is_target = true;
-    return add_assignment(parser, last_id(parser), value, false);
-}
-
-/* All the items are taken before the first is assigned. */
-static Status parse_targets(Parser *parser, ExprId value, bool is_list)
-{
-    int count = count_targets(parser);
-    if (!count && !is_list)
-        return parse_target(parser, value);
-    count += !count;
-    const ExprId first = last_id(parser) + 1;
-    for (int i = 0; i < count; i++) {
-        TRY(add(parser, EXPR_ITEM, parser->consumed, parser->token.span, "", 0));
-        Expr *item = last_expr(parser);
-        item->span = parser->formula->exprs.items[value].span;
-        item->first_child = value;
-        item->item = i;
-        item->item_count = count;
-    }
-    for (int i = 0; i < count; i++) {
-        TRY(parse_target(parser, first + i));
-        if (at(parser, ","))
-            TRY(advance(parser));
-        else if (i + 1 < count)
-            return unexpected(parser, "a comma");
-    }
-    return STATUS_OK;
-}
-
-/* `targets` is at the first of so many, each before its `=`, and `parser` after the last. */
-static Status parse_assignment(Parser *parser, Parser *targets, int count)
-{
-    TRY(parse_values(parser));
-    const ExprId value = last_id(parser);
-    for (int i = 0; i < count; i++) {
-        TRY(parse_targets(targets, value, false));
-        TRY(at(targets, "=") ? advance(targets) : unexpected(targets, "="));
-    }
-    return STATUS_OK;
-}
-
-/* A last line with out=zeros_like(x) or the like is there for its value. */
-static bool gives_new_array(const Parser *parser, ExprId changed)
-{
-    Parser ahead = *parser;
-    while (ahead.token.kind == TOKEN_NEWLINE && advance(&ahead) == STATUS_OK)
-        continue;
-    const Expr *argument = &parser->formula->exprs.items[changed];
-    return ahead.token.kind == TOKEN_END && argument->kind == EXPR_CALL &&
-           changed != last_expr(parser)->first_child;
-}
-
-/* An expression, which may go on with += or the like. */
-static Status parse_lone_expression(Parser *parser)
-{
-    const uint32_t start = parser->token.span.start;
-    TRY(parse_expression(parser));
-    const ExprId first = last_id(parser);
-    const char *function = in_place_function(parser);
-    if (function) {
-        const Span symbol = parser->token.span;
-        TRY(advance(parser));
-        TRY(parse_values(parser));
-        TRY(add_operator(parser, function, start, symbol, 2));
-        last_expr(parser)->in_place = true;
-        return add_assignment(parser, first, last_id(parser), false);
-    }
-    const ExprId changed = call_changed_argument(parser->formula, last_expr(parser));
-    if (changed != NO_EXPR && !gives_new_array(parser, changed))
-        return add_assignment(parser, changed, first, true);
-    parser->formula->ends_in_expression = true;
-    return add(parser, EXPR_ASSIGNMENT, start, last_expr(parser)->span, "result", 1);
-}
-
-static Status parse_statement(Parser *parser)
-{
-    Parser targets = *parser;
-    int count = 0;
-    for (bool found = true; found; count += found)
-        TRY(skip_targets(parser, &found));
-    TRY(count ? parse_assignment(parser, &targets, count) : parse_lone_expression(parser));
-    if (at(parser, ","))
-        return FAIL_AT(parser->lexer.source, parser->token.span,
-                       "several values need as many names; write a, b = ..., or a line for each");
-    return at_statement_end(parser) ? STATUS_OK
-                                    : unexpected(parser, "an operator or the end of the line");
-}
-
-Status formula_parse_statements(Formula *formula, uint32_t start)
-{
-    Parser parser = {.formula = formula, .lexer = {&formula->source, start, 0}};
-    TRY(advance(&parser));
-    while (parser.token.kind != TOKEN_END) {
-        if (parser.token.kind == TOKEN_NEWLINE)
-            TRY(advance(&parser));
-        else if (formula->ends_in_expression)
-            return FAIL_AT(&formula->source, last_expr(&parser)->span,
-                           "only the last line may go without a name; write name = ...");
-        else
-            TRY(parse_statement(&parser));
-    }
-    if (!formula->exprs.count)
-        return FAIL_AT(&formula->source, ((Span){0, 0}),
-                       "the formula is empty; write one, such as sum(x)");
-    return STATUS_OK;
 }

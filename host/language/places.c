@@ -243,9 +243,9 @@ void place_index(Resolver *resolver, const Term *source, Term *term, const Index
 
 void place_part(Resolver *resolver, const Term *source, Term *term, bool is_real)
 {
-    const bool is_complex = dtype_is_complex(graph_node(resolver->graph, source->node)->dtype);
     if (!source->place.array)
         return;
+    const bool is_complex = dtype_is_complex(graph_node(resolver->graph, source->node)->dtype);
     if (is_complex || is_real)
         term->place = source->place;
     else
@@ -399,9 +399,8 @@ void place_refresh(Resolver *resolver, Term *term)
     refresh_within(resolver, term, 0);
 }
 
-void place_write(Resolver *resolver, const Term *target, NodeId value)
+bool place_can_change(Graph *graph, const Term *target)
 {
-    Graph *graph = resolver->graph;
     if (!target->place.array)
         FAIL_ON(graph, target->expr,
                 "this is not an array, so it cannot be changed; assign to a name instead");
@@ -409,7 +408,13 @@ void place_write(Resolver *resolver, const Term *target, NodeId value)
         FAIL_ON(
             graph, target->expr,
             "this view is read-only, as in NumPy; copy it, or use fill_diagonal for a diagonal");
-    if (graph->status != STATUS_OK)
+    return graph->status == STATUS_OK;
+}
+
+void place_write(Resolver *resolver, const Term *target, NodeId value)
+{
+    Graph *graph = resolver->graph;
+    if (!place_can_change(graph, target))
         return;
     Array *array = array_of(resolver, target);
     const IndexMap map = place_map(resolver, target);

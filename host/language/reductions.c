@@ -79,6 +79,8 @@ static Terms read_terms(Call *call, Axes axes, bool keeps_dims)
         "has no value, since the mask selects nothing; give initial=, or use where(mask, x, nan)");
     Graph *graph = call->graph;
     const Term *term = &call->arguments[0], *where = call_argument(call, "where");
+    if (call_gives_none(call, "where"))
+        graph_fail(graph, "`where` must be a mask; leave it out to take all elements");
     if (term->selection.mask) {
         call_refuse(call, "where", "select again, as in s[s > 0]");
         const bool is_reduced = axes >> selection_axis(graph, term) & 1;
