@@ -182,7 +182,7 @@ def test_no_limit_of_formulas_applies(programs):
             s = s - (s**3 - 1) / (3 * s**2)
         z[mask] = s
 
-    operations = RNG.integers(0, 3, 1500).tolist()
+    operations = np.random.default_rng(1).integers(0, 3, 1500).tolist()
 
     def follows(x):
         for operation in operations:
@@ -191,10 +191,12 @@ def test_no_limit_of_formulas_applies(programs):
 
     def circuit(x):
         for operation in operations:
-            if operation:
-                x = np.cos(x) / (1 + operation)
+            if operation == 0:
+                x = np.cos(x) / 2
+            elif operation == 1:
+                x = np.roll(x, 1)
             else:
-                x = (np.roll(x, 1) + x.max()) / 2
+                x = (x + x.max()) / 2
         return x
 
     check(circuit, V)

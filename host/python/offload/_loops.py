@@ -14,6 +14,7 @@ LINE_REPEATS = 8
 MOST_KINDS_OF_STEP = 10  # each is compiled
 # Steps that only compute elementwise share a piece, so that memory is crossed once for them all.
 UNROLLED_STATEMENTS, UNROLLED_STEPS = 64, 16
+MOST_RUN_LENGTHS = 4  # of equal steps in a row; each leaves another remainder to compile
 
 
 def sites_of(piece: Piece) -> tuple[Site, ...]:
@@ -141,10 +142,11 @@ class Cutter:
         loop[0] = [value for value in first if value not in moved]
 
     def unroll(self, loop: list[Piece]) -> Iterator[Piece]:
-        for pattern, run in itertools.groupby(loop, sites_of):
-            steps = list(run)
-            most = min(UNROLLED_STATEMENTS, self.longest) // max(len(pattern), 1)
-            is_cheap = most > 1 and all(map(self.outline.is_elementwise, steps[0]))
+        runs = [list(run) for _, run in itertools.groupby(loop, sites_of)]
+        is_regular = len(set(map(len, runs))) <= MOST_RUN_LENGTHS
+        for steps in runs:
+            most = min(UNROLLED_STATEMENTS, self.longest) // max(len(steps[0]), 1)
+            is_cheap = is_regular and most > 1 and all(map(self.outline.is_elementwise, steps[0]))
             together = min(most, UNROLLED_STEPS) if is_cheap else 1
             for start in range(0, len(steps), together):
                 yield [value for step in steps[start : start + together] for value in step]
