@@ -1,5 +1,5 @@
-/* Compiles formulas, and runs them on the caller's arrays and on those that the library holds. */
-#include "api/handles.h"
+/* Checks and compiles formulas, and answers questions about them. */
+#include "api/formula.h"
 
 #include "rounds/typed_formula.h"
 
@@ -8,30 +8,6 @@
 
 /* Room for round_number and matrix_number after the caller's inputs. */
 enum { IMPLIED_INPUTS = 2 };
-
-struct offload_formula {
-    offload_device *device; /* or NULL */
-    Formula *parsed;
-    Graph *graph;
-    Computation *computation; /* NULL if it was only checked */
-    bool depends_on_data;
-
-    size_t given_count, input_count;
-    InputType *types; /* their names are owned */
-    Tensor *inputs;
-    bool *needs_data;
-
-    size_t output_count;
-    size_t *values;
-    Tensor *outputs;
-    offload_array *forms;
-
-    /* The inputs and then the outputs of offload_formula_run_with. */
-    Tensor *bound;
-
-    int64_t one;
-    offload_counters counters;
-};
 
 static Status check_form(const offload_array *form, Tensor *array)
 {
@@ -155,13 +131,6 @@ static Status add_outputs(offload_formula *formula, const char *const *names, si
     return STATUS_OK;
 }
 
-static Status bind_input(offload_formula *formula, size_t index, const offload_argument *given);
-
-static const void *value_of(const Tensor *input)
-{
-    return input->kind == STORAGE_HOST && !input->swapped ? input->data : NULL;
-}
-
 static Status type_formula(offload_formula *formula, Lengths *lengths)
 {
     TRY(graph_build_for(formula->parsed, formula->types, formula->input_count, lengths,
@@ -175,8 +144,8 @@ static Status type_for_arguments(offload_formula *formula, const offload_argumen
     TRY(ALLOCATE(formula->bound, formula->input_count));
     memcpy(formula->bound, formula->inputs, formula->input_count * sizeof(Tensor));
     for (size_t i = 0; i < formula->given_count; i++) {
-        TRY(bind_input(formula, i, &arguments[i]));
-        formula->types[i].value = arguments[i].data ? NULL : value_of(&formula->bound[i]);
+        TRY(formula_bind_input(formula, i, &arguments[i]));
+        formula->types[i].value = arguments[i].data ? NULL : known_value(&formula->bound[i]);
     }
     Measuring measuring = {formula->device->executor, formula->bound};
     Lengths lengths = {.measure = executor_measure, .context = &measuring};
@@ -411,167 +380,4 @@ bool offload_formula_output_is_read(const offload_formula *formula, size_t index
 bool offload_formula_ends_in_expression(const offload_formula *formula)
 {
     return formula && formula_ends_in_expression(formula->parsed);
-}
-
-static Status point_input(const offload_formula *formula, size_t index, const void *elements,
-                          Tensor *array)
-{
-    array->data = (void *)elements;
-    if (!elements && formula->needs_data[index])
-        return FAIL(STATUS_INVALID, "the input %s is NULL", formula->types[index].name);
-    return STATUS_OK;
-}
-
-static Status point_output(const offload_formula *formula, size_t index, const void *elements,
-                           Tensor *array)
-{
-    array->data = (void *)elements;
-    if (!elements && tensor_bytes(array))
-        return FAIL(STATUS_INVALID, "the output %s is NULL", formula->forms[index].name);
-    return STATUS_OK;
-}
-
-/* Before the formula is touched, since it may be running. */
-static Status enter(const offload_formula *formula)
-{
-    if (!formula->computation)
-        return FAIL(STATUS_INVALID, "the formula was only checked; use offload_formula_compile");
-    return device_handle_enter(formula->device);
-}
-
-static inline Status run(offload_formula *formula, const Binding *binding)
-{
-    for (size_t i = 0; i < formula->given_count; i++) {
-        if (!graph_accepts_value(formula->graph, i, value_of(&binding->inputs[i])))
-            return FAIL(STATUS_INVALID,
-                        "the formula was compiled for another value of %s, which it needs in "
-                        "advance; compile it again",
-                        formula->types[i].name);
-    }
-    RunCounters counters = {0};
-    const Status status = computation_run(formula->computation, binding, 1, &counters);
-    formula->counters = public_counters(&counters, formula->counters.passes);
-    return status;
-}
-
-static Status run_on_pointers(offload_formula *formula, const void *const *inputs,
-                              void *const *outputs)
-{
-    for (size_t i = 0; i < formula->given_count; i++)
-        TRY(point_input(formula, i, inputs[i], &formula->inputs[i]));
-    for (size_t i = 0; i < formula->output_count; i++)
-        TRY(point_output(formula, i, outputs[i], &formula->outputs[i]));
-    return run(formula, &(Binding){formula->inputs, formula->outputs});
-}
-
-offload_status offload_formula_run(offload_formula *formula, const void *const *inputs,
-                                   void *const *outputs)
-{
-    DEFAULT_FLOAT_MODE;
-    REQUIRE(formula);
-    REQUIRE(outputs);
-    if (formula->given_count)
-        REQUIRE(inputs);
-    Status status = enter(formula);
-    if (status == STATUS_OK)
-        status = device_handle_leave(formula->device, run_on_pointers(formula, inputs, outputs));
-    return public_status(status);
-}
-
-/* Replaces the bound array, which has the form that the formula was compiled for. */
-static Status take_data(offload_formula *formula, size_t place, const offload_data *data,
-                        const char *name)
-{
-    const Tensor *held = &data->array;
-    Tensor *array = &formula->bound[place];
-    if (held->dtype != array->dtype || !shape_equal(&held->shape, &array->shape))
-        return FAIL(STATUS_INVALID,
-                    "%s is %s %s, but the formula was compiled for %s %s; compile it again", name,
-                    dtype_name(held->dtype), shape_text(&held->shape).text,
-                    dtype_name(array->dtype), shape_text(&array->shape).text);
-    if (data->kept)
-        TRY(data_check_kept(data, formula->device, name));
-    *array = *held;
-    return STATUS_OK;
-}
-
-static Status bind_input(offload_formula *formula, size_t index, const offload_argument *given)
-{
-    if (given->data)
-        return take_data(formula, index, given->data, formula->types[index].name);
-    Tensor *array = &formula->bound[index];
-    array->swapped = given->swapped && dtype_size(array->dtype) > 1;
-    return point_input(formula, index, given->elements, array);
-}
-
-static Status bind_output(offload_formula *formula, size_t index, const offload_argument *given)
-{
-    const char *name = formula->forms[index].name;
-    const size_t place = formula->input_count + index;
-    if (!given->data && given->swapped)
-        return FAIL(STATUS_INVALID, "the output %s is swapped; only an input can be", name);
-    if (!given->data)
-        return point_output(formula, index, given->elements, &formula->bound[place]);
-    if (!given->data->kept)
-        return FAIL(STATUS_INVALID, "the output %s is a file, which can only be an input", name);
-    if (formula->forms[index].strides)
-        return FAIL(STATUS_INVALID,
-                    "the output %s is in Fortran order, and a kept array is not; use "
-                    "offload_formula_compile",
-                    name);
-    for (size_t i = 0; i < place; i++) {
-        if (formula->bound[i].kept == given->data->kept)
-            return FAIL(STATUS_INVALID,
-                        "the output %s is also another argument; keep a second array for it", name);
-    }
-    return take_data(formula, place, given->data, name);
-}
-
-/* An empty array counts, since damage to its header may have made it so. */
-static bool reads_data(const offload_formula *formula, size_t index, const offload_data *data)
-{
-    return data && (formula->needs_data[index] || !tensor_bytes(&data->array));
-}
-
-static Status run_on_arguments(offload_formula *formula, const offload_argument *inputs,
-                               const offload_argument *outputs)
-{
-    const size_t first_output = formula->input_count;
-    for (size_t i = 0; i < first_output + formula->output_count; i++) {
-        const bool is_input = i < first_output;
-        formula->bound[i] = is_input ? formula->inputs[i] : formula->outputs[i - first_output];
-        if (i < formula->given_count)
-            TRY(bind_input(formula, i, &inputs[i]));
-        else if (!is_input)
-            TRY(bind_output(formula, i - first_output, &outputs[i - first_output]));
-    }
-    for (size_t i = 0; i < formula->given_count; i++) {
-        if (reads_data(formula, i, inputs[i].data))
-            TRY(data_begin_reading(inputs[i].data));
-    }
-    TRY(run(formula, &(Binding){formula->bound, formula->bound + first_output}));
-    for (size_t i = 0; i < formula->given_count; i++) {
-        if (reads_data(formula, i, inputs[i].data))
-            TRY(data_end_reading(inputs[i].data, device_handle_poll(formula->device)));
-    }
-    return STATUS_OK;
-}
-
-offload_status offload_formula_run_with(offload_formula *formula, const offload_argument *inputs,
-                                        const offload_argument *outputs)
-{
-    DEFAULT_FLOAT_MODE;
-    REQUIRE(formula);
-    REQUIRE(outputs);
-    if (formula->given_count)
-        REQUIRE(inputs);
-    Status status = enter(formula);
-    if (status == STATUS_OK)
-        status = device_handle_leave(formula->device, run_on_arguments(formula, inputs, outputs));
-    return public_status(status);
-}
-
-const offload_counters *offload_formula_counters(const offload_formula *formula)
-{
-    return formula ? &formula->counters : NULL;
 }

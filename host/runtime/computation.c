@@ -4,7 +4,6 @@
 
 #include "io/durable.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define BATCH_BYTES (8 * MIB)
@@ -12,11 +11,6 @@
 #define CHUNKS_FOR_A_QUEUE 4
 /* Each slot holds the tables of a pass, so they may take one part in so many of a budget. */
 #define TABLE_SHARES 8
-
-static bool is_input(const Schedule *schedule, const Port *port)
-{
-    return !port_is_written(port) && port->array < schedule->input_count;
-}
 
 static bool pass_reads(const Pass *pass, const Layout *layout, const Port *port)
 {
@@ -31,7 +25,7 @@ static bool pass_reads(const Pass *pass, const Layout *layout, const Port *port)
 static bool should_stay(const Computation *computation, const Pass *pass, const Port *port)
 {
     const Schedule *schedule = &computation->schedule;
-    if (!is_input(schedule, port) || port->type.role == ROLE_TABLE ||
+    if (!port_reads_input(schedule, port) || port->type.role == ROLE_TABLE ||
         heap_is_on_host(&computation->executor->heap))
         return false;
     bool read_again = computation->executor->options.resident;
@@ -395,59 +389,6 @@ void computation_destroy(Computation *computation)
     free(computation);
 }
 
-static uint64_t input_bytes_in(const Schedule *schedule, const ArrayView *view, bool *reads_any)
-{
-    if (view->array >= schedule->input_count)
-        return 0;
-    const Shape distinct = index_map_distinct_shape(&view->map);
-    *reads_any = true;
-    return shape_size(&distinct) * dtype_size(schedule->inputs[view->array].dtype);
-}
-
-static uint64_t input_bytes_of(const Schedule *schedule, const ScheduleStep *step, bool *reads_any)
-{
-    const Pass *pass = step->kind == STEP_PASS ? &schedule->passes.items[step->index] : NULL;
-    uint64_t bytes = 0;
-    *reads_any = false;
-    for (size_t i = 0; pass && i < pass->ports.count; i++) {
-        const Port *port = &pass->ports.items[i];
-        if (is_input(schedule, port)) {
-            bytes += shape_size(&port->shape) * dtype_size(schedule->inputs[port->array].dtype);
-            *reads_any = true;
-        }
-    }
-    for (Part part = 0; step->kind == STEP_PRODUCT && part < PART_C; part++) {
-        const ProductStep *product = &schedule->products.items[step->index];
-        if (step_has_part(product, part))
-            bytes += input_bytes_in(schedule, &product->parts[part], reads_any);
-    }
-    if (step->kind == STEP_ROUTINE)
-        bytes += input_bytes_in(schedule, &schedule->routines.items[step->index].from, reads_any);
-    return bytes;
-}
-
-int computation_passes(const Computation *computation)
-{
-    int passes = 0;
-    for (size_t i = 0; i < computation->schedule.steps.count; i++) {
-        bool reads_input;
-        input_bytes_of(&computation->schedule, &computation->schedule.steps.items[i], &reads_input);
-        passes += reads_input;
-    }
-    return passes;
-}
-
-uint64_t computation_input_bytes(const Computation *computation)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < computation->schedule.steps.count; i++) {
-        bool reads_input;
-        bytes += input_bytes_of(&computation->schedule, &computation->schedule.steps.items[i],
-                                &reads_input);
-    }
-    return bytes;
-}
-
 const GemmPlan *computation_first_product(const Computation *computation)
 {
     return &computation->streamed_products->plan;
@@ -491,42 +432,4 @@ bool computation_may_overwrite(const Computation *computation, size_t output, si
     const Schedule *schedule = &computation->schedule;
     return computation->executor->device->borrows_host_memory &&
            schedule_may_overwrite(schedule, schedule->input_count + output, input);
-}
-
-/* From the first of its chunks, as they are where the budgets are ample. */
-static double pass_cycles(const Computation *computation, const Pass *pass, uint64_t chunks)
-{
-    const Layout *layout = &pass->layout;
-    const uint64_t tiles = layout_tiles_down(layout) * layout_tiles_across(layout);
-    const Chunking chunking = chunking_make(layout, divide_up(tiles, chunks));
-    const Chunk chunk = chunk_at(layout, &chunking, 0);
-    for (size_t i = 0; i < pass->ports.count; i++)
-        computation->port_operands[i] =
-            footprint_of(&pass->ports.items[i], layout, &chunk, true).operand;
-    pass_make_launches(computation, pass, &chunk.area, computation->launches, computation->operands,
-                       computation->parameters);
-    return device_foresee_cycles(computation->executor->device, computation->launches,
-                                 pass->stages.count) *
-           ((double)layout->rows / (double)chunk.area.rows) *
-           ((double)layout->columns / (double)chunk.area.columns);
-}
-
-double computation_cycles(Computation *computation, uint64_t matrices)
-{
-    const Device *device = computation->executor->device;
-    if (!device->cycle_rate || computation_compile(computation) != STATUS_OK)
-        return 0;
-    double cycles = 0;
-    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
-        const Pass *pass = &computation->schedule.passes.items[i];
-        if (pass_is_empty(pass))
-            continue;
-        const uint64_t chunks =
-            streamed_fewest_chunks(&computation->streamed_passes[i], &computation->executor->heap);
-        const double turns = ceil((double)matrices * (double)chunks / device->units_at_once);
-        cycles += turns * pass_cycles(computation, pass, chunks) / (double)chunks;
-    }
-    for (size_t i = 0; i < computation->schedule.products.count; i++)
-        cycles += product_cycles(&computation->streamed_products[i], matrices);
-    return cycles;
 }

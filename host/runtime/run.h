@@ -247,6 +247,11 @@ static inline uint64_t aligned_bytes(uint64_t bytes)
     return round_up(max_u64(bytes, 1), DEVICE_ALIGNMENT);
 }
 
+static inline bool port_reads_input(const Schedule *schedule, const Port *port)
+{
+    return !port_is_written(port) && port->array < schedule->input_count;
+}
+
 static inline bool port_is_preloaded(const StreamedPass *streamed, const Port *port)
 {
     return !port_is_written(port) && port->type.role != ROLE_TABLE &&

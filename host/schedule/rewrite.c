@@ -1,5 +1,6 @@
 #include "schedule/rewrite.h"
 
+#include "schedule/rewriter.h"
 #include "schedule/simplify.h"
 #include "schedule/stores.h"
 
@@ -8,291 +9,23 @@
 
 #define FEWEST_TO_A_SIDE 16
 
-/* A view of an elementwise node that has been rewritten. */
-typedef struct {
-    IndexMap map;
-    NodeId result;
-    size_t next; /* of the same node, or SIZE_MAX */
-} Shown;
-
-typedef struct {
-    NodeId whole; /* of a single number, or of what lies in memory; otherwise NO_NODE */
-    size_t first_shown;
-} Rewritten;
-
-typedef struct {
-    const Graph *from;
-    Graph *to;
-    Rewritten *rewritten;
-    LIST(Shown) shown;
-    LIST(uint32_t) visitors; /* for each new node: the last walk that came by */
-    uint32_t walks;
-} Rewriter;
-
-/* Axes, from the one with the longest step in memory. */
-typedef struct {
-    int axes[MAX_RANK];
-} Order;
-
-static const Order natural = {{0, 1, 2, 3, 4, 5, 6, 7}};
-
-bool node_lies_in_memory(const Graph *graph, NodeId id)
-{
-    const Node *node = graph_node(graph, graph_viewed(graph, id));
-    return !node_is_scalar(node) && !node_is_fused(node);
-}
-
-IndexMap node_map(const Graph *graph, NodeId id)
-{
-    const Node *node = graph_node(graph, id);
-    return node->kind == NODE_VIEW ? node->map : index_map_dense(&node->shape);
-}
-
-static bool source_memory_map(const Graph *graph, NodeId id, const IndexMap *view, IndexMap *map)
-{
-    const Node *source = graph_node(graph, id);
-    const InputType *input = source->kind == NODE_INPUT ? &graph->inputs[source->input] : NULL;
-    IndexMap memory = index_map_dense(&source->shape);
-    const bool is_dense =
-        !input || !memcmp(input->steps, (int64_t[MAX_RANK]){0}, sizeof input->steps);
-    for (int axis = 0; axis < memory.shape.rank; axis++)
-        memory.steps[axis] =
-            is_dense
-                ? memory.steps[axis] * (int64_t)dtype_size(input ? input->dtype : source->dtype)
-                : input->steps[axis];
-    return index_map_compose(view, &memory, map);
-}
-
-bool node_memory_map(const Graph *graph, NodeId id, IndexMap *map)
-{
-    const IndexMap view = node_map(graph, id);
-    return source_memory_map(graph, graph_viewed(graph, id), &view, map);
-}
-
-static const Shape *new_shape(const Rewriter *rewriter, NodeId id)
-{
-    return &graph_node(rewriter->to, id)->shape;
-}
-
-/* Errors are reported on the node that a new one was made from. */
-static NodeId made_from(const Rewriter *rewriter, NodeId made, NodeId origin)
-{
-    Node *node = &rewriter->to->nodes.items[made];
-    node->origin =
-        node->origin == NO_NODE ? graph_node(rewriter->from, origin)->origin : node->origin;
-    return made;
-}
-
-static NodeId add(const Rewriter *rewriter, Node node, NodeId origin)
-{
-    rewriter->to->span = graph_node(rewriter->from, origin)->span;
-    return made_from(rewriter, graph_add(rewriter->to, node), origin);
-}
-
-/* A node of another kind that holds the same values as the new node `id`. */
-static Node node_holding(const Rewriter *rewriter, NodeKind kind, NodeId id, const Shape *shape)
-{
-    const Node *value = graph_node(rewriter->to, id);
-    Node node = node_new(kind, value->dtype, value->weak, shape);
-    node.numpy_dtype = value->numpy_dtype;
-    node.range = value->range;
-    node.arguments[0] = id;
-    return node;
-}
-
-static NodeId store(const Rewriter *rewriter, NodeId id, NodeId origin)
-{
-    return add(rewriter, node_holding(rewriter, NODE_STORED, id, new_shape(rewriter, id)), origin);
-}
-
-/* A view of a new node that is a single number or lies in memory. It is copied first if no steps
- * describe the view where it lies. */
-static NodeId view(const Rewriter *rewriter, NodeId id, const IndexMap *map, NodeId origin)
-{
-    Graph *graph = rewriter->to;
-    const IndexMap inner = node_map(graph, id);
-    IndexMap composed, in_memory;
-    if (graph->status == STATUS_OK &&
-        (!index_map_compose(map, &inner, &composed) ||
-         !source_memory_map(graph, graph_viewed(graph, id), &composed, &in_memory)))
-        id = store(rewriter, id, origin);
-    return graph->status == STATUS_OK ? made_from(rewriter, graph_view(graph, id, map), origin) : 0;
-}
-
-static NodeId show(Rewriter *rewriter, NodeId id, const IndexMap *map);
-
-/* As the node's arguments broadcast to `shape`. False if no steps describe one of the views. */
-static bool show_arguments(Rewriter *rewriter, Node *node, const Shape *shape, const IndexMap *map)
-{
-    IndexMap maps[NODE_ARGUMENTS];
-    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
-        const IndexMap spread =
-            index_map_broadcast(&graph_node(rewriter->from, node->arguments[k])->shape, shape);
-        if (!index_map_compose(map, &spread, &maps[k]))
-            return false;
-    }
-    for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
-        const NodeId argument = node->arguments[k];
-        node->arguments[k] = node_is_scalar(graph_node(rewriter->from, argument))
-                                 ? rewriter->rewritten[argument].whole
-                                 : show(rewriter, argument, &maps[k]);
-    }
-    return true;
-}
-
-static NodeId show_all(Rewriter *rewriter, NodeId id, const Order *order)
-{
-    const IndexMap dense = index_map_dense(&graph_node(rewriter->from, id)->shape);
-    const IndexMap map = index_map_permute(&dense, order->axes);
-    return show(rewriter, id, &map);
-}
-
-/* A table holds its values as they are: neither generated, nor counted, nor of another type. */
-static NodeId show_lookup(Rewriter *rewriter, NodeId id, const IndexMap *map)
-{
-    Node node = *graph_node(rewriter->from, id);
-    const NodeId table = show_all(rewriter, node.arguments[1], &natural);
-    const Node *source = graph_node(rewriter->to, graph_viewed(rewriter->to, table));
-    const InputType *input =
-        source->kind == NODE_INPUT ? &rewriter->to->inputs[source->input] : NULL;
-    const bool is_ready = node_lies_in_memory(rewriter->to, table) &&
-                          source->kind != NODE_INDICES &&
-                          (!input || (input->kind == INPUT_ARRAY && input->dtype == source->dtype));
-    node.arguments[1] = is_ready ? table : store(rewriter, table, node.arguments[1]);
-    node.arguments[0] = show(rewriter, node.arguments[0], map);
-    node.shape = map->shape;
-    return add(rewriter, node, id);
-}
-
-static NodeId push_down(Rewriter *rewriter, NodeId id, const IndexMap *map)
-{
-    Node node = *graph_node(rewriter->from, id);
-    IndexMap composed;
-    if (node.kind == NODE_LOOKUP)
-        return show_lookup(rewriter, id, map);
-    if (node.kind == NODE_VIEW && index_map_compose(map, &node.map, &composed))
-        return show(rewriter, node.arguments[0], &composed);
-    if (node.kind != NODE_VIEW && show_arguments(rewriter, &node, &node.shape, map)) {
-        node.shape = map->shape;
-        return add(rewriter, node, id);
-    }
-    return view(rewriter, store(rewriter, show_all(rewriter, id, &natural), id), map, id);
-}
-
-/* The new node for a view of an old one. The map's rank is not 0. */
-static NodeId show(Rewriter *rewriter, NodeId id, const IndexMap *map)
-{
-    Rewritten *rewritten = &rewriter->rewritten[id];
-    if (rewriter->to->status != STATUS_OK)
-        return 0;
-    if (rewritten->whole != NO_NODE)
-        return view(rewriter, rewritten->whole, map, id);
-    for (size_t i = rewritten->first_shown; i < rewriter->shown.count;
-         i = rewriter->shown.items[i].next) {
-        if (index_map_equal(&rewriter->shown.items[i].map, map))
-            return rewriter->shown.items[i].result;
-    }
-    const NodeId result = push_down(rewriter, id, map);
-    if (!LIST_PUSH(rewriter->shown, (Shown){*map, result, rewritten->first_shown}))
-        return graph_fail_no_memory(rewriter->to);
-    rewritten->first_shown = rewriter->shown.count - 1;
-    return result;
-}
-
-/* The order of memory */
-
-static bool orders_equal(const Order *a, const Order *b)
-{
-    return memcmp(a, b, sizeof *a) == 0;
-}
-
-/* Axes of length 1 keep their places. */
-static Order order_of(const IndexMap *memory)
-{
-    Order order = natural;
-    for (int i = 0; i < memory->shape.rank; i++) {
-        for (int k = i + 1; k < memory->shape.rank && memory->shape.dims[i] > 1; k++) {
-            const int outer = order.axes[i], inner = order.axes[k];
-            if (memory->shape.dims[k] > 1 &&
-                llabs(memory->steps[inner]) > llabs(memory->steps[outer])) {
-                order.axes[i] = inner;
-                order.axes[k] = outer;
-            }
-        }
-    }
-    return order;
-}
-
-typedef struct {
-    Order order; /* the first that is not natural */
-    int lead;    /* that it has over all others */
-} Vote;
-
-static void count_votes(Rewriter *rewriter, NodeId id, Vote *vote)
-{
-    const Node *node = graph_node(rewriter->to, id);
-    if (rewriter->visitors.items[id] == rewriter->walks || node_is_scalar(node))
-        return;
-    rewriter->visitors.items[id] = rewriter->walks;
-    IndexMap memory;
-    if (node->kind == NODE_LOOKUP && node->way == LOOKUP_FUSED) {
-        count_votes(rewriter, node->arguments[0], vote);
-    } else if (!node_lies_in_memory(rewriter->to, id)) {
-        for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
-            count_votes(rewriter, node->arguments[k], vote);
-    } else if (node_memory_map(rewriter->to, id, &memory)) {
-        const Shape distinct = index_map_distinct_shape(&memory);
-        const Order order = order_of(&memory);
-        if (!shape_equal(&distinct, &node->shape))
-            return;
-        if (orders_equal(&vote->order, &natural))
-            vote->order = order;
-        vote->lead +=
-            !orders_equal(&order, &natural) && orders_equal(&order, &vote->order) ? 1 : -1;
-    }
-}
-
-/* That of most of the whole arrays that a new node reads. */
-static Order order_of_operands(Rewriter *rewriter, NodeId id)
-{
-    Vote vote = {natural, 0};
-    do {
-        if (!LIST_PUSH(rewriter->visitors, 0)) {
-            graph_fail_no_memory(rewriter->to);
-            return natural;
-        }
-    } while (rewriter->visitors.count < rewriter->to->nodes.count);
-    rewriter->walks++;
-    if (new_shape(rewriter, id)->rank > 1)
-        count_votes(rewriter, id, &vote);
-    return vote.lead > 0 ? vote.order : natural;
-}
-
-/* A new node that has its axes in that order, viewed with them in their own. */
-static NodeId restore_order(const Rewriter *rewriter, NodeId id, const Order *order, NodeId origin)
-{
-    Order inverse = natural;
-    const IndexMap dense = index_map_dense(new_shape(rewriter, id));
-    for (int axis = 0; axis < dense.shape.rank; axis++)
-        inverse.axes[order->axes[axis]] = axis;
-    const IndexMap map = index_map_permute(&dense, inverse.axes);
-    return view(rewriter, id, &map, origin);
-}
-
 static NodeId rewrite_stored(Rewriter *rewriter, NodeId id)
 {
-    const Order order = order_of_operands(rewriter, show_all(rewriter, id, &natural));
-    return restore_order(rewriter, store(rewriter, show_all(rewriter, id, &order), id), &order, id);
+    const Order order =
+        order_of_operands(rewriter, rewriter_show_all(rewriter, id, &natural_order));
+    return restore_order(rewriter,
+                         rewriter_store(rewriter, rewriter_show_all(rewriter, id, &order), id),
+                         &order, id);
 }
 
 static NodeId rewrite_lookup_apart(Rewriter *rewriter, NodeId id)
 {
     const Node *node = graph_node(rewriter->from, id);
-    const Order order =
-        order_of_operands(rewriter, show_all(rewriter, node->arguments[0], &natural));
+    const Order order = order_of_operands(
+        rewriter, rewriter_show_all(rewriter, node->arguments[0], &natural_order));
     const IndexMap dense = index_map_dense(&node->shape);
     const IndexMap map = index_map_permute(&dense, order.axes);
-    return restore_order(rewriter, show_lookup(rewriter, id, &map), &order, id);
+    return restore_order(rewriter, rewriter_show_lookup(rewriter, id, &map), &order, id);
 }
 
 /* The first of the last axes that make rows about as long as they are many. */
@@ -317,12 +50,12 @@ static NodeId places_in(const Rewriter *rewriter, const IndexMap *map, NodeId or
     const uint64_t size = shape_size(&map->shape);
     Node all = node_new(NODE_INDICES, DTYPE_INT64, false, &(Shape){1, {size}});
     all.range = (Range){0, size - 1};
-    const NodeId indices = add(rewriter, all, origin);
+    const NodeId indices = rewriter_add(rewriter, all, origin);
     IndexMap of_rows = *map, of_columns = *map;
     for (int axis = 0; axis < map->shape.rank; axis++)
         (axis < first_column_axis(&map->shape) ? &of_columns : &of_rows)->steps[axis] = 0;
-    return APPLY(rewriter->to, "add", view(rewriter, indices, &of_rows, origin),
-                 view(rewriter, indices, &of_columns, origin));
+    return APPLY(rewriter->to, "add", rewriter_view(rewriter, indices, &of_rows, origin),
+                 rewriter_view(rewriter, indices, &of_columns, origin));
 }
 
 /* An index into all axes counts them in C order. In any other, it is the least of the places that
@@ -331,18 +64,18 @@ static NodeId search_in_order(Rewriter *rewriter, NodeId id, const IndexMap *map
 {
     Graph *graph = rewriter->to;
     Node search = *graph_node(rewriter->from, id);
-    const NodeId x = show(rewriter, search.arguments[0], map);
+    const NodeId x = rewriter_show(rewriter, search.arguments[0], map);
     Node extreme = node_holding(rewriter, NODE_REDUCTION, x, &search.shape);
     extreme.reduction = search.reduction;
     extreme.reduction.reducer =
         search.reduction.reducer->fold == FOLD_MAX ? &reducer_max : &reducer_min;
     const NodeId found =
-        APPLY(graph, "logical_or", APPLY(graph, "equal", x, add(rewriter, extreme, id)),
+        APPLY(graph, "logical_or", APPLY(graph, "equal", x, rewriter_add(rewriter, extreme, id)),
               APPLY(graph, "not_equal", x, x));
     search.arguments[0] = APPLY(graph, "where", found, places_in(rewriter, map, id),
                                 graph_integer(graph, shape_size(&map->shape) - 1));
     search.reduction.reducer = &reducer_min;
-    return add(rewriter, search, id);
+    return rewriter_add(rewriter, search, id);
 }
 
 static NodeId rewrite_reduction(Rewriter *rewriter, NodeId id)
@@ -350,20 +83,21 @@ static NodeId rewrite_reduction(Rewriter *rewriter, NodeId id)
     Node node = *graph_node(rewriter->from, id);
     const Shape *shape = &graph_node(rewriter->from, node.arguments[0])->shape;
     const Axes reduced = node.reduction.axes;
-    Order order = order_of_operands(rewriter, show_all(rewriter, node.arguments[0], &natural));
+    Order order =
+        order_of_operands(rewriter, rewriter_show_all(rewriter, node.arguments[0], &natural_order));
     const bool searches = node.reduction.reducer->gives_index && __builtin_popcount(reduced) > 1;
     const IndexMap dense = index_map_dense(shape);
     IndexMap map = index_map_permute(&dense, order.axes);
-    if (searches && !orders_equal(&order, &natural)) {
+    if (searches && !orders_equal(&order, &natural_order)) {
         if (reduced == shape_all_axes(shape) && node.dtype == DTYPE_INT64 && shape_size(shape) &&
             has_few_places(&map.shape))
             return search_in_order(rewriter, id, &map);
-        order = natural;
+        order = natural_order;
         map = dense;
     }
-    show_arguments(rewriter, &node, shape, &map);
+    rewriter_show_arguments(rewriter, &node, shape, &map);
 
-    Order of_result = natural;
+    Order of_result = natural_order;
     node.reduction.axes = 0;
     for (int i = 0, kept = 0; i < shape->rank; i++) {
         const int axis = order.axes[i];
@@ -374,7 +108,7 @@ static NodeId rewrite_reduction(Rewriter *rewriter, NodeId id)
             of_result.axes[kept++] = __builtin_popcount(~reduced & ((1U << axis) - 1));
         }
     }
-    return restore_order(rewriter, add(rewriter, node, id), &of_result, id);
+    return restore_order(rewriter, rewriter_add(rewriter, node, id), &of_result, id);
 }
 
 /* Products */
@@ -385,7 +119,7 @@ static NodeId add_piece(const Rewriter *rewriter, NodeId before, NodeId value, c
     Node node = node_holding(rewriter, NODE_PIECE, value, shape);
     node.arguments[1] = before;
     node.map = *place;
-    return add(rewriter, node, origin);
+    return rewriter_add(rewriter, node, origin);
 }
 
 /* Each row r of a complex B becomes the two rows r and i·r. As reals, these give the real and the
@@ -434,22 +168,23 @@ static NodeId rewrite_factor(Rewriter *rewriter, NodeId id, Part part, bool *tra
     for (int axis = 0; axis < down && old->kind == NODE_VIEW; axis++)
         map = index_map_slice(&map, axis, 0, 1, old->map.steps[axis] ? map.shape.dims[axis] : 1);
 
-    Order turn = natural;
-    *transposed = order_of_operands(rewriter, show(rewriter, factor, &map)).axes[across] == down &&
-                  !(is_complex && part == PART_A);
+    Order turn = natural_order;
+    *transposed =
+        order_of_operands(rewriter, rewriter_show(rewriter, factor, &map)).axes[across] == down &&
+        !(is_complex && part == PART_A);
     turn.axes[down] = *transposed ? across : down;
     turn.axes[across] = *transposed ? down : across;
     map = index_map_permute(&map, turn.axes);
-    NodeId matrices = show(rewriter, factor, &map);
+    NodeId matrices = rewriter_show(rewriter, factor, &map);
     if (is_complex && part == PART_B)
         matrices = expand_complex(rewriter, matrices, *transposed, factor);
     else if (!product->options && !step_can_read(rewriter->to, matrices))
-        matrices = store(rewriter, matrices, factor);
+        matrices = rewriter_store(rewriter, matrices, factor);
 
     Shape shape = *new_shape(rewriter, matrices);
     memcpy(shape.dims, old->shape.dims, (size_t)down * sizeof *shape.dims);
     map = index_map_broadcast(new_shape(rewriter, matrices), &shape);
-    return view(rewriter, matrices, &map, factor);
+    return rewriter_view(rewriter, matrices, &map, factor);
 }
 
 /* A batch that shares B is one taller product, if A's rows are evenly spaced through it. */
@@ -471,8 +206,8 @@ static void fold_batch(const Rewriter *rewriter, Node *node, NodeId origin)
         !source_memory_map(graph, graph_viewed(graph, node->arguments[PART_A]), &composed,
                            &in_memory))
         return;
-    node->arguments[PART_A] = view(rewriter, node->arguments[PART_A], &tall, origin);
-    node->arguments[PART_B] = view(rewriter, node->arguments[PART_B], &shared, origin);
+    node->arguments[PART_A] = rewriter_view(rewriter, node->arguments[PART_A], &tall, origin);
+    node->arguments[PART_B] = rewriter_view(rewriter, node->arguments[PART_B], &shared, origin);
     node->shape = (Shape){2, {rows, node->shape.dims[down + 1]}};
 }
 
@@ -483,26 +218,28 @@ static NodeId rewrite_product(Rewriter *rewriter, NodeId id)
     for (Part part = PART_A; part <= PART_B; part++)
         node.arguments[part] = rewrite_factor(rewriter, id, part, &node.transposes[part]);
     if (node.arguments[PART_BIAS] != NO_NODE)
-        node.arguments[PART_BIAS] = show_all(rewriter, node.arguments[PART_BIAS], &natural);
+        node.arguments[PART_BIAS] =
+            rewriter_show_all(rewriter, node.arguments[PART_BIAS], &natural_order);
     if (rewriter->to->status != STATUS_OK)
         return 0;
     fold_batch(rewriter, &node, id);
-    return view(rewriter, add(rewriter, node, id), &dense, id);
+    return rewriter_view(rewriter, rewriter_add(rewriter, node, id), &dense, id);
 }
 
 static NodeId rewrite_routine(Rewriter *rewriter, NodeId id)
 {
     Node node = *graph_node(rewriter->from, id);
     const NodeId x = node.arguments[0];
-    const Order order = order_of_operands(rewriter, show_all(rewriter, x, &natural));
-    const NodeId lines = show_all(rewriter, x, &order);
+    const Order order = order_of_operands(rewriter, rewriter_show_all(rewriter, x, &natural_order));
+    const NodeId lines = rewriter_show_all(rewriter, x, &order);
     const IndexMap dense = index_map_dense(&node.shape);
     const int axis = node.lines.axis;
-    node.arguments[0] = step_can_read(rewriter->to, lines) ? lines : store(rewriter, lines, x);
+    node.arguments[0] =
+        step_can_read(rewriter->to, lines) ? lines : rewriter_store(rewriter, lines, x);
     node.shape = index_map_permute(&dense, order.axes).shape;
     for (node.lines.axis = 0; order.axes[node.lines.axis] != axis;)
         node.lines.axis++;
-    return restore_order(rewriter, add(rewriter, node, id), &order, id);
+    return restore_order(rewriter, rewriter_add(rewriter, node, id), &order, id);
 }
 
 /* The nodes in turn */
@@ -520,18 +257,18 @@ static NodeId rewrite_piece(Rewriter *rewriter, NodeId id)
     Node node = *graph_node(rewriter->from, id);
     node.map = with_an_axis(node.map);
     const IndexMap dense = index_map_dense(&node.map.shape);
-    node.arguments[0] = show(rewriter, node.arguments[0], &dense);
+    node.arguments[0] = rewriter_show(rewriter, node.arguments[0], &dense);
     if (node.arguments[1] != NO_NODE)
         node.arguments[1] = rewriter->rewritten[node.arguments[1]].whole;
-    return add(rewriter, node, id);
+    return rewriter_add(rewriter, node, id);
 }
 
 static NodeId rewrite_scatter(Rewriter *rewriter, NodeId id)
 {
     Node node = *graph_node(rewriter->from, id);
     for (int k = 0; node.arguments[k] != NO_NODE; k++)
-        node.arguments[k] = show_all(rewriter, node.arguments[k], &natural);
-    return add(rewriter, node, id);
+        node.arguments[k] = rewriter_show_all(rewriter, node.arguments[k], &natural_order);
+    return rewriter_add(rewriter, node, id);
 }
 
 static NodeId rewrite_number(Rewriter *rewriter, NodeId id)
@@ -540,13 +277,13 @@ static NodeId rewrite_number(Rewriter *rewriter, NodeId id)
     if (node.kind != NODE_VIEW) {
         for (int k = 0; k < NODE_ARGUMENTS && node.arguments[k] != NO_NODE; k++)
             node.arguments[k] = rewriter->rewritten[node.arguments[k]].whole;
-        return add(rewriter, node, id);
+        return rewriter_add(rewriter, node, id);
     }
     const IndexMap map = with_an_axis(node.map);
-    const NodeId element = show(rewriter, node.arguments[0], &map);
+    const NodeId element = rewriter_show(rewriter, node.arguments[0], &map);
     if (node_is_scalar(graph_node(rewriter->to, graph_viewed(rewriter->to, element))))
         return graph_viewed(rewriter->to, element);
-    return add(rewriter, node_holding(rewriter, NODE_STORED, element, &node.shape), id);
+    return rewriter_add(rewriter, node_holding(rewriter, NODE_STORED, element, &node.shape), id);
 }
 
 static NodeId rewrite_whole(Rewriter *rewriter, NodeId id, bool stored)
@@ -560,9 +297,11 @@ static NodeId rewrite_whole(Rewriter *rewriter, NodeId id, bool stored)
     case NODE_PIECE: return rewrite_piece(rewriter, id);
     case NODE_MATMUL: return rewrite_product(rewriter, id);
     case NODE_ROUTINE: return rewrite_routine(rewriter, id);
-    case NODE_STORED: return store(rewriter, show_all(rewriter, node->arguments[0], &natural), id);
+    case NODE_STORED:
+        return rewriter_store(rewriter,
+                              rewriter_show_all(rewriter, node->arguments[0], &natural_order), id);
     case NODE_INPUT:
-    case NODE_INDICES: return add(rewriter, *node, id);
+    case NODE_INDICES: return rewriter_add(rewriter, *node, id);
     default:
         return node_is_scalar(node) ? rewrite_number(rewriter, id)
                : stored             ? rewrite_stored(rewriter, id)
@@ -577,18 +316,21 @@ static OutputNode rewrite_output(Rewriter *rewriter, const Variable *variable, s
     const Shape *shape = &graph_node(rewriter->from, id)->shape;
     if (!shape->rank)
         return (OutputNode){rewriter->rewritten[id].whole, false};
-    const NodeId in_c_order = show_all(rewriter, id, &natural);
-    Order reversed = natural;
+    const NodeId in_c_order = rewriter_show_all(rewriter, id, &natural_order);
+    Order reversed = natural_order;
     IndexMap fortran = {.shape = *shape};
     for (int axis = 0; axis < shape->rank; axis++) {
         reversed.axes[axis] = shape->rank - 1 - axis;
         fortran.steps[axis] = axis + 1;
     }
-    const Order wanted = order_of_operands(rewriter, in_c_order), of_fortran = order_of(&fortran);
+    const Order wanted = order_of_operands(rewriter, in_c_order),
+                of_fortran = order_of_memory(&fortran);
     const bool is_fortran = like ? schedule_output_is_fortran(like, array)
-                                 : variable->may_be_fortran && !orders_equal(&wanted, &natural) &&
+                                 : variable->may_be_fortran &&
+                                       !orders_equal(&wanted, &natural_order) &&
                                        orders_equal(&wanted, &of_fortran);
-    return (OutputNode){is_fortran ? show_all(rewriter, id, &reversed) : in_c_order, is_fortran};
+    return (OutputNode){is_fortran ? rewriter_show_all(rewriter, id, &reversed) : in_c_order,
+                        is_fortran};
 }
 
 static Status rewrite_nodes(Schedule *schedule, const Graph *graph, const size_t *values,
