@@ -4,7 +4,6 @@ import contextlib
 import datetime
 import enum
 import functools
-import logging
 import os
 import random
 import sys
@@ -308,10 +307,6 @@ def reads_the_environment(x):
     return x * float(os.environ["GAIN"])
 
 
-def logs(x):
-    logging.info("a step")
-
-
 def appends(x):
     LOG.append(x)
 
@@ -351,7 +346,6 @@ def hides_a_refusal(x):
         (loads, "np.load", "call it outside"),
         (opens, "Path", "call it outside"),
         (reads_the_environment, "os.", "call it outside"),
-        (logs, "logging", "call it outside"),
         (appends, "LOG", "append changes a list"),
         (adds, "SEEN", "add changes a set"),
         (assigns_a_global, "GAIN =", "assigns GAIN"),

@@ -31,8 +31,8 @@ PREFIXES = {
 TAKE_VALUES = {"where", "clip", "dot", "vdot", "inner", "outer", "append", "isclose", "polyval"}
 # In NumPy, their results may be views of an argument.
 MAY_SHARE = {
-    *("diagonal", "diag", "broadcast_to", "broadcast_arrays", "sliding_window_view", "rot90"),
-    *("real_if_close", "linalg.diagonal", "linalg.matrix_transpose", "unstack", "require"),
+    *("diagonal", "diag", "broadcast_to", "sliding_window_view", "rot90", "real_if_close"),
+    *("linalg.diagonal", "linalg.matrix_transpose", "unstack"),
 }
 # A list of floats among their arguments is an array, which widens float32 as it does in NumPy.
 TAKE_ARRAYS = {
@@ -50,16 +50,31 @@ GIVE_ARRAYS = {"where", "zeros", "ones", "broadcast_to"}
 LIST_ITEMS = 64  # a longer list of plain numbers becomes a constant array
 
 
+def title_of(function: Any) -> str:
+    """Its full name, as SciPy's and NumPy's manuals have it."""
+    name = getattr(function, "__name__", type(function).__name__)
+    owner = getattr(function, "__self__", None)
+    if owner is not None and owner is getattr(sys.modules.get("scipy.stats"), "norm", None):
+        return f"scipy.stats.norm.{name}"
+    if getattr(sys.modules.get("scipy.special"), "__dict__", {}).get(name) is function:
+        return f"scipy.special.{name}"
+    module = getattr(getattr(function, "__objclass__", function), "__module__", None) or ""
+    parts = (module.partition("._")[0], getattr(function, "__qualname__", name))
+    return ".".join(filter(None, parts))
+
+
 def formula_name(function: Any) -> str:
     name = getattr(function, "__name__", type(function).__name__)
     for module, prefix in PREFIXES.items():
         if getattr(sys.modules.get(module), "__dict__", {}).get(name) is function:
             return f"{prefix}{name}"
-    parts = (getattr(function, "__module__", None), getattr(function, "__qualname__", name))
-    title = ".".join(filter(None, parts))
-    raise Rejected(
-        f"{title} is not supported; write it with other functions of NumPy, or call it outside "
-        "the function and pass the result"
+    raise Rejected(unsupported(function))
+
+
+def unsupported(function: Any) -> str:
+    return (
+        f"{title_of(function)} is not supported; write it with other functions of NumPy, or call "
+        "it outside the function and pass the result"
     )
 
 
@@ -81,6 +96,8 @@ def forward(trace: Trace, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
         ):
             items = "".join(f"{spell(item)}, " for item in value)
             return f"({items})" if isinstance(value, tuple) else f"[{items}]"
+        if callable(value):
+            raise Rejected(f"{name} is not supported with a function as an argument")
         operands.append(operand(trace, value))
         return f"{{{len(operands) - 1}}}"
 

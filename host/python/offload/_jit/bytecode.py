@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import itertools
 import sys
 from collections.abc import Iterator
 from types import CodeType
@@ -45,14 +46,41 @@ def is_called(code: CodeType, offset: int) -> bool:
     return False
 
 
-def assignments(code: CodeType, name: str) -> Iterator[int]:
-    """The lines that assign or delete a global or a variable of a closure."""
+@functools.lru_cache(4096)
+def is_in_message(code: CodeType, offset: int) -> bool:
+    """Whether the instruction is in a `raise` or a bare call, so that its value is not stored."""
+    ends = ("POP_TOP", "RAISE_", "STORE_", "RETURN_", "YIELD_")
+    later = (x.opname for x in instructions(code) if x.offset > offset)
+    return next(x for x in later if x.startswith(ends)) in ("POP_TOP", "RAISE_VARARGS")
+
+
+def with_lines(code: CodeType) -> Iterator[tuple[int, dis.Instruction]]:
+    """Those of its inner functions too."""
     lines = {offset: line for offset, line in dis.findlinestarts(code) if line}
     line = code.co_firstlineno
     for x in dis.get_instructions(code):
         line = lines.get(x.offset, line)
-        if x.opname in ASSIGNMENTS and x.argval == name:
-            yield line
+        yield line, x
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from assignments(inner, name)
+            yield from with_lines(inner)
+
+
+@functools.lru_cache(256)
+def identity_tests(code: CodeType) -> list[tuple[int, bool]]:
+    """The lines with `id`, or with `is` but for `is None` and its kin. True for `is` a number."""
+    found = []
+    for (_, before), (line, x) in itertools.pairwise(with_lines(code)):
+        is_constant = before.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
+        if x.opname == "IS_OP" and not is_constant:
+            found.append((line, before.argval in ("nan", "inf")))
+        elif x.opname == "IS_OP" and type(before.argval) in (int, float):
+            found.append((line, True))
+        elif x.opname == "LOAD_GLOBAL" and x.argval == "id":
+            found.append((line, False))
+    return found
+
+
+def assignments(code: CodeType, name: str) -> Iterator[int]:
+    """The lines that assign or delete a global or a variable of a closure."""
+    return (line for line, x in with_lines(code) if x.opname in ASSIGNMENTS and x.argval == name)

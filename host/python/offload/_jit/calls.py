@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import by_name, functions, ufuncs
+from . import by_name, functions, numpy_recipes, scipy_recipes, ufuncs  # noqa: F401 - handlers
 from .number import MATH, OPERATORS, Number, compute
 from .operands import dummy, is_data, is_sequence, leaves, replaced, result, store
 from .script import NUMBER_TYPES, PYTHON_NUMBERS
@@ -72,6 +72,8 @@ def call(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) -> Any:
             return translate(trace, function, *replaced((args, kwargs), as_size))
         except Rejected:
             pass
+    if cause.startswith("there is no function"):
+        cause = by_name.unsupported(function)
     raise numpys_error(trace, function, args, kwargs, cause) or trace.refusal(cause)
 
 
@@ -107,7 +109,7 @@ def translate(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) ->
         return ufuncs.get_item(trace, *args)
     if function is operator.setitem:
         return ufuncs.set_item(trace, *args)
-    if isinstance(function, np.ufunc):
+    if isinstance(function, np.ufunc) and not functions.handler_of(function):
         return ufuncs.apply_ufunc(trace, function, *args, **kwargs)
     if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
         return translate_method(trace, owner, function.__name__, args, kwargs)
@@ -150,7 +152,9 @@ def call_numpy(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) -
             return value.pin()
         if isinstance(value, StandIn):
             name = value.__class__.__name__
-            raise trace.refusal(f"a {name} cannot be passed to NumPy here; pass arrays and numbers")
+            raise trace.refusal(
+                f"this {name} cannot be passed to NumPy here; pass arrays and numbers"
+            )
         return value
 
     value = function(*replaced(args, plain), **replaced(kwargs, plain))
@@ -183,7 +187,7 @@ def numpys_error(
 ) -> Exception | None:
     """An error of NumPy's class, if NumPy rejects the call too."""
     shapes = [x.ref.shape for x in leaves((args, kwargs)) if isinstance(x, Traced)]
-    if "supported" in cause or "no function" in cause or any(-1 in shape for shape in shapes):
+    if "supported" in cause or any(-1 in shape for shape in shapes):
         return None
 
     if max(map(math.prod, shapes)) > MAX_PROBED:

@@ -15,8 +15,9 @@ from .operands import as_node, is_sequence, store_result
 from .outer import Inlined, Outer
 from .results import Ending
 from .script import MISS, Run
+from .texts import Field
 from .trace import Node, Origin, Place, Rejected, Trace, raised_at
-from .traced import Traced
+from .traced import TEXT, Traced
 
 MAX_TRACES = 64
 MAX_ATTEMPTS = 3  # another thread may change a global between a trace and its first run
@@ -68,6 +69,25 @@ def write_out(trace: Trace, out: Any, value: Any, writes: list[tuple[Traced, Nod
     )
 
 
+def fill_in_message(trace: Trace, error: Exception) -> None:
+    """Puts the data into the f-string of an exception that the function has raised."""
+
+    def filled(part: str | Field) -> str:
+        if isinstance(part, str):
+            return part
+        if part.value.ndim:
+            return repr(part.value)
+        return format(trace.measure(part.value.ref.read()), part.specification)
+
+    trace.texts.use(error.args)
+    if field := trace.texts.unused():
+        raise trace.refusal(TEXT, field.place) from None
+    if trace.texts.fields:
+        error.args = tuple(
+            "".join(map(filled, trace.texts.parts(x))) if type(x) is str else x for x in error.args
+        )
+
+
 class Jit(Dispatcher, Inlined, Generic[Result]):
     """What offload.jit returns. `trace_count` says how often it has been traced."""
 
@@ -113,6 +133,7 @@ class Jit(Dispatcher, Inlined, Generic[Result]):
             # NumPy or the function may have caught a refusal, and failed in another way.
             if trace.refused and trace.refused is not error:
                 raise trace.refused from None
+            fill_in_message(trace, error)
             raise
         finally:
             trace.close()
@@ -134,6 +155,8 @@ class Jit(Dispatcher, Inlined, Generic[Result]):
         returned = outer.lift_constant(self.__wrapped__)(*given, **named)
         if trace.refused:
             raise trace.refused
+        if field := trace.texts.unused():
+            raise trace.refusal(TEXT, field.place)
         outer.check_assignments()
         try:
             writes: list[tuple[Traced, Node]] = []

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .by_name import call_by_name, forward
+from .by_name import call_by_name, forward, title_of
 from .operands import (
+    as_array,
     as_node,
     as_view,
     dummy,
@@ -38,17 +39,24 @@ signature = functools.cache(inspect.signature)
 
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
-    """The handler takes the trace, the function and its arguments."""
+    """The handler takes the trace, the function and its arguments.
+
+    A name is one of NumPy's, or a full one, whose module need not have been imported.
+    """
 
     def register(handler: Handler) -> Handler:
-        HANDLERS.update({getattr(np, name): handler for name in names if hasattr(np, name)})
+        HANDLERS.update({getattr(np, name, name): handler for name in names})
         return handler
 
     return register
 
 
+def handler_of(function: Any) -> Handler | None:
+    return HANDLERS.get(function) or HANDLERS.get(title_of(function))
+
+
 def apply_function(trace: Trace, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    if handler := HANDLERS.get(function):
+    if handler := handler_of(function):
         try:
             signature(handler).bind(trace, function, *args, **kwargs)
         except TypeError as error:
@@ -102,7 +110,7 @@ def full_like(
     subok: bool = True,
     shape: Any = None,
 ) -> Traced:
-    model = Traced(as_view(trace, a))
+    model = as_array(trace, a)
     sizes = model.shape if shape is None else shape
     node = filled(trace, sizes, fill_value, model.dtype if dtype is None else dtype)
     return new_array(node, order, a)
@@ -240,7 +248,16 @@ HANDLERS.update({np.r_.__getitem__: join_items, np.c_.__getitem__: join_items})
 
 @handles("meshgrid")
 def meshgrid(trace: Trace, _: Any, *xi: Any, copy: bool = True, **kwargs: Any) -> Any:
-    return forward(trace, "meshgrid", [Traced(as_view(trace, x)) for x in xi], kwargs)
+    axes = [as_array(trace, x) for x in xi]
+    grids = forward(trace, "meshgrid", axes, kwargs)
+    for grid, axis in () if copy else zip(grids, axes, strict=True):
+        grid.ref.storage.relate(axis.ref.storage)
+    return grids
+
+
+@handles("diff")
+def diff(trace: Trace, _: Any, a: Any, n: Any = 1, *args: Any, **kwargs: Any) -> Any:
+    return forward(trace, "diff", [a, n, *args], kwargs) if settled(n) else a
 
 
 # Views
@@ -250,14 +267,14 @@ def meshgrid(trace: Trace, _: Any, *xi: Any, copy: bool = True, **kwargs: Any) -
 def same_elements(trace: Trace, function: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
     if args and function.__name__.startswith("atleast"):
         return tuple(same_elements(trace, function, item) for item in (a, *args))
-    whole = Traced(as_view(trace, a))
+    whole = as_array(trace, a)
     shape = function(dummy(whole), *settled(args), **settled(kwargs)).shape
     return whole if shape == dummy(whole).shape else reshape(trace, None, whole, shape)
 
 
 @handles("reshape")
 def reshape(trace: Trace, _: Any, a: Any, shape: Any, order: str = "C") -> Any:
-    whole = Traced(as_view(trace, a))
+    whole = as_array(trace, a)
     if order == "F":
         return reshape(trace, None, whole.T, np.atleast_1d(settled(shape)).tolist()[::-1]).T
     if order != "C":
@@ -268,7 +285,7 @@ def reshape(trace: Trace, _: Any, a: Any, shape: Any, order: str = "C") -> Any:
 
 @handles("ravel")
 def ravel(trace: Trace, _: Any, a: Any, order: str = "C") -> Any:
-    whole = Traced(as_view(trace, a))
+    whole = as_array(trace, a)
     if whole.ref.read().is_selection:
         return forward(trace, "ravel", [whole], {}) if whole.ndim > 1 else whole
     return reshape(trace, None, contiguous(whole, order), -1, order)
@@ -293,7 +310,7 @@ def flip(trace: Trace, function: Any, m: Any, *args: Any, **kwargs: Any) -> Trac
 
 @handles("split", "array_split")
 def split(trace: Trace, function: Any, ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
-    whole, axis = Traced(as_view(trace, ary)), settled(axis)
+    whole, axis = as_array(trace, ary), settled(axis)
     places = function(np.arange(whole.shape[axis]), settled(indices_or_sections))
     before = (slice(None),) * (axis % whole.ndim)
     return [whole[(*before, slice(x[0], x[-1] + 1) if len(x) else slice(0))] for x in places]
@@ -306,13 +323,13 @@ def vsplit(trace: Trace, function: Any, ary: Traced, indices_or_sections: Any) -
 
 
 @handles("real", "imag")
-def part(trace: Trace, function: Any, val: Any) -> Traced:
+def part(trace: Trace, function: Any, val: Any) -> Any:
     view: View = as_view(trace, val)
     is_array = isinstance(val, Traced) and val.kind is Kind.ARRAY
     if is_array and view.dtype.kind == "c":
         return Traced(view.step(Part(function.__name__)))
     if is_array and function is np.real:
-        return Traced(view)
+        return val
     node = Part(function.__name__).read((val.ref if isinstance(val, Traced) else view).read())
     return result(node, val, getattr(val, "kind", None))
 
@@ -352,7 +369,7 @@ def fill_diagonal(trace: Trace, _: Any, a: Any, val: Any) -> None:
 @handles("put")
 def put(trace: Trace, _: Any, a: Any, ind: Any, v: Any) -> None:
     flat = a.flatten()
-    set_item(trace, flat, Traced(as_view(trace, ind)), v)
+    set_item(trace, flat, as_array(trace, ind), v)
     store(a, as_node(trace, flat.reshape(a.shape)))
 
 

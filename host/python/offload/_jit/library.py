@@ -3,6 +3,7 @@
 It runs as it is, so only what is known to depend on its arguments alone may be called.
 """
 
+import inspect
 import sys
 import sysconfig
 import types
@@ -11,6 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .builtin_functions import extreme_of_line, is_whole_line
 from .bytecode import is_called
 from .calls import call
 from .operands import is_data, is_sequence
@@ -30,6 +32,7 @@ ROUTINE_TYPES = {
 }
 NUMERIC = {"numpy", "scipy", "math", "cmath"}
 RANDOM_MODULES = ("numpy.random", "random", "_random", "secrets")
+RANDOM_PARAMETERS = {"rng", "seed", "random_state"}
 IMPURE_MODULES = (
     *RANDOM_MODULES,
     *("numpy.testing", "numpy.ctypeslib", "numpy.lib.format", "numpy.lib.npyio", "numpy.matlib"),
@@ -44,7 +47,7 @@ IMPURE_NAMES = {
     "numpy": {
         *("load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "datetime64"),
         *("save", "savez", "savez_compressed", "savetxt", "tofile", "dump"),
-        *("seterr", "seterrcall", "set_printoptions", "as_strided", "frompyfunc"),
+        *("seterr", "seterrcall", "set_printoptions", "frompyfunc"),
         *("shares_memory", "may_share_memory", "nditer"),
     },
 }
@@ -99,19 +102,28 @@ def is_pure(value: Any) -> bool:
     )
 
 
+def is_random(function: Any) -> bool:
+    """For SciPy, whose functions that draw random numbers are in many modules."""
+    if getattr(function, "__name__", "") in ("random", "rvs"):
+        return True
+    if type(function) is not FunctionType or not module_of(function).startswith("scipy"):
+        return False
+    return not RANDOM_PARAMETERS.isdisjoint(inspect.signature(function).parameters)
+
+
 def refuse_call(trace: Trace, function: Any) -> NoReturn:
     owner = getattr(function, "__self__", None)
     is_method = owner is not None and not isinstance(owner, ModuleType)
     module = module_of(function) or (module_of(type(owner)) if is_method else "")
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", "this call")
-    if module.startswith(RANDOM_MODULES):
+    if module.startswith(RANDOM_MODULES) or is_random(function):
         raise trace.refusal(
             f"{name} would give the same random numbers in every call; draw them outside the "
             "function, and pass them as an argument"
         )
     raise trace.refusal(
-        f"{name} cannot be traced, and a later call would skip it; call it outside the function, "
-        "and pass what it gives as an argument"
+        f"{name} cannot be traced, since it may read or change more than its arguments; call it "
+        "outside the function, and pass what it gives as an argument"
     )
 
 
@@ -129,11 +141,15 @@ class Callee:
         trace, function = self._trace, self._function
         if not trace.is_open:
             return function(*args, **kwargs)
+        if is_random(function):
+            refuse_call(trace, function)
         if function is np.errstate and "raise" in kwargs.values():
             raise trace.refusal(
                 "devices raise no floating-point errors; test the result with np.isfinite"
             )
         if function in (max, min):
+            if len(args) == 1 and not kwargs and is_whole_line(args[0]):
+                return extreme_of_line(function, args[0])
             values = args[0] if len(args) == 1 and is_sequence(args[0]) else args
             if kwargs or len(values) < 2 or not any(map(is_data, values)):
                 return function(*args, **kwargs)
@@ -147,6 +163,12 @@ class Callee:
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._function, name)
         return Callee(self._trace, attribute) if callable(attribute) else attribute
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, self._function)
+
+    def __deepcopy__(self, memo: object) -> "Callee":
+        return self
 
     def __eq__(self, other: object) -> bool:
         return bool(self._function == (other._function if type(other) is Callee else other))

@@ -7,16 +7,18 @@ and the script then repeats it on the real thing, or it is refused.
 from __future__ import annotations
 
 import copy
+import copyreg
 import enum
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass, field
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import library
-from .trace import Origin, StandIn, is_users
+from .operands import dummy
+from .trace import INSTALLED, Origin, StandIn, is_users
 
 if TYPE_CHECKING:
     from .outer import Outer
@@ -33,7 +35,7 @@ MUTATORS = (
     *("add", "discard", "difference_update", "intersection_update", "symmetric_difference_update"),
     *("__iand__", "__isub__", "__ixor__"),
     *("append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update"),
-    *("setdefault", "popitem", "__delitem__", "__iadd__", "__imul__", "__ior__"),
+    *("popitem", "__delitem__", "__iadd__", "__imul__", "__ior__"),
 )
 SKIPPED = "a later call would skip that; return the value, and store it outside the function"
 
@@ -82,9 +84,9 @@ class Proxy(StandIn):
                 raise trace.refusal(f"this assigns {name} of a class or a module, and {SKIPPED}")
             return
         owner, method = find(state.kind.__mro__, "__setattr__")
-        if isinstance(method, FunctionType):
+        if isinstance(method, FunctionType) or method is dict.__setitem__:
             bind(self, owner, "__setattr__")(name, value)
-        elif owner is object or owner.__name__ == "SimpleNamespace":
+        elif owner in (object, SimpleNamespace, *CONTAINERS):
             set_attribute(self, name, value)
         else:
             raise trace.refusal(f"this changes a {state.kind.__name__}, and {SKIPPED}")
@@ -100,34 +102,139 @@ def set_attribute(proxy: Proxy, name: str, value: Any) -> None:
     owner, descriptor = find(state.kind.__mro__, name)
     if isinstance(descriptor, property) and descriptor.fset:
         state.outer.lift_member(owner, name, "fset")(proxy, value)
+    elif library.is_users_function(getattr(type(descriptor), "__set__", None)):
+        state.outer.lift_member(owner, name).__set__(proxy, value)
     elif hasattr(descriptor, "__set__") and not isinstance(descriptor, MemberDescriptorType):
         raise state.outer.trace.refusal(
             f"{name} is a descriptor, and assigning to it cannot be traced"
         )
     else:
-        object.__getattribute__(proxy, "__dict__")[name] = value
+        attributes_of(proxy)[name] = value
+
+
+class Attributes(MutableMapping[str, Any]):
+    """An instance's __dict__: what the function has assigned, over what the real one holds."""
+
+    def __init__(self, proxy: Proxy) -> None:
+        self.proxy, self.state = proxy, state_of(proxy)
+        self.own = object.__getattribute__(proxy, "__dict__")
+        self.script, self.real = self.state.outer.trace.script, real_attributes(self.state.target)
+
+    def variable(self) -> str:
+        return self.script.attribute(self.state.variable, "__dict__")
+
+    def __getitem__(self, name: str) -> Any:
+        state = self.state
+        if name in self.own or self.real is None:
+            return self.own[name]
+        if name not in self.real:
+            self.script.check(f"{name!r} not in {self.variable()}")
+        value = self.real[name]
+        return state.outer.lift(
+            value, self.script.read(f"{self.variable()}[{name!r}]"), state.origin
+        )
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.own[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        Proxy.__delattr__(self.proxy, name)
+
+    def __iter__(self) -> Iterator[str]:
+        if self.real is not None:
+            self.script.check(f"list({self.variable()}) == {self.script.constant(list(self.real))}")
+        return iter({**(self.real or {}), **assigned(self.proxy)})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def copy(self) -> dict[str, Any]:
+        return dict(self)
+
+
+def real_attributes(target: Any) -> dict[str, Any] | None:
+    try:
+        attributes: dict[str, Any] = object.__getattribute__(target, "__dict__")
+    except AttributeError:
+        return None
+    return attributes
+
+
+def attributes_of(proxy: Any) -> MutableMapping[str, Any]:
+    """A dict may be its own __dict__, so that its items are attributes too."""
+    state = state_of(proxy)
+    if isinstance(state.target, dict) and real_attributes(state.target) is state.target:
+        state.outer.trace.script.check(f"{state.variable}.__dict__ is {state.variable}")
+        items: MutableMapping[str, Any] = proxy
+        return items
+    return Attributes(proxy)
+
+
+def is_foreign_array(kind: type) -> bool:
+    """Such as a tensor, a data frame or a masked array, unlike a class of the user's."""
+    owner, method = find(kind.__mro__, "__array__")
+    is_own = library.is_users_function(method) and INSTALLED not in method.__code__.co_filename
+    return owner is not object and not is_own
+
+
+def is_computed(state: State, name: str) -> bool:
+    """Whether the user's code gives an attribute that is not in the instance's __dict__."""
+    member = find(state.kind.__mro__, name)[1]
+    if member is ABSENT:
+        hook = find(state.kind.__mro__, "__getattr__")[1]
+        return hook in (dict.__getitem__, dict.get) or library.is_users_function(hook)
+    return isinstance(member, functools.cached_property) or has_users_getter(member)
+
+
+def has_users_getter(member: Any) -> bool:
+    return library.is_users_function(getattr(type(member), "__get__", None))
+
+
+def reduced(proxy: Proxy, state: State) -> Any:
+    """What copy.copy and copy.deepcopy make another one from."""
+    if library.is_library(library.module_of(state.kind)) and state.kind is not SimpleNamespace:
+        library.refuse_call(state.outer.trace, copy.copy)
+    if isinstance(proxy, tuple):
+        return lambda *items: make_proxy(State(state.outer, state.kind), items), tuple(proxy)
+    if library.is_users_function(getattr(state.kind, "__getstate__", None)):
+        attributes = proxy.__getstate__()
+    else:
+        slots = copyreg._slotnames(state.kind)  # type: ignore[attr-defined]
+        attributes = {**{name: getattr(proxy, name) for name in slots}, **Attributes(proxy)}
+    return lambda: make_proxy(State(state.outer, state.kind)), (), attributes
 
 
 def attribute(proxy: Proxy, state: State, name: str) -> Any:
     outer, target = state.outer, state.target
+    is_instance = not isinstance(target, type | ModuleType)
+    owner, member = find(state.kind.__mro__, name)
+    if has_users_getter(member) and hasattr(member, "__set__"):
+        return bind(proxy, owner, name)
     if name in (own := object.__getattribute__(proxy, "__dict__")):
         return own[name]
-    if hasattr(state.kind, "__array__") and target is not ABSENT:
+    if is_foreign_array(state.kind) and target is not ABSENT:
         raise outer.trace.refusal(
             f"this {state.kind.__name__} is not a NumPy array of numbers, or has over 8 axes; "
             "pass np.asarray of it, or of each of its fields"
         )
+    if name == "__dict__" and not is_instance:
+        raise outer.trace.refusal("the __dict__ of a class or a module cannot be traced")
     if name == "__dict__":
-        raise outer.trace.refusal("an object's __dict__ cannot be traced; name its attributes")
-    owner, member = find(state.kind.__mro__, name)
+        return attributes_of(proxy)
+    if name == "__reduce_ex__" and owner is object:
+        return lambda _: reduced(proxy, state) if is_instance else "itself"
+    if is_instance and (is_computed(state, name) or real_attributes(target) is target):
+        if name in (attributes := attributes_of(proxy)):
+            return attributes[name]
+        if member is ABSENT and hasattr(state.kind, "__getattr__"):
+            return bind(proxy, find(state.kind.__mro__, "__getattr__")[0], "__getattr__")(name)
+        return bind(proxy, owner, name)
     kind = target if isinstance(target, type) else state.kind
     if name == "_make" and issubclass(kind, tuple):
         return lambda items: make_proxy(State(outer, kind), items)
     if kind is not target and (isinstance(member, property) or owner in CONTAINERS):
         return bind(proxy, owner, name)
     if target is ABSENT:
-        if member is ABSENT and hasattr(state.kind, "__getattr__"):
-            return bind(proxy, find(state.kind.__mro__, "__getattr__")[0], "__getattr__")(name)
         return bind(proxy, owner, name)
     if name not in state.read:
         script = outer.trace.script
@@ -163,7 +270,11 @@ def bind(proxy: Any, owner: type, name: str) -> Any:
         function = outer.lift_member(owner, name, "__func__")
         kind = proxy if is_class else outer.lift_constant(state.kind)
         return MethodType(function, kind) if isinstance(member, classmethod) else function
-    if owner is object and name == "__setattr__":
+    if has_users_getter(member):
+        return outer.lift_member(owner, name).__get__(proxy, outer.lift_constant(state.kind))
+    if name in ("__getattr__", "__setattr__") and getattr(member, "__objclass__", None) is dict:
+        return getattr(proxy, member.__name__)
+    if owner in (object, *CONTAINERS) and name == "__setattr__":
         return functools.partial(set_attribute, proxy)
     if owner is object or owner in CONTAINERS or type(member).__name__ == "_tuplegetter":
         base = next(x for x in type(proxy).__mro__[2:] if name in vars(x) or x is object)
@@ -196,6 +307,12 @@ def real_class(value: Any) -> Any:
     if type(value) is tuple:
         return tuple(map(real_class, value))
     return state_of(value).target if isinstance(value, Proxy) else value
+
+
+def is_instance(value: Any, kind: Any) -> bool:
+    if isinstance(value, Container) and not isinstance(value, Proxy):  # such as an OrderedDict
+        return issubclass(state_of(value).kind, real_class(kind))
+    return isinstance(dummy(value) if isinstance(value, StandIn) else value, real_class(kind))
 
 
 def class_of(value: Any) -> Any:
@@ -286,6 +403,15 @@ class OuterDict(Container, dict[Any, Any]):
             refusing("a missing key")(self)
         raise KeyError(key)
 
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        for key, value in dict(*args, **kwargs).items():
+            self[key] = value
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
 
 class OuterSet(set[Any]):
     pass
@@ -293,7 +419,7 @@ class OuterSet(set[Any]):
 
 for _kind in (OuterList, OuterDict, OuterSet):
     for _name in MUTATORS:
-        if hasattr(_kind, _name):
+        if hasattr(_kind, _name) and _name not in vars(_kind):
             setattr(_kind, _name, refusing(_name))
 
 

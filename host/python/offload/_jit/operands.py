@@ -131,10 +131,16 @@ def as_node(trace: Trace, value: Any) -> Node:
 
 
 def as_view(trace: Trace, value: Any) -> View:
+    view: View = as_array(trace, value).ref
+    return view
+
+
+def as_array(trace: Trace, value: Any) -> Any:
+    """np.asarray, also of a node."""
     if isinstance(value, Traced) and value.kind is Kind.ARRAY:
         operand(trace, value)
-        return value.ref
-    return View(as_node(trace, value))
+        return value
+    return Traced(View(value if isinstance(value, Node) else as_node(trace, value)))
 
 
 def result(node: Node, sources: Any = (), kind: Kind | None = None) -> Traced:

@@ -25,13 +25,17 @@ import numpy as np
 from .._inputs import MAX_RANK
 from .._native import DeviceArray
 from . import library, objects
-from .bytecode import assignments, is_called
+from .builtin_functions import REPLACEMENTS
+from .by_name import title_of
+from .bytecode import assignments, identity_tests, is_called
+from .effects import Effects
+from .functions import HANDLERS
 from .number import Number
 from .objects import ABSENT, SKIPPED, STATE, OuterDict, OuterList, Proxy, State, state_of
-from .operands import leaves, pinned, replaced, result
+from .operands import leaves, pinned
 from .script import NUMBER_TYPES
 from .trace import Origin, Recorder, StandIn, Trace, is_supported
-from .traced import Traced, length
+from .traced import Traced
 from .views import View
 
 MAX_ITEMS = 256  # a longer list of numbers steers the function, and is compared as a whole
@@ -95,13 +99,15 @@ class Outer:
         # By the id of the real thing: that, its variable, and its stand-in.
         self.lifted: dict[int, tuple[Any, str, Any]] = {}
         self.assigned_items: list[tuple[State, Any, Any]] = []
-        self.printed: list[tuple[Any, Any]] = []
+        self.effects = Effects(trace)
+        self.compares_identity = False
         self._globals: dict[int, Globals] = {}
         self._copies: list[tuple[FunctionType, list[Any]]] = []  # with what their cells held
         self._replacements: dict[Any, Any] = {
-            print: self.print,
-            len: length,
-            isinstance: lambda value, kind: isinstance(value, objects.real_class(kind)),
+            **REPLACEMENTS,
+            **self.effects.replacements,
+            vars: lambda value: value.__dict__,
+            isinstance: objects.is_instance,
             issubclass: lambda *kinds: issubclass(*objects.real_class(kinds)),
             dataclasses.replace: self.replace_fields,
             dataclasses.fields: lambda x: dataclasses.fields(objects.class_of(x)),
@@ -165,6 +171,9 @@ class Outer:
             return self.lift_unique(value, variable)
         if library.is_users_function(value):
             return self.copy_function(value, variable)
+        if kind is MethodType and title_of(value) in HANDLERS:
+            script.check(f"{variable} == {script.constant(value)}")
+            return library.Callee(self.trace, value)
         if kind is MethodType and isinstance(value.__func__, FunctionType | Inlined):
             script.check_type(variable, value)
             return MethodType(lift_part("__func__"), lift_part("__self__"))
@@ -202,8 +211,10 @@ class Outer:
     def lift_unique(self, value: Any, variable: str) -> Any:
         """A module, a class or a member of an enumeration."""
         self.trace.script.check_same(variable, value)
+        if isinstance(value, type) and value in self._replacements:
+            return self._replacements[value]
         if isinstance(value, type) and (library.is_pure(value) or issubclass(value, BaseException)):
-            return value
+            return library.Callee(self.trace, value) if hasattr(value, "random") else value
         if isinstance(value, enum.Enum) and not has_users_methods(type(value)):
             return value
         return objects.make_proxy(State(self, type(value), value, variable))
@@ -233,6 +244,7 @@ class Outer:
             script.check(
                 f"list(map(type, {variable})) == {script.constant(list(map(type, items)))}"
             )
+            self.trace.pinned[variable] = (self.trace.place(), hash(tuple(items)))
             return list(items)
         return [self.lift(x, script.read(f"{variable}[{i}]"), origin) for i, x in enumerate(items)]
 
@@ -270,6 +282,11 @@ class Outer:
             script.check_type(variable, function)
             script.check_same(read("__globals__"), function.__globals__)
         script.check_same(read("__code__"), function.__code__)
+        for line, is_of_number in identity_tests(function.__code__):
+            self.compares_identity = True
+            if is_of_number:
+                cause = "`is` cannot be traced for a number; use == or np.isnan"
+                raise self.trace.refusal(cause, (function.__code__.co_filename, line))
         space = function.__globals__
         if id(space) not in self._globals:
             self._globals[id(space)] = Globals(self, space)
@@ -336,14 +353,6 @@ class Outer:
         if isinstance(args[0], Proxy | objects.Container | objects.OuterSet):
             return self.lift_constant(state_of(args[0]).kind)
         return args[0].__class__
-
-    def print(self, /, *args: Any, **kwargs: Any) -> None:
-        """Each call prints once its results are known."""
-
-        def at_present(value: Any) -> Any:
-            return result(value.ref.read(), kind=value.kind) if isinstance(value, Traced) else value
-
-        self.printed.append((replaced(args, at_present), kwargs))
 
     def replace_fields(self, instance: Any, /, **changes: Any) -> Any:
         names = [x.name for x in dataclasses.fields(instance.__class__) if x.init]

@@ -10,9 +10,9 @@ import numpy as np
 from .._native import DeviceArray
 from .number import Number
 from .objects import Proxy, assigned, state_of
-from .operands import leaves
 from .outer import Outer, is_plain
 from .script import Run
+from .texts import Field
 from .trace import Node, as_numpy_error
 from .traced import Kind, Traced
 from .ufuncs import Places
@@ -44,7 +44,9 @@ class Ending:
             if not isinstance(stand_in, Traced)
         }
         self.roots: dict[Storage, str] = {}
+        # How many arrays of each storage leave the function: in all, and so far.
         self.uses: collections.Counter[Storage] = collections.Counter()
+        self.met: collections.Counter[Storage] = collections.Counter()
 
     def spell(self, value: Any) -> str:
         if id(value) in self.spelled:
@@ -62,6 +64,10 @@ class Ending:
             return value.variable
         if isinstance(value, Traced):
             return self.spell_array(value)
+        if type(value) is str and len(parts := self.trace.texts.parts(value)) > 1:
+            return f"''.join({self.spell(tuple(parts))})"
+        if isinstance(value, Field):
+            return f"format({self.spell(value.value)}, {value.specification!r})"
         if isinstance(value, Proxy):
             items = self.spell(tuple(tuple.__iter__(value)) if isinstance(value, tuple) else ())
             kind = constant(state_of(value).kind)
@@ -106,6 +112,7 @@ class Ending:
         view.trace.check_open()
         if array.kind is not Kind.ARRAY:
             return self.output(view.read()) + (".item()" if array.kind is Kind.NUMBER else "")
+        self.met[view.storage] += 1
         given = view.storage.input
         is_kept = isinstance(given.example, DeviceArray) if given else self.keep
         steps = [step for _, step in reversed(view.path())]
@@ -130,7 +137,7 @@ class Ending:
         return expression if node.shape else f"{self.script.constant(np.asarray)}({expression})"
 
     def repeat_changes(self) -> list[str]:
-        """Assignments to attributes and items of what is outside the function, and printing."""
+        """Assignments to attributes and items of what is outside the function, and messages."""
         outer, statements = self.outer, []
         for state, key, value in outer.assigned_items:
             statements.append(
@@ -142,8 +149,9 @@ class Ending:
                     statements.append(
                         f"object.__setattr__({variable}, {name!r}, {self.spell(value)})"
                     )
-        for args, kwargs in outer.printed:
-            statements.append(f"print(*{self.spell(args)}, **{self.spell(kwargs)})")
+        for function, args, kwargs in outer.effects.calls:
+            arguments = f"*{self.spell(args)}, **{self.spell(kwargs)}"
+            statements.append(f"{self.script.constant(function)}({arguments})")
         return statements
 
     def check_distinct(self) -> None:
@@ -152,7 +160,7 @@ class Ending:
         groups = collections.defaultdict(list)
         for value, variable, stand_in in self.outer.lifted.values():
             is_object = isinstance(stand_in, Proxy) and not isinstance(value, type | ModuleType)
-            if is_object or type(value) in changed:
+            if is_object or type(value) in changed or self.outer.compares_identity:
                 groups[type(value)].append(f"id({variable})")
         for ids in groups.values():
             if len(ids) > 1:
@@ -175,11 +183,14 @@ class Ending:
                 )
         return [(x.input, x.node) for x in changed if x.input]
 
+    def statements(self, returned: Any) -> list[str]:
+        return [*self.repeat_changes(), f"return {self.spell(returned)}"]
+
     def finish(self, returned: Any) -> Run:
-        self.uses.update(
-            {id(x): x.ref.storage for x in leaves(returned) if isinstance(x, Traced)}.values()
-        )
-        statements = [*self.repeat_changes(), f"return {self.spell(returned)}"]
+        draft = Ending(self.outer, self.keep)
+        draft.statements(returned)
+        self.uses = draft.met
+        statements = self.statements(returned)
         self.check_distinct()
         outputs = [node.value for node in self.outputs]
         changed = [(old.value, new.value) for old, new in self.changed_inputs()]

@@ -14,7 +14,9 @@ from .._devices import Device
 from .._inputs import Array
 from .._native import DeviceArray
 from .._tape import Tape, Value
+from .bytecode import is_in_message
 from .script import NUMBER_TYPES, Script
+from .texts import Texts
 
 Place = tuple[str, int]
 Error = TypeVar("Error", bound=Exception)
@@ -132,11 +134,12 @@ def replay(template: str) -> Callable[..., Any]:
 
 class Trace:
     def __init__(self, device: str | Device, home: Place, expands_masks: bool) -> None:
-        # Whether a mask that is not data becomes indices, so that its selection has a length.
+        # Whether a mask that is an input or no data becomes indices, so its selection has a length.
         self.expands_masks = expands_masks
         self.has_known_mask = False
         self.tape = Tape(device)
         self.script = Script()
+        self.texts = Texts()
         self.home = home  # the place of errors that belong to no line of the function
         self.is_open = True
         self.inputs: list[Node] = []  # in the tape's order
@@ -157,6 +160,12 @@ class Trace:
                 return file, frame.f_lineno
             frame = frame.f_back
         return self.home
+
+    def is_making_message(self) -> bool:
+        frame: FrameType | None = sys._getframe(1)
+        while frame and frame.f_globals.get("__package__") == __package__:
+            frame = frame.f_back
+        return bool(frame and is_users(frame) and is_in_message(frame.f_code, frame.f_lasti))
 
     def located(self, message: str) -> str:
         return "{}:{}: {}".format(*self.place(), message)

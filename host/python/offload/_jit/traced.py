@@ -13,6 +13,7 @@ import numpy as np
 
 from .number import ARITHMETIC, COMPARISONS, UNARY, Number
 from .script import NUMBER_TYPES
+from .texts import Field
 from .trace import Origin, StandIn, is_users
 from .views import View
 
@@ -28,6 +29,7 @@ ESCAPE = (
     "{}, or return the value and use it outside the function"
 )
 STAY = "use NumPy's functions on it, and astype to convert it"
+TEXT = ESCAPE.format("making text", "write the f-string inside the call of print")
 
 
 class Kind(enum.Enum):
@@ -147,8 +149,11 @@ class Traced(StandIn):
         return hash(self.concrete(ESCAPE.format("a key", "look it up in an array")))
 
     def __format__(self, specification: str) -> str:
-        remedy = "pass it to print as an argument of its own"
-        return format(self.concrete(ESCAPE.format("making text", remedy)), specification)
+        node, trace = self.ref.read(), self.ref.trace
+        if node.origin is Origin.DATA and trace.is_making_message():
+            present = Traced(View(node), self.kind)
+            return trace.texts.mark(Field(present, specification, trace.place()))
+        return format(self.concrete(TEXT), specification)
 
     def __str__(self) -> str:
         return format(self) if self.ref.trace.is_open else repr(self)
@@ -247,15 +252,23 @@ class Traced(StandIn):
             if flat.ref.storage is not self.ref.storage:
                 flat.ref.storage.relate(self.ref.storage)
             return flat
+        if name in ("flags", "strides") and (layout := self.ref.layout()) is not None:
+            return Flags(self, layout.flags) if name == "flags" else layout.strides
         if name == "device":
             return "cpu"
         if callable(method := getattr(np.ndarray, name)):
             return lambda *args, **kwargs: call(method, self, *args, **kwargs)
         raise self.ref.trace.refusal(
-            f"a traced array has no memory, and so no .{name}; use indices, ravel and reshape"
+            f"the .{name} of this array is not known, since it has no memory while the function is "
+            "traced; use indices, ravel and reshape"
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "shape" and not (self.ref.storage.input and self.ref.parent is None):
+            reshaped = self.reshape(value)
+            if reshaped.ref.storage is self.ref.storage:
+                self.__dict__["ref"] = reshaped.ref
+                return
         if name not in ("real", "imag"):
             raise self.ref.trace.refusal(
                 f"assigning to an array's .{name} is not supported; use reshape, astype or an index"
@@ -265,11 +278,21 @@ class Traced(StandIn):
         getattr(self, name)[...] = value
 
 
-def length(value: Any) -> Any:
-    """Python's len, which for a selection is a number on the device."""
-    if isinstance(value, Traced) and value.ref.shape[:1] == (-1,):
-        return value.size // math.prod(value.ref.shape[1:])
-    return len(value)
+class Flags:
+    """Only those that follow from the strides, which every call checks."""
+
+    def __init__(self, array: Traced, flags: Any) -> None:
+        vars(self).update(_trace=array.ref.trace, _flags=flags)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.lower() not in ("c_contiguous", "f_contiguous", "contiguous", "c", "f"):
+            raise self._trace.refusal(f"the flag {name} is not supported; read it outside")
+        return self._flags[name.upper()]
+
+    __getitem__ = __getattr__
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise self._trace.refusal("setting an array's flags is not supported; set them outside")
 
 
 def _binary(function: Callable[..., Any], reflected: bool) -> Callable[..., Any]:

@@ -165,7 +165,7 @@ def index_of(trace: Trace, index: Any) -> Index:
     for given in index if isinstance(index, tuple) else (index,):
         item = index_item(trace, given)
         is_mask = isinstance(item, Node) and item.shape and item.dtype == bool
-        if is_mask and item.origin is not Origin.DATA:
+        if is_mask and (item.variable or item.origin is not Origin.DATA):
             trace.has_known_mask = True
             if trace.expands_masks:
                 items += map(trace.constant, np.nonzero(trace.evaluate(item)))

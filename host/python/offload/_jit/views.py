@@ -166,6 +166,7 @@ class Storage:
                 other.in_doubt = True
                 if other.input:
                     raise trace.refusal(DOUBT)
+        self.relatives[:] = [self] if self.relatives else []  # the others can no longer be used
         self.node, self.changed_at = node, self.changed_at or trace.place()
 
 
