@@ -63,10 +63,11 @@ static IndexMap map_of_box(const Shape *shape, const Box *box)
 static bool box_of_place(const Shape *shape, const IndexMap *place, Box *box, IndexMap *view)
 {
     const IndexMap array = index_map_dense(shape), own = index_map_dense(&place->shape);
-    *box = (Box){0};
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        box->runs[axis] = (Run){0, 1, 1};
     *view = (IndexMap){.shape.rank = shape->rank};
     for (int64_t axis = shape->rank - 1, rest = place->offset; axis >= 0; axis--) {
-        box->runs[axis] = (Run){rest % (int64_t)shape->dims[axis], 1, 1};
+        box->runs[axis].start = rest % (int64_t)shape->dims[axis];
         rest /= (int64_t)shape->dims[axis];
         view->shape.dims[axis] = 1;
     }

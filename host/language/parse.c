@@ -214,12 +214,20 @@ static Status skip_module(Parser *parser, const char *module, bool *skipped)
     return at_name(parser) ? STATUS_OK : parser_unexpected(parser, "a name");
 }
 
+/* Past a name and its dot. */
+static bool skip_to_member(Parser *ahead)
+{
+    if (advance(ahead) != STATUS_OK)
+        return false;
+    return advance(ahead) == STATUS_OK;
+}
+
 /* A variable may be named `fft` too. No method or attribute has those letters in its name. */
 static bool at_fft_module(const Parser *parser, bool prefixed)
 {
     Parser ahead = *parser;
     return at(parser, "fft") &&
-           (prefixed || (advance(&ahead) == STATUS_OK && advance(&ahead) == STATUS_OK &&
+           (prefixed || (skip_to_member(&ahead) &&
                          memmem(token_text(&ahead), (size_t)token_length(&ahead), "fft", 3)));
 }
 
@@ -229,8 +237,7 @@ static bool at_function_with_method(const Parser *parser)
     char name[32];
     snprintf(name, sizeof name, "%.*s", token_length(parser), token_text(parser));
     Parser ahead = *parser;
-    return next_is(parser, ".") && function_find(name) && advance(&ahead) == STATUS_OK &&
-           advance(&ahead) == STATUS_OK &&
+    return next_is(parser, ".") && function_find(name) && skip_to_member(&ahead) &&
            (at(&ahead, "accumulate") || at(&ahead, "reduce") || at(&ahead, "outer") ||
             at(&ahead, "reduceat") || at(&ahead, "at"));
 }
@@ -239,7 +246,7 @@ static bool at_function_with_method(const Parser *parser)
 static bool at_special_module(const Parser *parser)
 {
     Parser ahead = *parser;
-    return at(parser, "special") && advance(&ahead) == STATUS_OK && advance(&ahead) == STATUS_OK &&
+    return at(parser, "special") && skip_to_member(&ahead) &&
            (at(&ahead, "erf") || at(&ahead, "erfc") || at(&ahead, "expit"));
 }
 

@@ -124,9 +124,9 @@ class Program:
             case 1:
                 forms = ["{}.copy()", "{}.flatten()", "float32({}) + 0", "{}.astype(int32)"]
                 return f"{name} = {pick.choice(forms).format(target)}"
-            case 2 | 3:
+            case 2 | 3:  # the + copies, since NumPy can misread vectors that overlap
                 target = self.subscript(target)
-                return f"{target} = {self.value(self.shape_of(target))}"
+                return f"{target} = +{self.value(self.shape_of(target))}"
             case 4:
                 return f"{target} {pick.choice(IN_PLACE)} {self.value(shape)}"
             case 5:

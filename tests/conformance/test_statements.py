@@ -204,7 +204,7 @@ ERRORS = {
     "«max(x, where=m)»": "initial=",
     "y = «x.fill(0)»": "a line of its own",
     "«[x, x]».fill(0)": "not an array",
-    "a = [x, x]; add(x, 1, out=«a»)": "not an array",
+    "a = [x, x]; add(x, 1, out=«a»)": "one array",
     "divmod(x, 2, out=«x»)": "one result",
     "a, b = «x»": "5 items",
 }
