@@ -11,6 +11,7 @@ import pytest
 
 import offload
 from offload import _tape
+from offload._files import open_file
 
 from .jit_cases import RNG, SINGLE, V, X, assert_fails_at, assert_same, check
 
@@ -130,7 +131,15 @@ def test_an_array_that_is_still_needed_is_not_updated_in_place():
             y[t + 1] = row
         return y, before
 
+    def changes_its_argument(x):
+        for t in range(60):
+            x[t] = x[t + 1] * 2
+            if t == 20:
+                early = x.copy()
+        return early + x
+
     check(function, ROWS)
+    check(changes_its_argument, ROWS)
 
 
 def test_memory_does_not_grow_with_the_steps():
@@ -154,8 +163,12 @@ def test_a_change_in_place_copies_no_more_than_it_writes():
         x[3] = x[4] + y[0]
         x[3:5, 1] = 7
 
-    x = RNG.random((200, 200))
-    for function in (add, set_rows):
+    def accumulate(x, y):
+        for t in range(1, len(x)):
+            x[t] += x[t - 1] * y[t]
+
+    x = RNG.random((200, 200)) / 4
+    for function in (add, set_rows, accumulate):
         assert peak_memory(check(function, x, x * 2), x, x * 2) < x.nbytes / 4
 
 
@@ -256,6 +269,17 @@ def test_a_loop_on_a_device(device):
     kept = [offload.keep(x, device=device) for x in (u, forces)]
     found = offload.jit(function, keep=True)(*kept, k)
     assert_same([x.read() for x in (*found, kept[0])], [*function(u, forces, k), u])
+
+
+def test_a_tape_reads_a_file_in_each_step(tmp_path):
+    np.save(tmp_path / "rows.npy", np.asfortranarray(ROWS))
+    file, tape, place = open_file("cpu", "x", tmp_path / "rows.npy"), _tape.Tape(), ("mine.py", 1)
+    rows, total = tape.input(file), tape.constant(np.zeros(16))
+    for t in range(60):
+        total = tape.apply("{0} / 2 + {1}", [total, tape.index(rows, (t,), place)], place)
+    program = tape.finish([total])
+    assert_same(program((file,)), [0.5 ** np.arange(60)[::-1] @ ROWS[:60]])
+    assert program((ROWS,)) is None
 
 
 def test_a_signal_stops_a_loop_of_short_steps():

@@ -142,6 +142,9 @@ class Assembler:
                 for value in segment.values
                 if value in outline.roots or value in outline.updates or self.last_reader[value] > i
             ]
+        self.in_place: dict[Value, int] = {}  # updates of an input itself, with its slot
+        for new, (old, _) in list(self.changes.items()):
+            self._try_in_place(old, new)
         self.uploaded = set() if self.on_cpu else self._find_uploaded()
 
         self.slots = Slots(len(request.examples))
@@ -182,6 +185,24 @@ class Assembler:
             self.changes.update((region, (old, update)) for region, update in regions)
         else:
             self.changes[self._own(new, (old if self._is_data(old) else new).dtype)] = old, None
+
+    def _try_in_place(self, old: Value, new: Value) -> None:
+        """A loop writes out[t] into the caller's array, if nothing needs what that overwrites."""
+        outline = self.outline
+        can_fail = any(value.is_computed for value in self.request.guards)
+        if new not in outline.updates or can_fail or self._is_data(old) or old.strides:
+            return
+        number_of = {x: i for i, segment in enumerate(self.segments) for x in segment.outputs}
+        chain = [new]
+        while chain[-1] in outline.updates:
+            update, array = chain[-1], chain[-1].arguments[0]
+            is_needed = array in outline.roots or self.last_reader[array] > number_of[update]
+            if is_needed or array.dtype != update.dtype:
+                return
+            chain.append(array)
+        if chain.pop() is old:
+            self.in_place.update(dict.fromkeys(chain, old.data))
+            del self.changes[new]
 
     def _own(self, value: Value, dtype: np.dtype[Any]) -> Value:
         """The value, or a copy of it if another result or the caller has its array."""
@@ -349,6 +370,8 @@ class Assembler:
 
     def _update_slot(self, value: Value, number: int) -> int:
         """The updated array is the old one, unless that is still needed."""
+        if value in self.in_place:
+            return self.slot_of.setdefault(value, self.in_place[value])
         array = value.arguments[0]
         is_free = array in self.reusable and self.last_reader[array] == number
         if is_free and array.dtype == value.dtype:
