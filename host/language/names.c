@@ -40,9 +40,9 @@ static bool make_room(Resolver *resolver)
 
 void names_set(Resolver *resolver, Term term)
 {
-    Term *named = names_find(resolver, term.expr->name);
-    if (named)
-        *named = term;
+    const size_t place = resolver->slots ? *slot_of(resolver, term.expr->name) : 0;
+    if (place)
+        resolver->names.items[place - 1] = term;
     else if (make_room(resolver) && LIST_PUSH(resolver->names, term))
         *slot_of(resolver, term.expr->name) = resolver->names.count;
     else

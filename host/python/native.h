@@ -199,8 +199,7 @@ typedef enum { FAILED = -1, MISSED, DONE } Outcome; /* only the first has raised
 
 Py_ssize_t program_result_count(PyObject *program);
 /* Sets the results to new references, if it is DONE. */
-Outcome program_run(PyObject *program, PyObject *const *inputs, Py_ssize_t count,
-                    PyObject **results);
+Outcome program_run(PyObject *self, PyObject *const *inputs, Py_ssize_t count, PyObject **results);
 
 /* The module's functions */
 
