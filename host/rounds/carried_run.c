@@ -21,8 +21,10 @@ static void schedule_checkpoint(RoundsJob *job, double cost)
         (given >= 0 ? given : fmax(LEAST_INTERVAL_SECONDS, INTERVAL_IN_CHECKPOINTS * cost));
 }
 
-void rounds_schedule_first_checkpoint(RoundsJob *job)
+void rounds_close_checkpoint(RoundsJob *job)
 {
+    job->began_at = clock_seconds() - job->checkpoint.record.seconds;
+    state_file_close(&job->checkpoint);
     schedule_checkpoint(job, (double)job->rounds.carry.state_bytes / ASSUMED_CHECKPOINT_RATE);
 }
 
@@ -39,8 +41,12 @@ static Status take_checkpoint(RoundsJob *job, RunCounters *counters)
     uint64_t offset = STATE_FILE_HEADING_BYTES;
     TRY(job->team.worker ? team_gather_states(job, &file, counters)
                          : state_file_append(&job->carrier, file.fd, file.path, &offset, counters));
-    TRY(result_log_commit_checkpoint(&job->result_log, &file));
-    schedule_checkpoint(job, clock_seconds() - start);
+    /* Saved files and the journal have to be synced anyway. That takes longer the longer it is put
+     * off, so counting it would stretch each interval more than the last. */
+    double syncing_seconds;
+    TRY(result_log_commit_checkpoint(&job->result_log, &file, start - job->began_at,
+                                     &syncing_seconds));
+    schedule_checkpoint(job, clock_seconds() - start - syncing_seconds);
     return STATUS_OK;
 }
 
@@ -97,8 +103,7 @@ static Status run_matrix(CarriedRun *run, MatrixId id)
     if (!carrier_is_open(&job->carrier)) {
         TRY(carrier_open(&job->carrier));
         TRY(state_file_load(&job->checkpoint, &job->carrier));
-        state_file_close(&job->checkpoint);
-        rounds_schedule_first_checkpoint(job);
+        rounds_close_checkpoint(job);
     }
     TRY(batch_run(&run->batch, id, 1));
     MatrixRecord *record = &run->batch.matrices[0].outputs.record;
@@ -114,13 +119,19 @@ static Status run_round(CarriedRun *run, uint64_t round)
 {
     TRACE_FOR("round", "round", round);
     RoundsJob *job = run->job;
+    RunCounters *counters = &run->batch.spent.counters;
+    TRY(history_turn_to(&job->result_log.history, &job->result_log.journal, round));
     for (uint64_t i = 0; i < job->carrier.matrices; i++) {
+        /* A round may take hours. An interval of 0 asks for one to a round. */
+        if (i && job->is_past_checkpoint && job->settings.checkpoint_seconds != 0 &&
+            clock_seconds() >= job->checkpoint_due_at)
+            TRY(take_checkpoint(job, counters));
         const MatrixId id = {round, job->settings.first_matrix + i};
         size_t index;
         const bool waits = history_gap(&job->result_log.history, id, id.matrix + 1, &index);
         TRY(waits ? run_matrix(run, id) : rounds_repeat_matrix(job, index));
     }
-    TRY(rounds_checkpoint_if_due(job, round, &run->batch.spent.counters));
+    TRY(rounds_checkpoint_if_due(job, round, counters));
     return rounds_end_round(job, &run->batch.spent);
 }
 

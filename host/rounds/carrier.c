@@ -83,12 +83,14 @@ Status carrier_fill(Carrier *carrier, State *state, const Tensor *from, bool is_
     return STATUS_OK;
 }
 
+/* Each matrix number opens every file in its first round, even one that is held already, so that
+ * its own record says which file it read. */
 void carrier_supply(Carrier *carrier, uint64_t matrix, MatrixInputs *inputs)
 {
     for (size_t i = 0; i < carrier->rounds->inputs.list.count; i++) {
         const State *state = state_of_input(carrier, i, matrix);
         HeldInput *held = &carrier->held[i];
-        held->is_held = state && state->is_filled;
+        held->is_held = state && state->is_filled && carrier->rounds_done[matrix];
         if (held->is_held)
             *held = (HeldInput){true, state->type.is_weak, carrier_array(carrier, state)};
     }
@@ -103,11 +105,12 @@ static Status hold_files(Carrier *carrier, uint64_t matrix, MatrixInputs *inputs
         if (!state || !inputs->files[i] || !carry_can_hold(&inputs->arrays[i]))
             continue;
         const uint64_t room = state_buffer_room(tensor_bytes(&inputs->arrays[i]));
-        if (room > carrier->room_for_files)
-            continue;
-        carrier->room_for_files -= room;
-        TRY(carrier_fill(carrier, state, &inputs->arrays[i], false));
-        inputs->arrays[i] = carrier_array(carrier, state);
+        if (!state->is_filled && room <= carrier->room_for_files) {
+            carrier->room_for_files -= room;
+            TRY(carrier_fill(carrier, state, &inputs->arrays[i], false));
+        }
+        if (state->is_filled)
+            inputs->arrays[i] = carrier_array(carrier, state);
     }
     return STATUS_OK;
 }

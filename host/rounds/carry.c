@@ -188,8 +188,11 @@ static void count_files(const CarryCheck *check, const MatrixInputs *matrix)
 
 static void count_unsaved(CarryCheck *check, const TypedFormula *typed)
 {
+    const RoundsSettings *settings = check->inputs->settings;
+    const bool skips_rounds =
+        settings->save_every > 1 || settings->save_from > settings->first_round;
     uint64_t bytes = 0;
-    for (size_t i = 0; check->inputs->settings->save_every > 1 && i < typed->values.count; i++) {
+    for (size_t i = 0; skips_rounds && i < typed->values.count; i++) {
         const WantedValue *wanted = &typed->values.items[i];
         if (!wanted->is_carried && !wanted->reported)
             add_bytes(&bytes, state_buffer_room(value_bytes(wanted->value)), 1);

@@ -77,16 +77,10 @@ void forecast_add(Forecast *forecast, const AlikeMatrices *alike)
     forecast->saved_bytes += count * (double)cost.saved_bytes;
 }
 
-void forecast_skip(Forecast *forecast, MatrixCost cost)
+void forecast_skip(Forecast *forecast, uint64_t matrices, MatrixCost total)
 {
-    forecast->work_done += work_of(cost);
-    forecast->saved_bytes_done += (double)cost.saved_bytes;
-}
-
-void forecast_repeat(Forecast *forecast, MatrixCost cost)
-{
-    forecast->work_done -= work_of(cost);
-    forecast->saved_bytes_done -= (double)cost.saved_bytes;
+    forecast->work_done += work_of(total) + ((double)matrices - 1) * WORK_PER_MATRIX;
+    forecast->saved_bytes_done += (double)total.saved_bytes;
 }
 
 uint64_t forecast_bytes_to_save(const Forecast *forecast)

@@ -60,6 +60,7 @@ typedef struct {
     Place formula_place;
     ValueNames results, save, carry;
     uint64_t save_every;       /* rounds, or frames of a stream; or SAVE_ONLY_LAST */
+    uint64_t save_from;        /* none before this one is saved, unless it is the last */
     double checkpoint_seconds; /* negative unless it is given */
 
     /* Whoever runs the job sets these five. */

@@ -61,8 +61,10 @@ Status result_log_write(ResultLog *result_log);
  * frame waits for the disk. */
 void result_log_note_files(ResultLog *result_log, const MatrixRecord *record);
 Status result_log_sync_if_due(ResultLog *result_log);
-/* Syncs all that has been added, and makes the written file the folder's checkpoint. */
-Status result_log_commit_checkpoint(ResultLog *result_log, PendingFile *file);
+/* Syncs all that has been added, which takes `*syncing_seconds`, and then makes the written file
+ * the folder's checkpoint, of `run_seconds` of work. */
+Status result_log_commit_checkpoint(ResultLog *result_log, PendingFile *file, double run_seconds,
+                                    double *syncing_seconds);
 Status result_log_summarise(ResultLog *result_log);
 
 /* Whether a finished matrix goes in the journal. A result file lies outside the folder, so a
@@ -88,6 +90,7 @@ struct RoundsJob {
     StateFile checkpoint;    /* until the carrier has its values */
     bool is_past_checkpoint; /* it has computed something since the last */
     double checkpoint_due_at;
+    double began_at; /* when the job would have, had this run done it all */
     RoundsTeam team; /* has a worker if there is one to lead or to follow */
     double cycles;   /* all of the job's, where the device is simulated */
 
@@ -118,7 +121,8 @@ Status rounds_repeat_matrix(RoundsJob *job, size_t index);
 /* Sends the round in hand, and clears it and `spent`. */
 Status rounds_end_round(RoundsJob *job, Spent *spent);
 
-void rounds_schedule_first_checkpoint(RoundsJob *job);
+/* Once its values are loaded, or if there was none. It sets the time of the next. */
+void rounds_close_checkpoint(RoundsJob *job);
 /* For a job with `carry`, after each round's matrices. */
 Status rounds_checkpoint_if_due(RoundsJob *job, uint64_t round, RunCounters *counters);
 

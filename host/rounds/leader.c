@@ -242,6 +242,7 @@ static Status run_round(Leader *leader, uint64_t round)
         *share = (offload_share){.device = share->device, .process_rank = share->process_rank};
     }
     forecast_begin_batch(&job->forecast, leader->next, 0, (MatrixCost){0});
+    TRY(history_turn_to(&job->result_log.history, &job->result_log.journal, round));
     TRY(dispatch_begin(job, round));
     TRY(collect_round(leader));
 
@@ -269,7 +270,7 @@ static Status run_rounds_in_order(Leader *leader)
     const RoundsSettings *settings = &leader->job->settings;
     if (rounds_carry(settings)) {
         TRY(team_hand_out_states(leader->job));
-        rounds_schedule_first_checkpoint(leader->job);
+        rounds_close_checkpoint(leader->job);
     }
     for (uint64_t i = 0; i < settings->count; i++)
         TRY(run_round(leader, settings->first_round + i));

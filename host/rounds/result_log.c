@@ -172,32 +172,40 @@ Status result_log_sync_if_due(ResultLog *result_log)
 }
 
 /* The journal is on the disk first, so whichever checkpoint a crash leaves has its record there. */
-Status result_log_commit_checkpoint(ResultLog *result_log, PendingFile *file)
+Status result_log_commit_checkpoint(ResultLog *result_log, PendingFile *file, double run_seconds,
+                                    double *syncing_seconds)
 {
     uint64_t checksum;
     TRY(file_checksum(file->fd, file->path, &checksum));
-    history_put_checkpoint(&result_log->journal, checksum);
+    history_put_checkpoint(&result_log->journal, checksum, run_seconds);
+    const double start = clock_seconds();
     TRY(sync_folder(result_log, (Poll){0}));
+    *syncing_seconds = clock_seconds() - start;
     return output_folder_commit(result_log->folder, file, COMMIT_DURABLY);
 }
 
 /* A run may end before it has come to all that earlier runs, or its members, finished. */
 static Status add_unreached_rows(ResultLog *result_log)
 {
-    const History *history = &result_log->history;
-    SCOPED(history_free) History unreached = {0};
-    for (size_t i = history_search(history, result_log->next_row); i < history->finished.count; i++)
-        TRY(LIST_ADD(unreached.finished, history->finished.items[i]));
-    for (size_t i = 0; i < result_log->ahead.count; i++) {
-        if (result_log->ahead.items[i].offset < result_log->journal.size)
-            TRY(LIST_ADD(unreached.finished, result_log->ahead.items[i]));
-    }
-    history_keep_latest(&unreached);
+    const MatrixId next = result_log->next_row;
+    SCOPED(finished_free) FinishedList page = {0};
     SCOPED(replay_free) Replay replay = {.reader.journal = &result_log->journal};
-    for (size_t i = history_search(&unreached, result_log->next_row); i < unreached.finished.count;
-         i++) {
-        TRY(replay_load(&replay, &unreached.finished.items[i]));
-        TRY(table_add_row(&result_log->rounds->table, &replay.record));
+    for (uint64_t round = next.round; round != NO_MORE_ROUNDS;) {
+        const uint64_t first = round;
+        TRY(history_copy_page(&result_log->history, &result_log->journal, &round, &page));
+        for (size_t i = 0; i < result_log->ahead.count; i++) {
+            const Finished *ahead = &result_log->ahead.items[i];
+            if (ahead->offset < result_log->journal.size && ahead->id.round >= first &&
+                ahead->id.round < round)
+                TRY(LIST_ADD(page, *ahead));
+        }
+        finished_keep_latest(&page);
+        for (size_t i = 0; i < page.count; i++) {
+            if (page.items[i].id.round == next.round && page.items[i].id.matrix < next.matrix)
+                continue;
+            TRY(replay_load(&replay, &page.items[i]));
+            TRY(table_add_row(&result_log->rounds->table, &replay.record));
+        }
     }
     return STATUS_OK;
 }

@@ -2,8 +2,11 @@
 #include "rounds/job.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
+
+#define MOST_SECONDS_REPEATED_UNASKED 60
 
 typedef struct {
     RoundsJob *job;
@@ -11,6 +14,7 @@ typedef struct {
     MatrixInputs *now; /* only its stamps */
     uint64_t withdrawn;
     uint64_t past_checkpoint; /* withdrawn only for want of their carried values */
+    uint64_t started_again;   /* matrix numbers that cannot go on from the checkpoint */
 } Resumption;
 
 static bool is_in_job(const Inputs *inputs, MatrixId id)
@@ -158,8 +162,8 @@ static MatrixCost cost_of_record(const MatrixRecord *record)
     return cost;
 }
 
-/* Refuses to resume, withdraws the matrix so that it is computed again, or counts it as done. */
-static Status judge(Resumption *resumption, Finished *finished)
+/* Refuses to resume, or marks the matrix as withdrawn if it has to be computed again. */
+static Status judge(Resumption *resumption, Finished *finished, MatrixCost *cost)
 {
     ResultLog *result_log = &resumption->job->result_log;
     const Inputs *inputs = &resumption->job->rounds.inputs;
@@ -169,62 +173,136 @@ static Status judge(Resumption *resumption, Finished *finished)
     TRY(replay_load(&result_log->replay, finished));
     TRY(check_input_files(inputs, record, resumption->now));
 
-    const MatrixCost cost = cost_of_record(record);
+    *cost = cost_of_record(record);
     const bool synced = finished->offset < result_log->history.synced_to;
     const bool cached =
         finished->offset > result_log->history.lost_to && ran_since_boot(resumption, record->run);
     finished->withdrawn = !saved_files_are_present(resumption->job, record) ||
                           lacks_last_files(inputs->settings, record) ||
-                          (cost.saved_bytes && !synced && !cached);
-    if (finished->withdrawn) {
-        history_put_withdrawal(&result_log->journal, finished->id);
-        resumption->withdrawn++;
-        return STATUS_OK;
-    }
-    forecast_skip(&resumption->job->forecast, cost);
-    if (!synced)
+                          (cost->saved_bytes && !synced && !cached);
+    resumption->withdrawn += finished->withdrawn;
+    if (!finished->withdrawn && !synced)
         result_log_note_files(result_log, record);
     return STATUS_OK;
 }
 
-/* A matrix number goes on from the checkpoint only if all its rounds up to there are still good,
- * and are the ones that led to it. Otherwise it starts again. */
-static Status trust_checkpoint(RoundsJob *job)
+static Status judge_independent_rounds(Resumption *resumption)
 {
-    const History *history = &job->result_log.history;
-    Carrier *carrier = &job->carrier;
-    SCOPED_MEMORY uint32_t *good = NULL;
-    TRY(ALLOCATE(good, carrier->matrices));
+    ResultLog *result_log = &resumption->job->result_log;
+    History *history = &result_log->history;
     for (size_t i = 0; i < history->finished.count; i++) {
-        const Finished *finished = &history->finished.items[i];
-        uint32_t *count = &good[finished->id.matrix - job->settings.first_matrix];
-        *count += !finished->withdrawn && finished->offset < job->checkpoint.journal_offset &&
-                  finished->id.round == job->settings.first_round + *count;
+        Finished *finished = &history->finished.items[i];
+        MatrixCost cost;
+        TRY(judge(resumption, finished, &cost));
+        if (finished->withdrawn)
+            history_put_withdrawal(&result_log->journal, finished->id);
+        else
+            forecast_skip(&resumption->job->forecast, 1, cost);
     }
-    for (uint64_t i = 0; i < carrier->matrices; i++)
-        carrier->rounds_done[i] *= good[i] >= carrier->rounds_done[i];
+    finished_keep_latest(&history->finished);
+    history->finished_count = history->finished.count;
     return STATUS_OK;
 }
 
-static Status withdraw_past_checkpoint(Resumption *resumption)
+/* What the journal has of one matrix number, in the rounds so far. */
+typedef struct {
+    uint64_t latest_offset;
+    uint32_t judged, sound;
+    /* Its first rounds, while they are sound and are the ones that led to the checkpoint. */
+    uint32_t good;
+    uint64_t last_good_offset;
+    MatrixCost good_cost;
+} Sequence;
+
+/* Starting again cannot be undone, and files are often moved away only to make room. */
+static Status check_loss_is_small(const RoundsJob *job, MatrixId id)
+{
+    if (job->checkpoint.record.seconds < MOST_SECONDS_REPEATED_UNASKED)
+        return STATUS_OK;
+    uint64_t rounds = 0;
+    for (uint64_t i = 0; i < job->carrier.matrices; i++)
+        rounds = max_u64(rounds, job->carrier.rounds_done[i]);
+    const uint64_t next = job->settings.first_round + rounds;
+    return FAIL(STATUS_INVALID,
+                "cannot resume, because a file that round %" PRIu64 ", matrix %" PRIu64
+                " should have saved is missing or has another size, and making it would repeat up "
+                "to %.0f minutes of work. Put it back; or set rounds.save_from to %" PRIu64
+                " and have rounds.count reach that round, to go on without the earlier files of "
+                "`save`; or remove %s, to compute it all again",
+                id.round, id.matrix, ceil(job->checkpoint.record.seconds / 60), next,
+                job->checkpoint.path);
+}
+
+/* A record is void if one about an earlier round of its matrix number came after it. */
+static Status judge_in_sequence(Resumption *resumption, Sequence *sequences, Finished *finished)
+{
+    const RoundsJob *job = resumption->job;
+    const uint64_t matrix = finished->id.matrix - job->settings.first_matrix;
+    if (matrix >= job->carrier.matrices)
+        return finished->withdrawn ? STATUS_OK
+                                   : check_still_in_job(&job->rounds.inputs, finished->id);
+    Sequence *sequence = &sequences[matrix];
+    const bool is_void = finished->offset < sequence->latest_offset;
+    sequence->latest_offset = max_u64(sequence->latest_offset, finished->offset);
+    if (is_void || finished->withdrawn)
+        return STATUS_OK;
+    MatrixCost cost;
+    TRY(judge(resumption, finished, &cost));
+    sequence->judged++;
+    sequence->sound += !finished->withdrawn;
+    if (finished->offset > job->checkpoint.record.offset ||
+        sequence->good == job->carrier.rounds_done[matrix] ||
+        finished->id.round != job->settings.first_round + sequence->good)
+        return STATUS_OK;
+    if (finished->withdrawn)
+        return check_loss_is_small(job, finished->id);
+    sequence->good++;
+    sequence->last_good_offset = finished->offset;
+    sequence->good_cost.input_bytes += cost.input_bytes;
+    sequence->good_cost.saved_bytes += cost.saved_bytes;
+    return STATUS_OK;
+}
+
+/* A matrix number goes on from the checkpoint only if all its rounds up to there are good.
+ * Otherwise it starts again. One withdrawal voids all its later records. */
+static void settle_sequence(Resumption *resumption, uint64_t matrix, const Sequence *sequence)
+{
+    RoundsJob *job = resumption->job;
+    History *history = &job->result_log.history;
+    const bool starts_again = sequence->good < job->carrier.rounds_done[matrix];
+    const uint32_t kept = starts_again ? 0 : sequence->good;
+    job->carrier.rounds_done[matrix] = history->paging.rounds_kept[matrix] = kept;
+    resumption->started_again += starts_again;
+    resumption->past_checkpoint += sequence->sound - kept;
+    const MatrixId next = {job->settings.first_round + kept, job->settings.first_matrix + matrix};
+    if (sequence->judged > kept)
+        history_put_withdrawal(&job->result_log.journal, next);
+    if (!kept)
+        return;
+    forecast_skip(&job->forecast, kept, sequence->good_cost);
+    history->finished_count += kept;
+    if (next.round > history->last.id.round)
+        history->last =
+            (Finished){{next.round - 1, next.matrix}, .offset = sequence->last_good_offset};
+}
+
+static Status judge_carried_rounds(Resumption *resumption)
 {
     RoundsJob *job = resumption->job;
     ResultLog *result_log = &job->result_log;
-    const History *history = &result_log->history;
+    History *history = &result_log->history;
     TRY(state_file_open(&job->checkpoint, result_log->folder, history, &job->carrier));
-    TRY(trust_checkpoint(job));
-    for (size_t i = 0; i < history->finished.count; i++) {
-        Finished *finished = &history->finished.items[i];
-        const uint64_t matrix = finished->id.matrix - job->settings.first_matrix;
-        if (finished->withdrawn ||
-            finished->id.round - job->settings.first_round < job->carrier.rounds_done[matrix])
-            continue;
-        TRY(replay_load(&result_log->replay, finished));
-        forecast_repeat(&job->forecast, cost_of_record(&result_log->replay.record));
-        finished->withdrawn = true;
-        history_put_withdrawal(&result_log->journal, finished->id);
-        resumption->past_checkpoint++;
+    SCOPED_MEMORY Sequence *sequences = NULL;
+    TRY(ALLOCATE(sequences, job->carrier.matrices));
+    TRY(ALLOCATE(history->paging.rounds_kept, job->carrier.matrices));
+    SCOPED(finished_free) FinishedList page = {0};
+    for (uint64_t round = 0; round != NO_MORE_ROUNDS;) {
+        TRY(history_read_page(history, &result_log->journal, &round, &page));
+        for (size_t i = 0; i < page.count; i++)
+            TRY(judge_in_sequence(resumption, sequences, &page.items[i]));
     }
+    for (uint64_t matrix = 0; matrix < job->carrier.matrices; matrix++)
+        settle_sequence(resumption, matrix, &sequences[matrix]);
     return STATUS_OK;
 }
 
@@ -236,6 +314,10 @@ static Status read_history(Resumption *resumption, const char *path)
     Text *notice = &resumption->job->resume_notice;
     if (access(path, F_OK) != 0)
         return STATUS_OK;
+    const RoundsSettings *settings = &resumption->job->settings;
+    if (rounds_carry(settings))
+        history_use_pages(history, (MatrixId){settings->first_round, settings->first_matrix},
+                          resumption->job->carrier.matrices);
     TRY(journal_open(&result_log->journal, path));
     TRY(history_read(history, &result_log->journal, &resumption->job->run->fingerprint));
     if (!history->has_job) {
@@ -244,12 +326,9 @@ static Status read_history(Resumption *resumption, const char *path)
         journal_close(&result_log->journal);
         return STATUS_OK;
     }
-    for (size_t i = 0; i < history->finished.count; i++)
-        TRY(judge(resumption, &history->finished.items[i]));
-    if (rounds_carry(&resumption->job->settings))
-        TRY(withdraw_past_checkpoint(resumption));
-    history_keep_latest(history);
-    text_printf(notice, "resuming; matrices already finished: %zu", history->finished.count);
+    TRY(rounds_carry(settings) ? judge_carried_rounds(resumption)
+                               : judge_independent_rounds(resumption));
+    text_printf(notice, "resuming; matrices already finished: %" PRIu64, history->finished_count);
     if (resumption->withdrawn)
         text_printf(notice, "; to compute again, for a missing or doubtful file: %" PRIu64,
                     resumption->withdrawn);
@@ -259,6 +338,9 @@ static Status read_history(Resumption *resumption, const char *path)
                                                               " is missing or damaged"
                                                             : "for their carried values",
                     resumption->past_checkpoint);
+    if (resumption->started_again)
+        text_printf(notice, "; matrix numbers that go back to the first round: %" PRIu64,
+                    resumption->started_again);
     if (history->damaged)
         text_printf(notice, "; damaged journal lines skipped: %" PRIu64, history->damaged);
     return STATUS_OK;

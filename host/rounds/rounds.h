@@ -114,10 +114,8 @@ typedef struct {
 double work_of(MatrixCost cost);
 
 void forecast_add(Forecast *forecast, const AlikeMatrices *alike);
-/* Counts a matrix that an earlier run finished. */
-void forecast_skip(Forecast *forecast, MatrixCost cost);
-/* Takes that back. */
-void forecast_repeat(Forecast *forecast, MatrixCost cost);
+/* Counts matrices that an earlier run finished. */
+void forecast_skip(Forecast *forecast, uint64_t matrices, MatrixCost total);
 uint64_t forecast_bytes_to_save(const Forecast *forecast);
 
 /* Begin after compiling, which says nothing about the speed. A share of 1 ends the batch. */

@@ -97,9 +97,6 @@ static Status check_numbering(const RoundsSettings *settings)
 
 static Status read_save_every(const Setting *setting, RoundsSettings *settings)
 {
-    if (!settings->save.names.count)
-        return FAIL_AT_SETTING(setting, "nothing is saved; list values, as in save = [\"%s\"];",
-                               settings->carry.names.items[0]);
     if (setting->text && strcmp(setting->text, "last") == 0) {
         settings->save_every = SAVE_ONLY_LAST;
         return settings->live ? FAIL_AT_SETTING(setting, "nothing marks a stream's last frame; "
@@ -115,13 +112,18 @@ static Status read_carry(const Job *job, const Setting *group, RoundsSettings *s
 {
     TRY(read_value_names(job, setting_member(group, "carry"), &settings->carry));
     const Setting *every = setting_member(group, "save_every");
+    const Setting *saving = every ? every : setting_member(group, "save_from");
     const Setting *seconds = setting_member(group, "checkpoint_seconds");
-    if ((every || seconds) && !rounds_carry(settings))
-        return FAIL_AT_SETTING(every ? every : seconds,
+    if ((saving || seconds) && !rounds_carry(settings))
+        return FAIL_AT_SETTING(saving ? saving : seconds,
                                "this is for rounds that follow from each other; list their state, "
                                "as in carry = [\"psi\"];, or leave this out");
+    if (saving && !settings->save.names.count)
+        return FAIL_AT_SETTING(saving, "nothing is saved; list values, as in save = [\"%s\"];",
+                               settings->carry.names.items[0]);
     if (every)
         TRY(read_save_every(every, settings));
+    TRY(read_whole(group, "save_from", 0, ROUNDS_MAX_NUMBER, &settings->save_from));
     TRY(read_real(group, "checkpoint_seconds", &settings->checkpoint_seconds));
     if (seconds && settings->checkpoint_seconds < 0)
         return FAIL_AT_SETTING(seconds, "expected 0 or more seconds");
@@ -130,35 +132,28 @@ static Status read_carry(const Job *job, const Setting *group, RoundsSettings *s
 
 bool rounds_save_is_due(const RoundsSettings *settings, MatrixId id)
 {
-    return settings->live ? id.matrix % settings->save_every == 0
-                          : rounds_that_save(settings, id.round, 1);
+    return settings->live
+               ? id.matrix >= settings->save_from && id.matrix % settings->save_every == 0
+               : rounds_that_save(settings, id.round, 1);
 }
 
 uint64_t rounds_that_save(const RoundsSettings *settings, uint64_t first, uint64_t count)
 {
     const uint64_t every = settings->save_every, last = first + count - 1;
-    if (every == SAVE_ONLY_LAST)
+    if (every == SAVE_ONLY_LAST || last < settings->save_from)
         return last == rounds_last(settings);
-    const uint64_t multiples = last / every + 1 - divide_up(first, every);
+    const uint64_t multiples =
+        last / every + 1 - divide_up(max_u64(first, settings->save_from), every);
     return multiples + (last == rounds_last(settings) && last % every);
 }
 
 Status read_rounds(const Job *job, const Setting *group, RoundsSettings *settings)
 {
-    static const char *const names[] = {"formula",
-                                        "inputs",
-                                        "count",
-                                        "matrices",
-                                        "shape",
-                                        "growth",
-                                        "seed",
-                                        "results",
-                                        "save",
-                                        "first_round",
-                                        "first_matrix",
-                                        "carry",
-                                        "save_every",
-                                        "checkpoint_seconds",
+    static const char *const names[] = {"formula",     "inputs",       "count",
+                                        "matrices",    "shape",        "growth",
+                                        "seed",        "results",      "save",
+                                        "first_round", "first_matrix", "carry",
+                                        "save_every",  "save_from",    "checkpoint_seconds",
                                         NULL};
     *settings = (RoundsSettings){.count = 1,
                                  .matrices = 1,

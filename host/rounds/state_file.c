@@ -154,8 +154,8 @@ Status state_file_open(StateFile *checkpoint, const OutputFolder *folder, const 
     uint64_t checksum;
     TRY(file_checksum(checkpoint->fd, checkpoint->path, &checksum));
     checkpoint->size = (uint64_t)facts.st_size;
-    checkpoint->journal_offset = history_find_checkpoint(history, checksum);
-    checkpoint->is_doubtful = !checkpoint->journal_offset;
+    checkpoint->record = history_find_checkpoint(history, checksum);
+    checkpoint->is_doubtful = !checkpoint->record.offset;
     if (!checkpoint->is_doubtful) {
         TRY(ALLOCATE(checkpoint->ends, carrier->matrices));
         return visit_entries(checkpoint, carrier, note_rounds);

@@ -22,7 +22,7 @@ typedef struct {
     char *path;
     uint64_t size;
     uint64_t *ends;          /* for each matrix: where its values end, or 0 */
-    uint64_t journal_offset; /* of the record that names it */
+    CheckpointRecord record; /* that names it in the journal */
     bool is_doubtful; /* it is damaged or is another run's, or the journal's one is missing */
 } StateFile;
 

@@ -106,7 +106,6 @@ Status team_hand_out_states(RoundsJob *job)
         TRY(send_pieces(&link, start,
                         (Manifest){.bytes = state_file_offset(checkpoint, own.end) - start}));
     }
-    state_file_close(&job->checkpoint);
     return STATUS_OK;
 }
 

@@ -154,12 +154,11 @@ static void take_fingerprint(void *state, Fingerprint *fingerprint)
 }
 
 /* Work that an earlier run began goes on where its last finished matrix was computed. */
-static Status find_earlier_device(RoundsJob *job, uint64_t last_round, WorkLeft *left)
+static Status find_earlier_device(RoundsJob *job, const Finished *last, WorkLeft *left)
 {
-    const History *history = &job->result_log.history;
-    const size_t last = history_search(history, (MatrixId){last_round + 1, 0}) - 1;
-    TRY(replay_load(&job->result_log.replay, &history->finished.items[last]));
-    const RunRecord *earlier = history_run(history, job->result_log.replay.record.run);
+    TRY(replay_load(&job->result_log.replay, last));
+    const RunRecord *earlier =
+        history_run(&job->result_log.history, job->result_log.replay.record.run);
     left->begun_on = earlier ? &earlier->device : NULL;
     return STATUS_OK;
 }
@@ -170,20 +169,22 @@ Status rounds_describe_round(RoundsJob *job, uint64_t round, WorkLeft *left)
         return STATUS_OK;
     job->fell_back = false;
     text_clear(&job->run->reason);
-    const uint64_t finished = history_count_in_round(&job->result_log.history, round);
+    const History *history = &job->result_log.history;
+    const uint64_t finished = history_count_in_round(history, round);
     if (finished < inputs_matrices_in_round(&job->rounds.inputs, round))
         snprintf(left->name, sizeof left->name, "round %" PRIu64, round);
-    return finished ? find_earlier_device(job, round, left) : STATUS_OK;
+    const size_t end = history_search(history, (MatrixId){round + 1, 0});
+    return finished ? find_earlier_device(job, &history->finished.items[end - 1], left) : STATUS_OK;
 }
 
 /* All rounds are one piece for auto, so that the bits do not depend on when it changes its mind. */
 static Status describe_carried_job(RoundsJob *job, WorkLeft *left)
 {
-    const uint64_t finished = job->result_log.history.finished.count;
-    if (finished < job->settings.count * job->carrier.matrices)
+    const History *history = &job->result_log.history;
+    if (history->finished_count < job->settings.count * job->carrier.matrices)
         snprintf(left->name, sizeof left->name, "the job");
     left->work = job->counted;
-    return finished ? find_earlier_device(job, rounds_last(&job->settings), left) : STATUS_OK;
+    return history->finished_count ? find_earlier_device(job, &history->last, left) : STATUS_OK;
 }
 
 /* A member's device is open only to that member, so there is no estimate for a simulating team. */

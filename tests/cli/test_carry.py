@@ -1,5 +1,6 @@
 """Values that one round hands to the next: their results, where they lie, and what is refused."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from liboffload import GPU
 
-from .command import ROOT, events, listing, offload, refusal, values, write_job
+from .command import OFFLOAD, ROOT, events, listing, offload, refusal, values, write_job
 from .experiment import DEVICES, record
 from .marks import unsanitized
 from .mpi import mpi_events
@@ -107,6 +108,22 @@ def test_memory_holds_neither_all_states_nor_anything_for_each_round(preload):
     assert allocations(2000) == allocations(10)
 
 
+@unsanitized
+def test_resuming_takes_no_memory_for_each_round():
+    job = write_job("""count = 1500; matrices = 100; carry = "t"; inputs = { t = 0; };
+        formula = "t = t + 1";""")
+    script = f'"{OFFLOAD}" "$@" --device=cpu --out=out --resume --json --quiet | tail -n 1'
+
+    def peak():
+        done = subprocess.run(["sh", "-c", script, "sh", job], capture_output=True, timeout=120)
+        return json.loads(done.stdout)["peak_memory_bytes"]
+
+    first = peak()
+    assert peak() < first + (4 << 20)  # a list of the rounds would take 7 MiB
+    Path("out/offload-run.state").unlink()
+    assert peak() < first + (4 << 20)
+
+
 def test_other_inputs_may_change_from_round_to_round():
     arrays = [np.arange(size, dtype=np.int16) for size in (3, 50, 7, 50)]
     for number, array in enumerate(arrays):
@@ -180,6 +197,7 @@ RANDOM = 'inputs = { x = { random = "uniform"; }; };'
         (["inputs.y=y{round}_*.npy", "count=2", "formula=x = x + y"], "the same matrices"),
         (["matrices=1e9"], "over the limit"),
         (["save_every=2"], "nothing is saved"),
+        (["save_from=2"], "nothing is saved"),
         (["save=x", "save_every=0"], "a number of rounds"),
         (["carry=[]", "checkpoint_seconds=5"], "list their state"),
         (["checkpoint_seconds=-1"], "0 or more"),

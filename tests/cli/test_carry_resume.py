@@ -143,6 +143,82 @@ def test_damage_is_computed_again(job, damage, kept):
     assert resume_and_compare(job) == kept
 
 
+@pytest.mark.parametrize("devices", ["cpu", "cpu,cpu"])
+def test_a_long_run_is_not_repeated_unasked_for_files_that_were_moved_away(job, preload, devices):
+    offload(
+        job, "--out=out", "--device", devices, "--set=rounds.count=6", env=preload("fast_clock")
+    )
+    offload(job, "--out=out", "--resume")  # which adds to the time of the first
+    Path("out/y_3_2.npy").unlink()
+    before = JOURNAL.read_bytes()
+    longer = (job, "--set=rounds.count=13")
+    message = refusal(*longer, "--out=out", "--resume")["message"]
+    assert "round 3, matrix 2" in message
+    assert "rounds.save_from to 9 " in message
+    assert JOURNAL.read_bytes() == before
+    for path in Path("out").glob("*.npy"):
+        path.unlink()
+    assert finish(*longer, "--set=rounds.save_from=9") == up_to(8)
+    assert {path.name for path in Path("out").glob("y_*_1.npy")} == {
+        f"y_{number}_1.npy" for number in (9, 12, 13)
+    }
+
+
+def test_a_checkpoint_need_not_wait_for_the_end_of_a_round(job, fault):
+    options = ("--device=cpu", "--set=rounds.matrices=9", "--set=rounds.count=2")
+    assert kill(job, fault, "any-sync", 24, *options, "--set=rounds.checkpoint_seconds=1e-9")
+    kept = finish(job, *options)
+    assert 0 < len(kept) < 9
+    assert kept == up_to(1, range(1, len(kept) + 1))
+
+
+def test_a_journal_of_several_pages_is_resumed():
+    """A third matrix joins later, so its records lie apart from those of the same rounds."""
+    job = write_job("""count = 50000; matrices = 2; carry = "t"; inputs = { t = 0; };
+        formula = "t = t + matrix_number"; checkpoint_seconds = 1e9;""")
+    common = (job, "--device=cpu", "--summary", "--quiet", "--out=out", "--resume")
+
+    def run(count, matrices):
+        sizes = (f"--set=rounds.count={count}", f"--set=rounds.matrices={matrices}")
+        command = [OFFLOAD, *common, *sizes]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True, timeout=120)
+
+    def check_table(count, matrices):
+        table = np.loadtxt("out/results.csv", delimiter=",", skiprows=1, dtype=np.int64)
+        number, matrix = np.indices((count, matrices)).reshape(2, -1) + 1
+        np.testing.assert_array_equal(table, np.stack([number, matrix, number * matrix], axis=1))
+
+    run(25000, 2)
+    run(30000, 3)
+    check_table(30000, 3)
+    Path("out/results.csv").unlink()
+    command = [OFFLOAD, *common, "--set=rounds.matrices=3"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.read(1000)
+        process.stdout.close()  # it stops while it is still repeating the first page
+    assert process.returncode == 141
+    check_table(30000, 3)
+
+
+def test_each_matrix_vouches_for_a_file_that_they_share(job):
+    offload(job, "--out=out", "--set=rounds.count=4")
+    damage_line(b"\tmatrix\t1\t1\t")
+    np.save("rate.npy", np.full(40, 3.8, np.float32))
+    os.utime("rate.npy", (5, 5))
+    assert "rate.npy" in refusal(job, "--out=out", "--resume")["message"]
+
+
+def test_a_round_that_was_computed_again_voids_the_records_after_it(job):
+    """Else the record of round 5 from the fpga would stand in for the cpu's damaged one."""
+    offload(job, "--out=out", "--device=cpu", "--set=rounds.count=3")
+    earlier = STATE.read_bytes()
+    offload(job, "--out=out", "--resume", "--device=fpga:emu", "--set=rounds.count=6")
+    STATE.write_bytes(earlier)
+    offload(job, "--out=out", "--resume", "--device=cpu", "--set=rounds.count=6")
+    damage_line(b"\tmatrix\t5\t2\t")
+    assert resume_and_compare(job, "--device=cpu") == up_to(6, [1])
+
+
 def test_an_earlier_checkpoint_serves(job):
     offload(job, "--out=out", "--set=rounds.count=3")
     earlier = STATE.read_bytes()
