@@ -117,6 +117,22 @@ Status carry_find_inputs(Inputs *inputs, const Formula *formula)
     return carry->names.count ? status_at(check_matrices(inputs), &carry->place) : STATUS_OK;
 }
 
+void carry_note_forgotten(Inputs *inputs, const TypedFormula *typed)
+{
+    for (size_t i = 0; i < inputs->settings->inputs.count; i++) {
+        Input *input = &inputs->list.items[i];
+        const char *name = input->given.type.name;
+        size_t index;
+        if (input->read && !input->is_carried && !how_it_varies(inputs->settings, &input->given) &&
+            graph_find_value(typed->graph, name, &index) == STATUS_OK)
+            text_printf(
+                &input->notice,
+                "%s`%s` is assigned but not carried, so each round reads it from the inputs "
+                "again; add it to carry, or give the new value another name",
+                input->notice.length ? "; " : "", name);
+    }
+}
+
 typedef struct FollowedState {
     StateType type;
     uint64_t room; /* the most that it has needed */

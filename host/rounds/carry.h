@@ -16,6 +16,8 @@ StateType carry_next_type(const TypedFormula *typed, size_t index);
 
 /* Marks the inputs that are carried, or refuses them. */
 Status carry_find_inputs(Inputs *inputs, const Formula *formula);
+/* Gives a notice to each input that the formula updates, and that could be carried but is not. */
+void carry_note_forgotten(Inputs *inputs, const TypedFormula *typed);
 /* How many matrix numbers have states of their own. */
 uint64_t carry_matrices(const Inputs *inputs);
 /* Whether a copy of a file's array would get the same schedule as the file. */

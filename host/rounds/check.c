@@ -278,6 +278,8 @@ Status rounds_check(const RoundsSettings *settings, Executor *executor, CheckObs
     if (rounds_carry(settings) && !settings->live)
         TRY(carry_check_begin(&rounds->inputs, &rounds->carry, check.carry = &carry));
     TRY(settings->live ? check_live(&check) : check_rounds(&check));
+    if (check.carry)
+        carry_note_forgotten(&rounds->inputs, &rounds->typed);
     return settings->result_file ? check_result_file(rounds, settings->result_file) : STATUS_OK;
 }
 

@@ -4,40 +4,8 @@
 #define OFFLOAD_ROUNDS_HISTORY_H
 
 #include "io/durable.h"
-#include "io/journal.h"
-#include "rounds/typed_formula.h"
+#include "rounds/matrix_record.h"
 #include "session/resume.h"
-
-typedef struct {
-    NamedValue value;
-    bool reported;
-    uint64_t file_size; /* 0 if it is not saved */
-    Constant number;    /* the bytes of a single number */
-
-    /* A reported array's, in C order, once they are at hand. These are not journalled. */
-    const void *elements;
-    void *mapping; /* of the file that they lie in, or NULL */
-    size_t mapped_bytes;
-} RecordedValue;
-
-/* A finished matrix. Zero it once, and reuse it. Its names are borrowed. */
-typedef struct {
-    MatrixId id;
-    int64_t run; /* the number of the run, and so of the device, that computed it */
-    int passes;
-    uint64_t input_bytes;
-    Shape shape; /* of its largest input */
-    LIST(FileStamp) stamps;
-    LIST(RecordedValue) values;
-} MatrixRecord;
-
-void matrix_record_put(const MatrixRecord *matrix, Journal *journal);
-/* The caller looks at `record->malformed` afterwards. */
-Status matrix_record_take(MatrixRecord *matrix, Record *record);
-/* Gives the value its elements, from `offset` in a file, until its record is cleared. */
-Status recorded_value_map(RecordedValue *recorded, int fd, const char *path, uint64_t offset);
-void matrix_record_clear(MatrixRecord *matrix);
-void matrix_record_free(MatrixRecord *matrix);
 
 /* One device's part in one run. */
 typedef struct {

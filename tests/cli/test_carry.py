@@ -1,6 +1,7 @@
 """Values that one round hands to the next: their results, where they lie, and what is refused."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -210,6 +211,14 @@ def test_what_cannot_be_carried_is_refused_before_any_work(settings, words):
     error = refusal(write_job(SMALL + RANDOM), "--out=out", *options, stdin=subprocess.DEVNULL)
     assert words in error["message"]
     assert not Path("out").exists()
+
+
+def test_an_updated_input_that_is_not_carried_gets_a_notice():
+    job = write_job("""count = 2; carry = "x"; formula = "t += dt; w = 2 * w; x = x + t * w";
+        inputs = { x = 0; t = 0; dt = 1; w = { per_round = [1, 2]; }; };""")
+    assert re.findall("`(.*)` is assigned but not carried", offload(job).stderr) == ["t"]
+    assert [step["x"] for step in values(job)] == [2, 6]
+    assert "not carried" not in offload(job, "--set=rounds.carry=['x', 't']").stderr
 
 
 def test_each_matrix_stays_with_one_member():
