@@ -209,10 +209,10 @@ def test_each_matrix_vouches_for_a_file_that_they_share(job):
 
 
 def test_a_round_that_was_computed_again_voids_the_records_after_it(job):
-    """Else the record of round 5 from the fpga would stand in for the cpu's damaged one."""
+    """Else an older record, perhaps another device's, would stand in for the damaged one."""
     offload(job, "--out=out", "--device=cpu", "--set=rounds.count=3")
     earlier = STATE.read_bytes()
-    offload(job, "--out=out", "--resume", "--device=fpga:emu", "--set=rounds.count=6")
+    offload(job, "--out=out", "--resume", "--device=cpu", "--set=rounds.count=6")
     STATE.write_bytes(earlier)
     offload(job, "--out=out", "--resume", "--device=cpu", "--set=rounds.count=6")
     damage_line(b"\tmatrix\t5\t2\t")

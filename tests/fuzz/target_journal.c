@@ -36,6 +36,25 @@ static void check_history(const History *history, const Journal *journal)
     replay_free(&replay);
 }
 
+/* Read a round at a time, the journal must list the same matrices. */
+static void check_pages(const History *whole, const Journal *journal,
+                        const Fingerprint *fingerprint)
+{
+    SCOPED(history_free) History paged = {0};
+    SCOPED(finished_free) FinishedList page = {0};
+    history_use_pages(&paged, (MatrixId){0}, UINT32_MAX);
+    REQUIRE(history_read(&paged, journal, fingerprint) == STATUS_OK);
+    size_t count = 0;
+    for (uint64_t round = 0; round != NO_MORE_ROUNDS;) {
+        REQUIRE(history_read_page(&paged, journal, &round, &page) == STATUS_OK);
+        finished_keep_latest(&page);
+        for (size_t i = 0; i < page.count; i++, count++)
+            REQUIRE(count < whole->finished.count &&
+                    whole->finished.items[count].offset == page.items[i].offset);
+    }
+    REQUIRE(count == whole->finished.count);
+}
+
 static Status read_history(Bytes file)
 {
     Fingerprint fingerprint = {0};
@@ -47,8 +66,10 @@ static Status read_history(Bytes file)
     History history = {0};
     REQUIRE(journal_open(&journal, scratch_write("journal", file)) == STATUS_OK);
     Status status = history_read(&history, &journal, &fingerprint);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
         check_history(&history, &journal);
+        check_pages(&history, &journal, &fingerprint);
+    }
     if (status == STATUS_OK && history.damaged)
         status = FAIL(STATUS_INVALID, "%" PRIu64 " records are damaged", history.damaged);
     fingerprint_free(&fingerprint);
