@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc reserves its own */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     static atomic_long readings;
