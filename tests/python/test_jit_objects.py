@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from numpy.typing import NDArray
 from scipy import linalg
 from scipy.spatial.transform import Rotation
 
@@ -18,6 +19,7 @@ import offload
 from .jit_cases import V, X, assert_fails_at, assert_same, check
 
 LOGGER = logging.getLogger(__name__)
+Scale = float | None
 
 
 class Aliased(dict):
@@ -136,6 +138,28 @@ def test_arrays_that_become_the_same():
     assert_same([jitted(V, 2 * V), jitted(V, V)], [-V, V])
 
 
+def test_a_truth_of_the_data_is_true():
+    def function(x):
+        return np.allclose(x, V) is True, (float(x[0]) > 9) is False, (x.sum() > -99) is True
+
+    check(check(function, V), V + 20)
+
+
+@np.errstate(divide="ignore")
+def annotated(x):
+    def inverse(y: NDArray[np.float64], scale: Scale = None) -> tuple[np.ndarray, ...]:
+        return (1 / y,)
+
+    logging.getLogger(__name__).debug("inverting")
+    return inverse(x)
+
+
+def test_annotations_and_errstate_as_a_decorator():
+    check(annotated, np.arange(3.0))
+    with pytest.raises(TypeError, match="no floating-point errors"):
+        offload.jit(np.errstate(divide="raise")(lambda x: 1 / x))(V)
+
+
 def test_views_that_are_stored_share_memory():
     def function(state, x):
         state.padded = np.pad(x, 1)
@@ -190,6 +214,10 @@ def compares_a_text(x):
     print(text, text == "1")
 
 
+def formats_with_percent(x):
+    print("%.2f" % x.sum())  # noqa: UP031
+
+
 def makes_warnings_errors(x):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -212,6 +240,7 @@ def asks_for_the_nan(x, fill=np.nan):
     [
         (measures_a_text, "len", "making text"),
         (compares_a_text, "sum", "making text"),
+        (formats_with_percent, "sum", "write an f-string"),
         (makes_warnings_errors, "simplefilter", "do not warn"),
         (rotates_at_random, "Rotation", "same random numbers"),
         (sketches, "linalg", "same random numbers"),

@@ -67,18 +67,22 @@ def with_lines(code: CodeType) -> Iterator[tuple[int, dis.Instruction]]:
 
 
 @functools.lru_cache(256)
-def identity_tests(code: CodeType) -> list[tuple[int, bool]]:
-    """The lines with `id`, or with `is` but for `is None` and its kin. True for `is` a number."""
-    found = []
+def identity_tests(code: CodeType) -> list[tuple[int, type]]:
+    """The lines with `is` or `id`, each with the type of what follows `is`, or else object."""
+    found: list[tuple[int, type]] = []
     for (_, before), (line, x) in itertools.pairwise(with_lines(code)):
-        is_constant = before.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
-        if x.opname == "IS_OP" and not is_constant:
-            found.append((line, before.argval in ("nan", "inf")))
-        elif x.opname == "IS_OP" and type(before.argval) in (int, float):
-            found.append((line, True))
-        elif x.opname == "LOAD_GLOBAL" and x.argval == "id":
-            found.append((line, False))
+        if x.opname == "IS_OP" and before.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
+            found.append((line, type(before.argval)))
+        elif x.opname == "IS_OP" and before.argval in ("nan", "inf", "True_", "False_"):
+            found.append((line, float))
+        elif x.opname == "IS_OP" or (x.opname, x.argval) == ("LOAD_GLOBAL", "id"):
+            found.append((line, object))
     return found
+
+
+def is_percent(code: CodeType, offset: int) -> bool:
+    x = next(x for x in instructions(code) if x.offset >= offset)
+    return x.opname == "BINARY_MODULO" or (x.opname, x.argrepr) == ("BINARY_OP", "%")
 
 
 def assignments(code: CodeType, name: str) -> Iterator[int]:

@@ -62,7 +62,7 @@ def call(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) -> Any:
         if not kwargs and not is_index and gives_number(function, args):
             return adopt(trace, compute(trace, function, replaced(args, lambda x: x)), {})
     try:
-        return translate(trace, function, args, kwargs)
+        return with_real_truth(trace, translate(trace, function, args, kwargs))
     except Rejected as rejection:
         cause = str(rejection)
     if not any(map(is_data, given)):
@@ -75,6 +75,13 @@ def call(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) -> Any:
     if cause.startswith("there is no function"):
         cause = by_name.unsupported(function)
     raise numpys_error(trace, function, args, kwargs, cause) or trace.refusal(cause)
+
+
+def with_real_truth(trace: Trace, value: Any) -> Any:
+    """`is True` holds for no stand-in, so code that has it gets Python's bools as they are."""
+    if bool in trace.identified and isinstance(value, Traced) and value.__class__ is bool:
+        return bool(trace.decide(value.ref.read()))
+    return value
 
 
 def gives_number(function: Any, args: Arguments) -> bool:

@@ -273,8 +273,10 @@ def same_elements(trace: Trace, function: Any, a: Any, *args: Any, **kwargs: Any
 
 
 @handles("reshape")
-def reshape(trace: Trace, _: Any, a: Any, shape: Any, order: str = "C") -> Any:
-    whole = as_array(trace, a)
+def reshape(
+    trace: Trace, _: Any, a: Any, shape: Any = None, order: str = "C", *, newshape: Any = None
+) -> Any:
+    whole, shape = as_array(trace, a), newshape if shape is None else shape
     if order == "F":
         return reshape(trace, None, whole.T, np.atleast_1d(settled(shape)).tolist()[::-1]).T
     if order != "C":

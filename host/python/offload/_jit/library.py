@@ -51,6 +51,7 @@ IMPURE_NAMES = {
         *("shares_memory", "may_share_memory", "nditer"),
     },
 }
+NO_FLOAT_ERRORS = "devices raise no floating-point errors; test the result with np.isfinite"
 
 
 def module_of(value: Any) -> str:
@@ -144,9 +145,7 @@ class Callee:
         if is_random(function):
             refuse_call(trace, function)
         if function is np.errstate and "raise" in kwargs.values():
-            raise trace.refusal(
-                "devices raise no floating-point errors; test the result with np.isfinite"
-            )
+            raise trace.refusal(NO_FLOAT_ERRORS)
         if function in (max, min):
             if len(args) == 1 and not kwargs and is_whole_line(args[0]):
                 return extreme_of_line(function, args[0])

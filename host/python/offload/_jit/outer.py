@@ -10,13 +10,17 @@ import collections
 import dataclasses
 import enum
 import functools
+import inspect
+import logging
 import sys
 from collections.abc import Callable
 from types import (
     CellType,
     FunctionType,
+    GenericAlias,
     MethodType,
     ModuleType,
+    UnionType,
 )
 from typing import Any
 
@@ -41,6 +45,7 @@ from .views import View
 MAX_ITEMS = 256  # a longer list of numbers steers the function, and is compared as a whole
 PLAIN_TYPES = {type(None), type(...), str, bytes, range, np.str_, *NUMBER_TYPES}
 CACHED_FUNCTION = type(functools.cache(int))
+ERRSTATE_WRAPPER = np.errstate()(lambda: None).__code__
 INDEX_TRICKS = (np.mgrid, np.ogrid, np.r_, np.c_)
 
 
@@ -100,12 +105,12 @@ class Outer:
         self.lifted: dict[int, tuple[Any, str, Any]] = {}
         self.assigned_items: list[tuple[State, Any, Any]] = []
         self.effects = Effects(trace)
-        self.compares_identity = False
         self._globals: dict[int, Globals] = {}
         self._copies: list[tuple[FunctionType, list[Any]]] = []  # with what their cells held
         self._replacements: dict[Any, Any] = {
             **REPLACEMENTS,
             **self.effects.replacements,
+            logging.getLogger: functools.partial(self.call_cached, logging.getLogger),
             vars: lambda value: value.__dict__,
             isinstance: objects.is_instance,
             issubclass: lambda *kinds: issubclass(*objects.real_class(kinds)),
@@ -167,6 +172,15 @@ class Outer:
 
         if kind in (np.ndarray, np.memmap, DeviceArray):
             return self.lift_array(value, variable, origin)
+        if kind in (GenericAlias, UnionType):  # an annotation
+            script.check_same(variable, value)
+            return value
+        if kind is FunctionType and value.__code__ is ERRSTATE_WRAPPER:
+            script.check_same(variable, value)
+            settings = inspect.getclosurevars(value).nonlocals["self"]
+            if not any(getattr(settings, x, None) == "raise" for x in settings.__slots__):
+                return lift_part("__wrapped__")
+            raise self.trace.refusal(library.NO_FLOAT_ERRORS)
         if isinstance(value, type | ModuleType | enum.Enum):
             return self.lift_unique(value, variable)
         if library.is_users_function(value):
@@ -282,9 +296,9 @@ class Outer:
             script.check_type(variable, function)
             script.check_same(read("__globals__"), function.__globals__)
         script.check_same(read("__code__"), function.__code__)
-        for line, is_of_number in identity_tests(function.__code__):
-            self.compares_identity = True
-            if is_of_number:
+        for line, kind in identity_tests(function.__code__):
+            self.trace.identified.add(kind)
+            if kind in (int, float):
                 cause = "`is` cannot be traced for a number; use == or np.isnan"
                 raise self.trace.refusal(cause, (function.__code__.co_filename, line))
         space = function.__globals__

@@ -160,7 +160,7 @@ class Ending:
         groups = collections.defaultdict(list)
         for value, variable, stand_in in self.outer.lifted.values():
             is_object = isinstance(stand_in, Proxy) and not isinstance(value, type | ModuleType)
-            if is_object or type(value) in changed or self.outer.compares_identity:
+            if is_object or type(value) in changed or object in self.trace.identified:
                 groups[type(value)].append(f"id({variable})")
         for ids in groups.values():
             if len(ids) > 1:

@@ -142,6 +142,7 @@ class Trace:
         self.texts = Texts()
         self.home = home  # the place of errors that belong to no line of the function
         self.is_open = True
+        self.identified: set[type] = set()  # of what the code asks for with `is`
         self.inputs: list[Node] = []  # in the tape's order
         self.refused: TypeError | None = None
         # The variables whose values steer the function: where, and a hash of the value.

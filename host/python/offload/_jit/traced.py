@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .bytecode import is_percent
 from .number import ARITHMETIC, COMPARISONS, UNARY, Number
 from .script import NUMBER_TYPES
 from .texts import Field
@@ -28,8 +29,10 @@ ESCAPE = (
     "{} needs a value that depends on the data, which is not known while the function is traced; "
     "{}, or return the value and use it outside the function"
 )
-STAY = "use NumPy's functions on it, and astype to convert it"
-TEXT = ESCAPE.format("making text", "write the f-string inside the call of print")
+UNTRACED = ESCAPE.format(
+    "code that is not traced", "use NumPy's functions on it, and astype to convert it"
+)
+TEXT = ESCAPE.format("making text", "write an f-string inside the call of print")
 
 
 class Kind(enum.Enum):
@@ -131,10 +134,11 @@ class Traced(StandIn):
             raise ValueError(self.ref.trace.located(cause))
         if self.ref.read().is_selection or self.size == 0:
             return bool(self.concrete(ESCAPE.format("a condition", "use np.any or np.all")))
-        return bool(self.ref.trace.decide(call(bool, self).ref.read()))
+        truth = call(bool, self)
+        return bool(self.ref.trace.decide(truth.ref.read()) if isinstance(truth, Traced) else truth)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        array = np.asarray(self.concrete(ESCAPE.format("code that is not traced", STAY)), dtype)
+        array = np.asarray(self.concrete(UNTRACED), dtype)
         array.flags.writeable = self.kind is not Kind.ARRAY  # a change would not come back
         return array
 
@@ -321,7 +325,12 @@ def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _escaping(convert: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self: convert(self.concrete(ESCAPE.format("code that is not traced", STAY)))
+    def method(self: Traced) -> Any:
+        frame = sys._getframe(1)
+        is_text = is_users(frame) and is_percent(frame.f_code, frame.f_lasti)
+        return convert(self.concrete(TEXT if is_text else UNTRACED))
+
+    return method
 
 
 def _add_methods() -> None:
