@@ -133,7 +133,8 @@ class Jit(Dispatcher, Inlined, Generic[Result]):
             # NumPy or the function may have caught a refusal, and failed in another way.
             if trace.refused and trace.refused is not error:
                 raise trace.refused from None
-            fill_in_message(trace, error)
+            if not trace.refused:
+                fill_in_message(trace, error)
             raise
         finally:
             trace.close()

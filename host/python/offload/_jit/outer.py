@@ -172,7 +172,7 @@ class Outer:
 
         if kind in (np.ndarray, np.memmap, DeviceArray):
             return self.lift_array(value, variable, origin)
-        if kind in (GenericAlias, UnionType):  # an annotation
+        if kind in (GenericAlias, UnionType) or kind.__name__ == "TypeAliasType":  # an annotation
             script.check_same(variable, value)
             return value
         if kind is FunctionType and value.__code__ is ERRSTATE_WRAPPER:
