@@ -116,6 +116,8 @@ NodeId graph_diff(Graph *graph, NodeId x, int64_t n, int64_t axis, NodeId before
 
 /* update.c. A place shows no element twice. */
 
+/* The same values, which meet other types as this one does if they are integers. */
+NodeId graph_with_numpy_dtype(Graph *graph, NodeId x, DType numpy_dtype);
 /* x with the dtype of `like`, which is weak only if both are. */
 NodeId graph_as_type_of(Graph *graph, NodeId x, NodeId like);
 /* A copy of x with `value`, which has the place's shape, in that place. */

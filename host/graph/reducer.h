@@ -52,6 +52,7 @@ Status graph_with_scaled_sums(const Graph *from, Graph **scaled);
 /* Not yet added. */
 Node reduction_node(const Graph *graph, NodeId x, Reduction reduction, DType dtype);
 DType sum_dtype(DType terms);
+DType sum_numpy_dtype(const Node *terms);
 /* Of `count` integers or masks like these. */
 void set_range_of_sum(Node *sum, const Node *terms, uint64_t count);
 /* "real" or "imag" of z, NaN wherever either part is. */

@@ -51,13 +51,20 @@ DType sum_dtype(DType terms)
     return kind_of(terms) >= KIND_REAL || terms == DTYPE_UINT64 ? terms : DTYPE_INT64;
 }
 
+/* NumPy's sum of unsigned values is a uint64, which a signed array would turn into floats. */
+DType sum_numpy_dtype(const Node *terms)
+{
+    const DType dtype = sum_dtype(terms->dtype);
+    return !terms->weak && dtype == DTYPE_INT64 && dtype_kind(terms->numpy_dtype) == 'u'
+               ? DTYPE_UINT32
+               : dtype;
+}
+
 void set_range_of_sum(Node *sum, const Node *terms, uint64_t count)
 {
     const Range exact = range_of_sum(terms->range, count);
     sum->range = range_clipped(exact, dtype_range(sum->dtype));
-    /* NumPy's sum of unsigned values is a uint64, which a signed array would turn into floats. */
-    if (!terms->weak && sum->dtype == DTYPE_INT64 && dtype_kind(terms->numpy_dtype) == 'u')
-        sum->numpy_dtype = DTYPE_UINT32;
+    sum->numpy_dtype = sum_numpy_dtype(terms);
 }
 
 static NodeId add_sum(Graph *graph, NodeId x, Reduction reduction)

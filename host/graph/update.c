@@ -29,6 +29,18 @@ typedef struct {
 
 typedef LIST(Piece) Pieces;
 
+NodeId graph_with_numpy_dtype(Graph *graph, NodeId x, DType numpy_dtype)
+{
+    const Node own = *graph_node(graph, x);
+    if (kind_of(own.dtype) != KIND_INTEGER || own.numpy_dtype == numpy_dtype)
+        return x;
+    Node node = node_new(NODE_CAST, own.dtype, own.weak, &own.shape);
+    node.numpy_dtype = numpy_dtype;
+    node.range = own.range;
+    node.arguments[0] = x;
+    return graph_add(graph, node);
+}
+
 NodeId graph_as_type_of(Graph *graph, NodeId x, NodeId like)
 {
     const Node type = *graph_node(graph, like), own = *graph_node(graph, x);
@@ -36,14 +48,7 @@ NodeId graph_as_type_of(Graph *graph, NodeId x, NodeId like)
     if (own.dtype == type.dtype && own.numpy_dtype == type.numpy_dtype && own.weak == weak &&
         !own.unbounded)
         return x;
-    x = graph_cast(graph, x, type.dtype, weak);
-    if (kind_of(type.dtype) != KIND_INTEGER || type.numpy_dtype == type.dtype)
-        return x;
-    Node node = node_new(NODE_CAST, type.dtype, weak, &own.shape);
-    node.numpy_dtype = type.numpy_dtype;
-    node.range = graph_node(graph, x)->range;
-    node.arguments[0] = x;
-    return graph_add(graph, node);
+    return graph_with_numpy_dtype(graph, graph_cast(graph, x, type.dtype, weak), type.numpy_dtype);
 }
 
 /* Boxes */

@@ -97,6 +97,11 @@ static void match_arguments(Call *call)
                 : *value;
         position = named ? -1 : position + 1;
     }
+    if (strcmp(call->expr->name, "where") == 0 && call->arguments[0].expr &&
+        !call->arguments[1].expr && !call->arguments[2].expr)
+        FAIL_ON(call->graph, call->expr,
+                "where of a mask alone is not supported; index with the mask itself, as in "
+                "x[mask], or write where(condition, x, y)");
     for (int i = 0; i < call->builtin->required; i++) {
         if (!call_argument(call, parameters[i]))
             fail_with_signature(call, call->expr, "an argument is missing");

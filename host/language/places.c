@@ -197,7 +197,7 @@ Term place_of_input(Resolver *resolver, const Expr *name, size_t input)
 static void share_perhaps(Resolver *resolver, const Term *source, Term *term)
 {
     place_new(resolver, term, false);
-    if (term->place.array)
+    if (term->place.array && shape_size(&graph_node(resolver->graph, term->node)->shape))
         array_of(resolver, term)->family = array_of(resolver, source)->family;
 }
 

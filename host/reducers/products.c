@@ -9,7 +9,9 @@
 static NodeId add_product(Graph *graph, NodeId x, Reduction reduction)
 {
     const DType dtype = sum_dtype(graph_node(graph, x)->dtype);
-    const NodeId wrapped = graph_add(graph, reduction_node(graph, x, reduction, dtype));
+    Node node = reduction_node(graph, x, reduction, dtype);
+    node.numpy_dtype = sum_numpy_dtype(graph_node(graph, x));
+    const NodeId wrapped = graph_add(graph, node);
     if (dtype != DTYPE_INT64 || range_within(graph_node(graph, x)->range, (Range){-1, 1}))
         return wrapped;
     const NodeId estimate = graph_reduce(graph, graph_convert(graph, x, DTYPE_FLOAT32), reduction);

@@ -232,16 +232,14 @@ NodeId portable_scan(Graph *graph, NodeId x, int axis, Fold fold)
                                 : range_within(terms.range, (Range){-1, 1})))
         scanner.totals = TOTALS_WRAPPED;
     x = graph_cast(graph, x, dtype, terms.weak);
-    if (!shape_size(&terms.shape))
-        return x;
-    const NodeId result = scan(&scanner, (Scaled){x, NO_NODE}).value;
-    if (graph->status != STATUS_OK || kind_of(dtype) != KIND_INTEGER || length == 1)
+    const bool is_trivial = length == 1 || !shape_size(&terms.shape);
+    const NodeId result = is_trivial ? x : scan(&scanner, (Scaled){x, NO_NODE}).value;
+    if (graph->status != STATUS_OK || kind_of(dtype) != KIND_INTEGER)
         return result;
+    const DType numpy_dtype = picks ? terms.numpy_dtype : sum_numpy_dtype(&terms);
+    if (is_trivial)
+        return graph_with_numpy_dtype(graph, result, numpy_dtype);
     Node typed = *graph_node(graph, result);
-    if (picks)
-        typed.numpy_dtype = terms.numpy_dtype;
-    else if (fold == FOLD_SUM)
-        set_range_of_sum(&typed, &terms, length);
-    typed.range = graph_node(graph, result)->range;
+    typed.numpy_dtype = numpy_dtype;
     return graph_add(graph, typed);
 }

@@ -6,7 +6,7 @@ what is too long to simulate. An entry is the start of a test's "file::function[
 
 import os
 
-ALWAYS = ["test_devices", "test_differential", "test_statements.py::test_random"]
+ALWAYS = ["test_devices", "test_differential", "test_programs", "test_statements.py::test_random"]
 FUNCTIONS = ["test_elementwise.py::test_exact", "test_elementwise.py::test_real"]
 SELECTED = {
     # No fused multiply-add, and short vectors; files and budgets see neither. The engine runs the
