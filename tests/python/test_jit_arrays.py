@@ -34,6 +34,13 @@ def test_pythons_functions_of_single_numbers():
     check(function, X)
 
 
+def test_quantiles_take_the_type_of_q():
+    def function(x):
+        return np.percentile(x, [5, 95]), np.quantile(x, 0.3), np.nanquantile(x, q=np.float64(0.3))
+
+    check(function, X.astype(np.float32))
+
+
 def test_ufuncs():
     def function(x, y):
         kept = np.ones_like(x)

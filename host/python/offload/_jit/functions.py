@@ -260,6 +260,15 @@ def diff(trace: Trace, _: Any, a: Any, n: Any = 1, *args: Any, **kwargs: Any) ->
     return forward(trace, "diff", [a, n, *args], kwargs) if settled(n) else a
 
 
+@handles("quantile", "percentile", "nanquantile", "nanpercentile")
+def quantile(trace: Trace, function: Any, a: Any, q: Any, *args: Any, **kwargs: Any) -> Any:
+    """In NumPy, a `q` that is not a Python number takes part in the result's type."""
+    node = as_node(trace, a)
+    if node.dtype == np.float32 and function(np.zeros(1, np.float32), dummy(q)).dtype != np.float32:
+        a = result(trace.convert(node, np.dtype(float)))
+    return call_by_name(trace, function, (a, q, *args), kwargs)
+
+
 # Views
 
 
