@@ -6,6 +6,9 @@
 
 /* Steps of up to so many divide an axis into that many boxes. */
 #define MOST_PHASES 8
+/* Rows and columns in turn would cut each other into a grid. Past so many remainders of one
+ * assignment, the array is stored and cut as one piece. */
+#define MOST_REMAINDERS 24
 /* A read of up to this share of an array is made of its pieces. A larger one, such as a stencil's
  * next step, reads the stored array, which its neighbours need anyway. */
 #define SMALL_SHARE 4
@@ -240,29 +243,44 @@ static NodeId add_box(Graph *graph, NodeId before, NodeId like, const Shape *sha
     return add_piece(graph, before, like, shape, &place, value);
 }
 
+/* Sorts a piece into those that a box leaves alone, or adds what remains of it. False if the box
+ * would cut it into many. */
+static bool cut_piece(Graph *graph, Piece piece, const Box *box, Pieces *spared, Pieces *remainders)
+{
+    Box numbers;
+    bool overlaps;
+    if (!find_overlap(&piece, box, &numbers, &overlaps))
+        return false;
+    if (overlaps)
+        add_remainders(graph, remainders, piece, &numbers);
+    else
+        push(graph, spared, piece);
+    return true;
+}
+
 /* The pieces that it leaves alone come first, so that the next array shares their nodes. NO_NODE if
  * the box would cut one into many. */
 static NodeId update_box(Graph *graph, NodeId x, const Piece *added)
 {
     const Shape shape = graph_shape(graph, x);
-    Pieces old = pieces_of(graph, x), remainders = {0};
-    NodeId last = NO_NODE;
+    Pieces old = pieces_of(graph, x), pieces = {0}, remainders = {0};
     bool is_simple = true;
-    for (size_t i = old.count; is_simple && i-- > 0;) {
-        Box numbers;
-        bool overlaps;
-        is_simple = find_overlap(&old.items[i], &added->box, &numbers, &overlaps);
-        if (!overlaps)
-            last = add_box(graph, last, x, &shape, &old.items[i]);
-        else if (is_simple)
-            add_remainders(graph, &remainders, old.items[i], &numbers);
+    for (size_t i = old.count; is_simple && i-- > 0;)
+        is_simple = cut_piece(graph, old.items[i], &added->box, &pieces, &remainders);
+    if (is_simple && remainders.count > MOST_REMAINDERS) {
+        pieces.count = remainders.count = 0;
+        is_simple = cut_piece(graph, whole_piece(graph, x), &added->box, &pieces, &remainders);
     }
-    last = add_box(graph, last, x, &shape, added);
+    push(graph, &pieces, *added);
     for (size_t i = 0; i < remainders.count; i++)
-        last = add_box(graph, last, x, &shape, &remainders.items[i]);
+        push(graph, &pieces, remainders.items[i]);
+    NodeId last = NO_NODE;
+    for (size_t i = 0; is_simple && i < pieces.count; i++)
+        last = add_box(graph, last, x, &shape, &pieces.items[i]);
     free(old.items);
+    free(pieces.items);
     free(remainders.items);
-    return is_simple ? last : NO_NODE;
+    return last;
 }
 
 /* The same elements with falling, positive steps. `view` shows an array of the place's shape in

@@ -47,7 +47,7 @@ EXACT = {
         h *= h + uint32(0xFFFFFFFF); h <<= 3; h += 7; h **= 5; s = sum(k); s += 1
         total = float32(n); total *= 0.5; shape_ = x.shape; shape_ += (1,); e = ones(shape_, int8)
         e += k[..., None]; g = eye(7, dtype=int32); g @= i.T @ i; p = array(1, int8); q = p
-        q += 127
+        q += 127; w = u % 2; w += prod(w); w += cumprod(w % 2); w += cumsum(w[None], 0)[0]
     """,
     "targets": """
         a = b = x + 0; a += 1; d, v[0] = v[1], v[2]; v[3], v[4] = v[4], v[3]
@@ -144,6 +144,11 @@ def test_selected_integers_keep_their_digits(host):
     assert values["y"] == pytest.approx(2.0**62, rel=1e-15)
     assert values["s"] == pytest.approx(np.std(times[inputs["m"]] - 2**62), rel=1e-12)
     assert values["p"] == 3**5
+
+
+def test_rows_and_columns_in_turn(host):
+    text = "\n".join(f"x[{i}] += x[{i - 1}] % 3; x[:, {i * 7 % 90}] -= 1" for i in range(60))
+    assert_as_numpy(host, text, inputs={"x": small_integers((90, 90), "float32")})
 
 
 def test_random_programs(target):
