@@ -156,8 +156,8 @@ static Status type_for_arguments(offload_formula *formula, const offload_argumen
 static Status build_graph(offload_formula *formula, const FormulaRequest *request)
 {
     TRY(add_inputs(formula, request));
-    TRY(request->arguments ? type_for_arguments(formula, request->arguments)
-                           : type_formula(formula, &(Lengths){0}));
+    TRY(request->measures ? type_for_arguments(formula, request->arguments)
+                          : type_formula(formula, &(Lengths){0}));
     free(formula->bound);
     formula->bound = NULL;
     const size_t most = graph_value_count(formula->graph);
@@ -208,30 +208,23 @@ Status formula_handle_create(const FormulaRequest *request, offload_formula **fo
     return status;
 }
 
-static offload_status create(const char *caller, bool needs_device, offload_device *device,
-                             const char *text, const offload_array *inputs,
-                             const void *const *values, size_t input_count,
-                             const char *const *outputs, size_t output_count, bool any_order,
-                             offload_formula **formula)
+static offload_status create(const char *caller, bool needs_device, const char *text,
+                             FormulaRequest request, offload_formula **formula)
 {
+    const offload_device *device = request.device;
+    const offload_array *inputs = request.inputs;
+    const offload_argument *arguments = request.arguments;
     REQUIRE_IN(caller, formula);
     *formula = NULL;
     if (needs_device)
         REQUIRE_IN(caller, device);
     REQUIRE_IN(caller, text);
-    if (input_count)
+    if (request.input_count)
         REQUIRE_IN(caller, inputs);
-    FormulaRequest request = {.device = device,
-                              .inputs = inputs,
-                              .values = values,
-                              .input_count = input_count,
-                              .outputs = outputs,
-                              .output_count = output_count,
-                              .any_order = any_order};
-    Status status = formula_parse(text, NULL, &request.parsed);
-    if (status == STATUS_OK)
-        status = formula_handle_create(&request, formula);
-    return public_status(status);
+    if (request.input_count && request.measures)
+        REQUIRE_IN(caller, arguments);
+    const Status status = formula_parse(text, NULL, &request.parsed);
+    return public_status(status == STATUS_OK ? formula_handle_create(&request, formula) : status);
 }
 
 offload_status offload_formula_compile(offload_device *device, const char *text,
@@ -240,8 +233,9 @@ offload_status offload_formula_compile(offload_device *device, const char *text,
                                        offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    return create(__func__, true, device, text, inputs, NULL, input_count, outputs, output_count,
-                  false, formula);
+    const FormulaRequest request = {device,  inputs,       input_count,
+                                    outputs, output_count, .any_order = false};
+    return create(__func__, true, text, request, formula);
 }
 
 offload_status offload_formula_compile_any_order(offload_device *device, const char *text,
@@ -250,15 +244,17 @@ offload_status offload_formula_compile_any_order(offload_device *device, const c
                                                  offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    return create(__func__, true, device, text, inputs, NULL, input_count, outputs, output_count,
-                  true, formula);
+    const FormulaRequest request = {device,  inputs,       input_count,
+                                    outputs, output_count, .any_order = true};
+    return create(__func__, true, text, request, formula);
 }
 
 offload_status offload_formula_check(const char *text, const offload_array *inputs,
                                      size_t input_count, offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    return create(__func__, false, NULL, text, inputs, NULL, input_count, NULL, 0, false, formula);
+    const FormulaRequest request = {NULL, inputs, input_count, .only_checks = true};
+    return create(__func__, false, text, request, formula);
 }
 
 offload_status offload_formula_compile_for(offload_device *device, const char *text,
@@ -268,25 +264,9 @@ offload_status offload_formula_compile_for(offload_device *device, const char *t
                                            offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    return create(__func__, false, device, text, inputs, values, input_count, outputs, output_count,
-                  any_order, formula);
-}
-
-static offload_status create_with(const char *caller, const char *text, FormulaRequest request,
-                                  offload_formula **formula)
-{
-    const offload_device *device = request.device;
-    const offload_array *inputs = request.inputs;
-    const offload_argument *arguments = request.arguments;
-    REQUIRE_IN(caller, formula);
-    *formula = NULL;
-    REQUIRE_IN(caller, device);
-    REQUIRE_IN(caller, text);
-    REQUIRE_IN(caller, arguments);
-    if (request.input_count)
-        REQUIRE_IN(caller, inputs);
-    const Status status = formula_parse(text, NULL, &request.parsed);
-    return public_status(status == STATUS_OK ? formula_handle_create(&request, formula) : status);
+    const FormulaRequest request = {device,       inputs,    input_count,     outputs,
+                                    output_count, any_order, .values = values};
+    return create(__func__, false, text, request, formula);
 }
 
 offload_status offload_formula_compile_with(offload_device *device, const char *text,
@@ -296,14 +276,10 @@ offload_status offload_formula_compile_with(offload_device *device, const char *
                                             bool any_order, offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    const FormulaRequest request = {device,
-                                    .inputs = inputs,
-                                    .input_count = input_count,
-                                    .outputs = outputs,
-                                    .output_count = output_count,
-                                    .any_order = any_order,
-                                    .arguments = arguments};
-    return create_with(__func__, text, request, formula);
+    const FormulaRequest request = {
+        device,       inputs,    input_count,      outputs,
+        output_count, any_order, .measures = true, .arguments = arguments};
+    return create(__func__, true, text, request, formula);
 }
 
 offload_status offload_formula_check_with(offload_device *device, const char *text,
@@ -312,9 +288,9 @@ offload_status offload_formula_check_with(offload_device *device, const char *te
                                           offload_formula **formula)
 {
     DEFAULT_FLOAT_MODE;
-    const FormulaRequest request = {device, .inputs = inputs, .input_count = input_count,
-                                    .only_checks = true, .arguments = arguments};
-    return create_with(__func__, text, request, formula);
+    const FormulaRequest request = {
+        device, inputs, input_count, .only_checks = true, .measures = true, .arguments = arguments};
+    return create(__func__, true, text, request, formula);
 }
 
 bool offload_formula_depends_on_data(const offload_formula *formula)

@@ -56,19 +56,20 @@ Status tensor_of_form(const offload_array *form, Tensor *array);
 /* Checks a formula's input, and describes it in both ways. The type borrows its name. */
 Status input_type_of_form(const offload_array *form, InputType *type, Tensor *array);
 
-/* The arguments of offload_formula_compile_for. */
+/* The arguments of offload_formula_compile and its kin. */
 typedef struct {
     offload_device *device; /* or NULL */
-    Formula *parsed;
     const offload_array *inputs;
-    const InputType *types; /* of the inputs, or NULL if their forms tell all */
-    const void *const *values;
     size_t input_count;
     const char *const *outputs;
     size_t output_count;
     bool any_order;
-    bool only_checks;                  /* as it does with no device too */
-    const offload_argument *arguments; /* in place of `values`, to measure lengths from; or NULL */
+    bool only_checks; /* as it does with no device too */
+    bool measures;    /* lengths, from `arguments`, which take the place of `values` */
+    const void *const *values;
+    const offload_argument *arguments;
+    const InputType *types; /* of the inputs, or NULL if their forms tell all */
+    Formula *parsed;
 } FormulaRequest;
 
 /* Takes over `parsed`, even if it fails. */
