@@ -184,20 +184,22 @@
     }
 
 /* A bin of floats hands its sum on after every 256 additions, to keep the chain of roundings short.
- */
+ * What belongs to no bin goes to a spare one for its lane, since a branch would be mispredicted. */
 #define begin_bins(type, k, count)                                                                 \
     enum { BINS##k = count };                                                                      \
-    type bins##k[count] = {0};                                                                     \
-    u8 additions##k[count] = {0}
+    type bins##k[count + LANES] = {0};                                                             \
+    u8 additions##k[count + LANES] = {0}
 #define EMPTY_BIN(type, k, bin) (((type *)o##k##_0)[bin] += bins##k[bin], bins##k[bin] = 0)
 #define add_to_bins(type, k, value, bin, elements)                                                 \
-    for (int lane_ = 0; lane_ < (elements); lane_++) {                                             \
-        const u32 bin_ = bin[lane_];                                                               \
-        if (bin_ >= BINS##k)                                                                       \
-            continue;                                                                              \
-        bins##k[bin_] += value[lane_];                                                             \
-        if ((type)0.5 != 0 && ++additions##k[bin_] == 0)                                           \
-            EMPTY_BIN(type, k, bin_);                                                              \
+    {                                                                                              \
+        const vi32 counts_ = (vi32)((vu32)(bin) < BINS##k);                                        \
+        const vi32 places_ = select_i32(counts_, bin, ((vi32){IOTA} + BINS##k));                   \
+        for (int lane_ = 0, end_ = ANY(counts_) ? (elements) : 0; lane_ < end_; lane_++) {         \
+            const u32 bin_ = places_[lane_];                                                       \
+            bins##k[bin_] += value[lane_];                                                         \
+            if ((type)0.5 != 0 && ++additions##k[bin_] == 0 && bin_ < BINS##k)                     \
+                EMPTY_BIN(type, k, bin_);                                                          \
+        }                                                                                          \
     }
 #define end_bins(type, k)                                                                          \
     for (int bin_ = 0; bin_ < BINS##k; bin_++)                                                     \
