@@ -233,7 +233,9 @@ SweepOutcome scan_sweep(const void *given_plan, const Lines *lines, LinePart par
     const Plan *plan = given_plan;
     const size_t size = plan->part_size;
     Lines parts = *lines;
-    if (size && lines->from_gap == 2 * size && lines->to_gap == 2 * size && lines->count > 1) {
+    /* The choice lays out the scratch, so it must not change with the length of a part. */
+    const bool in_rows = lines->from_step == 2 * size && lines->to_step == 2 * size;
+    if (size && !in_rows) {
         parts.count *= 2;
         parts.from_gap = parts.to_gap = size;
     } else if (size) {

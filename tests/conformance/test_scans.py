@@ -268,6 +268,16 @@ def test_lines_and_files_larger_than_the_budget(either, shape, tmp_path):
         assert np.load(saved).tobytes() == unlimited[name].tobytes()
 
 
+@pytest.mark.parametrize(("shape", "memory"), [((16, 4097), "64MiB"), ((2, 12289), "1MiB")])
+def test_rows_of_a_file_that_end_one_element_into_a_part(shape, memory, tmp_path):
+    z = np.rint(normal(shape, "complex128") * 9)
+    np.save(tmp_path / "z.npy", z)
+    options = ("--device=cpu", "--threads=1", "--memory", memory, "-o", tmp_path / "y.npy")
+    process = run_command("eval", "cumsum(z, axis=1)", f"z={tmp_path}/z.npy", *options)
+    assert process.returncode == 0, process.stderr
+    assert np.array_equal(np.load(tmp_path / "y.npy"), np.cumsum(z, axis=1))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
