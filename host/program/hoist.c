@@ -12,12 +12,17 @@
 
 typedef enum { VARIES_NOT, VARIES_BY_ROW, VARIES_BY_COLUMN } Varies;
 
+static bool is_plain_broadcast(const OperandType *operand)
+{
+    return operand->role == ROLE_BROADCAST && operand->row_index == NO_OPERAND;
+}
+
 static Varies varies_by_itself(const Program *program, const Instruction *step)
 {
     switch (step->op) {
     case OP_LOAD:
-        return program->operands[step->immediate].role == ROLE_BROADCAST ? VARIES_BY_ROW
-                                                                         : VARIES_BY_COLUMN;
+        return is_plain_broadcast(&program->operands[step->immediate]) ? VARIES_BY_ROW
+                                                                       : VARIES_BY_COLUMN;
     case OP_ROW:
     case OP_COLUMN:
     case OP_LOOKUP:

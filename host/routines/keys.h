@@ -59,10 +59,8 @@ static inline Key sign_of(DType dtype)
     return dtype_kind(dtype) == 'i' || dtype_kind(dtype) == 'f' ? highest_key(dtype) / 2 + 1 : 0;
 }
 
-static inline __attribute__((always_inline)) size_t keys_of_integers(const char *restrict from,
-                                                                     size_t step, size_t count,
-                                                                     Key *restrict keys,
-                                                                     size_t size, Key sign)
+INLINED size_t keys_of_integers(const char *restrict from, size_t step, size_t count,
+                                Key *restrict keys, size_t size, Key sign)
 {
     for (size_t i = 0; i < count; i++) {
         const void *at = from + i * step;

@@ -7,6 +7,8 @@
  * between being read and being computed on. */
 #define CHUNK_BYTES (17 * MIB) /* 16, and partial results */
 #define CHUNK_BYTES_PER_THREAD (2 * MIB)
+/* The host applies a scatter's chunk at once, so it should still be in the cores' own caches. */
+#define SCATTERED_BYTES_PER_THREAD (512 * KIB)
 /* Mapped files are not copied, and each window costs the same to map and unmap. */
 #define MAPPED_CHUNK_BYTES (68 * MIB)
 /* Where inputs can stay on the device, passing chunks take one part in so many of it. */
@@ -170,6 +172,14 @@ static uint64_t chunks_that_fit(const Run *run, const StreamedPass *streamed, ui
     return min_u64(min_u64(capacity.bytes / max_u64(all, 1),
                            capacity.copied_bytes / max_u64(all - bytes.mapped, 1)),
                    capacity.work / streamed->cost / (chunk.area.rows * chunk.area.columns));
+}
+
+static bool scatters_into_memory(const Run *run, const Pass *pass)
+{
+    bool scatters = false;
+    for (const Port *port = pass->ports.items; port < pass->ports.items + pass->ports.count; port++)
+        scatters |= port->scatter && run_array(run, 0, port->array)->kind == STORAGE_HOST;
+    return scatters;
 }
 
 /* One tile always fits the budget, if not the usual size. With a power of two of them, every window
@@ -342,8 +352,11 @@ static bool cut_passes(Run *run, RingSize *size)
     for (StreamedPass *streamed = streamed_passes; streamed < streamed_passes + count; streamed++) {
         streamed->preloaded_inputs = run->preloads ? computation->schedule.input_count : 0;
         if (!pass_is_empty(streamed->pass)) {
+            Capacity own = capacity;
+            if (on_host && scatters_into_memory(run, streamed->pass))
+                own.copied_bytes = threads * SCATTERED_BYTES_PER_THREAD + computation->table_bytes;
             bind_ports(run, streamed);
-            size_chunks(run, streamed, capacity);
+            size_chunks(run, streamed, own);
         }
     }
     if (!on_host)

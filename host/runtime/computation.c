@@ -11,6 +11,8 @@
 #define CHUNKS_FOR_A_QUEUE 4
 /* Each slot holds the tables of a pass, so they may take one part in so many of a budget. */
 #define TABLE_SHARES 8
+/* As a room for tables. A room of 0 stands for a device that cannot gather. */
+#define ONLY_SMALL_TABLES 1
 
 static bool pass_reads(const Pass *pass, const Layout *layout, const Port *port)
 {
@@ -98,20 +100,6 @@ static Status prepare_products(Computation *computation)
                             heap_share(&executor->heap, 1), computation->batch_limit));
         *least = (Budgets){max_u64(least->host, product->least.host),
                            max_u64(least->device, product->least.device)};
-    }
-    return STATUS_OK;
-}
-
-static Status prepare_routines(Computation *computation)
-{
-    const Schedule *schedule = &computation->schedule;
-    const Executor *executor = computation->executor;
-    TRY(ALLOCATE(computation->streamed_routines, schedule->routines.count));
-    for (size_t i = 0; i < schedule->routines.count; i++) {
-        StreamedRoutine *routine = &computation->streamed_routines[i];
-        TRY(routine_prepare(routine, &schedule->routines.items[i], &executor->heap,
-                            pool_threads(executor->pool)));
-        computation->merge_bytes = max_u64(computation->merge_bytes, routine_bytes(routine));
     }
     return STATUS_OK;
 }
@@ -283,11 +271,11 @@ static uint64_t room_for_tables(const Heap *heap)
     const Budgets share = heap_share(heap, TABLE_SHARES);
     const uint64_t on_device = min_u64(share.device, heap->device->max_buffer_bytes / 2);
     const uint64_t room = heap_is_on_host(heap) ? share.host : min_u64(share.host, on_device);
-    return heap->device->gathers ? min_u64(room + 1, INT32_MAX) : 0;
+    return heap->device->gathers ? min_u64(room + ONLY_SMALL_TABLES, INT32_MAX) : 0;
 }
 
 static Status prepare(Computation *computation, const Graph *graph, const size_t *values,
-                      size_t value_count, const Schedule *like)
+                      size_t value_count, const Schedule *like, uint64_t table_room)
 {
     computation->is_scaled = like != NULL;
     computation->values = calloc(value_count + 1, sizeof *values);
@@ -301,7 +289,7 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
                                    device->has_float64,
                                    !heap_is_on_host(&computation->executor->heap),
                                    like,
-                                   room_for_tables(&computation->executor->heap)};
+                                   table_room};
     const Schedule *schedule = &computation->schedule;
     TRY(schedule_build(graph, values, value_count, &target, &computation->schedule));
     computation->streamed_passes = calloc(schedule->passes.count + 1, sizeof(StreamedPass));
@@ -314,26 +302,31 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
         min_u64(matrices_for_a_launch(schedule) * matrices_side_by_side(computation),
                 like ? 1 : LARGEST_BATCH);
     TRY(prepare_products(computation));
-    TRY(prepare_routines(computation));
+    TRY(routines_prepare(computation));
     TRY(budget_memory(computation));
     count_bytes(computation);
     TRY(shared_layout_make(computation));
     return allocate_scratch(computation);
 }
 
+/* Large tables are left to the host where the budget cannot hold them beside a tile. */
 static Status create(Executor *executor, const Graph *graph, const size_t *values,
                      size_t value_count, const Schedule *like, Computation **computation)
 {
-    *computation = calloc(1, sizeof **computation);
-    if (!*computation)
-        return FAIL_NO_MEMORY();
-    (*computation)->executor = executor;
-    const Status status = prepare(*computation, graph, values, value_count, like);
-    if (status != STATUS_OK) {
+    for (uint64_t room = room_for_tables(&executor->heap);; room = ONLY_SMALL_TABLES) {
+        *computation = calloc(1, sizeof **computation);
+        if (!*computation)
+            return FAIL_NO_MEMORY();
+        (*computation)->executor = executor;
+        const Status status = prepare(*computation, graph, values, value_count, like, room);
+        if (status == STATUS_OK)
+            return status;
+        const bool has_tables = (*computation)->table_bytes && room > ONLY_SMALL_TABLES;
         computation_destroy(*computation);
         *computation = NULL;
+        if (status != STATUS_INVALID || !has_tables)
+            return status;
     }
-    return status;
 }
 
 Status computation_create(Executor *executor, const Graph *graph, const size_t *values,
@@ -366,10 +359,7 @@ void computation_destroy(Computation *computation)
          i++)
         product_free(&computation->streamed_products[i]);
     free(computation->streamed_products);
-    for (size_t i = 0; computation->streamed_routines && i < computation->schedule.routines.count;
-         i++)
-        free(computation->streamed_routines[i].plan);
-    free(computation->streamed_routines);
+    routines_free(computation);
     direct_run_destroy(computation->direct);
     computation_destroy(computation->scaled);
     graph_free(computation->scaled_graph);

@@ -341,31 +341,34 @@ FLATTEN static Status merge_chunk(void *context, uint64_t index, int thread)
                               : merge_tiles(merging, merger, NULL);
 }
 
-/* For a port whose table is the next. */
-static Status replace_places(const Run *run, const BoundPort *bound, const Footprint *part)
+static LookupMeans lookup_means(Run *run)
 {
     const Executor *executor = run->computation->executor;
+    return (LookupMeans){executor->pool, block_memory(&executor->workspace),
+                         run->computation->lookup_bytes, (Poll){run_poll, run}};
+}
+
+/* For a port whose table is the next. */
+static Status replace_places(Run *run, const BoundPort *bound, const Footprint *part)
+{
+    const LookupMeans means = lookup_means(run);
     const Cells cells = {operand_host_memory(part->operand.address), part->area.rows,
                          part->area.columns, part->pitch, bound->view.cell_size};
-    return look_up_cells(&bound[1].view, &cells, executor->pool, block_memory(&executor->workspace),
-                         run->computation->lookup_bytes);
+    return look_up_cells(&bound[1].view, &cells, &means);
 }
 
 /* For the second port of a scatter. */
-static Status scatter_values(const Run *run, const Item *item, const Port *port, const Operand *at)
+static Status scatter_values(Run *run, const Item *item, const Port *port, const Operand *at)
 {
-    const Executor *executor = run->computation->executor;
+    const LookupMeans means = lookup_means(run);
     const Schedule *schedule = &run->computation->schedule;
     const Node *node = graph_node(schedule->own_graph, port->scatter);
-    const Updates updates = {operand_host_memory(at[-1].address), operand_host_memory(at->address),
-                             item->chunk.area.columns,
-                             graph_node(schedule->own_graph, node->arguments[1])->dtype,
-                             node->adds};
-    bool overflows = false;
-    TRY(apply_updates(run_array(run, item->matrix, port->array), &updates,
-                      block_memory(&executor->workspace), run->computation->lookup_bytes,
-                      &overflows));
-    return overflows
+    Updates updates = {operand_host_memory(at[-1].address), operand_host_memory(at->address),
+                       item->chunk.area.columns,
+                       graph_node(schedule->own_graph, node->arguments[1])->dtype,
+                       .adds = node->adds};
+    TRY(apply_updates(run_array(run, item->matrix, port->array), &updates, &means));
+    return updates.overflowed
                ? schedule_report_fault(schedule, schedule_fault_code(node->origin, FAULT_OVERFLOW))
                : STATUS_OK;
 }

@@ -1,11 +1,14 @@
 #include "runtime/lookup.h"
 
+#include "core/target.h"
 #include "core/trace.h"
 #include "runtime/piece.h"
 
 #include <string.h>
 
 enum { TASK_CELLS = 8192, CELLS_AT_ONCE = 64 };
+/* Each cell may take a read of its own, so a thread polls after so many tasks in a file. */
+enum { TASKS_PER_POLL = 2 };
 /* A key is the number of a page of the file, above that of a cell. */
 enum { CELL_BITS = 22, PAGE_BITS = 12, DIGIT_BITS = 11 };
 /* Reading this much that is not wanted costs as much as one more read. */
@@ -160,23 +163,40 @@ static Status run_tasks(Lookup *lookup, Pool *pool, PoolTask *task)
                        lookup);
 }
 
-Status look_up_cells(const View *table, const Cells *cells, Pool *pool, void *scratch,
-                     uint64_t scratch_bytes)
+/* Gives `visit` the sorted keys of all the cells, up to `most` at a time, and polls in between. */
+static Status visit_in_order(Lookup *lookup, const LookupMeans *means, uint64_t most,
+                             Status (*visit)(Lookup *some, void *context), void *context)
+{
+    for (const uint64_t end = lookup->count; lookup->first < end; lookup->first += lookup->count) {
+        lookup->count = min_u64(end - lookup->first, means->scratch_bytes / LOOKUP_BYTES_PER_CELL);
+        sort_cells(lookup, means->scratch);
+        for (uint64_t done = 0; done < lookup->count; done += most) {
+            Lookup some = *lookup;
+            some.keys += done;
+            some.count = min_u64(most, lookup->count - done);
+            TRY(visit(&some, context));
+            TRY(poll_caller(means->poll));
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status read_elements(Lookup *lookup, void *pool)
+{
+    return run_tasks(lookup, pool, look_up_in_file);
+}
+
+Status look_up_cells(const View *table, const Cells *cells, const LookupMeans *means)
 {
     TRACE("look up");
     uint64_t length = 1;
     for (int axis = 0; axis < table->across.rank; axis++)
         length *= table->across.dims[axis];
-    const uint64_t count = cells->rows * cells->columns;
-    Lookup lookup = {table, cells, length - 1, .count = count};
+    Lookup lookup = {table, cells, length - 1, .count = cells->rows * cells->columns};
     if (table->array->kind == STORAGE_HOST)
-        return run_tasks(&lookup, pool, look_up_in_memory);
-    for (; lookup.first < count; lookup.first += lookup.count) {
-        lookup.count = min_u64(count - lookup.first, scratch_bytes / LOOKUP_BYTES_PER_CELL);
-        sort_cells(&lookup, scratch);
-        TRY(run_tasks(&lookup, pool, look_up_in_file));
-    }
-    return STATUS_OK;
+        return run_tasks(&lookup, means->pool, look_up_in_memory);
+    const uint64_t tasks = (uint64_t)pool_threads(means->pool) * TASKS_PER_POLL;
+    return visit_in_order(&lookup, means, tasks * TASK_CELLS, read_elements, means->pool);
 }
 
 /* Scatters */
@@ -213,8 +233,7 @@ static Update update_of(const Tensor *array, const Updates *updates)
     }
 
 /* Returns whether it overflows. */
-static inline __attribute__((always_inline)) bool update_element(Update update, size_t size,
-                                                                 char *element, const void *value)
+INLINED bool update_element(Update update, size_t size, char *element, const void *value)
 {
     int64_t total = 0, term = 0;
     bool overflows = false;
@@ -237,29 +256,36 @@ static inline __attribute__((always_inline)) bool update_element(Update update, 
     return overflows;
 }
 
-static inline __attribute__((always_inline)) bool
-update_all(const Tensor *array, const Updates *updates, Update update, size_t size)
+/* The places within the array are listed first, without a branch that a mask would mispredict, and
+ * their elements asked for. */
+INLINED bool update_all(const Tensor *array, const Updates *updates, Update update, size_t size)
 {
-    enum { AHEAD = 16 };
     const uint64_t *places = (const uint64_t *)updates->places, length = shape_size(&array->shape);
-    const uint64_t count = updates->count;
     const size_t value_size = dtype_size(updates->dtype);
-    const char *value = updates->values;
+    const char *values = updates->values;
     char *elements = array->data;
     bool overflows = false;
-    for (uint64_t i = 0; i < count; i++, value += value_size) {
-        if (i + AHEAD < count && places[i + AHEAD] < length)
-            __builtin_prefetch(elements + places[i + AHEAD] * size, 1);
-        if (places[i] < length)
-            overflows |= update_element(update, size, elements + places[i] * size, value);
+    for (uint64_t first = 0; first < updates->count; first += CELLS_AT_ONCE) {
+        const uint64_t end = min_u64(first + CELLS_AT_ONCE, updates->count);
+        uint64_t within[CELLS_AT_ONCE], count = 0;
+        for (uint64_t i = first; i < end; i++) {
+            __builtin_prefetch(elements + min_u64(places[i], length) * size, 1);
+            within[count] = i;
+            count += places[i] < length;
+        }
+        for (const uint64_t *i = within; i < within + count; i++)
+            overflows |= update_element(update, size, elements + places[*i] * size,
+                                        values + *i * value_size);
     }
     return overflows;
 }
 
-/* Each size gets a loop of its own. */
+/* Each size gets a loop of its own, and so do counts. */
 static bool update_in_memory(const Tensor *array, const Updates *updates)
 {
     const Update update = update_of(array, updates);
+    if (update == ADD_INT64)
+        return update_all(array, updates, ADD_INT64, sizeof(int64_t));
     switch (dtype_size(array->dtype)) {
     case 1: return update_all(array, updates, update, 1);
     case 2: return update_all(array, updates, update, 2);
@@ -269,8 +295,9 @@ static bool update_in_memory(const Tensor *array, const Updates *updates)
     }
 }
 
-static Status update_in_file(const Lookup *lookup, const Updates *updates, bool *overflows)
+static Status update_in_file(Lookup *lookup, void *context)
 {
+    Updates *updates = context;
     const Tensor *array = lookup->table->array;
     const Update update = update_of(array, updates);
     char window[COPY_PIECE_BYTES];
@@ -283,7 +310,7 @@ static Status update_in_file(const Lookup *lookup, const Updates *updates, bool 
             const uint64_t *place = (const uint64_t *)cell_of_key(lookup, next);
             const size_t number = (size_t)(place - (const uint64_t *)updates->places);
             if (*place <= lookup->last_place)
-                *overflows |=
+                updates->overflowed |=
                     update_element(update, lookup->table->element_size,
                                    window + (offset_for(lookup, (const char *)place) - span[0]),
                                    updates->values + number * dtype_size(updates->dtype));
@@ -293,24 +320,17 @@ static Status update_in_file(const Lookup *lookup, const Updates *updates, bool 
     return STATUS_OK;
 }
 
-Status apply_updates(const Tensor *array, const Updates *updates, void *scratch,
-                     uint64_t scratch_bytes, bool *overflows)
+Status apply_updates(const Tensor *array, Updates *updates, const LookupMeans *means)
 {
     TRACE("scatter");
     if (array->kind == STORAGE_HOST) {
-        *overflows = update_in_memory(array, updates);
+        updates->overflowed = update_in_memory(array, updates);
         return STATUS_OK;
     }
     const uint64_t length = shape_size(&array->shape);
     const size_t size = dtype_size(array->dtype);
     const View all = {array, size, .across = {1, {length}, {(int64_t)size}}};
     const Cells cells = {updates->places, 1, updates->count, .size = sizeof(int64_t)};
-    for (Lookup lookup = {&all, &cells, .last_place = length - 1}; lookup.first < updates->count;
-         lookup.first += lookup.count) {
-        lookup.count =
-            min_u64(updates->count - lookup.first, scratch_bytes / LOOKUP_BYTES_PER_CELL);
-        sort_cells(&lookup, scratch);
-        TRY(update_in_file(&lookup, updates, overflows));
-    }
-    return STATUS_OK;
+    Lookup lookup = {&all, &cells, length - 1, .count = updates->count};
+    return visit_in_order(&lookup, means, TASK_CELLS, update_in_file, updates);
 }

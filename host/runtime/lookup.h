@@ -17,10 +17,16 @@ typedef struct {
 #define LOOKUP_LEAST_BYTES (4 * KIB)
 #define LOOKUP_MOST_CELLS (1U << 22)
 
+typedef struct {
+    Pool *pool;
+    void *scratch;
+    uint64_t scratch_bytes;
+    Poll poll; /* is asked now and then where the array is a file */
+} LookupMeans;
+
 /* Replaces each cell's place by the element there. `table` is a view of one row, in memory or in a
  * file. A place outside it counts as its last. */
-Status look_up_cells(const View *table, const Cells *cells, Pool *pool, void *scratch,
-                     uint64_t scratch_bytes);
+Status look_up_cells(const View *table, const Cells *cells, const LookupMeans *means);
 
 /* A chunk of a scatter; see graph_scatter. A place outside the array is skipped. */
 typedef struct {
@@ -29,10 +35,10 @@ typedef struct {
     uint64_t count;
     DType dtype; /* of the values */
     bool adds;
+    bool overflowed; /* is set if an int64 does */
 } Updates;
 
-/* In their order, to a dense array in memory or in a file. Sets `overflows` if an int64 does. */
-Status apply_updates(const Tensor *array, const Updates *updates, void *scratch,
-                     uint64_t scratch_bytes, bool *overflows);
+/* In their order, to a dense array in memory or in a file. */
+Status apply_updates(const Tensor *array, Updates *updates, const LookupMeans *means);
 
 #endif

@@ -6,13 +6,17 @@
 #include "core/trace.h"
 #include "runtime/run.h"
 
+#include <stdlib.h>
+
 /* A copied panel, with its results. Files need long runs, and columns of them are short. */
 #define ROW_PANEL_BYTES (512 * KIB)
 #define COLUMN_PANEL_BYTES (4 * MIB)
 #define BUDGET_SHARES 4
-/* In elements: of a task, and between two polls. */
+/* In elements: of a task, and of a thread between two polls. One that is copied may take a read of
+ * its own. */
 #define TASK_ELEMENTS (1U << 15)
 #define POLL_ELEMENTS (1U << 24)
+#define COPIED_POLL_ELEMENTS (1U << 19)
 /* Columns in place: a task takes runs of at least this many, where that leaves work for all. */
 #define LONG_RUN 256
 #define TASKS_PER_THREAD 4
@@ -33,9 +37,10 @@ typedef struct {
     bool in_rows;
     uint64_t lines, panel_lines, panels_per_slab; /* the first is of a slab */
     uint64_t panels, panels_per_task, first_task;
+    uint64_t poll_elements;
     char *memory;
-    bool shares_by_task; /* the memory has too few parts for the pool, so as many tasks run at once
-                          */
+    /* The memory has too few parts for the pool, so only as many tasks run at once. */
+    bool shares_by_task;
 } Job;
 
 static uint64_t lines_in_slab(const RoutineStep *step, bool *in_rows)
@@ -75,12 +80,13 @@ static uint64_t thread_bytes(const StreamedRoutine *routine)
            copy_bytes(routine->panel_lines, results, form->to);
 }
 
-uint64_t routine_bytes(const StreamedRoutine *routine)
+static uint64_t routine_bytes(const StreamedRoutine *routine)
 {
     return (uint64_t)routine->threads * thread_bytes(routine);
 }
 
-/* Rows go a few at a time. Columns go many at a time, for long runs, in equal shares. */
+/* Rows go as many at a time as are whole in one part. Columns go many at a time, for long runs, in
+ * equal shares. */
 static uint64_t lines_to_sweep(const StreamedRoutine *routine, uint64_t slabs)
 {
     bool in_rows;
@@ -89,7 +95,8 @@ static uint64_t lines_to_sweep(const StreamedRoutine *routine, uint64_t slabs)
         (in_rows ? ROW_PANEL_BYTES : COLUMN_PANEL_BYTES / 4) / routine->scratch_bytes;
     const uint64_t most = max_u64(min_u64(room, MOST_SWEPT_LINES), 1);
     if (in_rows)
-        return min_u64(min_u64(divide_up(TASK_ELEMENTS, routine->step->form.length), most), lines);
+        return min_u64(max_u64(TASK_ELEMENTS / routine->step->form.length, 1),
+                       min_u64(most, lines));
     const uint64_t shares = divide_up((uint64_t)routine->threads, slabs);
     const uint64_t panels = round_up(divide_up(lines, most), shares);
     return min_u64(round_up(divide_up(lines, panels), ROUTINE_LANES), lines);
@@ -122,17 +129,10 @@ static void size_sweeps(StreamedRoutine *routine, uint64_t budget, int threads)
     }
 }
 
-Status routine_prepare(StreamedRoutine *routine, const RoutineStep *step, const Heap *heap,
-                       int threads)
+static void size_panels(StreamedRoutine *routine, uint64_t budget, int threads)
 {
+    const RoutineStep *step = routine->step;
     const LineForm *form = &step->form;
-    *routine = (StreamedRoutine){.step = step, .part_length = form->length};
-    TRY(step->routine->prepare(form, &routine->plan, &routine->scratch_bytes));
-    const uint64_t share = heap_share(heap, BUDGET_SHARES).host;
-    if (step->routine->sweep) {
-        size_sweeps(routine, share, threads);
-        return STATUS_OK;
-    }
     bool in_rows;
     const uint64_t lines = lines_in_slab(step, &in_rows);
     const uint64_t line_bytes =
@@ -141,13 +141,64 @@ Status routine_prepare(StreamedRoutine *routine, const RoutineStep *step, const 
     routine->panel_lines = min_u64(round_up(max_u64(wanted, 1), ROUTINE_LANES), lines);
     routine->threads =
         (int)min_u64((uint64_t)threads, divide_up(shape_size(&step->to.map.shape), TASK_ELEMENTS));
-    while (routine_bytes(routine) > share && (routine->panel_lines > 1 || routine->threads > 1)) {
+    while (routine_bytes(routine) > budget && (routine->panel_lines > 1 || routine->threads > 1)) {
         if (routine->panel_lines > ROUTINE_LANES || routine->threads == 1)
             routine->panel_lines /= 2;
         else
             routine->threads--;
     }
+}
+
+static bool have_one_plan(const RoutineStep *a, const RoutineStep *b)
+{
+    return a->routine == b->routine && a->form.from == b->form.from && a->form.to == b->form.to &&
+           a->form.length == b->form.length && a->form.result_length == b->form.result_length &&
+           a->form.variant == b->form.variant;
+}
+
+/* Plans lie outside the budget, so the steps of a loop that is written out share theirs. */
+static Status find_plan(StreamedRoutine *routine, const StreamedRoutine *first)
+{
+    for (const StreamedRoutine *other = first; other < routine; other++) {
+        if (have_one_plan(other->step, routine->step)) {
+            routine->plan = other->plan;
+            routine->scratch_bytes = other->scratch_bytes;
+            return STATUS_OK;
+        }
+    }
+    routine->owns_plan = true;
+    return routine->step->routine->prepare(&routine->step->form, &routine->plan,
+                                           &routine->scratch_bytes);
+}
+
+Status routines_prepare(Computation *computation)
+{
+    const Schedule *schedule = &computation->schedule;
+    const Heap *heap = &computation->executor->heap;
+    const int threads = pool_threads(computation->executor->pool);
+    const uint64_t spare = heap_host_spare(heap, computation_least_memory(computation));
+    const uint64_t budget =
+        min_u64(heap_share(heap, BUDGET_SHARES).host, computation->merge_bytes + spare);
+    TRY(ALLOCATE(computation->streamed_routines, schedule->routines.count));
+    for (size_t i = 0; i < schedule->routines.count; i++) {
+        const RoutineStep *step = &schedule->routines.items[i];
+        StreamedRoutine *routine = &computation->streamed_routines[i];
+        *routine = (StreamedRoutine){.step = step, .part_length = step->form.length};
+        TRY(find_plan(routine, computation->streamed_routines));
+        (step->routine->sweep ? size_sweeps : size_panels)(routine, budget, threads);
+        computation->merge_bytes = max_u64(computation->merge_bytes, routine_bytes(routine));
+    }
     return STATUS_OK;
+}
+
+void routines_free(Computation *computation)
+{
+    StreamedRoutine *routines = computation->streamed_routines;
+    for (size_t i = 0; routines && i < computation->schedule.routines.count; i++) {
+        if (routines[i].owns_plan)
+            free(routines[i].plan);
+    }
+    free(routines);
 }
 
 static Status bind_side(const Run *run, size_t matrix, const Job *job, const ArrayView *view,
@@ -250,7 +301,7 @@ static Status sweep_share(void *context, uint64_t share, int thread)
     (void)thread;
     const Job *job = context;
     Cursor *at = cursor_of(job, share);
-    for (uint64_t elements = 0; at->panel < at->end && elements < POLL_ELEMENTS;) {
+    for (uint64_t elements = 0; at->panel < at->end && elements < job->poll_elements;) {
         const LinePart part = {at->first,
                                min_u64(job->routine->part_length, job->from.length - at->first)};
         SweepOutcome outcome;
@@ -320,15 +371,18 @@ static Status run_matrix(Run *run, size_t matrix, const StreamedRoutine *routine
     job.lines = lines_in_slab(step, &job.in_rows);
     TRY(bind_side(run, matrix, &job, &step->from, &job.from));
     TRY(bind_side(run, matrix, &job, &step->to, &job.to));
+    job.poll_elements =
+        job.from.is_in_place && job.to.is_in_place ? POLL_ELEMENTS : COPIED_POLL_ELEMENTS;
     if (step->routine->sweep)
         return sweep_panels(run, &job);
     cut_panels(&job, (uint64_t)routine->threads);
     const uint64_t tasks = divide_up(job.panels, job.panels_per_task);
     const double task_elements = routine_elements(step) / (double)tasks;
     job.shares_by_task = routine->threads < pool_threads(executor->pool);
-    const uint64_t at_once = job.shares_by_task ? (uint64_t)routine->threads
-                                                : (uint64_t)routine->threads *
-                                                      (uint64_t)(1 + POLL_ELEMENTS / task_elements);
+    const uint64_t at_once = job.shares_by_task
+                                 ? (uint64_t)routine->threads
+                                 : (uint64_t)routine->threads *
+                                       (uint64_t)(1 + (double)job.poll_elements / task_elements);
     for (; job.first_task < tasks; job.first_task += at_once) {
         const uint64_t count = min_u64(at_once, tasks - job.first_task);
         TRY(pool_run_if(count > 1, executor->pool, count, run_task, &job));

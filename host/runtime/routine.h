@@ -2,7 +2,7 @@
 #ifndef OFFLOAD_RUNTIME_ROUTINE_H
 #define OFFLOAD_RUNTIME_ROUTINE_H
 
-#include "runtime/heap.h"
+#include "runtime/executor.h"
 #include "schedule/schedule.h"
 
 typedef struct Run Run;
@@ -10,17 +10,17 @@ typedef struct Run Run;
 typedef struct {
     const RoutineStep *step;
     void *plan;
+    bool owns_plan;
     uint64_t scratch_bytes;
     int threads;
     uint64_t panel_lines; /* that a thread has room to copy */
     uint64_t part_length; /* likewise; less than the lines' only for a routine that sweeps */
 } StreamedRoutine;
 
-/* Sizes its memory for the budget. Free `plan` whether or not this succeeds. */
-Status routine_prepare(StreamedRoutine *routine, const RoutineStep *step, const Heap *heap,
-                       int threads);
-/* What it needs of the workspace, after the temporaries. */
-uint64_t routine_bytes(const StreamedRoutine *routine);
+/* Once the other steps are prepared. Sizes the routines for what those leave of the budget, and
+ * raises `merge_bytes` to hold them. Free them whether or not this succeeds. */
+Status routines_prepare(Computation *computation);
+void routines_free(Computation *computation);
 
 static inline double routine_elements(const RoutineStep *step)
 {

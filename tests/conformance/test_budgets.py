@@ -98,6 +98,27 @@ def test_too_small_a_budget_is_refused_with_one_that_works(target, option):
         Target(target.backend, device).check(formula, inputs, identical)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y = cumsum(x * 2, axis=0) * x",
+        "y = median(x * 2, axis=1) + sum(x * x, axis=0)",
+        "y = t[int32(x)] + z + z.T + z[::-1] + z[:, ::-1] + z.T[::-1] + z[::-1].T + z[::-1, ::-1]",
+    ],
+)
+def test_routines_and_tables_take_only_what_the_least_budget_leaves(formula):
+    x = small_integers((600, 600), "float64")
+    inputs = {"x": x, "z": x * 1j, "t": x.ravel()[:70_000]}
+    with Device("cpu", {"memory": "16KiB"}) as device, pytest.raises(OffloadError) as refusal:
+        Formula(device, formula, inputs, ["y"])
+    minimum = str(refusal.value).partition("--memory ")[2]
+    with (
+        Device("cpu", {"memory": minimum}) as device,
+        Formula(device, formula, inputs, ["y"]) as compiled,
+    ):
+        assert_conforms(compiled.run(), formula, inputs, identical)
+
+
 @pytest.mark.parametrize("device", ["cpu", GPU, "fpga:emu"])
 def test_more_than_2_to_the_32_elements(device, tmp_path):
     size, path = 2**32 + 8, tmp_path / "sparse.npy"

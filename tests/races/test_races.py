@@ -18,6 +18,9 @@ JOBS = {
         formula = "y = x * 1.25; s = sum(y)"; };""",
     "sum": """rounds = { matrices = 5; inputs = { x = "x.npy"; };
         formula = "s = sum(x * 1.25)"; };""",
+    "routines": """rounds = { inputs = { x = "x.npy"; }; save = ["s", "m", "f", "g", "t"];
+        formula = "y = x[:256]; s = cumsum(y, 0); m = median(y, 1); f = rfft(y); "
+            "g = fft(f, axis=0); t = x.ravel()[int32(s[:64]) * 9999]"; };""",
     "gemm": """gemm = { a = "x.npy"; n = 16; };""",
     "mlp": """mlp = { layers = [6, 5, 3]; epochs = 2; batch = 64;
         train = { x = "samples.npy"; y = "labels.npy"; }; };""",
@@ -74,6 +77,7 @@ def test_the_library(watch, line):
         ("sum", "--device gpu:emu --memory 1MiB --timeout 200"),
         ("sum", "--device fpga:emu --memory 1MiB"),
         ("sum", "--device cpu,gpu:emu"),
+        ("routines", "--device cpu --memory 6MiB"),
         ("gemm", "--device cpu --memory 1MiB --runs 1 --warmup 0"),
         ("mlp", "--device cpu --memory 256KiB"),
     ],
