@@ -281,6 +281,39 @@ static void a_file_may_change_between_runs_but_not_during_one(void)
     offload_device_close(device);
 }
 
+static bool count_poll(void *count)
+{
+    ++*(int *)count;
+    return true;
+}
+
+/* Each place may cost a read, so a chunk of them is too long to wait for. */
+static void look_ups_in_a_file_poll_within_a_chunk(void)
+{
+    fill(0);
+    FILE *file = fopen("table.bin", "we");
+    CU_ASSERT_FATAL(file && fwrite(x, 1, BYTES, file) == BYTES && fclose(file) == 0);
+    offload_options *options;
+    offload_device *device = NULL;
+    CU_ASSERT_FATAL(offload_options_create(&options) == OFFLOAD_OK &&
+                    offload_options_set(options, "memory", "7MiB") == OFFLOAD_OK &&
+                    offload_options_set(options, "threads", "1") == OFFLOAD_OK &&
+                    offload_device_open("cpu", options, &device) == OFFLOAD_OK);
+    offload_data *data;
+    CU_ASSERT_FATAL(offload_data_open_with(device, "table.bin",
+                                           "{ dtype = \"float32\"; shape = [256, 1024]; }",
+                                           &data) == OFFLOAD_OK);
+    offload_formula *look_up = compile_for(device, "x.ravel()[int32(x) * 9000]", &form);
+    int polls = 0;
+    offload_device_set_poll(device, count_poll, &polls);
+    CU_ASSERT_EQUAL(run(look_up, data, (offload_argument){.elements = y}), OFFLOAD_OK);
+    CU_ASSERT(polls >= 16 && y[3] == x[27000] && y[COUNT - 1] == x[(size_t)x[COUNT - 1] * 9000]);
+    offload_data_free(data);
+    offload_formula_free(look_up);
+    offload_device_close(device);
+    offload_options_free(options);
+}
+
 int main(void)
 {
     if (!enter_scratch_folder())
@@ -292,7 +325,8 @@ int main(void)
         TEST(a_checked_formula_lists_its_values),
         TEST(a_formula_runs_only_with_the_size_that_it_was_compiled_for),
         TEST(a_length_is_measured_from_the_data), TEST(a_poll_stops_calls_and_spoils_nothing),
-        TEST(a_file_may_change_between_runs_but_not_during_one));
+        TEST(a_file_may_change_between_runs_but_not_during_one),
+        TEST(look_ups_in_a_file_poll_within_a_chunk));
     leave_scratch_folder();
     return status;
 }
