@@ -1,6 +1,7 @@
 #include "core/pool.h"
 
 #include "core/process.h"
+#include "core/target.h"
 #include "core/trace.h"
 
 #include <sched.h>
@@ -10,7 +11,6 @@
 
 /* Long enough to bridge the gap between chunks; waking a sleeper takes about 50 microseconds. */
 #define SPIN_SECONDS 200e-6
-#define CACHE_LINE 64
 #define FEW_TASKS 64
 #define MOST_JOBS 8
 

@@ -3,26 +3,9 @@
 #define OFFLOAD_ROUTINES_KEYS_H
 
 #include "core/dtype.h"
-#include "core/machine.h"
 #include "core/target.h"
 
 #include <string.h>
-
-/* Comparing keys takes newer instructions, so a function is defined for each set, and its loops are
- * left to the compiler. */
-#if defined __x86_64__
-#define FOR_EACH_SIMD(DEFINE, name)                                                                \
-    DEFINE(name##_plain, )                                                                         \
-    DEFINE(name##_avx2, __attribute__((target("avx2"))))                                           \
-    DEFINE(name##_avx512, __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw"))))
-#define BEST_FOR_SIMD(name)                                                                        \
-    (machine_simd() == SIMD_AVX512 ? name##_avx512                                                 \
-     : machine_simd() == SIMD_AVX2 ? name##_avx2                                                   \
-                                   : name##_plain)
-#else
-#define FOR_EACH_SIMD(DEFINE, name) DEFINE(name##_plain, )
-#define BEST_FOR_SIMD(name) name##_plain
-#endif
 
 typedef uint64_t Key;
 

@@ -74,19 +74,13 @@ INLINED void transpose_plane_of(size_t size, char *to, const char *from, Axis ou
 
 /* Rows that are a multiple of this apart compete for a few sets of the caches. */
 enum { CROWDING_STRIDE = 1024 };
-enum { LINE = 64, STAGE_ROWS = 128, STAGE_ROW_BYTES = 256, STAGE_PITCH = STAGE_ROW_BYTES + 16 };
-
-static void prefetch_run(const char *start, uint64_t bytes)
-{
-    for (uint64_t at = 0; at < bytes; at += LINE)
-        __builtin_prefetch(start + at);
-}
+enum { STAGE_ROWS = 128, STAGE_ROW_BYTES = 256, STAGE_PITCH = STAGE_ROW_BYTES + 16 };
 
 /* Reads and writes each crowded line at one go, by way of a block whose rows are not crowded. */
 INLINED void transpose_block_of(size_t size, char *to, const char *from, Axis outer, Axis inner)
 {
     enum { ROWS_AHEAD = 4 };
-    _Alignas(LINE) char stage[STAGE_ROWS * STAGE_PITCH];
+    _Alignas(CACHE_LINE) char stage[STAGE_ROWS * STAGE_PITCH];
     const uint64_t side = sizeof(Quad) / size;
     const Axis staged = {outer.length, outer.from, STAGE_PITCH};
     for (uint64_t j = 0; j < inner.length; j += side) {

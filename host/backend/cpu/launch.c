@@ -1,4 +1,5 @@
 #include "backend/cpu/internal.h"
+#include "core/target.h"
 #include "core/trace.h"
 
 #include <stdlib.h>
@@ -11,7 +12,6 @@
 /* Enough to even out the threads; fewer tasks are longer runs of memory. */
 #define TASKS_PER_THREAD 48
 #define RANDOM_BYTE_WORK 8
-#define CACHE_LINE 64
 #define PAGE (4 * KIB)
 
 /* Launches that follow one another tile by tile. A tile goes through them all while it is in cache.

@@ -5,7 +5,7 @@
 
 #include "routines/fft/stages.h"
 
-enum { CACHE_LINE = 64, ROWS_AHEAD = 8 };
+enum { ROWS_AHEAD = 8 };
 
 typedef Real UnalignedVector __attribute__((vector_size(sizeof(Vector)), aligned(1), may_alias));
 
@@ -119,12 +119,6 @@ static void transform_rows(const FftPlan *plan, const Lines *lines, Point *point
 }
 
 /* Lines that lie side by side, whose elements have 1 or 2 parts. */
-
-INLINED void prefetch_run(const char *start, size_t bytes)
-{
-    for (size_t at = 0; at < bytes + CACHE_LINE - 1; at += CACHE_LINE)
-        __builtin_prefetch(start + min_u64(at, bytes - 1));
-}
 
 INLINED void load_element(const void *from, size_t parts, Vector *to)
 {
