@@ -192,6 +192,17 @@ Footprint footprint_of(const Port *port, const Layout *layout, const Chunk *chun
     return footprint;
 }
 
+/* Whether its last axis has so many elements, and a line of memory to itself. The stride of an axis
+ * of length 1 tells nothing. */
+static bool lies_in_rows(const Tensor *array, uint64_t columns, uint64_t line)
+{
+    const int last = array->shape.rank - 1;
+    bool has_lines = last > 0 && array->shape.dims[last] == columns;
+    for (int axis = 0; has_lines && axis < last; axis++)
+        has_lines = array->shape.dims[axis] == 1 || array->strides[axis] % (int64_t)line == 0;
+    return has_lines;
+}
+
 bool port_reaches_in_buffer(const Port *port, const Layout *of_pass, const Tensor *array)
 {
     const Layout own = port_layout(port, of_pass), *layout = &own;
@@ -201,9 +212,7 @@ bool port_reaches_in_buffer(const Port *port, const Layout *of_pass, const Tenso
         return false;
     const uint64_t pitch = (uint64_t)extent_stride(&view.down);
     const uint64_t line = padded_line_bytes(layout->columns, view.element_size);
-    const int last = array->shape.rank - 1;
-    const bool takes_whole_rows = last > 0 && array->shape.dims[last] == layout->columns &&
-                                  array->strides[last - 1] == (int64_t)line &&
+    const bool takes_whole_rows = lies_in_rows(array, layout->columns, line) &&
                                   (uint64_t)view.offset % line == 0 && pitch % line == 0;
     /* A kernel writes a row's padding too, which in a part's rows may hold other elements. */
     if (view.is_part && port_is_written(port) && !takes_whole_rows &&

@@ -146,6 +146,12 @@ def test_selected_integers_keep_their_digits(host):
     assert values["p"] == 3**5
 
 
+def test_a_piece_of_one_element_spares_its_neighbours(target):
+    text = "x[:, :1] = 7; y = broadcast_to(x, (2, 1, 3))"
+    inputs = {"x": np.array([[1, 2, 4]], np.float32)}
+    assert target.evaluate(text, inputs, ["y"])["y"].tolist() == [[[7, 2, 4]]] * 2
+
+
 def test_rows_and_columns_in_turn(host):
     text = "\n".join(f"x[{i}] += x[{i - 1}] % 3; x[:, {i * 7 % 90}] -= 1" for i in range(60))
     assert_as_numpy(host, text, inputs={"x": small_integers((90, 90), "float32")})
