@@ -17,15 +17,24 @@ enum { GATHER_COST = 16 };
 /* More than this is never repeated in a second context, so programs stay short however long the
  * formula is. */
 #define MOST_REPEATED_COST 256
+/* Nor are more loads than this made in all contexts, since a pass has a limited number of arrays.
+ */
+#define MOST_REPEATED_LOADS 256
 #define MOST_CONTEXTS 8
+
+/* Of an element, from the nearest values that are in memory. */
+typedef struct {
+    double instructions, loads;
+} Cost;
 
 typedef struct {
     int level; /* the passes that must run before it can be computed */
     int count; /* of its contexts, as far as they are told apart */
     uint64_t contexts[MOST_CONTEXTS];
+    double visits;   /* by them; one that is not told apart counts each time */
     double elements; /* that they compute in all */
-    double cost;     /* of an element, from the nearest values that are in memory */
-    int own_cost;    /* of its operation alone, plus 1; 0 until it is needed */
+    Cost cost;
+    int own_cost; /* of its operation alone, plus 1; 0 until it is needed */
     /* It is a number for each row that a tile can reduce and use at once, unless it is stored. */
     bool follows_rows;
     NodeId visitor;
@@ -58,6 +67,7 @@ static void add_context(Chooser *chooser, NodeId id, uint64_t context, double el
     }
     if (reuse->count < MOST_CONTEXTS)
         reuse->contexts[reuse->count++] = context;
+    reuse->visits++;
     reuse->elements += elements;
 }
 
@@ -132,14 +142,14 @@ static int operation_cost(const Chooser *chooser, const Node *node)
     return (int)cost;
 }
 
-static Status add_cost(Chooser *chooser, NodeId id, NodeId root, double *cost);
+static Status add_cost(Chooser *chooser, NodeId id, NodeId root, Cost *cost);
 
 /* A repeated node's `cost`, and that of a node that is viewed. */
 static Status find_cost(Chooser *chooser, NodeId id)
 {
     Reuse *reuse = &chooser->reuses[id];
-    double cost = 0;
-    if (reuse->cost == 0) {
+    Cost cost = {0};
+    if (reuse->cost.instructions == 0) {
         TRY(add_cost(chooser, id, id, &cost));
         reuse->cost = cost;
     }
@@ -147,25 +157,28 @@ static Status find_cost(Chooser *chooser, NodeId id)
 }
 
 /* Counts each node once, but what lies under a view once for each view. */
-static Status add_cost(Chooser *chooser, NodeId id, NodeId root, double *cost)
+static Status add_cost(Chooser *chooser, NodeId id, NodeId root, Cost *cost)
 {
     const Node *node = graph_node(chooser->graph, id);
     Reuse *reuse = &chooser->reuses[id];
-    if (reuse->visitor == root || node_is_scalar(node) || *cost > 2 * MOST_REPEATED_COST)
+    if (reuse->visitor == root || node_is_scalar(node) ||
+        cost->instructions > 2 * MOST_REPEATED_COST)
         return STATUS_OK;
     reuse->visitor = root;
     if (node->kind == NODE_VIEW) {
         TRY(find_cost(chooser, node->arguments[0]));
-        *cost += chooser->reuses[node->arguments[0]].cost;
+        cost->instructions += chooser->reuses[node->arguments[0]].cost.instructions;
+        cost->loads += chooser->reuses[node->arguments[0]].cost.loads;
     } else if (!node_is_fused(node) || chooser->uses[id].stored) {
-        *cost += LOAD_COST;
+        cost->instructions += LOAD_COST;
+        cost->loads++;
     } else if (node->kind == NODE_LOOKUP) {
-        *cost += GATHER_COST;
+        cost->instructions += GATHER_COST;
         TRY(add_cost(chooser, node->arguments[0], root, cost));
     } else {
         if (!reuse->own_cost && !(reuse->own_cost = 1 + operation_cost(chooser, node)))
             return error_last()->status;
-        *cost += reuse->own_cost - 1;
+        cost->instructions += reuse->own_cost - 1;
         for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++)
             TRY(add_cost(chooser, node->arguments[k], root, cost));
     }
@@ -177,11 +190,13 @@ static bool is_worth_storing(const Chooser *chooser, NodeId id)
     const Reuse *reuse = &chooser->reuses[id];
     const bool remote = chooser->target->has_own_memory;
     const double size = elements_of(graph_node(chooser->graph, id));
-    if (reuse->count > 1 && reuse->cost >= MOST_REPEATED_COST)
+    const double cost = reuse->cost.instructions, loads = reuse->cost.loads;
+    if (reuse->count > 1 &&
+        (cost >= MOST_REPEATED_COST || (loads > 1 && loads * reuse->visits > MOST_REPEATED_LOADS)))
         return true;
     /* What the repeats cost, less the loads that would take their place. */
-    const double waste = (reuse->cost - 2 * LOAD_COST) * (reuse->elements - size);
-    return !reuse->follows_rows && reuse->cost > 2 * LOAD_COST &&
+    const double waste = (cost - 2 * LOAD_COST) * (reuse->elements - size);
+    return !reuse->follows_rows && cost > 2 * LOAD_COST &&
            waste >= size * (remote ? DEVICE_STORE_COST : HOST_STORE_COST) +
                         (remote ? DEVICE_PASS_COST : HOST_PASS_COST);
 }
@@ -226,7 +241,7 @@ static Status choose(Chooser *chooser, const size_t *values, size_t value_count)
             continue;
         TRY(find_cost(chooser, id));
         if ((chooser->uses[id].stored = is_worth_storing(chooser, id)))
-            chooser->reuses[id].cost = LOAD_COST;
+            chooser->reuses[id].cost = (Cost){LOAD_COST, 1};
     }
     return STATUS_OK;
 }

@@ -16,6 +16,7 @@ from .reference import (
     identical,
     normal,
     numpy_values,
+    small_integers,
     ulps,
     within,
 )
@@ -297,3 +298,9 @@ def test_rows_of_a_file_that_end_one_element_into_a_part(shape, memory, tmp_path
 )
 def test_refusals(host, text, message):
     check_refusal(host, f"y = {text}", {"x": normal((3, 65), "float32")}, message)
+
+
+def test_medians_of_medians_fit_a_pass(host):
+    x = small_integers((16, 64, 300), "uint16")
+    actual = host.evaluate("y = median(median(x, 0), 0)", {"x": x})["y"]
+    np.testing.assert_array_equal(actual, np.median(np.median(x, 0), 0))
