@@ -48,6 +48,7 @@ ARITHMETIC = lines_of("""
     conj({x}); {x} * ({mask}); {x}[..., None] - {vector}; {x} + 1j * float32({y}.real)
 """)
 JUMPS = lines_of("""
+    where({mask}, 1.5, -2); ({mask}) * 0.25; {x} * ones_like({x}, float32)
     {x} % 5; {x} // 2; abs({x}.real); maximum({x}, {part}); clip({x}, 1, 3); {mask}; nan_to_num({x})
     {x}.astype({dtype}); {whole}; {x} >> 1; {x} << 2; {x} & {y}; sign({x}.real); isnan({x})
     searchsorted([-2, 0, 1, 5], {x}.real); digitize({x}.real, [0, 2], right=True)
@@ -101,7 +102,7 @@ ADDING = [SUMS, ORDER, COUNTS, ASSIGNMENTS]
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"]
 SINGLE = [*["float32"] * 8, "complex64", "bool", *INTEGERS]
 DOUBLE = [*["float64"] * 5, "complex128", "uint64"]
-LENGTHS = [1, 2, 2, 3, 3, 4, 5, 7, 8, 16, 17, 33, 64, 65, 131, 257, 1025]
+LENGTHS = [1, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8, 16, 17, 33, 64, 65, 131, 257, 1025]
 LARGE = [(40_003,), (190, 211), (35, 37, 67), (3, 2, 90, 75), (20_011, 3), (2, 70_001), (256, 256)]
 
 
@@ -303,6 +304,8 @@ class Program:
         self.inputs["k"] = self.random.choice([2, -3, 0.5])
         self.lines, self.exact = [], list("abc")
         self.scales = {}  # of each rounded array: the largest magnitude that went into it
+        # A few families of lines meet each other more often than all do.
+        self.families = [VIEWS, *self.random.sample(EXACT, self.random.choice([3, len(EXACT)]))]
         self.restart()
         while len(self.lines) < length:
             self.try_line()
@@ -358,7 +361,7 @@ class Program:
     def try_line(self):
         older = self.random.choice([*self.exact, *self.scales])
         x = self.recent if self.lines and self.random.random() < 0.65 else older
-        family = self.random.choice(SMOOTH if x in self.scales else EXACT)
+        family = self.random.choice(SMOOTH if x in self.scales else self.families)
         try:
             if x in self.scales and self.random.random() < 0.4:
                 self.make_whole(x)
@@ -380,7 +383,7 @@ class Program:
         if line.startswith("add.at"):  # which in NumPy checks neither
             require(used[0].flags.writeable and self.can_take(x, blanks["y"]))
         if any(each.dtype == np.uint64 for each in used):  # beside signed ones, NumPy takes floats
-            require(all(each.dtype.kind != "i" for each in used))
+            require(all(each.dtype.kind != "i" for each in used) and "int8" not in line)
         if family in ADDING:
             require(all(magnitudes(each).sum() < 2**20 for each in used))
         if family is ROUNDED:
