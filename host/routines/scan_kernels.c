@@ -84,8 +84,8 @@ static bool advance_together(const Lines *lines, size_t from_size, size_t to_siz
      false)
 #define SMALLER(value, x) ((value) = (value) < (x) ? (value) : (x), false)
 #define LARGER(value, x) ((value) = (value) > (x) ? (value) : (x), false)
-#define MINIMUM(value, x) (isnan(value) ? false : SMALLER(value, x))
-#define MAXIMUM(value, x) (isnan(value) ? false : LARGER(value, x))
+#define MINIMUM(value, x) ((value) = isnan(value) | ((value) < (x)) ? (value) : (x), false)
+#define MAXIMUM(value, x) ((value) = isnan(value) | ((value) > (x)) ? (value) : (x), false)
 
 /* A mask's byte may be any value. */
 #define ADD_TRUTH(value, x) ADD(value, (x) != 0)

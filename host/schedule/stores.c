@@ -98,11 +98,20 @@ static void pass_on_contexts(Chooser *chooser, NodeId id)
     for (int k = 0; k < NODE_ARGUMENTS && node->arguments[k] != NO_NODE; k++) {
         const NodeId argument = node->arguments[k];
         if (node->kind == NODE_VIEW) {
+            const bool only_reshapes =
+                index_map_is_dense(&node->map) &&
+                elements_of(node) == elements_of(graph_node(chooser->graph, argument));
             for (int i = 0; i < reuse->count; i++)
-                add_context(chooser, argument, mix(reuse->contexts[i], (uint64_t)id),
+                add_context(chooser, argument,
+                            only_reshapes ? reuse->contexts[i]
+                                          : mix(reuse->contexts[i], (uint64_t)id),
                             reuse->elements / reuse->count);
         } else if (!node_is_fused(node) || (node->kind == NODE_LOOKUP && k)) {
             add_own_context(chooser, argument);
+            if (node->kind == NODE_REDUCTION &&
+                node->reduction.reducer->gives_index) /* two stages */
+                add_context(chooser, argument, mix(0, (uint64_t)id),
+                            elements_of(graph_node(chooser->graph, argument)));
         } else if (is_repeated(chooser, id)) {
             add_context(chooser, argument, own_context(chooser, id), elements_of(node));
         } else {

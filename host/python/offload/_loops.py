@@ -1,5 +1,6 @@
 """Cuts a long tape into pieces, so that the steps of a loop are equal pieces."""
 
+import bisect
 import itertools
 from collections import Counter
 from collections.abc import Iterator
@@ -101,12 +102,17 @@ class Cutter:
         for count, starts in sorted(widest.items()):
             if count < FEWEST_STEPS or not self.repeats(sites, starts):
                 continue
-            # Any statement that each step has once may start the steps.
-            step = sites[starts[count // 2 - 1] : starts[count // 2]]
-            usable = [site for site in step if abs(len(places[site]) - count) <= 1]
-            for site in sorted(usable, key=lambda site: self.rank(piece, places[site])):
-                if self.repeats(sites, places[site]):
-                    ends = [0, *places[site], len(piece)]
+            # Any statement of a usual step may start the steps, whatever else its line has.
+            step = range(starts[count // 2 - 1], starts[count // 2])
+            each = Counter(sites[i] for i in step)
+            choices = []
+            for i in step:
+                found, often = places[sites[i]], each[sites[i]]
+                if abs(len(found) - often * count) <= often:
+                    choices.append(found[bisect.bisect_left(found, i) % often :: often])
+            for choice in sorted(choices, key=lambda choice: self.rank(piece, choice)):
+                if self.repeats(sites, choice):
+                    ends = [0, *choice, len(piece)]
                     return [piece[start:end] for start, end in itertools.pairwise(ends)]
         return None
 

@@ -78,7 +78,8 @@ class Tape:
         part = self._subscript(Role.INDEX, "{{0}}[{}]", [value], index, place)
         if value.role is Role.UPDATE and part.data is not None and value.data == part.data:
             new = value.arguments[1]  # as where a step reads what the step before has written
-            if new.form.kind == part.form.kind and new.is_computed:
+            is_small = 4 * new.form.size <= value.form.size  # or both would pass from step to step
+            if new.form.kind == part.form.kind and new.is_computed and is_small:
                 return new
         return part
 
