@@ -6,7 +6,6 @@
 #include "tile.h"
 #include "vectors.h"
 
-#define STEP (LANES * COPIES)
 #define SEGMENT (32 * STEP)
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 

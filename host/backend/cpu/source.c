@@ -20,7 +20,7 @@
 #include <inttypes.h>
 
 enum { STEP_BYTES = 64, LONGEST_BLOCKED_PROGRAM = 32 };
-enum { MANY_LOADS = 6, LONGEST_BROAD_PROGRAM = 64 };
+enum { MANY_LOADS = 6, LONGEST_BROAD_PROGRAM = 64, LONGEST_DOUBLED_PROGRAM = 1024 };
 /* More rows fit the registers where one vector is a whole step. */
 enum { BLOCK_ROWS = 4, WIDE_VECTOR_BLOCK_ROWS = 8 };
 
@@ -409,6 +409,18 @@ static bool can_cross(const Program *program, size_t lane_bytes)
     return true;
 }
 
+/* A long chain waits on itself where a step is one vector. Without reductions, a step of two
+ * changes no bit. */
+static int copies_for(const Program *program, int vector_bytes)
+{
+    bool doubles = vector_bytes == STEP_BYTES &&
+                   program->instruction_count > LONGEST_BROAD_PROGRAM &&
+                   program->instruction_count <= LONGEST_DOUBLED_PROGRAM;
+    for (uint32_t k = 0; k < program->operand_count; k++)
+        doubles &= program->operands[k].role != ROLE_REDUCTION;
+    return doubles ? 2 : STEP_BYTES / vector_bytes;
+}
+
 static void write_kernel(Text *source, const Program *whole, const Program *per_row,
                          const Program *program, size_t index, int vector_bytes)
 {
@@ -418,12 +430,12 @@ static void write_kernel(Text *source, const Program *whole, const Program *per_
                      .program = program,
                      .whole = whole,
                      .lanes = vector_bytes / (wide ? 8 : 4),
-                     .copies = STEP_BYTES / vector_bytes,
+                     .copies = copies_for(program, vector_bytes),
                      .crossed = vector_bytes == 32 && can_cross(program, wide ? 8 : 4)};
     text_printf(source,
-                "#undef LANES\n#define LANES %d\n"
+                "#undef LANES\n#define LANES %d\n#undef STEP\n#define STEP %d\n"
                 "void " CPU_KERNEL_NAME "(const Tile *tile)\n{\nBEGIN_TILE(%d)\n",
-                writer.lanes, index, block);
+                writer.lanes, writer.lanes * writer.copies, index, block);
     write_tile_start(&writer);
     text_append(source, "FOR_EACH_ROW {\n");
     if (per_row->instruction_count) {
