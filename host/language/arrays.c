@@ -293,7 +293,7 @@ static NodeId resolve_linspace(Call *call)
     Graph *graph = call->graph;
     const NodeId ends[] = {first_value(call), call_value(call, "stop"), graph_real(graph, 0)};
     const int64_t count = call_integer(call, "num", 50), axis = call_integer(call, "axis", 0);
-    const bool endpoint = call_integer(call, "endpoint", 1);
+    const bool endpoint = call_leaves_on(call, "endpoint");
     const DType computed = graph_common_type(graph, ends, 3).dtype;
     const Shape length = graph_shape_of_sizes(graph, &(Integers){1, {count}});
     const NodeId i = graph_insert_axes(graph, graph_indices(graph, length.dims[0]),

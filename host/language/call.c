@@ -175,6 +175,11 @@ Integers call_required_integers(const Call *call, const char *parameter)
     return integers;
 }
 
+bool call_leaves_on(const Call *call, const char *parameter)
+{
+    return !call_gives_none(call, parameter) && call_integer(call, parameter, 1);
+}
+
 DType call_dtype(const Call *call, DType otherwise)
 {
     const Term *argument = call_argument(call, "dtype");

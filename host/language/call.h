@@ -204,6 +204,8 @@ Integers call_required_integers(const Call *call, const char *parameter);
 /* The items of a sequence, of which there may be SEQUENCE_MAX_ITEMS. Gives their number, which is 0
  * only on failure. */
 int call_arrays(const Call *call, const char *parameter, NodeId *arrays);
+/* A switch that is on unless it is given as false or None. */
+bool call_leaves_on(const Call *call, const char *parameter);
 /* Named as in np.float32, float, "float32" or x.dtype. */
 DType call_dtype(const Call *call, DType otherwise);
 /* For a function that NumPy has only in float64, which a device may lack. */

@@ -76,7 +76,7 @@ static NodeId resolve_nan_to_num(Call *call)
         if (!node_is_scalar(fill) || dtype_is_complex(fill->dtype))
             call_refuse(call, fills[i], "give a single real number, or use where()");
     }
-    if (!call_integer(call, "copy", 1))
+    if (!call_leaves_on(call, "copy"))
         call_refuse(call, "copy", "write x[...] = nan_to_num(x)");
     if (!dtype_is_complex(graph_node(graph, x)->dtype))
         return holds_floats(graph, x) ? finite_part(call, x) : x;

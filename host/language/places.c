@@ -258,7 +258,7 @@ void place_part(Resolver *resolver, const Term *source, Term *term, bool is_real
 static Sharing sharing_of(const Call *call)
 {
     const char *name = call->expr->name;
-    if (!call_integer(call, "copy", 1))
+    if (!call_leaves_on(call, "copy"))
         return SHARES_PERHAPS;
     for (size_t i = 0; i < COUNT_OF(sharing_functions); i++) {
         for (const char *at = sharing_functions[i].names; (at = strstr(at, name)); at++) {

@@ -100,7 +100,8 @@ static NodeId resolve_gradient(Call *call)
         seen = graph_add_axis(graph, seen, axes.items[i], rank);
         Samples s = {graph, f, graph_real(graph, 1), graph_axis(graph, axes.items[i], rank)};
         if (spacings)
-            s.gaps = term_value(graph, &spacings->items[i % spacings->count]);
+            s.gaps = graph_raise(graph, term_value(graph, &spacings->items[i % spacings->count]),
+                                 KIND_INTEGER);
         if (graph_shape(graph, s.gaps).rank)
             s.gaps = gaps_along(graph, s.gaps, f, s.axis);
         all->items[i].node = gradient_along(&s, edge_order);

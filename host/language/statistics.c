@@ -141,7 +141,7 @@ static NodeId variables_of(const Call *call, const Term *given, bool is_second)
                        shape_text(&shape).text);
     if (shape.rank < 2)
         return graph_with_shape(graph, x, &(Shape){2, {1, shape_size(&shape)}});
-    const bool has_rows = call_integer(call, "rowvar", 1) || (is_second && shape.dims[0] == 1);
+    const bool has_rows = call_leaves_on(call, "rowvar") || (is_second && shape.dims[0] == 1);
     return has_rows ? x : graph_transpose(graph, x, NULL);
 }
 

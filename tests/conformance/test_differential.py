@@ -85,16 +85,19 @@ def test_random_formulas_agree_with_numpy(target):
     seeds = seeds_from(SEEDS_PER_BACKEND * BACKENDS.index(backend), CASES[backend.label])
     # Opening an OpenCL device takes longer than many cases.
     squeeze_every = 3 if backend.device == "cpu" else 25
-    reports, judged = [], []
-    for seed in seeds:
+    reports, judged, ran = [], [], 0
+    # A device without float64 refuses about half of the cases, so it draws others in their place.
+    for seed in range(seeds.start, seeds.start + 4 * len(seeds) + 8):
         case = Case(seed, backend.function_ulps + 4, backend.has_float64)
         faults = run_case(target, case, squeezes=seed % squeeze_every == 1)
+        if faults is None:
+            continue
         if faults:
             reports.append(describe(seed, case, faults))
-        for value in case.expected.values():
-            judged.append(
-                faults is not None and np.sum(value.bound == UNKNOWN) <= value.bound.size / 2
-            )
+        judged += [np.sum(x.bound == UNKNOWN) <= x.bound.size / 2 for x in case.expected.values()]
+        if (ran := ran + 1) == len(seeds):
+            break
+    assert ran == len(seeds), "too many cases were refused"
     assert_none(reports)
     assert np.mean(judged) > 0.6, "too few results could be judged"
 

@@ -111,7 +111,7 @@ ROUNDED = {
         average(x[m[:, 0]], 0, k[m[:, 0], 0]); nanprod(holes); nanprod(holes, axis=0, keepdims=True)
         nanprod(k[0]); nanprod(holes[m]); cov(x); cov(v); cov(v, u); cov(x, rowvar=False)
         cov(x, v, bias=True); cov(z, ddof=2); cov(x.T, v, False); cov(x, dtype=float32); cov(v[:1])
-        corrcoef(d); corrcoef(v, u); corrcoef(v); corrcoef(z, rowvar=False)
+        corrcoef(d); corrcoef(v, u); corrcoef(v); corrcoef(z, rowvar=False); cov(x, rowvar=None)
         histogram(d, 5, density=True)[0]; histogram(d, float64(up), density=True, weights=d * d)[0]
     """,
     "products": """
@@ -127,6 +127,7 @@ ROUNDED = {
     """,
     "calculus": """
         gradient(v); gradient(x)[0]; gradient(x, 0.5)[1]; gradient(t, 2, 0.5, axis=(2, 0))[1]
+        gradient(v, True); linspace(float32(0), 1, 4, endpoint=None)
         gradient(k, axis=1); gradient(z, edge_order=2)[1]; gradient(v[:2]); gradient(odd)
         gradient(where(arange(7), v, -inf), cumsum(u)); gradient(d, cumsum(k[0]), axis=1)
         gradient(x, 2, cumsum(u), edge_order=2)[1]; trapezoid(v); trapezoid(x, dx=0.1, axis=0)

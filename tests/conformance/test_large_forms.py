@@ -1,7 +1,6 @@
 """The forms that the cpu gives only to large arrays: boxes of arrays in pieces, written-out short
 axes, and rows along middle axes."""
 
-import os
 import random
 
 import numpy as np
@@ -11,8 +10,8 @@ from liboffload import Device
 
 from .backends import Target, backend_named
 from .reference import normal, numpy_values, small_integers
+from .test_differential import seeds_from
 
-SEEDS = range(int(os.environ.get("OFFLOAD_TEST_SEEDS", "6")))
 SHAPES = [(40_003,), (190, 211), (35, 37, 67), (3, 2, 90, 75)]
 
 
@@ -51,7 +50,7 @@ def shifted(rng, name, rank):
     )
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds_from(0, 6))
 def test_random_stencils(seed):
     rng = random.Random(seed)
     shape, dtype = SHAPES[seed % len(SHAPES)], rng.choice(["float32", "float64", "int16"])

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import offload
-from offload import _tape
+from hot_loops import HOT_LOOPS
+from offload import _segments, _tape
 from offload._files import open_file
 
 from .jit_cases import RNG, SINGLE, V, X, assert_fails_at, assert_same, check
@@ -332,3 +333,19 @@ def test_a_function_among_its_own_globals_is_collected():
     del jitted, space
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize(("name", "fields"), [("heat", 1), ("gray_scott", 2)])
+def test_only_a_stencils_fields_pass_from_step_to_step(monkeypatch, name, fields):
+    passed, compile_all = [], _segments.Compiler.compile
+
+    def record(self, segments, *args, **kwargs):
+        passed.extend(len(segment.outputs) for segment in segments)
+        compile_all(self, segments, *args, **kwargs)
+
+    monkeypatch.setattr(_segments.Compiler, "compile", record)
+    loop = HOT_LOOPS[name]
+    arguments = loop.arguments() | {"steps": 30}
+    assert not loop.difference(offload.jit(loop.function)(**arguments), loop.function(**arguments))
+    assert len(passed) > 20
+    assert max(passed) == fields
