@@ -108,10 +108,6 @@ static void pass_on_contexts(Chooser *chooser, NodeId id)
                             reuse->elements / reuse->count);
         } else if (!node_is_fused(node) || (node->kind == NODE_LOOKUP && k)) {
             add_own_context(chooser, argument);
-            if (node->kind == NODE_REDUCTION &&
-                node->reduction.reducer->gives_index) /* two stages */
-                add_context(chooser, argument, mix(0, (uint64_t)id),
-                            elements_of(graph_node(chooser->graph, argument)));
         } else if (is_repeated(chooser, id)) {
             add_context(chooser, argument, own_context(chooser, id), elements_of(node));
         } else {
