@@ -118,6 +118,15 @@ double parse_double(const char *string, char **end)
     return value;
 }
 
+bool words_include(const char *words, const char *word)
+{
+    for (const char *at = words; (at = strstr(at, word)); at++) {
+        if (at[-1] == ' ' && at[strlen(word)] == ' ')
+            return true;
+    }
+    return false;
+}
+
 int name_index(const char *const *names, const char *name)
 {
     for (int i = 0; names[i]; i++) {

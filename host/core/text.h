@@ -55,6 +55,8 @@ double parse_double(const char *string, char **end);
 
 /* The place of a name in a list that ends with NULL, or -1. */
 int name_index(const char *const *names, const char *name);
+/* `words` has a space before and after each. `word` is not empty, and starts with no space. */
+bool words_include(const char *words, const char *word);
 
 /* Like strcmp, but runs of digits compare by their value. */
 int compare_naturally(const char *a, const char *b);

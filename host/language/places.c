@@ -261,10 +261,8 @@ static Sharing sharing_of(const Call *call)
     if (!call_leaves_on(call, "copy"))
         return SHARES_PERHAPS;
     for (size_t i = 0; i < COUNT_OF(sharing_functions); i++) {
-        for (const char *at = sharing_functions[i].names; (at = strstr(at, name)); at++) {
-            if (at[-1] == ' ' && at[strlen(name)] == ' ')
-                return sharing_functions[i].sharing;
-        }
+        if (words_include(sharing_functions[i].names, name))
+            return sharing_functions[i].sharing;
     }
     return SHARES_NOTHING;
 }

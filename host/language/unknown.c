@@ -76,10 +76,8 @@ static const char *advice_for(const Call *call)
 {
     const char *name = call->expr->name, *dot = strchr(name, '.');
     for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
-        for (const char *at = unsupported[i].names; (at = strstr(at, name)); at++) {
-            if (at[-1] == ' ' && at[strlen(name)] == ' ')
-                return unsupported[i].advice;
-        }
+        if (words_include(unsupported[i].names, name))
+            return unsupported[i].advice;
     }
     /* No list holds SciPy's names, or the methods of each function, such as add.reduceat. */
     const char *text = call->graph->source->text + call->expr->span.start;
