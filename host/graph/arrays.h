@@ -68,6 +68,10 @@ NodeId graph_diagonal(Graph *graph, NodeId x, int64_t offset, int64_t first, int
 /* 0 to count - 1, as int64. Like the next, it has NumPy's type, and so is not weak. */
 NodeId graph_indices(Graph *graph, uint64_t count);
 NodeId graph_full(Graph *graph, const Shape *shape, NodeId value, DType dtype);
+/* A NODE_PIECE with the value's type, after the piece `before`, which may be NO_NODE. */
+NodeId graph_piece(Graph *graph, NodeId before, const Shape *shape, const IndexMap *place,
+                   NodeId value, DType numpy_dtype);
+
 /* Puts an array together from pieces, which must cover it without overlapping. */
 typedef struct {
     Graph *graph;

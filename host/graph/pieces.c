@@ -22,6 +22,21 @@ NodeId graph_full(Graph *graph, const Shape *shape, NodeId value, DType dtype)
     return graph_broadcast(graph, graph_cast(graph, value, dtype, false), shape);
 }
 
+NodeId graph_piece(Graph *graph, NodeId before, const Shape *shape, const IndexMap *place,
+                   NodeId value, DType numpy_dtype)
+{
+    const Node *part = graph_node(graph, value);
+    Node node = node_new(NODE_PIECE, part->dtype, part->weak, shape);
+    node.numpy_dtype = numpy_dtype;
+    node.range = part->range;
+    if (before != NO_NODE)
+        node.range = range_hull(node.range, graph_node(graph, before)->range);
+    node.arguments[0] = value;
+    node.arguments[1] = before;
+    node.map = *place;
+    return graph_add(graph, node);
+}
+
 Assembly assembly_of(Graph *graph, const Node *like, const Shape *shape)
 {
     const Shape checked = graph_checked_shape(graph, shape);
@@ -33,20 +48,15 @@ Assembly assembly_of(Graph *graph, const Node *like, const Shape *shape)
 void assembly_add(Assembly *assembly, NodeId x, const IndexMap *place)
 {
     Graph *graph = assembly->graph;
-    Node node = assembly->type;
+    const Node node = assembly->type;
     const bool is_all = shape_equal(&place->shape, &node.shape);
     if (!shape_size(&place->shape) && !is_all)
         return;
     if (graph_node(graph, x)->dtype != node.dtype || graph_node(graph, x)->weak != node.weak)
         x = graph_cast(graph, x, node.dtype, node.weak);
     x = graph_broadcast(graph, x, &place->shape);
-    node.arguments[0] = x;
-    node.arguments[1] = assembly->last;
-    node.map = *place;
-    node.range = graph_node(graph, x)->range;
-    if (assembly->last != NO_NODE)
-        node.range = range_hull(node.range, graph_node(graph, assembly->last)->range);
-    assembly->last = is_all ? x : graph_add(graph, node);
+    assembly->last =
+        is_all ? x : graph_piece(graph, assembly->last, &node.shape, place, x, node.numpy_dtype);
 }
 
 /* An array without elements has no pieces. */

@@ -221,16 +221,7 @@ static NodeId add_piece(Graph *graph, NodeId before, NodeId like, const Shape *s
     value = graph_as_type_of(graph, value, like);
     if (shape_size(&place->shape) == shape_size(shape))
         return graph_with_shape(graph, value, shape);
-    const Node *part = graph_node(graph, value);
-    Node node = node_new(NODE_PIECE, part->dtype, part->weak, shape);
-    node.numpy_dtype = part->numpy_dtype;
-    node.range = part->range;
-    if (before != NO_NODE)
-        node.range = range_hull(node.range, graph_node(graph, before)->range);
-    node.arguments[0] = value;
-    node.arguments[1] = before;
-    node.map = *place;
-    return graph_add(graph, node);
+    return graph_piece(graph, before, shape, place, value, graph_node(graph, value)->numpy_dtype);
 }
 
 static NodeId add_box(Graph *graph, NodeId before, NodeId like, const Shape *shape,
