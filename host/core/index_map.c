@@ -119,6 +119,11 @@ bool index_map_is_dense(const IndexMap *map)
     return index_map_equal(map, &dense);
 }
 
+bool index_map_is_whole(const IndexMap *map, const Shape *source)
+{
+    return index_map_is_dense(map) && shape_size(&map->shape) == shape_size(source);
+}
+
 Shape index_map_distinct_shape(const IndexMap *map)
 {
     Shape shape = map->shape;

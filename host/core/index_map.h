@@ -29,6 +29,8 @@ bool index_map_compose(const IndexMap *outer, const IndexMap *inner, IndexMap *r
 /* These two pay no heed to steps that are never taken. */
 bool index_map_equal(const IndexMap *a, const IndexMap *b);
 bool index_map_is_dense(const IndexMap *map);
+/* Whether it shows all of a source in C order, so that it is at most a reshape. */
+bool index_map_is_whole(const IndexMap *map, const Shape *source);
 
 /* Its shape, with 1 for each axis along which it only repeats. */
 Shape index_map_distinct_shape(const IndexMap *map);

@@ -453,9 +453,7 @@ Status graph_add_tolerance(Graph *graph, size_t value, bool across_domains, Tole
     const Variable variable = graph->variables.items[value];
     const Node node = *graph_node(graph, graph_viewed(graph, variable.node));
     const Node *shown = graph_node(graph, variable.node);
-    const bool is_whole =
-        shown->kind != NODE_VIEW ||
-        (index_map_is_dense(&shown->map) && shape_size(&shown->shape) == shape_size(&node.shape));
+    const bool is_whole = shown->kind != NODE_VIEW || index_map_is_whole(&shown->map, &node.shape);
     const bool is_index = is_whole && node.kind == NODE_REDUCTION && node.dtype == DTYPE_INT64 &&
                           node.reduction.reducer->gives_index;
     const NodeId judged = is_index ? node.arguments[0] : variable.node;

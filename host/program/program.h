@@ -52,10 +52,11 @@ typedef struct {
 void program_free(Program *program);
 /* Whether any instruction has this type. */
 bool program_uses_type(const Program *program, Type type);
-/* Roughly, in additions. */
+/* Roughly, in additions. A square root costs as much as a division. */
+enum { DIVIDE_COST = 8 };
+
 static inline int instruction_cost(const Instruction *step)
 {
-    enum { DIVIDE_COST = 8 };
     if (step->op == OP_DIVIDE || step->op == OP_SQRT)
         return DIVIDE_COST;
     return step->op > OP_PARAMETER && step->op != OP_BITCAST;

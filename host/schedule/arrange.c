@@ -143,8 +143,9 @@ static Axes choose_row_axes(const Planner *planner, const Sink *sink)
             can_take(planner, sink, other->row_axes))
             return other->row_axes;
     }
-    if (planner->target->has_own_memory && rows_for_device_copy(sink))
-        return rows_for_device_copy(sink);
+    const Axes copied = planner->target->has_own_memory ? rows_for_device_copy(sink) : 0;
+    if (copied)
+        return copied;
     Axes best = stored_row_axes(sink);
     if (!can_take(planner, sink, best))
         best = 0;

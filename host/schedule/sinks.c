@@ -216,8 +216,7 @@ static bool fills_output(const Planner *planner, const OutputNode *output)
     const NodeId id = graph_viewed(graph, output->node);
     const Node *source = graph_node(graph, id);
     const IndexMap map = node_map(graph, output->node);
-    const bool is_whole =
-        index_map_is_dense(&map) && shape_size(&map.shape) == shape_size(&source->shape);
+    const bool is_whole = index_map_is_whole(&map, &source->shape);
     const bool is_alone = planner->states[id].readers == 1;
     if (!is_whole || planner->arrays[id].array != NO_ARRAY)
         return false;

@@ -9,7 +9,7 @@
 
 /* In instructions for each element, on a device that computes in the host's memory and on one whose
  * stored values may have to cross a bus. */
-enum { HOST_STORE_COST = 48, DEVICE_STORE_COST = 256, LOAD_COST = 3, DIVIDE_COST = 8 };
+enum { HOST_STORE_COST = 48, DEVICE_STORE_COST = 256, LOAD_COST = 3 };
 enum { GATHER_COST = 16 };
 /* One more pass, in instructions. */
 #define HOST_PASS_COST 0x1p17
@@ -99,8 +99,7 @@ static void pass_on_contexts(Chooser *chooser, NodeId id)
         const NodeId argument = node->arguments[k];
         if (node->kind == NODE_VIEW) {
             const bool only_reshapes =
-                index_map_is_dense(&node->map) &&
-                elements_of(node) == elements_of(graph_node(chooser->graph, argument));
+                index_map_is_whole(&node->map, &graph_node(chooser->graph, argument)->shape);
             for (int i = 0; i < reuse->count; i++)
                 add_context(chooser, argument,
                             only_reshapes ? reuse->contexts[i]
