@@ -9,6 +9,8 @@ option(OFFLOAD_MPI "Build the plugin for runs under mpirun or srun, if MPI is fo
 option(OFFLOAD_PYTHON "Build the Python module (needs NumPy 2)" OFF)
 option(OFFLOAD_SIMULATOR "Build the plugin of fpga:sim with the rest (needs Verilator)" OFF)
 option(OFFLOAD_TESTS "Build the tests (needs CUnit)" OFF)
+set(OFFLOAD_WITHOUT "" CACHE STRING
+  "Optional libraries to leave out: hdf5, matio, tiff, zstd, blosc, lz4, protobuf")
 set(OFFLOAD_BITSTREAM_FOLDER ${PROJECT_SOURCE_DIR}/bitstreams CACHE PATH
   "Where bitstreams are written, looked for, and installed from")
 
@@ -26,6 +28,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(GNUInstallDirs)
 include(cmake/arithmetic.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/optional_libraries.cmake)
 include(cmake/embed.cmake)
 include(cmake/hide_symbols.cmake)
 
@@ -42,7 +45,7 @@ endif()
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS host/*.c)
 file(GLOB command_sources CONFIGURE_DEPENDS host/cli/*.c)
 file(GLOB module_sources CONFIGURE_DEPENDS host/python/*.c)
-list(REMOVE_ITEM library_sources ${command_sources} ${module_sources}
+list(REMOVE_ITEM library_sources ${command_sources} ${module_sources} ${sources_left_out}
   ${PROJECT_SOURCE_DIR}/host/cluster/mpi/plugin.c ${PROJECT_SOURCE_DIR}/host/backend/opencl/probe.c)
 embed_folder(kernel_table device device_files *.c *.h *.cl)
 embed_folder(platform_table platforms platform_files *.cfg)

@@ -57,7 +57,7 @@ PUBLIC = """
     gemm/ job task
     graph/ arrays error_bound graph lookups masks number reducer routine source
         tolerance values
-    io/ array_file crc_check csv decoder durable formats frame_reader input_file
+    io/ array_file chunked crc_check csv decoder durable formats frame_reader input_file
         journal json npy number_text output_folder safetensors tensor
     job/ input job sweep
     language/ formula open_formula

@@ -1,5 +1,6 @@
 /* Tells a file's format, and hands the file to that format's reader. */
 
+#include "io/chunked.h"
 #include "io/decoder.h"
 #include "io/formats.h"
 
@@ -62,7 +63,17 @@ static void spell_remedies(Spelling spelling)
         error_append("%s)", added.data);
 }
 
-typedef enum { FORMAT_NPY, FORMAT_NPZ, FORMAT_IDX, FORMAT_RAW, FORMAT_CSV } Format;
+typedef enum {
+    FORMAT_NPY,
+    FORMAT_NPZ,
+    FORMAT_IDX,
+    FORMAT_RAW,
+    FORMAT_CSV,
+    FORMAT_HDF5,
+    FORMAT_MATLAB,
+    FORMAT_TIFF,
+    FORMAT_ZARR
+} Format;
 
 /* A file's first bytes, inflated if it is gzipped. */
 typedef struct {
@@ -113,9 +124,6 @@ static Status refuse_foreign_format(const char *path, const Start *start)
         const char *magic, *what;
     } formats[] = {
         {"version https://git-lfs", "a Git LFS pointer; fetch the real file with git lfs pull"},
-        {"\x89HDF", "an HDF5 file; read the array with h5py and save it with numpy.save"},
-        {"MATLAB 5.0 MAT", "a MATLAB file; read it with scipy.io and save it with numpy.save"},
-        {"MATLAB 7.3 MAT", "a MATLAB file; read it with h5py and save it with numpy.save"},
         {"\x80\4\x95", "a Python pickle; save the array with numpy.save"},
         {"\x80\5\x95", "a Python pickle; save the array with numpy.save"},
         {"PAR1\x15", "a Parquet file; read it with pandas and save it with numpy.save"},
@@ -149,6 +157,30 @@ static Status check_for_text(const ArrayFileSpec *spec, const Start *start, bool
     return STATUS_OK;
 }
 
+static bool tell_container(const Start *start, Format *format)
+{
+    static const struct {
+        const char *magic;
+        size_t length;
+        Format format;
+    } formats[] = {
+        {"\x89HDF", 4, FORMAT_HDF5},
+        {"MATLAB 7.3 MAT", 14, FORMAT_HDF5},
+        {"MATLAB 5.0 MAT", 14, FORMAT_MATLAB},
+        {"II*\0", 4, FORMAT_TIFF},
+        {"MM\0*", 4, FORMAT_TIFF},
+        {"II+\0", 4, FORMAT_TIFF},
+        {"MM\0+", 4, FORMAT_TIFF},
+    };
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        *format = formats[i].format;
+        if (start->length >= formats[i].length &&
+            memcmp(start->bytes, formats[i].magic, formats[i].length) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Also sets the source's packing. */
 static Status tell_format(const ArrayFileSpec *spec, ByteSource *source, Format *format)
 {
@@ -167,6 +199,8 @@ static Status tell_format(const ArrayFileSpec *spec, ByteSource *source, Format 
         return STATUS_OK;
     }
     TRY(refuse_foreign_format(path, &start));
+    if (source->packing == PACKING_NONE && tell_container(&start, format))
+        return STATUS_OK;
     if (start.length == 0)
         return FAIL(STATUS_INVALID, "%s is empty; copy or save it again", path);
     if (is_zip && source->packing == PACKING_GZIP)
@@ -204,13 +238,15 @@ static const char *csv_setting_given(const CsvOptions *options)
 
 static Status check_settings(const ArrayFileSpec *spec, Format format)
 {
-    static const char *const names[] = {[FORMAT_NPY] = "a .npy file",
-                                        [FORMAT_NPZ] = "a .npz file",
-                                        [FORMAT_IDX] = "an IDX file",
-                                        [FORMAT_RAW] = "raw binary",
-                                        [FORMAT_CSV] = "a CSV file"};
+    static const char *const names[] = {
+        [FORMAT_NPY] = "a .npy file",      [FORMAT_NPZ] = "a .npz file",
+        [FORMAT_IDX] = "an IDX file",      [FORMAT_RAW] = "raw binary",
+        [FORMAT_CSV] = "a CSV file",       [FORMAT_HDF5] = "an HDF5 file",
+        [FORMAT_MATLAB] = "a MATLAB file", [FORMAT_TIFF] = "a TIFF file",
+        [FORMAT_ZARR] = "a Zarr store"};
     const char *unsuited = format == FORMAT_CSV ? NULL : csv_setting_given(&spec->csv);
-    if (format != FORMAT_NPZ && spec->key)
+    if (format != FORMAT_NPZ && format != FORMAT_HDF5 && format != FORMAT_MATLAB &&
+        format != FORMAT_ZARR && spec->key)
         unsuited = "key";
     if (format != FORMAT_RAW && (spec->has_shape || spec->offset))
         unsuited = spec->has_shape ? "shape" : "offset";
@@ -224,12 +260,16 @@ static Status check_settings(const ArrayFileSpec *spec, Format format)
 
 PathSuffix array_path_suffix(const char *path)
 {
+    static const char *const containers[] = {".npz", ".h5",  ".hdf5", ".nxs",
+                                             ".nc",  ".mat", ".zarr"};
     static const char *const tables[] = {".csv", ".tsv", ".txt", ".dat"};
     for (const char *colon = path; (colon = strchr(colon, ':')); colon++) {
         const size_t length = (size_t)(colon - path);
         const char *rest = colon[1] ? colon + 1 : NULL;
-        if (ends_with(path, length, ".npz"))
-            return (PathSuffix){length, .key = rest};
+        for (size_t i = 0; i < COUNT_OF(containers); i++) {
+            if (ends_with(path, length, containers[i]))
+                return (PathSuffix){length, .key = rest};
+        }
         const size_t unpacked = length - (ends_with(path, length, ".gz") ? strlen(".gz") : 0);
         for (size_t i = 0; i < COUNT_OF(tables); i++) {
             if (ends_with(path, unpacked, tables[i]))
@@ -239,7 +279,7 @@ PathSuffix array_path_suffix(const char *path)
     return (PathSuffix){.length = strlen(path)};
 }
 
-Status array_file_open_bytes(const char *path, ArrayFile *file)
+static Status open_source(const char *path, bool may_be_folder, ArrayFile *file)
 {
     /* Without O_NONBLOCK, a named pipe would wait for a writer. */
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -254,30 +294,41 @@ Status array_file_open_bytes(const char *path, ArrayFile *file)
     file->is_open = true;
     if (fstat(fd, &file->source) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", path);
-    if (!S_ISREG(file->source.st_mode))
+    if (!S_ISREG(file->source.st_mode) && !(may_be_folder && S_ISDIR(file->source.st_mode)))
         return FAIL(STATUS_INVALID, "%s is %s; name an ordinary file", path,
                     S_ISDIR(file->source.st_mode) ? "a folder" : "a pipe or a device");
     return STATUS_OK;
 }
 
+Status array_file_open_bytes(const char *path, ArrayFile *file)
+{
+    return open_source(path, false, file);
+}
+
 static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, ArrayFile *file)
 {
-    TRY(array_file_open_bytes(spec->path, file));
-    if (spec->watch)
+    TRY(open_source(spec->path, true, file));
+    const bool is_folder = S_ISDIR(file->source.st_mode);
+    if (spec->watch && !is_folder)
         TRY(change_watch_begin(spec->watch, file->source_fd, spec->path, &file->source));
     ByteSource source = {.fd = file->source_fd,
                          .name = spec->path,
                          .size = (uint64_t)file->source.st_size,
                          .poll = poll,
                          .notice = spec->notice};
-    Format format;
-    TRY(tell_format(spec, &source, &format));
+    Format format = FORMAT_ZARR;
+    if (!is_folder)
+        TRY(tell_format(spec, &source, &format));
     TRY(check_settings(spec, format));
     switch (format) {
     case FORMAT_NPY: return npy_read(&source, spool, &file->array);
     case FORMAT_NPZ: return npz_read(&source, spec->key, spool, &file->array);
     case FORMAT_IDX: return idx_read(&source, spool, &file->array);
     case FORMAT_RAW: return raw_read(&source, spec, spool, &file->array);
+    case FORMAT_HDF5: return hdf5_read(&source, spec, spool, &file->array);
+    case FORMAT_MATLAB: return matlab_read(&source, spec, spool, &file->array);
+    case FORMAT_TIFF: return tiff_read(&source, spec, spool, &file->array);
+    case FORMAT_ZARR: return zarr_read(&source, spec, spool, &file->array);
     default:
         return spec->table.read
                    ? spec->table.read(spec->table.context, &source, spool, &file->array)
@@ -305,6 +356,8 @@ void array_file_close(ArrayFile *file)
         free(file->array.data);
     else if (file->array.fd != file->source_fd)
         close(file->array.fd);
+    chunked_close(file->array.chunked);
+    file->array.chunked = NULL;
     free(file->array.crc_check);
     close(file->source_fd);
     file->array.crc_check = NULL;

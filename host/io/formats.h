@@ -56,6 +56,14 @@ Status idx_read(const ByteSource *source, Spool *spool, Tensor *array);
 Status raw_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array);
 Status csv_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array);
 
+/* These may make the array STORAGE_CHUNKED, whose reader may borrow the source's fd and name. That
+ * of a Zarr store is a folder's. */
+Status hdf5_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array);
+Status matlab_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool,
+                   Tensor *array);
+Status tiff_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array);
+Status zarr_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array);
+
 /* Finds or unpacks the elements, which follow a header that has been read from the stream. */
 Status read_elements(ByteStream *stream, uint64_t header_size, Spool *spool, Tensor *array);
 

@@ -12,6 +12,7 @@ typedef enum {
     STORAGE_RANDOM,
     STORAGE_INDICES, /* int64 that count the elements */
     STORAGE_DEVICE,  /* `data` is an address in a device's buffer */
+    STORAGE_CHUNKED, /* read only, and addressed as if it were dense; see chunked.h */
 } Storage;
 
 /* A description: it owns neither the memory nor the file. */
@@ -32,7 +33,8 @@ typedef struct {
     /* Or NULL. Whoever reads the file tells it, and finishes it before a result counts. */
     struct CrcCheck *crc_check;
 
-    PhiloxStream stream; /* STORAGE_RANDOM */
+    PhiloxStream stream;          /* STORAGE_RANDOM */
+    struct ChunkedArray *chunked; /* STORAGE_CHUNKED, with `offset` and `path` */
 } Tensor;
 
 /* Sets the strides of elements that lie side by side, in C or in Fortran order. */

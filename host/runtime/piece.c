@@ -1,6 +1,7 @@
 #include "runtime/piece.h"
 
 #include "core/file.h"
+#include "io/chunked.h"
 #include "io/crc_check.h"
 
 #include <string.h>
@@ -15,6 +16,8 @@ Status tensor_read(const Tensor *array, int64_t offset, void *to, uint64_t bytes
         const uint64_t start = array->offset + (uint64_t)offset;
         TRY(file_read_at(array->fd, array->path, to, bytes, start));
         crc_check_note(array->crc_check, start, to, bytes);
+    } else if (array->kind == STORAGE_CHUNKED) {
+        return chunked_read(array, array->offset + (uint64_t)offset, to, bytes);
     } else if (array->kind == STORAGE_RANDOM) {
         philox_fill(&array->stream, (uint64_t)offset / 4, bytes / 4, to);
     } else {

@@ -3,7 +3,8 @@
 #
 # An entry is DEBIAN_NAME:KIND:WHAT. The package counts as present if WHAT is found, however it was
 # installed: a command on PATH, a file, a C or Python header, a Python module, an OpenCL driver, a
-# compiler that builds MPI programs, or an option with which clang links a fuzzer.
+# compiler that builds MPI programs, or an option with which clang links a fuzzer. Of two names for a header,
+# the first is its place in Debian's /usr/include.
 
 build_packages=(
     gcc:command:"${CC:-cc}"
@@ -16,6 +17,16 @@ build_packages=(
     libdeflate-dev:header:libdeflate.h
     libutf8proc-dev:header:utf8proc.h
     ocl-icd-opencl-dev:header:CL/cl.h
+)
+# For the formats of cmake/optional_libraries.cmake.
+format_packages=(
+    libhdf5-dev:header:"hdf5/serial/hdf5.h hdf5.h"
+    libmatio-dev:header:matio.h
+    libtiff-dev:header:"$(uname -m)-linux-gnu/tiffio.h tiffio.h"
+    libzstd-dev:header:zstd.h
+    libblosc-dev:header:blosc.h
+    liblz4-dev:header:lz4.h
+    libprotobuf-c-dev:header:protobuf-c/protobuf-c.h
 )
 mpi_package=libopenmpi-dev:mpi:mpicc
 emulation_packages=(pocl-opencl-icd:driver:pocl)
@@ -102,7 +113,7 @@ is_present() {
     IFS=: read -r _ kind what <<<"$1"
     case $kind in
     command) command -v "${what%% *}" ;;
-    header) [[ -e /usr/include/$what ]] || ${CC:-cc} -E -x c - <<<"#include <$what>" ;;
+    header) [[ -e /usr/include/${what%% *} ]] || ${CC:-cc} -E -x c - <<<"#include <${what##* }>" ;;
     file) [[ -e $what ]] ;;
     module) python3 -c "import $what" ;;
     python-header)

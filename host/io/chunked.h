@@ -1,0 +1,55 @@
+/* An array that is stored as a grid of chunks, each of which is read and unpacked whole: HDF5,
+ * Zarr, TIFF, a stack of files, or the caller's own. A format only says how to read one chunk. */
+#ifndef OFFLOAD_IO_CHUNKED_H
+#define OFFLOAD_IO_CHUNKED_H
+
+#include "core/status.h"
+#include "io/tensor.h"
+
+/* Two buffers that a reader may grow, with list_reserve, to about a chunk's size each. They belong
+ * to the calling thread, and keep their memory from one chunk to the next. */
+typedef struct {
+    LIST(char) buffers[2];
+} ChunkScratch;
+
+void chunk_scratch_free(ChunkScratch *scratch);
+
+typedef Status FileVisitor(void *context, const char *path);
+
+/* Several threads may call the first two at once. Their errors name the file and the cause. */
+typedef struct {
+    /* `origin` is the index of the chunk's first element. `to` has the whole chunk's shape, and the
+     * array's order and byte order. What lies beyond the array's edge need not be written. */
+    Status (*read_chunk)(void *context, const uint64_t *origin, void *to, ChunkScratch *scratch);
+    /* In place of read_chunk, where any part can be read by itself: bytes of the whole array, as if
+     * it were dense. Nothing is then cached. */
+    Status (*read_bytes)(void *context, uint64_t offset, void *to, uint64_t bytes);
+    /* Or NULL. Visits the files that hold its elements, other than the one that the user named, in
+     * an order that only their names decide. */
+    Status (*visit_files)(void *context, FileVisitor *visit, void *visit_context);
+    void (*close)(void *context);
+} ChunkReader;
+
+typedef struct ChunkedArray {
+    const ChunkReader *reader;
+    void *context;
+    Shape chunk; /* no larger than the array on any axis, unless it is stored so */
+    bool fortran_order;
+    struct ChunkCache *cache;
+} ChunkedArray;
+
+/* No budget is asked to hold more than this for one chunk. */
+#define MAX_CHUNK_BYTES (16 * GIB)
+
+/* Makes `array`, which has its path, type, shape and byte order, STORAGE_CHUNKED and dense. `chunk`
+ * is NULL with read_bytes. It refuses a shape or a chunk that is beyond the limits. The context is
+ * closed if this fails, and otherwise by chunked_close. */
+Status chunked_open(Tensor *array, bool fortran_order, const Shape *chunk,
+                    const ChunkReader *reader, void *context);
+/* Takes NULL. */
+void chunked_close(ChunkedArray *chunked);
+
+/* Bytes of the array as if it were dense. Several threads may call it at once. */
+Status chunked_read(const Tensor *array, uint64_t offset, void *to, uint64_t bytes);
+
+#endif
