@@ -59,6 +59,7 @@ PUBLIC = """
         tolerance values
     io/ array_file chunked crc_check csv decoder durable formats frame_reader input_file
         journal json npy number_text output_folder safetensors tensor
+    io/codecs/ codecs
     job/ input job sweep
     language/ formula open_formula
     maths/ factor kernels maths toolkit

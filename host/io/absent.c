@@ -1,5 +1,6 @@
 /* Stands in for the readers whose libraries the build did not find. */
 #include "core/optional_library.h"
+#include "io/codecs/codecs.h"
 #include "io/formats.h"
 
 /* NOLINTBEGIN(misc-unused-parameters) */
@@ -27,3 +28,15 @@ Status tiff_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spo
 #endif
 
 /* NOLINTEND(misc-unused-parameters) */
+
+#ifndef OFFLOAD_ZSTD_LIBRARY
+const Codec codec_zstd = {"zstd", .absent_package = "libzstd-dev"};
+#endif
+
+#ifndef OFFLOAD_BLOSC_LIBRARY
+const Codec codec_blosc = {"blosc", .absent_package = "libblosc-dev"};
+#endif
+
+#ifndef OFFLOAD_LZ4_LIBRARY
+const Codec codec_lz4 = {"lz4", .absent_package = "liblz4-dev"};
+#endif
