@@ -37,7 +37,7 @@ DTYPES = [
 # In the order of their enums.
 PRECISIONS = ("fp32", "fp16", "bf16")
 WIDE_PRECISIONS = {"fp64": "float64", "complex64": "complex64", "complex128": "complex128"}
-ACTIVATIONS = ("none", "relu", "tanh", "sigmoid", "gelu")
+ACTIVATIONS = ("none", "relu", "tanh", "sigmoid", "gelu", "leaky_relu")
 BIASES = ("none", "scalar", "row", "column", "matrix")
 
 
@@ -85,6 +85,7 @@ class GemmForm(ctypes.Structure):
         *((name, c_bool) for name in ("narrowed", "transpose_a", "transpose_b", "constant_b")),
         ("block", c_char_p),
         *((name, POINTER(c_double)) for name in ("wide_alpha", "wide_beta")),
+        ("negative_slope", c_double),
     )
 
 

@@ -14,6 +14,7 @@ typedef enum {
     ACTIVATION_TANH,
     ACTIVATION_SIGMOID,
     ACTIVATION_GELU, /* x times the normal distribution function, not its tanh approximation */
+    ACTIVATION_LEAKY_RELU, /* x above 0, and otherwise x times `negative_slope` */
     ACTIVATION_COUNT
 } Activation;
 
@@ -106,30 +107,38 @@ SCALAR float activation_gelu_slope(float x)
     return scalar_multiply_add(x * ACTIVATION_BELL_HEIGHT, bell, activation_normal_share(x, bell));
 }
 
-SCALAR float activation_value(Activation activation, float z)
+SCALAR float activation_leaky_slope(float negative_slope, float x)
+{
+    return x > 0.0F ? 1.0F : negative_slope;
+}
+
+SCALAR float activation_value(Activation activation, float negative_slope, float z)
 {
     switch (activation) {
     case ACTIVATION_RELU: return z < 0.0F ? 0.0F : z;
     case ACTIVATION_TANH: return activation_tanh(z);
     case ACTIVATION_SIGMOID: return activation_sigmoid(z);
     case ACTIVATION_GELU: return activation_gelu(z);
+    case ACTIVATION_LEAKY_RELU: return z * activation_leaky_slope(negative_slope, z);
     default: return z;
     }
 }
 
 /* Whether activation_slope needs the activation's argument. The others take its value. */
-SCALAR int activation_slope_needs_argument(Activation activation)
+SCALAR int activation_slope_needs_argument(Activation activation, float negative_slope)
 {
-    return activation == ACTIVATION_GELU;
+    return activation == ACTIVATION_GELU ||
+           (activation == ACTIVATION_LEAKY_RELU && negative_slope < 0.0F);
 }
 
-SCALAR float activation_slope(Activation activation, float saved)
+SCALAR float activation_slope(Activation activation, float negative_slope, float saved)
 {
     switch (activation) {
     case ACTIVATION_RELU: return saved > 0.0F ? 1.0F : 0.0F;
     case ACTIVATION_TANH: return scalar_multiply_add(-saved, saved, 1.0F);
     case ACTIVATION_SIGMOID: return saved * (1.0F - saved);
     case ACTIVATION_GELU: return activation_gelu_slope(saved);
+    case ACTIVATION_LEAKY_RELU: return activation_leaky_slope(negative_slope, saved);
     default: return 1.0F;
     }
 }

@@ -46,8 +46,8 @@ typedef struct {
     /* In the sliced kernel: the powers of two of work-items that cover a tile, and the first of the
      * NDRange's groups that work on this job. */
     unsigned items_down, items_across, first_group;
-    float alpha, beta;
-    unsigned unused; /* Mesa 22 leaves padding at the end out of an argument's size */
+    /* Nothing may pad the end, which Mesa 22 leaves out of an argument's size. */
+    float alpha, beta, negative_slope;
 } ProductJob;
 
 #endif

@@ -156,10 +156,10 @@ BULKY void store_row(global uchar *memory, View view, uint format, uint row, uin
 /* The choice is made outside the loop over lanes, so that the loop can become vector code. */
 #define MAP_CASE(function, activation)                                                             \
     case activation:                                                                               \
-        EACH_LANE x.values[lane] = function(activation, x.values[lane]);                           \
+        EACH_LANE x.values[lane] = function(activation, negative_slope, x.values[lane]);           \
         break;
 #define DEFINE_MAP(name, function)                                                                 \
-    INLINE Vector name(uint activation, Vector values)                                             \
+    INLINE Vector name(uint activation, float negative_slope, Vector values)                       \
     {                                                                                              \
         Lanes x = {values};                                                                        \
         switch (activation) {                                                                      \
@@ -168,6 +168,7 @@ BULKY void store_row(global uchar *memory, View view, uint format, uint row, uin
             MAP_CASE(function, ACTIVATION_TANH)                                                    \
             MAP_CASE(function, ACTIVATION_SIGMOID)                                                 \
             MAP_CASE(function, ACTIVATION_GELU)                                                    \
+            MAP_CASE(function, ACTIVATION_LEAKY_RELU)                                              \
         }                                                                                          \
         return x.vector;                                                                           \
     }
@@ -189,9 +190,10 @@ BULKY void finish(global uchar *memory, global uchar *spare, const ProductJob *j
     if (job->flags & JOB_SAVES)
         store_row(memory, job->saved, format, row, column, count, z);
     if (job->flags & JOB_DIFFERENTIATES)
-        z *= slopes(job->activation, load_row(memory, job->saved, format, row, column, count));
+        z *= slopes(job->activation, job->negative_slope,
+                    load_row(memory, job->saved, format, row, column, count));
     else
-        z = activate(job->activation, z);
+        z = activate(job->activation, job->negative_slope, z);
     store_row(memory, job->c, format, row, column, count, z);
 }
 

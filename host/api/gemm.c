@@ -9,11 +9,12 @@
 
 _Static_assert((int)OFFLOAD_FP64 == (int)PRECISION_FP64 &&
                    (int)OFFLOAD_COMPLEX_FP64 == (int)GEMM_COMPLEX128 &&
-                   (int)OFFLOAD_ACTIVATION_GELU == (int)ACTIVATION_GELU,
+                   (int)OFFLOAD_ACTIVATION_LEAKY_RELU == (int)ACTIVATION_LEAKY_RELU,
                "precisions and activations are converted by a cast");
 
-/* Of the form, before it had wide factors. */
+/* Of the form, before it had wide factors, and before it had a slope. */
 #define FIRST_FORM_SIZE offsetof(offload_gemm_form, wide_alpha)
+#define SECOND_FORM_SIZE offsetof(offload_gemm_form, negative_slope)
 
 struct offload_gemm {
     PreparedGemm prepared;
@@ -39,6 +40,8 @@ static Status check_form(const offload_gemm_form *form)
         return FAIL(STATUS_INVALID, "%d is not an offload_precision", (int)form->precision);
     if ((unsigned)form->activation >= ACTIVATION_COUNT)
         return FAIL(STATUS_INVALID, "%d is not an offload_activation", (int)form->activation);
+    if (form->activation == OFFLOAD_ACTIVATION_LEAKY_RELU && !isfinite((float)form->negative_slope))
+        return FAIL(STATUS_INVALID, "negative_slope must be a number that float32 can hold");
     if ((unsigned)form->bias > OFFLOAD_BIAS_MATRIX)
         return FAIL(STATUS_INVALID, "%d is not an offload_bias", (int)form->bias);
     if ((form->wide_alpha || form->wide_beta) && form->precision < OFFLOAD_FP64)
@@ -73,6 +76,7 @@ static Status make_task(const offload_gemm_form *form, GemmTask *task)
                    .transposes = {form->transpose_a, form->transpose_b},
                    .precision = (GemmPrecision)form->precision,
                    .activation = (Activation)form->activation,
+                   .negative_slope = form->negative_slope,
                    .alpha = factor_of(form, form->wide_alpha, form->alpha),
                    .beta = factor_of(form, form->wide_beta, form->beta),
                    .has_bias = form->bias != OFFLOAD_BIAS_NONE,
@@ -109,7 +113,8 @@ static Status prepare_for(offload_gemm *gemm, const GemmTask *task)
 
 static Status prepare(offload_gemm *gemm, offload_device *device, const offload_gemm_form *given)
 {
-    if (given->size != sizeof *given && given->size != FIRST_FORM_SIZE)
+    if (given->size != sizeof *given && given->size != FIRST_FORM_SIZE &&
+        given->size != SECOND_FORM_SIZE)
         return FAIL(STATUS_INVALID, given->size > sizeof *given
                                         ? "the form comes from a newer offload.h than this library"
                                         : "the form has no size; start from offload_gemm_form_of");

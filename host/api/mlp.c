@@ -31,12 +31,13 @@ void mlp_take_changes(offload_mlp *mlp)
     close_inferences(mlp);
     for (size_t i = 0; i <= network->layer_count; i++)
         mlp->widths[i] = (int64_t)network->widths[i];
+    activations_spell(network, mlp->activations);
     mlp->info = (offload_mlp_info){
         .layer_count = network->layer_count,
         .widths = mlp->widths,
-        .activation = activation_names[network->activation],
+        .activation = mlp->activations,
         .loss = loss_names[model->loss],
-        .class_count = model->classifier ? (int64_t)network_outputs(network) : 0,
+        .class_count = model->classifier ? (int64_t)network_classes(network) : 0,
         .class_names = model->classes.count ? (const char *const *)model->classes.items : NULL,
         .epochs = (int64_t)mlp->checkpointer.checkpoint.epochs.count,
         .input_names = model->columns.count ? (const char *const *)model->columns.items : NULL};

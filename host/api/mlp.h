@@ -20,6 +20,7 @@ struct offload_mlp {
 
     offload_counters counters; /* of the last prediction */
     offload_mlp_info info;
+    char activations[ACTIVATIONS_TEXT_SIZE];
     int64_t widths[NETWORK_MAX_LAYERS + 1];
 };
 

@@ -5,8 +5,60 @@
 #include <math.h>
 #include <stdio.h>
 
-const char *const activation_names[ACTIVATION_COUNT + 1] = {"none",    "relu", "tanh",
-                                                            "sigmoid", "gelu", NULL};
+const char *const activation_names[ACTIVATION_COUNT + 1] = {"none", "relu",       "tanh", "sigmoid",
+                                                            "gelu", "leaky_relu", NULL};
+
+static Status refuse_activation(const char *text)
+{
+    SCOPED_TEXT choices = {0};
+    Suggestion suggestion = {.typed = text};
+    for (int i = 0; i < ACTIVATION_COUNT; i++) {
+        suggestion_offer(&suggestion, activation_names[i]);
+        text_printf(&choices, "%s%s",
+                    i == 0                    ? ""
+                    : activation_names[i + 1] ? ", "
+                                              : " or ",
+                    activation_names[i]);
+    }
+    if (suggestion.best)
+        return FAIL(STATUS_INVALID, "unknown value \"%.40s\"; did you mean \"%s\"?", text,
+                    suggestion.best);
+    return FAIL(STATUS_INVALID, "unknown value \"%.40s\"; here it can be %s", text,
+                text_string(&choices));
+}
+
+Status activation_parse(const char *text, Activation *activation, double *negative_slope)
+{
+    static const char opening[] = "leaky_relu(";
+    if (!string_starts_with(text, opening)) {
+        const int index = name_index(activation_names, text);
+        if (index < 0)
+            return refuse_activation(text);
+        *activation = (Activation)index;
+        *negative_slope = index == ACTIVATION_LEAKY_RELU ? 0.01 : 0;
+        return STATUS_OK;
+    }
+    const char *number = text + sizeof opening - 1;
+    char *end;
+    *activation = ACTIVATION_LEAKY_RELU;
+    *negative_slope = parse_double(number, &end);
+    if (end == number || strcmp(end, ")") != 0 || !isfinite((float)*negative_slope))
+        return FAIL(STATUS_INVALID,
+                    "\"%.40s\" has no slope that float32 can hold; write it as in "
+                    "\"leaky_relu(0.2)\"",
+                    text);
+    return STATUS_OK;
+}
+
+NumberText activation_text(Activation activation, double negative_slope)
+{
+    NumberText name;
+    if (activation == ACTIVATION_LEAKY_RELU)
+        snprintf(name.text, sizeof name.text, "leaky_relu(%.24s)", real_text(negative_slope).text);
+    else
+        snprintf(name.text, sizeof name.text, "%s", activation_names[activation]);
+    return name;
+}
 
 void block_name(char name[BLOCK_NAME_SIZE], int rows, int columns)
 {

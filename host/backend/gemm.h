@@ -12,9 +12,15 @@
 #include "common/activation.h"
 #include "core/precision.h"
 #include "core/status.h"
+#include "io/number_text.h"
 
 /* As job files spell them; a NULL follows the last. */
 extern const char *const activation_names[ACTIVATION_COUNT + 1];
+
+/* A name, or "leaky_relu(0.2)". The slope is 0.01 unless it is given, and 0 for the others. */
+Status activation_parse(const char *text, Activation *activation, double *negative_slope);
+/* What that reads back. */
+NumberText activation_text(Activation activation, double negative_slope);
 
 enum { AXIS_M, AXIS_N, AXIS_K, AXIS_COUNT };
 
@@ -41,6 +47,7 @@ typedef struct {
     Precision output;              /* of C and `saved`: float32, or `precision` */
     BiasLayout bias;               /* a bias is float32 */
     Activation activation;
+    float negative_slope; /* of leaky ReLU */
     Epilogue epilogue;
     /* One of the device's blocks, which pads edges with zeros; NULL for the back end's choice. */
     const char *block;

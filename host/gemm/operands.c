@@ -196,6 +196,7 @@ Status operands_open(const GemmSettings *settings, Poll poll, Operands *operands
                                         ? settings->precision
                                         : precision_of_files(operands),
                        .activation = settings->activation,
+                       .negative_slope = settings->negative_slope,
                        .has_bias = settings->bias_is_number || operands->files[PART_BIAS],
                        .block = settings->block};
     TRY(status_at(task_check_activation(task), &settings->activation_place));

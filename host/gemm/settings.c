@@ -76,10 +76,11 @@ Status read_gemm(const Job *job, const Setting *group, GemmSettings *settings)
     TRY(read_factor(job, group, "alpha", &settings->alpha));
     TRY(read_factor(job, group, "beta", &settings->beta));
 
-    int activation = ACTIVATION_NONE;
-    TRY(read_choice(group, "activation", activation_names, &activation));
+    const char *activation = "none";
+    TRY(read_text(group, "activation", &activation));
+    TRY(status_at(activation_parse(activation, &settings->activation, &settings->negative_slope),
+                  &settings->activation_place));
     TRY(read_choice(group, "precision", gemm_precision_names, &settings->precision));
-    settings->activation = (Activation)activation;
     TRY(read_text(group, "block", &settings->block));
     if (settings->block && strcmp(settings->block, "auto") == 0)
         settings->block = NULL;

@@ -28,6 +28,7 @@ typedef struct {
     bool bias_is_number;
     RealSetting alpha, beta, bias;
     Activation activation;
+    double negative_slope;   /* of leaky ReLU */
     GemmPrecision precision; /* GEMM_PRECISION_COUNT for that of the operands */
     const char *block;       /* NULL for auto */
     Place place, activation_place, block_place;

@@ -101,14 +101,18 @@ static NodeId normal_tail(Graph *graph, NodeId a)
                  APPLY(graph, "multiply", sum, t));
 }
 
-static NodeId activate(Graph *graph, Activation activation, NodeId z)
+static NodeId activate(Graph *graph, const GemmTask *task, NodeId z)
 {
+    const Activation activation = task->activation;
     if (activation == ACTIVATION_NONE)
         return z;
     const NodeId zero = graph_real(graph, 0), one = graph_real(graph, 1);
     const NodeId is_negative = APPLY(graph, "less", z, zero), size = APPLY(graph, "abs", z);
     if (activation == ACTIVATION_RELU)
         return APPLY(graph, "where", is_negative, zero, z);
+    if (activation == ACTIVATION_LEAKY_RELU)
+        return APPLY(graph, "where", is_negative,
+                     APPLY(graph, "multiply", z, graph_real(graph, task->negative_slope)), z);
     if (activation == ACTIVATION_TANH)
         return APPLY(graph, "tanh", z);
     if (activation == ACTIVATION_SIGMOID) {
@@ -155,12 +159,13 @@ static NodeId add_nodes(GemmGraph *made, const GemmTask *task)
         snprintf(made->block, sizeof made->block, "%s", task->block ? task->block : "");
         made->options = (ProductOptions){(Precision)task->precision,       task->activation,
                                          (float)creal(task->alpha),        (float)creal(task->beta),
-                                         task->block ? made->block : NULL, task->constant_b};
+                                         task->block ? made->block : NULL, task->constant_b,
+                                         (float)task->negative_slope};
         product.arguments[PART_BIAS] = bias;
         return graph_add(graph, product);
     }
     const NodeId z = scale(graph, task->alpha, graph_add(graph, product));
-    return activate(graph, task->activation,
+    return activate(graph, task,
                     bias == NO_NODE ? z : APPLY(graph, "add", z, scale(graph, task->beta, bias)));
 }
 

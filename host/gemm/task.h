@@ -18,6 +18,7 @@ typedef struct {
     bool transposes[2];        /* A is stored as k × m; B as n × k */
     GemmPrecision precision;
     Activation activation;
+    double negative_slope; /* of leaky ReLU */
     double _Complex alpha, beta;
     bool has_bias;     /* with a beta of 0 it counts for nothing, as in BLAS: not even a NaN */
     const char *block; /* as in GemmForm, like the next */

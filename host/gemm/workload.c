@@ -84,7 +84,8 @@ static void take_fingerprint(void *state, Fingerprint *fingerprint)
     fingerprint_put(fingerprint, "gemm.transpose_b",
                     settings->transposes[PART_B] ? "true" : "false");
     fingerprint_put(fingerprint, "gemm.block", settings->block ? settings->block : "auto");
-    fingerprint_put(fingerprint, "gemm.activation", activation_names[settings->activation]);
+    fingerprint_put(fingerprint, "gemm.activation",
+                    activation_text(settings->activation, settings->negative_slope).text);
     fingerprint_put(fingerprint, "gemm.precision", gemm_precision_names[task->precision]);
     /* All their digits follow the precision, so that a change in that is named first. */
     if (task_precision(task, PART_C) == PRECISION_FP64) {

@@ -116,6 +116,7 @@ typedef struct {
     float alpha, beta;
     const char *block; /* as in GemmForm, like the next */
     bool constant_b;
+    float negative_slope;
 } ProductOptions;
 
 typedef struct {

@@ -315,7 +315,8 @@ typedef enum offload_activation {
     OFFLOAD_ACTIVATION_RELU,
     OFFLOAD_ACTIVATION_TANH,
     OFFLOAD_ACTIVATION_SIGMOID,
-    OFFLOAD_ACTIVATION_GELU
+    OFFLOAD_ACTIVATION_GELU,
+    OFFLOAD_ACTIVATION_LEAKY_RELU
 } offload_activation;
 
 /* The shape of a bias, which is broadcast to C's. */
@@ -345,6 +346,7 @@ typedef struct offload_gemm_form {
     /* From OFFLOAD_FP64 on, these replace alpha and beta unless they are NULL. Each is one number,
      * or for a complex product two. Only preparing reads them. */
     const double *wide_alpha, *wide_beta;
+    double negative_slope; /* of OFFLOAD_ACTIVATION_LEAKY_RELU */
 } offload_gemm_form;
 
 /* The plain float32 product of these sizes. */
@@ -357,6 +359,7 @@ static inline offload_gemm_form offload_gemm_form_of(int64_t m, int64_t n, int64
     form.n = n;
     form.k = k;
     form.alpha = form.beta = 1;
+    form.negative_slope = 0.01;
     return form;
 }
 

@@ -84,7 +84,7 @@ static Status read_labels(const Opening *opening, const Rows *rows)
             TRY(rows_read_doubles(rows, row, min_u64(STEP, rows->count - row), labels));
         }
         const double label = labels[row % STEP];
-        if (check_label(label, network_outputs(&opening->model->network)) != STATUS_OK) {
+        if (check_label(label, network_classes(&opening->model->network)) != STATUS_OK) {
             const bool whole = fabs(label) < 0x1p53 && label == floor(label);
             return FAIL(STATUS_INVALID, "%s, row %" PRIu64 " (from 0): the label %s %s",
                         rows->array.path, row,
@@ -141,7 +141,7 @@ static Status name_classes(Opening *opening, const char *path)
                     "%s has text labels (%s), but the network was trained on numbered classes; "
                     "label all the data in the same way",
                     path, names_text(&table->classes.names).text);
-    if (count != outputs)
+    if (count != network_classes(&opening->model->network))
         return FAIL(STATUS_INVALID,
                     "%s has %zu class%s (%s), but the last layer has %" PRIu64
                     " outputs; give that layer one for each class",
@@ -178,7 +178,7 @@ static Status open_targets(Opening *opening, const DataFile *file)
                     "%s has %" PRIu64 " targets in each row, but the last layer has %" PRIu64
                     " outputs; correct the last number in layers, or give a class for each row",
                     rows.array.path, rows.width, outputs);
-    if (targets_are_labels(model, rows.width) || model->loss == LOSS_CROSS_ENTROPY)
+    if (targets_are_labels(model, rows.width) || loss_takes_classes(model->loss, &model->network))
         TRY(read_classes(opening, &rows));
     else
         TRY(store_load(&dataset->y, &rows, false, opening->loading));
@@ -200,7 +200,7 @@ static Status generate(const Opening *opening, uint64_t seed)
     uint32_t *words = (uint32_t *)dataset->classes;
     philox_fill(&y, 0, count, words);
     for (uint64_t row = 0; row < count; row++)
-        words[row] = (uint32_t)(words[row] * outputs >> 32);
+        words[row] = (uint32_t)(words[row] * network_classes(network) >> 32);
     return STATUS_OK;
 }
 
@@ -323,8 +323,10 @@ static Status read_selection(const Selection *selection, const SampleRows *to)
     for (uint64_t i = 0; i < selection->count; i++) {
         const int32_t label = dataset->classes[row_of(selection, i)];
         void *target = (char *)to->y + i * to->y_stride;
-        if (model->loss == LOSS_CROSS_ENTROPY) {
+        if (loss_takes_classes(model->loss, &model->network)) {
             *(int32_t *)target = label;
+        } else if (network_is_binary(&model->network)) {
+            *(float *)target = (float)label;
         } else {
             memset(target, 0, network_outputs(&model->network) * sizeof(float));
             ((float *)target)[label] = 1;
@@ -343,7 +345,8 @@ Status subset_read(const Subset *subset, uint64_t first, uint64_t count, float *
                    float *targets)
 {
     const Network *network = &subset->model->network;
-    const uint64_t words = subset->model->loss == LOSS_MSE ? network_outputs(network) : 1;
+    const uint64_t words =
+        loss_takes_classes(subset->model->loss, network) ? 1 : network_outputs(network);
     SampleRows to = {.x_stride = network->widths[0] * sizeof(float),
                      .y_stride = words * sizeof(float)};
     to.x = inputs;

@@ -10,21 +10,19 @@ Layer layer_add(ScheduleBuilder *builder, const Placement *placement, const Netw
     const bool last = number == network->layer_count;
     const uint64_t inputs = network->widths[index], outputs = network->widths[number];
     const bool turned = outputs >= min_u64(DEVICE_LANES, inputs);
-    Layer layer = {number,
-                   inputs,
-                   outputs,
-                   turned,
-                   last ? ACTIVATION_NONE : network->activation,
-                   .block = placement->block};
+    Layer layer = {
+        number, inputs, outputs, turned, network->activations[index], .block = placement->block};
     layer.weights = schedule_add_matrix(builder, TEMPORARY_STATE, dtype, turned ? inputs : outputs,
                                         turned ? outputs : inputs, "weights%zu", number);
     layer.biases = schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_FLOAT32, 1, outputs,
                                        "biases%zu", number);
-    layer.values = schedule_add_matrix(builder, TEMPORARY_STORED, last ? DTYPE_FLOAT32 : dtype,
-                                       rows, outputs, "values%zu", number);
-    if (trained && activation_slope_needs_argument(layer.activation))
-        layer.arguments = schedule_add_matrix(builder, TEMPORARY_STORED, dtype, rows, outputs,
-                                              "arguments%zu", number);
+    const DType values_dtype = last ? DTYPE_FLOAT32 : dtype;
+    layer.values = schedule_add_matrix(builder, TEMPORARY_STORED, values_dtype, rows, outputs,
+                                       "values%zu", number);
+    if (trained &&
+        activation_slope_needs_argument(layer.activation.kind, layer.activation.negative_slope))
+        layer.arguments = schedule_add_matrix(builder, TEMPORARY_STORED, values_dtype, rows,
+                                              outputs, "arguments%zu", number);
     if (trained)
         layer.deltas = schedule_add_matrix(builder, TEMPORARY_STORED, dtype, rows, outputs,
                                            "deltas%zu", number);
@@ -49,7 +47,8 @@ void layer_add_forward(ScheduleBuilder *builder, const Layer *layer, ArrayView i
     step.form.transpose_b = !layer->turned;
     step.form.bias = BIAS_ALONG_ROWS;
     step.parts[PART_BIAS] = view_repeated(layer->biases);
-    step.form.activation = layer->activation;
+    step.form.activation = layer->activation.kind;
+    step.form.negative_slope = layer->activation.negative_slope;
     if (view_height(layer->arguments)) {
         step.form.epilogue = EPILOGUE_ACTIVATE_AND_SAVE;
         step.saved = view_rows(layer->arguments, 0, rows);
@@ -63,7 +62,8 @@ void layer_add_backward(ScheduleBuilder *builder, const Layer *layer, const Laye
     ProductStep step = product_of(layer, view_rows(layer->deltas, 0, rows), layer->weights,
                                   view_rows(before->deltas, 0, rows));
     step.form.transpose_b = layer->turned;
-    step.form.activation = before->activation;
+    step.form.activation = before->activation.kind;
+    step.form.negative_slope = before->activation.negative_slope;
     step.form.epilogue = EPILOGUE_DIFFERENTIATE;
     step.saved =
         view_rows(view_height(before->arguments) ? before->arguments : before->values, 0, rows);

@@ -11,7 +11,7 @@ typedef struct {
     /* The weights lie inputs × outputs, which products like best; unless that would make their rows
      * shorter than a vector. */
     bool turned;
-    Activation activation;
+    LayerActivation activation;
     const char *block;
     ArrayView weights; /* in the placement's precision */
     ArrayView biases;

@@ -84,18 +84,24 @@ static Status settle_activation(const MlpSettings *settings, Model *model)
     const char *path = settings->weights.spec.path;
     const bool given = settings->activation_given.given;
     Network *network = &model->network;
-    if (model->described && given && network->activation != settings->network.activation)
-        return FAIL(STATUS_INVALID,
-                    "%s was trained with activation = \"%s\"; give that, or leave the setting out",
-                    path, activation_names[network->activation]);
-    if (!model->described && path && !given && network->layer_count > 1)
+    if (!model->has_activations && path && !given && network->layer_count > 1)
         return FAIL(STATUS_INVALID,
                     "%s does not say which activation it was trained with; add it to the job, as "
                     "in activation = \"relu\";",
                     path);
-    if (!model->described)
-        network->activation = settings->network.activation;
-    return STATUS_OK;
+    if (!model->has_activations)
+        return activations_apply(&settings->activations, network);
+    bool agree = true;
+    if (given)
+        TRY(activations_agree(&settings->activations, network, &agree));
+    if (agree)
+        return STATUS_OK;
+    char own[ACTIVATIONS_TEXT_SIZE];
+    activations_spell(network, own);
+    const char *quote = network_has_one_activation(network) ? "\"" : "";
+    return FAIL(STATUS_INVALID,
+                "%s was trained with activation = %s%s%s; give that, or leave the setting out",
+                path, quote, own, quote);
 }
 
 static Status refuse_scaling(const MlpSettings *settings, const Model *model, const Given *setting)
@@ -134,16 +140,19 @@ static Status settle_scaling(const MlpSettings *settings, Model *model)
 
 static Status settle_loss(const MlpSettings *settings, Model *model)
 {
-    const bool one_output = network_outputs(&model->network) == 1;
+    const Network *network = &model->network;
+    const bool one_class = network_classes(network) == 1;
     if (settings->loss_given.given)
         model->loss = settings->training.loss;
     else if (!model->described)
-        model->loss = one_output ? LOSS_MSE : LOSS_CROSS_ENTROPY;
-    if (model->loss == LOSS_CROSS_ENTROPY && one_output)
+        model->loss = one_class ? LOSS_MSE : LOSS_CROSS_ENTROPY;
+    if (model->loss == LOSS_CROSS_ENTROPY && one_class)
         return FAIL(STATUS_INVALID,
-                    "cross_entropy needs an output for each class, and the last "
-                    "layer has 1; give it 2 for two classes, or set loss = \"mse\"");
-    model->classifier |= model->loss == LOSS_CROSS_ENTROPY;
+                    "cross_entropy needs an output for each class, and the last layer has 1; give "
+                    "it 2 for two classes, end the list of activations with \"sigmoid\", or set "
+                    "loss = \"mse\"");
+    model->classifier |= loss_takes_classes(model->loss, network) ||
+                         (model->loss == LOSS_CROSS_ENTROPY && network_is_binary(network));
     return STATUS_OK;
 }
 
@@ -208,12 +217,24 @@ static Status add_names(Metadata *metadata, const char *key, const Names *names)
     return add_list(metadata, key, names->items, NULL, names->count);
 }
 
+int model_format(const Model *model)
+{
+    const Network *network = &model->network;
+    const LayerActivation first =
+        network->layer_count > 1 ? network->activations[0] : network->unused;
+    if (!network_has_one_activation(network) || first.kind == ACTIVATION_LEAKY_RELU)
+        return 2;
+    return 1;
+}
+
 static Status describe(const Model *model, uint64_t epochs, Metadata *metadata)
 {
     const Scaling *scaling = &model->scaling;
     TRY(metadata_add(metadata, "format", "pt")); /* which some loaders insist on */
-    TRY(metadata_add(metadata, "offload_model", integer_text(MODEL_FORMAT).text));
-    TRY(metadata_add(metadata, "activation", activation_names[model->network.activation]));
+    TRY(metadata_add(metadata, "offload_model", integer_text(model_format(model)).text));
+    char activations[ACTIVATIONS_TEXT_SIZE];
+    activations_spell(&model->network, activations);
+    TRY(metadata_add(metadata, "activation", activations));
     TRY(metadata_add(metadata, "loss", loss_names[model->loss]));
     TRY(metadata_add(metadata, "task", model->classifier ? "classification" : "regression"));
     TRY(metadata_add(metadata, "epochs", integer_text((int64_t)epochs).text));

@@ -6,7 +6,7 @@
 #include "core/file.h"
 #include "mlp/settings.h"
 
-enum { MODEL_FORMAT = 1 };
+enum { NEWEST_MODEL_FORMAT = 2 };
 
 /* An input becomes x * factor or, if there are means, (x - mean - remainder) / deviation. */
 typedef struct {
@@ -27,7 +27,8 @@ typedef struct {
     /* Each may be empty. Classes are sorted, and are numbers from 0 if they have no names. */
     Names columns, label_columns, classes;
 
-    bool described; /* it comes from a file that has offload's metadata */
+    bool described;       /* it comes from a file that has offload's metadata */
+    bool has_activations; /* its source gave them, and the final function */
     struct stat source;
 } Model;
 
@@ -39,6 +40,9 @@ void model_free(Model *model);
 
 /* Fills a model that is zeroed but for its factor of 1. */
 Status model_read(const MlpSettings *settings, uint64_t *memory, Model *model);
+/* The oldest format that holds all of it, so that an older release refuses only what it would
+ * misread. */
+int model_format(const Model *model);
 /* Fills an empty file. */
 Status model_write(const Model *model, uint64_t epochs, const PendingFile *file);
 

@@ -215,12 +215,29 @@ static Status read_names(const Reading *reading)
     const Names *classes = &model->classes;
     TRY(read_list(reading, "columns", model->network.widths[0], &model->columns, NULL));
     TRY(read_list(reading, "label_columns", 0, &model->label_columns, NULL));
-    TRY(read_list(reading, "classes", network_outputs(&model->network), &model->classes, NULL));
+    TRY(read_list(reading, "classes", network_classes(&model->network), &model->classes, NULL));
     for (size_t i = 1; i < classes->count; i++) {
         if (strcmp(classes->items[i - 1], classes->items[i]) >= 0)
             return refuse_metadata(reading, "classes");
     }
     return STATUS_OK;
+}
+
+static Status read_activations(const Reading *reading)
+{
+    const char *text = metadata_get(&reading->file->metadata, "activation");
+    if (!text)
+        return refuse_metadata(reading, "activation");
+    ActivationList list = {.is_list = text[0] == '['};
+    SCOPED(names_free) Names names = {0};
+    TRY(list.is_list ? read_list(reading, "activation", 0, &names, NULL) : names_add(&names, text));
+    Status status = STATUS_OK;
+    for (size_t i = 0; status == STATUS_OK && i < names.count; i++)
+        status = activations_add(&list, names.items[i]);
+    if (status == STATUS_OK)
+        status = activations_apply(&list, &reading->model->network);
+    reading->model->has_activations = true;
+    return status == STATUS_INVALID ? refuse_metadata(reading, "activation") : status;
 }
 
 static Status read_description(const Reading *reading)
@@ -230,15 +247,14 @@ static Status read_description(const Reading *reading)
     const char *format = metadata_get(&reading->file->metadata, "offload_model");
     if (!format)
         return STATUS_OK;
-    if (strcmp(format, integer_text(MODEL_FORMAT).text) != 0)
+    if (format[0] < '1' || format[0] > '0' + NEWEST_MODEL_FORMAT || format[1])
         return FAIL(STATUS_INVALID, "%s is a model of format %.16s; it needs a newer offload",
                     reading->path, format);
-    int activation, loss, task;
-    TRY(read_word(reading, "activation", activation_names, &activation));
+    int loss, task;
+    TRY(read_activations(reading));
     TRY(read_word(reading, "loss", loss_names, &loss));
     TRY(read_word(reading, "task", tasks, &task));
     model->described = true;
-    model->network.activation = (Activation)activation;
     model->loss = (Loss)loss;
     model->classifier = task == 1;
     TRY(read_scaling(reading));

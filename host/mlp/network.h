@@ -8,19 +8,48 @@
 #define NETWORK_MAX_LAYERS 256
 #define NETWORK_MAX_WIDTH ((uint64_t)1 << 24)
 
-/* Layer i takes widths[i] numbers and gives widths[i + 1]. The last is linear.
+typedef struct {
+    Activation kind;
+    float negative_slope; /* of leaky ReLU: any finite number. 0 for the others */
+} LayerActivation;
+
+/* What turns the last layer's values, the logits, into the network's outputs. */
+typedef enum { FINAL_NONE, FINAL_SOFTMAX, FINAL_LOG_SOFTMAX, FINAL_SIGMOID } FinalFunction;
+
+/* Layer i takes widths[i] numbers and gives widths[i + 1], through activations[i].
  *
  * Parameters are one array of floats in PyTorch's order: each layer's weights, outputs × inputs,
  * and then its biases. */
 typedef struct {
     size_t layer_count; /* not 0 */
     uint64_t widths[NETWORK_MAX_LAYERS + 1];
-    Activation activation;
+    LayerActivation activations[NETWORK_MAX_LAYERS];
+    FinalFunction final;
+    LayerActivation unused; /* the name that a network with no hidden layer goes by */
 } Network;
 
 static inline uint64_t network_outputs(const Network *network)
 {
     return network->widths[network->layer_count];
+}
+
+/* Whether its outputs are the last layer's sums. */
+static inline bool network_ends_linear(const Network *network)
+{
+    return !network->final &&
+           network->activations[network->layer_count - 1].kind == ACTIVATION_NONE;
+}
+
+/* Whether its one output is the probability of the second of two classes. */
+static inline bool network_is_binary(const Network *network)
+{
+    return network->final == FINAL_SIGMOID && network_outputs(network) == 1;
+}
+
+/* How many classes it tells apart, as a classifier. */
+static inline uint64_t network_classes(const Network *network)
+{
+    return network_is_binary(network) ? 2 : network_outputs(network);
 }
 
 /* Where a layer's weights start; for layer_count, how many parameters there are. */

@@ -51,7 +51,7 @@ static ArrayView output_of(const Predictor *predictor)
  * into -inf, and relu or gelu that into 0. This many layers, from the first, could hide one so. */
 static size_t watched_layers(const Predictor *predictor)
 {
-    const Activation activation = predictor->model->network.activation;
+    const Activation activation = predictor->model->network.activations[0].kind;
     const bool can_hide = predictor->placement.precision == PRECISION_FP16 &&
                           (activation == ACTIVATION_RELU || activation == ACTIVATION_GELU);
     return can_hide && layer_count(predictor) > 2 ? layer_count(predictor) - 2 : 0;

@@ -234,13 +234,26 @@ static Status read_loss_scale(const Setting *group, MlpSettings *settings)
     return read_within(group, "loss_scale", POSITIVE, &training->fixed_scale);
 }
 
+static Status read_activations(const Setting *setting, ActivationList *list)
+{
+    if (!setting)
+        return activations_add(list, "relu");
+    list->is_list = setting->type == SETTING_LIST;
+    for (size_t i = 0; i < setting_count(setting); i++) {
+        const char *text;
+        TRY(setting_text(setting_item(setting, i), &text));
+        TRY(activations_add(list, text));
+    }
+    return STATUS_OK;
+}
+
 static Status read_choices(const Setting *group, MlpSettings *settings)
 {
-    int activation = ACTIVATION_RELU, loss = LOSS_CROSS_ENTROPY, precision = PRECISION_FP32;
-    TRY(read_choice(group, "activation", activation_names, &activation));
+    int loss = LOSS_CROSS_ENTROPY, precision = PRECISION_FP32;
+    TRY(status_at(read_activations(setting_member(group, "activation"), &settings->activations),
+                  &settings->activation_given.place));
     TRY(read_choice(group, "loss", loss_names, &loss));
     TRY(read_choice(group, "precision", narrow_precision_names, &precision));
-    settings->network.activation = (Activation)activation;
     settings->training.loss = (Loss)loss;
     settings->precision = (Precision)precision;
     TRY(read_text(group, "block", &settings->block));

@@ -3,9 +3,17 @@
 #define OFFLOAD_MLP_SETTINGS_H
 
 #include "io/frame_reader.h"
-#include "mlp/network.h"
+#include "mlp/activations.h"
 
 typedef enum { LOSS_CROSS_ENTROPY, LOSS_MSE } Loss;
+
+/* Whether the loss takes a class for each sample. Otherwise it takes a target for each output, as
+ * cross_entropy does after a sigmoid, where each output answers a question of its own. */
+static inline bool loss_takes_classes(Loss loss, const Network *network)
+{
+    return loss == LOSS_CROSS_ENTROPY && network->final != FINAL_SIGMOID;
+}
+
 typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAM, OPTIMIZER_ADAMW } OptimizerKind;
 
 /* As in PyTorch: weight decay is decoupled in AdamW, and added to the gradient in the others. */
@@ -71,7 +79,8 @@ typedef struct {
 } Given;
 
 typedef struct {
-    Network network;
+    Network network; /* only its widths */
+    ActivationList activations;
     TrainingSettings training; /* `batch` is as given */
     uint64_t epochs;
     Precision precision;

@@ -318,7 +318,7 @@ static Status read_class(Reading *reading, size_t column, float *number)
     TRY(classes_find(classes, cell, &found));
     if (found == NO_CLASS) {
         found = classes->names.count;
-        if (found == network_outputs(&model->network))
+        if (found == network_classes(&model->network))
             return refuse_class(reading, column, &classes->names);
         TRY(classes_add(classes, cell));
     }
@@ -334,7 +334,7 @@ static Status read_float(Reading *reading, size_t column, bool is_label, float *
     CellValue value;
     TRY(read_value(reading, column, &value));
     *number = (float)value.real;
-    if (is_label && check_label(value.real, network_outputs(&model->network)) != STATUS_OK)
+    if (is_label && check_label(value.real, network_classes(&model->network)) != STATUS_OK)
         return csv_refuse_cell(&reading->reader, column, error_last()->message);
     return STATUS_OK;
 }

@@ -39,6 +39,8 @@ void sample_table_free(SampleTable *table);
 /* Whether targets of this width are the numbers of classes. */
 static inline bool targets_are_labels(const Model *model, uint64_t width)
 {
+    if (network_is_binary(&model->network))
+        return model->loss == LOSS_CROSS_ENTROPY || model->classes.count;
     return width == 1 && network_outputs(&model->network) > 1;
 }
 

@@ -191,7 +191,9 @@ void mlp_task_fingerprint(const MlpTask *task, Fingerprint *fingerprint)
     put_data(fingerprint, "mlp.test", &settings->test, &task->datasets[DATA_TEST]);
     put_weights(fingerprint, settings, model);
     append_layers(&fingerprint_add(fingerprint, "mlp.", "layers")->text, &model->network);
-    fingerprint_put(fingerprint, "mlp.activation", activation_names[model->network.activation]);
+    char activations[ACTIVATIONS_TEXT_SIZE];
+    activations_spell(&model->network, activations);
+    fingerprint_put(fingerprint, "mlp.activation", activations);
     fingerprint_put(fingerprint, "mlp.loss", loss_names[model->loss]);
     fingerprint_put(fingerprint, "mlp.optimizer.name", optimizer_names[optimizer->kind]);
     fingerprint_put(fingerprint, "mlp.optimizer.rate", real_text(optimizer->rate).text);

@@ -31,9 +31,11 @@ static uint64_t hash_word(const char *word, uint64_t seed)
 static uint64_t hash_network(const Model *model)
 {
     const Network *network = &model->network;
+    const uint64_t functions = XXH3_64bits_withSeed(
+        network->activations, network->layer_count * sizeof *network->activations,
+        hash_word(loss_names[model->loss], network->final));
     return XXH3_64bits_withSeed(network->widths,
-                                (network->layer_count + 1) * sizeof *network->widths,
-                                hash_word(loss_names[model->loss], network->activation));
+                                (network->layer_count + 1) * sizeof *network->widths, functions);
 }
 
 /* As the network takes them, so that scaling and the numbering of classes count too. */

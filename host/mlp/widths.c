@@ -29,14 +29,14 @@ typedef struct {
     Trial trials[MOST_TRIALS]; /* the layer's own width first */
 } Trials;
 
-static void add_trial(Trials *all, const Network *network, uint64_t inputs, uint64_t width)
+static void add_trial(Trials *all, LayerActivation activation, uint64_t inputs, uint64_t width)
 {
     for (size_t i = 0; i < all->count; i++) {
         if (all->trials[i].layer.outputs == width)
             return;
     }
     ScheduleBuilder *builder = &all->builder;
-    const Network pair = {3, {1, inputs, width, 1}, network->activation};
+    const Network pair = {3, {1, inputs, width, 1}, .activations = {activation, activation}};
     if (!all->count)
         all->before = layer_add(builder, all->placement, &pair, 0, all->rows, true);
     const Layer layer = layer_add(builder, all->placement, &pair, 1, all->rows, true);
@@ -57,15 +57,15 @@ static void add_trials(Trials *all, const Network *network, size_t layer)
     static const uint64_t multiples[] = {8, 16, 32, 64};
     const uint64_t inputs = min_u64(network->widths[layer], MOST_INPUTS);
     const uint64_t own = network->widths[layer + 1];
-    add_trial(all, network, inputs, own);
+    add_trial(all, network->activations[layer], inputs, own);
     if (layer + 1 == network->layer_count) /* the data fixes its outputs */
         return;
     for (size_t i = 0; i < COUNT_OF(multiples); i++) {
         const uint64_t step = multiples[i], below = own / step * step, above = round_up(own, step);
         if (below)
-            add_trial(all, network, inputs, below);
+            add_trial(all, network->activations[layer], inputs, below);
         if (above <= max_u64(2 * own, multiples[1]))
-            add_trial(all, network, inputs, above);
+            add_trial(all, network->activations[layer], inputs, above);
     }
 }
 

@@ -73,6 +73,7 @@ static Status lower_product(const Planner *planner, NodeId id)
                               .precision = options.precision,
                               .output = precision,
                               .activation = options.activation,
+                              .negative_slope = options.negative_slope,
                               .block = options.block,
                               .constant_b = options.constant_b};
     if (node->arguments[PART_BIAS] != NO_NODE)

@@ -221,25 +221,27 @@ static double normal_share(double x)
     return erfc(-x * M_SQRT1_2) / 2;
 }
 
-static double activated(Activation activation, double z)
+static double activated(const GemmForm *form, double z)
 {
-    switch (activation) {
+    switch (form->activation) {
     case ACTIVATION_RELU: return z < 0 ? 0 : z;
     case ACTIVATION_TANH: return tanh(z);
     case ACTIVATION_SIGMOID: return 1 / (1 + exp(-z));
     case ACTIVATION_GELU: return z * normal_share(z);
+    case ACTIVATION_LEAKY_RELU: return z > 0 ? z : z * form->negative_slope;
     default: return z;
     }
 }
 
-static double slope_at(Activation activation, double saved)
+static double slope_at(const GemmForm *form, double saved)
 {
-    switch (activation) {
+    switch (form->activation) {
     case ACTIVATION_RELU: return saved > 0;
     case ACTIVATION_TANH: return 1 - saved * saved;
     case ACTIVATION_SIGMOID: return saved * (1 - saved);
     case ACTIVATION_GELU:
         return normal_share(saved) + saved * exp(-saved * saved / 2) / sqrt(2 * M_PI);
+    case ACTIVATION_LEAKY_RELU: return saved > 0 ? 1 : form->negative_slope;
     default: return 1;
     }
 }
@@ -269,11 +271,11 @@ static void expect_epilogue(Arena *arena, const GemmForm *form, uint64_t c, uint
     if (form->epilogue == EPILOGUE_ACTIVATE_AND_SAVE)
         expect_number(arena, form->output, saved, z, error);
     if (form->epilogue == EPILOGUE_DIFFERENTIATE) {
-        const double slope = slope_at(form->activation, number_at(arena, form->output, saved));
+        const double slope = slope_at(form, number_at(arena, form->output, saved));
         expect_number(arena, form->output, c, z * slope,
                       (error + 2 * own_error * fabs(z)) * fmax(fabs(slope), 1));
     } else {
-        const double value = activated(form->activation, z);
+        const double value = activated(form, z);
         expect_number(arena, form->output, c, value,
                       STEEPEST_SLOPE * error + own_error * fmax(fabs(value), 1));
     }

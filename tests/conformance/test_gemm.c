@@ -54,6 +54,7 @@ static Product any_product(Size size)
     form->output = below(2) ? PRECISION_FP32 : form->precision;
     form->bias = (BiasLayout)below(3);
     form->activation = below(2) ? ACTIVATION_NONE : (Activation)below(ACTIVATION_COUNT);
+    form->negative_slope = -0.3F;
     form->epilogue = below(2) ? EPILOGUE_ACTIVATE : (Epilogue)below(3);
     form->constant_b = below(8) == 0;
     product.seed = below(1 << 20);

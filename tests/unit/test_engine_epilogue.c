@@ -17,12 +17,14 @@ static struct {
     float numbers[COUNT], bias[COUNT], saved[COUNT], results[COUNT];
 } arena;
 
+#define NEGATIVE_SLOPE (-0.3F)
 #define MATRIX(member) ((Matrix){.address = (uint64_t)((char *)arena.member - (char *)&arena)})
 
 static void run_scaled(GemmForm form, float alpha, float beta, const float *numbers)
 {
     form.m = form.k = 1;
     form.n = COUNT;
+    form.negative_slope = NEGATIVE_SLOPE;
     const Gemm gemm = {1,
                        COUNT,
                        1,
@@ -107,7 +109,7 @@ static void activations_and_narrowing_keep_their_bits(void)
             const float z = numbers[i] == 0 ? 0 : numbers[i];
             wrong += stored(output, arena.saved, i) != narrowed(output, z) ||
                      stored(output, arena.results, i) !=
-                         narrowed(output, activation_value(activation, z));
+                         narrowed(output, activation_value(activation, NEGATIVE_SLOPE, z));
         }
     }
     CU_ASSERT_EQUAL(wrong, 0);
@@ -134,9 +136,10 @@ static void special_biases_keep_their_bits(void)
         run_scaled(form, alpha, beta, numbers);
         for (size_t i = 0; i < CASES; i++) {
             const float z = alpha * (numbers[i] == 0 ? 0 : numbers[i]) + beta * arena.bias[i];
-            wrong += stored(form.output, arena.saved, i) != narrowed(form.output, z) ||
-                     stored(form.output, arena.results, i) !=
-                         narrowed(form.output, activation_value(form.activation, z));
+            wrong +=
+                stored(form.output, arena.saved, i) != narrowed(form.output, z) ||
+                stored(form.output, arena.results, i) !=
+                    narrowed(form.output, activation_value(form.activation, NEGATIVE_SLOPE, z));
         }
     }
     CU_ASSERT_EQUAL(wrong, 0);
@@ -161,7 +164,7 @@ static void slopes_keep_their_bits_at_every_narrow_number(void)
             uint32_t wrong = 0;
             for (size_t i = 0; i < COUNT; i++)
                 wrong += stored(output, arena.results, i) !=
-                         narrowed(output, activation_slope(activation, wide[i]));
+                         narrowed(output, activation_slope(activation, NEGATIVE_SLOPE, wide[i]));
             CU_ASSERT_EQUAL(wrong, 0);
         }
     }

@@ -74,6 +74,7 @@ static void draw_product(void)
     form.output = random_below(2) ? form.precision : PRECISION_FP32;
     form.bias = (BiasLayout)random_below(3);
     form.activation = (Activation)random_below(ACTIVATION_COUNT);
+    form.negative_slope = 0.25F;
     form.epilogue = (Epilogue)random_below(3);
     form.block = blocks[random_below(COUNT_OF(blocks))];
     memset(&initial, 0xff, sizeof initial);
@@ -144,9 +145,18 @@ static double reference_z(uint64_t i, uint64_t j)
 
 static double reference_c(double z, double s)
 {
-    const double values[] = {z, fmax(z, 0), tanh(z), 1 / (1 + exp(-z)), z * erfc(-z / M_SQRT2) / 2};
-    const double slopes[] = {1, s > 0, 1 - s * s, s * (1 - s),
-                             erfc(-s / M_SQRT2) / 2 + s * exp(-s * s / 2) / sqrt(2 * M_PI)};
+    const double values[] = {z,
+                             fmax(z, 0),
+                             tanh(z),
+                             1 / (1 + exp(-z)),
+                             z * erfc(-z / M_SQRT2) / 2,
+                             z > 0 ? z : z * form.negative_slope};
+    const double slopes[] = {1,
+                             s > 0,
+                             1 - s * s,
+                             s * (1 - s),
+                             erfc(-s / M_SQRT2) / 2 + s * exp(-s * s / 2) / sqrt(2 * M_PI),
+                             s > 0 ? 1 : form.negative_slope};
     return form.epilogue == EPILOGUE_DIFFERENTIATE ? z * slopes[form.activation]
                                                    : values[form.activation];
 }

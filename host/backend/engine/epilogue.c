@@ -110,6 +110,12 @@ static Value write_normal_share(Builder *b, Value x)
     return ir_select(b, is_negative(b, x), tail, ir_subtract(b, one, tail));
 }
 
+static Value write_leaky_slope(Builder *b, Value x)
+{
+    return ir_select(b, ir_less(b, number(b, 0), x), number(b, 1),
+                     ir_parameter(b, TYPE_F32, EPILOGUE_NEGATIVE_SLOPE));
+}
+
 static Value write_activation(Builder *b, Activation activation, Value z)
 {
     switch (activation) {
@@ -117,6 +123,7 @@ static Value write_activation(Builder *b, Activation activation, Value z)
     case ACTIVATION_TANH: return write_tanh(b, z);
     case ACTIVATION_SIGMOID: return write_sigmoid(b, z);
     case ACTIVATION_GELU: return ir_multiply(b, z, write_normal_share(b, z));
+    case ACTIVATION_LEAKY_RELU: return ir_multiply(b, z, write_leaky_slope(b, z));
     default: return z;
     }
 }
@@ -131,6 +138,7 @@ static Value write_slope(Builder *b, Activation activation, Value saved)
     case ACTIVATION_GELU:
         return ir_multiply_add(b, ir_multiply(b, saved, number(b, ACTIVATION_BELL_HEIGHT)),
                                write_bell(b, saved), write_normal_share(b, saved));
+    case ACTIVATION_LEAKY_RELU: return write_leaky_slope(b, saved);
     default: return one;
     }
 }

@@ -20,7 +20,7 @@ typedef struct {
 
 /* Every epilogue has all of these, whether it uses them or not. */
 enum { EPILOGUE_SUMS, EPILOGUE_C, EPILOGUE_BIAS, EPILOGUE_SAVED, EPILOGUE_OPERANDS };
-enum { EPILOGUE_ALPHA, EPILOGUE_BETA, EPILOGUE_PARAMETERS };
+enum { EPILOGUE_ALPHA, EPILOGUE_BETA, EPILOGUE_NEGATIVE_SLOPE, EPILOGUE_PARAMETERS };
 
 /* For one launch of a form. */
 EpilogueForm epilogue_form(const GemmForm *form, const Gemm *gemm);

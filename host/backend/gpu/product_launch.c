@@ -88,7 +88,8 @@ static ProductJob describe(const Call *call, const Region *piece, uint64_t first
         .items_across = piece->method.items.columns,
         .depth_step = piece->method.depth_step,
         .alpha = gemm->alpha,
-        .beta = gemm->beta};
+        .beta = gemm->beta,
+        .negative_slope = form->negative_slope};
 }
 
 static Status run_batch(ProductBatch *batch, Buffer *spare)

@@ -58,26 +58,30 @@ static void store_piece(Precision precision, char *to, int64_t row_bytes, Piece 
     FOR_PRECISION(precision, store_as, to, row_bytes, piece, z);
 }
 
-INLINED void activate_with(const Activation activation, float *restrict z,
+INLINED void activate_with(const Activation activation, float leak, float *restrict z,
                            const float *restrict saved, int64_t vectors)
 {
     if (saved) {
         for (int64_t i = 0; i < vectors * LANES; i++)
-            z[i] *= activation_slope(activation, saved[i]);
+            z[i] *= activation_slope(activation, leak, saved[i]);
     } else {
         for (int64_t i = 0; i < vectors * LANES; i++)
-            z[i] = activation_value(activation, z[i]);
+            z[i] = activation_value(activation, leak, z[i]);
     }
 }
 
 /* With `saved`, it multiplies by the slope there instead. */
-static void activate(Activation activation, float *z, const float *saved, int64_t vectors)
+static void activate(const GemmForm *form, float *z, const float *saved, int64_t vectors)
 {
-    switch (activation) {
-    case ACTIVATION_RELU: activate_with(ACTIVATION_RELU, z, saved, vectors); break;
-    case ACTIVATION_TANH: activate_with(ACTIVATION_TANH, z, saved, vectors); break;
-    case ACTIVATION_SIGMOID: activate_with(ACTIVATION_SIGMOID, z, saved, vectors); break;
-    case ACTIVATION_GELU: activate_with(ACTIVATION_GELU, z, saved, vectors); break;
+    const float leak = form->negative_slope;
+    switch (form->activation) {
+    case ACTIVATION_LEAKY_RELU:
+        activate_with(ACTIVATION_LEAKY_RELU, leak, z, saved, vectors);
+        break;
+    case ACTIVATION_RELU: activate_with(ACTIVATION_RELU, leak, z, saved, vectors); break;
+    case ACTIVATION_TANH: activate_with(ACTIVATION_TANH, leak, z, saved, vectors); break;
+    case ACTIVATION_SIGMOID: activate_with(ACTIVATION_SIGMOID, leak, z, saved, vectors); break;
+    case ACTIVATION_GELU: activate_with(ACTIVATION_GELU, leak, z, saved, vectors); break;
     default: break;
     }
 }
@@ -96,25 +100,25 @@ static void finish_piece(const Finishing *f, Piece piece)
         pack_copy((char *)saved, piece.width * REAL_BYTES,
                   (Stored){from, f->saved_row_bytes, form->output}, piece.rows, piece.columns);
     }
-    activate(form->activation, z, differentiates ? saved : NULL, piece.rows * piece.width / LANES);
+    activate(form, z, differentiates ? saved : NULL, piece.rows * piece.width / LANES);
     store_piece(form->output, f->c, f->c_row_bytes, piece, z);
 }
 
 INLINED void finish_rows_with(const Activation activation, const Finishing *f)
 {
-    const float alpha = f->alpha, beta = f->beta;
+    const float alpha = f->alpha, beta = f->beta, leak = f->form->negative_slope;
     const int64_t columns = f->columns & -LANES;
     for (int64_t row = 0; row < f->rows; row++) {
         float *restrict c = (float *)(f->c + row * f->c_row_bytes);
         if (f->bias) {
             const float *restrict bias = (const float *)(f->bias + row * f->bias_row_bytes);
             for (int64_t j = 0; j < columns; j++)
-                c[j] =
-                    activation_value(activation, scalar_multiply_add(alpha, c[j], beta * bias[j]));
+                c[j] = activation_value(activation, leak,
+                                        scalar_multiply_add(alpha, c[j], beta * bias[j]));
         } else {
             const float *restrict saved = (const float *)(f->saved + row * f->saved_row_bytes);
             for (int64_t j = 0; j < columns; j++)
-                c[j] = alpha * c[j] * activation_slope(activation, saved[j]);
+                c[j] = alpha * c[j] * activation_slope(activation, leak, saved[j]);
         }
     }
 }
@@ -132,6 +136,7 @@ static bool finish_in_place(const Finishing *f)
     case ACTIVATION_NONE: finish_rows_with(ACTIVATION_NONE, f); return true;
     case ACTIVATION_RELU: finish_rows_with(ACTIVATION_RELU, f); return true;
     case ACTIVATION_TANH: finish_rows_with(ACTIVATION_TANH, f); return true;
+    case ACTIVATION_LEAKY_RELU: finish_rows_with(ACTIVATION_LEAKY_RELU, f); return true;
     default: return false;
     }
 }
