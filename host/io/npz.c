@@ -169,13 +169,18 @@ static bool name_starts_with(const ZipMember *member, const char *start)
            memcmp(member->name, start, strlen(start)) == 0;
 }
 
+static bool name_ends_with(const ZipMember *member, const char *end)
+{
+    const size_t length = (size_t)member->name_length;
+    return length >= strlen(end) &&
+           memcmp(member->name + length - strlen(end), end, strlen(end)) == 0;
+}
+
 /* The length of the member's key, or -1 if it is no array. macOS adds a shadow for each file. */
 static int key_length(const ZipMember *member)
 {
-    const int length = member->name_length - (int)strlen(".npy");
-    const bool is_array = length >= 0 && memcmp(member->name + length, ".npy", 4) == 0 &&
-                          !name_starts_with(member, "__MACOSX/");
-    return is_array ? length : -1;
+    const bool is_array = name_ends_with(member, ".npy") && !name_starts_with(member, "__MACOSX/");
+    return is_array ? member->name_length - (int)strlen(".npy") : -1;
 }
 
 /* As in NumPy, a key may keep its ".npy". */
@@ -190,11 +195,12 @@ static Status refuse_key(const Zip *zip, const char *key)
 {
     SCOPED_TEXT keys = {0};
     size_t count = 0;
-    bool is_workbook = false;
+    bool is_workbook = false, is_zarr = false;
     for (size_t i = 0; i < zip->members.count; i++) {
         const ZipMember *member = &zip->members.items[i];
         const int length = key_length(member);
         is_workbook |= name_starts_with(member, "xl/") || name_starts_with(member, "content.xml");
+        is_zarr |= name_ends_with(member, "zarr.json") || name_ends_with(member, ".zarray");
         if (length >= 0 && count++ < MOST_KEYS_LISTED)
             text_printf(&keys, "%s%.*s", count > 1 ? ", " : "",
                         (int)min_u64((uint64_t)length, LONGEST_KEY_LISTED), member->name);
@@ -204,6 +210,11 @@ static Status refuse_key(const Zip *zip, const char *key)
     const char *path = zip->file.name;
     if (count == 0 && is_workbook)
         return FAIL(STATUS_INVALID, "%s is a spreadsheet; save the sheet as CSV", path);
+    if (count == 0 && is_zarr)
+        return FAIL(STATUS_INVALID,
+                    "%s is a zipped Zarr store; unpack it with unzip -d store.zarr, and name the "
+                    "folder",
+                    path);
     if (count == 0)
         return FAIL(
             STATUS_INVALID,
