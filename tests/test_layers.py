@@ -58,7 +58,7 @@ PUBLIC = """
     graph/ arrays error_bound graph lookups masks number reducer routine source
         tolerance values
     io/ array_file chunked crc_check csv decoder durable formats frame_reader input_file
-        journal json npy number_text output_folder safetensors tensor
+        journal json npy number_text output_folder safetensors saving tensor
     io/codecs/ codecs
     job/ input job sweep
     language/ formula open_formula

@@ -54,7 +54,7 @@ static const Option options[] = {
     {"--out", "DIR", "results", OUTPUT_FOLDER,
      "write results, saved arrays and models to this folder"},
     {"--resume", NULL, NULL, LIBRARY, "continue the run that is in the output folder"},
-    {"-o", "FILE.npy", "result.npy", RESULT_FILE, "save the result of eval"},
+    {"-o", "FILE.npy", "result.npy", RESULT_FILE, "save the result of eval; FILE.h5 for HDF5"},
     {"--target", "opencl", "opencl", TARGET, "the language that emit prints"},
     {"--report", "FILE", "report.html", LIBRARY,
      "write charts and tables of the run as one HTML page"},

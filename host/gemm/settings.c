@@ -58,9 +58,9 @@ static Status read_sizes(const Job *job, const Setting *group, GemmSettings *set
 
 Status read_gemm(const Job *job, const Setting *group, GemmSettings *settings)
 {
-    static const char *const names[] = {"a",    "b",           "m",           "n",     "k",
-                                        "seed", "transpose_a", "transpose_b", "alpha", "beta",
-                                        "bias", "activation",  "precision",   "block", NULL};
+    static const char *const names[] = {
+        "a",     "b",    "m",    "n",          "k",         "seed",  "transpose_a", "transpose_b",
+        "alpha", "beta", "bias", "activation", "precision", "block", "save_format", NULL};
     *settings = (GemmSettings){.seed = 1,
                                .precision = GEMM_PRECISION_COUNT,
                                .place = place_of(job, group),
@@ -81,6 +81,9 @@ Status read_gemm(const Job *job, const Setting *group, GemmSettings *settings)
     TRY(status_at(activation_parse(activation, &settings->activation, &settings->negative_slope),
                   &settings->activation_place));
     TRY(read_choice(group, "precision", gemm_precision_names, &settings->precision));
+    int format = SAVE_AS_NPY;
+    TRY(read_choice(group, "save_format", save_format_names, &format));
+    settings->save_format = (SaveFormat)format;
     TRY(read_text(group, "block", &settings->block));
     if (settings->block && strcmp(settings->block, "auto") == 0)
         settings->block = NULL;

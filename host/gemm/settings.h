@@ -4,6 +4,7 @@
 
 #include "gemm/task.h"
 #include "io/array_file.h"
+#include "io/saving.h"
 
 typedef struct {
     double value;
@@ -31,6 +32,7 @@ typedef struct {
     double negative_slope;   /* of leaky ReLU */
     GemmPrecision precision; /* GEMM_PRECISION_COUNT for that of the operands */
     const char *block;       /* NULL for auto */
+    SaveFormat save_format;
     Place place, activation_place, block_place;
 } GemmSettings;
 

@@ -2,7 +2,6 @@
 
 #include "core/trace.h"
 #include "gemm/job.h"
-#include "io/npy.h"
 #include "io/number_text.h"
 #include "runtime/piece.h"
 
@@ -18,8 +17,12 @@
 #define SHORT_SECONDS 0.1
 enum { MOST_UNASKED_RUNS = 1000 };
 
-#define PRODUCT_FILE "product.npy"
 #define PRODUCT_RECORD "product"
+
+static const char *product_file(const GemmJob *job)
+{
+    return job->settings.save_format == SAVE_AS_HDF5 ? "product.h5" : "product.npy";
+}
 
 static Status read_settings(void *state, JobRun *run)
 {
@@ -87,6 +90,8 @@ static void take_fingerprint(void *state, Fingerprint *fingerprint)
     fingerprint_put(fingerprint, "gemm.activation",
                     activation_text(settings->activation, settings->negative_slope).text);
     fingerprint_put(fingerprint, "gemm.precision", gemm_precision_names[task->precision]);
+    if (settings->save_format != SAVE_AS_NPY)
+        fingerprint_put(fingerprint, "gemm.save_format", save_format_names[settings->save_format]);
     /* All their digits follow the precision, so that a change in that is named first. */
     if (task_precision(task, PART_C) == PRECISION_FP64) {
         fingerprint_put(fingerprint, "gemm.bias", real_text(job->operands.bias_number).text);
@@ -95,15 +100,20 @@ static void take_fingerprint(void *state, Fingerprint *fingerprint)
     }
 }
 
+/* What an earlier run's journal is read into. */
+typedef struct {
+    const char *file;
+    ProductReport report;
+} EarlierProduct;
+
 static bool job_writes(const void *context, const char *name)
 {
-    (void)context;
-    return strcmp(name, PRODUCT_FILE) == 0;
+    return strcmp(name, ((const EarlierProduct *)context)->file) == 0;
 }
 
 static Status take_record(void *context, Record *record)
 {
-    ProductReport *report = context, taken = *report;
+    ProductReport *report = &((EarlierProduct *)context)->report, taken = *report;
     if (strcmp(record->kind, PRODUCT_RECORD) != 0)
         return STATUS_OK;
     taken.device = record_device(record);
@@ -130,7 +140,7 @@ static Status journal_product(GemmJob *job)
     Journal *journal = &job->journal;
     const ProductReport *report = &job->report;
     SCOPED_TEXT names = {0};
-    text_append_bytes(&names, PRODUCT_FILE, sizeof PRODUCT_FILE);
+    text_append_bytes(&names, product_file(job), strlen(product_file(job)) + 1);
     TRY(output_folder_sync(run->folder, &names, job_run_poll(run)));
     const KeptDevice device = KEEP_DEVICE(&run->device->info);
     journal_begin(journal, PRODUCT_RECORD);
@@ -152,7 +162,7 @@ static Status journal_product(GemmJob *job)
 
 static bool product_is_there(const GemmJob *job)
 {
-    const FolderPath path = output_folder_file(job->run->folder, PRODUCT_FILE);
+    const FolderPath path = output_folder_file(job->run->folder, product_file(job));
     const ArrayFileSpec file = {path.text, .only_describes = true};
     ArrayFile saved;
     return array_file_open(&file, (Poll){0}, &saved) == STATUS_OK &&
@@ -168,14 +178,14 @@ static Status begin_journal(GemmJob *job, FileSet *inputs)
         if (job->operands.files[part])
             TRY(file_set_add(inputs, &job->operands.files[part]->file.source));
     }
-    ProductReport earlier = job->report;
+    EarlierProduct earlier = {product_file(job), job->report};
     const JournalIntent intent = {"gemm",     &run->fingerprint, take_record,
                                   job_writes, &earlier,          inputs};
     TRY(journal_begin_in_folder(run->folder, run->options.resume, &intent, &job->journal));
-    if (earlier.product.resumed && product_is_there(job))
-        job->report = earlier;
+    if (earlier.report.product.resumed && product_is_there(job))
+        job->report = earlier.report;
     /* Now, so that a power cut cannot leave a list that has reached the disk without it. */
-    return output_folder_claim(run->folder, PRODUCT_FILE);
+    return output_folder_claim(run->folder, product_file(job));
 }
 
 static Status ready_folder(void *state)
@@ -263,9 +273,10 @@ static Status measure(GemmJob *job)
 
 static Status open_file(GemmJob *job)
 {
-    TRY(output_folder_begin_file(job->run->folder, PRODUCT_FILE, &job->file));
+    TRY(output_folder_begin_file(job->run->folder, product_file(job), &job->file));
     Tensor *c = &job->fitted.gemm.matrices[PART_C];
-    TRY(npy_begin(&job->file, c->dtype, &job->operands.shape, false, &job->saved));
+    TRY(saving_begin(&job->file, job->settings.save_format, "product", c->dtype,
+                     &job->operands.shape, false, &job->saved));
     if (job->fitted.streamed) {
         c->fd = job->saved.fd;
         c->offset = job->saved.offset;

@@ -790,7 +790,7 @@ typedef struct offload_job offload_job;
 /* Reads a job file. Its syntax is checked now, its settings and inputs by offload_job_run. */
 OFFLOAD_API offload_status offload_job_open(const char *path, offload_job **job);
 /* A job of one round of one matrix. If `result_file` is not NULL, the value of the formula's
- * last statement is saved there as .npy. */
+ * last statement is saved there: as HDF5 for "FILE.h5" or "FILE.h5:/KEY", and otherwise as .npy. */
 OFFLOAD_API offload_status offload_job_from_formula(const char *text, const char *result_file,
                                                     offload_job **job);
 OFFLOAD_API void offload_job_free(offload_job *job);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 static Status note_outputs(Rounds *rounds)
@@ -207,28 +206,8 @@ static Status check_live(Check *check)
     return note_saved_values(rounds, &settings->save);
 }
 
-/* Names that ask for something other than a .npy file. */
-static Status check_result_name(const char *path)
-{
-    static const char *const other_formats[] = {".csv", ".tsv", ".txt",        ".json",
-                                                ".npz", ".gz",  ".bin",        ".raw",
-                                                ".mat", ".h5",  ".safetensors"};
-    if (strcmp(path, "-") == 0)
-        return FAIL(STATUS_INVALID, "cannot save to stdout; name a .npy file, or leave out -o and "
-                                    "print the whole result with --json");
-    const char *ending = strrchr(path, '.');
-    for (size_t i = 0; ending && i < COUNT_OF(other_formats); i++) {
-        if (strcasecmp(ending, other_formats[i]) == 0)
-            return FAIL(STATUS_INVALID,
-                        "results are saved as .npy, not as %s; name the file %.*s.npy", ending,
-                        (int)(ending - path), path);
-    }
-    return STATUS_OK;
-}
-
 static Status check_result_file(Rounds *rounds, const char *path)
 {
-    TRY(check_result_name(path));
     const RoundsSettings *settings = rounds->settings;
     if (settings->count > 1 || inputs_matrices_in_round(&rounds->inputs, settings->first_round) > 1)
         return FAIL(STATUS_INVALID,
@@ -245,7 +224,7 @@ static Status check_result_file(Rounds *rounds, const char *path)
         return FAIL_BLAMING_INPUT("%s; name a file in a folder that you can write to",
                                   error_last()->message);
     pending_file_discard(&trial);
-    return STATUS_OK;
+    return saving_check(path, settings->result_format, result_file_key(settings, rounds->formula));
 }
 
 Status rounds_create(const RoundsSettings *settings, Executor *executor, Rounds *rounds)

@@ -30,7 +30,7 @@ static Status take_matrices(RoundsJob *job, uint64_t most, Order *order)
     for (size_t i = 0; saves && i < values->count; i++) {
         for (MatrixId id = order->first; id.matrix < team->next.matrix; id.matrix++) {
             text_clear(&name);
-            append_saved_name(&name, values->items[i], id);
+            append_saved_name(&name, values->items[i], id, job->settings.save_format);
             TRY(text_status(&name));
             TRY(output_folder_claim(job->run->folder, name.data));
         }

@@ -86,6 +86,9 @@ void rounds_fingerprint(const Inputs *inputs, const Formula *formula, Fingerprin
         put_names(fingerprint, "results", &settings->results);
     if (settings->save.names.count)
         put_names(fingerprint, "save", &settings->save);
+    if (settings->save_format != SAVE_AS_NPY)
+        fingerprint_put(fingerprint, "rounds.save_format",
+                        save_format_names[settings->save_format]);
     if (rounds_carry(settings))
         put_names(fingerprint, "carry", &settings->carry);
     bool uses_seed = false, uses_shape = false;

@@ -4,6 +4,7 @@
 
 #include "io/frame_reader.h"
 #include "io/input_file.h"
+#include "io/saving.h"
 #include "job/input.h"
 
 typedef struct {
@@ -59,6 +60,7 @@ typedef struct {
     FormulaOrigin origin;
     Place formula_place;
     ValueNames results, save, carry;
+    SaveFormat save_format;    /* in the output folder */
     uint64_t save_every;       /* rounds, or frames of a stream; or SAVE_ONLY_LAST */
     uint64_t save_from;        /* none before this one is saved, unless it is the last */
     double checkpoint_seconds; /* negative unless it is given */
@@ -72,7 +74,10 @@ typedef struct {
 
     bool was_checked_elsewhere; /* by another rank, whose files may not be these */
     MatrixRange own_matrices;   /* with `carry`: those whose values it holds, if the job has them */
-    const char *result_file;    /* where the last statement's value is saved, or NULL */
+
+    char *result_file;      /* where the last statement's value is saved, or NULL; not borrowed */
+    const char *result_key; /* NULL for that value's name */
+    SaveFormat result_format;
 } RoundsSettings;
 
 static inline uint64_t rounds_last(const RoundsSettings *settings)

@@ -172,7 +172,7 @@ static Status report_arrival(Leader *leader, Arrival *arrival)
     for (size_t i = 0; i < arrival->count; i++) {
         MatrixRecord *record = &arrival->records[i];
         if (job->run->folder)
-            TRY(matrix_record_map_saved(record, job->run->folder));
+            TRY(matrix_record_map_saved(record, job->run->folder, job->settings.save_format));
         TRY(result_log_add(&job->result_log, record, false));
         TRY(rounds_send_matrix(job, record,
                                (offload_result){.device = maker->device,

@@ -1,7 +1,5 @@
 #include "rounds/outputs.h"
 
-#include "io/npy.h"
-
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,9 +12,10 @@ struct Output {
     bool is_left_out;
 };
 
-void append_saved_name(Text *text, const char *value, MatrixId id)
+void append_saved_name(Text *text, const char *value, MatrixId id, SaveFormat format)
 {
-    text_printf(text, "%s_%" PRIu64 "_%" PRIu64 ".npy", value, id.round, id.matrix);
+    text_printf(text, "%s_%" PRIu64 "_%" PRIu64 "%s", value, id.round, id.matrix,
+                save_format_ending(format));
 }
 
 /* Takes "_NUMBER", without leading zeros, off the end of the first `*length` bytes. */
@@ -33,17 +32,17 @@ static bool take_last_number(const char *name, size_t *length, uint64_t *number)
     return true;
 }
 
-bool parse_saved_name(const char *name, size_t *value_length, MatrixId *id)
+bool parse_saved_name(const char *name, SaveFormat format, size_t *value_length, MatrixId *id)
 {
     const char *ending = strrchr(name, '.');
-    if (!ending || strcmp(ending, ".npy") != 0)
+    if (!ending || strcmp(ending, save_format_ending(format)) != 0)
         return false;
     *value_length = (size_t)(ending - name);
     return take_last_number(name, value_length, &id->matrix) &&
            take_last_number(name, value_length, &id->round);
 }
 
-Status matrix_record_map_saved(MatrixRecord *record, const OutputFolder *folder)
+Status matrix_record_map_saved(MatrixRecord *record, const OutputFolder *folder, SaveFormat format)
 {
     for (size_t i = 0; i < record->values.count; i++) {
         RecordedValue *recorded = &record->values.items[i];
@@ -51,7 +50,7 @@ Status matrix_record_map_saved(MatrixRecord *record, const OutputFolder *folder)
             continue;
         SCOPED_TEXT path = {0};
         text_append(&path, output_folder_path(folder));
-        append_saved_name(&path, recorded->value.name, record->id);
+        append_saved_name(&path, recorded->value.name, record->id, format);
         TRY(text_status(&path));
         SCOPED_FD fd = open(path.data, O_RDONLY | O_CLOEXEC);
         if (fd < 0)
@@ -71,21 +70,34 @@ static Status begin_result_file(const char *path, PendingFile *file)
     return status;
 }
 
+/* What stands under the name may have changed during the run. */
+static Status commit_result_file(const TypedFormula *typed, PendingFile *file)
+{
+    const RoundsSettings *settings = typed->inputs->settings;
+    TRY(saving_check(file->path, settings->result_format,
+                     result_file_key(settings, typed->formula)));
+    return pending_file_commit(file, true);
+}
+
 static Status begin_saved_file(MatrixOutputs *matrix, size_t index, Tensor *array)
 {
     const TypedFormula *typed = matrix->typed;
     const WantedValue *wanted = &typed->values.items[index];
     PendingFile *file = &matrix->outputs.items[index].file;
+    const RoundsSettings *settings = typed->inputs->settings;
+    const SaveFormat format = saved_format(settings, wanted->saved);
+    const char *key = wanted->value->name;
     if (wanted->saved == SAVED_AS_RESULT_FILE) {
-        TRY(begin_result_file(typed->inputs->settings->result_file, file));
+        key = result_file_key(settings, typed->formula);
+        TRY(begin_result_file(settings->result_file, file));
     } else {
         text_clear(&matrix->name);
-        append_saved_name(&matrix->name, wanted->value->name, matrix->record.id);
+        append_saved_name(&matrix->name, key, matrix->record.id, format);
         TRY(text_status(&matrix->name));
         TRY(output_folder_begin_file(matrix->folder, text_string(&matrix->name), file));
     }
-    TRY(npy_begin(file, wanted->value->dtype, &wanted->value->shape,
-                  computation_output_is_fortran(typed->computation, index), array));
+    TRY(saving_begin(file, format, key, wanted->value->dtype, &wanted->value->shape,
+                     computation_output_is_fortran(typed->computation, index), array));
     matrix->record.values.items[index].file_size = array->offset + tensor_bytes(array);
     return STATUS_OK;
 }
@@ -240,7 +252,7 @@ static Status finish_output(MatrixOutputs *matrix, size_t index)
     }
     return saved == SAVED_IN_FOLDER
                ? output_folder_commit(matrix->folder, &output->file, COMMIT_ONCE)
-               : pending_file_commit(&output->file, true);
+               : commit_result_file(matrix->typed, &output->file);
 }
 
 Status matrix_outputs_finish(MatrixOutputs *matrix, const MatrixInputs *inputs)

@@ -38,12 +38,12 @@ Status matrix_outputs_finish(MatrixOutputs *matrix, const MatrixInputs *inputs);
 void matrix_outputs_close(MatrixOutputs *matrix);
 void matrix_outputs_free(MatrixOutputs *matrix);
 
-/* The name of a saved value's file: VALUE_ROUND_MATRIX.npy. */
-void append_saved_name(Text *text, const char *value, MatrixId id);
+/* The name of a saved value's file: VALUE_ROUND_MATRIX.npy, or .h5. */
+void append_saved_name(Text *text, const char *value, MatrixId id, SaveFormat format);
 /* Whether `name` is such a name; `value_length` is then how much of it names the value. */
-bool parse_saved_name(const char *name, size_t *value_length, MatrixId *id);
+bool parse_saved_name(const char *name, SaveFormat format, size_t *value_length, MatrixId *id);
 
 /* Gives the array results of a record their elements, from the saved files. */
-Status matrix_record_map_saved(MatrixRecord *record, const OutputFolder *folder);
+Status matrix_record_map_saved(MatrixRecord *record, const OutputFolder *folder, SaveFormat format);
 
 #endif

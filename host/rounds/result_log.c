@@ -50,7 +50,8 @@ void result_log_note_files(ResultLog *result_log, const MatrixRecord *record)
     for (size_t i = 0; i < record->values.count; i++) {
         const RecordedValue *recorded = &record->values.items[i];
         if (recorded->file_size && result_log->unsynced_count++ <= MOST_FILES_SYNCED_SINGLY) {
-            append_saved_name(&result_log->unsynced_files, recorded->value.name, record->id);
+            append_saved_name(&result_log->unsynced_files, recorded->value.name, record->id,
+                              result_log->rounds->settings->save_format);
             text_append_bytes(&result_log->unsynced_files, "", 1);
         }
     }

@@ -38,7 +38,8 @@ static MatrixId last_of_job(const Inputs *inputs)
 static bool is_saved_by_job(const Rounds *rounds, const char *name, MatrixId *id)
 {
     size_t length;
-    if (!parse_saved_name(name, &length, id) || !is_in_job(&rounds->inputs, *id))
+    if (!parse_saved_name(name, rounds->settings->save_format, &length, id) ||
+        !is_in_job(&rounds->inputs, *id))
         return false;
     for (size_t i = 0; i < rounds->saved_values.count; i++) {
         const char *value = rounds->saved_values.items[i];
@@ -130,7 +131,7 @@ static bool saved_files_are_present(const RoundsJob *job, const MatrixRecord *re
             continue;
         SCOPED_TEXT path = {0};
         text_append(&path, output_folder_path(job->run->folder));
-        append_saved_name(&path, recorded->value.name, record->id);
+        append_saved_name(&path, recorded->value.name, record->id, settings->save_format);
         struct stat facts;
         if (stat(text_string(&path), &facts) != 0 || (uint64_t)facts.st_size != recorded->file_size)
             return false;

@@ -147,14 +147,30 @@ uint64_t rounds_that_save(const RoundsSettings *settings, uint64_t first, uint64
     return multiples + (last == rounds_last(settings) && last % every);
 }
 
+static Status read_result_file(const char *name, RoundsSettings *settings)
+{
+    if (strcmp(name, "-") == 0)
+        return FAIL(STATUS_INVALID, "cannot save to stdout; name a .npy file, or leave out -o and "
+                                    "print the whole result with --json");
+    const PathSuffix suffix = array_path_suffix(name);
+    settings->result_key = suffix.key;
+    if (!(settings->result_file = strndup(name, suffix.length)))
+        return FAIL_NO_MEMORY();
+    TRY(save_format_of(settings->result_file, &settings->result_format));
+    if (name[suffix.length] && settings->result_format != SAVE_AS_HDF5)
+        return FAIL(STATUS_INVALID,
+                    "cannot save to %s, since only HDF5 takes a key; name a .npy or .h5 file",
+                    name);
+    return STATUS_OK;
+}
+
 Status read_rounds(const Job *job, const Setting *group, RoundsSettings *settings)
 {
-    static const char *const names[] = {"formula",     "inputs",       "count",
-                                        "matrices",    "shape",        "growth",
-                                        "seed",        "results",      "save",
-                                        "first_round", "first_matrix", "carry",
-                                        "save_every",  "save_from",    "checkpoint_seconds",
-                                        NULL};
+    static const char *const names[] = {
+        "formula",      "inputs", "count",      "matrices",  "shape",
+        "growth",       "seed",   "results",    "save",      "first_round",
+        "first_matrix", "carry",  "save_every", "save_from", "checkpoint_seconds",
+        "save_format",  NULL};
     *settings = (RoundsSettings){.count = 1,
                                  .matrices = 1,
                                  .first_round = 1,
@@ -163,8 +179,7 @@ Status read_rounds(const Job *job, const Setting *group, RoundsSettings *setting
                                  .seed = 1,
                                  .save_every = 1,
                                  .checkpoint_seconds = -1,
-                                 .own_matrices.end = UINT64_MAX,
-                                 .result_file = job->result_file};
+                                 .own_matrices.end = UINT64_MAX};
     TRY(read_check_group(group, names));
     TRY(read_numbering(job, group, settings));
     TRY(read_whole(group, "growth", 1, MAX_ELEMENTS, &settings->growth));
@@ -178,6 +193,10 @@ Status read_rounds(const Job *job, const Setting *group, RoundsSettings *setting
     TRY(read_formula(job, group, settings));
     TRY(read_value_names(job, setting_member(group, "results"), &settings->results));
     TRY(read_value_names(job, setting_member(group, "save"), &settings->save));
+    int format = SAVE_AS_NPY;
+    TRY(read_choice(group, "save_format", save_format_names, &format));
+    settings->save_format = (SaveFormat)format;
+    TRY(job->result_file ? read_result_file(job->result_file, settings) : STATUS_OK);
     return read_carry(job, group, settings);
 }
 
@@ -189,4 +208,5 @@ void rounds_settings_free(RoundsSettings *settings)
     free(settings->results.names.items);
     free(settings->save.names.items);
     free(settings->carry.names.items);
+    free(settings->result_file);
 }

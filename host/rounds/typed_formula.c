@@ -176,6 +176,12 @@ static void count_output(TypedFormula *typed, const WantedValue *wanted)
         typed->sent_bytes += room_in_memory(value);
 }
 
+static bool may_be_fortran(const TypedFormula *typed, const WantedValue *wanted)
+{
+    return !wanted->reported && !typed->keeps_c_order &&
+           saved_format(typed->inputs->settings, wanted->saved) == SAVE_AS_NPY;
+}
+
 static Status create_computation(TypedFormula *typed)
 {
     size_t *indices = calloc(typed->values.count + 1, sizeof *indices);
@@ -184,7 +190,7 @@ static Status create_computation(TypedFormula *typed)
     for (size_t i = 0; i < typed->values.count; i++) {
         count_output(typed, &typed->values.items[i]);
         indices[i] = typed->values.items[i].index;
-        if (!typed->values.items[i].reported && !typed->keeps_c_order)
+        if (may_be_fortran(typed, &typed->values.items[i]))
             graph_allow_fortran(typed->graph, indices[i]);
     }
     Computation *computation = NULL;

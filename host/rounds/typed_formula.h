@@ -15,6 +15,16 @@ typedef struct {
     bool is_carried;
 } WantedValue;
 
+static inline SaveFormat saved_format(const RoundsSettings *settings, SavedAs saved)
+{
+    return saved == SAVED_AS_RESULT_FILE ? settings->result_format : settings->save_format;
+}
+
+static inline const char *result_file_key(const RoundsSettings *settings, const Formula *formula)
+{
+    return settings->result_key ? settings->result_key : formula_last_name(formula);
+}
+
 /* What one matrix reads, and what its saved files take on a disk. */
 typedef struct {
     uint64_t input_bytes, saved_bytes;

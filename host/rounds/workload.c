@@ -269,7 +269,7 @@ Status rounds_repeat_matrix(RoundsJob *job, size_t index)
     ResultLog *result_log = &job->result_log;
     MatrixRecord *record = &result_log->replay.record;
     TRY(replay_load(&result_log->replay, &result_log->history.finished.items[index]));
-    TRY(matrix_record_map_saved(record, result_log->folder));
+    TRY(matrix_record_map_saved(record, result_log->folder, job->settings.save_format));
     TRY(result_log_add(result_log, record, false));
     const RunRecord *run = job->earlier_run = history_run(&result_log->history, record->run);
     if (!run)
