@@ -56,31 +56,84 @@ def metadata(path):
         return file.metadata()
 
 
+def function_of(name):
+    if not name.startswith("leaky_relu"):
+        return ACTIVATIONS[name]
+    slope = float(name.removeprefix("leaky_relu").strip("()") or 0.01)
+    return lambda z: np.where(z > 0, z, slope * z), lambda z: np.where(z > 0, 1, slope)
+
+
+def functions_of(parameters, activation):
+    """From the setting: each layer's activation with its derivative, and the final function."""
+    count = len(parameters) // 2
+    names = [activation] * (count - 1) if isinstance(activation, str) else list(activation)
+    final = names.pop() if len(names) >= count and names[-1] in FINALS else None
+    return [function_of(name) for name in [*names, "none"][:count]], final
+
+
+def log_softmax(z):
+    shifted = z - z.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def softmax(z):
+    return np.exp(log_softmax(z))
+
+
+def softmax_jacobian(z):
+    return softmax(z)[:, :, None] * log_softmax_jacobian(z)
+
+
+def log_softmax_jacobian(z):
+    return np.eye(z.shape[1]) - softmax(z)[:, None, :]
+
+
+# Each with its derivatives: samples by outputs by logits.
+FINALS = {
+    "softmax": (softmax, softmax_jacobian),
+    "log_softmax": (log_softmax, log_softmax_jacobian),
+    "sigmoid": (sigmoid, lambda z: np.eye(z.shape[1]) * (sigmoid(z) * sigmoid(-z))[:, None]),
+}
+
+
 def layer_sums(parameters, x, activation):
-    """Each layer's inputs, and its sums before the activation."""
-    found = []
-    for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
-        inputs = ACTIVATIONS[activation][0](found[-1][1]) if found else x.reshape(len(x), -1)
-        found.append((inputs, inputs @ weight.T + bias))
-    return found
+    """Each layer's inputs and its sums before the activation; and the last layer's values."""
+    found, values = [], x.reshape(len(x), -1)
+    functions, _ = functions_of(parameters, activation)
+    for weight, bias, (function, _) in zip(
+        parameters[::2], parameters[1::2], functions, strict=True
+    ):
+        found.append((values, values @ weight.T + bias))
+        values = function(found[-1][1])
+    return found, values
 
 
 def forward(parameters, x, activation="relu"):
-    return layer_sums(parameters, x, activation)[-1][1]
+    logits, final = (
+        layer_sums(parameters, x, activation)[1],
+        functions_of(parameters, activation)[1],
+    )
+    return FINALS[final][0](logits) if final else logits
 
 
-def loss_and_slope(outputs, y):
-    """Cross-entropy for integer targets, and otherwise the mean square error."""
+def loss_and_slope(logits, y, final=None):
+    """Cross-entropy for integer targets, and otherwise the mean square error of the outputs."""
+    if y.dtype.kind == "f" and final:
+        function, jacobian = FINALS[final]
+        loss, slope = loss_and_slope(function(logits), y)
+        return loss, np.einsum("so,sol->sl", slope, jacobian(logits))
     if y.dtype.kind == "f":
-        return np.mean((outputs - y) ** 2), 2 * (outputs - y) / y.size
-    shifted = outputs - outputs.max(axis=1, keepdims=True)
-    logs = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    wanted = np.eye(outputs.shape[1])[y]
+        return np.mean((logits - y) ** 2), 2 * (logits - y) / y.size
+    if final == "sigmoid":
+        y = y.reshape(logits.shape)
+        return np.mean(np.logaddexp(0, logits) - y * logits), (sigmoid(logits) - y) / y.size
+    logs, wanted = log_softmax(logits), np.eye(logits.shape[1])[y]
     return -np.sum(logs * wanted) / len(y), (np.exp(logs) - wanted) / len(y)
 
 
 def loss_of(parameters, x, y, activation="relu"):
-    return loss_and_slope(forward(parameters, x, activation), y)[0]
+    logits = layer_sums(parameters, x, activation)[1]
+    return loss_and_slope(logits, y, functions_of(parameters, activation)[1])[0]
 
 
 def accuracy_of(parameters, x, y, activation="relu"):
@@ -88,13 +141,14 @@ def accuracy_of(parameters, x, y, activation="relu"):
 
 
 def gradients(parameters, x, y, activation):
-    sums = layer_sums(parameters, x, activation)
-    loss, slope = loss_and_slope(sums[-1][1], y)
+    functions, final = functions_of(parameters, activation)
+    sums, logits = layer_sums(parameters, x, activation)
+    loss, slope = loss_and_slope(logits, y, final)
     found = []
     for i in reversed(range(len(sums))):
+        slope = slope * functions[i][1](sums[i][1])
         found[:0] = [slope.T @ sums[i][0], slope.sum(axis=0)]
-        if i:
-            slope = slope @ parameters[2 * i] * ACTIVATIONS[activation][1](sums[i - 1][1])
+        slope = slope @ parameters[2 * i]
     return loss, found
 
 

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char *const final_names[] = {"none", "softmax", "log_softmax", "sigmoid", NULL};
+const char *const final_names[5] = {"none", "softmax", "log_softmax", "sigmoid", NULL};
 
 Status activations_add(ActivationList *list, const char *text)
 {
     const int final = name_index(final_names, text);
-    const bool is_final = final == FINAL_SOFTMAX || final == FINAL_LOG_SOFTMAX;
+    const bool is_final = final_is_softmax((FinalFunction) final);
     if (list->final || (is_final && !list->is_list)) {
         const char *name = list->final ? final_names[list->final] : text;
         return FAIL(

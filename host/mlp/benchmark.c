@@ -45,7 +45,7 @@ static Status hold(MlpBenchmark *benchmark, uint64_t rows, uint64_t columns, Ten
 static Status load_targets(MlpBenchmark *benchmark)
 {
     const Model *model = &benchmark->task->model;
-    const bool has_classes = model->loss == LOSS_CROSS_ENTROPY;
+    const bool has_classes = loss_takes_classes(model->loss, &model->network);
     Tensor zeros;
     TRY(hold(benchmark, benchmark->batch, has_classes ? 1 : network_outputs(&model->network),
              &benchmark->y));

@@ -86,7 +86,7 @@ void epochs_append_table(const Epochs *epochs, const MlpTask *task, Text *text)
         bool shown;
     } headings[] = {
         [FIGURE_LOSS] = {"loss", true},
-        [FIGURE_ACCURACY] = {"accuracy", task->model.loss == LOSS_CROSS_ENTROPY},
+        [FIGURE_ACCURACY] = {"accuracy", loss_has_accuracy(task->model.loss, &task->model.network)},
         [FIGURE_TEST_LOSS] = {"test_loss", test != NULL},
         [FIGURE_TEST_ACCURACY] = {"test_accuracy", test && test->classes},
         [FIGURE_LOSS_SCALE] = {"loss_scale", mlp_scales_loss(task->settings)},

@@ -129,6 +129,27 @@ static Status read_one_hot(const Opening *opening, const Rows *rows)
     return STATUS_OK;
 }
 
+/* Beyond them, the cross-entropy of sigmoids has no least value. */
+static Status check_probabilities(const Rows *rows, const char *path, Poll poll)
+{
+    const uint64_t width = rows->width, step = rows_per_piece(width);
+    SCOPED_MEMORY float *piece = NULL;
+    TRY(ALLOCATE(piece, step * width));
+    for (uint64_t first = 0; first < rows->count; first += step) {
+        const uint64_t count = min_u64(step, rows->count - first);
+        TRY(poll_caller(poll));
+        TRY(rows_read(rows, first, count, 1, piece, width * sizeof *piece));
+        for (uint64_t i = 0; i < count * width; i++) {
+            if (piece[i] < 0 || piece[i] > 1)
+                return FAIL(STATUS_INVALID,
+                            "%s, row %" PRIu64 " (from 0): the target %.7g is no probability; give "
+                            "each sigmoid a target from 0 to 1, or set loss = \"mse\"",
+                            path, first + i / width, piece[i]);
+        }
+    }
+    return STATUS_OK;
+}
+
 /* Gives the model the text labels that the table met, and numbers the rows in their order. */
 static Status name_classes(Opening *opening, const char *path)
 {
@@ -182,6 +203,8 @@ static Status open_targets(Opening *opening, const DataFile *file)
         TRY(read_classes(opening, &rows));
     else
         TRY(store_load(&dataset->y, &rows, false, opening->loading));
+    if (!dataset->classes && model->loss == LOSS_CROSS_ENTROPY)
+        TRY(check_probabilities(&dataset->y.rows, rows.array.path, opening->loading->poll));
     return crc_check_finish(array->crc_check, STATUS_INVALID, opening->loading->poll);
 }
 

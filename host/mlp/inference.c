@@ -71,10 +71,12 @@ static Status read_inputs(Inference *inference, const Rows *rows, const char *na
                : STATUS_OK;
 }
 
-static Status predict(Inference *inference, uint64_t count, float *outputs, Poll poll)
+static Status predict(Inference *inference, uint64_t count, bool to_logits, float *outputs,
+                      Poll poll)
 {
     inference->device->waiting = poll;
-    const Status status = predictor_run(inference->predictor, inference->inputs, count, outputs);
+    const Status status = (to_logits ? predictor_run_to_logits : predictor_run)(
+        inference->predictor, inference->inputs, count, outputs);
     inference->device->waiting = (Poll){0};
     return status;
 }
@@ -88,7 +90,7 @@ Status inference_run(Inference *inference, const Rows *rows, const char *name, P
         if (first)
             TRY(poll_caller(poll));
         TRY(read_inputs(inference, rows, name, first, count));
-        TRY(predict(inference, count, outputs + first * width, poll));
+        TRY(predict(inference, count, false, outputs + first * width, poll));
     }
     return check_outputs(inference, outputs, 0, rows->count);
 }
@@ -148,12 +150,18 @@ Status inference_run_kept(Inference *inference, const Tensor *x, const Tensor *o
     return inference_run(inference, &rows, x->path, poll, outputs->data);
 }
 
-uint64_t best_class(const float *outputs, uint64_t count)
+static uint64_t first_largest(const float *outputs, uint64_t count)
 {
     uint64_t best = 0;
     for (uint64_t i = 1; i < count; i++)
         best = outputs[i] > outputs[best] ? i : best;
     return best;
+}
+
+uint64_t best_class(const Network *network, const float *outputs)
+{
+    return network_is_binary(network) ? outputs[0] > 0.5F
+                                      : first_largest(outputs, network_outputs(network));
 }
 
 const char *class_label(const Model *model, uint64_t label, NumberText *room)
@@ -167,11 +175,21 @@ const char *class_label(const Model *model, uint64_t label, NumberText *room)
 /* The logarithm of the softmax's denominator. */
 static double log_sum_exp(const float *outputs, uint64_t count)
 {
-    const double largest = outputs[best_class(outputs, count)];
+    const double largest = outputs[first_largest(outputs, count)];
     double sum = 0;
     for (uint64_t i = 0; i < count; i++)
         sum += exp(outputs[i] - largest);
     return largest + log(sum);
+}
+
+static double binary_cross_entropy(const float *logits, const float *targets, uint64_t count)
+{
+    double sum = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        const double z = logits[i];
+        sum += z * ((z > 0) - (double)targets[i]) + log1p(exp(-fabs(z)));
+    }
+    return sum / (double)count;
 }
 
 static double mean_square_error(const float *outputs, const float *targets, uint64_t count)
@@ -182,16 +200,39 @@ static double mean_square_error(const float *outputs, const float *targets, uint
     return sum / (double)count;
 }
 
+/* For a test it reads what the loss needs, and under cross_entropy stops at the logits. */
 static Status run_piece(Inference *inference, const Subset *data, uint64_t first, uint64_t count,
-                        bool with_targets, Poll poll)
+                        bool is_test, Poll poll)
 {
+    const Model *model = inference->model;
+    const bool with_targets = is_test && !loss_takes_classes(model->loss, &model->network);
     TRY(poll_caller(poll));
     const Status status = subset_read(data, first, count, inference->inputs,
                                       with_targets ? inference->targets : NULL);
     if (status != STATUS_OK)
         TRY(dataset_verify(data->dataset)); /* a changed file explains a failure best */
     TRY(status);
-    return predict(inference, count, inference->outputs, poll);
+    return predict(inference, count, is_test && model->loss == LOSS_CROSS_ENTROPY,
+                   inference->outputs, poll);
+}
+
+/* Both take a row as a test gives it. */
+static double loss_of(const Model *model, const float *outputs, const float *targets,
+                      uint64_t label)
+{
+    const uint64_t width = network_outputs(&model->network);
+    if (loss_takes_classes(model->loss, &model->network))
+        return log_sum_exp(outputs, width) - outputs[label];
+    return (model->loss == LOSS_MSE ? mean_square_error : binary_cross_entropy)(outputs, targets,
+                                                                                width);
+}
+
+static bool is_right(const Model *model, const float *outputs, uint64_t label)
+{
+    if (!network_is_binary(&model->network))
+        return best_class(&model->network, outputs) == label && !isnan(outputs[label]);
+    const float threshold = model->loss == LOSS_MSE ? 0.5F : 0;
+    return label ? outputs[0] > threshold : outputs[0] <= threshold;
 }
 
 Status inference_score(Inference *inference, const Subset *data, bool must_be_finite, Poll poll,
@@ -199,22 +240,20 @@ Status inference_score(Inference *inference, const Subset *data, bool must_be_fi
 {
     TRACE("test");
     const uint64_t width = network_outputs(&inference->model->network);
-    const bool mse = inference->model->loss == LOSS_MSE;
     const int32_t *classes = data->dataset->classes;
     const double start = clock_seconds();
     double loss = 0;
     uint64_t correct = 0;
     for (uint64_t first = 0; first < data->count; first += inference->rows) {
         const uint64_t count = min_u64(inference->rows, data->count - first);
-        TRY(run_piece(inference, data, first, count, mse, poll));
+        TRY(run_piece(inference, data, first, count, true, poll));
         if (must_be_finite)
             TRY(check_outputs(inference, inference->outputs, first, count));
         for (uint64_t i = 0; i < count; i++) {
             const float *outputs = inference->outputs + i * width;
             const uint64_t label = classes ? (uint64_t)classes[subset_row(data, first + i)] : 0;
-            loss += mse ? mean_square_error(outputs, inference->targets + i * width, width)
-                        : log_sum_exp(outputs, width) - outputs[label];
-            correct += best_class(outputs, width) == label && !isnan(outputs[label]);
+            loss += loss_of(inference->model, outputs, inference->targets + i * width, label);
+            correct += is_right(inference->model, outputs, label);
         }
     }
     *score = (offload_test){(int64_t)data->count, loss / (double)data->count,
@@ -238,14 +277,23 @@ static void append_probability(double probability, Text *lines)
     text_append(lines, real_text(rint(probability * scale) / scale).text);
 }
 
+static double probability_of(const Network *network, const float *outputs, uint64_t label)
+{
+    if (network_is_binary(network))
+        return label ? outputs[0] : 1.0 - outputs[0];
+    if (network->final == FINAL_SOFTMAX || network->final == FINAL_SIGMOID)
+        return outputs[label];
+    return exp(outputs[label] - log_sum_exp(outputs, network_outputs(network)));
+}
+
 void append_label_row(const Model *model, uint64_t row, const float *outputs, Text *lines)
 {
-    const uint64_t width = network_outputs(&model->network), label = best_class(outputs, width);
+    const uint64_t label = best_class(&model->network, outputs);
     NumberText room;
     text_append(lines, integer_text((int64_t)row).text);
     csv_append_cell(lines, class_label(model, label, &room));
     if (model->loss == LOSS_CROSS_ENTROPY)
-        append_probability(exp(outputs[label] - log_sum_exp(outputs, width)), lines);
+        append_probability(probability_of(&model->network, outputs, label), lines);
     text_append(lines, "\n");
 }
 

@@ -43,8 +43,8 @@ Status inference_write(Inference *inference, const Subset *data, OutputFolder *f
 void append_label_heading(const Model *model, Text *lines);
 void append_label_row(const Model *model, uint64_t row, const float *outputs, Text *lines);
 
-/* The first of the largest outputs. */
-uint64_t best_class(const float *outputs, uint64_t count);
+/* That of the first of the largest outputs; of two, the second if one sigmoid is above a half. */
+uint64_t best_class(const Network *network, const float *outputs);
 /* Its name, or else its number, which is kept in `room`. */
 const char *class_label(const Model *model, uint64_t label, NumberText *room);
 

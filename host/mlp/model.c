@@ -151,8 +151,7 @@ static Status settle_loss(const MlpSettings *settings, Model *model)
                     "cross_entropy needs an output for each class, and the last layer has 1; give "
                     "it 2 for two classes, end the list of activations with \"sigmoid\", or set "
                     "loss = \"mse\"");
-    model->classifier |= loss_takes_classes(model->loss, network) ||
-                         (model->loss == LOSS_CROSS_ENTROPY && network_is_binary(network));
+    model->classifier |= loss_has_accuracy(model->loss, network);
     return STATUS_OK;
 }
 

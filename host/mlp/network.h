@@ -16,6 +16,14 @@ typedef struct {
 /* What turns the last layer's values, the logits, into the network's outputs. */
 typedef enum { FINAL_NONE, FINAL_SOFTMAX, FINAL_LOG_SOFTMAX, FINAL_SIGMOID } FinalFunction;
 
+/* As job files spell them; a NULL follows the last. */
+extern const char *const final_names[5];
+
+static inline bool final_is_softmax(FinalFunction function)
+{
+    return function == FINAL_SOFTMAX || function == FINAL_LOG_SOFTMAX;
+}
+
 /* Layer i takes widths[i] numbers and gives widths[i + 1], through activations[i].
  *
  * Parameters are one array of floats in PyTorch's order: each layer's weights, outputs × inputs,

@@ -243,7 +243,8 @@ Status mlp_plan(void *state, DevicePlan *device)
     MlpJob *job = state;
     const MlpSettings *settings = &job->settings;
     mlp_job_place(job);
-    device->compiles = settings->train.given || device->handle->device->dry;
+    device->compiles = settings->train.given || device->handle->device->dry ||
+                       job->task.model.network.final != FINAL_NONE;
     TRY(plan_add_part(device, &(PlanPart){"loading", .first = 1, .repeats = 1,
                                           .needs.host_bytes = job->held_bytes,
                                           .host_seconds = device->open_seconds}));

@@ -2,7 +2,7 @@
 
 #include "core/trace.h"
 #include "maths/toolkit.h"
-#include "mlp/layer.h"
+#include "mlp/final.h"
 
 #include <stdlib.h>
 
@@ -22,7 +22,8 @@ struct Predictor {
      * change it. */
     uint64_t usual_rows;
     bool is_loaded;
-    ArrayView input;
+    ArrayView input, output; /* the second is the last layer's values, or their final function */
+    size_t forward_end;      /* of the steps that lead to the output */
 
     /* For matrices on the device. The products then come after a step that scales `x`, and before
      * one that writes `out`, the searches for overflows, and one that adds their findings to
@@ -33,6 +34,7 @@ struct Predictor {
     uint64_t factor; /* the first step's parameter */
     ArrayView x, scaling[SCALING_ARRAYS], out, worst;
 
+    size_t watched;                   /* layers, from the first */
     Bound bounds[NETWORK_MAX_LAYERS]; /* of the watched layers */
     Layer layers[];
 };
@@ -42,19 +44,28 @@ static size_t layer_count(const Predictor *predictor)
     return predictor->model->network.layer_count;
 }
 
-static ArrayView output_of(const Predictor *predictor)
+static ArrayView logits_of(const Predictor *predictor)
 {
     return predictor->layers[layer_count(predictor) - 1].values;
 }
 
-/* An activation that overflows fp16 usually reaches the outputs, but the next layer can turn it
- * into -inf, and relu or gelu that into 0. This many layers, from the first, could hide one so. */
-static size_t watched_layers(const Predictor *predictor)
+static bool is_bounded(Activation activation)
 {
-    const Activation activation = predictor->model->network.activations[0].kind;
-    const bool can_hide = predictor->placement.precision == PRECISION_FP16 &&
-                          (activation == ACTIVATION_RELU || activation == ACTIVATION_GELU);
-    return can_hide && layer_count(predictor) > 2 ? layer_count(predictor) - 2 : 0;
+    return activation == ACTIVATION_TANH || activation == ACTIVATION_SIGMOID;
+}
+
+/* A value that overflows fp16 usually reaches the outputs, but the next layer's activation can make
+ * an infinite sum finite. This many layers, from the first, could hide one so. */
+static size_t count_watched_layers(const Network *network, Precision precision)
+{
+    size_t count = 0;
+    for (size_t i = 1; precision == PRECISION_FP16 && i < network->layer_count; i++) {
+        const Activation next = network->activations[i].kind;
+        const bool passes_it_on = next == ACTIVATION_NONE || next == ACTIVATION_LEAKY_RELU;
+        const bool is_cut_off = is_bounded(network->activations[i - 1].kind);
+        count = passes_it_on || is_cut_off ? count : i;
+    }
+    return count;
 }
 
 /* The schedule */
@@ -107,34 +118,34 @@ static void add_scaling(Predictor *predictor, ScheduleBuilder *builder)
                          &predictor->factor);
 }
 
-/* The input, the watched layers and the output in turn, up to watched_layers + 1. */
+/* The input, the watched layers and the output in turn, up to `watched` + 1. */
 static ArrayView searched_array(const Predictor *predictor, size_t index)
 {
-    if (index > watched_layers(predictor))
-        return output_of(predictor);
+    if (index > predictor->watched)
+        return predictor->output;
     return index ? predictor->layers[index - 1].values : predictor->input;
 }
 
 static void add_ending(Predictor *predictor, ScheduleBuilder *builder)
 {
-    const ArrayView output = output_of(predictor);
+    const ArrayView output = predictor->output;
     predictor->out = schedule_add_matrix(builder, TEMPORARY_BOUND, DTYPE_FLOAT32, predictor->rows,
                                          view_width(output), "out");
     step_store(builder, predictor->out, step_load(builder, TYPE_F32, output));
     schedule_add_program(builder, (StepLabel){"copy", 0, FOLLOWS_ALL}, output, NULL);
 
     uint64_t tiles = 0;
-    for (size_t i = 0; i < watched_layers(predictor) + 2; i++)
+    for (size_t i = 0; i < predictor->watched + 2; i++)
         tiles += view_tiles(searched_array(predictor, i));
     const ArrayView findings =
         schedule_add_matrix(builder, TEMPORARY_STORED, DTYPE_INT32, tiles, 1, "findings");
     predictor->worst =
         schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_INT32, tiles, 1, "worst");
-    for (size_t i = watched_layers(predictor) + 2; i--;) {
+    for (size_t i = predictor->watched + 2; i--;) {
         const ArrayView values = searched_array(predictor, i);
         tiles -= view_tiles(values);
         add_overflow_search(builder, values, view_rows(findings, tiles, view_tiles(values)),
-                            i > watched_layers(predictor) ? FOLLOWS_ALL : FOLLOWS_NOTHING);
+                            i > predictor->watched ? FOLLOWS_ALL : FOLLOWS_NOTHING);
     }
     const Value found = step_load(builder, TYPE_I32, findings);
     step_store(builder, predictor->worst,
@@ -159,6 +170,15 @@ static Status build_for_rows(Predictor *predictor, uint64_t rows)
         layer_add_forward(&builder, layer, i ? layer[-1].values : predictor->input,
                           predictor->usual_rows);
     }
+    predictor->output = logits_of(predictor);
+    if (network->final) {
+        const Final final = final_add_arrays(&builder, predictor->placement.device, network->final,
+                                             logits_of(predictor));
+        predictor->output = schedule_add_matrix(&builder, TEMPORARY_STORED, DTYPE_FLOAT32, rows,
+                                                network_outputs(network), "outputs");
+        final_add_outputs(&builder, &final, predictor->output);
+    }
+    predictor->forward_end = builder.schedule->steps.count;
     if (predictor->takes_kept)
         add_ending(predictor, &builder);
     return builder.status;
@@ -194,12 +214,14 @@ void predictor_unpin(Predictor *predictor)
 Status predictor_create(const Placement *placement, const Model *model, uint64_t usual_rows,
                         Predictor **predictor)
 {
+    TRY(final_check(model->network.final, network_outputs(&model->network)));
     Predictor *made = calloc(1, sizeof *made + model->network.layer_count * sizeof(Layer));
     if (!made)
         return FAIL_NO_MEMORY();
     made->recorded.executor = placement->executor;
     made->placement = *placement;
     made->model = model;
+    made->watched = count_watched_layers(&model->network, placement->precision);
     made->usual_rows = max_u64(usual_rows, 1);
     const Status status = place(made);
     predictor_unpin(made);
@@ -268,7 +290,10 @@ static float largest_size(const float *values, uint64_t count)
 
 static Bound bound_of(const Layer *layer, const float *parameters)
 {
+    if (is_bounded(layer->activation.kind))
+        return (Bound){0, 1};
     const float rounding = 1.01F;
+    const float margin = rounding * fmaxf(1, fabsf(layer->activation.negative_slope));
     double gain = 0;
     for (uint64_t output = 0; output < layer->outputs; output++) {
         double sum = 0;
@@ -276,7 +301,7 @@ static Bound bound_of(const Layer *layer, const float *parameters)
             sum += fabsf(*parameters++);
         gain = fmax(gain, sum);
     }
-    return (Bound){rounding * (float)gain, rounding * largest_size(parameters, layer->outputs)};
+    return (Bound){margin * (float)gain, margin * largest_size(parameters, layer->outputs)};
 }
 
 static Status send_model(Predictor *predictor)
@@ -285,7 +310,7 @@ static Status send_model(Predictor *predictor)
     const float *parameters = predictor->model->parameters;
     for (size_t i = 0; i < layer_count(predictor); i++) {
         const Layer *layer = &predictor->layers[i];
-        if (i < watched_layers(predictor))
+        if (i < predictor->watched)
             predictor->bounds[i] = bound_of(layer, parameters);
         Tensor weights = floats_for(layer->weights, parameters);
         tensor_set_dense(&weights, layer->turned);
@@ -360,7 +385,7 @@ static Status mark_overflows(void *context, const Rectangle *piece, char *rows, 
 static Status reveal_overflows(Predictor *predictor, const Tensor *inputs, Tensor *outputs)
 {
     RecordedSchedule *recorded = &predictor->recorded;
-    const size_t watched = watched_layers(predictor);
+    const size_t watched = predictor->watched;
     float bound = watched ? largest_size(inputs->data, shape_size(&inputs->shape)) : 0;
     for (size_t i = 0; i < watched; i++) {
         bound = bound * predictor->bounds[i].gain + predictor->bounds[i].offset;
@@ -371,11 +396,13 @@ static Status reveal_overflows(Predictor *predictor, const Tensor *inputs, Tenso
     return STATUS_OK;
 }
 
-static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs)
+static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows, bool to_logits,
+                       float *outputs)
 {
     RecordedSchedule *recorded = &predictor->recorded;
     const ArrayView input = view_rows(predictor->input, 0, rows);
-    const ArrayView output = view_rows(output_of(predictor), 0, rows);
+    const ArrayView output =
+        view_rows(to_logits ? logits_of(predictor) : predictor->output, 0, rows);
     Tensor from = floats_for(input, inputs), to = floats_for(output, outputs);
     if (placement_is_on_host(&predictor->placement) &&
         predictor->placement.precision == PRECISION_FP32)
@@ -384,29 +411,42 @@ static Status run_rows(Predictor *predictor, const float *inputs, uint64_t rows,
     else
         TRY(recorded_write_ahead(recorded, input, &from));
     const size_t first = predictor->takes_kept;
-    TRY(recorded_queue(recorded, first, first + layer_count(predictor), rows, predictor->rows));
+    const size_t end = to_logits ? first + layer_count(predictor) : predictor->forward_end;
+    TRY(recorded_queue(recorded, first, end, rows, predictor->rows));
     TRY(recorded_read(recorded, output, &to));
     return reveal_overflows(predictor, &from, &to);
 }
 
-Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs)
+static Status run(Predictor *predictor, const float *inputs, uint64_t rows, bool to_logits,
+                  float *outputs)
 {
     TRACE("predict");
     const Network *network = &predictor->model->network;
     Status status = pin_with_weights(predictor);
     for (uint64_t first = 0; status == STATUS_OK && first < rows; first += predictor->rows)
         status = run_rows(predictor, inputs + first * network->widths[0],
-                          min_u64(predictor->rows, rows - first),
+                          min_u64(predictor->rows, rows - first), to_logits,
                           outputs + first * network_outputs(network));
     predictor_unpin(predictor);
     return status;
+}
+
+Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs)
+{
+    return run(predictor, inputs, rows, false, outputs);
+}
+
+Status predictor_run_to_logits(Predictor *predictor, const float *inputs, uint64_t rows,
+                               float *logits)
+{
+    return run(predictor, inputs, rows, true, logits);
 }
 
 static Status queue_rows(Predictor *predictor, const Tensor *inputs, const Tensor *outputs)
 {
     RecordedSchedule *recorded = &predictor->recorded;
     const uint64_t rows = inputs->shape.dims[0];
-    const size_t copy = 1 + layer_count(predictor), last = recorded->schedule.steps.count - 1;
+    const size_t copy = predictor->forward_end, last = recorded->schedule.steps.count - 1;
     const bool scales = inputs->kind == STORAGE_DEVICE, copies = outputs->kind == STORAGE_DEVICE;
     recorded->table[predictor->x.array] = (uintptr_t)inputs->data;
     recorded->table[predictor->out.array] = (uintptr_t)outputs->data;
@@ -417,7 +457,7 @@ static Status queue_rows(Predictor *predictor, const Tensor *inputs, const Tenso
     if (!scales)
         TRY(recorded_write_ahead(recorded, view_rows(predictor->input, 0, rows), inputs));
     if (!copies)
-        return recorded_read(recorded, view_rows(output_of(predictor), 0, rows), outputs);
+        return recorded_read(recorded, view_rows(predictor->output, 0, rows), outputs);
     return scales && !recorded_queue_is_long(recorded) ? STATUS_OK
                                                        : recorded_finish(recorded, (Download){0});
 }

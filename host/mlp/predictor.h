@@ -30,6 +30,9 @@ Status predictor_load(Predictor *predictor);
 /* Both arrays are dense, and the inputs are scaled. Only the first run allocates. A row that
  * overflows in any layer gets NaN or infinity among its outputs. */
 Status predictor_run(Predictor *predictor, const float *inputs, uint64_t rows, float *outputs);
+/* The same without the final function. */
+Status predictor_run_to_logits(Predictor *predictor, const float *inputs, uint64_t rows,
+                               float *logits);
 
 /* Readies it for matrices in the device's memory, with inputs of this dtype, and pins it so that
  * they cannot push it out. Call predictor_unpin whether or not this succeeds. */

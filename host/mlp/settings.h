@@ -14,6 +14,13 @@ static inline bool loss_takes_classes(Loss loss, const Network *network)
     return loss == LOSS_CROSS_ENTROPY && network->final != FINAL_SIGMOID;
 }
 
+/* Whether it needs classes as the targets, and training counts the right answers. */
+static inline bool loss_has_accuracy(Loss loss, const Network *network)
+{
+    return loss_takes_classes(loss, network) ||
+           (loss == LOSS_CROSS_ENTROPY && network_is_binary(network));
+}
+
 typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAM, OPTIMIZER_ADAMW } OptimizerKind;
 
 /* As in PyTorch: weight decay is decoupled in AdamW, and added to the gradient in the others. */

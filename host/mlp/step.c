@@ -56,7 +56,7 @@ static void add_arrays(Steps *steps, const Network *network, uint64_t rows)
     steps->ones = schedule_add_matrix(builder, TEMPORARY_STATE, dtype, rows, 1, "ones");
     for (size_t i = 0; i < network->layer_count; i++)
         add_layer(steps, network, i, rows);
-    loss_add_arrays(steps);
+    loss_add_arrays(steps, network);
 
     uint64_t tiles = 0;
     for (size_t i = 2 * steps->layer_count; i--;) {
@@ -311,14 +311,17 @@ Status steps_create(Steps *steps, const Placement *placement, const Network *net
                      .feed = {recorded, &steps->placement, samples},
                      .layer_count = network->layer_count,
                      .layers = calloc(network->layer_count, sizeof(TrainedLayer)),
+                     .takes_classes = loss_takes_classes(settings->loss, network),
+                     .has_accuracy = loss_has_accuracy(settings->loss, network),
                      .scales_loss = settings->dynamic_scale || settings->fixed_scale != 1 ||
                                     placement->precision == PRECISION_FP16};
     if (!steps->layers)
         return FAIL_NO_MEMORY();
     steps->last = &steps->layers[network->layer_count - 1].dense;
-    if (settings->loss == LOSS_CROSS_ENTROPY && network_outputs(network) > LOSS_MAX_CLASSES)
+    if (steps->takes_classes && network_outputs(network) > SOFTMAX_MAX_CLASSES)
         return FAIL(STATUS_INVALID, "cross_entropy trains up to %" PRIu64 " classes, not %" PRIu64,
-                    LOSS_MAX_CLASSES, network_outputs(network));
+                    SOFTMAX_MAX_CLASSES, network_outputs(network));
+    TRY(final_check(network->final, network_outputs(network)));
     if (settings->batch > INT32_MAX / 2)
         return FAIL(STATUS_INVALID, "a batch can have up to %d samples", INT32_MAX / 2);
     TRY(build(steps, network, samples));
@@ -375,11 +378,10 @@ Status steps_read_reports(Steps *steps, uint64_t count, float *rows)
 StepReport step_report(const Steps *steps, const Step *step, const float *rows)
 {
     const uint64_t tiles = steps->report_tiles;
-    const bool classes = steps->settings.loss == LOSS_CROSS_ENTROPY;
     StepReport report = {.skipped = steps->scales_loss && scalar_bits(rows[2 * tiles])};
     for (uint64_t i = 0; i < view_tiles(view_rows(steps->last->values, 0, step->rows)); i++) {
         report.loss += rows[i];
-        report.correct += classes ? scalar_bits(rows[tiles + i]) : 0;
+        report.correct += steps->has_accuracy ? scalar_bits(rows[tiles + i]) : 0;
     }
     return report;
 }

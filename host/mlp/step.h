@@ -5,10 +5,7 @@
 
 #include "mlp/dataset.h"
 #include "mlp/feed.h"
-#include "mlp/layer.h"
-
-/* Each tile of classes is three operands of one program. */
-#define LOSS_MAX_CLASSES ((uint64_t)256 * STEP_TILE_COLUMNS)
+#include "mlp/final.h"
 
 /* The rows of the control array. The first three last from step to step. */
 typedef enum {
@@ -24,6 +21,7 @@ typedef enum {
 #define CONTROL_MOST_UPDATES (1 << 30)
 
 enum { OPTIMIZER_PARAMETERS = 10 };
+enum { LOSS_WEIGHT, LOSS_NEGATIVE_SLOPE, LOSS_PARAMETERS };
 
 /* Weights or biases, with what is kept for each of them. All but `narrow` are float32. */
 typedef struct {
@@ -50,7 +48,7 @@ typedef struct {
     size_t first, opened, end;
     uint64_t span;
     LIST(Bucket) buckets; /* in a team, whose members all have the same ends; the updates follow */
-    uint64_t loss_parameter;
+    uint64_t loss_parameters[LOSS_PARAMETERS];
 } Step;
 
 typedef struct {
@@ -67,9 +65,9 @@ typedef struct {
     /* The first batch of a span; the others follow it. A target is a class, or a row of floats. */
     ArrayView batch, targets;
     ArrayView ones;
-    /* For classes: their numbers; and, a row for each tile across, every sample's largest value,
-     * the first class that has it, and the sum of exponentials. Few classes need only the first. */
-    ArrayView classes, maxima, winners, sums;
+    bool takes_classes, has_accuracy; /* as the loss does */
+    Final final;                      /* a softmax wherever it takes classes */
+    ArrayView error_sums;             /* for mse after a softmax */
 
     bool scales_loss;
     ArrayView control, findings; /* the second level after level */
@@ -120,7 +118,7 @@ static inline ArrayView control_row(const Steps *steps, ControlRow row)
 
 /* loss.c: from the last layer's values and the targets to its deltas and the reports. */
 
-void loss_add_arrays(Steps *steps);
+void loss_add_arrays(Steps *steps, const Network *network);
 Status loss_write_constants(Steps *steps);
 void loss_add(Steps *steps, Step *step);
 

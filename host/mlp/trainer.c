@@ -162,7 +162,7 @@ static Status take_report(Trainer *trainer, StepReport report, uint64_t rows,
                           EpochProgress *progress)
 {
     const uint64_t outputs = trainer->steps.last->outputs;
-    const bool classes = trainer->steps.settings.loss == LOSS_CROSS_ENTROPY;
+    const bool classes = trainer->steps.takes_classes;
     const double loss = report.loss;
     if (follows(trainer)) {
         progress->steps++;

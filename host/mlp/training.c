@@ -245,8 +245,9 @@ static EpochRecord record_of(const Training *training, offload_test test)
     const TeamTraits *traits = &training->traits;
     EpochRecord record = {
         .figures = {[FIGURE_LOSS] = progress->loss_sum / samples,
-                    [FIGURE_ACCURACY] =
-                        task->model.loss == LOSS_MSE ? NAN : (double)progress->correct / samples,
+                    [FIGURE_ACCURACY] = loss_has_accuracy(task->model.loss, network)
+                                            ? (double)progress->correct / samples
+                                            : NAN,
                     [FIGURE_TEST_LOSS] = test.loss,
                     [FIGURE_TEST_ACCURACY] = test.accuracy,
                     [FIGURE_LOSS_SCALE] = checkpoint->state.loss_scale,

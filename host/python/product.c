@@ -11,10 +11,10 @@ static bool read_form(PyObject *tuple, offload_gemm_form *form, Py_complex facto
 {
     int bias, activation, precision, narrowed, transpose_a, transpose_b;
     *form = offload_gemm_form_of(0, 0, 0);
-    if (!PyArg_ParseTuple(tuple, "lllllllDDiiippps", &form->m, &form->n, &form->k, &form->a_stride,
+    if (!PyArg_ParseTuple(tuple, "lllllllDDiidippps", &form->m, &form->n, &form->k, &form->a_stride,
                           &form->b_stride, &form->bias_stride, &form->c_stride, &factors[0],
-                          &factors[1], &bias, &activation, &precision, &narrowed, &transpose_a,
-                          &transpose_b, &form->block))
+                          &factors[1], &bias, &activation, &form->negative_slope, &precision,
+                          &narrowed, &transpose_a, &transpose_b, &form->block))
         return false;
     if (precision >= OFFLOAD_FP64) {
         form->wide_alpha = (const double *)&factors[0];

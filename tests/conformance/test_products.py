@@ -141,13 +141,16 @@ def test_activations_in_float64(device):
     with np.errstate(over="ignore"):
         expected = {
             "relu": np.maximum(z, 0),
+            "leaky_relu": np.where(z > 0, z, 0.3 * z),
             "tanh": np.tanh(z),
             "sigmoid": 1 / (1 + np.exp(-z)),
             "gelu": z * np.vectorize(math.erfc)(-z / math.sqrt(2)) / 2,
         }
     with Device(device) as opened:
         for name, wanted in expected.items():
-            with Gemm(opened, len(z), 1, 1, precision="fp64", activation=name) as gemm:
+            with Gemm(
+                opened, len(z), 1, 1, precision="fp64", activation=name, negative_slope=0.3
+            ) as gemm:
                 found = gemm.run(z, np.ones((1, 1)), np.empty_like(z))
             tolerance = 2e-15 * (1 + np.fmin(abs(z), 40) ** 2 * (name == "gelu"))  # of z * z / 2
             assert np.isclose(found, wanted, tolerance, 0, equal_nan=True).all(), name

@@ -127,8 +127,9 @@ def test_products_feed_one_another_on_the_device(simulated):
         ("sigmoid", "cross_entropy", {"precision": "bf16", "block": "8x8"}),
         ("gelu", "mse", {"precision": "fp16"}),
         ("none", "mse", {"optimizer": {"name": "adamw", "rate": 0.01}, "standardize": True}),
+        (["leaky_relu(0.2)", "tanh", "leaky_relu(-0.5)", "softmax"], "cross_entropy", {}),
     ],
-    ids=list(networks.ACTIVATIONS),
+    ids=[*networks.ACTIVATIONS, "mixed"],
 )
 def test_training_and_prediction(activation, loss, settings):
     """Two epochs of a whole batch and a short one, each tested, and then predictions."""

@@ -16,7 +16,7 @@ MAX_PRODUCTS = 16
 FLOAT32_MIN, FLOAT32_MAX = float(np.finfo("f4").tiny), float(np.finfo("f4").max)
 
 # In the order of their enums in offload.h.
-Activation = Literal["none", "relu", "tanh", "sigmoid", "gelu"]
+Activation = Literal["none", "relu", "tanh", "sigmoid", "gelu", "leaky_relu"]
 Precision = Literal["fp32", "fp16", "bf16", "fp64", "complex64", "complex128"]
 BIAS_NONE, BIAS_SCALAR, BIAS_ROW, BIAS_COLUMN, BIAS_MATRIX = range(5)
 BIAS_KINDS = ((BIAS_SCALAR, BIAS_ROW), (BIAS_COLUMN, BIAS_MATRIX))
@@ -191,6 +191,7 @@ def gemm(
     alpha: complex = 1.0,
     beta: complex = 1.0,
     activation: Activation = "none",
+    negative_slope: float = 0.01,
     transpose_a: bool = False,
     transpose_b: bool = False,
     precision: Precision | None = None,
@@ -202,7 +203,7 @@ def gemm(
 
     `a` and `b` are rounded to `precision`, which by default follows their types and the bias's.
     The result has that type, or float32 for "fp16" and "bf16". Either operand may be a vector, and
-    the bias broadcasts.
+    the bias broadcasts. `negative_slope` is for "leaky_relu".
     Any of the three, and `out`, may come from `keep`; the device "auto" is then theirs.
     """
     a, b = loaded_or_kept("a", a), loaded_or_kept("b", b)
@@ -232,6 +233,7 @@ def gemm(
         *(as_factor("alpha", alpha, dtype), as_factor("beta", beta, dtype)),
         bias_kind,
         place_in(ACTIVATIONS, "activation", activation),
+        float(negative_slope),
         *(chosen, narrowed, left.transposed, right.transposed, block),
     )
     matrices = left.rows, right.rows, added.rows, c.rows

@@ -157,7 +157,7 @@ class MLP:
         return {"loss": loss, "accuracy": accuracy}
 
     def predict(self, x: Input, *, out: Array | DeviceArray | None = None) -> Any:
-        """The last layer's outputs, for one sample or for a row each.
+        """The outputs, after any final softmax or sigmoid, for one sample or for a row each.
 
         `x` and `out` may come from `keep` on the network's device, and then stay there.
         """
