@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,7 @@ SCENARIOS = [
     Scenario("carry", f"../carry.cfg {CPU} --resume", f"../carry.cfg {CPU} --set rounds.count=1"),
     Scenario("again", f"../sum.cfg {CPU}", f"../sum.cfg {CPU}"),
     Scenario("eval", "eval x*1.25 x=../vector.npy -o y.npy"),
+    Scenario("zarr", "eval x*1.25 x=../x.zarr -o y.h5:/entry/y"),
     Scenario("scan", "eval median(sort(cumsum(x)[:9]))+median(x) x=../vector.npy"),
     Scenario("lookup", "eval bincount(int8(abs(x[int8(x>0)])),x) x=../vector.npy -o y.npy"),
     Scenario("transform", "eval fft(x,1048) x=../vector.npy -o y.npy"),
@@ -123,10 +125,22 @@ JOBS = {
 }
 
 
+def write_store(group, x):
+    """Zarr 2, with a shuffled and compressed chunk and a missing one."""
+    (group / "x").mkdir(parents=True)
+    (group / ".zgroup").write_text('{"zarr_format": 2}')
+    array = {"zarr_format": 2, "shape": x.shape, "chunks": x[:4].shape, "dtype": "<f4"}
+    array |= {"order": "C", "fill_value": 1, "compressor": {"id": "gzip"}}
+    array |= {"filters": [{"id": "shuffle", "elementsize": 4}]}
+    (group / "x/.zarray").write_text(json.dumps(array))
+    (group / "x/0.0").write_bytes(gzip.compress(x[:4].view("u1").reshape(-1, 4).T.tobytes()))
+
+
 def write_arrays(folder):
     x = np.arange(48, dtype=np.float32).reshape(8, 6)
     for name in ("x", "scan_1", "scan_2"):
         np.save(folder / name, x)
+    write_store(folder / "x.zarr", x)
     np.save(folder / "vector", x[:, 0].copy())
     np.save(folder / "bias", np.ones(50, np.float32))
     np.save(folder / "ones", np.ones(1 << 22, np.float32))
