@@ -847,8 +847,8 @@ OFFLOAD_API void offload_mlp_free(offload_mlp *mlp);
 typedef struct offload_mlp_info {
     size_t layer_count;
     const int64_t *widths;          /* layer_count + 1 of them, from the inputs to the outputs */
-    const char *activation, *loss;  /* as their settings name them */
-    int64_t class_count;            /* the outputs, if they score classes; otherwise 0 */
+    const char *activation, *loss;  /* as their settings name them; the first may be a JSON list */
+    int64_t class_count;            /* that the outputs score, which is 2 for one sigmoid; or 0 */
     const char *const *class_names; /* NULL if the classes are only numbered */
     int64_t epochs;                 /* that this handle has trained */
     const char *const *input_names; /* of the table's columns that it was trained on, or NULL */
@@ -865,7 +865,7 @@ typedef struct offload_samples {
     int64_t rows;
     const float *x;        /* rows × inputs, before the model's scaling */
     const int64_t *labels; /* a class for each row, from 0 */
-    const float *targets;  /* rows × outputs; one-hot for cross_entropy */
+    const float *targets; /* rows × outputs; for cross_entropy one-hot, or after sigmoids 0 to 1 */
 } offload_samples;
 
 /* Trains `epochs` more, continuing the optimizer and the shuffling, with the bits of a job. `test`
@@ -877,7 +877,7 @@ OFFLOAD_API offload_status offload_mlp_train(offload_mlp *mlp, const offload_sam
                                              offload_listener *listener, void *context);
 OFFLOAD_API offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples,
                                             offload_test *result);
-/* From rows × inputs to the last layer's rows × outputs, which must not overlap them. After
+/* From rows × inputs to rows × outputs, after any final function. They must not overlap. After
  * creating or training, only the first call for one row and the first for several allocate. */
 OFFLOAD_API offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows,
                                                float *outputs);

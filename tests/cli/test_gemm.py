@@ -149,6 +149,15 @@ def test_a_factor_is_not_rounded_to_zero():
     assert refusal(job("m = 1; n = 1; k = 1; alpha = 1e-50;"))["setting"] == "gemm.alpha"
 
 
+def test_leaky_relu_has_its_slope_in_its_name():
+    a, b = whole_numbers(3, 4), whole_numbers(4, 5, seed=1)
+    save(a=a, b=b)
+    found = product(f'{FILES} activation = "leaky_relu(0.25)";')
+    np.testing.assert_array_equal(found, np.maximum(a @ b, a @ b / 4))
+    error = refusal(job(f'{FILES} activation = "leaky_relu(0.5)";'), "--out", "out", "--resume")
+    assert "leaky_relu(0.25)" in error["message"]
+
+
 def test_other_formats():
     a, b = whole_numbers(4, 3), whole_numbers(3, 2, seed=1)
     np.savetxt("a.csv", a, delimiter=",", header="x,y,z", comments="")

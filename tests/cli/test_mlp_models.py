@@ -130,7 +130,7 @@ def test_a_job_may_repeat_the_model_but_not_contradict_it(setting, value, words)
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"offload_model": "2"}, "newer offload"),
+        ({"offload_model": "3"}, "newer offload"),
         ({"activation": "swish"}, '"activation"'),
         ({"classes": '["b", "a", "c"]'}, '"classes"'),
         ({"input_std": "[1]"}, '"input_std"'),

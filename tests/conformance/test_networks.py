@@ -166,6 +166,18 @@ def test_training_in_several_calls_gives_the_bits_of_a_job(name, y, settings):
             assert score.accuracy == np.mean(mlp.predict(X).argmax(axis=1) == labels)
 
 
+def test_a_list_of_activations_and_one_sigmoid(cpu):
+    activation, labels = ["leaky_relu(0.2)", "tanh", "sigmoid"], Y % 2
+    with Mlp(cpu, layers=[*LAYERS[:-1], 1], activation=activation) as mlp:
+        assert (json.loads(mlp.info.activation), mlp.info.class_count) == (activation, 2)
+        mlp.train(X, labels, 1)
+        mlp.saved()
+        saved = load_model("saved.safetensors")
+        assert mlp.predict(X) == pytest.approx(networks.forward(saved, X, activation), abs=1e-6)
+        wanted = networks.loss_of(saved, X, labels, activation)
+        assert mlp.test(X, labels).loss == pytest.approx(wanted, rel=1e-5)
+
+
 def test_a_foreign_model_needs_its_activation(cpu):
     path, parameters = Path("torch.safetensors"), random_parameters(LAYERS)
     networks.save_model(path, parameters)

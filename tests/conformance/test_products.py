@@ -233,9 +233,10 @@ def test_slices_of_kept_arrays_and_stored_values_stay_on_the_device(device):
         assert_product(out.read() / 2, x[1:, 3:], x[:-1, :-3].T)
 
 
-def test_a_form_of_the_first_release_is_taken():
+@pytest.mark.parametrize("first_absent", ["wide_alpha", "negative_slope"])
+def test_a_form_of_an_earlier_release_is_taken(first_absent):
     a, b = normal(3, 4), normal(4, 5)
-    form = {"size": GemmForm.wide_alpha.offset, "wide_alpha": 7}
+    form = {"size": getattr(GemmForm, first_absent).offset, first_absent: 7}
     with Device("cpu") as device, Gemm(device, 3, 5, 4, **form) as gemm:
         assert_product(gemm.run(a, b, np.empty((3, 5), "f4")), a, b)
 

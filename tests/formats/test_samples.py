@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import networks
 from cli.command import ROOT, SAMPLES, events, offload
 
 ON_CPU = ("--device", "cpu", "--threads", "1")
@@ -89,6 +90,19 @@ def test_training_is_resumed_with_its_moments(folder):
     assert [epoch.get("resumed") for epoch in found] == [True, True, None, None]
     assert [e["loss"] for e in found] == pytest.approx([e["loss"] for e in wanted], rel=1e-5)
     assert table(f"{folder}/results.csv")[:2] == table(stored / folder / "results.csv")
+
+
+def test_a_model_of_format_2_predicts_and_its_run_is_resumed():
+    model = unpack("activations_v2") / "out/model.safetensors"
+    x = np.linspace(-3, 3, 12, dtype="f4").reshape(6, 2)
+    np.save("x.npy", x)
+    job = networks.write_mlp("predict.cfg", weights=str(model), predict="x.npy")
+    offload(job, *ON_CPU, "--out", "new")
+    functions = ["leaky_relu(0.2)", "tanh", "gelu", "sigmoid"]
+    wanted = networks.forward(networks.load_model(model), x, functions)
+    assert np.load("new/predictions.npy") == pytest.approx(wanted, abs=1e-6)
+    found = events("job.cfg", *ON_CPU, "--set=mlp.epochs=3", "--resume", kind="epoch")
+    assert [epoch.get("resumed") for epoch in found] == [True, True, None]
 
 
 def test_tuning_is_used(tmp_path, monkeypatch):

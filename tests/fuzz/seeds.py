@@ -158,6 +158,7 @@ def safetensors() -> Iterator[bytes]:
         yield kind + b"0" + file
         yield kind + b"1" + split_header(file)
     yield b"11" + split_header(file).replace(b'"updates": "6"', b'"updates": "77"')
+    yield b"01" + split_header((STORED / "activations_v2/out/model.safetensors").read_bytes())
     header = {
         "fc1.weight": {"dtype": "F16", "shape": [2, 1], "data_offsets": [0, 4]},
         "fc1.bias": {"dtype": "BF16", "shape": [2], "data_offsets": [4, 8]},

@@ -26,6 +26,14 @@ def test_bias_and_activation(bias):
     assert_allclose(found, np.tanh(0.5 * np.float64(A @ B) + 2 * np.array(bias)), atol=1e-6)
 
 
+def test_the_slope_of_leaky_relu():
+    for given, slope in ({}, 0.01), ({"negative_slope": -2}, -2):
+        found = offload.gemm(A, B, activation="leaky_relu", **given)
+        assert_allclose(found, np.where(A @ B > 0, A @ B, slope * (A @ B)), rtol=1e-6)
+    with pytest.raises(ValueError, match="negative_slope"):
+        offload.gemm(A, B, activation="leaky_relu", negative_slope=np.nan)
+
+
 @pytest.mark.parametrize(
     ("a", "b"),
     [(A[0], B), (A, B[:, 0]), (A[0], B[:, 0]), (A[:0], B), (A[:, :0], B[:0]), (A[:1, ::-1], B)],

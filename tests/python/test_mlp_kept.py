@@ -76,6 +76,16 @@ def test_inputs_of_any_type_are_scaled_on_the_device_with_the_hosts_bits(
     assert_allclose(found, forward(path, scaled if standardize else x * scale), atol=1e-4)
 
 
+def test_a_final_function_is_applied_on_the_device(tmp_path):
+    x = samples(np.float32) / 100
+    path = trained(tmp_path, x, activation=["relu", "relu", "softmax"])
+    network = offload.MLP(weights=path, device=FPGA)
+    found = predict_on_device(network, x, FPGA)
+    assert_array_equal(found, network.predict(x))
+    powers = np.exp(forward(path, x))
+    assert_allclose(found, powers / powers.sum(axis=1, keepdims=True), rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("device", "precision"), [("cpu", "fp16"), (GPU, "fp16"), (FPGA, "fp16"), (FPGA, "bf16")]
 )
