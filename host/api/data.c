@@ -1,6 +1,7 @@
 /* Arrays that the library holds for the caller. */
 #include "api/handles.h"
 
+#include "io/chunked.h"
 #include "io/crc_check.h"
 #include "job/input.h"
 #include "job/job.h"
@@ -26,7 +27,7 @@ static Status open_file(offload_data *data, const char *path, const char *settin
     return status;
 }
 
-static offload_status hand_over(Status status, offload_data *made, offload_data **data)
+offload_status data_hand_over(Status status, offload_data *made, offload_data **data)
 {
     if (status == STATUS_OK) {
         made->form = public_form(&(NamedValue){NULL, made->array.dtype, made->array.shape});
@@ -50,9 +51,9 @@ offload_status offload_data_open_with(offload_device *device, const char *path,
     REQUIRE_PLACE(data);
     REQUIRE(path);
     offload_data *made = calloc(1, sizeof *made);
-    return hand_over(made ? open_file(made, path, settings, device_handle_poll(device))
-                          : FAIL_NO_MEMORY(),
-                     made, data);
+    return data_hand_over(made ? open_file(made, path, settings, device_handle_poll(device))
+                               : FAIL_NO_MEMORY(),
+                          made, data);
 }
 
 static bool is_read_in_place(const offload_data *data)
@@ -115,13 +116,14 @@ offload_status offload_data_keep(offload_device *device, const offload_array *fo
     REQUIRE(device);
     REQUIRE(form);
     offload_data *made = calloc(1, sizeof *made);
-    return hand_over(made ? keep(made, device, form, elements) : FAIL_NO_MEMORY(), made, data);
+    return data_hand_over(made ? keep(made, device, form, elements) : FAIL_NO_MEMORY(), made, data);
 }
 
 Status data_check_kept(const offload_data *data, const offload_device *device, const char *name)
 {
     if (!data->kept)
-        return FAIL(STATUS_INVALID, "%s is a file, which only formulas read; use offload_data_keep",
+        return FAIL(STATUS_INVALID,
+                    "%s is a file, which only formulas and products read; use offload_data_keep",
                     name);
     if (data->device != device)
         return FAIL(STATUS_INVALID,
@@ -176,6 +178,8 @@ void offload_data_free(offload_data *data)
     if (!device_handle_is_torn(data->device))
         kept_free(data->kept);
     device_handle_release(data->device);
+    if (data->has_reader)
+        chunked_close(data->array.chunked);
     array_file_close(&data->file);
     names_free(&data->columns);
     text_free(&data->notice);

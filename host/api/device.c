@@ -40,6 +40,11 @@ const char *offload_device_notice(const offload_device *device)
     return device && device->device->notice[0] ? device->device->notice : NULL;
 }
 
+uint64_t offload_device_memory_budget(const offload_device *device)
+{
+    return device ? executor_budgets(device->executor)->memory : 0;
+}
+
 static Status ask_caller(void *context)
 {
     DEFAULT_FLOAT_MODE;

@@ -183,9 +183,27 @@ static Status check_type(const GemmTask *task, Part part, DType dtype)
                 fused ? (is_operand ? " or float16" : "") : (part != PART_C ? " or narrower" : ""));
 }
 
+/* The product converts it as it reads it. */
+static Status bind_file(const offload_gemm *gemm, Part part, const Tensor *file, Tensor *matrix)
+{
+    const Shape *shape = &gemm->task.matrices[part].shape;
+    if (!shape_equal(&file->shape, shape))
+        return FAIL(STATUS_INVALID, "%s has the shape %s; it must be %s", part_names[part],
+                    shape_text(&file->shape).text, shape_text(shape).text);
+    if (dtype_is_complex(file->dtype) && !task_is_complex(&gemm->task))
+        return FAIL(STATUS_INVALID,
+                    "%s is complex, and the precision is real; use complex64 or "
+                    "complex128",
+                    part_names[part]);
+    *matrix = *file;
+    return STATUS_OK;
+}
+
 static Status bind_data(const offload_gemm *gemm, Part part, const offload_data *data,
                         Tensor *matrix)
 {
+    if (!data->kept && part != PART_C)
+        return bind_file(gemm, part, &data->array, matrix);
     const Tensor *own = &gemm->task.matrices[part];
     TRY(data_as_matrix(data, gemm->device, part_names[part], &own->shape, matrix));
     TRY(check_type(&gemm->task, part, matrix->dtype));
@@ -202,8 +220,7 @@ static Status bind_elements(const offload_gemm *gemm, Part part, const offload_a
                     given->elements ? "not aligned to its elements" : "NULL");
     if (part == PART_C && given->swapped)
         return FAIL(STATUS_INVALID, "c is swapped; only an input can be");
-    if (matrix->kept)
-        *matrix = gemm->task.matrices[part];
+    *matrix = gemm->task.matrices[part];
     matrix->data = (void *)given->elements;
     matrix->swapped = given->swapped;
     return STATUS_OK;
@@ -231,13 +248,27 @@ static Status bind(offload_gemm *gemm, const offload_argument given[PART_COUNT])
     return prepare_for(gemm, &task);
 }
 
+static Status multiply(offload_gemm *gemm, const offload_argument given[PART_COUNT],
+                       RunCounters *counters)
+{
+    TRY(bind(gemm, given));
+    for (Part part = 0; part < PART_C; part++) {
+        if (gemm->alignment[part] && given[part].data)
+            TRY(data_begin_reading(given[part].data));
+    }
+    TRY(gemm_run(&gemm->prepared, counters));
+    for (Part part = 0; part < PART_C; part++) {
+        if (gemm->alignment[part] && given[part].data)
+            TRY(data_end_reading(given[part].data, device_handle_poll(gemm->device)));
+    }
+    return STATUS_OK;
+}
+
 static Status run(offload_gemm *gemm, const offload_argument given[PART_COUNT])
 {
     TRY(device_handle_enter(gemm->device));
     RunCounters counters = {0};
-    Status status = bind(gemm, given);
-    if (status == STATUS_OK)
-        status = gemm_run(&gemm->prepared, &counters);
+    const Status status = multiply(gemm, given, &counters);
     gemm->counters = public_counters(&counters, 1);
     return device_handle_leave(gemm->device, status);
 }

@@ -14,13 +14,17 @@ struct offload_data {
     offload_array form;
     ArrayFile file; /* with `path`, unless it is kept */
     char *path;
-    Names columns; /* of a table */
+    bool has_reader; /* the caller's, in place of the file; it then owns the chunked array */
+    Names columns;   /* of a table */
     Text notice;
     ChangeWatch watch;  /* of the file, during a run */
     struct stat before; /* that run */
     KeptArray *kept;    /* with `device`; or NULL */
     offload_device *device;
 };
+
+/* Ends a public call that makes data: gives it its form and hands it over, or frees it. */
+offload_status data_hand_over(Status status, offload_data *made, offload_data **data);
 
 /* Call these around a run that reads the data. The second fails if its file was written to
  * meanwhile, or is damaged. */

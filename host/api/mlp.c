@@ -238,8 +238,22 @@ Status mlp_wrap_array(const char *name, const void *data, offload_dtype type, in
     return STATUS_OK;
 }
 
-Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *samples, DataRole role,
-                        SampleArrays *arrays, DataSettings *data)
+static Status wrap_file(const char *name, const offload_data *file, int64_t rows, uint64_t width,
+                        Tensor *array)
+{
+    const Shape shape = {2, {(uint64_t)rows, width}};
+    if (file->kept)
+        return FAIL(STATUS_INVALID, "%s is a kept array; read it, and pass its elements", name);
+    if (!shape_equal(&file->array.shape, &shape))
+        return FAIL(STATUS_INVALID, "%s has the shape %s; it must be %s", name,
+                    shape_text(&file->array.shape).text, shape_text(&shape).text);
+    *array = file->array;
+    return STATUS_OK;
+}
+
+Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *samples,
+                        const offload_data *x, DataRole role, SampleArrays *arrays,
+                        DataSettings *data)
 {
     static const struct {
         const char *x, *labels, *targets;
@@ -247,8 +261,9 @@ Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *sam
                  [DATA_TEST] = {"test.x", "test.labels", "test.targets"}};
     const Network *network = &mlp->task.model.network;
     const int64_t rows = samples->rows;
-    TRY(mlp_wrap_array(names[role].x, samples->x, samples->x_dtype, rows, network->widths[0],
-                       &arrays->x));
+    TRY(x ? wrap_file(names[role].x, x, rows, network->widths[0], &arrays->x)
+          : mlp_wrap_array(names[role].x, samples->x, samples->x_dtype, rows, network->widths[0],
+                           &arrays->x));
     if (rows && !samples->labels == !samples->targets)
         return FAIL(STATUS_INVALID, "%s and %s are both %s; give one of them", names[role].labels,
                     names[role].targets, samples->labels ? "given" : "NULL");

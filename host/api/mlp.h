@@ -45,8 +45,9 @@ static inline offload_typed_samples mlp_float_samples(const offload_samples *sam
                                    samples->targets, OFFLOAD_FLOAT32, OFFLOAD_FLOAT32};
 }
 
-/* Makes `data` stand for the caller's samples. It borrows `arrays`. */
-Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *samples, DataRole role,
-                        SampleArrays *arrays, DataSettings *data);
+/* Makes `data` stand for the caller's samples. It borrows `arrays`. `x` may be NULL. */
+Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *samples,
+                        const offload_data *x, DataRole role, SampleArrays *arrays,
+                        DataSettings *data);
 
 #endif

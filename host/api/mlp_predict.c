@@ -119,10 +119,20 @@ offload_status offload_mlp_test_typed(offload_mlp *mlp, const offload_typed_samp
     REQUIRE(mlp);
     REQUIRE(samples);
     REQUIRE(result);
+    return offload_mlp_test_with(mlp, samples, NULL, result);
+}
+
+offload_status offload_mlp_test_with(offload_mlp *mlp, const offload_typed_samples *samples,
+                                     offload_data *x, offload_test *result)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(mlp);
+    REQUIRE(samples);
+    REQUIRE(result);
     MlpSettings settings = mlp->settings; /* a training's listener may be calling */
     SampleArrays arrays;
     Dataset dataset = {0};
-    Status status = mlp_wrap_samples(mlp, samples, DATA_TEST, &arrays, &settings.test);
+    Status status = mlp_wrap_samples(mlp, samples, x, DATA_TEST, &arrays, &settings.test);
     if (status == STATUS_OK)
         status = device_handle_enter(mlp->device);
     if (status == STATUS_OK)

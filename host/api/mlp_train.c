@@ -19,6 +19,7 @@ typedef struct {
     offload_mlp *mlp;
     offload_listener *listener;
     void *context;
+    offload_data *train_x, *test_x; /* or NULL */
     SampleArrays train, test;
     Training training;
     Snapshot snapshot;
@@ -87,12 +88,13 @@ static Status take_arguments(Fit *fit, const offload_typed_samples *train,
         return FAIL(STATUS_INVALID, "epochs is %" PRId64 "; it must be from 1 to %" PRIu64, epochs,
                     MOST_EPOCHS - finished);
     settings->epochs = finished + (uint64_t)epochs;
-    TRY(mlp_wrap_samples(fit->mlp, train, DATA_TRAIN, &fit->train, &settings->train));
+    TRY(mlp_wrap_samples(fit->mlp, train, fit->train_x, DATA_TRAIN, &fit->train, &settings->train));
     if (test && settings->holdout > 0)
         return status_at(
             FAIL(STATUS_INVALID, "there is test data already; leave out test or holdout"),
             &settings->holdout_place);
-    return test ? mlp_wrap_samples(fit->mlp, test, DATA_TEST, &fit->test, &settings->test)
+    return test ? mlp_wrap_samples(fit->mlp, test, fit->test_x, DATA_TEST, &fit->test,
+                                   &settings->test)
                 : STATUS_OK;
 }
 
@@ -142,11 +144,23 @@ offload_status offload_mlp_train_typed(offload_mlp *mlp, const offload_typed_sam
     DEFAULT_FLOAT_MODE;
     REQUIRE(mlp);
     REQUIRE(train);
+    return offload_mlp_train_with(mlp, train, NULL, test, NULL, epochs, listener, context);
+}
+
+offload_status offload_mlp_train_with(offload_mlp *mlp, const offload_typed_samples *train,
+                                      offload_data *train_x, const offload_typed_samples *test,
+                                      offload_data *test_x, int64_t epochs,
+                                      offload_listener *listener, void *context)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(mlp);
+    REQUIRE(train);
     if (mlp->is_training)
         return public_status(FAIL(
             STATUS_INVALID, "the network is being trained already; let that call return first"));
     mlp->is_training = true;
-    Fit fit = {.mlp = mlp, .listener = listener, .context = context};
+    Fit fit = {
+        .mlp = mlp, .listener = listener, .context = context, .train_x = train_x, .test_x = test_x};
     remember(&fit);
     Status status = take_arguments(&fit, train, test, epochs);
     if (status == STATUS_OK)

@@ -78,6 +78,8 @@ OFFLOAD_API void offload_device_close(offload_device *device);
 OFFLOAD_API const offload_device_info *offload_device_describe(const offload_device *device);
 /* What a user should be told about the device (it is emulated; it has no compiler), or NULL. */
 OFFLOAD_API const char *offload_device_notice(const offload_device *device);
+/* Its budget of host memory in bytes: the option "memory", or the default. */
+OFFLOAD_API uint64_t offload_device_memory_budget(const offload_device *device);
 
 /* Runs on the calling thread. Returning false ends the call with OFFLOAD_STOPPED: its outputs are
  * undefined, and its handles still work. */
@@ -255,6 +257,18 @@ OFFLOAD_API offload_status offload_data_open_with(offload_device *device, const 
  * products; NULL gives zeros. Beyond the option "device-memory", they are sent from the host. */
 OFFLOAD_API offload_status offload_data_keep(offload_device *device, const offload_array *form,
                                              const void *elements, offload_data **data);
+/* Writes the elements of a box, which starts at the index `first` and has the shape `count`: side
+ * by side, in C order and in this machine's byte order. Any of the library's threads may call it,
+ * several at once, but only during a call that was given the data. It must not use that call's
+ * device. Returning false fails the call. */
+typedef bool offload_box_reader(void *context, const int64_t *first, const int64_t *count,
+                                void *elements);
+/* An input that the caller reads, for use wherever an open file is taken. Its boxes are the cells
+ * of a grid of the shape `chunk`, cut off at the array's edges. The form has no strides, and its
+ * name, or NULL, is for errors. The form and the chunk are copied. */
+OFFLOAD_API offload_status offload_data_from_reader(const offload_array *form, const int64_t *chunk,
+                                                    offload_box_reader *read, void *context,
+                                                    offload_data **data);
 /* Replace and fetch all the elements of a kept array, in C order. */
 OFFLOAD_API offload_status offload_data_write(offload_data *data, const void *elements);
 OFFLOAD_API offload_status offload_data_read(offload_data *data, void *elements);
@@ -264,6 +278,9 @@ OFFLOAD_API const offload_array *offload_data_form(const offload_data *data);
 /* NULL unless it is a file in Fortran order. Put them in the copy of its form: the formula is then
  * laid out for that order, which is faster, and needed where it reshapes the array. */
 OFFLOAD_API const int64_t *offload_data_strides(const offload_data *data);
+/* The size on this axis of the chunks that are read whole: 1 if any part can be read by itself, and
+ * 0 if there is no such axis. */
+OFFLOAD_API int64_t offload_data_chunk_size(const offload_data *data, int axis);
 /* The name of a table's column. NULL past the last, and where there is no header. */
 OFFLOAD_API const char *offload_data_column(const offload_data *data, size_t index);
 /* For your user: the lines of a table that were skipped, such as a title or units. Or NULL. */
@@ -383,7 +400,9 @@ OFFLOAD_API offload_status offload_gemm_run(offload_gemm *gemm, const void *a, c
 /* The same, where any matrix may be an array that is kept on the product's device. That has the
  * shape in which the matrix is stored, but for axes of length 1, and the form's stride does not
  * apply. It has C's type. In a float32 product A and B may also be float16, or in a narrowed bf16
- * one uint16 bits; in the others, A, B and the bias may have any narrower type. */
+ * one uint16 bits; in the others, A, B and the bias may have any narrower type. Those three may
+ * also be files, or come from offload_data_from_reader. They then have exactly the shape in which
+ * the matrix is stored, and any type, which is complex only if C's is. */
 OFFLOAD_API offload_status offload_gemm_run_with(offload_gemm *gemm, const offload_argument *a,
                                                  const offload_argument *b,
                                                  const offload_argument *bias,
@@ -901,6 +920,17 @@ OFFLOAD_API offload_status offload_mlp_train_typed(offload_mlp *mlp,
 OFFLOAD_API offload_status offload_mlp_test_typed(offload_mlp *mlp,
                                                   const offload_typed_samples *samples,
                                                   offload_test *result);
+/* The same two, where `train_x`, `test_x` or `x`, unless it is NULL, is an open file of rows ×
+ * inputs that takes the place of those samples' x. */
+OFFLOAD_API offload_status offload_mlp_train_with(offload_mlp *mlp,
+                                                  const offload_typed_samples *train,
+                                                  offload_data *train_x,
+                                                  const offload_typed_samples *test,
+                                                  offload_data *test_x, int64_t epochs,
+                                                  offload_listener *listener, void *context);
+OFFLOAD_API offload_status offload_mlp_test_with(offload_mlp *mlp,
+                                                 const offload_typed_samples *samples,
+                                                 offload_data *x, offload_test *result);
 OFFLOAD_API offload_status offload_mlp_predict_typed(offload_mlp *mlp, const void *x,
                                                      offload_dtype dtype, int64_t rows,
                                                      float *outputs);

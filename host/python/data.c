@@ -1,4 +1,4 @@
-/* offload.DeviceArray, which open files are too. */
+/* offload.DeviceArray, which open files and the arrays that Python reads are too. */
 #include "native.h"
 
 PyObject *open_file(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -12,6 +12,31 @@ PyObject *open_file(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     data->is_file = true;
     return holder_finish(data, offload_data_open_with(device->handle, path, settings, &data->data));
+}
+
+PyObject *open_reader(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *device, *reader, *shape, *chunk;
+    offload_array form = {0};
+    npy_intp sizes[OFFLOAD_MAX_RANK] = {0};
+    int reads_many;
+    if (!PyArg_ParseTuple(arguments, "O!OyO&OOp", &device_type, &device, &reader, &form.name,
+                          read_dtype, &form.dtype, &shape, &chunk, &reads_many) ||
+        (form.rank = PyArray_IntpFromSequence(shape, (npy_intp *)form.shape, OFFLOAD_MAX_RANK)) <
+            0 ||
+        PyArray_IntpFromSequence(chunk, sizes, OFFLOAD_MAX_RANK) < 0)
+        return NULL;
+    Holder *data = (Holder *)data_type.tp_alloc(&data_type, 0);
+    if (!data)
+        return NULL;
+    data->device = (Device *)Py_NewRef(device);
+    data->is_file = true;
+    data->reader = Py_NewRef(reader);
+    data->reads_many = reads_many;
+    if (!succeeded(offload_data_from_reader(&form, (const int64_t *)sizes, request_box, data,
+                                            &data->data)))
+        Py_CLEAR(data);
+    return (PyObject *)data;
 }
 
 PyObject *keep_array(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -57,6 +82,17 @@ static PyObject *data_read(PyObject *self, PyObject *Py_UNUSED(unused))
     return (PyObject *)array;
 }
 
+/* Takes an array of its type and shape, in C order. */
+static PyObject *data_write(PyObject *self, PyObject *array)
+{
+    Holder *data = (Holder *)self;
+    offload_argument given = {0};
+    if (!read_argument(array, &given) || !device_enter(data->device) ||
+        !device_leave(data->device, offload_data_write(data->data, given.elements)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 static PyObject *data_shape(PyObject *self, void *Py_UNUSED(closure))
 {
     const offload_array *form = offload_data_form(((Holder *)self)->data);
@@ -88,6 +124,22 @@ static PyObject *data_device(PyObject *self, void *Py_UNUSED(closure))
 static PyObject *data_is_file(PyObject *self, void *Py_UNUSED(closure))
 {
     return PyBool_FromLong(((Holder *)self)->is_file);
+}
+
+static PyObject *data_reader(PyObject *self, void *Py_UNUSED(closure))
+{
+    PyObject *reader = ((Holder *)self)->reader;
+    return Py_NewRef(reader ? reader : Py_None);
+}
+
+static PyObject *data_chunk(PyObject *self, void *Py_UNUSED(closure))
+{
+    const offload_data *data = ((Holder *)self)->data;
+    const int rank = offload_data_form(data)->rank;
+    npy_intp sizes[OFFLOAD_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        sizes[axis] = offload_data_chunk_size(data, axis);
+    return PyArray_IntTupleFromIntp(rank, sizes);
 }
 
 static PyObject *data_strides(PyObject *self, void *Py_UNUSED(closure))
@@ -141,6 +193,7 @@ static PyObject *data_repr(PyObject *self)
 
 static PyMethodDef methods[] = {
     {"read", data_read, METH_NOARGS, "A NumPy copy of it."},
+    {"_write", data_write, METH_O, NULL},
     {"__array__", (PyCFunction)(void (*)(void))data_as_array, METH_VARARGS | METH_KEYWORDS, NULL},
     {0},
 };
@@ -149,7 +202,8 @@ static PyGetSetDef properties[] = {
     {.name = "shape", .get = data_shape},      {.name = "dtype", .get = data_dtype},
     {.name = "_device", .get = data_device},   {.name = "_columns", .get = data_columns},
     {.name = "_notice", .get = data_notice},   {.name = "_is_file", .get = data_is_file},
-    {.name = "_strides", .get = data_strides}, {0},
+    {.name = "_strides", .get = data_strides}, {.name = "_reader", .get = data_reader},
+    {.name = "_chunk", .get = data_chunk},     {0},
 };
 
 PyTypeObject data_type = {

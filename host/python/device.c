@@ -69,6 +69,7 @@ void holder_dealloc(PyObject *self)
 {
     Holder *holder = (Holder *)self;
     Device *device = holder->device;
+    Py_CLEAR(holder->reader);
     holder->next_dead = device->dead;
     device->dead = holder;
     if (!device->users)
@@ -93,6 +94,13 @@ bool device_enter(Device *device)
     if (device_is_lost(device)) {
         PyErr_SetString(PyExc_RuntimeError, "another thread was using this device at the fork; "
                                             "make the array or network again in this process");
+        return false;
+    }
+    if (device_waits_for_caller(device)) {
+        PyErr_SetString(PyExc_RuntimeError,
+                        "this device is waiting for the array that is being read, and so cannot "
+                        "help to compute it; use no kept arrays in the outer call, or compute the "
+                        "array first");
         return false;
     }
     if (device->owner == thread) {
@@ -144,7 +152,7 @@ PyObject *holder_finish(Holder *holder, offload_status status)
     return (PyObject *)holder;
 }
 
-bool device_run(Device *device, offload_status (*work)(void *context), void *context, bool *brief)
+bool device_run(Device *device, Work *work, void *context, bool *brief)
 {
     if (*brief && !device->users) {
         const offload_status status = work(context);
@@ -163,7 +171,8 @@ bool device_run(Device *device, offload_status (*work)(void *context), void *con
 static bool keep_going(void *context)
 {
     Device *device = context;
-    return unlocked_poll(&device->unlocked, false);
+    return device->service ? service_goes_on(device->service)
+                           : unlocked_poll(&device->unlocked, false);
 }
 
 static bool open_handle(Device *device, const char *name, PyObject *pairs)
@@ -232,7 +241,13 @@ static PyObject *device_id(PyObject *self, PyObject *Py_UNUSED(unused))
     return text_object(offload_device_describe(((Device *)self)->handle)->id);
 }
 
+static PyObject *device_memory(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return PyLong_FromUnsignedLongLong(offload_device_memory_budget(((Device *)self)->handle));
+}
+
 static PyMethodDef methods[] = {
+    {"memory", device_memory, METH_NOARGS, NULL},
     {"id", device_id, METH_NOARGS, NULL},
     {"notice", device_notice, METH_NOARGS, NULL},
     {"is_lost", device_lost, METH_NOARGS, NULL},

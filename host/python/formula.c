@@ -36,7 +36,7 @@ static bool out_needs_c_order(PyObject *out)
 
 static bool plan_fits(const Plan *plan, const Call *call)
 {
-    if (call->count != plan->input_count ||
+    if (call->count != plan->input_count || call->spare != plan->spare ||
         plan->c_order != (call->out && out_needs_c_order(call->out)) ||
         device_is_lost(plan->holder.device))
         return false;
@@ -82,8 +82,10 @@ static Plan *make_plan(Formula *formula, Call *call, PyObject *names, PyObject *
                        bool measures)
 {
     PyObject *c_order = call->out && out_needs_c_order(call->out) ? Py_True : Py_False;
-    Plan *plan = (Plan *)PyObject_CallMethod(formula->planner, "plan", "OOOO", names, values,
-                                             c_order, measures ? Py_True : Py_False);
+    Plan *plan = (Plan *)PyObject_CallMethod(formula->planner, "plan", "OOOOO", names, values,
+                                             c_order, measures ? Py_True : Py_False, call->spare);
+    if (plan && Py_IS_TYPE(plan, &plan_type))
+        plan->spare = call->spare;
     /* Other threads have run meanwhile, and an array's shape can be assigned. */
     if (plan && Py_IS_TYPE(plan, &plan_type) && call_describe(call, names, values) &&
         plan_fits(plan, call)) {
@@ -130,7 +132,8 @@ static PyObject *try_and_release(Formula *formula, Plan *plan, const Call *call)
 static PyObject *run_adopted(Formula *formula, Call *call, PyObject *adopted, bool was_tried)
 {
     PyObject *names, *values, *out;
-    if (!PyArg_ParseTuple(adopted, "O!O!O", &PyTuple_Type, &names, &PyTuple_Type, &values, &out) ||
+    if (!PyArg_ParseTuple(adopted, "O!O!OO", &PyTuple_Type, &names, &PyTuple_Type, &values, &out,
+                          &call->spare) ||
         !call_describe(call, names, values))
         return NULL;
     call->out = out == Py_None ? NULL : out;
@@ -171,6 +174,7 @@ static PyObject *formula_call(PyObject *self, PyObject *const *arguments, size_t
     Formula *formula = (Formula *)self;
     Call call;
     call.slots = NULL;
+    call.spare = Py_None;
     bool was_tried = false;
     if (keywords && !PyVectorcall_NARGS(count) &&
         read_keywords(formula, arguments, keywords, &call)) {

@@ -33,20 +33,33 @@ PyObject *text_object(const char *text)
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
+ErrorText last_error_text(void)
+{
+    const offload_error *error = offload_last_error();
+    char line[16] = "";
+    if (error->file && error->line)
+        snprintf(line, sizeof line, ":%d", error->line);
+    ErrorText made; /* "job.cfg:3: rounds.count: the cause" */
+    snprintf(made.text, sizeof made.text, "%s%s%s%s%s%s", error->file ? error->file : "", line,
+             error->file ? ": " : "", error->setting ? error->setting : "",
+             error->setting ? ": " : "", error->message);
+    return made;
+}
+
+void raise_error(offload_status status, const ErrorText *error)
+{
+    PyErr_Format(status == OFFLOAD_INVALID ? PyExc_ValueError : PyExc_RuntimeError, "%s",
+                 error->text);
+}
+
 bool succeeded(offload_status status)
 {
     if (PyErr_Occurred())
         return false;
     if (status == OFFLOAD_OK)
         return true;
-    const offload_error *error = offload_last_error();
-    char line[16] = "";
-    if (error->file && error->line)
-        snprintf(line, sizeof line, ":%d", error->line);
-    /* As the command prints it: "job.cfg:3: rounds.count: the cause". */
-    PyErr_Format(status == OFFLOAD_INVALID ? PyExc_ValueError : PyExc_RuntimeError, "%s%s%s%s%s%s",
-                 error->file ? error->file : "", line, error->file ? ": " : "",
-                 error->setting ? error->setting : "", error->setting ? ": " : "", error->message);
+    const ErrorText error = last_error_text();
+    raise_error(status, &error);
     return false;
 }
 
@@ -67,9 +80,13 @@ offload_options *options_from(PyObject *pairs)
 }
 
 static PyMethodDef functions[] = {
-    {"open_file", open_file, METH_VARARGS, NULL},   {"keep_array", keep_array, METH_VARARGS, NULL},
-    {"keep_zeros", keep_zeros, METH_VARARGS, NULL}, {"list_devices", list_devices, METH_O, NULL},
-    {"run_job", run_job, METH_VARARGS, NULL},       {0},
+    {"open_file", open_file, METH_VARARGS, NULL},
+    {"keep_array", keep_array, METH_VARARGS, NULL},
+    {"keep_zeros", keep_zeros, METH_VARARGS, NULL},
+    {"list_devices", list_devices, METH_O, NULL},
+    {"run_job", run_job, METH_VARARGS, NULL},
+    {"open_reader", open_reader, METH_VARARGS, NULL},
+    {0},
 };
 
 static PyModuleDef definition = {
@@ -88,7 +105,11 @@ static bool fill(PyObject *module)
         if (PyModule_AddType(module, *type) < 0)
             return false;
     }
-    return PyModule_AddStringConstant(module, "version", offload_version()) == 0 &&
+    PyObject *none = PyTuple_New(0);
+    reading_devices = none ? PyContextVar_New("reading_devices", none) : NULL;
+    Py_XDECREF(none);
+    return PyModule_AddObjectRef(module, "reading_devices", reading_devices) == 0 &&
+           PyModule_AddStringConstant(module, "version", offload_version()) == 0 &&
            device_watch_forks();
 }
 

@@ -33,6 +33,13 @@ void *allocate(Py_ssize_t count, size_t size);
 /* The items of a tuple, which it borrows from, by PyArg_Parse's "s" or "y". For PyMem_Free. */
 const char **strings_of(PyObject *tuple, const char *format);
 
+typedef struct {
+    char text[4096];
+} ErrorText;
+
+/* The thread's last error, as the command prints it. It needs no GIL. */
+ErrorText last_error_text(void);
+void raise_error(offload_status status, const ErrorText *error);
 /* Raises the library's last error, if it failed and no exception has stopped it. */
 bool succeeded(offload_status status);
 /* Text from the library, which may quote a file name that is not UTF-8. None for NULL. */
@@ -64,7 +71,8 @@ typedef struct {
     int users;           /* threads that have the turn, or wait for it */
     unsigned long owner; /* the thread that has it, or 0 */
     Unlocked unlocked;
-    Holder *dead; /* those that wait for its turn to end, to be freed */
+    struct Service *service; /* while Python reads the inputs of its call */
+    Holder *dead;            /* those that wait for its turn to end, to be freed */
     PyObject *weak_references;
 } Device;
 
@@ -85,9 +93,11 @@ bool device_enter(Device *device);
 /* Undoes both, and raises what `status` calls for. */
 bool device_leave(Device *device, offload_status status);
 
+typedef offload_status Work(void *context);
+
 /* Calls `work` in its turn. Once work on the cpu has proved so `*brief` that releasing the GIL
  * would cost as much, it keeps the GIL, which then keeps other threads out. */
-bool device_run(Device *device, offload_status (*work)(void *context), void *context, bool *brief);
+bool device_run(Device *device, Work *work, void *context, bool *brief);
 
 /* An object with a handle that was made from a device: an array, a plan, a product or a network. */
 struct Holder {
@@ -98,7 +108,11 @@ struct Holder {
     offload_gemm *gemm;
     offload_mlp *mlp;
     bool brief;   /* see device_run */
-    bool is_file; /* of data */
+    bool is_file; /* of data that is not kept */
+    /* Of data that Python reads. It takes a list of boxes and the device, and gives arrays. */
+    PyObject *reader;
+    bool reads_many;         /* it is faster with several boxes at once */
+    struct Service *service; /* during a call */
     Holder *next_dead;
 };
 
@@ -108,6 +122,30 @@ Holder *holder_begin(PyTypeObject *type, Device *device);
 PyObject *holder_finish(Holder *holder, offload_status status);
 /* The handle is freed as soon as no thread is using the device. */
 void holder_dealloc(PyObject *self);
+
+static inline bool is_file(PyObject *object)
+{
+    return Py_IS_TYPE(object, &data_type) && ((Holder *)object)->is_file;
+}
+
+static inline bool is_read_by_python(PyObject *object)
+{
+    return Py_IS_TYPE(object, &data_type) && ((Holder *)object)->reader;
+}
+
+/* reading.c */
+
+/* A context variable: the tuple of devices whose calls wait for the code that is running. */
+extern PyObject *reading_devices;
+
+/* Like device_run, for work that may read these inputs, so it never keeps the GIL. */
+bool device_run_reading(Device *device, Work *work, void *context, PyObject *const *inputs,
+                        Py_ssize_t count);
+/* Whether the device is in reading_devices, and so its turn would never come. Raises nothing. */
+bool device_waits_for_caller(Device *device);
+/* An offload_box_reader, whose context is a Holder. */
+bool request_box(void *context, const int64_t *first, const int64_t *count, void *elements);
+bool service_goes_on(struct Service *service);
 
 /* A converter for PyArg_ParseTuple, from a NumPy array or a kept one to a zeroed offload_argument.
  */
@@ -204,6 +242,7 @@ Outcome program_run(PyObject *self, PyObject *const *inputs, Py_ssize_t count, P
 /* The module's functions */
 
 PyObject *open_file(PyObject *module, PyObject *arguments);
+PyObject *open_reader(PyObject *module, PyObject *arguments);
 PyObject *keep_array(PyObject *module, PyObject *arguments);
 PyObject *keep_zeros(PyObject *module, PyObject *arguments);
 PyObject *list_devices(PyObject *module, PyObject *function);

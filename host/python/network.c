@@ -39,19 +39,27 @@ static offload_dtype dtype_of(PyArrayObject *array)
     return operand_describe((PyObject *)array, &operand) ? operand.kind.dtype : OFFLOAD_BOOL;
 }
 
+typedef struct {
+    offload_typed_samples typed;
+    offload_data *file; /* in place of x; or NULL */
+} Samples;
+
 /* For PyArg_ParseTuple: a pair of inputs, and a vector of labels or a matrix of targets. */
 static int read_samples(PyObject *pair, void *samples)
 {
-    PyArrayObject *x, *y;
-    if (!PyArg_ParseTuple(pair, "O!O!", &PyArray_Type, &x, &PyArray_Type, &y))
+    PyObject *given;
+    PyArrayObject *y;
+    offload_argument x = {0};
+    if (!PyArg_ParseTuple(pair, "OO!", &given, &PyArray_Type, &y) || !read_argument(given, &x))
         return false;
-    *(offload_typed_samples *)samples =
-        (offload_typed_samples){.rows = PyArray_DIM(x, 0),
-                                .x = PyArray_DATA(x),
-                                .labels = PyArray_NDIM(y) == 1 ? PyArray_DATA(y) : NULL,
-                                .targets = PyArray_NDIM(y) == 1 ? NULL : PyArray_DATA(y),
-                                .x_dtype = dtype_of(x),
-                                .targets_dtype = dtype_of(y)};
+    const offload_typed_samples typed = {.rows = PyArray_DIM(y, 0),
+                                         .x = x.elements,
+                                         .labels = PyArray_NDIM(y) == 1 ? PyArray_DATA(y) : NULL,
+                                         .targets = PyArray_NDIM(y) == 1 ? NULL : PyArray_DATA(y),
+                                         .x_dtype = x.data ? OFFLOAD_FLOAT32
+                                                           : dtype_of((PyArrayObject *)given),
+                                         .targets_dtype = dtype_of(y)};
+    *(Samples *)samples = (Samples){typed, x.data};
     return true;
 }
 
@@ -63,7 +71,7 @@ static PyObject *leave(Holder *network, offload_status status)
 static PyObject *network_train(PyObject *self, PyObject *arguments)
 {
     Holder *network = (Holder *)self;
-    offload_typed_samples train, test;
+    Samples train, test = {0};
     PyObject *pair;
     long long epochs;
     Listener listener = {.unlocked = &network->device->unlocked};
@@ -71,18 +79,19 @@ static PyObject *network_train(PyObject *self, PyObject *arguments)
                           &listener.deliver) ||
         (pair != Py_None && !read_samples(pair, &test)) || !device_enter(network->device))
         return NULL;
-    return leave(network,
-                 offload_mlp_train_typed(network->mlp, &train, pair != Py_None ? &test : NULL,
-                                         epochs, forward_event, &listener));
+    return leave(network, offload_mlp_train_with(network->mlp, &train.typed, train.file,
+                                                 pair != Py_None ? &test.typed : NULL, test.file,
+                                                 epochs, forward_event, &listener));
 }
 
 static PyObject *network_test(PyObject *self, PyObject *pair)
 {
     Holder *network = (Holder *)self;
-    offload_typed_samples samples;
+    Samples samples;
     offload_test result;
     if (!read_samples(pair, &samples) || !device_enter(network->device) ||
-        !device_leave(network->device, offload_mlp_test_typed(network->mlp, &samples, &result)))
+        !device_leave(network->device,
+                      offload_mlp_test_with(network->mlp, &samples.typed, samples.file, &result)))
         return NULL;
     return Py_BuildValue("dd", result.loss, result.accuracy);
 }

@@ -43,6 +43,35 @@ typedef struct {
     offload_argument arguments[MAX_INPUTS];
 } Inputs;
 
+typedef struct {
+    Plan *plan;
+    const char *text;
+    const Inputs *inputs;
+    const char *const *outputs;
+    size_t output_count;
+    bool checks, measures;
+} Compilation;
+
+static offload_status compile_formula(void *context)
+{
+    const Compilation *asked = context;
+    const Inputs *inputs = asked->inputs;
+    Plan *plan = asked->plan;
+    offload_device *device = plan->holder.device->handle;
+    offload_formula **formula = &plan->holder.formula;
+    const size_t count = (size_t)plan->input_count;
+    if (!asked->measures)
+        return offload_formula_compile_for(asked->checks ? NULL : device, asked->text,
+                                           inputs->forms, inputs->numbers, count, asked->outputs,
+                                           asked->output_count, !plan->c_order, formula);
+    if (asked->checks)
+        return offload_formula_check_with(device, asked->text, inputs->forms, inputs->arguments,
+                                          count, formula);
+    return offload_formula_compile_with(device, asked->text, inputs->forms, inputs->arguments,
+                                        count, asked->outputs, asked->output_count, !plan->c_order,
+                                        formula);
+}
+
 /* With no results, it only checks, and has all the formula's values as outputs. */
 static bool compile(Plan *plan, const char *text, const Call *call, PyObject *results,
                     bool measures)
@@ -60,25 +89,16 @@ static bool compile(Plan *plan, const char *text, const Call *call, PyObject *re
     }
     const bool checks = results == Py_None;
     SCOPED_MEMORY const char **names = inputs && !checks ? strings_of(results, "s") : NULL;
-    if (!inputs || !(checks || names) || !device_enter(holder->device))
+    if (!inputs || !(checks || names))
         return false;
-    offload_device *device = holder->device->handle;
-    const size_t count = (size_t)call->count,
-                 wanted = checks ? 0 : (size_t)PyTuple_GET_SIZE(results);
-    offload_status status;
-    if (!measures)
-        status = offload_formula_compile_for(checks ? NULL : device, text, inputs->forms,
-                                             inputs->numbers, count, names, wanted, !plan->c_order,
-                                             &holder->formula);
-    else if (checks)
-        status = offload_formula_check_with(device, text, inputs->forms, inputs->arguments, count,
-                                            &holder->formula);
-    else
-        status = offload_formula_compile_with(device, text, inputs->forms, inputs->arguments, count,
-                                              names, wanted, !plan->c_order, &holder->formula);
+    Compilation compilation = {
+        plan,   text,    inputs, names, checks ? 0 : (size_t)PyTuple_GET_SIZE(results),
+        checks, measures};
+    const bool fine = device_run_reading(holder->device, compile_formula, &compilation,
+                                         call->values, measures ? call->count : 0);
     for (Py_ssize_t i = 0; i < call->count; i++)
         plan->inputs[i].is_fixed = !offload_formula_accepts(holder->formula, (size_t)i, NULL);
-    return device_leave(holder->device, status);
+    return fine;
 }
 
 static bool keep_outputs(Plan *plan)
@@ -360,10 +380,10 @@ static PyObject *run_in(Plan *plan, const Call *call, Slot *slots, offload_argum
     bool fine = !call->out || check_out(plan, call->out);
     for (Py_ssize_t i = 0; fine && i < plan->output_count; i++)
         fine = add_slot(&plan->outputs[i], call, &run);
-    bool brief = plan->holder.brief && in_memory;
-    fine = fine && device_run(plan->holder.device, compute, &run, &brief);
-    if (in_memory)
-        plan->holder.brief = brief;
+    Device *device = plan->holder.device;
+    fine =
+        fine && (in_memory ? device_run(device, compute, &run, &plan->holder.brief)
+                           : device_run_reading(device, compute, &run, call->values, call->count));
     PyObject *results = !fine         ? NULL
                         : call->slots ? scatter(plan, call, slots)
                                       : gather(plan, slots);

@@ -10,7 +10,8 @@ typedef struct {
     Py_ssize_t count;
     PyObject *names[MAX_INPUTS], *values[MAX_INPUTS]; /* borrowed, like `out` */
     Operand operands[MAX_INPUTS];
-    PyObject *out; /* NULL if there is none */
+    PyObject *out;   /* NULL if there is none */
+    PyObject *spare; /* of a formula's call: the device to use in place of its own, or None */
     /* NULL, or else output i goes to slots[writes[i]]: into its array, or in place of anything
      * else. */
     PyObject **slots;
@@ -28,8 +29,9 @@ typedef struct {
     Py_ssize_t input_count, output_count;
     OperandForm *inputs;
     Output *outputs;
-    bool single;  /* it returns its one output, rather than a dict */
-    bool c_order; /* its outputs are in C order, whatever its inputs are in */
+    PyObject *spare; /* as in the formula's calls that it serves; borrowed */
+    bool single;     /* it returns its one output, rather than a dict */
+    bool c_order;    /* its outputs are in C order, whatever its inputs are in */
 } Plan;
 
 /* Sets all but `out`, from tuples of names and of values that need no converting. */

@@ -58,10 +58,13 @@ static PyObject *product_run(PyObject *self, PyObject *arguments)
     Holder *product = (Holder *)self;
     Run run = {.handle = product->gemm};
     if (!PyArg_ParseTuple(arguments, "O&O&O&O&", read_argument, &run.a, read_argument, &run.b,
-                          read_argument, &run.bias, read_argument, &run.c) ||
-        !device_run(product->device, multiply, &run, &product->brief))
+                          read_argument, &run.bias, read_argument, &run.c))
         return NULL;
-    Py_RETURN_NONE;
+    PyObject *const *given = PySequence_Fast_ITEMS(arguments);
+    const bool fine = is_file(given[0]) || is_file(given[1]) || is_file(given[2])
+                          ? device_run_reading(product->device, multiply, &run, given, 3)
+                          : device_run(product->device, multiply, &run, &product->brief);
+    return fine ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyMethodDef methods[] = {{"run", product_run, METH_VARARGS, NULL}, {0}};

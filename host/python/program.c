@@ -42,11 +42,6 @@ static bool describe(PyObject *object, Operand *operand)
     return known;
 }
 
-static bool is_file(PyObject *object)
-{
-    return Py_IS_TYPE(object, &data_type) && ((Holder *)object)->is_file;
-}
-
 static bool inputs_fit(const Program *program, PyObject *const *inputs)
 {
     for (Py_ssize_t i = 0; i < program->parameter_count; i++) {

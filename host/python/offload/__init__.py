@@ -7,10 +7,12 @@
 """
 
 from ._devices import Device, Notice
-from ._events import devices, run
+from ._events import devices
+from ._files import File
 from ._formulas import compile, evaluate, keep
 from ._gemm import gemm
 from ._jit.function import Jit, jit
+from ._jobs import run
 from ._mlp import MLP
 from ._native import DeviceArray, Formula
 from ._native import version as __version__
@@ -19,6 +21,7 @@ __all__ = [
     "MLP",
     "Device",
     "DeviceArray",
+    "File",
     "Formula",
     "Jit",
     "Notice",

@@ -71,7 +71,7 @@ def as_device(device: str | Device) -> Device:
 _lock = threading.RLock()
 _shown: set[str] = set()
 # A device is open while it is among the last few that were used, or anything made from it lives.
-_open: WeakValueDictionary[tuple[str, Pairs], _native.OpenDevice] = WeakValueDictionary()
+_open: WeakValueDictionary[tuple[str, Pairs, int], _native.OpenDevice] = WeakValueDictionary()
 
 
 @functools.lru_cache(MAX_OPEN_DEVICES)
@@ -79,21 +79,24 @@ def _hold(opened: _native.OpenDevice) -> _native.OpenDevice:
     return opened
 
 
-def _find(name: str, options: Pairs) -> _native.OpenDevice | None:
-    opened = _open.get((name, options))
+def _find(name: str, options: Pairs, spare: int) -> _native.OpenDevice | None:
+    opened = _open.get((name, options, spare))
     return None if opened is None or opened.is_lost() else opened
 
 
-def open_device(device: str | Device) -> _native.OpenDevice:
-    """All names of a device, such as "gpu" and "gpu:0", give one handle, to share kept arrays."""
+def open_device(device: str | Device, spare: int = 0) -> _native.OpenDevice:
+    """All names of a device, such as "gpu" and "gpu:0", give one handle, to share kept arrays.
+
+    Each other number of `spare` gives another handle.
+    """
     device = as_device(device)
     name, options = device.name, device.options
     with _lock:
-        opened = _find(name, options)
+        opened = _find(name, options, spare)
         if opened is None:
             fresh = _native.OpenDevice(name, options)
-            opened = _find(fresh.id(), options) or fresh
-            _open[name, options] = _open[opened.id(), options] = opened
+            opened = _find(fresh.id(), options, spare) or fresh
+            _open[name, options, spare] = _open[opened.id(), options, spare] = opened
     return _hold(opened)
 
 

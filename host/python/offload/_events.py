@@ -1,4 +1,4 @@
-"""Jobs and the device listing, which both give events: dicts with the fields of --json."""
+"""Events, which are dicts with the fields of --json; settings; and the device listing."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._devices import Device, Option, Pairs, as_device, notify, option_pairs
+from ._devices import Pairs, notify
 
 NOT_FINITE = ("nan", "inf", "-inf")
 # Where "nan" can be a user's own word.
@@ -63,29 +63,6 @@ class EventLog:
         self.events.append(event)
         if self.on_event:
             self.on_event(event)
-
-
-def run(
-    job: str | os.PathLike[str],
-    *,
-    device: str | Device | None = None,
-    settings: Mapping[str, Any] | None = None,
-    on_event: Callable[[Event], object] | None = None,
-    **options: Option,
-) -> list[Event]:
-    """Runs a job file, and returns its events. The values of a result are NumPy's.
-
-    `settings` overrides the job's, as {"rounds.count": 28}. The options are the command's, with _
-    for -: out, resume, threads, memory and so on. `on_event` gets each event as it happens, and
-    stops the job by raising an exception.
-    """
-    log = EventLog(on_event)
-    pairs = option_pairs(options)
-    if device is not None:
-        chosen = as_device(device)
-        pairs = (("device", chosen.name.encode()), *chosen.options, *pairs)
-    _native.run_job(os.fsencode(job), setting_pairs(settings or {}), pairs, log.deliver)
-    return log.events
 
 
 def devices() -> list[Event]:

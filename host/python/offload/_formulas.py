@@ -7,16 +7,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from . import _native
 from ._devices import Device, open_device, show_notice
-from ._files import FILE_TYPES, open_file
 from ._inputs import Array, Input, as_array, as_operand, check_out, fit_integers
+from ._lazy import is_streamed, open_input, spare_device
+from ._readers import whole
 
 MAX_FORMULAS = 64
 # Keywords that a caller may have meant as options.
 OPTIONS = {"device", "results", *(Device.__init__.__kwdefaults__ or ())}
 
 Out = Array | _native.DeviceArray | Mapping[str, Array | _native.DeviceArray] | None
+Spare = _native.OpenDevice | None
 Results = str | Sequence[str] | None
 
 
@@ -36,8 +40,8 @@ class Planner:
 
     def adopt(
         self, inputs: Mapping[str, Input] | None = None, /, *, out: Out = None, **named: Input
-    ) -> tuple[tuple[str, ...], tuple[object, ...], Out]:
-        """A call's arguments as the inputs' names, their values, and `out`."""
+    ) -> tuple[tuple[str, ...], tuple[object, ...], Out, Spare]:
+        """A call's arguments as the inputs' names, their values, `out`, and its spare device."""
         for name in OPTIONS.intersection(named):
             if not re.search(rf"\b{name}\b", self.text):
                 raise TypeError(
@@ -51,30 +55,43 @@ class Planner:
                 raise TypeError(f"the input {min(twice)} is given twice; remove one of them")
             named = {**inputs, **named}
         out = dict(out) if isinstance(out, Mapping) else out
-        for target in out.values() if isinstance(out, dict) else [out]:
+        targets = list(out.values()) if isinstance(out, dict) else [out]
+        for target in targets:
             check_out(target)
         names = tuple(named)
-        return names, fit_integers(names, [self.operand(*item) for item in named.items()]), out
+        values = fit_integers(names, [self.operand(*item) for item in named.items()])
+        return names, values, out, spare_device(self.device, [*values, *targets])
 
     def operand(self, name: str, value: Input) -> object:
-        if isinstance(value, FILE_TYPES):
-            return open_file(self.device, name, value)
+        if is_streamed(value):
+            data = open_input(self.device, name, value)
+            return data if data.shape or not data._reader else load(name, data)  # it may be a size
         return value if isinstance(value, _native.DeviceArray) else as_operand(name, value)
 
     def plan(
-        self, names: tuple[str, ...], values: tuple[object, ...], c_order: bool, measures: bool
+        self,
+        names: tuple[str, ...],
+        values: tuple[object, ...],
+        c_order: bool,
+        measures: bool,
+        spare: Spare,
     ) -> _native.Plan:
         """Measuring the lengths of bincounts takes passes, so their minlength is tried first."""
         if not measures and "bincount" in self.text:
             with contextlib.suppress(ValueError):
-                return self.make_plan(names, values, c_order, False)
+                return self.make_plan(names, values, c_order, False, spare)
             measures = True
-        return self.make_plan(names, values, c_order, measures)
+        return self.make_plan(names, values, c_order, measures, spare)
 
     def make_plan(
-        self, names: tuple[str, ...], values: tuple[object, ...], c_order: bool, measures: bool
+        self,
+        names: tuple[str, ...],
+        values: tuple[object, ...],
+        c_order: bool,
+        measures: bool,
+        spare: Spare,
     ) -> _native.Plan:
-        device = open_device(self.device)
+        device = spare or open_device(self.device)
 
         def plan_for(
             wanted: tuple[str, ...] | None, single: bool, in_c_order: bool
@@ -140,7 +157,11 @@ def evaluate(
 
 def load(name: str, value: Input) -> Array:
     """Any input as an array in memory."""
-    return as_array(name, evaluate("x", x=value) if isinstance(value, FILE_TYPES) else value)
+    data = open_input("auto", name, value) if is_streamed(value) else value
+    if not isinstance(data, _native.DeviceArray) or not data._is_file:
+        return as_array(name, data)
+    array = data._reader.read([whole(data.shape)])[0] if data._reader else evaluate("x", x=data)
+    return np.asarray(array, data.dtype)
 
 
 def keep(array: Input, *, device: str | Device = "auto") -> _native.DeviceArray:

@@ -9,7 +9,8 @@ import numpy as np
 from . import _native
 from ._devices import Device, open_device, show_notice
 from ._formulas import load
-from ._inputs import Array, Input, check_out
+from ._inputs import Array, Input, as_array, check_out
+from ._lazy import is_streamed, open_input, spare_device
 from ._native import DeviceArray, OpenDevice
 
 MAX_PRODUCTS = 16
@@ -87,8 +88,14 @@ def as_matrix(name: str, array: Array, dtype: DType, may_transpose: bool = True)
     return Matrix(array.copy(), 0)
 
 
-def loaded_or_kept(name: str, value: Input) -> Array | DeviceArray:
-    return value if isinstance(value, DeviceArray) else load(name, value)
+def adopt(name: str, value: Input, device: str | Device) -> Array | DeviceArray:
+    """A matrix in a file or a lazy array is read in panels. A vector is loaded."""
+    if is_streamed(value):
+        value = open_input(device, name, value)
+    if not isinstance(value, DeviceArray):
+        return as_array(name, value)
+    is_matrix = len(value.shape) == 2 and min(value.shape) > 1
+    return value if is_matrix or not value._is_file else load(name, value)
 
 
 @functools.lru_cache(256)
@@ -183,6 +190,13 @@ def prepare(device: str | Device | OpenDevice, form: tuple[object, ...]) -> _nat
 os.register_at_fork(after_in_child=prepare.cache_clear)
 
 
+def place_for(data: list[DeviceArray], device: str | Device) -> str | Device | OpenDevice:
+    for each in data:
+        if not each._is_file:
+            return each._device if device == "auto" else device
+    return spare_device(device, data) or device
+
+
 def gemm(
     a: Input,
     b: Input,
@@ -206,8 +220,8 @@ def gemm(
     the bias broadcasts. `negative_slope` is for "leaky_relu".
     Any of the three, and `out`, may come from `keep`; the device "auto" is then theirs.
     """
-    a, b = loaded_or_kept("a", a), loaded_or_kept("b", b)
-    addend = None if bias is None else loaded_or_kept("bias", bias)
+    a, b = adopt("a", a, device), adopt("b", b, device)
+    addend = None if bias is None else adopt("bias", bias, device)
     if precision is None:
         is_weak = type(bias) in WEAK_TYPES
         bias_type = bool if addend is None else type(bias) if is_weak else addend.dtype
@@ -237,9 +251,8 @@ def gemm(
         *(chosen, narrowed, left.transposed, right.transposed, block),
     )
     matrices = left.rows, right.rows, added.rows, c.rows
-    kept = [each for each in matrices if isinstance(each, DeviceArray)]
-    place = kept[0]._device if kept and device == "auto" else device
-    prepare(place, form).run(*matrices)
+    data = [each for each in matrices if isinstance(each, DeviceArray)]
+    prepare(place_for(data, device) if data else device, form).run(*matrices)
     if direct:
         return out
     result = np.asarray(c.rows).reshape(shape)

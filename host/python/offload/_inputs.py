@@ -18,7 +18,7 @@ Input = ArrayLike | os.PathLike[str] | Mapping[str, Any] | DeviceArray
 Array = NDArray[Any]
 
 
-def _is_instance(value: object, module: str, name: str) -> bool:
+def is_instance(value: object, module: str, name: str) -> bool:
     """Without importing the module: if nobody has, it has no instances."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
@@ -26,7 +26,7 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 def _has_mask(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return "numpy.ma" in sys.modules and any(map(_has_mask, value))
-    return _is_instance(value, "numpy.ma", "MaskedArray") and bool(np.any(value.mask))
+    return is_instance(value, "numpy.ma", "MaskedArray") and bool(np.any(value.mask))
 
 
 def _from_tensor(name: str, tensor: Any) -> Any:
@@ -47,16 +47,20 @@ def as_array(name: str, value: Any) -> Array:
             f"{name}.filled(numpy.nan) and use nansum and the like, or {name}.compressed()"
         )
     array = np.asarray(
-        _from_tensor(name, value) if _is_instance(value, "torch", "Tensor") else value
+        _from_tensor(name, value) if is_instance(value, "torch", "Tensor") else value
     )
-    if array.itemsize > LARGEST_ITEM.get(array.dtype.kind, -1):
+    check_form(name, value, array.dtype, array.ndim)
+    return array
+
+
+def check_form(name: str, value: object, dtype: np.dtype[Any], rank: int) -> None:
+    if dtype.itemsize > LARGEST_ITEM.get(dtype.kind, -1):
         raise TypeError(
-            f"{name} is {type(value).__name__} of dtype {array.dtype}; offload takes bools, "
+            f"{name} is {type(value).__name__} of dtype {dtype}; offload takes bools, "
             "integers, floats up to float64 and complex numbers up to complex128"
         )
-    if array.ndim > MAX_RANK:
-        raise ValueError(f"{name} has {array.ndim} dimensions; reshape it to at most {MAX_RANK}")
-    return array
+    if rank > MAX_RANK:
+        raise ValueError(f"{name} has {rank} dimensions; reshape it to at most {MAX_RANK}")
 
 
 def as_operand(name: str, value: Any) -> Array | complex:
@@ -84,5 +88,5 @@ def fit_integers(names: Sequence[str], operands: Sequence[object]) -> tuple[obje
 
 
 def check_out(out: object) -> None:
-    if _is_instance(out, "numpy.ma", "MaskedArray"):
+    if is_instance(out, "numpy.ma", "MaskedArray"):
         raise TypeError("out is a masked array, whose mask would not be updated; pass out.data")

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,10 +11,12 @@ import numpy as np
 from . import _native
 from ._devices import Device, open_device, show_notice
 from ._events import Event, EventLog, setting_pairs
-from ._files import FILE_TYPES, open_file
-from ._formulas import evaluate, load
+from ._files import FILE_TYPES, open_file, settings_of
+from ._formulas import load
 from ._inputs import INT64, Array, Input, check_out
+from ._lazy import is_streamed, open_input
 from ._native import DeviceArray
+from ._rows import are_many_rows, in_any_order, predict_in_slabs
 
 
 def real_array(name: str, value: Input) -> Array:
@@ -57,23 +59,24 @@ def places_of(wanted: Names, names: Names) -> list[int]:
     return [places[name] for name in wanted]
 
 
-def open_inputs(x: Any, wanted: Names) -> DeviceArray:
+def open_inputs(x: Any, wanted: Names, device: str | Device) -> DeviceArray:
     """Columns that are not wanted, such as one of text, must not get a table refused."""
     try:
-        return open_file("auto", "x", x)
+        return open_input(device, "x", x)
     except ValueError as error:
-        if wanted:
+        if wanted and isinstance(x, FILE_TYPES):
             with suppress(ValueError):
-                given = x if isinstance(x, Mapping) else {"file": x}
-                return open_file("auto", "x", {"columns": list(wanted), **given})
+                return open_file(device, "x", {"columns": list(wanted), **settings_of(x)})
         raise error
 
 
-def read_inputs(x: Any, wanted: Names) -> tuple[Array, Names]:
+def read_inputs(x: Any, wanted: Names, device: str | Device) -> tuple[Array | DeviceArray, Names]:
     """The inputs, and their names if they have any. Those that are `wanted` are picked by name."""
-    if isinstance(x, FILE_TYPES):
-        file = open_inputs(x, wanted)
-        array, names = real_array("x", evaluate("x", x=file)), tuple(file._columns)
+    if is_streamed(x):
+        file = open_inputs(x, wanted, device)
+        if are_many_rows(file):
+            return file, ()
+        array, names = real_array("x", file), tuple(file._columns)
         if wanted and names:
             array = array[..., None] if len(names) == 1 else array
             return array[..., places_of(wanted, names)], wanted
@@ -124,6 +127,7 @@ class MLP:
     ) -> None:
         if layers is not None:
             settings["layers"] = layers
+        self._place = device
         self._device = opened = open_device(device)
         path = None if weights is None else os.fsencode(weights)
         self._network = _native.Network(opened, path, setting_pairs(settings))
@@ -140,11 +144,15 @@ class MLP:
     ) -> list[Event]:
         """Trains further, and returns each epoch's event. `y` holds integer labels, or targets."""
         log = EventLog()
-        given, (x, names) = x, read_inputs(x, self._names)
-        if names and hasattr(given, "columns") and x.dtype == np.float64 and len(x):
-            check_digits(given, x, names)
+        given, (x, names) = x, read_inputs(x, self._names, self._place)
+        if names and hasattr(given, "columns") and x.dtype == np.float64 and x.shape[0]:
+            check_digits(given, np.asarray(x), names)
         names = names if names and len(set(names)) == len(names) else self._names
-        scored = None if test is None else self._samples(read_inputs(test[0], names)[0], test[1])
+        scored = (
+            None
+            if test is None
+            else self._samples(read_inputs(test[0], names, self._place)[0], test[1])
+        )
         try:
             self._network.train(self._samples(x, y), scored, epochs, log.deliver)
         finally:
@@ -153,7 +161,9 @@ class MLP:
 
     def test(self, x: Input, y: Input) -> dict[str, float]:
         """The mean loss, and the accuracy, which is NaN where there are no classes."""
-        loss, accuracy = self._network.test(self._samples(read_inputs(x, self._names)[0], y))
+        loss, accuracy = self._network.test(
+            self._samples(read_inputs(x, self._names, self._place)[0], y)
+        )
         return {"loss": loss, "accuracy": accuracy}
 
     def predict(self, x: Input, *, out: Array | DeviceArray | None = None) -> Any:
@@ -165,12 +175,14 @@ class MLP:
         if isinstance(x, DeviceArray) and x._device is self._device and x.dtype.kind != "c":
             rows, given = x, x.shape
         else:
-            array = read_inputs(x, self._names)[0]
-            rows, given = dense(array), array.shape
+            array = read_inputs(x, self._names, self._place)[0]
+            rows, given = array if isinstance(array, DeviceArray) else dense(array), array.shape
         self._check_shape((1, *given) if len(given) == 1 else given)
         shape, count = (*given[:-1], self._layers[-1]), given[0] if len(given) == 2 else 1
         if out is not None:
             check_predictions(out, shape)
+        if isinstance(rows, DeviceArray) and rows._is_file:
+            return predict_in_slabs(self.predict, rows, shape, out)
         outputs = out if isinstance(out, DeviceArray) else np.empty(shape, np.float32)
         self._network.predict(rows, count, outputs)
         if isinstance(out, np.ndarray):
@@ -191,14 +203,15 @@ class MLP:
         if shape[1:] != self._layers[:1]:
             raise ValueError(f"x has the shape {shape}; it must be (rows, {self._layers[0]})")
 
-    def _samples(self, x: Array, y: Input) -> tuple[Array, Array]:
+    def _samples(self, x: Array | DeviceArray, y: Input) -> tuple[Array | DeviceArray, Array]:
         self._check_shape(x.shape)
-        x, y = dense(x), real_array("y", y)
-        shape = (len(x), self._layers[-1])
+        y = real_array("y", y)
+        x = in_any_order(x, self._place) if isinstance(x, DeviceArray) else dense(x)
+        shape = (x.shape[0], self._layers[-1])
         if y.shape == shape or (y.shape == shape[:1] and shape[1] == 1):
             return x, dense(y.reshape(shape))
-        if y.shape in (shape[:1], (len(x), 1)) and is_whole(y):
+        if y.shape in (shape[:1], (shape[0], 1)) and is_whole(y):
             return x, dense(y.reshape(-1).astype(np.int64, copy=False))
         raise ValueError(
-            f"y is {y.dtype} {y.shape}; it must be {len(x)} integer labels, or targets {shape}"
+            f"y is {y.dtype} {y.shape}; it must be {shape[0]} integer labels, or targets {shape}"
         )

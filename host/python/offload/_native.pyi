@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import Any, final
 
 import numpy as np
@@ -7,20 +8,23 @@ from typing_extensions import Self
 
 from ._formulas import Out, Planner
 from ._inputs import Input
+from ._readers import Reader
 
 _Pairs = tuple[tuple[str, bytes], ...]
 _Names = tuple[str, ...]
 _Array = NDArray[Any]
-_Samples = tuple[_Array, _Array]
+_Samples = tuple[_Array | DeviceArray, _Array]
 _Deliver = Callable[[bytearray, dict[str, Any]], None]
 
 version: str
+reading_devices: ContextVar[tuple[OpenDevice, ...]]
 
 @final
 class OpenDevice:
     def __new__(cls, name: str, options: _Pairs, /) -> Self: ...
     def id(self) -> str: ...
     def notice(self) -> str | None: ...
+    def memory(self) -> int: ...
     def is_lost(self) -> bool: ...
 
 @final
@@ -39,6 +43,11 @@ class DeviceArray:
     def _is_file(self) -> bool: ...
     @property
     def _strides(self) -> tuple[int, ...] | None: ...
+    @property
+    def _reader(self) -> Reader | None: ...
+    @property
+    def _chunk(self) -> tuple[int, ...]: ...
+    def _write(self, array: _Array, /) -> None: ...
     def read(self) -> _Array: ...
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> _Array: ...
 
@@ -140,6 +149,16 @@ class Product:
     def run(self, a: _Matrix, b: _Matrix, bias: _Matrix, c: _Matrix, /) -> None: ...
 
 def open_file(device: OpenDevice, path: bytes, settings: bytes = ..., /) -> DeviceArray: ...
+def open_reader(
+    device: OpenDevice,
+    reader: Reader,
+    name: bytes,
+    dtype: np.dtype[Any],
+    shape: _Sizes,
+    chunk: _Sizes,
+    reads_many: bool,
+    /,
+) -> DeviceArray: ...
 def keep_array(device: OpenDevice, array: _Array, /) -> DeviceArray: ...
 def keep_zeros(device: OpenDevice, dtype: np.dtype[Any], shape: _Sizes, /) -> DeviceArray: ...
 def list_devices(deliver: _Deliver, /) -> None: ...

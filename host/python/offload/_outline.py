@@ -72,7 +72,7 @@ class Outline:
         self,
         roots: Sequence[Value],
         given: Container[Value],
-        is_file: Callable[[Value], bool],
+        needs_formula: Callable[[Value], bool],
         is_on_gpu: Callable[[Value], bool],
     ) -> None:
         live = ancestors(roots, lambda value: value.is_computed and value not in given)
@@ -82,7 +82,7 @@ class Outline:
         self._last_use = {x: i for i, value in enumerate(live) for x in value.arguments}
         self._last_use.update(dict.fromkeys(roots, len(live)))
 
-        counted = self._find_counted(live, is_file)
+        counted = self._find_counted(live, needs_formula)
         self.lookups = {
             value
             for value in counted
@@ -110,12 +110,13 @@ class Outline:
             self.reads[value] = self._stored_arguments(value)
 
     @staticmethod
-    def _find_counted(live: list[Value], is_file: Callable[[Value], bool]) -> set[Value]:
+    def _find_counted(live: list[Value], needs_formula: Callable[[Value], bool]) -> set[Value]:
         subscripts = [
             value
             for value in live
             if value.role in (Role.INDEX, Role.UPDATE) and value.data is not None
-            if (array := value.arguments[0]).shape and not (array.is_selection or is_file(array))
+            if value.arguments[0].shape and not value.arguments[0].is_selection
+            if not needs_formula(value)
         ]
         by_site: dict[Site, list[Value]] = {}
         for value in subscripts:

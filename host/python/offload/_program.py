@@ -17,6 +17,7 @@ from ._formulas import load
 from ._loops import find_segments
 from ._outline import COUNTED, Outline
 from ._segments import Compiler, Layout, Segment, region_of
+from ._slabs import Slab, SlabPlan, fits_slab, places_of
 from ._values import NOWHERE, Form, Role, Site, Value, full_index
 
 # Statements in a segment. The later ones are tried if a segment is over a limit of formulas.
@@ -129,7 +130,7 @@ class Assembler:
         for old, new in request.changed:
             self._add_change(old, new)
         roots = [*self.outputs, *self.changes, *request.guards]
-        self.outline = outline = Outline(roots, request.given, self._is_file, self._is_on_gpu)
+        self.outline = outline = Outline(roots, request.given, self._needs_formula, self._is_on_gpu)
         self.segments = [Segment(values) for values in find_segments(outline, longest)]
 
         self.last_reader: dict[Value, int] = {}
@@ -152,6 +153,8 @@ class Assembler:
         self.moved: dict[Value, int] = {}  # its copy on the host, or on the device
         self.reusable: dict[Value, object] = {}  # the kind of slot that each gives back
         self.patterns: dict[Value, Any] = {}
+        self.slab_plans: dict[Value, SlabPlan] = {}  # of the files that loops take parts of
+        self.slab_slots: dict[Slab, int] = {}
 
     # What lies where
 
@@ -164,10 +167,17 @@ class Assembler:
     def _is_file(self, value: Value) -> bool:
         return self._is_data(value) and self._example(value)._is_file
 
+    def _needs_formula(self, subscript: Value) -> bool:
+        """Whether it is of a file, and the host cannot take it from a slab."""
+        array = subscript.arguments[0]
+        return self._is_file(array) and not (
+            subscript.role is Role.INDEX and fits_slab(self._example(array), subscript.data)
+        )
+
     def _is_on_gpu(self, value: Value) -> bool:
         is_made_there = value.role is Role.STATEMENT and value not in self.request.given
         return self.request.device.id().startswith("gpu") and (
-            is_made_there or self._is_data(value)
+            is_made_there or (self._is_data(value) and not self._is_file(value))
         )
 
     def _add_change(self, old: Value, new: Value) -> None:
@@ -247,7 +257,7 @@ class Assembler:
 
     def _pattern(self, value: Value) -> Any:
         """An array with the strides that the value has on the host. Its elements are not there."""
-        if value in self.outline.views:
+        if value in self.outline.views and not self._is_file(value.arguments[0]):
             return self._pattern(value.arguments[0])[full_index(value)]
         if value not in self.patterns:
             strides = None if self._is_data(value) else value.strides
@@ -301,7 +311,7 @@ class Assembler:
         if value.role is Role.INPUT:
             return int(value.data)
         if value in self.outline.views:
-            return self._view(self._host_slot(value.arguments[0]), value)
+            return self._part(value)
         if value not in self.slot_of:
             held = self.request.given.get(value, value.data)
             self.slot_of[value] = self.slots.new(held)
@@ -309,6 +319,19 @@ class Assembler:
 
     def _view(self, array: int, subscript: Value) -> int:
         return self.slots.call(operator.getitem, array, self.slots.new(full_index(subscript)))
+
+    def _part(self, subscript: Value) -> int:
+        array = subscript.arguments[0]
+        if not self._is_file(array):
+            return self._view(self._host_slot(array), subscript)
+        if array not in self.slab_plans:
+            self.slab_plans[array] = SlabPlan(self._example(array))
+        places = places_of(subscript.data, array.shape)
+        slab = self.slab_plans[array].slab_for(places)
+        if slab not in self.slab_slots:
+            self.slab_slots[slab] = self.slots.call(slab, self._slot(array))
+        take = functools.partial(slab.take, places, subscript.shape)
+        return self.slots.call(take, self.slab_slots[slab])
 
     def _moved_slot(self, value: Value, move: Callable[[Any], object]) -> int:
         if value not in self.moved:
@@ -338,8 +361,7 @@ class Assembler:
             action = functools.partial(join, *value.data, Value(Role.HELD, value.form))
             self.slot_of[value] = self.slots.call(action, *map(self._host_slot, value.arguments))
         else:
-            view = self._view(self._host_slot(value.arguments[0]), value)
-            self.slot_of[value] = self._copy(view, value.dtype)
+            self.slot_of[value] = self._copy(self._part(value), value.dtype)
 
     def _run(self, segment: Segment, number: int) -> None:
         assert segment.plan is not None

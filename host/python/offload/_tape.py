@@ -7,6 +7,8 @@ import numpy as np
 
 from . import _native
 from ._devices import Device, as_device, open_device
+from ._formulas import load
+from ._lazy import spare_device
 from ._outline import find_given
 from ._program import Request, compile_program
 from ._values import (
@@ -113,19 +115,24 @@ class Tape:
     ) -> Program:
         """`changed` has pairs of an input and the value that a call writes into it."""
         changes = [(old, new) for old, new in changed if old is not new]
-        request = Request(self._open(), tuple(self._examples), outputs, keep, changes, self._guards)
+        request = Request(
+            self._open(keep), tuple(self._examples), outputs, keep, changes, self._guards
+        )
         return compile_program(request)
 
-    def _open(self) -> _native.OpenDevice:
+    def _open(self, keep: bool = False) -> _native.OpenDevice:
         if as_device(self._device) == Device():
             for example in self._examples:
                 if isinstance(example, _native.DeviceArray) and not example._is_file:
                     return example._device
-        return open_device(self._device)
+        spare = None if keep else spare_device(self._device, self._examples)
+        return spare or open_device(self._device)
 
     def _compute(self, value: Value) -> Any:
         if value.role is Role.INPUT:
-            return np.asarray(self._examples[value.data]).item()
+            example = self._examples[value.data]
+            is_data = isinstance(example, _native.DeviceArray)
+            return (load("an input", example) if is_data else np.asarray(example)).item()
         # A loop that measures in each step goes on from the step before, not from the start.
         last = max((guard.serial for guard in self._guards), default=-1)
         given, wanted = find_given(value, self._given, last)

@@ -11,7 +11,7 @@ from .number import MATH, OPERATORS, Number, compute
 from .operands import dummy, is_data, is_sequence, leaves, replaced, result, store
 from .script import NUMBER_TYPES, PYTHON_NUMBERS
 from .trace import Origin, Rejected, StandIn, Trace, is_supported
-from .traced import Kind, Traced
+from .traced import LABELLED, Kind, Labelled, Traced
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -55,6 +55,8 @@ def call(trace: Trace, function: Any, args: Arguments, kwargs: Keywords) -> Any:
         if function in (np.shape, np.size) and isinstance(args[0], Traced):
             args[0].shape  # noqa: B018 - it refuses a selection
         return function(*replaced(args, dummy), **replaced(kwargs, dummy))
+    if Labelled in map(type, given) and function not in (np.array, np.asarray):
+        raise trace.refusal(LABELLED)
     if function not in MAKERS and not any(isinstance(x, Traced) for x in given):
         if not any(isinstance(x, Number) for x in given):
             return call_numpy(trace, function, args, kwargs)

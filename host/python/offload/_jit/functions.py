@@ -139,7 +139,9 @@ def array(
     else:
         view = as_view(trace, object)
         node = view.read()
-        same = object if getattr(object, "ref", None) is view else Traced(view)
+        is_same = type(object) is Traced and object.ref is view
+        same = object if is_same else Traced(view)
+        copy = copy or view.gives_copies
         # Exact integers may be wider than NumPy's type, and a conversion takes their low bits.
         if wanted is not None and {node.dtype, node.value.dtype} != {wanted}:
             made = new_array(trace.convert(node, wanted), order, object)

@@ -27,6 +27,11 @@ def rebuild(kind: type, items: tuple[Any, ...], attributes: dict[str, Any]) -> A
     return instance
 
 
+def is_file(array: Traced) -> bool:
+    given = array.ref.storage.input
+    return given is not None and given.is_file
+
+
 class Ending:
     def __init__(self, outer: Outer, keep: bool) -> None:
         self.outer, self.trace, self.script, self.keep = (
@@ -41,7 +46,7 @@ class Ending:
         self.spelled = {
             id(stand_in): (stand_in, variable)
             for _, variable, stand_in in outer.lifted.values()
-            if not isinstance(stand_in, Traced)
+            if not isinstance(stand_in, Traced) or is_file(stand_in)
         }
         self.roots: dict[Storage, str] = {}
         # How many arrays of each storage leave the function: in all, and so far.
@@ -116,7 +121,7 @@ class Ending:
         given = view.storage.input
         is_kept = isinstance(given.example, DeviceArray) if given else self.keep
         steps = [step for _, step in reversed(view.path())]
-        if given and not steps and (is_kept or not self.keep):
+        if given and not steps and not given.is_file and (is_kept or not self.keep):
             return given.variable
         is_shared = given or self.uses[view.storage] > 1
         looks_up = any(isinstance(step, Index) and step.nodes for step in steps)

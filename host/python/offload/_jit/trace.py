@@ -99,6 +99,11 @@ class Node:
         return self.recipe is None and self.origin is Origin.FIXED
 
     @property
+    def is_file(self) -> bool:
+        """Whether it is an input that is a file or a lazy array."""
+        return isinstance(self.example, DeviceArray) and self.example._is_file
+
+    @property
     def shape(self) -> tuple[int, ...]:
         shape: tuple[int, ...] = self.known.shape if self.is_constant else self.value.shape
         return shape
@@ -137,6 +142,7 @@ class Trace:
         # Whether a mask that is an input or no data becomes indices, so its selection has a length.
         self.expands_masks = expands_masks
         self.has_known_mask = False
+        self.device = device
         self.tape = Tape(device)
         self.script = Script()
         self.texts = Texts()

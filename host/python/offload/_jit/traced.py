@@ -33,6 +33,7 @@ UNTRACED = ESCAPE.format(
     "code that is not traced", "use NumPy's functions on it, and astype to convert it"
 )
 TEXT = ESCAPE.format("making text", "write an f-string inside the call of print")
+LABELLED = "xarray's own operations cannot be traced; use .values or np.asarray of this array"
 
 
 class Kind(enum.Enum):
@@ -280,6 +281,26 @@ class Traced(StandIn):
         if name == "imag" and self.dtype.kind != "c":
             raise TypeError(self.ref.trace.located("array does not have imaginary part to set"))
         getattr(self, name)[...] = value
+
+
+class Labelled(Traced):
+    """An xarray's array. Its arithmetic follows names and skips NaN, so it must be converted."""
+
+    def __getitem__(self, index: Any) -> Any:
+        items = index if type(index) is tuple else (index,)
+        if not all(item is ... or isinstance(item, slice | int | np.integer) for item in items):
+            raise self.ref.trace.refusal(LABELLED)
+        return Labelled(self.to_numpy()[index].ref)
+
+    def to_numpy(self) -> Any:
+        return Traced(self.ref)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in ("values", "data"):
+            raise self.ref.trace.refusal(LABELLED)
+        return self.to_numpy()
 
 
 class Flags:

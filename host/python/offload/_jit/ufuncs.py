@@ -23,7 +23,7 @@ from .operands import (
 )
 from .trace import Node, Origin, Rejected, Trace
 from .traced import Kind, Traced
-from .views import Index
+from .views import Index, View
 
 IN_PLACE = {
     getattr(operator, f"__i{name}__"): getattr(operator, f"__{name}__")
@@ -178,8 +178,20 @@ def is_view(index: Index) -> bool:
     return all(not node.shape and node.dtype.kind in "iu" for node in index.nodes)
 
 
+def is_all_of_file(view: View, index: Index) -> bool:
+    """x[:] then needs no statement, and so a loop over it need not store it."""
+    colons = sum(type(item) is slice and item == slice(None) for item in index.items)
+    dots = sum(item is ... for item in index.items)
+    is_all = colons + dots == len(index.items) and dots <= 1 and colons <= len(view.shape)
+    return is_all and bool(view.shape) and view.read().is_file
+
+
 def get_item(trace: Trace, array: Any, subscript: Any) -> Traced:
     view, index = as_view(trace, array), index_of(trace, subscript)
+    if view.gives_copies:
+        view = View(view.read())
+    if is_all_of_file(view, index):
+        return Traced(view)
     if not is_view(index):
         copy = result(index.read(view.read()), (array, subscript))
         if not isinstance(index.items[0], Node):

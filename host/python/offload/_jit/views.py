@@ -157,6 +157,10 @@ class Storage:
 
     def replace(self, node: Node) -> None:
         trace = node.trace
+        if self.input and self.input.is_file:
+            raise trace.refusal(
+                "this changes a file or a lazy array, which is only read; change a .copy() of it"
+            )
         if self.input and isinstance(self.input.example, np.ndarray):
             self.input.value  # noqa: B018 - an array that is only written is an input too
             if not self.input.example.flags.writeable:
@@ -177,6 +181,7 @@ class View:
         self.trace = node.trace
         self.storage = Storage(node)
         self.parent: tuple[View, Step] | None = None
+        self.gives_copies = False  # of its slices, as a file does
         self._in_c_order = in_c_order
         self._node, self._read_from = node, node
 

@@ -1,0 +1,101 @@
+"""Reading a box at a time from an array that is not in memory."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._inputs import Array, as_array, check_form
+
+Sizes = tuple[int, ...]
+Box = tuple[slice, ...]  # with a start and a stop on every axis
+
+# Smaller chunks are read several at a time, since each call has a cost of its own.
+BOX_BYTES = 1 << 19
+BOXES_IN_BUDGET = 16
+
+
+def shape_of(box: Box) -> Sizes:
+    return tuple(part.stop - part.start for part in box)
+
+
+def size_of(box: Box) -> int:
+    return math.prod(shape_of(box))
+
+
+def whole(shape: Sizes) -> Box:
+    return tuple(slice(0, size) for size in shape)
+
+
+def within(box: Box, outer: Box) -> Box:
+    """The box as an index of the outer one."""
+    return tuple(
+        slice(part.start - base.start, part.stop - base.start)
+        for part, base in zip(box, outer, strict=True)
+    )
+
+
+def grown(chunk: Sizes, shape: Sizes, most: int) -> Sizes:
+    """Whole chunks, as many as have at most so many elements. The last axes fill first."""
+    box = [max(min(size, length), 1) for size, length in zip(chunk, shape, strict=True)]
+    for axis in reversed(range(len(box))):
+        box[axis] = min(box[axis] * max(most // math.prod(box), 1), max(shape[axis], 1))
+        if box[axis] < shape[axis]:
+            break
+    return tuple(box)
+
+
+class Reader:
+    """Reads anything that takes a tuple of slices. It serves one call, on the calling thread."""
+
+    reads_many = False  # it is faster with several boxes at once
+
+    def __init__(
+        self, name: str, array: Any, dtype: Any, chunk: Sizes | None, runs_any_code: bool
+    ) -> None:
+        """`runs_any_code` is for an array whose reading may call offload."""
+        self.name, self.array, self.runs_any_code = name, array, runs_any_code
+        self.shape: Sizes = tuple(map(int, array.shape))
+        self.dtype = np.dtype(dtype).newbyteorder("=")
+        self.chunk = chunk or (1,) * len(self.shape)
+        check_form(name, array, self.dtype, len(self.shape))
+
+    def open(self, device: _native.OpenDevice) -> _native.DeviceArray:
+        box = self.choose_box(device.memory())
+        name = self.name.encode(errors="replace")
+        return _native.open_reader(device, self, name, self.dtype, self.shape, box, self.reads_many)
+
+    def choose_box(self, budget: int) -> Sizes:
+        most = min(BOX_BYTES, budget // BOXES_IN_BUDGET) // self.dtype.itemsize
+        return grown(self.chunk, self.shape, most)
+
+    def read(self, boxes: Sequence[Box]) -> list[Array]:
+        """The arrays may be views, and have either byte order."""
+        return [self.checked(self.array[box or ...], shape_of(box)) for box in boxes]
+
+    def checked(self, part: Any, shape: Sizes) -> Array:
+        array = as_array(self.name, part)
+        if array.shape != shape or not np.can_cast(array.dtype, self.dtype):
+            raise ValueError(
+                f"{self.name} gave {array.dtype} {array.shape} for a part that must be "
+                f"{self.dtype} {shape}; it has changed, or its own dtype or sizes are wrong"
+            )
+        return array
+
+    def __call__(
+        self, requests: list[tuple[Sizes, Sizes]], device: _native.OpenDevice
+    ) -> Iterator[Array]:
+        """For the extension: each request is a first index and a shape, and `device` waits."""
+        boxes = [
+            tuple(slice(start, start + size) for start, size in zip(first, count, strict=True))
+            for first, count in requests
+        ]
+        for together in [boxes] if self.reads_many else [[box] for box in boxes]:
+            token = _native.reading_devices.set((*_native.reading_devices.get(), device))
+            try:
+                arrays = self.read(together)
+            finally:
+                _native.reading_devices.reset(token)
+            yield from arrays
