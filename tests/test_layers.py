@@ -57,8 +57,9 @@ PUBLIC = """
     gemm/ job task
     graph/ arrays error_bound graph lookups masks number reducer routine source
         tolerance values
-    io/ array_file chunked crc_check csv decoder durable formats frame_reader input_file
-        journal json npy number_text output_folder safetensors saving tensor
+    io/ array_file chunk_cache chunked crc_check csv decoder durable formats frame_reader
+        input_file journal json npy number_text output_folder piece safetensors saving
+        tensor
     io/codecs/ codecs
     job/ input job sweep
     language/ formula open_formula

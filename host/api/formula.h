@@ -10,6 +10,8 @@ struct offload_formula {
     Graph *graph;
     Computation *computation; /* NULL if it was only checked */
     bool depends_on_data;
+    bool reads_chunks; /* as the graph has its inputs now */
+    bool is_stale;     /* the computation was made for other chunks than the graph has */
 
     size_t given_count, input_count;
     InputType *types; /* their names are owned */

@@ -1,6 +1,8 @@
 /* Runs formulas on the caller's arrays and on those that the library holds. */
 #include "api/formula.h"
 
+#include "io/chunked.h"
+
 static Status point_input(const offload_formula *formula, size_t index, const void *elements,
                           Tensor *array)
 {
@@ -27,15 +29,41 @@ static Status enter(const offload_formula *formula)
     return device_handle_enter(formula->device);
 }
 
+/* A form does not say how an array is stored, so the schedule follows the chunks of each run. */
+static Status follow_chunks(offload_formula *formula, const Tensor *inputs)
+{
+    bool has_changed = formula->is_stale;
+    formula->reads_chunks = false;
+    for (size_t i = 0; i < formula->given_count; i++) {
+        const Shape chunk = formula->needs_data[i] ? tensor_chunk(&inputs[i]) : (Shape){0};
+        has_changed |= graph_set_chunk(formula->graph, i, &chunk);
+        formula->reads_chunks |= chunk.rank != 0;
+    }
+    if (!has_changed)
+        return STATUS_OK;
+    formula->is_stale = true;
+    Computation *fitted;
+    TRY(computation_create(formula->device->executor, formula->graph, formula->values,
+                           formula->output_count, &fitted));
+    computation_destroy(formula->computation);
+    formula->computation = fitted;
+    formula->is_stale = false;
+    return STATUS_OK;
+}
+
 static inline Status run(offload_formula *formula, const Binding *binding)
 {
+    bool has_chunks = formula->reads_chunks || formula->is_stale;
     for (size_t i = 0; i < formula->given_count; i++) {
+        has_chunks |= binding->inputs[i].kind == STORAGE_CHUNKED;
         if (!graph_accepts_value(formula->graph, i, known_value(&binding->inputs[i])))
             return FAIL(STATUS_INVALID,
                         "the formula was compiled for another value of %s, which it needs in "
                         "advance; compile it again",
                         formula->types[i].name);
     }
+    if (has_chunks)
+        TRY(follow_chunks(formula, binding->inputs));
     RunCounters counters = {0};
     const Status status = computation_run(formula->computation, binding, 1, &counters);
     formula->counters = public_counters(&counters, formula->counters.passes);

@@ -1,6 +1,7 @@
 #include "gemm/task.h"
 
 #include "graph/graph.h"
+#include "io/chunked.h"
 
 #include <complex.h>
 #include <stdio.h>
@@ -179,6 +180,7 @@ static InputType input_type(const GemmTask *task, Part part)
     if (matrix->kind == STORAGE_RANDOM && task_is_complex(task))
         type.kind = INPUT_UNIFORM;
     tensor_steps(matrix, type.steps);
+    type.chunk = tensor_chunk(matrix);
     return type;
 }
 

@@ -261,6 +261,13 @@ void graph_allow_fortran(Graph *graph, size_t index)
     graph->variables.items[index].may_be_fortran = true;
 }
 
+bool graph_set_chunk(Graph *graph, size_t input, const Shape *chunk)
+{
+    const bool differs = !shape_equal(&graph->inputs[input].chunk, chunk);
+    graph->inputs[input].chunk = *chunk;
+    return differs;
+}
+
 Status graph_find_value(const Graph *graph, const char *name, size_t *index)
 {
     Suggestion suggestion = {.typed = name};

@@ -1,16 +1,8 @@
 #include "io/chunked.h"
 
-#include "core/lock.h"
+#include "io/chunk_cache.h"
 
 #include <stdlib.h>
-
-typedef struct ChunkCache {
-    pthread_mutex_t mutex;
-    ChunkScratch scratch;
-    char *data;
-    bool is_filled;
-    uint64_t origin[MAX_RANK];
-} ChunkCache;
 
 void chunk_scratch_free(ChunkScratch *scratch)
 {
@@ -43,31 +35,35 @@ Status chunked_open(Tensor *array, bool fortran_order, const Shape *chunk,
     Status status = check_sizes(array, chunk);
     if (status == STATUS_OK)
         status = ALLOCATE(made, 1);
-    if (status == STATUS_OK)
-        status = ALLOCATE(made->cache, 1);
     if (status != STATUS_OK) {
-        free(made);
         reader->close(context);
         return status;
     }
-    *made =
-        (ChunkedArray){reader, context, chunk ? *chunk : array->shape, fortran_order, made->cache};
-    pthread_mutex_init(&made->cache->mutex, NULL);
-    array->kind = STORAGE_CHUNKED;
-    array->chunked = made;
-    array->offset = 0;
-    tensor_set_dense(array, fortran_order);
-    return STATUS_OK;
+    *made = (ChunkedArray){reader, context, chunk ? *chunk : array->shape,
+                           .fortran_order = fortran_order};
+    Tensor opened = *array;
+    opened.kind = STORAGE_CHUNKED;
+    opened.chunked = made;
+    opened.cached = NULL;
+    opened.offset = 0;
+    tensor_set_dense(&opened, fortran_order);
+    if (!reader->read_bytes) {
+        made->grid = chunk_grid_make(&opened, &made->chunk, fortran_order);
+        status = chunk_cache_create_own(&opened, &made->cache);
+    }
+    if (status == STATUS_OK)
+        *array = opened;
+    else
+        chunked_close(made);
+    return status;
 }
 
 void chunked_close(ChunkedArray *chunked)
 {
     if (!chunked)
         return;
+    chunk_cache_destroy(chunked->cache);
     chunked->reader->close(chunked->context);
-    chunk_scratch_free(&chunked->cache->scratch);
-    free(chunked->cache->data);
-    free(chunked->cache);
     free(chunked);
 }
 
@@ -76,37 +72,11 @@ Status chunked_read(const Tensor *array, uint64_t offset, void *to, uint64_t byt
     const ChunkedArray *chunked = array->chunked;
     if (chunked->reader->read_bytes)
         return chunked->reader->read_bytes(chunked->context, offset, to, bytes);
-    ChunkCache *cache = chunked->cache;
-    LOCKED(&cache->mutex);
-    Tensor chunk = {.dtype = array->dtype, .shape = chunked->chunk};
-    tensor_set_dense(&chunk, chunked->fortran_order);
-    if (!cache->data && !(cache->data = malloc(tensor_bytes(&chunk))))
-        return FAIL_NO_MEMORY();
-    const uint64_t size = dtype_size(array->dtype);
-    const int last = chunked->fortran_order ? 0 : array->shape.rank - 1;
-    while (bytes) {
-        uint64_t origin[MAX_RANK] = {0}, inside = offset % size, run = size;
-        for (int axis = 0; axis < array->shape.rank; axis++) {
-            const uint64_t index =
-                offset / (uint64_t)array->strides[axis] % array->shape.dims[axis];
-            origin[axis] = index - index % chunk.shape.dims[axis];
-            inside += (index - origin[axis]) * (uint64_t)chunk.strides[axis];
-            if (axis == last)
-                run *=
-                    min_u64(origin[axis] + chunk.shape.dims[axis], array->shape.dims[axis]) - index;
-        }
-        if (!cache->is_filled || memcmp(origin, cache->origin, sizeof origin) != 0) {
-            cache->is_filled = false;
-            TRY(chunked->reader->read_chunk(chunked->context, origin, cache->data,
-                                            &cache->scratch));
-            memcpy(cache->origin, origin, sizeof origin);
-            cache->is_filled = true;
-        }
-        run = min_u64(run - offset % size, bytes);
-        memcpy(to, cache->data + inside, run);
-        to = (char *)to + run;
-        offset += run;
-        bytes -= run;
-    }
-    return STATUS_OK;
+    Tensor stored = *array;
+    stored.swapped = false;
+    stored.offset = 0;
+    Piece run = {&stored, 1, (int64_t)offset, .rows = to};
+    piece_add_axis(&run, (Axis){bytes, 1, 1});
+    _Alignas(max_align_t) char bounce[COPY_PIECE_BYTES];
+    return bytes ? chunk_cache_read(&run, bounce) : STATUS_OK;
 }

@@ -3,8 +3,7 @@
 #ifndef OFFLOAD_IO_CHUNKED_H
 #define OFFLOAD_IO_CHUNKED_H
 
-#include "core/status.h"
-#include "io/tensor.h"
+#include "io/chunk_grid.h"
 
 /* Two buffers that a reader may grow, with list_reserve, to about a chunk's size each. They belong
  * to the calling thread, and keep their memory from one chunk to the next. */
@@ -35,7 +34,8 @@ typedef struct ChunkedArray {
     void *context;
     Shape chunk; /* no larger than the array on any axis, unless it is stored so */
     bool fortran_order;
-    struct ChunkCache *cache;
+    ChunkGrid grid;           /* these two only with read_chunk */
+    struct ChunkCache *cache; /* its own */
 } ChunkedArray;
 
 /* No budget is asked to hold more than this for one chunk. */
@@ -48,6 +48,18 @@ Status chunked_open(Tensor *array, bool fortran_order, const Shape *chunk,
                     const ChunkReader *reader, void *context);
 /* Takes NULL. */
 void chunked_close(ChunkedArray *chunked);
+
+/* Whether it is read a chunk at a time. */
+static inline bool tensor_is_cached(const Tensor *array)
+{
+    return array->kind == STORAGE_CHUNKED && array->cached;
+}
+
+/* The shape of those chunks, as far as it matters to a schedule; otherwise of rank 0. */
+static inline Shape tensor_chunk(const Tensor *array)
+{
+    return tensor_is_cached(array) ? array->chunked->chunk : (Shape){0};
+}
 
 /* Bytes of the array as if it were dense. Several threads may call it at once. */
 Status chunked_read(const Tensor *array, uint64_t offset, void *to, uint64_t bytes);

@@ -35,6 +35,7 @@ typedef struct {
 
     PhiloxStream stream;          /* STORAGE_RANDOM */
     struct ChunkedArray *chunked; /* STORAGE_CHUNKED, with `offset` and `path` */
+    struct CachedArray *cached;   /* its part of the cache that it is read through, or NULL */
 } Tensor;
 
 /* Sets the strides of elements that lie side by side, in C or in Fortran order. */

@@ -1,5 +1,6 @@
 #include "rounds/typed_formula.h"
 
+#include "io/chunked.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,10 +42,12 @@ bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
         const Tensor *array = &matrix->arrays[i];
         int64_t steps[MAX_RANK];
         tensor_steps(array, steps);
+        const Shape chunk = tensor_chunk(array);
         if (typed->inputs->list.items[i].read &&
             (array->dtype != typed->types[i].dtype ||
              kind_of_input(typed, matrix, i) != typed->types[i].kind ||
              memcmp(steps, typed->types[i].steps, sizeof steps) != 0 ||
+             !shape_equal(&chunk, &typed->types[i].chunk) ||
              !shape_equal(&array->shape, &typed->types[i].shape)))
             return false;
     }
@@ -68,6 +71,7 @@ static Status build_graph(TypedFormula *typed, const MatrixInputs *matrix)
             typed->types[i].dtype = matrix->arrays[i].dtype;
             typed->types[i].shape = matrix->arrays[i].shape;
             tensor_steps(&matrix->arrays[i], typed->types[i].steps);
+            typed->types[i].chunk = tensor_chunk(&matrix->arrays[i]);
             keep_larger_shape(&typed->shape, &matrix->arrays[i].shape);
         }
     }

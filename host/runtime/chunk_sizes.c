@@ -426,6 +426,7 @@ void run_place_mergers(const Run *run, const StreamedPass *streamed)
     char *memory = block_memory(&computation->executor->workspace) + computation->temporary_bytes;
     for (size_t i = 0; i < streamed->pass->merges.count; i++) {
         streamed->mergers[i].memory = memory;
+        streamed->mergers[i].spill_fd = computation->executor->spill_fd;
         memory += merger_bytes(&streamed->mergers[i]);
     }
 }

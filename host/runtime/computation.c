@@ -47,6 +47,14 @@ static uint64_t port_table_bytes(const Port *port)
     return port->type.role == ROLE_TABLE ? footprint_of(port, NULL, NULL, true).bytes : 0;
 }
 
+static uint64_t merge_bytes_of(const StreamedPass *streamed)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < streamed->pass->merges.count; i++)
+        bytes += merger_bytes(&streamed->mergers[i]);
+    return round_up(bytes, DEVICE_ALIGNMENT);
+}
+
 static Status prepare_streamed(Computation *computation, StreamedPass *streamed, const Pass *pass)
 {
     *streamed = (StreamedPass){.pass = pass,
@@ -73,13 +81,13 @@ static Status prepare_streamed(Computation *computation, StreamedPass *streamed,
         streamed->parameter_count += stage_parameter_count(&pass->stages.items[i]);
         streamed->cost += program_cost(program);
     }
-    uint64_t merge_bytes = 0;
     for (size_t i = 0; i < pass->merges.count; i++) {
-        merger_init(&streamed->mergers[i], pass, &pass->merges.items[i]);
-        merge_bytes += merger_bytes(&streamed->mergers[i]);
+        Merger *merger = &streamed->mergers[i];
+        merger_init(merger, pass, &pass->merges.items[i]);
+        merger->spills = computation->least_cache_bytes && merger->window > merger->width;
     }
-    computation->merge_bytes =
-        max_u64(computation->merge_bytes, round_up(merge_bytes, DEVICE_ALIGNMENT));
+    computation->merge_bytes = computation->least_merge_bytes =
+        max_u64(computation->merge_bytes, merge_bytes_of(streamed));
     computation->tile_bytes = max_u64(computation->tile_bytes,
                                       streamed_tile_bytes(streamed, &computation->executor->heap));
     return STATUS_OK;
@@ -164,8 +172,31 @@ uint64_t computation_least_memory(const Computation *computation)
 {
     const size_t temporaries = computation->batch_limit * computation->schedule.temporaries.count;
     const uint64_t for_lookups = computation->lookup_bytes ? LOOKUP_LEAST_BYTES : 0;
-    return computation->least_room.host + computation->merge_bytes +
-           temporaries * DEVICE_ALIGNMENT + for_lookups;
+    return computation->least_room.host + computation->least_merge_bytes +
+           temporaries * DEVICE_ALIGNMENT + for_lookups + computation->least_cache_bytes;
+}
+
+/* A pass that follows stored chunks may keep the state of a whole frame at each level of its trees.
+ * Those that do not fit `room` stay in the temporary file. Returns what they take there. */
+static uint64_t place_merge_levels(Computation *computation, uint64_t room)
+{
+    uint64_t most_in_file = 0;
+    for (size_t i = 0; i < computation->schedule.passes.count; i++) {
+        const StreamedPass *streamed = &computation->streamed_passes[i];
+        uint64_t in_file = 0, left = room;
+        for (size_t k = 0; k < streamed->pass->merges.count; k++) {
+            Merger *merger = &streamed->mergers[k];
+            const uint64_t bytes = merger->spills ? merger_level_bytes(merger) : 0;
+            merger->spills = bytes > left;
+            merger->spill_offset = in_file;
+            in_file += merger->spills ? bytes : 0;
+            left -= merger->spills ? 0 : bytes;
+        }
+        computation->merge_bytes = max_u64(computation->merge_bytes, merge_bytes_of(streamed));
+        most_in_file = max_u64(most_in_file, in_file);
+    }
+    computation->spills_merges = most_in_file != 0;
+    return most_in_file;
 }
 
 /* Temporaries stay in memory while they take at most half of what the budget has to spare, beside
@@ -181,10 +212,17 @@ static Status budget_memory(Computation *computation)
     if (!computation->temporaries || !computation->rooms)
         return FAIL_NO_MEMORY();
     const uint64_t minimum = computation_least_memory(computation);
-    if (!computation->is_scaled)
-        TRY(heap_check_least(heap, (Budgets){minimum, computation->least_room.device}));
+    if (!computation->is_scaled) {
+        if (heap_check_least(heap, (Budgets){minimum, 0}) != STATUS_OK) {
+            chunked_inputs_explain_least(schedule);
+            return STATUS_INVALID;
+        }
+        TRY(heap_check_least(heap, (Budgets){0, computation->least_room.device}));
+    }
 
-    uint64_t spare = heap_host_spare(heap, minimum), in_file = 0;
+    uint64_t in_file = place_merge_levels(computation, heap_host_spare(heap, minimum));
+    uint64_t spare =
+        heap_host_spare(heap, minimum + computation->merge_bytes - computation->least_merge_bytes);
     const uint64_t for_sorting =
         min_u64(computation->lookup_bytes, spare / 2) / DEVICE_ALIGNMENT * DEVICE_ALIGNMENT;
     spare -= for_sorting;
@@ -292,6 +330,7 @@ static Status prepare(Computation *computation, const Graph *graph, const size_t
                                    table_room};
     const Schedule *schedule = &computation->schedule;
     TRY(schedule_build(graph, values, value_count, &target, &computation->schedule));
+    computation->least_cache_bytes = chunked_inputs_least_bytes(schedule);
     computation->streamed_passes = calloc(schedule->passes.count + 1, sizeof(StreamedPass));
     if (!computation->streamed_passes)
         return FAIL_NO_MEMORY();

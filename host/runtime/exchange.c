@@ -152,11 +152,6 @@ static uint64_t span_of(Subtree subtree)
     return (uint64_t)1 << subtree.level;
 }
 
-uint64_t subtrees_held_bytes(const Merger *merger)
-{
-    return (uint64_t)merger->levels * (uint64_t)merger->fields * merger->window * sizeof(Cell);
-}
-
 static uint64_t held_offset(const Merger *merger, const Tree *tree, int level, int field)
 {
     const uint64_t row = (uint64_t)level * (uint64_t)merger->fields + (uint64_t)field;
@@ -177,7 +172,9 @@ static Status set_aside(const Subtrees *subtrees, const Tree *tree, Subtree subt
         else
             memcpy(merger_level(merger, subtree.level, tree->first).fields[field], cells, bytes);
     }
-    return STATUS_OK;
+    return is_later_half(subtree)
+               ? STATUS_OK
+               : merger_save_level(merger, subtree.level, tree->first, tree->count);
 }
 
 /* Takes the current states, this subtree's, as far up the tree as the part's steps allow. */
@@ -189,7 +186,7 @@ static Status join_upwards(const Subtrees *subtrees, const Tree *tree, Subtree s
                                    : subtree.step + span_of(subtree) < merger->steps)
             return set_aside(subtrees, tree, subtree);
         if (is_later_half(subtree)) {
-            merger_join(merger, subtree.level, tree->first, tree->count);
+            TRY(merger_join(merger, subtree.level, tree->first, tree->count));
             subtree.step -= span_of(subtree);
         }
     }
@@ -226,6 +223,8 @@ static Status transfer_subtree(const Subtrees *subtrees, const Tree *tree, Subtr
 {
     const Merger *merger = subtrees->merger;
     const uint64_t bytes = tree->count * sizeof(Cell);
+    if (connection->sends && !is_later_half(subtree))
+        TRY(merger_load_level(merger, subtree.level, tree->first, tree->count));
     for (int field = 0; field < merger->fields; field++) {
         if (!connection->sends)
             TRY(transfer_memory(connection, merger_current(merger).fields[field], bytes));

@@ -13,12 +13,11 @@
 struct Subtrees {
     const Merger *merger;
     uint64_t first_tile;
-    Tensor held; /* of subtrees_held_bytes; unused if the first tile is 0 */
+    Tensor held; /* of merger_level_bytes; unused if the first tile is 0 */
     const Tensor *result;
     bool collects; /* finished results go to part 0, rather than to a file that all share */
 };
 
-uint64_t subtrees_held_bytes(const Merger *merger);
 /* merger_add, for one of the part's tiles. */
 Status subtrees_add(const Subtrees *subtrees, uint64_t down, uint64_t across,
                     const void *const partials[PARTIAL_KINDS]);

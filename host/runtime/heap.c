@@ -178,7 +178,7 @@ void heap_free(Heap *heap, Block *block)
         heap->main_used -= end_of(block) - block->address;
     else if (block->buffer)
         heap->device->backend->free(heap->device, block->buffer);
-    else
+    else if (block->kind != BLOCK_RESERVED)
         pages_free(block_memory(block), block->bytes);
     *block = (Block){block->kind, block->queue, block->bytes, .save = block->save};
 }
@@ -289,6 +289,8 @@ static Status allocate(Heap *heap, Block *block, RunCounters *counters)
                                          &block->buffer);
     }
     TRY(make_host_room(heap, block->bytes, counters));
+    if (block->kind == BLOCK_RESERVED)
+        return STATUS_OK;
     if (block->kind == BLOCK_STAGING && !heap_is_on_host(heap))
         TRY(device->backend->allocate(device, block->queue, BUFFER_STAGING, block->bytes,
                                       &block->buffer));

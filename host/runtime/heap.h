@@ -18,10 +18,11 @@ typedef struct {
 
 /* All but the first are scratch. Where the device borrows host memory, all are host pages. */
 typedef enum {
-    BLOCK_MAIN,    /* a part of the main buffer */
-    BLOCK_BUFFER,  /* a device buffer of its own, on `queue` */
-    BLOCK_STAGING, /* host memory that `queue` copies from and to */
-    BLOCK_PAGES,   /* host memory that only the host uses */
+    BLOCK_MAIN,     /* a part of the main buffer */
+    BLOCK_BUFFER,   /* a device buffer of its own, on `queue` */
+    BLOCK_STAGING,  /* host memory that `queue` copies from and to */
+    BLOCK_PAGES,    /* host memory that only the host uses */
+    BLOCK_RESERVED, /* a part of the host's budget, within which the owner allocates */
 } BlockKind;
 
 /* The owner sets the first four fields, and zeroes the rest. While the block is placed they may not

@@ -1,5 +1,6 @@
 #include "runtime/merge.h"
 
+#include "core/file.h"
 #include "core/target.h"
 #include "runtime/piece.h"
 
@@ -179,12 +180,22 @@ void merger_init(Merger *merger, const Pass *pass, const Merge *merge)
                           type_size(type) == form->part_size;
 }
 
+uint64_t merger_level_bytes(const Merger *merger)
+{
+    return (uint64_t)merger->levels * (uint64_t)merger->fields * merger->window * sizeof(Cell);
+}
+
+static uint64_t window_in_memory(const Merger *merger)
+{
+    return merger->spills ? merger->width : merger->window;
+}
+
 /* The tile's state, its results as they are stored, and the tree's levels. */
 uint64_t merger_bytes(const Merger *merger)
 {
     const uint64_t fields = (uint64_t)merger->fields;
     const uint64_t cells =
-        (fields + 2) * merger->width + (uint64_t)merger->levels * fields * merger->window;
+        (fields + 2) * merger->width + (uint64_t)merger->levels * fields * window_in_memory(merger);
     return round_up(cells * sizeof(Cell), 128) + 128; /* apart, since threads merge side by side */
 }
 
@@ -205,9 +216,36 @@ MergeStates merger_current(const Merger *merger)
 MergeStates merger_level(const Merger *merger, int level, uint64_t first)
 {
     const uint64_t fields = (uint64_t)merger->fields;
-    const uint64_t start = (fields + 2) * merger->width + (uint64_t)level * fields * merger->window;
-    return states_at((Cell *)merger->memory + start + (merger->window > merger->width ? first : 0),
-                     merger->fields, merger->window);
+    const uint64_t window = window_in_memory(merger);
+    const uint64_t start = (fields + 2) * merger->width + (uint64_t)level * fields * window;
+    return states_at((Cell *)merger->memory + start + (window > merger->width ? first : 0),
+                     merger->fields, window);
+}
+
+static Status move_level(const Merger *merger, int level, uint64_t first, uint64_t count,
+                         bool saves)
+{
+    const MergeStates states = merger_level(merger, level, first);
+    for (int field = 0; field < merger->fields; field++) {
+        const uint64_t row = (uint64_t)level * (uint64_t)merger->fields + (uint64_t)field;
+        const uint64_t offset =
+            merger->spill_offset + (row * merger->window + first) * sizeof(Cell);
+        void *cells = states.fields[field];
+        TRY(saves
+                ? file_write_at(merger->spill_fd, SPILL_FILE, cells, count * sizeof(Cell), offset)
+                : file_read_at(merger->spill_fd, SPILL_FILE, cells, count * sizeof(Cell), offset));
+    }
+    return STATUS_OK;
+}
+
+Status merger_load_level(const Merger *merger, int level, uint64_t first, uint64_t count)
+{
+    return merger->spills ? move_level(merger, level, first, count, false) : STATUS_OK;
+}
+
+Status merger_save_level(const Merger *merger, int level, uint64_t first, uint64_t count)
+{
+    return merger->spills ? move_level(merger, level, first, count, true) : STATUS_OK;
 }
 
 TileShare merger_share(const Merger *merger, uint64_t down, uint64_t across)
@@ -279,10 +317,12 @@ FLATTEN Status merger_add(const Merger *merger, uint64_t down, uint64_t across,
     for (int level = 0; level < home; level++) {
         if (!(share.step >> level & 1))
             continue;
+        TRY(merger_load_level(merger, level, share.first, share.count));
         const MergeStates earlier = merger_level(merger, level, share.first);
         join_run(merger, &earlier, &states, share.count);
     }
-    return is_last ? merger_finish(merger, states, share.first, share.count, result) : STATUS_OK;
+    return is_last ? merger_finish(merger, states, share.first, share.count, result)
+                   : merger_save_level(merger, home, share.first, share.count);
 }
 
 Status merger_add_nothing(const Merger *merger, const Tensor *result)
@@ -308,9 +348,11 @@ void merger_start(const Merger *merger, const TileShare *share, const void *cons
     start_run(merger, share, partials, &current);
 }
 
-void merger_join(const Merger *merger, int level, uint64_t first, uint64_t count)
+Status merger_join(const Merger *merger, int level, uint64_t first, uint64_t count)
 {
+    TRY(merger_load_level(merger, level, first, count));
     const MergeStates earlier = merger_level(merger, level, first),
                       current = merger_current(merger);
     join_run(merger, &earlier, &current, count);
+    return STATUS_OK;
 }

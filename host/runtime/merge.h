@@ -7,6 +7,8 @@
 #include "io/tensor.h"
 #include "schedule/schedule.h"
 
+#define SPILL_FILE "the temporary file (in TMPDIR) for values that outgrow --memory"
+
 /* One reduction of a pass, for one matrix after another. */
 typedef struct {
     const Merge *merge;
@@ -20,10 +22,17 @@ typedef struct {
     int fields, levels;
     bool only_copies; /* the parts of each result are one tile's partials as they are */
     void *memory;     /* merger_bytes of it, set before the first tile */
+    /* The tree's levels lie in a file, from an offset on. Memory has only the tile's part of each.
+     */
+    bool spills;
+    int spill_fd;
+    uint64_t spill_offset;
 } Merger;
 
 void merger_init(Merger *merger, const Pass *pass, const Merge *merge);
 uint64_t merger_bytes(const Merger *merger);
+/* Of all its levels, wherever they lie. */
+uint64_t merger_level_bytes(const Merger *merger);
 
 /* Of the results. */
 static inline DType merger_dtype(const Merger *merger)
@@ -54,9 +63,13 @@ TileShare merger_share(const Merger *merger, uint64_t down, uint64_t across);
 /* The states that are being worked on, and those that wait at a level of the tree. */
 MergeStates merger_current(const Merger *merger);
 MergeStates merger_level(const Merger *merger, int level, uint64_t first);
+/* Where it spills, these bring a level's states there before they are read, and take them after
+ * they are written. */
+Status merger_load_level(const Merger *merger, int level, uint64_t first, uint64_t count);
+Status merger_save_level(const Merger *merger, int level, uint64_t first, uint64_t count);
 /* One sets the current states from a tile, and the other joins a level's earlier ones to them. */
 void merger_start(const Merger *merger, const TileShare *share, const void *const *partials);
-void merger_join(const Merger *merger, int level, uint64_t first, uint64_t count);
+Status merger_join(const Merger *merger, int level, uint64_t first, uint64_t count);
 /* Writes `count` results from `first` on. Fails if a sum of integers does not fit the dtype. */
 Status merger_finish(const Merger *merger, MergeStates states, uint64_t first, uint64_t count,
                      const Tensor *result);

@@ -85,8 +85,8 @@ Status run_poll(void *context)
 {
     const Run *run = context;
     const ExecutorOptions *options = &run->computation->executor->options;
-    return options->poll ? options->poll(options->poll_context, run->elements_done / run->elements)
-                         : STATUS_OK;
+    const double done = run->elements > 0 ? run->elements_done / run->elements : 0;
+    return options->poll ? options->poll(options->poll_context, done) : STATUS_OK;
 }
 
 Status run_wait(Run *run, int queue)
@@ -180,6 +180,7 @@ Status run_pass(Run *run, const StreamedPass *streamed)
 {
     if (pass_is_empty(streamed->pass))
         return run_empty_pass(run, streamed);
+    TRY(run_expect_pass(run, streamed));
     const uint64_t items = streamed->chunks * run->count;
     int queue = 0, being_read = NO_QUEUE;
     run->items_done = 0;

@@ -109,6 +109,8 @@ static bool is_same_tensor(const Tensor *a, const Tensor *b)
         return true;
     if (a->kind != b->kind || memcmp(a->strides, b->strides, sizeof a->strides) != 0)
         return false;
+    if (a->kind == STORAGE_CHUNKED)
+        return a->chunked == b->chunked && a->offset == b->offset;
     return a->kind == STORAGE_FILE ? a->fd == b->fd && a->offset == b->offset
                                    : a->kind == STORAGE_HOST && a->data == b->data;
 }
@@ -130,7 +132,8 @@ static Status bind_part(const Run *run, const StreamedProduct *product, Part par
         if (part == PART_C && array->kind == STORAGE_DEVICE && !in_place)
             return run_refuse_order(run, view->array);
         is_common &= is_same_tensor(array, product->bound[part].array);
-        demand->in_files |= (Parts)(array->kind == STORAGE_FILE) << part;
+        demand->in_files |= (Parts)(array->kind == STORAGE_FILE || array->kind == STORAGE_CHUNKED)
+                            << part;
     }
     demand->in_place |= (Parts)in_place << part;
     demand->common |= (Parts)(is_common && demand->products > 1 && part != PART_C) << part;

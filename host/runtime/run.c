@@ -86,12 +86,15 @@ static Status place_temporaries(const Run *run)
         array->data =
             array->kind == STORAGE_HOST ? block_memory(&executor->workspace) + array->offset : NULL;
     }
+    if (computation->spills_merges && executor->spill_fd < 0)
+        TRY(file_open_temporary(NULL, &executor->spill_fd));
     return STATUS_OK;
 }
 
 Status run_prepare(Run *run)
 {
     TRY(place_temporaries(run));
+    TRY(run_open_cache(run));
     return run_cut_chunks(run);
 }
 
@@ -113,10 +116,14 @@ static Status run_step(Run *run, size_t index)
 {
     const Schedule *schedule = &run->computation->schedule;
     const ScheduleStep *step = &schedule->steps.items[index];
-    if (step->kind == STEP_PRODUCT)
+    if (step->kind == STEP_PRODUCT) {
+        TRY(run_expect_views(run, schedule->products.items[step->index].parts, PART_B + 1));
         return run_product(run, &run->computation->streamed_products[step->index]);
-    if (step->kind == STEP_ROUTINE)
+    }
+    if (step->kind == STEP_ROUTINE) {
+        TRY(run_expect_views(run, &schedule->routines.items[step->index].from, 1));
         return run_routine(run, &run->computation->streamed_routines[step->index]);
+    }
     TRACE_FOR("pass", "pass", step->index + 1);
     const StreamedPass *streamed = &run->computation->streamed_passes[step->index];
     run_place_mergers(run, streamed);
@@ -132,6 +139,7 @@ static Status run_step(Run *run, size_t index)
 static Status run_passes(Run *run)
 {
     TRY(place_temporaries(run));
+    TRY(run_open_cache(run));
     const Computation *computation = run->computation;
     if (computation->executor->kept_count || computation->stored_bytes)
         TRY(run_place_arrays(run));
@@ -189,6 +197,7 @@ void run_release(Run *run)
     executor->spill_fd = -1;
     if (run->given)
         run_unplace_arrays(run);
+    run_close_cache(run);
 }
 
 FLATTEN Status computation_run_once(Computation *computation, const Binding *batch, size_t count,

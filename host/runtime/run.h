@@ -83,12 +83,14 @@ struct Computation {
     size_t batch_limit, salvaged;
     uint64_t stored_bytes, argument_bytes; /* of one matrix: TEMPORARY_STORED, and the caller's */
     uint64_t temporary_bytes, merge_bytes; /* of the workspace */
+    uint64_t least_merge_bytes;            /* were every merger to spill that may */
     uint64_t tile_bytes;                   /* the largest streamed_tile_bytes */
     Budgets least_room;                    /* for the ring: that, or a product's smallest panels */
     uint64_t table_bytes;                  /* the most that the kernels of a pass look up in */
     uint64_t lookup_bytes;                 /* at the start of the workspace, for look_up_cells */
+    uint64_t least_cache_bytes;            /* 0 if no input is stored in chunks */
     DirectRun *direct;                     /* or NULL */
-    bool tried_direct;
+    bool tried_direct, spills_merges;
     SharedLayout shared;
 
     size_t *values;      /* of the graph, one for each output */
@@ -111,6 +113,14 @@ struct Computation {
     LIST(MergeTask) merge_tasks;
     LIST(Instruction) scalar_tasks;
 };
+
+/* Of a run that has inputs in chunks. */
+typedef struct {
+    Block room;
+    struct ChunkCache *chunks;
+    Binding *batch; /* the caller's, with these copies of its inputs */
+    Tensor *inputs;
+} RunCache;
 
 struct Run {
     Computation *computation;
@@ -135,6 +145,8 @@ struct Run {
     uint64_t items_done;            /* of the pass in hand */
     bool device_failed;             /* rather than the host */
 
+    RunCache cache;
+
     bool merges_on_device; /* see device_merge.h */
     Budgets shared_bytes;
     int shared_writer; /* the queue that may still be writing the shared buffer, or NO_QUEUE */
@@ -145,7 +157,6 @@ struct Run {
     uint64_t chunk_work, running_work;
 };
 
-#define SPILL_FILE "the temporary file (in TMPDIR) for values that outgrow --memory"
 #define NO_QUEUE (-1)
 #define PRELOAD_BYTES (8 * MIB)
 
@@ -201,6 +212,16 @@ void run_abandon(const Run *run);
 /* Ends its pins, whether or not it has failed. */
 void run_release(Run *run);
 void run_unplace_arrays(Run *run);
+
+/* Inputs that are stored in chunks. A cache is opened once the workspace is pinned, and each step
+ * tells it what it will read. */
+uint64_t chunked_inputs_least_bytes(const Schedule *schedule);
+/* Adds to the refusal of a budget. */
+void chunked_inputs_explain_least(const Schedule *schedule);
+Status run_open_cache(Run *run);
+Status run_expect_pass(const Run *run, const StreamedPass *streamed);
+Status run_expect_views(const Run *run, const ArrayView *views, size_t count);
+void run_close_cache(Run *run);
 
 /* Once the temporaries have their places: whether the run can replay recorded launches. */
 bool direct_run_bind(const Run *run);

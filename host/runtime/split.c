@@ -32,7 +32,7 @@ static uint64_t held_bytes(const StreamedPass *streamed)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < streamed->pass->merges.count; i++)
-        bytes += subtrees_held_bytes(&streamed->mergers[i]);
+        bytes += merger_level_bytes(&streamed->mergers[i]);
     return bytes;
 }
 
@@ -187,7 +187,7 @@ static void place_subtrees(const SplitPart *part, const StreamedPass *streamed)
         const uint64_t first_tile = streamed->tiles.first;
         streamed->subtrees[i] =
             (Subtrees){merger, first_tile, held, run_array(&part->run, 0, array), !is_shared};
-        const uint64_t bytes = first_tile ? subtrees_held_bytes(merger) : 0;
+        const uint64_t bytes = first_tile ? merger_level_bytes(merger) : 0;
         held.offset += bytes;
         if (held.kind == STORAGE_HOST)
             held.data = (char *)held.data + bytes;

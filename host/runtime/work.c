@@ -249,7 +249,7 @@ static Needs needs_of(const Run *run)
                          max_u64(ring.device, (uint64_t)panels->slots * each.device)};
     }
     return (Needs){computation->temporary_bytes + computation->merge_bytes + fetched_bytes +
-                       ring.host,
+                       ring.host + run->cache.room.bytes,
                    ring.device, padding_of(computation)};
 }
 
@@ -265,6 +265,8 @@ Status computation_needs(Computation *computation, Binding matrix, size_t matric
             batch[i] = (Binding){matrix.inputs ? matrix.inputs : files, matrix.outputs};
         status = run_place_arrays(&run);
     }
+    if (status == STATUS_OK)
+        status = run_open_cache(&run);
     if (status == STATUS_OK)
         status = run_cut_chunks(&run);
     for (size_t i = 0; status == STATUS_OK && i < computation->schedule.products.count; i++)

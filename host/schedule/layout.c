@@ -54,7 +54,7 @@ bool row_axes_make_slabs(const Shape *shape, Axes row_axes, const TileLimits *li
 bool layout_equal(const Layout *a, const Layout *b)
 {
     return shape_equal(&a->shape, &b->shape) && a->row_axes == b->row_axes &&
-           a->walks_down == b->walks_down;
+           a->tile_rows == b->tile_rows && a->walks_down == b->walks_down;
 }
 
 bool rows_are_narrow(const Shape *shape, Axes row_axes)

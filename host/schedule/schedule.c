@@ -9,7 +9,8 @@ static Status lower_pass(const Planner *planner, size_t index)
     const Group *group = &planner->groups.items[index];
     Schedule *schedule = planner->schedule;
     const TileLimits limits = planner_tile_limits(planner, group->shape);
-    const Layout layout = layout_make(group->shape, group->row_axes, &limits);
+    Layout layout = layout_make(group->shape, group->row_axes, &limits);
+    planner_fit_tiles_to_chunks(planner, index, &layout);
     if (!LIST_PUSH(schedule->passes, (Pass){.layout = layout}) ||
         !LIST_PUSH(schedule->steps, (ScheduleStep){STEP_PASS, .index = index}))
         return FAIL_NO_MEMORY();
@@ -225,6 +226,8 @@ static Status make_steps(Planner *planner, const size_t *values, OutputNode *out
     for (int level = 0; level <= highest; level++)
         TRY(lower_level(planner, level));
     planner_choose_walks(planner);
+    for (size_t i = 0; i < schedule->passes.count; i++)
+        planner_fit_walk_to_chunks(planner, i, &schedule->passes.items[i].layout);
     TRY(lower_results(planner, outputs));
     find_lifetimes(schedule);
     return share_rooms(schedule);

@@ -5,6 +5,7 @@
 #include "language/formula.h"
 #include "runtime/gather.h"
 #include "runtime/run.h"
+#include "unit/chunked_copy.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -73,7 +74,8 @@ static Tensor make_x(const Trial *trial)
     const PhiloxStream stream = philox_stream(trial->seed, "x", 0, 0);
     if (trial->source == X_GENERATED)
         return (Tensor){STORAGE_RANDOM, DTYPE_FLOAT64, trial->shape, .stream = stream};
-    Tensor x = new_array(DTYPE_FLOAT64, &trial->shape, trial->source != X_MEMORY);
+    Tensor x = new_array(DTYPE_FLOAT64, &trial->shape,
+                         trial->source != X_MEMORY && trial->source != X_CHUNKED);
     tensor_set_dense(&x, trial->source == X_FORTRAN_FILE);
     double values[1024];
     for (size_t i = 0; i < COUNT_OF(values); i++)
@@ -199,9 +201,7 @@ static void compare(const Player *whole, const Player *leader, Outcome *outcome)
 static void run_parts(Scene *scene, const Player *whole)
 {
     const Trial *trial = scene->trial;
-    const Computation *plan = whole->computation;
-    const uint64_t least = plan->tile_bytes + plan->merge_bytes + 1 +
-                           plan->batch_limit * plan->schedule.temporaries.count * DEVICE_ALIGNMENT;
+    const uint64_t least = computation_least_memory(whole->computation) + 1;
     const uint64_t budgets[] = {least, 3 * least, 0, 9 * least};
     Player *players = calloc((size_t)trial->parts, sizeof *players);
     if (!players || trial->parts < 1)
@@ -225,9 +225,18 @@ const Outcome *trial_run(const Trial *trial)
 {
     static Outcome outcome;
     memset(&outcome, 0, sizeof outcome);
-    Scene scene = {.trial = trial, .x = make_x(trial), .outcome = &outcome};
+    const Tensor x = make_x(trial);
+    Scene scene = {.trial = trial, .x = x, .outcome = &outcome};
+    ChunkedCopy copy;
+    if (trial->source == X_CHUNKED) {
+        Shape chunk = x.shape;
+        for (int axis = 0; axis < chunk.rank; axis++)
+            chunk.dims[axis] = 1 + chunk.dims[axis] / (5 - trial->seed % 3);
+        scene.x = chunked_copy_open(&copy, &x, &chunk, false);
+    }
     const InputKind kind = trial->source == X_GENERATED ? INPUT_UNIFORM : INPUT_ARRAY;
-    const InputType type = {"x", kind, DTYPE_FLOAT64, trial->shape, {-1, 2}};
+    const InputType type = {"x",          kind,    DTYPE_FLOAT64,
+                            trial->shape, {-1, 2}, .chunk = tensor_chunk(&scene.x)};
     Formula *formula;
     must(formula_parse(trial->formula, NULL, &formula));
     must(graph_build(formula, &type, 1, &scene.graph));
@@ -254,7 +263,8 @@ const Outcome *trial_run(const Trial *trial)
     player_close(&whole);
     for (size_t i = 0; i < scene.value_count; i++)
         free_array(&scene.files[i]);
-    free_array(&scene.x);
+    chunked_close(scene.x.chunked);
+    free_array(&x);
     graph_free(scene.graph);
     formula_free(formula);
     return &outcome;

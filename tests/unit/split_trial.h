@@ -8,7 +8,15 @@
 #define TRIAL_TILE 64
 #define TRIAL_MOST_PARTS 1000
 
-typedef enum { X_MEMORY, X_FILE, X_FORTRAN_FILE, X_MAPPED, X_GENERATED, X_SOURCES } Source;
+typedef enum {
+    X_MEMORY,
+    X_FILE,
+    X_FORTRAN_FILE,
+    X_MAPPED,
+    X_GENERATED,
+    X_CHUNKED,
+    X_SOURCES
+} Source;
 
 typedef struct {
     const char *device;

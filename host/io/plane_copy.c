@@ -1,4 +1,4 @@
-#include "runtime/piece.h"
+#include "io/piece.h"
 
 #include "core/target.h"
 
