@@ -148,8 +148,8 @@ static Status type_for_arguments(offload_formula *formula, const offload_argumen
     for (size_t i = 0; i < formula->given_count; i++) {
         TRY(formula_bind_input(formula, i, &arguments[i]));
         formula->types[i].chunk =
-            formula->needs_data[i] ? tensor_chunk(&formula->bound[i]) : (Shape){0};
-        formula->reads_chunks |= formula->types[i].chunk.rank != 0;
+            formula->needs_data[i] ? tensor_chunk(&formula->bound[i]) : (IndexMap){0};
+        formula->reads_chunks |= formula->types[i].chunk.shape.rank != 0;
         formula->types[i].value = arguments[i].data ? NULL : known_value(&formula->bound[i]);
     }
     Measuring measuring = {formula->device->executor, formula->bound};

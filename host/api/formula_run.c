@@ -35,9 +35,9 @@ static Status follow_chunks(offload_formula *formula, const Tensor *inputs)
     bool has_changed = formula->is_stale;
     formula->reads_chunks = false;
     for (size_t i = 0; i < formula->given_count; i++) {
-        const Shape chunk = formula->needs_data[i] ? tensor_chunk(&inputs[i]) : (Shape){0};
+        const IndexMap chunk = formula->needs_data[i] ? tensor_chunk(&inputs[i]) : (IndexMap){0};
         has_changed |= graph_set_chunk(formula->graph, i, &chunk);
-        formula->reads_chunks |= chunk.rank != 0;
+        formula->reads_chunks |= chunk.shape.rank != 0;
     }
     if (!has_changed)
         return STATUS_OK;

@@ -261,9 +261,9 @@ void graph_allow_fortran(Graph *graph, size_t index)
     graph->variables.items[index].may_be_fortran = true;
 }
 
-bool graph_set_chunk(Graph *graph, size_t input, const Shape *chunk)
+bool graph_set_chunk(Graph *graph, size_t input, const IndexMap *chunk)
 {
-    const bool differs = !shape_equal(&graph->inputs[input].chunk, chunk);
+    const bool differs = !index_map_equal(&graph->inputs[input].chunk, chunk);
     graph->inputs[input].chunk = *chunk;
     return differs;
 }

@@ -3,6 +3,7 @@
 #define OFFLOAD_GRAPH_VALUES_H
 
 #include "core/dtype.h"
+#include "core/index_map.h"
 #include "core/shape.h"
 #include "core/status.h"
 #include "graph/range.h"
@@ -24,7 +25,7 @@ typedef struct {
     Shape shape;
     double distribution[2];  /* low and high, or mean and standard deviation */
     int64_t steps[MAX_RANK]; /* how it lies in memory; see tensor_steps */
-    Shape chunk;             /* how it is stored; see tensor_chunk */
+    IndexMap chunk;          /* how it is stored; see tensor_chunk */
     /* The least and greatest value of an integer, where they are known. */
     bool has_bounds;
     Range bounds;
@@ -94,7 +95,7 @@ bool graph_value_is_read(const Graph *graph, size_t index);
 /* Lets the value come in Fortran order, if most of the arrays that it is made from lie so. */
 void graph_allow_fortran(Graph *graph, size_t index);
 /* Changes an input's `chunk`, for the computations that are made next. False if it was that. */
-bool graph_set_chunk(Graph *graph, size_t input, const Shape *chunk);
+bool graph_set_chunk(Graph *graph, size_t input, const IndexMap *chunk);
 /* An unknown name is an error that suggests the nearest. */
 Status graph_find_value(const Graph *graph, const char *name, size_t *index);
 

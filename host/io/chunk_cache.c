@@ -242,7 +242,7 @@ static Status read_chunk(const CachedArray *array, Entry *entry, Scratch **scrat
 {
     const ChunkCache *cache = array->cache;
     const ChunkedArray *chunked = array->chunked;
-    const Shape *shape = &array->array.shape;
+    const Shape *shape = &chunked->shape;
     if (pthread_equal(pthread_self(), cache->poller))
         TRY(poll_caller(cache->poll));
     if (!*scratch)

@@ -39,7 +39,7 @@ Status chunked_open(Tensor *array, bool fortran_order, const Shape *chunk,
         reader->close(context);
         return status;
     }
-    *made = (ChunkedArray){reader, context, chunk ? *chunk : array->shape,
+    *made = (ChunkedArray){reader, context, array->shape, chunk ? *chunk : array->shape,
                            .fortran_order = fortran_order};
     Tensor opened = *array;
     opened.kind = STORAGE_CHUNKED;
@@ -79,4 +79,14 @@ Status chunked_read(const Tensor *array, uint64_t offset, void *to, uint64_t byt
     piece_add_axis(&run, (Axis){bytes, 1, 1});
     _Alignas(max_align_t) char bounce[COPY_PIECE_BYTES];
     return bytes ? chunk_cache_read(&run, bounce) : STATUS_OK;
+}
+
+IndexMap tensor_chunk(const Tensor *array)
+{
+    if (!tensor_is_cached(array))
+        return (IndexMap){0};
+    Tensor stored = {.dtype = array->dtype, .shape = array->chunked->shape};
+    tensor_set_dense(&stored, array->chunked->fortran_order);
+    stored.shape = array->chunked->chunk;
+    return tensor_memory(&stored);
 }

@@ -32,6 +32,7 @@ typedef struct {
 typedef struct ChunkedArray {
     const ChunkReader *reader;
     void *context;
+    Shape shape; /* as it was opened; a tensor may show the same bytes in another */
     Shape chunk; /* no larger than the array on any axis, unless it is stored so */
     bool fortran_order;
     ChunkGrid grid;           /* these two only with read_chunk */
@@ -55,11 +56,9 @@ static inline bool tensor_is_cached(const Tensor *array)
     return array->kind == STORAGE_CHUNKED && array->cached;
 }
 
-/* The shape of those chunks, as far as it matters to a schedule; otherwise of rank 0. */
-static inline Shape tensor_chunk(const Tensor *array)
-{
-    return tensor_is_cached(array) ? array->chunked->chunk : (Shape){0};
-}
+/* Where the elements of its first chunk lie, in bytes, as far as it matters to a schedule;
+ * otherwise of rank 0. */
+IndexMap tensor_chunk(const Tensor *array);
 
 /* Bytes of the array as if it were dense. Several threads may call it at once. */
 Status chunked_read(const Tensor *array, uint64_t offset, void *to, uint64_t bytes);

@@ -42,12 +42,12 @@ bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
         const Tensor *array = &matrix->arrays[i];
         int64_t steps[MAX_RANK];
         tensor_steps(array, steps);
-        const Shape chunk = tensor_chunk(array);
+        const IndexMap chunk = tensor_chunk(array);
         if (typed->inputs->list.items[i].read &&
             (array->dtype != typed->types[i].dtype ||
              kind_of_input(typed, matrix, i) != typed->types[i].kind ||
              memcmp(steps, typed->types[i].steps, sizeof steps) != 0 ||
-             !shape_equal(&chunk, &typed->types[i].chunk) ||
+             !index_map_equal(&chunk, &typed->types[i].chunk) ||
              !shape_equal(&array->shape, &typed->types[i].shape)))
             return false;
     }

@@ -7,7 +7,7 @@
 
 static uint64_t stored_chunk_bytes(const InputType *input)
 {
-    return input->chunk.rank ? shape_size(&input->chunk) * dtype_size(input->dtype) : 0;
+    return input->chunk.shape.rank ? shape_size(&input->chunk.shape) * dtype_size(input->dtype) : 0;
 }
 
 /* Or NULL. */
@@ -46,7 +46,7 @@ static uint64_t cache_bytes(const Computation *computation, size_t matrices)
     for (const InputType *input = schedule->inputs;
          input < schedule->inputs + schedule->input_count; input++) {
         /* Twice the array, since a cache keeps arrays whole only in half of its room. */
-        if (input->chunk.rank)
+        if (input->chunk.shape.rank)
             useful += 2.0 * (double)matrices * (double)shape_size(&input->shape) *
                       (double)dtype_size(input->dtype);
     }
@@ -78,7 +78,7 @@ Status run_open_cache(Run *run)
         Tensor *inputs = own->inputs + matrix * schedule->input_count;
         for (size_t i = 0; i < schedule->input_count; i++) {
             inputs[i] = run->batch[matrix].inputs[i];
-            if (schedule->inputs[i].chunk.rank && tensor_is_cached(&inputs[i]))
+            if (schedule->inputs[i].chunk.shape.rank && tensor_is_cached(&inputs[i]))
                 TRY(chunk_cache_adopt(own->chunks, &inputs[i], reads_again));
         }
         own->batch[matrix] = (Binding){inputs, run->batch[matrix].outputs};
@@ -102,7 +102,7 @@ void run_close_cache(Run *run)
 static bool is_in_cache(const Run *run, size_t matrix, size_t array)
 {
     const Schedule *schedule = &run->computation->schedule;
-    return array < schedule->input_count && schedule->inputs[array].chunk.rank &&
+    return array < schedule->input_count && schedule->inputs[array].chunk.shape.rank &&
            tensor_is_cached(run_array(run, matrix, array));
 }
 

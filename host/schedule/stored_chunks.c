@@ -16,31 +16,26 @@ typedef struct {
 } Reach;
 
 /* The steps of an axis from a chunk's first element to its last. */
-static uint64_t reach_along(const InputType *input, uint64_t step, uint64_t length)
+static uint64_t reach_along(const IndexMap *chunk, uint64_t step, uint64_t length)
 {
-    const IndexMap dense = index_map_dense(&input->shape);
-    bool is_dense = true;
-    for (int axis = 0; axis < input->shape.rank; axis++)
-        is_dense &= !input->steps[axis];
     uint64_t reach = 1;
-    for (int axis = 0; step && axis < input->shape.rank; axis++) {
-        const uint64_t stride = is_dense ? (uint64_t)dense.steps[axis] * dtype_size(input->dtype)
-                                         : (uint64_t)input->steps[axis];
-        if (stride < step * length && input->chunk.dims[axis] > 1)
-            reach = max_u64(reach, input->chunk.dims[axis] * stride / step);
+    for (int axis = 0; step && axis < chunk->shape.rank; axis++) {
+        const uint64_t stride = (uint64_t)chunk->steps[axis];
+        if (stride < step * length && chunk->shape.dims[axis] > 1)
+            reach = max_u64(reach, chunk->shape.dims[axis] * stride / step);
     }
     return min_u64(reach, length);
 }
 
 /* The same over several axes, which count in C order. */
-static uint64_t reach_over(const InputType *input, const IndexMap *memory, Axes axes)
+static uint64_t reach_over(const IndexMap *chunk, const IndexMap *memory, Axes axes)
 {
     uint64_t reach = 1, inner = 1;
     for (int axis = memory->shape.rank - 1; axis >= 0; axis--) {
         if (!(axes >> axis & 1))
             continue;
         const uint64_t length = memory->shape.dims[axis];
-        const uint64_t own = reach_along(input, (uint64_t)llabs(memory->steps[axis]), length);
+        const uint64_t own = reach_along(chunk, (uint64_t)llabs(memory->steps[axis]), length);
         reach = own > 1 ? own * inner : reach;
         inner *= length;
     }
@@ -64,11 +59,13 @@ static Reach reach_in(const Planner *planner, size_t pass, const Layout *layout)
             if (!source || source->kind != NODE_INPUT)
                 continue;
             const InputType *input = &graph->inputs[source->input];
-            if (!input->chunk.rank || shape_size(&input->shape) * access->bytes <= SMALL_BYTES)
+            if (!input->chunk.shape.rank ||
+                shape_size(&input->shape) * access->bytes <= SMALL_BYTES)
                 continue;
-            reach.rows = max_u64(reach.rows, reach_over(input, &access->memory, layout->row_axes));
-            reach.columns = max_u64(reach.columns,
-                                    reach_over(input, &access->memory, layout_column_axes(layout)));
+            reach.rows =
+                max_u64(reach.rows, reach_over(&input->chunk, &access->memory, layout->row_axes));
+            reach.columns = max_u64(reach.columns, reach_over(&input->chunk, &access->memory,
+                                                              layout_column_axes(layout)));
             reach.element_size = max_u64(reach.element_size, access->bytes);
         }
     }

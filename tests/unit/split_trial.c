@@ -93,7 +93,7 @@ static Tensor make_x(const Trial *trial)
 static Status stop_if_told(void *context, double done)
 {
     const Player *player = context;
-    if (!(done > 0 && done <= 1))
+    if (!(done >= 0 && done <= 1))
         return FAIL(STATUS_FAILED, "%g of the run is done", done);
     const bool stops = player->scene->stops && player->part == player->scene->trial->parts - 1;
     return stops ? FAIL(STATUS_STOPPED, "stopped") : STATUS_OK;

@@ -87,7 +87,7 @@ static Player player_open(const Case *given, const Tensor *x)
     must(graph_build(player.formula, &type, 1, &player.graph));
     player.output_count = graph_value_count(player.graph);
     plan(&player, 0);
-    if (type.chunk.rank) {
+    if (type.chunk.shape.rank) {
         const uint64_t least = computation_least_memory(player.computation);
         unplan(&player);
         plan(&player, least + given->spare);
