@@ -58,9 +58,10 @@ target_compile_definitions(offload_probe PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_compile_options(offload_probe PRIVATE ${offload_warnings})
 target_link_libraries(offload_probe PRIVATE ${CMAKE_DL_LIBS} -s)
 embed_program(probe_bytes offload_probe probe_program)
+include(cmake/hdf5_server.cmake)
 
 add_library(offload_objects OBJECT ${library_sources} ${kernel_table} ${platform_table}
-  ${tuning_table} ${probe_bytes})
+  ${tuning_table} ${probe_bytes} ${server_bytes})
 target_include_directories(offload_objects PUBLIC host/include host device)
 target_compile_definitions(offload_objects
   PUBLIC CL_TARGET_OPENCL_VERSION=120 PRIVATE OFFLOAD_VERSION="${PROJECT_VERSION}")

@@ -61,6 +61,7 @@ PUBLIC = """
         input_file journal json npy number_text output_folder piece safetensors saving
         tensor
     io/codecs/ codecs
+    io/hdf5/ protocol:io/hdf5/server
     job/ input job sweep
     language/ formula open_formula
     maths/ factor kernels maths toolkit

@@ -358,6 +358,7 @@ void array_file_close(ArrayFile *file)
         close(file->array.fd);
     chunked_close(file->array.chunked);
     file->array.chunked = NULL;
+    file->array.cached = NULL;
     free(file->array.crc_check);
     close(file->source_fd);
     file->array.crc_check = NULL;
