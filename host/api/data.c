@@ -13,7 +13,7 @@ static Status open_file(offload_data *data, const char *path, const char *settin
 {
     ArrayFileSpec spec = {.column_names = &data->columns, .notice = &data->notice};
     SCOPED_SETTING *root = NULL;
-    TRY(read_path_suffix(path, &spec, &data->path));
+    TRY(read_path_suffix("", path, &spec, &data->path));
     spec.path = data->path;
     if (settings) {
         TRY(setting_create_root(&root));

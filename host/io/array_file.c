@@ -1,15 +1,13 @@
-/* Tells a file's format, and hands the file to that format's reader. */
+/* Opens a file for its format's reader, and spells its settings. */
 
 #include "io/chunked.h"
-#include "io/decoder.h"
-#include "io/formats.h"
+#include "io/file_format.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #define WORD "abcdefghijklmnopqrstuvwxyz_0123456789"
@@ -63,226 +61,15 @@ static void spell_remedies(Spelling spelling)
         error_append("%s)", added.data);
 }
 
-typedef enum {
-    FORMAT_NPY,
-    FORMAT_NPZ,
-    FORMAT_IDX,
-    FORMAT_RAW,
-    FORMAT_CSV,
-    FORMAT_HDF5,
-    FORMAT_MATLAB,
-    FORMAT_TIFF,
-    FORMAT_ZARR
-} Format;
-
-/* A file's first bytes, inflated if it is gzipped. */
-typedef struct {
-    char bytes[512];
-    size_t length;
-} Start;
-
-static bool starts_with(const Start *start, const char *magic)
-{
-    return start->length >= strlen(magic) && memcmp(start->bytes, magic, strlen(magic)) == 0;
-}
-
-static bool ends_with(const char *path, size_t length, const char *end)
-{
-    return length >= strlen(end) && strncasecmp(path + length - strlen(end), end, strlen(end)) == 0;
-}
-
-/* In any case, and with or without a ".gz" after it. */
-static bool has_extension(const char *path, const char *extension)
-{
-    const size_t length = strlen(path);
-    return ends_with(path, length, extension) ||
-           (ends_with(path, length, ".gz") && ends_with(path, length - 3, extension));
-}
-
-static bool is_named_as_table(const char *path)
-{
-    return has_extension(path, ".csv") || has_extension(path, ".tsv");
-}
-
-/* Raw bytes can begin with anything, so the job's word counts for more than a short signature. */
-static bool is_declared_raw(const ArrayFileSpec *spec)
-{
-    const bool named_raw = has_extension(spec->path, ".bin") || has_extension(spec->path, ".raw");
-    return (spec->has_shape || spec->offset || (spec->dtype && named_raw)) &&
-           !is_named_as_table(spec->path) && !has_extension(spec->path, ".npz");
-}
-
-static Status read_start(const ByteSource *source, Start *start)
-{
-    SCOPED_STREAM stream = {.source = *source};
-    return byte_stream_read(&stream, start->bytes, sizeof start->bytes, &start->length);
-}
-
-static Status refuse_foreign_format(const char *path, const Start *start)
-{
-    static const struct {
-        const char *magic, *what;
-    } formats[] = {
-        {"version https://git-lfs", "a Git LFS pointer; fetch the real file with git lfs pull"},
-        {"\x80\4\x95", "a Python pickle; save the array with numpy.save"},
-        {"\x80\5\x95", "a Python pickle; save the array with numpy.save"},
-        {"PAR1\x15", "a Parquet file; read it with pandas and save it with numpy.save"},
-        {"\xD0\xCF\x11\xE0", "a spreadsheet; save the sheet as CSV"},
-        {"BZh91AY", "compressed with bzip2; unpack it with bunzip2"},
-        {"\3757zXZ", "compressed with xz; unpack it with unxz"},
-        {"\x28\xB5\x2F\xFD", "compressed with Zstandard; unpack it with unzstd"},
-        {"<!DOCTYPE", "a web page, as a failed download leaves; fetch the file again"},
-    };
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (starts_with(start, formats[i].magic))
-            return FAIL(STATUS_INVALID, "%s is %s", path, formats[i].what);
-    }
-    return STATUS_OK;
-}
-
-/* Text has no control characters, and a digit, a comma or a line end. */
-static Status check_for_text(const ArrayFileSpec *spec, const Start *start, bool *is_text)
-{
-    enum { LONGEST_CHARACTER = 4 };
-    Undecoded bytes = {start->bytes, start->length};
-    SCOPED(decoder_close) Decoder decoder;
-    TRY(decoder_open(spec->path, spec->csv.encoding, &bytes, &decoder));
-    SCOPED_TEXT text = {0};
-    TRY(decoder_run(&decoder, &bytes, false, &text));
-    *is_text = bytes.left < LONGEST_CHARACTER && strpbrk(text_string(&text), "0123456789\r\n,");
-    for (size_t i = 0; i < text.length; i++) {
-        const unsigned char byte = (unsigned char)text.data[i];
-        *is_text &= byte >= ' ' || (byte >= '\t' && byte <= '\r');
-    }
-    return STATUS_OK;
-}
-
-static bool tell_container(const Start *start, Format *format)
-{
-    static const struct {
-        const char *magic;
-        size_t length;
-        Format format;
-    } formats[] = {
-        {"\x89HDF", 4, FORMAT_HDF5},
-        {"MATLAB 7.3 MAT", 14, FORMAT_HDF5},
-        {"MATLAB 5.0 MAT", 14, FORMAT_MATLAB},
-        {"II*\0", 4, FORMAT_TIFF},
-        {"MM\0*", 4, FORMAT_TIFF},
-        {"II+\0", 4, FORMAT_TIFF},
-        {"MM\0+", 4, FORMAT_TIFF},
-    };
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        *format = formats[i].format;
-        if (start->length >= formats[i].length &&
-            memcmp(start->bytes, formats[i].magic, formats[i].length) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* Also sets the source's packing. */
-static Status tell_format(const ArrayFileSpec *spec, ByteSource *source, Format *format)
-{
-    const char *path = spec->path;
-    const bool declared_raw = is_declared_raw(spec);
-    Start start;
-    TRY(read_start(source, &start));
-    if (starts_with(&start, "\x1f\x8b\x08") && (!declared_raw || has_extension(path, ".gz"))) {
-        source->packing = PACKING_GZIP;
-        TRY(read_start(source, &start));
-    }
-    const bool is_npy = starts_with(&start, "\x93NUMPY");
-    const bool is_zip = starts_with(&start, "PK\3\4") || starts_with(&start, "PK\5\6");
-    if (declared_raw && !starts_with(&start, "version https://git-lfs")) {
-        *format = is_npy && !spec->offset ? FORMAT_NPY : FORMAT_RAW;
-        return STATUS_OK;
-    }
-    TRY(refuse_foreign_format(path, &start));
-    if (source->packing == PACKING_NONE && tell_container(&start, format))
-        return STATUS_OK;
-    if (start.length == 0)
-        return FAIL(STATUS_INVALID, "%s is empty; copy or save it again", path);
-    if (is_zip && source->packing == PACKING_GZIP)
-        return FAIL(STATUS_INVALID, "%s is a gzipped archive; unpack it with gunzip", path);
-
-    bool is_text = is_named_as_table(path) || has_extension(path, ".txt");
-    if (!is_text && !is_npy && !is_zip)
-        TRY(check_for_text(spec, &start, &is_text));
-    if (is_npy || is_zip)
-        *format = is_npy ? FORMAT_NPY : FORMAT_NPZ;
-    else if (has_extension(path, ".npy") || has_extension(path, ".npz"))
-        *format = has_extension(path, ".npy") ? FORMAT_NPY : FORMAT_NPZ; /* which says why not */
-    else if (!spec->dtype && idx_starts(start.bytes, start.length))
-        *format = FORMAT_IDX;
-    else
-        *format = is_text ? FORMAT_CSV : FORMAT_RAW;
-    return STATUS_OK;
-}
-
-/* The name of one, or NULL. */
-static const char *csv_setting_given(const CsvOptions *options)
-{
-    return options->columns.count ? "columns"
-           : options->separator   ? "separator"
-           : options->decimal     ? "decimal"
-           : options->header      ? "header"
-           : options->units       ? "units"
-           : options->row_names   ? "row_names"
-           : options->comments    ? "comments"
-           : options->skip_rows   ? "skip_rows"
-           : options->empty_rows  ? "empty_rows"
-           : options->encoding    ? "encoding"
-                                  : NULL;
-}
-
-static Status check_settings(const ArrayFileSpec *spec, Format format)
-{
-    static const char *const names[] = {
-        [FORMAT_NPY] = "a .npy file",      [FORMAT_NPZ] = "a .npz file",
-        [FORMAT_IDX] = "an IDX file",      [FORMAT_RAW] = "raw binary",
-        [FORMAT_CSV] = "a CSV file",       [FORMAT_HDF5] = "an HDF5 file",
-        [FORMAT_MATLAB] = "a MATLAB file", [FORMAT_TIFF] = "a TIFF file",
-        [FORMAT_ZARR] = "a Zarr store"};
-    const char *unsuited = format == FORMAT_CSV ? NULL : csv_setting_given(&spec->csv);
-    if (format != FORMAT_NPZ && format != FORMAT_HDF5 && format != FORMAT_MATLAB &&
-        format != FORMAT_ZARR && spec->key)
-        unsuited = "key";
-    if (format != FORMAT_RAW && (spec->has_shape || spec->offset))
-        unsuited = spec->has_shape ? "shape" : "offset";
-    if (format != FORMAT_RAW && format != FORMAT_CSV && spec->dtype)
-        unsuited = "dtype";
-    if (unsuited)
-        return FAIL(STATUS_INVALID, "%s is %s, which takes no %s; leave that out", spec->path,
-                    names[format], unsuited);
-    return STATUS_OK;
-}
-
-PathSuffix array_path_suffix(const char *path)
-{
-    static const char *const containers[] = {".npz", ".h5",  ".hdf5", ".nxs",
-                                             ".nc",  ".mat", ".zarr"};
-    static const char *const tables[] = {".csv", ".tsv", ".txt", ".dat"};
-    for (const char *colon = path; (colon = strchr(colon, ':')); colon++) {
-        const size_t length = (size_t)(colon - path);
-        const char *rest = colon[1] ? colon + 1 : NULL;
-        for (size_t i = 0; i < COUNT_OF(containers); i++) {
-            if (ends_with(path, length, containers[i]))
-                return (PathSuffix){length, .key = rest};
-        }
-        const size_t unpacked = length - (ends_with(path, length, ".gz") ? strlen(".gz") : 0);
-        for (size_t i = 0; i < COUNT_OF(tables); i++) {
-            if (ends_with(path, unpacked, tables[i]))
-                return (PathSuffix){length, .column = rest};
-        }
-    }
-    return (PathSuffix){.length = strlen(path)};
-}
-
 static Status open_source(const char *path, bool may_be_folder, ArrayFile *file)
 {
     /* Without O_NONBLOCK, a named pipe would wait for a writer. */
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 && errno == ENOENT && strstr(path, "://"))
+        return FAIL(
+            STATUS_INVALID,
+            "%s is a URL; copy the data to a local disk first, as with curl -O or rclone copy",
+            path);
     if (fd < 0 && errno == ENOENT)
         return FAIL(STATUS_INVALID, "the file %s does not exist; check its name and folder", path);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE))
@@ -316,24 +103,9 @@ static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, Arra
                          .size = (uint64_t)file->source.st_size,
                          .poll = poll,
                          .notice = spec->notice};
-    Format format = FORMAT_ZARR;
-    if (!is_folder)
-        TRY(tell_format(spec, &source, &format));
-    TRY(check_settings(spec, format));
-    switch (format) {
-    case FORMAT_NPY: return npy_read(&source, spool, &file->array);
-    case FORMAT_NPZ: return npz_read(&source, spec->key, spool, &file->array);
-    case FORMAT_IDX: return idx_read(&source, spool, &file->array);
-    case FORMAT_RAW: return raw_read(&source, spec, spool, &file->array);
-    case FORMAT_HDF5: return hdf5_read(&source, spec, spool, &file->array);
-    case FORMAT_MATLAB: return matlab_read(&source, spec, spool, &file->array);
-    case FORMAT_TIFF: return tiff_read(&source, spec, spool, &file->array);
-    case FORMAT_ZARR: return zarr_read(&source, spec, spool, &file->array);
-    default:
-        return spec->table.read
-                   ? spec->table.read(spec->table.context, &source, spool, &file->array)
-                   : csv_read(&source, spec, spool, &file->array);
-    }
+    const FileFormat *format;
+    TRY(file_format_tell(spec, is_folder, &source, &format));
+    return file_format_read(format, &source, spec, spool, &file->array);
 }
 
 Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)

@@ -1,4 +1,4 @@
-/* Opens a file of any format that offload reads (.npy, .npz, IDX, raw binary, CSV) as a Tensor. */
+/* Opens a file of any format that offload reads, or a stack of them, as a Tensor. */
 #ifndef OFFLOAD_IO_ARRAY_FILE_H
 #define OFFLOAD_IO_ARRAY_FILE_H
 
@@ -71,7 +71,7 @@ typedef struct {
  * do not suit the file's format are errors. */
 typedef struct {
     const char *path;
-    const char *key;   /* .npz */
+    const char *key;   /* .npz, HDF5, MATLAB and Zarr */
     const char *dtype; /* raw binary and CSV: a NumPy name or code, "float32" or ">i2" */
 
     bool has_shape; /* raw binary, which is 1-D without one */
@@ -80,6 +80,8 @@ typedef struct {
     uint64_t offset;
 
     CsvOptions csv;
+    /* The key or the one column, if that followed a colon. The file's format decides which. */
+    const char *suffix;
     TableReader table;
     Names *column_names; /* or NULL; gets those of a table with a header */
     Text *notice;        /* or NULL; gets word of the lines that a table skips */
@@ -112,11 +114,14 @@ typedef struct {
 
 /* What may follow a colon in a path: "aux.npz:KEY" or "table.csv:COLUMN". */
 typedef struct {
-    size_t length;            /* of the path without it */
-    const char *key, *column; /* NULL if there is none */
+    size_t length;    /* of the path without it */
+    const char *text; /* NULL if there is none */
+    bool is_column;   /* by the file's extension */
 } PathSuffix;
 
-PathSuffix array_path_suffix(const char *path);
+/* A colon is part of the name if folder + path names a file. `path` may be a pattern. With
+ * NULL for the folder, no files are looked at, and only a known extension ends a name. */
+Status array_path_suffix(const char *folder, const char *path, PathSuffix *suffix);
 
 /* After a failure `file` is closed. */
 Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);

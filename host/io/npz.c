@@ -1,6 +1,6 @@
 /* NumPy's .npz files: ZIP archives with a member KEY.npy for each array. */
 #include "io/crc_check.h"
-#include "io/formats.h"
+#include "io/file_format.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -195,12 +195,13 @@ static Status refuse_key(const Zip *zip, const char *key)
 {
     SCOPED_TEXT keys = {0};
     size_t count = 0;
-    bool is_workbook = false, is_zarr = false;
+    bool is_workbook = false, is_zarr = false, is_torch = false;
     for (size_t i = 0; i < zip->members.count; i++) {
         const ZipMember *member = &zip->members.items[i];
         const int length = key_length(member);
         is_workbook |= name_starts_with(member, "xl/") || name_starts_with(member, "content.xml");
         is_zarr |= name_ends_with(member, "zarr.json") || name_ends_with(member, ".zarray");
+        is_torch |= name_ends_with(member, "/data.pkl");
         if (length >= 0 && count++ < MOST_KEYS_LISTED)
             text_printf(&keys, "%s%.*s", count > 1 ? ", " : "",
                         (int)min_u64((uint64_t)length, LONGEST_KEY_LISTED), member->name);
@@ -215,6 +216,8 @@ static Status refuse_key(const Zip *zip, const char *key)
                     "%s is a zipped Zarr store; unpack it with unzip -d store.zarr, and name the "
                     "folder",
                     path);
+    if (count == 0 && is_torch)
+        return FAIL(STATUS_INVALID, "%s is a PyTorch file; " PYTORCH_REMEDY, path);
     if (count == 0)
         return FAIL(
             STATUS_INVALID,

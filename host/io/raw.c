@@ -64,7 +64,7 @@ Status raw_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spoo
     if (!spec->dtype)
         return FAIL(
             STATUS_INVALID,
-            "%s is not a .npy, .npz, IDX or CSV file; if it is raw binary, describe it, as in "
+            "%s is in no format that offload knows; if it is raw binary, describe it, as in "
             "dtype = \"float32\" and shape = [-1]; if it is a table in UTF-16, set "
             "encoding = \"UTF-16LE\"",
             spec->path);

@@ -104,12 +104,16 @@ static Status read_constants(const Setting *group, const char *name, InputSource
     return STATUS_OK;
 }
 
-Status read_path_suffix(const char *path, ArrayFileSpec *file, char **plain_path)
+Status read_path_suffix(const char *folder, const char *path, ArrayFileSpec *file,
+                        char **plain_path)
 {
-    const PathSuffix suffix = array_path_suffix(path);
-    file->key = suffix.key;
-    if (suffix.column)
-        TRY(LIST_ADD(file->csv.columns, suffix.column));
+    PathSuffix suffix;
+    TRY(array_path_suffix(folder, path, &suffix));
+    file->suffix = suffix.text;
+    if (suffix.text && suffix.is_column)
+        TRY(LIST_ADD(file->csv.columns, suffix.text));
+    else
+        file->key = suffix.text;
     *plain_path = strndup(path, suffix.length);
     return *plain_path ? STATUS_OK : FAIL_NO_MEMORY();
 }
@@ -123,7 +127,7 @@ static Status read_path(const Job *job, const Setting *setting, JobInput *input)
     input->type.kind = INPUT_ARRAY;
     input->type.dtype = DTYPE_FLOAT32; /* until the file is opened */
     input->folder = path.folder;
-    return read_path_suffix(path.rest, &input->file, &input->pattern);
+    return read_path_suffix(path.folder, path.rest, &input->file, &input->pattern);
 }
 
 static Status read_raw_frames(const Setting *group, JobInput *input)

@@ -44,7 +44,8 @@ void job_input_free(JobInput *input);
 
 /* Takes the ":KEY" or ":COLUMN" from a path. The caller frees `*plain_path` and the list of
  * columns, whether or not these succeed. */
-Status read_path_suffix(const char *path, ArrayFileSpec *file, char **plain_path);
+Status read_path_suffix(const char *folder, const char *path, ArrayFileSpec *file,
+                        char **plain_path);
 
 /* Adds all that a group says about a file, other than its path. */
 Status read_file_settings(const Setting *group, ArrayFileSpec *file);

@@ -4,29 +4,9 @@
 
 #include "io/frame_reader.h"
 #include "io/input_file.h"
+#include "io/path_pattern.h"
 #include "io/saving.h"
 #include "job/input.h"
-
-typedef struct {
-    uint64_t round, matrix;
-} MatrixId;
-
-/* Appends the pattern with {round} and {matrix} filled in; {matrix:02} pads with zeros to two
- * digits. Other braces are part of the name, unless they look like a mistyped field, which is an
- * error. */
-Status path_pattern_expand(const char *pattern, MatrixId id, Text *path);
-
-/* Whether the pattern has the field "round", or "matrix". */
-bool path_pattern_uses(const char *pattern, const char *field);
-
-typedef LIST(Names) FileNamesByRound;
-
-/* Adds a list for each of `count` rounds from `first`: the files that folder + pattern matches in
- * that round, without `folder` and in natural order (2 before 10). Only * and {round} are special,
- * and only in `pattern`. A * stands for any characters but a slash or a name's leading dot. No
- * folder is listed again for each round. A round with no file is an error. */
-Status glob_files(const char *folder, const char *pattern, uint64_t first, uint64_t count,
-                  FileNamesByRound *rounds);
 
 /* Rounds and matrices are numbered in 32 bits of a Philox counter, whose last value is reserved. */
 #define ROUNDS_MAX_NUMBER (UINT32_MAX - 1)

@@ -152,8 +152,9 @@ static Status read_result_file(const char *name, RoundsSettings *settings)
     if (strcmp(name, "-") == 0)
         return FAIL(STATUS_INVALID, "cannot save to stdout; name a .npy file, or leave out -o and "
                                     "print the whole result with --json");
-    const PathSuffix suffix = array_path_suffix(name);
-    settings->result_key = suffix.key;
+    PathSuffix suffix;
+    TRY(array_path_suffix(NULL, name, &suffix));
+    settings->result_key = suffix.text;
     if (!(settings->result_file = strndup(name, suffix.length)))
         return FAIL_NO_MEMORY();
     TRY(save_format_of(settings->result_file, &settings->result_format));

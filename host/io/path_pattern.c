@@ -1,14 +1,15 @@
-/* File names with {round}, {matrix} and * in them. */
-#include "rounds/inputs.h"
+#include "io/path_pattern.h"
 
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool starts_field(const char *at, const char *field)
 {
@@ -126,12 +127,24 @@ typedef struct {
     LIST(Match) matches;
 } Search;
 
+static bool is_zarr_store(const char *folder)
+{
+    static const char *const marks[] = {"zarr.json", ".zarray", ".zgroup"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%s/%s", folder, marks[i]) < PATH_MAX &&
+            access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* A dangling link counts, so that opening it reports it instead of shifting later matrices. */
 static Status add_if_file(Search *search)
 {
     const char *path = text_string(&search->path);
     struct stat facts;
-    if (stat(path, &facts) == 0 ? S_ISDIR(facts.st_mode)
+    if (stat(path, &facts) == 0 ? S_ISDIR(facts.st_mode) && !is_zarr_store(path)
                                 : errno != EACCES && lstat(path, &facts) != 0)
         return STATUS_OK;
     char *name = strdup(path + search->folder_length);
@@ -186,7 +199,8 @@ static Status try_rounds(Search *search, size_t length, const char *part, const 
 
 static Status search_from(Search *search, const char *pattern)
 {
-    const char *part = first_wildcard(pattern);
+    const bool has_rounds = search->count > 1; /* or else they have been filled in */
+    const char *part = has_rounds ? first_wildcard(pattern) : strchrnul(pattern, '*');
     while (*part && part > pattern && part[-1] != '/')
         part--;
     text_append_bytes(&search->path, pattern, (size_t)(part - pattern));
@@ -202,7 +216,7 @@ static Status search_from(Search *search, const char *pattern)
     if (!listing)
         return FAIL_ERRNO(STATUS_INVALID, "cannot list the folder %s", folder);
     const char *field = path_pattern_find(part, "round");
-    const bool tells_round = field && field < strchrnul(part, '/');
+    const bool tells_round = has_rounds && field && field < strchrnul(part, '/');
     Status status = STATUS_OK;
     for (const struct dirent *entry; status == STATUS_OK && (errno = 0, entry = readdir(listing));)
         status = (tells_round ? try_rounds : try_name)(search, length, part, entry->d_name);
@@ -228,8 +242,6 @@ static Status group_matches(Search *search, const char *folder, const char *patt
                             FileNamesByRound *rounds)
 {
     Match *matches = search->matches.items;
-    if (matches)
-        qsort(matches, search->matches.count, sizeof *matches, compare_matches);
     size_t next = 0;
     for (uint64_t round = search->first; round < search->first + search->count; round++) {
         TRY(LIST_ADD(*rounds, (Names){0}));
@@ -244,36 +256,77 @@ static Status group_matches(Search *search, const char *folder, const char *patt
     return STATUS_OK;
 }
 
+static void search_free(Search *search)
+{
+    for (size_t i = 0; i < search->matches.count; i++)
+        free(search->matches.items[i].name);
+    free(search->matches.items);
+    text_free(&search->path);
+}
+
+/* Leaves the matches in order. */
+static Status search_folder(Search *search, const char *folder, const char *pattern)
+{
+    if (strstr(pattern, "**"))
+        return FAIL(STATUS_INVALID, "** does not search folders within folders here; write one * "
+                                    "for each level, as in \"*/scan_*.npy\"");
+    search->folder_length = strlen(folder);
+    text_append(&search->path, folder);
+    TRY(search_from(search, pattern));
+    if (search->matches.count)
+        qsort(search->matches.items, search->matches.count, sizeof(Match), compare_matches);
+    return STATUS_OK;
+}
+
 /* One walk finds the files of all these rounds. */
 static Status walk(const char *folder, const char *pattern, uint64_t first, uint64_t count,
                    FileNamesByRound *rounds)
 {
-    Search search = {
-        .folder_length = strlen(folder), .first = first, .count = count, .round = first};
+    SCOPED(search_free) Search search = {.first = first, .count = count, .round = first};
     SCOPED_TEXT expanded = {0};
-    text_append(&search.path, folder);
-    Status status = path_pattern_expand(pattern, (MatrixId){.round = first}, &expanded);
-    if (status == STATUS_OK)
-        status = search_from(&search, count == 1 ? text_string(&expanded) : pattern);
-    if (status == STATUS_OK)
-        status = group_matches(&search, folder, pattern, rounds);
-    for (size_t i = 0; i < search.matches.count; i++)
-        free(search.matches.items[i].name);
-    free(search.matches.items);
-    text_free(&search.path);
-    return status;
+    TRY(path_pattern_expand(pattern, (MatrixId){.round = first}, &expanded));
+    TRY(search_folder(&search, folder, count == 1 ? text_string(&expanded) : pattern));
+    return group_matches(&search, folder, pattern, rounds);
 }
 
 Status glob_files(const char *folder, const char *pattern, uint64_t first, uint64_t count,
                   FileNamesByRound *rounds)
 {
-    if (strstr(pattern, "**"))
-        return FAIL(STATUS_INVALID, "** does not search folders within folders here; write one * "
-                                    "for each level, as in \"*/scan_*.npy\"");
     const bool has_folder_per_round =
         strchrnul(first_wildcard(pattern), '/') < strchr(pattern, '*');
     const uint64_t step = has_folder_per_round ? 1 : count;
     for (uint64_t done = 0; done < count; done += step)
         TRY(walk(folder, pattern, first + done, step, rounds));
     return STATUS_OK;
+}
+
+Status find_files(const char *folder, const char *pattern, Names *names)
+{
+    SCOPED(search_free) Search search = {.count = 1};
+    TRY(search_folder(&search, folder, pattern));
+    for (size_t i = 0; i < search.matches.count; i++) {
+        TRY(LIST_ADD(*names, search.matches.items[i].name));
+        search.matches.items[i].name = NULL;
+    }
+    return STATUS_OK;
+}
+
+Status path_pattern_exists(const char *folder, const char *pattern, size_t length, bool *exists)
+{
+    SCOPED_TEXT starred = {0};
+    for (const char *at = pattern, *end = pattern + length; at < end; at++) {
+        const bool is_field = starts_field(at, "round") || starts_field(at, "matrix");
+        if (!is_field && *at != '*')
+            text_append_bytes(&starred, at, 1);
+        else if (!starred.length || starred.data[starred.length - 1] != '*')
+            text_append(&starred, "*");
+        at = is_field ? strchrnul(at, '}') : at;
+        if (at >= end) /* at the colon of {round:02} */
+            text_clear(&starred);
+    }
+    TRY(text_status(&starred));
+    SCOPED(names_free) Names names = {0};
+    const Status status = starred.length ? find_files(folder, starred.data, &names) : STATUS_OK;
+    *exists = names.count > 0;
+    return status != STATUS_OK && error_last()->no_memory ? status : STATUS_OK;
 }
