@@ -57,8 +57,8 @@ PUBLIC = """
     gemm/ job task
     graph/ arrays error_bound graph lookups masks number reducer routine source
         tolerance values
-    io/ array_file chunk_cache chunked crc_check csv decoder durable formats frame_reader
-        input_file journal json npy number_text output_folder path_pattern piece
+    io/ array_file chunk_cache chunked crc_check csv decoder durable file_parts formats
+        frame_reader input_file journal json npy number_text output_folder path_pattern piece
         safetensors saving tensor
     io/codecs/ codecs
     io/hdf5/ protocol:io/hdf5/server

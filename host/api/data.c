@@ -3,6 +3,7 @@
 
 #include "io/chunked.h"
 #include "io/crc_check.h"
+#include "io/file_parts.h"
 #include "job/input.h"
 #include "job/job.h"
 
@@ -13,7 +14,8 @@ static Status open_file(offload_data *data, const char *path, const char *settin
 {
     ArrayFileSpec spec = {.column_names = &data->columns, .notice = &data->notice};
     SCOPED_SETTING *root = NULL;
-    TRY(read_path_suffix("", path, &spec, &data->path));
+    spec.is_stack = after_stack_prefix(path) != NULL;
+    TRY(read_path_suffix("", spec.is_stack ? after_stack_prefix(path) : path, &spec, &data->path));
     spec.path = data->path;
     if (settings) {
         TRY(setting_create_root(&root));
@@ -23,6 +25,8 @@ static Status open_file(offload_data *data, const char *path, const char *settin
     if (status == STATUS_OK)
         status = array_file_open(&spec, poll, &data->file);
     data->array = data->file.array;
+    if (status == STATUS_OK)
+        status = file_parts_survey(&data->file, &spec, poll);
     free((void *)spec.csv.columns.items);
     return status;
 }
@@ -58,7 +62,14 @@ offload_status offload_data_open_with(offload_device *device, const char *path,
 
 static bool is_read_in_place(const offload_data *data)
 {
-    return data->array.kind == STORAGE_FILE && data->array.fd == data->file.source_fd;
+    return data->file.is_open && S_ISREG(data->file.named.st_mode) &&
+           data->array.kind != STORAGE_HOST && data->array.fd == data->file.source_fd;
+}
+
+static bool are_of_one_version(const struct stat *a, const struct stat *b)
+{
+    return a->st_size == b->st_size && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
 Status data_begin_reading(offload_data *data)
@@ -67,20 +78,24 @@ Status data_begin_reading(offload_data *data)
         return STATUS_OK;
     if (fstat(data->array.fd, &data->before) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", data->path);
+    /* Its reader remembers where the chunks lay. */
+    if (data->array.kind == STORAGE_CHUNKED &&
+        !are_of_one_version(&data->before, &data->file.named))
+        return FAIL(STATUS_FAILED, "%s has changed since it was opened; open it again", data->path);
     return change_watch_begin(&data->watch, data->array.fd, data->path, &data->before);
 }
 
 Status data_end_reading(offload_data *data, Poll poll)
 {
+    if (data->file.is_open)
+        TRY(file_parts_verify(&data->file));
     if (!is_read_in_place(data))
         return STATUS_OK;
-    const struct stat *before = &data->before;
     struct stat now;
     const char *change = "changed";
     if (fstat(data->array.fd, &now) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", data->path);
-    if (now.st_size == before->st_size && now.st_mtim.tv_sec == before->st_mtim.tv_sec &&
-        now.st_mtim.tv_nsec == before->st_mtim.tv_nsec)
+    if (are_of_one_version(&now, &data->before))
         TRY(change_watch_check(&data->watch, data->array.fd, data->path, &change));
     if (change)
         return FAIL(STATUS_FAILED, "%s was %s while it was read; leave it alone during the call",

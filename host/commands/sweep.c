@@ -3,6 +3,7 @@
 #include "core/folder.h"
 #include "core/trace.h"
 #include "events/sweep_row.h"
+#include "io/path_pattern.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,24 +77,46 @@ static Status take_record(void *context, Record *record)
     return has_outcome ? row_take_record(&job->rows[number - 1], record) : STATUS_OK;
 }
 
+/* Notes the file and the folders on its way. */
+static Status note_path(const char *folder, const char *name, FileSet *inputs)
+{
+    SCOPED_TEXT path = {0};
+    text_printf(&path, "%s%s", folder, name);
+    TRY(text_status(&path));
+    for (char *end = path.data + path.length; end; end = strrchr(path.data, '/')) {
+        *end = '\0';
+        struct stat facts;
+        if (stat(path.data, &facts) == 0)
+            TRY(file_set_add(inputs, &facts));
+    }
+    return STATUS_OK;
+}
+
 /* Any text in the job may name an input, which must not move aside with an earlier run's folder. */
 static Status note_inputs(const Job *job, const Setting *setting, FileSet *inputs)
 {
     for (size_t i = 0; i < setting->children.count; i++)
         TRY(note_inputs(job, setting->children.items[i], inputs));
+    Setting plain = *setting;
+    if (setting->type == SETTING_TEXT && after_stack_prefix(setting->text))
+        plain.text = (char *)after_stack_prefix(setting->text);
     SplitPath split;
-    if (setting->type != SETTING_TEXT || setting_path(setting, job->folder, &split) != STATUS_OK)
+    if (setting->type != SETTING_TEXT || setting_path(&plain, job->folder, &split) != STATUS_OK)
         return STATUS_OK;
-    SCOPED_TEXT path = {0};
-    text_printf(&path, "%s%s", split.folder, split.rest);
-    TRY(text_status(&path));
-    struct stat facts;
-    if (stat(path.data, &facts) == 0)
-        TRY(file_set_add(inputs, &facts));
-    char *slash = strrchr(path.data, '/');
-    if (slash)
-        slash[1] = '\0';
-    return slash && stat(path.data, &facts) == 0 ? file_set_add(inputs, &facts) : STATUS_OK;
+    TRY(note_path(split.folder, split.rest, inputs));
+    /* A * may also choose among folders, such as those of an earlier sweep. */
+    SCOPED(names_free) Names names = {0};
+    SCOPED_TEXT pattern = {0};
+    const char *star = strchr(split.rest, '*');
+    if (!star || !strchr(star, '/'))
+        return STATUS_OK;
+    text_append_bytes(&pattern, split.rest, (size_t)(strchrnul(star, ':') - split.rest));
+    TRY(text_status(&pattern));
+    if (find_files(split.folder, pattern.data, &names) != STATUS_OK && error_last()->no_memory)
+        return STATUS_FAILED;
+    for (size_t i = 0; i < names.count; i++)
+        TRY(note_path(split.folder, names.items[i], inputs));
+    return STATUS_OK;
 }
 
 /* A table with no checksum is offload's if the journal's rows make it again. */

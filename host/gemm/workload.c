@@ -176,7 +176,7 @@ static Status begin_journal(GemmJob *job, FileSet *inputs)
     JobRun *run = job->run;
     for (Part part = 0; part < PART_C; part++) {
         if (job->operands.files[part])
-            TRY(file_set_add(inputs, &job->operands.files[part]->file.source));
+            TRY(file_set_add_input(inputs, job->operands.files[part]));
     }
     EarlierProduct earlier = {product_file(job), job->report};
     const JournalIntent intent = {"gemm",     &run->fingerprint, take_record,

@@ -2,6 +2,8 @@
 
 #include "io/chunked.h"
 #include "io/file_format.h"
+#include "io/file_parts.h"
+#include "io/stack.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,6 +83,7 @@ static Status open_source(const char *path, bool may_be_folder, ArrayFile *file)
     file->is_open = true;
     if (fstat(fd, &file->source) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", path);
+    file->named = file->source;
     if (!S_ISREG(file->source.st_mode) && !(may_be_folder && S_ISDIR(file->source.st_mode)))
         return FAIL(STATUS_INVALID, "%s is %s; name an ordinary file", path,
                     S_ISDIR(file->source.st_mode) ? "a folder" : "a pipe or a device");
@@ -92,35 +95,37 @@ Status array_file_open_bytes(const char *path, ArrayFile *file)
     return open_source(path, false, file);
 }
 
-static Status read_file(const ArrayFileSpec *spec, Poll poll, Spool *spool, ArrayFile *file)
+static Status open_and_tell(const ArrayFileSpec *spec, Poll poll, ArrayFile *file,
+                            ByteSource *source, const FileFormat **format)
 {
     TRY(open_source(spec->path, true, file));
     const bool is_folder = S_ISDIR(file->source.st_mode);
     if (spec->watch && !is_folder)
         TRY(change_watch_begin(spec->watch, file->source_fd, spec->path, &file->source));
-    ByteSource source = {.fd = file->source_fd,
-                         .name = spec->path,
-                         .size = (uint64_t)file->source.st_size,
-                         .poll = poll,
-                         .notice = spec->notice};
-    const FileFormat *format;
-    TRY(file_format_tell(spec, is_folder, &source, &format));
-    return file_format_read(format, &source, spec, spool, &file->array);
+    *source = (ByteSource){.fd = file->source_fd,
+                           .name = spec->path,
+                           .size = (uint64_t)file->source.st_size,
+                           .poll = poll,
+                           .notice = spec->notice};
+    return file_format_tell(spec, is_folder, source, format);
 }
 
-Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
+Status array_file_read(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
 {
-    *file = (ArrayFile){0};
+    if (spec->is_stack) {
+        file->array = (Tensor){.kind = STORAGE_FILE, .fd = -1, .path = spec->path};
+        file->source_fd = -1;
+        file->is_open = true;
+        return stack_read(spec, poll, &file->array);
+    }
+    ByteSource source;
+    const FileFormat *format;
+    TRY(open_and_tell(spec, poll, file, &source, &format));
     SCOPED(spool_free) Spool spool = {.counts_only = spec->only_describes};
-    const Status status = read_file(spec, poll, &spool, file);
-    if (status == STATUS_INVALID)
-        spell_remedies(spec->spelling);
-    if (status != STATUS_OK || spec->only_describes)
-        array_file_close(file);
-    return status;
+    return file_format_read(format, &source, spec, &spool, &file->array);
 }
 
-void array_file_close(ArrayFile *file)
+static void close_array(ArrayFile *file)
 {
     if (!file->is_open)
         return;
@@ -132,9 +137,59 @@ void array_file_close(ArrayFile *file)
     file->array.chunked = NULL;
     file->array.cached = NULL;
     free(file->array.crc_check);
-    close(file->source_fd);
+    close_if_open(&file->source_fd);
     file->array.crc_check = NULL;
     file->is_open = false;
+}
+
+Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
+{
+    *file = (ArrayFile){0};
+    Status status = array_file_read(spec, poll, file);
+    if (status == STATUS_OK && spec->watch)
+        status = file_parts_survey(file, spec, poll);
+    if (status == STATUS_INVALID)
+        spell_remedies(spec->spelling);
+    if (status != STATUS_OK)
+        array_file_close(file);
+    else if (spec->only_describes)
+        close_array(file);
+    return status;
+}
+
+/* A file that cannot be read is for a later opening to report. */
+static Status may_have_parts(const ArrayFileSpec *spec, bool *may)
+{
+    SCOPED(array_file_close) ArrayFile file = {0};
+    ByteSource source;
+    const FileFormat *format;
+    const Status status = open_and_tell(spec, (Poll){0}, &file, &source, &format);
+    *may = status == STATUS_OK && format->may_have_parts;
+    return status == STATUS_INVALID ? STATUS_OK : status;
+}
+
+Status array_file_stamp(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
+{
+    *file = (ArrayFile){0};
+    ArrayFileSpec own = *spec;
+    own.watch = NULL;
+    bool needs_header = spec->is_stack;
+    if (!needs_header && stat(spec->path, &file->source) != 0)
+        return FAIL_ERRNO(STATUS_INVALID, "cannot examine %s", spec->path);
+    file->named = file->source;
+    if (!needs_header)
+        TRY(may_have_parts(&own, &needs_header));
+    own.watch = &(ChangeWatch){0};
+    own.only_describes = true;
+    return needs_header ? array_file_open(&own, poll, file) : STATUS_OK;
+}
+
+void array_file_close(ArrayFile *file)
+{
+    close_array(file);
+    free(file->parts.identities.items);
+    free(file->parts.watched.items);
+    file->parts = (FileParts){0};
 }
 
 static void spell(Text *text, SpecStyle style, const char *name, const char *value)
@@ -147,6 +202,7 @@ void array_file_spell(const ArrayFileSpec *spec, SpecStyle style, Text *text)
 {
     static const char *const choices[] = {[CSV_YES] = "true", [CSV_NO] = "false"};
     const CsvOptions *csv = &spec->csv;
+    spell(text, style, "stack", spec->is_stack ? "true" : NULL);
     spell(text, style, "key", spec->key);
     spell(text, style, "dtype", spec->dtype);
     if (spec->has_shape)

@@ -80,13 +80,17 @@ typedef struct {
     uint64_t offset;
 
     CsvOptions csv;
-    /* The key or the one column, if that followed a colon. The file's format decides which. */
-    const char *suffix;
+    /* The key, or the one column, followed a colon. The file's format decides which it is. */
+    bool has_suffix;
+    /* The path is a pattern, in which * is special after the first `folder_length` bytes. The other
+     * settings are for each file that it matches. */
+    bool is_stack;
+    size_t folder_length;
     TableReader table;
     Names *column_names; /* or NULL; gets those of a table with a header */
     Text *notice;        /* or NULL; gets word of the lines that a table skips */
     Spelling spelling;
-    ChangeWatch *watch; /* is begun before anything is read */
+    ChangeWatch *watch; /* or NULL; is begun before anything is read */
     /* Opening then leaves the file closed, with its `source` and its array's dtype, shape and
      * strides. It unpacks and stores nothing, and reads only headers, except to count a table's
      * rows. */
@@ -102,13 +106,35 @@ typedef struct {
  * values is left out, so that it may be added on resuming. */
 void array_file_spell(const ArrayFileSpec *spec, SpecStyle style, Text *text);
 
+typedef struct {
+    uint64_t count, bytes;
+    uint64_t version;    /* of their names, sizes and times */
+    uint64_t identity;   /* of those and their inodes */
+    uint64_t touched_ns; /* the latest change to any of their inodes */
+} PartSums;
+
+typedef struct {
+    uint64_t identity;
+    ChangeWatch watch;
+} WatchedPart;
+
+/* What is known of an input's other files; see file_parts.h. */
+typedef struct {
+    PartSums sums;
+    size_t folder_length; /* of the start of the input's path that their names leave out */
+    LIST(uint64_t) identities;
+    LIST(WatchedPart) watched; /* those whose times may not tell of a write */
+} FileParts;
+
 /* Closed when zeroed. It may be moved. */
 typedef struct {
-    /* STORAGE_FILE, maybe of a temporary file and at an offset of any alignment, or STORAGE_HOST.
-     * It borrows the spec's path. */
+    /* STORAGE_FILE, maybe of a temporary file and at an offset of any alignment, STORAGE_HOST or
+     * STORAGE_CHUNKED. It borrows the spec's path. */
     Tensor array;
-    int source_fd;      /* the file that the spec names, whatever `array` reads */
-    struct stat source; /* of source_fd, from before anything was read */
+    int source_fd;      /* the file that the spec names, whatever `array` reads; -1 for a stack */
+    struct stat named;  /* of source_fd, from before anything was read */
+    struct stat source; /* the same; with a watch, its size and time stand for the parts' too */
+    FileParts parts;
     bool is_open;
 } ArrayFile;
 
@@ -125,6 +151,8 @@ Status array_path_suffix(const char *folder, const char *path, PathSuffix *suffi
 
 /* After a failure `file` is closed. */
 Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);
+/* Gives only `source`, as opening would. It reads a header only if there may be parts. */
+Status array_file_stamp(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);
 /* Only opens the file, for a reader of another format. Close it whether or not this succeeds. */
 Status array_file_open_bytes(const char *path, ArrayFile *file);
 void array_file_close(ArrayFile *file);

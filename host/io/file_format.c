@@ -263,13 +263,13 @@ Status file_format_read(const FileFormat *format, const ByteSource *source,
                         const ArrayFileSpec *spec, Spool *spool, Tensor *array)
 {
     ArrayFileSpec own = *spec;
-    if (spec->suffix && format->settings & TAKES_KEY && spec->csv.columns.count && !spec->key &&
-        spec->csv.columns.items[0] == spec->suffix) {
-        own.key = spec->suffix;
+    const char *key = spec->key;
+    if (spec->has_suffix && format->settings & TAKES_KEY && !key) {
+        own.key = spec->csv.columns.items[0];
         own.csv.columns = (Strings){0};
-    } else if (spec->suffix && format == &formats[CSV] && !spec->csv.columns.count) {
+    } else if (spec->has_suffix && format == &formats[CSV] && !spec->csv.columns.count) {
         own.key = NULL;
-        own.csv.columns = (Strings){&own.suffix, 1, 1};
+        own.csv.columns = (Strings){&key, 1, 1};
     }
     Status status = check_settings(&own, format);
     if (status == STATUS_OK)

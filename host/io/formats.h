@@ -48,6 +48,9 @@ Status spool_hand_over(Spool *spool, Tensor *array);
 /* Drops what it has collected. It may be used again. */
 void spool_free(Spool *spool);
 
+/* Like array_file_open, but it leaves the zeroed file open, whatever the spec and the outcome. */
+Status array_file_read(const ArrayFileSpec *spec, Poll poll, ArrayFile *file);
+
 /* A .npy file, which may be compressed or lie inside another file. */
 Status npy_read(const ByteSource *source, Spool *spool, Tensor *array);
 Status npz_read(const ByteSource *source, const char *key, Spool *spool, Tensor *array);

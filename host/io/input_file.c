@@ -1,5 +1,7 @@
 #include "io/input_file.h"
 
+#include "io/file_parts.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,11 +20,8 @@ Status input_file_create(const ArrayFileSpec *spec, FileAccess access, Poll poll
     own.watch = &created->watch;
     own.notice = &created->notice;
     own.only_describes = access == FILE_DESCRIBED;
-    Status status = STATUS_OK;
-    if (access != FILE_STAMPED)
-        status = array_file_open(&own, poll, &created->file);
-    else if (stat(own.path, &created->file.source) != 0)
-        status = FAIL_ERRNO(STATUS_INVALID, "cannot examine %s", own.path);
+    const Status status =
+        (access == FILE_STAMPED ? array_file_stamp : array_file_open)(&own, poll, &created->file);
     if (status == STATUS_OK)
         *file = created;
     else
@@ -62,74 +61,107 @@ static const char *change_between(const struct stat *then, const struct stat *no
 {
     if (now->st_dev != then->st_dev || now->st_ino != then->st_ino)
         return "replaced";
+    if (S_ISDIR(now->st_mode)) /* a store, whose parts tell */
+        return NULL;
     if (now->st_size < then->st_size)
         return "truncated";
     return now->st_size != then->st_size || modified_ns(now) != modified_ns(then) ? "changed"
                                                                                   : NULL;
 }
 
-Status input_file_verify(InputFile *file)
+static Status verify_named_file(InputFile *file)
 {
     struct stat now;
     const bool exists = stat(file->path, &now) == 0;
     if (!exists && errno != ENOENT)
         return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", file->path);
-    const char *change = exists ? change_between(&file->file.source, &now) : "removed";
+    const char *change = exists ? change_between(&file->file.named, &now) : "removed";
     if (!change && file->access == FILE_OPENED)
         TRY(change_watch_check(&file->watch, file->file.source_fd, file->path, &change));
-    if (change)
-        return FAIL(STATUS_FAILED,
-                    "%s was %s during the run; leave inputs alone until the run is over",
-                    file->path, change);
-    return STATUS_OK;
+    return change ? FAIL(STATUS_FAILED, "%s was %s" DURING_THE_RUN, file->path, change) : STATUS_OK;
 }
 
-static int compare(const void *first, const void *second)
+Status input_file_verify(InputFile *file)
+{
+    if (file->file.source_fd >= 0) /* which a stack has not */
+        TRY(verify_named_file(file));
+    return file->access == FILE_OPENED ? file_parts_verify(&file->file) : STATUS_OK;
+}
+
+static int compare_files(const void *first, const void *second)
 {
     const KnownFile *a = first, *b = second;
     return a->device != b->device ? compare_u64(a->device, b->device)
                                   : compare_u64(a->inode, b->inode);
 }
 
-Status file_set_add(FileSet *set, const struct stat *facts)
+/* Two keys of one file may have different parts, and so different sizes and times. */
+static int compare_versions(const void *first, const void *second)
 {
-    const KnownFile file = {facts->st_dev, facts->st_ino, facts->st_size,
-                            .modified_ns = modified_ns(facts)};
-    set->sorted = false;
-    return LIST_ADD(set->files, file);
+    const KnownFile *a = first, *b = second;
+    const int order = compare_files(a, b);
+    return order                ? order
+           : a->size != b->size ? compare_u64((uint64_t)a->size, (uint64_t)b->size)
+                                : compare_u64((uint64_t)a->modified_ns, (uint64_t)b->modified_ns);
 }
 
-Status file_set_add_input(FileSet *set, const InputFile *file)
+static KnownFile known_file(const struct stat *facts)
+{
+    return (KnownFile){facts->st_dev, facts->st_ino, facts->st_size,
+                       .modified_ns = modified_ns(facts)};
+}
+
+Status file_set_add(FileSet *set, const struct stat *facts)
+{
+    set->sorted = false;
+    return LIST_ADD(set->files, known_file(facts));
+}
+
+Status file_set_add_input(FileSet *set, InputFile *file)
 {
     TRY(file_set_add(set, &file->file.source));
     KnownFile *known = &set->files.items[set->files.count - 1];
     known->has_checksum = file->watch.has_checksum;
     known->checksum = file->watch.checksum;
+    const FileParts *parts = &file->file.parts;
+    /* An input that all matrices share comes once for each of them. */
+    if (file->parts_are_in == set)
+        return STATUS_OK;
+    for (size_t i = 0; i < parts->identities.count; i++)
+        TRY(LIST_ADD(set->parts, parts->identities.items[i]));
+    file->parts_are_in = set;
     return STATUS_OK;
 }
 
-static const KnownFile *find(FileSet *set, const struct stat *facts)
+static const KnownFile *find(FileSet *set, const struct stat *facts,
+                             int (*compare)(const void *, const void *))
 {
     if (!set->files.count)
         return NULL;
     if (!set->sorted)
-        qsort(set->files.items, set->files.count, sizeof(KnownFile), compare);
+        qsort(set->files.items, set->files.count, sizeof(KnownFile), compare_versions);
+    if (!set->sorted && set->parts.count)
+        qsort(set->parts.items, set->parts.count, sizeof(uint64_t), ascending_u64);
     set->sorted = true;
-    const KnownFile file = {.device = facts->st_dev, .inode = facts->st_ino};
+    const KnownFile file = known_file(facts);
     return bsearch(&file, set->files.items, set->files.count, sizeof file, compare);
 }
 
 bool file_set_has(FileSet *set, const char *path)
 {
     struct stat facts;
-    return set->files.count && stat(path, &facts) == 0 && find(set, &facts);
+    if (!set->files.count || stat(path, &facts) != 0)
+        return false;
+    const uint64_t identity = file_identity(&facts);
+    return find(set, &facts, compare_files) ||
+           (set->parts.count &&
+            bsearch(&identity, set->parts.items, set->parts.count, sizeof identity, ascending_u64));
 }
 
 Status file_set_has_unchanged(FileSet *set, const InputFile *file, bool *unchanged)
 {
-    const struct stat *facts = &file->file.source;
-    const KnownFile *known = find(set, facts);
-    *unchanged = known && known->size == facts->st_size && known->modified_ns == modified_ns(facts);
+    const KnownFile *known = find(set, &file->file.source, compare_versions);
+    *unchanged = known != NULL;
     if (!*unchanged || !known->has_checksum)
         return STATUS_OK;
     uint64_t checksum = file->watch.checksum;
@@ -142,5 +174,6 @@ Status file_set_has_unchanged(FileSet *set, const InputFile *file, bool *unchang
 void file_set_free(FileSet *set)
 {
     free(set->files.items);
+    free(set->parts.items);
     *set = (FileSet){0};
 }

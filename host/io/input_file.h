@@ -19,6 +19,7 @@ typedef struct {
     ChangeWatch watch;
     Text notice; /* for the user; usually empty */
     size_t users;
+    const struct FileSet *parts_are_in; /* or NULL */
     char path[];
 } InputFile;
 
@@ -28,7 +29,7 @@ InputFile *input_file_share(InputFile *file);
 /* Clears the pointer, which may be NULL already. The last user closes the file. */
 void input_file_release(InputFile **file);
 
-/* Fails if the path no longer names this file, or the file has been written to. */
+/* Fails if the path no longer names this file, or the file or a part of it has been written to. */
 Status input_file_verify(InputFile *file);
 
 int64_t input_file_modified_ns(const InputFile *file);
@@ -41,14 +42,16 @@ typedef struct {
 } KnownFile;
 
 /* A set of files that knows each of them under any name or link. Empty when zeroed. */
-typedef struct {
+typedef struct FileSet {
     LIST(KnownFile) files;
+    LIST(uint64_t) parts; /* their file_identity */
     bool sorted;
 } FileSet;
 
 Status file_set_add(FileSet *set, const struct stat *facts);
 bool file_set_has(FileSet *set, const char *path);
-Status file_set_add_input(FileSet *set, const InputFile *file);
+/* With its parts. */
+Status file_set_add_input(FileSet *set, InputFile *file);
 /* Whether the set has this open file, as it was when it was added. */
 Status file_set_has_unchanged(FileSet *set, const InputFile *file, bool *unchanged);
 void file_set_free(FileSet *set);

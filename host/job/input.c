@@ -109,7 +109,7 @@ Status read_path_suffix(const char *folder, const char *path, ArrayFileSpec *fil
 {
     PathSuffix suffix;
     TRY(array_path_suffix(folder, path, &suffix));
-    file->suffix = suffix.text;
+    file->has_suffix = suffix.text != NULL;
     if (suffix.text && suffix.is_column)
         TRY(LIST_ADD(file->csv.columns, suffix.text));
     else
@@ -118,12 +118,25 @@ Status read_path_suffix(const char *folder, const char *path, ArrayFileSpec *fil
     return *plain_path ? STATUS_OK : FAIL_NO_MEMORY();
 }
 
-/* `setting` is a path, or "-". */
-static Status read_path(const Job *job, const Setting *setting, JobInput *input)
+const char *after_stack_prefix(const char *path)
 {
+    return string_starts_with(path, "stack:") ? path + strlen("stack:") : NULL;
+}
+
+/* `setting` is a path, or "-". */
+static Status read_path(const Job *job, const Setting *setting, bool is_stack, JobInput *input)
+{
+    const char *text;
+    TRY(setting_text(setting, &text));
+    Setting plain = *setting;
+    if (after_stack_prefix(text))
+        plain.text = (char *)after_stack_prefix(text);
     SplitPath path;
-    TRY(setting_path(setting, job->folder, &path));
-    input->source = strcmp(path.rest, "-") == 0 ? SOURCE_LIVE : SOURCE_FILE;
+    TRY(setting_path(&plain, job->folder, &path));
+    input->file.is_stack = is_stack || after_stack_prefix(text);
+    input->file.folder_length = strlen(path.folder);
+    input->source =
+        !input->file.is_stack && strcmp(path.rest, "-") == 0 ? SOURCE_LIVE : SOURCE_FILE;
     input->type.kind = INPUT_ARRAY;
     input->type.dtype = DTYPE_FLOAT32; /* until the file is opened */
     input->folder = path.folder;
@@ -216,7 +229,7 @@ static Status read_csv_options(const Setting *group, CsvOptions *csv)
 
 Status read_file_settings(const Setting *group, ArrayFileSpec *file)
 {
-    TRY(read_check_group(group, (const char *const[]){"file", ARRAY_FILE_SETTINGS, NULL}));
+    TRY(read_check_group(group, (const char *const[]){"file", "stack", ARRAY_FILE_SETTINGS, NULL}));
     if (file->key && setting_member(group, "key"))
         return FAIL_AT_SETTING(group, "the key is given twice; remove :%s from the file's name",
                                file->key);
@@ -232,8 +245,8 @@ Status read_file_settings(const Setting *group, ArrayFileSpec *file)
 Status read_input(const Job *job, const Setting *setting, JobInput *input)
 {
     static const char *const all_names[] = {
-        "file",   ARRAY_FILE_SETTINGS, "random",    "low", "high", "mean", "std",
-        "shared", "per_matrix",        "per_round", NULL};
+        "file", "stack",  ARRAY_FILE_SETTINGS, "random",    "low", "high", "mean",
+        "std",  "shared", "per_matrix",        "per_round", NULL};
     *input = (JobInput){.place = place_of(job, setting), .type.name = setting->name};
     if (!formula_is_name(setting->name))
         return status_at(FAIL(STATUS_INVALID,
@@ -249,11 +262,15 @@ Status read_input(const Job *job, const Setting *setting, JobInput *input)
     if (parse_constant(setting, &constant))
         return add_constant(input, SOURCE_CONSTANT, constant);
     if (setting->text)
-        return read_path(job, setting, input);
+        return read_path(job, setting, false, input);
     if (setting_member(setting, "random"))
         return read_generated(setting, input);
-    if (setting_member(setting, "file")) {
-        TRY(read_path(job, setting_member(setting, "file"), input));
+    const Setting *file = setting_member(setting, "file"),
+                  *stack = setting_member(setting, "stack");
+    if (file && stack)
+        return FAIL_AT_SETTING(setting, "an input has either a file or a stack; remove one");
+    if (file || stack) {
+        TRY(read_path(job, file ? file : stack, stack != NULL, input));
         return input->source == SOURCE_LIVE ? read_raw_frames(setting, input)
                                             : read_file_settings(setting, &input->file);
     }
@@ -278,7 +295,7 @@ void job_input_free(JobInput *input)
 Status read_file_input(const Job *job, const Setting *setting, JobInput *input, ArrayFileSpec *file)
 {
     *input = (JobInput){.source = SOURCE_GENERATED};
-    if (!setting->text && !setting_member(setting, "file"))
+    if (!setting->text && !setting_member(setting, "file") && !setting_member(setting, "stack"))
         return STATUS_OK;
     Status status = read_input(job, setting, input);
     char *path;

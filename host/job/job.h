@@ -42,6 +42,9 @@ Status read_input(const Job *job, const Setting *setting, JobInput *input);
 
 void job_input_free(JobInput *input);
 
+/* The pattern of "stack:PATTERN", or NULL for any other path. */
+const char *after_stack_prefix(const char *path);
+
 /* Takes the ":KEY" or ":COLUMN" from a path. The caller frees `*plain_path` and the list of
  * columns, whether or not these succeed. */
 Status read_path_suffix(const char *folder, const char *path, ArrayFileSpec *file,

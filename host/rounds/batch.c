@@ -110,6 +110,7 @@ Status batch_finish(Batch *batch)
 {
     for (; batch->finished < batch->count; batch->finished++) {
         OpenMatrix *matrix = &batch->matrices[batch->finished];
+        matrix->inputs.follows_in_batch = batch->finished > 0;
         TRY(matrix_outputs_finish(&matrix->outputs, &matrix->inputs));
         matrix_inputs_close(&matrix->inputs);
     }

@@ -48,7 +48,7 @@ static Status load(Benchmark *base, size_t size)
         Tensor *array = &benchmark->matrix.arrays[i];
         if (array->kind == STORAGE_RANDOM)
             TRY(generate(benchmark, benchmark->rounds.settings->inputs.items[i].type, array));
-        else if (array->kind == STORAGE_FILE)
+        else if (array->kind == STORAGE_FILE || array->kind == STORAGE_CHUNKED)
             TRY(array_store_read_in(&base->store, array, base->run->poll));
     }
     TRY(typed_formula_measure(&benchmark->rounds.typed, &benchmark->matrix));

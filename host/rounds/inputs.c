@@ -107,9 +107,14 @@ const Constant *inputs_constant(const Inputs *inputs, size_t index, MatrixId id)
     return position < input->constants.count ? &input->constants.items[position] : NULL;
 }
 
+bool input_matches_matrices(const JobInput *input)
+{
+    return input->source == SOURCE_FILE && !input->file.is_stack && strchr(input->pattern, '*');
+}
+
 bool input_has_file_per_matrix(const JobInput *input)
 {
-    return strchr(input->pattern, '*') || path_pattern_uses(input->pattern, "matrix");
+    return input_matches_matrices(input) || path_pattern_uses(input->pattern, "matrix");
 }
 
 bool input_is_steady_file(const Inputs *inputs, size_t index)
@@ -129,7 +134,7 @@ static Status prepare_file(Inputs *inputs, Input *input)
     inputs->files_per_matrix += per_matrix;
     inputs->vary_by_matrix |= per_matrix;
     inputs->vary_by_round |= per_round;
-    if (!strchr(pattern, '*'))
+    if (!input_matches_matrices(&input->given))
         return STATUS_OK;
     if (path_pattern_uses(pattern, "matrix"))
         return FAIL(STATUS_INVALID, "both * and {matrix} choose a file for each matrix; keep one");

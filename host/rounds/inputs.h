@@ -116,6 +116,8 @@ uint64_t inputs_list_start(const Inputs *inputs, size_t index, uint64_t round);
 /* NULL if the list ends before this matrix, which only a live job's can. */
 const Constant *inputs_constant(const Inputs *inputs, size_t index, MatrixId id);
 
+/* Whether it has a * that gives each matrix a file, as that of a stack does not. */
+bool input_matches_matrices(const JobInput *input);
 /* Whether matrices of one round read different files for this input. */
 bool input_has_file_per_matrix(const JobInput *input);
 /* Whether a matrix number reads the same file for it in every round, or a stream for every frame.
@@ -145,7 +147,8 @@ typedef struct {
 typedef struct {
     const HeldInput *held; /* one for each input, or NULL; the owner sets it before opening */
     size_t count;
-    bool has_data; /* its arrays are more than described */
+    bool has_data;         /* its arrays are more than described */
+    bool follows_in_batch; /* a matrix that was computed with it has been verified */
     Tensor *arrays;
     InputFile **files; /* NULL for other inputs */
     Text path, names;  /* `names` holds the text of the stamps */

@@ -144,6 +144,7 @@ Status matrix_inputs_open(MatrixInputs *matrix, const Inputs *inputs, MatrixId i
     matrix->count = inputs->list.count;
     matrix_inputs_close(matrix);
     matrix->has_data = access == FILE_OPENED;
+    matrix->follows_in_batch = false;
     matrix->round = (int64_t)id.round;
     matrix->matrix = (int64_t)id.matrix;
     matrix->stamps.count = 0;
@@ -178,8 +179,10 @@ Status matrix_inputs_open_frame(MatrixInputs *matrix, const Inputs *inputs, Matr
 Status matrix_inputs_verify(const MatrixInputs *matrix)
 {
     for (size_t i = 0; i < matrix->count; i++) {
-        if (matrix->files[i])
-            TRY(input_file_verify(matrix->files[i]));
+        InputFile *file = matrix->files[i];
+        /* Many files take long to verify, so those that the batch shares are verified once. */
+        if (file && !(matrix->follows_in_batch && file->users > 1 && file->file.parts.sums.count))
+            TRY(input_file_verify(file));
     }
     return STATUS_OK;
 }

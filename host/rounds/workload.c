@@ -81,8 +81,7 @@ static bool has_one_matrix(const RoundsSettings *settings)
 {
     for (size_t i = 0; !settings->has_matrices && i < settings->inputs.count; i++) {
         const JobInput *input = &settings->inputs.items[i];
-        if (input->source == SOURCE_PER_MATRIX ||
-            (input->source == SOURCE_FILE && strchr(input->pattern, '*')))
+        if (input->source == SOURCE_PER_MATRIX || input_matches_matrices(input))
             return false;
     }
     return settings->matrices == 1;
