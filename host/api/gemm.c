@@ -2,6 +2,7 @@
 #include "api/handles.h"
 
 #include "gemm/task.h"
+#include "io/chunked.h"
 
 #include <complex.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@ struct offload_gemm {
     offload_gemm_info info;
     GemmTask task; /* as the caller's own arrays lie */
     DType prepared_dtypes[PART_COUNT];
+    IndexMap prepared_chunks[PART_COUNT];
 };
 
 static Status check_form(const offload_gemm_form *form)
@@ -106,8 +108,10 @@ static Status prepare_for(offload_gemm *gemm, const GemmTask *task)
     const PreparedGemm old = gemm->prepared;
     gemm->prepared = made;
     made = old;
-    for (Part part = 0; part < PART_COUNT; part++)
+    for (Part part = 0; part < PART_COUNT; part++) {
         gemm->prepared_dtypes[part] = task->matrices[part].dtype;
+        gemm->prepared_chunks[part] = tensor_chunk(&task->matrices[part]);
+    }
     return STATUS_OK;
 }
 
@@ -229,7 +233,7 @@ static Status bind_elements(const offload_gemm *gemm, Part part, const offload_a
 static Status bind(offload_gemm *gemm, const offload_argument given[PART_COUNT])
 {
     Tensor *matrices = gemm->prepared.matrices;
-    bool has_new_types = false;
+    bool has_new_types = false, has_new_chunks = false;
     for (Part part = 0; part < PART_COUNT; part++) {
         const offload_data *data = given[part].data;
         if (!gemm->alignment[part])
@@ -240,8 +244,12 @@ static Status bind(offload_gemm *gemm, const offload_argument given[PART_COUNT])
             return FAIL(STATUS_INVALID, "the result is also %s; keep a second array for it",
                         part_names[part]);
         has_new_types |= matrices[part].dtype != gemm->prepared_dtypes[part];
+        if (matrices[part].kind == STORAGE_CHUNKED || gemm->prepared_chunks[part].shape.rank) {
+            const IndexMap chunk = tensor_chunk(&matrices[part]);
+            has_new_chunks |= !index_map_equal(&chunk, &gemm->prepared_chunks[part]);
+        }
     }
-    if (!has_new_types || task_is_fused(&gemm->task))
+    if (!has_new_chunks && (!has_new_types || task_is_fused(&gemm->task)))
         return STATUS_OK;
     GemmTask task = gemm->task;
     memcpy(task.matrices, matrices, sizeof task.matrices);

@@ -16,7 +16,7 @@ static float x[ROWS * COLUMNS];
 static struct {
     offload_options *options;
     offload_device *device;
-    offload_data *data, *operand, *result, *samples, *matrix;
+    offload_data *data, *boxes, *operand, *result, *samples, *matrix;
     offload_graph *graph;
     offload_formula *formula, *rolling, *built;
     offload_gemm *gemm, *rounding;
@@ -27,6 +27,12 @@ static void print(const char *name, const float *values, int count)
 {
     for (int i = 0; i < count; i++)
         printf("{\"event\": \"result\", \"values\": {\"%s\": %.9g}}\n", name, values[i]);
+}
+
+static bool read_box(void *context, const int64_t *first, const int64_t *count, void *elements)
+{
+    memcpy(elements, (float *)context + first[0], (size_t)count[0] * sizeof(float));
+    return true;
 }
 
 static bool compute(void)
@@ -42,6 +48,9 @@ static bool compute(void)
     TRY(offload_data_open(my.device, "../vector.npy", &my.data));
     const offload_argument from_file = {.data = my.data}, to_memory = {.elements = &sum};
     TRY(offload_formula_run_with(my.formula, &from_file, &to_memory));
+    print(name, &sum, 1);
+    TRY(offload_data_from_reader(&input, (int64_t[]){3}, read_box, x, &my.boxes));
+    TRY(offload_formula_run_with(my.formula, &(offload_argument){.data = my.boxes}, &to_memory));
     print(name, &sum, 1);
     return true;
 }
@@ -164,6 +173,7 @@ int main(int argc, char **argv)
     offload_data_free(my.samples);
     offload_data_free(my.result);
     offload_data_free(my.operand);
+    offload_data_free(my.boxes);
     offload_data_free(my.data);
     offload_device_close(my.device);
     offload_options_free(my.options);

@@ -75,6 +75,7 @@ static void each_run_reads_the_boxes_anew(void)
         CU_ASSERT(failed_with(run(next, data), OFFLOAD_FAILED, "the reader of x failed"));
         array = (Counting){.form = &form, .start = 5};
         CU_ASSERT(run(next, data) == OFFLOAD_OK && y_counts_from(6));
+        CU_ASSERT_EQUAL(array.elements_read, COUNT);
         offload_data_free(data);
         offload_formula_free(next);
         offload_device_close(device);

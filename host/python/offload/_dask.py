@@ -38,14 +38,6 @@ def given(value: Any) -> Any:
     return value
 
 
-def bytes_of(value: Any) -> int:
-    """A view counts as all that it keeps alive."""
-    if isinstance(value, np.ndarray):
-        return max(value.nbytes, value.base.nbytes if type(value.base) is np.ndarray else 0)
-    size: int = sys.modules["dask.sizeof"].sizeof(value)
-    return size
-
-
 class Cache:
     """Results of tasks. Beyond `room` bytes the least recently used go, but never the last."""
 
@@ -61,7 +53,9 @@ class Cache:
 
     def put(self, key: Key, value: Any) -> None:
         self.drop(key)
-        self.values[key] = value, bytes_of(value)
+        if type(getattr(value, "base", None)) is np.ndarray and value.base.nbytes > value.nbytes:
+            value = value.copy()  # so that the rest is freed
+        self.values[key] = value, sys.modules["dask.sizeof"].sizeof(value)
         self.bytes += self.values[key][1]
         while self.bytes > self.room and len(self.values) > 1:
             self.drop(next(iter(self.values)))
@@ -129,7 +123,7 @@ class DaskReader(Reader):
     def __init__(self, name: str, array: Any) -> None:
         if any(map(math.isnan, array.shape)):
             raise ValueError(
-                f"{name} is a Dask array whose sizes are unknown; pass {name}.compute_chunk_sizes()"
+                f"{name} is a Dask array whose sizes are unknown; call its compute_chunk_sizes()"
             )
         super().__init__(name, array, array.dtype, tuple(map(usual_size, array.chunks)), True)
         self.edges = [[0, *itertools.accumulate(sizes)] for sizes in array.chunks]
@@ -142,7 +136,8 @@ class DaskReader(Reader):
         """Blocks are not joined, since each may be costly to compute. One that the library has no
         room for is given to it in parts."""
         self.budget = budget
-        self.begun.room = max(budget // 2, 4 * self.block_bytes)
+        largest = math.prod(map(max, self.array.chunks)) * self.dtype.itemsize
+        self.begun.room = max(budget // 2, 4 * largest)
         if self.block_bytes <= budget // 6:
             return self.chunk
         return grown((1,) * len(self.chunk), self.chunk, budget // 16 // self.dtype.itemsize)

@@ -23,9 +23,16 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def _has_mask(value: Any) -> bool:
+def has_mask(value: Any) -> bool:
+    """NumPy also drops the masks of lazy arrays in a list."""
+    if type(value) in (np.ndarray, float, int):
+        return False
     if isinstance(value, list | tuple):
-        return "numpy.ma" in sys.modules and any(map(_has_mask, value))
+        return "numpy.ma" in sys.modules and any(map(has_mask, value))
+    if is_instance(value, "netCDF4", "Variable"):
+        value = value[...]
+    elif is_instance(value, "dask.array", "Array") and hasattr(value._meta, "mask"):
+        value = value.compute()
     return is_instance(value, "numpy.ma", "MaskedArray") and bool(np.any(value.mask))
 
 
@@ -41,7 +48,7 @@ def as_array(name: str, value: Any) -> Array:
     """On the same memory, where the value has any."""
     if isinstance(value, DeviceArray):
         return value.read()
-    if _has_mask(value):
+    if has_mask(value):
         raise TypeError(
             f"{name} has masked elements, and the mask would be lost; pass "
             f"{name}.filled(numpy.nan) and use nansum and the like, or {name}.compressed()"

@@ -20,6 +20,7 @@ from ._native import DeviceArray
 from ._readers import BOX_BYTES, Reader, Sizes
 
 IN_MEMORY = (np.ndarray, np.generic, bool, int, float, complex, list, tuple, DeviceArray)
+IN_MEMORY_MARKS = ("__array__", "__array_interface__", "nnz")  # the last of a sparse matrix
 # Deflate, shuffle and Fletcher's checksum. Others may be known only to h5py's copy of HDF5.
 BUILT_IN_FILTERS = {1, 2, 3}
 
@@ -56,7 +57,7 @@ def is_lazy(value: Any) -> bool:
         return True
     is_view = type(value).__module__.startswith("h5py.")  # such as dataset.astype("f4")
     looks_lazy = is_view or hasattr(value, "chunks") or hasattr(value, "chunking")
-    if not looks_lazy and (hasattr(value, "__array__") or hasattr(value, "__array_interface__")):
+    if not looks_lazy and any(hasattr(value, name) for name in IN_MEMORY_MARKS):
         return False
     return isinstance(getattr(value, "shape", None), tuple | list) and hasattr(value, "dtype")
 
@@ -107,16 +108,16 @@ def hdf5_file(dataset: Any) -> File | None:
         and file.get(dataset.name) == dataset
     )
     is_same = os.path.samestat(os.fstat(file.id.get_vfd_handle()), Path(file.filename).stat())
-    return File(file.filename, key=dataset.name) if is_plain and is_same else None
+    return File(Path(file.filename).absolute(), key=dataset.name) if is_plain and is_same else None
 
 
 def zarr_file(array: Any) -> File | None:
     kind = type(array.store)
     if (kind.__module__, kind.__name__) == ("zarr.storage._local", "LocalStore"):
-        return File(Path(array.store.root, array.path))
+        return File(Path(array.store.root, array.path).absolute())
     if (kind.__module__, kind.__name__) == ("zarr.storage", "DirectoryStore"):  # Zarr 2
         is_plain = array.chunk_store is array.store and not array.is_view
-        return File(Path(array.store.path, array.path)) if is_plain else None
+        return File(Path(array.store.path, array.path).absolute()) if is_plain else None
     return None
 
 

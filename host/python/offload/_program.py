@@ -1,6 +1,7 @@
 """Turns a tape into a program: its segments, and the slots that carry values between them."""
 
 import functools
+import math
 import operator
 import re
 from collections import Counter
@@ -260,10 +261,14 @@ class Assembler:
         if value in self.outline.views and not self._is_file(value.arguments[0]):
             return self._pattern(value.arguments[0])[full_index(value)]
         if value not in self.patterns:
+            # A part of a file is dense, and has the file's type even if that is float16.
+            dtype = (value.arguments[0] if value in self.outline.views else value).dtype
             strides = None if self._is_data(value) else value.strides
-            dense = np.cumprod([value.dtype.itemsize, *value.shape[:0:-1]])[::-1].tolist()
+            dense = [
+                dtype.itemsize * math.prod(value.shape[i + 1 :]) for i in range(len(value.shape))
+            ]
             self.patterns[value] = as_strided(
-                np.empty(1, value.dtype), value.shape, strides or dense, writeable=False
+                np.empty(1, dtype), value.shape, strides or dense, writeable=False
             )
         return self.patterns[value]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._inputs import Array, as_array, check_form
+from ._inputs import Array, as_array, check_form, has_mask
 
 Sizes = tuple[int, ...]
 Box = tuple[slice, ...]  # with a start and a stop on every axis
@@ -76,6 +76,12 @@ class Reader:
         return [self.checked(self.array[box or ...], shape_of(box)) for box in boxes]
 
     def checked(self, part: Any, shape: Sizes) -> Array:
+        if has_mask(part):
+            raise TypeError(
+                f"{self.name} has masked elements, and the mask would be lost; fill them with NaN, "
+                "as xarray.open_dataset and dask.array.ma.filled do, and use nansum and the like; "
+                "or for netCDF4's stored values call set_auto_mask(False)"
+            )
         array = as_array(self.name, part)
         if array.shape != shape or not np.can_cast(array.dtype, self.dtype):
             raise ValueError(

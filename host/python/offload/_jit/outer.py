@@ -231,7 +231,7 @@ class Outer:
         """Each call opens it. It counts as data even if it is captured, so it is never loaded."""
         trace, script = self.trace, self.trace.script
         script.check_type(variable, value)
-        opener = functools.partial(open_input, trace.device, f"the {type(value).__name__}")
+        opener = functools.partial(open_input, trace.device, "an input")
         opened = script.read(f"{script.constant(opener)}({variable})")
         view = View.of_input(trace.input(opened, opener(value), Origin.DATA))
         view.gives_copies = gives_copies(value)
