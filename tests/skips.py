@@ -13,6 +13,7 @@ ALLOWED = {
     "the other suites run NEON itself here",
     "needs two cores",
     "needs root",
+    "needs Python 3.11, for tifffile",
     "needs Python 3.11, for zarr",
     "needs the right to make namespaces",
     "runs only in the build without AddressSanitizer",
