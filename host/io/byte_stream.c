@@ -26,8 +26,10 @@ static Status read_stored(ByteStream *stream, void *data, size_t wanted, size_t 
 static Status start_inflating(ByteStream *stream)
 {
     enum { GZIP_WRAPPER = 16 };
-    const int window =
-        stream->source.packing == PACKING_GZIP ? MAX_WBITS + GZIP_WRAPPER : -MAX_WBITS;
+    const Packing packing = stream->source.packing;
+    const int window = packing == PACKING_GZIP   ? MAX_WBITS + GZIP_WRAPPER
+                       : packing == PACKING_ZLIB ? MAX_WBITS
+                                                 : -MAX_WBITS;
     Inflater *inflater = calloc(1, sizeof *inflater);
     if (!inflater || inflateInit2(&inflater->zlib, window) != Z_OK) {
         free(inflater);
@@ -86,8 +88,10 @@ static Status inflate_some(ByteStream *stream, unsigned char *data, size_t wante
         return damaged(stream, zlib->msg ? zlib->msg : "it does not inflate");
     if (stream->source.packing == PACKING_GZIP)
         return outcome == Z_STREAM_END ? end_gzip_member(stream) : STATUS_OK;
-    inflater->crc = libdeflate_crc32(inflater->crc, data, *got);
     inflater->ended = outcome == Z_STREAM_END;
+    if (stream->source.packing == PACKING_ZLIB)
+        return STATUS_OK;
+    inflater->crc = libdeflate_crc32(inflater->crc, data, *got);
     if (inflater->ended && inflater->crc != stream->source.crc)
         return damaged(stream, "its CRC does not match");
     return STATUS_OK;

@@ -4,14 +4,14 @@
 
 #include "core/text.h"
 
-typedef enum { PACKING_NONE, PACKING_DEFLATE, PACKING_GZIP } Packing;
+typedef enum { PACKING_NONE, PACKING_DEFLATE, PACKING_GZIP, PACKING_ZLIB } Packing;
 
 typedef struct {
     int fd;
     const char *name; /* for errors */
     uint64_t offset, size;
     Packing packing;
-    uint32_t crc; /* of a ZIP member, once it is inflated. gzip carries its own. */
+    uint32_t crc; /* of a ZIP member, once it is inflated. The others have their own. */
     Poll poll;
     Text *notice; /* as in ArrayFileSpec */
 } ByteSource;
