@@ -10,7 +10,7 @@ option(OFFLOAD_PYTHON "Build the Python module (needs NumPy 2)" OFF)
 option(OFFLOAD_SIMULATOR "Build the plugin of fpga:sim with the rest (needs Verilator)" OFF)
 option(OFFLOAD_TESTS "Build the tests (needs CUnit)" OFF)
 set(OFFLOAD_WITHOUT "" CACHE STRING
-  "Optional libraries to leave out: hdf5, matio, tiff, zstd, blosc, lz4, protobuf")
+  "Optional libraries to leave out: hdf5, tiff, zstd, blosc, lz4, protobuf")
 set(OFFLOAD_BITSTREAM_FOLDER ${PROJECT_SOURCE_DIR}/bitstreams CACHE PATH
   "Where bitstreams are written, looked for, and installed from")
 

@@ -44,8 +44,6 @@ list(APPEND offload_dependencies dependency::optional)
 optional_library(hdf5 libhdf5-dev HEADER hdf5.h FOLDERS hdf5/serial NAMES hdf5_serial hdf5
   SOURCES host/io/hdf5/*.c)
 
-optional_library(matio libmatio-dev HEADER matio.h NAMES matio SOURCES host/io/matlab/*.c)
-
 optional_library(tiff libtiff-dev HEADER tiffio.h NAMES tiff SOURCES host/io/tiff/*.c)
 
 optional_library(zstd libzstd-dev HEADER zstd.h NAMES zstd SOURCES host/io/codecs/zstd.c)

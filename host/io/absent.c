@@ -13,13 +13,6 @@ Status hdf5_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spo
 }
 #endif
 
-#ifndef OFFLOAD_MATIO_LIBRARY
-Status matlab_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array)
-{
-    return optional_library_absent("libmatio-dev", source->name);
-}
-#endif
-
 #ifndef OFFLOAD_TIFF_LIBRARY
 Status tiff_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array)
 {

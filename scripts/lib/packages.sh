@@ -21,7 +21,6 @@ build_packages=(
 # For the formats of cmake/optional_libraries.cmake.
 format_packages=(
     libhdf5-dev:header:"hdf5/serial/hdf5.h hdf5.h"
-    libmatio-dev:header:matio.h
     libtiff-dev:header:"$(uname -m)-linux-gnu/tiffio.h tiffio.h"
     libzstd-dev:header:zstd.h
     libblosc-dev:header:blosc.h
