@@ -22,6 +22,7 @@ typedef struct {
     Dataset dataset;
     Subset samples;
     TrainingState start;
+    double largest_logit; /* of the reference, where a final function follows; or 0 */
 } MlpBenchmark;
 
 typedef struct {
@@ -163,12 +164,35 @@ static double hidden_magnitude(const MlpBenchmark *benchmark, double loss)
     return size * (2 * sqrt(loss) + SINGLE_TOLERANCE * size);
 }
 
+static Status find_largest_logit(MlpBenchmark *benchmark, const Entry *entry)
+{
+    const uint64_t width = network_outputs(&benchmark->task->model.network);
+    Tensor logits;
+    Difference own;
+    TRY(hold(benchmark, benchmark->batch, width, &logits));
+    TRY(predictor_run_to_logits(entry->predictor, benchmark->x.data, benchmark->batch,
+                                logits.data));
+    TRY(difference_of(&logits, &logits, benchmark->base.run->poll, &own));
+    benchmark->largest_logit = own.magnitude;
+    return STATUS_OK;
+}
+
+/* An error in a logit is that much error in a log-softmax, and that share of a probability. */
+static double magnitude_of_outputs(const MlpBenchmark *benchmark, double largest)
+{
+    return benchmark->task->model.network.final == FINAL_LOG_SOFTMAX
+               ? fmax(largest, benchmark->largest_logit)
+               : largest * fmax(1, benchmark->largest_logit);
+}
+
 static Status judge(Benchmark *base, void *entry, bool is_reference, Agreement *agreement)
 {
-    const MlpBenchmark *benchmark = (MlpBenchmark *)base;
+    MlpBenchmark *benchmark = (MlpBenchmark *)base;
     const Precision precision = benchmark->task->settings->precision;
     if (trains(benchmark))
         TRY(find_losses(benchmark, entry, base->results.items[0].data));
+    else if (is_reference && benchmark->task->model.network.final)
+        TRY(find_largest_logit(benchmark, entry));
     Difference difference = {0};
     if (!is_reference)
         TRY(difference_of(base->reference.items, base->results.items, base->run->poll,
@@ -176,6 +200,8 @@ static Status judge(Benchmark *base, void *entry, bool is_reference, Agreement *
     if (trains(benchmark))
         difference.magnitude =
             fmax(difference.magnitude, hidden_magnitude(benchmark, difference.magnitude));
+    else
+        difference.magnitude = magnitude_of_outputs(benchmark, difference.magnitude);
     agreement_add(agreement, trains(benchmark) ? "loss" : "outputs", difference_error(difference),
                   precision == PRECISION_FP16   ? FP16_TOLERANCE
                   : precision == PRECISION_BF16 ? BF16_TOLERANCE

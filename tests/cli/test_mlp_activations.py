@@ -142,3 +142,17 @@ def test_plans_and_comparisons(trains):
     assert ("loss" if trains else "sigmoid") in steps
     found = events("compare", job, "--device", "cpu,fpga:emu", "--runs", "1", kind="latency")
     assert found[1]["agrees"]
+
+
+@pytest.mark.parametrize("final", networks.FINALS)
+def test_a_comparison_allows_for_the_rounding_of_large_logits(final):
+    """The logits of a row share one large term, whose rounding is left in a softmax."""
+    layers = [300, 200, 3]
+    parameters = networks.random_parameters(layers)
+    x = networks.random_samples(40, layers)[0]
+    parameters[2] += 30 * networks.random_parameters(layers, seed=1)[2][0] * np.sqrt(200)
+    networks.save_model("m.safetensors", parameters)
+    np.save("x.npy", x)
+    job = write_mlp(weights="m.safetensors", activation=["relu", final], predict="x.npy")
+    found = events("compare", job, "--device", "cpu,fpga:emu", "--runs", "1", kind="latency")
+    assert found[1]["agrees"]
