@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import hdf5storage
 import numpy as np
 import pytest
 
-from .command import OFFLOAD, evaluate, events, flip_bit, offload, refusal, write_job
+from .command import evaluate, events, flip_bit, offload, refusal, write_job
 
 RANDOM = np.random.default_rng(0)
 DATA = RANDOM.integers(0, 99, (5, 6, 7)).astype("i4")
@@ -108,7 +108,7 @@ def test_types_that_libhdf5_converts():
 
 @pytest.mark.parametrize("libver", ["earliest", "v110"])
 def test_layouts(libver):
-    with h5py.File("x.h5", "w", libver=(libver, "v110")) as file:
+    with h5py.File("x.h5", "w", libver=(libver, "v110"), userblock_size=1024) as file:
         file["plain"], file["scalar"], file["empty"] = DATA, 2.5, np.ones((2, 0))
         compact = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         compact.set_layout(h5py.h5d.COMPACT)
@@ -149,11 +149,11 @@ def test_a_missing_filter_has_a_remedy_that_works():
     check({name: DATA}, env=os.environ | {"HDF5_PLUGIN_PATH": hdf5plugin.PLUGIN_PATH})
 
 
-def test_the_latest_format_is_read_by_a_library_as_new():
+def test_the_latest_format_is_read_by_the_library_of_h5py():
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     with h5py.File("x.h5", "w", libver="latest") as file:
         file.create_dataset("x", data=DATA * 1j, compression="gzip")
-    done = subprocess.run([OFFLOAD, "eval", "sum(x)", "x=x.h5"], capture_output=True)
-    assert done.returncode == 0 or b"OFFLOAD_LIBHDF5" in done.stderr
+    check({"x.h5": DATA * 1j, write("old.h5", chunks=True): DATA}, env=os.environ | {"PATH": path})
     (library,) = Path(h5py.__file__).parents[1].glob("h5py.libs/libhdf5-*.so*")
     check({"x.h5": DATA * 1j}, env=os.environ | {"OFFLOAD_LIBHDF5": str(library)})
 
@@ -256,7 +256,7 @@ def test_numbered_sources_of_an_unlimited_virtual_dataset():
     with h5py.File("v.h5", "w") as file:
         h5py.h5d.create(file.id, b"x", h5py.h5t.STD_I64LE, space, dcpl=creation)
     check({"v.h5": np.arange(12)})
-    os.remove("a1.h5")
+    Path("a1.h5").unlink()
     assert "source file a1.h5 is missing" in complaint("v.h5")
 
 
@@ -269,7 +269,7 @@ def test_external_storage():
     check({"data/x.h5": DATA})
     os.truncate("data/b.bin", 100)
     assert "b.bin is truncated" in complaint("data/x.h5")
-    os.remove("data/b.bin")
+    Path("data/b.bin").unlink()
     assert "b.bin, which is missing" in complaint("data/x.h5")
 
 
@@ -303,6 +303,7 @@ def test_keys():
             file[f"many/{i}"] = i
     check({"x.h5": DATA})
     assert complaint("x.h5:many").endswith(" and more")
+    assert complaint("x.h5:others").endswith(" and more; did you mean /other?")
 
 
 def test_what_is_not_numbers_is_refused_by_name():

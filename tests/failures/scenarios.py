@@ -5,6 +5,7 @@ import io
 import json
 from dataclasses import dataclass
 
+import h5py
 import numpy as np
 
 import networks
@@ -38,6 +39,7 @@ SCENARIOS = [
     Scenario("again", f"../sum.cfg {CPU}", f"../sum.cfg {CPU}"),
     Scenario("eval", "eval x*1.25 x=../vector.npy -o y.npy"),
     Scenario("zarr", "eval x*1.25 x=../x.zarr -o y.h5:/entry/y"),
+    Scenario("hdf5", "eval x*1.25 x=../x.h5 -o y.npy"),
     Scenario("scan", "eval median(sort(cumsum(x)[:9]))+median(x) x=../vector.npy"),
     Scenario("lookup", "eval bincount(int8(abs(x[int8(x>0)])),x) x=../vector.npy -o y.npy"),
     Scenario("transform", "eval fft(x,1048) x=../vector.npy -o y.npy"),
@@ -141,6 +143,8 @@ def write_arrays(folder):
     for name in ("x", "scan_1", "scan_2"):
         np.save(folder / name, x)
     write_store(folder / "x.zarr", x)
+    with h5py.File(folder / "x.h5", "w") as file:
+        file.create_dataset("x", data=x, chunks=(4, 6), compression="gzip", shuffle=True)
     np.save(folder / "vector", x[:, 0].copy())
     np.save(folder / "bias", np.ones(50, np.float32))
     np.save(folder / "ones", np.ones(1 << 22, np.float32))

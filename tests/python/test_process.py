@@ -100,6 +100,31 @@ def test_children_compute_while_a_thread_of_the_parent_does():
     assert output == "328350.0 1048576.0 328350.0\n" * 2
 
 
+def test_hdf5_is_read_across_forks_rewrites_and_pauses(tmp_path):
+    output = script(f"""
+        import h5py
+        path = {str(tmp_path / "x.h5")!r}
+        def read(scale):
+            with h5py.File(path, "w") as file:
+                file.create_dataset("x", data=x[: 100 // scale] * scale, compression="gzip")
+            print(square(x=path), flush=True)
+        read(1)
+        read(2)
+        if os.fork() == 0:
+            read(1)
+            os._exit(0)
+        os.wait(), os.wait()  # the process that read the file ends too
+        read(1)
+        def keep_reading():
+            while True:
+                square(x=path)
+        threading.Thread(target=keep_reading, daemon=True).start()
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(*set(pool.map(square, [{{"x": path}}] * 8)))
+    """)
+    assert output.split() == ["328350.0", "161700.0", "328350.0", "328350.0", "328350.0"]
+
+
 def test_children_inherit_the_arrays_of_an_idle_device():
     output = script("""
         kept, big = offload.keep(x), np.ones(2**20, "f")

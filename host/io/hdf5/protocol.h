@@ -57,12 +57,14 @@ typedef struct {
     bool is_matlab;
     Description expected;      /* for a chunk */
     uint64_t origin[MAX_RANK]; /* likewise */
-    /* The working folder, the path and the key, each with its NUL. The rest is not sent. */
-    char names[2 * PATH_MAX + MAX_KEY];
+    /* The libhdf5 to use, which is empty for the usual one, the working folder, the path and the
+     * key, each with its NUL. The rest is not sent. */
+    char names[3 * PATH_MAX + MAX_KEY];
 } Request;
 
 typedef struct {
     Status status;
+    bool wants_newer_library; /* which may help after a failure */
     /* Of the data: a chunk; or the dataset's full key, and then the paths of the other files that
      * hold its elements, each with its NUL. */
     uint64_t bytes;

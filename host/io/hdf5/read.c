@@ -159,12 +159,12 @@ static void close_reader(void *context)
     free(reader);
 }
 
-static Status set_names(Reader *reader, const char *path, const char *key)
+static Status set_names(Reader *reader, const char *library, const char *path, const char *key)
 {
     if (strlen(key) >= MAX_KEY || strlen(path) >= PATH_MAX)
         return FAIL(STATUS_INVALID, "the key of %s is beyond the limit of %d bytes", path,
                     MAX_KEY - 1);
-    char *names = reader->request.names;
+    char *names = stpcpy(reader->request.names, library) + 1;
     if (!getcwd(names, PATH_MAX))
         memcpy(names, "/", sizeof "/");
     char *end = stpcpy(stpcpy(names + strlen(names) + 1, path) + 1, key) + 1;
@@ -175,33 +175,70 @@ static Status set_names(Reader *reader, const char *path, const char *key)
 static Status place_description(void *context, const Reply *reply, void **data)
 {
     Reader *reader = context;
+    free(reader->found.items); /* of another library */
+    reader->found.items = NULL;
     reader->found.count = reply->bytes;
     TRY(ALLOCATE(reader->found.items, reply->bytes + 1));
     *data = reader->found.items;
     return STATUS_OK;
 }
 
-static Status describe(const ByteSource *source, const char *key, Reader *reader)
+/* After this the reader's request is one for a chunk. */
+static Status describe_with(const char *library, const ByteSource *source, const char *key,
+                            Reader *reader, Reply *reply)
 {
-    char start[sizeof "MATLAB 7.3" - 1] = "";
-    TRY(file_read_at(source->fd, source->name, start, min_u64(sizeof start, source->size), 0));
     Request *request = &reader->request;
-    request->kind = REQUEST_DESCRIBE;
-    request->is_matlab = memcmp(start, "MATLAB 7.3", sizeof start) == 0;
     request->serial = request->latest_serial = ++latest_serial;
-    TRY(set_names(reader, source->name, key ? key : ""));
+    TRY(set_names(reader, library, source->name, key));
     const Exchange exchange = {request,
                                reader->request_size,
                                source->name,
                                .poll = source->poll,
                                .place = place_description,
                                .context = reader};
-    Reply reply;
-    TRY(hdf5_exchange(&exchange, &reply));
-
+    TRY(hdf5_exchange(&exchange, reply));
+    TRY(set_names(reader, library, source->name, reader->found.items));
     request->kind = REQUEST_CHUNK;
-    request->expected = reply.description;
-    TRY(set_names(reader, source->name, reader->found.items));
+    request->expected = reply->description;
+    return STATUS_OK;
+}
+
+static Status describe_with_newer(const ByteSource *source, const char *key, Reader *reader,
+                                  Reply *reply)
+{
+    char library[PATH_MAX];
+    TRY(hdf5_find_newer_library(library));
+    return describe_with(library, source, key, reader, reply);
+}
+
+/* A failure ends the servers, so a run of files that need the newer library goes to it first. */
+static Status describe_with_either(const ByteSource *source, const char *key, Reader *reader,
+                                   Reply *reply)
+{
+    static atomic_bool last_needed_newer;
+    Status status =
+        last_needed_newer ? describe_with_newer(source, key, reader, reply) : STATUS_INVALID;
+    if (status == STATUS_OK || status == STATUS_STOPPED)
+        return status;
+    last_needed_newer = false;
+    status = describe_with("", source, key, reader, reply);
+    if (status != STATUS_INVALID || !reply->wants_newer_library)
+        return status;
+    const Error first = *error_last();
+    status = describe_with_newer(source, key, reader, reply);
+    last_needed_newer = status == STATUS_OK;
+    const bool did_not_load = status == STATUS_FAILED && !error_last()->no_memory;
+    return did_not_load ? fail_with(&first) : status;
+}
+
+static Status describe(const ByteSource *source, const char *key, Reader *reader)
+{
+    char start[sizeof "MATLAB 7.3" - 1] = "";
+    TRY(file_read_at(source->fd, source->name, start, min_u64(sizeof start, source->size), 0));
+    reader->request.kind = REQUEST_DESCRIBE;
+    reader->request.is_matlab = memcmp(start, "MATLAB 7.3", sizeof start) == 0;
+    Reply reply = {0};
+    TRY(describe_with_either(source, key ? key : "", reader, &reply));
     text_printf(&reader->name, "%s:%s", source->name, reader->found.items);
     if (source->notice && *reply.message) {
         text_printf(source->notice, "%s%s", source->notice->length ? "; " : "", reply.message);

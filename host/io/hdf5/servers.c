@@ -21,7 +21,8 @@ typedef struct {
     int socket, shared;
 } Server;
 
-static Server servers[MAX_SERVERS];
+/* A server keeps its libhdf5, so the second half are for a newer one. */
+static Server servers[2 * MAX_SERVERS];
 static int cores;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
@@ -46,7 +47,7 @@ static void disconnect(Server *server)
 /* A forked child starts servers of its own. */
 static void forget_servers(void)
 {
-    for (Server *server = servers; server < servers + MAX_SERVERS; server++) {
+    for (Server *server = servers; server < servers + COUNT_OF(servers); server++) {
         if (server->pid && !server->is_taken)
             disconnect(server);
         *server = (Server){0};
@@ -61,33 +62,34 @@ static void prepare(void)
     pthread_atfork(lock_servers, unlock_servers, forget_servers);
 }
 
-static Server *take_server(bool is_slow)
+static Server *take_server(bool is_slow, bool has_newer_library)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare);
     /* One server can fetch raw chunks for about eight threads. */
     const size_t most = min_u64(divide_up((uint64_t)cores, is_slow ? 1 : 8), MAX_SERVERS);
+    Server *first = has_newer_library ? servers + MAX_SERVERS : servers;
     LOCKED(&mutex);
     for (;; pthread_cond_wait(&returned, &mutex)) {
-        for (size_t i = 0; i < most; i++) {
-            if (!servers[i].is_taken) {
-                servers[i].is_taken = true;
-                return &servers[i];
+        for (Server *server = first; server < first + most; server++) {
+            if (!server->is_taken) {
+                server->is_taken = true;
+                return server;
             }
         }
     }
 }
 
-/* Gives its wait status. One that has closed its socket is ending already. */
-static int stop(Server *server)
+/* One that ended long ago may have been reaped by the caller, and its number given to another. */
+static void stop(Server *server)
 {
-    const pid_t pid = server->pid;
-    int wait_status = 0;
-    const bool is_running = waitpid(pid, &wait_status, WNOHANG) == 0;
-    if (is_running)
-        kill(pid, SIGKILL);
+    if (poll(&(struct pollfd){.fd = server->socket}, 1, 0) == 0) {
+        kill(server->pid, SIGKILL);
+        child_wait(server->pid);
+    } else {
+        waitpid(server->pid, NULL, WNOHANG);
+    }
     disconnect(server);
-    return is_running ? child_wait(pid) : wait_status;
 }
 
 /* After a failure libhdf5 is not to be trusted, and the remedy may be to change the environment,
@@ -96,7 +98,7 @@ static void give_back(Server *taken, bool has_failed)
 {
     LOCKED(&mutex);
     taken->is_taken = false;
-    for (size_t i = 0; has_failed && i < MAX_SERVERS; i++) {
+    for (size_t i = 0; has_failed && i < COUNT_OF(servers); i++) {
         if (servers[i].pid && !servers[i].is_taken)
             stop(&servers[i]);
     }
@@ -160,7 +162,8 @@ static bool send_request(const Server *server, const Exchange *exchange)
 
 static Status explain_end(Server *server, const char *name)
 {
-    const int wait_status = stop(server);
+    const int wait_status = child_wait(server->pid);
+    disconnect(server);
     const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     if (signal == SIGKILL || signal == SIGTERM)
         return FAIL(STATUS_FAILED,
@@ -172,7 +175,7 @@ static Status explain_end(Server *server, const char *name)
 static Status ask(Server *server, const Exchange *exchange, Reply *reply)
 {
     if (server->pid && !send_request(server, exchange))
-        stop(server); /* it was killed while it was idle */
+        stop(server); /* it has ended for lack of work */
     if (!server->pid) {
         TRY(start(server, exchange->name));
         if (!send_request(server, exchange))
@@ -197,7 +200,7 @@ static Status ask(Server *server, const Exchange *exchange, Reply *reply)
 
 Status hdf5_exchange(const Exchange *exchange, Reply *reply)
 {
-    Server *server = take_server(exchange->is_slow);
+    Server *server = take_server(exchange->is_slow, *exchange->request->names);
     const Status status = ask(server, exchange, reply);
     give_back(server, status != STATUS_OK);
     return status;

@@ -1,4 +1,5 @@
-/* The process's servers (protocol.h). They start when they are needed, and end with the process. */
+/* The process's servers (protocol.h). They start when they are needed, and end once they are idle.
+ */
 #ifndef OFFLOAD_IO_HDF5_SERVERS_H
 #define OFFLOAD_IO_HDF5_SERVERS_H
 
@@ -21,5 +22,9 @@ typedef struct {
 
 /* Any thread may call it. A reply that tells of a failure becomes this thread's error. */
 Status hdf5_exchange(const Exchange *exchange, Reply *reply);
+
+/* The libhdf5 of the Python environment that offload is installed in, or else of the python3 on
+ * PATH. STATUS_INVALID, with no message, if there is none. */
+Status hdf5_find_newer_library(char path[PATH_MAX]);
 
 #endif

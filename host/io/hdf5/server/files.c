@@ -32,11 +32,11 @@ Status refuse_corrupt(const char *name)
     const Hdf5Cause cause = hdf5_cause();
     unsigned major = 0, minor = 0, release = 0;
     h5.H5get_libversion(&major, &minor, &release);
-    if (strstr(cause.text, "version"))
+    if (cause.is_newer_format)
         return FAIL(STATUS_INVALID,
-                    "%s is corrupt, or in a newer format than libhdf5 %u.%u.%u reads (%s); set "
-                    "OFFLOAD_LIBHDF5 to a newer library, such as h5py.libs/libhdf5-*.so* beside "
-                    "h5py, or write the file with libver=\"v110\"",
+                    "%s is corrupt, or in a newer format than libhdf5 %u.%u.%u reads (%s); "
+                    "activate a Python environment with a newer h5py, or set OFFLOAD_LIBHDF5 to a "
+                    "newer library, or write the file with libver=\"v110\"",
                     name, major, minor, release, cause.text);
     return FAIL(STATUS_INVALID, "%s is truncated or corrupt (%s); copy or save it again", name,
                 cause.text);
@@ -211,13 +211,25 @@ static Status survey_external_files(const Part *part, int count)
     return STATUS_OK;
 }
 
+/* libhdf5 writes no such chunks. Small ones do no harm, whoever wrote them. */
+static bool is_beyond_maximum(const Part *part, const Shape *chunk)
+{
+    SCOPED_ID space = h5.H5Dget_space(part->id);
+    hsize_t most[H5S_MAX_RANK] = {0};
+    h5.H5Sget_simple_extent_dims(space, NULL, most);
+    bool is_beyond = false;
+    for (int axis = 0; axis < chunk->rank; axis++)
+        is_beyond |= chunk->dims[axis] > most[axis];
+    return is_beyond && shape_size(&part->shape) && shape_size(chunk) > MIB;
+}
+
 static Status survey_chunks(const Part *part)
 {
     hsize_t dims[H5S_MAX_RANK] = {0};
     Shape chunk = {.rank = h5.H5Pget_chunk(part->creation, H5S_MAX_RANK, dims)};
     memcpy(chunk.dims, dims, sizeof chunk.dims);
     if (chunk.rank != part->shape.rank || !shape_is_within_limit(&chunk) || !shape_size(&chunk) ||
-        shape_size(&chunk) > 16 * GIB / part->element_size)
+        shape_size(&chunk) > 16 * GIB / part->element_size || is_beyond_maximum(part, &chunk))
         return FAIL(STATUS_INVALID,
                     "%s is corrupt: its chunks do not suit its shape; copy or save it again",
                     part->name);

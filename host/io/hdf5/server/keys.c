@@ -15,6 +15,8 @@ typedef struct {
     size_t length;
     size_t links;
     bool is_cut;
+    Suggestion suggestion; /* for a missing name, which a cut listing may leave out */
+    char likeliest[MAX_KEY];
     size_t candidates; /* for a file's only array: not aliases, or coordinates */
     Text candidate;
     Text leaf; /* the last group that is a MATLAB variable, with a slash */
@@ -37,9 +39,7 @@ static void append_details(Text *entry, hid_t object, bool is_matlab)
 {
     const AttributeText class = is_matlab ? unread_matlab_class(object) : (AttributeText){""};
     Shape shape;
-    if (object < 0) {
-        text_append(entry, " (unreadable)");
-    } else if (*class.text || (is_matlab && has_attribute(object, "MATLAB_empty"))) {
+    if (*class.text || (is_matlab && has_attribute(object, "MATLAB_empty"))) {
         text_printf(entry, " (%.40s)", *class.text ? class.text : "empty");
     } else if (shape_of(object, "", &shape) == STATUS_OK) {
         const Shape stored = shape;
@@ -49,20 +49,31 @@ static void append_details(Text *entry, hid_t object, bool is_matlab)
     }
 }
 
+static void offer_name(Listing *listing, const char *name)
+{
+    if (!listing->suggestion.typed)
+        return;
+    suggestion_offer(&listing->suggestion, name);
+    if (listing->suggestion.best == name) {
+        snprintf(listing->likeliest, sizeof listing->likeliest, "%s", name);
+        listing->suggestion.best = listing->likeliest;
+    }
+}
+
 static herr_t list_link(hid_t group, const char *name, const H5L_type_t *type, void *context)
 {
     Listing *listing = context;
+    if ((listing->is_matlab && *name == '#') ||
+        (listing->leaf.length && string_starts_with(name, listing->leaf.data)))
+        return 0; /* MATLAB's own */
+    offer_name(listing, name);
     listing->is_cut = ++listing->links > MOST_LINKS || listing->entries.count == MOST_LISTED ||
                       listing->length > LONGEST_LISTING;
     if (listing->is_cut)
-        return 1;
-    if ((listing->is_matlab && *name == '#') ||
-        (listing->leaf.length && string_starts_with(name, listing->leaf.data))) {
-        listing->links--; /* MATLAB's own, of which there are many for each cell array */
-        return 0;
-    }
+        return listing->links > MOST_LINKS;
     limit_work(0, 0);
     SCOPED_ID object = h5.H5Oopen(group, name, H5P_DEFAULT);
+    const bool is_newer = object < 0 && hdf5_cause().is_newer_format;
     const H5I_type_t kind = object < 0 ? H5I_BADID : h5.H5Iget_type(object);
     if (kind == H5I_GROUP && listing->is_matlab && *unread_matlab_class(object).text) {
         text_clear(&listing->leaf);
@@ -79,7 +90,9 @@ static herr_t list_link(hid_t group, const char *name, const H5L_type_t *type, v
         text_append(&listing->candidate, text_string(&entry));
     if (listing->is_matlab)
         replace_all(entry.data, '/', '.');
-    if (kind == H5I_GROUP && !listing->is_matlab)
+    if (object < 0)
+        text_append(&entry, is_newer ? " (in a newer format)" : " (unreadable)");
+    else if (kind == H5I_GROUP && !listing->is_matlab)
         text_append(&entry, " (a link to a group)");
     else
         append_details(&entry, object, listing->is_matlab);
@@ -116,6 +129,8 @@ static Status refuse_key(const Dataset *dataset, const char *path, const char *k
 {
     const bool is_matlab = dataset->description.is_matlab;
     SCOPED(listing_free) Listing listing = {group, .is_matlab = is_matlab};
+    if (!is_group)
+        listing.suggestion.typed = strrchr(dataset->key.data, '/') + 1;
     TRY(list(dataset->file, path, &listing));
     if (is_group)
         error_set(STATUS_INVALID, "%s:%s is a %s, not an array; the keys in it are ", path, key,
@@ -124,6 +139,8 @@ static Status refuse_key(const Dataset *dataset, const char *path, const char *k
         error_set(STATUS_INVALID, "%s has no array \"%s\"; its keys%s%s are ", path, key,
                   *group ? " in " : "", group + (is_matlab && *group));
     append_listing(&listing);
+    if (listing.is_cut && listing.suggestion.best)
+        error_append("; did you mean %s/%s?", group, listing.likeliest);
     return STATUS_INVALID;
 }
 
@@ -133,7 +150,7 @@ static Status refuse_link(hid_t file, const char *path, const char *link)
     SCOPED_TEXT name = {0};
     text_printf(&name, "%s:%s", path, link);
     const Status corrupt = refuse_corrupt(text_string(&name));
-    const bool is_newer = strstr(hdf5_cause().text, "version") != NULL;
+    const bool is_newer = hdf5_cause().is_newer_format;
     char target[2 * PATH_MAX] = "";
     if (is_newer || h5.H5Lget_val(file, link, target, sizeof target - 3, H5P_DEFAULT) < 0)
         return corrupt;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 Hdf5 h5;
+static bool met_newer_format;
 
 static OptionalLibrary library =
     OPTIONAL_LIBRARY(OFFLOAD_HDF5_LIBRARY, "libhdf5-dev", h5, HDF5_SYMBOLS);
@@ -19,13 +20,16 @@ static bool find_either(void *handle, const char *newer, const char *older, void
     return address != NULL;
 }
 
-Status hdf5_load(const char *path, bool is_global)
+Status hdf5_load(const char *file, const char *path)
 {
     const char *chosen = environment_get("OFFLOAD_LIBHDF5");
     if (chosen && *chosen)
         library.file = chosen;
+    else if (*file)
+        library.file = file;
     TRY(optional_library_load(&library, path));
-    void *handle = dlopen(library.file, RTLD_LAZY | RTLD_NOLOAD | (is_global ? RTLD_GLOBAL : 0));
+    /* Some plugins expect its symbols without linking it. */
+    void *handle = dlopen(library.file, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
     if (!handle || !find_either(handle, "H5Lvisit2", "H5Lvisit", &h5.visit_links) ||
         !find_either(handle, "H5Dread_chunk2", "H5Dread_chunk", &h5.read_chunk) || h5.H5open() < 0)
         return FAIL(STATUS_FAILED, "%s needs libhdf5 1.10.3 or newer, and %s does not start as one",
@@ -45,9 +49,16 @@ static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *co
 
 Hdf5Cause hdf5_cause(void)
 {
-    Hdf5Cause cause = {"its metadata makes no sense"};
+    Hdf5Cause cause = {.text = "its metadata makes no sense"};
     h5.H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
+    cause.is_newer_format = strstr(cause.text, "version") != NULL;
+    met_newer_format |= cause.is_newer_format;
     return cause;
+}
+
+bool hdf5_met_newer_format(void)
+{
+    return met_newer_format;
 }
 
 void hdf5_release(const hid_t *id)

@@ -1,5 +1,5 @@
 /* libhdf5, loaded on first use. Only calls that are the same from version 1.10.3 to 2 are used, so
- * that OFFLOAD_LIBHDF5 can name another version than the one that the build found. */
+ * that another version can stand in for the one that the build found. */
 #ifndef OFFLOAD_IO_HDF5_LIBRARY_H
 #define OFFLOAD_IO_HDF5_LIBRARY_H
 
@@ -51,16 +51,19 @@ typedef struct {
 
 extern Hdf5 h5;
 
-/* Fills `h5`, and stops the library from printing this thread's errors. `path` is the file that
- * needs it. With `is_global`, filter plugins that do not link the library can find it. */
-Status hdf5_load(const char *path, bool is_global);
+/* Fills `h5` from OFFLOAD_LIBHDF5, or else from `file` unless that is empty, or else from the
+ * library that the build found. `path` is the file that needs it. */
+Status hdf5_load(const char *file, const char *path);
 
 typedef struct {
     char text[256];
+    bool is_newer_format; /* or corrupt in a way that looks so */
 } Hdf5Cause;
 
 /* The library's words for why its last call failed. Ask before any other call. */
 Hdf5Cause hdf5_cause(void);
+/* Whether any cause so far was a newer format. */
+bool hdf5_met_newer_format(void);
 
 /* Takes an identifier of any kind, or one that is not positive. */
 void hdf5_release(const hid_t *id);

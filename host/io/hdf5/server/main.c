@@ -13,7 +13,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { MAX_OPEN_DATASETS = 16, IDLE_MILLISECONDS = 1000, BASE_SECONDS = 5 };
+enum { MAX_OPEN_DATASETS = 16, IDLE_MILLISECONDS = 2000, BASE_SECONDS = 5 };
 
 static Dataset datasets[MAX_OPEN_DATASETS];
 
@@ -78,9 +78,10 @@ static bool is_as_expected(const Description *found, const Description *expected
 static Status get_dataset(const Request *request, Dataset **dataset)
 {
     static uint64_t latest_serial, openings;
-    const char *folder = request->names, *path = folder + strlen(folder) + 1;
+    const char *library = request->names, *folder = library + strlen(library) + 1;
+    const char *path = folder + strlen(folder) + 1;
     if (!latest_serial)
-        TRY(hdf5_load(path, true));
+        TRY(hdf5_load(library, path));
     if (latest_serial != request->latest_serial)
         close_datasets();
     latest_serial = request->latest_serial;
@@ -188,14 +189,16 @@ int main(void)
 
     static Request request;
     for (Status status = STATUS_OK; status == STATUS_OK;) {
+        /* After the shutdown no request can be sent, and one that just was is still received. */
         if (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, IDLE_MILLISECONDS) == 0)
-            close_datasets();
+            shutdown(STDIN_FILENO, SHUT_RD);
         if (recv(STDIN_FILENO, &request, sizeof request, 0) <= 0)
             break;
         Reply reply = {0};
         status = reply.status = answer(&request, &reply);
         if (status != STATUS_OK)
             memcpy(reply.message, error_last()->message, sizeof reply.message);
+        reply.wants_newer_library = hdf5_met_newer_format();
         send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL);
     }
     _exit(EXIT_SUCCESS); /* with nothing to save, libhdf5 need not tidy up */
