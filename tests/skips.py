@@ -15,6 +15,8 @@ ALLOWED = {
     "needs root",
     "needs Python 3.11, for tifffile",
     "needs Python 3.11, for zarr",
+    "needs Python 3.11, for onnx",
+    "needs Python 3.11, for scikit-learn",
     "needs the right to make namespaces",
     "runs only in the build without AddressSanitizer",
 }

@@ -109,8 +109,8 @@ static Status open_model(offload_mlp *mlp)
     return STATUS_OK;
 }
 
-static Status create(offload_device *device, const char *path, const offload_mlp_setting *settings,
-                     size_t count, offload_mlp **mlp)
+Status mlp_create(offload_device *device, const char *path, const struct Chain *chain,
+                  const offload_mlp_setting *settings, size_t count, offload_mlp **mlp)
 {
     if (count && !settings)
         return FAIL(STATUS_INVALID, "there are %zu settings, but their array is NULL", count);
@@ -118,8 +118,10 @@ static Status create(offload_device *device, const char *path, const offload_mlp
     TRY(ALLOCATE(made, 1));
     made->device = device_handle_hold(device);
     Status status = read_settings(made, path, settings, count);
+    made->settings.chain = chain;
     if (status == STATUS_OK)
         status = open_model(made);
+    made->settings.chain = NULL;
     if (status == STATUS_OK)
         *mlp = made;
     else
@@ -133,7 +135,7 @@ offload_status offload_mlp_create(offload_device *device, const offload_mlp_sett
     DEFAULT_FLOAT_MODE;
     REQUIRE_PLACE(mlp);
     REQUIRE(device);
-    return public_status(create(device, NULL, settings, setting_count, mlp));
+    return public_status(mlp_create(device, NULL, NULL, settings, setting_count, mlp));
 }
 
 offload_status offload_mlp_load(offload_device *device, const char *path,
@@ -144,7 +146,7 @@ offload_status offload_mlp_load(offload_device *device, const char *path,
     REQUIRE_PLACE(mlp);
     REQUIRE(device);
     REQUIRE(path);
-    return public_status(create(device, path, settings, setting_count, mlp));
+    return public_status(mlp_create(device, path, NULL, settings, setting_count, mlp));
 }
 
 void offload_mlp_free(offload_mlp *mlp)

@@ -24,6 +24,10 @@ struct offload_mlp {
     int64_t widths[NETWORK_MAX_LAYERS + 1];
 };
 
+/* A new network, or the one at `path`, or else the `chain` that it names. */
+Status mlp_create(offload_device *device, const char *path, const struct Chain *chain,
+                  const offload_mlp_setting *settings, size_t count, offload_mlp **mlp);
+
 /* The device's budgets, less so many copies of the parameters on the host. */
 Placement mlp_placement(const offload_mlp *mlp, int copies);
 /* Call it whenever the model has changed. */

@@ -856,12 +856,41 @@ typedef struct offload_mlp_setting {
 OFFLOAD_API offload_status offload_mlp_create(offload_device *device,
                                               const offload_mlp_setting *settings,
                                               size_t setting_count, offload_mlp **mlp);
-/* Starts from a .safetensors model. One that offload did not write needs "activation", and "order"
- * where neither the names nor the shapes of its layers settle that. */
+/* Starts from a .safetensors or .onnx model. A safetensors file that offload did not write needs
+ * "activation", and "order" where neither the names nor the shapes of its layers settle that. */
 OFFLOAD_API offload_status offload_mlp_load(offload_device *device, const char *path,
                                             const offload_mlp_setting *settings,
                                             size_t setting_count, offload_mlp **mlp);
 OFFLOAD_API void offload_mlp_free(offload_mlp *mlp);
+
+/* One thing that a trained network does to each sample. */
+typedef struct offload_mlp_step {
+    /* "dense" multiplies by a matrix of outputs × inputs. "add", "multiply" and "divide" take a row
+     * of one value, or of one for each number of a sample. The rest take none: an activation, as
+     * the setting spells it, or at the end "softmax" or "log_softmax". */
+    const char *operation;
+    const char *name;   /* for errors, or NULL */
+    const void *values; /* dense, in C order, and of a real floating-point type */
+    offload_dtype dtype;
+    int64_t rows, columns;
+} offload_mlp_step;
+
+typedef struct offload_mlp_source {
+    const char *name; /* for errors, or NULL */
+    const offload_mlp_step *steps;
+    size_t step_count;
+    /* What the outputs stand for, in ascending order: names or else numbers. There may be none. */
+    const char *const *class_names;
+    const int64_t *class_numbers;
+    size_t class_count;
+} offload_mlp_source;
+
+/* Starts from a network that the caller holds, which is read only during the call. Its additions,
+ * multiplications and divisions are folded into the layers in float64. */
+OFFLOAD_API offload_status offload_mlp_import(offload_device *device,
+                                              const offload_mlp_source *source,
+                                              const offload_mlp_setting *settings,
+                                              size_t setting_count, offload_mlp **mlp);
 
 typedef struct offload_mlp_info {
     size_t layer_count;

@@ -122,14 +122,14 @@ static Status settle_scaling(const MlpSettings *settings, Model *model)
 {
     const double typing_error = 1e-5; /* 0.00392157 is 1/255 */
     Scaling *scaling = &model->scaling;
-    if (!model->described && settings->standardize && !settings->train.given)
+    if (!model->described && !scaling->means && settings->standardize && !settings->train.given)
         return status_at(FAIL(STATUS_INVALID,
                               "%s holds no means, and there is no train data to take them from; "
                               "standardize the inputs yourself, and leave the setting out",
                               settings->weights.spec.path),
                          &settings->standardize_given.place);
-    if (!model->described)
-        scaling->factor = (float)settings->input_scale;
+    if (!model->described) /* an importer's means have taken it in */
+        scaling->factor *= scaling->means ? 1 : (float)settings->input_scale;
     else if (settings->standardize_given.given && settings->standardize != (scaling->means != NULL))
         return refuse_scaling(settings, model, &settings->standardize_given);
     else if (settings->input_scale_given.given &&
@@ -144,8 +144,8 @@ static Status settle_loss(const MlpSettings *settings, Model *model)
     const bool one_class = network_classes(network) == 1;
     if (settings->loss_given.given)
         model->loss = settings->training.loss;
-    else if (!model->described)
-        model->loss = one_class ? LOSS_MSE : LOSS_CROSS_ENTROPY;
+    else if (!model->described && one_class)
+        model->loss = LOSS_MSE;
     if (model->loss == LOSS_CROSS_ENTROPY && one_class)
         return FAIL(STATUS_INVALID,
                     "cross_entropy needs an output for each class, and the last layer has 1; give "

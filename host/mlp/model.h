@@ -48,6 +48,9 @@ Status model_write(const Model *model, uint64_t epochs, const PendingFile *file)
 
 /* Charges the budget before any of them is touched. */
 Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, Model *model);
+/* Refuses those of the tensor `name` that are not finite in this precision. */
+Status weights_check_range(const char *path, const char *name, Precision precision,
+                           const float *values, uint64_t count);
 Status model_allocate_means(Model *model);
 void model_free_means(Model *model);
 

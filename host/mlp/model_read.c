@@ -2,7 +2,7 @@
  */
 
 #include "io/number_text.h"
-#include "mlp/layer_order.h"
+#include "mlp/importers.h"
 #include "mlp/rows.h"
 
 #include <inttypes.h>
@@ -16,6 +16,7 @@ typedef struct {
     const Safetensors *file;
     Model *model;
     StoredLayer layers[NETWORK_MAX_LAYERS];
+    bool has_batch_norms;
 } Reading;
 
 /* The length of "fc1." in "fc1.weight"; -1 if the name has another ending. */
@@ -34,7 +35,8 @@ static Status refuse_tensor(const Reading *reading, const StoredTensor *tensor)
 {
     return FAIL(STATUS_INVALID,
                 "in %s, the tensor \"%.80s\" of shape %s is not a linear layer's weight or bias; "
-                "save a network of linear layers alone, with any normalisation folded into them",
+                "save a network of linear layers and batch norms alone, with names such as "
+                "\"0.weight\" and \"0.bias\"",
                 reading->path, tensor->name, shape_text(&tensor->shape).text);
 }
 
@@ -95,10 +97,16 @@ static Status find_layers(Reading *reading, const MlpSettings *settings)
     reading->model->network.layer_count = 0;
     qsort(tensors, count, sizeof *tensors, compare_tensors);
     for (size_t i = 0; i < count; i++) {
-        if (layer_name_length(tensors[i].name, "weight") >= 0)
+        if (is_batch_norm_tensor(reading->file, &tensors[i]))
+            reading->has_batch_norms = true;
+        else if (layer_name_length(tensors[i].name, "weight") >= 0)
             TRY(add_layer(reading, &tensors[i]));
     }
+    if (!reading->model->network.layer_count)
+        return refuse_tensor(reading, tensors);
     for (size_t i = 0; i < count; i++) {
+        if (is_batch_norm_tensor(reading->file, &tensors[i]))
+            continue;
         if (layer_name_length(tensors[i].name, "weight") < 0)
             TRY(add_bias(reading, &tensors[i]));
         TRY(safetensors_check_floats(reading->file, &tensors[i]));
@@ -107,23 +115,29 @@ static Status find_layers(Reading *reading, const MlpSettings *settings)
     return take_widths(reading);
 }
 
-static Status read_tensor(const Reading *reading, const StoredTensor *tensor, Precision precision,
-                          float *to)
+Status weights_check_range(const char *path, const char *name, Precision precision,
+                           const float *values, uint64_t count)
 {
-    const uint64_t count = shape_size(&tensor->shape);
-    TRY(safetensors_read_floats(reading->file, tensor, to));
-    const uint64_t at = precision_find_overflow(precision, to, count);
+    const uint64_t at = precision_find_overflow(precision, values, count);
     if (at == count)
         return STATUS_OK;
-    if (!all_finite(to, count))
+    if (!all_finite(values, count))
         return FAIL(STATUS_INVALID,
                     "in %s, the tensor \"%.80s\" holds NaN or infinity as float32; use a model "
                     "from before its training diverged",
-                    reading->path, tensor->name);
+                    path, name);
     return FAIL(
         STATUS_INVALID,
-        "in %s, the tensor \"%.80s\" holds %s, which overflows %s; use precision = \"fp32\"",
-        reading->path, tensor->name, real_text(to[at]).text, precision_names[precision]);
+        "in %s, the tensor \"%.80s\" holds %s, which overflows %s; use precision = \"fp32\"", path,
+        name, real_text(values[at]).text, precision_names[precision]);
+}
+
+static Status read_tensor(const Reading *reading, const StoredTensor *tensor, Precision precision,
+                          float *to)
+{
+    TRY(safetensors_read_floats(reading->file, tensor, to));
+    return weights_check_range(reading->path, tensor->name, precision, to,
+                               shape_size(&tensor->shape));
 }
 
 static Status read_parameters(const Reading *reading, Precision precision)
@@ -264,6 +278,10 @@ static Status read_description(const Reading *reading)
 Status model_read(const MlpSettings *settings, uint64_t *memory, Model *model)
 {
     const char *path = settings->weights.spec.path;
+    bool is_imported;
+    TRY(model_import(settings, memory, model, &is_imported));
+    if (is_imported)
+        return STATUS_OK;
     SCOPED(safetensors_close) Safetensors file;
     TRY(safetensors_open(path, &file));
     if (metadata_get(&file.metadata, "offload_checkpoint"))
@@ -275,6 +293,8 @@ Status model_read(const MlpSettings *settings, uint64_t *memory, Model *model)
     Reading reading = {path, &file, .model = model};
     TRY(find_layers(&reading, settings));
     TRY(read_description(&reading));
+    if (reading.has_batch_norms)
+        return fold_batch_norms(&file, reading.layers, settings, memory, model);
     TRY(model_allocate_parameters(settings, memory, model));
     return read_parameters(&reading, settings->precision);
 }

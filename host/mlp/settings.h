@@ -98,7 +98,8 @@ typedef struct {
     Place place, holdout_place, block_place, order_place;
 
     DataFile weights;
-    Strings order; /* of its layers, by name; or empty */
+    const struct Chain *chain; /* or NULL; stands in for that file, whose path only names it */
+    Strings order;             /* of its layers, by name; or empty */
     DataSettings train, test, predict;
     bool live;             /* predict is "-" */
     const FrameFeed *feed; /* in place of stdin, or NULL; whoever runs the job sets it */

@@ -11,6 +11,57 @@ static bool read_settings(PyObject *pairs, offload_mlp_setting *settings)
     return true;
 }
 
+static offload_dtype dtype_of(PyArrayObject *array)
+{
+    Operand operand;
+    /* The library refuses bools. */
+    return operand_describe((PyObject *)array, &operand) ? operand.kind.dtype : OFFLOAD_BOOL;
+}
+
+/* From (operation, name) or (operation, name, matrix). */
+static bool read_step(PyObject *tuple, offload_mlp_step *step)
+{
+    PyArrayObject *matrix = NULL;
+    if (!PyArg_ParseTuple(tuple, "sy|O!", &step->operation, &step->name, &PyArray_Type, &matrix))
+        return false;
+    if (matrix && PyArray_NDIM(matrix) == 2) {
+        step->values = PyArray_DATA(matrix);
+        step->dtype = dtype_of(matrix);
+        step->rows = PyArray_DIM(matrix, 0);
+        step->columns = PyArray_DIM(matrix, 1);
+    }
+    return true;
+}
+
+/* `given` is what Source.for_library gives. */
+static PyObject *import_network(PyTypeObject *type, Device *device, PyObject *given,
+                                const offload_mlp_setting *settings, size_t count)
+{
+    offload_mlp_source source = {0};
+    PyObject *tuples, *texts;
+    PyArrayObject *numbers;
+    if (!PyArg_ParseTuple(given, "sO!O!O!", &source.name, &PyTuple_Type, &tuples, &PyTuple_Type,
+                          &texts, &PyArray_Type, &numbers))
+        return NULL;
+    SCOPED_MEMORY offload_mlp_step *steps = allocate(PyTuple_GET_SIZE(tuples), sizeof *steps);
+    SCOPED_MEMORY const char **names = steps ? strings_of(texts, "y") : NULL;
+    if (!names)
+        return NULL;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuples); i++) {
+        if (!read_step(PyTuple_GET_ITEM(tuples, i), &steps[source.step_count++]))
+            return NULL;
+    }
+    source.steps = steps;
+    source.class_names = names;
+    source.class_numbers = PyArray_SIZE(numbers) ? PyArray_DATA(numbers) : NULL;
+    source.class_count = (size_t)(PyTuple_GET_SIZE(texts) + PyArray_SIZE(numbers));
+    Holder *network = holder_begin(type, device);
+    if (!network)
+        return NULL;
+    return holder_finish(
+        network, offload_mlp_import(device->handle, &source, settings, count, &network->mlp));
+}
+
 static PyObject *network_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     Device *device;
@@ -18,25 +69,21 @@ static PyObject *network_new(PyTypeObject *type, PyObject *arguments, PyObject *
     const char *path = NULL;
     if (!PyArg_ParseTuple(arguments, "O!OO!", &device_type, &device, &file, &PyTuple_Type,
                           &pairs) ||
-        (file != Py_None && !PyArg_Parse(file, "y", &path)))
+        (file != Py_None && !PyTuple_Check(file) && !PyArg_Parse(file, "y", &path)))
         return NULL;
     const size_t count = (size_t)PyTuple_GET_SIZE(pairs);
     SCOPED_MEMORY offload_mlp_setting *settings =
         allocate(PyTuple_GET_SIZE(pairs), sizeof *settings);
-    Holder *network =
-        settings && read_settings(pairs, settings) ? holder_begin(type, device) : NULL;
+    if (!settings || !read_settings(pairs, settings))
+        return NULL;
+    if (PyTuple_Check(file))
+        return import_network(type, device, file, settings, count);
+    Holder *network = holder_begin(type, device);
     if (!network)
         return NULL;
     return holder_finish(
         network, path ? offload_mlp_load(device->handle, path, settings, count, &network->mlp)
                       : offload_mlp_create(device->handle, settings, count, &network->mlp));
-}
-
-static offload_dtype dtype_of(PyArrayObject *array)
-{
-    Operand operand;
-    /* The library refuses bools. */
-    return operand_describe((PyObject *)array, &operand) ? operand.kind.dtype : OFFLOAD_BOOL;
 }
 
 typedef struct {

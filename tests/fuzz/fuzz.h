@@ -13,7 +13,7 @@ typedef struct {
 /* Each gives the reader's verdict. seeds.py shows how their inputs are laid out. */
 typedef Status FuzzTarget(Bytes input);
 FuzzTarget fuzz_formula, fuzz_job, fuzz_npy, fuzz_csv, fuzz_idx, fuzz_safetensors, fuzz_xclbin,
-    fuzz_journal;
+    fuzz_journal, fuzz_onnx;
 
 /* Runs a target, and requires that a refusal blames the input and says why. */
 Status fuzz_run(FuzzTarget *target, Bytes input);

@@ -20,6 +20,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from .onnx_seeds import onnx
+
 ROOT = Path(__file__).resolve().parents[2]
 STORED = ROOT / "tests" / "formats"
 
@@ -229,6 +231,7 @@ TARGETS = {
     "csv": (csv, ["io/csv*.c"]),
     "idx": (idx, ["io/raw.c", "core/dtype.c"]),
     "safetensors": (safetensors, ["io/safetensors.c", "mlp/model*.c", "mlp/checkpoint.c"]),
+    "onnx": (onnx, ["mlp/onnx/*.c"]),
     "xclbin": (xclbin, ["backend/fpga/manifest.c", "backend/fpga/platform_parse.c"]),
     "journal": (journal, ["rounds/history.c", "core/dtype.c"]),
 }

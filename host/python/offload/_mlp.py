@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,10 +11,11 @@ import numpy as np
 from . import _native
 from ._devices import Device, open_device, show_notice
 from ._events import Event, EventLog, setting_pairs
-from ._files import FILE_TYPES, open_file, settings_of
+from ._files import FILE_TYPES, PATH_TYPES, open_file, settings_of
 from ._formulas import load
 from ._inputs import INT64, Array, Input, check_out
 from ._lazy import is_streamed, open_input
+from ._models import as_safetensors, import_model
 from ._native import DeviceArray
 from ._rows import are_many_rows, in_any_order, predict_in_slabs
 
@@ -111,8 +112,24 @@ def check_predictions(out: object, shape: tuple[int, ...]) -> None:
         raise ValueError(f"out is {out.dtype} {out.shape}, but must be float32 {shape}")
 
 
+def open_network(device: Any, weights: Any, settings: dict[str, Any]) -> _native.Network:
+    if weights is None or isinstance(weights, PATH_TYPES):
+        path = None if weights is None else os.fsencode(weights)
+        return _native.Network(device, path, setting_pairs(settings))
+    if isinstance(weights, Mapping):
+        with as_safetensors(weights) as path:
+            return _native.Network(device, path, setting_pairs(settings))
+    source = import_model(weights)
+    settings = ({"loss": source.loss} if source.loss else {}) | settings
+    network = _native.Network(device, source.for_library(), setting_pairs(settings))
+    if source.input_names:
+        network.name_inputs(tuple(n.encode(errors="replace") for n in source.input_names))
+    return network
+
+
 class MLP:
-    """A new network of these `layers`, or the one in the .safetensors file `weights`.
+    """A new network of these `layers`, or the one in `weights`: a .safetensors or .onnx file, a
+    torch.nn.Module, a scikit-learn MLP, or a dict of arrays.
 
     The other settings are those of an mlp job: MLP([784, 256, 10], optimizer={"rate": 0.002}).
     """
@@ -121,7 +138,7 @@ class MLP:
         self,
         layers: Sequence[int] | None = None,
         *,
-        weights: str | os.PathLike[str] | None = None,
+        weights: object = None,
         device: str | Device = "auto",
         **settings: Any,
     ) -> None:
@@ -129,8 +146,7 @@ class MLP:
             settings["layers"] = layers
         self._place = device
         self._device = opened = open_device(device)
-        path = None if weights is None else os.fsencode(weights)
-        self._network = _native.Network(opened, path, setting_pairs(settings))
+        self._network = open_network(opened, weights, settings)
         self._layers = self._network.widths()
         self._names = self._network.input_names()
         show_notice(opened)
