@@ -72,8 +72,11 @@ static Status open_source(const char *path, bool may_be_folder, ArrayFile *file)
             STATUS_INVALID,
             "%s is a URL; copy the data to a local disk first, as with curl -O or rclone copy",
             path);
-    if (fd < 0 && errno == ENOENT)
-        return FAIL(STATUS_INVALID, "the file %s does not exist; check its name and folder", path);
+    if (fd < 0 && errno == ENOENT) {
+        error_set(STATUS_INVALID, "the file %s does not exist; check its name and folder", path);
+        zarr_explain_missing(path);
+        return STATUS_INVALID;
+    }
     if (fd < 0 && (errno == EMFILE || errno == ENFILE))
         return FAIL(STATUS_FAILED, "cannot open %s: too many open files; raise ulimit -n", path);
     if (fd < 0)

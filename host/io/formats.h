@@ -67,6 +67,9 @@ Status matlab_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *s
 Status tiff_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array);
 Status zarr_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array);
 
+/* If a path that does not exist leads into a Zarr group, makes the error list that one's arrays. */
+void zarr_explain_missing(const char *path);
+
 /* Finds or unpacks the elements, which follow a header that has been read from the stream. */
 Status read_elements(ByteStream *stream, uint64_t header_size, Spool *spool, Tensor *array);
 

@@ -123,6 +123,7 @@ def test_a_product_is_saved():
     )
     offload("job.cfg", "--out", "out", "--runs", 1)
     check("out/product.h5", "product", (DATA[0] @ DATA[0].T).astype("f8"))
+    assert events("job.cfg", "--out", "out", "--resume", kind="gemm")[0]["resumed"]
 
 
 @unsanitized
@@ -132,3 +133,10 @@ def test_ranks_write_their_parts_of_one_file():
     (round_,) = mpi_events(2, "eval", "x + 1", "x=x.npy", "-o", "out.h5:/entry/y", kind="round")
     assert len(round_["shares"]) == 2
     check("out.h5", "entry/y", data + 1)
+
+
+def test_a_saved_file_is_an_input_and_is_then_not_replaced():
+    np.save("x.npy", DATA)
+    offload("eval", "x * 1j", "x=x.npy", "-o", "y.h5:/a")
+    assert values("eval", "sum(imag(y))", "y=y.h5:/a") == [{"result": DATA.sum()}]
+    assert "is an input" in refusal("eval", "-y", "y=y.h5:/a", "-o", "y.h5:/a")["message"]

@@ -175,7 +175,9 @@ def test_keys_name_the_arrays_of_a_group(version):
     keys = "0 (1024, 3), 2 (256, 3), 10 (1, 3), labels/cells (5, 6, 7)"
     assert f"x.zarr holds the arrays {keys}; pick one" in complaint()
     assert f'x.zarr has no array "a/b"; its keys are {keys}' in complaint("x.zarr:a/b")
-    assert "its keys are labels/cells (5, 6, 7)" in complaint("x.zarr:labels/cell")
+    for name in ("x.zarr:labels/cell", "x.zarr/labels/cell"):
+        assert "its keys are labels/cells (5, 6, 7)" in complaint(name)
+    assert "the file y.zarr/a does not exist" in complaint("y.zarr/a")
 
 
 def test_a_listing_is_bounded_even_in_a_loop_of_links():
@@ -287,3 +289,18 @@ def test_only_an_absent_chunk_is_filled():
     chunk.unlink()
     os.mkfifo(chunk)
     assert f"{chunk} is not an ordinary file" in complaint()
+
+
+def test_a_url_is_refused():
+    assert "is a URL" in complaint("file://x.zarr")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_resuming_notices_a_chunk_that_changes_or_appears(version):
+    array = zarr.open(store("x.zarr/a", zarr_format=version))
+    job = write_job('inputs = { x = "x.zarr:a"; }; formula = "s = sum(x)";', 'output = "out";')
+    for row in (0, 4):
+        offload(job)
+        offload(job, "--resume")
+        array[row, 0, 0] = 1000
+        assert "x.zarr" in refusal(job, "--resume")["message"]

@@ -116,7 +116,7 @@ static int in_natural_order(const void *a, const void *b)
 Status zarr_list_folder(const char *folder, bool (*wanted)(const char *name), Names *names)
 {
     DIR *entries = opendir(folder);
-    if (!entries && errno == ENOTDIR)
+    if (!entries && (errno == ENOTDIR || errno == ENOENT))
         return STATUS_OK;
     if (!entries)
         return FAIL_ERRNO(STATUS_INVALID, "cannot list %s", folder);

@@ -131,6 +131,25 @@ static void append_folder(Text *folder, const char *name)
         text_append(folder, "/");
 }
 
+void zarr_explain_missing(const char *path)
+{
+    const char *ending = strstr(path, ".zarr/");
+    if (!ending)
+        return;
+    const char *key = ending + strlen(".zarr/");
+    SCOPED_TEXT name = {0};
+    SCOPED_TEXT folder = {0};
+    text_append_bytes(&name, path, (size_t)(key - 1 - path));
+    append_folder(&folder, path);
+    if (name.failed || folder.failed)
+        return;
+    const Error plain = *error_last();
+    const ByteSource source = {.name = name.data};
+    SCOPED(search_free) Search search = {&source, .root_length = (size_t)(key - path)};
+    if (refuse_key(&search, &folder, key) != STATUS_INVALID || !search.array_count)
+        *error_last() = plain;
+}
+
 Status zarr_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spool, Tensor *array)
 {
     (void)spool;
