@@ -6,6 +6,7 @@
 #include "mlp/job.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,7 +41,9 @@ void mlp_take_changes(offload_mlp *mlp)
         .class_count = model->classifier ? (int64_t)network_classes(network) : 0,
         .class_names = model->classes.count ? (const char *const *)model->classes.items : NULL,
         .epochs = (int64_t)mlp->checkpointer.checkpoint.epochs.count,
-        .input_names = model->columns.count ? (const char *const *)model->columns.items : NULL};
+        .input_names = model->columns.count ? (const char *const *)model->columns.items : NULL,
+        .class_numbers = model->classifier ? model->class_numbers.items : NULL,
+        .input_categories = (const char *const *)model->encoding.categories.items};
 }
 
 Status mlp_require_scaling(const offload_mlp *mlp)
@@ -117,6 +120,7 @@ Status mlp_create(offload_device *device, const char *path, const struct Chain *
     offload_mlp *made;
     TRY(ALLOCATE(made, 1));
     made->device = device_handle_hold(device);
+    made->regression = (offload_regression){NAN, NAN};
     Status status = read_settings(made, path, settings, count);
     made->settings.chain = chain;
     if (status == STATUS_OK)

@@ -18,7 +18,8 @@ struct offload_mlp {
     bool is_training;
     Inference inferences[LAYOUT_COUNT]; /* those that are open have the current weights */
 
-    offload_counters counters; /* of the last prediction */
+    offload_counters counters;     /* of the last prediction */
+    offload_regression regression; /* of the last test */
     offload_mlp_info info;
     char activations[ACTIVATIONS_TEXT_SIZE];
     int64_t widths[NETWORK_MAX_LAYERS + 1];

@@ -103,13 +103,23 @@ static Status test(offload_mlp *mlp, const MlpSettings *settings, Dataset *datas
 {
     Model *model = &mlp->task.model;
     const Poll poll = mlp->task.poll;
-    TRY(dataset_open(dataset, settings, DATA_TEST, model, &(Loading){0, mlp->device->pool, poll}));
-    const Subset all = {dataset, model, NULL, dataset->x.rows.count};
+    TRY(dataset_open(dataset, settings, DATA_TEST, model,
+                     &(Loading){.pool = mlp->device->pool, .poll = poll}));
+    const Subset all = subset_of(dataset, model);
     Inference *inference;
     TRY(inference_for(mlp, all.count, &inference));
     if (settings->precision == PRECISION_FP16)
         TRY(dataset_check_fp16(dataset, model, poll));
-    return inference_score(inference, &all, true, poll, result);
+    Score score;
+    TRY(inference_score(inference, &all, true, poll, &score));
+    *result = score.test;
+    mlp->regression = score.regression;
+    return STATUS_OK;
+}
+
+const offload_regression *offload_mlp_regression(const offload_mlp *mlp)
+{
+    return mlp ? &mlp->regression : NULL;
 }
 
 offload_status offload_mlp_test_typed(offload_mlp *mlp, const offload_typed_samples *samples,

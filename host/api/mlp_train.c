@@ -12,7 +12,7 @@
 typedef struct {
     float *arrays; /* the parameters, then each moment; NULL before any training can happen */
     TrainingState state;
-    bool classifier, had_means;
+    bool classifier, had_means, had_fills, had_class_numbers;
 } Snapshot;
 
 typedef struct {
@@ -45,6 +45,8 @@ static void remember(Fit *fit)
     const Model *model = &fit->mlp->task.model;
     fit->snapshot.classifier = model->classifier;
     fit->snapshot.had_means = model->scaling.means != NULL;
+    fit->snapshot.had_fills = model->fills != NULL;
+    fit->snapshot.had_class_numbers = model->class_numbers.count > 0;
     if (fit->snapshot.arrays)
         copy_state(&fit->snapshot, &fit->mlp->checkpointer.checkpoint, false);
 }
@@ -56,10 +58,32 @@ static void undo(Fit *fit)
     model->classifier = fit->snapshot.classifier;
     if (!fit->snapshot.had_means)
         model_free_means(model);
+    if (!fit->snapshot.had_fills) {
+        free(model->fills);
+        model->fills = NULL;
+    }
+    if (!fit->snapshot.had_class_numbers) {
+        free(model->class_numbers.items);
+        model->class_numbers = (Integers){0};
+    }
     checkpoint->progress = (EpochProgress){0};
     if (fit->snapshot.arrays)
         copy_state(&fit->snapshot, checkpoint, true);
     mlp_take_changes(fit->mlp);
+}
+
+static Status send_event(const Fit *fit, offload_event event)
+{
+    event.device = &fit->mlp->device->info;
+    DEFAULT_FLOAT_MODE;
+    if (fit->listener && !fit->listener(&event, fit->context))
+        return FAIL(STATUS_STOPPED, "stopped at the caller's request");
+    return STATUS_OK;
+}
+
+static Status send_notice(void *fit, const char *line)
+{
+    return send_event(fit, (offload_event){.kind = OFFLOAD_EVENT_NOTICE, .notice = line});
 }
 
 static Status on_epoch(void *context, size_t number)
@@ -68,15 +92,11 @@ static Status on_epoch(void *context, size_t number)
     offload_mlp *mlp = fit->mlp;
     if (!mlp->task.model.classifier)
         names_free(&mlp->task.model.classes);
+    mlp->task.model.is_trained = true;
     remember(fit);
     mlp_take_changes(mlp);
     const offload_epoch epoch = public_epoch(&mlp->checkpointer, number, false);
-    const offload_event event = {
-        .kind = OFFLOAD_EVENT_EPOCH, .device = &mlp->device->info, .epoch = &epoch};
-    DEFAULT_FLOAT_MODE;
-    if (fit->listener && !fit->listener(&event, fit->context))
-        return FAIL(STATUS_STOPPED, "stopped at the caller's request");
-    return STATUS_OK;
+    return send_event(fit, (offload_event){.kind = OFFLOAD_EVENT_EPOCH, .epoch = &epoch});
 }
 
 static Status take_arguments(Fit *fit, const offload_typed_samples *train,
@@ -130,6 +150,7 @@ static Status run(Fit *fit)
     TRY(open_data(&mlp->task));
     TRY(open_checkpointer(mlp));
     mlp_take_changes(mlp); /* which frees the device's memory for the trainer */
+    TRY(mlp_task_send_notices(&mlp->task, send_notice, fit));
     fit->training.checkpointer = &mlp->checkpointer;
     TRY(training_open(&fit->training));
     TRY(ALLOCATE(fit->snapshot.arrays, (uint64_t)arrays * checkpoint->parameter_count));

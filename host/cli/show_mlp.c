@@ -6,6 +6,13 @@ static bool has_test_accuracy(const offload_epoch *epoch)
     return epoch->tested && !isnan(epoch->test_accuracy);
 }
 
+/* The epochs of an earlier release have no figures for these columns. */
+static bool is_tested_regression(const offload_epoch *epoch)
+{
+    return epoch->tested && isnan(epoch->test_accuracy) &&
+           (epoch->resumed || !isnan(epoch->test_rmse));
+}
+
 static void print_epoch_heading(const offload_epoch *epoch)
 {
     printf("\nTraining on %" PRId64 " samples, in %s\nepoch        loss", epoch->samples,
@@ -16,6 +23,8 @@ static void print_epoch_heading(const offload_epoch *epoch)
         fputs("   test loss", stdout);
     if (has_test_accuracy(epoch))
         fputs("  test acc.", stdout);
+    if (is_tested_regression(epoch))
+        fputs("  test R2   test RMSE", stdout);
     if (epoch->scaled)
         fputs("  loss scale  skipped", stdout);
     puts("    seconds   GFLOP/s       MCps");
@@ -46,6 +55,8 @@ static void print_epoch(const offload_epoch *epoch, const offload_device_info *d
         printf("  %10.5g", epoch->test_loss);
     if (has_test_accuracy(epoch))
         printf("  %8.2f%%", 100 * epoch->test_accuracy);
+    if (is_tested_regression(epoch))
+        printf("  %7.4f  %10.5g", epoch->test_r2, epoch->test_rmse);
     if (epoch->scaled)
         printf("  %10.8g  %7" PRId64, epoch->loss_scale, epoch->skipped_steps);
     printf("  %9.4g  %8.4g  %9.5g%s%s\n", epoch->seconds, epoch->gflops, epoch->mcps,
@@ -82,11 +93,14 @@ static void print_rows(const char *before, int64_t rows, const char *after, doub
            seconds_text(seconds).text, wall_time_mark(device));
 }
 
-static void print_test(const offload_test *test, const offload_device_info *device)
+static void print_test(const offload_test *test, offload_regression regression,
+                       const offload_device_info *device)
 {
     printf("\nTest loss %.6g", test->loss);
     if (!isnan(test->accuracy))
         printf(", accuracy %.2f%%", 100 * test->accuracy);
+    if (!isnan(regression.rmse))
+        printf(", R2 %.4f, RMSE %.6g", regression.r2, regression.rmse);
     print_rows(": ", test->rows, "", test->seconds, device);
 }
 
@@ -112,7 +126,8 @@ void show_mlp_event(const offload_event *event)
     else if (event->layer)
         print_layer(event->layer, event->device);
     else if (event->test)
-        print_test(event->test, event->device);
+        print_test(event->test, (offload_regression){event->test_r2, event->test_rmse},
+                   event->device);
     else if (prediction && prediction->values)
         print_answer(prediction);
     else if (prediction)

@@ -27,6 +27,8 @@ static const Figure figures[] = {
     {"accuracy", "accuracy", FINE_PERCENT, NULL},
     {"test_loss", "test loss", PLAIN, NULL},
     {"test_accuracy", "test accuracy", FINE_PERCENT, NULL},
+    {"test_r2", "test R2", PLAIN, NULL},
+    {"test_rmse", "test RMSE", PLAIN, NULL},
     {"skipped_steps", "skipped", PLAIN, "0"},
     {"better_widths", "better widths", PLAIN, NULL},
 };

@@ -109,7 +109,8 @@ static Status take_epoch(Tally *tally, const offload_event *event)
     row_forget_outcome(last);
     TRY(add_text(last, "block", epoch->block));
     TRY(add_text(last, "multiplies_in", epoch->native ? epoch->precision : "fp32"));
-    TRY(ADD_FIELDS(last, event, "loss", "accuracy", "test_loss", "test_accuracy"));
+    TRY(ADD_FIELDS(last, event, "loss", "accuracy", "test_loss", "test_accuracy", "test_r2",
+                   "test_rmse"));
     TRY(add_number(last, "skipped_steps", (double)tally->now.skipped_steps));
     if (epoch->resumed && event->device->simulated) /* only the simulator's own time was kept */
         return STATUS_OK;
@@ -138,7 +139,8 @@ static Status take_inference(Tally *tally, const offload_event *event)
     if (!event->device->simulated) /* otherwise its model event has the time */
         tally->now.seconds += test ? test->seconds : event->prediction->seconds;
     tally->now.rows += (double)(test ? test->rows : event->prediction->rows);
-    return ADD_FIELDS(&tally->now.last, event, "test_loss", "test_accuracy");
+    return ADD_FIELDS(&tally->now.last, event, "test_loss", "test_accuracy", "test_r2",
+                      "test_rmse");
 }
 
 Status tally_event(Tally *tally, const offload_event *event)

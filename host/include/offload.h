@@ -531,6 +531,7 @@ typedef struct offload_epoch {
     int64_t skipped_steps; /* in this epoch */
     bool resumed;          /* an earlier run trained it */
     int64_t launches; /* of kernels, in this run's steps on the reporting device; 0 if resumed */
+    double test_r2, test_rmse; /* as in offload_regression */
 } offload_epoch;
 
 /* A number of outputs, and the measured speed of a layer's products with it. */
@@ -554,6 +555,12 @@ typedef struct offload_test {
     int64_t rows;
     double loss, accuracy, seconds;
 } offload_test;
+
+/* How well a regression fits test data. Both are NaN for classes. */
+typedef struct offload_regression {
+    double r2;   /* the coefficient of determination, as a mean over the outputs */
+    double rmse; /* the root of the mean square error, in the targets' units */
+} offload_regression;
 
 /* A whole file's predictions, or one record's of a live stream. */
 typedef struct offload_prediction {
@@ -793,6 +800,7 @@ typedef struct offload_event {
     const offload_rates *rates;
     const offload_block_timings *block_timings;
     const offload_steps *steps;
+    double test_r2, test_rmse; /* with `test`, as in offload_regression */
 } offload_event;
 
 /* Takes the next piece of some text. Returns false if it could not. */
@@ -900,6 +908,9 @@ typedef struct offload_mlp_info {
     const char *const *class_names; /* NULL if the classes are only numbered */
     int64_t epochs;                 /* that this handle has trained */
     const char *const *input_names; /* of the table's columns that it was trained on, or NULL */
+    const int64_t *class_numbers;   /* each class's label, ascending; NULL if they count from 0 */
+    /* NULL, or for each input the text that sets it to 1, and "" where it takes a number. */
+    const char *const *input_categories;
 } offload_mlp_info;
 
 /* Training changes it. */
@@ -912,19 +923,22 @@ OFFLOAD_API offload_status offload_mlp_name_inputs(offload_mlp *mlp, const char 
 typedef struct offload_samples {
     int64_t rows;
     const float *x;        /* rows × inputs, before the model's scaling */
-    const int64_t *labels; /* a class for each row, from 0 */
+    const int64_t *labels; /* a class for each row: any numbers, if there is one for each output */
     const float *targets; /* rows × outputs; for cross_entropy one-hot, or after sigmoids 0 to 1 */
 } offload_samples;
 
 /* Trains `epochs` more, continuing the optimizer and the shuffling, with the bits of a job. `test`
  * is scored after each epoch, and may be NULL. `listener` may be NULL; it gets each epoch's event,
- * and may use the network but not train or free it. The device's poll can stop within an epoch.
- * However the call ends, the network is as its last whole epoch left it. */
+ * after any notices of missing values, and may use the network but not train or free it. The
+ * device's poll can stop within an epoch. However the call ends, the network is as its last whole
+ * epoch left it. */
 OFFLOAD_API offload_status offload_mlp_train(offload_mlp *mlp, const offload_samples *train,
                                              const offload_samples *test, int64_t epochs,
                                              offload_listener *listener, void *context);
 OFFLOAD_API offload_status offload_mlp_test(offload_mlp *mlp, const offload_samples *samples,
                                             offload_test *result);
+/* Of the last test that succeeded. */
+OFFLOAD_API const offload_regression *offload_mlp_regression(const offload_mlp *mlp);
 /* From rows × inputs to rows × outputs, after any final function. They must not overlap. After
  * creating or training, only the first call for one row and the first for several allocate. */
 OFFLOAD_API offload_status offload_mlp_predict(offload_mlp *mlp, const float *x, int64_t rows,

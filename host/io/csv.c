@@ -214,7 +214,9 @@ static Status refuse_text(const CsvReader *reader, size_t column)
 static Status refuse_name_among_numbers(const CsvReader *reader)
 {
     for (size_t i = 0; i < reader->layout.width; i++) {
-        if (!reader->layout.columns[i].is_text && cell_kind(reader->cells.items[i]) == CELL_TEXT)
+        const char *cell = reader->cells.items[i];
+        if (!reader->layout.columns[i].is_text && cell_kind(cell) == CELL_TEXT &&
+            strcmp(cell, "?") != 0)
             return refuse_text(reader, i);
     }
     return STATUS_OK;

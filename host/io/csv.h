@@ -110,6 +110,7 @@ typedef struct {
     char *name;                /* NULL if the table has no names */
     bool name_is_escaped;      /* it was not UTF-8 */
     bool is_text, has_complex; /* in the first rows; True and False count as text */
+    bool has_only_numbers;     /* there: some, and no text */
     bool hints_at_thousands;   /* it has both 20 and 4.500, as no one format for fractions gives */
 } CsvColumn;
 

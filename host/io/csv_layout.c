@@ -176,6 +176,7 @@ static Status describe_column(const Survey *survey, const SampleRow *names, size
         has_last_zero |= value.may_be_group && *cell && cell[strlen(cell) - 1] == '0';
     }
     column->is_text = texts > numbers;
+    column->has_only_numbers = numbers && !texts;
     column->hints_at_thousands = has_integer && has_last_zero;
     if (!names)
         return STATUS_OK;

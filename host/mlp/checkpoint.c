@@ -8,6 +8,7 @@
 #include "mlp/inference.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,11 +70,38 @@ static bool take_record(const char **at, EpochRecord *record)
 static Status epochs_parse_lines(const char *text, Epochs *epochs)
 {
     while (*text) {
-        EpochRecord record = {0};
+        EpochRecord record = {.regression = {NAN, NAN}};
         if (!take_record(&text, &record) || !has_sound_counts(&record))
             return FAIL(STATUS_INVALID, "an epoch's record is malformed");
         record.device.emulated = record.figures[FIGURE_EMULATED] != 0;
         TRY(LIST_ADD(*epochs, record));
+    }
+    return STATUS_OK;
+}
+
+/* These have lines of their own, which an earlier release passes over. */
+static Status add_regressions(const Epochs *epochs, Metadata *metadata)
+{
+    if (!epochs->count || isnan(epochs->items[epochs->count - 1].regression.rmse))
+        return STATUS_OK;
+    SCOPED_TEXT lines = {0};
+    for (size_t i = 0; i < epochs->count; i++) {
+        append_word(&lines, real_text(epochs->items[i].regression.r2).text, "\t");
+        append_word(&lines, real_text(epochs->items[i].regression.rmse).text, "\n");
+    }
+    return metadata_add_text(metadata, "epoch_regressions", &lines);
+}
+
+static Status read_regressions(const Metadata *metadata, Epochs *epochs)
+{
+    const char *at = metadata_get(metadata, "epoch_regressions");
+    for (size_t i = 0; at && i < epochs->count; i++) {
+        NumberText r2, rmse;
+        if (!take_word(&at, '\t', r2.text, sizeof r2.text) ||
+            !take_word(&at, '\n', rmse.text, sizeof rmse.text))
+            return STATUS_INVALID;
+        epochs->items[i].regression =
+            (offload_regression){parse_double(r2.text, NULL), parse_double(rmse.text, NULL)};
     }
     return STATUS_OK;
 }
@@ -101,7 +129,9 @@ void epochs_append_table(const Epochs *epochs, const MlpTask *task, Text *text)
         if (headings[i].shown)
             csv_append_cell(text, headings[i].name);
     }
-    text_append(text, ",block,device,emulated\n");
+    const bool is_regression = test && !test->classes && task->model.loss == LOSS_MSE;
+    text_append(text, ",block,device,emulated");
+    text_append(text, is_regression ? ",test_r2,test_rmse\n" : "\n");
     for (size_t epoch = 0; epoch < epochs->count; epoch++) {
         const EpochRecord *record = &epochs->items[epoch];
         text_append(text, integer_text((int64_t)epoch + 1).text);
@@ -115,12 +145,18 @@ void epochs_append_table(const Epochs *epochs, const MlpTask *task, Text *text)
         }
         csv_append_cell(text, record->block);
         csv_append_cell(text, record->device.id);
-        text_append(text, record->figures[FIGURE_EMULATED] != 0 ? ",1\n" : ",0\n");
+        text_append(text, record->figures[FIGURE_EMULATED] != 0 ? ",1" : ",0");
+        if (is_regression)
+            text_printf(text, ",%s,%s", real_text(record->regression.r2).text,
+                        real_text(record->regression.rmse).text);
+        text_append(text, "\n");
     }
 }
 
 #define FORMAT_KEY "offload_checkpoint"
 #define FORMAT "1"
+/* The weights give standardized targets, and nothing else differs. */
+#define FORMAT_WITH_SCALED_TARGETS "2"
 #define PRECISION_KEY "standardize_precision"
 #define TEXT_SUM_KEY "metadata_checksum"
 #define TENSOR_SUM_KEY "tensor_checksum"
@@ -205,7 +241,8 @@ static Status check_fingerprint(const Fingerprint *fingerprint, const Metadata *
 
 static Status describe(const Checkpoint *checkpoint, Metadata *metadata)
 {
-    TRY(metadata_add(metadata, FORMAT_KEY, FORMAT));
+    TRY(metadata_add(metadata, FORMAT_KEY,
+                     checkpoint->scales_targets ? FORMAT_WITH_SCALED_TARGETS : FORMAT));
     TRY(add_fingerprint(checkpoint->fingerprint, metadata));
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         const void *field = (const char *)checkpoint + fields[i].offset;
@@ -223,6 +260,7 @@ static Status describe(const Checkpoint *checkpoint, Metadata *metadata)
     SCOPED_TEXT lines = {0};
     epochs_append_lines(&checkpoint->epochs, &lines);
     TRY(metadata_add_text(metadata, "epochs", &lines));
+    TRY(add_regressions(&checkpoint->epochs, metadata));
     TRY(metadata_add(metadata, TENSOR_SUM_KEY, tensor_sum(checkpoint).text));
     return metadata_add(metadata, TEXT_SUM_KEY,
                         hex_text(metadata_checksum(metadata, TEXT_SUM_KEY)).text);
@@ -271,6 +309,8 @@ static Status read_state(const Safetensors *file, Checkpoint *checkpoint)
     if (!lines || !has_value(metadata, TENSOR_SUM_KEY, tensor_sum(checkpoint).text))
         return STATUS_INVALID;
     TRY(epochs_parse_lines(lines, &checkpoint->epochs));
+    TRY(read_regressions(metadata, &checkpoint->epochs));
+    checkpoint->scales_targets = has_value(metadata, FORMAT_KEY, FORMAT_WITH_SCALED_TARGETS);
     checkpoint->rounds_first = !metadata_get(metadata, PRECISION_KEY);
     checkpoint->device = read_device(metadata, &checkpoint->epochs);
     return STATUS_OK;
@@ -284,7 +324,7 @@ Status checkpoint_read(const char *path, Checkpoint *checkpoint)
         return status == STATUS_INVALID && file.file.is_open ? damaged(path) : status;
     const Metadata *metadata = &file.metadata;
     const char *format = metadata_get(metadata, FORMAT_KEY);
-    if (format && strcmp(format, FORMAT) != 0)
+    if (format && strcmp(format, FORMAT) != 0 && strcmp(format, FORMAT_WITH_SCALED_TARGETS) != 0)
         return FAIL(
             STATUS_INVALID,
             "cannot resume, because %s has format %.16s; use a newer offload, " OR_START_AGAIN,
@@ -305,6 +345,7 @@ Status checkpointer_create(Checkpointer *checkpointer)
     Checkpoint *checkpoint = &checkpointer->checkpoint;
     checkpoint->parameter_count = network_parameter_count(&task->model.network);
     checkpoint->state.parameters = task->model.parameters;
+    checkpoint->scales_targets = model_scales_targets(&task->model);
     if (task->train.dataset)
         checkpoint->moment_count = optimizer_moments(&task->settings->training.optimizer);
     for (int i = 0; i < checkpoint->moment_count; i++)
@@ -364,6 +405,8 @@ static Status read_earlier_run(Checkpointer *checkpointer)
         checkpointer->kept_epochs = checkpointer->checkpoint.epochs.count;
         if (checkpointer->checkpoint.rounds_first)
             TRY(mlp_task_round_inputs_first(checkpointer->task));
+        if (!checkpointer->checkpoint.scales_targets)
+            mlp_task_leave_targets_unscaled(checkpointer->task);
         return check_epochs(checkpointer);
     }
     if (access(output_folder_file(checkpointer->folder, OUTPUT_JOURNAL).text, F_OK) == 0)

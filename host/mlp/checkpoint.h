@@ -6,6 +6,7 @@
 #include "io/output_folder.h"
 #include "mlp/task.h"
 #include "mlp/trainer.h"
+#include "offload.h"
 #include "session/resume.h"
 #include <stdatomic.h>
 
@@ -30,6 +31,7 @@ typedef enum {
 
 typedef struct {
     double figures[FIGURE_COUNT];
+    offload_regression regression; /* NaN where it does not apply, or was not kept */
     char block[BLOCK_NAME_SIZE];
     KeptDevice device; /* emulated if any of its team is */
     /* No file keeps these two. */
@@ -55,6 +57,7 @@ typedef struct {
     EpochProgress progress; /* of the next */
     KeptDevice device;      /* that trained last; its id is empty if that is unknown */
     bool rounds_first;      /* as in a Scaling */
+    bool scales_targets;
 } Checkpoint;
 
 /* The fingerprint, the counts and the state's arrays come in set. Refuses a damaged file, and one

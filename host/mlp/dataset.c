@@ -2,7 +2,8 @@
 
 #include "core/trace.h"
 #include "io/crc_check.h"
-#include "io/number_text.h"
+#include "mlp/labels.h"
+#include "mlp/missing.h"
 #include "mlp/table.h"
 
 #include <inttypes.h>
@@ -15,13 +16,59 @@
 
 typedef struct {
     Dataset *dataset;
+    const MlpSettings *settings;
     const DataSettings *data;
     DataRole role;
     Model *model;
     Loading *loading;
-    bool may_name_classes;
     SampleTable inputs, targets;
+    /* The network is new, so it takes the data's widths. Where the job gave others, the first
+     * refusal waits here until both are known. */
+    bool takes_widths;
+    Error misfit;
 } Opening;
+
+/* The last error says how the data's width differs from the network's. */
+static Status take_width(Opening *opening, size_t layer, uint64_t width, const Place *place)
+{
+    uint64_t *own = &opening->model->network.widths[layer];
+    if (!opening->takes_widths || !width || width > NETWORK_MAX_WIDTH)
+        return STATUS_INVALID;
+    if (*own && opening->misfit.status == STATUS_OK) {
+        status_at(STATUS_INVALID, place);
+        opening->misfit = *error_last();
+    }
+    *own = width;
+    return STATUS_OK;
+}
+
+static Status take_outputs(Opening *opening, uint64_t width)
+{
+    const DataSettings *data = opening->data;
+    return take_width(opening, opening->model->network.layer_count, width,
+                      data->has_label_columns ? &data->x.place : &data->y.place);
+}
+
+static Status settle_widths(Opening *opening, const Network *before)
+{
+    const Network *network = &opening->model->network;
+    SCOPED_TEXT layers = {0};
+    append_layers(&layers, network);
+    if (opening->misfit.status != STATUS_OK) {
+        fail_with(&opening->misfit);
+        error_append("\nFor the data as it is, write layers = %s", text_string(&layers));
+        if (opening->inputs.was_table)
+            error_append(", or \"auto\" as the first and the last width");
+        return STATUS_INVALID;
+    }
+    Text *notice = &opening->dataset->notice;
+    if (network->widths[0] != before->widths[0] || !network_outputs(before)) {
+        notice_begin(notice, opening->dataset->name);
+        text_printf(notice, "the layers are %s", text_string(&layers));
+    }
+    TRY(text_status(&layers));
+    return text_status(notice);
+}
 
 static Status open_array(const Opening *opening, const DataFile *file, SampleTable *table,
                          InputFile **opened, const Tensor **array)
@@ -45,139 +92,164 @@ static Status open_array(const Opening *opening, const DataFile *file, SampleTab
     return rows_refuse_complex(*array, spec.path);
 }
 
+/* The first width may also count a table's columns, before their categories become inputs. */
+static Status fit_inputs(Opening *opening, const Rows *rows)
+{
+    Model *model = opening->model;
+    uint64_t *inputs = &model->network.widths[0];
+    if (opening->takes_widths && encoding_has_columns(&model->encoding, *inputs))
+        *inputs = rows->width;
+    if (rows->width == *inputs)
+        return STATUS_OK;
+    const char *remedy = opening->takes_widths ? "" : "correct the first number in layers, or ";
+    if (model->encoding.categories.count && !opening->inputs.was_table)
+        remedy = "give a table, since the network has an input for each category of text, or ";
+    error_set(STATUS_INVALID,
+              "%s has %" PRIu64 " inputs in each row, being of shape %s, but the network "
+              "takes %" PRIu64 "; %s%s",
+              rows->array.path, rows->width, shape_text(&rows->array.shape).text, *inputs, remedy,
+              opening->inputs.was_table ? "pick the inputs with columns"
+                                        : "give a row for each sample");
+    return take_width(opening, 0, rows->width, &opening->data->x.place);
+}
+
 static Status open_inputs(Opening *opening)
 {
     Dataset *dataset = opening->dataset;
     const Tensor *array;
     TRY(open_array(opening, &opening->data->x, &opening->inputs, &dataset->x_file, &array));
     dataset->name = array->path;
-    const uint64_t inputs = opening->model->network.widths[0];
+    if (opening->data->categories.count && !opening->inputs.was_table)
+        return FAIL(STATUS_INVALID, "%s is not a table, so it takes no categories; leave that out",
+                    array->path);
     Rows rows = rows_of(array, false);
     if (opening->role == DATA_PREDICT && !opening->inputs.was_table)
-        TRY(rows_to_predict(array, inputs, array->path, &rows, &dataset->single));
-    if (rows.width != inputs)
-        return FAIL(STATUS_INVALID,
-                    "%s has %" PRIu64 " inputs in each row, being of shape %s, but the network "
-                    "takes %" PRIu64 "; %s",
-                    array->path, rows.width, shape_text(&array->shape).text, inputs,
-                    opening->inputs.was_table
-                        ? "correct the first number in layers, or pick the inputs with columns"
-                        : "correct the first number in layers, or give a row for each sample");
+        TRY(rows_to_predict(array, opening->model->network.widths[0], array->path, &rows,
+                            &dataset->single));
+    TRY(fit_inputs(opening, &rows));
     if (!rows.count && opening->role != DATA_PREDICT)
         return FAIL(STATUS_INVALID, "%s has no rows; give at least one sample", array->path);
     rows.origins = dataset->origins = opening->inputs.origins;
     opening->inputs.origins = NULL;
+    dataset->x.rows = rows;
+    if (opening->misfit.status != STATUS_OK)
+        return STATUS_OK;
     if (rows.count)
-        TRY(store_load(&dataset->x, &rows, opening->inputs.exact, opening->loading));
-    else
-        dataset->x.rows = rows;
+        TRY(store_load(&dataset->x, &rows, opening->inputs.exact, dataset->missing,
+                       opening->loading));
     return crc_check_finish(array->crc_check, STATUS_INVALID, opening->loading->poll);
 }
 
-static Status read_labels(const Opening *opening, const Rows *rows)
+/* The last error says that the labels have another count of classes than the network. */
+static Status take_classes(Opening *opening, uint64_t count)
 {
-    enum { STEP = 4096 };
-    double labels[STEP];
-    for (uint64_t row = 0; row < rows->count; row++) {
-        if (row % STEP == 0) {
-            TRY(poll_caller(opening->loading->poll));
-            TRY(rows_read_doubles(rows, row, min_u64(STEP, rows->count - row), labels));
-        }
-        const double label = labels[row % STEP];
-        if (check_label(label, network_classes(&opening->model->network)) != STATUS_OK) {
-            const bool whole = fabs(label) < 0x1p53 && label == floor(label);
-            return FAIL(STATUS_INVALID, "%s, row %" PRIu64 " (from 0): the label %s %s",
-                        rows->array.path, row,
-                        (whole ? integer_text((int64_t)label) : real_text(label)).text,
-                        error_last()->message);
-        }
-        opening->dataset->classes[row] = (int32_t)label;
-    }
-    return STATUS_OK;
+    const bool may_change = count > 1 && opening->model->network.final != FINAL_SIGMOID;
+    return may_change ? take_outputs(opening, count) : STATUS_INVALID;
 }
 
-static Status class_of_one_hot(const Rows *rows, uint64_t row, const float *values, int32_t *label)
+static Status fit_named_classes(Opening *opening, const char *path)
 {
-    uint64_t ones = 0, zeros = 0;
-    for (uint64_t i = 0; i < rows->width; i++) {
-        ones += values[i] == 1;
-        zeros += values[i] == 0;
-        *label = values[i] == 1 ? (int32_t)i : *label;
-    }
-    if (ones != 1 || zeros != rows->width - 1)
-        return FAIL(STATUS_INVALID,
-                    "%s, row %" PRIu64 " (from 0): the targets are not one-hot; give each row a "
-                    "single 1 among zeros, or for regression set loss = \"mse\"",
-                    rows->array.path, row);
-    return STATUS_OK;
-}
-
-static Status read_one_hot(const Opening *opening, const Rows *rows)
-{
-    const uint64_t width = rows->width, step = rows_per_piece(width);
-    SCOPED_MEMORY float *piece = NULL;
-    TRY(ALLOCATE(piece, step * width));
-    for (uint64_t first = 0; first < rows->count; first += step) {
-        const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll_caller(opening->loading->poll));
-        TRY(rows_read(rows, first, count, 1, piece, width * sizeof *piece));
-        TRY(rows_check_finite(rows->array.path, piece, first, count, width));
-        for (uint64_t i = 0; i < count; i++)
-            TRY(class_of_one_hot(rows, first + i, piece + i * width,
-                                 &opening->dataset->classes[first + i]));
-    }
-    return STATUS_OK;
-}
-
-/* Beyond them, the cross-entropy of sigmoids has no least value. */
-static Status check_probabilities(const Rows *rows, const char *path, Poll poll)
-{
-    const uint64_t width = rows->width, step = rows_per_piece(width);
-    SCOPED_MEMORY float *piece = NULL;
-    TRY(ALLOCATE(piece, step * width));
-    for (uint64_t first = 0; first < rows->count; first += step) {
-        const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll_caller(poll));
-        TRY(rows_read(rows, first, count, 1, piece, width * sizeof *piece));
-        for (uint64_t i = 0; i < count * width; i++) {
-            if (piece[i] < 0 || piece[i] > 1)
-                return FAIL(STATUS_INVALID,
-                            "%s, row %" PRIu64 " (from 0): the target %.7g is no probability; give "
-                            "each sigmoid a target from 0 to 1, or set loss = \"mse\"",
-                            path, first + i / width, piece[i]);
-        }
-    }
-    return STATUS_OK;
-}
-
-/* Gives the model the text labels that the table met, and numbers the rows in their order. */
-static Status name_classes(Opening *opening, const char *path)
-{
-    SampleTable *table = &opening->targets;
-    Dataset *dataset = opening->dataset;
-    const size_t count = table->classes.names.count;
-    const uint64_t outputs = network_outputs(&opening->model->network);
-    if (!opening->may_name_classes)
+    const SampleTable *table = &opening->targets;
+    const Names *names = &table->classes.names;
+    if (!table->may_name_classes)
         return FAIL(STATUS_INVALID,
                     "%s has text labels (%s), but the network was trained on numbered classes; "
                     "label all the data in the same way",
-                    path, names_text(&table->classes.names).text);
-    if (count != network_classes(&opening->model->network))
+                    path, names_text(names).text);
+    if (names->count == network_classes(&opening->model->network))
+        return STATUS_OK;
+    if (table->misfit.length)
+        error_set(STATUS_INVALID, "%s", text_string(&table->misfit));
+    else
+        error_set(STATUS_INVALID,
+                  "%s has %zu class%s (%s); give the last layer an output for each, and at least 2",
+                  path, names->count, names->count == 1 ? "" : "es", names_text(names).text);
+    return take_classes(opening, names->count);
+}
+
+static Status refuse_numbers(const Opening *opening, const Rows *rows, const double *labels,
+                             const Integers *numbers)
+{
+    SCOPED_TEXT list = {0};
+    append_numbers(&list, numbers);
+    if (!network_outputs(&opening->model->network))
         return FAIL(STATUS_INVALID,
-                    "%s has %zu class%s (%s), but the last layer has %" PRIu64
-                    " outputs; give that layer one for each class",
-                    path, count, count == 1 ? "" : "es", names_text(&table->classes.names).text,
-                    outputs);
-    return classes_sort(&table->classes, dataset->classes, dataset->x.rows.count,
-                        &opening->model->classes);
+                    "%s has %zu different label%s (%s); for regression end layers with 1, or for "
+                    "two or more classes set loss = \"cross_entropy\"",
+                    rows->array.path, numbers->count, numbers->count == 1 ? "" : "s",
+                    text_string(&list));
+    if (opening->targets.misfit.length)
+        error_set(STATUS_INVALID, "%s", text_string(&opening->targets.misfit));
+    else
+        labels_to_classes(rows, labels, opening->model, opening->dataset->classes);
+    error_append(", or give that layer an output for each of the %zu labels (%s), or for "
+                 "regression 1",
+                 numbers->count, text_string(&list));
+    return STATUS_INVALID;
+}
+
+/* Labels from 0 to the last output are those outputs, whether or not all occur. */
+static Status number_classes(Opening *opening, const Rows *rows, const double *labels,
+                             Integers *numbers)
+{
+    enum { SURELY_CLASSES = 20 }; /* more whole numbers may as well be targets */
+    Model *model = opening->model;
+    const uint64_t classes = network_classes(&model->network);
+    TRY(labels_find_numbers(labels, rows->count, classes, numbers));
+    if (!numbers->count)
+        return STATUS_OK;
+    if (numbers->count != classes) {
+        const Status status = refuse_numbers(opening, rows, labels, numbers);
+        if (!classes && numbers->count > SURELY_CLASSES && !opening->settings->loss_given.given)
+            return status;
+        TRY(take_classes(opening, numbers->count));
+    }
+    if (numbers->items[0] != 0 ||
+        numbers->items[numbers->count - 1] != (int64_t)numbers->count - 1) {
+        model->class_numbers = *numbers;
+        *numbers = (Integers){0};
+    }
+    return STATUS_OK;
+}
+
+static void integers_free(Integers *integers)
+{
+    free(integers->items);
 }
 
 static Status read_classes(Opening *opening, const Rows *rows)
 {
-    TRY(ALLOCATE(opening->dataset->classes, rows->count));
-    TRY(rows->width == 1 ? read_labels(opening, rows) : read_one_hot(opening, rows));
-    const bool new_names = opening->targets.classes.names.count && !opening->model->classes.count;
-    return new_names ? name_classes(opening, rows->array.path) : STATUS_OK;
+    Dataset *dataset = opening->dataset;
+    Model *model = opening->model;
+    SampleTable *table = &opening->targets;
+    TRY(ALLOCATE(dataset->classes, rows->count));
+    if (rows->width > 1)
+        return labels_read_one_hot(rows, dataset->missing, opening->loading->poll,
+                                   dataset->classes);
+    SCOPED_MEMORY double *labels = NULL;
+    SCOPED(integers_free) Integers numbers = {0};
+    TRY(labels_read(rows, dataset->missing, opening->loading->poll, &labels));
+    const bool has_new_names = table->classes.names.count && !model->classes.count;
+    if (has_new_names)
+        TRY(fit_named_classes(opening, rows->array.path));
+    else if (table->may_number_classes)
+        TRY(number_classes(opening, rows, labels, &numbers));
+    TRY(labels_to_classes(rows, labels, model, dataset->classes));
+    return has_new_names
+               ? classes_sort(&table->classes, dataset->classes, rows->count, &model->classes)
+               : STATUS_OK;
+}
+
+static Status fit_targets(Opening *opening, const Rows *rows)
+{
+    const uint64_t outputs = network_outputs(&opening->model->network);
+    if (rows->width == outputs || (rows->width == 1 && targets_are_labels(opening->model, 1)))
+        return STATUS_OK;
+    error_set(STATUS_INVALID,
+              "%s has %" PRIu64 " targets in each row, but the last layer has %" PRIu64
+              " outputs; correct the last number in layers, or give a class for each row",
+              rows->array.path, rows->width, outputs);
+    return take_outputs(opening, rows->width);
 }
 
 static Status open_targets(Opening *opening, const DataFile *file)
@@ -187,24 +259,22 @@ static Status open_targets(Opening *opening, const DataFile *file)
     const Tensor *array;
     TRY(open_array(opening, file, &opening->targets, &dataset->y_file, &array));
     const Rows rows = rows_of(array, false);
-    const uint64_t outputs = network_outputs(&model->network), count = dataset->x.rows.count;
+    const uint64_t count = dataset->x.rows.count;
     const bool may_lack_header = opening->targets.was_table && rows.count + 1 == count;
     if (rows.count != count)
         return FAIL(STATUS_INVALID, "%s has %" PRIu64 " rows, but %s has %" PRIu64 "; %s",
                     rows.array.path, rows.count, dataset->name, count,
                     may_lack_header ? "if its first line is a label too, set header = false"
                                     : "give one target for each sample");
-    if (rows.width != 1 && rows.width != outputs)
-        return FAIL(STATUS_INVALID,
-                    "%s has %" PRIu64 " targets in each row, but the last layer has %" PRIu64
-                    " outputs; correct the last number in layers, or give a class for each row",
-                    rows.array.path, rows.width, outputs);
+    TRY(fit_targets(opening, &rows));
+    if (rows.width > 1 && opening->misfit.status != STATUS_OK)
+        return STATUS_OK;
     if (targets_are_labels(model, rows.width) || loss_takes_classes(model->loss, &model->network))
         TRY(read_classes(opening, &rows));
     else
-        TRY(store_load(&dataset->y, &rows, false, opening->loading));
+        TRY(store_load(&dataset->y, &rows, false, dataset->missing, opening->loading));
     if (!dataset->classes && model->loss == LOSS_CROSS_ENTROPY)
-        TRY(check_probabilities(&dataset->y.rows, rows.array.path, opening->loading->poll));
+        TRY(labels_check_probabilities(&dataset->y.rows, rows.array.path, opening->loading->poll));
     return crc_check_finish(array->crc_check, STATUS_INVALID, opening->loading->poll);
 }
 
@@ -231,34 +301,54 @@ static Status open_files(Opening *opening)
 {
     const DataSettings *data = opening->data;
     const DataFile *targets = data->has_label_columns ? &data->x : &data->y;
-    TRY(status_at(open_inputs(opening), &data->x.place));
-    return opening->role == DATA_PREDICT
-               ? STATUS_OK
-               : status_at(open_targets(opening, targets), &targets->place);
+    Network *network = &opening->model->network;
+    const Network before = *network;
+    Status status = status_at(open_inputs(opening), &data->x.place);
+    if (status == STATUS_OK && opening->role != DATA_PREDICT)
+        status = status_at(open_targets(opening, targets), &targets->place);
+    if (status == STATUS_OK)
+        status = settle_widths(opening, &before);
+    if (status == STATUS_OK)
+        return missing_find(opening->dataset, opening->role, opening->model,
+                            opening->loading->poll);
+    if (opening->takes_widths)
+        *network = before;
+    return status;
 }
 
 Status dataset_open(Dataset *dataset, const MlpSettings *settings, DataRole role, Model *model,
                     Loading *loading)
 {
     TRACE("open inputs");
-    const SampleTable table = {data_settings(settings, role), &settings->train, model,
-                               .names_model = role == DATA_TRAIN};
+    const DataSettings *data = data_settings(settings, role);
+    const bool trains = role == DATA_TRAIN, is_settled = model->described || model->is_trained;
+    /* Weights from elsewhere that are only tested take the classes of a job's test data. */
+    const bool gives_classes =
+        trains || (!settings->train.given && !model->described && !data->x.array);
+    const bool takes_widths = trains && !settings->weights.spec.path && !is_settled;
+    dataset->missing = missing_setting(settings, data);
+    if (!dataset->missing && model->fills)
+        dataset->missing = MISSING_MEAN;
+    const SampleTable table = {data,
+                               &settings->train,
+                               model,
+                               .names_model = trains,
+                               .missing = dataset->missing,
+                               .notice = &dataset->notice,
+                               .may_name_classes = gives_classes && !model->class_numbers.count,
+                               .may_number_classes = gives_classes && !is_settled &&
+                                                     !model->classes.count &&
+                                                     !model->class_numbers.count,
+                               .may_add_classes = takes_widths};
     Opening opening = {
-        dataset,
-        table.data,
-        role,
-        model,
-        loading,
-        .may_name_classes = role == DATA_TRAIN || (!settings->train.given && !model->described),
-        table,
-        table};
+        dataset, settings, data, role, model, loading, table, table, .takes_widths = takes_widths};
     opening.inputs.exact = settings->standardize || model->scaling.means;
     opening.targets.reads_targets = true;
-    const Status status = opening.data->random_rows ? generate(&opening, settings->training.seed)
-                                                    : open_files(&opening);
+    const Status status =
+        data->random_rows ? generate(&opening, settings->training.seed) : open_files(&opening);
     sample_table_free(&opening.inputs);
     sample_table_free(&opening.targets);
-    return status_at(status, &opening.data->place);
+    return status_at(status, &data->place);
 }
 
 void dataset_close(Dataset *dataset)
@@ -267,6 +357,8 @@ void dataset_close(Dataset *dataset)
     store_free(&dataset->y);
     free(dataset->origins);
     free(dataset->classes);
+    free(dataset->complete);
+    text_free(&dataset->notice);
     input_file_release(&dataset->x_file);
     input_file_release(&dataset->y_file);
     *dataset = (Dataset){0};
@@ -287,6 +379,8 @@ Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
         TRY(poll_caller(poll));
         TRY(rows_read_scaled(rows, first, count, &model->scaling, piece,
                              rows->width * sizeof *piece));
+        if (rows->has_missing)
+            missing_fill(model, piece, count, rows->width * sizeof *piece);
         TRY(rows_check_fp16(dataset->name, model, piece, first, count));
     }
     return STATUS_OK;
@@ -297,102 +391,11 @@ Status dataset_verify(const Dataset *dataset)
     InputFile *const files[] = {dataset->x_file, dataset->y_file};
     const Tensor *const arrays[] = {&dataset->x.rows.array, &dataset->y.rows.array};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (files[i] && arrays[i]->kind == STORAGE_FILE &&
-            arrays[i]->fd == files[i]->file.source_fd)
+        if (!files[i])
+            continue;
+        if (arrays[i]->kind == STORAGE_CHUNKED ||
+            (arrays[i]->kind == STORAGE_FILE && arrays[i]->fd == files[i]->file.source_fd))
             TRY(input_file_verify(files[i]));
     }
     return STATUS_OK;
-}
-
-/* The samples in `numbers` or, if that is NULL, those from `first` on. */
-typedef struct {
-    const Subset *subset;
-    const uint64_t *numbers;
-    uint64_t first, count;
-} Selection;
-
-static uint64_t row_of(const Selection *selection, uint64_t i)
-{
-    return subset_row(selection->subset,
-                      selection->numbers ? selection->numbers[i] : selection->first + i);
-}
-
-static Status read_runs(const Selection *selection, const Rows *rows, const Scaling *scaling,
-                        void *to, uint64_t stride)
-{
-    enum { AHEAD = 2 };
-    for (uint64_t i = 0, length; i < selection->count; i += length) {
-        const uint64_t row = row_of(selection, i);
-        for (length = 1;
-             i + length < selection->count && row_of(selection, i + length) == row + length;)
-            length++;
-        if (i + length + AHEAD <= selection->count)
-            rows_prefetch(rows, row_of(selection, i + length + AHEAD - 1));
-        TRY(rows_read_scaled(rows, row, length, scaling, (float *)((char *)to + i * stride),
-                             stride));
-    }
-    return STATUS_OK;
-}
-
-static Status read_selection(const Selection *selection, const SampleRows *to)
-{
-    const Dataset *dataset = selection->subset->dataset;
-    const Model *model = selection->subset->model;
-    TRY(read_runs(selection, &dataset->x.rows, &model->scaling, to->x, to->x_stride));
-    if (!to->y)
-        return STATUS_OK;
-    if (!dataset->classes)
-        return read_runs(selection, &dataset->y.rows, &(Scaling){.factor = 1}, to->y, to->y_stride);
-    for (uint64_t i = 0; i < selection->count; i++) {
-        const int32_t label = dataset->classes[row_of(selection, i)];
-        void *target = (char *)to->y + i * to->y_stride;
-        if (loss_takes_classes(model->loss, &model->network)) {
-            *(int32_t *)target = label;
-        } else if (network_is_binary(&model->network)) {
-            *(float *)target = (float)label;
-        } else {
-            memset(target, 0, network_outputs(&model->network) * sizeof(float));
-            ((float *)target)[label] = 1;
-        }
-    }
-    return STATUS_OK;
-}
-
-Status subset_gather(const Subset *subset, const uint64_t *numbers, size_t count,
-                     const SampleRows *to)
-{
-    return read_selection(&(Selection){subset, numbers, 0, count}, to);
-}
-
-Status subset_read(const Subset *subset, uint64_t first, uint64_t count, float *inputs,
-                   float *targets)
-{
-    const Network *network = &subset->model->network;
-    const uint64_t words =
-        loss_takes_classes(subset->model->loss, network) ? 1 : network_outputs(network);
-    SampleRows to = {.x_stride = network->widths[0] * sizeof(float),
-                     .y_stride = words * sizeof(float)};
-    to.x = inputs;
-    to.y = targets;
-    return read_selection(&(Selection){subset, NULL, first, count}, &to);
-}
-
-/* Fisher and Yates's shuffle, inside out. With 64 random bits a draw, the bias is beyond measuring.
- */
-void samples_shuffle(uint64_t seed, const char *purpose, uint32_t epoch, uint64_t *order,
-                     uint64_t count)
-{
-    enum { DRAWS_AT_ONCE = 512 };
-    const PhiloxStream stream = philox_stream(seed, purpose, epoch, 0);
-    uint32_t words[2 * DRAWS_AT_ONCE];
-    for (uint64_t i = 0; i < count; i++) {
-        if (i % DRAWS_AT_ONCE == 0)
-            philox_fill(&stream, 2 * i, COUNT_OF(words), words);
-        const uint32_t *draw = words + 2 * (i % DRAWS_AT_ONCE);
-        const unsigned __int128 bits = draw[0] | (uint64_t)draw[1] << 32;
-        const uint64_t other = (uint64_t)(bits * (i + 1) >> 64);
-        order[i] = i;
-        order[i] = order[other];
-        order[other] = i;
-    }
 }

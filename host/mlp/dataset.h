@@ -21,10 +21,14 @@ typedef struct {
     double *origins;  /* of x's rows */
     int32_t *classes; /* of each row, in place of y; or NULL */
     bool single;      /* there is one sample to predict, with no axis for rows */
+    Missing missing;
+    uint64_t *complete; /* the rows that are left, if some are dropped for missing values */
+    uint64_t complete_count;
+    Text notice; /* for the user, a line for each; usually empty */
 } Dataset;
 
-/* Reads and checks all of it. The model takes from training data the names that it lacks. Call
- * dataset_close whether or not this succeeds. */
+/* Reads and checks all of it. The model takes from training data the names, the classes and the
+ * widths that it lacks. Call dataset_close whether or not this succeeds. */
 Status dataset_open(Dataset *dataset, const MlpSettings *settings, DataRole role, Model *model,
                     Loading *loading);
 void dataset_close(Dataset *dataset);
@@ -41,6 +45,13 @@ typedef struct {
     uint64_t count;
 } Subset;
 
+/* The rows that are not dropped. */
+static inline Subset subset_of(const Dataset *dataset, const Model *model)
+{
+    return (Subset){dataset, model, dataset->complete,
+                    dataset->complete ? dataset->complete_count : dataset->x.rows.count};
+}
+
 static inline uint64_t subset_row(const Subset *subset, uint64_t number)
 {
     return subset->rows ? subset->rows[number] : number;
@@ -53,7 +64,8 @@ typedef struct {
     uint64_t x_stride, y_stride;
 } SampleRows;
 
-/* Writes the samples with these numbers, scaled and checked. Several threads may call it at once.
+/* Writes the samples with these numbers, scaled and checked, and with missing values filled in
+ * if that is what the dataset does with them. Several threads may call it at once.
  * Consecutive numbers are the fast case. */
 Status subset_gather(const Subset *subset, const uint64_t *numbers, size_t count,
                      const SampleRows *to);

@@ -3,24 +3,26 @@
 #include "core/trace.h"
 #include "io/csv.h"
 #include "io/npy.h"
-#include "mlp/rows.h"
+#include "mlp/missing.h"
+#include "mlp/regression.h"
 #include "runtime/gather.h"
 #include "runtime/kept.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_ROWS = 512, ARRAYS_SHARE = 4, KEPT_ROWS_BETWEEN_POLLS = 1 << 15 };
+enum { ARRAYS_SHARE = 4, KEPT_ROWS_BETWEEN_POLLS = 1 << 15 };
 
 Status inference_open(Inference *inference, const Placement *placement, const Model *model,
                       uint64_t usual_rows)
 {
     const uint64_t inputs = model->network.widths[0], outputs = network_outputs(&model->network);
     const uint64_t row_bytes = (inputs + 2 * outputs) * sizeof(float);
-    usual_rows = max_u64(min_u64(usual_rows, MOST_ROWS), 1);
+    usual_rows = max_u64(min_u64(usual_rows, INFERENCE_MOST_ROWS), 1);
     const uint64_t rows =
-        max_u64(min_u64(MOST_ROWS, placement->memory / ARRAYS_SHARE / row_bytes), 1);
+        max_u64(min_u64(INFERENCE_MOST_ROWS, placement->memory / ARRAYS_SHARE / row_bytes), 1);
     *inference = (Inference){.model = model,
                              .precision = placement->precision,
                              .device = placement->device,
@@ -59,13 +61,47 @@ static Status check_outputs(const Inference *inference, const float *outputs, ui
                     : "scale the inputs as they were scaled in training");
 }
 
+/* Turns the missing values of the rows that are to be dropped into zeros. */
+static void set_missing_aside(Inference *inference, uint64_t count)
+{
+    const uint64_t width = inference->model->network.widths[0];
+    inference->dropped_count = 0;
+    for (uint64_t row = 0; model_missing(inference->model) == MISSING_DROP && row < count; row++) {
+        float *values = inference->inputs + row * width;
+        if (all_finite(values, width))
+            continue;
+        memset(values, 0, width * sizeof *values);
+        inference->dropped[inference->dropped_count++] = (uint16_t)row;
+    }
+}
+
+/* Makes the network's outputs the user's. */
+static Status finish_outputs(const Inference *inference, float *outputs, uint64_t first,
+                             uint64_t count)
+{
+    const uint64_t width = network_outputs(&inference->model->network);
+    outputs_scale_back(inference->model, outputs, count);
+    TRY(check_outputs(inference, outputs, first, count));
+    for (size_t i = 0; i < inference->dropped_count; i++) {
+        for (uint64_t output = 0; output < width; output++)
+            outputs[inference->dropped[i] * width + output] = NAN;
+    }
+    return STATUS_OK;
+}
+
 static Status read_inputs(Inference *inference, const Rows *rows, const char *name, uint64_t first,
                           uint64_t count)
 {
     const Model *model = inference->model;
     TRY(rows_read_scaled(rows, first, count, &model->scaling, inference->inputs,
                          rows->width * sizeof(float)));
-    TRY(rows_check_finite(name, inference->inputs, first, count, rows->width));
+    const Missing missing = model_missing(model);
+    TRY(rows_check_finite(name, inference->inputs, first, count, rows->width, missing));
+    if (missing == MISSING_MEAN && !all_finite(inference->inputs, count * rows->width)) {
+        TRY(model_require_fills(model));
+        missing_fill(model, inference->inputs, count, rows->width * sizeof(float));
+    }
+    set_missing_aside(inference, count);
     return inference->precision == PRECISION_FP16
                ? rows_check_fp16(name, model, inference->inputs, first, count)
                : STATUS_OK;
@@ -91,11 +127,12 @@ Status inference_run(Inference *inference, const Rows *rows, const char *name, P
             TRY(poll_caller(poll));
         TRY(read_inputs(inference, rows, name, first, count));
         TRY(predict(inference, count, false, outputs + first * width, poll));
+        TRY(finish_outputs(inference, outputs + first * width, first, count));
     }
-    return check_outputs(inference, outputs, 0, rows->count);
+    return STATUS_OK;
 }
 
-/* `done` stays false if the device has no room for this,  or something overflows. */
+/* `done` stays false if the device has no room for this, or something overflows or is missing. */
 static Status run_on_device(Inference *inference, Tensor x, Tensor outputs, Poll poll, bool *done)
 {
     Predictor *predictor = inference->predictor;
@@ -118,11 +155,15 @@ static Status run_on_device(Inference *inference, Tensor x, Tensor outputs, Poll
             TRY(poll_caller(poll));
         if (!is_there) {
             TRY(read_inputs(inference, &rows, rows.array.path, first, from.shape.dims[0]));
+            if (inference->dropped_count)
+                return STATUS_OK;
             from = tensor_in_memory(DTYPE_FLOAT32, &from.shape, inference->inputs);
         }
         TRY(predictor_run_on_device(predictor, &from, &to,
                                     first + step < rows.count ? NULL : done));
     }
+    if (*done && outputs.kind != STORAGE_DEVICE)
+        outputs_scale_back(inference->model, outputs.data, rows.count);
     return STATUS_OK;
 }
 
@@ -164,11 +205,15 @@ uint64_t best_class(const Network *network, const float *outputs)
                                       : first_largest(outputs, network_outputs(network));
 }
 
-const char *class_label(const Model *model, uint64_t label, NumberText *room)
+const char *class_label(const Model *model, const float *outputs, NumberText *room)
 {
+    const uint64_t label = best_class(&model->network, outputs);
+    if (isnan(outputs[0]))
+        return "";
     if (model->classes.count)
         return model->classes.items[label];
-    *room = integer_text((int64_t)label);
+    *room = integer_text(model->class_numbers.count ? model->class_numbers.items[label]
+                                                    : (int64_t)label);
     return room->text;
 }
 
@@ -212,6 +257,7 @@ static Status run_piece(Inference *inference, const Subset *data, uint64_t first
     if (status != STATUS_OK)
         TRY(dataset_verify(data->dataset)); /* a changed file explains a failure best */
     TRY(status);
+    set_missing_aside(inference, data->dataset->x.rows.has_missing ? count : 0);
     return predict(inference, count, is_test && model->loss == LOSS_CROSS_ENTROPY,
                    inference->outputs, poll);
 }
@@ -236,7 +282,7 @@ static bool is_right(const Model *model, const float *outputs, uint64_t label)
 }
 
 Status inference_score(Inference *inference, const Subset *data, bool must_be_finite, Poll poll,
-                       offload_test *score)
+                       Score *score)
 {
     TRACE("test");
     const uint64_t width = network_outputs(&inference->model->network);
@@ -244,9 +290,14 @@ Status inference_score(Inference *inference, const Subset *data, bool must_be_fi
     const double start = clock_seconds();
     double loss = 0;
     uint64_t correct = 0;
+    SCOPED(residuals_free) Residuals residuals = {0};
+    if (!classes && inference->model->loss == LOSS_MSE)
+        TRY(residuals_create(inference->model, &residuals));
     for (uint64_t first = 0; first < data->count; first += inference->rows) {
         const uint64_t count = min_u64(inference->rows, data->count - first);
         TRY(run_piece(inference, data, first, count, true, poll));
+        if (classes) /* whose one-hot rows are never scaled */
+            outputs_scale_back(inference->model, inference->outputs, count);
         if (must_be_finite)
             TRY(check_outputs(inference, inference->outputs, first, count));
         for (uint64_t i = 0; i < count; i++) {
@@ -254,11 +305,15 @@ Status inference_score(Inference *inference, const Subset *data, bool must_be_fi
             const uint64_t label = classes ? (uint64_t)classes[subset_row(data, first + i)] : 0;
             loss += loss_of(inference->model, outputs, inference->targets + i * width, label);
             correct += is_right(inference->model, outputs, label);
+            if (residuals.outputs)
+                residuals_add(&residuals, inference->model, outputs,
+                              inference->targets + i * width);
         }
     }
-    *score = (offload_test){(int64_t)data->count, loss / (double)data->count,
-                            classes ? (double)correct / (double)data->count : NAN,
-                            clock_seconds() - start};
+    score->regression = residuals_score(&residuals, inference->model);
+    score->test = (offload_test){(int64_t)data->count, loss / (double)data->count,
+                                 classes ? (double)correct / (double)data->count : NAN,
+                                 clock_seconds() - start};
     return dataset_verify(data->dataset);
 }
 
@@ -291,8 +346,10 @@ void append_label_row(const Model *model, uint64_t row, const float *outputs, Te
     const uint64_t label = best_class(&model->network, outputs);
     NumberText room;
     text_append(lines, integer_text((int64_t)row).text);
-    csv_append_cell(lines, class_label(model, label, &room));
-    if (model->loss == LOSS_CROSS_ENTROPY)
+    csv_append_cell(lines, class_label(model, outputs, &room));
+    if (model->loss == LOSS_CROSS_ENTROPY && isnan(outputs[0]))
+        text_append(lines, ",");
+    else if (model->loss == LOSS_CROSS_ENTROPY)
         append_probability(probability_of(&model->network, outputs, label), lines);
     text_append(lines, "\n");
 }
@@ -328,7 +385,7 @@ Status inference_write(Inference *inference, const Subset *data, OutputFolder *f
     for (uint64_t first = 0; first < data->count; first += inference->rows) {
         const uint64_t count = min_u64(inference->rows, data->count - first);
         TRY(run_piece(inference, data, first, count, false, poll));
-        TRY(check_outputs(inference, inference->outputs, first, count));
+        TRY(finish_outputs(inference, inference->outputs, first, count));
         TRY(tensor_write(&array, first * row_bytes, inference->outputs, count * row_bytes));
         for (uint64_t i = 0; model->classifier && i < count; i++)
             append_label_row(model, first + i, inference->outputs + i * width, &lines);

@@ -11,6 +11,8 @@
 #define PREDICTIONS_ARRAY "predictions.npy"
 #define PREDICTIONS_TABLE "predictions.csv"
 
+enum { INFERENCE_MOST_ROWS = 512 };
+
 /* Closed when zeroed. */
 typedef struct {
     const Model *model;
@@ -19,6 +21,9 @@ typedef struct {
     Predictor *predictor;
     uint64_t rows; /* that the arrays hold */
     float *inputs, *outputs, *targets;
+    /* The rows of `inputs` that had missing values, and are to get NaN as their outputs. */
+    uint16_t dropped[INFERENCE_MOST_ROWS];
+    size_t dropped_count;
 } Inference;
 
 /* For about `usual_rows` at a time. Call inference_close whether or not this succeeds. */
@@ -32,10 +37,15 @@ Status inference_run(Inference *inference, const Rows *rows, const char *name, P
  * there is room, and the device can scale it. After a failure, `outputs` may hold anything. */
 Status inference_run_kept(Inference *inference, const Tensor *x, const Tensor *outputs, Poll poll);
 
+typedef struct {
+    offload_test test;
+    offload_regression regression; /* NaN unless the loss is mse and the targets are numbers */
+} Score;
+
 /* Outputs that overflow spoil the loss or, if they `must_be_finite`, are a failure. The accuracy is
  * NaN where there are no classes. */
 Status inference_score(Inference *inference, const Subset *data, bool must_be_finite, Poll poll,
-                       offload_test *score);
+                       Score *score);
 /* Writes the outputs and, for a classifier, the labels. */
 Status inference_write(Inference *inference, const Subset *data, OutputFolder *folder, Poll poll);
 
@@ -45,7 +55,8 @@ void append_label_row(const Model *model, uint64_t row, const float *outputs, Te
 
 /* That of the first of the largest outputs; of two, the second if one sigmoid is above a half. */
 uint64_t best_class(const Network *network, const float *outputs);
-/* Its name, or else its number, which is kept in `room`. */
-const char *class_label(const Model *model, uint64_t label, NumberText *room);
+/* The name of its best class, or else the number, which is kept in `room`. It is empty for a row
+ * that was dropped. */
+const char *class_label(const Model *model, const float *outputs, NumberText *room);
 
 #endif

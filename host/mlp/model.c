@@ -1,9 +1,10 @@
 #include "mlp/model.h"
 
 #include "core/machine.h"
-#include "io/json.h"
 #include "io/number_text.h"
 #include "io/safetensors.h"
+#include "mlp/metadata.h"
+#include "mlp/missing.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,6 +14,12 @@
 const char *const loss_names[3] = {"cross_entropy", "mse", NULL};
 const char *const optimizer_names[4] = {"sgd", "adam", "adamw", NULL};
 
+/* The host keeps the parameters and the optimizer's moments, to save them. */
+static int host_copies(const MlpSettings *settings)
+{
+    return 1 + (settings->train.given ? optimizer_moments(&settings->training.optimizer) : 0);
+}
+
 Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, Model *model)
 {
     const uint64_t count = network_parameter_count(&model->network);
@@ -20,9 +27,7 @@ Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, 
         return FAIL(STATUS_INVALID,
                     "the network's %" PRIu64 " parameters do not fit in memory; narrow its layers",
                     count);
-    /* The host keeps the parameters and the optimizer's moments, to save them. */
-    const int copies =
-        1 + (settings->train.given ? optimizer_moments(&settings->training.optimizer) : 0);
+    const int copies = host_copies(settings);
     const uint64_t bytes = count * sizeof(float) * copies;
     if (bytes >= *memory)
         return FAIL(STATUS_INVALID,
@@ -34,19 +39,36 @@ Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, 
     return ALLOCATE(model->parameters, count);
 }
 
+Status scaling_allocate(Scaling *scaling, uint64_t width)
+{
+    TRY(ALLOCATE(scaling->means, 3 * width));
+    scaling->remainders = scaling->means + width;
+    scaling->deviations = scaling->remainders + width;
+    return STATUS_OK;
+}
+
 Status model_allocate_means(Model *model)
 {
-    Scaling *scaling = &model->scaling;
-    TRY(ALLOCATE(scaling->means, 3 * model->network.widths[0]));
-    scaling->remainders = scaling->means + model->network.widths[0];
-    scaling->deviations = scaling->remainders + model->network.widths[0];
-    return STATUS_OK;
+    return scaling_allocate(&model->scaling, model->network.widths[0]);
+}
+
+Status model_allocate_target_means(Model *model)
+{
+    model->targets = (Scaling){.factor = 1, .rounds_first = true};
+    return scaling_allocate(&model->targets, network_outputs(&model->network));
+}
+
+void model_free_target_means(Model *model)
+{
+    free(model->targets.means);
+    model->targets = (Scaling){0};
 }
 
 void model_free_means(Model *model)
 {
     free(model->scaling.means);
     model->scaling = (Scaling){.factor = model->scaling.factor};
+    model_free_target_means(model);
 }
 
 void model_free(Model *model)
@@ -56,6 +78,9 @@ void model_free(Model *model)
     names_free(&model->columns);
     names_free(&model->label_columns);
     names_free(&model->classes);
+    free(model->class_numbers.items);
+    encoding_free(&model->encoding);
+    free(model->fills);
 }
 
 void append_layers(Text *text, const Network *network)
@@ -65,11 +90,15 @@ void append_layers(Text *text, const Network *network)
     text_append(text, "]");
 }
 
-static Status check_layers(const MlpSettings *settings, const Network *stored)
+static Status check_layers(const MlpSettings *settings, const Model *model)
 {
+    const Network *stored = &model->network;
     bool same = settings->network.layer_count == stored->layer_count;
-    for (size_t i = 0; same && i <= stored->layer_count; i++)
-        same = settings->network.widths[i] == stored->widths[i];
+    for (size_t i = 0; same && i <= stored->layer_count; i++) {
+        const uint64_t given = settings->network.widths[i];
+        same = !given || given == stored->widths[i] ||
+               (i == 0 && encoding_has_columns(&model->encoding, given));
+    }
     if (same || !settings->layers_given.given)
         return STATUS_OK;
     SCOPED_TEXT layers = {0};
@@ -173,47 +202,51 @@ static void initialise_parameters(const Network *network, uint64_t seed, float *
     }
 }
 
+static Status make_parameters(const MlpSettings *settings, uint64_t *memory, Model *model)
+{
+    TRY(status_at(model_allocate_parameters(settings, memory, model),
+                  &settings->layers_given.place));
+    initialise_parameters(&model->network, settings->training.seed, model->parameters);
+    return STATUS_OK;
+}
+
+Status model_take_widths(const MlpSettings *settings, uint64_t *memory, Model *model)
+{
+    if (settings->weights.spec.path || !settings->train.x.spec.path ||
+        (model->parameters && model->network.widths[0] == settings->network.widths[0]))
+        return STATUS_OK;
+    if (model->parameters)
+        *memory +=
+            network_parameter_count(&settings->network) * sizeof(float) * host_copies(settings);
+    free(model->parameters);
+    model->parameters = NULL;
+    return make_parameters(settings, memory, model);
+}
+
 Status model_create(const MlpSettings *settings, uint64_t *memory, Model *model)
 {
     *model = (Model){.scaling.factor = 1};
     if (settings->weights.spec.path) {
         TRY(status_at(model_read(settings, memory, model), &settings->weights.place));
-        TRY(check_layers(settings, &model->network));
+        TRY(check_layers(settings, model));
     } else {
         model->network = settings->network;
-        TRY(status_at(model_allocate_parameters(settings, memory, model),
-                      &settings->layers_given.place));
-        initialise_parameters(&model->network, settings->training.seed, model->parameters);
+        if (network_has_widths(&model->network))
+            TRY(make_parameters(settings, memory, model));
     }
+    model->missing = missing_setting(settings, &settings->predict);
     TRY(status_at(settle_activation(settings, model), &settings->activation_given.place));
+    if (!network_outputs(&model->network) && model->network.final == FINAL_SIGMOID)
+        return status_at(FAIL(STATUS_INVALID, "before a sigmoid the last width cannot be \"auto\"; "
+                                              "give 1 for two classes, or 1 for each target"),
+                         &settings->layers_given.place);
     TRY(settle_scaling(settings, model));
     return status_at(settle_loss(settings, model), &settings->loss_given.place);
 }
 
-/* The format's metadata holds only text, so a list is JSON within it. One that is absent is left
- * out. */
-static Status add_list(Metadata *metadata, const char *key, char *const *names,
-                       const double *numbers, size_t count)
-{
-    if (!count || (!names && !numbers))
-        return STATUS_OK;
-    SCOPED_TEXT list = {0};
-    JsonWriter json = json_into_text(&list);
-    json_open(&json, '[');
-    for (size_t i = 0; i < count; i++) {
-        if (names)
-            json_put_string(&json, names[i]);
-        else
-            json_put_real(&json, numbers[i]);
-    }
-    json_close(&json, ']');
-    json_flush(&json);
-    return metadata_add_text(metadata, key, &list);
-}
-
 static Status add_names(Metadata *metadata, const char *key, const Names *names)
 {
-    return add_list(metadata, key, names->items, NULL, names->count);
+    return metadata_add_list(metadata, key, names->items, NULL, names->count);
 }
 
 int model_format(const Model *model)
@@ -222,6 +255,9 @@ int model_format(const Model *model)
     const LayerActivation first =
         network->layer_count > 1 ? network->activations[0] : network->unused;
     if (!network_has_one_activation(network) || first.kind == ACTIVATION_LEAKY_RELU)
+        return 2;
+    if (model_scales_targets(model) || model->encoding.categories.count ||
+        (model->classifier && model->class_numbers.count))
         return 2;
     return 1;
 }
@@ -239,13 +275,14 @@ static Status describe(const Model *model, uint64_t epochs, Metadata *metadata)
     TRY(metadata_add(metadata, "epochs", integer_text((int64_t)epochs).text));
     TRY(metadata_add(metadata, "input_scale", real_text(scaling->factor).text));
     const size_t inputs = model->network.widths[0];
-    TRY(add_list(metadata, "input_mean", NULL, scaling->means, inputs));
+    TRY(metadata_add_list(metadata, "input_mean", NULL, scaling->means, inputs));
     if (!scaling->rounds_first)
-        TRY(add_list(metadata, "input_mean_remainder", NULL, scaling->remainders, inputs));
-    TRY(add_list(metadata, "input_std", NULL, scaling->deviations, inputs));
+        TRY(metadata_add_list(metadata, "input_mean_remainder", NULL, scaling->remainders, inputs));
+    TRY(metadata_add_list(metadata, "input_std", NULL, scaling->deviations, inputs));
     TRY(add_names(metadata, "columns", &model->columns));
     TRY(add_names(metadata, "label_columns", &model->label_columns));
-    return add_names(metadata, "classes", &model->classes);
+    TRY(add_names(metadata, "classes", &model->classes));
+    return model_describe_data(model, metadata);
 }
 
 Status model_write(const Model *model, uint64_t epochs, const PendingFile *file)

@@ -18,25 +18,72 @@ typedef struct {
     bool rounds_first;
 } Scaling;
 
+/* Free `means` alone. */
+Status scaling_allocate(Scaling *scaling, uint64_t width);
+
+typedef LIST(int64_t) Integers;
+
+/* How a table's columns become inputs. It is empty where each column is one input, of numbers. */
+typedef struct {
+    Names categories;      /* for each input: that which sets it to 1, or "" for a number */
+    Integers columns;      /* for each input: its column's place, which never falls */
+    uint64_t column_count; /* without the labels, and with those that were left out */
+} Encoding;
+
+static inline bool encoding_is_category(const Encoding *encoding, uint64_t input)
+{
+    return encoding->categories.count && *encoding->categories.items[input];
+}
+
+static inline bool encoding_starts_column(const Encoding *encoding, uint64_t input)
+{
+    const int64_t *columns = encoding->columns.items;
+    return !columns || !input || columns[input] != columns[input - 1];
+}
+
+/* Whether that is how many columns it takes, with or without those that it leaves out. */
+bool encoding_has_columns(const Encoding *encoding, uint64_t count);
+void encoding_free(Encoding *encoding);
+
 typedef struct {
     Network network;
     float *parameters;
     Loss loss;
     bool classifier; /* its outputs score classes */
     Scaling scaling;
-    /* Each may be empty. Classes are sorted, and are numbers from 0 if they have no names. */
+    Scaling targets; /* in float32; see model_scales_targets */
+    /* Each may be empty. There is a column's name for each input. Classes are sorted, and are
+     * numbers from 0 if they have neither names nor numbers of their own. */
     Names columns, label_columns, classes;
+    Integers class_numbers;
+    Encoding encoding;
+    double *fills;   /* for each input, what stands for a missing value; or NULL */
+    Missing missing; /* as the settings have it for predictions */
+    bool is_trained; /* by a library's caller, since it was made or read */
 
     bool described;       /* it comes from a file that has offload's metadata */
     bool has_activations; /* its source gave them, and the final function */
     struct stat source;
 } Model;
 
+/* Whether the network works on standardized targets, so that its outputs must be scaled back. */
+static inline bool model_scales_targets(const Model *model)
+{
+    return model->targets.means && !model->classifier;
+}
+
+static inline Missing model_missing(const Model *model)
+{
+    return !model->missing && model->fills ? MISSING_MEAN : model->missing;
+}
+
 /* Reads the job's weights or makes new ones, and refuses a job that contradicts them. The data
  * supplies what is still missing: names, and the means. What the host keeps of it is taken off the
  * budget `memory`. Call model_free whether or not this succeeds. */
 Status model_create(const MlpSettings *settings, uint64_t *memory, Model *model);
 void model_free(Model *model);
+/* Makes a new model's parameters again, if its training data has changed its widths. */
+Status model_take_widths(const MlpSettings *settings, uint64_t *memory, Model *model);
 
 /* Fills a model that is zeroed but for its factor of 1. */
 Status model_read(const MlpSettings *settings, uint64_t *memory, Model *model);
@@ -52,7 +99,10 @@ Status model_allocate_parameters(const MlpSettings *settings, uint64_t *memory, 
 Status weights_check_range(const char *path, const char *name, Precision precision,
                            const float *values, uint64_t count);
 Status model_allocate_means(Model *model);
+Status model_allocate_target_means(Model *model);
+/* Of the inputs and of the targets. */
 void model_free_means(Model *model);
+void model_free_target_means(Model *model);
 
 /* "[784, 256, 10]" */
 void append_layers(Text *text, const Network *network);

@@ -3,10 +3,10 @@
 
 #include "io/number_text.h"
 #include "mlp/importers.h"
+#include "mlp/metadata.h"
 #include "mlp/rows.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -156,10 +156,7 @@ static Status read_parameters(const Reading *reading, Precision precision)
 
 static Status refuse_metadata(const Reading *reading, const char *key)
 {
-    return FAIL(STATUS_INVALID,
-                "in the metadata of %s, \"%s\" is missing or does not fit the weights; correct it, "
-                "or save the weights without metadata",
-                reading->path, key);
+    return metadata_refuse(reading->file, key);
 }
 
 static Status read_word(const Reading *reading, const char *key, const char *const *words,
@@ -168,32 +165,6 @@ static Status read_word(const Reading *reading, const char *key, const char *con
     const char *text = metadata_get(&reading->file->metadata, key);
     *index = text ? name_index(words, text) : -1;
     return *index < 0 ? refuse_metadata(reading, key) : STATUS_OK;
-}
-
-/* Into `names` or else `numbers`, if there is such a key. A `count` of 0 takes any number. */
-static Status read_list(const Reading *reading, const char *key, uint64_t count, Names *names,
-                        double *numbers)
-{
-    const char *text = metadata_get(&reading->file->metadata, key);
-    if (!text)
-        return names ? STATUS_OK : refuse_metadata(reading, key);
-    errno = 0;
-    json_t *list = json_loads(text, JSON_DECODE_INT_AS_REAL, NULL);
-    if (!list && errno == ENOMEM)
-        return FAIL_NO_MEMORY();
-    const size_t size = json_array_size(list);
-    Status status = size && (size == count || !count) ? STATUS_OK : refuse_metadata(reading, key);
-    for (size_t i = 0; status == STATUS_OK && i < size; i++) {
-        const json_t *item = json_array_get(list, i);
-        if (names && json_is_string(item))
-            status = names_add(names, json_string_value(item));
-        else if (!names && json_is_real(item) && isfinite((float)json_real_value(item)))
-            numbers[i] = json_real_value(item);
-        else
-            status = refuse_metadata(reading, key);
-    }
-    json_decref(list);
-    return status;
 }
 
 static Status read_scaling(const Reading *reading)
@@ -209,11 +180,12 @@ static Status read_scaling(const Reading *reading)
         return STATUS_OK;
     const uint64_t inputs = model->network.widths[0];
     TRY(model_allocate_means(model));
-    TRY(read_list(reading, "input_mean", inputs, NULL, scaling->means));
-    TRY(read_list(reading, "input_std", inputs, NULL, scaling->deviations));
+    TRY(metadata_read_list(reading->file, "input_mean", inputs, NULL, scaling->means));
+    TRY(metadata_read_list(reading->file, "input_std", inputs, NULL, scaling->deviations));
     scaling->rounds_first = !metadata_get(&reading->file->metadata, "input_mean_remainder");
     if (!scaling->rounds_first)
-        TRY(read_list(reading, "input_mean_remainder", inputs, NULL, scaling->remainders));
+        TRY(metadata_read_list(reading->file, "input_mean_remainder", inputs, NULL,
+                               scaling->remainders));
     for (uint64_t i = 0; i < inputs; i++) {
         if (scaling->deviations[i] <= 0)
             return refuse_metadata(reading, "input_std");
@@ -227,9 +199,11 @@ static Status read_names(const Reading *reading)
 {
     Model *model = reading->model;
     const Names *classes = &model->classes;
-    TRY(read_list(reading, "columns", model->network.widths[0], &model->columns, NULL));
-    TRY(read_list(reading, "label_columns", 0, &model->label_columns, NULL));
-    TRY(read_list(reading, "classes", network_classes(&model->network), &model->classes, NULL));
+    TRY(metadata_read_list(reading->file, "columns", model->network.widths[0], &model->columns,
+                           NULL));
+    TRY(metadata_read_list(reading->file, "label_columns", 0, &model->label_columns, NULL));
+    TRY(metadata_read_list(reading->file, "classes", network_classes(&model->network),
+                           &model->classes, NULL));
     for (size_t i = 1; i < classes->count; i++) {
         if (strcmp(classes->items[i - 1], classes->items[i]) >= 0)
             return refuse_metadata(reading, "classes");
@@ -244,7 +218,8 @@ static Status read_activations(const Reading *reading)
         return refuse_metadata(reading, "activation");
     ActivationList list = {.is_list = text[0] == '['};
     SCOPED(names_free) Names names = {0};
-    TRY(list.is_list ? read_list(reading, "activation", 0, &names, NULL) : names_add(&names, text));
+    TRY(list.is_list ? metadata_read_list(reading->file, "activation", 0, &names, NULL)
+                     : names_add(&names, text));
     Status status = STATUS_OK;
     for (size_t i = 0; status == STATUS_OK && i < names.count; i++)
         status = activations_add(&list, names.items[i]);
@@ -272,7 +247,8 @@ static Status read_description(const Reading *reading)
     model->loss = (Loss)loss;
     model->classifier = task == 1;
     TRY(read_scaling(reading));
-    return read_names(reading);
+    TRY(read_names(reading));
+    return model_read_data(reading->file, model);
 }
 
 Status model_read(const MlpSettings *settings, uint64_t *memory, Model *model)

@@ -41,6 +41,12 @@ static inline uint64_t network_outputs(const Network *network)
     return network->widths[network->layer_count];
 }
 
+/* A new one may leave its first and last width to its training data. */
+static inline bool network_has_widths(const Network *network)
+{
+    return network->widths[0] && network_outputs(network);
+}
+
 /* Whether its outputs are the last layer's sums. */
 static inline bool network_ends_linear(const Network *network)
 {

@@ -32,7 +32,7 @@ struct Predictor {
     bool takes_kept, is_unchecked; /* the second if `worst` may hold an overflow */
     DType x_dtype;
     uint64_t factor; /* the first step's parameter */
-    ArrayView x, scaling[SCALING_ARRAYS], out, worst;
+    ArrayView x, scaling[SCALING_ARRAYS], target_means, target_deviations, out, worst;
 
     size_t watched;                   /* layers, from the first */
     Bound bounds[NETWORK_MAX_LAYERS]; /* of the watched layers */
@@ -126,12 +126,28 @@ static ArrayView searched_array(const Predictor *predictor, size_t index)
     return index ? predictor->layers[index - 1].values : predictor->input;
 }
 
+/* The arithmetic of outputs_scale_back. */
+static Value scaled_back(Predictor *predictor, ScheduleBuilder *builder, Value output)
+{
+    if (!model_scales_targets(predictor->model))
+        return output;
+    const uint64_t width = view_width(predictor->output);
+    predictor->target_means =
+        schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_FLOAT32, 1, width, "target means");
+    predictor->target_deviations =
+        schedule_add_matrix(builder, TEMPORARY_STATE, DTYPE_FLOAT32, 1, width, "target deviations");
+    const Value mean = step_load(builder, TYPE_F32, view_repeated(predictor->target_means));
+    const Value unit = step_load(builder, TYPE_F32, view_repeated(predictor->target_deviations));
+    return ir_add(&builder->ir, ir_multiply(&builder->ir, output, unit), mean);
+}
+
 static void add_ending(Predictor *predictor, ScheduleBuilder *builder)
 {
     const ArrayView output = predictor->output;
     predictor->out = schedule_add_matrix(builder, TEMPORARY_BOUND, DTYPE_FLOAT32, predictor->rows,
                                          view_width(output), "out");
-    step_store(builder, predictor->out, step_load(builder, TYPE_F32, output));
+    step_store(builder, predictor->out,
+               scaled_back(predictor, builder, step_load(builder, TYPE_F32, output)));
     schedule_add_program(builder, (StepLabel){"copy", 0, FOLLOWS_ALL}, output, NULL);
 
     uint64_t tiles = 0;
@@ -304,6 +320,16 @@ static Bound bound_of(const Layer *layer, const float *parameters)
     return (Bound){margin * (float)gain, margin * largest_size(parameters, layer->outputs)};
 }
 
+static Status send_as_floats(Predictor *predictor, ArrayView view, const double *values)
+{
+    SCOPED_MEMORY float *floats = NULL;
+    TRY(ALLOCATE(floats, view_width(view)));
+    for (uint64_t i = 0; i < view_width(view); i++)
+        floats[i] = (float)values[i];
+    const Tensor host = floats_for(view, floats);
+    return recorded_write(&predictor->recorded, view, &host);
+}
+
 static Status send_model(Predictor *predictor)
 {
     RecordedSchedule *recorded = &predictor->recorded;
@@ -326,6 +352,11 @@ static Status send_model(Predictor *predictor)
         const ArrayView view = predictor->scaling[i];
         const Tensor host = tensor_in_memory(DTYPE_FLOAT64, &view.map.shape, arrays[i]);
         TRY(recorded_write(recorded, view, &host));
+    }
+    if (predictor->takes_kept && model_scales_targets(predictor->model)) {
+        const Scaling *targets = &predictor->model->targets;
+        TRY(send_as_floats(predictor, predictor->target_means, targets->means));
+        TRY(send_as_floats(predictor, predictor->target_deviations, targets->deviations));
     }
     TRY(recorded->block.is_new ? STATUS_OK : recorded_renew(recorded));
     predictor->is_loaded = true;

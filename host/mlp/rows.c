@@ -241,17 +241,18 @@ bool all_finite(const float *values, uint64_t count)
 }
 
 Status rows_check_finite(const char *name, const float *values, uint64_t first, uint64_t count,
-                         uint64_t width)
+                         uint64_t width, Missing missing)
 {
-    const uint64_t at = precision_find_overflow(PRECISION_FP32, values, count * width);
+    uint64_t at = precision_find_overflow(PRECISION_FP32, values, count * width);
+    while (missing && at < count * width && !isinf(values[at]))
+        at++;
     if (at == count * width)
         return STATUS_OK;
-    return FAIL(STATUS_INVALID,
-                "%s, row %" PRIu64 ", column %" PRIu64
-                " (both from 0): the value is %s; correct it, "
-                "or drop the row",
-                name, first + at / width, at % width,
-                isnan(values[at]) ? "NaN" : "infinite, or too large for float32");
+    return FAIL(
+        STATUS_INVALID, "%s, row %" PRIu64 ", column %" PRIu64 " (both from 0): the value is %s",
+        name, first + at / width, at % width,
+        isnan(values[at]) ? "NaN; " MISSING_REMEDY
+                          : "infinite, or too large for float32; correct it, or drop the row");
 }
 
 Status rows_check_fp16(const char *name, const Model *model, const float *inputs, uint64_t first,
@@ -278,10 +279,18 @@ Status rows_check_fp16(const char *name, const Model *model, const float *inputs
                                            : "set standardize = true or input_scale, or use");
 }
 
+static inline void add_value(double value, double share, double *mean, double *squares)
+{
+    const double change = value - *mean;
+    *mean += change * share;
+    *squares += change * (value - *mean);
+}
+
 /* Welford's method, after `earlier` rows. Until the end, the means hold the first row, the
- * remainders the mean of the differences from it, and the deviations a sum of squares. */
+ * remainders the mean of the differences from it, and the deviations a sum of squares. Where
+ * values are missing, `present` counts the others of each column. */
 static Status add_to_moments(const Rows *rows, uint64_t first, uint64_t count, uint64_t earlier,
-                             const Scaling *scaling)
+                             const Scaling *scaling, double *present)
 {
     const bool rounds = scaling->rounds_first;
     for (Rectangle block = {0}; next_block(rows, first, count, BLOCK_DOUBLES, &block);) {
@@ -292,11 +301,12 @@ static Status add_to_moments(const Rows *rows, uint64_t first, uint64_t count, u
         for (uint64_t row = 0; row < block.rows; row++) {
             const double *values = all + row * block.columns;
             const double share = 1 / (double)(earlier + block.row - first + row + 1);
-            for (size_t i = 0; i < block.columns; i++) {
-                const double value = rounds ? (float)values[i] : values[i];
-                const double change = value - means[i];
-                means[i] += change * share;
-                squares[i] += change * (value - means[i]);
+            for (size_t i = 0; !present && i < block.columns; i++)
+                add_value(rounds ? (float)values[i] : values[i], share, &means[i], &squares[i]);
+            for (size_t i = 0; present && i < block.columns; i++) {
+                if (!isnan(values[i]))
+                    add_value(rounds ? (float)values[i] : values[i],
+                              1 / ++present[block.column + i], &means[i], &squares[i]);
             }
         }
     }
@@ -321,14 +331,35 @@ static void finish_column(const Scaling *scaling, uint64_t column, uint64_t coun
     scaling->deviations[column] = constant || !isnormal(deviation) ? 1 : deviation;
 }
 
+/* Each column's first value that is not missing. `room` holds a row. */
+static Status find_first_values(const Rows *rows, const uint64_t *chosen, uint64_t count,
+                                double *values, double *room)
+{
+    TRY(rows_read_doubles(rows, chosen ? *chosen : 0, 1, values));
+    bool lacks_some = rows->has_missing;
+    for (uint64_t row = 1; lacks_some && row < count; row++) {
+        TRY(rows_read_doubles(rows, chosen ? chosen[row] : row, 1, room));
+        lacks_some = false;
+        for (uint64_t i = 0; i < rows->width; i++) {
+            values[i] = isnan(values[i]) ? room[i] : values[i];
+            lacks_some |= isnan(values[i]);
+        }
+    }
+    return STATUS_OK;
+}
+
 Status standardize_measure(const Rows *rows, const uint64_t *chosen, uint64_t count, Poll poll,
                            Scaling *scaling)
 {
     const uint64_t step = rows_per_piece(rows->width);
-    for (uint64_t i = 0; i < rows->width; i++)
-        scaling->means[i] = scaling->remainders[i] = scaling->deviations[i] = 0;
+    SCOPED_MEMORY double *present = NULL;
+    if (rows->has_missing)
+        TRY(ALLOCATE(present, rows->width));
+    memset(scaling->means, 0, rows->width * sizeof *scaling->means);
     if (!scaling->rounds_first)
-        TRY(rows_read_doubles(rows, chosen ? *chosen : 0, 1, scaling->means));
+        TRY(find_first_values(rows, chosen, count, scaling->means, scaling->remainders));
+    for (uint64_t i = 0; i < rows->width; i++)
+        scaling->remainders[i] = scaling->deviations[i] = 0;
     for (uint64_t done = 0, length; done < count; done += length) {
         if (done % step == 0)
             TRY(poll_caller(poll));
@@ -336,7 +367,7 @@ Status standardize_measure(const Rows *rows, const uint64_t *chosen, uint64_t co
         length = chosen ? 1 : most;
         while (length < most && chosen[done + length] == chosen[done] + length)
             length++;
-        TRY(add_to_moments(rows, chosen ? chosen[done] : done, length, done, scaling));
+        TRY(add_to_moments(rows, chosen ? chosen[done] : done, length, done, scaling, present));
     }
     for (uint64_t i = 0; i < rows->width; i++)
         finish_column(scaling, i, count);

@@ -12,6 +12,7 @@ typedef struct {
     /* Or NULL. A float64 array holds the differences from these, one for each column, which only
      * standardizing and rows_read_doubles add back. Borrowed. */
     const double *origins;
+    bool has_missing; /* some values are NaN */
 } Rows;
 
 /* How many rows of this width are converted at a time. */
@@ -40,9 +41,15 @@ Status rows_read_doubles(const Rows *rows, uint64_t first, uint64_t count, doubl
 void rows_prefetch(const Rows *rows, uint64_t row);
 
 bool all_finite(const float *values, uint64_t count);
-/* Refuses dense rows that hold NaN or infinity, and gives the place. `first` numbers the first. */
+/* What follows a missing value in a refusal. */
+#define MISSING_REMEDY                                                                             \
+    "set missing = \"drop\" to pass over such rows or missing = \"mean\" to fill in inputs, or "   \
+    "correct it"
+
+/* Refuses dense rows that hold infinity, or NaN unless values may be missing, and gives the place.
+ * `first` numbers the first. */
 Status rows_check_finite(const char *name, const float *values, uint64_t first, uint64_t count,
-                         uint64_t width);
+                         uint64_t width, Missing missing);
 
 /* Likewise for a model's scaled inputs that fp16 cannot hold. */
 Status rows_check_fp16(const char *name, const Model *model, const float *inputs, uint64_t first,
@@ -50,7 +57,8 @@ Status rows_check_fp16(const char *name, const Model *model, const float *inputs
 
 /* A mean may dwarf its deviation, as a timestamp's does, so it comes off before anything is
  * rounded. Sets the means and deviations of the rows in `chosen`, which ascend; or if that is NULL,
- * of the first `count`. The scaling has room for them, and is undefined after a failure. */
+ * of the first `count`. The scaling has room for them, and is undefined after a failure. A
+ * missing value counts as its column's mean, which is NaN if all are missing. */
 Status standardize_measure(const Rows *rows, const uint64_t *chosen, uint64_t count, Poll poll,
                            Scaling *scaling);
 
@@ -71,11 +79,13 @@ typedef struct {
     uint64_t memory; /* what is held is taken off it */
     Pool *pool;
     Poll poll;
+    bool is_read_once; /* and in order */
 } Loading;
 
-/* Refuses NaN, infinity and what is beyond float32's range. Rows that do not fit may stay where
- * they are, so the source must last. Unless they must be `exact`, they may be kept as float32. */
-Status store_load(Store *store, const Rows *source, bool exact, Loading *loading);
+/* Refuses what rows_check_finite does, and what is beyond float32's range. Rows that do not fit may
+ * stay where they are, so the source must last. Unless they must be `exact`, they may be kept as
+ * float32. */
+Status store_load(Store *store, const Rows *source, bool exact, Missing missing, Loading *loading);
 /* Standard normal numbers. */
 Status store_generate(Store *store, const PhiloxStream *stream, uint64_t count, uint64_t width,
                       Loading *loading);

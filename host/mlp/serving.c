@@ -98,8 +98,7 @@ static Status compute(Server *server, offload_prediction *answer, offload_value 
                       server->outputs.items));
     for (uint64_t row = 0; model->classifier && row < rows.count; row++)
         server->labels.items[row] =
-            class_label(model, best_class(&model->network, server->outputs.items + row * outputs),
-                        &server->numbers.items[row]);
+            class_label(model, server->outputs.items + row * outputs, &server->numbers.items[row]);
     *values = (offload_value){.form = {.name = "values", .dtype = OFFLOAD_FLOAT32},
                               .data = server->outputs.items};
     if (!single)

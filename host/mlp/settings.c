@@ -7,15 +7,53 @@
 
 #define MOST_RANDOM_ROWS ((uint64_t)1 << 30)
 
-static const char *const sample_settings[] = {"x",     "y",          "random", "file",
-                                              "label", CSV_SETTINGS, NULL};
+const char *const missing_names[3] = {"drop", "mean", NULL};
+
+static const char *const sample_settings[] = {
+    "x", "y", "random", "file", "label", "missing", "categories", CSV_SETTINGS, NULL};
+
+static Status read_missing(const Setting *group, Missing *missing)
+{
+    int index = (int)*missing - 1;
+    TRY(read_choice(group, "missing", missing_names, &index));
+    *missing = (Missing)(index + 1);
+    return STATUS_OK;
+}
+
+/* Reads the members that say how a file is used, and leaves those that describe it. */
+static Status take_usage(Setting *group, DataSettings *data, bool has_inputs)
+{
+    const Setting *categories = has_inputs ? setting_member(group, "categories") : NULL;
+    const Setting *label = data->has_label_columns ? setting_member(group, "label") : NULL;
+    const Setting *missing = setting_member(group, "missing");
+    TRY(read_missing(group, &data->missing));
+    if (categories)
+        TRY(setting_texts(categories, &data->categories));
+    size_t kept = 0;
+    for (size_t i = 0; i < group->children.count; i++) {
+        Setting *member = group->children.items[i];
+        if (member != categories && member != label && member != missing)
+            group->children.items[kept++] = member;
+    }
+    group->children.count = kept;
+    return STATUS_OK;
+}
 
 /* `live` is the settings if the file may be "-", and otherwise NULL. */
-static Status read_file(const Job *job, const Setting *setting, DataFile *file, MlpSettings *live)
+static Status read_file(const Job *job, const Setting *setting, DataSettings *data, DataFile *file,
+                        MlpSettings *live)
 {
     file->place = place_of(job, setting);
+    Setting rest = *setting;
+    SCOPED_MEMORY Setting **members = NULL;
+    if (setting_member(setting, "file")) {
+        TRY(ALLOCATE(members, rest.children.count));
+        memcpy((void *)members, (void *)rest.children.items, rest.children.count * sizeof *members);
+        rest.children.items = members;
+        TRY(take_usage(&rest, data, file == &data->x));
+    }
     JobInput input;
-    TRY(read_file_input(job, setting, &input, &file->spec));
+    TRY(read_file_input(job, &rest, &input, &file->spec));
     if (input.source == SOURCE_FILE)
         return STATUS_OK;
     if (input.source != SOURCE_LIVE)
@@ -38,15 +76,7 @@ static Status read_table(const Job *job, const Setting *setting, DataSettings *d
         return FAIL_AT_SETTING(label, "the list is empty; name the column of the targets");
     if (label)
         TRY(setting_texts(label, &data->label));
-    /* The rest of the group describes a file. */
-    Setting file = *setting, *members[COUNT_OF(sample_settings)];
-    file.children.items = members;
-    file.children.count = 0;
-    for (size_t i = 0; i < setting->children.count; i++) {
-        if (setting->children.items[i] != label)
-            members[file.children.count++] = setting->children.items[i];
-    }
-    return read_file(job, &file, &data->x, NULL);
+    return read_file(job, setting, data, &data->x, NULL);
 }
 
 static Status read_samples(const Job *job, const Setting *setting, DataSettings *data)
@@ -64,12 +94,13 @@ static Status read_samples(const Job *job, const Setting *setting, DataSettings 
         return read_whole(setting, "random", 1, MOST_RANDOM_ROWS, &data->random_rows);
     if (setting_member(setting, "file") && !x && !y && !random)
         return read_table(job, setting, data);
-    if (!x || !y || setting->children.count != 2)
+    if (!x || !y || setting->children.count != 2U + (setting_member(setting, "missing") != NULL))
         return FAIL_AT_SETTING(setting,
                                "expected one of { x = \"x.npy\"; y = \"y.npy\"; }, { file = "
                                "\"table.csv\"; label = \"NAME\"; } and { random = 10000; }");
-    TRY(read_file(job, x, &data->x, NULL));
-    return read_file(job, y, &data->y, NULL);
+    TRY(read_missing(setting, &data->missing));
+    TRY(read_file(job, x, data, &data->x, NULL));
+    return read_file(job, y, data, &data->y, NULL);
 }
 
 static Status read_mlp_data(const Job *job, const Setting *group, MlpSettings *settings)
@@ -80,7 +111,7 @@ static Status read_mlp_data(const Job *job, const Setting *group, MlpSettings *s
     if (predict) {
         settings->predict.given = true;
         settings->predict.place = place_of(job, predict);
-        TRY(read_file(job, predict, &settings->predict.x, settings));
+        TRY(read_file(job, predict, &settings->predict, &settings->predict.x, settings));
     }
     const Setting *weights = setting_member(group, "weights");
     const Setting *order = setting_member(group, "order");
@@ -113,6 +144,7 @@ void mlp_settings_free(MlpSettings *settings)
         file_spec_free(&all[i]->x.spec);
         file_spec_free(&all[i]->y.spec);
         free((void *)all[i]->label.items);
+        free((void *)all[i]->categories.items);
     }
     file_spec_free(&settings->weights.spec);
     free((void *)settings->order.items);
@@ -155,8 +187,15 @@ static Status read_layers(const Setting *layers, Network *network)
     if (layers->children.count > NETWORK_MAX_LAYERS + 1)
         return FAIL_AT_SETTING(layers, "a network can have at most %d layers", NETWORK_MAX_LAYERS);
     network->layer_count = layers->children.count - 1;
-    for (size_t i = 0; i < layers->children.count; i++)
-        TRY(setting_whole(layers->children.items[i], 1, NETWORK_MAX_WIDTH, &network->widths[i]));
+    for (size_t i = 0; i < layers->children.count; i++) {
+        const Setting *width = layers->children.items[i];
+        if (!width->text || strcmp(width->text, "auto") != 0)
+            TRY(setting_whole(width, 1, NETWORK_MAX_WIDTH, &network->widths[i]));
+        else if (i > 0 && i < network->layer_count)
+            return FAIL_AT_SETTING(layers,
+                                   "only the first and the last width can be \"auto\"; give "
+                                   "the hidden layers numbers");
+    }
     return STATUS_OK;
 }
 
@@ -273,6 +312,7 @@ static Status read_training(const Setting *group, MlpSettings *settings)
     TRY(read_loss_scale(group, settings));
     TRY(read_within(group, "input_scale", POSITIVE, &settings->input_scale));
     TRY(read_bool(group, "standardize", &settings->standardize));
+    TRY(read_missing(group, &settings->missing));
     return read_within(group, "holdout", FRACTION, &settings->holdout);
 }
 
@@ -287,6 +327,10 @@ static Status check_together(const Setting *group, bool has_data, const MlpSetti
         return FAIL_AT_SETTING(
             group, "the network has no layers; list their widths, from the inputs to the "
                    "outputs, as in layers = [784, 256, 10];");
+    if (!weights && !network_has_widths(&settings->network) && !settings->train.x.spec.path)
+        return FAIL_AT_SETTING(setting_member(group, "layers"),
+                               "a width that is \"auto\" comes from the files in train, and there "
+                               "are none; give a number");
     if (has_data && !settings->train.given && !settings->test.given && !settings->predict.given)
         return FAIL_AT_SETTING(
             group, "there is nothing to do with the weights; add train, test or predict");
@@ -306,7 +350,7 @@ Status read_mlp(const Job *job, const Setting *group, bool has_data, MlpSettings
     static const char *const names[] = {
         "layers", "activation", "loss",    "optimizer",  "batch",       "epochs",      "shuffle",
         "seed",   "precision",  "block",   "loss_scale", "input_scale", "standardize", "train",
-        "test",   "holdout",    "weights", "order",      "predict",     NULL};
+        "test",   "holdout",    "weights", "order",      "predict",     "missing",     NULL};
     *settings = (MlpSettings){.training = {.batch = 128, .shuffle = true, .seed = 1},
                               .epochs = 1,
                               .input_scale = 1,

@@ -67,6 +67,10 @@ typedef struct {
     const Tensor *array; /* in memory, in place of a file; its path names it. Or NULL */
 } DataFile;
 
+/* What becomes of a row with a missing value. As a setting, the first is none. */
+typedef enum { MISSING_REFUSED, MISSING_DROP, MISSING_MEAN } Missing;
+extern const char *const missing_names[3]; /* from the second on */
+
 /* `train`, `test` or `predict`. */
 typedef struct {
     bool given;
@@ -77,6 +81,8 @@ typedef struct {
     bool has_label_columns;
     Strings label; /* empty for the model's, or else the last */
     Place label_place;
+    Strings categories; /* columns of x that hold them, whatever their cells look like */
+    Missing missing;
 } DataSettings;
 
 /* A setting that a model may give instead. Its place is the group's if the job has none. */
@@ -86,7 +92,7 @@ typedef struct {
 } Given;
 
 typedef struct {
-    Network network; /* only its widths */
+    Network network; /* only its widths; the first and the last are 0 for "auto" */
     ActivationList activations;
     TrainingSettings training; /* `batch` is as given */
     uint64_t epochs;
@@ -94,6 +100,7 @@ typedef struct {
     const char *block; /* NULL for the device's choice */
     double input_scale, holdout;
     bool standardize;
+    Missing missing;
     Given layers_given, activation_given, loss_given, input_scale_given, standardize_given;
     Place place, holdout_place, block_place, order_place;
 

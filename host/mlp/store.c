@@ -3,6 +3,7 @@
 #include "runtime/piece.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 enum { PIECES_BETWEEN_POLLS = 64, MOST_THREADS = 8 };
@@ -12,6 +13,8 @@ typedef struct {
     const Rows *source; /* or NULL, for the stream */
     const PhiloxStream *stream;
     enum { IN_PLACE, IN_OWN_TYPE, AS_FLOATS } keeping;
+    Missing missing;
+    atomic_bool *found_missing;
 
     /* Each thread takes one stretch of the rows from `first` to `end`. */
     uint64_t first, end, stretch;
@@ -58,7 +61,11 @@ static Status fill_piece(const Filling *filling, uint64_t first, uint64_t count,
     } else if (filling->keeping == AS_FLOATS || dtype_kind(source->array.dtype) == 'f') {
         TRY(rows_read(filling->keeping == IN_OWN_TYPE ? kept : source, first, count, 1, piece,
                       row_bytes));
-        TRY(rows_check_finite(source->array.path, piece, first, count, width));
+        if (!all_finite(piece, count * width)) {
+            TRY(rows_check_finite(source->array.path, piece, first, count, width,
+                                  filling->missing));
+            *filling->found_missing = true;
+        }
     }
     if (filling->keeping == AS_FLOATS)
         TRY(tensor_write(&kept->array, first * row_bytes, piece, count * row_bytes));
@@ -126,22 +133,29 @@ static Status make_room(Store *store, uint64_t count, uint64_t width, DType dtyp
     return STATUS_OK;
 }
 
-Status store_load(Store *store, const Rows *source, bool exact, Loading *loading)
+Status store_load(Store *store, const Rows *source, bool exact, Missing missing, Loading *loading)
 {
     const Tensor *array = &source->array;
     const size_t size = dtype_size(array->dtype);
     const bool would_round = size >= sizeof(float) && array->dtype != DTYPE_FLOAT32;
     const bool own_type = (exact && would_round) || (source->contiguous && size <= sizeof(float));
     const DType dtype = own_type ? array->dtype : DTYPE_FLOAT32;
-    Filling filling = {store, source, .keeping = own_type ? IN_OWN_TYPE : AS_FLOATS};
-    if (source->contiguous && !fits(source->count, source->width, dtype, loading)) {
+    atomic_bool found_missing = false;
+    Filling filling = {store, source, .keeping = own_type ? IN_OWN_TYPE : AS_FLOATS,
+                       .missing = missing, .found_missing = &found_missing};
+    /* One row of a chunked array costs a whole chunk. */
+    const bool can_stay =
+        source->contiguous && (array->kind != STORAGE_CHUNKED || loading->is_read_once);
+    if (can_stay && !fits(source->count, source->width, dtype, loading)) {
         filling.keeping = IN_PLACE;
         store->rows = *source;
     } else {
         TRY(make_room(store, source->count, source->width, dtype, loading));
         store->rows.origins = source->origins;
     }
-    return fill(filling, loading);
+    TRY(fill(filling, loading));
+    store->rows.has_missing = found_missing;
+    return STATUS_OK;
 }
 
 Status store_generate(Store *store, const PhiloxStream *stream, uint64_t count, uint64_t width,

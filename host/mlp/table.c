@@ -1,98 +1,23 @@
 #include "mlp/table.h"
 
-#include "io/csv.h"
 #include "io/formats.h"
+#include "mlp/categories.h"
+#include "mlp/labels.h"
 
-#include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
-#include <utf8proc.h>
 
-static size_t number_of(const Classes *classes, const char *spelling)
-{
-    const json_t *number = json_object_get(classes->numbers, spelling);
-    return number ? (size_t)json_integer_value(number) : NO_CLASS;
-}
-
-static Status set_number(Classes *classes, const char *spelling, size_t number)
-{
-    if (!classes->numbers && !(classes->numbers = json_object()))
-        return FAIL_NO_MEMORY();
-    if (json_object_set_new_nocheck(classes->numbers, spelling, json_integer((json_int_t)number)))
-        return FAIL_NO_MEMORY();
-    return STATUS_OK;
-}
-
-/* The caller frees it. NULL if memory runs out. */
-static char *composed(const char *name)
-{
-    return (char *)utf8proc_NFC((const utf8proc_uint8_t *)name);
-}
-
-/* Gives NO_CLASS for a new name. */
-static Status classes_find(Classes *classes, const char *name, size_t *number)
-{
-    if ((*number = number_of(classes, name)) != NO_CLASS)
-        return STATUS_OK;
-    SCOPED_MEMORY char *normal = composed(name);
-    if (!normal)
-        return FAIL_NO_MEMORY();
-    *number = number_of(classes, normal);
-    return *number == NO_CLASS ? STATUS_OK : set_number(classes, name, *number);
-}
-
-/* A stored model may have two spellings as two classes, and each then keeps its own. */
-static Status classes_add(Classes *classes, const char *name)
-{
-    const size_t number = classes->names.count;
-    TRY(names_add(&classes->names, name));
-    TRY(set_number(classes, name, number));
-    SCOPED_MEMORY char *normal = composed(name);
-    if (!normal)
-        return FAIL_NO_MEMORY();
-    return number_of(classes, normal) == NO_CLASS ? set_number(classes, normal, number) : STATUS_OK;
-}
-
-Status classes_sort(Classes *classes, int32_t *labels, uint64_t count, Names *sorted)
-{
-    Names *names = &classes->names;
-    SCOPED_MEMORY int32_t *places = NULL;
-    TRY(ALLOCATE(places, names->count));
-    qsort((void *)names->items, names->count, sizeof *names->items, ascending_string);
-    for (size_t i = 0; i < names->count; i++)
-        places[number_of(classes, names->items[i])] = (int32_t)i;
-    for (uint64_t row = 0; row < count; row++)
-        labels[row] = places[labels[row]];
-    *sorted = *names;
-    *names = (Names){0};
-    return STATUS_OK;
-}
+enum { MOST_CLASSES = 1 << 17 };
 
 enum { ROLE_LABEL = 1, ROLE_PICKED = 2, ROLE_MATCHED = 4 };
 
 typedef struct {
     SampleTable *table;
     CsvReader reader;
-    CsvColumns labels, picked, matched;
+    CsvColumns labels, picked, matched, categories;
+    Features features;    /* for each chosen column, if the model has an encoding */
     unsigned char *roles; /* for each of the table's columns */
 } Reading;
-
-Status check_label(double label, uint64_t classes)
-{
-    if (label != floor(label))
-        return FAIL(
-            STATUS_INVALID,
-            "is not the number of a class; correct it, or for regression set loss = \"mse\" "
-            "with an output for each target");
-    if (label < 0 || label >= (double)classes)
-        return FAIL(STATUS_INVALID,
-                    "is out of range: the last layer's %" PRIu64
-                    " outputs are the classes 0 to %" PRIu64
-                    "; number the classes from 0, or widen that layer",
-                    classes, classes - 1);
-    return STATUS_OK;
-}
 
 static bool has_names(const Reading *reading)
 {
@@ -146,9 +71,8 @@ static Status find_known_columns(Reading *reading, const Names *known)
     return STATUS_OK;
 }
 
-static Status match_model_columns(Reading *reading)
+static Status match_columns(Reading *reading, const Names *known)
 {
-    const Names *known = &reading->table->model->columns;
     if (find_known_columns(reading, known) != STATUS_OK) {
         error_add_context("the model takes its inputs by name");
         return error_last()->status;
@@ -166,6 +90,38 @@ static Status match_model_columns(Reading *reading)
     return STATUS_OK;
 }
 
+static Status match_model_columns(Reading *reading)
+{
+    const Model *model = reading->table->model;
+    SCOPED_MEMORY char **names = NULL;
+    TRY(ALLOCATE(names, model->columns.count));
+    Names known = {.items = names};
+    for (size_t i = 0; i < model->columns.count; i++) {
+        if (encoding_starts_column(&model->encoding, i))
+            names[known.count++] = model->columns.items[i];
+    }
+    return match_columns(reading, &known);
+}
+
+/* With or without the columns that training left out. */
+static Status match_by_position(Reading *reading)
+{
+    const Encoding *encoding = &reading->table->model->encoding;
+    const Features *features = &reading->features;
+    const CsvColumns *picked = &reading->picked;
+    if (!encoding_has_columns(encoding, picked->count))
+        return FAIL(STATUS_INVALID,
+                    "%s has %zu columns of inputs, but the model takes %zu by position; list them "
+                    "by index, as in { file = ...; columns = [0, 1]; }",
+                    reading->reader.path, picked->count, (size_t)encoding->column_count);
+    for (size_t i = 0; i < features->count; i++) {
+        const size_t place = (size_t)encoding->columns.items[features->items[i].first];
+        TRY(LIST_ADD(reading->matched,
+                     picked->items[picked->count == features->count ? i : place]));
+    }
+    return STATUS_OK;
+}
+
 /* Only names that tell the columns apart are kept. */
 static Status take_names(Reading *reading, const CsvColumns *columns, Names *names)
 {
@@ -175,18 +131,37 @@ static Status take_names(Reading *reading, const CsvColumns *columns, Names *nam
     bool distinct = true;
     for (size_t i = 0; distinct && i < columns->count; i++)
         TRY(csv_has_own_name(&reading->reader, columns->items[i], &distinct));
-    for (size_t i = 0; distinct && i < columns->count; i++)
-        TRY(names_add(names, all[columns->items[i]].name));
+    for (size_t i = 0; distinct && i < columns->count; i++) {
+        const size_t inputs = reading->features.count ? reading->features.items[i].count : 1;
+        for (size_t input = 0; input < inputs; input++)
+            TRY(names_add(names, all[columns->items[i]].name));
+    }
     return STATUS_OK;
+}
+
+static Status learn_encoding(Reading *reading)
+{
+    const SampleTable *table = reading->table;
+    const Strings *named = &table->data->categories;
+    TRY(csv_find_columns(&reading->reader, named->items, named->count, false,
+                         &reading->categories));
+    const ColumnChoice choice = {&reading->picked, reading->reader.options.columns.count > 0,
+                                 &reading->categories};
+    return encoding_learn(&reading->reader, choice, &table->model->encoding, table->notice);
 }
 
 static Status choose_inputs(Reading *reading, const CsvColumns **chosen)
 {
     Model *model = reading->table->model;
+    if (reading->table->names_model && !model->described)
+        TRY(learn_encoding(reading));
+    TRY(features_create(&model->encoding, &reading->features));
     const bool by_name = model->columns.count && has_names(reading);
     if (by_name)
         TRY(match_model_columns(reading));
-    *chosen = by_name ? &reading->matched : &reading->picked;
+    else if (reading->features.count)
+        TRY(match_by_position(reading));
+    *chosen = by_name || reading->features.count ? &reading->matched : &reading->picked;
     for (size_t i = 0; i < (*chosen)->count; i++) {
         if (reading->roles[(*chosen)->items[i]] & ROLE_LABEL)
             return FAIL(STATUS_INVALID,
@@ -229,20 +204,25 @@ static Status choose_columns(Reading *reading, const CsvColumns **chosen)
     return (table->reads_targets ? choose_targets : choose_inputs)(reading, chosen);
 }
 
-static Status refuse_missing(const Reading *reading, size_t column)
+static Status accept_missing(const Reading *reading, size_t column)
 {
-    return csv_refuse_cell(&reading->reader, column,
-                           "is missing; fill it in, or drop the row or the column");
+    if (reading->table->missing)
+        return STATUS_OK;
+    return csv_refuse_cell(&reading->reader, column, "is missing; " MISSING_REMEDY);
 }
 
 static const char *complaint_about_text(const Reading *reading, size_t column)
 {
     const SampleTable *table = reading->table;
+    if (table->names_model && !table->model->described && !table->reads_targets)
+        return "is not a number, as others in its column are; correct it, empty it, or for an "
+               "input "
+               "for each value name the column in categories = [\"NAME\", ...] beside the file";
     if (!reading->reader.layout.columns[column].is_text)
         return "is not a number; correct it, or drop the row";
     if (table->reads_targets)
         return "is text, so it names a class; give one label column, and the last layer an output "
-               "for each class: 2 for two classes";
+               "for each class: 2 for two classes, or \"auto\" under cross_entropy";
     if (table->data->has_label_columns)
         return "is text, like the rest of its column; name that column as the label, or list the "
                "inputs with columns = [\"NAME\", ...]";
@@ -250,15 +230,17 @@ static const char *complaint_about_text(const Reading *reading, size_t column)
            "{ file = ...; columns = [0, 1]; }";
 }
 
+/* NaN if it is missing. */
 static Status read_value(Reading *reading, size_t column, CellValue *value)
 {
     CsvReader *reader = &reading->reader;
+    const char *cell = reader->cells.items[column];
     const Status status = csv_number(reader, column, value);
-    if (status != STATUS_OK && cell_kind(reader->cells.items[column]) == CELL_TEXT)
+    if (isnan(value->real) && cell_is_missing(cell, true))
+        return accept_missing(reading, column);
+    if (status != STATUS_OK && cell_kind(cell) == CELL_TEXT)
         return csv_refuse_cell(reader, column, complaint_about_text(reading, column));
     TRY(status);
-    if (value->kind == CELL_MISSING)
-        return refuse_missing(reading, column);
     if (value->kind == CELL_COMPLEX || !isfinite((float)value->real))
         return csv_refuse_cell(
             reader, column, "is not a finite real number in float32; correct it, or drop the row");
@@ -266,77 +248,155 @@ static Status read_value(Reading *reading, size_t column, CellValue *value)
 }
 
 /* A double drops the last digits of a large integer, but not those of its difference from one
- * nearby: the model's mean, or else the column's first value. */
-static Status read_exactly(Reading *reading, size_t column, size_t input, double *difference)
+ * nearby: the model's mean, or else the column's first value. An origin is NaN until then. */
+static double difference_from_origin(const SampleTable *table, size_t input, const CellValue *value)
 {
-    const Model *model = reading->table->model;
-    double *origin = &reading->table->origins[input];
-    CellValue value;
-    TRY(read_value(reading, column, &value));
-    if (reading->reader.rows == 1) {
+    const Model *model = table->model;
+    double *origin = &table->origins[input];
+    if (isnan(*origin) && !isnan(value->real)) {
         const bool has_mean = model->scaling.means && input < model->network.widths[0];
-        const double usual = has_mean ? model->scaling.means[input] : value.real;
+        const double usual = has_mean ? model->scaling.means[input] : value->real;
         *origin = fabs(usual) >= 0x1p53 ? usual : 0;
     }
-    *difference = value.real - *origin;
-    if (value.is_integer && *origin != 0) {
-        const double sign = copysign(1, value.real);
-        *difference = (sign * (double)(value.magnitude >> 32) * 0x1p32 - *origin) +
-                      sign * (uint32_t)value.magnitude;
-    }
-    return STATUS_OK;
+    if (!value->is_integer || *origin == 0)
+        return value->real - *origin;
+    const double sign = copysign(1, value->real);
+    return (sign * (double)(value->magnitude >> 32) * 0x1p32 - *origin) +
+           sign * (uint32_t)value->magnitude;
 }
 
-static Status refuse_class(const Reading *reading, size_t column, const Names *classes)
+/* The last error is to follow the label. If the model may still change to suit it, the first such
+ * refusal is only kept. */
+static Status refuse_label(const Reading *reading, size_t column, bool may_suit)
 {
-    if (reading->table->model->classes.count)
-        error_set(STATUS_INVALID, "is not one of the model's classes (%s); correct it",
-                  names_text(classes).text);
-    else
-        error_set(STATUS_INVALID,
-                  "is one class more than the last layer's %zu outputs (%s); correct it, or give "
-                  "that layer an output for each class",
-                  classes->count, names_text(classes).text);
-    return csv_refuse_cell(&reading->reader, column, error_last()->message);
+    Text *misfit = &reading->table->misfit;
+    const Status status = csv_refuse_cell(&reading->reader, column, error_last()->message);
+    if (!may_suit)
+        return status;
+    text_append(misfit, error_last()->message);
+    return text_status(misfit);
 }
 
-static Status read_class(Reading *reading, size_t column, float *number)
+static Status check_new_class(const Reading *reading, size_t column)
+{
+    const SampleTable *table = reading->table;
+    const Names *known = &table->classes.names;
+    const uint64_t classes = network_classes(&table->model->network);
+    if (table->model->classes.count)
+        error_set(STATUS_INVALID, "is not one of the model's classes (%s); correct it",
+                  names_text(known).text);
+    else if (classes && known->count == classes)
+        error_set(STATUS_INVALID, "is one class more than the last layer's %zu (%s); correct it",
+                  known->count, names_text(known).text);
+    else if (known->count == MOST_CLASSES && known->count > classes)
+        return csv_refuse_cell(&reading->reader, column,
+                               "is one class more than the 131072 that can be trained; name "
+                               "another column as the label");
+    else
+        return STATUS_OK;
+    return refuse_label(reading, column, table->may_add_classes);
+}
+
+static Status read_class(Reading *reading, size_t column, double *number)
 {
     SampleTable *table = reading->table;
-    const Model *model = table->model;
+    const Names *known = &table->model->classes;
     const char *cell = reading->reader.cells.items[column];
-    /* "None" is a common name for a class. */
-    if (!equal_in_any_case(cell, "none") &&
-        (cell_kind(cell) == CELL_MISSING || equal_in_any_case(cell, "nan")))
-        return refuse_missing(reading, column);
     if (!is_utf8(cell))
         return csv_refuse_encoding(&reading->reader);
     Classes *classes = &table->classes;
-    while (classes->names.count < model->classes.count)
-        TRY(classes_add(classes, model->classes.items[classes->names.count]));
+    while (classes->names.count < known->count)
+        TRY(classes_add(classes, known->items[classes->names.count]));
     size_t found;
     TRY(classes_find(classes, cell, &found));
+    *number = NAN;
+    /* Where no label may be missing, "?" is a class like any other. */
+    if (found == NO_CLASS && cell_is_missing(cell, false) && (table->missing || *cell != '?'))
+        return accept_missing(reading, column);
     if (found == NO_CLASS) {
+        TRY(check_new_class(reading, column));
         found = classes->names.count;
-        if (found == network_classes(&model->network))
-            return refuse_class(reading, column, &classes->names);
         TRY(classes_add(classes, cell));
     }
-    *number = (float)found;
+    *number = (double)found;
     return STATUS_OK;
 }
 
-static Status read_float(Reading *reading, size_t column, bool is_label, float *number)
+/* For a model whose classes are numbers, True and False are 1 and 0. */
+static bool is_name_of_class(const Reading *reading, size_t column)
 {
-    const Model *model = reading->table->model;
-    if (is_label && (model->classes.count || reading->reader.layout.columns[column].is_text))
+    const SampleTable *table = reading->table;
+    if (table->model->classes.count)
+        return true;
+    return reading->reader.layout.columns[column].is_text &&
+           (table->may_name_classes || cell_kind(reading->reader.cells.items[column]) != CELL_BOOL);
+}
+
+static Status read_label(Reading *reading, size_t column, double *number)
+{
+    const SampleTable *table = reading->table;
+    if (is_name_of_class(reading, column))
         return read_class(reading, column, number);
     CellValue value;
     TRY(read_value(reading, column, &value));
-    *number = (float)value.real;
-    if (is_label && check_label(value.real, network_classes(&model->network)) != STATUS_OK)
-        return csv_refuse_cell(&reading->reader, column, error_last()->message);
+    *number = value.real;
+    if (isnan(value.real))
+        return STATUS_OK;
+    if (label_check_whole(value.real) != STATUS_OK)
+        return refuse_label(reading, column, false);
+    if (!table->misfit.length &&
+        label_find_class(table->model, value.real, &(int32_t){0}) != STATUS_OK)
+        return refuse_label(reading, column, table->may_number_classes);
     return STATUS_OK;
+}
+
+static inline Status append_number(Spool *spool, DType dtype, double number)
+{
+    void *element;
+    TRY(spool_append(spool, dtype == DTYPE_FLOAT64 ? sizeof(double) : sizeof(float), &element));
+    if (dtype == DTYPE_FLOAT64)
+        *(double *)element = number;
+    else
+        *(float *)element = (float)number;
+    return STATUS_OK;
+}
+
+static Status append_category(Reading *reading, size_t column, Feature *feature, Spool *spool,
+                              DType dtype)
+{
+    size_t place;
+    TRY(feature_find(feature, reading->reader.cells.items[column], &place));
+    if (place == NO_CATEGORY)
+        TRY(accept_missing(reading, column));
+    for (size_t i = 0; i < feature->count; i++)
+        TRY(append_number(spool, dtype, place == NO_CATEGORY ? NAN : (double)(i == place)));
+    return STATUS_OK;
+}
+
+static Status append_row(Reading *reading, const CsvColumns *chosen, Spool *spool, DType dtype)
+{
+    const SampleTable *table = reading->table;
+    for (size_t i = 0; i < chosen->count; i++) {
+        Feature *feature = reading->features.count ? &reading->features.items[i] : NULL;
+        if (feature && feature->categories.names.count) {
+            TRY(append_category(reading, chosen->items[i], feature, spool, dtype));
+            continue;
+        }
+        CellValue value;
+        TRY(read_value(reading, chosen->items[i], &value));
+        const size_t input = feature ? feature->first : i;
+        TRY(append_number(spool, dtype,
+                          table->exact ? difference_from_origin(table, input, &value)
+                                       : value.real));
+    }
+    return STATUS_OK;
+}
+
+static Status append_label(Reading *reading, size_t column, Spool *spool)
+{
+    double number;
+    TRY(read_label(reading, column, &number));
+    return append_number(spool, DTYPE_FLOAT64, number);
 }
 
 static Status read_rows(Reading *reading, Spool *spool, Tensor *array)
@@ -344,23 +404,26 @@ static Status read_rows(Reading *reading, Spool *spool, Tensor *array)
     const CsvColumns *chosen;
     TRY(choose_columns(reading, &chosen));
     SampleTable *table = reading->table;
-    const bool labels = table->reads_targets && targets_are_labels(table->model, chosen->count);
-    array->dtype = table->exact ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
-    const size_t size = dtype_size(array->dtype);
+    const bool labels = table->reads_targets && chosen->count == 1 &&
+                        targets_are_labels(table->model, chosen->count);
+    const size_t width =
+        reading->features.count ? table->model->encoding.categories.count : chosen->count;
+    array->dtype = table->exact || labels ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     if (table->exact)
-        TRY(ALLOCATE(table->origins, chosen->count));
+        TRY(ALLOCATE(table->origins, width));
+    for (size_t i = 0; table->exact && i < width; i++)
+        table->origins[i] = NAN;
     for (;;) {
         TRY(csv_next_row(&reading->reader));
         if (reading->reader.cells.count == 0)
             break;
-        for (size_t i = 0; i < chosen->count; i++) {
-            void *element;
-            TRY(spool_append(spool, size, &element));
-            TRY(table->exact ? read_exactly(reading, chosen->items[i], i, element)
-                             : read_float(reading, chosen->items[i], labels, element));
-        }
+        TRY(labels ? append_label(reading, chosen->items[0], spool)
+                   : append_row(reading, chosen, spool, array->dtype));
     }
-    array->shape = (Shape){2, {reading->reader.rows, chosen->count}};
+    for (size_t i = 0; table->exact && i < width; i++)
+        table->origins[i] = isnan(table->origins[i]) ? 0 : table->origins[i];
+    features_tell_unseen(&reading->features, &reading->reader, chosen, table->notice);
+    array->shape = (Shape){2, {reading->reader.rows, width}};
     tensor_set_dense(array, false);
     return spool_hand_over(spool, array);
 }
@@ -383,6 +446,8 @@ Status sample_table_read(void *context, const ByteSource *source, Spool *spool, 
     free(reading.labels.items);
     free(reading.picked.items);
     free(reading.matched.items);
+    free(reading.categories.items);
+    features_free(&reading.features);
     free(reading.roles);
     return status;
 }
@@ -390,6 +455,6 @@ Status sample_table_read(void *context, const ByteSource *source, Spool *spool, 
 void sample_table_free(SampleTable *table)
 {
     free(table->origins);
-    names_free(&table->classes.names);
-    json_decref(table->classes.numbers);
+    classes_free(&table->classes);
+    text_free(&table->misfit);
 }

@@ -2,19 +2,8 @@
 #ifndef OFFLOAD_MLP_TABLE_H
 #define OFFLOAD_MLP_TABLE_H
 
+#include "mlp/classes.h"
 #include "mlp/model.h"
-
-#define NO_CLASS SIZE_MAX
-
-/* Numbers the names of classes, which are UTF-8. Spellings that Unicode holds to be the same text,
- * such as é and an e with a combining accent, are one class. Empty when zeroed. */
-typedef struct {
-    Names names;            /* by number, as each was first spelt */
-    struct json_t *numbers; /* by spelling; Jansson's object serves as a hash table */
-} Classes;
-
-/* Moves the names to `sorted`, in the order of their bytes, and renumbers the labels to match. */
-Status classes_sort(Classes *classes, int32_t *labels, uint64_t count, Names *sorted);
 
 /* The context of a TableReader. Set the members up to `exact`, and zero the rest. */
 typedef struct {
@@ -23,13 +12,21 @@ typedef struct {
     /* The model takes the names that it lacks from this table. */
     bool names_model;
     bool reads_targets;
-    bool exact; /* inputs become float64 differences from `origins`; all else becomes float32 */
+    Missing missing; /* unless they are refused, missing cells become NaN */
+    Text *notice;
+    /* What the labels may do to the model: give its classes names, or numbers, and change their
+     * count. */
+    bool may_name_classes, may_number_classes, may_add_classes;
+    /* Inputs become float64 differences from `origins`. Labels are float64, and all else float32.
+     */
+    bool exact;
 
     bool was_table;
     double *origins; /* as in Rows */
     /* Of text labels: the model's, or else those that the table has, in order of appearance. The
      * array holds their numbers. */
     Classes classes;
+    Text misfit; /* the refusal of the first label that the model, as it is, has no class for */
 } SampleTable;
 
 Status sample_table_read(void *context, const ByteSource *source, struct Spool *spool,
@@ -41,10 +38,8 @@ static inline bool targets_are_labels(const Model *model, uint64_t width)
 {
     if (network_is_binary(&model->network))
         return model->loss == LOSS_CROSS_ENTROPY || model->classes.count;
-    return width == 1 && network_outputs(&model->network) > 1;
+    const uint64_t outputs = network_outputs(&model->network);
+    return width == 1 && (outputs ? outputs > 1 : model->loss == LOSS_CROSS_ENTROPY);
 }
-
-/* The error's message is to follow the label in a longer one. */
-Status check_label(double label, uint64_t classes);
 
 #endif

@@ -1,6 +1,7 @@
 #include "mlp/task.h"
 
 #include "io/number_text.h"
+#include "mlp/missing.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,7 +17,7 @@ static Status open_data(MlpTask *task, DataRole role, Loading *loading, Subset *
     Dataset *dataset = &task->datasets[role];
     TRY(dataset_open(dataset, task->settings, role, &task->model, loading));
     task->placement.memory -= dataset->x.held_bytes + dataset->y.held_bytes;
-    *subset = (Subset){dataset, &task->model, NULL, dataset->x.rows.count};
+    *subset = subset_of(dataset, &task->model);
     if (dataset->x_file)
         TRY(file_set_add(&task->files, &dataset->x_file->file.source));
     return dataset->y_file ? file_set_add(&task->files, &dataset->y_file->file.source) : STATUS_OK;
@@ -41,17 +42,78 @@ static Status hold_out(MlpTask *task)
         else
             split[held + row - passed] = row;
     }
+    for (uint64_t i = 0; i < count; i++)
+        split[i] = subset_row(&task->train, split[i]);
     task->test = (Subset){task->train.dataset, &task->model, split, held};
     task->train.rows = split + held;
     task->train.count -= held;
     return STATUS_OK;
 }
 
-static Status measure_inputs(MlpTask *task)
+static Status measure(const MlpTask *task, Scaling *scaling)
 {
     const Subset *train = &task->train;
-    return standardize_measure(&train->dataset->x.rows, train->rows, train->count, task->poll,
-                               &task->model.scaling);
+    const Rows *rows = &train->dataset->x.rows;
+    const Names *columns = &task->model.columns;
+    TRY(standardize_measure(rows, train->rows, train->count, task->poll, scaling));
+    for (uint64_t i = 0; i < rows->width; i++) {
+        if (isnan(scaling->means[i]))
+            return status_at(
+                FAIL(STATUS_INVALID,
+                     "in %s, column %.60s has no value in any training row, and so no mean; leave "
+                     "it out",
+                     train->dataset->name,
+                     columns->count ? columns->items[i] : integer_text((int64_t)i).text),
+                &task->settings->train.place);
+    }
+    return STATUS_OK;
+}
+
+/* A category's input stays 0 or 1, since that of a rare one would become huge. */
+static Status measure_inputs(MlpTask *task)
+{
+    Model *model = &task->model;
+    Scaling *scaling = &model->scaling;
+    TRY(measure(task, scaling));
+    for (uint64_t i = 0; i < model->network.widths[0]; i++) {
+        if (encoding_is_category(&model->encoding, i)) {
+            scaling->means[i] = scaling->remainders[i] = 0;
+            scaling->deviations[i] = 1;
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status measure_targets(MlpTask *task)
+{
+    const Subset *train = &task->train;
+    Model *model = &task->model;
+    if (model->classifier || model->loss != LOSS_MSE || !network_ends_linear(&model->network))
+        return STATUS_OK;
+    TRY(model_allocate_target_means(model));
+    return standardize_measure(&train->dataset->y.rows, train->rows, train->count, task->poll,
+                               &model->targets);
+}
+
+static Status measure_fills(MlpTask *task)
+{
+    const MlpSettings *settings = task->settings;
+    Model *model = &task->model;
+    bool are_wanted = false;
+    for (DataRole role = DATA_TRAIN; role <= DATA_PREDICT; role++)
+        are_wanted |= missing_setting(settings, data_settings(settings, role)) == MISSING_MEAN;
+    if (!are_wanted || model->fills)
+        return STATUS_OK;
+    Scaling moments = {0};
+    TRY(scaling_allocate(&moments, model->network.widths[0]));
+    model->fills = moments.means;
+    return measure(task, &moments);
+}
+
+void mlp_task_leave_targets_unscaled(MlpTask *task)
+{
+    if (!task->model.described)
+        model_free_target_means(&task->model);
 }
 
 Status mlp_task_round_inputs_first(MlpTask *task)
@@ -68,15 +130,18 @@ static Status open_training_data(MlpTask *task, Loading *loading)
     const MlpSettings *settings = task->settings;
     Model *model = &task->model;
     TRY(open_data(task, DATA_TRAIN, loading, &task->train));
+    TRY(model_take_widths(settings, &task->placement.memory, model));
     model->classifier = task->train.dataset->classes != NULL;
     if (!model->classifier)
         names_free(&model->classes);
     if (settings->holdout > 0)
         TRY(status_at(hold_out(task), &settings->holdout_place));
+    TRY(measure_fills(task));
     if (!settings->standardize || model->scaling.means)
         return STATUS_OK;
     TRY(model_allocate_means(model));
-    return measure_inputs(task);
+    TRY(measure_inputs(task));
+    return measure_targets(task);
 }
 
 Status mlp_task_open(MlpTask *task)
@@ -93,12 +158,13 @@ Status mlp_task_open_data(MlpTask *task)
     const MlpSettings *settings = task->settings;
     /* Arrays that are in memory already stay where they are. */
     Loading loading = {settings->train.x.array ? 0 : task->placement.memory / DATA_SHARE,
-                       task->placement.pool, task->poll};
+                       task->placement.pool, .poll = task->poll};
     if (settings->train.given)
         TRY(open_training_data(task, &loading));
     if (settings->test.given)
         TRY(open_data(task, DATA_TEST, &loading, &task->test));
-    loading.memory = 0; /* it is read once, in order */
+    loading.memory = 0;
+    loading.is_read_once = true;
     if (settings->predict.given && !settings->live)
         TRY(open_data(task, DATA_PREDICT, &loading, &task->predict));
     for (DataRole role = DATA_TRAIN; role <= DATA_PREDICT && settings->precision == PRECISION_FP16;
@@ -124,6 +190,21 @@ void mlp_task_close(MlpTask *task)
     file_set_free(&task->files);
 }
 
+Status mlp_task_send_notices(const MlpTask *task, Status (*send)(void *context, const char *line),
+                             void *context)
+{
+    for (size_t i = 0; i < COUNT_OF(task->datasets); i++) {
+        for (const char *at = text_string(&task->datasets[i].notice); *at; at += *at == '\n') {
+            SCOPED_TEXT line = {0};
+            text_append_bytes(&line, at, strcspn(at, "\n"));
+            TRY(text_status(&line));
+            TRY(send(context, text_string(&line)));
+            at += line.length;
+        }
+    }
+    return STATUS_OK;
+}
+
 Status mlp_task_verify(const MlpTask *task)
 {
     for (size_t i = 0; i < COUNT_OF(task->datasets); i++)
@@ -141,6 +222,7 @@ static void append_file(Text *text, ArrayFileSpec spec)
 static void put_data(Fingerprint *fingerprint, const char *setting, const DataSettings *data,
                      const Dataset *dataset)
 {
+    const Missing missing = dataset->missing;
     Text *text = &fingerprint_add(fingerprint, "", setting)->text;
     if (!data->given)
         text_append(text, "none");
@@ -150,6 +232,10 @@ static void put_data(Fingerprint *fingerprint, const char *setting, const DataSe
         append_file(text, data->x.spec);
     for (size_t i = 0; i < data->label.count; i++)
         text_printf(text, ", label \"%s\"", data->label.items[i]);
+    for (size_t i = 0; i < data->categories.count; i++)
+        text_printf(text, ", categories \"%s\"", data->categories.items[i]);
+    if (missing && dataset->x_file)
+        text_printf(text, ", missing \"%s\"", missing_names[missing - 1]);
     if (data->y.spec.path) {
         text_append(text, " and ");
         append_file(text, data->y.spec);

@@ -26,6 +26,11 @@ Status mlp_task_open_data(MlpTask *task);
 void mlp_task_close_data(MlpTask *task);
 /* Takes any means that came from the training data again, for a checkpoint that `rounds_first`. */
 Status mlp_task_round_inputs_first(MlpTask *task);
+/* Drops any means that came from the training data's targets, for a checkpoint that had none. */
+void mlp_task_leave_targets_unscaled(MlpTask *task);
+/* Each thing that the user should know of how the data was taken. */
+Status mlp_task_send_notices(const MlpTask *task, Status (*send)(void *context, const char *line),
+                             void *context);
 /* Fails if a file that is still being read has changed. */
 Status mlp_task_verify(const MlpTask *task);
 

@@ -157,6 +157,10 @@ static Status training_team_join(MlpTask *task, Checkpoint *checkpoint, TeamTrai
                        task->poll));
     if (checkpoint->rounds_first)
         TRY(mlp_task_round_inputs_first(task));
+    bool scales_targets = model_scales_targets(&task->model);
+    TRY(team_broadcast(team, &scales_targets, sizeof scales_targets, task->poll));
+    if (!scales_targets)
+        mlp_task_leave_targets_unscaled(task);
     MemberReport self;
     TRY(describe_member(task, &self));
     TRY(team_member(team) > 0 ? team_send(team, 0, CHANNEL_TRAINING, &self, sizeof self)
@@ -230,7 +234,7 @@ double training_share_done(const Training *training)
     return epochs ? done / (double)epochs : 1;
 }
 
-static EpochRecord record_of(const Training *training, offload_test test)
+static EpochRecord record_of(const Training *training, const Score *score)
 {
     const MlpTask *task = training->checkpointer->task;
     const Checkpoint *checkpoint = &training->checkpointer->checkpoint;
@@ -248,8 +252,8 @@ static EpochRecord record_of(const Training *training, offload_test test)
                     [FIGURE_ACCURACY] = loss_has_accuracy(task->model.loss, network)
                                             ? (double)progress->correct / samples
                                             : NAN,
-                    [FIGURE_TEST_LOSS] = test.loss,
-                    [FIGURE_TEST_ACCURACY] = test.accuracy,
+                    [FIGURE_TEST_LOSS] = score->test.loss,
+                    [FIGURE_TEST_ACCURACY] = score->test.accuracy,
                     [FIGURE_LOSS_SCALE] = checkpoint->state.loss_scale,
                     [FIGURE_SKIPPED_STEPS] = (double)progress->skipped_steps,
                     [FIGURE_SECONDS] = progress->seconds,
@@ -259,7 +263,8 @@ static EpochRecord record_of(const Training *training, offload_test test)
                     [FIGURE_CORES] = traits->cores,
                     [FIGURE_GHZ] = traits->cores ? training->ghz : 0,
                     [FIGURE_NATIVE] = arithmetic.native,
-                    [FIGURE_EMULATED] = traits->emulated}};
+                    [FIGURE_EMULATED] = traits->emulated},
+        .regression = score->regression};
     snprintf(record.block, sizeof record.block, "%s", arithmetic.block);
     record.device = KEEP_DEVICE(&device->info);
     record.device.emulated = traits->emulated;
@@ -288,12 +293,12 @@ static Status run_epoch(Training *training)
     if (status == STATUS_OK || status == STATUS_STOPPED)
         TRY(trainer_save(training->trainer, &checkpoint->state));
     TRY(status);
-    offload_test test = {.loss = NAN, .accuracy = NAN};
+    Score score = {{.loss = NAN, .accuracy = NAN}, {NAN, NAN}};
     if (task->test.dataset) {
         TRY(predictor_load(training->tester.predictor));
-        TRY(inference_score(&training->tester, &task->test, false, task->poll, &test));
+        TRY(inference_score(&training->tester, &task->test, false, task->poll, &score));
     }
-    EpochRecord record = record_of(training, test);
+    EpochRecord record = record_of(training, &score);
     record.modelled = modelled;
     record.launches = counters->times.launches;
     TRY(LIST_ADD(checkpoint->epochs, record));
@@ -401,5 +406,7 @@ offload_epoch public_epoch(const Checkpointer *checkpointer, size_t number, bool
                            .loss_scale = figures[FIGURE_LOSS_SCALE],
                            .skipped_steps = (int64_t)figures[FIGURE_SKIPPED_STEPS],
                            .resumed = resumed,
-                           .launches = (int64_t)record->launches};
+                           .launches = (int64_t)record->launches,
+                           .test_r2 = record->regression.r2,
+                           .test_rmse = record->regression.rmse};
 }

@@ -159,9 +159,12 @@ static Status test(MlpJob *job)
 {
     const MlpTask *task = &job->task;
     timeline_start(job->task.placement.device->timeline);
-    offload_test report;
-    TRY(inference_score(&job->inference, &task->test, true, task->poll, &report));
-    TRY(job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_TEST, .test = &report}));
+    Score score;
+    TRY(inference_score(&job->inference, &task->test, true, task->poll, &score));
+    TRY(job_run_send(job->run, (offload_event){.kind = OFFLOAD_EVENT_TEST,
+                                               .test = &score.test,
+                                               .test_r2 = score.regression.r2,
+                                               .test_rmse = score.regression.rmse}));
     return send_inference_model(job, task->test.count, 0);
 }
 
@@ -178,6 +181,11 @@ static Status predict_file(MlpJob *job)
     return send_inference_model(job, task->predict.count, 0);
 }
 
+static Status send_notice(void *run, const char *line)
+{
+    return job_run_notify(run, line);
+}
+
 static Status run_tasks(void *state)
 {
     MlpJob *job = state;
@@ -190,6 +198,7 @@ static Status run_tasks(void *state)
         if (dataset->y_file)
             TRY(job_run_notify_text(job->run, &dataset->y_file->notice));
     }
+    TRY(mlp_task_send_notices(&job->task, send_notice, job->run));
     if (trains)
         TRY(train(job));
     if (!trains && settings->test.given)

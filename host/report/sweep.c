@@ -15,6 +15,7 @@ static const struct {
     {"seconds", "Time", 1, UNIT_SECONDS, true},
     {"loss", "Final loss", 1, UNIT_NONE, true},
     {"test_accuracy", "Test accuracy", 1, UNIT_SHARE, false},
+    {"test_rmse", "Test RMSE", 1, UNIT_NONE, true},
 };
 
 /* Adds its name to `names`. */

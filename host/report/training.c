@@ -137,6 +137,8 @@ static void put_epoch_table(const Digest *digest, Text *page)
         if (last_epoch(digest->curves)->figures.tested) {
             html_cell(&table, "Test loss", figures->test_loss, UNIT_NONE);
             html_cell(&table, "Test accuracy", figures->test_accuracy, UNIT_SHARE);
+            html_cell(&table, "Test R²", figures->test_r2, UNIT_NONE);
+            html_cell(&table, "Test RMSE", figures->test_rmse, UNIT_NONE);
         }
         html_cell(&table, "Time", figures->seconds, UNIT_SECONDS);
         html_cell(&table, "MCps", figures->mcps, UNIT_NONE);
@@ -154,6 +156,7 @@ void put_training_tiles(const Digest *digest, Text *page)
     const Origin origin = origin_of_epoch(digest, epoch);
     html_tile(page, "final loss", last->loss, UNIT_NONE, origin);
     html_tile(page, "test accuracy", last->tested ? last->test_accuracy : NAN, UNIT_SHARE, origin);
+    html_tile(page, "test R²", last->tested ? last->test_r2 : NAN, UNIT_NONE, origin);
     html_tile(page, "in the last epoch", last->gflops * 1e9, UNIT_FLOP_RATE, origin);
 }
 

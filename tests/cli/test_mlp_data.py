@@ -270,14 +270,17 @@ def test_a_holdout_is_a_seeded_share_that_is_not_trained_on():
     """With outputs of 0, a loss is a mean of the targets' squares, which are powers of 4."""
     networks.save_model("zero.safetensors", [np.zeros((1, 1)), np.zeros(1)])
     train = save_samples("train", np.arange(8), 2.0 ** np.arange(8))
-    settings = {"weights": "zero.safetensors", "optimizer": {"rate": 0}, "standardize": True}
+    settings = {"weights": "zero.safetensors", "optimizer": {"rate": 0}}
     shares = set()
     for seed in range(3):
         (epoch,) = run(kind="epoch", train=train, holdout=0.25, seed=seed, **settings)
         trained, held = round(epoch["loss"] * 6), round(epoch["test_loss"] * 2)
         assert (trained + held, trained & held, held.bit_count()) == (0x5555, 0, 2)
         rows = [row for row in range(8) if trained >> 2 * row & 1]
+        run(train=train, holdout=0.25, seed=seed, standardize=True, **settings)
         assert json.loads(metadata(MODEL)["input_mean"]) == pytest.approx([np.mean(rows)])
+        targets = 2.0 ** np.array(rows)
+        assert json.loads(metadata(MODEL)["target_mean"]) == pytest.approx([targets.mean()])
         shares.add(held)
     assert len(shares) > 1
 
@@ -336,9 +339,10 @@ def test_bad_arrays_are_refused_before_any_training(x, y, setting, words):
     ("changes", "words"),
     [
         ({"c1": spoilt(X[:, 1], 6, "")}, 'line 8, column "c1": "" is missing'),
-        ({"c1": spoilt(X[:, 1], 6, "nan")}, 'line 8, column "c1": "nan" is not a finite'),
-        ({"c1": spoilt(X[:, 1], 6, "?")}, 'line 8, column "c1": "?" is not a number'),
-        ({"c1": CLASSES[Y]}, "is text, like the rest of its column"),
+        ({"c1": spoilt(X[:, 1], 6, "nan")}, 'line 8, column "c1": "nan" is missing'),
+        ({"c1": spoilt(X[:, 1], 6, "inf")}, 'line 8, column "c1": "inf" is not a finite'),
+        ({"c1": spoilt(X[:, 1], 6, "?")}, 'line 8, column "c1": "?" is missing'),
+        ({"c1": spoilt(X[:, 1], 6, "1.o")}, 'line 8, column "c1": "1.o" is not a number'),
         ({"kind": spoilt(Y, 3, "7")}, 'line 5, column "kind": "7" is out of range'),
         ({"kind": spoilt(CLASSES[Y], 3, "NA")}, 'line 5, column "kind": "NA" is missing'),
         (

@@ -180,7 +180,7 @@ def test_a_damaged_checkpoint_is_refused(spoil):
 def test_a_newer_checkpoint_and_another_kind_of_run_are_refused():
     job = write_training()
     offload(job, "--out", "out")
-    save_file(load_file(CHECKPOINT), CHECKPOINT, {"offload_checkpoint": "2"})
+    save_file(load_file(CHECKPOINT), CHECKPOINT, {"offload_checkpoint": "3"})
     assert "newer offload" in refusal(job, "--out", "out", "--resume")["message"]
     offload(write_job('formula = "x = 1";', path="rounds.cfg"), "--out", "out")
     assert MODEL.name in listing("out/previous-1")

@@ -12,6 +12,7 @@ import pytest
 
 import networks
 from cli.command import ROOT, SAMPLES, events, offload
+from networks import metadata
 
 ON_CPU = ("--device", "cpu", "--threads", "1")
 
@@ -136,3 +137,24 @@ def test_a_report_a_trace_and_a_comparison_are_known_and_replaced():
     assert (old["runs"], new["runs"]) == ("2", "3")
     assert list(new)[: len(old)] == list(old)
     assert keeps_members(*(json.loads((at / "trace.json").read_text()) for at in (stored, Path())))
+
+
+def test_a_model_of_a_table_as_it_came():
+    """Its categories, fills and class numbers give the predictions that were stored with it."""
+    stored = unpack("tables_v2")
+    offload("predict.cfg", *ON_CPU, "--out", "out")
+    found, wanted = table("out/predictions.csv"), table(stored / "predictions.csv")
+    assert [row["label"] for row in found] == [row["label"] for row in wanted]
+    assert np.load("out/predictions.npy") == pytest.approx(np.load("predictions.npy"), abs=1e-5)
+
+
+def test_a_regression_with_scaled_targets_is_resumed():
+    stored = unpack("regression_v2")
+    offload("job.cfg", *ON_CPU, "--resume", "--set=mlp.epochs=4")
+    assert table("out/results.csv")[:2] == table(stored / "out/results.csv")
+    found, wanted = table("out/results.csv")[-1], table("unbroken.csv")[-1]
+    assert float(found["test_rmse"]) == pytest.approx(float(wanted["test_rmse"]), rel=1e-5)
+    offload(
+        "job.cfg", *ON_CPU, "--out", "more", f"--set=mlp.weights={stored}/out/model.safetensors"
+    )
+    assert "target_mean" in metadata("more/model.safetensors")

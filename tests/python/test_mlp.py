@@ -52,7 +52,7 @@ def test_what_is_refused():
     with pytest.raises(ValueError, match="512 integer labels"):
         network.train(X, LABELS[1:])
     with pytest.raises(ValueError, match="label"):
-        network.train(X, LABELS + 1)
+        network.train(X, np.arange(len(X)) % 3)
 
 
 def test_the_order_of_layers_may_be_named(tmp_path):
