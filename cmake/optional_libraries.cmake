@@ -36,6 +36,7 @@ function(optional_library name package)
   set_property(TARGET dependency::optional APPEND PROPERTY
     INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
   set(offload_optional_packages ${offload_optional_packages} ${package} PARENT_SCOPE)
+  set(offload_optional_libraries ${offload_optional_libraries} ${${name}_LIBRARY} PARENT_SCOPE)
 endfunction()
 
 add_library(dependency::optional INTERFACE IMPORTED)

@@ -32,6 +32,7 @@ set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/packaging/debian/cpack.cmake
 # Kernels are compiled and linked at run time: the cpu's by cc, and PoCL's by ld.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc | clang, binutils")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "pocl-opencl-icd | opencl-icd")
+set(CPACK_OFFLOAD_OPTIONAL_LIBRARIES ${offload_optional_libraries}) # cpack.cmake adds their packages
 # What the static library links.
 set(suggested ${offload_development_packages})
 if(TARGET offload_mpi AND MPI_C_LIBRARIES MATCHES mpich)

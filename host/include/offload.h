@@ -246,8 +246,8 @@ OFFLOAD_API offload_status offload_graph_compile(const offload_graph *graph, off
 
 typedef struct offload_data offload_data;
 
-/* Opens a .npy, "FILE.npz:KEY", CSV or IDX file, which runs read a chunk at a time. Text and
- * compressed files are unpacked now. `device` only lends its poll, and may be NULL. */
+/* Opens a file, "FILE:KEY" or "stack:PATTERN", which runs read a chunk at a time. Text and
+ * gzipped files are unpacked now. `device` only lends its poll, and may be NULL. */
 OFFLOAD_API offload_status offload_data_open(offload_device *device, const char *path,
                                              offload_data **data);
 /* The same, with an input's settings as a job file has them: "{ header = false; }", or NULL. */

@@ -167,6 +167,8 @@ static Status tell_without_signature(const ArrayFileSpec *spec, const FileStart 
         TRY(check_for_text(spec, start, &is_text));
     if (is_named(path, ".npy .npz"))
         *format = format_by_name(path, strlen(path)); /* whose reader says why not */
+    else if (!spec->dtype && !is_text && is_named(path, ".mat"))
+        *format = &formats[MATLAB]; /* version 4 */
     else if (!spec->dtype && idx_starts(start->bytes, start->length))
         *format = &formats[IDX];
     else
@@ -199,10 +201,10 @@ Status file_format_tell(const ArrayFileSpec *spec, bool is_folder, ByteSource *s
     if (!spec->dtype && source->packing == PACKING_NONE)
         TRY(look_past_user_block(source, format));
     if (!*format)
-        return tell_without_signature(spec, &start, format);
+        TRY(tell_without_signature(spec, &start, format));
     if ((*format)->needs_seeking && source->packing == PACKING_GZIP)
-        return FAIL(STATUS_INVALID, "%s is %s in a gzipped archive; unpack it with gunzip",
-                    spec->path, (*format)->name);
+        return FAIL(STATUS_INVALID, "%s is %s that was gzipped; unpack it with gunzip", spec->path,
+                    (*format)->name);
     return STATUS_OK;
 }
 
@@ -248,11 +250,6 @@ static Status explain_refusal(const ByteSource *source)
         return fail_with(&error);
     TRY(refuse_foreign_format(path, &start, true));
     const FileFormat *named = format_by_name(path, strlen(path));
-    if (named == &formats[MATLAB])
-        return FAIL(STATUS_INVALID,
-                    "%s is not a MATLAB file of version 5 to 7.3; save it with -v7, or with "
-                    "scipy.io.savemat(\"new.mat\", scipy.io.loadmat(FILE))",
-                    path);
     if (named == &formats[HDF5] || named == &formats[TIFF] || named == &formats[ZARR])
         return FAIL(STATUS_INVALID, "%s is not %s, in spite of its name; copy or save it again",
                     path, named->name);

@@ -54,7 +54,6 @@ Status file_format_read(const FileFormat *format, const ByteSource *source,
                         const ArrayFileSpec *spec, Spool *spool, Tensor *array);
 
 #define IN_PYTHON(array) "convert it in Python with numpy.save(\"x.npy\", " array ")"
-#define PYTORCH_REMEDY IN_PYTHON("torch.load(FILE, weights_only=True).numpy(force=True)")
 
 /* Fails, with a remedy, for a format that offload knows and does not read. Short signatures and
  * extensions count only if the file `is_unreadable` otherwise. */

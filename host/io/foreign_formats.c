@@ -1,12 +1,15 @@
 /* The formats that offload names, and does not read. */
 #include "io/file_format.h"
 
+#include <string.h>
+
 typedef struct {
     const char *name, *remedy;
     FormatMarks marks;
 } ForeignFormat;
 
 #define PICKLE "a Python pickle", "if you trust it, " IN_PYTHON("pickle.load(open(FILE, \"rb\"))")
+#define JOBLIB "a joblib pickle", "if you trust it, " IN_PYTHON("joblib.load(FILE)")
 #define PARQUET "a Parquet file", IN_PYTHON("pandas.read_parquet(FILE).to_numpy(float)")
 #define SPREADSHEET "a spreadsheet", "save the sheet as CSV"
 
@@ -34,10 +37,11 @@ static const ForeignFormat likely[] = {
     {"a FITS file",
      IN_PYTHON("astropy.io.fits.getdata(FILE)"),
      {".fits .fit .fts", {SIGNATURE("SIMPLE  =")}}},
-    {"a PyTorch file", PYTORCH_REMEDY, {".pt .pth", {SIGNATURE("\x80\2\x8a\nl\xfc\x9c")}}},
-    {"a joblib file",
-     "if you trust it, " IN_PYTHON("joblib.load(FILE)"),
-     {.extensions = ".joblib"}},
+    {"a PyTorch file of the old format",
+     "if you trust it, " IN_PYTHON("torch.load(FILE, weights_only=False).numpy(force=True)"),
+     {NULL, {SIGNATURE("\x80\2\x8a\nl\xfc\x9c")}}},
+    {JOBLIB, {.extensions = ".joblib"}},
+    {PICKLE, {NULL, {SIGNATURE("}q\0"), SIGNATURE("]q\0")}}},
     {PICKLE,
      {".pkl .pickle",
       {SIGNATURE("\x80\2c"), SIGNATURE("\x80\2}q"), SIGNATURE("\x80\2]q"), SIGNATURE("\x80\3c"),
@@ -76,6 +80,10 @@ static Status refuse(const char *path, const ForeignFormat *format)
 
 Status refuse_foreign_format(const char *path, const FileStart *start, bool is_unreadable)
 {
+    static const char joblib[] = "joblib.numpy_pickle"; /* which pickle.load cannot read */
+    if (start->length && start->bytes[0] == '\x80' &&
+        memmem(start->bytes, start->length, joblib, strlen(joblib)))
+        return refuse(path, &(ForeignFormat){JOBLIB, {0}});
     for (size_t i = 0; i < COUNT_OF(certain); i++) {
         if (has_signature(start, &certain[i].marks))
             return refuse(path, &certain[i]);

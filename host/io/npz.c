@@ -217,7 +217,9 @@ static Status refuse_key(const Zip *zip, const char *key)
                     "folder",
                     path);
     if (count == 0 && is_torch)
-        return FAIL(STATUS_INVALID, "%s is a PyTorch file; " PYTORCH_REMEDY, path);
+        return FAIL(STATUS_INVALID,
+                    "%s is a PyTorch file; %s, with [KEY] before .numpy if it holds a dict", path,
+                    IN_PYTHON("torch.load(FILE, weights_only=True).numpy(force=True)"));
     if (count == 0)
         return FAIL(
             STATUS_INVALID,

@@ -62,10 +62,14 @@ sources_are_older_than() {
         -z $(find "$root"/{CMakeLists.txt,cmake,host,device,platforms,sim,tunings} -newer "$1" -print -quit) ]]
 }
 
-# The stamp is empty if MPI was unusable, so that the plugin is built once it has been installed.
+# The stamp lists the optional packages that were missing, so that one is taken up once it is there.
 product_is_current() {
-    [[ -x $build/offload && -e $build/liboffload.so ]] && sources_are_older_than "$build/built" &&
-        { [[ -s $build/built ]] || ! is_present "$mpi_package"; }
+    local entry
+    [[ -x $build/offload && -e $build/liboffload.so ]] || return 1
+    sources_are_older_than "$build/built" || return 1
+    while read -r entry; do
+        if is_present "$entry" </dev/null; then return 1; fi
+    done <"$build/built"
 }
 
 # Brings the optimised command and library in $build up to date.
@@ -75,6 +79,8 @@ build_product() {
         install_missing "${build_packages[@]}"
         say "going on without PoCL: gpu and fpga will need real hardware"
     fi
+    install_missing "${format_packages[@]}" ||
+        say "going on without them: a file that needs one will name its package"
     mkdir -p "$build"
     (
         # Both ends of a pipeline may get here at once.
@@ -82,7 +88,9 @@ build_product() {
         product_is_current && exit 0
         say "building $build/offload"
         # The stamp has the time of the start, so an edit made during the build is not missed.
-        if is_present "$mpi_package"; then echo MPI; fi >"$build/building"
+        for entry in "$mpi_package" "${format_packages[@]}"; do
+            is_present "$entry" || echo "$entry"
+        done >"$build/building"
         configure "$build"
         compile "$build" offload offload_shared
         mv "$build/building" "$build/built"

@@ -40,6 +40,7 @@ SCENARIOS = [
     Scenario("eval", "eval x*1.25 x=../vector.npy -o y.npy"),
     Scenario("zarr", "eval x*1.25 x=../x.zarr -o y.h5:/entry/y"),
     Scenario("hdf5", "eval x*1.25 x=../x.h5 -o y.npy"),
+    Scenario("stack", "eval x*1.25 x=stack:../part_*:x -o y.npy"),
     Scenario("scan", "eval median(sort(cumsum(x)[:9]))+median(x) x=../vector.npy"),
     Scenario("lookup", "eval bincount(int8(abs(x[int8(x>0)])),x) x=../vector.npy -o y.npy"),
     Scenario("transform", "eval fft(x,1048) x=../vector.npy -o y.npy"),
@@ -145,6 +146,8 @@ def write_arrays(folder):
     write_store(folder / "x.zarr", x)
     with h5py.File(folder / "x.h5", "w") as file:
         file.create_dataset("x", data=x, chunks=(4, 6), compression="gzip", shuffle=True)
+    write_store(folder / "part_1.zarr", x)
+    np.savez(folder / "part_2.npz", x=x)
     np.save(folder / "vector", x[:, 0].copy())
     np.save(folder / "bias", np.ones(50, np.float32))
     np.save(folder / "ones", np.ones(1 << 22, np.float32))

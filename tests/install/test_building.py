@@ -68,6 +68,28 @@ def test_run_builds_with_half_of_mpi_and_takes_up_the_rest_later(complete_mpi):
     assert [run(), run()] == [(1, True), (0, True)]
 
 
+def test_run_goes_on_without_a_formats_library_and_takes_it_up_later():
+    """In a copy of the scripts, whose one such library is a header that apt cannot install."""
+    shutil.copytree(ROOT / "scripts", "scripts")
+    with Path("scripts/lib/packages.sh").open("a") as packages:
+        packages.write("format_packages=(libformat-dev:header:format_of_a_test.h)\n")
+    for name in ("CMakeLists.txt", "cmake", "host", "device", "platforms", "sim", "tunings"):
+        Path(name).touch()
+    write_program("bin/sudo", 'exec "$@"')
+    write_program("bin/apt-get", 'echo "$*" >>log; exit 1')
+    write_program("bin/cmake", "ln -sf /bin/true made/offload; touch made/liboffload.so")
+
+    def run():
+        done = attempt("scripts/run", OFFLOAD_BUILD_DIR="made", CPATH=str(Path.cwd()))
+        assert done.returncode == 0, done.stderr
+        return "going on without them" in done.stderr, "building" in done.stderr
+
+    assert [run(), run()] == [(True, True), (False, False)]
+    assert Path("log").read_text().split()[-1] == "libformat-dev"
+    Path("format_of_a_test.h").touch()
+    assert [run(), run()] == [(False, True), (False, False)]
+
+
 def test_run_installs_verilator_and_builds_the_simulator_when_it_is_named():
     """Stand-ins keep a log in place of installing and building."""
     write_program("bin/sudo", 'exec "$@"')

@@ -35,7 +35,12 @@ def test_the_package_has_the_installed_files_and_declares_its_needs(prefix):
     } <= needed
     assert {"libjansson", "libopencl"} <= {re.sub(r"\d+$", "", name) for name in needed}
     assert not [name for name in needed if re.search("mpi|pocl", name)]
-    assert relations(package, "Recommends") == {"pocl-opencl-icd", "opencl-icd"}
+    assert not [name for name in needed if re.search("hdf5|tiff|blosc|zstd|lz4|protobuf", name)]
+    recommended = relations(package, "Recommends")
+    assert {"pocl-opencl-icd", "opencl-icd"} <= recommended
+    for library in ("libhdf5", "libtiff", "libblosc", "libzstd", "liblz4", "libprotobuf-c"):
+        (name,) = (name for name in recommended if name.startswith(library))
+        assert not name.endswith("-dev")
     has_plugin = any(prefix.rglob("offload-mpi.so"))
     assert bool({"openmpi-bin", "mpich"} & relations(package, "Suggests")) == has_plugin
 
