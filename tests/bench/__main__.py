@@ -21,7 +21,7 @@ from .plot import draw
 from .rows import all_rows
 from .workloads import WrongResult
 
-ALL_PEERS = (*PEERS, "onnxruntime", *BLAS_PEERS)
+ALL_PEERS = (*PEERS, "onnxruntime", "h5py", "dask", *BLAS_PEERS)
 
 
 def parse_shape(text: str) -> tuple[int, int]:

@@ -18,7 +18,7 @@ def test_every_row_reaches_a_verdict(tmp_path):
     # Left out: what needs CLBlast, or all of Fashion-MNIST.
     rows = {row.name for row in all_rows()} - {"gemm-gpu", "M3-accuracy"}
     # No row that is left has a use for CLBlast, so each must pass over it.
-    options = [*rows, "--peers", "numpy,clblast", "--samples", "1", "--shape", "67x131"]
+    options = [*rows, "--peers", "numpy,h5py,clblast", "--samples", "1", "--shape", "67x131"]
     options += ["--plot", tmp_path / "plot.svg"]
     output = subprocess.check_output(
         [sys.executable, "-m", "bench", *options], cwd=ROOT / "tests", text=True
