@@ -126,6 +126,12 @@ static void drop_entry(Entry *entry)
     free_entry(entry);
 }
 
+/* Clang's analyser does not see that an entry leaves its queue before it is freed. */
+static Entry *oldest_in(const Entries *queue)
+{
+    return TAILQ_FIRST(queue); /* NOLINT(clang-analyzer-unix.Malloc) */
+}
+
 static uint64_t expected_bytes(const CachedArray *array, uint64_t number)
 {
     const ChunkGrid *grid = &array->chunked->grid;
@@ -204,7 +210,7 @@ static Status spill(Entry *entry)
 static bool find_room(CachedArray *array)
 {
     ChunkCache *cache = array->cache;
-    for (Entry *oldest; (oldest = TAILQ_FIRST(&cache->finished)); drop_entry(oldest)) {
+    for (Entry *oldest; (oldest = oldest_in(&cache->finished)); drop_entry(oldest)) {
         if (chunk_bytes(oldest->owner) == chunk_bytes(array) || has_room(cache, chunk_bytes(array)))
             return true;
     }
@@ -216,7 +222,7 @@ static Status add_entry(CachedArray *array, uint64_t number, Entry **added)
 {
     ChunkCache *cache = array->cache;
     const uint64_t bytes = chunk_bytes(array);
-    Entry *entry = malloc(sizeof *entry), *oldest = TAILQ_FIRST(&cache->finished);
+    Entry *entry = malloc(sizeof *entry), *oldest = oldest_in(&cache->finished);
     if (!entry)
         return FAIL_NO_MEMORY();
     *entry = (Entry){array, number, .restarts = cache->restarts - 1};
@@ -315,7 +321,7 @@ static Status take_entry(CachedArray *array, uint64_t number, Entry **taken)
         if (may_unpack && (find_room(array) || is_stuck))
             TRY(unpack(array, number));
         else if (may_unpack && !TAILQ_EMPTY(&cache->unfinished))
-            TRY(spill(TAILQ_FIRST(&cache->unfinished)));
+            TRY(spill(oldest_in(&cache->unfinished)));
         else if (entry && can_read_ahead(array, number))
             TRY(unpack(array, array->next_ahead));
         else
@@ -335,7 +341,7 @@ static Status take_entry(CachedArray *array, uint64_t number, Entry **taken)
 static void empty(ChunkCache *cache)
 {
     while (!TAILQ_EMPTY(&cache->finished)) /* spare memory is only there */
-        drop_entry(TAILQ_FIRST(&cache->finished));
+        drop_entry(oldest_in(&cache->finished));
     tdestroy(cache->entries, free_entry);
     cache->entries = NULL;
     TAILQ_INIT(&cache->unfinished);
@@ -469,9 +475,9 @@ void chunk_cache_restart(ChunkCache *cache)
         array->is_read_at_random = false;
     }
     while (!TAILQ_EMPTY(&cache->unfinished))
-        move_entry(TAILQ_FIRST(&cache->unfinished), &cache->finished);
+        move_entry(oldest_in(&cache->unfinished), &cache->finished);
     while (!TAILQ_EMPTY(&cache->spilled))
-        drop_entry(TAILQ_FIRST(&cache->spilled));
+        drop_entry(oldest_in(&cache->spilled));
     cache->spill_size = 0;
 }
 

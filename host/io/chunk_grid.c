@@ -42,16 +42,18 @@ static void indices_of(const ChunkGrid *grid, uint64_t offset, uint64_t *indices
     }
 }
 
-static void place(const ChunkGrid *grid, const Piece *piece, Placed *placed)
+static Placed place(const ChunkGrid *grid, const Piece *piece)
 {
-    indices_of(grid, (uint64_t)piece->offset, placed->first);
-    memcpy(placed->last, placed->first, sizeof placed->last);
-    placed->last[grid->rank - 1] += piece->element_size - 1;
+    Placed placed = {0};
+    indices_of(grid, (uint64_t)piece->offset, placed.first);
+    memcpy(placed.last, placed.first, sizeof placed.last);
+    placed.last[grid->rank - 1] += piece->element_size - 1;
     for (int i = 0; i < piece->rank; i++) {
-        indices_of(grid, (uint64_t)piece->axes[i].from, placed->steps[i]);
+        indices_of(grid, (uint64_t)piece->axes[i].from, placed.steps[i]);
         for (int axis = 0; axis < grid->rank; axis++)
-            placed->last[axis] += (piece->axes[i].length - 1) * placed->steps[i][axis];
+            placed.last[axis] += (piece->axes[i].length - 1) * placed.steps[i][axis];
     }
+    return placed;
 }
 
 /* The innermost, or -1. */
@@ -92,7 +94,7 @@ static bool split_wrapped(const ChunkGrid *grid, Piece *piece, const Placed *pla
 {
     const int own = longest_along(piece, placed, axis);
     const Axis run = piece->axes[own];
-    const uint64_t step = placed->steps[own][axis], period = grid->dims[axis] / step;
+    const uint64_t step = max_u64(placed->steps[own][axis], 1), period = grid->dims[axis] / step;
     if (grid->dims[axis] % step || run.length <= period || piece->rank == MAX_RANK)
         *rest = run.length <= 2 * period ? cut_at(piece, placed, axis, grid->dims[axis])
                                          : piece_halve(piece, own);
@@ -113,8 +115,7 @@ static bool split_wrapped(const ChunkGrid *grid, Piece *piece, const Placed *pla
 
 bool chunk_grid_split(const ChunkGrid *grid, Piece *piece, Piece *rest)
 {
-    Placed placed;
-    place(grid, piece, &placed);
+    const Placed placed = place(grid, piece);
     const int wrapped = wrapped_axis(grid, &placed);
     if (wrapped >= 0)
         return split_wrapped(grid, piece, &placed, wrapped, rest) ||
@@ -132,8 +133,7 @@ bool chunk_grid_split(const ChunkGrid *grid, Piece *piece, Piece *rest)
 
 uint64_t chunk_grid_enter(const ChunkGrid *grid, Piece *piece)
 {
-    Placed placed;
-    place(grid, piece, &placed);
+    const Placed placed = place(grid, piece);
     const Piece whole = *piece;
     uint64_t chunk = 0;
     piece->offset = piece->rank = 0;
@@ -188,8 +188,7 @@ static uint64_t overlap(const ChunkGrid *grid, Piece piece, const Corners *chunk
         end += (piece.axes[i].length - 1) * (uint64_t)piece.axes[i].from;
     if (end < chunk->start || (uint64_t)piece.offset > chunk->end)
         return 0;
-    Placed placed;
-    place(grid, &piece, &placed);
+    const Placed placed = place(grid, &piece);
     /* The axes inside the one that it wraps around are true. */
     for (int axis = grid->rank - 1; axis >= 0 && placed.last[axis] < grid->dims[axis]; axis--) {
         if (placed.last[axis] < chunk->first[axis] || placed.first[axis] > chunk->last[axis])

@@ -310,7 +310,7 @@ static void bytes_are_read_outside_a_run(void)
         ChunkedCopy copy;
         const Tensor chunked = chunked_copy_open(&copy, &plain, &given.chunk, given.fortran_order);
         for (uint64_t at = 0, length; at < size; at += length) {
-            length = min_u64(1 + random_below(size / 7), size - at);
+            length = min_u64(1 + random_below(size / 7 + 1), size - at);
             must(tensor_read(&chunked, (int64_t)at, read + at, length));
         }
         CU_ASSERT(bytes && memcmp(bytes, read, size) == 0);
