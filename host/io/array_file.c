@@ -149,6 +149,7 @@ Status array_file_open(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
 {
     *file = (ArrayFile){0};
     Status status = array_file_read(spec, poll, file);
+    file->chunk = tensor_chunk(&file->array);
     if (status == STATUS_OK && spec->watch)
         status = file_parts_survey(file, spec, poll);
     if (status == STATUS_INVALID)

@@ -135,6 +135,7 @@ typedef struct {
     struct stat named;  /* of source_fd, from before anything was read */
     struct stat source; /* the same; with a watch, its size and time stand for the parts' too */
     FileParts parts;
+    IndexMap chunk; /* tensor_chunk of `array`, which a file that is only described still has */
     bool is_open;
 } ArrayFile;
 

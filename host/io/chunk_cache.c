@@ -24,7 +24,6 @@ typedef struct {
 typedef struct CachedArray {
     ChunkCache *cache;
     const ChunkedArray *chunked;
-    Tensor array;
     bool keeps_chunks, is_read_at_random;
     uint64_t whole_reads; /* expected, beside the parts */
     LIST(Expectation) parts;
@@ -74,6 +73,11 @@ struct ChunkCache {
 static uint64_t chunk_bytes(const CachedArray *array)
 {
     return array->chunked->grid.chunk_bytes;
+}
+
+static uint64_t array_bytes(const CachedArray *array)
+{
+    return array->chunked->grid.dims[0] * array->chunked->grid.strides[0];
 }
 
 /* Entries */
@@ -367,7 +371,7 @@ static void give_back(Entry *entry, uint64_t bytes)
     cache->reading--;
     if (--entry->readers == 0)
         shelve(entry);
-    if (cache->is_own && array->bytes_read >= tensor_bytes(&array->array) && !cache->reading &&
+    if (cache->is_own && array->bytes_read >= array_bytes(array) && !cache->reading &&
         !cache->unpacking)
         empty(cache);
     pthread_cond_broadcast(&cache->changed);
@@ -457,7 +461,7 @@ Status chunk_cache_adopt(ChunkCache *cache, Tensor *array, bool is_read_again)
     }
     const ChunkGrid *grid = &array->chunked->grid;
     const double bytes = (double)grid->chunks * (double)(grid->chunk_bytes + sizeof(Entry));
-    *made = (CachedArray){cache, array->chunked, .array = *array};
+    *made = (CachedArray){cache, .chunked = array->chunked};
     cache->largest_chunk = max_u64(cache->largest_chunk, grid->chunk_bytes);
     made->keeps_chunks =
         is_read_again && (double)cache->kept_bytes + bytes <= (double)cache->capacity / 2;
@@ -484,7 +488,7 @@ void chunk_cache_restart(ChunkCache *cache)
 Status chunk_cache_expect(const Piece *piece, uint64_t times)
 {
     CachedArray *array = piece->array->cached;
-    Piece plain = {&array->array, piece->element_size,
+    Piece plain = {piece->array, piece->element_size,
                    .offset = piece->offset + (int64_t)piece->array->offset};
     for (int i = 0; i < piece->rank; i++) {
         const Axis axis = piece->axes[i];
@@ -492,7 +496,7 @@ Status chunk_cache_expect(const Piece *piece, uint64_t times)
         piece_add_axis(&plain, (Axis){axis.from ? axis.length : 1, axis.from, 0});
     }
     piece_join_axes(&plain);
-    if (plain.rank > 1 || piece_bytes(&plain) != tensor_bytes(&array->array))
+    if (plain.rank > 1 || piece_bytes(&plain) != array_bytes(array))
         return LIST_ADD(array->parts, (Expectation){plain, times});
     array->whole_reads += times;
     return STATUS_OK;

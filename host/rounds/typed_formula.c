@@ -1,6 +1,5 @@
 #include "rounds/typed_formula.h"
 
-#include "io/chunked.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,6 +33,12 @@ static InputKind kind_of_input(const TypedFormula *typed, const MatrixInputs *ma
     return typed->inputs->list.items[index].given.type.kind;
 }
 
+static IndexMap chunk_of_input(const MatrixInputs *matrix, size_t index)
+{
+    const bool is_from_file = matrix->arrays[index].kind == STORAGE_CHUNKED && matrix->files[index];
+    return is_from_file ? matrix->files[index]->file.chunk : (IndexMap){0};
+}
+
 bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
 {
     if (!typed->computation || (typed->lengths.is_guessed && matrix->has_data))
@@ -42,7 +47,7 @@ bool typed_formula_fits(const TypedFormula *typed, const MatrixInputs *matrix)
         const Tensor *array = &matrix->arrays[i];
         int64_t steps[MAX_RANK];
         tensor_steps(array, steps);
-        const IndexMap chunk = tensor_chunk(array);
+        const IndexMap chunk = chunk_of_input(matrix, i);
         if (typed->inputs->list.items[i].read &&
             (array->dtype != typed->types[i].dtype ||
              kind_of_input(typed, matrix, i) != typed->types[i].kind ||
@@ -71,7 +76,7 @@ static Status build_graph(TypedFormula *typed, const MatrixInputs *matrix)
             typed->types[i].dtype = matrix->arrays[i].dtype;
             typed->types[i].shape = matrix->arrays[i].shape;
             tensor_steps(&matrix->arrays[i], typed->types[i].steps);
-            typed->types[i].chunk = tensor_chunk(&matrix->arrays[i]);
+            typed->types[i].chunk = chunk_of_input(matrix, i);
             keep_larger_shape(&typed->shape, &matrix->arrays[i].shape);
         }
     }
