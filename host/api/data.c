@@ -74,7 +74,7 @@ static bool are_of_one_version(const struct stat *a, const struct stat *b)
 
 Status data_begin_reading(offload_data *data)
 {
-    if (!is_read_in_place(data))
+    if (!data || data->defers_checks || !is_read_in_place(data))
         return STATUS_OK;
     if (fstat(data->array.fd, &data->before) != 0)
         return FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", data->path);
@@ -87,6 +87,8 @@ Status data_begin_reading(offload_data *data)
 
 Status data_end_reading(offload_data *data, Poll poll)
 {
+    if (!data || data->defers_checks)
+        return STATUS_OK;
     if (data->file.is_open)
         TRY(file_parts_verify(&data->file));
     if (!is_read_in_place(data))
@@ -101,6 +103,25 @@ Status data_end_reading(offload_data *data, Poll poll)
         return FAIL(STATUS_FAILED, "%s was %s while it was read; leave it alone during the call",
                     data->path, change);
     return crc_check_finish(data->array.crc_check, STATUS_INVALID, poll);
+}
+
+offload_status offload_data_begin_reading(offload_data *data)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(data);
+    const Status status = data_begin_reading(data);
+    data->defers_checks = status == STATUS_OK;
+    return public_status(status);
+}
+
+offload_status offload_data_end_reading(offload_device *device, offload_data *data)
+{
+    DEFAULT_FLOAT_MODE;
+    REQUIRE(data);
+    if (!data->defers_checks)
+        return public_status(FAIL(STATUS_INVALID, "call offload_data_begin_reading first"));
+    data->defers_checks = false;
+    return public_status(data_end_reading(data, device_handle_poll(device)));
 }
 
 static Status write_kept(const offload_data *data, Tensor from, const void *elements)

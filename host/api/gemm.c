@@ -261,12 +261,12 @@ static Status multiply(offload_gemm *gemm, const offload_argument given[PART_COU
 {
     TRY(bind(gemm, given));
     for (Part part = 0; part < PART_C; part++) {
-        if (gemm->alignment[part] && given[part].data)
+        if (gemm->alignment[part])
             TRY(data_begin_reading(given[part].data));
     }
     TRY(gemm_run(&gemm->prepared, counters));
     for (Part part = 0; part < PART_C; part++) {
-        if (gemm->alignment[part] && given[part].data)
+        if (gemm->alignment[part])
             TRY(data_end_reading(given[part].data, device_handle_poll(gemm->device)));
     }
     return STATUS_OK;

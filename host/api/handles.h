@@ -19,6 +19,7 @@ struct offload_data {
     Text notice;
     ChangeWatch watch;  /* of the file, during a run */
     struct stat before; /* that run */
+    bool defers_checks; /* until offload_data_end_reading */
     KeptArray *kept;    /* with `device`; or NULL */
     offload_device *device;
 };
@@ -27,7 +28,7 @@ struct offload_data {
 offload_status data_hand_over(Status status, offload_data *made, offload_data **data);
 
 /* Call these around a run that reads the data. The second fails if its file was written to
- * meanwhile, or is damaged. */
+ * meanwhile, or is damaged. They take NULL. */
 Status data_begin_reading(offload_data *data);
 Status data_end_reading(offload_data *data, Poll poll);
 

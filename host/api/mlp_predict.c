@@ -144,9 +144,13 @@ offload_status offload_mlp_test_with(offload_mlp *mlp, const offload_typed_sampl
     Dataset dataset = {0};
     Status status = mlp_wrap_samples(mlp, samples, x, DATA_TEST, &arrays, &settings.test);
     if (status == STATUS_OK)
+        status = data_begin_reading(x);
+    if (status == STATUS_OK)
         status = device_handle_enter(mlp->device);
     if (status == STATUS_OK)
         status = device_handle_leave(mlp->device, test(mlp, &settings, &dataset, result));
+    if (status == STATUS_OK)
+        status = data_end_reading(x, device_handle_poll(mlp->device));
     dataset_close(&dataset);
     return public_status(status);
 }

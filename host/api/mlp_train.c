@@ -141,13 +141,23 @@ static Status open_checkpointer(offload_mlp *mlp)
     return status;
 }
 
+static Status check_files(const Fit *fit)
+{
+    const Poll poll = device_handle_poll(fit->mlp->device);
+    TRY(data_end_reading(fit->train_x, poll));
+    return data_end_reading(fit->test_x, poll);
+}
+
 static Status run(Fit *fit)
 {
     offload_mlp *mlp = fit->mlp;
     Checkpoint *checkpoint = &mlp->checkpointer.checkpoint;
     const int arrays = 1 + optimizer_moments(&mlp->settings.training.optimizer);
     mlp->task.placement = mlp_placement(mlp, 2 * arrays); /* with the snapshot */
+    TRY(data_begin_reading(fit->train_x));
+    TRY(data_begin_reading(fit->test_x));
     TRY(open_data(&mlp->task));
+    TRY(check_files(fit));
     TRY(open_checkpointer(mlp));
     mlp_take_changes(mlp); /* which frees the device's memory for the trainer */
     TRY(mlp_task_send_notices(&mlp->task, send_notice, fit));
@@ -155,7 +165,8 @@ static Status run(Fit *fit)
     TRY(training_open(&fit->training));
     TRY(ALLOCATE(fit->snapshot.arrays, (uint64_t)arrays * checkpoint->parameter_count));
     copy_state(&fit->snapshot, checkpoint, false);
-    return training_run(&fit->training, (EpochObserver){on_epoch, fit});
+    TRY(training_run(&fit->training, (EpochObserver){on_epoch, fit}));
+    return check_files(fit);
 }
 
 offload_status offload_mlp_train_typed(offload_mlp *mlp, const offload_typed_samples *train,

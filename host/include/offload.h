@@ -257,6 +257,11 @@ OFFLOAD_API offload_status offload_data_open_with(offload_device *device, const 
  * products; NULL gives zeros. Beyond the option "device-memory", they are sent from the host. */
 OFFLOAD_API offload_status offload_data_keep(offload_device *device, const offload_array *form,
                                              const void *elements, offload_data **data);
+/* A run checks that its files are undamaged and did not change meanwhile, which may take as long as
+ * reading them. Runs between these two calls leave that to the second, whose status then decides
+ * whether their results count. `device` only lends its poll, and may be NULL. */
+OFFLOAD_API offload_status offload_data_begin_reading(offload_data *data);
+OFFLOAD_API offload_status offload_data_end_reading(offload_device *device, offload_data *data);
 /* Writes the elements of a box, which starts at the index `first` and has the shape `count`: side
  * by side, in C order and in this machine's byte order. Any of the library's threads may call it,
  * several at once, but only during a call that was given the data. It must not use that call's

@@ -93,6 +93,19 @@ static PyObject *data_write(PyObject *self, PyObject *array)
     Py_RETURN_NONE;
 }
 
+static PyObject *data_defer_checks(PyObject *self, PyObject *flag)
+{
+    Holder *data = (Holder *)self;
+    if (data->reader)
+        Py_RETURN_NONE;
+    if (!device_enter(data->device))
+        return NULL;
+    const offload_status status = flag == Py_True
+                                      ? offload_data_begin_reading(data->data)
+                                      : offload_data_end_reading(data->device->handle, data->data);
+    return device_leave(data->device, status) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *data_shape(PyObject *self, void *Py_UNUSED(closure))
 {
     const offload_array *form = offload_data_form(((Holder *)self)->data);
@@ -193,6 +206,7 @@ static PyObject *data_repr(PyObject *self)
 
 static PyMethodDef methods[] = {
     {"read", data_read, METH_NOARGS, "A NumPy copy of it."},
+    {"_defer_checks", data_defer_checks, METH_O, NULL},
     {"_write", data_write, METH_O, NULL},
     {"__array__", (PyCFunction)(void (*)(void))data_as_array, METH_VARARGS | METH_KEYWORDS, NULL},
     {0},

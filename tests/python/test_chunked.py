@@ -400,3 +400,59 @@ def test_a_file_object(tmp_path):
     assert offload.evaluate("sum(x)", x=file) == 10
     with pytest.raises(TypeError, match="needs a path"):
         offload.File(key="x")
+
+
+def test_paths_dicts_and_files_spell_the_same_inputs(folder, tmp_path):
+    for i in range(12):
+        np.save(tmp_path / f"frame_{i}.npy", X[i])
+    run, frames = folder / "run.h5", tmp_path / "frame_*.npy"
+    spellings = [folder / "run.h5:/x", {"file": run, "key": "x"}, offload.File(run, key="/x")]
+    spellings += [f"stack:{frames}", {"stack": frames}, offload.File(stack=frames)]
+    for x in spellings:
+        assert_array_equal(offload.evaluate("x[:12]", x=x), X[:12])
+    loop = offload.jit(changes)
+    assert_array_equal(loop(offload.File(f"{run}:/x"))[0], changes(X)[0])
+    assert_array_equal(loop(offload.File(stack=frames))[0], changes(X[:12])[0])
+
+
+def test_the_library_reads_a_plain_file_itself(folder, tmp_path, monkeypatch):
+    stored = zarr_of(X, tmp_path / "x.zarr", chunks=(40, 20, 70))
+    with h5py.File(folder / "run.h5") as file:
+        monkeypatch.setattr(h5py.Dataset, "__getitem__", None)
+        monkeypatch.setattr(type(stored), "__getitem__", None)
+        for x in file["x"], file["lzf"], file["swapped"], stored:
+            assert_array_equal(offload.evaluate("x", x=x), X)
+
+
+def test_h5py_reads_a_file_that_the_library_would_read_otherwise(tmp_path):
+    def found(x):
+        return offload.evaluate("x", x=x)
+
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.attrs["_NCProperties"] = "version=2"
+        file.create_dataset("filled", data=X).attrs["_FillValue"] = np.float32(9)
+        assert_array_equal(found(file.create_dataset("x", data=X, chunks=True)), X)  # not flushed
+    with h5py.File(tmp_path / "b.h5", "w") as file:
+        file["x"] = -X
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert_array_equal(found(file["filled"]), X)
+        (tmp_path / "b.h5").replace(tmp_path / "a.h5")
+        assert_array_equal(found(file["x"]), X)
+
+
+def test_damage_is_found_in_a_file_that_is_read_in_slabs(tmp_path):
+    np.savez(tmp_path / "x.npz", x=X, m=M)
+    whole = bytearray((tmp_path / "x.npz").read_bytes())
+    for place in X.nbytes // 2, X.nbytes * 3 // 2:
+        whole[place : place + 8] = bytes(8)
+    (tmp_path / "x.npz").write_bytes(whole)
+    network, rows = offload.MLP([630, 2], device=SMALL), tmp_path / "x.npz:m"
+    for use in (
+        lambda: offload.jit(changes, device=SMALL)(offload.File(tmp_path / "x.npz:x")),
+        lambda: network.predict(rows),
+        lambda: network.train(rows, np.zeros(650, int)),
+        lambda: network.test(rows, np.zeros(650, int)),
+        lambda: offload.gemm(rows, M[0]),
+    ):
+        with pytest.raises(ValueError, match=r"x\.npz.*(CRC|checksum|corrupt|damaged)"):
+            use()

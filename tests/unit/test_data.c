@@ -288,6 +288,33 @@ static bool count_poll(void *count)
 }
 
 /* Each place may cost a read, so a chunk of them is too long to wait for. */
+static void checks_may_wait_for_the_end_of_several_runs(void)
+{
+    FILE *file = fopen("parts.bin", "w");
+    const float total = fill(0);
+    CU_ASSERT_FATAL(file && fwrite(x, 1, BYTES, file) == BYTES && fclose(file) == 0);
+    offload_device *device = open_device("cpu", NULL, NULL);
+    offload_formula *sum = compile_for(device, "sum(x)", &form);
+    offload_data *data;
+    CU_ASSERT_EQUAL_FATAL(offload_data_open_with(NULL, "parts.bin",
+                                                 "{ dtype = \"float32\"; shape = [256, 1024]; }",
+                                                 &data),
+                          OFFLOAD_OK);
+    CU_ASSERT(refused(offload_data_end_reading(device, data), "begin_reading first"));
+    for (int changes = 0; changes < 2; changes++) {
+        CU_ASSERT_EQUAL(offload_data_begin_reading(data), OFFLOAD_OK);
+        CU_ASSERT(sum_of(sum, data) == total);
+        CU_ASSERT(!changes || utime("parts.bin", &(struct utimbuf){1, 1}) == 0);
+        CU_ASSERT(sum_of(sum, data) == total);
+        const offload_status status = offload_data_end_reading(device, data);
+        CU_ASSERT(changes ? failed_with(status, OFFLOAD_FAILED, "while it was read")
+                          : status == OFFLOAD_OK);
+    }
+    offload_data_free(data);
+    offload_formula_free(sum);
+    offload_device_close(device);
+}
+
 static void look_ups_in_a_file_poll_within_a_chunk(void)
 {
     fill(0);
@@ -326,6 +353,7 @@ int main(void)
         TEST(a_formula_runs_only_with_the_size_that_it_was_compiled_for),
         TEST(a_length_is_measured_from_the_data), TEST(a_poll_stops_calls_and_spoils_nothing),
         TEST(a_file_may_change_between_runs_but_not_during_one),
+        TEST(checks_may_wait_for_the_end_of_several_runs),
         TEST(look_ups_in_a_file_poll_within_a_chunk));
     leave_scratch_folder();
     return status;

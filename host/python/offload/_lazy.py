@@ -21,8 +21,10 @@ from ._readers import BOX_BYTES, Reader, Sizes
 
 IN_MEMORY = (np.ndarray, np.generic, bool, int, float, complex, list, tuple, DeviceArray)
 IN_MEMORY_MARKS = ("__array__", "__array_interface__", "nnz")  # the last of a sparse matrix
-# Deflate, shuffle and Fletcher's checksum. Others may be known only to h5py's copy of HDF5.
-BUILT_IN_FILTERS = {1, 2, 3}
+# gzip, shuffle, Fletcher-32, LZF, Blosc, LZ4, bitshuffle and Zstandard, which the library unpacks.
+BUILT_IN_FILTERS = {1, 2, 3, 32000, 32001, 32004, 32008, 32015}
+# The library applies these attributes of netCDF and MATLAB, and h5py does not.
+DECODED = {"_FillValue", "missing_value", "_Unsigned", "scale_factor", "add_offset", "MATLAB_class"}
 
 
 def is_hdf5(value: object) -> bool:
@@ -96,14 +98,13 @@ def reader_of(name: str, array: Any) -> Reader:
 
 
 def hdf5_file(dataset: Any) -> File | None:
-    """The library gives some datasets of MATLAB and netCDF a meaning that h5py does not."""
     file, settings = dataset.file, dataset.id.get_create_plist()
     filters = {settings.get_filter(i)[0] for i in range(settings.get_nfilters())}
     is_plain = (
         (file.mode, file.driver, file.swmr_mode, file.userblock_size) == ("r", "sec2", False, 0)
         and filters <= BUILT_IN_FILTERS
         and not (dataset.is_virtual or dataset.external)
-        and not any(name.startswith("MATLAB") for name in dataset.attrs)
+        and DECODED.isdisjoint(dataset.attrs)
         and dataset.name is not None
         and file.get(dataset.name) == dataset
     )

@@ -298,6 +298,8 @@ class Assembler:
                 self._run(segment, i)
             self._check([value for value in segment.outputs if value in request.guards])
             self._release(segment, i)
+        for file in self.slab_plans:
+            self._defer_checks(file, False)
         self._write_changes(compiler)
 
         results = tuple([self._result(value) for value in self.outputs])
@@ -331,12 +333,17 @@ class Assembler:
             return self._view(self._host_slot(array), subscript)
         if array not in self.slab_plans:
             self.slab_plans[array] = SlabPlan(self._example(array))
+            self._defer_checks(array, True)
         places = places_of(subscript.data, array.shape)
         slab = self.slab_plans[array].slab_for(places)
         if slab not in self.slab_slots:
             self.slab_slots[slab] = self.slots.call(slab, self._slot(array))
         take = functools.partial(slab.take, places, subscript.shape)
         return self.slots.call(take, self.slab_slots[slab])
+
+    def _defer_checks(self, file: Value, defers: bool) -> None:
+        """So that the file is checked for changes once, and not for each slab."""
+        self.slots.call(operator.methodcaller("_defer_checks", defers), self._slot(file))
 
     def _moved_slot(self, value: Value, move: Callable[[Any], object]) -> int:
         if value not in self.moved:

@@ -27,7 +27,9 @@ def read_box(data: DeviceArray, box: Box) -> Array:
         bounds = {f"start{i}": part.start for i, part in enumerate(box)}
         bounds |= {f"stop{i}": part.stop for i, part in enumerate(box)}
         index = ", ".join(f"start{i}:stop{i}" for i in range(len(box)))
-        host = Device("cpu", memory=max(data._device.memory() // 2, 1 << 20))
+        budget = data._device.memory()  # half is for the slab, unless unpacking needs more
+        has_room = 8 * math.prod(data._chunk) * data.dtype.itemsize <= budget
+        host = Device("cpu", memory=max(budget // 2 if has_room else budget, 1 << 20))
         array = evaluate(f"x[{index}]" if box else "x", bounds, x=data, device=host)
     return np.asarray(array, data.dtype)
 
@@ -43,9 +45,11 @@ def row_slabs(data: DeviceArray) -> Iterator[tuple[int, Array]]:
     usual, most = most_elements(data)
     row, step = max(math.prod(data.shape[1:]), 1), data._chunk[0]
     rows = max(usual // (row * step), 1) * step if row * step <= most else max(most // row, 1)
+    data._defer_checks(True)
     for first in range(0, data.shape[0], rows):
         part = slice(first, min(first + rows, data.shape[0]))
         yield first, read_box(data, (part, *whole(data.shape[1:])))
+    data._defer_checks(False)
 
 
 def write_npy(data: DeviceArray, path: Path) -> None:
