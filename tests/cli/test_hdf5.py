@@ -273,6 +273,15 @@ def test_external_storage():
     assert "b.bin, which is missing" in complaint("data/x.h5")
 
 
+def test_resuming_notices_a_changed_source():
+    virtual("v.h5", [write("source.h5")])
+    job = write_job('inputs = { x = "v.h5"; }; formula = "y = sum(x)"; results = ["y"];')
+    offload(job, "--out", "out")
+    offload(job, "--out", "out", "--resume")
+    write("source.h5", "more")
+    assert "v.h5" in refusal(job, "--out", "out", "--resume")["message"]
+
+
 def test_a_file_that_a_writer_has_open():
     with h5py.File("x.h5", "w") as file:
         file["x"] = DATA
@@ -338,11 +347,11 @@ def test_matlab():
 def test_netcdf_values_are_unpacked_and_masked():
     scale, offset = np.float32(0.1), np.float32(273.15)
     with h5py.File("x.nc", "w") as file:
-        packed = file.create_dataset("packed", data=DATA.astype(">i2"), chunks=(2, 4, 3))
-        packed.attrs.update(scale_factor=scale, add_offset=offset, _FillValue=np.int16(DATA.max()))
+        packed = file.create_dataset("packed", data=FRAMES.astype(">i2"), chunks=(2, 40, 30))
+        packed.attrs.update(scale_factor=scale, add_offset=offset, _FillValue=np.int16(4))
         file["time"] = np.arange(5)
         file["time"].make_scale()
-    check({"x.nc": np.where(DATA.max() == DATA, np.nan, DATA.astype("f4") * scale + offset)})
+    check({"x.nc": np.where(FRAMES == 4, np.nan, FRAMES.astype("f4") * scale + offset)})
     with h5py.File("x.nc", "a") as file:
         file["masked"] = np.float32([1, 1e20])
         file["masked"].attrs["missing_value"] = 1e20
@@ -351,5 +360,5 @@ def test_netcdf_values_are_unpacked_and_masked():
     check({"x.nc:masked": np.float32([1, np.nan]), "x.nc:bytes": np.array([1, 254, np.nan]) * 0.1})
     shutil.move("x.nc", "x.h5")
     done = offload("eval", "max(x)", "x=x.h5:packed")
-    assert str(DATA.max()) in done.stdout
+    assert done.stdout == f"result = {FRAMES.max()}\n"
     assert "without its scale_factor" in done.stderr

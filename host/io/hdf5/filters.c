@@ -72,6 +72,22 @@ static Status undo_fletcher32(Input input, void *to, size_t room, size_t *length
     return STATUS_OK;
 }
 
+/* Copies `count` bytes from `distance` before `to`, which may be less than that. It may write all
+ * the `room`. */
+static void repeat(uint8_t *to, size_t distance, size_t count, size_t room)
+{
+    const uint8_t *from = to - distance;
+    if (distance >= 8 && room - count >= 8) {
+        for (size_t i = 0; i < count; i += 8)
+            memcpy(to + i, from + i, 8);
+    } else if (distance == 1) {
+        memset(to, *from, count);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            to[i] = from[i];
+    }
+}
+
 /* A control byte starts either up to 32 literal bytes, or a copy of earlier output. */
 static Status undo_lzf(Input input, uint8_t *to, size_t room, size_t *length)
 {
@@ -82,7 +98,10 @@ static Status undo_lzf(Input input, uint8_t *to, size_t room, size_t *length)
             const uint8_t *literal = take(&input, count);
             if (!literal || count > room - made)
                 return refuse(&input, "LZF");
-            memcpy(to + made, literal, count);
+            if (input.size >= 32 && room - made >= 32)
+                memcpy(to + made, literal, 32); /* a fixed size is faster */
+            else
+                memcpy(to + made, literal, count);
             made += count;
             continue;
         }
@@ -93,8 +112,8 @@ static Status undo_lzf(Input input, uint8_t *to, size_t room, size_t *length)
         distance += ((control & 31) << 8) + 1;
         if (distance > made || count > room - made)
             return refuse(&input, "LZF");
-        for (const size_t end = made + count; made < end; made++)
-            to[made] = to[made - distance];
+        repeat(to + made, distance, count, room - made);
+        made += count;
     }
     *length = made;
     return STATUS_OK;

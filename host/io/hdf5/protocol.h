@@ -8,29 +8,20 @@
 #ifndef OFFLOAD_IO_HDF5_PROTOCOL_H
 #define OFFLOAD_IO_HDF5_PROTOCOL_H
 
-#include "core/dtype.h"
 #include "core/shape.h"
+#include "io/hdf5/cf_encoding.h"
 #include "io/hdf5/filters.h"
 
 #include <limits.h>
 #include <signal.h>
 
-enum { MAX_FILTERS = 8, MAX_KEY = 1024, MAX_MISSING_VALUES = 8 };
+enum { MAX_FILTERS = 8, MAX_KEY = 1024 };
 
 /* After larger data has been read, the file in memory is cut back to this. */
 #define SHARED_BYTES_KEPT (16 * MIB)
 
 /* What ends a server that has spent too long on one request. */
 #define SPIN_SIGNAL SIGPROF
-
-/* NetCDF's way from stored numbers to values, under the CF conventions. */
-typedef struct {
-    bool applies;
-    DType dtype; /* of the values: float32 or float64 */
-    double scale, offset;
-    double missing[MAX_MISSING_VALUES]; /* stored numbers that stand for NaN */
-    int missing_count;
-} CfEncoding;
 
 typedef struct {
     /* Of the elements that a server gives, and in HDF5's order of axes. */

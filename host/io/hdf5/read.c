@@ -5,7 +5,6 @@
 #include "io/formats.h"
 #include "io/hdf5/servers.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -81,29 +80,6 @@ static Status undo_filters(const Fetch *fetch, uint32_t filters, size_t length)
     return check_length(fetch, length);
 }
 
-/* In place, from the end, since no value is narrower than its stored number. The arithmetic is in
- * the values' type, as xarray's is. */
-static void decode_values(const Description *description, char *elements, size_t count)
-{
-    const CfEncoding *encoding = &description->encoding;
-    const size_t size = dtype_size(description->dtype);
-    for (size_t i = count; i--;) {
-        uint64_t element = 0;
-        for (size_t byte = 0; byte < size; byte++)
-            ((char *)&element)[byte] =
-                elements[i * size + (description->swapped ? size - 1 - byte : byte)];
-        double stored = element_part(description->dtype, &element, 0);
-        for (int j = 0; j < encoding->missing_count; j++)
-            stored = stored == encoding->missing[j] ? NAN : stored;
-        const float narrow = (float)stored * (float)encoding->scale + (float)encoding->offset;
-        const double wide = stored * encoding->scale + encoding->offset;
-        if (encoding->dtype == DTYPE_FLOAT32)
-            memcpy(elements + i * sizeof narrow, &narrow, sizeof narrow);
-        else
-            memcpy(elements + i * sizeof wide, &wide, sizeof wide);
-    }
-}
-
 /* Between HDF5's order of axes and the array's. */
 static Shape oriented(const Description *description, Shape shape)
 {
@@ -138,7 +114,7 @@ static Status read_chunk(void *context, const uint64_t *origin, void *to, ChunkS
     TRY(hdf5_exchange(&exchange, &reply));
     TRY(undo_filters(&fetch, filters_to_undo(description, &reply), reply.bytes));
     if (description->encoding.applies)
-        decode_values(description, to, count);
+        cf_decode(&description->encoding, description->dtype, description->swapped, to, count);
     return STATUS_OK;
 }
 
@@ -255,17 +231,18 @@ Status hdf5_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spo
     Reader *reader;
     TRY(ALLOCATE(reader, 1));
     const Status status = describe(source, spec->key, reader);
-    const Description found = reader->request.expected;
-    if (status != STATUS_OK || found.is_in_place)
+    if (status != STATUS_OK) {
         close_reader(reader);
-    TRY(status);
-
+        return status;
+    }
+    const Description found = reader->request.expected;
     array->dtype = found.encoding.applies ? found.encoding.dtype : found.dtype;
     array->swapped = found.swapped && !found.encoding.applies;
     array->shape = oriented(&found, found.shape);
     if (found.is_in_place) {
         array->offset = found.offset;
         tensor_set_dense(array, found.is_matlab);
+        close_reader(reader);
         return STATUS_OK;
     }
     const Shape chunk = oriented(&found, found.chunk);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Many chunks that are this small are read several at a time, since each costs an exchange. */
-#define SMALL_CHUNK (8 * KIB)
+#define SMALL_CHUNK (16 * KIB)
 #define MANY_CHUNKS 4096
 #define GROUP_BYTES (128 * KIB)
 /* What is read at a time where nothing is chunked. */
