@@ -173,6 +173,8 @@ static Status take_classes(const Chain *chain, const char *path, Model *model)
                         path);
         if (!numbers)
             TRY(names_add(&model->classes, names->items[i]));
+        else if (numbers[0] != 0 || numbers[count - 1] != (int64_t)count - 1)
+            TRY(LIST_ADD(model->class_numbers, numbers[i]));
     }
     return STATUS_OK;
 }
@@ -196,7 +198,7 @@ Status chain_build(const Chain *chain, const MlpSettings *settings, uint64_t *me
     network->final = layers.final;
     network_settle_ending(network);
     model->has_activations = true;
-    model->loss = chain->is_regression ? LOSS_MSE : LOSS_CROSS_ENTROPY;
+    model->loss = chain->is_regression && !network->final ? LOSS_MSE : LOSS_CROSS_ENTROPY;
     TRY(take_classes(chain, path, model));
     return chain_fold(chain, settings, memory, model);
 }

@@ -49,7 +49,7 @@ typedef struct Chain {
     LIST(ChainStep) steps;
     /* What the outputs stand for, if that is known. At most one of the two is not empty. */
     Names class_names;
-    LIST(int64_t) class_numbers;
+    Integers class_numbers;
     bool is_regression;
 } Chain;
 

@@ -170,6 +170,16 @@ def test_graphs_give_what_the_evaluator_gives(name):
     assert predicted() == pytest.approx(evaluated(net), abs=1e-5)
 
 
+def test_gelu_as_tf2onnx_writes_it_with_a_node_that_onnx_lacks():
+    net = Net()
+    x = net.dense("x")
+    net.save(net.Gelu(x))
+    expected = evaluated(net)
+    net.nodes.pop()
+    net.save(net.Mul(net.Mul(0.5, x), net.Erfc(net.Mul(net.Neg(x), 0.5**0.5))))
+    assert predicted() == pytest.approx(expected, abs=1e-6)
+
+
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize("kind", [TYPES.FLOAT16, TYPES.BFLOAT16])
 def test_16_bit_weights(kind, raw):
@@ -208,7 +218,7 @@ def test_an_imported_model_is_trained_further():
     assert epochs[-1]["loss"] < epochs[0]["loss"]
 
 
-@pytest.mark.parametrize("classes", [["no", "yes"], [0, 1]])
+@pytest.mark.parametrize("classes", [["no", "yes"], [-1, 7]])
 def test_a_binary_classifier_as_skl2onnx_writes_it(classes):
     net = Net()
     x = net.Scaler("x", offset=net.normal(6), scale=net.normal(6), domain=ML)

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 import networks
+from fuzz.onnx_seeds import classifier
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ SCENARIOS = [
         "checkpoint", f"../table.cfg {CPU} --resume", f"../table.cfg {CPU} --set mlp.epochs=1"
     ),
     Scenario("predict", f"../predict.cfg {CPU} --set mlp.weights=first/model.safetensors", TRAIN),
+    Scenario("onnx", f"../onnx.cfg {CPU}"),
     Scenario("sweep", f"../sweep.cfg {CPU} {ONE_RUN} --report r.html", timed=True),
     Scenario("compare", f"compare ../sum.cfg {CPU} {ONE_RUN} --report r.html", timed=True),
     Scenario("compare_gemm", f"compare ../gemm.cfg --device cpu {ONE_RUN}"),
@@ -124,6 +126,7 @@ JOBS = {
         holdout = 0.25; predict = "table.csv"; };""",
     "arrays": """mlp = { layers = [6, 5, 3]; epochs = 2; batch = 64; predict = "x.npy";
         train = { x = "many_x.npy"; y = "many_y.npy"; }; };""",
+    "onnx": """mlp = { weights = "m.onnx"; predict = "x.npy"; };""",
     "predict": """mlp = { predict = "table.csv"; };""",
 }
 
@@ -171,5 +174,6 @@ def write_inputs(folder):
     np.save(folder / "many_y", y)
     rows = [f"{','.join(map(str, x[i]))},{'abc'[i % 3]}\n" for i in range(24)]
     (folder / "table.csv").write_text("Title\nc0,c1,c2,c3,c4,c5,kind\n" + "".join(rows))
+    (folder / "m.onnx").write_bytes(classifier())
     for name, text in JOBS.items():
         (folder / f"{name}.cfg").write_text(text.replace("@include", "\n@include"))

@@ -59,6 +59,17 @@ def test_a_classifier_gives_predict_proba(y, activation, device, tmp_path):
     assert_array_equal(again.predict(X), network.predict(X))
 
 
+@pytest.mark.parametrize("classes", [["a", "b", "ż"], [-4, 2, 10], [1.0, 2.0]])
+def test_a_saved_classifier_labels_its_predictions_as_the_original_does(classes, tmp_path):
+    model = mlp().fit(X, np.array(classes)[THREE % len(classes)])
+    offload.MLP(weights=model, device="cpu").save(tmp_path / "m.safetensors")
+    np.save(tmp_path / "x.npy", X)
+    (tmp_path / "job.cfg").write_text('mlp = { weights = "m.safetensors"; predict = "x.npy"; };')
+    offload.run(tmp_path / "job.cfg", device="cpu", out=tmp_path / "out")
+    rows = (tmp_path / "out/predictions.csv").read_text().splitlines()[1:]
+    assert [type(classes[0])(row.split(",")[1]) for row in rows] == model.predict(X).tolist()
+
+
 @pytest.mark.parametrize(
     ("kind", "y"), [("Classifier", X[:, 0] > 0), ("Classifier", THREE), ("Regressor", X[:, :2])]
 )

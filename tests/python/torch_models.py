@@ -36,7 +36,7 @@ class Doubled(nn.Linear):
 
 
 def by_functions(m, x):
-    x = (x.view(x.size(0), 2, -1) - m.mean) / 3
+    x = (x.view(x.size(0), 2, -1) - m.mean.type_as(x)) / 3
     x = functional.leaky_relu(m.first(x.flatten(1).float()), 0.3)
     x = functional.dropout(m.square(x).tanh(), training=m.training)
     x = m.square(1 - x)
@@ -119,7 +119,7 @@ def caught(m, x):
 
 for module in (sequential(), sequential().double(), sequential().bfloat16(), altered()):
     assert_matches(module)
-assert_matches(Custom(by_functions))
+assert_matches(nn.DataParallel(Custom(by_functions)))
 assert_matches(after_first(lambda m, x: (x.std(), m.last(x))[1]))
 
 plain = nn.Sequential(norm(6), nn.Linear(6, 5), norm(5), nn.ReLU(), nn.Linear(5, 4), nn.ReLU())
@@ -150,10 +150,11 @@ REFUSED = {
     "rounds its numbers": after_first(lambda m, x: x.to(torch.int32).float()),
     "arguments that are not": after_first(lambda m, x: torch.add(x, 1, alpha=2)),
     "must return one tensor": after_first(lambda m, x: (x, x)),
-    "TorchScript": torch.jit.trace(nn.Linear(6, 2), X),
     "no values yet": nn.LazyLinear(2),
     "fails on one tensor": nn.Bilinear(2, 2, 2),
 }
+if hasattr(torch.jit, "trace"):
+    REFUSED["TorchScript"] = torch.jit.trace(nn.Linear(6, 2), X)
 for words, module in REFUSED.items():
     assert_refused(words, module)
 print("checked", len(REFUSED))

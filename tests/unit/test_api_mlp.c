@@ -284,6 +284,33 @@ static void one_row_and_many_take_turns_in_a_small_budget(void)
     offload_options_free(options);
 }
 
+static void steps_are_checked_and_folded(void)
+{
+    const float weights[2][2] = {{1, 2}, {-3, 4}}, sample[] = {5, 1};
+    const double means[] = {-1, -2}, two = 2;
+    offload_mlp_step steps[] = {{"add", "means", means, OFFLOAD_FLOAT64, 1, 2},
+                                {"dense", "fc", weights, OFFLOAD_FLOAT32, 2, 2},
+                                {"divide", NULL, &two, OFFLOAD_FLOAT64, 1, 1},
+                                {.operation = "leaky_relu(0.25)"}};
+    offload_mlp_source source = {"net", steps, 4, .class_numbers = (int64_t[]){3, 8}, 2};
+    offload_mlp *mlp;
+    float outputs[2];
+    CU_ASSERT_FATAL(offload_mlp_import(device, &source, NULL, 0, &mlp) == OFFLOAD_OK);
+    CU_ASSERT_EQUAL(offload_mlp_predict(mlp, sample, 1, outputs), OFFLOAD_OK);
+    CU_ASSERT(outputs[0] == 1 && outputs[1] == -2);
+    CU_ASSERT_EQUAL(offload_mlp_describe(mlp)->layer_count, 1);
+    CU_ASSERT_EQUAL(offload_mlp_describe(mlp)->class_numbers[1], 8);
+    offload_mlp_free(mlp);
+    source.class_count = 1;
+    CU_ASSERT(refuses(offload_mlp_import(device, &source, NULL, 0, &mlp), "1 classes for 2"));
+    steps[1].columns = 1;
+    CU_ASSERT(refuses(offload_mlp_import(device, &source, NULL, 0, &mlp), "\"means\" is for 2"));
+    steps[1].values = NULL;
+    CU_ASSERT(refuses(offload_mlp_import(device, &source, NULL, 0, &mlp), "step 1 of net"));
+    steps[0].operation = "swish";
+    CU_ASSERT(refuses(offload_mlp_import(device, &source, NULL, 0, &mlp), "swish"));
+}
+
 int main(void)
 {
     for (int row = 0; row < ROWS; row++) {
@@ -293,15 +320,15 @@ int main(void)
     }
     if (offload_device_open("cpu", NULL, &device) != OFFLOAD_OK)
         return 1;
-    const int status =
-        RUN_TESTS(TEST(wrong_settings_make_no_network), TEST(wrong_samples_change_nothing),
-                  TEST(typed_samples_are_standardized_before_they_are_rounded),
-                  TEST(holdout_refuses_test_data), TEST(a_stop_at_any_poll_leaves_whole_epochs),
-                  TEST(a_listener_sees_each_epochs_weights_and_can_stop),
-                  TEST(an_epoch_that_diverges_is_undone),
-                  TEST(a_saved_model_loads_and_a_failed_save_leaves_nothing),
-                  TEST(kept_arrays_are_checked_and_predicted_with),
-                  TEST(one_row_and_many_take_turns_in_a_small_budget));
+    const int status = RUN_TESTS(
+        TEST(wrong_settings_make_no_network), TEST(wrong_samples_change_nothing),
+        TEST(typed_samples_are_standardized_before_they_are_rounded),
+        TEST(holdout_refuses_test_data), TEST(a_stop_at_any_poll_leaves_whole_epochs),
+        TEST(a_listener_sees_each_epochs_weights_and_can_stop),
+        TEST(an_epoch_that_diverges_is_undone),
+        TEST(a_saved_model_loads_and_a_failed_save_leaves_nothing),
+        TEST(kept_arrays_are_checked_and_predicted_with), TEST(steps_are_checked_and_folded),
+        TEST(one_row_and_many_take_turns_in_a_small_budget));
     offload_device_close(device);
     return status;
 }

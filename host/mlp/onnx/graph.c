@@ -86,6 +86,12 @@ static Status follow_classes(GraphWalk *graph, const NodeValue *const *inputs, N
     return constant_integers(graph, classes, count, chain->class_numbers.items);
 }
 
+static Status follow_class_list(GraphWalk *graph, const NodeValue *const *inputs, NodeValue *result)
+{
+    result->kind = VALUE_LABELS;
+    return inputs[0]->kind == VALUE_CONSTANT ? STATUS_OK : REFUSE_NODE(graph, "is not supported");
+}
+
 #define ML "ai.onnx.ml"
 
 static const struct {
@@ -110,6 +116,7 @@ static const struct {
     {"", "Gelu", follow_activation, 1, 1},
     {"com.microsoft", "Gelu", follow_activation, 1, 1},
     {"", "Erf", follow_erf, 1, 1},
+    {"", "Erfc", follow_erf, 1, 1}, /* TensorFlow's, which tf2onnx leaves in a GELU */
     {"", "Softmax", follow_softmax, 1, 1},
     {"", "LogSoftmax", follow_softmax, 1, 1},
     {"", "Constant", follow_constant, 0, 0},
@@ -129,6 +136,7 @@ static const struct {
     {"", "ArgMax", follow_choice, 1, 1},
     {ML, "Binarizer", follow_choice, 1, 1},
     {ML, "ArrayFeatureExtractor", follow_classes, 2, 2},
+    {ML, "LabelEncoder", follow_class_list, 1, 1},
     {ML, "ZipMap", follow_identity, 1, 1},
 };
 
@@ -230,14 +238,14 @@ static Status define_inputs(GraphWalk *graph, const OnnxGraph *stored)
     return graph->batch ? STATUS_OK : onnx_damaged(graph->path, "it has no input");
 }
 
-/* Beside labels, all must be the end of the chain. */
+/* Beside labels and lists of classes, all must be the end of the chain. */
 static Status take_outputs(GraphWalk *graph, const OnnxGraph *stored)
 {
     const NodeValue *end = NULL;
     for (size_t i = 0; i < stored->output.count; i++) {
         const char *name = stored->output.items[i]->name;
         const NodeValue *value = find_value(graph, name);
-        if (value && value->kind == VALUE_LABELS)
+        if (value && (value->kind == VALUE_LABELS || value->kind == VALUE_CONSTANT))
             continue;
         if (!value || value->kind != VALUE_SAMPLES || value->position != graph->position ||
             value->transposed || (end && value->factor != end->factor))

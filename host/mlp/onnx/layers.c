@@ -159,7 +159,8 @@ Status follow_erf(GraphWalk *graph, const NodeValue *const *inputs, NodeValue *r
         return REFUSE_NODE(graph, "is not part of a GELU");
     result->kind = VALUE_ERF;
     result->inner_factor = inputs[0]->factor;
-    result->factor = 1;
+    result->factor = node_is(graph, "Erfc") ? -1 : 1;
+    result->offset = node_is(graph, "Erfc");
     return STATUS_OK;
 }
 

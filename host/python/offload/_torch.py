@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import Array
+from ._inputs import Array, is_instance
 from ._models import Step
 
 torch: Any = importlib.import_module("torch")
@@ -249,6 +249,8 @@ class Traced(torch.Tensor):  # type: ignore[misc]
         plain_args, plain_kwargs = unwrap(args, found), unwrap(kwargs or {}, found)
         if name in QUESTIONS or (name == "requires_grad" and function.__name__ == "__get__"):
             return function(*plain_args, **plain_kwargs)
+        if name in ("to", "type_as") and not isinstance(args[0], Traced):  # mean.type_as(x)
+            return function(*plain_args, **plain_kwargs)
         x = found[0]
         steps = follow(name, found, args, kwargs or {})
         try:
@@ -305,8 +307,16 @@ def follow(name: str, found: list[Traced], args: Any, kwargs: Any) -> list[Step]
     return [*x.steps, *added] if isinstance(x.steps, list) else x.steps
 
 
+def without_wrappers(module: Any) -> Any:
+    """Those of torch.compile and for several devices, which change no result."""
+    parallel = torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel
+    inner = module.module if type(module) in parallel else getattr(module, "_orig_mod", None)
+    has_hooks = vars(module).get("_forward_hooks") or vars(module).get("_forward_pre_hooks")
+    return module if inner is None or has_hooks else without_wrappers(inner)
+
+
 def inference_copy(module: Any) -> Any:
-    if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
+    if any(is_instance(part, "torch.jit", "ScriptModule") for part in module.modules()):
         raise ValueError(
             "the module is compiled with TorchScript, which hides its steps; pass the original, or "
             "export it with torch.onnx.export"
@@ -350,7 +360,7 @@ def run_probe(module: Any, trace: Trace, probe: Any) -> list[Step]:
 
 def trace_module(module: Any) -> list[Step]:
     with torch.inference_mode(False), torch.no_grad():
-        module = inference_copy(getattr(module, "_orig_mod", module))  # of torch.compile
+        module = inference_copy(without_wrappers(module))
         tensors = [x for x in (*module.parameters(), *module.buffers()) if x.is_floating_point()]
         is_double = any(x.dtype == torch.float64 for x in module.parameters())
         if any(x.element_size() < 4 for x in tensors):
