@@ -7,7 +7,7 @@ if(NOT libhdf5-dev IN_LIST offload_optional_packages)
 endif()
 
 set(common_sources ${library_sources})
-list(FILTER common_sources INCLUDE REGEX "/host/(io/codecs/[^/]*|io/hdf5/filters|\
+list(FILTER common_sources INCLUDE REGEX "/host/(io/absent|io/codecs/[^/]*|io/hdf5/filters|\
 core/(base|dtype|float_mode|optional_library|process|shape|status|text))\\.c$")
 add_executable(offload_hdf5_server ${server_sources} ${common_sources})
 target_include_directories(offload_hdf5_server PRIVATE host)
