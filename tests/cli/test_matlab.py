@@ -14,7 +14,7 @@ from .reading import DTYPES, check_reading, complaint, random_array
 
 DATA = random_array("f8", (3, 4, 5))
 TYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 9, "i8": 12}
-STRUCT, DOUBLE, SINGLE, INT16, INT64, OPAQUE, COMPLEX = 2, 6, 7, 10, 14, 17, 0x800
+STRUCT, CHAR, DOUBLE, SINGLE, INT16, INT64, OPAQUE, COMPLEX = 2, 4, 6, 7, 10, 14, 17, 0x800
 both_packings = pytest.mark.parametrize("compress", [False, True])
 
 
@@ -92,6 +92,16 @@ def test_keys_name_variables_and_fields(compress):
     )
     scipy.io.savemat("many.mat", {f"a{i}": i for i in range(40)}, do_compression=compress)
     assert "a29 and 10 more" in complaint("many.mat")
+
+
+def test_a_field_is_found_after_text_whose_size_octave_overstates():
+    file = Writer(compress=True)
+    text = bytearray(file.matrix("", CHAR, (3, 1), file.element(16, b"abc")))
+    text[4] += 4
+    names = file.numbers("i4", [2]), file.element(1, b"t\0x\0")
+    numbers = file.matrix("", DOUBLE, (1, 2), file.numbers("u1", [5, 7]))
+    file.save(file.matrix("s", STRUCT, (1, 1), *names, text, numbers))
+    assert evaluate("x", "x=x.mat:s.x") == [[5, 7]]
 
 
 def test_other_kinds_are_refused_with_a_remedy():

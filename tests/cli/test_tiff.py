@@ -271,7 +271,8 @@ def test_libtiff_does_not_print():
         ({COMPRESSION: 12345}, "compressed with an unknown method (12345)"),
         ({BITS: 24, FORMAT: 3}, "has 24-bit floats"),
         ({COMPRESSION: 8, PREDICTOR: 34892}, "has predictor 34892"),
-        ({PREDICTOR: 2}, "a predictor without compression"),
+        ({PREDICTOR: 2}, "a predictor that may not have been applied"),
+        ({PREDICTOR: 2, COMPRESSION: 32773}, "a predictor that may not have been applied"),
         ({32997: 2}, "a depth of several images"),
     ],
 )

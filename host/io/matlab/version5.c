@@ -224,7 +224,11 @@ Status fields_next(Cursor *cursor, Fields *fields, Variable *field)
 {
     TRY(cursor_move_to(cursor, fields->next));
     TRY(read_header(cursor, fields->end, field));
-    fields->next = field->end;
+    /* Octave overstates the size of a char matrix of three or four letters. */
+    Tag letters = {.next = field->end};
+    if (field->kind == KIND_TEXT && cursor->position < field->end)
+        TRY(read_tag(cursor, field->end, &letters));
+    fields->next = min_u64(field->end, letters.next);
     memset(field->name, 0, sizeof field->name);
     memcpy(field->name, fields->names + fields->done++ * fields->name_size,
            min_u64(fields->name_size, LONGEST_NAME));

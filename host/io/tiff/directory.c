@@ -37,7 +37,15 @@ Status tiff_file_begin(const ByteSource *source, TiffFile *file)
     file->swapped = file->header[0] == 'M';
     file->is_big = number_at(file, file->header + 2, 2) == TIFF_VERSION_BIG;
     file->first_directory = number_at(file, file->header + word_size(file), word_size(file));
-    return file->first_directory ? STATUS_OK : tiff_damaged(file, 0, "it has no directory");
+    if (!file->first_directory)
+        return tiff_damaged(file, 0, "it has no directory");
+    Directory first;
+    TRY(tiff_directory_read(file, file->first_directory, 0, &first));
+    char software[sizeof "tifffile"] = "";
+    if (first.software.size && tiff_file_holds(file, first.software.offset, sizeof software - 1))
+        TRY(file_read_at(file->fd, file->path, software, sizeof software - 1, first.software.offset));
+    file->is_by_tifffile = strcmp(software, "tifffile") == 0;
+    return STATUS_OK;
 }
 
 typedef struct {
@@ -74,6 +82,7 @@ static bool note_entry(const Entry *entry, Directory *directory)
     case TIFFTAG_IMAGEDESCRIPTION:
         directory->descriptions[directory->descriptions[0].size > 0] = entry->text;
         return false;
+    case TIFFTAG_SOFTWARE: directory->software = entry->text; return false;
     case TIFFTAG_PREDICTOR: directory->predictor = entry->value; return false;
     case TIFFTAG_SUBIFD: directory->has_children = true; return false;
     case TAG_GDAL_NO_DATA: directory->has_fill_value = true; return false;

@@ -86,8 +86,14 @@ static Status find_predictor(Page *page)
     if (predictor == PREDICTOR_NONE || format->compression == COMPRESSION_JPEG ||
         format->compression == COMPRESSION_OJPEG || format->compression == COMPRESSION_WEBP)
         return STATUS_OK;
-    if (format->compression == COMPRESSION_NONE) /* tifffile would undo it, and libtiff not */
-        return refuse(page, "a predictor without compression");
+    /* With these, tifffile applies a predictor, while libtiff records it and does not. */
+    if (format->compression == COMPRESSION_NONE ||
+        (!page->file->is_by_tifffile &&
+         (format->compression == COMPRESSION_PACKBITS || format->compression == COMPRESSION_LERC)))
+        return FAIL(STATUS_INVALID,
+                    "%s: page %" PRIu64 " has a predictor that may not have been applied, as its "
+                    "compression takes none; save it again without one",
+                    page->file->path, page->directory.number);
     format->predictor = (uint16_t)predictor;
     if ((predictor == PREDICTOR_HORIZONTAL && !tiff_is_packed(format) &&
          !dtype_is_complex(format->dtype)) ||

@@ -18,6 +18,7 @@ typedef struct {
     uint64_t size;
     unsigned char header[16];
     bool is_big, swapped;
+    bool is_by_tifffile;
     uint64_t first_directory;
 } TiffFile;
 
@@ -36,6 +37,7 @@ typedef struct {
     uint64_t predictor;
     uint64_t segments;       /* the strips or tiles that it lists */
     uint64_t stacked_planes; /* of a MetaMorph stack */
+    Stretch software;
     Stretch descriptions[2]; /* tifffile writes its own after the user's */
     /* A directory of only the entries that say how the pixels are stored, with no successor. */
     unsigned char kept[2 * sizeof(uint64_t) + MOST_KEPT_ENTRIES * (size_t)BIG_ENTRY_SIZE];
