@@ -76,6 +76,18 @@ def test_narrowed_elements_get_the_type_of_their_class(order, compress):
     assert "an array of integers holds another number" in complaint("x.mat")
 
 
+def test_version_4():
+    codes = ["f8", "f4", "i4", "i2", "u2", "u1", "c8", "c16"]
+    arrays = {code: random_array(code, (3, 4)) for code in codes}
+    scipy.io.savemat("x.mat", {"text": "abc", "thin": scipy.sparse.eye(3)} | arrays, format="4")
+    header = struct.pack(">5i", 1000, 4, 5, 0, 2) + b"x\0"
+    Path("big.mat").write_bytes(header + DATA[0].astype(">f8").tobytes("F"))
+    check_reading({f"x.mat:{code}": arrays[code] for code in codes} | {"big.mat": DATA[0]})
+    assert "x.mat:thin is a sparse matrix" in complaint("x.mat:thin")
+    Path("x.mat").write_bytes(Path("x.mat").read_bytes()[:-1])
+    assert "x.mat is a truncated or damaged MATLAB file" in complaint("x.mat:c16")
+
+
 @both_packings
 def test_keys_name_variables_and_fields(compress):
     inner = {"note": "text", "gain": DATA[0], "gains": DATA[1], "deep": {"z": DATA * 1j}}

@@ -181,6 +181,18 @@ def test_pages_that_a_description_leaves_out_are_read_with_a_notice():
     assert "shape does not fit its pages, so its pages are read in order, as (5, 37, 50)" in told
 
 
+def test_a_page_that_was_split_from_a_stack_keeps_its_description():
+    whole = bytearray(
+        Path(write(DATA[0], description="ImageJ=1\nimages=9\n", metadata=None)).read_bytes()
+    )
+    Path("x.tif").write_bytes(whole)
+    assert "takes 9 pages, and it lists 1" in complaint("x.tif")
+    directory = whole[8 : 8 + 6 + 12 * whole[8]]
+    struct.pack_into("<I", whole, 4, len(whole))
+    Path("x.tif").write_bytes(whole + directory)
+    assert "a stack from which it was taken" in check_reading({"x.tif": DATA[0]})
+
+
 def test_thumbnails_and_reduced_pages_are_passed_over():
     small, reduced = DATA[0, :9, :9].astype("u1"), {"subfiletype": 1}
     write_each([small, DATA[0], small, DATA[1]], options=[reduced, {}, reduced])
@@ -212,6 +224,14 @@ def test_a_file_larger_than_the_budget_streams(device):
     name = write(data, compression="zlib", compressionargs={"level": 1}, rowsperstrip=30)
     found = evaluate("sum(x, axis=(1, 2))", f"x={name}", "--device", device, "--memory", "16M")
     assert found == data.sum(axis=(1, 2)).tolist()
+
+
+def test_a_stack_takes_pages_with_gaps_or_compressed():
+    data = (DATA % 9).astype("f4")
+    write_each(data, "part_1.tif")
+    write(data + 1, "part_2.tif", compression="zlib", byteorder=">")
+    write(data + 2, "part_3.tif")
+    assert evaluate("x", "x=stack:part_*.tif") == np.stack([data, data + 1, data + 2]).tolist()
 
 
 def test_there_may_be_more_pages_than_libtiff_counts():
@@ -265,6 +285,7 @@ def test_libtiff_does_not_print():
     ("tags", "cause"),
     [
         ({WIDTH: 2**20, HEIGHT: 2**12, COMPRESSION: 8}, "claims more pixels than it stores"),
+        ({WIDTH: 2**20, HEIGHT: 2**12, COMPRESSION: 7}, "claims more pixels than it stores"),
         ({WIDTH: 2**30, HEIGHT: 2**30}, "claims over 2^54 elements"),
         ({HEIGHT: 2**31, ROWS: 4}, "strips or tiles do not match its size"),
         ({COMPRESSION: 34712}, "compressed with JPEG 2000 (34712), which this libtiff lacks"),

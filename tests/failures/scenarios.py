@@ -3,10 +3,13 @@
 import gzip
 import io
 import json
+import struct
+import zlib
 from dataclasses import dataclass
 
 import h5py
 import numpy as np
+import scipy.io
 
 import networks
 from fuzz.onnx_seeds import classifier
@@ -40,6 +43,8 @@ SCENARIOS = [
     Scenario("again", f"../sum.cfg {CPU}", f"../sum.cfg {CPU}"),
     Scenario("eval", "eval x*1.25 x=../vector.npy -o y.npy"),
     Scenario("zarr", "eval x*1.25 x=../x.zarr -o y.h5:/entry/y"),
+    Scenario("tiff", "eval x*1.25 x=../x.tif -o y.npy"),
+    Scenario("matlab", "eval abs(x) x=../x.mat -o y.npy"),
     Scenario("hdf5", "eval x*1.25 x=../x.h5 -o y.npy"),
     Scenario("stack", "eval x*1.25 x=stack:../part_*:x -o y.npy"),
     Scenario("scan", "eval median(sort(cumsum(x)[:9]))+median(x) x=../vector.npy"),
@@ -142,11 +147,26 @@ def write_store(group, x):
     (group / "x/0.0").write_bytes(gzip.compress(x[:4].view("u1").reshape(-1, 4).T.tobytes()))
 
 
+def write_tiff(path, x):
+    """An OME-TIFF file with one deflated tile of float32, which is larger than the page."""
+    tile = zlib.compress(np.resize(x, (16, 16)).tobytes())
+    sizes = f'SizeX="{x.shape[1]}" SizeY="{len(x)}" SizeZ="1" SizeC="1" SizeT="1"'
+    xml = f'<OME><Image><Pixels DimensionOrder="XYZCT" {sizes}/></Image></OME>\0'.encode()
+    tags = {256: x.shape[1], 257: len(x), 258: 32, 259: 8, 322: 16, 323: 16, 339: 3}
+    tags |= {324: 8 + len(xml), 325: len(tile)}
+    entries = sorted([(270, 2, len(xml), 8), *((tag, 4, 1, value) for tag, value in tags.items())])
+    directory = b"".join(struct.pack("<HHII", *entry) for entry in entries)
+    header = b"II*\0" + struct.pack("<I", 8 + len(xml) + len(tile))
+    path.write_bytes(header + xml + tile + struct.pack("<H", len(entries)) + directory + bytes(4))
+
+
 def write_arrays(folder):
     x = np.arange(48, dtype=np.float32).reshape(8, 6)
     for name in ("x", "scan_1", "scan_2"):
         np.save(folder / name, x)
     write_store(folder / "x.zarr", x)
+    write_tiff(folder / "x.tif", x)
+    scipy.io.savemat(folder / "x.mat", {"s": {"x": x * 1j}}, do_compression=True)
     with h5py.File(folder / "x.h5", "w") as file:
         file.create_dataset("x", data=x, chunks=(4, 6), compression="gzip", shuffle=True)
     write_store(folder / "part_1.zarr", x)

@@ -86,7 +86,8 @@ typedef struct {
 } Fields;
 
 Status fields_begin(Cursor *cursor, const Variable *owner, Fields *fields);
-/* Call it while `done` is less than `count`. It leaves the cursor after the header of an array of numbers or a struct. */
+/* Call it while `done` is less than `count`. It leaves the cursor after the header of an array of
+ * numbers or a struct. */
 Status fields_next(Cursor *cursor, Fields *fields, Variable *field);
 void fields_free(Fields *fields);
 

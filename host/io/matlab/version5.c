@@ -65,7 +65,7 @@ static Status read_words(Cursor *cursor, uint64_t end, uint32_t *words, size_t m
 
 static Status read_shape(Cursor *cursor, Variable *variable)
 {
-    uint32_t dims[MOST_AXES];
+    uint32_t dims[MOST_AXES] = {0};
     size_t rank;
     TRY(read_words(cursor, variable->end, dims, COUNT_OF(dims), &rank));
     variable->has_too_many_axes = rank > MAX_RANK;
@@ -126,7 +126,7 @@ static Status read_header(Cursor *cursor, uint64_t end, Variable *variable)
         variable->shape = (Shape){2, {1, 0}};
         return STATUS_OK;
     }
-    uint32_t flags[2];
+    uint32_t flags[2] = {0};
     size_t count;
     TRY(read_words(cursor, variable->end, flags, COUNT_OF(flags), &count));
     TRY(take_class(cursor, flags[0], variable));
@@ -200,7 +200,7 @@ const MatlabVersion matlab_5 = {HEADER_SIZE, open_variable, read_numbers};
 
 Status fields_begin(Cursor *cursor, const Variable *owner, Fields *fields)
 {
-    uint32_t name_size;
+    uint32_t name_size = 0;
     size_t count;
     Tag tag;
     TRY(read_words(cursor, owner->end, &name_size, 1, &count));

@@ -79,10 +79,15 @@ static Status describe_shaped(const TiffFile *file, const char *at, const PageFo
 }
 
 /* `key` is as in "\nslices=". */
-static uint64_t imagej_count(const char *text, const char *key)
+static const char *imagej_value(const char *text, const char *key, const char *otherwise)
 {
     const char *at = strstr(text, key);
-    return at ? strtoull(at + strlen(key), NULL, 10) : 1;
+    return at ? at + strlen(key) : otherwise;
+}
+
+static uint64_t imagej_count(const char *text, const char *key)
+{
+    return strtoull(imagej_value(text, key, "1"), NULL, 10);
 }
 
 static Status describe_imagej(const TiffFile *file, const char *text, const PageFormat *format,
@@ -96,9 +101,10 @@ static Status describe_imagej(const TiffFile *file, const char *text, const Page
         channels = 1; /* they are the page's own */
 
     char order[] = "czt"; /* from the fastest axis to the slowest */
-    const char *given = strstr(text, "\norder=");
-    for (size_t i = 0; given && strspn(given + strlen("\norder="), "cztCZT") == 3 && i < 3; i++)
-        order[i] = (char)lower_case(given[strlen("\norder=") + i]);
+    const char *given = imagej_value(text, "\norder=", order);
+    const bool is_valid = strspn(given, "cztCZT") == 3;
+    for (size_t i = 0; is_valid && i < 3; i++)
+        order[i] = (char)lower_case(given[i]);
     uint64_t lengths[3];
     for (size_t i = 0; i < 3; i++)
         lengths[2 - i] = order[i] == 'c' ? channels : order[i] == 'z' ? slices : frames;
@@ -112,7 +118,7 @@ static Status describe_imagej(const TiffFile *file, const char *text, const Page
 
 static bool is_ome(const Text *text)
 {
-    return text->length && strstr(text->data + text->length - min_u64(text->length, 10), "OME>");
+    return strstr(text_string(text) + text->length - min_u64(text->length, 10), "OME>") != NULL;
 }
 
 Status tiff_describe(const TiffFile *file, const Directory *first, const PageFormat *format,
@@ -122,7 +128,7 @@ Status tiff_describe(const TiffFile *file, const Directory *first, const PageFor
     SCOPED_TEXT two = {0};
     TRY(tiff_description_read(file, first, 0, UINT64_MAX, &one));
     TRY(tiff_description_read(file, first, 1, UINT64_MAX, &two));
-    const char *const texts[] = {text_string(&one), text_string(&two)};
+    const char *texts[] = {text_string(&one), text_string(&two)};
     *series = (Series){0};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const char *shape = find_shape(texts[i]);
@@ -147,7 +153,8 @@ Status tiff_hides_pages(const TiffFile *file, const Directory *directory, bool *
     *hides = directory->stacked_planes > 1;
     for (size_t i = 0; i < COUNT_OF(directory->descriptions); i++) {
         TRY(tiff_description_read(file, directory, i, 16 * KIB, &text));
-        *hides |= find_shape(text_string(&text)) && strstr(text.data, "\"truncated\": true");
+        *hides |=
+            find_shape(text_string(&text)) && strstr(text_string(&text), "\"truncated\": true");
     }
     return STATUS_OK;
 }

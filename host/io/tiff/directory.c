@@ -43,7 +43,8 @@ Status tiff_file_begin(const ByteSource *source, TiffFile *file)
     TRY(tiff_directory_read(file, file->first_directory, 0, &first));
     char software[sizeof "tifffile"] = "";
     if (first.software.size && tiff_file_holds(file, first.software.offset, sizeof software - 1))
-        TRY(file_read_at(file->fd, file->path, software, sizeof software - 1, first.software.offset));
+        TRY(file_read_at(file->fd, file->path, software, sizeof software - 1,
+                         first.software.offset));
     file->is_by_tifffile = strcmp(software, "tifffile") == 0;
     return STATUS_OK;
 }

@@ -85,7 +85,7 @@ static Status read_axes(Ome *ome, const PageFormat *format)
         char name[] = "Size?";
         name[4] = ome->letters[i] = order[4 - i];
         ome->lengths[i] = count_of(ome->pixels, name, 0);
-        if (name[4] == 'C' && (counts_samples || ome->lengths[i] == samples))
+        if (name[4] == 'C' && samples > 1 && (counts_samples || ome->lengths[i] == samples))
             ome->lengths[i] /= samples;
     }
     return STATUS_OK;

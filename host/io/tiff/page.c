@@ -199,18 +199,18 @@ Status tiff_page_open(Page *page)
     return status;
 }
 
-/* The most that the format allows one stored byte to become, rounded up; 0 if it has no bound. */
-static uint64_t most_expansion(uint16_t compression)
+/* Whether `stored` bytes can become so many. Where the method sets no bound, as for a blank JPEG or
+ * an absent tile, large segments are held to that of Zstandard. */
+static bool can_expand(uint16_t compression, uint64_t stored, uint64_t bytes)
 {
-    switch (compression) {
-    case COMPRESSION_NONE: return 1;
-    case COMPRESSION_PACKBITS: return 64;
+    enum { MOST_PACKBITS = 64, MOST_DEFLATE = 1032, MOST_LZW = 4096, MOST_ZSTD = 65536 };
+    switch (stored ? compression : 0) {
+    case COMPRESSION_NONE: return bytes <= stored;
+    case COMPRESSION_PACKBITS: return bytes / MOST_PACKBITS <= stored;
     case COMPRESSION_DEFLATE:
-    case COMPRESSION_ADOBE_DEFLATE: return 1032;
-    case COMPRESSION_LZW: return 4096;
-    case COMPRESSION_LZMA:
-    case COMPRESSION_ZSTD: return 65536;
-    default: return 0;
+    case COMPRESSION_ADOBE_DEFLATE: return bytes / MOST_DEFLATE <= stored;
+    case COMPRESSION_LZW: return bytes / MOST_LZW <= stored;
+    default: return bytes <= 64 * MIB || bytes / MOST_ZSTD <= stored;
     }
 }
 
@@ -222,16 +222,15 @@ Status tiff_segment_locate(Page *page, uint64_t segment, Stretch *stored)
     stored->offset = libtiff.TIFFGetStrileOffsetWithErr(page->tiff, (uint32_t)segment, &no_offset);
     stored->size = libtiff.TIFFGetStrileByteCountWithErr(page->tiff, (uint32_t)segment, &no_size);
     TRY(tiff_library_leave(page, !no_offset && !no_size));
-    if (format->is_tiled && !stored->offset && !stored->size)
-        return page->directory.has_fill_value ? refuse(page, "absent tiles with a no-data value")
-                                              : STATUS_OK;
-    if (!stored->offset || !stored->size)
+    const bool is_absent = format->is_tiled && !stored->offset && !stored->size;
+    if (is_absent && page->directory.has_fill_value)
+        return refuse(page, "absent tiles with a no-data value");
+    if (!is_absent && (!stored->offset || !stored->size))
         return damaged(page, "some of its pixels were never written");
     const uint64_t bytes = tiff_segment_rows(format, segment) * tiff_row_bytes(format);
-    const uint64_t expansion = most_expansion(format->compression);
-    if (expansion && stored->size < bytes / expansion)
+    if (!can_expand(format->compression, stored->size, bytes))
         return damaged(page, "it claims more pixels than it stores");
-    if (format->compression == COMPRESSION_NONE)
+    if (format->compression == COMPRESSION_NONE && !is_absent)
         stored->size = bytes;
     if (!tiff_file_holds(page->file, stored->offset, stored->size))
         return damaged(page, "its pixels lie outside the file");

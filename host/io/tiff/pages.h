@@ -63,21 +63,24 @@ static inline bool tiff_file_holds(const TiffFile *file, uint64_t offset, uint64
 #define HAS_LOCAL_HANDLERS 1
 #define VERSION_SYMBOLS(X)                                                                         \
     X(TIFFClientOpenExt)                                                                           \
-    X(TIFFOpenOptionsAlloc) X(TIFFOpenOptionsFree) X(TIFFOpenOptionsSetErrorHandlerExtR)           \
-        X(TIFFOpenOptionsSetWarningHandlerExtR)
+    X(TIFFOpenOptionsAlloc)                                                                        \
+    X(TIFFOpenOptionsFree)                                                                         \
+    X(TIFFOpenOptionsSetErrorHandlerExtR) X(TIFFOpenOptionsSetWarningHandlerExtR)
 #else
 #define VERSION_SYMBOLS(X)                                                                         \
     X(TIFFClientOpen)                                                                              \
-    X(TIFFSetErrorHandler) X(TIFFSetErrorHandlerExt) X(TIFFSetWarningHandler)                      \
-        X(TIFFSetWarningHandlerExt)
+    X(TIFFSetErrorHandler)                                                                         \
+    X(TIFFSetErrorHandlerExt) X(TIFFSetWarningHandler) X(TIFFSetWarningHandlerExt)
 #endif
 #define TIFF_SYMBOLS(X)                                                                            \
     VERSION_SYMBOLS(X)                                                                             \
-    X(TIFFClose) X(TIFFFindCODEC) X(TIFFGetField) X(TIFFGetFieldDefaulted)                         \
-        X(TIFFGetStrileByteCountWithErr) X(TIFFGetStrileOffsetWithErr) X(TIFFIsCODECConfigured)    \
-            X(TIFFIsTiled) X(TIFFReadEncodedStrip) X(TIFFReadEncodedTile) X(TIFFReverseBits)       \
-                X(TIFFSetField) X(TIFFStripSize64) X(TIFFSwabArrayOfLong) X(TIFFSwabArrayOfLong8)  \
-                    X(TIFFSwabArrayOfShort) X(TIFFTileSize64)
+    X(TIFFClose)                                                                                   \
+    X(TIFFFindCODEC)                                                                               \
+    X(TIFFGetField)                                                                                \
+    X(TIFFGetFieldDefaulted) X(TIFFGetStrileByteCountWithErr) X(TIFFGetStrileOffsetWithErr)        \
+        X(TIFFIsCODECConfigured) X(TIFFIsTiled) X(TIFFReadEncodedStrip) X(TIFFReadEncodedTile)     \
+            X(TIFFReverseBits) X(TIFFSetField) X(TIFFStripSize64) X(TIFFSwabArrayOfLong)           \
+                X(TIFFSwabArrayOfLong8) X(TIFFSwabArrayOfShort) X(TIFFTileSize64)
 
 typedef struct {
     TIFF_SYMBOLS(SYMBOL_POINTER)

@@ -186,13 +186,21 @@ static Status list_pages(Tiff *tiff, Poll poll, bool takes_minor)
 
 /* Finding the shape */
 
-static Status check_unlisted_pages(const Tiff *tiff, const Directory *first, const Series *series)
+/* For a description that has more pages than the file lists. */
+static Status check_unlisted_pages(const Tiff *tiff, const Directory *first, Series *series)
 {
     const uint64_t start = tiff->pages.items[0].start, bytes = series->pages * page_bytes(tiff);
     if (series->may_be_unlisted && tiff->pages.count == 1 && tiff->is_dense &&
         tiff_file_holds(&tiff->file, start, bytes) &&
         (first->offset < start || first->offset >= start + bytes))
         return STATUS_OK;
+    /* tiffsplit and its kin give a page the description of its whole stack. They put its directory
+     * last, where a cut would have removed it, while the descriptions' authors put it first. */
+    if (tiff->pages.count == 1 && first->offset > sizeof tiff->file.header &&
+        !first->stacked_planes) {
+        series->doubt = "its description is that of a stack from which it was taken";
+        return STATUS_OK;
+    }
     return FAIL(STATUS_INVALID,
                 "%s is truncated: its %s description gives the shape %s, which takes %" PRIu64
                 " pages, and it lists %zu; copy or save it again",
