@@ -37,18 +37,18 @@ Status series_set_axes(const TiffFile *file, const uint64_t *lengths, size_t cou
     return STATUS_OK;
 }
 
-/* What follows the opening bracket of tifffile's {"shape": [2, 3]}, or of its older shape=(2, 3).
+/* The opening bracket of tifffile's {"shape": [2, 3]}, or of its older shape=(2, 3).
  * NULL for other text. */
 static const char *find_shape(const char *text)
 {
     if (string_starts_with(text, "shape=("))
-        return text + strlen("shape=(");
+        return strchr(text, '(');
     const char *at = *text == '{' ? strstr(text, "\"shape\":") : NULL;
     if (!at)
         return NULL;
     at += strlen("\"shape\":");
     at += strspn(at, " \r\n\t");
-    return *at == '[' ? at + 1 : NULL;
+    return *at == '[' ? at : NULL;
 }
 
 static bool ends_in_page(const Shape *shape, const PageFormat *format)
@@ -133,7 +133,7 @@ Status tiff_describe(const TiffFile *file, const Directory *first, const PageFor
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const char *shape = find_shape(texts[i]);
         if (shape)
-            return describe_shaped(file, shape, format, series);
+            return describe_shaped(file, shape + 1, format, series);
     }
     if (is_ome(&one))
         return ome_describe(file, texts[0], format, pages, series);
