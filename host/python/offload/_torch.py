@@ -163,32 +163,29 @@ def keep(*_: Any, **__: Any) -> Operations:
 
 
 # By their names without underscores around them, which mark operators and changes in place.
-RULES: dict[str, Callable[..., Operations]] = {
-    name: rule
-    for names, rule in {
-        "linear": linear,
-        "matmul mm": matmul,
-        "batch_norm": batch_norm,
-        "dropout dropout1d dropout2d dropout3d alpha_dropout feature_alpha_dropout": dropout,
-        "relu": activation("relu"),
-        "tanh": activation("tanh"),
-        "sigmoid": activation("sigmoid"),
-        "leaky_relu": leaky_relu,
-        "prelu": prelu,
-        "gelu": gelu,
-        "softmax": softmax("softmax"),
-        "log_softmax": softmax("log_softmax"),
-        "add radd iadd": arithmetic("add"),
-        "sub isub subtract": arithmetic("add", -1),
-        "mul rmul imul multiply": arithmetic("multiply"),
-        "div idiv truediv itruediv divide true_divide": arithmetic("divide"),
-        "rsub": subtract_from,
-        "neg": negate,
-        "view reshape flatten unflatten squeeze unsqueeze contiguous clone detach data": keep,
-        "float double to type type_as cpu requires_grad": keep,
-    }.items()
-    for name in names.split()
+RULE_GROUPS: dict[str, Callable[..., Operations]] = {
+    "linear": linear,
+    "matmul mm": matmul,
+    "batch_norm": batch_norm,
+    "dropout dropout1d dropout2d dropout3d alpha_dropout feature_alpha_dropout": dropout,
+    "relu": activation("relu"),
+    "tanh": activation("tanh"),
+    "sigmoid": activation("sigmoid"),
+    "leaky_relu": leaky_relu,
+    "prelu": prelu,
+    "gelu": gelu,
+    "softmax": softmax("softmax"),
+    "log_softmax": softmax("log_softmax"),
+    "add radd iadd": arithmetic("add"),
+    "sub isub subtract": arithmetic("add", -1),
+    "mul rmul imul multiply": arithmetic("multiply"),
+    "div idiv truediv itruediv divide true_divide": arithmetic("divide"),
+    "rsub": subtract_from,
+    "neg": negate,
+    "view reshape flatten unflatten squeeze unsqueeze contiguous clone detach data": keep,
+    "float double to type type_as cpu requires_grad": keep,
 }
+RULES = {name: rule for names, rule in RULE_GROUPS.items() for name in names.split()}
 # For a call whose samples come second.
 REFLECTED = {"add": "add", "radd": "add", "mul": "mul", "rmul": "mul", "sub": "rsub"}
 # These tell nothing about the values.
