@@ -255,8 +255,7 @@ def test_memory_follows_the_budget(tmp_path):
 
 
 def slices(x):
-    y, z = x[:], np.asarray(x)
-    y -= 1
+    y, z = x[:] - 1, np.asarray(x)
     z[0] = 0
     return y, z, x[...], x[10:20], x.mean(axis=0), len(x), x.dtype
 
@@ -290,6 +289,16 @@ def test_jit_follows_globals_and_attributes(hdf5):
     assert total.trace_count == 1
 
 
+def test_jit_takes_groups_and_compute_but_no_other_members(hdf5):
+    function = offload.jit(lambda group, y: (group["x"][:] + y).sum().compute())
+    for _ in range(2):
+        assert function(hdf5, da.from_array(X, 50)) == 2 * X.sum()
+    assert function.trace_count == 1
+    for function in lambda: getattr(hdf5["x"], "attrs", {}), lambda: hdf5.attrs:
+        with pytest.raises(TypeError, match=r"\.attrs .*cannot be traced"):
+            offload.jit(function)()
+
+
 def test_jit_refuses_to_write(hdf5):
     def write(x):
         x[0] = 1
@@ -297,8 +306,13 @@ def test_jit_refuses_to_write(hdf5):
     def write_to_slice(x):
         part = x[:]
         part += 1
+        return part, x[0]
 
-    for function, x in (write, hdf5["x"]), (write_to_slice, Foreign(X)):
+    part, first = offload.jit(write_to_slice)(hdf5["x"])
+    assert_array_equal(part, X + 1)
+    assert_array_equal(first, X[0])
+    may_be_views = [(write_to_slice, x) for x in (Foreign(X), da.from_array(X))]
+    for function, x in (write, hdf5["x"]), *may_be_views:
         with pytest.raises(TypeError, match=r"test_chunked.py:\d+: this changes a file or a lazy"):
             offload.jit(function)(x)
     with pytest.raises(TypeError, match="this changes a file"):

@@ -44,7 +44,7 @@ def is_xarray(value: object) -> bool:
 
 
 def gives_copies(value: object) -> bool:
-    """Whether it is known that changing a slice leaves the array alone."""
+    """Whether it is known that changing what was read leaves the array alone."""
     is_netcdf = is_instance(value, "netCDF4", "Variable")
     return is_hdf5(value) or is_zarr(value) or is_dask(value) or is_netcdf or type(value) is File
 

@@ -141,7 +141,7 @@ def array(
         node = view.read()
         is_same = type(object) is Traced and object.ref is view
         same = object if is_same else Traced(view)
-        copy = copy or view.gives_copies
+        copy = copy or view.asarray_copies
         # Exact integers may be wider than NumPy's type, and a conversion takes their low bits.
         if wanted is not None and {node.dtype, node.value.dtype} != {wanted}:
             made = new_array(trace.convert(node, wanted), order, object)

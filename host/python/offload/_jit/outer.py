@@ -26,11 +26,9 @@ from typing import Any
 
 import numpy as np
 
-from .._files import File
 from .._inputs import MAX_RANK
-from .._lazy import gives_copies, is_lazy, is_xarray, open_input
 from .._native import DeviceArray
-from . import library, objects
+from . import lazy, library, objects
 from .builtin_functions import REPLACEMENTS
 from .by_name import title_of
 from .bytecode import assignments, identity_tests, is_called
@@ -41,7 +39,7 @@ from .objects import ABSENT, SKIPPED, STATE, OuterDict, OuterList, Proxy, State,
 from .operands import leaves, pinned
 from .script import NUMBER_TYPES
 from .trace import Origin, Recorder, StandIn, Trace, is_supported
-from .traced import Labelled, Traced
+from .traced import Traced
 from .views import View
 
 MAX_ITEMS = 256  # a longer list of numbers steers the function, and is compared as a whole
@@ -174,9 +172,8 @@ class Outer:
 
         if kind in (np.ndarray, np.memmap, DeviceArray):
             return self.lift_array(value, variable, origin)
-        is_array = objects.is_foreign_array(kind) or gives_copies(value)
-        if kind is File or (is_array and is_lazy(value)):
-            return self.lift_lazy(value, variable)
+        if (stand_in := lazy.lift(self, value, variable, origin)) is not None:
+            return stand_in
         if kind in (GenericAlias, UnionType) or kind.__name__ == "TypeAliasType":  # an annotation
             script.check_same(variable, value)
             return value
@@ -226,16 +223,6 @@ class Outer:
         if isinstance(value, DeviceArray):  # which device="auto" follows
             script.check_same(f"{variable}._device", value._device)
         return Traced(View.of_input(self.trace.input(variable, value, origin)))
-
-    def lift_lazy(self, value: Any, variable: str) -> Traced:
-        """Each call opens it. It counts as data even if it is captured, so it is never loaded."""
-        trace, script = self.trace, self.trace.script
-        script.check_type(variable, value)
-        opener = functools.partial(open_input, trace.device, "an input")
-        opened = script.read(f"{script.constant(opener)}({variable})")
-        view = View.of_input(trace.input(opened, opener(value), Origin.DATA))
-        view.gives_copies = gives_copies(value)
-        return Labelled(view) if is_xarray(value) else Traced(view)
 
     def lift_unique(self, value: Any, variable: str) -> Any:
         """A module, a class or a member of an enumeration."""

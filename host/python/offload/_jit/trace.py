@@ -142,6 +142,7 @@ class Trace:
         # Whether a mask that is an input or no data becomes indices, so its selection has a length.
         self.expands_masks = expands_masks
         self.has_known_mask = False
+        self.has_dask = False  # among the inputs, so that results have compute()
         self.device = device
         self.tape = Tape(device)
         self.script = Script()

@@ -250,6 +250,12 @@ class Traced(StandIn):
             return call(getattr(np, name), self)
         if name in FUNCTIONS and hasattr(np.ndarray, name):
             return lambda *args, **kwargs: call(getattr(np, name), self, *args, **kwargs)
+        if name == "compute" and self.ref.trace.has_dask:
+            return lambda **_: self.copy()
+        if name in self.ref.own_names and name[0] != "_" and not hasattr(np.ndarray, name):
+            raise self.ref.trace.refusal(
+                f"the .{name} of a lazy array cannot be traced; use it outside the function"
+            )
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
         if name == "flat":

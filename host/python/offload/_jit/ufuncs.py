@@ -188,7 +188,7 @@ def is_all_of_file(view: View, index: Index) -> bool:
 
 def get_item(trace: Trace, array: Any, subscript: Any) -> Traced:
     view, index = as_view(trace, array), index_of(trace, subscript)
-    if view.gives_copies:
+    if view.slice_copies:
         view = View(view.read())
     if is_all_of_file(view, index):
         return Traced(view)

@@ -181,7 +181,9 @@ class View:
         self.trace = node.trace
         self.storage = Storage(node)
         self.parent: tuple[View, Step] | None = None
-        self.gives_copies = False  # of its slices, as a file does
+        # Of a file or a lazy array: whether a slice and np.asarray copy, and its own attributes.
+        self.slice_copies = self.asarray_copies = False
+        self.own_names: frozenset[str] = frozenset()
         self._in_c_order = in_c_order
         self._node, self._read_from = node, node
 
