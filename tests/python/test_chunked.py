@@ -228,6 +228,25 @@ def test_ctrl_c_a_fork_and_exit_while_an_array_is_read():
     assert output == "328350.0\n1048576.0\n"
 
 
+def test_exit_waits_for_the_read_of_a_daemon_thread():
+    output = script("""
+        class Slow:
+            shape, dtype, chunks = (2**24, 2**16), endless.dtype, None
+            def __getitem__(self, index):
+                with lock:
+                    reading.set()
+                    time.sleep(0.05)
+                    return endless[index]
+        import atexit
+        lock, reading = threading.Lock(), threading.Event()
+        threading.Thread(target=lambda: square(x=Slow()), daemon=True).start()
+        reading.wait()
+        atexit._run_exitfuncs()
+        print(lock.locked())
+    """)
+    assert output == "False\n"
+
+
 def test_memory_follows_the_budget(tmp_path):
     output = script(f"""
         import dask.array as da, h5py
@@ -397,8 +416,8 @@ def test_networks_give_the_bits_that_arrays_give(folder, device):
 def test_jobs(hdf5, folder, tmp_path):
     job = tmp_path / "job.cfg"
     job.write_text('rounds: { count = 1; formula = "sum(x)"; inputs: { x = "none.npy"; }; };')
-    np.save(folder / "x.npy", X)
-    for x in hdf5["x"], da.from_array(X, 50), offload.File(folder / "x.npy"):
+    plain = zarr_of(X, tmp_path / "x.zarr")
+    for x in hdf5["x"], plain, da.from_array(X, 50), offload.File(folder / "run.h5", key="x"):
         events = offload.run(job, device="cpu", settings={"rounds.inputs.x": x}, memory="4MiB")
         assert [x["values"]["result"] for x in events if x["event"] == "result"] == [X.sum()]
 

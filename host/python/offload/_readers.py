@@ -1,6 +1,10 @@
 """Reading a box at a time from an array that is not in memory."""
 
+import atexit
 import math
+import os
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +19,7 @@ Box = tuple[slice, ...]  # with a start and a stop on every axis
 # Smaller chunks are read several at a time, since each call has a cost of its own.
 BOX_BYTES = 1 << 19
 BOXES_IN_BUDGET = 16
+EXIT_SECONDS = 5.0  # that exiting waits for a read to end
 
 
 def shape_of(box: Box) -> Sizes:
@@ -47,6 +52,35 @@ def grown(chunk: Sizes, shape: Sizes, most: int) -> Sizes:
     return tuple(box)
 
 
+class Reads:
+    """Ends the reads of daemon threads before Python does. A thread that Python ended within h5py
+    would keep its lock, and the process would hang."""
+
+    def __init__(self) -> None:
+        self.running: set[object] = set()
+        self.exiting_thread: int | None = None
+        atexit.register(self.end)
+        os.register_at_fork(after_in_child=self.running.clear)
+
+    def take(self, array: Any, index: Any) -> Any:
+        self.running.add(token := object())
+        try:
+            if self.exiting_thread not in (None, threading.get_ident()):
+                raise SystemExit
+            return array[index]
+        finally:
+            self.running.discard(token)
+
+    def end(self) -> None:
+        self.exiting_thread = threading.get_ident()
+        deadline = time.monotonic() + EXIT_SECONDS
+        while self.running and time.monotonic() < deadline:
+            time.sleep(0.001)
+
+
+_reads = Reads()
+
+
 class Reader:
     """Reads anything that takes a tuple of slices. It serves one call, on the calling thread."""
 
@@ -73,7 +107,7 @@ class Reader:
 
     def read(self, boxes: Sequence[Box]) -> list[Array]:
         """The arrays may be views, and have either byte order."""
-        return [self.checked(self.array[box or ...], shape_of(box)) for box in boxes]
+        return [self.checked(_reads.take(self.array, box or ...), shape_of(box)) for box in boxes]
 
     def checked(self, part: Any, shape: Sizes) -> Array:
         if has_mask(part):
