@@ -122,8 +122,9 @@ static bool part_matches(const char *pattern, const char *name)
 typedef struct {
     Text path; /* as far as it has matched */
     size_t folder_length;
-    uint64_t first, count; /* of the rounds sought */
-    uint64_t round;        /* that the path belongs to, once it has come to a {round} */
+    uint64_t first, count;  /* of the rounds sought */
+    uint64_t round;         /* that the path belongs to, once it has come to a {round} */
+    bool is_listed_as_file; /* the path's last name so far, which then needs no stat */
     LIST(Match) matches;
 } Search;
 
@@ -140,12 +141,17 @@ static bool is_zarr_store(const char *folder)
 }
 
 /* A dangling link counts, so that opening it reports it instead of shifting later matrices. */
-static Status add_if_file(Search *search)
+static bool counts_as_file(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 ? !S_ISDIR(facts.st_mode) || is_zarr_store(path)
+                                   : errno == EACCES || lstat(path, &facts) == 0;
+}
+
+static Status add_if_file(Search *search, bool is_file)
 {
     const char *path = text_string(&search->path);
-    struct stat facts;
-    if (stat(path, &facts) == 0 ? S_ISDIR(facts.st_mode) && !is_zarr_store(path)
-                                : errno != EACCES && lstat(path, &facts) != 0)
+    if (!is_file && !counts_as_file(path))
         return STATUS_OK;
     char *name = strdup(path + search->folder_length);
     if (name && LIST_PUSH(search->matches, (Match){search->round, name}))
@@ -206,7 +212,7 @@ static Status search_from(Search *search, const char *pattern)
     text_append_bytes(&search->path, pattern, (size_t)(part - pattern));
     TRY(text_status(&search->path));
     if (!*part)
-        return add_if_file(search);
+        return add_if_file(search, search->is_listed_as_file && part == pattern);
 
     const size_t length = search->path.length;
     const char *folder = length ? text_string(&search->path) : ".";
@@ -218,8 +224,11 @@ static Status search_from(Search *search, const char *pattern)
     const char *field = path_pattern_find(part, "round");
     const bool tells_round = has_rounds && field && field < strchrnul(part, '/');
     Status status = STATUS_OK;
-    for (const struct dirent *entry; status == STATUS_OK && (errno = 0, entry = readdir(listing));)
+    for (const struct dirent *entry;
+         status == STATUS_OK && (errno = 0, entry = readdir(listing));) {
+        search->is_listed_as_file = entry->d_type == DT_REG;
         status = (tells_round ? try_rounds : try_name)(search, length, part, entry->d_name);
+    }
     if (status == STATUS_OK && errno)
         status = FAIL_ERRNO(STATUS_FAILED, "cannot list the folder %.*s", (int)length,
                             text_string(&search->path));

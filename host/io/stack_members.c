@@ -159,10 +159,10 @@ static Status open_in_place(const Stack *stack, OpenMember *open)
  * again. A member is copied once that has cost as much as copying it. */
 static bool is_worth_copying(const Stack *stack, const Member *member)
 {
-    const uint64_t bytes = tensor_bytes(&stack->form);
-    return !stack->has_chunks &&
-           member->openings == max_u64(FEWEST_OPENINGS_BEFORE_COPY, bytes / OPENING_BYTES) &&
-           member->bytes_read < (member->openings - 1) * min_u64(OPENING_BYTES, bytes / 2);
+    const uint64_t enough =
+        max_u64(FEWEST_OPENINGS_BEFORE_COPY, tensor_bytes(&stack->form) / OPENING_BYTES);
+    return !stack->has_chunks && member->openings % enough == 0 &&
+           member->bytes_read < (member->openings - 1) * OPENING_BYTES;
 }
 
 static Status make_ready(Stack *stack, OpenMember *open)
@@ -281,8 +281,11 @@ Status stack_read_bytes(void *context, uint64_t offset, void *to, uint64_t bytes
         length = min_u64(bytes - done, member_bytes - inside);
         if (member->place != MEMBER_IN_COPY)
             TRY(read_from_member(stack, at / member_bytes, inside, into, length));
-        if (member->place == MEMBER_IN_COPY)
-            TRY(file_read_at(stack->copy_fd, "a temporary file", into, length, at));
+        if (member->place != MEMBER_IN_COPY)
+            continue;
+        while (done + length < bytes && (++member)->place == MEMBER_IN_COPY)
+            length = min_u64(bytes - done, length + member_bytes);
+        TRY(file_read_at(stack->copy_fd, "a temporary file", into, length, at));
     }
     return STATUS_OK;
 }

@@ -19,8 +19,8 @@ static Status open_data(MlpTask *task, DataRole role, Loading *loading, Subset *
     task->placement.memory -= dataset->x.held_bytes + dataset->y.held_bytes;
     *subset = subset_of(dataset, &task->model);
     if (dataset->x_file)
-        TRY(file_set_add(&task->files, &dataset->x_file->file.source));
-    return dataset->y_file ? file_set_add(&task->files, &dataset->y_file->file.source) : STATUS_OK;
+        TRY(file_set_add_input(&task->files, dataset->x_file));
+    return dataset->y_file ? file_set_add_input(&task->files, dataset->y_file) : STATUS_OK;
 }
 
 static Status hold_out(MlpTask *task)
