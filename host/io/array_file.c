@@ -191,6 +191,7 @@ Status array_file_stamp(const ArrayFileSpec *spec, Poll poll, ArrayFile *file)
 void array_file_close(ArrayFile *file)
 {
     close_array(file);
+    text_free(&file->parts.last_touched);
     free(file->parts.identities.items);
     free(file->parts.watched.items);
     file->parts = (FileParts){0};

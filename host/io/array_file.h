@@ -122,6 +122,7 @@ typedef struct {
 typedef struct {
     PartSums sums;
     size_t folder_length; /* of the start of the input's path that their names leave out */
+    Text last_touched;    /* the path of the part whose inode changed last */
     LIST(uint64_t) identities;
     LIST(WatchedPart) watched; /* those whose times may not tell of a write */
 } FileParts;

@@ -108,6 +108,11 @@ static Status take_part(void *context, const char *path)
         TRY(poll_caller(survey->poll));
 
     FileParts *parts = &survey->file->parts;
+    if (survey->is_first && nanoseconds(&facts.st_ctim) == sums->touched_ns) {
+        text_clear(&parts->last_touched);
+        text_append(&parts->last_touched, path);
+        TRY(text_status(&parts->last_touched));
+    }
     if (survey->is_first) {
         TRY(LIST_ADD(parts->identities, file_identity(&facts)));
         return survey->watches ? begin_watch(survey, path, &facts) : STATUS_OK;

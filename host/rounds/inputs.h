@@ -129,8 +129,9 @@ typedef struct {
     const char *input;
     const char *name; /* as in the job, with its fields and * filled in, and without its folder */
     uint64_t size;
-    int64_t modified_ns; /* since 1970 */
-    const Place *place;  /* of the input; NULL in a journal */
+    int64_t modified_ns;    /* since 1970 */
+    const Place *place;     /* of the input; NULL in a journal */
+    const FileParts *parts; /* while its file is open; NULL in a journal */
 } FileStamp;
 
 uint64_t stamp_fingerprint(const FileStamp *stamp);

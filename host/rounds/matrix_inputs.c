@@ -88,7 +88,8 @@ static Status open_file(MatrixInputs *matrix, const Inputs *inputs, size_t index
     const FileStamp stamp = {.input = input->given.type.name,
                              .size = (uint64_t)(*file)->file.source.st_size,
                              .modified_ns = input_file_modified_ns(*file),
-                             .place = &input->given.place};
+                             .place = &input->given.place,
+                             .parts = &(*file)->file.parts};
     const char *name = spec.path + strlen(input->given.folder);
     text_append_bytes(&matrix->names, name, strlen(name) + 1);
     return LIST_PUSH(matrix->stamps, stamp) ? text_status(&matrix->names) : FAIL_NO_MEMORY();

@@ -99,9 +99,15 @@ static Status compare_stamps(const FileStamp *before, const FileStamp *now, Matr
             "cannot resume, because the input %s of round %" PRIu64 ", matrix %" PRIu64
             " was the file %s, and is now %s; put the files back as they were, " OR_START_AGAIN,
             now->input, id.round, id.matrix, before->name, now->name);
-    if (before->size != now->size || before->modified_ns != now->modified_ns)
+    if (before->size == now->size && before->modified_ns == now->modified_ns)
+        return STATUS_OK;
+    if (!now->parts->sums.count)
         return refuse_changed_file(now->name, before->size, now->size);
-    return STATUS_OK;
+    return FAIL(STATUS_INVALID,
+                "cannot resume, because a file of the input %s has been changed, added or removed "
+                "(the last to be touched was %s); put the earlier files back (cp -p keeps "
+                "times), " OR_START_AGAIN,
+                now->name, now->parts->last_touched.data);
 }
 
 /* The job's fingerprint is the same, so its inputs are; only their order may differ. */

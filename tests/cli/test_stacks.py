@@ -341,7 +341,7 @@ def test_resuming_needs_every_part_as_it_was(make, monkeypatch):
         shutil.copytree("first", change)
         CHANGES[change](f"{change}/{part}", f"{change}/{new}")
         error = refusal(f"{change}/job.cfg", "--out", f"{change}/out", "--resume")
-        assert "cannot resume" in error["message"]
+        assert "changed, added or removed" in error["message"]
     shutil.copytree("first/out", "out")
     shutil.copytree("first", "moved")
     assert resume_and_compare("moved/job.cfg", "--set=rounds.count=2") == [(1, 1)]
@@ -366,3 +366,44 @@ def test_a_star_matches_stores_and_two_keys_of_one_are_two_inputs():
     Path("s3.zarr").mkdir()
     job = write_job('inputs = { x = "s*.zarr:x"; w = "s*.zarr/:w"; }; formula = "sum(x * w)";')
     assert values(job) == [{"result": DATA[number].sum() * number} for number in (2, 10)]
+
+
+def test_a_virtual_dataset_is_an_input_with_its_sources():
+    layout = h5py.VirtualLayout((3, *DATA.shape[1:]), "f4")
+    for number in range(3):
+        save_hdf5(f"p{number}.h5", DATA[number])
+        layout[number] = h5py.VirtualSource(f"p{number}.h5", "x", DATA.shape[1:])
+    with h5py.File("v.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+        file["w"] = np.full(7, 2, "f4")
+    job = write_job('inputs = { x = "v.h5:x"; w = "v.h5:w"; }; formula = "sum(x * w)";')
+    assert values(job, "--out", "out") == [{"result": 2 * DATA[:3].sum()}]
+    assert resume_and_compare(Path(job).absolute()) == [(1, 1)]
+    assert "is an input" in refusal("eval", "x", "x=v.h5:x", "-o", "p1.h5:x")["message"]
+    assert "p1.h5 was changed" in error_after("v.h5:x", lambda: touch("p1.h5"))
+    assert "p1.h5" in refusal(job, "--out", "out", "--resume")["message"]
+
+
+def test_a_sweep_does_not_move_its_own_input_aside():
+    write_stack()
+    job = write_job(
+        'inputs = { x = "stack:f_*.npy"; k = 1; }; formula = "y = x[0] * k"; save = ["y"];',
+        "sweep = { rounds = { inputs = { k = [1, 2]; }; }; };",
+    )
+    offload(job, "--out", "out")
+    again = refusal(job, "--out", "out", "--set=rounds.inputs.x=stack:out/run-*/y_*.npy")
+    assert "is an input" in again["message"]
+
+
+def test_a_network_trains_on_stacks():
+    def losses(x, y):
+        Path("job.cfg").write_text(
+            f'mlp = {{ layers = [210, 2]; epochs = 2; train = {{ x = "{x}"; y = "{y}"; }}; }};'
+        )
+        return [event["loss"] for event in events("--device=cpu", "job.cfg", kind="epoch")]
+
+    classes = np.arange(12) % 2
+    np.savez("all.npz", x=DATA / 99, y=classes)
+    write_stack(data=[np.asfortranarray(member) for member in DATA / 99])
+    write_stack("y_{}.npy", classes)
+    assert losses("stack:f_*.npy", "stack:y_*.npy") == losses("all.npz:x", "all.npz:y")
