@@ -66,7 +66,7 @@ PUBLIC = """
     language/ formula open_formula
     maths/ factor kernels maths toolkit
     measure/ agreement choice cost ranking tuning
-    mlp/ chain importers:mlp/onnx job network training
+    mlp/ chain importers:mlp/onnx job network table training
     program/ builder bytecode emit hoist program
     reducers/ reducers
     report/ report

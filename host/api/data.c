@@ -10,24 +10,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Status open_file(offload_data *data, const char *path, const char *settings, Poll poll)
+Status data_open_file(offload_data *data, const char *path, const char *settings, Poll poll,
+                      ArrayFileSpec *spec)
 {
-    ArrayFileSpec spec = {.column_names = &data->columns, .notice = &data->notice};
+    spec->column_names = &data->columns;
+    spec->notice = &data->notice;
     SCOPED_SETTING *root = NULL;
-    spec.is_stack = after_stack_prefix(path) != NULL;
-    TRY(read_path_suffix("", spec.is_stack ? after_stack_prefix(path) : path, &spec, &data->path));
-    spec.path = data->path;
+    spec->is_stack = after_stack_prefix(path) != NULL;
+    TRY(read_path_suffix("", spec->is_stack ? after_stack_prefix(path) : path, spec, &data->path));
+    spec->path = data->path;
     if (settings) {
         TRY(setting_create_root(&root));
         TRY(parse_override(root, "input", settings));
     }
-    Status status = root ? read_file_settings(setting_member(root, "input"), &spec) : STATUS_OK;
+    Status status = root ? read_file_settings(setting_member(root, "input"), spec) : STATUS_OK;
     if (status == STATUS_OK)
-        status = array_file_open(&spec, poll, &data->file);
+        status = array_file_open(spec, poll, &data->file);
     data->array = data->file.array;
     if (status == STATUS_OK)
-        status = file_parts_survey(&data->file, &spec, poll);
-    free((void *)spec.csv.columns.items);
+        status = file_parts_survey(&data->file, spec, poll);
+    free((void *)spec->csv.columns.items);
     return status;
 }
 
@@ -55,9 +57,10 @@ offload_status offload_data_open_with(offload_device *device, const char *path,
     REQUIRE_PLACE(data);
     REQUIRE(path);
     offload_data *made = calloc(1, sizeof *made);
-    return data_hand_over(made ? open_file(made, path, settings, device_handle_poll(device))
-                               : FAIL_NO_MEMORY(),
-                          made, data);
+    return data_hand_over(
+        made ? data_open_file(made, path, settings, device_handle_poll(device), &(ArrayFileSpec){0})
+             : FAIL_NO_MEMORY(),
+        made, data);
 }
 
 static bool is_read_in_place(const offload_data *data)

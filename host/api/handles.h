@@ -24,6 +24,9 @@ struct offload_data {
     offload_device *device;
 };
 
+/* Fills in `spec`, which is zeroed but for any reader of tables. It is of no use afterwards. */
+Status data_open_file(offload_data *data, const char *path, const char *settings, Poll poll,
+                      ArrayFileSpec *spec);
 /* Ends a public call that makes data: gives it its form and hands it over, or frees it. */
 offload_status data_hand_over(Status status, offload_data *made, offload_data **data);
 

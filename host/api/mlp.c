@@ -43,7 +43,8 @@ void mlp_take_changes(offload_mlp *mlp)
         .epochs = (int64_t)mlp->checkpointer.checkpoint.epochs.count,
         .input_names = model->columns.count ? (const char *const *)model->columns.items : NULL,
         .class_numbers = model->classifier ? model->class_numbers.items : NULL,
-        .input_categories = (const char *const *)model->encoding.categories.items};
+        .input_categories = (const char *const *)model->encoding.categories.items,
+        .table_columns = (int64_t)model->encoding.column_count};
 }
 
 Status mlp_require_scaling(const offload_mlp *mlp)

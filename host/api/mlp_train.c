@@ -122,8 +122,11 @@ static Status take_arguments(Fit *fit, const offload_typed_samples *train,
 static Status open_data(MlpTask *task)
 {
     const Names classes = task->model.classes;
+    const bool was_trained = task->model.is_trained;
     task->model.classes = (Names){0};
+    task->model.is_trained |= classes.count > 0; /* so that they get no numbers besides */
     const Status status = mlp_task_open_data(task);
+    task->model.is_trained = was_trained;
     task->model.classes = classes;
     return status;
 }

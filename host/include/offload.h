@@ -916,6 +916,7 @@ typedef struct offload_mlp_info {
     const int64_t *class_numbers;   /* each class's label, ascending; NULL if they count from 0 */
     /* NULL, or for each input the text that sets it to 1, and "" where it takes a number. */
     const char *const *input_categories;
+    int64_t table_columns; /* with those: the table's columns of inputs, used or not; else 0 */
 } offload_mlp_info;
 
 /* Training changes it. */
@@ -923,6 +924,24 @@ OFFLOAD_API const offload_mlp_info *offload_mlp_describe(const offload_mlp *mlp)
 /* Copies a distinct name for each input. A saved model finds a table's columns by them. */
 OFFLOAD_API offload_status offload_mlp_name_inputs(offload_mlp *mlp, const char *const *names,
                                                    size_t count);
+
+/* Before any training, copies a name for each class, in the order of their bytes. Labels are then
+ * the places of these names. */
+OFFLOAD_API offload_status offload_mlp_name_classes(offload_mlp *mlp, const char *const *names,
+                                                    size_t count);
+
+/* As offload_data_open_with, but gives a CSV table as the network's inputs, in float64: its columns
+ * are found by name, text becomes an input for each category, and cells are NaN where "missing"
+ * allows that. offload_data_notice tells of categories that training did not meet. */
+OFFLOAD_API offload_status offload_mlp_open_table(offload_mlp *mlp, const char *path,
+                                                  const char *settings, offload_data **data);
+/* The same for the training table of a new network, which takes its names, its categories and its
+ * number of inputs, as in a job, and starts from new weights. `categories` lists columns that hold
+ * them whatever their cells look like. */
+OFFLOAD_API offload_status offload_mlp_learn_table(offload_mlp *mlp, const char *path,
+                                                   const char *settings,
+                                                   const char *const *categories,
+                                                   size_t category_count, offload_data **data);
 
 /* Dense arrays in C order, which are read only during the call. Give labels or targets. */
 typedef struct offload_samples {

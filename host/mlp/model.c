@@ -202,7 +202,7 @@ static void initialise_parameters(const Network *network, uint64_t seed, float *
     }
 }
 
-static Status make_parameters(const MlpSettings *settings, uint64_t *memory, Model *model)
+Status model_make_parameters(const MlpSettings *settings, uint64_t *memory, Model *model)
 {
     TRY(status_at(model_allocate_parameters(settings, memory, model),
                   &settings->layers_given.place));
@@ -220,7 +220,7 @@ Status model_take_widths(const MlpSettings *settings, uint64_t *memory, Model *m
             network_parameter_count(&settings->network) * sizeof(float) * host_copies(settings);
     free(model->parameters);
     model->parameters = NULL;
-    return make_parameters(settings, memory, model);
+    return model_make_parameters(settings, memory, model);
 }
 
 Status model_create(const MlpSettings *settings, uint64_t *memory, Model *model)
@@ -232,7 +232,7 @@ Status model_create(const MlpSettings *settings, uint64_t *memory, Model *model)
     } else {
         model->network = settings->network;
         if (network_has_widths(&model->network))
-            TRY(make_parameters(settings, memory, model));
+            TRY(model_make_parameters(settings, memory, model));
     }
     model->missing = missing_setting(settings, &settings->predict);
     TRY(status_at(settle_activation(settings, model), &settings->activation_given.place));

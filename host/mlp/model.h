@@ -82,6 +82,8 @@ static inline Missing model_missing(const Model *model)
  * budget `memory`. Call model_free whether or not this succeeds. */
 Status model_create(const MlpSettings *settings, uint64_t *memory, Model *model);
 void model_free(Model *model);
+/* Allocates and initialises them, for the widths that it has. */
+Status model_make_parameters(const MlpSettings *settings, uint64_t *memory, Model *model);
 /* Makes a new model's parameters again, if its training data has changed its widths. */
 Status model_take_widths(const MlpSettings *settings, uint64_t *memory, Model *model);
 

@@ -408,7 +408,7 @@ static Status read_rows(Reading *reading, Spool *spool, Tensor *array)
                         targets_are_labels(table->model, chosen->count);
     const size_t width =
         reading->features.count ? table->model->encoding.categories.count : chosen->count;
-    array->dtype = table->exact || labels ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+    array->dtype = table->exact || table->has_doubles || labels ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     if (table->exact)
         TRY(ALLOCATE(table->origins, width));
     for (size_t i = 0; table->exact && i < width; i++)

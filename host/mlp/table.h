@@ -20,6 +20,7 @@ typedef struct {
     /* Inputs become float64 differences from `origins`. Labels are float64, and all else float32.
      */
     bool exact;
+    bool has_doubles; /* inputs become float64, with no origins */
 
     bool was_table;
     double *origins; /* as in Rows */

@@ -140,7 +140,9 @@ static PyObject *network_test(PyObject *self, PyObject *pair)
         !device_leave(network->device,
                       offload_mlp_test_with(network->mlp, &samples.typed, samples.file, &result)))
         return NULL;
-    return Py_BuildValue("dd", result.loss, result.accuracy);
+    const offload_regression *fit = offload_mlp_regression(network->mlp);
+    return Py_BuildValue("Ldddd", (long long)result.rows, result.loss, result.accuracy, fit->r2,
+                         fit->rmse);
 }
 
 static PyObject *network_predict(PyObject *self, PyObject *arguments)
@@ -208,6 +210,62 @@ static PyObject *network_name_inputs(PyObject *self, PyObject *tuple)
                  offload_mlp_name_inputs(network->mlp, names, (size_t)PyTuple_GET_SIZE(tuple)));
 }
 
+static PyObject *network_table_columns(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return PyLong_FromLongLong(offload_mlp_describe(((Holder *)self)->mlp)->table_columns);
+}
+
+static PyObject *network_classes(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const offload_mlp_info *info = offload_mlp_describe(((Holder *)self)->mlp);
+    if (!info->class_count)
+        Py_RETURN_NONE;
+    PyObject *labels = PyTuple_New(info->class_count);
+    for (Py_ssize_t i = 0; labels && i < info->class_count; i++) {
+        PyObject *label =
+            info->class_names
+                ? text_object(info->class_names[i])
+                : PyLong_FromLongLong(info->class_numbers ? info->class_numbers[i] : i);
+        if (label)
+            PyTuple_SET_ITEM(labels, i, label);
+        else
+            Py_CLEAR(labels);
+    }
+    return labels;
+}
+
+/* Takes a tuple of bytes. */
+static PyObject *network_name_classes(PyObject *self, PyObject *tuple)
+{
+    Holder *network = (Holder *)self;
+    SCOPED_MEMORY const char **names = strings_of(tuple, "y");
+    if (!names || !device_enter(network->device))
+        return NULL;
+    return leave(network,
+                 offload_mlp_name_classes(network->mlp, names, (size_t)PyTuple_GET_SIZE(tuple)));
+}
+
+/* With a tuple of categories, rather than None, the network learns its inputs from the table. */
+static PyObject *network_open_table(PyObject *self, PyObject *arguments)
+{
+    Holder *network = (Holder *)self;
+    const char *path, *settings;
+    PyObject *tuple;
+    if (!PyArg_ParseTuple(arguments, "yyO", &path, &settings, &tuple))
+        return NULL;
+    SCOPED_MEMORY const char **categories = tuple == Py_None ? NULL : strings_of(tuple, "y");
+    const size_t count = categories ? (size_t)PyTuple_GET_SIZE(tuple) : 0;
+    Holder *data =
+        categories || tuple == Py_None ? holder_begin(&data_type, network->device) : NULL;
+    if (!data)
+        return NULL;
+    data->is_file = true;
+    return holder_finish(
+        data, categories ? offload_mlp_learn_table(network->mlp, path, settings, categories, count,
+                                                   &data->data)
+                         : offload_mlp_open_table(network->mlp, path, settings, &data->data));
+}
+
 static PyMethodDef methods[] = {
     {"train", network_train, METH_VARARGS, NULL},
     {"test", network_test, METH_O, NULL},
@@ -217,6 +275,10 @@ static PyMethodDef methods[] = {
     {"widths", network_widths, METH_NOARGS, NULL},
     {"input_names", network_input_names, METH_NOARGS, NULL},
     {"name_inputs", network_name_inputs, METH_O, NULL},
+    {"table_columns", network_table_columns, METH_NOARGS, NULL},
+    {"classes", network_classes, METH_NOARGS, NULL},
+    {"name_classes", network_name_classes, METH_O, NULL},
+    {"open_table", network_open_table, METH_VARARGS, NULL},
     {0},
 };
 

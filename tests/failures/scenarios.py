@@ -58,6 +58,14 @@ SCENARIOS = [
     Scenario("gemm", f"../gemm.cfg {CPU} {ONE_RUN}"),
     Scenario("panels", f"../gemm.cfg {OUT} {ONE_RUN} --memory 192KiB --report r.html"),
     Scenario("complex", f"../complex.cfg {CPU} {ONE_RUN} --memory 200KiB"),
+    Scenario("text", f"../text.cfg {CPU}"),
+    Scenario("regression", f"../regression.cfg {CPU}"),
+    Scenario(
+        "stored_text",
+        f"../predict.cfg {CPU} --set mlp.weights=first/model.safetensors "
+        "--set mlp.predict=../unseen.csv",
+        "../text.cfg --out first",
+    ),
     Scenario("mlp", f"../table.cfg {CPU} --report r.html"),
     Scenario("feed", f"../arrays.cfg {OUT} --memory 256KiB"),
     Scenario(
@@ -132,6 +140,10 @@ JOBS = {
     "arrays": """mlp = { layers = [6, 5, 3]; epochs = 2; batch = 64; predict = "x.npy";
         train = { x = "many_x.npy"; y = "many_y.npy"; }; };""",
     "onnx": """mlp = { weights = "m.onnx"; predict = "x.npy"; };""",
+    "text": """mlp = { layers = ["auto", 2, "auto"]; standardize = true; missing = "mean";
+        train = { file = "text.csv"; categories = ["v"]; }; predict = "unseen.csv"; };""",
+    "regression": """mlp = { layers = [3, 1]; standardize = true; missing = "drop";
+        train = "text.csv"; test = "text.csv"; };""",
     "predict": """mlp = { predict = "table.csv"; };""",
 }
 
@@ -195,5 +207,8 @@ def write_inputs(folder):
     rows = [f"{','.join(map(str, x[i]))},{'abc'[i % 3]}\n" for i in range(24)]
     (folder / "table.csv").write_text("Title\nc0,c1,c2,c3,c4,c5,kind\n" + "".join(rows))
     (folder / "m.onnx").write_bytes(classifier())
+    cells = [f"s{i},{'ab?'[i % 3]},{i % 2},{i % 4 * 2 + 1}\n" for i in range(6)]
+    (folder / "text.csv").write_text("id,kind,v,y\n" + "".join(cells))
+    (folder / "unseen.csv").write_text("kind,v\nc,1\n,0\n")
     for name, text in JOBS.items():
         (folder / f"{name}.cfg").write_text(text.replace("@include", "\n@include"))

@@ -1,6 +1,7 @@
 """Multilayer perceptrons."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._devices import Device, open_device, show_notice
+from . import _tables as tables
+from ._devices import Device, notify, open_device, show_notice
 from ._events import Event, EventLog, setting_pairs
 from ._files import FILE_TYPES, PATH_TYPES, open_file, settings_of
 from ._formulas import load
@@ -82,7 +84,7 @@ def read_inputs(x: Any, wanted: Names, device: str | Device) -> tuple[Array | De
             array = array[..., None] if len(names) == 1 else array
             return array[..., places_of(wanted, names)], wanted
         return array, names
-    is_row = getattr(x, "ndim", 0) == 1 and hasattr(x, "keys")  # a pandas Series
+    is_row = tables.is_row(x)
     names = column_names(x.keys() if is_row else getattr(x, "columns", ()))
     if wanted and names:
         places_of(wanted, names)
@@ -94,6 +96,8 @@ def read_inputs(x: Any, wanted: Names, device: str | Device) -> tuple[Array | De
 
 def check_digits(frame: Any, x: Array, names: Names) -> None:
     """A data frame of integers and floats comes as float64, which can flatten a timestamp."""
+    if x.dtype != np.float64:
+        return
     for place in np.flatnonzero(abs(x[0]) >= np.float64(2**53)):
         column = np.asarray(frame[[names[place]]])
         spread = int(column.max()) - int(column.min()) if column.dtype.kind in "iu" else 0
@@ -136,7 +140,7 @@ class MLP:
 
     def __init__(
         self,
-        layers: Sequence[int] | None = None,
+        layers: Sequence[int | str] | None = None,
         *,
         weights: object = None,
         device: str | Device = "auto",
@@ -146,52 +150,90 @@ class MLP:
             settings["layers"] = layers
         self._place = device
         self._device = opened = open_device(device)
-        self._network = open_network(opened, weights, settings)
+        self._settings = settings
+        # What training data may still change: the widths, the categories and the classes.
+        self._is_new = weights is None
+        given = list(layers) if isinstance(layers, list | tuple) and self._is_new else []
+        self._is_auto = ("auto" in given[:1], "auto" in given[-1:])
+        self._open(weights, *(2 if is_auto else None for is_auto in self._is_auto))
+        self._layers_given = self._layers
+        show_notice(opened)
+
+    def _open(self, weights: object, inputs: int | None, outputs: int | None) -> None:
+        settings = dict(self._settings)
+        if inputs or outputs:
+            first, *hidden, last = settings["layers"]
+            settings["layers"] = [inputs or first, *hidden, outputs or last]
+        self._network = open_network(self._device, weights, settings)
+        self._describe()
+
+    def _describe(self) -> None:
         self._layers = self._network.widths()
         self._names = self._network.input_names()
-        show_notice(opened)
+        self._table_columns = self._network.table_columns()
 
     @property
     def layers(self) -> tuple[int, ...]:
+        self._require_widths()
         return self._layers
+
+    @property
+    def classes(self) -> tuple[int, ...] | tuple[str, ...] | None:
+        """The label that each output stands for; None unless it is a classifier."""
+        self._require_widths()
+        return self._network.classes()
 
     def train(
         self, x: Input, y: Input, *, epochs: int = 1, test: tuple[Input, Input] | None = None
     ) -> list[Event]:
-        """Trains further, and returns each epoch's event. `y` holds integer labels, or targets."""
+        """Trains further, and returns each epoch's event. `y` holds labels, or targets."""
         log = EventLog()
-        given, (x, names) = x, read_inputs(x, self._names, self._place)
-        if names and hasattr(given, "columns") and x.dtype == np.float64 and x.shape[0]:
-            check_digits(given, np.asarray(x), names)
-        names = names if names and len(set(names)) == len(names) else self._names
-        scored = (
-            None
-            if test is None
-            else self._samples(read_inputs(test[0], names, self._place)[0], test[1])
-        )
+        labels = tables.read_labels(y)
         try:
-            self._network.train(self._samples(x, y), scored, epochs, log.deliver)
+            x = self._take_missing(x)
+            rows, names = self._take_data(x, labels) if self._is_new else self._inputs(x)
+            if names and hasattr(x, "columns") and not self._table_columns and rows.shape[0]:
+                check_digits(x, np.asarray(rows), names)
+            names = names if names and len(set(names)) == len(names) else self._names
+            scored = test and self._samples(self._inputs(test[0], names)[0], test[1])
+            self._network.train(self._samples(rows, labels), scored, epochs, log.deliver)
         finally:
-            self._names = names if log.events else self._names
+            if log.events:
+                self._names, self._is_new = names, False
+            elif self._is_new and self._has_met_data(labels):
+                self._open(None, self._layers_given[0], self._layers_given[-1])
         return log.events
 
     def test(self, x: Input, y: Input) -> dict[str, float]:
-        """The mean loss, and the accuracy, which is NaN where there are no classes."""
-        loss, accuracy = self._network.test(
-            self._samples(read_inputs(x, self._names, self._place)[0], y)
-        )
-        return {"loss": loss, "accuracy": accuracy}
+        """The mean loss; the accuracy, which is NaN without classes; a regression's r2 and rmse."""
+        self._require_widths()
+        samples = self._samples(self._inputs(x)[0], y)
+        rows, loss, accuracy, r2, rmse = self._network.test(samples)
+        if rows < len(samples[1]):
+            notify(
+                f"dropped {len(samples[1]) - rows} of {len(samples[1])} rows, for missing values"
+            )
+        scores = {"loss": loss, "accuracy": accuracy}
+        return scores if np.isnan(rmse) else scores | {"r2": r2, "rmse": rmse}
+
+    def classify(self, x: Input) -> Any:
+        """The best of `classes`, for one sample or for a row each."""
+        outputs, classes = self.predict(x), self.classes
+        if classes is None:
+            raise ValueError("the network is no classifier; use predict")
+        return tables.best_classes(outputs, classes)
 
     def predict(self, x: Input, *, out: Array | DeviceArray | None = None) -> Any:
         """The outputs, after any final softmax or sigmoid, for one sample or for a row each.
 
         `x` and `out` may come from `keep` on the network's device, and then stay there.
         """
+        self._require_widths()
         rows: Array | DeviceArray
         if isinstance(x, DeviceArray) and x._device is self._device and x.dtype.kind != "c":
             rows, given = x, x.shape
         else:
-            array = read_inputs(x, self._names, self._place)[0]
+            array = self._inputs(x)[0]
             rows, given = array if isinstance(array, DeviceArray) else dense(array), array.shape
         self._check_shape((1, *given) if len(given) == 1 else given)
         shape, count = (*given[:-1], self._layers[-1]), given[0] if len(given) == 2 else 1
@@ -211,9 +253,81 @@ class MLP:
         return self._network.counters()
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        self._require_widths()
         if self._names:
             self._network.name_inputs(tuple(n.encode(errors="replace") for n in self._names))
         self._network.save(os.fsencode(path))
+
+    def _require_widths(self) -> None:
+        if self._is_new and any(self._is_auto):
+            raise ValueError('a width that is "auto" comes from the data; train the network first')
+
+    def _has_met_data(self, labels: Array) -> bool:
+        has_names = bool(self._names or self._table_columns) or labels.dtype == object
+        return has_names or self._layers != self._layers_given
+
+    def _take_missing(self, x: Any) -> Any:
+        """A file's own `missing` becomes the network's."""
+        if not isinstance(x, FILE_TYPES) or "missing" not in settings_of(x):
+            return x
+        given = dict(settings_of(x))
+        missing = given.pop("missing")
+        if missing not in (None, self._settings.get("missing")):
+            if not self._is_new:
+                raise ValueError(f"give missing={missing!r} when you create the network")
+            self._open_with_missing(missing)
+        return given
+
+    def _open_with_missing(self, missing: str) -> None:
+        before, self._settings = self._settings, self._settings | {"missing": missing}
+        try:
+            self._open(None, self._layers[0], self._layers[-1])
+        except ValueError:
+            self._settings = before
+            raise
+
+    def _inputs(
+        self, x: Any, names: Names | None = None, learns: bool = False
+    ) -> tuple[Array | DeviceArray, Names]:
+        """As read_inputs, and a table with text or with "?" as the library encodes it."""
+        is_table = tables.is_frame(x) or (isinstance(x, FILE_TYPES) and tables.is_csv(x))
+        wanted = self._names if names is None else names
+        if not is_table:
+            return read_inputs(x, () if self._table_columns else wanted, self._place)
+        if not self._table_columns and not (learns and tables.is_frame(x) and tables.has_text(x)):
+            try:
+                return read_inputs(x, wanted, self._place)
+            except ValueError as error:
+                if tables.is_frame(x) or not re.search('" is (text|not a number)', str(error)):
+                    raise
+        if wanted and not learns:
+            self._network.name_inputs(tuple(n.encode(errors="replace") for n in wanted))
+        rows = tables.read_table(self._network, x, learns)
+        if learns:
+            self._describe()
+        return rows, ()
+
+    def _take_data(self, x: Any, y: Array) -> tuple[Array | DeviceArray, Names]:
+        """Fits a new network to its first training data, and gives the inputs."""
+        first, *hidden, last = self._layers_given
+        needs_count = self._is_auto[1] or y.dtype == object
+        outputs = tables.count_outputs(y, self._settings.get("loss")) if needs_count else last
+        if self._is_auto[1]:
+            self._open(None, first, last := outputs)
+        rows, names = self._inputs(x, learns=True)
+        inputs = rows.shape[-1] if len(rows.shape) == 2 else first
+        if self._is_auto[0] and inputs != self._layers[0]:
+            self._open(None, inputs, last)
+        counts = (inputs, self._table_columns, len(set(self._names)))
+        fits_outputs = outputs == last or len(self._network.classes() or ()) == outputs
+        if not (self._is_auto[0] or first in counts) or not fits_outputs:
+            raise ValueError(
+                f"x has the shape {rows.shape} as inputs, and y needs {outputs} outputs; the "
+                f'layers must be {[inputs, *hidden, outputs]}, or have "auto" at each end'
+            )
+        if y.dtype == object:
+            self._network.name_classes(tuple(n.encode() for n in tables.distinct_labels(y)))
+        return rows, names
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         if shape[1:] != self._layers[:1]:
@@ -221,13 +335,23 @@ class MLP:
 
     def _samples(self, x: Array | DeviceArray, y: Input) -> tuple[Array | DeviceArray, Array]:
         self._check_shape(x.shape)
-        y = real_array("y", y)
+        y = tables.read_labels(y)
+        y = (
+            tables.number_labels(y, self._network.classes())
+            if y.dtype == object
+            else real_array("y", y)
+        )
+        is_labels = y.shape in (x.shape[:1], (x.shape[0], 1)) and self._layers[-1] > 1
+        if is_labels and isinstance(x, np.ndarray) and self._settings.get("missing"):
+            x, y = tables.drop_unlabelled(x, y)
         x = in_any_order(x, self._place) if isinstance(x, DeviceArray) else dense(x)
         shape = (x.shape[0], self._layers[-1])
         if y.shape == shape or (y.shape == shape[:1] and shape[1] == 1):
             return x, dense(y.reshape(shape))
         if y.shape in (shape[:1], (shape[0], 1)) and is_whole(y):
             return x, dense(y.reshape(-1).astype(np.int64, copy=False))
+        remedy = '; missing="drop" drops rows with none' if np.isnan(y).any() else ""
         raise ValueError(
             f"y is {y.dtype} {y.shape}; it must be {shape[0]} integer labels, or targets {shape}"
+            + remedy
         )
