@@ -6,6 +6,7 @@
 #include "core/text.h"
 
 #define NO_CLASS SIZE_MAX
+enum { MOST_TRAINED_CLASSES = 1 << 17 };
 /* In place of a row's class, where its label is missing. */
 enum { NO_LABEL = -1 };
 

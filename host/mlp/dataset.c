@@ -143,7 +143,8 @@ static Status open_inputs(Opening *opening)
 /* The last error says that the labels have another count of classes than the network. */
 static Status take_classes(Opening *opening, uint64_t count)
 {
-    const bool may_change = count > 1 && opening->model->network.final != FINAL_SIGMOID;
+    const bool may_change = count > 1 && count <= MOST_TRAINED_CLASSES &&
+                            opening->model->network.final != FINAL_SIGMOID;
     return may_change ? take_outputs(opening, count) : STATUS_INVALID;
 }
 

@@ -79,7 +79,8 @@ typedef struct {
     uint64_t memory; /* what is held is taken off it */
     Pool *pool;
     Poll poll;
-    bool is_read_once; /* and in order */
+    uint64_t chunk_memory; /* lent for unpacking chunks; with 0, an array's own cache serves */
+    bool is_read_once;     /* and in order */
 } Loading;
 
 /* Refuses what rows_check_finite does, and what is beyond float32's range. Rows that do not fit may

@@ -1,5 +1,6 @@
 #include "mlp/rows.h"
 
+#include "io/chunk_cache.h"
 #include "runtime/piece.h"
 
 #include <math.h>
@@ -133,6 +134,25 @@ static Status make_room(Store *store, uint64_t count, uint64_t width, DType dtyp
     return STATUS_OK;
 }
 
+/* Each chunk is unpacked once, and dropped when all of it has been copied. */
+static Status fill_from_chunks(Filling filling, const Loading *loading)
+{
+    Rows source = *filling.source;
+    filling.source = &source;
+    const Piece whole = {&source.array, .element_size = 1, .rank = 1,
+                         .axes = {{tensor_bytes(&source.array), 1, 1}}};
+    ChunkCache *cache = NULL;
+    TRY(chunk_cache_create(loading->chunk_memory, pool_threads(loading->pool), loading->poll,
+                           &cache));
+    Status status = chunk_cache_adopt(cache, &source.array, false);
+    if (status == STATUS_OK)
+        status = chunk_cache_expect(&whole, 1);
+    if (status == STATUS_OK)
+        status = fill(filling, loading);
+    chunk_cache_destroy(cache);
+    return status;
+}
+
 Status store_load(Store *store, const Rows *source, bool exact, Missing missing, Loading *loading)
 {
     const Tensor *array = &source->array;
@@ -153,7 +173,8 @@ Status store_load(Store *store, const Rows *source, bool exact, Missing missing,
         TRY(make_room(store, source->count, source->width, dtype, loading));
         store->rows.origins = source->origins;
     }
-    TRY(fill(filling, loading));
+    const bool copies_chunks = array->kind == STORAGE_CHUNKED && filling.keeping != IN_PLACE;
+    TRY((copies_chunks && loading->chunk_memory ? fill_from_chunks : fill)(filling, loading));
     store->rows.has_missing = found_missing;
     return STATUS_OK;
 }

@@ -7,8 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_CLASSES = 1 << 17 };
-
 enum { ROLE_LABEL = 1, ROLE_PICKED = 2, ROLE_MATCHED = 4 };
 
 typedef struct {
@@ -288,7 +286,7 @@ static Status check_new_class(const Reading *reading, size_t column)
     else if (classes && known->count == classes)
         error_set(STATUS_INVALID, "is one class more than the last layer's %zu (%s); correct it",
                   known->count, names_text(known).text);
-    else if (known->count == MOST_CLASSES && known->count > classes)
+    else if (known->count == MOST_TRAINED_CLASSES && known->count > classes)
         return csv_refuse_cell(&reading->reader, column,
                                "is one class more than the 131072 that can be trained; name "
                                "another column as the label");

@@ -11,6 +11,8 @@
 
 /* The rest of the budget is for the trainer, which is faster still if it can hold the samples. */
 enum { DATA_SHARE = 4 };
+/* Chunks are unpacked before the trainer needs its part. */
+enum { CHUNK_SHARE = 2 };
 
 static Status open_data(MlpTask *task, DataRole role, Loading *loading, Subset *subset)
 {
@@ -158,7 +160,8 @@ Status mlp_task_open_data(MlpTask *task)
     const MlpSettings *settings = task->settings;
     /* Arrays that are in memory already stay where they are. */
     Loading loading = {settings->train.x.array ? 0 : task->placement.memory / DATA_SHARE,
-                       task->placement.pool, .poll = task->poll};
+                       task->placement.pool, .poll = task->poll,
+                       .chunk_memory = task->placement.memory / CHUNK_SHARE};
     if (settings->train.given)
         TRY(open_training_data(task, &loading));
     if (settings->test.given)
