@@ -83,7 +83,7 @@ static Status verify_named_file(InputFile *file)
 
 Status input_file_verify(InputFile *file)
 {
-    if (file->file.source_fd >= 0) /* which a stack has not */
+    if (file->file.source_fd >= 0) /* a stack has only parts */
         TRY(verify_named_file(file));
     return file->access == FILE_OPENED ? file_parts_verify(&file->file) : STATUS_OK;
 }

@@ -44,8 +44,8 @@ Status stack_open_member(const Stack *stack, size_t index, const ArrayFileSpec *
 bool stack_has_chunks_of(const Stack *stack, const Tensor *member);
 
 /* For a ChunkReader. The axes of `origin` are in the order of memory. */
-Status stack_read_chunk(void *stack, const uint64_t *origin, void *to, ChunkScratch *scratch);
-Status stack_read_bytes(void *stack, uint64_t offset, void *to, uint64_t bytes);
+Status stack_read_chunk(void *context, const uint64_t *origin, void *to, ChunkScratch *scratch);
+Status stack_read_bytes(void *context, uint64_t offset, void *to, uint64_t bytes);
 void stack_close_members(Stack *stack);
 
 #endif

@@ -341,6 +341,31 @@ static void look_ups_in_a_file_poll_within_a_chunk(void)
     offload_options_free(options);
 }
 
+static void a_stack_outlives_its_settings_but_not_a_change(void)
+{
+    static const char *const names[] = {"half_2.bin", "half_10.bin"};
+    const float total = fill(3);
+    for (size_t i = 0; i < 2; i++) {
+        FILE *file = fopen(names[i], "wb");
+        CU_ASSERT_FATAL(file && fwrite(x + i * COUNT / 2, BYTES / 2, 1, file) && !fclose(file));
+    }
+    offload_device *device = open_device("cpu", "threads", "2");
+    offload_data *stack;
+    CU_ASSERT_EQUAL_FATAL(
+        offload_data_open_with(device, "stack:half_*.bin", "{ dtype = \"float32\"; }", &stack),
+        OFFLOAD_OK);
+    offload_array halves = *offload_data_form(stack);
+    halves.name = "x";
+    CU_ASSERT(halves.rank == 2 && halves.shape[0] == 2 && halves.shape[1] == COUNT / 2);
+    offload_formula *sum = compile_for(device, "sum(x)", &halves);
+    CU_ASSERT(sum_of(sum, stack) == total && sum_of(sum, stack) == total);
+    CU_ASSERT_EQUAL(utime(names[1], &(struct utimbuf){0}), 0);
+    CU_ASSERT_EQUAL(run(sum, stack, (offload_argument){.elements = y}), OFFLOAD_FAILED);
+    offload_data_free(stack);
+    offload_formula_free(sum);
+    offload_device_close(device);
+}
+
 int main(void)
 {
     if (!enter_scratch_folder())
@@ -353,6 +378,7 @@ int main(void)
         TEST(a_formula_runs_only_with_the_size_that_it_was_compiled_for),
         TEST(a_length_is_measured_from_the_data), TEST(a_poll_stops_calls_and_spoils_nothing),
         TEST(a_file_may_change_between_runs_but_not_during_one),
+        TEST(a_stack_outlives_its_settings_but_not_a_change),
         TEST(checks_may_wait_for_the_end_of_several_runs),
         TEST(look_ups_in_a_file_poll_within_a_chunk));
     leave_scratch_folder();
