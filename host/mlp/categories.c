@@ -39,11 +39,13 @@ static void drop_zero_fraction(char *cell)
 static Status find_category(Classes *categories, char *cell, bool adds, size_t *place)
 {
     drop_zero_fraction(cell);
-    SCOPED_MEMORY char *escaped = NULL;
-    if (!is_utf8(cell) && !(cell = escaped = escape_to_utf8(cell)))
+    const bool is_plain = is_utf8(cell);
+    SCOPED_MEMORY char *escaped = is_plain ? NULL : escape_to_utf8(cell);
+    const char *name = is_plain ? cell : escaped;
+    if (!name)
         return FAIL_NO_MEMORY();
-    TRY(classes_find(categories, cell, place));
-    return *place == NO_CLASS && adds ? classes_add(categories, cell) : STATUS_OK;
+    TRY(classes_find(categories, name, place));
+    return *place == NO_CLASS && adds ? classes_add(categories, name) : STATUS_OK;
 }
 
 /* Learning */
@@ -207,6 +209,55 @@ static void tell(const CsvReader *reader, const Tallies *tallies, bool of_left_o
         text_printf(notice, " and %zu more columns", told - MOST_TOLD);
 }
 
+static void append_folded(Text *text, const char *name)
+{
+    size_t length = strlen(name);
+    while (length && name[length - 1] == '.')
+        length--;
+    for (size_t i = 0; i < length; i++) {
+        const char lower = name[i] >= 'A' && name[i] <= 'Z' ? (char)(name[i] - 'A' + 'a') : name[i];
+        text_append_bytes(text, &lower, 1);
+    }
+}
+
+/* Finds two categories that differ only in case or in full stops at the end. */
+static Status find_lookalikes(const Names *names, const char *pair[2])
+{
+    SCOPED(classes_free) Classes folded = {0};
+    for (size_t i = 0; i < names->count; i++) {
+        SCOPED_TEXT name = {0};
+        append_folded(&name, names->items[i]);
+        TRY(text_status(&name));
+        size_t earlier;
+        TRY(classes_find(&folded, text_string(&name), &earlier));
+        if (earlier != NO_CLASS) {
+            pair[0] = names->items[earlier];
+            pair[1] = names->items[i];
+            break;
+        }
+        TRY(classes_add(&folded, text_string(&name)));
+    }
+    return STATUS_OK;
+}
+
+/* Of the first such pair, since they may also be meant. */
+static Status tell_of_lookalikes(const CsvReader *reader, const Tallies *tallies, Text *notice)
+{
+    const char *pair[2] = {NULL};
+    for (size_t i = 0; !pair[0] && i < tallies->count; i++) {
+        const Tally *tally = &tallies->items[i];
+        if (tally->verdict == USE_CATEGORIES)
+            TRY(find_lookalikes(&tally->values.names, pair));
+        if (!pair[0])
+            continue;
+        notice_begin(notice, reader->path);
+        text_printf(notice, "\"%.40s\" and \"%.40s\" are two categories of ", pair[0], pair[1]);
+        append_column(notice, reader, tally->column);
+        text_append(notice, "; spell them alike if they are one");
+    }
+    return text_status(notice);
+}
+
 static Status refuse_useless(const CsvReader *reader, const Tally *tally)
 {
     SCOPED_TEXT column = {0};
@@ -279,7 +330,7 @@ Status encoding_learn(CsvReader *reader, ColumnChoice choice, Encoding *encoding
         return refuse_useless(reader, &tallies.items[0]);
     tell(reader, &tallies, false, notice);
     tell(reader, &tallies, true, notice);
-    return text_status(notice);
+    return tell_of_lookalikes(reader, &tallies, notice);
 }
 
 /* Applying */

@@ -113,6 +113,22 @@ static Status fit_inputs(Opening *opening, const Rows *rows)
     return take_width(opening, 0, rows->width, &opening->data->x.place);
 }
 
+/* Where the job has not counted the inputs, nothing else would show that the labels are some. */
+static Status refuse_labels_as_inputs(const Opening *opening)
+{
+    const ArrayFileSpec *x = &opening->data->x.spec, *y = &opening->data->y.spec;
+    const Model *model = opening->model;
+    const bool is_counted = model->network.widths[0] && !model->encoding.categories.count;
+    if (!opening->takes_widths || !opening->inputs.was_table || is_counted ||
+        x->csv.columns.count || !y->path || strcmp(x->path, y->path) != 0)
+        return STATUS_OK;
+    return FAIL(
+        STATUS_INVALID,
+        "x is all the columns of %s, and so has the labels too; write { file = ...; label = "
+        "\"NAME\"; }, or pick the inputs with columns",
+        x->path);
+}
+
 static Status open_inputs(Opening *opening)
 {
     Dataset *dataset = opening->dataset;
@@ -126,6 +142,7 @@ static Status open_inputs(Opening *opening)
     if (opening->role == DATA_PREDICT && !opening->inputs.was_table)
         TRY(rows_to_predict(array, opening->model->network.widths[0], array->path, &rows,
                             &dataset->single));
+    TRY(refuse_labels_as_inputs(opening));
     TRY(fit_inputs(opening, &rows));
     if (!rows.count && opening->role != DATA_PREDICT)
         return FAIL(STATUS_INVALID, "%s has no rows; give at least one sample", array->path);

@@ -48,7 +48,8 @@ static Status read_file(const Job *job, const Setting *setting, DataSettings *da
     SCOPED_MEMORY Setting **members = NULL;
     if (setting_member(setting, "file")) {
         TRY(ALLOCATE(members, rest.children.count));
-        memcpy((void *)members, (void *)rest.children.items, rest.children.count * sizeof *members);
+        memcpy((void *)members, (void *)rest.children.items,
+               rest.children.count * sizeof(Setting *));
         rest.children.items = members;
         TRY(take_usage(&rest, data, file == &data->x));
     }

@@ -392,7 +392,7 @@ static Status append_row(Reading *reading, const CsvColumns *chosen, Spool *spoo
 
 static Status append_label(Reading *reading, size_t column, Spool *spool)
 {
-    double number;
+    double number = NAN;
     TRY(read_label(reading, column, &number));
     return append_number(spool, DTYPE_FLOAT64, number);
 }

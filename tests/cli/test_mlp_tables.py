@@ -116,6 +116,15 @@ def test_categories_are_remembered_and_found_by_name():
     assert "an input for each category" in error["message"]
 
 
+def test_categories_that_look_alike_are_told_of_and_notices_stay_text():
+    table = write_table("t.csv", {"colour": with_cells(COLOURS, 4, "Red."), "kind": Y})
+    new = write_table("new.csv", {"colour": ["\x1b[31mred"], "id": [1]})
+    told = notices(layers=["auto", 3], train=table, predict=new)
+    assert '"Red." and "red" are two categories of "colour"' in told
+    assert "[31mred" in told
+    assert "\x1b" not in told
+
+
 def test_names_dates_and_empty_columns_are_left_out_with_a_notice():
     rows = range(len(X))
     useless = {
@@ -182,6 +191,8 @@ def test_auto_does_not_guess():
     table = write_table("t.csv", {"a": X[:, 0], "price": np.arange(len(X)) * 7})
     assert "for regression" in refused(layers=[1, "auto"], train=table)["message"]
     assert "the layers are [1, 1]" in notices(layers=[1, "auto"], train=table, loss="mse")
+    twice = {"x": table, "y": "t.csv:price"}
+    assert "has the labels too" in refused(layers=["auto", 1], train=twice)["message"]
     assert "hidden" in refused(layers=[1, "auto", 1], train=table)["message"]
     assert "give a number" in refused(layers=["auto", 2], train={"random": 5})["message"]
 

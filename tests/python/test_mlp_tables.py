@@ -80,6 +80,15 @@ def test_a_table_gives_what_a_job_gives(tmp_path, monkeypatch):
         assert_array_equal(network.predict("x.csv"), np.load("out/predictions.npy"))
 
 
+def test_codes_as_categories_and_none_as_missing(tmp_path):
+    np.savetxt(tmp_path / "x.csv", np.c_[PLACES, X[:, 0]], header="code,a", delimiter=",", fmt="%g")
+    coded = trained(["auto", 3], {"file": tmp_path / "x.csv", "categories": ["code"]}, PLACES)
+    assert coded.layers == (4, 3)
+    network = trained([2, 3], Frame(a=X[:, 0], b=X[:, 1]), PLACES, missing="mean")
+    found = network.predict(Frame(b=np.array([None, 1.0]), a=np.array([2.0, 3.0])))
+    assert_array_equal(found, network.predict(np.array([[2, np.nan], [3, 1]])))
+
+
 def test_rows_with_missing_values_are_dropped_but_never_from_predictions():
     x, y = X.copy(), PLACES.astype(float)
     x[0, 1] = y[1] = np.nan

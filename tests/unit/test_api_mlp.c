@@ -311,6 +311,36 @@ static void steps_are_checked_and_folded(void)
     CU_ASSERT(refuses(offload_mlp_import(device, &source, NULL, 0, &mlp), "swish"));
 }
 
+static void classes_take_numbers_or_names_only_before_training(void)
+{
+    static const char *const names[] = {"a", "b", "c", "d"}, *const unsorted[] = {"b", "a", "c",
+                                                                                  "d"};
+    int64_t own[ROWS];
+    for (int row = 0; row < ROWS; row++)
+        own[row] = 10 * labels[row] - 5;
+    const offload_samples numbered = {ROWS, x[0], own, NULL};
+    offload_mlp *mlp = network("seed", "1"), *named = network("seed", "1");
+    CU_ASSERT(refuses(offload_mlp_name_classes(named, names, 3), "3 classes"));
+    CU_ASSERT(refuses(offload_mlp_name_classes(named, unsorted, 4), "class 1"));
+    CU_ASSERT(offload_mlp_name_classes(named, names, 4) == OFFLOAD_OK);
+    CU_ASSERT(refuses(offload_mlp_train(named, &numbered, NULL, 1, NULL, NULL), "out of range"));
+    CU_ASSERT(train(named, 1) == OFFLOAD_OK);
+    CU_ASSERT_STRING_EQUAL(offload_mlp_describe(named)->class_names[3], "d");
+
+    CU_ASSERT(refuses(offload_mlp_train(mlp, &numbered, &samples, 1, NULL, NULL), "classes"));
+    CU_ASSERT_PTR_NULL(offload_mlp_describe(mlp)->class_numbers);
+    CU_ASSERT_FATAL(offload_mlp_train(mlp, &numbered, NULL, 1, NULL, NULL) == OFFLOAD_OK);
+    CU_ASSERT_EQUAL(offload_mlp_describe(mlp)->class_numbers[3], 25);
+    CU_ASSERT(predict_alike(mlp, named));
+    CU_ASSERT(refuses(offload_mlp_name_classes(mlp, names, 4), "has been trained"));
+    offload_data *data;
+    CU_ASSERT(refuses(offload_mlp_learn_table(mlp, "t.csv", NULL, NULL, 0, &data), "trained"));
+    CU_ASSERT(refuses(offload_mlp_learn_table(mlp, "t.csv", NULL, NULL, 1, &data), "NULL"));
+    CU_ASSERT(refuses(offload_mlp_open_table(mlp, "none.csv", NULL, &data), "does not exist"));
+    offload_mlp_free(mlp);
+    offload_mlp_free(named);
+}
+
 int main(void)
 {
     for (int row = 0; row < ROWS; row++) {
@@ -328,6 +358,7 @@ int main(void)
         TEST(an_epoch_that_diverges_is_undone),
         TEST(a_saved_model_loads_and_a_failed_save_leaves_nothing),
         TEST(kept_arrays_are_checked_and_predicted_with), TEST(steps_are_checked_and_folded),
+        TEST(classes_take_numbers_or_names_only_before_training),
         TEST(one_row_and_many_take_turns_in_a_small_budget));
     offload_device_close(device);
     return status;

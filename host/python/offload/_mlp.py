@@ -1,7 +1,6 @@
 """Multilayer perceptrons."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -294,11 +293,11 @@ class MLP:
         wanted = self._names if names is None else names
         if not is_table:
             return read_inputs(x, () if self._table_columns else wanted, self._place)
-        if not self._table_columns and not (learns and tables.is_frame(x) and tables.has_text(x)):
+        if not self._table_columns and not tables.needs_reader(x, learns):
             try:
                 return read_inputs(x, wanted, self._place)
-            except ValueError as error:
-                if tables.is_frame(x) or not re.search('" is (text|not a number)', str(error)):
+            except (TypeError, ValueError) as error:
+                if not tables.is_refused_for_text(x, error):
                     raise
         if wanted and not learns:
             self._network.name_inputs(tuple(n.encode(errors="replace") for n in wanted))

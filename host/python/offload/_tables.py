@@ -66,6 +66,17 @@ def has_text(frame: Any) -> bool:
     return any(np.array(column.tolist()).dtype.kind not in "biufc" for column in columns)
 
 
+def needs_reader(x: Any, learns: bool) -> bool:
+    """Whether a table is known to have text without trying it as numbers."""
+    return learns and has_text(x) if is_frame(x) else "categories" in settings_of(x)
+
+
+def is_refused_for_text(x: Any, error: Exception) -> bool:
+    if is_frame(x):
+        return "columns named" not in str(error) and has_text(x)
+    return bool(re.search('" is (text|not a number)', str(error)))
+
+
 def cells_of(column: Array) -> list[Any]:
     values = column.astype(str) if column.dtype.kind in "mM" else column
     return ["" if is_absent(value) or value == "NaT" else value for value in values.tolist()]
