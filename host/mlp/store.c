@@ -173,7 +173,7 @@ Status store_load(Store *store, const Rows *source, bool exact, Missing missing,
         TRY(make_room(store, source->count, source->width, dtype, loading));
         store->rows.origins = source->origins;
     }
-    const bool copies_chunks = array->kind == STORAGE_CHUNKED && filling.keeping != IN_PLACE;
+    const bool copies_chunks = tensor_is_cached(array) && filling.keeping != IN_PLACE;
     TRY((copies_chunks && loading->chunk_memory ? fill_from_chunks : fill)(filling, loading));
     store->rows.has_missing = found_missing;
     return STATUS_OK;
