@@ -14,8 +14,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from liboffload import Array
+
 from ..measure import Row, Settings, Verdict, against_fastest_peer, race, timed
-from ..workloads import Array, WrongResult, events_of
+from ..workloads import WrongResult, events_of
 
 MIB = 2**20
 KEY = "/entry/data"
