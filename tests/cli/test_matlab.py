@@ -14,7 +14,7 @@ from .reading import DTYPES, check_reading, complaint, random_array
 
 DATA = random_array("f8", (3, 4, 5))
 TYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 9, "i8": 12}
-STRUCT, CHAR, DOUBLE, SINGLE, INT16, INT64, OPAQUE, COMPLEX = 2, 4, 6, 7, 10, 14, 17, 0x800
+CELL, STRUCT, CHAR, DOUBLE, SINGLE, INT16, INT64, OPAQUE, COMPLEX = 1, 2, 4, 6, 7, 10, 14, 17, 0x800
 both_packings = pytest.mark.parametrize("compress", [False, True])
 
 
@@ -39,11 +39,12 @@ class Writer:
         header = self.numbers("u4", [flags, 0]) + (self.numbers("i4", shape) if shape else b"")
         return self.element(14, header + self.element(1, name.encode()) + b"".join(parts))
 
-    def save(self, *variables):
+    def save(self, *variables, author="a test"):
         if self.compress:
             packed = map(zlib.compress, variables)
             variables = [struct.pack(self.order + "II", 15, len(one)) + one for one in packed]
-        header = b"MATLAB 5.0 MAT-file".ljust(124) + struct.pack(self.order + "HH", 256, 0x4D49)
+        header = f"MATLAB 5.0 MAT-file, written by {author}".encode().ljust(124)
+        header += struct.pack(self.order + "HH", 256, 0x4D49)
         Path("x.mat").write_bytes(header + b"".join(variables))
 
 
@@ -106,14 +107,36 @@ def test_keys_name_variables_and_fields(compress):
     assert "a29 and 10 more" in complaint("many.mat")
 
 
-def test_a_field_is_found_after_text_whose_size_octave_overstates():
-    file = Writer(compress=True)
-    text = bytearray(file.matrix("", CHAR, (3, 1), file.element(16, b"abc")))
-    text[4] += 4
-    names = file.numbers("i4", [2]), file.element(1, b"t\0x\0")
-    numbers = file.matrix("", DOUBLE, (1, 2), file.numbers("u1", [5, 7]))
-    file.save(file.matrix("s", STRUCT, (1, 1), *names, text, numbers))
-    assert evaluate("x", "x=x.mat:s.x") == [[5, 7]]
+@both_packings
+def test_arrays_are_found_around_text_whose_size_octave_overstates(compress):
+    file = Writer(compress=compress)
+
+    def matrix(name, kind, shape, *parts, overstated):
+        content = bytearray(file.matrix(name, kind, shape, *parts))
+        struct.pack_into("<I", content, 4, len(content) - 8 + 4 * overstated)
+        return bytes(content)
+
+    def text(name=""):
+        return matrix(name, CHAR, (3, 1), file.element(16, b"abc"), overstated=1)
+
+    def numbers(value, name=""):
+        return file.matrix(name, DOUBLE, (1, 1), file.numbers("u1", [value]))
+
+    def record(name, overstated, **fields):
+        names = file.element(1, "".join(f"{key}\0" for key in fields).encode())
+        parts = file.numbers("i4", [2]), names, *fields.values()
+        return matrix(name, STRUCT, (1, 1), *parts, overstated=overstated)
+
+    cells = matrix("", CELL, (1, 2), text(), text(), overstated=2)
+    inner = record("", 1, x=numbers(1), t=text())
+    last = record("s", 5, t=text(), c=cells, n=inner, x=numbers(2), u=text())
+    file.save(text("t"), numbers(3, "y"), last, author="Octave")
+    check_reading(
+        {f"x.mat:{key}": np.array([[i + 1.0]]) for i, key in enumerate(["s.n.x", "s.x", "y"])}
+    )
+    assert "3 arrays (y, s.n.x, s.x)" in complaint("x.mat")
+    Path("x.mat").write_bytes(Path("x.mat").read_bytes()[:-4])
+    assert "x.mat is a truncated or damaged MATLAB file" in complaint("x.mat:y")
 
 
 def test_other_kinds_are_refused_with_a_remedy():

@@ -23,11 +23,13 @@ typedef struct {
  * that is not NULL. */
 Status matlab_lay_out(const StoredParts *stored, Spool *spool, Tensor *array);
 
-/* Reads up to a variable's end. Zero it, and set `stream.source` and `swapped`. */
+/* Reads up to a variable's end. Zero it, and set `stream.source` and the flags. */
 typedef struct {
     ByteStream stream;
-    bool swapped;
-    uint64_t position; /* among the inflated bytes */
+    bool swapped, is_from_octave;
+    uint64_t position;   /* among the inflated bytes */
+    uint64_t matrix_end; /* as the last matrix that it entered states it */
+    uint64_t overstated; /* by the sizes of the matrices that it has passed */
 } Cursor;
 
 void cursor_close(Cursor *cursor);
@@ -82,7 +84,8 @@ extern const MatlabVersion matlab_4, matlab_5;
 typedef struct {
     char *names;
     uint64_t name_size, count, done;
-    uint64_t next, end; /* positions */
+    uint64_t next, end;  /* positions, as they are stated */
+    uint64_t overstated; /* the cursor's, at the start of the last field */
 } Fields;
 
 Status fields_begin(Cursor *cursor, const Variable *owner, Fields *fields);

@@ -7,12 +7,14 @@ enum { MOST_KEYS_LISTED = 30, LONGEST_KEY_LISTED = 48, DEEPEST_STRUCT = 32 };
 typedef struct {
     const ByteSource *source;
     const MatlabVersion *version;
-    bool swapped;
+    bool swapped, is_from_octave;
 } MatFile;
 
 #define SCOPED_CURSOR(name, file)                                                                  \
     SCOPED(cursor_close)                                                                           \
-    Cursor name = {.stream.source = *(file)->source, .swapped = (file)->swapped}
+    Cursor name = {.stream.source = *(file)->source,                                               \
+                   .swapped = (file)->swapped,                                                     \
+                   .is_from_octave = (file)->is_from_octave}
 
 /* Version 5 starts with text, and version 4 with a small number. */
 static Status tell_version(MatFile *file)
@@ -28,6 +30,7 @@ static Status tell_version(MatFile *file)
     }
     const unsigned char *version_and_order = header + sizeof header - 4;
     file->version = &matlab_5;
+    file->is_from_octave = memmem(header, sizeof header, "Octave", strlen("Octave")) != NULL;
     file->swapped = memcmp(version_and_order, "\1\0MI", 4) == 0;
     if (!file->swapped && memcmp(version_and_order, "\0\1IM", 4) != 0)
         return matlab_damaged(source, "its header is garbled");

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum { HEADER_SIZE = 128, TAG_SIZE = 8, WORD_SIZE = 4, MOST_EXPANSION = 1032, MOST_AXES = 64 };
-enum { TYPE_MATRIX = 14, TYPE_COMPRESSED = 15 };
+enum { TYPE_MATRIX = 14, TYPE_COMPRESSED = 15, TYPE_UTF8 = 16 };
 enum {
     CLASS_CELL = 1,
     CLASS_STRUCT,
@@ -48,6 +48,25 @@ static Status read_tag(Cursor *cursor, uint64_t end, Tag *tag)
                  cursor->position + (is_small ? WORD_SIZE : round_up(size, TAG_SIZE))};
     if ((is_small && size > WORD_SIZE) || cursor->position + size > end)
         return damaged(cursor, "a part claims more bytes than its variable has");
+    return STATUS_OK;
+}
+
+/* Octave overstates by a word the size of a char matrix of three or four letters, and so that of
+ * each matrix around it. This goes from tag to tag to the true end of the matrix that claims to
+ * reach `end`. `before` is what the cursor's `overstated` was at the matrix's start. */
+static Status pass_octave_matrix(Cursor *cursor, uint64_t end, uint64_t before)
+{
+    while (cursor->position + (cursor->overstated - before) < end) {
+        Tag tag;
+        TRY(read_tag(cursor, end, &tag));
+        if (tag.type == TYPE_MATRIX) {
+            cursor->matrix_end = cursor->position + tag.size;
+            continue;
+        }
+        if (tag.type == TYPE_UTF8 && tag.next + WORD_SIZE == cursor->matrix_end)
+            cursor->overstated += WORD_SIZE;
+        TRY(cursor_move_to(cursor, tag.next));
+    }
     return STATUS_OK;
 }
 
@@ -120,7 +139,8 @@ static Status read_header(Cursor *cursor, uint64_t end, Variable *variable)
     TRY(read_tag(cursor, end, &tag));
     if (tag.type != TYPE_MATRIX)
         return damaged(cursor, "a variable has an unknown type");
-    *variable = (Variable){.kind = KIND_NUMBERS, .end = cursor->position + tag.size};
+    cursor->matrix_end = cursor->position + tag.size;
+    *variable = (Variable){.kind = KIND_NUMBERS, .end = cursor->matrix_end};
     if (tag.size == 0) { /* a field that was never set, with the shape that SciPy gives it */
         variable->dtype = DTYPE_FLOAT64;
         variable->shape = (Shape){2, {1, 0}};
@@ -141,16 +161,19 @@ static Status open_variable(Cursor *cursor, uint64_t *offset, Variable *variable
     uint32_t tag[2];
     TRY(cursor_move_to(cursor, *offset));
     TRY(cursor_read_words(cursor, tag, COUNT_OF(tag)));
-    if (tag[1] > source->size - cursor->position)
-        return damaged(cursor, "a variable claims more bytes than the file has");
     const bool is_compressed = tag[0] == TYPE_COMPRESSED;
     const uint64_t start = is_compressed ? cursor->position : *offset;
-    *offset = cursor->position + tag[1];
+    const uint64_t end = cursor->matrix_end = cursor->position + tag[1];
+    if (cursor->is_from_octave && !is_compressed)
+        TRY(pass_octave_matrix(cursor, end, 0));
+    *offset = end - cursor->overstated;
+    if (*offset > source->size)
+        return damaged(cursor, "a variable claims more bytes than the file has");
     source->offset += start;
     source->size = *offset - start;
     source->packing = is_compressed ? PACKING_ZLIB : PACKING_NONE;
     cursor->stream.consumed = cursor->position = 0;
-    return read_header(cursor, source->size * (is_compressed ? MOST_EXPANSION : 1), variable);
+    return read_header(cursor, (end - start) * (is_compressed ? MOST_EXPANSION : 1), variable);
 }
 
 /* Leaves the cursor at the part's first byte. */
@@ -189,6 +212,8 @@ static Status read_numbers(Cursor *cursor, const Variable *variable, Spool *spoo
         if (is_compressed)
             TRY(cursor_spool(cursor, tag.size, spool));
     }
+    if (!is_compressed && cursor->position + tag.size > source->size)
+        return damaged(cursor, "an array claims more bytes than its variable has");
     if (tag.next < variable->end) /* as when the mark of a complex array is lost */
         return damaged(cursor, "an array has more bytes than its shape takes");
     if (is_compressed)
@@ -222,13 +247,13 @@ Status fields_begin(Cursor *cursor, const Variable *owner, Fields *fields)
 
 Status fields_next(Cursor *cursor, Fields *fields, Variable *field)
 {
-    TRY(cursor_move_to(cursor, fields->next));
+    if (cursor->is_from_octave && fields->done)
+        TRY(pass_octave_matrix(cursor, fields->next, fields->overstated));
+    else
+        TRY(cursor_move_to(cursor, fields->next));
+    fields->overstated = cursor->overstated;
     TRY(read_header(cursor, fields->end, field));
-    /* Octave overstates the size of a char matrix of three or four letters. */
-    Tag letters = {.next = field->end};
-    if (field->kind == KIND_TEXT && cursor->position < field->end)
-        TRY(read_tag(cursor, field->end, &letters));
-    fields->next = min_u64(field->end, letters.next);
+    fields->next = field->end;
     memset(field->name, 0, sizeof field->name);
     memcpy(field->name, fields->names + fields->done++ * fields->name_size,
            min_u64(fields->name_size, LONGEST_NAME));
