@@ -14,6 +14,8 @@
 enum {
     SIGNATURE_SIZE = 8,
     SUPERBLOCK_SIZE = 48,
+    OBJECT_PREFIX_SIZE = 8,
+    MESSAGE_PREFIX_SIZE = 4,
     CHECKSUM_SIZE = 4,
     LONGEST_KEY = 1024,
     ALIGNMENT = 64, /* of the elements */
@@ -83,7 +85,7 @@ static size_t begin_object(Text *header)
 
 static void end_object(Text *header, size_t start)
 {
-    put_at(header, start + 6, header->length - start - 8, 2);
+    put_at(header, start + 6, header->length - start - OBJECT_PREFIX_SIZE, 2);
     if (!header->failed)
         put(header, checksum(header->data + start, header->length - start), CHECKSUM_SIZE);
 }
@@ -99,7 +101,7 @@ static size_t begin_message(Text *header, MessageType type)
 
 static void end_message(Text *header, size_t start)
 {
-    put_at(header, start + 1, header->length - start - 4, 2);
+    put_at(header, start + 1, header->length - start - MESSAGE_PREFIX_SIZE, 2);
 }
 
 /* Its only member is the next object. */
@@ -277,8 +279,26 @@ static Status has_bytes(int fd, const char *path, uint64_t file_size, uint64_t o
     return STATUS_OK;
 }
 
-/* Any new member or attribute changes a group's header. So a file that has the very groups that
- * would be written has nothing but that dataset. */
+/* Whether the object at `offset` has the messages of put_dataset and no others. */
+static Status is_bare_dataset(int fd, const char *path, uint64_t file_size, uint64_t offset,
+                              bool *is_bare)
+{
+    static const MessageType types[] = {MESSAGE_DATASPACE, MESSAGE_DATATYPE, MESSAGE_FILL_VALUE,
+                                        MESSAGE_LAYOUT};
+    uint8_t object[512] = {0};
+    TRY(file_read_at(fd, path, object, min_u64(sizeof object, file_size - offset), offset));
+    size_t at = OBJECT_PREFIX_SIZE, found = 0;
+    while (found < COUNT_OF(types) && at + MESSAGE_PREFIX_SIZE <= sizeof object &&
+           object[at] == types[found]) {
+        at += MESSAGE_PREFIX_SIZE + little_endian(object + at + 1, 2);
+        found++;
+    }
+    *is_bare = found == COUNT_OF(types) && at == OBJECT_PREFIX_SIZE + little_endian(object + 6, 2);
+    return STATUS_OK;
+}
+
+/* Any new member or attribute changes its owner's header. So a file that has the very groups that
+ * would be written, and a bare dataset, has nothing else. */
 Status hdf5_output_check(const char *path, const char *key)
 {
     SCOPED_TEXT header = {0};
@@ -296,10 +316,12 @@ Status hdf5_output_check(const char *path, const char *key)
         TRY(has_bytes(fd, path, size, at, SIGNATURE, SIGNATURE_SIZE, &is_hdf5));
     TRY(has_bytes(fd, path, size, SUPERBLOCK_SIZE, header.data + SUPERBLOCK_SIZE,
                   header.length - SUPERBLOCK_SIZE, &has_only_key));
+    if (has_only_key)
+        TRY(is_bare_dataset(fd, path, size, header.length, &has_only_key));
     if (is_hdf5 && !has_only_key)
         return FAIL(STATUS_INVALID,
-                    "%s may hold more than \"%s\", and saving would replace the whole file; "
-                    "choose another name, or remove that file",
+                    "%s may hold more than \"%s\", such as attributes or other datasets, and "
+                    "saving would replace the whole file; choose another name, or remove that file",
                     path, key);
     return STATUS_OK;
 }
