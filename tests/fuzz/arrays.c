@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "core/file.h"
+#include "io/chunked.h"
 
 #include <string.h>
 #include <zlib.h>
@@ -15,11 +16,11 @@ void check_array(const Tensor *array)
     uint64_t end = dtype_size(array->dtype);
     for (int axis = 0; axis < array->shape.rank; axis++)
         end += (array->shape.dims[axis] - 1) * (uint64_t)array->strides[axis];
-    REQUIRE(end == tensor_bytes(array));
+    REQUIRE(end >= tensor_bytes(array)); /* a TIFF's pages have gaps between them */
     char last;
     if (array->kind == STORAGE_HOST)
         (void)((const volatile char *)array->data)[end - 1];
-    else
+    else if (array->kind == STORAGE_FILE)
         REQUIRE(file_read_at(array->fd, "it", &last, 1, array->offset + end - 1) == STATUS_OK);
 }
 
@@ -50,6 +51,28 @@ static void check_description(const ArrayFileSpec *spec, const Tensor *array)
     REQUIRE(described.dtype == array->dtype && shape_equal(&described.shape, &array->shape));
 }
 
+/* A run would refuse larger chunks than its budget holds. */
+static Status read_ends(const Tensor *array)
+{
+    const size_t size = dtype_size(array->dtype);
+    if (array->kind != STORAGE_CHUNKED || !tensor_bytes(array) ||
+        (tensor_is_cached(array) && shape_size(&array->chunked->chunk) * size > MIB))
+        return STATUS_OK;
+    char element[2 * sizeof(double)];
+    TRY(chunked_read(array, 0, element, size));
+    return chunked_read(array, tensor_bytes(array) - size, element, size);
+}
+
+Status read_array(const ArrayFileSpec *spec)
+{
+    SCOPED(array_file_close) ArrayFile file;
+    TRY(array_file_open(spec, (Poll){0}, &file));
+    check_array(&file.array);
+    if (!spec->table.read)
+        check_description(spec, &file.array);
+    return read_ends(&file.array);
+}
+
 Status read_array_file(const char *name, bool gzipped, Bytes content, ArrayFileSpec spec)
 {
     Text packed = {0};
@@ -57,11 +80,5 @@ Status read_array_file(const char *name, bool gzipped, Bytes content, ArrayFileS
         append_gzipped(&packed, content);
     spec.path = scratch_write(name, gzipped ? text_bytes(&packed) : content);
     text_free(&packed);
-    ArrayFile file;
-    TRY(array_file_open(&spec, (Poll){0}, &file));
-    check_array(&file.array);
-    if (!spec.table.read)
-        check_description(&spec, &file.array);
-    array_file_close(&file);
-    return STATUS_OK;
+    return read_array(&spec);
 }

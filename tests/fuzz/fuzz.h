@@ -13,7 +13,7 @@ typedef struct {
 /* Each gives the reader's verdict. seeds.py shows how their inputs are laid out. */
 typedef Status FuzzTarget(Bytes input);
 FuzzTarget fuzz_formula, fuzz_job, fuzz_npy, fuzz_csv, fuzz_idx, fuzz_safetensors, fuzz_xclbin,
-    fuzz_journal, fuzz_onnx;
+    fuzz_journal, fuzz_onnx, fuzz_matlab, fuzz_tiff, fuzz_zarr, fuzz_hdf5_filter;
 
 /* Runs a target, and requires that a refusal blames the input and says why. */
 Status fuzz_run(FuzzTarget *target, Bytes input);
@@ -38,6 +38,8 @@ const char *scratch_write(const char *name, Bytes content);
 
 /* Reads the array's last element, so that one which overhangs its storage is found. */
 void check_array(const Tensor *array);
+/* Opens and checks a file. Of an array in chunks, it unpacks the first and the last. */
+Status read_array(const ArrayFileSpec *spec);
 /* Writes the file, then opens and checks it. `spec.path` is filled in. */
 Status read_array_file(const char *name, bool gzipped, Bytes content, ArrayFileSpec spec);
 

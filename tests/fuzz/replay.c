@@ -12,10 +12,19 @@ static FuzzTarget *find_target(const char *name)
     static const struct {
         const char *name;
         FuzzTarget *target;
-    } targets[] = {
-        {"formula", fuzz_formula}, {"job", fuzz_job},         {"npy", fuzz_npy},
-        {"csv", fuzz_csv},         {"idx", fuzz_idx},         {"safetensors", fuzz_safetensors},
-        {"xclbin", fuzz_xclbin},   {"journal", fuzz_journal}, {"onnx", fuzz_onnx}};
+    } targets[] = {{"formula", fuzz_formula},
+                   {"job", fuzz_job},
+                   {"npy", fuzz_npy},
+                   {"csv", fuzz_csv},
+                   {"idx", fuzz_idx},
+                   {"safetensors", fuzz_safetensors},
+                   {"xclbin", fuzz_xclbin},
+                   {"journal", fuzz_journal},
+                   {"onnx", fuzz_onnx},
+                   {"matlab", fuzz_matlab},
+                   {"tiff", fuzz_tiff},
+                   {"zarr", fuzz_zarr},
+                   {"hdf5_filter", fuzz_hdf5_filter}};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {
         if (strcmp(name, targets[i].name) == 0)
             return targets[i].target;

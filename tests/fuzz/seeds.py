@@ -20,6 +20,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from .format_seeds import hdf5_filter, matlab, tiff, zarr
 from .onnx_seeds import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -230,6 +231,10 @@ TARGETS = {
     "npy": (npy, ["io/np*.c"]),
     "csv": (csv, ["io/csv*.c"]),
     "idx": (idx, ["io/raw.c", "core/dtype.c"]),
+    "matlab": (matlab, ["io/matlab/read.c"]),
+    "tiff": (tiff, ["io/tiff/descriptions.c", "io/tiff/ome.c"]),
+    "zarr": (zarr, ["io/zarr/*.c", "io/codecs/*.c", "core/dtype.c"]),
+    "hdf5_filter": (hdf5_filter, []),
     "safetensors": (safetensors, ["io/safetensors.c", "mlp/model*.c", "mlp/checkpoint.c"]),
     "onnx": (onnx, ["mlp/onnx/*.c"]),
     "xclbin": (xclbin, ["backend/fpga/manifest.c", "backend/fpga/platform_parse.c"]),
