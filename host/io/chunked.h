@@ -42,6 +42,13 @@ typedef struct ChunkedArray {
 /* No budget is asked to hold more than this for one chunk. */
 #define MAX_CHUNK_BYTES (16 * GIB)
 
+/* What was never written takes no room, so a few bytes can claim years of work. An array this large
+ * is believed only if its files hold a millionth of it. */
+static inline bool size_is_believable(uint64_t bytes, uint64_t stored_bytes)
+{
+    return bytes <= 256 * GIB || bytes / 1000000 <= stored_bytes;
+}
+
 /* Makes `array`, which has its path, type, shape and byte order, STORAGE_CHUNKED and dense. `chunk`
  * is NULL with read_bytes. It refuses a shape or a chunk that is beyond the limits. The context is
  * closed if this fails, and otherwise by chunked_close. */

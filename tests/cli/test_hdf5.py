@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +14,7 @@ import hdf5storage
 import numpy as np
 import pytest
 
-from .command import evaluate, events, flip_bit, offload, refusal, write_job
+from .command import OFFLOAD, evaluate, events, flip_bit, offload, refusal, write_job
 
 RANDOM = np.random.default_rng(0)
 DATA = RANDOM.integers(0, 99, (5, 6, 7)).astype("i4")
@@ -127,6 +128,30 @@ def test_layouts(libver):
         masked = file.create_dataset("masked", data=DATA, chunks=(1, 6, 7), **FILTERS["shuffled"])
         masked.id.write_direct_chunk((3, 0, 0), DATA[0].tobytes(), filter_mask=0b111)
     check(contents("x.h5"))
+
+
+def test_chunks_of_one_element_do_not_exhaust_libhdf5():
+    with h5py.File("x.h5", "w") as file:
+        file.create_dataset("x", (100_000,), "u1", chunks=(1,), fillvalue=1)[-1] = 2
+    assert evaluate("sum(x)", "x=x.h5") == 100_001
+
+
+def test_a_run_leaves_no_process_to_be_reaped():
+    script = """if True:
+        import ctypes, os, subprocess, sys
+        ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+        subprocess.run(sys.argv[1:], check=True)
+        os.wait()"""
+    write()
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        OFFLOAD,
+        "plan",
+        write_job('inputs = { x = "x.h5"; }; formula = "sum(x)";'),
+    ]
+    assert b"ChildProcessError" in subprocess.run(command, capture_output=True).stderr
 
 
 def test_built_in_filters_need_no_plugins():
@@ -358,6 +383,9 @@ def test_netcdf_values_are_unpacked_and_masked():
         file["bytes"] = np.int8([1, -2, -1])
         file["bytes"].attrs.update(_Unsigned="true", _FillValue=np.int8(-1), scale_factor=0.1)
     check({"x.nc:masked": np.float32([1, np.nan]), "x.nc:bytes": np.array([1, 254, np.nan]) * 0.1})
+    with h5py.File("x.nc", "a") as file:
+        file["_nc4_non_coord_time"] = DATA
+    check({"x.nc:time": DATA})
     shutil.move("x.nc", "x.h5")
     done = offload("eval", "max(x)", "x=x.h5:packed")
     assert done.stdout == f"result = {FRAMES.max()}\n"

@@ -204,6 +204,22 @@ def test_packed_numbers_get_a_notice(version):
 
 
 @pytest.mark.parametrize(
+    ("version", "fill", "attributes", "is_told"),
+    [
+        (2, -9999, {"_ARRAY_DIMENSIONS": list("zyx")}, True),
+        (2, np.nan, {"_ARRAY_DIMENSIONS": list("zyx")}, False),
+        (2, -9999, {}, False),
+        (3, 0, {"_FillValue": "AAAAAICHw8A="}, True),
+        (3, 0, {"_FillValue": "AAAAAAAA+H8="}, False),
+        (3, 0, {"missing_value": -1}, True),
+    ],
+)
+def test_a_number_that_xarray_masks_gets_a_notice(version, fill, attributes, is_told):
+    store(data=DATA.astype("f4"), zarr_format=version, fill_value=fill, attributes=attributes)
+    assert ("_FillValue" in offload("eval", "sum(x)", "x=x.zarr").stderr) == is_told
+
+
+@pytest.mark.parametrize(
     "options",
     [
         {"zarr_format": 2, "compressors": numcodecs.BZ2()},
@@ -228,6 +244,7 @@ def test_the_remedy_for_an_unknown_codec_works(options):
         (2, {"dtype": [["a", "<f4"]]}, 'the data type "structured"'),
         (2, {"shape": [1] * 9}, "has 9 dimensions"),
         (2, {"shape": [2**40, 2**63, 7]}, "beyond the limit"),
+        (2, {"shape": [10**5] * 3}, "or was never written"),
         (2, {"chunks": [2**15] * 3}, "claims chunks of shape"),
         (2, {"chunks": [0, 4, 3]}, "its chunk shape is"),
         (2, {"fill_value": 2**31}, "its fill_value is"),

@@ -92,16 +92,32 @@ static void stop(Server *server)
     disconnect(server);
 }
 
+static void stop_idle_servers(void)
+{
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        if (!servers[i].is_taken && servers[i].pid)
+            stop(&servers[i]);
+    }
+}
+
+/* They would end by themselves, but stay as zombies in a container whose first process does not
+ * reap orphans. */
+__attribute__((destructor)) static void stop_at_exit(void)
+{
+    if (pthread_mutex_trylock(&mutex) != 0)
+        return;
+    stop_idle_servers();
+    unlock_servers();
+}
+
 /* After a failure libhdf5 is not to be trusted, and the remedy may be to change the environment,
  * which only new servers see. */
 static void give_back(Server *taken, bool has_failed)
 {
     LOCKED(&mutex);
     taken->is_taken = false;
-    for (size_t i = 0; has_failed && i < COUNT_OF(servers); i++) {
-        if (servers[i].pid && !servers[i].is_taken)
-            stop(&servers[i]);
-    }
+    if (has_failed)
+        stop_idle_servers();
     pthread_cond_broadcast(&returned);
 }
 

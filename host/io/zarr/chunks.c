@@ -238,6 +238,32 @@ static Status visit_files(void *context, FileVisitor *visit, void *visit_context
     return visit_folder(store->folder, depth, visit, visit_context);
 }
 
+static Status add_size(void *context, const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) == 0)
+        *(uint64_t *)context += (uint64_t)facts.st_size;
+    return STATUS_OK;
+}
+
+static Status check_claimed_size(Store *store)
+{
+    const Shape *shape = &store->array.shape;
+    if (!shape_is_within_limit(shape))
+        return STATUS_OK; /* chunked_open refuses it */
+    const uint64_t bytes = shape_size(shape) * dtype_size(store->array.type.dtype);
+    uint64_t stored = 0;
+    if (!size_is_believable(bytes, 0))
+        TRY(visit_files(store, add_size, &stored));
+    if (size_is_believable(bytes, stored))
+        return STATUS_OK;
+    return FAIL(STATUS_INVALID,
+                "%s%s claims the shape %s, which takes %s, but only %s is stored; it is corrupt, "
+                "or was never written",
+                store->folder, metadata_name(store), shape_text(shape).text, size_text(bytes).text,
+                size_text(stored).text);
+}
+
 static void close_store(void *context)
 {
     Store *store = context;
@@ -268,6 +294,8 @@ Status zarr_open_chunks(const ZarrArray *array, int root_fd, const char *folder,
     *store = (Store){*array, root_fd, root_length, NULL};
     memcpy(store->folder, folder, length + 1);
     Status status = array->separator ? STATUS_OK : find_separator(store);
+    if (status == STATUS_OK)
+        status = check_claimed_size(store);
     if (status == STATUS_OK && array->is_sharded)
         status = ALLOCATE(store->checked_shards, SHARDS_REMEMBERED);
     if (status != STATUS_OK) {

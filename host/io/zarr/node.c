@@ -93,7 +93,20 @@ void zarr_node_close(ZarrNode *node)
     *node = (ZarrNode){0};
 }
 
-Status zarr_node_is_scaled(const char *folder, const ZarrNode *node, bool *is_scaled)
+/* In version 2, xarray takes the fill value for _FillValue. In version 3 it has that attribute,
+ * with a float in base64. */
+static bool marks_missing_data(const ZarrNode *node, const json_t *attributes)
+{
+    const json_t *mark = node->version == 2 && json_object_get(attributes, "_ARRAY_DIMENSIONS")
+                             ? json_object_get(node->metadata, "fill_value")
+                             : json_object_get(attributes, "_FillValue");
+    if (json_is_number(mark) || json_is_number(json_object_get(attributes, "missing_value")))
+        return true;
+    static const char *const nans[] = {"NaN", "AAAAAAAA+H8=", NULL};
+    return json_is_string(mark) && name_index(nans, json_string_value(mark)) < 0;
+}
+
+Status zarr_node_encoding(const char *folder, const ZarrNode *node, const char **encoding)
 {
     SCOPED(zarr_node_close) ZarrNode file = {0};
     /* The elements do not depend on this file, so a damaged one is passed over. */
@@ -102,8 +115,11 @@ Status zarr_node_is_scaled(const char *folder, const ZarrNode *node, bool *is_sc
         return STATUS_FAILED;
     const json_t *attributes =
         node->version == 2 ? file.metadata : json_object_get(node->metadata, "attributes");
-    *is_scaled =
+    const bool is_scaled =
         json_object_get(attributes, "scale_factor") || json_object_get(attributes, "add_offset");
+    *encoding = is_scaled                              ? "scale_factor and add_offset"
+                : marks_missing_data(node, attributes) ? "_FillValue and missing_value"
+                                                       : NULL;
     return STATUS_OK;
 }
 

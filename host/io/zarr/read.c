@@ -169,12 +169,12 @@ Status zarr_read(const ByteSource *source, const ArrayFileSpec *spec, Spool *spo
     ZarrArray described;
     TRY(zarr_describe(&node, &described));
 
-    bool is_scaled = false;
+    const char *encoding = NULL;
     if (source->notice)
-        TRY(zarr_node_is_scaled(folder.data, &node, &is_scaled));
-    if (is_scaled)
-        text_printf(source->notice,
-                    "%.*s is read as it is stored; its scale_factor and add_offset are not applied",
-                    (int)folder.length - 1, folder.data);
+        TRY(zarr_node_encoding(folder.data, &node, &encoding));
+    if (encoding)
+        text_printf(source->notice, "%s%.*s is read as it is stored; its %s are not applied",
+                    source->notice->length ? "; " : "", (int)folder.length - 1, folder.data,
+                    encoding);
     return zarr_open_chunks(&described, source->fd, folder.data, search.root_length, array);
 }

@@ -20,8 +20,8 @@ typedef struct {
 /* `folder` ends in a slash. One without metadata, or that does not exist, is NODE_NONE. */
 Status zarr_node_open(const char *folder, ZarrNode *node);
 void zarr_node_close(ZarrNode *node);
-/* Whether its attributes say that the numbers are packed, as xarray and NetCDF do it. */
-Status zarr_node_is_scaled(const char *folder, const ZarrNode *node, bool *is_scaled);
+/* Names the attributes by which xarray would change the stored numbers, or gives NULL. */
+Status zarr_node_encoding(const char *folder, const ZarrNode *node, const char **encoding);
 /* The `wanted` names in a folder, in natural order. Anything but a folder has none. */
 Status zarr_list_folder(const char *folder, bool (*wanted)(const char *name), Names *names);
 /* False unless it is a list of at most MAX_RANK sizes. */

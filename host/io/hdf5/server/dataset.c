@@ -2,6 +2,8 @@
 
 #include "io/hdf5/server/server.h"
 
+#include "io/chunked.h"
+
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -9,12 +11,14 @@
 #define SMALL_CHUNK (16 * KIB)
 #define MANY_CHUNKS 4096
 #define GROUP_BYTES (128 * KIB)
+/* libhdf5 takes 7 KiB for each chunk of a read. */
+#define GROUP_CHUNKS 512
 /* What is read at a time where nothing is chunked. */
 #define SLAB_BYTES MIB
-/* libhdf5 keeps each source of a virtual dataset open until that is closed. */
-#define MAX_OPEN_SOURCES 32
-/* An array this large is believed only if its files hold a millionth of it. */
-#define DOUBTFUL_BYTES (256 * GIB)
+/* libhdf5 keeps each source of a virtual dataset open until that is closed. With more files than
+ * this, a read takes few sources, and the dataset is reopened after this many reads. Each read and
+ * each reopening goes through all the mappings. */
+#define MANY_FILES 32
 
 _Static_assert(sizeof(hsize_t) == sizeof(uint64_t), "shapes are copied");
 
@@ -100,12 +104,15 @@ static void choose_chunk(Dataset *dataset, hid_t creation, bool is_stored_so)
         chunk->dims[axis] =
             stored_axis < 0 ? 1 : min_u64(stored->dims[stored_axis], shape->dims[axis]);
     }
-    const uint64_t few_sources = bytes_of(description, shape) / (dataset->mappings + 1) * 8;
+    const uint64_t few_sources = dataset->other_file_count > MANY_FILES
+                                     ? bytes_of(description, shape) / (dataset->mappings + 1) * 8
+                                     : UINT64_MAX;
     if (!stored->rank) {
         grow_chunk(description, min_u64(SLAB_BYTES, few_sources));
     } else if (bytes_of(description, chunk) < SMALL_CHUNK &&
                shape_size(shape) / shape_size(chunk) > MANY_CHUNKS) {
-        grow_chunk(description, min_u64(GROUP_BYTES, few_sources));
+        const uint64_t group = min_u64(GROUP_BYTES, GROUP_CHUNKS * bytes_of(description, chunk));
+        grow_chunk(description, min_u64(group, few_sources));
     } else if (is_stored_so && h5.H5Pget_layout(creation) == H5D_CHUNKED) {
         choose_raw_chunks(description, creation);
         if (description->has_raw_chunks)
@@ -121,7 +128,7 @@ static Status choose_layout(Dataset *dataset, bool is_stored_so)
     description->is_in_place = bytes == 0;
     if (description->is_in_place)
         return STATUS_OK;
-    if (bytes > DOUBTFUL_BYTES && bytes / 1000000 > dataset->file_bytes)
+    if (!size_is_believable(bytes, dataset->file_bytes))
         return FAIL(STATUS_INVALID,
                     "%s claims the shape %s, which takes %s, but only %s is stored; it is corrupt, "
                     "or was never written",
@@ -239,7 +246,7 @@ static Status check_sources_opened(const Dataset *dataset)
 Status dataset_read(Dataset *dataset, const uint64_t *origin, void *to)
 {
     const Description *description = &dataset->description;
-    if (dataset->mappings > MAX_OPEN_SOURCES && ++dataset->reads % MAX_OPEN_SOURCES == 0) {
+    if (dataset->other_file_count > MANY_FILES && ++dataset->reads % MANY_FILES == 0) {
         hdf5_release(&dataset->id);
         dataset->id = open_dataset(dataset->file, dataset->key.data);
     }

@@ -158,6 +158,7 @@ static Status note_file(Dataset *dataset, const char *path, uint64_t *size)
         return STATUS_OK;
     TRY(check_for_writer(path));
     dataset->file_bytes += *size;
+    dataset->other_file_count++;
     text_append_bytes(files, real.text, strlen(real.text) + 1);
     return text_status(files);
 }

@@ -181,6 +181,21 @@ static Status check_object(const Dataset *dataset, const char *path, const char 
     return STATUS_OK;
 }
 
+/* NetCDF renames a variable that has the name of a dimension, and is not its coordinate. */
+static Status prefer_netcdf_variable(hid_t file, Text *key, size_t name_length)
+{
+    const size_t group_length = key->length - name_length;
+    SCOPED_TEXT renamed = {0};
+    text_printf(&renamed, "%.*s_nc4_non_coord_%s", (int)group_length, key->data,
+                key->data + group_length);
+    TRY(text_status(&renamed));
+    if (h5.H5Lexists(file, renamed.data, H5P_DEFAULT) > 0) {
+        text_clear(key);
+        text_append(key, renamed.data);
+    }
+    return text_status(key);
+}
+
 /* Follows the key a link at a time, so as to tell where it goes wrong. */
 static Status follow_key(Dataset *dataset, const char *path, const char *key)
 {
@@ -193,6 +208,8 @@ static Status follow_key(Dataset *dataset, const char *path, const char *key)
         text_printf(found, "/%.*s", (int)length, rest);
         TRY(text_status(found));
         rest += length;
+        if (kind == H5I_GROUP && !*rest)
+            TRY(prefer_netcdf_variable(dataset->file, found, length));
         const htri_t exists =
             kind == H5I_GROUP ? h5.H5Lexists(dataset->file, found->data, H5P_DEFAULT) : 0;
         if (exists <= 0)

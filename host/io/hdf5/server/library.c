@@ -27,7 +27,10 @@ Status hdf5_load(const char *file, const char *path)
         library.file = chosen;
     else if (*file)
         library.file = file;
-    TRY(optional_library_load(&library, path));
+    const Status status = optional_library_load(&library, path);
+    if (status != STATUS_OK && library.file == chosen)
+        error_append(", and correct or unset OFFLOAD_LIBHDF5");
+    TRY(status);
     /* Some plugins expect its symbols without linking it. */
     void *handle = dlopen(library.file, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
     if (!handle || !find_either(handle, "H5Lvisit2", "H5Lvisit", &h5.visit_links) ||

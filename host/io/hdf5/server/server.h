@@ -22,7 +22,7 @@ typedef struct {
     struct stat named_file;
     Text other_files;    /* each with its NUL */
     uint64_t file_bytes; /* of all of them */
-    uint64_t mappings;
+    uint64_t other_file_count, mappings;
     Shape largest_chunk; /* as it is stored */
     uint64_t largest_chunk_bytes;
 
