@@ -142,9 +142,10 @@ static uint64_t expected_bytes(const CachedArray *array, uint64_t number)
     if (array->is_read_at_random || (!array->whole_reads && !array->parts.count))
         return UINT64_MAX;
     uint64_t bytes = array->whole_reads * chunk_grid_bytes_in(grid, number);
-    for (const Expectation *part = array->parts.items;
-         part < array->parts.items + array->parts.count; part++)
+    for (size_t i = 0; i < array->parts.count; i++) {
+        const Expectation *part = &array->parts.items[i];
         bytes += part->times * chunk_grid_overlap(grid, part->piece, number);
+    }
     return bytes;
 }
 
