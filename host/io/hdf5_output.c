@@ -6,6 +6,7 @@
 #include "io/decoder.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define SIGNATURE "\x89HDF\r\n\x1a\n"
@@ -309,6 +310,12 @@ Status hdf5_output_check(const char *path, const char *key)
     struct stat facts;
     if (fd < 0 || fstat(fd, &facts) != 0)
         return FAIL_ERRNO(STATUS_INVALID, "cannot tell whether %s may be replaced", path);
+    /* libhdf5 holds this lock while it writes, and what it has added may not be in the file yet. */
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return FAIL(STATUS_INVALID,
+                    "%s is open for writing, and saving would replace the whole file; close it, or "
+                    "choose another name",
+                    path);
     const uint64_t size = (uint64_t)facts.st_size;
     bool is_hdf5 = false, has_only_key;
     /* A block of the user's may come first, as in MATLAB's files. */

@@ -78,6 +78,7 @@ def test_only_a_file_with_nothing_else_is_replaced():
     check_refused("out.h5:/a/c")
     with h5py.File("out.h5", "a") as file:
         file["a/b"].attrs["units"] = "mV"
+        assert "out.h5 is open for writing" in refusal(*command, "out.h5:/a/b")["message"]
     check_refused("out.h5:/a/b")
     with h5py.File("out.h5", "a") as file:
         file["a/mine"] = [1, 2]
