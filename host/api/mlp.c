@@ -44,7 +44,9 @@ void mlp_take_changes(offload_mlp *mlp)
         .input_names = model->columns.count ? (const char *const *)model->columns.items : NULL,
         .class_numbers = model->classifier ? model->class_numbers.items : NULL,
         .input_categories = (const char *const *)model->encoding.categories.items,
-        .table_columns = (int64_t)model->encoding.column_count};
+        .table_columns = (int64_t)model->encoding.column_count,
+        .gives_vector = model->gives_vector,
+        .notice = model->notice};
 }
 
 Status mlp_require_scaling(const offload_mlp *mlp)
@@ -251,7 +253,7 @@ static Status wrap_file(const char *name, const offload_data *file, int64_t rows
     const Shape shape = {2, {(uint64_t)rows, width}};
     if (file->kept)
         return FAIL(STATUS_INVALID, "%s is a kept array; read it, and pass its elements", name);
-    if (!shape_equal(&file->array.shape, &shape))
+    if (!shape_has_rows(&file->array.shape, rows, width))
         return FAIL(STATUS_INVALID, "%s has the shape %s; it must be %s", name,
                     shape_text(&file->array.shape).text, shape_text(&shape).text);
     *array = file->array;

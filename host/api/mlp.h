@@ -50,6 +50,13 @@ static inline offload_typed_samples mlp_float_samples(const offload_samples *sam
                                    samples->targets, OFFLOAD_FLOAT32, OFFLOAD_FLOAT32};
 }
 
+/* Whether the first axis counts so many rows, and the others hold `width` numbers together. */
+static inline bool shape_has_rows(const Shape *shape, int64_t rows, uint64_t width)
+{
+    return shape->rank >= 2 && shape->dims[0] == (uint64_t)rows &&
+           shape_extent(shape, shape_all_axes(shape) & ~1U) == width;
+}
+
 /* Makes `data` stand for the caller's samples. It borrows `arrays`. `x` may be NULL. */
 Status mlp_wrap_samples(const offload_mlp *mlp, const offload_typed_samples *samples,
                         const offload_data *x, DataRole role, SampleArrays *arrays,

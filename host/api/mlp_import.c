@@ -62,6 +62,7 @@ static Status take_source(const offload_mlp_source *source, const char *name, Ch
         else
             return FAIL(STATUS_INVALID, "class %zu of %s has no name and no number", i, name);
     }
+    chain->gives_vector = source->gives_vector;
     return STATUS_OK;
 }
 

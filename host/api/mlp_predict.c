@@ -30,7 +30,11 @@ static Status take_matrix(const offload_mlp *mlp, const char *name, const offloa
         matrix->swapped = given->swapped;
         return STATUS_OK;
     }
-    TRY(data_as_matrix(data, mlp->device, name, &(Shape){2, {(uint64_t)rows, width}}, matrix));
+    const Shape shape = {2, {(uint64_t)rows, width}}, *own = &data->array.shape;
+    TRY(data_as_matrix(data, mlp->device, name, shape_has_rows(own, rows, width) ? own : &shape,
+                       matrix));
+    matrix->shape = shape;
+    tensor_set_dense(matrix, false);
     return rows_refuse_complex(matrix, name);
 }
 

@@ -896,6 +896,7 @@ typedef struct offload_mlp_source {
     const char *const *class_names;
     const int64_t *class_numbers;
     size_t class_count;
+    bool gives_vector; /* see offload_mlp_info */
 } offload_mlp_source;
 
 /* Starts from a network that the caller holds, which is read only during the call. Its additions,
@@ -917,6 +918,8 @@ typedef struct offload_mlp_info {
     /* NULL, or for each input the text that sets it to 1, and "" where it takes a number. */
     const char *const *input_categories;
     int64_t table_columns; /* with those: the table's columns of inputs, used or not; else 0 */
+    bool gives_vector;     /* its source gives its one output the shape (rows), and not (rows, 1) */
+    const char *notice;    /* for the user: what was assumed in reading the weights; or NULL */
 } offload_mlp_info;
 
 /* Training changes it. */

@@ -23,6 +23,19 @@ static uint64_t nanoseconds(const struct timespec *time)
     return (uint64_t)time->tv_sec * 1000000000 + (uint64_t)time->tv_nsec;
 }
 
+uint64_t part_version(const char *name, const struct stat *facts)
+{
+    const uint64_t stamp[] = {(uint64_t)facts->st_size, nanoseconds(&facts->st_mtim)};
+    return XXH64(name, strlen(name), XXH64(stamp, sizeof stamp, 0));
+}
+
+void source_add_parts(struct stat *source, uint64_t bytes, uint64_t version)
+{
+    source->st_size = (off_t)((uint64_t)source->st_size + bytes);
+    source->st_mtim.tv_sec ^= (time_t)(version >> 32);
+    source->st_mtim.tv_nsec ^= (long)(version & ((1 << 29) - 1));
+}
+
 typedef struct {
     ArrayFile *file;
     PartSums sums;
@@ -97,10 +110,8 @@ static Status take_part(void *context, const char *path)
                    : FAIL_ERRNO(STATUS_FAILED, "cannot examine %s", path);
     if (!S_ISREG(facts.st_mode))
         return STATUS_OK;
-    const char *name = name_of_part(survey->file, path);
-    const uint64_t stamp[] = {(uint64_t)facts.st_size, nanoseconds(&facts.st_mtim)};
-    const uint64_t version = XXH64(name, strlen(name), XXH64(stamp, sizeof stamp, 0));
-    sums->bytes += stamp[0];
+    const uint64_t version = part_version(name_of_part(survey->file, path), &facts);
+    sums->bytes += (uint64_t)facts.st_size;
     sums->version += version;
     sums->identity += XXH64(&version, sizeof version, file_identity(&facts));
     sums->touched_ns = max_u64(sums->touched_ns, nanoseconds(&facts.st_ctim));
@@ -134,9 +145,7 @@ Status file_parts_survey(ArrayFile *file, const ArrayFileSpec *spec, Poll poll)
         source->st_size = 0;
         source->st_mtim = (struct timespec){0};
     }
-    source->st_size = (off_t)((uint64_t)source->st_size + survey.sums.bytes);
-    source->st_mtim.tv_sec ^= (time_t)(survey.sums.version >> 32);
-    source->st_mtim.tv_nsec ^= (long)(survey.sums.version & ((1 << 29) - 1));
+    source_add_parts(source, survey.sums.bytes, survey.sums.version);
     return STATUS_OK;
 }
 

@@ -10,6 +10,11 @@
 /* The same under any name or link. */
 uint64_t file_identity(const struct stat *facts);
 
+/* A hash of a part's name, size and time. */
+uint64_t part_version(const char *name, const struct stat *facts);
+/* Folds parts into the size and time of the file that names them, so that a change shows there. */
+void source_add_parts(struct stat *source, uint64_t bytes, uint64_t version);
+
 /* Visits them. Most arrays have none. */
 Status visit_parts(const Tensor *array, FileVisitor *visit, void *context);
 

@@ -150,5 +150,9 @@ Status fold_batch_norms(const Safetensors *file, const StoredLayer *layers,
     SCOPED(chain_free) Chain chain = {0};
     for (size_t i = 0; i < model->network.layer_count; i++)
         TRY(add_layer(file, &layers[i], &chain));
+    model->notice =
+        "a state_dict does not hold the eps of its batch norms, so PyTorch's default of "
+        "1e-5 is taken; if they had another, export the model with torch.onnx.export, "
+        "or in Python pass the module itself as weights";
     return chain_fold(&chain, settings, memory, model);
 }

@@ -162,6 +162,7 @@ static Status take_classes(const Chain *chain, const char *path, Model *model)
     if (count && count != network_classes(&model->network))
         return FAIL(STATUS_INVALID, "%s has %zu classes for %" PRIu64 " outputs; save it again",
                     path, count, network_outputs(&model->network));
+    model->is_trained = count > 0;
     for (size_t i = 0; i < count; i++) {
         const int64_t *numbers = chain->class_numbers.items;
         const bool ascends = !i || (numbers ? numbers[i - 1] < numbers[i]
@@ -198,6 +199,7 @@ Status chain_build(const Chain *chain, const MlpSettings *settings, uint64_t *me
     network->final = layers.final;
     network_settle_ending(network);
     model->has_activations = true;
+    model->gives_vector = chain->gives_vector && network_outputs(network) == 1;
     model->loss = chain->is_regression && !network->final ? LOSS_MSE : LOSS_CROSS_ENTROPY;
     TRY(take_classes(chain, path, model));
     return chain_fold(chain, settings, memory, model);

@@ -51,6 +51,7 @@ typedef struct Chain {
     Names class_names;
     Integers class_numbers;
     bool is_regression;
+    bool gives_vector; /* as in Model; it counts only where there is one output */
 } Chain;
 
 /* With running statistics. `scale` and `shift` may be empty. */

@@ -138,6 +138,7 @@ static Status take_scaling(Affine *affines, double input_scale, Model *model)
         return STATUS_OK;
     }
     TRY(model_allocate_means(model));
+    model->scaling.is_folded = true;
     for (uint64_t i = 0; i < inputs; i++) {
         affines[i].centre /= input_scale;
         affines[i].scale *= input_scale;

@@ -368,8 +368,8 @@ Status inference_write(Inference *inference, const Subset *data, OutputFolder *f
 {
     const Model *model = inference->model;
     const uint64_t width = network_outputs(&model->network), row_bytes = width * sizeof(float);
-    const Shape shape =
-        data->dataset->single ? (Shape){1, {width}} : (Shape){2, {data->count, width}};
+    Shape shape = data->dataset->single ? (Shape){1, {width}} : (Shape){2, {data->count, width}};
+    shape.rank -= model->gives_vector;
     SCOPED_FILE array_file = {0};
     SCOPED_FILE table = {0};
     SCOPED_TEXT lines = {0};

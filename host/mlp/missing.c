@@ -15,7 +15,7 @@ Missing missing_setting(const MlpSettings *settings, const DataSettings *data)
 
 Status model_require_fills(const Model *model)
 {
-    if (model->fills || model->scaling.means)
+    if (model->fills || (model->scaling.means && !model->scaling.is_folded))
         return STATUS_OK;
     return FAIL(STATUS_INVALID,
                 "there are missing values, and the model holds no means to fill them "

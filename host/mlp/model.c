@@ -151,6 +151,8 @@ static Status settle_scaling(const MlpSettings *settings, Model *model)
 {
     const double typing_error = 1e-5; /* 0.00392157 is 1/255 */
     Scaling *scaling = &model->scaling;
+    if (!scaling->means && scaling->factor != 1 && settings->standardize)
+        return refuse_scaling(settings, model, &settings->standardize_given);
     if (!model->described && !scaling->means && settings->standardize && !settings->train.given)
         return status_at(FAIL(STATUS_INVALID,
                               "%s holds no means, and there is no train data to take them from; "
@@ -282,6 +284,10 @@ static Status describe(const Model *model, uint64_t epochs, Metadata *metadata)
     TRY(add_names(metadata, "columns", &model->columns));
     TRY(add_names(metadata, "label_columns", &model->label_columns));
     TRY(add_names(metadata, "classes", &model->classes));
+    if (scaling->is_folded)
+        TRY(metadata_add(metadata, "input_mean_folded", "true"));
+    if (model->gives_vector)
+        TRY(metadata_add(metadata, "gives_vector", "true"));
     return model_describe_data(model, metadata);
 }
 

@@ -16,6 +16,8 @@ typedef struct {
     /* All of it is done in float32. Stored models and checkpoints that were trained so must go on
      * so, since their weights have never met the digits that it drops. */
     bool rounds_first;
+    /* It comes from an imported model's first steps, so its "means" may as well be minima. */
+    bool is_folded;
 } Scaling;
 
 /* Free `means` alone. */
@@ -49,7 +51,8 @@ typedef struct {
     Network network;
     float *parameters;
     Loss loss;
-    bool classifier; /* its outputs score classes */
+    bool classifier;   /* its outputs score classes */
+    bool gives_vector; /* its one output has no axis in predictions, as in its source */
     Scaling scaling;
     Scaling targets; /* in float32; see model_scales_targets */
     /* Each may be empty. There is a column's name for each input. Classes are sorted, and are
@@ -59,11 +62,12 @@ typedef struct {
     Encoding encoding;
     double *fills;   /* for each input, what stands for a missing value; or NULL */
     Missing missing; /* as the settings have it for predictions */
-    bool is_trained; /* by a library's caller, since it was made or read */
+    bool is_trained; /* on classes that its source gave, or since by a library's caller */
 
     bool described;       /* it comes from a file that has offload's metadata */
     bool has_activations; /* its source gave them, and the final function */
-    struct stat source;
+    struct stat source;   /* with the sizes and times of any files of external data folded in */
+    const char *notice;   /* static: what was assumed in reading it; or NULL */
 } Model;
 
 /* Whether the network works on standardized targets, so that its outputs must be scaled back. */

@@ -71,6 +71,5 @@ Status model_import(const MlpSettings *settings, uint64_t *memory, Model *model,
     if (what && (!has_version || strcmp(ending, ".pb") == 0))
         return FAIL(STATUS_INVALID, "%s is %s", path, what);
     *is_taken = has_version || (strcmp(ending, ".onnx") == 0 && !string_starts_with(start, "PK"));
-    model->source = file.source;
     return *is_taken ? onnx_read(&file, settings, memory, model) : STATUS_OK;
 }

@@ -167,6 +167,12 @@ static Status read_word(const Reading *reading, const char *key, const char *con
     return *index < 0 ? refuse_metadata(reading, key) : STATUS_OK;
 }
 
+static bool is_true(const Reading *reading, const char *key)
+{
+    const char *text = metadata_get(&reading->file->metadata, key);
+    return text && strcmp(text, "true") == 0;
+}
+
 static Status read_scaling(const Reading *reading)
 {
     Model *model = reading->model;
@@ -182,6 +188,7 @@ static Status read_scaling(const Reading *reading)
     TRY(model_allocate_means(model));
     TRY(metadata_read_list(reading->file, "input_mean", inputs, NULL, scaling->means));
     TRY(metadata_read_list(reading->file, "input_std", inputs, NULL, scaling->deviations));
+    scaling->is_folded = is_true(reading, "input_mean_folded");
     scaling->rounds_first = !metadata_get(&reading->file->metadata, "input_mean_remainder");
     if (!scaling->rounds_first)
         TRY(metadata_read_list(reading->file, "input_mean_remainder", inputs, NULL,
@@ -246,6 +253,7 @@ static Status read_description(const Reading *reading)
     model->described = true;
     model->loss = (Loss)loss;
     model->classifier = task == 1;
+    model->gives_vector = is_true(reading, "gives_vector") && network_outputs(&model->network) == 1;
     TRY(read_scaling(reading));
     TRY(read_names(reading));
     return model_read_data(reading->file, model);

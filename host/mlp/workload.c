@@ -191,6 +191,8 @@ static Status run_tasks(void *state)
     MlpJob *job = state;
     const MlpSettings *settings = &job->settings;
     const bool trains = settings->train.given;
+    if (job->task.model.notice)
+        TRY(job_run_notify(job->run, job->task.model.notice));
     for (DataRole role = DATA_TRAIN; role <= DATA_PREDICT; role++) {
         const Dataset *dataset = &job->task.datasets[role];
         if (dataset->x_file)

@@ -40,8 +40,9 @@ static PyObject *import_network(PyTypeObject *type, Device *device, PyObject *gi
     offload_mlp_source source = {0};
     PyObject *tuples, *texts;
     PyArrayObject *numbers;
-    if (!PyArg_ParseTuple(given, "sO!O!O!", &source.name, &PyTuple_Type, &tuples, &PyTuple_Type,
-                          &texts, &PyArray_Type, &numbers))
+    int gives_vector;
+    if (!PyArg_ParseTuple(given, "sO!O!O!p", &source.name, &PyTuple_Type, &tuples, &PyTuple_Type,
+                          &texts, &PyArray_Type, &numbers, &gives_vector))
         return NULL;
     SCOPED_MEMORY offload_mlp_step *steps = allocate(PyTuple_GET_SIZE(tuples), sizeof *steps);
     SCOPED_MEMORY const char **names = steps ? strings_of(texts, "y") : NULL;
@@ -52,6 +53,7 @@ static PyObject *import_network(PyTypeObject *type, Device *device, PyObject *gi
             return NULL;
     }
     source.steps = steps;
+    source.gives_vector = gives_vector;
     source.class_names = names;
     source.class_numbers = PyArray_SIZE(numbers) ? PyArray_DATA(numbers) : NULL;
     source.class_count = (size_t)(PyTuple_GET_SIZE(texts) + PyArray_SIZE(numbers));
@@ -215,6 +217,16 @@ static PyObject *network_table_columns(PyObject *self, PyObject *Py_UNUSED(unuse
     return PyLong_FromLongLong(offload_mlp_describe(((Holder *)self)->mlp)->table_columns);
 }
 
+static PyObject *network_gives_vector(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return PyBool_FromLong(offload_mlp_describe(((Holder *)self)->mlp)->gives_vector);
+}
+
+static PyObject *network_notice(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    return Py_BuildValue("z", offload_mlp_describe(((Holder *)self)->mlp)->notice);
+}
+
 static PyObject *network_classes(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     const offload_mlp_info *info = offload_mlp_describe(((Holder *)self)->mlp);
@@ -276,6 +288,8 @@ static PyMethodDef methods[] = {
     {"input_names", network_input_names, METH_NOARGS, NULL},
     {"name_inputs", network_name_inputs, METH_O, NULL},
     {"table_columns", network_table_columns, METH_NOARGS, NULL},
+    {"gives_vector", network_gives_vector, METH_NOARGS, NULL},
+    {"notice", network_notice, METH_NOARGS, NULL},
     {"classes", network_classes, METH_NOARGS, NULL},
     {"name_classes", network_name_classes, METH_O, NULL},
     {"open_table", network_open_table, METH_VARARGS, NULL},

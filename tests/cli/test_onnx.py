@@ -78,7 +78,8 @@ def evaluated(net, x=X, path="m.onnx"):
     batches = x if shape[0] == 1 or len(shape) == 1 else [x]
     shape = x.shape if shape.count(-1) > 1 else shape
     results = [evaluator.run(None, {"x": b.reshape(shape).astype(net.dtype)})[-1] for b in batches]
-    return np.reshape(results, (len(x), -1)).astype(float)
+    is_vector = results[0].ndim == 1 and len(shape) > 1
+    return np.reshape(results, len(x) if is_vector else (len(x), -1)).astype(float)
 
 
 def predicted(path="m.onnx", *options, **settings):
@@ -306,6 +307,22 @@ def test_external_data_stays_in_the_models_folder():
         model.graph.initializer[0].external_data[0].value = location
         Path("in/m.onnx").write_bytes(model.SerializeToString())
         assert "outside the model's folder" in refusal_of("in/m.onnx")
+
+
+def test_resume_notices_changed_external_data():
+    net = Net()
+    net.save(net.dense("x"), save_as_external_data=True, location="w", size_threshold=0)
+    job = {"weights": "m.onnx", "train": {"random": 8}}
+    run(**job)
+    run("--resume", epochs=2, **job)
+    os.utime("w", ns=(0, 0))
+    assert "m.onnx" in refused("--resume", epochs=3, **job)["message"]
+
+
+def test_standardizing_does_not_replace_the_models_own_factor():
+    net = Net()
+    net.save(net.dense(net.Div("x", 4.0)))
+    assert "input_scale = 0.25" in refusal_of(train={"random": 8}, standardize=True)
 
 
 def field(number, body):

@@ -102,6 +102,72 @@ def test_a_pipelines_scaler_comes_before_any_rounding(name, options, offset):
     assert_allclose(found, model.predict(X + offset), atol=1e-5)
 
 
+def test_a_regressor_of_one_target_gives_a_vector(tmp_path):
+    model = mlp("Regressor").fit(X, X[:, 0])
+    offload.MLP(weights=model, device="cpu").save(tmp_path / "m.safetensors")
+    network = offload.MLP(weights=tmp_path / "m.safetensors", device="cpu")
+    np.save(tmp_path / "x.npy", X)
+    (tmp_path / "job.cfg").write_text('mlp = { weights = "m.safetensors"; predict = "x.npy"; };')
+    offload.run(tmp_path / "job.cfg", device="cpu", out=tmp_path / "out")
+    kept = network.predict(X, out=offload.keep(np.zeros(40, "f4"), device="cpu"))
+    for found in (network.predict(X), np.asarray(kept), np.load(tmp_path / "out/predictions.npy")):
+        assert found.shape == (40,)
+        assert_allclose(found, model.predict(X), atol=1e-6)
+    assert network.predict(X[0]).shape == ()
+
+
+@pytest.mark.parametrize("name", ["StandardScaler", "MinMaxScaler"])
+@pytest.mark.filterwarnings("ignore:A column-vector y")
+@pytest.mark.parametrize("columns", [0, [0], [0, 1]])
+def test_scaled_targets_come_back_in_their_units(name, columns):
+    scaler, pipeline = getattr(sklearn("preprocessing"), name), sklearn("pipeline").make_pipeline
+    wrapper = sklearn("compose").TransformedTargetRegressor(mlp("Regressor"), transformer=scaler())
+    model = pipeline(scaler(), wrapper).fit(X, 30 * X[:, columns] + 200)
+    found, wanted = offload.MLP(weights=model, device="cpu").predict(X), model.predict(X)
+    assert found.shape == wanted.shape
+    assert_allclose(found, wanted, rtol=1e-5)
+
+
+def test_a_scalers_minimum_does_not_fill_in_for_a_mean(tmp_path):
+    scaler = sklearn("preprocessing").MinMaxScaler()
+    model = sklearn("pipeline").make_pipeline(scaler, mlp()).fit(X, THREE)
+    offload.MLP(weights=model, device="cpu").save(tmp_path / "m.safetensors")
+    lacking = np.array([np.nan, *X[0, 1:]])
+    for weights in (model, tmp_path / "m.safetensors"):
+        network = offload.MLP(weights=weights, missing="mean", device="cpu")
+        with pytest.raises(ValueError, match="holds no means"):
+            network.predict(lacking)
+    network.train(X, THREE)
+    assert_allclose(network.predict(lacking), network.predict([X[:, 0].mean(), *X[0, 1:]]), 1e-5)
+
+
+def test_classes_are_kept_or_else_taken_from_the_training_data():
+    names = np.array(["a", "b", "c"])[THREE]
+    network = offload.MLP(weights=mlp().fit(X, THREE), device="cpu")
+    with pytest.raises(ValueError, match="the classes 0 to 2"):
+        network.train(X, THREE + 1)
+    with pytest.raises(ValueError, match="the label 'a'"):
+        network.train(X, names)
+    network = offload.MLP(weights={"weight": np.eye(3, 5)}, device="cpu")
+    network.train(X, names)
+    assert network.classify(X[:5]).tolist() == names[:5].tolist()
+
+
+def test_the_axes_of_a_sample_are_flattened(tmp_path):
+    images = RANDOM.standard_normal((600, 2, 8, 16)).astype("f4")
+    rows, labels = images.reshape(600, -1), np.arange(600) % 3
+    np.save(tmp_path / "x.npy", np.asfortranarray(images))
+    device = offload.Device("cpu", memory=4 << 20)  # so that the file is not loaded
+    found = []
+    for x in (rows, images, tmp_path / "x.npy", offload.keep(images, device=device)):
+        network = offload.MLP(["auto", 3], device=device)
+        network.train(x, labels)
+        found.append([network.test(x, labels)["loss"], *network.predict(x).ravel()])
+    assert_allclose(found[1:], [found[0]] * 3, atol=1e-5)
+    with pytest.raises(ValueError, match=r"must be \(rows, 256\)"):
+        network.predict(images[:, 0])
+
+
 def test_other_estimators_are_refused_by_name():
     class Shifted(sklearn("neural_network").MLPRegressor):
         def predict(self, x):
@@ -151,7 +217,8 @@ def test_a_batch_norm_beside_one_layer_is_folded():
         ("1", "0", "3"): lambda a: np.tanh(norm(X) @ a.T),
     }.items():
         arrays, a, b = state_dict(*names)
-        found = offload.MLP(weights=arrays, activation="tanh", device="cpu").predict(X)
+        with pytest.warns(offload.Notice, match="default of 1e-5 is taken"):
+            found = offload.MLP(weights=arrays, activation="tanh", device="cpu").predict(X)
         assert_allclose(found, hidden(a) @ b.T, atol=1e-4)
 
 

@@ -79,20 +79,21 @@ def altered():
     return module
 
 
-def assert_matches(module, weights=None, **settings):
+def assert_matches(module, weights=None, x=X, **settings):
     before = copy.deepcopy(module.state_dict())
     network = offload.MLP(weights=module if weights is None else weights, device="cpu", **settings)
     assert all(part.training for part in module.modules())
     assert all(torch.equal(before[name], x) for name, x in module.state_dict().items())
     is_double = next(module.parameters()).dtype == torch.float64
-    expected = (module.eval()(X.double()) if is_double else module.eval().float()(X)).detach()
-    np.testing.assert_allclose(network.predict(X), expected.numpy(), atol=1e-5)
+    expected = (module.eval()(x.double()) if is_double else module.eval().float()(x)).detach()
+    assert network.predict(x).shape == expected.shape
+    np.testing.assert_allclose(network.predict(x), expected.numpy(), atol=1e-5)
     module.train()
 
 
-def assert_refused(words, module):
+def assert_refused(words, module, x=X):
     try:
-        offload.MLP(weights=module, device="cpu")
+        offload.MLP(weights=module, device="cpu").predict(x)
     except ValueError as error:
         message = str(error)
     else:
@@ -121,13 +122,22 @@ for module in (sequential(), sequential().double(), sequential().bfloat16(), alt
     assert_matches(module)
 assert_matches(nn.DataParallel(Custom(by_functions)))
 assert_matches(after_first(lambda m, x: (x.std(), m.last(x))[1]))
+squeezed = after_first(lambda m, x: (x @ m.last.weight[:1].T).sigmoid().squeeze(1))
+assert_matches(squeezed)
+
+IMAGES = X.reshape(9, 1, 2, 3)
+assert_matches(sequential(), x=IMAGES)
+for for_images in (lambda x: x / 255, lambda x: x.permute(0, 3, 1, 2)):
+    module = Custom(lambda m, x, f=for_images: m.first(f(x).flatten(1) if x.dim() == 4 else x))
+    assert_matches(module)
+    assert_refused("must be (rows, 6)", module, IMAGES)
 
 plain = nn.Sequential(norm(6), nn.Linear(6, 5), norm(5), nn.ReLU(), nn.Linear(5, 4), nn.ReLU())
 plain.extend([norm(4), nn.Linear(4, 2)])
 assert_matches(plain, plain.state_dict(), activation="relu")
 
 with tempfile.TemporaryDirectory() as folder:
-    for module in (sequential(), Custom(by_functions)):
+    for module in (sequential(), Custom(by_functions), squeezed):
         axes = {"input_names": ["x"], "dynamic_axes": {"x": {0: "rows"}}}
         old = {"dynamo": False} if torch.__version__ >= "2.5" else {}
         torch.onnx.export(module, (X,), f"{folder}/m.onnx", **axes, **old)

@@ -1,5 +1,6 @@
 #include "mlp/onnx/graph.h"
 
+#include "io/file_parts.h"
 #include "mlp/importers.h"
 
 #include <inttypes.h>
@@ -208,7 +209,8 @@ static Status define_input(GraphWalk *graph, const OnnxValueInfo *input)
         shape->dims[shape->rank] = size > 0 ? (uint64_t)size : shape->rank ? ANY_WIDTH : ANY_BATCH;
         is_known = size > 0 || shape->rank == 0 || rank == 2;
     }
-    graph->batch = rank == 1 && shape->dims[0] != ANY_BATCH ? 1 : shape->dims[0];
+    graph->takes_rows = rank != 1 || shape->dims[0] == ANY_BATCH;
+    graph->batch = graph->takes_rows ? shape->dims[0] : 1;
     if (!is_known || graph->batch > ANY_BATCH || !shape_is_within_limit(shape))
         return FAIL(STATUS_INVALID,
                     "in %s, the input \"%.80s\" is not a tensor of samples with a fixed size; "
@@ -259,6 +261,7 @@ static Status take_outputs(GraphWalk *graph, const OnnxGraph *stored)
         return FAIL(STATUS_INVALID,
                     "%s gives no scores or probabilities; export the model with them as an output",
                     graph->path);
+    graph->chain.gives_vector = end->shape.rank == 1 && graph->takes_rows;
     return take_samples(graph, end);
 }
 
@@ -321,6 +324,12 @@ Status onnx_read(const ArrayFile *file, const MlpSettings *settings, uint64_t *m
     TRY(onnx_unpack(file, *memory, &messages));
     SCOPED(walk_free) GraphWalk graph = {.path = file->array.path};
     TRY(follow_graph(&graph, messages.model));
+    model->source = file->source;
+    for (size_t i = 0; i < graph.data_files.count; i++) {
+        const DataFileEntry *data = &graph.data_files.items[i];
+        source_add_parts(&model->source, (uint64_t)data->file.source.st_size,
+                         part_version(basename(data->name), &data->file.source));
+    }
     *memory -= messages.bytes;
     const Status status = chain_build(&graph.chain, settings, memory, model);
     *memory += messages.bytes;

@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
     const char *path;
     int64_t opset;
+    bool takes_rows; /* the input has an axis that counts the samples */
     uint64_t batch;
     Chain chain;
     size_t position;

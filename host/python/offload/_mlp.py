@@ -1,5 +1,6 @@
 """Multilayer perceptrons."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from ._files import FILE_TYPES, PATH_TYPES, open_file, settings_of
 from ._formulas import load
 from ._inputs import INT64, Array, Input, check_out
 from ._lazy import is_streamed, open_input
-from ._models import as_safetensors, import_model
+from ._models import Source, as_safetensors, import_model
 from ._native import DeviceArray
 from ._rows import are_many_rows, in_any_order, predict_in_slabs
 
@@ -122,11 +123,10 @@ def open_network(device: Any, weights: Any, settings: dict[str, Any]) -> _native
     if isinstance(weights, Mapping):
         with as_safetensors(weights) as path:
             return _native.Network(device, path, setting_pairs(settings))
-    source = import_model(weights)
-    settings = ({"loss": source.loss} if source.loss else {}) | settings
-    network = _native.Network(device, source.for_library(), setting_pairs(settings))
-    if source.input_names:
-        network.name_inputs(tuple(n.encode(errors="replace") for n in source.input_names))
+    settings = ({"loss": weights.loss} if weights.loss else {}) | settings
+    network = _native.Network(device, weights.for_library(), setting_pairs(settings))
+    if weights.input_names:
+        network.name_inputs(tuple(n.encode(errors="replace") for n in weights.input_names))
     return network
 
 
@@ -154,8 +154,13 @@ class MLP:
         self._is_new = weights is None
         given = list(layers) if isinstance(layers, list | tuple) and self._is_new else []
         self._is_auto = ("auto" in given[:1], "auto" in given[-1:])
+        if not (self._is_new or isinstance(weights, (*PATH_TYPES, Mapping))):
+            weights = import_model(weights)
+        self._flattens = not isinstance(weights, Source) or weights.flattens
         self._open(weights, *(2 if is_auto else None for is_auto in self._is_auto))
         self._layers_given = self._layers
+        if notice := self._network.notice():
+            notify(notice)
         show_notice(opened)
 
     def _open(self, weights: object, inputs: int | None, outputs: int | None) -> None:
@@ -170,6 +175,7 @@ class MLP:
         self._layers = self._network.widths()
         self._names = self._network.input_names()
         self._table_columns = self._network.table_columns()
+        self._output_shape = () if self._network.gives_vector() else self._layers[-1:]
 
     @property
     def layers(self) -> tuple[int, ...]:
@@ -193,6 +199,8 @@ class MLP:
             rows, names = self._take_data(x, labels) if self._is_new else self._inputs(x)
             if names and hasattr(x, "columns") and not self._table_columns and rows.shape[0]:
                 check_digits(x, np.asarray(rows), names)
+            if labels.dtype == object and not self._is_new:
+                self._name_classes_if_unknown(labels)
             names = names if names and len(set(names)) == len(names) else self._names
             scored = test and self._samples(self._inputs(test[0], names)[0], test[1])
             self._network.train(self._samples(rows, labels), scored, epochs, log.deliver)
@@ -220,7 +228,7 @@ class MLP:
         outputs, classes = self.predict(x), self.classes
         if classes is None:
             raise ValueError("the network is no classifier; use predict")
-        return tables.best_classes(outputs, classes)
+        return tables.best_classes(outputs if self._output_shape else outputs[..., None], classes)
 
     def predict(self, x: Input, *, out: Array | DeviceArray | None = None) -> Any:
         """The outputs, after any final softmax or sigmoid, for one sample or for a row each.
@@ -234,8 +242,10 @@ class MLP:
         else:
             array = self._inputs(x)[0]
             rows, given = array if isinstance(array, DeviceArray) else dense(array), array.shape
-        self._check_shape((1, *given) if len(given) == 1 else given)
-        shape, count = (*given[:-1], self._layers[-1]), given[0] if len(given) == 2 else 1
+        is_single = len(given) == 1
+        self._check_shape((1, *given) if is_single else given)
+        count = 1 if is_single else given[0]
+        shape = self._output_shape if is_single else (count, *self._output_shape)
         if out is not None:
             check_predictions(out, shape)
         if isinstance(rows, DeviceArray) and rows._is_file:
@@ -314,7 +324,7 @@ class MLP:
         if self._is_auto[1]:
             self._open(None, first, last := outputs)
         rows, names = self._inputs(x, learns=True)
-        inputs = rows.shape[-1] if len(rows.shape) == 2 else first
+        inputs = math.prod(rows.shape[1:]) if len(rows.shape) >= 2 else first
         if self._is_auto[0] and inputs != self._layers[0]:
             self._open(None, inputs, last)
         counts = (inputs, self._table_columns, len(set(self._names)))
@@ -328,8 +338,16 @@ class MLP:
             self._network.name_classes(tuple(n.encode() for n in tables.distinct_labels(y)))
         return rows, names
 
+    def _name_classes_if_unknown(self, y: Array) -> None:
+        """Weights from elsewhere may come with no classes. The library refuses all others."""
+        names = tables.distinct_labels(y)
+        if len(names) == len(self._network.classes() or ()):
+            with suppress(ValueError):
+                self._network.name_classes(tuple(n.encode() for n in names))
+
     def _check_shape(self, shape: tuple[int, ...]) -> None:
-        if shape[1:] != self._layers[:1]:
+        is_rows = len(shape) == 2 or (len(shape) > 2 and self._flattens)
+        if not is_rows or math.prod(shape[1:]) != self._layers[0]:
             raise ValueError(f"x has the shape {shape}; it must be (rows, {self._layers[0]})")
 
     def _samples(self, x: Array | DeviceArray, y: Input) -> tuple[Array | DeviceArray, Array]:

@@ -26,6 +26,8 @@ class Source(NamedTuple):
     classes: tuple[int, ...] | tuple[str, ...] = ()
     input_names: tuple[str, ...] = ()
     loss: str | None = None
+    gives_vector: bool = False
+    flattens: bool = True  # samples that have several axes give what their rows give
 
     def for_library(self) -> tuple[Any, ...]:
         def matrix(values: Array) -> Array:
@@ -37,16 +39,17 @@ class Source(NamedTuple):
             for operation, name, x in self.steps
         )
         names = tuple(c.encode(errors="replace") for c in self.classes if isinstance(c, str))
-        return self.name, steps, names, np.array(() if names else self.classes, np.int64)
+        numbers = np.array(() if names else self.classes, np.int64)
+        return self.name, steps, names, numbers, self.gives_vector
 
 
 def import_model(model: Any) -> Source:
     if is_instance(model, "torch.nn", "Module"):
         from ._torch import trace_module
 
-        return Source("the module", trace_module(model))
+        return trace_module(model)
     if is_instance(model, "sklearn.base", "BaseEstimator"):
-        return import_estimator(model)
+        return import_estimator(list(pipeline_parts(type(model).__name__, model)))
     is_keras = any(kind.__module__.startswith("keras") for kind in type(model).__mro__)
     raise TypeError(
         "weights must be a path, a torch.nn.Module, a scikit-learn MLP or a dict of arrays, not "
@@ -58,7 +61,11 @@ def import_model(model: Any) -> Source:
 # scikit-learn
 
 ACTIVATIONS = {"logistic": "sigmoid", "tanh": "tanh", "relu": "relu", "softmax": "softmax"}
-COMPUTING_METHODS = ("predict", "predict_proba", "transform", "_forward_pass_fast", "_predict")
+INVERSES = {"add": ("add", -1), "multiply": ("divide", 1), "divide": ("multiply", 1)}
+COMPUTING_METHODS = (
+    *("predict", "predict_proba", "transform", "inverse_transform"),
+    *("_forward_pass_fast", "_predict"),
+)
 
 
 def library_class(estimator: Any) -> str:
@@ -123,12 +130,24 @@ def class_labels(classes: Array) -> tuple[int, ...] | tuple[str, ...]:
     raise ValueError("the classes are beyond 64-bit integers; fit the model on their text")
 
 
-def import_estimator(estimator: Any) -> Source:
-    parts = list(pipeline_parts(type(estimator).__name__, estimator))
+def import_with_scaled_targets(parts: list[tuple[str, Any]]) -> Source:
+    name, wrapper = parts[-1]
+    require_fitted(name, wrapper)
+    source = import_estimator([*parts[:-1], *pipeline_parts("regressor", wrapper.regressor_)])
+    scalers = pipeline_parts("transformer", wrapper.transformer_)
+    for step in reversed([step for part in scalers for step in scaler_steps(*part)]):
+        undoing, sign = INVERSES[step.operation]
+        source.steps.append(Step(undoing, step.name, sign * np.asarray(step.values)))
+    return source._replace(gives_vector=getattr(wrapper, "_training_dim", 1) == 1)
+
+
+def import_estimator(parts: list[tuple[str, Any]]) -> Source:
     if not parts:
         raise refuse_estimator("passthrough", "an empty Pipeline")
     name, mlp = parts[-1]
     kind = library_class(mlp)
+    if kind == "TransformedTargetRegressor":
+        return import_with_scaled_targets(parts)
     if kind not in ("MLPClassifier", "MLPRegressor"):
         raise refuse_estimator(name, kind)
     steps = [step for part in parts[:-1] for step in scaler_steps(*part)]
@@ -156,6 +175,7 @@ def import_estimator(estimator: Any) -> Source:
         class_labels(mlp.classes_) if has_classes else (),
         tuple(getattr(parts[0][1], "feature_names_in_", ())),
         "mse" if kind == "MLPRegressor" else None,
+        gives_vector=kind == "MLPRegressor",
     )
 
 

@@ -15,13 +15,13 @@ from ._slabs import most_elements, row_slabs, write_npy
 
 
 def are_many_rows(data: DeviceArray) -> bool:
-    is_plain = len(data.shape) == 2 and data.dtype.kind != "c" and not data._columns
+    is_plain = len(data.shape) >= 2 and data.dtype.kind != "c" and not data._columns
     return is_plain and math.prod(data.shape) > most_elements(data)[0]
 
 
 def in_any_order(data: DeviceArray, device: str | Device) -> DeviceArray:
     """Training shuffles the rows, so those that lie in chunks are copied to a temporary file."""
-    if not data._reader and data._chunk == (1, 1):
+    if not data._reader and math.prod(data._chunk) == 1:
         return data
     with tempfile.TemporaryDirectory() as folder:
         write_npy(data, Path(folder, "x.npy"))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ._inputs import Array, is_instance
-from ._models import Step
+from ._models import Source, Step
 
 torch: Any = importlib.import_module("torch")
 
@@ -49,7 +49,10 @@ def for_each_number(x: Any, constant: Any) -> Array:
     if shape[0] == ROWS:
         with suppress(ValueError):
             return np.broadcast_to(values, (1, *shape[1:])).reshape(-1)
-    raise UnsupportedError("has a constant whose shape does not fit one sample")
+    raise UnsupportedError(
+        "has a constant whose shape does not fit one row of inputs (export a module that needs "
+        "samples with several axes with torch.onnx.export)"
+    )
 
 
 def require_whole_samples(x: Any, axis: int) -> None:
@@ -333,7 +336,13 @@ def inference_copy(module: Any) -> Any:
     return copied
 
 
-def run_probe(module: Any, trace: Trace, probe: Any) -> list[Step]:
+def are_close(found: Any, wanted: Any) -> bool:
+    tolerance = 1e-3 * float(wanted.nan_to_num().abs().max())
+    return bool(torch.allclose(found, wanted, rtol=0, atol=tolerance, equal_nan=True))
+
+
+def run_probe(module: Any, trace: Trace, probe: Any) -> tuple[list[Step], Any]:
+    """The steps, and the outputs."""
     trace.modules.clear()
     output = module(Traced.of(probe.clone(), trace, []))
     steps = output.history() if isinstance(output, Traced) else None
@@ -348,14 +357,32 @@ def run_probe(module: Any, trace: Trace, probe: Any) -> list[Step]:
         again = module(probe[:3].clone()).reshape(3, -1)
     except RuntimeError as error:
         raise RefusedError(ValueError(f"the module fails on a batch of 3: {error}")) from error
-    tolerance = 1e-3 * float(outputs.nan_to_num().abs().max())
-    if not torch.allclose(again, outputs, rtol=0, atol=tolerance, equal_nan=True):
+    if not are_close(again, outputs):
         why = "gives other outputs for the same samples in another call"
         raise RefusedError(ValueError(f"the module {why}; {REMEDY}"))
-    return steps
+    return steps, output.plain
 
 
-def trace_module(module: Any) -> list[Step]:
+def flattens_samples(module: Any, trace: Trace, probe: Any, outputs: Any) -> bool:
+    """Not if it is seen to do something else with them, as it may after `if x.dim() == 4`."""
+    for axes in ((1,), (1, 1)):
+        try:
+            with suppress(Exception):  # it takes no such shape
+                found = run_probe(module, trace, probe.reshape(ROWS, *axes, -1))[1]
+                if not are_close(found.reshape(outputs.shape), outputs):
+                    return False
+        except RefusedError:
+            return False
+    return True
+
+
+def source_of(module: Any, trace: Trace, probe: Any) -> Source:
+    steps, outputs = run_probe(module, trace, probe)
+    flattens = flattens_samples(module, trace, probe, outputs)
+    return Source("the module", steps, gives_vector=outputs.ndim == 1, flattens=flattens)
+
+
+def trace_module(module: Any) -> Source:
     with torch.inference_mode(False), torch.no_grad():
         module = inference_copy(without_wrappers(module))
         tensors = [x for x in (*module.parameters(), *module.buffers()) if x.is_floating_point()]
@@ -373,7 +400,7 @@ def trace_module(module: Any) -> list[Step]:
             samples = np.random.default_rng(0).standard_normal((ROWS, width))
             try:
                 probe = torch.from_numpy(samples)
-                return run_probe(module, trace, probe if is_double else probe.float())
+                return source_of(module, trace, probe if is_double else probe.float())
             except RefusedError as refused:
                 raise refused.args[0] from None
             except Exception as error:
