@@ -193,6 +193,7 @@ void array_file_close(ArrayFile *file)
     close_array(file);
     text_free(&file->parts.last_touched);
     free(file->parts.identities.items);
+    free(file->parts.stamps.items);
     free(file->parts.watched.items);
     file->parts = (FileParts){0};
 }

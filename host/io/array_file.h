@@ -108,9 +108,7 @@ void array_file_spell(const ArrayFileSpec *spec, SpecStyle style, Text *text);
 
 typedef struct {
     uint64_t count, bytes;
-    uint64_t version;    /* of their names, sizes and times */
-    uint64_t identity;   /* of those and their inodes */
-    uint64_t touched_ns; /* the latest change to any of their inodes */
+    uint64_t version; /* of their names, sizes and times */
 } PartSums;
 
 typedef struct {
@@ -124,6 +122,7 @@ typedef struct {
     size_t folder_length; /* of the start of the input's path that their names leave out */
     Text last_touched;    /* the path of the part whose inode changed last */
     LIST(uint64_t) identities;
+    LIST(uint64_t) stamps;     /* of each one's name, size, time and inode; ascending */
     LIST(WatchedPart) watched; /* those whose times may not tell of a write */
 } FileParts;
 

@@ -1,6 +1,7 @@
 #include "io/file_parts.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -41,6 +42,7 @@ typedef struct {
     PartSums sums;
     bool is_first, watches;
     Poll poll;
+    uint64_t touched_ns; /* the latest change to any of their inodes */
     size_t next_watch;
     const char *change; /* that has been done to `changed` */
     Text changed;
@@ -91,11 +93,23 @@ static Status check_watch(Survey *survey, const char *path, const struct stat *f
         return FAIL_ERRNO(STATUS_FAILED, "cannot open %s", path);
     const char *change;
     TRY(change_watch_check(watch, fd, path, &change));
-    if (change) {
+    if (change)
         blame(survey, path, change);
-        survey->sums.identity++;
-    }
     return STATUS_OK;
+}
+
+static Status add_part(Survey *survey, const char *path, const struct stat *facts, uint64_t stamp)
+{
+    FileParts *parts = &survey->file->parts;
+    if (nanoseconds(&facts->st_ctim) >= survey->touched_ns) {
+        survey->touched_ns = nanoseconds(&facts->st_ctim);
+        text_clear(&parts->last_touched);
+        text_append(&parts->last_touched, path);
+        TRY(text_status(&parts->last_touched));
+    }
+    TRY(LIST_ADD(parts->identities, file_identity(facts)));
+    TRY(LIST_ADD(parts->stamps, stamp));
+    return survey->watches ? begin_watch(survey, path, facts) : STATUS_OK;
 }
 
 static Status take_part(void *context, const char *path)
@@ -111,24 +125,16 @@ static Status take_part(void *context, const char *path)
     if (!S_ISREG(facts.st_mode))
         return STATUS_OK;
     const uint64_t version = part_version(name_of_part(survey->file, path), &facts);
+    const uint64_t stamp = XXH64(&version, sizeof version, file_identity(&facts));
     sums->bytes += (uint64_t)facts.st_size;
     sums->version += version;
-    sums->identity += XXH64(&version, sizeof version, file_identity(&facts));
-    sums->touched_ns = max_u64(sums->touched_ns, nanoseconds(&facts.st_ctim));
     if (++sums->count % PARTS_PER_POLL == 0)
         TRY(poll_caller(survey->poll));
-
-    FileParts *parts = &survey->file->parts;
-    if (survey->is_first && nanoseconds(&facts.st_ctim) == sums->touched_ns) {
-        text_clear(&parts->last_touched);
-        text_append(&parts->last_touched, path);
-        TRY(text_status(&parts->last_touched));
-    }
-    if (survey->is_first) {
-        TRY(LIST_ADD(parts->identities, file_identity(&facts)));
-        return survey->watches ? begin_watch(survey, path, &facts) : STATUS_OK;
-    }
-    if (nanoseconds(&facts.st_ctim) > parts->sums.touched_ns)
+    if (survey->is_first)
+        return add_part(survey, path, &facts, stamp);
+    const FileParts *parts = &survey->file->parts;
+    if (!parts->stamps.count ||
+        !bsearch(&stamp, parts->stamps.items, parts->stamps.count, sizeof stamp, ascending_u64))
         blame(survey, path, "changed");
     return check_watch(survey, path, &facts);
 }
@@ -140,6 +146,8 @@ Status file_parts_survey(ArrayFile *file, const ArrayFileSpec *spec, Poll poll)
     Survey survey = {file, .is_first = true, .watches = !spec->only_describes, .poll = poll};
     TRY(visit_parts(&file->array, take_part, &survey));
     file->parts.sums = survey.sums;
+    if (survey.sums.count)
+        qsort(file->parts.stamps.items, survey.sums.count, sizeof(uint64_t), ascending_u64);
     struct stat *source = &file->source;
     if (!S_ISREG(source->st_mode)) { /* a folder's size and time also follow unrelated files */
         source->st_size = 0;
@@ -157,13 +165,13 @@ Status file_parts_verify(ArrayFile *file)
         error_add_context("%s was changed during the run", file->array.path);
     if (status != STATUS_OK)
         return error_last()->status = STATUS_FAILED;
-    const PartSums *then = &file->parts.sums, *now = &survey.sums;
-    if (now->identity == then->identity)
-        return STATUS_OK;
+    const uint64_t then = file->parts.sums.count, now = survey.sums.count;
     TRY(text_status(&survey.changed));
-    if (now->count < then->count || !survey.change)
+    if (survey.change)
+        return FAIL(STATUS_FAILED, "%s was %s" DURING_THE_RUN, survey.changed.data,
+                    now > then ? "added" : survey.change);
+    if (now != then)
         return FAIL(STATUS_FAILED, "a file of %s was %s" DURING_THE_RUN, file->array.path,
-                    now->count < then->count ? "removed" : "changed");
-    return FAIL(STATUS_FAILED, "%s was %s" DURING_THE_RUN, survey.changed.data,
-                now->count > then->count ? "added" : survey.change);
+                    now > then ? "added" : "removed");
+    return STATUS_OK;
 }

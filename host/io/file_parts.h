@@ -1,6 +1,6 @@
 /* The files that hold an input's elements besides the one that the user named: a stack's members,
- * a store's chunks, an HDF5 file's external data. They are known by sums, so that each takes only
- * eight bytes. */
+ * a store's chunks, an HDF5 file's external data. They are known by hashes, so that each takes only
+ * 16 bytes. */
 #ifndef OFFLOAD_IO_FILE_PARTS_H
 #define OFFLOAD_IO_FILE_PARTS_H
 

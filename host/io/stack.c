@@ -5,8 +5,11 @@
 #include "io/path_pattern.h"
 #include "io/stack_members.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define DIGITS "0123456789"
 
 static void close_stack(void *context)
 {
@@ -103,6 +106,64 @@ static Status describe_member(Stack *stack, size_t index, const ArrayFileSpec *g
     return visit_parts(&file.array, note_part, &stack->members[index].has_parts);
 }
 
+/* Whether two neighbours would swap if their numbers had signs and fractions, as 0.5 and 0.25
+ * would. A hyphen is a sign only if some name lacks it there, as `next` may, which follows them. */
+static bool may_be_out_of_order(const char *a, const char *b, const char *next)
+{
+    size_t same = 0;
+    while (a[same] && a[same] == b[same])
+        same++;
+    if (a[same] == '+' && b[same] == '-')
+        return isdigit((unsigned char)a[same + 1]) && isdigit((unsigned char)b[same + 1]);
+    size_t start = same;
+    while (start && isdigit((unsigned char)a[start - 1]))
+        start--;
+    const bool has_fraction =
+        start > 1 && a[start - 1] == '.' && isdigit((unsigned char)a[start - 2]);
+    if (has_fraction && isdigit((unsigned char)a[same]) && a[same] > b[same])
+        return true;
+    while (start && strchr(DIGITS ".", a[start - 1]))
+        start--;
+    return start && a[start - 1] == '-' && isdigit((unsigned char)a[start]) &&
+           strncmp(a, next, start - 1) == 0 && isdigit((unsigned char)next[start - 1]);
+}
+
+static size_t count_digits(const char *name)
+{
+    size_t count = 0;
+    for (; *name; name++)
+        count += isdigit((unsigned char)*name) != 0;
+    return count;
+}
+
+/* Of the first name that may be in the wrong place, or be no member, as an earlier result is. */
+static Status tell_of_odd_name(const Stack *stack, const char *path, Text *notice)
+{
+    const Names *names = &stack->names;
+    const char *gap = notice->length ? "; " : "", *unnumbered = NULL;
+    size_t numbered = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        if (i && may_be_out_of_order(names->items[i - 1], names->items[i],
+                                     names->items[min_u64(i + 1, names->count - 1)])) {
+            text_printf(notice,
+                        "%s%s: %s comes before %s, since natural order knows no signs or "
+                        "fractions; if that is wrong, number the files",
+                        gap, path, names->items[i - 1], names->items[i]);
+            return text_status(notice);
+        }
+        if (count_digits(names->items[i]) > count_digits(stack->pattern))
+            numbered++;
+        else if (!unnumbered)
+            unnumbered = names->items[i];
+    }
+    if (unnumbered && 2 * numbered > names->count)
+        text_printf(notice,
+                    "%s%s: %s is stacked too, though it has no number as most others have; if that "
+                    "is wrong, move it away or narrow the pattern",
+                    gap, path, unnumbered);
+    return text_status(notice);
+}
+
 static Status describe_members(Stack *stack, const ArrayFileSpec *spec, Poll poll)
 {
     TRY(keep_spec(stack, spec));
@@ -113,7 +174,7 @@ static Status describe_members(Stack *stack, const ArrayFileSpec *spec, Poll pol
     TRY(ALLOCATE(stack->members, stack->names.count));
     for (size_t i = 0; i < stack->names.count; i++)
         TRY(describe_member(stack, i, spec, poll));
-    return STATUS_OK;
+    return spec->notice ? tell_of_odd_name(stack, spec->path, spec->notice) : STATUS_OK;
 }
 
 /* Those that match now, so that a new one is noticed. */
@@ -127,9 +188,14 @@ static Status visit_members(const Stack *stack, FileVisitor *visit, void *contex
         const bool is_gone = i < known->count &&
                              (i >= names.count || strcmp(names.items[i], known->items[i]) != 0) &&
                              !names_have(&names, known->items[i]);
-        if (is_gone || i >= known->count || strcmp(names.items[i], known->items[i]) != 0)
-            return FAIL(STATUS_FAILED, "%s%s was %s" DURING_THE_RUN, stack->folder,
-                        is_gone ? known->items[i] : names.items[i], is_gone ? "removed" : "added");
+        if (is_gone)
+            return FAIL(STATUS_FAILED, "%s%s was removed" DURING_THE_RUN, stack->folder,
+                        known->items[i]);
+        if (i >= known->count || strcmp(names.items[i], known->items[i]) != 0)
+            return FAIL(STATUS_FAILED,
+                        "%s%s was added" DURING_THE_RUN
+                        ", and save results where %s does not match",
+                        stack->folder, names.items[i], stack->pattern);
         text_clear(&path);
         text_printf(&path, "%s%s", stack->folder, names.items[i]);
         TRY(text_status(&path));

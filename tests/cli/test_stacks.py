@@ -16,6 +16,8 @@ import h5py
 import numpy as np
 import pytest
 
+from networks import write_mlp
+
 from .command import OFFLOAD, evaluate, events, flip_bit, offload, refusal, values, write_job
 from .experiment import DEVICES, record, resume_and_compare
 from .mpi import mpi_events
@@ -262,6 +264,28 @@ def test_large_members_of_either_order_stream():
     assert peak(4000) - small < 16 << 20
 
 
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        ("1 02 003 10", None),
+        ("-1 -2 -10", None),
+        ("0.1 0.25 0.75 1.5", None),
+        ("a b c2", None),
+        ("0.5 0.25 1.0", "f0.5.npy comes before f0.25.npy"),
+        ("0.1 0.05", "f0.1.npy comes before f0.05.npy"),
+        ("-1 -2 0", "f-1.npy comes before f-2.npy"),
+        ("+1 -1", "f+1.npy comes before f-1.npy"),
+        ("1 2 mean", "fmean.npy is stacked too"),
+    ],
+)
+def test_a_notice_tells_of_names_that_may_be_out_of_place(names, words):
+    for place, name in enumerate(names.split()):
+        np.save(f"f{name}.npy", place)
+    notices = offload("eval", "x", "x=stack:f*.npy", "-o", "whole.npy").stderr
+    assert np.load("whole.npy").tolist() == list(range(len(names.split())))
+    assert words in notices if words else "stack:" not in notices
+
+
 # Inputs that are many files
 
 
@@ -316,6 +340,27 @@ def test_a_change_to_any_part_fails_the_run(make, change):
     assert {"changed": part, "added": new, "removed": ".zarr" if "zarr" in name else part}[
         change
     ] in errors
+
+
+def test_the_changed_member_is_named_and_not_one_whose_mode_changed():
+    name, part, _ = make_stack()
+    assert f"{part} was changed" in error_after(
+        name, lambda: (Path("f_0.npy").chmod(0o600), touch(part))
+    )
+
+
+@pytest.mark.parametrize("make", [make_stack, make_store])
+def test_a_change_to_the_rows_that_a_network_is_to_predict_fails_the_run(make):
+    name, part, _ = make()
+    layers = [DATA[0].size if make is make_stack else DATA[0, 0].size, 2]
+    job = write_mlp(layers=layers, train={"random": 4}, epochs=2000, predict=name)
+    command = [OFFLOAD, job, "--device=cpu", "--json", "--out=out"]
+    # Its epochs overfill the pipe, so the run cannot reach the predictions before the change.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert any('"epoch"' in line for line in process.stdout)
+        touch(part)
+        assert f"{part} was changed during the run" in process.stdout.read()
+    assert (process.returncode, Path("out/predictions.npy").exists()) == (1, False)
 
 
 @pytest.mark.parametrize("parent", [".", "/dev/shm"])
