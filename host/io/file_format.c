@@ -155,6 +155,18 @@ static Status look_past_user_block(const ByteSource *source, const FileFormat **
     return STATUS_OK;
 }
 
+/* Version 4 has no signature, but its first variable has a name after five words. */
+static bool starts_as_matlab_4(const FileStart *start)
+{
+    enum { NAME_SIZE_AT = 16, NAME_AT = 20 };
+    if (start->length <= NAME_AT)
+        return false;
+    const unsigned char *size = (const unsigned char *)start->bytes + NAME_SIZE_AT;
+    const char *name = start->bytes + NAME_AT;
+    return !size[1] && !size[2] && !size[0] != !size[3] && *name >= 'A' &&
+           strnlen(name, start->length - NAME_AT) + 1 == (size_t)size[0] + size[3];
+}
+
 static Status tell_without_signature(const ArrayFileSpec *spec, const FileStart *start,
                                      const FileFormat **format)
 {
@@ -167,8 +179,8 @@ static Status tell_without_signature(const ArrayFileSpec *spec, const FileStart 
         TRY(check_for_text(spec, start, &is_text));
     if (is_named(path, ".npy .npz"))
         *format = format_by_name(path, strlen(path)); /* whose reader says why not */
-    else if (!spec->dtype && !is_text && is_named(path, ".mat"))
-        *format = &formats[MATLAB]; /* version 4 */
+    else if (!is_text && is_named(path, ".mat") && (!spec->dtype || starts_as_matlab_4(start)))
+        *format = &formats[MATLAB];
     else if (!spec->dtype && idx_starts(start->bytes, start->length))
         *format = &formats[IDX];
     else
@@ -196,9 +208,7 @@ Status file_format_tell(const ArrayFileSpec *spec, bool is_folder, ByteSource *s
         *format = &formats[*format == &formats[NPY] && !spec->offset ? NPY : RAW];
         return STATUS_OK;
     }
-    if (spec->dtype && *format == &formats[TIFF]) /* four bytes, which raw binary may start with */
-        *format = NULL;
-    if (!spec->dtype && source->packing == PACKING_NONE)
+    if (source->packing == PACKING_NONE)
         TRY(look_past_user_block(source, format));
     if (!*format)
         TRY(tell_without_signature(spec, &start, format));
@@ -232,7 +242,9 @@ static Status check_settings(const ArrayFileSpec *spec, const FileFormat *format
     if (!(format->settings & TAKES_LAYOUT) && (spec->has_shape || spec->offset))
         unsuited = spec->has_shape ? "shape" : "offset";
     if (!(format->settings & TAKES_DTYPE) && spec->dtype)
-        unsuited = "dtype";
+        return FAIL(STATUS_INVALID, "%s is %s, which takes no dtype; leave that out%s", spec->path,
+                    format->name,
+                    format == &formats[TIFF] ? ", or if it is raw binary set shape = [-1]" : "");
     if (unsuited)
         return FAIL(STATUS_INVALID, "%s is %s, which takes no %s; leave that out", spec->path,
                     format->name, unsuited);

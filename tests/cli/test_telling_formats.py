@@ -68,7 +68,7 @@ def test_hdf5_may_follow_a_user_block(size, start):
         (write_hdf5, "offset = 3;", 3),
         (write_hdf5, "shape = [-1];", 0),
         (write_tiff, "offset = 8;", 8),
-        (write_tiff, "", 0),
+        (write_tiff, "shape = [-1];", 0),
     ],
 )
 def test_a_container_is_still_read_as_raw_binary(write, settings, offset):
@@ -77,6 +77,17 @@ def test_a_container_is_still_read_as_raw_binary(write, settings, offset):
         f'inputs = {{ x = {{ file = "{name}"; dtype = "u1"; {settings} }}; }}; formula = "sum(x)";'
     )
     assert values(job) == [{"result": sum(Path(name).read_bytes()[offset:])}]
+
+
+def test_a_dtype_alone_never_gives_a_header_as_numbers():
+    for version in "45":
+        scipy.io.savemat(f"v{version}.mat", {"x": np.ones((2, 2))}, format=version)
+    hdf5 = write_hdf5("x.h5"), write_hdf5("late.h5", userblock_size=512)
+    for name in (*hdf5, write_tiff("x.tif"), "v4.mat", "v5.mat"):
+        error = refusal("eval", "x", f"x={name}", "--set=rounds.inputs.x.dtype=u1")
+        assert "takes no dtype" in error["message"]
+    np.arange(9, dtype="i4").tofile("raw.mat")
+    assert evaluate("sum(x)", "x=raw.mat", "--set=rounds.inputs.x.dtype=i4") == 36
 
 
 def test_a_container_that_is_gzipped_or_is_something_else():
