@@ -108,39 +108,46 @@ static Status refuse_ragged_row(const CsvReader *reader)
 }
 
 /* Of the first comment among the rows that has the cells of one. */
-static Status announce_comment(CsvReader *reader)
+static Status announce_comment(CsvReader *reader, size_t column)
 {
     Text *notice = reader->lines.stream.source.notice;
     if (!notice || reader->told_of_comment || !(reader->layout.header_line || reader->rows))
         return STATUS_OK;
     reader->told_of_comment = true;
     text_printf(notice, "%s%s: skipped line %" PRIu64 " and any like it as a comment (\"%.40s\")",
-                notice->length ? "; " : "", reader->path, reader->line, reader->cells.items[0]);
+                notice->length ? "; " : "", reader->path, reader->line,
+                reader->cells.items[column]);
     return text_status(notice);
 }
 
 /* "#00ff00,1,2" has the cells of a row. "# 0,1,2" is a comment, and so is "#0,1,2" among numbers.
- */
+ * Between tabs, a row may also start with empty cells. */
 static Status refuse_doubtful_comment(CsvReader *reader, char *comment)
 {
     const CsvLayout *layout = &reader->layout;
     const CsvCells *cells = &reader->cells;
-    comment += strspn(comment, " \t");
-    if (reader->options.comments || *comment != '#' || strchr(" \t", comment[1]))
+    const char *hash = comment + strspn(comment, " \t");
+    if (reader->options.comments || *hash != '#')
         return STATUS_OK;
+    const bool is_set_off = strchr(" \t", hash[1]);
     TRY(csv_split(comment, layout->separator, CSV_NO, &reader->cells));
-    if (!has_width(reader) || is_total_label(cells->items[0] + 1))
+    size_t first = 0;
+    while (!*cells->items[first])
+        first++;
+    if (!has_width(reader) || is_total_label(cells->items[first] + 1))
         return STATUS_OK;
+    const bool is_text = layout->columns[first].is_text;
+    if (is_set_off)
+        return is_text && layout->width > 1 ? announce_comment(reader, first) : STATUS_OK;
     bool has_value = false;
-    for (size_t i = 1; i < layout->width; i++)
+    for (size_t i = first + 1; i < layout->width; i++)
         has_value |= *cells->items[i] && cell_kind(cells->items[i]) != CELL_TEXT;
-    const bool is_doubtful = layout->columns[0].is_text
-                                 ? has_value || layout->width == 1
-                                 : has_value && (layout->header_line || reader->rows) &&
-                                       !cell_is_number(cell_kind(cells->items[0] + 1));
+    const bool is_doubtful = is_text ? has_value || layout->width == 1
+                                     : has_value && (layout->header_line || reader->rows) &&
+                                           !cell_is_number(cell_kind(cells->items[first] + 1));
     if (!is_doubtful)
-        return announce_comment(reader);
-    return csv_refuse_cell(reader, 0,
+        return announce_comment(reader, first);
+    return csv_refuse_cell(reader, first,
                            "may start a row or a comment; set comments = false for a row, or "
                            "comments = true for a comment");
 }

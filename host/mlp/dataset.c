@@ -2,6 +2,7 @@
 
 #include "core/trace.h"
 #include "io/crc_check.h"
+#include "io/file_parts.h"
 #include "mlp/labels.h"
 #include "mlp/missing.h"
 #include "mlp/table.h"
@@ -9,7 +10,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define FASHION_MNIST "/usr/share/datasets/fashion-mnist/"
@@ -119,8 +119,10 @@ static Status refuse_labels_as_inputs(const Opening *opening)
     const ArrayFileSpec *x = &opening->data->x.spec, *y = &opening->data->y.spec;
     const Model *model = opening->model;
     const bool is_counted = model->network.widths[0] && !model->encoding.categories.count;
+    struct stat labels;
     if (!opening->takes_widths || !opening->inputs.was_table || is_counted ||
-        x->csv.columns.count || !y->path || strcmp(x->path, y->path) != 0)
+        x->csv.columns.count || !y->path || stat(y->path, &labels) != 0 ||
+        file_identity(&labels) != file_identity(&opening->dataset->x_file->file.named))
         return STATUS_OK;
     return FAIL(
         STATUS_INVALID,

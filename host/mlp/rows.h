@@ -70,7 +70,8 @@ Status rows_read_scaled(const Rows *rows, uint64_t first, uint64_t count, const 
  * Empty when zeroed. */
 typedef struct {
     Rows rows;
-    uint64_t held_bytes; /* of memory */
+    uint64_t held_bytes;      /* of memory */
+    struct ChunkCache *cache; /* of rows that stay in their chunks; or NULL */
     bool owns_file;
 } Store;
 

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { PIECES_BETWEEN_POLLS = 64, MOST_THREADS = 8 };
+enum { PIECES_BETWEEN_POLLS = 64, MOST_THREADS = 8, MOST_KEPT_CACHE = 256 * MIB };
 
 typedef struct {
     Store *store;
@@ -134,23 +134,36 @@ static Status make_room(Store *store, uint64_t count, uint64_t width, DType dtyp
     return STATUS_OK;
 }
 
-/* Each chunk is unpacked once, and dropped when all of it has been copied. */
+/* Each chunk is then unpacked once, and dropped when all of it has been read. */
+static Status expect_one_pass(ChunkCache *cache, const Tensor *array)
+{
+    chunk_cache_restart(cache);
+    const Piece whole = {array, .element_size = 1, .rank = 1,
+                         .axes = {{tensor_bytes(array), 1, 1}}};
+    return chunk_cache_expect(&whole, 1);
+}
+
+/* Rows that stay in their chunks keep the cache, and with it part of the budget. */
 static Status fill_from_chunks(Filling filling, const Loading *loading)
 {
+    Store *store = filling.store;
+    const bool stays = filling.keeping == IN_PLACE;
+    const uint64_t capacity =
+        stays ? min_u64(loading->chunk_memory / 2, MOST_KEPT_CACHE) : loading->chunk_memory;
     Rows source = *filling.source;
-    filling.source = &source;
-    const Piece whole = {&source.array, .element_size = 1, .rank = 1,
-                         .axes = {{tensor_bytes(&source.array), 1, 1}}};
-    ChunkCache *cache = NULL;
-    TRY(chunk_cache_create(loading->chunk_memory, pool_threads(loading->pool), loading->poll,
-                           &cache));
-    Status status = chunk_cache_adopt(cache, &source.array, false);
-    if (status == STATUS_OK)
-        status = chunk_cache_expect(&whole, 1);
-    if (status == STATUS_OK)
-        status = fill(filling, loading);
-    chunk_cache_destroy(cache);
-    return status;
+    Tensor *array = stays ? &store->rows.array : &source.array;
+    filling.source = stays ? &store->rows : &source;
+    TRY(chunk_cache_create(capacity, pool_threads(loading->pool), loading->poll, &store->cache));
+    TRY(chunk_cache_adopt(store->cache, array, false));
+    TRY(expect_one_pass(store->cache, array));
+    TRY(fill(filling, loading));
+    if (stays) {
+        store->held_bytes = capacity;
+        return expect_one_pass(store->cache, array);
+    }
+    chunk_cache_destroy(store->cache);
+    store->cache = NULL;
+    return STATUS_OK;
 }
 
 Status store_load(Store *store, const Rows *source, bool exact, Missing missing, Loading *loading)
@@ -173,8 +186,8 @@ Status store_load(Store *store, const Rows *source, bool exact, Missing missing,
         TRY(make_room(store, source->count, source->width, dtype, loading));
         store->rows.origins = source->origins;
     }
-    const bool copies_chunks = tensor_is_cached(array) && filling.keeping != IN_PLACE;
-    TRY((copies_chunks && loading->chunk_memory ? fill_from_chunks : fill)(filling, loading));
+    TRY((tensor_is_cached(array) && loading->chunk_memory ? fill_from_chunks : fill)(filling,
+                                                                                     loading));
     store->rows.has_missing = found_missing;
     return STATUS_OK;
 }
@@ -188,7 +201,8 @@ Status store_generate(Store *store, const PhiloxStream *stream, uint64_t count, 
 
 void store_free(Store *store)
 {
-    if (store->held_bytes)
+    chunk_cache_destroy(store->cache);
+    if (store->held_bytes && store->rows.array.kind == STORAGE_HOST)
         pages_free(store->rows.array.data, store->held_bytes);
     if (store->owns_file)
         close(store->rows.array.fd);

@@ -4,6 +4,7 @@
 #include "mlp/categories.h"
 #include "mlp/labels.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -120,6 +121,27 @@ static Status match_by_position(Reading *reading)
     return STATUS_OK;
 }
 
+/* A first row of only words passes for a header, which columns taken by position do not check. */
+static Status refuse_category_as_name(Reading *reading)
+{
+    const CsvReader *reader = &reading->reader;
+    if (!reader->layout.header_line || reader->options.header ||
+        reading->table->model->columns.count)
+        return STATUS_OK;
+    for (size_t i = 0; i < reading->features.count; i++) {
+        const char *name = reader->layout.columns[reading->matched.items[i]].name;
+        size_t place;
+        TRY(classes_find(&reading->features.items[i].categories, name, &place));
+        if (place != NO_CLASS)
+            return FAIL(
+                STATUS_INVALID,
+                "%s, line %" PRIu64 ": \"%.40s\" is one of the model's categories, so the "
+                "line may be data or the columns' names; set header = false or header = true",
+                reader->path, reader->layout.header_line, name);
+    }
+    return STATUS_OK;
+}
+
 /* Only names that tell the columns apart are kept. */
 static Status take_names(Reading *reading, const CsvColumns *columns, Names *names)
 {
@@ -159,6 +181,7 @@ static Status choose_inputs(Reading *reading, const CsvColumns **chosen)
         TRY(match_model_columns(reading));
     else if (reading->features.count)
         TRY(match_by_position(reading));
+    TRY(refuse_category_as_name(reading));
     *chosen = by_name || reading->features.count ? &reading->matched : &reading->picked;
     for (size_t i = 0; i < (*chosen)->count; i++) {
         if (reading->roles[(*chosen)->items[i]] & ROLE_LABEL)
@@ -214,8 +237,8 @@ static const char *complaint_about_text(const Reading *reading, size_t column)
     const SampleTable *table = reading->table;
     if (table->names_model && !table->model->described && !table->reads_targets)
         return "is not a number, as others in its column are; correct it, empty it, or for an "
-               "input "
-               "for each value name the column in categories = [\"NAME\", ...] beside the file";
+               "input for each value name the column in categories = [\"NAME\", ...] beside the "
+               "file";
     if (!reading->reader.layout.columns[column].is_text)
         return "is not a number; correct it, or drop the row";
     if (table->reads_targets)

@@ -86,11 +86,14 @@ static Status measure_inputs(MlpTask *task)
     return STATUS_OK;
 }
 
+/* Weights from elsewhere that are not trained further keep the units of their outputs. */
 static Status measure_targets(MlpTask *task)
 {
     const Subset *train = &task->train;
     Model *model = &task->model;
-    if (model->classifier || model->loss != LOSS_MSE || !network_ends_linear(&model->network))
+    const char *weights = task->settings->weights.spec.path;
+    if (model->classifier || model->loss != LOSS_MSE || !network_ends_linear(&model->network) ||
+        (weights && !task->settings->epochs))
         return STATUS_OK;
     TRY(model_allocate_target_means(model));
     return standardize_measure(&train->dataset->y.rows, train->rows, train->count, task->poll,

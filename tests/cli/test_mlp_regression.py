@@ -14,7 +14,7 @@ import networks
 from networks import load_model, metadata, save_samples, write_mlp
 
 from .command import SAMPLES, events, offload
-from .mlp import MODEL, X, predictions, run, write_table
+from .mlp import MODEL, PARAMETERS, X, foreign_model, predictions, run, write_table
 from .test_mlp_tables import live_answer
 
 TARGETS = np.float32(X[:, :2] * [300, 0.01] + [5000, -2])
@@ -119,3 +119,10 @@ def test_a_stored_regression_goes_on_with_its_targets_as_they_are(device):
     assert metadata(MODEL)["offload_model"] == "1"
     run(weights="old.safetensors", train={"random": 20}, standardize=True)
     assert "target_mean" not in metadata(MODEL)
+
+
+def test_weights_from_elsewhere_that_only_get_means_keep_their_units():
+    data = save_samples("t", X, np.c_[TARGETS, TARGETS[:, 0]])
+    settings = {"loss": "mse", "standardize": True, "epochs": 0, **foreign_model()}
+    wanted = networks.forward(PARAMETERS, standardized(X))
+    assert predictions(train=data, predict=data["x"], **settings) == pytest.approx(wanted, abs=1e-5)

@@ -191,7 +191,7 @@ def test_auto_does_not_guess():
     table = write_table("t.csv", {"a": X[:, 0], "price": np.arange(len(X)) * 7})
     assert "for regression" in refused(layers=[1, "auto"], train=table)["message"]
     assert "the layers are [1, 1]" in notices(layers=[1, "auto"], train=table, loss="mse")
-    twice = {"x": table, "y": "t.csv:price"}
+    twice = {"x": table, "y": "./t.csv:price"}
     assert "has the labels too" in refused(layers=["auto", 1], train=twice)["message"]
     assert "hidden" in refused(layers=[1, "auto", 1], train=table)["message"]
     assert "give a number" in refused(layers=["auto", 2], train={"random": 5})["message"]
@@ -338,3 +338,24 @@ def test_chunked_data_gives_the_same_model_under_any_budget(order):
     for memory in "1GiB", "1MiB":
         run("--memory", memory, train={"x": "x.zarr", "y": "y.zarr"}, predict="x.zarr", **settings)
         assert np.array_equal(np.load("out/predictions.npy"), wanted)
+
+
+def test_a_first_row_of_known_categories_is_not_taken_for_names():
+    Path("t.csv").write_text("red,big,p\nblue,small,e\n" * 5)
+    Path("p.csv").write_text("red,big\nblue,small\n")
+    run(layers=["auto", 2], train={"file": "t.csv", "header": False})
+    model = keep_model()
+    for data in {"predict": "p.csv"}, {"test": "t.csv"}:
+        assert "set header = false" in refused(weights=model, **data)["message"]
+    assert len(predictions(weights=model, predict={"file": "p.csv", "header": False})) == 2
+
+
+def test_a_category_with_a_hash_never_costs_a_row_unannounced():
+    rows = "age\tteam\tv\tkind\n" + "30\tred\t1\ta\n40\tblue\t2\tb\n" * 2
+    Path("t.tsv").write_text(rows + "\t#3\t1\ta\n")
+    settings = {"layers": ["auto", 2], "missing": "mean"}
+    assert "comments = false" in refused(train="t.tsv", **settings)["message"]
+    (epoch,) = run(kind="epoch", train={"file": "t.tsv", "comments": False}, **settings)
+    assert epoch["samples"] == 5
+    Path("t.csv").write_text("team,v,kind\n" + "red,1,a\nblue,2,b\n" * 2 + "# 3,1,a\n")
+    assert "skipped line 6" in notices(train="t.csv", **settings)
