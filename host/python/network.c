@@ -186,19 +186,31 @@ static PyObject *network_widths(PyObject *self, PyObject *Py_UNUSED(unused))
     return PyArray_IntTupleFromIntp((int)info->layer_count + 1, (const npy_intp *)info->widths);
 }
 
-static PyObject *network_input_names(PyObject *self, PyObject *Py_UNUSED(unused))
+/* `texts` has one for each input, or is NULL. */
+static PyObject *input_texts(const offload_mlp_info *info, const char *const *texts)
 {
-    const offload_mlp_info *info = offload_mlp_describe(((Holder *)self)->mlp);
-    const Py_ssize_t count = info->input_names ? info->widths[0] : 0;
+    const Py_ssize_t count = texts ? info->widths[0] : 0;
     PyObject *names = PyTuple_New(count);
     for (Py_ssize_t i = 0; names && i < count; i++) {
-        PyObject *name = text_object(info->input_names[i]);
+        PyObject *name = text_object(texts[i]);
         if (name)
             PyTuple_SET_ITEM(names, i, name);
         else
             Py_CLEAR(names);
     }
     return names;
+}
+
+static PyObject *network_input_names(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const offload_mlp_info *info = offload_mlp_describe(((Holder *)self)->mlp);
+    return input_texts(info, info->input_names);
+}
+
+static PyObject *network_input_categories(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const offload_mlp_info *info = offload_mlp_describe(((Holder *)self)->mlp);
+    return input_texts(info, info->input_categories);
 }
 
 /* Takes a tuple of bytes. */
@@ -286,6 +298,7 @@ static PyMethodDef methods[] = {
     {"save", network_save, METH_O, NULL},
     {"widths", network_widths, METH_NOARGS, NULL},
     {"input_names", network_input_names, METH_NOARGS, NULL},
+    {"input_categories", network_input_categories, METH_NOARGS, NULL},
     {"name_inputs", network_name_inputs, METH_O, NULL},
     {"table_columns", network_table_columns, METH_NOARGS, NULL},
     {"gives_vector", network_gives_vector, METH_NOARGS, NULL},

@@ -120,3 +120,17 @@ def test_a_regression_is_in_the_targets_units_for_kept_arrays_too(device):
     gaps = offload.keep(np.where(X > 1, np.nan, X), device=device)
     filled = network.predict(np.where(X > 1, X.mean(axis=0), X))
     assert_allclose(np.asarray(network.predict(gaps, out=out)), filled, rtol=1e-5)
+
+
+def test_text_labels_from_a_column_of_a_file(tmp_path):
+    path, names = tmp_path / "t.csv", np.r_[NAMES[:-1], [""]]
+    rows = (f"{a:.9g},{b:.9g},{name}\n" for (a, b), name in zip(X, names, strict=True))
+    path.write_text("a,b,kind\n" + "".join(rows))
+    inputs = {"file": path, "columns": ["a", "b"]}
+    network = trained(["auto", "auto"], inputs, f"{path}:kind", missing="drop")
+    assert network.classes == ("ant", "bee", "cow")
+    assert_array_equal(network.predict(X), trained([2, 3], X[:-1], PLACES[:-1]).predict(X))
+    scores = network.test(path, {"file": path, "columns": [-1]})
+    assert scores == network.test(X[:-1], NAMES[:-1]) == network.test(X, names)
+    with pytest.raises(ValueError, match="has the labels too"):
+        trained(["auto", "auto"], path, f"{path}:kind", missing="drop")

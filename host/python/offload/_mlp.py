@@ -197,6 +197,8 @@ class MLP:
         try:
             x = self._take_missing(x)
             rows, names = self._take_data(x, labels) if self._is_new else self._inputs(x)
+            if self._is_new and (self._is_auto[0] or self._table_columns):
+                tables.refuse_labels_as_inputs(x, y)
             if names and hasattr(x, "columns") and not self._table_columns and rows.shape[0]:
                 check_digits(x, np.asarray(rows), names)
             if labels.dtype == object and not self._is_new:
@@ -299,7 +301,7 @@ class MLP:
         self, x: Any, names: Names | None = None, learns: bool = False
     ) -> tuple[Array | DeviceArray, Names]:
         """As read_inputs, and a table with text or with "?" as the library encodes it."""
-        is_table = tables.is_frame(x) or (isinstance(x, FILE_TYPES) and tables.is_csv(x))
+        is_table = tables.is_frame(x) or tables.split_csv(x)
         wanted = self._names if names is None else names
         if not is_table:
             return read_inputs(x, () if self._table_columns else wanted, self._place)

@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._devices import notify
-from ._events import spell
+from ._devices import notify, open_device
+from ._events import setting_pairs, spell
 from ._files import FILE_TYPES, locate, settings_of
 from ._formulas import load
 from ._inputs import Array
 
+CSV_PATH = re.compile(rb"(?is)(.*?\.(?:csv|tsv|txt|dat|data)(?:\.gz)?)(?::(.*))?")
 # Nothing is left for the reader to guess.
 FRAME_SETTINGS = {
     "separator": ",",
@@ -41,9 +42,32 @@ def is_frame(x: Any) -> bool:
     return is_row(x) or hasattr(x, "columns")
 
 
-def is_csv(x: Any) -> bool:
-    path = locate("x is a dict, so it", settings_of(x))
-    return bool(re.search(rb"(?i)\.(csv|tsv|txt|dat|data)(\.gz)?($|:)", path))
+def split_csv(x: Any) -> tuple[bytes, list[Any]] | None:
+    """A CSV file's path, and the columns that are picked; None for anything else."""
+    if not isinstance(x, FILE_TYPES):
+        return None
+    given = settings_of(x)
+    match = CSV_PATH.fullmatch(locate("the table is a dict, so it", given))
+    if not match:
+        return None
+    return match[1], [os.fsdecode(match[2])] if match[2] else listed(given.get("columns"))
+
+
+def listed(setting: Any) -> list[Any]:
+    if setting is None:
+        return []
+    return [setting] if isinstance(setting, str | int) else list(setting)
+
+
+def refuse_labels_as_inputs(x: Any, y: Any) -> None:
+    inputs, labels = split_csv(x), split_csv(y)
+    if not inputs or not labels or inputs[1]:
+        return
+    if os.path.realpath(inputs[0]) == os.path.realpath(labels[0]):
+        raise ValueError(
+            f"x is all the columns of {os.fsdecode(inputs[0])}, and so has the labels too; "
+            'pick the inputs, as in {"file": ..., "columns": ["a", "b"]}'
+        )
 
 
 def labels_of(frame: Any) -> list[Any]:
@@ -55,7 +79,9 @@ def column_of(frame: Any, label: Any) -> Array:
 
 
 def is_absent(value: Any) -> bool:
-    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
+    if isinstance(value, str):
+        return not value
+    return value is None or str(value) in ("nan", "<NA>", "NaT")
 
 
 def has_text(frame: Any) -> bool:
@@ -100,15 +126,14 @@ def as_file(x: Any) -> Iterator[Mapping[str, Any]]:
         yield {"file": path, "header": has_names, **FRAME_SETTINGS}
 
 
-def read_table(network: _native.Network, x: Any, learns: bool) -> Array:
+def read_table(network: _native.Network, x: Any, learns: bool, quiet: bool = False) -> Array:
     """Its rows as the network's inputs. If that `learns`, it takes the table's categories."""
     with as_file(x) as given:
         path = locate("x is a dict, so it", given)
         own = ("file", "stack", "categories")
         settings = {key: v for key, v in given.items() if key not in own and v is not None}
-        listed = given.get("categories") or ()
-        listed = [listed] if isinstance(listed, str | int) else listed
-        categories = tuple(os.fsencode(str(name)) for name in listed) if learns else None
+        names = listed(given.get("categories"))
+        categories = tuple(os.fsencode(str(name)) for name in names) if learns else None
 
         def for_user(message: str) -> str:
             is_file = isinstance(x, FILE_TYPES)
@@ -120,13 +145,33 @@ def read_table(network: _native.Network, x: Any, learns: bool) -> Array:
             error.args = (for_user(str(error)),)
             raise
         for line in (file._notice or "").splitlines():
-            notify(for_user(line))
+            if not (quiet and "made an input of each category" in line):
+                notify(for_user(line))
         rows = load("x", file)
     return rows[0] if is_row(x) else rows
 
 
+def read_label_column(y: Any, columns: list[Any]) -> Array:
+    """Text is read as the categories of a network that serves for nothing else."""
+    try:
+        return load("y", y)
+    except ValueError as error:
+        if len(columns) > 1 or not re.search('" is text', str(error)):
+            raise
+        refusal = error
+    settings = setting_pairs({"layers": [1, 1], "missing": "drop"})
+    network = _native.Network(open_device("cpu"), None, settings)
+    rows = read_table(network, {**settings_of(y), "categories": columns or [0]}, True, quiet=True)
+    if network.table_columns() != 1:
+        raise refusal
+    labels = np.array(network.input_categories(), object)[rows.argmax(axis=1)]
+    return np.where(np.isnan(rows[:, 0]), np.array(None), labels)
+
+
 def read_labels(y: Any) -> Array:
     """As load, but text comes as objects, of which a missing one is None."""
+    if table := split_csv(y):
+        return read_label_column(y, table[1])
     is_listed = isinstance(y, list | tuple) or is_frame(y) or isinstance(y, np.ndarray)
     if not is_listed or np.asarray(y).dtype.kind not in "OUT":
         return load("y", y)
