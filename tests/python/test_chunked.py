@@ -135,10 +135,24 @@ def test_what_all_dask_blocks_share_is_computed_once():
     assert max(counts.values()) <= 2  # for the maximum, and for the difference
 
 
+def test_a_dask_array_of_unknown_size_is_computed_whole():
+    x = da.from_array(X[0], 20)
+    assert offload.evaluate("sum(x)", x=x[x > 0]) == X[0][X[0] > 0].sum()
+
+
+def test_chunks_that_the_budget_cannot_unpack(tmp_path):
+    device = offload.Device("cpu", memory="2MiB")
+    lazy = Lazy(X, (100, 45, 70))
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file.create_dataset("x", data=X, chunks=X.shape, compression="lzf")
+    with h5py.File(tmp_path / "x.h5") as file:
+        for x in lazy, file["x"]:
+            assert_array_equal(offload.evaluate("sum(x, axis=0)", x=x, device=device), X.sum(0))
+    assert lazy.calls == 2
+
+
 def test_refusals(hdf5):
     x = da.from_array(X, 50)
-    with pytest.raises(ValueError, match=r"sizes are unknown; call its compute_chunk_sizes\(\)"):
-        offload.evaluate("sum(x)", x=x[x > 0])
     with pytest.raises(TypeError, match=r"x is Dataset of dtype .S1"):
         offload.evaluate("sum(x)", x=hdf5["text"])
     with pytest.raises(ValueError, match=r"x gave float64 .* must be float32"):

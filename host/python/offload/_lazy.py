@@ -3,6 +3,7 @@
 None of those modules is imported: if nobody has, it has no instances.
 """
 
+import math
 import os
 from collections.abc import Callable
 from numbers import Integral
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._dask import DaskReader, usual_size
+from ._blocks import BlockReader, regular_sizes, usual_size
+from ._dask import DaskReader
 from ._devices import Device, open_device
 from ._files import FILE_TYPES, File, open_file
 from ._inputs import is_instance
@@ -55,7 +57,9 @@ def is_lazy(value: Any) -> bool:
         return False
     if is_xarray(value):
         return not getattr(value, "variable", value)._in_memory
-    if is_zarr(value) or is_dask(value):
+    if is_dask(value):
+        return not any(map(math.isnan, value.shape))  # or only computing it all gives its shape
+    if is_zarr(value):
         return True
     is_view = type(value).__module__.startswith("h5py.")  # such as dataset.astype("f4")
     looks_lazy = is_view or hasattr(value, "chunks") or hasattr(value, "chunking")
@@ -143,6 +147,11 @@ def open_local(device: str | Device, name: str, array: Any) -> tuple[File, Devic
     return (file, data) if is_same else None
 
 
+def has_room(device: _native.OpenDevice, chunk_bytes: int) -> bool:
+    """The library takes three times a chunk's size to unpack it, beside its other buffers."""
+    return 4 * chunk_bytes <= device.memory()
+
+
 def open_input(device: str | Device, name: str, value: Any) -> DeviceArray:
     """For a value that is_streamed. It serves one call."""
     if isinstance(value, FILE_TYPES):
@@ -150,9 +159,15 @@ def open_input(device: str | Device, name: str, value: Any) -> DeviceArray:
     if not is_lazy(value):
         raise TypeError(f"{name} is in memory; pass np.asarray of it")
     reader = reader_of(name, value)
+    opened = open_device(device)
+    if type(reader) is Reader and all(reader.shape) and not has_room(opened, reader.chunk_bytes):
+        sizes = regular_sizes(reader.chunk, reader.shape)
+        return BlockReader(name, reader.array, reader.dtype, sizes, reader.runs_any_code).open(
+            opened
+        )
     is_large = np.prod(reader.shape, dtype=float) * reader.dtype.itemsize > BOX_BYTES
     local = open_local(device, name, value) if is_large else None
-    return local[1] if local else reader.open(open_device(device))
+    return local[1] if local else reader.open(opened)
 
 
 def spare_device(device: str | Device, arguments: Any) -> _native.OpenDevice | None:

@@ -94,6 +94,7 @@ class Reader:
         self.shape: Sizes = tuple(map(int, array.shape))
         self.dtype = np.dtype(dtype).newbyteorder("=")
         self.chunk = chunk or (1,) * len(self.shape)
+        self.chunk_bytes = math.prod(self.chunk) * self.dtype.itemsize
         check_form(name, array, self.dtype, len(self.shape))
 
     def open(self, device: _native.OpenDevice) -> _native.DeviceArray:
