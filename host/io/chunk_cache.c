@@ -3,6 +3,7 @@
 #include "core/file.h"
 #include "core/lock.h"
 #include "core/trace.h"
+#include "io/expected_reads.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -13,20 +14,16 @@
 #define OWN_THREADS 4
 /* malloc would keep freed buffers of this size resident, in each thread's arena. */
 #define FEWEST_MAPPED_BYTES (64 * KIB)
+/* What tsearch and malloc add to an entry. */
+#define BOOKKEEPING_BYTES 72
 #define SPILL_NAME "the temporary file (in TMPDIR) for unpacked chunks that outgrow --memory"
-
-typedef struct {
-    Piece piece;
-    uint64_t times;
-} Expectation;
 
 /* One array in one cache. */
 typedef struct CachedArray {
     ChunkCache *cache;
     const ChunkedArray *chunked;
-    bool keeps_chunks, is_read_at_random;
-    uint64_t whole_reads; /* expected, beside the parts */
-    LIST(Expectation) parts;
+    bool keeps_chunks;
+    ExpectedReads expected;
     uint64_t next_ahead; /* no chunk from here on has been unpacked since the restart */
     uint64_t bytes_read;
     LIST(uint64_t) free_offsets; /* in the temporary file */
@@ -59,6 +56,8 @@ struct ChunkCache {
     Poll poll;
     pthread_t poller;
     bool is_own;
+    Status status; /* of the first failure, unless it is an array's own */
+    Error *failure;
     unsigned restarts;
     LIST(CachedArray *) arrays;
     void *entries; /* for tsearch */
@@ -75,9 +74,10 @@ static uint64_t chunk_bytes(const CachedArray *array)
     return array->chunked->grid.chunk_bytes;
 }
 
-static uint64_t array_bytes(const CachedArray *array)
+uint64_t chunk_cache_held_bytes(uint64_t chunk_bytes)
 {
-    return array->chunked->grid.dims[0] * array->chunked->grid.strides[0];
+    const uint64_t unit = chunk_bytes >= FEWEST_MAPPED_BYTES ? (uint64_t)getpagesize() : 16;
+    return round_up(chunk_bytes, unit) + sizeof(Entry) + BOOKKEEPING_BYTES;
 }
 
 /* Entries */
@@ -113,7 +113,7 @@ static void free_data(Entry *entry)
         pages_free(entry->data, bytes);
     else
         free(entry->data);
-    entry->owner->cache->used -= entry->data ? bytes + sizeof *entry : 0;
+    entry->owner->cache->used -= entry->data ? chunk_cache_held_bytes(bytes) : 0;
     entry->data = NULL;
 }
 
@@ -138,15 +138,7 @@ static Entry *oldest_in(const Entries *queue)
 
 static uint64_t expected_bytes(const CachedArray *array, uint64_t number)
 {
-    const ChunkGrid *grid = &array->chunked->grid;
-    if (array->is_read_at_random || (!array->whole_reads && !array->parts.count))
-        return UINT64_MAX;
-    uint64_t bytes = array->whole_reads * chunk_grid_bytes_in(grid, number);
-    for (size_t i = 0; i < array->parts.count; i++) {
-        const Expectation *part = &array->parts.items[i];
-        bytes += part->times * chunk_grid_overlap(grid, part->piece, number);
-    }
-    return bytes;
+    return expected_reads_of(&array->expected, &array->chunked->grid, number);
 }
 
 /* Puts an entry that nobody uses where it belongs. */
@@ -237,7 +229,7 @@ static Status add_entry(CachedArray *array, uint64_t number, Entry **added)
         drop_entry(oldest);
     } else if ((entry->data =
                     bytes >= FEWEST_MAPPED_BYTES ? pages_allocate(bytes) : malloc(bytes))) {
-        cache->used += bytes + sizeof *entry;
+        cache->used += chunk_cache_held_bytes(bytes);
     }
     if (!entry->data || !tsearch(entry, &cache->entries, compare_entries)) {
         free_entry(entry);
@@ -311,7 +303,18 @@ static bool can_read_ahead(CachedArray *array, uint64_t awaited)
         cache->unpacking >= most_unpacking(cache) || find_entry(array, number))
         return false;
     const uint64_t expected = expected_bytes(array, number);
-    return expected && expected != UINT64_MAX && find_room(array);
+    return expected && expected != UNKNOWN_READS && find_room(array);
+}
+
+/* One read may need many chunks, so a failure or a stop on one thread ends the others' too. */
+static Status note_failure(ChunkCache *cache, Status status)
+{
+    if (status != STATUS_OK && !cache->is_own && !cache->failure &&
+        (cache->failure = malloc(sizeof *cache->failure))) {
+        *cache->failure = *error_last();
+        cache->status = status;
+    }
+    return status;
 }
 
 static Status take_entry(CachedArray *array, uint64_t number, Entry **taken)
@@ -320,15 +323,19 @@ static Status take_entry(CachedArray *array, uint64_t number, Entry **taken)
     LOCKED(&cache->mutex);
     Entry *entry;
     while (!(entry = find_entry(array, number)) || entry->is_busy) {
+        if (cache->status != STATUS_OK) {
+            *error_last() = *cache->failure;
+            return cache->status;
+        }
         const bool may_unpack = !entry && cache->unpacking < most_unpacking(cache);
         const bool is_stuck =
             TAILQ_EMPTY(&cache->unfinished) && !cache->unpacking && !cache->reading;
         if (may_unpack && (find_room(array) || is_stuck))
-            TRY(unpack(array, number));
+            TRY(note_failure(cache, unpack(array, number)));
         else if (may_unpack && !TAILQ_EMPTY(&cache->unfinished))
-            TRY(spill(oldest_in(&cache->unfinished)));
+            TRY(note_failure(cache, spill(oldest_in(&cache->unfinished))));
         else if (entry && can_read_ahead(array, number))
-            TRY(unpack(array, array->next_ahead));
+            TRY(note_failure(cache, unpack(array, array->next_ahead)));
         else
             pthread_cond_wait(&cache->changed, &cache->mutex);
     }
@@ -372,8 +379,8 @@ static void give_back(Entry *entry, uint64_t bytes)
     cache->reading--;
     if (--entry->readers == 0)
         shelve(entry);
-    if (cache->is_own && array->bytes_read >= array_bytes(array) && !cache->reading &&
-        !cache->unpacking)
+    if (cache->is_own && array->bytes_read >= chunk_grid_array_bytes(&array->chunked->grid) &&
+        !cache->reading && !cache->unpacking)
         empty(cache);
     pthread_cond_broadcast(&cache->changed);
 }
@@ -429,7 +436,7 @@ Status chunk_cache_create_own(Tensor *array, ChunkCache **cache)
     TRY(chunk_cache_create(OWN_CAPACITY, OWN_THREADS, (Poll){0}, cache));
     (*cache)->is_own = true;
     TRY(chunk_cache_adopt(*cache, array, false));
-    array->cached->whole_reads = 1;
+    array->cached->expected.whole_reads = 1;
     return STATUS_OK;
 }
 
@@ -439,11 +446,12 @@ void chunk_cache_destroy(ChunkCache *cache)
         return;
     empty(cache);
     for (size_t i = 0; i < cache->arrays.count; i++) {
-        free(cache->arrays.items[i]->parts.items);
+        expected_reads_clear(&cache->arrays.items[i]->expected);
         free(cache->arrays.items[i]->free_offsets.items);
         free(cache->arrays.items[i]);
     }
     free((void *)cache->arrays.items);
+    free(cache->failure);
     free(cache);
 }
 
@@ -461,7 +469,7 @@ Status chunk_cache_adopt(ChunkCache *cache, Tensor *array, bool is_read_again)
         return FAIL_NO_MEMORY();
     }
     const ChunkGrid *grid = &array->chunked->grid;
-    const double bytes = (double)grid->chunks * (double)(grid->chunk_bytes + sizeof(Entry));
+    const double bytes = (double)grid->chunks * (double)chunk_cache_held_bytes(grid->chunk_bytes);
     *made = (CachedArray){cache, .chunked = array->chunked};
     cache->largest_chunk = max_u64(cache->largest_chunk, grid->chunk_bytes);
     made->keeps_chunks =
@@ -476,8 +484,8 @@ void chunk_cache_restart(ChunkCache *cache)
     cache->restarts++;
     for (size_t i = 0; i < cache->arrays.count; i++) {
         CachedArray *array = cache->arrays.items[i];
-        array->whole_reads = array->next_ahead = array->parts.count = array->free_offsets.count = 0;
-        array->is_read_at_random = false;
+        expected_reads_clear(&array->expected);
+        array->next_ahead = array->free_offsets.count = 0;
     }
     while (!TAILQ_EMPTY(&cache->unfinished))
         move_entry(oldest_in(&cache->unfinished), &cache->finished);
@@ -489,21 +497,10 @@ void chunk_cache_restart(ChunkCache *cache)
 Status chunk_cache_expect(const Piece *piece, uint64_t times)
 {
     CachedArray *array = piece->array->cached;
-    Piece plain = {piece->array, piece->element_size,
-                   .offset = piece->offset + (int64_t)piece->array->offset};
-    for (int i = 0; i < piece->rank; i++) {
-        const Axis axis = piece->axes[i];
-        times *= axis.from ? 1 : axis.length;
-        piece_add_axis(&plain, (Axis){axis.from ? axis.length : 1, axis.from, 0});
-    }
-    piece_join_axes(&plain);
-    if (plain.rank > 1 || piece_bytes(&plain) != array_bytes(array))
-        return LIST_ADD(array->parts, (Expectation){plain, times});
-    array->whole_reads += times;
-    return STATUS_OK;
+    return expected_reads_add(&array->expected, &array->chunked->grid, piece, times);
 }
 
 void chunk_cache_expect_anything(const Tensor *array)
 {
-    array->cached->is_read_at_random = true;
+    array->cached->expected.is_random = true;
 }

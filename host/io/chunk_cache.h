@@ -16,8 +16,12 @@ static inline uint64_t chunk_cache_least_bytes(uint64_t chunk_bytes)
     return 3 * chunk_bytes;
 }
 
+/* What it counts for each chunk that it holds. */
+uint64_t chunk_cache_held_bytes(uint64_t chunk_bytes);
+
 /* It stays within `capacity`, or the least for its largest chunk. Up to `threads` unpack at once.
- * The thread that creates it calls `poll` before each chunk that it unpacks. */
+ * The thread that creates it calls `poll` before each chunk that it unpacks. After a failure
+ * nothing more is unpacked. */
 Status chunk_cache_create(uint64_t capacity, int threads, Poll poll, ChunkCache **cache);
 /* Takes NULL. */
 void chunk_cache_destroy(ChunkCache *cache);

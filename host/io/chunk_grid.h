@@ -17,6 +17,11 @@ typedef struct {
 
 ChunkGrid chunk_grid_make(const Tensor *array, const Shape *chunk, bool fortran_order);
 
+static inline uint64_t chunk_grid_array_bytes(const ChunkGrid *grid)
+{
+    return grid->dims[0] * grid->strides[0];
+}
+
 /* Cuts a piece in two, at a border between chunks where it can. False if it lies in one chunk. */
 bool chunk_grid_split(const ChunkGrid *grid, Piece *piece, Piece *rest);
 /* Gives such a piece the offset and the strides that it has in its chunk, and returns that. */

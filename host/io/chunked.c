@@ -88,5 +88,6 @@ IndexMap tensor_chunk(const Tensor *array)
     Tensor stored = {.dtype = array->dtype, .shape = array->chunked->shape};
     tensor_set_dense(&stored, array->chunked->fortran_order);
     stored.shape = array->chunked->chunk;
-    return tensor_memory(&stored);
+    const IndexMap chunk = tensor_memory(&stored);
+    return array->chunked->fortran_order ? index_map_reverse_axes(&chunk) : chunk;
 }

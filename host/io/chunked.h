@@ -63,8 +63,8 @@ static inline bool tensor_is_cached(const Tensor *array)
     return array->kind == STORAGE_CHUNKED && array->cached;
 }
 
-/* Where the elements of its first chunk lie, in bytes, as far as it matters to a schedule;
- * otherwise of rank 0. */
+/* Where the elements of its first chunk lie, in bytes, with the outermost axis first. Of rank 0
+ * unless it is read a chunk at a time. */
 IndexMap tensor_chunk(const Tensor *array);
 
 /* Bytes of the array as if it were dense. Several threads may call it at once. */

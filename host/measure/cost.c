@@ -4,6 +4,8 @@
 
 /* The share of a device's memory that inputs may keep. */
 #define HOLDING_SHARE 0.75
+/* Bytes a second on each thread. This is gzip's; other codecs are up to five times as fast. */
+#define UNPACK_RATE 300e6
 
 /* Two things that run side by side take longer than either, and most where they are alike. */
 static double overlapped(double a, double b)
@@ -39,10 +41,11 @@ Cost cost_predict(const Rates *rates, const Work *work)
             overlapped(arithmetic_seconds(rates, work), work->kernel_bytes / rates->memory_rate);
         cost.latency += fmax(launches - work->waits, 0) * rates->queued_seconds;
     }
+    cost.reading = work->unpacked_bytes / (UNPACK_RATE * fmax(rates->threads, 1));
     if (rates->memory_bytes == 0) {
         /* The same threads read and compute. Mapping a file costs what reading it takes beyond
          * memory. */
-        cost.reading = work->read_bytes * fmax(1 / rates->read_rate - 1 / rates->memory_rate, 0);
+        cost.reading += work->read_bytes * fmax(1 / rates->read_rate - 1 / rates->memory_rate, 0);
         cost.seconds = cost.latency + overlapped(cost.reading + cost.kernel, cost.saving);
         return cost;
     }
@@ -50,7 +53,7 @@ Cost cost_predict(const Rates *rates, const Work *work)
     const bool holds = work->held_bytes <= HOLDING_SHARE * rates->memory_bytes;
     cost.bytes_to_device = holds ? work->stored_bytes : work->read_bytes;
     cost.bytes_from_device = work->result_bytes;
-    cost.reading = cost.bytes_to_device / rates->read_rate;
+    cost.reading += cost.bytes_to_device / rates->read_rate;
     cost.transfer =
         cost.bytes_to_device / rates->upload_rate + cost.bytes_from_device / rates->download_rate;
     cost.seconds = cost.latency + overlapped(overlapped(cost.reading, cost.saving),

@@ -3,6 +3,8 @@
 
 #include "rounds/job.h"
 
+#include "io/chunked.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -28,7 +30,7 @@ typedef struct {
 } Sampler;
 
 /* Halves the longest side wherever it occurs, so that shapes still broadcast. A file then stands
- * for a smaller dense array. False if all are short. */
+ * for a smaller dense array, or for a slice if it is stored in chunks. False if all are short. */
 static bool cut_down(const Inputs *inputs, MatrixInputs *matrix)
 {
     uint64_t longest = 0;
@@ -44,7 +46,7 @@ static bool cut_down(const Inputs *inputs, MatrixInputs *matrix)
         const int rank = inputs->list.items[i].read ? array->shape.rank : 0;
         for (int axis = 0; axis < rank; axis++)
             array->shape.dims[axis] /= array->shape.dims[axis] == longest ? 2 : 1;
-        if (rank)
+        if (rank && !tensor_is_cached(array))
             tensor_set_dense(array, array->strides[0] < array->strides[rank - 1]);
     }
     return true;

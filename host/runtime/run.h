@@ -218,6 +218,10 @@ void run_unplace_arrays(Run *run);
 uint64_t chunked_inputs_least_bytes(const Schedule *schedule);
 /* Adds to the refusal of a budget. */
 void chunked_inputs_explain_least(const Schedule *schedule);
+/* Two estimates: what one matrix unpacks, and the most that the cache holds, once the passes are
+ * cut. */
+double chunked_inputs_unpacked_bytes(const Computation *computation);
+uint64_t run_foresee_cache(const Run *run);
 Status run_open_cache(Run *run);
 Status run_expect_pass(const Run *run, const StreamedPass *streamed);
 Status run_expect_views(const Run *run, const ArrayView *views, size_t count);

@@ -16,6 +16,7 @@ void work_add(Work *total, const Work *part, double times)
     total->held_bytes = fmax(total->held_bytes, part->held_bytes);
     total->stored_bytes += times * part->stored_bytes;
     total->read_bytes += times * part->read_bytes;
+    total->unpacked_bytes += times * part->unpacked_bytes;
     total->generated_bytes += times * part->generated_bytes;
     total->result_bytes += times * part->result_bytes;
     total->saved_bytes += times * part->saved_bytes;
@@ -171,6 +172,7 @@ Work work_of_computation(const Computation *computation, uint64_t saved_bytes)
         work.launches += (double)kernels * fmax(1, ceil(bytes / BYTES_PER_LAUNCH));
     }
     work.held_bytes = work.stored_bytes;
+    work.unpacked_bytes = chunked_inputs_unpacked_bytes(computation);
     for (size_t i = 0; i < schedule->products.count; i++) {
         add_product(&work, &computation->streamed_products[i]);
         work.waits += share_of_batch;
@@ -224,7 +226,9 @@ static void describe_inputs(const Schedule *schedule, Tensor *inputs)
     for (size_t i = 0; i < schedule->input_count; i++) {
         const InputType *type = &schedule->inputs[i];
         inputs[i] = tensor_in_memory(type->dtype, &type->shape, NULL);
-        if (type->kind != INPUT_CONSTANT)
+        if (type->chunk.shape.rank)
+            inputs[i].kind = STORAGE_CHUNKED;
+        else if (type->kind != INPUT_CONSTANT)
             inputs[i].kind = type->kind == INPUT_ARRAY ? STORAGE_FILE : STORAGE_RANDOM;
     }
 }
@@ -249,7 +253,7 @@ static Needs needs_of(const Run *run)
                          max_u64(ring.device, (uint64_t)panels->slots * each.device)};
     }
     return (Needs){computation->temporary_bytes + computation->merge_bytes + fetched_bytes +
-                       ring.host + run->cache.room.bytes,
+                       ring.host + run_foresee_cache(run),
                    ring.device, padding_of(computation)};
 }
 

@@ -11,8 +11,9 @@ typedef struct {
     int passes;
     double held_bytes; /* a device with this much memory is sent each input only once */
 
-    double stored_bytes; /* of the inputs in files or the host's memory, each counted once */
-    double read_bytes;   /* the same, counted in every pass that reads them */
+    double stored_bytes;   /* of the inputs in files or the host's memory, each counted once */
+    double read_bytes;     /* the same, counted in every pass that reads them */
+    double unpacked_bytes; /* of the stored chunks that those reads need */
     double generated_bytes;
     double result_bytes; /* that come back to the host */
     double saved_bytes;  /* of those, what is written to files */

@@ -74,6 +74,6 @@ TileLimits planner_tile_limits(const Planner *planner, const Shape *shape);
 void planner_choose_walks(const Planner *planner);
 /* For a pass that reads inputs which are stored in chunks; they leave any other as it is. */
 void planner_fit_tiles_to_chunks(const Planner *planner, size_t pass, Layout *layout);
-void planner_fit_walk_to_chunks(const Planner *planner, size_t pass, Layout *layout);
+void planner_fit_walk_to_chunks(const Planner *planner, size_t index, Pass *pass);
 
 #endif

@@ -227,7 +227,7 @@ static Status make_steps(Planner *planner, const size_t *values, OutputNode *out
         TRY(lower_level(planner, level));
     planner_choose_walks(planner);
     for (size_t i = 0; i < schedule->passes.count; i++)
-        planner_fit_walk_to_chunks(planner, i, &schedule->passes.items[i].layout);
+        planner_fit_walk_to_chunks(planner, i, &schedule->passes.items[i]);
     TRY(lower_results(planner, outputs));
     find_lifetimes(schedule);
     return share_rooms(schedule);

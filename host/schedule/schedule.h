@@ -99,6 +99,8 @@ typedef struct {
     LIST(Port) ports;
     LIST(Stage) stages;
     LIST(Merge) merges;
+    double
+        open_share; /* of the stored chunks that it reads, about how many are partly read at once */
 } Pass;
 
 typedef struct {

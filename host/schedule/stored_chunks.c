@@ -93,13 +93,18 @@ void planner_fit_tiles_to_chunks(const Planner *planner, size_t pass, Layout *la
         layout->tile_rows = (uint32_t)round_up(layout->tile_rows / 2, step);
 }
 
-void planner_fit_walk_to_chunks(const Planner *planner, size_t pass, Layout *layout)
+void planner_fit_walk_to_chunks(const Planner *planner, size_t index, Pass *pass)
 {
-    const Reach reach = reach_in(planner, pass, layout);
-    if (!reach.element_size || layout_tiles_down(layout) <= 1)
+    Layout *layout = &pass->layout;
+    const Reach reach = reach_in(planner, index, layout);
+    pass->open_share = 1;
+    if (!reach.element_size || !shape_size(&layout->shape))
         return;
     const uint64_t across = open_across(layout, reach), down = open_down(layout, reach);
     const uint64_t chosen = layout->walks_down ? down : across;
-    if (chosen * reach.element_size > SMALL_BYTES)
+    const bool has_one_band = layout_tiles_down(layout) <= 1; /* so both walks are the same */
+    if (!has_one_band && chosen * reach.element_size > SMALL_BYTES)
         layout->walks_down = down < across;
+    pass->open_share = (double)(layout->walks_down || has_one_band ? down : across) /
+                       ((double)layout->rows * (double)layout->columns);
 }

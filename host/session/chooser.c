@@ -49,6 +49,7 @@ void chooser_free(Chooser *chooser)
 static bool costs_the_same(const Work *a, const Work *b)
 {
     return a->kernel_bytes == b->kernel_bytes && a->generated_bytes == b->generated_bytes &&
+           a->unpacked_bytes == b->unpacked_bytes &&
            a->float32_primitives == b->float32_primitives &&
            a->float64_primitives == b->float64_primitives && a->launches == b->launches;
 }

@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -131,6 +132,44 @@ def test_a_product_has_the_padding_and_bytes_of_a_run(device, block):
     for figure in ("padding", "bytes_to_device", "bytes_from_device"):
         assert plan[figure] == pytest.approx(ran[figure], rel=0.005)
     assert plan["disk_bytes"] == np.load("out/product.npy").nbytes
+
+
+@pytest.fixture(scope="module")
+def frames(tmp_path_factory):
+    """64 MiB, in chunks of one frame and in chunks of all frames."""
+    path = tmp_path_factory.mktemp("frames") / "x.h5"
+    with h5py.File(path, "w") as file:
+        for key, chunks in {"frames": (1, 256, 256), "series": (256, 16, 16)}.items():
+            file.create_dataset(key, (256, 256, 256), "f4", chunks=chunks, fillvalue=1)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("key", "formula", "is_held"),
+    [
+        ("frames", "sum(x[:8])", False),
+        ("frames", "max(sum(x, axis=0))", False),
+        ("frames", "sum(abs(x - mean(x)))", True),
+        ("series", "max(sum(x, axis=0))", False),
+        ("series", "sum(x)", True),
+    ],
+)
+def test_memory_counts_the_stored_chunks_that_are_held(frames, key, formula, is_held):
+    job = write(f'rounds = {{ inputs = {{ x = "{frames}:{key}"; }}; formula = "y = {formula}"; }};')
+    arguments = (job, "--threads", "1", "--memory", "1G")
+    planned = plan_on("cpu", *arguments)["memory_bytes"]
+    assert (planned > 64 * MIB) == is_held
+    if b"__asan_init" not in OFFLOAD.read_bytes():
+        (done,) = events(*arguments, "--device", "cpu", kind="done")
+        assert abs(done["peak_memory_bytes"] - planned) < 16 * MIB
+
+
+def test_time_counts_the_stored_chunks_that_are_unpacked(frames):
+    def seconds(key):
+        job = f'rounds = {{ inputs = {{ x = "{frames}:{key}"; }}; formula = "y = sum(x[0])"; }};'
+        return plan_on("gpu:emu", write(job))["parts"][0]["predicted_seconds"]
+
+    assert seconds("series") > 10 * seconds("frames")
 
 
 def test_panels_cross_the_bus_again():

@@ -64,7 +64,8 @@ def watch(launcher, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["hosting --threads-only", "read_ahead", "stream", "team", "trace"]
+    "line",
+    ["chunked --threads-only", "hosting --threads-only", "read_ahead", "stream", "team", "trace"],
 )
 def test_the_library(watch, line):
     watch(*line.split())

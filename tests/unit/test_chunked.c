@@ -2,6 +2,7 @@
  * read of each chunk that a pass needs, under any budget. */
 #include "backend/registry.h"
 #include "core/file.h"
+#include "io/chunk_cache.h"
 #include "language/formula.h"
 #include "runtime/run.h"
 #include "suite.h"
@@ -321,11 +322,61 @@ static void bytes_are_read_outside_a_run(void)
     }
 }
 
-int main(void)
+static Status stop_at_once(void *context)
 {
+    (void)context;
+    return FAIL(STATUS_STOPPED, "stopped");
+}
+
+static void *read_first_element(void *array)
+{
+    int32_t element;
+    CU_ASSERT_EQUAL(tensor_read(array, 0, &element, sizeof element), STATUS_STOPPED);
+    CU_ASSERT_STRING_EQUAL(error_last()->message, "stopped");
+    return NULL;
+}
+
+static void a_stop_reaches_the_other_threads(void)
+{
+    int32_t values[8] = {0};
+    const Tensor plain = tensor_in_memory(DTYPE_INT32, &(Shape){1, {8}}, values);
+    ChunkedCopy copy;
+    Tensor chunked = chunked_copy_open(&copy, &plain, &(Shape){1, {2}}, false);
+    ChunkCache *cache;
+    must(chunk_cache_create(MIB, 2, (Poll){stop_at_once, NULL}, &cache));
+    must(chunk_cache_adopt(cache, &chunked, false));
+    read_first_element(&chunked);
+    pthread_t other;
+    CU_ASSERT_FATAL(thread_start(&other, read_first_element, &chunked));
+    pthread_join(other, NULL);
+    CU_ASSERT_EQUAL(copy.reads[0], 0);
+    chunk_cache_destroy(cache);
+    chunked_close(chunked.chunked);
+}
+
+/* Small enough for ThreadSanitizer. The least budget sends chunks to the temporary file. */
+static void threads_share_a_cache(void)
+{
+    const Shape chunks[] = {{3, {1, 128, 128}}, {3, {40, 16, 16}}};
+    const uint64_t spares[] = {0, 2 * MIB, 64 * MIB};
+    for (size_t i = 0; i < COUNT_OF(chunks) * COUNT_OF(spares); i++)
+        check(&(Case){"cpu",
+                      every_axis,
+                      {3, {40, 128, 128}},
+                      chunks[i % 2],
+                      .threads = 4,
+                      .spare = spares[i / 2]});
+}
+
+int main(int count, char **arguments)
+{
+    if (count == 2 && strcmp(arguments[1], "--threads-only") == 0)
+        return RUN_TESTS(TEST(threads_share_a_cache), TEST(a_broken_chunk_ends_the_run),
+                         TEST(a_stop_reaches_the_other_threads));
     return RUN_TESTS(TEST(slices_read_only_their_chunks_once),
                      TEST(every_kind_of_step_reads_a_chunk_once),
                      TEST(devices_with_their_own_memory), TEST(passes_follow_the_chunks),
                      TEST(frames_outgrow_the_least_budget), TEST(a_broken_chunk_ends_the_run),
-                     TEST(bytes_are_read_outside_a_run));
+                     TEST(bytes_are_read_outside_a_run), TEST(a_stop_reaches_the_other_threads),
+                     TEST(threads_share_a_cache));
 }
