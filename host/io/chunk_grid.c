@@ -152,21 +152,18 @@ uint64_t chunk_grid_enter(const ChunkGrid *grid, Piece *piece)
     return chunk;
 }
 
-/* The indices of a chunk's first byte and its last, and their offsets in the array. */
+/* The indices of a chunk's first byte and its last. */
 typedef struct {
     uint64_t first[MAX_RANK], last[MAX_RANK];
-    uint64_t start, end;
 } Corners;
 
 static Corners corners_of(const ChunkGrid *grid, uint64_t chunk)
 {
-    Corners corners = {.start = 0};
+    Corners corners = {0};
     for (int axis = 0; axis < grid->rank; axis++) {
         corners.first[axis] = chunk / grid->number_strides[axis] * grid->chunk_dims[axis];
         corners.last[axis] =
             min_u64(corners.first[axis] + grid->chunk_dims[axis], grid->dims[axis]) - 1;
-        corners.start += corners.first[axis] * grid->strides[axis];
-        corners.end += corners.last[axis] * grid->strides[axis];
         chunk %= grid->number_strides[axis];
     }
     return corners;
@@ -181,12 +178,27 @@ uint64_t chunk_grid_bytes_in(const ChunkGrid *grid, uint64_t chunk)
     return bytes;
 }
 
+/* All of a piece lies between its two ends, as far as the first axis on which they differ. */
+static bool ends_miss(const ChunkGrid *grid, const Piece *piece, const Corners *chunk)
+{
+    uint64_t end = (uint64_t)piece->offset + piece->element_size - 1;
+    for (int i = 0; i < piece->rank; i++)
+        end += (piece->axes[i].length - 1) * (uint64_t)piece->axes[i].from;
+    Corners ends;
+    indices_of(grid, (uint64_t)piece->offset, ends.first);
+    indices_of(grid, end, ends.last);
+    for (int axis = 0; axis < grid->rank; axis++) {
+        if (ends.last[axis] < chunk->first[axis] || ends.first[axis] > chunk->last[axis])
+            return true;
+        if (ends.first[axis] != ends.last[axis])
+            break;
+    }
+    return false;
+}
+
 static uint64_t overlap(const ChunkGrid *grid, Piece piece, const Corners *chunk)
 {
-    uint64_t end = (uint64_t)piece.offset + piece.element_size - 1;
-    for (int i = 0; i < piece.rank; i++)
-        end += (piece.axes[i].length - 1) * (uint64_t)piece.axes[i].from;
-    if (end < chunk->start || (uint64_t)piece.offset > chunk->end)
+    if (ends_miss(grid, &piece, chunk))
         return 0;
     const Placed placed = place(grid, &piece);
     /* The axes inside the one that it wraps around are true. */
