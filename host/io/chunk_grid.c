@@ -82,7 +82,8 @@ static int longest_along(const Piece *piece, const Placed *placed, int axis)
 static Piece cut_at(Piece *piece, const Placed *placed, int axis, uint64_t index)
 {
     const int own = longest_along(piece, placed, axis);
-    const uint64_t length = divide_up(index - placed->first[axis], placed->steps[own][axis]);
+    const uint64_t step = max_u64(placed->steps[own][axis], 1);
+    const uint64_t length = divide_up(index - placed->first[axis], step);
     return length < piece->axes[own].length ? piece_cut(piece, own, length)
                                             : piece_halve(piece, own);
 }
