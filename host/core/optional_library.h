@@ -22,8 +22,7 @@ typedef struct {
 } OptionalLibrary;
 
 /* A symbol is a function or a variable, or a macro that chooses a version of one. */
-#define SYMBOL_POINTER(symbol) __typeof__(symbol) *symbol; /* NOLINT(bugprone-macro-parentheses)   \
-                                                            */
+#define SYMBOL_POINTER(symbol) __typeof__(symbol) *(symbol);
 #define SYMBOL_QUOTED(symbol) #symbol,
 #define SYMBOL_NAME(symbol) SYMBOL_QUOTED(symbol)
 #define OPTIONAL_LIBRARY(name, debian_package, table, SYMBOLS)                                     \

@@ -72,15 +72,14 @@ static inline bool tiff_file_holds(const TiffFile *file, uint64_t offset, uint64
     X(TIFFSetErrorHandler)                                                                         \
     X(TIFFSetErrorHandlerExt) X(TIFFSetWarningHandler) X(TIFFSetWarningHandlerExt)
 #endif
-#define TIFF_SYMBOLS(X)                                                                            \
-    VERSION_SYMBOLS(X)                                                                             \
-    X(TIFFClose)                                                                                   \
-    X(TIFFFindCODEC)                                                                               \
-    X(TIFFGetField)                                                                                \
-    X(TIFFGetFieldDefaulted) X(TIFFGetStrileByteCountWithErr) X(TIFFGetStrileOffsetWithErr)        \
-        X(TIFFIsCODECConfigured) X(TIFFIsTiled) X(TIFFReadEncodedStrip) X(TIFFReadEncodedTile)     \
-            X(TIFFReverseBits) X(TIFFSetField) X(TIFFStripSize64) X(TIFFSwabArrayOfLong)           \
-                X(TIFFSwabArrayOfLong8) X(TIFFSwabArrayOfShort) X(TIFFTileSize64)
+/* clang-format off */
+#define TIFF_SYMBOLS(X) \
+    VERSION_SYMBOLS(X) X(TIFFClose) X(TIFFFindCODEC) X(TIFFGetField) X(TIFFGetFieldDefaulted) \
+    X(TIFFGetStrileByteCountWithErr) X(TIFFGetStrileOffsetWithErr) X(TIFFIsCODECConfigured) \
+    X(TIFFIsTiled) X(TIFFReadEncodedStrip) X(TIFFReadEncodedTile) X(TIFFReverseBits) \
+    X(TIFFSetField) X(TIFFStripSize64) X(TIFFSwabArrayOfLong) X(TIFFSwabArrayOfLong8) \
+    X(TIFFSwabArrayOfShort) X(TIFFTileSize64)
+/* clang-format on */
 
 typedef struct {
     TIFF_SYMBOLS(SYMBOL_POINTER)

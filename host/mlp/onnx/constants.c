@@ -134,7 +134,7 @@ static Status find_external(GraphWalk *graph, const OnnxTensor *tensor, Numbers 
     if (!*location || length != bytes)
         return refuse_tensor(graph, tensor,
                              "has no valid place for its data; copy or export the model again");
-    const ArrayFile *file;
+    const ArrayFile *file = NULL;
     TRY(open_data_file(graph, tensor, location, &file));
     numbers->fd = file->source_fd;
     numbers->path = file->array.path;
