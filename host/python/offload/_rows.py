@@ -20,8 +20,8 @@ def are_many_rows(data: DeviceArray) -> bool:
 
 
 def in_any_order(data: DeviceArray, device: str | Device) -> DeviceArray:
-    """Training shuffles the rows, so those that lie in chunks are copied to a temporary file."""
-    if not data._reader and math.prod(data._chunk) == 1:
+    """Training shuffles the rows, so those that Python reads are copied to a temporary file."""
+    if not data._reader:
         return data
     with tempfile.TemporaryDirectory() as folder:
         write_npy(data, Path(folder, "x.npy"))
