@@ -265,7 +265,7 @@ static Status read_chunk(const CachedArray *array, Entry *entry, Scratch **scrat
 static Status unpack(CachedArray *array, uint64_t number)
 {
     ChunkCache *cache = array->cache;
-    Entry *entry;
+    Entry *entry = NULL;
     TRY(add_entry(array, number, &entry));
     Scratch *scratch = cache->idle_scratch;
     cache->idle_scratch = scratch ? scratch->next : NULL;
@@ -321,7 +321,7 @@ static Status take_entry(CachedArray *array, uint64_t number, Entry **taken)
 {
     ChunkCache *cache = array->cache;
     LOCKED(&cache->mutex);
-    Entry *entry;
+    Entry *entry = NULL;
     while (!(entry = find_entry(array, number)) || entry->is_busy) {
         if (cache->status != STATUS_OK) {
             *error_last() = *cache->failure;
@@ -390,7 +390,7 @@ static Status read_from_chunks(CachedArray *array, Piece piece, char *bounce)
     const ChunkGrid *grid = &array->chunked->grid;
     for (Piece rest; chunk_grid_split(grid, &piece, &rest); piece = rest)
         TRY(read_from_chunks(array, piece, bounce));
-    Entry *entry;
+    Entry *entry = NULL;
     TRY(take_entry(array, chunk_grid_enter(grid, &piece), &entry));
     const Tensor chunk = {entry->data ? STORAGE_HOST : STORAGE_FILE,
                           piece.array->dtype,

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define SLAB_BYTES (256 * KIB)
 
 static void close_stack(void *context)
 {
@@ -230,10 +231,25 @@ static Shape stacked(uint64_t length, const Shape *member, bool is_fortran)
     return shape;
 }
 
+/* Members with no chunks of their own are read in such runs, so that a pass takes a few members at
+ * a time, and does not open them all for each strip. */
+static Shape slab_of(const Tensor *form, bool is_fortran)
+{
+    Shape slab = form->shape;
+    uint64_t elements = SLAB_BYTES / dtype_size(form->dtype);
+    for (int i = 0; i < slab.rank; i++) {
+        uint64_t *length = &slab.dims[is_fortran ? i : slab.rank - 1 - i];
+        const uint64_t whole = max_u64(*length, 1);
+        *length = divide_up(whole, divide_up(whole, elements));
+        elements = *length < whole ? 1 : elements / whole;
+    }
+    return slab;
+}
+
 Status stack_read(const ArrayFileSpec *spec, Poll poll, Tensor *array)
 {
     static const ChunkReader by_chunks = {stack_read_chunk, NULL, visit_files, close_stack};
-    static const ChunkReader by_bytes = {NULL, stack_read_bytes, visit_files, close_stack};
+    static const ChunkReader by_slabs = {stack_read_slab, NULL, visit_files, close_stack};
     Stack *stack;
     TRY(ALLOCATE(stack, 1));
     *stack = (Stack){.mutex = PTHREAD_MUTEX_INITIALIZER, .copy_fd = -1};
@@ -243,12 +259,13 @@ Status stack_read(const ArrayFileSpec *spec, Poll poll, Tensor *array)
         return status;
     }
     const Tensor *form = &stack->form;
+    if (!stack->has_chunks)
+        stack->chunk = slab_of(form, stack->is_fortran);
     const Shape chunk = stacked(1, &stack->chunk, stack->is_fortran);
     array->dtype = form->dtype;
     array->swapped = form->swapped;
     array->shape = stacked(stack->names.count, &form->shape, stack->is_fortran);
-    TRY(stack->has_chunks ? chunked_open(array, false, &chunk, &by_chunks, stack)
-                          : chunked_open(array, false, NULL, &by_bytes, stack));
+    TRY(chunked_open(array, false, &chunk, stack->has_chunks ? &by_chunks : &by_slabs, stack));
     array->shape = stacked(stack->names.count, &form->shape, false);
     memcpy(array->strides + 1, form->strides, (size_t)form->shape.rank * sizeof *form->strides);
     return STATUS_OK;

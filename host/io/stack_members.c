@@ -14,9 +14,6 @@
 enum { MOST_OPEN_MEMBERS = 32 };
 static atomic_size_t open_members;
 
-/* Opening a file costs about as much as copying this much of it. */
-#define OPENING_BYTES (16 * KIB)
-enum { FEWEST_OPENINGS_BEFORE_COPY = 4 };
 /* A member that would be read in shorter runs is copied. */
 #define SHORTEST_RUN KIB
 
@@ -155,27 +152,14 @@ static Status open_in_place(const Stack *stack, OpenMember *open)
     return STATUS_OK;
 }
 
-/* Strips across more members than stay open would open each of them for a few bytes, again and
- * again. A member is copied once that has cost as much as copying it. */
-static bool is_worth_copying(const Stack *stack, const Member *member)
-{
-    const uint64_t enough =
-        max_u64(FEWEST_OPENINGS_BEFORE_COPY, tensor_bytes(&stack->form) / OPENING_BYTES);
-    return !stack->has_chunks && member->openings % enough == 0 &&
-           member->bytes_read < (member->openings - 1) * OPENING_BYTES;
-}
-
 static Status make_ready(Stack *stack, OpenMember *open)
 {
     LOCKED(&open->opening);
-    Member *member = &stack->members[open->index];
+    const Member *member = &stack->members[open->index];
     if (open->is_ready || member->place == MEMBER_IN_COPY)
         return STATUS_OK;
     array_file_close(&open->file); /* after another thread's failure */
     TRY(member->place == MEMBER_IN_PLACE ? open_in_place(stack, open) : open_unread(stack, open));
-    member->openings++;
-    if (open->file.is_open && is_worth_copying(stack, member))
-        (void)copy_member(stack, open); /* without room for that, it is read where it is */
     open->is_ready = true;
     return STATUS_OK;
 }
@@ -237,13 +221,18 @@ static void swap_chunk(const Stack *stack, char *chunk)
         swap_bytes(chunk + at, part);
 }
 
+static uint64_t member_index(const Stack *stack, const uint64_t *origin, int axis)
+{
+    return origin[stack->is_fortran ? stack->form.shape.rank - axis : axis + 1];
+}
+
 Status stack_read_chunk(void *context, const uint64_t *origin, void *to, ChunkScratch *scratch)
 {
     Stack *stack = context;
     const int rank = stack->form.shape.rank;
     uint64_t inside[MAX_RANK] = {0};
     for (int axis = 0; axis < rank; axis++)
-        inside[axis] = origin[stack->is_fortran ? rank - axis : axis + 1];
+        inside[axis] = member_index(stack, origin, axis);
     OpenMember *open;
     TRY(hold_member(stack, origin[0], &open));
     Status status = make_ready(stack, open);
@@ -265,29 +254,28 @@ static Status read_from_member(Stack *stack, size_t index, uint64_t offset, void
     Status status = make_ready(stack, open);
     if (status == STATUS_OK && open->file.is_open)
         status = read_runs(&open->file.array, &stack->form, offset, to, bytes);
-    stack->members[index].bytes_read += bytes;
     close_member(take_surplus(stack, open));
     return status;
 }
 
-Status stack_read_bytes(void *context, uint64_t offset, void *to, uint64_t bytes)
+Status stack_read_slab(void *context, const uint64_t *origin, void *to, ChunkScratch *scratch)
 {
+    (void)scratch;
     Stack *stack = context;
-    const uint64_t member_bytes = tensor_bytes(&stack->form);
-    for (uint64_t done = 0, length; done < bytes; done += length) {
-        const uint64_t at = offset + done, inside = at % member_bytes;
-        const Member *member = &stack->members[at / member_bytes];
-        char *into = (char *)to + done;
-        length = min_u64(bytes - done, member_bytes - inside);
-        if (member->place != MEMBER_IN_COPY)
-            TRY(read_from_member(stack, at / member_bytes, inside, into, length));
-        if (member->place != MEMBER_IN_COPY)
-            continue;
-        while (done + length < bytes && (++member)->place == MEMBER_IN_COPY)
-            length = min_u64(bytes - done, length + member_bytes);
-        TRY(file_read_at(stack->copy_fd, "a temporary file", into, length, at));
+    const Tensor *form = &stack->form;
+    uint64_t offset = 0, bytes = dtype_size(form->dtype);
+    for (int axis = 0; axis < form->shape.rank; axis++) {
+        const uint64_t first = member_index(stack, origin, axis);
+        offset += first * (uint64_t)form->strides[axis];
+        bytes *= min_u64(stack->chunk.dims[axis], form->shape.dims[axis] - first);
     }
-    return STATUS_OK;
+    const Member *member = &stack->members[origin[0]];
+    if (member->place != MEMBER_IN_COPY)
+        TRY(read_from_member(stack, origin[0], offset, to, bytes));
+    if (member->place != MEMBER_IN_COPY)
+        return STATUS_OK;
+    return file_read_at(stack->copy_fd, "a temporary file", to, bytes,
+                        origin[0] * tensor_bytes(form) + offset);
 }
 
 void stack_close_members(Stack *stack)

@@ -14,8 +14,6 @@ typedef struct {
     _Atomic MemberPlace place;
     bool has_parts;  /* files of its own */
     uint64_t offset; /* of its elements, in place */
-    uint64_t openings;
-    _Atomic uint64_t bytes_read;
 } Member;
 
 typedef struct {
@@ -28,7 +26,7 @@ typedef struct {
     Tensor form;     /* a member as the stack has it: its type, shape, order and byte order */
     bool is_fortran; /* that order */
     bool has_chunks; /* every member has those below, in that order */
-    Shape chunk;
+    Shape chunk;     /* or else a slab: as many whole rows of a member as make a good read */
 
     pthread_mutex_t mutex;
     struct OpenMember *open; /* a list, from the most recently used on */
@@ -45,7 +43,7 @@ bool stack_has_chunks_of(const Stack *stack, const Tensor *member);
 
 /* For a ChunkReader. The axes of `origin` are in the order of memory. */
 Status stack_read_chunk(void *context, const uint64_t *origin, void *to, ChunkScratch *scratch);
-Status stack_read_bytes(void *context, uint64_t offset, void *to, uint64_t bytes);
+Status stack_read_slab(void *context, const uint64_t *origin, void *to, ChunkScratch *scratch);
 void stack_close_members(Stack *stack);
 
 #endif

@@ -243,6 +243,18 @@ def test_strips_across_many_members_need_few_files_and_few_openings():
     assert max(counts.values()) <= 8
 
 
+def test_the_mean_of_many_frames_opens_each_once_and_needs_no_temporary_file():
+    data = np.random.default_rng(4).integers(0, 99, (300, 256, 512), dtype="u2")
+    write_stack(data=data)
+    arguments = ("--memory=32MiB", "sum(sum(x, axis=0) ** 2)", "x=stack:f_*.npy")
+    with counting_openings() as headers:
+        evaluate("sum(x[0])", "x=stack:f_*.npy")
+    with counting_openings() as counts:
+        (found,) = values("eval", *arguments, env={**os.environ, "TMPDIR": "missing"})
+    assert found["result"] == (data.sum(axis=0) ** 2).sum()
+    assert counts["f_77.npy"] == headers["f_77.npy"] + 1
+
+
 def test_many_stacks_at_once_need_few_files():
     for matrix in range(1, 41):
         write_stack(f"m{matrix}_{{}}.npy", np.full((10, 4), matrix))
