@@ -4,6 +4,15 @@
 
 #include <stdlib.h>
 
+Status chunk_scratch_reserve(ChunkScratch *scratch, int index, size_t bytes, void **data)
+{
+    __auto_type buffer = &scratch->buffers[index];
+    if (!list_reserve(&buffer->items, &buffer->capacity, bytes + 1, 1))
+        return FAIL_NO_MEMORY();
+    *data = buffer->items;
+    return STATUS_OK;
+}
+
 void chunk_scratch_free(ChunkScratch *scratch)
 {
     for (size_t i = 0; i < COUNT_OF(scratch->buffers); i++)

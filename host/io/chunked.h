@@ -5,12 +5,14 @@
 
 #include "io/chunk_grid.h"
 
-/* Two buffers that a reader may grow, with list_reserve, to about a chunk's size each. They belong
+/* Two buffers that a reader may grow to about a chunk's size each. They belong
  * to the calling thread, and keep their memory from one chunk to the next. */
 typedef struct {
     LIST(char) buffers[2];
 } ChunkScratch;
 
+/* Makes one of them hold `bytes`, and keeps what it has. */
+Status chunk_scratch_reserve(ChunkScratch *scratch, int index, size_t bytes, void **data);
 void chunk_scratch_free(ChunkScratch *scratch);
 
 typedef Status FileVisitor(void *context, const char *path);

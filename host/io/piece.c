@@ -59,19 +59,27 @@ static inline __attribute__((always_inline)) void swap_run_of(size_t size, char 
         swap_bytes(at + i * stride, size);
 }
 
+static void swap_run(size_t size, char *at, uint64_t count, int64_t stride)
+{
+    if (size == 2)
+        swap_run_of(2, at, count, stride);
+    else if (size == 4)
+        swap_run_of(4, at, count, stride);
+    else if (size == 8)
+        swap_run_of(8, at, count, stride);
+}
+
+void swap_parts(void *parts, uint64_t count, size_t size)
+{
+    swap_run(size, parts, count, (int64_t)size);
+}
+
 static void swap_plane(const Piece *piece, char *to, Axis outer, Axis inner)
 {
     const size_t size = dtype_part_size(piece->array->dtype);
     for (int64_t i = 0; i < (int64_t)outer.length; i++) {
-        for (size_t part = 0; part < piece->element_size && size > 1; part += size) {
-            char *at = to + i * outer.to + part;
-            if (size == 2)
-                swap_run_of(2, at, inner.length, inner.to);
-            else if (size == 4)
-                swap_run_of(4, at, inner.length, inner.to);
-            else
-                swap_run_of(8, at, inner.length, inner.to);
-        }
+        for (size_t part = 0; part < piece->element_size && size > 1; part += size)
+            swap_run(size, to + i * outer.to + part, inner.length, inner.to);
     }
 }
 

@@ -62,5 +62,7 @@ Status tensor_read(const Tensor *array, int64_t offset, void *to, uint64_t bytes
 Status tensor_write(const Tensor *array, uint64_t offset, const void *from, uint64_t bytes);
 
 void swap_bytes(void *part, size_t size);
+/* The same for several that lie side by side. */
+void swap_parts(void *parts, uint64_t count, size_t size);
 
 #endif

@@ -215,10 +215,8 @@ static void close_member(OpenMember *open)
 
 static void swap_chunk(const Stack *stack, char *chunk)
 {
-    const size_t part = dtype_part_size(stack->form.dtype);
-    const uint64_t bytes = shape_size(&stack->chunk) * dtype_size(stack->form.dtype);
-    for (uint64_t at = 0; at < bytes; at += part)
-        swap_bytes(chunk + at, part);
+    const DType dtype = stack->form.dtype;
+    swap_parts(chunk, shape_size(&stack->chunk) << dtype_is_complex(dtype), dtype_part_size(dtype));
 }
 
 static uint64_t member_index(const Stack *stack, const uint64_t *origin, int axis)

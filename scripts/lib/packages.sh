@@ -3,8 +3,8 @@
 #
 # An entry is DEBIAN_NAME:KIND:WHAT. The package counts as present if WHAT is found, however it was
 # installed: a command on PATH, a file, a C or Python header, a Python module, an OpenCL driver, a
-# compiler that builds MPI programs, or an option with which clang links a fuzzer. Of two names for a header,
-# the first is its place in Debian's /usr/include.
+# compiler that builds MPI programs, or an option with which clang links a fuzzer. Of two names for
+# a header, the first is its place in Debian's /usr/include.
 
 build_packages=(
     gcc:command:"${CC:-cc}"

@@ -1,5 +1,7 @@
 #include "io/hdf5/cf_encoding.h"
 
+#include "io/piece.h"
+
 #include <math.h>
 
 enum { BLOCK = 256 };
@@ -16,18 +18,6 @@ typedef union {
     float f32[BLOCK];
     double f64[BLOCK];
 } Block;
-
-static void swap_block(Block *block, size_t size)
-{
-    for (size_t i = 0; i < BLOCK; i++) {
-        if (size == 2)
-            block->u16[i] = __builtin_bswap16(block->u16[i]);
-        else if (size == 4)
-            block->u32[i] = __builtin_bswap32(block->u32[i]);
-        else
-            block->u64[i] = __builtin_bswap64(block->u64[i]);
-    }
-}
 
 static void widen(const Block *block, DType dtype, double numbers[restrict BLOCK])
 {
@@ -75,7 +65,7 @@ void cf_decode(const CfEncoding *encoding, DType stored, bool swapped, void *ele
         count -= length;
         memcpy(&block, (char *)elements + count * stored_size, length * stored_size);
         if (swapped)
-            swap_block(&block, stored_size);
+            swap_parts(&block, length, stored_size);
         decode_block(*encoding, stored, &block);
         memcpy((char *)elements + count * value_size, &block, length * value_size);
     }

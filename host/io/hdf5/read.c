@@ -27,15 +27,6 @@ typedef struct {
     ChunkScratch *scratch;
 } Fetch;
 
-static Status reserve(ChunkScratch *scratch, int index, size_t bytes, void **data)
-{
-    __auto_type buffer = &scratch->buffers[index];
-    if (!list_reserve(&buffer->items, &buffer->capacity, bytes + 1, 1))
-        return FAIL_NO_MEMORY();
-    *data = buffer->items;
-    return STATUS_OK;
-}
-
 /* A bit for each. */
 static uint32_t filters_to_undo(const Description *description, const Reply *reply)
 {
@@ -56,7 +47,7 @@ static Status place_chunk(void *context, const Reply *reply, void **data)
 {
     const Fetch *fetch = context;
     if (filters_to_undo(fetch->description, reply))
-        return reserve(fetch->scratch, 0, reply->bytes, data);
+        return chunk_scratch_reserve(fetch->scratch, 0, reply->bytes, data);
     *data = fetch->to;
     return check_length(fetch, reply->bytes);
 }
@@ -72,7 +63,7 @@ static Status undo_filters(const Fetch *fetch, uint32_t filters, size_t length)
         void *to = fetch->to;
         const size_t room = filters ? filter_room(fetch->bytes) : fetch->bytes;
         if (filters)
-            TRY(reserve(fetch->scratch, !holder, room, &to));
+            TRY(chunk_scratch_reserve(fetch->scratch, !holder, room, &to));
         TRY(filter_undo(&fetch->description->filters[i], fetch->name,
                         fetch->scratch->buffers[holder].items, length, to, room, &length));
         holder = !holder;

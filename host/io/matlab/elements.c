@@ -20,15 +20,6 @@ typedef union {
     double reals[BLOCK];
 } Numbers;
 
-static void swap_each(char *parts, size_t count, size_t size)
-{
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t bits =
-            __builtin_bswap64(little_endian(parts + i * size, size)) >> (64 - 8 * size);
-        memcpy(parts + i * size, &bits, size);
-    }
-}
-
 /* A case that takes each number into the member of `numbers` that suits the array's class. */
 #define LOAD(Type)                                                                                 \
     for (size_t i = 0; i < count; i++) {                                                           \
@@ -110,8 +101,8 @@ static Status convert_block(const Converter *converter, uint64_t first, size_t c
             memcpy(stored, (const char *)bytes->data + offset, count * size);
         else
             TRY(file_read_at(bytes->fd, bytes->path, stored, count * size, offset));
-        if (converter->stored.swapped && size > 1)
-            swap_each(stored, count, size);
+        if (converter->stored.swapped)
+            swap_parts(stored, count, size);
         Numbers numbers;
         load(part->dtype, stored, count, dtype_is_integer(dtype) && dtype_is_integer(part->dtype),
              &numbers);

@@ -77,8 +77,7 @@ static inline bool tiff_file_holds(const TiffFile *file, uint64_t offset, uint64
     VERSION_SYMBOLS(X) X(TIFFClose) X(TIFFFindCODEC) X(TIFFGetField) X(TIFFGetFieldDefaulted) \
     X(TIFFGetStrileByteCountWithErr) X(TIFFGetStrileOffsetWithErr) X(TIFFIsCODECConfigured) \
     X(TIFFIsTiled) X(TIFFReadEncodedStrip) X(TIFFReadEncodedTile) X(TIFFReverseBits) \
-    X(TIFFSetField) X(TIFFStripSize64) X(TIFFSwabArrayOfLong) X(TIFFSwabArrayOfLong8) \
-    X(TIFFSwabArrayOfShort) X(TIFFTileSize64)
+    X(TIFFSetField) X(TIFFStripSize64) X(TIFFTileSize64)
 /* clang-format on */
 
 typedef struct {

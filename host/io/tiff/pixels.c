@@ -8,14 +8,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static Status reserve(ChunkScratch *scratch, size_t which, uint64_t bytes, char **buffer)
-{
-    if (!list_reserve(&scratch->buffers[which].items, &scratch->buffers[which].capacity, bytes, 1))
-        return FAIL_NO_MEMORY();
-    *buffer = scratch->buffers[which].items;
-    return STATUS_OK;
-}
-
 static Status read_stored(const Page *page, Stretch stored, char *to)
 {
     TRY(file_read_at(page->file->fd, page->file->path, to, stored.size, stored.offset));
@@ -28,9 +20,10 @@ static Status read_stored(const Page *page, Stretch stored, char *to)
 static Status inflate_segment(const Page *page, Stretch stored, char *to, uint64_t bytes,
                               uint64_t room, ChunkScratch *scratch)
 {
-    char *packed, name[sizeof error_last()->file];
+    void *packed;
+    char name[sizeof error_last()->file];
     size_t length;
-    TRY(reserve(scratch, 0, stored.size, &packed));
+    TRY(chunk_scratch_reserve(scratch, 0, stored.size, &packed));
     TRY(read_stored(page, stored, packed));
     snprintf(name, sizeof name, "%s, page %" PRIu64, page->file->path, page->directory.number);
     TRY(codec_unpack(&codec_zlib, name, packed, stored.size, to, room, &length));
@@ -47,16 +40,6 @@ static Status decode_in_libtiff(Page *page, uint64_t segment, char *to, uint64_t
         (page->format.is_tiled ? libtiff.TIFFReadEncodedTile : libtiff.TIFFReadEncodedStrip)(
             page->tiff, (uint32_t)segment, to, (tmsize_t)bytes);
     return tiff_library_leave(page, got == (tmsize_t)bytes);
-}
-
-static void swap_parts(void *parts, uint64_t bytes, size_t size)
-{
-    if (size == 2)
-        libtiff.TIFFSwabArrayOfShort(parts, (tmsize_t)(bytes / size));
-    else if (size == 4)
-        libtiff.TIFFSwabArrayOfLong(parts, (tmsize_t)(bytes / size));
-    else if (size == 8)
-        libtiff.TIFFSwabArrayOfLong8(parts, (tmsize_t)(bytes / size));
 }
 
 static inline __attribute__((always_inline)) void add_up_of(size_t size, char *row, uint64_t count,
@@ -86,9 +69,9 @@ static Status undo_predictor(const PageFormat *format, char *row, uint64_t rows,
                              ChunkScratch *scratch)
 {
     const uint64_t size = dtype_size(format->dtype), bytes = tiff_row_bytes(format);
-    char *shuffled = NULL;
+    void *shuffled = NULL;
     if (format->predictor == PREDICTOR_FLOATINGPOINT)
-        TRY(reserve(scratch, 0, bytes, &shuffled));
+        TRY(chunk_scratch_reserve(scratch, 0, bytes, &shuffled));
     for (; rows--; row += bytes) {
         if (!shuffled) {
             add_up(size, row, bytes / size, format->samples);
@@ -97,7 +80,7 @@ static Status undo_predictor(const PageFormat *format, char *row, uint64_t rows,
         /* A row of floats has all their highest bytes first, as differences. */
         add_up(1, memcpy(shuffled, row, bytes), bytes, format->samples);
         unshuffle_bytes(shuffled, row, bytes, size);
-        swap_parts(row, bytes, size);
+        swap_parts(row, bytes / size, size);
     }
     return STATUS_OK;
 }
@@ -134,8 +117,9 @@ static Status decode(Page *page, Band band, char *to, uint64_t room, ChunkScratc
         has_swapped = page->file->swapped;
     }
     const bool needs_swap = page->file->swapped && format->predictor != PREDICTOR_FLOATINGPOINT;
+    const size_t part = dtype_part_size(format->dtype);
     if (has_swapped != needs_swap && !tiff_is_packed(format))
-        swap_parts(*band_start, bytes, dtype_part_size(format->dtype));
+        swap_parts(*band_start, bytes / part, part);
     if (format->predictor == PREDICTOR_NONE)
         return STATUS_OK;
     return undo_predictor(format, *band_start, band.rows, scratch);
@@ -184,11 +168,12 @@ static Status read_overlap(Page *page, const Region *region, uint64_t down, uint
     const uint64_t room = (is_compressed ? height : band.rows) * row_bytes;
     to += (top - region->top) * pitch + (left - region->left) * pixel;
 
-    char *from, *buffer;
+    char *from;
+    void *buffer;
     if (!tiff_is_packed(format) && region->left == across * width && region->width == width &&
         (!is_compressed || (!band.first_row && top + height <= region->top + region->height)))
         return decode(page, band, to, room, scratch, &from);
-    TRY(reserve(scratch, 1, room, &buffer));
+    TRY(chunk_scratch_reserve(scratch, 1, room, &buffer));
     TRY(decode(page, band, buffer, room, scratch, &from));
     const uint64_t first = left - across * width, count = right - left;
     for (uint64_t row = 0; row < band.rows; row++, from += row_bytes, to += pitch) {

@@ -197,10 +197,9 @@ static Status read_chunk(void *context, const uint64_t *origin, void *to, ChunkS
                     file.path, chunk.size, bytes);
     if (!array->filter_count && chunk.size == bytes)
         return file_read_at(file.fd, file.path, to, bytes, chunk.offset);
-    __typeof__(*scratch->buffers) *buffer = &scratch->buffers[0];
-    if (!list_reserve(&buffer->items, &buffer->capacity, chunk.size + 1, 1))
-        return FAIL_NO_MEMORY();
-    TRY(file_read_at(file.fd, file.path, buffer->items, chunk.size, chunk.offset));
+    void *stored;
+    TRY(chunk_scratch_reserve(scratch, 0, chunk.size, &stored));
+    TRY(file_read_at(file.fd, file.path, stored, chunk.size, chunk.offset));
     return zarr_unfilter(array, file.path, chunk.size, to, scratch);
 }
 

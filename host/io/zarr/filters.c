@@ -200,17 +200,16 @@ Status zarr_unfilter(const ZarrArray *array, const char *name, size_t size, void
                      ChunkScratch *scratch)
 {
     Bytes bytes = {scratch->buffers[0].items, size};
-    size_t spare = 1;
+    int spare = 1;
     for (size_t i = array->filter_count; i-- > 0;) {
         const Filter *filter = &array->filters[i];
         if (filter->kind == FILTER_CHECKSUM) {
             TRY(strip_checksum(filter, name, &bytes));
             continue;
         }
-        __typeof__(*scratch->buffers) *buffer = &scratch->buffers[spare];
-        if (i && !list_reserve(&buffer->items, &buffer->capacity, filter->most_bytes + 1, 1))
-            return FAIL_NO_MEMORY();
-        char *result = i ? buffer->items : to;
+        void *result = to;
+        if (i)
+            TRY(chunk_scratch_reserve(scratch, spare, filter->most_bytes, &result));
         TRY(undo(array, filter, name, bytes, result, &bytes.size));
         bytes.data = result;
         spare ^= 1;
