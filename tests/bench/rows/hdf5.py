@@ -22,9 +22,10 @@ from ..workloads import WrongResult, events_of
 MIB = 2**20
 KEY = "/entry/data"
 FRAMES = 1280
-BLOCK_FRAMES = 16  # of Dask; the fastest of 1 to 64
+# In one of Dask's blocks. Processes need large ones, and then use far more memory than the budget.
+THREAD_FRAMES, PROCESS_FRAMES = 16, 160
 DISTINCT_FRAMES = 40
-OVERHEAD = 16 * MIB  # of the program and libhdf5, beside the budget
+OVERHEAD = 16 * MIB  # of the program, beside the budget
 
 
 def write_frames(path: Path, count: int, side: int) -> Array:
@@ -69,10 +70,14 @@ class Reopened:
 def mean_by_dask(path: Path, workers: Executor | None) -> Array:
     import dask.array
 
+    if workers:
+        blocks = (PROCESS_FRAMES, -1, -1)
+        frames = dask.array.from_array(Reopened(path), blocks, name=False, inline_array=True)
+        mean = frames.mean(axis=0).compute(scheduler="processes", pool=workers, chunksize=1)
+        return np.asarray(mean)
     with h5py.File(path) as file:
-        source = Reopened(path) if workers else file[KEY]
-        frames = dask.array.from_array(source, (BLOCK_FRAMES, -1, -1), name=False)
-        return np.asarray(frames.mean(axis=0).compute(scheduler=workers or "threads"))
+        frames = dask.array.from_array(file[KEY], (THREAD_FRAMES, -1, -1), name=False)
+        return np.asarray(frames.mean(axis=0).compute())
 
 
 def run(settings: Settings) -> list[Verdict]:
