@@ -391,19 +391,14 @@ Status dataset_check_fp16(const Dataset *dataset, const Model *model, Poll poll)
                              UINT8_MAX * fabsf(model->scaling.factor) < FP16_OVERFLOW;
     if (!rows->count || small_bytes)
         return STATUS_OK;
-    const uint64_t step = rows_per_piece(rows->width);
-    SCOPED_MEMORY float *piece = NULL;
-    TRY(ALLOCATE(piece, step * rows->width));
-    for (uint64_t first = 0; first < rows->count; first += step) {
-        const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll_caller(poll));
-        TRY(rows_read_scaled(rows, first, count, &model->scaling, piece,
-                             rows->width * sizeof *piece));
+    SCOPED(row_piece_free)
+    RowPiece piece = {.rows = rows, .poll = poll, .scaling = &model->scaling};
+    while (row_piece_next(&piece)) {
         if (rows->has_missing)
-            missing_fill(model, piece, count, rows->width * sizeof *piece);
-        TRY(rows_check_fp16(dataset->name, model, piece, first, count));
+            missing_fill(model, piece.values, piece.count, rows->width * sizeof *piece.values);
+        TRY(rows_check_fp16(dataset->name, model, piece.values, piece.first, piece.count));
     }
-    return STATUS_OK;
+    return piece.status;
 }
 
 Status dataset_verify(const Dataset *dataset)

@@ -152,36 +152,28 @@ static Status class_of_one_hot(const Rows *rows, uint64_t row, const float *valu
 
 Status labels_read_one_hot(const Rows *rows, Missing missing, Poll poll, int32_t *classes)
 {
-    const uint64_t width = rows->width, step = rows_per_piece(width);
-    SCOPED_MEMORY float *piece = NULL;
-    TRY(ALLOCATE(piece, step * width));
-    for (uint64_t first = 0; first < rows->count; first += step) {
-        const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll_caller(poll));
-        TRY(rows_read(rows, first, count, 1, piece, width * sizeof *piece));
-        TRY(rows_check_finite(rows->array.path, piece, first, count, width, missing));
-        for (uint64_t i = 0; i < count; i++)
-            TRY(class_of_one_hot(rows, first + i, piece + i * width, &classes[first + i]));
+    const uint64_t width = rows->width;
+    SCOPED(row_piece_free) RowPiece piece = {.rows = rows, .poll = poll};
+    while (row_piece_next(&piece)) {
+        TRY(rows_check_finite(rows->array.path, piece.values, piece.first, piece.count, width,
+                              missing));
+        for (uint64_t i = 0, row = piece.first; i < piece.count; i++, row++)
+            TRY(class_of_one_hot(rows, row, piece.values + i * width, &classes[row]));
     }
-    return STATUS_OK;
+    return piece.status;
 }
 
 Status labels_check_probabilities(const Rows *rows, const char *path, Poll poll)
 {
-    const uint64_t width = rows->width, step = rows_per_piece(width);
-    SCOPED_MEMORY float *piece = NULL;
-    TRY(ALLOCATE(piece, step * width));
-    for (uint64_t first = 0; first < rows->count; first += step) {
-        const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll_caller(poll));
-        TRY(rows_read(rows, first, count, 1, piece, width * sizeof *piece));
-        for (uint64_t i = 0; i < count * width; i++) {
-            if (piece[i] < 0 || piece[i] > 1)
+    SCOPED(row_piece_free) RowPiece piece = {.rows = rows, .poll = poll};
+    while (row_piece_next(&piece)) {
+        for (uint64_t i = 0; i < piece.count * rows->width; i++) {
+            if (piece.values[i] < 0 || piece.values[i] > 1)
                 return FAIL(STATUS_INVALID,
                             "%s, row %" PRIu64 " (from 0): the target %.7g is no probability; give "
                             "each sigmoid a target from 0 to 1, or set loss = \"mse\"",
-                            path, first + i / width, piece[i]);
+                            path, piece.first + i / rows->width, piece.values[i]);
         }
     }
-    return STATUS_OK;
+    return piece.status;
 }

@@ -30,21 +30,17 @@ static Status mark_rows(const Rows *rows, const Encoding *encoding, Poll poll, u
 {
     if (!rows->has_missing)
         return STATUS_OK;
-    const uint64_t width = rows->width, step = rows_per_piece(width);
-    SCOPED_MEMORY float *piece = NULL;
-    TRY(ALLOCATE(piece, step * width));
-    for (uint64_t first = 0; first < rows->count; first += step) {
-        const uint64_t count = min_u64(step, rows->count - first);
-        TRY(poll_caller(poll));
-        TRY(rows_read(rows, first, count, 1, piece, width * sizeof *piece));
-        for (uint64_t at = 0; at < count * width; at++) {
-            if (!isnan(piece[at]))
+    const uint64_t width = rows->width;
+    SCOPED(row_piece_free) RowPiece piece = {.rows = rows, .poll = poll};
+    while (row_piece_next(&piece)) {
+        for (uint64_t at = 0; at < piece.count * width; at++) {
+            if (!isnan(piece.values[at]))
                 continue;
-            marks[first + at / width] |= mark;
+            marks[piece.first + at / width] |= mark;
             *cells += encoding_starts_column(encoding, at % width);
         }
     }
-    return STATUS_OK;
+    return piece.status;
 }
 
 static Status drop_rows(Dataset *dataset, const uint8_t *marks, uint8_t reasons)

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Rows are converted in blocks, which pass through the stack. */
@@ -402,4 +403,32 @@ Status rows_read_scaled(const Rows *rows, uint64_t first, uint64_t count, const 
                         row_at(to, block.row - first + i, stride) + block.column);
     }
     return STATUS_OK;
+}
+
+static Status read_piece(RowPiece *piece)
+{
+    static const Scaling unscaled = {.factor = 1};
+    const Rows *rows = piece->rows;
+    const uint64_t step = rows_per_piece(rows->width);
+    if (!piece->values)
+        TRY(ALLOCATE(piece->values, step * rows->width));
+    piece->count = min_u64(step, rows->count - piece->first);
+    TRY(poll_caller(piece->poll));
+    return rows_read_scaled(rows, piece->first, piece->count,
+                            piece->scaling ? piece->scaling : &unscaled, piece->values,
+                            rows->width * sizeof *piece->values);
+}
+
+bool row_piece_next(RowPiece *piece)
+{
+    piece->first += piece->count;
+    if (piece->first >= piece->rows->count)
+        return false;
+    piece->status = read_piece(piece);
+    return piece->status == STATUS_OK;
+}
+
+void row_piece_free(RowPiece *piece)
+{
+    free(piece->values);
 }

@@ -66,6 +66,20 @@ Status standardize_measure(const Rows *rows, const uint64_t *chosen, uint64_t co
 Status rows_read_scaled(const Rows *rows, uint64_t first, uint64_t count, const Scaling *scaling,
                         float *to, uint64_t stride);
 
+/* A pass over all rows, a piece at a time. Set the first three, and zero the rest. */
+typedef struct {
+    const Rows *rows;
+    Poll poll;
+    const Scaling *scaling; /* or NULL */
+    float *values;          /* the piece's rows, dense; the caller may change them */
+    uint64_t first, count;
+    Status status;
+} RowPiece;
+
+/* Reads the next piece. False after the last and after a failure, which `status` then holds. */
+bool row_piece_next(RowPiece *piece);
+void row_piece_free(RowPiece *piece);
+
 /* Checked rows that can be read in any order: in memory if they fit, and otherwise on the disk.
  * Empty when zeroed. */
 typedef struct {
