@@ -8,32 +8,13 @@
 const char *const activation_names[ACTIVATION_COUNT + 1] = {"none", "relu",       "tanh", "sigmoid",
                                                             "gelu", "leaky_relu", NULL};
 
-static Status refuse_activation(const char *text)
-{
-    SCOPED_TEXT choices = {0};
-    Suggestion suggestion = {.typed = text};
-    for (int i = 0; i < ACTIVATION_COUNT; i++) {
-        suggestion_offer(&suggestion, activation_names[i]);
-        text_printf(&choices, "%s%s",
-                    i == 0                    ? ""
-                    : activation_names[i + 1] ? ", "
-                                              : " or ",
-                    activation_names[i]);
-    }
-    if (suggestion.best)
-        return FAIL(STATUS_INVALID, "unknown value \"%.40s\"; did you mean \"%s\"?", text,
-                    suggestion.best);
-    return FAIL(STATUS_INVALID, "unknown value \"%.40s\"; here it can be %s", text,
-                text_string(&choices));
-}
-
 Status activation_parse(const char *text, Activation *activation, double *negative_slope)
 {
     static const char opening[] = "leaky_relu(";
     if (!string_starts_with(text, opening)) {
         const int index = name_index(activation_names, text);
         if (index < 0)
-            return refuse_activation(text);
+            return refuse_unlisted("value", text, activation_names);
         *activation = (Activation)index;
         *negative_slope = index == ACTIVATION_LEAKY_RELU ? 0.01 : 0;
         return STATUS_OK;

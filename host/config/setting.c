@@ -145,16 +145,9 @@ void setting_append_json(const Setting *setting, Text *text)
 static Status unknown(const Setting *setting, const char *what, const char *typed,
                       const char *const *names)
 {
-    Suggestion suggestion = {.typed = typed};
-    SCOPED_TEXT known = {0};
-    for (size_t i = 0; names[i]; i++) {
-        suggestion_offer(&suggestion, names[i]);
-        text_printf(&known, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
-    }
-    return suggestion.best ? FAIL_AT_SETTING(setting, "unknown %s \"%s\"; did you mean \"%s\"?",
-                                             what, typed, suggestion.best)
-                           : FAIL_AT_SETTING(setting, "unknown %s \"%s\"; here it can be %s", what,
-                                             typed, text_string(&known));
+    const Status status = refuse_unlisted(what, typed, names);
+    setting_locate(setting);
+    return status;
 }
 
 Status read_check_group(const Setting *group, const char *const *names)

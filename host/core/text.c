@@ -283,3 +283,18 @@ NamesText names_text(const Names *names)
         snprintf(list.text + used, sizeof list.text - used, ", ...");
     return list;
 }
+
+Status refuse_unlisted(const char *what, const char *typed, const char *const *names)
+{
+    Suggestion suggestion = {.typed = typed};
+    SCOPED_TEXT known = {0};
+    for (size_t i = 0; names[i]; i++) {
+        suggestion_offer(&suggestion, names[i]);
+        text_printf(&known, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    }
+    if (suggestion.best)
+        return FAIL(STATUS_INVALID, "unknown %s \"%s\"; did you mean \"%s\"?", what, typed,
+                    suggestion.best);
+    return FAIL(STATUS_INVALID, "unknown %s \"%s\"; here it can be %s", what, typed,
+                text_string(&known));
+}

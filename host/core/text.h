@@ -87,5 +87,7 @@ typedef struct {
 } Suggestion;
 
 void suggestion_offer(Suggestion *suggestion, const char *candidate);
+/* Refuses a name that is not in a list that ends with NULL, with the likeliest one or else all. */
+Status refuse_unlisted(const char *what, const char *typed, const char *const *names);
 
 #endif
