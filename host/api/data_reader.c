@@ -105,6 +105,5 @@ int64_t offload_data_chunk_size(const offload_data *data, int axis)
 {
     if (!data || axis < 0 || axis >= data->array.shape.rank)
         return 0;
-    const ChunkedArray *chunked = data->array.chunked;
-    return chunked && !chunked->reader->read_bytes ? (int64_t)chunked->chunk.dims[axis] : 1;
+    return (int64_t)tensor_chunk_size(&data->array, axis);
 }

@@ -90,12 +90,33 @@ Status chunked_read(const Tensor *array, uint64_t offset, void *to, uint64_t byt
     return bytes ? chunk_cache_read(&run, bounce) : STATUS_OK;
 }
 
+static Tensor as_stored(const Tensor *array)
+{
+    Tensor stored = {.dtype = array->dtype, .shape = array->chunked->shape};
+    tensor_set_dense(&stored, array->chunked->fortran_order);
+    return stored;
+}
+
+uint64_t tensor_chunk_size(const Tensor *array, int axis)
+{
+    if (!tensor_is_cached(array))
+        return 1;
+    /* A stack of members in Fortran order stores its axes in another order than it shows them. */
+    const Tensor stored = as_stored(array);
+    for (int i = 0; i < stored.shape.rank; i++) {
+        const int own = (axis + i) % stored.shape.rank;
+        if (stored.strides[own] == array->strides[axis] &&
+            stored.shape.dims[own] == array->shape.dims[axis])
+            return array->chunked->chunk.dims[own];
+    }
+    return 1;
+}
+
 IndexMap tensor_chunk(const Tensor *array)
 {
     if (!tensor_is_cached(array))
         return (IndexMap){0};
-    Tensor stored = {.dtype = array->dtype, .shape = array->chunked->shape};
-    tensor_set_dense(&stored, array->chunked->fortran_order);
+    Tensor stored = as_stored(array);
     stored.shape = array->chunked->chunk;
     const IndexMap chunk = tensor_memory(&stored);
     return array->chunked->fortran_order ? index_map_reverse_axes(&chunk) : chunk;

@@ -68,6 +68,8 @@ static inline bool tensor_is_cached(const Tensor *array)
 /* Where the elements of its first chunk lie, in bytes, with the outermost axis first. Of rank 0
  * unless it is read a chunk at a time. */
 IndexMap tensor_chunk(const Tensor *array);
+/* On an axis of the array as it was opened. 1 unless it is read a chunk at a time. */
+uint64_t tensor_chunk_size(const Tensor *array, int axis);
 
 /* Bytes of the array as if it were dense. Several threads may call it at once. */
 Status chunked_read(const Tensor *array, uint64_t offset, void *to, uint64_t bytes);

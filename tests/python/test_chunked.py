@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import offload
+from offload._lazy import open_input
 
 from .test_process import script
 
@@ -503,3 +504,11 @@ def test_damage_is_found_in_a_file_that_is_read_in_slabs(tmp_path):
     ):
         with pytest.raises(ValueError, match=r"x\.npz.*(CRC|checksum|corrupt|damaged)"):
             use()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_stack_gives_the_chunk_size_of_each_of_its_axes(tmp_path, order):
+    for number in range(3):
+        np.save(tmp_path / f"f_{number}.npy", np.asarray(X[:5, :7], order=order))
+    stack = open_input(SMALL, "x", {"stack": tmp_path / "f_*.npy"})
+    assert (stack.shape, stack._chunk) == ((3, 5, 7, 70), (1, 5, 7, 70))
